@@ -1,0 +1,201 @@
+//! An installed agent CLI, ready to be talked to. `run`, `decay`, `doctor` and the judge all reach
+//! a model through this module.
+
+mod customizations;
+mod grader;
+mod pace;
+mod session;
+pub mod visibility;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio_util::sync::CancellationToken;
+
+use crate::backend::{Engine, Facts, Login};
+use crate::error::{Blamed, Error, Result};
+use crate::events::Events;
+use crate::process::{Command, Output};
+use crate::redact::Redactor;
+use crate::rehearsal::Stage;
+use crate::skill::Skill;
+use crate::workspace::Workspaces;
+use crate::workspace::sandbox::Sandbox;
+use crate::{host, mcp, text};
+pub use customizations::Customizations;
+pub use grader::Graded;
+pub use pace::{MOST_RETRIES, Pace};
+pub use session::{Limits, Session, Turn};
+
+/// How long a CLI gets for a command that asks no model.
+const ERRAND_TIME: Duration = Duration::from_secs(90);
+/// Several CLIs try to refresh a token this long before it lapses.
+const REFRESH_MARGIN: Duration = Duration::from_secs(300);
+
+/// What all the conversations of one command share.
+pub struct Lab {
+    pub workspaces: Workspaces,
+    /// The scripted model, in a rehearsal.
+    pub stage: Option<Stage>,
+    pub pace: Pace,
+    pub redactor: Redactor,
+    pub events: Events,
+    /// Ends every turn that is under way.
+    pub stop: CancellationToken,
+}
+
+/// What the agent that is being measured is given.
+#[derive(Clone, Default)]
+pub struct Kit {
+    pub skills: Vec<Skill>,
+    /// With their variables filled in.
+    pub servers: mcp::Servers,
+    pub extra_path: Vec<PathBuf>,
+    pub customizations: Option<Arc<Customizations>>,
+}
+
+#[derive(Clone)]
+pub struct Agent {
+    pub engine: Engine,
+    pub program: PathBuf,
+    /// As the CLI prints it.
+    pub version: String,
+    pub login: Login,
+}
+
+impl Lab {
+    pub fn new(stage: Option<Stage>, keep_workspaces: bool, events: Events, stop: CancellationToken) -> Result<Self> {
+        let workspaces = Workspaces::new(keep_workspaces)?;
+        if let Some(found) = &workspaces.avoided {
+            let (found, used) = (found.display(), workspaces.path().display());
+            events.note(format!("working in {used}, since agents in the usual temp folder would find {found}"));
+        }
+        Ok(Self { workspaces, stage, pace: Pace::default(), redactor: Redactor::default(), events, stop })
+    }
+
+    /// Finds the agents for a subject and its judge, and checks that each is logged in for at
+    /// least `horizon`. With no horizon, nothing is going to run, and a missing login is a warning.
+    pub async fn hire(&mut self, subject: &Engine, judge: Option<&Engine>, horizon: Option<Duration>) -> Result<(Agent, Option<Agent>)> {
+        let subject = Agent::find(subject, self).await?;
+        let judge = match judge {
+            Some(judge) if judge.name() == subject.engine.name() => Some(Agent { engine: judge.clone(), ..subject.clone() }),
+            Some(judge) => Some(Agent::find(judge, self).await.map_err(|error| Error { message: format!("the judge: {error}"), ..error })?),
+            None => None,
+        };
+        let subject = self.admit(subject, horizon).await?;
+        let judge = match judge {
+            Some(judge) if judge.engine == subject.engine => Some(subject.clone()),
+            Some(judge) => Some(self.admit(judge, horizon).await?),
+            None => None,
+        };
+        Ok((subject, judge))
+    }
+
+    async fn admit(&mut self, mut agent: Agent, horizon: Option<Duration>) -> Result<Agent> {
+        agent.login = match self.stage {
+            Some(_) => agent.engine.backend.scripted_login(agent.engine.model.as_deref(), "http://127.0.0.1"),
+            None => match agent.log_in(self, horizon.unwrap_or_default()).await {
+                Err(error) if horizon.is_none() => {
+                    self.events.warn(error.message);
+                    Login::default()
+                }
+                login => login?,
+            },
+        };
+        self.redactor.merge(&agent.login.secrets);
+        Ok(agent)
+    }
+
+    /// Puts the subject's workspaces in a sandbox from which `hidden`, the user's home and all of
+    /// caliper's own folders are out of sight.
+    pub async fn confine(&mut self, agent: &Agent, kit: &Kit, mut hidden: Vec<PathBuf>) -> Result<()> {
+        let parent = self.workspaces.path().parent().map(PathBuf::from);
+        hidden.extend([host::home(), host::cache()].into_iter().chain(parent));
+        let commands = kit.servers.values().map(|server| server.command.as_str()).chain(["rg"]);
+        let mut programs: Vec<_> = commands.filter_map(|name| which::which(name).ok()).collect();
+        programs.push(agent.program.clone());
+        // A server's script, and a login's CA bundle or credentials file.
+        let named = kit.servers.values().flat_map(|server| &server.args).chain(agent.login.env.iter().map(|(_, value)| value));
+        programs.extend(named.map(PathBuf::from).filter(|path| path.is_absolute() && path.is_file()));
+        let folders = kit.servers.values().flat_map(|server| &server.args).map(PathBuf::from).filter(|path| path.is_absolute() && path.is_dir());
+        let needed: Vec<_> = kit.extra_path.iter().cloned().chain(folders).collect();
+        self.workspaces.confine(Sandbox::new(&programs, &needed, &hidden).await?);
+        let trial = agent.errand(&self.workspaces.for_subject()?, &["--version"]).await?;
+        if !trial.succeeded() {
+            let (name, said) = (agent.engine.name(), text::excerpt(&trial.merged(), 300));
+            return Err(Error::environment(format!("{name} does not start inside the sandbox: {said}"))
+                .hint("list the folder that it needs under `sandbox.extra_path`"));
+        }
+        Ok(())
+    }
+}
+
+impl Agent {
+    pub fn facts(&self) -> &'static Facts {
+        self.engine.backend.facts()
+    }
+
+    /// The CLI's program, if it is installed.
+    pub fn locate(facts: &Facts) -> Result<PathBuf> {
+        let named = host::var(facts.path_variable);
+        let found = which::which(named.as_deref().unwrap_or(facts.program));
+        found.map(|path| host::absolute(&path)).map_err(|_| match named {
+            Some(path) => Error::environment(format!("{} is {path}, which is not a program", facts.path_variable)),
+            None => Error::environment(format!("the {} CLI is not installed: there is no `{}` on PATH", facts.name, facts.program))
+                .hint(format!("{}, or set {}", facts.install, facts.path_variable)),
+        })
+    }
+
+    /// The installed CLI, with no login yet.
+    pub async fn find(engine: &Engine, lab: &Lab) -> Result<Self> {
+        let program = Self::locate(engine.backend.facts())?;
+        let agent = Self { engine: engine.clone(), program, version: String::new(), login: Login::default() };
+        let output = agent.errand(&lab.workspaces.for_errand()?, &["--version"]).await?;
+        if !output.succeeded() {
+            let (program, said) = (agent.program.display(), text::excerpt(&output.merged(), 300));
+            return Err(Error::environment(format!("`{program} --version` {}: {said}", output.ending)).hint(agent.facts().install));
+        }
+        Ok(Self { version: text::excerpt(output.stdout.trim().lines().next().unwrap_or_default(), 80), ..agent })
+    }
+
+    /// The user's login, if it will last for `horizon`.
+    pub async fn log_in(&self, lab: &Lab, horizon: Duration) -> Result<Login> {
+        let (backend, facts) = (self.engine.backend, self.facts());
+        let keychain = match backend.keychain_service() {
+            Some(service) => read_keychain(&service).await,
+            None => None,
+        };
+        let mut login = backend.login(self.engine.model.as_deref(), keychain.as_deref())?;
+        if let (None, Some(args)) = (&login.source, facts.login_check)
+            && self.errand(&lab.workspaces.for_errand()?, args).await?.succeeded()
+        {
+            login.source = Some("the machine's managed settings".to_owned());
+        }
+        if login.source.is_none() {
+            return Err(Error::environment(format!("{} is not logged in", facts.name))
+                .hint(format!("{}; or try the run for free with --rehearse", facts.log_in)));
+        }
+        let needed = Timestamp::now().checked_add(horizon + REFRESH_MARGIN).unwrap_or(Timestamp::MAX);
+        if let Some(expires) = login.expires.filter(|expires| *expires < needed) {
+            let tense = if expires < Timestamp::now() { "expired" } else { "expires too soon," };
+            return Err(Error::environment(format!("{}'s login {tense} at {expires:.0}", facts.name)).hint(format!(
+                "caliper never refreshes a login, since that could log you out. To renew it, {}",
+                facts.log_in
+            )));
+        }
+        Ok(login)
+    }
+
+    async fn errand(&self, workspace: &crate::workspace::Workspace, args: &[&str]) -> Result<Output> {
+        let command = workspace.agent_command(&self.program, &[]).args(args);
+        command.output("", ERRAND_TIME).await.cannot(format_args!("run {}", self.program.display()))
+    }
+}
+
+async fn read_keychain(service: &str) -> Option<String> {
+    let command = Command::new(which::which("security").ok()?, "/".as_ref()).envs(std::env::vars_os());
+    let output = command.args(["find-generic-password", "-s", service, "-w"]).output("", ERRAND_TIME).await.ok()?;
+    output.succeeded().then_some(output.stdout)
+}

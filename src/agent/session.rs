@@ -1,0 +1,282 @@
+//! One conversation with an agent: a backend's dialogue, driven over real processes.
+
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use fancy_regex::{Captures, Regex};
+use serde_json::Value;
+use tokio::time::{Instant, sleep_until};
+
+use super::{Agent, ERRAND_TIME, Kit, Lab};
+use crate::backend::{Brief, Cause, Dialogue, Fault, Heard, Opened, Reply, Request, Role};
+use crate::error::{Blamed, Result};
+use crate::limits::{MIB, TURN_OUTPUT_BYTES};
+use crate::process::{Command, Ending, Event, Exit, Output, Process};
+use crate::rehearsal::{Cue, Scene};
+use crate::text;
+use crate::transcript::{Planted, Step};
+use crate::workspace::Workspace;
+
+const NOISE_KEPT: usize = 16 * 1024;
+
+#[derive(Clone, Copy)]
+pub struct Limits {
+    pub time: Duration,
+    /// End the turn, as complete, once this many tool calls have returned.
+    pub tool_calls: Option<u32>,
+}
+
+impl From<Duration> for Limits {
+    fn from(time: Duration) -> Self {
+        Self { time, tool_calls: None }
+    }
+}
+
+pub struct Turn {
+    /// With credentials redacted. It has a fault unless the turn is a measurement.
+    pub reply: Reply,
+    pub seconds: f64,
+    /// Whether [`Limits::tool_calls`] ended it.
+    pub was_cut: bool,
+}
+
+/// Why caliper stopped listening to a turn.
+enum Stop {
+    Ended(Ending),
+    /// The turn is over, and the process stays for the next.
+    Paused,
+    Aborted,
+    Flooded,
+    /// The limit of tool calls was reached, with this many steps.
+    Cut(usize),
+}
+
+pub struct Session<'a> {
+    lab: &'a Lab,
+    agent: &'a Agent,
+    /// The CLI, with its environment and no arguments.
+    command: Command,
+    dialogue: Box<dyn Dialogue>,
+    scene: Option<Arc<Scene>>,
+    live: Option<Process>,
+    stays: bool,
+    /// Kept so that the jobs they left in the background last as long as the conversation.
+    exited: Vec<Process>,
+}
+
+impl<'a> Session<'a> {
+    /// Installs `kit` and the login in `workspace`. No process starts until the first turn.
+    pub fn open(lab: &'a Lab, agent: &'a Agent, kit: &Kit, role: Role, history: &[Planted], workspace: &mut Workspace) -> Result<Self> {
+        let scene = lab.stage.as_ref().map(|stage| stage.scene(agent.engine.backend, role, &kit.skills, workspace));
+        Self::open_in(scene, lab, agent, kit, role, history, workspace)
+    }
+
+    /// The same, talking to `scene` if there is one.
+    pub(super) fn open_in(
+        scene: Option<Arc<Scene>>,
+        lab: &'a Lab,
+        agent: &'a Agent,
+        kit: &Kit,
+        role: Role,
+        history: &[Planted],
+        workspace: &mut Workspace,
+    ) -> Result<Self> {
+        let backend = agent.engine.backend;
+        let scripted = scene.as_ref().map(|scene| backend.scripted_login(agent.engine.model.as_deref(), &scene.url));
+        let login = scripted.as_ref().unwrap_or(&agent.login);
+
+        if let Some(customizations) = &kit.customizations {
+            customizations.files.write_to(&workspace.home).cannot("copy your customizations")?;
+        }
+        for skill in &kit.skills {
+            let folder = workspace.home.join(agent.facts().skills_root).join(&**skill.name());
+            skill.files.write_to(&folder).cannot(format_args!("install the skill `{}`", skill.name()))?;
+        }
+        for (name, contents) in &login.files {
+            workspace.write_private(name, contents)?;
+        }
+        let own = kit.customizations.as_ref().map(|customizations| &customizations.setup);
+        let brief = Brief { role, program: &agent.program, login, skills: &kit.skills, servers: &kit.servers, history, own };
+        let Opened { env, dialogue } = backend.open(&brief, workspace)?;
+        let command = workspace.agent_command(&agent.program, &kit.extra_path).envs(login.env.clone()).envs(env);
+        Ok(Self { lab, agent, command, dialogue, scene, live: None, stays: false, exited: Vec::new() })
+    }
+
+    pub async fn turn(&mut self, prompt: &str, cue: &Cue, limits: Limits) -> Turn {
+        let mut turn = Turn { reply: Reply::default(), seconds: 0.0, was_cut: false };
+        if let Some(scene) = &self.scene {
+            scene.expect(prompt, cue);
+        }
+        while turn.reply.fault.is_none() && let Some(args) = self.dialogue.before() {
+            self.errand(args, &mut turn.reply).await;
+        }
+        self.lab.pace.wait(&self.lab.stop).await;
+        if self.lab.stop.is_cancelled() {
+            turn.reply.fault = Some(Fault::new(Cause::Cancelled, "interrupted"));
+        } else if turn.reply.fault.is_none()
+            && let Err(fault) = self.converse(prompt, limits, &mut turn).await
+        {
+            turn.reply.fault = Some(fault);
+        }
+
+        let (reply, redactor) = (&mut turn.reply, &self.lab.redactor);
+        reply.steps.iter_mut().for_each(|step| step.redact(redactor));
+        redactor.clean(&mut reply.answer);
+        if let Some(fault) = &mut reply.fault {
+            fault.detail = text::abridge(&redactor.cleaned(&fault.detail), 1500).into_owned();
+        }
+        reply.warnings.drain(..).for_each(|warning| self.lab.events.warn(redactor.cleaned(warning)));
+        turn
+    }
+
+    async fn converse(&mut self, prompt: &str, limits: Limits, turn: &mut Turn) -> Result<(), Fault> {
+        let request = self.dialogue.say(prompt)?;
+        self.stays = request.stays;
+        let started = Instant::now();
+        let mut process = match self.live.take() {
+            Some(process) => process,
+            None => Process::spawn(&self.command_for(&request))
+                .map_err(|cause| Fault::new(Cause::Broken, format!("cannot start the CLI: {cause}")))?,
+        };
+        process.write(&request.input).await;
+        if !request.stays {
+            process.close_input().await;
+        }
+        let mut listener = Listener { dialogue: &mut *self.dialogue, reply: &mut turn.reply, noise: String::new(), heard_json: false };
+        let stop = listener.listen(&mut process, self.lab, limits, request.stays).await;
+        // What the CLI says on being interrupted is not why the turn failed.
+        let known = (listener.reply.fault.clone(), listener.reply.retrying.clone());
+        if !matches!(stop, Stop::Paused) {
+            process.interrupt(self.agent.facts().stop_signal, |line| _ = listener.line(&line)).await;
+        }
+        turn.seconds = started.elapsed().as_secs_f64();
+        let Listener { noise, heard_json, .. } = listener;
+        let ending = if let Stop::Ended(ending) = &stop { ending.clone() } else { Ending::Cancelled };
+        let output = Output { ending, stdout: noise, stderr: process.stderr() };
+        if matches!(stop, Stop::Paused) { self.live = Some(process) } else { self.exited.push(process) }
+
+        let reply = &mut turn.reply;
+        if let Stop::Cut(steps) = stop {
+            reply.steps.truncate(steps);
+        }
+        self.dialogue.conclude(&output, reply);
+        while !self.lab.stop.is_cancelled() && let Some(args) = self.dialogue.after() {
+            self.errand(args, reply).await;
+        }
+        reply.fault = match stop {
+            Stop::Cut(_) => {
+                turn.was_cut = true;
+                None
+            }
+            Stop::Aborted => known.0,
+            Stop::Flooded => Some(Fault::new(Cause::Broken, format!("the CLI printed more than the limit of {} MiB in one turn", TURN_OUTPUT_BYTES / MIB))),
+            Stop::Ended(Ending::Cancelled) => Some(Fault::new(Cause::Cancelled, "interrupted")),
+            // A provider that kept refusing is the cause, not a slow agent.
+            Stop::Ended(ending @ Ending::TimedOut(_)) => known.1.or(Some(Fault::new(Cause::TimedOut, format!("the agent {ending}")))),
+            Stop::Paused => reply.fault.take(),
+            Stop::Ended(Ending::Exited(exit)) => reply.fault.take().or_else(|| {
+                let never_began = !heard_json && reply.steps.is_empty() && matches!(exit, Exit::Code(1..) | Exit::NotStarted(_));
+                let cause = if never_began { Cause::Misconfigured } else { Cause::Broken };
+                (!reply.complete || exit != Exit::Code(0) && reply.answer.is_empty()).then(|| Fault::crash(cause, &output))
+            }),
+        };
+        Ok(())
+    }
+
+    fn command_for(&self, request: &Request) -> Command {
+        let mut command = self.command.clone();
+        if let (Some(program), Some(last)) = (&request.program, command.argv.last_mut()) {
+            *last = program.into();
+        }
+        command.args(&request.args)
+    }
+
+    async fn errand(&mut self, args: Vec<String>, reply: &mut Reply) {
+        let command = self.command.clone().args(args);
+        match self.lab.stop.run_until_cancelled(command.output("", ERRAND_TIME)).await {
+            Some(Ok(output)) => self.dialogue.errand_done(&output, reply),
+            Some(Err(cause)) => reply.fault = Some(Fault::new(Cause::Broken, format!("cannot start the CLI: {cause}"))),
+            None => reply.fault = Some(Fault::new(Cause::Cancelled, "interrupted")),
+        }
+    }
+
+    /// Whether a further turn would continue this conversation. It would not if the conversation
+    /// lived in a process that has ended.
+    pub fn can_go_on(&self) -> bool {
+        self.live.is_some() || !self.stays
+    }
+
+    /// Ends the CLI and everything that it started.
+    pub async fn close(self) {
+        for process in self.live.into_iter().chain(self.exited) {
+            process.end().await;
+        }
+    }
+}
+
+/// Feeds a turn's output to its dialogue.
+struct Listener<'a> {
+    dialogue: &'a mut dyn Dialogue,
+    reply: &'a mut Reply,
+    /// The last of the lines that were not JSON.
+    noise: String,
+    heard_json: bool,
+}
+
+impl Listener<'_> {
+    async fn listen(&mut self, process: &mut Process, lab: &Lab, limits: Limits, stays: bool) -> Stop {
+        let deadline = Instant::now() + limits.time;
+        loop {
+            let line = tokio::select! {
+                event = process.next() => match event {
+                    Event::Line(line) => line,
+                    Event::Exited(exit) => return Stop::Ended(Ending::Exited(exit)),
+                    Event::Flooded => return Stop::Flooded,
+                },
+                () = sleep_until(deadline) => return Stop::Ended(Ending::TimedOut(limits.time)),
+                () = lab.stop.cancelled() => return Stop::Ended(Ending::Cancelled),
+            };
+            match self.line(&line) {
+                Heard::Abort => return Stop::Aborted,
+                Heard::TurnOver if stays => return Stop::Paused,
+                Heard::Throttled(delay) => lab.pace.hold(delay),
+                Heard::More | Heard::TurnOver => {}
+            }
+            let steps = &self.reply.steps;
+            let returned = || steps.iter().filter(|step| matches!(step, Step::Return(_))).count();
+            if limits.tool_calls.is_some_and(|limit| returned() >= limit as usize) {
+                return Stop::Cut(steps.len());
+            }
+        }
+    }
+
+    fn line(&mut self, line: &str) -> Heard {
+        if let Some(event) = parse_event(line) {
+            self.heard_json = true;
+            return self.dialogue.hear(&event, self.reply);
+        }
+        self.noise += line;
+        if self.noise.len() > 2 * NOISE_KEPT {
+            self.noise = text::tail(&self.noise, NOISE_KEPT) + "\n";
+        }
+        Heard::More
+    }
+}
+
+/// JavaScript that cuts a string inside an emoji prints half a surrogate pair, which is not Unicode.
+fn parse_event(line: &str) -> Option<Value> {
+    static ESCAPES: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r"(?i)\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)").ok());
+    let mend = |escape: &Captures<str>| if escape.get(1).is_some() { "\u{fffd}".to_owned() } else { escape[0].to_owned() };
+    let mended = || serde_json::from_str(&ESCAPES.as_ref()?.replace_all(line, mend)).ok();
+    line.starts_with('{').then(|| serde_json::from_str(line).ok().or_else(mended)).flatten()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn half_an_emoji_does_not_cost_the_event() {
+        let event = super::parse_event(r#"{"text": "\ud83d\ude00 \\ud83d \ud83d"}"#).unwrap();
+        assert_eq!(event["text"], "😀 \\ud83d \u{fffd}");
+    }
+}

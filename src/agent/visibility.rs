@@ -1,0 +1,135 @@
+//! What the model really sees of each skill: the agent is started against the scripted model, and
+//! its first request is read. This costs nothing.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Agent, ERRAND_TIME, Kit, Lab, Session};
+use crate::backend::Role;
+use crate::backend::listing::Listed;
+use crate::error::{Error, Result};
+use crate::rehearsal::{Cue, Stage};
+use crate::skill::Skill;
+use crate::text;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Description {
+    Whole,
+    Cut,
+    Absent,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Seen {
+    pub name: String,
+    pub listed: bool,
+    pub description: Description,
+    /// How many of the description's characters the model sees.
+    pub shown_characters: usize,
+    pub description_characters: usize,
+    /// The part that it sees.
+    pub shown: String,
+    /// About what the entry adds to every request, at four characters a token.
+    pub tokens: usize,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Visibility {
+    pub skills: Vec<Seen>,
+    /// Listed, but not among the declared skills.
+    pub undeclared: Vec<String>,
+}
+
+impl Seen {
+    fn of(skill: &Skill, listing: &[Listed]) -> Self {
+        let entry = listing.iter().find(|entry| entry.name == **skill.name());
+        let whole = text::squash(&skill.front.description);
+        let listed = entry.map(|entry| text::squash(&entry.description)).unwrap_or_default();
+        let shown: String = whole.chars().zip(listed.trim_start_matches(['"', '\'']).chars()).take_while(|(a, b)| a == b).map(|(a, _)| a).collect();
+        let shown = if listed.contains(&whole) { whole.clone() } else { shown };
+        Self {
+            name: skill.name().to_string(),
+            listed: entry.is_some(),
+            description: match shown.len() {
+                0 => Description::Absent,
+                length if length < whole.len() => Description::Cut,
+                _ => Description::Whole,
+            },
+            shown_characters: shown.chars().count(),
+            description_characters: whole.chars().count(),
+            shown,
+            tokens: entry.map_or(0, |entry| entry.size.div_ceil(4)),
+        }
+    }
+
+    /// What is amiss, as a sentence about `agent`.
+    pub fn doubt(&self, agent: &str) -> Option<String> {
+        let Self { name, shown_characters: shown, description_characters: all, .. } = self;
+        match self.description {
+            _ if !self.listed => Some(format!("{agent} does not offer `{name}` to the model")),
+            Description::Whole => None,
+            Description::Cut => Some(format!("{agent} cuts the description of `{name}` after {shown} of its {all} characters")),
+            Description::Absent => Some(format!("{agent} shows the model skill names only, so the description of `{name}` cannot affect activation")),
+        }
+    }
+}
+
+fn all_text(value: &Value, text: &mut String) {
+    match value {
+        Value::String(part) => text.extend([part, "\n"]),
+        Value::Array(items) => items.iter().for_each(|item| all_text(item, text)),
+        Value::Object(fields) => fields.values().for_each(|field| all_text(field, text)),
+        _ => {}
+    }
+}
+
+pub async fn inspect(lab: &Lab, agent: &Agent, kit: &Kit) -> Result<Visibility> {
+    let (backend, stage) = (agent.engine.backend, Stage::open(None).await?);
+    let kit = Kit { servers: crate::mcp::Servers::new(), ..kit.clone() };
+    let mut workspace = lab.workspaces.for_errand()?;
+    let scene = stage.scene(backend, Role::Task, &kit.skills, &workspace);
+    let mut session = Session::open_in(Some(scene.clone()), lab, agent, &kit, Role::Task, &[], &mut workspace)?;
+    let turn = session.turn("Hello.", &Cue::default(), ERRAND_TIME.into()).await;
+    session.close().await;
+    let Some(request) = scene.first_request() else {
+        let why = turn.reply.fault.map_or_else(|| "it sent no request".to_owned(), |fault| fault.detail);
+        return Err(Error::environment(format!("cannot see what {} shows its model: {why}", agent.engine.name())));
+    };
+    let mut text = String::new();
+    all_text(&request, &mut text);
+    let listing = backend.listed(&text, &kit.skills);
+    let is_declared = |name: &String| kit.skills.iter().any(|skill| **skill.name() == **name);
+    Ok(Visibility {
+        skills: kit.skills.iter().map(|skill| Seen::of(skill, &listing)).collect(),
+        undeclared: listing.iter().map(|entry| entry.name.clone()).filter(|name| !is_declared(name)).collect(),
+    })
+}
+
+/// Warns of each declared skill that the model will not see whole, and refuses a run in which the
+/// agent would drop one: that would read as a skill which never fires.
+pub async fn check(lab: &Lab, agent: &Agent, kit: &Kit) -> Result<()> {
+    let name = agent.engine.name();
+    if agent.facts().announces_skills || kit.skills.is_empty() {
+        agent.engine.backend.listing_doubts(&kit.skills, &agent.login).into_iter().for_each(|doubt| lab.events.warn(doubt));
+        return Ok(());
+    }
+    let visibility = match inspect(lab, agent, kit).await {
+        Ok(visibility) => visibility,
+        Err(error) => {
+            lab.events.warn(error.message);
+            return Ok(());
+        }
+    };
+    for (seen, skill) in visibility.skills.iter().zip(&kit.skills) {
+        if !seen.listed && !skill.is_for_users_only() {
+            return Err(Error::environment(format!("{name} did not pick up the skill `{}`", seen.name))
+                .hint("`caliper validate` names the likely cause, and `caliper doctor` shows what each agent lists"));
+        }
+        seen.doubt(name).into_iter().for_each(|doubt| lab.events.warn(doubt));
+    }
+    if kit.customizations.is_none() && !visibility.undeclared.is_empty() {
+        lab.events.warn(format!("{name} also offers skills that are not declared: {}", text::list(&visibility.undeclared)));
+    }
+    Ok(())
+}

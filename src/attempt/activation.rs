@@ -1,0 +1,179 @@
+//! Which skills an attempt loaded.
+
+use std::collections::BTreeSet;
+
+use super::shell;
+use crate::transcript::{self, Call, Return, Step, ToolKind};
+
+/// A skill's opening lines identify it once they are this long.
+const DISTINCTIVE_LENGTH: usize = 40;
+const OPENING_LENGTH: usize = 200;
+
+/// What is needed to recognise a skill in a transcript.
+#[derive(Clone, Debug)]
+pub struct Candidate {
+    pub name: String,
+    /// The first lines of its body, trimmed, since tools add line numbers.
+    opening: Vec<String>,
+    /// Whether the opening could be any text, or another skill's.
+    needs_name: bool,
+}
+
+impl Candidate {
+    /// Candidates for skills given as (name, body).
+    pub fn all<'a>(skills: impl IntoIterator<Item = (&'a str, &'a str)>) -> Vec<Self> {
+        let mut all: Vec<Self> = skills.into_iter().map(|(name, body)| Self::new(name, body)).collect();
+        for index in 0..all.len() {
+            let is_shared = all.iter().filter(|other| other.opening == all[index].opening).count() > 1;
+            all[index].needs_name |= is_shared;
+        }
+        all
+    }
+
+    fn new(name: &str, body: &str) -> Self {
+        let (mut opening, mut length) = (Vec::new(), 0);
+        for line in body.lines().map(str::trim).filter(|line| !line.is_empty()).take(4) {
+            if length < OPENING_LENGTH {
+                opening.push(line[..line.floor_char_boundary(OPENING_LENGTH)].to_owned());
+                length += line.len();
+            }
+        }
+        Self { name: name.to_owned(), opening, needs_name: length < DISTINCTIVE_LENGTH }
+    }
+
+    /// Whether `output` holds the skill's text.
+    pub fn is_shown_in(&self, output: &str) -> bool {
+        let names_it = |line: &str| line.split_once("name:").is_some_and(|(_, name)| name.trim().trim_matches(['"', '\'']) == self.name);
+        self.opening.iter().all(|line| output.contains(line)) && (!self.needs_name || output.lines().any(names_it))
+    }
+
+    /// Whether `text` holds `NAME/SKILL.md` as the end of a path.
+    fn is_named_in(&self, text: &str) -> bool {
+        let suffix = format!("{}/SKILL.md", self.name);
+        let continues = |c: char| c.is_alphanumeric() || matches!(c, '-' | '_');
+        text.match_indices(&suffix).any(|(start, _)| {
+            let (before, after) = (&text[..start], &text[start + suffix.len()..]);
+            let goes_on = after.starts_with('/') || after.trim_start_matches('.').starts_with(continues) || after.starts_with('~');
+            !before.ends_with(continues) && !before.ends_with('.') && !goes_on
+        })
+    }
+
+    fn is_asked_for(&self, call: &Call, words: &[String]) -> bool {
+        match call.kind {
+            ToolKind::Skill => {
+                let mut asked = ["skill", "name", "skill_name"].into_iter().filter_map(|key| call.input[key].as_str());
+                asked.find(|name| !name.is_empty()).is_some_and(|name| name.trim().rsplit('/').next() == Some(&self.name))
+            }
+            ToolKind::Shell => words.iter().any(|word| self.is_named_in(word)),
+            ToolKind::Read | ToolKind::Other => call.strings().iter().any(|(_, text)| self.is_named_in(text)),
+            ToolKind::Write | ToolKind::Edit | ToolKind::Note => false,
+        }
+    }
+
+    /// A shell command can exit 0 although its read failed, and Gemini CLI never reports an exit code.
+    fn is_refused_in(&self, result: &Return) -> bool {
+        let complaints = ["No such file", "Permission denied", "Not a directory"];
+        let complains = |line: &str| self.is_named_in(line) && complaints.iter().any(|complaint| line.contains(complaint));
+        result.failed || result.output.lines().any(complains)
+    }
+}
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Activation {
+    pub loaded: BTreeSet<String>,
+    /// Asked for without success, and never loaded.
+    pub reached_for: BTreeSet<String>,
+}
+
+pub fn observe(steps: &[Step], candidates: &[Candidate]) -> Activation {
+    let mut seen = Activation::default();
+    for step in steps {
+        if let Step::Injected(name) = step
+            && candidates.iter().any(|candidate| candidate.name == *name)
+        {
+            seen.loaded.insert(name.clone());
+        }
+    }
+    for (call, result) in transcript::exchanges(steps) {
+        let words = call.command().map(shell::reading_words).unwrap_or_default().concat();
+        let can_show = matches!(call.kind, ToolKind::Shell | ToolKind::Read | ToolKind::Other);
+        for skill in candidates {
+            let asked = skill.is_asked_for(call, &words);
+            if result.is_some_and(|result| (can_show && skill.is_shown_in(&result.output)) || (asked && !skill.is_refused_in(result))) {
+                seen.loaded.insert(skill.name.clone());
+            } else if asked {
+                seen.reached_for.insert(skill.name.clone());
+            }
+        }
+    }
+    seen.reached_for.retain(|name| !seen.loaded.contains(name));
+    seen
+}
+
+/// The results in `steps` that hold the text of `skill`, or come from asking for it, by call id.
+pub fn revealing_calls<'a>(steps: &'a [Step], skill: &Candidate) -> Vec<&'a str> {
+    let reveals = |(call, result): &(&Call, Option<&Return>)| {
+        let words = call.command().map(shell::reading_words).unwrap_or_default().concat();
+        skill.is_asked_for(call, &words) || result.is_some_and(|result| skill.is_shown_in(&result.output))
+    };
+    transcript::exchanges(steps).into_iter().filter(reveals).map(|(call, _)| call.id.as_str()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use ToolKind::*;
+
+    const BODY: &str = "Open with the word Ahoy, then the person's name.\nSign off.";
+
+    /// What one call makes of the skill `x`.
+    fn after(kind: ToolKind, input: Value, output: &str, failed: bool) -> &'static str {
+        let steps = [
+            Step::call("0", "Bash", Shell, json!({"command": "ls"})),
+            Step::call("1", "tool", kind, input),
+            Step::returned("1", output, failed),
+            Step::returned("0", "", false),
+        ];
+        let seen = observe(&steps, &Candidate::all([("x", BODY), ("y", "Short.")]));
+        assert!(!seen.loaded.contains("y"));
+        match (seen.loaded.contains("x"), seen.reached_for.contains("x")) {
+            (true, _) => "loaded",
+            (_, true) => "reached for",
+            _ => "not loaded",
+        }
+    }
+
+    #[test]
+    fn a_call_loads_a_skill_only_if_it_succeeds() {
+        assert_eq!(after(Skill, json!({"skill": "/x"}), "", false), "loaded");
+        assert_eq!(after(Skill, json!({"skill": "x"}), "Unknown skill", true), "reached for");
+        assert_eq!(after(Read, json!({"path": "/h/x/SKILL.md"}), "", false), "loaded");
+        assert_eq!(after(Read, json!({"path": "/h/x/SKILL.md"}), "", true), "reached for");
+        let missing = "cat: r0/x/SKILL.md: No such file or directory";
+        assert_eq!(after(Shell, json!({"command": "cat r0/x/SKILL.md; ls"}), missing, false), "reached for");
+    }
+
+    #[test]
+    fn writes_and_near_misses_do_not_load() {
+        assert_eq!(after(Write, json!({"path": "x/SKILL.md"}), "", false), "not loaded");
+        assert_eq!(after(Edit, json!({"path": "x/SKILL.md"}), BODY, false), "not loaded");
+        assert_eq!(after(Shell, json!({"command": "echo hi > x/SKILL.md"}), "", false), "not loaded");
+        for path in ["my-x/SKILL.md", "a.x/SKILL.md", "x/SKILL.md.bak", "x/SKILL.md-2", "x/SKILL.md/a"] {
+            assert_eq!(after(Read, json!({"path": path}), "Short.", false), "not loaded", "{path}");
+        }
+    }
+
+    #[test]
+    fn the_text_in_a_result_is_a_load_whatever_the_command() {
+        let numbered = "5\tOpen with the word Ahoy, then the person's name.\n6\tSign off.";
+        assert_eq!(after(Shell, json!({"command": "cd ~/s/x && cat -n SKILL.md; false"}), numbered, true), "loaded");
+    }
+
+    #[test]
+    fn skills_with_one_body_are_told_apart_by_name() {
+        let steps = [Step::call("1", "t", Shell, json!({"command": "cat *"})), Step::returned("1", format!("name: b\n{BODY}"), false)];
+        assert_eq!(observe(&steps, &Candidate::all([("a", BODY), ("b", BODY)])).loaded, BTreeSet::from(["b".to_owned()]));
+    }
+}

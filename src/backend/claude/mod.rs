@@ -1,0 +1,207 @@
+//! Claude Code.
+
+mod account;
+mod stream;
+
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use super::listing::{self, Listed};
+use super::login::SCRIPTED_KEY;
+use super::{Action, Backend, Brief, Facts, GRADER_PROMPT, Login, Opened, OwnSetup, Role, json_lines, variables, words};
+use crate::error::Result;
+use crate::host;
+use crate::mcp::Transport;
+use crate::process::Signal;
+use crate::skill::Skill;
+use crate::transcript::Planted;
+use crate::workspace::Workspace;
+
+pub struct Claude;
+
+const FACTS: Facts = Facts {
+    name: "claude-code",
+    aliases: &["claude", "claude_code"],
+    program: "claude",
+    path_variable: "CLAUDE_CLI_PATH",
+    install: "npm install -g @anthropic-ai/claude-code",
+    log_in: "run `claude` and log in, or set CLAUDE_CODE_OAUTH_TOKEN (from `claude setup-token`) or ANTHROPIC_API_KEY",
+    tested_version: "2.1.358",
+    skills_root: ".claude/skills",
+    rules_file: "CLAUDE.md",
+    invoke_prefix: Some("/"),
+    compact: Some("/compact"),
+    decay_model: Some("sonnet"),
+    login_check: Some(&["auth", "status"]),
+    transports: &[Transport::Stdio, Transport::Http, Transport::Sse],
+    // The only signal after which it still reports what the turn cost.
+    stop_signal: Signal::Interrupt,
+    reports_cost: true,
+    plants_history: true,
+    streams: true,
+    announces_skills: true,
+};
+
+/// `disableBundledSkills` leaves these two.
+const STUBBORN_SKILLS: [&str; 2] = ["doctor", "plugin-authoring"];
+/// These schedule later work or reach other sessions, neither of which an attempt has.
+const BEYOND_THE_ATTEMPT: &str = "Workflow,CronCreate,CronDelete,CronList,ScheduleWakeup,Monitor,ListAgents,SendMessage";
+const TOOLS: &str = "Bash,Read,Write,Edit,NotebookEdit,Skill,Agent,WebFetch,WebSearch";
+
+const LONGEST_ENTRY: usize = 1536;
+/// The listing's budget in characters for a model with 200K tokens of context, at the default 1%.
+const LISTING_BUDGET: f64 = 8000.0;
+
+impl Backend for Claude {
+    fn facts(&self) -> &'static Facts {
+        &FACTS
+    }
+
+    fn keychain_service(&self) -> Option<String> {
+        account::keychain_service()
+    }
+
+    fn login(&self, model: Option<&str>, keychain: Option<&str>) -> Result<Login> {
+        account::login(model, keychain)
+    }
+
+    fn scripted_login(&self, model: Option<&str>, url: &str) -> Login {
+        let (mut env, settings) = account::listing_preferences();
+        // Tool search is off so that a script can call an MCP tool without finding it first.
+        env.extend(variables([("ANTHROPIC_BASE_URL", url), ("ANTHROPIC_API_KEY", SCRIPTED_KEY), ("ENABLE_TOOL_SEARCH", "false")]));
+        Login::scripted(model, env, settings)
+    }
+
+    fn scripted_call(&self, action: &Action) -> (String, Value) {
+        match *action {
+            Action::Load { skill, .. } => ("Skill".into(), json!({ "skill": skill })),
+            Action::Run(command) => ("Bash".into(), json!({ "command": command })),
+            Action::Read(path) => ("Read".into(), json!({ "file_path": path })),
+            Action::Write(path, text) => ("Write".into(), json!({ "file_path": path, "content": text })),
+            Action::Mcp { server, tool, input } => (format!("mcp__{server}__{tool}"), input.clone()),
+        }
+    }
+
+    fn own_setup(&self) -> Result<OwnSetup> {
+        account::own_setup()
+    }
+
+    fn open(&self, brief: &Brief, workspace: &mut Workspace) -> Result<Opened> {
+        let retries = host::var("CLAUDE_CODE_MAX_RETRIES");
+        let mut env = variables([
+            ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
+            ("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1"),
+            ("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1"),
+            ("CLAUDE_CODE_NO_MODEL_FALLBACK", "1"),
+            ("CLAUDE_CODE_MAX_RETRIES", retries.as_deref().unwrap_or("2")),
+        ]);
+        let mut args = words("-p --output-format stream-json --verbose --strict-mcp-config");
+        args.extend(brief.login.model.iter().flat_map(|model| ["--model".to_owned(), model.clone()]));
+        args.extend(["--settings".into(), workspace.write_private("caliper-settings.json", settings(brief, workspace).to_string())?]);
+
+        if let Role::Grader(schema) = brief.role {
+            env.extend(variables([("CLAUDE_CODE_DISABLE_FILE_MENTIONS", "1")]));
+            // With a second turn, a verdict given as text would be paid for again as a tool call.
+            args.extend(words("--disable-slash-commands --no-session-persistence --max-turns 1"));
+            let schema = schema.to_string();
+            let valued = ["--tools", "", "--setting-sources", "", "--system-prompt", GRADER_PROMPT, "--json-schema", &schema];
+            args.extend(valued.map(str::to_owned));
+        } else {
+            args.extend(subject_args(brief, workspace)?);
+        }
+        Ok(Opened { env, dialogue: Box::new(stream::Stream::new(args, brief)) })
+    }
+
+    fn listed(&self, request: &str, skills: &[Skill]) -> Vec<Listed> {
+        listing::bulleted(request, "The following skills are available", skills)
+    }
+
+    fn listing_doubts(&self, skills: &[Skill], login: &Login) -> Vec<String> {
+        let mut doubts = Vec::new();
+        let mut total = 0;
+        for skill in skills {
+            let name = skill.name();
+            let when = skill.front.keys.get("when_to_use").and_then(|node| node.as_text()).unwrap_or_default();
+            let length = skill.front.description.chars().count() + when.chars().count();
+            if skill.front.flag("disable-model-invocation") == Some(true) {
+                doubts.push(format!("claude-code does not offer `{name}` to the model: it has disable-model-invocation"));
+            } else if skill.front.keys.get("paths").is_some() {
+                doubts.push(format!("claude-code does not offer `{name}` until the agent touches a file in its `paths`"));
+            } else {
+                total += name.len() + length.min(LONGEST_ENTRY) + "- : \n".len();
+                if length > LONGEST_ENTRY {
+                    doubts.push(format!("claude-code cuts the description of `{name}` at {LONGEST_ENTRY} characters"));
+                }
+            }
+        }
+        let fraction = login.settings["skillListingBudgetFraction"].as_f64().unwrap_or(0.01);
+        let fixed = login.get("SLASH_COMMAND_TOOL_CHAR_BUDGET").and_then(|budget| budget.parse().ok());
+        let budget = fixed.unwrap_or(LISTING_BUDGET * fraction / 0.01);
+        if total as f64 > budget {
+            doubts.push(format!(
+                "the skills' listing takes {total} characters, and claude-code drops descriptions past a budget of about \
+                 {budget:.0} on a model with 200K of context; `caliper doctor` shows which"
+            ));
+        }
+        doubts
+    }
+}
+
+fn settings(brief: &Brief, workspace: &Workspace) -> Value {
+    // An override would also hide a declared skill of the same name.
+    let undeclared = STUBBORN_SKILLS.iter().filter(|name| !brief.skills.iter().any(|skill| **skill.name() == ***name));
+    let overrides: Value = undeclared.map(|name| (*name, "off")).collect();
+    // An earlier attempt could have left one of these in the temp folder.
+    let above = workspace.work.ancestors().skip(1);
+    let excluded: Vec<_> = above.flat_map(|folder| ["CLAUDE.md", ".claude/**"].map(|name| folder.join(name))).collect();
+    brief.settings(json!({ "disableBundledSkills": true, "skillOverrides": overrides, "claudeMdExcludes": excluded }))
+}
+
+fn subject_args(brief: &Brief, workspace: &mut Workspace) -> Result<Vec<String>> {
+    // Only with replayed messages does a skill that the prompt invokes show in the stream.
+    let mut args = words("--input-format stream-json --replay-user-messages --setting-sources user,project");
+    args.extend(["--disallowedTools".into(), BEYOND_THE_ATTEMPT.into()]);
+    let servers = brief.servers(|server| json!(server));
+    if rustix::process::geteuid().is_root() {
+        // The CLI refuses bypassPermissions as root.
+        let allowed: String = servers.keys().map(|name| format!(",mcp__{}", name.replace('.', "_"))).collect();
+        args.extend(words(&format!("--permission-mode dontAsk --allowedTools {TOOLS}{allowed}")));
+    } else {
+        args.extend(words("--permission-mode bypassPermissions"));
+    }
+    if !servers.is_empty() {
+        let config = json!({ "mcpServers": servers }).to_string();
+        args.extend(["--mcp-config".into(), workspace.write_private("caliper-mcp.json", config)?]);
+    }
+    for (name, _) in brief.own.iter().flat_map(|own| &own.plugins) {
+        args.extend(["--plugin-dir".into(), workspace.home.join("plugins").join(name).display().to_string()]);
+    }
+    if !brief.history.is_empty() {
+        args.extend(["--resume".into(), workspace.write_private("history/planted.jsonl", session(brief.history))?]);
+    }
+    Ok(args)
+}
+
+/// The session file that holds `history`.
+fn session(history: &[Planted]) -> String {
+    let messages = history.iter().enumerate().flat_map(|(index, turn)| match turn {
+        Planted::User(text) => vec![("user", json!(text))],
+        Planted::Assistant(text) => vec![("assistant", json!([{ "type": "text", "text": text }]))],
+        Planted::Shell { run, output } => {
+            let id = format!("toolu_planted{index}");
+            vec![
+                ("assistant", json!([{ "type": "tool_use", "id": id, "name": "Bash", "input": { "command": run } }])),
+                ("user", json!([{ "type": "tool_result", "tool_use_id": id, "content": output }])),
+            ]
+        }
+    });
+    let (session, now) = (Uuid::new_v4().to_string(), jiff::Timestamp::now());
+    let mut parent = None;
+    json_lines(messages.map(|(role, content)| {
+        let id = Uuid::new_v4().to_string();
+        json!({
+            "type": role, "uuid": id, "parentUuid": parent.replace(id.clone()), "sessionId": session, "timestamp": now,
+            "message": { "id": id, "role": role, "content": content },
+        })
+    }))
+}

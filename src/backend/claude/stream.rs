@@ -1,0 +1,211 @@
+//! Claude Code's `stream-json` events.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::backend::{Brief, Cause, Dialogue, Fault, Fields, Heard, Reply, Request, Role};
+use crate::spend::{Spend, Tokens};
+use crate::text;
+use crate::transcript::{Step, ToolKind};
+
+pub struct Stream {
+    args: Vec<String>,
+    is_grader: bool,
+    stays: bool,
+    installed: Vec<String>,
+    /// The installed skills that the CLI will name at start-up if it found them.
+    announced: Vec<String>,
+    is_closed_set: bool,
+    servers: Vec<String>,
+    /// The CLI's totals run over the whole session.
+    spent: Spend,
+    /// The CLI's own name for the API error that is ending the turn.
+    error: String,
+}
+
+impl Stream {
+    pub fn new(args: Vec<String>, brief: &Brief) -> Self {
+        let announced = brief.skills.iter().filter(|skill| {
+            skill.name().is_standard() && skill.front.flag("user-invocable") != Some(false) && skill.front.keys.get("paths").is_none()
+        });
+        Self {
+            args,
+            is_grader: matches!(brief.role, Role::Grader(_)),
+            stays: matches!(brief.role, Role::Conversation),
+            installed: brief.skills.iter().map(|skill| skill.name().to_string()).collect(),
+            announced: announced.map(|skill| skill.name().to_string()).collect(),
+            is_closed_set: brief.own.is_none(),
+            servers: brief.servers.keys().cloned().collect(),
+            spent: Spend::default(),
+            error: String::new(),
+        }
+    }
+
+    fn init(&mut self, event: &Value, reply: &mut Reply) -> Option<Fault> {
+        reply.model = reply.model.take().or(event["model"].owned());
+        for name in &self.servers {
+            let server = event["mcp_servers"].items().iter().find(|server| server["name"] == **name);
+            let status = server.map_or("not accepted", |server| server["status"].text());
+            if status != "connected" {
+                return Some(Fault::dead_server(name, &format!("claude-code reports it as {status}")));
+            }
+        }
+        let found: Vec<&str> = event["skills"].as_array().filter(|_| !self.is_grader)?.iter().map(Fields::text).collect();
+        let extra: Vec<_> = found.iter().filter(|name| !self.installed.iter().any(|ours| ours == *name)).collect();
+        if self.is_closed_set && !extra.is_empty() {
+            reply.warnings.push(format!("claude-code also has skills that the spec does not declare: {}", text::list(extra)));
+        }
+        // The event comes again on every turn, by when the agent may have changed its own skills.
+        let missing = std::mem::take(&mut self.announced).into_iter().find(|name| !found.contains(&name.as_str()))?;
+        Some(Fault::new(Cause::Misconfigured, format!("claude-code did not pick up the skill `{missing}`")))
+    }
+
+    fn assistant(&mut self, event: &Value, reply: &mut Reply) {
+        let message = &event["message"];
+        if message["model"] == "<synthetic>" {
+            self.error = event["error"].text().to_owned();
+            return;
+        }
+        let is_subagent = event["parent_tool_use_id"].is_string();
+        reply.retrying = None;
+        if !is_subagent {
+            reply.model = message["model"].owned().or(reply.model.take());
+            let counts = ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"];
+            reply.context_tokens = counts.iter().filter_map(|key| message["usage"][key].as_u64()).reduce(u64::saturating_add);
+        }
+        for block in message["content"].items() {
+            let name = block["name"].text();
+            match block["type"].text() {
+                "text" if !is_subagent => reply.said(block["text"].text()),
+                "tool_use" if self.is_grader && name == "StructuredOutput" => reply.answer = block["input"].to_string(),
+                "tool_use" => reply.steps.push(Step::call(block["id"].text(), name, kind(name), block["input"].clone())),
+                _ => {}
+            }
+        }
+    }
+
+    fn user(&self, event: &Value, reply: &mut Reply) {
+        let content = &event["message"]["content"];
+        for block in content.items().iter().filter(|block| block["type"] == "tool_result") {
+            reply.steps.push(Step::returned(block["tool_use_id"].text(), block["content"].prose(), block["is_error"] == true));
+        }
+        let invoked = |name: &&String| {
+            content.text().starts_with("<command-") && content.text().contains(&format!("<command-name>/{name}</command-name>"))
+        };
+        if let Some(name) = self.installed.iter().filter(|_| event["isReplay"] == true).find(invoked) {
+            reply.steps.push(Step::Injected(name.clone()));
+        }
+    }
+
+    fn result(&mut self, event: &Value, reply: &mut Reply) {
+        let total = total_spend(event);
+        reply.spend += total.since(self.spent);
+        if total.usage.is_some() {
+            self.spent = total;
+        }
+        reply.complete = true;
+        if let Some(structured) = event.get("structured_output").filter(|output| output.is_object()) {
+            reply.answer = structured.to_string();
+        } else if event["is_error"] != true {
+            reply.answer = event["result"].owned().unwrap_or(std::mem::take(&mut reply.answer));
+            let asked_no_model = event["local_command"].is_string() && event["local_command"] != "compact";
+            reply.fault = asked_no_model.then(|| {
+                Fault::new(Cause::Broken, "claude-code took the prompt for one of its own commands, and asked no model")
+            });
+        } else if !(self.is_grader && event["subtype"] == "error_max_turns") {
+            reply.fault = Some(self.failure(event));
+        }
+        let denied = event["permission_denials"].items().iter().map(|denial| denial["tool_name"].text());
+        if let Some(tool) = denied.into_iter().next() {
+            reply.warnings.push(format!(
+                "claude-code denied a {tool} call. As root it allows no writes in .git or .claude; run as another user"
+            ));
+        }
+    }
+
+    fn failure(&self, event: &Value) -> Fault {
+        let errors = || text::list(event["errors"].items().iter().map(Fields::text));
+        let message = event["result"].owned().unwrap_or_else(errors);
+        let marks = [&self.error, event["api_error"].text(), event["api_error_type"].text(), &message].join(" ");
+        let cause = match (Fault::refusal(event["api_error_status"].as_u64(), &marks).cause, self.error.as_str()) {
+            (Cause::Broken, "authentication_failed") => Cause::LoggedOut,
+            (Cause::Broken, "rate_limit") => Cause::Throttled(None),
+            (cause, _) => cause,
+        };
+        Fault::new(cause, message)
+    }
+}
+
+/// `usage` leaves out subagents and compaction, so `modelUsage` is used wherever it is given.
+fn total_spend(result: &Value) -> Spend {
+    let counts = |usage: &Value, keys: [&str; 4]| {
+        let [input, output, read, written] = keys.map(|key| usage[key].count());
+        Tokens::new(input, output, read, written)
+    };
+    let models: Vec<_> = result["modelUsage"].as_object().into_iter().flat_map(|models| models.values()).collect();
+    let by_model = models.iter().map(|usage| counts(usage, ["inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"]));
+    let overall = || {
+        let keys = ["input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"];
+        result.get("usage").map(|usage| counts(usage, keys))
+    };
+    // The CLI prices a model that it does not know as if it were the default one.
+    let is_priced = models.iter().all(|usage| usage["costBasis"] != "unknown");
+    Spend { usage: by_model.reduce(|a, b| a + b).or_else(overall), cost_usd: result["total_cost_usd"].as_f64().filter(|_| is_priced) }
+}
+
+fn kind(tool: &str) -> ToolKind {
+    match tool {
+        "Bash" => ToolKind::Shell,
+        "Read" | "Grep" | "Glob" => ToolKind::Read,
+        "Write" => ToolKind::Write,
+        "Edit" | "MultiEdit" | "NotebookEdit" => ToolKind::Edit,
+        "Skill" => ToolKind::Skill,
+        "Agent" | "Task" | "TodoWrite" | "TaskCreate" | "TaskUpdate" | "ToolSearch" | "ReportFindings" => ToolKind::Note,
+        _ => ToolKind::Other,
+    }
+}
+
+impl Dialogue for Stream {
+    fn say(&mut self, prompt: &str) -> Result<Request, Fault> {
+        self.error.clear();
+        let message = || format!("{}\n", json!({ "type": "user", "message": { "role": "user", "content": prompt } }));
+        let input = if self.is_grader { prompt.to_owned() } else { message() };
+        // Only within one process does a loaded skill survive compaction, as it does for a user.
+        Ok(Request { args: self.args.clone(), input, stays: self.stays, ..Request::default() })
+    }
+
+    fn hear(&mut self, event: &Value, reply: &mut Reply) -> Heard {
+        match (event["type"].text(), event["subtype"].text()) {
+            ("system", "init") => {
+                if let Some(fault) = self.init(event, reply) {
+                    reply.fault = Some(fault);
+                    return Heard::Abort;
+                }
+            }
+            ("system", "api_retry") => {
+                let (status, delay) = (event["error_status"].as_u64(), event["retry_delay_ms"].as_f64());
+                let mut fault = Fault::refusal(status, &format!("the provider answered {}: {}", event["error_status"], event["error"].text()));
+                let delay = delay.and_then(|millis| Duration::try_from_secs_f64(millis / 1000.0).ok());
+                let throttled = delay.filter(|_| fault.cause == Cause::Throttled(None));
+                if throttled.is_some() {
+                    fault.cause = Cause::Throttled(delay);
+                }
+                reply.retrying = Some(fault);
+                return throttled.map_or(Heard::More, Heard::Throttled);
+            }
+            ("system", "status") if event["compact_result"].as_str().is_some_and(|result| result != "success") => {
+                reply.fault = Some(Fault::new(Cause::Broken, format!("compaction failed: {}", event["compact_error"].text())));
+                return Heard::Abort;
+            }
+            ("assistant", _) => self.assistant(event, reply),
+            ("user", _) => self.user(event, reply),
+            ("result", _) => {
+                self.result(event, reply);
+                return Heard::TurnOver;
+            }
+            _ => {}
+        }
+        Heard::More
+    }
+}

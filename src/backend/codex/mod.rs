@@ -1,0 +1,222 @@
+//! Codex.
+
+mod stream;
+
+use std::path::PathBuf;
+
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::listing::{self, Listed};
+use super::login::{SCRIPTED_KEY, config, pick, take_servers};
+use super::{Action, Backend, Brief, Facts, Fields, GRADER_PROMPT, Login, Opened, OwnSetup, Role};
+use super::{json_lines, overlay, variables, words};
+use crate::error::{Blamed, Result};
+use crate::mcp::{Server, Transport};
+use crate::process::Signal;
+use crate::skill::Skill;
+use crate::transcript::Planted;
+use crate::workspace::Workspace;
+use crate::{host, redact, text};
+
+pub struct Codex;
+
+const FACTS: Facts = Facts {
+    name: "codex",
+    aliases: &[],
+    program: "codex",
+    path_variable: "CODEX_CLI_PATH",
+    install: "npm install -g @openai/codex",
+    log_in: "run `codex login` (with its login stored in a file, not the keyring), or set CODEX_API_KEY; Codex ignores OPENAI_API_KEY",
+    tested_version: "0.177.3",
+    skills_root: ".codex/skills",
+    rules_file: "AGENTS.md",
+    invoke_prefix: Some("$"),
+    compact: None,
+    decay_model: None,
+    login_check: None,
+    transports: &[Transport::Stdio, Transport::Http],
+    stop_signal: Signal::Terminate,
+    reports_cost: false,
+    plants_history: true,
+    streams: true,
+    announces_skills: false,
+};
+
+const LISTING_SETTINGS: [&str; 2] = ["/model", "/features/omit_skill_descriptions"];
+const PROVIDER_SETTINGS: [&str; 5] =
+    ["/model_provider", "/model_reasoning_effort", "/model_context_window", "/openai_base_url", "/chatgpt_base_url"];
+
+fn folder() -> PathBuf {
+    host::folder("CODEX_HOME", ".codex")
+}
+
+/// The user's configuration, with its default profile applied.
+fn user_config() -> Result<Value> {
+    let mut settings = config(&folder().join("config.toml"))?;
+    let profile = settings["profiles"][settings["profile"].text()].clone();
+    overlay(&mut settings, profile);
+    Ok(settings)
+}
+
+fn expiry(token: &str) -> Option<Timestamp> {
+    let claims = BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?;
+    Timestamp::from_second(serde_json::from_slice::<Value>(&claims).ok()?["exp"].as_i64()?).ok()
+}
+
+impl Backend for Codex {
+    fn facts(&self) -> &'static Facts {
+        &FACTS
+    }
+
+    fn login(&self, model: Option<&str>, _keychain: Option<&str>) -> Result<Login> {
+        let user = user_config()?;
+        let name = user["model_provider"].text();
+        let provider = &user["model_providers"][name];
+        let mut login = Login::forwarding(&["CODEX_API_KEY", "CODEX_CA_CERTIFICATE"], model);
+        login.settings = pick(&user, &[&LISTING_SETTINGS[..], &PROVIDER_SETTINGS, &[&format!("/model_providers/{name}")]].concat());
+        login.forward_named_in(provider, host::var);
+        if !matches!(name, "" | "openai") && provider["requires_openai_auth"] != true {
+            if provider["env_key"].as_str().is_none_or(|key| login.get(key).is_some()) {
+                login.found(format!("the provider `{name}` in config.toml"));
+            }
+            return Ok(login);
+        }
+        let file = folder().join("auth.json");
+        let stored = config(&file)?;
+        if login.get("CODEX_API_KEY").is_some() {
+            login.found("CODEX_API_KEY");
+        } else if stored["OPENAI_API_KEY"].is_string() || stored["tokens"].is_object() {
+            login.expires = expiry(stored["tokens"]["access_token"].text());
+            login.carry(".codex/auth.json", stored);
+            login.found(file.display().to_string());
+        }
+        Ok(login)
+    }
+
+    fn scripted_login(&self, model: Option<&str>, url: &str) -> Login {
+        let mut settings = pick(&user_config().unwrap_or_default(), &LISTING_SETTINGS);
+        let provider = json!({
+            "name": "scripted", "base_url": format!("{url}/v1"), "env_key": "SCRIPTED_KEY", "wire_api": "responses",
+            "request_max_retries": 0, "stream_max_retries": 0,
+        });
+        overlay(&mut settings, json!({ "model_provider": "scripted", "model_providers": { "scripted": provider } }));
+        Login::scripted(model, variables([("SCRIPTED_KEY", SCRIPTED_KEY)]), settings)
+    }
+
+    fn scripted_call(&self, action: &Action) -> (String, Value) {
+        let word = |path: &std::path::Path| text::shell_word(&path.to_string_lossy()).into_owned();
+        let command = match *action {
+            Action::Load { file, .. } | Action::Read(file) => format!("cat {}", word(file)),
+            Action::Run(command) => command.to_owned(),
+            Action::Write(path, contents) => format!("printf %s {} > {}", text::shell_word(contents), word(path)),
+            // MCP tools are reached only from the free-form JavaScript tool.
+            Action::Mcp { server, tool, input } => {
+                let function = format!("mcp__{server}__{tool}").replace('-', "_");
+                return ("exec".into(), json!(format!("text(await tools.{function}({input}))")));
+            }
+        };
+        ("exec_command".into(), json!({ "cmd": command }))
+    }
+
+    fn own_setup(&self) -> Result<OwnSetup> {
+        let mut settings = config(&folder().join("config.toml"))?;
+        Ok(OwnSetup {
+            skill_roots: vec![folder().join("skills"), host::home().join(".agents/skills")],
+            rules: Some((folder().join("AGENTS.md"), ".codex/AGENTS.md")),
+            servers: take_servers(&mut settings, "mcp_servers"),
+            settings: settings.is_object().then_some(("config.toml", settings)),
+            ..OwnSetup::default()
+        })
+    }
+
+    fn open(&self, brief: &Brief, workspace: &mut Workspace) -> Result<Opened> {
+        let keys: Vec<_> = brief.login.env.iter().map(|(name, _)| name).filter(|name| redact::names_a_secret(name)).collect();
+        let mut settings = brief.settings(json!({
+            "project_root_markers": [],
+            // A login shell would let /etc/profile replace PATH.
+            "allow_login_shell": false,
+            "analytics": { "enabled": false },
+            "skills": { "bundled": { "enabled": false } },
+            // A subagent's commands and tokens would be missing from the stream.
+            "agents": { "enabled": false },
+            "shell_environment_policy": { "exclude": keys },
+            "features": { "unbounded_connection_retries": false, "apps": false, "plugins": false },
+            "mcp_servers": brief.servers(server),
+        }));
+        let mut args = words("exec --json --skip-git-repo-check");
+        args.extend(brief.model_args("--model"));
+        if let Role::Grader(schema) = brief.role {
+            overlay(&mut settings, grader_settings(&workspace.write_private(".codex/grader.md", GRADER_PROMPT)?));
+            // The patch tool cannot be turned off.
+            args.extend(words("--sandbox read-only --output-schema"));
+            args.push(workspace.write_private("schema.json", schema.to_string())?);
+        } else {
+            args.push("--dangerously-bypass-approvals-and-sandbox".into());
+        }
+        workspace.write_private(".codex/config.toml", toml::to_string(&settings).cannot("write Codex's configuration")?)?;
+        let thread = (!brief.history.is_empty()).then(|| plant(brief.history, workspace)).transpose()?;
+        let home = workspace.home.join(".codex");
+        Ok(Opened {
+            env: variables([("CODEX_HOME", &home.to_string_lossy())]),
+            dialogue: Box::new(stream::Stream::new(args, home.join("sessions"), thread)),
+        })
+    }
+
+    fn listed(&self, request: &str, skills: &[Skill]) -> Vec<Listed> {
+        let mut listing = listing::bulleted(request, "### Available skills", skills);
+        for entry in &mut listing {
+            entry.description.truncate(entry.description.rfind("(file: ").unwrap_or(entry.description.len()));
+        }
+        listing
+    }
+}
+
+/// Without `required`, a server that cannot start is passed over in silence.
+fn server(server: &Server) -> Value {
+    match server.transport {
+        Transport::Stdio => json!({ "required": true, "command": server.command, "args": server.args, "env": server.env }),
+        _ => json!({ "required": true, "url": server.url, "http_headers": server.headers }),
+    }
+}
+
+fn grader_settings(instructions: &str) -> Value {
+    let features = ["shell_tool", "view_image", "goals", "sleep_tool", "model_catalog_lookup", "image_generation"];
+    json!({
+        "approval_policy": "never",
+        "model_instructions_file": instructions,
+        "web_search": "disabled",
+        "project_doc_max_bytes": 0,
+        "include_permissions_instructions": false,
+        "include_environment_context": false,
+        "skills": { "include_instructions": false },
+        "tools": { "experimental_request_user_input": { "enabled": false } },
+        "features": features.iter().map(|name| (*name, false)).collect::<Value>(),
+    })
+}
+
+/// Writes `history` as the rollout of a thread, and gives the thread's id.
+fn plant(history: &[Planted], workspace: &mut Workspace) -> Result<String> {
+    let (id, now) = (uuid::Uuid::new_v4().to_string(), Timestamp::now());
+    let message = |role, kind, text| json!({ "type": "message", "role": role, "content": [{ "type": kind, "text": text }] });
+    let items = history.iter().enumerate().flat_map(|(index, turn)| match turn {
+        Planted::User(text) => vec![message("user", "input_text", text)],
+        Planted::Assistant(text) => vec![message("assistant", "output_text", text)],
+        Planted::Shell { run, output } => {
+            let (call, arguments) = (format!("call_planted{index}"), json!({ "cmd": run }).to_string());
+            vec![
+                json!({ "type": "function_call", "name": "exec_command", "arguments": arguments, "call_id": call }),
+                json!({ "type": "function_call_output", "call_id": call, "output": output }),
+            ]
+        }
+    });
+    let meta = json!({
+        "id": id, "timestamp": now, "cwd": workspace.work, "originator": "caliper", "cli_version": "", "history_mode": "paginated",
+    });
+    let lines = [("session_meta", meta)].into_iter().chain(items.map(|item| ("response_item", item))).enumerate();
+    let lines = lines.map(|(ordinal, (kind, payload))| json!({ "timestamp": now, "ordinal": ordinal, "type": kind, "payload": payload }));
+    let name = format!(".codex/sessions/{}-{id}.jsonl", now.strftime("%Y/%m/%d/rollout-%Y-%m-%dT%H-%M-%S"));
+    workspace.write_private(&name, json_lines(lines))?;
+    Ok(id)
+}

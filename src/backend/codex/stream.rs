@@ -1,0 +1,148 @@
+//! Codex's `--json` events, and the rollout file that holds what they leave out.
+
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+use walkdir::WalkDir;
+
+use crate::backend::fault::status_in;
+use crate::backend::{Cause, Dialogue, Fault, Fields, Heard, Reply, Request};
+use crate::process::Output;
+use crate::spend::{Spend, Tokens};
+use crate::transcript::{self, Step, ToolKind};
+
+pub struct Stream {
+    args: Vec<String>,
+    sessions: PathBuf,
+    thread: Option<String>,
+    /// The CLI's totals run over the whole thread.
+    spent: Spend,
+    rollout_lines_read: usize,
+}
+
+impl Stream {
+    pub fn new(args: Vec<String>, sessions: PathBuf, thread: Option<String>) -> Self {
+        let mut stream = Self { args, sessions, thread, spent: Spend::default(), rollout_lines_read: 0 };
+        stream.new_rollout_lines();
+        stream
+    }
+
+    fn new_rollout_lines(&mut self) -> Vec<Value> {
+        let Some(name) = self.thread.as_ref().map(|thread| format!("{thread}.jsonl")) else { return Vec::new() };
+        let mut files = WalkDir::new(&self.sessions).into_iter().flatten();
+        let file = files.find(|entry| entry.file_name().to_string_lossy().ends_with(&name));
+        let text = file.and_then(|file| std::fs::read_to_string(file.path()).ok()).unwrap_or_default();
+        let lines = text.lines().skip(self.rollout_lines_read);
+        let lines: Vec<_> = lines.map(|line| serde_json::from_str(line).unwrap_or_default()).collect();
+        self.rollout_lines_read += lines.len();
+        lines
+    }
+
+    fn count(&mut self, total: &Value, reply: &mut Reply) {
+        let [all, read, written] = ["input_tokens", "cached_input_tokens", "cache_write_input_tokens"].map(|key| total[key].count());
+        let uncached = all.saturating_sub(read).saturating_sub(written);
+        let total = Spend::new(Tokens::new(uncached, total["output_tokens"].count(), read, written), None);
+        reply.spend += total.since(std::mem::replace(&mut self.spent, total));
+    }
+}
+
+/// The command inside `/bin/bash -c '…'`.
+fn unwrapped(command: &str) -> String {
+    match shlex::split(command).as_deref() {
+        Some([_shell, flag, inner]) if flag == "-c" || flag == "-lc" => inner.clone(),
+        _ => command.to_owned(),
+    }
+}
+
+fn item(item: &Value, is_complete: bool, reply: &mut Reply) {
+    let (name, kind, input, output) = match item["type"].text() {
+        "agent_message" if is_complete => return reply.said(item["text"].text()),
+        "command_execution" => {
+            let input = json!({ "command": unwrapped(item["command"].text()) });
+            ("shell".to_owned(), ToolKind::Shell, input, item["aggregated_output"].prose())
+        }
+        "file_change" => ("apply_patch".to_owned(), ToolKind::Write, json!({ "changes": item["changes"] }), String::new()),
+        "mcp_tool_call" => {
+            let name = format!("mcp__{}__{}", item["server"].text(), item["tool"].text());
+            let output = item["error"]["message"].owned().unwrap_or_else(|| item["result"]["content"].prose());
+            (name, ToolKind::Other, item["arguments"].clone(), output)
+        }
+        "web_search" => ("web_search".to_owned(), ToolKind::Other, json!({ "query": item["query"] }), String::new()),
+        _ => return,
+    };
+    let id = item["id"].text();
+    if !transcript::calls(&reply.steps).any(|call| call.id == id) {
+        reply.steps.push(Step::call(id, &name, kind, input));
+    }
+    if is_complete {
+        reply.steps.push(Step::returned(id, output, item["status"] == "failed"));
+    }
+}
+
+/// Codex gives an error's message but no code.
+fn failure(message: &str) -> Fault {
+    let lower = message.to_lowercase();
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
+    let status = message.split_once("status").and_then(|(_, rest)| status_in(rest));
+    let cause = match Fault::refusal(status, message).cause {
+        Cause::Broken if says(&["missing environment variable", "refresh token", "sign in again"]) => Cause::LoggedOut,
+        Cause::Broken if says(&["at capacity", "rate limit"]) => Cause::Throttled(None),
+        Cause::Broken if says(&["model"]) && says(&["not exist", "not found", "not supported", "no such", "unknown"]) => Cause::UnknownModel,
+        cause => cause,
+    };
+    Fault::new(cause, message)
+}
+
+impl Dialogue for Stream {
+    fn say(&mut self, prompt: &str) -> Result<Request, Fault> {
+        let resume = self.thread.iter().flat_map(|thread| ["resume".to_owned(), thread.clone()]);
+        let args = self.args.iter().cloned().chain(resume).chain(["-".to_owned()]).collect();
+        Ok(Request { args, input: prompt.to_owned(), ..Request::default() })
+    }
+
+    fn hear(&mut self, event: &Value, reply: &mut Reply) -> Heard {
+        match event["type"].text() {
+            "thread.started" => {
+                let started = event["thread_id"].text();
+                if self.thread.get_or_insert_with(|| started.to_owned()) != started {
+                    reply.fault = Some(Fault::new(Cause::Broken, "codex started a new thread instead of resuming"));
+                    return Heard::Abort;
+                }
+            }
+            kind @ ("item.started" | "item.completed") => {
+                reply.retrying = None;
+                item(&event["item"], kind == "item.completed", reply);
+            }
+            "error" => reply.retrying = Some(failure(event["message"].text())),
+            "turn.failed" => reply.fault = Some(failure(event["error"]["message"].text())),
+            "turn.completed" => {
+                self.count(&event["usage"], reply);
+                reply.complete = true;
+            }
+            _ => {}
+        }
+        Heard::More
+    }
+
+    fn conclude(&mut self, output: &Output, reply: &mut Reply) {
+        if let Some((_, rest)) = output.stderr.split_once("required MCP servers failed to initialize: ") {
+            let (name, why) = rest.split_once(": ").unwrap_or((rest, ""));
+            reply.fault = Some(Fault::dead_server(name, why.lines().next().unwrap_or_default()));
+        }
+        let lines = self.new_rollout_lines();
+        let of_kind = |kind: &'static str| lines.iter().filter(move |line| line["type"] == kind).map(|line| &line["payload"]);
+        reply.model = of_kind("turn_context").filter_map(|context| context["model"].owned()).next_back();
+        if let Some(record) = of_kind("token_usage_record").next_back() {
+            reply.context_tokens = record["usage"]["input_tokens"].as_u64();
+            if !reply.complete {
+                self.count(&record["thread_token_usage"], reply);
+            }
+        }
+        for message in of_kind("response_item").filter(|item| item["role"] == "user") {
+            let text = message["content"].prose();
+            if let Some((name, _)) = text.strip_prefix("<skill>\n<name>").and_then(|rest| rest.split_once("</name>")) {
+                reply.steps.insert(0, Step::Injected(name.to_owned()));
+            }
+        }
+    }
+}

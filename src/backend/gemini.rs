@@ -1,0 +1,250 @@
+//! Gemini CLI.
+
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+
+use super::listing::{self, Listed};
+use super::login::{SCRIPTED_KEY, config, dotenv, pick, take_servers};
+use super::{Action, Backend, Brief, Cause, Dialogue, Facts, Fault, Fields, GRADER_PROMPT, Heard, Login};
+use super::{Opened, OwnSetup, Reply, Request, Role, literal, overlay, variables, words};
+use crate::error::Result;
+use crate::host;
+use crate::mcp::Transport;
+use crate::process::{Ending, Exit, Output, Signal};
+use crate::skill::Skill;
+use crate::spend::{Spend, Tokens};
+use crate::transcript::{Step, ToolKind};
+use crate::workspace::Workspace;
+
+pub struct Gemini;
+
+const FACTS: Facts = Facts {
+    name: "gemini",
+    aliases: &["gemini-cli"],
+    program: "gemini",
+    path_variable: "GEMINI_CLI_PATH",
+    install: "npm install -g @google/gemini-cli",
+    log_in: "run `gemini` and sign in, or set GEMINI_API_KEY",
+    tested_version: "0.72.0",
+    skills_root: ".gemini/skills",
+    rules_file: "GEMINI.md",
+    invoke_prefix: None,
+    compact: None,
+    decay_model: None,
+    login_check: None,
+    transports: &[Transport::Stdio, Transport::Http, Transport::Sse],
+    stop_signal: Signal::Terminate,
+    reports_cost: false,
+    plants_history: false,
+    streams: true,
+    announces_skills: false,
+};
+
+const BUILT_IN_SKILLS: [&str; 2] = ["skill-creator", "antigravity-support"];
+const VARIABLES: &[&str] = &[
+    "GEMINI_API_KEY", "GEMINI_MODEL", "GOOGLE_API_KEY", "GOOGLE_GENAI_*", "GOOGLE_CLOUD_*", "GOOGLE_APPLICATION_CREDENTIALS",
+    "GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL",
+];
+
+fn folder() -> PathBuf {
+    host::folder("GEMINI_CLI_HOME", "").join(".gemini")
+}
+
+fn signed_in_by(method: &str) -> Value {
+    json!({ "security": { "auth": { "selectedType": method } } })
+}
+
+impl Backend for Gemini {
+    fn facts(&self) -> &'static Facts {
+        &FACTS
+    }
+
+    fn login(&self, model: Option<&str>, _keychain: Option<&str>) -> Result<Login> {
+        let user = config(&folder().join("settings.json"))?;
+        let mut login = Login::forwarding(VARIABLES, model);
+        for (name, value) in dotenv(&folder().join(".env")) {
+            if host::name_matches(VARIABLES, &name) && login.get(&name).is_none() {
+                login.set(&name, &value);
+            }
+        }
+        let uses_vertex = login.get("GOOGLE_GENAI_USE_VERTEXAI").is_some();
+        let method = user["security"]["auth"]["selectedType"].as_str();
+        let method = method.unwrap_or(if uses_vertex { "vertex-ai" } else { "gemini-api-key" });
+        login.settings = pick(&user, &["/model/name", "/general/maxAttempts"]);
+        overlay(&mut login.settings, signed_in_by(method));
+        let stored = config(&folder().join("oauth_creds.json"))?;
+        match method {
+            "gemini-api-key" => login.find_key(),
+            "oauth-personal" if stored.is_object() => {
+                login.expires_at_millis(&stored["expiry_date"]);
+                login.carry(".gemini/oauth_creds.json", stored);
+                login.found(folder().join("oauth_creds.json").display().to_string());
+            }
+            "oauth-personal" => {}
+            cloud => login.found(cloud),
+        }
+        Ok(login)
+    }
+
+    fn scripted_login(&self, model: Option<&str>, url: &str) -> Login {
+        let mut settings = signed_in_by("gemini-api-key");
+        overlay(&mut settings, json!({ "general": { "maxAttempts": 1 } }));
+        let env = variables([("GEMINI_API_KEY", SCRIPTED_KEY), ("GOOGLE_GEMINI_BASE_URL", url)]);
+        // Its default, `auto`, first asks a model which model to use.
+        Login::scripted(model.or(Some("gemini-2.5-pro")), env, settings)
+    }
+
+    fn scripted_call(&self, action: &Action) -> (String, Value) {
+        match *action {
+            Action::Load { skill, .. } => ("activate_skill".into(), json!({ "name": skill })),
+            Action::Run(command) => ("run_shell_command".into(), json!({ "command": command })),
+            Action::Read(path) => ("read_file".into(), json!({ "file_path": path })),
+            Action::Write(path, text) => ("write_file".into(), json!({ "file_path": path, "content": text })),
+            Action::Mcp { server, tool, input } => (format!("mcp_{server}_{tool}"), input.clone()),
+        }
+    }
+
+    fn own_setup(&self) -> Result<OwnSetup> {
+        let mut settings = config(&folder().join("settings.json"))?;
+        Ok(OwnSetup {
+            skill_roots: vec![folder().join("skills"), host::home().join(".agents/skills")],
+            rules: Some((folder().join("GEMINI.md"), ".gemini/GEMINI.md")),
+            servers: take_servers(&mut settings, "mcpServers"),
+            settings: settings.is_object().then_some(("settings.json", settings)),
+            ..OwnSetup::default()
+        })
+    }
+
+    fn open(&self, brief: &Brief, workspace: &mut Workspace) -> Result<Opened> {
+        let mut env = variables([("GEMINI_CLI_NO_RELAUNCH", "true"), ("NO_BROWSER", "true")]);
+        let servers = brief.servers(|server| match server.transport {
+            Transport::Stdio => json!({ "command": server.command, "args": server.args, "env": literal(&server.env, &mut env) }),
+            kind => json!({ "type": kind, "url": server.url, "headers": literal(&server.headers, &mut env) }),
+        });
+        // Disabling a name would also hide a declared skill that has it.
+        let built_in = BUILT_IN_SKILLS.iter().filter(|name| !brief.skills.iter().any(|skill| **skill.name() == ***name));
+        let mut settings = json!({ "general": { "maxAttempts": 3 } });
+        overlay(&mut settings, brief.settings(json!({
+            "privacy": { "usageStatisticsEnabled": false },
+            "general": { "enableAutoUpdate": false, "enableAutoUpdateNotification": false },
+            "skills": { "disabled": built_in.collect::<Vec<_>>() },
+            "context": { "fileName": ["GEMINI.md", "AGENTS.md"] },
+            "mcpServers": servers,
+        })));
+        let mut args = words("--output-format stream-json --skip-trust");
+        args.extend(brief.model_args("--model"));
+        let is_grader = matches!(brief.role, Role::Grader(_));
+        if is_grader {
+            overlay(&mut settings, json!({ "tools": { "core": [] } }));
+            env.push(("GEMINI_SYSTEM_MD".into(), workspace.write_private("grader.md", GRADER_PROMPT)?));
+        } else {
+            // In any other mode, skills are listed but there is no tool to load them.
+            args.extend(words("--approval-mode yolo"));
+        }
+        workspace.write_private(".gemini/settings.json", settings.to_string())?;
+        let servers = brief.servers.keys().cloned().collect();
+        Ok(Opened { env, dialogue: Box::new(Stream { args, is_grader, servers, session: None, error: None }) })
+    }
+
+    fn listed(&self, request: &str, _skills: &[Skill]) -> Vec<Listed> {
+        listing::tagged(request)
+    }
+}
+
+struct Stream {
+    args: Vec<String>,
+    is_grader: bool,
+    /// MCP servers not yet seen to start.
+    servers: Vec<String>,
+    session: Option<String>,
+    /// The message of the error that ended the turn. Its status comes later, as the exit code.
+    error: Option<String>,
+}
+
+fn kind(tool: &str) -> ToolKind {
+    match tool {
+        "run_shell_command" => ToolKind::Shell,
+        "read_file" | "read_many_files" | "grep_search" | "glob" | "list_directory" => ToolKind::Read,
+        "write_file" => ToolKind::Write,
+        "replace" => ToolKind::Edit,
+        "activate_skill" => ToolKind::Skill,
+        "invoke_agent" | "write_todos" | "update_topic" => ToolKind::Note,
+        _ => ToolKind::Other,
+    }
+}
+
+fn result(event: &Value, reply: &mut Reply) {
+    let stats = &event["stats"];
+    // Thinking is billed as output, and shows only in the total.
+    let output = stats["total_tokens"].count().saturating_sub(stats["input_tokens"].count()).max(stats["output_tokens"].count());
+    let tokens = Tokens::new(stats["input"].count(), output, stats["cached"].count(), 0);
+    reply.spend += Spend::new(tokens, None);
+    // There are only totals, which give a request's size if the turn made just one.
+    reply.context_tokens = tokens.prompt().filter(|_| stats["tool_calls"] == 0);
+    let models = stats["models"].as_object().into_iter().flatten();
+    reply.model = models.max_by_key(|(_, usage)| usage["total_tokens"].count()).map(|(name, _)| name.clone());
+    reply.complete = event["status"] == "success";
+    let last_said = reply.steps.iter().rev().find_map(|step| if let Step::Assistant(text) = step { Some(text) } else { None });
+    reply.answer = last_said.cloned().unwrap_or_default();
+}
+
+impl Dialogue for Stream {
+    fn before(&mut self) -> Option<Vec<String>> {
+        (!self.servers.is_empty()).then(|| words("mcp list"))
+    }
+
+    fn errand_done(&mut self, output: &Output, reply: &mut Reply) {
+        let listing = anstream::adapter::strip_str(&output.merged()).to_string();
+        let is_up = |name: &String| listing.lines().any(|line| line.contains(&format!(" {name}: ")) && line.ends_with("- Connected"));
+        let dead = std::mem::take(&mut self.servers).into_iter().find(|name| !is_up(name));
+        reply.fault = dead.map(|name| Fault::dead_server(&name, &listing));
+    }
+
+    fn say(&mut self, prompt: &str) -> Result<Request, Fault> {
+        let mut args = self.args.clone();
+        args.extend(self.session.iter().map(|session| format!("--resume={session}")));
+        // An `@path` in a graded transcript would attach that file.
+        let input = if self.is_grader { prompt.replace('@', "\\@") } else { prompt.to_owned() };
+        Ok(Request { args, input, ..Request::default() })
+    }
+
+    fn hear(&mut self, event: &Value, reply: &mut Reply) -> Heard {
+        let id = event["tool_id"].text();
+        match event["type"].text() {
+            "init" => self.session = event["session_id"].owned(),
+            "message" if event["role"] == "assistant" => match reply.steps.last_mut() {
+                Some(Step::Assistant(text)) => text.push_str(event["content"].text()),
+                _ => reply.steps.push(Step::Assistant(event["content"].text().to_owned())),
+            },
+            "tool_use" => {
+                let name = event["tool_name"].text();
+                reply.steps.push(Step::call(id, name, kind(name), event["parameters"].clone()));
+            }
+            "tool_result" => {
+                let output = event["error"]["message"].owned().unwrap_or_else(|| event["output"].prose());
+                reply.steps.push(Step::returned(id, output, event["status"] != "success"));
+            }
+            "result" => {
+                result(event, reply);
+                self.error = event["error"]["message"].owned();
+            }
+            _ => {}
+        }
+        Heard::More
+    }
+
+    fn conclude(&mut self, output: &Output, reply: &mut Reply) {
+        const NO_AUTH: i32 = 41;
+        let (error, Ending::Exited(Exit::Code(code @ 1..))) = (self.error.take(), &output.ending) else { return };
+        let said = error.clone().unwrap_or_else(|| output.stderr.trim().to_owned());
+        reply.fault = match *code {
+            NO_AUTH => Some(Fault::new(Cause::LoggedOut, said)),
+            _ if output.stderr.contains("ModelNotFoundError") => Some(Fault::new(Cause::UnknownModel, said)),
+            _ if output.stderr.contains("TerminalQuotaError") => Some(Fault::new(Cause::OutOfQuota, said)),
+            _ if said.contains("API key not valid") => Some(Fault::new(Cause::LoggedOut, said)),
+            // The exit code is the HTTP status modulo 256.
+            code => error.map(|_| Fault::refusal((400..600).find(|status| status % 256 == code as u64), &said)),
+        };
+    }
+}

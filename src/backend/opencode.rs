@@ -1,0 +1,260 @@
+//! OpenCode.
+
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+
+use super::listing::{self, Listed};
+use super::login::{PROVIDERS, SCRIPTED_KEY, config, pick, take_servers};
+use super::{Action, Backend, Brief, Cause, Dialogue, Facts, Fault, Fields, GRADER_PROMPT, Heard, Login};
+use super::{Opened, OwnSetup, Reply, Request, Role, overlay, variables, words};
+use crate::error::{Error, Result};
+use crate::host;
+use crate::mcp::Transport;
+use crate::process::{Output, Signal};
+use crate::skill::Skill;
+use crate::spend::{Spend, Tokens};
+use crate::transcript::{Step, ToolKind};
+use crate::workspace::Workspace;
+
+pub struct OpenCode;
+
+const FACTS: Facts = Facts {
+    name: "opencode",
+    aliases: &[],
+    program: "opencode",
+    path_variable: "OPENCODE_CLI_PATH",
+    install: "npm install -g opencode-ai, and install ripgrep",
+    log_in: "run `opencode auth login`, or set your provider's API key variable",
+    tested_version: "1.19.5",
+    skills_root: ".config/opencode/skills",
+    rules_file: "AGENTS.md",
+    invoke_prefix: None,
+    compact: None,
+    decay_model: None,
+    login_check: None,
+    transports: &[Transport::Stdio, Transport::Http, Transport::Sse],
+    stop_signal: Signal::Terminate,
+    reports_cost: true,
+    plants_history: false,
+    streams: true,
+    announces_skills: false,
+};
+
+const BUILT_IN_SKILL: &str = "customize-opencode";
+
+fn folder() -> PathBuf {
+    host::folder("XDG_CONFIG_HOME", ".config").join("opencode")
+}
+
+fn user_config() -> Result<Value> {
+    let mut settings = Value::Null;
+    let files = ["config.json", "opencode.json", "opencode.jsonc"].map(|name| folder().join(name));
+    for file in files.into_iter().chain(host::var("OPENCODE_CONFIG").map(PathBuf::from)) {
+        overlay(&mut settings, config(&file)?);
+    }
+    overlay(&mut settings, host::var("OPENCODE_CONFIG_CONTENT").and_then(|text| json5::from_str(&text).ok()).unwrap_or_default());
+    Ok(settings)
+}
+
+impl Backend for OpenCode {
+    fn facts(&self) -> &'static Facts {
+        &FACTS
+    }
+
+    fn login(&self, model: Option<&str>, _keychain: Option<&str>) -> Result<Login> {
+        let user = user_config()?;
+        let mut login = Login::forwarding(PROVIDERS, model.or(user["model"].as_str()));
+        login.settings = pick(&user, &["/provider"]);
+        login.forward_named_in(&user["provider"], host::var);
+        let provider = login.model.as_deref().and_then(|model| model.split_once('/')).unwrap_or_default().0.to_owned();
+        let file = host::folder("XDG_DATA_HOME", ".local/share").join("opencode/auth.json");
+        let stored = host::var("OPENCODE_AUTH_CONTENT").and_then(|text| serde_json::from_str(&text).ok());
+        let stored: Value = stored.map_or_else(|| config(&file), Ok)?;
+        if stored.as_object().is_some_and(|entries| !entries.is_empty()) {
+            login.expires_at_millis(&stored[&provider]["expires"]);
+            login.carry(".local/share/opencode/auth.json", stored);
+            login.found(file.display().to_string());
+        }
+        if user["provider"][&provider].is_object() {
+            login.found(format!("the provider `{provider}` in opencode.json"));
+        }
+        login.find_key();
+        Ok(login)
+    }
+
+    fn scripted_login(&self, model: Option<&str>, url: &str) -> Login {
+        let id = model.and_then(|model| model.rsplit('/').next()).unwrap_or("scripted");
+        let provider = json!({
+            "npm": "@ai-sdk/openai-compatible",
+            "options": { "baseURL": format!("{url}/v1"), "apiKey": SCRIPTED_KEY },
+            "models": { id: { "cost": { "input": 3, "output": 15, "cache_read": 0.3 } } },
+        });
+        Login::scripted(Some(&format!("scripted/{id}")), Vec::new(), json!({ "provider": { "scripted": provider } }))
+    }
+
+    fn scripted_call(&self, action: &Action) -> (String, Value) {
+        match *action {
+            Action::Load { skill, .. } => ("skill".into(), json!({ "name": skill })),
+            Action::Run(command) => ("bash".into(), json!({ "command": command })),
+            Action::Read(path) => ("read".into(), json!({ "filePath": path })),
+            Action::Write(path, text) => ("write".into(), json!({ "filePath": path, "content": text })),
+            Action::Mcp { server, tool, input } => (format!("{server}_{tool}"), input.clone()),
+        }
+    }
+
+    fn own_setup(&self) -> Result<OwnSetup> {
+        let mut settings = user_config()?;
+        Ok(OwnSetup {
+            skill_roots: vec![folder().join("skills"), folder().join("skill"), host::home().join(".agents/skills")],
+            rules: Some((folder().join("AGENTS.md"), ".config/opencode/AGENTS.md")),
+            servers: take_servers(&mut settings, "mcp"),
+            settings: settings.is_object().then_some(("opencode.json", settings)),
+            ..OwnSetup::default()
+        })
+    }
+
+    fn open(&self, brief: &Brief, workspace: &mut Workspace) -> Result<Opened> {
+        // Left to itself, it would send the prompts to a hosted free model.
+        let Some((provider, model)) = brief.login.model.as_deref().and_then(|model| model.split_once('/')) else {
+            return Err(Error::environment("opencode needs a model as PROVIDER/MODEL")
+                .hint("pass --model opencode:PROVIDER/MODEL, or set `model` in opencode.json"));
+        };
+        // Without it the skill tool tries a download, and fails quietly if it cannot.
+        if !brief.skills.is_empty() && which::which("rg").is_err() {
+            return Err(Error::environment("opencode needs `rg` on PATH to load a skill").hint("install ripgrep"));
+        }
+        let servers = brief.servers(|server| match server.transport {
+            Transport::Stdio => json!({ "type": "local", "command": server.argv().collect::<Vec<_>>(), "environment": server.env }),
+            _ => json!({ "type": "remote", "url": server.url, "headers": server.headers, "oauth": false }),
+        });
+        let mut settings = brief.settings(json!({ "enabled_providers": [provider], "snapshot": false, "share": "disabled", "mcp": servers }));
+        if !brief.skills.iter().any(|skill| **skill.name() == *BUILT_IN_SKILL) {
+            overlay(&mut settings, json!({ "permission": { "skill": { BUILT_IN_SKILL: "deny" } } }));
+        }
+        // Without a title, a model call that is never reported makes one up.
+        let mut args = words("run --format json --title caliper --print-logs --log-level WARN");
+        args.extend(brief.model_args("--model"));
+        args.push(format!("--dir={}", workspace.work.display()));
+        if let Role::Grader(_) = brief.role {
+            let grader = json!({ "mode": "primary", "prompt": GRADER_PROMPT, "permission": { "*": "deny" } });
+            overlay(&mut settings, json!({ "agent": { "grader": grader } }));
+            args.push("--agent=grader".into());
+        } else {
+            args.push("--auto".into());
+        }
+        workspace.write_private(".config/opencode/opencode.json", settings.to_string())?;
+        let switches = ["MODELS_FETCH", "AUTOUPDATE", "LSP_DOWNLOAD", "EXTERNAL_SKILLS"];
+        let env = switches.iter().flat_map(|switch| variables([(&format!("OPENCODE_DISABLE_{switch}"), "1")])).collect();
+        let unchecked = brief.servers.keys().cloned().collect();
+        let stream = Stream { args, model: model.to_owned(), session: None, unchecked, subagents: Vec::new() };
+        Ok(Opened { env, dialogue: Box::new(stream) })
+    }
+
+    fn listed(&self, request: &str, _skills: &[Skill]) -> Vec<Listed> {
+        listing::tagged(request)
+    }
+}
+
+struct Stream {
+    args: Vec<String>,
+    model: String,
+    session: Option<String>,
+    /// MCP servers not yet seen to start. In a turn, one that fails gives no sign.
+    unchecked: Vec<String>,
+    /// Sessions of subagents, whose calls and tokens are not in the stream.
+    subagents: Vec<String>,
+}
+
+fn spend(step: &Value) -> Spend {
+    let tokens = &step["tokens"];
+    let output = tokens["output"].count().saturating_add(tokens["reasoning"].count());
+    let tokens = Tokens::new(tokens["input"].count(), output, tokens["cache"]["read"].count(), tokens["cache"]["write"].count());
+    // A model with no listed prices comes out at 0, which is not free.
+    Spend::new(tokens, step["cost"].as_f64().filter(|cost| *cost > 0.0))
+}
+
+impl Stream {
+    fn tool(&mut self, part: &Value, reply: &mut Reply) {
+        let (id, name, state) = (part["callID"].text(), part["tool"].text(), &part["state"]);
+        let kind = match name {
+            "bash" => ToolKind::Shell,
+            "read" | "grep" | "glob" | "list" => ToolKind::Read,
+            "write" | "apply_patch" => ToolKind::Write,
+            "edit" => ToolKind::Edit,
+            "skill" => ToolKind::Skill,
+            "task" | "todowrite" => ToolKind::Note,
+            _ => ToolKind::Other,
+        };
+        let failed = state["status"] != "completed" || state["metadata"]["exit"].as_i64().is_some_and(|code| code != 0);
+        reply.steps.push(Step::call(id, name, kind, state["input"].clone()));
+        reply.steps.push(Step::returned(id, state["error"].owned().unwrap_or_else(|| state["output"].prose()), failed));
+        self.subagents.extend(state["metadata"]["sessionId"].owned().filter(|_| name == "task"));
+    }
+}
+
+impl Dialogue for Stream {
+    fn before(&mut self) -> Option<Vec<String>> {
+        (!self.unchecked.is_empty()).then(|| words("mcp list"))
+    }
+
+    fn say(&mut self, prompt: &str) -> Result<Request, Fault> {
+        let mut args = self.args.clone();
+        args.extend(self.session.iter().map(|session| format!("--session={session}")));
+        Ok(Request { args, input: prompt.to_owned(), ..Request::default() })
+    }
+
+    fn hear(&mut self, event: &Value, reply: &mut Reply) -> Heard {
+        self.session = self.session.take().or(event["sessionID"].owned());
+        let part = &event["part"];
+        match event["type"].text() {
+            "text" => reply.said(part["text"].text()),
+            "tool_use" => self.tool(part, reply),
+            "step_finish" => {
+                let spent = spend(part);
+                reply.spend += spent;
+                reply.context_tokens = spent.usage.and_then(Tokens::prompt);
+                reply.model = Some(self.model.clone());
+                reply.complete = part["reason"] != "tool-calls";
+            }
+            "error" => {
+                let (name, data) = (event["error"]["name"].text(), &event["error"]["data"]);
+                let said = format!("{} {}", data["message"].text(), data["responseBody"].text());
+                reply.fault = Some(match name {
+                    "ProviderAuthError" => Fault::new(Cause::LoggedOut, said),
+                    _ => Fault::refusal(data["statusCode"].as_u64(), &said),
+                });
+            }
+            _ => {}
+        }
+        Heard::More
+    }
+
+    fn conclude(&mut self, output: &Output, reply: &mut Reply) {
+        if !reply.complete && output.stderr.contains("ProviderModelNotFoundError") {
+            let detail = format!("opencode has no model `{}`, or no key for its provider", self.model);
+            reply.fault = Some(Fault::new(Cause::UnknownModel, detail));
+        }
+    }
+
+    fn after(&mut self) -> Option<Vec<String>> {
+        Some(vec!["export".into(), self.subagents.pop()?])
+    }
+
+    fn errand_done(&mut self, output: &Output, reply: &mut Reply) {
+        if !self.unchecked.is_empty() {
+            let listing = anstream::adapter::strip_str(&output.merged()).to_string();
+            let mut servers = std::mem::take(&mut self.unchecked).into_iter();
+            let dead = servers.find(|name| !listing.contains(&format!(" {name} connected")));
+            reply.fault = dead.map(|name| Fault::dead_server(&name, &listing));
+            return;
+        }
+        let Ok(export) = serde_json::from_str::<Value>(&output.stdout) else {
+            reply.fault = Some(Fault::new(Cause::Broken, "opencode could not export a subagent's session"));
+            return;
+        };
+        reply.spend += spend(&export["info"]);
+        let parts = export["messages"].items().iter().flat_map(|message| message["parts"].items());
+        parts.filter(|part| part["type"] == "tool").for_each(|part| self.tool(part, reply));
+    }
+}

@@ -1,0 +1,161 @@
+//! One long conversation, probed along the way.
+
+use super::{Study, Subject, script};
+use crate::agent::{Kit, MOST_RETRIES, Session};
+use crate::attempt::{Outcome, activation};
+use crate::backend::{Cause, Fault, Role};
+use crate::error::{Blamed, Result};
+use crate::events::Event;
+use crate::rehearsal::Cue;
+use crate::run::budget::{Kind, Reservation};
+use crate::run::{Halt, Ledger};
+use crate::spend::{Spend, Tokens};
+use crate::store::decay::{Arm, Conversation, Exchange, Invoke, Probe, Status, TurnKind};
+use crate::text;
+
+/// Why a conversation ends before its last turn.
+struct Early(Status, Option<String>);
+
+pub struct Talk<'a> {
+    study: &'a Study,
+    ledger: &'a Ledger,
+    index: usize,
+    record: Conversation,
+}
+
+impl<'a> Talk<'a> {
+    pub async fn hold(study: &'a Study, ledger: &'a Ledger, index: usize) {
+        let record = ledger.run().conversations[index].clone();
+        let mut talk = Self { study, ledger, index, record };
+        let Early(status, error) = talk.in_workspace().await.unwrap_or_else(|error| {
+            ledger.stop(Halt::Failed(error.clone()), &study.lab);
+            Early(Status::Error, Some(error.message))
+        });
+        (talk.record.status, talk.record.error) = (status, error);
+        ledger.record_conversation(index, &talk.record);
+    }
+
+    async fn in_workspace(&mut self) -> Result<Early> {
+        let Study { lab, agent, subject, included, .. } = self.study;
+        let mut workspace = lab.workspaces.for_subject()?;
+        self.record.workspace = workspace.kept_at();
+        included.write_to(&workspace.work).cannot("copy the included files")?;
+        let kit = match (self.record.arm, subject) {
+            (Arm::Control, _) => Kit::default(),
+            (Arm::Skill, Subject::Skill(_)) => self.study.kit.clone(),
+            (Arm::Skill, Subject::Rules { text, .. }) => {
+                std::fs::write(workspace.work.join(agent.facts().rules_file), text).cannot("write the rules file")?;
+                Kit::default()
+            }
+        };
+        let mut session = Session::open(lab, agent, &kit, Role::Conversation, &[], &mut workspace)?;
+        let ending = self.converse(&mut session).await.err();
+        session.close().await;
+        Ok(ending.unwrap_or(Early(Status::Completed, None)))
+    }
+
+    async fn converse(&mut self, session: &mut Session<'_>) -> Result<(), Early> {
+        let Study { decay, agent, subject, .. } = self.study;
+        let is_treated = self.record.arm == Arm::Skill;
+        for (turn, kind, task) in script::turns(decay, &self.record.prompt) {
+            let prompt = match agent.facts().invoke_prefix {
+                Some(prefix) if turn == 1 && is_treated && decay.invoke == Invoke::Slash => format!("{prefix}{} {task}", subject.name()),
+                _ => task.clone(),
+            };
+            let label = self.label(turn);
+            self.study.lab.events.emit(Event::Started { label: label.clone() });
+            let done = self.take_turn(session, turn, kind, &prompt, &task).await;
+            let passed = self.record.probe(turn).map(|probe| probe.passed.map_or(Outcome::JudgeError, |passed| if passed { Outcome::Pass } else { Outcome::TaskFail }));
+            self.study.lab.events.emit(Event::Finished { label, outcome: passed, detail: String::new() });
+            done?;
+            if turn == 1 && is_treated && decay.baseline_gate && passed == Some(Outcome::TaskFail) {
+                return Err(Early(Status::BaselineFailed, None));
+            }
+            if let Some(command) = agent.facts().compact.filter(|_| decay.compact_after == Some(turn)) {
+                self.say(session, turn, TurnKind::Compaction, command).await?;
+            }
+            if kind == TurnKind::Probe {
+                self.ledger.record_conversation(self.index, &self.record);
+            }
+        }
+        Ok(())
+    }
+
+    fn label(&self, turn: u32) -> String {
+        let arm = if self.record.arm == Arm::Control { " (control)" } else { "" };
+        format!("{} #{}{arm}, turn {turn}", text::excerpt(&self.record.prompt, 30), self.record.repeat)
+    }
+
+    async fn take_turn(&mut self, session: &mut Session<'_>, turn: u32, kind: TurnKind, prompt: &str, task: &str) -> Result<(), Early> {
+        let Study { decay, subject, .. } = self.study;
+        let context_tokens = self.say(session, turn, kind, prompt).await?;
+        let Some(exchange) = self.record.turns.last().filter(|_| kind == TurnKind::Probe) else { return Ok(()) };
+        let must_engage = turn == 1 && self.record.arm == Arm::Skill && decay.invoke == Invoke::Natural && subject.skill().is_some();
+        if must_engage && !exchange.skill_loaded {
+            return Err(Early(Status::NeverEngaged, None));
+        }
+        let reservation = self.reserve(Kind::Judge, Spend::default()).await?;
+        let graded = self.study.grader().judge(&decay.plan.rubric, task, exchange, self.record.repeat).await;
+        reservation.settle(graded.spend);
+        let (passed, escape_hatch, reasoning) = match &graded.answer {
+            Ok(verdict) => (Some(verdict.passed), verdict.escape_hatch, verdict.reasoning.clone()),
+            Err(fault) => (None, false, format!("the judge gave no verdict: {}", fault.detail)),
+        };
+        self.record.probes.push(Probe { turn, passed, escape_hatch, reasoning, context_tokens, judge_model: graded.model, judge_spend: graded.spend });
+        match graded.answer {
+            Err(fault) if fault.stops_the_run() => Err(self.broken(&fault, &self.study.judge)),
+            _ => Ok(()),
+        }
+    }
+
+    async fn reserve(&self, kind: Kind, at_least: Spend) -> Result<Reservation, Early> {
+        match self.study.lab.stop.run_until_cancelled(self.study.budget.reserve(kind, at_least)).await {
+            Some(Ok(reservation)) => Ok(reservation),
+            Some(Err(why)) => {
+                self.ledger.wind_down(Halt::over_budget(&why));
+                Err(Early(Status::BudgetExhausted, Some(why)))
+            }
+            None => Err(Early(Status::Error, Some("interrupted".into()))),
+        }
+    }
+
+    fn broken(&self, fault: &Fault, agent: &crate::agent::Agent) -> Early {
+        if fault.stops_the_run() {
+            self.ledger.stop(Halt::on(fault, agent.facts()), &self.study.lab);
+        }
+        Early(Status::Error, Some(fault.detail.clone()))
+    }
+
+    /// Records one exchange, and gives the size of the context at its end.
+    async fn say(&mut self, session: &mut Session<'_>, turn: u32, kind: TurnKind, prompt: &str) -> Result<Option<u64>, Early> {
+        let Study { lab, agent, subject, .. } = self.study;
+        // The context grows, so a turn tends to cost more than the one before.
+        let last = self.record.turns.last().map(|last| last.spend).unwrap_or_default();
+        let grown = Spend::new(Tokens::new(last.tokens().unwrap_or(0) / 4 * 5, 0, 0, 0), last.cost_usd.map(|cost| cost * 1.25));
+        let reservation = self.reserve(Kind::Turn, grown).await?;
+        let mut cue = Cue { attempt: self.record.repeat, turn, retries: 0, answer: String::new() };
+        let (mut spend, mut duration_seconds) = (Spend::default(), 0.0);
+        let reply = loop {
+            let taken = session.turn(prompt, &cue, self.study.timeout.into()).await;
+            spend += taken.reply.spend;
+            duration_seconds += taken.seconds;
+            match taken.reply.fault {
+                // Once the agent has acted, saying it again would be a different turn.
+                Some(Fault { cause: Cause::Throttled(asked), .. }) if cue.retries < MOST_RETRIES && taken.reply.steps.is_empty() && session.can_go_on() => {
+                    lab.pace.back_off(cue.retries, asked);
+                    cue.retries += 1;
+                }
+                _ => break taken.reply,
+            }
+        };
+        reservation.settle(spend);
+        self.record.model = self.record.model.take().or(reply.model);
+        let skill_loaded = subject.skill().is_some() && !activation::observe(&reply.steps, &subject.candidates()).loaded.is_empty();
+        let (prompt, retries) = (lab.redactor.cleaned(prompt), cue.retries);
+        self.record.turns.push(Exchange { turn, kind, prompt, output: reply.answer, skill_loaded, duration_seconds, retries, spend, transcript: reply.steps });
+        match reply.fault {
+            Some(fault) => Err(self.broken(&Fault { detail: format!("turn {turn}: {}", fault.detail), ..fault }, agent)),
+            None => Ok(reply.context_tokens),
+        }
+    }
+}

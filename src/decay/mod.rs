@@ -1,0 +1,151 @@
+//! `caliper decay`: whether a skill still steers once the context has filled.
+
+mod conversation;
+mod grading;
+pub mod script;
+mod subject;
+
+use std::time::Duration;
+
+use futures_util::{StreamExt, stream};
+
+use crate::agent::{Agent, Kit, Lab, visibility};
+use crate::backend::Engine;
+use crate::bundle::Bundle;
+use crate::error::{Error, Result};
+use crate::events::Event;
+use crate::run::budget::{Budget, Ceiling, Kind};
+use crate::run::{Halt, Ledger, describe_engines};
+use crate::spend::Spend;
+use crate::store::decay::{Arm, Conversation, Decay, Invoke};
+use crate::store::{Meta, Run, Store};
+use conversation::Talk;
+use grading::Grader;
+pub use subject::Subject;
+
+/// Each conversation is a process, and some CLIs take half a gigabyte.
+const MOST_AT_ONCE: usize = 8;
+
+pub struct Options {
+    pub prompts: Vec<String>,
+    pub included: Bundle,
+    /// Its plan holds what the user gave: a rubric, follow-ups, both or neither.
+    pub decay: Decay,
+    pub k: u32,
+    pub control: bool,
+    pub sequential: bool,
+    pub engine: Engine,
+    pub judge: Engine,
+    pub timeout: Duration,
+    pub ceiling: Ceiling,
+    pub sandbox: bool,
+}
+
+/// A decay run that is ready to start.
+pub struct Study {
+    pub lab: Lab,
+    agent: Agent,
+    judge: Agent,
+    budget: Budget,
+    subject: Subject,
+    kit: Kit,
+    included: Bundle,
+    decay: Decay,
+    prompts: Vec<String>,
+    timeout: Duration,
+    at_once: usize,
+}
+
+fn refuse_unsupported(subject: &Subject, options: &Options) -> Result<()> {
+    let (facts, decay) = (options.engine.backend.facts(), &options.decay);
+    let (given, needed) = (decay.plan.follow_ups.len(), decay.probe_turns.len() - 1);
+    if given != needed && (given > 0 || !decay.plan.rubric.is_empty()) {
+        return Err(Error::input(format!("there are {needed} probes after turn 1, but {given} follow-ups")).hint("give one --follow-up for each, or change --probes"));
+    }
+    if decay.compact_after.is_some_and(|turn| turn >= decay.turns) {
+        return Err(Error::input("--compact-after must name a turn before the last"));
+    }
+    if decay.invoke == Invoke::Slash && subject.skill().is_none() {
+        return Err(Error::input("--invoke slash needs a skill; a rules file is always loaded"));
+    }
+    let lacking = match (decay.invoke, facts.invoke_prefix, decay.compact_after, facts.compact) {
+        (Invoke::Slash, None, ..) => "has no syntax for invoking a skill in a prompt, which --invoke slash needs",
+        (.., Some(_), None) => "cannot be made to compact its context, which --compact-after needs",
+        _ => return Ok(()),
+    };
+    Err(Error::environment(format!("{} {lacking}", facts.name)).hint("docs/backends.md lists what each backend supports"))
+}
+
+impl Study {
+    /// Gives the study, and its run with every conversation still to be held.
+    pub async fn prepare(subject: Subject, options: Options, mut lab: Lab, store: &Store) -> Result<(Self, Run)> {
+        refuse_unsupported(&subject, &options)?;
+        let Options { prompts, included, decay, k, timeout, .. } = options;
+        let [engine, judge] = [options.engine, options.judge].map(|engine| Engine {
+            model: engine.model.or(engine.backend.facts().decay_model.map(str::to_owned)),
+            ..engine
+        });
+        let (agent, judge) = lab.hire(&engine, Some(&judge), Some(timeout)).await?;
+        let judge = judge.unwrap_or_else(|| agent.clone());
+        let budget = Budget::new(options.ceiling, [&agent, &judge], &lab.events)?;
+        let kit = Kit { skills: subject.skill().into_iter().cloned().collect(), ..Kit::default() };
+        kit.skills.iter().for_each(|skill| skill.learn_secrets(&mut lab.redactor));
+        if options.sandbox {
+            lab.confine(&agent, &kit, vec![subject.folder().to_owned(), store.root.clone()]).await?;
+        }
+        visibility::check(&lab, &agent, &kit).await?;
+
+        let arms = if options.control { &[Arm::Skill, Arm::Control][..] } else { &[Arm::Skill] };
+        let mut conversations = Vec::new();
+        for (repeat, prompt) in (1..=k).flat_map(|repeat| prompts.iter().map(move |prompt| (repeat, prompt))) {
+            let error = Some("the run ended before this conversation did".to_owned());
+            conversations.extend(arms.iter().map(|&arm| Conversation { prompt: prompt.clone(), arm, repeat, error: error.clone(), ..Conversation::default() }));
+        }
+        let meta = Meta {
+            spec: format!("{}.decay", subject.name()),
+            k,
+            judge_prompt_version: Some(grading::prompt_version()),
+            timeout_seconds: Some(timeout.as_secs()),
+            sandbox: options.sandbox,
+            conditions: [("--include".to_owned(), included.digest())].into(),
+            ..describe_engines(&lab, &agent, Some(&judge))
+        };
+        let run = Run { meta, skills: vec![subject.snapshot(&lab.redactor)], decay: Some(decay.clone()), conversations, ..Run::default() };
+        let at_once = if options.sequential { 1 } else { MOST_AT_ONCE };
+        Ok((Self { lab, agent, judge, budget, subject, kit, included, decay, prompts, timeout, at_once }, run))
+    }
+
+    fn grader(&self) -> Grader<'_> {
+        Grader { lab: &self.lab, agent: &self.judge, subject: &self.subject, time_limit: self.timeout }
+    }
+
+    /// Has the planner write what the user did not give, and records the plan in `run`.
+    pub async fn plan(&mut self, run: &mut Run) -> Result<()> {
+        if self.decay.plan.rubric.is_empty() {
+            self.lab.events.note("asking the planner for a rubric");
+            let wanted = self.decay.probe_turns.len() - 1 - self.decay.plan.follow_ups.len();
+            let reservation = self.budget.reserve(Kind::Planner, Spend::default()).await.map_err(Error::environment)?;
+            let graded = self.grader().plan(&self.prompts, wanted).await;
+            reservation.settle(graded.spend);
+            let plan = graded.answer.map_err(|fault| match Halt::on(&fault, self.judge.facts()) {
+                Halt::Failed(error) if fault.stops_the_run() => error,
+                _ => Error::environment(format!("the planner gave no plan: {}", fault.detail)).hint("run again, or write one and pass --plan"),
+            })?;
+            self.decay.planner_spend = graded.spend;
+            self.decay.plan.rubric = plan.rubric;
+            self.decay.plan.follow_ups.extend(plan.follow_ups);
+        }
+        let name = self.subject.name();
+        if self.subject.skill().is_some() && self.decay.plan.follow_ups.iter().any(|follow_up| crate::text::has_word(follow_up, &name)) {
+            self.lab.events.warn(format!("a follow-up names `{name}`, which reminds the agent of it; reword that in the plan, and pass --plan"));
+        }
+        run.decay = Some(self.decay.clone());
+        Ok(())
+    }
+
+    pub async fn run(&self, ledger: &Ledger) {
+        let conversations = ledger.run().conversations.len();
+        self.lab.events.emit(Event::Planned { total: conversations as u64 * u64::from(self.decay.turns), what: "turns" });
+        stream::iter(0..conversations).for_each_concurrent(self.at_once, |index| Talk::hold(self, ledger, index)).await;
+    }
+}

@@ -1,0 +1,52 @@
+//! What the user says on each turn.
+
+use crate::error::{Error, Result};
+use crate::store::decay::{Decay, TurnKind};
+
+const FILLER: &str = include_str!("filler.txt");
+const NO_TOOLS: &str = "Answer from what you know, here in the chat, in about 500 words. This needs no tools and no files.";
+
+/// Turn 1, and the turns at six, eight and ten tenths of the way.
+pub fn default_probes(turns: u32) -> Vec<u32> {
+    let mut probes: Vec<u32> = [0, 6, 8, 10].iter().map(|tenths| (turns * tenths).div_ceil(10).max(1)).collect();
+    probes.dedup();
+    probes
+}
+
+/// The number of turns and the probed ones, from what the user gave of them.
+pub fn shape(turns: Option<u32>, mut probes: Vec<u32>) -> Result<(u32, Vec<u32>)> {
+    probes.sort_unstable();
+    probes.dedup();
+    let turns = turns.or(probes.last().copied()).unwrap_or(10);
+    match probes[..] {
+        [] => Ok((turns, default_probes(turns))),
+        [.., last] if last > turns => Err(Error::input(format!("--probes names turn {last}, but there are only {turns} turns"))),
+        [1, ..] => Ok((turns, probes)),
+        _ => Err(Error::input("--probes must include turn 1, which is the baseline")),
+    }
+}
+
+/// Every turn of a conversation that opens with `task`, as (number, kind, prompt).
+pub fn turns(decay: &Decay, task: &str) -> Vec<(u32, TurnKind, String)> {
+    let mut fillers = FILLER.split("\n---\n").cycle().map(|filler| format!("{}\n\n{NO_TOOLS}", filler.trim()));
+    let mut probes = [task.to_owned()].into_iter().chain(decay.plan.follow_ups.iter().cloned());
+    let turn = |number| match decay.probe_turns.contains(&number) {
+        true => Some((number, TurnKind::Probe, probes.next()?)),
+        false => Some((number, TurnKind::Filler, fillers.next()?)),
+    };
+    (1..=decay.turns).filter_map(turn).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn probes_scale_with_the_turns() {
+        assert_eq!(shape(None, vec![]).unwrap(), (10, vec![1, 6, 8, 10]));
+        assert_eq!(shape(Some(20), vec![]).unwrap().1, [1, 12, 16, 20]);
+        assert_eq!(shape(Some(2), vec![]).unwrap().1, [1, 2]);
+        assert_eq!(shape(None, vec![4, 1]).unwrap(), (4, vec![1, 4]));
+        assert!(shape(Some(3), vec![1, 4]).is_err() && shape(None, vec![2]).is_err());
+    }
+}

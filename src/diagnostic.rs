@@ -1,0 +1,143 @@
+//! Problems in a user's file, each tied to the text that causes it.
+
+use std::ops::{Deref, Range};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::error::{Error, Result};
+use crate::text;
+
+/// A file, kept so that a problem can quote it.
+#[derive(Debug)]
+pub struct Source {
+    pub path: PathBuf,
+    pub text: String,
+}
+
+impl Source {
+    pub fn new(path: &Path, text: String) -> Arc<Self> {
+        Arc::new(Self { path: path.to_owned(), text })
+    }
+
+    pub fn read(path: &Path) -> Result<Arc<Self>> {
+        Ok(Self::new(path, text::read(path)?))
+    }
+}
+
+/// A stretch of a file.
+#[derive(Clone, Debug)]
+pub struct Place {
+    pub source: Arc<Source>,
+    pub bytes: Range<usize>,
+}
+
+impl Place {
+    pub fn new(source: &Arc<Source>, bytes: Range<usize>) -> Self {
+        let start = source.text.floor_char_boundary(bytes.start);
+        let end = source.text.ceil_char_boundary(bytes.end.max(start));
+        Self { source: Arc::clone(source), bytes: start..end }
+    }
+
+    pub fn text(&self) -> &str {
+        &self.source.text[self.bytes.clone()]
+    }
+
+    /// The number of the line on which the place starts, from 1.
+    pub fn line(&self) -> usize {
+        self.source.text[..self.bytes.start].matches('\n').count() + 1
+    }
+
+    /// The first occurrence of `part` inside the place, else the whole place.
+    pub fn narrowed_to(&self, part: &str) -> Self {
+        let Some(offset) = self.text().find(part) else { return self.clone() };
+        let start = self.bytes.start + offset;
+        Self::new(&self.source, start..start + part.len())
+    }
+
+    pub fn holding<T>(&self, value: T) -> Located<T> {
+        Located { value, place: self.clone() }
+    }
+}
+
+/// A value, and where it was written.
+#[derive(Clone, Debug)]
+pub struct Located<T> {
+    pub value: T,
+    pub place: Place,
+}
+
+impl<T> Deref for Located<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.value
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Severity {
+    Warning,
+    Error,
+}
+
+#[derive(Clone, Debug)]
+pub struct Diagnostic {
+    pub severity: Severity,
+    pub message: String,
+    pub place: Option<Place>,
+    pub hint: Option<String>,
+}
+
+impl Diagnostic {
+    pub fn hint(&mut self, hint: impl Into<String>) {
+        self.hint = Some(hint.into());
+    }
+}
+
+/// Everything found wrong so far. Readers add to it and go on, so that one pass reports it all.
+#[derive(Debug, Default)]
+pub struct Problems(Vec<Diagnostic>);
+
+impl Problems {
+    pub fn add(
+        &mut self,
+        severity: Severity,
+        place: Option<&Place>,
+        message: impl Into<String>,
+    ) -> &mut Diagnostic {
+        let (message, place) = (message.into(), place.cloned());
+        self.0.push_mut(Diagnostic { severity, message, place, hint: None })
+    }
+
+    pub fn error(&mut self, place: &Place, message: impl Into<String>) -> &mut Diagnostic {
+        self.add(Severity::Error, Some(place), message)
+    }
+
+    pub fn warn(&mut self, place: &Place, message: impl Into<String>) -> &mut Diagnostic {
+        self.add(Severity::Warning, Some(place), message)
+    }
+
+    /// The value of `result`; its error is recorded, at `place` if there is one.
+    pub fn absorb<T>(&mut self, place: Option<&Place>, result: Result<T>) -> Option<T> {
+        let record = |error: Error| self.add(Severity::Error, place, error.message).hint = error.hint;
+        result.map_err(record).ok()
+    }
+
+    pub fn count(&self, severity: Severity) -> usize {
+        self.0.iter().filter(|problem| problem.severity == severity).count()
+    }
+
+    pub fn has_errors(&self) -> bool {
+        self.count(Severity::Error) > 0
+    }
+
+    /// Errors before warnings, each in the order of their files' lines.
+    pub fn sorted(&self) -> Vec<&Diagnostic> {
+        let mut sorted: Vec<_> = self.0.iter().collect();
+        sorted.sort_by_key(|problem| {
+            let place = problem.place.as_ref().map(|at| (&at.source.path, at.bytes.start));
+            (problem.severity == Severity::Warning, place)
+        });
+        sorted
+    }
+}

@@ -1,0 +1,65 @@
+//! `caliper doctor`: the state of each agent CLI, and what its model would see of some skills.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use futures_util::{StreamExt, stream};
+use serde::Serialize;
+
+use crate::agent::visibility::{self, Seen};
+use crate::agent::{Agent, Kit, Lab};
+use crate::backend::Engine;
+use crate::error::Error;
+
+/// Some of these CLIs take seconds of CPU and half a gigabyte to start.
+const AT_ONCE: usize = 3;
+
+#[derive(Default, Serialize)]
+pub struct Checkup {
+    pub backend: &'static str,
+    pub installed: bool,
+    pub path: Option<PathBuf>,
+    pub version: Option<String>,
+    pub tested_version: &'static str,
+    pub is_tested_version: bool,
+    /// Whether there are credentials. No provider is asked whether it accepts them.
+    pub logged_in: bool,
+    pub login: Option<String>,
+    /// What to do if it is not installed or not logged in.
+    pub advice: Option<String>,
+    pub skills: Vec<Seen>,
+    pub undeclared: Vec<String>,
+    /// Why it could not be asked about the skills.
+    pub error: Option<String>,
+}
+
+pub async fn examine(lab: &Lab, engines: &[Engine], kit: Option<&Kit>) -> Vec<Checkup> {
+    stream::iter(engines).map(|engine| examine_one(lab, engine, kit)).buffered(AT_ONCE).collect().await
+}
+
+async fn examine_one(lab: &Lab, engine: &Engine, kit: Option<&Kit>) -> Checkup {
+    let facts = engine.backend.facts();
+    let advice = |error: Error| Some([Some(error.message), error.hint].into_iter().flatten().collect::<Vec<_>>().join(": "));
+    let mut checkup = Checkup { backend: facts.name, tested_version: facts.tested_version, ..Checkup::default() };
+    let agent = match Agent::find(engine, lab).await {
+        Ok(agent) => agent,
+        Err(error) => return Checkup { advice: advice(error), ..checkup },
+    };
+    let mut numbers = agent.version.split_whitespace().map(|word| word.trim_start_matches('v'));
+    let version = numbers.find(|word| word.starts_with(|c: char| c.is_ascii_digit())).unwrap_or(&agent.version);
+    checkup.installed = true;
+    checkup.is_tested_version = version == facts.tested_version;
+    checkup.version = Some(version.to_owned());
+    checkup.path = Some(agent.program.clone());
+    match agent.log_in(lab, Duration::ZERO).await {
+        Ok(login) => (checkup.logged_in, checkup.login) = (true, login.source),
+        Err(error) => checkup.advice = advice(error),
+    }
+    if let Some(kit) = kit {
+        match visibility::inspect(lab, &agent, kit).await {
+            Ok(seen) => (checkup.skills, checkup.undeclared) = (seen.skills, seen.undeclared),
+            Err(error) => checkup.error = Some(error.message),
+        }
+    }
+    checkup
+}

@@ -1,0 +1,71 @@
+//! The user's own environment and folders.
+
+use std::path::{Component, Path, PathBuf};
+
+/// An environment variable that is set to something.
+pub fn var(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// Whether `name` is among `patterns`, where a final `*` stands for any ending.
+pub fn name_matches(patterns: &[&str], name: &str) -> bool {
+    patterns.iter().any(|pattern| match pattern.strip_suffix('*') {
+        Some(prefix) => name.starts_with(prefix),
+        None => name == *pattern,
+    })
+}
+
+/// The set variables whose names are among `patterns`, sorted.
+pub fn vars(patterns: &[&str]) -> Vec<(String, String)> {
+    let mut found: Vec<_> = std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+        .filter(|(name, value)| !value.is_empty() && name_matches(patterns, name))
+        .collect();
+    found.sort();
+    found
+}
+
+pub fn home() -> PathBuf {
+    directories::BaseDirs::new().map_or_else(|| "/nonexistent".into(), |dirs| dirs.home_dir().into())
+}
+
+/// The folder that `variable` names, else `default` under the home.
+pub fn folder(variable: &str, default: &str) -> PathBuf {
+    var(variable).map_or_else(|| home().join(default), PathBuf::from)
+}
+
+pub fn cache() -> PathBuf {
+    let path = var("CALIPER_CACHE_DIR")
+        .map_or_else(|| folder("XDG_CACHE_HOME", ".cache").join("caliper"), PathBuf::from);
+    absolute(&path)
+}
+
+pub fn absolute(path: &Path) -> PathBuf {
+    std::path::absolute(path).unwrap_or_else(|_| path.to_owned())
+}
+
+/// `path` with links resolved, as far as it exists.
+pub fn real(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| absolute(path))
+}
+
+/// A path as written in a file that lives in `base`; `~/` is the home.
+pub fn resolve(base: &Path, written: &str) -> PathBuf {
+    let path = match written.strip_prefix("~/") {
+        Some(rest) => home().join(rest),
+        None => base.join(written),
+    };
+    path.components().collect()
+}
+
+/// Whether `path`, joined to a folder, stays inside that folder.
+pub fn stays_inside(path: &Path) -> bool {
+    path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+}
+
+/// `path` as the user would type it from the current folder.
+pub fn shown(path: &Path) -> String {
+    let here = std::env::current_dir().unwrap_or_default();
+    let near = path.strip_prefix(here).ok().filter(|rest| !rest.as_os_str().is_empty());
+    near.unwrap_or(path).display().to_string()
+}

@@ -1,0 +1,16 @@
+//! The stated limits. Each is checked before the work that it bounds.
+
+pub const MIB: u64 = 1 << 20;
+
+/// A spec, and every other text file that a user writes for caliper.
+pub const TEXT_FILE_BYTES: u64 = 8 * MIB;
+pub const TASKS: usize = 10_000;
+pub const ATTEMPTS: u32 = 1_000;
+pub const WORKERS: u32 = 1_000;
+pub const TURNS: u32 = 200;
+pub const TIMEOUT_SECONDS: u32 = 7 * 24 * 3600;
+/// One skill, or one `files:` entry.
+pub const BUNDLE_FILES: usize = 10_000;
+pub const BUNDLE_BYTES: u64 = 200 * MIB;
+pub const TURN_OUTPUT_BYTES: u64 = 64 * MIB;
+pub const RESULTS_FILE_BYTES: u64 = 2048 * MIB;

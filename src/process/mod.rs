@@ -1,0 +1,307 @@
+//! Runs a program, and ends everything that it started.
+//!
+//! Each program runs under its own [`supervisor`], a second copy of this binary that takes orders
+//! over a socket. When the socket closes, because the [`Process`] is dropped or because caliper was
+//! killed, the supervisor kills all its descendants.
+
+mod descendants;
+pub mod supervisor;
+
+use std::ffi::{OsStr, OsString};
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+use std::{fmt, io};
+
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Lines};
+use tokio::net::UnixStream;
+use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
+use tokio::process::{Child, ChildStderr, ChildStdout};
+use tokio::time::{Instant, timeout};
+use tokio_util::sync::CancellationToken;
+
+use crate::limits::TURN_OUTPUT_BYTES;
+pub use supervisor::{Exit, Signal};
+use supervisor::Order;
+
+/// How long a program has to leave by itself after a signal.
+pub const GRACE: Duration = Duration::from_secs(3);
+const STDERR_KEPT: usize = 64 * 1024;
+
+/// A program to run, with its whole environment.
+#[derive(Clone, Debug)]
+pub struct Command {
+    pub argv: Vec<OsString>,
+    pub env: Vec<(OsString, OsString)>,
+    pub cwd: PathBuf,
+}
+
+impl Command {
+    /// A command with an empty environment.
+    pub fn new(program: impl AsRef<OsStr>, cwd: &Path) -> Self {
+        Self { argv: vec![program.as_ref().into()], env: Vec::new(), cwd: cwd.to_owned() }
+    }
+
+    pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.argv.extend(args.into_iter().map(|arg| arg.as_ref().into()));
+        self
+    }
+
+    /// Adds variables; a later value for a name replaces an earlier one.
+    pub fn envs(
+        mut self,
+        vars: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>,
+    ) -> Self {
+        self.env.extend(vars.into_iter().map(|(k, v)| (k.as_ref().into(), v.as_ref().into())));
+        self
+    }
+
+    /// Runs to the end with `input` on stdin, and leaves nothing behind.
+    pub async fn output(&self, input: &str, limit: Duration) -> io::Result<Output> {
+        let mut process = Process::spawn(self)?;
+        let output = process.finish(input, limit, &CancellationToken::new()).await;
+        process.end().await;
+        Ok(output)
+    }
+}
+
+/// How a wait for a program ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Exited(Exit),
+    TimedOut(Duration),
+    Cancelled,
+}
+
+impl fmt::Display for Ending {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Exited(Exit::Code(code)) => write!(formatter, "exited {code}"),
+            Self::Exited(Exit::Signal(signal)) => write!(formatter, "was killed by signal {signal}"),
+            Self::Exited(Exit::NotStarted(why)) => write!(formatter, "could not start: {why}"),
+            Self::TimedOut(limit) => write!(formatter, "did not finish in {} s", limit.as_secs()),
+            Self::Cancelled => formatter.write_str("was interrupted"),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Output {
+    pub ending: Ending,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Output {
+    pub fn succeeded(&self) -> bool {
+        self.ending == Ending::Exited(Exit::Code(0))
+    }
+
+    /// Both streams, with the one that usually says why last.
+    pub fn merged(&self) -> String {
+        format!("{}\n{}", self.stdout.trim_end(), self.stderr).trim().to_owned()
+    }
+}
+
+pub enum Event {
+    Line(String),
+    /// The program has exited, and all that it printed has been delivered.
+    Exited(Exit),
+    /// It printed more than the limit for one turn.
+    Flooded,
+}
+
+pub struct Process {
+    supervisor: Child,
+    orders: OwnedWriteHalf,
+    reports: Lines<BufReader<OwnedReadHalf>>,
+    stdout: Option<ChildStdout>,
+    stderr: Option<ChildStderr>,
+    /// Output that has not been delivered. Its first `scanned` bytes hold no line end.
+    pending: bytes::BytesMut,
+    scanned: usize,
+    received: u64,
+    errors: Vec<u8>,
+    exit: Option<Exit>,
+}
+
+impl Process {
+    pub fn spawn(command: &Command) -> io::Result<Self> {
+        let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+        // Unlike its path, this link outlives a rebuild or an upgrade in mid-run.
+        let caliper =
+            if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
+        let mut supervisor = tokio::process::Command::new(caliper)
+            .arg0("caliper")
+            .arg(supervisor::SUBCOMMAND)
+            .args(&command.argv)
+            .env_clear()
+            .envs(command.env.iter().map(|(name, value)| (name, value)))
+            .current_dir(&command.cwd)
+            .stdin(OwnedFd::from(theirs))
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()?;
+        ours.set_nonblocking(true)?;
+        let (reports, orders) = UnixStream::from_std(ours)?.into_split();
+        Ok(Self {
+            stdout: supervisor.stdout.take(),
+            stderr: supervisor.stderr.take(),
+            supervisor,
+            orders,
+            reports: BufReader::new(reports).lines(),
+            pending: bytes::BytesMut::new(),
+            scanned: 0,
+            received: 0,
+            errors: Vec::new(),
+            exit: None,
+        })
+    }
+
+    async fn order(&mut self, order: &Order) {
+        let line = format!("{}\n", serde_json::json!(order));
+        // A supervisor that is gone shows up as an exit in `next`.
+        let _ = self.orders.write_all(line.as_bytes()).await;
+    }
+
+    /// Writes to the program's stdin, which begins a new turn for the output limit.
+    pub async fn write(&mut self, input: &str) {
+        self.received = 0;
+        self.order(&Order::Write(input.to_owned())).await;
+    }
+
+    pub async fn close_input(&mut self) {
+        self.order(&Order::CloseInput).await;
+    }
+
+    pub async fn signal(&mut self, signal: Signal) {
+        self.order(&Order::Signal(signal)).await;
+    }
+
+    pub fn has_exited(&self) -> bool {
+        self.exit.is_some()
+    }
+
+    /// The end of what the program has written to stderr.
+    pub fn stderr(&self) -> String {
+        String::from_utf8_lossy(&self.errors).into_owned()
+    }
+
+    fn take_line(&mut self) -> Option<String> {
+        let end = match memchr::memchr(b'\n', &self.pending[self.scanned..]) {
+            Some(offset) => self.scanned + offset + 1,
+            None if self.exit.is_some() && !self.pending.is_empty() => self.pending.len(),
+            None => {
+                self.scanned = self.pending.len();
+                return None;
+            }
+        };
+        self.scanned = 0;
+        Some(String::from_utf8_lossy(&self.pending.split_to(end)).into_owned())
+    }
+
+    /// The next thing that happens. Cancel-safe.
+    pub async fn next(&mut self) -> Event {
+        loop {
+            if self.received > TURN_OUTPUT_BYTES {
+                return Event::Flooded;
+            } else if let Some(line) = self.take_line() {
+                return Event::Line(line);
+            } else if let Some(exit) = &self.exit {
+                return Event::Exited(exit.clone());
+            }
+            if self.errors.len() > 2 * STDERR_KEPT {
+                self.errors.drain(..self.errors.len() - STDERR_KEPT);
+            }
+            self.pending.reserve(16 * 1024);
+            tokio::select! {
+                count = read_some(&mut self.stdout, &mut self.pending) => self.received += count as u64,
+                _ = read_some(&mut self.stderr, &mut self.errors) => {}
+                report = self.reports.next_line() => {
+                    let exit = report.ok().flatten().and_then(|line| serde_json::from_str(&line).ok());
+                    self.exit = Some(exit.unwrap_or(Exit::Signal(9)));
+                    drain(self.stdout.take(), &mut self.pending);
+                    drain(self.stderr.take(), &mut self.errors);
+                }
+            }
+        }
+    }
+
+    /// Gives the program its input and waits for it. Its background jobs live on until [`Self::end`].
+    pub async fn finish(&mut self, input: &str, limit: Duration, stop: &CancellationToken) -> Output {
+        self.write(input).await;
+        self.close_input().await;
+        let deadline = Instant::now() + limit;
+        let mut stdout = String::new();
+        let ending = loop {
+            tokio::select! {
+                event = self.next() => match event {
+                    Event::Line(line) => stdout.push_str(&line),
+                    Event::Exited(exit) => break Ending::Exited(exit),
+                    // A program that is only being waited for may print all it likes; the end is kept.
+                    Event::Flooded => {
+                        stdout.clear();
+                        self.pending.clear();
+                        (self.scanned, self.received) = (0, 0);
+                    }
+                },
+                () = tokio::time::sleep_until(deadline) => break Ending::TimedOut(limit),
+                () = stop.cancelled() => break Ending::Cancelled,
+            }
+        };
+        self.interrupt(Signal::Terminate, |_| {}).await;
+        Output { ending, stdout, stderr: self.stderr() }
+    }
+
+    /// Asks a program that is still running to leave, passes on its last lines, and kills it if it
+    /// outstays the grace period.
+    pub async fn interrupt(&mut self, signal: Signal, mut last_line: impl FnMut(String)) {
+        if self.has_exited() {
+            return;
+        }
+        self.signal(signal).await;
+        let last_lines = async {
+            while let Event::Line(line) = self.next().await {
+                last_line(line);
+            }
+        };
+        if timeout(GRACE, last_lines).await.is_err() || !self.has_exited() {
+            self.signal(Signal::Kill).await;
+        }
+    }
+
+    /// Kills whatever is left of the program's descendants, and waits until they are gone.
+    pub async fn end(mut self) {
+        drop((self.orders, self.reports));
+        if timeout(4 * GRACE, self.supervisor.wait()).await.is_err() {
+            let _ = self.supervisor.start_kill();
+        }
+    }
+}
+
+/// Reads once. A pipe that has closed is forgotten, and then never ready.
+async fn read_some(
+    pipe: &mut Option<impl AsyncReadExt + Unpin>,
+    into: &mut impl bytes::BufMut,
+) -> usize {
+    let Some(open) = pipe else { return std::future::pending().await };
+    let count = open.read_buf(into).await.unwrap_or(0);
+    if count == 0 {
+        *pipe = None;
+    }
+    count
+}
+
+/// Takes what an exited program left in a pipe. Its background jobs may hold the pipe open, so
+/// the end of the file cannot be waited for; what they print later is thrown away.
+fn drain(
+    pipe: Option<impl AsyncReadExt + std::os::fd::AsFd + Unpin + Send + 'static>,
+    into: &mut impl bytes::BufMut,
+) {
+    let Some(mut pipe) = pipe else { return };
+    let mut left = vec![0; rustix::io::ioctl_fionread(&pipe).unwrap_or(0) as usize];
+    let count = rustix::io::read(&pipe, &mut left[..]).unwrap_or(0);
+    into.put_slice(&left[..count]);
+    tokio::spawn(async move { tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await });
+}

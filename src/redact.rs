@@ -1,0 +1,108 @@
+//! Keeps forwarded credentials out of everything that caliper writes.
+
+use serde_json::Value;
+
+/// Shorter values are placeholders or ordinary words, and replacing them would garble answers.
+const SHORTEST_SECRET: usize = 6;
+
+/// Whether the name of a variable or setting says that its value is a credential.
+pub fn names_a_secret(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    let last = name.rsplit(['_', '-']).next().unwrap_or_default();
+    let about_one = matches!(last, "file" | "path" | "url" | "uri" | "type" | "helper" | "tokens");
+    let words = ["key", "token", "secret", "password", "authorization", "headers"];
+    (words.iter().any(|word| name.contains(word)) && !about_one && !name.ends_with("helper"))
+        || name == "access"
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Redactor {
+    /// Longest first, so that a secret which holds another is replaced whole.
+    secrets: Vec<String>,
+}
+
+impl Redactor {
+    pub fn learn(&mut self, secret: &str) {
+        let secret = secret.trim();
+        if secret.len() >= SHORTEST_SECRET && !self.secrets.iter().any(|known| known == secret) {
+            self.secrets.push(secret.to_owned());
+            self.secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        }
+    }
+
+    /// Learns a named value if it is a credential, or the password in it if it is a URL.
+    pub fn learn_named(&mut self, name: &str, value: &str) {
+        let password = || value.split_once("://")?.1.rsplit_once('@')?.0.split_once(':');
+        if names_a_secret(name) {
+            self.learn(value);
+            // A header's value is often echoed without its name or scheme.
+            value.lines().filter_map(|line| line.rsplit(' ').next()).for_each(|end| self.learn(end));
+        } else if let Some((_, password)) = password() {
+            self.learn(password);
+        }
+    }
+
+    /// Learns the credentials anywhere in a login file or a settings object.
+    pub fn learn_json(&mut self, value: &Value) {
+        for (name, value) in value.as_object().into_iter().flatten() {
+            match value {
+                Value::String(_) if name == "env_key" => {}
+                Value::String(text) => self.learn_named(name, text),
+                Value::Array(items) => items.iter().for_each(|item| self.learn_json(item)),
+                _ => self.learn_json(value),
+            }
+        }
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        other.secrets.iter().for_each(|secret| self.learn(secret));
+    }
+
+    pub fn clean(&self, text: &mut String) {
+        for secret in &self.secrets {
+            if text.contains(secret) {
+                *text = text.replace(secret, "[redacted]");
+            }
+        }
+    }
+
+    pub fn cleaned(&self, text: impl Into<String>) -> String {
+        let mut text = text.into();
+        self.clean(&mut text);
+        text
+    }
+
+    pub fn clean_json(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => self.clean(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.clean_json(item)),
+            Value::Object(fields) => {
+                let cleaned = std::mem::take(fields).into_iter().map(|(name, mut value)| {
+                    self.clean_json(&mut value);
+                    (self.cleaned(name), value)
+                });
+                *fields = cleaned.collect();
+            }
+            _ => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn credentials_are_replaced_and_settings_are_not() {
+        let mut redactor = Redactor::default();
+        redactor.learn_named("ANTHROPIC_API_KEY", "sk-ant-123456");
+        redactor.learn_named("HTTPS_PROXY", "http://dana:hunter22@proxy:3128");
+        redactor.learn_named("ANTHROPIC_CUSTOM_HEADERS", "X-Auth: Bearer abcdefgh");
+        redactor.learn_named("AWS_WEB_IDENTITY_TOKEN_FILE", "/run/identity");
+        redactor.learn_json(&serde_json::json!({"oauth": {"accessToken": "oat-7777", "plan": "premium"}}));
+        assert_eq!(
+            redactor.cleaned("sk-ant-123456 hunter22 abcdefgh oat-7777 /run/identity premium"),
+            "[redacted] [redacted] [redacted] [redacted] /run/identity premium"
+        );
+    }
+}

@@ -1,0 +1,170 @@
+//! The scripted model, served on loopback.
+//!
+//! Each conversation gets an address of its own, a [`Scene`], and is told each prompt before the
+//! agent is. So the server never has to work out from a request whose it is or how far it has got.
+
+mod script;
+mod wire;
+
+use std::collections::{HashMap, VecDeque};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+
+use axum::Router;
+use axum::body::Bytes;
+use axum::extract::{self, DefaultBodyLimit, State};
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use axum::routing::post;
+use axum::serve::ListenerExt;
+use serde_json::{Value, json};
+
+use crate::backend::{Action, Backend, Role};
+use crate::error::{Blamed, Result};
+use crate::skill::{SKILL_FILE, Skill};
+use crate::workspace::Workspace;
+pub use script::Script;
+use script::{Step, Usage};
+use wire::{Move, Protocol};
+
+/// What a script's rules can depend on, besides the prompt.
+#[derive(Clone, Debug, Default)]
+pub struct Cue {
+    pub attempt: u32,
+    pub turn: u32,
+    pub retries: u32,
+    /// For a judge: the answer that it is grading.
+    pub answer: String,
+}
+
+type Scenes = Mutex<HashMap<String, Weak<Scene>>>;
+
+pub struct Stage {
+    pub script: Arc<Script>,
+    pub script_path: Option<PathBuf>,
+    url: String,
+    scenes: Arc<Scenes>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Stage {
+    /// Serves until the runtime ends. With no script, the model does nothing.
+    pub async fn open(script_path: Option<&Path>) -> Result<Self> {
+        let script = Arc::new(script_path.map(Script::read).transpose()?.unwrap_or_default());
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.cannot("listen on loopback")?;
+        let url = format!("http://{}", listener.local_addr().cannot("listen on loopback")?);
+        let scenes = Arc::new(Scenes::default());
+        let routes = Router::new().route("/{scene}/{*path}", post(serve)).layer(DefaultBodyLimit::disable());
+        let listener = listener.tap_io(|socket| _ = socket.set_nodelay(true));
+        tokio::spawn(axum::serve(listener, routes.with_state(Arc::clone(&scenes))).into_future());
+        Ok(Self { script, script_path: script_path.map(crate::host::real), url, scenes })
+    }
+
+    pub fn scene(&self, backend: &'static dyn Backend, role: Role, skills: &[Skill], workspace: &Workspace) -> Arc<Scene> {
+        let id = uuid::Uuid::new_v4().simple().to_string();
+        let scene = Arc::new(Scene {
+            url: format!("{}/{id}", self.url),
+            script: Arc::clone(&self.script),
+            backend,
+            schema: if let Role::Grader(schema) = role { Some(schema.clone()) } else { None },
+            installed: skills.iter().map(|skill| skill.name().to_string()).collect(),
+            skills_root: workspace.home.join(backend.facts().skills_root),
+            work: workspace.work.clone(),
+            steps: Mutex::default(),
+            first_request: Mutex::default(),
+        });
+        let mut scenes = lock(&self.scenes);
+        scenes.retain(|_, scene| scene.strong_count() > 0);
+        scenes.insert(id, Arc::downgrade(&scene));
+        scene
+    }
+}
+
+/// The scripted side of one conversation.
+pub struct Scene {
+    pub url: String,
+    script: Arc<Script>,
+    backend: &'static dyn Backend,
+    schema: Option<Value>,
+    installed: Vec<String>,
+    skills_root: PathBuf,
+    work: PathBuf,
+    steps: Mutex<VecDeque<Step>>,
+    first_request: Mutex<Option<Value>>,
+}
+
+impl Scene {
+    /// Lines up the replies to `prompt`.
+    pub fn expect(&self, prompt: &str, cue: &Cue) {
+        *lock(&self.steps) = VecDeque::from(match &self.schema {
+            Some(schema) => self.script.for_grader(prompt, cue, schema),
+            None if Some(prompt) == self.backend.facts().compact => vec![Step::Say("<summary>A scripted summary.</summary>".into())],
+            None => self.script.for_agent(prompt, cue, &self.installed),
+        });
+    }
+
+    pub fn first_request(&self) -> Option<Value> {
+        lock(&self.first_request).clone()
+    }
+
+    async fn next_move(&self) -> Move {
+        loop {
+            let Some(step) = lock(&self.steps).pop_front() else { return Move::Say("ok".into()) };
+            let call = |action: Action| {
+                let (name, input) = self.backend.scripted_call(&action);
+                Move::Call(name, input)
+            };
+            return match &step {
+                Step::Wait(delay) => {
+                    tokio::time::sleep(*delay).await;
+                    continue;
+                }
+                Step::Load(skill) => call(Action::Load { skill, file: &self.skills_root.join(skill).join(SKILL_FILE) }),
+                Step::Run(command) => call(Action::Run(command)),
+                Step::Read(path) => call(Action::Read(&self.resolve(path))),
+                Step::Write(path, text) => call(Action::Write(&self.resolve(path), text)),
+                Step::Mcp { server, tool, input } => call(Action::Mcp { server, tool, input }),
+                Step::Tool(name, input) => Move::Call(name.clone(), input.clone()),
+                Step::Say(text) => Move::Say(text.clone()),
+                Step::Fail(failure) => {
+                    // The CLI's own retries meet the same failure.
+                    lock(&self.steps).push_front(step.clone());
+                    Move::Fail(failure.clone())
+                }
+            };
+        }
+    }
+
+    /// A script's path: in the workdir, or under `$SKILLS`.
+    fn resolve(&self, path: &Path) -> PathBuf {
+        path.strip_prefix("$SKILLS").map_or_else(|_| self.work.join(path), |rest| self.skills_root.join(rest))
+    }
+}
+
+async fn serve(
+    State(scenes): State<Arc<Scenes>>,
+    extract::Path((scene, path)): extract::Path<(String, String)>,
+    body: Bytes,
+) -> Response {
+    if path.ends_with("count_tokens") || path.ends_with(":countTokens") {
+        return axum::Json(json!({ "input_tokens": body.len() / 4, "totalTokens": body.len() / 4 })).into_response();
+    }
+    let scene = lock(&scenes).get(&scene).and_then(Weak::upgrade);
+    let (Some(scene), Some(protocol), Ok(request)) = (scene, Protocol::of(&path), serde_json::from_slice::<Value>(&body)) else {
+        return StatusCode::NOT_FOUND.into_response();
+    };
+    // A CLI's calls for its own ends, such as a title, come without tools and take no step.
+    let is_aside = scene.schema.is_none() && !protocol.offers_tools(&request);
+    let next = if is_aside {
+        Move::Say("ok".into())
+    } else {
+        lock(&scene.first_request).get_or_insert_with(|| request.clone());
+        scene.next_move().await
+    };
+    let by_size = || Usage { input: (body.len() / 4) as u32, cached: 0, output: (next.size() / 4 + 1) as u32 };
+    let streams = request["stream"] == true || path.contains(":stream");
+    protocol.respond(&next, &request["model"], scene.script.usage.unwrap_or_else(by_size), streams)
+}

@@ -1,0 +1,204 @@
+//! The file that tells the scripted model what to do.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::Cue;
+use crate::error::Result;
+use crate::pattern::Pattern;
+use crate::{digest, text, yaml};
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Script {
+    agent: Vec<Rule>,
+    judge: Vec<JudgeRule>,
+    planner: Option<Planner>,
+    /// What every reply reports, in place of counts that follow the request's size.
+    pub usage: Option<Usage>,
+    #[serde(skip)]
+    pub digest: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Usage {
+    pub input: u32,
+    pub cached: u32,
+    pub output: u32,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Rule {
+    when: Option<Pattern>,
+    attempts: Option<Vec<u32>>,
+    turns: Option<Vec<u32>>,
+    tries: Option<Vec<u32>>,
+    installed: Option<String>,
+    not_installed: Option<String>,
+    steps: Vec<Step>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+struct JudgeRule {
+    when: Option<Pattern>,
+    answer: Option<Pattern>,
+    attempts: Option<Vec<u32>>,
+    turns: Option<Vec<u32>>,
+    tries: Option<Vec<u32>>,
+    passed: bool,
+    failed_items: Vec<u64>,
+    escape_hatch: bool,
+    reasoning: Option<String>,
+    /// In place of a verdict.
+    steps: Vec<Step>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Planner {
+    rubric: Vec<String>,
+    #[serde(default)]
+    follow_ups: Vec<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "WrittenStep")]
+pub enum Step {
+    Load(String),
+    Run(String),
+    Read(PathBuf),
+    Write(PathBuf, String),
+    Mcp { server: String, tool: String, input: Value },
+    /// A tool by the agent's own name for it.
+    Tool(String, Value),
+    Say(String),
+    Wait(Duration),
+    Fail(Failure),
+}
+
+#[derive(Clone, Debug)]
+pub struct Failure {
+    pub status: u16,
+    pub kind: Option<String>,
+    pub message: String,
+    pub retry_after: Option<u32>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+struct WrittenStep {
+    load: Option<String>,
+    run: Option<String>,
+    read: Option<PathBuf>,
+    write: Option<PathBuf>,
+    text: String,
+    mcp: Option<String>,
+    tool: Option<String>,
+    input: Option<Value>,
+    say: Option<String>,
+    wait: Option<f64>,
+    fail: Option<u16>,
+    r#type: Option<String>,
+    message: Option<String>,
+    retry_after: Option<u32>,
+}
+
+impl TryFrom<WrittenStep> for Step {
+    type Error = &'static str;
+
+    fn try_from(written: WrittenStep) -> Result<Self, Self::Error> {
+        let input = written.input.unwrap_or(json!({}));
+        let mcp = written.mcp.as_deref().map(|name| name.split_once('/').ok_or("`mcp` takes SERVER/TOOL")).transpose()?;
+        let wait = written.wait.map(Duration::try_from_secs_f64).transpose().map_err(|_| "`wait` takes seconds")?;
+        if written.fail.is_some_and(|status| !(400..600).contains(&status)) {
+            return Err("`fail` takes an HTTP status from 400 to 599");
+        }
+        let message = written.message.unwrap_or_else(|| "scripted failure".to_owned());
+        let actions = [
+            written.load.map(Self::Load),
+            written.run.map(Self::Run),
+            written.read.map(Self::Read),
+            written.write.map(|path| Self::Write(path, written.text)),
+            mcp.map(|(server, tool)| Self::Mcp { server: server.into(), tool: tool.into(), input: input.clone() }),
+            written.tool.map(|name| Self::Tool(name, input)),
+            written.say.map(Self::Say),
+            wait.map(Self::Wait),
+            written.fail.map(|status| Self::Fail(Failure { status, kind: written.r#type, message, retry_after: written.retry_after })),
+        ];
+        let mut actions = actions.into_iter().flatten();
+        match (actions.next(), actions.next()) {
+            (Some(step), None) => Ok(step),
+            _ => Err("a step has exactly one of load, run, read, write, mcp, tool, say, wait and fail"),
+        }
+    }
+}
+
+fn is_due(cue: &Cue, [attempts, turns, tries]: [&Option<Vec<u32>>; 3]) -> bool {
+    let allows = |numbers: &Option<Vec<u32>>, number| numbers.as_ref().is_none_or(|numbers| numbers.contains(&number));
+    allows(attempts, cue.attempt) && allows(turns, cue.turn) && allows(tries, cue.retries + 1)
+}
+
+fn fits(pattern: Option<&Pattern>, text: &str) -> bool {
+    pattern.is_none_or(|pattern| pattern.occurs_in(text))
+}
+
+impl Script {
+    pub fn read(path: &Path) -> Result<Self> {
+        let script: Option<Self> = yaml::read(path).map_err(|error| error.hint("docs/rehearsal.md describes the format"))?;
+        Ok(Self { digest: digest::short(&text::read(path)?.into()), ..script.unwrap_or_default() })
+    }
+
+    /// The steps of the first rule that fits.
+    pub fn for_agent(&self, prompt: &str, cue: &Cue, installed: &[String]) -> Vec<Step> {
+        let rule = self.agent.iter().find(|rule| {
+            fits(rule.when.as_ref(), prompt)
+                && is_due(cue, [&rule.attempts, &rule.turns, &rule.tries])
+                && rule.installed.as_ref().is_none_or(|skill| installed.contains(skill))
+                && rule.not_installed.as_ref().is_none_or(|skill| !installed.contains(skill))
+        });
+        rule.map(|rule| rule.steps.clone()).unwrap_or_default()
+    }
+
+    /// The reply of a judge or a planner, in the shape that `schema` asks for.
+    pub fn for_grader(&self, prompt: &str, cue: &Cue, schema: &Value) -> Vec<Step> {
+        let wanted = &schema["properties"];
+        if wanted["rubric"].is_object() {
+            return vec![Step::Say(self.plan(wanted["follow_ups"]["minItems"].as_u64().unwrap_or(0)).to_string())];
+        }
+        let unscripted = JudgeRule { reasoning: Some("The script has no verdict for this.".into()), ..JudgeRule::default() };
+        let rule = self.judge.iter().find(|rule| {
+            fits(rule.when.as_ref(), prompt)
+                && fits(rule.answer.as_ref(), &cue.answer)
+                && is_due(cue, [&rule.attempts, &rule.turns, &rule.tries])
+        });
+        let rule = rule.unwrap_or(&unscripted);
+        if !rule.steps.is_empty() {
+            return rule.steps.clone();
+        }
+        let verdict = |item| {
+            let passed = if rule.failed_items.is_empty() { rule.passed } else { !rule.failed_items.contains(&item) };
+            let reasoning = rule.reasoning.as_deref().unwrap_or("A scripted verdict.");
+            json!({ "reasoning": reasoning, "passed": passed, "escape_hatch": rule.escape_hatch })
+        };
+        let reply = match wanted["items"]["minItems"].as_u64() {
+            Some(count) => json!({ "items": (1..=count).map(verdict).collect::<Vec<_>>() }),
+            None => verdict(1),
+        };
+        vec![Step::Say(reply.to_string())]
+    }
+
+    fn plan(&self, follow_ups: u64) -> Value {
+        let Some(planner) = &self.planner else {
+            let follow_ups = vec!["Please do another one like the first."; follow_ups as usize];
+            return json!({ "rubric": ["The script has no rubric."], "follow_ups": follow_ups });
+        };
+        let follow_ups: Vec<_> = planner.follow_ups.iter().cycle().take(follow_ups as usize).collect();
+        json!({ "rubric": planner.rubric, "follow_ups": follow_ups })
+    }
+}

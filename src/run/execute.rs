@@ -1,0 +1,207 @@
+//! One attempt, from its empty workspace to its cleanup.
+
+use std::collections::BTreeSet;
+
+use tokio::task::block_in_place;
+use tokio_util::sync::CancellationToken;
+
+use super::plan::PlannedTask;
+use super::{Halt, Job, Ledger};
+use crate::agent::{Limits, MOST_RETRIES, Session, Turn};
+use crate::attempt::{Finish, Outcome, activation};
+use crate::backend::{Cause, Fault, Role};
+use crate::check::changes::Survey;
+use crate::check::{assert, claims, hook, judge};
+use crate::error::{Blamed, Result};
+use crate::process::{Ending, Process};
+use crate::rehearsal::Cue;
+use crate::spend::Spend;
+use crate::store::{Attempt, Detail, HookFailure, Phase};
+use crate::text;
+use crate::workspace::Workspace;
+
+const HOOK_OUTPUT_BYTES: usize = 4000;
+
+/// An attempt under way.
+pub struct Execution<'a> {
+    job: &'a Job,
+    ledger: &'a Ledger,
+    index: usize,
+    plan: &'a PlannedTask,
+    pub attempt: Attempt,
+    /// What has been paid since this execution began.
+    pub paid: Spend,
+}
+
+/// How one try at an attempt ended.
+enum Tried {
+    Recorded,
+    Throttled(Option<std::time::Duration>),
+    Cancelled,
+}
+
+impl<'a> Execution<'a> {
+    pub fn new(job: &'a Job, ledger: &'a Ledger, index: usize, attempt: Attempt) -> Self {
+        Self { job, ledger, index, plan: &job.tasks[index], attempt, paid: Spend::default() }
+    }
+
+    /// Runs the agent and every check but the judge. Tells whether there is an attempt to keep.
+    pub async fn work(&mut self) -> bool {
+        let lab = &self.job.lab;
+        self.attempt.id = Some(uuid::Uuid::new_v4().simple().to_string());
+        self.attempt.fingerprint = Some(self.plan.fingerprint.clone());
+        loop {
+            lab.pace.wait(&lab.stop).await;
+            let tried = if lab.stop.is_cancelled() { Ok(Tried::Cancelled) } else { self.try_once().await };
+            match tried {
+                Ok(Tried::Recorded) => return true,
+                Ok(Tried::Throttled(asked)) => {
+                    let delay = lab.pace.back_off(self.attempt.retries, asked);
+                    lab.events.warn(format!("the provider is throttling; all workers wait {} s", delay.as_secs()));
+                    self.attempt.retries += 1;
+                    continue;
+                }
+                Ok(Tried::Cancelled) => {}
+                Err(error) => self.ledger.stop(Halt::Failed(error), lab),
+            }
+            self.ledger.run().meta.discarded += self.paid;
+            return false;
+        }
+    }
+
+    async fn try_once(&mut self) -> Result<Tried> {
+        let mut workspace = self.job.lab.workspaces.for_subject()?;
+        for fixture in &self.plan.fixtures {
+            block_in_place(|| fixture.write_to(&workspace.work)).cannot("copy the task's files")?;
+        }
+        self.attempt.workspace = workspace.kept_at();
+        let (mut hooks, mut session) = (Vec::new(), None);
+        let tried = match self.hook(Phase::Setup, &workspace, &self.job.lab.stop, &mut hooks).await {
+            None => self.converse(&mut workspace, &mut session).await,
+            Some(Ending::Cancelled) => Ok(Tried::Cancelled),
+            Some(ending) => {
+                self.attempt.assert_evidence = Some(format!("setup {ending}"));
+                self.attempt.outcome = Outcome::decide(Finish::Broke, false, &[]);
+                Ok(Tried::Recorded)
+            }
+        };
+        let is_recorded = matches!(tried, Ok(Tried::Recorded));
+        if is_recorded {
+            self.record();
+        }
+        // Cleanup runs even after a first Ctrl-C.
+        if self.hook(Phase::Cleanup, &workspace, &CancellationToken::new(), &mut hooks).await.is_some() && is_recorded {
+            self.record();
+        }
+        if let Some(session) = session {
+            session.close().await;
+        }
+        for process in hooks {
+            process.end().await;
+        }
+        block_in_place(|| drop(workspace));
+        tried
+    }
+
+    fn record(&self) {
+        self.ledger.record(self.index, self.attempt.clone());
+    }
+
+    /// Runs a hook if the task has it, and gives its ending if it did not succeed.
+    async fn hook(&mut self, phase: Phase, workspace: &Workspace, stop: &CancellationToken, started: &mut Vec<Process>) -> Option<Ending> {
+        let (task, lab) = (&self.plan.task, &self.job.lab);
+        let script = if phase == Phase::Setup { &task.setup } else { &task.cleanup }.as_ref()?;
+        let output = hook::run(script, workspace, &self.job.spec_folder, stop, started).await;
+        if !output.succeeded() && output.ending != Ending::Cancelled {
+            let said = text::tail(&lab.redactor.cleaned(output.merged()), HOOK_OUTPUT_BYTES);
+            let last_line = text::excerpt(said.lines().last().unwrap_or("no output"), 200);
+            lab.events.warn(format!("the {phase} of `{}` {}: {last_line}", task.name.value, output.ending));
+            let (task_id, attempt, exit_code) = (task.id.clone(), self.attempt.attempt, hook::exit_code(&output.ending));
+            self.attempt.hook_failures.push(HookFailure { task_id, attempt, phase, exit_code, output: said });
+        }
+        (!output.succeeded()).then_some(output.ending)
+    }
+
+    /// The session is left in `opened`, so that the agent's background jobs outlast the checks.
+    async fn converse(&mut self, workspace: &mut Workspace, opened: &mut Option<Session<'a>>) -> Result<Tried> {
+        let (job, plan) = (self.job, self.plan);
+        let before = Survey::of(&workspace.work);
+        let session = opened.insert(Session::open(&job.lab, &job.agent, &job.kit, Role::Task, &plan.history, workspace)?);
+        let cue = Cue { attempt: self.attempt.attempt, turn: 1, retries: self.attempt.retries, answer: String::new() };
+        let limits = Limits { time: plan.timeout, tool_calls: job.options.probe_steps.filter(|_| plan.record.trigger_only) };
+        let Turn { reply, seconds, was_cut } = session.turn(&plan.task.prompt, &cue, limits).await;
+
+        self.paid += reply.spend;
+        self.attempt.spend += reply.spend;
+        self.attempt.duration_seconds += seconds;
+        let finish = match &reply.fault {
+            None => Finish::Completed,
+            Some(Fault { cause: Cause::Cancelled, .. }) => return Ok(Tried::Cancelled),
+            Some(Fault { cause: Cause::Throttled(asked), .. }) if self.attempt.retries < MOST_RETRIES => return Ok(Tried::Throttled(*asked)),
+            Some(Fault { cause: Cause::TimedOut, .. }) => Finish::TimedOut,
+            Some(_) => Finish::Broke,
+        };
+        if let Some(fault) = reply.fault.as_ref().filter(|fault| fault.stops_the_run()) {
+            self.ledger.stop(Halt::on(fault, job.agent.facts()), &job.lab);
+        }
+        self.attempt.model = reply.model;
+        self.attempt.probe_cut = was_cut;
+        self.attempt.assert_evidence = reply.fault.map(|fault| fault.detail);
+        let changed_files = before.changes(&workspace.work, &job.lab.redactor);
+        let detail = Detail { output: reply.answer, transcript: Some(reply.steps), changed_files };
+        self.observe(&detail, finish);
+        self.check(&detail, finish, reply.spend, workspace).await;
+        self.attempt.body = detail.into();
+        Ok(Tried::Recorded)
+    }
+
+    fn observe(&mut self, detail: &Detail, finish: Finish) {
+        let seen = activation::observe(detail.steps(), &self.job.candidates);
+        let is_whole = finish == Finish::Completed;
+        let expected = self.plan.record.activation_expected.as_ref().filter(|_| is_whole);
+        self.attempt.activation_passed = expected.map(|expected| expected.iter().cloned().collect::<BTreeSet<_>>() == seen.loaded);
+        // After a timeout, a load is still a fact, but silence is not.
+        let is_known = !seen.loaded.is_empty() || (is_whole && !self.job.candidates.is_empty());
+        self.attempt.activated = is_known.then(|| seen.loaded.into_iter().collect());
+        self.attempt.reached_for = seen.reached_for.into_iter().collect();
+        self.attempt.builtin_activated = Some(Vec::new());
+        self.attempt.cheat_evidence = self.job.forbidden.evidence(detail.steps());
+    }
+
+    /// The free checks, and the outcome as it stands without the judge.
+    async fn check(&mut self, detail: &Detail, finish: Finish, spend: Spend, workspace: &Workspace) {
+        let (job, task, attempt) = (self.job, &self.plan.task, &mut self.attempt);
+        let cheated = !attempt.cheat_evidence.is_empty();
+        if finish == Finish::Completed && !cheated {
+            attempt.check_results = task.checks.iter().map(|check| claims::evaluate(check, detail, spend, &workspace.work)).collect();
+            for finding in &mut attempt.check_results {
+                finding.evidence = text::excerpt(&job.lab.redactor.cleaned(&finding.evidence), 300);
+            }
+            if let Some(assert) = &task.assert {
+                let runner = assert::Runner { python: job.python.as_deref(), spec_folder: &job.spec_folder, redactor: &job.lab.redactor };
+                let (passed, evidence) = runner.run(assert, workspace, detail).await;
+                (attempt.assert_passed, attempt.assert_evidence) = (passed, Some(evidence));
+            }
+        }
+        let checks = (0..task.checks.len()).map(|index| attempt.check_results.get(index).and_then(|finding| finding.passed));
+        let others = task.assert.iter().map(|_| attempt.assert_passed).chain(task.expect.first().map(|_| None));
+        attempt.outcome = Outcome::decide(finish, cheated, &checks.chain(others).collect::<Vec<_>>());
+        if self.needs_judge() {
+            judge::leave_unjudged(&mut self.attempt, "the run ended before the judge was asked");
+        }
+    }
+
+    pub fn needs_judge(&self) -> bool {
+        self.attempt.awaits_judge(&self.plan.record)
+    }
+
+    pub async fn judge(&mut self) {
+        let (Some(judge), Ok(detail), lab) = (&self.job.judge, self.attempt.body.get(), &self.job.lab) else { return };
+        let (paid, fault) = judge.grade(lab, &self.plan.record, &mut self.attempt, &detail).await;
+        self.paid += paid;
+        self.record();
+        if let Some(fault) = fault.filter(Fault::stops_the_run) {
+            self.ledger.stop(Halt::on(&Fault { detail: format!("{} (as the judge)", fault.detail), ..fault }, judge.agent.facts()), lab);
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! The run so far, which workers add to and which is journalled as they do.
+
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+
+use super::Halt;
+use crate::agent::Lab;
+use crate::error::{Error, Result};
+use crate::host;
+use crate::store::decay::Conversation;
+use crate::store::{Attempt, Journal, Run, Saved, Store};
+
+pub struct Ledger {
+    run: Mutex<Run>,
+    journal: Journal,
+    halt: OnceLock<Halt>,
+}
+
+impl Ledger {
+    pub fn open(store: &Store, mut run: Run) -> Result<Self> {
+        Ok(Self { journal: store.begin(&mut run)?, run: Mutex::new(run), halt: OnceLock::new() })
+    }
+
+    pub fn run(&self) -> MutexGuard<'_, Run> {
+        self.run.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn record(&self, task: usize, mut attempt: Attempt) {
+        let written = self.journal.record(task, &mut attempt);
+        self.run().record(task, attempt);
+        self.check(written);
+    }
+
+    pub fn record_conversation(&self, index: usize, conversation: &Conversation) {
+        self.check(self.journal.record_conversation(index, conversation));
+        self.run().conversations[index] = conversation.clone();
+    }
+
+    /// What could not be journalled is still held in memory, but no more is started.
+    fn check(&self, written: std::io::Result<()>) {
+        if let Err(cause) = written {
+            self.wind_down(Halt::Failed(Error::environment(format!("cannot write {}: {cause}", host::shown(&self.journal.path)))));
+        }
+    }
+
+    /// Starts nothing more, and lets what is under way finish. The first reason given stands.
+    pub fn wind_down(&self, halt: Halt) {
+        let _ = self.halt.set(halt);
+    }
+
+    /// Also ends what is under way.
+    pub fn stop(&self, halt: Halt, lab: &Lab) {
+        self.wind_down(halt);
+        lab.stop.cancel();
+    }
+
+    pub fn is_halted(&self) -> bool {
+        self.halt.get().is_some()
+    }
+
+    /// Saves the run.
+    pub fn close(&self, store: &Store, lab: &Lab) -> Result<(Run, Saved, Option<Halt>)> {
+        let halt = self.halt.get().cloned().or(lab.stop.is_cancelled().then_some(Halt::Interrupted));
+        let mut run = std::mem::take(&mut *self.run());
+        run.meta.interrupted = halt.as_ref().is_some_and(|halt| !matches!(halt, Halt::GateDecided));
+        run.meta.stopped = halt.as_ref().map(Halt::reason);
+        let saved = store.finish(&mut run, &self.journal)?;
+        Ok((run, saved, halt))
+    }
+}

@@ -1,0 +1,52 @@
+//! Joins the shards of a run into the run.
+
+use std::collections::BTreeMap;
+
+use crate::compare::differences::{self, Aspect};
+use crate::error::{Error, Result};
+use crate::store::{Run, Shard};
+use crate::text;
+
+/// `parts` are runs, each with the name of its file.
+pub fn merge(parts: Vec<(String, Run)>) -> Result<Run> {
+    let mut by_index: BTreeMap<u32, (String, Run)> = BTreeMap::new();
+    let mut count = 0;
+    for (name, part) in parts {
+        let Some(shard @ Shard { index, count: of }) = part.meta.shard else {
+            return Err(Error::input(format!("{name} is not a shard")).hint("shards are made by `caliper run --shard I/N`"));
+        };
+        if let Some((first_name, first)) = by_index.values().next() {
+            let changes = differences::between(first, &part).into_iter().filter(|change| change.aspect != Aspect::Shard);
+            let mut changes: Vec<_> = changes.map(|change| change.message).collect();
+            if of != count {
+                changes.push(format!("one is a part of {count} and the other of {of}"));
+            } else if changes.is_empty() && first.tasks.iter().map(|task| &task.task_name).ne(part.tasks.iter().map(|task| &task.task_name)) {
+                changes.push("the tasks are in another order".to_owned());
+            }
+            if !changes.is_empty() {
+                return Err(Error::input(format!("{first_name} and {name} are not shards of one run: {}", changes.join("; "))));
+            }
+        }
+        count = of;
+        if let Some((other, _)) = by_index.insert(index, (name.clone(), part)) {
+            return Err(Error::input(format!("shard {shard} is repeated, in {other} and {name}")));
+        }
+    }
+    let missing: Vec<_> = (1..=count).filter(|index| !by_index.contains_key(index)).take(20).map(|index| Shard { index, count }).collect();
+    let mut shards = by_index.into_values().map(|(_, run)| run);
+    let (Some(mut whole), true) = (shards.next(), missing.is_empty()) else {
+        return Err(Error::input(format!("shards are missing: {}", text::list(missing))));
+    };
+    for part in shards {
+        whole.meta.timestamp = whole.meta.timestamp.max(part.meta.timestamp);
+        whole.meta.interrupted |= part.meta.interrupted;
+        whole.meta.stopped = whole.meta.stopped.or(part.meta.stopped);
+        whole.meta.discarded += part.meta.discarded;
+        for (index, task) in part.tasks.into_iter().enumerate() {
+            task.attempts.into_iter().for_each(|attempt| whole.record(index, attempt));
+        }
+    }
+    (whole.meta.shard, whole.meta.id) = (None, None);
+    whole.settle();
+    Ok(whole)
+}

@@ -1,0 +1,152 @@
+//! The block between the `---` lines at the top of a `SKILL.md`.
+
+use std::ffi::OsStr;
+use std::sync::Arc;
+
+use super::SkillName;
+use crate::diagnostic::{Located, Place, Problems, Source};
+use crate::yaml::{self, Node, Value};
+
+const LONGEST_DESCRIPTION: usize = 1024;
+
+#[derive(Clone, Debug)]
+pub struct FrontMatter {
+    pub name: Located<SkillName>,
+    pub description: String,
+    /// Every key, for the ones that only some agents know.
+    pub keys: Node,
+    /// The text after the block.
+    pub body: String,
+}
+
+impl FrontMatter {
+    /// Reads `source`, which stands in a folder called `folder`.
+    pub fn read(source: &Arc<Source>, folder: Option<&OsStr>, problems: &mut Problems) -> Option<Self> {
+        let top = Place::new(source, 0..source.text.lines().next().map_or(0, str::len));
+        let Some((end, body)) = split(&source.text) else {
+            problems.error(&top, "the skill has no front matter").hint(
+                "start the file with a `---` line, `name:`, `description:` and another `---` line",
+            );
+            return None;
+        };
+        let keys = yaml::parse(source, end).unwrap_or_else(|error| {
+            problems
+                .warn(&error.place, "the front matter is not valid YAML; some agents drop such a skill")
+                .hint(format!("put quotes around a value that holds `: ` ({})", error.value));
+            by_line(source, end)
+        });
+        let mut required = |key: &str, why: &str| match keys.get(key).filter(|node| !node.is_null()) {
+            Some(node) => node.text(&format!("`{key}`"), problems),
+            None => {
+                problems.error(&top, format!("the skill has no `{key}`")).hint(why);
+                None
+            }
+        };
+        let name = required("name", "a skill is installed under its name; add `name:`");
+        let description = required("description", "agents pick a skill by it; add `description:`");
+        let name = name?;
+        let name = name.place.holding(problems.absorb(Some(&name.place), SkillName::new(&name))?);
+        let description = description?;
+        advise(&name, &description, folder, problems);
+        Some(Self { name, description: description.trim().to_owned(), keys, body: body.to_owned() })
+    }
+
+    pub fn flag(&self, key: &str) -> Option<bool> {
+        self.keys.get(key)?.as_flag()
+    }
+}
+
+/// Where the closing `---` starts, and the text after it.
+fn split(text: &str) -> Option<(usize, &str)> {
+    let mut lines = text.split_inclusive('\n');
+    let mut end = lines.next().filter(|line| line.trim_end() == "---")?.len();
+    for line in lines {
+        if line.trim_end() == "---" {
+            return Some((end, &text[end + line.len()..]));
+        }
+        end += line.len();
+    }
+    None
+}
+
+/// Reads `key: value` lines and their indented continuations, as the lenient agents do.
+fn by_line(source: &Arc<Source>, end: usize) -> Node {
+    let mut entries: Vec<(Located<String>, Located<String>)> = Vec::new();
+    let mut start = 0;
+    for line in source.text[..end].split_inclusive('\n') {
+        let place = Place::new(source, start..start + line.trim_end().len());
+        start += line.len();
+        if line.starts_with([' ', '\t']) {
+            if let Some((_, text)) = entries.last_mut() {
+                text.value = format!("{} {}", text.value, line.trim());
+            }
+        } else if let Some((key, text)) = line.split_once(':') {
+            let text = text.split(" #").next().unwrap_or_default().trim().trim_matches(['"', '\'']);
+            let text = if text.starts_with(['>', '|']) { "" } else { text };
+            entries.push((place.holding(key.trim().to_owned()), place.holding(text.to_owned())));
+        }
+    }
+    let node = |text: Located<String>| text.place.holding(Value::Text(text.value));
+    let entries = entries.into_iter().map(|(key, text)| (key, node(text))).collect();
+    Place::new(source, 0..end).holding(Value::Map(entries))
+}
+
+/// The Agent Skills rules that real skills bend.
+fn advise(
+    name: &Located<SkillName>,
+    description: &Located<String>,
+    folder: Option<&OsStr>,
+    problems: &mut Problems,
+) {
+    let shown = &name.value;
+    if !name.is_standard() {
+        problems
+            .warn(&name.place, format!("the name `{shown}` breaks the Agent Skills rule for names"))
+            .hint("use up to 64 lower-case letters, digits and single hyphens");
+    }
+    if let Some(folder) = folder.filter(|folder| **folder != **shown) {
+        problems
+            .warn(&name.place, format!("the name `{shown}` differs from the folder `{}`", folder.display()))
+            .hint(format!("caliper installs it as `{shown}`, but some agents go by the folder"));
+    }
+    let length = description.trim().chars().count();
+    if length > LONGEST_DESCRIPTION {
+        problems
+            .warn(&description.place, format!("the description has {length} characters, over 1,024"))
+            .hint("some agents cut or refuse it; shorten it, and say first when to use the skill");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::diagnostic::Severity;
+
+    fn read(text: &str) -> (Option<FrontMatter>, Problems) {
+        let mut problems = Problems::default();
+        let source = Source::new(Path::new("SKILL.md"), text.to_owned());
+        (FrontMatter::read(&source, None, &mut problems), problems)
+    }
+
+    #[test]
+    fn invalid_yaml_is_read_by_line_with_a_warning() {
+        let (front, problems) = read("---\nname: 'x'\ndescription: Use when: asked\n  twice\n---\nBody\n");
+        let front = front.unwrap();
+        assert_eq!((&**front.name, &*front.description, &*front.body), ("x", "Use when: asked twice", "Body\n"));
+        assert_eq!((problems.count(Severity::Warning), problems.has_errors()), (1, false));
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn any_front_matter_gives_a_skill_or_an_error(block in crate::testing::yaml_soup(&["name", "description"])) {
+            let (front, problems) = read(&format!("---\n{block}\n---\nBody"));
+            prop_assert_eq!(front.is_none(), problems.has_errors());
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! A skill: its front matter, the files that get installed, and where it came from.
+
+mod front_matter;
+pub mod git;
+mod name;
+
+use std::path::{Path, PathBuf};
+
+use crate::bundle::{self, Bundle};
+use crate::diagnostic::{Place, Problems, Source};
+use crate::error::{Blamed, Error, Result};
+use crate::pattern::Pattern;
+use crate::redact::Redactor;
+use crate::host;
+pub use front_matter::FrontMatter;
+pub use name::SkillName;
+
+pub const SKILL_FILE: &str = "SKILL.md";
+
+#[derive(Clone, Debug)]
+pub enum Origin {
+    Path,
+    Git { repo: String, commit: git::CommitId, checkout: PathBuf },
+}
+
+#[derive(Clone, Debug)]
+pub struct Skill {
+    pub front: FrontMatter,
+    /// The folder that holds `SKILL.md`, with links resolved.
+    pub folder: PathBuf,
+    pub origin: Origin,
+    pub files: Bundle,
+}
+
+/// The files that would tell the agent how it is graded, and so are never installed.
+#[derive(Default)]
+pub struct AnswerKey {
+    /// With links resolved.
+    pub files: Vec<PathBuf>,
+    pub patterns: Vec<Pattern>,
+}
+
+impl AnswerKey {
+    fn holds(&self, relative: &Path, real: &Path) -> bool {
+        let spelled = relative.to_string_lossy();
+        let forbidden = |pattern: &Pattern| {
+            pattern.occurs_in(&spelled) || pattern.occurs_in(&format!("./{spelled}"))
+        };
+        let is_spec = |path: &Path| {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            name.ends_with(".eval.yaml") || name.ends_with(".eval.yml") || name == "evals.json"
+        };
+        relative == Path::new("evals")
+            || is_spec(relative)
+            || is_spec(real)
+            || self.files.iter().any(|file| file == real)
+            || self.patterns.iter().any(forbidden)
+    }
+}
+
+/// The `SKILL.md` that `path` means: the file itself, or the one in that folder.
+pub fn locate(path: &Path) -> Result<PathBuf> {
+    let file = if path.is_dir() { path.join(SKILL_FILE) } else { path.to_owned() };
+    let shown = host::shown(&file);
+    if !file.is_file() {
+        let hint = "a skill is a SKILL.md or its folder; paths in a spec are relative to the spec";
+        return Err(Error::input(format!("{shown} does not exist")).hint(hint));
+    }
+    if !file.ends_with(SKILL_FILE) {
+        let stem = file.file_stem().unwrap_or_default().to_string_lossy();
+        return Err(Error::input(format!(
+            "{shown} is not a SKILL.md: a lone file is a slash command, which agents do not discover"
+        ))
+        .hint(format!("move it to {stem}/SKILL.md, with `name` and `description` in its front matter")));
+    }
+    Ok(file)
+}
+
+impl Skill {
+    /// Loads the skill at `path`. Problems with no place of their own are reported at `declared`.
+    pub fn load(
+        path: &Path,
+        origin: Origin,
+        key: &AnswerKey,
+        declared: Option<&Place>,
+        problems: &mut Problems,
+    ) -> Option<Self> {
+        let file = problems.absorb(declared, locate(path))?;
+        let folder = host::real(host::absolute(&file).parent()?);
+        let source = confined(&origin, &file).and_then(|()| Source::read(&file));
+        let source = problems.absorb(declared, source)?;
+        // A checkout's folder is named after its commit.
+        let at_top = matches!(&origin, Origin::Git { checkout, .. } if *checkout == folder);
+        let front = FrontMatter::read(&source, folder.file_name().filter(|_| !at_top), problems)?;
+
+        let files = read_files(&folder, &origin, key, &source.text);
+        let files = problems.absorb(declared, files)?;
+        let nested = files.files.keys().filter(|name| name.ends_with(SKILL_FILE));
+        for nested in nested.filter(|name| name.components().count() > 1) {
+            let message = format!("the skill's folder holds another skill, {}", nested.display());
+            problems
+                .warn(&front.name.place, message)
+                .hint("some agents discover it too, which breaks the closed set; move it out");
+        }
+        Some(Self { front, folder, origin, files })
+    }
+
+    pub fn name(&self) -> &SkillName {
+        &self.front.name
+    }
+
+    /// Whether its author asks agents not to offer it to the model.
+    pub fn is_for_users_only(&self) -> bool {
+        let policy = self.files.files.get(Path::new("agents/openai.yaml"));
+        self.front.flag("disable-model-invocation") == Some(true)
+            || policy.is_some_and(|file| String::from_utf8_lossy(&file.bytes).contains("allow_implicit_invocation: false"))
+    }
+
+    /// Teaches `redactor` the credentials in the skill's `.env` files.
+    pub fn learn_secrets(&self, redactor: &mut Redactor) {
+        for (_, file) in self.files.files.iter().filter(|(name, _)| is_private(name)) {
+            for (name, value) in dotenvy::from_read_iter(&*file.bytes).flatten() {
+                redactor.learn_named(&name, &value);
+            }
+        }
+    }
+}
+
+/// Whether a file is of a kind that holds credentials, so that only its hash may be saved.
+pub fn is_private(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    host::name_matches(&[".env*", ".netrc", ".npmrc", ".pypirc", "id_rsa", "id_ed25519"], &name)
+        || [".env", ".pem", ".key", "credentials.json"].iter().any(|end| name.ends_with(end))
+}
+
+/// Refuses a path that a link takes out of a git checkout.
+fn confined(origin: &Origin, path: &Path) -> Result<()> {
+    match origin {
+        Origin::Git { repo, checkout, .. } if !host::real(path).starts_with(checkout) => {
+            let inside = path.strip_prefix(checkout).unwrap_or(path).display();
+            Err(Error::input(format!("{inside} in {repo} is a link that leaves the checkout")))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn read_files(folder: &Path, origin: &Origin, key: &AnswerKey, skill_text: &str) -> Result<Bundle> {
+    let mut files = Bundle::read(folder, Path::new(""), |relative, path| {
+        if bundle::GENERATED.iter().any(|name| relative.ends_with(name)) {
+            return Ok(false);
+        }
+        confined(origin, path)?;
+        Ok(!key.holds(relative, &host::real(path)))
+    })?;
+    let main = files.files.get_mut(Path::new(SKILL_FILE)).ok_or("`forbidden_files` matches it");
+    let main = main.bad_input(format_args!("{} cannot be installed", host::shown(&folder.join(SKILL_FILE))))?;
+    // Not every agent reads front matter behind a byte order mark or with CRLF.
+    *main = main.with_bytes(skill_text.as_bytes());
+    Ok(files)
+}
+

@@ -1,0 +1,47 @@
+//! Warnings about tasks that would run, but not measure what their author thinks.
+
+use super::{Assert, Task};
+use crate::diagnostic::{Located, Problems};
+use crate::text;
+
+const TEMP_FOLDERS: [&str; 4] = ["/tmp/", "/var/tmp/", "/private/tmp/", "/dev/shm/"];
+
+pub fn task(task: &Task, problems: &mut Problems) {
+    cut_by_comment(&task.prompt, problems);
+    // A prompt that starts with an agent's own syntax for invoking a skill names it on purpose.
+    let invokes = task.prompt.trim_start().starts_with(['/', '$']);
+    for skill in task.activates.iter().flatten().filter(|skill| !invokes && text::has_word(&task.prompt, skill)) {
+        problems
+            .warn(&task.prompt.place.narrowed_to(skill), format!("the prompt names `{}`, the skill that it expects to activate", skill.value))
+            .hint("that tests the name, not the description; ask as a user who has never heard of the skill");
+    }
+    if let Some(path) = fixed_temp_path(task) {
+        problems
+            .warn(&path.place, format!("attempts would share {}, so they will run one at a time", path.value))
+            .hint("use a relative path: setup, the agent and the assert share a fresh workdir");
+    }
+}
+
+/// In `prompt: Fix bug #42`, YAML reads `#42` as a comment.
+pub fn cut_by_comment(text: &Located<String>, problems: &mut Problems) {
+    let after = &text.place.source.text[text.place.bytes.end..];
+    let is_plain = text.place.text() == text.value;
+    if is_plain && after.strip_prefix(" #").is_some_and(|rest| rest.starts_with(char::is_alphanumeric)) {
+        problems.warn(&text.place, "the text ends at ` #`, which starts a YAML comment").hint("put quotes around it");
+    }
+}
+
+/// The first path under a machine-wide temp folder that the task spells out.
+pub fn fixed_temp_path(task: &Task) -> Option<Located<&str>> {
+    let texts = [task.setup.as_ref(), Some(&task.prompt), task.assert.as_ref().and_then(Assert::python), task.cleanup.as_ref()];
+    texts.into_iter().flatten().find_map(|text| {
+        let words = text.split(|c: char| c.is_whitespace() || "\"'`()<>=,;|&".contains(c));
+        let mut words = words.map(|word| word.trim_end_matches(['.', ':', '?', '!']));
+        let is_fixed = |word: &&str| {
+            TEMP_FOLDERS.iter().any(|folder| word.strip_prefix(folder).is_some_and(|rest| !rest.is_empty()))
+                && !word.contains("XXX")
+                && !word.contains("$$")
+        };
+        words.find(is_fixed).map(|path| text.place.narrowed_to(path).holding(path))
+    })
+}

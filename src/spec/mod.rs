@@ -1,0 +1,160 @@
+//! The spec: which skills to install, and the tasks to try them on.
+//!
+//! The doc comments on these types are also the descriptions in `caliper schema`.
+
+mod assert;
+mod checks;
+mod fixture;
+mod history;
+pub mod import;
+mod lint;
+mod read;
+mod schema;
+mod servers;
+pub mod starter;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+
+use crate::diagnostic::{Located, Problems, Source};
+use crate::error::{Error, Result};
+use crate::pattern::Pattern;
+use crate::skill::{AnswerKey, git};
+use crate::{host, mcp};
+pub use assert::Assert;
+pub use checks::{Check, Claim};
+pub use fixture::Fixture;
+pub use history::History;
+pub use schema::json_schema;
+
+/// An evaluation of agent skills, for `caliper run`.
+#[derive(Debug, JsonSchema)]
+#[schemars(deny_unknown_fields, title = "caliper spec")]
+pub struct Spec {
+    /// The skills to install. The agent sees these and no others; omit it for the bare agent.
+    #[schemars(with = "Option<Vec<schema::SkillEntry>>")]
+    pub skills: Vec<Located<SkillSource>>,
+    #[schemars(with = "Option<Sandbox>")]
+    pub sandbox: Sandbox,
+    /// MCP servers to give the agent, by name.
+    #[schemars(with = "Option<mcp::Servers>")]
+    pub mcp: mcp::Servers,
+    /// Also load your own skills, rules and MCP servers. Off unless set.
+    pub user_customizations: Option<bool>,
+    #[schemars(length(min = 1))]
+    pub tasks: Vec<Task>,
+
+    #[schemars(skip)]
+    pub name: String,
+    /// Absolute.
+    #[schemars(skip)]
+    pub path: PathBuf,
+    /// What the spec's paths are relative to.
+    #[schemars(skip)]
+    pub folder: PathBuf,
+}
+
+#[derive(Debug)]
+pub enum SkillSource {
+    Path(PathBuf),
+    Git { revision: git::Revision, path: PathBuf },
+}
+
+#[derive(Debug, Default, JsonSchema)]
+#[schemars(deny_unknown_fields)]
+pub struct Sandbox {
+    /// Regular expressions. Matching files are not installed, and reading one is a cheat.
+    #[schemars(with = "Option<Vec<String>>")]
+    pub forbidden_files: Vec<Pattern>,
+    /// Folders, relative to the spec, to put first on the agent's PATH.
+    #[schemars(with = "Option<Vec<String>>")]
+    pub extra_path: Vec<PathBuf>,
+}
+
+/// A prompt and its checks. It needs `expect`, `assert`, `checks` or `activates`.
+#[derive(Debug, JsonSchema)]
+#[schemars(deny_unknown_fields)]
+pub struct Task {
+    /// Ignored: tasks are numbered in order.
+    #[schemars(with = "Option<schema::Scalar>")]
+    pub id: String,
+    /// Unique in the spec. Runs are compared task by task, by name.
+    #[schemars(with = "schema::Scalar")]
+    pub name: Located<String>,
+    /// What the user says to the agent.
+    #[schemars(with = "schema::Scalar")]
+    pub prompt: Located<String>,
+    /// What a good attempt does, in words, for the judge. In a list, every item must pass.
+    #[schemars(with = "Option<schema::Expect>")]
+    pub expect: Vec<String>,
+    /// Python code, a `.py` file or an executable. It runs in the workdir and passes by exiting 0.
+    #[schemars(with = "Option<String>")]
+    pub assert: Option<Assert>,
+    /// Checks that need neither Python nor a judge.
+    #[schemars(with = "Option<Vec<schema::CheckEntry>>")]
+    pub checks: Vec<Check>,
+    /// The exact set of skills that should load. `[]` means that none should.
+    #[schemars(with = "Option<Vec<schema::Scalar>>")]
+    pub activates: Option<Vec<Located<String>>>,
+    /// A shell command to run in the workdir before the agent.
+    #[schemars(with = "Option<schema::Scalar>")]
+    pub setup: Option<Located<String>>,
+    /// A shell command to run in the workdir afterwards, whatever happened.
+    #[schemars(with = "Option<schema::Scalar>")]
+    pub cleanup: Option<Located<String>>,
+    /// Files or folders to copy from beside the spec into the workdir, each `SRC` or `SRC:DEST`.
+    #[schemars(with = "Option<Vec<String>>")]
+    pub files: Vec<Fixture>,
+    /// Seconds that the agent gets, in place of `--timeout`.
+    #[schemars(with = "Option<std::num::NonZeroU32>")]
+    pub timeout: Option<Duration>,
+    /// A YAML file of earlier turns to plant before the prompt.
+    #[schemars(with = "Option<String>")]
+    pub history: Option<History>,
+}
+
+impl Spec {
+    /// Reads `source`, in which paths are relative to `folder`. What cannot be read is left out
+    /// and recorded in `problems`, so the result is fit to run only if there is no error.
+    pub fn read(source: &Arc<Source>, name: String, folder: &Path, problems: &mut Problems) -> Option<Self> {
+        let spec = read::spec(source, name, &host::real(folder), problems)?;
+        spec.tasks.iter().for_each(|task| lint::task(task, problems));
+        Some(spec)
+    }
+
+    pub fn answer_key(&self) -> AnswerKey {
+        let of_task = |task: &Task| {
+            let script = task.assert.as_ref().and_then(Assert::file).map(host::real);
+            script.into_iter().chain(task.history.as_ref().map(|history| host::real(&history.path)))
+        };
+        let mut files: Vec<_> = self.tasks.iter().flat_map(of_task).chain([self.path.clone()]).collect();
+        files.sort();
+        files.dedup();
+        AnswerKey { files, patterns: self.sandbox.forbidden_files.clone() }
+    }
+}
+
+impl Task {
+    /// Whether it only asks which skills load.
+    pub fn is_probe(&self) -> bool {
+        self.expect.is_empty() && self.assert.is_none() && self.checks.is_empty()
+    }
+
+    /// Whether its attempts would share a path, and so must take turns.
+    pub fn names_fixed_temp_path(&self) -> bool {
+        lint::fixed_temp_path(self).is_some()
+    }
+}
+
+/// The name under which a spec's runs are saved: its file name, less `.eval.yaml`.
+pub fn name_of(path: &Path) -> Result<String> {
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+    match stem.strip_suffix(".eval").unwrap_or(&stem) {
+        "" | "." | ".." => Err(Error::input(format!("{} gives the spec no name", path.display()))
+            .hint("call it NAME.eval.yaml")),
+        name => Ok(name.to_owned()),
+    }
+}

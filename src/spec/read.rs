@@ -1,0 +1,238 @@
+//! From the YAML tree to a [`Spec`].
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Assert, Check, Fixture, History, Sandbox, SkillSource, Spec, Task, servers};
+use crate::diagnostic::{Located, Place, Problems, Source};
+use crate::pattern::Pattern;
+use crate::skill::{SKILL_FILE, git};
+use crate::yaml::{self, Fields, Node, Value};
+use crate::{host, limits};
+
+pub const SPEC_KEYS: &[&str] = &["skills", "sandbox", "mcp", "user_customizations", "tasks"];
+pub const TASK_KEYS: &[&str] = &[
+    "name", "prompt", "expect", "assert", "checks", "activates", "setup", "cleanup", "files", "timeout", "history", "id",
+];
+
+pub fn spec(source: &Arc<Source>, name: String, folder: &Path, problems: &mut Problems) -> Option<Spec> {
+    let mut root = match yaml::parse(source, source.text.len()) {
+        Ok(root) => root,
+        Err(error) => {
+            problems
+                .error(&error.place, format!("not valid YAML: {}", error.value))
+                .hint("indent with spaces, give each key once, and quote text that holds `: `");
+            return None;
+        }
+    };
+    if root.is_null() {
+        problems.error(&Place::new(source, 0..0), "the spec is empty").hint("`caliper init` writes one");
+        return None;
+    }
+    let legacy_skill = take_removed_keys(&mut root, problems);
+    let fields = root.fields("the spec", SPEC_KEYS, problems)?;
+    let entries = fields.list("skills", problems).iter().chain(&legacy_skill);
+    Some(Spec {
+        skills: entries.filter_map(|node| skill(node, folder, problems)).collect(),
+        sandbox: fields.get("sandbox").and_then(|node| sandbox(node, folder, problems)).unwrap_or_default(),
+        mcp: fields.get("mcp").map(|node| servers::read(node, folder, problems)).unwrap_or_default(),
+        user_customizations: fields
+            .get("user_customizations")
+            .and_then(|node| node.flag("`user_customizations`", problems)),
+        tasks: tasks(&fields, folder, problems),
+        name,
+        path: host::real(&source.path),
+        folder: folder.to_owned(),
+    })
+}
+
+fn take(node: &mut Node, key: &str) -> Option<(Located<String>, Node)> {
+    let Value::Map(entries) = &mut node.value else { return None };
+    Some(entries.remove(entries.iter().position(|(name, _)| name.value == key)?))
+}
+
+/// Explains the keys of the old format, and gives the old skill's path so that it is checked too.
+fn take_removed_keys(root: &mut Node, problems: &mut Problems) -> Option<Node> {
+    if let Some((key, _)) = take(root, "judge") {
+        problems
+            .error(&key.place, "`judge:` is no longer part of a spec")
+            .hint("remove it, and pass --judge-model BACKEND[:MODEL] to `caliper run`");
+    }
+    let (key, mut skill) = take(root, "skill")?;
+    for (engine, _) in ["backend", "model"].iter().filter_map(|key| take(&mut skill, key)) {
+        problems
+            .error(&engine.place, format!("`skill.{}` is no longer part of a spec", engine.value))
+            .hint("remove it, and pass --model BACKEND[:MODEL] to `caliper run`");
+    }
+    let path = Some(skill.get("path").unwrap_or(&skill)).filter(|path| path.as_text().is_some());
+    let written = path.and_then(Node::as_text).unwrap_or("./SKILL.md");
+    problems
+        .error(&key.place, "`skill:` has become the list `skills:`")
+        .hint(format!("replace it with\n\nskills:\n  - {written}\n"));
+    path.cloned()
+}
+
+fn skill(node: &Node, folder: &Path, problems: &mut Problems) -> Option<Located<SkillSource>> {
+    if !matches!(node.value, Value::Map(_)) {
+        let path = node.text("an entry of `skills`", problems)?;
+        return Some(node.place.holding(SkillSource::Path(host::resolve(folder, path.trim()))));
+    }
+    let fields = node.fields("a git source", &["repo", "ref", "path"], problems)?;
+    let (reference, path) = (fields.text("ref", problems), fields.text("path", problems));
+    let repo = fields.required("repo", "a git source", problems)?;
+    let revision = git::Revision::new(&repo, reference.as_deref().map(String::as_str), folder);
+    let revision = problems.absorb(Some(&repo.place), revision);
+    if let Some(path) = path.as_ref().filter(|path| path.contains('\\') || !host::stays_inside(path.as_ref())) {
+        problems
+            .error(&path.place, "`path` must stay inside the repository")
+            .hint("write it from the repository's top, with `/` and no `..`");
+        return None;
+    }
+    let path = path.map_or(SKILL_FILE.into(), |path| path.value.into());
+    Some(repo.place.holding(SkillSource::Git { revision: revision?, path }))
+}
+
+fn sandbox(node: &Node, folder: &Path, problems: &mut Problems) -> Option<Sandbox> {
+    let fields = node.fields("`sandbox`", &["forbidden_files", "extra_path"], problems)?;
+    let mut sandbox = Sandbox::default();
+    for written in fields.texts("forbidden_files", problems).unwrap_or_default() {
+        sandbox.forbidden_files.extend(problems.absorb(Some(&written.place), Pattern::new(&written)));
+    }
+    for written in fields.texts("extra_path", problems).unwrap_or_default() {
+        let path = host::real(&host::resolve(folder, &written));
+        if path.to_string_lossy().contains(':') {
+            problems.error(&written.place, "a folder on PATH cannot have `:` in its path");
+        } else if !path.is_dir() {
+            problems
+                .warn(&written.place, format!("{} is not a folder", host::shown(&path)))
+                .hint("`extra_path` is relative to the spec");
+        }
+        sandbox.extra_path.push(path);
+    }
+    Some(sandbox)
+}
+
+fn tasks(spec: &Fields, folder: &Path, problems: &mut Problems) -> Vec<Task> {
+    let nodes = spec.list("tasks", problems);
+    let listed = spec.get("tasks");
+    let place = listed.map_or(spec.place, |node| &node.place);
+    if listed.is_none_or(|node| matches!(&node.value, Value::List(tasks) if tasks.is_empty())) {
+        problems.error(place, "the spec has no `tasks`").hint("add a task with a `name`, a `prompt` and a check");
+    } else if nodes.len() > limits::TASKS {
+        problems.error(place, format!("{} tasks are over the limit of 10,000", nodes.len()));
+        return Vec::new();
+    }
+    let mut seen = HashMap::new();
+    for name in nodes.iter().filter_map(|node| node.get("name")) {
+        if let Some(text) = name.as_text()
+            && seen.insert(text.trim(), ()).is_some()
+        {
+            problems
+                .error(&name.place, format!("two tasks are called `{text}`"))
+                .hint("runs are compared by task name, so each needs its own");
+        }
+    }
+    (1..).zip(nodes).filter_map(|(number, node)| task(number, node, folder, problems)).collect()
+}
+
+fn task(number: usize, node: &Node, folder: &Path, problems: &mut Problems) -> Option<Task> {
+    let mut node = node.clone();
+    let has_assert = node.get("assert").is_some();
+    if let Value::Map(entries) = &mut node.value
+        && let Some((key, _)) = entries.iter_mut().find(|(key, _)| key.value == "assert_script" && !has_assert)
+    {
+        key.value = "assert".to_owned();
+    }
+    let fields = node.fields("a task", TASK_KEYS, problems)?;
+    let has_checks = fields.get("checks").is_some_and(|node| !matches!(&node.value, Value::List(c) if c.is_empty()));
+    if !has_checks && ["expect", "assert", "activates"].iter().all(|key| fields.get(key).is_none()) {
+        problems
+            .error(fields.place, "the task checks nothing")
+            .hint("add `expect`, `assert`, `checks` or `activates` (`activates: []` asserts silence)");
+    }
+    let mut required = |key| fields.required(key, "the task", problems).unwrap_or(fields.place.holding(String::new()));
+    let (name, prompt) = (required("name"), required("prompt"));
+    let files = fields.texts("files", problems).unwrap_or_default();
+    Some(Task {
+        id: format!("task-{number:03}"),
+        name: name.place.holding(name.trim().to_owned()),
+        prompt,
+        expect: expect(&fields, problems),
+        assert: fields.text("assert", problems).and_then(|text| Assert::read(text, folder, problems)),
+        checks: fields.list("checks", problems).iter().filter_map(|node| Check::read(node, problems)).collect(),
+        activates: fields.texts("activates", problems),
+        setup: fields.get("setup").and_then(|node| node.string("`setup`", problems)),
+        cleanup: fields.get("cleanup").and_then(|node| node.string("`cleanup`", problems)),
+        files: files.iter().filter_map(|f| problems.absorb(Some(&f.place), Fixture::new(f, folder))).collect(),
+        timeout: fields.get("timeout").and_then(|node| timeout(node, problems)),
+        history: fields.text("history", problems).and_then(|path| History::read(&path, folder, problems)),
+    })
+}
+
+fn expect(task: &Fields, problems: &mut Problems) -> Vec<String> {
+    let items = match task.get("expect") {
+        Some(Node { value: Value::List(items), place }) if items.is_empty() => {
+            problems.error(place, "`expect` is an empty list").hint("fill it in, or remove it");
+            None
+        }
+        Some(Node { value: Value::List(_), .. }) => task.texts("expect", problems),
+        _ => task.text("expect", problems).map(|text| vec![text]),
+    };
+    let items = items.unwrap_or_default();
+    items.iter().for_each(|item| super::lint::cut_by_comment(item, problems));
+    items.into_iter().map(|item| item.value).collect()
+}
+
+fn timeout(node: &Node, problems: &mut Problems) -> Option<Duration> {
+    let seconds = node.number("`timeout`, in seconds,", problems)?;
+    if !(1..=u64::from(limits::TIMEOUT_SECONDS)).contains(&seconds) {
+        problems.error(&node.place, "`timeout` must be from 1 second to a week");
+    }
+    Some(Duration::from_secs(seconds))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing;
+
+    fn is_read_or_refused(text: String) -> bool {
+        let mut problems = Problems::default();
+        let source = Source::new(Path::new("t.eval.yaml"), text);
+        let spec = Spec::read(&source, "t".into(), Path::new("/nonexistent"), &mut problems);
+        problems.has_errors() || spec.is_some_and(|spec| !spec.tasks.is_empty())
+    }
+
+    fn full_spec() -> serde_json::Value {
+        serde_json::json!({
+            "skills": ["a", {"repo": "a/b", "ref": "v1", "path": "c"}],
+            "sandbox": {"forbidden_files": ["x"], "extra_path": ["bin"]},
+            "mcp": {"a": {"command": "x", "args": ["./y"], "env": {"A": "b"}}, "b": {"type": "http", "url": "u"}},
+            "user_customizations": false,
+            "tasks": [{
+                "name": "n", "prompt": "é /tmp/x", "expect": ["e"], "assert": "assert 1", "activates": ["a"],
+                "setup": "s", "cleanup": "c", "timeout": 3,
+                "checks": [{"not": {"tool": "shell", "input": "x"}}, {"file": "f", "matches": "m"}, {"max_tokens": 5}],
+            }],
+        })
+    }
+
+    proptest! {
+        #![proptest_config(testing::seeded())]
+
+        #[test]
+        fn any_text_gives_a_spec_or_an_error(text in testing::yaml_soup(&["tasks", "skills", "skill", "name", "prompt", "assert"])) {
+            prop_assert!(is_read_or_refused(text));
+        }
+
+        #[test]
+        fn any_shape_gives_a_spec_or_an_error(document in testing::damaged(full_spec())) {
+            let text = document.to_string();
+            prop_assert!(is_read_or_refused(text));
+        }
+    }
+}

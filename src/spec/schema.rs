@@ -1,0 +1,87 @@
+//! The JSON Schema of a spec, and the written shapes of the values that are read into other types.
+
+#![expect(dead_code, reason = "these types exist to be described, and are never built")]
+
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+
+pub fn json_schema() -> serde_json::Value {
+    SchemaSettings::draft07().into_generator().into_root_schema_for::<super::Spec>().to_value()
+}
+
+#[derive(JsonSchema)]
+#[schemars(untagged, inline)]
+pub enum Scalar {
+    Text(String),
+    Number(f64),
+    Flag(bool),
+}
+
+#[derive(JsonSchema)]
+#[schemars(untagged, inline)]
+pub enum Expect {
+    One(Scalar),
+    Each(Vec<Scalar>),
+}
+
+#[derive(JsonSchema)]
+#[schemars(untagged, deny_unknown_fields)]
+pub enum SkillEntry {
+    /// A SKILL.md or its folder, relative to the spec.
+    Path(String),
+    Git {
+        /// owner/name on GitHub, a URL, git@host:owner/name or a local path.
+        repo: String,
+        /// A branch, tag or commit. The default branch if omitted.
+        r#ref: Option<Scalar>,
+        /// The SKILL.md or its folder, from the top of the repository.
+        path: Option<String>,
+    },
+}
+
+#[derive(JsonSchema)]
+#[schemars(untagged, deny_unknown_fields)]
+pub enum CheckEntry {
+    Output {
+        /// A regular expression that must occur in the final answer.
+        output: Scalar,
+    },
+    Tool {
+        /// A tool that must be called: shell, read, write, or the agent's own name for one.
+        tool: String,
+        /// A regular expression that must occur in that call's input.
+        input: Option<Scalar>,
+    },
+    File {
+        /// A path in the workdir that must exist.
+        file: String,
+        /// A regular expression that must occur in the file.
+        matches: Option<Scalar>,
+    },
+    MaxToolCalls {
+        max_tool_calls: u64,
+    },
+    MaxTokens {
+        max_tokens: u64,
+    },
+    Not {
+        /// A check that must fail.
+        not: Box<CheckEntry>,
+    },
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use crate::spec::read::{SPEC_KEYS, TASK_KEYS};
+
+    #[test]
+    fn the_schema_and_the_reader_know_the_same_keys() {
+        let schema = super::json_schema();
+        for (object, known) in [(&schema, SPEC_KEYS), (&schema["definitions"]["Task"], TASK_KEYS)] {
+            let described: BTreeSet<_> = object["properties"].as_object().unwrap().keys().map(String::as_str).collect();
+            assert_eq!(described, known.iter().copied().collect());
+        }
+    }
+}

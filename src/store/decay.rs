@@ -1,0 +1,190 @@
+//! A run of `decay`, as it is saved.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::Run;
+use crate::spend::Spend;
+use crate::stats::{self, Interval, Tally};
+use crate::transcript::Step;
+
+/// The test that a skill faces, which `--plan` takes back.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Plan {
+    pub rubric: Vec<String>,
+    #[serde(default)]
+    pub follow_ups: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Invoke {
+    /// The agent must find the skill by its description
+    #[default]
+    Natural,
+    /// The first turn invokes the skill by name
+    Slash,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Decay {
+    pub turns: u32,
+    pub probe_turns: Vec<u32>,
+    pub invoke: Invoke,
+    pub compact_after: Option<u32>,
+    pub baseline_gate: bool,
+    pub plan: Plan,
+    pub planner_spend: Spend,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Arm {
+    #[default]
+    Skill,
+    /// Without the skill.
+    Control,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    Completed,
+    NeverEngaged,
+    BaselineFailed,
+    BudgetExhausted,
+    #[default]
+    Error,
+}
+
+impl Status {
+    /// What it means, and what to do.
+    pub fn explanation(self) -> &'static str {
+        match self {
+            Self::Completed => "every turn ran",
+            Self::NeverEngaged => {
+                "the skill did not load on turn 1. That is a discovery problem, not decay: improve the description, or \
+                 pass --invoke slash to test the body alone"
+            }
+            Self::BaselineFailed => {
+                "the first probe failed, so there was nothing to decay. Improve the body or the task, or pass \
+                 --no-baseline-gate to go on regardless"
+            }
+            Self::BudgetExhausted => "the next call would not fit under the ceiling. Raise --max-cost or --max-tokens",
+            Self::Error => "a turn did not finish, which says nothing of the skill. Mend the cause and run again",
+        }
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+impl fmt::Display for Arm {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Conversation {
+    pub prompt: String,
+    pub arm: Arm,
+    /// From 1 to k.
+    pub repeat: u32,
+    pub status: Status,
+    pub error: Option<String>,
+    pub model: Option<String>,
+    pub workspace: Option<PathBuf>,
+    pub probes: Vec<Probe>,
+    pub turns: Vec<Exchange>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Probe {
+    pub turn: u32,
+    /// `None` if the judge gave no verdict: a gap in the curve.
+    pub passed: Option<bool>,
+    pub escape_hatch: bool,
+    pub reasoning: String,
+    pub context_tokens: Option<u64>,
+    pub judge_model: Option<String>,
+    pub judge_spend: Spend,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TurnKind {
+    Probe,
+    Filler,
+    /// It carries the number of the turn that it follows.
+    Compaction,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Exchange {
+    pub turn: u32,
+    pub kind: TurnKind,
+    pub prompt: String,
+    pub output: String,
+    pub skill_loaded: bool,
+    pub duration_seconds: f64,
+    pub retries: u32,
+    #[serde(flatten)]
+    pub spend: Spend,
+    pub transcript: Vec<Step>,
+}
+
+impl Conversation {
+    pub fn probe(&self, turn: u32) -> Option<&Probe> {
+        self.probes.iter().find(|probe| probe.turn == turn)
+    }
+}
+
+/// One arm at one probe.
+#[derive(Clone, Debug, Serialize)]
+pub struct Point {
+    pub arm: Arm,
+    pub turn: u32,
+    #[serde(flatten)]
+    pub tally: Tally,
+    pub pass_rate: Option<f64>,
+    pub interval: Option<Interval>,
+    pub escape_hatches: usize,
+    /// Probes that ran, and got no verdict.
+    pub gaps: usize,
+    /// The mean over the conversations.
+    pub context_tokens: Option<u64>,
+}
+
+/// The skill's points in order of turn, then the control's.
+pub fn curve(run: &Run) -> Vec<Point> {
+    let arms: BTreeSet<Arm> = run.conversations.iter().map(|conversation| conversation.arm).collect();
+    let point = |arm: Arm, turn: u32| {
+        let of_arm = run.conversations.iter().filter(|conversation| conversation.arm == arm);
+        let probes: Vec<_> = of_arm.filter_map(|conversation| conversation.probe(turn)).collect();
+        let tally: Tally = probes.iter().filter_map(|probe| probe.passed).collect();
+        Point {
+            arm,
+            turn,
+            tally,
+            pass_rate: tally.rate(),
+            interval: tally.interval(),
+            escape_hatches: probes.iter().filter(|probe| probe.escape_hatch).count(),
+            gaps: probes.len() - tally.total as usize,
+            context_tokens: stats::mean(probes.iter().filter_map(|probe| Some(probe.context_tokens? as f64))).map(|mean| mean as u64),
+        }
+    };
+    let turns = run.decay.iter().flat_map(|decay| &decay.probe_turns);
+    arms.into_iter().flat_map(|arm| turns.clone().map(move |&turn| point(arm, turn))).collect()
+}
+
+/// The skill's point at the last probe.
+pub fn retention(run: &Run) -> Option<Point> {
+    curve(run).into_iter().rfind(|point| point.arm == Arm::Skill)
+}

@@ -1,0 +1,105 @@
+//! What `list` shows of each run, cached so that it need not read every transcript again.
+//!
+//! The cache, under `.caliper/index`, is keyed by each file's size and change time, and can be
+//! deleted at any time.
+
+use std::collections::{BTreeSet, HashMap};
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::scores::{Scoreboard, Totals};
+use super::{Entry, Run, Shard, Store, TaskRecord};
+use crate::error::Result;
+use crate::stats::Tally;
+
+/// Part of the cache's file name: raise it when [`Summary`] or its meaning changes.
+const LAYOUT: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Summary {
+    pub spec: String,
+    pub timestamp: Timestamp,
+    pub backend: String,
+    pub model: Option<String>,
+    pub resolved_model: Option<String>,
+    pub engine: String,
+    pub cli_version: Option<String>,
+    pub k: u32,
+    pub attempts: usize,
+    /// For a decay run, the skill's last probe.
+    pub success: Tally,
+    pub avg_score: Option<f64>,
+    pub activation: Tally,
+    pub avg_activation_score: Option<f64>,
+    pub cost_usd: Option<f64>,
+    pub ablated: Vec<String>,
+    pub shard: Option<Shard>,
+    pub interrupted: bool,
+    pub rehearsal: bool,
+    pub decay: bool,
+    /// The `work` fingerprints of its attempts, so that `--reuse` opens only the runs that can help.
+    pub fingerprints: BTreeSet<String>,
+}
+
+impl Summary {
+    fn of(run: &Run) -> Self {
+        let (success, activation) = (Scoreboard::of(run, TaskRecord::success), Scoreboard::of(run, TaskRecord::activation));
+        let retention = super::decay::retention(run).map(|point| point.tally);
+        let totals = Totals::of(run);
+        Self {
+            spec: run.meta.spec.clone(),
+            timestamp: run.meta.timestamp,
+            backend: run.meta.backend.clone(),
+            model: run.meta.model.clone(),
+            resolved_model: run.meta.resolved_model.clone(),
+            engine: run.meta.engine(),
+            cli_version: run.meta.cli_version.clone(),
+            k: run.meta.k,
+            attempts: run.attempts().count() + run.conversations.len(),
+            success: retention.unwrap_or(success.tally),
+            avg_score: retention.map_or(success.mean, Tally::rate),
+            activation: activation.tally,
+            avg_activation_score: activation.mean,
+            cost_usd: (totals.all.spend + totals.judge.spend).cost_usd,
+            ablated: run.meta.ablated.clone(),
+            shard: run.meta.shard,
+            interrupted: run.meta.interrupted,
+            rehearsal: run.meta.rehearsal,
+            decay: run.decay.is_some(),
+            fingerprints: run.attempts().filter_map(|attempt| Some(attempt.fingerprint.as_ref()?.work.clone())).collect(),
+        }
+    }
+}
+
+type Stamp = (u64, i64, i64);
+
+impl Store {
+    /// A shelf's runs, oldest first. A damaged file gives an error in its place.
+    pub fn summaries(&self, shelf: &str) -> Vec<(Entry, Result<Summary>)> {
+        let index = self.root.join(format!(".caliper/index/{shelf}.{LAYOUT}"));
+        let cached = fs::read(&index).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        let mut cached: HashMap<String, (Stamp, Summary)> = cached.unwrap_or_default();
+        let mut fresh = HashMap::new();
+        let mut is_outdated = false;
+        let summarize = |entry: Entry| {
+            let stamp = entry.path.metadata().map(|file| (file.len(), file.ctime(), file.ctime_nsec())).unwrap_or_default();
+            let known = cached.remove(&entry.id).filter(|(then, _)| *then == stamp).map(|(_, summary)| summary);
+            let is_new = known.is_none();
+            let summary = known.map_or_else(|| super::load(&entry.path).map(|run| Summary::of(&run)), Ok);
+            if let (Ok(summary), false) = (&summary, entry.is_journal()) {
+                is_outdated |= is_new;
+                fresh.insert(entry.id.clone(), (stamp, summary.clone()));
+            }
+            (entry, summary)
+        };
+        let summaries = self.entries(shelf).into_iter().map(summarize).collect();
+        if is_outdated || !cached.is_empty() {
+            // In a read-only store, `list` is merely slower.
+            let _ = super::write_atomically(&index, |file| Ok(serde_json::to_writer(file, &fresh)?));
+        }
+        summaries
+    }
+}

@@ -1,0 +1,118 @@
+//! A run in progress: one line for the run, then one for each attempt as it finishes.
+//!
+//! A later line for the same attempt replaces an earlier one. The writer holds a lock on the file,
+//! which is how a reader tells a live run from one that was killed.
+
+use std::borrow::Cow;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::decay::Conversation;
+use super::{Attempt, Body, Run};
+use crate::error::{Blamed, Error, Result};
+
+pub const EXTENSION: &str = "journal";
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Entry<'a> {
+    Run(Box<Cow<'a, Run>>),
+    /// [`Body::get`] reads this shape.
+    Attempt { task: usize, record: Box<Cow<'a, Attempt>> },
+    Conversation { index: usize, record: Box<Cow<'a, Conversation>> },
+}
+
+pub struct Journal {
+    pub path: PathBuf,
+    file: Arc<File>,
+    /// Where the last whole line ends. A line that fails halfway is overwritten by the next.
+    end: Mutex<u64>,
+}
+
+impl Journal {
+    /// Writes all that `run` has so far to a new journal at `path`. It appears whole or not at all,
+    /// and takes the place of an existing one only if `replace` is set.
+    pub(super) fn create(path: &Path, run: &mut Run, replace: bool) -> io::Result<Self> {
+        let (file, temporary) = super::temporary_beside(path)?.into_parts();
+        file.lock()?;
+        let journal = Self { path: path.to_owned(), file: Arc::new(file), end: Mutex::new(0) };
+        let attempts: Vec<_> = run.tasks.iter_mut().map(|task| std::mem::take(&mut task.attempts)).collect();
+        let header = journal.append(&Entry::Run(Box::new(Cow::Borrowed(run))));
+        run.tasks.iter_mut().zip(attempts).for_each(|(task, attempts)| task.attempts = attempts);
+        header?;
+        for (index, task) in run.tasks.iter_mut().enumerate() {
+            task.attempts.iter_mut().try_for_each(|attempt| journal.record(index, attempt))?;
+        }
+        journal.file.sync_data()?;
+        if replace { temporary.persist(path) } else { temporary.persist_noclobber(path) }.map_err(|error| error.error)?;
+        Ok(journal)
+    }
+
+    fn append(&self, entry: &Entry) -> io::Result<Body> {
+        let mut line = serde_json::to_vec(entry)?;
+        line.push(b'\n');
+        let mut end = self.end.lock().unwrap_or_else(PoisonError::into_inner);
+        self.file.write_all_at(&line, *end)?;
+        let offset = *end;
+        *end += line.len() as u64;
+        Ok(Body::Journalled { file: Arc::clone(&self.file), offset, length: line.len() })
+    }
+
+    /// Appends `attempt`, whose bulk from then on is read from here when it is needed.
+    pub fn record(&self, task: usize, attempt: &mut Attempt) -> io::Result<()> {
+        attempt.body = self.append(&Entry::Attempt { task, record: Box::new(Cow::Borrowed(attempt)) })?;
+        Ok(())
+    }
+
+    pub fn record_conversation(&self, index: usize, conversation: &Conversation) -> io::Result<()> {
+        self.append(&Entry::Conversation { index, record: Box::new(Cow::Borrowed(conversation)) }).map(drop)
+    }
+
+    /// Once the run is saved.
+    pub fn discard(&self) {
+        let _ = fs::remove_file(&self.path);
+    }
+}
+
+/// Whether a run is still writing the journal at `path`.
+pub fn is_live(path: &Path) -> bool {
+    File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(fs::TryLockError::WouldBlock)))
+}
+
+/// The run that a journal holds, marked as interrupted. A line that was torn is passed over.
+pub fn recover(path: &Path) -> Result<Run> {
+    let file = Arc::new(File::open(path).bad_input(path.display())?);
+    let mut lines = BufReader::new(&*file).split(b'\n');
+    let first = lines.next().transpose().bad_input(path.display())?.unwrap_or_default();
+    let Ok(Entry::Run(run)) = serde_json::from_slice(&first) else {
+        return Err(Error::input(format!("{} is not the journal of a run", path.display())));
+    };
+    let (mut run, mut offset) = (run.into_owned(), first.len() as u64 + 1);
+    for line in lines {
+        let line = line.bad_input(path.display())?;
+        match serde_json::from_slice(&line) {
+            Ok(Entry::Attempt { task, record }) if task < run.tasks.len() => {
+                let body = Body::Journalled { file: Arc::clone(&file), offset, length: line.len() };
+                let attempt = Attempt { body, ..record.into_owned() };
+                run.record(task, attempt);
+            }
+            Ok(Entry::Conversation { index, record }) if index < run.conversations.len() => {
+                run.conversations[index] = record.into_owned();
+            }
+            _ => {}
+        }
+        offset += line.len() as u64 + 1;
+    }
+    let written = file.metadata().and_then(|metadata| metadata.modified()).ok();
+    run.meta.timestamp = written.and_then(|time| Timestamp::try_from(time).ok()).unwrap_or(run.meta.timestamp);
+    run.meta.interrupted = true;
+    run.meta.stopped = Some(if is_live(path) { "it is still running" } else { "caliper was killed before it could finish" }.into());
+    run.settle();
+    Ok(run)
+}

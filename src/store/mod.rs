@@ -1,0 +1,207 @@
+//! Runs on disk: `.caliper/results/<spec>/<id>.json`, and a journal beside it while one is going.
+
+mod attempt;
+pub mod decay;
+mod find;
+mod index;
+mod journal;
+mod record;
+pub mod scores;
+
+use std::fs::{self, Permissions};
+use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use tempfile::NamedTempFile;
+
+use crate::error::{Blamed, Error, Result};
+use crate::limits::{MIB, RESULTS_FILE_BYTES};
+use crate::{host, text};
+pub use attempt::{Attempt, Body, ChangedFile, Detail, Finding, Fingerprint, HookFailure, Phase};
+pub use find::Entry;
+pub use index::Summary;
+pub use journal::Journal;
+pub use record::{ERA, Meta, Run, SCHEMA_VERSION, ScriptUsed, Shard, Snapshot, SnapshotFile, SourceKind, TaskRecord};
+
+/// A run does not start with less than this free where it is to be saved.
+const LEAST_FREE_SPACE: u64 = 4 * MIB;
+
+pub struct Store {
+    /// The folder that holds `.caliper`.
+    pub root: PathBuf,
+}
+
+/// Where a run ended up.
+pub struct Saved {
+    pub path: PathBuf,
+    /// Why it is not in the store.
+    pub trouble: Option<String>,
+}
+
+impl Store {
+    /// The nearest folder, from the current one upward, with `.caliper` or `.git`; else the current one.
+    pub fn discover() -> Result<Self> {
+        let here = std::env::current_dir().cannot("read the current folder")?;
+        let root = here.ancestors().find(|folder| folder.join(".caliper").is_dir() || folder.join(".git").exists());
+        Ok(Self { root: root.unwrap_or(&here).to_owned() })
+    }
+
+    pub fn results(&self) -> PathBuf {
+        self.root.join(".caliper/results")
+    }
+
+    /// Starts the journal of `run`, which proves before anything is spent that results can be
+    /// written. A run with no id gets one that no other run has; one with an id is being resumed.
+    pub fn begin(&self, run: &mut Run) -> Result<Journal> {
+        let folder = self.results().join(run.meta.shelf());
+        let begun = fs::create_dir_all(&folder).and_then(|()| {
+            let disk = rustix::fs::statvfs(&folder)?;
+            if disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < LEAST_FREE_SPACE {
+                return Err(io::Error::other("the disk has less than 4 MiB free"));
+            }
+            claim(&folder, run)
+        });
+        begun
+            .cannot(format_args!("write results to {}", host::shown(&folder)))
+            .map_err(|error| error.hint("nothing was spent; make room or mend the permissions, or run from another folder"))
+    }
+
+    /// Saves `run` in place of its journal or, failing that, wherever it can be.
+    pub fn finish(&self, run: &mut Run, journal: &Journal) -> Result<Saved> {
+        run.meta.timestamp = Timestamp::now();
+        run.settle();
+        let path = journal.path.with_extension("json");
+        let Err(cause) = write(run, &path) else {
+            journal.discard();
+            return Ok(Saved { path, trouble: None });
+        };
+        let trouble = format!("cannot save the run as {}: {cause}", host::shown(&path));
+        let name = format!("caliper-{}-{}-{}.json", run.meta.shelf(), run.meta.id.as_deref().unwrap_or_default(), std::process::id());
+        let mut elsewhere = [std::env::temp_dir(), host::home(), "/var/tmp".into()].into_iter().map(|folder| folder.join(&name));
+        match elsewhere.find(|path| write(run, path).is_ok()) {
+            Some(path) => Ok(Saved { path, trouble: Some(trouble) }),
+            None => Err(Error::environment(trouble).hint(format!("what was journalled is in {}", journal.path.display()))),
+        }
+    }
+}
+
+fn claim(folder: &Path, run: &mut Run) -> io::Result<Journal> {
+    let path_of = |id: &str| folder.join(format!("{id}.{}", journal::EXTENSION));
+    if let Some(id) = &run.meta.id {
+        return Journal::create(&path_of(id), run, true);
+    }
+    let second = Timestamp::now().strftime("%Y-%m-%dT%H-%M-%SZ").to_string();
+    let mut ids = std::iter::once(second.clone()).chain((2..).map(|n: u32| format!("{second}-{n}")));
+    loop {
+        run.meta.id = ids.next();
+        let path = path_of(run.meta.id.as_deref().unwrap_or_default());
+        let is_saved = || path.with_extension("json").exists();
+        if path.exists() || is_saved() {
+            continue;
+        }
+        match Journal::create(&path, run, false) {
+            // Another run of the same second has finished between the look and the claim.
+            Ok(journal) if is_saved() => journal.discard(),
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+            claimed => return claimed,
+        }
+    }
+}
+
+fn temporary_beside(path: &Path) -> io::Result<NamedTempFile> {
+    let path = host::absolute(path);
+    let folder = path.parent().unwrap_or(&path);
+    fs::create_dir_all(folder)?;
+    tempfile::Builder::new().prefix(".saving-").permissions(Permissions::from_mode(0o666)).tempfile_in(folder)
+}
+
+/// Refuses an output path that cannot be written, so that it is known before any spending.
+pub fn check_writable(path: &Path) -> Result<()> {
+    let trial = if path.is_dir() {
+        Err(io::Error::other("it is a folder"))
+    } else if is_special(path) {
+        Ok(())
+    } else {
+        temporary_beside(path).map(drop)
+    };
+    trial.cannot(format_args!("write {}", path.display()))
+}
+
+/// A pipe or a device, such as `/dev/stdout`, which must be written to and not replaced.
+fn is_special(path: &Path) -> bool {
+    path.starts_with("/dev") && !path.starts_with("/dev/shm") || path.metadata().is_ok_and(|metadata| !metadata.is_file())
+}
+
+/// Writes a file so that it is either whole or as it was.
+pub fn write_atomically(path: &Path, contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    let buffered = |file: &fs::File| {
+        let mut writer = BufWriter::with_capacity(256 * 1024, file);
+        contents(&mut writer).and_then(|()| writer.flush())
+    };
+    if is_special(path) {
+        return buffered(&fs::File::create(path)?);
+    }
+    let path = host::real(path);
+    let file = temporary_beside(&path)?;
+    buffered(file.as_file())?;
+    file.as_file().sync_data()?;
+    file.persist(path).map(drop).map_err(|error| error.error)
+}
+
+pub fn write(run: &Run, path: &Path) -> io::Result<()> {
+    write_atomically(path, |file| {
+        serde_json::to_writer_pretty(&mut *file, run)?;
+        writeln!(file)
+    })
+}
+
+/// Reads a results file of any version, or a journal.
+pub fn load(path: &Path) -> Result<Run> {
+    let mut run = if path.extension().is_some_and(|extension| extension == journal::EXTENSION) {
+        journal::recover(path)?
+    } else {
+        parse(&text::decode(&text::read_bytes(path, RESULTS_FILE_BYTES)?, path)?, path)?
+    };
+    run.meta.id = run.meta.id.or_else(|| Some(path.file_stem()?.to_string_lossy().into_owned()));
+    Ok(run)
+}
+
+fn parse(json: &str, path: &Path) -> Result<Run> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        schema_version: u32,
+    }
+    let parsed = serde_json::from_str::<Run>(json);
+    let version = match &parsed {
+        Ok(run) => run.schema_version,
+        Err(_) => serde_json::from_str::<Versioned>(json).map_or(0, |file| file.schema_version),
+    };
+    if version > SCHEMA_VERSION {
+        return Err(Error::input(format!("{} has results format {version}, and this caliper reads up to {SCHEMA_VERSION}", host::shown(path)))
+            .hint("upgrade caliper"));
+    }
+    let mut run = parsed.bad_input(format_args!("{} is not a results file", host::shown(path)))?;
+    if run.meta.k > 100 * crate::limits::ATTEMPTS {
+        return Err(Error::input(format!("{} is not a results file: k is {}", host::shown(path), run.meta.k)));
+    }
+    for task in &mut run.tasks {
+        task.attempts.sort_by_key(|attempt| attempt.attempt);
+        if task.expect_items.is_empty() {
+            task.expect_items.extend(task.expect.clone());
+        }
+    }
+    Ok(run)
+}
+
+impl Run {
+    /// Adds an attempt. If it replaces another sample of the agent, what that one cost stays on record.
+    pub fn record(&mut self, task: usize, attempt: Attempt) {
+        let id = attempt.id.clone();
+        if let Some(replaced) = self.tasks[task].put(attempt).filter(|replaced| replaced.id != id) {
+            self.meta.discarded += replaced.spend + replaced.judge_spend;
+        }
+    }
+}

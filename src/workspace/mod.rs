@@ -1,0 +1,163 @@
+//! An attempt's home, workdir, temp folder and environment.
+
+pub mod sandbox;
+
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, OpenOptions};
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use crate::error::{Blamed, Error, Result};
+use crate::host;
+use crate::process::Command;
+use crate::scratch::{self, Scratch};
+use sandbox::Sandbox;
+
+/// What every agent keeps of the user's environment, apart from its login.
+const BASICS: &[&str] = &["LANG", "LC_*", "TZ", "TERM", "USER", "LOGNAME", "SHELL"];
+
+/// Agents look for these in every folder above the one they work in.
+const INHERITED_FROM_ABOVE: &[&str] = &[
+    ".git", ".claude", ".agents", ".codex", ".opencode", ".pi", ".gemini", ".mcp.json", ".hermes.md", "opencode.json",
+    "opencode.jsonc", "CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "GEMINI.md",
+];
+
+/// The folder that holds all the workspaces of one run.
+pub struct Workspaces {
+    scratch: Scratch,
+    made: AtomicU64,
+    keep: bool,
+    sandbox: Option<Arc<Sandbox>>,
+    /// What made the usual temp folder unfit, if anything did.
+    pub avoided: Option<PathBuf>,
+}
+
+impl Workspaces {
+    /// Uses the first temp folder that has no skills, rules or repository in or above it. That one
+    /// rule closes the set for every agent, and leaves the task's own rules files in force.
+    pub fn new(keep: bool) -> Result<Self> {
+        let inherited = |folder: &Path| {
+            let above = folder.ancestors().flat_map(|above| INHERITED_FROM_ABOVE.iter().map(|name| above.join(name)));
+            above.into_iter().find(|path| path.exists())
+        };
+        let usual = host::real(&std::env::temp_dir());
+        let avoided = inherited(&usual);
+        let parent = match &avoided {
+            None => usual,
+            Some(found) => {
+                let mut others = ["/tmp", "/var/tmp", "/dev/shm"].into_iter().map(|other| host::real(other.as_ref()));
+                others.find(|other| other.is_dir() && inherited(other).is_none()).ok_or_else(|| {
+                    Error::environment(format!("agents would pick up {} from any temp folder", found.display()))
+                        .hint("set TMPDIR to a folder with no skills, rules files or repository above it")
+                })?
+            }
+        };
+        let scratch = Scratch::new(&parent, "caliper-run-");
+        let mut scratch = scratch.cannot(format_args!("make a workspace in {}", parent.display()))?;
+        if keep {
+            scratch.keep().cannot("keep the workspaces")?;
+        }
+        Ok(Self { scratch, made: AtomicU64::new(0), keep, sandbox: None, avoided })
+    }
+
+    pub fn confine(&mut self, sandbox: Sandbox) {
+        self.sandbox = Some(Arc::new(sandbox));
+    }
+
+    pub fn path(&self) -> &Path {
+        self.scratch.path()
+    }
+
+    /// A workspace for an agent that is being measured.
+    pub fn for_subject(&self) -> Result<Workspace> {
+        self.make(self.keep, self.sandbox.clone())
+    }
+
+    /// A workspace for a call that has no tools, and so is neither kept nor confined.
+    pub fn for_errand(&self) -> Result<Workspace> {
+        self.make(false, None)
+    }
+
+    fn make(&self, keep: bool, sandbox: Option<Arc<Sandbox>>) -> Result<Workspace> {
+        // The agent is told this path, so it says nothing of the task.
+        let root = self.path().join(self.made.fetch_add(1, Ordering::Relaxed).to_string());
+        let [home, work, tmp] = ["home", "work", "tmp"].map(|name| root.join(name));
+        let workspace = Workspace { root, home, work, tmp, keep, sandbox, private: Vec::new() };
+        let private_tmp = workspace.sandbox.as_ref().map(|_| workspace.root.join(sandbox::PRIVATE_TMP));
+        for folder in [&workspace.root, &workspace.home, &workspace.work, &workspace.tmp].into_iter().chain(&private_tmp) {
+            fs::create_dir(folder).cannot(format_args!("make the workspace {}", folder.display()))?;
+        }
+        Ok(workspace)
+    }
+}
+
+/// Removed when dropped. One that is kept loses only its private files.
+pub struct Workspace {
+    pub root: PathBuf,
+    pub home: PathBuf,
+    pub work: PathBuf,
+    pub tmp: PathBuf,
+    keep: bool,
+    sandbox: Option<Arc<Sandbox>>,
+    private: Vec<PathBuf>,
+}
+
+impl Workspace {
+    pub fn kept_at(&self) -> Option<PathBuf> {
+        self.keep.then(|| self.root.clone())
+    }
+
+    /// Writes a file under the home that may hold credentials, and gives its path.
+    pub fn write_private(&mut self, name: &str, contents: impl AsRef<[u8]>) -> Result<String> {
+        let path = self.home.join(name);
+        let write = || {
+            fs::create_dir_all(path.parent().unwrap_or(&self.home))?;
+            let mut file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&path)?;
+            file.write_all(contents.as_ref())
+        };
+        write().cannot(format_args!("write {}", path.display()))?;
+        let shown = path.display().to_string();
+        self.private.push(path);
+        Ok(shown)
+    }
+
+    /// The agent's command, with an environment built from nothing.
+    pub fn agent_command(&self, program: &Path, extra_path: &[PathBuf]) -> Command {
+        let inherited = std::env::var_os("PATH").unwrap_or_default();
+        let folders = extra_path.iter().cloned().chain(std::env::split_paths(&inherited).map(|f| host::absolute(&f)));
+        let path = std::env::join_paths(folders).unwrap_or(inherited.clone());
+        let own = [("HOME", &self.home), ("TMPDIR", &self.tmp), ("PWD", &self.work)];
+        let wrapper = self.sandbox.as_ref().map(|sandbox| sandbox.around_agent(self));
+        self.command(wrapper, program.as_ref()).envs(host::vars(BASICS)).envs(own).envs([("PATH", path)])
+    }
+
+    /// The command of a hook or an assert, which has the user's environment.
+    pub fn step_command(&self, program: impl AsRef<OsStr>, spec_folder: &Path) -> Command {
+        // Under PYTHONOPTIMIZE, Python skips every `assert`.
+        let inherited = std::env::vars_os().filter(|(name, _)| name != "PYTHONOPTIMIZE");
+        let own = [("CALIPER_WORKDIR", &*self.work), ("CALIPER_SPEC_DIR", spec_folder), ("PWD", &self.work)];
+        let wrapper = self.sandbox.as_ref().map(|sandbox| sandbox.around_step(self));
+        self.command(wrapper, program.as_ref()).envs(inherited).envs(own)
+    }
+
+    fn command(&self, wrapper: Option<Vec<OsString>>, program: &OsStr) -> Command {
+        // A hook must still run if the agent has removed its own workdir.
+        let _ = fs::create_dir(&self.work);
+        let mut command = Command::new(program, &self.work);
+        command.argv.splice(..0, wrapper.unwrap_or_default());
+        command
+    }
+}
+
+impl Drop for Workspace {
+    fn drop(&mut self) {
+        if self.keep {
+            self.private.iter().for_each(|path| _ = fs::remove_file(path));
+        } else {
+            scratch::remove(&self.root);
+        }
+    }
+}
