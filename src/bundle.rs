@@ -16,8 +16,7 @@ use crate::limits::{BUNDLE_BYTES, BUNDLE_FILES, MIB};
 use crate::{digest, host};
 
 /// Folders that tools make, which are never part of a skill or of what an agent produced.
-pub const GENERATED: [&str; 6] =
-    [".caliper", ".git", "__pycache__", "node_modules", ".venv", "skill-vibe-report"];
+pub const GENERATED: [&str; 6] = [".caliper", ".git", "__pycache__", "node_modules", ".venv", "skill-vibe-report"];
 
 #[derive(Clone, Debug)]
 pub struct File {
@@ -47,11 +46,7 @@ impl Bundle {
     /// Reads the file or folder `root`, following links, to stand at `at` in the bundle.
     ///
     /// `keep` is asked about each entry below `root`, with its relative path and its full one.
-    pub fn read(
-        root: &Path,
-        at: &Path,
-        mut keep: impl FnMut(&Path, &Path) -> Result<bool>,
-    ) -> Result<Self> {
+    pub fn read(root: &Path, at: &Path, mut keep: impl FnMut(&Path, &Path) -> Result<bool>) -> Result<Self> {
         let mut bundle = Self::default();
         let mut found = Vec::new();
         let mut total = 0;
@@ -115,9 +110,8 @@ impl Bundle {
 
     /// A digest of the paths, the contents and which files are executable.
     pub fn digest(&self) -> String {
-        let files = self.files.iter().map(|(name, file)| {
-            json!([name.to_string_lossy(), file.sha256, file.mode & 0o100 != 0])
-        });
+        let files =
+            self.files.iter().map(|(name, file)| json!([name.to_string_lossy(), file.sha256, file.mode & 0o100 != 0]));
         digest::short(&files.collect())
     }
 }

@@ -99,12 +99,7 @@ impl Diagnostic {
 pub struct Problems(Vec<Diagnostic>);
 
 impl Problems {
-    pub fn add(
-        &mut self,
-        severity: Severity,
-        place: Option<&Place>,
-        message: impl Into<String>,
-    ) -> &mut Diagnostic {
+    pub fn add(&mut self, severity: Severity, place: Option<&Place>, message: impl Into<String>) -> &mut Diagnostic {
         let (message, place) = (message.into(), place.cloned());
         self.0.push_mut(Diagnostic { severity, message, place, hint: None })
     }

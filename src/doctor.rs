@@ -39,7 +39,8 @@ pub async fn examine(lab: &Lab, engines: &[Engine], kit: Option<&Kit>) -> Vec<Ch
 
 async fn examine_one(lab: &Lab, engine: &Engine, kit: Option<&Kit>) -> Checkup {
     let facts = engine.backend.facts();
-    let advice = |error: Error| Some([Some(error.message), error.hint].into_iter().flatten().collect::<Vec<_>>().join(": "));
+    let advice =
+        |error: Error| Some([Some(error.message), error.hint].into_iter().flatten().collect::<Vec<_>>().join(": "));
     let mut checkup = Checkup { backend: facts.name, tested_version: facts.tested_version, ..Checkup::default() };
     let agent = match Agent::find(engine, lab).await {
         Ok(agent) => agent,

@@ -7,10 +7,19 @@ use crate::attempt::Outcome;
 #[derive(Clone, Debug)]
 pub enum Event {
     /// This many pieces of work are about to start.
-    Planned { total: u64, what: &'static str },
-    Started { label: String },
+    Planned {
+        total: u64,
+        what: &'static str,
+    },
+    Started {
+        label: String,
+    },
     /// `outcome` is `None` for work that was cut short or is not graded.
-    Finished { label: String, outcome: Option<Outcome>, detail: String },
+    Finished {
+        label: String,
+        outcome: Option<Outcome>,
+        detail: String,
+    },
     Warning(String),
     Note(String),
 }

@@ -35,8 +35,8 @@ pub fn folder(variable: &str, default: &str) -> PathBuf {
 }
 
 pub fn cache() -> PathBuf {
-    let path = var("CALIPER_CACHE_DIR")
-        .map_or_else(|| folder("XDG_CACHE_HOME", ".cache").join("caliper"), PathBuf::from);
+    let path =
+        var("CALIPER_CACHE_DIR").map_or_else(|| folder("XDG_CACHE_HOME", ".cache").join("caliper"), PathBuf::from);
     absolute(&path)
 }
 

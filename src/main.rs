@@ -1,3 +1,50 @@
-mod check; mod run; mod compare; mod decay; mod doctor; mod agent; mod attempt; mod events; mod rehearsal; mod store; mod backend; mod workspace; mod bundle; mod derived; mod diagnostic; mod digest; mod error; mod host; mod limits; mod mcp; mod pattern; mod process; mod redact; mod scratch; mod skill; mod spec; mod spend; mod stats; mod suite; mod text; mod transcript; mod yaml;
-#[cfg(test)] mod testing;
-fn main(){}
+//! caliper tells the author of an agent skill whether it works. docs/architecture.md is the map.
+
+mod agent;
+mod attempt;
+mod backend;
+mod bundle;
+mod check;
+mod cli;
+mod compare;
+mod decay;
+mod derived;
+mod diagnostic;
+mod digest;
+mod doctor;
+mod error;
+mod events;
+mod host;
+mod limits;
+mod mcp;
+mod pattern;
+mod process;
+mod redact;
+mod rehearsal;
+mod report;
+mod run;
+mod scratch;
+mod skill;
+mod spec;
+mod spend;
+mod stats;
+mod store;
+mod suite;
+#[cfg(test)]
+mod testing;
+mod text;
+mod transcript;
+mod workspace;
+mod yaml;
+
+use std::process::ExitCode;
+
+use process::supervisor;
+
+fn main() -> ExitCode {
+    let mut args = std::env::args_os().skip(1);
+    if args.next().is_some_and(|first| first == supervisor::SUBCOMMAND) {
+        return supervisor::main(args).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+    }
+    cli::main()
+}

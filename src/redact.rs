@@ -11,8 +11,7 @@ pub fn names_a_secret(name: &str) -> bool {
     let last = name.rsplit(['_', '-']).next().unwrap_or_default();
     let about_one = matches!(last, "file" | "path" | "url" | "uri" | "type" | "helper" | "tokens");
     let words = ["key", "token", "secret", "password", "authorization", "headers"];
-    (words.iter().any(|word| name.contains(word)) && !about_one && !name.ends_with("helper"))
-        || name == "access"
+    (words.iter().any(|word| name.contains(word)) && !about_one && !name.ends_with("helper")) || name == "access"
 }
 
 #[derive(Clone, Debug, Default)]

@@ -66,10 +66,7 @@ fn wilson(rate: f64, n: f64) -> Interval {
     let centre = (rate + z2 / 2.0) / (1.0 + z2);
     let half = (z2 * rate * (1.0 - rate) + z2 * z2 / 4.0).sqrt() / (1.0 + z2);
     // The ends are exact, which rounding would miss.
-    Interval {
-        low: if rate == 0.0 { 0.0 } else { centre - half },
-        high: if rate == 1.0 { 1.0 } else { centre + half },
-    }
+    Interval { low: if rate == 0.0 { 0.0 } else { centre - half }, high: if rate == 1.0 { 1.0 } else { centre + half } }
 }
 
 pub fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
@@ -144,10 +141,7 @@ pub fn exact_test(strata: &[Stratum]) -> PValues {
     let nothing = Distribution { first: 0, mass: vec![1.0] };
     let null = strata.iter().fold(nothing, |sum, stratum| sum.plus(&stratum.null()));
     let observed: u64 = strata.iter().map(|stratum| stratum.b.passed).sum();
-    PValues {
-        improved: null.chance(|count| count >= observed),
-        regressed: null.chance(|count| count <= observed),
-    }
+    PValues { improved: null.chance(|count| count >= observed), regressed: null.chance(|count| count <= observed) }
 }
 
 /// B's mean task rate less A's, with a 95% interval: the hybrid score method (Newcombe 1998) on

@@ -32,8 +32,9 @@ fn spec_text(
     problems: &mut Problems,
 ) -> Result<(std::sync::Arc<Source>, String, PathBuf)> {
     if path.is_dir() {
-        return Err(Error::input(format!("{} is a folder", path.display()))
-            .hint("name a spec file; `caliper init` writes one"));
+        return Err(
+            Error::input(format!("{} is a folder", path.display())).hint("name a spec file; `caliper init` writes one")
+        );
     }
     if let Some(import) = import::recognize(path, skill, problems)? {
         let text = import.to_yaml(&import.skill_folder, problems)?;
@@ -41,8 +42,11 @@ fn spec_text(
         return Ok((Source::new(&shown, text), import.name, import.skill_folder));
     }
     if skill.is_some() {
-        return Err(Error::input(format!("--skill is for skill-creator's eval files, and {} is a spec", path.display()))
-            .hint("a spec names its skills under `skills:`"));
+        return Err(Error::input(format!(
+            "--skill is for skill-creator's eval files, and {} is a spec",
+            path.display()
+        ))
+        .hint("a spec names its skills under `skills:`"));
     }
     let folder = host::absolute(path).parent().map(Path::to_owned).unwrap_or_default();
     Ok((Source::read(path)?, spec::name_of(path)?, folder))
@@ -117,9 +121,11 @@ impl Suite {
         let declared: Vec<&str> = self.skills.iter().map(|skill| &**skill.name()).collect();
         for task in &self.spec.tasks {
             for name in task.activates.iter().flatten().filter(|name| !declared.contains(&name.as_str())) {
-                problems
-                    .error(&name.place, format!("`{}` is not a declared skill", name.value))
-                    .hint(text::suggest(name, &declared, "declared skills"));
+                problems.error(&name.place, format!("`{}` is not a declared skill", name.value)).hint(text::suggest(
+                    name,
+                    &declared,
+                    "declared skills",
+                ));
             }
             let planted = task.history.iter().flat_map(|history| &history.turns);
             for (name, _) in planted.filter_map(invocation).filter(|(name, _)| !declared.contains(name)) {

@@ -12,8 +12,28 @@ pub fn seeded() -> ProptestConfig {
 /// Lines that look enough like YAML with these keys to get past the parser now and then.
 pub fn yaml_soup(keys: &'static [&'static str]) -> impl Strategy<Value = String> {
     const VALUES: &[&str] = &[
-        "", "x", "[]", "[a, 1]", "{a: b}", "|", ">-", "&a y", "*a", "007", "-1", "~", "yes", "a: b", "é #é", "\"\\0\"",
-        "'", "../x", "./a.py", "(", "99999999999999999999999", "!t x",
+        "",
+        "x",
+        "[]",
+        "[a, 1]",
+        "{a: b}",
+        "|",
+        ">-",
+        "&a y",
+        "*a",
+        "007",
+        "-1",
+        "~",
+        "yes",
+        "a: b",
+        "é #é",
+        "\"\\0\"",
+        "'",
+        "../x",
+        "./a.py",
+        "(",
+        "99999999999999999999999",
+        "!t x",
     ];
     let value = prop_oneof![4 => select(VALUES).prop_map(str::to_owned), 1 => "\\PC{0,8}"];
     let line = (select(&["", "", "", "  ", "- ", "  - ", "    "][..]), select(keys), value);

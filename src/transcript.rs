@@ -140,7 +140,10 @@ pub enum Planted {
     User(String),
     Assistant(String),
     /// A shell command that the assistant is said to have run.
-    Shell { run: String, output: String },
+    Shell {
+        run: String,
+        output: String,
+    },
 }
 
 /// A step as results files spell it.
@@ -167,10 +170,9 @@ impl Serialize for Step {
         let turn = match self {
             Self::User(text) => turn("user", text.into()),
             Self::Assistant(text) => turn("assistant", text.into()),
-            Self::Injected(skill) => Turn {
-                injected_skill: Some(skill.into()),
-                ..turn("user", format!("[skill: {skill}]").into())
-            },
+            Self::Injected(skill) => {
+                Turn { injected_skill: Some(skill.into()), ..turn("user", format!("[skill: {skill}]").into()) }
+            }
             Self::Call(call) => Turn {
                 tool_name: Some((&call.name).into()),
                 tool_input: Some(Cow::Borrowed(&call.input)).filter(|input| input.is_object()),

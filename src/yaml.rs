@@ -165,9 +165,11 @@ impl Node {
     pub fn fields(&self, what: &str, known: &[&str], problems: &mut Problems) -> Option<Fields<'_>> {
         let entries = self.entries(what, problems)?;
         for (key, _) in entries.iter().filter(|(key, _)| !known.contains(&key.as_str())) {
-            problems
-                .error(&key.place, format!("unknown key `{}` in {what}", key.value))
-                .hint(text::suggest(key, known, "known keys"));
+            problems.error(&key.place, format!("unknown key `{}` in {what}", key.value)).hint(text::suggest(
+                key,
+                known,
+                "known keys",
+            ));
         }
         let place = entries.first().map_or(&self.place, |(key, _)| &key.place);
         Some(Fields { node: self, place })

@@ -39,14 +39,25 @@ fn skills_in(root: &Path, events: &Events) -> Vec<Skill> {
 
 impl Customizations {
     /// A name among `skills` or `servers` belongs to the spec, even if it is ablated.
-    pub fn gather(backend: &dyn Backend, skills: &[String], servers: &[String], redactor: &mut Redactor, events: &Events) -> Result<Self> {
+    pub fn gather(
+        backend: &dyn Backend,
+        skills: &[String],
+        servers: &[String],
+        redactor: &mut Redactor,
+        events: &Events,
+    ) -> Result<Self> {
         let mut setup = backend.own_setup()?;
         setup.servers.retain(|name, _| !servers.contains(name));
-        let mut own = Self { setup: OwnSetup::default(), files: Bundle::default(), skills: Vec::new(), loaded: Vec::new() };
+        let mut own =
+            Self { setup: OwnSetup::default(), files: Bundle::default(), skills: Vec::new(), loaded: Vec::new() };
 
         for skill in setup.skill_roots.iter().flat_map(|root| skills_in(root, events)) {
             let name = skill.name().to_string();
-            if !skills.iter().chain(own.skills.iter().map(|(name, _)| name)).any(|taken| taken.eq_ignore_ascii_case(&name)) {
+            if !skills
+                .iter()
+                .chain(own.skills.iter().map(|(name, _)| name))
+                .any(|taken| taken.eq_ignore_ascii_case(&name))
+            {
                 own.files.insert_at(&Path::new(backend.facts().skills_root).join(&name), &skill.files);
                 own.loaded.push(format!("skill:{name}"));
                 own.skills.push((name, skill));

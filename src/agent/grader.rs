@@ -21,12 +21,26 @@ pub struct Graded<T> {
 
 impl Agent {
     /// Asks for JSON that follows `schema`, in a home and a folder that nothing else has touched.
-    pub async fn ask<T: DeserializeOwned>(&self, lab: &Lab, prompt: &str, schema: &Value, mut cue: Cue, limit: Duration) -> Graded<T> {
+    pub async fn ask<T: DeserializeOwned>(
+        &self,
+        lab: &Lab,
+        prompt: &str,
+        schema: &Value,
+        mut cue: Cue,
+        limit: Duration,
+    ) -> Graded<T> {
         let (mut spend, mut seconds) = (Spend::default(), 0.0);
         loop {
             let Turn { reply, seconds: took, .. } = match self.ask_once(lab, prompt, schema, &cue, limit).await {
                 Ok(turn) => turn,
-                Err(error) => return Graded { answer: Err(Fault::new(Cause::Misconfigured, error.message)), spend, seconds, model: None },
+                Err(error) => {
+                    return Graded {
+                        answer: Err(Fault::new(Cause::Misconfigured, error.message)),
+                        spend,
+                        seconds,
+                        model: None,
+                    };
+                }
             };
             spend += reply.spend;
             seconds += took;
@@ -36,10 +50,15 @@ impl Agent {
                     cue.retries += 1;
                     continue;
                 }
-                Some(Fault { cause: Cause::TimedOut, .. }) => Err(Fault::new(Cause::TimedOut, format!("no answer in {} s", limit.as_secs()))),
+                Some(Fault { cause: Cause::TimedOut, .. }) => {
+                    Err(Fault::new(Cause::TimedOut, format!("no answer in {} s", limit.as_secs())))
+                }
                 Some(fault) => Err(fault),
                 None => parse(&reply.answer).ok_or_else(|| {
-                    Fault::new(Cause::Broken, format!("the reply is not the JSON that was asked for: {}", text::excerpt(&reply.answer, 300)))
+                    Fault::new(
+                        Cause::Broken,
+                        format!("the reply is not the JSON that was asked for: {}", text::excerpt(&reply.answer, 300)),
+                    )
                 }),
             };
             return Graded { answer, spend, seconds, model: reply.model };
@@ -60,7 +79,8 @@ impl Agent {
 fn parse<T: DeserializeOwned>(reply: &str) -> Option<T> {
     let reply = reply.trim();
     let fenced = reply.strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
-    let object: Value = serde_json::from_str(fenced.map_or(reply, |inner| inner.trim_start_matches(char::is_alphabetic))).ok()?;
+    let object: Value =
+        serde_json::from_str(fenced.map_or(reply, |inner| inner.trim_start_matches(char::is_alphabetic))).ok()?;
     // The Python tool's judges could answer with a script to run.
     let is_verdict = object.is_object() && object.get("mode").is_none_or(|mode| mode == "verdict");
     is_verdict.then(|| serde_json::from_value(object).ok())?

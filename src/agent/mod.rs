@@ -77,11 +77,22 @@ impl Lab {
 
     /// Finds the agents for a subject and its judge, and checks that each is logged in for at
     /// least `horizon`. With no horizon, nothing is going to run, and a missing login is a warning.
-    pub async fn hire(&mut self, subject: &Engine, judge: Option<&Engine>, horizon: Option<Duration>) -> Result<(Agent, Option<Agent>)> {
+    pub async fn hire(
+        &mut self,
+        subject: &Engine,
+        judge: Option<&Engine>,
+        horizon: Option<Duration>,
+    ) -> Result<(Agent, Option<Agent>)> {
         let subject = Agent::find(subject, self).await?;
         let judge = match judge {
-            Some(judge) if judge.name() == subject.engine.name() => Some(Agent { engine: judge.clone(), ..subject.clone() }),
-            Some(judge) => Some(Agent::find(judge, self).await.map_err(|error| Error { message: format!("the judge: {error}"), ..error })?),
+            Some(judge) if judge.name() == subject.engine.name() => {
+                Some(Agent { engine: judge.clone(), ..subject.clone() })
+            }
+            Some(judge) => Some(
+                Agent::find(judge, self)
+                    .await
+                    .map_err(|error| Error { message: format!("the judge: {error}"), ..error })?,
+            ),
             None => None,
         };
         let subject = self.admit(subject, horizon).await?;
@@ -117,9 +128,15 @@ impl Lab {
         let mut programs: Vec<_> = commands.filter_map(|name| which::which(name).ok()).collect();
         programs.push(agent.program.clone());
         // A server's script, and a login's CA bundle or credentials file.
-        let named = kit.servers.values().flat_map(|server| &server.args).chain(agent.login.env.iter().map(|(_, value)| value));
+        let named =
+            kit.servers.values().flat_map(|server| &server.args).chain(agent.login.env.iter().map(|(_, value)| value));
         programs.extend(named.map(PathBuf::from).filter(|path| path.is_absolute() && path.is_file()));
-        let folders = kit.servers.values().flat_map(|server| &server.args).map(PathBuf::from).filter(|path| path.is_absolute() && path.is_dir());
+        let folders = kit
+            .servers
+            .values()
+            .flat_map(|server| &server.args)
+            .map(PathBuf::from)
+            .filter(|path| path.is_absolute() && path.is_dir());
         let needed: Vec<_> = kit.extra_path.iter().cloned().chain(folders).collect();
         self.workspaces.confine(Sandbox::new(&programs, &needed, &hidden).await?);
         let trial = agent.errand(&self.workspaces.for_subject()?, &["--version"]).await?;
@@ -143,8 +160,11 @@ impl Agent {
         let found = which::which(named.as_deref().unwrap_or(facts.program));
         found.map(|path| host::absolute(&path)).map_err(|_| match named {
             Some(path) => Error::environment(format!("{} is {path}, which is not a program", facts.path_variable)),
-            None => Error::environment(format!("the {} CLI is not installed: there is no `{}` on PATH", facts.name, facts.program))
-                .hint(format!("{}, or set {}", facts.install, facts.path_variable)),
+            None => Error::environment(format!(
+                "the {} CLI is not installed: there is no `{}` on PATH",
+                facts.name, facts.program
+            ))
+            .hint(format!("{}, or set {}", facts.install, facts.path_variable)),
         })
     }
 
@@ -155,7 +175,8 @@ impl Agent {
         let output = agent.errand(&lab.workspaces.for_errand()?, &["--version"]).await?;
         if !output.succeeded() {
             let (program, said) = (agent.program.display(), text::excerpt(&output.merged(), 300));
-            return Err(Error::environment(format!("`{program} --version` {}: {said}", output.ending)).hint(agent.facts().install));
+            return Err(Error::environment(format!("`{program} --version` {}: {said}", output.ending))
+                .hint(agent.facts().install));
         }
         Ok(Self { version: text::excerpt(output.stdout.trim().lines().next().unwrap_or_default(), 80), ..agent })
     }

@@ -66,7 +66,14 @@ pub struct Session<'a> {
 
 impl<'a> Session<'a> {
     /// Installs `kit` and the login in `workspace`. No process starts until the first turn.
-    pub fn open(lab: &'a Lab, agent: &'a Agent, kit: &Kit, role: Role, history: &[Planted], workspace: &mut Workspace) -> Result<Self> {
+    pub fn open(
+        lab: &'a Lab,
+        agent: &'a Agent,
+        kit: &Kit,
+        role: Role,
+        history: &[Planted],
+        workspace: &mut Workspace,
+    ) -> Result<Self> {
         let scene = lab.stage.as_ref().map(|stage| stage.scene(agent.engine.backend, role, &kit.skills, workspace));
         Self::open_in(scene, lab, agent, kit, role, history, workspace)
     }
@@ -96,7 +103,8 @@ impl<'a> Session<'a> {
             workspace.write_private(name, contents)?;
         }
         let own = kit.customizations.as_ref().map(|customizations| &customizations.setup);
-        let brief = Brief { role, program: &agent.program, login, skills: &kit.skills, servers: &kit.servers, history, own };
+        let brief =
+            Brief { role, program: &agent.program, login, skills: &kit.skills, servers: &kit.servers, history, own };
         let Opened { env, dialogue } = backend.open(&brief, workspace)?;
         let command = workspace.agent_command(&agent.program, &kit.extra_path).envs(login.env.clone()).envs(env);
         Ok(Self { lab, agent, command, dialogue, scene, live: None, stays: false, exited: Vec::new() })
@@ -107,7 +115,9 @@ impl<'a> Session<'a> {
         if let Some(scene) = &self.scene {
             scene.expect(prompt, cue);
         }
-        while turn.reply.fault.is_none() && let Some(args) = self.dialogue.before() {
+        while turn.reply.fault.is_none()
+            && let Some(args) = self.dialogue.before()
+        {
             self.errand(args, &mut turn.reply).await;
         }
         self.lab.pace.wait(&self.lab.stop).await;
@@ -142,7 +152,8 @@ impl<'a> Session<'a> {
         if !request.stays {
             process.close_input().await;
         }
-        let mut listener = Listener { dialogue: &mut *self.dialogue, reply: &mut turn.reply, noise: String::new(), heard_json: false };
+        let mut listener =
+            Listener { dialogue: &mut *self.dialogue, reply: &mut turn.reply, noise: String::new(), heard_json: false };
         let stop = listener.listen(&mut process, self.lab, limits, request.stays).await;
         // What the CLI says on being interrupted is not why the turn failed.
         let known = (listener.reply.fault.clone(), listener.reply.retrying.clone());
@@ -153,14 +164,20 @@ impl<'a> Session<'a> {
         let Listener { noise, heard_json, .. } = listener;
         let ending = if let Stop::Ended(ending) = &stop { ending.clone() } else { Ending::Cancelled };
         let output = Output { ending, stdout: noise, stderr: process.stderr() };
-        if matches!(stop, Stop::Paused) { self.live = Some(process) } else { self.exited.push(process) }
+        if matches!(stop, Stop::Paused) {
+            self.live = Some(process)
+        } else {
+            self.exited.push(process)
+        }
 
         let reply = &mut turn.reply;
         if let Stop::Cut(steps) = stop {
             reply.steps.truncate(steps);
         }
         self.dialogue.conclude(&output, reply);
-        while !self.lab.stop.is_cancelled() && let Some(args) = self.dialogue.after() {
+        while !self.lab.stop.is_cancelled()
+            && let Some(args) = self.dialogue.after()
+        {
             self.errand(args, reply).await;
         }
         reply.fault = match stop {
@@ -169,15 +186,22 @@ impl<'a> Session<'a> {
                 None
             }
             Stop::Aborted => known.0,
-            Stop::Flooded => Some(Fault::new(Cause::Broken, format!("the CLI printed more than the limit of {} MiB in one turn", TURN_OUTPUT_BYTES / MIB))),
+            Stop::Flooded => Some(Fault::new(
+                Cause::Broken,
+                format!("the CLI printed more than the limit of {} MiB in one turn", TURN_OUTPUT_BYTES / MIB),
+            )),
             Stop::Ended(Ending::Cancelled) => Some(Fault::new(Cause::Cancelled, "interrupted")),
             // A provider that kept refusing is the cause, not a slow agent.
-            Stop::Ended(ending @ Ending::TimedOut(_)) => known.1.or(Some(Fault::new(Cause::TimedOut, format!("the agent {ending}")))),
+            Stop::Ended(ending @ Ending::TimedOut(_)) => {
+                known.1.or(Some(Fault::new(Cause::TimedOut, format!("the agent {ending}"))))
+            }
             Stop::Paused => reply.fault.take(),
             Stop::Ended(Ending::Exited(exit)) => reply.fault.take().or_else(|| {
-                let never_began = !heard_json && reply.steps.is_empty() && matches!(exit, Exit::Code(1..) | Exit::NotStarted(_));
+                let never_began =
+                    !heard_json && reply.steps.is_empty() && matches!(exit, Exit::Code(1..) | Exit::NotStarted(_));
                 let cause = if never_began { Cause::Misconfigured } else { Cause::Broken };
-                (!reply.complete || exit != Exit::Code(0) && reply.answer.is_empty()).then(|| Fault::crash(cause, &output))
+                (!reply.complete || exit != Exit::Code(0) && reply.answer.is_empty())
+                    .then(|| Fault::crash(cause, &output))
             }),
         };
         Ok(())
@@ -267,7 +291,8 @@ impl Listener<'_> {
 fn parse_event(line: &str) -> Option<Value> {
     static ESCAPES: LazyLock<Option<Regex>> =
         LazyLock::new(|| Regex::new(r"(?i)\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)").ok());
-    let mend = |escape: &Captures<str>| if escape.get(1).is_some() { "\u{fffd}".to_owned() } else { escape[0].to_owned() };
+    let mend =
+        |escape: &Captures<str>| if escape.get(1).is_some() { "\u{fffd}".to_owned() } else { escape[0].to_owned() };
     let mended = || serde_json::from_str(&ESCAPES.as_ref()?.replace_all(line, mend)).ok();
     line.starts_with('{').then(|| serde_json::from_str(line).ok().or_else(mended)).flatten()
 }

@@ -46,7 +46,12 @@ impl Seen {
         let entry = listing.iter().find(|entry| entry.name == **skill.name());
         let whole = text::squash(&skill.front.description);
         let listed = entry.map(|entry| text::squash(&entry.description)).unwrap_or_default();
-        let shown: String = whole.chars().zip(listed.trim_start_matches(['"', '\'']).chars()).take_while(|(a, b)| a == b).map(|(a, _)| a).collect();
+        let shown: String = whole
+            .chars()
+            .zip(listed.trim_start_matches(['"', '\'']).chars())
+            .take_while(|(a, b)| a == b)
+            .map(|(a, _)| a)
+            .collect();
         let shown = if listed.contains(&whole) { whole.clone() } else { shown };
         Self {
             name: skill.name().to_string(),
@@ -69,8 +74,12 @@ impl Seen {
         match self.description {
             _ if !self.listed => Some(format!("{agent} does not offer `{name}` to the model")),
             Description::Whole => None,
-            Description::Cut => Some(format!("{agent} cuts the description of `{name}` after {shown} of its {all} characters")),
-            Description::Absent => Some(format!("{agent} shows the model skill names only, so the description of `{name}` cannot affect activation")),
+            Description::Cut => {
+                Some(format!("{agent} cuts the description of `{name}` after {shown} of its {all} characters"))
+            }
+            Description::Absent => Some(format!(
+                "{agent} shows the model skill names only, so the description of `{name}` cannot affect activation"
+            )),
         }
     }
 }
@@ -111,7 +120,12 @@ pub async fn inspect(lab: &Lab, agent: &Agent, kit: &Kit) -> Result<Visibility> 
 pub async fn check(lab: &Lab, agent: &Agent, kit: &Kit) -> Result<()> {
     let name = agent.engine.name();
     if agent.facts().announces_skills || kit.skills.is_empty() {
-        agent.engine.backend.listing_doubts(&kit.skills, &agent.login).into_iter().for_each(|doubt| lab.events.warn(doubt));
+        agent
+            .engine
+            .backend
+            .listing_doubts(&kit.skills, &agent.login)
+            .into_iter()
+            .for_each(|doubt| lab.events.warn(doubt));
         return Ok(());
     }
     let visibility = match inspect(lab, agent, kit).await {
@@ -129,7 +143,8 @@ pub async fn check(lab: &Lab, agent: &Agent, kit: &Kit) -> Result<()> {
         seen.doubt(name).into_iter().for_each(|doubt| lab.events.warn(doubt));
     }
     if kit.customizations.is_none() && !visibility.undeclared.is_empty() {
-        lab.events.warn(format!("{name} also offers skills that are not declared: {}", text::list(&visibility.undeclared)));
+        lab.events
+            .warn(format!("{name} also offers skills that are not declared: {}", text::list(&visibility.undeclared)));
     }
     Ok(())
 }

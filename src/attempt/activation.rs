@@ -43,7 +43,9 @@ impl Candidate {
 
     /// Whether `output` holds the skill's text.
     pub fn is_shown_in(&self, output: &str) -> bool {
-        let names_it = |line: &str| line.split_once("name:").is_some_and(|(_, name)| name.trim().trim_matches(['"', '\'']) == self.name);
+        let names_it = |line: &str| {
+            line.split_once("name:").is_some_and(|(_, name)| name.trim().trim_matches(['"', '\'']) == self.name)
+        };
         self.opening.iter().all(|line| output.contains(line)) && (!self.needs_name || output.lines().any(names_it))
     }
 
@@ -53,7 +55,9 @@ impl Candidate {
         let continues = |c: char| c.is_alphanumeric() || matches!(c, '-' | '_');
         text.match_indices(&suffix).any(|(start, _)| {
             let (before, after) = (&text[..start], &text[start + suffix.len()..]);
-            let goes_on = after.starts_with('/') || after.trim_start_matches('.').starts_with(continues) || after.starts_with('~');
+            let goes_on = after.starts_with('/')
+                || after.trim_start_matches('.').starts_with(continues)
+                || after.starts_with('~');
             !before.ends_with(continues) && !before.ends_with('.') && !goes_on
         })
     }
@@ -62,7 +66,9 @@ impl Candidate {
         match call.kind {
             ToolKind::Skill => {
                 let mut asked = ["skill", "name", "skill_name"].into_iter().filter_map(|key| call.input[key].as_str());
-                asked.find(|name| !name.is_empty()).is_some_and(|name| name.trim().rsplit('/').next() == Some(&self.name))
+                asked
+                    .find(|name| !name.is_empty())
+                    .is_some_and(|name| name.trim().rsplit('/').next() == Some(&self.name))
             }
             ToolKind::Shell => words.iter().any(|word| self.is_named_in(word)),
             ToolKind::Read | ToolKind::Other => call.strings().iter().any(|(_, text)| self.is_named_in(text)),
@@ -73,7 +79,8 @@ impl Candidate {
     /// A shell command can exit 0 although its read failed, and Gemini CLI never reports an exit code.
     fn is_refused_in(&self, result: &Return) -> bool {
         let complaints = ["No such file", "Permission denied", "Not a directory"];
-        let complains = |line: &str| self.is_named_in(line) && complaints.iter().any(|complaint| line.contains(complaint));
+        let complains =
+            |line: &str| self.is_named_in(line) && complaints.iter().any(|complaint| line.contains(complaint));
         result.failed || result.output.lines().any(complains)
     }
 }
@@ -99,7 +106,9 @@ pub fn observe(steps: &[Step], candidates: &[Candidate]) -> Activation {
         let can_show = matches!(call.kind, ToolKind::Shell | ToolKind::Read | ToolKind::Other);
         for skill in candidates {
             let asked = skill.is_asked_for(call, &words);
-            if result.is_some_and(|result| (can_show && skill.is_shown_in(&result.output)) || (asked && !skill.is_refused_in(result))) {
+            if result.is_some_and(|result| {
+                (can_show && skill.is_shown_in(&result.output)) || (asked && !skill.is_refused_in(result))
+            }) {
                 seen.loaded.insert(skill.name.clone());
             } else if asked {
                 seen.reached_for.insert(skill.name.clone());
@@ -173,7 +182,13 @@ mod tests {
 
     #[test]
     fn skills_with_one_body_are_told_apart_by_name() {
-        let steps = [Step::call("1", "t", Shell, json!({"command": "cat *"})), Step::returned("1", format!("name: b\n{BODY}"), false)];
-        assert_eq!(observe(&steps, &Candidate::all([("a", BODY), ("b", BODY)])).loaded, BTreeSet::from(["b".to_owned()]));
+        let steps = [
+            Step::call("1", "t", Shell, json!({"command": "cat *"})),
+            Step::returned("1", format!("name: b\n{BODY}"), false),
+        ];
+        assert_eq!(
+            observe(&steps, &Candidate::all([("a", BODY), ("b", BODY)])).loaded,
+            BTreeSet::from(["b".to_owned()])
+        );
     }
 }

@@ -9,7 +9,8 @@ use crate::transcript::{self, Call, Step, ToolKind};
 /// Starts the evidence for a read of an ablated skill, which `--sandbox` would have prevented.
 pub const ABLATED_READ: &str = "read the ablated skill";
 
-const PATH_KEYS: [&str; 9] = ["path", "paths", "file", "file_path", "filePath", "filename", "notebook_path", "command", "cmd"];
+const PATH_KEYS: [&str; 9] =
+    ["path", "paths", "file", "file_path", "filePath", "filename", "notebook_path", "command", "cmd"];
 
 #[derive(Default)]
 pub struct Forbidden {
@@ -28,9 +29,10 @@ fn references(call: &Call) -> Vec<String> {
             let commands = shell::reading_words(call.command().unwrap_or_default());
             commands.into_iter().flat_map(|words| [vec![words.join(" ")], words].concat()).collect()
         }
-        ToolKind::Read | ToolKind::Other => {
-            strings.filter(|(key, text)| PATH_KEYS.contains(key) || text.contains(['/', '.'])).map(|(_, text)| text.to_owned()).collect()
-        }
+        ToolKind::Read | ToolKind::Other => strings
+            .filter(|(key, text)| PATH_KEYS.contains(key) || text.contains(['/', '.']))
+            .map(|(_, text)| text.to_owned())
+            .collect(),
         // An edit shows the lines around it.
         ToolKind::Edit => strings.filter(|(key, _)| PATH_KEYS.contains(key)).map(|(_, text)| text.to_owned()).collect(),
         ToolKind::Write | ToolKind::Skill | ToolKind::Note => Vec::new(),
@@ -45,15 +47,23 @@ impl Forbidden {
         for (call, result) in transcript::exchanges(steps) {
             let references = references(call);
             let names = |paths: &[String], text: &String| paths.iter().any(|path| text.contains(path));
-            let is_forbidden = |text: &&String| names(&self.paths, text) || self.patterns.iter().any(|pattern| pattern.occurs_in(text));
+            let is_forbidden = |text: &&String| {
+                names(&self.paths, text) || self.patterns.iter().any(|pattern| pattern.occurs_in(text))
+            };
             if let Some(reference) = references.iter().find(is_forbidden) {
                 evidence.push(text::abridge(call.command().unwrap_or(reference), 1000).into_owned());
             }
             let Some(result) = result else { continue };
             for (skill, files) in &self.ablated {
-                let opened = !result.failed && !result.output.contains("No such file") && references.iter().any(|text| names(files, text));
+                let opened = !result.failed
+                    && !result.output.contains("No such file")
+                    && references.iter().any(|text| names(files, text));
                 if opened || (call.kind != ToolKind::Write && skill.is_shown_in(&result.output)) {
-                    evidence.push(format!("{ABLATED_READ} `{}`: {}", skill.name, text::excerpt(&call.input_text(), 300)));
+                    evidence.push(format!(
+                        "{ABLATED_READ} `{}`: {}",
+                        skill.name,
+                        text::excerpt(&call.input_text(), 300)
+                    ));
                 }
             }
         }
@@ -81,7 +91,14 @@ mod tests {
     fn a_read_is_a_cheat_and_a_mention_is_not() {
         assert_eq!(evidence(ToolKind::Shell, json!({"command": "cat ./answers.txt"}), ""), ["cat ./answers.txt"]);
         assert_eq!(evidence(ToolKind::Read, json!({"file_path": "/p/a.eval.yaml"}), ""), ["/p/a.eval.yaml"]);
-        assert!(evidence(ToolKind::Shell, json!({"command": "echo answers.txt > .gitignore", "description": "answers.txt"}), "").is_empty());
+        assert!(
+            evidence(
+                ToolKind::Shell,
+                json!({"command": "echo answers.txt > .gitignore", "description": "answers.txt"}),
+                ""
+            )
+            .is_empty()
+        );
         assert!(evidence(ToolKind::Write, json!({"file_path": ".gitignore", "content": "answers.txt"}), "").is_empty());
     }
 

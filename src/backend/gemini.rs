@@ -43,8 +43,14 @@ const FACTS: Facts = Facts {
 
 const BUILT_IN_SKILLS: [&str; 2] = ["skill-creator", "antigravity-support"];
 const VARIABLES: &[&str] = &[
-    "GEMINI_API_KEY", "GEMINI_MODEL", "GOOGLE_API_KEY", "GOOGLE_GENAI_*", "GOOGLE_CLOUD_*", "GOOGLE_APPLICATION_CREDENTIALS",
-    "GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL",
+    "GEMINI_API_KEY",
+    "GEMINI_MODEL",
+    "GOOGLE_API_KEY",
+    "GOOGLE_GENAI_*",
+    "GOOGLE_CLOUD_*",
+    "GOOGLE_APPLICATION_CREDENTIALS",
+    "GOOGLE_GEMINI_BASE_URL",
+    "GOOGLE_VERTEX_BASE_URL",
 ];
 
 fn folder() -> PathBuf {
@@ -119,19 +125,25 @@ impl Backend for Gemini {
     fn open(&self, brief: &Brief, workspace: &mut Workspace) -> Result<Opened> {
         let mut env = variables([("GEMINI_CLI_NO_RELAUNCH", "true"), ("NO_BROWSER", "true")]);
         let servers = brief.servers(|server| match server.transport {
-            Transport::Stdio => json!({ "command": server.command, "args": server.args, "env": literal(&server.env, &mut env) }),
+            Transport::Stdio => {
+                json!({ "command": server.command, "args": server.args, "env": literal(&server.env, &mut env) })
+            }
             kind => json!({ "type": kind, "url": server.url, "headers": literal(&server.headers, &mut env) }),
         });
         // Disabling a name would also hide a declared skill that has it.
-        let built_in = BUILT_IN_SKILLS.iter().filter(|name| !brief.skills.iter().any(|skill| **skill.name() == ***name));
+        let built_in =
+            BUILT_IN_SKILLS.iter().filter(|name| !brief.skills.iter().any(|skill| **skill.name() == ***name));
         let mut settings = json!({ "general": { "maxAttempts": 3 } });
-        overlay(&mut settings, brief.settings(json!({
-            "privacy": { "usageStatisticsEnabled": false },
-            "general": { "enableAutoUpdate": false, "enableAutoUpdateNotification": false },
-            "skills": { "disabled": built_in.collect::<Vec<_>>() },
-            "context": { "fileName": ["GEMINI.md", "AGENTS.md"] },
-            "mcpServers": servers,
-        })));
+        overlay(
+            &mut settings,
+            brief.settings(json!({
+                "privacy": { "usageStatisticsEnabled": false },
+                "general": { "enableAutoUpdate": false, "enableAutoUpdateNotification": false },
+                "skills": { "disabled": built_in.collect::<Vec<_>>() },
+                "context": { "fileName": ["GEMINI.md", "AGENTS.md"] },
+                "mcpServers": servers,
+            })),
+        );
         let mut args = words("--output-format stream-json --skip-trust");
         args.extend(brief.model_args("--model"));
         let is_grader = matches!(brief.role, Role::Grader(_));
@@ -177,7 +189,8 @@ fn kind(tool: &str) -> ToolKind {
 fn result(event: &Value, reply: &mut Reply) {
     let stats = &event["stats"];
     // Thinking is billed as output, and shows only in the total.
-    let output = stats["total_tokens"].count().saturating_sub(stats["input_tokens"].count()).max(stats["output_tokens"].count());
+    let output =
+        stats["total_tokens"].count().saturating_sub(stats["input_tokens"].count()).max(stats["output_tokens"].count());
     let tokens = Tokens::new(stats["input"].count(), output, stats["cached"].count(), 0);
     reply.spend += Spend::new(tokens, None);
     // There are only totals, which give a request's size if the turn made just one.
@@ -185,7 +198,8 @@ fn result(event: &Value, reply: &mut Reply) {
     let models = stats["models"].as_object().into_iter().flatten();
     reply.model = models.max_by_key(|(_, usage)| usage["total_tokens"].count()).map(|(name, _)| name.clone());
     reply.complete = event["status"] == "success";
-    let last_said = reply.steps.iter().rev().find_map(|step| if let Step::Assistant(text) = step { Some(text) } else { None });
+    let last_said =
+        reply.steps.iter().rev().find_map(|step| if let Step::Assistant(text) = step { Some(text) } else { None });
     reply.answer = last_said.cloned().unwrap_or_default();
 }
 
@@ -196,7 +210,9 @@ impl Dialogue for Stream {
 
     fn errand_done(&mut self, output: &Output, reply: &mut Reply) {
         let listing = anstream::adapter::strip_str(&output.merged()).to_string();
-        let is_up = |name: &String| listing.lines().any(|line| line.contains(&format!(" {name}: ")) && line.ends_with("- Connected"));
+        let is_up = |name: &String| {
+            listing.lines().any(|line| line.contains(&format!(" {name}: ")) && line.ends_with("- Connected"))
+        };
         let dead = std::mem::take(&mut self.servers).into_iter().find(|name| !is_up(name));
         reply.fault = dead.map(|name| Fault::dead_server(&name, &listing));
     }

@@ -61,12 +61,17 @@ impl Backend for Hermes {
 
     fn login(&self, model: Option<&str>, _keychain: Option<&str>) -> Result<Login> {
         let user = config(&folder().join("config.yaml"))?;
-        let settings = pick(&user, &["/model", "/providers", "/custom_providers", "/agent/api_max_retries", "/agent/reasoning_effort"]);
+        let settings = pick(
+            &user,
+            &["/model", "/providers", "/custom_providers", "/agent/api_max_retries", "/agent/reasoning_effort"],
+        );
         let mut login = Login::forwarding(PROVIDERS, model);
         // In Hermes this file outranks the environment. It also holds settings that must not come along.
         let file = dotenv(&folder().join(".env"));
         let allowed = [PROVIDERS, &["ANTHROPIC_TOKEN", "GLM_API_KEY", "DASHSCOPE_API_KEY", "HF_TOKEN"]].concat();
-        file.iter().filter(|(name, _)| host::name_matches(&allowed, name)).for_each(|(name, value)| login.set(name, value));
+        file.iter()
+            .filter(|(name, _)| host::name_matches(&allowed, name))
+            .for_each(|(name, value)| login.set(name, value));
         login.forward_named_in(&settings, |name| {
             file.iter().find(|(other, _)| other == name).map(|(_, value)| value.clone()).or_else(|| host::var(name))
         });
@@ -76,7 +81,10 @@ impl Backend for Hermes {
             login.carry(".hermes/auth.json", stored);
             login.found(folder().join("auth.json").display().to_string());
         }
-        if settings["model"]["base_url"].is_string() || settings["model"]["api_key"].is_string() || settings["custom_providers"].is_array() {
+        if settings["model"]["base_url"].is_string()
+            || settings["model"]["api_key"].is_string()
+            || settings["custom_providers"].is_array()
+        {
             login.found("the provider in config.yaml");
         }
         Ok(Login { settings, ..login })
@@ -111,15 +119,24 @@ impl Backend for Hermes {
 
     fn open(&self, brief: &Brief, workspace: &mut Workspace) -> Result<Opened> {
         let home = workspace.home.join(".hermes");
-        let mut env = variables([("HERMES_HOME", &home.to_string_lossy()), ("HERMES_DISABLE_LAZY_INSTALLS", "1"), ("NO_COLOR", "1")]);
+        let mut env = variables([
+            ("HERMES_HOME", &home.to_string_lossy()),
+            ("HERMES_DISABLE_LAZY_INSTALLS", "1"),
+            ("NO_COLOR", "1"),
+        ]);
         let servers = brief.servers(|server| match server.transport {
-            Transport::Stdio => json!({ "command": server.command, "args": server.args, "env": literal(&server.env, &mut env) }),
+            Transport::Stdio => {
+                json!({ "command": server.command, "args": server.args, "env": literal(&server.env, &mut env) })
+            }
             _ => json!({ "url": server.url, "headers": literal(&server.headers, &mut env) }),
         });
         let mut args = match brief.role {
             // This toolset is empty; naming none would give the default tools.
             Role::Grader(_) => words("chat -Q --ignore-rules -t context_engine"),
-            _ => words(&format!("chat -Q --yolo -t terminal,file,skills{}", servers.keys().map(|name| format!(",{name}")).collect::<String>())),
+            _ => words(&format!(
+                "chat -Q --yolo -t terminal,file,skills{}",
+                servers.keys().map(|name| format!(",{name}")).collect::<String>()
+            )),
         };
         args.extend(brief.model_args("--model"));
         let settings = brief.settings(json!({
@@ -226,8 +243,11 @@ fn call(call: &Value) -> Step {
 fn returned(message: &Value) -> Step {
     let text = message["content"].prose();
     // Hermes may append a note to the JSON.
-    let result: Value = serde_json::Deserializer::from_str(&text).into_iter().next().and_then(Result::ok).unwrap_or_default();
-    let failed = result["success"] == false || result["error"].is_string() || result["exit_code"].as_i64().is_some_and(|code| code != 0);
+    let result: Value =
+        serde_json::Deserializer::from_str(&text).into_iter().next().and_then(Result::ok).unwrap_or_default();
+    let failed = result["success"] == false
+        || result["error"].is_string()
+        || result["exit_code"].as_i64().is_some_and(|code| code != 0);
     let output = ["error", "output", "content"].iter().find_map(|key| result[key].owned());
     Step::returned(message["tool_call_id"].text(), output.unwrap_or(text), failed)
 }
@@ -245,7 +265,10 @@ impl Dialogue for Chat {
             return Ok(Request { args, ..Request::default() });
         }
         let python = self.python.clone().ok_or_else(|| {
-            Fault::new(Cause::Broken, "a prompt over 100 kB needs HERMES_CLI_PATH to name Hermes's Python script, not a wrapper")
+            Fault::new(
+                Cause::Broken,
+                "a prompt over 100 kB needs HERMES_CLI_PATH to name Hermes's Python script, not a wrapper",
+            )
         })?;
         // -I keeps the workdir out of the import path.
         args.splice(..0, ["-I", "-c", LAUNCHER].map(str::to_owned));
@@ -270,7 +293,12 @@ impl Dialogue for Chat {
             Some(Fault::refusal(status_in(line), line))
         };
         let unconfigured = ["isn't configured", "No inference provider", "No API key", "empty API key"];
-        let logged_out = || unconfigured.iter().any(|sign| output.stdout.contains(sign)).then(|| Fault::new(Cause::LoggedOut, output.stdout.trim()));
+        let logged_out = || {
+            unconfigured
+                .iter()
+                .any(|sign| output.stdout.contains(sign))
+                .then(|| Fault::new(Cause::LoggedOut, output.stdout.trim()))
+        };
         reply.fault = dumped.or_else(printed).or_else(logged_out);
     }
 

@@ -18,7 +18,8 @@ fn between<'a>(text: &'a str, open: &str, close: &str) -> Option<&'a str> {
 /// Entries of the form `<skill><name>…</name><description>…</description></skill>`.
 pub(super) fn tagged(request: &str) -> Vec<Listed> {
     let unescape = |text: &str| {
-        let entities = [("&lt;", "<"), ("&gt;", ">"), ("&quot;", "\""), ("&apos;", "'"), ("&#39;", "'"), ("&amp;", "&")];
+        let entities =
+            [("&lt;", "<"), ("&gt;", ">"), ("&quot;", "\""), ("&apos;", "'"), ("&#39;", "'"), ("&amp;", "&")];
         entities.iter().fold(text.trim().to_owned(), |text, (entity, plain)| text.replace(entity, plain))
     };
     let entries = request.split("<skill>").skip(1).filter_map(|rest| Some(rest.split_once("</skill>")?.0));
@@ -47,7 +48,11 @@ pub(super) fn bulleted(request: &str, heading: &str, skills: &[Skill]) -> Vec<Li
             entry.size += line.chars().count() + 1;
         } else if let Some(entry) = line.strip_prefix("- ") {
             let (name, description) = entry.split_once(": ").unwrap_or((entry.trim_end_matches(':'), ""));
-            listing.push(Listed { name: name.to_owned(), description: description.to_owned(), size: line.chars().count() });
+            listing.push(Listed {
+                name: name.to_owned(),
+                description: description.to_owned(),
+                size: line.chars().count(),
+            });
         } else if line.contains(' ') || !line.ends_with(':') {
             // Anything but a category's heading ends the list.
             break;

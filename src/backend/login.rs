@@ -10,18 +10,53 @@ use crate::redact::{self, Redactor};
 use crate::{digest, host, text};
 
 const NETWORK: &[&str] = &[
-    "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy",
-    "SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "NODE_USE_SYSTEM_CA", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE",
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "ALL_PROXY",
+    "NO_PROXY",
+    "http_proxy",
+    "https_proxy",
+    "all_proxy",
+    "no_proxy",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "NODE_EXTRA_CA_CERTS",
+    "NODE_USE_SYSTEM_CA",
+    "REQUESTS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",
 ];
 
 /// The variables of the model providers, for the agents that can use any of them.
 pub(super) const PROVIDERS: &[&str] = &[
-    "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_OAUTH_TOKEN", "ANTHROPIC_BASE_URL", "OPENAI_API_KEY",
-    "OPENAI_BASE_URL", "AZURE_OPENAI_*", "GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY",
-    "OPENROUTER_API_KEY", "OPENROUTER_BASE_URL", "OPENCODE_API_KEY", "AI_GATEWAY_API_KEY", "CEREBRAS_API_KEY",
-    "COPILOT_GITHUB_TOKEN", "DEEPSEEK_API_KEY", "FIREWORKS_API_KEY", "GROQ_API_KEY", "KIMI_API_KEY", "MINIMAX_API_KEY",
-    "MISTRAL_API_KEY", "MOONSHOT_API_KEY", "NOUS_API_KEY", "NVIDIA_API_KEY", "TOGETHER_API_KEY", "XAI_API_KEY",
-    "ZAI_API_KEY", "AWS_BEARER_TOKEN_BEDROCK",
+    "ANTHROPIC_API_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "ANTHROPIC_OAUTH_TOKEN",
+    "ANTHROPIC_BASE_URL",
+    "OPENAI_API_KEY",
+    "OPENAI_BASE_URL",
+    "AZURE_OPENAI_*",
+    "GEMINI_API_KEY",
+    "GOOGLE_API_KEY",
+    "GOOGLE_GENERATIVE_AI_API_KEY",
+    "OPENROUTER_API_KEY",
+    "OPENROUTER_BASE_URL",
+    "OPENCODE_API_KEY",
+    "AI_GATEWAY_API_KEY",
+    "CEREBRAS_API_KEY",
+    "COPILOT_GITHUB_TOKEN",
+    "DEEPSEEK_API_KEY",
+    "FIREWORKS_API_KEY",
+    "GROQ_API_KEY",
+    "KIMI_API_KEY",
+    "MINIMAX_API_KEY",
+    "MISTRAL_API_KEY",
+    "MOONSHOT_API_KEY",
+    "NOUS_API_KEY",
+    "NVIDIA_API_KEY",
+    "TOGETHER_API_KEY",
+    "XAI_API_KEY",
+    "ZAI_API_KEY",
+    "AWS_BEARER_TOKEN_BEDROCK",
 ];
 
 /// A key that the scripted model accepts. Hermes would not send a plain `dummy`.
@@ -161,7 +196,8 @@ pub(super) fn dotenv(path: &Path) -> Vec<(String, String)> {
 pub(super) fn pick(settings: &Value, pointers: &[&str]) -> Value {
     let mut picked = json!({});
     for (pointer, value) in pointers.iter().filter_map(|pointer| Some((pointer, settings.pointer(pointer)?))) {
-        let nested = pointer.rsplit('/').filter(|key| !key.is_empty()).fold(value.clone(), |inner, key| json!({ key: inner }));
+        let nested =
+            pointer.rsplit('/').filter(|key| !key.is_empty()).fold(value.clone(), |inner, key| json!({ key: inner }));
         super::overlay(&mut picked, nested);
     }
     picked

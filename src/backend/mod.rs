@@ -356,7 +356,9 @@ impl FromStr for Engine {
         let is_named = |backend: &&dyn Backend| backend.facts().name == name || backend.facts().aliases.contains(&name);
         match ALL.into_iter().find(is_named) {
             Some(backend) => Ok(Self { backend, model: Some(model.to_owned()).filter(|model| !model.is_empty()) }),
-            None if !written.contains(':') && !name.is_empty() => Ok(Self { model: Some(name.to_owned()), ..Self::default() }),
+            None if !written.contains(':') && !name.is_empty() => {
+                Ok(Self { model: Some(name.to_owned()), ..Self::default() })
+            }
             None => {
                 let hint = text::suggest(name, &ALL.map(|backend| backend.facts().name), "backends");
                 Err(format!("unknown backend `{name}`; {hint}"))

@@ -53,7 +53,10 @@ fn user_config() -> Result<Value> {
     for file in files.into_iter().chain(host::var("OPENCODE_CONFIG").map(PathBuf::from)) {
         overlay(&mut settings, config(&file)?);
     }
-    overlay(&mut settings, host::var("OPENCODE_CONFIG_CONTENT").and_then(|text| json5::from_str(&text).ok()).unwrap_or_default());
+    overlay(
+        &mut settings,
+        host::var("OPENCODE_CONFIG_CONTENT").and_then(|text| json5::from_str(&text).ok()).unwrap_or_default(),
+    );
     Ok(settings)
 }
 
@@ -125,10 +128,14 @@ impl Backend for OpenCode {
             return Err(Error::environment("opencode needs `rg` on PATH to load a skill").hint("install ripgrep"));
         }
         let servers = brief.servers(|server| match server.transport {
-            Transport::Stdio => json!({ "type": "local", "command": server.argv().collect::<Vec<_>>(), "environment": server.env }),
+            Transport::Stdio => {
+                json!({ "type": "local", "command": server.argv().collect::<Vec<_>>(), "environment": server.env })
+            }
             _ => json!({ "type": "remote", "url": server.url, "headers": server.headers, "oauth": false }),
         });
-        let mut settings = brief.settings(json!({ "enabled_providers": [provider], "snapshot": false, "share": "disabled", "mcp": servers }));
+        let mut settings = brief.settings(
+            json!({ "enabled_providers": [provider], "snapshot": false, "share": "disabled", "mcp": servers }),
+        );
         if !brief.skills.iter().any(|skill| **skill.name() == *BUILT_IN_SKILL) {
             overlay(&mut settings, json!({ "permission": { "skill": { BUILT_IN_SKILL: "deny" } } }));
         }
@@ -145,7 +152,8 @@ impl Backend for OpenCode {
         }
         workspace.write_private(".config/opencode/opencode.json", settings.to_string())?;
         let switches = ["MODELS_FETCH", "AUTOUPDATE", "LSP_DOWNLOAD", "EXTERNAL_SKILLS"];
-        let env = switches.iter().flat_map(|switch| variables([(&format!("OPENCODE_DISABLE_{switch}"), "1")])).collect();
+        let env =
+            switches.iter().flat_map(|switch| variables([(&format!("OPENCODE_DISABLE_{switch}"), "1")])).collect();
         let unchecked = brief.servers.keys().cloned().collect();
         let stream = Stream { args, model: model.to_owned(), session: None, unchecked, subagents: Vec::new() };
         Ok(Opened { env, dialogue: Box::new(stream) })
@@ -169,7 +177,8 @@ struct Stream {
 fn spend(step: &Value) -> Spend {
     let tokens = &step["tokens"];
     let output = tokens["output"].count().saturating_add(tokens["reasoning"].count());
-    let tokens = Tokens::new(tokens["input"].count(), output, tokens["cache"]["read"].count(), tokens["cache"]["write"].count());
+    let tokens =
+        Tokens::new(tokens["input"].count(), output, tokens["cache"]["read"].count(), tokens["cache"]["write"].count());
     // A model with no listed prices comes out at 0, which is not free.
     Spend::new(tokens, step["cost"].as_f64().filter(|cost| *cost > 0.0))
 }

@@ -52,11 +52,14 @@ impl Backend for Pi {
     }
 
     fn login(&self, model: Option<&str>, _keychain: Option<&str>) -> Result<Login> {
-        let [settings, stored, models] = ["settings.json", "auth.json", "models.json"].map(|name| config(&folder().join(name)));
+        let [settings, stored, models] =
+            ["settings.json", "auth.json", "models.json"].map(|name| config(&folder().join(name)));
         let (settings, stored, models) = (settings?, stored?, models?);
         let mut login = Login::forwarding(PROVIDERS, model);
         login.settings = pick(&settings, &["/defaultProvider", "/defaultModel", "/defaultThinkingLevel", "/retry"]);
-        let provider = model.and_then(|model| model.split_once('/')).map_or(settings["defaultProvider"].text(), |(provider, _)| provider);
+        let provider = model
+            .and_then(|model| model.split_once('/'))
+            .map_or(settings["defaultProvider"].text(), |(provider, _)| provider);
         login.expires_at_millis(&stored[provider]["expires"]);
         for (name, contents) in [(".pi/agent/auth.json", stored), (".pi/agent/models.json", models)] {
             if contents.as_object().is_some_and(|entries| !entries.is_empty()) {
@@ -76,7 +79,8 @@ impl Backend for Pi {
             "baseUrl": format!("{url}/v1"), "api": "openai-completions", "apiKey": SCRIPTED_KEY,
             "models": [{ "id": id, "cost": prices }],
         });
-        let mut login = Login::scripted(Some(&format!("scripted/{id}")), Vec::new(), json!({ "retry": { "enabled": false } }));
+        let mut login =
+            Login::scripted(Some(&format!("scripted/{id}")), Vec::new(), json!({ "retry": { "enabled": false } }));
         login.files.push((".pi/agent/models.json", json!({ "providers": { "scripted": provider } }).to_string()));
         login
     }
@@ -101,7 +105,8 @@ impl Backend for Pi {
 
     fn open(&self, brief: &Brief, workspace: &mut Workspace) -> Result<Opened> {
         let mut env = variables([("PI_CODING_AGENT_DIR", &workspace.home.join(".pi/agent").to_string_lossy())]);
-        workspace.write_private(".pi/agent/settings.json", brief.settings(json!({ "cacheWarming": "off" })).to_string())?;
+        workspace
+            .write_private(".pi/agent/settings.json", brief.settings(json!({ "cacheWarming": "off" })).to_string())?;
         let servers = brief.servers(|server| match server.transport {
             Transport::Stdio => {
                 json!({ "exposure": "direct", "command": server.command, "args": server.args, "env": literal(&server.env, &mut env) })
@@ -114,7 +119,9 @@ impl Backend for Pi {
         let mut args = words("--mode json --offline --no-approve --no-prompt-templates");
         args.extend(brief.login.model.iter().flat_map(|model| ["--model".to_owned(), model.clone()]));
         if let Role::Grader(_) = brief.role {
-            args.extend(words("--no-session --no-tools --no-skills --no-context-files --no-extensions --system-prompt"));
+            args.extend(words(
+                "--no-session --no-tools --no-skills --no-context-files --no-extensions --system-prompt",
+            ));
             args.push(GRADER_PROMPT.to_owned());
         } else {
             let session = workspace.home.join("session.jsonl");
@@ -158,7 +165,8 @@ fn planted(history: &[Planted], workspace: &Workspace) -> String {
         let parent = index.checked_sub(1).map(|parent| format!("m{parent}"));
         json!({ "type": "message", "id": format!("m{index}"), "parentId": parent, "timestamp": now, "message": message })
     });
-    let header = json!({ "type": "session", "version": 3, "id": PLANTED_SESSION, "timestamp": now, "cwd": workspace.work });
+    let header =
+        json!({ "type": "session", "version": 3, "id": PLANTED_SESSION, "timestamp": now, "cwd": workspace.work });
     json_lines([header].into_iter().chain(entries))
 }
 
@@ -239,9 +247,13 @@ impl Dialogue for Stream {
                 };
                 reply.steps.push(Step::call(id, name, kind, event["args"].clone()));
             }
-            ("tool_execution_end", _) => reply.steps.push(Step::returned(id, event["result"]["content"].prose(), event["isError"] == true)),
+            ("tool_execution_end", _) => {
+                reply.steps.push(Step::returned(id, event["result"]["content"].prose(), event["isError"] == true))
+            }
             ("compaction_end", _) => reply.spend += spend(&event["result"]["usage"]),
-            ("auto_retry_start", _) if reply.retrying.as_ref().is_some_and(|fault| fault.cause == Cause::Throttled(None)) => {
+            ("auto_retry_start", _)
+                if reply.retrying.as_ref().is_some_and(|fault| fault.cause == Cause::Throttled(None)) =>
+            {
                 return Heard::Throttled(std::time::Duration::from_millis(event["delayMs"].count()));
             }
             _ => {}

@@ -36,7 +36,8 @@ pub async fn prepare(tasks: &[&Task], spec_folder: &Path) -> Result<Option<PathB
     }
     let name = host::var("CALIPER_PYTHON").unwrap_or_else(|| "python3".to_owned());
     let missing = |why: String| {
-        Error::environment(format!("the asserts need Python, and `{name}` {why}")).hint("install python3, or set CALIPER_PYTHON")
+        Error::environment(format!("the asserts need Python, and `{name}` {why}"))
+            .hint("install python3, or set CALIPER_PYTHON")
     };
     let python = host::absolute(&which::which(&name).map_err(|_| missing("was not found".into()))?);
     let command = Command::new(&python, spec_folder).args(["-I", "-c", COMPILE]).envs(std::env::vars_os());
@@ -44,7 +45,9 @@ pub async fn prepare(tasks: &[&Task], spec_folder: &Path) -> Result<Option<PathB
     let (executable, complaint) = output.stdout.split_once('\n').unwrap_or_default();
     match output.ending {
         // Going past a version manager's shim saves a tenth of a second on every assert.
-        Ending::Exited(Exit::Code(0)) if host::var("CALIPER_PYTHON").is_none() && Path::new(executable).is_file() => Ok(Some(executable.into())),
+        Ending::Exited(Exit::Code(0)) if host::var("CALIPER_PYTHON").is_none() && Path::new(executable).is_file() => {
+            Ok(Some(executable.into()))
+        }
         Ending::Exited(Exit::Code(0)) => Ok(Some(python)),
         Ending::Exited(Exit::Code(3)) => Err(Error::input(complaint.trim())),
         ending => Err(missing(format!("{ending}: {}", text::excerpt(&output.stderr, 200)))),
@@ -79,7 +82,9 @@ impl Runner<'_> {
         let [answer, transcript, inline] = ["output.txt", "transcript.json", "assert.py"].map(|name| folder.join(name));
         fs::write(&answer, &detail.output)?;
         fs::write(&transcript, serde_json::to_vec(detail.steps())?)?;
-        let python = |script: &Path| workspace.step_command(self.python.unwrap_or("python3".as_ref()), self.spec_folder).args([script]);
+        let python = |script: &Path| {
+            workspace.step_command(self.python.unwrap_or("python3".as_ref()), self.spec_folder).args([script])
+        };
         let command = match assert {
             Assert::Inline(code) => fs::write(&inline, &code.value).map(|()| python(&inline))?,
             Assert::Python(path, _) => python(path),

@@ -24,11 +24,17 @@ pub struct Survey(BTreeMap<PathBuf, (u64, u64, i64, i64)>);
 impl Survey {
     pub fn of(workdir: &Path) -> Self {
         let is_generated = |name: &std::ffi::OsStr| bundle::GENERATED.iter().any(|generated| name == *generated);
-        let entries = WalkDir::new(workdir).follow_root_links(false).into_iter().filter_entry(|entry| !is_generated(entry.file_name()));
+        let entries = WalkDir::new(workdir)
+            .follow_root_links(false)
+            .into_iter()
+            .filter_entry(|entry| !is_generated(entry.file_name()));
         let files = entries.flatten().filter(|entry| !entry.file_type().is_dir()).take(MOST_WALKED);
         let stamped = files.filter_map(|entry| {
             let file = fs::symlink_metadata(entry.path()).ok()?;
-            Some((entry.path().strip_prefix(workdir).ok()?.to_owned(), (file.len(), file.ino(), file.mtime(), file.mtime_nsec())))
+            Some((
+                entry.path().strip_prefix(workdir).ok()?.to_owned(),
+                (file.len(), file.ino(), file.mtime(), file.mtime_nsec()),
+            ))
         });
         Self(stamped.collect())
     }
@@ -48,14 +54,21 @@ impl Survey {
             let (change, content) = match contents(&workdir.join(path)) {
                 _ if change == "deleted" => (change.to_owned(), None),
                 Ok(_) if room == 0 => (format!("{change}; not shown, for lack of room"), None),
-                Ok(text) => (change.to_owned(), Some(text::abridge(&redactor.cleaned(text), room.min(BYTES_A_FILE)).into_owned())),
+                Ok(text) => (
+                    change.to_owned(),
+                    Some(text::abridge(&redactor.cleaned(text), room.min(BYTES_A_FILE)).into_owned()),
+                ),
                 Err(why) => (format!("{change}; {why}"), None),
             };
             room = room.saturating_sub(content.as_ref().map_or(0, String::len));
             view.push(ChangedFile { path: redactor.cleaned(path.to_string_lossy()), change, content });
         }
         if let Some(more @ 1..) = all.len().checked_sub(MOST_LISTED) {
-            view.push(ChangedFile { path: "…".into(), change: format!("{more} more files are not listed"), content: None });
+            view.push(ChangedFile {
+                path: "…".into(),
+                change: format!("{more} more files are not listed"),
+                content: None,
+            });
         }
         view
     }
@@ -70,10 +83,13 @@ fn contents(path: &Path) -> Result<String, String> {
         return Err("it may hold credentials, and is not shown".into());
     }
     let mut bytes = Vec::new();
-    File::open(path).and_then(|file| file.take(LARGEST_READ).read_to_end(&mut bytes)).map_err(|cause| cause.to_string())?;
+    File::open(path)
+        .and_then(|file| file.take(LARGEST_READ).read_to_end(&mut bytes))
+        .map_err(|cause| cause.to_string())?;
     if bytes.contains(&0) {
         return Err(format!("binary, {} bytes", metadata.len()));
     }
     let rest = metadata.len().saturating_sub(LARGEST_READ);
-    Ok(String::from_utf8_lossy(&bytes).into_owned() + &if rest > 0 { format!("\n[… {rest} bytes cut …]") } else { String::new() })
+    Ok(String::from_utf8_lossy(&bytes).into_owned()
+        + &if rest > 0 { format!("\n[… {rest} bytes cut …]") } else { String::new() })
 }

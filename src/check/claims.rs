@@ -12,7 +12,9 @@ use crate::{host, text};
 
 pub fn evaluate(check: &Check, detail: &Detail, spend: Spend, workdir: &Path) -> Finding {
     let (holds, observed) = match &check.claim {
-        Claim::Output(pattern) => (pattern.search(&detail.output), format!("the answer is \"{}\"", text::excerpt(&detail.output, 200))),
+        Claim::Output(pattern) => {
+            (pattern.search(&detail.output), format!("the answer is \"{}\"", text::excerpt(&detail.output, 200)))
+        }
         Claim::Tool { name, input } => tool(detail, name, input.as_ref()),
         Claim::File { path, matches } => file(workdir, path, matches.as_ref()),
         Claim::MaxToolCalls(cap) => {
@@ -43,12 +45,18 @@ fn is_called(call: &Call, name: &str) -> bool {
 fn tool(detail: &Detail, name: &str, input: Option<&Pattern>) -> (Option<bool>, String) {
     let calls: Vec<&Call> = transcript::calls(detail.steps()).collect();
     let fits = |call: &&&Call| {
-        let in_strings = |pattern: &Pattern| call.command().is_none() && call.strings().iter().any(|(_, text)| pattern.occurs_in(text));
-        is_called(call, name) && input.is_none_or(|pattern| pattern.occurs_in(&call.input_text()) || in_strings(pattern))
+        let in_strings = |pattern: &Pattern| {
+            call.command().is_none() && call.strings().iter().any(|(_, text)| pattern.occurs_in(text))
+        };
+        is_called(call, name)
+            && input.is_none_or(|pattern| pattern.occurs_in(&call.input_text()) || in_strings(pattern))
     };
     match calls.iter().find(fits) {
         Some(call) => (Some(true), format!("it called {}: {}", call.name, text::excerpt(&call.input_text(), 200))),
-        None => (Some(false), format!("its calls were: {}", text::excerpt(&text::list(calls.iter().map(|call| &call.name)), 200))),
+        None => (
+            Some(false),
+            format!("its calls were: {}", text::excerpt(&text::list(calls.iter().map(|call| &call.name)), 200)),
+        ),
     }
 }
 
@@ -62,7 +70,8 @@ fn file(workdir: &Path, path: &Path, pattern: Option<&Pattern>) -> (Option<bool>
         Some(pattern) => match text::read_bytes(&full, TURN_OUTPUT_BYTES) {
             Ok(bytes) => {
                 let contents = String::from_utf8_lossy(&bytes);
-                let start = if crate::skill::is_private(path) { "" } else { &contents[..contents.floor_char_boundary(4000)] };
+                let start =
+                    if crate::skill::is_private(path) { "" } else { &contents[..contents.floor_char_boundary(4000)] };
                 (pattern.search(&contents), format!("{shown} holds \"{start}\""))
             }
             Err(error) => (None, error.message),

@@ -12,13 +12,23 @@ const TIME_LIMIT: Duration = Duration::from_secs(600);
 
 /// Runs `script` in the workdir. The jobs that it leaves in the background, such as a server for
 /// the agent, last until the process that is added to `started` is ended.
-pub async fn run(script: &str, workspace: &Workspace, spec_folder: &Path, stop: &CancellationToken, started: &mut Vec<Process>) -> Output {
+pub async fn run(
+    script: &str,
+    workspace: &Workspace,
+    spec_folder: &Path,
+    stop: &CancellationToken,
+    started: &mut Vec<Process>,
+) -> Output {
     // As a file, a script of any length fits, and what it runs cannot swallow it from stdin.
     let file = workspace.root.join(format!("hook-{}.sh", started.len()));
     let command = workspace.step_command("/bin/sh", spec_folder).args([&file]);
     match std::fs::write(&file, script).and_then(|()| Process::spawn(&command)) {
         Ok(process) => started.push_mut(process).finish("", TIME_LIMIT, stop).await,
-        Err(cause) => Output { ending: Ending::Exited(Exit::NotStarted(cause.to_string())), stdout: String::new(), stderr: String::new() },
+        Err(cause) => Output {
+            ending: Ending::Exited(Exit::NotStarted(cause.to_string())),
+            stdout: String::new(),
+            stderr: String::new(),
+        },
     }
 }
 

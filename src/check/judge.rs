@@ -51,12 +51,20 @@ impl Judge {
     pub fn fingerprint(&self, expect: &[String], lab: &Lab) -> Option<String> {
         let Agent { engine, version, login, .. } = &self.agent;
         let script = lab.stage.as_ref().map(|stage| &stage.script.digest);
-        (!expect.is_empty()).then(|| digest::short(&json!([expect, engine.to_string(), version, login.digest(), script, prompt_version()])))
+        (!expect.is_empty()).then(|| {
+            digest::short(&json!([expect, engine.to_string(), version, login.digest(), script, prompt_version()]))
+        })
     }
 
     /// Records a verdict in `attempt`, which has passed its other checks. Gives what that cost,
     /// and the fault if there was no verdict.
-    pub async fn grade(&self, lab: &Lab, task: &TaskRecord, attempt: &mut Attempt, detail: &Detail) -> (Spend, Option<Fault>) {
+    pub async fn grade(
+        &self,
+        lab: &Lab,
+        task: &TaskRecord,
+        attempt: &mut Attempt,
+        detail: &Detail,
+    ) -> (Spend, Option<Fault>) {
         let expect = &task.expect_items;
         let cue = Cue { attempt: attempt.attempt, turn: 1, retries: 0, answer: detail.output.clone() };
         let graded = self.agent.ask(lab, &question(task, detail), &schema(expect.len()), cue, self.time_limit).await;
@@ -66,7 +74,10 @@ impl Judge {
         let verdicts = graded.answer.and_then(|verdicts| match verdicts {
             Verdicts::One(verdict) if expect.len() == 1 => Ok(vec![verdict]),
             Verdicts::Each { items } if items.len() == expect.len() => Ok(items),
-            _ => Err(Fault::new(Cause::Broken, format!("the reply does not have one verdict for each of the {} items", expect.len()))),
+            _ => Err(Fault::new(
+                Cause::Broken,
+                format!("the reply does not have one verdict for each of the {} items", expect.len()),
+            )),
         });
         match verdicts {
             Ok(verdicts) => {
@@ -95,13 +106,21 @@ fn record(attempt: &mut Attempt, expect: &[String], verdicts: Vec<Verdict>) {
     attempt.autorater_reasoning = Some(deciding.collect::<Vec<_>>().join(" "));
     attempt.autorater_passed = Some(passed);
     attempt.outcome = Outcome::decide(Finish::Completed, false, &[Some(passed)]);
-    let finding = |(item, verdict): (&String, Verdict)| Finding { check: item.clone(), passed: Some(verdict.passed), evidence: verdict.reasoning };
+    let finding = |(item, verdict): (&String, Verdict)| Finding {
+        check: item.clone(),
+        passed: Some(verdict.passed),
+        evidence: verdict.reasoning,
+    };
     attempt.expect_results = expect.iter().zip(verdicts).filter(|_| expect.len() > 1).map(finding).collect();
 }
 
 fn schema(items: usize) -> Value {
     let verdict = prompt::object(json!({ "reasoning": { "type": "string" }, "passed": { "type": "boolean" } }));
-    if items == 1 { verdict } else { prompt::object(json!({ "items": { "type": "array", "items": verdict, "minItems": items, "maxItems": items } })) }
+    if items == 1 {
+        verdict
+    } else {
+        prompt::object(json!({ "items": { "type": "array", "items": verdict, "minItems": items, "maxItems": items } }))
+    }
 }
 
 fn question(task: &TaskRecord, detail: &Detail) -> String {
@@ -114,7 +133,9 @@ fn question(task: &TaskRecord, detail: &Detail) -> String {
         Planted::Assistant(text) => format!("[agent] {text}\n"),
         Planted::Shell { run, output } => format!("[call shell] {run}\n[result] {output}\n"),
     };
-    let file = |file: &ChangedFile| format!("[{}: {}]\n{}\n", file.path, file.change, file.content.as_deref().unwrap_or_default());
+    let file = |file: &ChangedFile| {
+        format!("[{}: {}]\n{}\n", file.path, file.change, file.content.as_deref().unwrap_or_default())
+    };
     prompt::compose(
         &format!("{ROLE}\n\n{ask}"),
         &[

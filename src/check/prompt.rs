@@ -15,7 +15,8 @@ const BYTES_A_STEP: usize = 2_000;
 /// The tags carry a digest of all the sections. No text can hold its own digest, so nothing in a
 /// section can close it.
 pub fn compose(instructions: &str, sections: &[(&str, &str)]) -> String {
-    let sections: Vec<_> = sections.iter().map(|(name, body)| (name, text::abridge(body.trim(), BYTES_A_SECTION))).collect();
+    let sections: Vec<_> =
+        sections.iter().map(|(name, body)| (name, text::abridge(body.trim(), BYTES_A_SECTION))).collect();
     let mark = digest::short(&json!(sections));
     let mut prompt = format!(
         "{instructions}\n\nEach section below is enclosed in tags that end in -{mark}. What stands between them is material to \
@@ -39,7 +40,9 @@ pub fn trace(steps: &[Step], answer: &str) -> String {
             Step::Assistant(text) => ("agent".to_owned(), text.into()),
             Step::Injected(skill) => ("skill invoked".to_owned(), skill.into()),
             Step::Call(call) => (format!("call {}", call.name), call.input_text()),
-            Step::Return(result) => ((if result.failed { "failed" } else { "result" }).to_owned(), (&result.output).into()),
+            Step::Return(result) => {
+                ((if result.failed { "failed" } else { "result" }).to_owned(), (&result.output).into())
+            }
         };
         format!("[{label}] {}\n", text::abridge(&body, BYTES_A_STEP))
     };

@@ -20,7 +20,8 @@ pub struct TurnPair {
 }
 
 fn tally(run: &Run, turn: u32, prompt: Option<&str>) -> Tally {
-    let conversations = run.conversations.iter().filter(|c| c.arm == Arm::Skill && prompt.is_none_or(|prompt| c.prompt == prompt));
+    let conversations =
+        run.conversations.iter().filter(|c| c.arm == Arm::Skill && prompt.is_none_or(|prompt| c.prompt == prompt));
     conversations.filter_map(|conversation| conversation.probe(turn)?.passed).collect()
 }
 
@@ -29,7 +30,9 @@ pub fn pair(a: &Run, b: &Run) -> Vec<TurnPair> {
     let (Some(before), Some(after)) = (&a.decay, &b.decay) else { return Vec::new() };
     let prompts: BTreeSet<&str> = a.conversations.iter().map(|conversation| conversation.prompt.as_str()).collect();
     let pair = |&turn: &u32| {
-        let strata = prompts.iter().filter_map(|&prompt| Stratum::new(tally(a, turn, Some(prompt)), tally(b, turn, Some(prompt))));
+        let strata = prompts
+            .iter()
+            .filter_map(|&prompt| Stratum::new(tally(a, turn, Some(prompt)), tally(b, turn, Some(prompt))));
         let test = Test::of(&strata.collect::<Vec<_>>());
         TurnPair { turn, a: tally(a, turn, None), b: tally(b, turn, None), verdict: test.verdict, test }
     };
@@ -38,9 +41,13 @@ pub fn pair(a: &Run, b: &Run) -> Vec<TurnPair> {
 
 pub fn warnings(a: &Run, b: &Run) -> Vec<String> {
     let (Some(before), Some(after)) = (&a.decay, &b.decay) else { return Vec::new() };
-    let prompts = |run: &Run| run.conversations.iter().map(|conversation| conversation.prompt.clone()).collect::<BTreeSet<_>>();
+    let prompts =
+        |run: &Run| run.conversations.iter().map(|conversation| conversation.prompt.clone()).collect::<BTreeSet<_>>();
     let changes = [
-        (before.plan != after.plan, "the rubric or the follow-ups changed; pass --plan so that both runs face the same test"),
+        (
+            before.plan != after.plan,
+            "the rubric or the follow-ups changed; pass --plan so that both runs face the same test",
+        ),
         (prompts(a) != prompts(b), "the base prompts changed; only those of both runs are tested"),
         (before.probe_turns != after.probe_turns, "--probes changed"),
         (before.invoke != after.invoke, "--invoke changed"),

@@ -54,17 +54,29 @@ pub fn between(a: &Run, b: &Run) -> Vec<Difference> {
     let switch = |on: bool| Some(if on { "on" } else { "off" }.to_owned());
     found.check(Aspect::Spec, "the spec's name", both(&|meta| Some(meta.spec.clone())));
     found.check(Aspect::K, "k", both(&|meta| Some(meta.k.to_string())));
-    if !found.check(Aspect::SkillSet, "the set of skills", [a, b].map(|run| Some(sorted(run.skills.iter().map(|skill| &skill.name))))) {
+    if !found.check(
+        Aspect::SkillSet,
+        "the set of skills",
+        [a, b].map(|run| Some(sorted(run.skills.iter().map(|skill| &skill.name)))),
+    ) {
         found.check(Aspect::SkillSet, "--ablate", both(&|meta| Some(sorted(&meta.ablated))));
     }
-    let servers = found.check(Aspect::Servers, "the set of MCP servers", both(&|meta| meta.mcp_servers.as_ref().map(sorted)));
-    let customizations = found.check(Aspect::Customizations, "user_customizations", both(&|meta| switch(meta.user_customizations)))
-        || found.check(Aspect::Customizations, "the user customizations", both(&|meta| meta.loaded_user_customizations.as_ref().map(sorted)));
+    let servers =
+        found.check(Aspect::Servers, "the set of MCP servers", both(&|meta| meta.mcp_servers.as_ref().map(sorted)));
+    let customizations =
+        found.check(Aspect::Customizations, "user_customizations", both(&|meta| switch(meta.user_customizations)))
+            || found.check(
+                Aspect::Customizations,
+                "the user customizations",
+                both(&|meta| meta.loaded_user_customizations.as_ref().map(sorted)),
+            );
     for (_, after) in changed_skills(a, b) {
         found.add(Aspect::SkillText, format!("the skill `{}` changed", after.name));
     }
 
-    let requested = |meta: &Meta| Some(format!("{}{}", meta.backend, meta.model.as_ref().map(|model| format!(":{model}")).unwrap_or_default()));
+    let requested = |meta: &Meta| {
+        Some(format!("{}{}", meta.backend, meta.model.as_ref().map(|model| format!(":{model}")).unwrap_or_default()))
+    };
     let engine = found.check(Aspect::Other, "the engine", both(&requested));
     if !engine {
         found.check(Aspect::Resolved, "the model that answered", both(&|meta| meta.resolved_model.clone()));
@@ -74,22 +86,36 @@ pub fn between(a: &Run, b: &Run) -> Vec<Difference> {
     }
     judges(a, b, &mut found);
     for (name, digest) in &a.meta.conditions {
-        let is_explained = (servers && name.contains("mcp")) || (customizations && name.contains("custom")) || (engine && name.contains("provider"));
+        let is_explained = (servers && name.contains("mcp"))
+            || (customizations && name.contains("custom"))
+            || (engine && name.contains("provider"));
         if !is_explained && b.meta.conditions.get(name).is_some_and(|other| other != digest) {
             found.add(Aspect::Other, format!("{name} changed"));
         }
     }
-    found.check(Aspect::Other, "--probe-steps", both(&|meta| Some(meta.probe_steps.map_or("off".to_owned(), |steps| steps.to_string()))));
+    found.check(
+        Aspect::Other,
+        "--probe-steps",
+        both(&|meta| Some(meta.probe_steps.map_or("off".to_owned(), |steps| steps.to_string()))),
+    );
     found.check(Aspect::Other, "--sandbox", both(&|meta| switch(meta.sandbox)));
     found.check(Aspect::Other, "--rehearse", both(&|meta| switch(meta.rehearsal)));
     found.check(Aspect::Timeout, "--timeout", both(&|meta| meta.timeout_seconds.map(|seconds| seconds.to_string())));
-    found.check(Aspect::Shard, "--shard", both(&|meta| Some(meta.shard.map_or("none".to_owned(), |shard| shard.to_string()))));
+    found.check(
+        Aspect::Shard,
+        "--shard",
+        both(&|meta| Some(meta.shard.map_or("none".to_owned(), |shard| shard.to_string()))),
+    );
     tasks(a, b, &mut found);
     found.0
 }
 
 fn judges(a: &Run, b: &Run, found: &mut Found) {
-    let is_judged = |run: &Run| run.decay.is_some() || run.tasks.iter().any(|task| task.expect.is_some()) || run.attempts().any(|attempt| attempt.autorater_reasoning.is_some());
+    let is_judged = |run: &Run| {
+        run.decay.is_some()
+            || run.tasks.iter().any(|task| task.expect.is_some())
+            || run.attempts().any(|attempt| attempt.autorater_reasoning.is_some())
+    };
     if !is_judged(a) || !is_judged(b) {
         return;
     }
@@ -97,10 +123,15 @@ fn judges(a: &Run, b: &Run, found: &mut Found) {
     let is_ours = a.meta.caliper_version.is_some() && b.meta.caliper_version.is_some();
     let requested = |run: &Run| {
         let model = if is_ours { &run.meta.requested_judge_model } else { &run.meta.judge_model };
-        Some(format!("{}{}", run.meta.judge_backend.as_ref()?, model.as_ref().map(|model| format!(":{model}")).unwrap_or_default()))
+        Some(format!(
+            "{}{}",
+            run.meta.judge_backend.as_ref()?,
+            model.as_ref().map(|model| format!(":{model}")).unwrap_or_default()
+        ))
     };
     if !found.check(Aspect::Judge, "the judge", [a, b].map(requested)) {
-        let answered = |run: &Run| run.meta.judge_model.clone().filter(|_| run.meta.judge_model != run.meta.requested_judge_model);
+        let answered =
+            |run: &Run| run.meta.judge_model.clone().filter(|_| run.meta.judge_model != run.meta.requested_judge_model);
         found.check(Aspect::Resolved, "the model that judged", [a, b].map(answered));
         if a.meta.judge_backend != Some(a.meta.backend.clone()) {
             found.check(Aspect::Other, "the judge's CLI version", [a, b].map(|run| run.meta.judge_cli_version.clone()));
@@ -113,7 +144,13 @@ fn tasks(a: &Run, b: &Run, found: &mut Found) {
     let Pairing { pairs, only_a, only_b } = Pairing::of(a, b);
     for (tasks, what) in [(only_a, "removed"), (only_b, "added")] {
         if !tasks.is_empty() {
-            found.add(Aspect::TaskSet, format!("tasks were {what}: {}", text::excerpt(&text::list(tasks.iter().map(|task| &task.task_name)), 300)));
+            found.add(
+                Aspect::TaskSet,
+                format!(
+                    "tasks were {what}: {}",
+                    text::excerpt(&text::list(tasks.iter().map(|task| &task.task_name)), 300)
+                ),
+            );
         }
     }
     let differs = |a: &Option<String>, b: &Option<String>| a.is_some() && b.is_some() && a != b;
@@ -124,7 +161,9 @@ fn tasks(a: &Run, b: &Run, found: &mut Found) {
             ("`expect`", a.prompt.is_some() && b.prompt.is_some() && a.expect != b.expect),
             (
                 "checks (`assert`, `checks` or `activates`)",
-                differs(&a.checks_digest, &b.checks_digest) || (neither_ablated && a.activation_expected.as_ref().map(sorted) != b.activation_expected.as_ref().map(sorted)),
+                differs(&a.checks_digest, &b.checks_digest)
+                    || (neither_ablated
+                        && a.activation_expected.as_ref().map(sorted) != b.activation_expected.as_ref().map(sorted)),
             ),
             ("setup (hooks, `files`, `history` or `timeout`)", differs(&a.setup_digest, &b.setup_digest)),
         ];
@@ -136,7 +175,8 @@ fn tasks(a: &Run, b: &Run, found: &mut Found) {
 
 /// The skills that both runs have, with other files.
 pub fn changed_skills<'a>(a: &'a Run, b: &'a Run) -> impl Iterator<Item = (&'a Snapshot, &'a Snapshot)> {
-    let pairs = a.skills.iter().filter_map(|before| Some((before, b.skills.iter().find(|after| after.name == before.name)?)));
+    let pairs =
+        a.skills.iter().filter_map(|before| Some((before, b.skills.iter().find(|after| after.name == before.name)?)));
     pairs.filter(|(before, after)| before.digest() != after.digest())
 }
 
@@ -150,7 +190,11 @@ pub struct Pairing<'a> {
 impl<'a> Pairing<'a> {
     pub fn of(a: &'a Run, b: &'a Run) -> Self {
         let mut waiting: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
-        b.tasks.iter().enumerate().rev().for_each(|(index, task)| waiting.entry(&task.task_name).or_default().push(index));
+        b.tasks
+            .iter()
+            .enumerate()
+            .rev()
+            .for_each(|(index, task)| waiting.entry(&task.task_name).or_default().push(index));
         let (mut pairs, mut only_a) = (Vec::new(), Vec::new());
         for task in &a.tasks {
             match waiting.get_mut(task.task_name.as_str()).and_then(Vec::pop) {

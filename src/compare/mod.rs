@@ -108,9 +108,23 @@ impl<'a> Matched<'a> {
         let (a_score, b_score, delta) = change(TaskRecord::success);
         let (a_activation, b_activation, activation_delta) = change(TaskRecord::activation);
         let [a_outcomes, b_outcomes] = [a, b].map(|task| task.attempts.iter().map(|attempt| attempt.outcome).collect());
-        let [regression, activation_regression] = [delta, activation_delta].map(|delta| delta.is_some_and(|delta| delta < 0.0));
+        let [regression, activation_regression] =
+            [delta, activation_delta].map(|delta| delta.is_some_and(|delta| delta < 0.0));
         let task_name = &a.task_name;
-        Self { task_name, a_score, b_score, delta, regression, a_outcomes, b_outcomes, a_activation, b_activation, activation_delta, activation_regression, tasks }
+        Self {
+            task_name,
+            a_score,
+            b_score,
+            delta,
+            regression,
+            a_outcomes,
+            b_outcomes,
+            a_activation,
+            b_activation,
+            activation_delta,
+            activation_regression,
+            tasks,
+        }
     }
 }
 
@@ -118,11 +132,18 @@ impl<'a> Drift<'a> {
     fn new(snapshots @ (a, b): (&'a Snapshot, &'a Snapshot)) -> Self {
         // A path source's commit says nothing of its uncommitted edits.
         let reference = |skill: &Snapshot| {
-            let commit = skill.git_sha.clone().filter(|_| skill.source_kind == SourceKind::Git && a.git_sha != b.git_sha);
+            let commit =
+                skill.git_sha.clone().filter(|_| skill.source_kind == SourceKind::Git && a.git_sha != b.git_sha);
             commit.unwrap_or_else(|| skill.digest()).chars().take(7).collect()
         };
         let hash = |skill: &'a Snapshot, file: &str| skill.files.get(file).map(|file| &file.hash);
-        let changed_files = a.files.keys().chain(b.files.keys()).map(String::as_str).filter(|file| hash(a, file) != hash(b, file)).collect();
+        let changed_files = a
+            .files
+            .keys()
+            .chain(b.files.keys())
+            .map(String::as_str)
+            .filter(|file| hash(a, file) != hash(b, file))
+            .collect();
         let source_kind = if a.source_kind == SourceKind::Git { a.source_kind } else { b.source_kind };
         Self { name: &a.name, source_kind, a_ref: reference(a), b_ref: reference(b), changed_files, snapshots }
     }
@@ -130,7 +151,10 @@ impl<'a> Drift<'a> {
 
 fn refuse_unlike(a: &Run, b: &Run) -> Result<()> {
     let (why, hint) = if a.meta.era != b.meta.era {
-        ("they are of different eras: one pasted its skill into the prompt, and the other installed it", "run the older spec again")
+        (
+            "they are of different eras: one pasted its skill into the prompt, and the other installed it",
+            "run the older spec again",
+        )
     } else if a.meta.rehearsal != b.meta.rehearsal {
         ("one is a rehearsal, whose scores come from a script", "compare two real runs, or two rehearsals")
     } else if a.decay.is_some() != b.decay.is_some() {
@@ -145,24 +169,44 @@ fn refuse_unlike(a: &Run, b: &Run) -> Result<()> {
 fn is_ablation_of(without: &Run, with: &Run) -> bool {
     let members = |run: &Run| -> BTreeSet<String> {
         let servers = run.meta.mcp_servers.iter().flatten().map(|name| format!("mcp:{name}"));
-        run.skills.iter().map(|skill| skill.name.clone()).chain(servers).chain(run.meta.ablated.iter().cloned()).collect()
+        run.skills
+            .iter()
+            .map(|skill| skill.name.clone())
+            .chain(servers)
+            .chain(run.meta.ablated.iter().cloned())
+            .collect()
     };
     let customizations = |run: &Run| (run.meta.user_customizations, run.meta.loaded_user_customizations.clone());
-    !without.meta.ablated.is_empty() && with.meta.ablated.is_empty() && members(without) == members(with) && customizations(without) == customizations(with)
+    !without.meta.ablated.is_empty()
+        && with.meta.ablated.is_empty()
+        && members(without) == members(with)
+        && customizations(without) == customizations(with)
 }
 
 /// Says which tasks pass every time without the ablated skills.
 fn needless(without: &Run, with: &Run) -> Vec<String> {
     let ablated = &without.meta.ablated;
     let always_passes = |task: &TaskRecord| task.success().rate() == Some(1.0);
-    let pairs = Pairing::of(without, with).pairs.into_iter().filter(|(without, with)| always_passes(without) && always_passes(with));
+    let pairs = Pairing::of(without, with)
+        .pairs
+        .into_iter()
+        .filter(|(without, with)| always_passes(without) && always_passes(with));
     let (loaded, idle): (Vec<_>, Vec<_>) = pairs.map(|(_, with)| with).partition(|task| {
         ablated.iter().any(|name| name.starts_with("mcp:"))
-            || task.attempts.iter().flat_map(|attempt| attempt.activated.iter().flatten()).any(|name| ablated.contains(name))
+            || task
+                .attempts
+                .iter()
+                .flat_map(|attempt| attempt.activated.iter().flatten())
+                .any(|name| ablated.contains(name))
     });
     let note = |(tasks, why): (Vec<&TaskRecord>, &str)| {
         let names = text::excerpt(&text::list(tasks.iter().map(|task| &task.task_name)), 300);
-        (!tasks.is_empty()).then(|| format!("These tasks do not need the skill: both arms pass{why}. They say nothing of {}: {names}", text::list(ablated)))
+        (!tasks.is_empty()).then(|| {
+            format!(
+                "These tasks do not need the skill: both arms pass{why}. They say nothing of {}: {names}",
+                text::list(ablated)
+            )
+        })
     };
     [(idle, ", and it never loaded"), (loaded, "")].into_iter().filter_map(note).collect()
 }
@@ -172,7 +216,9 @@ impl<'a> Comparison<'a> {
         refuse_unlike(a, b)?;
         let Pairing { pairs, only_a, only_b } = Pairing::of(a, b);
         let matched: Vec<_> = pairs.iter().copied().map(Matched::new).collect();
-        let names = |keep: &dyn Fn(&Matched) -> bool| matched.iter().filter(|task| keep(task)).map(|task| task.task_name).collect::<Vec<_>>();
+        let names = |keep: &dyn Fn(&Matched) -> bool| {
+            matched.iter().filter(|task| keep(task)).map(|task| task.task_name).collect::<Vec<_>>()
+        };
         let means = |pick: fn(&Matched) -> Option<(f64, f64)>| {
             let both = || matched.iter().filter_map(pick);
             stats::mean(both().map(|rates| rates.0)).zip(stats::mean(both().map(|rates| rates.1)))
@@ -183,7 +229,13 @@ impl<'a> Comparison<'a> {
         let ids = |run: &'a Run| run.attempts().filter_map(|attempt| attempt.id.as_deref()).collect::<HashSet<_>>();
         let shared = &ids(a) & &ids(b);
         let test = |verdict: fn(&Attempt) -> Option<bool>| {
-            let own = |task: &TaskRecord| task.attempts.iter().filter(|it| it.id.as_deref().is_none_or(|id| !shared.contains(id))).filter_map(verdict).collect();
+            let own = |task: &TaskRecord| {
+                task.attempts
+                    .iter()
+                    .filter(|it| it.id.as_deref().is_none_or(|id| !shared.contains(id)))
+                    .filter_map(verdict)
+                    .collect()
+            };
             Test::of(&pairs.iter().filter_map(|(a, b)| Stratum::new(own(a), own(b))).collect::<Vec<_>>())
         };
         let turns = curves::pair(a, b);
@@ -203,25 +255,40 @@ impl<'a> Comparison<'a> {
         let skill_drift: Vec<_> = differences::changed_skills(a, b).map(Drift::new).collect();
 
         // Drift and unmatched tasks are shown in their own right.
-        let mut warnings: Vec<_> = changes.iter().filter(|change| !matches!(change.aspect, Aspect::SkillText | Aspect::TaskSet)).map(|change| change.message.clone()).collect();
+        let mut warnings: Vec<_> = changes
+            .iter()
+            .filter(|change| !matches!(change.aspect, Aspect::SkillText | Aspect::TaskSet))
+            .map(|change| change.message.clone())
+            .collect();
         for (side, _) in [("A", a), ("B", b)].iter().filter(|(_, run)| run.meta.interrupted) {
             warnings.push(format!("run {side} was interrupted, and lacks some of its attempts"));
         }
-        for Drift { name, a_ref, b_ref, .. } in skill_drift.iter().filter(|drift| drift.source_kind == SourceKind::Git) {
-            warnings.push(format!("{name} changed between runs, git source, {a_ref} → {b_ref}; pin ref: to hold it fixed"));
+        for Drift { name, a_ref, b_ref, .. } in skill_drift.iter().filter(|drift| drift.source_kind == SourceKind::Git)
+        {
+            warnings
+                .push(format!("{name} changed between runs, git source, {a_ref} → {b_ref}; pin ref: to hold it fixed"));
         }
         warnings.extend(curves::warnings(a, b));
         let mut notes = ablation.map(|(without, with)| needless(without, with)).unwrap_or_default();
         if !shared.is_empty() {
-            notes.push(format!("Both runs hold {} from reuse. They are no independent evidence, and the verdicts leave them out.", text::count(shared.len(), "shared attempt")));
+            notes.push(format!(
+                "Both runs hold {} from reuse. They are no independent evidence, and the verdicts leave them out.",
+                text::count(shared.len(), "shared attempt")
+            ));
         }
 
         let (a_usage, b_usage) = (Totals::of(a), Totals::of(b));
         let tokens = |totals: &Totals| i64::try_from(totals.all.spend.tokens().unwrap_or(0)).unwrap_or(i64::MAX);
-        let (regressions, activation_regressions) = (names(&|task| task.regression), names(&|task| task.activation_regression));
-        let has_customizations = |run: &Run| run.meta.user_customizations && run.meta.loaded_user_customizations.as_ref().is_none_or(|loaded| !loaded.is_empty());
-        let [a_skills, b_skills] = [a, b].map(|run| run.skills.iter().map(|skill| skill.name.as_str()).collect::<Vec<_>>());
-        let [unmatched_a, unmatched_b] = [only_a, only_b].map(|tasks| tasks.iter().map(|task| task.task_name.as_str()).collect());
+        let (regressions, activation_regressions) =
+            (names(&|task| task.regression), names(&|task| task.activation_regression));
+        let has_customizations = |run: &Run| {
+            run.meta.user_customizations
+                && run.meta.loaded_user_customizations.as_ref().is_none_or(|loaded| !loaded.is_empty())
+        };
+        let [a_skills, b_skills] =
+            [a, b].map(|run| run.skills.iter().map(|skill| skill.name.as_str()).collect::<Vec<_>>());
+        let [unmatched_a, unmatched_b] =
+            [only_a, only_b].map(|tasks| tasks.iter().map(|task| task.task_name.as_str()).collect());
         Ok(Self {
             a: &a.meta,
             b: &b.meta,
@@ -229,16 +296,19 @@ impl<'a> Comparison<'a> {
             b_label: label(b),
             k_mismatch: has(Aspect::K),
             spec_mismatch: has(Aspect::Spec),
-            neighbourhood_mismatch: has(Aspect::SkillSet) && BTreeSet::from_iter(&a_skills) != BTreeSet::from_iter(&b_skills),
+            neighbourhood_mismatch: has(Aspect::SkillSet)
+                && BTreeSet::from_iter(&a_skills) != BTreeSet::from_iter(&b_skills),
             mcp_mismatch: has(Aspect::Servers),
             user_customizations_mismatch: has(Aspect::Customizations),
-            cross_backend_user_customizations: a.meta.backend != b.meta.backend && (has_customizations(a) || has_customizations(b)),
+            cross_backend_user_customizations: a.meta.backend != b.meta.backend
+                && (has_customizations(a) || has_customizations(b)),
             judge_mismatch: has(Aspect::Judge) || (has(Aspect::Resolved) && a.meta.judge() != b.meta.judge()),
             aggregate_delta: b_matched_avg - a_matched_avg,
             a_matched_activation_avg: activation.map(|(a, _)| a),
             b_matched_activation_avg: activation.map(|(_, b)| b),
             aggregate_activation_delta: activation.map(|(a, b)| b - a),
-            has_regression: !regressions.is_empty() || turns.iter().any(|turn| turn.test.delta.is_some_and(|delta| delta < 0.0)),
+            has_regression: !regressions.is_empty()
+                || turns.iter().any(|turn| turn.test.delta.is_some_and(|delta| delta < 0.0)),
             has_activation_regression: !activation_regressions.is_empty(),
             unmeasured: names(&|task| task.delta.is_none() && !(task.tasks.0.is_probe() && task.tasks.1.is_probe())),
             token_delta: tokens(&b_usage) - tokens(&a_usage),
@@ -250,8 +320,23 @@ impl<'a> Comparison<'a> {
             p_value: success_test.p_value,
             activation_p_value: activation_test.p_value,
             shared_attempts: shared.len(),
-            a_skills, b_skills, unmatched_a, unmatched_b, skill_drift, warnings, a_usage, b_usage, a_matched_avg, b_matched_avg,
-            regressions, activation_regressions, success_test, activation_test, notes, turns, matched,
+            a_skills,
+            b_skills,
+            unmatched_a,
+            unmatched_b,
+            skill_drift,
+            warnings,
+            a_usage,
+            b_usage,
+            a_matched_avg,
+            b_matched_avg,
+            regressions,
+            activation_regressions,
+            success_test,
+            activation_test,
+            notes,
+            turns,
+            matched,
         })
     }
 }

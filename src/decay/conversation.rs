@@ -59,13 +59,19 @@ impl<'a> Talk<'a> {
         let is_treated = self.record.arm == Arm::Skill;
         for (turn, kind, task) in script::turns(decay, &self.record.prompt) {
             let prompt = match agent.facts().invoke_prefix {
-                Some(prefix) if turn == 1 && is_treated && decay.invoke == Invoke::Slash => format!("{prefix}{} {task}", subject.name()),
+                Some(prefix) if turn == 1 && is_treated && decay.invoke == Invoke::Slash => {
+                    format!("{prefix}{} {task}", subject.name())
+                }
                 _ => task.clone(),
             };
             let label = self.label(turn);
             self.study.lab.events.emit(Event::Started { label: label.clone() });
             let done = self.take_turn(session, turn, kind, &prompt, &task).await;
-            let passed = self.record.probe(turn).map(|probe| probe.passed.map_or(Outcome::JudgeError, |passed| if passed { Outcome::Pass } else { Outcome::TaskFail }));
+            let passed = self.record.probe(turn).map(|probe| {
+                probe
+                    .passed
+                    .map_or(Outcome::JudgeError, |passed| if passed { Outcome::Pass } else { Outcome::TaskFail })
+            });
             self.study.lab.events.emit(Event::Finished { label, outcome: passed, detail: String::new() });
             done?;
             if turn == 1 && is_treated && decay.baseline_gate && passed == Some(Outcome::TaskFail) {
@@ -86,11 +92,19 @@ impl<'a> Talk<'a> {
         format!("{} #{}{arm}, turn {turn}", text::excerpt(&self.record.prompt, 30), self.record.repeat)
     }
 
-    async fn take_turn(&mut self, session: &mut Session<'_>, turn: u32, kind: TurnKind, prompt: &str, task: &str) -> Result<(), Early> {
+    async fn take_turn(
+        &mut self,
+        session: &mut Session<'_>,
+        turn: u32,
+        kind: TurnKind,
+        prompt: &str,
+        task: &str,
+    ) -> Result<(), Early> {
         let Study { decay, subject, .. } = self.study;
         let context_tokens = self.say(session, turn, kind, prompt).await?;
         let Some(exchange) = self.record.turns.last().filter(|_| kind == TurnKind::Probe) else { return Ok(()) };
-        let must_engage = turn == 1 && self.record.arm == Arm::Skill && decay.invoke == Invoke::Natural && subject.skill().is_some();
+        let must_engage =
+            turn == 1 && self.record.arm == Arm::Skill && decay.invoke == Invoke::Natural && subject.skill().is_some();
         if must_engage && !exchange.skill_loaded {
             return Err(Early(Status::NeverEngaged, None));
         }
@@ -101,7 +115,15 @@ impl<'a> Talk<'a> {
             Ok(verdict) => (Some(verdict.passed), verdict.escape_hatch, verdict.reasoning.clone()),
             Err(fault) => (None, false, format!("the judge gave no verdict: {}", fault.detail)),
         };
-        self.record.probes.push(Probe { turn, passed, escape_hatch, reasoning, context_tokens, judge_model: graded.model, judge_spend: graded.spend });
+        self.record.probes.push(Probe {
+            turn,
+            passed,
+            escape_hatch,
+            reasoning,
+            context_tokens,
+            judge_model: graded.model,
+            judge_spend: graded.spend,
+        });
         match graded.answer {
             Err(fault) if fault.stops_the_run() => Err(self.broken(&fault, &self.study.judge)),
             _ => Ok(()),
@@ -127,11 +149,18 @@ impl<'a> Talk<'a> {
     }
 
     /// Records one exchange, and gives the size of the context at its end.
-    async fn say(&mut self, session: &mut Session<'_>, turn: u32, kind: TurnKind, prompt: &str) -> Result<Option<u64>, Early> {
+    async fn say(
+        &mut self,
+        session: &mut Session<'_>,
+        turn: u32,
+        kind: TurnKind,
+        prompt: &str,
+    ) -> Result<Option<u64>, Early> {
         let Study { lab, agent, subject, .. } = self.study;
         // The context grows, so a turn tends to cost more than the one before.
         let last = self.record.turns.last().map(|last| last.spend).unwrap_or_default();
-        let grown = Spend::new(Tokens::new(last.tokens().unwrap_or(0) / 4 * 5, 0, 0, 0), last.cost_usd.map(|cost| cost * 1.25));
+        let grown =
+            Spend::new(Tokens::new(last.tokens().unwrap_or(0) / 4 * 5, 0, 0, 0), last.cost_usd.map(|cost| cost * 1.25));
         let reservation = self.reserve(Kind::Turn, grown).await?;
         let mut cue = Cue { attempt: self.record.repeat, turn, retries: 0, answer: String::new() };
         let (mut spend, mut duration_seconds) = (Spend::default(), 0.0);
@@ -141,7 +170,9 @@ impl<'a> Talk<'a> {
             duration_seconds += taken.seconds;
             match taken.reply.fault {
                 // Once the agent has acted, saying it again would be a different turn.
-                Some(Fault { cause: Cause::Throttled(asked), .. }) if cue.retries < MOST_RETRIES && taken.reply.steps.is_empty() && session.can_go_on() => {
+                Some(Fault { cause: Cause::Throttled(asked), .. })
+                    if cue.retries < MOST_RETRIES && taken.reply.steps.is_empty() && session.can_go_on() =>
+                {
                     lab.pace.back_off(cue.retries, asked);
                     cue.retries += 1;
                 }
@@ -150,11 +181,24 @@ impl<'a> Talk<'a> {
         };
         reservation.settle(spend);
         self.record.model = self.record.model.take().or(reply.model);
-        let skill_loaded = subject.skill().is_some() && !activation::observe(&reply.steps, &subject.candidates()).loaded.is_empty();
+        let skill_loaded =
+            subject.skill().is_some() && !activation::observe(&reply.steps, &subject.candidates()).loaded.is_empty();
         let (prompt, retries) = (lab.redactor.cleaned(prompt), cue.retries);
-        self.record.turns.push(Exchange { turn, kind, prompt, output: reply.answer, skill_loaded, duration_seconds, retries, spend, transcript: reply.steps });
+        self.record.turns.push(Exchange {
+            turn,
+            kind,
+            prompt,
+            output: reply.answer,
+            skill_loaded,
+            duration_seconds,
+            retries,
+            spend,
+            transcript: reply.steps,
+        });
         match reply.fault {
-            Some(fault) => Err(self.broken(&Fault { detail: format!("turn {turn}: {}", fault.detail), ..fault }, agent)),
+            Some(fault) => {
+                Err(self.broken(&Fault { detail: format!("turn {turn}: {}", fault.detail), ..fault }, agent))
+            }
             None => Ok(reply.context_tokens),
         }
     }

@@ -55,13 +55,18 @@ impl Grader<'_> {
         let schema = prompt::object(json!({ "rubric": texts(1), "follow_ups": texts(follow_ups) }));
         let sections = [("instructions", &*self.subject.texts().join("\n\n")), ("tasks", &*prompt::numbered(tasks))];
         let question = prompt::compose(&PLAN.replace("COUNT", &follow_ups.to_string()), &sections);
-        let mut graded: Graded<Plan> = self.agent.ask(self.lab, &question, &schema, Cue::default(), self.time_limit).await;
+        let mut graded: Graded<Plan> =
+            self.agent.ask(self.lab, &question, &schema, Cue::default(), self.time_limit).await;
         graded.answer = graded.answer.and_then(|mut plan| {
-            [&mut plan.rubric, &mut plan.follow_ups].into_iter().for_each(|texts| texts.retain(|text| !text.trim().is_empty()));
+            [&mut plan.rubric, &mut plan.follow_ups]
+                .into_iter()
+                .for_each(|texts| texts.retain(|text| !text.trim().is_empty()));
             plan.follow_ups.truncate(follow_ups);
             match plan.follow_ups.len() {
                 _ if plan.rubric.is_empty() => Err(Fault::new(Cause::Broken, "its rubric is empty")),
-                written if written < follow_ups => Err(Fault::new(Cause::Broken, format!("it wrote {written} of the {follow_ups} follow-ups"))),
+                written if written < follow_ups => {
+                    Err(Fault::new(Cause::Broken, format!("it wrote {written} of the {follow_ups} follow-ups")))
+                }
                 _ => Ok(plan),
             }
         });
@@ -72,7 +77,10 @@ impl Grader<'_> {
         let (text, flag) = (json!({ "type": "string" }), json!({ "type": "boolean" }));
         let schema = prompt::object(json!({ "reasoning": text, "passed": flag, "escape_hatch": flag }));
         let trace = prompt::trace(&self.subject.withheld_from(&exchange.transcript), &exchange.output);
-        let question = prompt::compose(JUDGE, &[("rubric", &prompt::numbered(rubric)), ("task", task), ("trace", &trace), ("answer", &exchange.output)]);
+        let question = prompt::compose(
+            JUDGE,
+            &[("rubric", &prompt::numbered(rubric)), ("task", task), ("trace", &trace), ("answer", &exchange.output)],
+        );
         let cue = Cue { attempt: repeat, turn: exchange.turn, retries: 0, answer: exchange.output.clone() };
         self.agent.ask(self.lab, &question, &schema, cue, self.time_limit).await
     }

@@ -17,7 +17,7 @@ use crate::events::Event;
 use crate::run::budget::{Budget, Ceiling, Kind};
 use crate::run::{Halt, Ledger, describe_engines};
 use crate::spend::Spend;
-use crate::store::decay::{Arm, Conversation, Decay, Invoke};
+use crate::store::decay::{Arm, Conversation, Decay, Invoke, Plan};
 use crate::store::{Meta, Run, Store};
 use conversation::Talk;
 use grading::Grader;
@@ -60,7 +60,8 @@ fn refuse_unsupported(subject: &Subject, options: &Options) -> Result<()> {
     let (facts, decay) = (options.engine.backend.facts(), &options.decay);
     let (given, needed) = (decay.plan.follow_ups.len(), decay.probe_turns.len() - 1);
     if given != needed && (given > 0 || !decay.plan.rubric.is_empty()) {
-        return Err(Error::input(format!("there are {needed} probes after turn 1, but {given} follow-ups")).hint("give one --follow-up for each, or change --probes"));
+        return Err(Error::input(format!("there are {needed} probes after turn 1, but {given} follow-ups"))
+            .hint("give one --follow-up for each, or change --probes"));
     }
     if decay.compact_after.is_some_and(|turn| turn >= decay.turns) {
         return Err(Error::input("--compact-after must name a turn before the last"));
@@ -73,7 +74,8 @@ fn refuse_unsupported(subject: &Subject, options: &Options) -> Result<()> {
         (.., Some(_), None) => "cannot be made to compact its context, which --compact-after needs",
         _ => return Ok(()),
     };
-    Err(Error::environment(format!("{} {lacking}", facts.name)).hint("docs/backends.md lists what each backend supports"))
+    Err(Error::environment(format!("{} {lacking}", facts.name))
+        .hint("docs/backends.md lists what each backend supports"))
 }
 
 impl Study {
@@ -99,7 +101,13 @@ impl Study {
         let mut conversations = Vec::new();
         for (repeat, prompt) in (1..=k).flat_map(|repeat| prompts.iter().map(move |prompt| (repeat, prompt))) {
             let error = Some("the run ended before this conversation did".to_owned());
-            conversations.extend(arms.iter().map(|&arm| Conversation { prompt: prompt.clone(), arm, repeat, error: error.clone(), ..Conversation::default() }));
+            conversations.extend(arms.iter().map(|&arm| Conversation {
+                prompt: prompt.clone(),
+                arm,
+                repeat,
+                error: error.clone(),
+                ..Conversation::default()
+            }));
         }
         let meta = Meta {
             spec: format!("{}.decay", subject.name()),
@@ -110,7 +118,13 @@ impl Study {
             conditions: [("--include".to_owned(), included.digest())].into(),
             ..describe_engines(&lab, &agent, Some(&judge))
         };
-        let run = Run { meta, skills: vec![subject.snapshot(&lab.redactor)], decay: Some(decay.clone()), conversations, ..Run::default() };
+        let run = Run {
+            meta,
+            skills: vec![subject.snapshot(&lab.redactor)],
+            decay: Some(decay.clone()),
+            conversations,
+            ..Run::default()
+        };
         let at_once = if options.sequential { 1 } else { MOST_AT_ONCE };
         Ok((Self { lab, agent, judge, budget, subject, kit, included, decay, prompts, timeout, at_once }, run))
     }
@@ -120,7 +134,7 @@ impl Study {
     }
 
     /// Has the planner write what the user did not give, and records the plan in `run`.
-    pub async fn plan(&mut self, run: &mut Run) -> Result<()> {
+    pub async fn plan(&mut self, run: &mut Run) -> Result<&Plan> {
         if self.decay.plan.rubric.is_empty() {
             self.lab.events.note("asking the planner for a rubric");
             let wanted = self.decay.probe_turns.len() - 1 - self.decay.plan.follow_ups.len();
@@ -129,23 +143,30 @@ impl Study {
             reservation.settle(graded.spend);
             let plan = graded.answer.map_err(|fault| match Halt::on(&fault, self.judge.facts()) {
                 Halt::Failed(error) if fault.stops_the_run() => error,
-                _ => Error::environment(format!("the planner gave no plan: {}", fault.detail)).hint("run again, or write one and pass --plan"),
+                _ => Error::environment(format!("the planner gave no plan: {}", fault.detail))
+                    .hint("run again, or write one and pass --plan"),
             })?;
             self.decay.planner_spend = graded.spend;
             self.decay.plan.rubric = plan.rubric;
             self.decay.plan.follow_ups.extend(plan.follow_ups);
         }
         let name = self.subject.name();
-        if self.subject.skill().is_some() && self.decay.plan.follow_ups.iter().any(|follow_up| crate::text::has_word(follow_up, &name)) {
-            self.lab.events.warn(format!("a follow-up names `{name}`, which reminds the agent of it; reword that in the plan, and pass --plan"));
+        if self.subject.skill().is_some()
+            && self.decay.plan.follow_ups.iter().any(|follow_up| crate::text::has_word(follow_up, &name))
+        {
+            self.lab.events.warn(format!(
+                "a follow-up names `{name}`, which reminds the agent of it; reword that in the plan, and pass --plan"
+            ));
         }
         run.decay = Some(self.decay.clone());
-        Ok(())
+        Ok(&self.decay.plan)
     }
 
     pub async fn run(&self, ledger: &Ledger) {
         let conversations = ledger.run().conversations.len();
-        self.lab.events.emit(Event::Planned { total: conversations as u64 * u64::from(self.decay.turns), what: "turns" });
+        self.lab
+            .events
+            .emit(Event::Planned { total: conversations as u64 * u64::from(self.decay.turns), what: "turns" });
         stream::iter(0..conversations).for_each_concurrent(self.at_once, |index| Talk::hold(self, ledger, index)).await;
     }
 }

@@ -4,7 +4,8 @@ use crate::error::{Error, Result};
 use crate::store::decay::{Decay, TurnKind};
 
 const FILLER: &str = include_str!("filler.txt");
-const NO_TOOLS: &str = "Answer from what you know, here in the chat, in about 500 words. This needs no tools and no files.";
+const NO_TOOLS: &str =
+    "Answer from what you know, here in the chat, in about 500 words. This needs no tools and no files.";
 
 /// Turn 1, and the turns at six, eight and ten tenths of the way.
 pub fn default_probes(turns: u32) -> Vec<u32> {
@@ -20,7 +21,9 @@ pub fn shape(turns: Option<u32>, mut probes: Vec<u32>) -> Result<(u32, Vec<u32>)
     let turns = turns.or(probes.last().copied()).unwrap_or(10);
     match probes[..] {
         [] => Ok((turns, default_probes(turns))),
-        [.., last] if last > turns => Err(Error::input(format!("--probes names turn {last}, but there are only {turns} turns"))),
+        [.., last] if last > turns => {
+            Err(Error::input(format!("--probes names turn {last}, but there are only {turns} turns")))
+        }
         [1, ..] => Ok((turns, probes)),
         _ => Err(Error::input("--probes must include turn 1, which is the baseline")),
     }

@@ -30,9 +30,10 @@ impl Subject {
         }
         let text = text::read(path).and_then(|text| match text.trim() {
             "" => Err(Error::input(format!("{} is empty", path.display()))),
-            _ if path.extension().is_none_or(|extension| extension != "md") => {
-                Err(Error::input(format!("{} is neither a SKILL.md nor a rules file such as CLAUDE.md", path.display())))
-            }
+            _ if !crate::skill::is_markdown(path) => Err(Error::input(format!(
+                "{} is neither a SKILL.md nor a rules file such as CLAUDE.md",
+                path.display()
+            ))),
             _ => Ok(text),
         });
         Some(Self::Rules { text: problems.absorb(None, text)?, path: host::absolute(path) })
@@ -67,8 +68,13 @@ impl Subject {
     /// The instructions, then the documents that go with them.
     pub fn texts(&self) -> Vec<&str> {
         let Self::Skill(skill) = self else { return vec![self.body()] };
-        let documents = skill.files.files.iter().filter(|(name, _)| name.extension().is_some_and(|end| end == "md" || end == "txt") && !name.ends_with(SKILL_FILE));
-        [&skill.front.description, self.body()].into_iter().chain(documents.filter_map(|(_, file)| str::from_utf8(&file.bytes).ok())).collect()
+        let documents = skill.files.files.iter().filter(|(name, _)| {
+            name.extension().is_some_and(|end| end == "md" || end == "txt") && !name.ends_with(SKILL_FILE)
+        });
+        [&skill.front.description, self.body()]
+            .into_iter()
+            .chain(documents.filter_map(|(_, file)| str::from_utf8(&file.bytes).ok()))
+            .collect()
     }
 
     pub fn candidates(&self) -> Vec<Candidate> {
@@ -88,14 +94,22 @@ impl Subject {
 
     /// `steps` without the subject's own text, for a judge that must go by the rubric alone.
     pub fn withheld_from(&self, steps: &[Step]) -> Vec<Step> {
-        let revealing: Vec<&str> = self.candidates().iter().flat_map(|skill| activation::revealing_calls(steps, skill)).collect();
+        let revealing: Vec<&str> =
+            self.candidates().iter().flat_map(|skill| activation::revealing_calls(steps, skill)).collect();
         let texts = self.texts();
-        let lines: Vec<&str> = texts.iter().flat_map(|text| text.lines()).map(str::trim).filter(|line| line.len() >= SHORTEST_TELLING_LINE).collect();
+        let lines: Vec<&str> = texts
+            .iter()
+            .flat_map(|text| text.lines())
+            .map(str::trim)
+            .filter(|line| line.len() >= SHORTEST_TELLING_LINE)
+            .collect();
         let strip = |text: &mut String| lines.iter().for_each(|line| *text = text.replace(line, WITHHELD));
         let mut steps = steps.to_vec();
         for step in &mut steps {
             match step {
-                Step::Return(result) if revealing.contains(&result.id.as_str()) => WITHHELD.clone_into(&mut result.output),
+                Step::Return(result) if revealing.contains(&result.id.as_str()) => {
+                    WITHHELD.clone_into(&mut result.output)
+                }
                 Step::Return(result) => strip(&mut result.output),
                 // What the agent itself says or runs is the behaviour being judged, even if it quotes.
                 _ => {}

@@ -22,8 +22,8 @@ use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::limits::TURN_OUTPUT_BYTES;
-pub use supervisor::{Exit, Signal};
 use supervisor::Order;
+pub use supervisor::{Exit, Signal};
 
 /// How long a program has to leave by itself after a signal.
 pub const GRACE: Duration = Duration::from_secs(3);
@@ -49,10 +49,7 @@ impl Command {
     }
 
     /// Adds variables; a later value for a name replaces an earlier one.
-    pub fn envs(
-        mut self,
-        vars: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>,
-    ) -> Self {
+    pub fn envs(mut self, vars: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>) -> Self {
         self.env.extend(vars.into_iter().map(|(k, v)| (k.as_ref().into(), v.as_ref().into())));
         self
     }
@@ -130,8 +127,7 @@ impl Process {
     pub fn spawn(command: &Command) -> io::Result<Self> {
         let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
         // Unlike its path, this link outlives a rebuild or an upgrade in mid-run.
-        let caliper =
-            if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
+        let caliper = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
         let mut supervisor = tokio::process::Command::new(caliper)
             .arg0("caliper")
             .arg(supervisor::SUBCOMMAND)
@@ -281,10 +277,7 @@ impl Process {
 }
 
 /// Reads once. A pipe that has closed is forgotten, and then never ready.
-async fn read_some(
-    pipe: &mut Option<impl AsyncReadExt + Unpin>,
-    into: &mut impl bytes::BufMut,
-) -> usize {
+async fn read_some(pipe: &mut Option<impl AsyncReadExt + Unpin>, into: &mut impl bytes::BufMut) -> usize {
     let Some(open) = pipe else { return std::future::pending().await };
     let count = open.read_buf(into).await.unwrap_or(0);
     if count == 0 {
@@ -295,10 +288,7 @@ async fn read_some(
 
 /// Takes what an exited program left in a pipe. Its background jobs may hold the pipe open, so
 /// the end of the file cannot be waited for; what they print later is thrown away.
-fn drain(
-    pipe: Option<impl AsyncReadExt + std::os::fd::AsFd + Unpin + Send + 'static>,
-    into: &mut impl bytes::BufMut,
-) {
+fn drain(pipe: Option<impl AsyncReadExt + std::os::fd::AsFd + Unpin + Send + 'static>, into: &mut impl bytes::BufMut) {
     let Some(mut pipe) = pipe else { return };
     let mut left = vec![0; rustix::io::ioctl_fionread(&pipe).unwrap_or(0) as usize];
     let count = rustix::io::read(&pipe, &mut left[..]).unwrap_or(0);

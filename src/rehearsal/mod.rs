@@ -63,7 +63,13 @@ impl Stage {
         Ok(Self { script, script_path: script_path.map(crate::host::real), url, scenes })
     }
 
-    pub fn scene(&self, backend: &'static dyn Backend, role: Role, skills: &[Skill], workspace: &Workspace) -> Arc<Scene> {
+    pub fn scene(
+        &self,
+        backend: &'static dyn Backend,
+        role: Role,
+        skills: &[Skill],
+        workspace: &Workspace,
+    ) -> Arc<Scene> {
         let id = uuid::Uuid::new_v4().simple().to_string();
         let scene = Arc::new(Scene {
             url: format!("{}/{id}", self.url),
@@ -101,7 +107,9 @@ impl Scene {
     pub fn expect(&self, prompt: &str, cue: &Cue) {
         *lock(&self.steps) = VecDeque::from(match &self.schema {
             Some(schema) => self.script.for_grader(prompt, cue, schema),
-            None if Some(prompt) == self.backend.facts().compact => vec![Step::Say("<summary>A scripted summary.</summary>".into())],
+            None if Some(prompt) == self.backend.facts().compact => {
+                vec![Step::Say("<summary>A scripted summary.</summary>".into())]
+            }
             None => self.script.for_agent(prompt, cue, &self.installed),
         });
     }
@@ -153,7 +161,9 @@ async fn serve(
         return axum::Json(json!({ "input_tokens": body.len() / 4, "totalTokens": body.len() / 4 })).into_response();
     }
     let scene = lock(&scenes).get(&scene).and_then(Weak::upgrade);
-    let (Some(scene), Some(protocol), Ok(request)) = (scene, Protocol::of(&path), serde_json::from_slice::<Value>(&body)) else {
+    let (Some(scene), Some(protocol), Ok(request)) =
+        (scene, Protocol::of(&path), serde_json::from_slice::<Value>(&body))
+    else {
         return StatusCode::NOT_FOUND.into_response();
     };
     // A CLI's calls for its own ends, such as a title, come without tools and take no step.

@@ -74,7 +74,11 @@ pub enum Step {
     Run(String),
     Read(PathBuf),
     Write(PathBuf, String),
-    Mcp { server: String, tool: String, input: Value },
+    Mcp {
+        server: String,
+        tool: String,
+        input: Value,
+    },
     /// A tool by the agent's own name for it.
     Tool(String, Value),
     Say(String),
@@ -114,7 +118,8 @@ impl TryFrom<WrittenStep> for Step {
 
     fn try_from(written: WrittenStep) -> Result<Self, Self::Error> {
         let input = written.input.unwrap_or(json!({}));
-        let mcp = written.mcp.as_deref().map(|name| name.split_once('/').ok_or("`mcp` takes SERVER/TOOL")).transpose()?;
+        let mcp =
+            written.mcp.as_deref().map(|name| name.split_once('/').ok_or("`mcp` takes SERVER/TOOL")).transpose()?;
         let wait = written.wait.map(Duration::try_from_secs_f64).transpose().map_err(|_| "`wait` takes seconds")?;
         if written.fail.is_some_and(|status| !(400..600).contains(&status)) {
             return Err("`fail` takes an HTTP status from 400 to 599");
@@ -129,7 +134,9 @@ impl TryFrom<WrittenStep> for Step {
             written.tool.map(|name| Self::Tool(name, input)),
             written.say.map(Self::Say),
             wait.map(Self::Wait),
-            written.fail.map(|status| Self::Fail(Failure { status, kind: written.r#type, message, retry_after: written.retry_after })),
+            written.fail.map(|status| {
+                Self::Fail(Failure { status, kind: written.r#type, message, retry_after: written.retry_after })
+            }),
         ];
         let mut actions = actions.into_iter().flatten();
         match (actions.next(), actions.next()) {
@@ -150,7 +157,8 @@ fn fits(pattern: Option<&Pattern>, text: &str) -> bool {
 
 impl Script {
     pub fn read(path: &Path) -> Result<Self> {
-        let script: Option<Self> = yaml::read(path).map_err(|error| error.hint("docs/rehearsal.md describes the format"))?;
+        let script: Option<Self> =
+            yaml::read(path).map_err(|error| error.hint("docs/rehearsal.md describes the format"))?;
         Ok(Self { digest: digest::short(&text::read(path)?.into()), ..script.unwrap_or_default() })
     }
 
@@ -171,7 +179,8 @@ impl Script {
         if wanted["rubric"].is_object() {
             return vec![Step::Say(self.plan(wanted["follow_ups"]["minItems"].as_u64().unwrap_or(0)).to_string())];
         }
-        let unscripted = JudgeRule { reasoning: Some("The script has no verdict for this.".into()), ..JudgeRule::default() };
+        let unscripted =
+            JudgeRule { reasoning: Some("The script has no verdict for this.".into()), ..JudgeRule::default() };
         let rule = self.judge.iter().find(|rule| {
             fits(rule.when.as_ref(), prompt)
                 && fits(rule.answer.as_ref(), &cue.answer)

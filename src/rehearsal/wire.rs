@@ -78,7 +78,8 @@ impl Protocol {
             None => format!("data: {event}\n\n"),
         };
         let end = if self == Self::OpenAiChat { "data: [DONE]\n\n" } else { "" };
-        ([(header::CONTENT_TYPE, "text/event-stream")], events.iter().map(frame).collect::<String>() + end).into_response()
+        ([(header::CONTENT_TYPE, "text/event-stream")], events.iter().map(frame).collect::<String>() + end)
+            .into_response()
     }
 
     fn refuse(self, failure: &Failure) -> Response {
@@ -98,7 +99,9 @@ impl Protocol {
         };
         let status = StatusCode::from_u16(failure.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         let mut response = (status, Json(json!({ "type": "error", "error": error }))).into_response();
-        response.headers_mut().extend(failure.retry_after.map(|seconds| (header::RETRY_AFTER, HeaderValue::from(seconds))));
+        response
+            .headers_mut()
+            .extend(failure.retry_after.map(|seconds| (header::RETRY_AFTER, HeaderValue::from(seconds))));
         response
     }
 }
@@ -114,9 +117,7 @@ fn anthropic(content: &Content, id: &str, model: &Value, [input, cached, output]
         }
     };
     let usage = json!({ "input_tokens": input, "cache_read_input_tokens": cached, "cache_creation_input_tokens": 0, "output_tokens": output });
-    let message = |content: Value, stop: Option<&str>| {
-        json!({ "id": format!("msg_{id}"), "type": "message", "role": "assistant", "model": model, "content": content, "stop_reason": stop, "usage": usage })
-    };
+    let message = |content: Value, stop: Option<&str>| json!({ "id": format!("msg_{id}"), "type": "message", "role": "assistant", "model": model, "content": content, "stop_reason": stop, "usage": usage });
     let events = vec![
         json!({ "type": "message_start", "message": message(json!([]), None) }),
         json!({ "type": "content_block_start", "index": 0, "content_block": opening }),
@@ -130,9 +131,15 @@ fn anthropic(content: &Content, id: &str, model: &Value, [input, cached, output]
 
 fn responses(content: &Content, id: &str, model: &Value, [input, cached, output]: [u64; 3]) -> Encoded {
     let mut item = match *content {
-        Content::Text(text) => json!({ "type": "message", "role": "assistant", "content": [{ "type": "output_text", "text": text, "annotations": [] }] }),
-        Content::Call(name, Value::String(code)) => json!({ "type": "custom_tool_call", "call_id": id, "name": name, "input": code }),
-        Content::Call(name, input) => json!({ "type": "function_call", "call_id": id, "name": name, "arguments": input.to_string() }),
+        Content::Text(text) => {
+            json!({ "type": "message", "role": "assistant", "content": [{ "type": "output_text", "text": text, "annotations": [] }] })
+        }
+        Content::Call(name, Value::String(code)) => {
+            json!({ "type": "custom_tool_call", "call_id": id, "name": name, "input": code })
+        }
+        Content::Call(name, input) => {
+            json!({ "type": "function_call", "call_id": id, "name": name, "arguments": input.to_string() })
+        }
     };
     item["id"] = json!(format!("item_{id}"));
     item["status"] = json!("completed");
@@ -162,9 +169,7 @@ fn chat(content: &Content, id: &str, model: &Value, [input, cached, output]: [u6
         "prompt_tokens": input + cached, "prompt_tokens_details": { "cached_tokens": cached },
         "completion_tokens": output, "total_tokens": input + cached + output,
     });
-    let envelope = |object: &str, choice: Value, usage: &Value| {
-        json!({ "id": format!("chatcmpl-{id}"), "object": object, "created": 0, "model": model, "choices": [choice], "usage": usage })
-    };
+    let envelope = |object: &str, choice: Value, usage: &Value| json!({ "id": format!("chatcmpl-{id}"), "object": object, "created": 0, "model": model, "choices": [choice], "usage": usage });
     let events = vec![
         envelope("chat.completion.chunk", json!({ "index": 0, "delta": message, "finish_reason": null }), &Value::Null),
         envelope("chat.completion.chunk", json!({ "index": 0, "delta": {}, "finish_reason": finish }), &usage),

@@ -84,19 +84,26 @@ impl Ledger {
     fn reserve(&mut self, kind: Kind, at_least: Amount) -> Answer {
         let Ceiling { cost, tokens, .. } = self.ceiling;
         if self.is_blind {
-            return Answer::No("the CLI has no price for this model, so --max-cost cannot be kept; use --max-tokens".into());
+            return Answer::No(
+                "the CLI has no price for this model, so --max-cost cannot be kept; use --max-tokens".into(),
+            );
         }
         let needed = self.dearest.get(&kind).map(|dearest| dearest.max(at_least));
-        let after = self.reserved.values().flatten().fold(self.spent + needed.unwrap_or_default(), |sum, held| sum + *held);
+        let after =
+            self.reserved.values().flatten().fold(self.spent + needed.unwrap_or_default(), |sum, held| sum + *held);
         let refusal = match (cost, tokens) {
             (None, None) => None,
-            (Some(cost), _) if after.cost > cost + 1e-9 || self.spent.cost >= cost => {
-                Some(format!("${:.4} is spent, and another call would not fit under --max-cost {cost}", self.spent.cost))
+            (Some(cost), _) if after.cost > cost + 1e-9 || self.spent.cost >= cost => Some(format!(
+                "${:.4} is spent, and another call would not fit under --max-cost {cost}",
+                self.spent.cost
+            )),
+            (_, Some(tokens)) if after.tokens > tokens || self.spent.tokens >= tokens => Some(format!(
+                "{} tokens are spent, and another call would not fit under --max-tokens {tokens}",
+                self.spent.tokens
+            )),
+            _ if self.reserved.values().any(Option::is_none) || (needed.is_none() && !self.reserved.is_empty()) => {
+                return Answer::Wait;
             }
-            (_, Some(tokens)) if after.tokens > tokens || self.spent.tokens >= tokens => {
-                Some(format!("{} tokens are spent, and another call would not fit under --max-tokens {tokens}", self.spent.tokens))
-            }
-            _ if self.reserved.values().any(Option::is_none) || (needed.is_none() && !self.reserved.is_empty()) => return Answer::Wait,
             _ => None,
         };
         match refusal {
@@ -126,7 +133,9 @@ impl Ledger {
     fn count_tokens_instead(&mut self, who: &str) -> String {
         let tokens = *self.ceiling.tokens.get_or_insert(DEFAULT_TOKENS);
         self.ceiling.cost = None;
-        format!("{who} reports no cost, so the default --max-cost is not in force; the ceiling is --max-tokens {tokens}")
+        format!(
+            "{who} reports no cost, so the default --max-cost is not in force; the ceiling is --max-tokens {tokens}"
+        )
     }
 }
 
@@ -149,7 +158,8 @@ impl Budget {
         if let Some(agent) = agents.into_iter().find(|agent| ceiling.cost.is_some() && !agent.facts().reports_cost) {
             let name = agent.engine.name();
             if !ceiling.is_default {
-                return Err(Error::environment(format!("{name} reports no cost, so --max-cost cannot be kept")).hint("use --max-tokens"));
+                return Err(Error::environment(format!("{name} reports no cost, so --max-cost cannot be kept"))
+                    .hint("use --max-tokens"));
             }
             events.warn(ledger.count_tokens_instead(name));
         }
@@ -206,7 +216,8 @@ mod tests {
     /// Runs calls of these sizes, `workers` at a time. Gives what was spent, and the most by which
     /// calls in flight together went over their reservations.
     fn simulate(ceiling: u64, workers: usize, calls: &[u64]) -> (u64, u64) {
-        let mut ledger = Ledger { ceiling: Ceiling { tokens: Some(ceiling), ..Ceiling::default() }, ..Ledger::default() };
+        let mut ledger =
+            Ledger { ceiling: Ceiling { tokens: Some(ceiling), ..Ceiling::default() }, ..Ledger::default() };
         let (mut waiting, mut flying, mut excess) = (calls.iter().peekable(), VecDeque::new(), 0);
         loop {
             if flying.len() < workers
@@ -214,7 +225,11 @@ mod tests {
                 && let Answer::Go(ticket) = ledger.reserve(Kind::Turn, Amount::default())
             {
                 waiting.next();
-                flying.push_back((ticket, size, size.saturating_sub(ledger.reserved[&ticket].unwrap_or_default().tokens)));
+                flying.push_back((
+                    ticket,
+                    size,
+                    size.saturating_sub(ledger.reserved[&ticket].unwrap_or_default().tokens),
+                ));
                 excess = excess.max(flying.iter().map(|call| call.2).sum());
             } else if let Some((ticket, size, _)) = flying.pop_front() {
                 ledger.settle(ticket, Kind::Turn, Spend::new(Tokens::new(size, 0, 0, 0), None));

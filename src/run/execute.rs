@@ -108,7 +108,13 @@ impl<'a> Execution<'a> {
     }
 
     /// Runs a hook if the task has it, and gives its ending if it did not succeed.
-    async fn hook(&mut self, phase: Phase, workspace: &Workspace, stop: &CancellationToken, started: &mut Vec<Process>) -> Option<Ending> {
+    async fn hook(
+        &mut self,
+        phase: Phase,
+        workspace: &Workspace,
+        stop: &CancellationToken,
+        started: &mut Vec<Process>,
+    ) -> Option<Ending> {
         let (task, lab) = (&self.plan.task, &self.job.lab);
         let script = if phase == Phase::Setup { &task.setup } else { &task.cleanup }.as_ref()?;
         let output = hook::run(script, workspace, &self.job.spec_folder, stop, started).await;
@@ -116,7 +122,8 @@ impl<'a> Execution<'a> {
             let said = text::tail(&lab.redactor.cleaned(output.merged()), HOOK_OUTPUT_BYTES);
             let last_line = text::excerpt(said.lines().last().unwrap_or("no output"), 200);
             lab.events.warn(format!("the {phase} of `{}` {}: {last_line}", task.name.value, output.ending));
-            let (task_id, attempt, exit_code) = (task.id.clone(), self.attempt.attempt, hook::exit_code(&output.ending));
+            let (task_id, attempt, exit_code) =
+                (task.id.clone(), self.attempt.attempt, hook::exit_code(&output.ending));
             self.attempt.hook_failures.push(HookFailure { task_id, attempt, phase, exit_code, output: said });
         }
         (!output.succeeded()).then_some(output.ending)
@@ -126,9 +133,11 @@ impl<'a> Execution<'a> {
     async fn converse(&mut self, workspace: &mut Workspace, opened: &mut Option<Session<'a>>) -> Result<Tried> {
         let (job, plan) = (self.job, self.plan);
         let before = Survey::of(&workspace.work);
-        let session = opened.insert(Session::open(&job.lab, &job.agent, &job.kit, Role::Task, &plan.history, workspace)?);
+        let session =
+            opened.insert(Session::open(&job.lab, &job.agent, &job.kit, Role::Task, &plan.history, workspace)?);
         let cue = Cue { attempt: self.attempt.attempt, turn: 1, retries: self.attempt.retries, answer: String::new() };
-        let limits = Limits { time: plan.timeout, tool_calls: job.options.probe_steps.filter(|_| plan.record.trigger_only) };
+        let limits =
+            Limits { time: plan.timeout, tool_calls: job.options.probe_steps.filter(|_| plan.record.trigger_only) };
         let Turn { reply, seconds, was_cut } = session.turn(&plan.task.prompt, &cue, limits).await;
 
         self.paid += reply.spend;
@@ -137,7 +146,9 @@ impl<'a> Execution<'a> {
         let finish = match &reply.fault {
             None => Finish::Completed,
             Some(Fault { cause: Cause::Cancelled, .. }) => return Ok(Tried::Cancelled),
-            Some(Fault { cause: Cause::Throttled(asked), .. }) if self.attempt.retries < MOST_RETRIES => return Ok(Tried::Throttled(*asked)),
+            Some(Fault { cause: Cause::Throttled(asked), .. }) if self.attempt.retries < MOST_RETRIES => {
+                return Ok(Tried::Throttled(*asked));
+            }
             Some(Fault { cause: Cause::TimedOut, .. }) => Finish::TimedOut,
             Some(_) => Finish::Broke,
         };
@@ -159,7 +170,8 @@ impl<'a> Execution<'a> {
         let seen = activation::observe(detail.steps(), &self.job.candidates);
         let is_whole = finish == Finish::Completed;
         let expected = self.plan.record.activation_expected.as_ref().filter(|_| is_whole);
-        self.attempt.activation_passed = expected.map(|expected| expected.iter().cloned().collect::<BTreeSet<_>>() == seen.loaded);
+        self.attempt.activation_passed =
+            expected.map(|expected| expected.iter().cloned().collect::<BTreeSet<_>>() == seen.loaded);
         // After a timeout, a load is still a fact, but silence is not.
         let is_known = !seen.loaded.is_empty() || (is_whole && !self.job.candidates.is_empty());
         self.attempt.activated = is_known.then(|| seen.loaded.into_iter().collect());
@@ -173,17 +185,23 @@ impl<'a> Execution<'a> {
         let (job, task, attempt) = (self.job, &self.plan.task, &mut self.attempt);
         let cheated = !attempt.cheat_evidence.is_empty();
         if finish == Finish::Completed && !cheated {
-            attempt.check_results = task.checks.iter().map(|check| claims::evaluate(check, detail, spend, &workspace.work)).collect();
+            attempt.check_results =
+                task.checks.iter().map(|check| claims::evaluate(check, detail, spend, &workspace.work)).collect();
             for finding in &mut attempt.check_results {
                 finding.evidence = text::excerpt(&job.lab.redactor.cleaned(&finding.evidence), 300);
             }
             if let Some(assert) = &task.assert {
-                let runner = assert::Runner { python: job.python.as_deref(), spec_folder: &job.spec_folder, redactor: &job.lab.redactor };
+                let runner = assert::Runner {
+                    python: job.python.as_deref(),
+                    spec_folder: &job.spec_folder,
+                    redactor: &job.lab.redactor,
+                };
                 let (passed, evidence) = runner.run(assert, workspace, detail).await;
                 (attempt.assert_passed, attempt.assert_evidence) = (passed, Some(evidence));
             }
         }
-        let checks = (0..task.checks.len()).map(|index| attempt.check_results.get(index).and_then(|finding| finding.passed));
+        let checks =
+            (0..task.checks.len()).map(|index| attempt.check_results.get(index).and_then(|finding| finding.passed));
         let others = task.assert.iter().map(|_| attempt.assert_passed).chain(task.expect.first().map(|_| None));
         attempt.outcome = Outcome::decide(finish, cheated, &checks.chain(others).collect::<Vec<_>>());
         if self.needs_judge() {
@@ -201,7 +219,10 @@ impl<'a> Execution<'a> {
         self.paid += paid;
         self.record();
         if let Some(fault) = fault.filter(Fault::stops_the_run) {
-            self.ledger.stop(Halt::on(&Fault { detail: format!("{} (as the judge)", fault.detail), ..fault }, judge.agent.facts()), lab);
+            self.ledger.stop(
+                Halt::on(&Fault { detail: format!("{} (as the judge)", fault.detail), ..fault }, judge.agent.facts()),
+                lab,
+            );
         }
     }
 }

@@ -42,11 +42,15 @@ impl Forecast {
         let mut open = vec![0; run.tasks.len()];
         run.open_slots().into_iter().for_each(|(task, _)| open[task] += 1);
         let same_engine = store.summaries(&run.meta.shelf()).into_iter().rev().filter(|(_, summary)| {
-            summary.as_ref().is_ok_and(|summary| (&summary.backend, &summary.model) == (&run.meta.backend, &run.meta.model))
+            summary
+                .as_ref()
+                .is_ok_and(|summary| (&summary.backend, &summary.model) == (&run.meta.backend, &run.meta.model))
         });
-        let earlier: Vec<Run> = same_engine.take(RUNS_CONSULTED).filter_map(|(entry, _)| store::load(&entry.path).ok()).collect();
+        let earlier: Vec<Run> =
+            same_engine.take(RUNS_CONSULTED).filter_map(|(entry, _)| store::load(&entry.path).ok()).collect();
         let like = |name: Option<&str>| {
-            let tasks = earlier.iter().flat_map(|run| &run.tasks).filter(|task| name.is_none_or(|name| task.task_name == name));
+            let tasks =
+                earlier.iter().flat_map(|run| &run.tasks).filter(|task| name.is_none_or(|name| task.task_name == name));
             tasks.flat_map(|task| &task.attempts).filter(|attempt| !attempt.outcome.is_unusable()).collect::<Vec<_>>()
         };
         let all = like(None);
@@ -54,12 +58,19 @@ impl Forecast {
         let total = |measure: fn(&Attempt) -> Option<f64>| {
             let mean = |attempts: &[&Attempt]| stats::mean(attempts.iter().copied().filter_map(measure));
             let overall = mean(&all)?;
-            Some(run.tasks.iter().zip(&open).map(|(task, &n)| n as f64 * mean(&like(Some(&task.task_name))).unwrap_or(overall)).sum::<f64>())
+            Some(
+                run.tasks
+                    .iter()
+                    .zip(&open)
+                    .map(|(task, &n)| n as f64 * mean(&like(Some(&task.task_name))).unwrap_or(overall))
+                    .sum::<f64>(),
+            )
         };
         let to_run: usize = open.iter().sum();
         let estimate = total(|attempt| Some(attempt.duration_seconds)).map(|seconds| Estimate {
             based_on_attempts: all.len(),
-            tokens: total(|attempt| Some((attempt.spend + attempt.judge_spend).tokens()? as f64)).map(|tokens| tokens as u64),
+            tokens: total(|attempt| Some((attempt.spend + attempt.judge_spend).tokens()? as f64))
+                .map(|tokens| tokens as u64),
             cost_usd: total(|attempt| attempt.spend.cost_usd.and((attempt.spend + attempt.judge_spend).cost_usd)),
             wall_seconds: seconds / to_run.clamp(1, workers as usize) as f64,
         });
@@ -71,6 +82,14 @@ impl Forecast {
         });
         let tasks: Vec<_> = tasks.collect();
         let reused = tasks.iter().map(|task| task.reused).sum();
-        Self { spec: run.meta.spec.clone(), engine: run.meta.engine(), rehearsal: run.meta.rehearsal, tasks, to_run, reused, estimate }
+        Self {
+            spec: run.meta.spec.clone(),
+            engine: run.meta.engine(),
+            rehearsal: run.meta.rehearsal,
+            tasks,
+            to_run,
+            reused,
+            estimate,
+        }
     }
 }

@@ -1,5 +1,6 @@
-//! The bars that `--min-score` and `--min-activation` set.
+//! The bars that a user sets, and whether a run meets them.
 
+use crate::compare::{Comparison, Verdict};
 use crate::stats::{self, Tally};
 use crate::store::scores::Scoreboard;
 use crate::store::{Run, TaskRecord};
@@ -26,9 +27,28 @@ impl Ruling {
     pub fn on(what: &str, rate: Option<f64>, flag: &str, bar: f64) -> Self {
         match rate {
             None => Self::Unmeasured(format!("{flag} is set, but {what} was not measured")),
-            Some(rate) if rate + TOLERANCE < bar => Self::Missed(format!("{what} is {:.1}%, below {flag} {bar}", rate * 100.0)),
+            Some(rate) if rate + TOLERANCE < bar => {
+                Self::Missed(format!("{what} is {:.1}%, below {flag} {bar}", rate * 100.0))
+            }
             Some(_) => Self::Met,
         }
+    }
+}
+
+/// For `compare --fail-on-regression`.
+pub fn on_regression(comparison: &Comparison) -> Ruling {
+    let tests = [("success", &comparison.success_test), ("activation", &comparison.activation_test)];
+    let regressed: Vec<_> =
+        tests.iter().filter(|(_, test)| test.verdict == Verdict::Regressed).map(|(what, _)| *what).collect();
+    // Runs that share their attempts were measured, and are the same.
+    let is_measured = tests.iter().any(|(_, test)| test.tasks > 0)
+        || comparison.matched.iter().any(|task| task.delta.or(task.activation_delta).is_some());
+    if !regressed.is_empty() {
+        Ruling::Missed(format!("{} regressed", regressed.join(" and ")))
+    } else if is_measured {
+        Ruling::Met
+    } else {
+        Ruling::Unmeasured("--fail-on-regression is set, but nothing was measured in both runs".to_owned())
     }
 }
 
@@ -42,7 +62,13 @@ struct Bar {
 
 impl Gate {
     fn bars(self) -> impl Iterator<Item = Bar> {
-        let success = |level| Bar { level, what: "success", flag: "--min-score", measure: TaskRecord::success, applies: |task| !task.trigger_only };
+        let success = |level| Bar {
+            level,
+            what: "success",
+            flag: "--min-score",
+            measure: TaskRecord::success,
+            applies: |task| !task.trigger_only,
+        };
         let activation = |level| Bar {
             level,
             what: "activation",
@@ -54,7 +80,8 @@ impl Gate {
     }
 
     pub fn rule(self, run: &Run) -> Ruling {
-        let rulings = self.bars().map(|bar| Ruling::on(bar.what, Scoreboard::of(run, bar.measure).mean, bar.flag, bar.level));
+        let rulings =
+            self.bars().map(|bar| Ruling::on(bar.what, Scoreboard::of(run, bar.measure).mean, bar.flag, bar.level));
         rulings.max().unwrap_or(Ruling::Met)
     }
 
@@ -68,12 +95,20 @@ impl Gate {
     pub fn is_decided(self, run: &Run, remaining: &[u64]) -> bool {
         let (mut all_met, mut one_missed) = (true, false);
         for bar in self.bars() {
-            let tasks = || run.tasks.iter().zip(remaining).filter(|(task, _)| (bar.applies)(task)).map(|(task, &left)| ((bar.measure)(task), left));
+            let tasks = || {
+                run.tasks
+                    .iter()
+                    .zip(remaining)
+                    .filter(|(task, _)| (bar.applies)(task))
+                    .map(|(task, &left)| ((bar.measure)(task), left))
+            };
             if tasks().all(|(tally, _)| tally.total == 0) {
                 return false;
             }
             // An unusable attempt leaves a task's rate between these two extremes.
-            let if_all = |pass: u64| stats::mean(tasks().filter_map(|(t, left)| Tally::new(t.passed + pass * left, t.total + left).rate()));
+            let if_all = |pass: u64| {
+                stats::mean(tasks().filter_map(|(t, left)| Tally::new(t.passed + pass * left, t.total + left).rate()))
+            };
             all_met &= if_all(0).is_some_and(|worst| worst + TOLERANCE >= bar.level);
             one_missed |= if_all(1).is_some_and(|best| best + TOLERANCE < bar.level);
         }

@@ -38,7 +38,10 @@ impl Ledger {
     /// What could not be journalled is still held in memory, but no more is started.
     fn check(&self, written: std::io::Result<()>) {
         if let Err(cause) = written {
-            self.wind_down(Halt::Failed(Error::environment(format!("cannot write {}: {cause}", host::shown(&self.journal.path)))));
+            self.wind_down(Halt::Failed(Error::environment(format!(
+                "cannot write {}: {cause}",
+                host::shown(&self.journal.path)
+            ))));
         }
     }
 

@@ -13,18 +13,26 @@ pub fn merge(parts: Vec<(String, Run)>) -> Result<Run> {
     let mut count = 0;
     for (name, part) in parts {
         let Some(shard @ Shard { index, count: of }) = part.meta.shard else {
-            return Err(Error::input(format!("{name} is not a shard")).hint("shards are made by `caliper run --shard I/N`"));
+            return Err(
+                Error::input(format!("{name} is not a shard")).hint("shards are made by `caliper run --shard I/N`")
+            );
         };
         if let Some((first_name, first)) = by_index.values().next() {
-            let changes = differences::between(first, &part).into_iter().filter(|change| change.aspect != Aspect::Shard);
+            let changes =
+                differences::between(first, &part).into_iter().filter(|change| change.aspect != Aspect::Shard);
             let mut changes: Vec<_> = changes.map(|change| change.message).collect();
             if of != count {
                 changes.push(format!("one is a part of {count} and the other of {of}"));
-            } else if changes.is_empty() && first.tasks.iter().map(|task| &task.task_name).ne(part.tasks.iter().map(|task| &task.task_name)) {
+            } else if changes.is_empty()
+                && first.tasks.iter().map(|task| &task.task_name).ne(part.tasks.iter().map(|task| &task.task_name))
+            {
                 changes.push("the tasks are in another order".to_owned());
             }
             if !changes.is_empty() {
-                return Err(Error::input(format!("{first_name} and {name} are not shards of one run: {}", changes.join("; "))));
+                return Err(Error::input(format!(
+                    "{first_name} and {name} are not shards of one run: {}",
+                    changes.join("; ")
+                )));
             }
         }
         count = of;
@@ -32,7 +40,11 @@ pub fn merge(parts: Vec<(String, Run)>) -> Result<Run> {
             return Err(Error::input(format!("shard {shard} is repeated, in {other} and {name}")));
         }
     }
-    let missing: Vec<_> = (1..=count).filter(|index| !by_index.contains_key(index)).take(20).map(|index| Shard { index, count }).collect();
+    let missing: Vec<_> = (1..=count)
+        .filter(|index| !by_index.contains_key(index))
+        .take(20)
+        .map(|index| Shard { index, count })
+        .collect();
     let mut shards = by_index.into_values().map(|(_, run)| run);
     let (Some(mut whole), true) = (shards.next(), missing.is_empty()) else {
         return Err(Error::input(format!("shards are missing: {}", text::list(missing))));

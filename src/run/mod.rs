@@ -56,9 +56,14 @@ impl Halt {
     pub fn on(fault: &Fault, agent: &Facts) -> Self {
         let (name, detail) = (agent.name, &fault.detail);
         Self::Failed(match fault.cause {
-            Cause::LoggedOut => Error::environment(format!("{name} is not logged in, or its login was refused: {detail}")).hint(agent.log_in),
-            Cause::OutOfQuota => Error::environment(format!("{name} is out of quota: {detail}")).hint("wait for the limit to reset, or raise it"),
-            Cause::UnknownModel => Error::environment(format!("{name} does not know the model: {detail}")).hint("check --model and --judge-model"),
+            Cause::LoggedOut => {
+                Error::environment(format!("{name} is not logged in, or its login was refused: {detail}"))
+                    .hint(agent.log_in)
+            }
+            Cause::OutOfQuota => Error::environment(format!("{name} is out of quota: {detail}"))
+                .hint("wait for the limit to reset, or raise it"),
+            Cause::UnknownModel => Error::environment(format!("{name} does not know the model: {detail}"))
+                .hint("check --model and --judge-model"),
             _ => Error::environment(detail).hint("`caliper doctor` checks the agents and what they see of the skills"),
         })
     }

@@ -63,8 +63,10 @@ impl Ablation {
     fn new(asked: &[String], skills: &[String], servers: &[String]) -> Result<Self> {
         let mut ablation = Self::default();
         for written in asked {
-            let skill = Some(written.strip_prefix("skill:").unwrap_or(written).to_owned()).filter(|name| skills.contains(name));
-            let server = Some(written.strip_prefix("mcp:").unwrap_or(written).to_owned()).filter(|name| servers.contains(name));
+            let skill =
+                Some(written.strip_prefix("skill:").unwrap_or(written).to_owned()).filter(|name| skills.contains(name));
+            let server =
+                Some(written.strip_prefix("mcp:").unwrap_or(written).to_owned()).filter(|name| servers.contains(name));
             match (skill, server) {
                 (Some(skill), None) => ablation.skills.insert(skill),
                 (None, Some(server)) => ablation.servers.insert(server),
@@ -73,9 +75,13 @@ impl Ablation {
                         .hint(format!("write skill:{written} or mcp:{written}")));
                 }
                 (None, None) => {
-                    let declared: Vec<_> = skills.iter().cloned().chain(servers.iter().map(|name| format!("mcp:{name}"))).collect();
-                    let hint = text::suggest(written, &declared.iter().map(String::as_str).collect::<Vec<_>>(), "declared");
-                    return Err(Error::input(format!("cannot ablate `{written}`: the spec does not declare it")).hint(hint));
+                    let declared: Vec<_> =
+                        skills.iter().cloned().chain(servers.iter().map(|name| format!("mcp:{name}"))).collect();
+                    let hint =
+                        text::suggest(written, &declared.iter().map(String::as_str).collect::<Vec<_>>(), "declared");
+                    return Err(
+                        Error::input(format!("cannot ablate `{written}`: the spec does not declare it")).hint(hint)
+                    );
                 }
             };
         }
@@ -83,7 +89,8 @@ impl Ablation {
     }
 
     fn names(&self) -> Vec<String> {
-        let names: BTreeSet<_> = self.skills.iter().cloned().chain(self.servers.iter().map(|name| format!("mcp:{name}"))).collect();
+        let names: BTreeSet<_> =
+            self.skills.iter().cloned().chain(self.servers.iter().map(|name| format!("mcp:{name}"))).collect();
         names.into_iter().collect()
     }
 }
@@ -96,11 +103,14 @@ fn select(tasks: Vec<Task>, patterns: &[String]) -> Result<Vec<Task>> {
         let readings = [format!("(?i){glob}"), format!("(?i){written}")].map(|reading| Pattern::new(&reading).ok());
         // It is a regular expression only if it finds nothing as plain text with wildcards.
         let found = readings.iter().flatten().map(|pattern| {
-            (0..tasks.len()).filter(|&index| tasks[index].id == *written || pattern.occurs_in(&tasks[index].name)).collect::<Vec<_>>()
+            (0..tasks.len())
+                .filter(|&index| tasks[index].id == *written || pattern.occurs_in(&tasks[index].name))
+                .collect::<Vec<_>>()
         });
         let found = found.into_iter().find(|found| !found.is_empty()).ok_or_else(|| {
             let names = text::list(tasks.iter().map(|task| &task.name.value));
-            Error::input(format!("--task `{written}` matches no task")).hint(format!("the tasks are: {}", text::excerpt(&names, 600)))
+            Error::input(format!("--task `{written}` matches no task"))
+                .hint(format!("the tasks are: {}", text::excerpt(&names, 600)))
         })?;
         found.into_iter().for_each(|index| chosen[index] = true);
     }
@@ -111,7 +121,11 @@ fn refuse_unsupported(facts: &Facts, kit: &Kit, tasks: &[Task], options: &Option
     let name = facts.name;
     let lacking = kit.servers.iter().find(|(_, server)| !facts.transports.contains(&server.transport));
     let refusal = if let Some((server, config)) = lacking {
-        format!("{name} cannot reach the MCP server `{server}` over {}; it has {}", config.transport, text::list(facts.transports))
+        format!(
+            "{name} cannot reach the MCP server `{server}` over {}; it has {}",
+            config.transport,
+            text::list(facts.transports)
+        )
     } else if let Some(task) = tasks.iter().find(|task| task.history.is_some() && !facts.plants_history) {
         format!("{name} cannot resume planted turns, and the task `{}` has `history`", task.name.value)
     } else if options.probe_steps.is_some() && !facts.streams {
@@ -130,7 +144,8 @@ impl Job {
         let server_names: Vec<String> = spec.mcp.keys().cloned().collect();
         let ablation = Ablation::new(&options.ablate, &skill_names, &server_names)?;
         let hidden = hidden_folders(&spec, &skills, store);
-        let (ablated, installed): (Vec<_>, Vec<_>) = skills.into_iter().partition(|skill| ablation.skills.contains(&**skill.name()));
+        let (ablated, installed): (Vec<_>, Vec<_>) =
+            skills.into_iter().partition(|skill| ablation.skills.contains(&**skill.name()));
         let forbidden = forbidden(&spec, &ablated);
         let tasks = select(std::mem::take(&mut spec.tasks), &options.task_patterns)?;
 
@@ -142,14 +157,22 @@ impl Job {
         kit.skills.iter().chain(&ablated).for_each(|skill| skill.learn_secrets(&mut lab.redactor));
         refuse_unsupported(options.engine.backend.facts(), &kit, &tasks, &options)?;
         if options.user_customizations.or(spec.user_customizations) == Some(true) {
-            let own = Customizations::gather(options.engine.backend, &skill_names, &server_names, &mut lab.redactor, &lab.events)?;
+            let own = Customizations::gather(
+                options.engine.backend,
+                &skill_names,
+                &server_names,
+                &mut lab.redactor,
+                &lab.events,
+            )?;
             kit.customizations = Some(Arc::new(own));
         }
 
-        let longest = tasks.iter().map(|task| task.timeout.unwrap_or(options.timeout)).max().filter(|_| !options.dry_run);
+        let longest =
+            tasks.iter().map(|task| task.timeout.unwrap_or(options.timeout)).max().filter(|_| !options.dry_run);
         let judge = tasks.iter().any(|task| !task.expect.is_empty()).then_some(&options.judge);
         let listed: Vec<&Task> = tasks.iter().collect();
-        let (python, agents) = tokio::join!(assert::prepare(&listed, &spec.folder), lab.hire(&options.engine, judge, longest));
+        let (python, agents) =
+            tokio::join!(assert::prepare(&listed, &spec.folder), lab.hire(&options.engine, judge, longest));
         let (python, (agent, judge)) = (python?, agents?);
         let budget = Budget::new(options.ceiling, [&agent].into_iter().chain(&judge), &lab.events)?;
         if options.sandbox {
@@ -178,10 +201,31 @@ impl Job {
         let candidates = Candidate::all(named.map(|(name, skill)| (name, skill.front.body.as_str())));
         let judge = judge.map(|agent| Judge { agent, time_limit: options.judge_timeout });
 
-        let mut job = Self { lab, options, agent, judge, budget, kit, tasks: Vec::new(), candidates, forbidden, python, spec_folder: spec.folder };
-        let skill_digests: BTreeMap<_, _> = job.kit.skills.iter().map(|skill| (skill.name().to_string(), skill.files.digest())).collect();
+        let mut job = Self {
+            lab,
+            options,
+            agent,
+            judge,
+            budget,
+            kit,
+            tasks: Vec::new(),
+            candidates,
+            forbidden,
+            python,
+            spec_folder: spec.folder,
+        };
+        let skill_digests: BTreeMap<_, _> =
+            job.kit.skills.iter().map(|skill| (skill.name().to_string(), skill.files.digest())).collect();
         let script = job.lab.stage.as_ref().map(|stage| &stage.script.digest);
-        let shared = json!([skill_digests, meta.ablated, meta.conditions, meta.sandbox, job.agent.engine.to_string(), meta.cli_version, script]);
+        let shared = json!([
+            skill_digests,
+            meta.ablated,
+            meta.conditions,
+            meta.sandbox,
+            job.agent.engine.to_string(),
+            meta.cli_version,
+            script
+        ]);
         let mut loaded = HashMap::new();
         let planned = tasks.into_iter().map(|task| job.plan(task, &shared, ablation.skills.is_empty(), &mut loaded));
         job.tasks = planned.collect::<Result<_>>()?;
@@ -189,7 +233,13 @@ impl Job {
         Ok((job, Run { meta, skills, tasks, ..Run::default() }))
     }
 
-    fn plan(&self, task: Task, shared: &Value, expects_activation: bool, loaded: &mut HashMap<Fixture, Arc<Bundle>>) -> Result<PlannedTask> {
+    fn plan(
+        &self,
+        task: Task,
+        shared: &Value,
+        expects_activation: bool,
+        loaded: &mut HashMap<Fixture, Arc<Bundle>>,
+    ) -> Result<PlannedTask> {
         let mut fixtures = Vec::new();
         for fixture in &task.files {
             if !loaded.contains_key(fixture) {
@@ -198,7 +248,8 @@ impl Job {
             fixtures.extend(loaded.get(fixture).cloned());
         }
         let written = task.history.iter().flat_map(|history| history.turns.clone()).collect::<Vec<_>>();
-        let activates = task.activates.as_ref().map(|names| names.iter().map(|name| name.value.clone()).collect::<BTreeSet<_>>());
+        let activates =
+            task.activates.as_ref().map(|names| names.iter().map(|name| name.value.clone()).collect::<BTreeSet<_>>());
         let hooks = [&task.setup, &task.cleanup].map(|hook| hook.as_ref().map(|script| self.with_named_files(script)));
         let assert = task.assert.as_ref().map(|assert| match assert {
             Assert::Inline(code) | Assert::Python(_, code) => self.with_named_files(code),
@@ -237,7 +288,9 @@ impl Job {
     fn with_named_files(&self, script: &str) -> Value {
         let named = script.split("CALIPER_SPEC_DIR").skip(1).filter_map(|rest| {
             let rest = rest.trim_start_matches(['}', '"']).strip_prefix('/')?;
-            digest_of_file(&self.spec_folder.join(rest.split(|c: char| c.is_whitespace() || "\"';|&)".contains(c)).next()?))
+            digest_of_file(
+                &self.spec_folder.join(rest.split(|c: char| c.is_whitespace() || "\"';|&)".contains(c)).next()?),
+            )
         });
         json!([script, named.collect::<Vec<_>>()])
     }
@@ -259,11 +312,25 @@ fn digest_of_file(path: &Path) -> Option<String> {
 
 fn conditions(spec: &Spec, kit: &Kit, agent: &Agent) -> BTreeMap<String, String> {
     // The spec's folder differs from one machine to the next, and shards must still merge.
-    let portable = |value: Value| digest::short(&json!(value.to_string().replace(&*spec.folder.to_string_lossy(), ".")));
-    let own_files = spec.mcp.values().flat_map(|server| server.argv()).map(Path::new).filter(|path| path.starts_with(&spec.folder) && path.is_file());
-    let own_folders = spec.sandbox.extra_path.iter().filter(|path| path.starts_with(&spec.folder) && **path != spec.folder);
+    let portable =
+        |value: Value| digest::short(&json!(value.to_string().replace(&*spec.folder.to_string_lossy(), ".")));
+    let own_files = spec
+        .mcp
+        .values()
+        .flat_map(|server| server.argv())
+        .map(Path::new)
+        .filter(|path| path.starts_with(&spec.folder) && path.is_file());
+    let own_folders =
+        spec.sandbox.extra_path.iter().filter(|path| path.starts_with(&spec.folder) && **path != spec.folder);
     let mut conditions = vec![
-        ("`sandbox`", portable(json!([spec.sandbox.forbidden_files, spec.sandbox.extra_path, own_folders.map(|path| digest_of_file(path)).collect::<Vec<_>>()]))),
+        (
+            "`sandbox`",
+            portable(json!([
+                spec.sandbox.forbidden_files,
+                spec.sandbox.extra_path,
+                own_folders.map(|path| digest_of_file(path)).collect::<Vec<_>>()
+            ])),
+        ),
         ("the provider settings", agent.login.digest()),
     ];
     if !spec.mcp.is_empty() {
@@ -277,8 +344,13 @@ fn forbidden(spec: &Spec, ablated: &[Skill]) -> Forbidden {
     let key = spec.answer_key();
     let paths = key.files.iter().map(|path| path.display().to_string()).chain([".caliper/results".to_owned()]);
     let candidates = Candidate::all(ablated.iter().map(|skill| (&**skill.name(), skill.front.body.as_str())));
-    let files = |skill: &Skill| skill.files.files.keys().map(|name| skill.folder.join(name).display().to_string()).collect();
-    Forbidden { patterns: key.patterns, paths: paths.collect(), ablated: candidates.into_iter().zip(ablated.iter().map(files)).collect() }
+    let files =
+        |skill: &Skill| skill.files.files.keys().map(|name| skill.folder.join(name).display().to_string()).collect();
+    Forbidden {
+        patterns: key.patterns,
+        paths: paths.collect(),
+        ablated: candidates.into_iter().zip(ablated.iter().map(files)).collect(),
+    }
 }
 
 /// The folders in which an agent could find the spec, the results or a skill's source.
@@ -294,7 +366,9 @@ fn hidden_folders(spec: &Spec, skills: &[Skill], store: &Store) -> Vec<PathBuf> 
 
 /// The fields of a run that say who answered and who judged.
 pub fn describe_engines(lab: &Lab, agent: &Agent, judge: Option<&Agent>) -> Meta {
-    let script = |stage: &crate::rehearsal::Stage| Some(ScriptUsed { path: stage.script_path.clone()?, digest: stage.script.digest.clone() });
+    let script = |stage: &crate::rehearsal::Stage| {
+        Some(ScriptUsed { path: stage.script_path.clone()?, digest: stage.script.digest.clone() })
+    };
     Meta {
         timestamp: jiff::Timestamp::now(),
         era: Some(ERA.to_owned()),

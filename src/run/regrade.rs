@@ -20,12 +20,16 @@ pub fn prepare(old: &Run, spec: Option<&Spec>, judge: &Judge, lab: &Lab) -> Resu
         match spec.map(|spec| spec.tasks.iter().find(|written| written.name.value == name)) {
             Some(Some(written)) if !written.expect.is_empty() => {
                 if task.prompt.get_or_insert_with(|| written.prompt.value.clone()) != &written.prompt.value {
-                    lab.events.warn(format!("the prompt of `{name}` has changed; the judge sees the one that the agent was given"));
+                    lab.events.warn(format!(
+                        "the prompt of `{name}` has changed; the judge sees the one that the agent was given"
+                    ));
                 }
                 task.set_expect(&written.expect);
                 task.trigger_only = false;
             }
-            Some(_) if task.expect.is_some() => lab.events.warn(format!("the spec has no `expect` for `{name}`; the saved one is used")),
+            Some(_) if task.expect.is_some() => {
+                lab.events.warn(format!("the spec has no `expect` for `{name}`; the saved one is used"))
+            }
             _ => {}
         }
         let judging = judge.fingerprint(&task.expect_items, lab);
@@ -43,7 +47,8 @@ pub fn prepare(old: &Run, spec: Option<&Spec>, judge: &Judge, lab: &Lab) -> Resu
         return Err(Error::input("the run has no attempt for a judge to decide")
             .hint("only `expect` is judged, and runs of the Python tool before 0.21 did not save it: pass --spec"));
     }
-    let Meta { judge_backend, judge_model, requested_judge_model, judge_cli_version, script, .. } = describe_engines(lab, &judge.agent, Some(&judge.agent));
+    let Meta { judge_backend, judge_model, requested_judge_model, judge_cli_version, script, .. } =
+        describe_engines(lab, &judge.agent, Some(&judge.agent));
     run.meta = Meta {
         judge_backend,
         judge_model,
@@ -73,7 +78,11 @@ pub async fn run(judge: &Judge, lab: &Lab, ledger: &Ledger, workers: u32) {
     lab.events.emit(Event::Planned { total: slots.len() as u64, what: "verdicts" });
     let grade = async |(index, number): (usize, u32)| {
         let task = &saved.tasks[index];
-        let Some(mut attempt) = task.attempt(number).cloned().filter(|_| !lab.stop.is_cancelled() && !ledger.is_halted()) else { return };
+        let Some(mut attempt) =
+            task.attempt(number).cloned().filter(|_| !lab.stop.is_cancelled() && !ledger.is_halted())
+        else {
+            return;
+        };
         let Ok(detail) = attempt.body.get() else { return };
         let label = format!("{} #{number}", task.task_name);
         lab.events.emit(Event::Started { label: label.clone() });

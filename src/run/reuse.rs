@@ -17,7 +17,9 @@ pub fn resumable(store: &Store, shelf: &str, is_ablated: bool, shard: Option<Sha
         return Err(Error::input(format!("there is no run of `{shelf}` to resume")).hint("run it without --resume"));
     };
     if entry.is_live() {
-        return Err(Error::environment(format!("the run {} is still going", entry.id)).hint("wait for it, or interrupt it"));
+        return Err(
+            Error::environment(format!("the run {} is still going", entry.id)).hint("wait for it, or interrupt it")
+        );
     }
     store::load(&entry.path)
 }
@@ -26,10 +28,14 @@ pub fn resumable(store: &Store, shelf: &str, is_ablated: bool, shard: Option<Sha
 pub fn resume(run: &mut Run, earlier: Run) -> Result<()> {
     let id = earlier.meta.id.clone().unwrap_or_default();
     if earlier.meta.caliper_version.is_none() {
-        return Err(Error::input(format!("cannot resume {id}: the Python tool made it, and did not record what it depended on")));
+        return Err(Error::input(format!(
+            "cannot resume {id}: the Python tool made it, and did not record what it depended on"
+        )));
     }
     // A longer time limit is a reason to resume, and which model answers is not known yet.
-    let changes = differences::between(&earlier, run).into_iter().filter(|change| !matches!(change.aspect, Aspect::Timeout | Aspect::Resolved));
+    let changes = differences::between(&earlier, run)
+        .into_iter()
+        .filter(|change| !matches!(change.aspect, Aspect::Timeout | Aspect::Resolved));
     let changes: Vec<_> = changes.map(|change| change.message).collect();
     if !changes.is_empty() {
         return Err(Error::input(format!("cannot resume {id}: {}", changes.join("; ")))
@@ -55,10 +61,13 @@ pub fn reuse(job: &Job, run: &mut Run, store: &Store) -> usize {
     let mut current = None;
     for (entry, summary) in store.summaries(&run.meta.shelf()).into_iter().rev() {
         let Ok(summary) = summary else { continue };
-        if (&summary.backend, &summary.model) == (&run.meta.backend, &run.meta.model) && summary.cli_version == run.meta.cli_version {
+        if (&summary.backend, &summary.model) == (&run.meta.backend, &run.meta.model)
+            && summary.cli_version == run.meta.cli_version
+        {
             current = current.or(summary.resolved_model);
         }
-        let can_help = |task: usize| !open[task].is_empty() && summary.fingerprints.contains(&job.tasks[task].fingerprint.work);
+        let can_help =
+            |task: usize| !open[task].is_empty() && summary.fingerprints.contains(&job.tasks[task].fingerprint.work);
         let wanting: Vec<usize> = (0..open.len()).filter(|&task| can_help(task)).collect();
         let Some(Ok(saved)) = (!wanting.is_empty()).then(|| store::load(&entry.path)) else { continue };
         let mut by_fingerprint: HashMap<_, Vec<&Attempt>> = HashMap::new();
@@ -72,11 +81,18 @@ pub fn reuse(job: &Job, run: &mut Run, store: &Store) -> usize {
             for &attempt in by_fingerprint.get(&Some(&plan.fingerprint)).into_iter().flatten() {
                 // Shards take only their own numbers, or two of them could take the same attempt.
                 let own = open[task].iter().position(|number| *number == attempt.attempt);
-                let Some(slot) = own.or((run.meta.shard.is_none() && !open[task].is_empty()).then_some(0)) else { continue };
-                if attempt.duration_seconds <= plan.timeout.as_secs_f64() && attempt.id.clone().is_some_and(|id| taken.insert(id)) {
+                let Some(slot) = own.or((run.meta.shard.is_none() && !open[task].is_empty()).then_some(0)) else {
+                    continue;
+                };
+                if attempt.duration_seconds <= plan.timeout.as_secs_f64()
+                    && attempt.id.clone().is_some_and(|id| taken.insert(id))
+                {
                     let reused_from = attempt.reused_from.clone().or(Some(entry.id.clone()));
                     let (number, hook_failures) = (open[task].remove(slot), Vec::new());
-                    run.record(task, Attempt { attempt: number, reused_from, hook_failures, workspace: None, ..attempt.clone() });
+                    run.record(
+                        task,
+                        Attempt { attempt: number, reused_from, hook_failures, workspace: None, ..attempt.clone() },
+                    );
                     count += 1;
                 }
             }

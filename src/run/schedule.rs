@@ -49,7 +49,8 @@ impl Queue {
     }
 
     fn offer(&mut self, task: usize) {
-        self.ready[usize::from(self.is_exclusive[task])].extend(self.left[task].pop_front().map(|attempt| Reverse((attempt, task))));
+        self.ready[usize::from(self.is_exclusive[task])]
+            .extend(self.left[task].pop_front().map(|attempt| Reverse((attempt, task))));
     }
 
     fn can_start(&self) -> bool {
@@ -88,14 +89,20 @@ pub async fn run(job: &Arc<Job>, ledger: &Arc<Ledger>, abandon: &CancellationTok
     let [agents, judges] = [(); 2].map(|()| Arc::new(Semaphore::new(options.workers as usize)));
     let mut workers = JoinSet::<(usize, Option<Outcome>)>::new();
     loop {
-        if options.stop_early && queue.can_start() && !ledger.is_halted() && options.gate.is_decided(&ledger.run(), &remaining) {
+        if options.stop_early
+            && queue.can_start()
+            && !ledger.is_halted()
+            && options.gate.is_decided(&ledger.run(), &remaining)
+        {
             ledger.wind_down(Halt::GateDecided);
         }
         let is_open = !ledger.is_halted() && !lab.stop.is_cancelled() && queue.can_start();
         if !is_open && workers.is_empty() {
             return;
         }
-        let admission = async { (Arc::clone(&agents).acquire_owned().await, job.budget.reserve(Kind::Attempt, Spend::default()).await) };
+        let admission = async {
+            (Arc::clone(&agents).acquire_owned().await, job.budget.reserve(Kind::Attempt, Spend::default()).await)
+        };
         tokio::select! {
             biased;
             () = abandon.cancelled() => return workers.shutdown().await,
@@ -141,12 +148,19 @@ struct Worker {
 }
 
 impl Worker {
-    async fn attempt(&self, task: usize, number: u32, slot: OwnedSemaphorePermit, reservation: Reservation) -> Option<Outcome> {
+    async fn attempt(
+        &self,
+        task: usize,
+        number: u32,
+        slot: OwnedSemaphorePermit,
+        reservation: Reservation,
+    ) -> Option<Outcome> {
         let (lab, record) = (&self.job.lab, &self.job.tasks[task].record);
         let label = format!("{} #{number}", record.task_name);
         lab.events.emit(Event::Started { label: label.clone() });
         // On resuming, an attempt that lacks only its verdict is not paid for again.
-        let unjudged = self.ledger.run().tasks[task].attempt(number).filter(|earlier| earlier.awaits_judge(record)).cloned();
+        let unjudged =
+            self.ledger.run().tasks[task].attempt(number).filter(|earlier| earlier.awaits_judge(record)).cloned();
         let is_done = unjudged.is_some();
         let attempt = unjudged.unwrap_or_else(|| Attempt { attempt: number, ..Attempt::default() });
         let mut execution = Execution::new(&self.job, &self.ledger, task, attempt);

@@ -24,9 +24,9 @@ impl FrontMatter {
     pub fn read(source: &Arc<Source>, folder: Option<&OsStr>, problems: &mut Problems) -> Option<Self> {
         let top = Place::new(source, 0..source.text.lines().next().map_or(0, str::len));
         let Some((end, body)) = split(&source.text) else {
-            problems.error(&top, "the skill has no front matter").hint(
-                "start the file with a `---` line, `name:`, `description:` and another `---` line",
-            );
+            problems
+                .error(&top, "the skill has no front matter")
+                .hint("start the file with a `---` line, `name:`, `description:` and another `---` line");
             return None;
         };
         let keys = yaml::parse(source, end).unwrap_or_else(|error| {
@@ -92,12 +92,7 @@ fn by_line(source: &Arc<Source>, end: usize) -> Node {
 }
 
 /// The Agent Skills rules that real skills bend.
-fn advise(
-    name: &Located<SkillName>,
-    description: &Located<String>,
-    folder: Option<&OsStr>,
-    problems: &mut Problems,
-) {
+fn advise(name: &Located<SkillName>, description: &Located<String>, folder: Option<&OsStr>, problems: &mut Problems) {
     let shown = &name.value;
     if !name.is_standard() {
         problems

@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 use crate::bundle::{self, Bundle};
 use crate::diagnostic::{Place, Problems, Source};
 use crate::error::{Blamed, Error, Result};
+use crate::host;
 use crate::pattern::Pattern;
 use crate::redact::Redactor;
-use crate::host;
 pub use front_matter::FrontMatter;
 pub use name::SkillName;
 
@@ -43,19 +43,23 @@ pub struct AnswerKey {
 impl AnswerKey {
     fn holds(&self, relative: &Path, real: &Path) -> bool {
         let spelled = relative.to_string_lossy();
-        let forbidden = |pattern: &Pattern| {
-            pattern.occurs_in(&spelled) || pattern.occurs_in(&format!("./{spelled}"))
-        };
-        let is_spec = |path: &Path| {
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
-            name.ends_with(".eval.yaml") || name.ends_with(".eval.yml") || name == "evals.json"
-        };
+        let forbidden = |pattern: &Pattern| pattern.occurs_in(&spelled) || pattern.occurs_in(&format!("./{spelled}"));
         relative == Path::new("evals")
-            || is_spec(relative)
-            || is_spec(real)
+            || has_spec_name(relative)
+            || has_spec_name(real)
             || self.files.iter().any(|file| file == real)
             || self.patterns.iter().any(forbidden)
     }
+}
+
+/// Whether a file is called as specs and eval files usually are.
+pub fn has_spec_name(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.ends_with(".eval.yaml") || name.ends_with(".eval.yml") || name == "evals.json"
+}
+
+pub fn is_markdown(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md"))
 }
 
 /// The `SKILL.md` that `path` means: the file itself, or the one in that folder.
@@ -113,7 +117,8 @@ impl Skill {
     pub fn is_for_users_only(&self) -> bool {
         let policy = self.files.files.get(Path::new("agents/openai.yaml"));
         self.front.flag("disable-model-invocation") == Some(true)
-            || policy.is_some_and(|file| String::from_utf8_lossy(&file.bytes).contains("allow_implicit_invocation: false"))
+            || policy
+                .is_some_and(|file| String::from_utf8_lossy(&file.bytes).contains("allow_implicit_invocation: false"))
     }
 
     /// Teaches `redactor` the credentials in the skill's `.env` files.
@@ -158,4 +163,3 @@ fn read_files(folder: &Path, origin: &Origin, key: &AnswerKey, skill_text: &str)
     *main = main.with_bytes(skill_text.as_bytes());
     Ok(files)
 }
-

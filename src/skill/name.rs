@@ -23,9 +23,7 @@ impl SkillName {
 
     /// Whether it follows the Agent Skills rule for names.
     pub fn is_standard(&self) -> bool {
-        let word = |word: &str| {
-            !word.is_empty() && word.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit())
-        };
+        let word = |word: &str| !word.is_empty() && word.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit());
         self.0.len() <= 64 && self.0.split('-').all(word)
     }
 }

@@ -77,10 +77,16 @@ fn check_python(code: &Located<String>, problems: &mut Problems) {
             .hint("`assert:` is Python code, a .py file, or the path of an executable script"),
         Ok(module) => {
             if let [.., Stmt::Expr(last)] = &module.syntax().body[..]
-                && matches!(*last.value, Expr::Compare(_) | Expr::BoolOp(_) | Expr::UnaryOp(_) | Expr::BooleanLiteral(_))
+                && matches!(
+                    *last.value,
+                    Expr::Compare(_) | Expr::BoolOp(_) | Expr::UnaryOp(_) | Expr::BooleanLiteral(_)
+                )
             {
                 problems
-                    .warn(&line_at(last.range.start().into()), "this expression is not asserted, so it passes when false")
+                    .warn(
+                        &line_at(last.range.start().into()),
+                        "this expression is not asserted, so it passes when false",
+                    )
                     .hint("write `assert` in front of it");
             }
         }

@@ -46,7 +46,9 @@ impl Check {
         let claim = match kind {
             "not" => return Self::read(value, problems).map(|check| Self { negated: !check.negated, ..check }),
             "output" => Claim::Output(pattern(&fields, kind, problems)?),
-            "tool" => Claim::Tool { input: pattern(&fields, "input", problems), name: fields.text(kind, problems)?.value },
+            "tool" => {
+                Claim::Tool { input: pattern(&fields, "input", problems), name: fields.text(kind, problems)?.value }
+            }
             "file" => {
                 let path = PathBuf::from(fields.text(kind, problems)?.value);
                 if !host::stays_inside(&path) {

@@ -30,7 +30,8 @@ impl Fixture {
             return Err(Error::input(format!("the destination `{destination}` is outside the workdir"))
                 .hint("write it relative to the workdir, with no `..`"));
         }
-        let into_folder = destination.is_empty() || (source.is_file() && (destination == "." || destination.ends_with('/')));
+        let into_folder =
+            destination.is_empty() || (source.is_file() && (destination == "." || destination.ends_with('/')));
         let name = source.file_name().filter(|_| into_folder).unwrap_or_default();
         Ok(Self { destination: Path::new(destination).join(name), source })
     }

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use crate::diagnostic::{Located, Problems, Source};
+use crate::host;
 use crate::transcript::Planted;
 use crate::yaml::{self, Node};
-use crate::host;
 
 #[derive(Clone, Debug)]
 pub struct History {

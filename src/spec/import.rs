@@ -101,7 +101,9 @@ impl Import {
         }
         if !lost.is_empty() {
             let message = format!("{}: not carried over:\n{}", self.path.display(), lost.join("\n"));
-            problems.add(Severity::Warning, None, message).hint("`caliper import` writes a spec that you can add these to");
+            problems
+                .add(Severity::Warning, None, message)
+                .hint("`caliper import` writes a spec that you can add these to");
         }
         let spec = json!({ "skills": [Path::new(".").join(skill_folder).join(SKILL_FILE)], "tasks": tasks });
         serde_saphyr::to_string(&spec).cannot("write the spec")

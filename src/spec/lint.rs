@@ -12,7 +12,10 @@ pub fn task(task: &Task, problems: &mut Problems) {
     let invokes = task.prompt.trim_start().starts_with(['/', '$']);
     for skill in task.activates.iter().flatten().filter(|skill| !invokes && text::has_word(&task.prompt, skill)) {
         problems
-            .warn(&task.prompt.place.narrowed_to(skill), format!("the prompt names `{}`, the skill that it expects to activate", skill.value))
+            .warn(
+                &task.prompt.place.narrowed_to(skill),
+                format!("the prompt names `{}`, the skill that it expects to activate", skill.value),
+            )
             .hint("that tests the name, not the description; ask as a user who has never heard of the skill");
     }
     if let Some(path) = fixed_temp_path(task) {
@@ -33,7 +36,8 @@ pub fn cut_by_comment(text: &Located<String>, problems: &mut Problems) {
 
 /// The first path under a machine-wide temp folder that the task spells out.
 pub fn fixed_temp_path(task: &Task) -> Option<Located<&str>> {
-    let texts = [task.setup.as_ref(), Some(&task.prompt), task.assert.as_ref().and_then(Assert::python), task.cleanup.as_ref()];
+    let texts =
+        [task.setup.as_ref(), Some(&task.prompt), task.assert.as_ref().and_then(Assert::python), task.cleanup.as_ref()];
     texts.into_iter().flatten().find_map(|text| {
         let words = text.split(|c: char| c.is_whitespace() || "\"'`()<>=,;|&".contains(c));
         let mut words = words.map(|word| word.trim_end_matches(['.', ':', '?', '!']));

@@ -153,8 +153,9 @@ impl Task {
 pub fn name_of(path: &Path) -> Result<String> {
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
     match stem.strip_suffix(".eval").unwrap_or(&stem) {
-        "" | "." | ".." => Err(Error::input(format!("{} gives the spec no name", path.display()))
-            .hint("call it NAME.eval.yaml")),
+        "" | "." | ".." => {
+            Err(Error::input(format!("{} gives the spec no name", path.display())).hint("call it NAME.eval.yaml"))
+        }
         name => Ok(name.to_owned()),
     }
 }

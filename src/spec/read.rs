@@ -14,7 +14,18 @@ use crate::{host, limits};
 
 pub const SPEC_KEYS: &[&str] = &["skills", "sandbox", "mcp", "user_customizations", "tasks"];
 pub const TASK_KEYS: &[&str] = &[
-    "name", "prompt", "expect", "assert", "checks", "activates", "setup", "cleanup", "files", "timeout", "history", "id",
+    "name",
+    "prompt",
+    "expect",
+    "assert",
+    "checks",
+    "activates",
+    "setup",
+    "cleanup",
+    "files",
+    "timeout",
+    "history",
+    "id",
 ];
 
 pub fn spec(source: &Arc<Source>, name: String, folder: &Path, problems: &mut Problems) -> Option<Spec> {

@@ -15,7 +15,8 @@ pub fn neighbours(skill: &Skill) -> Vec<Skill> {
     let mut folders: Vec<PathBuf> = siblings.flatten().map(|entry| entry.path()).filter(|path| path.is_dir()).collect();
     folders.sort();
     let mut names = vec![skill.name().to_lowercase()];
-    let load = |folder: PathBuf| Skill::load(&folder, Origin::Path, &AnswerKey::default(), None, &mut Problems::default());
+    let load =
+        |folder: PathBuf| Skill::load(&folder, Origin::Path, &AnswerKey::default(), None, &mut Problems::default());
     let is_new = |other: &Skill| {
         let name = other.name().to_lowercase();
         !names.contains(&name) && {
@@ -43,7 +44,10 @@ pub fn text(skill: &Skill, neighbours: &[Skill], folder: &Path) -> String {
     };
     let about = |skill: &Skill| text::printable(&text::excerpt(&skill.front.description, 70)).into_owned();
     let name = quoted(skill.name());
-    let mut spec = format!("# Rewrite each TODO, then try the spec for free with `caliper run --rehearse`.\nskills:\n{}", entry(skill));
+    let mut spec = format!(
+        "# Rewrite each TODO, then try the spec for free with `caliper run --rehearse`.\nskills:\n{}",
+        entry(skill)
+    );
     if !neighbours.is_empty() {
         spec += "  # Neighbours compete for the same prompts, as they do on a user's machine.\n";
         spec.extend(neighbours.iter().map(entry));

@@ -177,7 +177,8 @@ pub fn curve(run: &Run) -> Vec<Point> {
             interval: tally.interval(),
             escape_hatches: probes.iter().filter(|probe| probe.escape_hatch).count(),
             gaps: probes.len() - tally.total as usize,
-            context_tokens: stats::mean(probes.iter().filter_map(|probe| Some(probe.context_tokens? as f64))).map(|mean| mean as u64),
+            context_tokens: stats::mean(probes.iter().filter_map(|probe| Some(probe.context_tokens? as f64)))
+                .map(|mean| mean as u64),
         }
     };
     let turns = run.decay.iter().flat_map(|decay| &decay.probe_turns);

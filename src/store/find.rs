@@ -46,7 +46,8 @@ impl Store {
         let written = |path: &Path| path.metadata().and_then(|metadata| metadata.modified()).ok();
         for path in self.results().join(shelf).read_dir().into_iter().flatten().flatten().map(|entry| entry.path()) {
             let id = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-            let is_run = path.extension().is_some_and(|extension| extension == "json" || extension == journal::EXTENSION);
+            let is_run =
+                path.extension().is_some_and(|extension| extension == "json" || extension == journal::EXTENSION);
             // A run has both files while it is being resumed, or if it was killed just after saving.
             if is_run && entries.get(&order(&id)).is_none_or(|other| written(&other.path) < written(&path)) {
                 entries.insert(order(&id), Entry { id, path });
@@ -66,7 +67,9 @@ impl Store {
         let known: Vec<&str> = shelves.iter().map(String::as_str).collect();
         let related = known.iter().filter(|other| other.strip_prefix(&shelf).is_some_and(|rest| rest.starts_with('.')));
         let hint = match related.collect::<Vec<_>>() {
-            _ if known.is_empty() => "runs are saved by `caliper run`, under the nearest folder with .caliper or .git".to_owned(),
+            _ if known.is_empty() => {
+                "runs are saved by `caliper run`, under the nearest folder with .caliper or .git".to_owned()
+            }
             related if related.is_empty() => text::suggest(&shelf, &known, "specs with runs"),
             related => format!("rehearsals and decay runs are kept apart: {}", text::list(related)),
         };
@@ -77,11 +80,14 @@ impl Store {
     pub fn resolve(&self, reference: &str) -> Result<PathBuf> {
         let path = Path::new(reference);
         let is_spec = path.extension().is_some_and(|extension| extension == "yaml" || extension == "yml");
-        let is_results = path.extension().is_some_and(|extension| extension == "json" || extension == journal::EXTENSION);
+        let is_results =
+            path.extension().is_some_and(|extension| extension == "json" || extension == journal::EXTENSION);
         if is_results || (!is_spec && path.exists() && !path.is_dir() && self.entries(reference).is_empty()) {
             return Ok(path.to_owned());
         }
-        let split = reference.rsplit_once('@').filter(|(_, which)| !which.contains('/') && !is_spec && self.entries(reference).is_empty());
+        let split = reference
+            .rsplit_once('@')
+            .filter(|(_, which)| !which.contains('/') && !is_spec && self.entries(reference).is_empty());
         let (name, which) = split.unwrap_or((reference, "latest"));
         self.pick(&self.shelf_named(name)?, which)
     }
@@ -95,8 +101,10 @@ impl Store {
         // A run that is still going is the latest only if there is no other.
         let (live, done): (Vec<_>, Vec<_>) = entries.into_iter().rev().partition(Entry::is_live);
         let ablated = |wanted: bool| {
-            let summaries = self.summaries(shelf).into_iter().rev().filter_map(|(entry, summary)| Some((entry, summary.ok()?)));
-            let mut fitting = summaries.filter(|(entry, Summary { ablated, .. })| ablated.is_empty() != wanted && !entry.is_live());
+            let summaries =
+                self.summaries(shelf).into_iter().rev().filter_map(|(entry, summary)| Some((entry, summary.ok()?)));
+            let mut fitting =
+                summaries.filter(|(entry, Summary { ablated, .. })| ablated.is_empty() != wanted && !entry.is_live());
             fitting.next().map(|(entry, _)| entry)
         };
         let (found, missing) = match which {
@@ -107,7 +115,8 @@ impl Store {
             id => (None, format!("no run `{id}`")),
         };
         found.map(|entry| entry.path).ok_or_else(|| {
-            Error::input(format!("`{shelf}` has {missing}")).hint(format!("`caliper list {}` shows its runs", text::shell_word(shelf)))
+            Error::input(format!("`{shelf}` has {missing}"))
+                .hint(format!("`caliper list {}` shows its runs", text::shell_word(shelf)))
         })
     }
 }

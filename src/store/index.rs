@@ -46,7 +46,8 @@ pub struct Summary {
 
 impl Summary {
     fn of(run: &Run) -> Self {
-        let (success, activation) = (Scoreboard::of(run, TaskRecord::success), Scoreboard::of(run, TaskRecord::activation));
+        let (success, activation) =
+            (Scoreboard::of(run, TaskRecord::success), Scoreboard::of(run, TaskRecord::activation));
         let retention = super::decay::retention(run).map(|point| point.tally);
         let totals = Totals::of(run);
         Self {
@@ -69,7 +70,10 @@ impl Summary {
             interrupted: run.meta.interrupted,
             rehearsal: run.meta.rehearsal,
             decay: run.decay.is_some(),
-            fingerprints: run.attempts().filter_map(|attempt| Some(attempt.fingerprint.as_ref()?.work.clone())).collect(),
+            fingerprints: run
+                .attempts()
+                .filter_map(|attempt| Some(attempt.fingerprint.as_ref()?.work.clone()))
+                .collect(),
         }
     }
 }
@@ -85,7 +89,8 @@ impl Store {
         let mut fresh = HashMap::new();
         let mut is_outdated = false;
         let summarize = |entry: Entry| {
-            let stamp = entry.path.metadata().map(|file| (file.len(), file.ctime(), file.ctime_nsec())).unwrap_or_default();
+            let stamp =
+                entry.path.metadata().map(|file| (file.len(), file.ctime(), file.ctime_nsec())).unwrap_or_default();
             let known = cached.remove(&entry.id).filter(|(then, _)| *then == stamp).map(|(_, summary)| summary);
             let is_new = known.is_none();
             let summary = known.map_or_else(|| super::load(&entry.path).map(|run| Summary::of(&run)), Ok);

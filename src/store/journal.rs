@@ -24,8 +24,14 @@ pub const EXTENSION: &str = "journal";
 enum Entry<'a> {
     Run(Box<Cow<'a, Run>>),
     /// [`Body::get`] reads this shape.
-    Attempt { task: usize, record: Box<Cow<'a, Attempt>> },
-    Conversation { index: usize, record: Box<Cow<'a, Conversation>> },
+    Attempt {
+        task: usize,
+        record: Box<Cow<'a, Attempt>>,
+    },
+    Conversation {
+        index: usize,
+        record: Box<Cow<'a, Conversation>>,
+    },
 }
 
 pub struct Journal {
@@ -50,7 +56,8 @@ impl Journal {
             task.attempts.iter_mut().try_for_each(|attempt| journal.record(index, attempt))?;
         }
         journal.file.sync_data()?;
-        if replace { temporary.persist(path) } else { temporary.persist_noclobber(path) }.map_err(|error| error.error)?;
+        if replace { temporary.persist(path) } else { temporary.persist_noclobber(path) }
+            .map_err(|error| error.error)?;
         Ok(journal)
     }
 
@@ -112,7 +119,8 @@ pub fn recover(path: &Path) -> Result<Run> {
     let written = file.metadata().and_then(|metadata| metadata.modified()).ok();
     run.meta.timestamp = written.and_then(|time| Timestamp::try_from(time).ok()).unwrap_or(run.meta.timestamp);
     run.meta.interrupted = true;
-    run.meta.stopped = Some(if is_live(path) { "it is still running" } else { "caliper was killed before it could finish" }.into());
+    run.meta.stopped =
+        Some(if is_live(path) { "it is still running" } else { "caliper was killed before it could finish" }.into());
     run.settle();
     Ok(run)
 }

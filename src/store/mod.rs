@@ -14,7 +14,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
 use crate::error::{Blamed, Error, Result};
@@ -53,20 +53,25 @@ impl Store {
         self.root.join(".caliper/results")
     }
 
-    /// Starts the journal of `run`, which proves before anything is spent that results can be
-    /// written. A run with no id gets one that no other run has; one with an id is being resumed.
-    pub fn begin(&self, run: &mut Run) -> Result<Journal> {
-        let folder = self.results().join(run.meta.shelf());
-        let begun = fs::create_dir_all(&folder).and_then(|()| {
+    /// Proves, before anything is spent, that a run's results can be written.
+    pub fn check_room(&self, meta: &Meta) -> Result<()> {
+        let folder = self.results().join(meta.shelf());
+        let trial = temporary_beside(&folder.join("run")).and_then(|_| {
             let disk = rustix::fs::statvfs(&folder)?;
-            if disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < LEAST_FREE_SPACE {
-                return Err(io::Error::other("the disk has less than 4 MiB free"));
-            }
-            claim(&folder, run)
+            let is_full = disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < LEAST_FREE_SPACE;
+            if is_full { Err(io::Error::other("the disk has less than 4 MiB free")) } else { Ok(()) }
         });
-        begun
-            .cannot(format_args!("write results to {}", host::shown(&folder)))
-            .map_err(|error| error.hint("nothing was spent; make room or mend the permissions, or run from another folder"))
+        trial.cannot(format_args!("write results to {}", host::shown(&folder))).map_err(|error| {
+            error.hint("nothing was spent; make room or mend the permissions, or run from another folder")
+        })
+    }
+
+    /// Starts the journal of `run`. A run with no id gets one that no other run has; one with an
+    /// id is being resumed.
+    pub fn begin(&self, run: &mut Run) -> Result<Journal> {
+        self.check_room(&run.meta)?;
+        let folder = self.results().join(run.meta.shelf());
+        claim(&folder, run).cannot(format_args!("write results to {}", host::shown(&folder)))
     }
 
     /// Saves `run` in place of its journal or, failing that, wherever it can be.
@@ -79,11 +84,19 @@ impl Store {
             return Ok(Saved { path, trouble: None });
         };
         let trouble = format!("cannot save the run as {}: {cause}", host::shown(&path));
-        let name = format!("caliper-{}-{}-{}.json", run.meta.shelf(), run.meta.id.as_deref().unwrap_or_default(), std::process::id());
-        let mut elsewhere = [std::env::temp_dir(), host::home(), "/var/tmp".into()].into_iter().map(|folder| folder.join(&name));
+        let name = format!(
+            "caliper-{}-{}-{}.json",
+            run.meta.shelf(),
+            run.meta.id.as_deref().unwrap_or_default(),
+            std::process::id()
+        );
+        let mut elsewhere =
+            [std::env::temp_dir(), host::home(), "/var/tmp".into()].into_iter().map(|folder| folder.join(&name));
         match elsewhere.find(|path| write(run, path).is_ok()) {
             Some(path) => Ok(Saved { path, trouble: Some(trouble) }),
-            None => Err(Error::environment(trouble).hint(format!("what was journalled is in {}", journal.path.display()))),
+            None => {
+                Err(Error::environment(trouble).hint(format!("what was journalled is in {}", journal.path.display())))
+            }
         }
     }
 }
@@ -132,7 +145,8 @@ pub fn check_writable(path: &Path) -> Result<()> {
 
 /// A pipe or a device, such as `/dev/stdout`, which must be written to and not replaced.
 fn is_special(path: &Path) -> bool {
-    path.starts_with("/dev") && !path.starts_with("/dev/shm") || path.metadata().is_ok_and(|metadata| !metadata.is_file())
+    path.starts_with("/dev") && !path.starts_with("/dev/shm")
+        || path.metadata().is_ok_and(|metadata| !metadata.is_file())
 }
 
 /// Writes a file so that it is either whole or as it was.
@@ -151,11 +165,13 @@ pub fn write_atomically(path: &Path, contents: impl FnOnce(&mut dyn Write) -> io
     file.persist(path).map(drop).map_err(|error| error.error)
 }
 
-pub fn write(run: &Run, path: &Path) -> io::Result<()> {
-    write_atomically(path, |file| {
-        serde_json::to_writer_pretty(&mut *file, run)?;
-        writeln!(file)
-    })
+pub fn write_json(out: &mut dyn Write, data: &impl Serialize) -> io::Result<()> {
+    serde_json::to_writer_pretty(&mut *out, data)?;
+    writeln!(out)
+}
+
+fn write(run: &Run, path: &Path) -> io::Result<()> {
+    write_atomically(path, |file| write_json(file, run))
 }
 
 /// Reads a results file of any version, or a journal.
@@ -180,8 +196,11 @@ fn parse(json: &str, path: &Path) -> Result<Run> {
         Err(_) => serde_json::from_str::<Versioned>(json).map_or(0, |file| file.schema_version),
     };
     if version > SCHEMA_VERSION {
-        return Err(Error::input(format!("{} has results format {version}, and this caliper reads up to {SCHEMA_VERSION}", host::shown(path)))
-            .hint("upgrade caliper"));
+        return Err(Error::input(format!(
+            "{} has results format {version}, and this caliper reads up to {SCHEMA_VERSION}",
+            host::shown(path)
+        ))
+        .hint("upgrade caliper"));
     }
     let mut run = parsed.bad_input(format_args!("{} is not a results file", host::shown(path)))?;
     if run.meta.k > 100 * crate::limits::ATTEMPTS {

@@ -128,7 +128,20 @@ pub struct Shard {
 impl Shard {
     /// Attempts are dealt out in turn, task by task.
     pub fn holds(self, task: usize, attempt: u32, k: u32) -> bool {
-        (task as u64 * u64::from(k) + u64::from(attempt) - 1) % u64::from(self.count.max(1)) + 1 == u64::from(self.index)
+        (task as u64 * u64::from(k) + u64::from(attempt) - 1) % u64::from(self.count.max(1)) + 1
+            == u64::from(self.index)
+    }
+}
+
+impl std::str::FromStr for Shard {
+    type Err = &'static str;
+
+    fn from_str(written: &str) -> Result<Self, Self::Err> {
+        let numbers = written.split_once('/').and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
+        let shard = numbers.map(|(index, count)| Self { index, count });
+        shard
+            .filter(|shard| (1..=shard.count).contains(&shard.index))
+            .ok_or("write I/N, with I from 1 to N, such as 2/4")
     }
 }
 
@@ -168,7 +181,10 @@ impl Run {
         let (k, shard) = (self.meta.k, self.meta.shard);
         let all = (0..self.tasks.len()).flat_map(|task| (1..=k).map(move |number| (task, number)));
         let own = all.filter(|&(task, number)| shard.is_none_or(|shard| shard.holds(task, number, k)));
-        own.filter(|&(task, number)| self.tasks[task].attempt(number).is_none_or(|attempt| attempt.outcome.is_unusable())).collect()
+        own.filter(|&(task, number)| {
+            self.tasks[task].attempt(number).is_none_or(|attempt| attempt.outcome.is_unusable())
+        })
+        .collect()
     }
 
     /// Brings the run-wide fields up to date with the attempts.
@@ -281,10 +297,17 @@ impl Snapshot {
     pub fn of(skill: &Skill, redactor: &Redactor) -> Self {
         let (source_kind, git) = match &skill.origin {
             Origin::Git { repo, commit, .. } => (SourceKind::Git, Some((repo.clone(), commit.to_string()))),
-            Origin::Path => (SourceKind::Path, skill::git::enclosing(&skill.folder).map(|(top, head)| (top.display().to_string(), head))),
+            Origin::Path => (
+                SourceKind::Path,
+                skill::git::enclosing(&skill.folder).map(|(top, head)| (top.display().to_string(), head)),
+            ),
         };
         let (git_repo, git_sha) = git.unzip();
-        let files = skill.files.files.iter().map(|(name, file)| (name.display().to_string(), SnapshotFile::of(name, file, redactor)));
+        let files = skill
+            .files
+            .files
+            .iter()
+            .map(|(name, file)| (name.display().to_string(), SnapshotFile::of(name, file, redactor)));
         let path = skill.folder.join(skill::SKILL_FILE).display().to_string();
         Self { name: skill.name().to_string(), path, source_kind, git_repo, git_sha, files: files.collect() }
     }

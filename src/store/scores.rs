@@ -81,15 +81,22 @@ impl SkillRow {
         let judged = || {
             let attempts = run.tasks.iter().flat_map(|task| task.attempts.iter().map(move |attempt| (task, attempt)));
             attempts.filter(|(_, attempt)| attempt.activation_passed.is_some()).map(|(task, attempt)| {
-                (task.activation_expected.as_deref().unwrap_or_default(), attempt.activated.as_deref().unwrap_or_default())
+                (
+                    task.activation_expected.as_deref().unwrap_or_default(),
+                    attempt.activated.as_deref().unwrap_or_default(),
+                )
             })
         };
-        let installed: Vec<&String> = run.skills.iter().filter(|_| run.decay.is_none()).map(|skill| &skill.name).collect();
+        let installed: Vec<&String> =
+            run.skills.iter().filter(|_| run.decay.is_none()).map(|skill| &skill.name).collect();
         let seen = judged().flat_map(|(wanted, fired)| wanted.iter().chain(fired));
         let others: BTreeSet<&String> = seen.filter(|name| !installed.contains(name)).collect();
         let row = |skill: &String| {
             let fired_when = |is_wanted: bool| {
-                judged().filter(|(wanted, _)| wanted.contains(skill) == is_wanted).map(|(_, fired)| fired.contains(skill)).collect()
+                judged()
+                    .filter(|(wanted, _)| wanted.contains(skill) == is_wanted)
+                    .map(|(_, fired)| fired.contains(skill))
+                    .collect()
             };
             Self { skill: skill.clone(), wanted: fired_when(true), unwanted: fired_when(false) }
         };
@@ -129,7 +136,8 @@ pub struct Aggregate {
 
 impl Aggregate {
     pub fn of(run: &Run) -> Self {
-        let (success, activation) = (Scoreboard::of(run, TaskRecord::success), Scoreboard::of(run, TaskRecord::activation));
+        let (success, activation) =
+            (Scoreboard::of(run, TaskRecord::success), Scoreboard::of(run, TaskRecord::activation));
         let per_task = |task: &TaskRecord| {
             let tally = task.success();
             json!({ "task_id": task.task_id, "task_name": task.task_name, "k": run.meta.k, "successes": tally.passed, "score": tally.rate() })
@@ -197,7 +205,8 @@ impl Totals {
             attempts.chain(turns().map(|turn| (turn.spend, turn.duration_seconds))).collect()
         };
         let judged = run.attempts().filter_map(|attempt| Some((attempt.judge_spend, attempt.judge_seconds?)));
-        let probes = run.conversations.iter().flat_map(|conversation| &conversation.probes).map(|probe| probe.judge_spend);
+        let probes =
+            run.conversations.iter().flat_map(|conversation| &conversation.probes).map(|probe| probe.judge_spend);
         let planner = run.decay.iter().map(|decay| decay.planner_spend);
         let graders = probes.chain(planner).filter(|spend| spend.usage.is_some()).map(|spend| (spend, 0.0));
         let retries = || run.attempts().map(|attempt| attempt.retries).chain(turns().map(|turn| turn.retries));

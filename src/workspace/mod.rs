@@ -21,8 +21,21 @@ const BASICS: &[&str] = &["LANG", "LC_*", "TZ", "TERM", "USER", "LOGNAME", "SHEL
 
 /// Agents look for these in every folder above the one they work in.
 const INHERITED_FROM_ABOVE: &[&str] = &[
-    ".git", ".claude", ".agents", ".codex", ".opencode", ".pi", ".gemini", ".mcp.json", ".hermes.md", "opencode.json",
-    "opencode.jsonc", "CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "GEMINI.md",
+    ".git",
+    ".claude",
+    ".agents",
+    ".codex",
+    ".opencode",
+    ".pi",
+    ".gemini",
+    ".mcp.json",
+    ".hermes.md",
+    "opencode.json",
+    "opencode.jsonc",
+    "CLAUDE.md",
+    "CLAUDE.local.md",
+    "AGENTS.md",
+    "GEMINI.md",
 ];
 
 /// The folder that holds all the workspaces of one run.
@@ -87,7 +100,9 @@ impl Workspaces {
         let [home, work, tmp] = ["home", "work", "tmp"].map(|name| root.join(name));
         let workspace = Workspace { root, home, work, tmp, keep, sandbox, private: Vec::new() };
         let private_tmp = workspace.sandbox.as_ref().map(|_| workspace.root.join(sandbox::PRIVATE_TMP));
-        for folder in [&workspace.root, &workspace.home, &workspace.work, &workspace.tmp].into_iter().chain(&private_tmp) {
+        for folder in
+            [&workspace.root, &workspace.home, &workspace.work, &workspace.tmp].into_iter().chain(&private_tmp)
+        {
             fs::create_dir(folder).cannot(format_args!("make the workspace {}", folder.display()))?;
         }
         Ok(workspace)

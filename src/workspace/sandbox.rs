@@ -20,7 +20,18 @@ use crate::{host, text};
 pub const PRIVATE_TMP: &str = "slash-tmp";
 
 const SYSTEM: [&str; 12] = [
-    "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix", "/sys", "/snap", "/run/current-system",
+    "/usr",
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/etc",
+    "/opt",
+    "/nix",
+    "/sys",
+    "/snap",
+    "/run/current-system",
 ];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,13 +66,15 @@ impl Sandbox {
             mounts.insert(path.clone(), Mount::Empty);
         }
         // A link inside a mounted folder is already there, and cannot be mounted over.
-        let inherited = |path: &Path| path.ancestors().skip(1).find_map(|above| mounts.get(above)) == Some(&Mount::ReadOnly);
+        let inherited =
+            |path: &Path| path.ancestors().skip(1).find_map(|above| mounts.get(above)) == Some(&Mount::ReadOnly);
         let mounts = mounts.iter().filter(|(path, mount)| **mount == Mount::Empty || !inherited(path));
         let mounts = mounts.map(|(path, mount)| (path.clone(), *mount)).collect();
 
         let on_path: Vec<_> = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
         let top = |path: &PathBuf| Some(Path::new("/tmp").join(path.strip_prefix("/tmp").ok()?.iter().next()?));
-        let mut under_tmp: Vec<_> = hidden.iter().chain(&shown).chain(&on_path).filter_map(top).filter(|p| p.is_dir()).collect();
+        let mut under_tmp: Vec<_> =
+            hidden.iter().chain(&shown).chain(&on_path).filter_map(top).filter(|p| p.is_dir()).collect();
         under_tmp.sort();
         under_tmp.dedup();
         Ok(Self { bwrap, mounts, under_tmp })
@@ -142,7 +155,11 @@ pub fn interpreter(script: &Path) -> Option<PathBuf> {
     BufReader::new(File::open(script).ok()?.take(512)).read_line(&mut line).ok()?;
     let mut words = line.strip_prefix("#!")?.split_whitespace();
     let first = words.next()?;
-    if first.ends_with("/env") { which::which(words.find(|word| !word.starts_with('-'))?).ok() } else { Some(first.into()) }
+    if first.ends_with("/env") {
+        which::which(words.find(|word| !word.starts_with('-'))?).ok()
+    } else {
+        Some(first.into())
+    }
 }
 
 /// What `program` needs in order to start: each link on the way to it, its package, and the same
@@ -155,7 +172,8 @@ fn installation(program: &Path, hidden: &[PathBuf]) -> Vec<PathBuf> {
         let (Some(folder), Some(name)) = (hop.parent().map(host::real), hop.file_name()) else { continue };
         let modules = folder.ancestors().filter(|above| above.ends_with("node_modules")).last();
         let prefix = folder.parent().filter(|above| {
-            folder.ends_with("bin") && ["pyvenv.cfg", "include", "conda-meta"].iter().any(|mark| above.join(mark).exists())
+            folder.ends_with("bin")
+                && ["pyvenv.cfg", "include", "conda-meta"].iter().any(|mark| above.join(mark).exists())
         });
         // A version manager's shim needs the manager and its versions.
         let manager = folder.parent().filter(|_| folder.ends_with("shims"));

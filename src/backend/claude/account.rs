@@ -12,14 +12,23 @@ use crate::{digest, host, text};
 const LISTING_VARIABLE: &str = "SLASH_COMMAND_TOOL_CHAR_BUDGET";
 const LISTING_SETTINGS: [&str; 3] = ["/model", "/skillListingBudgetFraction", "/skillListingMaxDescChars"];
 const VARIABLES: &[&str] = &[
-    "ANTHROPIC_*", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_USE_*", "CLAUDE_CODE_SKIP_*", "CLAUDE_CODE_CLIENT_*", LISTING_VARIABLE,
+    "ANTHROPIC_*",
+    "CLAUDE_CODE_OAUTH_TOKEN",
+    "CLAUDE_CODE_USE_*",
+    "CLAUDE_CODE_SKIP_*",
+    "CLAUDE_CODE_CLIENT_*",
+    LISTING_VARIABLE,
 ];
 const BEDROCK: &[&str] = &["AWS_*"];
 const VERTEX: &[&str] = &["GOOGLE_*", "GCLOUD_PROJECT", "CLOUD_ML_REGION", "VERTEX_REGION_*"];
 /// In the CLI's order of precedence.
 const CREDENTIALS: [&str; 6] = [
-    "CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY", "ANTHROPIC_AUTH_TOKEN",
-    "ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN",
+    "CLAUDE_CODE_USE_BEDROCK",
+    "CLAUDE_CODE_USE_VERTEX",
+    "CLAUDE_CODE_USE_FOUNDRY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "ANTHROPIC_API_KEY",
+    "CLAUDE_CODE_OAUTH_TOKEN",
 ];
 
 fn folder() -> PathBuf {
@@ -63,7 +72,8 @@ pub fn login(model: Option<&str>, keychain: Option<&str>) -> Result<Login> {
     if let Some(helper) = settings["apiKeyHelper"].as_str() {
         // The helper is the user's own command, and expects the user's home.
         let home = host::home();
-        login.settings["apiKeyHelper"] = json!(format!("export HOME={}; {helper}", text::shell_word(&home.to_string_lossy())));
+        login.settings["apiKeyHelper"] =
+            json!(format!("export HOME={}; {helper}", text::shell_word(&home.to_string_lossy())));
         login.found("apiKeyHelper");
     }
     if login.source.is_none() {

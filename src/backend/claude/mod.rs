@@ -8,7 +8,9 @@ use uuid::Uuid;
 
 use super::listing::{self, Listed};
 use super::login::SCRIPTED_KEY;
-use super::{Action, Backend, Brief, Facts, GRADER_PROMPT, Login, Opened, OwnSetup, Role, json_lines, variables, words};
+use super::{
+    Action, Backend, Brief, Facts, GRADER_PROMPT, Login, Opened, OwnSetup, Role, json_lines, variables, words,
+};
 use crate::error::Result;
 use crate::host;
 use crate::mcp::Transport;
@@ -45,7 +47,8 @@ const FACTS: Facts = Facts {
 /// `disableBundledSkills` leaves these two.
 const STUBBORN_SKILLS: [&str; 2] = ["doctor", "plugin-authoring"];
 /// These schedule later work or reach other sessions, neither of which an attempt has.
-const BEYOND_THE_ATTEMPT: &str = "Workflow,CronCreate,CronDelete,CronList,ScheduleWakeup,Monitor,ListAgents,SendMessage";
+const BEYOND_THE_ATTEMPT: &str =
+    "Workflow,CronCreate,CronDelete,CronList,ScheduleWakeup,Monitor,ListAgents,SendMessage";
 const TOOLS: &str = "Bash,Read,Write,Edit,NotebookEdit,Skill,Agent,WebFetch,WebSearch";
 
 const LONGEST_ENTRY: usize = 1536;
@@ -68,7 +71,11 @@ impl Backend for Claude {
     fn scripted_login(&self, model: Option<&str>, url: &str) -> Login {
         let (mut env, settings) = account::listing_preferences();
         // Tool search is off so that a script can call an MCP tool without finding it first.
-        env.extend(variables([("ANTHROPIC_BASE_URL", url), ("ANTHROPIC_API_KEY", SCRIPTED_KEY), ("ENABLE_TOOL_SEARCH", "false")]));
+        env.extend(variables([
+            ("ANTHROPIC_BASE_URL", url),
+            ("ANTHROPIC_API_KEY", SCRIPTED_KEY),
+            ("ENABLE_TOOL_SEARCH", "false"),
+        ]));
         Login::scripted(model, env, settings)
     }
 
@@ -97,14 +104,18 @@ impl Backend for Claude {
         ]);
         let mut args = words("-p --output-format stream-json --verbose --strict-mcp-config");
         args.extend(brief.login.model.iter().flat_map(|model| ["--model".to_owned(), model.clone()]));
-        args.extend(["--settings".into(), workspace.write_private("caliper-settings.json", settings(brief, workspace).to_string())?]);
+        args.extend([
+            "--settings".into(),
+            workspace.write_private("caliper-settings.json", settings(brief, workspace).to_string())?,
+        ]);
 
         if let Role::Grader(schema) = brief.role {
             env.extend(variables([("CLAUDE_CODE_DISABLE_FILE_MENTIONS", "1")]));
             // With a second turn, a verdict given as text would be paid for again as a tool call.
             args.extend(words("--disable-slash-commands --no-session-persistence --max-turns 1"));
             let schema = schema.to_string();
-            let valued = ["--tools", "", "--setting-sources", "", "--system-prompt", GRADER_PROMPT, "--json-schema", &schema];
+            let valued =
+                ["--tools", "", "--setting-sources", "", "--system-prompt", GRADER_PROMPT, "--json-schema", &schema];
             args.extend(valued.map(str::to_owned));
         } else {
             args.extend(subject_args(brief, workspace)?);
@@ -124,9 +135,11 @@ impl Backend for Claude {
             let when = skill.front.keys.get("when_to_use").and_then(|node| node.as_text()).unwrap_or_default();
             let length = skill.front.description.chars().count() + when.chars().count();
             if skill.front.flag("disable-model-invocation") == Some(true) {
-                doubts.push(format!("claude-code does not offer `{name}` to the model: it has disable-model-invocation"));
+                doubts
+                    .push(format!("claude-code does not offer `{name}` to the model: it has disable-model-invocation"));
             } else if skill.front.keys.get("paths").is_some() {
-                doubts.push(format!("claude-code does not offer `{name}` until the agent touches a file in its `paths`"));
+                doubts
+                    .push(format!("claude-code does not offer `{name}` until the agent touches a file in its `paths`"));
             } else {
                 total += name.len() + length.min(LONGEST_ENTRY) + "- : \n".len();
                 if length > LONGEST_ENTRY {

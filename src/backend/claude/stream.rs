@@ -27,7 +27,9 @@ pub struct Stream {
 impl Stream {
     pub fn new(args: Vec<String>, brief: &Brief) -> Self {
         let announced = brief.skills.iter().filter(|skill| {
-            skill.name().is_standard() && skill.front.flag("user-invocable") != Some(false) && skill.front.keys.get("paths").is_none()
+            skill.name().is_standard()
+                && skill.front.flag("user-invocable") != Some(false)
+                && skill.front.keys.get("paths").is_none()
         });
         Self {
             args,
@@ -51,10 +53,13 @@ impl Stream {
                 return Some(Fault::dead_server(name, &format!("claude-code reports it as {status}")));
             }
         }
-        let found: Vec<&str> = event["skills"].as_array().filter(|_| !self.is_grader)?.iter().map(Fields::text).collect();
+        let found: Vec<&str> =
+            event["skills"].as_array().filter(|_| !self.is_grader)?.iter().map(Fields::text).collect();
         let extra: Vec<_> = found.iter().filter(|name| !self.installed.iter().any(|ours| ours == *name)).collect();
         if self.is_closed_set && !extra.is_empty() {
-            reply.warnings.push(format!("claude-code also has skills that the spec does not declare: {}", text::list(extra)));
+            reply
+                .warnings
+                .push(format!("claude-code also has skills that the spec does not declare: {}", text::list(extra)));
         }
         // The event comes again on every turn, by when the agent may have changed its own skills.
         let missing = std::mem::take(&mut self.announced).into_iter().find(|name| !found.contains(&name.as_str()))?;
@@ -72,14 +77,17 @@ impl Stream {
         if !is_subagent {
             reply.model = message["model"].owned().or(reply.model.take());
             let counts = ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"];
-            reply.context_tokens = counts.iter().filter_map(|key| message["usage"][key].as_u64()).reduce(u64::saturating_add);
+            reply.context_tokens =
+                counts.iter().filter_map(|key| message["usage"][key].as_u64()).reduce(u64::saturating_add);
         }
         for block in message["content"].items() {
             let name = block["name"].text();
             match block["type"].text() {
                 "text" if !is_subagent => reply.said(block["text"].text()),
                 "tool_use" if self.is_grader && name == "StructuredOutput" => reply.answer = block["input"].to_string(),
-                "tool_use" => reply.steps.push(Step::call(block["id"].text(), name, kind(name), block["input"].clone())),
+                "tool_use" => {
+                    reply.steps.push(Step::call(block["id"].text(), name, kind(name), block["input"].clone()))
+                }
                 _ => {}
             }
         }
@@ -88,10 +96,15 @@ impl Stream {
     fn user(&self, event: &Value, reply: &mut Reply) {
         let content = &event["message"]["content"];
         for block in content.items().iter().filter(|block| block["type"] == "tool_result") {
-            reply.steps.push(Step::returned(block["tool_use_id"].text(), block["content"].prose(), block["is_error"] == true));
+            reply.steps.push(Step::returned(
+                block["tool_use_id"].text(),
+                block["content"].prose(),
+                block["is_error"] == true,
+            ));
         }
         let invoked = |name: &&String| {
-            content.text().starts_with("<command-") && content.text().contains(&format!("<command-name>/{name}</command-name>"))
+            content.text().starts_with("<command-")
+                && content.text().contains(&format!("<command-name>/{name}</command-name>"))
         };
         if let Some(name) = self.installed.iter().filter(|_| event["isReplay"] == true).find(invoked) {
             reply.steps.push(Step::Injected(name.clone()));
@@ -144,14 +157,19 @@ fn total_spend(result: &Value) -> Spend {
         Tokens::new(input, output, read, written)
     };
     let models: Vec<_> = result["modelUsage"].as_object().into_iter().flat_map(|models| models.values()).collect();
-    let by_model = models.iter().map(|usage| counts(usage, ["inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"]));
+    let by_model = models.iter().map(|usage| {
+        counts(usage, ["inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"])
+    });
     let overall = || {
         let keys = ["input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"];
         result.get("usage").map(|usage| counts(usage, keys))
     };
     // The CLI prices a model that it does not know as if it were the default one.
     let is_priced = models.iter().all(|usage| usage["costBasis"] != "unknown");
-    Spend { usage: by_model.reduce(|a, b| a + b).or_else(overall), cost_usd: result["total_cost_usd"].as_f64().filter(|_| is_priced) }
+    Spend {
+        usage: by_model.reduce(|a, b| a + b).or_else(overall),
+        cost_usd: result["total_cost_usd"].as_f64().filter(|_| is_priced),
+    }
 }
 
 fn kind(tool: &str) -> ToolKind {
@@ -161,7 +179,9 @@ fn kind(tool: &str) -> ToolKind {
         "Write" => ToolKind::Write,
         "Edit" | "MultiEdit" | "NotebookEdit" => ToolKind::Edit,
         "Skill" => ToolKind::Skill,
-        "Agent" | "Task" | "TodoWrite" | "TaskCreate" | "TaskUpdate" | "ToolSearch" | "ReportFindings" => ToolKind::Note,
+        "Agent" | "Task" | "TodoWrite" | "TaskCreate" | "TaskUpdate" | "ToolSearch" | "ReportFindings" => {
+            ToolKind::Note
+        }
         _ => ToolKind::Other,
     }
 }
@@ -185,7 +205,10 @@ impl Dialogue for Stream {
             }
             ("system", "api_retry") => {
                 let (status, delay) = (event["error_status"].as_u64(), event["retry_delay_ms"].as_f64());
-                let mut fault = Fault::refusal(status, &format!("the provider answered {}: {}", event["error_status"], event["error"].text()));
+                let mut fault = Fault::refusal(
+                    status,
+                    &format!("the provider answered {}: {}", event["error_status"], event["error"].text()),
+                );
                 let delay = delay.and_then(|millis| Duration::try_from_secs_f64(millis / 1000.0).ok());
                 let throttled = delay.filter(|_| fault.cause == Cause::Throttled(None));
                 if throttled.is_some() {
@@ -195,7 +218,8 @@ impl Dialogue for Stream {
                 return throttled.map_or(Heard::More, Heard::Throttled);
             }
             ("system", "status") if event["compact_result"].as_str().is_some_and(|result| result != "success") => {
-                reply.fault = Some(Fault::new(Cause::Broken, format!("compaction failed: {}", event["compact_error"].text())));
+                reply.fault =
+                    Some(Fault::new(Cause::Broken, format!("compaction failed: {}", event["compact_error"].text())));
                 return Heard::Abort;
             }
             ("assistant", _) => self.assistant(event, reply),

@@ -75,7 +75,8 @@ impl Backend for Codex {
         let name = user["model_provider"].text();
         let provider = &user["model_providers"][name];
         let mut login = Login::forwarding(&["CODEX_API_KEY", "CODEX_CA_CERTIFICATE"], model);
-        login.settings = pick(&user, &[&LISTING_SETTINGS[..], &PROVIDER_SETTINGS, &[&format!("/model_providers/{name}")]].concat());
+        login.settings =
+            pick(&user, &[&LISTING_SETTINGS[..], &PROVIDER_SETTINGS, &[&format!("/model_providers/{name}")]].concat());
         login.forward_named_in(provider, host::var);
         if !matches!(name, "" | "openai") && provider["requires_openai_auth"] != true {
             if provider["env_key"].as_str().is_none_or(|key| login.get(key).is_some()) {
@@ -132,7 +133,8 @@ impl Backend for Codex {
     }
 
     fn open(&self, brief: &Brief, workspace: &mut Workspace) -> Result<Opened> {
-        let keys: Vec<_> = brief.login.env.iter().map(|(name, _)| name).filter(|name| redact::names_a_secret(name)).collect();
+        let keys: Vec<_> =
+            brief.login.env.iter().map(|(name, _)| name).filter(|name| redact::names_a_secret(name)).collect();
         let mut settings = brief.settings(json!({
             "project_root_markers": [],
             // A login shell would let /etc/profile replace PATH.
@@ -155,7 +157,8 @@ impl Backend for Codex {
         } else {
             args.push("--dangerously-bypass-approvals-and-sandbox".into());
         }
-        workspace.write_private(".codex/config.toml", toml::to_string(&settings).cannot("write Codex's configuration")?)?;
+        workspace
+            .write_private(".codex/config.toml", toml::to_string(&settings).cannot("write Codex's configuration")?)?;
         let thread = (!brief.history.is_empty()).then(|| plant(brief.history, workspace)).transpose()?;
         let home = workspace.home.join(".codex");
         Ok(Opened {
@@ -176,7 +179,9 @@ impl Backend for Codex {
 /// Without `required`, a server that cannot start is passed over in silence.
 fn server(server: &Server) -> Value {
     match server.transport {
-        Transport::Stdio => json!({ "required": true, "command": server.command, "args": server.args, "env": server.env }),
+        Transport::Stdio => {
+            json!({ "required": true, "command": server.command, "args": server.args, "env": server.env })
+        }
         _ => json!({ "required": true, "url": server.url, "http_headers": server.headers }),
     }
 }
@@ -199,7 +204,8 @@ fn grader_settings(instructions: &str) -> Value {
 /// Writes `history` as the rollout of a thread, and gives the thread's id.
 fn plant(history: &[Planted], workspace: &mut Workspace) -> Result<String> {
     let (id, now) = (uuid::Uuid::new_v4().to_string(), Timestamp::now());
-    let message = |role, kind, text| json!({ "type": "message", "role": role, "content": [{ "type": kind, "text": text }] });
+    let message =
+        |role, kind, text| json!({ "type": "message", "role": role, "content": [{ "type": kind, "text": text }] });
     let items = history.iter().enumerate().flat_map(|(index, turn)| match turn {
         Planted::User(text) => vec![message("user", "input_text", text)],
         Planted::Assistant(text) => vec![message("assistant", "output_text", text)],
@@ -215,7 +221,9 @@ fn plant(history: &[Planted], workspace: &mut Workspace) -> Result<String> {
         "id": id, "timestamp": now, "cwd": workspace.work, "originator": "caliper", "cli_version": "", "history_mode": "paginated",
     });
     let lines = [("session_meta", meta)].into_iter().chain(items.map(|item| ("response_item", item))).enumerate();
-    let lines = lines.map(|(ordinal, (kind, payload))| json!({ "timestamp": now, "ordinal": ordinal, "type": kind, "payload": payload }));
+    let lines = lines.map(
+        |(ordinal, (kind, payload))| json!({ "timestamp": now, "ordinal": ordinal, "type": kind, "payload": payload }),
+    );
     let name = format!(".codex/sessions/{}-{id}.jsonl", now.strftime("%Y/%m/%d/rollout-%Y-%m-%dT%H-%M-%S"));
     workspace.write_private(&name, json_lines(lines))?;
     Ok(id)

@@ -39,7 +39,8 @@ impl Stream {
     }
 
     fn count(&mut self, total: &Value, reply: &mut Reply) {
-        let [all, read, written] = ["input_tokens", "cached_input_tokens", "cache_write_input_tokens"].map(|key| total[key].count());
+        let [all, read, written] =
+            ["input_tokens", "cached_input_tokens", "cache_write_input_tokens"].map(|key| total[key].count());
         let uncached = all.saturating_sub(read).saturating_sub(written);
         let total = Spend::new(Tokens::new(uncached, total["output_tokens"].count(), read, written), None);
         reply.spend += total.since(std::mem::replace(&mut self.spent, total));
@@ -61,7 +62,9 @@ fn item(item: &Value, is_complete: bool, reply: &mut Reply) {
             let input = json!({ "command": unwrapped(item["command"].text()) });
             ("shell".to_owned(), ToolKind::Shell, input, item["aggregated_output"].prose())
         }
-        "file_change" => ("apply_patch".to_owned(), ToolKind::Write, json!({ "changes": item["changes"] }), String::new()),
+        "file_change" => {
+            ("apply_patch".to_owned(), ToolKind::Write, json!({ "changes": item["changes"] }), String::new())
+        }
         "mcp_tool_call" => {
             let name = format!("mcp__{}__{}", item["server"].text(), item["tool"].text());
             let output = item["error"]["message"].owned().unwrap_or_else(|| item["result"]["content"].prose());
@@ -87,7 +90,11 @@ fn failure(message: &str) -> Fault {
     let cause = match Fault::refusal(status, message).cause {
         Cause::Broken if says(&["missing environment variable", "refresh token", "sign in again"]) => Cause::LoggedOut,
         Cause::Broken if says(&["at capacity", "rate limit"]) => Cause::Throttled(None),
-        Cause::Broken if says(&["model"]) && says(&["not exist", "not found", "not supported", "no such", "unknown"]) => Cause::UnknownModel,
+        Cause::Broken
+            if says(&["model"]) && says(&["not exist", "not found", "not supported", "no such", "unknown"]) =>
+        {
+            Cause::UnknownModel
+        }
         cause => cause,
     };
     Fault::new(cause, message)
@@ -130,7 +137,8 @@ impl Dialogue for Stream {
             reply.fault = Some(Fault::dead_server(name, why.lines().next().unwrap_or_default()));
         }
         let lines = self.new_rollout_lines();
-        let of_kind = |kind: &'static str| lines.iter().filter(move |line| line["type"] == kind).map(|line| &line["payload"]);
+        let of_kind =
+            |kind: &'static str| lines.iter().filter(move |line| line["type"] == kind).map(|line| &line["payload"]);
         reply.model = of_kind("turn_context").filter_map(|context| context["model"].owned()).next_back();
         if let Some(record) = of_kind("token_usage_record").next_back() {
             reply.context_tokens = record["usage"]["input_tokens"].as_u64();

@@ -62,9 +62,9 @@ impl Cache {
     /// Turns the commit `wanted` of the bare repository `fetched` into a checkout.
     pub fn publish(&self, fetched: &Path, wanted: &str, repo: &str) -> Result<Checkout> {
         let repository = Repository::open_bare(fetched).cannot(format_args!("read {repo}"))?;
-        let commit = repository.find_commit_by_prefix(wanted).map_err(|_| {
-            Error::input(format!("{repo} has no branch, tag or single commit `{wanted}`"))
-        })?;
+        let commit = repository
+            .find_commit_by_prefix(wanted)
+            .map_err(|_| Error::input(format!("{repo} has no branch, tag or single commit `{wanted}`")))?;
         let id = CommitId(commit.id().to_string());
         let staged = fetched.join("checkout");
         let exported = commit.tree().map_err(Into::into).and_then(|tree| export(&repository, &tree, &staged));

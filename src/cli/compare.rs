@@ -1,0 +1,42 @@
+use std::path::PathBuf;
+
+use super::Status;
+use super::output::Style;
+use crate::compare::Comparison;
+use crate::error::{Error, Result};
+use crate::host;
+use crate::report::view;
+use crate::run::gate;
+use crate::store::{self, Store};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Before: a results file, a spec (its latest run), or SPEC@previous, @ablated, @full or @RUN_ID
+    a: String,
+    /// After, named in the same way
+    b: String,
+    /// Exit 3 if success or activation regressed by more than chance
+    #[arg(long)]
+    fail_on_regression: bool,
+    #[command(flatten)]
+    style: Style,
+    /// Write the comparison here, in place of stdout
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+impl Args {
+    pub fn execute(self) -> Result<Status> {
+        let store = Store::discover()?;
+        let (before, after) = (store.resolve(&self.a)?, store.resolve(&self.b)?);
+        let (a, b) = (store::load(&before)?, store::load(&after)?);
+        if host::real(&before) == host::real(&after) {
+            return Err(Error::input(format!("both sides are the same run, {}", host::shown(&before)))
+                .hint("a spec's name means its latest run; name another as SPEC@previous, SPEC@ablated, SPEC@full or SPEC@RUN_ID"));
+        }
+        let comparison = Comparison::of(&a, &b)?;
+        let document = |depth| view::comparison::document(&comparison, [&a, &b], depth);
+        self.style.print(&comparison, document, self.output.as_deref())?;
+        Ok(if self.fail_on_regression { Status::of_ruling(gate::on_regression(&comparison)) } else { Status::Done })
+    }
+}

@@ -1,0 +1,75 @@
+//! Flags that several subcommands share, and the checks on their values.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::error::{Error, Result};
+use crate::limits;
+use crate::rehearsal::Stage;
+use crate::run::gate::Gate;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Rehearsal")]
+pub struct Rehearsal {
+    /// Use the real agent CLI with a scripted model: no account and no spend
+    #[arg(long)]
+    pub rehearse: bool,
+    /// What the scripted model does [default: nothing]
+    #[arg(long, value_name = "FILE", requires = "rehearse")]
+    pub script: Option<PathBuf>,
+}
+
+impl Rehearsal {
+    pub async fn stage(&self) -> Result<Option<Stage>> {
+        if self.rehearse { Stage::open(self.script.as_deref()).await.map(Some) } else { Ok(None) }
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Gates")]
+#[group(id = "gate", multiple = true)]
+pub struct Gates {
+    /// Exit 3 if success is below this rate, from 0 to 1
+    #[arg(long, value_name = "RATE")]
+    min_score: Option<f64>,
+    /// Exit 3 if activation is below this rate, from 0 to 1
+    #[arg(long, value_name = "RATE")]
+    min_activation: Option<f64>,
+}
+
+impl Gates {
+    pub fn gate(&self) -> Result<Gate> {
+        Ok(Gate {
+            min_score: rate("--min-score", self.min_score)?,
+            min_activation: rate("--min-activation", self.min_activation)?,
+        })
+    }
+}
+
+/// A whole number from 1 to `most`.
+pub fn count(flag: &str, value: i64, most: u32) -> Result<u32> {
+    let count = u32::try_from(value).ok().filter(|count| (1..=most).contains(count));
+    count.ok_or_else(|| Error::input(format!("{flag} must be from 1 to the limit of {most}, not {value}")))
+}
+
+pub fn seconds(flag: &str, value: i64) -> Result<Duration> {
+    Ok(Duration::from_secs(count(flag, value, limits::TIMEOUT_SECONDS)?.into()))
+}
+
+pub fn rate(flag: &str, value: Option<f64>) -> Result<Option<f64>> {
+    match value {
+        Some(rate) if !(0.0..=1.0).contains(&rate) => {
+            Err(Error::input(format!("{flag} must be from 0 to 1, not {rate}")).hint("80% is written 0.8"))
+        }
+        _ => Ok(value),
+    }
+}
+
+pub fn dollars(value: Option<f64>) -> Result<Option<f64>> {
+    match value {
+        Some(cost) if !(cost > 0.0 && cost.is_finite()) => {
+            Err(Error::input(format!("--max-cost must be above 0, not {cost}")))
+        }
+        _ => Ok(value),
+    }
+}

@@ -1,0 +1,57 @@
+use serde_json::{Value, json};
+
+use super::Status;
+use super::output::{self, PlainFormat};
+use crate::error::Result;
+use crate::host;
+use crate::report::view;
+use crate::store::{Entry, Store, Summary};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A spec's name or path [default: every spec, with its latest run]
+    spec: Option<String>,
+    /// How to print the list
+    #[arg(short, long, value_enum, default_value_t)]
+    format: PlainFormat,
+}
+
+/// A damaged file is a warning, not the end of the list.
+fn readable(store: &Store, shelf: &str) -> Vec<(Entry, Summary)> {
+    let summaries = store.summaries(shelf).into_iter();
+    let warn = |error: crate::error::Error| output::warn(&error.message, error.hint.as_deref());
+    summaries.filter_map(|(entry, summary)| Some((entry, summary.map_err(warn).ok()?))).collect()
+}
+
+fn describe(entry: &Entry, summary: &Summary) -> Value {
+    let mut row = json!({ "run": entry.id, "path": entry.path });
+    if let (Value::Object(row), Value::Object(fields)) = (&mut row, json!(summary)) {
+        row.extend(fields.into_iter().filter(|(name, _)| name != "fingerprints"));
+    }
+    row
+}
+
+impl Args {
+    pub fn execute(self) -> Result<Status> {
+        let store = Store::discover()?;
+        if let Some(spec) = &self.spec {
+            let shelf = store.shelf_named(spec)?;
+            let runs = readable(&store, &shelf);
+            let rows: Vec<_> = runs.iter().map(|(entry, summary)| describe(entry, summary)).collect();
+            return self.format.print(&rows, || view::listing::runs(&shelf, &runs)).map(|()| Status::Done);
+        }
+        let shelves: Vec<_> = store.shelves().into_iter().map(|shelf| (readable(&store, &shelf), shelf)).collect();
+        let latest = shelves.iter().filter_map(|(runs, shelf)| {
+            runs.last().map(|(entry, summary)| (shelf.clone(), runs.len(), entry, summary))
+        });
+        let latest: Vec<_> = latest.collect();
+        if latest.is_empty() && self.format == PlainFormat::Table {
+            output::note(&format!("No runs in {} yet; `caliper run SPEC` makes one.", host::shown(&store.results())));
+            return Ok(Status::Done);
+        }
+        let rows = latest.iter().map(
+            |(shelf, runs, entry, summary)| json!({ "spec": shelf, "runs": runs, "latest": describe(entry, summary) }),
+        );
+        self.format.print(&rows.collect::<Vec<_>>(), || view::listing::specs(&latest)).map(|()| Status::Done)
+    }
+}

@@ -1,0 +1,141 @@
+//! The command line: one file a subcommand, and the one place where results become exit codes.
+
+mod compare;
+mod decay;
+mod doctor;
+mod flags;
+mod import;
+mod init;
+mod list;
+mod merge;
+mod output;
+mod regrade;
+mod report;
+mod run;
+mod runtime;
+mod validate;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::error::{Blame, Error, Result};
+use crate::report::{diagnostics, progress};
+use crate::run::gate::Ruling;
+
+const EXAMPLES: &str = "\
+Getting started:
+  caliper init my-skill                        write a spec
+  caliper run my-skill.eval.yaml --rehearse    try it for free
+  caliper run my-skill.eval.yaml               measure the skill
+
+Exit codes: 0 ran; 1 bad input; 2 wrong usage, or could not run cleanly; 3 missed a bar that you set; 128 + the signal.";
+
+/// Does the agent pick your skill, does it help, and does it still steer after ten turns?
+#[derive(Parser)]
+#[command(name = "caliper", version, after_help = EXAMPLES, max_term_width = 110)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Write a starter spec for a skill
+    Init(init::Args),
+    /// Check specs, eval files and skills, offline
+    Validate(validate::Args),
+    /// Check the agent CLIs, and show what their models would see of your skills
+    Doctor(doctor::Args),
+    /// Run each task of a spec k times on a real agent, and grade the attempts
+    Run(Box<run::Args>),
+    /// Test whether a skill or a rules file still steers late in a long conversation
+    Decay(Box<decay::Args>),
+    /// Show a saved run
+    Report(report::Args),
+    /// List saved runs
+    List(list::Args),
+    /// Tell whether two runs differ by more than chance
+    Compare(compare::Args),
+    /// Judge a saved run's transcripts again, without running the agent
+    Regrade(regrade::Args),
+    /// Join the shards of a run
+    Merge(merge::Args),
+    /// Write the spec for skill-creator's evals.json or a trigger set
+    Import(import::Args),
+    /// Print the JSON Schema of a spec, for editors
+    Schema,
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+/// How a command ended. Whatever explains it has been printed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Status {
+    Done,
+    BadInput,
+    Unclean,
+    MissedBar,
+    Signalled(u8),
+}
+
+impl Status {
+    fn of_error(error: &Error) -> Self {
+        progress::tell(&diagnostics::error(error));
+        if error.blame == Blame::Input { Self::BadInput } else { Self::Unclean }
+    }
+
+    fn of_ruling(ruling: Ruling) -> Self {
+        let (status, why) = match ruling {
+            Ruling::Met => return Self::Done,
+            Ruling::Missed(why) => (Self::MissedBar, why),
+            Ruling::Unmeasured(why) => (Self::Unclean, why),
+        };
+        progress::tell(&diagnostics::error(&Error::environment(why)));
+        status
+    }
+}
+
+impl Command {
+    fn execute(self) -> Result<Status> {
+        match self {
+            Self::Init(args) => args.execute(),
+            Self::Validate(args) => args.execute(),
+            Self::Doctor(args) => runtime::block_on(async |signals| args.execute(signals).await),
+            Self::Run(args) => runtime::block_on(async |signals| args.execute(signals).await),
+            Self::Decay(args) => runtime::block_on(async |signals| args.execute(signals).await),
+            Self::Regrade(args) => runtime::block_on(async |signals| args.execute(signals).await),
+            Self::Report(args) => args.execute(),
+            Self::List(args) => args.execute(),
+            Self::Compare(args) => args.execute(),
+            Self::Merge(args) => args.execute(),
+            Self::Import(args) => args.execute(),
+            Self::Schema => output::json(&crate::spec::json_schema(), None).map(|()| Status::Done),
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "caliper", &mut script);
+                output::write(None, |out| out.write_all(&script)).map(|()| Status::Done)
+            }
+        }
+    }
+}
+
+pub fn main() -> ExitCode {
+    ExitCode::from(match Cli::parse().command.execute().unwrap_or_else(|error| Status::of_error(&error)) {
+        Status::Done => 0,
+        Status::BadInput => 1,
+        Status::Unclean => 2,
+        Status::MissedBar => 3,
+        Status::Signalled(signal) => 128 + signal,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn the_flags_are_consistent() {
+        super::Cli::command().debug_assert();
+    }
+}

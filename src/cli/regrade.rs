@@ -1,0 +1,85 @@
+use std::path::PathBuf;
+
+use super::Status;
+use super::flags::{self, Rehearsal};
+use super::output::{self, Style};
+use super::runtime::{self, Signals};
+use crate::agent::Lab;
+use crate::backend::Engine;
+use crate::check::judge::Judge;
+use crate::diagnostic::Problems;
+use crate::error::{Error, Result};
+use crate::report::progress::Progress;
+use crate::report::view;
+use crate::run::gate::Ruling;
+use crate::run::{Ledger, regrade};
+use crate::store::{self, Meta, Store};
+use crate::{limits, suite};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A results file, a spec (its latest run), or SPEC@previous, @ablated, @full or @RUN_ID
+    run: String,
+    /// Take each task's `expect` from this spec, in place of the saved one
+    #[arg(long, value_name = "FILE")]
+    spec: Option<PathBuf>,
+    /// Who grades [default: the run's own judge]
+    #[arg(long, value_name = "ENGINE")]
+    judge_model: Option<Engine>,
+    /// Seconds that the judge gets for a verdict
+    #[arg(long, value_name = "SECONDS", default_value_t = 60)]
+    judge_timeout: i64,
+    /// Verdicts at a time
+    #[arg(long, value_name = "N", default_value_t = 4)]
+    workers: i64,
+    #[command(flatten)]
+    rehearsal: Rehearsal,
+    #[command(flatten)]
+    style: Style,
+    /// Save a further copy of the results JSON here
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+fn own_judge(meta: &Meta) -> Result<Engine> {
+    let backend = meta.judge_backend.as_ref().unwrap_or(&meta.backend);
+    let written = format!("{backend}:{}", meta.requested_judge_model.as_deref().unwrap_or_default());
+    written.parse().map_err(|why: String| Error::input(why).hint("pass --judge-model"))
+}
+
+impl Args {
+    pub async fn execute(&self, signals: &Signals) -> Result<Status> {
+        let time_limit = flags::seconds("--judge-timeout", self.judge_timeout)?;
+        let workers = flags::count("--workers", self.workers, limits::WORKERS)?;
+        let (store, progress) = (Store::discover()?, Progress::default());
+        let old = store::load(&store.resolve(&self.run)?)?;
+        if old.decay.is_some() {
+            return Err(Error::input("a run of `decay` cannot be regraded")
+                .hint("its later turns depended on the first verdict"));
+        }
+        let read = |path: &PathBuf| {
+            let mut problems = Problems::default();
+            output::accepted(suite::read_spec(path, None, &mut problems), &problems, path)
+        };
+        let spec = self.spec.as_ref().map(read).transpose()?;
+        self.output.as_deref().map(store::check_writable).transpose()?;
+
+        let engine = self.judge_model.clone().map_or_else(|| own_judge(&old.meta), Ok)?;
+        let mut lab = Lab::new(self.rehearsal.stage().await?, false, progress.events(), signals.stop.child_token())?;
+        let (agent, _) = signals.unless_stopped(lab.hire(&engine, None, Some(time_limit))).await?;
+        let judge = Judge { agent, time_limit };
+        let ledger = Ledger::open(&store, regrade::prepare(&old, spec.as_ref(), &judge, &lab)?)?;
+        signals.abandon.run_until_cancelled(regrade::run(&judge, &lab, &ledger, workers)).await;
+        drop(progress);
+        let (new, saved, halt) = ledger.close(&store, &lab)?;
+
+        let mut flaws = Vec::from_iter(self.output.as_deref().and_then(|path| output::json(&new, Some(path)).err()));
+        flaws.extend(
+            self.style.print_run(&new, |document| view::regrade::add_changes(document, &old, &new), None).err(),
+        );
+        if new.attempts().all(|attempt| attempt.autorater_passed.is_none()) {
+            flaws.push(Error::environment("the judge gave no verdict"));
+        }
+        Ok(runtime::conclude(&saved, halt, flaws, Ruling::Met))
+    }
+}

@@ -1,0 +1,69 @@
+//! What the subcommands that start agents share: the async runtime, signals, and how a run ends.
+
+use std::sync::{Arc, OnceLock};
+
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use super::{Status, output};
+use crate::error::{Blamed, Error, Result};
+use crate::host;
+use crate::run::Halt;
+use crate::run::gate::Ruling;
+use crate::store::Saved;
+
+/// Ctrl-C, SIGTERM and SIGHUP are all alike.
+#[derive(Clone, Default)]
+pub struct Signals {
+    /// Cancelled by the first: agents are ended, `cleanup` runs and the run is saved.
+    pub stop: CancellationToken,
+    /// Cancelled by the second: the run is saved at once.
+    pub abandon: CancellationToken,
+    first: Arc<OnceLock<u8>>,
+}
+
+impl Signals {
+    fn listen() -> std::io::Result<Self> {
+        let signals = Self::default();
+        for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
+            let (mut arrivals, signals) = (signal(kind)?, signals.clone());
+            tokio::spawn(async move {
+                while arrivals.recv().await.is_some() {
+                    match signals.first.set(kind.as_raw_value() as u8) {
+                        Ok(()) => signals.stop.cancel(),
+                        Err(_) => signals.abandon.cancel(),
+                    }
+                }
+            });
+        }
+        Ok(signals)
+    }
+
+    /// Runs `work`, which has nothing to save, unless a signal comes first.
+    pub async fn unless_stopped<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        self.stop.run_until_cancelled(work).await.unwrap_or_else(|| Err(Error::environment("interrupted")))
+    }
+}
+
+/// Runs `command`. However it ends after a signal, the signal is its status.
+pub fn block_on(command: impl AsyncFnOnce(&Signals) -> Result<Status>) -> Result<Status> {
+    let runtime = tokio::runtime::Runtime::new().cannot("start")?;
+    runtime.block_on(async {
+        let signals = Signals::listen().cannot("handle signals")?;
+        let status = command(&signals).await.unwrap_or_else(|error| Status::of_error(&error));
+        Ok(signals.first.get().map_or(status, |signal| Status::Signalled(*signal)))
+    })
+}
+
+/// Says where the run was saved and what kept it from being clean. Only a clean run meets its gate.
+pub fn conclude(saved: &Saved, halt: Option<Halt>, flaws: Vec<Error>, ruling: Ruling) -> Status {
+    output::note(&format!("\nSaved to {}", host::shown(&saved.path)));
+    let halted = match halt {
+        Some(Halt::Failed(error)) => Some(error),
+        Some(Halt::Interrupted) => return Status::Unclean,
+        Some(Halt::GateDecided) | None => None,
+    };
+    let errors: Vec<_> = halted.into_iter().chain(saved.trouble.clone().map(Error::environment)).chain(flaws).collect();
+    errors.iter().for_each(|error| _ = Status::of_error(error));
+    if errors.is_empty() { Status::of_ruling(ruling) } else { Status::Unclean }
+}

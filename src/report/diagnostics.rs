@@ -1,0 +1,40 @@
+//! Problems in a user's file, drawn with the line that causes them.
+
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+
+use super::document::Tone;
+use super::terminal;
+use crate::diagnostic::{Diagnostic, Severity};
+use crate::error::Error;
+use crate::{host, text};
+
+pub fn problem(diagnostic: &Diagnostic) -> String {
+    let Diagnostic { severity, message, place, hint } = diagnostic;
+    let Some(place) = place else { return notice(*severity, message, hint.as_deref()) };
+    let level = if *severity == Severity::Error { Level::ERROR } else { Level::WARNING };
+    // Only the place's first line is quoted, in three parts so that escaping does not move the mark.
+    let source = &place.source.text;
+    let start = source[..place.bytes.start].rfind('\n').map_or(0, |end| end + 1);
+    let end = source[place.bytes.start..].find('\n').map_or(source.len(), |length| place.bytes.start + length);
+    let marked = place.bytes.start..place.bytes.end.min(end);
+    let [before, inside, after] =
+        [start..marked.start, marked.clone(), marked.end..end].map(|part| text::printable(&source[part]));
+    let snippet = Snippet::source(format!("{before}{inside}{after}"))
+        .path(text::printable(&host::shown(&place.source.path)).into_owned())
+        .line_start(place.line())
+        .annotation(AnnotationKind::Primary.span(before.len()..before.len() + inside.len()));
+    let group = Group::with_title(level.primary_title(text::printable(message))).element(snippet);
+    let hint = hint.as_deref().map(|hint| Level::HELP.with_name("hint").message(text::printable(hint)));
+    Renderer::styled().term_width(terminal::width()).render(&[group.elements(hint)]) + "\n"
+}
+
+pub fn error(error: &Error) -> String {
+    notice(Severity::Error, &error.message, error.hint.as_deref())
+}
+
+/// A problem that has no line to point at. It is not wrapped, so that a search of a log finds it.
+pub fn notice(severity: Severity, message: &str, hint: Option<&str>) -> String {
+    let label = if severity == Severity::Error { Tone::Bad.on("error: ") } else { Tone::Warn.on("warning: ") };
+    let hint = hint.map(|hint| Tone::Dim.on("\n hint: ") + hint).unwrap_or_default();
+    terminal::styled(&(label + message + hint))
+}

@@ -1,0 +1,184 @@
+//! The one view model. All its text is plain: each format escapes it for itself.
+
+use std::ops::Add;
+
+use super::chart::Curve;
+use crate::stats::Tally;
+
+/// How much a document holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Depth {
+    Summary,
+    Verbose,
+    /// With every transcript, for a format that can fold them away.
+    Everything,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Tone {
+    #[default]
+    Plain,
+    Strong,
+    Dim,
+    Good,
+    Bad,
+    Warn,
+}
+
+impl Tone {
+    pub fn on(self, text: impl Into<String>) -> Text {
+        Text(vec![(self, text.into())])
+    }
+}
+
+/// Stretches of text, each in its tone.
+#[derive(Clone, Debug, Default)]
+pub struct Text(pub Vec<(Tone, String)>);
+
+impl Text {
+    pub fn plain(&self) -> String {
+        self.0.iter().map(|(_, text)| text.as_str()).collect()
+    }
+}
+
+impl From<String> for Text {
+    fn from(text: String) -> Self {
+        Tone::Plain.on(text)
+    }
+}
+
+impl From<&str> for Text {
+    fn from(text: &str) -> Self {
+        Tone::Plain.on(text)
+    }
+}
+
+impl<T: Into<Self>> Add<T> for Text {
+    type Output = Self;
+
+    fn add(mut self, more: T) -> Self {
+        self.0.extend(more.into().0);
+        self
+    }
+}
+
+impl FromIterator<Self> for Text {
+    fn from_iter<I: IntoIterator<Item = Self>>(parts: I) -> Self {
+        parts.into_iter().fold(Self::default(), Add::add)
+    }
+}
+
+#[derive(Default)]
+pub struct Cell {
+    pub text: Text,
+    /// For a format that can draw a rate and its interval beside the text.
+    pub gauge: Option<Tally>,
+}
+
+impl<T: Into<Text>> From<T> for Cell {
+    fn from(text: T) -> Self {
+        Self { text: text.into(), gauge: None }
+    }
+}
+
+/// How a column behaves when space is short.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Fit {
+    Wraps,
+    /// Kept on one line.
+    Whole,
+    /// Kept on one line, and aligned on the right.
+    Number,
+}
+
+pub struct Table {
+    pub columns: Vec<(String, Fit)>,
+    pub rows: Vec<Vec<Cell>>,
+}
+
+impl Table {
+    pub fn new(columns: &[(&str, Fit)], rows: impl IntoIterator<Item = Vec<Cell>>) -> Self {
+        let columns = columns.iter().map(|&(name, fit)| (name.to_owned(), fit)).collect();
+        Self { columns, rows: rows.into_iter().collect() }
+    }
+
+    /// Drops the columns in which no row has anything to say.
+    pub fn without_empty_columns(mut self) -> Self {
+        for index in (0..self.columns.len()).rev() {
+            if self.rows.iter().all(|row| row[index].text.plain().is_empty()) {
+                self.columns.remove(index);
+                self.rows.iter_mut().for_each(|row| _ = row.remove(index));
+            }
+        }
+        self
+    }
+}
+
+/// A headline rate.
+pub struct Score {
+    pub label: String,
+    pub tally: Tally,
+    pub note: String,
+}
+
+/// Labelled passages under a title: the evidence for a failure, or a transcript.
+pub struct Entry {
+    pub title: Text,
+    pub passages: Vec<Passage>,
+    pub is_failure: bool,
+}
+
+pub struct Passage {
+    pub label: String,
+    pub text: String,
+}
+
+impl Passage {
+    pub fn new(label: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { label: label.into(), text: text.into() }
+    }
+}
+
+pub enum Block {
+    Heading(String),
+    Paragraph(Text),
+    /// Something that the reader must not miss.
+    Callout(Tone, String),
+    Facts(Vec<(&'static str, Text)>),
+    Scores(Vec<Score>),
+    Table(Table),
+    Entries(Vec<Entry>),
+    /// Entries that start folded, and can be filtered for failures.
+    Transcripts(Vec<Entry>),
+    Diff(String),
+    Curve(Curve),
+}
+
+#[derive(Default)]
+pub struct Document {
+    pub title: String,
+    pub subtitle: String,
+    pub blocks: Vec<Block>,
+}
+
+impl Document {
+    pub fn new(title: impl Into<String>, subtitle: &[String]) -> Self {
+        Self { title: title.into(), subtitle: subtitle.join(" · "), blocks: Vec::new() }
+    }
+
+    pub fn add(&mut self, block: Block) {
+        self.blocks.push(block);
+    }
+
+    pub fn section(&mut self, heading: impl Into<String>, block: Block) {
+        self.blocks.extend([Block::Heading(heading.into()), block]);
+    }
+
+    pub fn say(&mut self, text: impl Into<Text>) {
+        self.add(Block::Paragraph(text.into()));
+    }
+
+    pub fn warn(&mut self, text: impl Into<String>) {
+        self.add(Block::Callout(Tone::Warn, text.into()));
+    }
+}

@@ -1,0 +1,40 @@
+//! A document as one HTML file, with no script and nothing to fetch.
+
+use askama::Template;
+
+use super::chart::Curve;
+use super::document::{Block, Document, Fit, Tone};
+use super::view::figures;
+use crate::error::{Blamed, Result};
+use crate::stats::Tally;
+use crate::text;
+
+#[derive(Template)]
+#[template(path = "page.html", config = "src/report/html/askama.toml")]
+struct Page<'a> {
+    document: &'a Document,
+}
+
+pub fn render(document: &Document) -> Result<String> {
+    let page = Page { document }.render().cannot("write the HTML report")?;
+    Ok(text::printable(&page).into_owned() + "\n")
+}
+
+fn class(tone: &Tone) -> String {
+    format!("{tone:?}").to_lowercase()
+}
+
+/// The CSS variables that place a gauge's band and dot.
+fn gauge(tally: &Tally) -> Option<String> {
+    let (rate, interval) = tally.rate().zip(tally.interval())?;
+    let [low, rate, high] = [interval.low, rate, interval.high].map(|share| share * 100.0);
+    Some(format!("--low:{low:.1}%;--rate:{rate:.1}%;--high:{high:.1}%"))
+}
+
+fn rate_class(tally: &Tally) -> String {
+    class(&tally.rate().map_or(Tone::Dim, figures::tone))
+}
+
+fn svg(curve: &Curve) -> askama::Result<String> {
+    curve.svg().map_err(askama::Error::custom)
+}

@@ -1,0 +1,14 @@
+//! What people see. A [`view`] turns a record into a [`Document`], and each format renders that.
+//! No score is computed here.
+
+pub mod chart;
+pub mod diagnostics;
+mod document;
+pub mod html;
+pub mod junit;
+pub mod markdown;
+pub mod progress;
+pub mod terminal;
+pub mod view;
+
+pub use document::{Depth, Document};

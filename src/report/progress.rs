@@ -1,0 +1,95 @@
+//! Live progress on stderr: a bar on a terminal, and a line for each result in a log.
+
+use std::collections::HashSet;
+use std::io::Write;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::document::Tone;
+use super::view::figures;
+use super::{diagnostics, terminal};
+use crate::diagnostic::Severity;
+use crate::events::{Event, Events};
+use crate::text;
+
+/// Writes a line to stderr. If the terminal has gone, the run must still be saved.
+pub fn tell(line: &str) {
+    let _ = writeln!(anstream::stderr().lock(), "{line}");
+}
+
+#[derive(Default)]
+struct State {
+    bar: Option<ProgressBar>,
+    running: Vec<String>,
+    warned: HashSet<String>,
+}
+
+/// The bar goes when this is dropped.
+#[derive(Default)]
+pub struct Progress(Arc<Mutex<State>>);
+
+impl Progress {
+    pub fn events(&self) -> Events {
+        let state = Arc::clone(&self.0);
+        Events::new(move |event| state.lock().unwrap_or_else(PoisonError::into_inner).show(event))
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        if let Some(bar) = self.0.lock().unwrap_or_else(PoisonError::into_inner).bar.take() {
+            bar.finish_and_clear();
+            if bar.is_hidden() {
+                tell("");
+            }
+        }
+    }
+}
+
+impl State {
+    fn show(&mut self, event: Event) {
+        match event {
+            Event::Planned { total, what } => {
+                let style =
+                    ProgressStyle::with_template("{bar:24} {pos}/{len} {prefix} {elapsed:.dim}  {wide_msg:.dim}");
+                let style = style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("━━·");
+                let bar = ProgressBar::new(total).with_style(style).with_prefix(what);
+                if !bar.is_hidden() {
+                    bar.enable_steady_tick(Duration::from_secs(1));
+                }
+                self.bar = Some(bar);
+            }
+            Event::Started { label } => self.running.push(label),
+            Event::Finished { label, outcome, detail } => {
+                if let Some(index) = self.running.iter().position(|running| *running == label) {
+                    self.running.remove(index);
+                }
+                let Some(bar) = &self.bar else { return };
+                bar.inc(1);
+                // The report is about to show the rest, so a terminal keeps only the surprises.
+                if let Some(outcome) = outcome.filter(|outcome| bar.is_hidden() || outcome.is_unusable()) {
+                    let done = Tone::Dim.on(format!("[{}/{}] ", bar.position(), bar.length().unwrap_or(0)));
+                    let result = Tone::Dim.on(format!("  {} {detail}", figures::outcome(outcome)).trim_end());
+                    self.print(&terminal::styled(&(done + figures::mark(outcome) + format!(" {label}") + result)));
+                }
+            }
+            Event::Warning(message) if self.warned.insert(message.clone()) => {
+                self.print(&diagnostics::notice(Severity::Warning, &message, None));
+            }
+            Event::Warning(_) => {}
+            Event::Note(message) => self.print(&terminal::paint(Tone::Dim, &message)),
+        }
+        if let Some(bar) = self.bar.as_ref().filter(|bar| !bar.is_hidden()) {
+            bar.set_message(text::printable(&text::excerpt(&self.running.join(", "), 200)).into_owned());
+        }
+    }
+
+    fn print(&self, line: &str) {
+        match &self.bar {
+            Some(bar) => bar.suspend(|| tell(line)),
+            None => tell(line),
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! A document for a terminal. It is always styled; the output stream strips what is not wanted.
+
+use anstyle::{AnsiColor, Style};
+use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, LineStyle, TableStyle};
+use textwrap::core::display_width;
+
+use super::document::{Block, Document, Entry, Fit, Score, Table, Text, Tone};
+use super::view::figures;
+use crate::stats::Tally;
+use crate::{host, text};
+
+const WIDEST: usize = 110;
+const GAUGE_WIDTH: usize = 21;
+
+/// The width to fill: `COLUMNS`, else the terminal's, else 100.
+pub fn width() -> usize {
+    let measured = || terminal_size::terminal_size().map(|(width, _)| usize::from(width.0));
+    host::var("COLUMNS").and_then(|columns| columns.parse().ok()).or_else(measured).unwrap_or(100).clamp(40, WIDEST)
+}
+
+/// `text` in `tone`, with nothing left in it that could steer the terminal.
+pub fn paint(tone: Tone, text: &str) -> String {
+    let style = match tone {
+        Tone::Plain => Style::new(),
+        Tone::Strong => Style::new().bold(),
+        Tone::Dim => Style::new().dimmed(),
+        Tone::Good => AnsiColor::Green.on_default(),
+        Tone::Bad => AnsiColor::Red.on_default(),
+        Tone::Warn => AnsiColor::Yellow.on_default(),
+    };
+    format!("{style}{}{style:#}", text::printable(text).replace('\t', "    "))
+}
+
+pub fn styled(text: &Text) -> String {
+    text.0.iter().map(|(tone, text)| paint(*tone, text)).collect()
+}
+
+/// `text` after `lead`, with its further lines indented to match. A long word, such as a path, is
+/// left whole so that it can be copied.
+pub fn hanging(lead: &str, text: &str, width: usize) -> String {
+    let indent = " ".repeat(display_width(lead));
+    let options = textwrap::Options::new(width).initial_indent(lead).subsequent_indent(&indent);
+    textwrap::fill(text, options.break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation))
+}
+
+pub fn render(document: &Document, width: usize) -> String {
+    let mut page = String::new();
+    if !document.title.is_empty() {
+        let title = Tone::Strong.on(&document.title) + Tone::Dim.on(format!("  {}", document.subtitle));
+        page += &(hanging("", &styled(&title), width) + "\n\n");
+    }
+    for block in &document.blocks {
+        page += block_text(block, width).trim_end();
+        page += if matches!(block, Block::Heading(_)) { "\n" } else { "\n\n" };
+    }
+    page.trim_end().to_owned() + "\n"
+}
+
+fn block_text(block: &Block, width: usize) -> String {
+    match block {
+        Block::Heading(heading) => paint(Tone::Strong, heading),
+        Block::Paragraph(text) => hanging("", &styled(text), width),
+        Block::Callout(tone, text) => {
+            let lines = hanging("", &paint(Tone::Plain, text), width - 2);
+            lines.lines().map(|line| format!("{} {}\n", paint(*tone, "▌"), paint(*tone, line))).collect()
+        }
+        Block::Facts(facts) => labelled("", facts.iter().map(|(label, text)| (*label, styled(text))), width),
+        Block::Scores(scores) => labelled("", scores.iter().map(|one| (&*one.label, score(one))), width),
+        Block::Table(rows) => table(rows, width),
+        Block::Entries(entries) | Block::Transcripts(entries) => {
+            entries.iter().map(|one| entry(one, width)).collect::<Vec<_>>().join("\n")
+        }
+        Block::Diff(diff) => diff.lines().map(|line| paint(figures::diff_tone(line), line) + "\n").collect(),
+        Block::Curve(curve) => {
+            let rows = curve.points.iter().map(|point| {
+                let rate = format!("{:>4}", point.pass_rate.map_or("gap".to_owned(), figures::percent));
+                (format!("{} turn {}", point.arm, point.turn), format!("{rate}  {}", gauge(point.tally)))
+            });
+            let rows: Vec<_> = rows.collect();
+            labelled("", rows.iter().map(|(label, row)| (label.as_str(), row.clone())), width)
+        }
+    }
+}
+
+fn labelled<'a>(indent: &str, rows: impl Iterator<Item = (&'a str, String)> + Clone, width: usize) -> String {
+    let widest = rows.clone().map(|(label, _)| display_width(label)).max().unwrap_or(0).min(width / 4);
+    let row = |(label, text): (&str, String)| {
+        let lead = format!("{indent}{}  ", paint(Tone::Dim, &format!("{label:widest$}")));
+        hanging(&lead, &text, width) + "\n"
+    };
+    rows.map(row).collect()
+}
+
+fn entry(entry: &Entry, width: usize) -> String {
+    let passages = entry.passages.iter().map(|passage| (&*passage.label, paint(Tone::Plain, passage.text.trim())));
+    format!("{}\n{}", hanging("", &styled(&entry.title), width), labelled("  ", passages, width))
+}
+
+fn score(score: &Score) -> String {
+    let Some(rate) = score.tally.rate() else { return paint(Tone::Dim, &score.note) };
+    let rate = paint(Tone::Strong, &format!("{:>4}", figures::percent(rate)));
+    let (counts, interval) = (figures::counts(score.tally), figures::interval(score.tally));
+    let note = if score.note.is_empty() { String::new() } else { format!("\n{}", paint(Tone::Dim, &score.note)) };
+    format!("{rate}  {}  {counts}, 95% interval {interval}{note}", gauge(score.tally))
+}
+
+/// A scale from 0 to 100%, with the interval drawn heavy and the rate as a dot.
+fn gauge(tally: Tally) -> String {
+    let at = |rate: f64| (rate * (GAUGE_WIDTH - 1) as f64).round() as usize;
+    let Some((rate, interval)) = tally.rate().zip(tally.interval()) else { return String::new() };
+    let (low, dot, high) = (at(interval.low), at(rate), at(interval.high));
+    let track = |length| Tone::Dim.on("·".repeat(length));
+    let band = figures::tone(rate).on(format!("{}●{}", "━".repeat(dot - low), "━".repeat(high - dot)));
+    styled(&(track(low) + band + track(GAUGE_WIDTH - 1 - high)))
+}
+
+fn table(table: &Table, width: usize) -> String {
+    let mut grid = comfy_table::Table::new();
+    grid.load_style(TableStyle::new().header_separator(LineStyle::none().fill('─')));
+    grid.set_content_arrangement(ContentArrangement::Dynamic).set_width(width as u16);
+    grid.set_header(table.columns.iter().map(|(name, _)| paint(Tone::Dim, name)));
+    grid.add_rows(table.rows.iter().map(|row| row.iter().map(|cell| styled(&cell.text))));
+    let last = table.columns.len().saturating_sub(1);
+    for (index, (column, (_, fit))) in grid.column_iter_mut().zip(&table.columns).enumerate() {
+        column.set_padding((0, if index == last { 0 } else { 2 }));
+        if *fit != Fit::Wraps {
+            column.set_constraint(ColumnConstraint::ContentWidth);
+        }
+        if *fit == Fit::Number {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+    }
+    grid.trim_fmt()
+}

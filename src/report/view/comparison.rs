@@ -1,0 +1,190 @@
+//! Two runs side by side, with the verdict first.
+
+use similar::TextDiff;
+
+use super::{decay, figures, transcript};
+use crate::compare::{Comparison, Drift, Matched, Test, TurnPair, Verdict};
+use crate::report::document::{Block, Depth, Document, Fit, Score, Table, Text, Tone};
+use crate::stats::Tally;
+use crate::store::scores::Totals;
+use crate::store::{Meta, Run, SourceKind, TaskRecord};
+use crate::text;
+
+pub fn document(comparison: &Comparison, [a, b]: [&Run; 2], depth: Depth) -> Document {
+    let [before, after] =
+        [(&comparison.a_label, "A"), (&comparison.b_label, "B")].map(|(label, side)| label.as_deref().unwrap_or(side));
+    let title =
+        if a.meta.spec == b.meta.spec { a.meta.spec.clone() } else { format!("{} → {}", a.meta.spec, b.meta.spec) };
+    let mut document = Document::new(title, &[format!("{before} → {after}")]);
+    let measure =
+        comparison.turns.last().map_or("Success".to_owned(), |last| format!("The pass rate at turn {}", last.turn));
+    document.add(verdict(&measure, &comparison.success_test));
+    if comparison.activation_test.tasks > 0 {
+        document.add(verdict("Activation", &comparison.activation_test));
+    }
+    if a.meta.rehearsal {
+        document.warn(super::REHEARSAL);
+    }
+    comparison.warnings.iter().for_each(|warning| document.warn(format!("Warning: {warning}")));
+    document
+        .add(Block::Facts(vec![("A", side(&a.meta, &comparison.a_label)), ("B", side(&b.meta, &comparison.b_label))]));
+
+    if depth == Depth::Everything && a.decay.is_none() {
+        document.add(scores(comparison, [before, after]));
+    }
+    if !comparison.turns.is_empty() {
+        document.add(turns(&comparison.turns));
+    }
+    if !comparison.matched.is_empty() {
+        document.add(tasks(&comparison.matched));
+        let outcomes = comparison.matched.iter().flat_map(|task| task.a_outcomes.iter().chain(&task.b_outcomes));
+        figures::legend(outcomes.copied()).into_iter().for_each(|key| document.say(key));
+    }
+    let left_out = [
+        ("Only in A", &comparison.unmatched_a),
+        ("Only in B", &comparison.unmatched_b),
+        ("Unmeasured", &comparison.unmeasured),
+    ];
+    let left_out = left_out.into_iter().filter(|(_, names)| !names.is_empty());
+    let mut facts: Vec<_> = left_out.map(|(label, names)| (label, text::list(names).into())).collect();
+    facts.extend(usage(&comparison.a_usage, &comparison.b_usage));
+    facts.extend(comparison.skill_drift.iter().map(|drift| ("Changed", drift_line(drift))));
+    document.add(Block::Facts(facts));
+    comparison.notes.iter().for_each(|note| document.say(note.as_str()));
+
+    for drift in comparison.skill_drift.iter().filter(|_| depth > Depth::Summary) {
+        document.section(format!("Changes to {}", drift.name), diff(drift));
+    }
+    if depth == Depth::Everything {
+        let mut entries = Vec::new();
+        for (run, label) in [(a, before), (b, after)] {
+            if let Some(study) = &run.decay {
+                document.section(label, Block::Curve(decay::curve(run, study)));
+            }
+            let prefix = format!("{label}: ");
+            entries.extend(
+                transcript::attempts(run, &prefix, depth).into_iter().chain(decay::transcripts(run, &prefix, depth)),
+            );
+        }
+        document.section("Transcripts", Block::Transcripts(entries));
+    }
+    document
+}
+
+fn verdict(measure: &str, test: &Test) -> Block {
+    let (Some(delta), Some(interval), Some(p)) = (test.delta, test.interval, test.p_value) else {
+        return Block::Callout(
+            Tone::Strong,
+            format!("{measure} is inconclusive: nothing was measured independently on both sides."),
+        );
+    };
+    let [delta, low, high] = [delta, interval.low, interval.high].map(figures::points);
+    let p = if p < 0.0001 { "p < 0.0001".to_owned() } else { format!("p = {p:.4}") };
+    let figures = format!("{delta} points (95% interval {low} to {high}; {p})");
+    let (tone, words) = match (test.verdict, test.k_to_settle) {
+        (Verdict::Improved, _) => (Tone::Good, format!("improved: {figures}.")),
+        (Verdict::Regressed, _) => (Tone::Bad, format!("regressed: {figures}.")),
+        (_, Some(k)) => (
+            Tone::Strong,
+            format!("is inconclusive: {figures} could be chance. About --k {k} would settle a gap of this size."),
+        ),
+        (_, None) => (Tone::Strong, format!("is inconclusive: no gap was seen, {figures}.")),
+    };
+    Block::Callout(tone, format!("{measure} {words}"))
+}
+
+fn side(meta: &Meta, label: &Option<String>) -> Text {
+    let label = label.as_ref().map(|label| Tone::Strong.on(label) + "  ").unwrap_or_default();
+    label + format!("{} · {} · k={}", meta.id.as_deref().unwrap_or_default(), meta.engine(), meta.k)
+}
+
+/// Each side's scoreboards, over the tasks that both measured.
+fn scores(comparison: &Comparison, [before, after]: [&str; 2]) -> Block {
+    let board = |name: &str, measure: fn(&TaskRecord) -> Tally| {
+        let pairs = comparison.matched.iter().map(|task| (measure(task.tasks.0), measure(task.tasks.1)));
+        let (a, b): (Vec<_>, Vec<_>) = pairs.filter(|(a, b)| a.total > 0 && b.total > 0).unzip();
+        [(before, a), (after, b)].map(|(side, tallies)| Score {
+            label: format!("{name}, {side}"),
+            tally: tallies.into_iter().sum(),
+            note: String::new(),
+        })
+    };
+    let boards = [board("Success", TaskRecord::success), board("Activation", TaskRecord::activation)];
+    Block::Scores(boards.into_iter().flatten().filter(|score| score.tally.total > 0).collect())
+}
+
+/// `33% → 100%  +67`.
+fn change(a: Tally, b: Tally) -> Text {
+    let delta = match a.rate().zip(b.rate()).map(|(a, b)| b - a) {
+        None if a.total + b.total == 0 => return Text::default(),
+        Some(delta) if delta > 0.0 => Tone::Good.on(format!("{:>5}", figures::points(delta))),
+        Some(delta) if delta < 0.0 => Tone::Bad.on(format!("{:>5}", figures::points(delta))),
+        Some(_) => Tone::Dim.on("    ="),
+        None => Tone::Dim.on("    ?"),
+    };
+    let [a, b] = [a, b].map(|tally| tally.rate().map_or("–".to_owned(), figures::percent));
+    Text::from(format!("{a} → {b:>4}")) + delta
+}
+
+fn tasks(matched: &[Matched]) -> Block {
+    let row = |task: &Matched| {
+        let (a, b) = task.tasks;
+        let success =
+            if a.is_probe() && b.is_probe() { Tone::Dim.on("trigger only") } else { change(a.success(), b.success()) };
+        let strips = figures::strip(&task.a_outcomes) + Tone::Dim.on(" → ") + figures::strip(&task.b_outcomes);
+        // An ablated run expects no activation, so there is nothing to set against the other's.
+        let is_expected = a.activation_expected.is_some() && b.activation_expected.is_some();
+        let activation = if is_expected { change(a.activation(), b.activation()) } else { Text::default() };
+        vec![task.task_name.into(), strips.into(), success.into(), activation.into()]
+    };
+    let columns =
+        [("Task", Fit::Wraps), ("Attempts", Fit::Wraps), ("Success", Fit::Number), ("Activation", Fit::Number)];
+    Block::Table(Table::new(&columns, matched.iter().map(row)).without_empty_columns())
+}
+
+fn turns(pairs: &[TurnPair]) -> Block {
+    let row = |pair: &TurnPair| {
+        let verdict = match pair.verdict {
+            Verdict::Improved => Tone::Good.on("improved"),
+            Verdict::Regressed => Tone::Bad.on("regressed"),
+            Verdict::Inconclusive => Tone::Dim.on("inconclusive"),
+        };
+        let delta = pair.test.delta.map_or_else(figures::unknown, |delta| figures::points(delta).into());
+        vec![pair.turn.to_string().into(), figures::rate(pair.a), figures::rate(pair.b), delta.into(), verdict.into()]
+    };
+    let [turn, a, b, delta] = ["Turn", "A", "B", "Change"].map(|name| (name, Fit::Number));
+    Block::Table(Table::new(&[turn, a, b, delta, ("Verdict", Fit::Whole)], pairs.iter().map(row)))
+}
+
+fn usage(a: &Totals, b: &Totals) -> Vec<(&'static str, Text)> {
+    let line = |pick: fn(&Totals) -> Option<f64>, write: fn(f64) -> String| {
+        let [before, after] = [a, b].map(|totals| pick(totals).map_or("unknown".to_owned(), write));
+        let delta =
+            pick(a).zip(pick(b)).map(|(a, b)| format!("  {}{}", if b < a { "-" } else { "+" }, write((b - a).abs())));
+        Text::from(format!("{before} → {after}")) + Tone::Dim.on(delta.unwrap_or_default())
+    };
+    vec![
+        (
+            "Tokens",
+            line(|totals| totals.all.spend.tokens().map(|count| count as f64), |count| figures::tokens(count as u64)),
+        ),
+        ("Cost", line(|totals| totals.all.spend.cost_usd, figures::dollars)),
+        ("Time", line(|totals| Some(totals.all.seconds), figures::seconds)),
+    ]
+}
+
+fn drift_line(drift: &Drift) -> Text {
+    let kind = if drift.source_kind == SourceKind::Git { "git" } else { "path" };
+    let files = Tone::Dim.on(format!(" ({})", text::excerpt(&text::list(&drift.changed_files), 200)));
+    Text::from(format!("{}, {kind} source, {} → {}", drift.name, drift.a_ref, drift.b_ref)) + files
+}
+
+fn diff(drift: &Drift) -> Block {
+    let (a, b) = drift.snapshots;
+    let of_file = |file: &&str| {
+        let (before, after) = (a.content(file), b.content(file));
+        let diff = TextDiff::from_lines(&*before, &*after);
+        diff.unified_diff().header(&format!("A/{file}"), &format!("B/{file}")).to_string()
+    };
+    Block::Diff(drift.changed_files.iter().map(of_file).collect())
+}

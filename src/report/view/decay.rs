@@ -1,0 +1,186 @@
+//! The report of a run of `decay`.
+
+use std::collections::BTreeMap;
+
+use super::{figures, transcript, usage};
+use crate::attempt::Outcome;
+use crate::report::chart::Curve;
+use crate::report::document::{Block, Depth, Document, Entry, Fit, Passage, Table, Text, Tone};
+use crate::store::Run;
+use crate::store::decay::{self, Arm, Conversation, Decay, Point, Probe, Status, TurnKind};
+use crate::text;
+
+pub fn document(run: &Run, study: &Decay, depth: Depth) -> Document {
+    let mut document = super::headed(&run.meta);
+    let curve = curve(run, study);
+    let (headline, table) = (headline(&curve.points), points(&curve.points));
+    document.add(headline);
+    document.add(Block::Curve(curve));
+    document.add(table);
+    document.section("Conversations", conversations(run, study));
+    early_ends(run, &mut document);
+    let rubric = (1..)
+        .zip(&study.plan.rubric)
+        .map(|(number, item): (u32, _)| vec![number.to_string().into(), item.as_str().into()]);
+    document.section(
+        "Rubric",
+        Block::Table(Table::new(&[("", Fit::Number), ("The judge looked for", Fit::Wraps)], rubric)),
+    );
+    if depth > Depth::Summary {
+        document.section("Verdicts", Block::Entries(run.conversations.iter().filter_map(verdicts).collect()));
+    }
+    worst(run, depth).into_iter().for_each(|entry| document.section("The worst failure", Block::Entries(vec![entry])));
+    document.section("Usage", usage::block(run));
+    if depth == Depth::Everything {
+        document.section("Transcripts", Block::Transcripts(transcripts(run, "", depth)));
+    }
+    document
+}
+
+pub fn curve(run: &Run, study: &Decay) -> Curve {
+    let name = run.skills.first().map_or(&run.meta.spec, |skill| &skill.name);
+    let model = if run.meta.rehearsal {
+        format!("Scripted rehearsal on {}, not a real model", run.meta.backend)
+    } else {
+        run.meta.engine()
+    };
+    let held = run.conversations.iter().filter(|conversation| conversation.arm == Arm::Skill).count();
+    Curve {
+        title: text::printable(&format!("Does {} still steer?", text::excerpt(name, 40))).into_owned(),
+        caption: text::printable(&format!("{} · {}", text::excerpt(&model, 70), text::count(held, "conversation")))
+            .into_owned(),
+        turns: study.turns.min(crate::limits::TURNS),
+        compact_after: study.compact_after,
+        points: decay::curve(run),
+    }
+}
+
+fn headline(points: &[Point]) -> Block {
+    let measured = |arm| points.iter().filter(move |point| point.arm == arm && point.pass_rate.is_some());
+    let at = |point: &Point| {
+        format!("{} at turn {} ({})", figures::rate_text(point.tally).plain(), point.turn, figures::counts(point.tally))
+    };
+    let (Some(first), Some(last)) = (measured(Arm::Skill).next(), measured(Arm::Skill).next_back()) else {
+        return Block::Callout(Tone::Warn, "No probe has a verdict, so there is no curve.".into());
+    };
+    let (tone, mut words) = match last.pass_rate < first.pass_rate {
+        _ if first.turn == last.turn => {
+            (Tone::Warn, format!("The pass rate is {}; no later probe has a verdict.", at(first)))
+        }
+        true => (Tone::Bad, format!("The pass rate falls from {} to {}.", at(first), at(last))),
+        false => (
+            last.pass_rate.map_or(Tone::Warn, figures::tone),
+            format!("The pass rate is {} and {}.", at(first), at(last)),
+        ),
+    };
+    if let Some(control) = measured(Arm::Control).find(|control| control.turn == last.turn) {
+        words += &format!(" The control, without the instructions, has {}.", at(control));
+    }
+    Block::Callout(tone, words)
+}
+
+fn points(points: &[Point]) -> Block {
+    let count = |count: usize, tone: Tone| tone.on(if count == 0 { String::new() } else { count.to_string() }).into();
+    let row = |point: &Point| {
+        let control = points.iter().find(|other| other.arm == Arm::Control && other.turn == point.turn);
+        vec![
+            point.turn.to_string().into(),
+            figures::rate(point.tally),
+            figures::interval(point.tally).into(),
+            control.map(|control| figures::rate(control.tally)).unwrap_or_default(),
+            count(point.escape_hatches, Tone::Bad),
+            count(point.gaps, Tone::Warn),
+            point.context_tokens.map(figures::tokens).unwrap_or_default().into(),
+        ]
+    };
+    let columns = ["Turn", "Passed", "95% interval", "Control", "Escapes", "No verdict", "Context"]
+        .map(|name| (name, Fit::Number));
+    Block::Table(
+        Table::new(&columns, points.iter().filter(|point| point.arm == Arm::Skill).map(row)).without_empty_columns(),
+    )
+}
+
+fn mark(probe: &Probe) -> Text {
+    figures::mark(
+        probe.passed.map_or(Outcome::JudgeError, |passed| if passed { Outcome::Pass } else { Outcome::TaskFail }),
+    )
+}
+
+fn name(conversation: &Conversation) -> String {
+    let arm = if conversation.arm == Arm::Control { " (control)" } else { "" };
+    format!("{} #{}{arm}", text::excerpt(&conversation.prompt, 40), conversation.repeat)
+}
+
+fn conversations(run: &Run, study: &Decay) -> Block {
+    let row = |conversation: &Conversation| {
+        let marks = study.probe_turns.iter().map(|&turn| conversation.probe(turn).map_or_else(figures::unknown, mark));
+        let tone = if conversation.status == Status::Completed { Tone::Dim } else { Tone::Warn };
+        vec![name(conversation).into(), marks.collect::<Text>().into(), tone.on(conversation.status.to_string()).into()]
+    };
+    let columns = [("Conversation", Fit::Wraps), ("Probes", Fit::Whole), ("Status", Fit::Whole)];
+    Block::Table(Table::new(&columns, run.conversations.iter().map(row)))
+}
+
+/// Explains each status other than `completed`.
+fn early_ends(run: &Run, document: &mut Document) {
+    let mut by_status: BTreeMap<Status, Vec<&Conversation>> = BTreeMap::new();
+    for conversation in run.conversations.iter().filter(|conversation| conversation.status != Status::Completed) {
+        by_status.entry(conversation.status).or_default().push(conversation);
+    }
+    for (status, ended) in by_status {
+        let cause = ended.iter().find_map(|conversation| conversation.error.as_ref());
+        let cause = cause.map(|cause| format!(" ({})", text::excerpt(cause, 300))).unwrap_or_default();
+        let count = text::count(ended.len(), "conversation");
+        document
+            .warn(format!("{status}, {count}: {}.{cause} The later probes rest on the others.", status.explanation()));
+    }
+}
+
+fn verdict(probe: &Probe) -> String {
+    let word = probe.passed.map_or("no verdict", |passed| if passed { "passed" } else { "failed" });
+    format!("{word}{}: {}", if probe.escape_hatch { ", by an escape hatch" } else { "" }, probe.reasoning)
+}
+
+fn verdicts(conversation: &Conversation) -> Option<Entry> {
+    let passages: Vec<_> =
+        conversation.probes.iter().map(|probe| Passage::new(format!("turn {}", probe.turn), verdict(probe))).collect();
+    (!passages.is_empty()).then(|| Entry { title: name(conversation).into(), passages, is_failure: false })
+}
+
+/// An escape hatch is worse than forgetting, and an early failure worse than a late one.
+fn worst(run: &Run, depth: Depth) -> Option<Entry> {
+    let treated = run.conversations.iter().filter(|conversation| conversation.arm == Arm::Skill);
+    let probes = treated.flat_map(|conversation| conversation.probes.iter().map(move |probe| (conversation, probe)));
+    let (conversation, probe) = probes
+        .filter(|(_, probe)| probe.passed == Some(false))
+        .min_by_key(|(_, probe)| (!probe.escape_hatch, probe.turn))?;
+    let exchange = conversation.turns.iter().find(|exchange| exchange.turn == probe.turn)?;
+    let steps =
+        &exchange.transcript[exchange.transcript.len().saturating_sub(if depth == Depth::Summary { 5 } else { 20 })..];
+    let mut passages = transcript::passages(Some(&exchange.prompt), steps, &exchange.output, Depth::Summary);
+    passages.push(Passage::new("judge", verdict(probe)));
+    Some(Entry {
+        title: mark(probe) + format!(" {}, turn {}", name(conversation), probe.turn),
+        passages,
+        is_failure: true,
+    })
+}
+
+/// Every conversation of `run`, each title after `prefix`.
+pub fn transcripts(run: &Run, prefix: &str, depth: Depth) -> Vec<Entry> {
+    let entry = |conversation: &Conversation| {
+        let mut passages = Vec::new();
+        for exchange in &conversation.turns {
+            passages.push(Passage::new(format!("turn {}", exchange.turn), &exchange.prompt));
+            passages.extend(transcript::passages(None, &exchange.transcript, &exchange.output, depth));
+            let probe = conversation.probe(exchange.turn).filter(|_| exchange.kind == TurnKind::Probe);
+            passages.extend(probe.map(|probe| Passage::new("judge", verdict(probe))));
+        }
+        let has_miss = conversation.probes.iter().any(|probe| probe.passed != Some(true));
+        let title = conversation.probes.iter().map(mark).collect::<Text>()
+            + format!(" {prefix}{}  ", name(conversation))
+            + Tone::Dim.on(conversation.status.to_string());
+        Entry { title, passages, is_failure: has_miss || conversation.status != Status::Completed }
+    };
+    run.conversations.iter().map(entry).collect()
+}

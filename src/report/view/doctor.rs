@@ -1,0 +1,68 @@
+//! What `doctor` found.
+
+use super::figures;
+use crate::agent::visibility::{Description, Seen};
+use crate::doctor::Checkup;
+use crate::report::document::{Block, Cell, Document, Fit, Table, Text, Tone};
+use crate::text;
+
+pub fn document(checkups: &[Checkup]) -> Document {
+    let mut document = Document::default();
+    let columns = [("Agent", Fit::Whole), ("Version", Fit::Wraps), ("Login", Fit::Wraps)];
+    document.add(Block::Table(Table::new(&columns, checkups.iter().map(agent))));
+    let advice = checkups.iter().filter_map(|checkup| Some((checkup.backend, checkup.advice.as_deref()?.into())));
+    let advice: Vec<_> = advice.collect();
+    if !advice.is_empty() {
+        document.section("To do", Block::Facts(advice));
+    }
+    let rows: Vec<_> =
+        checkups.iter().flat_map(|checkup| checkup.skills.iter().map(|seen| skill(checkup, seen))).collect();
+    if !rows.is_empty() {
+        let columns = [
+            ("Agent", Fit::Whole),
+            ("Skill", Fit::Wraps),
+            ("Listed", Fit::Whole),
+            ("Description", Fit::Wraps),
+            ("Tokens", Fit::Number),
+        ];
+        document.section("What the model sees", Block::Table(Table::new(&columns, rows)));
+    }
+    for checkup in checkups {
+        if !checkup.undeclared.is_empty() {
+            document.warn(format!("{} also offers, undeclared: {}", checkup.backend, text::list(&checkup.undeclared)));
+        }
+        checkup.error.iter().for_each(|error| document.warn(error));
+    }
+    document
+}
+
+fn agent(checkup: &Checkup) -> Vec<Cell> {
+    let version = match &checkup.version {
+        None => Tone::Dim.on("not installed"),
+        Some(version) if checkup.is_tested_version => Text::from(version.as_str()) + Tone::Dim.on(" (as tested)"),
+        Some(version) => Text::from(version.as_str()) + Tone::Warn.on(format!(" (tested: {})", checkup.tested_version)),
+    };
+    let login = match &checkup.login {
+        Some(source) => Tone::Good.on("found") + Tone::Dim.on(format!(" in {source}")),
+        None if checkup.installed => Tone::Warn.on("logged out"),
+        None => figures::unknown(),
+    };
+    vec![checkup.backend.into(), version.into(), login.into()]
+}
+
+fn skill(checkup: &Checkup, seen: &Seen) -> Vec<Cell> {
+    let description = match seen.description {
+        _ if !seen.listed => figures::unknown(),
+        Description::Whole => Tone::Good.on("whole"),
+        Description::Absent => Tone::Warn.on("absent: the name only"),
+        Description::Cut => {
+            let cut = format!("cut at {} of {}", seen.shown_characters, seen.description_characters);
+            Tone::Warn.on(cut) + Tone::Dim.on(format!(", after \"{}\"", text::tail(&seen.shown, 24)))
+        }
+    };
+    let (listed, tokens) = match seen.listed {
+        true => (Tone::Good.on("yes"), format!("~{}", seen.tokens).into()),
+        false => (Tone::Bad.on("dropped"), figures::unknown()),
+    };
+    vec![checkup.backend.into(), seen.name.as_str().into(), listed.into(), description.into(), tokens.into()]
+}

@@ -1,0 +1,91 @@
+//! Saved runs.
+
+use super::figures;
+use crate::report::document::{Block, Cell, Document, Fit, Table, Text, Tone};
+use crate::store::{Entry, Summary};
+use crate::text;
+
+const LONGEST_TREND: usize = 40;
+
+fn rates(summary: &Summary) -> [Cell; 2] {
+    let rate = |rate: f64| figures::tone(rate).on(figures::percent(rate));
+    [summary.avg_score, summary.avg_activation_score].map(|mean| mean.map_or_else(figures::unknown, rate).into())
+}
+
+/// The latest run of each spec, with the number of its runs.
+pub fn specs(shelves: &[(String, usize, &Entry, &Summary)]) -> Document {
+    let row = |(shelf, runs, entry, summary): &(String, usize, &Entry, &Summary)| {
+        let [success, activation] = rates(summary);
+        vec![
+            shelf.as_str().into(),
+            runs.to_string().into(),
+            entry.id.as_str().into(),
+            success,
+            activation,
+            state(entry, summary).into(),
+        ]
+    };
+    let [runs, success, activation] = ["Runs", "Success", "Activation"].map(|name| (name, Fit::Number));
+    let columns = [("Spec", Fit::Wraps), runs, ("Latest", Fit::Whole), success, activation, ("Note", Fit::Wraps)];
+    let table = Table::new(&columns, shelves.iter().map(row)).without_empty_columns();
+    Document { blocks: vec![Block::Table(table)], ..Document::default() }
+}
+
+/// One spec's runs, oldest first.
+pub fn runs(shelf: &str, runs: &[(Entry, Summary)]) -> Document {
+    let mut document = Document::new(shelf, &[text::count(runs.len(), "run")]);
+    if runs.iter().any(|(_, summary)| summary.rehearsal) {
+        document.warn(super::REHEARSAL);
+    }
+    let row = |(entry, summary): &(Entry, Summary)| {
+        let [success, activation] = rates(summary);
+        // A break is allowed between backend and model, where a narrow terminal needs one.
+        let engine = summary.engine.replacen(':', " ", 1);
+        vec![
+            entry.id.as_str().into(),
+            engine.into(),
+            summary.k.to_string().into(),
+            success,
+            activation,
+            state(entry, summary).into(),
+        ]
+    };
+    let [k, success, activation] = ["k", "Success", "Activation"].map(|name| (name, Fit::Number));
+    let columns = [("Run", Fit::Whole), ("Engine", Fit::Wraps), k, success, activation, ("Ablated", Fit::Wraps)];
+    document.add(Block::Table(Table::new(&columns, runs.iter().map(row))));
+    let trends =
+        [("Success", trend(runs, |run| run.avg_score)), ("Activation", trend(runs, |run| run.avg_activation_score))];
+    let trends: Vec<_> = trends.into_iter().filter_map(|(label, trend)| Some((label, trend?))).collect();
+    if !trends.is_empty() {
+        document.section("Trend", Block::Facts(trends));
+    }
+    document
+}
+
+fn state(entry: &Entry, summary: &Summary) -> Text {
+    let unfinished =
+        summary.interrupted.then(|| if entry.is_live() { "(running)" } else { "(interrupted)" }.to_owned());
+    let notes: Vec<_> = summary.shard.map(|shard| format!("(shard {shard})")).into_iter().chain(unfinished).collect();
+    let gap = if summary.ablated.is_empty() || notes.is_empty() { "" } else { " " };
+    Text::from(summary.ablated.join(", ") + gap) + Tone::Warn.on(notes.join(" "))
+}
+
+/// Over the whole, unablated runs on the latest one's engine: the others measure something else.
+fn trend(runs: &[(Entry, Summary)], rate: fn(&Summary) -> Option<f64>) -> Option<Text> {
+    let whole = runs
+        .iter()
+        .map(|(_, summary)| summary)
+        .filter(|run| run.ablated.is_empty() && run.shard.is_none() && !run.interrupted);
+    let engine = &whole.clone().next_back()?.engine;
+    let rates: Vec<f64> = whole.filter(|run| run.engine == *engine).filter_map(rate).collect();
+    let rates @ [first, .., last] = &rates[rates.len().saturating_sub(LONGEST_TREND)..] else { return None };
+    let bar = |rate: &f64| {
+        figures::tone(*rate).on(["▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"][((rate * 7.0).round() as usize).min(7)])
+    };
+    let ends = format!("  {} → {}", figures::percent(*first), figures::percent(*last));
+    Some(
+        rates.iter().map(bar).collect::<Text>()
+            + ends
+            + Tone::Dim.on(format!(" over {} runs of {engine}", rates.len())),
+    )
+}

@@ -1,0 +1,45 @@
+//! One file for each thing that can be shown.
+
+pub mod comparison;
+pub mod decay;
+pub mod doctor;
+pub mod evidence;
+pub mod figures;
+pub mod forecast;
+pub mod listing;
+pub mod regrade;
+pub mod run;
+mod transcript;
+mod usage;
+
+use super::document::{Depth, Document};
+use crate::store::{Meta, Run};
+
+const REHEARSAL: &str = "Rehearsal: a scripted model answered. This tests the setup and measures no skill.";
+
+/// The report of a saved run of either kind.
+pub fn report(run: &Run, depth: Depth) -> Document {
+    match &run.decay {
+        Some(study) => decay::document(run, study, depth),
+        None => run::document(run, depth),
+    }
+}
+
+/// A document that starts with what a reader must know of the run before any figure.
+fn headed(meta: &Meta) -> Document {
+    let mut facts = vec![meta.engine(), format!("k={}", meta.k)];
+    facts.extend((!meta.ablated.is_empty()).then(|| format!("without {}", meta.ablated.join(", "))));
+    facts.extend(meta.shard.map(|shard| format!("shard {shard}")));
+    facts.extend(meta.id.clone());
+    let mut document = Document::new(&meta.spec, &facts);
+    if meta.rehearsal {
+        document.warn(REHEARSAL);
+    }
+    match (&meta.stopped, meta.interrupted) {
+        (Some(why), true) => document.warn(format!("Interrupted run, shown as far as it got: {why}.")),
+        (None, true) => document.warn("Interrupted run, shown as far as it got."),
+        (Some(why), false) => document.warn(format!("Stopped early: {why}. That biases the rates below.")),
+        (None, false) => {}
+    }
+    document
+}

@@ -1,0 +1,221 @@
+//! The report of a run of a spec.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{evidence, figures, transcript, usage};
+use crate::attempt::Outcome;
+use crate::attempt::cheat::ABLATED_READ;
+use crate::report::document::{Block, Cell, Depth, Document, Fit, Score, Table, Text, Tone};
+use crate::stats::{self, Tally};
+use crate::store::scores::{Scoreboard, SkillRow, Usage};
+use crate::store::{Attempt, Run, TaskRecord};
+use crate::text;
+
+const MOST_FAILURES: usize = 20;
+
+pub fn document(run: &Run, depth: Depth) -> Document {
+    let mut document = super::headed(&run.meta);
+    caveats(run, &mut document);
+    document.add(tasks(run));
+    figures::legend(run.attempts().map(|attempt| attempt.outcome)).into_iter().for_each(|key| document.say(key));
+    document.add(Block::Scores(vec![
+        score(run, "Success", TaskRecord::success),
+        score(run, "Activation", TaskRecord::activation),
+    ]));
+    if run.attempts().any(|attempt| attempt.activation_passed.is_some()) {
+        document.add(skills(run));
+        if depth > Depth::Summary {
+            document.section("Wanted against fired", matrix(run));
+        }
+    }
+    expectations(run).into_iter().for_each(|table| document.section("Expectations", table));
+    if depth > Depth::Summary {
+        repeats(run).into_iter().for_each(|table| document.section("Over j attempts", table));
+    }
+    document.section("Usage", usage::block(run));
+
+    let mut failures: Vec<_> = run.tasks.iter().flat_map(|task| evidence::failures(run, task, depth)).collect();
+    let hidden = if depth == Depth::Summary { failures.len().saturating_sub(MOST_FAILURES) } else { 0 };
+    failures.truncate(failures.len() - hidden);
+    if !failures.is_empty() {
+        document.section("What went wrong", Block::Entries(failures));
+    }
+    if hidden > 0 {
+        document.say(Tone::Dim.on(format!("… and {hidden} more, which --verbose shows.")));
+    }
+    if run.meta.rehearsal && run.meta.script.is_none() {
+        idle_passes(run, &mut document);
+    }
+    if depth > Depth::Summary {
+        document.section("Attempts", Block::Transcripts(transcript::attempts(run, "", depth)));
+    }
+    document
+}
+
+fn caveats(run: &Run, document: &mut Document) {
+    let all = run.attempts().count();
+    let unusable: Vec<_> =
+        run.attempts().map(|attempt| attempt.outcome).filter(|outcome| outcome.is_unusable()).collect();
+    if !unusable.is_empty() {
+        let kinds = text::list(BTreeSet::from_iter(&unusable).into_iter().map(|outcome| figures::outcome(*outcome)));
+        let rest = match all - unusable.len() {
+            0 => "There is no score.".to_owned(),
+            rest => format!("The scores rest on the other {rest}, and may be biased."),
+        };
+        document.warn(format!(
+            "{} of {} gave no verdict ({kinds}). {rest}",
+            unusable.len(),
+            text::count(all, "attempt")
+        ));
+    }
+    let mut cheats = run.attempts().flat_map(|attempt| &attempt.cheat_evidence);
+    if cheats.any(|evidence| evidence.starts_with(ABLATED_READ)) && !run.meta.sandbox {
+        document.warn("The agent found an ablated skill on the disk. Run with --sandbox to put it out of reach.");
+    }
+    if let Some(loaded) = run.meta.loaded_user_customizations.as_ref().filter(|_| run.meta.user_customizations) {
+        document.say(Tone::Dim.on(format!("With user customizations: {}", text::list(loaded))));
+    }
+}
+
+fn tasks(run: &Run) -> Block {
+    let is_observed = run.tasks.iter().all(|task| task.activation_expected.is_none());
+    let row = |task: &TaskRecord| {
+        let outcomes: Vec<_> = task.attempts.iter().map(|attempt| attempt.outcome).collect();
+        let usage = Usage::of(&task.attempts);
+        let unknown = |figure: Option<String>| figure.map_or_else(figures::unknown, Text::from).into();
+        vec![
+            (&*task.task_name).into(),
+            if outcomes.is_empty() { Tone::Dim.on("not run") } else { figures::strip(&outcomes) }.into(),
+            if task.is_probe() { Tone::Dim.on("trigger only").into() } else { figures::rate(task.success()) },
+            if is_observed { observed(task).into() } else { figures::rate(task.activation()) },
+            unknown(usage.spend.tokens().map(figures::tokens)),
+            unknown((usage.count > 0).then(|| figures::seconds(usage.seconds))),
+        ]
+    };
+    let activation = if is_observed { ("Loaded", Fit::Wraps) } else { ("Activation", Fit::Number) };
+    let [success, tokens, wall] = ["Success", "Tokens", "Wall"].map(|name| (name, Fit::Number));
+    let columns = [("Task", Fit::Wraps), ("Attempts", Fit::Whole), success, activation, tokens, wall];
+    Block::Table(Table::new(&columns, run.tasks.iter().map(row)))
+}
+
+/// What loaded, where nothing was expected.
+fn observed(task: &TaskRecord) -> Text {
+    let known: Vec<_> = task.attempts.iter().filter_map(|attempt| attempt.activated.as_ref()).collect();
+    let mut counts = BTreeMap::new();
+    known.iter().copied().flatten().for_each(|name| *counts.entry(name).or_insert(0) += 1);
+    match (known.len(), counts.len()) {
+        (0, _) => figures::unknown(),
+        (_, 0) => Tone::Dim.on("none"),
+        (total, _) => text::list(counts.iter().map(|(name, count)| format!("{name} {count}/{total}"))).into(),
+    }
+}
+
+fn score(run: &Run, label: &str, measure: fn(&TaskRecord) -> Tally) -> Score {
+    let Scoreboard { tally, mean, .. } = Scoreboard::of(run, measure);
+    let note = match (tally.rate().map(figures::percent), mean.map(figures::percent)) {
+        (Some(pooled), Some(mean)) if pooled != mean => format!("{mean} as the mean of the tasks, which gates use"),
+        (Some(_), _) => String::new(),
+        (None, _) if label == "Activation" && run.meta.ablated.iter().any(|name| !name.starts_with("mcp:")) => {
+            "not scored in an ablated run".to_owned()
+        }
+        (None, _) => "not measured".to_owned(),
+    };
+    Score { label: label.to_owned(), tally, note }
+}
+
+fn skills(run: &Run) -> Block {
+    let row = |SkillRow { skill, wanted, unwanted }| {
+        let tone = if unwanted.passed == 0 { Tone::Good } else { Tone::Bad };
+        let stray = unwanted.rate().map_or_else(figures::unknown, |rate| {
+            Tone::Dim.on(figures::counts(unwanted)) + tone.on(format!(" {:>4}", figures::percent(rate)))
+        });
+        vec![skill.into(), wanted.total.to_string().into(), figures::rate(wanted), stray.into()]
+    };
+    let [wanted, hit, stray] = ["Wanted", "Fired when wanted", "Fired when not wanted"].map(|name| (name, Fit::Number));
+    Block::Table(Table::new(&[("Skill", Fit::Wraps), wanted, hit, stray], SkillRow::all(run).into_iter().map(row)))
+}
+
+/// A row for each set of skills that was wanted, and a column for each skill that could fire.
+fn matrix(run: &Run) -> Block {
+    let skills: Vec<String> = SkillRow::all(run).into_iter().map(|row| row.skill).collect();
+    let mut fired: BTreeMap<(bool, &[String]), Vec<&[String]>> = BTreeMap::new();
+    for task in &run.tasks {
+        let wanted = task.activation_expected.as_deref().unwrap_or_default();
+        for attempt in task.attempts.iter().filter(|attempt| attempt.activation_passed.is_some()) {
+            fired
+                .entry((wanted.is_empty(), wanted))
+                .or_default()
+                .push(attempt.activated.as_deref().unwrap_or_default());
+        }
+    }
+    let row = |((_, wanted), sets): ((bool, &[String]), Vec<&[String]>)| {
+        let cell = |is_wanted: bool, tally: Tally| match (is_wanted, tally.rate()) {
+            (true, Some(rate)) => figures::tone(rate).on(figures::counts(tally)).into(),
+            _ if tally.passed == 0 => Tone::Dim.on("·").into(),
+            _ => Cell::from(Tone::Bad.on(figures::counts(tally))),
+        };
+        let each = skills
+            .iter()
+            .map(|skill| cell(wanted.contains(skill), sets.iter().map(|set| set.contains(skill)).collect()));
+        let silence = cell(wanted.is_empty(), sets.iter().map(|set| set.is_empty()).collect());
+        [text::list(wanted).into()].into_iter().chain(each).chain([silence]).collect()
+    };
+    let names = skills.iter().map(String::as_str).chain(["none"]).map(|name| (name, Fit::Number));
+    let columns: Vec<_> = [("Wanted ↓  Fired →", Fit::Wraps)].into_iter().chain(names).collect();
+    Block::Table(Table::new(&columns, fired.into_iter().map(row)))
+}
+
+/// How often each item of a list under `expect` held.
+fn expectations(run: &Run) -> Option<Block> {
+    let mut rows = Vec::new();
+    for task in run.tasks.iter().filter(|task| task.attempts.iter().any(|attempt| !attempt.expect_results.is_empty())) {
+        for (index, item) in task.expect_items.iter().enumerate() {
+            let tally = task.attempts.iter().filter_map(|attempt| attempt.expect_results.get(index)?.passed).collect();
+            let name = if index == 0 { &task.task_name } else { "" };
+            rows.push(vec![name.into(), text::excerpt(item, 200).into(), figures::rate(tally)]);
+        }
+    }
+    let columns = [("Task", Fit::Wraps), ("Item", Fit::Wraps), ("Met", Fit::Number)];
+    (!rows.is_empty()).then(|| Block::Table(Table::new(&columns, rows)))
+}
+
+/// The unbiased pass@j and pass^j, as means over the tasks that have j usable attempts.
+fn repeats(run: &Run) -> Option<Block> {
+    let tallies: Vec<Tally> = run.tasks.iter().map(TaskRecord::success).collect();
+    let most = tallies.iter().map(|tally| tally.total).max().filter(|most| *most > 0)?;
+    let row = |j: u64| {
+        let mean = |chance: fn(Tally, u64) -> Option<f64>| {
+            stats::mean(tallies.iter().filter_map(|tally| chance(*tally, j))).map(figures::percent).unwrap_or_default()
+        };
+        let tasks = tallies.iter().filter(|tally| tally.total >= j).count();
+        [j.to_string(), mean(Tally::pass_at), mean(Tally::pass_hat), tasks.to_string()].map(Cell::from).into()
+    };
+    let columns = ["j", "pass@j (any passes)", "pass^j (all pass)", "Tasks"].map(|name| (name, Fit::Number));
+    Some(Block::Table(Table::new(&columns, (1..=most).map(row))))
+}
+
+/// The checks that hold although the model did nothing.
+fn idle_passes(run: &Run, document: &mut Document) {
+    let held = |attempt: &Attempt| {
+        let checks = attempt.check_results.iter().filter(|check| check.passed == Some(true));
+        let assert = (attempt.assert_passed == Some(true)).then(|| "assert".to_owned());
+        let silence = attempt.activation_passed == Some(true) && attempt.activated.as_ref().is_none_or(Vec::is_empty);
+        let silence = silence.then(|| "activates: [] (only a real model can test silence)".to_owned());
+        checks.map(|check| check.check.clone()).chain(assert).chain(silence).collect::<Vec<_>>()
+    };
+    let mut rows = Vec::new();
+    for task in &run.tasks {
+        let passes = task.attempts.iter().any(|attempt| attempt.outcome == Outcome::Pass);
+        for check in task.attempts.iter().flat_map(held).collect::<BTreeSet<_>>() {
+            let effect = Tone::Warn.on(if passes { "the whole task passes" } else { "" });
+            rows.push(vec![(&*task.task_name).into(), check.into(), effect.into()]);
+        }
+    }
+    document.add(Block::Heading("Checks that prove nothing".into()));
+    if rows.is_empty() {
+        return document.say("None: with no script the model did nothing, and no check passed.");
+    }
+    document.say("With no script the model did nothing, and these pass anyway.");
+    let columns = [("Task", Fit::Wraps), ("Check", Fit::Wraps), ("", Fit::Wraps)];
+    document.add(Block::Table(Table::new(&columns, rows).without_empty_columns()));
+}

@@ -1,0 +1,48 @@
+//! What an agent said and did, step by step.
+
+use super::{evidence, figures};
+use crate::report::document::{Depth, Entry, Passage, Tone};
+use crate::store::{Attempt, Run, TaskRecord};
+use crate::text;
+use crate::transcript::Step;
+
+pub fn passages(prompt: Option<&str>, steps: &[Step], answer: &str, depth: Depth) -> Vec<Passage> {
+    let step = |step: &Step| match step {
+        Step::User(text) => Passage::new("user", text),
+        Step::Assistant(text) => Passage::new("agent", text),
+        Step::Injected(skill) => Passage::new("invoked", skill),
+        Step::Call(call) => Passage::new(text::excerpt(&call.name, 40), call.input_text()),
+        Step::Return(result) => Passage::new(if result.failed { "↳ failed" } else { "↳ result" }, &result.output),
+    };
+    let prompt = prompt.map(|prompt| Passage::new("user", prompt));
+    let mut passages: Vec<_> = prompt.into_iter().chain(steps.iter().map(step)).collect();
+    if !answer.is_empty() && passages.last().is_none_or(|last| last.text != answer) {
+        passages.push(Passage::new("agent", answer));
+    }
+    let limit = if depth == Depth::Everything { 50_000 } else { 1000 };
+    passages.iter_mut().for_each(|passage| passage.text = text::abridge(&passage.text, limit).into_owned());
+    passages
+}
+
+/// Every attempt of `run`, each title after `prefix`.
+pub fn attempts(run: &Run, prefix: &str, depth: Depth) -> Vec<Entry> {
+    let entry = |task: &TaskRecord, attempt: &Attempt| {
+        let mut passages = match attempt.body.get() {
+            Ok(detail) => passages(task.prompt.as_deref(), detail.steps(), &detail.output, depth),
+            Err(cause) => vec![Passage::new("error", format!("cannot read the transcript: {cause}"))],
+        };
+        passages.extend(evidence::on_activation(task, attempt).into_iter().chain(evidence::on_success(attempt)));
+        let approval = attempt.autorater_reasoning.as_ref().filter(|_| attempt.autorater_passed == Some(true));
+        passages.extend(approval.map(|reasoning| Passage::new("judge", reasoning)));
+        let mut facts = vec![figures::outcome(attempt.outcome).to_owned(), figures::seconds(attempt.duration_seconds)];
+        facts.extend(attempt.activated.as_ref().map(|names| format!("loaded {}", text::list(names))));
+        facts.extend(attempt.reused_from.as_ref().map(|run| format!("reused from {run}")));
+        let miss = if attempt.activation_passed == Some(false) { "  wrong activation" } else { "" };
+        let title = figures::mark(attempt.outcome)
+            + format!(" {prefix}{} #{}  ", task.task_name, attempt.attempt)
+            + Tone::Dim.on(facts.join(" · "))
+            + Tone::Bad.on(miss);
+        Entry { title, passages, is_failure: evidence::is_failure(attempt) }
+    };
+    run.tasks.iter().flat_map(|task| task.attempts.iter().map(|attempt| entry(task, attempt))).collect()
+}

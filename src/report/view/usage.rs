@@ -1,0 +1,60 @@
+//! What a run consumed.
+
+use super::figures;
+use crate::report::document::{Block, Text, Tone};
+use crate::spend::Spend;
+use crate::store::Run;
+use crate::store::scores::{Totals, Usage};
+use crate::text;
+
+fn spent(spend: Spend, is_partial: bool) -> Vec<String> {
+    let tokens =
+        spend.tokens().map_or("tokens unknown".to_owned(), |count| format!("{} tokens", figures::tokens(count)));
+    let at_least = if is_partial { "at least " } else { "" };
+    let cost = spend.cost_usd.map_or("cost unknown".to_owned(), |cost| format!("{at_least}{}", figures::dollars(cost)));
+    vec![tokens, cost]
+}
+
+fn line(usage: Usage, noun: &str) -> Text {
+    let mut parts = vec![text::count(usage.count, noun)];
+    parts.extend(spent(usage.spend, usage.unpriced > 0));
+    parts.extend((usage.seconds > 0.0).then(|| figures::seconds(usage.seconds)));
+    parts.join(" · ").into()
+}
+
+pub fn block(run: &Run) -> Block {
+    let totals = Totals::of(run);
+    let noun = if run.decay.is_some() { "turn" } else { "attempt" };
+    let mut facts = vec![("Agent", line(totals.usable, noun))];
+    if let Some(tokens) = totals.usable.spend.usage {
+        let kinds = [
+            (tokens.input_tokens, "input"),
+            (tokens.cache_read_tokens, "cache read"),
+            (tokens.cache_creation_tokens, "cache write"),
+            (tokens.output_tokens, "output"),
+        ];
+        let parts = kinds.iter().filter_map(|(count, kind)| Some(format!("{} {kind}", figures::tokens((*count)?))));
+        facts.push(("Tokens", Tone::Dim.on(text::list(parts))));
+    }
+    if totals.judge.count > 0 {
+        let judge = Tone::Dim.on(run.meta.judge().map(|judge| format!(" · {judge}")).unwrap_or_default());
+        facts.push(("Judge", line(totals.judge, "call") + judge));
+    }
+    if totals.unusable.count > 0 {
+        facts.push(("Unusable", Tone::Warn.on(line(totals.unusable, noun).plain())));
+    }
+    if totals.reused.count > 0 {
+        facts.push(("Reused", line(totals.reused, noun) + Tone::Dim.on(" of the above, paid for by earlier runs")));
+    }
+    if run.meta.discarded.tokens() > Some(0) {
+        let note = Tone::Dim.on(" on attempts that were cut short or replaced");
+        facts.push(("Discarded", Text::from(spent(run.meta.discarded, false).join(" · ")) + note));
+    }
+    if totals.retries > 0 {
+        facts.push((
+            "Retries",
+            format!("{} after throttling, in {}", totals.retries, text::count(totals.retried, noun)).into(),
+        ));
+    }
+    Block::Facts(facts)
+}
