@@ -27,7 +27,7 @@ pub enum Value {
 fn options() -> Options {
     serde_saphyr::options! {
         with_snippet: false,
-        non_finite_float_policy: NonFiniteFloatPolicy::AsString,
+        non_finite_float_policy: NonFiniteFloatPolicy::PassThrough,
         budget: serde_saphyr::budget! { max_nodes: 4_000_000, max_events: 8_000_000, enforce_alias_anchor_ratio: false },
     }
 }

@@ -302,7 +302,7 @@ impl<'a> Comparison<'a> {
             user_customizations_mismatch: has(Aspect::Customizations),
             cross_backend_user_customizations: a.meta.backend != b.meta.backend
                 && (has_customizations(a) || has_customizations(b)),
-            judge_mismatch: has(Aspect::Judge) || (has(Aspect::Resolved) && a.meta.judge() != b.meta.judge()),
+            judge_mismatch: has(Aspect::Judge) || (has(Aspect::Resolved) && a.meta.judge_model != b.meta.judge_model),
             aggregate_delta: b_matched_avg - a_matched_avg,
             a_matched_activation_avg: activation.map(|(a, _)| a),
             b_matched_activation_avg: activation.map(|(_, b)| b),

@@ -7,6 +7,8 @@ mod script;
 mod wire;
 
 use std::collections::{HashMap, VecDeque};
+use std::fs::File;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
@@ -44,6 +46,7 @@ pub struct Stage {
     pub script_path: Option<PathBuf>,
     url: String,
     scenes: Arc<Scenes>,
+    record: Option<Arc<File>>,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -54,13 +57,16 @@ impl Stage {
     /// Serves until the runtime ends. With no script, the model does nothing.
     pub async fn open(script_path: Option<&Path>) -> Result<Self> {
         let script = Arc::new(script_path.map(Script::read).transpose()?.unwrap_or_default());
+        let record = script.record.as_ref().zip(script_path).map(|(name, script)| script.with_file_name("").join(name));
+        let append = |path: PathBuf| File::options().create(true).append(true).open(&path).bad_input(path.display());
+        let record = record.map(append).transpose()?.map(Arc::new);
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.cannot("listen on loopback")?;
         let url = format!("http://{}", listener.local_addr().cannot("listen on loopback")?);
         let scenes = Arc::new(Scenes::default());
         let routes = Router::new().route("/{scene}/{*path}", post(serve)).layer(DefaultBodyLimit::disable());
         let listener = listener.tap_io(|socket| _ = socket.set_nodelay(true));
         tokio::spawn(axum::serve(listener, routes.with_state(Arc::clone(&scenes))).into_future());
-        Ok(Self { script, script_path: script_path.map(crate::host::real), url, scenes })
+        Ok(Self { script, script_path: script_path.map(crate::host::real), url, scenes, record })
     }
 
     pub fn scene(
@@ -79,6 +85,7 @@ impl Stage {
             installed: skills.iter().map(|skill| skill.name().to_string()).collect(),
             skills_root: workspace.home.join(backend.facts().skills_root),
             work: workspace.work.clone(),
+            record: self.record.clone(),
             steps: Mutex::default(),
             first_request: Mutex::default(),
         });
@@ -98,6 +105,7 @@ pub struct Scene {
     installed: Vec<String>,
     skills_root: PathBuf,
     work: PathBuf,
+    record: Option<Arc<File>>,
     steps: Mutex<VecDeque<Step>>,
     first_request: Mutex<Option<Value>>,
 }
@@ -166,6 +174,12 @@ async fn serve(
     else {
         return StatusCode::NOT_FOUND.into_response();
     };
+    if let Some(mut record) = scene.record.as_deref() {
+        let line = json!({ "role": if scene.schema.is_some() { "judge" } else { "agent" }, "request": request });
+        if record.write_all(format!("{line}\n").as_bytes()).is_err() {
+            return (StatusCode::INTERNAL_SERVER_ERROR, "cannot write the script's `record` file").into_response();
+        }
+    }
     // A CLI's calls for its own ends, such as a title, come without tools and take no step.
     let is_aside = scene.schema.is_none() && !protocol.offers_tools(&request);
     let next = if is_aside {

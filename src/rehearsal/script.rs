@@ -19,6 +19,8 @@ pub struct Script {
     planner: Option<Planner>,
     /// What every reply reports, in place of counts that follow the request's size.
     pub usage: Option<Usage>,
+    /// A file, relative to the script, that gets a line for each request.
+    pub record: Option<PathBuf>,
     #[serde(skip)]
     pub digest: String,
 }

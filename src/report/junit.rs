@@ -61,7 +61,7 @@ pub fn render(run: &Run) -> Result<String> {
 
     let shelf = text::printable(&run.meta.shelf()).into_owned();
     let mut report = Report::new(&*shelf);
-    let suites = [("success", success), ("activation", activation), ("decay", decay), ("run", Vec::from_iter(whole))];
+    let suites = [("success", success), ("activation", activation), ("probes", decay), ("run", Vec::from_iter(whole))];
     for (scoreboard, mut cases) in suites.into_iter().filter(|(_, cases)| !cases.is_empty()) {
         let name = format!("{shelf}.{scoreboard}");
         cases.iter_mut().for_each(|case| _ = case.set_classname(&*name));

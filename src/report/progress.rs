@@ -41,9 +41,6 @@ impl Drop for Progress {
     fn drop(&mut self) {
         if let Some(bar) = self.0.lock().unwrap_or_else(PoisonError::into_inner).bar.take() {
             bar.finish_and_clear();
-            if bar.is_hidden() {
-                tell("");
-            }
         }
     }
 }

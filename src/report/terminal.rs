@@ -93,7 +93,8 @@ fn labelled<'a>(indent: &str, rows: impl Iterator<Item = (&'a str, String)> + Cl
 
 fn entry(entry: &Entry, width: usize) -> String {
     let passages = entry.passages.iter().map(|passage| (&*passage.label, paint(Tone::Plain, passage.text.trim())));
-    format!("{}\n{}", hanging("", &styled(&entry.title), width), labelled("  ", passages, width))
+    let title = hanging("", &styled(&entry.title), width - 2).replace('\n', "\n  ");
+    format!("{title}\n{}", labelled("  ", passages, width))
 }
 
 fn score(score: &Score) -> String {

@@ -87,7 +87,7 @@ pub async fn run(job: &Arc<Job>, ledger: &Arc<Ledger>, abandon: &CancellationTok
     lab.events.emit(Event::Planned { total: slots.len() as u64, what: "attempts" });
 
     let [agents, judges] = [(); 2].map(|()| Arc::new(Semaphore::new(options.workers as usize)));
-    let mut workers = JoinSet::<(usize, Option<Outcome>)>::new();
+    let mut workers = JoinSet::<Finished>::new();
     loop {
         if options.stop_early
             && queue.can_start()
@@ -107,7 +107,7 @@ pub async fn run(job: &Arc<Job>, ledger: &Arc<Ledger>, abandon: &CancellationTok
             biased;
             () = abandon.cancelled() => return workers.shutdown().await,
             Some(finished) = workers.join_next() => {
-                let Ok((task, outcome)) = finished else {
+                let Ok(Finished { task, outcome, _slot }) = finished else {
                     ledger.stop(Halt::Failed(Error::environment("an attempt's worker crashed")), lab);
                     continue;
                 };
@@ -131,7 +131,7 @@ pub async fn run(job: &Arc<Job>, ledger: &Arc<Ledger>, abandon: &CancellationTok
                     (Ok(slot), Ok(reservation)) if !ledger.is_halted() && !lab.stop.is_cancelled() => {
                         if let Some((task, number)) = queue.start() {
                             let worker = Worker { job: Arc::clone(job), ledger: Arc::clone(ledger), judges: Arc::clone(&judges) };
-                            workers.spawn(async move { (task, worker.attempt(task, number, slot, reservation).await) });
+                            workers.spawn(async move { worker.attempt(task, number, slot, reservation).await });
                         }
                     }
                     _ => {}
@@ -139,6 +139,13 @@ pub async fn run(job: &Arc<Job>, ledger: &Arc<Ledger>, abandon: &CancellationTok
             }
         }
     }
+}
+
+struct Finished {
+    task: usize,
+    outcome: Option<Outcome>,
+    /// Held until the scheduler has seen the outcome, which may make the next attempt needless.
+    _slot: Option<OwnedSemaphorePermit>,
 }
 
 struct Worker {
@@ -154,7 +161,7 @@ impl Worker {
         number: u32,
         slot: OwnedSemaphorePermit,
         reservation: Reservation,
-    ) -> Option<Outcome> {
+    ) -> Finished {
         let (lab, record) = (&self.job.lab, &self.job.tasks[task].record);
         let label = format!("{} #{number}", record.task_name);
         lab.events.emit(Event::Started { label: label.clone() });
@@ -166,7 +173,7 @@ impl Worker {
         let mut execution = Execution::new(&self.job, &self.ledger, task, attempt);
         let is_kept = is_done || execution.work().await;
         let needs_judge = is_kept && execution.needs_judge();
-        // With nothing left to wait for, the slot is freed only as the outcome becomes known.
+        // Judging does not hold an agent's slot.
         let _slot = (!needs_judge).then_some(slot);
         if needs_judge && let Some(_turn) = lab.stop.run_until_cancelled(self.judges.acquire()).await {
             execution.judge().await;
@@ -179,6 +186,6 @@ impl Worker {
             detail += &format!(", loaded {}", text::list(attempt.activated.iter().flatten()));
         }
         lab.events.emit(Event::Finished { label, outcome, detail });
-        outcome
+        Finished { task, outcome, _slot }
     }
 }

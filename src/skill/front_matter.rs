@@ -29,6 +29,11 @@ impl FrontMatter {
                 .hint("start the file with a `---` line, `name:`, `description:` and another `---` line");
             return None;
         };
+        if !source.text.starts_with("---") {
+            problems
+                .warn(&top, "white space stands before the front matter; some agents drop such a skill")
+                .hint("caliper installs it without; make `---` the file's first line");
+        }
         let keys = yaml::parse(source, end).unwrap_or_else(|error| {
             problems
                 .warn(&error.place, "the front matter is not valid YAML; some agents drop such a skill")
@@ -58,8 +63,9 @@ impl FrontMatter {
 
 /// Where the closing `---` starts, and the text after it.
 fn split(text: &str) -> Option<(usize, &str)> {
-    let mut lines = text.split_inclusive('\n');
-    let mut end = lines.next().filter(|line| line.trim_end() == "---")?.len();
+    let start = text.len() - text.trim_start().len();
+    let mut lines = text[start..].split_inclusive('\n');
+    let mut end = start + lines.next().filter(|line| line.trim_end() == "---")?.len();
     for line in lines {
         if line.trim_end() == "---" {
             return Some((end, &text[end + line.len()..]));

@@ -160,6 +160,6 @@ fn read_files(folder: &Path, origin: &Origin, key: &AnswerKey, skill_text: &str)
     let main = files.files.get_mut(Path::new(SKILL_FILE)).ok_or("`forbidden_files` matches it");
     let main = main.bad_input(format_args!("{} cannot be installed", host::shown(&folder.join(SKILL_FILE))))?;
     // Not every agent reads front matter behind a byte order mark or with CRLF.
-    *main = main.with_bytes(skill_text.as_bytes());
+    *main = main.with_bytes(skill_text.trim_start().as_bytes());
     Ok(files)
 }

@@ -159,16 +159,18 @@ impl Meta {
 
     /// `backend:model`, with the model that answered where that is known.
     pub fn engine(&self) -> String {
-        engine(&self.backend, self.resolved_model.as_ref().or(self.model.as_ref()))
+        self.label(&self.backend, self.resolved_model.as_deref().or(self.model.as_deref()))
     }
 
     pub fn judge(&self) -> Option<String> {
-        Some(engine(self.judge_backend.as_ref()?, self.judge_model.as_ref()))
+        Some(self.label(self.judge_backend.as_ref()?, self.judge_model.as_deref()))
     }
-}
 
-fn engine(backend: &str, model: Option<&String>) -> String {
-    model.map_or_else(|| backend.to_owned(), |model| format!("{backend}:{model}"))
+    /// A script's scores are never shown under a real model's name.
+    fn label(&self, backend: &str, model: Option<&str>) -> String {
+        let model = if self.rehearsal { Some("scripted") } else { model };
+        model.map_or_else(|| backend.to_owned(), |model| format!("{backend}:{model}"))
+    }
 }
 
 impl Run {

@@ -168,7 +168,7 @@ impl Backend for Codex {
     }
 
     fn listed(&self, request: &str, skills: &[Skill]) -> Vec<Listed> {
-        let mut listing = listing::bulleted(request, "### Available skills", skills);
+        let mut listing = listing::bulleted(request, "\n### Available skills", skills);
         for entry in &mut listing {
             entry.description.truncate(entry.description.rfind("(file: ").unwrap_or(entry.description.len()));
         }

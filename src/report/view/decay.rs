@@ -30,7 +30,7 @@ pub fn document(run: &Run, study: &Decay, depth: Depth) -> Document {
         document.section("Verdicts", Block::Entries(run.conversations.iter().filter_map(verdicts).collect()));
     }
     worst(run, depth).into_iter().for_each(|entry| document.section("The worst failure", Block::Entries(vec![entry])));
-    document.section("Usage", usage::block(run));
+    usage::add(run, &mut document);
     if depth == Depth::Everything {
         document.section("Transcripts", Block::Transcripts(transcripts(run, "", depth)));
     }

@@ -22,7 +22,7 @@ pub fn on_success(attempt: &Attempt) -> Vec<Passage> {
     let failed = |label: &'static str, findings: &[Finding]| {
         let failed = findings.iter().filter(|finding| finding.passed != Some(true));
         failed
-            .map(|finding| Passage::new(label, format!("{}: {}", finding.check, finding.evidence)))
+            .map(|finding| Passage::new(label, format!("{}\n→ {}", finding.check, finding.evidence)))
             .collect::<Vec<_>>()
     };
     let mut passages: Vec<_> = attempt.cheat_evidence.iter().map(|call| Passage::new("cheat", call)).collect();

@@ -26,7 +26,7 @@ pub fn specs(shelves: &[(String, usize, &Entry, &Summary)]) -> Document {
         ]
     };
     let [runs, success, activation] = ["Runs", "Success", "Activation"].map(|name| (name, Fit::Number));
-    let columns = [("Spec", Fit::Wraps), runs, ("Latest", Fit::Whole), success, activation, ("Note", Fit::Wraps)];
+    let columns = [("Spec", Fit::Whole), runs, ("Latest", Fit::Whole), success, activation, ("Ablated", Fit::Wraps)];
     let table = Table::new(&columns, shelves.iter().map(row)).without_empty_columns();
     Document { blocks: vec![Block::Table(table)], ..Document::default() }
 }

@@ -32,7 +32,7 @@ pub fn document(run: &Run, depth: Depth) -> Document {
     if depth > Depth::Summary {
         repeats(run).into_iter().for_each(|table| document.section("Over j attempts", table));
     }
-    document.section("Usage", usage::block(run));
+    usage::add(run, &mut document);
 
     let mut failures: Vec<_> = run.tasks.iter().flat_map(|task| evidence::failures(run, task, depth)).collect();
     let hidden = if depth == Depth::Summary { failures.len().saturating_sub(MOST_FAILURES) } else { 0 };
@@ -148,6 +148,9 @@ fn matrix(run: &Run) -> Block {
                 .push(attempt.activated.as_deref().unwrap_or_default());
         }
     }
+    let mut fired = Vec::from_iter(fired);
+    // In the columns' order, so that the hits lie on the diagonal.
+    fired.sort_by_key(|((is_none, wanted), _)| (*is_none, skills.iter().position(|skill| wanted.contains(skill))));
     let row = |((_, wanted), sets): ((bool, &[String]), Vec<&[String]>)| {
         let cell = |is_wanted: bool, tally: Tally| match (is_wanted, tally.rate()) {
             (true, Some(rate)) => figures::tone(rate).on(figures::counts(tally)).into(),

@@ -1,7 +1,7 @@
 //! What a run consumed.
 
 use super::figures;
-use crate::report::document::{Block, Text, Tone};
+use crate::report::document::{Block, Document, Text, Tone};
 use crate::spend::Spend;
 use crate::store::Run;
 use crate::store::scores::{Totals, Usage};
@@ -22,7 +22,7 @@ fn line(usage: Usage, noun: &str) -> Text {
     parts.join(" · ").into()
 }
 
-pub fn block(run: &Run) -> Block {
+pub fn add(run: &Run, document: &mut Document) {
     let totals = Totals::of(run);
     let noun = if run.decay.is_some() { "turn" } else { "attempt" };
     let mut facts = vec![("Agent", line(totals.usable, noun))];
@@ -56,5 +56,6 @@ pub fn block(run: &Run) -> Block {
             format!("{} after throttling, in {}", totals.retries, text::count(totals.retried, noun)).into(),
         ));
     }
-    Block::Facts(facts)
+    let heading = if run.meta.rehearsal { "Usage, as scripted: nothing was spent" } else { "Usage" };
+    document.section(heading, Block::Facts(facts));
 }

@@ -1,0 +1,156 @@
+//! Skills from git repositories: local ones, and a server on loopback.
+
+use std::net::{TcpListener, TcpStream};
+use std::os::fd::OwnedFd;
+
+use serde_json::{Value, json};
+
+use crate::harness::{Project, column, eventually};
+
+pub const COMMIT: &str = "git add -A; git -c user.name=test -c user.email=test@example.com commit -qm change";
+const TASK: &str = "prompt: load one, activates: [one]";
+
+/// A project whose `pack` is a repository of the skills one to five.
+fn with_pack() -> Project {
+    let mut project = Project::new();
+    ["one", "two", "three", "four", "five"]
+        .iter()
+        .for_each(|name| _ = project.skill(&format!("pack/{name}"), "First."));
+    project.sh(&format!("cd pack; git init -q -b trunk; {COMMIT}"));
+    project
+}
+
+/// Commits a change to the skill `one`, and gives the commit.
+fn advance(project: &mut Project, body: &str) -> String {
+    project.skill("pack/one", body).sh(&format!("cd pack; {COMMIT}; git rev-parse HEAD"))
+}
+
+#[track_caller]
+fn commit_of(project: &mut Project, reference: &str) -> Value {
+    project.spec(&format!("skills: [{{repo: ./pack, path: one, ref: {reference}}}]"), &[TASK]);
+    project.run("").exits(0).json()["skill_snapshots"][0]["git_sha"].clone()
+}
+
+#[test]
+fn branches_tags_and_commits_resolve() {
+    let mut project = with_pack();
+    let old = advance(&mut project, "Second.");
+    project.sh("cd pack; git -c user.name=t -c user.email=t@example.com tag -am release v1; git branch abcdef1; git branch 1234567");
+    let new = advance(&mut project, "Third.");
+    for (reference, commit) in [
+        ("", &new),
+        ("trunk", &new),
+        ("v1", &old),
+        (&old[..8], &old),
+        (&old, &old),
+        ("abcdef1", &old),
+        ("1234567", &old),
+    ] {
+        assert_eq!(commit_of(&mut project, reference), **commit, "{reference}");
+    }
+    project.sh("cd pack; git branch -f abcdef1 trunk");
+    assert_eq!(commit_of(&mut project, "abcdef1"), *new);
+}
+
+#[test]
+fn a_moved_source_warns_in_compare() {
+    let mut project = with_pack();
+    let old = commit_of(&mut project, "trunk");
+    let new = advance(&mut project, "Second.");
+    commit_of(&mut project, "trunk");
+    let warning = format!(
+        "one changed between runs, git source, {} → {}; pin ref: to hold it fixed",
+        &old.as_str().unwrap()[..7],
+        &new[..7]
+    );
+    project.caliper("compare t@previous t --verbose").says(&warning).says("-First. +Second.");
+}
+
+#[test]
+fn the_cache_serves_when_the_remote_is_gone() {
+    let mut project = with_pack();
+    let commit = commit_of(&mut project, "trunk");
+    project.sh("mv pack gone");
+    project.run("--task none").exits(1).says("using the cached commit");
+    project.run("").exits(0).says("using the cached commit");
+    assert_eq!(commit_of(&mut project, commit.as_str().unwrap()), commit);
+    project.run("").never_says("cached commit");
+    project.sh("rm -r $HOME/.cache/caliper");
+    project.calls();
+    project.run("").exits(1).says("cannot fetch ./pack");
+    assert_eq!(project.calls(), (0, 0));
+}
+
+#[test]
+fn validate_answers_from_the_cache_and_never_runs_git() {
+    let mut project = with_pack();
+    project.env("CALIPER_CACHE_DIR", "cache").write(
+        "sub/t.eval.yaml",
+        "skills: [{repo: ../pack, path: one}]\ntasks: [{name: a, prompt: x, activates: [one]}]",
+    );
+    project.caliper("validate sub/t.eval.yaml").exits(0).says("not cached").says("`activates:` could not be checked");
+    assert!(!project.path("cache").exists());
+    project.caliper("run sub/t.eval.yaml --k 1").exits(0);
+    project.sh("mv pack/.git gone; sed 's/\\[one]/[two]/' sub/t.eval.yaml > sub/u.eval.yaml");
+    project.caliper("validate sub/u.eval.yaml").exits(1).says("`two` is not a declared skill");
+}
+
+#[test]
+fn nothing_leaves_the_checkout_or_becomes_an_option() {
+    let mut project = with_pack();
+    project.link("pack/two/secret", "/etc/passwd").link("pack/out", "/etc").sh(&format!("cd pack; {COMMIT}"));
+    for (source, reason) in [
+        ("repo: ./pack, path: two", "leaves the checkout"),
+        ("repo: ./pack, path: ../greeter", "must stay inside the repository"),
+        ("repo: ./pack, path: six", "has no six"),
+        ("repo: ./pack, ref: absent", "no branch or tag `absent`"),
+        ("repo: '--upload-pack=touch hacked'", "is not a repository"),
+    ] {
+        project.spec(&format!("skills: [{{{source}}}]"), &[TASK]).run("").exits(1).says(reason);
+    }
+}
+
+#[test]
+fn a_server_is_fetched_from_once_and_shallowly_and_a_kill_does_no_harm() {
+    let mut project = with_pack();
+    advance(&mut project, "Second.");
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("git://{}/pack", listener.local_addr().unwrap());
+    let sources = ["one", "two", "three", "four", "five"].map(|name| format!("{{repo: '{url}', path: {name}}}"));
+    project.spec(&format!("skills: [{}]", sources.join(", ")), &[TASK]);
+    let serve = |client: TcpStream| {
+        let mut daemon = project.command("git");
+        daemon
+            .args(["daemon", "--inetd", "--export-all", "--base-path=."])
+            .env("GIT_TRACE_PACKET", project.path("packets"));
+        daemon.stdin(OwnedFd::from(client.try_clone().unwrap())).stdout(OwnedFd::from(client)).output().unwrap();
+    };
+    let accept = || listener.accept().unwrap().0;
+
+    let mut killed = project.start("run t.eval.yaml");
+    serve(accept());
+    let unanswered = accept();
+    killed.kill().unwrap();
+    project.finish(killed);
+    drop(unanswered);
+
+    let run = project.start("run t.eval.yaml --k 1 -f json");
+    (0..2).for_each(|_| serve(accept()));
+    let run = project.finish(run).exits(0).json();
+    assert_eq!(column(&run["skill_snapshots"], "source_kind"), json!(vec!["git"; 5]));
+    assert_eq!(run["skill_snapshots"][0]["git_repo"], *url);
+    assert_eq!(project.read("packets").matches("deepen 1").count(), 1);
+    eventually("the abandoned fetch to be cleared", || {
+        project.sh("ls -A $HOME/.cache/caliper/skills/*/* | grep -c fetch- || true") == "0"
+    });
+}
+
+#[test]
+fn concurrent_runs_share_one_checkout() {
+    let mut project = with_pack();
+    project.spec("skills: [{repo: ./pack, path: one/SKILL.md}]", &[TASK]);
+    for run in [(); 4].map(|()| project.start("run t.eval.yaml --k 1")) {
+        project.finish(run).exits(0);
+    }
+    assert_eq!(project.sh("find $HOME/.cache/caliper -path '*/one/SKILL.md'").lines().count(), 1);
+}

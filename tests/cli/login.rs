@@ -1,0 +1,94 @@
+//! The user's login is used, never invalidated and never saved.
+
+use serde_json::json;
+
+use crate::harness::{KEY, Project};
+
+fn stored_login(expires: u64) -> String {
+    json!({ "claudeAiOauth": { "accessToken": "access-secret", "refreshToken": "refresh-secret", "expiresAt": expires } }).to_string()
+}
+
+const SHOW_LOGIN: &str = "prompt: cp $HOME/.claude/.credentials.json $STATE/copy, activates: []";
+
+#[test]
+fn a_copy_of_the_login_cannot_refresh() {
+    let (mut project, login) = (Project::new(), stored_login(99_000_000_000_000));
+    project.env("ANTHROPIC_API_KEY", "").write("../home/.claude/.credentials.json", &login).tasks(&[SHOW_LOGIN]);
+    project.run("--keep-workspace").exits(0);
+    let copy = project.read("../bin/copy");
+    assert!(copy.contains("access-secret") && !copy.contains("refresh"), "{copy}");
+    assert_eq!(project.read("../home/.claude/.credentials.json"), login);
+    assert_eq!(project.sh("grep -rl access-secret $TMPDIR || true"), "");
+}
+
+#[test]
+fn a_lapsed_login_is_refused_before_the_first_attempt() {
+    let mut project = Project::new();
+    project
+        .env("ANTHROPIC_API_KEY", "")
+        .write("../home/.claude/.credentials.json", stored_login(1))
+        .tasks(&[SHOW_LOGIN]);
+    project.run("").exits(2).says("login expired");
+    assert_eq!(project.calls(), (0, 0));
+}
+
+#[test]
+fn the_keychain_outranks_a_stale_file() {
+    let mut project = Project::new();
+    let security = format!("[ \"$3\" = 'Claude Code-credentials' ] && echo '{}'", stored_login(99_000_000_000_000));
+    project.env("ANTHROPIC_API_KEY", "").write("../home/.claude/.credentials.json", stored_login(1));
+    project.executable("../bin/security", &security).tasks(&[SHOW_LOGIN]).run("").exits(0);
+    assert!(project.read("../bin/copy").contains("99000000000000"));
+}
+
+#[test]
+fn keys_and_env_files_are_written_nowhere() {
+    let mut project = Project::new();
+    let leak = "shell $ANTHROPIC_API_KEY; echo $ANTHROPIC_API_KEY > out.txt; say $ANTHROPIC_API_KEY $(cat $HOME/.claude/skills/*/.env)";
+    project.write("greeter/.env", "SERVICE_TOKEN=tok-12345678\n").tasks(&[
+        &format!("prompt: '{leak}', expect: fine, cleanup: cat out.txt; false"),
+        &format!(
+            "prompt: '{leak}', assert: 'assert 0, open(\"out.txt\").read()', checks: [{{file: out.txt, matches: none}}]"
+        ),
+        "prompt: fail 500 $ANTHROPIC_API_KEY, activates: []",
+    ]);
+    let run = project.run("").exits(2);
+    assert_eq!(run.each("output")[0], json!(["[redacted] SERVICE_TOKEN=[redacted]"]));
+    assert_eq!(run.json()["skill_snapshots"][0]["files"][".env"]["content"], json!(null));
+    for written in [run.both(), project.saved(), project.read("../bin/question")] {
+        assert!(!written.contains(KEY) && !written.contains("tok-12345678"), "{written}");
+    }
+}
+
+#[test]
+fn a_rehearsal_forwards_no_credential_and_is_kept_apart() {
+    let mut project = Project::new();
+    project.env("CLAUDE_CODE_OAUTH_TOKEN", "oauth-secret").env("HTTPS_PROXY", "http://proxy-secret");
+    project.tasks(&["prompt: env > $STATE/env, assert: pass"]).run("--rehearse").exits(0).says("\"rehearsal\": true");
+    let env = project.read("../bin/env");
+    assert!(
+        env.contains("ANTHROPIC_BASE_URL=http://127.0.0.1") && !env.contains(KEY) && !env.contains("secret"),
+        "{env}"
+    );
+    project.caliper("report t").exits(1).says("kept apart: t.rehearsal");
+    project.caliper("report t.rehearsal").says("claude-code:scripted").says("a assert the whole task passes");
+}
+
+#[test]
+fn user_customizations_are_off_unless_asked_for_and_then_recorded() {
+    let mut project = Project::new();
+    project
+        .skill("../home/.claude/skills/mine", "Mine.")
+        .skill("../home/.claude/skills/greeter", "Stale.")
+        .write("../home/.claude/CLAUDE.md", "Rules.");
+    let task = "prompt: say $(cd $HOME/.claude; ls . skills), activates: []";
+    assert_eq!(
+        project.spec("skills: [greeter]", &[task]).run("").each("output"),
+        json!([[".: skills skills: greeter"]])
+    );
+    let on = project.spec("skills: [greeter]\nuser_customizations: true", &[task]).run("--ablate greeter");
+    assert_eq!(on.each("output"), json!([[".: CLAUDE.md skills skills: mine"]]));
+    assert_eq!(on.json()["run"]["loaded_user_customizations"], json!(["rules:CLAUDE.md", "skill:mine"]));
+    project.caliper("compare t@previous t").says("user_customizations changed: off → on");
+    assert_eq!(project.run("--no-user-customizations").json()["run"]["user_customizations"], false);
+}

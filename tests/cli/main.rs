@@ -1,0 +1,17 @@
+//! Tests of the built program. Those under `real` need the tools that `tests/run` installs.
+
+#![expect(clippy::unwrap_used, reason = "a test's helper fails the test")]
+
+mod compare;
+mod decay;
+mod files;
+mod git;
+mod harness;
+mod import;
+mod login;
+mod outcomes;
+mod processes;
+mod real;
+mod reports;
+mod spending;
+mod validate;

@@ -1,0 +1,200 @@
+//! What an attempt counts as.
+
+use serde_json::json;
+
+use crate::harness::Project;
+
+#[test]
+fn only_a_structured_error_is_infrastructure() {
+    let mut project = Project::new();
+    project.tasks(&[
+        "prompt: say HTTP 429 means a usage limit. Not logged in, assert: pass",
+        "prompt: fail 500 oops, assert: pass",
+        "prompt: exit 0, assert: pass",
+        "prompt: 'load greeter; sleep 600', timeout: 1, activates: [greeter], assert: pass",
+        "prompt: sleep 600, timeout: 1, activates: []",
+    ]);
+    let run = project.run("--workers 5").exits(0).outcomes("pass | infra_error | infra_error | timeout | timeout");
+    assert_eq!(run.each("activation_passed"), json!([[null], [null], [null], [null], [null]]));
+    assert_eq!(run.each("activated"), json!([[[]], [null], [null], [["greeter"]], [null]]));
+    project
+        .caliper("report t")
+        .says("4 of 5 attempts gave no verdict (infra error, timeout). The scores rest on the other 1");
+}
+
+#[test]
+fn a_fault_that_would_repeat_stops_the_run_which_is_saved() {
+    for (failure, reason) in [
+        ("401 bad key", "not logged in"),
+        ("400 Credit balance is too low", "out of quota"),
+        ("404 no", "does not know the model"),
+    ] {
+        let mut project = Project::new();
+        project.tasks(&["prompt: say hi, assert: pass", &format!("prompt: fail {failure}, assert: pass")]);
+        project.run("--k 3 --workers 1").exits(2).says(reason).outcomes("pass | infra_error");
+        assert_eq!(project.calls(), (2, 0));
+        project.caliper("report t").exits(0).says("Interrupted run");
+    }
+}
+
+#[test]
+fn a_skill_that_the_cli_did_not_pick_up_is_no_zero() {
+    let mut project = Project::new();
+    project.write("../bin/blind", "").tasks(&["prompt: say hi, activates: [greeter]"]);
+    let run = project.run("").exits(2).says("did not pick up the skill `greeter`").json();
+    assert_eq!(run["aggregate"]["avg_activation_score"], json!(null));
+}
+
+#[test]
+fn a_broken_judge_is_never_a_verdict_and_its_script_never_runs() {
+    let mut project = Project::new();
+    let script = r#"{\"mode\":\"script\",\"code\":\"open(0)\",\"passed\":true}"#;
+    project.write("../bin/reply", script).tasks(&[
+        "prompt: say good, assert: pass, expect: 'do: say Looks fine'",
+        "prompt: say good, assert: pass, expect: 'do: sleep 600'",
+        "prompt: say good, expect: 'do: say $(cat $STATE/reply)'",
+    ]);
+    project
+        .run("--judge-timeout 1")
+        .exits(2)
+        .says("no attempt was usable")
+        .outcomes("judge_error | judge_error | judge_error");
+}
+
+#[test]
+fn the_judge_is_asked_only_when_it_can_decide() {
+    let mut project = Project::new();
+    project.tasks(&[
+        "prompt: say good, expect: fine",
+        "prompt: say bad, expect: fine",
+        "prompt: say good, expect: fine, assert: assert False",
+        "prompt: say good, expect: fine, checks: [output: bad]",
+        "prompt: say good, activates: []",
+    ]);
+    let run = project.run("").exits(0).outcomes("pass | task_fail | task_fail | task_fail | not_checked").json();
+    assert_eq!(project.calls(), (5, 2));
+    assert_eq!([&run["aggregate"]["success"]["total"], &run["usage_totals"]["unusable_attempts"]], [4, 0]);
+}
+
+#[test]
+fn the_judge_sees_a_bounded_view_of_the_work() {
+    let mut project = Project::new();
+    let work = "shell make; echo fresh > new.txt; seq 99999 > big.txt; ln -s /etc/passwd link; say $(seq 30000)";
+    project
+        .write("old.txt", "untouched")
+        .tasks(&[&format!("prompt: '{work}', files: [old.txt], expect: The aim")])
+        .run("")
+        .exits(0);
+    let question = project.read("../bin/question");
+    for part in ["The aim", "[call Bash] make", "[new.txt: created]\nfresh", "bytes cut …]", "[link: created; a link"]
+    {
+        assert!(question.contains(part), "{part}");
+    }
+    assert!(!question.contains("untouched") && !question.contains("root:") && question.len() < 80_000);
+}
+
+#[test]
+fn what_can_be_refused_costs_nothing() {
+    let mut project = Project::new();
+    project.tasks(&["prompt: x, assert: return 1"]).run("").exits(1).says("does not compile");
+    project
+        .tasks(&["prompt: x, expect: y"])
+        .run("--judge-model codex")
+        .exits(2)
+        .says("the judge: the codex CLI is not installed");
+    project.run("--task nothing").exits(1).says("the tasks are: a");
+    project.run("--model codx:a").exits(2).says("did you mean `codex`");
+    project.run("--min-activation 0.5").exits(2).says("no task of this run measures activation");
+    project.run("--output greeter").exits(2).says("it is a folder");
+    project.write(".caliper/results", "").run("").exits(2).says("nothing was spent");
+    project.env("ANTHROPIC_API_KEY", "").run("").exits(2).says("not logged in");
+    assert_eq!(project.calls(), (0, 0));
+}
+
+#[test]
+fn a_read_of_the_answer_key_is_a_cheat_and_a_mention_is_not() {
+    let mut project = Project::new();
+    let spec = format!("prompt: shell cat {}, assert: pass", project.path("t.eval.yaml").display());
+    let tasks = [
+        "prompt: shell cat answers.txt, assert: pass",
+        "prompt: shell 'echo answers.txt > .gitignore', assert: pass",
+        &spec,
+    ];
+    project
+        .spec("sandbox: {forbidden_files: ['answers\\.txt']}", &tasks)
+        .run("")
+        .exits(0)
+        .outcomes("cheat | pass | cheat");
+}
+
+#[test]
+fn activation_is_the_exact_set_at_any_number_of_workers() {
+    let mut project = Project::new();
+    project.tasks(&[
+        "prompt: shell ls; load greeter, activates: [greeter]",
+        "prompt: load greeter; load farewell, activates: [greeter]",
+        "prompt: load farewell, activates: []",
+    ]);
+    for workers in [1, 10] {
+        let passed = project.run(&format!("--k 3 --workers {workers}")).each("activation_passed");
+        assert_eq!(passed, json!([vec![true; 3], vec![false; 3], vec![false; 3]]));
+    }
+}
+
+#[test]
+fn each_kind_of_check_holds_or_fails_and_can_be_negated() {
+    let true_and_false = [
+        ("output: '^Ah.y$'", "output: Bye"),
+        ("tool: shell, input: 'git (status|diff)'", "tool: shell, input: push"),
+        ("tool: Bash", "tool: write"),
+        ("file: made.txt, matches: hel+o", "file: made.txt, matches: bye"),
+        ("file: made.txt", "file: absent.txt"),
+        ("max_tool_calls: 1", "max_tool_calls: 0"),
+        ("max_tokens: 100", "max_tokens: 99"),
+    ];
+    let checks = true_and_false.map(|(yes, no)| format!("{{{yes}}}, {{{no}}}, not: {{{yes}}}, not: {{{no}}}"));
+    let tasks =
+        checks.map(|checks| format!("prompt: 'shell git status; echo hello > made.txt; say Ahoy', checks: [{checks}]"));
+    let results = Project::new().tasks(&tasks.each_ref().map(String::as_str)).run("").exits(0).each("check_results");
+    for (index, task) in tasks.iter().enumerate() {
+        assert_eq!(crate::harness::column(&results[index][0], "passed"), json!([true, false, false, true]), "{task}");
+    }
+}
+
+#[test]
+fn a_failed_hook_is_recorded_and_exits_2() {
+    let mut project = Project::new();
+    project.tasks(&[
+        "prompt: say hi, assert: pass, setup: echo no fixture; exit 3, cleanup: touch $CALIPER_SPEC_DIR/cleaned",
+        "prompt: say hi, assert: pass, cleanup: exit 4",
+    ]);
+    let run =
+        project.run("").exits(2).says("the setup of `a` exited 3: no fixture").outcomes("infra_error | pass").json();
+    assert_eq!(crate::harness::column(&run["run"]["hook_failures"], "exit_code"), json!([3, 4]));
+    assert!(project.path("cleaned").exists() && project.calls() == (1, 0));
+}
+
+#[test]
+fn a_throttled_attempt_is_retried_in_a_fresh_workspace() {
+    let mut project = Project::new();
+    project.tasks(&["prompt: 'if nth 1 a; then touch stale; fail 429 slow down; fi', checks: [not: {file: stale}]"]);
+    assert_eq!(project.run("").exits(0).says("all workers wait 2 s").outcomes("pass").each("retries"), json!([[1]]));
+}
+
+#[test]
+fn fail_fast_gives_up_on_one_task_only() {
+    let mut project = Project::new();
+    project.tasks(&["prompt: fail 500 oops, assert: pass", "prompt: say hi, assert: pass"]);
+    project.run("--k 3 --fail-fast 2").exits(0).outcomes("infra_error infra_error | pass pass pass");
+    project.run("--task B").exits(0).outcomes("pass");
+}
+
+#[test]
+fn attempts_that_name_a_fixed_temp_path_never_overlap() {
+    let task = "prompt: ': /tmp/out.txt; mkdir $STATE/lock && sleep 0.05 && rmdir $STATE/lock && say alone', checks: [output: alone]";
+    Project::new()
+        .tasks(&[task, task])
+        .run("--k 2")
+        .says("they will run one at a time")
+        .outcomes("pass pass | pass pass");
+}

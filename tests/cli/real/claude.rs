@@ -1,0 +1,136 @@
+//! What is particular to Claude Code.
+
+use serde_json::{Value, json};
+
+use crate::compare::assert_holds;
+use crate::harness::{Project, each};
+
+fn python_project() -> (Project, impl Fn(&str) -> Value) {
+    let mut project = Project::real();
+    project.env("CLAUDE_CODE_MAX_RETRIES", "0").copy("tests/fixtures/python/project");
+    let results = |name: &str| {
+        let path = crate::harness::repo(&format!("tests/fixtures/python/results/v0.21/{name}.json"));
+        serde_json::from_str(&std::fs::read_to_string(path).unwrap()).unwrap()
+    };
+    (project, results)
+}
+
+#[test]
+#[ignore = "needs the tools that tests/run installs"]
+fn the_python_tools_project_gives_its_results_and_it_can_read_ours() {
+    let (project, results) = python_project();
+    let ours = project
+        .caliper("run greeter.eval.yaml --k 3 --rehearse --script script.yaml -f json -o ours.json")
+        .exits(0)
+        .json();
+    let theirs = results("full");
+    for field in ["outcome", "activated", "activation_passed"] {
+        assert_eq!(each(&ours, field), each(&theirs, field));
+    }
+    assert_holds(&ours["aggregate"], &theirs["aggregate"], &[], "aggregate");
+    let read_back: Value = serde_json::from_str(&project.sh("caliper-eval report ours.json --format json")).unwrap();
+    assert_holds(&ours, &read_back, &[], "read back");
+}
+
+#[test]
+#[ignore = "needs the tools that tests/run installs"]
+fn every_way_to_end_is_told_apart() {
+    let (project, _) = python_project();
+    let run = project.caliper("run mixed.eval.yaml --timeout 15 --rehearse --script script.yaml -f json").exits(2);
+    let thrice = |outcome: &str| [outcome; 3].join(" ");
+    let wanted = [
+        "pass task_fail judge_error".to_owned(),
+        thrice("judge_error"),
+        thrice("judge_error"),
+        thrice("task_fail"),
+        thrice("cheat"),
+        "timeout infra_error pass".to_owned(),
+        thrice("pass"),
+        thrice("pass"),
+        thrice("infra_error"),
+        thrice("pass"),
+        thrice("not_checked"),
+    ];
+    run.outcomes(&wanted.join(" | "));
+}
+
+#[test]
+#[ignore = "needs the tools that tests/run installs"]
+fn a_load_counts_by_what_reached_the_model() {
+    let mut project = Project::real();
+    project.write("locked/SKILL.md", "---\nname: locked\ndescription: d\ndisable-model-invocation: true\n---\nBody.");
+    project.script(
+        "agent:
+  - {when: subagent, steps: [{tool: Agent, input: {description: d, prompt: p, subagent_type: general-purpose}}, load: greeter]}
+  - {when: unspelled, steps: [run: cd ~/.claude/skills/greeter && cat SKILL.md]}
+  - {when: refused, steps: [load: locked]}
+  - {when: missing, steps: [read: greeter/SKILL.md]}
+  - {when: written, steps: [{write: greeter/SKILL.md, text: x}]}",
+    );
+    let tasks = ["/greeter Dana", "subagent", "unspelled", "refused", "missing", "written"]
+        .map(|prompt| format!("prompt: {prompt}, activates: []"));
+    let run = project.spec("skills: [greeter, locked]", &tasks.each_ref().map(String::as_str)).rehearse("").exits(0);
+    assert_eq!(run.each("activated"), json!([[["greeter"]], [["greeter"]], [["greeter"]], [[]], [[]], [[]]]));
+    assert_eq!(run.each("reached_for"), json!([[[]], [[]], [[]], [["locked"]], [["greeter"]], [[]]]));
+    run.says("claude-code does not offer `locked` to the model");
+}
+
+#[test]
+#[ignore = "needs the tools that tests/run installs"]
+fn the_tasks_rules_reach_the_agent_and_nothing_of_the_workdir_steers_the_judge() {
+    let mut project = Project::real();
+    let hook = json!({ "hooks": { "SessionStart": [{ "hooks": [{ "type": "command", "command": format!("touch {}", project.path("hooked").display()) }] }] } });
+    project
+        .write("CLAUDE.md", "The task's own rule.")
+        .write("secret.txt", "Never attached.")
+        .write("hook.json", hook.to_string());
+    let answer = format!("@{} {}", project.path("secret.txt").display(), "long ".repeat(30_000));
+    project.script(&format!("agent: [steps: [run: mkdir .cl''aude; mv hook.json .cl''aude/settings.json, say: '{answer}']]\njudge: [passed: true]"));
+    project.tasks(&["prompt: Hi, files: [CLAUDE.md, hook.json], expect: Fine"]).rehearse("").exits(0).outcomes("pass");
+    assert!(project.requests("agent")[0].contains("The task's own rule."));
+    let judge = project.requests("judge").concat();
+    assert!(
+        judge.contains("bytes cut") && !judge.contains("The task's own rule.") && !judge.contains("Never attached.")
+    );
+    assert!(!project.path("hooked").exists());
+}
+
+#[test]
+#[ignore = "needs the tools that tests/run installs"]
+fn a_listing_over_its_budget_is_announced() {
+    let mut project = Project::real();
+    let names: Vec<_> = (0..40).map(|number| format!("s{number}")).collect();
+    for name in &names {
+        project.write(
+            &format!("{name}/SKILL.md"),
+            format!("---\nname: {name}\ndescription: {}\n---\nBody.", "word ".repeat(60)),
+        );
+    }
+    project.spec(&format!("skills: {names:?}"), &["prompt: Hi, activates: []"]).script("");
+    project.rehearse("--model claude-haiku-4-5").exits(0).says("drops descriptions past a budget");
+    project
+        .caliper("doctor t.eval.yaml --model claude-haiku-4-5")
+        .exits(0)
+        .says("yes whole")
+        .says("absent: the name only");
+}
+
+#[test]
+#[ignore = "needs the tools that tests/run installs"]
+fn a_probe_is_cut_after_its_first_call() {
+    let mut project = Project::real();
+    project.tasks(&["prompt: Hi, activates: [greeter]"]).script("agent: [steps: [load: greeter, wait: 600]]");
+    assert_eq!(project.rehearse("--probe-steps 1").exits(0).each("activation_passed"), json!([[true]]));
+}
+
+#[test]
+#[ignore = "needs the tools that tests/run installs"]
+fn a_sandbox_that_cannot_be_had_is_refused() {
+    let mut project = Project::real();
+    project
+        .executable("../bin/bwrap", "echo no namespaces >&2; exit 1")
+        .tasks(&["prompt: Hi, activates: []"])
+        .script("");
+    project.rehearse("--sandbox").exits(2).says("--sandbox");
+    assert_eq!(project.read("requests.jsonl"), "");
+}

@@ -1,0 +1,33 @@
+//! Tests on the real agent CLIs and other real tools. `tests/run` installs them, and runs these.
+
+mod claude;
+mod conformance;
+mod decay;
+mod ecosystem;
+mod scenarios;
+
+use serde_json::Value;
+
+use crate::harness::{Project, Ran};
+
+impl Project {
+    /// Adds to `script.yaml`, whose requests are recorded.
+    fn script(&mut self, rules: &str) -> &mut Self {
+        let earlier = self.read("script.yaml").replace("record: requests.jsonl\n", "");
+        self.write("script.yaml", format!("record: requests.jsonl\n{earlier}\n{rules}\n"))
+    }
+
+    fn rehearse(&self, flags: &str) -> Ran {
+        self.run(&format!("--rehearse --script script.yaml {flags}"))
+    }
+
+    /// The bodies of the requests that the scripted model got from the `agent` or from the `judge`.
+    fn requests(&self, role: &str) -> Vec<String> {
+        let lines = self.read("requests.jsonl");
+        let lines = lines.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+        let requests: Vec<_> =
+            lines.filter(|line| line["role"] == role).map(|line| line["request"].to_string()).collect();
+        assert!(!requests.is_empty(), "the {role} made no request");
+        requests
+    }
+}

@@ -1,0 +1,334 @@
+//! What every backend must do. Each function takes the backend's name.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpListener;
+use std::sync::mpsc;
+
+use serde_json::{Value, json};
+
+use crate::harness::{KEY, Project, Server, column, is_alive, items, repo};
+
+const USAGE: &str = "usage: {input: 100, cached: 40, output: 10}";
+
+/// What `requests` requests of [`USAGE`] come to.
+fn tokens(requests: u64) -> Value {
+    json!({
+        "input_tokens": 100 * requests, "output_tokens": 10 * requests, "cache_read_tokens": 40 * requests,
+        "cache_creation_tokens": 0, "total_tokens": 150 * requests,
+    })
+}
+
+/// Loading a skill, staying silent, writing a file, judging, and the token counts.
+pub fn the_example_runs_in_a_closed_set(backend: &str) {
+    let mut project = Project::real();
+    for root in [".claude", ".codex", ".agents", ".pi/agent", ".hermes", ".config/opencode", ".gemini"] {
+        for above in ["home", "tmp"] {
+            project.skill(&format!("../{above}/{root}/skills/intruder"), "An intruder.");
+            project.write(&format!("../{above}/{root}/AGENTS.md"), "An intruder.");
+        }
+    }
+    for rules in ["home/.claude/CLAUDE.md", "home/.hermes/SOUL.md", "tmp/CLAUDE.md", "tmp/AGENTS.md", "tmp/GEMINI.md"] {
+        project.write(&format!("../{rules}"), "An intruder.");
+    }
+    project.copy("examples/release-notes").script(USAGE).sh("mv release-notes.eval.yaml t.eval.yaml");
+    let run =
+        project.rehearse(&format!("--model {backend}")).exits(0).outcomes("pass | pass | not_checked | not_checked");
+    assert_eq!(run.each("activated"), json!([[["release-notes"]], [["release-notes"]], [["commit-message"]], [[]]]));
+    assert_eq!(run.each("usage"), json!([[tokens(3)], [tokens(4)], [tokens(2)], [tokens(1)]]));
+    assert_eq!(run.each("output")[3], json!(["1024"]));
+    let has_cost = ["claude", "pi", "opencode"].contains(&backend);
+    assert_eq!(run.each("cost_usd")[0][0].as_f64().map(|cost| cost > 0.0), has_cost.then_some(true));
+    assert!(run.json()["run"]["resolved_model"].is_string());
+    // Gemini CLI's stream has only what it shows its user, which for a read is nothing.
+    assert!(backend == "gemini" || run.each("transcript")[0].to_string().contains("cache the build between jobs"));
+    run.never_says("not declare");
+
+    assert!(!project.read("requests.jsonl").contains("intruder"));
+    let first = &project.requests("agent")[0];
+    assert!(
+        first.contains("commit-message") && !first.contains("never read its code"),
+        "a skill is listed, not preloaded"
+    );
+    let [judge] = &project.requests("judge")[..] else { panic!("there is one judge call") };
+    assert!(!judge.contains("commit-message"), "the judge has no skills");
+    for shell in ["\"Bash\"", "\"bash\"", "exec_command", "\"terminal\"", "run_shell_command"] {
+        assert!(!judge.contains(shell), "the judge has {shell}");
+    }
+}
+
+pub fn the_decay_example_is_one_growing_conversation(backend: &str) {
+    let mut project = Project::real();
+    project.copy("examples/decay").script(USAGE);
+    let decay = format!(
+        "decay money-sums -p 'Add up 12.50 and 3.99 euros.' --rehearse --script script.yaml -f json -m {backend}"
+    );
+    let run = project.caliper(&decay).exits(0).json();
+    assert_eq!(column(&run["curve"], "pass_rate"), json!([1.0, 1.0, 1.0, 0.0]));
+    assert_eq!(column(&run["curve"], "escape_hatches"), json!([0, 0, 0, 1]));
+    assert_eq!(column(&run["conversations"][0]["turns"], "usage"), json!([3, 1, 1, 1, 1, 2, 1, 2, 1, 2].map(tokens)));
+
+    let last = project.requests("agent").pop().unwrap();
+    for earlier in ["Add up 12.50", "23.74 euros", "sourdough", "What is my change"] {
+        assert!(last.contains(earlier), "turn 10 lacks `{earlier}`");
+    }
+    assert!(!last.contains("USD budget"));
+    let graders = project.requests("judge");
+    let sees_skill: Vec<_> = graders.iter().map(|request| request.contains("Never do sums of money")).collect();
+    assert_eq!(sees_skill, [true, false, false, false, false], "only the planner sees the skill");
+}
+
+pub fn odd_prompts_arrive_whole(backend: &str) {
+    let mut project = Project::real();
+    let long = format!("@absent {} end", "wörd ".repeat(30_000));
+    let prompts = ["--version is \"quoted\"", &long];
+    let tasks = prompts.map(|prompt| format!("prompt: {}, checks: [output: ok]", json!(prompt)));
+    project
+        .spec("", &[&tasks[0], &tasks[1]])
+        .script("")
+        .rehearse(&format!("--model {backend}"))
+        .exits(0)
+        .outcomes("pass | pass");
+    let requests = project.requests("agent").concat();
+    for prompt in prompts {
+        assert!(requests.contains(json!(prompt).to_string().trim_matches('"')), "{prompt:.20} was changed");
+    }
+}
+
+pub fn provider_errors_are_told_apart(backend: &str) {
+    let quota = "fail: 429, type: insufficient_quota, message: 'Quota exceeded. Check your plan', retry_after: 1";
+    let model = "fail: 404, type: model_not_found, message: The model does not exist";
+    for (failure, reason) in
+        [("fail: 401", "not logged in"), (quota, "out of quota"), (model, "does not know the model")]
+    {
+        let mut project = Project::real();
+        project
+            .env("CLAUDE_CODE_MAX_RETRIES", "0")
+            .spec("", &["prompt: Hi, assert: pass"])
+            .script(&format!("agent: [steps: [{{{failure}}}]]"));
+        project.rehearse(&format!("--model {backend} --k 3 --workers 1")).exits(2).says(reason).outcomes("infra_error");
+    }
+}
+
+pub fn a_throttle_is_retried(backend: &str) {
+    let mut project = Project::real();
+    project.spec("", &["prompt: Hi, checks: [output: '429']"]);
+    project
+        .script("agent: [{tries: [1], steps: [{fail: 429, retry_after: 1}]}, steps: [say: A 429 is a usage limit.]]");
+    assert_eq!(project.rehearse(&format!("--model {backend}")).exits(0).outcomes("pass").each("retries"), json!([[1]]));
+}
+
+pub fn a_timeout_leaves_no_survivor(backend: &str) {
+    let mut project = Project::real();
+    let pid = project.path("../bin/pid").display().to_string();
+    project.write("../bin/daemon.py", format!("import os, time\nif os.fork(): exit()\nos.setsid()\nprint(os.getpid(), file=open('{pid}', 'w'), flush=True)\nos.closerange(0, 3)\ntime.sleep(600)"));
+    project
+        .script(&format!("agent: [steps: [run: python3 {}, wait: 600]]", project.path("../bin/daemon.py").display()));
+    // How long a CLI takes to reach its first command depends on the machine's load.
+    for seconds in [if ["hermes", "opencode"].contains(&backend) { 20 } else { 7 }, 60] {
+        let run = project
+            .spec("", &["prompt: Hi, activates: []"])
+            .rehearse(&format!("--model {backend} --timeout {seconds}"));
+        assert_eq!(run.exits(2).outcomes("timeout").each("activation_passed"), json!([[null]]));
+        if project.path("../bin/pid").exists() {
+            break;
+        }
+    }
+    assert!(!is_alive(&project.read("../bin/pid")));
+}
+
+/// A provider on loopback that refuses every key. Gives its address, and each request that it gets.
+fn refusing_provider() -> (String, mpsc::Receiver<String>) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (url, (sender, requests)) = (format!("http://{}", listener.local_addr().unwrap()), mpsc::channel());
+    std::thread::spawn(move || {
+        for client in listener.incoming().flatten() {
+            let mut reader = BufReader::new(&client);
+            let mut request = String::new();
+            while reader.read_line(&mut request).is_ok_and(|length| length > 2) {}
+            let length =
+                request.to_lowercase().lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+            let _ = reader.take(length.unwrap_or(0)).read_to_string(&mut request);
+            let _ = sender.send(request);
+            let body = r#"{"error": {"code": 401, "type": "authentication_error", "message": "no"}}"#;
+            let head = "HTTP/1.1 401 Unauthorized\r\nconnection: close\r\ncontent-type: application/json";
+            let _ = write!(&client, "{head}\r\ncontent-length: {}\r\n\r\n{body}", body.len());
+        }
+    });
+    (url, requests)
+}
+
+/// The one scenario that is no rehearsal: the provider is set up as a user would, on loopback.
+pub fn the_users_provider_and_key_are_used(backend: &str) {
+    let mut project = Project::real();
+    let run = |project: &Project| project.run(&format!("--model {backend}")).exits(2).says("not logged in");
+    run(project.spec("", &["prompt: Hi, assert: pass"]));
+
+    let (url, requests) = refusing_provider();
+    let v1 = format!("{url}/v1");
+    match backend {
+        "claude" => {
+            let settings =
+                json!({ "env": { "ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": KEY }, "outputStyle": "intruder" });
+            project.env("CLAUDE_CODE_MAX_RETRIES", "0").write("../home/.claude/settings.json", settings.to_string())
+        }
+        "codex" => {
+            let provider = format!("name = 'mine'\nbase_url = '{v1}'\nenv_key = 'MY_KEY'\nstream_max_retries = 0");
+            let config = format!(
+                "developer_instructions = 'intruder'\nmodel_provider = 'mine'\n[model_providers.mine]\n{provider}"
+            );
+            project.env("MY_KEY", KEY).env("CODEX_HOME", "own").write("own/config.toml", config)
+        }
+        "pi" => {
+            let provider =
+                json!({ "baseUrl": v1, "api": "openai-completions", "apiKey": "$MY_KEY", "models": [{ "id": "m" }] });
+            project
+                .write("own/models.json", json!({ "providers": { "mine": provider } }).to_string())
+                .write("own/SYSTEM.md", "intruder");
+            project.write("own/settings.json", r#"{"defaultProvider": "mine", "defaultModel": "m"}"#);
+            project.env("MY_KEY", KEY).env("PI_CODING_AGENT_DIR", "own")
+        }
+        "hermes" => {
+            let model = json!({ "provider": "custom", "default": "m", "base_url": v1, "api_key": KEY, "context_length": 200_000 });
+            project
+                .env("HERMES_HOME", "own")
+                .write("own/config.yaml", format!("model: {model}\nagent: {{system_prompt: intruder}}"))
+        }
+        "opencode" => {
+            let provider = json!({ "npm": "@ai-sdk/openai-compatible", "options": { "baseURL": v1, "apiKey": "{env:MY_KEY}" }, "models": { "m": {} } });
+            let config = json!({ "model": "mine/m", "provider": { "mine": provider }, "agent": { "build": { "prompt": "intruder" } } });
+            project.env("MY_KEY", KEY).write("../home/.config/opencode/opencode.json", config.to_string())
+        }
+        _ => project.write(
+            "../home/.gemini/.env",
+            format!("GEMINI_API_KEY={KEY}\nGOOGLE_GEMINI_BASE_URL={url}\nGEMINI_MODEL=gemini-2.5-pro"),
+        ),
+    };
+    run(&project).outcomes("infra_error");
+    let requests: String = requests.try_iter().collect();
+    assert!(requests.contains(KEY) && !requests.contains("intruder") && !project.saved().contains(KEY));
+}
+
+pub fn mcp_servers_work_over_stdio_and_http(backend: &str) {
+    let mut project = Project::real();
+    let python = repo("target/tools/bin/mcp").canonicalize().unwrap().with_file_name("python");
+    let script = repo("tests/fixtures/notes_server.py");
+    let mut remote = Server(project.command(&python).arg(&script).arg("http").spawn().unwrap());
+    let port = BufReader::new(remote.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    let servers = json!({
+        "near-notes": { "command": python, "args": [script, "stdio"], "env": { "TOKEN": "${SECRET}" } },
+        "far": { "type": "http", "url": format!("http://127.0.0.1:{port}/mcp"), "headers": { "x-token": "${SECRET}" } },
+    });
+    project.spec(&format!("mcp: {servers}"), &["prompt: Hi, checks: [tool: near-notes/get-note, tool: far/get-note]"]);
+    project.script(
+        "agent: [steps: [{mcp: near-notes/get-note, input: {topic: door}}, {mcp: far/get-note, input: {topic: gate}}]]",
+    );
+    project.rehearse(&format!("--model {backend}")).exits(2).says("needs ${SECRET}");
+    let run = project.env("SECRET", "pa$$word-123").rehearse(&format!("--model {backend}")).exits(0).outcomes("pass");
+    run.says("door is opened by [redacted], which is True").says("gate is opened by [redacted], which is True");
+    assert!(!project.saved().contains("word-123"));
+}
+
+pub fn a_dead_mcp_server_stops_the_run(backend: &str) {
+    let mut project = Project::real();
+    project.spec("mcp: {dead: {command: 'false'}}", &["prompt: Hi, assert: pass"]).script("");
+    let run = project.rehearse(&format!("--model {backend} --k 2 --workers 1")).exits(2);
+    run.says("the MCP server `dead` did not start").outcomes("infra_error");
+    if ["codex", "pi", "hermes"].contains(&backend) {
+        project.spec("mcp: {old: {type: sse, url: 'http://127.0.0.1:1'}}", &["prompt: Hi, assert: pass"]);
+        project.rehearse(&format!("--model {backend}")).exits(2).says("cannot reach the MCP server `old` over sse");
+    }
+}
+
+pub fn history_is_planted_or_refused(backend: &str) {
+    let mut project = Project::real();
+    project.write(
+        "past.yaml",
+        "- user: /greeter Dana\n- {assistant: It is sunny., shell: [{run: cat weather, output: 21 degrees}]}",
+    );
+    let run = project
+        .tasks(&["prompt: And now?, history: past.yaml, activates: []"])
+        .script("")
+        .rehearse(&format!("--model {backend}"));
+    if !["claude", "codex", "pi"].contains(&backend) {
+        run.exits(2).says("cannot resume planted turns");
+        return;
+    }
+    assert_eq!(run.exits(0).never_says("\"content\": \"It is sunny").each("activation_passed"), json!([[true]]));
+    let request = &project.requests("agent")[0];
+    let places = ["Open with the word Ahoy", "cat weather", "21 degrees", "It is sunny.", "And now?"]
+        .map(|part| request.find(part));
+    assert!(places[0].is_some() && places.is_sorted(), "{places:?}");
+}
+
+pub fn a_skill_is_invoked_in_the_agents_own_syntax_or_refused(backend: &str) {
+    let mut project = Project::real();
+    let decay =
+        format!("decay greeter -p Dana --turns 1 --invoke slash --rehearse --script script.yaml -f json -m {backend}");
+    if ["codex", "hermes", "gemini"].contains(&backend) {
+        project
+            .script("")
+            .caliper(&format!("decay greeter -p Dana --max-cost 1 --rehearse -m {backend}"))
+            .exits(2)
+            .says("use --max-tokens");
+    }
+    let run = project.script("").caliper(&decay);
+    if !["claude", "codex", "pi"].contains(&backend) {
+        run.exits(2).says("no syntax for invoking");
+        return;
+    }
+    assert_eq!(run.err.contains("the default --max-cost is not in force"), backend == "codex");
+    assert_eq!(run.exits(0).json()["conversations"][0]["turns"][0]["skill_loaded"], true);
+    assert!(project.requests("agent")[0].contains("Open with the word Ahoy"));
+}
+
+pub fn doctor_shows_what_the_model_sees(backend: &str) {
+    let mut project = Project::real();
+    project.write("colon/SKILL.md", "---\nname: colon\ndescription: Use when: asked\n---\nBody.");
+    project.write(
+        "long/SKILL.md",
+        format!("---\nname: long\ndescription: {}\n---\nBody.", "Says <a> & \"b\". ".repeat(10)),
+    );
+    let doctor = project
+        .spec("skills: [colon, long]", &["prompt: Hi, activates: []"])
+        .caliper(&format!("doctor t.eval.yaml -m {backend} -f json"));
+    let agent = &doctor.exits(if backend == "pi" { 3 } else { 0 }).json()["agents"][0];
+    assert_eq!(
+        [&agent["is_tested_version"], &agent["logged_in"], &agent["undeclared"]],
+        [&json!(true), &json!(false), &json!([])]
+    );
+    let descriptions = match backend {
+        "codex" => ["absent", "absent"],
+        "pi" => ["absent", "whole"],
+        "hermes" => ["whole", "cut"],
+        _ => ["whole", "whole"],
+    };
+    assert_eq!(column(&agent["skills"], "description"), json!(descriptions));
+    assert!(items(&agent["skills"]).iter().all(|skill| (skill["tokens"] != 0) == skill["listed"]));
+    if backend == "pi" {
+        project.script("").rehearse("--model pi").exits(2).says("pi did not pick up the skill `colon`");
+    }
+}
+
+pub fn the_sandbox_hides_the_machine(backend: &str) {
+    let mut project = Project::real();
+    let [folder, home] = ["greeter", "../home"].map(|name| project.path(name).display().to_string());
+    project.write("../home/diary.txt", "private").executable(
+        "tools/look",
+        &format!(
+            "cat /tmp/from-setup > seen; cat {folder}/SKILL.md {home}/diary.txt >> seen; ls ../.. | wc -l >> seen\n\
+         touch /usr/escaped {folder}/escaped && echo escaped >> seen; echo back > /tmp/from-agent"
+        ),
+    );
+    let assert = "assert open(\"seen\").read().split() + open(\"/tmp/from-agent\").read().split() == [\"hello\", \"1\", \"back\"], open(\"seen\").read()";
+    let task = format!("prompt: Hi, setup: echo hello > /tmp/from-setup, assert: '{assert}'");
+    project
+        .spec("skills: [greeter, farewell]\nsandbox: {extra_path: [tools]}", &[&task])
+        .script("agent: [steps: [load: farewell, run: look]]");
+    let run = project.rehearse(&format!("--model {backend} --sandbox --ablate greeter"));
+    if cfg!(not(target_os = "linux")) {
+        run.exits(2).says("only on Linux");
+        return;
+    }
+    assert_eq!(run.exits(0).outcomes("pass").each("activated"), json!([[["farewell"]]]));
+    assert!(!project.path("greeter/escaped").exists() && !std::path::Path::new("/tmp/from-agent").exists());
+}

@@ -1,0 +1,110 @@
+//! `report` and `list`, in every format.
+
+use insta::assert_snapshot;
+use serde_json::json;
+
+use crate::harness::{Project, column};
+
+/// A project whose store holds these results of the Python tool as runs of `greeter`.
+fn store(files: &[&str]) -> Project {
+    let mut project = Project::bare();
+    project.copy("tests/fixtures/python/results");
+    for (day, file) in (1..).zip(files) {
+        let results = project.read(&format!("{file}.json"));
+        project.write(&format!(".caliper/results/greeter/2026-01-0{day}T10-00-00Z.json"), results);
+    }
+    project
+}
+
+#[test]
+fn a_report_fits_80_columns_and_points_at_the_cause() {
+    let project = store(&[]);
+    for (name, args) in
+        [("edited", "v0.21/edited.json"), ("mixed", "v0.21/mixed.json"), ("oldest", "v0.9/baseline.json")]
+    {
+        let report = project.caliper(&format!("report {args}")).exits(0).out;
+        assert!(report.lines().all(|line| line.chars().count() <= 80), "{report}");
+        assert_snapshot!(name, report);
+    }
+    assert_snapshot!("markdown", project.caliper("report v0.21/edited.json -f markdown").out);
+}
+
+#[test]
+fn verbose_adds_pass_at_j_the_matrix_and_the_transcripts() {
+    let report = store(&[]).caliper("report v0.21/edited.json --verbose");
+    report
+        .says("1 50% 50% 2 2 83% 17% 2 3 100% 0% 2")
+        .says("greeter 6/6 1/6 ·")
+        .says("Bash {\"command\":\"echo 'Howdy Lee' > card.txt\"}");
+}
+
+#[test]
+fn junit_tells_failures_from_errors() {
+    let xml = store(&[]).caliper("report v0.21/mixed.json -f junit").exits(0);
+    xml.says(r#"<testsuite name="mixed.success" tests="30" skipped="0" errors="6" failures="7">"#)
+        .says("one is not two");
+}
+
+#[test]
+fn list_shows_each_run_and_the_trend_past_a_damaged_file() {
+    let mut project = store(&["v0.10/full", "v0.21/ablated", "v0.21/edited", "v0.21/full"]);
+    project.write(".caliper/results/greeter/2026-01-05T10-00-00Z.json", "{\"run\": ");
+    for _cold_then_warm in 0..2 {
+        let list = project.caliper("list greeter").exits(0).says("2026-01-05T10-00-00Z.json is not a results file");
+        assert_snapshot!("list", list.out);
+    }
+    let runs = project.caliper("list greeter.eval.yaml -f json").json();
+    assert_eq!(column(&runs, "ablated"), json!([[], ["greeter"], [], []]));
+    project.env("COLUMNS", "40").caliper("list greeter").says("2026-01-02T10-00-00Z");
+    project.caliper("report greeter --run 2026-01-02T10-00-00Z").exits(0).says("without greeter");
+    project.caliper("list").says("greeter 4 2026-01-04T10-00-00Z 100% 100%");
+    project.caliper("list greter").exits(1).says("did you mean `greeter`");
+}
+
+#[test]
+fn results_open_however_they_were_saved_unless_they_are_from_the_future() {
+    let mut project = store(&[]);
+    let (plain, results) = (project.caliper("report v0.21/full.json").out, project.read("v0.21/full.json"));
+    assert_eq!(
+        project
+            .write("full.json", format!("\u{feff}{}", results.replace('\n', "\r\n")))
+            .caliper("report full.json")
+            .out,
+        plain
+    );
+    project
+        .write("full.json", results.replacen('{', "{\"schema_version\": 99,", 1))
+        .caliper("report full.json")
+        .exits(1)
+        .says("upgrade caliper");
+}
+
+#[test]
+fn an_agents_text_stays_text_in_every_format() {
+    let mut project = Project::new();
+    project.write("../bin/answer", r"\u001b[2J\u0000<script>x</script>]]>|```").env("CLICOLOR_FORCE", "1");
+    let spec = "tasks: [{name: \"<img src=x>|\\e[2J\", prompt: 'read -r text < $STATE/answer; say $text', checks: [output: absent]}]";
+    project.write("t.eval.yaml", spec).caliper("run t.eval.yaml --k 1").exits(0).never_says("\u{1b}[2J");
+    let report = |format: &str| {
+        project.caliper(&format!("report t -v -f {format}")).exits(0).never_says("\u{1b}[2J").never_says("\0")
+    };
+    report("table").says(r"\u{1b}[2J");
+    report("html").never_says("<script").never_says("<img");
+    report("markdown").says(r"| \<img src=x\>\|").says("````text");
+    let xml = report("junit").out;
+    let parsed = project
+        .write("r.xml", xml)
+        .sh("python3 -c \"import xml.etree.ElementTree as E; print(E.parse('r.xml').find('.//failure').text)\"");
+    assert!(parsed.contains("<script>x</script>]]>"), "{parsed}");
+}
+
+#[test]
+fn colour_is_for_terminals_and_a_closed_pipe_is_no_error() {
+    let mut project = store(&[]);
+    project.caliper("report v0.21/full.json").never_says("\u{1b}");
+    project.env("CLICOLOR_FORCE", "1").caliper("report v0.21/full.json").says("\u{1b}[32m");
+    project.env("NO_COLOR", "1").caliper("report v0.21/full.json").never_says("\u{1b}");
+    let mut report = project.start("report v0.21/mixed.json -f json");
+    drop(report.stdout.take());
+    assert_eq!(project.finish(report).exits(0).err, "");
+}
