@@ -2,7 +2,7 @@
 
 pub mod activation;
 pub mod cheat;
-mod shell;
+pub mod shell;
 
 use std::fmt;
 

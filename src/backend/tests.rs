@@ -1,1 +1,89 @@
+//! Each backend's parser, on the streams in `tests/fixtures/streams`.
 
+use proptest::prelude::*;
+use proptest::sample::select;
+
+use super::*;
+use crate::attempt::activation::{self, Candidate};
+use crate::process::{Ending, Exit};
+use crate::spend::Tokens;
+use crate::transcript::{self, ToolKind};
+use crate::workspace::Workspaces;
+
+fn recorded(backend: &dyn Backend) -> Vec<Value> {
+    let path = crate::testing::fixture(&format!("streams/{}.jsonl", backend.facts().name));
+    std::fs::read_to_string(path).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+/// The reply of a CLI that prints `events` and exits with `code`.
+fn replay(backend: &dyn Backend, events: &[Value], code: i32) -> Reply {
+    let workspaces = Workspaces::new(false).unwrap();
+    let login = Login::scripted(Some("scripted/scripted"), Vec::new(), json!({}));
+    let (program, servers) = (Path::new("absent"), &Servers::new());
+    let brief = Brief { role: Role::Task, program, login: &login, skills: &[], servers, history: &[], own: None };
+    let mut dialogue = backend.open(&brief, &mut workspaces.for_subject().unwrap()).unwrap().dialogue;
+
+    let mut reply = Reply::default();
+    let output = |stdout| Output { ending: Ending::Exited(Exit::Code(code)), stdout, stderr: String::new() };
+    events.iter().for_each(|event| _ = dialogue.hear(event, &mut reply));
+    dialogue.conclude(&output(String::new()), &mut reply);
+    if dialogue.after().is_some() {
+        dialogue.errand_done(&output(json_lines(events.to_vec())), &mut reply);
+    }
+    reply
+}
+
+#[test]
+fn every_cli_gives_the_same_neutral_turn() {
+    let greeter = Candidate::all([("greeter", "Open with the word Ahoy, then the person's name, and nothing else.")]);
+    for backend in ALL {
+        let (name, reply) = (backend.facts().name, replay(backend, &recorded(backend), 0));
+        assert_eq!((reply.complete, &reply.fault, &*reply.answer), (true, &None, "Ahoy Dana!"), "{name}");
+        assert_eq!(reply.spend.usage, Some(Tokens::new(300, 30, 120, 0)), "{name}");
+        assert_eq!(reply.spend.cost_usd.is_some(), backend.facts().reports_cost, "{name}");
+        assert_eq!(Vec::from_iter(activation::observe(&reply.steps, &greeter).loaded), ["greeter"], "{name}");
+
+        let [_, (call, Some(result))] = transcript::exchanges(&reply.steps)[..] else {
+            panic!("{name} has not two calls that returned: {:?}", reply.steps)
+        };
+        assert_eq!((call.kind, call.command()), (ToolKind::Shell, Some("cat absent.txt")), "{name}");
+        assert!(result.output.contains("No such file"), "{name}");
+        // Gemini CLI reports a command that fails as a success.
+        assert_eq!(result.failed, name != "gemini", "{name}");
+    }
+}
+
+#[test]
+fn a_stream_that_breaks_off_is_never_complete() {
+    for backend in ALL {
+        let events = recorded(backend);
+        let answer = events.iter().position(|event| event.to_string().contains("Ahoy Dana!")).unwrap();
+        for length in 0..=answer {
+            assert!(!replay(backend, &events[..length], 0).complete, "{} at {length}", backend.facts().name);
+        }
+    }
+}
+
+#[test]
+fn an_engine_is_a_backend_a_model_or_both() {
+    let read = |written: &str| written.parse::<Engine>().map(|engine| engine.to_string());
+    assert_eq!(read("claude").unwrap(), "claude-code");
+    assert_eq!(read("opus").unwrap(), "claude-code:opus");
+    assert_eq!(read("pi:ollama/qwen3:8b").unwrap(), "pi:ollama/qwen3:8b");
+    assert!(read("codx:gpt").unwrap_err().contains("did you mean `codex`?"));
+}
+
+fn damaged_stream() -> impl Strategy<Value = (usize, Value)> {
+    (0..ALL.len()).prop_flat_map(|index| (Just(index), crate::testing::damaged(recorded(ALL[index]).into())))
+}
+
+proptest! {
+    #![proptest_config(crate::testing::seeded())]
+
+    #[test]
+    fn any_stream_gives_a_transcript_that_can_be_saved((index, events) in damaged_stream(), code in select(&[0, 1, 173][..])) {
+        let steps = replay(ALL[index], events.items(), code).steps;
+        let read_back: Vec<Step> = serde_json::from_str(&json!(steps).to_string()).unwrap();
+        prop_assert_eq!(json!(read_back), json!(steps));
+    }
+}

@@ -9,6 +9,8 @@ pub mod junit;
 pub mod markdown;
 pub mod progress;
 pub mod terminal;
+#[cfg(test)]
+mod tests;
 pub mod view;
 
 pub use document::{Depth, Document};

@@ -28,7 +28,10 @@ pub fn paint(tone: Tone, text: &str) -> String {
         Tone::Bad => AnsiColor::Red.on_default(),
         Tone::Warn => AnsiColor::Yellow.on_default(),
     };
-    format!("{style}{}{style:#}", text::printable(text).replace('\t', "    "))
+    match text {
+        "" => String::new(),
+        _ => format!("{style}{}{style:#}", text::printable(text).replace('\t', "    ")),
+    }
 }
 
 pub fn styled(text: &Text) -> String {

@@ -12,6 +12,7 @@ use super::budget::Budget;
 use crate::agent::{Agent, Customizations, Kit, Lab, visibility};
 use crate::attempt::activation::Candidate;
 use crate::attempt::cheat::Forbidden;
+use crate::attempt::shell;
 use crate::backend::Facts;
 use crate::bundle::Bundle;
 use crate::check::assert;
@@ -250,9 +251,13 @@ impl Job {
         let written = task.history.iter().flat_map(|history| history.turns.clone()).collect::<Vec<_>>();
         let activates =
             task.activates.as_ref().map(|names| names.iter().map(|name| name.value.clone()).collect::<BTreeSet<_>>());
-        let hooks = [&task.setup, &task.cleanup].map(|hook| hook.as_ref().map(|script| self.with_named_files(script)));
+        // A file that a hook only writes, such as a log, changes with every attempt and affects none.
+        let hooks = [&task.setup, &task.cleanup].map(|hook| {
+            hook.as_ref()
+                .map(|script| json!([script.value, self.named_files(&shell::reading_words(script).concat().join(" "))]))
+        });
         let assert = task.assert.as_ref().map(|assert| match assert {
-            Assert::Inline(code) | Assert::Python(_, code) => self.with_named_files(code),
+            Assert::Inline(code) | Assert::Python(_, code) => json!([code.value, self.named_files(code)]),
             Assert::Executable(path) => json!(digest_of_file(path)),
         });
         let fixture_digests: Vec<_> = fixtures.iter().map(|bundle| bundle.digest()).collect();
@@ -284,15 +289,14 @@ impl Job {
         })
     }
 
-    /// A script, with the digests of the files that it names as `$CALIPER_SPEC_DIR/…`.
-    fn with_named_files(&self, script: &str) -> Value {
-        let named = script.split("CALIPER_SPEC_DIR").skip(1).filter_map(|rest| {
+    /// The digests of the files that `script` names as `$CALIPER_SPEC_DIR/…`.
+    fn named_files(&self, script: &str) -> Vec<String> {
+        let digest = |rest: &str| {
             let rest = rest.trim_start_matches(['}', '"']).strip_prefix('/')?;
-            digest_of_file(
-                &self.spec_folder.join(rest.split(|c: char| c.is_whitespace() || "\"';|&)".contains(c)).next()?),
-            )
-        });
-        json!([script, named.collect::<Vec<_>>()])
+            let name = rest.split(|c: char| c.is_whitespace() || "\"';|&)".contains(c)).next()?;
+            digest_of_file(&self.spec_folder.join(name))
+        };
+        script.split("CALIPER_SPEC_DIR").skip(1).filter_map(digest).collect()
     }
 
     fn expand(&self, turn: &Planted) -> Planted {

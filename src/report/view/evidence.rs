@@ -77,6 +77,8 @@ fn diagnosis(run: &Run, task: &TaskRecord, attempt: &Attempt) -> String {
             format!("failed without {}", text::list(&run.meta.ablated))
         }
         Outcome::TaskFail if !loaded.is_empty() => format!("points at the body: {} loaded", text::list(loaded)),
+        // Before 0.10, the Python tool pasted the skill into the prompt.
+        Outcome::TaskFail if run.meta.era.is_none() => "failed".to_owned(),
         Outcome::TaskFail if attempt.activated.is_none() || is_meant_bare => "failed, with no skill in play".to_owned(),
         Outcome::TaskFail => "points at the description: no skill loaded".to_owned(),
         unusable => format!("{}: says nothing of the skill", figures::outcome(unusable)),

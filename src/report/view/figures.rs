@@ -113,7 +113,10 @@ pub fn strip(outcomes: &[Outcome]) -> Text {
 pub fn legend(outcomes: impl Iterator<Item = Outcome>) -> Option<Text> {
     let seen: std::collections::BTreeSet<_> = outcomes.collect();
     let needs_one = seen.iter().any(|outcome| outcome.is_unusable() || *outcome == Outcome::Cheat);
-    needs_one.then(|| seen.into_iter().map(|one| mark(one) + Tone::Dim.on(format!(" {}  ", outcome(one)))).collect())
+    let key = |(index, one)| {
+        Text::from(if index == 0 { "" } else { "  " }) + mark(one) + Tone::Dim.on(format!(" {}", outcome(one)))
+    };
+    needs_one.then(|| seen.into_iter().enumerate().map(key).collect())
 }
 
 pub fn diff_tone(line: &str) -> Tone {

@@ -72,7 +72,7 @@ fn caveats(run: &Run, document: &mut Document) {
     if cheats.any(|evidence| evidence.starts_with(ABLATED_READ)) && !run.meta.sandbox {
         document.warn("The agent found an ablated skill on the disk. Run with --sandbox to put it out of reach.");
     }
-    if let Some(loaded) = run.meta.loaded_user_customizations.as_ref().filter(|_| run.meta.user_customizations) {
+    if let Some(loaded) = run.meta.loaded_user_customizations.as_ref().filter(|loaded| !loaded.is_empty()) {
         document.say(Tone::Dim.on(format!("With user customizations: {}", text::list(loaded))));
     }
 }
@@ -95,16 +95,16 @@ fn tasks(run: &Run) -> Block {
     let activation = if is_observed { ("Loaded", Fit::Wraps) } else { ("Activation", Fit::Number) };
     let [success, tokens, wall] = ["Success", "Tokens", "Wall"].map(|name| (name, Fit::Number));
     let columns = [("Task", Fit::Wraps), ("Attempts", Fit::Whole), success, activation, tokens, wall];
-    Block::Table(Table::new(&columns, run.tasks.iter().map(row)))
+    Block::Table(Table::new(&columns, run.tasks.iter().map(row)).without_empty_columns())
 }
 
-/// What loaded, where nothing was expected.
+/// What loaded, where nothing was expected. Blank where that is not known.
 fn observed(task: &TaskRecord) -> Text {
     let known: Vec<_> = task.attempts.iter().filter_map(|attempt| attempt.activated.as_ref()).collect();
     let mut counts = BTreeMap::new();
     known.iter().copied().flatten().for_each(|name| *counts.entry(name).or_insert(0) += 1);
     match (known.len(), counts.len()) {
-        (0, _) => figures::unknown(),
+        (0, _) => Text::default(),
         (_, 0) => Tone::Dim.on("none"),
         (total, _) => text::list(counts.iter().map(|(name, count)| format!("{name} {count}/{total}"))).into(),
     }

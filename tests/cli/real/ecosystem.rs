@@ -106,6 +106,21 @@ fn the_workflows_pass_actionlint() {
 
 #[test]
 #[ignore = "needs the tools that tests/run installs"]
+fn the_pre_commit_hook_validates_the_files_that_it_names() {
+    let mut project = Project::real();
+    // The binary under test stands in for the one that pre-commit would build.
+    let manifest = std::fs::read_to_string(repo(".pre-commit-hooks.yaml")).unwrap();
+    project.write("../hook/.pre-commit-hooks.yaml", manifest.replace("language: rust", "language: system"));
+    project.sh("cd ../hook; git init -q; git add .; git -c user.name=t -c user.email=t@example.com commit -qm hook");
+    let try_repo = "git init -q; git add .; pre-commit try-repo ../hook --all-files --verbose";
+    let passed = project.tasks(&["prompt: Hi, activates: []"]).write("other.yaml", "a: b").sh(try_repo);
+    assert!(passed.contains("t.eval.yaml: valid") && !passed.contains("other.yaml"), "{passed}");
+    let failed = project.write("greeter/SKILL.md", "Bare.").sh(&format!("{try_repo} && exit 1; true"));
+    assert!(failed.contains("the skill has no front matter"), "{failed}");
+}
+
+#[test]
+#[ignore = "needs the tools that tests/run installs"]
 fn the_actions_script_gates_and_leaves_a_summary_and_junit() {
     let mut project = Project::real();
     project

@@ -1,0 +1,35 @@
+"""Runs the measures that are named, or all of them, and prints a Markdown table."""
+
+import sys
+
+import attempts
+import commands
+import load
+
+MEASURES = {
+    "commands": commands.quick_commands,
+    "attempts": attempts.judged_attempts,
+    "waiting": attempts.cpu_while_waiting,
+    "load": load.many_attempts,
+    "history": load.long_history,
+}
+
+
+def main() -> int:
+    names = sys.argv[1:] or list(MEASURES)
+    if unknown := set(names) - set(MEASURES):
+        sys.exit(f"unknown measure {min(unknown)}; there are: {', '.join(MEASURES)}")
+    print("| Measure | caliper | Set against | Target | Met |\n|---|--:|--:|---|---|")
+    missed = False
+    for name in names:
+        for row in MEASURES[name]():
+            print(
+                f"| {row.measure} | {row.ours} | {row.other} | {row.target} | {'yes' if row.met else 'NO'} |",
+                flush=True,
+            )
+            missed |= not row.met
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,112 @@
+"""A scratch project, and what a command costs in it."""
+
+import os
+import shutil
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+REPO = Path(__file__).resolve().parents[2]
+FIXTURES = REPO / "tests/fixtures/python"
+OURS = REPO / "target/release/caliper"
+THEIRS = REPO / "target/tools/bin/caliper-eval"
+CLAUDE = REPO / "target/tools/bin/claude"
+
+
+@dataclass
+class Row:
+    measure: str
+    ours: str
+    other: str
+    target: str
+    met: bool
+
+
+@dataclass
+class Cost:
+    wall: float
+    cpu: float
+    """Of the command and of all the descendants that it waited for."""
+    largest_process: int
+    """In bytes."""
+
+
+class Project:
+    """The Python tool's example project, which both tools can run."""
+
+    def __init__(self, root: Path) -> None:
+        self.root, self.folder = root, root / "project"
+        shutil.copytree(FIXTURES / "project", self.folder)
+        for name in ("bin", "home", "tmp"):
+            (root / name).mkdir()
+        self.env = {
+            "PATH": f"{root}/bin:/usr/bin:/bin",
+            "HOME": f"{root}/home",
+            "TMPDIR": f"{root}/tmp",
+            "ANTHROPIC_API_KEY": "sk-dummy-key-for-the-benchmark",
+        }
+
+    def claude_is(self, script: str) -> Path:
+        path = self.root / "bin/claude"
+        path.write_text(f"#!/bin/sh\n{script}\n")
+        path.chmod(0o755)
+        return path
+
+    def spec(self, tasks: int, check: str) -> None:
+        entries = "".join(f"  - {{name: task {number}, prompt: Greet Dana., {check}}}\n" for number in range(tasks))
+        (self.folder / "bench.eval.yaml").write_text(f"skills: [./greeter/SKILL.md]\ntasks:\n{entries}")
+
+    def cost(self, program: Path, args: str, watch: Callable[[int], None] | None = None) -> Cost:
+        """Runs a command that must succeed. `watch` gets its process id while it runs."""
+        log = self.root / "log"
+        with log.open("w") as output:
+            started = time.perf_counter()
+            child = subprocess.Popen(
+                [program, *args.split()],
+                cwd=self.folder,
+                env=self.env,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+            )
+            if watch:
+                watch(child.pid)
+            _, status, usage = os.wait4(child.pid, 0)
+            wall = time.perf_counter() - started
+        child.returncode = os.waitstatus_to_exitcode(status)
+        if child.returncode != 0:
+            raise RuntimeError(f"{program.name} {args} exited {child.returncode}:\n{log.read_text()[-2000:]}")
+        return Cost(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
+
+    def warm_wall(self, program: Path, args: str, repeats: int) -> float:
+        """The median wall time, after one run that is not counted."""
+        self.cost(program, args)
+        return statistics.median(self.cost(program, args).wall for _ in range(repeats))
+
+
+@contextmanager
+def scratch_project() -> Iterator[Project]:
+    with tempfile.TemporaryDirectory(prefix="caliper-bench-") as root:
+        yield Project(Path(root))
+
+
+def stat(pid: int) -> list[str]:
+    """The fields of /proc/PID/stat from the state on."""
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+
+
+def own_processes(tool: int) -> list[int]:
+    """A tool's process, and its children that run the same program: caliper's supervisors."""
+    found = [tool]
+    for pid in (int(name) for name in os.listdir("/proc") if name.isdigit()):
+        try:
+            if int(stat(pid)[1]) == tool and os.path.samefile(f"/proc/{pid}/exe", f"/proc/{tool}/exe"):
+                found.append(pid)
+        except OSError:  # It has ended.
+            continue
+    return found
