@@ -99,6 +99,7 @@ impl<'a> Session<'a> {
             let folder = workspace.home.join(agent.facts().skills_root).join(&**skill.name());
             skill.files.write_to(&folder).cannot(format_args!("install the skill `{}`", skill.name()))?;
         }
+        workspace.write_profile(&kit.extra_path)?;
         for (name, contents) in &login.files {
             workspace.write_private(name, contents)?;
         }

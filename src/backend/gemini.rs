@@ -123,13 +123,17 @@ impl Backend for Gemini {
     }
 
     fn open(&self, brief: &Brief, workspace: &mut Workspace) -> Result<Opened> {
-        let mut env = variables([("GEMINI_CLI_NO_RELAUNCH", "true"), ("NO_BROWSER", "true")]);
+        // Unlike `--skip-trust`, the variable also reaches `mcp list`.
+        let switches = ["GEMINI_CLI_TRUST_WORKSPACE", "GEMINI_CLI_NO_RELAUNCH", "NO_BROWSER"];
+        let mut env = variables(switches.map(|name| (name, "true")));
         let servers = brief.servers(|server| match server.transport {
             Transport::Stdio => {
                 json!({ "command": server.command, "args": server.args, "env": literal(&server.env, &mut env) })
             }
             kind => json!({ "type": kind, "url": server.url, "headers": literal(&server.headers, &mut env) }),
         });
+        // It expands a server's values a second time, and only then heeds a backslash.
+        env.iter_mut().for_each(|(_, value)| *value = value.replace('$', "\\$"));
         // Disabling a name would also hide a declared skill that has it.
         let built_in =
             BUILT_IN_SKILLS.iter().filter(|name| !brief.skills.iter().any(|skill| **skill.name() == ***name));
@@ -144,7 +148,7 @@ impl Backend for Gemini {
                 "mcpServers": servers,
             })),
         );
-        let mut args = words("--output-format stream-json --skip-trust");
+        let mut args = words("--output-format stream-json");
         args.extend(brief.model_args("--model"));
         let is_grader = matches!(brief.role, Role::Grader(_));
         if is_grader {

@@ -27,7 +27,8 @@ pub fn kill_all(tag: &str) {
     // A round can miss a process that is forked during it; the next round finds that one.
     for _ in 0..500 {
         let childless = reap();
-        if (childless && ADOPTS_ORPHANS) || (kill_round(&tag) == 0 && childless) {
+        let killed = if childless && ADOPTS_ORPHANS { 0 } else { kill_round(&tag) };
+        if childless && killed == 0 {
             return;
         }
         std::thread::sleep(Duration::from_millis(5));

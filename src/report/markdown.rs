@@ -115,6 +115,8 @@ mod tests {
         let mut document = Document::default();
         (0..100).for_each(|_| document.add(Block::Diff("+".repeat(1000))));
         let page = render(&document, None);
-        assert!(page.len() < 65_536 && page.ends_with("has it all.*\n") && page.matches("```").count() % 2 == 0);
+        assert!(
+            page.len() < 65_536 && page.ends_with("has it all.*\n") && page.matches("```").count().is_multiple_of(2)
+        );
     }
 }

@@ -20,7 +20,10 @@ pub fn task(task: &Task, problems: &mut Problems) {
     }
     if let Some(path) = fixed_temp_path(task) {
         problems
-            .warn(&path.place, format!("attempts would share {}, so they will run one at a time", path.value))
+            .warn(
+                &path.place,
+                format!("attempts would share {}, so without --sandbox they run one at a time", path.value),
+            )
             .hint("use a relative path: setup, the agent and the assert share a fresh workdir");
     }
 }

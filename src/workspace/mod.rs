@@ -11,9 +11,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::error::{Blamed, Error, Result};
-use crate::host;
 use crate::process::Command;
 use crate::scratch::{self, Scratch};
+use crate::{host, text};
 use sandbox::Sandbox;
 
 /// What every agent keeps of the user's environment, apart from its login.
@@ -139,14 +139,20 @@ impl Workspace {
         Ok(shown)
     }
 
+    /// Gives the agent's PATH back to a login shell, such as Hermes's, in which `/etc/profile` replaces it.
+    pub fn write_profile(&self, extra_path: &[PathBuf]) -> Result<()> {
+        let profile = format!("export PATH={}\n", text::shell_word(&agent_path(extra_path).to_string_lossy()));
+        fs::write(self.home.join(".profile"), profile).cannot("write the agent's .profile")
+    }
+
     /// The agent's command, with an environment built from nothing.
     pub fn agent_command(&self, program: &Path, extra_path: &[PathBuf]) -> Command {
-        let inherited = std::env::var_os("PATH").unwrap_or_default();
-        let folders = extra_path.iter().cloned().chain(std::env::split_paths(&inherited).map(|f| host::absolute(&f)));
-        let path = std::env::join_paths(folders).unwrap_or(inherited.clone());
         let own = [("HOME", &self.home), ("TMPDIR", &self.tmp), ("PWD", &self.work)];
         let wrapper = self.sandbox.as_ref().map(|sandbox| sandbox.around_agent(self));
-        self.command(wrapper, program.as_ref()).envs(host::vars(BASICS)).envs(own).envs([("PATH", path)])
+        self.command(wrapper, program.as_ref())
+            .envs(host::vars(BASICS))
+            .envs(own)
+            .envs([("PATH", agent_path(extra_path))])
     }
 
     /// The command of a hook or an assert, which has the user's environment.
@@ -165,6 +171,12 @@ impl Workspace {
         command.argv.splice(..0, wrapper.unwrap_or_default());
         command
     }
+}
+
+fn agent_path(extra_path: &[PathBuf]) -> OsString {
+    let inherited = std::env::var_os("PATH").unwrap_or_default();
+    let folders = extra_path.iter().cloned().chain(std::env::split_paths(&inherited).map(|f| host::absolute(&f)));
+    std::env::join_paths(folders).unwrap_or(inherited.clone())
 }
 
 impl Drop for Workspace {

@@ -192,9 +192,5 @@ fn fail_fast_gives_up_on_one_task_only() {
 #[test]
 fn attempts_that_name_a_fixed_temp_path_never_overlap() {
     let task = "prompt: ': /tmp/out.txt; mkdir $STATE/lock && sleep 0.05 && rmdir $STATE/lock && say alone', checks: [output: alone]";
-    Project::new()
-        .tasks(&[task, task])
-        .run("--k 2")
-        .says("they will run one at a time")
-        .outcomes("pass pass | pass pass");
+    Project::new().tasks(&[task, task]).run("--k 2").says("they run one at a time").outcomes("pass pass | pass pass");
 }

@@ -124,7 +124,8 @@ impl Backend for Claude {
     }
 
     fn listed(&self, request: &str, skills: &[Skill]) -> Vec<Listed> {
-        listing::bulleted(request, "The following skills are available", skills)
+        let request = request.replace("&lt;", "<").replace("&gt;", ">");
+        listing::bulleted(&request, "The following skills are available", skills)
     }
 
     fn listing_doubts(&self, skills: &[Skill], login: &Login) -> Vec<String> {

@@ -51,9 +51,9 @@ pub fn the_example_runs_in_a_closed_set(backend: &str) {
     );
     let [judge] = &project.requests("judge")[..] else { panic!("there is one judge call") };
     assert!(!judge.contains("commit-message"), "the judge has no skills");
-    for shell in ["\"Bash\"", "\"bash\"", "exec_command", "\"terminal\"", "run_shell_command"] {
-        assert!(!judge.contains(shell), "the judge has {shell}");
-    }
+    let shells = ["\"Bash\"", "\"bash\"", "exec_command(args", "\"terminal\"", "run_shell_command"];
+    let has_shell = |request: &str| shells.iter().any(|shell| request.contains(shell));
+    assert!(has_shell(first) && !has_shell(judge), "only the agent has a shell");
 }
 
 pub fn the_decay_example_is_one_growing_conversation(backend: &str) {
