@@ -42,9 +42,8 @@ use std::process::ExitCode;
 use process::supervisor;
 
 fn main() -> ExitCode {
-    let mut args = std::env::args_os().skip(1);
-    if args.next().is_some_and(|first| first == supervisor::SUBCOMMAND) {
-        return supervisor::main(args).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+    if std::env::args_os().nth(1).is_some_and(|first| first == supervisor::SUBCOMMAND) {
+        return supervisor::main().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
     }
     cli::main()
 }

@@ -147,6 +147,7 @@ impl<'a> Session<'a> {
         let mut process = match self.live.take() {
             Some(process) => process,
             None => Process::spawn(&self.command_for(&request))
+                .await
                 .map_err(|cause| Fault::new(Cause::Broken, format!("cannot start the CLI: {cause}")))?,
         };
         process.write(&request.input).await;

@@ -22,7 +22,11 @@ pub async fn run(
     // As a file, a script of any length fits, and what it runs cannot swallow it from stdin.
     let file = workspace.root.join(format!("hook-{}.sh", started.len()));
     let command = workspace.step_command("/bin/sh", spec_folder).args([&file]);
-    match std::fs::write(&file, script).and_then(|()| Process::spawn(&command)) {
+    let spawned = async {
+        std::fs::write(&file, script)?;
+        Process::spawn(&command).await
+    };
+    match spawned.await {
         Ok(process) => started.push_mut(process).finish("", TIME_LIMIT, stop).await,
         Err(cause) => Output {
             ending: Ending::Exited(Exit::NotStarted(cause.to_string())),

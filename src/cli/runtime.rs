@@ -8,6 +8,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Status, output};
 use crate::error::{Blamed, Error, Result};
 use crate::host;
+use crate::process;
 use crate::run::Halt;
 use crate::run::gate::Ruling;
 use crate::store::Saved;
@@ -47,10 +48,12 @@ impl Signals {
 
 /// Runs `command`. However it ends after a signal, the signal is its status.
 pub fn block_on(command: impl AsyncFnOnce(&Signals) -> Result<Status>) -> Result<Status> {
+    process::allow_many_files();
     let runtime = tokio::runtime::Runtime::new().cannot("start")?;
     runtime.block_on(async {
         let signals = Signals::listen().cannot("handle signals")?;
         let status = command(&signals).await.unwrap_or_else(|error| Status::of_error(&error));
+        process::dismiss_idle().await;
         Ok(signals.first.get().map_or(status, |signal| Status::Signalled(*signal)))
     })
 }

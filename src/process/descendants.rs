@@ -22,17 +22,19 @@ pub fn adopt_orphans() -> io::Result<String> {
     Ok(uuid::Uuid::new_v4().simple().to_string())
 }
 
-pub fn kill_all(tag: &str) {
+/// Fails if some descendant will not die.
+pub fn kill_all(tag: &str) -> io::Result<()> {
     let tag = OsString::from(format!("{TAG}={tag}"));
     // A round can miss a process that is forked during it; the next round finds that one.
     for _ in 0..500 {
         let childless = reap();
         let killed = if childless && ADOPTS_ORPHANS { 0 } else { kill_round(&tag) };
         if childless && killed == 0 {
-            return;
+            return Ok(());
         }
         std::thread::sleep(Duration::from_millis(5));
     }
+    Err(io::ErrorKind::TimedOut.into())
 }
 
 /// Collects the children that have died, and tells whether none is left.

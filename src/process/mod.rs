@@ -1,27 +1,31 @@
 //! Runs a program, and ends everything that it started.
 //!
-//! Each program runs under its own [`supervisor`], a second copy of this binary that takes orders
+//! Each program runs under a [`supervisor`], a second copy of this binary that takes orders
 //! over a socket. When the socket closes, because the [`Process`] is dropped or because caliper was
 //! killed, the supervisor kills all its descendants.
 
 mod descendants;
+mod pool;
 pub mod supervisor;
 
 use std::ffi::{OsStr, OsString};
-use std::os::fd::OwnedFd;
-use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::os::fd::AsFd;
+use std::path::Path;
 use std::time::Duration;
 use std::{fmt, io};
 
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::net::UnixStream;
+use tokio::net::unix::pipe::Receiver;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
-use tokio::process::{Child, ChildStderr, ChildStdout};
 use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::limits::TURN_OUTPUT_BYTES;
+use pool::Supervisor;
+pub use pool::dismiss_idle;
 use supervisor::Order;
 pub use supervisor::{Exit, Signal};
 
@@ -29,18 +33,27 @@ pub use supervisor::{Exit, Signal};
 pub const GRACE: Duration = Duration::from_secs(3);
 const STDERR_KEPT: usize = 64 * 1024;
 
+/// Each running program takes five open files, and macOS starts with a limit of 256.
+pub fn allow_many_files() {
+    const WANTED: u64 = 10_240;
+    let limit = getrlimit(Resource::Nofile);
+    let current = limit.current.map(|current| current.max(WANTED.min(limit.maximum.unwrap_or(WANTED))));
+    // If it is refused, only a run with very many workers fails, and that says why.
+    let _ = setrlimit(Resource::Nofile, Rlimit { current, ..limit });
+}
+
 /// A program to run, with its whole environment.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Command {
     pub argv: Vec<OsString>,
     pub env: Vec<(OsString, OsString)>,
-    pub cwd: PathBuf,
+    pub cwd: OsString,
 }
 
 impl Command {
     /// A command with an empty environment.
     pub fn new(program: impl AsRef<OsStr>, cwd: &Path) -> Self {
-        Self { argv: vec![program.as_ref().into()], env: Vec::new(), cwd: cwd.to_owned() }
+        Self { argv: vec![program.as_ref().into()], env: Vec::new(), cwd: cwd.into() }
     }
 
     pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
@@ -56,7 +69,7 @@ impl Command {
 
     /// Runs to the end with `input` on stdin, and leaves nothing behind.
     pub async fn output(&self, input: &str, limit: Duration) -> io::Result<Output> {
-        let mut process = Process::spawn(self)?;
+        let mut process = Process::spawn(self).await?;
         let output = process.finish(input, limit, &CancellationToken::new()).await;
         process.end().await;
         Ok(output)
@@ -110,11 +123,11 @@ pub enum Event {
 }
 
 pub struct Process {
-    supervisor: Child,
+    supervisor: Supervisor,
     orders: OwnedWriteHalf,
     reports: Lines<BufReader<OwnedReadHalf>>,
-    stdout: Option<ChildStdout>,
-    stderr: Option<ChildStderr>,
+    stdout: Option<Receiver>,
+    stderr: Option<Receiver>,
     /// Output that has not been delivered. Its first `scanned` bytes hold no line end.
     pending: bytes::BytesMut,
     scanned: usize,
@@ -124,39 +137,32 @@ pub struct Process {
 }
 
 impl Process {
-    pub fn spawn(command: &Command) -> io::Result<Self> {
+    pub async fn spawn(command: &Command) -> io::Result<Self> {
         let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
-        // Unlike its path, this link outlives a rebuild or an upgrade in mid-run.
-        let caliper = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
-        let mut supervisor = tokio::process::Command::new(caliper)
-            .arg0("caliper")
-            .arg(supervisor::SUBCOMMAND)
-            .args(&command.argv)
-            .env_clear()
-            .envs(command.env.iter().map(|(name, value)| (name, value)))
-            .current_dir(&command.cwd)
-            .stdin(OwnedFd::from(theirs))
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()?;
+        let ((stdout, their_stdout), (stderr, their_stderr)) = (io::pipe()?, io::pipe()?);
+        let supervisor = Supervisor::with_job([theirs.as_fd(), their_stdout.as_fd(), their_stderr.as_fd()])?;
         ours.set_nonblocking(true)?;
         let (reports, orders) = UnixStream::from_std(ours)?.into_split();
-        Ok(Self {
-            stdout: supervisor.stdout.take(),
-            stderr: supervisor.stderr.take(),
+        // With their end still open here, an order to a supervisor that is gone could wait for ever.
+        drop(theirs);
+        let mut process = Self {
             supervisor,
             orders,
-            reports: BufReader::new(reports).lines(),
+            reports: BufReader::with_capacity(256, reports).lines(),
+            stdout: Some(Receiver::from_owned_fd(stdout.into())?),
+            stderr: Some(Receiver::from_owned_fd(stderr.into())?),
             pending: bytes::BytesMut::new(),
             scanned: 0,
             received: 0,
             errors: Vec::new(),
             exit: None,
-        })
+        };
+        process.order(&Order::Start(command.clone())).await;
+        Ok(process)
     }
 
     async fn order(&mut self, order: &Order) {
-        let line = format!("{}\n", serde_json::json!(order));
+        let line = serde_json::to_string(order).unwrap_or_default() + "\n";
         // A supervisor that is gone shows up as an exit in `next`.
         let _ = self.orders.write_all(line.as_bytes()).await;
     }
@@ -268,16 +274,14 @@ impl Process {
     }
 
     /// Kills whatever is left of the program's descendants, and waits until they are gone.
-    pub async fn end(mut self) {
+    pub async fn end(self) {
         drop((self.orders, self.reports));
-        if timeout(4 * GRACE, self.supervisor.wait()).await.is_err() {
-            let _ = self.supervisor.start_kill();
-        }
+        self.supervisor.release().await;
     }
 }
 
 /// Reads once. A pipe that has closed is forgotten, and then never ready.
-async fn read_some(pipe: &mut Option<impl AsyncReadExt + Unpin>, into: &mut impl bytes::BufMut) -> usize {
+async fn read_some(pipe: &mut Option<Receiver>, into: &mut impl bytes::BufMut) -> usize {
     let Some(open) = pipe else { return std::future::pending().await };
     let count = open.read_buf(into).await.unwrap_or(0);
     if count == 0 {
@@ -288,7 +292,7 @@ async fn read_some(pipe: &mut Option<impl AsyncReadExt + Unpin>, into: &mut impl
 
 /// Takes what an exited program left in a pipe. Its background jobs may hold the pipe open, so
 /// the end of the file cannot be waited for; what they print later is thrown away.
-fn drain(pipe: Option<impl AsyncReadExt + std::os::fd::AsFd + Unpin + Send + 'static>, into: &mut impl bytes::BufMut) {
+fn drain(pipe: Option<Receiver>, into: &mut impl bytes::BufMut) {
     let Some(mut pipe) = pipe else { return };
     let mut left = vec![0; rustix::io::ioctl_fionread(&pipe).unwrap_or(0) as usize];
     let count = rustix::io::read(&pipe, &mut left[..]).unwrap_or(0);

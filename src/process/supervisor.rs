@@ -1,24 +1,30 @@
 //! The small process that stands between caliper and each program it runs.
 //!
-//! Its stdin is a socket: orders come in and the program's exit goes out, as lines of JSON. It has
-//! a session of its own, so a terminal's Ctrl-C reaches only caliper, which decides what to end.
+//! It takes one job at a time from its stdin, as three open files: a socket, and the program's
+//! stdout and stderr. On that socket, orders come in and the program's exit goes out, as lines of
+//! JSON. When caliper closes it, the supervisor kills all its descendants, and says so with a byte
+//! on stdin. It has a session of its own, so a terminal's Ctrl-C reaches only caliper, which decides
+//! what to end.
 
-use std::ffi::OsString;
-use std::io::{self, BufRead, Write};
-use std::os::fd::AsFd;
+use std::io::{self, BufRead, BufReader, IoSliceMut, Write};
+use std::mem::MaybeUninit;
+use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::thread;
 
+use rustix::io::FdFlags;
+use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
 use rustix::process::{self as os, Pid};
 use serde::{Deserialize, Serialize};
 
 use super::descendants;
 
 pub const SUBCOMMAND: &str = "__supervise";
+pub(super) const JOB_FILES: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Signal {
@@ -29,6 +35,8 @@ pub enum Signal {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) enum Order {
+    /// The first of a job.
+    Start(super::Command),
     Write(String),
     CloseInput,
     /// For the program's process group.
@@ -42,47 +50,77 @@ pub enum Exit {
     NotStarted(String),
 }
 
-static EXITED: AtomicBool = AtomicBool::new(false);
-
-/// Runs `argv`, and returns once caliper has hung up and no descendant is left.
-pub fn main(mut argv: impl Iterator<Item = OsString>) -> io::Result<()> {
+/// Returns once caliper has hung up.
+pub fn main() -> io::Result<()> {
     os::setsid()?;
     let tag = descendants::adopt_orphans()?;
-    let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let report = move |exit: Exit| (&socket).write_all(format!("{}\n", serde_json::json!(exit)).as_bytes());
+    while let Some([socket, stdout, stderr]) = next_job()? {
+        supervise(Arc::new(socket.into()), [stdout, stderr], &tag)?;
+        rustix::io::write(io::stdin(), &[0])?;
+    }
+    Ok(())
+}
 
-    let program = argv.next().unwrap_or_default();
-    let mut command = Command::new(&program);
-    command.args(argv).env(descendants::TAG, &tag).stdin(Stdio::piped()).process_group(0);
-    let mut child = match command.spawn() {
+fn next_job() -> io::Result<Option<[OwnedFd; JOB_FILES]>> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(JOB_FILES))];
+    let mut attached = RecvAncillaryBuffer::new(&mut space);
+    rustix::net::recvmsg(io::stdin(), &mut [IoSliceMut::new(&mut [0])], &mut attached, RecvFlags::empty())?;
+    let Some(RecvAncillaryMessage::ScmRights(files)) = attached.drain().next() else { return Ok(None) };
+    let files = Vec::from_iter(files);
+    files.iter().try_for_each(|file| rustix::io::fcntl_setfd(file, FdFlags::CLOEXEC))?;
+    Ok(files.try_into().ok())
+}
+
+/// Does one job. After an error, something of it may be left, so there can be no other.
+fn supervise(socket: Arc<UnixStream>, outputs: [OwnedFd; 2], tag: &str) -> io::Result<()> {
+    let lines = BufReader::new(&*socket).lines();
+    let mut orders = lines.map_while(|line| serde_json::from_str(&line.ok()?).ok());
+    let Some(Order::Start(command)) = orders.next() else { return Ok(()) };
+    let mut child = match start(&command, outputs, tag) {
         Ok(child) => child,
-        Err(cause) => return report(Exit::NotStarted(format!("{}: {cause}", program.display()))),
+        Err(cause) => return report(&socket, &Exit::NotStarted(cause)),
     };
     let group = Pid::from_child(&child);
     let mut input = feed(&mut child);
-    let waiter = thread::spawn(move || {
-        let status = child.wait()?;
-        EXITED.store(true, Ordering::SeqCst);
-        report(status.code().map_or(Exit::Signal(status.signal().unwrap_or(0)), Exit::Code))
+    let has_exited = Arc::new(AtomicBool::new(false));
+    let waiter = thread::spawn({
+        let (socket, has_exited) = (Arc::clone(&socket), Arc::clone(&has_exited));
+        move || {
+            let status = child.wait()?;
+            has_exited.store(true, Ordering::SeqCst);
+            report(&socket, &status.code().map_or(Exit::Signal(status.signal().unwrap_or(0)), Exit::Code))
+        }
     });
     // Once the program has been reaped, its id may come to mean another process.
-    let send = |signal| !EXITED.load(Ordering::SeqCst) && os::kill_process_group(group, signal).is_ok();
+    let send = |signal| !has_exited.load(Ordering::SeqCst) && os::kill_process_group(group, signal).is_ok();
 
-    for line in io::stdin().lock().lines().map_while(Result::ok) {
-        match serde_json::from_str(&line) {
-            Ok(Order::Write(text)) => input = input.filter(|input| input.send(text).is_ok()),
-            Ok(Order::CloseInput) => input = None,
-            Ok(Order::Signal(Signal::Interrupt)) => _ = send(os::Signal::INT),
-            Ok(Order::Signal(Signal::Terminate)) => _ = send(os::Signal::TERM),
-            Ok(Order::Signal(Signal::Kill)) => _ = send(os::Signal::KILL),
-            Err(_) => break,
+    for order in orders {
+        match order {
+            Order::Write(text) => input = input.filter(|input| input.send(text).is_ok()),
+            Order::CloseInput => input = None,
+            Order::Signal(Signal::Interrupt) => _ = send(os::Signal::INT),
+            Order::Signal(Signal::Terminate) => _ = send(os::Signal::TERM),
+            Order::Signal(Signal::Kill) => _ = send(os::Signal::KILL),
+            Order::Start(_) => break,
         }
     }
     send(os::Signal::KILL);
-    descendants::kill_all(&tag);
-    // The exit can no longer be reported, and there is nobody to tell that to.
-    drop(waiter);
+    descendants::kill_all(tag)?;
+    // Whether it could still report the exit no longer matters.
+    let _ = waiter.join();
     Ok(())
+}
+
+fn start(wanted: &super::Command, [stdout, stderr]: [OwnedFd; 2], tag: &str) -> Result<Child, String> {
+    let (program, args) = wanted.argv.split_first().ok_or("there is no program")?;
+    let mut command = Command::new(program);
+    command.args(args).envs(wanted.env.iter().cloned()).env(descendants::TAG, tag).current_dir(&wanted.cwd);
+    let child = command.stdin(Stdio::piped()).stdout(stdout).stderr(stderr).process_group(0).spawn();
+    child.map_err(|cause| format!("{}: {cause}", program.display()))
+}
+
+fn report(mut socket: &UnixStream, exit: &Exit) -> io::Result<()> {
+    socket.write_all(format!("{}\n", serde_json::json!(exit)).as_bytes())
 }
 
 /// Writes to the child from a thread, so that a child which does not read cannot block the orders.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use tokio::task::block_in_place;
+use tokio::task::{block_in_place, spawn_blocking};
 use tokio_util::sync::CancellationToken;
 
 use super::plan::PlannedTask;
@@ -99,7 +99,8 @@ impl<'a> Execution<'a> {
         for process in hooks {
             process.end().await;
         }
-        block_in_place(|| drop(workspace));
+        // In place, this would move the scheduler from thread to thread, each with a heap of its own.
+        let _ = spawn_blocking(|| drop(workspace)).await;
         tried
     }
 
