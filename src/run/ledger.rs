@@ -6,6 +6,7 @@ use super::Halt;
 use crate::agent::Lab;
 use crate::error::{Error, Result};
 use crate::host;
+use crate::limits::RESULTS_FILE_BYTES;
 use crate::store::decay::Conversation;
 use crate::store::{Attempt, Journal, Run, Saved, Store};
 
@@ -67,6 +68,9 @@ impl Ledger {
         run.meta.interrupted = halt.as_ref().is_some_and(|halt| !matches!(halt, Halt::GateDecided));
         run.meta.stopped = halt.as_ref().map(Halt::reason);
         let saved = store.finish(&mut run, &self.journal)?;
+        if saved.path.metadata().is_ok_and(|file| file.len() > RESULTS_FILE_BYTES) {
+            lab.events.warn("the results are saved whole, but are over the limit of 2 GiB that caliper reads; split the spec with --task");
+        }
         Ok((run, saved, halt))
     }
 }

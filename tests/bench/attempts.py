@@ -1,7 +1,6 @@
 """Attempts on the real Claude Code CLI."""
 
 import json
-import os
 import shlex
 import shutil
 import statistics
@@ -12,11 +11,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from model import EXPECTATION, Model, serving
-from rig import CLAUDE, OURS, THEIRS, Project, Row, own_processes, scratch_project, stat
+from rig import CLAUDE, OURS, THEIRS, Project, Row, own_cpu, own_processes, scratch_project, stat
 
 TASKS, K, WORKERS = 4, 3, 4
 RUN = f"run bench.eval.yaml --k {K} --workers {WORKERS} --output run.json"
-ROUNDS = 7
+ROUNDS = 11
 WINDOW = 10.0
 
 
@@ -29,7 +28,7 @@ def launcher(model: Model) -> str:
 def timed_run(project: Project, tool: Path, model: Model) -> tuple[float, int]:
     """The wall time of a run in which every attempt passes, and the bytes that the model got."""
     model.request_sizes.clear()
-    wall = project.cost(tool, RUN).wall
+    wall = project.wall(tool, RUN)
     tasks = json.loads((project.folder / "run.json").read_text())["task_results"]
     if [task["successes"] for task in tasks] != [K] * TASKS:
         raise RuntimeError(f"not every attempt of {tool.name} passed")
@@ -63,6 +62,8 @@ class Call:
                 stdin=prompt,
                 capture_output=True,
                 check=False,
+                # As under caliper. Linux shares the CPU between sessions first, which changes the order of finishing.
+                start_new_session=True,
             )
 
 
@@ -127,7 +128,7 @@ def waiting_share(tool: Path) -> float:
     with scratch_project() as project, serving(latency=WINDOW + 3) as model:
         project.spec(WORKERS, "activates: []")
         project.claude_is(launcher(model))
-        ticks = []
+        taken = []
 
         def watch(pid: int) -> None:
             while len(model.request_sizes) < WORKERS and stat(pid)[0] != "Z":
@@ -135,10 +136,10 @@ def waiting_share(tool: Path) -> float:
             own = own_processes(pid)
             for pause in (0.5, WINDOW):
                 time.sleep(pause)
-                ticks.append(sum(int(field) for process in own for field in stat(process)[11:13]))
+                taken.append(sum(map(own_cpu, own)))
 
-        project.cost(tool, f"run bench.eval.yaml --k 1 --workers {WORKERS}", watch)
-    return (ticks[1] - ticks[0]) / os.sysconf("SC_CLK_TCK") / WINDOW
+        project.wall(tool, f"run bench.eval.yaml --k 1 --workers {WORKERS}", watch)
+    return (taken[1] - taken[0]) / WINDOW
 
 
 def cpu_while_waiting() -> Iterator[Row]:

@@ -1,18 +1,21 @@
 """Many attempts and many runs, from an agent that answers at once."""
 
 import json
+import os
+import statistics
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
-from rig import OURS, THEIRS, Project, Row, own_processes, scratch_project, stat
+from rig import OURS, THEIRS, Project, Row, own_cpu, own_processes, scratch_project, stat
 
 TASKS, WORKERS = 10, 64
 TRANSCRIPT_BYTES, TOOL_CALLS = 100_000, 10
 MIB = 1 << 20
 
 
-def instant_agent(project: Project) -> Path:
+def instant_agent(project: Project) -> None:
     """Stands in for Claude Code, and prints the same transcript every time."""
     line = "A line that some command printed, about as long as one of a log or of a source file.\n"
 
@@ -32,37 +35,39 @@ def instant_agent(project: Project) -> Path:
         return "".join(json.dumps(event) + "\n" for event in events)
 
     (project.root / "bin/transcript").write_text(transcript(TRANSCRIPT_BYTES // TOOL_CALLS // len(line) + 1))
-    return project.claude_is('[ "$1" != --version ] || exec echo 1.0\nexec cat "${0%/*}/transcript"')
+    project.claude_is('[ "$1" != --version ] || exec echo 1.0\nexec cat "${0%/*}/transcript"')
 
 
 def proportional_size(pid: int) -> int:
     """A process's memory in bytes, with each shared page divided among those that share it."""
-    try:
-        return int(Path(f"/proc/{pid}/smaps_rollup").read_text().partition("Pss:")[2].split()[0]) * 1024
-    except (OSError, IndexError):  # It has ended.
-        return 0
+    return int(Path(f"/proc/{pid}/smaps_rollup").read_text().partition("Pss:")[2].split()[0]) * 1024
 
 
 def under_load(attempts: int) -> tuple[float, float, int]:
     """The wall time, caliper's own CPU time for an attempt, and the peak of its memory."""
     with scratch_project() as project:
-        agent = instant_agent(project)
+        instant_agent(project)
         project.spec(TASKS, "activates: [], checks: [output: Ahoy]")
-        sizes = []
+        sizes, cpu = [], {}
+        os.sync()
 
-        def watch(pid: int) -> None:
-            while stat(pid)[0] != "Z":
-                sizes.append(sum(map(proportional_size, own_processes(pid))))
-                time.sleep(0.1)
+        def watch(tool: int) -> None:
+            while stat(tool)[0] != "Z":
+                with suppress(OSError, IndexError):  # One of them has ended.
+                    own = own_processes(tool)
+                    cpu.update({pid: own_cpu(pid) for pid in own})
+                    sizes.append(sum(map(proportional_size, own)))
+                time.sleep(0.2)
+            cpu[tool] = own_cpu(tool)
 
         args = f"run bench.eval.yaml --k {attempts // TASKS} --workers {WORKERS} --min-score 1"
-        cost = project.cost(OURS, args, watch)
-        agents_share = sum(project.cost(agent, "-p").cpu for _ in range(500)) / 500
-    return cost.wall, cost.cpu / attempts - agents_share, max(*sizes, cost.largest_process)
+        wall = project.wall(OURS, args, watch)
+    return wall, sum(cpu.values()) / attempts, max(sizes)
 
 
 def many_attempts() -> Iterator[Row]:
-    (few, _, _), (many, cpu, memory) = under_load(1_000), under_load(10_000)
+    few = statistics.median(under_load(1_000)[0] for _ in range(5))
+    many, cpu, memory = under_load(10_000)
     yield Row("10,000 instant attempts: own CPU an attempt", f"{cpu * 1000:.1f} ms", "", "under 5 ms", cpu < 0.005)
     yield Row("the same: peak memory", f"{memory / MIB:.0f} MiB", "", "under 100 MiB", memory < 100 * MIB)
     yield Row(
@@ -78,12 +83,12 @@ def long_history() -> Iterator[Row]:
     with scratch_project() as project:
         instant_agent(project)
         project.spec(5, "activates: []")
-        project.cost(OURS, "run bench.eval.yaml --k 1")
+        project.wall(OURS, "run bench.eval.yaml --k 1")
         [first] = project.folder.glob(".caliper/results/bench/*.json")
         run = first.read_text()
         for number in range(2, 1001):
             first.with_stem(f"{first.stem}-{number}").write_text(run)
-        cold = project.cost(OURS, "list bench").wall
+        cold = project.wall(OURS, "list bench")
         ours, theirs = project.warm_wall(OURS, "list bench", 20), project.warm_wall(THEIRS, "list bench", 1)
     yield Row(
         f"`list` over 1,000 runs of {len(run) / 1e6:.1f} MB",

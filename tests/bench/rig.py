@@ -27,15 +27,6 @@ class Row:
     met: bool
 
 
-@dataclass
-class Cost:
-    wall: float
-    cpu: float
-    """Of the command and of all the descendants that it waited for."""
-    largest_process: int
-    """In bytes."""
-
-
 class Project:
     """The Python tool's example project, which both tools can run."""
 
@@ -61,8 +52,8 @@ class Project:
         entries = "".join(f"  - {{name: task {number}, prompt: Greet Dana., {check}}}\n" for number in range(tasks))
         (self.folder / "bench.eval.yaml").write_text(f"skills: [./greeter/SKILL.md]\ntasks:\n{entries}")
 
-    def cost(self, program: Path, args: str, watch: Callable[[int], None] | None = None) -> Cost:
-        """Runs a command that must succeed. `watch` gets its process id while it runs."""
+    def wall(self, program: Path, args: str, watch: Callable[[int], None] | None = None) -> float:
+        """The seconds that a command takes, which must succeed. `watch` gets its process id while it runs."""
         log = self.root / "log"
         with log.open("w") as output:
             started = time.perf_counter()
@@ -76,17 +67,16 @@ class Project:
             )
             if watch:
                 watch(child.pid)
-            _, status, usage = os.wait4(child.pid, 0)
+            child.wait()
             wall = time.perf_counter() - started
-        child.returncode = os.waitstatus_to_exitcode(status)
         if child.returncode != 0:
             raise RuntimeError(f"{program.name} {args} exited {child.returncode}:\n{log.read_text()[-2000:]}")
-        return Cost(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
+        return wall
 
     def warm_wall(self, program: Path, args: str, repeats: int) -> float:
         """The median wall time, after one run that is not counted."""
-        self.cost(program, args)
-        return statistics.median(self.cost(program, args).wall for _ in range(repeats))
+        self.wall(program, args)
+        return statistics.median(self.wall(program, args) for _ in range(repeats))
 
 
 @contextmanager
@@ -98,6 +88,11 @@ def scratch_project() -> Iterator[Project]:
 def stat(pid: int) -> list[str]:
     """The fields of /proc/PID/stat from the state on."""
     return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+
+
+def own_cpu(pid: int) -> float:
+    """The seconds of user and system time that a process has taken, without its children."""
+    return sum(map(int, stat(pid)[11:13])) / os.sysconf("SC_CLK_TCK")
 
 
 def own_processes(tool: int) -> list[int]:
