@@ -38,7 +38,7 @@ pub fn decode<'a>(bytes: &'a [u8], path: &Path) -> Result<Cow<'a, str>> {
 /// A file that a user wrote, with LF line ends.
 pub fn read(path: &Path) -> Result<String> {
     let bytes = read_bytes(path, limits::TEXT_FILE_BYTES)?;
-    Ok(decode(&bytes, path)?.replace("\r\n", "\n"))
+    Ok(decode(&bytes, path)?.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// Spells out the characters with which text could steer a terminal or reorder a line.

@@ -56,6 +56,21 @@ pub fn parse(source: &Arc<Source>, length: usize) -> Result<Node, Located<String
     }
 }
 
+/// Parses all of `source`, and records a syntax error with its likeliest cause.
+pub fn parse_file(source: &Arc<Source>, problems: &mut Problems) -> Option<Node> {
+    let advice = || match &source.text {
+        text if text.trim_start().starts_with("```") => "remove the Markdown fence around the file",
+        text if text.contains(":\u{a0}") || text.contains("\n\u{a0}") => {
+            "the file has no-break spaces, as text copied from a web page does; replace them with plain ones"
+        }
+        _ => "indent with spaces, give each key once, and quote text that holds `: `",
+    };
+    let record = |error: Located<String>| {
+        problems.error(&error.place, format!("not valid YAML: {}", error.value)).hint(advice());
+    };
+    parse(source, source.text.len()).map_err(record).ok()
+}
+
 /// Reads a small YAML or JSON file straight into its type, stopping at the first problem.
 pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
     let source = Source::read(path)?;

@@ -17,9 +17,7 @@ impl History {
     pub(super) fn read(written: &Located<String>, folder: &Path, problems: &mut Problems) -> Option<Self> {
         let path = host::resolve(folder, written.trim());
         let source = problems.absorb(Some(&written.place), Source::read(&path))?;
-        let root = yaml::parse(&source, source.text.len())
-            .map_err(|error| _ = problems.error(&error.place, format!("not valid YAML: {}", error.value)))
-            .ok()?;
+        let root = yaml::parse_file(&source, problems)?;
         let nodes = root.list("a history", problems)?;
         if nodes.first().is_none_or(|first| first.get("user").is_none()) {
             problems.error(&root.place, "a history must start with a `user` turn");

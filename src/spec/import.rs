@@ -27,7 +27,10 @@ pub fn recognize(path: &Path, skill: Option<&Path>, problems: &mut Problems) -> 
     if path.extension().is_none_or(|extension| !extension.eq_ignore_ascii_case("json")) {
         return Ok(None);
     }
-    let document: Value = serde_json::from_str(&text::read(path)?).bad_input(path.display())?;
+    let document =
+        serde_json::from_str::<Value>(&text::read(path)?).bad_input(format_args!("{} is not JSON", path.display()));
+    let document =
+        document.map_err(|error| error.hint("JSON takes no comments, trailing commas or Markdown fences"))?;
     let (entries, mut top) = match document {
         Value::Object(top) if top.contains_key("tasks") => return Ok(None),
         Value::Object(mut top) => (top.shift_remove("evals").unwrap_or_default(), top),

@@ -29,15 +29,7 @@ pub const TASK_KEYS: &[&str] = &[
 ];
 
 pub fn spec(source: &Arc<Source>, name: String, folder: &Path, problems: &mut Problems) -> Option<Spec> {
-    let mut root = match yaml::parse(source, source.text.len()) {
-        Ok(root) => root,
-        Err(error) => {
-            problems
-                .error(&error.place, format!("not valid YAML: {}", error.value))
-                .hint("indent with spaces, give each key once, and quote text that holds `: `");
-            return None;
-        }
-    };
+    let mut root = yaml::parse_file(source, problems)?;
     if root.is_null() {
         problems.error(&Place::new(source, 0..0), "the spec is empty").hint("`caliper init` writes one");
         return None;

@@ -17,6 +17,7 @@ fn a_skill_loads_however_it_was_saved() {
         format!("\u{feff}{plain}"),
         format!("\n{plain}"),
         plain.replace('\n', "\r\n"),
+        plain.replace('\n', "\r"),
         plain.replace("name: x", "name: \"x\""),
         plain.replace("description: ", "description: >-\n  "),
         plain.replace("Does it", "Use when: asked"),
@@ -39,6 +40,17 @@ fn a_spec_means_the_same_with_a_bom_crlf_and_numbers_for_text() {
         (&run.json()["task_results"][0]["task_name"], run.each("activation_passed")),
         (&json!("1.10"), json!([[true]]))
     );
+}
+
+#[test]
+fn text_that_was_pasted_is_refused_with_its_cause() {
+    for (file, text, cause) in [
+        ("t.eval.yaml", "```yaml\ntasks: []\n```", "remove the Markdown fence"),
+        ("t.eval.yaml", "tasks:\n  - name:\u{a0}a\n    prompt: b", "no-break spaces"),
+        ("greeter/evals.json", "// mine\n[]", "JSON takes no comments"),
+    ] {
+        Project::new().write(file, text).caliper(&format!("validate {file}")).exits(1).says(cause);
+    }
 }
 
 #[test]

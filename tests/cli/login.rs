@@ -22,6 +22,27 @@ fn a_copy_of_the_login_cannot_refresh() {
 }
 
 #[test]
+fn no_other_backend_gets_a_refresh_token() {
+    let oauth = json!({ "type": "oauth", "access": "access-secret", "refresh": "refresh-secret" });
+    let tokens = json!({ "access_token": "access-secret", "refresh_token": "refresh-secret" });
+    for (backend, file, login) in [
+        ("codex", ".codex/auth.json", json!({ "tokens": tokens })),
+        ("pi", ".pi/agent/auth.json", json!({ "anthropic": oauth })),
+        ("hermes", ".hermes/auth.json", json!({ "providers": { "nous": tokens } })),
+        ("opencode", ".local/share/opencode/auth.json", json!({ "anthropic": oauth })),
+        ("gemini", ".gemini/oauth_creds.json", tokens.clone()),
+    ] {
+        let mut project = Project::bare();
+        project.executable(&format!("../bin/{backend}"), &format!("cp \"$HOME/{file}\" \"${{0%/*}}/copy\"; echo 1.0"));
+        project.write("../home/.gemini/settings.json", r#"{"security": {"auth": {"selectedType": "oauth-personal"}}}"#);
+        project.write(&format!("../home/{file}"), login.to_string()).spec("", &["prompt: Hi, activates: []"]);
+        project.run(&format!("--model {backend}:anthropic/m")).outcomes("infra_error");
+        let copy = project.read("../bin/copy");
+        assert!(copy.contains("access-secret") && !copy.contains("refresh-secret"), "{backend}: {copy}");
+    }
+}
+
+#[test]
 fn a_lapsed_login_is_refused_before_the_first_attempt() {
     let mut project = Project::new();
     project

@@ -12,7 +12,7 @@ macro_rules! conformance {
                 a_throttle_is_retried,
                 a_timeout_leaves_no_survivor,
                 the_users_provider_and_key_are_used,
-                mcp_servers_work_over_stdio_and_http,
+                mcp_servers_work_over_each_transport,
                 a_dead_mcp_server_stops_the_run,
                 history_is_planted_or_refused,
                 a_skill_is_invoked_in_the_agents_own_syntax_or_refused,

@@ -208,23 +208,33 @@ pub fn the_users_provider_and_key_are_used(backend: &str) {
     assert!(requests.contains(KEY) && !requests.contains("intruder") && !project.saved().contains(KEY));
 }
 
-pub fn mcp_servers_work_over_stdio_and_http(backend: &str) {
+const WITHOUT_SSE: [&str; 3] = ["codex", "pi", "hermes"];
+
+pub fn mcp_servers_work_over_each_transport(backend: &str) {
     let mut project = Project::real();
     let python = repo("target/tools/bin/mcp").canonicalize().unwrap().with_file_name("python");
     let script = repo("tests/fixtures/notes_server.py");
-    let mut remote = Server(project.command(&python).arg(&script).arg("http").spawn().unwrap());
-    let port = BufReader::new(remote.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-    let servers = json!({
-        "near-notes": { "command": python, "args": [script, "stdio"], "env": { "TOKEN": "${SECRET}" } },
-        "far": { "type": "http", "url": format!("http://127.0.0.1:{port}/mcp"), "headers": { "x-token": "${SECRET}" } },
+    let mut servers = json!({
+        "stdio-notes": { "command": python, "args": [script, "stdio"], "env": { "TOKEN": "${SECRET}" } },
     });
-    project.spec(&format!("mcp: {servers}"), &["prompt: Hi, checks: [tool: near-notes/get-note, tool: far/get-note]"]);
-    project.script(
-        "agent: [steps: [{mcp: near-notes/get-note, input: {topic: door}}, {mcp: far/get-note, input: {topic: gate}}]]",
-    );
+    let mut running = Vec::new();
+    for (kind, path) in [("http", "mcp"), ("sse", "sse")] {
+        if kind == "http" || !WITHOUT_SSE.contains(&backend) {
+            let remote = running.push_mut(Server(project.command(&python).arg(&script).arg(kind).spawn().unwrap()));
+            let port = BufReader::new(remote.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+            let url = format!("http://127.0.0.1:{port}/{path}");
+            servers[kind] = json!({ "type": kind, "url": url, "headers": { "x-token": "${SECRET}" } });
+        }
+    }
+    let names: Vec<&String> = servers.as_object().unwrap().keys().collect();
+    let each = |entry: fn(&str) -> Value| names.iter().map(|name| entry(name)).collect::<Value>();
+    let checks = each(|name| json!({ "tool": format!("{name}/get-note") }));
+    let steps = each(|name| json!({ "mcp": format!("{name}/get-note"), "input": { "topic": name } }));
+    project.spec(&format!("mcp: {servers}"), &[&format!("prompt: Hi, checks: {checks}")]);
+    project.script(&format!("agent: [steps: {steps}]"));
     project.rehearse(&format!("--model {backend}")).exits(2).says("needs ${SECRET}");
     let run = project.env("SECRET", "pa$$word-123").rehearse(&format!("--model {backend}")).exits(0).outcomes("pass");
-    run.says("door is opened by [redacted], which is True").says("gate is opened by [redacted], which is True");
+    names.iter().fold(run, |run, name| run.says(&format!("{name} is opened by [redacted], which is True")));
     assert!(!project.saved().contains("word-123"));
 }
 
@@ -233,7 +243,7 @@ pub fn a_dead_mcp_server_stops_the_run(backend: &str) {
     project.spec("mcp: {dead: {command: 'false'}}", &["prompt: Hi, assert: pass"]).script("");
     let run = project.rehearse(&format!("--model {backend} --k 2 --workers 1")).exits(2);
     run.says("the MCP server `dead` did not start").outcomes("infra_error");
-    if ["codex", "pi", "hermes"].contains(&backend) {
+    if WITHOUT_SSE.contains(&backend) {
         project.spec("mcp: {old: {type: sse, url: 'http://127.0.0.1:1'}}", &["prompt: Hi, assert: pass"]);
         project.rehearse(&format!("--model {backend}")).exits(2).says("cannot reach the MCP server `old` over sse");
     }
