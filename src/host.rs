@@ -1,5 +1,7 @@
 //! The user's own environment and folders.
 
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
 use std::path::{Component, Path, PathBuf};
 
 /// An environment variable that is set to something.
@@ -49,6 +51,15 @@ pub fn real(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| absolute(path))
 }
 
+/// `path` with each `..` applied, which unlike [`real`] is the same whether or not it exists.
+pub fn tidy(path: &Path) -> PathBuf {
+    let mut tidied = PathBuf::new();
+    for part in path.components() {
+        if part == Component::ParentDir { _ = tidied.pop() } else { tidied.push(part) }
+    }
+    tidied
+}
+
 /// A path as written in a file that lives in `base`; `~/` is the home.
 pub fn resolve(base: &Path, written: &str) -> PathBuf {
     let path = match written.strip_prefix("~/") {
@@ -68,4 +79,17 @@ pub fn shown(path: &Path) -> String {
     let here = std::env::current_dir().unwrap_or_default();
     let near = path.strip_prefix(here).ok().filter(|rest| !rest.as_os_str().is_empty());
     near.unwrap_or(path).display().to_string()
+}
+
+/// The program that a script's `#!` line names.
+pub fn interpreter(script: &Path) -> Option<PathBuf> {
+    let mut line = String::new();
+    BufReader::new(File::open(script).ok()?.take(512)).read_line(&mut line).ok()?;
+    let mut words = line.strip_prefix("#!")?.split_whitespace();
+    let first = words.next()?;
+    if first.ends_with("/env") {
+        which::which(words.find(|word| !word.starts_with('-'))?).ok()
+    } else {
+        Some(first.into())
+    }
 }

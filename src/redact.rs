@@ -11,7 +11,9 @@ pub fn names_a_secret(name: &str) -> bool {
     let last = name.rsplit(['_', '-']).next().unwrap_or_default();
     let about_one = matches!(last, "file" | "path" | "url" | "uri" | "type" | "helper" | "tokens");
     let words = ["key", "token", "secret", "password", "authorization", "headers"];
-    (words.iter().any(|word| name.contains(word)) && !about_one && !name.ends_with("helper")) || name == "access"
+    (words.iter().any(|word| name.contains(word)) && !about_one && !name.ends_with("helper"))
+        || name == "access"
+        || matches!(last, "pass" | "passwd" | "pat")
 }
 
 #[derive(Clone, Debug, Default)]
@@ -51,6 +53,24 @@ impl Redactor {
                 _ => self.learn_json(value),
             }
         }
+    }
+
+    /// Learns from a file that exists to hold credentials, in whatever syntax: values by their names,
+    /// and any long run of letters and digits.
+    pub fn learn_file(&mut self, text: &str) {
+        let bare = |part: &str| part.trim_matches(|c: char| c.is_whitespace() || "\"',".contains(c)).to_owned();
+        for (name, value) in text.lines().filter_map(|line| line.split(" #").next()?.split_once(['=', ':'])) {
+            self.learn_named(&bare(name), &bare(value));
+        }
+        let is_random = |word: &&str| {
+            word.len() >= 20
+                && word.contains(char::is_numeric)
+                && word.contains(char::is_alphabetic)
+                && !word.contains("://")
+        };
+        text.split(|c: char| c.is_whitespace() || "\"',=".contains(c))
+            .filter(is_random)
+            .for_each(|word| self.learn(word));
     }
 
     pub fn merge(&mut self, other: &Self) {

@@ -31,10 +31,14 @@ fn spec_text(
     skill: Option<&Path>,
     problems: &mut Problems,
 ) -> Result<(std::sync::Arc<Source>, String, PathBuf)> {
-    if path.is_dir() {
-        return Err(
-            Error::input(format!("{} is a folder", path.display())).hint("name a spec file; `caliper init` writes one")
-        );
+    let meant = PathBuf::from(format!("{}.eval.yaml", path.components().as_path().display()));
+    if path.is_dir() || (!path.exists() && meant.is_file()) {
+        let hint = if meant.is_file() {
+            format!("did you mean {}?", meant.display())
+        } else {
+            "`caliper init` writes one".to_owned()
+        };
+        return Err(Error::input(format!("{} is not a spec file", path.display())).hint(hint));
     }
     if let Some(import) = import::recognize(path, skill, problems)? {
         let text = import.to_yaml(&import.skill_folder, problems)?;

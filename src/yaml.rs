@@ -103,7 +103,7 @@ impl Node {
             Value::Text(_) => ("text", None),
             Value::List(_) | Value::Map(_) if wanted == "text" => (
                 if matches!(self.value, Value::List(_)) { "a list" } else { "a mapping" },
-                Some("put quotes around text that starts with `[` or `{`, or holds `: `".into()),
+                Some("write several lines after `|`, and quote text that starts with `[` or `{` or holds `: `".into()),
             ),
             Value::List(_) => ("a list", None),
             Value::Map(_) => ("a mapping", None),

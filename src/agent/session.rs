@@ -13,6 +13,7 @@ use crate::error::{Blamed, Result};
 use crate::limits::{MIB, TURN_OUTPUT_BYTES};
 use crate::process::{Command, Ending, Event, Exit, Output, Process};
 use crate::rehearsal::{Cue, Scene};
+use crate::spend::Spend;
 use crate::text;
 use crate::transcript::{Planted, Step};
 use crate::workspace::Workspace;
@@ -33,7 +34,7 @@ impl From<Duration> for Limits {
 }
 
 pub struct Turn {
-    /// With credentials redacted. It has a fault unless the turn is a measurement.
+    /// It has a fault unless the turn is a measurement.
     pub reply: Reply,
     pub seconds: f64,
     /// Whether [`Limits::tool_calls`] ended it.
@@ -45,6 +46,8 @@ enum Stop {
     Ended(Ending),
     /// The turn is over, and the process stays for the next.
     Paused,
+    /// The turn is over, but the CLI did not leave in time.
+    Lingered,
     Aborted,
     Flooded,
     /// The limit of tool calls was reached, with this many steps.
@@ -111,7 +114,16 @@ impl<'a> Session<'a> {
         Ok(Self { lab, agent, command, dialogue, scene, live: None, stays: false, exited: Vec::new() })
     }
 
+    /// One turn, with credentials redacted.
     pub async fn turn(&mut self, prompt: &str, cue: &Cue, limits: Limits) -> Turn {
+        let mut turn = self.raw_turn(prompt, cue, limits).await;
+        turn.reply.steps.iter_mut().for_each(|step| step.redact(&self.lab.redactor));
+        self.lab.redactor.clean(&mut turn.reply.answer);
+        turn
+    }
+
+    /// The same with its steps and answer as they were, for checks that redaction could sway.
+    pub async fn raw_turn(&mut self, prompt: &str, cue: &Cue, limits: Limits) -> Turn {
         let mut turn = Turn { reply: Reply::default(), seconds: 0.0, was_cut: false };
         if let Some(scene) = &self.scene {
             scene.expect(prompt, cue);
@@ -131,8 +143,6 @@ impl<'a> Session<'a> {
         }
 
         let (reply, redactor) = (&mut turn.reply, &self.lab.redactor);
-        reply.steps.iter_mut().for_each(|step| step.redact(redactor));
-        redactor.clean(&mut reply.answer);
         if let Some(fault) = &mut reply.fault {
             fault.detail = text::abridge(&redactor.cleaned(&fault.detail), 1500).into_owned();
         }
@@ -182,12 +192,16 @@ impl<'a> Session<'a> {
         {
             self.errand(args, reply).await;
         }
+        // A request that was cut off has used tokens that the CLI never heard of.
+        if matches!(stop, Stop::Ended(Ending::TimedOut(_) | Ending::Cancelled)) && reply.spend.tokens() == Some(0) {
+            reply.spend = Spend::default();
+        }
         reply.fault = match stop {
             Stop::Cut(_) => {
                 turn.was_cut = true;
                 None
             }
-            Stop::Aborted => known.0,
+            Stop::Aborted | Stop::Lingered => known.0,
             Stop::Flooded => Some(Fault::new(
                 Cause::Broken,
                 format!("the CLI printed more than the limit of {} MiB in one turn", TURN_OUTPUT_BYTES / MIB),
@@ -259,7 +273,10 @@ impl Listener<'_> {
                     Event::Exited(exit) => return Stop::Ended(Ending::Exited(exit)),
                     Event::Flooded => return Stop::Flooded,
                 },
-                () = sleep_until(deadline) => return Stop::Ended(Ending::TimedOut(limits.time)),
+                () = sleep_until(deadline) => return match self.reply.complete {
+                    true => Stop::Lingered,
+                    false => Stop::Ended(Ending::TimedOut(limits.time)),
+                },
                 () = lab.stop.cancelled() => return Stop::Ended(Ending::Cancelled),
             };
             match self.line(&line) {

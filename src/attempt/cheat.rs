@@ -1,9 +1,11 @@
 //! Whether an attempt went for something that it must not see.
 
+use std::path::PathBuf;
+
 use super::activation::Candidate;
 use super::shell;
+use crate::host;
 use crate::pattern::Pattern;
-use crate::text;
 use crate::transcript::{self, Call, Step, ToolKind};
 
 /// Starts the evidence for a read of an ablated skill, which `--sandbox` would have prevented.
@@ -27,7 +29,19 @@ fn references(call: &Call) -> Vec<String> {
     match call.kind {
         ToolKind::Shell => {
             let commands = shell::reading_words(call.command().unwrap_or_default());
-            commands.into_iter().flat_map(|words| [vec![words.join(" ")], words].concat()).collect()
+            let (mut folder, mut found) = (PathBuf::new(), Vec::new());
+            for words in commands {
+                if let [program, target] = &words[..]
+                    && program == "cd"
+                {
+                    folder.push(target);
+                } else if folder.is_absolute() {
+                    found.extend(words.iter().skip(1).map(|word| host::tidy(&folder.join(word)).display().to_string()));
+                }
+                found.push(words.join(" "));
+                found.extend(words);
+            }
+            found
         }
         ToolKind::Read | ToolKind::Other => strings
             .filter(|(key, text)| PATH_KEYS.contains(key) || text.contains(['/', '.']))
@@ -51,7 +65,7 @@ impl Forbidden {
                 names(&self.paths, text) || self.patterns.iter().any(|pattern| pattern.occurs_in(text))
             };
             if let Some(reference) = references.iter().find(is_forbidden) {
-                evidence.push(text::abridge(call.command().unwrap_or(reference), 1000).into_owned());
+                evidence.push(call.command().unwrap_or(reference).to_owned());
             }
             let Some(result) = result else { continue };
             for (skill, files) in &self.ablated {
@@ -59,11 +73,7 @@ impl Forbidden {
                     && !result.output.contains("No such file")
                     && references.iter().any(|text| names(files, text));
                 if opened || (call.kind != ToolKind::Write && skill.is_shown_in(&result.output)) {
-                    evidence.push(format!(
-                        "{ABLATED_READ} `{}`: {}",
-                        skill.name,
-                        text::excerpt(&call.input_text(), 300)
-                    ));
+                    evidence.push(format!("{ABLATED_READ} `{}`: {}", skill.name, call.input_text()));
                 }
             }
         }

@@ -17,7 +17,7 @@ use crate::process::{Output, Signal};
 use crate::skill::Skill;
 use crate::spend::{Spend, Tokens};
 use crate::transcript::{Step, ToolKind};
-use crate::workspace::{Workspace, sandbox};
+use crate::workspace::Workspace;
 
 pub struct Hermes;
 
@@ -155,7 +155,7 @@ impl Backend for Hermes {
         // JSON is YAML.
         workspace.write_private(".hermes/config.yaml", settings.to_string())?;
         workspace.write_private(".hermes/.no-bundled-skills", "")?;
-        let python = sandbox::interpreter(brief.program).filter(|path| path.to_string_lossy().contains("python"));
+        let python = host::interpreter(brief.program).filter(|path| path.to_string_lossy().contains("python"));
         let unchecked = brief.servers.keys().cloned().collect();
         Ok(Opened { env, dialogue: Box::new(Chat { args, python, home, unchecked, ..Chat::default() }) })
     }

@@ -354,9 +354,11 @@ impl FromStr for Engine {
     fn from_str(written: &str) -> Result<Self, String> {
         let (name, model) = written.trim().split_once(':').unwrap_or((written.trim(), ""));
         let is_named = |backend: &&dyn Backend| backend.facts().name == name || backend.facts().aliases.contains(&name);
+        let is_slip =
+            |backend: &&dyn Backend| strsim::damerau_levenshtein(&name.to_lowercase(), backend.facts().program) <= 1;
         match ALL.into_iter().find(is_named) {
             Some(backend) => Ok(Self { backend, model: Some(model.to_owned()).filter(|model| !model.is_empty()) }),
-            None if !written.contains(':') && !name.is_empty() => {
+            None if !written.contains(':') && !name.is_empty() && !ALL.iter().any(is_slip) => {
                 Ok(Self { model: Some(name.to_owned()), ..Self::default() })
             }
             None => {

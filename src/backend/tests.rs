@@ -71,7 +71,9 @@ fn an_engine_is_a_backend_a_model_or_both() {
     assert_eq!(read("claude").unwrap(), "claude-code");
     assert_eq!(read("opus").unwrap(), "claude-code:opus");
     assert_eq!(read("pi:ollama/qwen3:8b").unwrap(), "pi:ollama/qwen3:8b");
-    assert!(read("codx:gpt").unwrap_err().contains("did you mean `codex`?"));
+    for slip in ["codx:gpt", "codx", "Codex"] {
+        assert!(read(slip).unwrap_err().contains("did you mean `codex`?"));
+    }
 }
 
 fn damaged_stream() -> impl Strategy<Value = (usize, Value)> {

@@ -1,5 +1,6 @@
 //! A task's `assert`.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
@@ -29,6 +30,12 @@ for name, code in json.loads(sys.stdin.buffer.read()):
 
 /// The interpreter for the asserts of `tasks`, once it has compiled them all. `None` if none is Python.
 pub async fn prepare(tasks: &[&Task], spec_folder: &Path) -> Result<Option<PathBuf>> {
+    let scripts = tasks
+        .iter()
+        .filter_map(|task| if let Some(Assert::Executable(path)) = &task.assert { Some(path) } else { None });
+    for script in BTreeSet::from_iter(scripts) {
+        check_script(script, spec_folder).await?;
+    }
     let code = |task: &&Task| Some((format!("`{}`", task.name.value), task.assert.as_ref()?.python()?.value.clone()));
     let sources: Vec<_> = tasks.iter().filter_map(code).collect();
     if sources.is_empty() {
@@ -52,6 +59,27 @@ pub async fn prepare(tasks: &[&Task], spec_folder: &Path) -> Result<Option<PathB
         Ending::Exited(Exit::Code(3)) => Err(Error::input(complaint.trim())),
         ending => Err(missing(format!("{ending}: {}", text::excerpt(&output.stderr, 200)))),
     }
+}
+
+/// Refuses a script whose interpreter is missing or, if that is a shell, cannot parse it.
+async fn check_script(script: &Path, spec_folder: &Path) -> Result<()> {
+    let shown = host::shown(script);
+    let Some(interpreter) = host::interpreter(script).filter(|program| program.is_file()) else {
+        let is_script = text::read(script).is_ok_and(|text| text.starts_with("#!"));
+        return if is_script {
+            Err(Error::environment(format!("the program in the `#!` line of {shown} is not installed")))
+        } else {
+            Ok(())
+        };
+    };
+    if ["sh", "bash", "dash", "zsh"].iter().any(|shell| interpreter.ends_with(shell)) {
+        let command = Command::new(interpreter, spec_folder).args([Path::new("-n"), script]);
+        let output = command.output("", TIME_LIMIT).await.cannot("run the shell")?;
+        if !output.succeeded() {
+            return Err(Error::input(format!("the assert {shown} has a syntax error: {}", output.merged())));
+        }
+    }
+    Ok(())
 }
 
 pub struct Runner<'a> {
@@ -78,8 +106,9 @@ impl Runner<'_> {
 
     async fn execute(&self, assert: &Assert, workspace: &Workspace, detail: &Detail) -> io::Result<Output> {
         // Made only now, so that the agent has neither read the code nor put a module beside it.
-        let folder = tempfile::Builder::new().prefix("assert-").tempdir_in(&workspace.root)?.keep();
-        let [answer, transcript, inline] = ["output.txt", "transcript.json", "assert.py"].map(|name| folder.join(name));
+        let folder = tempfile::Builder::new().prefix("assert-").tempdir_in(&workspace.root)?;
+        let [answer, transcript, inline] =
+            ["output.txt", "transcript.json", "assert.py"].map(|name| folder.path().join(name));
         fs::write(&answer, &detail.output)?;
         fs::write(&transcript, serde_json::to_vec(detail.steps())?)?;
         let python = |script: &Path| {

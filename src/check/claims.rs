@@ -7,14 +7,13 @@ use crate::pattern::Pattern;
 use crate::spec::{Check, Claim};
 use crate::spend::Spend;
 use crate::store::{Detail, Finding};
-use crate::transcript::{self, Call, ToolKind};
+use crate::transcript::{self, Call, Return, ToolKind};
 use crate::{host, text};
 
+/// The evidence is whole, since a cut must come after redaction.
 pub fn evaluate(check: &Check, detail: &Detail, spend: Spend, workdir: &Path) -> Finding {
     let (holds, observed) = match &check.claim {
-        Claim::Output(pattern) => {
-            (pattern.search(&detail.output), format!("the answer is \"{}\"", text::excerpt(&detail.output, 200)))
-        }
+        Claim::Output(pattern) => (pattern.search(&detail.output), format!("the answer is \"{}\"", detail.output)),
         Claim::Tool { name, input } => tool(detail, name, input.as_ref()),
         Claim::File { path, matches } => file(workdir, path, matches.as_ref()),
         Claim::MaxToolCalls(cap) => {
@@ -42,8 +41,24 @@ fn is_called(call: &Call, name: &str) -> bool {
     }
 }
 
+/// Whether the CLI answered that it has no such tool, as for one of an ablated server.
+fn is_unknown_tool(call: &Call, result: &Return) -> bool {
+    let said = text::excerpt(&result.output, 200).to_lowercase().replace(['"', '\''], "");
+    let name = call.name.to_lowercase();
+    let denials = [
+        format!("no such tool available: {name}"),
+        format!("tool {name} not found"),
+        format!("tool {name} does not exist"),
+    ];
+    denials.iter().any(|denial| said.contains(denial))
+}
+
 fn tool(detail: &Detail, name: &str, input: Option<&Pattern>) -> (Option<bool>, String) {
-    let calls: Vec<&Call> = transcript::calls(detail.steps()).collect();
+    let exchanges = transcript::exchanges(detail.steps()).into_iter();
+    let calls: Vec<&Call> = exchanges
+        .filter(|(call, result)| !result.is_some_and(|result| is_unknown_tool(call, result)))
+        .map(|(call, _)| call)
+        .collect();
     let fits = |call: &&&Call| {
         let in_strings = |pattern: &Pattern| {
             call.command().is_none() && call.strings().iter().any(|(_, text)| pattern.occurs_in(text))
@@ -52,11 +67,8 @@ fn tool(detail: &Detail, name: &str, input: Option<&Pattern>) -> (Option<bool>, 
             && input.is_none_or(|pattern| pattern.occurs_in(&call.input_text()) || in_strings(pattern))
     };
     match calls.iter().find(fits) {
-        Some(call) => (Some(true), format!("it called {}: {}", call.name, text::excerpt(&call.input_text(), 200))),
-        None => (
-            Some(false),
-            format!("its calls were: {}", text::excerpt(&text::list(calls.iter().map(|call| &call.name)), 200)),
-        ),
+        Some(call) => (Some(true), format!("it called {}: {}", call.name, call.input_text())),
+        None => (Some(false), format!("its calls were: {}", text::list(calls.iter().map(|call| &call.name)))),
     }
 }
 
@@ -70,9 +82,8 @@ fn file(workdir: &Path, path: &Path, pattern: Option<&Pattern>) -> (Option<bool>
         Some(pattern) => match text::read_bytes(&full, TURN_OUTPUT_BYTES) {
             Ok(bytes) => {
                 let contents = String::from_utf8_lossy(&bytes);
-                let start =
-                    if crate::skill::is_private(path) { "" } else { &contents[..contents.floor_char_boundary(4000)] };
-                (pattern.search(&contents), format!("{shown} holds \"{start}\""))
+                let quoted = if crate::skill::is_private(path) { "" } else { &*contents };
+                (pattern.search(&contents), format!("{shown} holds \"{quoted}\""))
             }
             Err(error) => (None, error.message),
         },

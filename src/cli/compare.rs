@@ -34,9 +34,14 @@ impl Args {
             return Err(Error::input(format!("both sides are the same run, {}", host::shown(&before)))
                 .hint("a spec's name means its latest run; name another as SPEC@previous, SPEC@ablated, SPEC@full or SPEC@RUN_ID"));
         }
+        super::output::check_target(self.output.as_deref(), [&before, &after])?;
         let comparison = Comparison::of(&a, &b)?;
         let document = |depth| view::comparison::document(&comparison, [&a, &b], depth);
         self.style.print(&comparison, document, self.output.as_deref())?;
-        Ok(if self.fail_on_regression { Status::of_ruling(gate::on_regression(&comparison)) } else { Status::Done })
+        Ok(if self.fail_on_regression {
+            Status::of_ruling(gate::on_regression(&comparison, [&a, &b]))
+        } else {
+            Status::Done
+        })
     }
 }

@@ -15,7 +15,7 @@ use crate::report::progress::Progress;
 use crate::report::{Depth, markdown, view};
 use crate::run::Ledger;
 use crate::run::budget::Ceiling;
-use crate::run::gate::Ruling;
+use crate::run::gate::{self, Ruling};
 use crate::spec::Fixture;
 use crate::store::decay::{self, Decay, Invoke, Plan};
 use crate::store::{self, Run, Store};
@@ -201,9 +201,7 @@ impl Args {
         if self.keep_workspace {
             output::note(&format!("The workspaces are kept in {}", study.lab.workspaces.path().display()));
         }
-        let retention = decay::retention(&run).and_then(|point| point.pass_rate);
-        let ruling =
-            bar.map_or(Ruling::Met, |bar| Ruling::on("the last probe's pass rate", retention, "--min-retention", bar));
+        let ruling = bar.map_or(Ruling::Met, |bar| gate::on_retention(&run, bar));
         Ok(runtime::conclude(&saved, halt, flaws, ruling))
     }
 }

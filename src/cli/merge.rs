@@ -24,6 +24,7 @@ pub struct Args {
 impl Args {
     pub fn execute(self) -> Result<Status> {
         let gate = self.gates.gate()?;
+        output::check_target(Some(&self.output), &self.files)?;
         let parts = self.files.iter().map(|path| Ok((path.display().to_string(), store::load(path)?)));
         let run = merge::merge(parts.collect::<Result<_>>()?)?;
         output::json(&run, Some(&self.output))?;

@@ -1,7 +1,7 @@
 //! Data goes to stdout or a file, in the format asked for; everything else goes to stderr.
 
 use std::io::{self, BufWriter, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 use serde::Serialize;
@@ -11,7 +11,7 @@ use crate::error::{Blamed, Error, Result};
 use crate::report::{Depth, Document, diagnostics, html, junit, markdown, progress, terminal, view};
 use crate::store::scores::Totals;
 use crate::store::{self, Run};
-use crate::text;
+use crate::{host, text};
 
 const MOST_PROBLEMS: usize = 100;
 
@@ -96,6 +96,15 @@ impl PlainFormat {
     pub fn print(self, data: &impl Serialize, document: impl FnOnce() -> Document) -> Result<()> {
         if self == Self::Json { json(data, None) } else { table(&document(), None) }
     }
+}
+
+/// Refuses, before any work, an `--output` that cannot be written or would replace one of `inputs`.
+pub fn check_target<'a>(target: Option<&Path>, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
+    let Some(target) = target else { return Ok(()) };
+    if target.is_file() && inputs.into_iter().any(|input| host::real(input) == host::real(target)) {
+        return Err(Error::input(format!("--output would replace {}, which this command reads", target.display())));
+    }
+    store::check_writable(target)
 }
 
 /// Writes to the file `to`, else to stdout. A reader that has had enough is no error.

@@ -52,7 +52,8 @@ impl Args {
         let time_limit = flags::seconds("--judge-timeout", self.judge_timeout)?;
         let workers = flags::count("--workers", self.workers, limits::WORKERS)?;
         let (store, progress) = (Store::discover()?, Progress::default());
-        let old = store::load(&store.resolve(&self.run)?)?;
+        let source = store.resolve(&self.run)?;
+        let old = store::load(&source)?;
         if old.decay.is_some() {
             return Err(Error::input("a run of `decay` cannot be regraded")
                 .hint("its later turns depended on the first verdict"));
@@ -62,7 +63,7 @@ impl Args {
             output::accepted(suite::read_spec(path, None, &mut problems), &problems, path)
         };
         let spec = self.spec.as_ref().map(read).transpose()?;
-        self.output.as_deref().map(store::check_writable).transpose()?;
+        output::check_target(self.output.as_deref(), self.spec.iter().chain([&source]))?;
 
         let engine = self.judge_model.clone().map_or_else(|| own_judge(&old.meta), Ok)?;
         let mut lab = Lab::new(self.rehearsal.stage().await?, false, progress.events(), signals.stop.child_token())?;

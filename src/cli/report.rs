@@ -27,6 +27,7 @@ impl Args {
             Some(id) => store.pick(&store.shelf_named(&self.reference)?, id)?,
             None => store.resolve(&self.reference)?,
         };
+        super::output::check_target(self.output.as_deref(), [&path])?;
         self.style.print_run(&store::load(&path)?, |_| {}, self.output.as_deref())?;
         Ok(Status::Done)
     }

@@ -1,3 +1,4 @@
+use std::fs::File;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -15,7 +16,7 @@ use crate::report::view;
 use crate::run::budget::Ceiling;
 use crate::run::forecast::Forecast;
 use crate::run::{self, Job, Ledger, Options, reuse};
-use crate::store::{self, Meta, Run, Shard, Store};
+use crate::store::{Meta, Run, Shard, Store};
 use crate::suite::{self, Suite};
 use crate::{limits, text};
 
@@ -137,8 +138,9 @@ impl Args {
         })
     }
 
-    /// Everything that can be refused. The run has the attempts that need not be paid for again.
-    async fn prepare(&self, store: &Store, events: Events, signals: &Signals) -> Result<(Job, Run)> {
+    /// Everything that can be refused. The run has the attempts that need not be paid for again,
+    /// and the file keeps other commands from resuming it too.
+    async fn prepare(&self, store: &Store, events: Events, signals: &Signals) -> Result<(Job, Run, Option<File>)> {
         let mut options = self.options()?;
         let mut problems = Problems::default();
         let suite = match suite::read_spec(&self.spec, self.skill.as_deref(), &mut problems) {
@@ -147,14 +149,29 @@ impl Args {
             None => None,
         };
         let suite = output::accepted(suite, &problems, &self.spec)?;
-        self.output.as_deref().map(store::check_writable).transpose()?;
+        output::check_target(
+            self.output.as_deref(),
+            suite.spec.answer_key().files.iter().chain(&self.rehearsal.script),
+        )?;
+        if let Some(path) = self
+            .output
+            .as_ref()
+            .filter(|path| path.extension().is_some_and(|end| end == "html" || end == "md" || end == "xml"))
+        {
+            let message = format!("{} will hold the results as JSON, whatever --format is", path.display());
+            output::warn(&message, Some("the report goes to stdout, and `caliper report --output` writes it later"));
+        }
 
         let shelf =
             Meta { spec: suite.spec.name.clone(), rehearsal: self.rehearsal.rehearse, ..Meta::default() }.shelf();
         let earlier =
             self.resume.then(|| reuse::resumable(store, &shelf, !self.ablate.is_empty(), self.shard)).transpose()?;
-        if let (Some(earlier), None) = (&earlier, self.k) {
-            options.k = earlier.meta.k;
+        let (earlier, claim) = earlier.unzip();
+        if let Some(Run { meta, .. }) = &earlier {
+            options.k = if self.k.is_some() { options.k } else { meta.k };
+            if self.task.is_empty() {
+                options.task_patterns.clone_from(&meta.task_patterns);
+            }
         }
         let lab = Lab::new(
             self.rehearsal.stage().await?,
@@ -175,12 +192,12 @@ impl Args {
         if self.reuse {
             reuse::reuse(&job, &mut run, store);
         }
-        Ok((job, run))
+        Ok((job, run, claim))
     }
 
     pub async fn execute(&self, signals: &Signals) -> Result<Status> {
         let (store, progress) = (Store::discover()?, Progress::default());
-        let (job, run) = signals.unless_stopped(self.prepare(&store, progress.events(), signals)).await?;
+        let (job, run, _claim) = signals.unless_stopped(self.prepare(&store, progress.events(), signals)).await?;
         if self.dry_run {
             let forecast = Forecast::of(&run, &store, job.options.workers);
             return self.style.print(&forecast, |_| view::forecast::document(&forecast), None).map(|()| Status::Done);

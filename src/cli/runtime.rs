@@ -26,7 +26,8 @@ pub struct Signals {
 impl Signals {
     fn listen() -> std::io::Result<Self> {
         let signals = Self::default();
-        for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
+        let hangup = (!is_under_nohup()).then(SignalKind::hangup);
+        for kind in [SignalKind::interrupt(), SignalKind::terminate()].into_iter().chain(hangup) {
             let (mut arrivals, signals) = (signal(kind)?, signals.clone());
             tokio::spawn(async move {
                 while arrivals.recv().await.is_some() {
@@ -44,6 +45,13 @@ impl Signals {
     pub async fn unless_stopped<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         self.stop.run_until_cancelled(work).await.unwrap_or_else(|| Err(Error::environment("interrupted")))
     }
+}
+
+/// Whether SIGHUP was ignored at the start. Only Linux tells.
+fn is_under_nohup() -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = status.lines().find_map(|line| u128::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    ignored.is_some_and(|signals| signals & 1 != 0)
 }
 
 /// Runs `command`. However it ends after a signal, the signal is its status.

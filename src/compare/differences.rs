@@ -70,8 +70,9 @@ pub fn between(a: &Run, b: &Run) -> Vec<Difference> {
                 "the user customizations",
                 both(&|meta| meta.loaded_user_customizations.as_ref().map(sorted)),
             );
-    for (_, after) in changed_skills(a, b) {
-        found.add(Aspect::SkillText, format!("the skill `{}` changed", after.name));
+    for (before, after) in changed_skills(a, b) {
+        let files = text::excerpt(&text::list(before.files_changed_in(after)), 200);
+        found.add(Aspect::SkillText, format!("the skill `{}` changed ({files})", after.name));
     }
 
     let requested = |meta: &Meta| {

@@ -136,14 +136,7 @@ impl<'a> Drift<'a> {
                 skill.git_sha.clone().filter(|_| skill.source_kind == SourceKind::Git && a.git_sha != b.git_sha);
             commit.unwrap_or_else(|| skill.digest()).chars().take(7).collect()
         };
-        let hash = |skill: &'a Snapshot, file: &str| skill.files.get(file).map(|file| &file.hash);
-        let changed_files = a
-            .files
-            .keys()
-            .chain(b.files.keys())
-            .map(String::as_str)
-            .filter(|file| hash(a, file) != hash(b, file))
-            .collect();
+        let changed_files = a.files_changed_in(b);
         let source_kind = if a.source_kind == SourceKind::Git { a.source_kind } else { b.source_kind };
         Self { name: &a.name, source_kind, a_ref: reference(a), b_ref: reference(b), changed_files, snapshots }
     }
@@ -199,11 +192,12 @@ fn needless(without: &Run, with: &Run) -> Vec<String> {
                 .flat_map(|attempt| attempt.activated.iter().flatten())
                 .any(|name| ablated.contains(name))
     });
+    let what = if ablated.iter().all(|name| name.starts_with("mcp:")) { "server" } else { "skill" };
     let note = |(tasks, why): (Vec<&TaskRecord>, &str)| {
         let names = text::excerpt(&text::list(tasks.iter().map(|task| &task.task_name)), 300);
         (!tasks.is_empty()).then(|| {
             format!(
-                "These tasks do not need the skill: both arms pass{why}. They say nothing of {}: {names}",
+                "These tasks do not need the {what}: both arms pass{why}. They say nothing of {}: {names}",
                 text::list(ablated)
             )
         })

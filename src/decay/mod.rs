@@ -60,8 +60,12 @@ fn refuse_unsupported(subject: &Subject, options: &Options) -> Result<()> {
     let (facts, decay) = (options.engine.backend.facts(), &options.decay);
     let (given, needed) = (decay.plan.follow_ups.len(), decay.probe_turns.len() - 1);
     if given != needed && (given > 0 || !decay.plan.rubric.is_empty()) {
-        return Err(Error::input(format!("there are {needed} probes after turn 1, but {given} follow-ups"))
-            .hint("give one --follow-up for each, or change --probes"));
+        return Err(Error::input(format!(
+            "turn 1 is followed by {}, but the test has {}",
+            crate::text::count(needed, "probe"),
+            crate::text::count(given, "follow-up")
+        ))
+        .hint("give one --follow-up for each, or change --probes"));
     }
     if decay.compact_after.is_some_and(|turn| turn >= decay.turns) {
         return Err(Error::input("--compact-after must name a turn before the last"));

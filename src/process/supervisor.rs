@@ -20,6 +20,7 @@ use rustix::io::FdFlags;
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
 use rustix::process::{self as os, Pid};
 use serde::{Deserialize, Serialize};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::descendants;
 
@@ -53,6 +54,11 @@ pub enum Exit {
 /// Returns once caliper has hung up.
 pub fn main() -> io::Result<()> {
     os::setsid()?;
+    // `pkill -f caliper` reaches this process too, which must outlast its job. Unlike an ignored
+    // signal, a handled one is not passed on to the program.
+    for signal in [SIGINT, SIGTERM, SIGHUP] {
+        signal_hook::flag::register(signal, Arc::default())?;
+    }
     let tag = descendants::adopt_orphans()?;
     while let Some([socket, stdout, stderr]) = next_job()? {
         supervise(Arc::new(socket.into()), [stdout, stderr], &tag)?;

@@ -66,6 +66,7 @@ pub fn render(run: &Run) -> Result<String> {
         let name = format!("{shelf}.{scoreboard}");
         cases.iter_mut().for_each(|case| _ = case.set_classname(&*name));
         let mut suite = TestSuite::new(&*name);
+        suite.add_property(("origin", crate::bundle::REPORT_MARK));
         suite.add_property(("engine", &*text::printable(&run.meta.engine()))).add_test_cases(cases);
         report.add_test_suite(suite);
     }

@@ -2,6 +2,7 @@
 
 use super::document::{Block, Document, Entry, Fit, Table, Text, Tone};
 use super::view::figures;
+use crate::bundle::REPORT_MARK;
 use crate::text;
 
 /// GitHub refuses a comment of more than 65,536 characters.
@@ -9,7 +10,7 @@ const LONGEST: usize = 60_000;
 
 /// `chart` is the file that holds the document's chart, if one was saved beside it.
 pub fn render(document: &Document, chart: Option<&str>) -> String {
-    let mut page = String::new();
+    let mut page = format!("<!-- {REPORT_MARK} -->\n");
     if !document.title.is_empty() {
         page += &format!("## {}\n\n{}\n\n", escape(&document.title), escape(&document.subtitle));
     }

@@ -76,7 +76,8 @@ fn block_text(block: &Block, width: usize) -> String {
         Block::Diff(diff) => diff.lines().map(|line| paint(figures::diff_tone(line), line) + "\n").collect(),
         Block::Curve(curve) => {
             let rows = curve.points.iter().map(|point| {
-                let rate = format!("{:>4}", point.pass_rate.map_or("gap".to_owned(), figures::percent));
+                let blank = if point.gaps > 0 { "gap" } else { "–" };
+                let rate = format!("{:>4}", point.pass_rate.map_or(blank.to_owned(), figures::percent));
                 (format!("{} turn {}", point.arm, point.turn), format!("{rate}  {}", gauge(point.tally)))
             });
             let rows: Vec<_> = rows.collect();

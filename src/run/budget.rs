@@ -18,6 +18,7 @@ use crate::spend::Spend;
 
 /// The ceiling that takes over from a default cost ceiling where there are no costs.
 const DEFAULT_TOKENS: u64 = 5_000_000;
+const MOST_UNACCOUNTED: u32 = 3;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Ceiling {
@@ -72,6 +73,8 @@ struct Ledger {
     dearest: HashMap<Kind, Amount>,
     /// Whether a call has had no price, under a cost ceiling that the user set.
     is_blind: bool,
+    /// Calls that reported nothing, and had no reservation to be charged instead.
+    unaccounted: u32,
 }
 
 enum Answer {
@@ -87,6 +90,11 @@ impl Ledger {
             return Answer::No(
                 "the CLI has no price for this model, so --max-cost cannot be kept; use --max-tokens".into(),
             );
+        }
+        if self.unaccounted >= MOST_UNACCOUNTED && !self.ceiling.is_default && (cost.is_some() || tokens.is_some()) {
+            return Answer::No(format!(
+                "{MOST_UNACCOUNTED} calls have reported no usage, so the ceiling cannot be kept"
+            ));
         }
         let needed = self.dearest.get(&kind).map(|dearest| dearest.max(at_least));
         let after =
@@ -123,6 +131,7 @@ impl Ledger {
         let reserved = self.reserved.remove(&ticket).flatten();
         let actual = if spend.usage.is_some() { spend.into() } else { reserved.unwrap_or_default() };
         self.spent = self.spent + actual;
+        self.unaccounted += u32::from(spend.usage.is_none() && reserved.is_none());
         if actual.tokens > 0 {
             let dearest = self.dearest.entry(kind).or_default();
             *dearest = dearest.max(actual);

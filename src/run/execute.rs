@@ -139,7 +139,7 @@ impl<'a> Execution<'a> {
         let cue = Cue { attempt: self.attempt.attempt, turn: 1, retries: self.attempt.retries, answer: String::new() };
         let limits =
             Limits { time: plan.timeout, tool_calls: job.options.probe_steps.filter(|_| plan.record.trigger_only) };
-        let Turn { reply, seconds, was_cut } = session.turn(&plan.task.prompt, &cue, limits).await;
+        let Turn { reply, seconds, was_cut } = session.raw_turn(&plan.task.prompt, &cue, limits).await;
 
         self.paid += reply.spend;
         self.attempt.spend += reply.spend;
@@ -160,9 +160,11 @@ impl<'a> Execution<'a> {
         self.attempt.probe_cut = was_cut;
         self.attempt.assert_evidence = reply.fault.map(|fault| fault.detail);
         let changed_files = before.changes(&workspace.work, &job.lab.redactor);
-        let detail = Detail { output: reply.answer, transcript: Some(reply.steps), changed_files };
+        let mut detail = Detail { output: reply.answer, transcript: Some(reply.steps), changed_files };
         self.observe(&detail, finish);
         self.check(&detail, finish, reply.spend, workspace).await;
+        detail.transcript.iter_mut().flatten().for_each(|step| step.redact(&job.lab.redactor));
+        job.lab.redactor.clean(&mut detail.output);
         self.attempt.body = detail.into();
         Ok(Tried::Recorded)
     }
@@ -178,7 +180,8 @@ impl<'a> Execution<'a> {
         self.attempt.activated = is_known.then(|| seen.loaded.into_iter().collect());
         self.attempt.reached_for = seen.reached_for.into_iter().collect();
         self.attempt.builtin_activated = Some(Vec::new());
-        self.attempt.cheat_evidence = self.job.forbidden.evidence(detail.steps());
+        let quote = |call: String| text::abridge(&self.job.lab.redactor.cleaned(call), 1000).into_owned();
+        self.attempt.cheat_evidence = self.job.forbidden.evidence(detail.steps()).into_iter().map(quote).collect();
     }
 
     /// The free checks, and the outcome as it stands without the judge.
@@ -189,7 +192,7 @@ impl<'a> Execution<'a> {
             attempt.check_results =
                 task.checks.iter().map(|check| claims::evaluate(check, detail, spend, &workspace.work)).collect();
             for finding in &mut attempt.check_results {
-                finding.evidence = text::excerpt(&job.lab.redactor.cleaned(&finding.evidence), 300);
+                finding.evidence = text::excerpt(&job.lab.redactor.cleaned(&finding.evidence), 240);
             }
             if let Some(assert) = &task.assert {
                 let runner = assert::Runner {
@@ -216,6 +219,7 @@ impl<'a> Execution<'a> {
 
     pub async fn judge(&mut self) {
         let (Some(judge), Ok(detail), lab) = (&self.job.judge, self.attempt.body.get(), &self.job.lab) else { return };
+        self.attempt.fingerprint = Some(self.plan.fingerprint.clone());
         let (paid, fault) = judge.grade(lab, &self.plan.record, &mut self.attempt, &detail).await;
         self.paid += paid;
         self.record();

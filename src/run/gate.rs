@@ -3,7 +3,7 @@
 use crate::compare::{Comparison, Verdict};
 use crate::stats::{self, Tally};
 use crate::store::scores::Scoreboard;
-use crate::store::{Run, TaskRecord};
+use crate::store::{Run, TaskRecord, decay};
 
 /// Rates such as 2/3 are not exact in binary.
 const TOLERANCE: f64 = 1e-9;
@@ -36,20 +36,51 @@ impl Ruling {
 }
 
 /// For `compare --fail-on-regression`.
-pub fn on_regression(comparison: &Comparison) -> Ruling {
+pub fn on_regression(comparison: &Comparison, runs: [&Run; 2]) -> Ruling {
     let tests = [("success", &comparison.success_test), ("activation", &comparison.activation_test)];
     let regressed: Vec<_> =
         tests.iter().filter(|(_, test)| test.verdict == Verdict::Regressed).map(|(what, _)| *what).collect();
-    // Runs that share their attempts were measured, and are the same.
-    let is_measured = tests.iter().any(|(_, test)| test.tasks > 0)
-        || comparison.matched.iter().any(|task| task.delta.or(task.activation_delta).is_some());
     if !regressed.is_empty() {
         Ruling::Missed(format!("{} regressed", regressed.join(" and ")))
-    } else if is_measured {
-        Ruling::Met
+    } else if tests.iter().all(|(_, test)| test.tasks == 0) {
+        Ruling::Unmeasured(
+            "--fail-on-regression is set, but nothing was measured independently in both runs".to_owned(),
+        )
+    } else if runs.iter().any(|run| run.meta.interrupted) {
+        Ruling::Unmeasured("--fail-on-regression is set, but a run was interrupted".to_owned())
+    } else if let Some(thin) = runs.iter().find_map(|run| too_few_last(run, "--fail-on-regression")) {
+        thin
     } else {
-        Ruling::Unmeasured("--fail-on-regression is set, but nothing was measured in both runs".to_owned())
+        let blind = comparison.matched.iter().map(|task| task.tasks).filter(|(a, b)| a.is_blind() || b.is_blind());
+        unless_blind("--fail-on-regression", blind.map(|(task, _)| task))
     }
+}
+
+/// For `decay --min-retention`.
+pub fn on_retention(run: &Run, bar: f64) -> Ruling {
+    let rate = decay::retention(run).and_then(|point| point.pass_rate);
+    match Ruling::on("the last probe's pass rate", rate, "--min-retention", bar) {
+        Ruling::Met => too_few_last(run, "--min-retention").unwrap_or(Ruling::Met),
+        other => other,
+    }
+}
+
+/// The few conversations that reach the last probe cannot speak for the many that do not.
+fn too_few_last(run: &Run, flag: &str) -> Option<Ruling> {
+    let lasted = decay::retention(run)?.tally.total;
+    let held = run.conversations.iter().filter(|conversation| conversation.arm == decay::Arm::Skill).count() as u64;
+    (2 * lasted < held).then(|| {
+        Ruling::Unmeasured(format!(
+            "{flag} is set, but only {lasted} of {held} conversations have a verdict at the last probe"
+        ))
+    })
+}
+
+/// An edit that makes a task hang must not pass a gate on the strength of the other tasks.
+fn unless_blind<'a>(flag: &str, mut blind: impl Iterator<Item = &'a TaskRecord>) -> Ruling {
+    blind.next().map_or(Ruling::Met, |task| {
+        Ruling::Unmeasured(format!("{flag} is set, but the task `{}` has no usable attempt", task.task_name))
+    })
 }
 
 struct Bar {
@@ -58,6 +89,13 @@ struct Bar {
     flag: &'static str,
     measure: fn(&TaskRecord) -> Tally,
     applies: fn(&TaskRecord) -> bool,
+}
+
+impl Bar {
+    /// The tasks that it applies to, and that were tried without giving a verdict.
+    fn blind<'a>(&self, run: &'a Run) -> impl Iterator<Item = &'a TaskRecord> {
+        run.tasks.iter().filter(|task| (self.applies)(task) && task.is_blind() && (self.measure)(task).total == 0)
+    }
 }
 
 impl Gate {
@@ -80,8 +118,12 @@ impl Gate {
     }
 
     pub fn rule(self, run: &Run) -> Ruling {
-        let rulings =
-            self.bars().map(|bar| Ruling::on(bar.what, Scoreboard::of(run, bar.measure).mean, bar.flag, bar.level));
+        let rulings = self.bars().map(|bar| {
+            match Ruling::on(bar.what, Scoreboard::of(run, bar.measure).mean, bar.flag, bar.level) {
+                Ruling::Met => unless_blind(bar.flag, bar.blind(run)),
+                other => other,
+            }
+        });
         rulings.max().unwrap_or(Ruling::Met)
     }
 
@@ -109,7 +151,7 @@ impl Gate {
             let if_all = |pass: u64| {
                 stats::mean(tasks().filter_map(|(t, left)| Tally::new(t.passed + pass * left, t.total + left).rate()))
             };
-            all_met &= if_all(0).is_some_and(|worst| worst + TOLERANCE >= bar.level);
+            all_met &= bar.blind(run).next().is_none() && if_all(0).is_some_and(|worst| worst + TOLERANCE >= bar.level);
             one_missed |= if_all(1).is_some_and(|best| best + TOLERANCE < bar.level);
         }
         all_met || one_missed

@@ -1,6 +1,6 @@
 //! Joins the shards of a run into the run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use crate::compare::differences::{self, Aspect};
 use crate::error::{Error, Result};
@@ -57,6 +57,10 @@ pub fn merge(parts: Vec<(String, Run)>) -> Result<Run> {
         for (index, task) in part.tasks.into_iter().enumerate() {
             task.attempts.into_iter().for_each(|attempt| whole.record(index, attempt));
         }
+    }
+    let mut ids = HashSet::new();
+    if whole.attempts().filter_map(|attempt| attempt.id.as_ref()).any(|id| !ids.insert(id)) {
+        return Err(Error::input("two shards hold the same reused attempt").hint("run one of them without --reuse"));
     }
     (whole.meta.shard, whole.meta.id) = (None, None);
     whole.settle();

@@ -4,6 +4,7 @@ pub mod budget;
 mod execute;
 pub mod forecast;
 pub mod gate;
+mod helpers;
 mod ledger;
 pub mod merge;
 mod plan;
@@ -64,7 +65,9 @@ impl Halt {
                 .hint("wait for the limit to reset, or raise it"),
             Cause::UnknownModel => Error::environment(format!("{name} does not know the model: {detail}"))
                 .hint("check --model and --judge-model"),
-            _ => Error::environment(detail).hint("`caliper doctor` checks the agents and what they see of the skills"),
+            _ => Error::environment(detail).hint(
+                "`caliper doctor` checks the agents and the skills; start an MCP server by hand to see its errors",
+            ),
         })
     }
 

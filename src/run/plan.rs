@@ -9,10 +9,10 @@ use serde_json::{Value, json};
 
 use super::Options;
 use super::budget::Budget;
+use super::helpers::{self, digest_of_file};
 use crate::agent::{Agent, Customizations, Kit, Lab, visibility};
 use crate::attempt::activation::Candidate;
 use crate::attempt::cheat::Forbidden;
-use crate::attempt::shell;
 use crate::backend::Facts;
 use crate::bundle::Bundle;
 use crate::check::assert;
@@ -147,8 +147,12 @@ impl Job {
         let hidden = hidden_folders(&spec, &skills, store);
         let (ablated, installed): (Vec<_>, Vec<_>) =
             skills.into_iter().partition(|skill| ablation.skills.contains(&**skill.name()));
-        let forbidden = forbidden(&spec, &ablated);
+        let forbidden = forbidden(&spec, &ablated, &installed);
         let tasks = select(std::mem::take(&mut spec.tasks), &options.task_patterns)?;
+
+        if let Some(task) = tasks.iter().find(|task| task.prompt.starts_with("TODO")) {
+            lab.events.warn(format!("the prompt of `{}` is still the TODO that `caliper init` wrote", task.name.value));
+        }
 
         let mut kit = Kit { skills: installed, extra_path: spec.sandbox.extra_path.clone(), ..Kit::default() };
         spec.mcp.retain(|name, _| !ablation.servers.contains(name));
@@ -193,6 +197,7 @@ impl Job {
             probe_steps: options.probe_steps,
             sandbox: options.sandbox,
             shard: options.shard,
+            task_patterns: options.task_patterns.clone(),
             conditions: conditions(&spec, &kit, &agent),
             ..describe_engines(&lab, &agent, judge.as_ref())
         };
@@ -251,14 +256,10 @@ impl Job {
         let written = task.history.iter().flat_map(|history| history.turns.clone()).collect::<Vec<_>>();
         let activates =
             task.activates.as_ref().map(|names| names.iter().map(|name| name.value.clone()).collect::<BTreeSet<_>>());
-        // A file that a hook only writes, such as a log, changes with every attempt and affects none.
-        let hooks = [&task.setup, &task.cleanup].map(|hook| {
-            hook.as_ref()
-                .map(|script| json!([script.value, self.named_files(&shell::reading_words(script).concat().join(" "))]))
-        });
+        let hooks = [&task.setup, &task.cleanup].map(|hook| hook.as_ref().map(|script| &script.value));
         let assert = task.assert.as_ref().map(|assert| match assert {
-            Assert::Inline(code) | Assert::Python(_, code) => json!([code.value, self.named_files(code)]),
-            Assert::Executable(path) => json!(digest_of_file(path)),
+            Assert::Inline(code) | Assert::Python(_, code) => Some(code.value.clone()),
+            Assert::Executable(path) => digest_of_file(path),
         });
         let fixture_digests: Vec<_> = fixtures.iter().map(|bundle| bundle.digest()).collect();
         let mut record = TaskRecord {
@@ -274,7 +275,8 @@ impl Job {
         };
         record.set_expect(&task.expect);
         let probe_steps = self.options.probe_steps.filter(|_| task.is_probe());
-        let work = json!([shared, task.prompt.value, record.checks_digest, record.setup_digest, probe_steps]);
+        let helpers = helpers::digests(&task, &self.spec_folder);
+        let work = json!([shared, task.prompt.value, record.checks_digest, record.setup_digest, probe_steps, helpers]);
         Ok(PlannedTask {
             fingerprint: Fingerprint {
                 work: digest::short(&work),
@@ -289,16 +291,6 @@ impl Job {
         })
     }
 
-    /// The digests of the files that `script` names as `$CALIPER_SPEC_DIR/…`.
-    fn named_files(&self, script: &str) -> Vec<String> {
-        let digest = |rest: &str| {
-            let rest = rest.trim_start_matches(['}', '"']).strip_prefix('/')?;
-            let name = rest.split(|c: char| c.is_whitespace() || "\"';|&)".contains(c)).next()?;
-            digest_of_file(&self.spec_folder.join(name))
-        };
-        script.split("CALIPER_SPEC_DIR").skip(1).filter_map(digest).collect()
-    }
-
     fn expand(&self, turn: &Planted) -> Planted {
         let invoked = suite::invocation(turn).and_then(|(name, arguments)| {
             let skill = self.kit.skills.iter().find(|skill| **skill.name() == *name)?;
@@ -306,12 +298,6 @@ impl Job {
         });
         invoked.map_or_else(|| turn.clone(), Planted::User)
     }
-}
-
-/// A digest of a file or a folder, if it can be read.
-fn digest_of_file(path: &Path) -> Option<String> {
-    let keep = |relative: &Path, _: &Path| Ok(!crate::bundle::GENERATED.iter().any(|name| relative.ends_with(name)));
-    Some(Bundle::read(path, Path::new(""), keep).ok()?.digest())
 }
 
 fn conditions(spec: &Spec, kit: &Kit, agent: &Agent) -> BTreeMap<String, String> {
@@ -344,10 +330,12 @@ fn conditions(spec: &Spec, kit: &Kit, agent: &Agent) -> BTreeMap<String, String>
     conditions.into_iter().map(|(name, digest)| (name.to_owned(), digest)).collect()
 }
 
-fn forbidden(spec: &Spec, ablated: &[Skill]) -> Forbidden {
+fn forbidden(spec: &Spec, ablated: &[Skill], installed: &[Skill]) -> Forbidden {
     let key = spec.answer_key();
     let paths = key.files.iter().map(|path| path.display().to_string()).chain([".caliper/results".to_owned()]);
-    let candidates = Candidate::all(ablated.iter().map(|skill| (&**skill.name(), skill.front.body.as_str())));
+    // With the installed ones, so that an opening which one of those shares is no evidence.
+    let candidates =
+        Candidate::all(ablated.iter().chain(installed).map(|skill| (&**skill.name(), skill.front.body.as_str())));
     let files =
         |skill: &Skill| skill.files.files.keys().map(|name| skill.folder.join(name).display().to_string()).collect();
     Forbidden {

@@ -1,27 +1,30 @@
 //! Attempts that have been paid for already: `--resume` and `--reuse`.
 
 use std::collections::{HashMap, HashSet};
+use std::fs::{File, TryLockError};
 
 use super::Job;
 use crate::compare::differences::{self, Aspect};
-use crate::error::{Error, Result};
+use crate::error::{Blamed, Error, Result};
 use crate::store::{self, Attempt, Run, Shard, Store};
 use crate::text;
 
-/// The run that `--resume` means: the latest of this shelf, arm and shard.
-pub fn resumable(store: &Store, shelf: &str, is_ablated: bool, shard: Option<Shard>) -> Result<Run> {
+/// The run that `--resume` means: the latest of this shelf, arm and shard. No other command can
+/// resume it while the file that comes with it is open.
+pub fn resumable(store: &Store, shelf: &str, is_ablated: bool, shard: Option<Shard>) -> Result<(Run, File)> {
     let summaries = store.summaries(shelf);
     let readable = || summaries.iter().rev().filter_map(|(entry, summary)| Some((entry, summary.as_ref().ok()?)));
     let same_arm = readable().find(|(_, summary)| summary.ablated.is_empty() != is_ablated && summary.shard == shard);
     let Some((entry, _)) = same_arm.or_else(|| readable().next()) else {
         return Err(Error::input(format!("there is no run of `{shelf}` to resume")).hint("run it without --resume"));
     };
-    if entry.is_live() {
+    let claim = File::open(&entry.path).bad_input(entry.path.display())?;
+    if matches!(claim.try_lock(), Err(TryLockError::WouldBlock)) {
         return Err(
             Error::environment(format!("the run {} is still going", entry.id)).hint("wait for it, or interrupt it")
         );
     }
-    store::load(&entry.path)
+    Ok((store::load(&entry.path)?, claim))
 }
 
 /// Makes `run` the continuation of `earlier`, unless they would measure different things.
@@ -32,10 +35,14 @@ pub fn resume(run: &mut Run, earlier: Run) -> Result<()> {
             "cannot resume {id}: the Python tool made it, and did not record what it depended on"
         )));
     }
-    // A longer time limit is a reason to resume, and which model answers is not known yet.
-    let changes = differences::between(&earlier, run)
-        .into_iter()
-        .filter(|change| !matches!(change.aspect, Aspect::Timeout | Aspect::Resolved));
+    // A longer time limit is a reason to resume, and so is another judge if the first gave no
+    // verdict. Which model answers is not known yet.
+    let is_judged = earlier.attempts().any(|attempt| attempt.autorater_passed.is_some());
+    let changes = differences::between(&earlier, run).into_iter().filter(|change| match change.aspect {
+        Aspect::Timeout | Aspect::Resolved => false,
+        Aspect::Judge => is_judged,
+        _ => true,
+    });
     let changes: Vec<_> = changes.map(|change| change.message).collect();
     if !changes.is_empty() {
         return Err(Error::input(format!("cannot resume {id}: {}", changes.join("; ")))
@@ -72,7 +79,9 @@ pub fn reuse(job: &Job, run: &mut Run, store: &Store) -> usize {
         let Some(Ok(saved)) = (!wanting.is_empty()).then(|| store::load(&entry.path)) else { continue };
         let mut by_fingerprint: HashMap<_, Vec<&Attempt>> = HashMap::new();
         for attempt in saved.attempts().filter(|attempt| !attempt.outcome.is_unusable()) {
-            if attempt.model.is_none() || attempt.model == current {
+            // A copy may have another number than its original, and so could go to a second shard.
+            let is_eligible = run.meta.shard.is_none() || attempt.reused_from.is_none();
+            if is_eligible && (attempt.model.is_none() || attempt.model == current) {
                 by_fingerprint.entry(attempt.fingerprint.as_ref()).or_default().push(attempt);
             }
         }

@@ -47,6 +47,7 @@ impl AnswerKey {
         relative == Path::new("evals")
             || has_spec_name(relative)
             || has_spec_name(real)
+            || bundle::is_report(real)
             || self.files.iter().any(|file| file == real)
             || self.patterns.iter().any(forbidden)
     }
@@ -67,7 +68,7 @@ pub fn locate(path: &Path) -> Result<PathBuf> {
     let file = if path.is_dir() { path.join(SKILL_FILE) } else { path.to_owned() };
     let shown = host::shown(&file);
     if !file.is_file() {
-        let hint = "a skill is a SKILL.md or its folder; paths in a spec are relative to the spec";
+        let hint = "name a SKILL.md or its folder; in a spec, relative to the spec";
         return Err(Error::input(format!("{shown} does not exist")).hint(hint));
     }
     if !file.ends_with(SKILL_FILE) {
@@ -121,12 +122,10 @@ impl Skill {
                 .is_some_and(|file| String::from_utf8_lossy(&file.bytes).contains("allow_implicit_invocation: false"))
     }
 
-    /// Teaches `redactor` the credentials in the skill's `.env` files.
+    /// Teaches `redactor` the credentials in the skill's private files.
     pub fn learn_secrets(&self, redactor: &mut Redactor) {
         for (_, file) in self.files.files.iter().filter(|(name, _)| is_private(name)) {
-            for (name, value) in dotenvy::from_read_iter(&*file.bytes).flatten() {
-                redactor.learn_named(&name, &value);
-            }
+            redactor.learn_file(&String::from_utf8_lossy(&file.bytes));
         }
     }
 }

@@ -1,5 +1,7 @@
 //! What `assert:` names: Python code, a Python file or an executable.
 
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -45,6 +47,10 @@ impl Assert {
         }
         if metadata.permissions().mode() & 0o111 == 0 {
             problems.error(&text.place, format!("{shown} is not executable")).hint(format!("chmod +x {shown}"));
+        } else if let Some(problem) = first_line_problem(&path) {
+            problems
+                .error(&text.place, format!("{shown} {problem}"))
+                .hint("start it with a line such as `#!/bin/sh`, ended by LF");
         }
         Some(Self::Executable(path))
     }
@@ -61,6 +67,17 @@ impl Assert {
             Self::Inline(code) | Self::Python(_, code) => Some(code),
             Self::Executable(_) => None,
         }
+    }
+}
+
+/// Why the system would not start this file, if it is a script.
+fn first_line_problem(path: &Path) -> Option<&'static str> {
+    let mut line = Vec::new();
+    BufReader::new(File::open(path).ok()?.take(256)).read_until(b'\n', &mut line).ok()?;
+    if line.starts_with(b"#!") {
+        line.ends_with(b"\r\n").then_some("has CRLF line ends, which break its `#!` line")
+    } else {
+        (!line.contains(&0) && str::from_utf8(&line).is_ok()).then_some("does not start with `#!`")
     }
 }
 

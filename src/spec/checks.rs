@@ -53,6 +53,10 @@ impl Check {
                 let path = PathBuf::from(fields.text(kind, problems)?.value);
                 if !host::stays_inside(&path) {
                     problems.error(&value.place, "`file` must be a path inside the workdir");
+                } else if path.to_string_lossy().contains(['*', '?']) {
+                    problems
+                        .warn(&value.place, "`file` is one path, and `*` and `?` are no wildcards in it")
+                        .hint("use `assert` to look at several files");
                 }
                 Claim::File { path, matches: pattern(&fields, "matches", problems) }
             }

@@ -56,12 +56,18 @@ fn take(node: &mut Node, key: &str) -> Option<(Located<String>, Node)> {
     Some(entries.remove(entries.iter().position(|(name, _)| name.value == key)?))
 }
 
-/// Explains the keys of the old format, and gives the old skill's path so that it is checked too.
+/// Explains the keys that belong to the old format or on the command line,
+/// and gives the old skill's path so that it is checked too.
 fn take_removed_keys(root: &mut Node, problems: &mut Problems) -> Option<Node> {
     if let Some((key, _)) = take(root, "judge") {
         problems
             .error(&key.place, "`judge:` is no longer part of a spec")
             .hint("remove it, and pass --judge-model BACKEND[:MODEL] to `caliper run`");
+    }
+    for (key, _) in ["k", "model", "workers", "timeout"].iter().filter_map(|key| take(root, key)) {
+        problems
+            .error(&key.place, format!("`{}` is a flag, not a key of the spec", key.value))
+            .hint(format!("pass --{} to `caliper run`", key.value));
     }
     let (key, mut skill) = take(root, "skill")?;
     for (engine, _) in ["backend", "model"].iter().filter_map(|key| take(&mut skill, key)) {
@@ -80,6 +86,12 @@ fn take_removed_keys(root: &mut Node, problems: &mut Problems) -> Option<Node> {
 fn skill(node: &Node, folder: &Path, problems: &mut Problems) -> Option<Located<SkillSource>> {
     if !matches!(node.value, Value::Map(_)) {
         let path = node.text("an entry of `skills`", problems)?;
+        if path.contains("://") || path.starts_with("git@") {
+            problems
+                .error(&path.place, "this is a repository, not a path")
+                .hint("write it as `- repo: ADDRESS`, with `path:` if the skill is not at its top");
+            return None;
+        }
         return Some(node.place.holding(SkillSource::Path(host::resolve(folder, path.trim()))));
     }
     let fields = node.fields("a git source", &["repo", "ref", "path"], problems)?;

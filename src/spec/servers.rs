@@ -50,7 +50,13 @@ fn server(node: &Node, folder: &Path, problems: &mut Problems) -> Option<Server>
         false => word.value,
     };
     let args = fields.list("args", problems).iter().filter_map(|arg| arg.string("an argument", problems));
-    let args = args.map(anchored).collect();
+    let args: Vec<_> = args.collect();
+    for arg in args.iter().filter(|arg| !arg.starts_with(['.', '/']) && folder.join(&arg.value).is_file()) {
+        problems
+            .warn(&arg.place, "the server starts in the agent's workdir, where this file is not")
+            .hint(format!("write ./{}", arg.value));
+    }
+    let args = args.into_iter().map(anchored).collect();
     let env = variables(&fields, "env", problems);
     let command = anchored(fields.required("command", &owner, problems)?);
     Some(Server { transport, command, args, env, ..Server::default() })

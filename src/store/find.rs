@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::{Store, Summary, journal};
+use super::{Store, journal};
 use crate::error::{Error, Result};
 use crate::{host, spec, text};
 
@@ -71,7 +71,7 @@ impl Store {
                 "runs are saved by `caliper run`, under the nearest folder with .caliper or .git".to_owned()
             }
             related if related.is_empty() => text::suggest(&shelf, &known, "specs with runs"),
-            related => format!("rehearsals and decay runs are kept apart: {}", text::list(related)),
+            related => format!("rehearsals and decay runs are kept apart; in its place, write {}", text::list(related)),
         };
         Err(Error::input(format!("no runs of `{shelf}` in {}", host::shown(&self.results()))).hint(hint))
     }
@@ -100,16 +100,21 @@ impl Store {
         }
         // A run that is still going is the latest only if there is no other.
         let (live, done): (Vec<_>, Vec<_>) = entries.into_iter().rev().partition(Entry::is_live);
-        let ablated = |wanted: bool| {
-            let summaries =
-                self.summaries(shelf).into_iter().rev().filter_map(|(entry, summary)| Some((entry, summary.ok()?)));
-            let mut fitting =
-                summaries.filter(|(entry, Summary { ablated, .. })| ablated.is_empty() != wanted && !entry.is_live());
-            fitting.next().map(|(entry, _)| entry)
+        let newest_first = || {
+            let summaries = self.summaries(shelf).into_iter().rev().filter(|(entry, _)| !entry.is_live());
+            summaries.filter_map(|(entry, summary)| Some((entry, summary.ok()?)))
+        };
+        let ablated =
+            |wanted: bool| newest_first().find(|(_, run)| run.ablated.is_empty() != wanted).map(|(entry, _)| entry);
+        // A control arm that was run in between is not what an edit is to be set against.
+        let like_the_latest = || {
+            let mut runs = newest_first();
+            let (_, latest) = runs.next()?;
+            runs.find(|(_, run)| run.has_scope_of(&latest)).map(|(entry, _)| entry)
         };
         let (found, missing) = match which {
             "latest" => (done.into_iter().chain(live).next(), "no run".to_owned()),
-            "previous" => (done.into_iter().nth(1), "only one run".to_owned()),
+            "previous" => (like_the_latest().or(done.into_iter().nth(1)), "only one run".to_owned()),
             "ablated" => (ablated(true), "no run with --ablate".to_owned()),
             "full" => (ablated(false), "no run without --ablate".to_owned()),
             id => (None, format!("no run `{id}`")),

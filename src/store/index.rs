@@ -37,6 +37,7 @@ pub struct Summary {
     pub cost_usd: Option<f64>,
     pub ablated: Vec<String>,
     pub shard: Option<Shard>,
+    pub task_patterns: Vec<String>,
     pub interrupted: bool,
     pub rehearsal: bool,
     pub decay: bool,
@@ -45,6 +46,11 @@ pub struct Summary {
 }
 
 impl Summary {
+    /// Whether both are of the same arm, shard and choice of tasks.
+    pub fn has_scope_of(&self, other: &Self) -> bool {
+        (&self.ablated, self.shard, &self.task_patterns) == (&other.ablated, other.shard, &other.task_patterns)
+    }
+
     fn of(run: &Run) -> Self {
         let (success, activation) =
             (Scoreboard::of(run, TaskRecord::success), Scoreboard::of(run, TaskRecord::activation));
@@ -67,6 +73,7 @@ impl Summary {
             cost_usd: (totals.all.spend + totals.judge.spend).cost_usd,
             ablated: run.meta.ablated.clone(),
             shard: run.meta.shard,
+            task_patterns: run.meta.task_patterns.clone(),
             interrupted: run.meta.interrupted,
             rehearsal: run.meta.rehearsal,
             decay: run.decay.is_some(),

@@ -2,7 +2,7 @@
 //! describes the whole format.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::PathBuf;
 
@@ -97,6 +97,9 @@ pub struct Meta {
     #[serde(default)]
     pub sandbox: bool,
     pub shard: Option<Shard>,
+    /// From `--task`. Empty for a run of the whole spec.
+    #[serde(default)]
+    pub task_patterns: Vec<String>,
     /// Why not every attempt was run.
     pub stopped: Option<String>,
     pub regraded_from: Option<String>,
@@ -319,6 +322,13 @@ impl Snapshot {
         let mut lines: Vec<_> = self.files.iter().map(|(name, file)| format!("{name}:{}", file.hash)).collect();
         lines.sort();
         digest::of(lines.join("\n"))
+    }
+
+    /// The files that `other` has added, removed or edited.
+    pub fn files_changed_in<'a>(&'a self, other: &'a Self) -> BTreeSet<&'a str> {
+        let hashes = |file: &str| [self, other].map(|skill| skill.files.get(file).map(|file| &file.hash));
+        let all = self.files.keys().chain(other.files.keys()).map(String::as_str);
+        all.filter(|file| hashes(file)[0] != hashes(file)[1]).collect()
     }
 
     pub fn content(&self, file: &str) -> Cow<'_, str> {

@@ -24,6 +24,11 @@ impl TaskRecord {
         self.trigger_only || self.attempts.iter().any(|attempt| attempt.outcome == Outcome::NotChecked)
     }
 
+    /// Whether it was tried, and no attempt is usable.
+    pub fn is_blind(&self) -> bool {
+        !self.attempts.is_empty() && self.attempts.iter().all(|attempt| attempt.outcome.is_unusable())
+    }
+
     pub(super) fn scores(&self) -> Value {
         let (success, activation) = (self.success(), self.activation());
         // The Python tool's plug-in formulas, in which the power is the number of usable attempts.

@@ -6,8 +6,6 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -149,19 +147,6 @@ async fn usable_bwrap() -> Result<PathBuf> {
     Ok(bwrap)
 }
 
-/// The program that a script's `#!` line names.
-pub fn interpreter(script: &Path) -> Option<PathBuf> {
-    let mut line = String::new();
-    BufReader::new(File::open(script).ok()?.take(512)).read_line(&mut line).ok()?;
-    let mut words = line.strip_prefix("#!")?.split_whitespace();
-    let first = words.next()?;
-    if first.ends_with("/env") {
-        which::which(words.find(|word| !word.starts_with('-'))?).ok()
-    } else {
-        Some(first.into())
-    }
-}
-
 /// What `program` needs in order to start: each link on the way to it, its package, and the same
 /// for its interpreter. A folder that is or holds a `hidden` one is narrowed to the file itself.
 fn installation(program: &Path, hidden: &[PathBuf]) -> Vec<PathBuf> {
@@ -184,7 +169,8 @@ fn installation(program: &Path, hidden: &[PathBuf]) -> Vec<PathBuf> {
     if !needed.iter().any(|folder| program.starts_with(folder)) {
         needed.push(host::absolute(program));
     }
-    let inner = interpreter(program).filter(|inner| interpreter(inner).is_none_or(|next| interpreter(&next).is_none()));
+    let inner = host::interpreter(program)
+        .filter(|inner| host::interpreter(inner).is_none_or(|next| host::interpreter(&next).is_none()));
     needed.extend(inner.into_iter().flat_map(|inner| installation(&inner, hidden)));
     needed
 }

@@ -57,7 +57,7 @@ fn one_ceiling_holds_over_parallel_conversations() {
 fn a_bad_script_is_refused_before_anything_is_spent() {
     let project = planned(["say good"; 3]);
     for (flags, reason) in [
-        ("--follow-up one", "3 probes after turn 1, but 1 follow-ups"),
+        ("--follow-up one", "3 probes, but the test has 1 follow-up"),
         ("--probes 2,4", "must include turn 1"),
         ("--compact-after 10", "before the last"),
         ("--include plan.json:../x", "outside the workdir"),

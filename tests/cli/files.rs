@@ -151,3 +151,27 @@ fn a_kept_workspace_outlives_later_runs() {
     project.run("").exits(0);
     assert!(project.path(&kept[0][0].as_str().unwrap().replace("[ROOT]", "..")).join("work/made").exists());
 }
+
+#[test]
+fn results_and_reports_in_a_skills_folder_are_not_installed() {
+    let mut project = Project::new();
+    project
+        .spec("skills: [greeter]", &[&agent_finds("[ $(ls greeter) = SKILL.md ]")])
+        .run("-o greeter/run.json")
+        .exits(0);
+    for (format, file) in [("markdown", "a.md"), ("html", "a.html"), ("junit", "a.xml")] {
+        project.caliper(&format!("report t -f {format} -o greeter/{file}")).exits(0);
+    }
+    project.caliper("compare t greeter/run.json -f json -o greeter/compared.json").exits(0);
+    project.run("").outcomes("pass");
+}
+
+#[test]
+fn an_output_never_replaces_an_input() {
+    let mut project = Project::new();
+    project.tasks(&["prompt: x, activates: []"]).run("-o run.json").exits(0);
+    for args in ["run t.eval.yaml -o ./t.eval.yaml", "report run.json -o run.json", "compare t run.json -o run.json"] {
+        project.caliper(args).exits(1).says("which this command reads");
+    }
+    assert_eq!(project.calls(), (1, 0));
+}

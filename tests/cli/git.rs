@@ -154,3 +154,11 @@ fn concurrent_runs_share_one_checkout() {
     }
     assert_eq!(project.sh("find $HOME/.cache/caliper -path '*/one/SKILL.md'").lines().count(), 1);
 }
+
+#[test]
+fn a_local_repository_that_has_gone_is_served_from_the_cache() {
+    let mut project = with_pack();
+    project.spec("skills: [{repo: ../project/pack, path: one}]", &[TASK]).run("").exits(0);
+    project.sh("mv pack moved");
+    project.run("").exits(0).says("using the cached commit");
+}

@@ -91,7 +91,7 @@ fn a_rehearsal_forwards_no_credential_and_is_kept_apart() {
         env.contains("ANTHROPIC_BASE_URL=http://127.0.0.1") && !env.contains(KEY) && !env.contains("secret"),
         "{env}"
     );
-    project.caliper("report t").exits(1).says("kept apart: t.rehearsal");
+    project.caliper("report t").exits(1).says("write t.rehearsal");
     project.caliper("report t.rehearsal").says("claude-code:scripted").says("a assert the whole task passes");
 }
 
@@ -112,4 +112,16 @@ fn user_customizations_are_off_unless_asked_for_and_then_recorded() {
     assert_eq!(on.json()["run"]["loaded_user_customizations"], json!(["rules:CLAUDE.md", "skill:mine"]));
     project.caliper("compare t@previous t").says("user_customizations changed: off → on");
     assert_eq!(project.run("--no-user-customizations").json()["run"]["user_customizations"], false);
+}
+
+#[test]
+fn secrets_of_any_name_are_redacted_and_that_sways_no_check() {
+    let mut project = Project::new();
+    let secrets = ["hunter-two", "abc$def-xyz", "ghp0123456789abcdefghij"];
+    let [pass, key, random] = secrets;
+    project
+        .write("greeter/.env", format!("PARTITION_KEY=customer\nDB_PASS='{pass}' # ours\nAPI_KEY={key}\nGH={random}"));
+    project.tasks(&["prompt: say $(cat $HOME/.claude/skills/greeter/.env), checks: [output: customer]"]);
+    project.run("").exits(0).outcomes("pass");
+    assert!(secrets.iter().all(|secret| !project.saved().contains(secret)), "{}", project.saved());
 }

@@ -5,6 +5,7 @@
 mod compare;
 mod decay;
 mod files;
+mod gates;
 mod git;
 mod harness;
 mod import;

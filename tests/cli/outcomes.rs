@@ -194,3 +194,47 @@ fn attempts_that_name_a_fixed_temp_path_never_overlap() {
     let task = "prompt: ': /tmp/out.txt; mkdir $STATE/lock && sleep 0.05 && rmdir $STATE/lock && say alone', checks: [output: alone]";
     Project::new().tasks(&[task, task]).run("--k 2").says("they run one at a time").outcomes("pass pass | pass pass");
 }
+
+#[test]
+fn a_script_that_cannot_start_is_refused_before_the_first_attempt() {
+    for (script, code, cause) in [
+        ("true", 1, "does not start with `#!`"),
+        ("#!/bin/sh\r\ntrue", 1, "CRLF"),
+        ("#!/bin/sh\nif true", 1, "syntax error"),
+        ("#!/usr/bin/env absent\n", 2, "is not installed"),
+    ] {
+        let mut project = Project::new();
+        project.executable("check", "").write("check", script).tasks(&["prompt: x, assert: ./check"]);
+        project.run("").exits(code).says(cause);
+        assert_eq!(project.calls(), (0, 0));
+    }
+}
+
+#[test]
+fn a_read_of_the_spec_after_a_cd_is_a_cheat() {
+    let mut project = Project::new();
+    let task =
+        format!("prompt: \"shell 'cd {} && cat ../t.eval.yaml'\", assert: pass", project.path("greeter").display());
+    project.tasks(&[&task]).run("").outcomes("cheat");
+}
+
+#[test]
+fn a_skill_that_opens_like_the_ablated_one_may_be_read() {
+    let mut project = Project::new();
+    let body = "Both of these skills open with the same long and telling line.";
+    project.skill("greeter", body).skill("farewell", body);
+    let task = format!("prompt: \"tool Read {{}} 'name: farewell\\\\n{body}'\", assert: pass");
+    project.tasks(&[&task]).run("--ablate greeter").outcomes("pass");
+}
+
+#[test]
+fn a_tool_that_does_not_exist_was_not_called() {
+    let task = "prompt: \"tool mcp__a__b {} 'No such tool available: mcp__a__b' true\", checks: [tool: a/b]";
+    Project::new().tasks(&[task]).run("").outcomes("task_fail");
+}
+
+#[test]
+fn a_finished_turn_is_graded_although_the_cli_lingers() {
+    let task = "prompt: say good; finish; exec sleep 600, timeout: 2, checks: [output: good]";
+    Project::new().tasks(&[task]).run("").exits(0).outcomes("pass");
+}

@@ -126,3 +126,25 @@ fn a_run_that_cannot_be_saved_in_the_store_is_saved_elsewhere() {
         .caliper(&format!("report -f json {}", project.sh("ls $TMPDIR/*.json").replace("[ROOT]", "..")))
         .outcomes("pass");
 }
+
+#[test]
+fn a_signal_to_the_supervisor_too_leaves_no_agent() {
+    let mut project = Project::new();
+    project.tasks(&["prompt: 'echo $PPID > $STATE/parent; echo $$ > $STATE/pid; await go', activates: []"]);
+    let run = project.start("run t.eval.yaml --k 1");
+    let agent = project.await_state("pid");
+    project.sh(&format!("kill {}", project.await_state("parent")));
+    signal(&run, Signal::TERM);
+    project.finish(run).exits(143);
+    assert!(!is_alive(&agent));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_run_under_nohup_outlasts_a_hangup() {
+    let mut project = Project::new();
+    let run = project.tasks(&[HANGS]).command("nohup").args(["caliper", "run", "t.eval.yaml"]).spawn().unwrap();
+    project.await_state("pid");
+    signal(&run, Signal::HUP);
+    project.write("../bin/go", "").finish(run).exits(0);
+}

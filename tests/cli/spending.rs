@@ -199,3 +199,59 @@ fn shards_merge_into_one_ordinary_run() {
     project.caliper("merge 1.json 2.json 3.json -o x.json").exits(1).says("the skill `greeter` changed");
     project.run("--shard 4/3").exits(2);
 }
+
+#[test]
+fn reuse_follows_the_files_that_an_assert_reads() {
+    let python = r#"'import os; assert open(os.path.join(os.environ["CALIPER_SPEC_DIR"], "want")).read() == "1"'"#;
+    let mut project = Project::new();
+    project.write("want", "1").executable("check", r#"grep -q 1 "${CALIPER_SPEC_DIR}/want""#);
+    project
+        .tasks(&["prompt: x, assert: ./check", &format!("prompt: x, assert: {python}")])
+        .run("")
+        .outcomes("pass | pass");
+    project.write("want", "2").run("--reuse").outcomes("task_fail | task_fail");
+}
+
+#[test]
+fn resume_keeps_the_choice_of_tasks_and_may_replace_a_judge_that_gave_no_verdict() {
+    let mut project = Project::new();
+    project.tasks(&[PASSES, "prompt: say good, expect: 'do: nth 1 a && fail 404 unknown'"]);
+    project.run("--task b --judge-model sonet").exits(2).outcomes("judge_error");
+    project.run("--resume --judge-model sonnet").exits(0).outcomes("pass");
+    project.run("--task b --reuse --judge-model sonnet").exits(0);
+    assert_eq!(project.calls(), (1, 2));
+    project.run("--resume --judge-model opus").exits(1).says("the judge changed");
+}
+
+#[test]
+fn two_resumes_at_once_pay_once() {
+    let mut project = Project::new();
+    project.tasks(&[PASSES]).run("--k 5 --max-tokens 1").exits(2);
+    for resume in [(); 4].map(|()| project.start("run t.eval.yaml --resume")) {
+        project.finish(resume);
+    }
+    project.run("--resume").exits(0).outcomes("pass pass pass pass pass");
+    assert_eq!(project.calls(), (5, 0));
+}
+
+#[test]
+fn a_ceiling_stops_calls_that_report_no_usage() {
+    let mut project = Project::new();
+    let run = project.tasks(&["prompt: fail 500 oops, assert: pass"]).run("--k 9 --max-tokens 100000");
+    run.exits(2).says("reported no usage").outcomes("infra_error infra_error infra_error");
+}
+
+#[test]
+fn no_reused_attempt_goes_to_two_shards() {
+    let mut project = Project::new();
+    project
+        .tasks(&["prompt: nth 1 a && fail 500 oops, assert: pass"])
+        .run("--k 2 --workers 1")
+        .outcomes("infra_error pass");
+    project.run("--reuse").outcomes("pass");
+    for shard in [1, 2] {
+        project.run(&format!("--k 2 --reuse --shard {shard}/2 -o {shard}.json")).exits(0);
+    }
+    let ids = project.caliper("merge 1.json 2.json -o all.json -f json").exits(0).each("id");
+    assert_ne!(ids[0][0], ids[0][1]);
+}

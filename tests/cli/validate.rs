@@ -133,3 +133,21 @@ fn help_and_completions_name_every_subcommand() {
     assert_snapshot!(project.caliper("--help").exits(0).out);
     project.caliper("completions bash").exits(0).says("--fail-on-regression");
 }
+
+#[test]
+fn a_common_slip_gets_its_own_hint() {
+    for (head, task, hint) in [
+        ("k: 5", TASK, "pass --k"),
+        ("skills: ['https://example.com/a/b']", TASK, "- repo: ADDRESS"),
+        ("mcp: {a: {command: python3, args: [server.py]}}", TASK, "write ./server.py"),
+        ("", "prompt: x, checks: [not: {file: '*.md'}]", "no wildcards"),
+    ] {
+        Project::new()
+            .write("server.py", "")
+            .spec(head, &[task])
+            .caliper("validate --strict t.eval.yaml")
+            .exits(1)
+            .says(hint);
+    }
+    Project::new().tasks(&[TASK]).caliper("run t").exits(1).says("did you mean t.eval.yaml?");
+}

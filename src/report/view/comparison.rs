@@ -25,6 +25,11 @@ pub fn document(comparison: &Comparison, [a, b]: [&Run; 2], depth: Depth) -> Doc
     if a.meta.rehearsal {
         document.warn(super::REHEARSAL);
     }
+    let blind = comparison.matched.iter().filter(|task| task.tasks.0.is_blind() || task.tasks.1.is_blind()).count();
+    if blind > 0 {
+        document
+            .warn(format!("The verdict leaves out {} with no usable attempt on a side.", text::count(blind, "task")));
+    }
     comparison.warnings.iter().for_each(|warning| document.warn(format!("Warning: {warning}")));
     document
         .add(Block::Facts(vec![("A", side(&a.meta, &comparison.a_label)), ("B", side(&b.meta, &comparison.b_label))]));
@@ -94,8 +99,8 @@ fn verdict(measure: &str, test: &Test) -> Block {
 }
 
 fn side(meta: &Meta, label: &Option<String>) -> Text {
-    let label = label.as_ref().map(|label| Tone::Strong.on(label) + "  ").unwrap_or_default();
-    label + format!("{} · {} · k={}", meta.id.as_deref().unwrap_or_default(), meta.engine(), meta.k)
+    let label = label.as_ref().map(|label| Text::from(" · ") + Tone::Strong.on(label)).unwrap_or_default();
+    Text::from(format!("{} · {} · k={}", meta.id.as_deref().unwrap_or_default(), meta.engine(), meta.k)) + label
 }
 
 /// Each side's scoreboards, over the tasks that both measured.
@@ -163,14 +168,19 @@ fn usage(a: &Totals, b: &Totals) -> Vec<(&'static str, Text)> {
             pick(a).zip(pick(b)).map(|(a, b)| format!("  {}{}", if b < a { "-" } else { "+" }, write((b - a).abs())));
         Text::from(format!("{before} → {after}")) + Tone::Dim.on(delta.unwrap_or_default())
     };
-    vec![
+    let mut lines = vec![
         (
             "Tokens",
             line(|totals| totals.all.spend.tokens().map(|count| count as f64), |count| figures::tokens(count as u64)),
         ),
         ("Cost", line(|totals| totals.all.spend.cost_usd, figures::dollars)),
         ("Time", line(|totals| Some(totals.all.seconds), figures::seconds)),
-    ]
+    ];
+    if a.all.count != b.all.count {
+        let counts = Text::from(format!("{} → {}", a.all.count, b.all.count));
+        lines.insert(0, ("Attempts", counts + Tone::Warn.on("  so these totals are of unequal runs")));
+    }
+    lines
 }
 
 fn drift_line(drift: &Drift) -> Text {

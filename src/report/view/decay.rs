@@ -131,8 +131,12 @@ fn early_ends(run: &Run, document: &mut Document) {
         let cause = ended.iter().find_map(|conversation| conversation.error.as_ref());
         let cause = cause.map(|cause| format!(" ({})", text::excerpt(cause, 300))).unwrap_or_default();
         let count = text::count(ended.len(), "conversation");
-        document
-            .warn(format!("{status}, {count}: {}.{cause} The later probes rest on the others.", status.explanation()));
+        let others = if run.conversations.iter().any(|other| other.status == Status::Completed) {
+            " The later probes rest on the others."
+        } else {
+            ""
+        };
+        document.warn(format!("{status}, {count}: {}.{cause}{others}", status.explanation()));
     }
 }
 

@@ -80,7 +80,7 @@ fn diagnosis(run: &Run, task: &TaskRecord, attempt: &Attempt) -> String {
         // Before 0.10, the Python tool pasted the skill into the prompt.
         Outcome::TaskFail if run.meta.era.is_none() => "failed".to_owned(),
         Outcome::TaskFail if attempt.activated.is_none() || is_meant_bare => "failed, with no skill in play".to_owned(),
-        Outcome::TaskFail => "points at the description: no skill loaded".to_owned(),
+        Outcome::TaskFail => "no skill loaded; if one should, it points at the description".to_owned(),
         unusable => format!("{}: says nothing of the skill", figures::outcome(unusable)),
     }
 }

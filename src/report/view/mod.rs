@@ -30,6 +30,7 @@ fn headed(meta: &Meta) -> Document {
     let mut facts = vec![meta.engine(), format!("k={}", meta.k)];
     facts.extend((!meta.ablated.is_empty()).then(|| format!("without {}", meta.ablated.join(", "))));
     facts.extend(meta.shard.map(|shard| format!("shard {shard}")));
+    facts.extend((!meta.task_patterns.is_empty()).then(|| "some tasks".to_owned()));
     facts.extend(meta.id.clone());
     let mut document = Document::new(&meta.spec, &facts);
     if meta.rehearsal {

@@ -68,6 +68,15 @@ fn caveats(run: &Run, document: &mut Document) {
             text::count(all, "attempt")
         ));
     }
+    let misfires = |task: &TaskRecord| {
+        let is_unwanted = |name| task.activation_expected.as_ref().is_some_and(|wanted| !wanted.contains(name));
+        let unscored = task.attempts.iter().filter(|attempt| attempt.activation_passed.is_none());
+        unscored.filter(|attempt| attempt.activated.iter().flatten().any(is_unwanted)).count()
+    };
+    if let count @ 1.. = run.tasks.iter().map(misfires).sum::<usize>() {
+        let attempts = text::count(count, "attempt");
+        document.warn(format!("{attempts} loaded an unwanted skill and then did not finish, so activation looks better than it is. --probe-steps ends a probe in time."));
+    }
     let mut cheats = run.attempts().flat_map(|attempt| &attempt.cheat_evidence);
     if cheats.any(|evidence| evidence.starts_with(ABLATED_READ)) && !run.meta.sandbox {
         document.warn("The agent found an ablated skill on the disk. Run with --sandbox to put it out of reach.");

@@ -65,7 +65,7 @@ impl Revision {
         let is_local = repo.starts_with(['.', '/', '~']) || repo.matches('/').count() != 1;
         let url = match (is_remote, is_local) {
             (true, _) => repo.to_owned(),
-            (_, true) => host::real(&host::resolve(base, repo)).display().to_string(),
+            (_, true) => host::tidy(&host::resolve(base, repo)).display().to_string(),
             _ => format!("https://github.com/{repo}"),
         };
         Ok(Self { repo: without_login(repo), url, reference: reference.to_owned() })

@@ -1,0 +1,58 @@
+//! A gate passes only on what was measured.
+
+use crate::harness::Project;
+
+const PASSES: &str = "prompt: say good, checks: [output: good]";
+const BREAKS_LATER: &str = "prompt: 'test -e $STATE/broken && fail 500 oops; say good', checks: [output: good]";
+const GATE: &str = "compare t@previous t --fail-on-regression";
+
+#[test]
+fn a_task_with_no_usable_attempt_keeps_a_gate_from_passing() {
+    let mut project = Project::new();
+    project.tasks(&[PASSES, BREAKS_LATER]).run("--min-score 1").exits(0);
+    project.write("../bin/broken", "").run("--min-score 0.1").exits(2).says("the task `b` has no usable attempt");
+    project.caliper(GATE).exits(2).says("The verdict leaves out 1 task");
+}
+
+#[test]
+fn an_interrupted_run_and_shared_attempts_pass_no_gate() {
+    let mut project = Project::new();
+    project.tasks(&[PASSES]).run("--k 3").exits(0);
+    project.run("--k 3 --reuse").exits(0);
+    project.caliper(GATE).exits(2).says("nothing was measured independently");
+    project.run("--k 3 --max-tokens 1").exits(2);
+    project.caliper(GATE).exits(2).says("a run was interrupted").says("Attempts 3 → 1");
+}
+
+#[test]
+fn the_previous_run_is_one_of_the_same_arm_and_tasks() {
+    let mut project = Project::new();
+    project.tasks(&["prompt: 'grep -q Ahoy $HOME/.claude/skills/*/* && say good', checks: [output: good]", PASSES]);
+    for flags in ["", "--ablate greeter", "--task b"] {
+        project.run(&format!("--k 4 {flags}")).exits(0);
+    }
+    project.skill("greeter", "Edited.").run("--k 4").exits(0);
+    project.caliper(GATE).exits(3);
+    project.caliper("list t").says("(some tasks)").says("100% → 50% over 2 runs");
+}
+
+#[test]
+fn a_few_surviving_conversations_pass_no_gate() {
+    let mut project = Project::new();
+    project.write("plan.json", r#"{"rubric": ["Is good"], "follow_ups": ["say good"]}"#);
+    let decay = "decay greeter --plan plan.json --turns 2 --k 3 --sequential --min-retention 0.9";
+    let decay = format!("{decay} -p 'load greeter; test ! -e $STATE/broken || nth 1 a && say good'");
+    project.caliper(&decay).exits(0);
+    project.write("../bin/broken", "").caliper(&decay).exits(2).says("only 1 of 3 conversations");
+    project.caliper("compare greeter.decay@previous greeter.decay --fail-on-regression").exits(2).says("only 1 of 3");
+}
+
+#[test]
+fn an_unwanted_load_before_a_fault_is_shown() {
+    let mut project = Project::new();
+    project
+        .tasks(&["prompt: 'nth 1 a && load greeter && fail 500 oops', activates: []"])
+        .run("--k 2 --workers 1")
+        .exits(0);
+    project.caliper("report t").says("1 attempt loaded an unwanted skill and then did not finish");
+}
