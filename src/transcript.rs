@@ -148,7 +148,7 @@ pub enum Planted {
 
 /// A step as results files spell it.
 #[derive(Default, Serialize, Deserialize)]
-struct Turn<'a> {
+pub struct Turn<'a> {
     role: Cow<'a, str>,
     content: Cow<'a, str>,
     tool_name: Option<Cow<'a, str>>,
@@ -164,10 +164,11 @@ struct Turn<'a> {
     injected_skill: Option<Cow<'a, str>>,
 }
 
-impl Serialize for Step {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+impl Step {
+    /// Without the second copy of a tool's output that results files have. It reads back the same.
+    pub fn terse(&self) -> Turn<'_> {
         let turn = |role: &'static str, content| Turn { role: role.into(), content, ..Turn::default() };
-        let turn = match self {
+        match self {
             Self::User(text) => turn("user", text.into()),
             Self::Assistant(text) => turn("assistant", text.into()),
             Self::Injected(skill) => {
@@ -181,13 +182,18 @@ impl Serialize for Step {
                 ..turn("tool_use", format!("[tool: {}]", call.name).into())
             },
             Self::Return(result) => Turn {
-                tool_output: Some((&result.output).into()),
                 tool_id: Some((&result.id).into()),
                 is_error: Some(result.failed),
                 ..turn("tool_result", (&result.output).into())
             },
-        };
-        turn.serialize(serializer)
+        }
+    }
+}
+
+impl Serialize for Step {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let tool_output = if let Self::Return(result) = self { Some((&result.output).into()) } else { None };
+        Turn { tool_output, ..self.terse() }.serialize(serializer)
     }
 }
 

@@ -179,7 +179,7 @@ impl Body {
     pub fn get(&self) -> io::Result<Arc<Detail>> {
         #[derive(Deserialize)]
         struct Line {
-            record: Detail,
+            detail: Detail,
         }
         #[derive(Deserialize)]
         struct Entry {
@@ -190,7 +190,7 @@ impl Body {
             Self::Journalled { file, offset, length } => {
                 let mut line = vec![0; *length];
                 file.read_exact_at(&mut line, *offset)?;
-                Ok(Arc::new(serde_json::from_slice::<Entry>(&line)?.attempt.record))
+                Ok(Arc::new(serde_json::from_slice::<Entry>(&line)?.attempt.detail))
             }
         }
     }

@@ -14,8 +14,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::decay::Conversation;
-use super::{Attempt, Body, Run};
+use super::{Attempt, Body, ChangedFile, Run};
 use crate::error::{Blamed, Error, Result};
+use crate::transcript::{Step, Turn};
 
 pub const EXTENSION: &str = "journal";
 
@@ -23,15 +24,26 @@ pub const EXTENSION: &str = "journal";
 #[serde(rename_all = "lowercase")]
 enum Entry<'a> {
     Run(Box<Cow<'a, Run>>),
-    /// [`Body::get`] reads this shape.
     Attempt {
         task: usize,
-        record: Box<Cow<'a, Attempt>>,
+        /// With an empty body.
+        record: Box<Attempt>,
+        /// Read only by [`Body::get`].
+        #[serde(skip_deserializing)]
+        detail: TerseDetail<'a>,
     },
     Conversation {
         index: usize,
         record: Box<Cow<'a, Conversation>>,
     },
+}
+
+/// Reads back as a [`super::Detail`].
+#[derive(Default, Serialize)]
+struct TerseDetail<'a> {
+    output: &'a str,
+    transcript: Option<Vec<Turn<'a>>>,
+    changed_files: &'a [ChangedFile],
 }
 
 pub struct Journal {
@@ -73,7 +85,11 @@ impl Journal {
 
     /// Appends `attempt`, whose bulk from then on is read from here when it is needed.
     pub fn record(&self, task: usize, attempt: &mut Attempt) -> io::Result<()> {
-        attempt.body = self.append(&Entry::Attempt { task, record: Box::new(Cow::Borrowed(attempt)) })?;
+        let whole = attempt.body.get()?;
+        let transcript = whole.transcript.as_ref().map(|steps| steps.iter().map(Step::terse).collect());
+        let detail = TerseDetail { output: &whole.output, transcript, changed_files: &whole.changed_files };
+        let record = Box::new(Attempt { body: Body::default(), ..attempt.clone() });
+        attempt.body = self.append(&Entry::Attempt { task, record, detail })?;
         Ok(())
     }
 
@@ -104,9 +120,9 @@ pub fn recover(path: &Path) -> Result<Run> {
     for line in lines {
         let line = line.bad_input(path.display())?;
         match serde_json::from_slice(&line) {
-            Ok(Entry::Attempt { task, record }) if task < run.tasks.len() => {
+            Ok(Entry::Attempt { task, record, .. }) if task < run.tasks.len() => {
                 let body = Body::Journalled { file: Arc::clone(&file), offset, length: line.len() };
-                let attempt = Attempt { body, ..record.into_owned() };
+                let attempt = Attempt { body, ..*record };
                 run.record(task, attempt);
             }
             Ok(Entry::Conversation { index, record }) if index < run.conversations.len() => {

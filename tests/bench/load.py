@@ -1,7 +1,6 @@
 """Many attempts and many runs, from an agent that answers at once."""
 
 import json
-import os
 import statistics
 import time
 from collections.abc import Iterator
@@ -43,31 +42,30 @@ def proportional_size(pid: int) -> int:
     return int(Path(f"/proc/{pid}/smaps_rollup").read_text().partition("Pss:")[2].split()[0]) * 1024
 
 
-def under_load(attempts: int) -> tuple[float, float, int]:
-    """The wall time, caliper's own CPU time for an attempt, and the peak of its memory."""
+def under_load(attempts: int, runs: int) -> tuple[float, float, int]:
+    """The mean wall time of a run, caliper's own CPU time for an attempt, and the peak of its memory."""
     with scratch_project() as project:
         instant_agent(project)
         project.spec(TASKS, "activates: [], checks: [output: Ahoy]")
         sizes, cpu = [], {}
-        os.sync()
 
         def watch(tool: int) -> None:
             while stat(tool)[0] != "Z":
                 with suppress(OSError, IndexError):  # One of them has ended.
                     own = own_processes(tool)
-                    cpu.update({pid: own_cpu(pid) for pid in own})
+                    cpu.update({(tool, pid): own_cpu(pid) for pid in own})
                     sizes.append(sum(map(proportional_size, own)))
                 time.sleep(0.2)
-            cpu[tool] = own_cpu(tool)
+            cpu[tool, tool] = own_cpu(tool)
 
         args = f"run bench.eval.yaml --k {attempts // TASKS} --workers {WORKERS} --min-score 1"
-        wall = project.wall(OURS, args, watch)
-    return wall, sum(cpu.values()) / attempts, max(sizes)
+        wall = statistics.mean(project.wall(OURS, args, watch) for _ in range(runs))
+    return wall, sum(cpu.values()) / attempts / runs, max(sizes)
 
 
 def many_attempts() -> Iterator[Row]:
-    few = statistics.median(under_load(1_000)[0] for _ in range(5))
-    many, cpu, memory = under_load(10_000)
+    # Both sides save as many bytes, since a virtual machine can be slow to give the page cache new memory.
+    (few, _, _), (many, cpu, memory) = under_load(1_000, runs=10), under_load(10_000, runs=1)
     yield Row("10,000 instant attempts: own CPU an attempt", f"{cpu * 1000:.1f} ms", "", "under 5 ms", cpu < 0.005)
     yield Row("the same: peak memory", f"{memory / MIB:.0f} MiB", "", "under 100 MiB", memory < 100 * MIB)
     yield Row(
