@@ -10,7 +10,10 @@ pub fn document(checkups: &[Checkup]) -> Document {
     let mut document = Document::default();
     let columns = [("Agent", Fit::Whole), ("Version", Fit::Wraps), ("Login", Fit::Wraps)];
     document.add(Block::Table(Table::new(&columns, checkups.iter().map(agent))));
-    let advice = checkups.iter().filter_map(|checkup| Some((checkup.backend, checkup.advice.as_deref()?.into())));
+    let advice = checkups.iter().filter_map(|checkup| {
+        let advice = checkup.advice.as_deref()?;
+        Some((checkup.backend, advice.strip_prefix(&format!("{} is ", checkup.backend)).unwrap_or(advice).into()))
+    });
     let advice: Vec<_> = advice.collect();
     if !advice.is_empty() {
         document.section("To do", Block::Facts(advice));
