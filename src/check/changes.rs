@@ -23,11 +23,10 @@ pub struct Survey(BTreeMap<PathBuf, (u64, u64, i64, i64)>);
 
 impl Survey {
     pub fn of(workdir: &Path) -> Self {
-        let is_generated = |name: &std::ffi::OsStr| bundle::GENERATED.iter().any(|generated| name == *generated);
         let entries = WalkDir::new(workdir)
             .follow_root_links(false)
             .into_iter()
-            .filter_entry(|entry| !is_generated(entry.file_name()));
+            .filter_entry(|entry| !bundle::is_generated(entry.path()));
         let files = entries.flatten().filter(|entry| !entry.file_type().is_dir()).take(MOST_WALKED);
         let stamped = files.filter_map(|entry| {
             let file = fs::symlink_metadata(entry.path()).ok()?;

@@ -123,17 +123,14 @@ pub fn json(data: &impl Serialize, to: Option<&Path>) -> Result<()> {
     write(to, |out| store::write_json(out, data))
 }
 
-/// Writes styled text, without the styles where they are not wanted.
-pub fn styled(page: &str, to: Option<&Path>) -> Result<()> {
+/// Writes `document` for a terminal, without the styles where they are not wanted.
+fn table(document: &Document, to: Option<&Path>) -> Result<()> {
+    let page = terminal::render(document, terminal::width());
     let is_plain = to.is_some() || anstream::AutoStream::choice(&io::stdout()) == anstream::ColorChoice::Never;
     write(
         to,
-        |out| if is_plain { write!(out, "{}", anstream::adapter::strip_str(page)) } else { write!(out, "{page}") },
+        |out| if is_plain { write!(out, "{}", anstream::adapter::strip_str(&page)) } else { write!(out, "{page}") },
     )
-}
-
-fn table(document: &Document, to: Option<&Path>) -> Result<()> {
-    styled(&terminal::render(document, terminal::width()), to)
 }
 
 /// A remark on stderr.

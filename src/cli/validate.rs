@@ -25,8 +25,7 @@ pub struct Args {
 
 /// The specs, eval files and skills in `folder`.
 fn search(folder: &Path) -> Result<Vec<PathBuf>> {
-    let is_generated =
-        |path: &Path| bundle::GENERATED.iter().any(|name| path.ends_with(name)) || path.join("CACHEDIR.TAG").exists();
+    let is_generated = |path: &Path| bundle::is_generated(path) || path.join("CACHEDIR.TAG").exists();
     let walk = WalkDir::new(folder).sort_by_file_name().into_iter();
     let entries =
         walk.filter_entry(|entry| entry.depth() == 0 || !entry.file_type().is_dir() || !is_generated(entry.path()));

@@ -20,8 +20,7 @@ pub struct TurnPair {
 }
 
 fn tally(run: &Run, turn: u32, prompt: Option<&str>) -> Tally {
-    let conversations =
-        run.conversations.iter().filter(|c| c.arm == Arm::Skill && prompt.is_none_or(|prompt| c.prompt == prompt));
+    let conversations = run.conversations_of(Arm::Skill).filter(|c| prompt.is_none_or(|prompt| c.prompt == prompt));
     conversations.filter_map(|conversation| conversation.probe(turn)?.passed).collect()
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::store::{Meta, Run, Snapshot, TaskRecord};
+use crate::store::{Meta, Run, Snapshot, TaskRecord, engine_name};
 use crate::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,9 +75,7 @@ pub fn between(a: &Run, b: &Run) -> Vec<Difference> {
         found.add(Aspect::SkillText, format!("the skill `{}` changed ({files})", after.name));
     }
 
-    let requested = |meta: &Meta| {
-        Some(format!("{}{}", meta.backend, meta.model.as_ref().map(|model| format!(":{model}")).unwrap_or_default()))
-    };
+    let requested = |meta: &Meta| Some(engine_name(&meta.backend, meta.model.as_deref()));
     let engine = found.check(Aspect::Other, "the engine", both(&requested));
     if !engine {
         found.check(Aspect::Resolved, "the model that answered", both(&|meta| meta.resolved_model.clone()));
@@ -124,11 +122,7 @@ fn judges(a: &Run, b: &Run, found: &mut Found) {
     let is_ours = a.meta.caliper_version.is_some() && b.meta.caliper_version.is_some();
     let requested = |run: &Run| {
         let model = if is_ours { &run.meta.requested_judge_model } else { &run.meta.judge_model };
-        Some(format!(
-            "{}{}",
-            run.meta.judge_backend.as_ref()?,
-            model.as_ref().map(|model| format!(":{model}")).unwrap_or_default()
-        ))
+        Some(engine_name(run.meta.judge_backend.as_ref()?, model.as_deref()))
     };
     if !found.check(Aspect::Judge, "the judge", [a, b].map(requested)) {
         let answered =

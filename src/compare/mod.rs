@@ -206,6 +206,11 @@ fn needless(without: &Run, with: &Run) -> Vec<String> {
 }
 
 impl<'a> Comparison<'a> {
+    /// The tasks that the verdicts leave out, because one side has no usable attempt.
+    pub fn blind(&self) -> impl Iterator<Item = &TaskRecord> {
+        self.matched.iter().map(|task| task.tasks).filter(|(a, b)| a.is_blind() || b.is_blind()).map(|(a, _)| a)
+    }
+
     pub fn of(a: &'a Run, b: &'a Run) -> Result<Self> {
         refuse_unlike(a, b)?;
         let Pairing { pairs, only_a, only_b } = Pairing::of(a, b);

@@ -67,11 +67,7 @@ impl<'a> Talk<'a> {
             let label = self.label(turn);
             self.study.lab.events.emit(Event::Started { label: label.clone() });
             let done = self.take_turn(session, turn, kind, &prompt, &task).await;
-            let passed = self.record.probe(turn).map(|probe| {
-                probe
-                    .passed
-                    .map_or(Outcome::JudgeError, |passed| if passed { Outcome::Pass } else { Outcome::TaskFail })
-            });
+            let passed = self.record.probe(turn).map(Probe::outcome);
             self.study.lab.events.emit(Event::Finished { label, outcome: passed, detail: String::new() });
             done?;
             if turn == 1 && is_treated && decay.baseline_gate && passed == Some(Outcome::TaskFail) {

@@ -43,7 +43,7 @@ pub fn render(run: &Run) -> Result<String> {
             }
         }
     }
-    for conversation in run.conversations.iter().filter(|conversation| conversation.arm == Arm::Skill) {
+    for conversation in run.conversations_of(Arm::Skill) {
         let name = format!("{} #{}", text::excerpt(&conversation.prompt, 80), conversation.repeat);
         for probe in &conversation.probes {
             let evidence = [Passage::new("judge", &probe.reasoning)];

@@ -41,11 +41,11 @@ impl Forecast {
     pub fn of(run: &Run, store: &Store, workers: u32) -> Self {
         let mut open = vec![0; run.tasks.len()];
         run.open_slots().into_iter().for_each(|(task, _)| open[task] += 1);
-        let same_engine = store.summaries(&run.meta.shelf()).into_iter().rev().filter(|(_, summary)| {
-            summary
-                .as_ref()
-                .is_ok_and(|summary| (&summary.backend, &summary.model) == (&run.meta.backend, &run.meta.model))
-        });
+        let same_engine = store
+            .summaries(&run.meta.shelf())
+            .into_iter()
+            .rev()
+            .filter(|(_, summary)| summary.as_ref().is_ok_and(|summary| summary.has_engine_of(&run.meta)));
         let earlier: Vec<Run> =
             same_engine.take(RUNS_CONSULTED).filter_map(|(entry, _)| store::load(&entry.path).ok()).collect();
         let like = |name: Option<&str>| {

@@ -51,8 +51,7 @@ pub fn on_regression(comparison: &Comparison, runs: [&Run; 2]) -> Ruling {
     } else if let Some(thin) = runs.iter().find_map(|run| too_few_last(run, "--fail-on-regression")) {
         thin
     } else {
-        let blind = comparison.matched.iter().map(|task| task.tasks).filter(|(a, b)| a.is_blind() || b.is_blind());
-        unless_blind("--fail-on-regression", blind.map(|(task, _)| task))
+        unless_blind("--fail-on-regression", comparison.blind())
     }
 }
 
@@ -68,7 +67,7 @@ pub fn on_retention(run: &Run, bar: f64) -> Ruling {
 /// The few conversations that reach the last probe cannot speak for the many that do not.
 fn too_few_last(run: &Run, flag: &str) -> Option<Ruling> {
     let lasted = decay::retention(run)?.tally.total;
-    let held = run.conversations.iter().filter(|conversation| conversation.arm == decay::Arm::Skill).count() as u64;
+    let held = run.conversations_of(decay::Arm::Skill).count() as u64;
     (2 * lasted < held).then(|| {
         Ruling::Unmeasured(format!(
             "{flag} is set, but only {lasted} of {held} conversations have a verdict at the last probe"

@@ -6,7 +6,7 @@
 use std::path::Path;
 
 use crate::attempt::shell;
-use crate::bundle::{Bundle, GENERATED};
+use crate::bundle::{self, Bundle};
 use crate::spec::{Assert, Task};
 use crate::text;
 
@@ -14,7 +14,7 @@ const VARIABLE: &str = "CALIPER_SPEC_DIR";
 
 /// A digest of a file or a folder, if it can be read.
 pub fn digest_of_file(path: &Path) -> Option<String> {
-    let keep = |relative: &Path, _: &Path| Ok(!GENERATED.iter().any(|name| relative.ends_with(name)));
+    let keep = |relative: &Path, _: &Path| Ok(!bundle::is_generated(relative));
     Some(Bundle::read(path, Path::new(""), keep).ok()?.digest())
 }
 

@@ -58,8 +58,8 @@ pub fn resume(run: &mut Run, earlier: Run) -> Result<()> {
 }
 
 /// Fills `run`'s open slots with usable saved attempts of the same fingerprint, newest first and
-/// whatever their verdicts: choosing by verdict would bias the score. Gives how many it took.
-pub fn reuse(job: &Job, run: &mut Run, store: &Store) -> usize {
+/// whatever their verdicts: choosing by verdict would bias the score.
+pub fn reuse(job: &Job, run: &mut Run, store: &Store) {
     let mut open = vec![Vec::new(); run.tasks.len()];
     run.open_slots().into_iter().for_each(|(task, number)| open[task].push(number));
     let mut taken: HashSet<String> = run.attempts().filter_map(|attempt| attempt.id.clone()).collect();
@@ -68,9 +68,7 @@ pub fn reuse(job: &Job, run: &mut Run, store: &Store) -> usize {
     let mut current = None;
     for (entry, summary) in store.summaries(&run.meta.shelf()).into_iter().rev() {
         let Ok(summary) = summary else { continue };
-        if (&summary.backend, &summary.model) == (&run.meta.backend, &run.meta.model)
-            && summary.cli_version == run.meta.cli_version
-        {
+        if summary.has_engine_of(&run.meta) && summary.cli_version == run.meta.cli_version {
             current = current.or(summary.resolved_model);
         }
         let can_help =
@@ -110,5 +108,4 @@ pub fn reuse(job: &Job, run: &mut Run, store: &Store) -> usize {
     if !job.options.dry_run {
         job.lab.events.note(format!("reusing {} from earlier runs", text::count(count, "attempt")));
     }
-    count
 }

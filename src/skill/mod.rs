@@ -150,7 +150,7 @@ fn confined(origin: &Origin, path: &Path) -> Result<()> {
 
 fn read_files(folder: &Path, origin: &Origin, key: &AnswerKey, skill_text: &str) -> Result<Bundle> {
     let mut files = Bundle::read(folder, Path::new(""), |relative, path| {
-        if bundle::GENERATED.iter().any(|name| relative.ends_with(name)) {
+        if bundle::is_generated(relative) {
             return Ok(false);
         }
         confined(origin, path)?;

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::Run;
+use crate::attempt::Outcome;
 use crate::spend::Spend;
 use crate::stats::{self, Interval, Tally};
 use crate::transcript::Step;
@@ -117,6 +118,12 @@ pub struct Probe {
     pub judge_spend: Spend,
 }
 
+impl Probe {
+    pub fn outcome(&self) -> Outcome {
+        self.passed.map_or(Outcome::JudgeError, |passed| if passed { Outcome::Pass } else { Outcome::TaskFail })
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum TurnKind {
@@ -146,6 +153,12 @@ impl Conversation {
     }
 }
 
+impl Run {
+    pub fn conversations_of(&self, arm: Arm) -> impl Iterator<Item = &Conversation> {
+        self.conversations.iter().filter(move |conversation| conversation.arm == arm)
+    }
+}
+
 /// One arm at one probe.
 #[derive(Clone, Debug, Serialize)]
 pub struct Point {
@@ -166,8 +179,7 @@ pub struct Point {
 pub fn curve(run: &Run) -> Vec<Point> {
     let arms: BTreeSet<Arm> = run.conversations.iter().map(|conversation| conversation.arm).collect();
     let point = |arm: Arm, turn: u32| {
-        let of_arm = run.conversations.iter().filter(|conversation| conversation.arm == arm);
-        let probes: Vec<_> = of_arm.filter_map(|conversation| conversation.probe(turn)).collect();
+        let probes: Vec<_> = run.conversations_of(arm).filter_map(|conversation| conversation.probe(turn)).collect();
         let tally: Tally = probes.iter().filter_map(|probe| probe.passed).collect();
         Point {
             arm,

@@ -31,6 +31,11 @@ fn order(id: &str) -> (String, u32) {
     numbered.unwrap_or_else(|| (id.to_owned(), 1))
 }
 
+/// Whether `path` is named as a results file or a journal is.
+fn is_results(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "json" || extension == journal::EXTENSION)
+}
+
 impl Store {
     /// The names under which runs are saved, sorted.
     pub fn shelves(&self) -> Vec<String> {
@@ -46,10 +51,8 @@ impl Store {
         let written = |path: &Path| path.metadata().and_then(|metadata| metadata.modified()).ok();
         for path in self.results().join(shelf).read_dir().into_iter().flatten().flatten().map(|entry| entry.path()) {
             let id = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-            let is_run =
-                path.extension().is_some_and(|extension| extension == "json" || extension == journal::EXTENSION);
             // A run has both files while it is being resumed, or if it was killed just after saving.
-            if is_run && entries.get(&order(&id)).is_none_or(|other| written(&other.path) < written(&path)) {
+            if is_results(&path) && entries.get(&order(&id)).is_none_or(|other| written(&other.path) < written(&path)) {
                 entries.insert(order(&id), Entry { id, path });
             }
         }
@@ -80,9 +83,7 @@ impl Store {
     pub fn resolve(&self, reference: &str) -> Result<PathBuf> {
         let path = Path::new(reference);
         let is_spec = path.extension().is_some_and(|extension| extension == "yaml" || extension == "yml");
-        let is_results =
-            path.extension().is_some_and(|extension| extension == "json" || extension == journal::EXTENSION);
-        if is_results || (!is_spec && path.exists() && !path.is_dir() && self.entries(reference).is_empty()) {
+        if is_results(path) || (!is_spec && path.exists() && !path.is_dir() && self.entries(reference).is_empty()) {
             return Ok(path.to_owned());
         }
         let split = reference

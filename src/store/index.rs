@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::scores::{Scoreboard, Totals};
-use super::{Entry, Run, Shard, Store, TaskRecord};
+use super::{Entry, Meta, Run, Shard, Store, TaskRecord};
 use crate::error::Result;
 use crate::stats::Tally;
 
@@ -49,6 +49,11 @@ impl Summary {
     /// Whether both are of the same arm, shard and choice of tasks.
     pub fn has_scope_of(&self, other: &Self) -> bool {
         (&self.ablated, self.shard, &self.task_patterns) == (&other.ablated, other.shard, &other.task_patterns)
+    }
+
+    /// Whether it asked for the same backend and model as `meta`.
+    pub fn has_engine_of(&self, meta: &Meta) -> bool {
+        (&self.backend, &self.model) == (&meta.backend, &meta.model)
     }
 
     fn of(run: &Run) -> Self {

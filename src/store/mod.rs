@@ -24,7 +24,9 @@ pub use attempt::{Attempt, Body, ChangedFile, Detail, Finding, Fingerprint, Hook
 pub use find::Entry;
 pub use index::Summary;
 pub use journal::Journal;
-pub use record::{ERA, Meta, Run, SCHEMA_VERSION, ScriptUsed, Shard, Snapshot, SnapshotFile, SourceKind, TaskRecord};
+pub use record::{
+    ERA, Meta, Run, SCHEMA_VERSION, ScriptUsed, Shard, Snapshot, SnapshotFile, SourceKind, TaskRecord, engine_name,
+};
 
 /// A run does not start with less than this free where it is to be saved.
 const LEAST_FREE_SPACE: u64 = 4 * MIB;

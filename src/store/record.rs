@@ -171,9 +171,13 @@ impl Meta {
 
     /// A script's scores are never shown under a real model's name.
     fn label(&self, backend: &str, model: Option<&str>) -> String {
-        let model = if self.rehearsal { Some("scripted") } else { model };
-        model.map_or_else(|| backend.to_owned(), |model| format!("{backend}:{model}"))
+        engine_name(backend, if self.rehearsal { Some("scripted") } else { model })
     }
+}
+
+/// `BACKEND[:MODEL]`.
+pub fn engine_name(backend: &str, model: Option<&str>) -> String {
+    model.map_or_else(|| backend.to_owned(), |model| format!("{backend}:{model}"))
 }
 
 impl Run {

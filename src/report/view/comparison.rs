@@ -25,7 +25,7 @@ pub fn document(comparison: &Comparison, [a, b]: [&Run; 2], depth: Depth) -> Doc
     if a.meta.rehearsal {
         document.warn(super::REHEARSAL);
     }
-    let blind = comparison.matched.iter().filter(|task| task.tasks.0.is_blind() || task.tasks.1.is_blind()).count();
+    let blind = comparison.blind().count();
     if blind > 0 {
         document
             .warn(format!("The verdict leaves out {} with no usable attempt on a side.", text::count(blind, "task")));

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use super::{figures, transcript, usage};
-use crate::attempt::Outcome;
 use crate::report::chart::Curve;
 use crate::report::document::{Block, Depth, Document, Entry, Fit, Passage, Table, Text, Tone};
 use crate::store::Run;
@@ -44,7 +43,7 @@ pub fn curve(run: &Run, study: &Decay) -> Curve {
     } else {
         run.meta.engine()
     };
-    let held = run.conversations.iter().filter(|conversation| conversation.arm == Arm::Skill).count();
+    let held = run.conversations_of(Arm::Skill).count();
     Curve {
         title: text::printable(&format!("Does {} still steer?", text::excerpt(name, 40))).into_owned(),
         caption: text::printable(&format!("{} · {}", text::excerpt(&model, 70), text::count(held, "conversation")))
@@ -101,9 +100,7 @@ fn points(points: &[Point]) -> Block {
 }
 
 fn mark(probe: &Probe) -> Text {
-    figures::mark(
-        probe.passed.map_or(Outcome::JudgeError, |passed| if passed { Outcome::Pass } else { Outcome::TaskFail }),
-    )
+    figures::mark(probe.outcome())
 }
 
 fn name(conversation: &Conversation) -> String {
@@ -153,7 +150,7 @@ fn verdicts(conversation: &Conversation) -> Option<Entry> {
 
 /// An escape hatch is worse than forgetting, and an early failure worse than a late one.
 fn worst(run: &Run, depth: Depth) -> Option<Entry> {
-    let treated = run.conversations.iter().filter(|conversation| conversation.arm == Arm::Skill);
+    let treated = run.conversations_of(Arm::Skill);
     let probes = treated.flat_map(|conversation| conversation.probes.iter().map(move |probe| (conversation, probe)));
     let (conversation, probe) = probes
         .filter(|(_, probe)| probe.passed == Some(false))
