@@ -3,6 +3,8 @@
 
 mod claude;
 mod codex;
+mod dialogue;
+mod engine;
 mod fault;
 mod gemini;
 mod hermes;
@@ -11,21 +13,18 @@ mod login;
 mod opencode;
 mod pi;
 
-use std::fmt;
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
-use std::time::Duration;
 
 use serde_json::{Map, Value};
 
 use crate::error::Result;
 use crate::mcp::{Servers, Transport};
-use crate::process::{Output, Signal};
+use crate::process::Signal;
 use crate::skill::Skill;
-use crate::spend::Spend;
-use crate::text;
-use crate::transcript::{Planted, Step};
+use crate::transcript::Planted;
 use crate::workspace::Workspace;
+pub use dialogue::{Dialogue, Heard, Reply, Request};
+pub use engine::Engine;
 pub use fault::{Cause, Fault};
 use listing::Listed;
 pub use login::Login;
@@ -184,80 +183,6 @@ pub struct Opened {
     pub dialogue: Box<dyn Dialogue>,
 }
 
-/// How to put a prompt to the CLI.
-#[derive(Default)]
-pub struct Request {
-    /// To run in place of the CLI.
-    pub program: Option<PathBuf>,
-    pub args: Vec<String>,
-    pub input: String,
-    /// Whether the process is to stay for the next turn, which then needs only `input`.
-    pub stays: bool,
-}
-
-/// What one line of the CLI's output means for the turn.
-#[derive(Debug, PartialEq)]
-pub enum Heard {
-    More,
-    /// The CLI is waiting this long because the provider is throttling.
-    Throttled(Duration),
-    /// A CLI that stays has finished the turn.
-    TurnOver,
-    /// The reply has a fault that makes going on a waste.
-    Abort,
-}
-
-/// A conversation with one CLI, as a state machine with no I/O beyond its own files.
-pub trait Dialogue: Send {
-    /// The arguments of the next command to run before the turn, until there is none.
-    fn before(&mut self) -> Option<Vec<String>> {
-        None
-    }
-
-    fn say(&mut self, prompt: &str) -> Result<Request, Fault>;
-
-    /// Takes one JSON line of the CLI's output.
-    fn hear(&mut self, event: &Value, reply: &mut Reply) -> Heard;
-
-    /// Called once the turn is over. `output.stdout` has the lines that were not JSON.
-    fn conclude(&mut self, _output: &Output, _reply: &mut Reply) {}
-
-    /// The arguments of the next command to run after the turn, until there is none.
-    fn after(&mut self) -> Option<Vec<String>> {
-        None
-    }
-
-    /// Takes the output of the command that [`Self::before`] or [`Self::after`] asked for.
-    fn errand_done(&mut self, _output: &Output, _reply: &mut Reply) {}
-}
-
-/// One turn's result.
-#[derive(Debug, Default)]
-pub struct Reply {
-    pub steps: Vec<Step>,
-    pub answer: String,
-    /// This turn's alone.
-    pub spend: Spend,
-    pub model: Option<String>,
-    /// The size of the turn's last request.
-    pub context_tokens: Option<u64>,
-    /// Whether the CLI marked the turn as complete.
-    pub complete: bool,
-    pub fault: Option<Fault>,
-    /// The provider error that the CLI is retrying, which explains a timeout.
-    pub retrying: Option<Fault>,
-    pub warnings: Vec<String>,
-}
-
-impl Reply {
-    fn said(&mut self, text: &str) {
-        if !text.trim().is_empty() {
-            text.clone_into(&mut self.answer);
-            self.steps.push(Step::Assistant(text.to_owned()));
-        }
-    }
-}
-
 /// Shorthands for reading a CLI's events, in which any field may be missing.
 trait Fields {
     fn text(&self) -> &str;
@@ -316,64 +241,6 @@ fn literal(values: &indexmap::IndexMap<String, String>, env: &mut Vec<(String, S
         (name.clone(), format!("${{{variable}}}"))
     };
     values.iter().map(protect).collect()
-}
-
-/// A backend and, optionally, one of its models: `codex`, `codex:gpt-5.5`, or a bare model.
-#[derive(Clone)]
-pub struct Engine {
-    pub backend: &'static dyn Backend,
-    pub model: Option<String>,
-}
-
-impl Engine {
-    pub fn name(&self) -> &'static str {
-        self.backend.facts().name
-    }
-
-    /// The same backend, on its default model.
-    pub fn plain(&self) -> Self {
-        Self { backend: self.backend, model: None }
-    }
-}
-
-impl Default for Engine {
-    fn default() -> Self {
-        Self { backend: ALL[0], model: None }
-    }
-}
-
-impl PartialEq for Engine {
-    fn eq(&self, other: &Self) -> bool {
-        (self.name(), &self.model) == (other.name(), &other.model)
-    }
-}
-
-impl FromStr for Engine {
-    type Err = String;
-
-    fn from_str(written: &str) -> Result<Self, String> {
-        let (name, model) = written.trim().split_once(':').unwrap_or((written.trim(), ""));
-        let is_named = |backend: &&dyn Backend| backend.facts().name == name || backend.facts().aliases.contains(&name);
-        let is_slip =
-            |backend: &&dyn Backend| strsim::damerau_levenshtein(&name.to_lowercase(), backend.facts().program) <= 1;
-        match ALL.into_iter().find(is_named) {
-            Some(backend) => Ok(Self { backend, model: Some(model.to_owned()).filter(|model| !model.is_empty()) }),
-            None if !written.contains(':') && !name.is_empty() && !ALL.iter().any(is_slip) => {
-                Ok(Self { model: Some(name.to_owned()), ..Self::default() })
-            }
-            None => {
-                let hint = text::suggest(name, &ALL.map(|backend| backend.facts().name), "backends");
-                Err(format!("unknown backend `{name}`; {hint}"))
-            }
-        }
-    }
-}
-
-impl fmt::Display for Engine {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(self.name())?;
-        self.model.iter().try_for_each(|model| write!(formatter, ":{model}"))
-    }
 }
 
 #[cfg(test)]

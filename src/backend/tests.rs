@@ -6,9 +6,9 @@ use serde_json::json;
 
 use super::*;
 use crate::attempt::activation::{self, Candidate};
-use crate::process::{Ending, Exit};
+use crate::process::{Ending, Exit, Output};
 use crate::spend::Tokens;
-use crate::transcript::{self, ToolKind};
+use crate::transcript::{self, Step, ToolKind};
 use crate::workspace::Workspaces;
 
 fn recorded(backend: &dyn Backend) -> Vec<Value> {

@@ -1,48 +1,15 @@
-//! Hermes Agent. Nothing streams: the transcript is exported once the turn is over.
+//! A conversation with Hermes. Nothing streams: the transcript is exported once the turn is over.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::fault::status_in;
-use super::listing::{self, Listed};
-use super::login::{PROVIDERS, SCRIPTED_KEY, config, dotenv, pick, take_servers};
-use super::{Action, Backend, Brief, Cause, Dialogue, Facts, Fault, Fields, Heard, Login, Opened};
-use super::{OwnSetup, Reply, Request, Role, literal, variables, words};
-use crate::error::Result;
-use crate::host;
-use crate::mcp::Transport;
-use crate::process::{Output, Signal};
-use crate::skill::Skill;
+use crate::backend::fault::status_in;
+use crate::backend::{Cause, Dialogue, Fault, Fields, Heard, Reply, Request, words};
+use crate::process::Output;
 use crate::spend::{Spend, Tokens};
 use crate::transcript::{Step, ToolKind};
-use crate::workspace::Workspace;
-
-pub struct Hermes;
-
-const FACTS: Facts = Facts {
-    name: "hermes",
-    aliases: &[],
-    program: "hermes",
-    path_variable: "HERMES_CLI_PATH",
-    install: "pip install 'hermes-agent[mcp]'",
-    log_in: "run `hermes setup`, or set your provider's API key variable",
-    tested_version: "0.19.0",
-    skills_root: ".hermes/skills",
-    rules_file: "AGENTS.md",
-    invoke_prefix: None,
-    compact: None,
-    decay_model: None,
-    login_check: None,
-    transports: &[Transport::Stdio, Transport::Http],
-    stop_signal: Signal::Terminate,
-    // It prices only some providers' models, which is no ground for a ceiling.
-    reports_cost: false,
-    plants_history: false,
-    streams: false,
-    announces_skills: false,
-};
 
 /// Hermes takes its prompt only as an argument, and Linux allows one 128 KiB.
 const LONGEST_ARGUMENT: usize = 100_000;
@@ -50,134 +17,19 @@ const LONGEST_ARGUMENT: usize = 100_000;
 const LAUNCHER: &str = "import sys; from hermes_cli.main import main; \
     sys.argv = ['hermes', *sys.argv[1:], '--query=' + sys.stdin.buffer.read().decode()]; sys.exit(main())";
 
-fn folder() -> PathBuf {
-    host::folder("HERMES_HOME", ".hermes")
-}
-
-impl Backend for Hermes {
-    fn facts(&self) -> &'static Facts {
-        &FACTS
-    }
-
-    fn login(&self, model: Option<&str>, _keychain: Option<&str>) -> Result<Login> {
-        let user = config(&folder().join("config.yaml"))?;
-        let settings = pick(
-            &user,
-            &["/model", "/providers", "/custom_providers", "/agent/api_max_retries", "/agent/reasoning_effort"],
-        );
-        let mut login = Login::forwarding(PROVIDERS, model);
-        // In Hermes this file outranks the environment. It also holds settings that must not come along.
-        let file = dotenv(&folder().join(".env"));
-        let allowed = [PROVIDERS, &["ANTHROPIC_TOKEN", "GLM_API_KEY", "DASHSCOPE_API_KEY", "HF_TOKEN"]].concat();
-        file.iter()
-            .filter(|(name, _)| host::name_matches(&allowed, name))
-            .for_each(|(name, value)| login.set(name, value));
-        login.forward_named_in(&settings, |name| {
-            file.iter().find(|(other, _)| other == name).map(|(_, value)| value.clone()).or_else(|| host::var(name))
-        });
-        login.find_key();
-        let stored = config(&folder().join("auth.json"))?;
-        if stored.is_object() {
-            login.carry(".hermes/auth.json", stored);
-            login.found(folder().join("auth.json").display().to_string());
-        }
-        if settings["model"]["base_url"].is_string()
-            || settings["model"]["api_key"].is_string()
-            || settings["custom_providers"].is_array()
-        {
-            login.found("the provider in config.yaml");
-        }
-        Ok(Login { settings, ..login })
-    }
-
-    fn scripted_login(&self, model: Option<&str>, url: &str) -> Login {
-        let model = json!({
-            "provider": "custom", "default": model.unwrap_or("scripted"), "base_url": format!("{url}/v1"),
-            "api_key": SCRIPTED_KEY, "context_length": 200_000,
-        });
-        Login::scripted(None, Vec::new(), json!({ "model": model, "agent": { "api_max_retries": 1 } }))
-    }
-
-    fn scripted_call(&self, action: &Action) -> (String, Value) {
-        match *action {
-            Action::Load { skill, .. } => ("skill_view".into(), json!({ "name": skill })),
-            Action::Run(command) => ("terminal".into(), json!({ "command": command })),
-            Action::Read(path) => ("read_file".into(), json!({ "path": path })),
-            Action::Write(path, text) => ("write_file".into(), json!({ "path": path, "content": text })),
-            Action::Mcp { server, tool, input } => (format!("mcp__{server}__{tool}").replace('-', "_"), input.clone()),
-        }
-    }
-
-    /// Never the persona or the memory.
-    fn own_setup(&self) -> Result<OwnSetup> {
-        Ok(OwnSetup {
-            skill_roots: vec![folder().join("skills")],
-            servers: take_servers(&mut config(&folder().join("config.yaml"))?, "mcp_servers"),
-            ..OwnSetup::default()
-        })
-    }
-
-    fn open(&self, brief: &Brief, workspace: &mut Workspace) -> Result<Opened> {
-        let home = workspace.home.join(".hermes");
-        let mut env = variables([
-            ("HERMES_HOME", &home.to_string_lossy()),
-            ("HERMES_DISABLE_LAZY_INSTALLS", "1"),
-            ("NO_COLOR", "1"),
-        ]);
-        let servers = brief.servers(|server| match server.transport {
-            Transport::Stdio => {
-                json!({ "command": server.command, "args": server.args, "env": literal(&server.env, &mut env) })
-            }
-            _ => json!({ "url": server.url, "headers": literal(&server.headers, &mut env) }),
-        });
-        let mut args = match brief.role {
-            // This toolset is empty; naming none would give the default tools.
-            Role::Grader(_) => words("chat -Q --ignore-rules -t context_engine"),
-            _ => words(&format!(
-                "chat -Q --yolo -t terminal,file,skills{}",
-                servers.keys().map(|name| format!(",{name}")).collect::<String>()
-            )),
-        };
-        args.extend(brief.model_args("--model"));
-        let settings = brief.settings(json!({
-            "memory": { "memory_enabled": false, "user_profile_enabled": false, "nudge_interval": 0 },
-            "skills": { "creation_nudge_interval": 0 },
-            "curator": { "enabled": false },
-            "security": { "tirith_enabled": false, "allow_lazy_installs": false },
-            "auxiliary": { "title_generation": { "enabled": false } },
-            // Otherwise Hermes adds turns of its own after an edit, and their reply replaces the answer.
-            "agent": { "verify_on_stop": false },
-            "display": { "inline_diffs": false },
-            "tools": { "tool_search": { "enabled": "off" } },
-            "mcp_discovery_timeout": 30,
-            "mcp_servers": servers,
-        }));
-        // JSON is YAML.
-        workspace.write_private(".hermes/config.yaml", settings.to_string())?;
-        workspace.write_private(".hermes/.no-bundled-skills", "")?;
-        let python = host::interpreter(brief.program).filter(|path| path.to_string_lossy().contains("python"));
-        let unchecked = brief.servers.keys().cloned().collect();
-        Ok(Opened { env, dialogue: Box::new(Chat { args, python, home, unchecked, ..Chat::default() }) })
-    }
-
-    fn listed(&self, request: &str, skills: &[Skill]) -> Vec<Listed> {
-        listing::bulleted(request, "<available_skills>", skills)
-    }
-}
-
 #[derive(Default)]
-struct Chat {
-    args: Vec<String>,
-    python: Option<PathBuf>,
-    home: PathBuf,
+pub struct Chat {
+    pub args: Vec<String>,
+    pub python: Option<PathBuf>,
+    pub home: PathBuf,
     /// MCP servers not yet seen to start. In a turn, one that fails gives no sign.
-    unchecked: Vec<String>,
-    session: Option<String>,
-    wants_export: bool,
+    pub unchecked: Vec<String>,
+    pub session: Option<String>,
+    pub wants_export: bool,
     /// The export's messages and totals run over the whole conversation.
-    last_message: u64,
-    spent: Spend,
-    dumps_read: BTreeSet<PathBuf>,
+    pub last_message: u64,
+    pub spent: Spend,
+    pub dumps_read: BTreeSet<PathBuf>,
 }
 
 impl Chat {

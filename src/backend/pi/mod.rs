@@ -1,22 +1,23 @@
 //! pi.
 
+mod stream;
+
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::fault::status_in;
 use super::listing::{self, Listed};
 use super::login::{PROVIDERS, SCRIPTED_KEY, config, pick, take_servers};
-use super::{Action, Backend, Brief, Cause, Dialogue, Facts, Fault, Fields, GRADER_PROMPT, Heard, Login};
-use super::{Opened, OwnSetup, Reply, Request, Role, json_lines, literal, variables, words};
+use super::{Action, Backend, Brief, Facts, Fields, GRADER_PROMPT, Login};
+use super::{Opened, OwnSetup, Role, json_lines, literal, variables, words};
 use crate::error::Result;
 use crate::host;
 use crate::mcp::Transport;
-use crate::process::{Output, Signal};
+use crate::process::Signal;
 use crate::skill::Skill;
-use crate::spend::{Spend, Tokens};
-use crate::transcript::{Planted, Step, ToolKind};
+use crate::transcript::Planted;
 use crate::workspace::Workspace;
+use stream::Stream;
 
 pub struct Pi;
 
@@ -168,108 +169,4 @@ fn planted(history: &[Planted], workspace: &Workspace) -> String {
     let header =
         json!({ "type": "session", "version": 3, "id": PLANTED_SESSION, "timestamp": now, "cwd": workspace.work });
     json_lines([header].into_iter().chain(entries))
-}
-
-struct Stream {
-    args: Vec<String>,
-    session: Option<String>,
-    /// MCP servers not yet seen to start. In a turn, one that fails gives no sign.
-    unchecked: Vec<String>,
-}
-
-fn spend(usage: &Value) -> Spend {
-    if !usage.is_object() {
-        return Spend::default();
-    }
-    let [input, output, read, written] = ["input", "output", "cacheRead", "cacheWrite"].map(|key| usage[key].count());
-    // A model with no listed prices comes out at 0, which is not free.
-    Spend::new(Tokens::new(input, output, read, written), usage["cost"]["total"].as_f64().filter(|cost| *cost > 0.0))
-}
-
-/// pi exits 0 whatever the provider says, so the last assistant message decides.
-fn assistant(message: &Value, reply: &mut Reply) {
-    let spent = spend(&message["usage"]);
-    reply.spend += spent;
-    reply.model = message["model"].owned();
-    reply.said(&message["content"].prose());
-    let error = message["errorMessage"].text();
-    reply.fault = (message["stopReason"] == "error").then(|| Fault::refusal(status_in(error), error));
-    reply.retrying.clone_from(&reply.fault);
-    reply.complete = matches!(message["stopReason"].text(), "stop" | "length");
-    reply.context_tokens = spent.usage.and_then(Tokens::prompt);
-}
-
-impl Dialogue for Stream {
-    fn before(&mut self) -> Option<Vec<String>> {
-        (!self.unchecked.is_empty()).then(|| words("mcp list --json"))
-    }
-
-    fn errand_done(&mut self, output: &Output, reply: &mut Reply) {
-        let listing: Value = serde_json::from_str(&output.stdout).unwrap_or_default();
-        for name in std::mem::take(&mut self.unchecked) {
-            let server = listing["servers"].items().iter().find(|server| server["name"] == *name);
-            if server.is_none_or(|server| server["state"] != "connected") {
-                let why = server.and_then(|server| server["error"].owned()).unwrap_or_else(|| output.merged());
-                reply.fault = Some(Fault::dead_server(&name, &why));
-            }
-        }
-    }
-
-    fn say(&mut self, prompt: &str) -> Result<Request, Fault> {
-        Ok(Request { args: self.args.clone(), input: prompt.to_owned(), ..Request::default() })
-    }
-
-    fn hear(&mut self, event: &Value, reply: &mut Reply) -> Heard {
-        let (message, id) = (&event["message"], event["toolCallId"].text());
-        match (event["type"].text(), message["role"].text()) {
-            ("session", _) => {
-                let opened = event["id"].text();
-                if self.session.get_or_insert_with(|| opened.to_owned()) != opened {
-                    reply.fault = Some(Fault::new(Cause::Broken, "pi started a new session instead of resuming"));
-                    return Heard::Abort;
-                }
-            }
-            ("message_end", "assistant") => assistant(message, reply),
-            ("message_end", "toolResult") => reply.spend += spend(&message["usage"]),
-            ("message_end", "user") => {
-                let text = message["content"].prose();
-                let name = text.strip_prefix("<skill name=\"").and_then(|rest| rest.split_once('"'));
-                reply.steps.extend(name.map(|(name, _)| Step::Injected(name.to_owned())));
-            }
-            ("tool_execution_start", _) => {
-                let name = event["toolName"].text();
-                let kind = match name {
-                    "bash" => ToolKind::Shell,
-                    "read" | "grep" | "find" | "ls" => ToolKind::Read,
-                    "write" => ToolKind::Write,
-                    "edit" => ToolKind::Edit,
-                    _ => ToolKind::Other,
-                };
-                reply.steps.push(Step::call(id, name, kind, event["args"].clone()));
-            }
-            ("tool_execution_end", _) => {
-                reply.steps.push(Step::returned(id, event["result"]["content"].prose(), event["isError"] == true))
-            }
-            ("compaction_end", _) => reply.spend += spend(&event["result"]["usage"]),
-            ("auto_retry_start", _)
-                if reply.retrying.as_ref().is_some_and(|fault| fault.cause == Cause::Throttled(None)) =>
-            {
-                return Heard::Throttled(std::time::Duration::from_millis(event["delayMs"].count()));
-            }
-            _ => {}
-        }
-        Heard::More
-    }
-
-    fn conclude(&mut self, output: &Output, reply: &mut Reply) {
-        if reply.complete || reply.fault.is_some() {
-            return;
-        }
-        let said = output.stderr.to_lowercase();
-        if said.contains("no api key") || said.contains("no models available") {
-            reply.fault = Some(Fault::new(Cause::LoggedOut, output.stderr.trim()));
-        } else if said.contains("model") && said.contains("not found") && !output.succeeded() {
-            reply.fault = Some(Fault::new(Cause::UnknownModel, output.stderr.trim()));
-        }
-    }
 }

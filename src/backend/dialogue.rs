@@ -1,0 +1,85 @@
+//! A conversation with a CLI, turn by turn.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::Fault;
+use crate::process::Output;
+use crate::spend::Spend;
+use crate::transcript::Step;
+
+/// How to put a prompt to the CLI.
+#[derive(Default)]
+pub struct Request {
+    /// To run in place of the CLI.
+    pub program: Option<PathBuf>,
+    pub args: Vec<String>,
+    pub input: String,
+    /// Whether the process is to stay for the next turn, which then needs only `input`.
+    pub stays: bool,
+}
+
+/// What one line of the CLI's output means for the turn.
+#[derive(Debug, PartialEq)]
+pub enum Heard {
+    More,
+    /// The CLI is waiting this long because the provider is throttling.
+    Throttled(Duration),
+    /// A CLI that stays has finished the turn.
+    TurnOver,
+    /// The reply has a fault that makes going on a waste.
+    Abort,
+}
+
+/// A conversation with one CLI, as a state machine with no I/O beyond its own files.
+pub trait Dialogue: Send {
+    /// The arguments of the next command to run before the turn, until there is none.
+    fn before(&mut self) -> Option<Vec<String>> {
+        None
+    }
+
+    fn say(&mut self, prompt: &str) -> Result<Request, Fault>;
+
+    /// Takes one JSON line of the CLI's output.
+    fn hear(&mut self, event: &Value, reply: &mut Reply) -> Heard;
+
+    /// Called once the turn is over. `output.stdout` has the lines that were not JSON.
+    fn conclude(&mut self, _output: &Output, _reply: &mut Reply) {}
+
+    /// The arguments of the next command to run after the turn, until there is none.
+    fn after(&mut self) -> Option<Vec<String>> {
+        None
+    }
+
+    /// Takes the output of the command that [`Self::before`] or [`Self::after`] asked for.
+    fn errand_done(&mut self, _output: &Output, _reply: &mut Reply) {}
+}
+
+/// One turn's result.
+#[derive(Debug, Default)]
+pub struct Reply {
+    pub steps: Vec<Step>,
+    pub answer: String,
+    /// This turn's alone.
+    pub spend: Spend,
+    pub model: Option<String>,
+    /// The size of the turn's last request.
+    pub context_tokens: Option<u64>,
+    /// Whether the CLI marked the turn as complete.
+    pub complete: bool,
+    pub fault: Option<Fault>,
+    /// The provider error that the CLI is retrying, which explains a timeout.
+    pub retrying: Option<Fault>,
+    pub warnings: Vec<String>,
+}
+
+impl Reply {
+    pub(super) fn said(&mut self, text: &str) {
+        if !text.trim().is_empty() {
+            text.clone_into(&mut self.answer);
+            self.steps.push(Step::Assistant(text.to_owned()));
+        }
+    }
+}

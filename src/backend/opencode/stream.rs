@@ -1,0 +1,112 @@
+//! OpenCode's JSON events, and the exported sessions of its subagents.
+
+use serde_json::Value;
+
+use crate::backend::{Cause, Dialogue, Fault, Fields, Heard, Reply, Request, words};
+use crate::process::Output;
+use crate::spend::{Spend, Tokens};
+use crate::transcript::{Step, ToolKind};
+
+pub struct Stream {
+    pub args: Vec<String>,
+    pub model: String,
+    pub session: Option<String>,
+    /// MCP servers not yet seen to start. In a turn, one that fails gives no sign.
+    pub unchecked: Vec<String>,
+    /// Sessions of subagents, whose calls and tokens are not in the stream.
+    pub subagents: Vec<String>,
+}
+
+fn spend(step: &Value) -> Spend {
+    let tokens = &step["tokens"];
+    let output = tokens["output"].count().saturating_add(tokens["reasoning"].count());
+    let tokens =
+        Tokens::new(tokens["input"].count(), output, tokens["cache"]["read"].count(), tokens["cache"]["write"].count());
+    // A model with no listed prices comes out at 0, which is not free.
+    Spend::new(tokens, step["cost"].as_f64().filter(|cost| *cost > 0.0))
+}
+
+impl Stream {
+    fn tool(&mut self, part: &Value, reply: &mut Reply) {
+        let (id, name, state) = (part["callID"].text(), part["tool"].text(), &part["state"]);
+        let kind = match name {
+            "bash" => ToolKind::Shell,
+            "read" | "grep" | "glob" | "list" => ToolKind::Read,
+            "write" | "apply_patch" => ToolKind::Write,
+            "edit" => ToolKind::Edit,
+            "skill" => ToolKind::Skill,
+            "task" | "todowrite" => ToolKind::Note,
+            _ => ToolKind::Other,
+        };
+        let failed = state["status"] != "completed" || state["metadata"]["exit"].as_i64().is_some_and(|code| code != 0);
+        reply.steps.push(Step::call(id, name, kind, state["input"].clone()));
+        reply.steps.push(Step::returned(id, state["error"].owned().unwrap_or_else(|| state["output"].prose()), failed));
+        self.subagents.extend(state["metadata"]["sessionId"].owned().filter(|_| name == "task"));
+    }
+}
+
+impl Dialogue for Stream {
+    fn before(&mut self) -> Option<Vec<String>> {
+        (!self.unchecked.is_empty()).then(|| words("mcp list"))
+    }
+
+    fn say(&mut self, prompt: &str) -> Result<Request, Fault> {
+        let mut args = self.args.clone();
+        args.extend(self.session.iter().map(|session| format!("--session={session}")));
+        Ok(Request { args, input: prompt.to_owned(), ..Request::default() })
+    }
+
+    fn hear(&mut self, event: &Value, reply: &mut Reply) -> Heard {
+        self.session = self.session.take().or(event["sessionID"].owned());
+        let part = &event["part"];
+        match event["type"].text() {
+            "text" => reply.said(part["text"].text()),
+            "tool_use" => self.tool(part, reply),
+            "step_finish" => {
+                let spent = spend(part);
+                reply.spend += spent;
+                reply.context_tokens = spent.usage.and_then(Tokens::prompt);
+                reply.model = Some(self.model.clone());
+                reply.complete = part["reason"] != "tool-calls";
+            }
+            "error" => {
+                let (name, data) = (event["error"]["name"].text(), &event["error"]["data"]);
+                let said = format!("{} {}", data["message"].text(), data["responseBody"].text());
+                reply.fault = Some(match name {
+                    "ProviderAuthError" => Fault::new(Cause::LoggedOut, said),
+                    _ => Fault::refusal(data["statusCode"].as_u64(), &said),
+                });
+            }
+            _ => {}
+        }
+        Heard::More
+    }
+
+    fn conclude(&mut self, output: &Output, reply: &mut Reply) {
+        if !reply.complete && output.stderr.contains("ProviderModelNotFoundError") {
+            let detail = format!("opencode has no model `{}`, or no key for its provider", self.model);
+            reply.fault = Some(Fault::new(Cause::UnknownModel, detail));
+        }
+    }
+
+    fn after(&mut self) -> Option<Vec<String>> {
+        Some(vec!["export".into(), self.subagents.pop()?])
+    }
+
+    fn errand_done(&mut self, output: &Output, reply: &mut Reply) {
+        if !self.unchecked.is_empty() {
+            let listing = anstream::adapter::strip_str(&output.merged()).to_string();
+            let mut servers = std::mem::take(&mut self.unchecked).into_iter();
+            let dead = servers.find(|name| !listing.contains(&format!(" {name} connected")));
+            reply.fault = dead.map(|name| Fault::dead_server(&name, &listing));
+            return;
+        }
+        let Ok(export) = serde_json::from_str::<Value>(&output.stdout) else {
+            reply.fault = Some(Fault::new(Cause::Broken, "opencode could not export a subagent's session"));
+            return;
+        };
+        reply.spend += spend(&export["info"]);
+        let parts = export["messages"].items().iter().flat_map(|message| message["parts"].items());
+        parts.filter(|part| part["type"] == "tool").for_each(|part| self.tool(part, reply));
+    }
+}
