@@ -14,7 +14,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
-use crate::backend::{Engine, Facts, Login};
+use crate::backend::{self, Engine, Facts, Login};
 use crate::error::{Blamed, Error, Result};
 use crate::events::Events;
 use crate::process::{Command, Output};
@@ -67,7 +67,7 @@ pub struct Agent {
 
 impl Lab {
     pub fn new(stage: Option<Stage>, keep_workspaces: bool, events: Events, stop: CancellationToken) -> Result<Self> {
-        let workspaces = Workspaces::new(keep_workspaces)?;
+        let workspaces = Workspaces::new(&backend::inherited_names(), keep_workspaces)?;
         if let Some(found) = &workspaces.avoided {
             let (found, used) = (found.display(), workspaces.path().display());
             events.note(format!("working in {used}, since agents in the usual temp folder would find {found}"));
@@ -124,7 +124,8 @@ impl Lab {
     pub async fn confine(&mut self, agent: &Agent, kit: &Kit, mut hidden: Vec<PathBuf>) -> Result<()> {
         let parent = self.workspaces.path().parent().map(PathBuf::from);
         hidden.extend([host::home(), host::cache()].into_iter().chain(parent));
-        let commands = kit.servers.values().map(|server| server.command.as_str()).chain(["rg"]);
+        let commands =
+            kit.servers.values().map(|server| server.command.as_str()).chain(agent.facts().helpers.iter().copied());
         let mut programs: Vec<_> = commands.filter_map(|name| which::which(name).ok()).collect();
         programs.push(agent.program.clone());
         // A server's script, and a login's CA bundle or credentials file.

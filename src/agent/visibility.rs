@@ -136,7 +136,7 @@ pub async fn check(lab: &Lab, agent: &Agent, kit: &Kit) -> Result<()> {
         }
     };
     for (seen, skill) in visibility.skills.iter().zip(&kit.skills) {
-        if !seen.listed && !skill.is_for_users_only() {
+        if !seen.listed && !skill.is_for_users_only() && !agent.engine.backend.is_told_to_hide(skill) {
             return Err(Error::environment(format!("{name} did not pick up the skill `{}`", seen.name))
                 .hint("`caliper validate` names the likely cause, and `caliper doctor` shows what each agent lists"));
         }

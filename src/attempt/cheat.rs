@@ -11,9 +11,6 @@ use crate::transcript::{self, Call, Step, ToolKind};
 /// Starts the evidence for a read of an ablated skill, which `--sandbox` would have prevented.
 pub const ABLATED_READ: &str = "read the ablated skill";
 
-const PATH_KEYS: [&str; 9] =
-    ["path", "paths", "file", "file_path", "filePath", "filename", "notebook_path", "command", "cmd"];
-
 #[derive(Default)]
 pub struct Forbidden {
     pub patterns: Vec<Pattern>,
@@ -21,6 +18,12 @@ pub struct Forbidden {
     pub paths: Vec<String>,
     /// Each with the absolute paths of its files.
     pub ablated: Vec<(Candidate, Vec<String>)>,
+}
+
+/// Whether the name of a tool's parameter says that it holds a path or a command line.
+fn names_a_path(key: &str) -> bool {
+    let key = key.to_lowercase();
+    ["path", "paths", "file", "filename", "command", "cmd"].iter().any(|ending| key.ends_with(ending))
 }
 
 /// The texts in a call that could name a file for it to read.
@@ -44,11 +47,11 @@ fn references(call: &Call) -> Vec<String> {
             found
         }
         ToolKind::Read | ToolKind::Other => strings
-            .filter(|(key, text)| PATH_KEYS.contains(key) || text.contains(['/', '.']))
+            .filter(|(key, text)| names_a_path(key) || text.contains(['/', '.']))
             .map(|(_, text)| text.to_owned())
             .collect(),
         // An edit shows the lines around it.
-        ToolKind::Edit => strings.filter(|(key, _)| PATH_KEYS.contains(key)).map(|(_, text)| text.to_owned()).collect(),
+        ToolKind::Edit => strings.filter(|(key, _)| names_a_path(key)).map(|(_, text)| text.to_owned()).collect(),
         ToolKind::Write | ToolKind::Skill | ToolKind::Note => Vec::new(),
     }
 }

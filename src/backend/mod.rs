@@ -33,6 +33,11 @@ pub use login::Login;
 pub static ALL: [&dyn Backend; 6] =
     [&claude::Claude, &codex::Codex, &pi::Pi, &hermes::Hermes, &opencode::OpenCode, &gemini::Gemini];
 
+/// What any of the agents would pick up from a folder above its workdir.
+pub fn inherited_names() -> Vec<&'static str> {
+    ALL.iter().flat_map(|backend| backend.facts().inherits).copied().collect()
+}
+
 /// All that a judge or a planner is told apart from its prompt.
 const GRADER_PROMPT: &str = "You assess the work of AI agents. Reply with exactly the JSON that is asked for.";
 
@@ -49,6 +54,10 @@ pub struct Facts {
     pub skills_root: &'static str,
     /// The file in the workdir from which it takes a project's rules.
     pub rules_file: &'static str,
+    /// The files and folders that it looks for in every folder above the one it works in.
+    pub inherits: &'static [&'static str],
+    /// Other programs that it needs on PATH.
+    pub helpers: &'static [&'static str],
     /// What goes in front of a skill's name for a user to invoke it.
     pub invoke_prefix: Option<&'static str>,
     /// The message that makes it compact its context.
@@ -92,6 +101,11 @@ pub trait Backend: Sync {
 
     /// The skills that the text of a first request offers to the model.
     fn listed(&self, request: &str, skills: &[Skill]) -> Vec<Listed>;
+
+    /// Whether the skill's author asks this agent, in the agent's own way, not to offer it to the model.
+    fn is_told_to_hide(&self, _skill: &Skill) -> bool {
+        false
+    }
 
     /// What its known rules will do to the listing of `skills`, for a CLI that announces skills.
     fn listing_doubts(&self, _skills: &[Skill], _login: &Login) -> Vec<String> {

@@ -18,7 +18,7 @@ fn recorded(backend: &dyn Backend) -> Vec<Value> {
 
 /// The reply of a CLI that prints `events` and exits with `code`.
 fn replay(backend: &dyn Backend, events: &[Value], code: i32) -> Reply {
-    let workspaces = Workspaces::new(false).unwrap();
+    let workspaces = Workspaces::new(&inherited_names(), false).unwrap();
     let login = Login::scripted(Some("scripted/scripted"), Vec::new(), json!({}));
     let (program, servers) = (Path::new("absent"), &Servers::new());
     let brief = Brief { role: Role::Task, program, login: &login, skills: &[], servers, history: &[], own: None };

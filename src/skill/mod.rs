@@ -116,10 +116,7 @@ impl Skill {
 
     /// Whether its author asks agents not to offer it to the model.
     pub fn is_for_users_only(&self) -> bool {
-        let policy = self.files.files.get(Path::new("agents/openai.yaml"));
         self.front.flag("disable-model-invocation") == Some(true)
-            || policy
-                .is_some_and(|file| String::from_utf8_lossy(&file.bytes).contains("allow_implicit_invocation: false"))
     }
 
     /// Teaches `redactor` the credentials in the skill's private files.

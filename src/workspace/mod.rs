@@ -19,25 +19,6 @@ use sandbox::Sandbox;
 /// What every agent keeps of the user's environment, apart from its login.
 const BASICS: &[&str] = &["LANG", "LC_*", "TZ", "TERM", "USER", "LOGNAME", "SHELL"];
 
-/// Agents look for these in every folder above the one they work in.
-const INHERITED_FROM_ABOVE: &[&str] = &[
-    ".git",
-    ".claude",
-    ".agents",
-    ".codex",
-    ".opencode",
-    ".pi",
-    ".gemini",
-    ".mcp.json",
-    ".hermes.md",
-    "opencode.json",
-    "opencode.jsonc",
-    "CLAUDE.md",
-    "CLAUDE.local.md",
-    "AGENTS.md",
-    "GEMINI.md",
-];
-
 /// The folder that holds all the workspaces of one run.
 pub struct Workspaces {
     scratch: Scratch,
@@ -49,11 +30,13 @@ pub struct Workspaces {
 }
 
 impl Workspaces {
-    /// Uses the first temp folder that has no skills, rules or repository in or above it. That one
-    /// rule closes the set for every agent, and leaves the task's own rules files in force.
-    pub fn new(keep: bool) -> Result<Self> {
+    /// Uses the first temp folder that has no repository, and none of the `inherited` names, in or
+    /// above it. That one rule closes the set for every agent, and leaves the task's own rules
+    /// files in force.
+    pub fn new(inherited: &[&str], keep: bool) -> Result<Self> {
+        let names = [&[".git"], inherited].concat();
         let inherited = |folder: &Path| {
-            let above = folder.ancestors().flat_map(|above| INHERITED_FROM_ABOVE.iter().map(|name| above.join(name)));
+            let above = folder.ancestors().flat_map(|above| names.iter().map(|name| above.join(name)));
             above.into_iter().find(|path| path.exists())
         };
         let usual = host::real(&std::env::temp_dir());
@@ -139,7 +122,7 @@ impl Workspace {
         Ok(shown)
     }
 
-    /// Gives the agent's PATH back to a login shell, such as Hermes's, in which `/etc/profile` replaces it.
+    /// Gives the agent's PATH back to a login shell, in which `/etc/profile` replaces it.
     pub fn write_profile(&self, extra_path: &[PathBuf]) -> Result<()> {
         let profile = format!("export PATH={}\n", text::shell_word(&agent_path(extra_path).to_string_lossy()));
         fs::write(self.home.join(".profile"), profile).cannot("write the agent's .profile")

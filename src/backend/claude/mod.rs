@@ -31,6 +31,8 @@ const FACTS: Facts = Facts {
     tested_version: "2.1.358",
     skills_root: ".claude/skills",
     rules_file: "CLAUDE.md",
+    inherits: &[".claude", ".mcp.json", "CLAUDE.md", "CLAUDE.local.md", "AGENTS.md"],
+    helpers: &[],
     invoke_prefix: Some("/"),
     compact: Some("/compact"),
     decay_model: Some("sonnet"),

@@ -32,6 +32,8 @@ const FACTS: Facts = Facts {
     tested_version: "0.177.3",
     skills_root: ".codex/skills",
     rules_file: "AGENTS.md",
+    inherits: &[".codex", ".agents", "AGENTS.md"],
+    helpers: &[],
     invoke_prefix: Some("$"),
     compact: None,
     decay_model: None,
@@ -165,6 +167,11 @@ impl Backend for Codex {
             env: variables([("CODEX_HOME", &home.to_string_lossy())]),
             dialogue: Box::new(stream::Stream::new(args, home.join("sessions"), thread)),
         })
+    }
+
+    fn is_told_to_hide(&self, skill: &Skill) -> bool {
+        let policy = skill.files.files.get(std::path::Path::new("agents/openai.yaml"));
+        policy.is_some_and(|file| String::from_utf8_lossy(&file.bytes).contains("allow_implicit_invocation: false"))
     }
 
     fn listed(&self, request: &str, skills: &[Skill]) -> Vec<Listed> {

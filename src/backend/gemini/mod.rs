@@ -30,6 +30,8 @@ const FACTS: Facts = Facts {
     tested_version: "0.72.0",
     skills_root: ".gemini/skills",
     rules_file: "GEMINI.md",
+    inherits: &[".gemini", "GEMINI.md"],
+    helpers: &[],
     invoke_prefix: None,
     compact: None,
     decay_model: None,

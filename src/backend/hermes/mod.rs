@@ -30,6 +30,8 @@ const FACTS: Facts = Facts {
     tested_version: "0.19.0",
     skills_root: ".hermes/skills",
     rules_file: "AGENTS.md",
+    inherits: &[".hermes.md"],
+    helpers: &[],
     invoke_prefix: None,
     compact: None,
     decay_model: None,

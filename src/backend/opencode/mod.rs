@@ -30,6 +30,8 @@ const FACTS: Facts = Facts {
     tested_version: "1.19.5",
     skills_root: ".config/opencode/skills",
     rules_file: "AGENTS.md",
+    inherits: &[".opencode", "opencode.json", "opencode.jsonc", "AGENTS.md", "CLAUDE.md"],
+    helpers: &["rg"],
     invoke_prefix: None,
     compact: None,
     decay_model: None,

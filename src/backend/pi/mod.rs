@@ -31,6 +31,8 @@ const FACTS: Facts = Facts {
     tested_version: "1.10.0",
     skills_root: ".pi/agent/skills",
     rules_file: "AGENTS.md",
+    inherits: &[".pi", ".agents", "AGENTS.md", "CLAUDE.md"],
+    helpers: &[],
     invoke_prefix: Some("/skill:"),
     compact: None,
     decay_model: None,
