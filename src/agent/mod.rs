@@ -1,20 +1,23 @@
 //! An installed agent CLI, ready to be talked to. `run`, `decay`, `doctor` and the judge all reach
 //! a model through this module.
 
+mod breaker;
 mod customizations;
 mod grader;
+mod inquiry;
+mod install;
 mod pace;
 mod session;
 pub mod visibility;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
-use crate::backend::{self, Engine, Facts, Login};
+use crate::backend::{self, Engine, Facts, Login, Policy, Role};
 use crate::error::{Blamed, Error, Result};
 use crate::events::Events;
 use crate::process::{Command, Output};
@@ -24,8 +27,10 @@ use crate::skill::Skill;
 use crate::workspace::Workspaces;
 use crate::workspace::sandbox::Sandbox;
 use crate::{host, mcp, text};
+use breaker::Breaker;
 pub use customizations::Customizations;
 pub use grader::Graded;
+use inquiry::Inquiry;
 pub use pace::{MOST_RETRIES, Pace};
 pub use session::{Limits, Session, Turn};
 
@@ -63,6 +68,8 @@ pub struct Agent {
     /// As the CLI prints it.
     pub version: String,
     pub login: Login,
+    policy: Policy,
+    breaker: Arc<Breaker>,
 }
 
 impl Lab {
@@ -97,7 +104,7 @@ impl Lab {
         };
         let subject = self.admit(subject, horizon).await?;
         let judge = match judge {
-            Some(judge) if judge.engine == subject.engine => Some(subject.clone()),
+            Some(judge) if judge.engine == subject.engine => Some(Agent { breaker: Arc::default(), ..subject.clone() }),
             Some(judge) => Some(self.admit(judge, horizon).await?),
             None => None,
         };
@@ -105,8 +112,12 @@ impl Lab {
     }
 
     async fn admit(&mut self, mut agent: Agent, horizon: Option<Duration>) -> Result<Agent> {
+        agent.breaker = Arc::default();
         agent.login = match self.stage {
-            Some(_) => agent.engine.backend.scripted_login(agent.engine.model.as_deref(), "http://127.0.0.1"),
+            Some(_) => {
+                agent.check_rehearsable()?;
+                agent.engine.backend.scripted_login(agent.engine.model.as_deref(), "http://127.0.0.1")
+            }
             None => match agent.log_in(self, horizon.unwrap_or_default()).await {
                 Err(error) if horizon.is_none() => {
                     self.events.warn(error.message);
@@ -172,14 +183,48 @@ impl Agent {
     /// The installed CLI, with no login yet.
     pub async fn find(engine: &Engine, lab: &Lab) -> Result<Self> {
         let program = Self::locate(engine.backend.facts())?;
-        let agent = Self { engine: engine.clone(), program, version: String::new(), login: Login::default() };
+        let mut agent = Self {
+            engine: engine.clone(),
+            program,
+            version: String::new(),
+            login: Login::default(),
+            policy: Policy::default(),
+            breaker: Arc::default(),
+        };
         let output = agent.errand(&lab.workspaces.for_errand()?, &["--version"]).await?;
         if !output.succeeded() {
             let (program, said) = (agent.program.display(), text::excerpt(&output.merged(), 300));
             return Err(Error::environment(format!("`{program} --version` {}: {said}", output.ending))
                 .hint(agent.facts().install));
         }
-        Ok(Self { version: text::excerpt(output.stdout.trim().lines().next().unwrap_or_default(), 80), ..agent })
+        agent.version = text::excerpt(output.stdout.trim().lines().next().unwrap_or_default(), 80);
+        if agent.facts().is_managed() {
+            // Nothing listens at this address, since the CLI is only asked about its settings.
+            let (backend, url) = (engine.backend, "http://127.0.0.1:9/scripted");
+            let login = backend.scripted_login(None, url);
+            agent.policy = agent.consult_with(&login, lab, move |cli| backend.policy(cli, url)).await?;
+        }
+        Ok(agent)
+    }
+
+    /// Gives `work` the CLI as an attempt with `login` would have it.
+    async fn consult_with<T: Send + 'static>(
+        &self,
+        login: &Login,
+        lab: &Lab,
+        work: impl FnOnce(&dyn backend::Cli) -> T + Send + 'static,
+    ) -> Result<T> {
+        let mut workspace = lab.workspaces.for_errand()?;
+        let (command, _) = install::install(self, login, &Kit::default(), Role::Task, &[], &mut workspace)?;
+        Ok(Inquiry::new(&self.program, command).consult(&lab.stop, work).await)
+    }
+
+    /// Refuses to start the CLI against the scripted model where that could reach a real one.
+    fn check_rehearsable(&self) -> Result<()> {
+        let Some(why) = &self.policy.forces_provider else { return Ok(()) };
+        let name = self.engine.name();
+        Err(Error::environment(format!("{name} cannot use the scripted model here: its managed settings {why}"))
+            .hint("no prompt was sent. Use another backend, or a machine or container without those settings"))
     }
 
     /// The user's login, if it will last for `horizon`.
@@ -220,4 +265,13 @@ async fn read_keychain(service: &str) -> Option<String> {
     let command = Command::new(which::which("security").ok()?, "/".as_ref()).envs(std::env::vars_os());
     let output = command.args(["find-generic-password", "-s", service, "-w"]).output("", ERRAND_TIME).await.ok()?;
     output.succeeded().then_some(output.stdout)
+}
+
+/// `command`, which has no arguments yet, with `program` in place of the CLI if there is one.
+fn with_program(command: &Command, program: Option<&Path>) -> Command {
+    let mut command = command.clone();
+    if let (Some(program), Some(last)) = (program, command.argv.last_mut()) {
+        *last = program.into();
+    }
+    command
 }

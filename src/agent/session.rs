@@ -7,9 +7,10 @@ use fancy_regex::{Captures, Regex};
 use serde_json::Value;
 use tokio::time::{Instant, sleep_until};
 
+use super::install::install;
 use super::{Agent, ERRAND_TIME, Kit, Lab};
-use crate::backend::{Brief, Cause, Dialogue, Fault, Heard, Opened, Reply, Request, Role};
-use crate::error::{Blamed, Result};
+use crate::backend::{Cause, Dialogue, Fault, Heard, Reply, Role};
+use crate::error::Result;
 use crate::limits::{MIB, TURN_OUTPUT_BYTES};
 use crate::process::{Command, Ending, Event, Exit, Output, Process};
 use crate::rehearsal::{Cue, Scene};
@@ -95,22 +96,7 @@ impl<'a> Session<'a> {
         let scripted = scene.as_ref().map(|scene| backend.scripted_login(agent.engine.model.as_deref(), &scene.url));
         let login = scripted.as_ref().unwrap_or(&agent.login);
 
-        if let Some(customizations) = &kit.customizations {
-            customizations.files.write_to(&workspace.home).cannot("copy your customizations")?;
-        }
-        for skill in &kit.skills {
-            let folder = workspace.home.join(agent.facts().skills_root).join(&**skill.name());
-            skill.files.write_to(&folder).cannot(format_args!("install the skill `{}`", skill.name()))?;
-        }
-        workspace.write_profile(&kit.extra_path)?;
-        for (name, contents) in &login.files {
-            workspace.write_private(name, contents)?;
-        }
-        let own = kit.customizations.as_ref().map(|customizations| &customizations.setup);
-        let brief =
-            Brief { role, program: &agent.program, login, skills: &kit.skills, servers: &kit.servers, history, own };
-        let Opened { env, dialogue } = backend.open(&brief, workspace)?;
-        let command = workspace.agent_command(&agent.program, &kit.extra_path).envs(login.env.clone()).envs(env);
+        let (command, dialogue) = install(agent, login, kit, role, history, workspace)?;
         Ok(Self { lab, agent, command, dialogue, scene, live: None, stays: false, exited: Vec::new() })
     }
 
@@ -125,23 +111,9 @@ impl<'a> Session<'a> {
     /// The same with its steps and answer as they were, for checks that redaction could sway.
     pub async fn raw_turn(&mut self, prompt: &str, cue: &Cue, limits: Limits) -> Turn {
         let mut turn = Turn { reply: Reply::default(), seconds: 0.0, was_cut: false };
-        if let Some(scene) = &self.scene {
-            scene.expect(prompt, cue);
-        }
-        while turn.reply.fault.is_none()
-            && let Some(args) = self.dialogue.before()
-        {
-            self.errand(args, &mut turn.reply).await;
-        }
-        self.lab.pace.wait(&self.lab.stop).await;
-        if self.lab.stop.is_cancelled() {
-            turn.reply.fault = Some(Fault::new(Cause::Cancelled, "interrupted"));
-        } else if turn.reply.fault.is_none()
-            && let Err(fault) = self.converse(prompt, limits, &mut turn).await
-        {
+        if let Err(fault) = self.take_turn(prompt, cue, limits, &mut turn).await {
             turn.reply.fault = Some(fault);
         }
-
         let (reply, redactor) = (&mut turn.reply, &self.lab.redactor);
         if let Some(fault) = &mut reply.fault {
             fault.detail = text::abridge(&redactor.cleaned(&fault.detail), 1500).into_owned();
@@ -150,13 +122,66 @@ impl<'a> Session<'a> {
         turn
     }
 
+    async fn take_turn(&mut self, prompt: &str, cue: &Cue, limits: Limits, turn: &mut Turn) -> Result<(), Fault> {
+        let (lab, breaker) = (self.lab, &self.agent.breaker);
+        while turn.reply.fault.is_none()
+            && let Some(args) = self.dialogue.before()
+        {
+            self.errand(args, &mut turn.reply).await;
+        }
+        turn.reply.fault.take().map_or(Ok(()), Err)?;
+        lab.pace.wait(&lab.stop).await;
+        let admitted = lab.stop.run_until_cancelled(breaker.admit(self.scene.is_some())).await;
+        let _admitted = admitted.unwrap_or_else(|| Err(Fault::new(Cause::Cancelled, "interrupted")))?;
+        match self.scene.clone() {
+            Some(scene) => self.rehearse(&scene, prompt, cue, limits, turn).await,
+            None => self.converse(prompt, limits, turn).await,
+        }
+    }
+
+    /// A turn with the scripted model. If that never hears of it, someone else may have.
+    async fn rehearse(
+        &mut self,
+        scene: &Scene,
+        prompt: &str,
+        cue: &Cue,
+        limits: Limits,
+        turn: &mut Turn,
+    ) -> Result<(), Fault> {
+        let agent = self.agent;
+        scene.expect(prompt, cue);
+        let listen = async {
+            scene.until_heard().await;
+            agent.breaker.note_heard();
+            std::future::pending().await
+        };
+        tokio::select! {
+            ended = self.converse(prompt, limits, turn) => ended?,
+            () = listen => {}
+        }
+        let cause = turn.reply.fault.as_ref().map(|fault| fault.cause);
+        if scene.was_heard() || matches!(cause, Some(Cause::Cancelled | Cause::AskedNoModel)) {
+            return Ok(());
+        }
+        let ending = turn.reply.fault.as_ref().map_or("it still gave an answer", |fault| &fault.detail);
+        let why = format!(
+            "the scripted model never heard from {}, which may be set up to use another provider: {ending}",
+            agent.engine.name()
+        );
+        agent.breaker.trip(&why);
+        match cause {
+            Some(Cause::TimedOut | Cause::Misconfigured) => Ok(()),
+            _ => Err(Fault::new(Cause::Misconfigured, why)),
+        }
+    }
+
     async fn converse(&mut self, prompt: &str, limits: Limits, turn: &mut Turn) -> Result<(), Fault> {
         let request = self.dialogue.say(prompt)?;
         self.stays = request.stays;
         let started = Instant::now();
         let mut process = match self.live.take() {
             Some(process) => process,
-            None => Process::spawn(&self.command_for(&request))
+            None => Process::spawn(&super::with_program(&self.command, request.program.as_deref()).args(&request.args))
                 .await
                 .map_err(|cause| Fault::new(Cause::Broken, format!("cannot start the CLI: {cause}")))?,
         };
@@ -221,14 +246,6 @@ impl<'a> Session<'a> {
             }),
         };
         Ok(())
-    }
-
-    fn command_for(&self, request: &Request) -> Command {
-        let mut command = self.command.clone();
-        if let (Some(program), Some(last)) = (&request.program, command.argv.last_mut()) {
-            *last = program.into();
-        }
-        command.args(&request.args)
     }
 
     async fn errand(&mut self, args: Vec<String>, reply: &mut Reply) {

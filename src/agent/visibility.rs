@@ -1,6 +1,8 @@
 //! What the model really sees of each skill: the agent is started against the scripted model, and
 //! its first request is read. This costs nothing.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 use serde_json::Value;
 
@@ -94,6 +96,9 @@ fn all_text(value: &Value, text: &mut String) {
 }
 
 pub async fn inspect(lab: &Lab, agent: &Agent, kit: &Kit) -> Result<Visibility> {
+    agent.check_rehearsable()?;
+    // How this turn goes says nothing of the attempts.
+    let agent = &Agent { breaker: Arc::default(), ..agent.clone() };
     let (backend, stage) = (agent.engine.backend, Stage::open(None).await?);
     let kit = Kit { servers: crate::mcp::Servers::new(), ..kit.clone() };
     let mut workspace = lab.workspaces.for_errand()?;
@@ -130,6 +135,7 @@ pub async fn check(lab: &Lab, agent: &Agent, kit: &Kit) -> Result<()> {
     }
     let visibility = match inspect(lab, agent, kit).await {
         Ok(visibility) => visibility,
+        Err(error) if lab.stage.is_some() => return Err(error),
         Err(error) => {
             lab.events.warn(error.message);
             return Ok(());

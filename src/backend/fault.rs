@@ -19,6 +19,10 @@ pub enum Cause {
     UnknownModel,
     /// The CLI, a skill or an MCP server does not start as configured.
     Misconfigured,
+    /// The CLI took the prompt for one of its own commands.
+    AskedNoModel,
+    /// The turn was not started, since earlier ones showed that it would be wasted.
+    Withheld,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -74,7 +78,8 @@ impl Fault {
 
     /// Whether every other attempt would end the same way.
     pub fn stops_the_run(&self) -> bool {
-        matches!(self.cause, Cause::LoggedOut | Cause::OutOfQuota | Cause::UnknownModel | Cause::Misconfigured)
+        use Cause::*;
+        matches!(self.cause, LoggedOut | OutOfQuota | UnknownModel | Misconfigured | Withheld)
     }
 }
 

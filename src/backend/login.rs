@@ -9,7 +9,7 @@ use crate::error::{Blamed, Result};
 use crate::redact::{self, Redactor};
 use crate::{digest, host, text};
 
-const NETWORK: &[&str] = &[
+pub(super) const NETWORK: &[&str] = &[
     "HTTP_PROXY",
     "HTTPS_PROXY",
     "ALL_PROXY",
@@ -76,6 +76,7 @@ pub struct Login {
     /// When the access token lapses. No attempt can renew it.
     pub expires: Option<Timestamp>,
     pub secrets: Redactor,
+    pub is_scripted: bool,
 }
 
 impl Login {
@@ -90,7 +91,7 @@ impl Login {
 
     pub(super) fn scripted(model: Option<&str>, env: Vec<(String, String)>, settings: Value) -> Self {
         let source = Some("the scripted model".to_owned());
-        Self { source, model: model.map(str::to_owned), env, settings, ..Self::default() }
+        Self { source, model: model.map(str::to_owned), env, settings, is_scripted: true, ..Self::default() }
     }
 
     pub(super) fn set(&mut self, name: &str, value: &str) {
@@ -201,6 +202,13 @@ pub(super) fn pick(settings: &Value, pointers: &[&str]) -> Value {
         super::overlay(&mut picked, nested);
     }
     picked
+}
+
+/// Removes these keys from `settings`, if it is an object.
+pub(super) fn remove_keys(settings: &mut Value, keys: &[&str]) {
+    if let Some(settings) = settings.as_object_mut() {
+        settings.retain(|key, _| !keys.contains(&key.as_str()));
+    }
 }
 
 /// Takes the MCP servers out of `settings`.

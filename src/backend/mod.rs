@@ -12,6 +12,7 @@ pub mod listing;
 mod login;
 mod opencode;
 mod pi;
+mod question;
 
 use std::path::{Path, PathBuf};
 
@@ -28,6 +29,7 @@ pub use engine::Engine;
 pub use fault::{Cause, Fault};
 use listing::Listed;
 pub use login::Login;
+pub use question::{Cli, Policy, Question};
 
 /// Every backend. The first is the default.
 pub static ALL: [&dyn Backend; 6] =
@@ -58,6 +60,10 @@ pub struct Facts {
     pub inherits: &'static [&'static str],
     /// Other programs that it needs on PATH.
     pub helpers: &'static [&'static str],
+    /// Where an administrator's settings would be, on Linux and on macOS.
+    pub managed_in: &'static [&'static str],
+    /// The variables that can choose its provider or its configuration. A final `*` is any ending.
+    pub steered_by: &'static [&'static str],
     /// What goes in front of a skill's name for a user to invoke it.
     pub invoke_prefix: Option<&'static str>,
     /// The message that makes it compact its context.
@@ -76,6 +82,12 @@ pub struct Facts {
     pub announces_skills: bool,
 }
 
+impl Facts {
+    pub fn is_managed(&self) -> bool {
+        self.managed_in.iter().any(|path| Path::new(path).exists())
+    }
+}
+
 pub trait Backend: Sync {
     fn facts(&self) -> &'static Facts;
 
@@ -90,6 +102,11 @@ pub trait Backend: Sync {
     /// A login for the scripted model at `url`. Of the user's settings it has only those that
     /// decide how skills are listed.
     fn scripted_login(&self, model: Option<&str>, url: &str) -> Login;
+
+    /// What the managed settings do. `cli` is set up for a scripted model at `url`.
+    fn policy(&self, _cli: &dyn Cli, _url: &str) -> Policy {
+        Policy::default()
+    }
 
     /// The tool and the input with which this agent's model would do `action`.
     fn scripted_call(&self, action: &Action) -> (String, Value);
@@ -131,7 +148,8 @@ pub struct OwnSetup {
     pub rules: Option<(PathBuf, &'static str)>,
     /// By name. Each is copied to `plugins/NAME` under the home.
     pub plugins: Vec<(String, PathBuf)>,
-    /// The settings file's name and its contents, less the MCP servers.
+    /// The settings file's name and its contents, less the MCP servers and the provider, which
+    /// is the login's to choose.
     pub settings: Option<(&'static str, Value)>,
     /// In the CLI's own format.
     pub servers: Map<String, Value>,

@@ -138,9 +138,7 @@ impl<'a> Talk<'a> {
     }
 
     fn broken(&self, fault: &Fault, agent: &crate::agent::Agent) -> Early {
-        if fault.stops_the_run() {
-            self.ledger.stop(Halt::on(fault, agent.facts()), &self.study.lab);
-        }
+        self.ledger.halt_on(fault, agent.facts(), &self.study.lab);
         Early(Status::Error, Some(fault.detail.clone()))
     }
 

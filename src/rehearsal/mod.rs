@@ -20,6 +20,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use axum::serve::ListenerExt;
 use serde_json::{Value, json};
+use tokio::sync::watch;
 
 use crate::backend::{Action, Backend, Role};
 use crate::error::{Blamed, Result};
@@ -88,6 +89,7 @@ impl Stage {
             record: self.record.clone(),
             steps: Mutex::default(),
             first_request: Mutex::default(),
+            heard: watch::Sender::new(false),
         });
         let mut scenes = lock(&self.scenes);
         scenes.retain(|_, scene| scene.strong_count() > 0);
@@ -108,11 +110,14 @@ pub struct Scene {
     record: Option<Arc<File>>,
     steps: Mutex<VecDeque<Step>>,
     first_request: Mutex<Option<Value>>,
+    /// Whether a request has come since the last prompt was lined up.
+    heard: watch::Sender<bool>,
 }
 
 impl Scene {
     /// Lines up the replies to `prompt`.
     pub fn expect(&self, prompt: &str, cue: &Cue) {
+        self.heard.send_replace(false);
         *lock(&self.steps) = VecDeque::from(match &self.schema {
             Some(schema) => self.script.for_grader(prompt, cue, schema),
             None if Some(prompt) == self.backend.facts().compact => {
@@ -120,6 +125,14 @@ impl Scene {
             }
             None => self.script.for_agent(prompt, cue, &self.installed),
         });
+    }
+
+    pub fn was_heard(&self) -> bool {
+        *self.heard.borrow()
+    }
+
+    pub async fn until_heard(&self) {
+        let _ = self.heard.subscribe().wait_for(|heard| *heard).await;
     }
 
     pub fn first_request(&self) -> Option<Value> {
@@ -174,6 +187,7 @@ async fn serve(
     else {
         return StatusCode::NOT_FOUND.into_response();
     };
+    scene.heard.send_replace(true);
     if let Some(mut record) = scene.record.as_deref() {
         let line = json!({ "role": if scene.schema.is_some() { "judge" } else { "agent" }, "request": request });
         if record.write_all(format!("{line}\n").as_bytes()).is_err() {

@@ -144,18 +144,18 @@ impl<'a> Execution<'a> {
         self.paid += reply.spend;
         self.attempt.spend += reply.spend;
         self.attempt.duration_seconds += seconds;
+        if let Some(fault) = &reply.fault {
+            self.ledger.halt_on(fault, job.agent.facts(), &job.lab);
+        }
         let finish = match &reply.fault {
             None => Finish::Completed,
-            Some(Fault { cause: Cause::Cancelled, .. }) => return Ok(Tried::Cancelled),
+            Some(Fault { cause: Cause::Cancelled | Cause::Withheld, .. }) => return Ok(Tried::Cancelled),
             Some(Fault { cause: Cause::Throttled(asked), .. }) if self.attempt.retries < MOST_RETRIES => {
                 return Ok(Tried::Throttled(*asked));
             }
             Some(Fault { cause: Cause::TimedOut, .. }) => Finish::TimedOut,
             Some(_) => Finish::Broke,
         };
-        if let Some(fault) = reply.fault.as_ref().filter(|fault| fault.stops_the_run()) {
-            self.ledger.stop(Halt::on(fault, job.agent.facts()), &job.lab);
-        }
         self.attempt.model = reply.model;
         self.attempt.probe_cut = was_cut;
         self.attempt.assert_evidence = reply.fault.map(|fault| fault.detail);
@@ -223,11 +223,9 @@ impl<'a> Execution<'a> {
         let (paid, fault) = judge.grade(lab, &self.plan.record, &mut self.attempt, &detail).await;
         self.paid += paid;
         self.record();
-        if let Some(fault) = fault.filter(Fault::stops_the_run) {
-            self.ledger.stop(
-                Halt::on(&Fault { detail: format!("{} (as the judge)", fault.detail), ..fault }, judge.agent.facts()),
-                lab,
-            );
+        if let Some(fault) = fault {
+            let fault = Fault { detail: format!("{} (as the judge)", fault.detail), ..fault };
+            self.ledger.halt_on(&fault, judge.agent.facts(), lab);
         }
     }
 }

@@ -4,6 +4,7 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use super::Halt;
 use crate::agent::Lab;
+use crate::backend::{Cause, Facts, Fault};
 use crate::error::{Error, Result};
 use crate::host;
 use crate::limits::RESULTS_FILE_BYTES;
@@ -55,6 +56,15 @@ impl Ledger {
     pub fn stop(&self, halt: Halt, lab: &Lab) {
         self.wind_down(halt);
         lab.stop.cancel();
+    }
+
+    /// Ends the run if `fault` of `agent` is one that every other call would meet too.
+    pub fn halt_on(&self, fault: &Fault, agent: &Facts, lab: &Lab) {
+        if fault.cause == Cause::Withheld {
+            self.wind_down(Halt::on(fault, agent));
+        } else if fault.stops_the_run() {
+            self.stop(Halt::on(fault, agent), lab);
+        }
     }
 
     pub fn is_halted(&self) -> bool {

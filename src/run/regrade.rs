@@ -2,9 +2,8 @@
 
 use futures_util::{StreamExt, stream};
 
-use super::{Halt, Ledger, describe_engines};
+use super::{Ledger, describe_engines};
 use crate::agent::Lab;
-use crate::backend::Fault;
 use crate::check::judge::{self, Judge};
 use crate::error::{Error, Result};
 use crate::events::Event;
@@ -89,8 +88,8 @@ pub async fn run(judge: &Judge, lab: &Lab, ledger: &Ledger, workers: u32) {
         let (_, fault) = judge.grade(lab, task, &mut attempt, &detail).await;
         lab.events.emit(Event::Finished { label, outcome: Some(attempt.outcome), detail: String::new() });
         ledger.record(index, attempt);
-        if let Some(fault) = fault.filter(Fault::stops_the_run) {
-            ledger.stop(Halt::on(&fault, judge.agent.facts()), lab);
+        if let Some(fault) = fault {
+            ledger.halt_on(&fault, judge.agent.facts(), lab);
         }
     };
     stream::iter(slots).for_each_concurrent(workers as usize, grade).await;

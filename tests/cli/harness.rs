@@ -30,6 +30,8 @@ pub struct Project {
     root: TempDir,
     pub folder: PathBuf,
     env: BTreeMap<String, String>,
+    /// The command that caliper is started through, if any.
+    pub wrapper: Vec<String>,
 }
 
 impl Project {
@@ -52,7 +54,12 @@ impl Project {
             ("PATH", format!("{bin}:/usr/bin:/bin")),
             ("COLUMNS", "80".into()),
         ];
-        Self { folder: at("project").into(), env: env.map(|(name, value)| (name.to_owned(), value)).into(), root }
+        Self {
+            folder: at("project").into(),
+            env: env.map(|(name, value)| (name.to_owned(), value)).into(),
+            root,
+            wrapper: Vec::new(),
+        }
     }
 
     /// With the stand-in agent as Claude Code, and the skills `greeter` and `farewell`.
@@ -149,7 +156,8 @@ impl Project {
     }
 
     pub fn start(&self, args: &str) -> Child {
-        self.command(CALIPER).args(shlex::split(args).unwrap()).spawn().unwrap()
+        let words = [self.wrapper.clone(), vec![CALIPER.to_owned()], shlex::split(args).unwrap()].concat();
+        self.command(&words[0]).args(&words[1..]).spawn().unwrap()
     }
 
     pub fn finish(&self, child: Child) -> Ran {

@@ -125,3 +125,12 @@ fn secrets_of_any_name_are_redacted_and_that_sways_no_check() {
     project.run("").exits(0).outcomes("pass");
     assert!(secrets.iter().all(|secret| !project.saved().contains(secret)), "{}", project.saved());
 }
+
+#[test]
+fn a_rehearsed_turn_that_the_scripted_model_never_heard_is_the_last() {
+    let mut project = Project::new();
+    project.write("../bin/deaf", "").tasks(&["prompt: say hi, assert: pass"]);
+    let run = project.run("--rehearse --k 8 --workers 8").exits(2);
+    run.says("the scripted model never heard from claude-code").outcomes("infra_error");
+    assert_eq!(project.calls(), (1, 0));
+}

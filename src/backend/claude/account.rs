@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use crate::backend::login::{config, pick, take_servers};
+use crate::backend::login::{config, pick, remove_keys, take_servers};
 use crate::backend::{Fields, Login, OwnSetup};
 use crate::error::Result;
 use crate::{digest, host, text};
@@ -119,6 +119,10 @@ fn stored_login(login: &mut Login, keychain: Option<&str>) -> Result<()> {
 pub fn own_setup() -> Result<OwnSetup> {
     let folder = folder();
     let mut settings = config(&folder.join("settings.json"))?;
+    remove_keys(&mut settings, &["apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh"]);
+    if let Some(env) = settings.get_mut("env").and_then(Value::as_object_mut) {
+        env.retain(|name, _| !host::name_matches(VARIABLES, name));
+    }
     let installed = config(&folder.join("plugins/installed_plugins.json"))?;
     let enabled = take_servers(&mut settings, "enabledPlugins").into_iter().filter(|(_, on)| *on == true);
     let plugins = enabled.filter_map(|(id, _)| {

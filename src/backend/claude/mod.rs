@@ -1,6 +1,7 @@
 //! Claude Code.
 
 mod account;
+mod policy;
 mod stream;
 
 use serde_json::{Value, json};
@@ -9,7 +10,8 @@ use uuid::Uuid;
 use super::listing::{self, Listed};
 use super::login::SCRIPTED_KEY;
 use super::{
-    Action, Backend, Brief, Facts, GRADER_PROMPT, Login, Opened, OwnSetup, Role, json_lines, variables, words,
+    Action, Backend, Brief, Cli, Facts, GRADER_PROMPT, Login, Opened, OwnSetup, Policy, Role, json_lines, variables,
+    words,
 };
 use crate::error::Result;
 use crate::host;
@@ -33,6 +35,8 @@ const FACTS: Facts = Facts {
     rules_file: "CLAUDE.md",
     inherits: &[".claude", ".mcp.json", "CLAUDE.md", "CLAUDE.local.md", "AGENTS.md"],
     helpers: &[],
+    managed_in: &["/etc/claude-code", "/Library/Application Support/ClaudeCode", "/Library/Managed Preferences"],
+    steered_by: &["ANTHROPIC_*", "CLAUDE_*"],
     invoke_prefix: Some("/"),
     compact: Some("/compact"),
     decay_model: Some("sonnet"),
@@ -81,6 +85,10 @@ impl Backend for Claude {
         Login::scripted(model, env, settings)
     }
 
+    fn policy(&self, cli: &dyn Cli, _url: &str) -> Policy {
+        policy::read(cli)
+    }
+
     fn scripted_call(&self, action: &Action) -> (String, Value) {
         match *action {
             Action::Load { skill, .. } => ("Skill".into(), json!({ "skill": skill })),
@@ -104,6 +112,9 @@ impl Backend for Claude {
             ("CLAUDE_CODE_NO_MODEL_FALLBACK", "1"),
             ("CLAUDE_CODE_MAX_RETRIES", retries.as_deref().unwrap_or("2")),
         ]);
+        if brief.login.is_scripted {
+            env.extend(variables([(policy::PIN_PROVIDER, "1")]));
+        }
         let mut args = words("-p --output-format stream-json --verbose --strict-mcp-config");
         args.extend(brief.login.model.iter().flat_map(|model| ["--model".to_owned(), model.clone()]));
         args.extend([

@@ -124,7 +124,10 @@ impl Stream {
             reply.answer = event["result"].owned().unwrap_or(std::mem::take(&mut reply.answer));
             let asked_no_model = event["local_command"].is_string() && event["local_command"] != "compact";
             reply.fault = asked_no_model.then(|| {
-                Fault::new(Cause::Broken, "claude-code took the prompt for one of its own commands, and asked no model")
+                Fault::new(
+                    Cause::AskedNoModel,
+                    "claude-code took the prompt for one of its own commands, and asked no model",
+                )
             });
         } else if !(self.is_grader && event["subtype"] == "error_max_turns") {
             reply.fault = Some(self.failure(event));

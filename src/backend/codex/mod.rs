@@ -1,5 +1,6 @@
 //! Codex.
 
+mod policy;
 mod stream;
 
 use std::path::PathBuf;
@@ -9,8 +10,8 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::listing::{self, Listed};
-use super::login::{SCRIPTED_KEY, config, pick, take_servers};
-use super::{Action, Backend, Brief, Facts, Fields, GRADER_PROMPT, Login, Opened, OwnSetup, Role};
+use super::login::{SCRIPTED_KEY, config, pick, remove_keys, take_servers};
+use super::{Action, Backend, Brief, Cli, Facts, Fields, GRADER_PROMPT, Login, Opened, OwnSetup, Policy, Role};
 use super::{json_lines, overlay, variables, words};
 use crate::error::{Blamed, Result};
 use crate::mcp::{Server, Transport};
@@ -34,6 +35,8 @@ const FACTS: Facts = Facts {
     rules_file: "AGENTS.md",
     inherits: &[".codex", ".agents", "AGENTS.md"],
     helpers: &[],
+    managed_in: &["/etc/codex", "/Library/Managed Preferences"],
+    steered_by: &["CODEX_*"],
     invoke_prefix: Some("$"),
     compact: None,
     decay_model: None,
@@ -108,6 +111,10 @@ impl Backend for Codex {
         Login::scripted(model, variables([("SCRIPTED_KEY", SCRIPTED_KEY)]), settings)
     }
 
+    fn policy(&self, cli: &dyn Cli, url: &str) -> Policy {
+        policy::read(cli, url)
+    }
+
     fn scripted_call(&self, action: &Action) -> (String, Value) {
         let word = |path: &std::path::Path| text::shell_word(&path.to_string_lossy()).into_owned();
         let command = match *action {
@@ -125,6 +132,7 @@ impl Backend for Codex {
 
     fn own_setup(&self) -> Result<OwnSetup> {
         let mut settings = config(&folder().join("config.toml"))?;
+        remove_keys(&mut settings, &["model_provider", "model_providers", "profile", "profiles"]);
         Ok(OwnSetup {
             skill_roots: vec![folder().join("skills"), host::home().join(".agents/skills")],
             rules: Some((folder().join("AGENTS.md"), ".codex/AGENTS.md")),

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::listing::{self, Listed};
 use super::login::{SCRIPTED_KEY, config, dotenv, pick, take_servers};
-use super::{Action, Backend, Brief, Facts, GRADER_PROMPT, Login};
+use super::{Action, Backend, Brief, Cli, Facts, GRADER_PROMPT, Login, Policy};
 use super::{Opened, OwnSetup, Role, literal, overlay, variables, words};
 use crate::error::Result;
 use crate::host;
@@ -32,6 +32,8 @@ const FACTS: Facts = Facts {
     rules_file: "GEMINI.md",
     inherits: &[".gemini", "GEMINI.md"],
     helpers: &[],
+    managed_in: &["/etc/gemini-cli", "/Library/Application Support/GeminiCli"],
+    steered_by: &["GEMINI_*", "GOOGLE_GENAI_*", "GOOGLE_GEMINI_*"],
     invoke_prefix: None,
     compact: None,
     decay_model: None,
@@ -58,6 +60,12 @@ const VARIABLES: &[&str] = &[
 
 fn folder() -> PathBuf {
     host::folder("GEMINI_CLI_HOME", "").join(".gemini")
+}
+
+/// These outrank the user's. The CLI refuses to start if it cannot read them.
+fn managed_settings() -> Value {
+    let mut files = FACTS.managed_in.iter().map(|folder| PathBuf::from(folder).join("settings.json"));
+    files.find(|file| file.is_file()).and_then(|file| config(&file).ok()).unwrap_or_default()
 }
 
 fn signed_in_by(method: &str) -> Value {
@@ -102,6 +110,13 @@ impl Backend for Gemini {
         let env = variables([("GEMINI_API_KEY", SCRIPTED_KEY), ("GOOGLE_GEMINI_BASE_URL", url)]);
         // Its default, `auto`, first asks a model which model to use.
         Login::scripted(model.or(Some("gemini-2.5-pro")), env, settings)
+    }
+
+    fn policy(&self, _cli: &dyn Cli, _url: &str) -> Policy {
+        let auth = &managed_settings()["security"]["auth"];
+        let mut methods = ["enforcedType", "selectedType"].into_iter().filter_map(|key| auth[key].as_str());
+        let forced = methods.find(|method| *method != "gemini-api-key");
+        Policy::forcing(forced.map(|method| format!("choose the login (`{method}`)")))
     }
 
     fn scripted_call(&self, action: &Action) -> (String, Value) {

@@ -1,5 +1,6 @@
 //! Hermes Agent.
 
+mod probe;
 mod stream;
 
 use std::path::PathBuf;
@@ -8,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::listing::{self, Listed};
 use super::login::{PROVIDERS, SCRIPTED_KEY, config, dotenv, pick, take_servers};
-use super::{Action, Backend, Brief, Facts, Login, Opened};
+use super::{Action, Backend, Brief, Cli, Facts, Fields, Login, Opened, Policy};
 use super::{OwnSetup, Role, literal, variables, words};
 use crate::error::Result;
 use crate::host;
@@ -32,6 +33,8 @@ const FACTS: Facts = Facts {
     rules_file: "AGENTS.md",
     inherits: &[".hermes.md"],
     helpers: &[],
+    managed_in: &["/etc/hermes"],
+    steered_by: &["HERMES_*", "CUSTOM_BASE_URL", "OPENAI_BASE_URL", "OPENROUTER_*"],
     invoke_prefix: None,
     compact: None,
     decay_model: None,
@@ -93,6 +96,18 @@ impl Backend for Hermes {
         Login::scripted(None, Vec::new(), json!({ "model": model, "agent": { "api_max_retries": 1 } }))
     }
 
+    fn policy(&self, cli: &dyn Cli, url: &str) -> Policy {
+        let Some(question) = probe::question(cli) else {
+            return Policy::forcing(Some("may choose the provider, and its Python was not found to ask".to_owned()));
+        };
+        let output = cli.ask(question);
+        let answer = probe::answer(&output);
+        if answer.is_null() {
+            return Policy::unknown(&output);
+        }
+        Policy::forcing((!answer["address"].text().starts_with(url)).then(|| "choose the provider".to_owned()))
+    }
+
     fn scripted_call(&self, action: &Action) -> (String, Value) {
         match *action {
             Action::Load { skill, .. } => ("skill_view".into(), json!({ "name": skill })),
@@ -150,7 +165,7 @@ impl Backend for Hermes {
         // JSON is YAML.
         workspace.write_private(".hermes/config.yaml", settings.to_string())?;
         workspace.write_private(".hermes/.no-bundled-skills", "")?;
-        let python = host::interpreter(brief.program).filter(|path| path.to_string_lossy().contains("python"));
+        let python = probe::interpreter(brief.program);
         let unchecked = brief.servers.keys().cloned().collect();
         Ok(Opened { env, dialogue: Box::new(Chat { args, python, home, unchecked, ..Chat::default() }) })
     }

@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use super::listing::{self, Listed};
-use super::login::{PROVIDERS, SCRIPTED_KEY, config, pick, take_servers};
-use super::{Action, Backend, Brief, Facts, GRADER_PROMPT, Login};
+use super::login::{PROVIDERS, SCRIPTED_KEY, config, pick, remove_keys, take_servers};
+use super::{Action, Backend, Brief, Cli, Facts, Fields, GRADER_PROMPT, Login, Policy, Question};
 use super::{Opened, OwnSetup, Role, overlay, variables, words};
 use crate::error::{Error, Result};
 use crate::host;
@@ -32,6 +32,8 @@ const FACTS: Facts = Facts {
     rules_file: "AGENTS.md",
     inherits: &[".opencode", "opencode.json", "opencode.jsonc", "AGENTS.md", "CLAUDE.md"],
     helpers: &["rg"],
+    managed_in: &["/etc/opencode", "/Library/Application Support/opencode", "/Library/Managed Preferences"],
+    steered_by: &["OPENCODE_*", "XDG_*"],
     invoke_prefix: None,
     compact: None,
     decay_model: None,
@@ -99,6 +101,14 @@ impl Backend for OpenCode {
         Login::scripted(Some(&format!("scripted/{id}")), Vec::new(), json!({ "provider": { "scripted": provider } }))
     }
 
+    fn policy(&self, cli: &dyn Cli, url: &str) -> Policy {
+        let output = cli.ask(Question::new("debug config"));
+        let Ok(config) = serde_json::from_str::<Value>(&output.stdout) else { return Policy::unknown(&output) };
+        let is_ours = config["enabled_providers"] == json!(["scripted"])
+            && config["provider"]["scripted"]["options"]["baseURL"].text().starts_with(url);
+        Policy::forcing((!is_ours).then(|| "choose the provider (`enabled_providers`)".to_owned()))
+    }
+
     fn scripted_call(&self, action: &Action) -> (String, Value) {
         match *action {
             Action::Load { skill, .. } => ("skill".into(), json!({ "name": skill })),
@@ -111,6 +121,7 @@ impl Backend for OpenCode {
 
     fn own_setup(&self) -> Result<OwnSetup> {
         let mut settings = user_config()?;
+        remove_keys(&mut settings, &["provider"]);
         Ok(OwnSetup {
             skill_roots: vec![folder().join("skills"), folder().join("skill"), host::home().join(".agents/skills")],
             rules: Some((folder().join("AGENTS.md"), ".config/opencode/AGENTS.md")),

@@ -33,6 +33,8 @@ const FACTS: Facts = Facts {
     rules_file: "AGENTS.md",
     inherits: &[".pi", ".agents", "AGENTS.md", "CLAUDE.md"],
     helpers: &[],
+    managed_in: &[],
+    steered_by: &["PI_*"],
     invoke_prefix: Some("/skill:"),
     compact: None,
     decay_model: None,

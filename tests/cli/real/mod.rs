@@ -4,6 +4,9 @@ mod claude;
 mod conformance;
 mod decay;
 mod ecosystem;
+mod logins;
+mod policy;
+mod provider;
 mod scenarios;
 
 use serde_json::Value;

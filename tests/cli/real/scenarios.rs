@@ -1,12 +1,10 @@
 //! What every backend must do. Each function takes the backend's name.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpListener;
-use std::sync::mpsc;
+use std::io::{BufRead, BufReader};
 
 use serde_json::{Value, json};
 
-use crate::harness::{KEY, Project, Server, column, is_alive, items, repo};
+use crate::harness::{Project, Server, column, is_alive, items, repo};
 
 const USAGE: &str = "usage: {input: 100, cached: 40, output: 10}";
 
@@ -134,78 +132,6 @@ pub fn a_timeout_leaves_no_survivor(backend: &str) {
         }
     }
     assert!(!is_alive(&project.read("../bin/pid")));
-}
-
-/// A provider on loopback that refuses every key. Gives its address, and each request that it gets.
-fn refusing_provider() -> (String, mpsc::Receiver<String>) {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (url, (sender, requests)) = (format!("http://{}", listener.local_addr().unwrap()), mpsc::channel());
-    std::thread::spawn(move || {
-        for client in listener.incoming().flatten() {
-            let mut reader = BufReader::new(&client);
-            let mut request = String::new();
-            while reader.read_line(&mut request).is_ok_and(|length| length > 2) {}
-            let length =
-                request.to_lowercase().lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
-            let _ = reader.take(length.unwrap_or(0)).read_to_string(&mut request);
-            let _ = sender.send(request);
-            let body = r#"{"error": {"code": 401, "type": "authentication_error", "message": "no"}}"#;
-            let head = "HTTP/1.1 401 Unauthorized\r\nconnection: close\r\ncontent-type: application/json";
-            let _ = write!(&client, "{head}\r\ncontent-length: {}\r\n\r\n{body}", body.len());
-        }
-    });
-    (url, requests)
-}
-
-/// The one scenario that is no rehearsal: the provider is set up as a user would, on loopback.
-pub fn the_users_provider_and_key_are_used(backend: &str) {
-    let mut project = Project::real();
-    let run = |project: &Project| project.run(&format!("--model {backend}")).exits(2).says("not logged in");
-    run(project.spec("", &["prompt: Hi, assert: pass"]));
-
-    let (url, requests) = refusing_provider();
-    let v1 = format!("{url}/v1");
-    match backend {
-        "claude" => {
-            let settings =
-                json!({ "env": { "ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": KEY }, "outputStyle": "intruder" });
-            project.env("CLAUDE_CODE_MAX_RETRIES", "0").write("../home/.claude/settings.json", settings.to_string())
-        }
-        "codex" => {
-            let provider = format!("name = 'mine'\nbase_url = '{v1}'\nenv_key = 'MY_KEY'\nstream_max_retries = 0");
-            let config = format!(
-                "developer_instructions = 'intruder'\nmodel_provider = 'mine'\n[model_providers.mine]\n{provider}"
-            );
-            project.env("MY_KEY", KEY).env("CODEX_HOME", "own").write("own/config.toml", config)
-        }
-        "pi" => {
-            let provider =
-                json!({ "baseUrl": v1, "api": "openai-completions", "apiKey": "$MY_KEY", "models": [{ "id": "m" }] });
-            project
-                .write("own/models.json", json!({ "providers": { "mine": provider } }).to_string())
-                .write("own/SYSTEM.md", "intruder");
-            project.write("own/settings.json", r#"{"defaultProvider": "mine", "defaultModel": "m"}"#);
-            project.env("MY_KEY", KEY).env("PI_CODING_AGENT_DIR", "own")
-        }
-        "hermes" => {
-            let model = json!({ "provider": "custom", "default": "m", "base_url": v1, "api_key": KEY, "context_length": 200_000 });
-            project
-                .env("HERMES_HOME", "own")
-                .write("own/config.yaml", format!("model: {model}\nagent: {{system_prompt: intruder}}"))
-        }
-        "opencode" => {
-            let provider = json!({ "npm": "@ai-sdk/openai-compatible", "options": { "baseURL": v1, "apiKey": "{env:MY_KEY}" }, "models": { "m": {} } });
-            let config = json!({ "model": "mine/m", "provider": { "mine": provider }, "agent": { "build": { "prompt": "intruder" } } });
-            project.env("MY_KEY", KEY).write("../home/.config/opencode/opencode.json", config.to_string())
-        }
-        _ => project.write(
-            "../home/.gemini/.env",
-            format!("GEMINI_API_KEY={KEY}\nGOOGLE_GEMINI_BASE_URL={url}\nGEMINI_MODEL=gemini-2.5-pro"),
-        ),
-    };
-    run(&project).outcomes("infra_error");
-    let requests: String = requests.try_iter().collect();
-    assert!(requests.contains(KEY) && !requests.contains("intruder") && !project.saved().contains(KEY));
 }
 
 const WITHOUT_SSE: [&str; 3] = ["codex", "pi", "hermes"];

@@ -1,0 +1,63 @@
+//! A rehearsal reaches no provider, and an administrator's settings are never blamed on the skill.
+
+use serde_json::json;
+
+use crate::harness::{KEY, Project};
+
+const TASK: &str = "prompt: Hi, checks: [output: ok]";
+
+pub fn a_rehearsal_never_reaches_the_users_provider(backend: &str) {
+    let mut project = Project::real();
+    let provider = project.log_in(backend);
+    // The task's own settings name the provider too.
+    let settings = json!({ "env": { "ANTHROPIC_BASE_URL": provider.url, "HTTP_PROXY": provider.url } });
+    project.write("rules/.claude/settings.json", settings.to_string()).script("");
+    project.spec("user_customizations: true", &[&format!("{TASK}, files: ['rules:.']")]);
+    project.rehearse(&format!("--model {backend}")).exits(0).outcomes("pass");
+    assert_eq!(provider.model_requests(), [""; 0]);
+}
+
+pub fn a_managed_provider_refuses_a_rehearsal(backend: &str) {
+    let mut project = Project::real();
+    let provider = project.provider();
+    let url = &provider.url;
+    let (file, settings) = match backend {
+        "claude" => (
+            "claude-code/managed-settings.d/gateway.json",
+            json!({ "env": { "ANTHROPIC_BASE_URL": url, "ANTHROPIC_AUTH_TOKEN": KEY } }).to_string(),
+        ),
+        "codex" => (
+            "codex/managed_config.toml",
+            format!("model_provider = 'ours'\n[model_providers.ours]\nname = 'ours'\nbase_url = '{url}'"),
+        ),
+        "hermes" => ("hermes/config.yaml", format!("model: {{base_url: '{url}', api_key: {KEY}}}")),
+        "opencode" => ("opencode/opencode.json", json!({ "enabled_providers": ["anthropic"] }).to_string()),
+        "gemini" => {
+            ("gemini-cli/settings.json", json!({ "security": { "auth": { "enforcedType": "vertex-ai" } } }).to_string())
+        }
+        // pi has no managed settings, and those of another CLI are nothing to it.
+        _ => ("claude-code/managed-settings.json", json!({ "env": { "ANTHROPIC_BASE_URL": url } }).to_string()),
+    };
+    let run = project.manage(file, settings).spec("", &[TASK]).script("").rehearse(&format!("--model {backend}"));
+    if backend == "pi" {
+        run.exits(0);
+    } else {
+        run.exits(2).says("cannot use the scripted model here: its managed settings choose");
+    }
+    assert_eq!(provider.model_requests(), [""; 0]);
+}
+
+#[test]
+#[ignore = "needs the tools that tests/run installs"]
+fn a_managed_login_method_on_claude_is_named_and_other_settings_are_no_bar() {
+    let mut project = Project::real();
+    let provider = project.provider();
+    let file = "claude-code/managed-settings.json";
+    project.spec("", &[TASK]).script("").manage(file, r#"{"forceLoginMethod": "claudeai"}"#);
+    project.rehearse("").exits(2).says("(forceLoginMethod)").never_says("unset");
+    project.manage(file, r#"{"env": {"CLAUDE_CODE_USE_BEDROCK": "1", "CLAUDE_CODE_SKIP_BEDROCK_AUTH": "1"}}"#);
+    project.caliper("doctor greeter -m claude").exits(2).says("(bedrock)");
+    project.manage(file, json!({ "env": { "HTTP_PROXY": provider.url, "ANTHROPIC_MODEL": "sonnet" } }).to_string());
+    project.rehearse("").exits(0).outcomes("pass");
+    assert_eq!(provider.model_requests(), [""; 0]);
+}
