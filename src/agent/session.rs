@@ -8,7 +8,7 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep_until};
 
 use super::install::install;
-use super::{Agent, ERRAND_TIME, Kit, Lab};
+use super::{Agent, ERRAND_TIME, Kit, Lab, MOST_RETRIES};
 use crate::backend::{Cause, Dialogue, Fault, Heard, Reply, Role};
 use crate::error::Result;
 use crate::limits::{MIB, TURN_OUTPUT_BYTES};
@@ -132,11 +132,17 @@ impl<'a> Session<'a> {
         turn.reply.fault.take().map_or(Ok(()), Err)?;
         lab.pace.wait(&lab.stop).await;
         let admitted = lab.stop.run_until_cancelled(breaker.admit(self.scene.is_some())).await;
-        let _admitted = admitted.unwrap_or_else(|| Err(Fault::new(Cause::Cancelled, "interrupted")))?;
-        match self.scene.clone() {
+        let admitted = admitted.unwrap_or_else(|| Err(Fault::new(Cause::Cancelled, "interrupted")))?;
+        let ended = match self.scene.clone() {
             Some(scene) => self.rehearse(&scene, prompt, cue, limits, turn).await,
             None => self.converse(prompt, limits, turn).await,
+        };
+        let fault = ended.err().or(turn.reply.fault.take());
+        let is_retried = cue.retries < MOST_RETRIES && matches!(fault, Some(Fault { cause: Cause::Throttled(_), .. }));
+        if !is_retried {
+            admitted.finish(fault.as_ref());
         }
+        fault.map_or(Ok(()), Err)
     }
 
     /// A turn with the scripted model. If that never hears of it, someone else may have.
@@ -234,7 +240,7 @@ impl<'a> Session<'a> {
             Stop::Ended(Ending::Cancelled) => Some(Fault::new(Cause::Cancelled, "interrupted")),
             // A provider that kept refusing is the cause, not a slow agent.
             Stop::Ended(ending @ Ending::TimedOut(_)) => {
-                known.1.or(Some(Fault::new(Cause::TimedOut, format!("the agent {ending}"))))
+                known.1.or(reply.retrying.take()).or(Some(Fault::new(Cause::TimedOut, format!("the agent {ending}"))))
             }
             Stop::Paused => reply.fault.take(),
             Stop::Ended(Ending::Exited(exit)) => reply.fault.take().or_else(|| {

@@ -31,19 +31,22 @@ pub struct Fault {
     pub detail: String,
 }
 
-/// Providers send 400, 403 and 429 for an empty account too; only the error's type or text differs.
-const QUOTA_MARKS: [&str; 10] = [
-    "insufficient_quota",
-    "usage_limit",
-    "usage limit",
-    "billing_error",
-    "credit balance",
-    "spending cap",
-    "spend limit",
-    "quota exceeded. check your plan",
-    "daily quota",
-    "exhausted your capacity",
+/// The codes by which providers mark an error that its HTTP status does not tell apart.
+const CODES: [(&str, Cause); 9] = [
+    ("insufficient_quota", Cause::OutOfQuota),
+    ("usage_limit_reached", Cause::OutOfQuota),
+    ("billing_error", Cause::OutOfQuota),
+    ("model_not_found", Cause::UnknownModel),
+    ("API_KEY_INVALID", Cause::LoggedOut),
+    ("rate_limit_error", Cause::Throttled(None)),
+    ("rate_limit_exceeded", Cause::Throttled(None)),
+    ("overloaded_error", Cause::Throttled(None)),
+    ("RESOURCE_EXHAUSTED", Cause::Throttled(None)),
 ];
+
+/// A 400 for an empty account has no code, only such words. Any that are missing here cost a few
+/// calls, since a run stops on an error that repeats.
+const EMPTY_ACCOUNT: [&str; 4] = ["credit balance", "usage limit", "spending cap", "spend limit"];
 
 impl Fault {
     pub fn new(cause: Cause, detail: impl Into<String>) -> Self {
@@ -52,16 +55,17 @@ impl Fault {
 
     /// A provider's refusal, from its HTTP status and the error that came with it.
     pub(super) fn refusal(status: Option<u64>, error: &str) -> Self {
+        let coded = CODES.iter().find(|(code, _)| error.contains(code)).map(|(_, cause)| *cause);
         let lower = error.to_lowercase();
-        let cause = match status {
-            _ if QUOTA_MARKS.iter().any(|mark| lower.contains(mark)) => Cause::OutOfQuota,
-            _ if lower.contains("model_not_found") => Cause::UnknownModel,
-            Some(401 | 403) => Cause::LoggedOut,
+        let cause = coded.unwrap_or(match status {
+            Some(400) if EMPTY_ACCOUNT.iter().any(|words| lower.contains(words)) => Cause::OutOfQuota,
+            Some(401) => Cause::LoggedOut,
             Some(402) => Cause::OutOfQuota,
             Some(404) => Cause::UnknownModel,
             Some(429 | 503 | 529) => Cause::Throttled(None),
+            // A 403 may refuse only this prompt.
             _ => Cause::Broken,
-        };
+        });
         Self::new(cause, error.trim())
     }
 
@@ -70,6 +74,21 @@ impl Fault {
         let said = output.merged();
         let said = if said.is_empty() { "no message" } else { &said };
         Self::new(cause, format!("the CLI {} without finishing its turn: {said}", output.ending))
+    }
+
+    /// Half an answer says nothing of the skill.
+    pub(super) fn cut_short() -> Self {
+        Self::new(Cause::Broken, "the reply was cut off by the model's output limit")
+    }
+
+    /// For a CLI that was still waiting to repeat a request when the time ran out.
+    pub(super) fn still_refused(said: &str) -> Self {
+        Self::new(Cause::Throttled(None), format!("the provider kept refusing: {}", text::excerpt(said, 300)))
+    }
+
+    /// The same fault, as that of a subagent. The main agent carries on, but without that work.
+    pub(super) fn of_a_subagent(self) -> Self {
+        Self { detail: format!("a subagent failed: {}", self.detail), ..self }
     }
 
     pub(super) fn dead_server(name: &str, why: &str) -> Self {
@@ -83,8 +102,33 @@ impl Fault {
     }
 }
 
-/// The first number in `text` that stands alone and could be an HTTP error status.
+/// The HTTP error status in `text`: a JSON `code`, or else the first number that could be one.
 pub(super) fn status_in(text: &str) -> Option<u64> {
+    let is_status = |number: &u64| (400..600).contains(number);
+    // The JSON may be quoted inside other JSON.
+    let unquoted = text.replace(['\\', '"', ' '], "");
+    let code = unquoted.split("code:").skip(1).find_map(|rest| rest.split([',', '}']).next()?.parse().ok());
     let numbers = text.split([' ', ',', '(', ')', '\n']).filter_map(|word| word.trim_end_matches(':').parse().ok());
-    numbers.into_iter().find(|number| (400..600).contains(number))
+    code.into_iter().chain(numbers).find(is_status)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_error_goes_by_its_code_and_status_before_its_words() {
+        for (error, cause) in [
+            ("429 Server is limiting requests (not your usage limit)", Cause::Throttled(None)),
+            (r#"{"error":{"code":429,"message":"You exceeded your quota of 500 a minute"}}"#, Cause::Throttled(None)),
+            (r#"{"error":{"message":"{\n \"code\": 503,\n}"}}"#, Cause::Throttled(None)),
+            (r#"{"type":"error","error":{"type":"overloaded_error"}}"#, Cause::Throttled(None)),
+            (r#"429: {"code":"insufficient_quota"}"#, Cause::OutOfQuota),
+            ("400 You have reached your API usage limits", Cause::OutOfQuota),
+            ("403 Your input was flagged by moderation", Cause::Broken),
+            ("401 no", Cause::LoggedOut),
+        ] {
+            assert_eq!(Fault::refusal(status_in(error), error).cause, cause, "{error}");
+        }
+    }
 }

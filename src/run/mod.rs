@@ -65,6 +65,8 @@ impl Halt {
                 .hint("wait for the limit to reset, or raise it"),
             Cause::UnknownModel => Error::environment(format!("{name} does not know the model: {detail}"))
                 .hint("check --model and --judge-model"),
+            Cause::Withheld => Error::environment(format!("{name} was stopped, since {detail}"))
+                .hint("try the same prompt in the CLI itself; CALIPER_LOG=debug shows what caliper ran"),
             _ => Error::environment(detail).hint(
                 "`caliper doctor` checks the agents and the skills; start an MCP server by hand to see its errors",
             ),

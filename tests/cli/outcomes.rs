@@ -238,3 +238,19 @@ fn a_finished_turn_is_graded_although_the_cli_lingers() {
     let task = "prompt: say good; finish; exec sleep 600, timeout: 2, checks: [output: good]";
     Project::new().tasks(&[task]).run("").exits(0).outcomes("pass");
 }
+
+#[test]
+fn an_error_that_repeats_stops_the_run_unless_it_is_one_prompts_alone() {
+    let mut project = Project::new();
+    let (refused, fine) = ("prompt: fail 403 flagged $$, assert: pass", "prompt: say good, assert: pass");
+    project.tasks(&[refused, fine]).run("--k 4").exits(0);
+    assert_eq!(project.calls(), (8, 0));
+    project.tasks(&[refused, refused]).run("--k 20 --workers 1").exits(2).says("3 calls in a row");
+    assert_eq!(project.calls(), (3, 0));
+    project
+        .tasks(&["prompt: say good, expect: 'do: fail 403 not in your plan'"])
+        .run("--k 99 --workers 1")
+        .exits(2)
+        .says("(as the judge)");
+    assert!(matches!(project.calls(), (..20, 3)));
+}

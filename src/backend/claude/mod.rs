@@ -104,13 +104,16 @@ impl Backend for Claude {
     }
 
     fn open(&self, brief: &Brief, workspace: &mut Workspace) -> Result<Opened> {
+        // Five retries take about 15 seconds, and the CLI's own ten take three minutes. A script's
+        // failure lasts through them all, so a rehearsal need not wait.
         let retries = host::var("CLAUDE_CODE_MAX_RETRIES");
+        let usual_retries = if brief.login.is_scripted { "2" } else { "5" };
         let mut env = variables([
             ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
             ("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1"),
             ("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1"),
             ("CLAUDE_CODE_NO_MODEL_FALLBACK", "1"),
-            ("CLAUDE_CODE_MAX_RETRIES", retries.as_deref().unwrap_or("2")),
+            ("CLAUDE_CODE_MAX_RETRIES", retries.as_deref().unwrap_or(usual_retries)),
         ]);
         if brief.login.is_scripted {
             env.extend(variables([(policy::PIN_PROVIDER, "1")]));

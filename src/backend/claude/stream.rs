@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use crate::backend::fault::status_in;
 use crate::backend::{Brief, Cause, Dialogue, Fault, Fields, Heard, Reply, Request, Role};
 use crate::spend::{Spend, Tokens};
 use crate::text;
@@ -22,6 +23,8 @@ pub struct Stream {
     spent: Spend,
     /// The CLI's own name for the API error that is ending the turn.
     error: String,
+    /// The parts of an answer that the CLI has asked the model to continue.
+    begun: String,
 }
 
 impl Stream {
@@ -41,6 +44,7 @@ impl Stream {
             servers: brief.servers.keys().cloned().collect(),
             spent: Spend::default(),
             error: String::new(),
+            begun: String::new(),
         }
     }
 
@@ -93,8 +97,15 @@ impl Stream {
         }
     }
 
-    fn user(&self, event: &Value, reply: &mut Reply) {
+    fn user(&mut self, event: &Value, reply: &mut Reply) {
         let content = &event["message"]["content"];
+        if event["parent_tool_use_id"].is_null() {
+            let goes_on = event["isSynthetic"] == true && content.prose().starts_with("Output token limit hit");
+            match reply.steps.last() {
+                Some(Step::Assistant(part)) if goes_on => self.begun += part,
+                _ => self.begun.clear(),
+            }
+        }
         for block in content.items().iter().filter(|block| block["type"] == "tool_result") {
             reply.steps.push(Step::returned(
                 block["tool_use_id"].text(),
@@ -121,7 +132,8 @@ impl Stream {
         if let Some(structured) = event.get("structured_output").filter(|output| output.is_object()) {
             reply.answer = structured.to_string();
         } else if event["is_error"] != true {
-            reply.answer = event["result"].owned().unwrap_or(std::mem::take(&mut reply.answer));
+            let last_part = event["result"].owned().unwrap_or(std::mem::take(&mut reply.answer));
+            reply.answer = std::mem::take(&mut self.begun) + &last_part;
             let asked_no_model = event["local_command"].is_string() && event["local_command"] != "compact";
             reply.fault = asked_no_model.then(|| {
                 Fault::new(
@@ -143,14 +155,27 @@ impl Stream {
     fn failure(&self, event: &Value) -> Fault {
         let errors = || text::list(event["errors"].items().iter().map(Fields::text));
         let message = event["result"].owned().unwrap_or_else(errors);
-        let marks = [&self.error, event["api_error"].text(), event["api_error_type"].text(), &message].join(" ");
-        let cause = match (Fault::refusal(event["api_error_status"].as_u64(), &marks).cause, self.error.as_str()) {
-            (Cause::Broken, "authentication_failed") => Cause::LoggedOut,
-            (Cause::Broken, "rate_limit") => Cause::Throttled(None),
-            (cause, _) => cause,
-        };
-        Fault::new(cause, message)
+        let codes = [event["api_error"].text(), event["api_error_type"].text()];
+        api_error(event["api_error_status"].as_u64(), &self.error, &codes.join(" "), &message)
     }
+}
+
+/// `kind` is the CLI's own name for the error, and `codes` are any others that came with it.
+fn api_error(status: Option<u64>, kind: &str, codes: &str, message: &str) -> Fault {
+    let cause = match (Fault::refusal(status, &format!("{kind} {codes} {message}")).cause, kind, status) {
+        (_, "max_output_tokens", _) => return Fault::cut_short(),
+        (Cause::Broken, "authentication_failed", None) => Cause::LoggedOut,
+        (Cause::Broken, "rate_limit", _) => Cause::Throttled(None),
+        (cause, ..) => cause,
+    };
+    Fault::new(cause, message)
+}
+
+/// Of a subagent's error, the CLI gives a message and `error type KIND, HTTP STATUS, …`.
+fn subagent_error(remedy: &Value) -> Fault {
+    let (message, details) = (remedy["message"].text(), remedy["details"].text());
+    let kind = details.strip_prefix("error type ").and_then(|rest| rest.split(',').next()).unwrap_or_default();
+    api_error(status_in(details), kind, "", message).of_a_subagent()
 }
 
 /// `usage` leaves out subagents and compaction, so `modelUsage` is used wherever it is given.
@@ -212,6 +237,11 @@ impl Dialogue for Stream {
                     status,
                     &format!("the provider answered {}: {}", event["error_status"], event["error"].text()),
                 );
+                // One retry lets the CLI run its key helper again. More would only delay the news.
+                if fault.cause == Cause::LoggedOut && event["attempt"].count() > 1 {
+                    reply.fault = Some(fault);
+                    return Heard::Abort;
+                }
                 let delay = delay.and_then(|millis| Duration::try_from_secs_f64(millis / 1000.0).ok());
                 let throttled = delay.filter(|_| fault.cause == Cause::Throttled(None));
                 if throttled.is_some() {
@@ -226,7 +256,14 @@ impl Dialogue for Stream {
                 return Heard::Abort;
             }
             ("assistant", _) => self.assistant(event, reply),
-            ("user", _) => self.user(event, reply),
+            ("user", _) => {
+                self.user(event, reply);
+                let mut remedies = event["tool_result_meta"].items().iter().map(|meta| &meta["remedy"]);
+                if let Some(remedy) = remedies.find(|remedy| remedy["kind"] == "api_error") {
+                    reply.fault = Some(subagent_error(remedy));
+                    return Heard::Abort;
+                }
+            }
             ("result", _) => {
                 self.result(event, reply);
                 return Heard::TurnOver;

@@ -82,20 +82,18 @@ fn item(item: &Value, is_complete: bool, reply: &mut Reply) {
     }
 }
 
-/// Codex gives an error's message but no code.
-fn failure(message: &str) -> Fault {
-    let lower = message.to_lowercase();
-    let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
-    let status = message.split_once("status").and_then(|(_, rest)| status_in(rest));
-    let cause = match Fault::refusal(status, message).cause {
-        Cause::Broken if says(&["missing environment variable", "refresh token", "sign in again"]) => Cause::LoggedOut,
-        Cause::Broken if says(&["at capacity", "rate limit"]) => Cause::Throttled(None),
-        Cause::Broken
-            if says(&["model"]) && says(&["not exist", "not found", "not supported", "no such", "unknown"]) =>
-        {
-            Cause::UnknownModel
-        }
-        cause => cause,
+/// The stream has only an error's message. The rollout has `info` too: a name, or a name with a status.
+fn failure(message: &str, info: &Value) -> Fault {
+    let coded = info.as_object().and_then(|info| info.values().next()?["http_status_code"].as_u64());
+    let status = coded.or_else(|| status_in(message.split_once("status")?.1));
+    let cause = match info.text() {
+        "usage_limit_exceeded" => Cause::OutOfQuota,
+        "rate_limit_exceeded" | "server_overloaded" => Cause::Throttled(None),
+        "unauthorized" => Cause::LoggedOut,
+        "model_not_found" => Cause::UnknownModel,
+        _ if message.ends_with("reason: max_output_tokens") => return Fault::cut_short(),
+        _ if message.starts_with("Missing environment variable") => Cause::LoggedOut,
+        _ => return Fault::refusal(status, message),
     };
     Fault::new(cause, message)
 }
@@ -120,8 +118,8 @@ impl Dialogue for Stream {
                 reply.retrying = None;
                 item(&event["item"], kind == "item.completed", reply);
             }
-            "error" => reply.retrying = Some(failure(event["message"].text())),
-            "turn.failed" => reply.fault = Some(failure(event["error"]["message"].text())),
+            "error" => reply.retrying = Some(failure(event["message"].text(), &Value::Null)),
+            "turn.failed" => reply.fault = Some(failure(event["error"]["message"].text(), &Value::Null)),
             "turn.completed" => {
                 self.count(&event["usage"], reply);
                 reply.complete = true;
@@ -140,6 +138,10 @@ impl Dialogue for Stream {
         let of_kind =
             |kind: &'static str| lines.iter().filter(move |line| line["type"] == kind).map(|line| &line["payload"]);
         reply.model = of_kind("turn_context").filter_map(|context| context["model"].owned()).next_back();
+        let mut errors = of_kind("event_msg").map(|event| &event["error"]).filter(|error| error.is_object());
+        if let Some(error) = errors.next_back().filter(|_| reply.fault.is_some()) {
+            reply.fault = Some(failure(error["message"].text(), &error["codex_error_info"]));
+        }
         if let Some(record) = of_kind("token_usage_record").next_back() {
             reply.context_tokens = record["usage"]["input_tokens"].as_u64();
             if !reply.complete {

@@ -155,7 +155,8 @@ impl Backend for Gemini {
         // Disabling a name would also hide a declared skill that has it.
         let built_in =
             BUILT_IN_SKILLS.iter().filter(|name| !brief.skills.iter().any(|skill| **skill.name() == ***name));
-        let mut settings = json!({ "general": { "maxAttempts": 3 } });
+        let telemetry = workspace.write_private("telemetry.json", "")?;
+        let mut settings = json!({ "general": { "maxAttempts": 5 } });
         overlay(
             &mut settings,
             brief.settings(json!({
@@ -164,6 +165,7 @@ impl Backend for Gemini {
                 "skills": { "disabled": built_in.collect::<Vec<_>>() },
                 "context": { "fileName": ["GEMINI.md", "AGENTS.md"] },
                 "mcpServers": servers,
+                "telemetry": { "enabled": true, "target": "local", "outfile": telemetry, "logPrompts": false },
             })),
         );
         let mut args = words("--output-format stream-json");
@@ -178,7 +180,17 @@ impl Backend for Gemini {
         }
         workspace.write_private(".gemini/settings.json", settings.to_string())?;
         let servers = brief.servers.keys().cloned().collect();
-        Ok(Opened { env, dialogue: Box::new(Stream { args, is_grader, servers, session: None, error: None }) })
+        Ok(Opened {
+            env,
+            dialogue: Box::new(Stream {
+                args,
+                is_grader,
+                servers,
+                session: None,
+                error: None,
+                telemetry: telemetry.into(),
+            }),
+        })
     }
 
     fn listed(&self, request: &str, _skills: &[Skill]) -> Vec<Listed> {

@@ -1,5 +1,7 @@
 //! Gemini CLI's `stream-json` events.
 
+use std::path::PathBuf;
+
 use serde_json::Value;
 
 use crate::backend::{Cause, Dialogue, Fault, Fields, Heard, Reply, Request, words};
@@ -13,8 +15,10 @@ pub struct Stream {
     /// MCP servers not yet seen to start.
     pub servers: Vec<String>,
     pub session: Option<String>,
-    /// The message of the error that ended the turn. Its status comes later, as the exit code.
+    /// The message of the error that ended the turn. Any status comes later, as the exit code.
     pub error: Option<String>,
+    /// The file of its local telemetry, which has what the stream leaves out of each request.
+    pub telemetry: PathBuf,
 }
 
 fn kind(tool: &str) -> ToolKind {
@@ -44,6 +48,35 @@ fn result(event: &Value, reply: &mut Reply) {
     let last_said =
         reply.steps.iter().rev().find_map(|step| if let Step::Assistant(text) = step { Some(text) } else { None });
     reply.answer = last_said.cloned().unwrap_or_default();
+}
+
+impl Stream {
+    /// What the telemetry says of the turn's last request. The file is emptied for the next turn.
+    fn last_request(&self) -> Value {
+        let text = std::fs::read_to_string(&self.telemetry).unwrap_or_default();
+        let _ = std::fs::remove_file(&self.telemetry);
+        let records = serde_json::Deserializer::from_str(&text).into_iter::<Value>().map_while(Result::ok);
+        let is_an_ending = |record: &Value| {
+            matches!(record["event.name"].text(), "gemini_cli.api_response" | "gemini_cli.api_error")
+                && record["role"] == "main"
+        };
+        records.map(|record| record["attributes"].clone()).filter(is_an_ending).last().unwrap_or_default()
+    }
+}
+
+/// Why it exited with `code`, having printed `said`. `stderr` is followed by the provider's own error.
+fn failure(code: i32, said: &str, stderr: &str) -> Fault {
+    const NO_AUTH: i32 = 41;
+    let cause = match code {
+        NO_AUTH => Cause::LoggedOut,
+        _ if stderr.contains("ModelNotFoundError") => Cause::UnknownModel,
+        // It calls a limit by the minute terminal too, once its own retries are used up.
+        _ if stderr.contains("RATE_LIMIT_EXCEEDED") => Cause::Throttled(None),
+        _ if stderr.contains("TerminalQuotaError") => Cause::OutOfQuota,
+        // The exit code is the HTTP status modulo 256.
+        _ => Fault::refusal((400..600).find(|status| status % 256 == code as u64), stderr).cause,
+    };
+    Fault::new(cause, said)
 }
 
 impl Dialogue for Stream {
@@ -86,24 +119,27 @@ impl Dialogue for Stream {
             }
             "result" => {
                 result(event, reply);
-                self.error = event["error"]["message"].owned();
+                self.error = event["error"]["message"].owned().or(self.error.take());
             }
+            // A safety block, a loop, or a limit of turns. Each ends the turn, whatever `result` says.
+            "error" => self.error = event["message"].owned(),
             _ => {}
         }
         Heard::More
     }
 
     fn conclude(&mut self, output: &Output, reply: &mut Reply) {
-        const NO_AUTH: i32 = 41;
-        let (error, Ending::Exited(Exit::Code(code @ 1..))) = (self.error.take(), &output.ending) else { return };
-        let said = error.clone().unwrap_or_else(|| output.stderr.trim().to_owned());
-        reply.fault = match *code {
-            NO_AUTH => Some(Fault::new(Cause::LoggedOut, said)),
-            _ if output.stderr.contains("ModelNotFoundError") => Some(Fault::new(Cause::UnknownModel, said)),
-            _ if output.stderr.contains("TerminalQuotaError") => Some(Fault::new(Cause::OutOfQuota, said)),
-            _ if said.contains("API key not valid") => Some(Fault::new(Cause::LoggedOut, said)),
-            // The exit code is the HTTP status modulo 256.
-            code => error.map(|_| Fault::refusal((400..600).find(|status| status % 256 == code as u64), &said)),
+        let retried = output.stderr.lines().rfind(|line| line.contains("Retrying"));
+        reply.retrying = retried.filter(|_| reply.steps.is_empty()).map(Fault::still_refused);
+        let request = self.last_request();
+        let stderr = format!("{}\n{}", output.stderr, request["error"].text());
+        reply.fault = match (&output.ending, self.error.take()) {
+            (Ending::Exited(Exit::Code(code @ 1..)), Some(said)) => Some(failure(*code, &said, &stderr)),
+            (Ending::Exited(Exit::Code(code @ 1..)), None) => {
+                Some(failure(*code, output.stderr.trim(), &stderr)).filter(Fault::stops_the_run)
+            }
+            _ if request["finish_reasons"][0] == "length" => Some(Fault::cut_short()),
+            (_, said) => said.map(|said| Fault::new(Cause::Broken, said)),
         };
     }
 }

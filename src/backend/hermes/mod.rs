@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::listing::{self, Listed};
 use super::login::{PROVIDERS, SCRIPTED_KEY, config, dotenv, pick, take_servers};
 use super::{Action, Backend, Brief, Cli, Facts, Fields, Login, Opened, Policy};
-use super::{OwnSetup, Role, literal, variables, words};
+use super::{OwnSetup, Role, literal, overlay, variables, words};
 use crate::error::Result;
 use crate::host;
 use crate::mcp::Transport;
@@ -149,19 +149,24 @@ impl Backend for Hermes {
             )),
         };
         args.extend(brief.model_args("--model"));
-        let settings = brief.settings(json!({
-            "memory": { "memory_enabled": false, "user_profile_enabled": false, "nudge_interval": 0 },
-            "skills": { "creation_nudge_interval": 0 },
-            "curator": { "enabled": false },
-            "security": { "tirith_enabled": false, "allow_lazy_installs": false },
-            "auxiliary": { "title_generation": { "enabled": false } },
-            // Otherwise Hermes adds turns of its own after an edit, and their reply replaces the answer.
-            "agent": { "verify_on_stop": false },
-            "display": { "inline_diffs": false },
-            "tools": { "tool_search": { "enabled": "off" } },
-            "mcp_discovery_timeout": 30,
-            "mcp_servers": servers,
-        }));
+        // It makes three requests by default, and so loses an attempt to three errors in a row.
+        let mut settings = json!({ "agent": { "api_max_retries": 5 } });
+        overlay(
+            &mut settings,
+            brief.settings(json!({
+                "memory": { "memory_enabled": false, "user_profile_enabled": false, "nudge_interval": 0 },
+                "skills": { "creation_nudge_interval": 0 },
+                "curator": { "enabled": false },
+                "security": { "tirith_enabled": false, "allow_lazy_installs": false },
+                "auxiliary": { "title_generation": { "enabled": false } },
+                // Otherwise Hermes adds turns of its own after an edit, and their reply replaces the answer.
+                "agent": { "verify_on_stop": false },
+                "display": { "inline_diffs": false },
+                "tools": { "tool_search": { "enabled": "off" } },
+                "mcp_discovery_timeout": 30,
+                "mcp_servers": servers,
+            })),
+        );
         // JSON is YAML.
         workspace.write_private(".hermes/config.yaml", settings.to_string())?;
         workspace.write_private(".hermes/.no-bundled-skills", "")?;

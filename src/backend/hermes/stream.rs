@@ -40,7 +40,16 @@ impl Chat {
         let newest = dumps.difference(&self.dumps_read).last().cloned();
         self.dumps_read = dumps;
         let dump: Value = serde_json::from_slice(&std::fs::read(newest?).ok()?).ok()?;
-        Some(Fault::refusal(dump["error"]["status_code"].as_u64(), dump["error"]["message"].text()))
+        let error = &dump["error"];
+        let cause = Fault::refusal(error["status_code"].as_u64(), &error.to_string()).cause;
+        Some(Fault::new(cause, error["message"].text()))
+    }
+
+    /// The error that it was waiting to get past, which only its log has until it gives up.
+    fn logged_refusal(&self) -> Option<Fault> {
+        let log = std::fs::read_to_string(self.home.join("logs/errors.log")).ok()?;
+        let line = log.lines().rfind(|line| line.contains("API call failed (attempt"))?;
+        Some(Fault::still_refused(line.split_once("summary=")?.1))
     }
 
     fn read_export(&mut self, export: &str, reply: &mut Reply) {
@@ -52,11 +61,18 @@ impl Chat {
         let messages = sessions.iter().flat_map(|session| session["messages"].items());
         let mut messages: Vec<_> = messages.filter(|message| message["id"].count() > self.last_message).collect();
         messages.sort_by_key(|message| message["id"].count());
+        // The parts of an answer that Hermes has asked the model to continue.
+        let mut begun = String::new();
         for message in &messages {
             self.last_message = message["id"].count();
             match message["role"].text() {
                 "assistant" => {
-                    reply.said(&message["content"].prose());
+                    let part = message["content"].prose();
+                    reply.said(&part);
+                    begun += &part;
+                    if message["finish_reason"] != "length" && !begun.trim().is_empty() {
+                        reply.answer = std::mem::take(&mut begun);
+                    }
                     reply.steps.extend(message["tool_calls"].items().iter().map(call));
                 }
                 "tool" => reply.steps.push(returned(message)),
@@ -64,6 +80,12 @@ impl Chat {
             }
         }
         reply.complete &= messages.last().is_some_and(|message| message["role"] == "assistant");
+        if messages.last().is_some_and(|message| message["finish_reason"] == "length") {
+            reply.fault.get_or_insert_with(Fault::cut_short);
+        }
+        if reply.steps.is_empty() {
+            reply.retrying = self.logged_refusal();
+        }
         // There are only totals, which give a request's size if the turn made just one.
         let requests = messages.iter().filter(|message| message["role"] == "assistant").count();
         reply.context_tokens = reply.spend.usage.and_then(Tokens::prompt).filter(|_| requests == 1);

@@ -26,6 +26,15 @@ fn spend(step: &Value) -> Spend {
     Spend::new(tokens, step["cost"].as_f64().filter(|cost| *cost > 0.0))
 }
 
+fn failure(error: &Value) -> Fault {
+    let said = format!("{} {}", error["data"]["message"].text(), error["data"]["responseBody"].text());
+    match error["name"].text() {
+        "ProviderAuthError" => Fault::new(Cause::LoggedOut, said),
+        "MessageOutputLengthError" => Fault::cut_short(),
+        _ => Fault::refusal(error["data"]["statusCode"].as_u64(), &said),
+    }
+}
+
 impl Stream {
     fn tool(&mut self, part: &Value, reply: &mut Reply) {
         let (id, name, state) = (part["callID"].text(), part["tool"].text(), &part["state"]);
@@ -68,21 +77,29 @@ impl Dialogue for Stream {
                 reply.context_tokens = spent.usage.and_then(Tokens::prompt);
                 reply.model = Some(self.model.clone());
                 reply.complete = part["reason"] != "tool-calls";
+                reply.fault = match part["reason"].text() {
+                    "length" => Some(Fault::cut_short()),
+                    "content-filter" => {
+                        Some(Fault::new(Cause::Broken, "the provider's content filter ended the reply"))
+                    }
+                    // A step that finishes shows that any earlier error was overcome.
+                    _ => None,
+                };
             }
-            "error" => {
-                let (name, data) = (event["error"]["name"].text(), &event["error"]["data"]);
-                let said = format!("{} {}", data["message"].text(), data["responseBody"].text());
-                reply.fault = Some(match name {
-                    "ProviderAuthError" => Fault::new(Cause::LoggedOut, said),
-                    _ => Fault::refusal(data["statusCode"].as_u64(), &said),
-                });
-            }
+            "error" => reply.fault = Some(failure(&event["error"])),
             _ => {}
         }
         Heard::More
     }
 
     fn conclude(&mut self, output: &Output, reply: &mut Reply) {
+        // While it repeats a request, only its log says so.
+        let refusal = output.stderr.lines().rfind(|line| line.contains("\"stream error\""));
+        if let Some((_, said)) = refusal.and_then(|line| line.split_once("error.error="))
+            && reply.steps.is_empty()
+        {
+            reply.retrying = Some(Fault::still_refused(said));
+        }
         if !reply.complete && output.stderr.contains("ProviderModelNotFoundError") {
             let detail = format!("opencode has no model `{}`, or no key for its provider", self.model);
             reply.fault = Some(Fault::new(Cause::UnknownModel, detail));
@@ -106,6 +123,9 @@ impl Dialogue for Stream {
             return;
         };
         reply.spend += spend(&export["info"]);
+        if let Some(last) = export["messages"].items().last().filter(|last| last["info"]["error"].is_object()) {
+            reply.fault.get_or_insert(failure(&last["info"]["error"]).of_a_subagent());
+        }
         let parts = export["messages"].items().iter().flat_map(|message| message["parts"].items());
         parts.filter(|part| part["type"] == "tool").for_each(|part| self.tool(part, reply));
     }

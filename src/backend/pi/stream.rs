@@ -31,9 +31,10 @@ fn assistant(message: &Value, reply: &mut Reply) {
     reply.model = message["model"].owned();
     reply.said(&message["content"].prose());
     let error = message["errorMessage"].text();
-    reply.fault = (message["stopReason"] == "error").then(|| Fault::refusal(status_in(error), error));
-    reply.retrying.clone_from(&reply.fault);
-    reply.complete = matches!(message["stopReason"].text(), "stop" | "length");
+    reply.retrying = (message["stopReason"] == "error").then(|| Fault::refusal(status_in(error), error));
+    // After a reply that is cut off in a tool call, pi goes on, and a later message decides.
+    reply.fault = if message["stopReason"] == "length" { Some(Fault::cut_short()) } else { reply.retrying.clone() };
+    reply.complete = message["stopReason"] == "stop";
     reply.context_tokens = spent.usage.and_then(Tokens::prompt);
 }
 

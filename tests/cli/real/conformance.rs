@@ -18,6 +18,9 @@ macro_rules! conformance {
                 scenarios::a_skill_is_invoked_in_the_agents_own_syntax_or_refused,
                 scenarios::doctor_shows_what_the_model_sees,
                 scenarios::the_sandbox_hides_the_machine,
+                errors::three_server_errors_cost_no_attempt,
+                errors::an_unknown_refusal_is_unusable_and_stops_the_run_once_it_repeats,
+                errors::a_reply_that_is_cut_off_is_unusable,
                 policy::a_rehearsal_never_reaches_the_users_provider,
                 policy::a_managed_provider_refuses_a_rehearsal
             }

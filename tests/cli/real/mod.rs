@@ -4,6 +4,7 @@ mod claude;
 mod conformance;
 mod decay;
 mod ecosystem;
+mod errors;
 mod logins;
 mod policy;
 mod provider;
