@@ -140,7 +140,7 @@ impl Process {
     pub async fn spawn(command: &Command) -> io::Result<Self> {
         let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
         let ((stdout, their_stdout), (stderr, their_stderr)) = (io::pipe()?, io::pipe()?);
-        let supervisor = Supervisor::with_job([theirs.as_fd(), their_stdout.as_fd(), their_stderr.as_fd()])?;
+        let supervisor = Supervisor::with_job([theirs.as_fd(), their_stdout.as_fd(), their_stderr.as_fd()]).await?;
         ours.set_nonblocking(true)?;
         let (reports, orders) = UnixStream::from_std(ours)?.into_split();
         // With their end still open here, an order to a supervisor that is gone could wait for ever.

@@ -1,10 +1,10 @@
 //! The small process that stands between caliper and each program it runs.
 //!
 //! It takes one job at a time from its stdin, as three open files: a socket, and the program's
-//! stdout and stderr. On that socket, orders come in and the program's exit goes out, as lines of
-//! JSON. When caliper closes it, the supervisor kills all its descendants, and says so with a byte
-//! on stdin. It has a session of its own, so a terminal's Ctrl-C reaches only caliper, which decides
-//! what to end.
+//! stdout and stderr. It acknowledges them with a byte on stdin. On the job's socket, orders come in
+//! and the program's exit goes out, as lines of JSON. When caliper closes it, the supervisor kills all
+//! its descendants, and says so with another byte. It has a session of its own, so a terminal's
+//! Ctrl-C reaches only caliper, which decides what to end.
 
 use std::io::{self, BufRead, BufReader, IoSliceMut, Write};
 use std::mem::MaybeUninit;
@@ -61,6 +61,7 @@ pub fn main() -> io::Result<()> {
     }
     let tag = descendants::adopt_orphans()?;
     while let Some([socket, stdout, stderr]) = next_job()? {
+        rustix::io::write(io::stdin(), &[0])?;
         supervise(Arc::new(socket.into()), [stdout, stderr], &tag)?;
         rustix::io::write(io::stdin(), &[0])?;
     }
