@@ -111,6 +111,10 @@ fn supervise(socket: Arc<UnixStream>, outputs: [OwnedFd; 2], tag: &str) -> io::R
             Order::Start(_) => break,
         }
     }
+    // Where orphans are not adopted, killing the program first would cut the trail to its children.
+    if !descendants::ADOPTS_ORPHANS {
+        descendants::kill_round(tag);
+    }
     send(os::Signal::KILL);
     descendants::kill_all(tag)?;
     // Whether it could still report the exit no longer matters.
