@@ -47,11 +47,11 @@ impl Signals {
     }
 }
 
-/// Whether SIGHUP was ignored at the start. Only Linux tells.
+/// Whether SIGHUP was ignored at the start. No safe call tells, but a child inherits the setting, so
+/// a shell that sends itself the signal survives only then.
 fn is_under_nohup() -> bool {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let ignored = status.lines().find_map(|line| u128::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
-    ignored.is_some_and(|signals| signals & 1 != 0)
+    let mut shell = std::process::Command::new("/bin/sh");
+    shell.args(["-c", "kill -HUP $$"]).env_clear().output().is_ok_and(|output| output.status.success())
 }
 
 /// Runs `command`. However it ends after a signal, the signal is its status.

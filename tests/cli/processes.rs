@@ -140,7 +140,6 @@ fn a_signal_to_the_supervisor_too_leaves_no_agent() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
 fn a_run_under_nohup_outlasts_a_hangup() {
     let mut project = Project::new();
     let run = project.tasks(&[HANGS]).command("nohup").args(["caliper", "run", "t.eval.yaml"]).spawn().unwrap();
