@@ -1,7 +1,9 @@
 //! Skills from git repositories: local ones, and a server on loopback.
 
+use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 use std::os::fd::OwnedFd;
+use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
@@ -161,4 +163,40 @@ fn a_local_repository_that_has_gone_is_served_from_the_cache() {
     project.spec("skills: [{repo: ../project/pack, path: one}]", &[TASK]).run("").exits(0);
     project.sh("mv pack moved");
     project.run("").exits(0).says("using the cached commit");
+}
+
+/// Serves the files of `folder` over HTTP to the login `me:token`, and gives the address.
+fn serve_with_login(folder: PathBuf) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for mut client in listener.incoming().flatten() {
+            let lines = BufReader::new(&client).lines().map_while(Result::ok);
+            let request: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+            let Some(path) = request.first().and_then(|line| line.split([' ', '?']).nth(1)) else { continue };
+            let is_logged_in = request.iter().any(|line| line == "Authorization: Basic bWU6dG9rZW4=");
+            let (status, body) = match std::fs::read(folder.join(&path[1..])) {
+                _ if !is_logged_in => ("401 Unauthorized\r\nWWW-Authenticate: Basic realm=\"pack\"", Vec::new()),
+                Ok(body) => ("200 OK", body),
+                Err(_) => ("404 Not Found", Vec::new()),
+            };
+            let head = format!("HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n", body.len());
+            let _ = client.write_all(&[head.as_bytes(), &body].concat());
+        }
+    });
+    url
+}
+
+#[test]
+fn the_users_askpass_program_logs_in_and_no_dialog_opens() {
+    let mut project = with_pack();
+    project.sh("cd pack; git update-server-info");
+    let url = serve_with_login(project.path("pack/.git"));
+    let askpass = project.path("askpass").display().to_string();
+    project.executable("askpass", "touch $HOME/asked; case $1 in Username*) echo me ;; *) echo token ;; esac");
+    project.spec(&format!("skills: [{{repo: '{url}', path: one}}]"), &[TASK]);
+
+    project.env("SSH_ASKPASS", &askpass).run("").exits(1).says("terminal prompts disabled");
+    assert!(!project.path("../home/asked").exists());
+    project.env("GIT_ASKPASS", &askpass).run("").exits(0).outcomes("not_checked");
 }

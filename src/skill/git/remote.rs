@@ -57,10 +57,11 @@ impl<'a> Remote<'a> {
 
     async fn git(&self, cwd: &Path, args: &[&str]) -> Result<String> {
         let inherited = std::env::vars_os().filter(|(name, _)| !REPOSITORY_VARIABLES.iter().any(|v| name == v));
-        // With no terminal and no askpass program, neither git nor ssh can prompt.
+        // With no terminal and no dialog, neither git nor ssh can prompt. The user's `GIT_ASKPASS` or
+        // `core.askPass` stays, since that is how a CI job often supplies its token.
         let silent = [
             ("GIT_TERMINAL_PROMPT", "0"),
-            ("GIT_ASKPASS", ""),
+            ("SSH_ASKPASS", ""),
             ("SSH_ASKPASS_REQUIRE", "never"),
             ("GCM_INTERACTIVE", "never"),
         ];
