@@ -200,3 +200,30 @@ fn the_users_askpass_program_logs_in_and_no_dialog_opens() {
     assert!(!project.path("../home/asked").exists());
     project.env("GIT_ASKPASS", &askpass).run("").exits(0).outcomes("not_checked");
 }
+
+#[test]
+fn any_format_of_the_remote_is_fetched_whatever_git_defaults_to() {
+    for (remote, default) in [("sha1", "sha256"), ("sha256", "sha1"), ("sha256", "sha256")] {
+        let mut project = with_pack();
+        project.sh(&format!("cd pack; rm -rf .git; git init -q -b trunk --object-format={remote}; {COMMIT}"));
+        let (old, new) = (advance(&mut project, "Second."), advance(&mut project, "Third."));
+        project.env("GIT_DEFAULT_HASH", default).env("GIT_DEFAULT_REF_FORMAT", "reftable");
+        for (reference, commit) in [("trunk", &new), (&old[..12], &old), (&old, &old)] {
+            assert_eq!(commit_of(&mut project, &format!("'{reference}'")), **commit, "{remote} with {default}");
+        }
+    }
+}
+
+#[test]
+fn files_arrive_as_committed_whatever_the_attributes_and_the_users_settings() {
+    let mut project = with_pack();
+    project.executable("pack/one/tool", "echo '$Id$'").link("pack/one/alias", "tool");
+    project.write("pack/.gitattributes", "* text eol=crlf ident filter=upper\n").sh(&format!("cd pack; {COMMIT}"));
+    project.executable("../home/hooks/post-index-change", "touch $HOME/hooked");
+    let settings =
+        "[core]\nsymlinks = false\nautocrlf = true\nhooksPath = ~/hooks\n[filter \"upper\"]\nsmudge = tr a-z A-Z\n";
+    project.write("../home/.gitconfig", settings);
+    commit_of(&mut project, "trunk");
+    project.sh("here=$PWD; cd $HOME/.cache/caliper/skills/*/*/*/one; cmp tool $here/pack/one/tool; test -x tool; test -L alias");
+    assert!(!project.path("../home/hooked").exists());
+}

@@ -3,18 +3,14 @@
 //! A checkout is built aside and renamed into place, so one that exists is whole, and two runs
 //! need no lock. The Python tool's folders all end in a hash, so it never looks in `checkouts`.
 
-use std::ffi::OsStr;
-use std::fs::{self, OpenOptions};
+use std::fs;
 use std::io::Write;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-use git2::{FileMode, ObjectType, Repository, Tree};
 use tempfile::NamedTempFile;
 
 use super::{Checkout, CommitId, Revision};
-use crate::error::{Blamed, Error, Result};
+use crate::error::{Blamed, Result};
 use crate::scratch::Scratch;
 use crate::{digest, host};
 
@@ -59,47 +55,11 @@ impl Cache {
         made.cannot(format_args!("write to the skill cache {}", self.folder.display()))
     }
 
-    /// Turns the commit `wanted` of the bare repository `fetched` into a checkout.
-    pub fn publish(&self, fetched: &Path, wanted: &str, repo: &str) -> Result<Checkout> {
-        let repository = Repository::open_bare(fetched).cannot(format_args!("read {repo}"))?;
-        let commit = repository
-            .find_commit_by_prefix(wanted)
-            .map_err(|_| Error::input(format!("{repo} has no branch, tag or single commit `{wanted}`")))?;
-        let id = CommitId(commit.id().to_string());
-        let staged = fetched.join("checkout");
-        let exported = commit.tree().map_err(Into::into).and_then(|tree| export(&repository, &tree, &staged));
-        exported.cannot(format_args!("check out {repo}"))?;
+    /// Moves the folder `files`, which is in a staging folder, into place as the checkout of `commit`.
+    pub fn publish(&self, files: &Path, commit: &CommitId, repo: &str) -> Result<Checkout> {
         // Losing the race to another run is as good as winning it.
-        let renamed = fs::rename(&staged, self.folder.join(&id.0));
+        let renamed = fs::rename(files, self.folder.join(&commit.0));
         let missing = || renamed.err().map_or_else(|| "it was removed".to_owned(), |cause| cause.to_string());
-        self.checkout(&id).ok_or_else(missing).cannot(format_args!("cache {repo}"))
+        self.checkout(commit).ok_or_else(missing).cannot(format_args!("cache {repo}"))
     }
-}
-
-/// Writes the blobs as they are: no filter, hook or attribute of the repository gets a say.
-fn export(repository: &Repository, tree: &Tree, to: &Path) -> Result<(), Box<dyn std::error::Error>> {
-    fs::create_dir(to)?;
-    for entry in tree {
-        let name = Path::new(OsStr::from_bytes(entry.name_bytes()));
-        if name.file_name() != Some(name.as_os_str()) {
-            return Err(format!("the tree has an entry called {}", name.display()).into());
-        }
-        let path = to.join(name);
-        match entry.kind() {
-            Some(ObjectType::Tree) => export(repository, &repository.find_tree(entry.id())?, &path)?,
-            Some(ObjectType::Blob) => {
-                let blob = repository.find_blob(entry.id())?;
-                if entry.filemode() == i32::from(FileMode::Link) {
-                    symlink(OsStr::from_bytes(blob.content()), path)?;
-                } else {
-                    let mode = entry.filemode() as u32 & 0o777;
-                    let mut file = OpenOptions::new().write(true).create_new(true).mode(mode).open(path)?;
-                    file.write_all(blob.content())?;
-                }
-            }
-            // A submodule's files are not in this repository.
-            _ => {}
-        }
-    }
-    Ok(())
 }

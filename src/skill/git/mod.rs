@@ -1,6 +1,8 @@
 //! Skills that live in git repositories: from a `ref` to a checkout.
 
 mod cache;
+mod command;
+mod export;
 mod remote;
 
 use std::collections::HashMap;
@@ -14,13 +16,18 @@ use crate::host;
 use cache::Cache;
 use remote::Remote;
 
+/// The digits in the id of a commit, by the hash that its repository uses.
+const SHA1_DIGITS: usize = 40;
+const SHA256_DIGITS: usize = 64;
+
 /// A full commit id, in lower case.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CommitId(String);
 
 impl CommitId {
     fn new(text: &str) -> Option<Self> {
-        (text.len() == 40 && looks_like_commit(text)).then(|| Self(text.to_ascii_lowercase()))
+        let is_full = matches!(text.len(), SHA1_DIGITS | SHA256_DIGITS);
+        (is_full && looks_like_commit(text)).then(|| Self(text.to_ascii_lowercase()))
     }
 
     pub fn short(&self) -> &str {
@@ -35,7 +42,7 @@ impl fmt::Display for CommitId {
 }
 
 fn looks_like_commit(text: &str) -> bool {
-    (4..=40).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+    (4..=SHA256_DIGITS).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 /// A repository at a branch, tag or commit.
@@ -151,10 +158,11 @@ async fn fetch(revision: &Revision, remote: &mut Remote<'_>) -> Result<Checkout>
         None => {
             let wanted = named.map_or_else(|| reference.to_ascii_lowercase(), |commit| commit.0);
             let staging = cache.staging()?;
-            match remote.download(&wanted, staging.path()).await {
-                Ok(()) => cache.publish(staging.path(), &wanted, &revision.repo)?,
-                Err(unreachable) => return fall_back(unreachable),
+            if let Err(unreachable) = remote.download(&wanted, staging.path()).await {
+                return fall_back(unreachable);
             }
+            let (commit, files) = export::files_of(&wanted, staging.path(), &revision.repo).await?;
+            cache.publish(&files, &commit, &revision.repo)?
         }
     };
     cache.remember(reference, &checkout.commit);

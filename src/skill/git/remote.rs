@@ -2,18 +2,11 @@
 //! configuration and proxies apply.
 
 use std::path::Path;
-use std::time::Duration;
 
-use super::{CommitId, Revision};
-use crate::error::{Blamed, Error, Result};
+use super::command::{complaint, git, run};
+use super::{CommitId, Revision, SHA256_DIGITS};
+use crate::error::{Error, Result};
 use crate::process::Command;
-use crate::text;
-
-const TIME_LIMIT: Duration = Duration::from_secs(120);
-
-/// Set inside git hooks, these would point our commands at the user's repository.
-const REPOSITORY_VARIABLES: [&str; 6] =
-    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR", "GIT_SHALLOW_FILE"];
 
 pub struct Remote<'a> {
     of: &'a Revision,
@@ -30,7 +23,7 @@ impl<'a> Remote<'a> {
     pub async fn look_up(&mut self, name: &str) -> Result<Option<CommitId>> {
         let listing = match self.listing.take() {
             Some(listing) => listing,
-            None => self.git(Path::new("/"), &["ls-remote", "--", &self.of.url]).await,
+            None => self.ask(git(Path::new("/"), &["ls-remote", "--", &self.of.url])).await,
         };
         let listing = self.listing.insert(listing).as_ref().map_err(Error::clone)?;
         let find = |full: String| {
@@ -44,36 +37,37 @@ impl<'a> Remote<'a> {
 
     /// Makes `folder` a bare repository that holds the commit, if the remote has it.
     pub async fn download(&self, commit: &str, folder: &Path) -> Result<()> {
-        self.git(folder, &["init", "--quiet", "--bare", "--template="]).await?;
-        let fetch = ["--git-dir=.", "fetch", "--quiet", "--no-tags", "--no-auto-gc"];
-        let shallow = [&fetch[..], &["--depth=1", "--", &self.of.url, commit]].concat();
-        if commit.len() == 40 && self.git(folder, &shallow).await.is_ok() {
+        // Older versions of git lack `--object-format`, and ignore this variable.
+        let init = git(folder, &["init", "--quiet", "--bare", "--template="]).envs([("GIT_DEFAULT_HASH", self.hash())]);
+        self.ask(init).await?;
+        let fetch = git(folder, &["--git-dir=.", "fetch", "--quiet", "--no-tags", "--no-auto-gc"]);
+        let shallow = fetch.clone().args(["--depth=1", "--", &self.of.url, commit]);
+        if CommitId::new(commit).is_some() && self.ask(shallow).await.is_ok() {
             return Ok(());
         }
         // A short id cannot be asked for, and some servers serve no commit by id.
-        let everything = ["--", &self.of.url, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"];
-        self.git(folder, &[&fetch[..], &everything].concat()).await.map(drop)
+        let everything = fetch.args(["--", &self.of.url, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]);
+        self.ask(everything).await.map(drop)
     }
 
-    async fn git(&self, cwd: &Path, args: &[&str]) -> Result<String> {
-        let inherited = std::env::vars_os().filter(|(name, _)| !REPOSITORY_VARIABLES.iter().any(|v| name == v));
-        // With no terminal and no dialog, neither git nor ssh can prompt. The user's `GIT_ASKPASS` or
-        // `core.askPass` stays, since that is how a CI job often supplies its token.
-        let silent = [
-            ("GIT_TERMINAL_PROMPT", "0"),
-            ("SSH_ASKPASS", ""),
-            ("SSH_ASKPASS_REQUIRE", "never"),
-            ("GCM_INTERACTIVE", "never"),
-        ];
-        let command = Command::new("git", cwd).args(args).envs(inherited).envs(silent);
-        let output = command.output("", TIME_LIMIT).await.cannot("run git")?;
+    /// The hash of the ids that the remote listed. Only a repository with the same one can fetch from it.
+    fn hash(&self) -> &'static str {
+        match &self.listing {
+            Some(Ok(listing)) if listing.find('\t') == Some(SHA256_DIGITS) => "sha256",
+            _ => "sha1",
+        }
+    }
+
+    async fn ask(&self, command: Command) -> Result<String> {
+        let mut output = run(command).await?;
         if output.succeeded() {
             return Ok(output.stdout);
         }
         let Revision { repo, url, .. } = self.of;
-        let said = output.stderr.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
-        let said = if url.contains('@') { said.replace(url, repo) } else { said.to_owned() };
-        Err(Error::input(format!("cannot fetch {repo}: git {}: {}", output.ending, text::excerpt(&said, 300)))
+        if url.contains('@') {
+            output.stderr = output.stderr.replace(url, repo);
+        }
+        Err(Error::input(format!("cannot fetch {repo}: {}", complaint(&output)))
             .hint("check `repo:`, and that `git ls-remote` reaches it without asking for a password"))
     }
 }
