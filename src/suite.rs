@@ -98,6 +98,9 @@ impl Suite {
                         let message = format!("using the cached commit {}, which may be out of date", commit.short());
                         problems.warn(place, message).hint(why);
                     }
+                    if problems.absorb(Some(place), git::check_fetched(&folder.join(path), &folder, &repo)).is_none() {
+                        continue;
+                    }
                     if !folder.join(path).exists() {
                         let message = format!("{repo} has no {} at {}", path.display(), commit.short());
                         problems.error(place, message).hint("set `path:` to the skill's place in the repository");

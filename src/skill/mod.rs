@@ -92,7 +92,7 @@ impl Skill {
     ) -> Option<Self> {
         let file = problems.absorb(declared, locate(path))?;
         let folder = host::real(host::absolute(&file).parent()?);
-        let source = confined(&origin, &file).and_then(|()| Source::read(&file));
+        let source = confined(&origin, &file).and_then(|()| fetched(&origin, &file)).and_then(|()| Source::read(&file));
         let source = problems.absorb(declared, source)?;
         // A checkout's folder is named after its commit.
         let at_top = matches!(&origin, Origin::Git { checkout, .. } if *checkout == folder);
@@ -145,13 +145,25 @@ fn confined(origin: &Origin, path: &Path) -> Result<()> {
     }
 }
 
+/// Refuses a path for which a git checkout has only a placeholder.
+fn fetched(origin: &Origin, path: &Path) -> Result<()> {
+    match origin {
+        Origin::Git { repo, checkout, .. } => git::check_fetched(path, checkout, repo),
+        Origin::Path => Ok(()),
+    }
+}
+
 fn read_files(folder: &Path, origin: &Origin, key: &AnswerKey, skill_text: &str) -> Result<Bundle> {
     let mut files = Bundle::read(folder, Path::new(""), |relative, path| {
         if bundle::is_generated(relative) {
             return Ok(false);
         }
         confined(origin, path)?;
-        Ok(!key.holds(relative, &host::real(path)))
+        if key.holds(relative, &host::real(path)) {
+            return Ok(false);
+        }
+        fetched(origin, path)?;
+        Ok(true)
     })?;
     let main = files.files.get_mut(Path::new(SKILL_FILE)).ok_or("`forbidden_files` matches it");
     let main = main.bad_input(format_args!("{} cannot be installed", host::shown(&folder.join(SKILL_FILE))))?;

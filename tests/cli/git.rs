@@ -227,3 +227,44 @@ fn files_arrive_as_committed_whatever_the_attributes_and_the_users_settings() {
     project.sh("here=$PWD; cd $HOME/.cache/caliper/skills/*/*/*/one; cmp tool $here/pack/one/tool; test -x tool; test -L alias");
     assert!(!project.path("../home/hooked").exists());
 }
+
+/// A pack with a submodule in the skill `two`, and files in LFS in `three` and `four`. Gives its commit.
+fn with_placeholders() -> (Project, String) {
+    let mut project = with_pack();
+    let pointer = format!("version https://git-lfs.github.com/spec/v1\noid sha256:{}\nsize 9\n", "a".repeat(64));
+    project.write("pack/three/.gitattributes", "*.bin filter=lfs -text\n").write("pack/three/data/model.bin", &pointer);
+    project.write("pack/four/.gitattributes", "*.md filter=lfs -text\n").write("pack/four/SKILL.md", &pointer);
+    project.write("pack/one/example-pointer.txt", &pointer).link("pack/five/lib", "../two/vendor/lib");
+    project.skill("pack/two/vendor/lib/six", "First.").sh(&format!("cd pack/two/vendor/lib; git init -q; {COMMIT}"));
+    let commit = project.sh(&format!("cd pack; {COMMIT}; git rev-parse HEAD"));
+    (project, commit)
+}
+
+#[test]
+fn a_submodule_or_an_lfs_file_is_refused_by_name_only_where_the_skill_needs_it() {
+    let (mut project, _) = with_placeholders();
+    for (path, reason) in [
+        ("two", "two/vendor/lib in ./pack is a submodule"),
+        ("two/vendor/lib/six", "two/vendor/lib in ./pack is a submodule"),
+        ("five", "two/vendor/lib in ./pack is a submodule"),
+        ("three", "three/data/model.bin in ./pack is kept in Git LFS"),
+        ("four", "four/SKILL.md in ./pack is kept in Git LFS"),
+    ] {
+        project.spec(&format!("skills: [{{repo: ./pack, path: {path}}}]"), &["prompt: x, activates: []"]);
+        project.run("").exits(1).says(reason);
+        project.caliper("validate t.eval.yaml").exits(1).says(reason);
+    }
+    assert_eq!(project.calls(), (0, 0));
+    let sources = ["one", "two", "three"].map(|name| format!("{{repo: ./pack, path: {name}}}")).join(", ");
+    project.spec(&format!("skills: [{sources}]\nsandbox: {{forbidden_files: [vendor, model.bin]}}"), &[TASK]);
+    project.run("").exits(0);
+}
+
+#[test]
+fn a_checkout_of_an_older_caliper_does_not_hide_a_submodule() {
+    let (mut project, commit) = with_placeholders();
+    commit_of(&mut project, "trunk");
+    project.sh(&format!("cd $HOME/.cache/caliper/skills/*/*; mv {commit}.* {commit}; rmdir {commit}/two/vendor/lib"));
+    project.spec(&format!("skills: [{{repo: ./pack, path: two, ref: '{commit}'}}]"), &["prompt: x, activates: []"]);
+    project.run("").exits(1).says("two/vendor/lib in ./pack is a submodule");
+}

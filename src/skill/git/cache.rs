@@ -1,4 +1,4 @@
-//! Checkouts, keyed by commit: `skills/checkouts/<repository>/<commit>/`.
+//! Checkouts, keyed by commit: `skills/checkouts/<repository>/<commit>.v2/`.
 //!
 //! A checkout is built aside and renamed into place, so one that exists is whole, and two runs
 //! need no lock. The Python tool's folders all end in a hash, so it never looks in `checkouts`.
@@ -26,8 +26,14 @@ impl Cache {
         Self { folder: host::cache().join("skills/checkouts").join(key) }
     }
 
+    /// A folder that is named after the commit alone is from caliper 0.1, which left no trace of a
+    /// submodule. It cannot be checked, so it is not used.
+    fn place_of(&self, commit: &CommitId) -> PathBuf {
+        self.folder.join(format!("{commit}.v2"))
+    }
+
     pub fn checkout(&self, commit: &CommitId) -> Option<Checkout> {
-        let folder = self.folder.join(&commit.0).canonicalize().ok()?;
+        let folder = self.place_of(commit).canonicalize().ok()?;
         Some(Checkout { commit: commit.clone(), folder, stale: None })
     }
 
@@ -58,7 +64,7 @@ impl Cache {
     /// Moves the folder `files`, which is in a staging folder, into place as the checkout of `commit`.
     pub fn publish(&self, files: &Path, commit: &CommitId, repo: &str) -> Result<Checkout> {
         // Losing the race to another run is as good as winning it.
-        let renamed = fs::rename(files, self.folder.join(&commit.0));
+        let renamed = fs::rename(files, self.place_of(commit));
         let missing = || renamed.err().map_or_else(|| "it was removed".to_owned(), |cause| cause.to_string());
         self.checkout(commit).ok_or_else(missing).cannot(format_args!("cache {repo}"))
     }

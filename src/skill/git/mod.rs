@@ -1,5 +1,6 @@
 //! Skills that live in git repositories: from a `ref` to a checkout.
 
+mod absent;
 mod cache;
 mod command;
 mod export;
@@ -13,6 +14,7 @@ use futures_util::future::join_all;
 
 use crate::error::{Error, Result};
 use crate::host;
+pub use absent::check_fetched;
 use cache::Cache;
 use remote::Remote;
 
