@@ -70,5 +70,7 @@ pub fn render(run: &Run) -> Result<String> {
         suite.add_property(("engine", &*text::printable(&run.meta.engine()))).add_test_cases(cases);
         report.add_test_suite(suite);
     }
-    report.to_string().cannot("write JUnit XML")
+    let xml = report.to_string().cannot("write JUnit XML")?;
+    // quick-junit always counts the skipped cases on the root element, where Jenkins's schema forbids it.
+    Ok(xml.replacen(r#" skipped="0""#, "", 1))
 }

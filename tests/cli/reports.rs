@@ -1,5 +1,7 @@
 //! `report` and `list`, in every format.
 
+use std::collections::BTreeSet;
+
 use insta::assert_snapshot;
 use serde_json::json;
 
@@ -54,6 +56,31 @@ fn junit_tells_failures_from_errors() {
     let xml = store(&[]).caliper("report v0.21/mixed.json -f junit").exits(0);
     xml.says(r#"<testsuite name="mixed.success" tests="30" skipped="0" errors="6" failures="7">"#)
         .says("one is not two");
+}
+
+#[test]
+fn junit_has_only_the_elements_and_attributes_that_jenkins_accepts() {
+    let mut project = store(&[]);
+    project.copy("tests/fixtures/format-1");
+    let mut shapes = BTreeSet::new();
+    for results in ["v0.21/mixed.json", "run.json", "decay.json"] {
+        project.caliper(&format!("report {results} -f junit -o r.xml")).exits(0);
+        let listed = project.sh("python3 -c \"import xml.etree.ElementTree as E
+for element in E.parse('r.xml').iter(): print(element.tag, *sorted(element.attrib))\"");
+        shapes.extend(listed.lines().map(str::to_owned));
+    }
+    // Each of these is valid in junit-10.xsd of Jenkins's xUnit plugin. Check a new one against it.
+    let valid = [
+        "error message type",
+        "failure message type",
+        "properties",
+        "property name value",
+        "testcase classname name",
+        "testcase classname name time",
+        "testsuite errors failures name skipped tests",
+        "testsuites errors failures name tests",
+    ];
+    assert_eq!(Vec::from_iter(shapes), valid);
 }
 
 #[test]
