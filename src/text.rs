@@ -57,6 +57,34 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     Cow::Owned(safe)
 }
 
+/// How a format marks a character as plain text.
+#[derive(Clone, Copy)]
+pub enum Escape {
+    Backslash,
+    /// A character reference of XML or HTML, which leaves the parsed text as it was.
+    Reference,
+}
+
+/// `page` with nothing in it that GitHub Actions would obey if it came up in a job's log.
+///
+/// The runner obeys `::name::` at the start of a line, after any white space, and `##[name]` anywhere.
+/// So this must be the last step, after lines are wrapped and styles are stripped.
+pub fn without_log_commands(page: &str, escape: Escape) -> String {
+    let (colon, bracket) = match escape {
+        Escape::Backslash => ("\\:", "##\\["),
+        Escape::Reference => ("&#58;", "##&#91;"),
+    };
+    let mut safe = String::with_capacity(page.len());
+    for line in page.split_inclusive(['\n', '\r']) {
+        if line.trim_start().strip_prefix("::").is_some_and(|rest| rest.contains("::")) {
+            safe += &line.replacen(':', colon, 1);
+        } else {
+            safe += line;
+        }
+    }
+    safe.replace("##[", bracket)
+}
+
 /// At most about `limit` bytes of `text`: its start and its end, with the cut marked.
 pub fn abridge(text: &str, limit: usize) -> Cow<'_, str> {
     if text.len() <= limit {
@@ -139,6 +167,15 @@ mod tests {
     #[test]
     fn terminal_controls_are_spelled_out() {
         assert_eq!(printable("a\x1b[2Jb\x07\u{202e}\r\n\tc"), "a\\u{1b}[2Jb\\u{7}\\u{202e}\n\tc");
+    }
+
+    #[test]
+    fn log_commands_are_escaped_and_their_lookalikes_are_not() {
+        let page = "::error::a\n \u{a0}::stop-commands::b\r::group::\nsee ###[error]c";
+        let escaped = "\\::error::a\n \u{a0}\\::stop-commands::b\r\\::group::\nsee ###\\[error]c";
+        assert_eq!(without_log_commands(page, Escape::Backslash), escaped);
+        let harmless = "::before {}\nuse std::io::Write;\n## [1.0]\n";
+        assert_eq!(without_log_commands(harmless, Escape::Backslash), harmless);
     }
 
     #[test]

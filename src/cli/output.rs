@@ -8,10 +8,11 @@ use serde::Serialize;
 
 use crate::diagnostic::{Problems, Severity};
 use crate::error::{Blamed, Error, Result};
+use crate::host;
 use crate::report::{Depth, Document, diagnostics, html, junit, markdown, progress, terminal, view};
 use crate::store::scores::Totals;
 use crate::store::{self, Run};
-use crate::{host, text};
+use crate::text::{self, Escape};
 
 const MOST_PROBLEMS: usize = 100;
 
@@ -61,14 +62,13 @@ impl Style {
         document: impl FnOnce(Depth) -> Document,
         to: Option<&Path>,
     ) -> Result<()> {
-        let page = match self.format {
-            Format::Json => return json(data, to),
-            Format::Junit => return Err(Error::environment("--format junit is only for the report of a run")),
-            Format::Table => return table(&document(self.depth()), to),
-            Format::Markdown => markdown::render(&document(self.depth()), None),
-            Format::Html => html::render(&document(self.depth()))?,
-        };
-        write(to, |out| out.write_all(page.as_bytes()))
+        match self.format {
+            Format::Json => json(data, to),
+            Format::Junit => Err(Error::environment("--format junit is only for the report of a run")),
+            Format::Table => table(&document(self.depth()), to),
+            Format::Markdown => page(&markdown::render(&document(self.depth()), None), Escape::Backslash, to),
+            Format::Html => page(&html::render(&document(self.depth()))?, Escape::Reference, to),
+        }
     }
 
     /// Prints the report of `run`, to which `extend` may add.
@@ -80,8 +80,7 @@ impl Style {
             usage_totals: Totals,
         }
         if self.format == Format::Junit {
-            let xml = junit::render(run)?;
-            return write(to, |out| out.write_all(xml.as_bytes()));
+            return page(&junit::render(run)?, Escape::Reference, to);
         }
         let document = |depth| {
             let mut document = view::report(run, depth);
@@ -107,7 +106,8 @@ pub fn check_target<'a>(target: Option<&Path>, inputs: impl IntoIterator<Item = 
     store::check_writable(target)
 }
 
-/// Writes to the file `to`, else to stdout. A reader that has had enough is no error.
+/// Writes exactly these bytes to the file `to`, else to stdout. A reader that has had enough is no
+/// error. What people read goes through [`page`] instead.
 pub fn write(to: Option<&Path>, contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     if let Some(path) = to {
         return store::write_atomically(path, contents).cannot(format_args!("write {}", path.display()));
@@ -119,18 +119,48 @@ pub fn write(to: Option<&Path>, contents: impl FnOnce(&mut dyn Write) -> io::Res
     }
 }
 
+/// Writes text that is safe in a CI log. A file is treated alike, since it may be `/dev/stdout`.
+pub fn page(contents: &str, escape: Escape, to: Option<&Path>) -> Result<()> {
+    write(to, |out| out.write_all(text::without_log_commands(contents, escape).as_bytes()))
+}
+
 pub fn json(data: &impl Serialize, to: Option<&Path>) -> Result<()> {
-    write(to, |out| store::write_json(out, data))
+    write(to, |out| store::write_json(&mut LogSafeJson { out, hashes: 0 }, data))
+}
+
+/// Does for JSON, which may be too large to hold, what [`text::without_log_commands`] does for a
+/// page. No line of JSON starts with `::`, and `##[` can only be in a string, where an escape keeps its value.
+struct LogSafeJson<'a> {
+    out: &'a mut dyn Write,
+    /// How many `#` the output so far ends with.
+    hashes: usize,
+}
+
+impl Write for LogSafeJson<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let mut written = 0;
+        for (index, byte) in bytes.iter().enumerate() {
+            if *byte == b'[' && self.hashes >= 2 {
+                self.out.write_all(&bytes[written..index])?;
+                self.out.write_all(br"\u005b")?;
+                written = index + 1;
+            }
+            self.hashes = if *byte == b'#' { self.hashes + 1 } else { 0 };
+        }
+        self.out.write_all(&bytes[written..])?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
+    }
 }
 
 /// Writes `document` for a terminal, without the styles where they are not wanted.
 fn table(document: &Document, to: Option<&Path>) -> Result<()> {
-    let page = terminal::render(document, terminal::width());
-    let is_plain = to.is_some() || anstream::AutoStream::choice(&io::stdout()) == anstream::ColorChoice::Never;
-    write(
-        to,
-        |out| if is_plain { write!(out, "{}", anstream::adapter::strip_str(&page)) } else { write!(out, "{page}") },
-    )
+    let styled = terminal::render(document, terminal::width());
+    let shown = if to.is_some() { terminal::unstyled(&styled) } else { terminal::suited_to(&io::stdout(), &styled) };
+    page(&shown, Escape::Backslash, to)
 }
 
 /// A remark on stderr.

@@ -1,7 +1,7 @@
 //! Live progress on stderr: a bar on a terminal, and a line for each result in a log.
 
 use std::collections::HashSet;
-use std::io::Write;
+use std::io::{self, Write};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -12,11 +12,12 @@ use super::view::figures;
 use super::{diagnostics, terminal};
 use crate::diagnostic::Severity;
 use crate::events::{Event, Events};
-use crate::text;
+use crate::text::{self, Escape};
 
 /// Writes a line to stderr. If the terminal has gone, the run must still be saved.
 pub fn tell(line: &str) {
-    let _ = writeln!(anstream::stderr().lock(), "{line}");
+    let line = terminal::suited_to(&io::stderr(), line);
+    let _ = writeln!(io::stderr().lock(), "{}", text::without_log_commands(&line, Escape::Backslash));
 }
 
 #[derive(Default)]

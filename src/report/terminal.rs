@@ -1,5 +1,7 @@
-//! A document for a terminal. It is always styled; the output stream strips what is not wanted.
+//! A document for a terminal. It is always styled, and the styles are stripped where they are not wanted.
 
+use anstream::stream::RawStream;
+use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, LineStyle, TableStyle};
 use textwrap::core::display_width;
@@ -32,6 +34,15 @@ pub fn paint(tone: Tone, text: &str) -> String {
         "" => String::new(),
         _ => format!("{style}{}{style:#}", text::printable(text).replace('\t', "    ")),
     }
+}
+
+pub fn unstyled(text: &str) -> String {
+    anstream::adapter::strip_str(text).to_string()
+}
+
+/// `text` with its styles only if `stream` is to have colour.
+pub fn suited_to(stream: &impl RawStream, text: &str) -> String {
+    if AutoStream::choice(stream) == ColorChoice::Never { unstyled(text) } else { text.to_owned() }
 }
 
 pub fn styled(text: &Text) -> String {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use insta::assert_snapshot;
 use serde_json::json;
 
-use crate::harness::{Project, column};
+use crate::harness::{Project, Ran, column};
 
 /// A project whose store holds these results of the Python tool as runs of `greeter`.
 fn store(files: &[&str]) -> Project {
@@ -134,6 +134,41 @@ fn an_agents_text_stays_text_in_every_format() {
         .write("r.xml", xml)
         .sh("python3 -c \"import xml.etree.ElementTree as E; print(E.parse('r.xml').find('.//failure').text)\"");
     assert!(parsed.contains("<script>x</script>]]>"), "{parsed}");
+}
+
+/// Checks both streams as GitHub's runner reads them.
+#[track_caller]
+fn gives_no_log_command(ran: Ran) -> Ran {
+    for line in ran.both().split(['\n', '\r']) {
+        assert!(!line.trim_start().starts_with("::") && !line.contains("##["), "{line}");
+    }
+    ran
+}
+
+#[test]
+fn no_text_becomes_a_command_in_a_github_log() {
+    let mut project = Project::new();
+    let answer = format!("{}\n  ::add-mask::answer ###[error]answer", "::error::wrapped ".repeat(20));
+    project.write("../bin/answer", json!(answer).to_string().trim_matches('"'));
+    project.write("../bin/verdict", r#"{\"passed\": false, \"reasoning\": \"no\\n::warning::judge\"}"#);
+    let says = |file: &str| format!("read -r text < $STATE/{file}; answer=$text");
+    let spec = json!({"tasks": [
+        {"name": "::error::name ##[group]name", "prompt": says("answer"), "assert": "print('a\\n::notice::assert'); assert False"},
+        {"name": "b", "prompt": says("answer"), "expect": format!("do: {}", says("verdict"))},
+    ]});
+    project.write("t.eval.yaml", spec.to_string());
+    gives_no_log_command(project.caliper("run t.eval.yaml --k 1 -v")).exits(0).says(r"\::error::wrapped");
+    gives_no_log_command(project.caliper("run t.eval.yaml --task 'x\n::error::flag'")).exits(1).says("::error::flag");
+
+    let report = |flags: &str| gives_no_log_command(project.caliper(&format!("report t -v {flags}"))).exits(0);
+    for flags in ["-f table", "-f markdown", "-f html", "-f junit", "-o /dev/stdout"] {
+        report(flags).says(":notice::assert").says(":warning::judge");
+    }
+    assert_eq!(report("-f json").each("output"), json!([[answer], [answer]]));
+    report("-f junit -o r.xml");
+    let parsed = project.sh("python3 -c \"import xml.etree.ElementTree as E
+case = E.parse('r.xml').find('.//testcase'); print(case.get('name'), case[0].text)\"");
+    assert!(parsed.starts_with("::error::name ##[group]name") && parsed.contains("\n::notice::assert"), "{parsed}");
 }
 
 #[test]
