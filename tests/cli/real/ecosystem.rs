@@ -139,3 +139,19 @@ fn the_actions_script_gates_and_leaves_a_summary_and_junit() {
     );
     assert!(project.read("outputs").starts_with("results="));
 }
+
+/// Runs one of the action's scripts, and gives what it says, then its exit code.
+fn action_script(project: &Project, script: &str) -> String {
+    project.sh(&format!("'{}'/{script} 2>&1 && echo exit 0 || echo exit $?", repo(".github/actions/caliper").display()))
+}
+
+#[test]
+fn a_stray_quote_in_the_actions_args_starts_no_run() {
+    let mut project = Project::new();
+    project.tasks(&["prompt: say hi, activates: []"]).env("SPEC", "t.eval.yaml").env("RUNNER_TEMP", ".");
+    for args in ["--k 1 'a --max-cost 1", "--k 1 \"a\n--max-cost 1\n"] {
+        let said = action_script(project.env("ARGS", args), "run");
+        assert!(said.ends_with("check its quotes\nexit 2"), "{said}");
+    }
+    assert_eq!(project.calls(), (0, 0));
+}
