@@ -23,9 +23,35 @@ outputs:
 runs:
   using: composite
   steps:
-    - name: Build caliper, unless it is on PATH
+    - name: Look for caliper on PATH
+      id: locate
       shell: bash
-      run: command -v caliper || cargo install --locked --path "$GITHUB_ACTION_PATH/../../.."
+      run: '"$GITHUB_ACTION_PATH/locate"'
+      # These are read first, before a step that uses another action can change them.
+      env:
+        REPOSITORY: ${{ github.action_repository }}
+        REF: ${{ github.action_ref }}
+    - name: Restore caliper from the cache
+      id: restore
+      if: steps.locate.outputs.key
+      uses: actions/cache/restore@v5
+      with:
+        key: ${{ steps.locate.outputs.key }}
+        path: ${{ steps.locate.outputs.folder }}
+    - name: Download or build caliper, unless it was cached
+      if: steps.locate.outputs.key
+      shell: bash
+      run: '"$GITHUB_ACTION_PATH/install"'
+      env:
+        FOLDER: ${{ steps.locate.outputs.folder }}
+        RELEASE: ${{ steps.locate.outputs.release }}
+    # It is saved now, since a job that misses its gate saves no cache at its end.
+    - name: Save caliper in the cache
+      if: steps.locate.outputs.key && steps.restore.outputs.cache-hit != 'true'
+      uses: actions/cache/save@v5
+      with:
+        key: ${{ steps.locate.outputs.key }}
+        path: ${{ steps.locate.outputs.folder }}
     - name: Run the spec
       id: run
       shell: bash

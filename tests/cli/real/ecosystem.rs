@@ -155,3 +155,45 @@ fn a_stray_quote_in_the_actions_args_starts_no_run() {
     }
     assert_eq!(project.calls(), (0, 0));
 }
+
+#[test]
+fn the_action_looks_for_a_release_only_at_a_tag_and_keys_its_cache_on_the_source() {
+    let mut project = Project::bare();
+    project.sh(&format!("cp -R '{}' .", repo(".github").display()));
+    project.write("Cargo.toml", "").write("Cargo.lock", "").write("src/main.rs", "");
+    project.env("RUNNER_OS", "Linux").env("RUNNER_ARCH", "X64").env("RUNNER_TEMP", "temp").env("REPOSITORY", "o/r");
+    project.env("GITHUB_SERVER_URL", "server").env("GITHUB_OUTPUT", "outputs");
+    let outputs = |project: &mut Project, reference: &str| {
+        project.env("REF", reference).write("outputs", "").sh(".github/actions/caliper/locate");
+        project.read("outputs")
+    };
+    assert_eq!(outputs(&mut project, "main"), "", "caliper is on PATH");
+    project.sh("rm ../bin/caliper");
+    let at_branch = outputs(&mut project, "main");
+    assert!(at_branch.starts_with("key=caliper-Linux-X64-") && at_branch.ends_with("folder=temp/caliper-install\n"));
+    assert_eq!(outputs(&mut project, "v1.2.3"), format!("{at_branch}release=server/o/r/releases/download/v1.2.3\n"));
+    assert_ne!(outputs(project.write("src/main.rs", "changed"), "main"), at_branch);
+}
+
+#[test]
+fn the_action_builds_only_if_it_has_no_cached_or_released_binary() {
+    let mut project = Project::bare();
+    project.executable("../bin/cargo", "echo cargo $1 $2").executable("release/caliper", "echo released");
+    let archive = "caliper-aarch64-apple-darwin.tar.gz";
+    project.sh(&format!("cd release; tar -czf {archive} caliper; shasum -a 256 {archive} > SHA256SUMS"));
+    project.env("RUNNER_OS", "macOS").env("RUNNER_ARCH", "ARM64").env("RUNNER_TEMP", ".").env("GITHUB_PATH", "paths");
+    let release = format!("file://{}", project.path("release").display());
+    let install = |project: &mut Project, folder: &str, release: &str| {
+        action_script(project.env("FOLDER", folder).env("RELEASE", release), "install")
+    };
+
+    assert_eq!(install(&mut project, "a", &release), "released\nexit 0");
+    assert_eq!(project.read("paths"), "a/bin\n");
+    assert_eq!(install(&mut project, "b", ""), "cargo install --locked\nexit 0");
+    assert!(install(&mut project, "c", &format!("{release}/absent")).ends_with("cargo install --locked\nexit 0"));
+
+    project.sh(&format!("echo >> release/{archive}"));
+    assert!(install(&mut project, "d", &release).ends_with("does not match the release's SHA256SUMS\nexit 1"));
+    assert!(!project.path("d/bin/caliper").exists());
+    assert!(install(&mut project, "a", &release).ends_with("released\nexit 0"), "the cached binary is used");
+}
