@@ -7,7 +7,7 @@ jobs:
   eval:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - run: npm install -g @anthropic-ai/claude-code@2.1.358
       - uses: OWNER/caliper/.github/actions/caliper@main
         with:

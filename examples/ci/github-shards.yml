@@ -11,7 +11,7 @@ jobs:
       matrix:
         shard: [1, 2, 3, 4]
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - run: cargo install --locked --git https://github.com/OWNER/caliper
       # Shards merge only if their CLI versions match.
       - run: npm install -g @anthropic-ai/claude-code@2.1.358
@@ -19,7 +19,7 @@ jobs:
         env:
           SHARD: ${{ matrix.shard }}
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: shard-${{ matrix.shard }}
@@ -29,7 +29,7 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - run: cargo install --locked --git https://github.com/OWNER/caliper
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           merge-multiple: true
       - run: caliper merge shard-*.json --output run.json --min-score 0.8 --format markdown >> "$GITHUB_STEP_SUMMARY"
