@@ -3,5 +3,14 @@
   description: Checks caliper specs, skill-creator eval files and SKILL.md files, offline.
   entry: caliper validate
   language: rust
-  files: (\.eval\.ya?ml|(^|/)evals\.json|(^|/)SKILL\.md)$
+  # Without this, pre-commit builds with whichever Rust is on PATH, however old.
+  language_version: 1.95.0
+  files: &files (\.eval\.ya?ml|(^|/)evals\.json|(^|/)SKILL\.md)$
+  require_serial: true
+- id: caliper-validate-installed
+  name: caliper validate
+  description: The same check, with the caliper that is on PATH.
+  entry: caliper validate
+  language: system
+  files: *files
   require_serial: true

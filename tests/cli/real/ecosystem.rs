@@ -108,11 +108,13 @@ fn the_workflows_pass_actionlint() {
 #[ignore = "needs the tools that tests/run installs"]
 fn the_pre_commit_hook_validates_the_files_that_it_names() {
     let mut project = Project::real();
-    // The binary under test stands in for the one that pre-commit would build.
+    // The hook that builds caliper takes minutes, so only its twin is run, on the binary under test.
     let manifest = std::fs::read_to_string(repo(".pre-commit-hooks.yaml")).unwrap();
-    project.write("../hook/.pre-commit-hooks.yaml", manifest.replace("language: rust", "language: system"));
+    assert!(manifest.contains(&format!("language_version: {}.", env!("CARGO_PKG_RUST_VERSION"))));
+    project.write("../hook/.pre-commit-hooks.yaml", manifest);
     project.sh("cd ../hook; git init -q; git add .; git -c user.name=t -c user.email=t@example.com commit -qm hook");
-    let try_repo = "git init -q; git add .; pre-commit try-repo ../hook --all-files --verbose";
+    let try_repo =
+        "git init -q; git add .; pre-commit try-repo ../hook caliper-validate-installed --all-files --verbose";
     let passed = project.tasks(&["prompt: Hi, activates: []"]).write("other.yaml", "a: b").sh(try_repo);
     assert!(passed.contains("t.eval.yaml: valid") && !passed.contains("other.yaml"), "{passed}");
     let failed = project.write("greeter/SKILL.md", "Bare.").sh(&format!("{try_repo} && exit 1; true"));
