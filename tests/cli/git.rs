@@ -268,3 +268,14 @@ fn a_checkout_of_an_older_caliper_does_not_hide_a_submodule() {
     project.spec(&format!("skills: [{{repo: ./pack, path: two, ref: '{commit}'}}]"), &["prompt: x, activates: []"]);
     project.run("").exits(1).says("two/vendor/lib in ./pack is a submodule");
 }
+
+#[test]
+fn a_local_skill_records_its_commit_in_any_format_of_repository() {
+    for (variable, format) in [("GIT_DEFAULT_HASH", "sha256"), ("GIT_DEFAULT_REF_FORMAT", "reftable")] {
+        let mut project = Project::new();
+        project.env(variable, format).tasks(&["prompt: x, activates: []"]);
+        let commit = project.sh(&format!("git init -q; {COMMIT}; git rev-parse HEAD"));
+        let snapshot = &project.run("").exits(0).json()["skill_snapshots"][0];
+        assert_eq!([&snapshot["git_repo"], &snapshot["git_sha"]], ["[ROOT]/project", &commit], "{format}");
+    }
+}

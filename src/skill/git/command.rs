@@ -1,5 +1,6 @@
 //! Runs the user's own `git`, apart from their repository and with no prompt.
 
+use std::ffi::OsString;
 use std::path::Path;
 use std::time::Duration;
 
@@ -18,9 +19,13 @@ const REPOSITORY_VARIABLES: [&str; 6] =
 const NO_PROMPTS: [(&str, &str); 4] =
     [("GIT_TERMINAL_PROMPT", "0"), ("SSH_ASKPASS", ""), ("SSH_ASKPASS_REQUIRE", "never"), ("GCM_INTERACTIVE", "never")];
 
+/// The user's environment, less what would point git at another repository.
+pub fn inherited() -> impl Iterator<Item = (OsString, OsString)> {
+    std::env::vars_os().filter(|(name, _)| !REPOSITORY_VARIABLES.iter().any(|v| name == v))
+}
+
 pub fn git(cwd: &Path, args: &[&str]) -> Command {
-    let inherited = std::env::vars_os().filter(|(name, _)| !REPOSITORY_VARIABLES.iter().any(|v| name == v));
-    Command::new("git", cwd).args(args).envs(inherited).envs(NO_PROMPTS)
+    Command::new("git", cwd).args(args).envs(inherited()).envs(NO_PROMPTS)
 }
 
 pub async fn run(command: Command) -> Result<Output> {

@@ -173,9 +173,22 @@ async fn fetch(revision: &Revision, remote: &mut Remote<'_>) -> Result<Checkout>
 
 /// The work tree that `path` is in, and its `HEAD`.
 pub fn enclosing(path: &Path) -> Option<(PathBuf, String)> {
-    let repository = git2::Repository::discover(path).ok()?;
+    let repository = match git2::Repository::discover(path) {
+        Ok(repository) => repository,
+        Err(error) if error.code() == git2::ErrorCode::NotFound => return None,
+        // libgit2 is faster than starting git, but it opens no repository with reftable or SHA-256.
+        Err(_) => return enclosing_by_git(path),
+    };
     let head = repository.head().ok()?.target()?;
     Some((repository.workdir()?.components().collect(), head.to_string()))
+}
+
+fn enclosing_by_git(path: &Path) -> Option<(PathBuf, String)> {
+    let mut git = std::process::Command::new("git");
+    git.args(["rev-parse", "--show-toplevel", "HEAD"]).current_dir(path).env_clear().envs(command::inherited());
+    let output = git.output().ok().filter(|output| output.status.success())?;
+    let (top, head) = str::from_utf8(&output.stdout).ok()?.trim_end().rsplit_once('\n')?;
+    Some((top.into(), head.to_owned()))
 }
 
 #[cfg(test)]
