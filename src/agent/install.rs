@@ -28,8 +28,16 @@ pub fn install(
         workspace.write_private(name, contents)?;
     }
     let own = kit.customizations.as_ref().map(|customizations| &customizations.setup);
-    let brief =
-        Brief { role, program: &agent.program, login, skills: &kit.skills, servers: &kit.servers, history, own };
+    let brief = Brief {
+        role,
+        program: &agent.program,
+        login,
+        policy: &agent.policy,
+        skills: &kit.skills,
+        servers: &kit.servers,
+        history,
+        own,
+    };
     let Opened { env, dialogue } = agent.engine.backend.open(&brief, workspace)?;
 
     let mut command = workspace.agent_command(&agent.program, &kit.extra_path).envs(login.env.clone()).envs(env);

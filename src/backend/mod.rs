@@ -170,6 +170,7 @@ pub struct Brief<'a> {
     pub role: Role<'a>,
     pub program: &'a Path,
     pub login: &'a Login,
+    pub policy: &'a Policy,
     /// Already installed.
     pub skills: &'a [Skill],
     pub servers: &'a Servers,

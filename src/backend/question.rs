@@ -45,11 +45,13 @@ pub(super) fn json_line(output: &Output, is_wanted: impl Fn(&Value) -> bool) -> 
 pub struct Policy {
     /// Why the CLI cannot be pointed at the scripted model, if it cannot.
     pub forces_provider: Option<String>,
+    /// Whether the CLI must keep its own sandbox on.
+    pub confines: bool,
 }
 
 impl Policy {
     pub(super) fn forcing(why: Option<String>) -> Self {
-        Self { forces_provider: why }
+        Self { forces_provider: why, ..Self::default() }
     }
 
     /// For a CLI that has managed settings and did not say what they are.

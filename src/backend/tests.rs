@@ -21,7 +21,16 @@ fn replay(backend: &dyn Backend, events: &[Value], code: i32) -> Reply {
     let workspaces = Workspaces::new(&inherited_names(), false).unwrap();
     let login = Login::scripted(Some("scripted/scripted"), Vec::new(), json!({}));
     let (program, servers) = (Path::new("absent"), &Servers::new());
-    let brief = Brief { role: Role::Task, program, login: &login, skills: &[], servers, history: &[], own: None };
+    let brief = Brief {
+        role: Role::Task,
+        program,
+        login: &login,
+        policy: &Policy::default(),
+        skills: &[],
+        servers,
+        history: &[],
+        own: None,
+    };
     let mut dialogue = backend.open(&brief, &mut workspaces.for_subject().unwrap()).unwrap().dialogue;
 
     let mut reply = Reply::default();

@@ -1,6 +1,7 @@
 //! Claude Code.
 
 mod account;
+mod permissions;
 mod policy;
 mod stream;
 
@@ -20,6 +21,7 @@ use crate::process::Signal;
 use crate::skill::Skill;
 use crate::transcript::Planted;
 use crate::workspace::Workspace;
+use permissions::Permissions;
 
 pub struct Claude;
 
@@ -136,7 +138,9 @@ impl Backend for Claude {
         } else {
             args.extend(subject_args(brief, workspace)?);
         }
-        Ok(Opened { env, dialogue: Box::new(stream::Stream::new(args, brief)) })
+        let has_own_rules = brief.own.is_some() || workspace.work.join(".claude/settings.json").exists();
+        let stream = stream::Stream::new(args, brief, Permissions::new(has_own_rules));
+        Ok(Opened { env, dialogue: Box::new(stream) })
     }
 
     fn listed(&self, request: &str, skills: &[Skill]) -> Vec<Listed> {
@@ -192,13 +196,11 @@ fn subject_args(brief: &Brief, workspace: &mut Workspace) -> Result<Vec<String>>
     let mut args = words("--input-format stream-json --replay-user-messages --setting-sources user,project");
     args.extend(["--disallowedTools".into(), BEYOND_THE_ATTEMPT.into()]);
     let servers = brief.servers(|server| json!(server));
-    if rustix::process::geteuid().is_root() {
-        // The CLI refuses bypassPermissions as root.
-        let allowed: String = servers.keys().map(|name| format!(",mcp__{}", name.replace('.', "_"))).collect();
-        args.extend(words(&format!("--permission-mode dontAsk --allowedTools {TOOLS}{allowed}")));
-    } else {
-        args.extend(words("--permission-mode bypassPermissions"));
-    }
+    // The CLI refuses bypassPermissions as root, and drops it where an administrator forbids it.
+    // The list of allowed tools then does nearly the same.
+    let mode = if rustix::process::geteuid().is_root() { "dontAsk" } else { "bypassPermissions" };
+    let allowed: String = servers.keys().map(|name| format!(",mcp__{}", name.replace('.', "_"))).collect();
+    args.extend(words(&format!("--permission-mode {mode} --allowedTools {TOOLS}{allowed}")));
     if !servers.is_empty() {
         let config = json!({ "mcpServers": servers }).to_string();
         args.extend(["--mcp-config".into(), workspace.write_private("caliper-mcp.json", config)?]);

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use super::permissions::Permissions;
 use crate::backend::fault::status_in;
 use crate::backend::{Brief, Cause, Dialogue, Fault, Fields, Heard, Reply, Request, Role};
 use crate::spend::{Spend, Tokens};
@@ -19,6 +20,7 @@ pub struct Stream {
     announced: Vec<String>,
     is_closed_set: bool,
     servers: Vec<String>,
+    permissions: Permissions,
     /// The CLI's totals run over the whole session.
     spent: Spend,
     /// The CLI's own name for the API error that is ending the turn.
@@ -28,7 +30,7 @@ pub struct Stream {
 }
 
 impl Stream {
-    pub fn new(args: Vec<String>, brief: &Brief) -> Self {
+    pub fn new(args: Vec<String>, brief: &Brief, permissions: Permissions) -> Self {
         let announced = brief.skills.iter().filter(|skill| {
             skill.name().is_standard()
                 && skill.front.flag("user-invocable") != Some(false)
@@ -42,6 +44,7 @@ impl Stream {
             announced: announced.map(|skill| skill.name().to_string()).collect(),
             is_closed_set: brief.own.is_none(),
             servers: brief.servers.keys().cloned().collect(),
+            permissions,
             spent: Spend::default(),
             error: String::new(),
             begun: String::new(),
@@ -50,6 +53,14 @@ impl Stream {
 
     fn init(&mut self, event: &Value, reply: &mut Reply) -> Option<Fault> {
         reply.model = reply.model.take().or(event["model"].owned());
+        self.permissions.note_mode(event);
+        let lacks_tool = event["tools"].as_array().is_some_and(|tools| !tools.contains(&json!("Skill")));
+        if lacks_tool && !self.announced.is_empty() {
+            return Some(Fault::new(
+                Cause::Misconfigured,
+                "claude-code's settings take away its tool for loading a skill",
+            ));
+        }
         for name in &self.servers {
             let server = event["mcp_servers"].items().iter().find(|server| server["name"] == **name);
             let status = server.map_or("not accepted", |server| server["status"].text());
@@ -143,12 +154,6 @@ impl Stream {
             });
         } else if !(self.is_grader && event["subtype"] == "error_max_turns") {
             reply.fault = Some(self.failure(event));
-        }
-        let denied = event["permission_denials"].items().iter().map(|denial| denial["tool_name"].text());
-        if let Some(tool) = denied.into_iter().next() {
-            reply.warnings.push(format!(
-                "claude-code denied a {tool} call. As root it allows no writes in .git or .claude; run as another user"
-            ));
         }
     }
 
@@ -249,6 +254,13 @@ impl Dialogue for Stream {
                 }
                 reply.retrying = Some(fault);
                 return throttled.map_or(Heard::More, Heard::Throttled);
+            }
+            ("system", "permission_denied") => {
+                reply.fault = self.permissions.obstacle(event);
+                if reply.fault.is_some() {
+                    return Heard::Abort;
+                }
+                reply.warnings.push(format!("claude-code denied a call of {}", event["tool_name"].text()));
             }
             ("system", "status") if event["compact_result"].as_str().is_some_and(|result| result != "success") => {
                 reply.fault =

@@ -164,6 +164,10 @@ impl Backend for Codex {
             // The patch tool cannot be turned off.
             args.extend(words("--sandbox read-only --output-schema"));
             args.push(workspace.write_private("schema.json", schema.to_string())?);
+        } else if brief.policy.confines {
+            let room = json!({ "network_access": true, "writable_roots": [workspace.home] });
+            overlay(&mut settings, json!({ "sandbox_workspace_write": room }));
+            args.extend(words("--sandbox workspace-write"));
         } else {
             args.push("--dangerously-bypass-approvals-and-sandbox".into());
         }
@@ -173,7 +177,7 @@ impl Backend for Codex {
         let home = workspace.home.join(".codex");
         Ok(Opened {
             env: variables([("CODEX_HOME", &home.to_string_lossy())]),
-            dialogue: Box::new(stream::Stream::new(args, home.join("sessions"), thread)),
+            dialogue: Box::new(stream::Stream::new(args, brief.role, home.join("sessions"), thread)),
         })
     }
 
@@ -191,14 +195,17 @@ impl Backend for Codex {
     }
 }
 
-/// Without `required`, a server that cannot start is passed over in silence.
+/// Without `required`, a server that cannot start is passed over in silence. Without the approval,
+/// its calls fail wherever Codex must keep its sandbox.
 fn server(server: &Server) -> Value {
-    match server.transport {
+    let mut entry = match server.transport {
         Transport::Stdio => {
-            json!({ "required": true, "command": server.command, "args": server.args, "env": server.env })
+            json!({ "command": server.command, "args": server.args, "env": server.env })
         }
-        _ => json!({ "required": true, "url": server.url, "http_headers": server.headers }),
-    }
+        _ => json!({ "url": server.url, "http_headers": server.headers }),
+    };
+    overlay(&mut entry, json!({ "required": true, "default_tools_approval_mode": "approve" }));
+    entry
 }
 
 fn grader_settings(instructions: &str) -> Value {

@@ -34,5 +34,11 @@ pub fn read(cli: &dyn Cli, url: &str) -> Policy {
     }
     let provider = config["model_provider"].text();
     let is_ours = config["model_providers"][provider]["base_url"].text().starts_with(url);
-    Policy::forcing((!is_ours).then(|| format!("choose the provider (`{provider}`)")))
+    let requirements = result(&cli.ask(request("configRequirements/read", Value::Null)))["requirements"].take();
+    let forbids =
+        |key: &str, value: &str| requirements[key].as_array().is_some_and(|allowed| !allowed.contains(&json!(value)));
+    Policy {
+        forces_provider: (!is_ours).then(|| format!("choose the provider (`{provider}`)")),
+        confines: forbids("allowedSandboxModes", "danger-full-access") || forbids("allowedApprovalPolicies", "never"),
+    }
 }

@@ -6,13 +6,20 @@ use serde_json::{Value, json};
 use walkdir::WalkDir;
 
 use crate::backend::fault::status_in;
-use crate::backend::{Cause, Dialogue, Fault, Fields, Heard, Reply, Request};
+use crate::backend::{Cause, Dialogue, Fault, Fields, Heard, Reply, Request, Role};
 use crate::process::Output;
 use crate::spend::{Spend, Tokens};
+use crate::text;
 use crate::transcript::{self, Step, ToolKind};
+
+/// What a command prints when the sandbox stops it, on Linux and on macOS.
+const REFUSALS: [&str; 2] = ["Read-only file system", "Operation not permitted"];
 
 pub struct Stream {
     args: Vec<String>,
+    is_grader: bool,
+    /// What Codex has remarked on, such as a setting that it overruled.
+    notices: Vec<String>,
     sessions: PathBuf,
     thread: Option<String>,
     /// The CLI's totals run over the whole thread.
@@ -21,8 +28,16 @@ pub struct Stream {
 }
 
 impl Stream {
-    pub fn new(args: Vec<String>, sessions: PathBuf, thread: Option<String>) -> Self {
-        let mut stream = Self { args, sessions, thread, spent: Spend::default(), rollout_lines_read: 0 };
+    pub fn new(args: Vec<String>, role: Role, sessions: PathBuf, thread: Option<String>) -> Self {
+        let mut stream = Self {
+            args,
+            is_grader: matches!(role, Role::Grader(_)),
+            notices: Vec::new(),
+            sessions,
+            thread,
+            spent: Spend::default(),
+            rollout_lines_read: 0,
+        };
         stream.new_rollout_lines();
         stream
     }
@@ -36,6 +51,19 @@ impl Stream {
         let lines: Vec<_> = lines.map(|line| serde_json::from_str(line).unwrap_or_default()).collect();
         self.rollout_lines_read += lines.len();
         lines
+    }
+
+    /// The fault, if Codex's requirements left it in a sandbox that got in the way.
+    fn obstacle(&self, sandbox: &str, steps: &[Step]) -> Option<Fault> {
+        if sandbox == "read-only" && !self.is_grader {
+            let why = text::list(self.notices.iter().map(|notice| text::excerpt(notice, 200)));
+            let detail = format!("codex's requirements leave it unable to write any file (its notices: {why})");
+            return Some(Fault::new(Cause::Misconfigured, detail));
+        }
+        let is_refusal = |step: &Step| matches!(step, Step::Return(result) if REFUSALS.iter().any(|words| result.output.contains(words)));
+        (sandbox == "workspace-write" && steps.iter().any(is_refusal)).then(|| {
+            Fault::forbidden("the shell", "the sandbox that codex's requirements demand, in which .git is read-only")
+        })
     }
 
     fn count(&mut self, total: &Value, reply: &mut Reply) {
@@ -114,6 +142,9 @@ impl Dialogue for Stream {
                     return Heard::Abort;
                 }
             }
+            "item.completed" if event["item"]["type"] == "error" => {
+                self.notices.extend(event["item"]["message"].owned())
+            }
             kind @ ("item.started" | "item.completed") => {
                 reply.retrying = None;
                 item(&event["item"], kind == "item.completed", reply);
@@ -141,6 +172,9 @@ impl Dialogue for Stream {
         let mut errors = of_kind("event_msg").map(|event| &event["error"]).filter(|error| error.is_object());
         if let Some(error) = errors.next_back().filter(|_| reply.fault.is_some()) {
             reply.fault = Some(failure(error["message"].text(), &error["codex_error_info"]));
+        }
+        if let Some(context) = of_kind("turn_context").next_back().filter(|_| reply.fault.is_none()) {
+            reply.fault = self.obstacle(context["sandbox_policy"]["type"].text(), &reply.steps);
         }
         if let Some(record) = of_kind("token_usage_record").next_back() {
             reply.context_tokens = record["usage"]["input_tokens"].as_u64();

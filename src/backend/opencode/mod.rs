@@ -169,7 +169,7 @@ impl Backend for OpenCode {
         let env =
             switches.iter().flat_map(|switch| variables([(&format!("OPENCODE_DISABLE_{switch}"), "1")])).collect();
         let unchecked = brief.servers.keys().cloned().collect();
-        let stream = Stream { args, model: model.to_owned(), session: None, unchecked, subagents: Vec::new() };
+        let stream = Stream { args, model: model.to_owned(), unchecked, ..Stream::default() };
         Ok(Opened { env, dialogue: Box::new(stream) })
     }
 

@@ -7,6 +7,7 @@ use crate::process::Output;
 use crate::spend::{Spend, Tokens};
 use crate::transcript::{Step, ToolKind};
 
+#[derive(Default)]
 pub struct Stream {
     pub args: Vec<String>,
     pub model: String,
@@ -15,6 +16,8 @@ pub struct Stream {
     pub unchecked: Vec<String>,
     /// Sessions of subagents, whose calls and tokens are not in the stream.
     pub subagents: Vec<String>,
+    /// A call that an administrator forbade.
+    pub obstacle: Option<Fault>,
 }
 
 fn spend(step: &Value) -> Spend {
@@ -50,6 +53,9 @@ impl Stream {
         let failed = state["status"] != "completed" || state["metadata"]["exit"].as_i64().is_some_and(|code| code != 0);
         reply.steps.push(Step::call(id, name, kind, state["input"].clone()));
         reply.steps.push(Step::returned(id, state["error"].owned().unwrap_or_else(|| state["output"].prose()), failed));
+        if state["error"].text().contains("a rule which prevents you") && super::FACTS.is_managed() {
+            self.obstacle = Some(Fault::forbidden(name, "opencode's managed settings"));
+        }
         self.subagents.extend(state["metadata"]["sessionId"].owned().filter(|_| name == "task"));
     }
 }
@@ -93,6 +99,7 @@ impl Dialogue for Stream {
     }
 
     fn conclude(&mut self, output: &Output, reply: &mut Reply) {
+        reply.fault = reply.fault.take().or(self.obstacle.take());
         // While it repeats a request, only its log says so.
         let refusal = output.stderr.lines().rfind(|line| line.contains("\"stream error\""));
         if let Some((_, said)) = refusal.and_then(|line| line.split_once("error.error="))

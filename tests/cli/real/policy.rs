@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use super::provider::shell;
 use crate::harness::{KEY, Project};
 
 const TASK: &str = "prompt: Hi, checks: [output: ok]";
@@ -60,4 +61,56 @@ fn a_managed_login_method_on_claude_is_named_and_other_settings_are_no_bar() {
     project.manage(file, json!({ "env": { "HTTP_PROXY": provider.url, "ANTHROPIC_MODEL": "sonnet" } }).to_string());
     project.rehearse("").exits(0).outcomes("pass");
     assert_eq!(provider.model_requests(), [""; 0]);
+}
+
+const WRITES: &str = "prompt: Hi, checks: [file: made]";
+
+/// Where another mode is allowed, that is used. Where none is, the run stops.
+pub fn a_ban_on_unattended_runs_is_never_the_skills_failure(backend: &str) {
+    let mut project = Project::real();
+    let provider = project.log_in(backend);
+    provider.reply(json!([shell(backend, "touch made")]));
+    let (file, settings) = match backend {
+        "claude" => {
+            ("claude-code/managed-settings.json", r#"{"permissions": {"disableBypassPermissionsMode": "disable"}}"#)
+        }
+        "codex" => ("codex/requirements.toml", "allowed_sandbox_modes = ['read-only', 'workspace-write']"),
+        "opencode" => ("opencode/opencode.json", r#"{"permission": {"bash": "ask"}}"#),
+        "gemini" => ("gemini-cli/settings.json", r#"{"security": {"disableYoloMode": true}}"#),
+        // pi has no such setting.
+        _ => ("hermes/config.yaml", "approvals: {mode: manual}"),
+    };
+    let run = project.manage(file, settings).spec("", &[WRITES]).run(&format!("--model {backend}"));
+    if backend == "gemini" {
+        run.exits(2).outcomes("infra_error").says("YOLO mode is disabled");
+    } else {
+        run.exits(0).outcomes("pass");
+    }
+}
+
+#[test]
+#[ignore = "needs the tools that tests/run installs"]
+fn a_call_that_a_policy_forbids_is_unusable_on_claude_codex_opencode_and_gemini() {
+    let only_managed_rules =
+        r#"{"allowManagedPermissionRulesOnly": true, "permissions": {"disableBypassPermissionsMode": "disable"}}"#;
+    let no_git = "[[rule]]\ntoolName = 'run_shell_command'\ncommandPrefix = 'git'\ndecision = 'deny'\npriority = 900";
+    for (backend, file, settings, cause) in [
+        ("claude", "claude-code/managed-settings.json", only_managed_rules, "managed settings"),
+        (
+            "claude",
+            "claude-code/managed-settings.json",
+            r#"{"permissions": {"deny": ["Bash(git:*)"]}}"#,
+            "managed settings",
+        ),
+        ("codex", "codex/requirements.toml", "allowed_sandbox_modes = ['read-only']", "unable to write any file"),
+        ("codex", "codex/requirements.toml", "allowed_approval_policies = ['on-request']", ".git is read-only"),
+        ("opencode", "opencode/opencode.json", r#"{"permission": {"bash": {"git *": "deny"}}}"#, "managed settings"),
+        ("gemini", "gemini-cli/policies/ours.toml", no_git, "managed policy"),
+    ] {
+        let mut project = Project::real();
+        let provider = project.log_in(backend);
+        provider.reply(json!([shell(backend, "git init && touch made")]));
+        let run = project.manage(file, settings).spec("", &[WRITES]).run(&format!("--model {backend}"));
+        run.exits(2).outcomes("infra_error").says(cause);
+    }
 }

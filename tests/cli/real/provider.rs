@@ -98,7 +98,7 @@ impl Project {
                     .write("own/config.yaml", format!("model: {model}\nagent: {{system_prompt: intruder}}"))
             }
             "opencode" => {
-                let provider = json!({ "npm": "@ai-sdk/openai-compatible", "options": { "baseURL": v1, "apiKey": "{env:MY_KEY}" }, "models": { "m": {} } });
+                let provider = json!({ "npm": "@ai-sdk/openai-compatible", "options": { "baseURL": v1, "apiKey": "{env:MY_KEY}" }, "models": { "m": { "limit": { "context": 200_000, "output": 8000 } } } });
                 let config = json!({ "model": "mine/m", "provider": { "mine": provider }, "agent": { "build": { "prompt": "intruder" } } });
                 self.env("MY_KEY", KEY).write("../home/.config/opencode/opencode.json", config.to_string())
             }
@@ -110,11 +110,15 @@ impl Project {
         provider
     }
 
-    /// Gives the machine, as caliper sees it, a file under `/etc`. It then runs as a user who is not root.
+    /// Gives the machine, as caliper sees it, a file under `/etc`.
     pub fn manage(&mut self, name: &str, contents: impl AsRef<[u8]>) -> &mut Self {
         self.write(&format!("../etc/{name}"), contents);
-        self.wrapper =
-            "bwrap --dev-bind / / --unshare-user --uid 1000 --tmpfs /etc".split(' ').map(Into::into).collect();
+        // Claude Code never skips its prompts for root, and Gemini CLI heeds only files that root owns.
+        let user = if name.starts_with("claude") { 1000 } else { 0 };
+        self.wrapper = format!("bwrap --dev-bind / / --unshare-user --uid {user} --tmpfs /etc")
+            .split(' ')
+            .map(Into::into)
+            .collect();
         for folder in ["/etc".into(), self.path("../etc")] {
             for entry in folder.read_dir().unwrap().flatten() {
                 let place = format!("/etc/{}", entry.file_name().display());
