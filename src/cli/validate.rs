@@ -93,7 +93,7 @@ impl Args {
                 Some(found) => format!("valid: {found}"),
                 None => continue,
             };
-            output::write(None, |out| writeln!(out, "{}", text::printable(&format!("{}: {verdict}", path.display()))))?;
+            output::page(&text::printable(&format!("{}: {verdict}\n", path.display())), text::Escape::Backslash, None)?;
         }
         Ok(status)
     }
