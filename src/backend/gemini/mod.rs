@@ -164,6 +164,9 @@ impl Backend for Gemini {
                 "general": { "enableAutoUpdate": false, "enableAutoUpdateNotification": false },
                 "skills": { "disabled": built_in.collect::<Vec<_>>() },
                 "context": { "fileName": ["GEMINI.md", "AGENTS.md"] },
+                // A subagent's calls, such as the load of a skill, would be missing from the stream.
+                "experimental": { "enableAgents": false },
+                "tools": { "exclude": ["invoke_agent"] },
                 "mcpServers": servers,
                 "telemetry": { "enabled": true, "target": "local", "outfile": telemetry, "logPrompts": false },
             })),

@@ -21,6 +21,20 @@ pub struct Stream {
     pub telemetry: PathBuf,
 }
 
+/// `@PATH` attaches what is there, but only from the workspace. A judge's is empty, so only the
+/// folder itself, as in `@.`, must be escaped. The model sees the backslash.
+fn without_attachments(prompt: &str) -> String {
+    let mut parts = prompt.split('@');
+    let mut escaped = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let after_dot = part.trim_start_matches('"').strip_prefix('.');
+        let may_be_the_folder = after_dot.is_some_and(|rest| !rest.starts_with(char::is_alphanumeric));
+        escaped += if may_be_the_folder { "\\@" } else { "@" };
+        escaped += part;
+    }
+    escaped
+}
+
 fn kind(tool: &str) -> ToolKind {
     match tool {
         "run_shell_command" => ToolKind::Shell,
@@ -96,8 +110,7 @@ impl Dialogue for Stream {
     fn say(&mut self, prompt: &str) -> Result<Request, Fault> {
         let mut args = self.args.clone();
         args.extend(self.session.iter().map(|session| format!("--resume={session}")));
-        // An `@path` in a graded transcript would attach that file.
-        let input = if self.is_grader { prompt.replace('@', "\\@") } else { prompt.to_owned() };
+        let input = if self.is_grader { without_attachments(prompt) } else { prompt.to_owned() };
         Ok(Request { args, input, ..Request::default() })
     }
 

@@ -161,7 +161,9 @@ impl Backend for Hermes {
                 "auxiliary": { "title_generation": { "enabled": false } },
                 // Otherwise Hermes adds turns of its own after an edit, and their reply replaces the answer.
                 "agent": { "verify_on_stop": false },
-                "display": { "inline_diffs": false },
+                // Compaction in place would drop the earlier calls from the export.
+            "compression": { "in_place": false },
+            "display": { "inline_diffs": false },
                 "tools": { "tool_search": { "enabled": "off" } },
                 "mcp_discovery_timeout": 30,
                 "mcp_servers": servers,

@@ -58,9 +58,8 @@ impl Chat {
         let total: Spend = sessions.iter().map(spend).sum();
         reply.spend += total.since(std::mem::replace(&mut self.spent, total));
         reply.model = sessions.iter().find_map(|session| session["model"].owned());
-        let messages = sessions.iter().flat_map(|session| session["messages"].items());
-        let mut messages: Vec<_> = messages.filter(|message| message["id"].count() > self.last_message).collect();
-        messages.sort_by_key(|message| message["id"].count());
+        let mut messages = without_copies(&sessions);
+        messages.retain(|message| message["id"].count() > self.last_message);
         // The parts of an answer that Hermes has asked the model to continue.
         let mut begun = String::new();
         for message in &messages {
@@ -90,6 +89,33 @@ impl Chat {
         let requests = messages.iter().filter(|message| message["role"] == "assistant").count();
         reply.context_tokens = reply.spend.usage.and_then(Tokens::prompt).filter(|_| requests == 1);
     }
+}
+
+/// The messages of all the sessions, in order. A session that compaction began opens with a summary
+/// and with copies of some earlier messages, which are left out.
+fn without_copies(sessions: &[Value]) -> Vec<&Value> {
+    let gist = |message: &Value| match message["tool_calls"][0]["id"].as_str() {
+        Some(call) => format!("call {call}"),
+        None if message["role"] == "tool" => format!("result {}", message["tool_call_id"]),
+        None => format!("said {}", message["content"]),
+    };
+    let mut sessions: Vec<&Value> = sessions.iter().collect();
+    sessions.sort_by_key(|session| session["messages"][0]["id"].count());
+    let (mut kept, mut seen) = (Vec::new(), BTreeSet::new());
+    for session in sessions {
+        let messages = session["messages"].items();
+        let is_copy = |message: &&Value| {
+            message["role"] == "user"
+                || message["content"].text().contains("[CONTEXT COMPACTION")
+                || seen.contains(&gist(message))
+        };
+        let copies = if kept.is_empty() { 0 } else { messages.iter().take_while(is_copy).count() };
+        // A new answer may be the same as an old one.
+        let new = &messages[copies.min(messages.len().saturating_sub(1))..];
+        seen.extend(new.iter().map(gist));
+        kept.extend(new);
+    }
+    kept
 }
 
 fn spend(session: &Value) -> Spend {

@@ -18,6 +18,18 @@ pub struct Stream {
     pub subagents: Vec<String>,
     /// A call that an administrator forbade.
     pub obstacle: Option<Fault>,
+    /// The requests of this turn.
+    pub steps: Vec<ModelStep>,
+    /// Whether the turn had its answer before a compaction, so that the rest is OpenCode talking to itself.
+    pub is_answered: bool,
+}
+
+pub struct ModelStep {
+    /// How long the transcript was, and what the answer, when it began.
+    starts_at: usize,
+    answer_before: String,
+    /// Whether the model ended it with no tool call.
+    is_final: bool,
 }
 
 fn spend(step: &Value) -> Spend {
@@ -39,6 +51,16 @@ fn failure(error: &Value) -> Fault {
 }
 
 impl Stream {
+    /// OpenCode follows a compaction with a message of its own. Only that shows the last step to
+    /// have been a summary.
+    fn drop_summary(&mut self, reply: &mut Reply) {
+        let Some(summary) = self.steps.pop() else { return };
+        reply.steps.truncate(summary.starts_at);
+        reply.answer = summary.answer_before;
+        self.is_answered |= self.steps.last().is_some_and(|step| step.is_final);
+        reply.complete = self.is_answered;
+    }
+
     fn tool(&mut self, part: &Value, reply: &mut Reply) {
         let (id, name, state) = (part["callID"].text(), part["tool"].text(), &part["state"]);
         let kind = match name {
@@ -66,6 +88,7 @@ impl Dialogue for Stream {
     }
 
     fn say(&mut self, prompt: &str) -> Result<Request, Fault> {
+        (self.steps, self.is_answered) = (Vec::new(), false);
         let mut args = self.args.clone();
         args.extend(self.session.iter().map(|session| format!("--session={session}")));
         Ok(Request { args, input: prompt.to_owned(), ..Request::default() })
@@ -75,15 +98,28 @@ impl Dialogue for Stream {
         self.session = self.session.take().or(event["sessionID"].owned());
         let part = &event["part"];
         match event["type"].text() {
-            "text" => reply.said(part["text"].text()),
+            "step_start" => {
+                self.steps.push(ModelStep {
+                    starts_at: reply.steps.len(),
+                    answer_before: reply.answer.clone(),
+                    is_final: false,
+                });
+                reply.complete = self.is_answered;
+            }
+            "text" if part["synthetic"] == true => self.drop_summary(reply),
+            "text" if !self.is_answered => reply.said(part["text"].text()),
             "tool_use" => self.tool(part, reply),
             "step_finish" => {
                 let spent = spend(part);
                 reply.spend += spent;
                 reply.context_tokens = spent.usage.and_then(Tokens::prompt);
                 reply.model = Some(self.model.clone());
-                reply.complete = part["reason"] != "tool-calls";
+                reply.complete = self.is_answered || part["reason"] != "tool-calls";
+                if let Some(step) = self.steps.last_mut() {
+                    step.is_final = part["reason"] == "stop";
+                }
                 reply.fault = match part["reason"].text() {
+                    _ if self.is_answered => None,
                     "length" => Some(Fault::cut_short()),
                     "content-filter" => {
                         Some(Fault::new(Cause::Broken, "the provider's content filter ended the reply"))
@@ -92,7 +128,7 @@ impl Dialogue for Stream {
                     _ => None,
                 };
             }
-            "error" => reply.fault = Some(failure(&event["error"])),
+            "error" if !self.is_answered => reply.fault = Some(failure(&event["error"])),
             _ => {}
         }
         Heard::More

@@ -68,6 +68,7 @@ impl Dialogue for Stream {
                     return Heard::Abort;
                 }
             }
+            ("turn_start", _) => reply.complete = false,
             ("message_end", "assistant") => assistant(message, reply),
             ("message_end", "toolResult") => reply.spend += spend(&message["usage"]),
             ("message_end", "user") => {

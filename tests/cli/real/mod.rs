@@ -9,6 +9,7 @@ mod logins;
 mod policy;
 mod provider;
 mod scenarios;
+mod transcripts;
 
 use serde_json::Value;
 

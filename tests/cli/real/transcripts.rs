@@ -1,0 +1,78 @@
+//! The transcript and the answer are what the agent did and said, whatever its CLI did besides.
+
+use serde_json::json;
+
+use super::provider::{error, shell};
+use crate::harness::{Project, items};
+
+pub fn the_judge_reads_an_answer_as_it_was_written(backend: &str) {
+    let mut project = Project::real();
+    let secret = project.write("secret.txt", "Never attached.").path("secret.txt");
+    let answer = format!("Write to a@b.example, import @/ui/x, see @{} or @@ -1 +1 @@", secret.display());
+    project.script(&format!("agent: [steps: [say: '{answer} (@. too)']]\njudge: [passed: true]"));
+    project
+        .spec("", &["prompt: Hi, expect: Fine"])
+        .rehearse(&format!("--judge-model {backend}"))
+        .exits(0)
+        .outcomes("pass");
+    let question = project.requests("judge").concat();
+    assert!(question.contains(&answer) && !question.contains("Never attached."));
+}
+
+#[test]
+#[ignore = "needs the tools that tests/run installs"]
+fn hermes_keeps_every_call_through_a_compaction() {
+    let mut project = Project::real();
+    let provider = project.log_in("hermes");
+    let mut replies = vec![
+        json!({ "when": "summarization agent", "say": "A summary." }),
+        json!({ "call": ["skill_view", { "name": "farewell" }] }),
+        json!({ "call": ["skill_view", { "name": "greeter" }] }),
+    ];
+    replies.extend((2..17).map(|number| shell("hermes", &format!("seq {number} 4000"))));
+    replies[16]["tokens"] = json!(190_000);
+    provider.reply(json!(replies));
+    let run = project.tasks(&["prompt: Hi, activates: [greeter, farewell], checks: [output: ^ok$]"]).run("-m hermes");
+    assert!(provider.requests().concat().contains("A summary."), "it did not compact");
+    let calls = items(&run.each("transcript")[0][0]).iter().filter(|step| step["role"] == "tool_use").count();
+    assert_eq!((calls, run.outcomes("pass").each("activation_passed")), (17, json!([[true]])));
+}
+
+#[test]
+#[ignore = "needs the tools that tests/run installs"]
+fn opencodes_answer_outlasts_a_compaction_and_an_overflow() {
+    let mut project = Project::real();
+    let provider = project.log_in("opencode");
+    let mut overflow = error(400, "maximum context length is 100 tokens", 1);
+    overflow["json"]["error"]["code"] = json!("context_length_exceeded");
+    let (answer, summary) = (json!({ "say": "The answer." }), json!({ "say": "A summary." }));
+    for replies in [
+        json!([{ "say": "The answer.", "tokens": 199_000 }, summary, { "say": "Anything else?" }]),
+        json!([shell("opencode", "ls"), overflow, summary, answer]),
+    ] {
+        provider.reply(replies);
+        let run = project.spec("", &["prompt: Hi, checks: [output: ^The answer]"]).run("-m opencode").exits(0);
+        run.outcomes("pass").never_says("A summary.").never_says("Anything else?");
+        assert!(provider.requests().concat().contains("A summary."), "it did not compact");
+    }
+}
+
+#[test]
+#[ignore = "needs the tools that tests/run installs"]
+fn pi_has_timed_out_if_it_goes_on_after_a_call_that_was_cut_off() {
+    let mut project = Project::real();
+    let provider = project.log_in("pi");
+    let mut cut = shell("pi", "ls");
+    cut["finish"] = json!("length");
+    provider.reply(json!([cut, { "say": "ok", "wait": 600 }]));
+    project.spec("", &["prompt: Hi, checks: [output: ok]"]).run("-m pi --timeout 15").exits(2).outcomes("timeout");
+}
+
+#[test]
+#[ignore = "needs the tools that tests/run installs"]
+fn gemini_is_offered_no_subagent() {
+    let mut project = Project::real();
+    project.tasks(&["prompt: Hi, activates: []"]).script("").rehearse("-m gemini").exits(0);
+    let request = project.requests("agent").concat();
+    assert!(request.contains("activate_skill") && !request.contains("invoke_agent"));
+}
