@@ -34,6 +34,7 @@ mod suite;
 mod testing;
 mod text;
 mod transcript;
+mod variables;
 mod workspace;
 mod yaml;
 

@@ -6,9 +6,9 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::error::{Error, Result};
-use crate::host;
+use crate::error::Result;
 use crate::redact::Redactor;
+use crate::variables;
 
 pub type Servers = IndexMap<String, Server>;
 
@@ -49,14 +49,7 @@ impl Server {
     pub fn resolve(&self, name: &str, redactor: &mut Redactor) -> Result<Self> {
         let mut server = self.clone();
         for text in server.env.values_mut().chain(server.headers.values_mut()).chain([&mut server.url]) {
-            *text = expand(text, |variable| {
-                let value = host::var(variable).ok_or_else(|| {
-                    Error::environment(format!("the MCP server `{name}` needs ${{{variable}}}, which is not set"))
-                        .hint(format!("export {variable}"))
-                })?;
-                redactor.learn(&value);
-                Ok(value)
-            })?;
+            *text = variables::expand(text, &format!("the MCP server `{name}`"), redactor)?;
         }
         Ok(server)
     }
@@ -65,18 +58,6 @@ impl Server {
     pub fn argv(&self) -> impl Iterator<Item = &String> {
         std::iter::once(&self.command).chain(&self.args)
     }
-}
-
-fn expand(mut text: &str, mut value_of: impl FnMut(&str) -> Result<String>) -> Result<String> {
-    let mut expanded = String::new();
-    while let Some((before, rest)) = text.split_once("${")
-        && let Some((variable, after)) = rest.split_once('}')
-    {
-        expanded += before;
-        expanded += &value_of(variable)?;
-        text = after;
-    }
-    Ok(expanded + text)
 }
 
 impl fmt::Display for Transport {

@@ -23,10 +23,12 @@ pub fn install(
         let folder = workspace.home.join(agent.facts().skills_root).join(&**skill.name());
         skill.files.write_to(&folder).cannot(format_args!("install the skill `{}`", skill.name()))?;
     }
-    workspace.write_profile(&kit.extra_path)?;
+    workspace.furnish(&kit.extra_path)?;
     for (name, contents) in &login.files {
         workspace.write_private(name, contents)?;
     }
+    let mut passed = kit.env.clone();
+    passed.retain(|name, _| !(login.is_scripted && agent.facts().is_steered_by(name)));
     let own = kit.customizations.as_ref().map(|customizations| &customizations.setup);
     let brief = Brief {
         role,
@@ -35,12 +37,14 @@ pub fn install(
         policy: &agent.policy,
         skills: &kit.skills,
         servers: &kit.servers,
+        env: &passed,
         history,
         own,
     };
     let Opened { env, dialogue } = agent.engine.backend.open(&brief, workspace)?;
 
-    let mut command = workspace.agent_command(&agent.program, &kit.extra_path).envs(login.env.clone()).envs(env);
+    let mut command =
+        workspace.agent_command(&agent.program, &kit.extra_path).envs(passed).envs(login.env.clone()).envs(env);
     if login.is_scripted {
         // A proxy in the user's or the task's settings must not come between the CLI and the scripted model.
         command = command.envs([("NO_PROXY", "127.0.0.1"), ("no_proxy", "127.0.0.1")]);

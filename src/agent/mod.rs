@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use indexmap::IndexMap;
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
@@ -58,6 +59,8 @@ pub struct Kit {
     /// With their variables filled in.
     pub servers: mcp::Servers,
     pub extra_path: Vec<PathBuf>,
+    /// From `sandbox.env`, filled in.
+    pub env: IndexMap<String, String>,
     pub customizations: Option<Arc<Customizations>>,
 }
 
@@ -149,7 +152,8 @@ impl Lab {
             .flat_map(|server| &server.args)
             .map(PathBuf::from)
             .filter(|path| path.is_absolute() && path.is_dir());
-        let needed: Vec<_> = kit.extra_path.iter().cloned().chain(folders).collect();
+        let needed: Vec<_> =
+            kit.extra_path.iter().chain(self.workspaces.tool_folders()).cloned().chain(folders).collect();
         self.workspaces.confine(Sandbox::new(&programs, &needed, &hidden).await?);
         let trial = agent.errand(&self.workspaces.for_subject()?, &["--version"]).await?;
         if !trial.succeeded() {

@@ -1,5 +1,6 @@
 //! One conversation with an agent: a backend's dialogue, driven over real processes.
 
+use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
@@ -16,8 +17,8 @@ use crate::process::{Command, Ending, Event, Exit, Output, Process};
 use crate::rehearsal::{Cue, Scene};
 use crate::spend::Spend;
 use crate::text;
-use crate::transcript::{Planted, Step};
-use crate::workspace::Workspace;
+use crate::transcript::{self, Planted, Step};
+use crate::workspace::{Workspace, disk};
 
 const NOISE_KEPT: usize = 16 * 1024;
 
@@ -61,6 +62,7 @@ pub struct Session<'a> {
     /// The CLI, with its environment and no arguments.
     command: Command,
     dialogue: Box<dyn Dialogue>,
+    home: PathBuf,
     scene: Option<Arc<Scene>>,
     live: Option<Process>,
     stays: bool,
@@ -97,7 +99,17 @@ impl<'a> Session<'a> {
         let login = scripted.as_ref().unwrap_or(&agent.login);
 
         let (command, dialogue) = install(agent, login, kit, role, history, workspace)?;
-        Ok(Self { lab, agent, command, dialogue, scene, live: None, stays: false, exited: Vec::new() })
+        Ok(Self {
+            lab,
+            agent,
+            command,
+            dialogue,
+            home: workspace.home.clone(),
+            scene,
+            live: None,
+            stays: false,
+            exited: Vec::new(),
+        })
     }
 
     /// One turn, with credentials redacted.
@@ -138,6 +150,12 @@ impl<'a> Session<'a> {
             None => self.converse(prompt, limits, turn).await,
         };
         let fault = ended.err().or(turn.reply.fault.take());
+        let outputs =
+            transcript::exchanges(&turn.reply.steps).into_iter().filter_map(|(_, result)| Some(&*result?.output));
+        let fault = match disk::shortage(&self.home, outputs) {
+            Some(why) if !lab.stop.is_cancelled() => Some(Fault::new(Cause::Broken, why)),
+            _ => fault,
+        };
         let is_retried = cue.retries < MOST_RETRIES && matches!(fault, Some(Fault { cause: Cause::Throttled(_), .. }));
         if !is_retried {
             admitted.finish(fault.as_ref());

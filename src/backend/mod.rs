@@ -16,6 +16,7 @@ mod question;
 
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
 use crate::error::Result;
@@ -83,6 +84,10 @@ pub struct Facts {
 }
 
 impl Facts {
+    pub fn is_steered_by(&self, variable: &str) -> bool {
+        crate::host::name_matches(self.steered_by, variable)
+    }
+
     pub fn is_managed(&self) -> bool {
         self.managed_in.iter().any(|path| Path::new(path).exists())
     }
@@ -174,6 +179,8 @@ pub struct Brief<'a> {
     /// Already installed.
     pub skills: &'a [Skill],
     pub servers: &'a Servers,
+    /// The variables that the agent's commands are to have. They are already in the CLI's environment.
+    pub env: &'a IndexMap<String, String>,
     pub history: &'a [Planted],
     pub own: Option<&'a OwnSetup>,
 }
@@ -264,7 +271,7 @@ fn json_lines(lines: impl IntoIterator<Item = Value>) -> String {
 
 /// `values` for a CLI that would expand `$NAME` or run `!command` in them: any that it would
 /// touch is put into `env` and referred to, since a variable's value is not expanded again.
-fn literal(values: &indexmap::IndexMap<String, String>, env: &mut Vec<(String, String)>) -> Value {
+fn literal(values: &IndexMap<String, String>, env: &mut Vec<(String, String)>) -> Value {
     let protect = |(name, value): (&String, &String)| {
         if !value.contains('$') && !value.starts_with('!') {
             return (name.clone(), value.clone());

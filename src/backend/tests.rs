@@ -28,6 +28,7 @@ fn replay(backend: &dyn Backend, events: &[Value], code: i32) -> Reply {
         policy: &Policy::default(),
         skills: &[],
         servers,
+        env: &IndexMap::new(),
         history: &[],
         own: None,
     };

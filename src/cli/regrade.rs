@@ -14,7 +14,7 @@ use crate::report::view;
 use crate::run::gate::Ruling;
 use crate::run::{Ledger, regrade};
 use crate::store::{self, Meta, Store};
-use crate::{limits, suite};
+use crate::{limits, process, suite};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -52,6 +52,7 @@ impl Args {
         let time_limit = flags::seconds("--judge-timeout", self.judge_timeout)?;
         let workers = flags::count("--workers", self.workers, limits::WORKERS)?;
         let (store, progress) = (Store::discover()?, Progress::default());
+        let workers = process::room_for(workers, 1, &progress.events())?;
         let source = store.resolve(&self.run)?;
         let old = store::load(&source)?;
         if old.decay.is_some() {

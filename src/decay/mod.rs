@@ -14,6 +14,7 @@ use crate::backend::Engine;
 use crate::bundle::Bundle;
 use crate::error::{Error, Result};
 use crate::events::Event;
+use crate::process;
 use crate::run::budget::{Budget, Ceiling, Kind};
 use crate::run::{Halt, Ledger, describe_engines};
 use crate::spend::Spend;
@@ -24,7 +25,7 @@ use grading::Grader;
 pub use subject::Subject;
 
 /// Each conversation is a process, and some CLIs take half a gigabyte.
-const MOST_AT_ONCE: usize = 8;
+const MOST_AT_ONCE: u32 = 8;
 
 pub struct Options {
     pub prompts: Vec<String>,
@@ -129,7 +130,9 @@ impl Study {
             conversations,
             ..Run::default()
         };
-        let at_once = if options.sequential { 1 } else { MOST_AT_ONCE };
+        let wanted = if options.sequential { 1 } else { MOST_AT_ONCE.min(run.conversations.len() as u32) };
+        // A conversation keeps each turn's process, for the jobs that it left, and a judge runs beside them.
+        let at_once = process::room_for(wanted, decay.turns + 2, &lab.events)? as usize;
         Ok((Self { lab, agent, judge, budget, subject, kit, included, decay, prompts, timeout, at_once }, run))
     }
 

@@ -5,6 +5,7 @@
 //! killed, the supervisor kills all its descendants.
 
 mod descendants;
+mod files;
 mod pool;
 pub mod supervisor;
 
@@ -14,7 +15,6 @@ use std::path::Path;
 use std::time::Duration;
 use std::{fmt, io};
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::net::UnixStream;
@@ -24,6 +24,7 @@ use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::limits::TURN_OUTPUT_BYTES;
+pub use files::{allow_many_files, room_for};
 use pool::Supervisor;
 pub use pool::dismiss_idle;
 use supervisor::Order;
@@ -32,15 +33,6 @@ pub use supervisor::{Exit, Signal};
 /// How long a program has to leave by itself after a signal.
 pub const GRACE: Duration = Duration::from_secs(3);
 const STDERR_KEPT: usize = 64 * 1024;
-
-/// Each running program takes five open files, and macOS starts with a limit of 256.
-pub fn allow_many_files() {
-    const WANTED: u64 = 10_240;
-    let limit = getrlimit(Resource::Nofile);
-    let current = limit.current.map(|current| current.max(WANTED.min(limit.maximum.unwrap_or(WANTED))));
-    // If it is refused, only a run with very many workers fails, and that says why.
-    let _ = setrlimit(Resource::Nofile, Rlimit { current, ..limit });
-}
 
 /// A program to run, with its whole environment.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -18,7 +18,7 @@ use crate::rehearsal::Cue;
 use crate::spend::Spend;
 use crate::store::{Attempt, Detail, HookFailure, Phase};
 use crate::text;
-use crate::workspace::Workspace;
+use crate::workspace::{Workspace, disk};
 
 const HOOK_OUTPUT_BYTES: usize = 4000;
 
@@ -185,7 +185,7 @@ impl<'a> Execution<'a> {
     }
 
     /// The free checks, and the outcome as it stands without the judge.
-    async fn check(&mut self, detail: &Detail, finish: Finish, spend: Spend, workspace: &Workspace) {
+    async fn check(&mut self, detail: &Detail, mut finish: Finish, spend: Spend, workspace: &Workspace) {
         let (job, task, attempt) = (self.job, &self.plan.task, &mut self.attempt);
         let cheated = !attempt.cheat_evidence.is_empty();
         if finish == Finish::Completed && !cheated {
@@ -203,6 +203,12 @@ impl<'a> Execution<'a> {
                 let (passed, evidence) = runner.run(assert, workspace, detail).await;
                 (attempt.assert_passed, attempt.assert_evidence) = (passed, Some(evidence));
             }
+        }
+        if task.assert.is_some()
+            && attempt.assert_passed != Some(true)
+            && let Some(why) = disk::shortage(&workspace.work, attempt.assert_evidence.as_deref().into_iter())
+        {
+            (finish, attempt.assert_passed, attempt.assert_evidence) = (Finish::Broke, None, Some(why));
         }
         let checks =
             (0..task.checks.len()).map(|index| attempt.check_results.get(index).and_then(|finding| finding.passed));

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::Options;
@@ -19,12 +20,13 @@ use crate::check::assert;
 use crate::check::judge::{self, Judge};
 use crate::error::{Error, Result};
 use crate::pattern::Pattern;
+use crate::redact::{self, Redactor};
 use crate::skill::{Origin, Skill};
 use crate::spec::{Assert, Fixture, SkillSource, Spec, Task};
 use crate::store::{ERA, Fingerprint, Meta, Run, ScriptUsed, Snapshot, Store, TaskRecord};
 use crate::suite::{self, Suite};
 use crate::transcript::Planted;
-use crate::{digest, host, text};
+use crate::{digest, host, process, text, variables};
 
 /// A run that is ready to start.
 pub struct Job {
@@ -139,7 +141,9 @@ fn refuse_unsupported(facts: &Facts, kit: &Kit, tasks: &[Task], options: &Option
 
 impl Job {
     /// Gives the job, and its run with no attempts yet.
-    pub async fn prepare(suite: Suite, options: Options, mut lab: Lab, store: &Store) -> Result<(Self, Run)> {
+    pub async fn prepare(suite: Suite, mut options: Options, mut lab: Lab, store: &Store) -> Result<(Self, Run)> {
+        // `setup` and the agent last until an attempt's assert or cleanup ends, and a judge runs beside them.
+        options.workers = process::room_for(options.workers, 4, &lab.events)?;
         let Suite { mut spec, skills, .. } = suite;
         let skill_names: Vec<String> = skills.iter().map(|skill| skill.name().to_string()).collect();
         let server_names: Vec<String> = spec.mcp.keys().cloned().collect();
@@ -158,6 +162,13 @@ impl Job {
         spec.mcp.retain(|name, _| !ablation.servers.contains(name));
         for (name, server) in &spec.mcp {
             kit.servers.insert(name.clone(), server.resolve(name, &mut lab.redactor)?);
+        }
+        kit.env = passed_variables(&spec, &mut lab.redactor)?;
+        for name in
+            kit.env.keys().filter(|name| lab.stage.is_some() && options.engine.backend.facts().is_steered_by(name))
+        {
+            lab.events
+                .warn(format!("a rehearsal does not pass on {name}, which could lead the agent to a real provider"));
         }
         kit.skills.iter().chain(&ablated).for_each(|skill| skill.learn_secrets(&mut lab.redactor));
         refuse_unsupported(options.engine.backend.facts(), &kit, &tasks, &options)?;
@@ -300,6 +311,17 @@ impl Job {
     }
 }
 
+/// The spec's `sandbox.env`, filled in from the user's environment.
+fn passed_variables(spec: &Spec, redactor: &mut Redactor) -> Result<IndexMap<String, String>> {
+    let mut passed = IndexMap::new();
+    for (name, written) in &spec.sandbox.env {
+        let value = variables::expand(written, "`sandbox.env`", redactor)?;
+        redactor.learn_named(name, &value);
+        passed.insert(name.clone(), value);
+    }
+    Ok(passed)
+}
+
 fn conditions(spec: &Spec, kit: &Kit, agent: &Agent) -> BTreeMap<String, String> {
     // The spec's folder differs from one machine to the next, and shards must still merge.
     let portable =
@@ -323,6 +345,12 @@ fn conditions(spec: &Spec, kit: &Kit, agent: &Agent) -> BTreeMap<String, String>
         ),
         ("the provider settings", agent.login.digest()),
     ];
+    if !kit.env.is_empty() {
+        // A token that was renewed is the same condition, and another address is not.
+        let settings =
+            kit.env.iter().map(|(name, value)| json!([name, (!redact::names_a_secret(name)).then_some(value)]));
+        conditions.push(("`sandbox.env`", portable(settings.collect())));
+    }
     if !spec.mcp.is_empty() {
         conditions.push(("`mcp`", portable(json!([spec.mcp, own_files.map(digest_of_file).collect::<Vec<_>>()]))));
     }

@@ -12,11 +12,13 @@ mod read;
 mod schema;
 mod servers;
 pub mod starter;
+mod variables;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use indexmap::IndexMap;
 use schemars::JsonSchema;
 
 use crate::diagnostic::{Located, Problems, Source};
@@ -72,6 +74,9 @@ pub struct Sandbox {
     /// Folders, relative to the spec, to put first on the agent's PATH.
     #[schemars(with = "Option<Vec<String>>")]
     pub extra_path: Vec<PathBuf>,
+    /// Variables for the agent: a list of your own to pass on, or a mapping in whose values `${VAR}` is yours.
+    #[schemars(with = "Option<schema::Variables>")]
+    pub env: IndexMap<String, String>,
 }
 
 /// A prompt and its checks. It needs `expect`, `assert`, `checks` or `activates`.

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Assert, Check, Fixture, History, Sandbox, SkillSource, Spec, Task, servers};
+use super::{Assert, Check, Fixture, History, Sandbox, SkillSource, Spec, Task, servers, variables};
 use crate::diagnostic::{Located, Place, Problems, Source};
 use crate::pattern::Pattern;
 use crate::skill::{SKILL_FILE, git};
@@ -110,8 +110,8 @@ fn skill(node: &Node, folder: &Path, problems: &mut Problems) -> Option<Located<
 }
 
 fn sandbox(node: &Node, folder: &Path, problems: &mut Problems) -> Option<Sandbox> {
-    let fields = node.fields("`sandbox`", &["forbidden_files", "extra_path"], problems)?;
-    let mut sandbox = Sandbox::default();
+    let fields = node.fields("`sandbox`", &["forbidden_files", "extra_path", "env"], problems)?;
+    let mut sandbox = Sandbox { env: variables::passed(&fields, problems), ..Sandbox::default() };
     for written in fields.texts("forbidden_files", problems).unwrap_or_default() {
         sandbox.forbidden_files.extend(problems.absorb(Some(&written.place), Pattern::new(&written)));
     }
@@ -225,7 +225,7 @@ mod tests {
     fn full_spec() -> serde_json::Value {
         serde_json::json!({
             "skills": ["a", {"repo": "a/b", "ref": "v1", "path": "c"}],
-            "sandbox": {"forbidden_files": ["x"], "extra_path": ["bin"]},
+            "sandbox": {"forbidden_files": ["x"], "extra_path": ["bin"], "env": ["A"]},
             "mcp": {"a": {"command": "x", "args": ["./y"], "env": {"A": "b"}}, "b": {"type": "http", "url": "u"}},
             "user_customizations": false,
             "tasks": [{

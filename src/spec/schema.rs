@@ -2,6 +2,7 @@
 
 #![expect(dead_code, reason = "these types exist to be described, and are never built")]
 
+use indexmap::IndexMap;
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 
@@ -22,6 +23,13 @@ pub enum Scalar {
 pub enum Expect {
     One(Scalar),
     Each(Vec<Scalar>),
+}
+
+#[derive(JsonSchema)]
+#[schemars(untagged, inline)]
+pub enum Variables {
+    Names(Vec<String>),
+    Values(IndexMap<String, Scalar>),
 }
 
 #[derive(JsonSchema)]

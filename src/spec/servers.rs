@@ -2,12 +2,11 @@
 
 use std::path::Path;
 
-use indexmap::IndexMap;
-
+use super::variables;
 use crate::diagnostic::{Located, Problems};
 use crate::host;
 use crate::mcp::{Server, Servers, Transport};
-use crate::yaml::{Fields, Node};
+use crate::yaml::Node;
 
 pub fn read(node: &Node, folder: &Path, problems: &mut Problems) -> Servers {
     let entries = node.entries("`mcp`", problems).unwrap_or_default();
@@ -41,7 +40,7 @@ fn server(node: &Node, folder: &Path, problems: &mut Problems) -> Option<Server>
             .hint("a remote server has `type: http` or `type: sse`, and a `url`");
     }
     if !is_local {
-        let headers = variables(&fields, "headers", problems);
+        let headers = variables::mapping(&fields, "headers", problems);
         let url = fields.required("url", &owner, problems)?.value;
         return Some(Server { transport, url, headers, ..Server::default() });
     }
@@ -57,15 +56,7 @@ fn server(node: &Node, folder: &Path, problems: &mut Problems) -> Option<Server>
             .hint(format!("write ./{}", arg.value));
     }
     let args = args.into_iter().map(anchored).collect();
-    let env = variables(&fields, "env", problems);
+    let env = variables::mapping(&fields, "env", problems);
     let command = anchored(fields.required("command", &owner, problems)?);
     Some(Server { transport, command, args, env, ..Server::default() })
-}
-
-fn variables(fields: &Fields, key: &str, problems: &mut Problems) -> IndexMap<String, String> {
-    let entries = fields.get(key).and_then(|node| node.entries(&format!("`{key}`"), problems));
-    let variable = |(name, node): &(Located<String>, Node)| {
-        Some((name.value.clone(), node.string(&format!("`{}`", name.value), problems)?.value))
-    };
-    entries.unwrap_or_default().iter().filter_map(variable).collect()
 }

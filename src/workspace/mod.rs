@@ -1,6 +1,8 @@
 //! An attempt's home, workdir, temp folder and environment.
 
+pub mod disk;
 pub mod sandbox;
+mod tools;
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, OpenOptions};
@@ -15,13 +17,21 @@ use crate::process::Command;
 use crate::scratch::{self, Scratch};
 use crate::{host, text};
 use sandbox::Sandbox;
+use tools::Tools;
 
 /// What every agent keeps of the user's environment, apart from its login.
 const BASICS: &[&str] = &["LANG", "LC_*", "TZ", "TERM", "USER", "LOGNAME", "SHELL"];
 
+/// A socket's path may have only 104 bytes on macOS, and programs make theirs in the temp folder.
+/// Workspaces under a longer path than this get their temp folders elsewhere.
+const LONGEST_PARENT: usize = 32;
+
 /// The folder that holds all the workspaces of one run.
 pub struct Workspaces {
     scratch: Scratch,
+    /// Holds their temp folders, if `scratch` has too long a path for that.
+    short_scratch: Option<Scratch>,
+    tools: Arc<Tools>,
     made: AtomicU64,
     keep: bool,
     sandbox: Option<Arc<Sandbox>>,
@@ -56,7 +66,11 @@ impl Workspaces {
         if keep {
             scratch.keep().cannot("keep the workspaces")?;
         }
-        Ok(Self { scratch, made: AtomicU64::new(0), keep, sandbox: None, avoided })
+        let is_long = parent.as_os_str().len() > LONGEST_PARENT;
+        let short_scratch =
+            if is_long { Scratch::new(&host::real("/tmp".as_ref()), "caliper-tmp-").ok() } else { None };
+        let tools = Arc::new(Tools::of_the_user());
+        Ok(Self { scratch, short_scratch, tools, made: AtomicU64::new(0), keep, sandbox: None, avoided })
     }
 
     pub fn confine(&mut self, sandbox: Sandbox) {
@@ -65,6 +79,11 @@ impl Workspaces {
 
     pub fn path(&self) -> &Path {
         self.scratch.path()
+    }
+
+    /// The folders of the user's version managers and packages, which agents are led to.
+    pub fn tool_folders(&self) -> &[PathBuf] {
+        &self.tools.folders
     }
 
     /// A workspace for an agent that is being measured.
@@ -79,9 +98,12 @@ impl Workspaces {
 
     fn make(&self, keep: bool, sandbox: Option<Arc<Sandbox>>) -> Result<Workspace> {
         // The agent is told this path, so it says nothing of the task.
-        let root = self.path().join(self.made.fetch_add(1, Ordering::Relaxed).to_string());
-        let [home, work, tmp] = ["home", "work", "tmp"].map(|name| root.join(name));
-        let workspace = Workspace { root, home, work, tmp, keep, sandbox, private: Vec::new() };
+        let number = self.made.fetch_add(1, Ordering::Relaxed).to_string();
+        let root = self.path().join(&number);
+        let [home, work] = ["home", "work"].map(|name| root.join(name));
+        let tmp = self.short_scratch.as_ref().map_or_else(|| root.join("tmp"), |short| short.path().join(number));
+        let tools = Arc::clone(&self.tools);
+        let workspace = Workspace { root, home, work, tmp, keep, sandbox, tools, private: Vec::new() };
         let private_tmp = workspace.sandbox.as_ref().map(|_| workspace.root.join(sandbox::PRIVATE_TMP));
         for folder in
             [&workspace.root, &workspace.home, &workspace.work, &workspace.tmp].into_iter().chain(&private_tmp)
@@ -100,6 +122,7 @@ pub struct Workspace {
     pub tmp: PathBuf,
     keep: bool,
     sandbox: Option<Arc<Sandbox>>,
+    tools: Arc<Tools>,
     private: Vec<PathBuf>,
 }
 
@@ -122,10 +145,12 @@ impl Workspace {
         Ok(shown)
     }
 
-    /// Gives the agent's PATH back to a login shell, in which `/etc/profile` replaces it.
-    pub fn write_profile(&self, extra_path: &[PathBuf]) -> Result<()> {
+    /// Puts into the home what the user's tools need.
+    pub fn furnish(&self, extra_path: &[PathBuf]) -> Result<()> {
+        // In a login shell, `/etc/profile` replaces PATH, and this gives it back.
         let profile = format!("export PATH={}\n", text::shell_word(&agent_path(extra_path).to_string_lossy()));
-        fs::write(self.home.join(".profile"), profile).cannot("write the agent's .profile")
+        let written = fs::write(self.home.join(".profile"), profile);
+        written.and_then(|()| self.tools.furnish(&self.home)).cannot("set up the agent's home")
     }
 
     /// The agent's command, with an environment built from nothing.
@@ -134,6 +159,7 @@ impl Workspace {
         let wrapper = self.sandbox.as_ref().map(|sandbox| sandbox.around_agent(self));
         self.command(wrapper, program.as_ref())
             .envs(host::vars(BASICS))
+            .envs(self.tools.env.clone())
             .envs(own)
             .envs([("PATH", agent_path(extra_path))])
     }
@@ -168,6 +194,9 @@ impl Drop for Workspace {
             self.private.iter().for_each(|path| _ = fs::remove_file(path));
         } else {
             scratch::remove(&self.root);
+        }
+        if !self.tmp.starts_with(&self.root) {
+            scratch::remove(&self.tmp);
         }
     }
 }

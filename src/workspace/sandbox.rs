@@ -104,7 +104,7 @@ impl Sandbox {
     pub(super) fn around_step(&self, workspace: &Workspace) -> Vec<OsString> {
         let mut words = Words::new(&self.bwrap);
         words.add(&["--dev-bind", "/", "/", "--bind"], &[&workspace.root.join(PRIVATE_TMP), "/tmp".as_ref()]);
-        for folder in self.under_tmp.iter().chain([&workspace.root]) {
+        for folder in self.under_tmp.iter().chain([&workspace.root, &workspace.tmp]) {
             words.add(&["--bind"], &[folder, folder]);
         }
         words.end(workspace)

@@ -10,6 +10,7 @@ mod git;
 mod harness;
 mod import;
 mod login;
+mod machine;
 mod outcomes;
 mod processes;
 mod real;

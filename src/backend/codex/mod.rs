@@ -143,8 +143,13 @@ impl Backend for Codex {
     }
 
     fn open(&self, brief: &Brief, workspace: &mut Workspace) -> Result<Opened> {
-        let keys: Vec<_> =
-            brief.login.env.iter().map(|(name, _)| name).filter(|name| redact::names_a_secret(name)).collect();
+        let keys: Vec<_> = brief
+            .login
+            .env
+            .iter()
+            .map(|(name, _)| name)
+            .filter(|name| redact::names_a_secret(name) && !brief.env.contains_key(*name))
+            .collect();
         let mut settings = brief.settings(json!({
             "project_root_markers": [],
             // A login shell would let /etc/profile replace PATH.

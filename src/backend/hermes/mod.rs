@@ -134,6 +134,8 @@ impl Backend for Hermes {
             ("HERMES_DISABLE_LAZY_INSTALLS", "1"),
             ("NO_COLOR", "1"),
         ]);
+        // Hermes keeps well-known tokens from its commands, unless they come with this prefix.
+        env.extend(brief.env.iter().map(|(name, value)| (format!("_HERMES_FORCE_{name}"), value.clone())));
         let servers = brief.servers(|server| match server.transport {
             Transport::Stdio => {
                 json!({ "command": server.command, "args": server.args, "env": literal(&server.env, &mut env) })
@@ -163,6 +165,7 @@ impl Backend for Hermes {
                 "agent": { "verify_on_stop": false },
                 // Compaction in place would drop the earlier calls from the export.
             "compression": { "in_place": false },
+            "terminal": { "env_passthrough": brief.env.keys().collect::<Vec<_>>() },
             "display": { "inline_diffs": false },
                 "tools": { "tool_search": { "enabled": "off" } },
                 "mcp_discovery_timeout": 30,

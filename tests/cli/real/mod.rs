@@ -6,6 +6,7 @@ mod decay;
 mod ecosystem;
 mod errors;
 mod logins;
+mod machine;
 mod policy;
 mod provider;
 mod scenarios;
