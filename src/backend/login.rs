@@ -1,13 +1,10 @@
 //! What an agent needs of the user's own configuration in order to reach a model.
 
-use std::path::Path;
-
 use jiff::Timestamp;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use crate::error::{Blamed, Result};
 use crate::redact::{self, Redactor};
-use crate::{digest, host, text};
+use crate::{digest, host};
 
 pub(super) const NETWORK: &[&str] = &[
     "HTTP_PROXY",
@@ -169,52 +166,5 @@ impl Login {
             _ => part.to_owned(),
         };
         digest::short(&text.split("://").enumerate().map(after_host).collect())
-    }
-}
-
-/// One of the user's configuration files as JSON, or null if there is none.
-pub(super) fn config(path: &Path) -> Result<Value> {
-    if !path.is_file() {
-        return Ok(Value::Null);
-    }
-    let text = text::decode(&text::read_bytes(path, 256 * crate::limits::MIB)?, path)?.into_owned();
-    let parsed = match path.extension().and_then(|extension| extension.to_str()) {
-        _ if text.trim().is_empty() => Ok(Value::Null),
-        // These parsers quote the line at fault, which may hold a key.
-        Some("toml") => toml::from_str(&text).map_err(|error: toml::de::Error| error.message().to_owned()),
-        Some("yaml") => serde_saphyr::from_str(&text).map_err(|_| "it is not valid YAML".to_owned()),
-        _ => json5::from_str(&text).map_err(|error| error.to_string()),
-    };
-    parsed.cannot(format_args!("read {}", path.display()))
-}
-
-/// The variables in a `.env` file.
-pub(super) fn dotenv(path: &Path) -> Vec<(String, String)> {
-    dotenvy::from_path_iter(path).into_iter().flatten().flatten().collect()
-}
-
-/// The parts of `settings` at these JSON pointers, in an object of the same shape.
-pub(super) fn pick(settings: &Value, pointers: &[&str]) -> Value {
-    let mut picked = json!({});
-    for (pointer, value) in pointers.iter().filter_map(|pointer| Some((pointer, settings.pointer(pointer)?))) {
-        let nested =
-            pointer.rsplit('/').filter(|key| !key.is_empty()).fold(value.clone(), |inner, key| json!({ key: inner }));
-        super::overlay(&mut picked, nested);
-    }
-    picked
-}
-
-/// Removes these keys from `settings`, if it is an object.
-pub(super) fn remove_keys(settings: &mut Value, keys: &[&str]) {
-    if let Some(settings) = settings.as_object_mut() {
-        settings.retain(|key, _| !keys.contains(&key.as_str()));
-    }
-}
-
-/// Takes the MCP servers out of `settings`.
-pub(super) fn take_servers(settings: &mut Value, key: &str) -> Map<String, Value> {
-    match settings.as_object_mut().and_then(|settings| settings.shift_remove(key)) {
-        Some(Value::Object(servers)) => servers,
-        _ => Map::new(),
     }
 }

@@ -3,6 +3,7 @@
 
 mod claude;
 mod codex;
+mod config;
 mod dialogue;
 mod engine;
 mod fault;
@@ -25,6 +26,7 @@ use crate::process::Signal;
 use crate::skill::Skill;
 use crate::transcript::Planted;
 use crate::workspace::Workspace;
+use config::overlay;
 pub use dialogue::{Dialogue, Heard, Reply, Request};
 pub use engine::Engine;
 pub use fault::{Cause, Fault};
@@ -205,16 +207,6 @@ impl Brief<'_> {
     /// `flag` and the model, if one is chosen.
     fn model_args(&self, flag: &str) -> Vec<String> {
         self.login.model.iter().map(|model| format!("{flag}={model}")).collect()
-    }
-}
-
-fn overlay(base: &mut Value, top: Value) {
-    match (base, top) {
-        (Value::Object(base), Value::Object(top)) => {
-            top.into_iter().for_each(|(key, value)| overlay(base.entry(key).or_insert(Value::Null), value));
-        }
-        (_, Value::Null) => {}
-        (base, top) => *base = top,
     }
 }
 

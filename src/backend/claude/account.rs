@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use crate::backend::login::{config, pick, remove_keys, take_servers};
+use crate::backend::config::{config, pick, remove_keys, take_servers};
 use crate::backend::{Fields, Login, OwnSetup};
 use crate::error::Result;
 use crate::{digest, host, text};

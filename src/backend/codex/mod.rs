@@ -9,8 +9,9 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::config::{config, pick, remove_keys, take_servers};
 use super::listing::{self, Listed};
-use super::login::{SCRIPTED_KEY, config, pick, remove_keys, take_servers};
+use super::login::SCRIPTED_KEY;
 use super::{Action, Backend, Brief, Cli, Facts, Fields, GRADER_PROMPT, Login, Opened, OwnSetup, Policy, Role};
 use super::{json_lines, overlay, variables, words};
 use crate::error::{Blamed, Result};

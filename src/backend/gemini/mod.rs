@@ -6,8 +6,9 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
+use super::config::{config, dotenv, pick, take_servers};
 use super::listing::{self, Listed};
-use super::login::{SCRIPTED_KEY, config, dotenv, pick, take_servers};
+use super::login::SCRIPTED_KEY;
 use super::{Action, Backend, Brief, Cli, Facts, GRADER_PROMPT, Login, Policy};
 use super::{Opened, OwnSetup, Role, literal, overlay, variables, words};
 use crate::error::Result;

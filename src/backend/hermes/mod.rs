@@ -7,8 +7,9 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
+use super::config::{config, dotenv, pick, take_servers};
 use super::listing::{self, Listed};
-use super::login::{PROVIDERS, SCRIPTED_KEY, config, dotenv, pick, take_servers};
+use super::login::{PROVIDERS, SCRIPTED_KEY};
 use super::{Action, Backend, Brief, Cli, Facts, Fields, Login, Opened, Policy};
 use super::{OwnSetup, Role, literal, overlay, variables, words};
 use crate::error::Result;

@@ -6,8 +6,9 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
+use super::config::{config, pick, remove_keys, take_servers};
 use super::listing::{self, Listed};
-use super::login::{PROVIDERS, SCRIPTED_KEY, config, pick, remove_keys, take_servers};
+use super::login::{PROVIDERS, SCRIPTED_KEY};
 use super::{Action, Backend, Brief, Cli, Facts, Fields, GRADER_PROMPT, Login, Policy, Question};
 use super::{Opened, OwnSetup, Role, overlay, variables, words};
 use crate::error::{Error, Result};

@@ -6,8 +6,9 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
+use super::config::{config, pick, take_servers};
 use super::listing::{self, Listed};
-use super::login::{PROVIDERS, SCRIPTED_KEY, config, pick, take_servers};
+use super::login::{PROVIDERS, SCRIPTED_KEY};
 use super::{Action, Backend, Brief, Facts, Fields, GRADER_PROMPT, Login};
 use super::{Opened, OwnSetup, Role, json_lines, literal, variables, words};
 use crate::error::Result;
