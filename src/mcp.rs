@@ -46,7 +46,7 @@ pub struct Server {
 
 impl Server {
     /// The server with each `${VAR}` filled in, and those values taught to `redactor`.
-    pub fn resolve(&self, name: &str, redactor: &mut Redactor) -> Result<Self> {
+    pub fn resolve(&self, name: &str, redactor: &Redactor) -> Result<Self> {
         let mut server = self.clone();
         for text in server.env.values_mut().chain(server.headers.values_mut()).chain([&mut server.url]) {
             *text = variables::expand(text, &format!("the MCP server `{name}`"), redactor)?;

@@ -1,5 +1,7 @@
 //! Keeps forwarded credentials out of everything that caliper writes.
 
+use std::sync::{PoisonError, RwLock, RwLockReadGuard};
+
 use serde_json::Value;
 
 /// Shorter values are placeholders or ordinary words, and replacing them would garble answers.
@@ -16,24 +18,51 @@ pub fn names_a_secret(name: &str) -> bool {
         || matches!(last, "pass" | "passwd" | "pat")
 }
 
-#[derive(Clone, Debug, Default)]
+/// Whether `value` is a word or two, as a server that checks no key is given: `ollama`, `not-needed`.
+/// Answers use such words, and no provider issues one.
+pub fn is_placeholder(value: &str) -> bool {
+    let words: Vec<&str> = value.trim().split(['-', '_']).collect();
+    let is_word = |word: &&str| {
+        word.len() <= 12
+            && (word.bytes().all(|c| c.is_ascii_lowercase()) || word.bytes().all(|c| c.is_ascii_uppercase()))
+    };
+    words.len() <= 2 && words.iter().all(is_word) && words[0] != "sk" && !names_a_secret(value)
+}
+
+/// It can learn at any time, since a login may be renewed in the middle of a run.
+#[derive(Debug, Default)]
 pub struct Redactor {
     /// Longest first, so that a secret which holds another is replaced whole.
-    secrets: Vec<String>,
+    secrets: RwLock<Vec<String>>,
+}
+
+impl Clone for Redactor {
+    fn clone(&self) -> Self {
+        Self { secrets: RwLock::new(self.secrets().clone()) }
+    }
 }
 
 impl Redactor {
-    pub fn learn(&mut self, secret: &str) {
+    fn secrets(&self) -> RwLockReadGuard<'_, Vec<String>> {
+        self.secrets.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn learn(&self, secret: &str) {
         let secret = secret.trim();
-        if secret.len() >= SHORTEST_SECRET && !self.secrets.iter().any(|known| known == secret) {
-            self.secrets.push(secret.to_owned());
-            self.secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        let mut secrets = self.secrets.write().unwrap_or_else(PoisonError::into_inner);
+        if secret.len() >= SHORTEST_SECRET && !secrets.iter().any(|known| known == secret) {
+            secrets.push(secret.to_owned());
+            secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         }
     }
 
     /// Learns a named value if it is a credential, or the password in it if it is a URL.
-    pub fn learn_named(&mut self, name: &str, value: &str) {
+    pub fn learn_named(&self, name: &str, value: &str) {
         let password = || value.split_once("://")?.1.rsplit_once('@')?.0.split_once(':');
+        let is_api_key = ["key", "token"].iter().any(|ending| name.to_ascii_lowercase().ends_with(ending));
+        if is_api_key && is_placeholder(value) {
+            return;
+        }
         if names_a_secret(name) {
             self.learn(value);
             // A header's value is often echoed without its name or scheme.
@@ -44,7 +73,7 @@ impl Redactor {
     }
 
     /// Learns the credentials anywhere in a login file or a settings object.
-    pub fn learn_json(&mut self, value: &Value) {
+    pub fn learn_json(&self, value: &Value) {
         for (name, value) in value.as_object().into_iter().flatten() {
             match value {
                 Value::String(_) if name == "env_key" => {}
@@ -57,7 +86,7 @@ impl Redactor {
 
     /// Learns from a file that exists to hold credentials, in whatever syntax: values by their names,
     /// and any long run of letters and digits.
-    pub fn learn_file(&mut self, text: &str) {
+    pub fn learn_file(&self, text: &str) {
         let bare = |part: &str| part.trim_matches(|c: char| c.is_whitespace() || "\"',".contains(c)).to_owned();
         for (name, value) in text.lines().filter_map(|line| line.split(" #").next()?.split_once(['=', ':'])) {
             self.learn_named(&bare(name), &bare(value));
@@ -73,12 +102,12 @@ impl Redactor {
             .for_each(|word| self.learn(word));
     }
 
-    pub fn merge(&mut self, other: &Self) {
-        other.secrets.iter().for_each(|secret| self.learn(secret));
+    pub fn merge(&self, other: &Self) {
+        other.secrets().iter().for_each(|secret| self.learn(secret));
     }
 
     pub fn clean(&self, text: &mut String) {
-        for secret in &self.secrets {
+        for secret in self.secrets().iter() {
             if text.contains(secret) {
                 *text = text.replace(secret, "[redacted]");
             }
@@ -113,7 +142,7 @@ mod tests {
 
     #[test]
     fn credentials_are_replaced_and_settings_are_not() {
-        let mut redactor = Redactor::default();
+        let redactor = Redactor::default();
         redactor.learn_named("ANTHROPIC_API_KEY", "sk-ant-123456");
         redactor.learn_named("HTTPS_PROXY", "http://dana:hunter22@proxy:3128");
         redactor.learn_named("ANTHROPIC_CUSTOM_HEADERS", "X-Auth: Bearer abcdefgh");
@@ -122,6 +151,19 @@ mod tests {
         assert_eq!(
             redactor.cleaned("sk-ant-123456 hunter22 abcdefgh oat-7777 /run/identity premium"),
             "[redacted] [redacted] [redacted] [redacted] /run/identity premium"
+        );
+    }
+
+    #[test]
+    fn a_placeholder_for_a_key_is_no_secret_and_a_plain_password_is() {
+        let redactor = Redactor::default();
+        for key in ["ollama", "lm-studio", "not-needed", "PLACEHOLDER", "sk-local", "my-secret", "qzxvRtpLmw"] {
+            redactor.learn_named("apiKey", key);
+        }
+        redactor.learn_named("DB_PASSWORD", "letmein");
+        assert_eq!(
+            redactor.cleaned("ollama lm-studio not-needed PLACEHOLDER sk-local my-secret qzxvRtpLmw letmein"),
+            "ollama lm-studio not-needed PLACEHOLDER [redacted] [redacted] [redacted] [redacted]"
         );
     }
 }

@@ -6,7 +6,7 @@ use crate::redact::Redactor;
 
 /// `text` with each `${VAR}` filled in from the user's environment, and those values taught to
 /// `redactor`. `owner` is the part of the spec to name if one is not set.
-pub fn expand(mut text: &str, owner: &str, redactor: &mut Redactor) -> Result<String> {
+pub fn expand(mut text: &str, owner: &str, redactor: &Redactor) -> Result<String> {
     let mut expanded = String::new();
     while let Some((before, rest)) = text.split_once("${")
         && let Some((variable, after)) = rest.split_once('}')

@@ -43,7 +43,7 @@ impl Customizations {
         backend: &dyn Backend,
         skills: &[String],
         servers: &[String],
-        redactor: &mut Redactor,
+        redactor: &Redactor,
         events: &Events,
     ) -> Result<Self> {
         let mut setup = backend.own_setup()?;

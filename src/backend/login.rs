@@ -120,7 +120,7 @@ impl Login {
         let words = text.split(|c: char| !(c.is_ascii_alphanumeric() || c == '_'));
         for name in words.filter(|word| word.len() > 2 && !["HOME", "PATH", "PWD", "TMPDIR", "USER"].contains(word)) {
             if let Some(value) = look_up(name).filter(|_| !name.contains(char::is_lowercase)) {
-                if !value.contains("://") {
+                if !value.contains("://") && !redact::is_placeholder(&value) {
                     self.secrets.learn(&value);
                 }
                 self.set(name, &value);

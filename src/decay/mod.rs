@@ -96,7 +96,7 @@ impl Study {
         let judge = judge.unwrap_or_else(|| agent.clone());
         let budget = Budget::new(options.ceiling, [&agent, &judge], &lab.events)?;
         let kit = Kit { skills: subject.skill().into_iter().cloned().collect(), ..Kit::default() };
-        kit.skills.iter().for_each(|skill| skill.learn_secrets(&mut lab.redactor));
+        kit.skills.iter().for_each(|skill| skill.learn_secrets(&lab.redactor));
         if options.sandbox {
             lab.confine(&agent, &kit, vec![subject.folder().to_owned(), store.root.clone()]).await?;
         }

@@ -161,23 +161,23 @@ impl Job {
         let mut kit = Kit { skills: installed, extra_path: spec.sandbox.extra_path.clone(), ..Kit::default() };
         spec.mcp.retain(|name, _| !ablation.servers.contains(name));
         for (name, server) in &spec.mcp {
-            kit.servers.insert(name.clone(), server.resolve(name, &mut lab.redactor)?);
+            kit.servers.insert(name.clone(), server.resolve(name, &lab.redactor)?);
         }
-        kit.env = passed_variables(&spec, &mut lab.redactor)?;
+        kit.env = passed_variables(&spec, &lab.redactor)?;
         for name in
             kit.env.keys().filter(|name| lab.stage.is_some() && options.engine.backend.facts().is_steered_by(name))
         {
             lab.events
                 .warn(format!("a rehearsal does not pass on {name}, which could lead the agent to a real provider"));
         }
-        kit.skills.iter().chain(&ablated).for_each(|skill| skill.learn_secrets(&mut lab.redactor));
+        kit.skills.iter().chain(&ablated).for_each(|skill| skill.learn_secrets(&lab.redactor));
         refuse_unsupported(options.engine.backend.facts(), &kit, &tasks, &options)?;
         if options.user_customizations.or(spec.user_customizations) == Some(true) {
             let own = Customizations::gather(
                 options.engine.backend,
                 &skill_names,
                 &server_names,
-                &mut lab.redactor,
+                &lab.redactor,
                 &lab.events,
             )?;
             kit.customizations = Some(Arc::new(own));
@@ -312,7 +312,7 @@ impl Job {
 }
 
 /// The spec's `sandbox.env`, filled in from the user's environment.
-fn passed_variables(spec: &Spec, redactor: &mut Redactor) -> Result<IndexMap<String, String>> {
+fn passed_variables(spec: &Spec, redactor: &Redactor) -> Result<IndexMap<String, String>> {
     let mut passed = IndexMap::new();
     for (name, written) in &spec.sandbox.env {
         let value = variables::expand(written, "`sandbox.env`", redactor)?;

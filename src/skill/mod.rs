@@ -120,7 +120,7 @@ impl Skill {
     }
 
     /// Teaches `redactor` the credentials in the skill's private files.
-    pub fn learn_secrets(&self, redactor: &mut Redactor) {
+    pub fn learn_secrets(&self, redactor: &Redactor) {
         for (_, file) in self.files.files.iter().filter(|(name, _)| is_private(name)) {
             redactor.learn_file(&String::from_utf8_lossy(&file.bytes));
         }
