@@ -1,7 +1,6 @@
 //! `caliper doctor`: the state of each agent CLI, and what its model would see of some skills.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
@@ -39,8 +38,7 @@ pub async fn examine(lab: &Lab, engines: &[Engine], kit: Option<&Kit>) -> Vec<Ch
 
 async fn examine_one(lab: &Lab, engine: &Engine, kit: Option<&Kit>) -> Checkup {
     let facts = engine.backend.facts();
-    let advice =
-        |error: Error| Some([Some(error.message), error.hint].into_iter().flatten().collect::<Vec<_>>().join(": "));
+    let advice = |error: Error| Some(error.to_line());
     let mut checkup = Checkup { backend: facts.name, tested_version: facts.tested_version, ..Checkup::default() };
     let agent = match Agent::find(engine, lab).await {
         Ok(agent) => agent,
@@ -52,7 +50,7 @@ async fn examine_one(lab: &Lab, engine: &Engine, kit: Option<&Kit>) -> Checkup {
     checkup.is_tested_version = version == facts.tested_version;
     checkup.version = Some(version.to_owned());
     checkup.path = Some(agent.program.clone());
-    match agent.log_in(lab, Duration::ZERO).await {
+    match agent.log_in(lab, None).await {
         Ok(login) => (checkup.logged_in, checkup.login) = (true, login.source),
         Err(error) => checkup.advice = advice(error),
     }

@@ -30,6 +30,11 @@ impl Error {
         Self { blame: Blame::Environment, message: message.into(), hint: None }
     }
 
+    /// The message and the hint together.
+    pub fn to_line(&self) -> String {
+        self.hint.as_ref().map_or_else(|| self.message.clone(), |hint| format!("{}: {hint}", self.message))
+    }
+
     pub fn hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
     }

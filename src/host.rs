@@ -27,6 +27,11 @@ pub fn vars(patterns: &[&str]) -> Vec<(String, String)> {
     found
 }
 
+/// Every variable that is set to something, sorted.
+pub fn all_vars() -> Vec<(String, String)> {
+    vars(&["*"])
+}
+
 pub fn home() -> PathBuf {
     directories::BaseDirs::new().map_or_else(|| "/nonexistent".into(), |dirs| dirs.home_dir().into())
 }

@@ -45,8 +45,8 @@ impl Agent {
             spend += reply.spend;
             seconds += took;
             let answer = match reply.fault {
-                Some(Fault { cause: Cause::Throttled(asked), .. }) if cue.retries < MOST_RETRIES => {
-                    lab.pace.back_off(cue.retries, asked);
+                Some(fault) if fault.is_passing() && cue.retries < MOST_RETRIES => {
+                    lab.pace.back_off(cue.retries, fault.asked_delay());
                     cue.retries += 1;
                     continue;
                 }

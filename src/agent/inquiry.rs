@@ -55,6 +55,11 @@ impl Inquiry {
         work.await.unwrap_or_else(|failure| std::panic::resume_unwind(failure.into_panic()))
     }
 
+    /// Drops the answers that were kept.
+    pub async fn forget(&self) {
+        self.answers.lock().await.clear();
+    }
+
     async fn run(&self, question: &Question, stop: &CancellationToken) -> Output {
         let command = super::with_program(&self.command, question.program.as_deref());
         let mut process = match Process::spawn(&command.args(&question.args).envs(question.env.clone())).await {

@@ -27,6 +27,12 @@ pub fn install(
     for (name, contents) in &login.files {
         workspace.write_private(name, contents)?;
     }
+    for (name, contents) in &login.credentials {
+        workspace.write_private(name, contents)?;
+    }
+    for (name, target) in &login.links {
+        workspace.link_private(name, target)?;
+    }
     let mut passed = kit.env.clone();
     passed.retain(|name, _| !(login.is_scripted && agent.facts().is_steered_by(name)));
     let own = kit.customizations.as_ref().map(|customizations| &customizations.setup);

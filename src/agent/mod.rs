@@ -1,6 +1,7 @@
 //! An installed agent CLI, ready to be talked to. `run`, `decay`, `doctor` and the judge all reach
 //! a model through this module.
 
+mod account;
 mod breaker;
 mod customizations;
 mod grader;
@@ -15,7 +16,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use indexmap::IndexMap;
-use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
 use crate::backend::{self, Engine, Facts, Login, Policy, Role};
@@ -28,6 +28,7 @@ use crate::skill::Skill;
 use crate::workspace::Workspaces;
 use crate::workspace::sandbox::Sandbox;
 use crate::{host, mcp, text};
+use account::Account;
 use breaker::Breaker;
 pub use customizations::Customizations;
 pub use grader::Graded;
@@ -37,8 +38,6 @@ pub use session::{Limits, Session, Turn};
 
 /// How long a CLI gets for a command that asks no model.
 const ERRAND_TIME: Duration = Duration::from_secs(90);
-/// Several CLIs try to refresh a token this long before it lapses.
-const REFRESH_MARGIN: Duration = Duration::from_secs(300);
 
 /// What all the conversations of one command share.
 pub struct Lab {
@@ -71,6 +70,7 @@ pub struct Agent {
     /// As the CLI prints it.
     pub version: String,
     pub login: Login,
+    account: Arc<Account>,
     policy: Policy,
     breaker: Arc<Breaker>,
 }
@@ -88,7 +88,7 @@ impl Lab {
     /// Finds the agents for a subject and its judge, and checks that each is logged in for at
     /// least `horizon`. With no horizon, nothing is going to run, and a missing login is a warning.
     pub async fn hire(
-        &mut self,
+        &self,
         subject: &Engine,
         judge: Option<&Engine>,
         horizon: Option<Duration>,
@@ -111,17 +111,22 @@ impl Lab {
             Some(judge) => Some(self.admit(judge, horizon).await?),
             None => None,
         };
+        if subject.login.source.is_some() {
+            let other = judge.as_ref().map(Agent::introduction).filter(|judge| *judge != subject.introduction());
+            let other = other.map(|judge| format!("; the judge is {judge}")).unwrap_or_default();
+            self.events.note(self.redactor.cleaned(format!("using {}{other}", subject.introduction())));
+        }
         Ok((subject, judge))
     }
 
-    async fn admit(&mut self, mut agent: Agent, horizon: Option<Duration>) -> Result<Agent> {
+    async fn admit(&self, mut agent: Agent, horizon: Option<Duration>) -> Result<Agent> {
         agent.breaker = Arc::default();
         agent.login = match self.stage {
             Some(_) => {
                 agent.check_rehearsable()?;
                 agent.engine.backend.scripted_login(agent.engine.model.as_deref(), "http://127.0.0.1")
             }
-            None => match agent.log_in(self, horizon.unwrap_or_default()).await {
+            None => match agent.log_in(self, horizon).await {
                 Err(error) if horizon.is_none() => {
                     self.events.warn(error.message);
                     Login::default()
@@ -129,7 +134,6 @@ impl Lab {
                 login => login?,
             },
         };
-        self.redactor.merge(&agent.login.secrets);
         Ok(agent)
     }
 
@@ -152,8 +156,9 @@ impl Lab {
             .flat_map(|server| &server.args)
             .map(PathBuf::from)
             .filter(|path| path.is_absolute() && path.is_dir());
+        let linked = agent.login.links.iter().map(|(_, target)| target);
         let needed: Vec<_> =
-            kit.extra_path.iter().chain(self.workspaces.tool_folders()).cloned().chain(folders).collect();
+            kit.extra_path.iter().chain(self.workspaces.tool_folders()).chain(linked).cloned().chain(folders).collect();
         self.workspaces.confine(Sandbox::new(&programs, &needed, &hidden).await?);
         let trial = agent.errand(&self.workspaces.for_subject()?, &["--version"]).await?;
         if !trial.succeeded() {
@@ -189,6 +194,7 @@ impl Agent {
         let program = Self::locate(engine.backend.facts())?;
         let mut agent = Self {
             engine: engine.clone(),
+            account: Arc::new(Account::new(&program)),
             program,
             version: String::new(),
             login: Login::default(),
@@ -231,44 +237,10 @@ impl Agent {
             .hint("no prompt was sent. Use another backend, or a machine or container without those settings"))
     }
 
-    /// The user's login, if it will last for `horizon`.
-    pub async fn log_in(&self, lab: &Lab, horizon: Duration) -> Result<Login> {
-        let (backend, facts) = (self.engine.backend, self.facts());
-        let keychain = match backend.keychain_service() {
-            Some(service) => read_keychain(&service).await,
-            None => None,
-        };
-        let mut login = backend.login(self.engine.model.as_deref(), keychain.as_deref())?;
-        if let (None, Some(args)) = (&login.source, facts.login_check)
-            && self.errand(&lab.workspaces.for_errand()?, args).await?.succeeded()
-        {
-            login.source = Some("the machine's managed settings".to_owned());
-        }
-        if login.source.is_none() {
-            return Err(Error::environment(format!("{} is not logged in", facts.name))
-                .hint(format!("{}; or try the run for free with --rehearse", facts.log_in)));
-        }
-        let needed = Timestamp::now().checked_add(horizon + REFRESH_MARGIN).unwrap_or(Timestamp::MAX);
-        if let Some(expires) = login.expires.filter(|expires| *expires < needed) {
-            let tense = if expires < Timestamp::now() { "expired" } else { "expires too soon," };
-            return Err(Error::environment(format!("{}'s login {tense} at {expires:.0}", facts.name)).hint(format!(
-                "caliper never refreshes a login, since that could log you out. To renew it, {}",
-                facts.log_in
-            )));
-        }
-        Ok(login)
-    }
-
     async fn errand(&self, workspace: &crate::workspace::Workspace, args: &[&str]) -> Result<Output> {
         let command = workspace.agent_command(&self.program, &[]).args(args);
         command.output("", ERRAND_TIME).await.cannot(format_args!("run {}", self.program.display()))
     }
-}
-
-async fn read_keychain(service: &str) -> Option<String> {
-    let command = Command::new(which::which("security").ok()?, "/".as_ref()).envs(std::env::vars_os());
-    let output = command.args(["find-generic-password", "-s", service, "-w"]).output("", ERRAND_TIME).await.ok()?;
-    output.succeeded().then_some(output.stdout)
 }
 
 /// `command`, which has no arguments yet, with `program` in place of the CLI if there is one.

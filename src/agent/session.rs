@@ -10,15 +10,16 @@ use tokio::time::{Instant, sleep_until};
 
 use super::install::install;
 use super::{Agent, ERRAND_TIME, Kit, Lab, MOST_RETRIES};
+use crate::backend::is_same_model;
 use crate::backend::{Cause, Dialogue, Fault, Heard, Reply, Role};
-use crate::error::Result;
+use crate::error::{Blamed, Result};
 use crate::limits::{MIB, TURN_OUTPUT_BYTES};
 use crate::process::{Command, Ending, Event, Exit, Output, Process};
 use crate::rehearsal::{Cue, Scene};
 use crate::spend::Spend;
 use crate::text;
 use crate::transcript::{self, Planted, Step};
-use crate::workspace::{Workspace, disk};
+use crate::workspace::{self, Workspace, disk};
 
 const NOISE_KEPT: usize = 16 * 1024;
 
@@ -63,6 +64,8 @@ pub struct Session<'a> {
     command: Command,
     dialogue: Box<dyn Dialogue>,
     home: PathBuf,
+    /// The login files as they are in the home.
+    credentials: Vec<(String, String)>,
     scene: Option<Arc<Scene>>,
     live: Option<Process>,
     stays: bool,
@@ -105,6 +108,7 @@ impl<'a> Session<'a> {
             command,
             dialogue,
             home: workspace.home.clone(),
+            credentials: login.credentials.clone(),
             scene,
             live: None,
             stays: false,
@@ -145,22 +149,64 @@ impl<'a> Session<'a> {
         lab.pace.wait(&lab.stop).await;
         let admitted = lab.stop.run_until_cancelled(breaker.admit(self.scene.is_some())).await;
         let admitted = admitted.unwrap_or_else(|| Err(Fault::new(Cause::Cancelled, "interrupted")))?;
+        self.refresh_login(limits.time).await.map_err(|error| Fault::new(Cause::Withheld, error.to_line()))?;
         let ended = match self.scene.clone() {
             Some(scene) => self.rehearse(&scene, prompt, cue, limits, turn).await,
             None => self.converse(prompt, limits, turn).await,
         };
-        let fault = ended.err().or(turn.reply.fault.take());
+        let mut fault = ended.err().or(turn.reply.fault.take()).or_else(|| self.check_model(&mut turn.reply));
+        // A token may lapse in a long turn, or be withdrawn when the user's CLI gets a new one.
+        if let Some(refused) = fault.as_mut().filter(|fault| fault.cause == Cause::LoggedOut && cue.retries == 0)
+            && self.refresh_login(limits.time).await.is_ok_and(|is_new| is_new)
+        {
+            refused.cause = Cause::Renewed;
+        }
         let outputs =
             transcript::exchanges(&turn.reply.steps).into_iter().filter_map(|(_, result)| Some(&*result?.output));
         let fault = match disk::shortage(&self.home, outputs) {
             Some(why) if !lab.stop.is_cancelled() => Some(Fault::new(Cause::Broken, why)),
             _ => fault,
         };
-        let is_retried = cue.retries < MOST_RETRIES && matches!(fault, Some(Fault { cause: Cause::Throttled(_), .. }));
+        let is_retried = cue.retries < MOST_RETRIES && fault.as_ref().is_some_and(Fault::is_passing);
         if !is_retried {
             admitted.finish(fault.as_ref());
         }
         fault.map_or(Ok(()), Err)
+    }
+
+    /// Brings the login files up to date for a turn of `time`, and tells whether they had changed.
+    async fn refresh_login(&mut self, time: Duration) -> Result<bool> {
+        if self.credentials.is_empty() {
+            return Ok(false);
+        }
+        let login = self.agent.lasting_login(self.lab, time).await?;
+        let mut is_new = false;
+        for (name, contents) in &mut self.credentials {
+            if let Some((_, fresh)) = login.credentials.iter().find(|(other, fresh)| other == name && fresh != contents)
+            {
+                workspace::replace_private(&self.home, name, fresh).cannot("update the agent's login")?;
+                contents.clone_from(fresh);
+                is_new = true;
+            }
+        }
+        Ok(is_new)
+    }
+
+    /// A CLI that leaves the model which it said it would use is stopped. Otherwise another name
+    /// may only be a gateway's, which the user gets in their shell too.
+    fn check_model(&self, reply: &mut Reply) -> Option<Fault> {
+        let route = &self.agent.login.route;
+        let (meant, answered) = (route.model.as_deref()?, reply.model.as_deref()?);
+        // A name with no number, such as `auto` or `best`, leaves the choice open.
+        if self.scene.is_some() || is_same_model(meant, answered) || !meant.contains(char::is_numeric) {
+            return None;
+        }
+        let mismatch = format!("{} was to use the model {meant}, and {answered} answered", self.agent.engine.name());
+        if route.is_confirmed {
+            return Some(Fault::new(Cause::Misconfigured, mismatch));
+        }
+        reply.warnings.push(mismatch);
+        None
     }
 
     /// A turn with the scripted model. If that never hears of it, someone else may have.

@@ -25,7 +25,7 @@ pub(super) fn config(path: &Path) -> Result<Value> {
 
 /// The variables in a `.env` file.
 pub(super) fn dotenv(path: &Path) -> Vec<(String, String)> {
-    dotenvy::from_path_iter(path).into_iter().flatten().flatten().collect()
+    dotenvy::from_read_iter(text::read(path).unwrap_or_default().as_bytes()).flatten().collect()
 }
 
 /// The parts of `settings` at these JSON pointers, in an object of the same shape.
@@ -62,5 +62,15 @@ pub(super) fn overlay(base: &mut Value, top: Value) {
         }
         (_, Value::Null) => {}
         (base, top) => *base = top,
+    }
+}
+
+/// Calls `visit` on every string in `settings`.
+pub(super) fn each_text(settings: &mut Value, visit: &mut impl FnMut(&mut String) -> Result<()>) -> Result<()> {
+    match settings {
+        Value::String(text) => visit(text),
+        Value::Array(items) => items.iter_mut().try_for_each(|item| each_text(item, visit)),
+        Value::Object(fields) => fields.values_mut().try_for_each(|field| each_text(field, visit)),
+        _ => Ok(()),
     }
 }

@@ -10,6 +10,8 @@ use crate::text;
 pub enum Cause {
     /// Worth another try, after the provider's delay if it named one.
     Throttled(Option<Duration>),
+    /// The login was refused, and has been renewed since.
+    Renewed,
     /// Any other failure of this one turn.
     Broken,
     TimedOut,
@@ -98,6 +100,16 @@ impl Fault {
 
     pub(super) fn dead_server(name: &str, why: &str) -> Self {
         Self::new(Cause::Misconfigured, format!("the MCP server `{name}` did not start: {}", text::squash(why)))
+    }
+
+    /// Whether the same call may work if it is made again.
+    pub fn is_passing(&self) -> bool {
+        matches!(self.cause, Cause::Throttled(_) | Cause::Renewed)
+    }
+
+    /// How long the provider asked to be left alone.
+    pub fn asked_delay(&self) -> Option<Duration> {
+        if let Cause::Throttled(delay) = self.cause { delay } else { None }
     }
 
     /// Whether every other attempt would end the same way.

@@ -1,10 +1,16 @@
 //! What an agent needs of the user's own configuration in order to reach a model.
 
+use std::path::PathBuf;
+use std::time::Duration;
+
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::{Cli, Question};
+use crate::error::{Error, Result};
 use crate::redact::{self, Redactor};
-use crate::{digest, host};
+use crate::{digest, host, text};
 
 pub(super) const NETWORK: &[&str] = &[
     "HTTP_PROXY",
@@ -23,41 +29,35 @@ pub(super) const NETWORK: &[&str] = &[
     "CURL_CA_BUNDLE",
 ];
 
-/// The variables of the model providers, for the agents that can use any of them.
-pub(super) const PROVIDERS: &[&str] = &[
-    "ANTHROPIC_API_KEY",
-    "ANTHROPIC_AUTH_TOKEN",
-    "ANTHROPIC_OAUTH_TOKEN",
-    "ANTHROPIC_BASE_URL",
-    "OPENAI_API_KEY",
-    "OPENAI_BASE_URL",
-    "AZURE_OPENAI_*",
-    "GEMINI_API_KEY",
-    "GOOGLE_API_KEY",
-    "GOOGLE_GENERATIVE_AI_API_KEY",
-    "OPENROUTER_API_KEY",
-    "OPENROUTER_BASE_URL",
-    "OPENCODE_API_KEY",
-    "AI_GATEWAY_API_KEY",
-    "CEREBRAS_API_KEY",
-    "COPILOT_GITHUB_TOKEN",
-    "DEEPSEEK_API_KEY",
-    "FIREWORKS_API_KEY",
-    "GROQ_API_KEY",
-    "KIMI_API_KEY",
-    "MINIMAX_API_KEY",
-    "MISTRAL_API_KEY",
-    "MOONSHOT_API_KEY",
-    "NOUS_API_KEY",
-    "NVIDIA_API_KEY",
-    "TOGETHER_API_KEY",
-    "XAI_API_KEY",
-    "ZAI_API_KEY",
-    "AWS_BEARER_TOKEN_BEDROCK",
-];
-
 /// A key that the scripted model accepts. Hermes would not send a plain `dummy`.
 pub(super) const SCRIPTED_KEY: &str = "caliper-rehearsal-key";
+
+/// Whom a CLI talks to, as far as that is known before it does.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Route {
+    pub provider: Option<String>,
+    pub model: Option<String>,
+    /// The base URL.
+    pub address: Option<String>,
+    /// Whether the CLI itself said so, when it was asked.
+    pub is_confirmed: bool,
+}
+
+impl Route {
+    /// The host of its address, without any password in front.
+    pub fn host(&self) -> Option<&str> {
+        self.address.as_deref()?.split('/').nth(2)?.rsplit('@').next()
+    }
+}
+
+/// Whether two names can mean one model. Providers add dates and prefixes, and CLIs change punctuation.
+pub fn is_same_model(a: &str, b: &str) -> bool {
+    let [a, b] = [a, b].map(|name| {
+        let name = name.split('[').next().unwrap_or_default().rsplit('/').next().unwrap_or_default();
+        name.to_lowercase().replace("latest", "").replace(|c: char| !c.is_alphanumeric(), "")
+    });
+    a.contains(&b) || b.contains(&a)
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct Login {
@@ -65,13 +65,20 @@ pub struct Login {
     pub source: Option<String>,
     /// The model to ask the CLI for.
     pub model: Option<String>,
+    pub route: Route,
     pub env: Vec<(String, String)>,
     /// By their paths under the home.
     pub files: Vec<(&'static str, String)>,
+    /// The same for the files that are read again for every turn, since they may have been renewed.
+    pub credentials: Vec<(String, String)>,
+    /// The user's own files and folders, by the paths under the home that lead to them.
+    pub links: Vec<(&'static str, PathBuf)>,
     /// The part of the CLI's settings that is carried over.
     pub settings: Value,
     /// When the access token lapses. No attempt can renew it.
     pub expires: Option<Timestamp>,
+    /// Whether [`super::Backend::renew`] has a way to.
+    pub is_renewable: bool,
     pub secrets: Redactor,
     pub is_scripted: bool,
 }
@@ -80,9 +87,8 @@ impl Login {
     /// A login with the user's proxy and CA variables, and those that match `allowed`.
     pub(super) fn forwarding(allowed: &[&str], model: Option<&str>) -> Self {
         let mut login = Self { model: model.map(str::to_owned), ..Self::default() };
-        for (name, value) in host::vars(NETWORK).into_iter().chain(host::vars(allowed)) {
-            login.set(&name, &value);
-        }
+        login.forward(&host::vars(NETWORK), NETWORK);
+        login.forward(&host::vars(allowed), allowed);
         login
     }
 
@@ -91,10 +97,26 @@ impl Login {
         Self { source, model: model.map(str::to_owned), env, settings, is_scripted: true, ..Self::default() }
     }
 
+    /// Sets those of `variables` that match `allowed`.
+    pub(super) fn forward(&mut self, variables: &[(String, String)], allowed: &[&str]) {
+        for (name, value) in variables.iter().filter(|(name, _)| host::name_matches(allowed, name)) {
+            self.set(name, value);
+        }
+    }
+
+    /// An empty value unsets the variable.
     pub(super) fn set(&mut self, name: &str, value: &str) {
         self.secrets.learn_named(name, value);
         self.env.retain(|(other, _)| other != name);
-        self.env.push((name.to_owned(), value.to_owned()));
+        if !value.is_empty() {
+            self.env.push((name.to_owned(), value.to_owned()));
+        }
+    }
+
+    pub(super) fn link(&mut self, place: &'static str, target: PathBuf) {
+        if target.exists() && !self.links.iter().any(|(other, _)| *other == place) {
+            self.links.push((place, host::absolute(&target)));
+        }
     }
 
     pub(super) fn get(&self, name: &str) -> Option<&str> {
@@ -106,51 +128,71 @@ impl Login {
         self.source.get_or_insert(source.into());
     }
 
-    /// Takes the first forwarded variable that holds a credential for the source.
-    pub(super) fn find_key(&mut self) {
-        if let Some((name, _)) = self.env.iter().find(|(name, _)| redact::names_a_secret(name)) {
-            self.found(name.clone());
-        }
-    }
-
-    /// Forwards the variables that provider settings refer to, in whatever syntax.
-    pub(super) fn forward_named_in(&mut self, settings: &Value, look_up: impl Fn(&str) -> Option<String>) {
+    /// Forwards the variables that provider settings refer to, in whatever syntax. Of two
+    /// `variables` with one name, the later counts.
+    pub(super) fn forward_named_in(&mut self, settings: &Value, variables: &[(String, String)]) {
         self.secrets.learn_json(settings);
         let text = settings.to_string();
         let words = text.split(|c: char| !(c.is_ascii_alphanumeric() || c == '_'));
         for name in words.filter(|word| word.len() > 2 && !["HOME", "PATH", "PWD", "TMPDIR", "USER"].contains(word)) {
-            if let Some(value) = look_up(name).filter(|_| !name.contains(char::is_lowercase)) {
-                if !value.contains("://") && !redact::is_placeholder(&value) {
-                    self.secrets.learn(&value);
+            if let Some((_, value)) =
+                variables.iter().rfind(|(set, _)| set == name && !set.contains(char::is_lowercase))
+            {
+                if !value.contains("://") && !redact::is_placeholder(value) {
+                    self.secrets.learn(value);
                 }
-                self.set(name, &value);
+                self.set(name, value);
             }
         }
     }
 
     /// Copies a login file without its refresh tokens. Those are single-use, so a copy that
     /// refreshed would log the user out.
-    pub(super) fn carry(&mut self, name: &'static str, mut contents: Value) {
-        fn disarm(value: &mut Value) {
-            match value {
-                Value::Array(items) => items.iter_mut().for_each(disarm),
-                Value::Object(fields) => {
-                    fields.shift_remove("refreshToken");
-                    for (key, value) in fields {
-                        // These CLIs refuse a file in which the key is missing.
-                        if key == "refresh" || key == "refresh_token" { *value = json!("") } else { disarm(value) }
-                    }
-                }
-                _ => {}
-            }
-        }
+    pub(super) fn carry(&mut self, name: &str, mut contents: Value) {
         self.secrets.learn_json(&contents);
-        disarm(&mut contents);
-        self.files.push((name, contents.to_string()));
+        remove_refresh_tokens(&mut contents);
+        self.credentials.push((name.to_owned(), contents.to_string()));
     }
 
+    /// Puts `key` into a file of its own, and gives that file's path under the home.
+    pub(super) fn carry_key(&mut self, key: &str) -> String {
+        match serde_json::from_str::<Value>(key) {
+            Ok(fields) if fields.is_object() => self.secrets.learn_json(&fields),
+            _ => self.secrets.learn_named("key", key),
+        }
+        let name = format!(".keys/{}", self.credentials.len());
+        self.credentials.push((name.clone(), key.to_owned()));
+        name
+    }
+
+    /// Runs the user's command for a key here, where it has their home and their environment, and
+    /// gives a command that prints the same in an attempt. `setting` is its name, for an error.
+    pub(super) fn carry_key_command(&mut self, cli: &dyn Cli, command: &str, setting: &str) -> Result<String> {
+        let args = vec!["-c".to_owned(), command.to_owned()];
+        let output = cli.run(Question { program: Some("/bin/sh".into()), args, ..Question::default() });
+        if !output.succeeded() {
+            let said = text::excerpt(&self.secrets.cleaned(&output.stderr), 300);
+            return Err(Error::environment(format!("the command for a key in {setting} {}: {said}", output.ending))
+                .hint("run it in your shell; caliper gives it no terminal to ask for a password"));
+        }
+        Ok(format!("cat \"$HOME/{}\"", self.carry_key(output.stdout.trim())))
+    }
+
+    /// A token that is stored with 0 for its expiry has none.
     pub(super) fn expires_at_millis(&mut self, millis: &Value) {
-        self.expires = millis.as_i64().and_then(|millis| Timestamp::from_millisecond(millis).ok());
+        let millis = millis.as_f64().filter(|millis| *millis > 0.0);
+        self.expires = millis.and_then(|millis| Timestamp::from_millisecond(millis as i64).ok());
+    }
+
+    /// Takes the expiry from `token`, if that is a JSON web token.
+    pub(super) fn expires_with(&mut self, token: &str) {
+        let claims = token.split('.').nth(1).and_then(|claims| BASE64_URL_SAFE_NO_PAD.decode(claims).ok());
+        let claims: Value = claims.and_then(|claims| serde_json::from_slice(&claims).ok()).unwrap_or_default();
+        self.expires = claims["exp"].as_i64().and_then(|seconds| Timestamp::from_second(seconds).ok());
+    }
+
+    pub fn lapses_within(&self, time: Duration) -> bool {
+        self.expires.is_some_and(|expires| expires < Timestamp::now().checked_add(time).unwrap_or(Timestamp::MAX))
     }
 
     /// A digest of what here can change a model's behaviour. Credentials, proxies and ports
@@ -166,5 +208,25 @@ impl Login {
             _ => part.to_owned(),
         };
         digest::short(&text.split("://").enumerate().map(after_host).collect())
+    }
+}
+
+fn remove_refresh_tokens(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(remove_refresh_tokens),
+        // A Copilot login has one lasting token, under both names.
+        Value::Object(fields) if fields.contains_key("access") && fields.get("access") == fields.get("refresh") => {}
+        Value::Object(fields) => {
+            fields.shift_remove("refreshToken");
+            for (key, value) in fields {
+                // These CLIs refuse a file in which the key is missing.
+                if key == "refresh" || key == "refresh_token" {
+                    *value = json!("")
+                } else {
+                    remove_refresh_tokens(value)
+                }
+            }
+        }
+        _ => {}
     }
 }

@@ -9,13 +9,16 @@ mod engine;
 mod fault;
 mod gemini;
 mod hermes;
+mod keychain;
 pub mod listing;
 mod login;
 mod opencode;
 mod pi;
+mod provider;
 mod question;
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
@@ -31,7 +34,7 @@ pub use dialogue::{Dialogue, Heard, Reply, Request};
 pub use engine::Engine;
 pub use fault::{Cause, Fault};
 use listing::Listed;
-pub use login::Login;
+pub use login::{Login, Route, is_same_model};
 pub use question::{Cli, Policy, Question};
 
 /// Every backend. The first is the default.
@@ -73,8 +76,6 @@ pub struct Facts {
     pub compact: Option<&'static str>,
     /// The model for `decay`, if not the CLI's own default.
     pub decay_model: Option<&'static str>,
-    /// Arguments with which it exits 0 if it has a login that caliper cannot see.
-    pub login_check: Option<&'static [&'static str]>,
     pub transports: &'static [Transport],
     pub stop_signal: Signal,
     pub reports_cost: bool,
@@ -98,13 +99,17 @@ impl Facts {
 pub trait Backend: Sync {
     fn facts(&self) -> &'static Facts;
 
-    /// The macOS Keychain item to read for [`Self::login`], if one is needed.
-    fn keychain_service(&self) -> Option<String> {
-        None
+    /// The user's provider settings and credentials, in a form that cannot refresh a login. `cli` is
+    /// in the user's own environment. This is called again for every turn that has credential files.
+    fn login(&self, model: Option<&str>, cli: &dyn Cli) -> Result<Login>;
+
+    /// Whom `cli` would talk to, for a CLI that chooses among providers by itself and can be asked.
+    fn route(&self, _model: Option<&str>, _cli: &dyn Cli) -> Result<Route> {
+        Ok(Route::default())
     }
 
-    /// The user's provider settings and credentials, in a form that cannot refresh a login.
-    fn login(&self, model: Option<&str>, keychain: Option<&str>) -> Result<Login>;
+    /// Has the user's own `cli` renew `login`, as it would before a request, to last for `time` if it can.
+    fn renew(&self, _login: &Login, _time: Duration, _cli: &dyn Cli) {}
 
     /// A login for the scripted model at `url`. Of the user's settings it has only those that
     /// decide how skills are listed.

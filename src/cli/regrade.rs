@@ -67,7 +67,7 @@ impl Args {
         output::check_target(self.output.as_deref(), self.spec.iter().chain([&source]))?;
 
         let engine = self.judge_model.clone().map_or_else(|| own_judge(&old.meta), Ok)?;
-        let mut lab = Lab::new(self.rehearsal.stage().await?, false, progress.events(), signals.stop.child_token())?;
+        let lab = Lab::new(self.rehearsal.stage().await?, false, progress.events(), signals.stop.child_token())?;
         let (agent, _) = signals.unless_stopped(lab.hire(&engine, None, Some(time_limit))).await?;
         let judge = Judge { agent, time_limit };
         let ledger = Ledger::open(&store, regrade::prepare(&old, spec.as_ref(), &judge, &lab)?)?;

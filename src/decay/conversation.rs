@@ -3,7 +3,7 @@
 use super::{Study, Subject, script};
 use crate::agent::{Kit, MOST_RETRIES, Session};
 use crate::attempt::{Outcome, activation};
-use crate::backend::{Cause, Fault, Role};
+use crate::backend::{Fault, Role};
 use crate::error::{Blamed, Result};
 use crate::events::Event;
 use crate::rehearsal::Cue;
@@ -162,12 +162,15 @@ impl<'a> Talk<'a> {
             let taken = session.turn(prompt, &cue, self.study.timeout.into()).await;
             spend += taken.reply.spend;
             duration_seconds += taken.seconds;
-            match taken.reply.fault {
+            match &taken.reply.fault {
                 // Once the agent has acted, saying it again would be a different turn.
-                Some(Fault { cause: Cause::Throttled(asked), .. })
-                    if cue.retries < MOST_RETRIES && taken.reply.steps.is_empty() && session.can_go_on() =>
+                Some(fault)
+                    if fault.is_passing()
+                        && cue.retries < MOST_RETRIES
+                        && taken.reply.steps.is_empty()
+                        && session.can_go_on() =>
                 {
-                    lab.pace.back_off(cue.retries, asked);
+                    lab.pace.back_off(cue.retries, fault.asked_delay());
                     cue.retries += 1;
                 }
                 _ => break taken.reply,

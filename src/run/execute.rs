@@ -36,7 +36,8 @@ pub struct Execution<'a> {
 /// How one try at an attempt ended.
 enum Tried {
     Recorded,
-    Throttled(Option<std::time::Duration>),
+    /// It met a fault that may pass.
+    Again(Fault),
     Cancelled,
 }
 
@@ -55,9 +56,11 @@ impl<'a> Execution<'a> {
             let tried = if lab.stop.is_cancelled() { Ok(Tried::Cancelled) } else { self.try_once().await };
             match tried {
                 Ok(Tried::Recorded) => return true,
-                Ok(Tried::Throttled(asked)) => {
-                    let delay = lab.pace.back_off(self.attempt.retries, asked);
-                    lab.events.warn(format!("the provider is throttling; all workers wait {} s", delay.as_secs()));
+                Ok(Tried::Again(fault)) => {
+                    if let Cause::Throttled(asked) = fault.cause {
+                        let delay = lab.pace.back_off(self.attempt.retries, asked);
+                        lab.events.warn(format!("the provider is throttling; all workers wait {} s", delay.as_secs()));
+                    }
                     self.attempt.retries += 1;
                     continue;
                 }
@@ -150,8 +153,8 @@ impl<'a> Execution<'a> {
         let finish = match &reply.fault {
             None => Finish::Completed,
             Some(Fault { cause: Cause::Cancelled | Cause::Withheld, .. }) => return Ok(Tried::Cancelled),
-            Some(Fault { cause: Cause::Throttled(asked), .. }) if self.attempt.retries < MOST_RETRIES => {
-                return Ok(Tried::Throttled(*asked));
+            Some(fault) if fault.is_passing() && self.attempt.retries < MOST_RETRIES => {
+                return Ok(Tried::Again(fault.clone()));
             }
             Some(Fault { cause: Cause::TimedOut, .. }) => Finish::TimedOut,
             Some(_) => Finish::Broke,

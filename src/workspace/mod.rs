@@ -7,7 +7,7 @@ mod tools;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, OpenOptions};
 use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -145,6 +145,16 @@ impl Workspace {
         Ok(shown)
     }
 
+    /// Makes a link under the home to a file or a folder of the user's that may hold credentials.
+    pub fn link_private(&mut self, name: &str, target: &Path) -> Result<()> {
+        let path = self.home.join(name);
+        let made =
+            fs::create_dir_all(path.parent().unwrap_or(&self.home)).and_then(|()| symlink(host::real(target), &path));
+        made.cannot(format_args!("make the link {}", path.display()))?;
+        self.private.push(path);
+        Ok(())
+    }
+
     /// Puts into the home what the user's tools need.
     pub fn furnish(&self, extra_path: &[PathBuf]) -> Result<()> {
         // In a login shell, `/etc/profile` replaces PATH, and this gives it back.
@@ -180,6 +190,18 @@ impl Workspace {
         command.argv.splice(..0, wrapper.unwrap_or_default());
         command
     }
+}
+
+/// Replaces a private file in a `home` that an agent has had the run of, and may have filled with links.
+pub fn replace_private(home: &Path, name: &str, contents: &str) -> std::io::Result<()> {
+    let path = home.join(name);
+    let folder = host::real(path.parent().unwrap_or(home));
+    if !folder.starts_with(home) {
+        return Err(std::io::Error::other("the agent has moved its folder"));
+    }
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(contents.as_bytes())?;
+    file.persist(path).map(drop).map_err(Into::into)
 }
 
 fn agent_path(extra_path: &[PathBuf]) -> OsString {

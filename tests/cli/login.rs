@@ -134,3 +134,50 @@ fn a_rehearsed_turn_that_the_scripted_model_never_heard_is_the_last() {
     run.says("the scripted model never heard from claude-code").outcomes("infra_error");
     assert_eq!(project.calls(), (1, 0));
 }
+
+#[test]
+fn the_keychain_is_read_as_macos_prints_it() {
+    let mut project = Project::new();
+    project.env("ANTHROPIC_API_KEY", "").env("USER", "dana");
+    let item = hex::encode(stored_login(99_000_000_000_000).replace("access-secret", "accèss-secret"));
+    let of_dana =
+        format!("case \"$*\" in *credentials\\ -a\\ dana*) echo {item} ;; *) echo '{}' ;; esac", stored_login(1));
+    project.executable("../bin/security", &of_dana).tasks(&[SHOW_LOGIN]).run("").exits(0).says("in the macOS Keychain");
+    assert!(project.read("../bin/copy").contains("accèss-secret"));
+
+    project.executable("../bin/security", "[ \"$3\" = 'Claude Code' ] || exit 44; echo sk-console-1");
+    project.tasks(&["prompt: say $ANTHROPIC_API_KEY, checks: [output: sk-console]"]).run("").exits(0).outcomes("pass");
+
+    project.executable("../bin/security", "echo User interaction is not allowed. >&2; exit 36");
+    project.run("").exits(2).says("User interaction is not allowed").says("unlock-keychain");
+}
+
+#[test]
+fn a_token_that_is_renewed_during_a_run_is_used_and_redacted() {
+    let mut project = Project::new();
+    let login = stored_login(99_000_000_000_000);
+    project.env("ANTHROPIC_API_KEY", "").write("../home/.claude/.credentials.json", &login);
+    project.write("../bin/renewed", login.replace("access-secret", "second-secret"));
+    // The user's CLI renews the token while the first attempt runs, and the provider withdraws the old one.
+    let renew = "cp $STATE/renewed $STATE/../home/.claude/.credentials.json; fail 401 revoked";
+    project.tasks(&[&format!("prompt: 'say $(grep -o second-secret ~/.claude/.credentials.json) ; [ $answer ] || {{ {renew}; }}', assert: pass")]);
+    let run = project.run("--k 2 --workers 1").exits(0).outcomes("pass pass").never_says("throttling");
+    assert_eq!([run.each("retries"), run.each("output")], [json!([[1, 0]]), json!([["[redacted]", "[redacted]"]])]);
+}
+
+#[test]
+fn one_line_names_the_engine_and_the_login_and_another_model_is_pointed_out() {
+    let mut project = Project::new();
+    project
+        .env("ANTHROPIC_BASE_URL", "https://dana:hunter22@gateway.example/v1")
+        .tasks(&["prompt: say good, expect: fine"]);
+    let run = project
+        .run("-m claude-sonnet-4-6")
+        .exits(0)
+        .says("was to use the model claude-sonnet-4-6, and stand-in answered");
+    let login = "at gateway.example, with the login in ANTHROPIC_API_KEY";
+    let line = format!(
+        "using claude-code on claude-sonnet-4-6 {login}; the judge is claude-code on its default model {login}"
+    );
+    assert_eq!(run.err.lines().next(), Some(&*line));
+}

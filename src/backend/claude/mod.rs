@@ -5,6 +5,8 @@ mod permissions;
 mod policy;
 mod stream;
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 use uuid::Uuid;
 
@@ -42,7 +44,6 @@ const FACTS: Facts = Facts {
     invoke_prefix: Some("/"),
     compact: Some("/compact"),
     decay_model: Some("sonnet"),
-    login_check: Some(&["auth", "status"]),
     transports: &[Transport::Stdio, Transport::Http, Transport::Sse],
     // The only signal after which it still reports what the turn cost.
     stop_signal: Signal::Interrupt,
@@ -68,12 +69,12 @@ impl Backend for Claude {
         &FACTS
     }
 
-    fn keychain_service(&self) -> Option<String> {
-        account::keychain_service()
+    fn login(&self, model: Option<&str>, cli: &dyn Cli) -> Result<Login> {
+        account::login(model, cli)
     }
 
-    fn login(&self, model: Option<&str>, keychain: Option<&str>) -> Result<Login> {
-        account::login(model, keychain)
+    fn renew(&self, login: &Login, _time: Duration, cli: &dyn Cli) {
+        account::renew(login, cli);
     }
 
     fn scripted_login(&self, model: Option<&str>, url: &str) -> Login {

@@ -1,18 +1,17 @@
 //! Codex.
 
+mod account;
 mod policy;
 mod stream;
 
-use std::path::PathBuf;
-
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use jiff::Timestamp;
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
-use super::config::{config, pick, remove_keys, take_servers};
 use super::listing::{self, Listed};
 use super::login::SCRIPTED_KEY;
-use super::{Action, Backend, Brief, Cli, Facts, Fields, GRADER_PROMPT, Login, Opened, OwnSetup, Policy, Role};
+use super::{Action, Backend, Brief, Cli, Facts, GRADER_PROMPT, Login, Opened, OwnSetup, Policy, Role};
 use super::{json_lines, overlay, variables, words};
 use crate::error::{Blamed, Result};
 use crate::mcp::{Server, Transport};
@@ -20,7 +19,7 @@ use crate::process::Signal;
 use crate::skill::Skill;
 use crate::transcript::Planted;
 use crate::workspace::Workspace;
-use crate::{host, redact, text};
+use crate::{redact, text};
 
 pub struct Codex;
 
@@ -41,7 +40,6 @@ const FACTS: Facts = Facts {
     invoke_prefix: Some("$"),
     compact: None,
     decay_model: None,
-    login_check: None,
     transports: &[Transport::Stdio, Transport::Http],
     stop_signal: Signal::Terminate,
     reports_cost: false,
@@ -50,60 +48,21 @@ const FACTS: Facts = Facts {
     announces_skills: false,
 };
 
-const LISTING_SETTINGS: [&str; 2] = ["/model", "/features/omit_skill_descriptions"];
-const PROVIDER_SETTINGS: [&str; 5] =
-    ["/model_provider", "/model_reasoning_effort", "/model_context_window", "/openai_base_url", "/chatgpt_base_url"];
-
-fn folder() -> PathBuf {
-    host::folder("CODEX_HOME", ".codex")
-}
-
-/// The user's configuration, with its default profile applied.
-fn user_config() -> Result<Value> {
-    let mut settings = config(&folder().join("config.toml"))?;
-    let profile = settings["profiles"][settings["profile"].text()].clone();
-    overlay(&mut settings, profile);
-    Ok(settings)
-}
-
-fn expiry(token: &str) -> Option<Timestamp> {
-    let claims = BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?;
-    Timestamp::from_second(serde_json::from_slice::<Value>(&claims).ok()?["exp"].as_i64()?).ok()
-}
-
 impl Backend for Codex {
     fn facts(&self) -> &'static Facts {
         &FACTS
     }
 
-    fn login(&self, model: Option<&str>, _keychain: Option<&str>) -> Result<Login> {
-        let user = user_config()?;
-        let name = user["model_provider"].text();
-        let provider = &user["model_providers"][name];
-        let mut login = Login::forwarding(&["CODEX_API_KEY", "CODEX_CA_CERTIFICATE"], model);
-        login.settings =
-            pick(&user, &[&LISTING_SETTINGS[..], &PROVIDER_SETTINGS, &[&format!("/model_providers/{name}")]].concat());
-        login.forward_named_in(provider, host::var);
-        if !matches!(name, "" | "openai") && provider["requires_openai_auth"] != true {
-            if provider["env_key"].as_str().is_none_or(|key| login.get(key).is_some()) {
-                login.found(format!("the provider `{name}` in config.toml"));
-            }
-            return Ok(login);
-        }
-        let file = folder().join("auth.json");
-        let stored = config(&file)?;
-        if login.get("CODEX_API_KEY").is_some() {
-            login.found("CODEX_API_KEY");
-        } else if stored["OPENAI_API_KEY"].is_string() || stored["tokens"].is_object() {
-            login.expires = expiry(stored["tokens"]["access_token"].text());
-            login.carry(".codex/auth.json", stored);
-            login.found(file.display().to_string());
-        }
-        Ok(login)
+    fn login(&self, model: Option<&str>, cli: &dyn Cli) -> Result<Login> {
+        account::login(model, cli)
+    }
+
+    fn renew(&self, _login: &Login, _time: Duration, cli: &dyn Cli) {
+        account::renew(cli);
     }
 
     fn scripted_login(&self, model: Option<&str>, url: &str) -> Login {
-        let mut settings = pick(&user_config().unwrap_or_default(), &LISTING_SETTINGS);
+        let (model, mut settings) = account::listing_preferences(model);
         let provider = json!({
             "name": "scripted", "base_url": format!("{url}/v1"), "env_key": "SCRIPTED_KEY", "wire_api": "responses",
             "request_max_retries": 0, "stream_max_retries": 0,
@@ -132,15 +91,7 @@ impl Backend for Codex {
     }
 
     fn own_setup(&self) -> Result<OwnSetup> {
-        let mut settings = config(&folder().join("config.toml"))?;
-        remove_keys(&mut settings, &["model_provider", "model_providers", "profile", "profiles"]);
-        Ok(OwnSetup {
-            skill_roots: vec![folder().join("skills"), host::home().join(".agents/skills")],
-            rules: Some((folder().join("AGENTS.md"), ".codex/AGENTS.md")),
-            servers: take_servers(&mut settings, "mcp_servers"),
-            settings: settings.is_object().then_some(("config.toml", settings)),
-            ..OwnSetup::default()
-        })
+        account::own_setup()
     }
 
     fn open(&self, brief: &Brief, workspace: &mut Workspace) -> Result<Opened> {

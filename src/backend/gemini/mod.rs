@@ -1,18 +1,17 @@
 //! Gemini CLI.
 
+mod account;
 mod stream;
 
-use std::path::PathBuf;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::config::{config, dotenv, pick, take_servers};
 use super::listing::{self, Listed};
 use super::login::SCRIPTED_KEY;
 use super::{Action, Backend, Brief, Cli, Facts, GRADER_PROMPT, Login, Policy};
 use super::{Opened, OwnSetup, Role, literal, overlay, variables, words};
 use crate::error::Result;
-use crate::host;
 use crate::mcp::Transport;
 use crate::process::Signal;
 use crate::skill::Skill;
@@ -38,7 +37,6 @@ const FACTS: Facts = Facts {
     invoke_prefix: None,
     compact: None,
     decay_model: None,
-    login_check: None,
     transports: &[Transport::Stdio, Transport::Http, Transport::Sse],
     stop_signal: Signal::Terminate,
     reports_cost: false,
@@ -48,65 +46,22 @@ const FACTS: Facts = Facts {
 };
 
 const BUILT_IN_SKILLS: [&str; 2] = ["skill-creator", "antigravity-support"];
-const VARIABLES: &[&str] = &[
-    "GEMINI_API_KEY",
-    "GEMINI_MODEL",
-    "GOOGLE_API_KEY",
-    "GOOGLE_GENAI_*",
-    "GOOGLE_CLOUD_*",
-    "GOOGLE_APPLICATION_CREDENTIALS",
-    "GOOGLE_GEMINI_BASE_URL",
-    "GOOGLE_VERTEX_BASE_URL",
-];
-
-fn folder() -> PathBuf {
-    host::folder("GEMINI_CLI_HOME", "").join(".gemini")
-}
-
-/// These outrank the user's. The CLI refuses to start if it cannot read them.
-fn managed_settings() -> Value {
-    let mut files = FACTS.managed_in.iter().map(|folder| PathBuf::from(folder).join("settings.json"));
-    files.find(|file| file.is_file()).and_then(|file| config(&file).ok()).unwrap_or_default()
-}
-
-fn signed_in_by(method: &str) -> Value {
-    json!({ "security": { "auth": { "selectedType": method } } })
-}
 
 impl Backend for Gemini {
     fn facts(&self) -> &'static Facts {
         &FACTS
     }
 
-    fn login(&self, model: Option<&str>, _keychain: Option<&str>) -> Result<Login> {
-        let user = config(&folder().join("settings.json"))?;
-        let mut login = Login::forwarding(VARIABLES, model);
-        for (name, value) in dotenv(&folder().join(".env")) {
-            if host::name_matches(VARIABLES, &name) && login.get(&name).is_none() {
-                login.set(&name, &value);
-            }
-        }
-        let uses_vertex = login.get("GOOGLE_GENAI_USE_VERTEXAI").is_some();
-        let method = user["security"]["auth"]["selectedType"].as_str();
-        let method = method.unwrap_or(if uses_vertex { "vertex-ai" } else { "gemini-api-key" });
-        login.settings = pick(&user, &["/model/name", "/general/maxAttempts"]);
-        overlay(&mut login.settings, signed_in_by(method));
-        let stored = config(&folder().join("oauth_creds.json"))?;
-        match method {
-            "gemini-api-key" => login.find_key(),
-            "oauth-personal" if stored.is_object() => {
-                login.expires_at_millis(&stored["expiry_date"]);
-                login.carry(".gemini/oauth_creds.json", stored);
-                login.found(folder().join("oauth_creds.json").display().to_string());
-            }
-            "oauth-personal" => {}
-            cloud => login.found(cloud),
-        }
-        Ok(login)
+    fn login(&self, model: Option<&str>, cli: &dyn Cli) -> Result<Login> {
+        account::login(model, cli)
+    }
+
+    fn renew(&self, _login: &Login, _time: Duration, cli: &dyn Cli) {
+        account::renew(cli);
     }
 
     fn scripted_login(&self, model: Option<&str>, url: &str) -> Login {
-        let mut settings = signed_in_by("gemini-api-key");
+        let mut settings = account::signed_in_by("gemini-api-key");
         overlay(&mut settings, json!({ "general": { "maxAttempts": 1 } }));
         let env = variables([("GEMINI_API_KEY", SCRIPTED_KEY), ("GOOGLE_GEMINI_BASE_URL", url)]);
         // Its default, `auto`, first asks a model which model to use.
@@ -114,7 +69,7 @@ impl Backend for Gemini {
     }
 
     fn policy(&self, _cli: &dyn Cli, _url: &str) -> Policy {
-        let auth = &managed_settings()["security"]["auth"];
+        let auth = &account::managed_settings()["security"]["auth"];
         let mut methods = ["enforcedType", "selectedType"].into_iter().filter_map(|key| auth[key].as_str());
         let forced = methods.find(|method| *method != "gemini-api-key");
         Policy::forcing(forced.map(|method| format!("choose the login (`{method}`)")))
@@ -131,14 +86,7 @@ impl Backend for Gemini {
     }
 
     fn own_setup(&self) -> Result<OwnSetup> {
-        let mut settings = config(&folder().join("settings.json"))?;
-        Ok(OwnSetup {
-            skill_roots: vec![folder().join("skills"), host::home().join(".agents/skills")],
-            rules: Some((folder().join("GEMINI.md"), ".gemini/GEMINI.md")),
-            servers: take_servers(&mut settings, "mcpServers"),
-            settings: settings.is_object().then_some(("settings.json", settings)),
-            ..OwnSetup::default()
-        })
+        account::own_setup()
     }
 
     fn open(&self, brief: &Brief, workspace: &mut Workspace) -> Result<Opened> {

@@ -1,19 +1,19 @@
 //! Hermes Agent.
 
+mod account;
 mod probe;
 mod stream;
 
-use std::path::PathBuf;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::config::{config, dotenv, pick, take_servers};
+use super::Route;
 use super::listing::{self, Listed};
-use super::login::{PROVIDERS, SCRIPTED_KEY};
+use super::login::SCRIPTED_KEY;
 use super::{Action, Backend, Brief, Cli, Facts, Fields, Login, Opened, Policy};
 use super::{OwnSetup, Role, literal, overlay, variables, words};
 use crate::error::Result;
-use crate::host;
 use crate::mcp::Transport;
 use crate::process::Signal;
 use crate::skill::Skill;
@@ -39,7 +39,6 @@ const FACTS: Facts = Facts {
     invoke_prefix: None,
     compact: None,
     decay_model: None,
-    login_check: None,
     transports: &[Transport::Stdio, Transport::Http],
     stop_signal: Signal::Terminate,
     // It prices only some providers' models, which is no ground for a ceiling.
@@ -49,44 +48,21 @@ const FACTS: Facts = Facts {
     announces_skills: false,
 };
 
-fn folder() -> PathBuf {
-    host::folder("HERMES_HOME", ".hermes")
-}
-
 impl Backend for Hermes {
     fn facts(&self) -> &'static Facts {
         &FACTS
     }
 
-    fn login(&self, model: Option<&str>, _keychain: Option<&str>) -> Result<Login> {
-        let user = config(&folder().join("config.yaml"))?;
-        let settings = pick(
-            &user,
-            &["/model", "/providers", "/custom_providers", "/agent/api_max_retries", "/agent/reasoning_effort"],
-        );
-        let mut login = Login::forwarding(PROVIDERS, model);
-        // In Hermes this file outranks the environment. It also holds settings that must not come along.
-        let file = dotenv(&folder().join(".env"));
-        let allowed = [PROVIDERS, &["ANTHROPIC_TOKEN", "GLM_API_KEY", "DASHSCOPE_API_KEY", "HF_TOKEN"]].concat();
-        file.iter()
-            .filter(|(name, _)| host::name_matches(&allowed, name))
-            .for_each(|(name, value)| login.set(name, value));
-        login.forward_named_in(&settings, |name| {
-            file.iter().find(|(other, _)| other == name).map(|(_, value)| value.clone()).or_else(|| host::var(name))
-        });
-        login.find_key();
-        let stored = config(&folder().join("auth.json"))?;
-        if stored.is_object() {
-            login.carry(".hermes/auth.json", stored);
-            login.found(folder().join("auth.json").display().to_string());
-        }
-        if settings["model"]["base_url"].is_string()
-            || settings["model"]["api_key"].is_string()
-            || settings["custom_providers"].is_array()
-        {
-            login.found("the provider in config.yaml");
-        }
-        Ok(Login { settings, ..login })
+    fn login(&self, model: Option<&str>, cli: &dyn Cli) -> Result<Login> {
+        account::login(model, cli)
+    }
+
+    fn route(&self, model: Option<&str>, cli: &dyn Cli) -> Result<Route> {
+        account::route(model, cli)
+    }
+
+    fn renew(&self, _login: &Login, _time: Duration, cli: &dyn Cli) {
+        account::renew(cli);
     }
 
     fn scripted_login(&self, model: Option<&str>, url: &str) -> Login {
@@ -119,13 +95,8 @@ impl Backend for Hermes {
         }
     }
 
-    /// Never the persona or the memory.
     fn own_setup(&self) -> Result<OwnSetup> {
-        Ok(OwnSetup {
-            skill_roots: vec![folder().join("skills")],
-            servers: take_servers(&mut config(&folder().join("config.yaml"))?, "mcp_servers"),
-            ..OwnSetup::default()
-        })
+        account::own_setup()
     }
 
     fn open(&self, brief: &Brief, workspace: &mut Workspace) -> Result<Opened> {
@@ -166,7 +137,6 @@ impl Backend for Hermes {
                 "agent": { "verify_on_stop": false },
                 // Compaction in place would drop the earlier calls from the export.
             "compression": { "in_place": false },
-            "terminal": { "env_passthrough": brief.env.keys().collect::<Vec<_>>() },
             "display": { "inline_diffs": false },
                 "tools": { "tool_search": { "enabled": "off" } },
                 "mcp_discovery_timeout": 30,

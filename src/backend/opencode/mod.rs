@@ -1,18 +1,15 @@
 //! OpenCode.
 
+mod account;
 mod stream;
-
-use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::config::{config, pick, remove_keys, take_servers};
 use super::listing::{self, Listed};
-use super::login::{PROVIDERS, SCRIPTED_KEY};
+use super::login::SCRIPTED_KEY;
 use super::{Action, Backend, Brief, Cli, Facts, Fields, GRADER_PROMPT, Login, Policy, Question};
 use super::{Opened, OwnSetup, Role, overlay, variables, words};
 use crate::error::{Error, Result};
-use crate::host;
 use crate::mcp::Transport;
 use crate::process::Signal;
 use crate::skill::Skill;
@@ -38,7 +35,6 @@ const FACTS: Facts = Facts {
     invoke_prefix: None,
     compact: None,
     decay_model: None,
-    login_check: None,
     transports: &[Transport::Stdio, Transport::Http, Transport::Sse],
     stop_signal: Signal::Terminate,
     reports_cost: true,
@@ -49,47 +45,13 @@ const FACTS: Facts = Facts {
 
 const BUILT_IN_SKILL: &str = "customize-opencode";
 
-fn folder() -> PathBuf {
-    host::folder("XDG_CONFIG_HOME", ".config").join("opencode")
-}
-
-fn user_config() -> Result<Value> {
-    let mut settings = Value::Null;
-    let files = ["config.json", "opencode.json", "opencode.jsonc"].map(|name| folder().join(name));
-    for file in files.into_iter().chain(host::var("OPENCODE_CONFIG").map(PathBuf::from)) {
-        overlay(&mut settings, config(&file)?);
-    }
-    overlay(
-        &mut settings,
-        host::var("OPENCODE_CONFIG_CONTENT").and_then(|text| json5::from_str(&text).ok()).unwrap_or_default(),
-    );
-    Ok(settings)
-}
-
 impl Backend for OpenCode {
     fn facts(&self) -> &'static Facts {
         &FACTS
     }
 
-    fn login(&self, model: Option<&str>, _keychain: Option<&str>) -> Result<Login> {
-        let user = user_config()?;
-        let mut login = Login::forwarding(PROVIDERS, model.or(user["model"].as_str()));
-        login.settings = pick(&user, &["/provider"]);
-        login.forward_named_in(&user["provider"], host::var);
-        let provider = login.model.as_deref().and_then(|model| model.split_once('/')).unwrap_or_default().0.to_owned();
-        let file = host::folder("XDG_DATA_HOME", ".local/share").join("opencode/auth.json");
-        let stored = host::var("OPENCODE_AUTH_CONTENT").and_then(|text| serde_json::from_str(&text).ok());
-        let stored: Value = stored.map_or_else(|| config(&file), Ok)?;
-        if stored.as_object().is_some_and(|entries| !entries.is_empty()) {
-            login.expires_at_millis(&stored[&provider]["expires"]);
-            login.carry(".local/share/opencode/auth.json", stored);
-            login.found(file.display().to_string());
-        }
-        if user["provider"][&provider].is_object() {
-            login.found(format!("the provider `{provider}` in opencode.json"));
-        }
-        login.find_key();
-        Ok(login)
+    fn login(&self, model: Option<&str>, cli: &dyn Cli) -> Result<Login> {
+        account::login(model, cli)
     }
 
     fn scripted_login(&self, model: Option<&str>, url: &str) -> Login {
@@ -121,15 +83,7 @@ impl Backend for OpenCode {
     }
 
     fn own_setup(&self) -> Result<OwnSetup> {
-        let mut settings = user_config()?;
-        remove_keys(&mut settings, &["provider"]);
-        Ok(OwnSetup {
-            skill_roots: vec![folder().join("skills"), folder().join("skill"), host::home().join(".agents/skills")],
-            rules: Some((folder().join("AGENTS.md"), ".config/opencode/AGENTS.md")),
-            servers: take_servers(&mut settings, "mcp"),
-            settings: settings.is_object().then_some(("opencode.json", settings)),
-            ..OwnSetup::default()
-        })
+        account::own_setup()
     }
 
     fn open(&self, brief: &Brief, workspace: &mut Workspace) -> Result<Opened> {

@@ -1,18 +1,19 @@
 //! pi.
 
+mod account;
 mod stream;
 
-use std::path::PathBuf;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::config::{config, pick, take_servers};
+use super::Cli;
+use super::Route;
 use super::listing::{self, Listed};
-use super::login::{PROVIDERS, SCRIPTED_KEY};
-use super::{Action, Backend, Brief, Facts, Fields, GRADER_PROMPT, Login};
+use super::login::SCRIPTED_KEY;
+use super::{Action, Backend, Brief, Facts, GRADER_PROMPT, Login};
 use super::{Opened, OwnSetup, Role, json_lines, literal, variables, words};
 use crate::error::Result;
-use crate::host;
 use crate::mcp::Transport;
 use crate::process::Signal;
 use crate::skill::Skill;
@@ -39,7 +40,6 @@ const FACTS: Facts = Facts {
     invoke_prefix: Some("/skill:"),
     compact: None,
     decay_model: None,
-    login_check: None,
     transports: &[Transport::Stdio, Transport::Http],
     stop_signal: Signal::Terminate,
     reports_cost: true,
@@ -48,34 +48,21 @@ const FACTS: Facts = Facts {
     announces_skills: false,
 };
 
-fn folder() -> PathBuf {
-    host::folder("PI_CODING_AGENT_DIR", ".pi/agent")
-}
-
 impl Backend for Pi {
     fn facts(&self) -> &'static Facts {
         &FACTS
     }
 
-    fn login(&self, model: Option<&str>, _keychain: Option<&str>) -> Result<Login> {
-        let [settings, stored, models] =
-            ["settings.json", "auth.json", "models.json"].map(|name| config(&folder().join(name)));
-        let (settings, stored, models) = (settings?, stored?, models?);
-        let mut login = Login::forwarding(PROVIDERS, model);
-        login.settings = pick(&settings, &["/defaultProvider", "/defaultModel", "/defaultThinkingLevel", "/retry"]);
-        let provider = model
-            .and_then(|model| model.split_once('/'))
-            .map_or(settings["defaultProvider"].text(), |(provider, _)| provider);
-        login.expires_at_millis(&stored[provider]["expires"]);
-        for (name, contents) in [(".pi/agent/auth.json", stored), (".pi/agent/models.json", models)] {
-            if contents.as_object().is_some_and(|entries| !entries.is_empty()) {
-                login.forward_named_in(&contents, host::var);
-                login.carry(name, contents);
-                login.found(folder().join(name.trim_start_matches(".pi/agent/")).display().to_string());
-            }
-        }
-        login.find_key();
-        Ok(login)
+    fn login(&self, model: Option<&str>, cli: &dyn Cli) -> Result<Login> {
+        account::login(model, cli)
+    }
+
+    fn route(&self, model: Option<&str>, cli: &dyn Cli) -> Result<Route> {
+        account::route(model, cli)
+    }
+
+    fn renew(&self, login: &Login, time: Duration, cli: &dyn Cli) {
+        account::renew(login, time, cli);
     }
 
     fn scripted_login(&self, model: Option<&str>, url: &str) -> Login {
@@ -101,12 +88,7 @@ impl Backend for Pi {
     }
 
     fn own_setup(&self) -> Result<OwnSetup> {
-        Ok(OwnSetup {
-            skill_roots: vec![folder().join("skills"), host::home().join(".agents/skills")],
-            rules: Some((folder().join("AGENTS.md"), ".pi/agent/AGENTS.md")),
-            servers: take_servers(&mut config(&folder().join("mcp.json"))?, "mcpServers"),
-            ..OwnSetup::default()
-        })
+        account::own_setup()
     }
 
     fn open(&self, brief: &Brief, workspace: &mut Workspace) -> Result<Opened> {
@@ -125,9 +107,8 @@ impl Backend for Pi {
         let mut args = words("--mode json --offline --no-approve --no-prompt-templates");
         args.extend(brief.login.model.iter().flat_map(|model| ["--model".to_owned(), model.clone()]));
         if let Role::Grader(_) = brief.role {
-            args.extend(words(
-                "--no-session --no-tools --no-skills --no-context-files --no-extensions --system-prompt",
-            ));
+            // Its built-in extensions stay on, since one of them is the provider for llama.cpp.
+            args.extend(words("--no-session --no-tools --no-skills --no-context-files --system-prompt"));
             args.push(GRADER_PROMPT.to_owned());
         } else {
             let session = workspace.home.join("session.jsonl");

@@ -18,6 +18,8 @@ macro_rules! conformance {
                 scenarios::a_skill_is_invoked_in_the_agents_own_syntax_or_refused,
                 scenarios::doctor_shows_what_the_model_sees,
                 scenarios::the_sandbox_hides_the_machine,
+                logins::a_key_is_found_through_the_users_home,
+                logins::a_lapsed_token_is_renewed_by_the_users_own_cli,
                 machine::git_version_managers_and_passed_variables_work,
                 transcripts::the_judge_reads_an_answer_as_it_was_written,
                 policy::a_ban_on_unattended_runs_is_never_the_skills_failure,

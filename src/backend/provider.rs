@@ -1,0 +1,96 @@
+//! Which of the user's variables and folders belong to a model provider.
+
+use super::Login;
+use crate::{host, redact};
+
+/// A cloud whose own credentials serve a model. They go to the agent only then.
+struct Cloud {
+    /// The words by which the CLIs name its services.
+    words: &'static [&'static str],
+    variables: &'static [&'static str],
+    /// Under the home. It holds profiles, and the tokens of single sign-on.
+    folder: &'static str,
+}
+
+const CLOUDS: [Cloud; 3] = [
+    Cloud { words: &["aws", "anthropicaws", "bedrock", "mantle"], variables: &["AWS_*"], folder: ".aws" },
+    Cloud {
+        words: &["vertex"],
+        variables: &["GOOGLE_*", "GCLOUD_*", "CLOUDSDK_*", "CLOUD_ML_REGION", "VERTEX_*"],
+        folder: ".config/gcloud",
+    },
+    Cloud { words: &["azure", "foundry"], variables: &["AZURE_*", "IDENTITY_*", "MSI_*"], folder: ".azure" },
+];
+
+/// The pattern of the variables that go with a key or a provider: `GLM_*` for `GLM_API_KEY`, and
+/// `LLAMA_*` for `llama.cpp`.
+fn family(name: &str) -> String {
+    // In a workflow, dozens of `GITHUB_` variables have nothing to do with a model.
+    let name = name.to_ascii_uppercase().replace("GITHUB", "COPILOT");
+    let stem = ["_API_KEY", "_TOKEN"].iter().find_map(|ending| name.strip_suffix(ending));
+    format!("{}_*", stem.or(name.split(['-', '.', '_']).next()).unwrap_or_default())
+}
+
+impl Login {
+    /// If `provider` names a cloud's service, forwards what of `variables` is that cloud's, and its
+    /// folder. Tells whether it does.
+    pub(super) fn forward_cloud(&mut self, provider: &str, variables: &[(String, String)]) -> bool {
+        let provider = provider.to_ascii_lowercase();
+        let is_named = |cloud: &&Cloud| provider.split(['-', '_']).any(|word| cloud.words.contains(&word));
+        let Some(cloud) = CLOUDS.iter().find(is_named) else { return false };
+        self.forward(variables, cloud.variables);
+        self.link(cloud.folder, host::home().join(cloud.folder));
+        true
+    }
+
+    /// Forwards `keys`, which the CLI says that `provider` uses, and the settings that go with
+    /// them, such as a base URL. If nothing else has shown a login, any key of its family is taken.
+    pub(super) fn forward_provider(&mut self, provider: &str, keys: &[&str], variables: &[(String, String)]) {
+        self.forward(variables, keys);
+        if let Some(key) = keys.iter().find(|key| self.get(key).is_some() && redact::names_a_secret(key)) {
+            self.found(*key);
+        }
+        let families: Vec<String> = keys.iter().chain([&provider]).map(|name| family(name)).collect();
+        let families: Vec<&str> = families.iter().map(String::as_str).collect();
+        for (name, value) in variables.iter().filter(|(name, _)| host::name_matches(&families, name)) {
+            if !redact::names_a_secret(name) {
+                self.set(name, value);
+            } else if self.source.is_none() {
+                self.set(name, value);
+                self.found(name);
+            }
+        }
+        if self.forward_cloud(provider, variables) {
+            self.found(format!("the cloud credentials for {provider}"));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::backend::variables;
+
+    fn forwarded(provider: &str, keys: &[&str]) -> Vec<String> {
+        let names = [
+            "HF_TOKEN",
+            "HF_ENDPOINT",
+            "OPENAI_API_KEY",
+            "LLAMA_API_KEY",
+            "LLAMA_BASE_URL",
+            "GITHUB_SHA",
+            "AWS_PROFILE",
+        ];
+        let mut login = Login::default();
+        login.forward_provider(provider, keys, &variables(names.map(|name| (name, "value"))));
+        login.env.into_iter().map(|(name, _)| name).collect()
+    }
+
+    #[test]
+    fn only_the_chosen_providers_variables_are_forwarded() {
+        assert_eq!(forwarded("huggingface", &["HF_TOKEN"]), ["HF_TOKEN", "HF_ENDPOINT"]);
+        assert_eq!(forwarded("llama.cpp", &[]), ["LLAMA_API_KEY", "LLAMA_BASE_URL"]);
+        assert_eq!(forwarded("amazon-bedrock", &[]), ["AWS_PROFILE"]);
+        assert_eq!(forwarded("github-copilot", &["GITHUB_TOKEN"]), [""; 0]);
+    }
+}
