@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::sync::Mutex;
 
 use super::{Agent, Inquiry, Lab};
-use crate::backend::{Login, Route};
+use crate::backend::{Cause, Fault, Login, Reply, Route, is_same_model};
 use crate::error::{Error, Result};
 use crate::process::Command;
 
@@ -103,6 +103,23 @@ impl Agent {
         let (name, in_the_shell) = (self.engine.name(), describe(&login.route));
         Err(Error::environment(format!("{name} uses {in_the_shell} in your shell, but in an attempt it would use {in_an_attempt}"))
             .hint("caliper does not carry over a provider that an extension or another program supplies. Choose another with --model"))
+    }
+
+    /// A CLI that leaves the model which it said it would use is stopped. Otherwise another name
+    /// may only be a gateway's, which the user gets in their shell too.
+    pub(super) fn check_model(&self, reply: &mut Reply) -> Option<Fault> {
+        let route = &self.login.route;
+        let (meant, answered) = (route.model.as_deref()?, reply.model.as_deref()?);
+        // A name with no number, such as `auto` or `best`, leaves the choice open.
+        if is_same_model(meant, answered) || !meant.contains(char::is_numeric) {
+            return None;
+        }
+        let mismatch = format!("{} was to use the model {meant}, and {answered} answered", self.engine.name());
+        if route.is_confirmed {
+            return Some(Fault::new(Cause::Misconfigured, mismatch));
+        }
+        reply.warnings.push(mismatch);
+        None
     }
 
     /// The engine, and who pays for it.

@@ -7,6 +7,7 @@ mod customizations;
 mod grader;
 mod inquiry;
 mod install;
+mod listener;
 mod pace;
 mod session;
 pub mod visibility;

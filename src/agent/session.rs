@@ -1,27 +1,23 @@
 //! One conversation with an agent: a backend's dialogue, driven over real processes.
 
 use std::path::PathBuf;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::Duration;
 
-use fancy_regex::{Captures, Regex};
-use serde_json::Value;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::Instant;
 
 use super::install::install;
+use super::listener::{Listener, Stop};
 use super::{Agent, ERRAND_TIME, Kit, Lab, MOST_RETRIES};
-use crate::backend::is_same_model;
-use crate::backend::{Cause, Dialogue, Fault, Heard, Reply, Role};
+use crate::backend::{Cause, Dialogue, Fault, Reply, Role};
 use crate::error::{Blamed, Result};
 use crate::limits::{MIB, TURN_OUTPUT_BYTES};
-use crate::process::{Command, Ending, Event, Exit, Output, Process};
+use crate::process::{Command, Ending, Exit, Output, Process};
 use crate::rehearsal::{Cue, Scene};
 use crate::spend::Spend;
 use crate::text;
-use crate::transcript::{self, Planted, Step};
+use crate::transcript::{self, Planted};
 use crate::workspace::{self, Workspace, disk};
-
-const NOISE_KEPT: usize = 16 * 1024;
 
 #[derive(Clone, Copy)]
 pub struct Limits {
@@ -42,19 +38,6 @@ pub struct Turn {
     pub seconds: f64,
     /// Whether [`Limits::tool_calls`] ended it.
     pub was_cut: bool,
-}
-
-/// Why caliper stopped listening to a turn.
-enum Stop {
-    Ended(Ending),
-    /// The turn is over, and the process stays for the next.
-    Paused,
-    /// The turn is over, but the CLI did not leave in time.
-    Lingered,
-    Aborted,
-    Flooded,
-    /// The limit of tool calls was reached, with this many steps.
-    Cut(usize),
 }
 
 pub struct Session<'a> {
@@ -134,6 +117,9 @@ impl<'a> Session<'a> {
         if let Some(fault) = &mut reply.fault {
             fault.detail = text::abridge(&redactor.cleaned(&fault.detail), 1500).into_owned();
         }
+        if let Some(Fault { cause, detail }) = &reply.fault {
+            tracing::debug!("a turn of {} ended as {cause:?}: {detail}", self.agent.engine);
+        }
         reply.warnings.drain(..).for_each(|warning| self.lab.events.warn(redactor.cleaned(warning)));
         turn
     }
@@ -154,7 +140,10 @@ impl<'a> Session<'a> {
             Some(scene) => self.rehearse(&scene, prompt, cue, limits, turn).await,
             None => self.converse(prompt, limits, turn).await,
         };
-        let mut fault = ended.err().or(turn.reply.fault.take()).or_else(|| self.check_model(&mut turn.reply));
+        let mut fault = ended.err().or(turn.reply.fault.take());
+        if fault.is_none() && self.scene.is_none() {
+            fault = self.agent.check_model(&mut turn.reply);
+        }
         // A token may lapse in a long turn, or be withdrawn when the user's CLI gets a new one.
         if let Some(refused) = fault.as_mut().filter(|fault| fault.cause == Cause::LoggedOut && cue.retries == 0)
             && self.refresh_login(limits.time).await.is_ok_and(|is_new| is_new)
@@ -179,7 +168,14 @@ impl<'a> Session<'a> {
         if self.credentials.is_empty() {
             return Ok(false);
         }
-        let login = self.agent.lasting_login(self.lab, time).await?;
+        let login = match self.agent.lasting_login(self.lab, time).await {
+            // The user's CLI may be in the middle of writing the file.
+            Err(error) if !self.agent.login.lapses_within(time) || self.lab.stop.is_cancelled() => {
+                tracing::debug!("keeping the login as it was: {error}");
+                return Ok(false);
+            }
+            login => login?,
+        };
         let mut is_new = false;
         for (name, contents) in &mut self.credentials {
             if let Some((_, fresh)) = login.credentials.iter().find(|(other, fresh)| other == name && fresh != contents)
@@ -190,23 +186,6 @@ impl<'a> Session<'a> {
             }
         }
         Ok(is_new)
-    }
-
-    /// A CLI that leaves the model which it said it would use is stopped. Otherwise another name
-    /// may only be a gateway's, which the user gets in their shell too.
-    fn check_model(&self, reply: &mut Reply) -> Option<Fault> {
-        let route = &self.agent.login.route;
-        let (meant, answered) = (route.model.as_deref()?, reply.model.as_deref()?);
-        // A name with no number, such as `auto` or `best`, leaves the choice open.
-        if self.scene.is_some() || is_same_model(meant, answered) || !meant.contains(char::is_numeric) {
-            return None;
-        }
-        let mismatch = format!("{} was to use the model {meant}, and {answered} answered", self.agent.engine.name());
-        if route.is_confirmed {
-            return Some(Fault::new(Cause::Misconfigured, mismatch));
-        }
-        reply.warnings.push(mismatch);
-        None
     }
 
     /// A turn with the scripted model. If that never hears of it, someone else may have.
@@ -338,76 +317,5 @@ impl<'a> Session<'a> {
         for process in self.live.into_iter().chain(self.exited) {
             process.end().await;
         }
-    }
-}
-
-/// Feeds a turn's output to its dialogue.
-struct Listener<'a> {
-    dialogue: &'a mut dyn Dialogue,
-    reply: &'a mut Reply,
-    /// The last of the lines that were not JSON.
-    noise: String,
-    heard_json: bool,
-}
-
-impl Listener<'_> {
-    async fn listen(&mut self, process: &mut Process, lab: &Lab, limits: Limits, stays: bool) -> Stop {
-        let deadline = Instant::now() + limits.time;
-        loop {
-            let line = tokio::select! {
-                event = process.next() => match event {
-                    Event::Line(line) => line,
-                    Event::Exited(exit) => return Stop::Ended(Ending::Exited(exit)),
-                    Event::Flooded => return Stop::Flooded,
-                },
-                () = sleep_until(deadline) => return match self.reply.complete {
-                    true => Stop::Lingered,
-                    false => Stop::Ended(Ending::TimedOut(limits.time)),
-                },
-                () = lab.stop.cancelled() => return Stop::Ended(Ending::Cancelled),
-            };
-            match self.line(&line) {
-                Heard::Abort => return Stop::Aborted,
-                Heard::TurnOver if stays => return Stop::Paused,
-                Heard::Throttled(delay) => lab.pace.hold(delay),
-                Heard::More | Heard::TurnOver => {}
-            }
-            let steps = &self.reply.steps;
-            let returned = || steps.iter().filter(|step| matches!(step, Step::Return(_))).count();
-            if limits.tool_calls.is_some_and(|limit| returned() >= limit as usize) {
-                return Stop::Cut(steps.len());
-            }
-        }
-    }
-
-    fn line(&mut self, line: &str) -> Heard {
-        if let Some(event) = parse_event(line) {
-            self.heard_json = true;
-            return self.dialogue.hear(&event, self.reply);
-        }
-        self.noise += line;
-        if self.noise.len() > 2 * NOISE_KEPT {
-            self.noise = text::tail(&self.noise, NOISE_KEPT) + "\n";
-        }
-        Heard::More
-    }
-}
-
-/// JavaScript that cuts a string inside an emoji prints half a surrogate pair, which is not Unicode.
-fn parse_event(line: &str) -> Option<Value> {
-    static ESCAPES: LazyLock<Option<Regex>> =
-        LazyLock::new(|| Regex::new(r"(?i)\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)").ok());
-    let mend =
-        |escape: &Captures<str>| if escape.get(1).is_some() { "\u{fffd}".to_owned() } else { escape[0].to_owned() };
-    let mended = || serde_json::from_str(&ESCAPES.as_ref()?.replace_all(line, mend)).ok();
-    line.starts_with('{').then(|| serde_json::from_str(line).ok().or_else(mended)).flatten()
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn half_an_emoji_does_not_cost_the_event() {
-        let event = super::parse_event(r#"{"text": "\ud83d\ude00 \\ud83d \ud83d"}"#).unwrap();
-        assert_eq!(event["text"], "😀 \\ud83d \u{fffd}");
     }
 }

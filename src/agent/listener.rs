@@ -1,0 +1,99 @@
+//! Reads one turn of a CLI's output, until there is a reason to stop.
+
+use std::sync::LazyLock;
+
+use fancy_regex::{Captures, Regex};
+use serde_json::Value;
+use tokio::time::{Instant, sleep_until};
+
+use super::{Lab, Limits};
+use crate::backend::{Dialogue, Heard, Reply};
+use crate::process::{Ending, Event, Process};
+use crate::text;
+use crate::transcript::Step;
+
+const NOISE_KEPT: usize = 16 * 1024;
+
+/// Why caliper stopped listening to a turn.
+pub enum Stop {
+    Ended(Ending),
+    /// The turn is over, and the process stays for the next.
+    Paused,
+    /// The turn is over, but the CLI did not leave in time.
+    Lingered,
+    Aborted,
+    Flooded,
+    /// The limit of tool calls was reached, with this many steps.
+    Cut(usize),
+}
+
+/// Feeds a turn's output to its dialogue.
+pub struct Listener<'a> {
+    pub dialogue: &'a mut dyn Dialogue,
+    pub reply: &'a mut Reply,
+    /// The last of the lines that were not JSON.
+    pub noise: String,
+    pub heard_json: bool,
+}
+
+impl Listener<'_> {
+    pub async fn listen(&mut self, process: &mut Process, lab: &Lab, limits: Limits, stays: bool) -> Stop {
+        let deadline = Instant::now() + limits.time;
+        loop {
+            let line = tokio::select! {
+                event = process.next() => match event {
+                    Event::Line(line) => line,
+                    Event::Exited(exit) => return Stop::Ended(Ending::Exited(exit)),
+                    Event::Flooded => return Stop::Flooded,
+                },
+                () = sleep_until(deadline) => return match self.reply.complete {
+                    true => Stop::Lingered,
+                    false => Stop::Ended(Ending::TimedOut(limits.time)),
+                },
+                () = lab.stop.cancelled() => return Stop::Ended(Ending::Cancelled),
+            };
+            match self.line(&line) {
+                Heard::Abort => return Stop::Aborted,
+                Heard::TurnOver if stays => return Stop::Paused,
+                Heard::Throttled(delay) => lab.pace.hold(delay),
+                Heard::More | Heard::TurnOver => {}
+            }
+            let steps = &self.reply.steps;
+            let returned = || steps.iter().filter(|step| matches!(step, Step::Return(_))).count();
+            if limits.tool_calls.is_some_and(|limit| returned() >= limit as usize) {
+                return Stop::Cut(steps.len());
+            }
+        }
+    }
+
+    pub fn line(&mut self, line: &str) -> Heard {
+        if let Some(event) = parse_event(line) {
+            self.heard_json = true;
+            return self.dialogue.hear(&event, self.reply);
+        }
+        self.noise += line;
+        if self.noise.len() > 2 * NOISE_KEPT {
+            self.noise = text::tail(&self.noise, NOISE_KEPT) + "\n";
+        }
+        Heard::More
+    }
+}
+
+/// JavaScript that cuts a string inside an emoji prints half a surrogate pair, which is not Unicode.
+fn parse_event(line: &str) -> Option<Value> {
+    static ESCAPES: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r"(?i)\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)").ok());
+    let mend =
+        |escape: &Captures<str>| if escape.get(1).is_some() { "\u{fffd}".to_owned() } else { escape[0].to_owned() };
+    let mended = || serde_json::from_str(&ESCAPES.as_ref()?.replace_all(line, mend)).ok();
+    line.starts_with('{').then(|| serde_json::from_str(line).ok().or_else(mended)).flatten()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn half_an_emoji_does_not_cost_the_event() {
+        let event = super::parse_event(r#"{"text": "\ud83d\ude00 \\ud83d \ud83d"}"#).unwrap();
+        assert_eq!(event["text"], "😀 \\ud83d \u{fffd}");
+    }
+}
