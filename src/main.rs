@@ -16,6 +16,7 @@ mod error;
 mod events;
 mod host;
 mod limits;
+mod log;
 mod mcp;
 mod pattern;
 mod process;

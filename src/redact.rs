@@ -4,6 +4,9 @@ use std::sync::{PoisonError, RwLock, RwLockReadGuard};
 
 use serde_json::Value;
 
+/// What any redactor has learnt, for the debug log.
+pub static ALL_SECRETS: Redactor = Redactor { secrets: RwLock::new(Vec::new()) };
+
 /// Shorter values are placeholders or ordinary words, and replacing them would garble answers.
 const SHORTEST_SECRET: usize = 6;
 
@@ -48,6 +51,11 @@ impl Redactor {
     }
 
     pub fn learn(&self, secret: &str) {
+        self.insert(secret);
+        ALL_SECRETS.insert(secret);
+    }
+
+    fn insert(&self, secret: &str) {
         let secret = secret.trim();
         let mut secrets = self.secrets.write().unwrap_or_else(PoisonError::into_inner);
         if secret.len() >= SHORTEST_SECRET && !secrets.iter().any(|known| known == secret) {

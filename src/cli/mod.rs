@@ -29,6 +29,8 @@ Getting started:
   caliper run my-skill.eval.yaml --rehearse    try it for free
   caliper run my-skill.eval.yaml               measure the skill
 
+For a bug report, CALIPER_LOG=debug shows each program that caliper runs.
+
 Exit codes: 0 ran; 1 bad input; 2 wrong usage, or could not run cleanly; 3 missed a bar that you set; 128 + the signal.";
 
 /// Does the agent pick your skill, does it help, and does it still steer after ten turns?
@@ -121,7 +123,9 @@ impl Command {
 }
 
 pub fn main() -> ExitCode {
-    ExitCode::from(match Cli::parse().command.execute().unwrap_or_else(|error| Status::of_error(&error)) {
+    let command = Cli::parse().command;
+    let status = crate::log::start(progress::tell).and_then(|()| command.execute());
+    ExitCode::from(match status.unwrap_or_else(|error| Status::of_error(&error)) {
         Status::Done => 0,
         Status::BadInput => 1,
         Status::Unclean => 2,

@@ -9,9 +9,11 @@ mod files;
 mod pool;
 pub mod supervisor;
 
+use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::os::fd::AsFd;
 use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 use std::{fmt, io};
 
@@ -24,6 +26,7 @@ use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::limits::TURN_OUTPUT_BYTES;
+use crate::{redact, text};
 pub use files::{allow_many_files, room_for};
 use pool::Supervisor;
 pub use pool::dismiss_idle;
@@ -65,6 +68,19 @@ impl Command {
         let output = process.finish(input, limit, &CancellationToken::new()).await;
         process.end().await;
         Ok(output)
+    }
+}
+
+/// The command line, its folder, and the names of its variables.
+impl fmt::Display for Command {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        for word in &self.argv {
+            // A secret that was cut or quoted first would not be recognised.
+            let word = redact::ALL_SECRETS.cleaned(word.to_string_lossy());
+            write!(formatter, "{} ", text::shell_word(&text::excerpt(&word, 300)))?;
+        }
+        let names: BTreeSet<_> = self.env.iter().map(|(name, _)| name.to_string_lossy()).collect();
+        write!(formatter, "(in {}; variables: {})", self.cwd.display(), text::list(names))
     }
 }
 
@@ -115,6 +131,8 @@ pub enum Event {
 }
 
 pub struct Process {
+    /// Tells it from the others in the debug log.
+    number: u64,
     supervisor: Supervisor,
     orders: OwnedWriteHalf,
     reports: Lines<BufReader<OwnedReadHalf>>,
@@ -130,6 +148,9 @@ pub struct Process {
 
 impl Process {
     pub async fn spawn(command: &Command) -> io::Result<Self> {
+        static STARTED: AtomicU64 = AtomicU64::new(0);
+        let number = STARTED.fetch_add(1, Ordering::Relaxed) + 1;
+        tracing::debug!("#{number} starts: {command}");
         let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
         let ((stdout, their_stdout), (stderr, their_stderr)) = (io::pipe()?, io::pipe()?);
         let supervisor = Supervisor::with_job([theirs.as_fd(), their_stdout.as_fd(), their_stderr.as_fd()]).await?;
@@ -138,6 +159,7 @@ impl Process {
         // With their end still open here, an order to a supervisor that is gone could wait for ever.
         drop(theirs);
         let mut process = Self {
+            number,
             supervisor,
             orders,
             reports: BufReader::with_capacity(256, reports).lines(),
@@ -182,6 +204,16 @@ impl Process {
         String::from_utf8_lossy(&self.errors).into_owned()
     }
 
+    /// Its stdout is never logged, since that of a command for a key is the key.
+    fn log_ending(&self) {
+        let ending = self.exit.clone().map_or(Ending::Cancelled, Ending::Exited);
+        if self.errors.is_empty() {
+            tracing::debug!("#{} {ending}", self.number);
+        } else {
+            tracing::debug!("#{} {ending}, with this on stderr:\n{}", self.number, self.stderr());
+        }
+    }
+
     fn take_line(&mut self) -> Option<String> {
         let end = match memchr::memchr(b'\n', &self.pending[self.scanned..]) {
             Some(offset) => self.scanned + offset + 1,
@@ -217,6 +249,7 @@ impl Process {
                     self.exit = Some(exit.unwrap_or(Exit::Signal(9)));
                     drain(self.stdout.take(), &mut self.pending);
                     drain(self.stderr.take(), &mut self.errors);
+                    self.log_ending();
                 }
             }
         }
@@ -267,6 +300,9 @@ impl Process {
 
     /// Kills whatever is left of the program's descendants, and waits until they are gone.
     pub async fn end(self) {
+        if !self.has_exited() {
+            self.log_ending();
+        }
         drop((self.orders, self.reports));
         self.supervisor.release().await;
     }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use super::document::Tone;
 use super::view::figures;
@@ -54,6 +54,10 @@ impl State {
                     ProgressStyle::with_template("{bar:24} {pos}/{len} {prefix} {elapsed:.dim}  {wide_msg:.dim}");
                 let style = style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("━━·");
                 let bar = ProgressBar::new(total).with_style(style).with_prefix(what);
+                // The debug log would write through it.
+                if tracing::enabled!(tracing::Level::DEBUG) {
+                    bar.set_draw_target(ProgressDrawTarget::hidden());
+                }
                 if !bar.is_hidden() {
                     bar.enable_steady_tick(Duration::from_secs(1));
                 }

@@ -181,3 +181,15 @@ fn one_line_names_the_engine_and_the_login_and_another_model_is_pointed_out() {
     );
     assert_eq!(run.err.lines().next(), Some(&*line));
 }
+
+#[test]
+fn the_debug_log_has_each_command_its_exit_and_its_stderr_but_no_secret() {
+    let mut project = Project::new();
+    project.write("../home/.claude/settings.json", r#"{"env": {"ANTHROPIC_AUTH_TOKEN": "stored-123"}}"#);
+    project.tasks(&["prompt: echo refused $ANTHROPIC_API_KEY $ANTHROPIC_AUTH_TOKEN >&2; exit 7, assert: pass"]);
+    project.run("").never_says("starts:");
+    let run = project.env("CALIPER_LOG", "debug").run("").exits(2).never_says(KEY).never_says("stored-123");
+    let run = run.says("starts: [ROOT]/bin/claude -p --output-format").says("variables: ANTHROPIC_API_KEY,");
+    run.says("exited 7, with this on stderr: refused [redacted] [redacted]").outcomes("infra_error");
+    project.env("CALIPER_LOG", "yes").run("").exits(2).says("set it to `debug`");
+}
