@@ -119,7 +119,7 @@ impl Login {
         }
     }
 
-    pub(super) fn get(&self, name: &str) -> Option<&str> {
+    pub fn get(&self, name: &str) -> Option<&str> {
         self.env.iter().find(|(other, _)| other == name).map(|(_, value)| value.as_str())
     }
 
@@ -168,8 +168,10 @@ impl Login {
     /// Runs the user's command for a key here, where it has their home and their environment, and
     /// gives a command that prints the same in an attempt. `setting` is its name, for an error.
     pub(super) fn carry_key_command(&mut self, cli: &dyn Cli, command: &str, setting: &str) -> Result<String> {
-        let args = vec!["-c".to_owned(), command.to_owned()];
-        let output = cli.run(Question { program: Some("/bin/sh".into()), args, ..Question::default() });
+        // The command may hold a secret, and the debug log shows a program's arguments.
+        let args = ["-c", r#"eval "$CALIPER_KEY_COMMAND""#].map(str::to_owned).into();
+        let env = super::variables([("CALIPER_KEY_COMMAND", command)]);
+        let output = cli.run(Question { program: Some("/bin/sh".into()), args, env, ..Question::default() });
         if !output.succeeded() {
             let said = text::excerpt(&self.secrets.cleaned(&output.stderr), 300);
             return Err(Error::environment(format!("the command for a key in {setting} {}: {said}", output.ending))

@@ -1,7 +1,9 @@
 //! Which of the user's variables and folders belong to a model provider.
 
+use walkdir::WalkDir;
+
 use super::Login;
-use crate::{host, redact};
+use crate::{host, redact, text};
 
 /// A cloud whose own credentials serve a model. They go to the agent only then.
 struct Cloud {
@@ -10,16 +12,45 @@ struct Cloud {
     variables: &'static [&'static str],
     /// Under the home. It holds profiles, and the tokens of single sign-on.
     folder: &'static str,
+    /// The files, or folders of files, in it that hold credentials.
+    secrets: &'static [&'static str],
 }
 
 const CLOUDS: [Cloud; 3] = [
-    Cloud { words: &["aws", "anthropicaws", "bedrock", "mantle"], variables: &["AWS_*"], folder: ".aws" },
+    Cloud {
+        words: &["aws", "anthropicaws", "bedrock", "mantle"],
+        variables: &["AWS_*"],
+        folder: ".aws",
+        secrets: &["credentials", "sso/cache"],
+    },
     Cloud {
         words: &["vertex"],
         variables: &["GOOGLE_*", "GCLOUD_*", "CLOUDSDK_*", "CLOUD_ML_REGION", "VERTEX_*"],
         folder: ".config/gcloud",
+        secrets: &["application_default_credentials.json"],
     },
-    Cloud { words: &["azure", "foundry"], variables: &["AZURE_*", "IDENTITY_*", "MSI_*"], folder: ".azure" },
+    Cloud {
+        words: &["azure", "foundry"],
+        variables: &["AZURE_*", "IDENTITY_*", "MSI_*"],
+        folder: ".azure",
+        secrets: &["msal_token_cache.json"],
+    },
+];
+
+/// How the names of a provider's settings end. Others of its family may be anything of the user's.
+const SETTINGS: [&str; 12] = [
+    "URL",
+    "ENDPOINT",
+    "HOST",
+    "REGION",
+    "LOCATION",
+    "PROJECT",
+    "ORGANIZATION",
+    "ID",
+    "NAME",
+    "MAP",
+    "VERSION",
+    "FILE",
 ];
 
 /// The pattern of the variables that go with a key or a provider: `GLM_*` for `GLM_API_KEY`, and
@@ -39,7 +70,11 @@ impl Login {
         let is_named = |cloud: &&Cloud| provider.split(['-', '_']).any(|word| cloud.words.contains(&word));
         let Some(cloud) = CLOUDS.iter().find(is_named) else { return false };
         self.forward(variables, cloud.variables);
-        self.link(cloud.folder, host::home().join(cloud.folder));
+        let folder = host::home().join(cloud.folder);
+        for entry in cloud.secrets.iter().flat_map(|name| WalkDir::new(folder.join(name))).flatten() {
+            self.secrets.learn_file(&text::read(entry.path()).unwrap_or_default());
+        }
+        self.link(cloud.folder, folder);
         true
     }
 
@@ -53,14 +88,17 @@ impl Login {
         let families: Vec<String> = keys.iter().chain([&provider]).map(|name| family(name)).collect();
         let families: Vec<&str> = families.iter().map(String::as_str).collect();
         for (name, value) in variables.iter().filter(|(name, _)| host::name_matches(&families, name)) {
-            if !redact::names_a_secret(name) {
+            let ending = name.rsplit('_').next().unwrap_or_default();
+            if SETTINGS.contains(&ending) {
                 self.set(name, value);
-            } else if self.source.is_none() {
+            } else if self.source.is_none() && matches!(ending, "KEY" | "TOKEN") {
                 self.set(name, value);
                 self.found(name);
             }
         }
-        if self.forward_cloud(provider, variables) {
+        // An Azure key is all that a call needs. The other clouds' keys come in several parts.
+        let has_all = self.source.is_some() && provider.contains("azure");
+        if !has_all && self.forward_cloud(provider, variables) {
             self.found(format!("the cloud credentials for {provider}"));
         }
     }
@@ -79,6 +117,9 @@ mod tests {
             "LLAMA_API_KEY",
             "LLAMA_BASE_URL",
             "GITHUB_SHA",
+            "GOOGLE_CREDENTIALS",
+            "AZURE_API_KEY",
+            "AZURE_CLIENT_SECRET",
             "AWS_PROFILE",
         ];
         let mut login = Login::default();
@@ -91,6 +132,8 @@ mod tests {
         assert_eq!(forwarded("huggingface", &["HF_TOKEN"]), ["HF_TOKEN", "HF_ENDPOINT"]);
         assert_eq!(forwarded("llama.cpp", &[]), ["LLAMA_API_KEY", "LLAMA_BASE_URL"]);
         assert_eq!(forwarded("amazon-bedrock", &[]), ["AWS_PROFILE"]);
+        assert_eq!(forwarded("azure", &["AZURE_API_KEY"]), ["AZURE_API_KEY"]);
+        assert_eq!(forwarded("google", &[]), [""; 0]);
         assert_eq!(forwarded("github-copilot", &["GITHUB_TOKEN"]), [""; 0]);
     }
 }

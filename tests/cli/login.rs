@@ -191,5 +191,17 @@ fn the_debug_log_has_each_command_its_exit_and_its_stderr_but_no_secret() {
     let run = project.env("CALIPER_LOG", "debug").run("").exits(2).never_says(KEY).never_says("stored-123");
     let run = run.says("starts: [ROOT]/bin/claude -p --output-format").says("variables: ANTHROPIC_API_KEY,");
     run.says("exited 7, with this on stderr: refused [redacted] [redacted]").outcomes("infra_error");
+    project.write("../home/.claude/settings.json", r#"{"apiKeyHelper": "echo helped-123"}"#);
+    project.env("ANTHROPIC_API_KEY", "").run("").says("with the login in apiKeyHelper").never_says("helped-123");
     project.env("CALIPER_LOG", "yes").run("").exits(2).says("set it to `debug`");
+}
+
+#[test]
+fn a_clouds_stored_keys_are_redacted() {
+    let mut project = Project::new();
+    project
+        .env("CLAUDE_CODE_USE_BEDROCK", "1")
+        .write("../home/.aws/credentials", "[a]\naws_secret_access_key = hush-123");
+    let run = project.tasks(&["prompt: say $(tail -1 ~/.aws/credentials), checks: [output: hush]"]).run("").exits(0);
+    assert_eq!(run.outcomes("pass").each("output"), json!([["aws_secret_access_key = [redacted]"]]));
 }

@@ -85,7 +85,7 @@ pub fn login(model: Option<&str>, cli: &dyn Cli) -> Result<Login> {
     if let Some(key) = key {
         login.found(key);
     }
-    if let Some(helper) = settings["apiKeyHelper"].as_str() {
+    if let Some(helper) = settings["apiKeyHelper"].as_str().filter(|_| key.is_none()) {
         login.settings["apiKeyHelper"] = json!(login.carry_key_command(cli, helper, "`apiKeyHelper`")?);
         login.found("apiKeyHelper");
     }
@@ -108,10 +108,9 @@ fn status(cli: &dyn Cli) -> Value {
 }
 
 fn carry_cloud_commands(login: &mut Login, settings: &Value, cli: &dyn Cli) -> Result<()> {
-    for key in KEY_COMMANDS {
-        if let Some(command) = settings[key].as_str() {
-            login.settings[key] = json!(login.carry_key_command(cli, command, &format!("`{key}`"))?);
-        }
+    if let Some(command) = settings["awsCredentialExport"].as_str() {
+        login.settings["awsCredentialExport"] =
+            json!(login.carry_key_command(cli, command, "`awsCredentialExport`")?);
     }
     // The CLI runs these only when it must, and they expect the user's home.
     let home = text::shell_word(&host::home().to_string_lossy()).into_owned();

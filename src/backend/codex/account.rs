@@ -85,7 +85,9 @@ pub fn login(model: Option<&str>, cli: &dyn Cli) -> Result<Login> {
     login.route.model = model.map(str::to_owned).or(effective["model"].owned());
     login.route.address = provider["base_url"].owned().or(effective["openai_base_url"].owned());
     login.forward_named_in(provider, &variables);
-    login.forward_cloud(name, &variables);
+    if provider["env_key"].is_null() {
+        login.forward_cloud(name, &variables);
+    }
     if let Some(auth) = user["model_providers"][name].get("auth").filter(|auth| auth["command"].is_string()) {
         let print = login.carry_key_command(cli, &command_line(auth), &format!("the provider `{name}`"))?;
         login.settings["model_providers"][name]["auth"] = json!({ "command": "/bin/sh", "args": ["-c", print] });

@@ -94,7 +94,7 @@ pub fn login(model: Option<&str>, cli: &dyn Cli) -> Result<Login> {
     if key.is_some() || provider == "custom" || defines_one || settings["model"]["base_url"].is_string() {
         login.found("the provider in config.yaml");
     }
-    if provider != "custom" {
+    if !matches!(provider.as_str(), "" | "custom") {
         login.forward_provider(&provider, &[], &variables);
     }
     Ok(Login { settings, ..login })

@@ -34,6 +34,12 @@ fn user_config() -> Result<Value> {
 
 /// Changes the path in each `{file:PATH}` of `text`.
 fn replace_files(text: &mut String, mut change: impl FnMut(&str) -> Result<String>) -> Result<()> {
+    // OpenCode fills in variables first, so a path may start with one.
+    while let Some((before, rest)) = text.split_once("{file:{env:")
+        && let Some((name, after)) = rest.split_once('}')
+    {
+        *text = format!("{before}{{file:{}{after}", host::var(name).unwrap_or_default());
+    }
     let mut parts = text.split("{file:");
     let mut changed = parts.next().unwrap_or_default().to_owned();
     for part in parts {
@@ -80,8 +86,10 @@ pub fn login(model: Option<&str>, cli: &dyn Cli) -> Result<Login> {
         login.expires_at_millis(&stored[provider]["expires"]);
         login.found(file.display().to_string());
     }
-    if stored.is_object() {
-        login.carry(".local/share/opencode/auth.json", stored);
+    if let Value::Object(mut entries) = stored {
+        // A `wellknown` entry brings an organisation's configuration, which may define the provider.
+        entries.retain(|name, entry| name == provider || entry["type"] == "wellknown");
+        login.carry(".local/share/opencode/auth.json", entries.into());
     }
 
     let keys = if login.source.is_none() { keys_in_use(provider, cli) } else { Vec::new() };
@@ -91,6 +99,9 @@ pub fn login(model: Option<&str>, cli: &dyn Cli) -> Result<Login> {
     login.forward_provider(provider, &keys.iter().map(String::as_str).collect::<Vec<_>>(), &variables);
     if defined.is_object() {
         login.found(format!("the provider `{provider}` in opencode.json"));
+    }
+    if provider == "opencode" {
+        login.found("OpenCode itself, which serves some models without an account");
     }
     // The catalogue that it has fetched knows models that are newer than the program.
     login.link(".cache/opencode/models.json", host::folder("XDG_CACHE_HOME", ".cache").join("opencode/models.json"));
