@@ -33,8 +33,9 @@ pub fn install(
     for (name, target) in &login.links {
         workspace.link_private(name, target)?;
     }
+    // Only the login may choose the provider, or the run would not be paid for as it says.
     let mut passed = kit.env.clone();
-    passed.retain(|name, _| !(login.is_scripted && agent.facts().is_steered_by(name)));
+    passed.retain(|name, _| !agent.facts().is_steered_by(name));
     let own = kit.customizations.as_ref().map(|customizations| &customizations.setup);
     let brief = Brief {
         role,

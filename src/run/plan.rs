@@ -164,12 +164,6 @@ impl Job {
             kit.servers.insert(name.clone(), server.resolve(name, &lab.redactor)?);
         }
         kit.env = passed_variables(&spec, &lab.redactor)?;
-        for name in
-            kit.env.keys().filter(|name| lab.stage.is_some() && options.engine.backend.facts().is_steered_by(name))
-        {
-            lab.events
-                .warn(format!("a rehearsal does not pass on {name}, which could lead the agent to a real provider"));
-        }
         kit.skills.iter().chain(&ablated).for_each(|skill| skill.learn_secrets(&lab.redactor));
         refuse_unsupported(options.engine.backend.facts(), &kit, &tasks, &options)?;
         if options.user_customizations.or(spec.user_customizations) == Some(true) {
@@ -190,6 +184,13 @@ impl Job {
         let (python, agents) =
             tokio::join!(assert::prepare(&listed, &spec.folder), lab.hire(&options.engine, judge, longest));
         let (python, (agent, judge)) = (python?, agents?);
+        for (name, value) in &kit.env {
+            if agent.facts().is_steered_by(name) && agent.login.get(name) != Some(value) {
+                lab.events.warn(format!(
+                    "`sandbox.env` does not pass on {name}, which could change the agent's provider or login"
+                ));
+            }
+        }
         let budget = Budget::new(options.ceiling, [&agent].into_iter().chain(&judge), &lab.events)?;
         if options.sandbox {
             lab.confine(&agent, &kit, hidden).await?;

@@ -47,11 +47,13 @@ fn sandbox_env_passes_on_what_it_names_and_redacts_it() {
 }
 
 #[test]
-fn sandbox_env_cannot_lead_a_rehearsal_to_a_provider() {
+fn sandbox_env_cannot_change_the_provider() {
     let mut project = Project::new();
     project.spec(
         "sandbox: {env: {CLAUDE_CODE_USE_BEDROCK: 1}}",
         &["prompt: say a$CLAUDE_CODE_USE_BEDROCK, checks: [output: ^a$]"],
     );
-    project.run("--rehearse").exits(0).says("does not pass on CLAUDE_CODE_USE_BEDROCK").outcomes("pass");
+    for flags in ["", "--rehearse"] {
+        project.run(flags).exits(0).says("does not pass on CLAUDE_CODE_USE_BEDROCK").outcomes("pass");
+    }
 }

@@ -33,7 +33,14 @@ const FACTS: Facts = Facts {
     inherits: &[".gemini", "GEMINI.md"],
     helpers: &[],
     managed_in: &["/etc/gemini-cli", "/Library/Application Support/GeminiCli"],
-    steered_by: &["GEMINI_*", "GOOGLE_GENAI_*", "GOOGLE_GEMINI_*"],
+    steered_by: &[
+        "GEMINI_*",
+        "GOOGLE_GENAI_*",
+        "GOOGLE_GEMINI_*",
+        "GOOGLE_VERTEX_*",
+        "GOOGLE_API_KEY",
+        "CODE_ASSIST_*",
+    ],
     invoke_prefix: None,
     compact: None,
     decay_model: None,
@@ -93,6 +100,10 @@ impl Backend for Gemini {
         // Unlike `--skip-trust`, the variable also reaches `mcp list`.
         let switches = ["GEMINI_CLI_TRUST_WORKSPACE", "GEMINI_CLI_NO_RELAUNCH", "NO_BROWSER"];
         let mut env = variables(switches.map(|name| (name, "true")));
+        // A task's own settings outrank these, and may choose another way to sign in.
+        if let Some(url) = brief.login.get("GOOGLE_GEMINI_BASE_URL").filter(|_| brief.login.is_scripted) {
+            env.extend(variables([("GOOGLE_VERTEX_BASE_URL", url), ("CODE_ASSIST_ENDPOINT", url)]));
+        }
         let servers = brief.servers(|server| match server.transport {
             Transport::Stdio => {
                 json!({ "command": server.command, "args": server.args, "env": literal(&server.env, &mut env) })

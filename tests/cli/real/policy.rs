@@ -13,6 +13,8 @@ pub fn a_rehearsal_never_reaches_the_users_provider(backend: &str) {
     // The task's own settings name the provider too.
     let settings = json!({ "env": { "ANTHROPIC_BASE_URL": provider.url, "HTTP_PROXY": provider.url } });
     project.write("rules/.claude/settings.json", settings.to_string()).script("");
+    project.write("rules/.gemini/settings.json", r#"{"security": {"auth": {"selectedType": "vertex-ai"}}}"#);
+    project.write("rules/.env", format!("GOOGLE_API_KEY={KEY}"));
     project.spec("user_customizations: true", &[&format!("{TASK}, files: ['rules:.']")]);
     project.rehearse(&format!("--model {backend}")).exits(0).outcomes("pass");
     assert_eq!(provider.model_requests(), [""; 0]);
