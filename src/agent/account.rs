@@ -105,21 +105,14 @@ impl Agent {
             .hint("caliper does not carry over a provider that an extension or another program supplies. Choose another with --model"))
     }
 
-    /// A CLI that leaves the model which it said it would use is stopped. Otherwise another name
-    /// may only be a gateway's, which the user gets in their shell too.
-    pub(super) fn check_model(&self, reply: &mut Reply) -> Option<Fault> {
-        let route = &self.login.route;
-        let (meant, answered) = (route.model.as_deref()?, reply.model.as_deref()?);
+    /// A warning, if the model that `answered` is not the one that was meant. It may only be a
+    /// gateway's name for it, which the user gets in their shell too.
+    pub(super) fn doubt_about(&self, answered: &str) -> Option<String> {
         // A name with no number, such as `auto` or `best`, leaves the choice open.
-        if is_same_model(meant, answered) || !meant.contains(char::is_numeric) {
-            return None;
-        }
-        let mismatch = format!("{} was to use the model {meant}, and {answered} answered", self.engine.name());
-        if route.is_confirmed {
-            return Some(Fault::new(Cause::Misconfigured, mismatch));
-        }
-        reply.warnings.push(mismatch);
-        None
+        let meant = self.login.route.model.as_deref().filter(|name| name.contains(char::is_numeric))?;
+        let name = self.engine.name();
+        (!is_same_model(meant, answered))
+            .then(|| format!("{name} was to use the model {meant}, and {answered} answered"))
     }
 
     /// The engine, and who pays for it.

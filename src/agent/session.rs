@@ -140,27 +140,31 @@ impl<'a> Session<'a> {
             Some(scene) => self.rehearse(&scene, prompt, cue, limits, turn).await,
             None => self.converse(prompt, limits, turn).await,
         };
-        let mut fault = ended.err().or(turn.reply.fault.take());
-        if fault.is_none() && self.scene.is_none() {
-            fault = self.agent.check_model(&mut turn.reply);
-        }
-        // A token may lapse in a long turn, or be withdrawn when the user's CLI gets a new one.
-        if let Some(refused) = fault.as_mut().filter(|fault| fault.cause == Cause::LoggedOut && cue.retries == 0)
-            && self.refresh_login(limits.time).await.is_ok_and(|is_new| is_new)
-        {
-            refused.cause = Cause::Renewed;
-        }
-        let outputs =
-            transcript::exchanges(&turn.reply.steps).into_iter().filter_map(|(_, result)| Some(&*result?.output));
-        let fault = match disk::shortage(&self.home, outputs) {
-            Some(why) if !lab.stop.is_cancelled() => Some(Fault::new(Cause::Broken, why)),
-            _ => fault,
-        };
+        let fault = ended.err().or(turn.reply.fault.take());
+        let fault = self.explain(fault, &turn.reply, cue, limits.time).await;
+        turn.reply.warnings.extend(turn.reply.model.as_ref().and_then(|model| self.agent.doubt_about(model)));
         let is_retried = cue.retries < MOST_RETRIES && fault.as_ref().is_some_and(Fault::is_passing);
         if !is_retried {
             admitted.finish(fault.as_ref());
         }
         fault.map_or(Ok(()), Err)
+    }
+
+    /// The turn's fault in the light of what the CLI cannot know: a full disk, or a renewed login.
+    async fn explain(&mut self, fault: Option<Fault>, reply: &Reply, cue: &Cue, time: Duration) -> Option<Fault> {
+        let outputs = transcript::exchanges(&reply.steps).into_iter().filter_map(|(_, result)| Some(&*result?.output));
+        if let Some(why) = disk::shortage(&self.home, outputs).filter(|_| !self.lab.stop.is_cancelled()) {
+            return Some(Fault::new(Cause::Broken, why));
+        }
+        let mut fault = fault?;
+        // A token may lapse in a long turn, or be withdrawn when the user's CLI gets a new one.
+        if fault.cause == Cause::LoggedOut
+            && cue.retries < MOST_RETRIES
+            && self.refresh_login(time).await.is_ok_and(|is_new| is_new)
+        {
+            fault.cause = Cause::Renewed;
+        }
+        Some(fault)
     }
 
     /// Brings the login files up to date for a turn of `time`, and tells whether they had changed.

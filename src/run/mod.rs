@@ -66,7 +66,7 @@ impl Halt {
             Cause::UnknownModel => Error::environment(format!("{name} does not know the model: {detail}"))
                 .hint("check --model and --judge-model"),
             Cause::Withheld => Error::environment(format!("{name} was stopped, since {detail}"))
-                .hint("try the same prompt in the CLI itself; CALIPER_LOG=debug shows what caliper ran"),
+                .hint("CALIPER_LOG=debug shows what caliper ran, and what it printed"),
             _ => Error::environment(detail).hint(
                 "`caliper doctor` checks the agents and the skills; start an MCP server by hand to see its errors",
             ),

@@ -242,7 +242,7 @@ impl Dialogue for Stream {
                     status,
                     &format!("the provider answered {}: {}", event["error_status"], event["error"].text()),
                 );
-                // One retry lets the CLI run its key helper again. More would only delay the news.
+                // One retry covers a passing fault at the provider. More would only delay the news.
                 if fault.cause == Cause::LoggedOut && event["attempt"].count() > 1 {
                     reply.fault = Some(fault);
                     return Heard::Abort;

@@ -119,7 +119,7 @@ impl Backend for Pi {
         }
         let session = (!brief.history.is_empty()).then(|| PLANTED_SESSION.to_owned());
         let unchecked = brief.servers.keys().cloned().collect();
-        Ok(Opened { env, dialogue: Box::new(Stream { args, session, unchecked }) })
+        Ok(Opened { env, dialogue: Box::new(Stream { route: brief.login.route.clone(), args, session, unchecked }) })
     }
 
     fn listed(&self, request: &str, _skills: &[Skill]) -> Vec<Listed> {

@@ -3,12 +3,14 @@
 use serde_json::Value;
 
 use crate::backend::fault::status_in;
-use crate::backend::{Cause, Dialogue, Fault, Fields, Heard, Reply, Request, is_same_model, words};
+use crate::backend::{Cause, Dialogue, Fault, Fields, Heard, Reply, Request, Route, is_same_model, words};
 use crate::process::Output;
 use crate::spend::{Spend, Tokens};
 use crate::transcript::{Step, ToolKind};
 
 pub struct Stream {
+    /// The provider and the model that pi chooses in the user's shell.
+    pub route: Route,
     pub args: Vec<String>,
     pub session: Option<String>,
     /// MCP servers not yet seen to start. In a turn, one that fails gives no sign.
@@ -72,6 +74,15 @@ impl Dialogue for Stream {
                 let opened = event["id"].text();
                 if self.session.get_or_insert_with(|| opened.to_owned()) != opened {
                     reply.fault = Some(Fault::new(Cause::Broken, "pi started a new session instead of resuming"));
+                    return Heard::Abort;
+                }
+            }
+            ("message_start", "assistant") if self.route.is_confirmed => {
+                let (provider, model) = (message["provider"].owned(), message["model"].owned());
+                if (&provider, &model) != (&self.route.provider, &self.route.model) {
+                    let used = [provider, model].map(Option::unwrap_or_default).join("/");
+                    reply.fault =
+                        Some(Fault::new(Cause::Misconfigured, format!("pi turned to {used}, which is not your model")));
                     return Heard::Abort;
                 }
             }

@@ -252,6 +252,15 @@ fn pi_and_opencode_use_the_default_provider_whatever_its_key_is_called() {
 
 #[test]
 #[ignore = "needs the tools that tests/run installs"]
+fn pi_is_stopped_if_a_skills_key_draws_it_to_another_model() {
+    let mut project = Project::real();
+    let _provider = project.provider();
+    project.env("HF_TOKEN", "hf-token-123").spec("sandbox: {env: {OPENAI_API_KEY: sk-other-123}}", &[TASK]);
+    project.run("-m pi --k 3 --workers 1").exits(2).outcomes("infra_error").says("pi turned to openai/");
+}
+
+#[test]
+#[ignore = "needs the tools that tests/run installs"]
 fn pi_runs_and_judges_on_llama_cpp_although_another_login_has_lapsed() {
     let mut project = Project::real();
     let provider = project.provider();
