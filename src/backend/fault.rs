@@ -12,6 +12,8 @@ pub enum Cause {
     Throttled(Option<Duration>),
     /// The login was refused, and has been renewed since.
     Renewed,
+    /// The model answered, but ran into its output limit.
+    CutShort,
     /// Any other failure of this one turn.
     Broken,
     TimedOut,
@@ -80,7 +82,7 @@ impl Fault {
 
     /// Half an answer says nothing of the skill.
     pub(super) fn cut_short() -> Self {
-        Self::new(Cause::Broken, "the reply was cut off by the model's output limit")
+        Self::new(Cause::CutShort, "the reply was cut off by the model's output limit")
     }
 
     /// For a CLI that was still waiting to repeat a request when the time ran out.

@@ -138,6 +138,8 @@ impl Dialogue for Stream {
                 result(event, reply);
                 self.error = event["error"]["message"].owned().or(self.error.take());
             }
+            // A hook has sent the agent back to work.
+            "error" if event["message"].text().starts_with("Agent execution blocked") => {}
             // A safety block, a loop, or a limit of turns. Each ends the turn, whatever `result` says.
             "error" => self.error = event["message"].owned(),
             _ => {}
@@ -147,8 +149,10 @@ impl Dialogue for Stream {
 
     fn conclude(&mut self, output: &Output, reply: &mut Reply) {
         let retried = output.stderr.lines().rfind(|line| line.contains("Retrying"));
-        reply.retrying = retried.filter(|_| reply.steps.is_empty()).map(Fault::still_refused);
         let request = self.last_request();
+        if reply.steps.is_empty() || request["event.name"] == "gemini_cli.api_error" {
+            reply.retrying = retried.map(Fault::still_refused);
+        }
         let stderr = format!("{}\n{}", output.stderr, request["error"].text());
         reply.fault = match (&output.ending, self.error.take()) {
             (Ending::Exited(Exit::Code(code @ 1..)), Some(said)) => Some(failure(*code, &said, &stderr)),

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::time::UNIX_EPOCH;
 
 use serde_json::{Value, json};
 
@@ -46,8 +47,13 @@ impl Chat {
     }
 
     /// The error that it was waiting to get past, which only its log has until it gives up.
-    fn logged_refusal(&self) -> Option<Fault> {
-        let log = std::fs::read_to_string(self.home.join("logs/errors.log")).ok()?;
+    /// One from before `since`, in seconds since 1970, has been overcome.
+    fn logged_refusal(&self, since: f64) -> Option<Fault> {
+        let file = self.home.join("logs/errors.log");
+        if file.metadata().ok()?.modified().ok()?.duration_since(UNIX_EPOCH).ok()?.as_secs_f64() < since {
+            return None;
+        }
+        let log = std::fs::read_to_string(file).ok()?;
         let line = log.lines().rfind(|line| line.contains("API call failed (attempt"))?;
         Some(Fault::still_refused(line.split_once("summary=")?.1))
     }
@@ -82,9 +88,9 @@ impl Chat {
         if messages.last().is_some_and(|message| message["finish_reason"] == "length") {
             reply.fault.get_or_insert_with(Fault::cut_short);
         }
-        if reply.steps.is_empty() {
-            reply.retrying = self.logged_refusal();
-        }
+        let answers = messages.iter().filter(|message| message["role"] == "assistant");
+        let answered_at = answers.filter_map(|message| message["timestamp"].as_f64()).next_back();
+        reply.retrying = self.logged_refusal(answered_at.unwrap_or(0.0));
         // There are only totals, which give a request's size if the turn made just one.
         let requests = messages.iter().filter(|message| message["role"] == "assistant").count();
         reply.context_tokens = reply.spend.usage.and_then(Tokens::prompt).filter(|_| requests == 1);

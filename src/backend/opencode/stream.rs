@@ -18,6 +18,8 @@ pub struct Stream {
     pub subagents: Vec<String>,
     /// A call that an administrator forbade.
     pub obstacle: Option<Fault>,
+    /// In milliseconds since 1970.
+    pub last_event_at: i64,
     /// The requests of this turn.
     pub steps: Vec<ModelStep>,
     /// Whether the turn had its answer before a compaction, so that the rest is OpenCode talking to itself.
@@ -39,6 +41,10 @@ fn spend(step: &Value) -> Spend {
         Tokens::new(tokens["input"].count(), output, tokens["cache"]["read"].count(), tokens["cache"]["write"].count());
     // A model with no listed prices comes out at 0, which is not free.
     Spend::new(tokens, step["cost"].as_f64().filter(|cost| *cost > 0.0))
+}
+
+fn logged_at(line: &str) -> Option<jiff::Timestamp> {
+    line.strip_prefix("timestamp=")?.split(' ').next()?.parse().ok()
 }
 
 fn failure(error: &Value) -> Fault {
@@ -96,6 +102,7 @@ impl Dialogue for Stream {
 
     fn hear(&mut self, event: &Value, reply: &mut Reply) -> Heard {
         self.session = self.session.take().or(event["sessionID"].owned());
+        self.last_event_at = event["timestamp"].as_i64().unwrap_or(self.last_event_at);
         let part = &event["part"];
         match event["type"].text() {
             "step_start" => {
@@ -138,8 +145,8 @@ impl Dialogue for Stream {
         reply.fault = reply.fault.take().or(self.obstacle.take());
         // While it repeats a request, only its log says so.
         let refusal = output.stderr.lines().rfind(|line| line.contains("\"stream error\""));
-        if let Some((_, said)) = refusal.and_then(|line| line.split_once("error.error="))
-            && reply.steps.is_empty()
+        if let Some((head, said)) = refusal.and_then(|line| line.split_once("error.error="))
+            && logged_at(head).is_some_and(|time| time.as_millisecond() >= self.last_event_at)
         {
             reply.retrying = Some(Fault::still_refused(said));
         }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::provider::error;
+use super::provider::{error, shell};
 use crate::harness::{Project, items};
 
 const TASK: &str = "prompt: Hi, checks: [output: ok]";
@@ -111,7 +111,7 @@ fn a_cli_that_waits_out_a_throttle_in_silence_has_not_timed_out_on_opencode_or_h
         let provider = project.log_in(backend);
         let mut throttle = error(429, "Slow down", 1);
         throttle["headers"] = json!({ "retry-after": "100" });
-        provider.reply(json!([throttle]));
+        provider.reply(json!([shell(backend, "ls"), throttle]));
         let run = project.run(&format!("--model {backend} --timeout 30")).exits(0).outcomes("pass");
         assert_eq!(run.each("retries"), json!([[1]]), "{backend}");
     }
