@@ -66,7 +66,7 @@ pub struct Facts {
     pub inherits: &'static [&'static str],
     /// Other programs that it needs on PATH.
     pub helpers: &'static [&'static str],
-    /// Where an administrator's settings would be, on Linux and on macOS.
+    /// Where an administrator's settings would be: absolute paths, and the name of its profile on macOS.
     pub managed_in: &'static [&'static str],
     /// The variables that can choose its provider or its configuration. A final `*` is any ending.
     pub steered_by: &'static [&'static str],
@@ -92,7 +92,10 @@ impl Facts {
     }
 
     pub fn is_managed(&self) -> bool {
-        self.managed_in.iter().any(|path| Path::new(path).exists())
+        // On macOS, a profile for the machine is in this folder, and one for a user is in theirs below it.
+        let preferences = Path::new("/Library/Managed Preferences");
+        let folders = [preferences.to_owned(), preferences.join(crate::host::var("USER").unwrap_or_default())];
+        self.managed_in.iter().any(|place| folders.iter().any(|folder| folder.join(place).exists()))
     }
 }
 

@@ -39,7 +39,7 @@ const FACTS: Facts = Facts {
     rules_file: "CLAUDE.md",
     inherits: &[".claude", ".mcp.json", "CLAUDE.md", "CLAUDE.local.md", "AGENTS.md"],
     helpers: &[],
-    managed_in: &["/etc/claude-code", "/Library/Application Support/ClaudeCode", "/Library/Managed Preferences"],
+    managed_in: &["/etc/claude-code", "/Library/Application Support/ClaudeCode", "com.anthropic.claudecode.plist"],
     steered_by: &["ANTHROPIC_*", "CLAUDE_*"],
     invoke_prefix: Some("/"),
     compact: Some("/compact"),

@@ -35,7 +35,7 @@ const FACTS: Facts = Facts {
     rules_file: "AGENTS.md",
     inherits: &[".codex", ".agents", "AGENTS.md"],
     helpers: &[],
-    managed_in: &["/etc/codex", "/Library/Managed Preferences"],
+    managed_in: &["/etc/codex", "com.openai.codex.plist"],
     steered_by: &["CODEX_*"],
     invoke_prefix: Some("$"),
     compact: None,
