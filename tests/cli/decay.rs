@@ -30,7 +30,7 @@ fn retention_is_gated_and_curves_compare_turn_by_turn() {
     );
     project.caliper("compare greeter.decay@previous greeter.decay -f html").exits(0).says("<svg");
     project.caliper("list greeter.decay").says("100% → 0%");
-    project.caliper("report greeter.decay -f junit").says(r#"tests="16" skipped="0" failures="4""#);
+    project.caliper("report greeter.decay -f junit").says(r#"tests="16" failures="4" errors="0""#);
 }
 
 #[test]
