@@ -12,7 +12,11 @@ use crate::transcript::{self, Step, ToolKind};
 use crate::workspace::Workspaces;
 
 fn recorded(backend: &dyn Backend) -> Vec<Value> {
-    let path = crate::testing::fixture(&format!("streams/{}.jsonl", backend.facts().name));
+    stream(backend.facts().name)
+}
+
+fn stream(name: &str) -> Vec<Value> {
+    let path = crate::testing::fixture(&format!("streams/{name}.jsonl"));
     std::fs::read_to_string(path).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
@@ -73,6 +77,34 @@ fn a_stream_that_breaks_off_is_never_complete() {
             assert!(!replay(backend, &events[..length], 0).complete, "{} at {length}", backend.facts().name);
         }
     }
+}
+
+#[test]
+fn a_real_models_turns_are_read_as_they_went() {
+    let skill = Candidate::all([("ticket-id", "A ticket's id is the letters `KW`, a hyphen, the ticket's number")]);
+    for (name, calls, tokens, answer) in [
+        ("write-2", &["write"][..], 3183, "The file `hello.txt` has been created"),
+        ("write-3", &["write"], 3244, "The file /w/work/hello.txt has been created"),
+        ("read-1", &["read"], 3193, "The number in the file number.txt is 5813."),
+        ("read-2", &["read"], 3221, "The number in the file number.txt is 5813."),
+        ("read-3", &["read", "read"], 4995, "The file number.txt contains:"),
+        ("count-1", &["bash"], 3194, "The folder 'data' contains 1 file."),
+        ("count-2", &["bash"], 3224, "The bash command"),
+        ("count-3", &["bash"], 3200, "The number of files"),
+        ("skill-1", &[], 1626, "I'm unable"),
+        // It names the skill and writes out a call, but makes none.
+        ("skill-2", &[], 1734, "The task is to find"),
+    ] {
+        let reply = replay(&pi::Pi, &stream(&format!("smollm3/{name}")), 0);
+        assert_eq!((reply.complete, &reply.fault, reply.spend.tokens()), (true, &None, Some(tokens)), "{name}");
+        assert_eq!(Vec::from_iter(transcript::calls(&reply.steps).map(|call| &call.name)), calls, "{name}");
+        assert!(reply.answer.starts_with(answer) && reply.spend.cost_usd.is_none(), "{name}");
+        assert_eq!(activation::observe(&reply.steps, &skill), activation::Activation::default(), "{name}");
+    }
+    let too_long = replay(&pi::Pi, &stream("smollm3/skill-3"), 0);
+    assert_eq!((too_long.complete, too_long.fault), (false, Some(Fault::cut_short())));
+    let unanswered = replay(&pi::Pi, &stream("smollm3/write-1"), 143);
+    assert_eq!((unanswered.complete, unanswered.spend.tokens()), (false, None));
 }
 
 #[test]
