@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::sync::Mutex;
 
 use super::{Agent, Inquiry, Lab};
-use crate::backend::{Cause, Fault, Login, Reply, Route, is_same_model};
+use crate::backend::{Login, Route, is_same_model};
 use crate::error::{Error, Result};
 use crate::process::Command;
 

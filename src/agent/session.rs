@@ -120,6 +120,7 @@ impl<'a> Session<'a> {
         if let Some(Fault { cause, detail }) = &reply.fault {
             tracing::debug!("a turn of {} ended as {cause:?}: {detail}", self.agent.engine);
         }
+        reply.warnings.extend(reply.obstacle.clone());
         reply.warnings.drain(..).for_each(|warning| self.lab.events.warn(redactor.cleaned(warning)));
         turn
     }

@@ -72,10 +72,16 @@ pub struct Reply {
     pub fault: Option<Fault>,
     /// The provider error that the CLI is retrying, which explains a timeout.
     pub retrying: Option<Fault>,
+    /// Something that the agent was kept from doing, through no fault of the skill. It may have found another way.
+    pub obstacle: Option<String>,
     pub warnings: Vec<String>,
 }
 
 impl Reply {
+    pub(super) fn denied(&mut self, tool: &str, by: &str) {
+        self.obstacle = Some(format!("a call of {tool} was denied by {by}"));
+    }
+
     pub(super) fn said(&mut self, text: &str) {
         if !text.trim().is_empty() {
             text.clone_into(&mut self.answer);

@@ -95,11 +95,6 @@ impl Fault {
         Self { detail: format!("a subagent failed: {}", self.detail), ..self }
     }
 
-    /// The user would have been asked, or would know the rule. Either way the skill is not at fault.
-    pub(super) fn forbidden(tool: &str, by: &str) -> Self {
-        Self::new(Cause::Broken, format!("a call of {tool} was denied by {by}"))
-    }
-
     pub(super) fn dead_server(name: &str, why: &str) -> Self {
         Self::new(Cause::Misconfigured, format!("the MCP server `{name}` did not start: {}", text::squash(why)))
     }

@@ -105,7 +105,7 @@ fn record(attempt: &mut Attempt, expect: &[String], verdicts: Vec<Verdict>) {
     let deciding = verdicts.iter().filter(|verdict| verdict.passed == passed).map(|verdict| verdict.reasoning.as_str());
     attempt.autorater_reasoning = Some(deciding.collect::<Vec<_>>().join(" "));
     attempt.autorater_passed = Some(passed);
-    attempt.outcome = Outcome::decide(Finish::Completed, false, &[Some(passed)]);
+    attempt.conclude(Outcome::decide(Finish::Completed, false, &[Some(passed)]));
     let finding = |(item, verdict): (&String, Verdict)| Finding {
         check: item.clone(),
         passed: Some(verdict.passed),

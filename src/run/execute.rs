@@ -160,6 +160,7 @@ impl<'a> Execution<'a> {
             Some(_) => Finish::Broke,
         };
         self.attempt.model = reply.model;
+        self.attempt.obstacle = reply.obstacle;
         self.attempt.probe_cut = was_cut;
         self.attempt.assert_evidence = reply.fault.map(|fault| fault.detail);
         let changed_files = before.changes(&workspace.work, &job.lab.redactor);
@@ -178,6 +179,8 @@ impl<'a> Execution<'a> {
         let expected = self.plan.record.activation_expected.as_ref().filter(|_| is_whole);
         self.attempt.activation_passed =
             expected.map(|expected| expected.iter().cloned().collect::<BTreeSet<_>>() == seen.loaded);
+        // The call that was denied may have been the load itself.
+        self.attempt.activation_passed.take_if(|passed| !*passed && self.attempt.obstacle.is_some());
         // After a timeout, a load is still a fact, but silence is not.
         let is_known = !seen.loaded.is_empty() || (is_whole && !self.job.candidates.is_empty());
         self.attempt.activated = is_known.then(|| seen.loaded.into_iter().collect());
@@ -216,7 +219,8 @@ impl<'a> Execution<'a> {
         let checks =
             (0..task.checks.len()).map(|index| attempt.check_results.get(index).and_then(|finding| finding.passed));
         let others = task.assert.iter().map(|_| attempt.assert_passed).chain(task.expect.first().map(|_| None));
-        attempt.outcome = Outcome::decide(finish, cheated, &checks.chain(others).collect::<Vec<_>>());
+        let verdicts: Vec<_> = checks.chain(others).collect();
+        attempt.conclude(Outcome::decide(finish, cheated, &verdicts));
         if self.needs_judge() {
             judge::leave_unjudged(&mut self.attempt, "the run ended before the judge was asked");
         }

@@ -63,6 +63,9 @@ pub struct Attempt {
     /// Whether `--probe-steps` ended it.
     #[serde(default)]
     pub probe_cut: bool,
+    /// A call that was denied through no fault of the skill.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub obstacle: Option<String>,
     /// Under `--keep-workspace`.
     pub workspace: Option<PathBuf>,
     #[serde(flatten)]
@@ -75,6 +78,15 @@ with_derived_fields!(Attempt, |attempt| json!({
 }));
 
 impl Attempt {
+    /// Sets the outcome. After an obstacle a pass is still a pass, but a failure may not be the skill's.
+    pub fn conclude(&mut self, outcome: Outcome) {
+        self.outcome = outcome;
+        if outcome == Outcome::TaskFail && self.obstacle.is_some() {
+            (self.outcome, self.activation_passed) = (Outcome::InfraError, None);
+            self.assert_evidence.clone_from(&self.obstacle);
+        }
+    }
+
     /// Whether it lacks nothing but the judge's verdict on `task`.
     pub fn awaits_judge(&self, task: &super::TaskRecord) -> bool {
         self.outcome == Outcome::JudgeError && !task.expect_items.is_empty() && self.is_for_the_judge()

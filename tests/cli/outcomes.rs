@@ -254,3 +254,17 @@ fn an_error_that_repeats_stops_the_run_unless_it_is_one_prompts_alone() {
         .says("(as the judge)");
     assert!(matches!(project.calls(), (..20, 3)));
 }
+
+#[test]
+fn after_a_denial_for_being_root_a_pass_counts_and_a_failure_does_not() {
+    let mut project = Project::new();
+    let events = r#"{"type": "system", "subtype": "init", "permissionMode": "dontAsk"}
+{"type": "system", "subtype": "permission_denied", "tool_name": "Write", "decision_reason_type": "mode"}
+"#;
+    project.write("../bin/denial", events).tasks(&[
+        "prompt: cat $STATE/denial; say good, expect: fine",
+        "prompt: cat $STATE/denial; say bad, expect: fine",
+        "prompt: cat $STATE/denial; say bad, checks: [output: good]",
+    ]);
+    project.run("").exits(0).says("a call of Write was denied").outcomes("pass | infra_error | infra_error");
+}

@@ -1,9 +1,9 @@
-//! Whether a tool call that Claude Code denied is part of the task, or an obstacle that spoils the attempt.
+//! Whether a tool call that Claude Code denied is part of the task, or an obstacle that is not the skill's fault.
 
 use serde_json::Value;
 
 use super::FACTS;
-use crate::backend::{Fault, Fields};
+use crate::backend::{Cause, Fault, Fields, Heard, Reply};
 
 pub struct Permissions {
     /// Whether the task or the user's customizations bring rules that may deny a call.
@@ -21,18 +21,22 @@ impl Permissions {
         init["permissionMode"].text().clone_into(&mut self.mode);
     }
 
-    /// The fault in a `permission_denied` event, unless the denial is one that the test itself set up.
-    pub fn obstacle(&self, denial: &Value) -> Option<Fault> {
-        let by = match (denial["decision_reason_type"].text(), self.mode.as_str()) {
-            ("hook", _) => return None,
-            ("rule" | "subcommandResults", _) if self.has_own_rules || !FACTS.is_managed() => return None,
-            ("rule" | "subcommandResults", _) => "claude-code's managed settings",
-            (_, "bypassPermissions") => return None,
-            (_, "dontAsk") if !FACTS.is_managed() => {
-                "claude-code, which as root allows no writes to .git, .claude and the like; run as another user"
-            }
-            _ => "claude-code, whose managed settings do not let it run without permission prompts",
-        };
-        Some(Fault::forbidden(denial["tool_name"].text(), by))
+    /// Takes a `permission_denied` event. A denial that the test itself set up is only warned of.
+    pub fn hear_denial(&self, denial: &Value, reply: &mut Reply) -> Heard {
+        let (tool, reason) = (denial["tool_name"].text(), denial["decision_reason_type"].text());
+        let is_by_rule = matches!(reason, "rule" | "subcommandResults");
+        if is_by_rule && FACTS.is_managed() && !self.has_own_rules {
+            reply.denied(tool, "claude-code's managed settings");
+        } else if is_by_rule || reason == "hook" || self.mode == "bypassPermissions" {
+            reply.warnings.push(format!("claude-code denied a call of {tool}"));
+        } else if FACTS.is_managed() || self.mode != "dontAsk" {
+            // Every other call that needs permission would be denied too.
+            let why = format!("claude-code's managed settings do not let it use {tool} without a permission prompt");
+            reply.fault = Some(Fault::new(Cause::Broken, why));
+            return Heard::Abort;
+        } else {
+            reply.denied(tool, "claude-code, which as root allows no writes to .git or .claude; run as another user");
+        }
+        Heard::More
     }
 }

@@ -255,13 +255,7 @@ impl Dialogue for Stream {
                 reply.retrying = Some(fault);
                 return throttled.map_or(Heard::More, Heard::Throttled);
             }
-            ("system", "permission_denied") => {
-                reply.fault = self.permissions.obstacle(event);
-                if reply.fault.is_some() {
-                    return Heard::Abort;
-                }
-                reply.warnings.push(format!("claude-code denied a call of {}", event["tool_name"].text()));
-            }
+            ("system", "permission_denied") => return self.permissions.hear_denial(event, reply),
             ("system", "status") if event["compact_result"].as_str().is_some_and(|result| result != "success") => {
                 reply.fault =
                     Some(Fault::new(Cause::Broken, format!("compaction failed: {}", event["compact_error"].text())));

@@ -53,17 +53,16 @@ impl Stream {
         lines
     }
 
-    /// The fault, if Codex's requirements left it in a sandbox that got in the way.
-    fn obstacle(&self, sandbox: &str, steps: &[Step]) -> Option<Fault> {
+    /// Notes where the `sandbox` that Codex's requirements left it in got in the way.
+    fn check_sandbox(&self, sandbox: &str, reply: &mut Reply) {
+        let is_refusal = |step: &Step| matches!(step, Step::Return(result) if REFUSALS.iter().any(|words| result.output.contains(words)));
         if sandbox == "read-only" && !self.is_grader {
             let why = text::list(self.notices.iter().map(|notice| text::excerpt(notice, 200)));
             let detail = format!("codex's requirements leave it unable to write any file (its notices: {why})");
-            return Some(Fault::new(Cause::Misconfigured, detail));
+            reply.fault.get_or_insert(Fault::new(Cause::Misconfigured, detail));
+        } else if sandbox == "workspace-write" && reply.steps.iter().any(is_refusal) {
+            reply.denied("the shell", "the sandbox that codex's requirements demand, in which .git is read-only");
         }
-        let is_refusal = |step: &Step| matches!(step, Step::Return(result) if REFUSALS.iter().any(|words| result.output.contains(words)));
-        (sandbox == "workspace-write" && steps.iter().any(is_refusal)).then(|| {
-            Fault::forbidden("the shell", "the sandbox that codex's requirements demand, in which .git is read-only")
-        })
     }
 
     fn count(&mut self, total: &Value, reply: &mut Reply) {
@@ -173,8 +172,8 @@ impl Dialogue for Stream {
         if let Some(error) = errors.next_back().filter(|_| reply.fault.is_some()) {
             reply.fault = Some(failure(error["message"].text(), &error["codex_error_info"]));
         }
-        if let Some(context) = of_kind("turn_context").next_back().filter(|_| reply.fault.is_none()) {
-            reply.fault = self.obstacle(context["sandbox_policy"]["type"].text(), &reply.steps);
+        if let Some(context) = of_kind("turn_context").next_back() {
+            self.check_sandbox(context["sandbox_policy"]["type"].text(), reply);
         }
         if let Some(record) = of_kind("token_usage_record").next_back() {
             reply.context_tokens = record["usage"]["input_tokens"].as_u64();

@@ -130,8 +130,7 @@ impl Dialogue for Stream {
                 let output = event["error"]["message"].owned().unwrap_or_else(|| event["output"].prose());
                 reply.steps.push(Step::returned(id, output, event["status"] != "success"));
                 if event["error"]["type"] == "policy_violation" && super::FACTS.is_managed() {
-                    reply.fault = Some(Fault::forbidden("a tool", "gemini's managed policy"));
-                    return Heard::Abort;
+                    reply.denied("a tool", "gemini's managed policy");
                 }
             }
             "result" => {

@@ -16,8 +16,6 @@ pub struct Stream {
     pub unchecked: Vec<String>,
     /// Sessions of subagents, whose calls and tokens are not in the stream.
     pub subagents: Vec<String>,
-    /// A call that an administrator forbade.
-    pub obstacle: Option<Fault>,
     /// In milliseconds since 1970.
     pub last_event_at: i64,
     /// The requests of this turn.
@@ -82,7 +80,7 @@ impl Stream {
         reply.steps.push(Step::call(id, name, kind, state["input"].clone()));
         reply.steps.push(Step::returned(id, state["error"].owned().unwrap_or_else(|| state["output"].prose()), failed));
         if state["error"].text().contains("a rule which prevents you") && super::FACTS.is_managed() {
-            self.obstacle = Some(Fault::forbidden(name, "opencode's managed settings"));
+            reply.denied(name, "opencode's managed settings");
         }
         self.subagents.extend(state["metadata"]["sessionId"].owned().filter(|_| name == "task"));
     }
@@ -142,7 +140,6 @@ impl Dialogue for Stream {
     }
 
     fn conclude(&mut self, output: &Output, reply: &mut Reply) {
-        reply.fault = reply.fault.take().or(self.obstacle.take());
         // While it repeats a request, only its log says so.
         let refusal = output.stderr.lines().rfind(|line| line.contains("\"stream error\""));
         if let Some((head, said)) = refusal.and_then(|line| line.split_once("error.error="))

@@ -92,7 +92,7 @@ pub fn a_ban_on_unattended_runs_is_never_the_skills_failure(backend: &str) {
 
 #[test]
 #[ignore = "needs the tools that tests/run installs"]
-fn a_call_that_a_policy_forbids_is_unusable_on_claude_codex_opencode_and_gemini() {
+fn a_failure_after_a_forbidden_call_is_unusable_on_claude_codex_opencode_and_gemini() {
     let only_managed_rules =
         r#"{"allowManagedPermissionRulesOnly": true, "permissions": {"disableBypassPermissionsMode": "disable"}}"#;
     let no_git = "[[rule]]\ntoolName = 'run_shell_command'\ncommandPrefix = 'git'\ndecision = 'deny'\npriority = 900";
