@@ -1,6 +1,7 @@
 //! What Codex keeps in the user's home.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -128,8 +129,10 @@ fn openai_login(login: &mut Login) -> Result<()> {
     Ok(())
 }
 
-pub fn renew(cli: &dyn Cli) {
-    cli.run(policy::request("account/read", json!({ "refreshToken": true })));
+pub fn renew(login: &Login, cli: &dyn Cli) {
+    // In a token's last minutes, Codex renews it without being told to.
+    let must_be_told = !login.lapses_within(Duration::from_secs(300));
+    cli.run(policy::request("account/read", json!({ "refreshToken": must_be_told })));
 }
 
 pub fn own_setup() -> Result<OwnSetup> {

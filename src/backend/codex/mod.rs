@@ -57,8 +57,8 @@ impl Backend for Codex {
         account::login(model, cli)
     }
 
-    fn renew(&self, _login: &Login, _time: Duration, cli: &dyn Cli) {
-        account::renew(cli);
+    fn renew(&self, login: &Login, _time: Duration, cli: &dyn Cli) {
+        account::renew(login, cli);
     }
 
     fn scripted_login(&self, model: Option<&str>, url: &str) -> Login {

@@ -109,7 +109,12 @@ pub fn a_lapsed_token_is_renewed_by_the_users_own_cli(backend: &str) {
         "access_token": new, "id_token": new, "refresh_token": "new-refresh", "expires_in": 28_800, "token_type": "Bearer",
         "scope": "user:inference user:profile",
     });
-    provider.reply(json!([{ "when": "old-refresh", "status": 200, "json": renewed }]));
+    let account = json!({ "id": "a", "workspace_backend_origin": "https://chatgpt.com", "account_routing_override": "NO_CONSTRAINT" });
+    provider.reply(json!([
+        { "when": "old-refresh", "status": 200, "json": renewed },
+        { "when": "/accounts/check", "times": 99, "status": 200, "json": { "accounts": [account] } },
+        { "when": "/tokeninfo", "times": 99, "status": 200, "json": { "scope": "a" } },
+    ]));
     let file = format!("../home/{file}");
     let run = project.write(&file, login.to_string()).spec("", &[TASK]).run(&format!("--model {engine}"));
     if backend == "opencode" {
