@@ -52,6 +52,8 @@ const FACTS: Facts = Facts {
     announces_skills: false,
 };
 
+/// A subagent's calls, such as the load of a skill, would be missing from the stream.
+const NO_SUBAGENTS: &str = "[[rule]]\ntoolName = 'invoke_agent'\ndecision = 'deny'\npriority = 999\n";
 const BUILT_IN_SKILLS: [&str; 2] = ["skill-creator", "antigravity-support"];
 
 impl Backend for Gemini {
@@ -124,9 +126,7 @@ impl Backend for Gemini {
                 "general": { "enableAutoUpdate": false, "enableAutoUpdateNotification": false },
                 "skills": { "disabled": built_in.collect::<Vec<_>>() },
                 "context": { "fileName": ["GEMINI.md", "AGENTS.md"] },
-                // A subagent's calls, such as the load of a skill, would be missing from the stream.
                 "experimental": { "enableAgents": false },
-                "tools": { "exclude": ["invoke_agent"] },
                 "mcpServers": servers,
                 "telemetry": { "enabled": true, "target": "local", "outfile": telemetry, "logPrompts": false },
             })),
@@ -140,6 +140,7 @@ impl Backend for Gemini {
         } else {
             // In any other mode, skills are listed but there is no tool to load them.
             args.extend(words("--approval-mode yolo"));
+            workspace.write_private(".gemini/policies/caliper.toml", NO_SUBAGENTS)?;
         }
         workspace.write_private(".gemini/settings.json", settings.to_string())?;
         let servers = brief.servers.keys().cloned().collect();
