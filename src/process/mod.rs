@@ -17,6 +17,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 use std::{fmt, io};
 
+use anstream::adapter::strip_str;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::net::UnixStream;
@@ -210,7 +211,7 @@ impl Process {
         if self.errors.is_empty() {
             tracing::debug!("#{} {ending}", self.number);
         } else {
-            tracing::debug!("#{} {ending}, with this on stderr:\n{}", self.number, self.stderr());
+            tracing::debug!("#{} {ending}, with this on stderr:\n{}", self.number, strip_str(&self.stderr()));
         }
     }
 
