@@ -161,7 +161,7 @@ impl Lab {
         let needed: Vec<_> =
             kit.extra_path.iter().chain(self.workspaces.tool_folders()).chain(linked).cloned().chain(folders).collect();
         self.workspaces.confine(Sandbox::new(&programs, &needed, &hidden).await?);
-        let trial = agent.errand(&self.workspaces.for_subject()?, &["--version"]).await?;
+        let trial = agent.ask_version(&self.workspaces.for_subject()?).await?;
         if !trial.succeeded() {
             let (name, said) = (agent.engine.name(), text::excerpt(&trial.merged(), 300));
             return Err(Error::environment(format!("{name} does not start inside the sandbox: {said}"))
@@ -202,7 +202,7 @@ impl Agent {
             policy: Policy::default(),
             breaker: Arc::default(),
         };
-        let output = agent.errand(&lab.workspaces.for_errand()?, &["--version"]).await?;
+        let output = agent.ask_version(&lab.workspaces.for_errand()?).await?;
         if !output.succeeded() {
             let (program, said) = (agent.program.display(), text::excerpt(&output.merged(), 300));
             return Err(Error::environment(format!("`{program} --version` {}: {said}", output.ending))
@@ -238,8 +238,9 @@ impl Agent {
             .hint("no prompt was sent. Use another backend, or a machine or container without those settings"))
     }
 
-    async fn errand(&self, workspace: &crate::workspace::Workspace, args: &[&str]) -> Result<Output> {
-        let command = workspace.agent_command(&self.program, &[]).args(args);
+    async fn ask_version(&self, workspace: &crate::workspace::Workspace) -> Result<Output> {
+        let command =
+            workspace.agent_command(&self.program, &[]).envs(self.facts().quick_start.to_vec()).args(["--version"]);
         command.output("", ERRAND_TIME).await.cannot(format_args!("run {}", self.program.display()))
     }
 }

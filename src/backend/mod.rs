@@ -62,6 +62,8 @@ pub struct Facts {
     pub skills_root: &'static str,
     /// The file in the workdir from which it takes a project's rules.
     pub rules_file: &'static str,
+    /// Variables that spare it needless work when it is only asked for its version.
+    pub quick_start: &'static [(&'static str, &'static str)],
     /// The files and folders that it looks for in every folder above the one it works in.
     pub inherits: &'static [&'static str],
     /// Other programs that it needs on PATH.

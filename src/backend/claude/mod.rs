@@ -37,6 +37,7 @@ const FACTS: Facts = Facts {
     tested_version: "2.1.358",
     skills_root: ".claude/skills",
     rules_file: "CLAUDE.md",
+    quick_start: &[],
     inherits: &[".claude", ".mcp.json", "CLAUDE.md", "CLAUDE.local.md", "AGENTS.md"],
     helpers: &[],
     managed_in: &["/etc/claude-code", "/Library/Application Support/ClaudeCode", "com.anthropic.claudecode.plist"],

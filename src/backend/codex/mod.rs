@@ -33,6 +33,7 @@ const FACTS: Facts = Facts {
     tested_version: "0.177.3",
     skills_root: ".codex/skills",
     rules_file: "AGENTS.md",
+    quick_start: &[],
     inherits: &[".codex", ".agents", "AGENTS.md"],
     helpers: &[],
     managed_in: &["/etc/codex", "com.openai.codex.plist"],

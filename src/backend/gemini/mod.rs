@@ -30,6 +30,7 @@ const FACTS: Facts = Facts {
     tested_version: "0.72.0",
     skills_root: ".gemini/skills",
     rules_file: "GEMINI.md",
+    quick_start: &[("GEMINI_CLI_NO_RELAUNCH", "true")],
     inherits: &[".gemini", "GEMINI.md"],
     helpers: &[],
     managed_in: &["/etc/gemini-cli", "/Library/Application Support/GeminiCli"],

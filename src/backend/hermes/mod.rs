@@ -32,6 +32,7 @@ const FACTS: Facts = Facts {
     tested_version: "0.19.0",
     skills_root: ".hermes/skills",
     rules_file: "AGENTS.md",
+    quick_start: &[],
     inherits: &[".hermes.md"],
     helpers: &[],
     managed_in: &["/etc/hermes"],

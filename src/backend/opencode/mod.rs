@@ -28,6 +28,7 @@ const FACTS: Facts = Facts {
     tested_version: "1.19.5",
     skills_root: ".config/opencode/skills",
     rules_file: "AGENTS.md",
+    quick_start: &[],
     inherits: &[".opencode", "opencode.json", "opencode.jsonc", "AGENTS.md", "CLAUDE.md"],
     helpers: &["rg"],
     managed_in: &["/etc/opencode", "/Library/Application Support/opencode", "ai.opencode.managed.plist"],

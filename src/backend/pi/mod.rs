@@ -33,6 +33,7 @@ const FACTS: Facts = Facts {
     tested_version: "1.10.0",
     skills_root: ".pi/agent/skills",
     rules_file: "AGENTS.md",
+    quick_start: &[],
     inherits: &[".pi", ".agents", "AGENTS.md", "CLAUDE.md"],
     helpers: &[],
     managed_in: &[],
