@@ -78,6 +78,13 @@ impl Project {
         let path =
             format!("{}:{}:{}", project.path("../bin").display(), tools.display(), std::env::var("PATH").unwrap());
         project.env("PATH", &path).with_skills();
+        // Compiling its code anew takes Gemini CLI over a second at each start.
+        let node = which::which_in("node", Some(&path), "/").unwrap();
+        let cache = repo("target/tools/node-cache");
+        project.executable(
+            "../bin/node",
+            &format!("NODE_COMPILE_CACHE='{}' exec '{}' \"$@\"", cache.display(), node.display()),
+        );
         project
     }
 

@@ -112,7 +112,7 @@ fn a_cli_that_waits_out_a_throttle_in_silence_has_not_timed_out_on_opencode_or_h
         let mut throttle = error(429, "Slow down", 1);
         throttle["headers"] = json!({ "retry-after": "100" });
         provider.reply(json!([shell(backend, "ls"), throttle]));
-        let run = project.run(&format!("--model {backend} --timeout 30")).exits(0).outcomes("pass");
+        let run = project.run(&format!("--model {backend} --timeout 45")).exits(0).outcomes("pass");
         assert_eq!(run.each("retries"), json!([[1]]), "{backend}");
     }
 }

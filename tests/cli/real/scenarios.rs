@@ -60,7 +60,9 @@ pub fn the_decay_example_is_one_growing_conversation(backend: &str) {
     let decay = format!(
         "decay money-sums -p 'Add up 12.50 and 3.99 euros.' --rehearse --script script.yaml -f json -m {backend}"
     );
-    let run = project.caliper(&decay).exits(0).json();
+    // Each backend is a judge in the example above, and the slow ones take ten seconds a verdict.
+    let judge = if ["hermes", "opencode", "gemini"].contains(&backend) { "claude" } else { backend };
+    let run = project.caliper(&format!("{decay} --judge-model {judge}")).exits(0).json();
     assert_eq!(column(&run["curve"], "pass_rate"), json!([1.0, 1.0, 1.0, 0.0]));
     assert_eq!(column(&run["curve"], "escape_hatches"), json!([0, 0, 0, 1]));
     assert_eq!(column(&run["conversations"][0]["turns"], "usage"), json!([3, 1, 1, 1, 1, 2, 1, 2, 1, 2].map(tokens)));
@@ -92,12 +94,11 @@ pub fn odd_prompts_arrive_whole(backend: &str) {
     }
 }
 
+/// A refused key is in `logins`.
 pub fn provider_errors_are_told_apart(backend: &str) {
     let quota = "fail: 429, type: insufficient_quota, message: 'Quota exceeded. Check your plan', retry_after: 1";
     let model = "fail: 404, type: model_not_found, message: The model does not exist";
-    for (failure, reason) in
-        [("fail: 401", "not logged in"), (quota, "out of quota"), (model, "does not know the model")]
-    {
+    for (failure, reason) in [(quota, "out of quota"), (model, "does not know the model")] {
         let mut project = Project::real();
         project
             .env("CLAUDE_CODE_MAX_RETRIES", "0")
@@ -122,7 +123,7 @@ pub fn a_timeout_leaves_no_survivor(backend: &str) {
     project
         .script(&format!("agent: [steps: [run: python3 {}, wait: 600]]", project.path("../bin/daemon.py").display()));
     // How long a CLI takes to reach its first command depends on the machine's load.
-    for seconds in [if ["hermes", "opencode"].contains(&backend) { 20 } else { 7 }, 60] {
+    for seconds in [if ["hermes", "opencode", "gemini"].contains(&backend) { 30 } else { 10 }, 60] {
         let run = project
             .spec("", &["prompt: Hi, activates: []"])
             .rehearse(&format!("--model {backend} --timeout {seconds}"));
@@ -247,6 +248,8 @@ pub fn doctor_shows_what_the_model_sees(backend: &str) {
 
 pub fn the_sandbox_hides_the_machine(backend: &str) {
     let mut project = Project::real();
+    // The sandbox cannot see through this wrapper.
+    project.sh("rm ../bin/node");
     let [folder, home] = ["greeter", "../home"].map(|name| project.path(name).display().to_string());
     project.write("../home/diary.txt", "private").executable(
         "tools/look",

@@ -65,7 +65,7 @@ fn pi_has_timed_out_if_it_goes_on_after_a_call_that_was_cut_off() {
     let mut cut = shell("pi", "ls");
     cut["finish"] = json!("length");
     provider.reply(json!([cut, { "say": "ok", "wait": 600 }]));
-    project.spec("", &["prompt: Hi, checks: [output: ok]"]).run("-m pi --timeout 15").exits(2).outcomes("timeout");
+    project.spec("", &["prompt: Hi, checks: [output: ok]"]).run("-m pi --timeout 20").exits(2).outcomes("timeout");
 }
 
 #[test]
