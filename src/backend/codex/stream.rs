@@ -54,13 +54,14 @@ impl Stream {
     }
 
     /// Notes where the `sandbox` that Codex's requirements left it in got in the way.
-    fn check_sandbox(&self, sandbox: &str, reply: &mut Reply) {
-        let is_refusal = |step: &Step| matches!(step, Step::Return(result) if REFUSALS.iter().any(|words| result.output.contains(words)));
+    /// `outputs` are the rollout's, since a command that the sandbox stops may be missing from the stream.
+    fn check_sandbox(&self, sandbox: &str, outputs: &[&Value], reply: &mut Reply) {
+        let is_refusal = |output: &&Value| REFUSALS.iter().any(|words| output.prose().contains(words));
         if sandbox == "read-only" && !self.is_grader {
             let why = text::list(self.notices.iter().map(|notice| text::excerpt(notice, 200)));
             let detail = format!("codex's requirements leave it unable to write any file (its notices: {why})");
             reply.fault.get_or_insert(Fault::new(Cause::Misconfigured, detail));
-        } else if sandbox == "workspace-write" && reply.steps.iter().any(is_refusal) {
+        } else if sandbox == "workspace-write" && outputs.iter().any(is_refusal) {
             reply.denied("the shell", "the sandbox that codex's requirements demand, in which .git is read-only");
         }
     }
@@ -173,7 +174,8 @@ impl Dialogue for Stream {
             reply.fault = Some(failure(error["message"].text(), &error["codex_error_info"]));
         }
         if let Some(context) = of_kind("turn_context").next_back() {
-            self.check_sandbox(context["sandbox_policy"]["type"].text(), reply);
+            let outputs: Vec<_> = of_kind("response_item").map(|item| &item["output"]).collect();
+            self.check_sandbox(context["sandbox_policy"]["type"].text(), &outputs, reply);
         }
         if let Some(record) = of_kind("token_usage_record").next_back() {
             reply.context_tokens = record["usage"]["input_tokens"].as_u64();
