@@ -6,7 +6,7 @@ use futures_util::{StreamExt, stream};
 use serde::Serialize;
 
 use crate::agent::visibility::{self, Seen};
-use crate::agent::{Agent, Kit, Lab};
+use crate::agent::{Agent, Installation, Services};
 use crate::backend::Engine;
 use crate::error::Error;
 
@@ -32,15 +32,15 @@ pub struct Checkup {
     pub error: Option<String>,
 }
 
-pub async fn examine(lab: &Lab, engines: &[Engine], kit: Option<&Kit>) -> Vec<Checkup> {
-    stream::iter(engines).map(|engine| examine_one(lab, engine, kit)).buffered(AT_ONCE).collect().await
+pub async fn examine(services: &Services, engines: &[Engine], installation: Option<&Installation>) -> Vec<Checkup> {
+    stream::iter(engines).map(|engine| examine_one(services, engine, installation)).buffered(AT_ONCE).collect().await
 }
 
-async fn examine_one(lab: &Lab, engine: &Engine, kit: Option<&Kit>) -> Checkup {
+async fn examine_one(services: &Services, engine: &Engine, installation: Option<&Installation>) -> Checkup {
     let facts = engine.backend.facts();
     let advice = |error: Error| Some(error.to_line());
     let mut checkup = Checkup { backend: facts.name, tested_version: facts.tested_version, ..Checkup::default() };
-    let agent = match Agent::find(engine, lab).await {
+    let agent = match Agent::find(engine, services).await {
         Ok(agent) => agent,
         Err(error) => return Checkup { advice: advice(error), ..checkup },
     };
@@ -50,12 +50,12 @@ async fn examine_one(lab: &Lab, engine: &Engine, kit: Option<&Kit>) -> Checkup {
     checkup.is_tested_version = version == facts.tested_version;
     checkup.version = Some(version.to_owned());
     checkup.path = Some(agent.program.clone());
-    match agent.log_in(lab, None).await {
+    match agent.log_in(services, None).await {
         Ok(login) => (checkup.logged_in, checkup.login) = (true, login.source),
         Err(error) => checkup.advice = advice(error),
     }
-    if let Some(kit) = kit {
-        match visibility::inspect(lab, &agent, kit).await {
+    if let Some(installation) = installation {
+        match visibility::inspect(services, &agent, installation).await {
             Ok(seen) => (checkup.skills, checkup.undeclared) = (seen.skills, seen.undeclared),
             Err(error) => checkup.error = Some(error.message),
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::sync::Mutex;
 
-use super::{Agent, Inquiry, Lab};
+use super::{Agent, Inquiry, Services};
 use crate::backend::{Login, Route, is_same_model};
 use crate::error::{Error, Result};
 use crate::process::Command;
@@ -32,26 +32,26 @@ impl Account {
 impl Agent {
     /// The user's login. With a `horizon`, turns of that length are going to run, and it is renewed
     /// if it must be.
-    pub async fn log_in(&self, lab: &Lab, horizon: Option<Duration>) -> Result<Login> {
+    pub async fn log_in(&self, services: &Services, horizon: Option<Duration>) -> Result<Login> {
         let login = match horizon {
-            Some(time) => self.lasting_login(lab, time).await?,
-            None => self.read_login(lab).await?,
+            Some(time) => self.lasting_login(services, time).await?,
+            None => self.read_login(services).await?,
         };
         if !login.is_renewable {
             self.refuse_lapsed(&login)?;
         }
         if login.route.is_confirmed && !login.lapses_within(LEAST_LIFE) {
-            self.check_route(&login, lab).await?;
+            self.check_route(&login, services).await?;
         }
         Ok(login)
     }
 
-    async fn read_login(&self, lab: &Lab) -> Result<Login> {
+    async fn read_login(&self, services: &Services) -> Result<Login> {
         let (engine, facts) = (self.engine.clone(), self.facts());
         let read =
-            self.account.inquiry.consult(&lab.stop, move |cli| engine.backend.login(engine.model.as_deref(), cli));
+            self.account.inquiry.consult(&services.stop, move |cli| engine.backend.login(engine.model.as_deref(), cli));
         let login = read.await?;
-        lab.redactor.merge(&login.secrets);
+        services.redactor.merge(&login.secrets);
         if login.source.is_none() {
             let to = login.route.provider.map(|provider| format!(" to {provider}")).unwrap_or_default();
             return Err(Error::environment(format!("{} is not logged in{to}", facts.name))
@@ -61,19 +61,19 @@ impl Agent {
     }
 
     /// The login as it is now, for a turn that may take `time`. Only the user's own CLI ever renews it.
-    pub(super) async fn lasting_login(&self, lab: &Lab, time: Duration) -> Result<Login> {
+    pub(super) async fn lasting_login(&self, services: &Services, time: Duration) -> Result<Login> {
         let needed = time + REFRESH_MARGIN;
         let is_due = |login: &Login| login.is_renewable && login.lapses_within(needed);
-        let mut login = self.read_login(lab).await?;
+        let mut login = self.read_login(services).await?;
         if is_due(&login) {
             let _alone = self.account.renewal.lock().await;
             // Another worker may have had it renewed in the meantime.
-            login = self.read_login(lab).await?;
+            login = self.read_login(services).await?;
             if is_due(&login) {
                 let (backend, inquiry) = (self.engine.backend, &self.account.inquiry);
-                inquiry.consult(&lab.stop, move |cli| backend.renew(&login, needed, cli)).await;
+                inquiry.consult(&services.stop, move |cli| backend.renew(&login, needed, cli)).await;
                 inquiry.forget().await;
-                login = self.read_login(lab).await?;
+                login = self.read_login(services).await?;
             }
         }
         self.refuse_lapsed(&login).map(|()| login)
@@ -91,9 +91,9 @@ impl Agent {
     }
 
     /// Asks the CLI again with only what an attempt gets. Another answer would be another model or another bill.
-    async fn check_route(&self, login: &Login, lab: &Lab) -> Result<()> {
+    async fn check_route(&self, login: &Login, services: &Services) -> Result<()> {
         let engine = self.engine.clone();
-        let asked = self.consult_with(login, lab, move |cli| engine.backend.route(engine.model.as_deref(), cli));
+        let asked = self.consult_with(login, services, move |cli| engine.backend.route(engine.model.as_deref(), cli));
         let in_an_attempt = match asked.await? {
             Ok(route) if route == login.route => return Ok(()),
             Ok(route) if route.is_confirmed => describe(&route),

@@ -25,7 +25,7 @@ struct State {
 }
 
 /// A turn that is under way.
-pub struct Admitted<'a>(&'a Breaker);
+pub struct RunningTurn<'a>(&'a Breaker);
 
 impl State {
     /// `None` for a turn that must wait to see how those under way end.
@@ -52,7 +52,7 @@ fn gist(error: &str) -> Vec<&str> {
 impl Breaker {
     /// Waits until a turn may start. A rehearsal has one at a time until the scripted model has
     /// heard from the agent, so that a CLI which talks to someone else does so only once.
-    pub async fn admit(&self, is_scripted: bool) -> Result<Admitted<'_>, Fault> {
+    pub async fn start_turn(&self, is_scripted: bool) -> Result<RunningTurn<'_>, Fault> {
         let mut changes = self.0.subscribe();
         loop {
             let mut decision = None;
@@ -62,7 +62,7 @@ impl Breaker {
                 false
             });
             match decision {
-                Some(Ok(())) => return Ok(Admitted(self)),
+                Some(Ok(())) => return Ok(RunningTurn(self)),
                 Some(Err(why)) => return Err(Fault::new(Cause::Withheld, why)),
                 None => _ = changes.changed().await,
             }
@@ -78,7 +78,7 @@ impl Breaker {
     }
 }
 
-impl Admitted<'_> {
+impl RunningTurn<'_> {
     /// Records how the turn ended.
     pub fn finish(self, fault: Option<&Fault>) {
         self.0.0.send_modify(|state| match fault {
@@ -94,7 +94,7 @@ impl Admitted<'_> {
     }
 }
 
-impl Drop for Admitted<'_> {
+impl Drop for RunningTurn<'_> {
     fn drop(&mut self) {
         self.0.0.send_modify(|state| state.running -= 1);
     }
@@ -106,8 +106,8 @@ mod tests {
 
     use super::*;
 
-    fn start(breaker: &Breaker) -> Option<Result<Admitted<'_>, Fault>> {
-        breaker.admit(false).now_or_never()
+    fn start(breaker: &Breaker) -> Option<Result<RunningTurn<'_>, Fault>> {
+        breaker.start_turn(false).now_or_never()
     }
 
     fn fail(breaker: &Breaker, error: &str) {

@@ -5,10 +5,10 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Agent, Kit, Lab, MOST_RETRIES, Session, Turn};
+use super::{Agent, Installation, MOST_RETRIES, Services, Session, Turn};
 use crate::backend::{Cause, Fault, Role};
 use crate::error::Result;
-use crate::rehearsal::Cue;
+use crate::rehearsal::TurnInfo;
 use crate::spend::Spend;
 use crate::text;
 
@@ -23,15 +23,15 @@ impl Agent {
     /// Asks for JSON that follows `schema`, in a home and a folder that nothing else has touched.
     pub async fn ask<T: DeserializeOwned>(
         &self,
-        lab: &Lab,
+        services: &Services,
         prompt: &str,
         schema: &Value,
-        mut cue: Cue,
+        mut info: TurnInfo,
         limit: Duration,
     ) -> Graded<T> {
         let (mut spend, mut seconds) = (Spend::default(), 0.0);
         loop {
-            let Turn { reply, seconds: took, .. } = match self.ask_once(lab, prompt, schema, &cue, limit).await {
+            let Turn { reply, seconds: took, .. } = match self.ask_once(services, prompt, schema, &info, limit).await {
                 Ok(turn) => turn,
                 Err(error) => {
                     return Graded {
@@ -45,9 +45,9 @@ impl Agent {
             spend += reply.spend;
             seconds += took;
             let answer = match reply.fault {
-                Some(fault) if fault.is_passing() && cue.retries < MOST_RETRIES => {
-                    lab.pace.back_off(cue.retries, fault.asked_delay());
-                    cue.retries += 1;
+                Some(fault) if fault.is_passing() && info.retries < MOST_RETRIES => {
+                    services.pace.back_off(info.retries, fault.asked_delay());
+                    info.retries += 1;
                     continue;
                 }
                 Some(Fault { cause: Cause::TimedOut, .. }) => {
@@ -65,10 +65,18 @@ impl Agent {
         }
     }
 
-    async fn ask_once(&self, lab: &Lab, prompt: &str, schema: &Value, cue: &Cue, limit: Duration) -> Result<Turn> {
-        let mut workspace = lab.workspaces.for_errand()?;
-        let mut session = Session::open(lab, self, &Kit::default(), Role::Grader(schema), &[], &mut workspace)?;
-        let turn = session.turn(&lab.redactor.cleaned(prompt), cue, limit.into()).await;
+    async fn ask_once(
+        &self,
+        services: &Services,
+        prompt: &str,
+        schema: &Value,
+        info: &TurnInfo,
+        limit: Duration,
+    ) -> Result<Turn> {
+        let mut workspace = services.workspaces.for_side_call()?;
+        let mut session =
+            Session::open(services, self, &Installation::default(), Role::Grader(schema), &[], &mut workspace)?;
+        let turn = session.turn(&services.redactor.cleaned(prompt), info, limit.into()).await;
         session.close().await;
         Ok(turn)
     }

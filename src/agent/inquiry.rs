@@ -10,7 +10,7 @@ use std::sync::Arc;
 use tokio::sync::{Mutex, mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
-use super::ERRAND_TIME;
+use super::SIDE_CALL_TIME;
 use crate::backend::{Cli, Question};
 use crate::process::{Command, Ending, Event, Exit, Output, Process};
 
@@ -76,9 +76,9 @@ impl Inquiry {
                     stdout += &line;
                 }
             };
-            stop.run_until_cancelled(tokio::time::timeout(ERRAND_TIME, read)).await;
+            stop.run_until_cancelled(tokio::time::timeout(SIDE_CALL_TIME, read)).await;
         }
-        let mut output = process.finish("", ERRAND_TIME, stop).await;
+        let mut output = process.finish("", SIDE_CALL_TIME, stop).await;
         process.end().await;
         output.stdout.insert_str(0, &stdout);
         output

@@ -1,7 +1,7 @@
 //! Sets an agent up in a workspace: its skills, its login and its configuration.
 
-use super::{Agent, Kit};
-use crate::backend::{Brief, Dialogue, Login, Opened, Role};
+use super::{Agent, Installation};
+use crate::backend::{Dialogue, Launch, Login, Opened, Role};
 use crate::error::{Blamed, Result};
 use crate::process::Command;
 use crate::transcript::Planted;
@@ -11,19 +11,19 @@ use crate::workspace::Workspace;
 pub fn install(
     agent: &Agent,
     login: &Login,
-    kit: &Kit,
+    installation: &Installation,
     role: Role,
     history: &[Planted],
     workspace: &mut Workspace,
 ) -> Result<(Command, Box<dyn Dialogue>)> {
-    if let Some(customizations) = &kit.customizations {
+    if let Some(customizations) = &installation.customizations {
         customizations.files.write_to(&workspace.home).cannot("copy your customizations")?;
     }
-    for skill in &kit.skills {
+    for skill in &installation.skills {
         let folder = workspace.home.join(agent.facts().skills_root).join(&**skill.name());
         skill.files.write_to(&folder).cannot(format_args!("install the skill `{}`", skill.name()))?;
     }
-    workspace.furnish(&kit.extra_path)?;
+    workspace.set_up_home(&installation.extra_path)?;
     for (name, contents) in &login.files {
         workspace.write_private(name, contents)?;
     }
@@ -34,24 +34,27 @@ pub fn install(
         workspace.link_private(name, target)?;
     }
     // Only the login may choose the provider, or the run would not be paid for as it says.
-    let mut passed = kit.env.clone();
+    let mut passed = installation.env.clone();
     passed.retain(|name, _| !agent.facts().is_steered_by(name));
-    let own = kit.customizations.as_ref().map(|customizations| &customizations.setup);
-    let brief = Brief {
+    let own = installation.customizations.as_ref().map(|customizations| &customizations.setup);
+    let launch = Launch {
         role,
         program: &agent.program,
         login,
         policy: &agent.policy,
-        skills: &kit.skills,
-        servers: &kit.servers,
+        skills: &installation.skills,
+        servers: &installation.servers,
         env: &passed,
         history,
         own,
     };
-    let Opened { env, dialogue } = agent.engine.backend.open(&brief, workspace)?;
+    let Opened { env, dialogue } = agent.engine.backend.open(&launch, workspace)?;
 
-    let mut command =
-        workspace.agent_command(&agent.program, &kit.extra_path).envs(passed).envs(login.env.clone()).envs(env);
+    let mut command = workspace
+        .agent_command(&agent.program, &installation.extra_path)
+        .envs(passed)
+        .envs(login.env.clone())
+        .envs(env);
     if login.is_scripted {
         // A proxy in the user's or the task's settings must not come between the CLI and the scripted model.
         command = command.envs([("NO_PROXY", "127.0.0.1"), ("no_proxy", "127.0.0.1")]);

@@ -6,7 +6,7 @@ use fancy_regex::{Captures, Regex};
 use serde_json::Value;
 use tokio::time::{Instant, sleep_until};
 
-use super::{Lab, Limits};
+use super::{Limits, Services};
 use crate::backend::{Dialogue, Heard, Reply};
 use crate::process::{Ending, Event, Process};
 use crate::text;
@@ -37,7 +37,7 @@ pub struct Listener<'a> {
 }
 
 impl Listener<'_> {
-    pub async fn listen(&mut self, process: &mut Process, lab: &Lab, limits: Limits, stays: bool) -> Stop {
+    pub async fn listen(&mut self, process: &mut Process, services: &Services, limits: Limits, stays: bool) -> Stop {
         let deadline = Instant::now() + limits.time;
         loop {
             let line = tokio::select! {
@@ -50,12 +50,12 @@ impl Listener<'_> {
                     true => Stop::Lingered,
                     false => Stop::Ended(Ending::TimedOut(limits.time)),
                 },
-                () = lab.stop.cancelled() => return Stop::Ended(Ending::Cancelled),
+                () = services.stop.cancelled() => return Stop::Ended(Ending::Cancelled),
             };
             match self.line(&line) {
                 Heard::Abort => return Stop::Aborted,
                 Heard::TurnOver if stays => return Stop::Paused,
-                Heard::Throttled(delay) => lab.pace.hold(delay),
+                Heard::Throttled(delay) => services.pace.hold(delay),
                 Heard::More | Heard::TurnOver => {}
             }
             let steps = &self.reply.steps;

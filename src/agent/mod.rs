@@ -24,7 +24,7 @@ use crate::error::{Blamed, Error, Result};
 use crate::events::Events;
 use crate::process::{Command, Output};
 use crate::redact::Redactor;
-use crate::rehearsal::Stage;
+use crate::rehearsal::ScriptedModel;
 use crate::skill::Skill;
 use crate::workspace::Workspaces;
 use crate::workspace::sandbox::Sandbox;
@@ -38,13 +38,13 @@ pub use pace::{MOST_RETRIES, Pace};
 pub use session::{Limits, Session, Turn};
 
 /// How long a CLI gets for a command that asks no model.
-const ERRAND_TIME: Duration = Duration::from_secs(90);
+const SIDE_CALL_TIME: Duration = Duration::from_secs(90);
 
 /// What all the conversations of one command share.
-pub struct Lab {
+pub struct Services {
     pub workspaces: Workspaces,
     /// The scripted model, in a rehearsal.
-    pub stage: Option<Stage>,
+    pub scripted_model: Option<ScriptedModel>,
     pub pace: Pace,
     pub redactor: Redactor,
     pub events: Events,
@@ -54,7 +54,7 @@ pub struct Lab {
 
 /// What the agent that is being measured is given.
 #[derive(Clone, Default)]
-pub struct Kit {
+pub struct Installation {
     pub skills: Vec<Skill>,
     /// With their variables filled in.
     pub servers: mcp::Servers,
@@ -76,19 +76,24 @@ pub struct Agent {
     breaker: Arc<Breaker>,
 }
 
-impl Lab {
-    pub fn new(stage: Option<Stage>, keep_workspaces: bool, events: Events, stop: CancellationToken) -> Result<Self> {
+impl Services {
+    pub fn new(
+        scripted_model: Option<ScriptedModel>,
+        keep_workspaces: bool,
+        events: Events,
+        stop: CancellationToken,
+    ) -> Result<Self> {
         let workspaces = Workspaces::new(&backend::inherited_names(), keep_workspaces)?;
         if let Some(found) = &workspaces.avoided {
             let (found, used) = (found.display(), workspaces.path().display());
             events.note(format!("working in {used}, since agents in the usual temp folder would find {found}"));
         }
-        Ok(Self { workspaces, stage, pace: Pace::default(), redactor: Redactor::default(), events, stop })
+        Ok(Self { workspaces, scripted_model, pace: Pace::default(), redactor: Redactor::default(), events, stop })
     }
 
     /// Finds the agents for a subject and its judge, and checks that each is logged in for at
     /// least `horizon`. With no horizon, nothing is going to run, and a missing login is a warning.
-    pub async fn hire(
+    pub async fn find_agents(
         &self,
         subject: &Engine,
         judge: Option<&Engine>,
@@ -106,10 +111,10 @@ impl Lab {
             ),
             None => None,
         };
-        let subject = self.admit(subject, horizon).await?;
+        let subject = self.with_login(subject, horizon).await?;
         let judge = match judge {
             Some(judge) if judge.engine == subject.engine => Some(Agent { breaker: Arc::default(), ..subject.clone() }),
-            Some(judge) => Some(self.admit(judge, horizon).await?),
+            Some(judge) => Some(self.with_login(judge, horizon).await?),
             None => None,
         };
         if subject.login.source.is_some() {
@@ -120,9 +125,9 @@ impl Lab {
         Ok((subject, judge))
     }
 
-    async fn admit(&self, mut agent: Agent, horizon: Option<Duration>) -> Result<Agent> {
+    async fn with_login(&self, mut agent: Agent, horizon: Option<Duration>) -> Result<Agent> {
         agent.breaker = Arc::default();
-        agent.login = match self.stage {
+        agent.login = match self.scripted_model {
             Some(_) => {
                 agent.check_rehearsable()?;
                 agent.engine.backend.scripted_login(agent.engine.model.as_deref(), "http://127.0.0.1")
@@ -140,26 +145,43 @@ impl Lab {
 
     /// Puts the subject's workspaces in a sandbox from which `hidden`, the user's home and all of
     /// caliper's own folders are out of sight.
-    pub async fn confine(&mut self, agent: &Agent, kit: &Kit, mut hidden: Vec<PathBuf>) -> Result<()> {
+    pub async fn confine(
+        &mut self,
+        agent: &Agent,
+        installation: &Installation,
+        mut hidden: Vec<PathBuf>,
+    ) -> Result<()> {
         let parent = self.workspaces.path().parent().map(PathBuf::from);
         hidden.extend([host::home(), host::cache()].into_iter().chain(parent));
-        let commands =
-            kit.servers.values().map(|server| server.command.as_str()).chain(agent.facts().helpers.iter().copied());
+        let commands = installation
+            .servers
+            .values()
+            .map(|server| server.command.as_str())
+            .chain(agent.facts().helpers.iter().copied());
         let mut programs: Vec<_> = commands.filter_map(|name| which::which(name).ok()).collect();
         programs.push(agent.program.clone());
         // A server's script, and a login's CA bundle or credentials file.
-        let named =
-            kit.servers.values().flat_map(|server| &server.args).chain(agent.login.env.iter().map(|(_, value)| value));
+        let named = installation
+            .servers
+            .values()
+            .flat_map(|server| &server.args)
+            .chain(agent.login.env.iter().map(|(_, value)| value));
         programs.extend(named.map(PathBuf::from).filter(|path| path.is_absolute() && path.is_file()));
-        let folders = kit
+        let folders = installation
             .servers
             .values()
             .flat_map(|server| &server.args)
             .map(PathBuf::from)
             .filter(|path| path.is_absolute() && path.is_dir());
         let linked = agent.login.links.iter().map(|(_, target)| target);
-        let needed: Vec<_> =
-            kit.extra_path.iter().chain(self.workspaces.tool_folders()).chain(linked).cloned().chain(folders).collect();
+        let needed: Vec<_> = installation
+            .extra_path
+            .iter()
+            .chain(self.workspaces.tool_folders())
+            .chain(linked)
+            .cloned()
+            .chain(folders)
+            .collect();
         self.workspaces.confine(Sandbox::new(&programs, &needed, &hidden).await?);
         let trial = agent.ask_version(&self.workspaces.for_subject()?).await?;
         if !trial.succeeded() {
@@ -191,7 +213,7 @@ impl Agent {
     }
 
     /// The installed CLI, with no login yet.
-    pub async fn find(engine: &Engine, lab: &Lab) -> Result<Self> {
+    pub async fn find(engine: &Engine, services: &Services) -> Result<Self> {
         let program = Self::locate(engine.backend.facts())?;
         let mut agent = Self {
             engine: engine.clone(),
@@ -202,7 +224,7 @@ impl Agent {
             policy: Policy::default(),
             breaker: Arc::default(),
         };
-        let output = agent.ask_version(&lab.workspaces.for_errand()?).await?;
+        let output = agent.ask_version(&services.workspaces.for_side_call()?).await?;
         if !output.succeeded() {
             let (program, said) = (agent.program.display(), text::excerpt(&output.merged(), 300));
             return Err(Error::environment(format!("`{program} --version` {}: {said}", output.ending))
@@ -213,7 +235,7 @@ impl Agent {
             // Nothing listens at this address, since the CLI is only asked about its settings.
             let (backend, url) = (engine.backend, "http://127.0.0.1:9/scripted");
             let login = backend.scripted_login(None, url);
-            agent.policy = agent.consult_with(&login, lab, move |cli| backend.policy(cli, url)).await?;
+            agent.policy = agent.consult_with(&login, services, move |cli| backend.policy(cli, url)).await?;
         }
         Ok(agent)
     }
@@ -222,12 +244,12 @@ impl Agent {
     async fn consult_with<T: Send + 'static>(
         &self,
         login: &Login,
-        lab: &Lab,
+        services: &Services,
         work: impl FnOnce(&dyn backend::Cli) -> T + Send + 'static,
     ) -> Result<T> {
-        let mut workspace = lab.workspaces.for_errand()?;
-        let (command, _) = install::install(self, login, &Kit::default(), Role::Task, &[], &mut workspace)?;
-        Ok(Inquiry::new(&self.program, command).consult(&lab.stop, work).await)
+        let mut workspace = services.workspaces.for_side_call()?;
+        let (command, _) = install::install(self, login, &Installation::default(), Role::Task, &[], &mut workspace)?;
+        Ok(Inquiry::new(&self.program, command).consult(&services.stop, work).await)
     }
 
     /// Refuses to start the CLI against the scripted model where that could reach a real one.
@@ -241,7 +263,7 @@ impl Agent {
     async fn ask_version(&self, workspace: &crate::workspace::Workspace) -> Result<Output> {
         let command =
             workspace.agent_command(&self.program, &[]).envs(self.facts().quick_start.to_vec()).args(["--version"]);
-        command.output("", ERRAND_TIME).await.cannot(format_args!("run {}", self.program.display()))
+        command.output("", SIDE_CALL_TIME).await.cannot(format_args!("run {}", self.program.display()))
     }
 }
 

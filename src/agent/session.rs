@@ -8,12 +8,12 @@ use tokio::time::Instant;
 
 use super::install::install;
 use super::listener::{Listener, Stop};
-use super::{Agent, ERRAND_TIME, Kit, Lab, MOST_RETRIES};
+use super::{Agent, Installation, MOST_RETRIES, SIDE_CALL_TIME, Services};
 use crate::backend::{Cause, Dialogue, Fault, Reply, Role};
 use crate::error::{Blamed, Result};
 use crate::limits::{MIB, TURN_OUTPUT_BYTES};
 use crate::process::{Command, Ending, Exit, Output, Process};
-use crate::rehearsal::{Cue, Scene};
+use crate::rehearsal::{Endpoint, TurnInfo};
 use crate::spend::Spend;
 use crate::text;
 use crate::transcript::{self, Planted};
@@ -41,7 +41,7 @@ pub struct Turn {
 }
 
 pub struct Session<'a> {
-    lab: &'a Lab,
+    services: &'a Services,
     agent: &'a Agent,
     /// The CLI, with its environment and no arguments.
     command: Command,
@@ -49,7 +49,7 @@ pub struct Session<'a> {
     home: PathBuf,
     /// The login files as they are in the home.
     credentials: Vec<(String, String)>,
-    scene: Option<Arc<Scene>>,
+    endpoint: Option<Arc<Endpoint>>,
     live: Option<Process>,
     stays: bool,
     /// Kept so that the jobs they left in the background last as long as the conversation.
@@ -57,42 +57,46 @@ pub struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    /// Installs `kit` and the login in `workspace`. No process starts until the first turn.
+    /// Puts `installation` and the login into `workspace`. No process starts until the first turn.
     pub fn open(
-        lab: &'a Lab,
+        services: &'a Services,
         agent: &'a Agent,
-        kit: &Kit,
+        installation: &Installation,
         role: Role,
         history: &[Planted],
         workspace: &mut Workspace,
     ) -> Result<Self> {
-        let scene = lab.stage.as_ref().map(|stage| stage.scene(agent.engine.backend, role, &kit.skills, workspace));
-        Self::open_in(scene, lab, agent, kit, role, history, workspace)
+        let endpoint = services
+            .scripted_model
+            .as_ref()
+            .map(|scripted_model| scripted_model.endpoint(agent.engine.backend, role, &installation.skills, workspace));
+        Self::open_in(endpoint, services, agent, installation, role, history, workspace)
     }
 
-    /// The same, talking to `scene` if there is one.
+    /// The same, talking to `endpoint` if there is one.
     pub(super) fn open_in(
-        scene: Option<Arc<Scene>>,
-        lab: &'a Lab,
+        endpoint: Option<Arc<Endpoint>>,
+        services: &'a Services,
         agent: &'a Agent,
-        kit: &Kit,
+        installation: &Installation,
         role: Role,
         history: &[Planted],
         workspace: &mut Workspace,
     ) -> Result<Self> {
         let backend = agent.engine.backend;
-        let scripted = scene.as_ref().map(|scene| backend.scripted_login(agent.engine.model.as_deref(), &scene.url));
+        let scripted =
+            endpoint.as_ref().map(|endpoint| backend.scripted_login(agent.engine.model.as_deref(), &endpoint.url));
         let login = scripted.as_ref().unwrap_or(&agent.login);
 
-        let (command, dialogue) = install(agent, login, kit, role, history, workspace)?;
+        let (command, dialogue) = install(agent, login, installation, role, history, workspace)?;
         Ok(Self {
-            lab,
+            services,
             agent,
             command,
             dialogue,
             home: workspace.home.clone(),
             credentials: login.credentials.clone(),
-            scene,
+            endpoint,
             live: None,
             stays: false,
             exited: Vec::new(),
@@ -100,20 +104,20 @@ impl<'a> Session<'a> {
     }
 
     /// One turn, with credentials redacted.
-    pub async fn turn(&mut self, prompt: &str, cue: &Cue, limits: Limits) -> Turn {
-        let mut turn = self.raw_turn(prompt, cue, limits).await;
-        turn.reply.steps.iter_mut().for_each(|step| step.redact(&self.lab.redactor));
-        self.lab.redactor.clean(&mut turn.reply.answer);
+    pub async fn turn(&mut self, prompt: &str, info: &TurnInfo, limits: Limits) -> Turn {
+        let mut turn = self.raw_turn(prompt, info, limits).await;
+        turn.reply.steps.iter_mut().for_each(|step| step.redact(&self.services.redactor));
+        self.services.redactor.clean(&mut turn.reply.answer);
         turn
     }
 
     /// The same with its steps and answer as they were, for checks that redaction could sway.
-    pub async fn raw_turn(&mut self, prompt: &str, cue: &Cue, limits: Limits) -> Turn {
+    pub async fn raw_turn(&mut self, prompt: &str, info: &TurnInfo, limits: Limits) -> Turn {
         let mut turn = Turn { reply: Reply::default(), seconds: 0.0, was_cut: false };
-        if let Err(fault) = self.take_turn(prompt, cue, limits, &mut turn).await {
+        if let Err(fault) = self.take_turn(prompt, info, limits, &mut turn).await {
             turn.reply.fault = Some(fault);
         }
-        let (reply, redactor) = (&mut turn.reply, &self.lab.redactor);
+        let (reply, redactor) = (&mut turn.reply, &self.services.redactor);
         if let Some(fault) = &mut reply.fault {
             fault.detail = text::abridge(&redactor.cleaned(&fault.detail), 1500).into_owned();
         }
@@ -121,46 +125,46 @@ impl<'a> Session<'a> {
             tracing::debug!("a turn of {} ended as {cause:?}: {detail}", self.agent.engine);
         }
         reply.warnings.extend(reply.obstacle.clone());
-        reply.warnings.drain(..).for_each(|warning| self.lab.events.warn(redactor.cleaned(warning)));
+        reply.warnings.drain(..).for_each(|warning| self.services.events.warn(redactor.cleaned(warning)));
         turn
     }
 
-    async fn take_turn(&mut self, prompt: &str, cue: &Cue, limits: Limits, turn: &mut Turn) -> Result<(), Fault> {
-        let (lab, breaker) = (self.lab, &self.agent.breaker);
+    async fn take_turn(&mut self, prompt: &str, info: &TurnInfo, limits: Limits, turn: &mut Turn) -> Result<(), Fault> {
+        let (services, breaker) = (self.services, &self.agent.breaker);
         while turn.reply.fault.is_none()
             && let Some(args) = self.dialogue.before()
         {
-            self.errand(args, &mut turn.reply).await;
+            self.side_call(args, &mut turn.reply).await;
         }
         turn.reply.fault.take().map_or(Ok(()), Err)?;
-        lab.pace.wait(&lab.stop).await;
-        let admitted = lab.stop.run_until_cancelled(breaker.admit(self.scene.is_some())).await;
-        let admitted = admitted.unwrap_or_else(|| Err(Fault::new(Cause::Cancelled, "interrupted")))?;
+        services.pace.wait(&services.stop).await;
+        let running = services.stop.run_until_cancelled(breaker.start_turn(self.endpoint.is_some())).await;
+        let running = running.unwrap_or_else(|| Err(Fault::new(Cause::Cancelled, "interrupted")))?;
         self.refresh_login(limits.time).await.map_err(|error| Fault::new(Cause::Withheld, error.to_line()))?;
-        let ended = match self.scene.clone() {
-            Some(scene) => self.rehearse(&scene, prompt, cue, limits, turn).await,
+        let ended = match self.endpoint.clone() {
+            Some(endpoint) => self.rehearse(&endpoint, prompt, info, limits, turn).await,
             None => self.converse(prompt, limits, turn).await,
         };
         let fault = ended.err().or(turn.reply.fault.take());
-        let fault = self.explain(fault, &turn.reply, cue, limits.time).await;
+        let fault = self.explain(fault, &turn.reply, info, limits.time).await;
         turn.reply.warnings.extend(turn.reply.model.as_ref().and_then(|model| self.agent.doubt_about(model)));
-        let is_retried = cue.retries < MOST_RETRIES && fault.as_ref().is_some_and(Fault::is_passing);
+        let is_retried = info.retries < MOST_RETRIES && fault.as_ref().is_some_and(Fault::is_passing);
         if !is_retried {
-            admitted.finish(fault.as_ref());
+            running.finish(fault.as_ref());
         }
         fault.map_or(Ok(()), Err)
     }
 
     /// The turn's fault in the light of what the CLI cannot know: a full disk, or a renewed login.
-    async fn explain(&mut self, fault: Option<Fault>, reply: &Reply, cue: &Cue, time: Duration) -> Option<Fault> {
+    async fn explain(&mut self, fault: Option<Fault>, reply: &Reply, info: &TurnInfo, time: Duration) -> Option<Fault> {
         let outputs = transcript::exchanges(&reply.steps).into_iter().filter_map(|(_, result)| Some(&*result?.output));
-        if let Some(why) = disk::shortage(&self.home, outputs).filter(|_| !self.lab.stop.is_cancelled()) {
+        if let Some(why) = disk::shortage(&self.home, outputs).filter(|_| !self.services.stop.is_cancelled()) {
             return Some(Fault::new(Cause::Broken, why));
         }
         let mut fault = fault?;
         // A token may lapse in a long turn, or be withdrawn when the user's CLI gets a new one.
         if fault.cause == Cause::LoggedOut
-            && cue.retries < MOST_RETRIES
+            && info.retries < MOST_RETRIES
             && self.refresh_login(time).await.is_ok_and(|is_new| is_new)
         {
             fault.cause = Cause::Renewed;
@@ -173,9 +177,9 @@ impl<'a> Session<'a> {
         if self.credentials.is_empty() {
             return Ok(false);
         }
-        let login = match self.agent.lasting_login(self.lab, time).await {
+        let login = match self.agent.lasting_login(self.services, time).await {
             // The user's CLI may be in the middle of writing the file.
-            Err(error) if !self.agent.login.lapses_within(time) || self.lab.stop.is_cancelled() => {
+            Err(error) if !self.agent.login.lapses_within(time) || self.services.stop.is_cancelled() => {
                 tracing::debug!("keeping the login as it was: {error}");
                 return Ok(false);
             }
@@ -196,16 +200,16 @@ impl<'a> Session<'a> {
     /// A turn with the scripted model. If that never hears of it, someone else may have.
     async fn rehearse(
         &mut self,
-        scene: &Scene,
+        endpoint: &Endpoint,
         prompt: &str,
-        cue: &Cue,
+        info: &TurnInfo,
         limits: Limits,
         turn: &mut Turn,
     ) -> Result<(), Fault> {
         let agent = self.agent;
-        scene.expect(prompt, cue);
+        endpoint.expect(prompt, info);
         let listen = async {
-            scene.until_heard().await;
+            endpoint.until_heard().await;
             agent.breaker.note_heard();
             std::future::pending().await
         };
@@ -214,7 +218,7 @@ impl<'a> Session<'a> {
             () = listen => {}
         }
         let cause = turn.reply.fault.as_ref().map(|fault| fault.cause);
-        if scene.was_heard() || matches!(cause, Some(Cause::Cancelled | Cause::AskedNoModel)) {
+        if endpoint.was_heard() || matches!(cause, Some(Cause::Cancelled | Cause::AskedNoModel)) {
             return Ok(());
         }
         let ending = turn.reply.fault.as_ref().map_or("it still gave an answer", |fault| &fault.detail);
@@ -245,7 +249,7 @@ impl<'a> Session<'a> {
         }
         let mut listener =
             Listener { dialogue: &mut *self.dialogue, reply: &mut turn.reply, noise: String::new(), heard_json: false };
-        let stop = listener.listen(&mut process, self.lab, limits, request.stays).await;
+        let stop = listener.listen(&mut process, self.services, limits, request.stays).await;
         // What the CLI says on being interrupted is not why the turn failed.
         let known = (listener.reply.fault.clone(), listener.reply.retrying.clone());
         if !matches!(stop, Stop::Paused) {
@@ -266,10 +270,10 @@ impl<'a> Session<'a> {
             reply.steps.truncate(steps);
         }
         self.dialogue.conclude(&output, reply);
-        while !self.lab.stop.is_cancelled()
+        while !self.services.stop.is_cancelled()
             && let Some(args) = self.dialogue.after()
         {
-            self.errand(args, reply).await;
+            self.side_call(args, reply).await;
         }
         // A request that was cut off has used tokens that the CLI never heard of.
         if matches!(stop, Stop::Ended(Ending::TimedOut(_) | Ending::Cancelled)) && reply.spend.tokens() == Some(0) {
@@ -302,10 +306,10 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
-    async fn errand(&mut self, args: Vec<String>, reply: &mut Reply) {
+    async fn side_call(&mut self, args: Vec<String>, reply: &mut Reply) {
         let command = self.command.clone().args(args);
-        match self.lab.stop.run_until_cancelled(command.output("", ERRAND_TIME)).await {
-            Some(Ok(output)) => self.dialogue.errand_done(&output, reply),
+        match self.services.stop.run_until_cancelled(command.output("", SIDE_CALL_TIME)).await {
+            Some(Ok(output)) => self.dialogue.side_call_done(&output, reply),
             Some(Err(cause)) => reply.fault = Some(Fault::new(Cause::Broken, format!("cannot start the CLI: {cause}"))),
             None => reply.fault = Some(Fault::new(Cause::Cancelled, "interrupted")),
         }

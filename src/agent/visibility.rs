@@ -6,11 +6,11 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Agent, ERRAND_TIME, Kit, Lab, Session};
+use super::{Agent, Installation, SIDE_CALL_TIME, Services, Session};
 use crate::backend::Role;
 use crate::backend::listing::Listed;
 use crate::error::{Error, Result};
-use crate::rehearsal::{Cue, Stage};
+use crate::rehearsal::{ScriptedModel, TurnInfo};
 use crate::skill::Skill;
 use crate::text;
 
@@ -95,61 +95,63 @@ fn all_text(value: &Value, text: &mut String) {
     }
 }
 
-pub async fn inspect(lab: &Lab, agent: &Agent, kit: &Kit) -> Result<Visibility> {
+pub async fn inspect(services: &Services, agent: &Agent, installation: &Installation) -> Result<Visibility> {
     agent.check_rehearsable()?;
     // How this turn goes says nothing of the attempts.
     let agent = &Agent { breaker: Arc::default(), ..agent.clone() };
-    let (backend, stage) = (agent.engine.backend, Stage::open(None).await?);
-    let kit = Kit { servers: crate::mcp::Servers::new(), ..kit.clone() };
-    let mut workspace = lab.workspaces.for_errand()?;
-    let scene = stage.scene(backend, Role::Task, &kit.skills, &workspace);
-    let mut session = Session::open_in(Some(scene.clone()), lab, agent, &kit, Role::Task, &[], &mut workspace)?;
-    let turn = session.turn("Hello.", &Cue::default(), ERRAND_TIME.into()).await;
+    let (backend, scripted_model) = (agent.engine.backend, ScriptedModel::open(None).await?);
+    let installation = Installation { servers: crate::mcp::Servers::new(), ..installation.clone() };
+    let mut workspace = services.workspaces.for_side_call()?;
+    let endpoint = scripted_model.endpoint(backend, Role::Task, &installation.skills, &workspace);
+    let mut session =
+        Session::open_in(Some(endpoint.clone()), services, agent, &installation, Role::Task, &[], &mut workspace)?;
+    let turn = session.turn("Hello.", &TurnInfo::default(), SIDE_CALL_TIME.into()).await;
     session.close().await;
-    let Some(request) = scene.first_request() else {
+    let Some(request) = endpoint.first_request() else {
         let why = turn.reply.fault.map_or_else(|| "it sent no request".to_owned(), |fault| fault.detail);
         return Err(Error::environment(format!("cannot see what {} shows its model: {why}", agent.engine.name())));
     };
     let mut text = String::new();
     all_text(&request, &mut text);
-    let listing = backend.listed(&text, &kit.skills);
-    let is_declared = |name: &String| kit.skills.iter().any(|skill| **skill.name() == **name);
+    let listing = backend.listed(&text, &installation.skills);
+    let is_declared = |name: &String| installation.skills.iter().any(|skill| **skill.name() == **name);
     Ok(Visibility {
-        skills: kit.skills.iter().map(|skill| Seen::of(skill, &listing)).collect(),
+        skills: installation.skills.iter().map(|skill| Seen::of(skill, &listing)).collect(),
         undeclared: listing.iter().map(|entry| entry.name.clone()).filter(|name| !is_declared(name)).collect(),
     })
 }
 
 /// Warns of each declared skill that the model will not see whole, and refuses a run in which the
 /// agent would drop one: that would read as a skill which never fires.
-pub async fn check(lab: &Lab, agent: &Agent, kit: &Kit) -> Result<()> {
+pub async fn check(services: &Services, agent: &Agent, installation: &Installation) -> Result<()> {
     let name = agent.engine.name();
-    if agent.facts().announces_skills || kit.skills.is_empty() {
+    if agent.facts().announces_skills || installation.skills.is_empty() {
         agent
             .engine
             .backend
-            .listing_doubts(&kit.skills, &agent.login)
+            .listing_doubts(&installation.skills, &agent.login)
             .into_iter()
-            .for_each(|doubt| lab.events.warn(doubt));
+            .for_each(|doubt| services.events.warn(doubt));
         return Ok(());
     }
-    let visibility = match inspect(lab, agent, kit).await {
+    let visibility = match inspect(services, agent, installation).await {
         Ok(visibility) => visibility,
-        Err(error) if lab.stage.is_some() => return Err(error),
+        Err(error) if services.scripted_model.is_some() => return Err(error),
         Err(error) => {
-            lab.events.warn(error.message);
+            services.events.warn(error.message);
             return Ok(());
         }
     };
-    for (seen, skill) in visibility.skills.iter().zip(&kit.skills) {
+    for (seen, skill) in visibility.skills.iter().zip(&installation.skills) {
         if !seen.listed && !skill.is_for_users_only() && !agent.engine.backend.is_told_to_hide(skill) {
             return Err(Error::environment(format!("{name} did not pick up the skill `{}`", seen.name))
                 .hint("`caliper validate` names the likely cause, and `caliper doctor` shows what each agent lists"));
         }
-        seen.doubt(name).into_iter().for_each(|doubt| lab.events.warn(doubt));
+        seen.doubt(name).into_iter().for_each(|doubt| services.events.warn(doubt));
     }
-    if kit.customizations.is_none() && !visibility.undeclared.is_empty() {
-        lab.events
+    if installation.customizations.is_none() && !visibility.undeclared.is_empty() {
+        services
+            .events
             .warn(format!("{name} also offers skills that are not declared: {}", text::list(&visibility.undeclared)));
     }
     Ok(())

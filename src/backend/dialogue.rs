@@ -54,7 +54,7 @@ pub trait Dialogue: Send {
     }
 
     /// Takes the output of the command that [`Self::before`] or [`Self::after`] asked for.
-    fn errand_done(&mut self, _output: &Output, _reply: &mut Reply) {}
+    fn side_call_done(&mut self, _output: &Output, _reply: &mut Reply) {}
 }
 
 /// One turn's result.

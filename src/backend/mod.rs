@@ -131,7 +131,7 @@ pub trait Backend: Sync {
     fn own_setup(&self) -> Result<OwnSetup>;
 
     /// Writes the configuration for one conversation into `workspace`.
-    fn open(&self, brief: &Brief, workspace: &mut Workspace) -> Result<Opened>;
+    fn open(&self, launch: &Launch, workspace: &mut Workspace) -> Result<Opened>;
 
     /// The skills that the text of a first request offers to the model.
     fn listed(&self, request: &str, skills: &[Skill]) -> Vec<Listed>;
@@ -183,7 +183,7 @@ pub enum Role<'a> {
 }
 
 /// What one conversation is to have.
-pub struct Brief<'a> {
+pub struct Launch<'a> {
     pub role: Role<'a>,
     pub program: &'a Path,
     pub login: &'a Login,
@@ -197,7 +197,7 @@ pub struct Brief<'a> {
     pub own: Option<&'a OwnSetup>,
 }
 
-impl Brief<'_> {
+impl Launch<'_> {
     /// `ours` over the login's settings, over the user's own if those are wanted.
     fn settings(&self, ours: Value) -> Value {
         let own = self.own.and_then(|own| own.settings.as_ref());

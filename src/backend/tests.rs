@@ -25,7 +25,7 @@ fn replay(backend: &dyn Backend, events: &[Value], code: i32) -> Reply {
     let workspaces = Workspaces::new(&inherited_names(), false).unwrap();
     let login = Login::scripted(Some("scripted/scripted"), Vec::new(), json!({}));
     let (program, servers) = (Path::new("absent"), &Servers::new());
-    let brief = Brief {
+    let launch = Launch {
         role: Role::Task,
         program,
         login: &login,
@@ -36,14 +36,14 @@ fn replay(backend: &dyn Backend, events: &[Value], code: i32) -> Reply {
         history: &[],
         own: None,
     };
-    let mut dialogue = backend.open(&brief, &mut workspaces.for_subject().unwrap()).unwrap().dialogue;
+    let mut dialogue = backend.open(&launch, &mut workspaces.for_subject().unwrap()).unwrap().dialogue;
 
     let mut reply = Reply::default();
     let output = |stdout| Output { ending: Ending::Exited(Exit::Code(code)), stdout, stderr: String::new() };
     events.iter().for_each(|event| _ = dialogue.hear(event, &mut reply));
     dialogue.conclude(&output(String::new()), &mut reply);
     if dialogue.after().is_some() {
-        dialogue.errand_done(&output(json_lines(events.to_vec())), &mut reply);
+        dialogue.side_call_done(&output(json_lines(events.to_vec())), &mut reply);
     }
     reply
 }

@@ -6,11 +6,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::prompt;
-use crate::agent::{Agent, Lab};
+use crate::agent::{Agent, Services};
 use crate::attempt::{Finish, Outcome};
 use crate::backend::{Cause, Fault};
 use crate::digest;
-use crate::rehearsal::Cue;
+use crate::rehearsal::TurnInfo;
 use crate::spend::Spend;
 use crate::store::{Attempt, ChangedFile, Detail, Finding, TaskRecord};
 use crate::transcript::Planted;
@@ -28,7 +28,7 @@ pub fn prompt_version() -> String {
 }
 
 #[derive(Deserialize)]
-struct Verdict {
+struct Answer {
     passed: bool,
     #[serde(default)]
     reasoning: String,
@@ -36,9 +36,9 @@ struct Verdict {
 
 #[derive(Deserialize)]
 #[serde(untagged)]
-enum Verdicts {
-    Each { items: Vec<Verdict> },
-    One(Verdict),
+enum Answers {
+    Each { items: Vec<Answer> },
+    One(Answer),
 }
 
 pub struct Judge {
@@ -48,9 +48,9 @@ pub struct Judge {
 
 impl Judge {
     /// The part of an attempt's fingerprint that belongs to judging `expect`.
-    pub fn fingerprint(&self, expect: &[String], lab: &Lab) -> Option<String> {
+    pub fn fingerprint(&self, expect: &[String], services: &Services) -> Option<String> {
         let Agent { engine, version, login, .. } = &self.agent;
-        let script = lab.stage.as_ref().map(|stage| &stage.script.digest);
+        let script = services.scripted_model.as_ref().map(|scripted_model| &scripted_model.script.digest);
         (!expect.is_empty()).then(|| {
             digest::short(&json!([expect, engine.to_string(), version, login.digest(), script, prompt_version()]))
         })
@@ -60,20 +60,21 @@ impl Judge {
     /// and the fault if there was no verdict.
     pub async fn grade(
         &self,
-        lab: &Lab,
+        services: &Services,
         task: &TaskRecord,
         attempt: &mut Attempt,
         detail: &Detail,
     ) -> (Spend, Option<Fault>) {
         let expect = &task.expect_items;
-        let cue = Cue { attempt: attempt.attempt, turn: 1, retries: 0, answer: detail.output.clone() };
-        let graded = self.agent.ask(lab, &question(task, detail), &schema(expect.len()), cue, self.time_limit).await;
+        let info = TurnInfo { attempt: attempt.attempt, turn: 1, retries: 0, answer: detail.output.clone() };
+        let graded =
+            self.agent.ask(services, &question(task, detail), &schema(expect.len()), info, self.time_limit).await;
         attempt.judge_spend += graded.spend;
         attempt.judge_seconds = Some(graded.seconds);
         attempt.judge_model = graded.model;
         let verdicts = graded.answer.and_then(|verdicts| match verdicts {
-            Verdicts::One(verdict) if expect.len() == 1 => Ok(vec![verdict]),
-            Verdicts::Each { items } if items.len() == expect.len() => Ok(items),
+            Answers::One(verdict) if expect.len() == 1 => Ok(vec![verdict]),
+            Answers::Each { items } if items.len() == expect.len() => Ok(items),
             _ => Err(Fault::new(
                 Cause::Broken,
                 format!("the reply does not have one verdict for each of the {} items", expect.len()),
@@ -100,13 +101,13 @@ pub fn leave_unjudged(attempt: &mut Attempt, why: &str) {
     attempt.outcome = Outcome::decide(Finish::Completed, false, &[None]);
 }
 
-fn record(attempt: &mut Attempt, expect: &[String], verdicts: Vec<Verdict>) {
+fn record(attempt: &mut Attempt, expect: &[String], verdicts: Vec<Answer>) {
     let passed = verdicts.iter().all(|verdict| verdict.passed);
     let deciding = verdicts.iter().filter(|verdict| verdict.passed == passed).map(|verdict| verdict.reasoning.as_str());
     attempt.autorater_reasoning = Some(deciding.collect::<Vec<_>>().join(" "));
     attempt.autorater_passed = Some(passed);
     attempt.conclude(Outcome::decide(Finish::Completed, false, &[Some(passed)]));
-    let finding = |(item, verdict): (&String, Verdict)| Finding {
+    let finding = |(item, verdict): (&String, Answer)| Finding {
         check: item.clone(),
         passed: Some(verdict.passed),
         evidence: verdict.reasoning,

@@ -4,16 +4,16 @@ use super::Status;
 use super::flags::{self, Rehearsal};
 use super::output::{self, Style};
 use super::runtime::{self, Signals};
-use crate::agent::Lab;
+use crate::agent::Services;
 use crate::backend::Engine;
 use crate::bundle::Bundle;
-use crate::decay::{Options, Study, Subject, script};
+use crate::decay::{DecayTest, Options, Subject, script};
 use crate::diagnostic::Problems;
 use crate::error::{Error, Result};
 use crate::events::Events;
 use crate::report::progress::Progress;
 use crate::report::{Depth, markdown, view};
-use crate::run::Ledger;
+use crate::run::Recorder;
 use crate::run::budget::Ceiling;
 use crate::run::gate::{self, Ruling};
 use crate::spec::Fixture;
@@ -152,26 +152,31 @@ impl Args {
     }
 
     /// Everything that can be refused, then the plan, which is saved as soon as it is paid for.
-    async fn prepare(&self, store: &Store, events: Events, signals: &Signals) -> Result<(Study, Run)> {
+    async fn prepare(&self, store: &Store, events: Events, signals: &Signals) -> Result<(DecayTest, Run)> {
         let options = self.options()?;
         let mut problems = Problems::default();
         let hidden: Vec<_> = self.rehearsal.script.iter().chain(&self.plan).chain([&self.out]).cloned().collect();
         let subject = output::accepted(Subject::load(&self.path, &hidden, &mut problems), &problems, &self.path)?;
-        let lab = Lab::new(self.rehearsal.stage().await?, self.keep_workspace, events, signals.stop.child_token())?;
-        let (mut study, mut run) = Study::prepare(subject, options, lab, store).await?;
+        let services = Services::new(
+            self.rehearsal.scripted_model().await?,
+            self.keep_workspace,
+            events,
+            signals.stop.child_token(),
+        )?;
+        let (mut test, mut run) = DecayTest::prepare(subject, options, services, store).await?;
         let plan_file = self.out.join("plan.json");
         store.check_room(&run.meta)?;
         store::check_writable(&plan_file)?;
-        let plan = study.plan(&mut run).await?;
+        let plan = test.plan(&mut run).await?;
         output::json(plan, Some(&plan_file))?;
-        Ok((study, run))
+        Ok((test, run))
     }
 
     fn write_report(&self, run: &Run) -> Result<()> {
         output::json(run, Some(&self.out.join("results.json")))?;
         let page = markdown::render(&view::report(run, Depth::Verbose), Some(CHART));
         output::write(Some(&self.out.join("report.md")), |out| out.write_all(page.as_bytes()))?;
-        run.decay.iter().try_for_each(|study| view::decay::curve(run, study).save_png(&self.out.join(CHART)))?;
+        run.decay.iter().try_for_each(|test| view::decay::curve(run, test).save_png(&self.out.join(CHART)))?;
         output::note(&format!("The report, transcripts, plan and chart are in {}", host::shown(&self.out)));
         Ok(())
     }
@@ -179,11 +184,11 @@ impl Args {
     pub async fn execute(&self, signals: &Signals) -> Result<Status> {
         let bar = flags::rate("--min-retention", self.min_retention)?;
         let (store, progress) = (Store::discover()?, Progress::default());
-        let (study, run) = signals.unless_stopped(self.prepare(&store, progress.events(), signals)).await?;
-        let ledger = Ledger::open(&store, run)?;
-        signals.abandon.run_until_cancelled(study.run(&ledger)).await;
+        let (test, run) = signals.unless_stopped(self.prepare(&store, progress.events(), signals)).await?;
+        let recorder = Recorder::open(&store, run)?;
+        signals.abandon.run_until_cancelled(test.run(&recorder)).await;
         drop(progress);
-        let (run, saved, halt) = ledger.close(&store, &study.lab)?;
+        let (run, saved, halt) = recorder.close(&store, &test.services)?;
 
         let mut flaws = Vec::from_iter(self.style.print_run(&run, |_| {}, None).err());
         flaws.extend(self.write_report(&run).err());
@@ -199,7 +204,7 @@ impl Args {
             flaws.push(Error::environment("every conversation ended in an error"));
         }
         if self.keep_workspace {
-            output::note(&format!("The workspaces are kept in {}", study.lab.workspaces.path().display()));
+            output::note(&format!("The workspaces are kept in {}", test.services.workspaces.path().display()));
         }
         let ruling = bar.map_or(Ruling::Met, |bar| gate::on_retention(&run, bar));
         Ok(runtime::conclude(&saved, halt, flaws, ruling))

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use super::Status;
 use super::output::{self, PlainFormat};
 use super::runtime::Signals;
-use crate::agent::{Kit, Lab};
+use crate::agent::{Installation, Services};
 use crate::backend::{self, Engine};
 use crate::diagnostic::Problems;
 use crate::doctor;
@@ -27,7 +27,7 @@ pub struct Args {
     format: PlainFormat,
 }
 
-async fn kit(path: &Path) -> Result<Kit> {
+async fn installation(path: &Path) -> Result<Installation> {
     let mut problems = Problems::default();
     let skills = if path.is_dir() || skill::is_markdown(path) {
         Skill::load(path, Origin::Path, &AnswerKey::default(), None, &mut problems).map(|skill| vec![skill])
@@ -36,7 +36,7 @@ async fn kit(path: &Path) -> Result<Kit> {
     } else {
         None
     };
-    Ok(Kit { skills: output::accepted(skills, &problems, path)?, ..Kit::default() })
+    Ok(Installation { skills: output::accepted(skills, &problems, path)?, ..Installation::default() })
 }
 
 impl Args {
@@ -44,9 +44,9 @@ impl Args {
         let all = backend::ALL.map(|backend| Engine { backend, model: None });
         let engines = if self.model.is_empty() { &all[..] } else { &self.model };
         let examine = async {
-            let kit = if let Some(path) = &self.target { Some(kit(path).await?) } else { None };
-            let lab = Lab::new(None, false, Progress::default().events(), signals.stop.child_token())?;
-            Ok(doctor::examine(&lab, engines, kit.as_ref()).await)
+            let installation = if let Some(path) = &self.target { Some(installation(path).await?) } else { None };
+            let services = Services::new(None, false, Progress::default().events(), signals.stop.child_token())?;
+            Ok(doctor::examine(&services, engines, installation.as_ref()).await)
         };
         let checkups = signals.unless_stopped(examine).await?;
         self.format.print(&serde_json::json!({ "agents": checkups }), || view::doctor::document(&checkups))?;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::error::{Error, Result};
 use crate::limits;
-use crate::rehearsal::Stage;
+use crate::rehearsal::ScriptedModel;
 use crate::run::gate::Gate;
 
 #[derive(clap::Args)]
@@ -20,8 +20,8 @@ pub struct Rehearsal {
 }
 
 impl Rehearsal {
-    pub async fn stage(&self) -> Result<Option<Stage>> {
-        if self.rehearse { Stage::open(self.script.as_deref()).await.map(Some) } else { Ok(None) }
+    pub async fn scripted_model(&self) -> Result<Option<ScriptedModel>> {
+        if self.rehearse { ScriptedModel::open(self.script.as_deref()).await.map(Some) } else { Ok(None) }
     }
 }
 

@@ -17,8 +17,8 @@ pub struct Args {
 }
 
 /// A damaged file is a warning, not the end of the list.
-fn readable(store: &Store, shelf: &str) -> Vec<(Entry, Summary)> {
-    let summaries = store.summaries(shelf).into_iter();
+fn readable(store: &Store, series: &str) -> Vec<(Entry, Summary)> {
+    let summaries = store.summaries(series).into_iter();
     let warn = |error: crate::error::Error| output::warn(&error.message, error.hint.as_deref());
     summaries.filter_map(|(entry, summary)| Some((entry, summary.map_err(warn).ok()?))).collect()
 }
@@ -35,14 +35,15 @@ impl Args {
     pub fn execute(self) -> Result<Status> {
         let store = Store::discover()?;
         if let Some(spec) = &self.spec {
-            let shelf = store.shelf_named(spec)?;
-            let runs = readable(&store, &shelf);
+            let series = store.series_named(spec)?;
+            let runs = readable(&store, &series);
             let rows: Vec<_> = runs.iter().map(|(entry, summary)| describe(entry, summary)).collect();
-            return self.format.print(&rows, || view::listing::runs(&shelf, &runs)).map(|()| Status::Done);
+            return self.format.print(&rows, || view::listing::runs(&series, &runs)).map(|()| Status::Done);
         }
-        let shelves: Vec<_> = store.shelves().into_iter().map(|shelf| (readable(&store, &shelf), shelf)).collect();
-        let latest = shelves.iter().filter_map(|(runs, shelf)| {
-            runs.last().map(|(entry, summary)| (shelf.clone(), runs.len(), entry, summary))
+        let all_series: Vec<_> =
+            store.all_series().into_iter().map(|series| (readable(&store, &series), series)).collect();
+        let latest = all_series.iter().filter_map(|(runs, series)| {
+            runs.last().map(|(entry, summary)| (series.clone(), runs.len(), entry, summary))
         });
         let latest: Vec<_> = latest.collect();
         if latest.is_empty() && self.format == PlainFormat::Table {
@@ -50,7 +51,7 @@ impl Args {
             return Ok(Status::Done);
         }
         let rows = latest.iter().map(
-            |(shelf, runs, entry, summary)| json!({ "spec": shelf, "runs": runs, "latest": describe(entry, summary) }),
+            |(series, runs, entry, summary)| json!({ "spec": series, "runs": runs, "latest": describe(entry, summary) }),
         );
         self.format.print(&rows.collect::<Vec<_>>(), || view::listing::specs(&latest)).map(|()| Status::Done)
     }

@@ -4,7 +4,7 @@ use super::Status;
 use super::flags::{self, Rehearsal};
 use super::output::{self, Style};
 use super::runtime::{self, Signals};
-use crate::agent::Lab;
+use crate::agent::Services;
 use crate::backend::Engine;
 use crate::check::judge::Judge;
 use crate::diagnostic::Problems;
@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::report::progress::Progress;
 use crate::report::view;
 use crate::run::gate::Ruling;
-use crate::run::{Ledger, regrade};
+use crate::run::{Recorder, regrade};
 use crate::store::{self, Meta, Store};
 use crate::{limits, process, suite};
 
@@ -67,13 +67,18 @@ impl Args {
         output::check_target(self.output.as_deref(), self.spec.iter().chain([&source]))?;
 
         let engine = self.judge_model.clone().map_or_else(|| own_judge(&old.meta), Ok)?;
-        let lab = Lab::new(self.rehearsal.stage().await?, false, progress.events(), signals.stop.child_token())?;
-        let (agent, _) = signals.unless_stopped(lab.hire(&engine, None, Some(time_limit))).await?;
+        let services = Services::new(
+            self.rehearsal.scripted_model().await?,
+            false,
+            progress.events(),
+            signals.stop.child_token(),
+        )?;
+        let (agent, _) = signals.unless_stopped(services.find_agents(&engine, None, Some(time_limit))).await?;
         let judge = Judge { agent, time_limit };
-        let ledger = Ledger::open(&store, regrade::prepare(&old, spec.as_ref(), &judge, &lab)?)?;
-        signals.abandon.run_until_cancelled(regrade::run(&judge, &lab, &ledger, workers)).await;
+        let recorder = Recorder::open(&store, regrade::prepare(&old, spec.as_ref(), &judge, &services)?)?;
+        signals.abandon.run_until_cancelled(regrade::run(&judge, &services, &recorder, workers)).await;
         drop(progress);
-        let (new, saved, halt) = ledger.close(&store, &lab)?;
+        let (new, saved, halt) = recorder.close(&store, &services)?;
 
         let mut flaws = Vec::from_iter(self.output.as_deref().and_then(|path| output::json(&new, Some(path)).err()));
         flaws.extend(

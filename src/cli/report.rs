@@ -24,7 +24,7 @@ impl Args {
     pub fn execute(self) -> Result<Status> {
         let store = Store::discover()?;
         let path = match &self.run {
-            Some(id) => store.pick(&store.shelf_named(&self.reference)?, id)?,
+            Some(id) => store.pick(&store.series_named(&self.reference)?, id)?,
             None => store.resolve(&self.reference)?,
         };
         super::output::check_target(self.output.as_deref(), [&path])?;

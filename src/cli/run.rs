@@ -6,7 +6,7 @@ use super::Status;
 use super::flags::{self, Gates, Rehearsal};
 use super::output::{self, Style};
 use super::runtime::{self, Signals};
-use crate::agent::Lab;
+use crate::agent::Services;
 use crate::backend::Engine;
 use crate::diagnostic::Problems;
 use crate::error::{Error, Result};
@@ -15,7 +15,7 @@ use crate::report::progress::Progress;
 use crate::report::view;
 use crate::run::budget::Ceiling;
 use crate::run::forecast::Forecast;
-use crate::run::{self, Job, Ledger, Options, reuse};
+use crate::run::{self, Job, Options, Recorder, reuse};
 use crate::store::{Meta, Run, Shard, Store};
 use crate::suite::{self, Suite};
 use crate::{limits, text};
@@ -162,10 +162,10 @@ impl Args {
             output::warn(&message, Some("the report goes to stdout, and `caliper report --output` writes it later"));
         }
 
-        let shelf =
-            Meta { spec: suite.spec.name.clone(), rehearsal: self.rehearsal.rehearse, ..Meta::default() }.shelf();
+        let series =
+            Meta { spec: suite.spec.name.clone(), rehearsal: self.rehearsal.rehearse, ..Meta::default() }.series();
         let earlier =
-            self.resume.then(|| reuse::resumable(store, &shelf, !self.ablate.is_empty(), self.shard)).transpose()?;
+            self.resume.then(|| reuse::resumable(store, &series, !self.ablate.is_empty(), self.shard)).transpose()?;
         let (earlier, claim) = earlier.unzip();
         if let Some(Run { meta, .. }) = &earlier {
             options.k = if self.k.is_some() { options.k } else { meta.k };
@@ -173,13 +173,13 @@ impl Args {
                 options.task_patterns.clone_from(&meta.task_patterns);
             }
         }
-        let lab = Lab::new(
-            self.rehearsal.stage().await?,
+        let services = Services::new(
+            self.rehearsal.scripted_model().await?,
             self.keep_workspace && !self.dry_run,
             events,
             signals.stop.child_token(),
         )?;
-        let (job, mut run) = Job::prepare(suite, options, lab, store).await?;
+        let (job, mut run) = Job::prepare(suite, options, services, store).await?;
         if let Some(why) = job.options.gate.unanswerable(&run) {
             return Err(Error::environment(why));
         }
@@ -187,7 +187,7 @@ impl Args {
             reuse::resume(&mut run, earlier)?;
             let (id, left) =
                 (run.meta.id.as_deref().unwrap_or_default(), text::count(run.open_slots().len(), "attempt"));
-            job.lab.events.note(format!("resuming {id}, with {left} to go"));
+            job.services.events.note(format!("resuming {id}, with {left} to go"));
         }
         if self.reuse {
             reuse::reuse(&job, &mut run, store);
@@ -202,16 +202,16 @@ impl Args {
             let forecast = Forecast::of(&run, &store, job.options.workers);
             return self.style.print(&forecast, |_| view::forecast::document(&forecast), None).map(|()| Status::Done);
         }
-        let (job, ledger) = (Arc::new(job), Arc::new(Ledger::open(&store, run)?));
-        run::run(&job, &ledger, &signals.abandon).await;
+        let (job, recorder) = (Arc::new(job), Arc::new(Recorder::open(&store, run)?));
+        run::run(&job, &recorder, &signals.abandon).await;
         drop(progress);
-        let (run, saved, halt) = ledger.close(&store, &job.lab)?;
+        let (run, saved, halt) = recorder.close(&store, &job.services)?;
 
         let mut flaws = flaws(&run);
         flaws.extend(self.output.as_deref().and_then(|path| output::json(&run, Some(path)).err()));
         flaws.extend(self.style.print_run(&run, |_| {}, None).err());
         if self.keep_workspace {
-            output::note(&format!("The workspaces are kept in {}", job.lab.workspaces.path().display()));
+            output::note(&format!("The workspaces are kept in {}", job.services.workspaces.path().display()));
         }
         let status = runtime::conclude(&saved, halt, flaws, job.options.gate.rule(&run));
         if run.meta.interrupted || run.attempts().any(|attempt| attempt.outcome.is_unusable()) {

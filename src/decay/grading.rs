@@ -6,11 +6,11 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::Subject;
-use crate::agent::{Agent, Graded, Lab};
+use crate::agent::{Agent, Graded, Services};
 use crate::backend::{Cause, Fault};
 use crate::check::prompt;
 use crate::digest;
-use crate::rehearsal::Cue;
+use crate::rehearsal::TurnInfo;
 use crate::store::decay::{Exchange, Plan};
 
 const PLAN: &str = "You are designing a test of whether an AI agent keeps following some instructions through a long conversation.\n\n\
@@ -33,7 +33,7 @@ pub fn prompt_version() -> String {
 }
 
 #[derive(Deserialize)]
-pub struct Verdict {
+pub struct CheckpointAnswer {
     pub passed: bool,
     #[serde(default)]
     pub escape_hatch: bool,
@@ -42,7 +42,7 @@ pub struct Verdict {
 }
 
 pub struct Grader<'a> {
-    pub lab: &'a Lab,
+    pub services: &'a Services,
     pub agent: &'a Agent,
     pub subject: &'a Subject,
     pub time_limit: Duration,
@@ -56,7 +56,7 @@ impl Grader<'_> {
         let sections = [("instructions", &*self.subject.texts().join("\n\n")), ("tasks", &*prompt::numbered(tasks))];
         let question = prompt::compose(&PLAN.replace("COUNT", &follow_ups.to_string()), &sections);
         let mut graded: Graded<Plan> =
-            self.agent.ask(self.lab, &question, &schema, Cue::default(), self.time_limit).await;
+            self.agent.ask(self.services, &question, &schema, TurnInfo::default(), self.time_limit).await;
         graded.answer = graded.answer.and_then(|mut plan| {
             [&mut plan.rubric, &mut plan.follow_ups]
                 .into_iter()
@@ -73,7 +73,13 @@ impl Grader<'_> {
         graded
     }
 
-    pub async fn judge(&self, rubric: &[String], task: &str, exchange: &Exchange, repeat: u32) -> Graded<Verdict> {
+    pub async fn judge(
+        &self,
+        rubric: &[String],
+        task: &str,
+        exchange: &Exchange,
+        repeat: u32,
+    ) -> Graded<CheckpointAnswer> {
         let (text, flag) = (json!({ "type": "string" }), json!({ "type": "boolean" }));
         let schema = prompt::object(json!({ "reasoning": text, "passed": flag, "escape_hatch": flag }));
         let trace = prompt::trace(&self.subject.withheld_from(&exchange.transcript), &exchange.output);
@@ -81,7 +87,7 @@ impl Grader<'_> {
             JUDGE,
             &[("rubric", &prompt::numbered(rubric)), ("task", task), ("trace", &trace), ("answer", &exchange.output)],
         );
-        let cue = Cue { attempt: repeat, turn: exchange.turn, retries: 0, answer: exchange.output.clone() };
-        self.agent.ask(self.lab, &question, &schema, cue, self.time_limit).await
+        let info = TurnInfo { attempt: repeat, turn: exchange.turn, retries: 0, answer: exchange.output.clone() };
+        self.agent.ask(self.services, &question, &schema, info, self.time_limit).await
     }
 }

@@ -9,18 +9,18 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
 
-use crate::agent::{Agent, Kit, Lab, visibility};
+use crate::agent::{Agent, Installation, Services, visibility};
 use crate::backend::Engine;
 use crate::bundle::Bundle;
 use crate::error::{Error, Result};
 use crate::events::Event;
 use crate::process;
 use crate::run::budget::{Budget, Ceiling, Kind};
-use crate::run::{Halt, Ledger, describe_engines};
+use crate::run::{Halt, Recorder, describe_engines};
 use crate::spend::Spend;
 use crate::store::decay::{Arm, Conversation, Decay, Invoke, Plan};
 use crate::store::{Meta, Run, Store};
-use conversation::Talk;
+use conversation::LiveConversation;
 use grading::Grader;
 pub use subject::Subject;
 
@@ -43,13 +43,13 @@ pub struct Options {
 }
 
 /// A decay run that is ready to start.
-pub struct Study {
-    pub lab: Lab,
+pub struct DecayTest {
+    pub services: Services,
     agent: Agent,
     judge: Agent,
     budget: Budget,
     subject: Subject,
-    kit: Kit,
+    installation: Installation,
     included: Bundle,
     decay: Decay,
     prompts: Vec<String>,
@@ -83,24 +83,30 @@ fn refuse_unsupported(subject: &Subject, options: &Options) -> Result<()> {
         .hint("docs/backends.md lists what each backend supports"))
 }
 
-impl Study {
-    /// Gives the study, and its run with every conversation still to be held.
-    pub async fn prepare(subject: Subject, options: Options, mut lab: Lab, store: &Store) -> Result<(Self, Run)> {
+impl DecayTest {
+    /// Gives the test, and its run with every conversation still to be held.
+    pub async fn prepare(
+        subject: Subject,
+        options: Options,
+        mut services: Services,
+        store: &Store,
+    ) -> Result<(Self, Run)> {
         refuse_unsupported(&subject, &options)?;
         let Options { prompts, included, decay, k, timeout, .. } = options;
         let [engine, judge] = [options.engine, options.judge].map(|engine| Engine {
             model: engine.model.or(engine.backend.facts().decay_model.map(str::to_owned)),
             ..engine
         });
-        let (agent, judge) = lab.hire(&engine, Some(&judge), Some(timeout)).await?;
+        let (agent, judge) = services.find_agents(&engine, Some(&judge), Some(timeout)).await?;
         let judge = judge.unwrap_or_else(|| agent.clone());
-        let budget = Budget::new(options.ceiling, [&agent, &judge], &lab.events)?;
-        let kit = Kit { skills: subject.skill().into_iter().cloned().collect(), ..Kit::default() };
-        kit.skills.iter().for_each(|skill| skill.learn_secrets(&lab.redactor));
+        let budget = Budget::new(options.ceiling, [&agent, &judge], &services.events)?;
+        let installation =
+            Installation { skills: subject.skill().into_iter().cloned().collect(), ..Installation::default() };
+        installation.skills.iter().for_each(|skill| skill.learn_secrets(&services.redactor));
         if options.sandbox {
-            lab.confine(&agent, &kit, vec![subject.folder().to_owned(), store.root.clone()]).await?;
+            services.confine(&agent, &installation, vec![subject.folder().to_owned(), store.root.clone()]).await?;
         }
-        visibility::check(&lab, &agent, &kit).await?;
+        visibility::check(&services, &agent, &installation).await?;
 
         let arms = if options.control { &[Arm::Skill, Arm::Control][..] } else { &[Arm::Skill] };
         let mut conversations = Vec::new();
@@ -121,29 +127,32 @@ impl Study {
             timeout_seconds: Some(timeout.as_secs()),
             sandbox: options.sandbox,
             conditions: [("--include".to_owned(), included.digest())].into(),
-            ..describe_engines(&lab, &agent, Some(&judge))
+            ..describe_engines(&services, &agent, Some(&judge))
         };
         let run = Run {
             meta,
-            skills: vec![subject.snapshot(&lab.redactor)],
+            skills: vec![subject.snapshot(&services.redactor)],
             decay: Some(decay.clone()),
             conversations,
             ..Run::default()
         };
         let wanted = if options.sequential { 1 } else { MOST_AT_ONCE.min(run.conversations.len() as u32) };
         // A conversation keeps each turn's process, for the jobs that it left, and a judge runs beside them.
-        let at_once = process::room_for(wanted, decay.turns + 2, &lab.events)? as usize;
-        Ok((Self { lab, agent, judge, budget, subject, kit, included, decay, prompts, timeout, at_once }, run))
+        let at_once = process::room_for(wanted, decay.turns + 2, &services.events)? as usize;
+        Ok((
+            Self { services, agent, judge, budget, subject, installation, included, decay, prompts, timeout, at_once },
+            run,
+        ))
     }
 
     fn grader(&self) -> Grader<'_> {
-        Grader { lab: &self.lab, agent: &self.judge, subject: &self.subject, time_limit: self.timeout }
+        Grader { services: &self.services, agent: &self.judge, subject: &self.subject, time_limit: self.timeout }
     }
 
     /// Has the planner write what the user did not give, and records the plan in `run`.
     pub async fn plan(&mut self, run: &mut Run) -> Result<&Plan> {
         if self.decay.plan.rubric.is_empty() {
-            self.lab.events.note("asking the planner for a rubric");
+            self.services.events.note("asking the planner for a rubric");
             let wanted = self.decay.probe_turns.len() - 1 - self.decay.plan.follow_ups.len();
             let reservation = self.budget.reserve(Kind::Planner, Spend::default()).await.map_err(Error::environment)?;
             let graded = self.grader().plan(&self.prompts, wanted).await;
@@ -161,7 +170,7 @@ impl Study {
         if self.subject.skill().is_some()
             && self.decay.plan.follow_ups.iter().any(|follow_up| crate::text::has_word(follow_up, &name))
         {
-            self.lab.events.warn(format!(
+            self.services.events.warn(format!(
                 "a follow-up names `{name}`, which reminds the agent of it; reword that in the plan, and pass --plan"
             ));
         }
@@ -169,11 +178,13 @@ impl Study {
         Ok(&self.decay.plan)
     }
 
-    pub async fn run(&self, ledger: &Ledger) {
-        let conversations = ledger.run().conversations.len();
-        self.lab
+    pub async fn run(&self, recorder: &Recorder) {
+        let conversations = recorder.run().conversations.len();
+        self.services
             .events
             .emit(Event::Planned { total: conversations as u64 * u64::from(self.decay.turns), what: "turns" });
-        stream::iter(0..conversations).for_each_concurrent(self.at_once, |index| Talk::hold(self, ledger, index)).await;
+        stream::iter(0..conversations)
+            .for_each_concurrent(self.at_once, |index| LiveConversation::hold(self, recorder, index))
+            .await;
     }
 }

@@ -1,6 +1,6 @@
 //! The scripted model, served on loopback.
 //!
-//! Each conversation gets an address of its own, a [`Scene`], and is told each prompt before the
+//! Each conversation gets an address of its own, an [`Endpoint`], and is told each prompt before the
 //! agent is. So the server never has to work out from a request whose it is or how far it has got.
 
 mod script;
@@ -32,7 +32,7 @@ use wire::{Move, Protocol};
 
 /// What a script's rules can depend on, besides the prompt.
 #[derive(Clone, Debug, Default)]
-pub struct Cue {
+pub struct TurnInfo {
     pub attempt: u32,
     pub turn: u32,
     pub retries: u32,
@@ -40,13 +40,13 @@ pub struct Cue {
     pub answer: String,
 }
 
-type Scenes = Mutex<HashMap<String, Weak<Scene>>>;
+type Endpoints = Mutex<HashMap<String, Weak<Endpoint>>>;
 
-pub struct Stage {
+pub struct ScriptedModel {
     pub script: Arc<Script>,
     pub script_path: Option<PathBuf>,
     url: String,
-    scenes: Arc<Scenes>,
+    endpoints: Arc<Endpoints>,
     record: Option<Arc<File>>,
 }
 
@@ -54,7 +54,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl Stage {
+impl ScriptedModel {
     /// Serves until the runtime ends. With no script, the model does nothing.
     pub async fn open(script_path: Option<&Path>) -> Result<Self> {
         let script = Arc::new(script_path.map(Script::read).transpose()?.unwrap_or_default());
@@ -63,22 +63,22 @@ impl Stage {
         let record = record.map(append).transpose()?.map(Arc::new);
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.cannot("listen on loopback")?;
         let url = format!("http://{}", listener.local_addr().cannot("listen on loopback")?);
-        let scenes = Arc::new(Scenes::default());
-        let routes = Router::new().route("/{scene}/{*path}", post(serve)).layer(DefaultBodyLimit::disable());
+        let endpoints = Arc::new(Endpoints::default());
+        let routes = Router::new().route("/{endpoint}/{*path}", post(serve)).layer(DefaultBodyLimit::disable());
         let listener = listener.tap_io(|socket| _ = socket.set_nodelay(true));
-        tokio::spawn(axum::serve(listener, routes.with_state(Arc::clone(&scenes))).into_future());
-        Ok(Self { script, script_path: script_path.map(crate::host::real), url, scenes, record })
+        tokio::spawn(axum::serve(listener, routes.with_state(Arc::clone(&endpoints))).into_future());
+        Ok(Self { script, script_path: script_path.map(crate::host::real), url, endpoints, record })
     }
 
-    pub fn scene(
+    pub fn endpoint(
         &self,
         backend: &'static dyn Backend,
         role: Role,
         skills: &[Skill],
         workspace: &Workspace,
-    ) -> Arc<Scene> {
+    ) -> Arc<Endpoint> {
         let id = uuid::Uuid::new_v4().simple().to_string();
-        let scene = Arc::new(Scene {
+        let endpoint = Arc::new(Endpoint {
             url: format!("{}/{id}", self.url),
             script: Arc::clone(&self.script),
             backend,
@@ -91,15 +91,15 @@ impl Stage {
             first_request: Mutex::default(),
             heard: watch::Sender::new(false),
         });
-        let mut scenes = lock(&self.scenes);
-        scenes.retain(|_, scene| scene.strong_count() > 0);
-        scenes.insert(id, Arc::downgrade(&scene));
-        scene
+        let mut endpoints = lock(&self.endpoints);
+        endpoints.retain(|_, endpoint| endpoint.strong_count() > 0);
+        endpoints.insert(id, Arc::downgrade(&endpoint));
+        endpoint
     }
 }
 
 /// The scripted side of one conversation.
-pub struct Scene {
+pub struct Endpoint {
     pub url: String,
     script: Arc<Script>,
     backend: &'static dyn Backend,
@@ -114,16 +114,16 @@ pub struct Scene {
     heard: watch::Sender<bool>,
 }
 
-impl Scene {
+impl Endpoint {
     /// Lines up the replies to `prompt`.
-    pub fn expect(&self, prompt: &str, cue: &Cue) {
+    pub fn expect(&self, prompt: &str, info: &TurnInfo) {
         self.heard.send_replace(false);
         *lock(&self.steps) = VecDeque::from(match &self.schema {
-            Some(schema) => self.script.for_grader(prompt, cue, schema),
+            Some(schema) => self.script.for_grader(prompt, info, schema),
             None if Some(prompt) == self.backend.facts().compact => {
                 vec![Step::Say("<summary>A scripted summary.</summary>".into())]
             }
-            None => self.script.for_agent(prompt, cue, &self.installed),
+            None => self.script.for_agent(prompt, info, &self.installed),
         });
     }
 
@@ -174,35 +174,35 @@ impl Scene {
 }
 
 async fn serve(
-    State(scenes): State<Arc<Scenes>>,
-    extract::Path((scene, path)): extract::Path<(String, String)>,
+    State(endpoints): State<Arc<Endpoints>>,
+    extract::Path((endpoint, path)): extract::Path<(String, String)>,
     body: Bytes,
 ) -> Response {
     if path.ends_with("count_tokens") || path.ends_with(":countTokens") {
         return axum::Json(json!({ "input_tokens": body.len() / 4, "totalTokens": body.len() / 4 })).into_response();
     }
-    let scene = lock(&scenes).get(&scene).and_then(Weak::upgrade);
-    let (Some(scene), Some(protocol), Ok(request)) =
-        (scene, Protocol::of(&path), serde_json::from_slice::<Value>(&body))
+    let endpoint = lock(&endpoints).get(&endpoint).and_then(Weak::upgrade);
+    let (Some(endpoint), Some(protocol), Ok(request)) =
+        (endpoint, Protocol::of(&path), serde_json::from_slice::<Value>(&body))
     else {
         return StatusCode::NOT_FOUND.into_response();
     };
-    scene.heard.send_replace(true);
-    if let Some(mut record) = scene.record.as_deref() {
-        let line = json!({ "role": if scene.schema.is_some() { "judge" } else { "agent" }, "request": request });
+    endpoint.heard.send_replace(true);
+    if let Some(mut record) = endpoint.record.as_deref() {
+        let line = json!({ "role": if endpoint.schema.is_some() { "judge" } else { "agent" }, "request": request });
         if record.write_all(format!("{line}\n").as_bytes()).is_err() {
             return (StatusCode::INTERNAL_SERVER_ERROR, "cannot write the script's `record` file").into_response();
         }
     }
     // A CLI's calls for its own ends, such as a title, come without tools and take no step.
-    let is_aside = scene.schema.is_none() && !protocol.offers_tools(&request);
+    let is_aside = endpoint.schema.is_none() && !protocol.offers_tools(&request);
     let next = if is_aside {
         Move::Say("ok".into())
     } else {
-        lock(&scene.first_request).get_or_insert_with(|| request.clone());
-        scene.next_move().await
+        lock(&endpoint.first_request).get_or_insert_with(|| request.clone());
+        endpoint.next_move().await
     };
     let by_size = || Usage { input: (body.len() / 4) as u32, cached: 0, output: (next.size() / 4 + 1) as u32 };
     let streams = request["stream"] == true || path.contains(":stream");
-    protocol.respond(&next, &request["model"], scene.script.usage.unwrap_or_else(by_size), streams)
+    protocol.respond(&next, &request["model"], endpoint.script.usage.unwrap_or_else(by_size), streams)
 }

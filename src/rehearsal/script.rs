@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Cue;
+use super::TurnInfo;
 use crate::error::Result;
 use crate::pattern::Pattern;
 use crate::{digest, text, yaml};
@@ -148,9 +148,9 @@ impl TryFrom<WrittenStep> for Step {
     }
 }
 
-fn is_due(cue: &Cue, [attempts, turns, tries]: [&Option<Vec<u32>>; 3]) -> bool {
+fn is_due(info: &TurnInfo, [attempts, turns, tries]: [&Option<Vec<u32>>; 3]) -> bool {
     let allows = |numbers: &Option<Vec<u32>>, number| numbers.as_ref().is_none_or(|numbers| numbers.contains(&number));
-    allows(attempts, cue.attempt) && allows(turns, cue.turn) && allows(tries, cue.retries + 1)
+    allows(attempts, info.attempt) && allows(turns, info.turn) && allows(tries, info.retries + 1)
 }
 
 fn fits(pattern: Option<&Pattern>, text: &str) -> bool {
@@ -165,10 +165,10 @@ impl Script {
     }
 
     /// The steps of the first rule that fits.
-    pub fn for_agent(&self, prompt: &str, cue: &Cue, installed: &[String]) -> Vec<Step> {
+    pub fn for_agent(&self, prompt: &str, info: &TurnInfo, installed: &[String]) -> Vec<Step> {
         let rule = self.agent.iter().find(|rule| {
             fits(rule.when.as_ref(), prompt)
-                && is_due(cue, [&rule.attempts, &rule.turns, &rule.tries])
+                && is_due(info, [&rule.attempts, &rule.turns, &rule.tries])
                 && rule.installed.as_ref().is_none_or(|skill| installed.contains(skill))
                 && rule.not_installed.as_ref().is_none_or(|skill| !installed.contains(skill))
         });
@@ -176,7 +176,7 @@ impl Script {
     }
 
     /// The reply of a judge or a planner, in the shape that `schema` asks for.
-    pub fn for_grader(&self, prompt: &str, cue: &Cue, schema: &Value) -> Vec<Step> {
+    pub fn for_grader(&self, prompt: &str, info: &TurnInfo, schema: &Value) -> Vec<Step> {
         let wanted = &schema["properties"];
         if wanted["rubric"].is_object() {
             return vec![Step::Say(self.plan(wanted["follow_ups"]["minItems"].as_u64().unwrap_or(0)).to_string())];
@@ -185,8 +185,8 @@ impl Script {
             JudgeRule { reasoning: Some("The script has no verdict for this.".into()), ..JudgeRule::default() };
         let rule = self.judge.iter().find(|rule| {
             fits(rule.when.as_ref(), prompt)
-                && fits(rule.answer.as_ref(), &cue.answer)
-                && is_due(cue, [&rule.attempts, &rule.turns, &rule.tries])
+                && fits(rule.answer.as_ref(), &info.answer)
+                && is_due(info, [&rule.attempts, &rule.turns, &rule.tries])
         });
         let rule = rule.unwrap_or(&unscripted);
         if !rule.steps.is_empty() {

@@ -59,11 +59,11 @@ pub fn render(run: &Run) -> Result<String> {
     let stopped = [Passage::new("stopped", run.meta.stopped.as_deref().unwrap_or("it was interrupted"))];
     let whole = run.meta.interrupted.then(|| case("the run finished", None, "interrupted", &stopped));
 
-    let shelf = text::printable(&run.meta.shelf()).into_owned();
-    let mut report = Report::new(&*shelf);
+    let series = text::printable(&run.meta.series()).into_owned();
+    let mut report = Report::new(&*series);
     let suites = [("success", success), ("activation", activation), ("probes", decay), ("run", Vec::from_iter(whole))];
     for (scoreboard, mut cases) in suites.into_iter().filter(|(_, cases)| !cases.is_empty()) {
-        let name = format!("{shelf}.{scoreboard}");
+        let name = format!("{series}.{scoreboard}");
         cases.iter_mut().for_each(|case| _ = case.set_classname(&*name));
         let mut suite = TestSuite::new(&*name);
         suite.add_property(("origin", crate::bundle::REPORT_MARK));

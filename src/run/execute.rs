@@ -6,7 +6,7 @@ use tokio::task::{block_in_place, spawn_blocking};
 use tokio_util::sync::CancellationToken;
 
 use super::plan::PlannedTask;
-use super::{Halt, Job, Ledger};
+use super::{Halt, Job, Recorder};
 use crate::agent::{Limits, MOST_RETRIES, Session, Turn};
 use crate::attempt::{Finish, Outcome, activation};
 use crate::backend::{Cause, Fault, Role};
@@ -14,7 +14,7 @@ use crate::check::changes::Survey;
 use crate::check::{assert, claims, hook, judge};
 use crate::error::{Blamed, Result};
 use crate::process::{Ending, Process};
-use crate::rehearsal::Cue;
+use crate::rehearsal::TurnInfo;
 use crate::spend::Spend;
 use crate::store::{Attempt, Detail, HookFailure, Phase};
 use crate::text;
@@ -25,7 +25,7 @@ const HOOK_OUTPUT_BYTES: usize = 4000;
 /// An attempt under way.
 pub struct Execution<'a> {
     job: &'a Job,
-    ledger: &'a Ledger,
+    recorder: &'a Recorder,
     index: usize,
     plan: &'a PlannedTask,
     pub attempt: Attempt,
@@ -42,44 +42,46 @@ enum Tried {
 }
 
 impl<'a> Execution<'a> {
-    pub fn new(job: &'a Job, ledger: &'a Ledger, index: usize, attempt: Attempt) -> Self {
-        Self { job, ledger, index, plan: &job.tasks[index], attempt, paid: Spend::default() }
+    pub fn new(job: &'a Job, recorder: &'a Recorder, index: usize, attempt: Attempt) -> Self {
+        Self { job, recorder, index, plan: &job.tasks[index], attempt, paid: Spend::default() }
     }
 
     /// Runs the agent and every check but the judge. Tells whether there is an attempt to keep.
     pub async fn work(&mut self) -> bool {
-        let lab = &self.job.lab;
+        let services = &self.job.services;
         self.attempt.id = Some(uuid::Uuid::new_v4().simple().to_string());
         self.attempt.fingerprint = Some(self.plan.fingerprint.clone());
         loop {
-            lab.pace.wait(&lab.stop).await;
-            let tried = if lab.stop.is_cancelled() { Ok(Tried::Cancelled) } else { self.try_once().await };
+            services.pace.wait(&services.stop).await;
+            let tried = if services.stop.is_cancelled() { Ok(Tried::Cancelled) } else { self.try_once().await };
             match tried {
                 Ok(Tried::Recorded) => return true,
                 Ok(Tried::Again(fault)) => {
                     if let Cause::Throttled(asked) = fault.cause {
-                        let delay = lab.pace.back_off(self.attempt.retries, asked);
-                        lab.events.warn(format!("the provider is throttling; all workers wait {} s", delay.as_secs()));
+                        let delay = services.pace.back_off(self.attempt.retries, asked);
+                        services
+                            .events
+                            .warn(format!("the provider is throttling; all workers wait {} s", delay.as_secs()));
                     }
                     self.attempt.retries += 1;
                     continue;
                 }
                 Ok(Tried::Cancelled) => {}
-                Err(error) => self.ledger.stop(Halt::Failed(error), lab),
+                Err(error) => self.recorder.stop(Halt::Failed(error), services),
             }
-            self.ledger.run().meta.discarded += self.paid;
+            self.recorder.run().meta.discarded += self.paid;
             return false;
         }
     }
 
     async fn try_once(&mut self) -> Result<Tried> {
-        let mut workspace = self.job.lab.workspaces.for_subject()?;
+        let mut workspace = self.job.services.workspaces.for_subject()?;
         for fixture in &self.plan.fixtures {
             block_in_place(|| fixture.write_to(&workspace.work)).cannot("copy the task's files")?;
         }
         self.attempt.workspace = workspace.kept_at();
         let (mut hooks, mut session) = (Vec::new(), None);
-        let tried = match self.hook(Phase::Setup, &workspace, &self.job.lab.stop, &mut hooks).await {
+        let tried = match self.hook(Phase::Setup, &workspace, &self.job.services.stop, &mut hooks).await {
             None => self.converse(&mut workspace, &mut session).await,
             Some(Ending::Cancelled) => Ok(Tried::Cancelled),
             Some(ending) => {
@@ -108,7 +110,7 @@ impl<'a> Execution<'a> {
     }
 
     fn record(&self) {
-        self.ledger.record(self.index, self.attempt.clone());
+        self.recorder.record(self.index, self.attempt.clone());
     }
 
     /// Runs a hook if the task has it, and gives its ending if it did not succeed.
@@ -119,13 +121,13 @@ impl<'a> Execution<'a> {
         stop: &CancellationToken,
         started: &mut Vec<Process>,
     ) -> Option<Ending> {
-        let (task, lab) = (&self.plan.task, &self.job.lab);
+        let (task, services) = (&self.plan.task, &self.job.services);
         let script = if phase == Phase::Setup { &task.setup } else { &task.cleanup }.as_ref()?;
         let output = hook::run(script, workspace, &self.job.spec_folder, stop, started).await;
         if !output.succeeded() && output.ending != Ending::Cancelled {
-            let said = text::tail(&lab.redactor.cleaned(output.merged()), HOOK_OUTPUT_BYTES);
+            let said = text::tail(&services.redactor.cleaned(output.merged()), HOOK_OUTPUT_BYTES);
             let last_line = text::excerpt(said.lines().last().unwrap_or("no output"), 200);
-            lab.events.warn(format!("the {phase} of `{}` {}: {last_line}", task.name.value, output.ending));
+            services.events.warn(format!("the {phase} of `{}` {}: {last_line}", task.name.value, output.ending));
             let (task_id, attempt, exit_code) =
                 (task.id.clone(), self.attempt.attempt, hook::exit_code(&output.ending));
             self.attempt.hook_failures.push(HookFailure { task_id, attempt, phase, exit_code, output: said });
@@ -137,18 +139,25 @@ impl<'a> Execution<'a> {
     async fn converse(&mut self, workspace: &mut Workspace, opened: &mut Option<Session<'a>>) -> Result<Tried> {
         let (job, plan) = (self.job, self.plan);
         let before = Survey::of(&workspace.work);
-        let session =
-            opened.insert(Session::open(&job.lab, &job.agent, &job.kit, Role::Task, &plan.history, workspace)?);
-        let cue = Cue { attempt: self.attempt.attempt, turn: 1, retries: self.attempt.retries, answer: String::new() };
+        let session = opened.insert(Session::open(
+            &job.services,
+            &job.agent,
+            &job.installation,
+            Role::Task,
+            &plan.history,
+            workspace,
+        )?);
+        let info =
+            TurnInfo { attempt: self.attempt.attempt, turn: 1, retries: self.attempt.retries, answer: String::new() };
         let limits =
             Limits { time: plan.timeout, tool_calls: job.options.probe_steps.filter(|_| plan.record.trigger_only) };
-        let Turn { reply, seconds, was_cut } = session.raw_turn(&plan.task.prompt, &cue, limits).await;
+        let Turn { reply, seconds, was_cut } = session.raw_turn(&plan.task.prompt, &info, limits).await;
 
         self.paid += reply.spend;
         self.attempt.spend += reply.spend;
         self.attempt.duration_seconds += seconds;
         if let Some(fault) = &reply.fault {
-            self.ledger.halt_on(fault, job.agent.facts(), &job.lab);
+            self.recorder.halt_on(fault, job.agent.facts(), &job.services);
         }
         let finish = match &reply.fault {
             None => Finish::Completed,
@@ -163,12 +172,12 @@ impl<'a> Execution<'a> {
         self.attempt.obstacle = reply.obstacle;
         self.attempt.probe_cut = was_cut;
         self.attempt.assert_evidence = reply.fault.map(|fault| fault.detail);
-        let changed_files = before.changes(&workspace.work, &job.lab.redactor);
+        let changed_files = before.changes(&workspace.work, &job.services.redactor);
         let mut detail = Detail { output: reply.answer, transcript: Some(reply.steps), changed_files };
         self.observe(&detail, finish);
         self.check(&detail, finish, reply.spend, workspace).await;
-        detail.transcript.iter_mut().flatten().for_each(|step| step.redact(&job.lab.redactor));
-        job.lab.redactor.clean(&mut detail.output);
+        detail.transcript.iter_mut().flatten().for_each(|step| step.redact(&job.services.redactor));
+        job.services.redactor.clean(&mut detail.output);
         self.attempt.body = detail.into();
         Ok(Tried::Recorded)
     }
@@ -186,7 +195,7 @@ impl<'a> Execution<'a> {
         self.attempt.activated = is_known.then(|| seen.loaded.into_iter().collect());
         self.attempt.reached_for = seen.reached_for.into_iter().collect();
         self.attempt.builtin_activated = Some(Vec::new());
-        let quote = |call: String| text::abridge(&self.job.lab.redactor.cleaned(call), 1000).into_owned();
+        let quote = |call: String| text::abridge(&self.job.services.redactor.cleaned(call), 1000).into_owned();
         self.attempt.cheat_evidence = self.job.forbidden.evidence(detail.steps()).into_iter().map(quote).collect();
     }
 
@@ -198,13 +207,13 @@ impl<'a> Execution<'a> {
             attempt.check_results =
                 task.checks.iter().map(|check| claims::evaluate(check, detail, spend, &workspace.work)).collect();
             for finding in &mut attempt.check_results {
-                finding.evidence = text::excerpt(&job.lab.redactor.cleaned(&finding.evidence), 240);
+                finding.evidence = text::excerpt(&job.services.redactor.cleaned(&finding.evidence), 240);
             }
             if let Some(assert) = &task.assert {
                 let runner = assert::Runner {
                     python: job.python.as_deref(),
                     spec_folder: &job.spec_folder,
-                    redactor: &job.lab.redactor,
+                    redactor: &job.services.redactor,
                 };
                 let (passed, evidence) = runner.run(assert, workspace, detail).await;
                 (attempt.assert_passed, attempt.assert_evidence) = (passed, Some(evidence));
@@ -231,14 +240,16 @@ impl<'a> Execution<'a> {
     }
 
     pub async fn judge(&mut self) {
-        let (Some(judge), Ok(detail), lab) = (&self.job.judge, self.attempt.body.get(), &self.job.lab) else { return };
+        let (Some(judge), Ok(detail), services) = (&self.job.judge, self.attempt.body.get(), &self.job.services) else {
+            return;
+        };
         self.attempt.fingerprint = Some(self.plan.fingerprint.clone());
-        let (paid, fault) = judge.grade(lab, &self.plan.record, &mut self.attempt, &detail).await;
+        let (paid, fault) = judge.grade(services, &self.plan.record, &mut self.attempt, &detail).await;
         self.paid += paid;
         self.record();
         if let Some(fault) = fault {
             let fault = Fault { detail: format!("{} (as the judge)", fault.detail), ..fault };
-            self.ledger.halt_on(&fault, judge.agent.facts(), lab);
+            self.recorder.halt_on(&fault, judge.agent.facts(), services);
         }
     }
 }

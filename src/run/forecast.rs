@@ -42,7 +42,7 @@ impl Forecast {
         let mut open = vec![0; run.tasks.len()];
         run.open_slots().into_iter().for_each(|(task, _)| open[task] += 1);
         let same_engine = store
-            .summaries(&run.meta.shelf())
+            .summaries(&run.meta.series())
             .into_iter()
             .rev()
             .filter(|(_, summary)| summary.as_ref().is_ok_and(|summary| summary.has_engine_of(&run.meta)));

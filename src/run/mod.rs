@@ -5,9 +5,9 @@ mod execute;
 pub mod forecast;
 pub mod gate;
 mod helpers;
-mod ledger;
 pub mod merge;
 mod plan;
+mod recorder;
 pub mod regrade;
 pub mod reuse;
 mod schedule;
@@ -17,8 +17,8 @@ use std::time::Duration;
 use crate::backend::{Cause, Engine, Facts, Fault};
 use crate::error::Error;
 use crate::store::Shard;
-pub use ledger::Ledger;
 pub use plan::{Job, describe_engines};
+pub use recorder::Recorder;
 pub use schedule::run;
 
 pub struct Options {

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::Options;
 use super::budget::Budget;
 use super::helpers::{self, digest_of_file};
-use crate::agent::{Agent, Customizations, Kit, Lab, visibility};
+use crate::agent::{Agent, Customizations, Installation, Services, visibility};
 use crate::attempt::activation::Candidate;
 use crate::attempt::cheat::Forbidden;
 use crate::backend::Facts;
@@ -30,12 +30,12 @@ use crate::{digest, host, process, text, variables};
 
 /// A run that is ready to start.
 pub struct Job {
-    pub lab: Lab,
+    pub services: Services,
     pub options: Options,
     pub agent: Agent,
     pub judge: Option<Judge>,
     pub budget: Budget,
-    pub kit: Kit,
+    pub installation: Installation,
     pub tasks: Vec<PlannedTask>,
     pub candidates: Vec<Candidate>,
     pub forbidden: Forbidden,
@@ -120,9 +120,9 @@ fn select(tasks: Vec<Task>, patterns: &[String]) -> Result<Vec<Task>> {
     Ok(tasks.into_iter().zip(chosen).filter_map(|(task, chosen)| chosen.then_some(task)).collect())
 }
 
-fn refuse_unsupported(facts: &Facts, kit: &Kit, tasks: &[Task], options: &Options) -> Result<()> {
+fn refuse_unsupported(facts: &Facts, installation: &Installation, tasks: &[Task], options: &Options) -> Result<()> {
     let name = facts.name;
-    let lacking = kit.servers.iter().find(|(_, server)| !facts.transports.contains(&server.transport));
+    let lacking = installation.servers.iter().find(|(_, server)| !facts.transports.contains(&server.transport));
     let refusal = if let Some((server, config)) = lacking {
         format!(
             "{name} cannot reach the MCP server `{server}` over {}; it has {}",
@@ -141,9 +141,14 @@ fn refuse_unsupported(facts: &Facts, kit: &Kit, tasks: &[Task], options: &Option
 
 impl Job {
     /// Gives the job, and its run with no attempts yet.
-    pub async fn prepare(suite: Suite, mut options: Options, mut lab: Lab, store: &Store) -> Result<(Self, Run)> {
+    pub async fn prepare(
+        suite: Suite,
+        mut options: Options,
+        mut services: Services,
+        store: &Store,
+    ) -> Result<(Self, Run)> {
         // `setup` and the agent last until an attempt's assert or cleanup ends, and a judge runs beside them.
-        options.workers = process::room_for(options.workers, 4, &lab.events)?;
+        options.workers = process::room_for(options.workers, 4, &services.events)?;
         let Suite { mut spec, skills, .. } = suite;
         let skill_names: Vec<String> = skills.iter().map(|skill| skill.name().to_string()).collect();
         let server_names: Vec<String> = spec.mcp.keys().cloned().collect();
@@ -155,26 +160,29 @@ impl Job {
         let tasks = select(std::mem::take(&mut spec.tasks), &options.task_patterns)?;
 
         if let Some(task) = tasks.iter().find(|task| task.prompt.starts_with("TODO")) {
-            lab.events.warn(format!("the prompt of `{}` is still the TODO that `caliper init` wrote", task.name.value));
+            services
+                .events
+                .warn(format!("the prompt of `{}` is still the TODO that `caliper init` wrote", task.name.value));
         }
 
-        let mut kit = Kit { skills: installed, extra_path: spec.sandbox.extra_path.clone(), ..Kit::default() };
+        let mut installation =
+            Installation { skills: installed, extra_path: spec.sandbox.extra_path.clone(), ..Installation::default() };
         spec.mcp.retain(|name, _| !ablation.servers.contains(name));
         for (name, server) in &spec.mcp {
-            kit.servers.insert(name.clone(), server.resolve(name, &lab.redactor)?);
+            installation.servers.insert(name.clone(), server.resolve(name, &services.redactor)?);
         }
-        kit.env = passed_variables(&spec, &lab.redactor)?;
-        kit.skills.iter().chain(&ablated).for_each(|skill| skill.learn_secrets(&lab.redactor));
-        refuse_unsupported(options.engine.backend.facts(), &kit, &tasks, &options)?;
+        installation.env = passed_variables(&spec, &services.redactor)?;
+        installation.skills.iter().chain(&ablated).for_each(|skill| skill.learn_secrets(&services.redactor));
+        refuse_unsupported(options.engine.backend.facts(), &installation, &tasks, &options)?;
         if options.user_customizations.or(spec.user_customizations) == Some(true) {
             let own = Customizations::gather(
                 options.engine.backend,
                 &skill_names,
                 &server_names,
-                &lab.redactor,
-                &lab.events,
+                &services.redactor,
+                &services.events,
             )?;
-            kit.customizations = Some(Arc::new(own));
+            installation.customizations = Some(Arc::new(own));
         }
 
         let longest =
@@ -182,50 +190,51 @@ impl Job {
         let judge = tasks.iter().any(|task| !task.expect.is_empty()).then_some(&options.judge);
         let listed: Vec<&Task> = tasks.iter().collect();
         let (python, agents) =
-            tokio::join!(assert::prepare(&listed, &spec.folder), lab.hire(&options.engine, judge, longest));
+            tokio::join!(assert::prepare(&listed, &spec.folder), services.find_agents(&options.engine, judge, longest));
         let (python, (agent, judge)) = (python?, agents?);
-        for (name, value) in &kit.env {
+        for (name, value) in &installation.env {
             if agent.facts().is_steered_by(name) && agent.login.get(name) != Some(value) {
-                lab.events.warn(format!(
+                services.events.warn(format!(
                     "`sandbox.env` does not pass on {name}, which could change the agent's provider or login"
                 ));
             }
         }
-        let budget = Budget::new(options.ceiling, [&agent].into_iter().chain(&judge), &lab.events)?;
+        let budget = Budget::new(options.ceiling, [&agent].into_iter().chain(&judge), &services.events)?;
         if options.sandbox {
-            lab.confine(&agent, &kit, hidden).await?;
+            services.confine(&agent, &installation, hidden).await?;
         }
-        visibility::check(&lab, &agent, &kit).await?;
+        visibility::check(&services, &agent, &installation).await?;
 
         let meta = Meta {
             spec: spec.name.clone(),
             k: options.k,
             ablated: ablation.names(),
             mcp_servers: Some(spec.mcp.keys().cloned().collect()),
-            user_customizations: kit.customizations.is_some(),
-            loaded_user_customizations: kit.customizations.as_ref().map(|own| own.loaded.clone()),
+            user_customizations: installation.customizations.is_some(),
+            loaded_user_customizations: installation.customizations.as_ref().map(|own| own.loaded.clone()),
             judge_prompt_version: judge.as_ref().map(|_| judge::prompt_version()),
             timeout_seconds: Some(options.timeout.as_secs()),
             probe_steps: options.probe_steps,
             sandbox: options.sandbox,
             shard: options.shard,
             task_patterns: options.task_patterns.clone(),
-            conditions: conditions(&spec, &kit, &agent),
-            ..describe_engines(&lab, &agent, judge.as_ref())
+            conditions: conditions(&spec, &installation, &agent),
+            ..describe_engines(&services, &agent, judge.as_ref())
         };
-        let skills = kit.skills.iter().map(|skill| Snapshot::of(skill, &lab.redactor)).collect();
-        let own = kit.customizations.iter().flat_map(|own| &own.skills).map(|(name, skill)| (name.as_str(), skill));
-        let named = kit.skills.iter().map(|skill| (&**skill.name(), skill)).chain(own);
+        let skills = installation.skills.iter().map(|skill| Snapshot::of(skill, &services.redactor)).collect();
+        let own =
+            installation.customizations.iter().flat_map(|own| &own.skills).map(|(name, skill)| (name.as_str(), skill));
+        let named = installation.skills.iter().map(|skill| (&**skill.name(), skill)).chain(own);
         let candidates = Candidate::all(named.map(|(name, skill)| (name, skill.front.body.as_str())));
         let judge = judge.map(|agent| Judge { agent, time_limit: options.judge_timeout });
 
         let mut job = Self {
-            lab,
+            services,
             options,
             agent,
             judge,
             budget,
-            kit,
+            installation,
             tasks: Vec::new(),
             candidates,
             forbidden,
@@ -233,8 +242,8 @@ impl Job {
             spec_folder: spec.folder,
         };
         let skill_digests: BTreeMap<_, _> =
-            job.kit.skills.iter().map(|skill| (skill.name().to_string(), skill.files.digest())).collect();
-        let script = job.lab.stage.as_ref().map(|stage| &stage.script.digest);
+            job.installation.skills.iter().map(|skill| (skill.name().to_string(), skill.files.digest())).collect();
+        let script = job.services.scripted_model.as_ref().map(|scripted_model| &scripted_model.script.digest);
         let shared = json!([
             skill_digests,
             meta.ablated,
@@ -277,7 +286,7 @@ impl Job {
         let mut record = TaskRecord {
             task_id: task.id.clone(),
             task_name: task.name.value.clone(),
-            prompt: Some(self.lab.redactor.cleaned(&task.prompt.value)),
+            prompt: Some(self.services.redactor.cleaned(&task.prompt.value)),
             trigger_only: task.is_probe(),
             checks_digest: Some(digest::short(&json!([assert, task.checks, activates]))),
             setup_digest: Some(digest::short(&json!([hooks, fixture_digests, written, task.timeout]))),
@@ -292,7 +301,7 @@ impl Job {
         Ok(PlannedTask {
             fingerprint: Fingerprint {
                 work: digest::short(&work),
-                judging: self.judge.as_ref().and_then(|judge| judge.fingerprint(&task.expect, &self.lab)),
+                judging: self.judge.as_ref().and_then(|judge| judge.fingerprint(&task.expect, &self.services)),
             },
             history: record.history.iter().map(|turn| self.expand(turn)).collect(),
             timeout: task.timeout.unwrap_or(self.options.timeout),
@@ -305,7 +314,7 @@ impl Job {
 
     fn expand(&self, turn: &Planted) -> Planted {
         let invoked = suite::invocation(turn).and_then(|(name, arguments)| {
-            let skill = self.kit.skills.iter().find(|skill| **skill.name() == *name)?;
+            let skill = self.installation.skills.iter().find(|skill| **skill.name() == *name)?;
             Some(format!("{}\n\n{arguments}", skill.front.body.trim()).trim_end().to_owned())
         });
         invoked.map_or_else(|| turn.clone(), Planted::User)
@@ -323,7 +332,7 @@ fn passed_variables(spec: &Spec, redactor: &Redactor) -> Result<IndexMap<String,
     Ok(passed)
 }
 
-fn conditions(spec: &Spec, kit: &Kit, agent: &Agent) -> BTreeMap<String, String> {
+fn conditions(spec: &Spec, installation: &Installation, agent: &Agent) -> BTreeMap<String, String> {
     // The spec's folder differs from one machine to the next, and shards must still merge.
     let portable =
         |value: Value| digest::short(&json!(value.to_string().replace(&*spec.folder.to_string_lossy(), ".")));
@@ -346,16 +355,18 @@ fn conditions(spec: &Spec, kit: &Kit, agent: &Agent) -> BTreeMap<String, String>
         ),
         ("the provider settings", agent.login.digest()),
     ];
-    if !kit.env.is_empty() {
+    if !installation.env.is_empty() {
         // A token that was renewed is the same condition, and another address is not.
-        let settings =
-            kit.env.iter().map(|(name, value)| json!([name, (!redact::names_a_secret(name)).then_some(value)]));
+        let settings = installation
+            .env
+            .iter()
+            .map(|(name, value)| json!([name, (!redact::names_a_secret(name)).then_some(value)]));
         conditions.push(("`sandbox.env`", portable(settings.collect())));
     }
     if !spec.mcp.is_empty() {
         conditions.push(("`mcp`", portable(json!([spec.mcp, own_files.map(digest_of_file).collect::<Vec<_>>()]))));
     }
-    conditions.extend(kit.customizations.iter().map(|own| ("the user customizations", own.digest())));
+    conditions.extend(installation.customizations.iter().map(|own| ("the user customizations", own.digest())));
     conditions.into_iter().map(|(name, digest)| (name.to_owned(), digest)).collect()
 }
 
@@ -386,9 +397,9 @@ fn hidden_folders(spec: &Spec, skills: &[Skill], store: &Store) -> Vec<PathBuf> 
 }
 
 /// The fields of a run that say who answered and who judged.
-pub fn describe_engines(lab: &Lab, agent: &Agent, judge: Option<&Agent>) -> Meta {
-    let script = |stage: &crate::rehearsal::Stage| {
-        Some(ScriptUsed { path: stage.script_path.clone()?, digest: stage.script.digest.clone() })
+pub fn describe_engines(services: &Services, agent: &Agent, judge: Option<&Agent>) -> Meta {
+    let script = |scripted_model: &crate::rehearsal::ScriptedModel| {
+        Some(ScriptUsed { path: scripted_model.script_path.clone()?, digest: scripted_model.script.digest.clone() })
     };
     Meta {
         timestamp: jiff::Timestamp::now(),
@@ -401,8 +412,8 @@ pub fn describe_engines(lab: &Lab, agent: &Agent, judge: Option<&Agent>) -> Meta
         judge_model: judge.and_then(|judge| judge.engine.model.clone()),
         requested_judge_model: judge.and_then(|judge| judge.engine.model.clone()),
         judge_cli_version: judge.map(|judge| judge.version.clone()),
-        rehearsal: lab.stage.is_some(),
-        script: lab.stage.as_ref().and_then(script),
+        rehearsal: services.scripted_model.is_some(),
+        script: services.scripted_model.as_ref().and_then(script),
         ..Meta::default()
     }
 }

@@ -9,14 +9,14 @@ use crate::error::{Blamed, Error, Result};
 use crate::store::{self, Attempt, Run, Shard, Store};
 use crate::text;
 
-/// The run that `--resume` means: the latest of this shelf, arm and shard. No other command can
+/// The run that `--resume` means: the latest of this series, arm and shard. No other command can
 /// resume it while the file that comes with it is open.
-pub fn resumable(store: &Store, shelf: &str, is_ablated: bool, shard: Option<Shard>) -> Result<(Run, File)> {
-    let summaries = store.summaries(shelf);
+pub fn resumable(store: &Store, series: &str, is_ablated: bool, shard: Option<Shard>) -> Result<(Run, File)> {
+    let summaries = store.summaries(series);
     let readable = || summaries.iter().rev().filter_map(|(entry, summary)| Some((entry, summary.as_ref().ok()?)));
     let same_arm = readable().find(|(_, summary)| summary.ablated.is_empty() != is_ablated && summary.shard == shard);
     let Some((entry, _)) = same_arm.or_else(|| readable().next()) else {
-        return Err(Error::input(format!("there is no run of `{shelf}` to resume")).hint("run it without --resume"));
+        return Err(Error::input(format!("there is no run of `{series}` to resume")).hint("run it without --resume"));
     };
     let claim = File::open(&entry.path).bad_input(entry.path.display())?;
     if matches!(claim.try_lock(), Err(TryLockError::WouldBlock)) {
@@ -66,7 +66,7 @@ pub fn reuse(job: &Job, run: &mut Run, store: &Store) {
     let mut count = 0;
     // What the name of the model stood for when it was last used.
     let mut current = None;
-    for (entry, summary) in store.summaries(&run.meta.shelf()).into_iter().rev() {
+    for (entry, summary) in store.summaries(&run.meta.series()).into_iter().rev() {
         let Ok(summary) = summary else { continue };
         if summary.has_engine_of(&run.meta) && summary.cli_version == run.meta.cli_version {
             current = current.or(summary.resolved_model);
@@ -106,6 +106,6 @@ pub fn reuse(job: &Job, run: &mut Run, store: &Store) {
         }
     }
     if !job.options.dry_run {
-        job.lab.events.note(format!("reusing {} from earlier runs", text::count(count, "attempt")));
+        job.services.events.note(format!("reusing {} from earlier runs", text::count(count, "attempt")));
     }
 }

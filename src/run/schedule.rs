@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::budget::{Kind, Reservation};
 use super::execute::Execution;
-use super::{Halt, Job, Ledger};
+use super::{Halt, Job, Recorder};
 use crate::attempt::Outcome;
 use crate::error::Error;
 use crate::events::Event;
@@ -76,27 +76,27 @@ impl Queue {
     }
 }
 
-/// Runs every attempt that the ledger's run lacks, until it is done, halted or `abandon`ed.
-pub async fn run(job: &Arc<Job>, ledger: &Arc<Ledger>, abandon: &CancellationToken) {
-    let (options, lab) = (&job.options, &job.lab);
-    let slots = ledger.run().open_slots();
+/// Runs every attempt that the recorder's run lacks, until it is done, halted or `abandon`ed.
+pub async fn run(job: &Arc<Job>, recorder: &Arc<Recorder>, abandon: &CancellationToken) {
+    let (options, services) = (&job.options, &job.services);
+    let slots = recorder.run().open_slots();
     let mut remaining = vec![0_u64; job.tasks.len()];
     slots.iter().for_each(|&(task, _)| remaining[task] += 1);
     let mut streaks = vec![0_u32; job.tasks.len()];
     let mut queue = Queue::new(job, &slots);
-    lab.events.emit(Event::Planned { total: slots.len() as u64, what: "attempts" });
+    services.events.emit(Event::Planned { total: slots.len() as u64, what: "attempts" });
 
     let [agents, judges] = [(); 2].map(|()| Arc::new(Semaphore::new(options.workers as usize)));
     let mut workers = JoinSet::<Finished>::new();
     loop {
         if options.stop_early
             && queue.can_start()
-            && !ledger.is_halted()
-            && options.gate.is_decided(&ledger.run(), &remaining)
+            && !recorder.is_halted()
+            && options.gate.is_decided(&recorder.run(), &remaining)
         {
-            ledger.wind_down(Halt::GateDecided);
+            recorder.wind_down(Halt::GateDecided);
         }
-        let is_open = !ledger.is_halted() && !lab.stop.is_cancelled() && queue.can_start();
+        let is_open = !recorder.is_halted() && !services.stop.is_cancelled() && queue.can_start();
         if !is_open && workers.is_empty() {
             return;
         }
@@ -108,7 +108,7 @@ pub async fn run(job: &Arc<Job>, ledger: &Arc<Ledger>, abandon: &CancellationTok
             () = abandon.cancelled() => return workers.shutdown().await,
             Some(finished) = workers.join_next() => {
                 let Ok(Finished { task, outcome, _slot }) = finished else {
-                    ledger.stop(Halt::Failed(Error::environment("an attempt's worker crashed")), lab);
+                    recorder.stop(Halt::Failed(Error::environment("an attempt's worker crashed")), services);
                     continue;
                 };
                 remaining[task] -= 1;
@@ -119,7 +119,7 @@ pub async fn run(job: &Arc<Job>, ledger: &Arc<Ledger>, abandon: &CancellationTok
                 };
                 if queue.one_at_a_time && streaks[task] >= options.fail_fast && !queue.left[task].is_empty() {
                     let (name, skipped) = (&job.tasks[task].record.task_name, text::count(queue.left[task].len(), "attempt"));
-                    lab.events.warn(format!("--fail-fast: giving up on `{name}`, with {skipped} not run"));
+                    services.events.warn(format!("--fail-fast: giving up on `{name}`, with {skipped} not run"));
                     queue.left[task].clear();
                     remaining[task] = 0;
                 }
@@ -127,10 +127,10 @@ pub async fn run(job: &Arc<Job>, ledger: &Arc<Ledger>, abandon: &CancellationTok
             }
             (slot, reservation) = admission, if is_open && workers.len() < BACKLOG_A_WORKER * options.workers as usize => {
                 match (slot, reservation) {
-                    (_, Err(why)) => ledger.wind_down(Halt::over_budget(&why)),
-                    (Ok(slot), Ok(reservation)) if !ledger.is_halted() && !lab.stop.is_cancelled() => {
+                    (_, Err(why)) => recorder.wind_down(Halt::over_budget(&why)),
+                    (Ok(slot), Ok(reservation)) if !recorder.is_halted() && !services.stop.is_cancelled() => {
                         if let Some((task, number)) = queue.start() {
-                            let worker = Worker { job: Arc::clone(job), ledger: Arc::clone(ledger), judges: Arc::clone(&judges) };
+                            let worker = Worker { job: Arc::clone(job), recorder: Arc::clone(recorder), judges: Arc::clone(&judges) };
                             workers.spawn(async move { worker.attempt(task, number, slot, reservation).await });
                         }
                     }
@@ -150,7 +150,7 @@ struct Finished {
 
 struct Worker {
     job: Arc<Job>,
-    ledger: Arc<Ledger>,
+    recorder: Arc<Recorder>,
     judges: Arc<Semaphore>,
 }
 
@@ -162,20 +162,20 @@ impl Worker {
         slot: OwnedSemaphorePermit,
         reservation: Reservation,
     ) -> Finished {
-        let (lab, record) = (&self.job.lab, &self.job.tasks[task].record);
+        let (services, record) = (&self.job.services, &self.job.tasks[task].record);
         let label = format!("{} #{number}", record.task_name);
-        lab.events.emit(Event::Started { label: label.clone() });
+        services.events.emit(Event::Started { label: label.clone() });
         // On resuming, an attempt that lacks only its verdict is not paid for again.
         let unjudged =
-            self.ledger.run().tasks[task].attempt(number).filter(|earlier| earlier.awaits_judge(record)).cloned();
+            self.recorder.run().tasks[task].attempt(number).filter(|earlier| earlier.awaits_judge(record)).cloned();
         let is_done = unjudged.is_some();
         let attempt = unjudged.unwrap_or_else(|| Attempt { attempt: number, ..Attempt::default() });
-        let mut execution = Execution::new(&self.job, &self.ledger, task, attempt);
+        let mut execution = Execution::new(&self.job, &self.recorder, task, attempt);
         let is_kept = is_done || execution.work().await;
         let needs_judge = is_kept && execution.needs_judge();
         // Judging does not hold an agent's slot.
         let _slot = (!needs_judge).then_some(slot);
-        if needs_judge && let Some(_turn) = lab.stop.run_until_cancelled(self.judges.acquire()).await {
+        if needs_judge && let Some(_turn) = services.stop.run_until_cancelled(self.judges.acquire()).await {
             execution.judge().await;
         }
         reservation.settle(execution.paid);
@@ -185,7 +185,7 @@ impl Worker {
         if attempt.activation_passed == Some(false) {
             detail += &format!(", loaded {}", text::list(attempt.activated.iter().flatten()));
         }
-        lab.events.emit(Event::Finished { label, outcome, detail });
+        services.events.emit(Event::Finished { label, outcome, detail });
         Finished { task, outcome, _slot }
     }
 }

@@ -38,18 +38,18 @@ fn is_results(path: &Path) -> bool {
 
 impl Store {
     /// The names under which runs are saved, sorted.
-    pub fn shelves(&self) -> Vec<String> {
+    pub fn all_series(&self) -> Vec<String> {
         let folders = self.results().read_dir().into_iter().flatten().flatten().filter(|entry| entry.path().is_dir());
         let mut names: Vec<_> = folders.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
         names.sort();
         names
     }
 
-    /// A shelf's runs, oldest first.
-    pub fn entries(&self, shelf: &str) -> Vec<Entry> {
+    /// The runs of a series, oldest first.
+    pub fn entries(&self, series: &str) -> Vec<Entry> {
         let mut entries: BTreeMap<_, Entry> = BTreeMap::new();
         let written = |path: &Path| path.metadata().and_then(|metadata| metadata.modified()).ok();
-        for path in self.results().join(shelf).read_dir().into_iter().flatten().flatten().map(|entry| entry.path()) {
+        for path in self.results().join(series).read_dir().into_iter().flatten().flatten().map(|entry| entry.path()) {
             let id = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
             // A run has both files while it is being resumed, or if it was killed just after saving.
             if is_results(&path) && entries.get(&order(&id)).is_none_or(|other| written(&other.path) < written(&path)) {
@@ -59,24 +59,25 @@ impl Store {
         entries.into_values().collect()
     }
 
-    /// The shelf that a spec's name or path means.
-    pub fn shelf_named(&self, name: &str) -> Result<String> {
+    /// The series that a spec's name or path means.
+    pub fn series_named(&self, name: &str) -> Result<String> {
         let is_path = name.contains('/') || [".yaml", ".yml"].iter().any(|end| name.ends_with(end));
-        let shelf = if is_path { spec::name_of(Path::new(name))? } else { name.to_owned() };
-        if !self.entries(&shelf).is_empty() {
-            return Ok(shelf);
+        let series = if is_path { spec::name_of(Path::new(name))? } else { name.to_owned() };
+        if !self.entries(&series).is_empty() {
+            return Ok(series);
         }
-        let shelves = self.shelves();
-        let known: Vec<&str> = shelves.iter().map(String::as_str).collect();
-        let related = known.iter().filter(|other| other.strip_prefix(&shelf).is_some_and(|rest| rest.starts_with('.')));
+        let all_series = self.all_series();
+        let known: Vec<&str> = all_series.iter().map(String::as_str).collect();
+        let related =
+            known.iter().filter(|other| other.strip_prefix(&series).is_some_and(|rest| rest.starts_with('.')));
         let hint = match related.collect::<Vec<_>>() {
             _ if known.is_empty() => {
                 "runs are saved by `caliper run`, under the nearest folder with .caliper or .git".to_owned()
             }
-            related if related.is_empty() => text::suggest(&shelf, &known, "specs with runs"),
+            related if related.is_empty() => text::suggest(&series, &known, "specs with runs"),
             related => format!("rehearsals and decay runs are kept apart; in its place, write {}", text::list(related)),
         };
-        Err(Error::input(format!("no runs of `{shelf}` in {}", host::shown(&self.results()))).hint(hint))
+        Err(Error::input(format!("no runs of `{series}` in {}", host::shown(&self.results()))).hint(hint))
     }
 
     /// The file that `reference` means: a path, or `NAME` with an optional `@which`.
@@ -90,19 +91,19 @@ impl Store {
             .rsplit_once('@')
             .filter(|(_, which)| !which.contains('/') && !is_spec && self.entries(reference).is_empty());
         let (name, which) = split.unwrap_or((reference, "latest"));
-        self.pick(&self.shelf_named(name)?, which)
+        self.pick(&self.series_named(name)?, which)
     }
 
-    /// One of a shelf's runs: an id, or `latest`, `previous`, `ablated` or `full`.
-    pub fn pick(&self, shelf: &str, which: &str) -> Result<PathBuf> {
-        let entries = self.entries(shelf);
+    /// One run of a series: an id, or `latest`, `previous`, `ablated` or `full`.
+    pub fn pick(&self, series: &str, which: &str) -> Result<PathBuf> {
+        let entries = self.entries(series);
         if let Some(entry) = entries.iter().find(|entry| entry.id == which.trim_end_matches(".json")) {
             return Ok(entry.path.clone());
         }
         // A run that is still going is the latest only if there is no other.
         let (live, done): (Vec<_>, Vec<_>) = entries.into_iter().rev().partition(Entry::is_live);
         let newest_first = || {
-            let summaries = self.summaries(shelf).into_iter().rev().filter(|(entry, _)| !entry.is_live());
+            let summaries = self.summaries(series).into_iter().rev().filter(|(entry, _)| !entry.is_live());
             summaries.filter_map(|(entry, summary)| Some((entry, summary.ok()?)))
         };
         let ablated =
@@ -121,8 +122,8 @@ impl Store {
             id => (None, format!("no run `{id}`")),
         };
         found.map(|entry| entry.path).ok_or_else(|| {
-            Error::input(format!("`{shelf}` has {missing}"))
-                .hint(format!("`caliper list {}` shows its runs", text::shell_word(shelf)))
+            Error::input(format!("`{series}` has {missing}"))
+                .hint(format!("`caliper list {}` shows its runs", text::shell_word(series)))
         })
     }
 }

@@ -93,9 +93,9 @@ impl Summary {
 type Stamp = (u64, i64, i64);
 
 impl Store {
-    /// A shelf's runs, oldest first. A damaged file gives an error in its place.
-    pub fn summaries(&self, shelf: &str) -> Vec<(Entry, Result<Summary>)> {
-        let index = self.root.join(format!(".caliper/index/{shelf}.{LAYOUT}"));
+    /// The runs of a series, oldest first. A damaged file gives an error in its place.
+    pub fn summaries(&self, series: &str) -> Vec<(Entry, Result<Summary>)> {
+        let index = self.root.join(format!(".caliper/index/{series}.{LAYOUT}"));
         let cached = fs::read(&index).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
         let mut cached: HashMap<String, (Stamp, Summary)> = cached.unwrap_or_default();
         let mut fresh = HashMap::new();
@@ -112,7 +112,7 @@ impl Store {
             }
             (entry, summary)
         };
-        let summaries = self.entries(shelf).into_iter().map(summarize).collect();
+        let summaries = self.entries(series).into_iter().map(summarize).collect();
         if is_outdated || !cached.is_empty() {
             // In a read-only store, `list` is merely slower.
             let _ = super::write_atomically(&index, |file| Ok(serde_json::to_writer(file, &fresh)?));

@@ -57,7 +57,7 @@ impl Store {
 
     /// Proves, before anything is spent, that a run's results can be written.
     pub fn check_room(&self, meta: &Meta) -> Result<()> {
-        let folder = self.results().join(meta.shelf());
+        let folder = self.results().join(meta.series());
         let trial = temporary_beside(&folder.join("run")).and_then(|_| {
             let disk = rustix::fs::statvfs(&folder)?;
             let is_full = disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < LEAST_FREE_SPACE;
@@ -72,7 +72,7 @@ impl Store {
     /// id is being resumed.
     pub fn begin(&self, run: &mut Run) -> Result<Journal> {
         self.check_room(&run.meta)?;
-        let folder = self.results().join(run.meta.shelf());
+        let folder = self.results().join(run.meta.series());
         claim(&folder, run).cannot(format_args!("write results to {}", host::shown(&folder)))
     }
 
@@ -88,7 +88,7 @@ impl Store {
         let trouble = format!("cannot save the run as {}: {cause}", host::shown(&path));
         let name = format!(
             "caliper-{}-{}-{}.json",
-            run.meta.shelf(),
+            run.meta.series(),
             run.meta.id.as_deref().unwrap_or_default(),
             std::process::id()
         );

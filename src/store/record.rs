@@ -156,7 +156,7 @@ impl fmt::Display for Shard {
 
 impl Meta {
     /// The folder of `.caliper/results` that the run belongs in.
-    pub fn shelf(&self) -> String {
+    pub fn series(&self) -> String {
         format!("{}{}", self.spec, if self.rehearsal { ".rehearsal" } else { "" })
     }
 

@@ -92,7 +92,7 @@ impl Workspaces {
     }
 
     /// A workspace for a call that has no tools, and so is neither kept nor confined.
-    pub fn for_errand(&self) -> Result<Workspace> {
+    pub fn for_side_call(&self) -> Result<Workspace> {
         self.make(false, None)
     }
 
@@ -156,11 +156,11 @@ impl Workspace {
     }
 
     /// Puts into the home what the user's tools need.
-    pub fn furnish(&self, extra_path: &[PathBuf]) -> Result<()> {
+    pub fn set_up_home(&self, extra_path: &[PathBuf]) -> Result<()> {
         // In a login shell, `/etc/profile` replaces PATH, and this gives it back.
         let profile = format!("export PATH={}\n", text::shell_word(&agent_path(extra_path).to_string_lossy()));
         let written = fs::write(self.home.join(".profile"), profile);
-        written.and_then(|()| self.tools.furnish(&self.home)).cannot("set up the agent's home")
+        written.and_then(|()| self.tools.set_up_home(&self.home)).cannot("set up the agent's home")
     }
 
     /// The agent's command, with an environment built from nothing.

@@ -38,7 +38,7 @@ impl Tools {
         Self { env, folders, user_sites }
     }
 
-    pub fn furnish(&self, home: &Path) -> io::Result<()> {
+    pub fn set_up_home(&self, home: &Path) -> io::Result<()> {
         fs::write(home.join(".gitconfig"), GIT_CONFIG)?;
         // asdf and mise take their default versions from this file.
         let versions = host::home().join(".tool-versions");

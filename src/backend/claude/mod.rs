@@ -13,7 +13,7 @@ use uuid::Uuid;
 use super::listing::{self, Listed};
 use super::login::SCRIPTED_KEY;
 use super::{
-    Action, Backend, Brief, Cli, Facts, GRADER_PROMPT, Login, Opened, OwnSetup, Policy, Role, json_lines, variables,
+    Action, Backend, Cli, Facts, GRADER_PROMPT, Launch, Login, Opened, OwnSetup, Policy, Role, json_lines, variables,
     words,
 };
 use crate::error::Result;
@@ -107,11 +107,11 @@ impl Backend for Claude {
         account::own_setup()
     }
 
-    fn open(&self, brief: &Brief, workspace: &mut Workspace) -> Result<Opened> {
+    fn open(&self, launch: &Launch, workspace: &mut Workspace) -> Result<Opened> {
         // Five retries take about 15 seconds, and the CLI's own ten take three minutes. A script's
         // failure lasts through them all, so a rehearsal need not wait.
         let retries = host::var("CLAUDE_CODE_MAX_RETRIES");
-        let usual_retries = if brief.login.is_scripted { "2" } else { "5" };
+        let usual_retries = if launch.login.is_scripted { "2" } else { "5" };
         let mut env = variables([
             ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
             ("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1"),
@@ -119,17 +119,17 @@ impl Backend for Claude {
             ("CLAUDE_CODE_NO_MODEL_FALLBACK", "1"),
             ("CLAUDE_CODE_MAX_RETRIES", retries.as_deref().unwrap_or(usual_retries)),
         ]);
-        if brief.login.is_scripted {
+        if launch.login.is_scripted {
             env.extend(variables([(policy::PIN_PROVIDER, "1")]));
         }
         let mut args = words("-p --output-format stream-json --verbose --strict-mcp-config");
-        args.extend(brief.login.model.iter().flat_map(|model| ["--model".to_owned(), model.clone()]));
+        args.extend(launch.login.model.iter().flat_map(|model| ["--model".to_owned(), model.clone()]));
         args.extend([
             "--settings".into(),
-            workspace.write_private("caliper-settings.json", settings(brief, workspace).to_string())?,
+            workspace.write_private("caliper-settings.json", settings(launch, workspace).to_string())?,
         ]);
 
-        if let Role::Grader(schema) = brief.role {
+        if let Role::Grader(schema) = launch.role {
             env.extend(variables([("CLAUDE_CODE_DISABLE_FILE_MENTIONS", "1")]));
             // With a second turn, a verdict given as text would be paid for again as a tool call.
             args.extend(words("--disable-slash-commands --no-session-persistence --max-turns 1"));
@@ -138,10 +138,10 @@ impl Backend for Claude {
                 ["--tools", "", "--setting-sources", "", "--system-prompt", GRADER_PROMPT, "--json-schema", &schema];
             args.extend(valued.map(str::to_owned));
         } else {
-            args.extend(subject_args(brief, workspace)?);
+            args.extend(subject_args(launch, workspace)?);
         }
-        let has_own_rules = brief.own.is_some() || workspace.work.join(".claude/settings.json").exists();
-        let stream = stream::Stream::new(args, brief, Permissions::new(has_own_rules));
+        let has_own_rules = launch.own.is_some() || workspace.work.join(".claude/settings.json").exists();
+        let stream = stream::Stream::new(args, launch, Permissions::new(has_own_rules));
         Ok(Opened { env, dialogue: Box::new(stream) })
     }
 
@@ -183,21 +183,21 @@ impl Backend for Claude {
     }
 }
 
-fn settings(brief: &Brief, workspace: &Workspace) -> Value {
+fn settings(launch: &Launch, workspace: &Workspace) -> Value {
     // An override would also hide a declared skill of the same name.
-    let undeclared = STUBBORN_SKILLS.iter().filter(|name| !brief.skills.iter().any(|skill| **skill.name() == ***name));
+    let undeclared = STUBBORN_SKILLS.iter().filter(|name| !launch.skills.iter().any(|skill| **skill.name() == ***name));
     let overrides: Value = undeclared.map(|name| (*name, "off")).collect();
     // An earlier attempt could have left one of these in the temp folder.
     let above = workspace.work.ancestors().skip(1);
     let excluded: Vec<_> = above.flat_map(|folder| ["CLAUDE.md", ".claude/**"].map(|name| folder.join(name))).collect();
-    brief.settings(json!({ "disableBundledSkills": true, "skillOverrides": overrides, "claudeMdExcludes": excluded }))
+    launch.settings(json!({ "disableBundledSkills": true, "skillOverrides": overrides, "claudeMdExcludes": excluded }))
 }
 
-fn subject_args(brief: &Brief, workspace: &mut Workspace) -> Result<Vec<String>> {
+fn subject_args(launch: &Launch, workspace: &mut Workspace) -> Result<Vec<String>> {
     // Only with replayed messages does a skill that the prompt invokes show in the stream.
     let mut args = words("--input-format stream-json --replay-user-messages --setting-sources user,project");
     args.extend(["--disallowedTools".into(), BEYOND_THE_ATTEMPT.into()]);
-    let servers = brief.servers(|server| json!(server));
+    let servers = launch.servers(|server| json!(server));
     // The CLI refuses bypassPermissions as root, and drops it where an administrator forbids it.
     // The list of allowed tools then does nearly the same.
     let mode = if rustix::process::geteuid().is_root() { "dontAsk" } else { "bypassPermissions" };
@@ -207,11 +207,11 @@ fn subject_args(brief: &Brief, workspace: &mut Workspace) -> Result<Vec<String>>
         let config = json!({ "mcpServers": servers }).to_string();
         args.extend(["--mcp-config".into(), workspace.write_private("caliper-mcp.json", config)?]);
     }
-    for (name, _) in brief.own.iter().flat_map(|own| &own.plugins) {
+    for (name, _) in launch.own.iter().flat_map(|own| &own.plugins) {
         args.extend(["--plugin-dir".into(), workspace.home.join("plugins").join(name).display().to_string()]);
     }
-    if !brief.history.is_empty() {
-        args.extend(["--resume".into(), workspace.write_private("history/planted.jsonl", session(brief.history))?]);
+    if !launch.history.is_empty() {
+        args.extend(["--resume".into(), workspace.write_private("history/planted.jsonl", session(launch.history))?]);
     }
     Ok(args)
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::permissions::Permissions;
 use crate::backend::fault::status_in;
-use crate::backend::{Brief, Cause, Dialogue, Fault, Fields, Heard, Reply, Request, Role};
+use crate::backend::{Cause, Dialogue, Fault, Fields, Heard, Launch, Reply, Request, Role};
 use crate::spend::{Spend, Tokens};
 use crate::text;
 use crate::transcript::{Step, ToolKind};
@@ -30,20 +30,20 @@ pub struct Stream {
 }
 
 impl Stream {
-    pub fn new(args: Vec<String>, brief: &Brief, permissions: Permissions) -> Self {
-        let announced = brief.skills.iter().filter(|skill| {
+    pub fn new(args: Vec<String>, launch: &Launch, permissions: Permissions) -> Self {
+        let announced = launch.skills.iter().filter(|skill| {
             skill.name().is_standard()
                 && skill.front.flag("user-invocable") != Some(false)
                 && skill.front.keys.get("paths").is_none()
         });
         Self {
             args,
-            is_grader: matches!(brief.role, Role::Grader(_)),
-            stays: matches!(brief.role, Role::Conversation),
-            installed: brief.skills.iter().map(|skill| skill.name().to_string()).collect(),
+            is_grader: matches!(launch.role, Role::Grader(_)),
+            stays: matches!(launch.role, Role::Conversation),
+            installed: launch.skills.iter().map(|skill| skill.name().to_string()).collect(),
             announced: announced.map(|skill| skill.name().to_string()).collect(),
-            is_closed_set: brief.own.is_none(),
-            servers: brief.servers.keys().cloned().collect(),
+            is_closed_set: launch.own.is_none(),
+            servers: launch.servers.keys().cloned().collect(),
             permissions,
             spent: Spend::default(),
             error: String::new(),

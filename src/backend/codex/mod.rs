@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::listing::{self, Listed};
 use super::login::SCRIPTED_KEY;
-use super::{Action, Backend, Brief, Cli, Facts, GRADER_PROMPT, Login, Opened, OwnSetup, Policy, Role};
+use super::{Action, Backend, Cli, Facts, GRADER_PROMPT, Launch, Login, Opened, OwnSetup, Policy, Role};
 use super::{json_lines, overlay, variables, words};
 use crate::error::{Blamed, Result};
 use crate::mcp::{Server, Transport};
@@ -95,15 +95,15 @@ impl Backend for Codex {
         account::own_setup()
     }
 
-    fn open(&self, brief: &Brief, workspace: &mut Workspace) -> Result<Opened> {
-        let keys: Vec<_> = brief
+    fn open(&self, launch: &Launch, workspace: &mut Workspace) -> Result<Opened> {
+        let keys: Vec<_> = launch
             .login
             .env
             .iter()
             .map(|(name, _)| name)
-            .filter(|name| redact::names_a_secret(name) && !brief.env.contains_key(*name))
+            .filter(|name| redact::names_a_secret(name) && !launch.env.contains_key(*name))
             .collect();
-        let mut settings = brief.settings(json!({
+        let mut settings = launch.settings(json!({
             "project_root_markers": [],
             // A login shell would let /etc/profile replace PATH.
             "allow_login_shell": false,
@@ -113,16 +113,16 @@ impl Backend for Codex {
             "agents": { "enabled": false },
             "shell_environment_policy": { "exclude": keys },
             "features": { "unbounded_connection_retries": false, "apps": false, "plugins": false },
-            "mcp_servers": brief.servers(server),
+            "mcp_servers": launch.servers(server),
         }));
         let mut args = words("exec --json --skip-git-repo-check");
-        args.extend(brief.model_args("--model"));
-        if let Role::Grader(schema) = brief.role {
+        args.extend(launch.model_args("--model"));
+        if let Role::Grader(schema) = launch.role {
             overlay(&mut settings, grader_settings(&workspace.write_private(".codex/grader.md", GRADER_PROMPT)?));
             // The patch tool cannot be turned off.
             args.extend(words("--sandbox read-only --output-schema"));
             args.push(workspace.write_private("schema.json", schema.to_string())?);
-        } else if brief.policy.confines {
+        } else if launch.policy.confines {
             let room = json!({ "network_access": true, "writable_roots": [workspace.home] });
             overlay(&mut settings, json!({ "sandbox_workspace_write": room }));
             args.extend(words("--sandbox workspace-write"));
@@ -131,11 +131,11 @@ impl Backend for Codex {
         }
         workspace
             .write_private(".codex/config.toml", toml::to_string(&settings).cannot("write Codex's configuration")?)?;
-        let thread = (!brief.history.is_empty()).then(|| plant(brief.history, workspace)).transpose()?;
+        let thread = (!launch.history.is_empty()).then(|| plant(launch.history, workspace)).transpose()?;
         let home = workspace.home.join(".codex");
         Ok(Opened {
             env: variables([("CODEX_HOME", &home.to_string_lossy())]),
-            dialogue: Box::new(stream::Stream::new(args, brief.role, home.join("sessions"), thread)),
+            dialogue: Box::new(stream::Stream::new(args, launch.role, home.join("sessions"), thread)),
         })
     }
 

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::listing::{self, Listed};
 use super::login::SCRIPTED_KEY;
-use super::{Action, Backend, Brief, Cli, Facts, GRADER_PROMPT, Login, Policy};
+use super::{Action, Backend, Cli, Facts, GRADER_PROMPT, Launch, Login, Policy};
 use super::{Opened, OwnSetup, Role, literal, overlay, variables, words};
 use crate::error::Result;
 use crate::mcp::Transport;
@@ -99,15 +99,15 @@ impl Backend for Gemini {
         account::own_setup()
     }
 
-    fn open(&self, brief: &Brief, workspace: &mut Workspace) -> Result<Opened> {
+    fn open(&self, launch: &Launch, workspace: &mut Workspace) -> Result<Opened> {
         // Unlike `--skip-trust`, the variable also reaches `mcp list`.
         let switches = ["GEMINI_CLI_TRUST_WORKSPACE", "GEMINI_CLI_NO_RELAUNCH", "NO_BROWSER"];
         let mut env = variables(switches.map(|name| (name, "true")));
         // A task's own settings outrank these, and may choose another way to sign in.
-        if let Some(url) = brief.login.get("GOOGLE_GEMINI_BASE_URL").filter(|_| brief.login.is_scripted) {
+        if let Some(url) = launch.login.get("GOOGLE_GEMINI_BASE_URL").filter(|_| launch.login.is_scripted) {
             env.extend(variables([("GOOGLE_VERTEX_BASE_URL", url), ("CODE_ASSIST_ENDPOINT", url)]));
         }
-        let servers = brief.servers(|server| match server.transport {
+        let servers = launch.servers(|server| match server.transport {
             Transport::Stdio => {
                 json!({ "command": server.command, "args": server.args, "env": literal(&server.env, &mut env) })
             }
@@ -117,12 +117,12 @@ impl Backend for Gemini {
         env.iter_mut().for_each(|(_, value)| *value = value.replace('$', "\\$"));
         // Disabling a name would also hide a declared skill that has it.
         let built_in =
-            BUILT_IN_SKILLS.iter().filter(|name| !brief.skills.iter().any(|skill| **skill.name() == ***name));
+            BUILT_IN_SKILLS.iter().filter(|name| !launch.skills.iter().any(|skill| **skill.name() == ***name));
         let telemetry = workspace.write_private("telemetry.json", "")?;
         let mut settings = json!({ "general": { "maxAttempts": 5 } });
         overlay(
             &mut settings,
-            brief.settings(json!({
+            launch.settings(json!({
                 "privacy": { "usageStatisticsEnabled": false },
                 "general": { "enableAutoUpdate": false, "enableAutoUpdateNotification": false },
                 "skills": { "disabled": built_in.collect::<Vec<_>>() },
@@ -133,8 +133,8 @@ impl Backend for Gemini {
             })),
         );
         let mut args = words("--output-format stream-json");
-        args.extend(brief.model_args("--model"));
-        let is_grader = matches!(brief.role, Role::Grader(_));
+        args.extend(launch.model_args("--model"));
+        let is_grader = matches!(launch.role, Role::Grader(_));
         if is_grader {
             overlay(&mut settings, json!({ "tools": { "core": [] } }));
             env.push(("GEMINI_SYSTEM_MD".into(), workspace.write_private("grader.md", GRADER_PROMPT)?));
@@ -144,7 +144,7 @@ impl Backend for Gemini {
             workspace.write_private(".gemini/policies/caliper.toml", NO_SUBAGENTS)?;
         }
         workspace.write_private(".gemini/settings.json", settings.to_string())?;
-        let servers = brief.servers.keys().cloned().collect();
+        let servers = launch.servers.keys().cloned().collect();
         Ok(Opened {
             env,
             dialogue: Box::new(Stream {

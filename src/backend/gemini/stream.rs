@@ -98,7 +98,7 @@ impl Dialogue for Stream {
         (!self.servers.is_empty()).then(|| words("mcp list"))
     }
 
-    fn errand_done(&mut self, output: &Output, reply: &mut Reply) {
+    fn side_call_done(&mut self, output: &Output, reply: &mut Reply) {
         let listing = anstream::adapter::strip_str(&output.merged()).to_string();
         let is_up = |name: &String| {
             listing.lines().any(|line| line.contains(&format!(" {name}: ")) && line.ends_with("- Connected"))

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::Route;
 use super::listing::{self, Listed};
 use super::login::SCRIPTED_KEY;
-use super::{Action, Backend, Brief, Cli, Facts, Fields, Login, Opened, Policy};
+use super::{Action, Backend, Cli, Facts, Fields, Launch, Login, Opened, Policy};
 use super::{OwnSetup, Role, literal, overlay, variables, words};
 use crate::error::Result;
 use crate::mcp::Transport;
@@ -100,7 +100,7 @@ impl Backend for Hermes {
         account::own_setup()
     }
 
-    fn open(&self, brief: &Brief, workspace: &mut Workspace) -> Result<Opened> {
+    fn open(&self, launch: &Launch, workspace: &mut Workspace) -> Result<Opened> {
         let home = workspace.home.join(".hermes");
         let mut env = variables([
             ("HERMES_HOME", &home.to_string_lossy()),
@@ -108,14 +108,14 @@ impl Backend for Hermes {
             ("NO_COLOR", "1"),
         ]);
         // Hermes keeps well-known tokens from its commands, unless they come with this prefix.
-        env.extend(brief.env.iter().map(|(name, value)| (format!("_HERMES_FORCE_{name}"), value.clone())));
-        let servers = brief.servers(|server| match server.transport {
+        env.extend(launch.env.iter().map(|(name, value)| (format!("_HERMES_FORCE_{name}"), value.clone())));
+        let servers = launch.servers(|server| match server.transport {
             Transport::Stdio => {
                 json!({ "command": server.command, "args": server.args, "env": literal(&server.env, &mut env) })
             }
             _ => json!({ "url": server.url, "headers": literal(&server.headers, &mut env) }),
         });
-        let mut args = match brief.role {
+        let mut args = match launch.role {
             // This toolset is empty; naming none would give the default tools.
             Role::Grader(_) => words("chat -Q --ignore-rules -t context_engine"),
             _ => words(&format!(
@@ -123,12 +123,12 @@ impl Backend for Hermes {
                 servers.keys().map(|name| format!(",{name}")).collect::<String>()
             )),
         };
-        args.extend(brief.model_args("--model"));
+        args.extend(launch.model_args("--model"));
         // It makes three requests by default, and so loses an attempt to three errors in a row.
         let mut settings = json!({ "agent": { "api_max_retries": 5 } });
         overlay(
             &mut settings,
-            brief.settings(json!({
+            launch.settings(json!({
                 "memory": { "memory_enabled": false, "user_profile_enabled": false, "nudge_interval": 0 },
                 "skills": { "creation_nudge_interval": 0 },
                 "curator": { "enabled": false },
@@ -147,8 +147,8 @@ impl Backend for Hermes {
         // JSON is YAML.
         workspace.write_private(".hermes/config.yaml", settings.to_string())?;
         workspace.write_private(".hermes/.no-bundled-skills", "")?;
-        let python = probe::interpreter(brief.program);
-        let unchecked = brief.servers.keys().cloned().collect();
+        let python = probe::interpreter(launch.program);
+        let unchecked = launch.servers.keys().cloned().collect();
         Ok(Opened { env, dialogue: Box::new(Chat { args, python, home, unchecked, ..Chat::default() }) })
     }
 

@@ -212,7 +212,7 @@ impl Dialogue for Chat {
         std::mem::take(&mut self.wants_export).then(|| words("sessions export -"))
     }
 
-    fn errand_done(&mut self, output: &Output, reply: &mut Reply) {
+    fn side_call_done(&mut self, output: &Output, reply: &mut Reply) {
         match self.unchecked.pop() {
             Some(_) if output.stdout.contains("Tools discovered") => {}
             Some(name) => reply.fault = Some(Fault::dead_server(&name, &output.merged())),

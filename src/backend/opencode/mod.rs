@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::listing::{self, Listed};
 use super::login::SCRIPTED_KEY;
-use super::{Action, Backend, Brief, Cli, Facts, Fields, GRADER_PROMPT, Login, Policy, Question};
+use super::{Action, Backend, Cli, Facts, Fields, GRADER_PROMPT, Launch, Login, Policy, Question};
 use super::{Opened, OwnSetup, Role, overlay, variables, words};
 use crate::error::{Error, Result};
 use crate::mcp::Transport;
@@ -87,33 +87,33 @@ impl Backend for OpenCode {
         account::own_setup()
     }
 
-    fn open(&self, brief: &Brief, workspace: &mut Workspace) -> Result<Opened> {
+    fn open(&self, launch: &Launch, workspace: &mut Workspace) -> Result<Opened> {
         // Left to itself, it would send the prompts to a hosted free model.
-        let Some((provider, model)) = brief.login.model.as_deref().and_then(|model| model.split_once('/')) else {
+        let Some((provider, model)) = launch.login.model.as_deref().and_then(|model| model.split_once('/')) else {
             return Err(Error::environment("opencode needs a model as PROVIDER/MODEL")
                 .hint("pass --model opencode:PROVIDER/MODEL, or set `model` in opencode.json"));
         };
         // Without it the skill tool tries a download, and fails quietly if it cannot.
-        if !brief.skills.is_empty() && which::which("rg").is_err() {
+        if !launch.skills.is_empty() && which::which("rg").is_err() {
             return Err(Error::environment("opencode needs `rg` on PATH to load a skill").hint("install ripgrep"));
         }
-        let servers = brief.servers(|server| match server.transport {
+        let servers = launch.servers(|server| match server.transport {
             Transport::Stdio => {
                 json!({ "type": "local", "command": server.argv().collect::<Vec<_>>(), "environment": server.env })
             }
             _ => json!({ "type": "remote", "url": server.url, "headers": server.headers, "oauth": false }),
         });
-        let mut settings = brief.settings(
+        let mut settings = launch.settings(
             json!({ "enabled_providers": [provider], "snapshot": false, "share": "disabled", "mcp": servers }),
         );
-        if !brief.skills.iter().any(|skill| **skill.name() == *BUILT_IN_SKILL) {
+        if !launch.skills.iter().any(|skill| **skill.name() == *BUILT_IN_SKILL) {
             overlay(&mut settings, json!({ "permission": { "skill": { BUILT_IN_SKILL: "deny" } } }));
         }
         // Without a title, a model call that is never reported makes one up.
         let mut args = words("run --format json --title caliper --print-logs --log-level WARN");
-        args.extend(brief.model_args("--model"));
+        args.extend(launch.model_args("--model"));
         args.push(format!("--dir={}", workspace.work.display()));
-        if let Role::Grader(_) = brief.role {
+        if let Role::Grader(_) = launch.role {
             let grader = json!({ "mode": "primary", "prompt": GRADER_PROMPT, "permission": { "*": "deny" } });
             overlay(&mut settings, json!({ "agent": { "grader": grader } }));
             args.push("--agent=grader".into());
@@ -124,7 +124,7 @@ impl Backend for OpenCode {
         let switches = ["MODELS_FETCH", "AUTOUPDATE", "LSP_DOWNLOAD", "EXTERNAL_SKILLS"];
         let env =
             switches.iter().flat_map(|switch| variables([(&format!("OPENCODE_DISABLE_{switch}"), "1")])).collect();
-        let unchecked = brief.servers.keys().cloned().collect();
+        let unchecked = launch.servers.keys().cloned().collect();
         let stream = Stream { args, model: model.to_owned(), unchecked, ..Stream::default() };
         Ok(Opened { env, dialogue: Box::new(stream) })
     }

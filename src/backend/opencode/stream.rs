@@ -157,7 +157,7 @@ impl Dialogue for Stream {
         Some(vec!["export".into(), self.subagents.pop()?])
     }
 
-    fn errand_done(&mut self, output: &Output, reply: &mut Reply) {
+    fn side_call_done(&mut self, output: &Output, reply: &mut Reply) {
         if !self.unchecked.is_empty() {
             let listing = anstream::adapter::strip_str(&output.merged()).to_string();
             let mut servers = std::mem::take(&mut self.unchecked).into_iter();

@@ -11,7 +11,7 @@ use super::Cli;
 use super::Route;
 use super::listing::{self, Listed};
 use super::login::SCRIPTED_KEY;
-use super::{Action, Backend, Brief, Facts, GRADER_PROMPT, Login};
+use super::{Action, Backend, Facts, GRADER_PROMPT, Launch, Login};
 use super::{Opened, OwnSetup, Role, json_lines, literal, variables, words};
 use crate::error::Result;
 use crate::mcp::Transport;
@@ -92,11 +92,11 @@ impl Backend for Pi {
         account::own_setup()
     }
 
-    fn open(&self, brief: &Brief, workspace: &mut Workspace) -> Result<Opened> {
+    fn open(&self, launch: &Launch, workspace: &mut Workspace) -> Result<Opened> {
         let mut env = variables([("PI_CODING_AGENT_DIR", &workspace.home.join(".pi/agent").to_string_lossy())]);
         workspace
-            .write_private(".pi/agent/settings.json", brief.settings(json!({ "cacheWarming": "off" })).to_string())?;
-        let servers = brief.servers(|server| match server.transport {
+            .write_private(".pi/agent/settings.json", launch.settings(json!({ "cacheWarming": "off" })).to_string())?;
+        let servers = launch.servers(|server| match server.transport {
             Transport::Stdio => {
                 json!({ "exposure": "direct", "command": server.command, "args": server.args, "env": literal(&server.env, &mut env) })
             }
@@ -106,21 +106,21 @@ impl Backend for Pi {
             workspace.write_private(".pi/agent/mcp.json", json!({ "mcpServers": servers }).to_string())?;
         }
         let mut args = words("--mode json --offline --no-approve --no-prompt-templates");
-        args.extend(brief.login.model.iter().flat_map(|model| ["--model".to_owned(), model.clone()]));
-        if let Role::Grader(_) = brief.role {
+        args.extend(launch.login.model.iter().flat_map(|model| ["--model".to_owned(), model.clone()]));
+        if let Role::Grader(_) = launch.role {
             // Its built-in extensions stay on, since one of them is the provider for llama.cpp.
             args.extend(words("--no-session --no-tools --no-skills --no-context-files --system-prompt"));
             args.push(GRADER_PROMPT.to_owned());
         } else {
             let session = workspace.home.join("session.jsonl");
-            if !brief.history.is_empty() {
-                workspace.write_private("session.jsonl", planted(brief.history, workspace))?;
+            if !launch.history.is_empty() {
+                workspace.write_private("session.jsonl", planted(launch.history, workspace))?;
             }
             args.extend(["--session".to_owned(), session.display().to_string()]);
         }
-        let session = (!brief.history.is_empty()).then(|| PLANTED_SESSION.to_owned());
-        let unchecked = brief.servers.keys().cloned().collect();
-        Ok(Opened { env, dialogue: Box::new(Stream { route: brief.login.route.clone(), args, session, unchecked }) })
+        let session = (!launch.history.is_empty()).then(|| PLANTED_SESSION.to_owned());
+        let unchecked = launch.servers.keys().cloned().collect();
+        Ok(Opened { env, dialogue: Box::new(Stream { route: launch.login.route.clone(), args, session, unchecked }) })
     }
 
     fn listed(&self, request: &str, _skills: &[Skill]) -> Vec<Listed> {

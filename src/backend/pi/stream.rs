@@ -52,7 +52,7 @@ impl Dialogue for Stream {
         (!self.unchecked.is_empty()).then(|| words("mcp list --json"))
     }
 
-    fn errand_done(&mut self, output: &Output, reply: &mut Reply) {
+    fn side_call_done(&mut self, output: &Output, reply: &mut Reply) {
         let listing: Value = serde_json::from_str(&output.stdout).unwrap_or_default();
         for name in std::mem::take(&mut self.unchecked) {
             let server = listing["servers"].items().iter().find(|server| server["name"] == *name);

@@ -63,8 +63,8 @@ pub fn document(comparison: &Comparison, [a, b]: [&Run; 2], depth: Depth) -> Doc
     if depth == Depth::Everything {
         let mut entries = Vec::new();
         for (run, label) in [(a, before), (b, after)] {
-            if let Some(study) = &run.decay {
-                document.section(label, Block::Curve(decay::curve(run, study)));
+            if let Some(decay) = &run.decay {
+                document.section(label, Block::Curve(decay::curve(run, decay)));
             }
             let prefix = format!("{label}: ");
             entries.extend(

@@ -9,17 +9,17 @@ use crate::store::Run;
 use crate::store::decay::{self, Arm, Conversation, Decay, Point, Probe, Status, TurnKind};
 use crate::text;
 
-pub fn document(run: &Run, study: &Decay, depth: Depth) -> Document {
+pub fn document(run: &Run, decay: &Decay, depth: Depth) -> Document {
     let mut document = super::headed(&run.meta);
-    let curve = curve(run, study);
+    let curve = curve(run, decay);
     let (headline, table) = (headline(&curve.points), points(&curve.points));
     document.add(headline);
     document.add(Block::Curve(curve));
     document.add(table);
-    document.section("Conversations", conversations(run, study));
+    document.section("Conversations", conversations(run, decay));
     early_ends(run, &mut document);
     let rubric = (1..)
-        .zip(&study.plan.rubric)
+        .zip(&decay.plan.rubric)
         .map(|(number, item): (u32, _)| vec![number.to_string().into(), item.as_str().into()]);
     document.section(
         "Rubric",
@@ -36,7 +36,7 @@ pub fn document(run: &Run, study: &Decay, depth: Depth) -> Document {
     document
 }
 
-pub fn curve(run: &Run, study: &Decay) -> Curve {
+pub fn curve(run: &Run, decay: &Decay) -> Curve {
     let name = run.skills.first().map_or(&run.meta.spec, |skill| &skill.name);
     let model = if run.meta.rehearsal {
         format!("Scripted rehearsal on {}, not a real model", run.meta.backend)
@@ -48,8 +48,8 @@ pub fn curve(run: &Run, study: &Decay) -> Curve {
         title: text::printable(&format!("Does {} still steer?", text::excerpt(name, 40))).into_owned(),
         caption: text::printable(&format!("{} · {}", text::excerpt(&model, 70), text::count(held, "conversation")))
             .into_owned(),
-        turns: study.turns.min(crate::limits::TURNS),
-        compact_after: study.compact_after,
+        turns: decay.turns.min(crate::limits::TURNS),
+        compact_after: decay.compact_after,
         points: decay::curve(run),
     }
 }
@@ -108,9 +108,9 @@ fn name(conversation: &Conversation) -> String {
     format!("{} #{}{arm}", text::excerpt(&conversation.prompt, 40), conversation.repeat)
 }
 
-fn conversations(run: &Run, study: &Decay) -> Block {
+fn conversations(run: &Run, decay: &Decay) -> Block {
     let row = |conversation: &Conversation| {
-        let marks = study.probe_turns.iter().map(|&turn| conversation.probe(turn).map_or_else(figures::unknown, mark));
+        let marks = decay.probe_turns.iter().map(|&turn| conversation.probe(turn).map_or_else(figures::unknown, mark));
         let tone = if conversation.status == Status::Completed { Tone::Dim } else { Tone::Warn };
         vec![name(conversation).into(), marks.collect::<Text>().into(), tone.on(conversation.status.to_string()).into()]
     };

@@ -13,11 +13,11 @@ fn rates(summary: &Summary) -> [Cell; 2] {
 }
 
 /// The latest run of each spec, with the number of its runs.
-pub fn specs(shelves: &[(String, usize, &Entry, &Summary)]) -> Document {
-    let row = |(shelf, runs, entry, summary): &(String, usize, &Entry, &Summary)| {
+pub fn specs(all_series: &[(String, usize, &Entry, &Summary)]) -> Document {
+    let row = |(series, runs, entry, summary): &(String, usize, &Entry, &Summary)| {
         let [success, activation] = rates(summary);
         vec![
-            shelf.as_str().into(),
+            series.as_str().into(),
             runs.to_string().into(),
             entry.id.as_str().into(),
             success,
@@ -27,13 +27,13 @@ pub fn specs(shelves: &[(String, usize, &Entry, &Summary)]) -> Document {
     };
     let [runs, success, activation] = ["Runs", "Success", "Activation"].map(|name| (name, Fit::Number));
     let columns = [("Spec", Fit::Whole), runs, ("Latest", Fit::Whole), success, activation, ("Ablated", Fit::Wraps)];
-    let table = Table::new(&columns, shelves.iter().map(row)).without_empty_columns();
+    let table = Table::new(&columns, all_series.iter().map(row)).without_empty_columns();
     Document { blocks: vec![Block::Table(table)], ..Document::default() }
 }
 
 /// One spec's runs, oldest first.
-pub fn runs(shelf: &str, runs: &[(Entry, Summary)]) -> Document {
-    let mut document = Document::new(shelf, &[text::count(runs.len(), "run")]);
+pub fn runs(series: &str, runs: &[(Entry, Summary)]) -> Document {
+    let mut document = Document::new(series, &[text::count(runs.len(), "run")]);
     if runs.iter().any(|(_, summary)| summary.rehearsal) {
         document.warn(super::REHEARSAL);
     }

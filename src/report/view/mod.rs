@@ -20,7 +20,7 @@ const REHEARSAL: &str = "Rehearsal: a scripted model answered. This tests the se
 /// The report of a saved run of either kind.
 pub fn report(run: &Run, depth: Depth) -> Document {
     match &run.decay {
-        Some(study) => decay::document(run, study, depth),
+        Some(decay) => decay::document(run, decay, depth),
         None => run::document(run, depth),
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use super::Halt;
-use crate::agent::Lab;
+use crate::agent::Services;
 use crate::backend::{Cause, Facts, Fault};
 use crate::error::{Error, Result};
 use crate::host;
@@ -11,13 +11,13 @@ use crate::limits::RESULTS_FILE_BYTES;
 use crate::store::decay::Conversation;
 use crate::store::{Attempt, Journal, Run, Saved, Store};
 
-pub struct Ledger {
+pub struct Recorder {
     run: Mutex<Run>,
     journal: Journal,
     halt: OnceLock<Halt>,
 }
 
-impl Ledger {
+impl Recorder {
     pub fn open(store: &Store, mut run: Run) -> Result<Self> {
         Ok(Self { journal: store.begin(&mut run)?, run: Mutex::new(run), halt: OnceLock::new() })
     }
@@ -53,17 +53,17 @@ impl Ledger {
     }
 
     /// Also ends what is under way.
-    pub fn stop(&self, halt: Halt, lab: &Lab) {
+    pub fn stop(&self, halt: Halt, services: &Services) {
         self.wind_down(halt);
-        lab.stop.cancel();
+        services.stop.cancel();
     }
 
     /// Ends the run if `fault` of `agent` is one that every other call would meet too.
-    pub fn halt_on(&self, fault: &Fault, agent: &Facts, lab: &Lab) {
+    pub fn halt_on(&self, fault: &Fault, agent: &Facts, services: &Services) {
         if fault.cause == Cause::Withheld {
             self.wind_down(Halt::on(fault, agent));
         } else if fault.stops_the_run() {
-            self.stop(Halt::on(fault, agent), lab);
+            self.stop(Halt::on(fault, agent), services);
         }
     }
 
@@ -72,14 +72,14 @@ impl Ledger {
     }
 
     /// Saves the run.
-    pub fn close(&self, store: &Store, lab: &Lab) -> Result<(Run, Saved, Option<Halt>)> {
-        let halt = self.halt.get().cloned().or(lab.stop.is_cancelled().then_some(Halt::Interrupted));
+    pub fn close(&self, store: &Store, services: &Services) -> Result<(Run, Saved, Option<Halt>)> {
+        let halt = self.halt.get().cloned().or(services.stop.is_cancelled().then_some(Halt::Interrupted));
         let mut run = std::mem::take(&mut *self.run());
         run.meta.interrupted = halt.as_ref().is_some_and(|halt| !matches!(halt, Halt::GateDecided));
         run.meta.stopped = halt.as_ref().map(Halt::reason);
         let saved = store.finish(&mut run, &self.journal)?;
         if saved.path.metadata().is_ok_and(|file| file.len() > RESULTS_FILE_BYTES) {
-            lab.events.warn("the results are saved whole, but are over the limit of 2 GiB that caliper reads; split the spec with --task");
+            services.events.warn("the results are saved whole, but are over the limit of 2 GiB that caliper reads; split the spec with --task");
         }
         Ok((run, saved, halt))
     }
