@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::attempt::Outcome;
+use crate::record::Outcome;
 
 #[derive(Clone, Debug)]
 pub enum Event {

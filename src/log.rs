@@ -7,7 +7,8 @@ use fancy_regex::Regex;
 use tracing::level_filters::LevelFilter;
 
 use crate::error::{Error, Result};
-use crate::{host, redact, text};
+use crate::sys::host;
+use crate::{redact, text};
 
 /// Sends the log's lines to `show`, if it is asked for.
 pub fn start(show: fn(&str)) -> Result<()> {

@@ -1,12 +1,10 @@
 //! caliper tells the author of an agent skill whether it works. docs/architecture.md is the map.
 
 mod agent;
+mod analysis;
 mod attempt;
 mod backend;
-mod bundle;
-mod check;
 mod cli;
-mod compare;
 mod decay;
 mod derived;
 mod diagnostic;
@@ -14,34 +12,32 @@ mod digest;
 mod doctor;
 mod error;
 mod events;
-mod host;
+mod grade;
 mod limits;
 mod log;
 mod mcp;
 mod pattern;
-mod process;
+mod plan;
+mod record;
 mod redact;
 mod rehearsal;
 mod report;
 mod run;
-mod scratch;
 mod skill;
 mod spec;
 mod spend;
-mod stats;
 mod store;
-mod suite;
+mod sys;
 #[cfg(test)]
 mod testing;
 mod text;
 mod transcript;
 mod variables;
-mod workspace;
 mod yaml;
 
 use std::process::ExitCode;
 
-use process::supervisor;
+use sys::process::supervisor;
 
 fn main() -> ExitCode {
     if std::env::args_os().nth(1).is_some_and(|first| first == supervisor::SUBCOMMAND) {

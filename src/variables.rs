@@ -1,8 +1,8 @@
 //! `${VAR}` in a spec.
 
 use crate::error::{Error, Result};
-use crate::host;
 use crate::redact::Redactor;
+use crate::sys::host;
 
 /// `text` with each `${VAR}` filled in from the user's environment, and those values taught to
 /// `redactor`. `owner` is the part of the spec to name if one is not set.

@@ -8,7 +8,7 @@ use tokio::sync::Mutex;
 use super::{Agent, Inquiry, Services};
 use crate::backend::{Login, Route, is_same_model};
 use crate::error::{Error, Result};
-use crate::process::Command;
+use crate::sys::process::Command;
 
 /// Several CLIs try to refresh a token this long before it lapses.
 const REFRESH_MARGIN: Duration = Duration::from_secs(300);

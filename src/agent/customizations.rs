@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use crate::backend::{Backend, OwnSetup};
-use crate::bundle::Bundle;
 use crate::diagnostic::Problems;
 use crate::digest;
 use crate::error::Result;
 use crate::events::Events;
 use crate::redact::Redactor;
 use crate::skill::{AnswerKey, Origin, SKILL_FILE, Skill};
+use crate::sys::bundle::Bundle;
 
 pub struct Customizations {
     pub setup: OwnSetup,

@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::SIDE_CALL_TIME;
 use crate::backend::{Cli, Question};
-use crate::process::{Command, Ending, Event, Exit, Output, Process};
+use crate::sys::process::{Command, Ending, Event, Exit, Output, Process};
 
 pub struct Inquiry {
     program: PathBuf,

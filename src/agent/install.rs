@@ -3,9 +3,9 @@
 use super::{Agent, Installation};
 use crate::backend::{Dialogue, Launch, Login, Opened, Role};
 use crate::error::{Blamed, Result};
-use crate::process::Command;
+use crate::sys::process::Command;
+use crate::sys::workspace::Workspace;
 use crate::transcript::Planted;
-use crate::workspace::Workspace;
 
 /// Gives the CLI's command, with its environment and no arguments, and the dialogue to hold with it.
 pub fn install(

@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::{Limits, Services};
 use crate::backend::{Dialogue, Heard, Reply};
-use crate::process::{Ending, Event, Process};
+use crate::sys::process::{Ending, Event, Process};
 use crate::text;
 use crate::transcript::Step;
 

@@ -22,13 +22,14 @@ use tokio_util::sync::CancellationToken;
 use crate::backend::{self, Engine, Facts, Login, Policy, Role};
 use crate::error::{Blamed, Error, Result};
 use crate::events::Events;
-use crate::process::{Command, Output};
 use crate::redact::Redactor;
 use crate::rehearsal::ScriptedModel;
 use crate::skill::Skill;
-use crate::workspace::Workspaces;
-use crate::workspace::sandbox::Sandbox;
-use crate::{host, mcp, text};
+use crate::sys::host;
+use crate::sys::process::{Command, Output};
+use crate::sys::workspace::Workspaces;
+use crate::sys::workspace::sandbox::Sandbox;
+use crate::{mcp, text};
 use account::Account;
 use breaker::Breaker;
 pub use customizations::Customizations;
@@ -260,7 +261,7 @@ impl Agent {
             .hint("no prompt was sent. Use another backend, or a machine or container without those settings"))
     }
 
-    async fn ask_version(&self, workspace: &crate::workspace::Workspace) -> Result<Output> {
+    async fn ask_version(&self, workspace: &crate::sys::workspace::Workspace) -> Result<Output> {
         let command =
             workspace.agent_command(&self.program, &[]).envs(self.facts().quick_start.to_vec()).args(["--version"]);
         command.output("", SIDE_CALL_TIME).await.cannot(format_args!("run {}", self.program.display()))

@@ -12,12 +12,12 @@ use super::{Agent, Installation, MOST_RETRIES, SIDE_CALL_TIME, Services};
 use crate::backend::{Cause, Dialogue, Fault, Reply, Role};
 use crate::error::{Blamed, Result};
 use crate::limits::{MIB, TURN_OUTPUT_BYTES};
-use crate::process::{Command, Ending, Exit, Output, Process};
 use crate::rehearsal::{Endpoint, TurnInfo};
 use crate::spend::Spend;
+use crate::sys::process::{Command, Ending, Exit, Output, Process};
+use crate::sys::workspace::{self, Workspace, disk};
 use crate::text;
 use crate::transcript::{self, Planted};
-use crate::workspace::{self, Workspace, disk};
 
 #[derive(Clone, Copy)]
 pub struct Limits {

@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::Fault;
-use crate::process::Output;
 use crate::spend::Spend;
+use crate::sys::process::Output;
 use crate::transcript::Step;
 
 /// How to put a prompt to the CLI.

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use crate::process::Output;
+use crate::sys::process::Output;
 use crate::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,7 +2,7 @@
 
 use super::{Cli, Question};
 use crate::error::{Error, Result};
-use crate::process::{Ending, Exit};
+use crate::sys::process::{Ending, Exit};
 use crate::text;
 
 const NO_SUCH_ITEM: Ending = Ending::Exited(Exit::Code(44));

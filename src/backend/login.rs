@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 use super::{Cli, Question};
 use crate::error::{Error, Result};
 use crate::redact::{self, Redactor};
-use crate::{digest, host, text};
+use crate::sys::host;
+use crate::{digest, text};
 
 pub(super) const NETWORK: &[&str] = &[
     "HTTP_PROXY",

@@ -25,10 +25,10 @@ use serde_json::{Map, Value};
 
 use crate::error::Result;
 use crate::mcp::{Servers, Transport};
-use crate::process::Signal;
 use crate::skill::Skill;
+use crate::sys::process::Signal;
+use crate::sys::workspace::Workspace;
 use crate::transcript::Planted;
-use crate::workspace::Workspace;
 use config::overlay;
 pub use dialogue::{Dialogue, Heard, Reply, Request};
 pub use engine::Engine;
@@ -90,13 +90,13 @@ pub struct Facts {
 
 impl Facts {
     pub fn is_steered_by(&self, variable: &str) -> bool {
-        crate::host::name_matches(self.steered_by, variable)
+        crate::sys::host::name_matches(self.steered_by, variable)
     }
 
     pub fn is_managed(&self) -> bool {
         // On macOS, a profile for the machine is in this folder, and one for a user is in theirs below it.
         let preferences = Path::new("/Library/Managed Preferences");
-        let folders = [preferences.to_owned(), preferences.join(crate::host::var("USER").unwrap_or_default())];
+        let folders = [preferences.to_owned(), preferences.join(crate::sys::host::var("USER").unwrap_or_default())];
         self.managed_in.iter().any(|place| folders.iter().any(|folder| folder.join(place).exists()))
     }
 }

@@ -3,7 +3,8 @@
 use walkdir::WalkDir;
 
 use super::Login;
-use crate::{host, redact, text};
+use crate::sys::host;
+use crate::{redact, text};
 
 /// A cloud whose own credentials serve a model. They go to the agent only then.
 struct Cloud {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::process::Output;
+use crate::sys::process::Output;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Question {

@@ -5,11 +5,11 @@ use proptest::sample::select;
 use serde_json::json;
 
 use super::*;
-use crate::attempt::activation::{self, Candidate};
-use crate::process::{Ending, Exit, Output};
+use crate::grade::activation::{self, Candidate};
 use crate::spend::Tokens;
+use crate::sys::process::{Ending, Exit, Output};
+use crate::sys::workspace::Workspaces;
 use crate::transcript::{self, Step, ToolKind};
-use crate::workspace::Workspaces;
 
 fn recorded(backend: &dyn Backend) -> Vec<Value> {
     stream(backend.facts().name)

@@ -2,12 +2,12 @@ use std::path::PathBuf;
 
 use super::Status;
 use super::output::Style;
-use crate::compare::Comparison;
+use crate::analysis::compare::Comparison;
+use crate::analysis::gate;
 use crate::error::{Error, Result};
-use crate::host;
 use crate::report::view;
-use crate::run::gate;
 use crate::store::{self, Store};
+use crate::sys::host;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -4,15 +4,15 @@ use super::Status;
 use super::output::{self, PlainFormat};
 use super::runtime::Signals;
 use crate::agent::{Installation, Services};
+use crate::analysis::gate::Ruling;
 use crate::backend::{self, Engine};
 use crate::diagnostic::Problems;
 use crate::doctor;
 use crate::error::{Error, Result};
+use crate::plan::suite::{self, Suite};
 use crate::report::progress::Progress;
 use crate::report::view;
-use crate::run::gate::Ruling;
 use crate::skill::{self, AnswerKey, Origin, Skill};
-use crate::suite::{self, Suite};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::analysis::gate::Gate;
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::rehearsal::ScriptedModel;
-use crate::run::gate::Gate;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Rehearsal")]

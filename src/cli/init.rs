@@ -7,7 +7,8 @@ use crate::diagnostic::Problems;
 use crate::error::{Blamed, Error, Result};
 use crate::skill::{AnswerKey, Origin, Skill};
 use crate::spec::starter;
-use crate::{host, text};
+use crate::sys::host;
+use crate::text;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -3,9 +3,9 @@ use serde_json::{Value, json};
 use super::Status;
 use super::output::{self, PlainFormat};
 use crate::error::Result;
-use crate::host;
 use crate::report::view;
 use crate::store::{Entry, Store, Summary};
+use crate::sys::host;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -19,9 +19,9 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+use crate::analysis::gate::Ruling;
 use crate::error::{Blame, Error, Result};
 use crate::report::{diagnostics, progress};
-use crate::run::gate::Ruling;
 
 const EXAMPLES: &str = "\
 Getting started:

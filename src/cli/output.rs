@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 use clap::ValueEnum;
 use serde::Serialize;
 
+use crate::analysis::scores::Totals;
 use crate::diagnostic::{Problems, Severity};
 use crate::error::{Blamed, Error, Result};
-use crate::host;
+use crate::record::Run;
 use crate::report::{Depth, Document, diagnostics, html, junit, markdown, progress, terminal, view};
-use crate::store::scores::Totals;
-use crate::store::{self, Run};
+use crate::store;
+use crate::sys::host;
 use crate::text::{self, Escape};
 
 const MOST_PROBLEMS: usize = 100;

@@ -5,16 +5,19 @@ use super::flags::{self, Rehearsal};
 use super::output::{self, Style};
 use super::runtime::{self, Signals};
 use crate::agent::Services;
+use crate::analysis::gate::Ruling;
 use crate::backend::Engine;
-use crate::check::judge::Judge;
 use crate::diagnostic::Problems;
 use crate::error::{Error, Result};
+use crate::grade::judge::Judge;
+use crate::limits;
+use crate::plan::suite;
+use crate::record::Meta;
 use crate::report::progress::Progress;
 use crate::report::view;
-use crate::run::gate::Ruling;
-use crate::run::{Recorder, regrade};
-use crate::store::{self, Meta, Store};
-use crate::{limits, process, suite};
+use crate::run::regrade;
+use crate::store::{self, Recorder, Store};
+use crate::sys::process;
 
 #[derive(clap::Args)]
 pub struct Args {

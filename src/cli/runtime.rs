@@ -6,12 +6,11 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use super::{Status, output};
+use crate::analysis::gate::Ruling;
 use crate::error::{Blamed, Error, Result};
-use crate::host;
-use crate::process;
 use crate::run::Halt;
-use crate::run::gate::Ruling;
 use crate::store::Saved;
+use crate::sys::{host, process};
 
 /// Ctrl-C, SIGTERM and SIGHUP are all alike.
 #[derive(Clone, Default)]

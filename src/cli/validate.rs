@@ -6,9 +6,10 @@ use walkdir::WalkDir;
 use super::{Status, output};
 use crate::diagnostic::{Problems, Severity};
 use crate::error::{Error, Result};
+use crate::plan::suite::{self, Suite};
 use crate::skill::{self, AnswerKey, Origin, SKILL_FILE, Skill};
-use crate::suite::{self, Suite};
-use crate::{bundle, host, text};
+use crate::sys::{bundle, host};
+use crate::text;
 
 #[derive(clap::Args)]
 pub struct Args {

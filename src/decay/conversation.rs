@@ -2,15 +2,17 @@
 
 use super::{DecayTest, Subject, script};
 use crate::agent::{Installation, MOST_RETRIES, Session};
-use crate::attempt::{Outcome, activation};
 use crate::backend::{Fault, Role};
 use crate::error::{Blamed, Result};
 use crate::events::Event;
+use crate::grade::activation;
+use crate::record::Outcome;
+use crate::record::decay::{Arm, Conversation, Exchange, Invoke, Probe, Status, TurnKind};
 use crate::rehearsal::TurnInfo;
+use crate::run::Halt;
 use crate::run::budget::{Kind, Reservation};
-use crate::run::{Halt, Recorder};
 use crate::spend::{Spend, Tokens};
-use crate::store::decay::{Arm, Conversation, Exchange, Invoke, Probe, Status, TurnKind};
+use crate::store::Recorder;
 use crate::text;
 
 /// Why a conversation ends before its last turn.

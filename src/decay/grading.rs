@@ -8,10 +8,10 @@ use serde_json::json;
 use super::Subject;
 use crate::agent::{Agent, Graded, Services};
 use crate::backend::{Cause, Fault};
-use crate::check::prompt;
 use crate::digest;
+use crate::grade::prompt;
+use crate::record::decay::{Exchange, Plan};
 use crate::rehearsal::TurnInfo;
-use crate::store::decay::{Exchange, Plan};
 
 const PLAN: &str = "You are designing a test of whether an AI agent keeps following some instructions through a long conversation.\n\n\
     First write a rubric: two to six statements of behaviour that the instructions require in tasks like the ones given. Each must be \

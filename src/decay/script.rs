@@ -1,7 +1,7 @@
 //! What the user says on each turn.
 
 use crate::error::{Error, Result};
-use crate::store::decay::{Decay, TurnKind};
+use crate::record::decay::{Decay, TurnKind};
 
 const FILLER: &str = include_str!("filler.txt");
 const NO_TOOLS: &str =

@@ -2,15 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::attempt::activation::{self, Candidate};
-use crate::bundle::File;
 use crate::diagnostic::Problems;
 use crate::error::Error;
+use crate::grade::activation::{self, Candidate};
+use crate::record::{Snapshot, SnapshotFile};
 use crate::redact::Redactor;
 use crate::skill::{AnswerKey, Origin, SKILL_FILE, Skill};
-use crate::store::{Snapshot, SnapshotFile};
+use crate::sys::bundle::File;
+use crate::sys::host;
+use crate::text;
 use crate::transcript::Step;
-use crate::{host, text};
 
 const WITHHELD: &str = "[the instructions under test; withheld]";
 /// A shorter line could be anybody's words.

@@ -25,7 +25,7 @@ use tokio::sync::watch;
 use crate::backend::{Action, Backend, Role};
 use crate::error::{Blamed, Result};
 use crate::skill::{SKILL_FILE, Skill};
-use crate::workspace::Workspace;
+use crate::sys::workspace::Workspace;
 pub use script::Script;
 use script::{Step, Usage};
 use wire::{Move, Protocol};
@@ -67,7 +67,7 @@ impl ScriptedModel {
         let routes = Router::new().route("/{endpoint}/{*path}", post(serve)).layer(DefaultBodyLimit::disable());
         let listener = listener.tap_io(|socket| _ = socket.set_nodelay(true));
         tokio::spawn(axum::serve(listener, routes.with_state(Arc::clone(&endpoints))).into_future());
-        Ok(Self { script, script_path: script_path.map(crate::host::real), url, endpoints, record })
+        Ok(Self { script, script_path: script_path.map(crate::sys::host::real), url, endpoints, record })
     }
 
     pub fn endpoint(

@@ -8,8 +8,9 @@ use plotters::style::register_font;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use super::view::figures;
+use crate::analysis::curve::Point;
 use crate::error::{Blamed, Result};
-use crate::store::decay::{Arm, Point};
+use crate::record::decay::Arm;
 
 const SIZE: (u32, u32) = (880, 460);
 const FONT: &str = "sans-serif";

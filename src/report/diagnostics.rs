@@ -6,7 +6,8 @@ use super::document::Tone;
 use super::terminal;
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::error::Error;
-use crate::{host, text};
+use crate::sys::host;
+use crate::text;
 
 pub fn problem(diagnostic: &Diagnostic) -> String {
     let Diagnostic { severity, message, place, hint } = diagnostic;

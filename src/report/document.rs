@@ -3,7 +3,7 @@
 use std::ops::Add;
 
 use super::chart::Curve;
-use crate::stats::Tally;
+use crate::analysis::stats::Tally;
 
 /// How much a document holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

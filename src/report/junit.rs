@@ -7,8 +7,8 @@ use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 use super::document::Passage;
 use super::view::evidence;
 use crate::error::{Blamed, Result};
-use crate::store::Run;
-use crate::store::decay::{Arm, Status};
+use crate::record::Run;
+use crate::record::decay::{Arm, Status};
 use crate::text;
 
 /// `passed` is `None` for an attempt that gave no verdict: an error, neither a pass nor a failure.
@@ -66,7 +66,7 @@ pub fn render(run: &Run) -> Result<String> {
         let name = format!("{series}.{scoreboard}");
         cases.iter_mut().for_each(|case| _ = case.set_classname(&*name));
         let mut suite = TestSuite::new(&*name);
-        suite.add_property(("origin", crate::bundle::REPORT_MARK));
+        suite.add_property(("origin", crate::sys::bundle::REPORT_MARK));
         suite.add_property(("engine", &*text::printable(&run.meta.engine()))).add_test_cases(cases);
         report.add_test_suite(suite);
     }

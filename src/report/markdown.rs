@@ -2,7 +2,7 @@
 
 use super::document::{Block, Document, Entry, Fit, Table, Text, Tone};
 use super::view::figures;
-use crate::bundle::REPORT_MARK;
+use crate::sys::bundle::REPORT_MARK;
 use crate::text;
 
 /// GitHub refuses a comment of more than 65,536 characters.

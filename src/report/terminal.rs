@@ -8,8 +8,9 @@ use textwrap::core::display_width;
 
 use super::document::{Block, Document, Entry, Fit, Score, Table, Text, Tone};
 use super::view::figures;
-use crate::stats::Tally;
-use crate::{host, text};
+use crate::analysis::stats::Tally;
+use crate::sys::host;
+use crate::text;
 
 const WIDEST: usize = 110;
 const GAUGE_WIDTH: usize = 21;

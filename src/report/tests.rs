@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use serde_json::Value;
 
 use super::{Depth, html, junit, markdown, terminal, view};
-use crate::compare::Comparison;
+use crate::analysis::compare::Comparison;
 use crate::{store, testing};
 
 fn damaged_results() -> impl Strategy<Value = (&'static str, Value)> {

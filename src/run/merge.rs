@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use crate::compare::differences::{self, Aspect};
+use crate::analysis::compare::differences::{self, Aspect};
 use crate::error::{Error, Result};
-use crate::store::{Run, Shard};
+use crate::record::{Run, Shard};
 use crate::text;
 
 /// `parts` are runs, each with the name of its file.

@@ -1,24 +1,16 @@
 //! `caliper run`: what attempts cost. Planning, scheduling, retries, budget and cancellation.
 
 pub mod budget;
-mod execute;
-pub mod forecast;
-pub mod gate;
-mod helpers;
 pub mod merge;
-mod plan;
-mod recorder;
 pub mod regrade;
-pub mod reuse;
 mod schedule;
 
 use std::time::Duration;
 
+use crate::analysis::gate;
 use crate::backend::{Cause, Engine, Facts, Fault};
 use crate::error::Error;
-use crate::store::Shard;
-pub use plan::{Job, describe_engines};
-pub use recorder::Recorder;
+use crate::record::Shard;
 pub use schedule::run;
 
 pub struct Options {

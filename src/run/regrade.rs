@@ -2,14 +2,15 @@
 
 use futures_util::{StreamExt, stream};
 
-use super::{Recorder, describe_engines};
 use crate::agent::Services;
-use crate::check::judge::{self, Judge};
 use crate::error::{Error, Result};
 use crate::events::Event;
+use crate::grade::judge::{self, Judge};
+use crate::plan::describe_engines;
+use crate::record::{Meta, Run};
 use crate::spec::Spec;
 use crate::spend::Spend;
-use crate::store::{Meta, Run};
+use crate::store::Recorder;
 
 /// A copy of `old` in which each attempt that the judge decides awaits a verdict.
 pub fn prepare(old: &Run, spec: Option<&Spec>, judge: &Judge, services: &Services) -> Result<Run> {

@@ -8,14 +8,15 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
+use super::Halt;
 use super::budget::{Kind, Reservation};
-use super::execute::Execution;
-use super::{Halt, Job, Recorder};
-use crate::attempt::Outcome;
+use crate::attempt::Execution;
 use crate::error::Error;
 use crate::events::Event;
+use crate::plan::Job;
+use crate::record::{Attempt, Outcome};
 use crate::spend::Spend;
-use crate::store::Attempt;
+use crate::store::Recorder;
 use crate::text;
 
 /// Agents go on while the judge is behind, but not without bound: each waiting attempt is in memory.

@@ -6,12 +6,12 @@ mod name;
 
 use std::path::{Path, PathBuf};
 
-use crate::bundle::{self, Bundle};
 use crate::diagnostic::{Place, Problems, Source};
 use crate::error::{Blamed, Error, Result};
-use crate::host;
 use crate::pattern::Pattern;
 use crate::redact::Redactor;
+use crate::sys::bundle::{self, Bundle};
+use crate::sys::host;
 pub use front_matter::FrontMatter;
 pub use name::SkillName;
 

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use ruff_python_ast::{Expr, Stmt};
 
 use crate::diagnostic::{Located, Place, Problems, Source};
-use crate::host;
+use crate::sys::host;
 
 #[derive(Clone, Debug)]
 pub enum Assert {

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use crate::diagnostic::Problems;
-use crate::host;
 use crate::pattern::Pattern;
+use crate::sys::host;
 use crate::yaml::{Fields, Node};
 
 const KINDS: [&str; 6] = ["output", "tool", "file", "max_tool_calls", "max_tokens", "not"];

@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::bundle::Bundle;
 use crate::error::{Error, Result};
-use crate::host;
+use crate::sys::bundle::Bundle;
+use crate::sys::host;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Fixture {

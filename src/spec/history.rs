@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::diagnostic::{Located, Problems, Source};
-use crate::host;
+use crate::sys::host;
 use crate::transcript::Planted;
 use crate::yaml::{self, Node};
 

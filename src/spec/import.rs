@@ -8,7 +8,8 @@ use serde_json::{Map, Value, json};
 use crate::diagnostic::{Problems, Severity, Source};
 use crate::error::{Blamed, Error, Result};
 use crate::skill::{self, FrontMatter, SKILL_FILE};
-use crate::{host, text};
+use crate::sys::host;
+use crate::text;
 
 /// An eval file, understood.
 pub struct Import {

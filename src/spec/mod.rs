@@ -23,9 +23,10 @@ use schemars::JsonSchema;
 
 use crate::diagnostic::{Located, Problems, Source};
 use crate::error::{Error, Result};
+use crate::mcp;
 use crate::pattern::Pattern;
 use crate::skill::{AnswerKey, git};
-use crate::{host, mcp};
+use crate::sys::host;
 pub use assert::Assert;
 pub use checks::{Check, Claim};
 pub use fixture::Fixture;

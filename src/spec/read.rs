@@ -7,10 +7,11 @@ use std::time::Duration;
 
 use super::{Assert, Check, Fixture, History, Sandbox, SkillSource, Spec, Task, servers, variables};
 use crate::diagnostic::{Located, Place, Problems, Source};
+use crate::limits;
 use crate::pattern::Pattern;
 use crate::skill::{SKILL_FILE, git};
+use crate::sys::host;
 use crate::yaml::{self, Fields, Node, Value};
-use crate::{host, limits};
 
 pub const SPEC_KEYS: &[&str] = &["skills", "sandbox", "mcp", "user_customizations", "tasks"];
 pub const TASK_KEYS: &[&str] = &[

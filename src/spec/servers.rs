@@ -4,8 +4,8 @@ use std::path::Path;
 
 use super::variables;
 use crate::diagnostic::{Located, Problems};
-use crate::host;
 use crate::mcp::{Server, Servers, Transport};
+use crate::sys::host;
 use crate::yaml::Node;
 
 pub fn read(node: &Node, folder: &Path, problems: &mut Problems) -> Servers {

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::{Store, journal};
 use crate::error::{Error, Result};
-use crate::{host, spec, text};
+use crate::sys::host;
+use crate::{spec, text};
 
 /// A run in the store, not yet read.
 #[derive(Clone, Debug)]

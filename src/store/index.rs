@@ -10,10 +10,11 @@ use std::os::unix::fs::MetadataExt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::scores::{Scoreboard, Totals};
-use super::{Entry, Meta, Run, Shard, Store, TaskRecord};
+use super::{Entry, Store};
+use crate::analysis::scores::{Scoreboard, Totals};
+use crate::analysis::stats::Tally;
 use crate::error::Result;
-use crate::stats::Tally;
+use crate::record::{Meta, Run, Shard, TaskRecord};
 
 /// Part of the cache's file name: raise it when [`Summary`] or its meaning changes.
 const LAYOUT: u32 = 1;
@@ -59,7 +60,7 @@ impl Summary {
     fn of(run: &Run) -> Self {
         let (success, activation) =
             (Scoreboard::of(run, TaskRecord::success), Scoreboard::of(run, TaskRecord::activation));
-        let retention = super::decay::retention(run).map(|point| point.tally);
+        let retention = crate::analysis::curve::retention(run).map(|point| point.tally);
         let totals = Totals::of(run);
         Self {
             spec: run.meta.spec.clone(),

@@ -13,9 +13,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::decay::Conversation;
-use super::{Attempt, Body, ChangedFile, Run};
 use crate::error::{Blamed, Error, Result};
+use crate::record::decay::Conversation;
+use crate::record::{Attempt, Body, ChangedFile, Run};
 use crate::transcript::{Step, Turn};
 
 pub const EXTENSION: &str = "journal";
@@ -38,7 +38,7 @@ enum Entry<'a> {
     },
 }
 
-/// Reads back as a [`super::Detail`].
+/// Reads back as a [`crate::record::Detail`].
 #[derive(Default, Serialize)]
 struct TerseDetail<'a> {
     output: &'a str,

@@ -1,12 +1,9 @@
 //! Runs on disk: `.caliper/results/<spec>/<id>.json`, and a journal beside it while one is going.
 
-mod attempt;
-pub mod decay;
 mod find;
 mod index;
 mod journal;
-mod record;
-pub mod scores;
+mod recorder;
 
 use std::fs::{self, Permissions};
 use std::io::{self, BufWriter, Write};
@@ -19,14 +16,13 @@ use tempfile::NamedTempFile;
 
 use crate::error::{Blamed, Error, Result};
 use crate::limits::{MIB, RESULTS_FILE_BYTES};
-use crate::{host, text};
-pub use attempt::{Attempt, Body, ChangedFile, Detail, Finding, Fingerprint, HookFailure, Phase};
+use crate::record::{Meta, Run, SCHEMA_VERSION};
+use crate::sys::host;
+use crate::text;
 pub use find::Entry;
 pub use index::Summary;
 pub use journal::Journal;
-pub use record::{
-    ERA, Meta, Run, SCHEMA_VERSION, ScriptUsed, Shard, Snapshot, SnapshotFile, SourceKind, TaskRecord, engine_name,
-};
+pub use recorder::Recorder;
 
 /// A run does not start with less than this free where it is to be saved.
 const LEAST_FREE_SPACE: u64 = 4 * MIB;
@@ -215,14 +211,4 @@ fn parse(json: &str, path: &Path) -> Result<Run> {
         }
     }
     Ok(run)
-}
-
-impl Run {
-    /// Adds an attempt. If it replaces another sample of the agent, what that one cost stays on record.
-    pub fn record(&mut self, task: usize, attempt: Attempt) {
-        let id = attempt.id.clone();
-        if let Some(replaced) = self.tasks[task].put(attempt).filter(|replaced| replaced.id != id) {
-            self.meta.discarded += replaced.spend + replaced.judge_spend;
-        }
-    }
 }

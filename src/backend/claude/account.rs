@@ -10,7 +10,8 @@ use crate::backend::config::{config, pick, remove_keys, take_servers};
 use crate::backend::login::NETWORK;
 use crate::backend::{Cli, Fields, Login, OwnSetup, Question, keychain};
 use crate::error::{Error, Result};
-use crate::{digest, host, text};
+use crate::sys::host;
+use crate::{digest, text};
 
 const LISTING_VARIABLE: &str = "SLASH_COMMAND_TOOL_CHAR_BUDGET";
 const LISTING_SETTINGS: [&str; 3] = ["/model", "/skillListingBudgetFraction", "/skillListingMaxDescChars"];

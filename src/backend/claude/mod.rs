@@ -17,12 +17,12 @@ use super::{
     words,
 };
 use crate::error::Result;
-use crate::host;
 use crate::mcp::Transport;
-use crate::process::Signal;
 use crate::skill::Skill;
+use crate::sys::host;
+use crate::sys::process::Signal;
+use crate::sys::workspace::Workspace;
 use crate::transcript::Planted;
-use crate::workspace::Workspace;
 use permissions::Permissions;
 
 pub struct Claude;

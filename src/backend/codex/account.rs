@@ -10,7 +10,8 @@ use crate::backend::config::{config, dotenv, overlay, pick, remove_keys, take_se
 use crate::backend::login::NETWORK;
 use crate::backend::{Cli, Fields, Login, OwnSetup};
 use crate::error::Result;
-use crate::{host, text};
+use crate::sys::host;
+use crate::text;
 
 const LISTING_SETTINGS: [&str; 2] = ["/model", "/features/omit_skill_descriptions"];
 const PROVIDER_SETTINGS: [&str; 7] = [

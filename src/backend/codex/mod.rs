@@ -15,10 +15,10 @@ use super::{Action, Backend, Cli, Facts, GRADER_PROMPT, Launch, Login, Opened, O
 use super::{json_lines, overlay, variables, words};
 use crate::error::{Blamed, Result};
 use crate::mcp::{Server, Transport};
-use crate::process::Signal;
 use crate::skill::Skill;
+use crate::sys::process::Signal;
+use crate::sys::workspace::Workspace;
 use crate::transcript::Planted;
-use crate::workspace::Workspace;
 use crate::{redact, text};
 
 pub struct Codex;

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::backend::question::json_line;
 use crate::backend::{Cli, Fields, Policy, Question, json_lines};
-use crate::process::Output;
+use crate::sys::process::Output;
 use std::sync::Arc;
 
 /// Makes one request of the app server.

@@ -7,8 +7,8 @@ use walkdir::WalkDir;
 
 use crate::backend::fault::status_in;
 use crate::backend::{Cause, Dialogue, Fault, Fields, Heard, Reply, Request, Role};
-use crate::process::Output;
 use crate::spend::{Spend, Tokens};
+use crate::sys::process::Output;
 use crate::text;
 use crate::transcript::{self, Step, ToolKind};
 

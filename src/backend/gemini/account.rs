@@ -9,7 +9,8 @@ use crate::backend::config::{config, dotenv, overlay, pick, take_servers};
 use crate::backend::login::NETWORK;
 use crate::backend::{Cli, Fields, Login, OwnSetup, Question, keychain};
 use crate::error::Result;
-use crate::{host, text};
+use crate::sys::host;
+use crate::text;
 
 /// What it takes from a project's `.env`, which it may not trust.
 const KEYS: [&str; 4] = ["GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION"];

@@ -13,9 +13,9 @@ use super::{Action, Backend, Cli, Facts, GRADER_PROMPT, Launch, Login, Policy};
 use super::{Opened, OwnSetup, Role, literal, overlay, variables, words};
 use crate::error::Result;
 use crate::mcp::Transport;
-use crate::process::Signal;
 use crate::skill::Skill;
-use crate::workspace::Workspace;
+use crate::sys::process::Signal;
+use crate::sys::workspace::Workspace;
 use stream::Stream;
 
 pub struct Gemini;

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use crate::backend::{Cause, Dialogue, Fault, Fields, Heard, Reply, Request, words};
-use crate::process::{Ending, Exit, Output};
 use crate::spend::{Spend, Tokens};
+use crate::sys::process::{Ending, Exit, Output};
 use crate::transcript::{Step, ToolKind};
 
 pub struct Stream {

@@ -9,7 +9,8 @@ use crate::backend::config::{config, dotenv, overlay, pick, take_servers};
 use crate::backend::login::NETWORK;
 use crate::backend::{Cli, Fields, Login, OwnSetup, Route};
 use crate::error::{Error, Result};
-use crate::{host, text};
+use crate::sys::host;
+use crate::text;
 
 const SETTINGS: [&str; 9] = [
     "/model",

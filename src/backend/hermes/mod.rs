@@ -15,9 +15,9 @@ use super::{Action, Backend, Cli, Facts, Fields, Launch, Login, Opened, Policy};
 use super::{OwnSetup, Role, literal, overlay, variables, words};
 use crate::error::Result;
 use crate::mcp::Transport;
-use crate::process::Signal;
 use crate::skill::Skill;
-use crate::workspace::Workspace;
+use crate::sys::process::Signal;
+use crate::sys::workspace::Workspace;
 use stream::Chat;
 
 pub struct Hermes;

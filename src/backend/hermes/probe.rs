@@ -6,8 +6,9 @@ use serde_json::Value;
 
 use crate::backend::question::json_line;
 use crate::backend::{Cli, Question, variables};
-use crate::process::Output;
-use crate::{host, text};
+use crate::sys::host;
+use crate::sys::process::Output;
+use crate::text;
 
 /// The Python that `program` runs in. Hermes's installer puts a shell script in front of the real one.
 pub fn interpreter(program: &Path) -> Option<PathBuf> {

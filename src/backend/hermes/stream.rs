@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use crate::backend::fault::status_in;
 use crate::backend::{Cause, Dialogue, Fault, Fields, Heard, Reply, Request, words};
-use crate::process::Output;
 use crate::spend::{Spend, Tokens};
+use crate::sys::process::Output;
 use crate::transcript::{Step, ToolKind};
 
 /// Hermes takes its prompt only as an argument, and Linux allows one 128 KiB.

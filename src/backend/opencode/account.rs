@@ -7,7 +7,8 @@ use serde_json::Value;
 use crate::backend::config::{config, each_text, overlay, pick, remove_keys, take_servers};
 use crate::backend::{Cli, Fields, Login, OwnSetup, Question};
 use crate::error::{Error, Result};
-use crate::{host, text};
+use crate::sys::host;
+use crate::text;
 
 fn folder() -> PathBuf {
     host::folder("XDG_CONFIG_HOME", ".config").join("opencode")

@@ -11,9 +11,9 @@ use super::{Action, Backend, Cli, Facts, Fields, GRADER_PROMPT, Launch, Login, P
 use super::{Opened, OwnSetup, Role, overlay, variables, words};
 use crate::error::{Error, Result};
 use crate::mcp::Transport;
-use crate::process::Signal;
 use crate::skill::Skill;
-use crate::workspace::Workspace;
+use crate::sys::process::Signal;
+use crate::sys::workspace::Workspace;
 use stream::Stream;
 
 pub struct OpenCode;

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use crate::backend::{Cause, Dialogue, Fault, Fields, Heard, Reply, Request, words};
-use crate::process::Output;
 use crate::spend::{Spend, Tokens};
+use crate::sys::process::Output;
 use crate::transcript::{Step, ToolKind};
 
 #[derive(Default)]

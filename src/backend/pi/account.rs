@@ -9,7 +9,7 @@ use crate::backend::config::{config, each_text, pick, take_servers};
 use crate::backend::question::json_line;
 use crate::backend::{Cli, Fields, Login, OwnSetup, Question, Route};
 use crate::error::{Error, Result};
-use crate::host;
+use crate::sys::host;
 
 const SETTINGS: [&str; 10] = [
     "/defaultProvider",

@@ -15,10 +15,10 @@ use super::{Action, Backend, Facts, GRADER_PROMPT, Launch, Login};
 use super::{Opened, OwnSetup, Role, json_lines, literal, variables, words};
 use crate::error::Result;
 use crate::mcp::Transport;
-use crate::process::Signal;
 use crate::skill::Skill;
+use crate::sys::process::Signal;
+use crate::sys::workspace::Workspace;
 use crate::transcript::Planted;
-use crate::workspace::Workspace;
 use stream::Stream;
 
 pub struct Pi;

@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use crate::backend::fault::status_in;
 use crate::backend::{Cause, Dialogue, Fault, Fields, Heard, Reply, Request, Route, is_same_model, words};
-use crate::process::Output;
 use crate::spend::{Spend, Tokens};
+use crate::sys::process::Output;
 use crate::transcript::{Step, ToolKind};
 
 pub struct Stream {

@@ -5,8 +5,8 @@ use askama::Template;
 use super::chart::Curve;
 use super::document::{Block, Document, Fit, Tone};
 use super::view::figures;
+use crate::analysis::stats::Tally;
 use crate::error::{Blamed, Result};
-use crate::stats::Tally;
 use crate::text;
 
 #[derive(Template)]

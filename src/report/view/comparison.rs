@@ -3,11 +3,11 @@
 use similar::TextDiff;
 
 use super::{decay, figures, transcript};
-use crate::compare::{Comparison, Drift, Matched, Test, TurnPair, Verdict};
+use crate::analysis::compare::{Comparison, Drift, Matched, Test, TurnPair, Verdict};
+use crate::analysis::scores::Totals;
+use crate::analysis::stats::Tally;
+use crate::record::{Meta, Run, SourceKind, TaskRecord};
 use crate::report::document::{Block, Depth, Document, Fit, Score, Table, Text, Tone};
-use crate::stats::Tally;
-use crate::store::scores::Totals;
-use crate::store::{Meta, Run, SourceKind, TaskRecord};
 use crate::text;
 
 pub fn document(comparison: &Comparison, [a, b]: [&Run; 2], depth: Depth) -> Document {

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::{figures, transcript, usage};
+use crate::analysis::curve::{self, Point};
+use crate::record::Run;
+use crate::record::decay::{Arm, Conversation, Decay, Probe, Status, TurnKind};
 use crate::report::chart::Curve;
 use crate::report::document::{Block, Depth, Document, Entry, Fit, Passage, Table, Text, Tone};
-use crate::store::Run;
-use crate::store::decay::{self, Arm, Conversation, Decay, Point, Probe, Status, TurnKind};
 use crate::text;
 
 pub fn document(run: &Run, decay: &Decay, depth: Depth) -> Document {
@@ -50,7 +51,7 @@ pub fn curve(run: &Run, decay: &Decay) -> Curve {
             .into_owned(),
         turns: decay.turns.min(crate::limits::TURNS),
         compact_after: decay.compact_after,
-        points: decay::curve(run),
+        points: curve::curve(run),
     }
 }
 

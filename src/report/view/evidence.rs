@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::figures;
-use crate::attempt::Outcome;
+use crate::record::{Attempt, Finding, Outcome, Run, TaskRecord};
 use crate::report::document::{Depth, Entry, Passage, Tone};
-use crate::store::{Attempt, Finding, Run, TaskRecord};
 use crate::text;
 
 /// A summary quotes no more of one piece of evidence than this.

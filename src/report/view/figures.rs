@@ -1,8 +1,8 @@
 //! How numbers and outcomes are written.
 
-use crate::attempt::Outcome;
+use crate::analysis::stats::Tally;
+use crate::record::Outcome;
 use crate::report::document::{Cell, Text, Tone};
-use crate::stats::Tally;
 
 /// A longer strip is summed up by outcome.
 const LONGEST_STRIP: usize = 12;

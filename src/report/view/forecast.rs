@@ -1,8 +1,8 @@
 //! What `--dry-run` prints.
 
 use super::figures;
+use crate::plan::forecast::{Forecast, TaskForecast};
 use crate::report::document::{Block, Document, Fit, Table, Tone};
-use crate::run::forecast::{Forecast, TaskForecast};
 use crate::text;
 
 pub fn document(forecast: &Forecast) -> Document {

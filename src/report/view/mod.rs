@@ -13,7 +13,7 @@ mod transcript;
 mod usage;
 
 use super::document::{Depth, Document};
-use crate::store::{Meta, Run};
+use crate::record::{Meta, Run};
 
 const REHEARSAL: &str = "Rehearsal: a scripted model answered. This tests the setup and measures no skill.";
 

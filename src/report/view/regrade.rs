@@ -1,8 +1,8 @@
 //! Where a regrade disagrees with the run that it came from.
 
 use super::figures;
+use crate::record::Run;
 use crate::report::document::{Block, Document, Fit, Table};
-use crate::store::Run;
 use crate::text;
 
 pub fn add_changes(document: &mut Document, old: &Run, new: &Run) {

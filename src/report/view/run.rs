@@ -3,12 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{evidence, figures, transcript, usage};
-use crate::attempt::Outcome;
-use crate::attempt::cheat::ABLATED_READ;
+use crate::analysis::scores::{Scoreboard, SkillRow, Usage};
+use crate::analysis::stats::{self, Tally};
+use crate::grade::cheat::ABLATED_READ;
+use crate::record::{Attempt, Outcome, Run, TaskRecord};
 use crate::report::document::{Block, Cell, Depth, Document, Fit, Score, Table, Text, Tone};
-use crate::stats::{self, Tally};
-use crate::store::scores::{Scoreboard, SkillRow, Usage};
-use crate::store::{Attempt, Run, TaskRecord};
 use crate::text;
 
 const MOST_FAILURES: usize = 20;

@@ -1,8 +1,8 @@
 //! What an agent said and did, step by step.
 
 use super::{evidence, figures};
+use crate::record::{Attempt, Run, TaskRecord};
 use crate::report::document::{Depth, Entry, Passage, Tone};
-use crate::store::{Attempt, Run, TaskRecord};
 use crate::text;
 use crate::transcript::Step;
 

@@ -1,10 +1,10 @@
 //! What a run consumed.
 
 use super::figures;
+use crate::analysis::scores::{Totals, Usage};
+use crate::record::Run;
 use crate::report::document::{Block, Document, Text, Tone};
 use crate::spend::Spend;
-use crate::store::Run;
-use crate::store::scores::{Totals, Usage};
 use crate::text;
 
 fn spent(spend: Spend, is_partial: bool) -> Vec<String> {

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use crate::error::{Error, Result};
-use crate::host;
+use crate::sys::host;
 
 const LFS_POINTER_START: &str = "version https://git-lfs.github.com/spec/v1\n";
 /// The LFS specification keeps a pointer below this size.

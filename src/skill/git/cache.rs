@@ -10,9 +10,10 @@ use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
 use super::{Checkout, CommitId, Revision};
+use crate::digest;
 use crate::error::{Blamed, Result};
-use crate::scratch::Scratch;
-use crate::{digest, host};
+use crate::sys::host;
+use crate::sys::scratch::Scratch;
 
 pub struct Cache {
     folder: PathBuf,

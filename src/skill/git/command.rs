@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use crate::error::{Blamed, Result};
-use crate::process::{Command, Output};
+use crate::sys::process::{Command, Output};
 use crate::text;
 
 const TIME_LIMIT: Duration = Duration::from_secs(120);

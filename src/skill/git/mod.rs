@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use futures_util::future::join_all;
 
 use crate::error::{Error, Result};
-use crate::host;
+use crate::sys::host;
 pub use absent::check_fetched;
 use cache::Cache;
 use remote::Remote;

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::command::{complaint, git, run};
 use super::{CommitId, Revision, SHA256_DIGITS};
 use crate::error::{Error, Result};
-use crate::process::Command;
+use crate::sys::process::Command;
 
 pub struct Remote<'a> {
     of: &'a Revision,

@@ -1,0 +1,203 @@
+//! How the conditions of two runs differ. `compare` warns of these; `--resume` and `merge` refuse them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::record::{Meta, Run, Snapshot, TaskRecord, engine_name};
+use crate::text;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Aspect {
+    Spec,
+    K,
+    SkillSet,
+    SkillText,
+    Servers,
+    Customizations,
+    Judge,
+    TaskSet,
+    Shard,
+    Timeout,
+    /// The same request was answered by another model.
+    Resolved,
+    Other,
+}
+
+#[derive(Debug)]
+pub struct Difference {
+    pub aspect: Aspect,
+    pub message: String,
+}
+
+#[derive(Default)]
+struct Found(Vec<Difference>);
+
+impl Found {
+    fn add(&mut self, aspect: Aspect, message: String) {
+        self.0.push(Difference { aspect, message });
+    }
+
+    /// A side that did not record a value cannot differ in it.
+    fn check(&mut self, aspect: Aspect, what: &str, [a, b]: [Option<String>; 2]) -> bool {
+        let Some((a, b)) = a.zip(b).filter(|(a, b)| a != b) else { return false };
+        self.add(aspect, format!("{what} changed: {a} → {b}"));
+        true
+    }
+}
+
+fn sorted<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
+    text::list(names.into_iter().collect::<BTreeSet<_>>())
+}
+
+pub fn between(a: &Run, b: &Run) -> Vec<Difference> {
+    let mut found = Found::default();
+    let both = |field: &dyn Fn(&Meta) -> Option<String>| [field(&a.meta), field(&b.meta)];
+    let switch = |on: bool| Some(if on { "on" } else { "off" }.to_owned());
+    found.check(Aspect::Spec, "the spec's name", both(&|meta| Some(meta.spec.clone())));
+    found.check(Aspect::K, "k", both(&|meta| Some(meta.k.to_string())));
+    if !found.check(
+        Aspect::SkillSet,
+        "the set of skills",
+        [a, b].map(|run| Some(sorted(run.skills.iter().map(|skill| &skill.name)))),
+    ) {
+        found.check(Aspect::SkillSet, "--ablate", both(&|meta| Some(sorted(&meta.ablated))));
+    }
+    let servers =
+        found.check(Aspect::Servers, "the set of MCP servers", both(&|meta| meta.mcp_servers.as_ref().map(sorted)));
+    let customizations =
+        found.check(Aspect::Customizations, "user_customizations", both(&|meta| switch(meta.user_customizations)))
+            || found.check(
+                Aspect::Customizations,
+                "the user customizations",
+                both(&|meta| meta.loaded_user_customizations.as_ref().map(sorted)),
+            );
+    for (before, after) in changed_skills(a, b) {
+        let files = text::excerpt(&text::list(before.files_changed_in(after)), 200);
+        found.add(Aspect::SkillText, format!("the skill `{}` changed ({files})", after.name));
+    }
+
+    let requested = |meta: &Meta| Some(engine_name(&meta.backend, meta.model.as_deref()));
+    let engine = found.check(Aspect::Other, "the engine", both(&requested));
+    if !engine {
+        found.check(Aspect::Resolved, "the model that answered", both(&|meta| meta.resolved_model.clone()));
+    }
+    if a.meta.backend == b.meta.backend {
+        found.check(Aspect::Other, "the CLI version", both(&|meta| meta.cli_version.clone()));
+    }
+    judges(a, b, &mut found);
+    for (name, digest) in &a.meta.conditions {
+        let is_explained = (servers && name.contains("mcp"))
+            || (customizations && name.contains("custom"))
+            || (engine && name.contains("provider"));
+        if !is_explained && b.meta.conditions.get(name).is_some_and(|other| other != digest) {
+            found.add(Aspect::Other, format!("{name} changed"));
+        }
+    }
+    found.check(
+        Aspect::Other,
+        "--probe-steps",
+        both(&|meta| Some(meta.probe_steps.map_or("off".to_owned(), |steps| steps.to_string()))),
+    );
+    found.check(Aspect::Other, "--sandbox", both(&|meta| switch(meta.sandbox)));
+    found.check(Aspect::Other, "--rehearse", both(&|meta| switch(meta.rehearsal)));
+    found.check(Aspect::Timeout, "--timeout", both(&|meta| meta.timeout_seconds.map(|seconds| seconds.to_string())));
+    found.check(
+        Aspect::Shard,
+        "--shard",
+        both(&|meta| Some(meta.shard.map_or("none".to_owned(), |shard| shard.to_string()))),
+    );
+    tasks(a, b, &mut found);
+    found.0
+}
+
+fn judges(a: &Run, b: &Run, found: &mut Found) {
+    let is_judged = |run: &Run| {
+        run.decay.is_some()
+            || run.tasks.iter().any(|task| task.expect.is_some())
+            || run.attempts().any(|attempt| attempt.autorater_reasoning.is_some())
+    };
+    if !is_judged(a) || !is_judged(b) {
+        return;
+    }
+    // The Python tool recorded only the model that answered.
+    let is_ours = a.meta.caliper_version.is_some() && b.meta.caliper_version.is_some();
+    let requested = |run: &Run| {
+        let model = if is_ours { &run.meta.requested_judge_model } else { &run.meta.judge_model };
+        Some(engine_name(run.meta.judge_backend.as_ref()?, model.as_deref()))
+    };
+    if !found.check(Aspect::Judge, "the judge", [a, b].map(requested)) {
+        let answered =
+            |run: &Run| run.meta.judge_model.clone().filter(|_| run.meta.judge_model != run.meta.requested_judge_model);
+        found.check(Aspect::Resolved, "the model that judged", [a, b].map(answered));
+        if a.meta.judge_backend != Some(a.meta.backend.clone()) {
+            found.check(Aspect::Other, "the judge's CLI version", [a, b].map(|run| run.meta.judge_cli_version.clone()));
+        }
+    }
+    found.check(Aspect::Other, "the judge's prompt", [a, b].map(|run| run.meta.judge_prompt_version.clone()));
+}
+
+fn tasks(a: &Run, b: &Run, found: &mut Found) {
+    let Pairing { pairs, only_a, only_b } = Pairing::of(a, b);
+    for (tasks, what) in [(only_a, "removed"), (only_b, "added")] {
+        if !tasks.is_empty() {
+            found.add(
+                Aspect::TaskSet,
+                format!(
+                    "tasks were {what}: {}",
+                    text::excerpt(&text::list(tasks.iter().map(|task| &task.task_name)), 300)
+                ),
+            );
+        }
+    }
+    let differs = |a: &Option<String>, b: &Option<String>| a.is_some() && b.is_some() && a != b;
+    let neither_ablated = a.meta.ablated.is_empty() && b.meta.ablated.is_empty();
+    for (a, b) in pairs {
+        let parts = [
+            ("prompt", differs(&a.prompt, &b.prompt)),
+            ("`expect`", a.prompt.is_some() && b.prompt.is_some() && a.expect != b.expect),
+            (
+                "checks (`assert`, `checks` or `activates`)",
+                differs(&a.checks_digest, &b.checks_digest)
+                    || (neither_ablated
+                        && a.activation_expected.as_ref().map(sorted) != b.activation_expected.as_ref().map(sorted)),
+            ),
+            ("setup (hooks, `files`, `history` or `timeout`)", differs(&a.setup_digest, &b.setup_digest)),
+        ];
+        for (part, _) in parts.iter().filter(|(_, changed)| *changed) {
+            found.add(Aspect::Other, format!("the {part} of the task `{}` changed", a.task_name));
+        }
+    }
+}
+
+/// The skills that both runs have, with other files.
+pub fn changed_skills<'a>(a: &'a Run, b: &'a Run) -> impl Iterator<Item = (&'a Snapshot, &'a Snapshot)> {
+    let pairs =
+        a.skills.iter().filter_map(|before| Some((before, b.skills.iter().find(|after| after.name == before.name)?)));
+    pairs.filter(|(before, after)| before.digest() != after.digest())
+}
+
+/// Tasks paired by name, and repeated names by position.
+pub struct Pairing<'a> {
+    pub pairs: Vec<(&'a TaskRecord, &'a TaskRecord)>,
+    pub only_a: Vec<&'a TaskRecord>,
+    pub only_b: Vec<&'a TaskRecord>,
+}
+
+impl<'a> Pairing<'a> {
+    pub fn of(a: &'a Run, b: &'a Run) -> Self {
+        let mut waiting: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
+        b.tasks
+            .iter()
+            .enumerate()
+            .rev()
+            .for_each(|(index, task)| waiting.entry(&task.task_name).or_default().push(index));
+        let (mut pairs, mut only_a) = (Vec::new(), Vec::new());
+        for task in &a.tasks {
+            match waiting.get_mut(task.task_name.as_str()).and_then(Vec::pop) {
+                Some(index) => pairs.push((task, &b.tasks[index])),
+                None => only_a.push(task),
+            }
+        }
+        let left: BTreeSet<usize> = waiting.into_values().flatten().collect();
+        Self { pairs, only_a, only_b: left.into_iter().map(|index| &b.tasks[index]).collect() }
+    }
+}

@@ -1,0 +1,8 @@
+//! Arithmetic over records, with no I/O: scores, comparisons, gates and curves. Every figure that a
+//! report shows is computed here.
+
+pub mod compare;
+pub mod curve;
+pub mod gate;
+pub mod scores;
+pub mod stats;

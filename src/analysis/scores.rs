@@ -1,0 +1,267 @@
+//! The figures that follow from a run's attempts.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::analysis::stats::{self, Interval, Tally};
+use crate::record::{Attempt, Outcome, Run, TaskRecord};
+use crate::spend::{Spend, Tokens};
+
+impl TaskRecord {
+    pub fn success(&self) -> Tally {
+        self.attempts.iter().filter_map(|attempt| attempt.outcome.success()).collect()
+    }
+
+    pub fn activation(&self) -> Tally {
+        self.attempts.iter().filter_map(|attempt| attempt.activation_passed).collect()
+    }
+
+    /// Whether it only asks which skills load.
+    pub fn is_probe(&self) -> bool {
+        self.trigger_only || self.attempts.iter().any(|attempt| attempt.outcome == Outcome::NotChecked)
+    }
+
+    /// Whether it was tried, and no attempt is usable.
+    pub fn is_blind(&self) -> bool {
+        !self.attempts.is_empty() && self.attempts.iter().all(|attempt| attempt.outcome.is_unusable())
+    }
+
+    pub fn scores(&self) -> Value {
+        let (success, activation) = (self.success(), self.activation());
+        // The Python tool's plug-in formulas, in which the power is the number of usable attempts.
+        let n = success.total as f64;
+        json!({
+            "successes": success.passed,
+            "unusable": self.attempts.iter().filter(|attempt| attempt.outcome.is_unusable()).count(),
+            "usable": success.total,
+            "score": success.rate(),
+            "pass_at_k": success.rate().map(|p| 1.0 - (1.0 - p).powf(n)),
+            "pass_hat_k": success.rate().map(|p| p.powf(n)),
+            "activation_usable": activation.total,
+            "activation_successes": activation.passed,
+            "activation_score": activation.rate(),
+        })
+    }
+}
+
+/// One of the two scoreboards.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Scoreboard {
+    /// All attempts, pooled.
+    #[serde(flatten)]
+    pub tally: Tally,
+    pub interval: Option<Interval>,
+    /// The mean of the tasks' rates. It differs from the pooled rate if their totals do.
+    #[serde(skip)]
+    pub mean: Option<f64>,
+    #[serde(skip)]
+    pub tasks: usize,
+}
+
+impl Scoreboard {
+    pub fn of(run: &Run, measure: fn(&TaskRecord) -> Tally) -> Self {
+        let tallies: Vec<Tally> = run.tasks.iter().map(measure).filter(|tally| tally.total > 0).collect();
+        let tally: Tally = tallies.iter().copied().sum();
+        let mean = stats::mean(tallies.iter().filter_map(|tally| tally.rate()));
+        Self { tally, interval: tally.interval(), mean, tasks: tallies.len() }
+    }
+}
+
+/// How one skill fared over the attempts that have an activation verdict.
+#[derive(Clone, Debug)]
+pub struct SkillRow {
+    pub skill: String,
+    /// Fired, of the attempts that wanted it.
+    pub wanted: Tally,
+    /// Fired, of the attempts that did not.
+    pub unwanted: Tally,
+}
+
+impl SkillRow {
+    /// Installed skills in the spec's order, then any others that fired.
+    pub fn all(run: &Run) -> Vec<Self> {
+        let judged = || {
+            let attempts = run.tasks.iter().flat_map(|task| task.attempts.iter().map(move |attempt| (task, attempt)));
+            attempts.filter(|(_, attempt)| attempt.activation_passed.is_some()).map(|(task, attempt)| {
+                (
+                    task.activation_expected.as_deref().unwrap_or_default(),
+                    attempt.activated.as_deref().unwrap_or_default(),
+                )
+            })
+        };
+        let installed: Vec<&String> =
+            run.skills.iter().filter(|_| run.decay.is_none()).map(|skill| &skill.name).collect();
+        let seen = judged().flat_map(|(wanted, fired)| wanted.iter().chain(fired));
+        let others: BTreeSet<&String> = seen.filter(|name| !installed.contains(name)).collect();
+        let row = |skill: &String| {
+            let fired_when = |is_wanted: bool| {
+                judged()
+                    .filter(|(wanted, _)| wanted.contains(skill) == is_wanted)
+                    .map(|(_, fired)| fired.contains(skill))
+                    .collect()
+            };
+            Self { skill: skill.clone(), wanted: fired_when(true), unwanted: fired_when(false) }
+        };
+        installed.into_iter().chain(others).map(row).collect()
+    }
+
+    fn json(&self) -> Value {
+        let fired = Tally::new(self.wanted.passed, self.wanted.passed + self.unwanted.passed);
+        json!({
+            "skill": self.skill,
+            "total": self.wanted.total + self.unwanted.total,
+            "expected": self.wanted.total,
+            "fired": fired.total,
+            "hits": self.wanted.passed,
+            "recall": self.wanted.rate(),
+            "precision": fired.rate(),
+            "opportunities": self.unwanted.total,
+            "unwanted": self.unwanted.passed,
+            "unwanted_rate": self.unwanted.rate(),
+        })
+    }
+}
+
+#[derive(Serialize)]
+pub struct Aggregate {
+    /// 0 if no task has a score, as in the Python tool; `scored_tasks` tells the two apart.
+    avg_score: f64,
+    scored_tasks: usize,
+    per_task: Vec<Value>,
+    avg_activation_score: Option<f64>,
+    activation_tasks: usize,
+    activation_asserted: usize,
+    activation_per_skill: Vec<Value>,
+    success: Scoreboard,
+    activation: Scoreboard,
+}
+
+impl Aggregate {
+    pub fn of(run: &Run) -> Self {
+        let (success, activation) =
+            (Scoreboard::of(run, TaskRecord::success), Scoreboard::of(run, TaskRecord::activation));
+        let per_task = |task: &TaskRecord| {
+            let tally = task.success();
+            json!({ "task_id": task.task_id, "task_name": task.task_name, "k": run.meta.k, "successes": tally.passed, "score": tally.rate() })
+        };
+        Self {
+            avg_score: success.mean.unwrap_or(0.0),
+            scored_tasks: success.tasks,
+            per_task: run.tasks.iter().map(per_task).collect(),
+            avg_activation_score: activation.mean,
+            activation_tasks: activation.tasks,
+            activation_asserted: run.tasks.iter().filter(|task| task.activation_expected.is_some()).count(),
+            activation_per_skill: SkillRow::all(run).iter().map(SkillRow::json).collect(),
+            success,
+            activation,
+        }
+    }
+}
+
+/// What some attempts, or some turns, took.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Usage {
+    pub count: usize,
+    pub spend: Spend,
+    pub seconds: f64,
+    /// How many of them reported no cost, which makes `spend` a lower bound.
+    pub unpriced: usize,
+}
+
+impl FromIterator<(Spend, f64)> for Usage {
+    fn from_iter<I: IntoIterator<Item = (Spend, f64)>>(calls: I) -> Self {
+        calls.into_iter().fold(Self::default(), |sum, (spend, seconds)| Self {
+            count: sum.count + 1,
+            spend: sum.spend + spend,
+            seconds: sum.seconds + seconds,
+            unpriced: sum.unpriced + usize::from(spend.cost_usd.is_none() && seconds > 0.0),
+        })
+    }
+}
+
+impl Usage {
+    pub fn of<'a>(attempts: impl IntoIterator<Item = &'a Attempt>) -> Self {
+        attempts.into_iter().map(|attempt| (attempt.spend, attempt.duration_seconds)).collect()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Totals {
+    /// The agent's, over all attempts or turns. The next three are parts of it.
+    pub all: Usage,
+    pub usable: Usage,
+    pub unusable: Usage,
+    pub reused: Usage,
+    /// The judge's and the planner's.
+    pub judge: Usage,
+    pub retries: u64,
+    pub retried: usize,
+}
+
+impl Totals {
+    pub fn of(run: &Run) -> Self {
+        let turns = || run.conversations.iter().flat_map(|conversation| &conversation.turns);
+        let those = |keep: fn(&Attempt) -> bool| run.attempts().filter(move |attempt| keep(attempt));
+        let with_turns = |keep| {
+            let attempts = those(keep).map(|attempt| (attempt.spend, attempt.duration_seconds));
+            attempts.chain(turns().map(|turn| (turn.spend, turn.duration_seconds))).collect()
+        };
+        let judged = run.attempts().filter_map(|attempt| Some((attempt.judge_spend, attempt.judge_seconds?)));
+        let probes =
+            run.conversations.iter().flat_map(|conversation| &conversation.probes).map(|probe| probe.judge_spend);
+        let planner = run.decay.iter().map(|decay| decay.planner_spend);
+        let graders = probes.chain(planner).filter(|spend| spend.usage.is_some()).map(|spend| (spend, 0.0));
+        let retries = || run.attempts().map(|attempt| attempt.retries).chain(turns().map(|turn| turn.retries));
+        Self {
+            all: with_turns(|_| true),
+            usable: with_turns(|attempt| !attempt.outcome.is_unusable()),
+            unusable: Usage::of(those(|attempt| attempt.outcome.is_unusable())),
+            reused: Usage::of(those(|attempt| attempt.reused_from.is_some())),
+            judge: judged.chain(graders).collect(),
+            retries: retries().map(u64::from).sum(),
+            retried: retries().filter(|retries| *retries > 0).count(),
+        }
+    }
+}
+
+impl Serialize for Totals {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self { all, usable, unusable, reused, judge, retries, retried } = self;
+        let tokens: Tokens = all.spend.usage.unwrap_or_default();
+        let each = |seconds: f64, count: usize| (count > 0).then(|| seconds / count as f64);
+        json!({
+            "input_tokens": tokens.input_tokens.unwrap_or(0),
+            "output_tokens": tokens.output_tokens.unwrap_or(0),
+            "cache_read_tokens": tokens.cache_read_tokens.unwrap_or(0),
+            "cache_creation_tokens": tokens.cache_creation_tokens.unwrap_or(0),
+            "wall_seconds": all.seconds,
+            "attempts": all.count,
+            "tokens_reported": tokens.total().is_some(),
+            "unusable_tokens": unusable.spend.tokens().unwrap_or(0),
+            "unusable_wall_seconds": unusable.seconds,
+            "unusable_attempts": unusable.count,
+            "judge_seconds": judge.seconds,
+            "judged_attempts": judge.count,
+            "retries": retries,
+            "retried_attempts": retried,
+            "total_tokens": tokens.total().unwrap_or(0),
+            "prompt_tokens": tokens.prompt().unwrap_or(0),
+            "usable_attempts": usable.count,
+            "usable_wall_seconds": usable.seconds,
+            "tokens_per_attempt": usable.spend.tokens().and_then(|tokens| tokens.checked_div(usable.count as u64)),
+            "wall_per_attempt": each(usable.seconds, usable.count),
+            "judge_per_attempt": each(judge.seconds, judge.count),
+            "cost_usd": all.spend.cost_usd,
+            "unusable_cost_usd": unusable.spend.cost_usd,
+            "unpriced_attempts": all.unpriced,
+            "judge_tokens": judge.spend.tokens(),
+            "judge_cost_usd": judge.spend.cost_usd,
+            "reused_attempts": reused.count,
+            "reused_tokens": reused.spend.tokens(),
+            "reused_cost_usd": reused.spend.cost_usd,
+        })
+        .serialize(serializer)
+    }
+}

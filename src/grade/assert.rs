@@ -1,0 +1,129 @@
+//! A task's `assert`.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{fs, io};
+
+use crate::error::{Blamed, Error, Result};
+use crate::record::Detail;
+use crate::redact::Redactor;
+use crate::spec::{Assert, Task};
+use crate::sys::host;
+use crate::sys::process::{Command, Ending, Exit, Output};
+use crate::sys::workspace::Workspace;
+use crate::text;
+
+const TIME_LIMIT: Duration = Duration::from_secs(30);
+const EVIDENCE_BYTES: usize = 1500;
+
+/// Prints the interpreter's own path, then exits 3 at the first piece of code that does not compile.
+const COMPILE: &str = "
+import json, sys
+print(sys.executable)
+for name, code in json.loads(sys.stdin.buffer.read()):
+    try:
+        compile(code, name, 'exec')
+    except (SyntaxError, ValueError) as error:
+        print(f'the assert of the task {name} does not compile: {error}')
+        sys.exit(3)
+";
+
+/// The interpreter for the asserts of `tasks`, once it has compiled them all. `None` if none is Python.
+pub async fn prepare(tasks: &[&Task], spec_folder: &Path) -> Result<Option<PathBuf>> {
+    let scripts = tasks
+        .iter()
+        .filter_map(|task| if let Some(Assert::Executable(path)) = &task.assert { Some(path) } else { None });
+    for script in BTreeSet::from_iter(scripts) {
+        check_script(script, spec_folder).await?;
+    }
+    let code = |task: &&Task| Some((format!("`{}`", task.name.value), task.assert.as_ref()?.python()?.value.clone()));
+    let sources: Vec<_> = tasks.iter().filter_map(code).collect();
+    if sources.is_empty() {
+        return Ok(None);
+    }
+    let name = host::var("CALIPER_PYTHON").unwrap_or_else(|| "python3".to_owned());
+    let missing = |why: String| {
+        Error::environment(format!("the asserts need Python, and `{name}` {why}"))
+            .hint("install python3, or set CALIPER_PYTHON")
+    };
+    let python = host::absolute(&which::which(&name).map_err(|_| missing("was not found".into()))?);
+    let command = Command::new(&python, spec_folder).args(["-I", "-c", COMPILE]).envs(std::env::vars_os());
+    let output = command.output(&serde_json::json!(sources).to_string(), TIME_LIMIT).await.cannot("run Python")?;
+    let (executable, complaint) = output.stdout.split_once('\n').unwrap_or_default();
+    match output.ending {
+        // Going past a version manager's shim saves a tenth of a second on every assert.
+        Ending::Exited(Exit::Code(0)) if host::var("CALIPER_PYTHON").is_none() && Path::new(executable).is_file() => {
+            Ok(Some(executable.into()))
+        }
+        Ending::Exited(Exit::Code(0)) => Ok(Some(python)),
+        Ending::Exited(Exit::Code(3)) => Err(Error::input(complaint.trim())),
+        ending => Err(missing(format!("{ending}: {}", text::excerpt(&output.stderr, 200)))),
+    }
+}
+
+/// Refuses a script whose interpreter is missing or, if that is a shell, cannot parse it.
+async fn check_script(script: &Path, spec_folder: &Path) -> Result<()> {
+    let shown = host::shown(script);
+    let Some(interpreter) = host::interpreter(script).filter(|program| program.is_file()) else {
+        let is_script = text::read(script).is_ok_and(|text| text.starts_with("#!"));
+        return if is_script {
+            Err(Error::environment(format!("the program in the `#!` line of {shown} is not installed")))
+        } else {
+            Ok(())
+        };
+    };
+    if ["sh", "bash", "dash", "zsh"].iter().any(|shell| interpreter.ends_with(shell)) {
+        let command = Command::new(interpreter, spec_folder).args([Path::new("-n"), script]);
+        let output = command.output("", TIME_LIMIT).await.cannot("run the shell")?;
+        if !output.succeeded() {
+            return Err(Error::input(format!("the assert {shown} has a syntax error: {}", output.merged())));
+        }
+    }
+    Ok(())
+}
+
+pub struct Runner<'a> {
+    pub python: Option<&'a Path>,
+    pub spec_folder: &'a Path,
+    pub redactor: &'a Redactor,
+}
+
+impl Runner<'_> {
+    /// The verdict, if the assert gave one, and the evidence.
+    pub async fn run(&self, assert: &Assert, workspace: &Workspace, detail: &Detail) -> (Option<bool>, String) {
+        let output = match self.execute(assert, workspace, detail).await {
+            Ok(output) => output,
+            Err(cause) => return (None, format!("the assert could not start: {cause}")),
+        };
+        let said = text::tail(&self.redactor.cleaned(output.merged()), EVIDENCE_BYTES);
+        match &output.ending {
+            Ending::Exited(Exit::Code(0)) => (Some(true), String::new()),
+            Ending::Exited(Exit::Code(_)) if !said.is_empty() => (Some(false), said),
+            ending @ Ending::Exited(Exit::Code(_)) => (Some(false), format!("the assert {ending}")),
+            ending => (None, format!("{said}\nthe assert {ending}").trim().to_owned()),
+        }
+    }
+
+    async fn execute(&self, assert: &Assert, workspace: &Workspace, detail: &Detail) -> io::Result<Output> {
+        // Made only now, so that the agent has neither read the code nor put a module beside it.
+        let folder = tempfile::Builder::new().prefix("assert-").tempdir_in(&workspace.root)?;
+        let [answer, transcript, inline] =
+            ["output.txt", "transcript.json", "assert.py"].map(|name| folder.path().join(name));
+        fs::write(&answer, &detail.output)?;
+        fs::write(&transcript, serde_json::to_vec(detail.steps())?)?;
+        let python = |script: &Path| {
+            workspace.step_command(self.python.unwrap_or("python3".as_ref()), self.spec_folder).args([script])
+        };
+        let command = match assert {
+            Assert::Inline(code) => fs::write(&inline, &code.value).map(|()| python(&inline))?,
+            Assert::Python(path, _) => python(path),
+            Assert::Executable(path) => workspace.step_command(path, self.spec_folder),
+        };
+        let files = [("CALIPER_OUTPUT", &answer), ("CALIPER_TRANSCRIPT", &transcript)];
+        let command = command.envs(files).envs([("PYTHONDONTWRITEBYTECODE", "1"), ("PYTHON_COLORS", "0")]);
+        let mut output = command.output("", TIME_LIMIT).await?;
+        output.stderr = output.stderr.replace(&*inline.to_string_lossy(), "<assert>");
+        Ok(output)
+    }
+}

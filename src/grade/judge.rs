@@ -1,0 +1,150 @@
+//! A task's `expect`.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::prompt;
+use crate::agent::{Agent, Services};
+use crate::backend::{Cause, Fault};
+use crate::digest;
+use crate::record::{Attempt, ChangedFile, Detail, Finding, Finish, Outcome, TaskRecord};
+use crate::rehearsal::TurnInfo;
+use crate::spend::Spend;
+use crate::transcript::Planted;
+
+const ROLE: &str = "You are grading one attempt by an AI agent at a task. Judge only what is expected, not quality in general. \
+    Go by the evidence: where the agent claims to have done something, its tool calls and files must bear that out.";
+const ASK_ONE: &str = "Decide whether the attempt meets the expectation. Reply with one JSON object and nothing else: \
+    {\"reasoning\": \"one or two sentences\", \"passed\": true or false}";
+const ASK_EACH: &str = "Decide of each numbered expectation, on its own, whether the attempt meets it. Reply with one JSON object \
+    and nothing else, with one item for each, in order: {\"items\": [{\"reasoning\": \"one sentence\", \"passed\": true or false}]}";
+
+/// Changes whenever the wording does, since verdicts under two wordings are not comparable.
+pub fn prompt_version() -> String {
+    digest::of(prompt::compose(&[ROLE, ASK_ONE, ASK_EACH].concat(), &[]))[..12].to_owned()
+}
+
+#[derive(Deserialize)]
+struct Answer {
+    passed: bool,
+    #[serde(default)]
+    reasoning: String,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Answers {
+    Each { items: Vec<Answer> },
+    One(Answer),
+}
+
+pub struct Judge {
+    pub agent: Agent,
+    pub time_limit: Duration,
+}
+
+impl Judge {
+    /// The part of an attempt's fingerprint that belongs to judging `expect`.
+    pub fn fingerprint(&self, expect: &[String], services: &Services) -> Option<String> {
+        let Agent { engine, version, login, .. } = &self.agent;
+        let script = services.scripted_model.as_ref().map(|scripted_model| &scripted_model.script.digest);
+        (!expect.is_empty()).then(|| {
+            digest::short(&json!([expect, engine.to_string(), version, login.digest(), script, prompt_version()]))
+        })
+    }
+
+    /// Records a verdict in `attempt`, which has passed its other checks. Gives what that cost,
+    /// and the fault if there was no verdict.
+    pub async fn grade(
+        &self,
+        services: &Services,
+        task: &TaskRecord,
+        attempt: &mut Attempt,
+        detail: &Detail,
+    ) -> (Spend, Option<Fault>) {
+        let expect = &task.expect_items;
+        let info = TurnInfo { attempt: attempt.attempt, turn: 1, retries: 0, answer: detail.output.clone() };
+        let graded =
+            self.agent.ask(services, &question(task, detail), &schema(expect.len()), info, self.time_limit).await;
+        attempt.judge_spend += graded.spend;
+        attempt.judge_seconds = Some(graded.seconds);
+        attempt.judge_model = graded.model;
+        let verdicts = graded.answer.and_then(|verdicts| match verdicts {
+            Answers::One(verdict) if expect.len() == 1 => Ok(vec![verdict]),
+            Answers::Each { items } if items.len() == expect.len() => Ok(items),
+            _ => Err(Fault::new(
+                Cause::Broken,
+                format!("the reply does not have one verdict for each of the {} items", expect.len()),
+            )),
+        });
+        match verdicts {
+            Ok(verdicts) => {
+                record(attempt, expect, verdicts);
+                (graded.spend, None)
+            }
+            Err(fault) => {
+                leave_unjudged(attempt, &format!("the judge gave no verdict: {}", fault.detail));
+                (graded.spend, Some(fault))
+            }
+        }
+    }
+}
+
+/// Marks an attempt that has passed its other checks as lacking a verdict.
+pub fn leave_unjudged(attempt: &mut Attempt, why: &str) {
+    attempt.autorater_passed = None;
+    attempt.autorater_reasoning = Some(why.to_owned());
+    attempt.expect_results.clear();
+    attempt.outcome = Outcome::decide(Finish::Completed, false, &[None]);
+}
+
+fn record(attempt: &mut Attempt, expect: &[String], verdicts: Vec<Answer>) {
+    let passed = verdicts.iter().all(|verdict| verdict.passed);
+    let deciding = verdicts.iter().filter(|verdict| verdict.passed == passed).map(|verdict| verdict.reasoning.as_str());
+    attempt.autorater_reasoning = Some(deciding.collect::<Vec<_>>().join(" "));
+    attempt.autorater_passed = Some(passed);
+    attempt.conclude(Outcome::decide(Finish::Completed, false, &[Some(passed)]));
+    let finding = |(item, verdict): (&String, Answer)| Finding {
+        check: item.clone(),
+        passed: Some(verdict.passed),
+        evidence: verdict.reasoning,
+    };
+    attempt.expect_results = expect.iter().zip(verdicts).filter(|_| expect.len() > 1).map(finding).collect();
+}
+
+fn schema(items: usize) -> Value {
+    let verdict = prompt::object(json!({ "reasoning": { "type": "string" }, "passed": { "type": "boolean" } }));
+    if items == 1 {
+        verdict
+    } else {
+        prompt::object(json!({ "items": { "type": "array", "items": verdict, "minItems": items, "maxItems": items } }))
+    }
+}
+
+fn question(task: &TaskRecord, detail: &Detail) -> String {
+    let (ask, expectation) = match &task.expect_items[..] {
+        [only] => (ASK_ONE, only.clone()),
+        items => (ASK_EACH, prompt::numbered(items)),
+    };
+    let planted = |turn: &Planted| match turn {
+        Planted::User(text) => format!("[user] {text}\n"),
+        Planted::Assistant(text) => format!("[agent] {text}\n"),
+        Planted::Shell { run, output } => format!("[call shell] {run}\n[result] {output}\n"),
+    };
+    let file = |file: &ChangedFile| {
+        format!("[{}: {}]\n{}\n", file.path, file.change, file.content.as_deref().unwrap_or_default())
+    };
+    prompt::compose(
+        &format!("{ROLE}\n\n{ask}"),
+        &[
+            ("expectation", &expectation),
+            ("earlier-conversation", &task.history.iter().map(planted).collect::<String>()),
+            ("task", task.prompt.as_deref().unwrap_or_default()),
+            ("trace", &prompt::trace(detail.steps(), &detail.output)),
+            ("files", &detail.changed_files.iter().map(file).collect::<String>()),
+            ("answer", &detail.output),
+        ],
+    )
+}

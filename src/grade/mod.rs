@@ -1,0 +1,10 @@
+//! What an attempt is graded by: activation, cheats, `checks`, the assert and the judge.
+
+pub mod activation;
+pub mod assert;
+pub mod changes;
+pub mod cheat;
+pub mod claims;
+pub mod judge;
+pub mod prompt;
+pub mod shell;

@@ -1,0 +1,270 @@
+//! A run as it is saved. The Python tool's fields keep their names and meanings; docs/results.md
+//! describes the whole format.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::json;
+
+use super::Snapshot;
+use super::attempt::{Attempt, HookFailure};
+use super::decay::{Conversation, Decay};
+use crate::analysis::scores::Aggregate;
+use crate::derived::with_derived_fields;
+use crate::spend::Spend;
+use crate::transcript::Planted;
+
+pub const SCHEMA_VERSION: u32 = 1;
+/// Skills are installed and discovered, not pasted into the prompt as they were before 0.10.
+pub const ERA: &str = "install-and-discover";
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(remote = "Self")]
+pub struct Run {
+    /// As read: 0 for the Python tool's files.
+    #[serde(default, serialize_with = "current_version")]
+    pub schema_version: u32,
+    #[serde(rename = "run")]
+    pub meta: Meta,
+    #[serde(default, rename = "skill_snapshots")]
+    pub skills: Vec<Snapshot>,
+    #[serde(rename = "task_results")]
+    pub tasks: Vec<TaskRecord>,
+    /// Only a run of `decay` has this and `conversations`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub decay: Option<Decay>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conversations: Vec<Conversation>,
+}
+
+fn current_version<S: Serializer>(_: &u32, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_u32(SCHEMA_VERSION)
+}
+
+with_derived_fields!(Run, |run| {
+    let mut derived = json!({ "aggregate": Aggregate::of(run) });
+    if run.decay.is_some() {
+        derived["curve"] = json!(crate::analysis::curve::curve(run));
+    }
+    derived
+});
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Meta {
+    pub spec: String,
+    /// When the run ended.
+    #[serde(serialize_with = "microseconds")]
+    pub timestamp: Timestamp,
+    pub k: u32,
+    pub backend: String,
+    /// As asked for.
+    pub model: Option<String>,
+    pub era: Option<String>,
+    #[serde(default)]
+    pub ablated: Vec<String>,
+    pub mcp_servers: Option<Vec<String>>,
+    #[serde(default)]
+    pub user_customizations: bool,
+    pub loaded_user_customizations: Option<Vec<String>>,
+    pub judge_backend: Option<String>,
+    /// As resolved, where known.
+    pub judge_model: Option<String>,
+    pub judge_prompt_version: Option<String>,
+    pub cli_version: Option<String>,
+    pub judge_cli_version: Option<String>,
+    #[serde(default)]
+    pub interrupted: bool,
+    #[serde(default)]
+    pub hook_failures: Vec<HookFailure>,
+
+    pub id: Option<String>,
+    pub caliper_version: Option<String>,
+    pub resolved_model: Option<String>,
+    pub requested_judge_model: Option<String>,
+    /// Whether a scripted model answered, in which case the scores measure nothing.
+    #[serde(default)]
+    pub rehearsal: bool,
+    pub script: Option<ScriptUsed>,
+    pub timeout_seconds: Option<u64>,
+    pub probe_steps: Option<u32>,
+    #[serde(default)]
+    pub sandbox: bool,
+    pub shard: Option<Shard>,
+    /// From `--task`. Empty for a run of the whole spec.
+    #[serde(default)]
+    pub task_patterns: Vec<String>,
+    /// Why not every attempt was run.
+    pub stopped: Option<String>,
+    pub regraded_from: Option<String>,
+    /// Digests of what every task's attempts depend on, by what a user would call it.
+    #[serde(default)]
+    pub conditions: BTreeMap<String, String>,
+    /// What was paid for attempts that are not in the run: cut short, or replaced on resuming.
+    #[serde(default)]
+    pub discarded: Spend,
+}
+
+fn microseconds<S: Serializer>(time: &Timestamp, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&format_args!("{time:.6}"))
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ScriptUsed {
+    pub path: PathBuf,
+    pub digest: String,
+}
+
+/// Part `index` of `count`, from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shard {
+    pub index: u32,
+    pub count: u32,
+}
+
+impl Shard {
+    /// Attempts are dealt out in turn, task by task.
+    pub fn holds(self, task: usize, attempt: u32, k: u32) -> bool {
+        (task as u64 * u64::from(k) + u64::from(attempt) - 1) % u64::from(self.count.max(1)) + 1
+            == u64::from(self.index)
+    }
+}
+
+impl std::str::FromStr for Shard {
+    type Err = &'static str;
+
+    fn from_str(written: &str) -> Result<Self, Self::Err> {
+        let numbers = written.split_once('/').and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
+        let shard = numbers.map(|(index, count)| Self { index, count });
+        shard
+            .filter(|shard| (1..=shard.count).contains(&shard.index))
+            .ok_or("write I/N, with I from 1 to N, such as 2/4")
+    }
+}
+
+impl fmt::Display for Shard {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{}/{}", self.index, self.count)
+    }
+}
+
+impl Meta {
+    /// The folder of `.caliper/results` that the run belongs in.
+    pub fn series(&self) -> String {
+        format!("{}{}", self.spec, if self.rehearsal { ".rehearsal" } else { "" })
+    }
+
+    /// `backend:model`, with the model that answered where that is known.
+    pub fn engine(&self) -> String {
+        self.label(&self.backend, self.resolved_model.as_deref().or(self.model.as_deref()))
+    }
+
+    pub fn judge(&self) -> Option<String> {
+        Some(self.label(self.judge_backend.as_ref()?, self.judge_model.as_deref()))
+    }
+
+    /// A script's scores are never shown under a real model's name.
+    fn label(&self, backend: &str, model: Option<&str>) -> String {
+        engine_name(backend, if self.rehearsal { Some("scripted") } else { model })
+    }
+}
+
+/// `BACKEND[:MODEL]`.
+pub fn engine_name(backend: &str, model: Option<&str>) -> String {
+    model.map_or_else(|| backend.to_owned(), |model| format!("{backend}:{model}"))
+}
+
+impl Run {
+    /// Adds an attempt. If it replaces another sample of the agent, what that one cost stays on record.
+    pub fn record(&mut self, task: usize, attempt: Attempt) {
+        let id = attempt.id.clone();
+        if let Some(replaced) = self.tasks[task].put(attempt).filter(|replaced| replaced.id != id) {
+            self.meta.discarded += replaced.spend + replaced.judge_spend;
+        }
+    }
+
+    pub fn attempts(&self) -> impl Iterator<Item = &Attempt> {
+        self.tasks.iter().flat_map(|task| &task.attempts)
+    }
+
+    /// The attempts that are missing or unusable, as (index of the task, number of the attempt).
+    pub fn open_slots(&self) -> Vec<(usize, u32)> {
+        let (k, shard) = (self.meta.k, self.meta.shard);
+        let all = (0..self.tasks.len()).flat_map(|task| (1..=k).map(move |number| (task, number)));
+        let own = all.filter(|&(task, number)| shard.is_none_or(|shard| shard.holds(task, number, k)));
+        own.filter(|&(task, number)| {
+            self.tasks[task].attempt(number).is_none_or(|attempt| attempt.outcome.is_unusable())
+        })
+        .collect()
+    }
+
+    /// Brings the run-wide fields up to date with the attempts.
+    pub fn settle(&mut self) {
+        self.meta.hook_failures = self.attempts().flat_map(|attempt| attempt.hook_failures.clone()).collect();
+        let models = self.attempts().map(|attempt| &attempt.model).chain(self.conversations.iter().map(|c| &c.model));
+        self.meta.resolved_model = commonest(models).or(self.meta.resolved_model.take());
+        let probes = self.conversations.iter().flat_map(|conversation| &conversation.probes);
+        let judges = self.attempts().map(|attempt| &attempt.judge_model).chain(probes.map(|probe| &probe.judge_model));
+        self.meta.judge_model = commonest(judges).or(self.meta.judge_model.take());
+    }
+}
+
+fn commonest<'a>(names: impl Iterator<Item = &'a Option<String>>) -> Option<String> {
+    let mut counts = BTreeMap::new();
+    names.flatten().for_each(|name| *counts.entry(name).or_insert(0) += 1);
+    counts.into_iter().max_by_key(|(_, count)| *count).map(|(name, _)| name.clone())
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(remote = "Self")]
+pub struct TaskRecord {
+    pub task_id: String,
+    pub task_name: String,
+    /// In order of their numbers.
+    pub attempts: Vec<Attempt>,
+    pub activation_expected: Option<Vec<String>>,
+    /// For a list, its items as bullet points.
+    pub expect: Option<String>,
+    pub prompt: Option<String>,
+
+    #[serde(default)]
+    pub expect_items: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<Planted>,
+    #[serde(default)]
+    pub trigger_only: bool,
+    /// Of `assert`, `checks` and `activates`.
+    pub checks_digest: Option<String>,
+    /// Of `setup`, `cleanup`, `files`, `history` and `timeout`.
+    pub setup_digest: Option<String>,
+}
+
+with_derived_fields!(TaskRecord, |task| task.scores());
+
+impl TaskRecord {
+    pub fn set_expect(&mut self, items: &[String]) {
+        self.expect = match items {
+            [] => None,
+            [only] => Some(only.clone()),
+            _ => Some(items.iter().map(|item| format!("- {item}")).collect::<Vec<_>>().join("\n")),
+        };
+        self.expect_items = items.to_vec();
+    }
+
+    pub fn attempt(&self, number: u32) -> Option<&Attempt> {
+        self.attempts.binary_search_by_key(&number, |attempt| attempt.attempt).ok().map(|index| &self.attempts[index])
+    }
+
+    /// Adds `attempt`, and gives back the one of the same number that it replaces.
+    pub fn put(&mut self, attempt: Attempt) -> Option<Attempt> {
+        match self.attempts.binary_search_by_key(&attempt.attempt, |attempt| attempt.attempt) {
+            Ok(index) => Some(std::mem::replace(&mut self.attempts[index], attempt)),
+            Err(index) => {
+                self.attempts.insert(index, attempt);
+                None
+            }
+        }
+    }
+}
