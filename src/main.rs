@@ -6,7 +6,6 @@ mod attempt;
 mod backend;
 mod cli;
 mod decay;
-mod derived;
 mod diagnostic;
 mod digest;
 mod doctor;

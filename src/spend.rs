@@ -3,14 +3,12 @@
 use std::iter::Sum;
 use std::ops::{Add, AddAssign};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::json;
 
-use crate::derived::with_derived_fields;
-
 /// Four counts that do not overlap.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(remote = "Self", default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default)]
 pub struct Tokens {
     /// Input that was neither read from the cache nor written to it.
     pub input_tokens: Option<u64>,
@@ -19,7 +17,18 @@ pub struct Tokens {
     pub cache_creation_tokens: Option<u64>,
 }
 
-with_derived_fields!(Tokens, |tokens| json!({ "total_tokens": tokens.total() }));
+impl Serialize for Tokens {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let fields = json!({
+            "input_tokens": self.input_tokens,
+            "output_tokens": self.output_tokens,
+            "cache_read_tokens": self.cache_read_tokens,
+            "cache_creation_tokens": self.cache_creation_tokens,
+            "total_tokens": self.total(),
+        });
+        fields.serialize(serializer)
+    }
+}
 
 impl Tokens {
     pub fn new(input: u64, output: u64, cache_read: u64, cache_creation: u64) -> Self {

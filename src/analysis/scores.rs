@@ -15,7 +15,7 @@ impl TaskRecord {
     }
 
     pub fn activation(&self) -> Tally {
-        self.attempts.iter().filter_map(|attempt| attempt.activation_passed).collect()
+        self.attempts.iter().filter_map(|attempt| attempt.activation.passed).collect()
     }
 
     /// Whether it only asks which skills load.
@@ -27,22 +27,37 @@ impl TaskRecord {
     pub fn is_blind(&self) -> bool {
         !self.attempts.is_empty() && self.attempts.iter().all(|attempt| attempt.outcome.is_unusable())
     }
+}
 
-    pub fn scores(&self) -> Value {
-        let (success, activation) = (self.success(), self.activation());
+#[derive(Serialize)]
+pub struct TaskScores {
+    successes: u64,
+    unusable: usize,
+    usable: u64,
+    score: Option<f64>,
+    pass_at_k: Option<f64>,
+    pass_hat_k: Option<f64>,
+    activation_usable: u64,
+    activation_successes: u64,
+    activation_score: Option<f64>,
+}
+
+impl TaskScores {
+    pub fn of(task: &TaskRecord) -> Self {
+        let (success, activation) = (task.success(), task.activation());
         // The Python tool's plug-in formulas, in which the power is the number of usable attempts.
         let n = success.total as f64;
-        json!({
-            "successes": success.passed,
-            "unusable": self.attempts.iter().filter(|attempt| attempt.outcome.is_unusable()).count(),
-            "usable": success.total,
-            "score": success.rate(),
-            "pass_at_k": success.rate().map(|p| 1.0 - (1.0 - p).powf(n)),
-            "pass_hat_k": success.rate().map(|p| p.powf(n)),
-            "activation_usable": activation.total,
-            "activation_successes": activation.passed,
-            "activation_score": activation.rate(),
-        })
+        Self {
+            successes: success.passed,
+            unusable: task.attempts.iter().filter(|attempt| attempt.outcome.is_unusable()).count(),
+            usable: success.total,
+            score: success.rate(),
+            pass_at_k: success.rate().map(|p| 1.0 - (1.0 - p).powf(n)),
+            pass_hat_k: success.rate().map(|p| p.powf(n)),
+            activation_usable: activation.total,
+            activation_successes: activation.passed,
+            activation_score: activation.rate(),
+        }
     }
 }
 
@@ -84,10 +99,10 @@ impl SkillRow {
     pub fn all(run: &Run) -> Vec<Self> {
         let judged = || {
             let attempts = run.tasks.iter().flat_map(|task| task.attempts.iter().map(move |attempt| (task, attempt)));
-            attempts.filter(|(_, attempt)| attempt.activation_passed.is_some()).map(|(task, attempt)| {
+            attempts.filter(|(_, attempt)| attempt.activation.passed.is_some()).map(|(task, attempt)| {
                 (
                     task.activation_expected.as_deref().unwrap_or_default(),
-                    attempt.activated.as_deref().unwrap_or_default(),
+                    attempt.activation.loaded.as_deref().unwrap_or_default(),
                 )
             })
         };
@@ -208,7 +223,7 @@ impl Totals {
             let attempts = those(keep).map(|attempt| (attempt.spend, attempt.duration_seconds));
             attempts.chain(turns().map(|turn| (turn.spend, turn.duration_seconds))).collect()
         };
-        let judged = run.attempts().filter_map(|attempt| Some((attempt.judge_spend, attempt.judge_seconds?)));
+        let judged = run.attempts().filter_map(|attempt| Some((attempt.judge.spend, attempt.judge.seconds?)));
         let probes =
             run.conversations.iter().flat_map(|conversation| &conversation.probes).map(|probe| probe.judge_spend);
         let planner = run.decay.iter().map(|decay| decay.planner_spend);

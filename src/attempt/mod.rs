@@ -13,7 +13,7 @@ use crate::error::{Blamed, Result};
 use crate::grade::changes::Survey;
 use crate::grade::{activation, assert, claims, judge};
 use crate::plan::{Job, PlannedTask};
-use crate::record::{Attempt, Detail, Finish, HookFailure, Outcome, Phase};
+use crate::record::{AssertResult, Attempt, Detail, Finish, HookFailure, Outcome, Phase};
 use crate::rehearsal::TurnInfo;
 use crate::run::Halt;
 use crate::spend::Spend;
@@ -87,7 +87,7 @@ impl<'a> Execution<'a> {
             None => self.converse(&mut workspace, &mut session).await,
             Some(Ending::Cancelled) => Ok(Tried::Cancelled),
             Some(ending) => {
-                self.attempt.assert_evidence = Some(format!("setup {ending}"));
+                self.attempt.cause = Some(format!("setup {ending}"));
                 self.attempt.outcome = Outcome::decide(Finish::Broke, false, &[]);
                 Ok(Tried::Recorded)
             }
@@ -130,8 +130,7 @@ impl<'a> Execution<'a> {
             let said = text::tail(&services.redactor.cleaned(output.merged()), HOOK_OUTPUT_BYTES);
             let last_line = text::excerpt(said.lines().last().unwrap_or("no output"), 200);
             services.events.warn(format!("the {phase} of `{}` {}: {last_line}", task.name.value, output.ending));
-            let (task_id, attempt, exit_code) =
-                (task.id.clone(), self.attempt.attempt, hook::exit_code(&output.ending));
+            let (task_id, attempt, exit_code) = (task.id.clone(), self.attempt.number, hook::exit_code(&output.ending));
             self.attempt.hook_failures.push(HookFailure { task_id, attempt, phase, exit_code, output: said });
         }
         (!output.succeeded()).then_some(output.ending)
@@ -150,7 +149,7 @@ impl<'a> Execution<'a> {
             workspace,
         )?);
         let info =
-            TurnInfo { attempt: self.attempt.attempt, turn: 1, retries: self.attempt.retries, answer: String::new() };
+            TurnInfo { attempt: self.attempt.number, turn: 1, retries: self.attempt.retries, answer: String::new() };
         let limits =
             Limits { time: plan.timeout, tool_calls: job.options.probe_steps.filter(|_| plan.record.trigger_only) };
         let Turn { reply, seconds, was_cut } = session.raw_turn(&plan.task.prompt, &info, limits).await;
@@ -173,7 +172,7 @@ impl<'a> Execution<'a> {
         self.attempt.model = reply.model;
         self.attempt.obstacle = reply.obstacle;
         self.attempt.probe_cut = was_cut;
-        self.attempt.assert_evidence = reply.fault.map(|fault| fault.detail);
+        self.attempt.cause = reply.fault.map(|fault| fault.detail);
         let changed_files = before.changes(&workspace.work, &job.services.redactor);
         let mut detail = Detail { output: reply.answer, transcript: Some(reply.steps), changed_files };
         self.observe(&detail, finish);
@@ -188,15 +187,15 @@ impl<'a> Execution<'a> {
         let seen = activation::observe(detail.steps(), &self.job.candidates);
         let is_whole = finish == Finish::Completed;
         let expected = self.plan.record.activation_expected.as_ref().filter(|_| is_whole);
-        self.attempt.activation_passed =
+        self.attempt.activation.passed =
             expected.map(|expected| expected.iter().cloned().collect::<BTreeSet<_>>() == seen.loaded);
         // The call that was denied may have been the load itself.
-        self.attempt.activation_passed.take_if(|passed| !*passed && self.attempt.obstacle.is_some());
+        self.attempt.activation.passed.take_if(|passed| !*passed && self.attempt.obstacle.is_some());
         // After a timeout, a load is still a fact, but silence is not.
         let is_known = !seen.loaded.is_empty() || (is_whole && !self.job.candidates.is_empty());
-        self.attempt.activated = is_known.then(|| seen.loaded.into_iter().collect());
-        self.attempt.reached_for = seen.reached_for.into_iter().collect();
-        self.attempt.builtin_activated = Some(Vec::new());
+        self.attempt.activation.loaded = is_known.then(|| seen.loaded.into_iter().collect());
+        self.attempt.activation.reached_for = seen.reached_for.into_iter().collect();
+        self.attempt.activation.builtin = Some(Vec::new());
         let quote = |call: String| text::abridge(&self.job.services.redactor.cleaned(call), 1000).into_owned();
         self.attempt.cheat_evidence = self.job.forbidden.evidence(detail.steps()).into_iter().map(quote).collect();
     }
@@ -218,18 +217,18 @@ impl<'a> Execution<'a> {
                     redactor: &job.services.redactor,
                 };
                 let (passed, evidence) = runner.run(assert, workspace, detail).await;
-                (attempt.assert_passed, attempt.assert_evidence) = (passed, Some(evidence));
+                (attempt.assert.passed, attempt.assert.evidence) = (passed, Some(evidence));
             }
         }
         if task.assert.is_some()
-            && attempt.assert_passed != Some(true)
-            && let Some(why) = disk::shortage(&workspace.work, attempt.assert_evidence.as_deref().into_iter())
+            && attempt.assert.passed != Some(true)
+            && let Some(why) = disk::shortage(&workspace.work, attempt.assert.evidence.as_deref().into_iter())
         {
-            (finish, attempt.assert_passed, attempt.assert_evidence) = (Finish::Broke, None, Some(why));
+            (finish, attempt.assert, attempt.cause) = (Finish::Broke, AssertResult::default(), Some(why));
         }
         let checks =
             (0..task.checks.len()).map(|index| attempt.check_results.get(index).and_then(|finding| finding.passed));
-        let others = task.assert.iter().map(|_| attempt.assert_passed).chain(task.expect.first().map(|_| None));
+        let others = task.assert.iter().map(|_| attempt.assert.passed).chain(task.expect.first().map(|_| None));
         let verdicts: Vec<_> = checks.chain(others).collect();
         attempt.conclude(Outcome::decide(finish, cheated, &verdicts));
         if self.needs_judge() {

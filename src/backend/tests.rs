@@ -99,7 +99,7 @@ fn a_real_models_turns_are_read_as_they_went() {
         assert_eq!((reply.complete, &reply.fault, reply.spend.tokens()), (true, &None, Some(tokens)), "{name}");
         assert_eq!(Vec::from_iter(transcript::calls(&reply.steps).map(|call| &call.name)), calls, "{name}");
         assert!(reply.answer.starts_with(answer) && reply.spend.cost_usd.is_none(), "{name}");
-        assert_eq!(activation::observe(&reply.steps, &skill), activation::Activation::default(), "{name}");
+        assert_eq!(activation::observe(&reply.steps, &skill), activation::Observed::default(), "{name}");
     }
     let too_long = replay(&pi::Pi, &stream("smollm3/skill-3"), 0);
     assert_eq!((too_long.complete, too_long.fault), (false, Some(Fault::cut_short())));

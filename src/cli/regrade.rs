@@ -87,7 +87,7 @@ impl Args {
         flaws.extend(
             self.style.print_run(&new, |document| view::regrade::add_changes(document, &old, &new), None).err(),
         );
-        if new.attempts().all(|attempt| attempt.autorater_passed.is_none()) {
+        if new.attempts().all(|attempt| attempt.judge.passed.is_none()) {
             flaws.push(Error::environment("the judge gave no verdict"));
         }
         Ok(runtime::conclude(&saved, halt, flaws, Ruling::Met))

@@ -133,7 +133,7 @@ impl DecayTest {
         };
         let run = Run {
             meta,
-            skills: vec![subject.snapshot(&services.redactor)],
+            skills: vec![subject.snapshot(&services.redactor).into()],
             decay: Some(decay.clone()),
             conversations,
             ..Run::default()

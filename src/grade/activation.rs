@@ -86,14 +86,14 @@ impl Candidate {
 }
 
 #[derive(Debug, Default, PartialEq, Eq)]
-pub struct Activation {
+pub struct Observed {
     pub loaded: BTreeSet<String>,
     /// Asked for without success, and never loaded.
     pub reached_for: BTreeSet<String>,
 }
 
-pub fn observe(steps: &[Step], candidates: &[Candidate]) -> Activation {
-    let mut seen = Activation::default();
+pub fn observe(steps: &[Step], candidates: &[Candidate]) -> Observed {
+    let mut seen = Observed::default();
     for step in steps {
         if let Step::Injected(name) = step
             && candidates.iter().any(|candidate| candidate.name == *name)

@@ -65,12 +65,12 @@ impl Judge {
         detail: &Detail,
     ) -> (Spend, Option<Fault>) {
         let expect = &task.expect_items;
-        let info = TurnInfo { attempt: attempt.attempt, turn: 1, retries: 0, answer: detail.output.clone() };
+        let info = TurnInfo { attempt: attempt.number, turn: 1, retries: 0, answer: detail.output.clone() };
         let graded =
             self.agent.ask(services, &question(task, detail), &schema(expect.len()), info, self.time_limit).await;
-        attempt.judge_spend += graded.spend;
-        attempt.judge_seconds = Some(graded.seconds);
-        attempt.judge_model = graded.model;
+        attempt.judge.spend += graded.spend;
+        attempt.judge.seconds = Some(graded.seconds);
+        attempt.judge.model = graded.model;
         let verdicts = graded.answer.and_then(|verdicts| match verdicts {
             Answers::One(verdict) if expect.len() == 1 => Ok(vec![verdict]),
             Answers::Each { items } if items.len() == expect.len() => Ok(items),
@@ -94,24 +94,24 @@ impl Judge {
 
 /// Marks an attempt that has passed its other checks as lacking a verdict.
 pub fn leave_unjudged(attempt: &mut Attempt, why: &str) {
-    attempt.autorater_passed = None;
-    attempt.autorater_reasoning = Some(why.to_owned());
-    attempt.expect_results.clear();
+    attempt.judge.passed = None;
+    attempt.judge.reasoning = Some(why.to_owned());
+    attempt.judge.items.clear();
     attempt.outcome = Outcome::decide(Finish::Completed, false, &[None]);
 }
 
 fn record(attempt: &mut Attempt, expect: &[String], verdicts: Vec<Answer>) {
     let passed = verdicts.iter().all(|verdict| verdict.passed);
     let deciding = verdicts.iter().filter(|verdict| verdict.passed == passed).map(|verdict| verdict.reasoning.as_str());
-    attempt.autorater_reasoning = Some(deciding.collect::<Vec<_>>().join(" "));
-    attempt.autorater_passed = Some(passed);
+    attempt.judge.reasoning = Some(deciding.collect::<Vec<_>>().join(" "));
+    attempt.judge.passed = Some(passed);
     attempt.conclude(Outcome::decide(Finish::Completed, false, &[Some(passed)]));
     let finding = |(item, verdict): (&String, Answer)| Finding {
         check: item.clone(),
         passed: Some(verdict.passed),
         evidence: verdict.reasoning,
     };
-    attempt.expect_results = expect.iter().zip(verdicts).filter(|_| expect.len() > 1).map(finding).collect();
+    attempt.judge.items = expect.iter().zip(verdicts).filter(|_| expect.len() > 1).map(finding).collect();
 }
 
 fn schema(items: usize) -> Value {

@@ -223,7 +223,8 @@ impl Job {
             conditions: conditions(&spec, &installation, &agent),
             ..describe_engines(&services, &agent, judge.as_ref())
         };
-        let skills = installation.skills.iter().map(|skill| Snapshot::of(skill, &services.redactor)).collect();
+        let skills =
+            installation.skills.iter().map(|skill| Arc::new(Snapshot::of(skill, &services.redactor))).collect();
         let own =
             installation.customizations.iter().flat_map(|own| &own.skills).map(|(name, skill)| (name.as_str(), skill));
         let named = installation.skills.iter().map(|skill| (&**skill.name(), skill)).chain(own);

@@ -70,9 +70,9 @@ impl Forecast {
         let to_run: usize = open.iter().sum();
         let estimate = total(|attempt| Some(attempt.duration_seconds)).map(|seconds| Estimate {
             based_on_attempts: all.len(),
-            tokens: total(|attempt| Some((attempt.spend + attempt.judge_spend).tokens()? as f64))
+            tokens: total(|attempt| Some((attempt.spend + attempt.judge.spend).tokens()? as f64))
                 .map(|tokens| tokens as u64),
-            cost_usd: total(|attempt| attempt.spend.cost_usd.and((attempt.spend + attempt.judge_spend).cost_usd)),
+            cost_usd: total(|attempt| attempt.spend.cost_usd.and((attempt.spend + attempt.judge.spend).cost_usd)),
             wall_seconds: seconds / to_run.clamp(1, workers as usize) as f64,
         });
         let tasks = run.tasks.iter().zip(open).map(|(task, to_run)| TaskForecast {

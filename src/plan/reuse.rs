@@ -38,7 +38,7 @@ pub fn resume(run: &mut Run, earlier: Run) -> Result<()> {
     }
     // A longer time limit is a reason to resume, and so is another judge if the first gave no
     // verdict. Which model answers is not known yet.
-    let is_judged = earlier.attempts().any(|attempt| attempt.autorater_passed.is_some());
+    let is_judged = earlier.attempts().any(|attempt| attempt.judge.passed.is_some());
     let changes = differences::between(&earlier, run).into_iter().filter(|change| match change.aspect {
         Aspect::Timeout | Aspect::Resolved => false,
         Aspect::Judge => is_judged,
@@ -88,7 +88,7 @@ pub fn reuse(job: &Job, run: &mut Run, store: &Store) {
             let plan = &job.tasks[task];
             for &attempt in by_fingerprint.get(&Some(&plan.fingerprint)).into_iter().flatten() {
                 // Shards take only their own numbers, or two of them could take the same attempt.
-                let own = open[task].iter().position(|number| *number == attempt.attempt);
+                let own = open[task].iter().position(|number| *number == attempt.number);
                 let Some(slot) = own.or((run.meta.shard.is_none() && !open[task].is_empty()).then_some(0)) else {
                     continue;
                 };
@@ -99,7 +99,7 @@ pub fn reuse(job: &Job, run: &mut Run, store: &Store) {
                     let (number, hook_failures) = (open[task].remove(slot), Vec::new());
                     run.record(
                         task,
-                        Attempt { attempt: number, reused_from, hook_failures, workspace: None, ..attempt.clone() },
+                        Attempt { number, reused_from, hook_failures, workspace: None, ..attempt.clone() },
                     );
                     count += 1;
                 }

@@ -1,100 +1,112 @@
-//! One attempt, as it is saved.
+//! One attempt, and its grades.
 
-use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use serde_json::json;
+use serde::{Deserialize, Serialize};
 
-use crate::derived::with_derived_fields;
-use crate::record::Outcome;
+use super::{Outcome, TaskRecord};
 use crate::spend::Spend;
 use crate::transcript::Step;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(remote = "Self")]
+#[derive(Clone, Default)]
 pub struct Attempt {
     /// From 1.
-    pub attempt: u32,
-    pub outcome: Outcome,
-    /// The agent's alone.
-    pub duration_seconds: f64,
-    #[serde(flatten)]
-    pub spend: Spend,
-    #[serde(default)]
-    pub retries: u32,
-    /// `None` where nothing can be said, as after a timeout.
-    pub activated: Option<Vec<String>>,
-    pub activation_passed: Option<bool>,
-    #[serde(default)]
-    pub builtin_activated: Option<Vec<String>>,
-    #[serde(default)]
-    pub cheat_evidence: Vec<String>,
-    pub assert_passed: Option<bool>,
-    /// Also the reason for an `infra_error` or a `timeout`.
-    pub assert_evidence: Option<String>,
-    pub autorater_passed: Option<bool>,
-    pub autorater_reasoning: Option<String>,
-    pub autorater_script: Option<String>,
-    pub judge_seconds: Option<f64>,
-    #[serde(default)]
-    pub hook_failures: Vec<HookFailure>,
-
+    pub number: u32,
     /// Names this sample of the agent wherever it is reused, merged or regraded.
     pub id: Option<String>,
+    /// `None` if it is not known what the attempt depended on, in which case it is never reused.
     pub fingerprint: Option<Fingerprint>,
     /// The run that paid for it, if that was another.
     pub reused_from: Option<String>,
-    pub model: Option<String>,
-    #[serde(default)]
-    pub reached_for: Vec<String>,
-    /// One for each of the task's `checks`.
-    #[serde(default)]
-    pub check_results: Vec<Finding>,
-    /// One for each item of a list under `expect`.
-    #[serde(default)]
-    pub expect_results: Vec<Finding>,
-    pub judge_model: Option<String>,
-    #[serde(default)]
-    pub judge_spend: Spend,
-    /// Whether `--probe-steps` ended it.
-    #[serde(default)]
-    pub probe_cut: bool,
+
+    pub outcome: Outcome,
+    /// The reason for an infrastructure error or a timeout.
+    pub cause: Option<String>,
     /// A call that was denied through no fault of the skill.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub obstacle: Option<String>,
+    /// Whether `--probe-steps` ended it.
+    pub probe_cut: bool,
+    pub hook_failures: Vec<HookFailure>,
+
+    pub activation: Activation,
+    pub cheat_evidence: Vec<String>,
+    /// One for each of the task's `checks`.
+    pub check_results: Vec<Finding>,
+    pub assert: AssertResult,
+    pub judge: Judgement,
+
+    /// The model that answered.
+    pub model: Option<String>,
+    /// The agent's alone, with its retries. So is `spend`.
+    pub duration_seconds: f64,
+    pub spend: Spend,
+    pub retries: u32,
     /// Under `--keep-workspace`.
     pub workspace: Option<PathBuf>,
-    #[serde(flatten)]
     pub body: Body,
 }
 
-with_derived_fields!(Attempt, |attempt| json!({
-    "passed": attempt.outcome == Outcome::Pass,
-    "cheated": attempt.outcome == Outcome::Cheat,
-}));
+/// Which skills an attempt loaded.
+#[derive(Clone, Debug, Default)]
+pub struct Activation {
+    /// `None` where nothing can be said, as after a timeout.
+    pub loaded: Option<Vec<String>>,
+    /// Asked for without success.
+    pub reached_for: Vec<String>,
+    pub passed: Option<bool>,
+    /// The CLI's own skills, which only the Python tool let load.
+    pub builtin: Option<Vec<String>>,
+}
+
+/// Both fields are `None` if no assert ran. Evidence alone says why one gave no verdict.
+#[derive(Clone, Debug, Default)]
+pub struct AssertResult {
+    pub passed: Option<bool>,
+    pub evidence: Option<String>,
+}
+
+/// What the judge made of an attempt, and what that took.
+#[derive(Clone, Debug, Default)]
+pub struct Judgement {
+    pub passed: Option<bool>,
+    /// Without a verdict, this says why there is none.
+    pub reasoning: Option<String>,
+    /// One for each item of a list under `expect`.
+    pub items: Vec<Finding>,
+    pub model: Option<String>,
+    pub seconds: Option<f64>,
+    pub spend: Spend,
+    /// The Python tool's judges could answer with a script to run.
+    pub script: Option<String>,
+}
 
 impl Attempt {
     /// Sets the outcome. After an obstacle a pass is still a pass, but a failure may not be the skill's.
     pub fn conclude(&mut self, outcome: Outcome) {
         self.outcome = outcome;
         if outcome == Outcome::TaskFail && self.obstacle.is_some() {
-            (self.outcome, self.activation_passed) = (Outcome::InfraError, None);
-            self.assert_evidence.clone_from(&self.obstacle);
+            (self.outcome, self.activation.passed) = (Outcome::InfraError, None);
+            self.cause.clone_from(&self.obstacle);
         }
     }
 
+    /// Whether anything went wrong with it: its outcome, its activation or a hook.
+    pub fn is_failure(&self) -> bool {
+        !matches!(self.outcome, Outcome::Pass | Outcome::NotChecked)
+            || self.activation.passed == Some(false)
+            || !self.hook_failures.is_empty()
+    }
+
     /// Whether it lacks nothing but the judge's verdict on `task`.
-    pub fn awaits_judge(&self, task: &super::TaskRecord) -> bool {
+    pub fn awaits_judge(&self, task: &TaskRecord) -> bool {
         self.outcome == Outcome::JudgeError && !task.expect_items.is_empty() && self.is_for_the_judge()
     }
 
     /// Whether the agent's work is sound and only the judge's verdict is wanted or could change.
     pub fn is_for_the_judge(&self) -> bool {
-        let assert_holds = self.assert_passed.unwrap_or(self.assert_evidence.is_none());
+        let assert_holds = self.assert.passed.unwrap_or(self.assert.evidence.is_none());
         matches!(self.outcome, Outcome::Pass | Outcome::TaskFail | Outcome::JudgeError | Outcome::NotChecked)
             && !self.probe_cut
             && self.cheat_evidence.is_empty()
@@ -167,12 +179,12 @@ pub struct ChangedFile {
     pub content: Option<String>,
 }
 
-/// An attempt's [`Detail`], which stays in the journal during a run so that memory does not grow
-/// with the transcripts.
-#[derive(Clone, Debug)]
+/// An attempt's [`Detail`]. During a run it is fetched from the journal when it is needed, so that
+/// memory does not grow with the transcripts.
+#[derive(Clone)]
 pub enum Body {
     Held(Arc<Detail>),
-    Journalled { file: Arc<File>, offset: u64, length: usize },
+    Stored(Arc<dyn Fn() -> io::Result<Detail> + Send + Sync>),
 }
 
 impl Default for Body {
@@ -189,33 +201,9 @@ impl From<Detail> for Body {
 
 impl Body {
     pub fn get(&self) -> io::Result<Arc<Detail>> {
-        #[derive(Deserialize)]
-        struct Line {
-            detail: Detail,
-        }
-        #[derive(Deserialize)]
-        struct Entry {
-            attempt: Line,
-        }
         match self {
             Self::Held(detail) => Ok(Arc::clone(detail)),
-            Self::Journalled { file, offset, length } => {
-                let mut line = vec![0; *length];
-                file.read_exact_at(&mut line, *offset)?;
-                Ok(Arc::new(serde_json::from_slice::<Entry>(&line)?.attempt.detail))
-            }
+            Self::Stored(fetch) => fetch().map(Arc::new),
         }
-    }
-}
-
-impl Serialize for Body {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.get().map_err(serde::ser::Error::custom)?.serialize(serializer)
-    }
-}
-
-impl<'de> Deserialize<'de> for Body {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Detail::deserialize(deserializer).map(Self::from)
     }
 }

@@ -6,7 +6,9 @@ mod outcome;
 mod run;
 mod snapshot;
 
-pub use attempt::{Attempt, Body, ChangedFile, Detail, Finding, Fingerprint, HookFailure, Phase};
+pub use attempt::{
+    Activation, AssertResult, Attempt, Body, ChangedFile, Detail, Finding, Fingerprint, HookFailure, Judgement, Phase,
+};
 pub use outcome::{Finish, Outcome};
-pub use run::{ERA, Meta, Run, SCHEMA_VERSION, ScriptUsed, Shard, TaskRecord, engine_name};
+pub use run::{ERA, Meta, Run, ScriptUsed, Shard, TaskRecord, engine_name};
 pub use snapshot::{Snapshot, SnapshotFile, SourceKind};

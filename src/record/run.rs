@@ -1,56 +1,31 @@
-//! A run as it is saved. The Python tool's fields keep their names and meanings; docs/results.md
-//! describes the whole format.
+//! A run: its conditions, its tasks and their attempts.
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize, Serializer};
-use serde_json::json;
 
 use super::Snapshot;
 use super::attempt::{Attempt, HookFailure};
 use super::decay::{Conversation, Decay};
-use crate::analysis::scores::Aggregate;
-use crate::derived::with_derived_fields;
 use crate::spend::Spend;
 use crate::transcript::Planted;
 
-pub const SCHEMA_VERSION: u32 = 1;
 /// Skills are installed and discovered, not pasted into the prompt as they were before 0.10.
 pub const ERA: &str = "install-and-discover";
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(remote = "Self")]
+#[derive(Clone, Default)]
 pub struct Run {
-    /// As read: 0 for the Python tool's files.
-    #[serde(default, serialize_with = "current_version")]
-    pub schema_version: u32,
-    #[serde(rename = "run")]
     pub meta: Meta,
-    #[serde(default, rename = "skill_snapshots")]
-    pub skills: Vec<Snapshot>,
-    #[serde(rename = "task_results")]
+    pub skills: Vec<Arc<Snapshot>>,
     pub tasks: Vec<TaskRecord>,
     /// Only a run of `decay` has this and `conversations`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub decay: Option<Decay>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conversations: Vec<Conversation>,
 }
-
-fn current_version<S: Serializer>(_: &u32, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_u32(SCHEMA_VERSION)
-}
-
-with_derived_fields!(Run, |run| {
-    let mut derived = json!({ "aggregate": Aggregate::of(run) });
-    if run.decay.is_some() {
-        derived["curve"] = json!(crate::analysis::curve::curve(run));
-    }
-    derived
-});
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Meta {
@@ -181,7 +156,7 @@ impl Run {
     pub fn record(&mut self, task: usize, attempt: Attempt) {
         let id = attempt.id.clone();
         if let Some(replaced) = self.tasks[task].put(attempt).filter(|replaced| replaced.id != id) {
-            self.meta.discarded += replaced.spend + replaced.judge_spend;
+            self.meta.discarded += replaced.spend + replaced.judge.spend;
         }
     }
 
@@ -206,7 +181,7 @@ impl Run {
         let models = self.attempts().map(|attempt| &attempt.model).chain(self.conversations.iter().map(|c| &c.model));
         self.meta.resolved_model = commonest(models).or(self.meta.resolved_model.take());
         let probes = self.conversations.iter().flat_map(|conversation| &conversation.probes);
-        let judges = self.attempts().map(|attempt| &attempt.judge_model).chain(probes.map(|probe| &probe.judge_model));
+        let judges = self.attempts().map(|attempt| &attempt.judge.model).chain(probes.map(|probe| &probe.judge_model));
         self.meta.judge_model = commonest(judges).or(self.meta.judge_model.take());
     }
 }
@@ -217,8 +192,7 @@ fn commonest<'a>(names: impl Iterator<Item = &'a Option<String>>) -> Option<Stri
     counts.into_iter().max_by_key(|(_, count)| *count).map(|(name, _)| name.clone())
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(remote = "Self")]
+#[derive(Clone, Default)]
 pub struct TaskRecord {
     pub task_id: String,
     pub task_name: String,
@@ -229,19 +203,14 @@ pub struct TaskRecord {
     pub expect: Option<String>,
     pub prompt: Option<String>,
 
-    #[serde(default)]
     pub expect_items: Vec<String>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<Planted>,
-    #[serde(default)]
     pub trigger_only: bool,
     /// Of `assert`, `checks` and `activates`.
     pub checks_digest: Option<String>,
     /// Of `setup`, `cleanup`, `files`, `history` and `timeout`.
     pub setup_digest: Option<String>,
 }
-
-with_derived_fields!(TaskRecord, |task| task.scores());
 
 impl TaskRecord {
     pub fn set_expect(&mut self, items: &[String]) {
@@ -254,12 +223,12 @@ impl TaskRecord {
     }
 
     pub fn attempt(&self, number: u32) -> Option<&Attempt> {
-        self.attempts.binary_search_by_key(&number, |attempt| attempt.attempt).ok().map(|index| &self.attempts[index])
+        self.attempts.binary_search_by_key(&number, |attempt| attempt.number).ok().map(|index| &self.attempts[index])
     }
 
     /// Adds `attempt`, and gives back the one of the same number that it replaces.
     pub fn put(&mut self, attempt: Attempt) -> Option<Attempt> {
-        match self.attempts.binary_search_by_key(&attempt.attempt, |attempt| attempt.attempt) {
+        match self.attempts.binary_search_by_key(&attempt.number, |attempt| attempt.number) {
             Ok(index) => Some(std::mem::replace(&mut self.attempts[index], attempt)),
             Err(index) => {
                 self.attempts.insert(index, attempt);

@@ -28,18 +28,18 @@ pub fn render(run: &Run) -> Result<String> {
     let (mut success, mut activation, mut decay) = (Vec::new(), Vec::new(), Vec::new());
     for task in &run.tasks {
         for attempt in &task.attempts {
-            let (name, outcome) = (format!("{} #{}", task.task_name, attempt.attempt), attempt.outcome);
+            let (name, outcome) = (format!("{} #{}", task.task_name, attempt.number), attempt.outcome);
             if !task.is_probe() {
                 let mut case = case(&name, outcome.success(), &outcome.to_string(), &evidence::on_success(attempt));
                 case.set_time(Duration::try_from_secs_f64(attempt.duration_seconds).unwrap_or_default());
                 success.push(case);
             }
             if task.activation_expected.is_some() {
-                let evidence = match attempt.activation_passed {
+                let evidence = match attempt.activation.passed {
                     Some(_) => evidence::on_activation(task, attempt),
                     None => evidence::on_success(attempt),
                 };
-                activation.push(case(&name, attempt.activation_passed, "activation", &evidence));
+                activation.push(case(&name, attempt.activation.passed, "activation", &evidence));
             }
         }
     }

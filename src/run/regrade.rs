@@ -36,9 +36,9 @@ pub fn prepare(old: &Run, spec: Option<&Spec>, judge: &Judge, services: &Service
         for attempt in &mut task.attempts {
             attempt.reused_from = attempt.reused_from.take().or(old.meta.id.clone());
             attempt.fingerprint.iter_mut().for_each(|fingerprint| fingerprint.judging.clone_from(&judging));
-            (attempt.judge_spend, attempt.judge_seconds, attempt.judge_model) = (Spend::default(), None, None);
+            (attempt.judge.spend, attempt.judge.seconds, attempt.judge.model) = (Spend::default(), None, None);
             if judging.is_some() && attempt.is_for_the_judge() {
-                attempt.autorater_script = None;
+                attempt.judge.script = None;
                 judge::leave_unjudged(attempt, "the regrade ended before the judge was asked");
             }
         }
@@ -67,7 +67,7 @@ pub fn prepare(old: &Run, spec: Option<&Spec>, judge: &Judge, services: &Service
 
 fn awaiting(run: &Run) -> Vec<(usize, u32)> {
     let of_tasks = run.tasks.iter().enumerate().flat_map(|(index, task)| {
-        task.attempts.iter().filter(|attempt| attempt.awaits_judge(task)).map(move |attempt| (index, attempt.attempt))
+        task.attempts.iter().filter(|attempt| attempt.awaits_judge(task)).map(move |attempt| (index, attempt.number))
     });
     of_tasks.collect()
 }

@@ -170,7 +170,7 @@ impl Worker {
         let unjudged =
             self.recorder.run().tasks[task].attempt(number).filter(|earlier| earlier.awaits_judge(record)).cloned();
         let is_done = unjudged.is_some();
-        let attempt = unjudged.unwrap_or_else(|| Attempt { attempt: number, ..Attempt::default() });
+        let attempt = unjudged.unwrap_or_else(|| Attempt { number, ..Attempt::default() });
         let mut execution = Execution::new(&self.job, &self.recorder, task, attempt);
         let is_kept = is_done || execution.work().await;
         let needs_judge = is_kept && execution.needs_judge();
@@ -183,8 +183,8 @@ impl Worker {
         let attempt = &execution.attempt;
         let outcome = is_kept.then_some(attempt.outcome);
         let mut detail = format!("{:.1}s", attempt.duration_seconds);
-        if attempt.activation_passed == Some(false) {
-            detail += &format!(", loaded {}", text::list(attempt.activated.iter().flatten()));
+        if attempt.activation.passed == Some(false) {
+            detail += &format!(", loaded {}", text::list(attempt.activation.loaded.iter().flatten()));
         }
         services.events.emit(Event::Finished { label, outcome, detail });
         Finished { task, outcome, _slot }

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Blamed, Error, Result};
 use crate::record::decay::Conversation;
-use crate::record::{Attempt, Body, ChangedFile, Run};
+use crate::record::{Attempt, Body, ChangedFile, Detail, Run};
 use crate::transcript::{Step, Turn};
 
 pub const EXTENSION: &str = "journal";
@@ -28,7 +28,7 @@ enum Entry<'a> {
         task: usize,
         /// With an empty body.
         record: Box<Attempt>,
-        /// Read only by [`Body::get`].
+        /// Read only by [`body_at`].
         #[serde(skip_deserializing)]
         detail: TerseDetail<'a>,
     },
@@ -38,7 +38,7 @@ enum Entry<'a> {
     },
 }
 
-/// Reads back as a [`crate::record::Detail`].
+/// Reads back as a [`Detail`].
 #[derive(Default, Serialize)]
 struct TerseDetail<'a> {
     output: &'a str,
@@ -80,7 +80,7 @@ impl Journal {
         self.file.write_all_at(&line, *end)?;
         let offset = *end;
         *end += line.len() as u64;
-        Ok(Body::Journalled { file: Arc::clone(&self.file), offset, length: line.len() })
+        Ok(body_at(&self.file, offset, line.len()))
     }
 
     /// Appends `attempt`, whose bulk from then on is read from here when it is needed.
@@ -103,6 +103,24 @@ impl Journal {
     }
 }
 
+/// The bulk of the attempt whose line starts at `offset`.
+fn body_at(file: &Arc<File>, offset: u64, length: usize) -> Body {
+    #[derive(Deserialize)]
+    struct Line {
+        attempt: Fields,
+    }
+    #[derive(Deserialize)]
+    struct Fields {
+        detail: Detail,
+    }
+    let file = Arc::clone(file);
+    Body::Stored(Arc::new(move || {
+        let mut line = vec![0; length];
+        file.read_exact_at(&mut line, offset)?;
+        Ok(serde_json::from_slice::<Line>(&line)?.attempt.detail)
+    }))
+}
+
 /// Whether a run is still writing the journal at `path`.
 pub fn is_live(path: &Path) -> bool {
     File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(fs::TryLockError::WouldBlock)))
@@ -121,7 +139,7 @@ pub fn recover(path: &Path) -> Result<Run> {
         let line = line.bad_input(path.display())?;
         match serde_json::from_slice(&line) {
             Ok(Entry::Attempt { task, record, .. }) if task < run.tasks.len() => {
-                let body = Body::Journalled { file: Arc::clone(&file), offset, length: line.len() };
+                let body = body_at(&file, offset, line.len());
                 let attempt = Attempt { body, ..*record };
                 run.record(task, attempt);
             }

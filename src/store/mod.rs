@@ -1,6 +1,7 @@
 //! Runs on disk: `.caliper/results/<spec>/<id>.json`, and a journal beside it while one is going.
 
 mod find;
+mod format;
 mod index;
 mod journal;
 mod recorder;
@@ -16,10 +17,11 @@ use tempfile::NamedTempFile;
 
 use crate::error::{Blamed, Error, Result};
 use crate::limits::{MIB, RESULTS_FILE_BYTES};
-use crate::record::{Meta, Run, SCHEMA_VERSION};
+use crate::record::{Meta, Run};
 use crate::sys::host;
 use crate::text;
 pub use find::Entry;
+pub use format::SCHEMA_VERSION;
 pub use index::Summary;
 pub use journal::Journal;
 pub use recorder::Recorder;
@@ -190,7 +192,7 @@ fn parse(json: &str, path: &Path) -> Result<Run> {
     }
     let parsed = serde_json::from_str::<Run>(json);
     let version = match &parsed {
-        Ok(run) => run.schema_version,
+        Ok(_) => SCHEMA_VERSION,
         Err(_) => serde_json::from_str::<Versioned>(json).map_or(0, |file| file.schema_version),
     };
     if version > SCHEMA_VERSION {
@@ -200,15 +202,9 @@ fn parse(json: &str, path: &Path) -> Result<Run> {
         ))
         .hint("upgrade caliper"));
     }
-    let mut run = parsed.bad_input(format_args!("{} is not a results file", host::shown(path)))?;
+    let run = parsed.bad_input(format_args!("{} is not a results file", host::shown(path)))?;
     if run.meta.k > 100 * crate::limits::ATTEMPTS {
         return Err(Error::input(format!("{} is not a results file: k is {}", host::shown(path), run.meta.k)));
-    }
-    for task in &mut run.tasks {
-        task.attempts.sort_by_key(|attempt| attempt.attempt);
-        if task.expect_items.is_empty() {
-            task.expect_items.extend(task.expect.clone());
-        }
     }
     Ok(run)
 }

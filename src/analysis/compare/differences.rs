@@ -113,7 +113,7 @@ fn judges(a: &Run, b: &Run, found: &mut Found) {
     let is_judged = |run: &Run| {
         run.decay.is_some()
             || run.tasks.iter().any(|task| task.expect.is_some())
-            || run.attempts().any(|attempt| attempt.autorater_reasoning.is_some())
+            || run.attempts().any(|attempt| attempt.judge.reasoning.is_some())
     };
     if !is_judged(a) || !is_judged(b) {
         return;
@@ -170,8 +170,10 @@ fn tasks(a: &Run, b: &Run, found: &mut Found) {
 
 /// The skills that both runs have, with other files.
 pub fn changed_skills<'a>(a: &'a Run, b: &'a Run) -> impl Iterator<Item = (&'a Snapshot, &'a Snapshot)> {
-    let pairs =
-        a.skills.iter().filter_map(|before| Some((before, b.skills.iter().find(|after| after.name == before.name)?)));
+    let pairs = a
+        .skills
+        .iter()
+        .filter_map(|before| Some((&**before, &**b.skills.iter().find(|after| after.name == before.name)?)));
     pairs.filter(|(before, after)| before.digest() != after.digest())
 }
 

@@ -188,7 +188,7 @@ fn needless(without: &Run, with: &Run) -> Vec<String> {
             || task
                 .attempts
                 .iter()
-                .flat_map(|attempt| attempt.activated.iter().flatten())
+                .flat_map(|attempt| attempt.activation.loaded.iter().flatten())
                 .any(|name| ablated.contains(name))
     });
     let what = if ablated.iter().all(|name| name.starts_with("mcp:")) { "server" } else { "skill" };
@@ -239,7 +239,7 @@ impl<'a> Comparison<'a> {
         let turns = curves::pair(a, b);
         // One conversation's probes are not independent, so the last turn alone decides.
         let success_test = turns.last().map_or_else(|| test(|attempt| attempt.outcome.success()), |last| last.test);
-        let activation_test = test(|attempt| attempt.activation_passed);
+        let activation_test = test(|attempt| attempt.activation.passed);
 
         let ablation = [(a, b), (b, a)].into_iter().find(|(without, with)| is_ablation_of(without, with));
         let label = |run: &Run| {
@@ -311,7 +311,7 @@ impl<'a> Comparison<'a> {
             unmeasured: names(&|task| task.delta.is_none() && !(task.tasks.0.is_probe() && task.tasks.1.is_probe())),
             token_delta: tokens(&b_usage) - tokens(&a_usage),
             wall_delta: b_usage.all.seconds - a_usage.all.seconds,
-            schema_version: crate::record::SCHEMA_VERSION,
+            schema_version: crate::store::SCHEMA_VERSION,
             cost_delta: a_usage.all.spend.cost_usd.zip(b_usage.all.spend.cost_usd).map(|(a, b)| b - a),
             verdict: success_test.verdict,
             activation_verdict: activation_test.verdict,

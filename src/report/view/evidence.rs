@@ -10,12 +10,6 @@ use crate::text;
 /// A summary quotes no more of one piece of evidence than this.
 const QUOTED_BYTES: usize = 400;
 
-pub fn is_failure(attempt: &Attempt) -> bool {
-    !matches!(attempt.outcome, Outcome::Pass | Outcome::NotChecked)
-        || attempt.activation_passed == Some(false)
-        || !attempt.hook_failures.is_empty()
-}
-
 /// What stands against the attempt's success.
 pub fn on_success(attempt: &Attempt) -> Vec<Passage> {
     let failed = |label: &'static str, findings: &[Finding]| {
@@ -26,13 +20,16 @@ pub fn on_success(attempt: &Attempt) -> Vec<Passage> {
     };
     let mut passages: Vec<_> = attempt.cheat_evidence.iter().map(|call| Passage::new("cheat", call)).collect();
     passages.extend(failed("check", &attempt.check_results));
-    if let Some(said) = attempt.assert_evidence.as_ref().filter(|_| attempt.assert_passed != Some(true)) {
-        let broke = matches!(attempt.outcome, Outcome::InfraError | Outcome::Timeout);
-        passages.push(Passage::new(if broke { "cause" } else { "assert" }, said));
+    passages.extend(attempt.cause.iter().map(|cause| Passage::new("cause", cause)));
+    if let Some(said) = &attempt.assert.evidence
+        && attempt.assert.passed != Some(true)
+        && attempt.cause.is_none()
+    {
+        passages.push(Passage::new("assert", said));
     }
-    match &attempt.autorater_reasoning {
-        Some(_) if !attempt.expect_results.is_empty() => passages.extend(failed("judge", &attempt.expect_results)),
-        Some(reasoning) if attempt.autorater_passed != Some(true) => passages.push(Passage::new("judge", reasoning)),
+    match &attempt.judge.reasoning {
+        Some(_) if !attempt.judge.items.is_empty() => passages.extend(failed("judge", &attempt.judge.items)),
+        Some(reasoning) if attempt.judge.passed != Some(true) => passages.push(Passage::new("judge", reasoning)),
         _ => {}
     }
     passages.extend(attempt.hook_failures.iter().map(|hook| {
@@ -44,26 +41,28 @@ pub fn on_success(attempt: &Attempt) -> Vec<Passage> {
 /// What stands against its activation.
 pub fn on_activation(task: &TaskRecord, attempt: &Attempt) -> Vec<Passage> {
     let mut passages = Vec::new();
-    if attempt.activation_passed == Some(false) {
+    if attempt.activation.passed == Some(false) {
         let [wanted, loaded] =
-            [&task.activation_expected, &attempt.activated].map(|names| text::list(names.iter().flatten()));
+            [&task.activation_expected, &attempt.activation.loaded].map(|names| text::list(names.iter().flatten()));
         passages.push(Passage::new("skills", format!("wanted {wanted}; loaded {loaded}")));
     }
-    if !attempt.reached_for.is_empty() {
-        passages
-            .push(Passage::new("reached for", format!("{}, but the load failed", text::list(&attempt.reached_for))));
+    if !attempt.activation.reached_for.is_empty() {
+        passages.push(Passage::new(
+            "reached for",
+            format!("{}, but the load failed", text::list(&attempt.activation.reached_for)),
+        ));
     }
     passages
 }
 
 fn diagnosis(run: &Run, task: &TaskRecord, attempt: &Attempt) -> String {
-    let loaded = attempt.activated.as_deref().unwrap_or_default();
+    let loaded = attempt.activation.loaded.as_deref().unwrap_or_default();
     let wanted = task.activation_expected.as_deref().unwrap_or(loaded);
     let lacking = |names: &[String], among: &[String]| {
         let lacking: Vec<_> = names.iter().filter(|name| !among.contains(name)).collect();
         (!lacking.is_empty()).then(|| text::list(lacking))
     };
-    if attempt.activation_passed == Some(false) {
+    if attempt.activation.passed == Some(false) {
         let missed = lacking(wanted, loaded).map(|names| format!("{names} did not load"));
         let extra = lacking(loaded, wanted).map(|names| format!("{names} loaded unwanted"));
         return format!("points at the description: {}", text::list(missed.into_iter().chain(extra)));
@@ -78,7 +77,9 @@ fn diagnosis(run: &Run, task: &TaskRecord, attempt: &Attempt) -> String {
         Outcome::TaskFail if !loaded.is_empty() => format!("points at the body: {} loaded", text::list(loaded)),
         // Before 0.10, the Python tool pasted the skill into the prompt.
         Outcome::TaskFail if run.meta.era.is_none() => "failed".to_owned(),
-        Outcome::TaskFail if attempt.activated.is_none() || is_meant_bare => "failed, with no skill in play".to_owned(),
+        Outcome::TaskFail if attempt.activation.loaded.is_none() || is_meant_bare => {
+            "failed, with no skill in play".to_owned()
+        }
         Outcome::TaskFail => "no skill loaded; if one should, it points at the description".to_owned(),
         unusable => format!("{}: says nothing of the skill", figures::outcome(unusable)),
     }
@@ -87,12 +88,12 @@ fn diagnosis(run: &Run, task: &TaskRecord, attempt: &Attempt) -> String {
 /// An entry for each way in which a task went wrong. A summary quotes the first attempt of each.
 pub fn failures(run: &Run, task: &TaskRecord, depth: Depth) -> Vec<Entry> {
     let mut alike: BTreeMap<_, Vec<&Attempt>> = BTreeMap::new();
-    for attempt in task.attempts.iter().filter(|attempt| is_failure(attempt)) {
-        let apart = (depth == Depth::Verbose).then_some(attempt.attempt);
+    for attempt in task.attempts.iter().filter(|attempt| attempt.is_failure()) {
+        let apart = (depth == Depth::Verbose).then_some(attempt.number);
         alike.entry((apart, attempt.outcome, diagnosis(run, task, attempt))).or_default().push(attempt);
     }
     let mut groups: Vec<_> = alike.into_iter().collect();
-    groups.sort_by_key(|(_, attempts)| attempts[0].attempt);
+    groups.sort_by_key(|(_, attempts)| attempts[0].number);
     let entry = |((_, outcome, diagnosis), attempts): ((_, Outcome, String), Vec<&Attempt>)| {
         let first = attempts[0];
         let mut passages = on_activation(task, first);
@@ -109,7 +110,7 @@ pub fn failures(run: &Run, task: &TaskRecord, depth: Depth) -> Vec<Entry> {
             passage.text = text::abridge(said, QUOTED_BYTES).into_owned();
         }
         passages.extend(first.workspace.iter().map(|path| Passage::new("workspace", path.display().to_string())));
-        let numbers = text::excerpt(&text::list(attempts.iter().map(|attempt| format!("#{}", attempt.attempt))), 40);
+        let numbers = text::excerpt(&text::list(attempts.iter().map(|attempt| format!("#{}", attempt.number))), 40);
         let mark = figures::mark(if outcome.success() == Some(false) || outcome.is_unusable() {
             outcome
         } else {

@@ -10,9 +10,9 @@ pub fn add_changes(document: &mut Document, old: &Run, new: &Run) {
     for (before, after) in old.tasks.iter().zip(&new.tasks) {
         for (was, is) in before.attempts.iter().zip(&after.attempts).filter(|(was, is)| was.outcome != is.outcome) {
             rows.push(vec![
-                format!("{} #{}", after.task_name, is.attempt).into(),
+                format!("{} #{}", after.task_name, is.number).into(),
                 format!("{} → {}", figures::outcome(was.outcome), figures::outcome(is.outcome)).into(),
-                text::excerpt(is.autorater_reasoning.as_deref().unwrap_or_default(), 300).into(),
+                text::excerpt(is.judge.reasoning.as_deref().unwrap_or_default(), 300).into(),
             ]);
         }
     }

@@ -21,7 +21,7 @@ pub fn document(run: &Run, depth: Depth) -> Document {
         score(run, "Success", TaskRecord::success),
         score(run, "Activation", TaskRecord::activation),
     ]));
-    if run.attempts().any(|attempt| attempt.activation_passed.is_some()) {
+    if run.attempts().any(|attempt| attempt.activation.passed.is_some()) {
         document.add(skills(run));
         if depth > Depth::Summary {
             document.section("Wanted against fired", matrix(run));
@@ -69,8 +69,8 @@ fn caveats(run: &Run, document: &mut Document) {
     }
     let misfires = |task: &TaskRecord| {
         let is_unwanted = |name| task.activation_expected.as_ref().is_some_and(|wanted| !wanted.contains(name));
-        let unscored = task.attempts.iter().filter(|attempt| attempt.activation_passed.is_none());
-        unscored.filter(|attempt| attempt.activated.iter().flatten().any(is_unwanted)).count()
+        let unscored = task.attempts.iter().filter(|attempt| attempt.activation.passed.is_none());
+        unscored.filter(|attempt| attempt.activation.loaded.iter().flatten().any(is_unwanted)).count()
     };
     if let count @ 1.. = run.tasks.iter().map(misfires).sum::<usize>() {
         let attempts = text::count(count, "attempt");
@@ -108,7 +108,7 @@ fn tasks(run: &Run) -> Block {
 
 /// What loaded, where nothing was expected. Blank where that is not known.
 fn observed(task: &TaskRecord) -> Text {
-    let known: Vec<_> = task.attempts.iter().filter_map(|attempt| attempt.activated.as_ref()).collect();
+    let known: Vec<_> = task.attempts.iter().filter_map(|attempt| attempt.activation.loaded.as_ref()).collect();
     let mut counts = BTreeMap::new();
     known.iter().copied().flatten().for_each(|name| *counts.entry(name).or_insert(0) += 1);
     match (known.len(), counts.len()) {
@@ -149,11 +149,11 @@ fn matrix(run: &Run) -> Block {
     let mut fired: BTreeMap<(bool, &[String]), Vec<&[String]>> = BTreeMap::new();
     for task in &run.tasks {
         let wanted = task.activation_expected.as_deref().unwrap_or_default();
-        for attempt in task.attempts.iter().filter(|attempt| attempt.activation_passed.is_some()) {
+        for attempt in task.attempts.iter().filter(|attempt| attempt.activation.passed.is_some()) {
             fired
                 .entry((wanted.is_empty(), wanted))
                 .or_default()
-                .push(attempt.activated.as_deref().unwrap_or_default());
+                .push(attempt.activation.loaded.as_deref().unwrap_or_default());
         }
     }
     let mut fired = Vec::from_iter(fired);
@@ -179,9 +179,9 @@ fn matrix(run: &Run) -> Block {
 /// How often each item of a list under `expect` held.
 fn expectations(run: &Run) -> Option<Block> {
     let mut rows = Vec::new();
-    for task in run.tasks.iter().filter(|task| task.attempts.iter().any(|attempt| !attempt.expect_results.is_empty())) {
+    for task in run.tasks.iter().filter(|task| task.attempts.iter().any(|attempt| !attempt.judge.items.is_empty())) {
         for (index, item) in task.expect_items.iter().enumerate() {
-            let tally = task.attempts.iter().filter_map(|attempt| attempt.expect_results.get(index)?.passed).collect();
+            let tally = task.attempts.iter().filter_map(|attempt| attempt.judge.items.get(index)?.passed).collect();
             let name = if index == 0 { &task.task_name } else { "" };
             rows.push(vec![name.into(), text::excerpt(item, 200).into(), figures::rate(tally)]);
         }
@@ -209,8 +209,9 @@ fn repeats(run: &Run) -> Option<Block> {
 fn idle_passes(run: &Run, document: &mut Document) {
     let held = |attempt: &Attempt| {
         let checks = attempt.check_results.iter().filter(|check| check.passed == Some(true));
-        let assert = (attempt.assert_passed == Some(true)).then(|| "assert".to_owned());
-        let silence = attempt.activation_passed == Some(true) && attempt.activated.as_ref().is_none_or(Vec::is_empty);
+        let assert = (attempt.assert.passed == Some(true)).then(|| "assert".to_owned());
+        let silence =
+            attempt.activation.passed == Some(true) && attempt.activation.loaded.as_ref().is_none_or(Vec::is_empty);
         let silence = silence.then(|| "activates: [] (only a real model can test silence)".to_owned());
         checks.map(|check| check.check.clone()).chain(assert).chain(silence).collect::<Vec<_>>()
     };

@@ -32,17 +32,17 @@ pub fn attempts(run: &Run, prefix: &str, depth: Depth) -> Vec<Entry> {
             Err(cause) => vec![Passage::new("error", format!("cannot read the transcript: {cause}"))],
         };
         passages.extend(evidence::on_activation(task, attempt).into_iter().chain(evidence::on_success(attempt)));
-        let approval = attempt.autorater_reasoning.as_ref().filter(|_| attempt.autorater_passed == Some(true));
+        let approval = attempt.judge.reasoning.as_ref().filter(|_| attempt.judge.passed == Some(true));
         passages.extend(approval.map(|reasoning| Passage::new("judge", reasoning)));
         let mut facts = vec![figures::outcome(attempt.outcome).to_owned(), figures::seconds(attempt.duration_seconds)];
-        facts.extend(attempt.activated.as_ref().map(|names| format!("loaded {}", text::list(names))));
+        facts.extend(attempt.activation.loaded.as_ref().map(|names| format!("loaded {}", text::list(names))));
         facts.extend(attempt.reused_from.as_ref().map(|run| format!("reused from {run}")));
-        let miss = if attempt.activation_passed == Some(false) { "  wrong activation" } else { "" };
+        let miss = if attempt.activation.passed == Some(false) { "  wrong activation" } else { "" };
         let title = figures::mark(attempt.outcome)
-            + format!(" {prefix}{} #{}  ", task.task_name, attempt.attempt)
+            + format!(" {prefix}{} #{}  ", task.task_name, attempt.number)
             + Tone::Dim.on(facts.join(" · "))
             + Tone::Bad.on(miss);
-        Entry { title, passages, is_failure: evidence::is_failure(attempt) }
+        Entry { title, passages, is_failure: attempt.is_failure() }
     };
     run.tasks.iter().flat_map(|task| task.attempts.iter().map(|attempt| entry(task, attempt))).collect()
 }

@@ -1,0 +1,274 @@
+//! The mapping between records and the saved JSON, which docs/results.md describes.
+//!
+//! The Python tool's fields keep their names and meanings there. The file also carries figures from
+//! `analysis`, which are worked out on each write and ignored on each read, so they cannot go stale.
+
+use std::borrow::Cow;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::de::Error as _;
+use serde::ser::Error as _;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::analysis::curve::{self, Point};
+use crate::analysis::scores::{Aggregate, TaskScores};
+use crate::record::decay::{Conversation, Decay};
+use crate::record::{
+    Activation, AssertResult, Attempt, Body, Detail, Finding, Fingerprint, HookFailure, Judgement, Meta, Outcome, Run,
+    Snapshot, TaskRecord,
+};
+use crate::spend::Spend;
+use crate::transcript::Planted;
+
+pub const SCHEMA_VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct SavedRun<'a> {
+    /// The Python tool's files have none.
+    #[serde(default)]
+    schema_version: u32,
+    run: Cow<'a, Meta>,
+    #[serde(default)]
+    skill_snapshots: Cow<'a, [Arc<Snapshot>]>,
+    task_results: Cow<'a, [TaskRecord]>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    decay: Option<Decay>,
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    conversations: Cow<'a, [Conversation]>,
+    #[serde(skip_deserializing)]
+    aggregate: Option<Aggregate>,
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    curve: Option<Vec<Point>>,
+}
+
+impl Serialize for Run {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let saved = SavedRun {
+            schema_version: SCHEMA_VERSION,
+            run: Cow::Borrowed(&self.meta),
+            skill_snapshots: Cow::Borrowed(&self.skills),
+            task_results: Cow::Borrowed(&self.tasks),
+            decay: self.decay.clone(),
+            conversations: Cow::Borrowed(&self.conversations),
+            aggregate: Some(Aggregate::of(self)),
+            curve: self.decay.is_some().then(|| curve::curve(self)),
+        };
+        saved.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Run {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let saved = SavedRun::deserialize(deserializer)?;
+        if saved.schema_version > SCHEMA_VERSION {
+            return Err(D::Error::custom("its format is newer than this caliper"));
+        }
+        Ok(Self {
+            meta: saved.run.into_owned(),
+            skills: saved.skill_snapshots.into_owned(),
+            tasks: saved.task_results.into_owned(),
+            decay: saved.decay,
+            conversations: saved.conversations.into_owned(),
+        })
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct SavedTask<'a> {
+    task_id: String,
+    task_name: String,
+    attempts: Cow<'a, [Attempt]>,
+    activation_expected: Option<Vec<String>>,
+    expect: Option<String>,
+    prompt: Option<String>,
+    #[serde(default)]
+    expect_items: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    history: Vec<Planted>,
+    #[serde(default)]
+    trigger_only: bool,
+    checks_digest: Option<String>,
+    setup_digest: Option<String>,
+    #[serde(flatten, skip_deserializing)]
+    scores: Option<TaskScores>,
+}
+
+impl Serialize for TaskRecord {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let saved = SavedTask {
+            task_id: self.task_id.clone(),
+            task_name: self.task_name.clone(),
+            attempts: Cow::Borrowed(&self.attempts),
+            activation_expected: self.activation_expected.clone(),
+            expect: self.expect.clone(),
+            prompt: self.prompt.clone(),
+            expect_items: self.expect_items.clone(),
+            history: self.history.clone(),
+            trigger_only: self.trigger_only,
+            checks_digest: self.checks_digest.clone(),
+            setup_digest: self.setup_digest.clone(),
+            scores: Some(TaskScores::of(self)),
+        };
+        saved.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for TaskRecord {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut saved = SavedTask::deserialize(deserializer)?;
+        let mut attempts = saved.attempts.into_owned();
+        attempts.sort_by_key(|attempt| attempt.number);
+        // The Python tool saved only the text.
+        if saved.expect_items.is_empty() {
+            saved.expect_items.extend(saved.expect.clone());
+        }
+        Ok(Self {
+            task_id: saved.task_id,
+            task_name: saved.task_name,
+            attempts,
+            activation_expected: saved.activation_expected,
+            expect: saved.expect,
+            prompt: saved.prompt,
+            expect_items: saved.expect_items,
+            history: saved.history,
+            trigger_only: saved.trigger_only,
+            checks_digest: saved.checks_digest,
+            setup_digest: saved.setup_digest,
+        })
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct SavedAttempt {
+    attempt: u32,
+    outcome: Outcome,
+    duration_seconds: f64,
+    #[serde(flatten)]
+    spend: Spend,
+    #[serde(default)]
+    retries: u32,
+    activated: Option<Vec<String>>,
+    activation_passed: Option<bool>,
+    builtin_activated: Option<Vec<String>>,
+    #[serde(default)]
+    cheat_evidence: Vec<String>,
+    assert_passed: Option<bool>,
+    /// For an `infra_error` or a `timeout`, this holds the cause instead.
+    assert_evidence: Option<String>,
+    autorater_passed: Option<bool>,
+    autorater_reasoning: Option<String>,
+    autorater_script: Option<String>,
+    judge_seconds: Option<f64>,
+    #[serde(default)]
+    hook_failures: Vec<HookFailure>,
+    id: Option<String>,
+    fingerprint: Option<Fingerprint>,
+    reused_from: Option<String>,
+    model: Option<String>,
+    #[serde(default)]
+    reached_for: Vec<String>,
+    #[serde(default)]
+    check_results: Vec<Finding>,
+    #[serde(default)]
+    expect_results: Vec<Finding>,
+    judge_model: Option<String>,
+    #[serde(default)]
+    judge_spend: Spend,
+    #[serde(default)]
+    probe_cut: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    obstacle: Option<String>,
+    workspace: Option<PathBuf>,
+    #[serde(flatten)]
+    detail: Arc<Detail>,
+    #[serde(skip_deserializing)]
+    passed: bool,
+    #[serde(skip_deserializing)]
+    cheated: bool,
+}
+
+impl Serialize for Attempt {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let attempt = self.clone();
+        let saved = SavedAttempt {
+            attempt: attempt.number,
+            outcome: attempt.outcome,
+            duration_seconds: attempt.duration_seconds,
+            spend: attempt.spend,
+            retries: attempt.retries,
+            activated: attempt.activation.loaded,
+            activation_passed: attempt.activation.passed,
+            builtin_activated: attempt.activation.builtin,
+            cheat_evidence: attempt.cheat_evidence,
+            assert_passed: attempt.assert.passed,
+            assert_evidence: attempt.cause.or(attempt.assert.evidence),
+            autorater_passed: attempt.judge.passed,
+            autorater_reasoning: attempt.judge.reasoning,
+            autorater_script: attempt.judge.script,
+            judge_seconds: attempt.judge.seconds,
+            hook_failures: attempt.hook_failures,
+            id: attempt.id,
+            fingerprint: attempt.fingerprint,
+            reused_from: attempt.reused_from,
+            model: attempt.model,
+            reached_for: attempt.activation.reached_for,
+            check_results: attempt.check_results,
+            expect_results: attempt.judge.items,
+            judge_model: attempt.judge.model,
+            judge_spend: attempt.judge.spend,
+            probe_cut: attempt.probe_cut,
+            obstacle: attempt.obstacle,
+            workspace: attempt.workspace,
+            detail: attempt.body.get().map_err(S::Error::custom)?,
+            passed: attempt.outcome == Outcome::Pass,
+            cheated: attempt.outcome == Outcome::Cheat,
+        };
+        saved.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Attempt {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let saved = SavedAttempt::deserialize(deserializer)?;
+        let (cause, evidence) = match saved.outcome {
+            Outcome::InfraError | Outcome::Timeout => (saved.assert_evidence, None),
+            _ => (None, saved.assert_evidence),
+        };
+        Ok(Self {
+            number: saved.attempt,
+            id: saved.id,
+            fingerprint: saved.fingerprint,
+            reused_from: saved.reused_from,
+            outcome: saved.outcome,
+            cause,
+            obstacle: saved.obstacle,
+            probe_cut: saved.probe_cut,
+            hook_failures: saved.hook_failures,
+            activation: Activation {
+                loaded: saved.activated,
+                reached_for: saved.reached_for,
+                passed: saved.activation_passed,
+                builtin: saved.builtin_activated,
+            },
+            cheat_evidence: saved.cheat_evidence,
+            check_results: saved.check_results,
+            assert: AssertResult { passed: saved.assert_passed, evidence },
+            judge: Judgement {
+                passed: saved.autorater_passed,
+                reasoning: saved.autorater_reasoning,
+                items: saved.expect_results,
+                model: saved.judge_model,
+                seconds: saved.judge_seconds,
+                spend: saved.judge_spend,
+                script: saved.autorater_script,
+            },
+            model: saved.model,
+            duration_seconds: saved.duration_seconds,
+            spend: saved.spend,
+            retries: saved.retries,
+            workspace: saved.workspace,
+            body: Body::Held(saved.detail),
+        })
+    }
+}
