@@ -22,6 +22,7 @@ mod redact;
 mod rehearsal;
 mod report;
 mod run;
+mod schedule;
 mod skill;
 mod spec;
 mod spend;

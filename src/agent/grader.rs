@@ -5,64 +5,107 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Agent, Installation, MOST_RETRIES, Services, Session, Turn};
-use crate::backend::{Cause, Fault, Role};
+use super::{Agent, Installation, Limits, Services, Session, Turn};
+use crate::backend::{Cause, Fault, Reply, Role};
 use crate::error::Result;
 use crate::rehearsal::TurnInfo;
+use crate::schedule::{Caller, Halt, Handle, Kind, Permit, Receipt};
 use crate::spend::Spend;
 use crate::text;
 
+pub enum NoAnswer {
+    /// The dispatcher did not allow the call.
+    Refused(Halt),
+    Fault(Fault),
+}
+
+impl NoAnswer {
+    pub fn unusable(why: impl Into<String>) -> Self {
+        Self::Fault(Fault::new(Cause::Broken, why))
+    }
+
+    pub fn reason(&self) -> String {
+        match self {
+            Self::Refused(halt) => halt.reason(),
+            Self::Fault(fault) => fault.detail.clone(),
+        }
+    }
+}
+
 pub struct Graded<T> {
-    pub answer: Result<T, Fault>,
+    pub answer: Result<T, NoAnswer>,
     pub spend: Spend,
     pub seconds: f64,
     pub model: Option<String>,
 }
 
+pub struct Question<'a> {
+    pub kind: Kind,
+    pub prompt: &'a str,
+    /// What the answer must follow.
+    pub schema: &'a Value,
+    pub info: TurnInfo,
+    pub time_limit: Duration,
+}
+
+/// A question, and what its tries have taken so far.
+struct Asker<'a> {
+    agent: &'a Agent,
+    services: &'a Services,
+    question: Question<'a>,
+    spend: Spend,
+    seconds: f64,
+}
+
+impl Caller for Asker<'_> {
+    type Output = Reply;
+
+    async fn call(&mut self, permit: &Permit) -> (Reply, Receipt) {
+        let Question { prompt, schema, info, time_limit, .. } = &mut self.question;
+        info.retries = permit.retries;
+        let reply =
+            match self.agent.ask_once(self.services, prompt, schema, info, Limits::new(permit, *time_limit)).await {
+                Ok(turn) => {
+                    self.seconds += turn.seconds;
+                    turn.reply
+                }
+                Err(error) => {
+                    Reply { fault: Some(Fault::new(Cause::Misconfigured, error.message)), ..Reply::default() }
+                }
+            };
+        self.spend += reply.spend;
+        let receipt = Receipt::new(reply.spend, reply.fault.clone());
+        (reply, receipt)
+    }
+}
+
 impl Agent {
-    /// Asks for JSON that follows `schema`, in a home and a folder that nothing else has touched.
+    /// Asks for JSON, in a conversation that holds nothing else.
     pub async fn ask<T: DeserializeOwned>(
         &self,
         services: &Services,
-        prompt: &str,
-        schema: &Value,
-        mut info: TurnInfo,
-        limit: Duration,
+        handle: &mut Handle,
+        question: Question<'_>,
     ) -> Graded<T> {
-        let (mut spend, mut seconds) = (Spend::default(), 0.0);
-        loop {
-            let Turn { reply, seconds: took, .. } = match self.ask_once(services, prompt, schema, &info, limit).await {
-                Ok(turn) => turn,
-                Err(error) => {
-                    return Graded {
-                        answer: Err(Fault::new(Cause::Misconfigured, error.message)),
-                        spend,
-                        seconds,
-                        model: None,
-                    };
-                }
-            };
-            spend += reply.spend;
-            seconds += took;
-            let answer = match reply.fault {
-                Some(fault) if fault.is_passing() && info.retries < MOST_RETRIES => {
-                    services.pace.back_off(info.retries, fault.asked_delay());
-                    info.retries += 1;
-                    continue;
-                }
-                Some(Fault { cause: Cause::TimedOut, .. }) => {
-                    Err(Fault::new(Cause::TimedOut, format!("no answer in {} s", limit.as_secs())))
-                }
-                Some(fault) => Err(fault),
-                None => parse(&reply.answer).ok_or_else(|| {
-                    Fault::new(
-                        Cause::Broken,
-                        format!("the reply is not the JSON that was asked for: {}", text::excerpt(&reply.answer, 300)),
-                    )
-                }),
-            };
-            return Graded { answer, spend, seconds, model: reply.model };
-        }
+        let (call, time_limit) = (self.call(question.kind), question.time_limit);
+        let mut asker = Asker { agent: self, services, question, spend: Spend::default(), seconds: 0.0 };
+        let reply = handle.call(call, Spend::default(), &mut asker).await;
+        let Asker { spend, seconds, .. } = asker;
+        let reply = match reply {
+            Ok(reply) => reply,
+            Err(halt) => return Graded { answer: Err(NoAnswer::Refused(halt)), spend, seconds, model: None },
+        };
+        let answer = match reply.fault {
+            Some(Fault { cause: Cause::TimedOut, .. }) => {
+                Err(Fault::new(Cause::TimedOut, format!("no answer in {} s", time_limit.as_secs())))
+            }
+            Some(fault) => Err(fault),
+            None => parse(&reply.answer).ok_or_else(|| {
+                let reply = text::excerpt(&reply.answer, 300);
+                Fault::new(Cause::Broken, format!("the reply is not the JSON that was asked for: {reply}"))
+            }),
+        };
+        Graded { answer: answer.map_err(NoAnswer::Fault), spend, seconds, model: reply.model }
     }
 
     async fn ask_once(
@@ -71,12 +114,12 @@ impl Agent {
         prompt: &str,
         schema: &Value,
         info: &TurnInfo,
-        limit: Duration,
+        limits: Limits<'_>,
     ) -> Result<Turn> {
         let mut workspace = services.workspaces.for_side_call()?;
         let mut session =
             Session::open(services, self, &Installation::default(), Role::Grader(schema), &[], &mut workspace)?;
-        let turn = session.turn(&services.redactor.cleaned(prompt), info, limit.into()).await;
+        let turn = session.turn(&services.redactor.cleaned(prompt), info, limits).await;
         session.close().await;
         Ok(turn)
     }

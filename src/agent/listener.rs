@@ -37,7 +37,13 @@ pub struct Listener<'a> {
 }
 
 impl Listener<'_> {
-    pub async fn listen(&mut self, process: &mut Process, services: &Services, limits: Limits, stays: bool) -> Stop {
+    pub async fn listen(
+        &mut self,
+        process: &mut Process,
+        services: &Services,
+        limits: Limits<'_>,
+        stays: bool,
+    ) -> Stop {
         let deadline = Instant::now() + limits.time;
         loop {
             let line = tokio::select! {
@@ -55,7 +61,7 @@ impl Listener<'_> {
             match self.line(&line) {
                 Heard::Abort => return Stop::Aborted,
                 Heard::TurnOver if stays => return Stop::Paused,
-                Heard::Throttled(delay) => services.pace.hold(delay),
+                Heard::Throttled(delay) => limits.permit.note_throttle(delay),
                 Heard::More | Heard::TurnOver => {}
             }
             let steps = &self.reply.steps;

@@ -8,7 +8,6 @@ mod grader;
 mod inquiry;
 mod install;
 mod listener;
-mod pace;
 mod session;
 pub mod visibility;
 
@@ -24,6 +23,7 @@ use crate::error::{Blamed, Error, Result};
 use crate::events::Events;
 use crate::redact::Redactor;
 use crate::rehearsal::ScriptedModel;
+use crate::schedule::{Call, Callee, Kind};
 use crate::skill::Skill;
 use crate::sys::host;
 use crate::sys::process::{Command, Output};
@@ -33,9 +33,8 @@ use crate::{mcp, text};
 use account::Account;
 use breaker::Breaker;
 pub use customizations::Customizations;
-pub use grader::Graded;
+pub use grader::{Graded, NoAnswer, Question};
 use inquiry::Inquiry;
-pub use pace::{MOST_RETRIES, Pace};
 pub use session::{Limits, Session, Turn};
 
 /// How long a CLI gets for a command that asks no model.
@@ -46,7 +45,6 @@ pub struct Services {
     pub workspaces: Workspaces,
     /// The scripted model, in a rehearsal.
     pub scripted_model: Option<ScriptedModel>,
-    pub pace: Pace,
     pub redactor: Redactor,
     pub events: Events,
     /// Ends every turn that is under way.
@@ -89,7 +87,7 @@ impl Services {
             let (found, used) = (found.display(), workspaces.path().display());
             events.note(format!("working in {used}, since agents in the usual temp folder would find {found}"));
         }
-        Ok(Self { workspaces, scripted_model, pace: Pace::default(), redactor: Redactor::default(), events, stop })
+        Ok(Self { workspaces, scripted_model, redactor: Redactor::default(), events, stop })
     }
 
     /// Finds the agents for a subject and its judge, and checks that each is logged in for at
@@ -197,6 +195,19 @@ impl Services {
 impl Agent {
     pub fn facts(&self) -> &'static Facts {
         self.engine.backend.facts()
+    }
+
+    /// A paid call of this kind to the agent.
+    pub fn call(&self, kind: Kind) -> Call {
+        let facts = self.facts();
+        let callee = Callee {
+            backend: facts.name,
+            engine: self.engine.to_string(),
+            provider: format!("{} {:?} {:?}", facts.name, self.login.route.provider, self.login.route.address),
+            reports_cost: facts.reports_cost,
+            log_in: facts.log_in,
+        };
+        Call { kind, callee: Arc::new(callee) }
     }
 
     /// The CLI's program, if it is installed.

@@ -8,11 +8,12 @@ use tokio::time::Instant;
 
 use super::install::install;
 use super::listener::{Listener, Stop};
-use super::{Agent, Installation, MOST_RETRIES, SIDE_CALL_TIME, Services};
+use super::{Agent, Installation, SIDE_CALL_TIME, Services};
 use crate::backend::{Cause, Dialogue, Fault, Reply, Role};
 use crate::error::{Blamed, Result};
 use crate::limits::{MIB, TURN_OUTPUT_BYTES};
 use crate::rehearsal::{Endpoint, TurnInfo};
+use crate::schedule::Permit;
 use crate::spend::Spend;
 use crate::sys::process::{Command, Ending, Exit, Output, Process};
 use crate::sys::workspace::{self, Workspace, disk};
@@ -20,15 +21,16 @@ use crate::text;
 use crate::transcript::{self, Planted};
 
 #[derive(Clone, Copy)]
-pub struct Limits {
+pub struct Limits<'a> {
+    pub permit: &'a Permit,
     pub time: Duration,
     /// End the turn, as complete, once this many tool calls have returned.
     pub tool_calls: Option<u32>,
 }
 
-impl From<Duration> for Limits {
-    fn from(time: Duration) -> Self {
-        Self { time, tool_calls: None }
+impl<'a> Limits<'a> {
+    pub fn new(permit: &'a Permit, time: Duration) -> Self {
+        Self { permit, time, tool_calls: None }
     }
 }
 
@@ -104,7 +106,7 @@ impl<'a> Session<'a> {
     }
 
     /// One turn, with credentials redacted.
-    pub async fn turn(&mut self, prompt: &str, info: &TurnInfo, limits: Limits) -> Turn {
+    pub async fn turn(&mut self, prompt: &str, info: &TurnInfo, limits: Limits<'_>) -> Turn {
         let mut turn = self.raw_turn(prompt, info, limits).await;
         turn.reply.steps.iter_mut().for_each(|step| step.redact(&self.services.redactor));
         self.services.redactor.clean(&mut turn.reply.answer);
@@ -112,7 +114,7 @@ impl<'a> Session<'a> {
     }
 
     /// The same with its steps and answer as they were, for checks that redaction could sway.
-    pub async fn raw_turn(&mut self, prompt: &str, info: &TurnInfo, limits: Limits) -> Turn {
+    pub async fn raw_turn(&mut self, prompt: &str, info: &TurnInfo, limits: Limits<'_>) -> Turn {
         let mut turn = Turn { reply: Reply::default(), seconds: 0.0, was_cut: false };
         if let Err(fault) = self.take_turn(prompt, info, limits, &mut turn).await {
             turn.reply.fault = Some(fault);
@@ -129,7 +131,13 @@ impl<'a> Session<'a> {
         turn
     }
 
-    async fn take_turn(&mut self, prompt: &str, info: &TurnInfo, limits: Limits, turn: &mut Turn) -> Result<(), Fault> {
+    async fn take_turn(
+        &mut self,
+        prompt: &str,
+        info: &TurnInfo,
+        limits: Limits<'_>,
+        turn: &mut Turn,
+    ) -> Result<(), Fault> {
         let (services, breaker) = (self.services, &self.agent.breaker);
         while turn.reply.fault.is_none()
             && let Some(args) = self.dialogue.before()
@@ -137,7 +145,6 @@ impl<'a> Session<'a> {
             self.side_call(args, &mut turn.reply).await;
         }
         turn.reply.fault.take().map_or(Ok(()), Err)?;
-        services.pace.wait(&services.stop).await;
         let running = services.stop.run_until_cancelled(breaker.start_turn(self.endpoint.is_some())).await;
         let running = running.unwrap_or_else(|| Err(Fault::new(Cause::Cancelled, "interrupted")))?;
         self.refresh_login(limits.time).await.map_err(|error| Fault::new(Cause::Withheld, error.to_line()))?;
@@ -146,9 +153,9 @@ impl<'a> Session<'a> {
             None => self.converse(prompt, limits, turn).await,
         };
         let fault = ended.err().or(turn.reply.fault.take());
-        let fault = self.explain(fault, &turn.reply, info, limits.time).await;
+        let fault = self.explain(fault, &turn.reply, limits).await;
         turn.reply.warnings.extend(turn.reply.model.as_ref().and_then(|model| self.agent.doubt_about(model)));
-        let is_retried = info.retries < MOST_RETRIES && fault.as_ref().is_some_and(Fault::is_passing);
+        let is_retried = limits.permit.has_retries_left() && fault.as_ref().is_some_and(Fault::is_passing);
         if !is_retried {
             running.finish(fault.as_ref());
         }
@@ -156,7 +163,7 @@ impl<'a> Session<'a> {
     }
 
     /// The turn's fault in the light of what the CLI cannot know: a full disk, or a renewed login.
-    async fn explain(&mut self, fault: Option<Fault>, reply: &Reply, info: &TurnInfo, time: Duration) -> Option<Fault> {
+    async fn explain(&mut self, fault: Option<Fault>, reply: &Reply, limits: Limits<'_>) -> Option<Fault> {
         let outputs = transcript::exchanges(&reply.steps).into_iter().filter_map(|(_, result)| Some(&*result?.output));
         if let Some(why) = disk::shortage(&self.home, outputs).filter(|_| !self.services.stop.is_cancelled()) {
             return Some(Fault::new(Cause::Broken, why));
@@ -164,8 +171,8 @@ impl<'a> Session<'a> {
         let mut fault = fault?;
         // A token may lapse in a long turn, or be withdrawn when the user's CLI gets a new one.
         if fault.cause == Cause::LoggedOut
-            && info.retries < MOST_RETRIES
-            && self.refresh_login(time).await.is_ok_and(|is_new| is_new)
+            && limits.permit.has_retries_left()
+            && self.refresh_login(limits.time).await.is_ok_and(|is_new| is_new)
         {
             fault.cause = Cause::Renewed;
         }
@@ -203,7 +210,7 @@ impl<'a> Session<'a> {
         endpoint: &Endpoint,
         prompt: &str,
         info: &TurnInfo,
-        limits: Limits,
+        limits: Limits<'_>,
         turn: &mut Turn,
     ) -> Result<(), Fault> {
         let agent = self.agent;
@@ -233,7 +240,7 @@ impl<'a> Session<'a> {
         }
     }
 
-    async fn converse(&mut self, prompt: &str, limits: Limits, turn: &mut Turn) -> Result<(), Fault> {
+    async fn converse(&mut self, prompt: &str, limits: Limits<'_>, turn: &mut Turn) -> Result<(), Fault> {
         let request = self.dialogue.say(prompt)?;
         self.stays = request.stays;
         let started = Instant::now();

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Agent, Installation, SIDE_CALL_TIME, Services, Session};
+use super::{Agent, Installation, Limits, SIDE_CALL_TIME, Services, Session};
 use crate::backend::Role;
 use crate::backend::listing::Listed;
 use crate::error::{Error, Result};
 use crate::rehearsal::{ScriptedModel, TurnInfo};
+use crate::schedule::Permit;
 use crate::skill::Skill;
 use crate::text;
 
@@ -105,7 +106,7 @@ pub async fn inspect(services: &Services, agent: &Agent, installation: &Installa
     let endpoint = scripted_model.endpoint(backend, Role::Task, &installation.skills, &workspace);
     let mut session =
         Session::open_in(Some(endpoint.clone()), services, agent, &installation, Role::Task, &[], &mut workspace)?;
-    let turn = session.turn("Hello.", &TurnInfo::default(), SIDE_CALL_TIME.into()).await;
+    let turn = session.turn("Hello.", &TurnInfo::default(), Limits::new(&Permit::default(), SIDE_CALL_TIME)).await;
     session.close().await;
     let Some(request) = endpoint.first_request() else {
         let why = turn.reply.fault.map_or_else(|| "it sent no request".to_owned(), |fault| fault.detail);

@@ -1,105 +1,203 @@
-//! One attempt, from its empty workspace to its cleanup.
+//! One attempt, from its empty workspace to its verdict.
 
+mod grading;
 mod hook;
-
-use std::collections::BTreeSet;
 
 use tokio::task::{block_in_place, spawn_blocking};
 use tokio_util::sync::CancellationToken;
 
-use crate::agent::{Limits, MOST_RETRIES, Session, Turn};
+use crate::agent::{Limits, Session, Turn};
 use crate::backend::{Cause, Fault, Role};
 use crate::error::{Blamed, Result};
+use crate::events::Event;
 use crate::grade::changes::Survey;
-use crate::grade::{activation, assert, claims, judge};
 use crate::plan::{Job, PlannedTask};
-use crate::record::{AssertResult, Attempt, Detail, Finish, HookFailure, Outcome, Phase};
+use crate::record::{Attempt, Detail, Finish, HookFailure, Outcome, Phase};
 use crate::rehearsal::TurnInfo;
-use crate::run::Halt;
+use crate::schedule::{Caller, Handle, Kind, Permit, Receipt, Slot};
 use crate::spend::Spend;
 use crate::store::Recorder;
 use crate::sys::process::{Ending, Process};
-use crate::sys::workspace::{Workspace, disk};
+use crate::sys::workspace::Workspace;
 use crate::text;
 
 const HOOK_OUTPUT_BYTES: usize = 4000;
 
+/// Does whatever the attempt in `slot` lacks, and gives its outcome unless it was cut short.
+pub async fn run(job: &Job, recorder: &Recorder, slot: Slot, mut handle: Handle) -> Result<Option<Outcome>> {
+    let (events, plan) = (&job.services.events, &job.tasks[slot.task]);
+    let label = format!("{} #{}", plan.record.task_name, slot.attempt);
+    events.emit(Event::Started { label: label.clone() });
+    let earlier = recorder.run().tasks[slot.task].attempt(slot.attempt).cloned();
+    let attempt = Attempt { number: slot.attempt, ..Attempt::default() };
+    let mut execution = Execution { job, recorder, index: slot.task, plan, attempt, site: None };
+    let is_kept = match earlier {
+        // On resuming, the agent is not paid again for an attempt that lacks only its verdict.
+        Some(earlier) if earlier.awaits_judge(&plan.record) => {
+            execution.attempt = earlier;
+            Ok(true)
+        }
+        _ => execution.work(&mut handle).await,
+    };
+    if matches!(is_kept, Ok(true)) && execution.attempt.awaits_judge(&plan.record) {
+        execution.judge(&mut handle).await;
+    }
+    let attempt = &execution.attempt;
+    let outcome = matches!(is_kept, Ok(true)).then_some(attempt.outcome);
+    let mut detail = format!("{:.1}s", attempt.duration_seconds);
+    if attempt.activation.passed == Some(false) {
+        detail += &format!(", loaded {}", text::list(attempt.activation.loaded.iter().flatten()));
+    }
+    events.emit(Event::Finished { label, outcome, detail });
+    is_kept.map(|_| outcome)
+}
+
 /// An attempt under way.
-pub struct Execution<'a> {
+struct Execution<'a> {
     job: &'a Job,
     recorder: &'a Recorder,
     index: usize,
     plan: &'a PlannedTask,
-    pub attempt: Attempt,
-    /// What has been paid since this execution began.
-    pub paid: Spend,
+    attempt: Attempt,
+    /// That of the latest try, until it is cleaned up.
+    site: Option<Site<'a>>,
+}
+
+/// A workspace and what runs in it. The background jobs of `setup` and of the agent outlast the checks.
+struct Site<'a> {
+    workspace: Workspace,
+    hooks: Vec<Process>,
+    session: Option<Session<'a>>,
 }
 
 /// How one try at an attempt ended.
 enum Tried {
-    Recorded,
-    /// It met a fault that may pass.
-    Again(Fault),
-    Cancelled,
+    SetupFailed(Ending),
+    /// With the workdir as it was before the turn.
+    Answered(Box<Turn>, Survey),
+}
+
+impl Caller for Execution<'_> {
+    type Output = Result<Tried>;
+
+    /// One try, in a new workspace.
+    async fn call(&mut self, permit: &Permit) -> (Result<Tried>, Receipt) {
+        self.clean_up().await;
+        self.attempt.retries = permit.retries;
+        let tried = self.try_once(permit).await;
+        let receipt = match &tried {
+            Ok(Tried::Answered(turn, _)) => Receipt::new(turn.reply.spend, turn.reply.fault.clone()),
+            _ => Receipt::UNUSED,
+        };
+        (tried, receipt)
+    }
 }
 
 impl<'a> Execution<'a> {
-    pub fn new(job: &'a Job, recorder: &'a Recorder, index: usize, attempt: Attempt) -> Self {
-        Self { job, recorder, index, plan: &job.tasks[index], attempt, paid: Spend::default() }
-    }
-
     /// Runs the agent and every check but the judge. Tells whether there is an attempt to keep.
-    pub async fn work(&mut self) -> bool {
-        let services = &self.job.services;
+    async fn work(&mut self, handle: &mut Handle) -> Result<bool> {
         self.attempt.id = Some(uuid::Uuid::new_v4().simple().to_string());
         self.attempt.fingerprint = Some(self.plan.fingerprint.clone());
-        loop {
-            services.pace.wait(&services.stop).await;
-            let tried = if services.stop.is_cancelled() { Ok(Tried::Cancelled) } else { self.try_once().await };
-            match tried {
-                Ok(Tried::Recorded) => return true,
-                Ok(Tried::Again(fault)) => {
-                    if let Cause::Throttled(asked) = fault.cause {
-                        let delay = services.pace.back_off(self.attempt.retries, asked);
-                        services
-                            .events
-                            .warn(format!("the provider is throttling; all workers wait {} s", delay.as_secs()));
-                    }
-                    self.attempt.retries += 1;
-                    continue;
-                }
-                Ok(Tried::Cancelled) => {}
-                Err(error) => self.recorder.stop(Halt::Failed(error), services),
+        let is_kept = match handle.call(self.job.agent.call(Kind::Attempt), Spend::default(), self).await {
+            Err(_) | Ok(Ok(Tried::SetupFailed(Ending::Cancelled))) => Ok(false),
+            Ok(Err(error)) => Err(error),
+            Ok(Ok(Tried::SetupFailed(ending))) => {
+                self.attempt.cause = Some(format!("setup {ending}"));
+                self.attempt.outcome = Outcome::decide(Finish::Broke, false, &[]);
+                Ok(true)
             }
-            self.recorder.run().meta.discarded += self.paid;
-            return false;
+            Ok(Ok(Tried::Answered(turn, before))) => Ok(self.grade(*turn, before).await),
+        };
+        if matches!(is_kept, Ok(true)) {
+            self.record(handle);
+        } else {
+            self.recorder.run().meta.discarded += self.attempt.spend;
         }
+        let failures = self.attempt.hook_failures.len();
+        self.clean_up().await;
+        if matches!(is_kept, Ok(true)) && self.attempt.hook_failures.len() > failures {
+            self.record(handle);
+        }
+        is_kept
     }
 
-    async fn try_once(&mut self) -> Result<Tried> {
-        let mut workspace = self.job.services.workspaces.for_subject()?;
+    async fn try_once(&mut self, permit: &Permit) -> Result<Tried> {
+        let workspace = self.job.services.workspaces.for_subject()?;
         for fixture in &self.plan.fixtures {
             block_in_place(|| fixture.write_to(&workspace.work)).cannot("copy the task's files")?;
         }
         self.attempt.workspace = workspace.kept_at();
-        let (mut hooks, mut session) = (Vec::new(), None);
-        let tried = match self.hook(Phase::Setup, &workspace, &self.job.services.stop, &mut hooks).await {
-            None => self.converse(&mut workspace, &mut session).await,
-            Some(Ending::Cancelled) => Ok(Tried::Cancelled),
-            Some(ending) => {
-                self.attempt.cause = Some(format!("setup {ending}"));
-                self.attempt.outcome = Outcome::decide(Finish::Broke, false, &[]);
-                Ok(Tried::Recorded)
-            }
+        let mut site = Site { workspace, hooks: Vec::new(), session: None };
+        let tried = match self.hook(Phase::Setup, &mut site, &self.job.services.stop).await {
+            Some(ending) => Ok(Tried::SetupFailed(ending)),
+            None => self.converse(&mut site, permit).await,
         };
-        let is_recorded = matches!(tried, Ok(Tried::Recorded));
-        if is_recorded {
-            self.record();
+        self.site = Some(site);
+        tried
+    }
+
+    async fn converse(&mut self, site: &mut Site<'a>, permit: &Permit) -> Result<Tried> {
+        let (job, plan) = (self.job, self.plan);
+        let before = Survey::of(&site.workspace.work);
+        let session = Session::open(
+            &job.services,
+            &job.agent,
+            &job.installation,
+            Role::Task,
+            &plan.history,
+            &mut site.workspace,
+        )?;
+        let info = TurnInfo { attempt: self.attempt.number, turn: 1, retries: permit.retries, answer: String::new() };
+        let limits = Limits { permit, time: plan.timeout, tool_calls: plan.probe_steps };
+        let turn = site.session.insert(session).raw_turn(&plan.task.prompt, &info, limits).await;
+        self.attempt.spend += turn.reply.spend;
+        self.attempt.duration_seconds += turn.seconds;
+        Ok(Tried::Answered(Box::new(turn), before))
+    }
+
+    /// Grades the last try, unless it was cut short, and tells whether it did.
+    async fn grade(&mut self, Turn { reply, was_cut, .. }: Turn, before: Survey) -> bool {
+        let finish = match &reply.fault {
+            None => Finish::Completed,
+            Some(Fault { cause: Cause::Cancelled | Cause::Withheld, .. }) => return false,
+            Some(Fault { cause: Cause::TimedOut, .. }) => Finish::TimedOut,
+            Some(_) => Finish::Broke,
+        };
+        let Some(site) = self.site.take() else { return false };
+        let redactor = &self.job.services.redactor;
+        self.attempt.model = reply.model;
+        self.attempt.obstacle = reply.obstacle;
+        self.attempt.probe_cut = was_cut;
+        self.attempt.cause = reply.fault.map(|fault| fault.detail);
+        let changed_files = before.changes(&site.workspace.work, redactor);
+        let mut detail = Detail { output: reply.answer, transcript: Some(reply.steps), changed_files };
+        self.observe(&detail, finish);
+        self.check(&detail, finish, reply.spend, &site.workspace).await;
+        for step in detail.transcript.iter_mut().flatten() {
+            step.redact(redactor);
         }
-        // Cleanup runs even after a first Ctrl-C.
-        if self.hook(Phase::Cleanup, &workspace, &CancellationToken::new(), &mut hooks).await.is_some() && is_recorded {
-            self.record();
-        }
+        redactor.clean(&mut detail.output);
+        self.attempt.body = detail.into();
+        self.site = Some(site);
+        true
+    }
+
+    async fn judge(&mut self, handle: &mut Handle) {
+        let (Some(judge), Ok(detail)) = (&self.job.judge, self.attempt.body.get()) else { return };
+        self.attempt.fingerprint = Some(self.plan.fingerprint.clone());
+        judge.grade(&self.job.services, handle, &self.plan.record, &mut self.attempt, &detail).await;
+        self.record(handle);
+    }
+
+    fn record(&self, handle: &Handle) {
+        handle.check_saved(self.recorder.record(self.index, self.attempt.clone()));
+    }
+
+    /// Runs `cleanup`, even after a first Ctrl-C, and ends all that the latest try has started.
+    async fn clean_up(&mut self) {
+        let Some(mut site) = self.site.take() else { return };
+        self.hook(Phase::Cleanup, &mut site, &CancellationToken::new()).await;
+        let Site { workspace, hooks, session } = site;
         if let Some(session) = session {
             session.close().await;
         }
@@ -108,24 +206,13 @@ impl<'a> Execution<'a> {
         }
         // In place, this would move the scheduler from thread to thread, each with a heap of its own.
         let _ = spawn_blocking(|| drop(workspace)).await;
-        tried
-    }
-
-    fn record(&self) {
-        self.recorder.record(self.index, self.attempt.clone());
     }
 
     /// Runs a hook if the task has it, and gives its ending if it did not succeed.
-    async fn hook(
-        &mut self,
-        phase: Phase,
-        workspace: &Workspace,
-        stop: &CancellationToken,
-        started: &mut Vec<Process>,
-    ) -> Option<Ending> {
+    async fn hook(&mut self, phase: Phase, site: &mut Site<'a>, stop: &CancellationToken) -> Option<Ending> {
         let (task, services) = (&self.plan.task, &self.job.services);
         let script = if phase == Phase::Setup { &task.setup } else { &task.cleanup }.as_ref()?;
-        let output = hook::run(script, workspace, &self.job.spec_folder, stop, started).await;
+        let output = hook::run(script, &site.workspace, &self.job.spec_folder, stop, &mut site.hooks).await;
         if !output.succeeded() && output.ending != Ending::Cancelled {
             let said = text::tail(&services.redactor.cleaned(output.merged()), HOOK_OUTPUT_BYTES);
             let last_line = text::excerpt(said.lines().last().unwrap_or("no output"), 200);
@@ -134,123 +221,5 @@ impl<'a> Execution<'a> {
             self.attempt.hook_failures.push(HookFailure { task_id, attempt, phase, exit_code, output: said });
         }
         (!output.succeeded()).then_some(output.ending)
-    }
-
-    /// The session is left in `opened`, so that the agent's background jobs outlast the checks.
-    async fn converse(&mut self, workspace: &mut Workspace, opened: &mut Option<Session<'a>>) -> Result<Tried> {
-        let (job, plan) = (self.job, self.plan);
-        let before = Survey::of(&workspace.work);
-        let session = opened.insert(Session::open(
-            &job.services,
-            &job.agent,
-            &job.installation,
-            Role::Task,
-            &plan.history,
-            workspace,
-        )?);
-        let info =
-            TurnInfo { attempt: self.attempt.number, turn: 1, retries: self.attempt.retries, answer: String::new() };
-        let limits =
-            Limits { time: plan.timeout, tool_calls: job.options.probe_steps.filter(|_| plan.record.trigger_only) };
-        let Turn { reply, seconds, was_cut } = session.raw_turn(&plan.task.prompt, &info, limits).await;
-
-        self.paid += reply.spend;
-        self.attempt.spend += reply.spend;
-        self.attempt.duration_seconds += seconds;
-        if let Some(fault) = &reply.fault {
-            self.recorder.halt_on(fault, job.agent.facts(), &job.services);
-        }
-        let finish = match &reply.fault {
-            None => Finish::Completed,
-            Some(Fault { cause: Cause::Cancelled | Cause::Withheld, .. }) => return Ok(Tried::Cancelled),
-            Some(fault) if fault.is_passing() && self.attempt.retries < MOST_RETRIES => {
-                return Ok(Tried::Again(fault.clone()));
-            }
-            Some(Fault { cause: Cause::TimedOut, .. }) => Finish::TimedOut,
-            Some(_) => Finish::Broke,
-        };
-        self.attempt.model = reply.model;
-        self.attempt.obstacle = reply.obstacle;
-        self.attempt.probe_cut = was_cut;
-        self.attempt.cause = reply.fault.map(|fault| fault.detail);
-        let changed_files = before.changes(&workspace.work, &job.services.redactor);
-        let mut detail = Detail { output: reply.answer, transcript: Some(reply.steps), changed_files };
-        self.observe(&detail, finish);
-        self.check(&detail, finish, reply.spend, workspace).await;
-        detail.transcript.iter_mut().flatten().for_each(|step| step.redact(&job.services.redactor));
-        job.services.redactor.clean(&mut detail.output);
-        self.attempt.body = detail.into();
-        Ok(Tried::Recorded)
-    }
-
-    fn observe(&mut self, detail: &Detail, finish: Finish) {
-        let seen = activation::observe(detail.steps(), &self.job.candidates);
-        let is_whole = finish == Finish::Completed;
-        let expected = self.plan.record.activation_expected.as_ref().filter(|_| is_whole);
-        self.attempt.activation.passed =
-            expected.map(|expected| expected.iter().cloned().collect::<BTreeSet<_>>() == seen.loaded);
-        // The call that was denied may have been the load itself.
-        self.attempt.activation.passed.take_if(|passed| !*passed && self.attempt.obstacle.is_some());
-        // After a timeout, a load is still a fact, but silence is not.
-        let is_known = !seen.loaded.is_empty() || (is_whole && !self.job.candidates.is_empty());
-        self.attempt.activation.loaded = is_known.then(|| seen.loaded.into_iter().collect());
-        self.attempt.activation.reached_for = seen.reached_for.into_iter().collect();
-        self.attempt.activation.builtin = Some(Vec::new());
-        let quote = |call: String| text::abridge(&self.job.services.redactor.cleaned(call), 1000).into_owned();
-        self.attempt.cheat_evidence = self.job.forbidden.evidence(detail.steps()).into_iter().map(quote).collect();
-    }
-
-    /// The free checks, and the outcome as it stands without the judge.
-    async fn check(&mut self, detail: &Detail, mut finish: Finish, spend: Spend, workspace: &Workspace) {
-        let (job, task, attempt) = (self.job, &self.plan.task, &mut self.attempt);
-        let cheated = !attempt.cheat_evidence.is_empty();
-        if finish == Finish::Completed && !cheated {
-            attempt.check_results =
-                task.checks.iter().map(|check| claims::evaluate(check, detail, spend, &workspace.work)).collect();
-            for finding in &mut attempt.check_results {
-                finding.evidence = text::excerpt(&job.services.redactor.cleaned(&finding.evidence), 240);
-            }
-            if let Some(assert) = &task.assert {
-                let runner = assert::Runner {
-                    python: job.python.as_deref(),
-                    spec_folder: &job.spec_folder,
-                    redactor: &job.services.redactor,
-                };
-                let (passed, evidence) = runner.run(assert, workspace, detail).await;
-                (attempt.assert.passed, attempt.assert.evidence) = (passed, Some(evidence));
-            }
-        }
-        if task.assert.is_some()
-            && attempt.assert.passed != Some(true)
-            && let Some(why) = disk::shortage(&workspace.work, attempt.assert.evidence.as_deref().into_iter())
-        {
-            (finish, attempt.assert, attempt.cause) = (Finish::Broke, AssertResult::default(), Some(why));
-        }
-        let checks =
-            (0..task.checks.len()).map(|index| attempt.check_results.get(index).and_then(|finding| finding.passed));
-        let others = task.assert.iter().map(|_| attempt.assert.passed).chain(task.expect.first().map(|_| None));
-        let verdicts: Vec<_> = checks.chain(others).collect();
-        attempt.conclude(Outcome::decide(finish, cheated, &verdicts));
-        if self.needs_judge() {
-            judge::leave_unjudged(&mut self.attempt, "the run ended before the judge was asked");
-        }
-    }
-
-    pub fn needs_judge(&self) -> bool {
-        self.attempt.awaits_judge(&self.plan.record)
-    }
-
-    pub async fn judge(&mut self) {
-        let (Some(judge), Ok(detail), services) = (&self.job.judge, self.attempt.body.get(), &self.job.services) else {
-            return;
-        };
-        self.attempt.fingerprint = Some(self.plan.fingerprint.clone());
-        let (paid, fault) = judge.grade(services, &self.plan.record, &mut self.attempt, &detail).await;
-        self.paid += paid;
-        self.record();
-        if let Some(fault) = fault {
-            let fault = Fault { detail: format!("{} (as the judge)", fault.detail), ..fault };
-            self.recorder.halt_on(&fault, judge.agent.facts(), services);
-        }
     }
 }

@@ -104,11 +104,6 @@ impl Fault {
         matches!(self.cause, Cause::Throttled(_) | Cause::Renewed)
     }
 
-    /// How long the provider asked to be left alone.
-    pub fn asked_delay(&self) -> Option<Duration> {
-        if let Cause::Throttled(delay) = self.cause { delay } else { None }
-    }
-
     /// Whether every other attempt would end the same way.
     pub fn stops_the_run(&self) -> bool {
         use Cause::*;

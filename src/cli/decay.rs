@@ -15,7 +15,7 @@ use crate::record::Run;
 use crate::record::decay::{self, Decay, Invoke, Plan};
 use crate::report::progress::Progress;
 use crate::report::{Depth, markdown, view};
-use crate::run::budget::Ceiling;
+use crate::schedule::{Budget, Ceiling};
 use crate::spec::Fixture;
 use crate::store::{self, Recorder, Store};
 use crate::sys::bundle::Bundle;
@@ -153,7 +153,7 @@ impl Args {
     }
 
     /// Everything that can be refused, then the plan, which is saved as soon as it is paid for.
-    async fn prepare(&self, store: &Store, events: Events, signals: &Signals) -> Result<(DecayTest, Run)> {
+    async fn prepare(&self, store: &Store, events: Events, signals: &Signals) -> Result<(DecayTest, Budget, Run)> {
         let options = self.options()?;
         let mut problems = Problems::default();
         let hidden: Vec<_> = self.rehearsal.script.iter().chain(&self.plan).chain([&self.out]).cloned().collect();
@@ -164,13 +164,13 @@ impl Args {
             events,
             signals.stop.child_token(),
         )?;
-        let (mut test, mut run) = DecayTest::prepare(subject, options, services, store).await?;
+        let (mut test, mut budget, mut run) = DecayTest::prepare(subject, options, services, store).await?;
         let plan_file = self.out.join("plan.json");
         store.check_room(&run.meta)?;
         store::check_writable(&plan_file)?;
-        let plan = test.plan(&mut run).await?;
+        let plan = test.plan(&mut budget, &mut run).await?;
         output::json(plan, Some(&plan_file))?;
-        Ok((test, run))
+        Ok((test, budget, run))
     }
 
     fn write_report(&self, run: &Run) -> Result<()> {
@@ -185,11 +185,11 @@ impl Args {
     pub async fn execute(&self, signals: &Signals) -> Result<Status> {
         let bar = flags::rate("--min-retention", self.min_retention)?;
         let (store, progress) = (Store::discover()?, Progress::default());
-        let (test, run) = signals.unless_stopped(self.prepare(&store, progress.events(), signals)).await?;
+        let (test, mut budget, run) = signals.unless_stopped(self.prepare(&store, progress.events(), signals)).await?;
         let recorder = Recorder::open(&store, run)?;
-        signals.abandon.run_until_cancelled(test.run(&recorder)).await;
+        let halt = test.run(&mut budget, &recorder, &signals.abandon).await;
         drop(progress);
-        let (run, saved, halt) = recorder.close(&store, &test.services)?;
+        let (run, saved) = recorder.close(&store, halt.as_ref(), &test.services.events)?;
 
         let mut flaws = Vec::from_iter(self.style.print_run(&run, |_| {}, None).err());
         flaws.extend(self.write_report(&run).err());

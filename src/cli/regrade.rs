@@ -79,9 +79,9 @@ impl Args {
         let (agent, _) = signals.unless_stopped(services.find_agents(&engine, None, Some(time_limit))).await?;
         let judge = Judge { agent, time_limit };
         let recorder = Recorder::open(&store, regrade::prepare(&old, spec.as_ref(), &judge, &services)?)?;
-        signals.abandon.run_until_cancelled(regrade::run(&judge, &services, &recorder, workers)).await;
+        let halt = regrade::run(&judge, &services, &recorder, workers, &signals.abandon).await;
         drop(progress);
-        let (new, saved, halt) = recorder.close(&store, &services)?;
+        let (new, saved) = recorder.close(&store, halt.as_ref(), &services.events)?;
 
         let mut flaws = Vec::from_iter(self.output.as_deref().and_then(|path| output::json(&new, Some(path)).err()));
         flaws.extend(

@@ -17,8 +17,8 @@ use crate::plan::{Job, reuse};
 use crate::record::{Meta, Run, Shard};
 use crate::report::progress::Progress;
 use crate::report::view;
-use crate::run::budget::Ceiling;
 use crate::run::{self, Options};
+use crate::schedule::{Budget, Ceiling};
 use crate::store::{Recorder, Store};
 use crate::{limits, text};
 
@@ -142,7 +142,12 @@ impl Args {
 
     /// Everything that can be refused. The run has the attempts that need not be paid for again,
     /// and the file keeps other commands from resuming it too.
-    async fn prepare(&self, store: &Store, events: Events, signals: &Signals) -> Result<(Job, Run, Option<File>)> {
+    async fn prepare(
+        &self,
+        store: &Store,
+        events: Events,
+        signals: &Signals,
+    ) -> Result<(Job, Budget, Run, Option<File>)> {
         let mut options = self.options()?;
         let mut problems = Problems::default();
         let suite = match suite::read_spec(&self.spec, self.skill.as_deref(), &mut problems) {
@@ -181,7 +186,7 @@ impl Args {
             events,
             signals.stop.child_token(),
         )?;
-        let (job, mut run) = Job::prepare(suite, options, services, store).await?;
+        let (job, budget, mut run) = Job::prepare(suite, options, services, store).await?;
         if let Some(why) = job.options.gate.unanswerable(&run) {
             return Err(Error::environment(why));
         }
@@ -194,20 +199,21 @@ impl Args {
         if self.reuse {
             reuse::reuse(&job, &mut run, store);
         }
-        Ok((job, run, claim))
+        Ok((job, budget, run, claim))
     }
 
     pub async fn execute(&self, signals: &Signals) -> Result<Status> {
         let (store, progress) = (Store::discover()?, Progress::default());
-        let (job, run, _claim) = signals.unless_stopped(self.prepare(&store, progress.events(), signals)).await?;
+        let (job, mut budget, run, _claim) =
+            signals.unless_stopped(self.prepare(&store, progress.events(), signals)).await?;
         if self.dry_run {
             let forecast = Forecast::of(&run, &store, job.options.workers);
             return self.style.print(&forecast, |_| view::forecast::document(&forecast), None).map(|()| Status::Done);
         }
         let (job, recorder) = (Arc::new(job), Arc::new(Recorder::open(&store, run)?));
-        run::run(&job, &recorder, &signals.abandon).await;
+        let halt = run::run(&job, &mut budget, &recorder, &signals.abandon).await;
         drop(progress);
-        let (run, saved, halt) = recorder.close(&store, &job.services)?;
+        let (run, saved) = recorder.close(&store, halt.as_ref(), &job.services.events)?;
 
         let mut flaws = flaws(&run);
         flaws.extend(self.output.as_deref().and_then(|path| output::json(&run, Some(path)).err()));

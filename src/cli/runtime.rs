@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Status, output};
 use crate::analysis::gate::Ruling;
 use crate::error::{Blamed, Error, Result};
-use crate::run::Halt;
+use crate::schedule::Halt;
 use crate::store::Saved;
 use crate::sys::{host, process};
 
@@ -68,11 +68,10 @@ pub fn block_on(command: impl AsyncFnOnce(&Signals) -> Result<Status>) -> Result
 /// Says where the run was saved and what kept it from being clean. Only a clean run meets its gate.
 pub fn conclude(saved: &Saved, halt: Option<Halt>, flaws: Vec<Error>, ruling: Ruling) -> Status {
     output::note(&format!("\nSaved to {}", host::shown(&saved.path)));
-    let halted = match halt {
-        Some(Halt::Failed(error)) => Some(error),
-        Some(Halt::Interrupted) => return Status::Unclean,
-        Some(Halt::GateDecided) | None => None,
-    };
+    if matches!(halt, Some(Halt::Interrupted)) {
+        return Status::Unclean;
+    }
+    let halted = halt.and_then(|halt| halt.error());
     let errors: Vec<_> = halted.into_iter().chain(saved.trouble.clone().map(Error::environment)).chain(flaws).collect();
     errors.iter().for_each(|error| _ = Status::of_error(error));
     if errors.is_empty() { Status::of_ruling(ruling) } else { Status::Unclean }

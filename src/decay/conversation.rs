@@ -1,16 +1,17 @@
 //! One long conversation, probed along the way.
 
+use std::time::Duration;
+
 use super::{DecayTest, Subject, script};
-use crate::agent::{Installation, MOST_RETRIES, Session};
-use crate::backend::{Fault, Role};
+use crate::agent::{Installation, Limits, NoAnswer, Session, Turn};
+use crate::backend::{Reply, Role};
 use crate::error::{Blamed, Result};
 use crate::events::Event;
 use crate::grade::activation;
 use crate::record::Outcome;
 use crate::record::decay::{Arm, Conversation, Exchange, Invoke, Probe, Status, TurnKind};
 use crate::rehearsal::TurnInfo;
-use crate::run::Halt;
-use crate::run::budget::{Kind, Reservation};
+use crate::schedule::{Caller, Halt, Handle, Kind, Permit, Receipt};
 use crate::spend::{Spend, Tokens};
 use crate::store::Recorder;
 use crate::text;
@@ -18,23 +19,67 @@ use crate::text;
 /// Why a conversation ends before its last turn.
 struct Early(Status, Option<String>);
 
+impl From<Halt> for Early {
+    fn from(halt: Halt) -> Self {
+        match halt {
+            Halt::OverBudget(why) => Self(Status::BudgetExhausted, Some(why)),
+            _ => Self(Status::Error, Some("interrupted".into())),
+        }
+    }
+}
+
+/// One turn, and what its tries have taken so far.
+struct Speaker<'a, 'b> {
+    session: &'a mut Session<'b>,
+    prompt: &'a str,
+    info: TurnInfo,
+    timeout: Duration,
+    spend: Spend,
+    seconds: f64,
+}
+
+impl Caller for Speaker<'_, '_> {
+    type Output = Reply;
+
+    async fn call(&mut self, permit: &Permit) -> (Reply, Receipt) {
+        self.info.retries = permit.retries;
+        let limits = Limits::new(permit, self.timeout);
+        let Turn { mut reply, seconds, .. } = self.session.turn(self.prompt, &self.info, limits).await;
+        self.spend += reply.spend;
+        self.seconds += seconds;
+        if let Some(fault) = &mut reply.fault {
+            fault.detail = format!("turn {}: {}", self.info.turn, fault.detail);
+        }
+        // Once the agent has acted, saying it again would be a different turn.
+        let can_repeat = reply.steps.is_empty() && self.session.can_go_on();
+        let receipt = Receipt { can_repeat, ..Receipt::new(reply.spend, reply.fault.clone()) };
+        (reply, receipt)
+    }
+}
+
 pub struct LiveConversation<'a> {
     test: &'a DecayTest,
     recorder: &'a Recorder,
+    handle: Handle,
     index: usize,
     record: Conversation,
 }
 
 impl<'a> LiveConversation<'a> {
-    pub async fn hold(test: &'a DecayTest, recorder: &'a Recorder, index: usize) {
+    pub async fn hold(test: &'a DecayTest, recorder: &'a Recorder, handle: Handle, index: usize) -> Result<()> {
         let record = recorder.run().conversations[index].clone();
-        let mut live = Self { test, recorder, index, record };
-        let Early(status, error) = live.in_workspace().await.unwrap_or_else(|error| {
-            recorder.stop(Halt::Failed(error.clone()), &test.services);
-            Early(Status::Error, Some(error.message))
-        });
-        (live.record.status, live.record.error) = (status, error);
-        recorder.record_conversation(index, &live.record);
+        let mut live = Self { test, recorder, handle, index, record };
+        let ending = live.in_workspace().await;
+        (live.record.status, live.record.error) = match &ending {
+            Ok(Early(status, error)) => (*status, error.clone()),
+            Err(error) => (Status::Error, Some(error.message.clone())),
+        };
+        live.save();
+        ending.map(drop)
+    }
+
+    fn save(&self) {
+        self.handle.check_saved(self.recorder.record_conversation(self.index, &self.record));
     }
 
     async fn in_workspace(&mut self) -> Result<Early> {
@@ -79,7 +124,7 @@ impl<'a> LiveConversation<'a> {
                 self.say(session, turn, TurnKind::Compaction, command).await?;
             }
             if kind == TurnKind::Probe {
-                self.recorder.record_conversation(self.index, &self.record);
+                self.save();
             }
         }
         Ok(())
@@ -106,12 +151,12 @@ impl<'a> LiveConversation<'a> {
         if must_engage && !exchange.skill_loaded {
             return Err(Early(Status::NeverEngaged, None));
         }
-        let reservation = self.reserve(Kind::Judge, Spend::default()).await?;
-        let graded = self.test.grader().judge(&decay.plan.rubric, task, exchange, self.record.repeat).await;
-        reservation.settle(graded.spend);
+        let grader = self.test.grader();
+        let graded = grader.judge(&mut self.handle, &decay.plan.rubric, task, exchange, self.record.repeat).await;
         let (passed, escape_hatch, reasoning) = match &graded.answer {
-            Ok(verdict) => (Some(verdict.passed), verdict.escape_hatch, verdict.reasoning.clone()),
-            Err(fault) => (None, false, format!("the judge gave no verdict: {}", fault.detail)),
+            Ok(answer) => (Some(answer.passed), answer.escape_hatch, answer.reasoning.clone()),
+            Err(NoAnswer::Refused(halt)) if graded.spend.usage.is_none() => return Err(halt.clone().into()),
+            Err(why) => (None, false, format!("the judge gave no verdict: {}", why.reason())),
         };
         self.record.probes.push(Probe {
             turn,
@@ -123,25 +168,10 @@ impl<'a> LiveConversation<'a> {
             judge_spend: graded.spend,
         });
         match graded.answer {
-            Err(fault) if fault.stops_the_run() => Err(self.broken(&fault, &self.test.judge)),
+            Err(NoAnswer::Refused(halt)) => Err(halt.into()),
+            Err(NoAnswer::Fault(fault)) if fault.stops_the_run() => Err(Early(Status::Error, Some(fault.detail))),
             _ => Ok(()),
         }
-    }
-
-    async fn reserve(&self, kind: Kind, at_least: Spend) -> Result<Reservation, Early> {
-        match self.test.services.stop.run_until_cancelled(self.test.budget.reserve(kind, at_least)).await {
-            Some(Ok(reservation)) => Ok(reservation),
-            Some(Err(why)) => {
-                self.recorder.wind_down(Halt::over_budget(&why));
-                Err(Early(Status::BudgetExhausted, Some(why)))
-            }
-            None => Err(Early(Status::Error, Some("interrupted".into()))),
-        }
-    }
-
-    fn broken(&self, fault: &Fault, agent: &crate::agent::Agent) -> Early {
-        self.recorder.halt_on(fault, agent.facts(), &self.test.services);
-        Early(Status::Error, Some(fault.detail.clone()))
     }
 
     /// Records one exchange, and gives the size of the context at its end.
@@ -157,32 +187,22 @@ impl<'a> LiveConversation<'a> {
         let last = self.record.turns.last().map(|last| last.spend).unwrap_or_default();
         let grown =
             Spend::new(Tokens::new(last.tokens().unwrap_or(0) / 4 * 5, 0, 0, 0), last.cost_usd.map(|cost| cost * 1.25));
-        let reservation = self.reserve(Kind::Turn, grown).await?;
-        let mut info = TurnInfo { attempt: self.record.repeat, turn, retries: 0, answer: String::new() };
-        let (mut spend, mut duration_seconds) = (Spend::default(), 0.0);
-        let reply = loop {
-            let taken = session.turn(prompt, &info, self.test.timeout.into()).await;
-            spend += taken.reply.spend;
-            duration_seconds += taken.seconds;
-            match &taken.reply.fault {
-                // Once the agent has acted, saying it again would be a different turn.
-                Some(fault)
-                    if fault.is_passing()
-                        && info.retries < MOST_RETRIES
-                        && taken.reply.steps.is_empty()
-                        && session.can_go_on() =>
-                {
-                    services.pace.back_off(info.retries, fault.asked_delay());
-                    info.retries += 1;
-                }
-                _ => break taken.reply,
+        let info = TurnInfo { attempt: self.record.repeat, turn, retries: 0, answer: String::new() };
+        let mut speaker =
+            Speaker { session, prompt, info, timeout: self.test.timeout, spend: Spend::default(), seconds: 0.0 };
+        let reply = self.handle.call(agent.call(Kind::Turn), grown, &mut speaker).await;
+        let Speaker { spend, seconds: duration_seconds, info: TurnInfo { retries, .. }, .. } = speaker;
+        let reply = match reply {
+            Ok(reply) => reply,
+            Err(halt) => {
+                self.recorder.run().meta.discarded += spend;
+                return Err(halt.into());
             }
         };
-        reservation.settle(spend);
         self.record.model = self.record.model.take().or(reply.model);
         let skill_loaded =
             subject.skill().is_some() && !activation::observe(&reply.steps, &subject.candidates()).loaded.is_empty();
-        let (prompt, retries) = (services.redactor.cleaned(prompt), info.retries);
+        let prompt = services.redactor.cleaned(prompt);
         self.record.turns.push(Exchange {
             turn,
             kind,
@@ -195,9 +215,7 @@ impl<'a> LiveConversation<'a> {
             transcript: reply.steps,
         });
         match reply.fault {
-            Some(fault) => {
-                Err(self.broken(&Fault { detail: format!("turn {turn}: {}", fault.detail), ..fault }, agent))
-            }
+            Some(fault) => Err(Early(Status::Error, Some(fault.detail))),
             None => Ok(reply.context_tokens),
         }
     }

@@ -6,12 +6,12 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::Subject;
-use crate::agent::{Agent, Graded, Services};
-use crate::backend::{Cause, Fault};
+use crate::agent::{Agent, Graded, NoAnswer, Question, Services};
 use crate::digest;
 use crate::grade::prompt;
 use crate::record::decay::{Exchange, Plan};
 use crate::rehearsal::TurnInfo;
+use crate::schedule::{Handle, Kind};
 
 const PLAN: &str = "You are designing a test of whether an AI agent keeps following some instructions through a long conversation.\n\n\
     First write a rubric: two to six statements of behaviour that the instructions require in tasks like the ones given. Each must be \
@@ -50,22 +50,28 @@ pub struct Grader<'a> {
 
 impl Grader<'_> {
     /// A rubric, and `follow_ups` follow-ups.
-    pub async fn plan(&self, tasks: &[String], follow_ups: usize) -> Graded<Plan> {
+    pub async fn plan(&self, handle: &mut Handle, tasks: &[String], follow_ups: usize) -> Graded<Plan> {
         let texts = |least: usize| json!({ "type": "array", "items": { "type": "string" }, "minItems": least });
         let schema = prompt::object(json!({ "rubric": texts(1), "follow_ups": texts(follow_ups) }));
         let sections = [("instructions", &*self.subject.texts().join("\n\n")), ("tasks", &*prompt::numbered(tasks))];
-        let question = prompt::compose(&PLAN.replace("COUNT", &follow_ups.to_string()), &sections);
-        let mut graded: Graded<Plan> =
-            self.agent.ask(self.services, &question, &schema, TurnInfo::default(), self.time_limit).await;
+        let prompt = &prompt::compose(&PLAN.replace("COUNT", &follow_ups.to_string()), &sections);
+        let question = Question {
+            kind: Kind::Plan,
+            prompt,
+            schema: &schema,
+            info: TurnInfo::default(),
+            time_limit: self.time_limit,
+        };
+        let mut graded: Graded<Plan> = self.agent.ask(self.services, handle, question).await;
         graded.answer = graded.answer.and_then(|mut plan| {
-            [&mut plan.rubric, &mut plan.follow_ups]
-                .into_iter()
-                .for_each(|texts| texts.retain(|text| !text.trim().is_empty()));
+            for texts in [&mut plan.rubric, &mut plan.follow_ups] {
+                texts.retain(|text| !text.trim().is_empty());
+            }
             plan.follow_ups.truncate(follow_ups);
             match plan.follow_ups.len() {
-                _ if plan.rubric.is_empty() => Err(Fault::new(Cause::Broken, "its rubric is empty")),
+                _ if plan.rubric.is_empty() => Err(NoAnswer::unusable("its rubric is empty")),
                 written if written < follow_ups => {
-                    Err(Fault::new(Cause::Broken, format!("it wrote {written} of the {follow_ups} follow-ups")))
+                    Err(NoAnswer::unusable(format!("it wrote {written} of the {follow_ups} follow-ups")))
                 }
                 _ => Ok(plan),
             }
@@ -75,6 +81,7 @@ impl Grader<'_> {
 
     pub async fn judge(
         &self,
+        handle: &mut Handle,
         rubric: &[String],
         task: &str,
         exchange: &Exchange,
@@ -83,11 +90,12 @@ impl Grader<'_> {
         let (text, flag) = (json!({ "type": "string" }), json!({ "type": "boolean" }));
         let schema = prompt::object(json!({ "reasoning": text, "passed": flag, "escape_hatch": flag }));
         let trace = prompt::trace(&self.subject.withheld_from(&exchange.transcript), &exchange.output);
-        let question = prompt::compose(
+        let prompt = &prompt::compose(
             JUDGE,
             &[("rubric", &prompt::numbered(rubric)), ("task", task), ("trace", &trace), ("answer", &exchange.output)],
         );
         let info = TurnInfo { attempt: repeat, turn: exchange.turn, retries: 0, answer: exchange.output.clone() };
-        self.agent.ask(self.services, &question, &schema, info, self.time_limit).await
+        let question = Question { kind: Kind::Checkpoint, prompt, schema: &schema, info, time_limit: self.time_limit };
+        self.agent.ask(self.services, handle, question).await
     }
 }

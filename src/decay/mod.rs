@@ -5,19 +5,19 @@ mod grading;
 pub mod script;
 mod subject;
 
+use std::cell::Cell;
 use std::time::Duration;
 
-use futures_util::{StreamExt, stream};
+use tokio_util::sync::CancellationToken;
 
-use crate::agent::{Agent, Installation, Services, visibility};
+use crate::agent::{Agent, Graded, Installation, Services, visibility};
 use crate::backend::Engine;
 use crate::error::{Error, Result};
 use crate::events::Event;
 use crate::plan::describe_engines;
-use crate::record::decay::{Arm, Conversation, Decay, Invoke, Plan};
+use crate::record::decay::{Arm, Conversation, Decay, Invoke, Plan, Status};
 use crate::record::{Meta, Run};
-use crate::run::Halt;
-use crate::run::budget::{Budget, Ceiling, Kind};
+use crate::schedule::{self, Budget, Call, Ceiling, Dispatcher, Halt, Handle, Kind, Lane, Pending, Queue, Slot};
 use crate::spend::Spend;
 use crate::store::{Recorder, Store};
 use crate::sys::bundle::Bundle;
@@ -49,14 +49,13 @@ pub struct DecayTest {
     pub services: Services,
     agent: Agent,
     judge: Agent,
-    budget: Budget,
     subject: Subject,
     installation: Installation,
     included: Bundle,
     decay: Decay,
     prompts: Vec<String>,
     timeout: Duration,
-    at_once: usize,
+    at_once: u32,
 }
 
 fn refuse_unsupported(subject: &Subject, options: &Options) -> Result<()> {
@@ -86,13 +85,13 @@ fn refuse_unsupported(subject: &Subject, options: &Options) -> Result<()> {
 }
 
 impl DecayTest {
-    /// Gives the test, and its run with every conversation still to be held.
+    /// Gives the test, its budget, and its run with every conversation still to be held.
     pub async fn prepare(
         subject: Subject,
         options: Options,
         mut services: Services,
         store: &Store,
-    ) -> Result<(Self, Run)> {
+    ) -> Result<(Self, Budget, Run)> {
         refuse_unsupported(&subject, &options)?;
         let Options { prompts, included, decay, k, timeout, .. } = options;
         let [engine, judge] = [options.engine, options.judge].map(|engine| Engine {
@@ -101,7 +100,11 @@ impl DecayTest {
         });
         let (agent, judge) = services.find_agents(&engine, Some(&judge), Some(timeout)).await?;
         let judge = judge.unwrap_or_else(|| agent.clone());
-        let budget = Budget::new(options.ceiling, [&agent, &judge], &services.events)?;
+        let budget = Budget::new(
+            options.ceiling,
+            [&*agent.call(Kind::Turn).callee, &*judge.call(Kind::Checkpoint).callee],
+            &services.events,
+        )?;
         let installation =
             Installation { skills: subject.skill().into_iter().cloned().collect(), ..Installation::default() };
         installation.skills.iter().for_each(|skill| skill.learn_secrets(&services.redactor));
@@ -140,9 +143,10 @@ impl DecayTest {
         };
         let wanted = if options.sequential { 1 } else { MOST_AT_ONCE.min(run.conversations.len() as u32) };
         // A conversation keeps each turn's process, for the jobs that it left, and a judge runs beside them.
-        let at_once = process::room_for(wanted, decay.turns + 2, &services.events)? as usize;
+        let at_once = process::room_for(wanted, decay.turns + 2, &services.events)?;
         Ok((
-            Self { services, agent, judge, budget, subject, installation, included, decay, prompts, timeout, at_once },
+            Self { services, agent, judge, subject, installation, included, decay, prompts, timeout, at_once },
+            budget,
             run,
         ))
     }
@@ -152,19 +156,12 @@ impl DecayTest {
     }
 
     /// Has the planner write what the user did not give, and records the plan in `run`.
-    pub async fn plan(&mut self, run: &mut Run) -> Result<&Plan> {
+    pub async fn plan(&mut self, budget: &mut Budget, run: &mut Run) -> Result<&Plan> {
         if self.decay.plan.rubric.is_empty() {
             self.services.events.note("asking the planner for a rubric");
             let wanted = self.decay.probe_turns.len() - 1 - self.decay.plan.follow_ups.len();
-            let reservation = self.budget.reserve(Kind::Planner, Spend::default()).await.map_err(Error::environment)?;
-            let graded = self.grader().plan(&self.prompts, wanted).await;
-            reservation.settle(graded.spend);
-            let plan = graded.answer.map_err(|fault| match Halt::on(&fault, self.judge.facts()) {
-                Halt::Failed(error) if fault.stops_the_run() => error,
-                _ => Error::environment(format!("the planner gave no plan: {}", fault.detail))
-                    .hint("run again, or write one and pass --plan"),
-            })?;
-            self.decay.planner_spend = graded.spend;
+            let (plan, spend) = self.ask_planner(budget, wanted).await?;
+            self.decay.planner_spend = spend;
             self.decay.plan.rubric = plan.rubric;
             self.decay.plan.follow_ups.extend(plan.follow_ups);
         }
@@ -180,13 +177,49 @@ impl DecayTest {
         Ok(&self.decay.plan)
     }
 
-    pub async fn run(&self, recorder: &Recorder) {
-        let conversations = recorder.run().conversations.len();
-        self.services
-            .events
-            .emit(Event::Planned { total: conversations as u64 * u64::from(self.decay.turns), what: "turns" });
-        stream::iter(0..conversations)
-            .for_each_concurrent(self.at_once, |index| LiveConversation::hold(self, recorder, index))
-            .await;
+    async fn ask_planner(&self, budget: &mut Budget, follow_ups: usize) -> Result<(Plan, Spend)> {
+        let Services { stop, events, .. } = &self.services;
+        let dispatcher = Dispatcher::new(Queue::new(vec![lane(0, self.judge.call(Kind::Plan))]), budget, 1);
+        let graded = Cell::new(None);
+        let ask = async |mut handle: Handle| {
+            graded.set(Some(self.grader().plan(&mut handle, &self.prompts, follow_ups).await));
+            Ok(None)
+        };
+        let halt = schedule::drive(dispatcher, stop, events, |_, handle| ask(handle)).await.into_values().next();
+        match (graded.take(), halt) {
+            (Some(Graded { answer: Ok(plan), spend, .. }), _) => Ok((plan, spend)),
+            (_, Some(Halt::Failed(error))) => Err(error),
+            (Some(Graded { answer: Err(why), .. }), None) => {
+                Err(Error::environment(format!("the planner gave no plan: {}", why.reason()))
+                    .hint("run again, or write one and pass --plan"))
+            }
+            _ => Err(Error::environment("interrupted")),
+        }
     }
+
+    /// Holds every conversation, and tells why if it could not.
+    pub async fn run(&self, budget: &mut Budget, recorder: &Recorder, abandon: &CancellationToken) -> Option<Halt> {
+        let Services { stop, events, .. } = &self.services;
+        let conversations = recorder.run().conversations.len();
+        events.emit(Event::Planned { total: conversations as u64 * u64::from(self.decay.turns), what: "turns" });
+        let lanes = (0..conversations).map(|index| lane(index, self.agent.call(Kind::Turn))).collect();
+        let dispatcher = Dispatcher::new(Queue::new(lanes), budget, self.at_once);
+        let hold = async |slot: Slot, handle: Handle| {
+            let held = abandon.run_until_cancelled(LiveConversation::hold(self, recorder, handle, slot.task)).await;
+            held.transpose().map(|_| None)
+        };
+        let halt = schedule::drive(dispatcher, stop, events, &hold).await.into_values().next();
+        if let Some(Halt::OverBudget(why)) = &halt {
+            let mut run = recorder.run();
+            for conversation in run.conversations.iter_mut().filter(|conversation| conversation.turns.is_empty()) {
+                (conversation.status, conversation.error) = (Status::BudgetExhausted, Some(why.clone()));
+            }
+        }
+        halt
+    }
+}
+
+/// A job that is done once: a conversation, or the plan.
+fn lane(task: usize, first_call: Call) -> Lane {
+    Lane { task, pending: [Pending { attempt: 1, first_call: Some(first_call) }].into(), ..Lane::default() }
 }

@@ -6,12 +6,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::prompt;
-use crate::agent::{Agent, Services};
-use crate::backend::{Cause, Fault};
+use crate::agent::{Agent, NoAnswer, Question, Services};
 use crate::digest;
 use crate::record::{Attempt, ChangedFile, Detail, Finding, Finish, Outcome, TaskRecord};
 use crate::rehearsal::TurnInfo;
-use crate::spend::Spend;
+use crate::schedule::{Handle, Kind};
 use crate::transcript::Planted;
 
 const ROLE: &str = "You are grading one attempt by an AI agent at a task. Judge only what is expected, not quality in general. \
@@ -55,39 +54,40 @@ impl Judge {
         })
     }
 
-    /// Records a verdict in `attempt`, which has passed its other checks. Gives what that cost,
-    /// and the fault if there was no verdict.
+    /// Records a verdict in `attempt`, which has passed its other checks, or else why there is none.
     pub async fn grade(
         &self,
         services: &Services,
+        handle: &mut Handle,
         task: &TaskRecord,
         attempt: &mut Attempt,
         detail: &Detail,
-    ) -> (Spend, Option<Fault>) {
+    ) {
         let expect = &task.expect_items;
-        let info = TurnInfo { attempt: attempt.number, turn: 1, retries: 0, answer: detail.output.clone() };
-        let graded =
-            self.agent.ask(services, &question(task, detail), &schema(expect.len()), info, self.time_limit).await;
-        attempt.judge.spend += graded.spend;
-        attempt.judge.seconds = Some(graded.seconds);
-        attempt.judge.model = graded.model;
-        let verdicts = graded.answer.and_then(|verdicts| match verdicts {
-            Answers::One(verdict) if expect.len() == 1 => Ok(vec![verdict]),
+        let question = Question {
+            kind: Kind::Verdict,
+            prompt: &question(task, detail),
+            schema: &schema(expect.len()),
+            info: TurnInfo { attempt: attempt.number, turn: 1, retries: 0, answer: detail.output.clone() },
+            time_limit: self.time_limit,
+        };
+        let graded = self.agent.ask(services, handle, question).await;
+        if graded.seconds > 0.0 {
+            attempt.judge.spend += graded.spend;
+            attempt.judge.seconds = Some(graded.seconds);
+            attempt.judge.model = graded.model;
+        }
+        let answers = graded.answer.and_then(|answers| match answers {
+            Answers::One(answer) if expect.len() == 1 => Ok(vec![answer]),
             Answers::Each { items } if items.len() == expect.len() => Ok(items),
-            _ => Err(Fault::new(
-                Cause::Broken,
-                format!("the reply does not have one verdict for each of the {} items", expect.len()),
-            )),
+            _ => Err(NoAnswer::unusable(format!(
+                "the reply does not have one verdict for each of the {} items",
+                expect.len()
+            ))),
         });
-        match verdicts {
-            Ok(verdicts) => {
-                record(attempt, expect, verdicts);
-                (graded.spend, None)
-            }
-            Err(fault) => {
-                leave_unjudged(attempt, &format!("the judge gave no verdict: {}", fault.detail));
-                (graded.spend, Some(fault))
-            }
+        match answers {
+            Ok(answers) => record(attempt, expect, answers),
+            Err(why) => leave_unjudged(attempt, &format!("the judge gave no verdict: {}", why.reason())),
         }
     }
 }
@@ -111,7 +111,9 @@ fn record(attempt: &mut Attempt, expect: &[String], verdicts: Vec<Answer>) {
         passed: Some(verdict.passed),
         evidence: verdict.reasoning,
     };
-    attempt.judge.items = expect.iter().zip(verdicts).filter(|_| expect.len() > 1).map(finding).collect();
+    if expect.len() > 1 {
+        attempt.judge.items = expect.iter().zip(verdicts).map(finding).collect();
+    }
 }
 
 fn schema(items: usize) -> Value {

@@ -21,7 +21,7 @@ use crate::plan::suite::{self, Suite};
 use crate::record::{ERA, Fingerprint, Meta, Run, ScriptUsed, Snapshot, TaskRecord};
 use crate::redact::{self, Redactor};
 use crate::run::Options;
-use crate::run::budget::Budget;
+use crate::schedule::{Budget, Kind};
 use crate::skill::{Origin, Skill};
 use crate::spec::{Assert, Fixture, SkillSource, Spec, Task};
 use crate::store::Store;
@@ -36,7 +36,6 @@ pub struct Job {
     pub options: Options,
     pub agent: Agent,
     pub judge: Option<Judge>,
-    pub budget: Budget,
     pub installation: Installation,
     pub tasks: Vec<PlannedTask>,
     pub candidates: Vec<Candidate>,
@@ -54,6 +53,7 @@ pub struct PlannedTask {
     /// With each `/skill` turn replaced by the skill's text.
     pub history: Vec<Planted>,
     pub timeout: Duration,
+    pub probe_steps: Option<u32>,
     /// Whether its attempts must not overlap with those of other such tasks.
     pub is_exclusive: bool,
 }
@@ -148,7 +148,7 @@ impl Job {
         mut options: Options,
         mut services: Services,
         store: &Store,
-    ) -> Result<(Self, Run)> {
+    ) -> Result<(Self, Budget, Run)> {
         // `setup` and the agent last until an attempt's assert or cleanup ends, and a judge runs beside them.
         options.workers = process::room_for(options.workers, 4, &services.events)?;
         let Suite { mut spec, skills, .. } = suite;
@@ -201,7 +201,9 @@ impl Job {
                 ));
             }
         }
-        let budget = Budget::new(options.ceiling, [&agent].into_iter().chain(&judge), &services.events)?;
+        let callees: Vec<_> =
+            [&agent].into_iter().chain(&judge).map(|agent| agent.call(Kind::Attempt).callee).collect();
+        let budget = Budget::new(options.ceiling, callees.iter().map(|callee| &**callee), &services.events)?;
         if options.sandbox {
             services.confine(&agent, &installation, hidden).await?;
         }
@@ -236,7 +238,6 @@ impl Job {
             options,
             agent,
             judge,
-            budget,
             installation,
             tasks: Vec::new(),
             candidates,
@@ -260,7 +261,7 @@ impl Job {
         let planned = tasks.into_iter().map(|task| job.plan(task, &shared, ablation.skills.is_empty(), &mut loaded));
         job.tasks = planned.collect::<Result<_>>()?;
         let tasks = job.tasks.iter().map(|task| task.record.clone()).collect();
-        Ok((job, Run { meta, skills, tasks, ..Run::default() }))
+        Ok((job, budget, Run { meta, skills, tasks, ..Run::default() }))
     }
 
     fn plan(
@@ -309,6 +310,7 @@ impl Job {
             history: record.history.iter().map(|turn| self.expand(turn)).collect(),
             timeout: task.timeout.unwrap_or(self.options.timeout),
             is_exclusive: !self.options.sandbox && task.names_fixed_temp_path(),
+            probe_steps,
             fixtures,
             record,
             task,

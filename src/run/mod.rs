@@ -1,17 +1,20 @@
 //! `caliper run`: what attempts cost. Planning, scheduling, retries, budget and cancellation.
 
-pub mod budget;
 pub mod merge;
 pub mod regrade;
-mod schedule;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::analysis::gate;
-use crate::backend::{Cause, Engine, Facts, Fault};
-use crate::error::Error;
+use crate::attempt;
+use crate::backend::Engine;
+use crate::error::Blamed;
+use crate::events::Event;
+use crate::plan::Job;
 use crate::record::Shard;
-pub use schedule::run;
+use crate::schedule::{self, Budget, Ceiling, Dispatcher, Halt, Kind, Lane, Pending, Queue, Remaining};
+use crate::store::Recorder;
 
 pub struct Options {
     pub k: u32,
@@ -28,52 +31,56 @@ pub struct Options {
     pub probe_steps: Option<u32>,
     pub shard: Option<Shard>,
     pub sandbox: bool,
-    pub ceiling: budget::Ceiling,
+    pub ceiling: Ceiling,
     pub gate: gate::Gate,
     pub stop_early: bool,
     pub dry_run: bool,
 }
 
-/// Why a run ended with attempts still to go.
-#[derive(Clone, Debug)]
-pub enum Halt {
-    /// By a signal.
-    Interrupted,
-    /// No further attempt could have worked, or been paid for.
-    Failed(Error),
-    GateDecided,
+/// Runs every attempt that the recorder's run lacks, and tells why if it could not.
+pub async fn run(
+    job: &Arc<Job>,
+    budget: &mut Budget,
+    recorder: &Arc<Recorder>,
+    abandon: &tokio_util::sync::CancellationToken,
+) -> Option<Halt> {
+    let (options, services) = (&job.options, &job.services);
+    let mut lanes = Vec::new();
+    for (task, plan) in job.tasks.iter().enumerate() {
+        let judge = job.judge.as_ref().filter(|_| !plan.task.expect.is_empty());
+        let verdict = judge.map(|judge| judge.agent.call(Kind::Verdict));
+        let name = format!("`{}`", plan.record.task_name);
+        lanes.push(Lane { task, name, is_exclusive: plan.is_exclusive, verdict, ..Lane::default() });
+    }
+    let (slots, work) = (recorder.run().open_slots(), job.agent.call(Kind::Attempt));
+    for &(task, attempt) in &slots {
+        let record = &recorder.run().tasks[task];
+        let awaits_judge = record.attempt(attempt).is_some_and(|earlier| earlier.awaits_judge(record));
+        let first_call = if awaits_judge { lanes[task].verdict.clone() } else { Some(work.clone()) };
+        lanes[task].pending.push_back(Pending { attempt, first_call });
+    }
+    services.events.emit(Event::Planned { total: slots.len() as u64, what: "attempts" });
+    let mut queue = Queue::new(lanes).fail_fast(options.fail_fast);
+    if options.stop_early {
+        queue = queue.stop_when(|_, remaining| {
+            options.gate.is_decided(&recorder.run(), &attempts_left(remaining, 0, job.tasks.len()))
+        });
+    }
+    let start = |slot, handle| {
+        let (job, recorder, abandon) = (Arc::clone(job), Arc::clone(recorder), abandon.clone());
+        let task =
+            tokio::spawn(async move { abandon.run_until_cancelled(attempt::run(&job, &recorder, slot, handle)).await });
+        async { task.await.cannot("finish an attempt")?.unwrap_or(Ok(None)) }
+    };
+    let dispatcher = Dispatcher::new(queue, budget, options.workers);
+    schedule::drive(dispatcher, &services.stop, &services.events, start).await.into_values().next()
 }
 
-impl Halt {
-    /// For a fault that stops the run.
-    pub fn on(fault: &Fault, agent: &Facts) -> Self {
-        let (name, detail) = (agent.name, &fault.detail);
-        Self::Failed(match fault.cause {
-            Cause::LoggedOut => {
-                Error::environment(format!("{name} is not logged in, or its login was refused: {detail}"))
-                    .hint(agent.log_in)
-            }
-            Cause::OutOfQuota => Error::environment(format!("{name} is out of quota: {detail}"))
-                .hint("wait for the limit to reset, or raise it"),
-            Cause::UnknownModel => Error::environment(format!("{name} does not know the model: {detail}"))
-                .hint("check --model and --judge-model"),
-            Cause::Withheld => Error::environment(format!("{name} was stopped, since {detail}"))
-                .hint("CALIPER_LOG=debug shows what caliper ran, and what it printed"),
-            _ => Error::environment(detail).hint(
-                "`caliper doctor` checks the agents and the skills; start an MCP server by hand to see its errors",
-            ),
-        })
+/// How many attempts at each of an arm's tasks have not finished.
+fn attempts_left(remaining: &[Remaining], arm: usize, tasks: usize) -> Vec<u64> {
+    let mut left = vec![0; tasks];
+    for lane in remaining.iter().filter(|lane| lane.arm == arm) {
+        left[lane.task] = lane.attempts;
     }
-
-    pub fn over_budget(why: &str) -> Self {
-        Self::Failed(Error::environment(format!("the budget is exhausted: {why}")))
-    }
-
-    pub fn reason(&self) -> String {
-        match self {
-            Self::Interrupted => "it was interrupted".to_owned(),
-            Self::Failed(error) => error.message.clone(),
-            Self::GateDecided => "no remaining attempt could change the gate's answer".to_owned(),
-        }
-    }
+    left
 }

@@ -1,13 +1,15 @@
 //! Judges saved transcripts again, without the agent.
 
-use futures_util::{StreamExt, stream};
+use futures_util::FutureExt;
+use tokio_util::sync::CancellationToken;
 
 use crate::agent::Services;
 use crate::error::{Error, Result};
 use crate::events::Event;
 use crate::grade::judge::{self, Judge};
 use crate::plan::describe_engines;
-use crate::record::{Meta, Run};
+use crate::record::{Meta, Run, TaskRecord};
+use crate::schedule::{self, Budget, Dispatcher, Halt, Handle, Kind, Lane, Pending, Queue, Slot};
 use crate::spec::Spec;
 use crate::spend::Spend;
 use crate::store::Recorder;
@@ -43,7 +45,7 @@ pub fn prepare(old: &Run, spec: Option<&Spec>, judge: &Judge, services: &Service
             }
         }
     }
-    if awaiting(&run).is_empty() {
+    if !run.tasks.iter().any(|task| task.attempts.iter().any(|attempt| attempt.awaits_judge(task))) {
         return Err(Error::input("the run has no attempt for a judge to decide")
             .hint("only `expect` is judged, and runs of the Python tool before 0.21 did not save it: pass --spec"));
     }
@@ -65,33 +67,39 @@ pub fn prepare(old: &Run, spec: Option<&Spec>, judge: &Judge, services: &Service
     Ok(run)
 }
 
-fn awaiting(run: &Run) -> Vec<(usize, u32)> {
-    let of_tasks = run.tasks.iter().enumerate().flat_map(|(index, task)| {
-        task.attempts.iter().filter(|attempt| attempt.awaits_judge(task)).map(move |attempt| (index, attempt.number))
-    });
-    of_tasks.collect()
-}
-
-pub async fn run(judge: &Judge, services: &Services, recorder: &Recorder, workers: u32) {
+/// Asks for each verdict that the recorder's run awaits, and tells why if it could not.
+pub async fn run(
+    judge: &Judge,
+    services: &Services,
+    recorder: &Recorder,
+    workers: u32,
+    abandon: &CancellationToken,
+) -> Option<Halt> {
     let saved = recorder.run().clone();
-    let slots = awaiting(&saved);
-    services.events.emit(Event::Planned { total: slots.len() as u64, what: "verdicts" });
-    let grade = async |(index, number): (usize, u32)| {
-        let task = &saved.tasks[index];
-        let Some(mut attempt) =
-            task.attempt(number).cloned().filter(|_| !services.stop.is_cancelled() && !recorder.is_halted())
-        else {
-            return;
-        };
-        let Ok(detail) = attempt.body.get() else { return };
-        let label = format!("{} #{number}", task.task_name);
-        services.events.emit(Event::Started { label: label.clone() });
-        let (_, fault) = judge.grade(services, task, &mut attempt, &detail).await;
-        services.events.emit(Event::Finished { label, outcome: Some(attempt.outcome), detail: String::new() });
-        recorder.record(index, attempt);
-        if let Some(fault) = fault {
-            recorder.halt_on(&fault, judge.agent.facts(), services);
-        }
+    let call = judge.agent.call(Kind::Verdict);
+    let lane = |(index, task): (usize, &TaskRecord)| {
+        let awaiting = task.attempts.iter().filter(|attempt| attempt.awaits_judge(task));
+        let pending = awaiting.map(|attempt| Pending { attempt: attempt.number, first_call: Some(call.clone()) });
+        Lane { task: index, pending: pending.collect(), ..Lane::default() }
     };
-    stream::iter(slots).for_each_concurrent(workers as usize, grade).await;
+    let queue = Queue::new(saved.tasks.iter().enumerate().map(lane).collect());
+    let total = queue.lanes().map(|lane| lane.pending.len() as u64).sum();
+    services.events.emit(Event::Planned { total, what: "verdicts" });
+    let grade = async |slot: Slot, mut handle: Handle| {
+        let task = &saved.tasks[slot.task];
+        let mut attempt = task.attempt(slot.attempt)?.clone();
+        let detail = attempt.body.get().ok()?;
+        let label = format!("{} #{}", task.task_name, slot.attempt);
+        services.events.emit(Event::Started { label: label.clone() });
+        abandon.run_until_cancelled(judge.grade(services, &mut handle, task, &mut attempt, &detail)).await?;
+        let outcome = Some(attempt.outcome);
+        services.events.emit(Event::Finished { label, outcome, detail: String::new() });
+        handle.check_saved(recorder.record(slot.task, attempt));
+        outcome
+    };
+    let mut budget = Budget::default();
+    let dispatcher = Dispatcher::new(queue, &mut budget, workers);
+    let halts =
+        schedule::drive(dispatcher, &services.stop, &services.events, |slot, handle| grade(slot, handle).map(Ok));
+    halts.await.into_values().next()
 }

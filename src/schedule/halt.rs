@@ -1,0 +1,55 @@
+//! Why a run ends with attempts still to go.
+
+use super::Callee;
+use crate::backend::{Cause, Fault};
+use crate::error::Error;
+
+#[derive(Clone, Debug)]
+pub enum Halt {
+    /// By a signal.
+    Interrupted,
+    /// No further attempt could have worked.
+    Failed(Error),
+    OverBudget(String),
+    GateDecided,
+}
+
+impl Halt {
+    /// For a fault that stops the run.
+    pub(super) fn on(fault: &Fault, callee: &Callee) -> Self {
+        let (name, detail) = (callee.backend, &fault.detail);
+        Self::Failed(match fault.cause {
+            Cause::LoggedOut => {
+                Error::environment(format!("{name} is not logged in, or its login was refused: {detail}"))
+                    .hint(callee.log_in)
+            }
+            Cause::OutOfQuota => Error::environment(format!("{name} is out of quota: {detail}"))
+                .hint("wait for the limit to reset, or raise it"),
+            Cause::UnknownModel => Error::environment(format!("{name} does not know the model: {detail}"))
+                .hint("check --model and --judge-model"),
+            Cause::Withheld => Error::environment(format!("{name} was stopped, since {detail}"))
+                .hint("CALIPER_LOG=debug shows what caliper ran, and what it printed"),
+            _ => Error::environment(detail).hint(
+                "`caliper doctor` checks the agents and the skills; start an MCP server by hand to see its errors",
+            ),
+        })
+    }
+
+    /// What to tell the user, unless they asked for it.
+    pub fn error(&self) -> Option<Error> {
+        match self {
+            Self::Failed(error) => Some(error.clone()),
+            Self::OverBudget(_) => Some(Error::environment(self.reason())),
+            Self::Interrupted | Self::GateDecided => None,
+        }
+    }
+
+    pub fn reason(&self) -> String {
+        match self {
+            Self::Interrupted => "it was interrupted".to_owned(),
+            Self::Failed(error) => error.message.clone(),
+            Self::OverBudget(why) => format!("the budget is exhausted: {why}"),
+            Self::GateDecided => "no remaining attempt could change the gate's answer".to_owned(),
+        }
+    }
+}

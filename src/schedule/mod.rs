@@ -1,0 +1,89 @@
+//! Which paid call starts when. `run`, `decay` and `regrade` all go through here.
+//!
+//! A job is one attempt, one conversation or one verdict. It asks before each call that it pays
+//! for, and says afterwards what that cost. The [`Dispatcher`] answers: it is synchronous, and has
+//! no clock and no I/O of its own. [`drive`] connects it to the jobs.
+
+mod budget;
+mod dispatcher;
+mod driver;
+mod halt;
+mod pace;
+mod queue;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use crate::backend::Fault;
+use crate::spend::Spend;
+pub use budget::{Budget, Ceiling};
+pub use dispatcher::Dispatcher;
+pub use driver::{Caller, Handle, Permit, drive};
+pub use halt::Halt;
+pub use queue::{Lane, Pending, Queue, Remaining};
+
+/// How often a call that may work next time is made again.
+const MOST_RETRIES: u32 = 2;
+
+/// Jobs are numbered in the order in which they start.
+type JobId = u64;
+
+/// Which attempt a job is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Slot {
+    pub arm: usize,
+    pub task: usize,
+    /// From 1.
+    pub attempt: u32,
+}
+
+/// Whom a call goes to.
+#[derive(Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Callee {
+    pub backend: &'static str,
+    /// The backend with its model. Calls of one kind to one engine are taken to cost alike.
+    pub engine: String,
+    /// Calls with the same provider are throttled together.
+    pub provider: String,
+    pub reports_cost: bool,
+    /// What to do if the login is refused.
+    pub log_in: &'static str,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    /// The agent's work on a task.
+    Attempt,
+    /// The judge's verdict on an attempt that is over. It has workers of its own.
+    Verdict,
+    /// One turn of a conversation of `decay`.
+    Turn,
+    /// The judge's verdict on such a turn, for which the conversation waits.
+    Checkpoint,
+    Plan,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Call {
+    pub kind: Kind,
+    pub callee: Arc<Callee>,
+}
+
+/// How a call ended.
+#[derive(Debug)]
+pub struct Receipt {
+    /// `None` if it ended before any model was asked.
+    pub spend: Option<Spend>,
+    pub fault: Option<Fault>,
+    /// Whether making it again would be the same call.
+    pub can_repeat: bool,
+}
+
+impl Receipt {
+    pub const UNUSED: Self = Self { spend: None, fault: None, can_repeat: false };
+
+    pub fn new(spend: Spend, fault: Option<Fault>) -> Self {
+        Self { spend: Some(spend), fault, can_repeat: true }
+    }
+}
