@@ -1,6 +1,7 @@
 //! Arithmetic over records, with no I/O: scores, comparisons, gates and curves. Every figure that a
 //! report shows is computed here.
 
+pub mod activation;
 pub mod compare;
 pub mod curve;
 pub mod gate;

@@ -1,10 +1,9 @@
 //! The figures that follow from a run's attempts.
 
-use std::collections::BTreeSet;
-
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::analysis::activation::{self, Loads, MatrixRow, SkillRow};
 use crate::analysis::stats::{self, Interval, Tally};
 use crate::record::{Attempt, Outcome, Run, TaskRecord};
 use crate::spend::{Spend, Tokens};
@@ -16,6 +15,14 @@ impl TaskRecord {
 
     pub fn activation(&self) -> Tally {
         self.attempts.iter().filter_map(|attempt| attempt.activation.passed).collect()
+    }
+
+    /// How often each item of a list under `expect` was met. Empty if no such list was judged.
+    pub fn expectations(&self) -> Vec<Tally> {
+        let items = self.attempts.iter().map(|attempt| attempt.judge.items.len()).max().unwrap_or(0);
+        let met =
+            |item| self.attempts.iter().filter_map(|attempt| attempt.judge.items.get::<usize>(item)?.passed).collect();
+        (0..items).map(met).collect()
     }
 
     /// Whether it only asks which skills load.
@@ -40,6 +47,8 @@ pub struct TaskScores {
     activation_usable: u64,
     activation_successes: u64,
     activation_score: Option<f64>,
+    expectations: Vec<Tally>,
+    loads: Loads,
 }
 
 impl TaskScores {
@@ -57,6 +66,8 @@ impl TaskScores {
             activation_usable: activation.total,
             activation_successes: activation.passed,
             activation_score: activation.rate(),
+            expectations: task.expectations(),
+            loads: Loads::of(task),
         }
     }
 }
@@ -84,58 +95,27 @@ impl Scoreboard {
     }
 }
 
-/// How one skill fared over the attempts that have an activation verdict.
-#[derive(Clone, Debug)]
-pub struct SkillRow {
-    pub skill: String,
-    /// Fired, of the attempts that wanted it.
-    pub wanted: Tally,
-    /// Fired, of the attempts that did not.
-    pub unwanted: Tally,
+/// The unbiased chances that any and that all of `j` attempts pass, as means over the tasks that
+/// have `j` usable attempts.
+#[derive(Serialize)]
+pub struct Repeats {
+    pub j: u64,
+    pub pass_at: Option<f64>,
+    pub pass_hat: Option<f64>,
+    pub tasks: usize,
 }
 
-impl SkillRow {
-    /// Installed skills in the spec's order, then any others that fired.
+impl Repeats {
+    /// For each `j` from 1 that some task has.
     pub fn all(run: &Run) -> Vec<Self> {
-        let judged = || {
-            let attempts = run.tasks.iter().flat_map(|task| task.attempts.iter().map(move |attempt| (task, attempt)));
-            attempts.filter(|(_, attempt)| attempt.activation.passed.is_some()).map(|(task, attempt)| {
-                (
-                    task.activation_expected.as_deref().unwrap_or_default(),
-                    attempt.activation.loaded.as_deref().unwrap_or_default(),
-                )
-            })
+        let tallies: Vec<Tally> = run.tasks.iter().map(TaskRecord::success).collect();
+        let of = |j| Self {
+            j,
+            pass_at: stats::mean(tallies.iter().filter_map(|tally| tally.pass_at(j))),
+            pass_hat: stats::mean(tallies.iter().filter_map(|tally| tally.pass_hat(j))),
+            tasks: tallies.iter().filter(|tally| tally.total >= j).count(),
         };
-        let installed: Vec<&String> =
-            run.skills.iter().filter(|_| run.decay.is_none()).map(|skill| &skill.name).collect();
-        let seen = judged().flat_map(|(wanted, fired)| wanted.iter().chain(fired));
-        let others: BTreeSet<&String> = seen.filter(|name| !installed.contains(name)).collect();
-        let row = |skill: &String| {
-            let fired_when = |is_wanted: bool| {
-                judged()
-                    .filter(|(wanted, _)| wanted.contains(skill) == is_wanted)
-                    .map(|(_, fired)| fired.contains(skill))
-                    .collect()
-            };
-            Self { skill: skill.clone(), wanted: fired_when(true), unwanted: fired_when(false) }
-        };
-        installed.into_iter().chain(others).map(row).collect()
-    }
-
-    fn json(&self) -> Value {
-        let fired = Tally::new(self.wanted.passed, self.wanted.passed + self.unwanted.passed);
-        json!({
-            "skill": self.skill,
-            "total": self.wanted.total + self.unwanted.total,
-            "expected": self.wanted.total,
-            "fired": fired.total,
-            "hits": self.wanted.passed,
-            "recall": self.wanted.rate(),
-            "precision": fired.rate(),
-            "opportunities": self.unwanted.total,
-            "unwanted": self.unwanted.passed,
-            "unwanted_rate": self.unwanted.rate(),
-        })
+        (1..=tallies.iter().map(|tally| tally.total).max().unwrap_or(0)).map(of).collect()
     }
 }
 
@@ -151,6 +131,9 @@ pub struct Aggregate {
     activation_per_skill: Vec<Value>,
     success: Scoreboard,
     activation: Scoreboard,
+    activation_matrix: Vec<MatrixRow>,
+    unscored_misfires: usize,
+    repeats: Vec<Repeats>,
 }
 
 impl Aggregate {
@@ -171,6 +154,9 @@ impl Aggregate {
             activation_per_skill: SkillRow::all(run).iter().map(SkillRow::json).collect(),
             success,
             activation,
+            activation_matrix: MatrixRow::all(run),
+            unscored_misfires: activation::unscored_misfires(run),
+            repeats: Repeats::all(run),
         }
     }
 }

@@ -63,6 +63,9 @@ pub struct Comparison<'a> {
     activation_p_value: Option<f64>,
     pub success_test: Test,
     pub activation_test: Test,
+    /// A's attempts and B's, each pooled over the tasks that both measured.
+    pub success_pooled: [Tally; 2],
+    pub activation_pooled: [Tally; 2],
     /// Attempts that both runs hold, which the tests leave out.
     pub shared_attempts: usize,
     pub notes: Vec<String>,
@@ -224,6 +227,12 @@ impl<'a> Comparison<'a> {
         let (a_matched_avg, b_matched_avg) = means(|task| task.a_score.zip(task.b_score)).unwrap_or_default();
         let activation = means(|task| task.a_activation.zip(task.b_activation));
 
+        let pooled = |measure: fn(&TaskRecord) -> Tally| {
+            let both =
+                || pairs.iter().map(|(a, b)| (measure(a), measure(b))).filter(|(a, b)| a.total > 0 && b.total > 0);
+            [both().map(|(a, _)| a).sum(), both().map(|(_, b)| b).sum()]
+        };
+
         let ids = |run: &'a Run| run.attempts().filter_map(|attempt| attempt.id.as_deref()).collect::<HashSet<_>>();
         let shared = &ids(a) & &ids(b);
         let test = |verdict: fn(&Attempt) -> Option<bool>| {
@@ -317,6 +326,8 @@ impl<'a> Comparison<'a> {
             activation_verdict: activation_test.verdict,
             p_value: success_test.p_value,
             activation_p_value: activation_test.p_value,
+            success_pooled: pooled(TaskRecord::success),
+            activation_pooled: pooled(TaskRecord::activation),
             shared_attempts: shared.len(),
             a_skills,
             b_skills,

@@ -6,7 +6,7 @@ use super::{decay, figures, transcript};
 use crate::analysis::compare::{Comparison, Drift, Matched, Test, TurnPair, Verdict};
 use crate::analysis::scores::Totals;
 use crate::analysis::stats::Tally;
-use crate::record::{Meta, Run, SourceKind, TaskRecord};
+use crate::record::{Meta, Run, SourceKind};
 use crate::report::document::{Block, Depth, Document, Fit, Score, Table, Text, Tone};
 use crate::text;
 
@@ -105,41 +105,46 @@ fn side(meta: &Meta, label: &Option<String>) -> Text {
 
 /// Each side's scoreboards, over the tasks that both measured.
 fn scores(comparison: &Comparison, [before, after]: [&str; 2]) -> Block {
-    let board = |name: &str, measure: fn(&TaskRecord) -> Tally| {
-        let pairs = comparison.matched.iter().map(|task| (measure(task.tasks.0), measure(task.tasks.1)));
-        let (a, b): (Vec<_>, Vec<_>) = pairs.filter(|(a, b)| a.total > 0 && b.total > 0).unzip();
-        [(before, a), (after, b)].map(|(side, tallies)| Score {
+    let board = |name: &str, [a, b]: [Tally; 2]| {
+        [(before, a), (after, b)].map(|(side, tally)| Score {
             label: format!("{name}, {side}"),
-            tally: tallies.into_iter().sum(),
+            tally,
             note: String::new(),
         })
     };
-    let boards = [board("Success", TaskRecord::success), board("Activation", TaskRecord::activation)];
+    let boards = [board("Success", comparison.success_pooled), board("Activation", comparison.activation_pooled)];
     Block::Scores(boards.into_iter().flatten().filter(|score| score.tally.total > 0).collect())
 }
 
 /// `33% → 100%  +67`.
-fn change(a: Tally, b: Tally) -> Text {
-    let delta = match a.rate().zip(b.rate()).map(|(a, b)| b - a) {
-        None if a.total + b.total == 0 => return Text::default(),
+fn change(a: Option<f64>, b: Option<f64>, delta: Option<f64>) -> Text {
+    let delta = match delta {
+        None if a.or(b).is_none() => return Text::default(),
         Some(delta) if delta > 0.0 => Tone::Good.on(format!("{:>5}", figures::points(delta))),
         Some(delta) if delta < 0.0 => Tone::Bad.on(format!("{:>5}", figures::points(delta))),
         Some(_) => Tone::Dim.on("    ="),
         None => Tone::Dim.on("    ?"),
     };
-    let [a, b] = [a, b].map(|tally| tally.rate().map_or("–".to_owned(), figures::percent));
+    let [a, b] = [a, b].map(|rate| rate.map_or("–".to_owned(), figures::percent));
     Text::from(format!("{a} → {b:>4}")) + delta
 }
 
 fn tasks(matched: &[Matched]) -> Block {
     let row = |task: &Matched| {
         let (a, b) = task.tasks;
-        let success =
-            if a.is_probe() && b.is_probe() { Tone::Dim.on("trigger only") } else { change(a.success(), b.success()) };
+        let success = if a.is_probe() && b.is_probe() {
+            Tone::Dim.on("trigger only")
+        } else {
+            change(task.a_score, task.b_score, task.delta)
+        };
         let strips = figures::strip(&task.a_outcomes) + Tone::Dim.on(" → ") + figures::strip(&task.b_outcomes);
         // An ablated run expects no activation, so there is nothing to set against the other's.
         let is_expected = a.activation_expected.is_some() && b.activation_expected.is_some();
-        let activation = if is_expected { change(a.activation(), b.activation()) } else { Text::default() };
+        let activation = if is_expected {
+            change(task.a_activation, task.b_activation, task.activation_delta)
+        } else {
+            Text::default()
+        };
         vec![task.task_name.into(), strips.into(), success.into(), activation.into()]
     };
     let columns =

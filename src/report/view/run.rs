@@ -1,10 +1,11 @@
 //! The report of a run of a spec.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::{evidence, figures, transcript, usage};
-use crate::analysis::scores::{Scoreboard, SkillRow, Usage};
-use crate::analysis::stats::{self, Tally};
+use crate::analysis::activation::{self, Loads, MatrixRow, SkillRow};
+use crate::analysis::scores::{Repeats, Scoreboard, Usage};
+use crate::analysis::stats::Tally;
 use crate::grade::cheat::ABLATED_READ;
 use crate::record::{Attempt, Outcome, Run, TaskRecord};
 use crate::report::document::{Block, Cell, Depth, Document, Fit, Score, Table, Text, Tone};
@@ -17,9 +18,11 @@ pub fn document(run: &Run, depth: Depth) -> Document {
     caveats(run, &mut document);
     document.add(tasks(run));
     figures::legend(run.attempts().map(|attempt| attempt.outcome)).into_iter().for_each(|key| document.say(key));
+    let lacks_a_skill = run.meta.ablated.iter().any(|name| !name.starts_with("mcp:"));
+    let no_activation = if lacks_a_skill { "not scored in an ablated run" } else { "not measured" };
     document.add(Block::Scores(vec![
-        score(run, "Success", TaskRecord::success),
-        score(run, "Activation", TaskRecord::activation),
+        score("Success", Scoreboard::of(run, TaskRecord::success), "not measured"),
+        score("Activation", Scoreboard::of(run, TaskRecord::activation), no_activation),
     ]));
     if run.attempts().any(|attempt| attempt.activation.passed.is_some()) {
         document.add(skills(run));
@@ -67,12 +70,7 @@ fn caveats(run: &Run, document: &mut Document) {
             text::count(all, "attempt")
         ));
     }
-    let misfires = |task: &TaskRecord| {
-        let is_unwanted = |name| task.activation_expected.as_ref().is_some_and(|wanted| !wanted.contains(name));
-        let unscored = task.attempts.iter().filter(|attempt| attempt.activation.passed.is_none());
-        unscored.filter(|attempt| attempt.activation.loaded.iter().flatten().any(is_unwanted)).count()
-    };
-    if let count @ 1.. = run.tasks.iter().map(misfires).sum::<usize>() {
+    if let count @ 1.. = activation::unscored_misfires(run) {
         let attempts = text::count(count, "attempt");
         document.warn(format!("{attempts} loaded an unwanted skill and then did not finish, so activation looks better than it is. --probe-steps ends a probe in time."));
     }
@@ -108,25 +106,20 @@ fn tasks(run: &Run) -> Block {
 
 /// What loaded, where nothing was expected. Blank where that is not known.
 fn observed(task: &TaskRecord) -> Text {
-    let known: Vec<_> = task.attempts.iter().filter_map(|attempt| attempt.activation.loaded.as_ref()).collect();
-    let mut counts = BTreeMap::new();
-    known.iter().copied().flatten().for_each(|name| *counts.entry(name).or_insert(0) += 1);
-    match (known.len(), counts.len()) {
+    let Loads { attempts, skills } = Loads::of(task);
+    match (attempts, skills.len()) {
         (0, _) => Text::default(),
         (_, 0) => Tone::Dim.on("none"),
-        (total, _) => text::list(counts.iter().map(|(name, count)| format!("{name} {count}/{total}"))).into(),
+        _ => text::list(skills.iter().map(|(name, count)| format!("{name} {count}/{attempts}"))).into(),
     }
 }
 
-fn score(run: &Run, label: &str, measure: fn(&TaskRecord) -> Tally) -> Score {
-    let Scoreboard { tally, mean, .. } = Scoreboard::of(run, measure);
+/// `unmeasured` is what to say if there is no rate.
+fn score(label: &str, Scoreboard { tally, mean, .. }: Scoreboard, unmeasured: &str) -> Score {
     let note = match (tally.rate().map(figures::percent), mean.map(figures::percent)) {
         (Some(pooled), Some(mean)) if pooled != mean => format!("{mean} as the mean of the tasks, which gates use"),
         (Some(_), _) => String::new(),
-        (None, _) if label == "Activation" && run.meta.ablated.iter().any(|name| !name.starts_with("mcp:")) => {
-            "not scored in an ablated run".to_owned()
-        }
-        (None, _) => "not measured".to_owned(),
+        (None, _) => unmeasured.to_owned(),
     };
     Score { label: label.to_owned(), tally, note }
 }
@@ -146,42 +139,28 @@ fn skills(run: &Run) -> Block {
 /// A row for each set of skills that was wanted, and a column for each skill that could fire.
 fn matrix(run: &Run) -> Block {
     let skills: Vec<String> = SkillRow::all(run).into_iter().map(|row| row.skill).collect();
-    let mut fired: BTreeMap<(bool, &[String]), Vec<&[String]>> = BTreeMap::new();
-    for task in &run.tasks {
-        let wanted = task.activation_expected.as_deref().unwrap_or_default();
-        for attempt in task.attempts.iter().filter(|attempt| attempt.activation.passed.is_some()) {
-            fired
-                .entry((wanted.is_empty(), wanted))
-                .or_default()
-                .push(attempt.activation.loaded.as_deref().unwrap_or_default());
-        }
-    }
-    let mut fired = Vec::from_iter(fired);
-    // In the columns' order, so that the hits lie on the diagonal.
-    fired.sort_by_key(|((is_none, wanted), _)| (*is_none, skills.iter().position(|skill| wanted.contains(skill))));
-    let row = |((_, wanted), sets): ((bool, &[String]), Vec<&[String]>)| {
-        let cell = |is_wanted: bool, tally: Tally| match (is_wanted, tally.rate()) {
-            (true, Some(rate)) => figures::tone(rate).on(figures::counts(tally)).into(),
-            _ if tally.passed == 0 => Tone::Dim.on("·").into(),
-            _ => Cell::from(Tone::Bad.on(figures::counts(tally))),
+    let row = |MatrixRow { wanted, attempts, fired, silent }| {
+        let cell = |is_wanted: bool, count: u64| {
+            let tally = Tally::new(count, attempts);
+            match (is_wanted, tally.rate()) {
+                (true, Some(rate)) => figures::tone(rate).on(figures::counts(tally)).into(),
+                _ if count == 0 => Tone::Dim.on("·").into(),
+                _ => Cell::from(Tone::Bad.on(figures::counts(tally))),
+            }
         };
-        let each = skills
-            .iter()
-            .map(|skill| cell(wanted.contains(skill), sets.iter().map(|set| set.contains(skill)).collect()));
-        let silence = cell(wanted.is_empty(), sets.iter().map(|set| set.is_empty()).collect());
-        [text::list(wanted).into()].into_iter().chain(each).chain([silence]).collect()
+        let each = skills.iter().map(|skill| cell(wanted.contains(skill), fired.get(skill).copied().unwrap_or(0)));
+        [text::list(&wanted).into()].into_iter().chain(each).chain([cell(wanted.is_empty(), silent)]).collect()
     };
     let names = skills.iter().map(String::as_str).chain(["none"]).map(|name| (name, Fit::Number));
     let columns: Vec<_> = [("Wanted ↓  Fired →", Fit::Wraps)].into_iter().chain(names).collect();
-    Block::Table(Table::new(&columns, fired.into_iter().map(row)))
+    Block::Table(Table::new(&columns, MatrixRow::all(run).into_iter().map(row)))
 }
 
 /// How often each item of a list under `expect` held.
 fn expectations(run: &Run) -> Option<Block> {
     let mut rows = Vec::new();
-    for task in run.tasks.iter().filter(|task| task.attempts.iter().any(|attempt| !attempt.judge.items.is_empty())) {
-        for (index, item) in task.expect_items.iter().enumerate() {
-            let tally = task.attempts.iter().filter_map(|attempt| attempt.judge.items.get(index)?.passed).collect();
+    for task in &run.tasks {
+        for (index, (item, tally)) in task.expect_items.iter().zip(task.expectations()).enumerate() {
             let name = if index == 0 { &task.task_name } else { "" };
             rows.push(vec![name.into(), text::excerpt(item, 200).into(), figures::rate(tally)]);
         }
@@ -190,19 +169,14 @@ fn expectations(run: &Run) -> Option<Block> {
     (!rows.is_empty()).then(|| Block::Table(Table::new(&columns, rows)))
 }
 
-/// The unbiased pass@j and pass^j, as means over the tasks that have j usable attempts.
 fn repeats(run: &Run) -> Option<Block> {
-    let tallies: Vec<Tally> = run.tasks.iter().map(TaskRecord::success).collect();
-    let most = tallies.iter().map(|tally| tally.total).max().filter(|most| *most > 0)?;
-    let row = |j: u64| {
-        let mean = |chance: fn(Tally, u64) -> Option<f64>| {
-            stats::mean(tallies.iter().filter_map(|tally| chance(*tally, j))).map(figures::percent).unwrap_or_default()
-        };
-        let tasks = tallies.iter().filter(|tally| tally.total >= j).count();
-        [j.to_string(), mean(Tally::pass_at), mean(Tally::pass_hat), tasks.to_string()].map(Cell::from).into()
+    let row = |Repeats { j, pass_at, pass_hat, tasks }| {
+        let [any, all] = [pass_at, pass_hat].map(|chance| chance.map(figures::percent).unwrap_or_default());
+        [j.to_string(), any, all, tasks.to_string()].map(Cell::from).into()
     };
     let columns = ["j", "pass@j (any passes)", "pass^j (all pass)", "Tasks"].map(|name| (name, Fit::Number));
-    Some(Block::Table(Table::new(&columns, (1..=most).map(row))))
+    let rows: Vec<_> = Repeats::all(run).into_iter().map(row).collect();
+    (!rows.is_empty()).then(|| Block::Table(Table::new(&columns, rows)))
 }
 
 /// The checks that hold although the model did nothing.
