@@ -199,19 +199,40 @@ impl Login {
         self.expires.is_some_and(|expires| expires < Timestamp::now().checked_add(time).unwrap_or(Timestamp::MAX))
     }
 
-    /// A digest of what here can change a model's behaviour. Credentials, proxies and ports
-    /// (a local gateway's changes from day to day) cannot.
+    /// A digest of the settings that can change a model's behaviour, apart from those in
+    /// [`Self::connection_digest`]. Credentials and proxies cannot.
     pub fn digest(&self) -> String {
+        digest::short(&self.settings_and_ports().0.into())
+    }
+
+    /// A digest of the ports and the custom headers, if there are any. A gateway may choose the model
+    /// by them, but a local one's port may also just change from day to day.
+    pub fn connection_digest(&self) -> Option<String> {
+        let (_, ports) = self.settings_and_ports();
+        let headers =
+            self.env.iter().filter(|(name, _)| name.ends_with("HEADERS")).flat_map(|(_, value)| value.lines());
+        let is_credential = |header: &str| header.split_once(':').is_some_and(|(name, _)| redact::names_a_secret(name));
+        let headers: Vec<_> = headers.filter(|header| !is_credential(header)).collect();
+        (!ports.is_empty() || !headers.is_empty()).then(|| digest::short(&json!([ports, headers])))
+    }
+
+    /// The settings as text, split at each address's `://`, and the ports that were taken out of it.
+    fn settings_and_ports(&self) -> (Vec<String>, Vec<String>) {
         let matters = |name: &str| !redact::names_a_secret(name) && !host::name_matches(NETWORK, name);
         let env: Vec<_> = self.env.iter().filter(|(name, _)| matters(name)).collect();
         let text = self.secrets.cleaned(json!([self.model, env, self.settings]).to_string());
-        let after_host = |(index, part): (usize, &str)| match part.split_once(':') {
-            Some((host, rest)) if index > 0 && !host.contains(['/', '"']) => {
-                format!("{host}{}", rest.trim_start_matches(|c: char| c.is_ascii_digit()))
+        let (mut parts, mut ports) = (Vec::new(), Vec::new());
+        for (index, part) in text.split("://").enumerate() {
+            match part.split_once(':') {
+                Some((host, rest)) if index > 0 && !host.contains(['/', '"']) => {
+                    let path = rest.trim_start_matches(|c: char| c.is_ascii_digit());
+                    ports.push(rest[..rest.len() - path.len()].to_owned());
+                    parts.push(format!("{host}{path}"));
+                }
+                _ => parts.push(part.to_owned()),
             }
-            _ => part.to_owned(),
-        };
-        digest::short(&text.split("://").enumerate().map(after_host).collect())
+        }
+        (parts, ports)
     }
 }
 

@@ -16,7 +16,7 @@ use crate::error::{Error, Result};
 use crate::events::Event;
 use crate::plan::describe_engines;
 use crate::record::decay::{Arm, Conversation, Decay, Invoke, Plan, Status};
-use crate::record::{Meta, Run};
+use crate::record::{Condition, Meta, Run};
 use crate::schedule::{self, Budget, Call, Ceiling, Dispatcher, Halt, Handle, Kind, Lane, Pending, Queue, Slot};
 use crate::spend::Spend;
 use crate::store::{Recorder, Store};
@@ -131,7 +131,7 @@ impl DecayTest {
             judge_prompt_version: Some(grading::prompt_version()),
             timeout_seconds: Some(timeout.as_secs()),
             sandbox: options.sandbox,
-            conditions: [("--include".to_owned(), included.digest())].into(),
+            conditions: [(Condition::Included, included.digest())].into(),
             ..describe_engines(&services, &agent, Some(&judge))
         };
         let run = Run {

@@ -49,9 +49,10 @@ impl Judge {
     pub fn fingerprint(&self, expect: &[String], services: &Services) -> Option<String> {
         let Agent { engine, version, login, .. } = &self.agent;
         let script = services.scripted_model.as_ref().map(|scripted_model| &scripted_model.script.digest);
-        (!expect.is_empty()).then(|| {
-            digest::short(&json!([expect, engine.to_string(), version, login.digest(), script, prompt_version()]))
-        })
+        let mut parts = vec![json!(expect), json!(engine.to_string()), json!(version), json!(login.digest())];
+        parts.extend([json!(script), json!(prompt_version())]);
+        parts.extend(login.connection_digest().map(Value::from));
+        (!expect.is_empty()).then(|| digest::short(&parts.into()))
     }
 
     /// Records a verdict in `attempt`, which has passed its other checks, or else why there is none.

@@ -19,7 +19,7 @@ use crate::grade::judge::{self, Judge};
 use crate::pattern::Pattern;
 use crate::plan::suite::{self, Suite};
 use crate::record::{ERA, Fingerprint, Meta, Run, ScriptUsed, Snapshot, TaskRecord};
-use crate::redact::{self, Redactor};
+use crate::redact::Redactor;
 use crate::run::Options;
 use crate::schedule::{Budget, Kind};
 use crate::skill::{Origin, Skill};
@@ -222,7 +222,7 @@ impl Job {
             sandbox: options.sandbox,
             shard: options.shard,
             task_patterns: options.task_patterns.clone(),
-            conditions: conditions(&spec, &installation, &agent),
+            conditions: super::conditions::of(&spec, &installation, &agent),
             ..describe_engines(&services, &agent, judge.as_ref())
         };
         let skills =
@@ -335,44 +335,6 @@ fn passed_variables(spec: &Spec, redactor: &Redactor) -> Result<IndexMap<String,
         passed.insert(name.clone(), value);
     }
     Ok(passed)
-}
-
-fn conditions(spec: &Spec, installation: &Installation, agent: &Agent) -> BTreeMap<String, String> {
-    // The spec's folder differs from one machine to the next, and shards must still merge.
-    let portable =
-        |value: Value| digest::short(&json!(value.to_string().replace(&*spec.folder.to_string_lossy(), ".")));
-    let own_files = spec
-        .mcp
-        .values()
-        .flat_map(|server| server.argv())
-        .map(Path::new)
-        .filter(|path| path.starts_with(&spec.folder) && path.is_file());
-    let own_folders =
-        spec.sandbox.extra_path.iter().filter(|path| path.starts_with(&spec.folder) && **path != spec.folder);
-    let mut conditions = vec![
-        (
-            "`sandbox`",
-            portable(json!([
-                spec.sandbox.forbidden_files,
-                spec.sandbox.extra_path,
-                own_folders.map(|path| digest_of_file(path)).collect::<Vec<_>>()
-            ])),
-        ),
-        ("the provider settings", agent.login.digest()),
-    ];
-    if !installation.env.is_empty() {
-        // A token that was renewed is the same condition, and another address is not.
-        let settings = installation
-            .env
-            .iter()
-            .map(|(name, value)| json!([name, (!redact::names_a_secret(name)).then_some(value)]));
-        conditions.push(("`sandbox.env`", portable(settings.collect())));
-    }
-    if !spec.mcp.is_empty() {
-        conditions.push(("`mcp`", portable(json!([spec.mcp, own_files.map(digest_of_file).collect::<Vec<_>>()]))));
-    }
-    conditions.extend(installation.customizations.iter().map(|own| ("the user customizations", own.digest())));
-    conditions.into_iter().map(|(name, digest)| (name.to_owned(), digest)).collect()
 }
 
 fn forbidden(spec: &Spec, ablated: &[Skill], installed: &[Skill]) -> Forbidden {

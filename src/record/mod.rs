@@ -1,6 +1,7 @@
 //! What caliper knows of a run, as typed records. `store` reads and writes them.
 
 mod attempt;
+mod condition;
 pub mod decay;
 mod outcome;
 mod run;
@@ -9,6 +10,7 @@ mod snapshot;
 pub use attempt::{
     Activation, AssertResult, Attempt, Body, ChangedFile, Detail, Finding, Fingerprint, HookFailure, Judgement, Phase,
 };
+pub use condition::{Condition, Conditions};
 pub use outcome::{Finish, Outcome};
 pub use run::{ERA, Meta, Run, ScriptUsed, Shard, TaskRecord, engine_name};
 pub use snapshot::{Snapshot, SnapshotFile, SourceKind};

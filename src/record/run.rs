@@ -8,9 +8,9 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::Snapshot;
 use super::attempt::{Attempt, HookFailure};
 use super::decay::{Conversation, Decay};
+use super::{Conditions, Snapshot};
 use crate::spend::Spend;
 use crate::transcript::Planted;
 
@@ -74,9 +74,8 @@ pub struct Meta {
     /// Why not every attempt was run.
     pub stopped: Option<String>,
     pub regraded_from: Option<String>,
-    /// Digests of what every task's attempts depend on, by what a user would call it.
     #[serde(default)]
-    pub conditions: BTreeMap<String, String>,
+    pub conditions: Conditions,
     /// What was paid for attempts that are not in the run: cut short, or replaced on resuming.
     #[serde(default)]
     pub discarded: Spend,

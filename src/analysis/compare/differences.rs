@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::record::{Meta, Run, Snapshot, TaskRecord, engine_name};
+use crate::record::{Condition, Meta, Run, Snapshot, TaskRecord, engine_name};
 use crate::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +19,8 @@ pub enum Aspect {
     Timeout,
     /// The same request was answered by another model.
     Resolved,
+    /// It may or may not affect an attempt, so it is warned of and never refused.
+    Doubtful,
     Other,
 }
 
@@ -84,12 +86,16 @@ pub fn between(a: &Run, b: &Run) -> Vec<Difference> {
         found.check(Aspect::Other, "the CLI version", both(&|meta| meta.cli_version.clone()));
     }
     judges(a, b, &mut found);
-    for (name, digest) in &a.meta.conditions {
-        let is_explained = (servers && name.contains("mcp"))
-            || (customizations && name.contains("custom"))
-            || (engine && name.contains("provider"));
-        if !is_explained && b.meta.conditions.get(name).is_some_and(|other| other != digest) {
-            found.add(Aspect::Other, format!("{name} changed"));
+    for (condition, digest) in &a.meta.conditions {
+        let (is_explained, aspect) = match condition {
+            Condition::Servers => (servers, Aspect::Other),
+            Condition::Customizations => (customizations, Aspect::Other),
+            Condition::Provider => (engine, Aspect::Other),
+            Condition::Connection => (engine, Aspect::Doubtful),
+            Condition::Included | Condition::Variables | Condition::Sandbox => (false, Aspect::Other),
+        };
+        if !is_explained && b.meta.conditions.get(condition).is_some_and(|other| other != digest) {
+            found.add(aspect, format!("{condition} changed"));
         }
     }
     found.check(
