@@ -122,7 +122,7 @@ impl Args {
             script::shape(self.turns.map(|number| turn("--turns", number)).transpose()?, probes)?;
         let mut included = Bundle::default();
         for written in &self.include {
-            included.insert_at(Path::new(""), &Fixture::new(written, Path::new("."))?.load()?);
+            included.insert_at(Path::new(""), &Bundle::load(Fixture::new(written, Path::new("."))?.list()?)?);
         }
         let cost = flags::dollars(self.max_cost)?;
         Ok(Options {

@@ -25,7 +25,7 @@ use crate::schedule::{Budget, Kind};
 use crate::skill::{Origin, Skill};
 use crate::spec::{Assert, Fixture, SkillSource, Spec, Task};
 use crate::store::Store;
-use crate::sys::bundle::Bundle;
+use crate::sys::spool::{Spool, Spooled};
 use crate::sys::{host, process};
 use crate::transcript::Planted;
 use crate::{digest, text, variables};
@@ -49,7 +49,7 @@ pub struct PlannedTask {
     /// With no attempts.
     pub record: TaskRecord,
     pub fingerprint: Fingerprint,
-    pub fixtures: Vec<Arc<Bundle>>,
+    pub fixtures: Vec<Arc<Spooled>>,
     /// With each `/skill` turn replaced by the skill's text.
     pub history: Vec<Planted>,
     pub timeout: Duration,
@@ -258,7 +258,10 @@ impl Job {
             script
         ]);
         let mut loaded = HashMap::new();
-        let planned = tasks.into_iter().map(|task| job.plan(task, &shared, ablation.skills.is_empty(), &mut loaded));
+        let mut spool =
+            if job.options.dry_run { Spool::default() } else { Spool::in_folder(job.services.workspaces.path())? };
+        let planned =
+            tasks.into_iter().map(|task| job.plan(task, &shared, ablation.skills.is_empty(), &mut loaded, &mut spool));
         job.tasks = planned.collect::<Result<_>>()?;
         let tasks = job.tasks.iter().map(|task| task.record.clone()).collect();
         Ok((job, budget, Run { meta, skills, tasks, ..Run::default() }))
@@ -269,12 +272,13 @@ impl Job {
         task: Task,
         shared: &Value,
         expects_activation: bool,
-        loaded: &mut HashMap<Fixture, Arc<Bundle>>,
+        loaded: &mut HashMap<Fixture, Arc<Spooled>>,
+        spool: &mut Spool,
     ) -> Result<PlannedTask> {
         let mut fixtures = Vec::new();
         for fixture in &task.files {
             if !loaded.contains_key(fixture) {
-                loaded.insert(fixture.clone(), Arc::new(fixture.load()?));
+                loaded.insert(fixture.clone(), Arc::new(spool.add(fixture.list()?)?));
             }
             fixtures.extend(loaded.get(fixture).cloned());
         }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
-use crate::sys::bundle::Bundle;
+use crate::sys::bundle::Listing;
 use crate::sys::host;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -36,7 +36,7 @@ impl Fixture {
         Ok(Self { destination: Path::new(destination).join(name), source })
     }
 
-    pub fn load(&self) -> Result<Bundle> {
-        Bundle::read(&self.source, &self.destination, |relative, _| Ok(!relative.ends_with(".caliper")))
+    pub fn list(&self) -> Result<Listing> {
+        Listing::of(&self.source, &self.destination, |relative, _| Ok(!relative.ends_with(".caliper")))
     }
 }

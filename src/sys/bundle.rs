@@ -57,19 +57,27 @@ impl File {
     }
 }
 
-#[derive(Clone, Debug, Default)]
-pub struct Bundle {
-    pub files: BTreeMap<PathBuf, File>,
-    folders: Vec<PathBuf>,
+/// A file that a [`Listing`] has found.
+pub struct Listed {
+    /// Its path in the set.
+    pub name: PathBuf,
+    pub source: PathBuf,
+    pub mode: u32,
 }
 
-impl Bundle {
-    /// Reads the file or folder `root`, following links, to stand at `at` in the bundle.
+/// The files and folders of a set, not yet read.
+#[derive(Default)]
+pub struct Listing {
+    pub files: Vec<Listed>,
+    pub folders: Vec<PathBuf>,
+}
+
+impl Listing {
+    /// Lists the file or folder `root`, following links, to stand at `at` in the set.
     ///
     /// `keep` is asked about each entry below `root`, with its relative path and its full one.
-    pub fn read(root: &Path, at: &Path, mut keep: impl FnMut(&Path, &Path) -> Result<bool>) -> Result<Self> {
-        let mut bundle = Self::default();
-        let mut found = Vec::new();
+    pub fn of(root: &Path, at: &Path, mut keep: impl FnMut(&Path, &Path) -> Result<bool>) -> Result<Self> {
+        let mut listing = Self::default();
         let mut total = 0;
         let mut walk = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
         while let Some(entry) = walk.next() {
@@ -88,12 +96,13 @@ impl Bundle {
             let metadata = fs::metadata(entry.path()).bad_input(entry.path().display())?;
             let name: PathBuf = at.join(relative).components().collect();
             if metadata.is_dir() {
-                bundle.folders.push(name);
+                listing.folders.push(name);
             } else if metadata.is_file() {
                 total += metadata.len();
-                found.push((name, entry.path().to_owned(), metadata.permissions().mode() & 0o777));
+                let mode = metadata.permissions().mode() & 0o777;
+                listing.files.push(Listed { name, source: entry.path().to_owned(), mode });
             }
-            if found.len() > BUNDLE_FILES || bundle.folders.len() > BUNDLE_FILES {
+            if listing.files.len() > BUNDLE_FILES || listing.folders.len() > BUNDLE_FILES {
                 let root = host::shown(root);
                 return Err(Error::input(format!("{root} is over the limit of 10,000 files")));
             }
@@ -103,10 +112,28 @@ impl Bundle {
                 return Err(Error::input(format!("{file} takes {root} over the limit of {limit} MiB")));
             }
         }
-        for (name, path, mode) in found {
-            bundle.files.insert(name, File::new(fs::read(&path).bad_input(path.display())?, mode));
+        Ok(listing)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Bundle {
+    pub files: BTreeMap<PathBuf, File>,
+    folders: Vec<PathBuf>,
+}
+
+impl Bundle {
+    /// Reads what [`Listing::of`] lists.
+    pub fn read(root: &Path, at: &Path, keep: impl FnMut(&Path, &Path) -> Result<bool>) -> Result<Self> {
+        Self::load(Listing::of(root, at, keep)?)
+    }
+
+    pub fn load(Listing { files: listed, folders }: Listing) -> Result<Self> {
+        let mut files = BTreeMap::new();
+        for Listed { name, source, mode } in listed {
+            files.insert(name, File::new(fs::read(&source).bad_input(source.display())?, mode));
         }
-        Ok(bundle)
+        Ok(Self { files, folders })
     }
 
     /// Adds `other` under the folder `at`. Its files replace those at the same paths.
@@ -120,21 +147,27 @@ impl Bundle {
             fs::create_dir_all(root.join(folder))?;
         }
         for (name, file) in &self.files {
-            let path = root.join(name);
-            fs::create_dir_all(path.parent().unwrap_or(root))?;
-            let mut options = OpenOptions::new();
-            options.write(true).create(true).truncate(true).mode(file.mode);
-            options.open(path)?.write_all(&file.bytes)?;
+            create(&root.join(name), file.mode)?.write_all(&file.bytes)?;
         }
         Ok(())
     }
 
-    /// A digest of the paths, the contents and which files are executable.
     pub fn digest(&self) -> String {
-        let files =
-            self.files.iter().map(|(name, file)| json!([name.to_string_lossy(), file.sha256, file.mode & 0o100 != 0]));
-        digest::short(&files.collect())
+        digest_of(self.files.iter().map(|(name, file)| (name.as_path(), file.sha256.as_str(), file.mode)))
     }
+}
+
+/// A digest of the paths, the contents and which files are executable, from (path, SHA-256, mode).
+pub(super) fn digest_of<'a>(files: impl Iterator<Item = (&'a Path, &'a str, u32)>) -> String {
+    digest::short(
+        &files.map(|(name, sha256, mode)| json!([name.to_string_lossy(), sha256, mode & 0o100 != 0])).collect(),
+    )
+}
+
+/// Makes or empties a file, and makes its folder if that is missing.
+pub(super) fn create(path: &Path, mode: u32) -> io::Result<fs::File> {
+    let open = || OpenOptions::new().write(true).create(true).truncate(true).mode(mode).open(path);
+    open().or_else(|_| fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| open()))
 }
 
 fn unreadable(error: &walkdir::Error, root: &Path) -> Error {

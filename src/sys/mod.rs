@@ -4,4 +4,5 @@ pub mod bundle;
 pub mod host;
 pub mod process;
 pub mod scratch;
+pub mod spool;
 pub mod workspace;

@@ -1,0 +1,103 @@
+//! Sets of files that may be too large for memory. They are copied into one nameless temporary file
+//! as they are hashed, so every attempt gets the bytes that were hashed.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, Seek, Write};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::bundle::{self, Listed, Listing};
+use crate::digest;
+use crate::error::{Blamed, Result};
+
+const CHUNK_BYTES: u64 = 256 * 1024;
+
+/// The default one only hashes, for a command that runs nothing.
+#[derive(Default)]
+pub struct Spool(Option<Arc<File>>);
+
+/// A set of files in a [`Spool`].
+pub struct Spooled {
+    spool: Option<Arc<File>>,
+    files: BTreeMap<PathBuf, Stretch>,
+    folders: Vec<PathBuf>,
+}
+
+/// Where one file's bytes are.
+struct Stretch {
+    start: u64,
+    end: u64,
+    sha256: String,
+    mode: u32,
+}
+
+impl Spool {
+    pub fn in_folder(folder: &Path) -> Result<Self> {
+        Ok(Self(Some(Arc::new(tempfile::tempfile_in(folder).cannot("make a temporary file")?))))
+    }
+
+    pub fn add(&mut self, Listing { files: listed, folders }: Listing) -> Result<Spooled> {
+        let mut files = BTreeMap::new();
+        for Listed { name, source, mode } in listed {
+            let file = File::open(&source).bad_input(source.display())?;
+            files.insert(name, self.copy(file, mode).cannot(format_args!("copy {}", source.display()))?);
+        }
+        Ok(Spooled { spool: self.0.clone(), files, folders })
+    }
+
+    fn copy(&self, file: File, mode: u32) -> io::Result<Stretch> {
+        let Some(mut spool) = self.0.as_deref() else {
+            return Ok(Stretch { start: 0, end: 0, sha256: digest::copy(file, io::sink())?, mode });
+        };
+        let start = spool.stream_position()?;
+        let sha256 = digest::copy(file, spool)?;
+        Ok(Stretch { start, end: spool.stream_position()?, sha256, mode })
+    }
+}
+
+impl Spooled {
+    pub fn write_to(&self, root: &Path) -> io::Result<()> {
+        let spool = self.spool.as_ref().ok_or_else(|| io::Error::other("the files were only hashed"))?;
+        for folder in &self.folders {
+            fs::create_dir_all(root.join(folder))?;
+        }
+        let mut chunk = Vec::new();
+        for (name, stretch) in &self.files {
+            let mut file = bundle::create(&root.join(name), stretch.mode)?;
+            for offset in (stretch.start..stretch.end).step_by(CHUNK_BYTES as usize) {
+                chunk.resize((stretch.end - offset).min(CHUNK_BYTES) as usize, 0);
+                spool.read_exact_at(&mut chunk, offset)?;
+                file.write_all(&chunk)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The same as a [`bundle::Bundle`] of these files has.
+    pub fn digest(&self) -> String {
+        bundle::digest_of(self.files.iter().map(|(name, file)| (name.as_path(), file.sha256.as_str(), file.mode)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sys::bundle::Bundle;
+
+    #[test]
+    fn what_is_written_is_what_was_hashed() {
+        let (from, to) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        let large: Vec<u8> = (0..CHUNK_BYTES * 2 + 7).map(|index| (index % 251) as u8).collect();
+        for (name, bytes) in [("empty", &[][..]), ("large", &large), ("small", b"abc")] {
+            fs::write(from.path().join(name), bytes).unwrap();
+        }
+        let list = |root: &Path| Listing::of(root, Path::new(""), |_, _| Ok(true)).unwrap();
+        let hashed = Spool::default().add(list(from.path())).unwrap().digest();
+        let spooled = Spool::in_folder(to.path()).unwrap().add(list(from.path())).unwrap();
+        fs::write(from.path().join("large"), "edited").unwrap();
+        spooled.write_to(to.path()).unwrap();
+        assert_eq!([spooled.digest(), Bundle::load(list(to.path())).unwrap().digest()], [hashed.clone(), hashed]);
+    }
+}
