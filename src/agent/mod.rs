@@ -61,6 +61,7 @@ pub struct Installation {
     /// From `sandbox.env`, filled in.
     pub env: IndexMap<String, String>,
     pub customizations: Option<Arc<Customizations>>,
+    pub sandbox: Option<Arc<Sandbox>>,
 }
 
 #[derive(Clone)]
@@ -142,14 +143,14 @@ impl Services {
         Ok(agent)
     }
 
-    /// Puts the subject's workspaces in a sandbox from which `hidden`, the user's home and all of
-    /// caliper's own folders are out of sight.
-    pub async fn confine(
-        &mut self,
+    /// A sandbox for the subject, from which `hidden`, the user's home and all of caliper's own
+    /// folders are out of sight.
+    pub async fn sandbox(
+        &self,
         agent: &Agent,
         installation: &Installation,
         mut hidden: Vec<PathBuf>,
-    ) -> Result<()> {
+    ) -> Result<Arc<Sandbox>> {
         let parent = self.workspaces.path().parent().map(PathBuf::from);
         hidden.extend([host::home(), host::cache()].into_iter().chain(parent));
         let commands = installation
@@ -181,14 +182,14 @@ impl Services {
             .cloned()
             .chain(folders)
             .collect();
-        self.workspaces.confine(Sandbox::new(&programs, &needed, &hidden).await?);
-        let trial = agent.ask_version(&self.workspaces.for_subject()?).await?;
+        let sandbox = Arc::new(Sandbox::new(&programs, &needed, &hidden).await?);
+        let trial = agent.ask_version(&self.workspaces.for_subject(Some(Arc::clone(&sandbox)))?).await?;
         if !trial.succeeded() {
             let (name, said) = (agent.engine.name(), text::excerpt(&trial.merged(), 300));
             return Err(Error::environment(format!("{name} does not start inside the sandbox: {said}"))
                 .hint("list the folder that it needs under `sandbox.extra_path`"));
         }
-        Ok(())
+        Ok(sandbox)
     }
 }
 

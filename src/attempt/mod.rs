@@ -122,7 +122,7 @@ impl<'a> Execution<'a> {
     }
 
     async fn try_once(&mut self, permit: &Permit) -> Result<Tried> {
-        let workspace = self.job.services.workspaces.for_subject()?;
+        let workspace = self.job.services.workspaces.for_subject(self.job.installation.sandbox.clone())?;
         for fixture in &self.plan.fixtures {
             block_in_place(|| fixture.write_to(&workspace.work)).cannot("copy the task's files")?;
         }

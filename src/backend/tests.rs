@@ -36,7 +36,7 @@ fn replay(backend: &dyn Backend, events: &[Value], code: i32) -> Reply {
         history: &[],
         own: None,
     };
-    let mut dialogue = backend.open(&launch, &mut workspaces.for_subject().unwrap()).unwrap().dialogue;
+    let mut dialogue = backend.open(&launch, &mut workspaces.for_subject(None).unwrap()).unwrap().dialogue;
 
     let mut reply = Reply::default();
     let output = |stdout| Output { ending: Ending::Exited(Exit::Code(code)), stdout, stderr: String::new() };

@@ -84,7 +84,7 @@ impl<'a> LiveConversation<'a> {
 
     async fn in_workspace(&mut self) -> Result<Early> {
         let DecayTest { services, agent, subject, included, .. } = self.test;
-        let mut workspace = services.workspaces.for_subject()?;
+        let mut workspace = services.workspaces.for_subject(self.test.installation.sandbox.clone())?;
         self.record.workspace = workspace.kept_at();
         included.write_to(&workspace.work).cannot("copy the included files")?;
         let installation = match (self.record.arm, subject) {

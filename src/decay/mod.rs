@@ -89,7 +89,7 @@ impl DecayTest {
     pub async fn prepare(
         subject: Subject,
         options: Options,
-        mut services: Services,
+        services: Services,
         store: &Store,
     ) -> Result<(Self, Budget, Run)> {
         refuse_unsupported(&subject, &options)?;
@@ -105,11 +105,12 @@ impl DecayTest {
             [&*agent.call(Kind::Turn).callee, &*judge.call(Kind::Checkpoint).callee],
             &services.events,
         )?;
-        let installation =
+        let mut installation =
             Installation { skills: subject.skill().into_iter().cloned().collect(), ..Installation::default() };
         installation.skills.iter().for_each(|skill| skill.learn_secrets(&services.redactor));
         if options.sandbox {
-            services.confine(&agent, &installation, vec![subject.folder().to_owned(), store.root.clone()]).await?;
+            let hidden = vec![subject.folder().to_owned(), store.root.clone()];
+            installation.sandbox = Some(services.sandbox(&agent, &installation, hidden).await?);
         }
         visibility::check(&services, &agent, &installation).await?;
 

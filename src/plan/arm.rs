@@ -146,7 +146,7 @@ impl Job {
     pub async fn prepare(
         suite: Suite,
         mut options: Options,
-        mut services: Services,
+        services: Services,
         store: &Store,
     ) -> Result<(Self, Budget, Run)> {
         // `setup` and the agent last until an attempt's assert or cleanup ends, and a judge runs beside them.
@@ -205,7 +205,7 @@ impl Job {
             [&agent].into_iter().chain(&judge).map(|agent| agent.call(Kind::Attempt).callee).collect();
         let budget = Budget::new(options.ceiling, callees.iter().map(|callee| &**callee), &services.events)?;
         if options.sandbox {
-            services.confine(&agent, &installation, hidden).await?;
+            installation.sandbox = Some(services.sandbox(&agent, &installation, hidden).await?);
         }
         visibility::check(&services, &agent, &installation).await?;
 

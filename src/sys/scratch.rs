@@ -1,18 +1,25 @@
 //! Temporary folders that even a killed caliper does not leave behind for long.
 
+use std::ffi::OsStr;
 use std::fs::{self, File, Permissions};
-use std::io;
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use super::host;
+
 /// Its owner holds a lock on this file, so a folder with a free one has been abandoned.
 const LOCK: &str = "caliper.lock";
+
+/// In a folder that is to be kept, this lists the files that must go all the same, each ended by a NUL.
+const PRIVATE: &str = "caliper.private";
 
 /// A private folder that is removed when dropped.
 #[derive(Debug)]
 pub struct Scratch {
     path: PathBuf,
-    lock: Option<File>,
+    _lock: File,
 }
 
 impl Scratch {
@@ -20,7 +27,7 @@ impl Scratch {
     pub fn new(parent: &Path, prefix: &str) -> io::Result<Self> {
         for entry in fs::read_dir(parent)?.flatten() {
             if entry.file_name().to_string_lossy().starts_with(prefix) && is_abandoned(&entry) {
-                remove(&entry.path());
+                clear(&entry.path());
             }
         }
         let private = Permissions::from_mode(0o700);
@@ -28,26 +35,47 @@ impl Scratch {
         // The file gets its name only once it is locked.
         let lock = tempfile::NamedTempFile::new_in(&path)?;
         lock.as_file().lock()?;
-        Ok(Self { lock: Some(lock.persist(path.join(LOCK))?), path })
+        Ok(Self { _lock: lock.persist(path.join(LOCK))?, path })
     }
 
     pub fn path(&self) -> &Path {
         &self.path
     }
 
-    /// Leaves the folder to the user: neither this run nor a later one removes it.
-    pub fn keep(&mut self) -> io::Result<()> {
-        fs::remove_file(self.path.join(LOCK))?;
-        self.lock = None;
-        Ok(())
+    /// Leaves the folder to the user, less the files that are added to the list.
+    pub fn keep(&self) -> io::Result<PrivateFiles> {
+        File::options().create(true).append(true).open(self.path.join(PRIVATE)).map(PrivateFiles)
     }
 }
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        if self.lock.is_some() {
-            remove(&self.path);
+        clear(&self.path);
+    }
+}
+
+/// The files to remove from a kept folder. The list is on disk, so that it outlasts a kill.
+pub struct PrivateFiles(File);
+
+impl PrivateFiles {
+    /// To be called before the file is made.
+    pub fn add(&self, path: &Path) -> io::Result<()> {
+        (&self.0).write_all(&[path.as_os_str().as_bytes(), b"\0"].concat())
+    }
+}
+
+/// Removes a scratch folder or, from one that is kept, only its private files.
+fn clear(folder: &Path) {
+    let Ok(list) = fs::read(folder.join(PRIVATE)) else { return remove(folder) };
+    for path in list.split(|byte| *byte == 0).map(|name| Path::new(OsStr::from_bytes(name))) {
+        // An agent may have put a link to the user's own folder in the place of one of its own.
+        if path.parent().is_some_and(|parent| host::real(parent).starts_with(folder)) {
+            let _ = fs::remove_file(path);
         }
+    }
+    // Without its lock the folder is never looked at again, so that goes first.
+    if fs::remove_file(folder.join(LOCK)).is_ok() {
+        let _ = fs::remove_file(folder.join(PRIVATE));
     }
 }
 

@@ -15,7 +15,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use crate::error::{Blamed, Error, Result};
 use crate::sys::host;
 use crate::sys::process::Command;
-use crate::sys::scratch::{self, Scratch};
+use crate::sys::scratch::{self, PrivateFiles, Scratch};
 use crate::text;
 use sandbox::Sandbox;
 use tools::Tools;
@@ -34,8 +34,8 @@ pub struct Workspaces {
     short_scratch: Option<Scratch>,
     tools: Arc<Tools>,
     made: AtomicU64,
-    keep: bool,
-    sandbox: Option<Arc<Sandbox>>,
+    /// Set if the workspaces are kept.
+    private_files: Option<Arc<PrivateFiles>>,
     /// What made the usual temp folder unfit, if anything did.
     pub avoided: Option<PathBuf>,
 }
@@ -63,19 +63,13 @@ impl Workspaces {
             }
         };
         let scratch = Scratch::new(&parent, "caliper-run-");
-        let mut scratch = scratch.cannot(format_args!("make a workspace in {}", parent.display()))?;
-        if keep {
-            scratch.keep().cannot("keep the workspaces")?;
-        }
+        let scratch = scratch.cannot(format_args!("make a workspace in {}", parent.display()))?;
+        let private_files = if keep { Some(Arc::new(scratch.keep().cannot("keep the workspaces")?)) } else { None };
         let is_long = parent.as_os_str().len() > LONGEST_PARENT;
         let short_scratch =
             if is_long { Scratch::new(&host::real("/tmp".as_ref()), "caliper-tmp-").ok() } else { None };
         let tools = Arc::new(Tools::of_the_user());
-        Ok(Self { scratch, short_scratch, tools, made: AtomicU64::new(0), keep, sandbox: None, avoided })
-    }
-
-    pub fn confine(&mut self, sandbox: Sandbox) {
-        self.sandbox = Some(Arc::new(sandbox));
+        Ok(Self { scratch, short_scratch, tools, made: AtomicU64::new(0), private_files, avoided })
     }
 
     pub fn path(&self) -> &Path {
@@ -88,8 +82,8 @@ impl Workspaces {
     }
 
     /// A workspace for an agent that is being measured.
-    pub fn for_subject(&self) -> Result<Workspace> {
-        self.make(self.keep, self.sandbox.clone())
+    pub fn for_subject(&self, sandbox: Option<Arc<Sandbox>>) -> Result<Workspace> {
+        self.make(self.private_files.is_some(), sandbox)
     }
 
     /// A workspace for a call that has no tools, and so is neither kept nor confined.
@@ -104,7 +98,8 @@ impl Workspaces {
         let [home, work] = ["home", "work"].map(|name| root.join(name));
         let tmp = self.short_scratch.as_ref().map_or_else(|| root.join("tmp"), |short| short.path().join(number));
         let tools = Arc::clone(&self.tools);
-        let workspace = Workspace { root, home, work, tmp, keep, sandbox, tools, private: Vec::new() };
+        let private_files = self.private_files.clone();
+        let workspace = Workspace { root, home, work, tmp, keep, sandbox, tools, private: Vec::new(), private_files };
         let private_tmp = workspace.sandbox.as_ref().map(|_| workspace.root.join(sandbox::PRIVATE_TMP));
         for folder in
             [&workspace.root, &workspace.home, &workspace.work, &workspace.tmp].into_iter().chain(&private_tmp)
@@ -125,6 +120,7 @@ pub struct Workspace {
     sandbox: Option<Arc<Sandbox>>,
     tools: Arc<Tools>,
     private: Vec<PathBuf>,
+    private_files: Option<Arc<PrivateFiles>>,
 }
 
 impl Workspace {
@@ -134,26 +130,32 @@ impl Workspace {
 
     /// Writes a file under the home that may hold credentials, and gives its path.
     pub fn write_private(&mut self, name: &str, contents: impl AsRef<[u8]>) -> Result<String> {
-        let path = self.home.join(name);
+        let path = self.private_path(name)?;
         let write = || {
             fs::create_dir_all(path.parent().unwrap_or(&self.home))?;
             let mut file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&path)?;
             file.write_all(contents.as_ref())
         };
         write().cannot(format_args!("write {}", path.display()))?;
-        let shown = path.display().to_string();
-        self.private.push(path);
-        Ok(shown)
+        Ok(path.display().to_string())
     }
 
     /// Makes a link under the home to a file or a folder of the user's that may hold credentials.
     pub fn link_private(&mut self, name: &str, target: &Path) -> Result<()> {
-        let path = self.home.join(name);
+        let path = self.private_path(name)?;
         let made =
             fs::create_dir_all(path.parent().unwrap_or(&self.home)).and_then(|()| symlink(host::real(target), &path));
-        made.cannot(format_args!("make the link {}", path.display()))?;
-        self.private.push(path);
-        Ok(())
+        made.cannot(format_args!("make the link {}", path.display()))
+    }
+
+    /// A path under the home that does not outlast the workspace, even if that is kept.
+    fn private_path(&mut self, name: &str) -> Result<PathBuf> {
+        let path = self.home.join(name);
+        if let Some(list) = &self.private_files {
+            list.add(&path).cannot("keep the workspace")?;
+        }
+        self.private.push(path.clone());
+        Ok(path)
     }
 
     /// Puts into the home what the user's tools need.
