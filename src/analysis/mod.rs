@@ -7,3 +7,4 @@ pub mod curve;
 pub mod gate;
 pub mod scores;
 pub mod stats;
+pub mod warnings;

@@ -29,7 +29,7 @@ impl Execution<'_> {
 
     /// The free checks, and the outcome as it stands without the judge.
     pub(super) async fn check(&mut self, detail: &Detail, mut finish: Finish, spend: Spend, workspace: &Workspace) {
-        let (job, task, attempt) = (self.job, &self.plan.task, &mut self.attempt);
+        let (job, task, attempt) = (self.job, &self.plan.loaded.task, &mut self.attempt);
         let cheated = !attempt.cheat_evidence.is_empty();
         if finish == Finish::Completed && !cheated {
             attempt.check_results =
@@ -39,6 +39,7 @@ impl Execution<'_> {
             }
             if let Some(assert) = &task.assert {
                 let runner = assert::Runner {
+                    frozen: self.plan.loaded.assert_file.as_ref(),
                     python: job.python.as_deref(),
                     spec_folder: &job.spec_folder,
                     redactor: &job.services.redactor,

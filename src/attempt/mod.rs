@@ -11,10 +11,11 @@ use crate::backend::{Cause, Fault, Role};
 use crate::error::{Blamed, Result};
 use crate::events::Event;
 use crate::grade::changes::Survey;
-use crate::plan::{Job, PlannedTask};
+use crate::plan::{Job, LoadedTask, PlannedTask};
 use crate::record::{Attempt, Detail, Finish, HookFailure, Outcome, Phase};
 use crate::rehearsal::TurnInfo;
 use crate::schedule::{Caller, Handle, Kind, Permit, Receipt, Slot};
+use crate::spec::Assert;
 use crate::spend::Spend;
 use crate::store::Recorder;
 use crate::sys::process::{Ending, Process};
@@ -123,7 +124,7 @@ impl<'a> Execution<'a> {
 
     async fn try_once(&mut self, permit: &Permit) -> Result<Tried> {
         let workspace = self.job.services.workspaces.for_subject(self.job.installation.sandbox.clone())?;
-        for fixture in &self.plan.fixtures {
+        for fixture in &self.plan.loaded.fixtures {
             block_in_place(|| fixture.write_to(&workspace.work)).cannot("copy the task's files")?;
         }
         self.attempt.workspace = workspace.kept_at();
@@ -149,7 +150,7 @@ impl<'a> Execution<'a> {
         )?;
         let info = TurnInfo { attempt: self.attempt.number, turn: 1, retries: permit.retries, answer: String::new() };
         let limits = Limits { permit, time: plan.timeout, tool_calls: plan.probe_steps };
-        let turn = site.session.insert(session).raw_turn(&plan.task.prompt, &info, limits).await;
+        let turn = site.session.insert(session).raw_turn(&plan.loaded.task.prompt, &info, limits).await;
         self.attempt.spend += turn.reply.spend;
         self.attempt.duration_seconds += turn.seconds;
         Ok(Tried::Answered(Box::new(turn), before))
@@ -178,13 +179,19 @@ impl<'a> Execution<'a> {
         }
         redactor.clean(&mut detail.output);
         self.attempt.body = detail.into();
+        let LoadedTask { task, inputs, .. } = &*self.plan.loaded;
+        if !inputs.are_as_planned(task.assert.as_ref().and_then(Assert::file)) {
+            self.attempt.fingerprint = None;
+        }
         self.site = Some(site);
         true
     }
 
     async fn judge(&mut self, handle: &mut Handle) {
         let (Some(judge), Ok(detail)) = (&self.job.judge, self.attempt.body.get()) else { return };
-        self.attempt.fingerprint = Some(self.plan.fingerprint.clone());
+        if let Some(fingerprint) = &mut self.attempt.fingerprint {
+            fingerprint.judging.clone_from(&self.plan.fingerprint.judging);
+        }
         judge.grade(&self.job.services, handle, &self.plan.record, &mut self.attempt, &detail).await;
         self.record(handle);
     }
@@ -210,7 +217,7 @@ impl<'a> Execution<'a> {
 
     /// Runs a hook if the task has it, and gives its ending if it did not succeed.
     async fn hook(&mut self, phase: Phase, site: &mut Site<'a>, stop: &CancellationToken) -> Option<Ending> {
-        let (task, services) = (&self.plan.task, &self.job.services);
+        let (task, services) = (&self.plan.loaded.task, &self.job.services);
         let script = if phase == Phase::Setup { &task.setup } else { &task.cleanup }.as_ref()?;
         let output = hook::run(script, &site.workspace, &self.job.spec_folder, stop, &mut site.hooks).await;
         if !output.succeeded() && output.ending != Ending::Cancelled {

@@ -9,7 +9,8 @@ use crate::error::{Blamed, Error, Result};
 use crate::record::Detail;
 use crate::redact::Redactor;
 use crate::spec::{Assert, Task};
-use crate::sys::host;
+use crate::sys::bundle::{self, Bundle};
+use crate::sys::host::{self, Stamp};
 use crate::sys::process::{Command, Ending, Exit, Output};
 use crate::sys::workspace::Workspace;
 use crate::text;
@@ -83,7 +84,42 @@ async fn check_script(script: &Path, spec_folder: &Path) -> Result<()> {
     Ok(())
 }
 
+/// An assert's file as it was when the run was planned, which is the one that runs.
+pub struct Frozen {
+    path: PathBuf,
+    stamp: Stamp,
+    file: bundle::File,
+    pub digest: String,
+}
+
+impl Frozen {
+    pub fn read(path: &Path) -> Result<Self> {
+        let stamp = host::stamp(path);
+        let mut bundle = Bundle::read(path, Path::new(""), |_, _| Ok(true))?;
+        let digest = bundle.digest();
+        let (_, file) = bundle.files.pop_first().ok_or("it is not a file").bad_input(host::shown(path))?;
+        Ok(Self { path: path.to_owned(), stamp, file, digest })
+    }
+
+    /// The file itself, unless it has been edited. Then it is a copy in `scratch`, among links to
+    /// the files beside it, so that it still finds those.
+    fn path(&self, scratch: &Path) -> io::Result<PathBuf> {
+        if host::stamp(&self.path) == self.stamp {
+            return Ok(self.path.clone());
+        }
+        let (real, mirror) = (host::real(&self.path), scratch.join("mirror"));
+        let copy = mirror.join(real.file_name().unwrap_or_default());
+        self.file.write_to(&copy)?;
+        for entry in real.parent().unwrap_or(&real).read_dir()?.flatten().filter(|entry| entry.path() != real) {
+            std::os::unix::fs::symlink(entry.path(), mirror.join(entry.file_name()))?;
+        }
+        Ok(copy)
+    }
+}
+
 pub struct Runner<'a> {
+    /// For an assert that is a file.
+    pub frozen: Option<&'a Frozen>,
     pub python: Option<&'a Path>,
     pub spec_folder: &'a Path,
     pub redactor: &'a Redactor,
@@ -115,10 +151,11 @@ impl Runner<'_> {
         let python = |script: &Path| {
             workspace.step_command(self.python.unwrap_or("python3".as_ref()), self.spec_folder).args([script])
         };
+        let file = |path: &Path| self.frozen.map_or(Ok(path.to_owned()), |frozen| frozen.path(folder.path()));
         let command = match assert {
             Assert::Inline(code) => fs::write(&inline, &code.value).map(|()| python(&inline))?,
-            Assert::Python(path, _) => python(path),
-            Assert::Executable(path) => workspace.step_command(path, self.spec_folder),
+            Assert::Python(path, _) => python(&file(path)?),
+            Assert::Executable(path) => workspace.step_command(file(path)?, self.spec_folder),
         };
         let files = [("CALIPER_OUTPUT", &answer), ("CALIPER_TRANSCRIPT", &transcript)];
         let command = command.envs(files).envs([("PYTHONDONTWRITEBYTECODE", "1"), ("PYTHON_COLORS", "0")]);

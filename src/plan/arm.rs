@@ -1,14 +1,14 @@
 //! Everything that can be decided, or refused, before the first attempt.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use indexmap::IndexMap;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::helpers::{self, digest_of_file};
+use super::Options;
+use super::task::{self, PlannedTask, TaskLoader, TaskPlanner};
 use crate::agent::{Agent, Customizations, Installation, Services, visibility};
 use crate::backend::Facts;
 use crate::error::{Error, Result};
@@ -17,18 +17,15 @@ use crate::grade::assert;
 use crate::grade::cheat::Forbidden;
 use crate::grade::judge::{self, Judge};
 use crate::pattern::Pattern;
-use crate::plan::suite::{self, Suite};
-use crate::record::{ERA, Fingerprint, Meta, Run, ScriptUsed, Snapshot, TaskRecord};
+use crate::plan::suite::Suite;
+use crate::record::{ERA, Meta, Run, ScriptUsed, Snapshot};
 use crate::redact::Redactor;
-use crate::run::Options;
 use crate::schedule::{Budget, Kind};
 use crate::skill::{Origin, Skill};
-use crate::spec::{Assert, Fixture, SkillSource, Spec, Task};
+use crate::spec::{SkillSource, Spec, Task};
 use crate::store::Store;
-use crate::sys::spool::{Spool, Spooled};
 use crate::sys::{host, process};
-use crate::transcript::Planted;
-use crate::{digest, text, variables};
+use crate::{text, variables};
 
 /// A run that is ready to start.
 pub struct Job {
@@ -42,20 +39,6 @@ pub struct Job {
     pub forbidden: Forbidden,
     pub python: Option<PathBuf>,
     pub spec_folder: PathBuf,
-}
-
-pub struct PlannedTask {
-    pub task: Task,
-    /// With no attempts.
-    pub record: TaskRecord,
-    pub fingerprint: Fingerprint,
-    pub fixtures: Vec<Arc<Spooled>>,
-    /// With each `/skill` turn replaced by the skill's text.
-    pub history: Vec<Planted>,
-    pub timeout: Duration,
-    pub probe_steps: Option<u32>,
-    /// Whether its attempts must not overlap with those of other such tasks.
-    pub is_exclusive: bool,
 }
 
 #[derive(Default)]
@@ -144,14 +127,14 @@ fn refuse_unsupported(facts: &Facts, installation: &Installation, tasks: &[Task]
 impl Job {
     /// Gives the job, and its run with no attempts yet.
     pub async fn prepare(
-        suite: Suite,
+        mut suite: Suite,
         mut options: Options,
         services: Services,
         store: &Store,
     ) -> Result<(Self, Budget, Run)> {
         // `setup` and the agent last until an attempt's assert or cleanup ends, and a judge runs beside them.
         options.workers = process::room_for(options.workers, 4, &services.events)?;
-        let Suite { mut spec, skills, .. } = suite;
+        let (spec, skills) = (&mut suite.spec, suite.skills.clone());
         let skill_names: Vec<String> = skills.iter().map(|skill| skill.name().to_string()).collect();
         let server_names: Vec<String> = spec.mcp.keys().cloned().collect();
         let ablation = Ablation::new(&options.ablate, &skill_names, &server_names)?;
@@ -233,100 +216,37 @@ impl Job {
         let candidates = Candidate::all(named.map(|(name, skill)| (name, skill.front.body.as_str())));
         let judge = judge.map(|agent| Judge { agent, time_limit: options.judge_timeout });
 
-        let mut job = Self {
-            services,
-            options,
-            agent,
-            judge,
-            installation,
-            tasks: Vec::new(),
-            candidates,
-            forbidden,
-            python,
-            spec_folder: spec.folder,
-        };
         let skill_digests: BTreeMap<_, _> =
-            job.installation.skills.iter().map(|skill| (skill.name().to_string(), skill.files.digest())).collect();
-        let script = job.services.scripted_model.as_ref().map(|scripted_model| &scripted_model.script.digest);
+            installation.skills.iter().map(|skill| (skill.name().to_string(), skill.files.digest())).collect();
+        let script = services.scripted_model.as_ref().map(|scripted_model| &scripted_model.script.digest);
         let shared = json!([
             skill_digests,
             meta.ablated,
             meta.conditions,
             meta.sandbox,
-            job.agent.engine.to_string(),
+            agent.engine.to_string(),
             meta.cli_version,
             script
         ]);
-        let mut loaded = HashMap::new();
-        let mut spool =
-            if job.options.dry_run { Spool::default() } else { Spool::in_folder(job.services.workspaces.path())? };
-        let planned =
-            tasks.into_iter().map(|task| job.plan(task, &shared, ablation.skills.is_empty(), &mut loaded, &mut spool));
-        job.tasks = planned.collect::<Result<_>>()?;
-        let tasks = job.tasks.iter().map(|task| task.record.clone()).collect();
-        Ok((job, budget, Run { meta, skills, tasks, ..Run::default() }))
-    }
-
-    fn plan(
-        &self,
-        task: Task,
-        shared: &Value,
-        expects_activation: bool,
-        loaded: &mut HashMap<Fixture, Arc<Spooled>>,
-        spool: &mut Spool,
-    ) -> Result<PlannedTask> {
-        let mut fixtures = Vec::new();
-        for fixture in &task.files {
-            if !loaded.contains_key(fixture) {
-                loaded.insert(fixture.clone(), Arc::new(spool.add(fixture.list()?)?));
-            }
-            fixtures.extend(loaded.get(fixture).cloned());
-        }
-        let written = task.history.iter().flat_map(|history| history.turns.clone()).collect::<Vec<_>>();
-        let activates =
-            task.activates.as_ref().map(|names| names.iter().map(|name| name.value.clone()).collect::<BTreeSet<_>>());
-        let hooks = [&task.setup, &task.cleanup].map(|hook| hook.as_ref().map(|script| &script.value));
-        let assert = task.assert.as_ref().map(|assert| match assert {
-            Assert::Inline(code) | Assert::Python(_, code) => Some(code.value.clone()),
-            Assert::Executable(path) => digest_of_file(path),
-        });
-        let fixture_digests: Vec<_> = fixtures.iter().map(|bundle| bundle.digest()).collect();
-        let mut record = TaskRecord {
-            task_id: task.id.clone(),
-            task_name: task.name.value.clone(),
-            prompt: Some(self.services.redactor.cleaned(&task.prompt.value)),
-            trigger_only: task.is_probe(),
-            checks_digest: Some(digest::short(&json!([assert, task.checks, activates]))),
-            setup_digest: Some(digest::short(&json!([hooks, fixture_digests, written, task.timeout]))),
-            activation_expected: activates.filter(|_| expects_activation).map(Vec::from_iter),
-            history: written,
-            ..TaskRecord::default()
+        spec.tasks = tasks;
+        let loaded = TaskLoader::new(&options, &services)?.load(&mut suite)?;
+        let planner = TaskPlanner {
+            services: &services,
+            options: &options,
+            skills: &installation.skills,
+            judge: judge.as_ref(),
+            shared,
+            expects_activation: ablation.skills.is_empty(),
         };
-        record.set_expect(&task.expect);
-        let probe_steps = self.options.probe_steps.filter(|_| task.is_probe());
-        let helpers = helpers::digests(&task, &self.spec_folder);
-        let work = json!([shared, task.prompt.value, record.checks_digest, record.setup_digest, probe_steps, helpers]);
-        Ok(PlannedTask {
-            fingerprint: Fingerprint {
-                work: digest::short(&work),
-                judging: self.judge.as_ref().and_then(|judge| judge.fingerprint(&task.expect, &self.services)),
-            },
-            history: record.history.iter().map(|turn| self.expand(turn)).collect(),
-            timeout: task.timeout.unwrap_or(self.options.timeout),
-            is_exclusive: !self.options.sandbox && task.names_fixed_temp_path(),
-            probe_steps,
-            fixtures,
-            record,
-            task,
-        })
-    }
-
-    fn expand(&self, turn: &Planted) -> Planted {
-        let invoked = suite::invocation(turn).and_then(|(name, arguments)| {
-            let skill = self.installation.skills.iter().find(|skill| **skill.name() == *name)?;
-            Some(format!("{}\n\n{arguments}", skill.front.body.trim()).trim_end().to_owned())
-        });
-        invoked.map_or_else(|| turn.clone(), Planted::User)
+        let tasks: Vec<_> = loaded.iter().map(|task| planner.plan(task)).collect();
+        let records = tasks.iter().map(|task| task.record.clone()).collect();
+        let run = Run { meta, skills, tasks: records, nearby_files: task::nearby_files(&loaded), ..Run::default() };
+        let spec_folder = suite.spec.folder;
+        Ok((
+            Self { services, options, agent, judge, installation, tasks, candidates, forbidden, python, spec_folder },
+            budget,
+            run,
+        ))
     }
 }
 

@@ -3,8 +3,12 @@
 mod arm;
 mod conditions;
 pub mod forecast;
-mod helpers;
+mod inputs;
+mod options;
 pub mod reuse;
 pub mod suite;
+mod task;
 
-pub use arm::{Job, PlannedTask, describe_engines};
+pub use arm::{Job, describe_engines};
+pub use options::Options;
+pub use task::{LoadedTask, PlannedTask};

@@ -39,15 +39,20 @@ pub fn resume(run: &mut Run, earlier: Run) -> Result<()> {
     // A longer time limit is a reason to resume, and so is another judge if the first gave no
     // verdict. Which model answers is not known yet.
     let is_judged = earlier.attempts().any(|attempt| attempt.judge.passed.is_some());
-    let changes = differences::between(&earlier, run).into_iter().filter(|change| match change.aspect {
-        Aspect::Timeout | Aspect::Resolved => false,
+    let differences = differences::between(&earlier, run);
+    let changes = differences.iter().filter(|change| match change.aspect {
+        Aspect::Timeout | Aspect::Resolved | Aspect::Doubtful => false,
         Aspect::Judge => is_judged,
         _ => true,
     });
-    let changes: Vec<_> = changes.map(|change| change.message).collect();
+    let changes: Vec<_> = changes.map(|change| change.message.as_str()).collect();
     if !changes.is_empty() {
         return Err(Error::input(format!("cannot resume {id}: {}", changes.join("; ")))
             .hint("undo that, or run with --reuse, which starts a new run from the attempts that still apply"));
+    }
+    run.warnings.extend(earlier.warnings);
+    for doubt in differences.iter().filter(|change| change.aspect == Aspect::Doubtful) {
+        run.warnings.insert(format!("before the run was resumed, {}", doubt.message));
     }
     let mut attempts: HashMap<_, _> = earlier.tasks.into_iter().map(|task| (task.task_name, task.attempts)).collect();
     for task in &mut run.tasks {
@@ -72,8 +77,11 @@ pub fn reuse(job: &Job, run: &mut Run, store: &Store) {
         if summary.has_engine_of(&run.meta) && summary.cli_version == run.meta.cli_version {
             current = current.or(summary.resolved_model);
         }
-        let can_help =
-            |task: usize| !open[task].is_empty() && summary.fingerprints.contains(&job.tasks[task].fingerprint.work);
+        let can_help = |task: usize| {
+            !open[task].is_empty()
+                && job.tasks[task].loaded.inputs.unknown.is_none()
+                && summary.fingerprints.contains(&job.tasks[task].fingerprint.work)
+        };
         let wanting: Vec<usize> = (0..open.len()).filter(|&task| can_help(task)).collect();
         let Some(Ok(saved)) = (!wanting.is_empty()).then(|| store::load(&entry.path)) else { continue };
         let mut by_fingerprint: HashMap<_, Vec<&Attempt>> = HashMap::new();

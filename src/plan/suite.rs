@@ -17,6 +17,8 @@ pub struct Suite {
     pub skills: Vec<Skill>,
     /// The git sources that are not in the cache. Always empty after [`Suite::fetch`].
     pub uncached: Vec<String>,
+    /// The files that this command reads or writes for itself, with links resolved.
+    pub own_files: Vec<PathBuf>,
 }
 
 /// Reads a spec, or an eval file as one. `skill` says which skill an eval file is for.
@@ -80,7 +82,8 @@ impl Suite {
         problems: &mut Problems,
     ) -> Self {
         let mut key = spec.answer_key();
-        key.files.extend(hidden.iter().map(|path| host::real(path)));
+        let own_files: Vec<_> = hidden.iter().map(|path| host::real(path)).collect();
+        key.files.extend(own_files.clone());
         let (mut skills, mut uncached) = (Vec::new(), Vec::new());
         let mut seen = HashMap::new();
         for Located { value: source, place } in &spec.skills {
@@ -118,7 +121,7 @@ impl Suite {
             }
             skills.push(skill);
         }
-        let suite = Self { spec, skills, uncached };
+        let suite = Self { spec, skills, uncached, own_files };
         if suite.skills.len() == suite.spec.skills.len() {
             suite.check_names(problems);
         }

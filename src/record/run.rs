@@ -1,6 +1,6 @@
 //! A run: its conditions, its tasks and their attempts.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -17,11 +17,18 @@ use crate::transcript::Planted;
 /// Skills are installed and discovered, not pasted into the prompt as they were before 0.10.
 pub const ERA: &str = "install-and-discover";
 
+/// A digest of each file, by its path from the spec's folder.
+pub type FileDigests = BTreeMap<String, String>;
+
 #[derive(Clone, Default)]
 pub struct Run {
     pub meta: Meta,
     pub skills: Vec<Arc<Snapshot>>,
     pub tasks: Vec<TaskRecord>,
+    /// What was found while it was made that bears on its figures. `analysis::warnings` has these and more.
+    pub warnings: BTreeSet<String>,
+    /// The files beside the spec, if a hook or an assert could read them and has no `inputs`.
+    pub nearby_files: Option<FileDigests>,
     /// Only a run of `decay` has this and `conversations`.
     pub decay: Option<Decay>,
     pub conversations: Vec<Conversation>,
@@ -209,6 +216,8 @@ pub struct TaskRecord {
     pub checks_digest: Option<String>,
     /// Of `setup`, `cleanup`, `files`, `history` and `timeout`.
     pub setup_digest: Option<String>,
+    /// The files that `inputs` names.
+    pub inputs: Option<FileDigests>,
 }
 
 impl TaskRecord {

@@ -11,16 +11,21 @@ use crate::text;
 pub fn merge(parts: Vec<(String, Run)>) -> Result<Run> {
     let mut by_index: BTreeMap<u32, (String, Run)> = BTreeMap::new();
     let mut count = 0;
-    for (name, part) in parts {
+    for (name, mut part) in parts {
         let Some(shard @ Shard { index, count: of }) = part.meta.shard else {
             return Err(
                 Error::input(format!("{name} is not a shard")).hint("shards are made by `caliper run --shard I/N`")
             );
         };
         if let Some((first_name, first)) = by_index.values().next() {
-            let changes =
-                differences::between(first, &part).into_iter().filter(|change| change.aspect != Aspect::Shard);
-            let mut changes: Vec<_> = changes.map(|change| change.message).collect();
+            let mut changes = Vec::new();
+            for change in differences::between(first, &part) {
+                match change.aspect {
+                    Aspect::Shard => {}
+                    Aspect::Doubtful => _ = part.warnings.insert(format!("between the shards, {}", change.message)),
+                    _ => changes.push(change.message),
+                }
+            }
             if of != count {
                 changes.push(format!("one is a part of {count} and the other of {of}"));
             } else if changes.is_empty()
@@ -53,6 +58,7 @@ pub fn merge(parts: Vec<(String, Run)>) -> Result<Run> {
         whole.meta.timestamp = whole.meta.timestamp.max(part.meta.timestamp);
         whole.meta.interrupted |= part.meta.interrupted;
         whole.meta.stopped = whole.meta.stopped.or(part.meta.stopped);
+        whole.warnings.extend(part.warnings);
         whole.meta.discarded += part.meta.discarded;
         for (index, task) in part.tasks.into_iter().enumerate() {
             task.attempts.into_iter().for_each(|attempt| whole.record(index, attempt));

@@ -4,38 +4,13 @@ pub mod merge;
 pub mod regrade;
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use crate::analysis::gate;
 use crate::attempt;
-use crate::backend::Engine;
 use crate::error::Blamed;
 use crate::events::Event;
 use crate::plan::Job;
-use crate::record::Shard;
-use crate::schedule::{self, Budget, Ceiling, Dispatcher, Halt, Kind, Lane, Pending, Queue, Remaining};
+use crate::schedule::{self, Budget, Dispatcher, Halt, Kind, Lane, Pending, Queue, Remaining};
 use crate::store::Recorder;
-
-pub struct Options {
-    pub k: u32,
-    pub workers: u32,
-    pub timeout: Duration,
-    pub judge_timeout: Duration,
-    /// Give up on a task after this many infrastructure failures in a row; 0 for never.
-    pub fail_fast: u32,
-    pub engine: Engine,
-    pub judge: Engine,
-    pub task_patterns: Vec<String>,
-    pub ablate: Vec<String>,
-    pub user_customizations: Option<bool>,
-    pub probe_steps: Option<u32>,
-    pub shard: Option<Shard>,
-    pub sandbox: bool,
-    pub ceiling: Ceiling,
-    pub gate: gate::Gate,
-    pub stop_early: bool,
-    pub dry_run: bool,
-}
 
 /// Runs every attempt that the recorder's run lacks, and tells why if it could not.
 pub async fn run(
@@ -47,7 +22,7 @@ pub async fn run(
     let (options, services) = (&job.options, &job.services);
     let mut lanes = Vec::new();
     for (task, plan) in job.tasks.iter().enumerate() {
-        let judge = job.judge.as_ref().filter(|_| !plan.task.expect.is_empty());
+        let judge = job.judge.as_ref().filter(|_| !plan.loaded.task.expect.is_empty());
         let verdict = judge.map(|judge| judge.agent.call(Kind::Verdict));
         let name = format!("`{}`", plan.record.task_name);
         lanes.push(Lane { task, name, is_exclusive: plan.is_exclusive, verdict, ..Lane::default() });

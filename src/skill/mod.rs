@@ -4,13 +4,15 @@ mod front_matter;
 pub mod git;
 mod name;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crate::diagnostic::{Place, Problems, Source};
 use crate::error::{Blamed, Error, Result};
 use crate::pattern::Pattern;
 use crate::redact::Redactor;
-use crate::sys::bundle::{self, Bundle};
+use crate::sys::bundle::{self, Bundle, Listing};
 use crate::sys::host;
 pub use front_matter::FrontMatter;
 pub use name::SkillName;
@@ -23,13 +25,16 @@ pub enum Origin {
     Git { repo: String, commit: git::CommitId, checkout: PathBuf },
 }
 
+/// It is cheap to clone, since every arm of a collection may install it.
 #[derive(Clone, Debug)]
 pub struct Skill {
-    pub front: FrontMatter,
+    pub front: Arc<FrontMatter>,
     /// The folder that holds `SKILL.md`, with links resolved.
     pub folder: PathBuf,
     pub origin: Origin,
-    pub files: Bundle,
+    pub files: Arc<Bundle>,
+    /// Where those files are, with links resolved.
+    pub sources: Arc<BTreeSet<PathBuf>>,
 }
 
 /// The files that would tell the agent how it is graded, and so are never installed.
@@ -99,7 +104,7 @@ impl Skill {
         let front = FrontMatter::read(&source, folder.file_name().filter(|_| !at_top), problems)?;
 
         let files = read_files(&folder, &origin, key, &source.text);
-        let files = problems.absorb(declared, files)?;
+        let (files, sources) = problems.absorb(declared, files)?;
         let nested = files.files.keys().filter(|name| name.ends_with(SKILL_FILE));
         for nested in nested.filter(|name| name.components().count() > 1) {
             let message = format!("the skill's folder holds another skill, {}", nested.display());
@@ -107,7 +112,7 @@ impl Skill {
                 .warn(&front.name.place, message)
                 .hint("some agents discover it too, which breaks the closed set; move it out");
         }
-        Some(Self { front, folder, origin, files })
+        Some(Self { front: Arc::new(front), folder, origin, files: Arc::new(files), sources: Arc::new(sources) })
     }
 
     pub fn name(&self) -> &SkillName {
@@ -153,8 +158,13 @@ fn fetched(origin: &Origin, path: &Path) -> Result<()> {
     }
 }
 
-fn read_files(folder: &Path, origin: &Origin, key: &AnswerKey, skill_text: &str) -> Result<Bundle> {
-    let mut files = Bundle::read(folder, Path::new(""), |relative, path| {
+fn read_files(
+    folder: &Path,
+    origin: &Origin,
+    key: &AnswerKey,
+    skill_text: &str,
+) -> Result<(Bundle, BTreeSet<PathBuf>)> {
+    let listing = Listing::of(folder, Path::new(""), |relative, path| {
         if bundle::is_generated(relative) {
             return Ok(false);
         }
@@ -165,9 +175,11 @@ fn read_files(folder: &Path, origin: &Origin, key: &AnswerKey, skill_text: &str)
         fetched(origin, path)?;
         Ok(true)
     })?;
+    let sources = listing.files.iter().map(|file| host::real(&file.source)).collect();
+    let mut files = Bundle::load(listing)?;
     let main = files.files.get_mut(Path::new(SKILL_FILE)).ok_or("`forbidden_files` matches it");
     let main = main.bad_input(format_args!("{} cannot be installed", host::shown(&folder.join(SKILL_FILE))))?;
     // Not every agent reads front matter behind a byte order mark or with CRLF.
     *main = main.with_bytes(skill_text.trim_start().as_bytes());
-    Ok(files)
+    Ok((files, sources))
 }

@@ -47,6 +47,9 @@ pub struct Spec {
     pub mcp: mcp::Servers,
     /// Also load your own skills, rules and MCP servers. Off unless set.
     pub user_customizations: Option<bool>,
+    /// What the hooks and asserts read, for each task that has no `inputs` of its own.
+    #[schemars(with = "Option<Vec<String>>")]
+    pub inputs: Option<Vec<PathBuf>>,
     #[schemars(length(min = 1))]
     pub tasks: Vec<Task>,
 
@@ -114,6 +117,10 @@ pub struct Task {
     /// Files or folders to copy from beside the spec into the workdir, each `SRC` or `SRC:DEST`.
     #[schemars(with = "Option<Vec<String>>")]
     pub files: Vec<Fixture>,
+    /// The files and folders that the hooks and the assert read, relative to the spec. Without it, they are
+    /// taken to read all of the spec's folder.
+    #[schemars(with = "Option<Vec<String>>")]
+    pub inputs: Option<Vec<PathBuf>>,
     /// Seconds that the agent gets, in place of `--timeout`.
     #[schemars(with = "Option<std::num::NonZeroU32>")]
     pub timeout: Option<Duration>,

@@ -1,7 +1,7 @@
 //! From the YAML tree to a [`Spec`].
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use crate::skill::{SKILL_FILE, git};
 use crate::sys::host;
 use crate::yaml::{self, Fields, Node, Value};
 
-pub const SPEC_KEYS: &[&str] = &["skills", "sandbox", "mcp", "user_customizations", "tasks"];
+pub const SPEC_KEYS: &[&str] = &["skills", "sandbox", "mcp", "user_customizations", "inputs", "tasks"];
 pub const TASK_KEYS: &[&str] = &[
     "name",
     "prompt",
@@ -24,6 +24,7 @@ pub const TASK_KEYS: &[&str] = &[
     "setup",
     "cleanup",
     "files",
+    "inputs",
     "timeout",
     "history",
     "id",
@@ -45,6 +46,7 @@ pub fn spec(source: &Arc<Source>, name: String, folder: &Path, problems: &mut Pr
         user_customizations: fields
             .get("user_customizations")
             .and_then(|node| node.flag("`user_customizations`", problems)),
+        inputs: inputs(&fields, folder, problems),
         tasks: tasks(&fields, folder, problems),
         name,
         path: host::real(&source.path),
@@ -182,9 +184,24 @@ fn task(number: usize, node: &Node, folder: &Path, problems: &mut Problems) -> O
         setup: fields.get("setup").and_then(|node| node.string("`setup`", problems)),
         cleanup: fields.get("cleanup").and_then(|node| node.string("`cleanup`", problems)),
         files: files.iter().filter_map(|f| problems.absorb(Some(&f.place), Fixture::new(f, folder))).collect(),
+        inputs: inputs(&fields, folder, problems),
         timeout: fields.get("timeout").and_then(|node| timeout(node, problems)),
         history: fields.text("history", problems).and_then(|path| History::read(&path, folder, problems)),
     })
+}
+
+fn inputs(owner: &Fields, folder: &Path, problems: &mut Problems) -> Option<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    for written in owner.texts("inputs", problems)? {
+        let path = host::resolve(folder, written.trim());
+        if !path.exists() {
+            problems
+                .error(&written.place, format!("{} does not exist", host::shown(&path)))
+                .hint("`inputs` lists files and folders, relative to the spec and with no wildcards");
+        }
+        paths.push(host::tidy(&path));
+    }
+    Some(paths)
 }
 
 fn expect(task: &Fields, problems: &mut Problems) -> Vec<String> {

@@ -4,6 +4,7 @@
 //! `analysis`, which are worked out on each write and ignored on each read, so they cannot go stale.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -13,10 +14,11 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::analysis::curve::{self, Point};
 use crate::analysis::scores::{Aggregate, TaskScores};
+use crate::analysis::warnings;
 use crate::record::decay::{Conversation, Decay};
 use crate::record::{
-    Activation, AssertResult, Attempt, Body, Detail, Finding, Fingerprint, HookFailure, Judgement, Meta, Outcome, Run,
-    Snapshot, TaskRecord,
+    Activation, AssertResult, Attempt, Body, Detail, FileDigests, Finding, Fingerprint, HookFailure, Judgement, Meta,
+    Outcome, Run, Snapshot, TaskRecord,
 };
 use crate::spend::Spend;
 use crate::transcript::Planted;
@@ -30,8 +32,12 @@ struct SavedRun<'a> {
     schema_version: u32,
     run: Cow<'a, Meta>,
     #[serde(default)]
+    warnings: BTreeSet<String>,
+    #[serde(default)]
     skill_snapshots: Cow<'a, [Arc<Snapshot>]>,
     task_results: Cow<'a, [TaskRecord]>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    nearby_files: Option<FileDigests>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     decay: Option<Decay>,
     #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
@@ -47,8 +53,10 @@ impl Serialize for Run {
         let saved = SavedRun {
             schema_version: SCHEMA_VERSION,
             run: Cow::Borrowed(&self.meta),
+            warnings: warnings::of(self),
             skill_snapshots: Cow::Borrowed(&self.skills),
             task_results: Cow::Borrowed(&self.tasks),
+            nearby_files: self.nearby_files.clone(),
             decay: self.decay.clone(),
             conversations: Cow::Borrowed(&self.conversations),
             aggregate: Some(Aggregate::of(self)),
@@ -64,13 +72,19 @@ impl<'de> Deserialize<'de> for Run {
         if saved.schema_version > SCHEMA_VERSION {
             return Err(D::Error::custom("its format is newer than this caliper"));
         }
-        Ok(Self {
+        let mut run = Self {
             meta: saved.run.into_owned(),
+            warnings: saved.warnings,
             skills: saved.skill_snapshots.into_owned(),
             tasks: saved.task_results.into_owned(),
+            nearby_files: saved.nearby_files,
             decay: saved.decay,
             conversations: saved.conversations.into_owned(),
-        })
+        };
+        for warning in warnings::from_attempts(&run) {
+            run.warnings.remove(&warning);
+        }
+        Ok(run)
     }
 }
 
@@ -90,6 +104,8 @@ struct SavedTask<'a> {
     trigger_only: bool,
     checks_digest: Option<String>,
     setup_digest: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    inputs: Option<FileDigests>,
     #[serde(flatten, skip_deserializing)]
     scores: Option<TaskScores>,
 }
@@ -108,6 +124,7 @@ impl Serialize for TaskRecord {
             trigger_only: self.trigger_only,
             checks_digest: self.checks_digest.clone(),
             setup_digest: self.setup_digest.clone(),
+            inputs: self.inputs.clone(),
             scores: Some(TaskScores::of(self)),
         };
         saved.serialize(serializer)
@@ -135,6 +152,7 @@ impl<'de> Deserialize<'de> for TaskRecord {
             trigger_only: saved.trigger_only,
             checks_digest: saved.checks_digest,
             setup_digest: saved.setup_digest,
+            inputs: saved.inputs,
         })
     }
 }

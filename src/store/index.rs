@@ -5,7 +5,6 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -15,6 +14,7 @@ use crate::analysis::scores::{Scoreboard, Totals};
 use crate::analysis::stats::Tally;
 use crate::error::Result;
 use crate::record::{Meta, Run, Shard, TaskRecord};
+use crate::sys::host::{self, Stamp};
 
 /// Part of the cache's file name: raise it when [`Summary`] or its meaning changes.
 const LAYOUT: u32 = 1;
@@ -91,8 +91,6 @@ impl Summary {
     }
 }
 
-type Stamp = (u64, i64, i64);
-
 impl Store {
     /// The runs of a series, oldest first. A damaged file gives an error in its place.
     pub fn summaries(&self, series: &str) -> Vec<(Entry, Result<Summary>)> {
@@ -102,8 +100,7 @@ impl Store {
         let mut fresh = HashMap::new();
         let mut is_outdated = false;
         let summarize = |entry: Entry| {
-            let stamp =
-                entry.path.metadata().map(|file| (file.len(), file.ctime(), file.ctime_nsec())).unwrap_or_default();
+            let stamp = host::stamp(&entry.path);
             let known = cached.remove(&entry.id).filter(|(then, _)| *then == stamp).map(|(_, summary)| summary);
             let is_new = known.is_none();
             let summary = known.map_or_else(|| super::load(&entry.path).map(|run| Summary::of(&run)), Ok);

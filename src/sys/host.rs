@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
 /// An environment variable that is set to something.
@@ -97,4 +98,18 @@ pub fn interpreter(script: &Path) -> Option<PathBuf> {
     } else {
         Some(first.into())
     }
+}
+
+/// A file's size and change time. Any write alters it, even one that puts the old bytes back.
+pub type Stamp = (u64, i64, i64);
+
+pub fn stamp(path: &Path) -> Stamp {
+    path.metadata().map(|file| (file.len(), file.ctime(), file.ctime_nsec())).unwrap_or_default()
+}
+
+/// Whether this program's stdout or stderr goes to the file at `path`.
+pub fn receives_our_output(path: &Path) -> bool {
+    let streams = [rustix::fs::fstat(std::io::stdout()), rustix::fs::fstat(std::io::stderr())];
+    let Ok(file) = rustix::fs::stat(path) else { return false };
+    streams.iter().flatten().any(|stream| (stream.st_dev, stream.st_ino) == (file.st_dev, file.st_ino))
 }

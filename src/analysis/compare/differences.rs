@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::record::{Condition, Meta, Run, Snapshot, TaskRecord, engine_name};
+use crate::record::{Condition, FileDigests, Meta, Run, Snapshot, TaskRecord, engine_name};
 use crate::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -112,6 +112,12 @@ pub fn between(a: &Run, b: &Run) -> Vec<Difference> {
         both(&|meta| Some(meta.shard.map_or("none".to_owned(), |shard| shard.to_string()))),
     );
     tasks(a, b, &mut found);
+    if let Some(files) = changed_files(&a.nearby_files, &b.nearby_files) {
+        found.add(
+            Aspect::Doubtful,
+            format!("files beside the spec changed, which a hook or an assert may read: {files}"),
+        );
+    }
     found.0
 }
 
@@ -171,7 +177,17 @@ fn tasks(a: &Run, b: &Run, found: &mut Found) {
         for (part, _) in parts.iter().filter(|(_, changed)| *changed) {
             found.add(Aspect::Other, format!("the {part} of the task `{}` changed", a.task_name));
         }
+        if let Some(files) = changed_files(&a.inputs, &b.inputs) {
+            found.add(Aspect::Other, format!("the `inputs` of the task `{}` changed ({files})", a.task_name));
+        }
     }
+}
+
+/// A list of the files that were added, removed or edited, if both sides are known and there are any.
+fn changed_files(a: &Option<FileDigests>, b: &Option<FileDigests>) -> Option<String> {
+    let (a, b) = a.as_ref().zip(b.as_ref())?;
+    let changed: BTreeSet<_> = a.keys().chain(b.keys()).filter(|file| a.get(*file) != b.get(*file)).collect();
+    (!changed.is_empty()).then(|| text::excerpt(&text::list(changed), 200))
 }
 
 /// The skills that both runs have, with other files.

@@ -267,8 +267,11 @@ impl<'a> Comparison<'a> {
             .filter(|change| !matches!(change.aspect, Aspect::SkillText | Aspect::TaskSet))
             .map(|change| change.message.clone())
             .collect();
-        for (side, _) in [("A", a), ("B", b)].iter().filter(|(_, run)| run.meta.interrupted) {
-            warnings.push(format!("run {side} was interrupted, and lacks some of its attempts"));
+        for (side, run) in [("A", a), ("B", b)] {
+            if run.meta.interrupted {
+                warnings.push(format!("run {side} was interrupted, and lacks some of its attempts"));
+            }
+            warnings.extend(super::warnings::of(run).iter().map(|warning| format!("in run {side}, {warning}")));
         }
         for Drift { name, a_ref, b_ref, .. } in skill_drift.iter().filter(|drift| drift.source_kind == SourceKind::Git)
         {

@@ -6,6 +6,7 @@ use super::{evidence, figures, transcript, usage};
 use crate::analysis::activation::{self, Loads, MatrixRow, SkillRow};
 use crate::analysis::scores::{Repeats, Scoreboard, Usage};
 use crate::analysis::stats::Tally;
+use crate::analysis::warnings;
 use crate::grade::cheat::ABLATED_READ;
 use crate::record::{Attempt, Outcome, Run, TaskRecord};
 use crate::report::document::{Block, Cell, Depth, Document, Fit, Score, Table, Text, Tone};
@@ -55,6 +56,9 @@ pub fn document(run: &Run, depth: Depth) -> Document {
 }
 
 fn caveats(run: &Run, document: &mut Document) {
+    for warning in warnings::of(run) {
+        document.warn(format!("Warning: {warning}."));
+    }
     let all = run.attempts().count();
     let unusable: Vec<_> =
         run.attempts().map(|attempt| attempt.outcome).filter(|outcome| outcome.is_unusable()).collect();

@@ -1,0 +1,152 @@
+//! A task, from its files on disk to its fingerprint in one arm.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::Options;
+use super::inputs::{InputReader, Inputs, Scope};
+use super::suite::{self, Suite};
+use crate::agent::Services;
+use crate::digest;
+use crate::error::Result;
+use crate::grade::assert::Frozen;
+use crate::grade::judge::Judge;
+use crate::record::{FileDigests, Fingerprint, TaskRecord};
+use crate::skill::Skill;
+use crate::spec::{Assert, Fixture, Task};
+use crate::sys::spool::{Spool, Spooled};
+use crate::transcript::Planted;
+
+/// A task with all that it needs from the disk. The arms of its spec share it.
+pub struct LoadedTask {
+    pub task: Task,
+    pub fixtures: Vec<Arc<Spooled>>,
+    pub inputs: Arc<Inputs>,
+    pub assert_file: Option<Frozen>,
+}
+
+/// Reads each file once, however many tasks name it.
+pub struct TaskLoader {
+    spool: Spool,
+    fixtures: HashMap<Fixture, Arc<Spooled>>,
+    inputs: InputReader,
+}
+
+impl TaskLoader {
+    pub fn new(options: &Options, services: &Services) -> Result<Self> {
+        let spool = if options.dry_run { Spool::default() } else { Spool::in_folder(services.workspaces.path())? };
+        Ok(Self { spool, fixtures: HashMap::new(), inputs: InputReader::default() })
+    }
+
+    /// Takes the tasks out of the suite's spec.
+    pub fn load(&mut self, suite: &mut Suite) -> Result<Vec<Arc<LoadedTask>>> {
+        let mut inputs_by_scope = HashMap::new();
+        let mut loaded = Vec::new();
+        for task in std::mem::take(&mut suite.spec.tasks) {
+            let inputs = inputs_by_scope.entry(Scope::of(&task, &suite.spec));
+            let inputs = Arc::clone(inputs.or_insert_with_key(|scope| Arc::new(self.inputs.read(scope, suite))));
+            let fixtures = task.files.iter().map(|fixture| self.fixture(fixture)).collect::<Result<_>>()?;
+            let assert_file = task.assert.as_ref().and_then(Assert::file).map(Frozen::read).transpose()?;
+            loaded.push(Arc::new(LoadedTask { task, fixtures, inputs, assert_file }));
+        }
+        Ok(loaded)
+    }
+
+    fn fixture(&mut self, fixture: &Fixture) -> Result<Arc<Spooled>> {
+        if !self.fixtures.contains_key(fixture) {
+            self.fixtures.insert(fixture.clone(), Arc::new(self.spool.add(fixture.list()?)?));
+        }
+        Ok(Arc::clone(&self.fixtures[fixture]))
+    }
+}
+
+/// The files that `tasks` are taken to read for want of `inputs:`, if those are known.
+pub fn nearby_files(tasks: &[Arc<LoadedTask>]) -> Option<FileDigests> {
+    let mut nearby: Vec<_> = tasks.iter().map(|task| &task.inputs).filter(|inputs| inputs.scope.is_nearby()).collect();
+    nearby.dedup_by(|a, b| Arc::ptr_eq(a, b));
+    let is_known = !nearby.is_empty() && nearby.iter().all(|inputs| inputs.unknown.is_none());
+    is_known.then(|| nearby.iter().flat_map(|inputs| inputs.digests.clone()).collect())
+}
+
+/// A task as one arm runs it.
+pub struct PlannedTask {
+    pub loaded: Arc<LoadedTask>,
+    /// With no attempts.
+    pub record: TaskRecord,
+    pub fingerprint: Fingerprint,
+    /// With each `/skill` turn replaced by the skill's text.
+    pub history: Vec<Planted>,
+    pub timeout: Duration,
+    pub probe_steps: Option<u32>,
+    /// Whether its attempts must not overlap with those of other such tasks.
+    pub is_exclusive: bool,
+}
+
+/// What the tasks of one arm have in common.
+pub struct TaskPlanner<'a> {
+    pub services: &'a Services,
+    pub options: &'a Options,
+    pub skills: &'a [Skill],
+    pub judge: Option<&'a Judge>,
+    /// The arm's part of each fingerprint.
+    pub shared: Value,
+    /// An arm that lacks a skill cannot be expected to load the right ones.
+    pub expects_activation: bool,
+}
+
+impl TaskPlanner<'_> {
+    pub fn plan(&self, loaded: &Arc<LoadedTask>) -> PlannedTask {
+        let (task, record) = (&loaded.task, self.record(loaded));
+        let probe_steps = self.options.probe_steps.filter(|_| task.is_probe());
+        let inputs: Vec<_> = loaded.inputs.digests.iter().collect();
+        let work =
+            json!([self.shared, task.prompt.value, record.checks_digest, record.setup_digest, probe_steps, inputs]);
+        PlannedTask {
+            fingerprint: Fingerprint {
+                work: digest::short(&work),
+                judging: self.judge.and_then(|judge| judge.fingerprint(&task.expect, self.services)),
+            },
+            history: record.history.iter().map(|turn| self.expand(turn)).collect(),
+            timeout: task.timeout.unwrap_or(self.options.timeout),
+            is_exclusive: !self.options.sandbox && task.names_fixed_temp_path(),
+            probe_steps,
+            record,
+            loaded: Arc::clone(loaded),
+        }
+    }
+
+    fn record(&self, LoadedTask { task, fixtures, inputs, assert_file }: &LoadedTask) -> TaskRecord {
+        let history = task.history.iter().flat_map(|history| history.turns.clone()).collect::<Vec<_>>();
+        let activates =
+            task.activates.as_ref().map(|names| names.iter().map(|name| name.value.clone()).collect::<BTreeSet<_>>());
+        let hooks = [&task.setup, &task.cleanup].map(|hook| hook.as_ref().map(|script| &script.value));
+        let code = task.assert.as_ref().and_then(Assert::python).map(|code| &code.value);
+        let assert = code.or(assert_file.as_ref().map(|file| &file.digest));
+        let fixtures: Vec<_> = fixtures.iter().map(|files| files.digest()).collect();
+        let mut record = TaskRecord {
+            task_id: task.id.clone(),
+            task_name: task.name.value.clone(),
+            prompt: Some(self.services.redactor.cleaned(&task.prompt.value)),
+            trigger_only: task.is_probe(),
+            checks_digest: Some(digest::short(&json!([assert, task.checks, activates]))),
+            setup_digest: Some(digest::short(&json!([hooks, fixtures, history, task.timeout]))),
+            inputs: (inputs.scope.is_named && inputs.unknown.is_none()).then(|| inputs.digests.clone()),
+            activation_expected: activates.filter(|_| self.expects_activation).map(Vec::from_iter),
+            history,
+            ..TaskRecord::default()
+        };
+        record.set_expect(&task.expect);
+        record
+    }
+
+    fn expand(&self, turn: &Planted) -> Planted {
+        let invoked = suite::invocation(turn).and_then(|(name, arguments)| {
+            let skill = self.skills.iter().find(|skill| **skill.name() == *name)?;
+            Some(format!("{}\n\n{arguments}", skill.front.body.trim()).trim_end().to_owned())
+        });
+        invoked.map_or_else(|| turn.clone(), Planted::User)
+    }
+}
