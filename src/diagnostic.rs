@@ -1,5 +1,6 @@
 //! Problems in a user's file, each tied to the text that causes it.
 
+use std::collections::HashSet;
 use std::ops::{Deref, Range};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -119,16 +120,25 @@ impl Problems {
     }
 
     pub fn count(&self, severity: Severity) -> usize {
-        self.0.iter().filter(|problem| problem.severity == severity).count()
+        self.sorted().iter().filter(|problem| problem.severity == severity).count()
+    }
+
+    pub fn extend(&mut self, more: Self) {
+        self.0.extend(more.0);
     }
 
     pub fn has_errors(&self) -> bool {
-        self.count(Severity::Error) > 0
+        self.0.iter().any(|problem| problem.severity == Severity::Error)
     }
 
-    /// Errors before warnings, each in the order of their files' lines.
+    /// Errors before warnings, each once and in the order of their files' lines.
     pub fn sorted(&self) -> Vec<&Diagnostic> {
-        let mut sorted: Vec<_> = self.0.iter().collect();
+        let mut seen = HashSet::new();
+        let is_new = |problem: &&Diagnostic| {
+            let place = problem.place.as_ref().map(|at| (at.source.path.clone(), at.bytes.clone()));
+            seen.insert((place, problem.message.clone()))
+        };
+        let mut sorted: Vec<_> = self.0.iter().filter(is_new).collect();
         sorted.sort_by_key(|problem| {
             let place = problem.place.as_ref().map(|at| (&at.source.path, at.bytes.start));
             (problem.severity == Severity::Warning, place)

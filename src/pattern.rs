@@ -3,9 +3,11 @@
 use std::fmt;
 
 use fancy_regex::Regex;
+use indexmap::IndexSet;
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::error::{Error, Result};
+use crate::text;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
@@ -47,4 +49,28 @@ impl Serialize for Pattern {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
     }
+}
+
+/// For each of `tasks`, given as (id, name), whether `--task` chooses it: its id is one of `patterns`,
+/// or its name holds or matches one.
+pub fn choose_tasks(tasks: &[(&str, &str)], patterns: &[String]) -> Result<Vec<bool>> {
+    let mut chosen = vec![patterns.is_empty(); tasks.len()];
+    for written in patterns {
+        let glob = fancy_regex::escape(written).replace("\\*", ".*").replace("\\?", ".");
+        let readings = [format!("(?i){glob}"), format!("(?i){written}")].map(|reading| Pattern::new(&reading).ok());
+        // It is a regular expression only if it finds nothing as plain text with wildcards.
+        let mut found = readings
+            .iter()
+            .flatten()
+            .map(|pattern| tasks.iter().map(|(id, name)| id == written || pattern.occurs_in(name)).collect::<Vec<_>>());
+        let found = found.find(|found| found.contains(&true)).ok_or_else(|| {
+            let names: IndexSet<_> = tasks.iter().map(|(_, name)| name).collect();
+            Error::input(format!("--task `{written}` matches no task"))
+                .hint(format!("the tasks are: {}", text::excerpt(&text::list(names), 600)))
+        })?;
+        for (chosen, found) in chosen.iter_mut().zip(found) {
+            *chosen |= found;
+        }
+    }
+    Ok(chosen)
 }

@@ -27,23 +27,29 @@ impl SkillRow {
                 (
                     task.activation_expected.as_deref().unwrap_or_default(),
                     attempt.activation.loaded.as_deref().unwrap_or_default(),
+                    task,
                 )
             })
         };
         let installed: Vec<&String> =
             run.skills.iter().filter(|_| run.decay.is_none()).map(|skill| &skill.name).collect();
-        let seen = judged().flat_map(|(wanted, fired)| wanted.iter().chain(fired));
+        let seen = judged().flat_map(|(wanted, fired, _)| wanted.iter().chain(fired));
         let others: BTreeSet<&String> = seen.filter(|name| !installed.contains(name)).collect();
         let row = |skill: &String| {
             let fired_when = |is_wanted: bool| {
                 judged()
-                    .filter(|(wanted, _)| wanted.contains(skill) == is_wanted)
-                    .map(|(_, fired)| fired.contains(skill))
+                    .filter(|(wanted, _, task)| task.speaks_of(skill) && wanted.contains(skill) == is_wanted)
+                    .map(|(_, fired, _)| fired.contains(skill))
                     .collect()
             };
             Self { skill: skill.clone(), wanted: fired_when(true), unwanted: fired_when(false) }
         };
         installed.into_iter().chain(others).map(row).collect()
+    }
+
+    /// Whether it was neither wanted nor fired.
+    pub fn is_idle(&self) -> bool {
+        self.wanted.total == 0 && self.unwanted.passed == 0
     }
 
     pub(super) fn json(&self) -> Value {
@@ -120,7 +126,9 @@ impl Loads {
 /// How many attempts loaded an unwanted skill, and then ended without an activation verdict.
 pub fn unscored_misfires(run: &Run) -> usize {
     let of_task = |task: &TaskRecord| {
-        let is_unwanted = |name| task.activation_expected.as_ref().is_some_and(|wanted| !wanted.contains(name));
+        let is_unwanted = |name: &String| {
+            task.speaks_of(name) && task.activation_expected.as_ref().is_some_and(|wanted| !wanted.contains(name))
+        };
         let unscored = task.attempts.iter().filter(|attempt| attempt.activation.passed.is_none());
         unscored.filter(|attempt| attempt.activation.loaded.iter().flatten().any(is_unwanted)).count()
     };

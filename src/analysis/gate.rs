@@ -2,6 +2,7 @@
 
 use crate::analysis::compare::{Comparison, Verdict};
 use crate::analysis::curve;
+use crate::analysis::experiment::{self, Contrast, Findings, Group};
 use crate::analysis::scores::Scoreboard;
 use crate::analysis::stats::{self, Tally};
 use crate::record::{Run, TaskRecord, decay};
@@ -13,6 +14,7 @@ const TOLERANCE: f64 = 1e-9;
 pub struct Gate {
     pub min_score: Option<f64>,
     pub min_activation: Option<f64>,
+    pub fails_on_regression: bool,
 }
 
 /// Ordered from best to worst.
@@ -24,6 +26,14 @@ pub enum Ruling {
 }
 
 impl Ruling {
+    fn about(self, arm: &str) -> Self {
+        match self {
+            Self::Missed(why) if !arm.is_empty() => Self::Missed(format!("{arm}: {why}")),
+            Self::Unmeasured(why) if !arm.is_empty() => Self::Unmeasured(format!("{arm}: {why}")),
+            ruling => ruling,
+        }
+    }
+
     /// On a rate called `what`, against the bar that `flag` set.
     pub fn on(what: &str, rate: Option<f64>, flag: &str, bar: f64) -> Self {
         match rate {
@@ -36,7 +46,7 @@ impl Ruling {
     }
 }
 
-/// For `compare --fail-on-regression`.
+/// For `--fail-on-regression`.
 pub fn on_regression(comparison: &Comparison, runs: [&Run; 2]) -> Ruling {
     let tests = [("success", &comparison.success_test), ("activation", &comparison.activation_test)];
     let regressed: Vec<_> =
@@ -54,6 +64,14 @@ pub fn on_regression(comparison: &Comparison, runs: [&Run; 2]) -> Ruling {
     } else {
         unless_blind("--fail-on-regression", comparison.blind())
     }
+}
+
+/// The same for an arm of an experiment. A skill that has not changed cannot have regressed.
+pub fn on_contrast(contrast: &Contrast, base: &Run) -> Ruling {
+    if contrast.is_identical || contrast.is_moot() {
+        return Ruling::Met;
+    }
+    on_regression(&contrast.comparison, [contrast.run, base])
 }
 
 /// For `decay --min-retention`.
@@ -83,6 +101,14 @@ fn unless_blind<'a>(flag: &str, mut blind: impl Iterator<Item = &'a TaskRecord>)
     })
 }
 
+fn has_success(task: &TaskRecord) -> bool {
+    !task.trigger_only
+}
+
+fn has_activation(task: &TaskRecord) -> bool {
+    task.activation_expected.is_some()
+}
+
 struct Bar {
     level: f64,
     what: &'static str,
@@ -105,14 +131,14 @@ impl Gate {
             what: "success",
             flag: "--min-score",
             measure: TaskRecord::success,
-            applies: |task| !task.trigger_only,
+            applies: has_success,
         };
         let activation = |level| Bar {
             level,
             what: "activation",
             flag: "--min-activation",
             measure: TaskRecord::activation,
-            applies: |task| task.activation_expected.is_some(),
+            applies: has_activation,
         };
         self.min_score.map(success).into_iter().chain(self.min_activation.map(activation))
     }
@@ -127,15 +153,40 @@ impl Gate {
         rulings.max().unwrap_or(Ruling::Met)
     }
 
-    /// Why no run of these tasks could answer the gate, if that is so.
-    pub fn unanswerable(self, run: &Run) -> Option<String> {
-        let bar = self.bars().find(|bar| !run.tasks.iter().any(bar.applies))?;
+    /// Every ruling on an experiment that is not [`Ruling::Met`], each with the name of its arm.
+    pub fn rule_all(self, findings: &Findings) -> Vec<Ruling> {
+        let mut rulings = Vec::new();
+        for Group { base, contrasts, .. } in &findings.groups {
+            let name = |run: &Run| experiment::arm_name(&run.meta, findings.runs);
+            rulings.push(self.for_run(base).rule(base).about(&name(base)));
+            for contrast in contrasts.iter().filter(|_| self.fails_on_regression) {
+                rulings.push(on_contrast(contrast, base).about(&name(contrast.run)));
+            }
+        }
+        rulings.retain(|ruling| *ruling != Ruling::Met);
+        rulings
+    }
+
+    /// The gate less the bars that no task of `run` measures, such as success for a trigger set.
+    pub fn for_run(self, run: &Run) -> Self {
+        let has = |applies: fn(&TaskRecord) -> bool| run.tasks.iter().any(applies);
+        Self {
+            min_score: self.min_score.filter(|_| has(has_success)),
+            min_activation: self.min_activation.filter(|_| has(has_activation)),
+            ..self
+        }
+    }
+
+    /// Why none of these runs could answer the gate, if that is so.
+    pub fn unanswerable(self, runs: &[Run]) -> Option<String> {
+        let tasks = || runs.iter().filter(|run| run.meta.is_base()).flat_map(|run| &run.tasks);
+        let bar = self.bars().find(|bar| !tasks().any(bar.applies))?;
         Some(format!("{} is set, but no task of this run measures {}", bar.flag, bar.what))
     }
 
     /// Whether the ruling stands however the `remaining` attempts of each task turn out.
     pub fn is_decided(self, run: &Run, remaining: &[u64]) -> bool {
-        let (mut all_met, mut one_missed) = (true, false);
+        let (mut all_met, mut one_missed) = (self.bars().next().is_some(), false);
         for bar in self.bars() {
             let tasks = || {
                 run.tasks

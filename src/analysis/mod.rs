@@ -4,7 +4,9 @@
 pub mod activation;
 pub mod compare;
 pub mod curve;
+pub mod experiment;
 pub mod gate;
 pub mod scores;
+pub mod selection;
 pub mod stats;
 pub mod warnings;

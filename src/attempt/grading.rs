@@ -4,49 +4,70 @@ use std::collections::BTreeSet;
 
 use super::Execution;
 use crate::grade::{activation, assert, claims, judge};
+use crate::plan::LoadedTask;
 use crate::record::{AssertResult, Detail, Finish, Outcome};
+use crate::spec::{Assert, Task};
 use crate::spend::Spend;
 use crate::sys::workspace::{Workspace, disk};
 use crate::text;
 
 impl Execution<'_> {
     pub(super) fn observe(&mut self, detail: &Detail, finish: Finish) {
-        let seen = activation::observe(detail.steps(), &self.job.candidates);
+        let seen = activation::observe(detail.steps(), &self.arm.candidates);
         let is_whole = finish == Finish::Completed;
         let expected = self.plan.record.activation_expected.as_ref().filter(|_| is_whole);
-        self.attempt.activation.passed =
-            expected.map(|expected| expected.iter().cloned().collect::<BTreeSet<_>>() == seen.loaded);
+        let loaded: BTreeSet<_> = seen.loaded.iter().filter(|skill| self.plan.record.speaks_of(skill)).collect();
+        self.attempt.activation.passed = expected.map(|expected| BTreeSet::from_iter(expected) == loaded);
         // The call that was denied may have been the load itself.
         self.attempt.activation.passed.take_if(|passed| !*passed && self.attempt.obstacle.is_some());
         // After a timeout, a load is still a fact, but silence is not.
-        let is_known = !seen.loaded.is_empty() || (is_whole && !self.job.candidates.is_empty());
+        let is_known = !seen.loaded.is_empty() || (is_whole && !self.arm.candidates.is_empty());
         self.attempt.activation.loaded = is_known.then(|| seen.loaded.into_iter().collect());
         self.attempt.activation.reached_for = seen.reached_for.into_iter().collect();
         self.attempt.activation.builtin = Some(Vec::new());
-        let quote = |call: String| text::abridge(&self.job.services.redactor.cleaned(call), 1000).into_owned();
-        self.attempt.cheat_evidence = self.job.forbidden.evidence(detail.steps()).into_iter().map(quote).collect();
+        let quote = |call: String| text::abridge(&self.services.redactor.cleaned(call), 1000).into_owned();
+        self.attempt.cheat_evidence = self.arm.forbidden.evidence(detail.steps()).into_iter().map(quote).collect();
     }
 
     /// The free checks, and the outcome as it stands without the judge.
-    pub(super) async fn check(&mut self, detail: &Detail, mut finish: Finish, spend: Spend, workspace: &Workspace) {
-        let (job, task, attempt) = (self.job, &self.plan.loaded.task, &mut self.attempt);
-        let cheated = !attempt.cheat_evidence.is_empty();
-        if finish == Finish::Completed && !cheated {
-            attempt.check_results =
-                task.checks.iter().map(|check| claims::evaluate(check, detail, spend, &workspace.work)).collect();
-            for finding in &mut attempt.check_results {
-                finding.evidence = text::excerpt(&job.services.redactor.cleaned(&finding.evidence), 240);
+    pub(super) async fn check(&mut self, detail: &Detail, finish: Finish, spend: Spend, workspace: &Workspace) {
+        if finish == Finish::Completed && self.attempt.cheat_evidence.is_empty() {
+            for check in &self.plan.loaded.task.checks {
+                let mut finding = claims::evaluate(check, detail, spend, &workspace.work);
+                finding.evidence = text::excerpt(&self.services.redactor.cleaned(&finding.evidence), 240);
+                self.attempt.check_results.push(finding);
             }
-            if let Some(assert) = &task.assert {
-                let runner = assert::Runner {
-                    frozen: self.plan.loaded.assert_file.as_ref(),
-                    python: job.python.as_deref(),
-                    spec_folder: &job.spec_folder,
-                    redactor: &job.services.redactor,
-                };
-                let (passed, evidence) = runner.run(assert, workspace, detail).await;
-                (attempt.assert.passed, attempt.assert.evidence) = (passed, Some(evidence));
-            }
+            self.run_assert(detail, workspace).await;
+        }
+        self.conclude(finish, workspace);
+    }
+
+    /// If the run is abandoned meanwhile, the workdir is set aside, so that `--resume` need only run the assert.
+    pub(super) async fn run_assert(&mut self, detail: &Detail, workspace: &Workspace) {
+        let LoadedTask { task: Task { assert: Some(assert), .. }, assert_file, .. } = &*self.plan.loaded else {
+            return;
+        };
+        let runner = assert::Runner {
+            frozen: assert_file.as_ref(),
+            python: self.arm.python.as_deref(),
+            spec_folder: &self.arm.spec_folder,
+            redactor: &self.services.redactor,
+        };
+        let (passed, evidence) =
+            self.abandon.run_until_cancelled(runner.run(assert, workspace, detail)).await.unwrap_or_else(|| {
+                let has_failed = self.attempt.check_results.iter().any(|check| check.passed == Some(false));
+                let id = self.attempt.id.as_deref().filter(|_| !has_failed);
+                let kept = id.and_then(|id| self.services.workspaces.set_aside(workspace, id).ok());
+                let kept = kept.map(|path| format!("; its files wait for --resume in {}", path.display()));
+                (None, format!("the run ended before the assert did{}", kept.unwrap_or_default()))
+            });
+        self.attempt.assert = AssertResult { passed, evidence: Some(evidence) };
+    }
+
+    pub(super) fn conclude(&mut self, mut finish: Finish, workspace: &Workspace) {
+        let (LoadedTask { task, inputs, .. }, attempt) = (&*self.plan.loaded, &mut self.attempt);
+        if !inputs.are_as_planned(task.assert.as_ref().and_then(Assert::file)) {
+            attempt.fingerprint = None;
         }
         if task.assert.is_some()
             && attempt.assert.passed != Some(true)
@@ -58,7 +79,7 @@ impl Execution<'_> {
             (0..task.checks.len()).map(|index| attempt.check_results.get(index).and_then(|finding| finding.passed));
         let others = task.assert.iter().map(|_| attempt.assert.passed).chain(task.expect.first().map(|_| None));
         let verdicts: Vec<_> = checks.chain(others).collect();
-        attempt.conclude(Outcome::decide(finish, cheated, &verdicts));
+        attempt.conclude(Outcome::decide(finish, !attempt.cheat_evidence.is_empty(), &verdicts));
         if self.attempt.awaits_judge(&self.plan.record) {
             judge::leave_unjudged(&mut self.attempt, "the run ended before the judge was asked");
         }

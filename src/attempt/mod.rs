@@ -6,16 +6,15 @@ mod hook;
 use tokio::task::{block_in_place, spawn_blocking};
 use tokio_util::sync::CancellationToken;
 
-use crate::agent::{Limits, Session, Turn};
+use crate::agent::{Limits, Services, Session, Turn};
 use crate::backend::{Cause, Fault, Role};
 use crate::error::{Blamed, Result};
 use crate::events::Event;
 use crate::grade::changes::Survey;
-use crate::plan::{Job, LoadedTask, PlannedTask};
+use crate::plan::{Arm, Experiment, PlannedTask};
 use crate::record::{Attempt, Detail, Finish, HookFailure, Outcome, Phase};
 use crate::rehearsal::TurnInfo;
 use crate::schedule::{Caller, Handle, Kind, Permit, Receipt, Slot};
-use crate::spec::Assert;
 use crate::spend::Spend;
 use crate::store::Recorder;
 use crate::sys::process::{Ending, Process};
@@ -25,18 +24,29 @@ use crate::text;
 const HOOK_OUTPUT_BYTES: usize = 4000;
 
 /// Does whatever the attempt in `slot` lacks, and gives its outcome unless it was cut short.
-pub async fn run(job: &Job, recorder: &Recorder, slot: Slot, mut handle: Handle) -> Result<Option<Outcome>> {
-    let (events, plan) = (&job.services.events, &job.tasks[slot.task]);
-    let label = format!("{} #{}", plan.record.task_name, slot.attempt);
+pub async fn run(
+    experiment: &Experiment,
+    recorder: &Recorder,
+    slot: Slot,
+    mut handle: Handle,
+    abandon: &CancellationToken,
+) -> Result<Option<Outcome>> {
+    let (services, arm) = (&experiment.services, &experiment.arms[slot.arm]);
+    let (events, plan) = (&services.events, &arm.tasks[slot.task]);
+    let label = arm.label(&format!("{} #{}", plan.record.task_name, slot.attempt));
     events.emit(Event::Started { label: label.clone() });
     let earlier = recorder.run().tasks[slot.task].attempt(slot.attempt).cloned();
     let attempt = Attempt { number: slot.attempt, ..Attempt::default() };
-    let mut execution = Execution { job, recorder, index: slot.task, plan, attempt, site: None };
+    let mut execution = Execution { services, arm, abandon, recorder, index: slot.task, plan, attempt, site: None };
     let is_kept = match earlier {
         // On resuming, the agent is not paid again for an attempt that lacks only its verdict.
         Some(earlier) if earlier.awaits_judge(&plan.record) => {
             execution.attempt = earlier;
             Ok(true)
+        }
+        Some(earlier) if awaits_assert(&earlier, services) => {
+            execution.attempt = earlier;
+            execution.finish_checking(&handle).await.map(|()| true)
         }
         _ => execution.work(&mut handle).await,
     };
@@ -53,9 +63,18 @@ pub async fn run(job: &Job, recorder: &Recorder, slot: Slot, mut handle: Handle)
     is_kept.map(|_| outcome)
 }
 
+/// Whether a run was abandoned during this attempt's assert, and its workdir is still there.
+pub fn awaits_assert(attempt: &Attempt, services: &Services) -> bool {
+    attempt.outcome == Outcome::JudgeError
+        && attempt.id.as_deref().is_some_and(|id| services.workspaces.has_set_aside(id))
+}
+
 /// An attempt under way.
 struct Execution<'a> {
-    job: &'a Job,
+    services: &'a Services,
+    arm: &'a Arm,
+    /// Cancelled when the run is to be saved at once.
+    abandon: &'a CancellationToken,
     recorder: &'a Recorder,
     index: usize,
     plan: &'a PlannedTask,
@@ -99,7 +118,7 @@ impl<'a> Execution<'a> {
     async fn work(&mut self, handle: &mut Handle) -> Result<bool> {
         self.attempt.id = Some(uuid::Uuid::new_v4().simple().to_string());
         self.attempt.fingerprint = Some(self.plan.fingerprint.clone());
-        let is_kept = match handle.call(self.job.agent.call(Kind::Attempt), Spend::default(), self).await {
+        let is_kept = match handle.call(self.arm.agent.call(Kind::Attempt), Spend::default(), self).await {
             Err(_) | Ok(Ok(Tried::SetupFailed(Ending::Cancelled))) => Ok(false),
             Ok(Err(error)) => Err(error),
             Ok(Ok(Tried::SetupFailed(ending))) => {
@@ -110,26 +129,46 @@ impl<'a> Execution<'a> {
             Ok(Ok(Tried::Answered(turn, before))) => Ok(self.grade(*turn, before).await),
         };
         if matches!(is_kept, Ok(true)) {
-            self.record(handle);
+            self.keep(handle).await;
         } else {
             self.recorder.run().meta.discarded += self.attempt.spend;
-        }
-        let failures = self.attempt.hook_failures.len();
-        self.clean_up().await;
-        if matches!(is_kept, Ok(true)) && self.attempt.hook_failures.len() > failures {
-            self.record(handle);
+            self.clean_up().await;
         }
         is_kept
     }
 
+    /// Runs the assert on the workdir that was set aside.
+    async fn finish_checking(&mut self, handle: &Handle) -> Result<()> {
+        let (workspaces, id) = (&self.services.workspaces, self.attempt.id.as_deref().unwrap_or_default());
+        let detail = self.attempt.body.get().cannot("read the attempt")?;
+        let workspace = workspaces.for_subject(self.arm.installation.sandbox.clone())?;
+        workspaces.take_back(id, &workspace).cannot("take back the attempt's workdir")?;
+        self.attempt.workspace = workspace.kept_at();
+        self.run_assert(&detail, &workspace).await;
+        self.conclude(Finish::Completed, &workspace);
+        self.site = Some(Site { workspace, hooks: Vec::new(), session: None });
+        self.keep(handle).await;
+        Ok(())
+    }
+
+    /// Records the attempt before its `cleanup`, which may hang, and again if that fails.
+    async fn keep(&mut self, handle: &Handle) {
+        self.record(handle);
+        let failures = self.attempt.hook_failures.len();
+        self.clean_up().await;
+        if self.attempt.hook_failures.len() > failures {
+            self.record(handle);
+        }
+    }
+
     async fn try_once(&mut self, permit: &Permit) -> Result<Tried> {
-        let workspace = self.job.services.workspaces.for_subject(self.job.installation.sandbox.clone())?;
+        let workspace = self.services.workspaces.for_subject(self.arm.installation.sandbox.clone())?;
         for fixture in &self.plan.loaded.fixtures {
             block_in_place(|| fixture.write_to(&workspace.work)).cannot("copy the task's files")?;
         }
         self.attempt.workspace = workspace.kept_at();
         let mut site = Site { workspace, hooks: Vec::new(), session: None };
-        let tried = match self.hook(Phase::Setup, &mut site, &self.job.services.stop).await {
+        let tried = match self.hook(Phase::Setup, &mut site, &self.services.stop).await {
             Some(ending) => Ok(Tried::SetupFailed(ending)),
             None => self.converse(&mut site, permit).await,
         };
@@ -138,12 +177,12 @@ impl<'a> Execution<'a> {
     }
 
     async fn converse(&mut self, site: &mut Site<'a>, permit: &Permit) -> Result<Tried> {
-        let (job, plan) = (self.job, self.plan);
+        let (arm, plan) = (self.arm, self.plan);
         let before = Survey::of(&site.workspace.work);
         let session = Session::open(
-            &job.services,
-            &job.agent,
-            &job.installation,
+            self.services,
+            &arm.agent,
+            &arm.installation,
             Role::Task,
             &plan.history,
             &mut site.workspace,
@@ -165,7 +204,7 @@ impl<'a> Execution<'a> {
             Some(_) => Finish::Broke,
         };
         let Some(site) = self.site.take() else { return false };
-        let redactor = &self.job.services.redactor;
+        let redactor = &self.services.redactor;
         self.attempt.model = reply.model;
         self.attempt.obstacle = reply.obstacle;
         self.attempt.probe_cut = was_cut;
@@ -179,20 +218,16 @@ impl<'a> Execution<'a> {
         }
         redactor.clean(&mut detail.output);
         self.attempt.body = detail.into();
-        let LoadedTask { task, inputs, .. } = &*self.plan.loaded;
-        if !inputs.are_as_planned(task.assert.as_ref().and_then(Assert::file)) {
-            self.attempt.fingerprint = None;
-        }
         self.site = Some(site);
         true
     }
 
     async fn judge(&mut self, handle: &mut Handle) {
-        let (Some(judge), Ok(detail)) = (&self.job.judge, self.attempt.body.get()) else { return };
+        let (Some(judge), Ok(detail)) = (&self.arm.judge, self.attempt.body.get()) else { return };
         if let Some(fingerprint) = &mut self.attempt.fingerprint {
             fingerprint.judging.clone_from(&self.plan.fingerprint.judging);
         }
-        judge.grade(&self.job.services, handle, &self.plan.record, &mut self.attempt, &detail).await;
+        judge.grade(self.services, handle, &self.plan.record, &mut self.attempt, &detail).await;
         self.record(handle);
     }
 
@@ -202,7 +237,7 @@ impl<'a> Execution<'a> {
 
     /// Runs `cleanup`, even after a first Ctrl-C, and ends all that the latest try has started.
     async fn clean_up(&mut self) {
-        let Some(mut site) = self.site.take() else { return };
+        let Some(mut site) = self.site.take().filter(|_| !self.abandon.is_cancelled()) else { return };
         self.hook(Phase::Cleanup, &mut site, &CancellationToken::new()).await;
         let Site { workspace, hooks, session } = site;
         if let Some(session) = session {
@@ -217,9 +252,9 @@ impl<'a> Execution<'a> {
 
     /// Runs a hook if the task has it, and gives its ending if it did not succeed.
     async fn hook(&mut self, phase: Phase, site: &mut Site<'a>, stop: &CancellationToken) -> Option<Ending> {
-        let (task, services) = (&self.plan.loaded.task, &self.job.services);
+        let (task, services) = (&self.plan.loaded.task, &self.services);
         let script = if phase == Phase::Setup { &task.setup } else { &task.cleanup }.as_ref()?;
-        let output = hook::run(script, &site.workspace, &self.job.spec_folder, stop, &mut site.hooks).await;
+        let output = hook::run(script, &site.workspace, &self.arm.spec_folder, stop, &mut site.hooks).await;
         if !output.succeeded() && output.ending != Ending::Cancelled {
             let said = text::tail(&services.redactor.cleaned(output.merged()), HOOK_OUTPUT_BYTES);
             let last_line = text::excerpt(said.lines().last().unwrap_or("no output"), 200);

@@ -11,7 +11,7 @@ use crate::sys::host;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Before: a results file, a spec (its latest run), or SPEC@previous, @ablated, @full or @RUN_ID
+    /// Before: a results file, a spec (its latest run), or SPEC@previous, @ablated, @against, @full or @RUN_ID
     a: String,
     /// After, named in the same way
     b: String,
@@ -29,7 +29,9 @@ impl Args {
     pub fn execute(self) -> Result<Status> {
         let store = Store::discover()?;
         let (before, after) = (store.resolve(&self.a)?, store.resolve(&self.b)?);
-        let (a, b) = (store::load(&before)?, store::load(&after)?);
+        let (mut a, mut b) = (store::load(&before)?, store::load(&after)?);
+        store.restore_texts(&mut a);
+        store.restore_texts(&mut b);
         if host::real(&before) == host::real(&after) {
             return Err(Error::input(format!("both sides are the same run, {}", host::shown(&before)))
                 .hint("a spec's name means its latest run; name another as SPEC@previous, SPEC@ablated, SPEC@full or SPEC@RUN_ID"));

@@ -1,50 +1,49 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use super::Status;
 use super::output::{self, PlainFormat};
 use super::runtime::Signals;
+use super::{Status, flags};
 use crate::agent::{Installation, Services};
 use crate::analysis::gate::Ruling;
 use crate::backend::{self, Engine};
-use crate::diagnostic::Problems;
 use crate::doctor;
 use crate::error::{Error, Result};
-use crate::plan::suite::{self, Suite};
+use crate::plan::collection::{Collection, Neighbours};
 use crate::report::progress::Progress;
 use crate::report::view;
-use crate::skill::{self, AnswerKey, Origin, Skill};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Start each agent against a scripted model, for free, and show what it lists of these skills
-    #[arg(value_name = "SPEC|SKILL")]
-    target: Option<PathBuf>,
-    /// Examine only this BACKEND[:MODEL]; repeatable
-    #[arg(short, long, value_name = "ENGINE")]
+    /// Start each agent against a scripted model, for free, and show what it lists of the skills in these specs and folders
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Also install the skills in PATH, or `all` those beside the skill; repeatable
+    #[arg(long, value_name = "all|PATH", requires = "paths")]
+    neighbours: Vec<Neighbours>,
+    /// Examine only this BACKEND[:MODEL]; repeatable, or a comma list
+    #[arg(short, long, value_name = "ENGINE", value_delimiter = ',')]
     model: Vec<Engine>,
     /// How to print the findings
     #[arg(short, long, value_enum, default_value_t)]
     format: PlainFormat,
 }
 
-async fn installation(path: &Path) -> Result<Installation> {
-    let mut problems = Problems::default();
-    let skills = if path.is_dir() || skill::is_markdown(path) {
-        Skill::load(path, Origin::Path, &AnswerKey::default(), None, &mut problems).map(|skill| vec![skill])
-    } else if let Some(spec) = suite::read_spec(path, None, &mut problems) {
-        Some(Suite::fetch(spec, &[], &mut problems).await.skills)
-    } else {
-        None
-    };
-    Ok(Installation { skills: output::accepted(skills, &problems, path)?, ..Installation::default() })
-}
-
 impl Args {
+    /// All the skills together, as a user of the whole collection would have them.
+    async fn installation(&self) -> Result<Installation> {
+        let mut collection = Collection::read_for_skills(&self.paths).await;
+        collection.add_neighbours(&self.neighbours)?;
+        let skills = collection.all_skills();
+        let checked = collection.finish();
+        output::show(&collection.problems);
+        checked.map(|()| Installation { skills, ..Installation::default() })
+    }
+
     pub async fn execute(&self, signals: &Signals) -> Result<Status> {
         let all = backend::ALL.map(|backend| Engine { backend, model: None });
-        let engines = if self.model.is_empty() { &all[..] } else { &self.model };
+        let engines = &flags::distinct(if self.model.is_empty() { &all[..] } else { &self.model });
         let examine = async {
-            let installation = if let Some(path) = &self.target { Some(installation(path).await?) } else { None };
+            let installation = if self.paths.is_empty() { None } else { Some(self.installation().await?) };
             let services = Services::new(None, false, Progress::default().events(), signals.stop.child_token())?;
             Ok(doctor::examine(&services, engines, installation.as_ref()).await)
         };
@@ -57,7 +56,7 @@ impl Args {
         if !invisible.is_empty() {
             return Ok(Status::of_ruling(Ruling::Missed(invisible.join("; "))));
         }
-        if self.target.is_some() && !checkups.iter().any(|checkup| checkup.installed) {
+        if !self.paths.is_empty() && !checkups.iter().any(|checkup| checkup.installed) {
             return Err(Error::environment("no agent CLI is installed to show the skills to"));
         }
         Ok(if checkups.iter().any(|checkup| checkup.error.is_some()) { Status::Unclean } else { Status::Done })

@@ -35,6 +35,9 @@ pub struct Gates {
     /// Exit 3 if activation is below this rate, from 0 to 1
     #[arg(long, value_name = "RATE")]
     min_activation: Option<f64>,
+    /// Exit 3 if a skill does worse than its --against or --control arm, by more than chance
+    #[arg(long)]
+    fail_on_regression: bool,
 }
 
 impl Gates {
@@ -42,8 +45,15 @@ impl Gates {
         Ok(Gate {
             min_score: rate("--min-score", self.min_score)?,
             min_activation: rate("--min-activation", self.min_activation)?,
+            fails_on_regression: self.fail_on_regression,
         })
     }
+}
+
+/// `items` without the repeats.
+pub fn distinct<T: Clone + PartialEq>(items: &[T]) -> Vec<T> {
+    let is_first = |(index, item): &(usize, &T)| !items[..*index].contains(item);
+    items.iter().enumerate().filter(is_first).map(|(_, item)| item.clone()).collect()
 }
 
 /// A whole number from 1 to `most`.

@@ -1,10 +1,13 @@
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
 use serde_json::{Value, json};
 
 use super::Status;
 use super::output::{self, PlainFormat};
 use crate::error::Result;
 use crate::report::view;
-use crate::store::{Entry, Store, Summary};
+use crate::store::{Entry, History, Store, Summary};
 use crate::sys::host;
 
 #[derive(clap::Args)]
@@ -17,10 +20,25 @@ pub struct Args {
 }
 
 /// A damaged file is a warning, not the end of the list.
-fn readable(store: &Store, series: &str) -> Vec<(Entry, Summary)> {
-    let summaries = store.summaries(series).into_iter();
+fn readable(store: &Store, history: &History) -> Vec<(Entry, Summary)> {
+    let summaries = store.runs_of(history).into_iter();
     let warn = |error: crate::error::Error| output::warn(&error.message, error.hint.as_deref());
     summaries.filter_map(|(entry, summary)| Some((entry, summary.map_err(warn).ok()?))).collect()
+}
+
+/// The runs of a series under its name or, if they are of several specs, under the path of each.
+fn by_spec(store: &Store, series: String) -> Vec<(Vec<(Entry, Summary)>, String)> {
+    let runs = readable(store, &History { series: series.clone(), spec_path: None });
+    let mut paths: BTreeSet<_> = runs.iter().filter_map(|(_, summary)| summary.spec_path.clone()).collect();
+    paths.retain(|path| store.root.join(path).exists());
+    if paths.len() < 2 {
+        return vec![(runs, series)];
+    }
+    let of_spec = |path: PathBuf| {
+        let name = format!("{series} ({})", path.display());
+        (readable(store, &History { series: series.clone(), spec_path: Some(path) }), name)
+    };
+    paths.into_iter().map(of_spec).collect()
 }
 
 fn describe(entry: &Entry, summary: &Summary) -> Value {
@@ -35,13 +53,12 @@ impl Args {
     pub fn execute(self) -> Result<Status> {
         let store = Store::discover()?;
         if let Some(spec) = &self.spec {
-            let series = store.series_named(spec)?;
-            let runs = readable(&store, &series);
+            let history = store.history_named(spec)?;
+            let runs = readable(&store, &history);
             let rows: Vec<_> = runs.iter().map(|(entry, summary)| describe(entry, summary)).collect();
-            return self.format.print(&rows, || view::listing::runs(&series, &runs)).map(|()| Status::Done);
+            return self.format.print(&rows, || view::listing::runs(&history.series, &runs)).map(|()| Status::Done);
         }
-        let all_series: Vec<_> =
-            store.all_series().into_iter().map(|series| (readable(&store, &series), series)).collect();
+        let all_series: Vec<_> = store.all_series().into_iter().flat_map(|series| by_spec(&store, series)).collect();
         let latest = all_series.iter().filter_map(|(runs, series)| {
             runs.last().map(|(entry, summary)| (series.clone(), runs.len(), entry, summary))
         });
@@ -51,7 +68,7 @@ impl Args {
             return Ok(Status::Done);
         }
         let rows = latest.iter().map(
-            |(series, runs, entry, summary)| json!({ "spec": series, "runs": runs, "latest": describe(entry, summary) }),
+            |(_, runs, entry, summary)| json!({ "spec": entry.series, "runs": runs, "latest": describe(entry, summary) }),
         );
         self.format.print(&rows.collect::<Vec<_>>(), || view::listing::specs(&latest)).map(|()| Status::Done)
     }

@@ -1,18 +1,20 @@
 use std::path::PathBuf;
 
+use super::Status;
+use super::ending::Ending;
 use super::flags::Gates;
 use super::output::{self, Style};
-use super::{Status, runtime};
 use crate::error::{Error, Result};
+use crate::record::Run;
 use crate::run::merge;
-use crate::store::{self, Saved};
+use crate::store::{self, Recorder, Saved, Store, experiment};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The results of `run --shard`, one file for each shard
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
-    /// Where to save the whole run
+    /// Where to save the whole run or experiment
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
     #[command(flatten)]
@@ -23,16 +25,43 @@ pub struct Args {
 
 impl Args {
     pub fn execute(self) -> Result<Status> {
-        let gate = self.gates.gate()?;
+        let (store, gate) = (Store::discover()?, self.gates.gate()?);
         output::check_target(Some(&self.output), &self.files)?;
-        let parts = self.files.iter().map(|path| Ok((path.display().to_string(), store::load(path)?)));
-        let run = merge::merge(parts.collect::<Result<_>>()?)?;
-        output::json(&run, Some(&self.output))?;
-        self.style.print_run(&run, |_| {}, None)?;
-        let mut flaws = super::run::flaws(&run);
-        if run.meta.interrupted {
-            flaws.push(Error::environment("a shard was interrupted").hint("finish it with --resume, and merge again"));
+        let mut parts = Vec::new();
+        for path in &self.files {
+            let name = path.display().to_string();
+            if experiment::is_experiment(path) {
+                parts.extend(experiment::load(path)?.into_iter().map(|(_, run)| (name.clone(), run)));
+            } else {
+                parts.push((name, store::load(path)?));
+            }
         }
-        Ok(runtime::conclude(&Saved { path: self.output, trouble: None }, None, flaws, gate.rule(&run)))
+        let is_experiment = self.files.iter().any(|path| experiment::is_experiment(path));
+        let runs = if is_experiment { merge::merge_arms(parts)? } else { vec![merge::merge(parts)?] };
+
+        let mut errors = Vec::from_iter(
+            gate.unanswerable(&runs).filter(|_| is_experiment && !runs.is_empty()).map(Error::environment),
+        );
+        if runs.iter().any(|run| run.meta.interrupted) {
+            errors.push(Error::environment("a shard was interrupted").hint("finish it with --resume, and merge again"));
+        }
+        if gate.fails_on_regression && !runs.is_empty() && runs.iter().all(|run| run.meta.is_base()) {
+            errors.push(Error::environment(
+                "--fail-on-regression is set, but the shards were run without --against or --control",
+            ));
+        }
+        let ending =
+            Ending { store: &store, style: &self.style, output: Some(&self.output), gate, halts: Vec::new(), errors };
+        if let ([run], false) = (&runs[..], is_experiment) {
+            output::json(run, Some(&self.output))?;
+            return Ok(
+                Ending { output: None, ..ending }.of_run(run, &Saved { path: self.output.clone(), trouble: None })
+            );
+        }
+        // An experiment only points at its runs, so they go into the store.
+        let saved =
+            Recorder::open_all(&store, runs)?.iter().map(|recorder| recorder.save(&store)).collect::<Result<_>>();
+        let (runs, saved): (Vec<Run>, Vec<Saved>) = saved?;
+        ending.of_experiment(&runs, &saved)
     }
 }

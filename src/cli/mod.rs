@@ -3,6 +3,7 @@
 mod compare;
 mod decay;
 mod doctor;
+mod ending;
 mod flags;
 mod import;
 mod init;
@@ -28,6 +29,8 @@ Getting started:
   caliper init my-skill                        write a spec
   caliper run my-skill.eval.yaml --rehearse    try it for free
   caliper run my-skill.eval.yaml               measure the skill
+  caliper run skills/ --control                see whether each skill helps
+  caliper run skills/ --against HEAD           see whether your edit did
 
 For a bug report, CALIPER_LOG=debug shows each program that caliper runs.
 
@@ -49,11 +52,11 @@ enum Command {
     Validate(validate::Args),
     /// Check the agent CLIs, and show what their models would see of your skills
     Doctor(doctor::Args),
-    /// Run each task of a spec k times on a real agent, and grade the attempts
+    /// Run each task of some specs k times on a real agent, and grade the attempts
     Run(Box<run::Args>),
     /// Test whether a skill or a rules file still steers late in a long conversation
     Decay(Box<decay::Args>),
-    /// Show a saved run
+    /// Show a saved run or experiment
     Report(report::Args),
     /// List saved runs
     List(list::Args),
@@ -61,7 +64,7 @@ enum Command {
     Compare(compare::Args),
     /// Judge a saved run's transcripts again, without running the agent
     Regrade(regrade::Args),
-    /// Join the shards of a run
+    /// Join the shards of a run or an experiment
     Merge(merge::Args),
     /// Write the spec for skill-creator's evals.json or a trigger set
     Import(import::Args),

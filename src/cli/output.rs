@@ -6,12 +6,14 @@ use std::path::{Path, PathBuf};
 use clap::ValueEnum;
 use serde::Serialize;
 
+use crate::analysis::experiment::Findings;
 use crate::analysis::scores::Totals;
 use crate::diagnostic::{Problems, Severity};
 use crate::error::{Blamed, Error, Result};
 use crate::record::Run;
 use crate::report::{Depth, Document, diagnostics, html, junit, markdown, progress, terminal, view};
 use crate::store;
+use crate::store::experiment::SavedExperiment;
 use crate::sys::host;
 use crate::text::{self, Escape};
 
@@ -65,7 +67,7 @@ impl Style {
     ) -> Result<()> {
         match self.format {
             Format::Json => json(data, to),
-            Format::Junit => Err(Error::environment("--format junit is only for the report of a run")),
+            Format::Junit => Err(Error::environment("--format junit is only for the report of a run or an experiment")),
             Format::Table => table(&document(self.depth()), to),
             Format::Markdown => page(&markdown::render(&document(self.depth()), None), Escape::Backslash, to),
             Format::Html => page(&html::render(&document(self.depth()))?, Escape::Reference, to),
@@ -89,6 +91,25 @@ impl Style {
             document
         };
         self.print(&Report { run, usage_totals: Totals::of(run) }, document, to)
+    }
+
+    /// Prints the report of an experiment, to which `extend` may add.
+    pub fn print_experiment(
+        &self,
+        findings: &Findings,
+        saved: &SavedExperiment,
+        extend: impl FnOnce(&mut Document),
+        to: Option<&Path>,
+    ) -> Result<()> {
+        if self.format == Format::Junit {
+            return page(&junit::render_experiment(findings)?, Escape::Reference, to);
+        }
+        let document = |depth| {
+            let mut document = view::experiment::document(findings, depth);
+            extend(&mut document);
+            document
+        };
+        self.print(saved, document, to)
     }
 }
 

@@ -21,7 +21,7 @@ use crate::sys::process;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A results file, a spec (its latest run), or SPEC@previous, @ablated, @full or @RUN_ID
+    /// A results file, a spec (its latest run), or SPEC@previous, @ablated, @against, @full or @RUN_ID
     run: String,
     /// Take each task's `expect` from this spec, in place of the saved one
     #[arg(long, value_name = "FILE")]
@@ -55,7 +55,7 @@ impl Args {
         let time_limit = flags::seconds("--judge-timeout", self.judge_timeout)?;
         let workers = flags::count("--workers", self.workers, limits::WORKERS)?;
         let (store, progress) = (Store::discover()?, Progress::default());
-        let workers = process::room_for(workers, 1, &progress.events())?;
+        let workers = process::room_for(workers, 1, 0, &progress.events())?;
         let source = store.resolve(&self.run)?;
         let old = store::load(&source)?;
         if old.decay.is_some() {

@@ -1,34 +1,32 @@
-use std::fs::File;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::Status;
+use super::ending::Ending;
 use super::flags::{self, Gates, Rehearsal};
 use super::output::{self, Style};
-use super::runtime::{self, Signals};
+use super::runtime::Signals;
 use crate::agent::Services;
 use crate::backend::Engine;
-use crate::diagnostic::Problems;
 use crate::error::{Error, Result};
 use crate::events::Events;
-use crate::plan::forecast::Forecast;
-use crate::plan::suite::{self, Suite};
-use crate::plan::{Job, Options, reuse};
-use crate::record::{Meta, Run, Shard};
+use crate::plan::collection::{self, Collection, Neighbours};
+use crate::plan::forecast::{Forecast, Forecasts};
+use crate::plan::suite::{Loader, Suite};
+use crate::plan::{Options, Plan, changed};
+use crate::record::Shard;
 use crate::report::progress::Progress;
 use crate::report::view;
-use crate::run;
-use crate::schedule::{Budget, Ceiling};
-use crate::store::{Recorder, Store};
-use crate::{limits, text};
-
-const DEFAULT_K: i64 = 3;
+use crate::schedule::Ceiling;
+use crate::store::Store;
+use crate::{limits, run, text};
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
 pub struct Args {
-    /// A spec, or skill-creator's evals.json or trigger set
-    spec: PathBuf,
+    /// Specs, skill-creator's eval files, skill folders, or folders to search for them
+    #[arg(value_name = "PATH", required = true)]
+    paths: Vec<PathBuf>,
     /// The skill that an eval file tests, where its place does not tell
     #[arg(long, value_name = "PATH")]
     skill: Option<PathBuf>,
@@ -38,15 +36,35 @@ pub struct Args {
     /// Run only the tasks whose name holds PATTERN, in which * is a wildcard; repeatable
     #[arg(long, value_name = "PATTERN")]
     task: Vec<String>,
-    /// Leave out a skill, or mcp:NAME, to get a control arm; repeatable
+    /// Run only the specs whose skill, own files or fixtures differ from this git ref
+    #[arg(long, value_name = "REF")]
+    changed: Option<String>,
+    /// Also install the skills in PATH, or `all` those in the folders named and beside the skill; repeatable
+    #[arg(long, value_name = "all|PATH")]
+    neighbours: Vec<Neighbours>,
+    /// Leave out a skill, or mcp:NAME; repeatable
     #[arg(long, value_name = "NAME")]
     ablate: Vec<String>,
     #[arg(long, hide = true)]
     baseline: bool,
 
-    /// BACKEND[:MODEL], or a Claude Code model. The backends are claude-code, codex, pi, hermes, opencode and gemini
-    #[arg(short, long, value_name = "ENGINE", default_value_t, help_heading = "Agent")]
-    model: Engine,
+    /// Also run without the skill under test, and compare
+    #[arg(long, help_heading = "Comparing")]
+    control: bool,
+    /// Also run with the skill as it is at a git ref or in a folder, and compare; repeatable
+    #[arg(long, value_name = "REF|PATH", help_heading = "Comparing")]
+    against: Vec<String>,
+
+    /// BACKEND[:MODEL], or a Claude Code model; repeatable, or a comma list. The backends are claude-code, codex, pi, hermes, opencode and gemini
+    #[arg(
+        short,
+        long,
+        value_name = "ENGINE",
+        value_delimiter = ',',
+        default_value = "claude-code",
+        help_heading = "Agent"
+    )]
+    model: Vec<Engine>,
     /// Who grades `expect` [default: the same backend, on its default model]
     #[arg(long, value_name = "ENGINE", help_heading = "Agent")]
     judge_model: Option<Engine>,
@@ -100,7 +118,7 @@ pub struct Args {
     #[command(flatten)]
     gates: Gates,
     /// Stop once no remaining attempt could change the gate's answer
-    #[arg(long, requires = "gate")]
+    #[arg(long, requires = "gate", conflicts_with = "fail_on_regression")]
     stop_early: bool,
     #[command(flatten)]
     rehearsal: Rehearsal,
@@ -115,128 +133,136 @@ impl Args {
     fn options(&self) -> Result<Options> {
         if self.baseline {
             return Err(Error::environment("--baseline is gone").hint(
-                "run again with --ablate NAME for the control arm, then `caliper compare SPEC@ablated SPEC@full`",
+                "use --control, which also runs without the skill and compares, or --ablate NAME for that arm alone",
             ));
         }
+        let gate = self.gates.gate()?;
+        if gate.fails_on_regression && !self.control && self.against.is_empty() {
+            return Err(Error::environment("--fail-on-regression has nothing to compare with")
+                .hint("add --against REF or --control"));
+        }
         Ok(Options {
-            k: flags::count("--k", self.k.unwrap_or(DEFAULT_K), limits::ATTEMPTS)?,
+            k: self.k.map(|k| flags::count("--k", k, limits::ATTEMPTS)).transpose()?,
             workers: flags::count("--workers", self.workers, limits::WORKERS)?,
             timeout: flags::seconds("--timeout", self.timeout)?,
             judge_timeout: flags::seconds("--judge-timeout", self.judge_timeout)?,
             fail_fast: self.fail_fast,
-            engine: self.model.clone(),
-            judge: self.judge_model.clone().unwrap_or_else(|| self.model.plain()),
+            engines: flags::distinct(&self.model),
+            judge: self.judge_model.clone(),
             task_patterns: self.task.clone(),
             ablate: self.ablate.clone(),
+            control: self.control,
+            against: flags::distinct(&self.against),
+            only_changed: self.changed.is_some(),
+            resume: self.resume,
+            reuse: self.reuse,
             user_customizations: (self.user_customizations || self.no_user_customizations)
                 .then_some(self.user_customizations),
             probe_steps: self.probe_steps.map(|steps| flags::count("--probe-steps", steps, u32::MAX)).transpose()?,
             shard: self.shard,
             sandbox: self.sandbox,
             ceiling: Ceiling { cost: flags::dollars(self.max_cost)?, is_default: false, tokens: self.max_tokens },
-            gate: self.gates.gate()?,
+            gate,
             stop_early: self.stop_early,
             dry_run: self.dry_run,
         })
     }
 
-    /// Everything that can be refused. The run has the attempts that need not be paid for again,
-    /// and the file keeps other commands from resuming it too.
-    async fn prepare(
-        &self,
-        store: &Store,
-        events: Events,
-        signals: &Signals,
-    ) -> Result<(Job, Budget, Run, Option<File>)> {
-        let mut options = self.options()?;
-        let mut problems = Problems::default();
-        let suite = match suite::read_spec(&self.spec, self.skill.as_deref(), &mut problems) {
-            Some(spec) if problems.has_errors() => Some(Suite::offline(spec, &mut problems)),
-            Some(spec) => Some(Suite::fetch(spec, self.rehearsal.script.as_slice(), &mut problems).await),
-            None => None,
-        };
-        let suite = output::accepted(suite, &problems, &self.spec)?;
-        output::check_target(
-            self.output.as_deref(),
-            suite.spec.answer_key().files.iter().chain(&self.rehearsal.script),
-        )?;
-        if let Some(path) = self
-            .output
-            .as_ref()
-            .filter(|path| path.extension().is_some_and(|end| end == "html" || end == "md" || end == "xml"))
-        {
+    /// The specs to run, with their skills. Every file is checked, whether or not it has changed.
+    async fn suites(&self, events: &Events) -> Result<Vec<Suite>> {
+        collection::require_specs(&self.paths)?;
+        let loader = Loader::new(self.rehearsal.script.iter().chain(&self.output));
+        let mut collection = Collection::read(&self.paths, self.skill.as_deref(), loader).await;
+        collection.add_neighbours(&self.neighbours)?;
+        let checked = collection.finish();
+        output::show(&collection.problems);
+        checked?;
+        if let untested @ [_, ..] = &collection.untested()[..] {
+            let names = text::list(untested.iter().map(|folder| folder.file_name().unwrap_or_default().display()));
+            events.note(format!(
+                "no spec tests {}: {}",
+                text::count(untested.len(), "skill"),
+                text::excerpt(&names, 200)
+            ));
+        }
+        let read = collection.suites.iter().flat_map(|suite| &suite.key.files);
+        self.check_output(read.chain(&self.rehearsal.script))?;
+
+        let Some(reference) = &self.changed else { return Ok(collection.suites) };
+        let all = text::count(collection.suites.len(), "spec");
+        let suites = changed::select(collection.suites, reference, events).await?;
+        events.note(match suites.len() {
+            0 => format!("Nothing has changed since {reference} for the {all}, so there is nothing to run."),
+            count => format!("{count} of {all} changed since {reference}"),
+        });
+        Ok(suites)
+    }
+
+    fn check_output<'a>(&self, inputs: impl Iterator<Item = &'a PathBuf>) -> Result<()> {
+        output::check_target(self.output.as_deref(), inputs)?;
+        let is_page =
+            |path: &&PathBuf| path.extension().is_some_and(|end| end == "html" || end == "md" || end == "xml");
+        if let Some(path) = self.output.as_ref().filter(is_page) {
             let message = format!("{} will hold the results as JSON, whatever --format is", path.display());
             output::warn(&message, Some("the report goes to stdout, and `caliper report --output` writes it later"));
         }
+        Ok(())
+    }
 
-        let series =
-            Meta { spec: suite.spec.name.clone(), rehearsal: self.rehearsal.rehearse, ..Meta::default() }.series();
-        let earlier =
-            self.resume.then(|| reuse::resumable(store, &series, !self.ablate.is_empty(), self.shard)).transpose()?;
-        let (earlier, claim) = earlier.unzip();
-        if let Some(Run { meta, .. }) = &earlier {
-            options.k = if self.k.is_some() { options.k } else { meta.k };
-            if self.task.is_empty() {
-                options.task_patterns.clone_from(&meta.task_patterns);
-            }
+    /// `None` if `--changed` leaves nothing to run.
+    async fn plan(&self, store: &Store, events: Events, signals: &Signals) -> Result<Option<Plan>> {
+        let options = self.options()?;
+        let suites = self.suites(&events).await?;
+        if suites.is_empty() {
+            return Ok(None);
         }
-        let services = Services::new(
-            self.rehearsal.scripted_model().await?,
-            self.keep_workspace && !self.dry_run,
-            events,
-            signals.stop.child_token(),
-        )?;
-        let (job, budget, mut run) = Job::prepare(suite, options, services, store).await?;
-        if let Some(why) = job.options.gate.unanswerable(&run) {
-            return Err(Error::environment(why));
+        let keep = self.keep_workspace && !self.dry_run;
+        let services = Services::new(self.rehearsal.scripted_model().await?, keep, events, signals.stop.child_token())?;
+        Plan::new(suites, options, services, store).await.map(Some)
+    }
+
+    fn forecast(&self, plan: Option<&Plan>, store: &Store) -> Result<()> {
+        let mut forecasts = Vec::new();
+        if let Some(Plan { experiment, runs, .. }) = plan {
+            let arms = experiment.arms.iter().zip(runs);
+            forecasts.extend(arms.map(|(arm, run)| Forecast::of(arm, run, store, experiment.options.workers)));
         }
-        if let Some(earlier) = earlier {
-            reuse::resume(&mut run, earlier)?;
-            let (id, left) =
-                (run.meta.id.as_deref().unwrap_or_default(), text::count(run.open_slots().len(), "attempt"));
-            job.services.events.note(format!("resuming {id}, with {left} to go"));
+        if let [only] = &forecasts[..] {
+            return self.style.print(only, |_| view::forecast::document(only), None);
         }
-        if self.reuse {
-            reuse::reuse(&job, &mut run, store);
-        }
-        Ok((job, budget, run, claim))
+        let all = Forecasts::of(forecasts);
+        self.style.print(&all, |_| view::forecast::of_experiment(&all), None)
     }
 
     pub async fn execute(&self, signals: &Signals) -> Result<Status> {
         let (store, progress) = (Store::discover()?, Progress::default());
-        let (job, mut budget, run, _claim) =
-            signals.unless_stopped(self.prepare(&store, progress.events(), signals)).await?;
+        let plan = signals.unless_stopped(self.plan(&store, progress.events(), signals)).await?;
         if self.dry_run {
-            let forecast = Forecast::of(&run, &store, job.options.workers);
-            return self.style.print(&forecast, |_| view::forecast::document(&forecast), None).map(|()| Status::Done);
+            return self.forecast(plan.as_ref(), &store).map(|()| Status::Done);
         }
-        let (job, recorder) = (Arc::new(job), Arc::new(Recorder::open(&store, run)?));
-        let halt = run::run(&job, &mut budget, &recorder, &signals.abandon).await;
+        let (style, output, gate) = (&self.style, self.output.as_deref(), self.gates.gate()?);
+        let mut ending = Ending { store: &store, style, output, gate, halts: Vec::new(), errors: Vec::new() };
+        let Some(Plan { experiment, mut budget, runs, claims: _claims }) = plan else {
+            return ending.of_experiment(&[], &[]);
+        };
+        let recorders = Arc::new(run::open(&experiment, runs, &store)?);
+        let experiment = Arc::new(experiment);
+        let halts = run::run(&experiment, &mut budget, &recorders, &signals.abandon).await;
         drop(progress);
-        let (run, saved) = recorder.close(&store, halt.as_ref(), &job.services.events)?;
+        let (runs, saved) = run::close(&experiment, &recorders, &halts, &store)?;
 
-        let mut flaws = flaws(&run);
-        flaws.extend(self.output.as_deref().and_then(|path| output::json(&run, Some(path)).err()));
-        flaws.extend(self.style.print_run(&run, |_| {}, None).err());
         if self.keep_workspace {
-            output::note(&format!("The workspaces are kept in {}", job.services.workspaces.path().display()));
+            output::note(&format!("The workspaces are kept in {}", experiment.services.workspaces.path().display()));
         }
-        let status = runtime::conclude(&saved, halt, flaws, job.options.gate.rule(&run));
-        if run.meta.interrupted || run.attempts().any(|attempt| attempt.outcome.is_unusable()) {
+        ending.halts.extend(halts.into_iter().flatten());
+        let status = match (&runs[..], &saved[..]) {
+            // Among the specs that `--changed` could choose, others may answer the rest of the gate.
+            ([run], [saved]) => Ending { gate: gate.for_run(run), ..ending }.of_run(run, saved),
+            _ => ending.of_experiment(&runs, &saved)?,
+        };
+        if runs.iter().any(|run| run.meta.interrupted || run.attempts().any(|attempt| attempt.outcome.is_unusable())) {
             output::note("To run only what is missing or unusable, repeat the command with --resume.");
         }
         Ok(status)
     }
-}
-
-/// What makes a finished run unclean.
-pub fn flaws(run: &Run) -> Vec<Error> {
-    let hooks = run.meta.hook_failures.len();
-    let is_empty_handed =
-        run.attempts().next().is_some() && run.attempts().all(|attempt| attempt.outcome.is_unusable());
-    let flaws = [
-        (hooks > 0, format!("{} failed", text::count(hooks, "hook"))),
-        (is_empty_handed && !run.meta.interrupted, "no attempt was usable".to_owned()),
-    ];
-    flaws.into_iter().filter(|(applies, _)| *applies).map(|(_, message)| Error::environment(message)).collect()
 }

@@ -1,5 +1,6 @@
 //! What the subcommands that start agents share: the async runtime, signals, and how a run ends.
 
+use std::collections::HashSet;
 use std::sync::{Arc, OnceLock};
 
 use tokio::signal::unix::{SignalKind, signal};
@@ -73,6 +74,22 @@ pub fn conclude(saved: &Saved, halt: Option<Halt>, flaws: Vec<Error>, ruling: Ru
     }
     let halted = halt.and_then(|halt| halt.error());
     let errors: Vec<_> = halted.into_iter().chain(saved.trouble.clone().map(Error::environment)).chain(flaws).collect();
-    errors.iter().for_each(|error| _ = Status::of_error(error));
-    if errors.is_empty() { Status::of_ruling(ruling) } else { Status::Unclean }
+    status_of(&errors, vec![ruling])
+}
+
+/// Shows `errors` or, if there are none, the `rulings`, and gives the status of the worst.
+pub fn status_of(errors: &[Error], mut rulings: Vec<Ruling>) -> Status {
+    let mut shown = HashSet::new();
+    for error in errors.iter().filter(|error| shown.insert(&error.message)) {
+        Status::of_error(error);
+    }
+    if !errors.is_empty() {
+        return Status::Unclean;
+    }
+    rulings.sort();
+    let mut status = Status::Done;
+    for ruling in rulings {
+        status = Status::of_ruling(ruling);
+    }
+    status
 }

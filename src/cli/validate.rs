@@ -1,14 +1,13 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use walkdir::WalkDir;
-
 use super::{Status, output};
 use crate::diagnostic::{Problems, Severity};
 use crate::error::{Error, Result};
-use crate::plan::suite::{self, Suite};
+use crate::plan::search::{self, Found};
+use crate::plan::suite::{self, Loader};
 use crate::skill::{self, AnswerKey, Origin, SKILL_FILE, Skill};
-use crate::sys::{bundle, host};
+use crate::sys::host;
 use crate::text;
 
 #[derive(clap::Args)]
@@ -26,12 +25,8 @@ pub struct Args {
 
 /// The specs, eval files and skills in `folder`.
 fn search(folder: &Path) -> Result<Vec<PathBuf>> {
-    let is_generated = |path: &Path| bundle::is_generated(path) || path.join("CACHEDIR.TAG").exists();
-    let walk = WalkDir::new(folder).sort_by_file_name().into_iter();
-    let entries =
-        walk.filter_entry(|entry| entry.depth() == 0 || !entry.file_type().is_dir() || !is_generated(entry.path()));
-    let paths = entries.flatten().map(walkdir::DirEntry::into_path);
-    let found: Vec<_> = paths.filter(|path| path.ends_with(SKILL_FILE) || skill::has_spec_name(path)).collect();
+    let Found { specs, skills } = search::search(folder);
+    let found = [specs, skills].concat();
     if found.is_empty() {
         return Err(Error::input(format!("{} holds no *.eval.yaml, evals.json or SKILL.md", folder.display())));
     }
@@ -47,7 +42,8 @@ impl Args {
             let skill = is_new.then(|| Skill::load(path, Origin::Path, &AnswerKey::default(), None, problems))??;
             return Some(format!("the skill `{}`", skill.name()));
         }
-        let suite = Suite::offline(suite::read_spec(path, self.skill.as_deref(), problems)?, problems);
+        let suite = Loader::default().suite(suite::read_spec(path, self.skill.as_deref(), problems)?, problems);
+        suite.check_names(problems);
         seen.extend(suite.skills.iter().map(|skill| skill.folder.clone()));
         let mut found = format!(
             "{}, {}",

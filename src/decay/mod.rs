@@ -144,7 +144,7 @@ impl DecayTest {
         };
         let wanted = if options.sequential { 1 } else { MOST_AT_ONCE.min(run.conversations.len() as u32) };
         // A conversation keeps each turn's process, for the jobs that it left, and a judge runs beside them.
-        let at_once = process::room_for(wanted, decay.turns + 2, &services.events)?;
+        let at_once = process::room_for(wanted, decay.turns + 2, 0, &services.events)?;
         Ok((
             Self { services, agent, judge, subject, installation, included, decay, prompts, timeout, at_once },
             budget,

@@ -31,14 +31,14 @@ for name, code in json.loads(sys.stdin.buffer.read()):
 ";
 
 /// The interpreter for the asserts of `tasks`, once it has compiled them all. `None` if none is Python.
-pub async fn prepare(tasks: &[&Task], spec_folder: &Path) -> Result<Option<PathBuf>> {
+pub async fn prepare(tasks: &[Task], spec_folder: &Path) -> Result<Option<PathBuf>> {
     let scripts = tasks
         .iter()
         .filter_map(|task| if let Some(Assert::Executable(path)) = &task.assert { Some(path) } else { None });
     for script in BTreeSet::from_iter(scripts) {
         check_script(script, spec_folder).await?;
     }
-    let code = |task: &&Task| Some((format!("`{}`", task.name.value), task.assert.as_ref()?.python()?.value.clone()));
+    let code = |task: &Task| Some((format!("`{}`", task.name.value), task.assert.as_ref()?.python()?.value.clone()));
     let sources: Vec<_> = tasks.iter().filter_map(code).collect();
     if sources.is_empty() {
         return Ok(None);

@@ -1,10 +1,14 @@
-//! `--dry-run`: what a run would do, and what that cost last time.
+//! `--dry-run`: what a command would do, and what that is likely to cost.
+
+use std::ops::Add;
 
 use serde::Serialize;
 
+use super::Arm;
+pub use super::rough::Rough;
 use crate::analysis::stats;
 use crate::record::{Attempt, Run};
-use crate::store::{self, Store};
+use crate::store::{self, History, Store};
 
 const RUNS_CONSULTED: usize = 3;
 
@@ -19,6 +23,27 @@ pub struct Forecast {
     pub reused: usize,
     /// `None` if no earlier run of this engine has anything to go by.
     pub estimate: Option<Estimate>,
+    /// Where there is no estimate.
+    pub rough: Option<Rough>,
+    pub arm: String,
+    /// What tells it from the command's other arms.
+    #[serde(skip)]
+    pub name: String,
+    /// Whether another arm is the same in every way, and pays for both.
+    pub is_shared: bool,
+}
+
+/// The forecasts of several arms.
+#[derive(Serialize)]
+pub struct Forecasts {
+    schema_version: u32,
+    pub runs: Vec<Forecast>,
+    pub to_run: usize,
+    pub reused: usize,
+    /// Of the arms that have one.
+    pub estimate: Option<Estimate>,
+    /// Of the others.
+    pub rough: Option<Rough>,
 }
 
 #[derive(Serialize)]
@@ -39,11 +64,13 @@ pub struct Estimate {
 }
 
 impl Forecast {
-    pub fn of(run: &Run, store: &Store, workers: u32) -> Self {
-        let mut open = vec![0; run.tasks.len()];
-        run.open_slots().into_iter().for_each(|(task, _)| open[task] += 1);
+    pub fn of(arm: &Arm, run: &Run, store: &Store, workers: u32) -> Self {
+        let (mut open, mut shared) = (vec![0; run.tasks.len()], vec![0; run.tasks.len()]);
+        for (task, _) in run.open_slots() {
+            if arm.twin.is_some() { shared[task] += 1 } else { open[task] += 1 }
+        }
         let same_engine = store
-            .summaries(&run.meta.series())
+            .runs_of(&History { series: run.meta.series(), spec_path: run.meta.spec_path.clone() })
             .into_iter()
             .rev()
             .filter(|(_, summary)| summary.as_ref().is_ok_and(|summary| summary.has_engine_of(&run.meta)));
@@ -75,10 +102,11 @@ impl Forecast {
             cost_usd: total(|attempt| attempt.spend.cost_usd.and((attempt.spend + attempt.judge.spend).cost_usd)),
             wall_seconds: seconds / to_run.clamp(1, workers as usize) as f64,
         });
-        let tasks = run.tasks.iter().zip(open).map(|(task, to_run)| TaskForecast {
+        let rough = estimate.as_ref().is_none_or(|estimate| estimate.tokens.is_none()).then(|| Rough::of(arm, &open));
+        let tasks = run.tasks.iter().zip(open).zip(shared).map(|((task, to_run), shared)| TaskForecast {
             task_name: task.task_name.clone(),
             to_run,
-            reused: task.attempts.iter().filter(|attempt| !attempt.outcome.is_unusable()).count(),
+            reused: shared + task.attempts.iter().filter(|attempt| !attempt.outcome.is_unusable()).count(),
             judged: task.expect.is_some(),
         });
         let tasks: Vec<_> = tasks.collect();
@@ -91,6 +119,30 @@ impl Forecast {
             to_run,
             reused,
             estimate,
+            rough: rough.filter(|_| to_run > 0),
+            arm: run.meta.arm(),
+            name: arm.name.clone(),
+            is_shared: arm.twin.is_some(),
+        }
+    }
+}
+
+impl Forecasts {
+    pub fn of(runs: Vec<Forecast>) -> Self {
+        let estimates = || runs.iter().filter(|run| run.to_run > 0).filter_map(|run| run.estimate.as_ref());
+        let estimate = estimates().next().map(|_| Estimate {
+            based_on_attempts: estimates().map(|estimate| estimate.based_on_attempts).sum(),
+            tokens: estimates().filter_map(|estimate| estimate.tokens).reduce(u64::saturating_add),
+            cost_usd: estimates().map(|estimate| estimate.cost_usd).sum(),
+            wall_seconds: estimates().map(|estimate| estimate.wall_seconds).sum(),
+        });
+        Self {
+            schema_version: store::SCHEMA_VERSION,
+            to_run: runs.iter().map(|run| run.to_run).sum(),
+            reused: runs.iter().map(|run| run.reused).sum(),
+            estimate,
+            rough: runs.iter().filter_map(|run| run.rough).reduce(Add::add),
+            runs,
         }
     }
 }

@@ -1,14 +1,26 @@
-//! From paths and flags to what will run. Everything that can be refused is refused here.
+//! From paths and flags to an [`Experiment`]. Everything that can be refused is refused here.
+//!
+//! [`collection`] reads the specs and their skills, and [`changed`] may narrow them down. Each spec is
+//! then crossed with each engine and each variant, which gives the arms.
 
+mod against;
 mod arm;
+pub mod changed;
+pub mod collection;
 mod conditions;
+mod experiment;
 pub mod forecast;
 mod inputs;
+mod installation;
 mod options;
-pub mod reuse;
+mod reuse;
+mod rough;
+pub mod search;
 pub mod suite;
 mod task;
+mod variant;
 
-pub use arm::{Job, describe_engines};
+pub use arm::{Arm, describe_engines};
+pub use experiment::{Experiment, Plan};
 pub use options::Options;
 pub use task::{LoadedTask, PlannedTask};

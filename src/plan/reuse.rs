@@ -3,33 +3,95 @@
 use std::collections::{HashMap, HashSet};
 use std::fs::{File, TryLockError};
 
-use super::Job;
+use super::suite::Suite;
+use super::variant::Variant;
+use super::{Arm, Options};
 use crate::analysis::compare::differences::{self, Aspect};
+use crate::backend::Engine;
 use crate::error::{Blamed, Error, Result};
-use crate::record::{Attempt, Run, Shard};
-use crate::store::{self, Store};
-use crate::text;
+use crate::events::Events;
+use crate::record::{Attempt, Meta, Run};
+use crate::store::{self, Entry, History, Store, Summary};
 
-/// The run that `--resume` means: the latest of this series, arm and shard. No other command can
-/// resume it while the file that comes with it is open.
-pub fn resumable(store: &Store, series: &str, is_ablated: bool, shard: Option<Shard>) -> Result<(Run, File)> {
-    let summaries = store.summaries(series);
-    let readable = || summaries.iter().rev().filter_map(|(entry, summary)| Some((entry, summary.as_ref().ok()?)));
-    let same_arm = readable().find(|(_, summary)| summary.ablated.is_empty() != is_ablated && summary.shard == shard);
-    let Some((entry, _)) = same_arm.or_else(|| readable().next()) else {
-        return Err(Error::input(format!("there is no run of `{series}` to resume")).hint("run it without --resume"));
+/// The runs of a spec that can be read, newest first.
+fn earlier_runs(store: &Store, meta: &Meta) -> Vec<(Entry, Summary)> {
+    let runs = store.runs_of(&History { series: meta.series(), spec_path: meta.spec_path.clone() });
+    runs.into_iter().rev().filter_map(|(entry, summary)| Some((entry, summary.ok()?))).collect()
+}
+
+fn is_of_arm(summary: &Summary, meta: &Meta) -> bool {
+    summary.has_engine_of(meta)
+        && (&summary.ablated, summary.control, &summary.against) == (&meta.ablated, meta.control, &meta.against)
+        && summary.shard == meta.shard
+}
+
+/// Takes `--k` and `--task`, where they are not given, from the latest run that this command could resume.
+pub fn adopt_scope(options: &mut Options, suites: &[Suite], store: &Store, rehearsal: bool) -> Result<()> {
+    let mut candidates = Vec::new();
+    for suite in suites {
+        let (spec, spec_path) = (suite.spec.name.clone(), Some(store.spec_path(&suite.spec.path)));
+        let ablated = Variant::base(suite, &options.ablate)?.ablated();
+        let meta = Meta { spec, spec_path, rehearsal, ablated, shard: options.shard, ..Meta::default() };
+        let on =
+            |engine: &Engine| Meta { backend: engine.name().to_owned(), model: engine.model.clone(), ..meta.clone() };
+        let bases: Vec<_> = options.engines.iter().map(on).collect();
+        for (_, summary) in earlier_runs(store, &meta) {
+            let fits = bases.iter().any(|base| is_of_arm(&summary, base))
+                && options.k.is_none_or(|k| k == summary.k)
+                && (options.task_patterns.is_empty() || options.task_patterns == summary.task_patterns);
+            candidates.push((fits, summary));
+        }
+    }
+    // One that does not fit is still adopted, so that the refusal names only what the user has changed.
+    let Some((_, latest)) = candidates.into_iter().max_by_key(|(fits, summary)| (*fits, summary.timestamp)) else {
+        let what = if let [only] = suites { format!("`{}`", only.spec.name) } else { "these specs".to_owned() };
+        let what = if rehearsal { format!("rehearsal of {what}") } else { format!("run of {what}") };
+        return Err(Error::input(format!("there is no {what} to resume")).hint("run it without --resume"));
     };
+    options.k.get_or_insert(latest.k);
+    if options.task_patterns.is_empty() {
+        options.task_patterns = latest.task_patterns;
+    }
+    Ok(())
+}
+
+/// Makes each run the continuation of the latest of its arm, if there is one. No other command can
+/// resume those while the files that this gives are open.
+pub fn resume_all(arms: &[Arm], runs: &mut [Run], store: &Store) -> Result<Vec<File>> {
+    let latest = |meta: &Meta, is_meant: &dyn Fn(&Summary) -> bool| {
+        earlier_runs(store, meta).into_iter().find(|(_, summary)| is_meant(summary)).map(|(entry, _)| entry)
+    };
+    let same = |Run { meta, .. }: &Run| {
+        latest(meta, &|run| is_of_arm(run, meta) && (run.k, &run.task_patterns) == (meta.k, &meta.task_patterns))
+    };
+    let mut entries: Vec<_> = runs.iter().map(same).collect();
+    if entries.iter().all(Option::is_none) {
+        // The nearest thing, to tell the user how it differs.
+        for (entry, Run { meta, .. }) in entries.iter_mut().zip(&*runs).filter(|(_, run)| run.meta.is_base()) {
+            *entry = latest(meta, &|run| is_of_arm(run, meta)).or_else(|| latest(meta, &|_| true));
+        }
+    }
+    let mut claims = Vec::new();
+    for ((arm, run), entry) in arms.iter().zip(runs).zip(entries) {
+        let Some(entry) = entry else { continue };
+        let resumed = claim(&entry).and_then(|claim| resume(run, store::load(&entry.path)?).map(|()| claim));
+        claims.push(resumed.map_err(|error| Error { message: arm.label(&error.message), ..error })?);
+    }
+    Ok(claims)
+}
+
+fn claim(entry: &Entry) -> Result<File> {
     let claim = File::open(&entry.path).bad_input(entry.path.display())?;
     if matches!(claim.try_lock(), Err(TryLockError::WouldBlock)) {
         return Err(
             Error::environment(format!("the run {} is still going", entry.id)).hint("wait for it, or interrupt it")
         );
     }
-    Ok((store::load(&entry.path)?, claim))
+    Ok(claim)
 }
 
 /// Makes `run` the continuation of `earlier`, unless they would measure different things.
-pub fn resume(run: &mut Run, earlier: Run) -> Result<()> {
+fn resume(run: &mut Run, earlier: Run) -> Result<()> {
     let id = earlier.meta.id.clone().unwrap_or_default();
     if earlier.meta.caliper_version.is_none() {
         return Err(Error::input(format!(
@@ -64,8 +126,13 @@ pub fn resume(run: &mut Run, earlier: Run) -> Result<()> {
 }
 
 /// Fills `run`'s open slots with usable saved attempts of the same fingerprint, newest first and
-/// whatever their verdicts: choosing by verdict would bias the score.
-pub fn reuse(job: &Job, run: &mut Run, store: &Store) {
+/// whatever their verdicts: choosing by verdict would bias the score. Tells how many it took.
+pub fn reuse(arm: &Arm, run: &mut Run, store: &Store, events: &Events) -> usize {
+    if let Some(why) = arm.tasks.iter().find_map(|task| task.loaded.inputs.unknown.as_ref()) {
+        events.warn(format!(
+            "tasks with a hook or an assert are not reused, since {why}; `inputs:` names what they read"
+        ));
+    }
     let mut open = vec![Vec::new(); run.tasks.len()];
     run.open_slots().into_iter().for_each(|(task, number)| open[task].push(number));
     let mut taken: HashSet<String> = run.attempts().filter_map(|attempt| attempt.id.clone()).collect();
@@ -79,8 +146,8 @@ pub fn reuse(job: &Job, run: &mut Run, store: &Store) {
         }
         let can_help = |task: usize| {
             !open[task].is_empty()
-                && job.tasks[task].loaded.inputs.unknown.is_none()
-                && summary.fingerprints.contains(&job.tasks[task].fingerprint.work)
+                && arm.tasks[task].loaded.inputs.unknown.is_none()
+                && summary.fingerprints.contains(&arm.tasks[task].fingerprint.work)
         };
         let wanting: Vec<usize> = (0..open.len()).filter(|&task| can_help(task)).collect();
         let Some(Ok(saved)) = (!wanting.is_empty()).then(|| store::load(&entry.path)) else { continue };
@@ -93,7 +160,7 @@ pub fn reuse(job: &Job, run: &mut Run, store: &Store) {
             }
         }
         for task in wanting {
-            let plan = &job.tasks[task];
+            let plan = &arm.tasks[task];
             for &attempt in by_fingerprint.get(&Some(&plan.fingerprint)).into_iter().flatten() {
                 // Shards take only their own numbers, or two of them could take the same attempt.
                 let own = open[task].iter().position(|number| *number == attempt.number);
@@ -114,7 +181,5 @@ pub fn reuse(job: &Job, run: &mut Run, store: &Store) {
             }
         }
     }
-    if !job.options.dry_run {
-        job.services.events.note(format!("reusing {} from earlier runs", text::count(count, "attempt")));
-    }
+    count
 }

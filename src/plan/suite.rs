@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use crate::diagnostic::{Located, Problems, Source};
+use crate::diagnostic::{Located, Place, Problems, Source};
 use crate::error::{Error, Result};
 use crate::skill::git::{self, Checkout, Revision};
-use crate::skill::{Origin, Skill};
+use crate::skill::{AnswerKey, Origin, SKILL_FILE, Skill};
 use crate::spec::{self, SkillSource, Spec, import};
 use crate::sys::host;
 use crate::text;
@@ -14,9 +15,14 @@ use crate::transcript::Planted;
 
 pub struct Suite {
     pub spec: Spec,
+    /// Those that the spec declares.
     pub skills: Vec<Skill>,
-    /// The git sources that are not in the cache. Always empty after [`Suite::fetch`].
+    /// Those that `--neighbours` adds.
+    pub neighbours: Vec<Skill>,
+    /// The git sources that are not in the cache. Always empty after [`Loader::fetch`].
     pub uncached: Vec<String>,
+    /// Of all the spec's tasks, whichever of them are run.
+    pub key: AnswerKey,
     /// The files that this command reads or writes for itself, with links resolved.
     pub own_files: Vec<PathBuf>,
 }
@@ -24,16 +30,19 @@ pub struct Suite {
 /// Reads a spec, or an eval file as one. `skill` says which skill an eval file is for.
 pub fn read_spec(path: &Path, skill: Option<&Path>, problems: &mut Problems) -> Option<Spec> {
     let parts = spec_text(path, skill, problems);
-    let (source, name, folder) = problems.absorb(None, parts)?;
+    let SpecText { source, name, folder, is_eval_file } = problems.absorb(None, parts)?;
     let spec = Spec::read(&source, name, &folder, problems)?;
-    Some(Spec { path: host::real(path), ..spec })
+    Some(Spec { path: host::real(path), is_eval_file, ..spec })
 }
 
-fn spec_text(
-    path: &Path,
-    skill: Option<&Path>,
-    problems: &mut Problems,
-) -> Result<(std::sync::Arc<Source>, String, PathBuf)> {
+struct SpecText {
+    source: Arc<Source>,
+    name: String,
+    folder: PathBuf,
+    is_eval_file: bool,
+}
+
+fn spec_text(path: &Path, skill: Option<&Path>, problems: &mut Problems) -> Result<SpecText> {
     let meant = PathBuf::from(format!("{}.eval.yaml", path.components().as_path().display()));
     if path.is_dir() || (!path.exists() && meant.is_file()) {
         let hint = if meant.is_file() {
@@ -46,7 +55,12 @@ fn spec_text(
     if let Some(import) = import::recognize(path, skill, problems)? {
         let text = import.to_yaml(&import.skill_folder, problems)?;
         let shown = PathBuf::from(format!("{} (as a spec)", path.display()));
-        return Ok((Source::new(&shown, text), import.name, import.skill_folder));
+        return Ok(SpecText {
+            source: Source::new(&shown, text),
+            name: import.name,
+            folder: import.skill_folder,
+            is_eval_file: true,
+        });
     }
     if skill.is_some() {
         return Err(Error::input(format!(
@@ -56,80 +70,133 @@ fn spec_text(
         .hint("a spec names its skills under `skills:`"));
     }
     let folder = host::absolute(path).parent().map(Path::to_owned).unwrap_or_default();
-    Ok((Source::read(path)?, spec::name_of(path)?, folder))
+    Ok(SpecText { source: Source::read(path)?, name: spec::name_of(path)?, folder, is_eval_file: false })
 }
 
-impl Suite {
-    /// Loads the skills without the network, leaving out the git sources that are not cached.
-    pub fn offline(spec: Spec, problems: &mut Problems) -> Self {
-        Self::assemble(spec, &[], |revision| git::cached(revision).map(Ok), problems)
+/// Loads the skills of specs, each once.
+#[derive(Default)]
+pub struct Loader {
+    own_files: Vec<PathBuf>,
+    /// `None` until they are fetched. Git sources then come from the cache alone.
+    checkouts: Option<HashMap<Revision, Result<Checkout>>>,
+    /// By their paths and the patterns that keep files out of them.
+    skills: HashMap<(PathBuf, Vec<String>), Skill>,
+}
+
+impl Loader {
+    /// `own_files`, such as a rehearsal's script, are never installed.
+    pub fn new<'a>(own_files: impl IntoIterator<Item = &'a PathBuf>) -> Self {
+        Self { own_files: own_files.into_iter().map(|path| host::real(path)).collect(), ..Self::default() }
     }
 
-    /// Fetches the git sources and loads the skills. `hidden` files are never installed.
-    pub async fn fetch(spec: Spec, hidden: &[PathBuf], problems: &mut Problems) -> Self {
-        let revisions = spec.skills.iter().filter_map(|source| match &source.value {
+    /// Brings the git sources of `specs` into the cache.
+    pub async fn fetch(&mut self, specs: &[Spec]) {
+        let revisions = specs.iter().flat_map(|spec| &spec.skills).filter_map(|source| match &source.value {
             SkillSource::Git { revision, .. } => Some(revision),
             SkillSource::Path(_) => None,
         });
-        let checkouts = git::fetch_all(&revisions.collect::<Vec<_>>()).await;
-        Self::assemble(spec, hidden, |revision| checkouts.get(revision).cloned(), problems)
+        self.checkouts = Some(git::fetch_all(&revisions.collect::<Vec<_>>()).await);
     }
 
-    fn assemble(
-        spec: Spec,
-        hidden: &[PathBuf],
-        check_out: impl Fn(&Revision) -> Option<Result<Checkout>>,
-        problems: &mut Problems,
-    ) -> Self {
-        let mut key = spec.answer_key();
-        let own_files: Vec<_> = hidden.iter().map(|path| host::real(path)).collect();
-        key.files.extend(own_files.clone());
-        let (mut skills, mut uncached) = (Vec::new(), Vec::new());
-        let mut seen = HashMap::new();
+    /// Loads the skills of `spec`. The names in its tasks are left to [`Suite::check_names`].
+    pub fn suite(&mut self, spec: Spec, problems: &mut Problems) -> Suite {
+        let key = spec.answer_key();
+        let (mut skills, mut uncached) = (Vec::<Skill>::new(), Vec::new());
         for Located { value: source, place } in &spec.skills {
-            let (path, origin) = match source {
-                SkillSource::Path(path) => (path.clone(), Origin::Path),
+            let found = match source {
+                SkillSource::Path(path) => Some((path.clone(), Origin::Path)),
                 SkillSource::Git { revision, path } => {
-                    let repo = revision.repo.clone();
-                    let Some(checkout) = check_out(revision) else {
-                        uncached.push(format!("{repo} ({})", path.display()));
+                    let checkout = match &self.checkouts {
+                        Some(fetched) => fetched.get(revision).cloned(),
+                        None => git::cached(revision).map(Ok),
+                    };
+                    let Some(checkout) = checkout else {
+                        uncached.push(format!("{} ({})", revision.repo, path.display()));
                         continue;
                     };
-                    let Some(Checkout { commit, folder, stale }) = problems.absorb(Some(place), checkout) else {
-                        continue;
-                    };
-                    if let Some(why) = stale {
-                        let message = format!("using the cached commit {}, which may be out of date", commit.short());
-                        problems.warn(place, message).hint(why);
-                    }
-                    if problems.absorb(Some(place), git::check_fetched(&folder.join(path), &folder, &repo)).is_none() {
-                        continue;
-                    }
-                    if !folder.join(path).exists() {
-                        let message = format!("{repo} has no {} at {}", path.display(), commit.short());
-                        problems.error(place, message).hint("set `path:` to the skill's place in the repository");
-                        continue;
-                    }
-                    (folder.join(path), Origin::Git { repo, commit, checkout: folder })
+                    in_checkout(checkout, revision, path, place, problems)
                 }
             };
-            let Some(skill) = Skill::load(&path, origin, &key, Some(place), problems) else { continue };
-            if let Some(other) = seen.insert(skill.name().to_lowercase(), skill.name().clone()) {
+            let loaded = found.and_then(|(path, origin)| self.skill(&path, origin, &key, Some(place), problems));
+            let Some(skill) = loaded else { continue };
+            if let Some(other) = skills.iter().find(|other| other.name().eq_ignore_ascii_case(skill.name())) {
                 problems
-                    .error(place, format!("the skill `{}` has the same name as `{other}`", skill.name()))
+                    .error(place, format!("the skill `{}` has the same name as `{}`", skill.name(), other.name()))
                     .hint("each is installed in a folder of its name, and some file systems ignore case");
             }
             skills.push(skill);
         }
-        let suite = Self { spec, skills, uncached, own_files };
-        if suite.skills.len() == suite.spec.skills.len() {
-            suite.check_names(problems);
-        }
-        suite
+        Suite { spec, skills, neighbours: Vec::new(), uncached, key, own_files: self.own_files.clone() }
     }
 
-    fn check_names(&self, problems: &mut Problems) {
-        let declared: Vec<&str> = self.skills.iter().map(|skill| &**skill.name()).collect();
+    pub fn skill(
+        &mut self,
+        path: &Path,
+        origin: Origin,
+        key: &AnswerKey,
+        declared: Option<&Place>,
+        problems: &mut Problems,
+    ) -> Option<Skill> {
+        let folder = if path.ends_with(SKILL_FILE) { path.parent().unwrap_or(path) } else { path };
+        let id = (host::real(folder), key.patterns.iter().map(ToString::to_string).collect());
+        let mut common = AnswerKey { files: self.own_files.clone(), patterns: key.patterns.clone() };
+        if !self.skills.contains_key(&id) {
+            self.skills.insert(id.clone(), Skill::load(path, origin.clone(), &common, declared, problems)?);
+        }
+        // Only a skill that holds a file of this spec's needs to be loaded for it alone.
+        let shared = &self.skills[&id];
+        if !key.files.iter().any(|file| shared.sources.contains(file)) {
+            return Some(shared.clone());
+        }
+        common.files.extend(key.files.iter().cloned());
+        Skill::load(path, origin, &common, declared, problems)
+    }
+}
+
+/// The place and the origin of the skill at `path` in a git source.
+pub fn in_checkout(
+    checkout: Result<Checkout>,
+    revision: &Revision,
+    path: &Path,
+    place: &Place,
+    problems: &mut Problems,
+) -> Option<(PathBuf, Origin)> {
+    let Checkout { commit, folder, stale } = problems.absorb(Some(place), checkout)?;
+    let repo = revision.repo.clone();
+    if let Some(why) = stale {
+        problems.warn(place, format!("using the cached commit {}, which may be out of date", commit.short())).hint(why);
+    }
+    problems.absorb(Some(place), git::check_fetched(&folder.join(path), &folder, &repo))?;
+    if !folder.join(path).exists() {
+        let message = format!("{repo} has no {} at {}", path.display(), commit.short());
+        problems.error(place, message).hint("set `path:` to the skill's place in the repository");
+        return None;
+    }
+    Some((folder.join(path), Origin::Git { repo, commit, checkout: folder }))
+}
+
+impl Suite {
+    pub fn all_skills(&self) -> impl Iterator<Item = &Skill> {
+        self.skills.iter().chain(&self.neighbours)
+    }
+
+    /// The one that `under_test:` names, else the one named like the spec, else the first.
+    pub fn under_test(&self) -> Option<&Skill> {
+        let name = self.spec.under_test.as_ref().map_or(self.spec.name.as_str(), |name| name.trim());
+        self.skills.iter().find(|skill| **skill.name() == *name).or(self.skills.first())
+    }
+
+    /// Checks that the spec names only skills that are installed. While one is missing, that cannot be told.
+    pub fn check_names(&self, problems: &mut Problems) {
+        if self.skills.len() < self.spec.skills.len() {
+            return;
+        }
+        let declared: Vec<&str> = self.all_skills().map(|skill| &**skill.name()).collect();
+        let own = &declared[..self.skills.len()];
+        if let Some(name) = self.spec.under_test.as_ref().filter(|name| !own.contains(&name.trim())) {
+            let hint = text::suggest(name, own, "declared skills");
+            problems.error(&name.place, format!("`{}` is not a declared skill", name.value)).hint(hint);
+        }
         for task in &self.spec.tasks {
             for name in task.activates.iter().flatten().filter(|name| !declared.contains(&name.as_str())) {
                 problems.error(&name.place, format!("`{}` is not a declared skill", name.value)).hint(text::suggest(

@@ -95,6 +95,7 @@ pub struct TaskPlanner<'a> {
     pub shared: Value,
     /// An arm that lacks a skill cannot be expected to load the right ones.
     pub expects_activation: bool,
+    pub activation_of: Option<String>,
 }
 
 impl TaskPlanner<'_> {
@@ -126,12 +127,15 @@ impl TaskPlanner<'_> {
         let code = task.assert.as_ref().and_then(Assert::python).map(|code| &code.value);
         let assert = code.or(assert_file.as_ref().map(|file| &file.digest));
         let fixtures: Vec<_> = fixtures.iter().map(|files| files.digest()).collect();
+        let mut checks = vec![json!(assert), json!(task.checks), json!(activates)];
+        checks.extend(self.activation_of.clone().filter(|_| activates.is_some()).map(Value::from));
         let mut record = TaskRecord {
             task_id: task.id.clone(),
             task_name: task.name.value.clone(),
             prompt: Some(self.services.redactor.cleaned(&task.prompt.value)),
             trigger_only: task.is_probe(),
-            checks_digest: Some(digest::short(&json!([assert, task.checks, activates]))),
+            checks_digest: Some(digest::short(&checks.into())),
+            activation_of: self.activation_of.clone(),
             setup_digest: Some(digest::short(&json!([hooks, fixtures, history, task.timeout]))),
             inputs: (inputs.scope.is_named && inputs.unknown.is_none()).then(|| inputs.digests.clone()),
             activation_expected: activates.filter(|_| self.expects_activation).map(Vec::from_iter),

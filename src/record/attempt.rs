@@ -94,9 +94,17 @@ impl Attempt {
 
     /// Whether anything went wrong with it: its outcome, its activation or a hook.
     pub fn is_failure(&self) -> bool {
-        !matches!(self.outcome, Outcome::Pass | Outcome::NotChecked)
-            || self.activation.passed == Some(false)
-            || !self.hook_failures.is_empty()
+        self.has_failed() || self.has_misfired()
+    }
+
+    /// Whether its outcome or a hook went wrong.
+    pub fn has_failed(&self) -> bool {
+        !matches!(self.outcome, Outcome::Pass | Outcome::NotChecked) || !self.hook_failures.is_empty()
+    }
+
+    /// Whether it loaded other skills than it should have.
+    pub fn has_misfired(&self) -> bool {
+        self.activation.passed == Some(false)
     }
 
     /// Whether it lacks nothing but the judge's verdict on `task`.

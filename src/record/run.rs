@@ -86,6 +86,18 @@ pub struct Meta {
     /// What was paid for attempts that are not in the run: cut short, or replaced on resuming.
     #[serde(default)]
     pub discarded: Spend,
+
+    /// The spec or the eval file, from the folder that holds `.caliper`.
+    pub spec_path: Option<PathBuf>,
+    pub under_test: Option<String>,
+    /// Whether it is the arm that `--control` adds.
+    #[serde(default)]
+    pub control: bool,
+    /// For an arm that `--against` adds, the ref or the path as it was written.
+    pub against: Option<String>,
+    /// How many attempts were dealt out to the shards before this spec's.
+    #[serde(default)]
+    pub shard_offset: u64,
 }
 
 fn microseconds<S: Serializer>(time: &Timestamp, serializer: S) -> Result<S::Ok, S::Error> {
@@ -106,10 +118,9 @@ pub struct Shard {
 }
 
 impl Shard {
-    /// Attempts are dealt out in turn, task by task.
-    pub fn holds(self, task: usize, attempt: u32, k: u32) -> bool {
-        (task as u64 * u64::from(k) + u64::from(attempt) - 1) % u64::from(self.count.max(1)) + 1
-            == u64::from(self.index)
+    /// Attempts are dealt out in turn, and `position` counts them from 0.
+    pub fn holds(self, position: u64) -> bool {
+        position % u64::from(self.count.max(1)) + 1 == u64::from(self.index)
     }
 }
 
@@ -137,6 +148,31 @@ impl Meta {
         format!("{}{}", self.spec, if self.rehearsal { ".rehearsal" } else { "" })
     }
 
+    /// Whether it has the skill under test as that stands, and so is what other arms are compared with.
+    pub fn is_base(&self) -> bool {
+        !self.control && self.against.is_none()
+    }
+
+    /// What its arm is called.
+    pub fn arm(&self) -> String {
+        match &self.against {
+            Some(version) => format!("against:{version}"),
+            None if self.control => "control".to_owned(),
+            None if self.ablated.is_empty() => "full".to_owned(),
+            None => format!("without:{}", self.ablated.join(",")),
+        }
+    }
+
+    /// `backend[:model]`, as asked for.
+    pub fn requested_engine(&self) -> String {
+        engine_name(&self.backend, self.model.as_deref())
+    }
+
+    /// What `report` and `compare` take to mean this very run.
+    pub fn reference(&self) -> String {
+        format!("{}@{}", self.series(), self.id.as_deref().unwrap_or("latest"))
+    }
+
     /// `backend:model`, with the model that answered where that is known.
     pub fn engine(&self) -> String {
         self.label(&self.backend, self.resolved_model.as_deref().or(self.model.as_deref()))
@@ -161,7 +197,9 @@ impl Run {
     /// Adds an attempt. If it replaces another sample of the agent, what that one cost stays on record.
     pub fn record(&mut self, task: usize, attempt: Attempt) {
         let id = attempt.id.clone();
-        if let Some(replaced) = self.tasks[task].put(attempt).filter(|replaced| replaced.id != id) {
+        if let Some(replaced) =
+            self.tasks[task].put(attempt).filter(|replaced| replaced.id != id && replaced.reused_from.is_none())
+        {
             self.meta.discarded += replaced.spend + replaced.judge.spend;
         }
     }
@@ -174,7 +212,10 @@ impl Run {
     pub fn open_slots(&self) -> Vec<(usize, u32)> {
         let (k, shard) = (self.meta.k, self.meta.shard);
         let all = (0..self.tasks.len()).flat_map(|task| (1..=k).map(move |number| (task, number)));
-        let own = all.filter(|&(task, number)| shard.is_none_or(|shard| shard.holds(task, number, k)));
+        let position = |task: usize, number: u32| {
+            self.meta.shard_offset.wrapping_add(task as u64 * u64::from(k) + u64::from(number) - 1)
+        };
+        let own = all.filter(|&(task, number)| shard.is_none_or(|shard| shard.holds(position(task, number))));
         own.filter(|&(task, number)| {
             self.tasks[task].attempt(number).is_none_or(|attempt| attempt.outcome.is_unusable())
         })
@@ -212,6 +253,8 @@ pub struct TaskRecord {
     pub expect_items: Vec<String>,
     pub history: Vec<Planted>,
     pub trigger_only: bool,
+    /// The one skill that `activation_expected` speaks of, as in an eval file. Others may load or not.
+    pub activation_of: Option<String>,
     /// Of `assert`, `checks` and `activates`.
     pub checks_digest: Option<String>,
     /// Of `setup`, `cleanup`, `files`, `history` and `timeout`.
@@ -228,6 +271,11 @@ impl TaskRecord {
             _ => Some(items.iter().map(|item| format!("- {item}")).collect::<Vec<_>>().join("\n")),
         };
         self.expect_items = items.to_vec();
+    }
+
+    /// Whether the task says if `skill` should load.
+    pub fn speaks_of(&self, skill: &str) -> bool {
+        self.activation_of.as_ref().is_none_or(|only| only == skill)
     }
 
     pub fn attempt(&self, number: u32) -> Option<&Attempt> {

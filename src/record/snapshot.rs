@@ -52,6 +52,7 @@ impl Snapshot {
     pub fn of(skill: &Skill, redactor: &Redactor) -> Self {
         let (source_kind, git) = match &skill.origin {
             Origin::Git { repo, commit, .. } => (SourceKind::Git, Some((repo.clone(), commit.to_string()))),
+            Origin::Past { top, commit } => (SourceKind::Path, Some((top.display().to_string(), commit.to_string()))),
             Origin::Path => (
                 SourceKind::Path,
                 skill::git::enclosing(&skill.folder).map(|(top, head)| (top.display().to_string(), head)),

@@ -73,11 +73,20 @@ pub struct Cell {
     pub text: Text,
     /// For a format that can draw a rate and its interval beside the text.
     pub gauge: Option<Tally>,
+    /// For a format that can link to transcripts.
+    pub links: Vec<Link>,
+}
+
+/// A mark that leads to a transcript.
+pub struct Link {
+    pub mark: Text,
+    pub title: String,
+    pub anchor: String,
 }
 
 impl<T: Into<Text>> From<T> for Cell {
     fn from(text: T) -> Self {
-        Self { text: text.into(), gauge: None }
+        Self { text: text.into(), ..Self::default() }
     }
 }
 
@@ -126,6 +135,8 @@ pub struct Entry {
     pub title: Text,
     pub passages: Vec<Passage>,
     pub is_failure: bool,
+    /// What a [`Link`] calls it.
+    pub anchor: Option<String>,
 }
 
 pub struct Passage {

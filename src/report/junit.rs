@@ -1,4 +1,4 @@
-//! A run as JUnit XML: a suite for each scoreboard, and a case for each attempt.
+//! Runs as JUnit XML: a suite for each scoreboard, and a case for each attempt.
 
 use std::time::Duration;
 
@@ -6,6 +6,8 @@ use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use super::document::Passage;
 use super::view::evidence;
+use crate::analysis::experiment::{self, Findings, Group};
+use crate::analysis::gate::{self, Ruling};
 use crate::error::{Blamed, Result};
 use crate::record::Run;
 use crate::record::decay::{Arm, Status};
@@ -25,6 +27,38 @@ fn case(name: &str, passed: Option<bool>, kind: &str, evidence: &[Passage]) -> T
 }
 
 pub fn render(run: &Run) -> Result<String> {
+    let series = run.meta.series();
+    write(&series, suites(run, &series))
+}
+
+/// The attempts of the arms with the skill as it stands, and a case for each comparison. The other
+/// arms' attempts are left out, since a control is meant to fail.
+pub fn render_experiment(findings: &Findings) -> Result<String> {
+    let mut all = Vec::new();
+    for Group { base, contrasts, .. } in &findings.groups {
+        let mut name = experiment::spec_name(&base.meta, findings.runs);
+        if findings.runs.iter().any(|run| run.meta.requested_engine() != base.meta.requested_engine()) {
+            name += &format!(".{}", base.meta.requested_engine());
+        }
+        if base.meta.rehearsal {
+            name += ".rehearsal";
+        }
+        all.extend(suites(base, &name));
+        let compared = contrasts.iter().filter(|contrast| !contrast.is_moot()).map(|contrast| {
+            let (passed, why) = match gate::on_contrast(contrast, base) {
+                Ruling::Met => (Some(true), String::new()),
+                Ruling::Missed(why) => (Some(false), why),
+                Ruling::Unmeasured(why) => (None, why),
+            };
+            let name = format!("no regression, compared with {}", contrast.run.meta.arm());
+            case(&name, passed, "regression", &[Passage::new("comparison", why)])
+        });
+        all.extend(suite(base, &format!("{name}.comparisons"), compared.collect()));
+    }
+    write("experiment", all)
+}
+
+fn suites(run: &Run, name: &str) -> Vec<TestSuite> {
     let (mut success, mut activation, mut decay) = (Vec::new(), Vec::new(), Vec::new());
     for task in &run.tasks {
         for attempt in &task.attempts {
@@ -59,17 +93,25 @@ pub fn render(run: &Run) -> Result<String> {
     let stopped = [Passage::new("stopped", run.meta.stopped.as_deref().unwrap_or("it was interrupted"))];
     let whole = run.meta.interrupted.then(|| case("the run finished", None, "interrupted", &stopped));
 
-    let series = text::printable(&run.meta.series()).into_owned();
-    let mut report = Report::new(&*series);
-    let suites = [("success", success), ("activation", activation), ("probes", decay), ("run", Vec::from_iter(whole))];
-    for (scoreboard, mut cases) in suites.into_iter().filter(|(_, cases)| !cases.is_empty()) {
-        let name = format!("{series}.{scoreboard}");
-        cases.iter_mut().for_each(|case| _ = case.set_classname(&*name));
-        let mut suite = TestSuite::new(&*name);
-        suite.add_property(("origin", crate::sys::bundle::REPORT_MARK));
-        suite.add_property(("engine", &*text::printable(&run.meta.engine()))).add_test_cases(cases);
-        report.add_test_suite(suite);
+    let boards = [("success", success), ("activation", activation), ("probes", decay), ("run", Vec::from_iter(whole))];
+    boards.into_iter().filter_map(|(board, cases)| suite(run, &format!("{name}.{board}"), cases)).collect()
+}
+
+/// `None` if there are no cases.
+fn suite(run: &Run, name: &str, mut cases: Vec<TestCase>) -> Option<TestSuite> {
+    let name = text::printable(name);
+    for case in &mut cases {
+        case.set_classname(&*name);
     }
+    let mut suite = TestSuite::new(&*name);
+    suite.add_property(("origin", crate::sys::bundle::REPORT_MARK));
+    suite.add_property(("engine", &*text::printable(&run.meta.engine()))).add_test_cases(cases);
+    (suite.tests > 0).then_some(suite)
+}
+
+fn write(name: &str, suites: Vec<TestSuite>) -> Result<String> {
+    let mut report = Report::new(&*text::printable(name));
+    report.add_test_suites(suites);
     let xml = report.to_string().cannot("write JUnit XML")?;
     // quick-junit always counts the skipped cases on the root element, where Jenkins's schema forbids it.
     Ok(xml.replacen(r#" skipped="0""#, "", 1))

@@ -2,10 +2,26 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use indexmap::IndexMap;
+
 use crate::analysis::compare::differences::{self, Aspect};
 use crate::error::{Error, Result};
 use crate::record::{Run, Shard};
 use crate::text;
+
+/// Joins the shards of each arm. `parts` are the runs of all the shards, each with the name of its file.
+pub fn merge_arms(parts: Vec<(String, Run)>) -> Result<Vec<Run>> {
+    let mut arms: IndexMap<_, Vec<_>> = IndexMap::new();
+    for (name, part) in parts {
+        let meta = &part.meta;
+        let arm = (meta.spec.clone(), meta.spec_path.clone(), meta.requested_engine(), meta.arm());
+        arms.entry(arm).or_default().push((name, part));
+    }
+    let merge_arm = |((spec, _, engine, arm), parts): ((String, _, String, String), _)| {
+        merge(parts).map_err(|error| Error { message: format!("{spec}, {engine}, {arm}: {}", error.message), ..error })
+    };
+    arms.into_iter().map(merge_arm).collect()
+}
 
 /// `parts` are runs, each with the name of its file.
 pub fn merge(parts: Vec<(String, Run)>) -> Result<Run> {
@@ -28,6 +44,8 @@ pub fn merge(parts: Vec<(String, Run)>) -> Result<Run> {
             }
             if of != count {
                 changes.push(format!("one is a part of {count} and the other of {of}"));
+            } else if first.meta.shard_offset != part.meta.shard_offset {
+                changes.push("they were run with other specs beside them".to_owned());
             } else if changes.is_empty()
                 && first.tasks.iter().map(|task| &task.task_name).ne(part.tasks.iter().map(|task| &task.task_name))
             {
@@ -68,7 +86,7 @@ pub fn merge(parts: Vec<(String, Run)>) -> Result<Run> {
     if whole.attempts().filter_map(|attempt| attempt.id.as_ref()).any(|id| !ids.insert(id)) {
         return Err(Error::input("two shards hold the same reused attempt").hint("run one of them without --reuse"));
     }
-    (whole.meta.shard, whole.meta.id) = (None, None);
+    (whole.meta.shard, whole.meta.shard_offset, whole.meta.id) = (None, 0, None);
     whole.settle();
     Ok(whole)
 }

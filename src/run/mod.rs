@@ -1,54 +1,112 @@
-//! `caliper run`: what attempts cost. Planning, scheduling, retries, budget and cancellation.
+//! Runs the attempts that an experiment lacks.
 
 pub mod merge;
 pub mod regrade;
 
 use std::sync::Arc;
 
-use crate::attempt;
-use crate::error::Blamed;
-use crate::events::Event;
-use crate::plan::Job;
-use crate::schedule::{self, Budget, Dispatcher, Halt, Kind, Lane, Pending, Queue, Remaining};
-use crate::store::Recorder;
+use tokio_util::sync::CancellationToken;
 
-/// Runs every attempt that the recorder's run lacks, and tells why if it could not.
+use crate::attempt;
+use crate::error::{Blamed, Result};
+use crate::events::Event;
+use crate::plan::{Arm, Experiment};
+use crate::record::Run;
+use crate::schedule::{self, Budget, Dispatcher, Halt, Kind, Lane, Pending, Queue, Remaining, Slot};
+use crate::store::{Recorder, Saved, Store};
+
+/// Starts the journal of each run.
+pub fn open(experiment: &Experiment, mut runs: Vec<Run>, store: &Store) -> Result<Vec<Recorder>> {
+    runs.iter().try_for_each(|run| store.check_room(&run.meta))?;
+    store.share_texts(&mut runs, |arm, skill| experiment.arms[arm].shared_skills.contains(&skill.name));
+    Recorder::open_all(store, runs)
+}
+
+/// Runs every attempt that the recorders' runs lack. Tells for each arm why its group stopped, if it did.
 pub async fn run(
-    job: &Arc<Job>,
+    experiment: &Arc<Experiment>,
     budget: &mut Budget,
-    recorder: &Arc<Recorder>,
-    abandon: &tokio_util::sync::CancellationToken,
-) -> Option<Halt> {
-    let (options, services) = (&job.options, &job.services);
+    recorders: &Arc<Vec<Recorder>>,
+    abandon: &CancellationToken,
+) -> Vec<Option<Halt>> {
+    let Experiment { services, options, arms } = &**experiment;
     let mut lanes = Vec::new();
-    for (task, plan) in job.tasks.iter().enumerate() {
-        let judge = job.judge.as_ref().filter(|_| !plan.loaded.task.expect.is_empty());
-        let verdict = judge.map(|judge| judge.agent.call(Kind::Verdict));
-        let name = format!("`{}`", plan.record.task_name);
-        lanes.push(Lane { task, name, is_exclusive: plan.is_exclusive, verdict, ..Lane::default() });
+    for (index, arm) in arms.iter().enumerate().filter(|(_, arm)| arm.twin.is_none()) {
+        lanes.extend(lanes_of(experiment, index, arm, &recorders[index].run()));
     }
-    let (slots, work) = (recorder.run().open_slots(), job.agent.call(Kind::Attempt));
-    for &(task, attempt) in &slots {
-        let record = &recorder.run().tasks[task];
-        let awaits_judge = record.attempt(attempt).is_some_and(|earlier| earlier.awaits_judge(record));
-        let first_call = if awaits_judge { lanes[task].verdict.clone() } else { Some(work.clone()) };
-        lanes[task].pending.push_back(Pending { attempt, first_call });
-    }
-    services.events.emit(Event::Planned { total: slots.len() as u64, what: "attempts" });
+    // The arms of a spec take turns at each task, so that they meet the same provider and the same ceiling.
+    lanes.sort_by_key(|lane| (arms[lane.arm].spec, lane.task, lane.arm));
+    let total = lanes.iter().map(|lane| lane.pending.len() as u64).sum();
+    services.events.emit(Event::Planned { total, what: "attempts" });
+
     let mut queue = Queue::new(lanes).fail_fast(options.fail_fast);
     if options.stop_early {
-        queue = queue.stop_when(|_, remaining| {
-            options.gate.is_decided(&recorder.run(), &attempts_left(remaining, 0, job.tasks.len()))
+        queue = queue.stop_when(|base, remaining| {
+            let run = recorders[base].run();
+            arms[base].twin.is_none()
+                && options.gate.for_run(&run).is_decided(&run, &attempts_left(remaining, base, run.tasks.len()))
         });
     }
-    let start = |slot, handle| {
-        let (job, recorder, abandon) = (Arc::clone(job), Arc::clone(recorder), abandon.clone());
-        let task =
-            tokio::spawn(async move { abandon.run_until_cancelled(attempt::run(&job, &recorder, slot, handle)).await });
+    let start = |slot: Slot, handle| {
+        let (experiment, recorders, abandon) = (Arc::clone(experiment), Arc::clone(recorders), abandon.clone());
+        let task = tokio::spawn(async move {
+            abandon.run_until_cancelled(attempt::run(&experiment, &recorders[slot.arm], slot, handle, &abandon)).await
+        });
         async { task.await.cannot("finish an attempt")?.unwrap_or(Ok(None)) }
     };
     let dispatcher = Dispatcher::new(queue, budget, options.workers);
-    schedule::drive(dispatcher, &services.stop, &services.events, start).await.into_values().next()
+    let halts = schedule::drive(dispatcher, &services.stop, &services.events, start).await;
+
+    let finish = |(arm, recorder): (&Arm, &Recorder)| {
+        let Some(twin) = arm.twin else { return halts.get(&arm.base).cloned() };
+        let copied = recorder.copy_from(&recorders[twin].run());
+        halts.get(&arms[twin].base).cloned().or(copied.err().map(Halt::Failed))
+    };
+    arms.iter().zip(recorders.iter()).map(finish).collect()
+}
+
+/// Saves every run that can be saved, and gives them with where each went.
+pub fn close(
+    experiment: &Experiment,
+    recorders: &[Recorder],
+    halts: &[Option<Halt>],
+    store: &Store,
+) -> Result<(Vec<Run>, Vec<Saved>)> {
+    let close = |(recorder, halt): (&Recorder, &Option<Halt>)| {
+        // An arm may have all its attempts although its group was stopped.
+        let is_whole = recorders.len() > 1 && recorder.run().open_slots().is_empty();
+        recorder.close(store, halt.as_ref().filter(|_| !is_whole), &experiment.services.events)
+    };
+    let closed: Vec<_> = recorders.iter().zip(halts).map(close).collect();
+    closed.into_iter().collect()
+}
+
+/// A lane for each task of an arm, with the attempts that `run` lacks.
+fn lanes_of(experiment: &Experiment, index: usize, arm: &Arm, run: &Run) -> Vec<Lane> {
+    let work = arm.agent.call(Kind::Attempt);
+    let verdict = arm.judge.as_ref().map(|judge| judge.agent.call(Kind::Verdict));
+    let mut lanes = Vec::new();
+    for (task, plan) in arm.tasks.iter().enumerate() {
+        lanes.push(Lane {
+            group: arm.base,
+            arm: index,
+            task,
+            name: arm.label(&format!("`{}`", plan.record.task_name)),
+            is_exclusive: plan.is_exclusive,
+            verdict: verdict.clone().filter(|_| !plan.loaded.task.expect.is_empty()),
+            ..Lane::default()
+        });
+    }
+    for (task, attempt) in run.open_slots() {
+        let (lane, record) = (&mut lanes[task], &run.tasks[task]);
+        let first_call = match record.attempt(attempt) {
+            Some(earlier) if earlier.awaits_judge(record) => lane.verdict.clone(),
+            Some(earlier) if attempt::awaits_assert(earlier, &experiment.services) => None,
+            _ => Some(work.clone()),
+        };
+        lane.pending.push_back(Pending { attempt, first_call });
+    }
+    lanes
 }
 
 /// How many attempts at each of an arm's tasks have not finished.

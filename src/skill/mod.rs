@@ -22,7 +22,16 @@ pub const SKILL_FILE: &str = "SKILL.md";
 #[derive(Clone, Debug)]
 pub enum Origin {
     Path,
-    Git { repo: String, commit: git::CommitId, checkout: PathBuf },
+    /// A path as it was at a commit of the work tree `top`.
+    Past {
+        top: PathBuf,
+        commit: git::CommitId,
+    },
+    Git {
+        repo: String,
+        commit: git::CommitId,
+        checkout: PathBuf,
+    },
 }
 
 /// It is cheap to clone, since every arm of a collection may install it.
@@ -38,7 +47,7 @@ pub struct Skill {
 }
 
 /// The files that would tell the agent how it is graded, and so are never installed.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct AnswerKey {
     /// With links resolved.
     pub files: Vec<PathBuf>,
@@ -154,7 +163,7 @@ fn confined(origin: &Origin, path: &Path) -> Result<()> {
 fn fetched(origin: &Origin, path: &Path) -> Result<()> {
     match origin {
         Origin::Git { repo, checkout, .. } => git::check_fetched(path, checkout, repo),
-        Origin::Path => Ok(()),
+        Origin::Path | Origin::Past { .. } => Ok(()),
     }
 }
 

@@ -59,6 +59,22 @@ pub fn recognize(path: &Path, skill: Option<&Path>, problems: &mut Problems) -> 
     Ok(Some(Import { name, skill_folder, skill, entries, path: path.to_owned(), other_keys }))
 }
 
+/// Whether a file is an `evals.json`, or a trigger set that stands where its skill is found.
+pub fn is_eval_file(path: &Path) -> bool {
+    let is_trigger_set = || {
+        let document: Value = serde_json::from_str(&text::read(path).ok()?).ok()?;
+        let entry = document.get("evals").unwrap_or(&document).get(0)?;
+        entry.get("should_trigger").and(entry.get("query").or(entry.get("prompt"))).map(drop)
+    };
+    let is_json = path.extension().is_some_and(|extension| extension == "json");
+    path.ends_with("evals.json") || (is_json && find_skill(path).is_ok() && is_trigger_set().is_some())
+}
+
+/// The name under which the runs of `path` are saved, if it is an eval file.
+pub fn name_if_eval_file(path: &Path) -> Option<String> {
+    is_eval_file(path).then(|| Some(recognize(path, None, &mut Problems::default()).ok()??.name))?
+}
+
 /// An eval file stands in its skill's folder, or one below it.
 fn find_skill(path: &Path) -> Result<PathBuf> {
     let path = host::absolute(path);

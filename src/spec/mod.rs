@@ -40,6 +40,10 @@ pub struct Spec {
     /// The skills to install. The agent sees these and no others; omit it for the bare agent.
     #[schemars(with = "Option<Vec<schema::SkillEntry>>")]
     pub skills: Vec<Located<SkillSource>>,
+    /// The skill that `--control` leaves out and `--against` replaces. Without it, that is the skill named
+    /// like the spec, or else the first.
+    #[schemars(with = "Option<schema::Scalar>")]
+    pub under_test: Option<Located<String>>,
     #[schemars(with = "Option<Sandbox>")]
     pub sandbox: Sandbox,
     /// MCP servers to give the agent, by name.
@@ -61,6 +65,8 @@ pub struct Spec {
     /// What the spec's paths are relative to.
     #[schemars(skip)]
     pub folder: PathBuf,
+    #[schemars(skip)]
+    pub is_eval_file: bool,
 }
 
 #[derive(Debug)]

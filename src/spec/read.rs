@@ -13,7 +13,7 @@ use crate::skill::{SKILL_FILE, git};
 use crate::sys::host;
 use crate::yaml::{self, Fields, Node, Value};
 
-pub const SPEC_KEYS: &[&str] = &["skills", "sandbox", "mcp", "user_customizations", "inputs", "tasks"];
+pub const SPEC_KEYS: &[&str] = &["skills", "under_test", "sandbox", "mcp", "user_customizations", "inputs", "tasks"];
 pub const TASK_KEYS: &[&str] = &[
     "name",
     "prompt",
@@ -41,6 +41,7 @@ pub fn spec(source: &Arc<Source>, name: String, folder: &Path, problems: &mut Pr
     let entries = fields.list("skills", problems).iter().chain(&legacy_skill);
     Some(Spec {
         skills: entries.filter_map(|node| skill(node, folder, problems)).collect(),
+        under_test: fields.text("under_test", problems),
         sandbox: fields.get("sandbox").and_then(|node| sandbox(node, folder, problems)).unwrap_or_default(),
         mcp: fields.get("mcp").map(|node| servers::read(node, folder, problems)).unwrap_or_default(),
         user_customizations: fields
@@ -51,6 +52,7 @@ pub fn spec(source: &Arc<Source>, name: String, folder: &Path, problems: &mut Pr
         name,
         path: host::real(&source.path),
         folder: folder.to_owned(),
+        is_eval_file: false,
     })
 }
 

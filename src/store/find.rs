@@ -3,17 +3,27 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::{Store, journal};
+use super::{Store, Summary, journal};
 use crate::error::{Error, Result};
+use crate::spec::{self, import};
 use crate::sys::host;
-use crate::{spec, text};
+use crate::text;
 
 /// A run in the store, not yet read.
 #[derive(Clone, Debug)]
 pub struct Entry {
     /// The file's stem.
     pub id: String,
+    pub series: String,
     pub path: PathBuf,
+}
+
+/// The runs of one spec. Specs with the same name share a folder of the store, but not a history.
+#[derive(Clone, Debug)]
+pub struct History {
+    pub series: String,
+    /// As [`crate::record::Meta::spec_path`]. `None` for every spec of that name.
+    pub spec_path: Option<PathBuf>,
 }
 
 impl Entry {
@@ -37,6 +47,10 @@ fn is_results(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "json" || extension == journal::EXTENSION)
 }
 
+fn is_yaml(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "yaml" || extension == "yml")
+}
+
 impl Store {
     /// The names under which runs are saved, sorted.
     pub fn all_series(&self) -> Vec<String> {
@@ -54,19 +68,57 @@ impl Store {
             let id = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
             // A run has both files while it is being resumed, or if it was killed just after saving.
             if is_results(&path) && entries.get(&order(&id)).is_none_or(|other| written(&other.path) < written(&path)) {
-                entries.insert(order(&id), Entry { id, path });
+                entries.insert(order(&id), Entry { id, series: series.to_owned(), path });
+            }
+        }
+        // A run that could not be saved here has left its journal, which may lack attempts.
+        for entry in entries.values_mut().filter(|entry| entry.is_journal()) {
+            let rescued = self.rescue_paths(series, &entry.id).into_iter().filter(|path| host::is_own_file(path));
+            if let Some(path) =
+                rescued.max_by_key(|path| written(path)).filter(|path| written(path) >= written(&entry.path))
+            {
+                entry.path = path;
             }
         }
         entries.into_values().collect()
     }
 
-    /// The series that a spec's name or path means.
-    pub fn series_named(&self, name: &str) -> Result<String> {
-        let is_path = name.contains('/') || [".yaml", ".yml"].iter().any(|end| name.ends_with(end));
-        let series = if is_path { spec::name_of(Path::new(name))? } else { name.to_owned() };
-        if !self.entries(&series).is_empty() {
-            return Ok(series);
+    /// How a run names the spec or the eval file at `path`.
+    pub fn spec_path(&self, path: &Path) -> PathBuf {
+        let real = host::real(path);
+        pathdiff::diff_paths(&real, host::real(&self.root)).unwrap_or(real)
+    }
+
+    /// The runs of a history, oldest first. One that does not name its spec, or whose spec has since
+    /// been moved, may be of any spec of that name.
+    pub fn runs_of(&self, history: &History) -> Vec<(Entry, Result<Summary>)> {
+        let is_of_another = |summary: &Summary| {
+            let paths = summary.spec_path.as_ref().zip(history.spec_path.as_ref());
+            paths.is_some_and(|(its, wanted)| its != wanted && self.root.join(its).exists())
+        };
+        let mut runs = self.summaries(&history.series);
+        runs.retain(|(_, summary)| !summary.as_ref().is_ok_and(is_of_another));
+        runs
+    }
+
+    /// The history that a spec's name or path means.
+    pub fn history_named(&self, name: &str) -> Result<History> {
+        let path = Path::new(name);
+        let series = match import::name_if_eval_file(path) {
+            Some(series) => series,
+            None if name.contains('/') || is_yaml(path) => spec::name_of(path)?,
+            None => name.to_owned(),
+        };
+        let is_file = series != name && path.is_file();
+        let history = History { series, spec_path: is_file.then(|| self.spec_path(path)) };
+        if !self.entries(&history.series).is_empty() {
+            if is_file && self.runs_of(&history).is_empty() {
+                return Err(Error::input(format!("no runs of {name} in {}", host::shown(&self.results())))
+                    .hint(format!("those saved as `{}` are of another spec with that name", history.series)));
+            }
+            return Ok(history);
         }
+        let series = history.series;
         let all_series = self.all_series();
         let known: Vec<&str> = all_series.iter().map(String::as_str).collect();
         let related =
@@ -84,42 +136,58 @@ impl Store {
     /// The file that `reference` means: a path, or `NAME` with an optional `@which`.
     pub fn resolve(&self, reference: &str) -> Result<PathBuf> {
         let path = Path::new(reference);
-        let is_spec = path.extension().is_some_and(|extension| extension == "yaml" || extension == "yml");
-        if is_results(path) || (!is_spec && path.exists() && !path.is_dir() && self.entries(reference).is_empty()) {
+        let is_spec = is_yaml(path) || import::name_if_eval_file(path).is_some();
+        let is_other_file = path.exists() && !path.is_dir() && self.entries(reference).is_empty();
+        if !is_spec && (is_results(path) || is_other_file) {
             return Ok(path.to_owned());
         }
         let split = reference
             .rsplit_once('@')
             .filter(|(_, which)| !which.contains('/') && !is_spec && self.entries(reference).is_empty());
         let (name, which) = split.unwrap_or((reference, "latest"));
-        self.pick(&self.series_named(name)?, which)
+        self.pick(&self.history_named(name)?, which)
     }
 
-    /// One run of a series: an id, or `latest`, `previous`, `ablated` or `full`.
-    pub fn pick(&self, series: &str, which: &str) -> Result<PathBuf> {
-        let entries = self.entries(series);
+    /// One run of a history: an id, or `latest`, `previous`, `ablated`, `against` or `full`.
+    pub fn pick(&self, history: &History, which: &str) -> Result<PathBuf> {
+        let series = &history.series;
+        let mut entries = self.entries(series);
         if let Some(entry) = entries.iter().find(|entry| entry.id == which.trim_end_matches(".json")) {
             return Ok(entry.path.clone());
+        }
+        let mut runs = Vec::new();
+        if which != "latest" || history.spec_path.is_some() {
+            // A bare name means the spec of that name which was run last.
+            let last_run = || self.summaries(series).into_iter().rev().find_map(|(_, summary)| summary.ok())?.spec_path;
+            runs = self
+                .runs_of(&History { series: series.clone(), spec_path: history.spec_path.clone().or_else(last_run) });
+            entries = runs.iter().map(|(entry, _)| entry.clone()).collect();
         }
         // A run that is still going is the latest only if there is no other.
         let (live, done): (Vec<_>, Vec<_>) = entries.into_iter().rev().partition(Entry::is_live);
         let newest_first = || {
-            let summaries = self.summaries(series).into_iter().rev().filter(|(entry, _)| !entry.is_live());
-            summaries.filter_map(|(entry, summary)| Some((entry, summary.ok()?)))
+            let done = runs.iter().rev().filter(|(entry, _)| !entry.is_live());
+            done.filter_map(|(entry, summary)| Some((entry.clone(), summary.as_ref().ok()?)))
         };
-        let ablated =
-            |wanted: bool| newest_first().find(|(_, run)| run.ablated.is_empty() != wanted).map(|(entry, _)| entry);
-        // A control arm that was run in between is not what an edit is to be set against.
+        let newest =
+            |is_meant: fn(&Summary) -> bool| newest_first().find(|(_, run)| is_meant(run)).map(|(entry, _)| entry);
+        // Another arm or engine that was run in between is not what an edit is to be set against.
         let like_the_latest = || {
             let mut runs = newest_first();
             let (_, latest) = runs.next()?;
-            runs.find(|(_, run)| run.has_scope_of(&latest)).map(|(entry, _)| entry)
+            let same_arm =
+                |(_, run): &(Entry, &Summary)| (&run.ablated, &run.against) == (&latest.ablated, &latest.against);
+            runs.clone()
+                .find(|(_, run)| run.has_scope_of(latest))
+                .or_else(|| runs.find(same_arm))
+                .map(|(entry, _)| entry)
         };
         let (found, missing) = match which {
             "latest" => (done.into_iter().chain(live).next(), "no run".to_owned()),
             "previous" => (like_the_latest().or(done.into_iter().nth(1)), "only one run".to_owned()),
-            "ablated" => (ablated(true), "no run with --ablate".to_owned()),
-            "full" => (ablated(false), "no run without --ablate".to_owned()),
+            "ablated" => (newest(|run| !run.ablated.is_empty()), "no run with --ablate or --control".to_owned()),
+            "against" => (newest(|run| run.against.is_some()), "no run with --against".to_owned()),
+            "full" => (newest(Summary::is_full), "no run without --ablate".to_owned()),
             id => (None, format!("no run `{id}`")),
         };
         found.map(|entry| entry.path).ok_or_else(|| {

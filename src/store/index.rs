@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
+use std::path::PathBuf;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -17,7 +18,7 @@ use crate::record::{Meta, Run, Shard, TaskRecord};
 use crate::sys::host::{self, Stamp};
 
 /// Part of the cache's file name: raise it when [`Summary`] or its meaning changes.
-const LAYOUT: u32 = 1;
+const LAYOUT: u32 = 2;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Summary {
@@ -37,6 +38,9 @@ pub struct Summary {
     pub avg_activation_score: Option<f64>,
     pub cost_usd: Option<f64>,
     pub ablated: Vec<String>,
+    pub spec_path: Option<PathBuf>,
+    pub control: bool,
+    pub against: Option<String>,
     pub shard: Option<Shard>,
     pub task_patterns: Vec<String>,
     pub interrupted: bool,
@@ -47,9 +51,15 @@ pub struct Summary {
 }
 
 impl Summary {
-    /// Whether both are of the same arm, shard and choice of tasks.
+    /// Whether both are of the same engine, arm, shard and choice of tasks.
     pub fn has_scope_of(&self, other: &Self) -> bool {
-        (&self.ablated, self.shard, &self.task_patterns) == (&other.ablated, other.shard, &other.task_patterns)
+        (&self.backend, &self.model, &self.against) == (&other.backend, &other.model, &other.against)
+            && (&self.ablated, self.shard, &self.task_patterns) == (&other.ablated, other.shard, &other.task_patterns)
+    }
+
+    /// Whether it has all its spec's skills as they stood.
+    pub fn is_full(&self) -> bool {
+        self.ablated.is_empty() && self.against.is_none()
     }
 
     /// Whether it asked for the same backend and model as `meta`.
@@ -78,6 +88,9 @@ impl Summary {
             avg_activation_score: activation.mean,
             cost_usd: (totals.all.spend + totals.judge.spend).cost_usd,
             ablated: run.meta.ablated.clone(),
+            spec_path: run.meta.spec_path.clone(),
+            control: run.meta.control,
+            against: run.meta.against.clone(),
             shard: run.meta.shard,
             task_patterns: run.meta.task_patterns.clone(),
             interrupted: run.meta.interrupted,

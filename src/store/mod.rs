@@ -1,10 +1,12 @@
 //! Runs on disk: `.caliper/results/<spec>/<id>.json`, and a journal beside it while one is going.
 
+pub mod experiment;
 mod find;
 mod format;
 mod index;
 mod journal;
 mod recorder;
+mod texts;
 
 use std::fs::{self, Permissions};
 use std::io::{self, BufWriter, Write};
@@ -19,8 +21,8 @@ use crate::error::{Blamed, Error, Result};
 use crate::limits::{MIB, RESULTS_FILE_BYTES};
 use crate::record::{Meta, Run};
 use crate::sys::host;
-use crate::text;
-pub use find::Entry;
+use crate::{digest, text};
+pub use find::{Entry, History};
 pub use format::SCHEMA_VERSION;
 pub use index::Summary;
 pub use journal::Journal;
@@ -57,6 +59,7 @@ impl Store {
     pub fn check_room(&self, meta: &Meta) -> Result<()> {
         let folder = self.results().join(meta.series());
         let trial = temporary_beside(&folder.join("run")).and_then(|_| {
+            self.ignore_in_git();
             let disk = rustix::fs::statvfs(&folder)?;
             let is_full = disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < LEAST_FREE_SPACE;
             if is_full { Err(io::Error::other("the disk has less than 4 MiB free")) } else { Ok(()) }
@@ -84,21 +87,35 @@ impl Store {
             return Ok(Saved { path, trouble: None });
         };
         let trouble = format!("cannot save the run as {}: {cause}", host::shown(&path));
-        let name = format!(
-            "caliper-{}-{}-{}.json",
-            run.meta.series(),
-            run.meta.id.as_deref().unwrap_or_default(),
-            std::process::id()
-        );
-        let mut elsewhere =
-            [std::env::temp_dir(), host::home(), "/var/tmp".into()].into_iter().map(|folder| folder.join(&name));
-        match elsewhere.find(|path| write(run, path).is_ok()) {
+        let elsewhere = self.rescue_paths(&run.meta.series(), run.meta.id.as_deref().unwrap_or_default());
+        // In a folder that others can write to, the name may have been taken by a link.
+        let is_free = |path: &Path| path.symlink_metadata().is_err() || host::is_own_file(path);
+        match elsewhere.into_iter().find(|path| is_free(path) && write(run, path).is_ok()) {
             Some(path) => Ok(Saved { path, trouble: Some(trouble) }),
             None => {
                 Err(Error::environment(trouble).hint(format!("what was journalled is in {}", journal.path.display())))
             }
         }
     }
+
+    /// Where a run goes if the store cannot take it, and so where `--resume` looks for it.
+    fn rescue_paths(&self, series: &str, id: &str) -> [PathBuf; 3] {
+        let store = &digest::of(self.root.as_os_str().as_encoded_bytes())[..8];
+        let name = format!("caliper-{series}-{id}-{store}.json");
+        [std::env::temp_dir(), host::home(), "/var/tmp".into()].map(|folder| folder.join(&name))
+    }
+
+    /// Keeps `.caliper` out of git, unless the user has a `.gitignore` of their own in it.
+    fn ignore_in_git(&self) {
+        let made = fs::File::create_new(self.root.join(".caliper/.gitignore"));
+        let _ = made.and_then(|mut file| file.write_all(b"# Made by caliper. Empty this file to commit results.\n*\n"));
+    }
+}
+
+/// The ids to try for something that starts now.
+fn new_ids() -> impl Iterator<Item = String> {
+    let second = Timestamp::now().strftime("%Y-%m-%dT%H-%M-%SZ").to_string();
+    std::iter::once(second.clone()).chain((2..).map(move |n: u32| format!("{second}-{n}")))
 }
 
 fn claim(folder: &Path, run: &mut Run) -> io::Result<Journal> {
@@ -106,8 +123,7 @@ fn claim(folder: &Path, run: &mut Run) -> io::Result<Journal> {
     if let Some(id) = &run.meta.id {
         return Journal::create(&path_of(id), run, true);
     }
-    let second = Timestamp::now().strftime("%Y-%m-%dT%H-%M-%SZ").to_string();
-    let mut ids = std::iter::once(second.clone()).chain((2..).map(|n: u32| format!("{second}-{n}")));
+    let mut ids = new_ids();
     loop {
         run.meta.id = ids.next();
         let path = path_of(run.meta.id.as_deref().unwrap_or_default());
@@ -201,6 +217,10 @@ fn parse(json: &str, path: &Path) -> Result<Run> {
             host::shown(path)
         ))
         .hint("upgrade caliper"));
+    }
+    if parsed.is_err() && experiment::is_experiment(path) {
+        return Err(Error::input(format!("{} holds an experiment, not one run", host::shown(path)))
+            .hint("name one of its runs; each has a `path` in that file"));
     }
     let run = parsed.bad_input(format_args!("{} is not a results file", host::shown(path)))?;
     if run.meta.k > 100 * crate::limits::ATTEMPTS {

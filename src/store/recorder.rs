@@ -1,5 +1,6 @@
 //! A run under way, which jobs add to and which is journalled as they do.
 
+use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::{Journal, Saved, Store};
@@ -21,6 +22,22 @@ impl Recorder {
         Ok(Self { journal: store.begin(&mut run)?, run: Mutex::new(run) })
     }
 
+    /// Opens the runs of an experiment. A spec's name means its latest run, so the arms with the skill
+    /// as it stands get their ids last.
+    pub fn open_all(store: &Store, runs: Vec<Run>) -> Result<Vec<Self>> {
+        let mut runs: Vec<_> = runs.into_iter().enumerate().collect();
+        runs.sort_by_key(|(_, run)| run.meta.is_base());
+        let opened = runs.into_iter().map(|(index, run)| Ok((index, Self::open(store, run)?)));
+        Ok(opened.collect::<Result<BTreeMap<_, _>>>()?.into_values().collect())
+    }
+
+    /// Saves the run as it is.
+    pub fn save(&self, store: &Store) -> Result<(Run, Saved)> {
+        let mut run = std::mem::take(&mut *self.run());
+        let saved = store.finish(&mut run, &self.journal)?;
+        Ok((run, saved))
+    }
+
     pub fn run(&self) -> MutexGuard<'_, Run> {
         self.run.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -30,6 +47,20 @@ impl Recorder {
         let written = self.journal.record(task, &mut attempt);
         self.run().record(task, attempt);
         self.explain(written)
+    }
+
+    /// Fills the open slots with the attempts of `twin`, an arm that is the same in every way.
+    pub fn copy_from(&self, twin: &Run) -> Result<()> {
+        let open = self.run().open_slots();
+        let mut written = Ok(());
+        for (task, number) in open {
+            if let Some(attempt) = twin.tasks[task].attempt(number) {
+                let reused_from = attempt.reused_from.clone().or(twin.meta.id.clone());
+                let copy = Attempt { reused_from, hook_failures: Vec::new(), ..attempt.clone() };
+                written = written.and(self.record(task, copy));
+            }
+        }
+        written
     }
 
     pub fn record_conversation(&self, index: usize, conversation: &Conversation) -> Result<()> {
@@ -43,10 +74,9 @@ impl Recorder {
 
     /// Saves the run, with the reason why it lacks attempts if there is one.
     pub fn close(&self, store: &Store, halt: Option<&Halt>, events: &Events) -> Result<(Run, Saved)> {
-        let mut run = std::mem::take(&mut *self.run());
-        run.meta.interrupted = halt.is_some_and(|halt| !matches!(halt, Halt::GateDecided));
-        run.meta.stopped = halt.map(Halt::reason);
-        let saved = store.finish(&mut run, &self.journal)?;
+        self.run().meta.interrupted = halt.is_some_and(|halt| !matches!(halt, Halt::GateDecided));
+        self.run().meta.stopped = halt.map(Halt::reason);
+        let (run, saved) = self.save(store)?;
         if saved.path.metadata().is_ok_and(|file| file.len() > RESULTS_FILE_BYTES) {
             events.warn("the results are saved whole, but are over the limit of 2 GiB that caliper reads; split the spec with --task");
         }

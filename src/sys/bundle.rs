@@ -41,7 +41,9 @@ pub fn is_report(path: &Path) -> bool {
     }
     let top = String::from_utf8_lossy(&top);
     top.contains(REPORT_MARK)
-        || ["\n  \"run\": {\n    \"spec\"", "\n  \"a\": {\n    \"spec\""].iter().any(|start| top.contains(start))
+        || ["\n  \"run\": {\n    \"spec\"", "\n  \"a\": {\n    \"spec\"", ": 1,\n  \"runs\": ["]
+            .iter()
+            .any(|start| top.contains(start))
 }
 
 #[derive(Clone, Debug)]

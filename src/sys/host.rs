@@ -113,3 +113,8 @@ pub fn receives_our_output(path: &Path) -> bool {
     let Ok(file) = rustix::fs::stat(path) else { return false };
     streams.iter().flatten().any(|stream| (stream.st_dev, stream.st_ino) == (file.st_dev, file.st_ino))
 }
+
+/// Whether `path` is a plain file of this user's, and no link.
+pub fn is_own_file(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|file| file.is_file() && file.uid() == rustix::process::geteuid().as_raw())
+}

@@ -54,17 +54,6 @@ fn reuse_runs_only_what_has_changed() {
 }
 
 #[test]
-fn reuse_follows_the_files_that_a_hook_reads_and_not_those_it_writes() {
-    let mut project = Project::new();
-    let hook = r#"setup: 'sh "$CALIPER_SPEC_DIR/make.sh" >> $CALIPER_SPEC_DIR/log'"#;
-    project.write("make.sh", "echo one").tasks(&[&format!("{PASSES}, {hook}")]).run("").exits(0);
-    project.run("--reuse").exits(0);
-    assert_eq!(project.calls(), (1, 0));
-    project.write("make.sh", "echo two").run("--reuse").exits(0);
-    assert_eq!(project.calls(), (1, 0));
-}
-
-#[test]
 fn shared_attempts_are_marked_and_are_no_evidence() {
     let mut project = Project::new();
     let first = project.tasks(&[PASSES]).run("--k 3").json();

@@ -77,7 +77,7 @@ pub fn between(a: &Run, b: &Run) -> Vec<Difference> {
         found.add(Aspect::SkillText, format!("the skill `{}` changed ({files})", after.name));
     }
 
-    let requested = |meta: &Meta| Some(engine_name(&meta.backend, meta.model.as_deref()));
+    let requested = |meta: &Meta| Some(meta.requested_engine());
     let engine = found.check(Aspect::Other, "the engine", both(&requested));
     if !engine {
         found.check(Aspect::Resolved, "the model that answered", both(&|meta| meta.resolved_model.clone()));

@@ -160,8 +160,8 @@ fn refuse_unlike(a: &Run, b: &Run) -> Result<()> {
     Err(Error::input(format!("these runs cannot be compared: {why}")).hint(hint))
 }
 
-/// Whether `without` is `with` less exactly what it says that it ablated.
-fn is_ablation_of(without: &Run, with: &Run) -> bool {
+/// What `without` lacks, if it is `with` less exactly what it says that it ablated.
+fn ablated_from<'a>(without: &'a Run, with: &Run) -> Option<Vec<&'a String>> {
     let members = |run: &Run| -> BTreeSet<String> {
         let servers = run.meta.mcp_servers.iter().flatten().map(|name| format!("mcp:{name}"));
         run.skills
@@ -172,15 +172,16 @@ fn is_ablation_of(without: &Run, with: &Run) -> bool {
             .collect()
     };
     let customizations = |run: &Run| (run.meta.user_customizations, run.meta.loaded_user_customizations.clone());
-    !without.meta.ablated.is_empty()
-        && with.meta.ablated.is_empty()
+    let lacking: Vec<_> = without.meta.ablated.iter().filter(|name| !with.meta.ablated.contains(name)).collect();
+    let is_ablation = !lacking.is_empty()
+        && with.meta.ablated.iter().all(|name| without.meta.ablated.contains(name))
         && members(without) == members(with)
-        && customizations(without) == customizations(with)
+        && customizations(without) == customizations(with);
+    is_ablation.then_some(lacking)
 }
 
-/// Says which tasks pass every time without the ablated skills.
-fn needless(without: &Run, with: &Run) -> Vec<String> {
-    let ablated = &without.meta.ablated;
+/// Says which tasks pass every time without what was `ablated`.
+fn needless(without: &Run, with: &Run, ablated: &[&String]) -> Vec<String> {
     let always_passes = |task: &TaskRecord| task.success().rate() == Some(1.0);
     let pairs = Pairing::of(without, with)
         .pairs
@@ -192,7 +193,7 @@ fn needless(without: &Run, with: &Run) -> Vec<String> {
                 .attempts
                 .iter()
                 .flat_map(|attempt| attempt.activation.loaded.iter().flatten())
-                .any(|name| ablated.contains(name))
+                .any(|name| ablated.contains(&name))
     });
     let what = if ablated.iter().all(|name| name.starts_with("mcp:")) { "server" } else { "skill" };
     let note = |(tasks, why): (Vec<&TaskRecord>, &str)| {
@@ -250,11 +251,16 @@ impl<'a> Comparison<'a> {
         let success_test = turns.last().map_or_else(|| test(|attempt| attempt.outcome.success()), |last| last.test);
         let activation_test = test(|attempt| attempt.activation.passed);
 
-        let ablation = [(a, b), (b, a)].into_iter().find(|(without, with)| is_ablation_of(without, with));
-        let label = |run: &Run| {
-            let (without, _) = ablation?;
-            let word = if run.meta.ablated.is_empty() { "with" } else { "without" };
-            Some(format!("{word} {}", text::list(&without.meta.ablated)))
+        let ablation = [(a, b), (b, a)]
+            .into_iter()
+            .find_map(|(without, with)| Some((without, with, ablated_from(without, with)?)));
+        let has_version = a.meta.against.is_some() || b.meta.against.is_some();
+        let label = |run: &Run| match &ablation {
+            Some((without, _, ablated)) => {
+                let word = if std::ptr::eq(run, *without) { "without" } else { "with" };
+                Some(format!("{word} {}", text::list(ablated)))
+            }
+            None => has_version.then(|| run.meta.against.clone().unwrap_or_else(|| "as it stands".to_owned())),
         };
         let mut changes = differences::between(a, b);
         changes.retain(|change| ablation.is_none() || !matches!(change.aspect, Aspect::SkillSet | Aspect::Servers));
@@ -273,13 +279,15 @@ impl<'a> Comparison<'a> {
             }
             warnings.extend(super::warnings::of(run).iter().map(|warning| format!("in run {side}, {warning}")));
         }
-        for Drift { name, a_ref, b_ref, .. } in skill_drift.iter().filter(|drift| drift.source_kind == SourceKind::Git)
+        for Drift { name, a_ref, b_ref, .. } in
+            skill_drift.iter().filter(|drift| drift.source_kind == SourceKind::Git && !has_version)
         {
             warnings
                 .push(format!("{name} changed between runs, git source, {a_ref} → {b_ref}; pin ref: to hold it fixed"));
         }
         warnings.extend(curves::warnings(a, b));
-        let mut notes = ablation.map(|(without, with)| needless(without, with)).unwrap_or_default();
+        let mut notes =
+            ablation.as_ref().map(|(without, with, ablated)| needless(without, with, ablated)).unwrap_or_default();
         if !shared.is_empty() {
             notes.push(format!(
                 "Both runs hold {} from reuse. They are no independent evidence, and the verdicts leave them out.",

@@ -62,13 +62,15 @@ pub fn document(comparison: &Comparison, [a, b]: [&Run; 2], depth: Depth) -> Doc
     }
     if depth == Depth::Everything {
         let mut entries = Vec::new();
-        for (run, label) in [(a, before), (b, after)] {
+        for (key, (run, label)) in [(a, before), (b, after)].into_iter().enumerate() {
             if let Some(decay) = &run.decay {
                 document.section(label, Block::Curve(decay::curve(run, decay)));
             }
             let prefix = format!("{label}: ");
             entries.extend(
-                transcript::attempts(run, &prefix, depth).into_iter().chain(decay::transcripts(run, &prefix, depth)),
+                transcript::attempts(run, key, &prefix, depth, |_| true)
+                    .into_iter()
+                    .chain(decay::transcripts(run, &prefix, depth)),
             );
         }
         document.section("Transcripts", Block::Transcripts(entries));
@@ -76,7 +78,7 @@ pub fn document(comparison: &Comparison, [a, b]: [&Run; 2], depth: Depth) -> Doc
     document
 }
 
-fn verdict(measure: &str, test: &Test) -> Block {
+pub(super) fn verdict(measure: &str, test: &Test) -> Block {
     let (Some(delta), Some(interval), Some(p)) = (test.delta, test.interval, test.p_value) else {
         return Block::Callout(
             Tone::Strong,
@@ -129,7 +131,7 @@ fn change(a: Option<f64>, b: Option<f64>, delta: Option<f64>) -> Text {
     Text::from(format!("{a} → {b:>4}")) + delta
 }
 
-fn tasks(matched: &[Matched]) -> Block {
+pub(super) fn tasks(matched: &[Matched]) -> Block {
     let row = |task: &Matched| {
         let (a, b) = task.tasks;
         let success = if a.is_probe() && b.is_probe() {

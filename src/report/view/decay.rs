@@ -146,7 +146,12 @@ fn verdict(probe: &Probe) -> String {
 fn verdicts(conversation: &Conversation) -> Option<Entry> {
     let passages: Vec<_> =
         conversation.probes.iter().map(|probe| Passage::new(format!("turn {}", probe.turn), verdict(probe))).collect();
-    (!passages.is_empty()).then(|| Entry { title: name(conversation).into(), passages, is_failure: false })
+    (!passages.is_empty()).then(|| Entry {
+        title: name(conversation).into(),
+        passages,
+        is_failure: false,
+        anchor: None,
+    })
 }
 
 /// An escape hatch is worse than forgetting, and an early failure worse than a late one.
@@ -165,6 +170,7 @@ fn worst(run: &Run, depth: Depth) -> Option<Entry> {
         title: mark(probe) + format!(" {}, turn {}", name(conversation), probe.turn),
         passages,
         is_failure: true,
+        anchor: None,
     })
 }
 
@@ -182,7 +188,7 @@ pub fn transcripts(run: &Run, prefix: &str, depth: Depth) -> Vec<Entry> {
         let title = conversation.probes.iter().map(mark).collect::<Text>()
             + format!(" {prefix}{}  ", name(conversation))
             + Tone::Dim.on(conversation.status.to_string());
-        Entry { title, passages, is_failure: has_miss || conversation.status != Status::Completed }
+        Entry { title, passages, is_failure: has_miss || conversation.status != Status::Completed, anchor: None }
     };
     run.conversations.iter().map(entry).collect()
 }

@@ -55,7 +55,7 @@ pub fn on_activation(task: &TaskRecord, attempt: &Attempt) -> Vec<Passage> {
     passages
 }
 
-fn diagnosis(run: &Run, task: &TaskRecord, attempt: &Attempt) -> String {
+pub fn diagnosis(run: &Run, task: &TaskRecord, attempt: &Attempt) -> String {
     let loaded = attempt.activation.loaded.as_deref().unwrap_or_default();
     let wanted = task.activation_expected.as_deref().unwrap_or(loaded);
     let lacking = |names: &[String], among: &[String]| {
@@ -64,7 +64,8 @@ fn diagnosis(run: &Run, task: &TaskRecord, attempt: &Attempt) -> String {
     };
     if attempt.activation.passed == Some(false) {
         let missed = lacking(wanted, loaded).map(|names| format!("{names} did not load"));
-        let extra = lacking(loaded, wanted).map(|names| format!("{names} loaded unwanted"));
+        let judged: Vec<_> = loaded.iter().filter(|skill| task.speaks_of(skill)).cloned().collect();
+        let extra = lacking(&judged, wanted).map(|names| format!("{names} loaded unwanted"));
         return format!("points at the description: {}", text::list(missed.into_iter().chain(extra)));
     }
     let is_meant_bare = task.activation_expected.as_ref().is_some_and(Vec::is_empty);
@@ -111,13 +112,9 @@ pub fn failures(run: &Run, task: &TaskRecord, depth: Depth) -> Vec<Entry> {
         }
         passages.extend(first.workspace.iter().map(|path| Passage::new("workspace", path.display().to_string())));
         let numbers = text::excerpt(&text::list(attempts.iter().map(|attempt| format!("#{}", attempt.number))), 40);
-        let mark = figures::mark(if outcome.success() == Some(false) || outcome.is_unusable() {
-            outcome
-        } else {
-            Outcome::TaskFail
-        });
+        let mark = figures::failure_mark(outcome);
         let title = mark + " " + Tone::Strong.on(&task.task_name) + Tone::Dim.on(format!(" {numbers}  ")) + diagnosis;
-        Entry { title, passages, is_failure: true }
+        Entry { title, passages, is_failure: true, anchor: None }
     };
     groups.into_iter().map(entry).collect()
 }

@@ -52,7 +52,11 @@ pub fn rate_text(tally: Tally) -> Text {
 /// `2/3 67%`.
 pub fn rate(tally: Tally) -> Cell {
     let Some(rate) = tally.rate() else { return unknown().into() };
-    Cell { text: Tone::Dim.on(counts(tally)) + tone(rate).on(format!(" {:>4}", percent(rate))), gauge: Some(tally) }
+    Cell {
+        text: Tone::Dim.on(counts(tally)) + tone(rate).on(format!(" {:>4}", percent(rate))),
+        gauge: Some(tally),
+        links: Vec::new(),
+    }
 }
 
 pub fn tokens(count: u64) -> String {
@@ -97,6 +101,11 @@ pub fn mark(outcome: Outcome) -> Text {
         Outcome::JudgeError => Tone::Warn.on("J"),
         Outcome::NotChecked => Tone::Dim.on("○"),
     }
+}
+
+/// The mark of an attempt that went wrong, even if only in its activation or a hook.
+pub fn failure_mark(outcome: Outcome) -> Text {
+    mark(if outcome.success() == Some(false) || outcome.is_unusable() { outcome } else { Outcome::TaskFail })
 }
 
 /// A mark for each attempt.

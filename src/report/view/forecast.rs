@@ -1,15 +1,17 @@
 //! What `--dry-run` prints.
 
 use super::figures;
-use crate::plan::forecast::{Forecast, TaskForecast};
-use crate::report::document::{Block, Document, Fit, Table, Tone};
+use crate::plan::forecast::{Estimate, Forecast, Forecasts, Rough, TaskForecast};
+use crate::report::document::{Block, Document, Fit, Table, Text, Tone};
 use crate::text;
 
+const DRY_RUN: &str = "dry run, nothing is spent";
+const REHEARSAL: &str = "Rehearsal: the estimate comes from earlier rehearsals, not from a real model.";
+
 pub fn document(forecast: &Forecast) -> Document {
-    let mut document =
-        Document::new(&forecast.spec, &[forecast.engine.clone(), "dry run, nothing is spent".to_owned()]);
+    let mut document = Document::new(&forecast.spec, &[forecast.engine.clone(), DRY_RUN.to_owned()]);
     if forecast.rehearsal {
-        document.warn("Rehearsal: the estimate comes from earlier rehearsals, not from a real model.");
+        document.warn(REHEARSAL);
     }
     let row = |task: &TaskForecast| {
         let judged = if task.judged { "yes" } else { "no" };
@@ -22,15 +24,59 @@ pub fn document(forecast: &Forecast) -> Document {
     };
     let columns = [("Task", Fit::Wraps), ("To run", Fit::Number), ("Reused", Fit::Number), ("Judged", Fit::Whole)];
     document.add(Block::Table(Table::new(&columns, forecast.tasks.iter().map(row))));
-    let estimate = forecast.estimate.as_ref().map(|estimate| {
+    add_totals(&mut document, [forecast.to_run, forecast.reused], forecast.estimate.as_ref(), forecast.rough);
+    document
+}
+
+pub fn of_experiment(all: &Forecasts) -> Document {
+    let mut document = Document::new("Experiment", &[text::count(all.runs.len(), "run"), DRY_RUN.to_owned()]);
+    if all.runs.iter().any(|run| run.rehearsal) {
+        document.warn(REHEARSAL);
+    }
+    let row = |run: &Forecast| {
+        let tokens = match (run.estimate.as_ref().and_then(|estimate| estimate.tokens), run.rough) {
+            _ if run.is_shared => Tone::Dim.on("the same as another arm"),
+            _ if run.to_run == 0 => Text::default(),
+            (Some(tokens), _) => figures::tokens(tokens).into(),
+            (None, rough) => rough.map_or_else(figures::unknown, |rough| range(rough).into()),
+        };
+        let [tasks, to_run, reused] = [run.tasks.len(), run.to_run, run.reused].map(|count| count.to_string().into());
+        vec![run.name.as_str().into(), tasks, to_run, reused, tokens.into()]
+    };
+    let [tasks, to_run, reused, tokens] = ["Tasks", "To run", "Reused", "Tokens"].map(|name| (name, Fit::Number));
+    document
+        .add(Block::Table(Table::new(&[("Run", Fit::Wraps), tasks, to_run, reused, tokens], all.runs.iter().map(row))));
+    add_totals(&mut document, [all.to_run, all.reused], all.estimate.as_ref(), all.rough);
+    document
+}
+
+fn range(Rough { tokens: [low, high], .. }: Rough) -> String {
+    format!("{} to {}", figures::tokens(low), figures::tokens(high))
+}
+
+fn add_totals(
+    document: &mut Document,
+    [to_run, reused]: [usize; 2],
+    estimate: Option<&Estimate>,
+    rough: Option<Rough>,
+) {
+    let mut facts = vec![("Plan", format!("{} to run, {reused} reused", text::count(to_run, "attempt")).into())];
+    if let Some(estimate) = estimate {
         let tokens = estimate.tokens.map(|count| format!("{} tokens", figures::tokens(count)));
         let parts = [tokens, estimate.cost_usd.map(figures::dollars), Some(figures::seconds(estimate.wall_seconds))];
         let basis = format!(", going by {}", text::count(estimate.based_on_attempts, "earlier attempt"));
-        Tone::Plain.on(format!("about {}", text::list(parts.into_iter().flatten()))) + Tone::Dim.on(basis)
-    });
-    document.add(Block::Facts(vec![
-        ("Plan", format!("{} to run, {} reused", text::count(forecast.to_run, "attempt"), forecast.reused).into()),
-        ("Estimate", estimate.unwrap_or_else(|| Tone::Dim.on("none: this spec has no earlier run on this engine"))),
-    ]));
-    document
+        facts.push((
+            "Estimate",
+            Text::from(format!("about {}", text::list(parts.into_iter().flatten()))) + Tone::Dim.on(basis),
+        ));
+    }
+    if let Some(rough) = rough {
+        let more = if estimate.is_some() { " more" } else { "" };
+        let why = format!(", for {} with no earlier run to go by", text::count(rough.attempts, "attempt"));
+        facts.push(("Roughly", Text::from(format!("{}{more} tokens", range(rough))) + Tone::Dim.on(why)));
+    }
+    document.add(Block::Facts(facts));
+    if rough.is_some() {
+        document.say(Tone::Dim.on(Rough::basis()));
+    }
 }

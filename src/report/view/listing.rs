@@ -68,15 +68,18 @@ fn state(entry: &Entry, summary: &Summary) -> Text {
     let partial = (!summary.task_patterns.is_empty()).then(|| "(some tasks)".to_owned());
     let notes: Vec<_> =
         [summary.shard.map(|shard| format!("(shard {shard})")), partial, unfinished].into_iter().flatten().collect();
-    let gap = if summary.ablated.is_empty() || notes.is_empty() { "" } else { " " };
-    Text::from(summary.ablated.join(", ") + gap) + Tone::Warn.on(notes.join(" "))
+    let mut arm = summary.ablated.clone();
+    arm.extend(summary.against.as_ref().map(|version| format!("against:{version}")));
+    let gap = if arm.is_empty() || notes.is_empty() { "" } else { " " };
+    Text::from(arm.join(", ") + gap) + Tone::Warn.on(notes.join(" "))
 }
 
 /// Over the whole, unablated runs on the latest one's engine: the others measure something else.
 fn trend(runs: &[(Entry, Summary)], rate: fn(&Summary) -> Option<f64>) -> Option<Text> {
-    let whole = runs.iter().map(|(_, summary)| summary).filter(|run| {
-        run.ablated.is_empty() && run.shard.is_none() && run.task_patterns.is_empty() && !run.interrupted
-    });
+    let whole = runs
+        .iter()
+        .map(|(_, summary)| summary)
+        .filter(|run| run.is_full() && run.shard.is_none() && run.task_patterns.is_empty() && !run.interrupted);
     let engine = &whole.clone().next_back()?.engine;
     let rates: Vec<f64> = whole.filter(|run| run.engine == *engine).filter_map(rate).collect();
     let rates @ [first, .., last] = &rates[rates.len().saturating_sub(LONGEST_TREND)..] else { return None };

@@ -4,9 +4,11 @@ pub mod comparison;
 pub mod decay;
 pub mod doctor;
 pub mod evidence;
+pub mod experiment;
 pub mod figures;
 pub mod forecast;
 pub mod listing;
+mod next_steps;
 pub mod regrade;
 pub mod run;
 mod transcript;
@@ -25,10 +27,25 @@ pub fn report(run: &Run, depth: Depth) -> Document {
     }
 }
 
+/// What `--failed` shows of a run in which nothing went wrong.
+pub fn without_failures(meta: &Meta) -> Document {
+    let mut document = headed(meta);
+    document.say("No attempt went wrong.");
+    document
+}
+
+/// A document that is one sentence.
+pub fn sentence(text: &str) -> Document {
+    let mut document = Document::default();
+    document.say(text);
+    document
+}
+
 /// A document that starts with what a reader must know of the run before any figure.
 fn headed(meta: &Meta) -> Document {
     let mut facts = vec![meta.engine(), format!("k={}", meta.k)];
     facts.extend((!meta.ablated.is_empty()).then(|| format!("without {}", meta.ablated.join(", "))));
+    facts.extend(meta.against.as_ref().map(|version| format!("the skill as in {version}")));
     facts.extend(meta.shard.map(|shard| format!("shard {shard}")));
     facts.extend((!meta.task_patterns.is_empty()).then(|| "some tasks".to_owned()));
     facts.extend(meta.id.clone());

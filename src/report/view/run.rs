@@ -13,6 +13,7 @@ use crate::report::document::{Block, Cell, Depth, Document, Fit, Score, Table, T
 use crate::text;
 
 const MOST_FAILURES: usize = 20;
+const MOST_IDLE_SKILLS: usize = 5;
 
 pub fn document(run: &Run, depth: Depth) -> Document {
     let mut document = super::headed(&run.meta);
@@ -26,9 +27,14 @@ pub fn document(run: &Run, depth: Depth) -> Document {
         score("Activation", Scoreboard::of(run, TaskRecord::activation), no_activation),
     ]));
     if run.attempts().any(|attempt| attempt.activation.passed.is_some()) {
-        document.add(skills(run));
+        let (rows, idle) = skill_rows(run);
+        document.add(skills(&rows));
+        if idle > 0 {
+            document
+                .say(Tone::Dim.on(format!("{} were never wanted, and never fired.", text::count(idle, "other skill"))));
+        }
         if depth > Depth::Summary {
-            document.section("Wanted against fired", matrix(run));
+            document.section("Wanted against fired", matrix(run, &rows));
         }
     }
     expectations(run).into_iter().for_each(|table| document.section("Expectations", table));
@@ -37,22 +43,26 @@ pub fn document(run: &Run, depth: Depth) -> Document {
     }
     usage::add(run, &mut document);
 
-    let mut failures: Vec<_> = run.tasks.iter().flat_map(|task| evidence::failures(run, task, depth)).collect();
-    let hidden = if depth == Depth::Summary { failures.len().saturating_sub(MOST_FAILURES) } else { 0 };
-    failures.truncate(failures.len() - hidden);
-    if !failures.is_empty() {
-        document.section("What went wrong", Block::Entries(failures));
-    }
-    if hidden > 0 {
-        document.say(Tone::Dim.on(format!("… and {hidden} more, which --verbose shows.")));
-    }
+    add_failures(run, "What went wrong", depth, &mut document);
     if run.meta.rehearsal && run.meta.script.is_none() {
         idle_passes(run, &mut document);
     }
     if depth > Depth::Summary {
-        document.section("Attempts", Block::Transcripts(transcript::attempts(run, "", depth)));
+        document.section("Attempts", Block::Transcripts(transcript::attempts(run, 0, "", depth, |_| true)));
     }
     document
+}
+
+pub(super) fn add_failures(run: &Run, heading: &str, depth: Depth, document: &mut Document) {
+    let mut failures: Vec<_> = run.tasks.iter().flat_map(|task| evidence::failures(run, task, depth)).collect();
+    let hidden = if depth == Depth::Summary { failures.len().saturating_sub(MOST_FAILURES) } else { 0 };
+    failures.truncate(failures.len() - hidden);
+    if !failures.is_empty() {
+        document.section(heading, Block::Entries(failures));
+    }
+    if hidden > 0 {
+        document.say(Tone::Dim.on(format!("… and {hidden} more, which --verbose shows.")));
+    }
 }
 
 fn caveats(run: &Run, document: &mut Document) {
@@ -89,12 +99,15 @@ fn caveats(run: &Run, document: &mut Document) {
 
 fn tasks(run: &Run) -> Block {
     let is_observed = run.tasks.iter().all(|task| task.activation_expected.is_none());
-    let row = |task: &TaskRecord| {
+    let row = |(index, task): (usize, &TaskRecord)| {
         let outcomes: Vec<_> = task.attempts.iter().map(|attempt| attempt.outcome).collect();
         let usage = Usage::of(&task.attempts);
         let unknown = |figure: Option<String>| figure.map_or_else(figures::unknown, Text::from).into();
         vec![
-            (&*task.task_name).into(),
+            Cell {
+                links: transcript::links(0, index, task, Attempt::is_failure).collect(),
+                ..(&*task.task_name).into()
+            },
             if outcomes.is_empty() { Tone::Dim.on("not run") } else { figures::strip(&outcomes) }.into(),
             if task.is_probe() { Tone::Dim.on("trigger only").into() } else { figures::rate(task.success()) },
             if is_observed { observed(task).into() } else { figures::rate(task.activation()) },
@@ -105,7 +118,7 @@ fn tasks(run: &Run) -> Block {
     let activation = if is_observed { ("Loaded", Fit::Wraps) } else { ("Activation", Fit::Number) };
     let [success, tokens, wall] = ["Success", "Tokens", "Wall"].map(|name| (name, Fit::Number));
     let columns = [("Task", Fit::Wraps), ("Attempts", Fit::Whole), success, activation, tokens, wall];
-    Block::Table(Table::new(&columns, run.tasks.iter().map(row)).without_empty_columns())
+    Block::Table(Table::new(&columns, run.tasks.iter().enumerate().map(row)).without_empty_columns())
 }
 
 /// What loaded, where nothing was expected. Blank where that is not known.
@@ -128,7 +141,19 @@ fn score(label: &str, Scoreboard { tally, mean, .. }: Scoreboard, unmeasured: &s
     Score { label: label.to_owned(), tally, note }
 }
 
-fn skills(run: &Run) -> Block {
+/// The skills to show, and how many idle ones are left out because there are so many.
+fn skill_rows(run: &Run) -> (Vec<SkillRow>, usize) {
+    let mut rows = SkillRow::all(run);
+    let idle = |row: &SkillRow| row.is_idle() && run.meta.under_test.as_ref() != Some(&row.skill);
+    let count = rows.iter().filter(|row| idle(row)).count();
+    if count <= MOST_IDLE_SKILLS {
+        return (rows, 0);
+    }
+    rows.retain(|row| !idle(row));
+    (rows, count)
+}
+
+fn skills(rows: &[SkillRow]) -> Block {
     let row = |SkillRow { skill, wanted, unwanted }| {
         let tone = if unwanted.passed == 0 { Tone::Good } else { Tone::Bad };
         let stray = unwanted.rate().map_or_else(figures::unknown, |rate| {
@@ -137,12 +162,12 @@ fn skills(run: &Run) -> Block {
         vec![skill.into(), wanted.total.to_string().into(), figures::rate(wanted), stray.into()]
     };
     let [wanted, hit, stray] = ["Wanted", "Fired when wanted", "Fired when not wanted"].map(|name| (name, Fit::Number));
-    Block::Table(Table::new(&[("Skill", Fit::Wraps), wanted, hit, stray], SkillRow::all(run).into_iter().map(row)))
+    Block::Table(Table::new(&[("Skill", Fit::Wraps), wanted, hit, stray], rows.iter().cloned().map(row)))
 }
 
 /// A row for each set of skills that was wanted, and a column for each skill that could fire.
-fn matrix(run: &Run) -> Block {
-    let skills: Vec<String> = SkillRow::all(run).into_iter().map(|row| row.skill).collect();
+fn matrix(run: &Run, rows: &[SkillRow]) -> Block {
+    let skills: Vec<String> = rows.iter().map(|row| row.skill.clone()).collect();
     let row = |MatrixRow { wanted, attempts, fired, silent }| {
         let cell = |is_wanted: bool, count: u64| {
             let tally = Tally::new(count, attempts);

@@ -2,7 +2,7 @@
 
 use super::{evidence, figures};
 use crate::record::{Attempt, Run, TaskRecord};
-use crate::report::document::{Depth, Entry, Passage, Tone};
+use crate::report::document::{Depth, Entry, Link, Passage, Tone};
 use crate::text;
 use crate::transcript::Step;
 
@@ -24,9 +24,23 @@ pub fn passages(prompt: Option<&str>, steps: &[Step], answer: &str, depth: Depth
     passages
 }
 
-/// Every attempt of `run`, each title after `prefix`.
-pub fn attempts(run: &Run, prefix: &str, depth: Depth) -> Vec<Entry> {
-    let entry = |task: &TaskRecord, attempt: &Attempt| {
+/// Names a transcript in a page. `key` tells its run from the page's others.
+fn anchor(key: usize, task: usize, attempt: &Attempt) -> String {
+    format!("attempt-{key}-{task}-{}", attempt.number)
+}
+
+/// A link to each of the failures at one task that is `wanted`.
+pub fn links(key: usize, index: usize, task: &TaskRecord, wanted: fn(&Attempt) -> bool) -> impl Iterator<Item = Link> {
+    task.attempts.iter().filter(move |attempt| wanted(attempt)).map(move |attempt| Link {
+        mark: figures::failure_mark(attempt.outcome),
+        title: format!("{} #{}", task.task_name, attempt.number),
+        anchor: anchor(key, index, attempt),
+    })
+}
+
+/// The attempts of `run` that are `wanted`, each title after `prefix`. `key` is as for [`links`].
+pub fn attempts(run: &Run, key: usize, prefix: &str, depth: Depth, wanted: fn(&Attempt) -> bool) -> Vec<Entry> {
+    let entry = |index: usize, task: &TaskRecord, attempt: &Attempt| {
         let mut passages = match attempt.body.get() {
             Ok(detail) => passages(task.prompt.as_deref(), detail.steps(), &detail.output, depth),
             Err(cause) => vec![Passage::new("error", format!("cannot read the transcript: {cause}"))],
@@ -42,7 +56,12 @@ pub fn attempts(run: &Run, prefix: &str, depth: Depth) -> Vec<Entry> {
             + format!(" {prefix}{} #{}  ", task.task_name, attempt.number)
             + Tone::Dim.on(facts.join(" · "))
             + Tone::Bad.on(miss);
-        Entry { title, passages, is_failure: attempt.is_failure() }
+        Entry { title, passages, is_failure: attempt.is_failure(), anchor: Some(anchor(key, index, attempt)) }
     };
-    run.tasks.iter().flat_map(|task| task.attempts.iter().map(|attempt| entry(task, attempt))).collect()
+    let mut entries = Vec::new();
+    for (index, task) in run.tasks.iter().enumerate() {
+        entries
+            .extend(task.attempts.iter().filter(|attempt| wanted(attempt)).map(|attempt| entry(index, task, attempt)));
+    }
+    entries
 }

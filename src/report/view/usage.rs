@@ -7,7 +7,7 @@ use crate::report::document::{Block, Document, Text, Tone};
 use crate::spend::Spend;
 use crate::text;
 
-fn spent(spend: Spend, is_partial: bool) -> Vec<String> {
+pub fn spent(spend: Spend, is_partial: bool) -> Vec<String> {
     let tokens =
         spend.tokens().map_or("tokens unknown".to_owned(), |count| format!("{} tokens", figures::tokens(count)));
     let at_least = if is_partial { "at least " } else { "" };

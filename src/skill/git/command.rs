@@ -8,7 +8,7 @@ use crate::error::{Blamed, Result};
 use crate::sys::process::{Command, Output};
 use crate::text;
 
-const TIME_LIMIT: Duration = Duration::from_secs(120);
+pub const TIME_LIMIT: Duration = Duration::from_secs(120);
 
 /// Set inside git hooks, these would point our commands at the user's repository.
 const REPOSITORY_VARIABLES: [&str; 6] =

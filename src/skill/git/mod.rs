@@ -5,6 +5,7 @@ mod cache;
 mod command;
 mod export;
 mod remote;
+mod work_tree;
 
 use std::collections::HashMap;
 use std::fmt;
@@ -17,6 +18,7 @@ use crate::sys::host;
 pub use absent::check_fetched;
 use cache::Cache;
 use remote::Remote;
+pub use work_tree::{Export, WorkTree};
 
 /// The digits in the id of a commit, by the hash that its repository uses.
 const SHA1_DIGITS: usize = 40;
@@ -78,6 +80,11 @@ impl Revision {
             _ => format!("https://github.com/{repo}"),
         };
         Ok(Self { repo: without_login(repo), url, reference: reference.to_owned() })
+    }
+
+    /// The same repository at another branch, tag or commit.
+    pub fn at(&self, reference: &str) -> Result<Self> {
+        Ok(Self { repo: self.repo.clone(), ..Self::new(&self.url, Some(reference), Path::new("/"))? })
     }
 
     /// The repository's folder, if it is on this machine.

@@ -19,13 +19,17 @@ pub fn allow_many_files() {
     let _ = setrlimit(Resource::Nofile, Rlimit { current, ..limit });
 }
 
-/// How many of `wanted` workers the limit has room for, if each runs `programs` at a time.
-pub fn room_for(wanted: u32, programs: u32, events: &Events) -> Result<u32> {
+/// How many of `wanted` workers the limit has room for, if each runs `programs` at a time and
+/// `files` further files stay open throughout.
+pub fn room_for(wanted: u32, programs: u32, files: u64, events: &Events) -> Result<u32> {
     let Some(limit) = getrlimit(Resource::Nofile).current else { return Ok(wanted) };
     let each = u64::from(programs) * EACH_PROGRAM;
-    match limit.saturating_sub(BASE) / each {
-        0 => Err(Error::environment(format!("a limit of {limit} open files is too low: this needs {}", BASE + each))
-            .hint("raise it with `ulimit -n`")),
+    match limit.saturating_sub(BASE + files) / each {
+        0 => Err(Error::environment(format!(
+            "a limit of {limit} open files is too low: this needs {}",
+            BASE + files + each
+        ))
+        .hint("raise it with `ulimit -n`")),
         room if room < u64::from(wanted) => {
             events.warn(format!(
                 "running {room} at a time, not {wanted}, because `ulimit -n` allows only {limit} open files"

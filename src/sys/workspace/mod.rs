@@ -6,8 +6,8 @@ mod tools;
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, OpenOptions};
-use std::io::Write;
-use std::os::unix::fs::{OpenOptionsExt, symlink};
+use std::io::{self, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -16,7 +16,7 @@ use crate::error::{Blamed, Error, Result};
 use crate::sys::host;
 use crate::sys::process::Command;
 use crate::sys::scratch::{self, PrivateFiles, Scratch};
-use crate::text;
+use crate::{digest, text};
 use sandbox::Sandbox;
 use tools::Tools;
 
@@ -89,6 +89,27 @@ impl Workspaces {
     /// A workspace for a call that has no tools, and so is neither kept nor confined.
     pub fn for_side_call(&self) -> Result<Workspace> {
         self.make(false, None)
+    }
+
+    /// Moves the workdir of `workspace` to where it outlasts this run, and gives its path there.
+    pub fn set_aside(&self, workspace: &Workspace, id: &str) -> io::Result<PathBuf> {
+        let path = self.aside(id);
+        fs::set_permissions(&workspace.work, fs::Permissions::from_mode(0o700))?;
+        fs::rename(&workspace.work, &path).map(|()| path)
+    }
+
+    pub fn has_set_aside(&self, id: &str) -> bool {
+        let me = rustix::process::geteuid().as_raw();
+        self.aside(id).symlink_metadata().is_ok_and(|folder| folder.is_dir() && folder.uid() == me)
+    }
+
+    /// Makes a workdir that was set aside the workdir of `workspace`.
+    pub fn take_back(&self, id: &str, workspace: &Workspace) -> io::Result<()> {
+        fs::rename(self.aside(id), &workspace.work)
+    }
+
+    fn aside(&self, id: &str) -> PathBuf {
+        self.path().with_file_name(format!("caliper-unchecked-{}", &digest::of(id)[..16]))
     }
 
     fn make(&self, keep: bool, sandbox: Option<Arc<Sandbox>>) -> Result<Workspace> {

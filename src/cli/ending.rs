@@ -1,0 +1,80 @@
+//! How `run` and `merge` end: the report, the copy under `--output`, the gates and the status.
+
+use std::path::{Path, PathBuf};
+
+use super::output::{self, Style};
+use super::{Status, runtime};
+use crate::analysis::experiment::{self, Findings};
+use crate::analysis::gate::Gate;
+use crate::error::{Error, Result};
+use crate::record::Run;
+use crate::schedule::Halt;
+use crate::store::experiment::SavedExperiment;
+use crate::store::{Saved, Store};
+use crate::sys::host;
+use crate::text;
+
+pub struct Ending<'a> {
+    pub store: &'a Store,
+    pub style: &'a Style,
+    pub output: Option<&'a Path>,
+    pub gate: Gate,
+    /// Why attempts are missing.
+    pub halts: Vec<Halt>,
+    /// Whatever else keeps the command from being clean.
+    pub errors: Vec<Error>,
+}
+
+impl Ending<'_> {
+    pub fn of_run(mut self, run: &Run, saved: &Saved) -> Status {
+        self.errors.extend(flaws(run));
+        self.errors.extend(self.output.and_then(|path| output::json(run, Some(path)).err()));
+        self.errors.extend(self.style.print_run(run, |_| {}, None).err());
+        runtime::conclude(saved, self.halts.pop(), self.errors, self.gate.rule(run))
+    }
+
+    /// `saved` says where each of `runs` is.
+    pub fn of_experiment(self, runs: &[Run], saved: &[Saved]) -> Result<Status> {
+        let findings = Findings::of(runs)?;
+        let paths: Vec<PathBuf> = saved.iter().map(|saved| saved.path.clone()).collect();
+        let experiment = SavedExperiment::new(&findings, &paths);
+        let mut errors: Vec<_> = self.halts.iter().filter_map(Halt::error).chain(self.errors).collect();
+        errors.extend(saved.iter().filter_map(|saved| saved.trouble.clone()).map(Error::environment));
+        for run in runs {
+            let name = experiment::arm_name(&run.meta, runs);
+            errors.extend(
+                flaws(run).into_iter().map(|flaw| Error { message: format!("{name}: {}", flaw.message), ..flaw }),
+            );
+        }
+        let kept = (!runs.is_empty()).then(|| self.store.save_experiment(&experiment));
+        errors.extend(self.output.and_then(|path| output::json(&experiment, Some(path)).err()));
+        errors.extend(self.style.print_experiment(&findings, &experiment, |_| {}, None).err());
+        match kept {
+            Some(Ok(path)) => {
+                let runs = text::count(runs.len(), "run");
+                output::note(&format!(
+                    "\nSaved {runs}. To see this again: caliper report {}",
+                    text::shell_word(&host::shown(&path))
+                ));
+            }
+            Some(Err(error)) => errors.push(error),
+            None => {}
+        }
+        if self.halts.iter().any(|halt| matches!(halt, Halt::Interrupted)) {
+            return Ok(Status::Unclean);
+        }
+        Ok(runtime::status_of(&errors, self.gate.rule_all(&findings)))
+    }
+}
+
+/// What makes a finished run unclean.
+fn flaws(run: &Run) -> Vec<Error> {
+    let hooks = run.meta.hook_failures.len();
+    let is_empty_handed =
+        run.attempts().next().is_some() && run.attempts().all(|attempt| attempt.outcome.is_unusable());
+    let flaws = [
+        (hooks > 0, format!("{} failed", text::count(hooks, "hook"))),
+        (is_empty_handed && !run.meta.interrupted, "no attempt was usable".to_owned()),
+    ];
+    flaws.into_iter().filter(|(applies, _)| *applies).map(|(_, message)| Error::environment(message)).collect()
+}

@@ -1,0 +1,71 @@
+//! `--changed`: only the specs that an edit can have affected.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::path::{Path, PathBuf};
+
+use super::inputs::Scope;
+use super::suite::Suite;
+use crate::error::{Error, Result};
+use crate::events::Events;
+use crate::skill::Origin;
+use crate::skill::git::WorkTree;
+use crate::sys::{bundle, host};
+
+/// The suites whose skill under test, own files or fixtures differ from `reference`.
+pub async fn select(suites: Vec<Suite>, reference: &str, events: &Events) -> Result<Vec<Suite>> {
+    let mut changes: BTreeMap<WorkTree, Vec<PathBuf>> = BTreeMap::new();
+    let mut selected = Vec::new();
+    for suite in suites {
+        let spec = host::shown(&suite.spec.path);
+        let tree = WorkTree::around(&suite.spec.path)
+            .ok_or_else(|| Error::input(format!("--changed needs a git repository, and {spec} is in none")))?;
+        if let Entry::Vacant(entry) = changes.entry(tree.clone()) {
+            let mut changed = tree.changed_since(&tree.resolve(reference).await?).await?;
+            changed.retain(|path| !is_by_product(path, &tree, &suite));
+            entry.insert(changed);
+        }
+        let skill = suite.under_test().filter(|skill| matches!(skill.origin, Origin::Path));
+        if let Some(skill) = skill.filter(|skill| !skill.folder.starts_with(&tree.top)) {
+            events.note(format!(
+                "running {spec}, since `{}` is outside its repository and may have changed",
+                skill.name()
+            ));
+            selected.push(suite);
+        } else if is_affected(&suite, &changes[&tree]) {
+            selected.push(suite);
+        }
+    }
+    Ok(selected)
+}
+
+/// Whether a file was made by a tool or by this command, and is only untracked for want of a `.gitignore`.
+fn is_by_product(path: &Path, tree: &WorkTree, suite: &Suite) -> bool {
+    path.ancestors().take_while(|part| *part != tree.top).any(bundle::is_generated)
+        || bundle::is_report(path)
+        || host::receives_our_output(path)
+        || suite.own_files.iter().any(|file| file == path)
+}
+
+fn is_affected(suite: &Suite, changed: &[PathBuf]) -> bool {
+    let spec = &suite.spec;
+    let mut places = suite.key.files.clone();
+    if let Some(skill) = suite.under_test() {
+        places.push(skill.folder.clone());
+        places.extend(skill.sources.iter().cloned());
+    }
+    places.extend(spec.tasks.iter().flat_map(|task| &task.files).map(|fixture| host::tidy(&fixture.source)));
+    places.extend(spec.sandbox.extra_path.iter().filter(|path| **path != spec.folder).cloned());
+    let words = spec.mcp.values().flat_map(|server| server.argv()).map(PathBuf::from);
+    places.extend(words.filter(|path| path.is_absolute() && path.is_file()));
+    places.extend(places.iter().map(|place| host::real(place)).collect::<Vec<_>>());
+
+    let mut scopes: Vec<_> = spec.tasks.iter().map(|task| Scope::of(task, spec)).collect();
+    scopes.dedup();
+    changed.iter().any(|path| {
+        // Git names a submodule or a link in place of the files under it, and a link may lead to the skill.
+        let real = host::real(path);
+        places.iter().any(|place| path.starts_with(place) || place.starts_with(&real))
+            || scopes.iter().any(|scope| scope.holds(path, suite))
+    })
+}

@@ -1,0 +1,228 @@
+//! From the paths on the command line to the specs that they mean, each with its skills.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use indexmap::IndexMap;
+
+use super::search::{self, Found};
+use super::suite::{self, Loader, Suite};
+use crate::diagnostic::{Problems, Severity};
+use crate::error::{Error, Result};
+use crate::skill::{self, AnswerKey, Origin, SKILL_FILE, Skill};
+use crate::sys::host;
+use crate::text;
+
+/// Where `--neighbours` looks.
+#[derive(Clone)]
+pub enum Neighbours {
+    /// In the folders on the command line, and beside each skill under test.
+    All,
+    In(PathBuf),
+}
+
+impl FromStr for Neighbours {
+    type Err = std::convert::Infallible;
+
+    fn from_str(written: &str) -> Result<Self, Self::Err> {
+        Ok(if written == "all" { Self::All } else { Self::In(written.into()) })
+    }
+}
+
+#[derive(Default)]
+pub struct Collection {
+    pub suites: Vec<Suite>,
+    /// The `SKILL.md` of every skill in the folders that were named.
+    skill_files: Vec<PathBuf>,
+    /// Those that `--neighbours` has found.
+    neighbour_files: Vec<PathBuf>,
+    pub problems: Problems,
+    /// How many errors each file has that has any.
+    errors: IndexMap<PathBuf, usize>,
+    loader: Loader,
+}
+
+/// The specs that `paths` mean, and the skills that are there too.
+fn expand(paths: &[PathBuf]) -> Found {
+    let mut all = Found::default();
+    for path in paths {
+        let is_skill_file = path.ends_with(SKILL_FILE) && path.is_file();
+        let folder = if is_skill_file { path.with_file_name(".") } else { path.clone() };
+        if folder.is_dir() {
+            let folder: PathBuf = folder.components().collect();
+            let found = search::search(&folder);
+            all.specs.extend(search::spec_beside(&folder).into_iter().chain(found.specs));
+            all.skills.extend(found.skills);
+        } else {
+            all.specs.push(path.clone());
+        }
+    }
+    let mut seen = HashSet::new();
+    all.specs.retain(|path| seen.insert(host::real(path)));
+    all
+}
+
+fn folder_of(skill_file: &Path) -> PathBuf {
+    host::real(host::absolute(skill_file).parent().unwrap_or(skill_file))
+}
+
+impl Collection {
+    /// `skill` says which skill an eval file is for. Git sources are fetched only if every spec can be read.
+    pub async fn read(paths: &[PathBuf], skill: Option<&Path>, loader: Loader) -> Self {
+        Self::of(expand(paths), skill, loader).await
+    }
+
+    /// For a command that runs no task. A skill that is named by itself is taken without its specs.
+    pub async fn read_for_skills(paths: &[PathBuf]) -> Self {
+        let is_skill = |path: &PathBuf| {
+            let is_bare = || {
+                path.is_dir()
+                    && matches!(search::search(path), Found { specs, skills } if specs.is_empty() && skills.is_empty())
+            };
+            skill::is_markdown(path) || path.join(SKILL_FILE).is_file() || is_bare()
+        };
+        let (skills, others): (Vec<_>, Vec<_>) = paths.iter().cloned().partition(is_skill);
+        let mut found = expand(&others);
+        found.skills.extend(skills.into_iter().map(|path| if path.is_dir() { path.join(SKILL_FILE) } else { path }));
+        Self::of(found, None, Loader::default()).await
+    }
+
+    async fn of(found: Found, skill: Option<&Path>, loader: Loader) -> Self {
+        let mut collection = Self { skill_files: found.skills, loader, ..Self::default() };
+        let (mut given, mut specs) = (Vec::new(), Vec::new());
+        for path in found.specs {
+            if let Some(spec) = collection.check(&path, |_, problems| suite::read_spec(&path, skill, problems)) {
+                given.push(path);
+                specs.push(spec);
+            }
+        }
+        if collection.errors.is_empty() {
+            collection.loader.fetch(&specs).await;
+        }
+        for (path, spec) in given.iter().zip(specs) {
+            let suite = collection.check(path, |loader, problems| loader.suite(spec, problems));
+            collection.suites.push(suite);
+        }
+        collection
+    }
+
+    /// Does `work`, and counts the errors that it finds against the file at `path`.
+    fn check<T>(&mut self, path: &Path, work: impl FnOnce(&mut Loader, &mut Problems) -> T) -> T {
+        let mut problems = Problems::default();
+        let result = work(&mut self.loader, &mut problems);
+        if problems.has_errors() {
+            let known = self.errors.keys().find(|known| host::real(known) == host::real(path)).cloned();
+            *self.errors.entry(known.unwrap_or_else(|| path.to_owned())).or_default() +=
+                problems.count(Severity::Error);
+        }
+        self.problems.extend(problems);
+        result
+    }
+
+    /// Gives each suite the skills in `places` whose names it does not have yet.
+    pub fn add_neighbours(&mut self, places: &[Neighbours]) -> Result<()> {
+        let mut files = Vec::new();
+        for place in places {
+            files.extend(self.skills_in(place)?);
+        }
+        let skills = self.load_distinct(&files);
+        self.neighbour_files = files;
+        for suite in &mut self.suites {
+            for skill in &skills {
+                if !suite.skills.iter().any(|own| own.name().eq_ignore_ascii_case(skill.name())) {
+                    let loaded = self.loader.skill(&skill.folder, Origin::Path, &suite.key, None, &mut self.problems);
+                    suite.neighbours.extend(loaded);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn skills_in(&self, place: &Neighbours) -> Result<Vec<PathBuf>> {
+        if let Neighbours::In(path) = place {
+            let found = search::search(path).skills;
+            if found.is_empty() {
+                return Err(Error::input(format!("--neighbours: there is no SKILL.md in {}", path.display())));
+            }
+            return Ok(found);
+        }
+        let under_test =
+            self.suites.iter().filter_map(Suite::under_test).filter(|skill| matches!(skill.origin, Origin::Path));
+        let mut folders: Vec<_> = under_test.map(|skill| skill.folder.clone()).collect();
+        folders.extend(self.skill_files.iter().map(|file| folder_of(file)));
+        // What stands beside a repository is no part of it.
+        folders.retain(|folder| !folder.join(".git").exists());
+        let parents: HashSet<_> = folders.iter().filter_map(|folder| folder.parent()).collect();
+        let entries = parents.iter().flat_map(|parent| parent.read_dir()).flatten().flatten();
+        let mut beside: Vec<_> =
+            entries.map(|entry| entry.path().join(SKILL_FILE)).filter(|file| file.is_file()).collect();
+        beside.sort();
+        Ok([self.skill_files.clone(), beside].concat())
+    }
+
+    /// The skills at `files`. Of two with one name, the first is taken.
+    fn load_distinct(&mut self, files: &[PathBuf]) -> Vec<Skill> {
+        let (mut skills, mut seen) = (Vec::<Skill>::new(), HashSet::new());
+        for file in files.iter().filter(|file| seen.insert(folder_of(file))) {
+            let key = AnswerKey::default();
+            let loaded = self.check(file, |loader, problems| loader.skill(file, Origin::Path, &key, None, problems));
+            let Some(skill) = loaded else { continue };
+            match skills.iter().find(|other| other.name().eq_ignore_ascii_case(skill.name())) {
+                Some(other) => {
+                    let [taken, left] = [other, &skill].map(|skill| host::shown(&skill.folder));
+                    let message = format!("two skills are called `{}`; {taken} is taken, and not {left}", skill.name());
+                    self.problems.add(Severity::Warning, None, message);
+                }
+                None => skills.push(skill),
+            }
+        }
+        skills
+    }
+
+    /// Every skill that the paths hold or their specs declare, each name once.
+    pub fn all_skills(&mut self) -> Vec<Skill> {
+        let mut skills = Vec::<Skill>::new();
+        let found = self.load_distinct(&[&self.skill_files[..], &self.neighbour_files].concat());
+        for skill in self.suites.iter().flat_map(Suite::all_skills).chain(&found) {
+            if !skills.iter().any(|other| other.name().eq_ignore_ascii_case(skill.name())) {
+                skills.push(skill.clone());
+            }
+        }
+        skills
+    }
+
+    /// The folders of the skills that were found and that no spec tests.
+    pub fn untested(&self) -> Vec<PathBuf> {
+        let tested: HashSet<_> = self.suites.iter().filter_map(Suite::under_test).map(|skill| &skill.folder).collect();
+        self.skill_files.iter().map(|file| folder_of(file)).filter(|folder| !tested.contains(folder)).collect()
+    }
+
+    /// Makes the last checks, which need the neighbours, and names each file that has an error.
+    pub fn finish(&mut self) -> Result<()> {
+        for suite in std::mem::take(&mut self.suites) {
+            self.check(Path::new(&host::shown(&suite.spec.path)), |_, problems| suite.check_names(problems));
+            self.suites.push(suite);
+        }
+        let files =
+            self.errors.iter().map(|(path, count)| format!("{} has {}", path.display(), text::count(*count, "error")));
+        match files.collect::<Vec<_>>() {
+            _ if !self.problems.has_errors() => Ok(()),
+            files if files.is_empty() => Err(Error::input("a neighbour cannot be installed")),
+            files => Err(Error::input(text::excerpt(&files.join("; "), 600))),
+        }
+    }
+}
+
+/// Refuses a folder among `paths` in which there is nothing to run.
+pub fn require_specs(paths: &[PathBuf]) -> Result<()> {
+    let is_bare = |path: &&PathBuf| expand(std::slice::from_ref(path)).specs.is_empty();
+    // A shell's `skills/*` also names the skills that have no spec yet.
+    let (bare, others): (Vec<_>, Vec<_>) = paths.iter().partition(is_bare);
+    let is_skill = |path: &Path| skill::locate(path).is_ok();
+    match bare.into_iter().find(|path| others.is_empty() || !is_skill(path)) {
+        Some(path) => Err(Error::input(format!("{} holds no *.eval.yaml, evals.json or trigger set", path.display()))
+            .hint("`caliper init SKILL` writes a spec")),
+        None => Ok(()),
+    }
+}

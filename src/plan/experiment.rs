@@ -1,0 +1,184 @@
+//! All the arms of one command.
+
+use std::fs::File;
+use std::path::PathBuf;
+
+use super::arm::{ArmBuilder, LoadedSpec};
+use super::installation::{self, Installer};
+use super::suite::Suite;
+use super::task::TaskLoader;
+use super::{Arm, Options, reuse, variant};
+use crate::agent::{Agent, Services};
+use crate::analysis::experiment;
+use crate::error::{Error, Result};
+use crate::grade::assert;
+use crate::record::Run;
+use crate::schedule::{Budget, Kind};
+use crate::store::Store;
+use crate::sys::{host, process};
+use crate::{pattern, text};
+
+pub struct Experiment {
+    pub services: Services,
+    pub options: Options,
+    /// By spec, then by engine, and for each of those the base first.
+    pub arms: Vec<Arm>,
+}
+
+/// An experiment that is ready to start.
+pub struct Plan {
+    pub experiment: Experiment,
+    pub budget: Budget,
+    /// One for each arm, with the attempts that need not be paid for again.
+    pub runs: Vec<Run>,
+    /// While these are open, no other command can resume the same runs.
+    pub claims: Vec<File>,
+}
+
+/// An engine's agent, and its judge if any task needs one.
+type Team = (Agent, Option<Agent>);
+
+impl Plan {
+    /// What needs no CLI is checked first, so that a slip is refused at once.
+    pub async fn new(mut suites: Vec<Suite>, mut options: Options, services: Services, store: &Store) -> Result<Self> {
+        if options.resume {
+            reuse::adopt_scope(&mut options, &suites, store, services.scripted_model.is_some())?;
+        }
+        choose_tasks(&mut suites, &options.task_patterns)?;
+        warn_of_placeholders(&suites, &services);
+        let variants = variant::of_each(&suites, &options, &services).await?;
+        let has_several = suites.len() > 1;
+        let in_spec = |suite: &Suite, error: Error| match has_several {
+            true => Error { message: format!("{}: {}", host::shown(&suite.spec.path), error.message), ..error },
+            false => error,
+        };
+
+        let (mut installer, mut drafts) = (Installer::default(), Vec::new());
+        for (spec, suite) in suites.iter().enumerate() {
+            for (team, engine) in options.engines.iter().enumerate() {
+                for variant in &variants[spec] {
+                    let installation = installer.prepare(suite, engine, variant, &options, &services);
+                    drafts.push((spec, team, variant, installation.map_err(|error| in_spec(suite, error))?));
+                }
+            }
+        }
+        // `setup` and the agent last until an attempt's assert or cleanup ends, and a judge runs beside them.
+        options.workers = process::room_for(options.workers, 4, 2 * (drafts.len() as u64 - 1), &services.events)?;
+
+        let pythons = async {
+            let mut pythons: Vec<Option<PathBuf>> = Vec::new();
+            for suite in &suites {
+                let python = assert::prepare(&suite.spec.tasks, &suite.spec.folder).await;
+                pythons.push(python.map_err(|error| in_spec(suite, error))?);
+            }
+            Ok::<_, Error>(pythons)
+        };
+        let (pythons, teams) = tokio::join!(pythons, find_teams(&suites, &options, &services));
+        let (pythons, teams) = (pythons?, teams?);
+        let agents = teams.iter().flat_map(|(agent, judge)| [agent].into_iter().chain(judge));
+        let callees: Vec<_> = agents.map(|agent| agent.call(Kind::Attempt).callee).collect();
+        let budget = Budget::new(options.ceiling, callees.iter().map(|callee| &**callee), &services.events)?;
+
+        let hidden = installation::hidden_folders(&suites, &variants, store);
+        let (mut loader, mut specs, mut dealt) = (TaskLoader::new(&options, &services)?, Vec::new(), 0);
+        for (mut suite, python) in suites.into_iter().zip(pythons) {
+            let tasks = loader.load(&mut suite).map_err(|error| in_spec(&suite, error))?;
+            let shard_offset = if options.shard.is_some() { dealt } else { 0 };
+            dealt += tasks.len() as u64 * u64::from(options.k());
+            specs.push(LoadedSpec { path: store.spec_path(&suite.spec.path), suite, tasks, python, shard_offset });
+        }
+        let mut builder = ArmBuilder::new(&services, &options, has_several);
+        for (spec, team, variant, installation) in drafts {
+            let (agent, judge) = &teams[team];
+            installation::warn_of_withheld_variables(agent, &installation, &services);
+            builder.add(&specs[spec], variant, installation, agent, judge.as_ref());
+        }
+        let ArmBuilder { arms, runs, .. } = builder;
+        let mut plan = Self { experiment: Experiment { services, options, arms }, budget, runs, claims: Vec::new() };
+        plan.check(&hidden).await?;
+        plan.take_what_is_paid_for(store)?;
+        Ok(plan)
+    }
+
+    /// Names the arms, and makes the checks that need all of them.
+    async fn check(&mut self, hidden: &[PathBuf]) -> Result<()> {
+        let (Experiment { services, options, arms }, runs) = (&mut self.experiment, &self.runs);
+        for (arm, run) in arms.iter_mut().zip(runs) {
+            arm.name = experiment::arm_name(&run.meta, runs);
+            for warning in &run.warnings {
+                services.events.warn(format!("{}: {warning}", experiment::spec_name(&run.meta, runs)));
+            }
+        }
+        if let Some(warning) = experiment::unlike_judges(runs) {
+            services.events.warn(warning);
+        }
+        if let Some(why) = options.gate.unanswerable(runs).filter(|_| !options.only_changed) {
+            return Err(Error::environment(why));
+        }
+        if options.sandbox {
+            installation::confine(arms, hidden, services).await?;
+        }
+        // A control only has fewer skills than its base.
+        let checked = arms.iter().zip(runs).filter(|(_, run)| !run.meta.control).map(|(arm, _)| arm);
+        installation::check_visibility(checked, options.workers, services).await
+    }
+
+    fn take_what_is_paid_for(&mut self, store: &Store) -> Result<()> {
+        let Experiment { services, options, arms } = &self.experiment;
+        if options.resume {
+            self.claims = reuse::resume_all(arms, &mut self.runs, store)?;
+            let to_run = arms.iter().zip(&self.runs).filter(|(arm, _)| arm.twin.is_none());
+            let left = text::count(to_run.map(|(_, run)| run.open_slots().len()).sum::<usize>(), "attempt");
+            let resumed = match &self.runs[..] {
+                [only] => only.meta.id.clone().unwrap_or_default(),
+                runs => format!("{} of {} runs", self.claims.len(), runs.len()),
+            };
+            services.events.note(format!("resuming {resumed}, with {left} to go"));
+        }
+        if options.reuse {
+            let mut count = 0;
+            for (arm, run) in arms.iter().zip(&mut self.runs).filter(|(arm, _)| arm.twin.is_none()) {
+                count += reuse::reuse(arm, run, store, &services.events);
+            }
+            if !options.dry_run {
+                services.events.note(format!("reusing {} from earlier runs", text::count(count, "attempt")));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Keeps the tasks that `patterns` choose, and the specs that have any.
+fn choose_tasks(suites: &mut Vec<Suite>, patterns: &[String]) -> Result<()> {
+    let tasks = suites.iter().flat_map(|suite| &suite.spec.tasks);
+    let tasks: Vec<_> = tasks.map(|task| (task.id.as_str(), task.name.as_str())).collect();
+    let mut chosen = pattern::choose_tasks(&tasks, patterns)?.into_iter();
+    for suite in suites.iter_mut() {
+        suite.spec.tasks.retain(|_| chosen.next() == Some(true));
+    }
+    suites.retain(|suite| !suite.spec.tasks.is_empty());
+    Ok(())
+}
+
+fn warn_of_placeholders(suites: &[Suite], services: &Services) {
+    for suite in suites {
+        if let Some(task) = suite.spec.tasks.iter().find(|task| task.prompt.starts_with("TODO")) {
+            let spec = if suites.len() > 1 { format!(" in {}", host::shown(&suite.spec.path)) } else { String::new() };
+            let name = &task.name.value;
+            services.events.warn(format!("the prompt of `{name}`{spec} is still the TODO that `caliper init` wrote"));
+        }
+    }
+}
+
+/// Finds each engine's CLI and login once, however many arms it has.
+async fn find_teams(suites: &[Suite], options: &Options, services: &Services) -> Result<Vec<Team>> {
+    let tasks = || suites.iter().flat_map(|suite| &suite.spec.tasks);
+    let longest = tasks().map(|task| task.timeout.unwrap_or(options.timeout)).max().filter(|_| !options.dry_run);
+    let is_judged = tasks().any(|task| !task.expect.is_empty());
+    let mut teams = Vec::new();
+    for engine in &options.engines {
+        let judge = is_judged.then(|| options.judge.clone().unwrap_or_else(|| engine.plain()));
+        teams.push(services.find_agents(engine, judge.as_ref(), longest).await?);
+    }
+    Ok(teams)
+}

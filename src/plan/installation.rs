@@ -1,0 +1,153 @@
+//! What each arm's agent is given, and the checks that it will work there.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use indexmap::IndexMap;
+
+use super::suite::Suite;
+use super::variant::{Change, Variant};
+use super::{Arm, Options};
+use crate::agent::{Agent, Customizations, Installation, Services, visibility};
+use crate::backend::{Engine, Facts};
+use crate::error::{Error, Result};
+use crate::redact::Redactor;
+use crate::skill::Origin;
+use crate::spec::{SkillSource, Spec, Task};
+use crate::store::Store;
+use crate::sys::host;
+use crate::{text, variables};
+
+/// The user's customizations are read once for each backend and set of names that the specs take.
+#[derive(Default)]
+pub struct Installer(HashMap<(&'static str, BTreeSet<String>, Vec<String>), Arc<Customizations>>);
+
+impl Installer {
+    /// Everything but the sandbox. This starts no CLI.
+    pub fn prepare(
+        &mut self,
+        suite: &Suite,
+        engine: &Engine,
+        variant: &Variant,
+        options: &Options,
+        services: &Services,
+    ) -> Result<Installation> {
+        let (spec, redactor) = (&suite.spec, &services.redactor);
+        let mut installation = Installation {
+            skills: variant.skills(suite),
+            extra_path: spec.sandbox.extra_path.clone(),
+            env: passed_variables(spec, redactor)?,
+            ..Installation::default()
+        };
+        for (name, server) in spec.mcp.iter().filter(|(name, _)| !variant.without_servers.contains(*name)) {
+            installation.servers.insert(name.clone(), server.resolve(name, redactor)?);
+        }
+        for skill in &installation.skills {
+            skill.learn_secrets(redactor);
+        }
+        for skill in suite.all_skills().filter(|skill| variant.without_skills.contains(&**skill.name())) {
+            skill.learn_secrets(redactor);
+        }
+        refuse_unsupported(engine.backend.facts(), &installation, &spec.tasks, options)?;
+        if options.user_customizations.or(spec.user_customizations) == Some(true) {
+            let skills: Vec<_> = suite.all_skills().map(|skill| skill.name().to_string()).collect();
+            let servers: Vec<_> = spec.mcp.keys().cloned().collect();
+            let key = (engine.name(), skills.iter().cloned().collect(), servers.clone());
+            if !self.0.contains_key(&key) {
+                let own = Customizations::gather(engine.backend, &skills, &servers, redactor, &services.events)?;
+                self.0.insert(key.clone(), Arc::new(own));
+            }
+            installation.customizations = self.0.get(&key).cloned();
+        }
+        Ok(installation)
+    }
+}
+
+/// The spec's `sandbox.env`, filled in from the user's environment.
+fn passed_variables(spec: &Spec, redactor: &Redactor) -> Result<IndexMap<String, String>> {
+    let mut passed = IndexMap::new();
+    for (name, written) in &spec.sandbox.env {
+        let value = variables::expand(written, "`sandbox.env`", redactor)?;
+        redactor.learn_named(name, &value);
+        passed.insert(name.clone(), value);
+    }
+    Ok(passed)
+}
+
+fn refuse_unsupported(facts: &Facts, installation: &Installation, tasks: &[Task], options: &Options) -> Result<()> {
+    let name = facts.name;
+    let lacking = installation.servers.iter().find(|(_, server)| !facts.transports.contains(&server.transport));
+    let refusal = if let Some((server, config)) = lacking {
+        format!(
+            "{name} cannot reach the MCP server `{server}` over {}; it has {}",
+            config.transport,
+            text::list(facts.transports)
+        )
+    } else if let Some(task) = tasks.iter().find(|task| task.history.is_some() && !facts.plants_history) {
+        format!("{name} cannot resume planted turns, and the task `{}` has `history`", task.name.value)
+    } else if options.probe_steps.is_some() && !facts.streams {
+        format!("{name} reports its tool calls only when it is done, so --probe-steps cannot end a probe early")
+    } else {
+        return Ok(());
+    };
+    Err(Error::environment(refusal).hint("docs/backends.md lists what each backend supports"))
+}
+
+pub fn warn_of_withheld_variables(agent: &Agent, installation: &Installation, services: &Services) {
+    for (name, value) in &installation.env {
+        if agent.facts().is_steered_by(name) && agent.login.get(name) != Some(value) {
+            let why = "which could change the agent's provider or login";
+            services.events.warn(format!("`sandbox.env` does not pass on {name}, {why}"));
+        }
+    }
+}
+
+/// The folders in which an agent could find a spec, the results or a skill's source.
+pub fn hidden_folders(suites: &[Suite], variants: &[Vec<Variant>], store: &Store) -> Vec<PathBuf> {
+    let repositories = suites.iter().flat_map(|suite| &suite.spec.skills).filter_map(|source| match &source.value {
+        SkillSource::Git { revision, .. } => revision.local_path().map(Path::to_owned),
+        SkillSource::Path(_) => None,
+    });
+    let versions = variants.iter().flatten().filter_map(|variant| match &variant.change {
+        Change::Against { skill, .. } => Some(skill),
+        Change::None | Change::Control => None,
+    });
+    let skills = suites.iter().flat_map(Suite::all_skills).chain(versions);
+    let sources = skills.filter(|skill| matches!(skill.origin, Origin::Path)).map(|skill| skill.folder.clone());
+    let specs = suites.iter().map(|suite| suite.spec.folder.clone());
+    let folders = repositories.chain(sources).chain(specs).chain([store.root.clone(), store.root.join(".caliper")]);
+    let distinct: indexmap::IndexSet<_> = folders.collect();
+    distinct.iter().map(|path| host::real(path)).collect()
+}
+
+/// Gives each arm a sandbox. Arms that need to see the same things share one.
+pub async fn confine(arms: &mut [Arm], hidden: &[PathBuf], services: &Services) -> Result<()> {
+    let mut sandboxes = HashMap::new();
+    for Arm { agent, installation, .. } in arms {
+        let servers: Vec<String> =
+            installation.servers.values().flat_map(|server| server.argv()).map(Into::into).collect();
+        let key = (agent.engine.to_string(), installation.extra_path.clone(), servers);
+        if !sandboxes.contains_key(&key) {
+            sandboxes.insert(key.clone(), services.sandbox(agent, installation, hidden.to_vec()).await?);
+        }
+        installation.sandbox = sandboxes.get(&key).cloned();
+    }
+    Ok(())
+}
+
+/// Checks what the agents show their models, once for each set of skills.
+pub async fn check_visibility<'a>(
+    arms: impl Iterator<Item = &'a Arm>,
+    at_once: u32,
+    services: &Services,
+) -> Result<()> {
+    let mut seen = HashSet::new();
+    let distinct = arms.filter(|Arm { agent, installation, .. }| {
+        let skills: BTreeSet<_> = installation.skills.iter().map(|skill| skill.files.digest()).collect();
+        seen.insert((agent.engine.to_string(), skills, installation.customizations.is_some()))
+    });
+    let checks = stream::iter(distinct).map(|arm| visibility::check(services, &arm.agent, &arm.installation));
+    checks.buffered(at_once as usize).try_collect().await
+}

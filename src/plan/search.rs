@@ -1,0 +1,54 @@
+//! Finds the specs, the eval files and the skills in a folder.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use walkdir::{DirEntry, WalkDir};
+
+use crate::skill::{self, SKILL_FILE};
+use crate::spec::import;
+use crate::sys::{bundle, host};
+
+/// In the order of their paths. What links lead to twice is found once.
+#[derive(Default)]
+pub struct Found {
+    /// With the eval files.
+    pub specs: Vec<PathBuf>,
+    /// Their `SKILL.md` files.
+    pub skills: Vec<PathBuf>,
+}
+
+pub fn search(folder: &Path) -> Found {
+    let mut seen = HashSet::new();
+    let is_searched = |entry: &DirEntry| {
+        let is_passed_over =
+            entry.depth() > 0 && (bundle::is_generated_or_cache(entry.path()) || is_sample(entry.path()));
+        !entry.file_type().is_dir() || (!is_passed_over && seen.insert(host::real(entry.path())))
+    };
+    let mut found = Found::default();
+    let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_searched);
+    // A link that leads nowhere is still named, so that reading it gives the error.
+    for path in walk.filter_map(|entry| {
+        entry.map_or_else(|error| error.path().map(Path::to_owned), |entry| Some(entry.into_path()))
+    }) {
+        if path.ends_with(SKILL_FILE) {
+            found.skills.push(path);
+        } else if skill::has_spec_name(&path) || import::is_eval_file(&path) {
+            found.specs.push(path);
+        }
+    }
+    found
+}
+
+/// Whether `folder` is a skill that stands among another skill's evals, as a task's input.
+fn is_sample(folder: &Path) -> bool {
+    let is_evals = |above: &Path| above.ends_with("evals") && above.with_file_name(SKILL_FILE).is_file();
+    folder.join(SKILL_FILE).is_file() && folder.ancestors().any(is_evals)
+}
+
+/// The spec that `caliper init` writes for the skill in `folder`, if it is there.
+pub fn spec_beside(folder: &Path) -> Option<PathBuf> {
+    let folder = if folder.file_name().is_some() { folder.to_owned() } else { host::real(folder) };
+    let spec = folder.with_file_name(format!("{}.eval.yaml", folder.file_name()?.to_string_lossy()));
+    (folder.join(SKILL_FILE).is_file() && spec.is_file()).then_some(spec)
+}

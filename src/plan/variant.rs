@@ -1,0 +1,135 @@
+//! How the arms of one spec differ in what is installed.
+
+use std::collections::BTreeSet;
+
+use super::suite::Suite;
+use super::{Options, against};
+use crate::agent::Services;
+use crate::error::{Error, Result};
+use crate::skill::Skill;
+use crate::text;
+
+#[derive(Clone, Default)]
+pub struct Variant {
+    pub without_skills: BTreeSet<String>,
+    pub without_servers: BTreeSet<String>,
+    pub change: Change,
+    /// What the report of its runs must say.
+    pub warnings: BTreeSet<String>,
+}
+
+/// What becomes of the skill under test.
+#[derive(Clone, Default)]
+pub enum Change {
+    #[default]
+    None,
+    Control,
+    Against {
+        /// As it was written.
+        version: String,
+        skill: Skill,
+    },
+}
+
+impl Variant {
+    /// The variant that the others are compared with: the spec, less whichever of `ablate` it has.
+    pub fn base(suite: &Suite, ablate: &[String]) -> Result<Self> {
+        let mut variant = Self::default();
+        for written in ablate {
+            let [skill, server] =
+                ["skill:", "mcp:"].map(|prefix| written.strip_prefix(prefix).unwrap_or(written).to_owned());
+            match (suite.all_skills().any(|other| **other.name() == *skill), suite.spec.mcp.contains_key(&server)) {
+                (true, true) => {
+                    return Err(Error::input(format!("`{written}` is both a skill and an MCP server"))
+                        .hint(format!("write skill:{written} or mcp:{written}")));
+                }
+                (true, false) => _ = variant.without_skills.insert(skill),
+                (false, true) => _ = variant.without_servers.insert(server),
+                (false, false) => {}
+            }
+        }
+        Ok(variant)
+    }
+
+    /// What is left out, as a run records it.
+    pub fn ablated(&self) -> Vec<String> {
+        let servers = self.without_servers.iter().map(|name| format!("mcp:{name}"));
+        self.without_skills.iter().cloned().chain(servers).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// The skills to install.
+    pub fn skills(&self, suite: &Suite) -> Vec<Skill> {
+        let installed = suite.all_skills().filter(|skill| !self.without_skills.contains(&**skill.name()));
+        let version_of = |skill: &Skill| match &self.change {
+            Change::Against { skill: version, .. } if version.name() == skill.name() => version.clone(),
+            _ => skill.clone(),
+        };
+        installed.map(version_of).collect()
+    }
+}
+
+/// The variants of each suite, the base first.
+pub async fn of_each(suites: &[Suite], options: &Options, services: &Services) -> Result<Vec<Vec<Variant>>> {
+    if !options.only_changed {
+        refuse_unknown(&options.ablate, suites)?;
+    }
+    let mut bases = suites.iter().map(|suite| Variant::base(suite, &options.ablate)).collect::<Result<Vec<_>>>()?;
+    let mut others = vec![Vec::new(); suites.len()];
+    let mut changes = Vec::new();
+    if options.control {
+        let control =
+            |suite: &Suite| suite.under_test().map(|_| Change::Control).ok_or("the spec has no skill".to_owned());
+        changes.push(("--control".to_owned(), suites.iter().map(control).collect::<Vec<_>>()));
+    }
+    for version in &options.against {
+        let skills = against::versions(version, suites, services.workspaces.path()).await?;
+        let change = |skill| Change::Against { version: version.clone(), skill };
+        changes.push((format!("--against {version}"), skills.into_iter().map(|skill| skill.map(change)).collect()));
+    }
+    for (flag, of_suites) in changes {
+        // A skill that is new has no earlier version, and must not keep the others from being compared.
+        if let Some(Err(why)) =
+            of_suites.first().filter(|_| !options.only_changed && of_suites.iter().all(Result::is_err))
+        {
+            let name = suites[0].under_test().map_or(suites[0].spec.name.as_str(), |skill| skill.name());
+            return Err(Error::input(format!("{flag} has nothing to compare `{name}` with: {why}")));
+        }
+        for (index, change) in of_suites.into_iter().enumerate() {
+            match change {
+                Ok(change) => others[index].push(changed(&bases[index], change, &suites[index], &flag)?),
+                Err(why) => _ = bases[index].warnings.insert(format!("there is no arm for {flag}, since {why}")),
+            }
+        }
+    }
+    Ok(bases.into_iter().zip(others).map(|(base, others)| [vec![base], others].concat()).collect())
+}
+
+fn changed(base: &Variant, change: Change, suite: &Suite, flag: &str) -> Result<Variant> {
+    let name = suite.under_test().map(|skill| skill.name().to_string()).unwrap_or_default();
+    if base.without_skills.contains(&name) {
+        return Err(Error::input(format!(
+            "--ablate leaves out `{name}`, the skill under test, so {flag} has nothing to compare"
+        ))
+        .hint("--control alone adds the arm without it"));
+    }
+    let mut variant = Variant { change, warnings: BTreeSet::new(), ..base.clone() };
+    if matches!(variant.change, Change::Control) {
+        variant.without_skills.insert(name);
+    }
+    Ok(variant)
+}
+
+/// Refuses a name under `--ablate` that no spec has.
+fn refuse_unknown(ablate: &[String], suites: &[Suite]) -> Result<()> {
+    for written in ablate {
+        let mut variants = suites.iter().map(|suite| Variant::base(suite, std::slice::from_ref(written)));
+        if variants.all(|variant| variant.is_ok_and(|variant| variant.ablated().is_empty())) {
+            let skills = suites.iter().flat_map(Suite::all_skills).map(|skill| skill.name().to_string());
+            let servers = suites.iter().flat_map(|suite| suite.spec.mcp.keys()).map(|name| format!("mcp:{name}"));
+            let declared: indexmap::IndexSet<_> = skills.chain(servers).collect();
+            let hint = text::suggest(written, &declared.iter().map(String::as_str).collect::<Vec<_>>(), "declared");
+            return Err(Error::input(format!("cannot ablate `{written}`: the spec does not declare it")).hint(hint));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,256 @@
+//! The report of an experiment: a row for each skill, worst first, and what to look at next.
+
+use indexmap::IndexSet;
+
+use super::{comparison, figures, next_steps, run, transcript};
+use crate::analysis::compare::Verdict;
+use crate::analysis::experiment::{self, Contrast, Findings, Group, Paid, Standing};
+use crate::record::{Attempt, Run};
+use crate::report::document::{Block, Cell, Depth, Document, Fit, Table, Text, Tone};
+use crate::text;
+
+/// With more columns of figures than this, each engine has a table of its own.
+const MOST_COLUMNS: usize = 4;
+
+pub fn document(findings: &Findings, depth: Depth) -> Document {
+    let specs = findings.by_spec();
+    let Some(Run { meta, .. }) = findings.runs.first() else { return super::sentence("No spec was run.") };
+    let engines: IndexSet<_> = findings.groups.iter().map(|group| group.base.meta.requested_engine()).collect();
+    let shown: IndexSet<_> = findings.groups.iter().map(|group| group.base.meta.engine()).collect();
+    let mut facts = vec![text::list(shown), format!("k={}", meta.k), text::count(findings.runs.len(), "run")];
+    facts.extend(meta.shard.map(|shard| format!("shard {shard}")));
+    facts.extend((!meta.task_patterns.is_empty()).then(|| "some tasks".to_owned()));
+    let ablated: IndexSet<_> = findings.groups.iter().flat_map(|group| &group.base.meta.ablated).collect();
+    facts.extend((!ablated.is_empty()).then(|| format!("without {}", text::list(ablated))));
+    let skills: IndexSet<_> =
+        findings.runs.iter().map(|run| run.meta.under_test.as_ref().unwrap_or(&run.meta.spec)).collect();
+    let title = skills
+        .first()
+        .filter(|_| skills.len() == 1)
+        .map_or_else(|| text::count(skills.len(), "skill"), |name| (*name).clone());
+    let mut document = Document::new(title, &facts);
+    caveats(findings, &mut document);
+
+    let columns: Vec<_> = engines.iter().map(|engine| Column::all(findings, engine)).collect();
+    if engines.len() == 1 || columns.iter().map(Vec::len).sum::<usize>() <= MOST_COLUMNS {
+        document.add(table(findings, &specs, &columns.concat(), engines.len() > 1));
+    } else {
+        for (engine, columns) in engines.iter().zip(&columns) {
+            document.section(engine, table(findings, &specs, columns, false));
+        }
+    }
+    if findings.groups.iter().any(|group| !group.contrasts.is_empty()) {
+        document.say(
+            Tone::Dim.on("Each other arm shows its success, then how many points the skill as it stands gains on it."),
+        );
+    }
+    comparisons(findings, specs.len(), &mut document);
+    document.add(Block::Facts(vec![(if meta.rehearsal { "As scripted" } else { "Paid for" }, paid(&findings.paid))]));
+    next_steps::add(findings, &specs, &mut document);
+    if depth > Depth::Summary {
+        add_failures(findings, depth, &mut document);
+    }
+    if depth == Depth::Everything {
+        add_transcripts(findings, &mut document);
+    }
+    document
+}
+
+/// What went wrong in each arm that has the skill as it stands.
+pub fn add_failures(findings: &Findings, depth: Depth, document: &mut Document) {
+    for Group { base, .. } in findings.by_spec().into_iter().flatten() {
+        let name = experiment::arm_name(&base.meta, findings.runs);
+        run::add_failures(base, &format!("What went wrong in {name}"), depth, document);
+    }
+}
+
+fn add_transcripts(findings: &Findings, document: &mut Document) {
+    let mut entries = Vec::new();
+    for (key, run) in findings.runs.iter().enumerate() {
+        let prefix = format!("{}: ", experiment::arm_name(&run.meta, findings.runs));
+        entries.extend(transcript::attempts(run, key, &prefix, Depth::Everything, Attempt::is_failure));
+    }
+    if !entries.is_empty() {
+        document.section("Transcripts of the failures", Block::Transcripts(entries));
+    }
+}
+
+fn caveats(findings: &Findings, document: &mut Document) {
+    let runs = findings.runs;
+    if runs.iter().any(|run| run.meta.rehearsal) {
+        document.warn(super::REHEARSAL);
+    }
+    let stops: IndexSet<_> = runs.iter().filter_map(|run| run.meta.stopped.as_ref()).collect();
+    for why in stops {
+        let count = runs.iter().filter(|run| run.meta.stopped.as_ref() == Some(why)).count();
+        document.warn(format!("{count} of {} stopped before the end: {why}.", text::count(runs.len(), "run")));
+    }
+    let Paid { unusable_attempts, attempts, reused_attempts, .. } = findings.paid;
+    if unusable_attempts > 0 {
+        let all = text::count(attempts + reused_attempts, "attempt");
+        document.warn(format!(
+            "{unusable_attempts} of {all} gave no verdict. The scores rest on the others, and may be biased."
+        ));
+    }
+    for warning in &findings.warnings {
+        document.warn(format!("Warning: {warning}."));
+    }
+}
+
+#[derive(Clone)]
+struct Column<'a> {
+    engine: &'a str,
+    figure: Figure,
+}
+
+#[derive(Clone)]
+enum Figure {
+    Success,
+    Activation,
+    /// By its name.
+    Arm(String),
+}
+
+impl<'a> Column<'a> {
+    /// Those in which some skill has something to show on `engine`.
+    fn all(findings: &Findings, engine: &'a str) -> Vec<Self> {
+        let groups = || findings.groups.iter().filter(|group| group.base.meta.requested_engine() == engine);
+        let tasks = || groups().flat_map(|group| &group.base.tasks);
+        let arms: IndexSet<_> =
+            groups().flat_map(|group| &group.contrasts).map(|contrast| contrast.run.meta.arm()).collect();
+        let success = tasks().any(|task| !task.is_probe()).then_some(Figure::Success);
+        let activation = tasks().any(|task| task.activation_expected.is_some()).then_some(Figure::Activation);
+        let figures = success.into_iter().chain(activation).chain(arms.into_iter().map(Figure::Arm));
+        figures.map(|figure| Self { engine, figure }).collect()
+    }
+
+    fn name(&self) -> &str {
+        match &self.figure {
+            Figure::Success => "Success",
+            Figure::Activation => "Activation",
+            Figure::Arm(name) => name,
+        }
+    }
+
+    fn cell(&self, findings: &Findings, groups: &[Group]) -> Option<Cell> {
+        let group = groups.iter().find(|group| group.base.meta.requested_engine() == self.engine)?;
+        // An attempt is linked from the figure that it counts against.
+        let links = |run: &Run, counts: fn(&Attempt) -> bool| {
+            let key = findings.runs.iter().position(|other| std::ptr::eq(other, run)).unwrap_or_default();
+            run.tasks.iter().enumerate().flat_map(|(index, task)| transcript::links(key, index, task, counts)).collect()
+        };
+        let has_success = group.base.tasks.iter().any(|task| !task.is_probe());
+        Some(match &self.figure {
+            Figure::Success if has_success => {
+                Cell { links: links(group.base, Attempt::has_failed), ..figures::rate(group.success) }
+            }
+            Figure::Activation if group.base.tasks.iter().any(|task| task.activation_expected.is_some()) => {
+                let counts = if has_success { Attempt::has_misfired } else { Attempt::is_failure };
+                Cell { links: links(group.base, counts), ..figures::rate(group.activation) }
+            }
+            Figure::Success | Figure::Activation => return None,
+            Figure::Arm(name) => {
+                let contrast = group.contrasts.iter().find(|contrast| contrast.run.meta.arm() == *name)?;
+                let links = if contrast.is_identical { Vec::new() } else { links(contrast.run, Attempt::is_failure) };
+                Cell { links, ..gain(contrast).into() }
+            }
+        })
+    }
+}
+
+fn table(findings: &Findings, specs: &[&[Group]], columns: &[Column], names_engines: bool) -> Block {
+    let name = |column: &Column| {
+        if names_engines { format!("{}\n{}", column.engine, column.name()) } else { column.name().to_owned() }
+    };
+    let row = |groups: &&[Group]| {
+        let cells = columns.iter().map(|column| column.cell(findings, groups).unwrap_or_default());
+        [experiment::spec_name(&groups[0].base.meta, findings.runs).into()].into_iter().chain(cells).collect()
+    };
+    let columns =
+        [("Skill".to_owned(), Fit::Wraps)].into_iter().chain(columns.iter().map(|column| (name(column), Fit::Number)));
+    Block::Table(Table { columns: columns.collect(), rows: specs.iter().map(row).collect() })
+}
+
+/// `33%  +67 improved`: another arm's success, and what the skill as it stands gains on it.
+fn gain(contrast: &Contrast) -> Text {
+    let comparison = &contrast.comparison;
+    if contrast.is_identical {
+        return Tone::Dim.on("unchanged");
+    }
+    let word = |prefix: &str, verdict| match verdict {
+        Verdict::Improved => Some(Tone::Good.on(format!("{prefix}improved "))),
+        Verdict::Regressed => Some(Tone::Bad.on(format!("{prefix}regressed "))),
+        Verdict::Inconclusive => None,
+    };
+    let words = [word("", comparison.verdict), word("activation ", comparison.activation_verdict)];
+    // A regression is never left out for the sake of an improvement.
+    let words: Text = match words {
+        [Some(success), Some(activation)] if comparison.verdict != comparison.activation_verdict => {
+            success + "\n" + activation
+        }
+        [success, activation] => success.or(activation).unwrap_or_default(),
+    };
+    match contrast.success.rate().zip(comparison.success_test.delta) {
+        Some((rate, delta)) => {
+            words
+                + format!("{:>4}", figures::percent(rate))
+                + Tone::Strong.on(format!(" {:>4}", figures::points(delta)))
+        }
+        None if words.0.is_empty() => contrast
+            .success
+            .rate()
+            .map_or_else(figures::unknown, |rate| format!("{:>4}    ?", figures::percent(rate)).into()),
+        None => words,
+    }
+}
+
+/// For one spec, each comparison task by task. For several, how many came out which way.
+fn comparisons(findings: &Findings, specs: usize, document: &mut Document) {
+    let contrasts = || findings.groups.iter().flat_map(|group| &group.contrasts).filter(|contrast| !contrast.is_moot());
+    if specs > 1 {
+        let arms: IndexSet<_> = contrasts().map(|contrast| contrast.run.meta.arm()).collect();
+        for arm in arms {
+            let of_arm = contrasts().filter(|contrast| contrast.run.meta.arm() == arm);
+            let mut standings: Vec<_> = of_arm.map(Contrast::standing).collect();
+            standings.sort();
+            let counts = standings.chunk_by(PartialEq::eq).map(|same| format!("{} {}", same.len(), word(same[0])));
+            document.say(Tone::Strong.on(format!("Compared with {arm}:")) + format!(" {}.", text::list(counts)));
+        }
+        return;
+    }
+    for Contrast { run, comparison, is_identical, .. } in contrasts() {
+        document.add(Block::Heading(format!("Compared with {}", experiment::arm_name(&run.meta, findings.runs))));
+        if *is_identical {
+            document.say("The skill is unchanged, so both arms are the same attempts, paid for once.");
+            continue;
+        }
+        if comparison.matched.iter().any(|task| !task.tasks.1.is_probe()) {
+            document.add(comparison::verdict("Success", &comparison.success_test));
+        }
+        if comparison.activation_test.tasks > 0 {
+            document.add(comparison::verdict("Activation", &comparison.activation_test));
+        }
+        document.add(comparison::tasks(&comparison.matched));
+        for note in &comparison.notes {
+            document.say(note.as_str());
+        }
+    }
+}
+
+fn word(standing: Standing) -> &'static str {
+    match standing {
+        Standing::Regressed => "regressed",
+        Standing::Improved => "improved",
+        Standing::Inconclusive => "inconclusive",
+        Standing::Unchanged => "unchanged",
+    }
+}
+
+fn paid(paid: &Paid) -> Text {
+    let mut parts = vec![text::count(paid.attempts, "attempt")];
+    if paid.attempts > 0 {
+        parts.extend(super::usage::spent(paid.spend, paid.unpriced_attempts > 0));
+    }
+    let reused = (paid.reused_attempts > 0).then(|| format!("; {} more reused or shared", paid.reused_attempts));
+    Text::from(parts.join(" · ")) + Tone::Dim.on(reused.unwrap_or_default())
+}

@@ -1,0 +1,64 @@
+//! What to look at after an experiment, each with the command that shows it.
+
+use indexmap::IndexMap;
+
+use super::evidence;
+use crate::analysis::experiment::{self, Findings, Group, Standing};
+use crate::record::Run;
+use crate::report::document::{Block, Document, Entry, Passage, Tone};
+use crate::text;
+
+const MOST_STEPS: usize = 3;
+
+/// `specs` are worst first.
+pub fn add(findings: &Findings, specs: &[&[Group]], document: &mut Document) {
+    let mut groups: Vec<&Group> = specs.iter().copied().flatten().collect();
+    groups.sort_by_key(|group| group.rank());
+    let mut steps: Vec<_> = groups.iter().filter_map(|group| step(group, findings.runs)).collect();
+    let hidden = steps.len().saturating_sub(MOST_STEPS);
+    steps.truncate(MOST_STEPS);
+    if steps.is_empty() {
+        let has_attempts = findings.groups.iter().any(|group| group.base.attempts().next().is_some());
+        if has_attempts {
+            document.say("No attempt with the skill as it stands went wrong.");
+        }
+        return;
+    }
+    document.section("What to look at next", Block::Entries(steps));
+    if hidden > 0 {
+        document.say(Tone::Dim.on(format!("… and {hidden} more. `caliper report SPEC --failed` shows any of them.")));
+    }
+}
+
+fn step(group: &Group, runs: &[Run]) -> Option<Entry> {
+    let base = group.base;
+    let reference = |run: &Run| text::shell_word(&run.meta.reference()).into_owned();
+    let name = match experiment::arm_name(&base.meta, runs) {
+        name if name == base.meta.arm() => experiment::spec_name(&base.meta, runs),
+        name => name,
+    };
+    let regressed = group.contrasts.iter().find(|contrast| contrast.standing() == Standing::Regressed);
+    let (finding, command) = match regressed {
+        Some(contrast) => (
+            format!("regressed, compared with {}", contrast.run.meta.arm()),
+            format!("caliper compare {} {} --verbose", reference(contrast.run), reference(base)),
+        ),
+        None => (commonest_failure(base)?, format!("caliper report {} --failed", reference(base))),
+    };
+    let title = Tone::Strong.on(name) + "  " + finding;
+    Some(Entry { title, passages: vec![Passage::new("run", command)], is_failure: true, anchor: None })
+}
+
+/// How many attempts went wrong, and the diagnosis that most of them have.
+fn commonest_failure(run: &Run) -> Option<String> {
+    let mut diagnoses: IndexMap<String, usize> = IndexMap::new();
+    for task in &run.tasks {
+        for attempt in task.attempts.iter().filter(|attempt| attempt.is_failure()) {
+            *diagnoses.entry(evidence::diagnosis(run, task, attempt)).or_default() += 1;
+        }
+    }
+    let (diagnosis, count) = diagnoses.iter().rev().max_by_key(|(_, count)| **count)?;
+    let failed: usize = diagnoses.values().sum();
+    let share = if *count < failed { format!("{count} of them: ") } else { String::new() };
+    Some(format!("{failed} of {} went wrong; {share}{diagnosis}", text::count(run.attempts().count(), "attempt")))
+}

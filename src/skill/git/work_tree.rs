@@ -1,0 +1,128 @@
+//! The user's own repository: what differs from a commit, and what some files were then.
+//!
+//! Nothing here changes the repository, its index or its files.
+
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::CommitId;
+use super::command::{TIME_LIMIT, complaint, git};
+use crate::error::{Blamed, Error, Result};
+use crate::sys::host;
+use crate::sys::process::{Command, Ending, Exit};
+
+const LINK_MODE: &str = "120000";
+const SUBMODULE_MODE: &str = "160000";
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct WorkTree {
+    /// With links resolved.
+    pub top: PathBuf,
+}
+
+/// Some of a commit's files, written to a folder that goes when this is dropped.
+pub struct Export {
+    scratch: tempfile::TempDir,
+    /// Stands for the work tree's top.
+    pub folder: PathBuf,
+    /// Those among the paths that were asked for. They are left empty.
+    pub submodules: Vec<PathBuf>,
+}
+
+impl WorkTree {
+    pub fn around(path: &Path) -> Option<Self> {
+        let top = host::real(path).ancestors().find(|folder| folder.join(".git").exists())?.to_owned();
+        Some(Self { top })
+    }
+
+    pub async fn resolve(&self, reference: &str) -> Result<CommitId> {
+        let asked = ["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{reference}^{{commit}}")];
+        let named = self.ask(self.git(&asked), "").await?;
+        named.first().and_then(|commit| CommitId::new(commit.trim())).ok_or_else(|| {
+            Error::input(format!("the repository in {} has no commit `{reference}`", self.top.display()))
+                .hint("name a branch, a tag or a commit; a shallow clone, as in CI, may have to fetch it first")
+        })
+    }
+
+    /// The files that differ from `commit`, whether they are committed, only edited, deleted or untracked.
+    pub async fn changed_since(&self, commit: &CommitId) -> Result<Vec<PathBuf>> {
+        let diff = ["diff", "--name-only", "--no-renames", "--no-ext-diff", "-z", &commit.0, "--"];
+        let mut names = self.ask(self.git(&diff), "").await?;
+        names.extend(self.ask(self.git(&["ls-files", "--others", "--exclude-standard", "-z"]), "").await?);
+        Ok(names.iter().map(|name| self.top.join(name)).collect())
+    }
+
+    /// Writes out `paths` as they were at `commit`, with whatever their links lead to in the repository.
+    /// The user's filters apply, so a file that has not changed comes out as it is in the work tree.
+    pub async fn export(&self, commit: &CommitId, paths: &[&Path], parent: &Path) -> Result<Export> {
+        let scratch = tempfile::tempdir_in(parent).cannot("make a temporary folder")?;
+        let folder = host::real(scratch.path()).join("files").join(self.top.file_name().unwrap_or(OsStr::new("top")));
+        let mut export = Export { scratch, folder, submodules: Vec::new() };
+        let index = [("GIT_INDEX_FILE", export.scratch.path().join("index"))];
+        let with_index = |args: &[&str]| self.git(args).envs(index.clone());
+        self.ask(with_index(&["read-tree", &commit.0]), "").await?;
+        let listed = self.ask(with_index(&["ls-files", "--stage", "-z"]), "").await?;
+        let mut left: Vec<_> =
+            listed.iter().filter_map(|line| Some((line.get(..6)?, line.split_once('\t')?.1))).collect();
+
+        let mut wanted: Vec<&Path> = paths.iter().filter_map(|path| path.strip_prefix(&self.top).ok()).collect();
+        let mut targets: Vec<PathBuf>;
+        while !wanted.is_empty() {
+            let is_wanted =
+                |name: &str| wanted.iter().any(|path| Path::new(name).starts_with(path) || path.starts_with(name));
+            let entries: Vec<_> = left.extract_if(.., |(_, name)| is_wanted(name)).collect();
+            let names: String = entries.iter().map(|(_, name)| format!("{name}\0")).collect();
+            let prefix = format!("--prefix={}/", export.folder.display());
+            self.ask(with_index(&["checkout-index", &prefix, "-z", "--stdin"]), &names).await?;
+            let with_mode = |wanted: &'static str| {
+                entries.iter().filter(move |(mode, _)| *mode == wanted).map(|(_, name)| Path::new(name))
+            };
+            export.submodules.extend(with_mode(SUBMODULE_MODE).map(|name| self.top.join(name)));
+            targets = with_mode(LINK_MODE).filter_map(|link| self.target_of(link, &export.folder)).collect();
+            wanted = targets.iter().map(PathBuf::as_path).collect();
+        }
+        Ok(export)
+    }
+
+    /// Where an exported link leads, from the repository's top. One that leaves the repository is
+    /// pointed at the same file as in the work tree, since git does not know what that was.
+    fn target_of(&self, link: &Path, exported: &Path) -> Option<PathBuf> {
+        let path = exported.join(link);
+        let target = host::tidy(&self.top.join(link).parent()?.join(fs::read_link(&path).ok()?));
+        if let Ok(inside) = target.strip_prefix(&self.top) {
+            return Some(inside.to_owned());
+        }
+        let _ = fs::remove_file(&path).and_then(|()| std::os::unix::fs::symlink(target, &path));
+        None
+    }
+
+    /// Those of `files` that git ignores, and so has no other version of.
+    pub async fn ignored(&self, files: &BTreeSet<&Path>) -> Result<Vec<PathBuf>> {
+        let names = files.iter().filter_map(|file| file.strip_prefix(&self.top).ok());
+        let names: String = names.map(|name| format!("./{}\0", name.display())).collect();
+        let ignored = self.ask(self.git(&["check-ignore", "-z", "--stdin"]), &names).await?;
+        Ok(ignored.iter().map(|name| self.top.join(name).components().collect()).collect())
+    }
+
+    fn git(&self, args: &[&str]) -> Command {
+        let settings =
+            ["-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false", "-c", "core.hooksPath=/dev/null"];
+        git(&self.top, &settings).args(args).envs([("GIT_OPTIONAL_LOCKS", "0")])
+    }
+
+    /// What git prints, split at each NUL. Exiting 1 with nothing to say is how it answers "none".
+    async fn ask(&self, command: Command, input: &str) -> Result<Vec<String>> {
+        let output = command.output(input, TIME_LIMIT).await.cannot("run git")?;
+        let is_none = output.ending == Ending::Exited(Exit::Code(1)) && output.stderr.trim().is_empty();
+        if !output.succeeded() && !is_none {
+            return Err(Error::environment(format!(
+                "cannot read the repository in {}: {}",
+                self.top.display(),
+                complaint(&output)
+            )));
+        }
+        Ok(output.stdout.split('\0').filter(|name| !name.trim().is_empty()).map(str::to_owned).collect())
+    }
+}

@@ -1,0 +1,162 @@
+//! An experiment's JSON: which runs one command made, and how they compare.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{SCHEMA_VERSION, Store};
+use crate::analysis::compare::Comparison;
+use crate::analysis::experiment::{Findings, Paid, Standing};
+use crate::analysis::scores::Aggregate;
+use crate::analysis::warnings;
+use crate::error::{Blamed, Error, Result};
+use crate::limits::RESULTS_FILE_BYTES;
+use crate::record::{Meta, Run, Shard};
+use crate::sys::host;
+use crate::text;
+
+#[derive(Serialize)]
+pub struct SavedExperiment<'a> {
+    schema_version: u32,
+    runs: Vec<SavedArm<'a>>,
+    comparisons: Vec<SavedComparison<'a>>,
+    warnings: &'a [String],
+    paid: &'a Paid,
+}
+
+#[derive(Serialize)]
+struct SavedArm<'a> {
+    spec: &'a str,
+    backend: &'a str,
+    model: Option<&'a str>,
+    arm: String,
+    path: &'a Path,
+    aggregate: Aggregate,
+    id: Option<&'a str>,
+    spec_path: Option<&'a Path>,
+    under_test: Option<&'a str>,
+    rehearsal: bool,
+    interrupted: bool,
+    shard: Option<Shard>,
+    warnings: Vec<String>,
+    /// The whole run, for a shard, which is merged where its `path` leads nowhere.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    results: Option<&'a Run>,
+}
+
+#[derive(Serialize)]
+struct SavedComparison<'a> {
+    spec: &'a str,
+    backend: &'a str,
+    model: Option<&'a str>,
+    a_arm: String,
+    b_arm: String,
+    standing: Standing,
+    #[serde(flatten)]
+    comparison: &'a Comparison<'a>,
+}
+
+impl<'a> SavedExperiment<'a> {
+    /// `paths` are those of the runs, in their order.
+    pub fn new(findings: &'a Findings, paths: &'a [PathBuf]) -> Self {
+        let arm = |(run, path): (&'a Run, &'a PathBuf)| {
+            let meta = &run.meta;
+            SavedArm {
+                spec: &meta.spec,
+                backend: &meta.backend,
+                model: meta.model.as_deref(),
+                arm: meta.arm(),
+                path,
+                aggregate: Aggregate::of(run),
+                id: meta.id.as_deref(),
+                spec_path: meta.spec_path.as_deref(),
+                under_test: meta.under_test.as_deref(),
+                rehearsal: meta.rehearsal,
+                interrupted: meta.interrupted,
+                shard: meta.shard,
+                warnings: warnings::of(run).into_iter().collect(),
+                results: meta.shard.map(|_| run),
+            }
+        };
+        let comparisons = findings.groups.iter().flat_map(|group| &group.contrasts).map(|contrast| {
+            let comparison = &contrast.comparison;
+            let Meta { spec, backend, model, .. } = comparison.b;
+            let (a_arm, b_arm) = (comparison.a.arm(), comparison.b.arm());
+            SavedComparison {
+                spec,
+                backend,
+                model: model.as_deref(),
+                a_arm,
+                b_arm,
+                standing: contrast.standing(),
+                comparison,
+            }
+        });
+        Self {
+            schema_version: SCHEMA_VERSION,
+            runs: findings.runs.iter().zip(paths).map(arm).collect(),
+            comparisons: comparisons.collect(),
+            warnings: &findings.warnings,
+            paid: &findings.paid,
+        }
+    }
+}
+
+impl Store {
+    /// Saves `experiment` under `.caliper/experiments`, and gives its path.
+    pub fn save_experiment(&self, experiment: &SavedExperiment) -> Result<PathBuf> {
+        let folder = self.root.join(".caliper/experiments");
+        let save = || -> io::Result<PathBuf> {
+            fs::create_dir_all(&folder)?;
+            for path in super::new_ids().map(|id| folder.join(format!("{id}.json"))) {
+                match File::create_new(&path) {
+                    Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+                    claimed => {
+                        claimed?;
+                        return super::write_atomically(&path, |file| super::write_json(file, experiment))
+                            .map(|()| path);
+                    }
+                }
+            }
+            Err(io::ErrorKind::AlreadyExists.into())
+        };
+        save().cannot(format_args!("save the experiment in {}", host::shown(&folder)))
+    }
+}
+
+/// Whether the file's first key after its version is `runs`. This does not read a large run to its end.
+pub fn is_experiment(path: &Path) -> bool {
+    let mut top = Vec::new();
+    let _ = File::open(path).and_then(|file| io::Read::read_to_end(&mut io::Read::take(file, 200), &mut top));
+    top.retain(|byte| byte.is_ascii_graphic() && !byte.is_ascii_digit());
+    top.starts_with(br#"{"schema_version":,"runs":"#)
+}
+
+/// The runs of an experiment, each with the path at which it was saved.
+pub fn load(path: &Path) -> Result<Vec<(PathBuf, Run)>> {
+    #[derive(Deserialize)]
+    struct Experiment {
+        schema_version: u32,
+        runs: Vec<Arm>,
+    }
+    #[derive(Deserialize)]
+    struct Arm {
+        path: PathBuf,
+        results: Option<Run>,
+    }
+    let shown = host::shown(path);
+    let bytes = text::read_bytes(path, RESULTS_FILE_BYTES)?;
+    let experiment = serde_json::from_str::<Experiment>(&text::decode(&bytes, path)?);
+    let experiment = experiment.bad_input(format_args!("{shown} is not an experiment's file"))?;
+    if experiment.schema_version > SCHEMA_VERSION {
+        return Err(Error::input(format!("{shown} was written by a later caliper")).hint("upgrade caliper"));
+    }
+    let load = |Arm { path, results }| {
+        let hint = format!("{shown} only points at its runs, which are saved where it was made");
+        let run = results.map_or_else(|| super::load(&path).map_err(|error| error.hint(hint)), Ok)?;
+        Ok((path, run))
+    };
+    experiment.runs.into_iter().map(load).collect()
+}
