@@ -34,7 +34,6 @@ pub struct Group<'a> {
 /// Another arm as A, and the base as B.
 pub struct Contrast<'a> {
     pub run: &'a Run,
-    pub success: Tally,
     pub comparison: Comparison<'a>,
     /// Whether the two are the same in every way, and so hold the same attempts.
     pub is_identical: bool,
@@ -167,7 +166,15 @@ impl<'a> Contrast<'a> {
         let comparison = Comparison::of(run, base)?;
         let shared = comparison.shared_attempts;
         let is_identical = shared > 0 && [run, base].iter().all(|side| side.attempts().count() == shared);
-        Ok(Self { run, success: Scoreboard::of(run, TaskRecord::success).tally, comparison, is_identical })
+        Ok(Self { run, comparison, is_identical })
+    }
+
+    /// What the skill is compared with: `control`, or the ref or the path of its other version.
+    pub fn name(&self) -> String {
+        match &self.run.meta.against {
+            Some(version) if version != "control" => version.clone(),
+            _ => self.run.meta.arm(),
+        }
     }
 
     pub fn standing(&self) -> Standing {

@@ -81,7 +81,7 @@ pub struct Facts {
     pub transports: &'static [Transport],
     pub stop_signal: Signal,
     pub reports_cost: bool,
-    /// The size of its first request with no skill, at four characters a token.
+    /// The size of its first request with no skill, as a rehearsal shows it, at four characters a token.
     pub request_tokens: u64,
     pub plants_history: bool,
     /// Whether tool calls are reported as they happen.

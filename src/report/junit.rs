@@ -50,7 +50,7 @@ pub fn render_experiment(findings: &Findings) -> Result<String> {
                 Ruling::Missed(why) => (Some(false), why),
                 Ruling::Unmeasured(why) => (None, why),
             };
-            let name = format!("no regression, compared with {}", contrast.run.meta.arm());
+            let name = format!("no regression, compared with {}", contrast.name());
             case(&name, passed, "regression", &[Passage::new("comparison", why)])
         });
         all.extend(suite(base, &format!("{name}.comparisons"), compared.collect()));

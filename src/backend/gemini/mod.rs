@@ -48,7 +48,7 @@ const FACTS: Facts = Facts {
     transports: &[Transport::Stdio, Transport::Http, Transport::Sse],
     stop_signal: Signal::Terminate,
     reports_cost: false,
-    request_tokens: 0,
+    request_tokens: 10_600,
     plants_history: false,
     streams: true,
     announces_skills: false,

@@ -44,7 +44,7 @@ const FACTS: Facts = Facts {
     stop_signal: Signal::Terminate,
     // It prices only some providers' models, which is no ground for a ceiling.
     reports_cost: false,
-    request_tokens: 0,
+    request_tokens: 5_800,
     plants_history: false,
     streams: false,
     announces_skills: false,

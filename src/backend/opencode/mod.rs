@@ -39,7 +39,7 @@ const FACTS: Facts = Facts {
     transports: &[Transport::Stdio, Transport::Http, Transport::Sse],
     stop_signal: Signal::Terminate,
     reports_cost: true,
-    request_tokens: 0,
+    request_tokens: 7_500,
     plants_history: false,
     streams: true,
     announces_skills: false,

@@ -44,7 +44,7 @@ const FACTS: Facts = Facts {
     transports: &[Transport::Stdio, Transport::Http],
     stop_signal: Signal::Terminate,
     reports_cost: true,
-    request_tokens: 0,
+    request_tokens: 1_400,
     plants_history: true,
     streams: true,
     announces_skills: false,

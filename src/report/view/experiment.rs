@@ -39,11 +39,6 @@ pub fn document(findings: &Findings, depth: Depth) -> Document {
             document.section(engine, table(findings, &specs, columns, false));
         }
     }
-    if findings.groups.iter().any(|group| !group.contrasts.is_empty()) {
-        document.say(
-            Tone::Dim.on("Each other arm shows its success, then how many points the skill as it stands gains on it."),
-        );
-    }
     comparisons(findings, specs.len(), &mut document);
     document.add(Block::Facts(vec![(if meta.rehearsal { "As scripted" } else { "Paid for" }, paid(&findings.paid))]));
     next_steps::add(findings, &specs, &mut document);
@@ -107,7 +102,7 @@ struct Column<'a> {
 enum Figure {
     Success,
     Activation,
-    /// By its name.
+    /// By its [`Contrast::name`].
     Arm(String),
 }
 
@@ -116,19 +111,18 @@ impl<'a> Column<'a> {
     fn all(findings: &Findings, engine: &'a str) -> Vec<Self> {
         let groups = || findings.groups.iter().filter(|group| group.base.meta.requested_engine() == engine);
         let tasks = || groups().flat_map(|group| &group.base.tasks);
-        let arms: IndexSet<_> =
-            groups().flat_map(|group| &group.contrasts).map(|contrast| contrast.run.meta.arm()).collect();
+        let arms: IndexSet<_> = groups().flat_map(|group| &group.contrasts).map(|contrast| contrast.name()).collect();
         let success = tasks().any(|task| !task.is_probe()).then_some(Figure::Success);
         let activation = tasks().any(|task| task.activation_expected.is_some()).then_some(Figure::Activation);
         let figures = success.into_iter().chain(activation).chain(arms.into_iter().map(Figure::Arm));
         figures.map(|figure| Self { engine, figure }).collect()
     }
 
-    fn name(&self) -> &str {
+    fn heading(&self) -> (String, Fit) {
         match &self.figure {
-            Figure::Success => "Success",
-            Figure::Activation => "Activation",
-            Figure::Arm(name) => name,
+            Figure::Success => ("Success".to_owned(), Fit::Number),
+            Figure::Activation => ("Activation".to_owned(), Fit::Number),
+            Figure::Arm(name) => (format!("{name} → now"), Fit::Wraps),
         }
     }
 
@@ -150,57 +144,52 @@ impl<'a> Column<'a> {
             }
             Figure::Success | Figure::Activation => return None,
             Figure::Arm(name) => {
-                let contrast = group.contrasts.iter().find(|contrast| contrast.run.meta.arm() == *name)?;
+                let contrast = group.contrasts.iter().find(|contrast| contrast.name() == *name)?;
                 let links = if contrast.is_identical { Vec::new() } else { links(contrast.run, Attempt::is_failure) };
-                Cell { links, ..gain(contrast).into() }
+                Cell { links, ..change(contrast).into() }
             }
         })
     }
 }
 
 fn table(findings: &Findings, specs: &[&[Group]], columns: &[Column], names_engines: bool) -> Block {
-    let name = |column: &Column| {
-        if names_engines { format!("{}\n{}", column.engine, column.name()) } else { column.name().to_owned() }
+    let heading = |column: &Column| match column.heading() {
+        (name, fit) if names_engines => (format!("{}\n{name}", column.engine), fit),
+        heading => heading,
     };
     let row = |groups: &&[Group]| {
         let cells = columns.iter().map(|column| column.cell(findings, groups).unwrap_or_default());
         [experiment::spec_name(&groups[0].base.meta, findings.runs).into()].into_iter().chain(cells).collect()
     };
-    let columns =
-        [("Skill".to_owned(), Fit::Wraps)].into_iter().chain(columns.iter().map(|column| (name(column), Fit::Number)));
+    let columns = [("Skill".to_owned(), Fit::Wraps)].into_iter().chain(columns.iter().map(heading));
     Block::Table(Table { columns: columns.collect(), rows: specs.iter().map(row).collect() })
 }
 
-/// `33%  +67 improved`: another arm's success, and what the skill as it stands gains on it.
-fn gain(contrast: &Contrast) -> Text {
+/// `33% → 100%  improved`: success in another arm and with the skill as it stands, and each verdict that is sure.
+fn change(contrast: &Contrast) -> Text {
     let comparison = &contrast.comparison;
     if contrast.is_identical {
         return Tone::Dim.on("unchanged");
     }
-    let word = |prefix: &str, verdict| match verdict {
-        Verdict::Improved => Some(Tone::Good.on(format!("{prefix}improved "))),
-        Verdict::Regressed => Some(Tone::Bad.on(format!("{prefix}regressed "))),
-        Verdict::Inconclusive => None,
+    let rates = |a: f64, b: f64| format!("{:>4} → {:>4}", figures::percent(a), figures::percent(b));
+    let verdict = |what: &str, verdict| match verdict {
+        Verdict::Improved => Tone::Good.on(format!("  {what}improved")),
+        Verdict::Regressed => Tone::Bad.on(format!("  {what}regressed")),
+        Verdict::Inconclusive => Text::default(),
     };
-    let words = [word("", comparison.verdict), word("activation ", comparison.activation_verdict)];
-    // A regression is never left out for the sake of an improvement.
-    let words: Text = match words {
-        [Some(success), Some(activation)] if comparison.verdict != comparison.activation_verdict => {
-            success + "\n" + activation
+    let has_success = comparison.matched.iter().any(|task| task.delta.is_some());
+    match comparison.a_matched_activation_avg.zip(comparison.b_matched_activation_avg) {
+        _ if has_success => {
+            let success =
+                Text::from(rates(comparison.a_matched_avg, comparison.b_matched_avg)) + verdict("", comparison.verdict);
+            let differs = comparison.activation_verdict != comparison.verdict;
+            success + if differs { verdict("activation ", comparison.activation_verdict) } else { Text::default() }
         }
-        [success, activation] => success.or(activation).unwrap_or_default(),
-    };
-    match contrast.success.rate().zip(comparison.success_test.delta) {
-        Some((rate, delta)) => {
-            words
-                + format!("{:>4}", figures::percent(rate))
-                + Tone::Strong.on(format!(" {:>4}", figures::points(delta)))
+        Some((a, b)) => {
+            Text::from(rates(a, b)) + verdict("", comparison.activation_verdict) + Tone::Dim.on(" (activation)")
         }
-        None if words.0.is_empty() => contrast
-            .success
-            .rate()
-            .map_or_else(figures::unknown, |rate| format!("{:>4}    ?", figures::percent(rate)).into()),
-        None => words,
+        None if contrast.is_moot() => Text::default(),
+        None => Tone::Dim.on("not measured"),
     }
 }
 
@@ -208,9 +197,9 @@ fn gain(contrast: &Contrast) -> Text {
 fn comparisons(findings: &Findings, specs: usize, document: &mut Document) {
     let contrasts = || findings.groups.iter().flat_map(|group| &group.contrasts).filter(|contrast| !contrast.is_moot());
     if specs > 1 {
-        let arms: IndexSet<_> = contrasts().map(|contrast| contrast.run.meta.arm()).collect();
+        let arms: IndexSet<_> = contrasts().map(|contrast| contrast.name()).collect();
         for arm in arms {
-            let of_arm = contrasts().filter(|contrast| contrast.run.meta.arm() == arm);
+            let of_arm = contrasts().filter(|contrast| contrast.name() == arm);
             let mut standings: Vec<_> = of_arm.map(Contrast::standing).collect();
             standings.sort();
             let counts = standings.chunk_by(PartialEq::eq).map(|same| format!("{} {}", same.len(), word(same[0])));
@@ -218,8 +207,10 @@ fn comparisons(findings: &Findings, specs: usize, document: &mut Document) {
         }
         return;
     }
-    for Contrast { run, comparison, is_identical, .. } in contrasts() {
-        document.add(Block::Heading(format!("Compared with {}", experiment::arm_name(&run.meta, findings.runs))));
+    for contrast @ Contrast { run, comparison, is_identical, .. } in contrasts() {
+        let engine =
+            if findings.groups.len() > 1 { format!(", on {}", run.meta.requested_engine()) } else { String::new() };
+        document.add(Block::Heading(format!("Compared with {}{engine}", contrast.name())));
         if *is_identical {
             document.say("The skill is unchanged, so both arms are the same attempts, paid for once.");
             continue;

@@ -40,13 +40,18 @@ fn step(group: &Group, runs: &[Run]) -> Option<Entry> {
     let regressed = group.contrasts.iter().find(|contrast| contrast.standing() == Standing::Regressed);
     let (finding, command) = match regressed {
         Some(contrast) => (
-            format!("regressed, compared with {}", contrast.run.meta.arm()),
+            format!("regressed, compared with {}", contrast.name()),
             format!("caliper compare {} {} --verbose", reference(contrast.run), reference(base)),
         ),
         None => (commonest_failure(base)?, format!("caliper report {} --failed", reference(base))),
     };
-    let title = Tone::Strong.on(name) + "  " + finding;
-    Some(Entry { title, passages: vec![Passage::new("run", command)], is_failure: true, anchor: None })
+    let title = Tone::Strong.on(name);
+    Some(Entry {
+        title,
+        passages: vec![Passage::new("why", finding), Passage::new("see", command)],
+        is_failure: true,
+        anchor: None,
+    })
 }
 
 /// How many attempts went wrong, and the diagnosis that most of them have.
