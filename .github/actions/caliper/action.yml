@@ -1,8 +1,8 @@
 name: caliper
-description: Run a caliper spec, gate on its scores, and leave a job summary and a JUnit report. Install the agent CLI first.
+description: Run caliper specs, gate on their scores, and leave a job summary and a JUnit report. Install the agent CLI first.
 inputs:
   spec:
-    description: The spec, or an evals.json.
+    description: A spec, an evals.json, or a folder of skills. Write several one to a line.
     required: true
   args:
     description: Further flags for `caliper run`, quoted as for a shell.
@@ -12,6 +12,12 @@ inputs:
     default: ""
   min-activation:
     description: Fail if activation is below this rate, from 0 to 1.
+    default: ""
+  changed:
+    description: Run only the specs that differ from this git ref. The checkout must hold it.
+    default: ""
+  against:
+    description: Also run each skill as it is at this git ref, and fail if it has regressed since.
     default: ""
   junit:
     description: Where to write the JUnit report.
@@ -52,7 +58,7 @@ runs:
       with:
         key: ${{ steps.locate.outputs.key }}
         path: ${{ steps.locate.outputs.folder }}
-    - name: Run the spec
+    - name: Run the specs
       id: run
       shell: bash
       run: '"$GITHUB_ACTION_PATH/run"'
@@ -61,4 +67,6 @@ runs:
         ARGS: ${{ inputs.args }}
         MIN_SCORE: ${{ inputs.min-score }}
         MIN_ACTIVATION: ${{ inputs.min-activation }}
+        CHANGED: ${{ inputs.changed }}
+        AGAINST: ${{ inputs.against }}
         JUNIT: ${{ inputs.junit }}
