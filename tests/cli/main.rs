@@ -2,8 +2,10 @@
 
 #![expect(clippy::unwrap_used, reason = "a test's helper fails the test")]
 
+mod collection;
 mod compare;
 mod decay;
+mod experiments;
 mod files;
 mod gates;
 mod git;
@@ -16,4 +18,6 @@ mod processes;
 mod real;
 mod reports;
 mod spending;
+mod stored;
 mod validate;
+mod versions;

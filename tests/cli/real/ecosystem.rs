@@ -32,6 +32,24 @@ fn each_example_shows_what_it_is_meant_to() {
 
 #[test]
 #[ignore = "needs the tools that tests/run installs"]
+fn the_example_collection_runs_with_neighbours_and_a_control() {
+    let mut project = Project::real();
+    project.copy("examples/collection");
+    let command =
+        "run skills/ --neighbours all --control -k 1 --task 'bug fix|breaking|busy' --rehearse --script script.yaml";
+    let run = project.caliper(&format!("{command} -f json")).exits(0);
+    let arms = [
+        "commit-message full 1/1",
+        "commit-message control 0/1",
+        "release-notes full 1/1",
+        "release-notes control 0/1",
+    ];
+    assert_eq!(run.arms()[..4], arms);
+    assert_eq!(run.json()["runs"][4]["aggregate"]["avg_activation_score"], 0.0);
+}
+
+#[test]
+#[ignore = "needs the tools that tests/run installs"]
 fn an_ablated_server_is_not_started_and_activation_is_still_scored() {
     let mut project = Project::real();
     project.copy("examples/mcp-tool").sh("mv mcp-tool.eval.yaml t.eval.yaml");
@@ -50,7 +68,7 @@ fn browse(project: &mut Project, page: &str, flags: &str) -> Value {
         page.querySelector('input').click();
         document.body.textContent = JSON.stringify({
             transcripts: [before, shown()], background: getComputedStyle(page.body).backgroundColor,
-            foreign: all('script, img, link, iframe, a').length + frame.contentWindow.performance.getEntriesByType('resource').length,
+            foreign: all('script, img, link, iframe, a:not([href^=\\'#attempt-\\'])').length + frame.contentWindow.performance.getEntriesByType('resource').length,
             overflows: page.documentElement.scrollWidth > page.documentElement.clientWidth, charts: all('svg').length,
             text: page.body.textContent.includes('<img src=x>'),
         });";
