@@ -7,8 +7,28 @@ use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 use serde_json::Value;
 
+use crate::record::{Attempt, Outcome, Run, TaskRecord};
+
 pub fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
+}
+
+/// A run with a task for each string, and an attempt for each of its marks: ✓, ✗ or E.
+pub fn run_of(tasks: &[&str]) -> Run {
+    let attempt = |(number, mark)| {
+        let outcome = match mark {
+            '✓' => Outcome::Pass,
+            '✗' => Outcome::TaskFail,
+            _ => Outcome::InfraError,
+        };
+        Attempt { number, outcome, id: Some(uuid::Uuid::new_v4().to_string()), ..Attempt::default() }
+    };
+    let task = |(index, marks): (usize, &&str)| TaskRecord {
+        task_name: format!("task {index}"),
+        attempts: (1..).zip(marks.chars()).map(attempt).collect(),
+        ..TaskRecord::default()
+    };
+    Run { tasks: tasks.iter().enumerate().map(task).collect(), ..Run::default() }
 }
 
 pub fn seeded() -> ProptestConfig {

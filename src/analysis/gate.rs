@@ -208,3 +208,54 @@ impl Gate {
         all_met || one_missed
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::{self, run_of};
+
+    fn at_least(level: f64) -> Gate {
+        Gate { min_score: Some(level), ..Gate::default() }
+    }
+
+    fn against(base: &[&str], other: &[&str]) -> Vec<Ruling> {
+        let mut runs = [run_of(base), run_of(other)];
+        runs[1].meta.against = Some("HEAD".into());
+        Gate { fails_on_regression: true, ..Gate::default() }.rule_all(&Findings::of(&runs).unwrap())
+    }
+
+    #[test]
+    fn a_bar_is_met_by_the_mean_of_the_tasks_and_never_beside_a_blind_one() {
+        assert_eq!(at_least(2.0 / 3.0).rule(&run_of(&["✓", "✓✗✗"])), Ruling::Met);
+        assert!(matches!(at_least(0.7).rule(&run_of(&["✓", "✓✗✗"])), Ruling::Missed(_)));
+        assert!(matches!(at_least(0.5).rule(&run_of(&["✓", "EE"])), Ruling::Unmeasured(_)));
+    }
+
+    #[test]
+    fn only_a_drop_beyond_chance_is_a_regression() {
+        assert_eq!(against(&["✓✓✗"], &["✓✓✓"]), []);
+        assert_eq!(against(&["✗✗✗✗"], &["✓✓✓✓"]), [Ruling::Missed("against:HEAD: success regressed".into())]);
+        assert!(matches!(against(&["✓", "E"], &["✓", "✓"])[..], [Ruling::Unmeasured(_)]));
+    }
+
+    proptest! {
+        #![proptest_config(testing::seeded())]
+
+        #[test]
+        fn a_gate_that_is_decided_stays_so(
+            tasks in prop::collection::vec(("[✓✗E]{0,3}[✓✗]", "[✓✗E]{0,3}"), 1..4),
+            level in 0.0..=1.0,
+        ) {
+            let so_far = run_of(&tasks.iter().map(|(done, _)| done.as_str()).collect::<Vec<_>>());
+            let whole: Vec<_> = tasks.iter().map(|(done, rest)| format!("{done}{rest}")).collect();
+            let whole = run_of(&whole.iter().map(String::as_str).collect::<Vec<_>>());
+            let remaining: Vec<_> = tasks.iter().map(|(_, rest)| rest.chars().count() as u64).collect();
+            let gate = at_least(level);
+            if gate.is_decided(&so_far, &remaining) {
+                prop_assert_eq!(gate.rule(&so_far) == Ruling::Met, gate.rule(&whole) == Ruling::Met);
+            }
+        }
+    }
+}

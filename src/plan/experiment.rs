@@ -7,7 +7,7 @@ use super::arm::{ArmBuilder, LoadedSpec};
 use super::installation::{self, Installer};
 use super::suite::Suite;
 use super::task::TaskLoader;
-use super::{Arm, Options, reuse, variant};
+use super::{Arm, Options, resume, reuse, variant};
 use crate::agent::{Agent, Services};
 use crate::analysis::experiment;
 use crate::error::{Error, Result};
@@ -42,7 +42,7 @@ impl Plan {
     /// What needs no CLI is checked first, so that a slip is refused at once.
     pub async fn new(mut suites: Vec<Suite>, mut options: Options, services: Services, store: &Store) -> Result<Self> {
         if options.resume {
-            reuse::adopt_scope(&mut options, &suites, store, services.scripted_model.is_some())?;
+            resume::adopt_scope(&mut options, &suites, store, services.scripted_model.is_some())?;
         }
         choose_tasks(&mut suites, &options.task_patterns)?;
         warn_of_placeholders(&suites, &services);
@@ -126,7 +126,7 @@ impl Plan {
     fn take_what_is_paid_for(&mut self, store: &Store) -> Result<()> {
         let Experiment { services, options, arms } = &self.experiment;
         if options.resume {
-            self.claims = reuse::resume_all(arms, &mut self.runs, store)?;
+            self.claims = resume::resume_all(arms, &mut self.runs, store)?;
             let to_run = arms.iter().zip(&self.runs).filter(|(arm, _)| arm.twin.is_none());
             let left = text::count(to_run.map(|(_, run)| run.open_slots().len()).sum::<usize>(), "attempt");
             let resumed = match &self.runs[..] {

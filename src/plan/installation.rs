@@ -20,9 +20,12 @@ use crate::store::Store;
 use crate::sys::host;
 use crate::{text, variables};
 
+/// A backend, and the names of a spec's skills and of its servers.
+type TakenNames = (&'static str, BTreeSet<String>, Vec<String>);
+
 /// The user's customizations are read once for each backend and set of names that the specs take.
 #[derive(Default)]
-pub struct Installer(HashMap<(&'static str, BTreeSet<String>, Vec<String>), Arc<Customizations>>);
+pub struct Installer(HashMap<TakenNames, Arc<Customizations>>);
 
 impl Installer {
     /// Everything but the sandbox. This starts no CLI.

@@ -13,6 +13,7 @@ pub mod forecast;
 mod inputs;
 mod installation;
 mod options;
+mod resume;
 mod reuse;
 mod rough;
 pub mod search;

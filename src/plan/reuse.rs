@@ -1,185 +1,138 @@
-//! Attempts that have been paid for already: `--resume` and `--reuse`.
+//! `--reuse`: saved attempts take the place of new ones with the same fingerprint.
 
 use std::collections::{HashMap, HashSet};
-use std::fs::{File, TryLockError};
+use std::time::Duration;
 
-use super::suite::Suite;
-use super::variant::Variant;
-use super::{Arm, Options};
-use crate::analysis::compare::differences::{self, Aspect};
-use crate::backend::Engine;
-use crate::error::{Blamed, Error, Result};
+use super::Arm;
 use crate::events::Events;
-use crate::record::{Attempt, Meta, Run};
-use crate::store::{self, Entry, History, Store, Summary};
+use crate::record::{Attempt, Fingerprint, Run};
+use crate::store::{self, Store};
 
-/// The runs of a spec that can be read, newest first.
-fn earlier_runs(store: &Store, meta: &Meta) -> Vec<(Entry, Summary)> {
-    let runs = store.runs_of(&History { series: meta.series(), spec_path: meta.spec_path.clone() });
-    runs.into_iter().rev().filter_map(|(entry, summary)| Some((entry, summary.ok()?))).collect()
-}
-
-fn is_of_arm(summary: &Summary, meta: &Meta) -> bool {
-    summary.has_engine_of(meta)
-        && (&summary.ablated, summary.control, &summary.against) == (&meta.ablated, meta.control, &meta.against)
-        && summary.shard == meta.shard
-}
-
-/// Takes `--k` and `--task`, where they are not given, from the latest run that this command could resume.
-pub fn adopt_scope(options: &mut Options, suites: &[Suite], store: &Store, rehearsal: bool) -> Result<()> {
-    let mut candidates = Vec::new();
-    for suite in suites {
-        let (spec, spec_path) = (suite.spec.name.clone(), Some(store.spec_path(&suite.spec.path)));
-        let ablated = Variant::base(suite, &options.ablate)?.ablated();
-        let meta = Meta { spec, spec_path, rehearsal, ablated, shard: options.shard, ..Meta::default() };
-        let on =
-            |engine: &Engine| Meta { backend: engine.name().to_owned(), model: engine.model.clone(), ..meta.clone() };
-        let bases: Vec<_> = options.engines.iter().map(on).collect();
-        for (_, summary) in earlier_runs(store, &meta) {
-            let fits = bases.iter().any(|base| is_of_arm(&summary, base))
-                && options.k.is_none_or(|k| k == summary.k)
-                && (options.task_patterns.is_empty() || options.task_patterns == summary.task_patterns);
-            candidates.push((fits, summary));
-        }
-    }
-    // One that does not fit is still adopted, so that the refusal names only what the user has changed.
-    let Some((_, latest)) = candidates.into_iter().max_by_key(|(fits, summary)| (*fits, summary.timestamp)) else {
-        let what = if let [only] = suites { format!("`{}`", only.spec.name) } else { "these specs".to_owned() };
-        let what = if rehearsal { format!("rehearsal of {what}") } else { format!("run of {what}") };
-        return Err(Error::input(format!("there is no {what} to resume")).hint("run it without --resume"));
-    };
-    options.k.get_or_insert(latest.k);
-    if options.task_patterns.is_empty() {
-        options.task_patterns = latest.task_patterns;
-    }
-    Ok(())
-}
-
-/// Makes each run the continuation of the latest of its arm, if there is one. No other command can
-/// resume those while the files that this gives are open.
-pub fn resume_all(arms: &[Arm], runs: &mut [Run], store: &Store) -> Result<Vec<File>> {
-    let latest = |meta: &Meta, is_meant: &dyn Fn(&Summary) -> bool| {
-        earlier_runs(store, meta).into_iter().find(|(_, summary)| is_meant(summary)).map(|(entry, _)| entry)
-    };
-    let same = |Run { meta, .. }: &Run| {
-        latest(meta, &|run| is_of_arm(run, meta) && (run.k, &run.task_patterns) == (meta.k, &meta.task_patterns))
-    };
-    let mut entries: Vec<_> = runs.iter().map(same).collect();
-    if entries.iter().all(Option::is_none) {
-        // The nearest thing, to tell the user how it differs.
-        for (entry, Run { meta, .. }) in entries.iter_mut().zip(&*runs).filter(|(_, run)| run.meta.is_base()) {
-            *entry = latest(meta, &|run| is_of_arm(run, meta)).or_else(|| latest(meta, &|_| true));
-        }
-    }
-    let mut claims = Vec::new();
-    for ((arm, run), entry) in arms.iter().zip(runs).zip(entries) {
-        let Some(entry) = entry else { continue };
-        let resumed = claim(&entry).and_then(|claim| resume(run, store::load(&entry.path)?).map(|()| claim));
-        claims.push(resumed.map_err(|error| Error { message: arm.label(&error.message), ..error })?);
-    }
-    Ok(claims)
-}
-
-fn claim(entry: &Entry) -> Result<File> {
-    let claim = File::open(&entry.path).bad_input(entry.path.display())?;
-    if matches!(claim.try_lock(), Err(TryLockError::WouldBlock)) {
-        return Err(
-            Error::environment(format!("the run {} is still going", entry.id)).hint("wait for it, or interrupt it")
-        );
-    }
-    Ok(claim)
-}
-
-/// Makes `run` the continuation of `earlier`, unless they would measure different things.
-fn resume(run: &mut Run, earlier: Run) -> Result<()> {
-    let id = earlier.meta.id.clone().unwrap_or_default();
-    if earlier.meta.caliper_version.is_none() {
-        return Err(Error::input(format!(
-            "cannot resume {id}: the Python tool made it, and did not record what it depended on"
-        )));
-    }
-    // A longer time limit is a reason to resume, and so is another judge if the first gave no
-    // verdict. Which model answers is not known yet.
-    let is_judged = earlier.attempts().any(|attempt| attempt.judge.passed.is_some());
-    let differences = differences::between(&earlier, run);
-    let changes = differences.iter().filter(|change| match change.aspect {
-        Aspect::Timeout | Aspect::Resolved | Aspect::Doubtful => false,
-        Aspect::Judge => is_judged,
-        _ => true,
-    });
-    let changes: Vec<_> = changes.map(|change| change.message.as_str()).collect();
-    if !changes.is_empty() {
-        return Err(Error::input(format!("cannot resume {id}: {}", changes.join("; ")))
-            .hint("undo that, or run with --reuse, which starts a new run from the attempts that still apply"));
-    }
-    run.warnings.extend(earlier.warnings);
-    for doubt in differences.iter().filter(|change| change.aspect == Aspect::Doubtful) {
-        run.warnings.insert(format!("before the run was resumed, {}", doubt.message));
-    }
-    let mut attempts: HashMap<_, _> = earlier.tasks.into_iter().map(|task| (task.task_name, task.attempts)).collect();
-    for task in &mut run.tasks {
-        task.attempts = attempts.remove(&task.task_name).unwrap_or_default();
-    }
-    run.meta.id = Some(id);
-    run.meta.discarded = earlier.meta.discarded;
-    Ok(())
-}
-
-/// Fills `run`'s open slots with usable saved attempts of the same fingerprint, newest first and
-/// whatever their verdicts: choosing by verdict would bias the score. Tells how many it took.
+/// Fills `run`'s open slots from the saved runs of its spec, newest first. Tells how many it took.
 pub fn reuse(arm: &Arm, run: &mut Run, store: &Store, events: &Events) -> usize {
-    if let Some(why) = arm.tasks.iter().find_map(|task| task.loaded.inputs.unknown.as_ref()) {
-        events.warn(format!(
-            "tasks with a hook or an assert are not reused, since {why}; `inputs:` names what they read"
-        ));
+    let mut needs: Vec<_> = arm.tasks.iter().map(|task| Need::new(&task.fingerprint, task.timeout)).collect();
+    for (task, number) in run.open_slots() {
+        match &arm.tasks[task].loaded.inputs.unknown {
+            Some(why) => events.warn(format!(
+                "tasks with a hook or an assert are not reused, since {why}; `inputs:` names what they read"
+            )),
+            None => needs[task].numbers.push(number),
+        }
     }
-    let mut open = vec![Vec::new(); run.tasks.len()];
-    run.open_slots().into_iter().for_each(|(task, number)| open[task].push(number));
-    let mut taken: HashSet<String> = run.attempts().filter_map(|attempt| attempt.id.clone()).collect();
     let mut count = 0;
     // What the name of the model stood for when it was last used.
-    let mut current = None;
+    let mut model = None;
     for (entry, summary) in store.summaries(&run.meta.series()).into_iter().rev() {
         let Ok(summary) = summary else { continue };
         if summary.has_engine_of(&run.meta) && summary.cli_version == run.meta.cli_version {
-            current = current.or(summary.resolved_model);
+            model = model.or(summary.resolved_model);
         }
-        let can_help = |task: usize| {
-            !open[task].is_empty()
-                && arm.tasks[task].loaded.inputs.unknown.is_none()
-                && summary.fingerprints.contains(&arm.tasks[task].fingerprint.work)
-        };
-        let wanting: Vec<usize> = (0..open.len()).filter(|&task| can_help(task)).collect();
-        let Some(Ok(saved)) = (!wanting.is_empty()).then(|| store::load(&entry.path)) else { continue };
-        let mut by_fingerprint: HashMap<_, Vec<&Attempt>> = HashMap::new();
-        for attempt in saved.attempts().filter(|attempt| !attempt.outcome.is_unusable()) {
-            // A copy may have another number than its original, and so could go to a second shard.
-            let is_eligible = run.meta.shard.is_none() || attempt.reused_from.is_none();
-            if is_eligible && (attempt.model.is_none() || attempt.model == current) {
-                by_fingerprint.entry(attempt.fingerprint.as_ref()).or_default().push(attempt);
-            }
-        }
-        for task in wanting {
-            let plan = &arm.tasks[task];
-            for &attempt in by_fingerprint.get(&Some(&plan.fingerprint)).into_iter().flatten() {
-                // Shards take only their own numbers, or two of them could take the same attempt.
-                let own = open[task].iter().position(|number| *number == attempt.number);
-                let Some(slot) = own.or((run.meta.shard.is_none() && !open[task].is_empty()).then_some(0)) else {
-                    continue;
-                };
-                if attempt.duration_seconds <= plan.timeout.as_secs_f64()
-                    && attempt.id.clone().is_some_and(|id| taken.insert(id))
-                {
-                    let reused_from = attempt.reused_from.clone().or(Some(entry.id.clone()));
-                    let (number, hook_failures) = (open[task].remove(slot), Vec::new());
-                    run.record(
-                        task,
-                        Attempt { number, reused_from, hook_failures, workspace: None, ..attempt.clone() },
-                    );
-                    count += 1;
-                }
-            }
+        let can_help = |need: &Need| !need.numbers.is_empty() && summary.fingerprints.contains(&need.fingerprint.work);
+        if needs.iter().any(can_help)
+            && let Ok(saved) = store::load(&entry.path)
+        {
+            count += take(run, &mut needs, &saved, model.as_deref());
         }
     }
     count
+}
+
+/// What one task of the new run still lacks.
+struct Need<'a> {
+    fingerprint: &'a Fingerprint,
+    timeout: Duration,
+    numbers: Vec<u32>,
+}
+
+impl<'a> Need<'a> {
+    fn new(fingerprint: &'a Fingerprint, timeout: Duration) -> Self {
+        Self { fingerprint, timeout, numbers: Vec::new() }
+    }
+}
+
+/// Copies into `run` the usable attempts of `saved` that meet its `needs`, and tells how many. They are
+/// taken whatever their verdicts, since choosing by verdict would bias the score.
+fn take(run: &mut Run, needs: &mut [Need], saved: &Run, model: Option<&str>) -> usize {
+    let is_shard = run.meta.shard.is_some();
+    let mut offers: HashMap<_, Vec<&Attempt>> = HashMap::new();
+    for attempt in saved.attempts().filter(|attempt| !attempt.outcome.is_unusable()) {
+        // A copy may have another number than its original, and so could go to a second shard.
+        let is_eligible = !is_shard || attempt.reused_from.is_none();
+        if is_eligible && attempt.model.as_deref().is_none_or(|answered| Some(answered) == model) {
+            offers.entry(attempt.fingerprint.as_ref()).or_default().push(attempt);
+        }
+    }
+    let mut taken: HashSet<String> = run.attempts().filter_map(|attempt| attempt.id.clone()).collect();
+    let before = taken.len();
+    for (task, need) in needs.iter_mut().enumerate() {
+        for &attempt in offers.get(&Some(need.fingerprint)).into_iter().flatten() {
+            // Shards take only their own numbers, or two of them could take the same attempt.
+            let own = need.numbers.iter().position(|number| *number == attempt.number);
+            let Some(slot) = own.or((!is_shard && !need.numbers.is_empty()).then_some(0)) else { continue };
+            if attempt.duration_seconds <= need.timeout.as_secs_f64()
+                && attempt.id.clone().is_some_and(|id| taken.insert(id))
+            {
+                run.record(
+                    task,
+                    Attempt { number: need.numbers.remove(slot), workspace: None, ..attempt.lent_by(&saved.meta) },
+                );
+            }
+        }
+    }
+    taken.len() - before
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::record::Shard;
+    use crate::testing;
+
+    /// A run of one task with these outcomes, whose attempts all have the fingerprint that is needed.
+    fn saved(outcomes: &str) -> Run {
+        let mut run = testing::run_of(&[outcomes]);
+        for attempt in &mut run.tasks[0].attempts {
+            attempt.fingerprint = Some(fingerprint("same"));
+        }
+        run
+    }
+
+    fn fingerprint(work: &str) -> Fingerprint {
+        Fingerprint { work: work.to_owned(), judging: None }
+    }
+
+    /// The (new number, old number) of each attempt that is taken, from `saved` offered twice.
+    fn taken(saved: &Run, numbers: &[u32], shard: Option<Shard>) -> Vec<(u32, u32)> {
+        let (mut run, wanted) = (testing::run_of(&[""]), fingerprint("same"));
+        run.meta.shard = shard;
+        let needs = &mut [Need { numbers: numbers.to_vec(), ..Need::new(&wanted, Duration::from_secs(10)) }];
+        let count = take(&mut run, needs, saved, Some("now")) + take(&mut run, needs, saved, Some("now"));
+        assert_eq!(count, run.attempts().count());
+        let original = |copy: &Attempt| saved.attempts().find(|attempt| attempt.id == copy.id).unwrap().number;
+        run.attempts().map(|copy| (copy.number, original(copy))).collect()
+    }
+
+    #[test]
+    fn failures_are_taken_as_readily_as_passes_and_each_only_once() {
+        assert_eq!(taken(&saved("✗✓"), &[1], None), [(1, 1)]);
+        assert_eq!(taken(&saved("E✗"), &[1, 2, 3], None), [(2, 2)]);
+    }
+
+    #[test]
+    fn an_attempt_that_this_run_could_not_have_made_is_left() {
+        let mut saved = saved("✓✓✓✓✓");
+        let attempts = &mut saved.tasks[0].attempts;
+        attempts[0].fingerprint = Some(fingerprint("other"));
+        attempts[1].fingerprint = None;
+        attempts[2].model = Some("before".into());
+        attempts[3].duration_seconds = 11.0;
+        assert_eq!(taken(&saved, &[1, 2], None), [(1, 5)]);
+    }
+
+    #[test]
+    fn a_shard_takes_only_originals_with_its_own_numbers() {
+        let mut saved = saved("✓✓✓✓");
+        saved.tasks[0].attempts[3].reused_from = Some("earlier".into());
+        assert_eq!(taken(&saved, &[2, 4], Some(Shard { index: 2, count: 2 })), [(2, 2)]);
+    }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Outcome, TaskRecord};
+use super::{Meta, Outcome, TaskRecord};
 use crate::spend::Spend;
 use crate::transcript::Step;
 
@@ -90,6 +90,11 @@ impl Attempt {
             (self.outcome, self.activation.passed) = (Outcome::InfraError, None);
             self.cause.clone_from(&self.obstacle);
         }
+    }
+
+    /// A copy for another run than `source`, which has it. That run neither pays for it nor runs its hooks.
+    pub fn lent_by(&self, source: &Meta) -> Self {
+        Self { reused_from: self.reused_from.clone().or(source.id.clone()), hook_failures: Vec::new(), ..self.clone() }
     }
 
     /// Whether anything went wrong with it: its outcome, its activation or a hook.

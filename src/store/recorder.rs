@@ -55,9 +55,7 @@ impl Recorder {
         let mut written = Ok(());
         for (task, number) in open {
             if let Some(attempt) = twin.tasks[task].attempt(number) {
-                let reused_from = attempt.reused_from.clone().or(twin.meta.id.clone());
-                let copy = Attempt { reused_from, hook_failures: Vec::new(), ..attempt.clone() };
-                written = written.and(self.record(task, copy));
+                written = written.and(self.record(task, attempt.lent_by(&twin.meta)));
             }
         }
         written

@@ -1,0 +1,125 @@
+//! `--resume`: each arm goes on from its latest run.
+
+use std::collections::HashMap;
+use std::fs::{File, TryLockError};
+
+use super::suite::Suite;
+use super::variant::Variant;
+use super::{Arm, Options};
+use crate::analysis::compare::differences::{self, Aspect};
+use crate::backend::Engine;
+use crate::error::{Blamed, Error, Result};
+use crate::record::{Meta, Run};
+use crate::store::{self, Entry, History, Store, Summary};
+
+/// The runs of a spec that can be read, newest first.
+fn earlier_runs(store: &Store, meta: &Meta) -> Vec<(Entry, Summary)> {
+    let runs = store.runs_of(&History { series: meta.series(), spec_path: meta.spec_path.clone() });
+    runs.into_iter().rev().filter_map(|(entry, summary)| Some((entry, summary.ok()?))).collect()
+}
+
+fn is_of_arm(summary: &Summary, meta: &Meta) -> bool {
+    summary.has_engine_of(meta)
+        && (&summary.ablated, summary.control, &summary.against) == (&meta.ablated, meta.control, &meta.against)
+        && summary.shard == meta.shard
+}
+
+/// Takes `--k` and `--task`, where they are not given, from the latest run that this command could resume.
+pub fn adopt_scope(options: &mut Options, suites: &[Suite], store: &Store, rehearsal: bool) -> Result<()> {
+    let mut candidates = Vec::new();
+    for suite in suites {
+        let (spec, spec_path) = (suite.spec.name.clone(), Some(store.spec_path(&suite.spec.path)));
+        let ablated = Variant::base(suite, &options.ablate)?.ablated();
+        let meta = Meta { spec, spec_path, rehearsal, ablated, shard: options.shard, ..Meta::default() };
+        let on =
+            |engine: &Engine| Meta { backend: engine.name().to_owned(), model: engine.model.clone(), ..meta.clone() };
+        let bases: Vec<_> = options.engines.iter().map(on).collect();
+        for (_, summary) in earlier_runs(store, &meta) {
+            let fits = bases.iter().any(|base| is_of_arm(&summary, base))
+                && options.k.is_none_or(|k| k == summary.k)
+                && (options.task_patterns.is_empty() || options.task_patterns == summary.task_patterns);
+            candidates.push((fits, summary));
+        }
+    }
+    // One that does not fit is still adopted, so that the refusal names only what the user has changed.
+    let Some((_, latest)) = candidates.into_iter().max_by_key(|(fits, summary)| (*fits, summary.timestamp)) else {
+        let what = if let [only] = suites { format!("`{}`", only.spec.name) } else { "these specs".to_owned() };
+        let what = if rehearsal { format!("rehearsal of {what}") } else { format!("run of {what}") };
+        return Err(Error::input(format!("there is no {what} to resume")).hint("run it without --resume"));
+    };
+    options.k.get_or_insert(latest.k);
+    if options.task_patterns.is_empty() {
+        options.task_patterns = latest.task_patterns;
+    }
+    Ok(())
+}
+
+/// Makes each run the continuation of the latest of its arm, if there is one. No other command can
+/// resume those while the files that this gives are open.
+pub fn resume_all(arms: &[Arm], runs: &mut [Run], store: &Store) -> Result<Vec<File>> {
+    let latest = |meta: &Meta, is_meant: &dyn Fn(&Summary) -> bool| {
+        earlier_runs(store, meta).into_iter().find(|(_, summary)| is_meant(summary)).map(|(entry, _)| entry)
+    };
+    let same = |Run { meta, .. }: &Run| {
+        latest(meta, &|run| is_of_arm(run, meta) && (run.k, &run.task_patterns) == (meta.k, &meta.task_patterns))
+    };
+    let mut entries: Vec<_> = runs.iter().map(same).collect();
+    if entries.iter().all(Option::is_none) {
+        // The nearest thing, to tell the user how it differs.
+        for (entry, Run { meta, .. }) in entries.iter_mut().zip(&*runs).filter(|(_, run)| run.meta.is_base()) {
+            *entry = latest(meta, &|run| is_of_arm(run, meta)).or_else(|| latest(meta, &|_| true));
+        }
+    }
+    let mut claims = Vec::new();
+    for ((arm, run), entry) in arms.iter().zip(runs).zip(entries) {
+        let Some(entry) = entry else { continue };
+        let resumed = claim(&entry).and_then(|claim| resume(run, store::load(&entry.path)?).map(|()| claim));
+        claims.push(resumed.map_err(|error| Error { message: arm.label(&error.message), ..error })?);
+    }
+    Ok(claims)
+}
+
+fn claim(entry: &Entry) -> Result<File> {
+    let claim = File::open(&entry.path).bad_input(entry.path.display())?;
+    if matches!(claim.try_lock(), Err(TryLockError::WouldBlock)) {
+        return Err(
+            Error::environment(format!("the run {} is still going", entry.id)).hint("wait for it, or interrupt it")
+        );
+    }
+    Ok(claim)
+}
+
+/// Makes `run` the continuation of `earlier`, unless they would measure different things.
+fn resume(run: &mut Run, earlier: Run) -> Result<()> {
+    let id = earlier.meta.id.clone().unwrap_or_default();
+    if earlier.meta.caliper_version.is_none() {
+        return Err(Error::input(format!(
+            "cannot resume {id}: the Python tool made it, and did not record what it depended on"
+        )));
+    }
+    // A longer time limit is a reason to resume, and so is another judge if the first gave no
+    // verdict. Which model answers is not known yet.
+    let is_judged = earlier.attempts().any(|attempt| attempt.judge.passed.is_some());
+    let differences = differences::between(&earlier, run);
+    let changes = differences.iter().filter(|change| match change.aspect {
+        Aspect::Timeout | Aspect::Resolved | Aspect::Doubtful => false,
+        Aspect::Judge => is_judged,
+        _ => true,
+    });
+    let changes: Vec<_> = changes.map(|change| change.message.as_str()).collect();
+    if !changes.is_empty() {
+        return Err(Error::input(format!("cannot resume {id}: {}", changes.join("; ")))
+            .hint("undo that, or run with --reuse, which starts a new run from the attempts that still apply"));
+    }
+    run.warnings.extend(earlier.warnings);
+    for doubt in differences.iter().filter(|change| change.aspect == Aspect::Doubtful) {
+        run.warnings.insert(format!("before the run was resumed, {}", doubt.message));
+    }
+    let mut attempts: HashMap<_, _> = earlier.tasks.into_iter().map(|task| (task.task_name, task.attempts)).collect();
+    for task in &mut run.tasks {
+        task.attempts = attempts.remove(&task.task_name).unwrap_or_default();
+    }
+    run.meta.id = Some(id);
+    run.meta.discarded = earlier.meta.discarded;
+    Ok(())
+}
