@@ -3,15 +3,15 @@
 import json
 import shlex
 import shutil
-import statistics
 import subprocess
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from statistics import median
 
 from model import EXPECTATION, Model, serving
-from rig import CLAUDE, OURS, THEIRS, Project, Row, own_cpu, own_processes, scratch_project, stat
+from rig import CLAUDE, OURS, THEIRS, Project, Ratio, Row, own_cpu, own_processes, scratch_project, stat
 
 TASKS, K, WORKERS = 4, 3, 4
 RUN = f"run bench.eval.yaml --k {K} --workers {WORKERS} --output run.json"
@@ -99,27 +99,28 @@ def judged_attempts() -> Iterator[Row]:
             (*timed_run(project, OURS, model), *timed_run(project, THEIRS, model), bare_wall(calls, claude, model))
             for _ in range(ROUNDS)
         ]
-    ours, our_bytes, theirs, their_bytes, bare = (statistics.median(column) for column in zip(*rounds, strict=True))
+    ours, our_bytes, theirs, their_bytes, bare = zip(*rounds, strict=True)
+    wall, sent, overhead = Ratio(ours, theirs), Ratio(our_bytes, their_bytes), Ratio(ours, bare)
     yield Row(
         f"{TASKS * K} judged attempts: wall time",
-        f"{ours:.2f} s, {ours / theirs:.2f} of it",
-        f"caliper-eval: {theirs:.2f} s",
+        f"{median(ours):.2f} s, {wall:.2f} of it",
+        f"caliper-eval: {median(theirs):.2f} s",
         "at most 0.8",
-        ours <= 0.8 * theirs,
+        wall.median <= 0.8,
     )
     yield Row(
         "the same: bytes sent to the model",
-        f"{our_bytes / 1000:,.0f} kB, {our_bytes / their_bytes:.2f} of it",
-        f"caliper-eval: {their_bytes / 1000:,.0f} kB",
+        f"{median(our_bytes) / 1000:,.0f} kB, {sent:.2f} of it",
+        f"caliper-eval: {median(their_bytes) / 1000:,.0f} kB",
         "at most half",
-        our_bytes <= their_bytes / 2,
+        sent.median <= 0.5,
     )
     yield Row(
-        "the same: over the bare CLI calls",
-        f"{ours / bare - 1:+.1%}",
-        f"bare: {bare:.2f} s",
-        "within 5%",
-        ours <= 1.05 * bare,
+        "the same: against the bare CLI calls",
+        f"{overhead:.2f} of it",
+        f"bare: {median(bare):.2f} s",
+        "at most 1.05",
+        overhead.median <= 1.05,
     )
 
 

@@ -1,9 +1,12 @@
 """The commands that start no agent."""
 
 import shutil
+import statistics
 from collections.abc import Iterator
 
-from rig import FIXTURES, OURS, THEIRS, Row, scratch_project
+from rig import FIXTURES, OURS, THEIRS, Ratio, Row, scratch_project
+
+ROUNDS = 10
 
 
 def quick_commands() -> Iterator[Row]:
@@ -14,11 +17,16 @@ def quick_commands() -> Iterator[Row]:
         for name, run in zip(("ablated", "full", "edited"), runs, strict=True):
             shutil.copy(FIXTURES / f"results/v0.21/{name}.json", run)
         for args in ("validate greeter.eval.yaml", "list greeter", f"compare {runs[0]} {runs[1]}"):
-            ours, theirs = project.warm_wall(OURS, args, 200), project.warm_wall(THEIRS, args, 10)
+            project.wall(THEIRS, args)
+            ours, theirs = [], []
+            for _ in range(ROUNDS):
+                ours.append(project.warm_wall(OURS, args, 20))
+                theirs.append(project.wall(THEIRS, args))
+            speedup = Ratio(theirs, ours)
             yield Row(
                 f"`{args.split()[0]}`",
-                f"{ours * 1000:.1f} ms, {theirs / ours:.0f} times faster",
-                f"caliper-eval: {theirs * 1000:.0f} ms",
+                f"{statistics.median(ours) * 1000:.1f} ms, {speedup:.0f} times faster",
+                f"caliper-eval: {statistics.median(theirs) * 1000:.0f} ms",
                 "50 times faster",
-                theirs / ours >= 50,
+                speedup.median >= 50,
             )

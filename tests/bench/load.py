@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from rig import OURS, THEIRS, Project, Row, own_cpu, own_processes, scratch_project, stat
+from rig import OURS, THEIRS, Project, Ratio, Row, own_cpu, own_processes, scratch_project, stat
 
 TASKS, WORKERS = 10, 64
 TRANSCRIPT_BYTES, TOOL_CALLS = 100_000, 10
+ROUNDS = 3
 MIB = 1 << 20
 
 
@@ -64,16 +65,21 @@ def under_load(attempts: int, runs: int) -> tuple[float, float, int]:
 
 
 def many_attempts() -> Iterator[Row]:
-    # Both sides save as many bytes, since a virtual machine can be slow to give the page cache new memory.
-    (few, _, _), (many, cpu, memory) = under_load(1_000, runs=10), under_load(10_000, runs=1)
+    few, rounds = [], []
+    for _ in range(ROUNDS):
+        # Both sides save as many bytes, since a virtual machine can be slow to give the page cache new memory.
+        few.append(under_load(1_000, runs=10)[0])
+        rounds.append(under_load(10_000, runs=1))
+    many, cpus, memories = zip(*rounds, strict=True)
+    cpu, memory, growth = statistics.median(cpus), max(memories), Ratio(many, few)
     yield Row("10,000 instant attempts: own CPU an attempt", f"{cpu * 1000:.1f} ms", "", "under 5 ms", cpu < 0.005)
     yield Row("the same: peak memory", f"{memory / MIB:.0f} MiB", "", "under 100 MiB", memory < 100 * MIB)
     yield Row(
         "the same: wall time",
-        f"{many:.1f} s, {many / few:.1f} times",
-        f"1,000 attempts: {few:.1f} s",
+        f"{statistics.median(many):.1f} s, {growth:.1f} times",
+        f"1,000 attempts: {statistics.median(few):.1f} s",
         "linear: at most 12 times",
-        many <= 12 * few,
+        growth.median <= 12,
     )
 
 

@@ -5,10 +5,12 @@ import sys
 import attempts
 import commands
 import load
+import peer
 
 MEASURES = {
     "commands": commands.quick_commands,
     "attempts": attempts.judged_attempts,
+    "peer": peer.both_arms,
     "waiting": attempts.cpu_while_waiting,
     "load": load.many_attempts,
     "history": load.long_history,

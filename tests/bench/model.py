@@ -1,4 +1,4 @@
-"""A model on loopback that takes its time and counts what it is sent. Both tools talk to this one."""
+"""A model on loopback that takes its time and counts what it is sent. All the tools talk to this one."""
 
 import json
 import threading
@@ -19,6 +19,15 @@ class Model(ThreadingHTTPServer):
         self.request_sizes: list[int] = []
 
 
+def answer(request: bytes) -> str:
+    """A greeting for an agent, and a pass for a judge, in the form that it is asked for."""
+    if EXPECTATION.encode() not in request:
+        return "Ahoy Dana!"
+    if b"PASS or FAIL" in request:
+        return "PASS"
+    return json.dumps({"passed": True, "reasoning": "It is."})
+
+
 class Reply(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
     server: Model
@@ -30,8 +39,7 @@ class Reply(BaseHTTPRequestHandler):
         request = self.rfile.read(int(self.headers["content-length"]))
         self.server.request_sizes.append(len(request))
         time.sleep(self.server.latency)
-        is_judge = EXPECTATION.encode() in request
-        text = json.dumps({"passed": True, "reasoning": "It is."}) if is_judge else "Ahoy Dana!"
+        text = answer(request)
         usage = {"input_tokens": len(request) // 4, "output_tokens": 5}
         opening = {
             "id": "msg",

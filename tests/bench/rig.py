@@ -6,7 +6,7 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +25,17 @@ class Row:
     other: str
     target: str
     met: bool
+
+
+class Ratio:
+    """One series of measurements over another, round by round, so that a slow spell weighs on both sides."""
+
+    def __init__(self, above: Sequence[float], below: Sequence[float]) -> None:
+        ratios = [one / other for one, other in zip(above, below, strict=True)]
+        self.median, self.least, self.most = statistics.median(ratios), min(ratios), max(ratios)
+
+    def __format__(self, style: str) -> str:
+        return f"{self.median:{style}} ({self.least:{style}} to {self.most:{style}})"
 
 
 class Project:
