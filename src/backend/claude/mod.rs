@@ -57,6 +57,9 @@ const FACTS: Facts = Facts {
 
 /// `disableBundledSkills` leaves these two.
 const STUBBORN_SKILLS: [&str; 2] = ["doctor", "plugin-authoring"];
+/// It draws the findings of the bundled review skill in an editor, and the model is told to use it only when
+/// instructions say so. Its schema is a tenth of every request.
+const REVIEW_TOOL: &str = "ReportFindings";
 /// These schedule later work or reach other sessions, neither of which an attempt has.
 const BEYOND_THE_ATTEMPT: &str =
     "Workflow,CronCreate,CronDelete,CronList,ScheduleWakeup,Monitor,ListAgents,SendMessage";
@@ -197,7 +200,7 @@ fn settings(launch: &Launch, workspace: &Workspace) -> Value {
 fn subject_args(launch: &Launch, workspace: &mut Workspace) -> Result<Vec<String>> {
     // Only with replayed messages does a skill that the prompt invokes show in the stream.
     let mut args = words("--input-format stream-json --replay-user-messages --setting-sources user,project");
-    args.extend(["--disallowedTools".into(), BEYOND_THE_ATTEMPT.into()]);
+    args.extend(["--disallowedTools".into(), withheld_tools(launch)]);
     let servers = launch.servers(|server| json!(server));
     // The CLI refuses bypassPermissions as root, and drops it where an administrator forbids it.
     // The list of allowed tools then does nearly the same.
@@ -215,6 +218,17 @@ fn subject_args(launch: &Launch, workspace: &mut Workspace) -> Result<Vec<String
         args.extend(["--resume".into(), workspace.write_private("history/planted.jsonl", session(launch.history))?]);
     }
     Ok(args)
+}
+
+fn withheld_tools(launch: &Launch) -> String {
+    let mut files = launch.skills.iter().flat_map(|skill| skill.files.files.values());
+    let is_named = files.any(|file| memchr::memmem::find(&file.bytes, REVIEW_TOOL.as_bytes()).is_some());
+    // The user's own skills and plugins are not searched, so any of them may name it.
+    if is_named || launch.own.is_some() {
+        BEYOND_THE_ATTEMPT.to_owned()
+    } else {
+        format!("{BEYOND_THE_ATTEMPT},{REVIEW_TOOL}")
+    }
 }
 
 /// The session file that holds `history`.
