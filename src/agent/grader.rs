@@ -5,8 +5,9 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Agent, Installation, Limits, Services, Session, Turn};
-use crate::backend::{Cause, Fault, Reply, Role};
+use super::idle::Grader;
+use super::{Agent, Limits, Services, Turn};
+use crate::backend::{Cause, Fault, Reply};
 use crate::error::Result;
 use crate::rehearsal::TurnInfo;
 use crate::schedule::{Caller, Halt, Handle, Kind, Permit, Receipt};
@@ -116,11 +117,14 @@ impl Agent {
         info: &TurnInfo,
         limits: Limits<'_>,
     ) -> Result<Turn> {
-        let mut workspace = services.workspaces.for_side_call()?;
-        let mut session =
-            Session::open(services, self, &Installation::default(), Role::Grader(schema), &[], &mut workspace)?;
-        let turn = session.turn(&services.redactor.cleaned(prompt), info, limits).await;
-        session.close().await;
+        let mut grader = Grader::find(services, self, schema).await?;
+        let turn = grader.session.turn(&services.redactor.cleaned(prompt), info, limits).await;
+        // A fault may have left the CLI in a state that the next question would suffer from.
+        if turn.reply.fault.is_some() {
+            grader.close().await;
+        } else {
+            grader.keep(&services.idle_graders).await;
+        }
         Ok(turn)
     }
 }

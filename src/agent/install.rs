@@ -40,6 +40,7 @@ pub fn install(
     let launch = Launch {
         role,
         program: &agent.program,
+        version: &agent.version,
         login,
         policy: &agent.policy,
         skills: &installation.skills,

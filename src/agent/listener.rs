@@ -86,7 +86,7 @@ impl Listener<'_> {
 }
 
 /// JavaScript that cuts a string inside an emoji prints half a surrogate pair, which is not Unicode.
-fn parse_event(line: &str) -> Option<Value> {
+pub fn parse_event(line: &str) -> Option<Value> {
     static ESCAPES: LazyLock<Option<Regex>> =
         LazyLock::new(|| Regex::new(r"(?i)\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)").ok());
     let mend =

@@ -5,9 +5,11 @@ mod account;
 mod breaker;
 mod customizations;
 mod grader;
+mod idle;
 mod inquiry;
 mod install;
 mod listener;
+mod paused;
 mod session;
 pub mod visibility;
 
@@ -42,6 +44,8 @@ const SIDE_CALL_TIME: Duration = Duration::from_secs(90);
 
 /// What all the conversations of one command share.
 pub struct Services {
+    /// This comes first so that they end before their workspaces are removed.
+    idle_graders: idle::IdleGraders,
     pub workspaces: Workspaces,
     /// The scripted model, in a rehearsal.
     pub scripted_model: Option<ScriptedModel>,
@@ -88,7 +92,14 @@ impl Services {
             let (found, used) = (found.display(), workspaces.path().display());
             events.note(format!("working in {used}, since agents in the usual temp folder would find {found}"));
         }
-        Ok(Self { workspaces, scripted_model, redactor: Redactor::default(), events, stop })
+        Ok(Self {
+            idle_graders: Default::default(),
+            workspaces,
+            scripted_model,
+            redactor: Redactor::default(),
+            events,
+            stop,
+        })
     }
 
     /// Finds the agents for a subject and its judge, and checks that each is logged in for at

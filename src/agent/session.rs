@@ -8,6 +8,7 @@ use tokio::time::Instant;
 
 use super::install::install;
 use super::listener::{Listener, Stop};
+use super::paused::Paused;
 use super::{Agent, Installation, SIDE_CALL_TIME, Services};
 use crate::backend::{Cause, Dialogue, Fault, Reply, Role};
 use crate::error::{Blamed, Result};
@@ -326,6 +327,21 @@ impl<'a> Session<'a> {
     /// lived in a process that has ended.
     pub fn can_go_on(&self) -> bool {
         self.live.is_some() || !self.stays
+    }
+
+    /// Sets the session aside if its CLI waits for another turn, and otherwise closes it.
+    pub(super) async fn pause(self) -> Option<Paused> {
+        let Self { command, dialogue, home, credentials, endpoint, live, exited, .. } = self;
+        for process in exited {
+            process.end().await;
+        }
+        Some(Paused { command, dialogue, home, credentials, endpoint, process: live? })
+    }
+
+    pub(super) fn resume(services: &'a Services, agent: &'a Agent, paused: Paused) -> Self {
+        let Paused { command, dialogue, home, credentials, endpoint, process } = paused;
+        let (live, exited) = (Some(process), Vec::new());
+        Self { services, agent, command, dialogue, home, credentials, endpoint, live, stays: true, exited }
     }
 
     /// Ends the CLI and everything that it started.

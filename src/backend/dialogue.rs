@@ -55,6 +55,16 @@ pub trait Dialogue: Send {
 
     /// Takes the output of the command that [`Self::before`] or [`Self::after`] asked for.
     fn side_call_done(&mut self, _output: &Output, _reply: &mut Reply) {}
+
+    /// The input that asks a CLI which stays to forget its last turn, if it can.
+    fn forget(&self) -> Option<String> {
+        None
+    }
+
+    /// If `event` is the CLI's answer to [`Self::forget`]: whether its conversation is now empty.
+    fn has_forgotten(&self, _event: &Value) -> Option<bool> {
+        None
+    }
 }
 
 /// One turn's result.

@@ -180,7 +180,7 @@ pub enum Role<'a> {
     Task,
     /// Several turns, with tools.
     Conversation,
-    /// One turn with no tools, skills or rules, whose answer is JSON of this schema.
+    /// A turn with no tools, skills, rules or earlier turns, whose answer is JSON of this schema.
     Grader(&'a Value),
 }
 
@@ -188,6 +188,8 @@ pub enum Role<'a> {
 pub struct Launch<'a> {
     pub role: Role<'a>,
     pub program: &'a Path,
+    /// As the CLI prints it.
+    pub version: &'a str,
     pub login: &'a Login,
     pub policy: &'a Policy,
     /// Already installed.

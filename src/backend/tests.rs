@@ -28,6 +28,7 @@ fn replay(backend: &dyn Backend, events: &[Value], code: i32) -> Reply {
     let launch = Launch {
         role: Role::Task,
         program,
+        version: backend.facts().tested_version,
         login: &login,
         policy: &Policy::default(),
         skills: &[],

@@ -2,14 +2,12 @@
 
 import json
 import shlex
-import shutil
-import subprocess
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
 
+from bare import RECORDER, Call, replay
 from model import EXPECTATION, Model, serving
 from rig import CLAUDE, OURS, THEIRS, Project, Ratio, Row, own_cpu, own_processes, scratch_project, stat
 
@@ -35,54 +33,9 @@ def timed_run(project: Project, tool: Path, model: Model) -> tuple[float, int]:
     return wall, sum(model.request_sizes)
 
 
-class Call:
-    """One call that caliper made to the CLI, with its workspace as it was just before."""
-
-    RECORDER = (
-        'call=$(mktemp -d "${0%/*}/call.XXXXXX"); printf "%s\\0" "$@" >"$call/args"; env -0 >"$call/env"\n'
-        'cp -R "$HOME/.." "$call/workspace"; cat >"$call/input"; exec <"$call/input"\n'
-    )
-
-    def __init__(self, saved: Path) -> None:
-        self.saved = saved
-        self.args = (saved / "args").read_text().split("\0")[:-1]
-        self.env = dict(pair.split("=", 1) for pair in (saved / "env").read_text().split("\0")[:-1])
-        self.workspace = Path(self.env["HOME"]).parent
-
-    def restore(self) -> None:
-        shutil.rmtree(self.workspace, ignore_errors=True)
-        shutil.copytree(self.saved / "workspace", self.workspace)
-
-    def repeat(self, claude: Path) -> None:
-        with (self.saved / "input").open() as prompt:
-            subprocess.run(
-                [claude, *self.args],
-                env=self.env,
-                cwd=self.workspace / "work",
-                stdin=prompt,
-                capture_output=True,
-                check=False,
-                # As under caliper. Linux shares the CPU between sessions first, which changes the order of finishing.
-                start_new_session=True,
-            )
-
-
-def bare_wall(calls: list[Call], claude: Path, model: Model) -> float:
-    """The same calls with no tool around them: a judge follows each agent, and each kind has its own slots."""
-    agents = [call for call in calls if "--input-format" in call.args]
-    judges = [call for call in calls if "--json-schema" in call.args]
-    for call in agents + judges:
-        call.restore()
+def timed_replay(calls: list[Call], claude: Path, model: Model) -> float:
     model.request_sizes.clear()
-    started = time.perf_counter()
-    with ThreadPoolExecutor(WORKERS) as judging, ThreadPoolExecutor(WORKERS) as working:
-
-        def attempt(agent: Call, judge: Call) -> None:
-            agent.repeat(claude)
-            judging.submit(judge.repeat, claude)
-
-        list(working.map(attempt, agents, judges))
-    wall = time.perf_counter() - started
+    wall = replay(calls, claude, WORKERS)
     if len(model.request_sizes) != 2 * TASKS * K:
         raise RuntimeError(f"the bare calls made {len(model.request_sizes)} requests")
     return wall
@@ -91,12 +44,12 @@ def bare_wall(calls: list[Call], claude: Path, model: Model) -> float:
 def judged_attempts() -> Iterator[Row]:
     with scratch_project() as project, serving(latency=1.0) as model:
         project.spec(TASKS, f"expect: {EXPECTATION}")
-        project.claude_is(Call.RECORDER + launcher(model))
+        project.claude_is(RECORDER + launcher(model))
         timed_run(project, OURS, model)
         calls = [Call(saved) for saved in project.root.glob("bin/call.*")]
         claude = project.claude_is(launcher(model))
         rounds = [
-            (*timed_run(project, OURS, model), *timed_run(project, THEIRS, model), bare_wall(calls, claude, model))
+            (*timed_run(project, OURS, model), *timed_run(project, THEIRS, model), timed_replay(calls, claude, model))
             for _ in range(ROUNDS)
         ]
     ours, our_bytes, theirs, their_bytes, bare = zip(*rounds, strict=True)

@@ -11,6 +11,7 @@ mod gates;
 mod git;
 mod harness;
 mod import;
+mod judges;
 mod login;
 mod machine;
 mod outcomes;

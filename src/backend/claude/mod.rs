@@ -3,6 +3,7 @@
 mod account;
 mod permissions;
 mod policy;
+mod rewind;
 mod stream;
 
 use std::time::Duration;
@@ -134,13 +135,17 @@ impl Backend for Claude {
         ]);
 
         if let Role::Grader(schema) = launch.role {
-            env.extend(variables([("CLAUDE_CODE_DISABLE_FILE_MENTIONS", "1")]));
+            // Tool search would add a placeholder to a request that has no tool to search for.
+            env.extend(variables([("CLAUDE_CODE_DISABLE_FILE_MENTIONS", "1"), ("ENABLE_TOOL_SEARCH", "false")]));
             // With a second turn, a verdict given as text would be paid for again as a tool call.
             args.extend(words("--disable-slash-commands --no-session-persistence --max-turns 1"));
             let schema = schema.to_string();
             let valued =
                 ["--tools", "", "--setting-sources", "", "--system-prompt", GRADER_PROMPT, "--json-schema", &schema];
             args.extend(valued.map(str::to_owned));
+            if rewind::is_supported(launch.version) {
+                args.extend(words("--input-format stream-json"));
+            }
         } else {
             args.extend(subject_args(launch, workspace)?);
         }

@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use uuid::Uuid;
 
 use super::permissions::Permissions;
+use super::rewind;
 use crate::backend::fault::status_in;
 use crate::backend::{Cause, Dialogue, Fault, Fields, Heard, Launch, Reply, Request, Role};
 use crate::spend::{Spend, Tokens};
@@ -15,6 +17,8 @@ pub struct Stream {
     args: Vec<String>,
     is_grader: bool,
     stays: bool,
+    /// The id of the last prompt to a grader that stays.
+    question_id: Option<String>,
     installed: Vec<String>,
     /// The installed skills that the CLI will name at start-up if it found them.
     announced: Vec<String>,
@@ -36,10 +40,16 @@ impl Stream {
                 && skill.front.flag("user-invocable") != Some(false)
                 && skill.front.keys.get("paths").is_none()
         });
+        let stays = match launch.role {
+            Role::Task => false,
+            Role::Conversation => true,
+            Role::Grader(_) => rewind::is_supported(launch.version),
+        };
         Self {
             args,
             is_grader: matches!(launch.role, Role::Grader(_)),
-            stays: matches!(launch.role, Role::Conversation),
+            stays,
+            question_id: None,
             installed: launch.skills.iter().map(|skill| skill.name().to_string()).collect(),
             announced: announced.map(|skill| skill.name().to_string()).collect(),
             is_closed_set: launch.own.is_none(),
@@ -222,8 +232,13 @@ fn kind(tool: &str) -> ToolKind {
 impl Dialogue for Stream {
     fn say(&mut self, prompt: &str) -> Result<Request, Fault> {
         self.error.clear();
-        let message = || format!("{}\n", json!({ "type": "user", "message": { "role": "user", "content": prompt } }));
-        let input = if self.is_grader { prompt.to_owned() } else { message() };
+        let mut message = json!({ "type": "user", "message": { "role": "user", "content": prompt } });
+        if self.is_grader && self.stays {
+            // Nothing of the last answer may become part of this one.
+            self.begun.clear();
+            message["uuid"] = json!(self.question_id.insert(Uuid::new_v4().to_string()));
+        }
+        let input = if self.is_grader && !self.stays { prompt.to_owned() } else { format!("{message}\n") };
         // Only within one process does a loaded skill survive compaction, as it does for a user.
         Ok(Request { args: self.args.clone(), input, stays: self.stays, ..Request::default() })
     }
@@ -277,5 +292,13 @@ impl Dialogue for Stream {
             _ => {}
         }
         Heard::More
+    }
+
+    fn forget(&self) -> Option<String> {
+        self.question_id.as_deref().map(rewind::request)
+    }
+
+    fn has_forgotten(&self, event: &Value) -> Option<bool> {
+        rewind::left_nothing(event, self.question_id.as_deref()?)
     }
 }

@@ -97,6 +97,36 @@ fn the_tasks_rules_reach_the_agent_and_nothing_of_the_workdir_steers_the_judge()
 
 #[test]
 #[ignore = "needs the tools that tests/run installs"]
+fn a_judge_that_is_used_again_has_seen_no_other_attempt() {
+    let mut project = Project::real();
+    // A verdict may come as text or as a tool call, and each leaves other messages behind.
+    project.script(
+        "agent: [{when: Ann, steps: [say: Hi Ann]}, {when: Bob, steps: [say: Hi Bob]}, steps: [say: Hi Cat]]
+judge:
+  - {answer: Ann, passed: true, reasoning: Ann is met.}
+  - {answer: Bob, steps: [{tool: StructuredOutput, input: {passed: false, reasoning: Bob is not.}}]}
+  - {answer: Cat, passed: true, reasoning: Cat is met.}",
+    );
+    let names = ["Ann", "Bob", "Cat"];
+    let tasks = names.map(|name| format!("prompt: Greet {name}, expect: It greets {name}"));
+    let run = project.tasks(&tasks.each_ref().map(String::as_str)).rehearse("--workers 1").exits(0);
+    let spends = run.each("judge_spend");
+    run.outcomes("pass | task_fail | pass");
+    assert!(spends[0][0]["usage"]["input_tokens"].as_u64() > Some(0));
+    assert_eq!(spends[2][0]["usage"], spends[0][0]["usage"]);
+
+    // The tags of a question, and the CLI's stamp on a request, are digests of the question.
+    let digests = fancy_regex::Regex::new(r"-[0-9a-f]{8,}\b|cc_version=[^;]*").unwrap();
+    let mut blanked = Vec::new();
+    for (request, name) in project.requests("judge").iter().zip(names) {
+        blanked.push(digests.replace_all(request, "").replace(name, "NAME"));
+    }
+    // These hold the judge's folder too, so they are alike only if one process sent them all.
+    assert_eq!(blanked, [&*blanked[0]; 3]);
+}
+
+#[test]
+#[ignore = "needs the tools that tests/run installs"]
 fn a_listing_over_its_budget_is_announced() {
     let mut project = Project::real();
     let names: Vec<_> = (0..40).map(|number| format!("s{number}")).collect();

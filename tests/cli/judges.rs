@@ -1,0 +1,85 @@
+//! A judge's process is used again only when that is safe, and never outlives the command.
+
+use rustix::process::Signal;
+use serde_json::json;
+
+use crate::harness::{Project, eventually, is_alive, items, signal};
+
+/// With a stand-in that is recent enough to be asked to rewind.
+fn project() -> Project {
+    let mut project = Project::new();
+    project.write("../bin/version", "2.1.358 (Claude Code)\n");
+    project
+}
+
+/// The process ids of the judges that were asked, each once.
+fn judges(project: &Project) -> Vec<String> {
+    let mut ids: Vec<_> = project.read("../bin/judges").lines().map(str::to_owned).collect();
+    ids.dedup();
+    ids
+}
+
+fn assert_nothing_is_left(project: &Project) {
+    assert!(!judges(project).iter().any(|judge| is_alive(judge)));
+    assert_eq!(project.sh("ls -A $TMPDIR"), "");
+}
+
+#[test]
+fn one_process_gives_several_verdicts_and_each_has_its_own_spend() {
+    let mut project = project();
+    project.tasks(&["prompt: say good, expect: x", "prompt: say bad, expect: x", "prompt: say good, expect: x"]);
+    let run = project.run("--workers 1").exits(0).outcomes("pass | task_fail | pass");
+    for task in items(&run.each("judge_spend")) {
+        assert_eq!(task[0]["usage"]["total_tokens"], json!(100));
+        assert!((task[0]["cost_usd"].as_f64().unwrap() - 0.01).abs() < 1e-9);
+    }
+    assert_eq!(judges(&project).len(), 1);
+    assert_nothing_is_left(&project);
+}
+
+#[test]
+fn a_judge_that_does_not_confirm_an_empty_conversation_is_replaced() {
+    for rewind in ["rewound false", "rewound true 1", "exit", "true"] {
+        let mut project = project();
+        let first = format!("prompt: say good, expect: 'do: rewind() {{ {rewind}; }}'");
+        project.tasks(&[&first, "prompt: say good, expect: x"]).run("--workers 1").exits(0).outcomes("pass | pass");
+        assert_eq!((judges(&project).len(), project.calls()), (2, (2, 2)), "{rewind}");
+        assert_nothing_is_left(&project);
+    }
+}
+
+#[test]
+fn a_judge_that_failed_is_replaced() {
+    let mut project = project();
+    // In a subshell, the failure leaves the judge running and willing to rewind.
+    let fails = "prompt: say good, expect: 'do: finish() { (fail 400 no); }'";
+    project.tasks(&[fails, "prompt: say good, expect: x"]);
+    project.run("--workers 1").outcomes("judge_error | pass");
+    assert_eq!(judges(&project).len(), 2);
+}
+
+#[test]
+fn a_question_with_another_schema_gets_another_process() {
+    let mut project = project();
+    project.tasks(&["prompt: say good, expect: x", "prompt: say good, expect: [x, y]"]).run("--workers 1");
+    assert_eq!(judges(&project).len(), 2);
+    assert_nothing_is_left(&project);
+}
+
+#[test]
+fn an_idle_judge_ends_with_a_run_that_is_interrupted_or_killed() {
+    for sent in [Signal::INT, Signal::KILL] {
+        let mut project = project();
+        project.tasks(&["prompt: say good, expect: x", "prompt: await go, expect: x"]);
+        let run = project.start("run t.eval.yaml --k 1 --workers 1");
+        eventually("the verdict", || project.saved().contains("It is true."));
+        let judge = project.await_state("judges");
+        assert!(is_alive(&judge));
+        signal(&run, sent);
+        project.finish(run);
+        if sent == Signal::INT {
+            assert_nothing_is_left(&project);
+        }
+        eventually("the judge to end", || !is_alive(&judge));
+    }
+}
