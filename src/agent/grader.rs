@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::idle::Grader;
+use super::pool::Grader;
 use super::{Agent, Limits, Services, Turn};
 use crate::backend::{Cause, Fault, Reply};
 use crate::error::Result;
@@ -123,7 +123,7 @@ impl Agent {
         if turn.reply.fault.is_some() {
             grader.close().await;
         } else {
-            grader.keep(&services.idle_graders).await;
+            grader.release().await;
         }
         Ok(turn)
     }

@@ -5,11 +5,11 @@ mod account;
 mod breaker;
 mod customizations;
 mod grader;
-mod idle;
 mod inquiry;
 mod install;
 mod listener;
 mod paused;
+mod pool;
 mod session;
 pub mod visibility;
 
@@ -45,7 +45,7 @@ const SIDE_CALL_TIME: Duration = Duration::from_secs(90);
 /// What all the conversations of one command share.
 pub struct Services {
     /// This comes first so that they end before their workspaces are removed.
-    idle_graders: idle::IdleGraders,
+    graders: pool::GraderPool,
     pub workspaces: Workspaces,
     /// The scripted model, in a rehearsal.
     pub scripted_model: Option<ScriptedModel>,
@@ -93,7 +93,7 @@ impl Services {
             events.note(format!("working in {used}, since agents in the usual temp folder would find {found}"));
         }
         Ok(Self {
-            idle_graders: Default::default(),
+            graders: Default::default(),
             workspaces,
             scripted_model,
             redactor: Redactor::default(),

@@ -135,6 +135,12 @@ pub trait Backend: Sync {
     /// Writes the configuration for one conversation into `workspace`.
     fn open(&self, launch: &Launch, workspace: &mut Workspace) -> Result<Opened>;
 
+    /// Whether a grader stays after its turn, and can be made to [forget](Dialogue::forget) it.
+    /// `version` is as the CLI prints it.
+    fn can_forget(&self, _version: &str) -> bool {
+        false
+    }
+
     /// The skills that the text of a first request offers to the model.
     fn listed(&self, request: &str, skills: &[Skill]) -> Vec<Listed>;
 

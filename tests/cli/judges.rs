@@ -49,6 +49,16 @@ fn a_judge_that_does_not_confirm_an_empty_conversation_is_replaced() {
 }
 
 #[test]
+fn a_slow_judge_does_not_hold_up_the_next_verdict() {
+    let mut project = project();
+    // Neither verdict comes until both have been asked for.
+    let meet = |own, other| format!("prompt: say good, expect: 'do: touch $STATE/{own}; await {other}'");
+    project.tasks(&[&meet("a", "b"), &meet("b", "a")]).run("--workers 2").exits(0).outcomes("pass | pass");
+    assert_eq!(judges(&project).len(), 2);
+    assert_nothing_is_left(&project);
+}
+
+#[test]
 fn a_judge_that_failed_is_replaced() {
     let mut project = project();
     // In a subshell, the failure leaves the judge running and willing to rewind.

@@ -137,6 +137,8 @@ impl Backend for Claude {
         if let Role::Grader(schema) = launch.role {
             // Tool search would add a placeholder to a request that has no tool to search for.
             env.extend(variables([("CLAUDE_CODE_DISABLE_FILE_MENTIONS", "1"), ("ENABLE_TOOL_SEARCH", "false")]));
+            // Its runtime would tidy its memory on timers while it waits. It runs no command that could inherit these.
+            env.extend(variables([("BUN_GC_TIMER_DISABLE", "1"), ("MIMALLOC_PURGE_DELAY", "-1")]));
             // With a second turn, a verdict given as text would be paid for again as a tool call.
             args.extend(words("--disable-slash-commands --no-session-persistence --max-turns 1"));
             let schema = schema.to_string();
@@ -152,6 +154,10 @@ impl Backend for Claude {
         let has_own_rules = launch.own.is_some() || workspace.work.join(".claude/settings.json").exists();
         let stream = stream::Stream::new(args, launch, Permissions::new(has_own_rules));
         Ok(Opened { env, dialogue: Box::new(stream) })
+    }
+
+    fn can_forget(&self, version: &str) -> bool {
+        rewind::is_supported(version)
     }
 
     fn listed(&self, request: &str, skills: &[Skill]) -> Vec<Listed> {
