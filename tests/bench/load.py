@@ -43,25 +43,31 @@ def proportional_size(pid: int) -> int:
     return int(Path(f"/proc/{pid}/smaps_rollup").read_text().partition("Pss:")[2].split()[0]) * 1024
 
 
+def metered(project: Project, args: str) -> tuple[float, float, int]:
+    """The wall time of a command, caliper's own CPU time in it, and the peak of its memory."""
+    sizes, cpu = [], {}
+
+    def watch(tool: int) -> None:
+        while stat(tool)[0] != "Z":
+            with suppress(OSError, IndexError):  # One of them has ended.
+                own = own_processes(tool)
+                cpu.update({pid: own_cpu(pid) for pid in own})
+                sizes.append(sum(map(proportional_size, own)))
+            time.sleep(0.2)
+        cpu[tool] = own_cpu(tool)
+
+    wall = project.wall(OURS, args, watch)
+    return wall, sum(cpu.values()), max(sizes)
+
+
 def under_load(attempts: int, runs: int) -> tuple[float, float, int]:
     """The mean wall time of a run, caliper's own CPU time for an attempt, and the peak of its memory."""
     with scratch_project() as project:
         instant_agent(project)
         project.spec(TASKS, "activates: [], checks: [output: Ahoy]")
-        sizes, cpu = [], {}
-
-        def watch(tool: int) -> None:
-            while stat(tool)[0] != "Z":
-                with suppress(OSError, IndexError):  # One of them has ended.
-                    own = own_processes(tool)
-                    cpu.update({(tool, pid): own_cpu(pid) for pid in own})
-                    sizes.append(sum(map(proportional_size, own)))
-                time.sleep(0.2)
-            cpu[tool, tool] = own_cpu(tool)
-
         args = f"run bench.eval.yaml --k {attempts // TASKS} --workers {WORKERS} --min-score 1"
-        wall = statistics.mean(project.wall(OURS, args, watch) for _ in range(runs))
-    return wall, sum(cpu.values()) / attempts / runs, max(sizes)
+        walls, cpus, memories = zip(*(metered(project, args) for _ in range(runs)), strict=True)
+    return statistics.mean(walls), statistics.mean(cpus) / attempts, max(memories)
 
 
 def many_attempts() -> Iterator[Row]:

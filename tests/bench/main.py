@@ -3,6 +3,7 @@
 import sys
 
 import attempts
+import collection
 import commands
 import load
 import peer
@@ -13,6 +14,7 @@ MEASURES = {
     "peer": peer.both_arms,
     "waiting": attempts.cpu_while_waiting,
     "load": load.many_attempts,
+    "collection": collection.whole_collection,
     "history": load.long_history,
 }
 

@@ -21,12 +21,9 @@ PR_SET_CHILD_SUBREAPER = 36
 
 def run_caliper(project: Project) -> int:
     """Runs both arms, and gives the number of attempts that passed."""
-    passed = 0
-    for arm in ("", "--ablate greeter"):
-        project.wall(OURS, f"run bench.eval.yaml --k {K} --workers {WORKERS} --output run.json {arm}")
-        tasks = json.loads((project.folder / "run.json").read_text())["task_results"]
-        passed += sum(task["successes"] for task in tasks)
-    return passed
+    project.wall(OURS, f"run bench.eval.yaml --control --k {K} --workers {WORKERS} --output runs.json")
+    runs = json.loads((project.folder / "runs.json").read_text())["runs"]
+    return sum(run["aggregate"]["success"]["passed"] for run in runs)
 
 
 def run_peer(project: Project) -> int:
