@@ -23,7 +23,7 @@ pub struct Arm {
     pub spec: usize,
     /// The index of the arm that it is compared with, which for that arm is its own.
     pub base: usize,
-    /// An earlier arm that is the same in every way. Only that one is run.
+    /// An earlier arm of its spec that is the same in every way. Only that one is run.
     pub twin: Option<usize>,
     /// What tells it from the other arms. Empty if there are none.
     pub name: String,
@@ -113,8 +113,7 @@ impl<'a> ArmBuilder<'a> {
             installation,
             tasks,
         };
-        let is_twin = |(other, run): (&Arm, &Run)| run.meta.shard_offset == meta.shard_offset && arm.is_same_as(other);
-        arm.twin = self.arms.iter().zip(&self.runs).position(is_twin);
+        arm.twin = (arm.base..index).find(|&other| self.arms[other].is_same_as(&arm));
         let run = Run {
             meta,
             skills: arm.installation.skills.iter().map(|skill| self.snapshot(skill)).collect(),
@@ -168,11 +167,7 @@ impl<'a> ArmBuilder<'a> {
 impl Arm {
     /// Whether an attempt of either could stand for the other's.
     fn is_same_as(&self, other: &Self) -> bool {
-        let is_same = |(a, b): (&PlannedTask, &PlannedTask)| {
-            a.fingerprint == b.fingerprint
-                && (self.spec == other.spec || a.loaded.inputs.unknown.is_none() && b.loaded.inputs.unknown.is_none())
-        };
-        self.tasks.len() == other.tasks.len() && self.tasks.iter().zip(&other.tasks).all(is_same)
+        self.tasks.iter().map(|task| &task.fingerprint).eq(other.tasks.iter().map(|task| &task.fingerprint))
     }
 
     /// `text`, after the arm's name if it has one.

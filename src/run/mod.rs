@@ -43,8 +43,7 @@ pub async fn run(
     if options.stop_early {
         queue = queue.stop_when(|base, remaining| {
             let run = recorders[base].run();
-            arms[base].twin.is_none()
-                && options.gate.for_run(&run).is_decided(&run, &attempts_left(remaining, base, run.tasks.len()))
+            options.gate.for_run(&run).is_decided(&run, &attempts_left(remaining, base, run.tasks.len()))
         });
     }
     let start = |slot: Slot, handle| {
@@ -58,9 +57,8 @@ pub async fn run(
     let halts = schedule::drive(dispatcher, &services.stop, &services.events, start).await;
 
     let finish = |(arm, recorder): (&Arm, &Recorder)| {
-        let Some(twin) = arm.twin else { return halts.get(&arm.base).cloned() };
-        let copied = recorder.copy_from(&recorders[twin].run());
-        halts.get(&arms[twin].base).cloned().or(copied.err().map(Halt::Failed))
+        let copied = arm.twin.map_or(Ok(()), |twin| recorder.copy_from(&recorders[twin].run()));
+        halts.get(&arm.base).cloned().or(copied.err().map(Halt::Failed))
     };
     arms.iter().zip(recorders.iter()).map(finish).collect()
 }

@@ -37,7 +37,7 @@ def write_collection(project: Project, file_bytes: int) -> None:
         front = f"---\nname: {name}\ndescription: Use for the work that {name} knows.\n---\n"
         (folder / "SKILL.md").write_text(f"{front}{mark(name)}\n{filler}")
         (folder / "reference.md").write_text(f"More on {name}.\n{filler}")
-        task = "prompt: Greet Dana., activates: [], checks: [output: Ahoy]"
+        task = f"prompt: Greet Dana as {name} would., activates: [], checks: [output: Ahoy]"
         tasks = "".join(f"  - {{name: task {number}, {task}}}\n" for number in range(TASKS))
         (folder / f"{name}.eval.yaml").write_text(f"skills: [.]\ntasks:\n{tasks}")
 
