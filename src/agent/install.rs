@@ -1,5 +1,7 @@
 //! Sets an agent up in a workspace: its skills, its login and its configuration.
 
+use std::path::Path;
+
 use super::{Agent, Installation};
 use crate::backend::{Dialogue, Launch, Login, Opened, Role};
 use crate::error::{Blamed, Result};
@@ -20,8 +22,8 @@ pub fn install(
         customizations.files.write_to(&workspace.home).cannot("copy your customizations")?;
     }
     for skill in &installation.skills {
-        let folder = workspace.home.join(agent.facts().skills_root).join(&**skill.name());
-        skill.files.write_to(&folder).cannot(format_args!("install the skill `{}`", skill.name()))?;
+        let folder = Path::new(agent.facts().skills_root).join(&**skill.name());
+        workspace.install_skill(&folder, &skill.files).cannot(format_args!("install the skill `{}`", skill.name()))?;
     }
     workspace.set_up_home(&installation.extra_path)?;
     for (name, contents) in &login.files {

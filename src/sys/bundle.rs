@@ -1,10 +1,10 @@
 //! A set of files held in memory. Every attempt gets the bytes that were hashed, even if the
 //! originals are edited while the run goes on.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, OpenOptions};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -130,7 +130,7 @@ impl Listing {
 #[derive(Clone, Debug, Default)]
 pub struct Bundle {
     pub files: BTreeMap<PathBuf, File>,
-    folders: Vec<PathBuf>,
+    folders: BTreeSet<PathBuf>,
 }
 
 impl Bundle {
@@ -144,7 +144,7 @@ impl Bundle {
         for Listed { name, source, mode } in listed {
             files.insert(name, File::new(fs::read(&source).bad_input(source.display())?, mode));
         }
-        Ok(Self { files, folders })
+        Ok(Self { files, folders: folders.into_iter().collect() })
     }
 
     /// Adds `other` under the folder `at`. Its files replace those at the same paths.
@@ -161,6 +161,30 @@ impl Bundle {
             file.write_to(&root.join(name))?;
         }
         Ok(())
+    }
+
+    /// Whether the folder `root` holds these files and folders as they were written, and nothing else.
+    pub fn is_at(&self, root: &Path) -> bool {
+        let is_as_written = |entry: &walkdir::DirEntry| {
+            let (name, found) = (entry.path().strip_prefix(root).ok()?, entry.path().symlink_metadata().ok()?);
+            let owners_rights = found.mode() & 0o700;
+            Some(match self.files.get(name) {
+                Some(file) => {
+                    let is_alike = found.is_file() && found.nlink() == 1 && found.len() == file.bytes.len() as u64;
+                    is_alike && owners_rights == file.mode & 0o700 && fs::read(entry.path()).ok()? == *file.bytes
+                }
+                None => found.is_dir() && owners_rights == 0o700 && self.folders.contains(name),
+            })
+        };
+        let mut count = 0;
+        let mut entries = WalkDir::new(root).follow_root_links(false).into_iter().inspect(|_| count += 1);
+        entries.all(|entry| entry.is_ok_and(|entry| is_as_written(&entry) == Some(true)))
+            && count == self.files.len() + self.folders.len()
+    }
+
+    /// In bytes.
+    pub fn size(&self) -> u64 {
+        self.files.values().map(|file| file.bytes.len() as u64).sum()
     }
 
     pub fn digest(&self) -> String {

@@ -225,3 +225,25 @@ fn a_report_of_some_tasks_keeps_each_of_them_whole() {
     project.caliper("report t --failed -f json").outcomes("pass task_fail").says("the totals are of those alone");
     project.caliper("report t --task b -f json").outcomes("pass pass");
 }
+
+#[test]
+fn no_attempt_finds_what_an_earlier_one_did_to_a_skill() {
+    let look = "cd $HOME/.claude/skills/greeter; say $(find . -type f -perm -600 ! -perm -100 | sort | xargs cat | cksum) $(find . | wc -l); cd ..";
+    let changes = [
+        "true",
+        "echo 2 > greeter/deep/data",
+        "touch greeter/deep/new",
+        "mkdir greeter/new",
+        "rm greeter/deep/data",
+        "chmod +x greeter/deep/data",
+        "cp -R greeter $STATE/copy; rm -r greeter; ln -s $STATE/copy greeter",
+        "cd ..; mv skills $STATE/own; ln -s $STATE/own skills",
+        "true",
+    ];
+    let tasks = changes.map(|change| format!("prompt: '{look}; {change}', activates: []"));
+    let mut project = Project::new();
+    project.write("greeter/deep/data", "1\n").tasks(&tasks.each_ref().map(String::as_str));
+    let seen = project.run("--workers 1").exits(0).each("output");
+    assert!(items(&seen).iter().all(|output| *output == seen[0]), "{seen}");
+    assert!(["copy", "own/greeter"].iter().all(|kept| project.path(&format!("../bin/{kept}/SKILL.md")).exists()));
+}

@@ -2,6 +2,7 @@
 
 pub mod disk;
 pub mod sandbox;
+mod spares;
 mod tools;
 
 use std::ffi::{OsStr, OsString};
@@ -13,11 +14,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::error::{Blamed, Error, Result};
+use crate::sys::bundle::Bundle;
 use crate::sys::host;
 use crate::sys::process::Command;
 use crate::sys::scratch::{self, PrivateFiles, Scratch};
 use crate::{digest, text};
 use sandbox::Sandbox;
+use spares::Spares;
 use tools::Tools;
 
 /// What every agent keeps of the user's environment, apart from its login.
@@ -29,6 +32,7 @@ const LONGEST_PARENT: usize = 32;
 
 /// The folder that holds all the workspaces of one run.
 pub struct Workspaces {
+    spares: Arc<Spares>,
     scratch: Scratch,
     /// Holds their temp folders, if `scratch` has too long a path for that.
     short_scratch: Option<Scratch>,
@@ -69,7 +73,8 @@ impl Workspaces {
         let short_scratch =
             if is_long { Scratch::new(&host::real("/tmp".as_ref()), "caliper-tmp-").ok() } else { None };
         let tools = Arc::new(Tools::of_the_user());
-        Ok(Self { scratch, short_scratch, tools, made: AtomicU64::new(0), private_files, avoided })
+        let spares = Arc::new(Spares::new(scratch.path().join("spare")).cannot("make a workspace")?);
+        Ok(Self { spares, scratch, short_scratch, tools, made: AtomicU64::new(0), private_files, avoided })
     }
 
     pub fn path(&self) -> &Path {
@@ -120,7 +125,19 @@ impl Workspaces {
         let tmp = self.short_scratch.as_ref().map_or_else(|| root.join("tmp"), |short| short.path().join(number));
         let tools = Arc::clone(&self.tools);
         let private_files = self.private_files.clone();
-        let workspace = Workspace { root, home, work, tmp, keep, sandbox, tools, private: Vec::new(), private_files };
+        let workspace = Workspace {
+            root,
+            home,
+            work,
+            tmp,
+            keep,
+            sandbox,
+            tools,
+            private: Vec::new(),
+            private_files,
+            spares: Arc::clone(&self.spares),
+            skills: Vec::new(),
+        };
         let private_tmp = workspace.sandbox.as_ref().map(|_| workspace.root.join(sandbox::PRIVATE_TMP));
         for folder in
             [&workspace.root, &workspace.home, &workspace.work, &workspace.tmp].into_iter().chain(&private_tmp)
@@ -140,6 +157,9 @@ pub struct Workspace {
     keep: bool,
     sandbox: Option<Arc<Sandbox>>,
     tools: Arc<Tools>,
+    spares: Arc<Spares>,
+    /// The skills that are installed, each with its folder.
+    skills: Vec<(PathBuf, Arc<Bundle>)>,
     private: Vec<PathBuf>,
     private_files: Option<Arc<PrivateFiles>>,
 }
@@ -147,6 +167,27 @@ pub struct Workspace {
 impl Workspace {
     pub fn kept_at(&self) -> Option<PathBuf> {
         self.keep.then(|| self.root.clone())
+    }
+
+    /// Makes the folder `name` under the home, with a skill's files. All the skills go in the same parent.
+    pub fn install_skill(&mut self, name: &Path, files: &Arc<Bundle>) -> io::Result<()> {
+        let folder = self.home.join(name);
+        if self.skills.is_empty() {
+            fs::create_dir_all(folder.parent().unwrap_or(&self.home))?;
+        }
+        self.spares.install(files, &folder)?;
+        self.skills.push((folder, Arc::clone(files)));
+        Ok(())
+    }
+
+    fn put_back_skills(&mut self) {
+        // An agent may have put a link to the user's own skills in the place of the folder that holds these.
+        let parent = self.skills.first().and_then(|(folder, _)| folder.parent());
+        if parent.is_some_and(|parent| host::real(parent) == parent) {
+            for (folder, files) in self.skills.drain(..) {
+                self.spares.put_back(files, &folder);
+            }
+        }
     }
 
     /// Writes a file under the home that may hold credentials, and gives its path.
@@ -239,6 +280,7 @@ impl Drop for Workspace {
         if self.keep {
             self.private.iter().for_each(|path| _ = fs::remove_file(path));
         } else {
+            self.put_back_skills();
             scratch::remove(&self.root);
         }
         if !self.tmp.starts_with(&self.root) {
