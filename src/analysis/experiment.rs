@@ -46,6 +46,8 @@ pub enum Standing {
     Regressed,
     Improved,
     Inconclusive,
+    /// No task has a usable attempt on both sides.
+    Unmeasured,
     Unchanged,
 }
 
@@ -182,6 +184,9 @@ impl<'a> Contrast<'a> {
             _ if self.is_identical => Standing::Unchanged,
             verdicts if verdicts.contains(&Verdict::Regressed) => Standing::Regressed,
             verdicts if verdicts.contains(&Verdict::Improved) => Standing::Improved,
+            _ if self.comparison.success_test.tasks + self.comparison.activation_test.tasks == 0 => {
+                Standing::Unmeasured
+            }
             _ => Standing::Inconclusive,
         }
     }

@@ -130,7 +130,7 @@ pub struct Args {
 }
 
 impl Args {
-    fn options(&self) -> Result<Options> {
+    fn options(&self, store: &Store) -> Result<Options> {
         if self.baseline {
             return Err(Error::environment("--baseline is gone").hint(
                 "use --control, which also runs without the skill and compares, or --ablate NAME for that arm alone",
@@ -142,6 +142,7 @@ impl Args {
                 .hint("add --against REF or --control"));
         }
         Ok(Options {
+            paths: self.paths.iter().map(|path| store.spec_path(path)).collect(),
             k: self.k.map(|k| flags::count("--k", k, limits::ATTEMPTS)).transpose()?,
             workers: flags::count("--workers", self.workers, limits::WORKERS)?,
             timeout: flags::seconds("--timeout", self.timeout)?,
@@ -188,6 +189,7 @@ impl Args {
         let read = collection.suites.iter().flat_map(|suite| &suite.key.files);
         self.check_output(read.chain(&self.rehearsal.script))?;
 
+        collection::choose_tasks(&mut collection.suites, &self.task)?;
         let Some(reference) = &self.changed else { return Ok(collection.suites) };
         let all = text::count(collection.suites.len(), "spec");
         let suites = changed::select(collection.suites, reference, events).await?;
@@ -211,7 +213,7 @@ impl Args {
 
     /// `None` if `--changed` leaves nothing to run.
     async fn plan(&self, store: &Store, events: Events, signals: &Signals) -> Result<Option<Plan>> {
-        let options = self.options()?;
+        let options = self.options(store)?;
         let suites = self.suites(&events).await?;
         if suites.is_empty() {
             return Ok(None);

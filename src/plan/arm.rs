@@ -141,6 +141,7 @@ impl<'a> ArmBuilder<'a> {
             under_test: spec.suite.under_test().map(|skill| skill.name().to_string()),
             control: matches!(variant.change, Change::Control),
             against: if let Change::Against { version, .. } = &variant.change { Some(version.clone()) } else { None },
+            command: Some(options.command()),
             k: options.k(),
             ablated: variant.ablated(),
             mcp_servers: Some(installation.servers.keys().cloned().collect()),

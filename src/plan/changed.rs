@@ -21,7 +21,9 @@ pub async fn select(suites: Vec<Suite>, reference: &str, events: &Events) -> Res
         let tree = WorkTree::around(&suite.spec.path)
             .ok_or_else(|| Error::input(format!("--changed needs a git repository, and {spec} is in none")))?;
         if let Entry::Vacant(entry) = changes.entry(tree.clone()) {
-            let mut changed = tree.changed_since(&tree.resolve(reference).await?).await?;
+            let commit = tree.resolve(reference).await?;
+            tree.warn_if_ahead(&commit, reference, events).await;
+            let mut changed = tree.changed_since(&commit).await?;
             changed.retain(|path| !is_by_product(path, &tree, &suite));
             entry.insert(changed);
         }

@@ -12,7 +12,7 @@ use crate::diagnostic::{Problems, Severity};
 use crate::error::{Error, Result};
 use crate::skill::{self, AnswerKey, Origin, SKILL_FILE, Skill};
 use crate::sys::host;
-use crate::text;
+use crate::{pattern, text};
 
 /// Where `--neighbours` looks.
 #[derive(Clone)]
@@ -225,4 +225,16 @@ pub fn require_specs(paths: &[PathBuf]) -> Result<()> {
             .hint("`caliper init SKILL` writes a spec")),
         None => Ok(()),
     }
+}
+
+/// Keeps the tasks that `patterns` choose, and the specs that have any.
+pub fn choose_tasks(suites: &mut Vec<Suite>, patterns: &[String]) -> Result<()> {
+    let tasks = suites.iter().flat_map(|suite| &suite.spec.tasks);
+    let tasks: Vec<_> = tasks.map(|task| (task.id.as_str(), task.name.as_str())).collect();
+    let mut chosen = pattern::choose_tasks(&tasks, patterns)?.into_iter();
+    for suite in suites.iter_mut() {
+        suite.spec.tasks.retain(|_| chosen.next() == Some(true));
+    }
+    suites.retain(|suite| !suite.spec.tasks.is_empty());
+    Ok(())
 }

@@ -16,7 +16,7 @@ use crate::record::Run;
 use crate::schedule::{Budget, Kind};
 use crate::store::Store;
 use crate::sys::{host, process};
-use crate::{pattern, text};
+use crate::text;
 
 pub struct Experiment {
     pub services: Services,
@@ -42,9 +42,8 @@ impl Plan {
     /// What needs no CLI is checked first, so that a slip is refused at once.
     pub async fn new(mut suites: Vec<Suite>, mut options: Options, services: Services, store: &Store) -> Result<Self> {
         if options.resume {
-            resume::adopt_scope(&mut options, &suites, store, services.scripted_model.is_some())?;
+            resume::adopt_scope(&mut options, &mut suites, store, services.scripted_model.is_some())?;
         }
-        choose_tasks(&mut suites, &options.task_patterns)?;
         warn_of_placeholders(&suites, &services);
         let variants = variant::of_each(&suites, &options, &services).await?;
         let has_several = suites.len() > 1;
@@ -146,18 +145,6 @@ impl Plan {
         }
         Ok(())
     }
-}
-
-/// Keeps the tasks that `patterns` choose, and the specs that have any.
-fn choose_tasks(suites: &mut Vec<Suite>, patterns: &[String]) -> Result<()> {
-    let tasks = suites.iter().flat_map(|suite| &suite.spec.tasks);
-    let tasks: Vec<_> = tasks.map(|task| (task.id.as_str(), task.name.as_str())).collect();
-    let mut chosen = pattern::choose_tasks(&tasks, patterns)?.into_iter();
-    for suite in suites.iter_mut() {
-        suite.spec.tasks.retain(|_| chosen.next() == Some(true));
-    }
-    suites.retain(|suite| !suite.spec.tasks.is_empty());
-    Ok(())
 }
 
 fn warn_of_placeholders(suites: &[Suite], services: &Services) {

@@ -1,15 +1,22 @@
 //! What the flags of `run` ask for.
 
+use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::time::Duration;
+
+use serde_json::json;
 
 use crate::analysis::gate::Gate;
 use crate::backend::Engine;
+use crate::digest;
 use crate::record::Shard;
 use crate::schedule::Ceiling;
 
 const DEFAULT_K: u32 = 3;
 
 pub struct Options {
+    /// As a run names its spec.
+    pub paths: BTreeSet<PathBuf>,
     /// `None` if it was not given.
     pub k: Option<u32>,
     pub workers: u32,
@@ -39,6 +46,13 @@ pub struct Options {
 }
 
 impl Options {
+    /// Tells the runs of this command from those of others on the same specs.
+    pub fn command(&self) -> String {
+        let engines: BTreeSet<_> = self.engines.iter().map(ToString::to_string).collect();
+        let paths: Vec<_> = self.paths.iter().map(|path| path.to_string_lossy()).collect();
+        digest::short(&json!([paths, engines, self.ablate, self.control, self.against]))
+    }
+
     pub fn k(&self) -> u32 {
         self.k.unwrap_or(DEFAULT_K)
     }

@@ -5,7 +5,7 @@ use std::fs::{File, TryLockError};
 
 use super::suite::Suite;
 use super::variant::Variant;
-use super::{Arm, Options};
+use super::{Arm, Options, collection};
 use crate::analysis::compare::differences::{self, Aspect};
 use crate::backend::Engine;
 use crate::error::{Blamed, Error, Result};
@@ -24,10 +24,12 @@ fn is_of_arm(summary: &Summary, meta: &Meta) -> bool {
         && summary.shard == meta.shard
 }
 
-/// Takes `--k` and `--task`, where they are not given, from the latest run that this command could resume.
-pub fn adopt_scope(options: &mut Options, suites: &[Suite], store: &Store, rehearsal: bool) -> Result<()> {
+/// Takes `--k` and `--task`, where they are not given, from the run that this command would resume. That
+/// is the latest that the same command made or, if there is none, the latest of one of its arms.
+pub fn adopt_scope(options: &mut Options, suites: &mut Vec<Suite>, store: &Store, rehearsal: bool) -> Result<()> {
     let mut candidates = Vec::new();
-    for suite in suites {
+    let command = Some(options.command());
+    for suite in suites.iter() {
         let (spec, spec_path) = (suite.spec.name.clone(), Some(store.spec_path(&suite.spec.path)));
         let ablated = Variant::base(suite, &options.ablate)?.ablated();
         let meta = Meta { spec, spec_path, rehearsal, ablated, shard: options.shard, ..Meta::default() };
@@ -42,14 +44,18 @@ pub fn adopt_scope(options: &mut Options, suites: &[Suite], store: &Store, rehea
         }
     }
     // One that does not fit is still adopted, so that the refusal names only what the user has changed.
-    let Some((_, latest)) = candidates.into_iter().max_by_key(|(fits, summary)| (*fits, summary.timestamp)) else {
-        let what = if let [only] = suites { format!("`{}`", only.spec.name) } else { "these specs".to_owned() };
+    let Some((_, latest)) =
+        candidates.into_iter().max_by_key(|(fits, summary)| (*fits, summary.command == command, summary.timestamp))
+    else {
+        let what = if let [only] = &suites[..] { format!("`{}`", only.spec.name) } else { "these specs".to_owned() };
         let what = if rehearsal { format!("rehearsal of {what}") } else { format!("run of {what}") };
         return Err(Error::input(format!("there is no {what} to resume")).hint("run it without --resume"));
     };
     options.k.get_or_insert(latest.k);
-    if options.task_patterns.is_empty() {
+    // Another command's choice of tasks must not drop specs that this one names.
+    if options.task_patterns.is_empty() && (latest.command == command || suites.len() == 1) {
         options.task_patterns = latest.task_patterns;
+        collection::choose_tasks(suites, &options.task_patterns)?;
     }
     Ok(())
 }
@@ -61,7 +67,8 @@ pub fn resume_all(arms: &[Arm], runs: &mut [Run], store: &Store) -> Result<Vec<F
         earlier_runs(store, meta).into_iter().find(|(_, summary)| is_meant(summary)).map(|(entry, _)| entry)
     };
     let same = |Run { meta, .. }: &Run| {
-        latest(meta, &|run| is_of_arm(run, meta) && (run.k, &run.task_patterns) == (meta.k, &meta.task_patterns))
+        let fits = |run: &Summary| is_of_arm(run, meta) && (run.k, &run.task_patterns) == (meta.k, &meta.task_patterns);
+        latest(meta, &|run| fits(run) && run.command == meta.command).or_else(|| latest(meta, &fits))
     };
     let mut entries: Vec<_> = runs.iter().map(same).collect();
     if entries.iter().all(Option::is_none) {

@@ -32,7 +32,7 @@ pub fn read_spec(path: &Path, skill: Option<&Path>, problems: &mut Problems) -> 
     let parts = spec_text(path, skill, problems);
     let SpecText { source, name, folder, is_eval_file } = problems.absorb(None, parts)?;
     let spec = Spec::read(&source, name, &folder, problems)?;
-    Some(Spec { path: host::real(path), is_eval_file, ..spec })
+    Some(Spec { path: host::real(path), given_path: host::absolute(path), is_eval_file, ..spec })
 }
 
 struct SpecText {
@@ -184,6 +184,11 @@ impl Suite {
     pub fn under_test(&self) -> Option<&Skill> {
         let name = self.spec.under_test.as_ref().map_or(self.spec.name.as_str(), |name| name.trim());
         self.skills.iter().find(|skill| **skill.name() == *name).or(self.skills.first())
+    }
+
+    /// Where the spec says that `skill` is.
+    pub fn source_of(&self, skill: &Skill) -> Option<&Located<SkillSource>> {
+        self.spec.skills.get(self.skills.iter().position(|other| other.name() == skill.name())?)
     }
 
     /// Checks that the spec names only skills that are installed. While one is missing, that cannot be told.

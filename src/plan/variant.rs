@@ -82,7 +82,7 @@ pub async fn of_each(suites: &[Suite], options: &Options, services: &Services) -
         changes.push(("--control".to_owned(), suites.iter().map(control).collect::<Vec<_>>()));
     }
     for version in &options.against {
-        let skills = against::versions(version, suites, services.workspaces.path()).await?;
+        let skills = against::versions(version, suites, services).await?;
         let change = |skill| Change::Against { version: version.clone(), skill };
         changes.push((format!("--against {version}"), skills.into_iter().map(|skill| skill.map(change)).collect()));
     }

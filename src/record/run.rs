@@ -95,6 +95,8 @@ pub struct Meta {
     pub control: bool,
     /// For an arm that `--against` adds, the ref or the path as it was written.
     pub against: Option<String>,
+    /// A digest of the paths, engines and variants of the command that made it. All its arms have the same.
+    pub command: Option<String>,
     /// How many attempts were dealt out to the shards before this spec's.
     #[serde(default)]
     pub shard_offset: u64,

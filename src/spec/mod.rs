@@ -62,6 +62,9 @@ pub struct Spec {
     /// Absolute.
     #[schemars(skip)]
     pub path: PathBuf,
+    /// Absolute, but with its links as the user named it.
+    #[schemars(skip)]
+    pub given_path: PathBuf,
     /// What the spec's paths are relative to.
     #[schemars(skip)]
     pub folder: PathBuf,

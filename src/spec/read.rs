@@ -51,6 +51,7 @@ pub fn spec(source: &Arc<Source>, name: String, folder: &Path, problems: &mut Pr
         tasks: tasks(&fields, folder, problems),
         name,
         path: host::real(&source.path),
+        given_path: host::absolute(&source.path),
         folder: folder.to_owned(),
         is_eval_file: false,
     })

@@ -153,7 +153,13 @@ pub fn load(path: &Path) -> Result<Vec<(PathBuf, Run)>> {
     if experiment.schema_version > SCHEMA_VERSION {
         return Err(Error::input(format!("{shown} was written by a later caliper")).hint("upgrade caliper"));
     }
-    let load = |Arm { path, results }| {
+    let store = host::real(path).with_file_name("").with_file_name("results");
+    let load = |Arm { mut path, results }| {
+        // The project may have been moved, with its `.caliper` folder.
+        let in_store: PathBuf = path.iter().skip(path.iter().count().saturating_sub(2)).collect();
+        if store.join(&in_store).is_file() {
+            path = store.join(in_store);
+        }
         let hint = format!("{shown} only points at its runs, which are saved where it was made");
         let run = results.map_or_else(|| super::load(&path).map_err(|error| error.hint(hint)), Ok)?;
         Ok((path, run))

@@ -148,7 +148,7 @@ impl Store {
         self.pick(&self.history_named(name)?, which)
     }
 
-    /// One run of a history: an id, or `latest`, `previous`, `ablated`, `against` or `full`.
+    /// One run of a history: an id, or `latest`, `previous`, `ablated`, `control`, `against` or `full`.
     pub fn pick(&self, history: &History, which: &str) -> Result<PathBuf> {
         let series = &history.series;
         let mut entries = self.entries(series);
@@ -172,20 +172,21 @@ impl Store {
         let newest =
             |is_meant: fn(&Summary) -> bool| newest_first().find(|(_, run)| is_meant(run)).map(|(entry, _)| entry);
         // Another arm or engine that was run in between is not what an edit is to be set against.
-        let like_the_latest = || {
+        let previous = || {
             let mut runs = newest_first();
-            let (_, latest) = runs.next()?;
-            let same_arm =
+            let Some((_, latest)) = runs.next() else { return done.get(1).cloned() };
+            let same_variant =
                 |(_, run): &(Entry, &Summary)| (&run.ablated, &run.against) == (&latest.ablated, &latest.against);
-            runs.clone()
-                .find(|(_, run)| run.has_scope_of(latest))
-                .or_else(|| runs.find(same_arm))
-                .map(|(entry, _)| entry)
+            // The other arms of the same command ran beside it, not before it.
+            let mut others = runs.clone().filter(|(_, run)| !run.is_other_arm_of(latest));
+            let found = runs.find(|(_, run)| run.has_scope_of(latest)).or_else(|| others.clone().find(same_variant));
+            found.or_else(|| others.next()).map(|(entry, _)| entry)
         };
         let (found, missing) = match which {
-            "latest" => (done.into_iter().chain(live).next(), "no run".to_owned()),
-            "previous" => (like_the_latest().or(done.into_iter().nth(1)), "only one run".to_owned()),
+            "latest" => (done.first().or(live.first()).cloned(), "no run".to_owned()),
+            "previous" => (previous(), "only one run like its latest".to_owned()),
             "ablated" => (newest(|run| !run.ablated.is_empty()), "no run with --ablate or --control".to_owned()),
+            "control" => (newest(|run| run.control), "no run with --control".to_owned()),
             "against" => (newest(|run| run.against.is_some()), "no run with --against".to_owned()),
             "full" => (newest(Summary::is_full), "no run without --ablate".to_owned()),
             id => (None, format!("no run `{id}`")),

@@ -41,6 +41,7 @@ pub struct Summary {
     pub spec_path: Option<PathBuf>,
     pub control: bool,
     pub against: Option<String>,
+    pub command: Option<String>,
     pub shard: Option<Shard>,
     pub task_patterns: Vec<String>,
     pub interrupted: bool,
@@ -53,8 +54,17 @@ pub struct Summary {
 impl Summary {
     /// Whether both are of the same engine, arm, shard and choice of tasks.
     pub fn has_scope_of(&self, other: &Self) -> bool {
-        (&self.backend, &self.model, &self.against) == (&other.backend, &other.model, &other.against)
-            && (&self.ablated, self.shard, &self.task_patterns) == (&other.ablated, other.shard, &other.task_patterns)
+        self.is_arm_like(other) && (self.shard, &self.task_patterns) == (other.shard, &other.task_patterns)
+    }
+
+    /// Whether the same command made both, on two engines or with two variants.
+    pub fn is_other_arm_of(&self, other: &Self) -> bool {
+        self.command.is_some() && self.command == other.command && !self.is_arm_like(other)
+    }
+
+    fn is_arm_like(&self, other: &Self) -> bool {
+        (&self.backend, &self.model) == (&other.backend, &other.model)
+            && (&self.ablated, &self.against) == (&other.ablated, &other.against)
     }
 
     /// Whether it has all its spec's skills as they stood.
@@ -91,6 +101,7 @@ impl Summary {
             spec_path: run.meta.spec_path.clone(),
             control: run.meta.control,
             against: run.meta.against.clone(),
+            command: run.meta.command.clone(),
             shard: run.meta.shard,
             task_patterns: run.meta.task_patterns.clone(),
             interrupted: run.meta.interrupted,

@@ -40,10 +40,13 @@ pub fn is_report(path: &Path) -> bool {
         let _ = fs::File::open(path).and_then(|file| file.take(600).read_to_end(&mut top));
     }
     let top = String::from_utf8_lossy(&top);
-    top.contains(REPORT_MARK)
-        || ["\n  \"run\": {\n    \"spec\"", "\n  \"a\": {\n    \"spec\"", ": 1,\n  \"runs\": ["]
-            .iter()
-            .any(|start| top.contains(start))
+    let starts = [
+        "\n  \"run\": {\n    \"spec\"",
+        "\n  \"a\": {\n    \"spec\"",
+        "\"schema_version\": 1,\n  \"runs\": [\n    {\n      \"spec\"",
+        "\"schema_version\": 1,\n  \"runs\": [],\n  \"comparisons\"",
+    ];
+    top.contains(REPORT_MARK) || starts.iter().any(|start| top.contains(start))
 }
 
 #[derive(Clone, Debug)]

@@ -247,3 +247,32 @@ fn no_attempt_finds_what_an_earlier_one_did_to_a_skill() {
     assert!(items(&seen).iter().all(|output| *output == seen[0]), "{seen}");
     assert!(["copy", "own/greeter"].iter().all(|kept| project.path(&format!("../bin/{kept}/SKILL.md")).exists()));
 }
+
+#[test]
+fn resume_goes_on_with_the_experiment_whatever_was_run_since() {
+    let project = Project::collection(&["a", "b"]);
+    project.caliper("run skills --control -k 2 --workers 1 --max-tokens 300").exits(2);
+    project.caliper("run skills/b --task 'of b' -k 2").exits(0);
+    project.caliper("run skills/b -k 1").exits(0);
+    project.calls();
+    let resumed = project.caliper("run skills --control --resume -f json").exits(0);
+    assert_eq!(resumed.arms(), ["a full 2/2", "a control 0/2", "b full 2/2", "b control 0/2"]);
+    assert_eq!(project.calls(), (5, 0));
+}
+
+#[test]
+fn another_arm_of_the_same_command_is_not_the_previous_run() {
+    let project = Project::collection(&["a"]);
+    project.caliper("run skills -m opus,haiku --control -k 1").exits(0);
+    project.caliper("report a@previous").exits(1).says("only one run");
+    project.caliper("report a@control -f json").outcomes("task_fail");
+}
+
+#[test]
+fn an_experiment_opens_after_its_project_has_moved() {
+    let project = Project::collection(&["a", "b"]);
+    project.caliper("run skills -k 1").exits(0);
+    assert!(
+        project.sh("mkdir moved; mv .caliper moved; caliper report moved/.caliper/experiments/*").contains("2 skills")
+    );
+}

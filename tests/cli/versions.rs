@@ -133,3 +133,54 @@ fn the_action_gates_the_changed_skills_of_a_collection() {
     assert_eq!(project.env("CHANGED", "HEAD").sh(&script), "0");
     assert_eq!(project.calls(), (8, 0));
 }
+
+/// Runs the daily command on `paths`, whose skill was good at HEAD and is bad now.
+#[track_caller]
+fn assert_regressed(project: &Project, paths: &str) {
+    let flags = "--changed HEAD --against HEAD --fail-on-regression -k 4 -f json";
+    let run = project.caliper(&format!("run {paths} {flags}")).exits(3);
+    assert_eq!(run.arms(), ["a full 0/4", "a against:HEAD 4/4"]);
+}
+
+#[test]
+fn a_skill_that_was_moved_or_whose_link_was_changed_is_still_compared() {
+    let mut project = Project::collection(&["a"]);
+    project.sh(&format!("{COMMIT}; mkdir v1; git mv skills/a v1/a"));
+    assert_regressed(project.skill("v1/a", "bad"), "v1");
+    project
+        .skill("v1/a", "good")
+        .link("skills/a", "../v1/a")
+        .sh(&format!("cp -R v1 v2; {COMMIT}; ln -sfn ../v2/a skills/a"));
+    assert_regressed(project.skill("v2/a", "bad"), "skills");
+}
+
+#[test]
+fn a_skill_in_a_submodule_is_set_against_the_commit_that_was_recorded() {
+    let mut project = Project::collection(&["a"]);
+    project.sh(&format!("sed 's|\\[\\.\\]|[skills/a]|' skills/a/a.eval.yaml > a.eval.yaml; cd skills; git init -q; {COMMIT}; cd ..; {COMMIT}"));
+    project.skill("skills/a", "bad").sh(&format!("cd skills; {COMMIT}"));
+    assert_regressed(&project, "a.eval.yaml");
+}
+
+#[test]
+fn the_assert_of_the_old_version_is_not_installed() {
+    let mut project = Project::collection(&["a"]);
+    let spec = |assert: &str| format!("skills: [.]\ntasks: [{{name: x, prompt: y, assert: {assert}}}]");
+    project.write("skills/a/check.py", "pass").write("skills/a/a.eval.yaml", spec("check.py")).sh(COMMIT);
+    project.write("skills/a/a.eval.yaml", spec("grade.py")).sh("git mv skills/a/check.py skills/a/grade.py");
+    project.caliper("run skills --against HEAD -k 1").exits(0).says("The skill is unchanged");
+}
+
+#[test]
+fn a_comparison_that_would_mislead_is_refused_or_warned_of() {
+    let mut project = Project::collection(&["a", "b"]);
+    project
+        .write("skills/a/data.json", "{\n  \"version\": 1,\n  \"runs\": []\n}")
+        .sh(&format!("{COMMIT}; git tag old"));
+    project.caliper("run skills --against skills").exits(1).says("holds the skill itself");
+    project.write("skills/a/data.json", "{\n  \"version\": 1,\n  \"runs\": [2]\n}");
+    project.caliper("run skills --changed HEAD --dry-run").says("1 of 2 specs changed").never_says("this branch lacks");
+    project.caliper("run skills --changed HEAD --task 'of b'").exits(0).says("Nothing has changed");
+    project.sh(&format!("{COMMIT}; git tag new; git checkout -q old"));
+    project.caliper("run skills --against new --dry-run").exits(0).says("new has commits that this branch lacks");
+}

@@ -5,7 +5,7 @@ use indexmap::IndexSet;
 use super::{comparison, figures, next_steps, run, transcript};
 use crate::analysis::compare::Verdict;
 use crate::analysis::experiment::{self, Contrast, Findings, Group, Paid, Standing};
-use crate::record::{Attempt, Run};
+use crate::record::{Attempt, Meta, Run};
 use crate::report::document::{Block, Cell, Depth, Document, Fit, Table, Text, Tone};
 use crate::text;
 
@@ -16,7 +16,12 @@ pub fn document(findings: &Findings, depth: Depth) -> Document {
     let specs = findings.by_spec();
     let Some(Run { meta, .. }) = findings.runs.first() else { return super::sentence("No spec was run.") };
     let engines: IndexSet<_> = findings.groups.iter().map(|group| group.base.meta.requested_engine()).collect();
-    let shown: IndexSet<_> = findings.groups.iter().map(|group| group.base.meta.engine()).collect();
+    // A run with no attempt does not know which model would have answered.
+    let answered = |engine: &String| {
+        let of_engine = findings.runs.iter().map(|run| &run.meta).filter(|meta| meta.requested_engine() == *engine);
+        of_engine.max_by_key(|meta| meta.resolved_model.is_some()).map(Meta::engine)
+    };
+    let shown: IndexSet<_> = engines.iter().filter_map(answered).collect();
     let mut facts = vec![text::list(shown), format!("k={}", meta.k), text::count(findings.runs.len(), "run")];
     facts.extend(meta.shard.map(|shard| format!("shard {shard}")));
     facts.extend((!meta.task_patterns.is_empty()).then(|| "some tasks".to_owned()));
@@ -122,7 +127,7 @@ impl<'a> Column<'a> {
         match &self.figure {
             Figure::Success => ("Success".to_owned(), Fit::Number),
             Figure::Activation => ("Activation".to_owned(), Fit::Number),
-            Figure::Arm(name) => (format!("{name} → now"), Fit::Wraps),
+            Figure::Arm(name) => (format!("{name} → current"), Fit::Wraps),
         }
     }
 
@@ -233,6 +238,7 @@ fn word(standing: Standing) -> &'static str {
         Standing::Regressed => "regressed",
         Standing::Improved => "improved",
         Standing::Inconclusive => "inconclusive",
+        Standing::Unmeasured => "not measured",
         Standing::Unchanged => "unchanged",
     }
 }

@@ -26,7 +26,7 @@ pub fn specs(all_series: &[(String, usize, &Entry, &Summary)]) -> Document {
         ]
     };
     let [runs, success, activation] = ["Runs", "Success", "Activation"].map(|name| (name, Fit::Number));
-    let columns = [("Spec", Fit::Whole), runs, ("Latest", Fit::Whole), success, activation, ("Ablated", Fit::Wraps)];
+    let columns = [("Spec", Fit::Whole), runs, ("Latest", Fit::Whole), success, activation, ("Variant", Fit::Wraps)];
     let table = Table::new(&columns, all_series.iter().map(row)).without_empty_columns();
     Document { blocks: vec![Block::Table(table)], ..Document::default() }
 }
@@ -51,7 +51,7 @@ pub fn runs(series: &str, runs: &[(Entry, Summary)]) -> Document {
         ]
     };
     let [k, success, activation] = ["k", "Success", "Activation"].map(|name| (name, Fit::Number));
-    let columns = [("Run", Fit::Whole), ("Engine", Fit::Wraps), k, success, activation, ("Ablated", Fit::Wraps)];
+    let columns = [("Run", Fit::Whole), ("Engine", Fit::Wraps), k, success, activation, ("Variant", Fit::Wraps)];
     document.add(Block::Table(Table::new(&columns, runs.iter().map(row))));
     let trends =
         [("Success", trend(runs, |run| run.avg_score)), ("Activation", trend(runs, |run| run.avg_activation_score))];
@@ -68,7 +68,8 @@ fn state(entry: &Entry, summary: &Summary) -> Text {
     let partial = (!summary.task_patterns.is_empty()).then(|| "(some tasks)".to_owned());
     let notes: Vec<_> =
         [summary.shard.map(|shard| format!("(shard {shard})")), partial, unfinished].into_iter().flatten().collect();
-    let mut arm = summary.ablated.clone();
+    let mut arm =
+        Vec::from_iter((!summary.ablated.is_empty()).then(|| format!("without {}", summary.ablated.join(", "))));
     arm.extend(summary.against.as_ref().map(|version| format!("against:{version}")));
     let gap = if arm.is_empty() || notes.is_empty() { "" } else { " " };
     Text::from(arm.join(", ") + gap) + Tone::Warn.on(notes.join(" "))

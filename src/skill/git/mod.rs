@@ -25,7 +25,7 @@ const SHA1_DIGITS: usize = 40;
 const SHA256_DIGITS: usize = 64;
 
 /// A full commit id, in lower case.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct CommitId(String);
 
 impl CommitId {

@@ -10,8 +10,10 @@ use std::path::{Path, PathBuf};
 use super::CommitId;
 use super::command::{TIME_LIMIT, complaint, git};
 use crate::error::{Blamed, Error, Result};
+use crate::events::Events;
 use crate::sys::host;
 use crate::sys::process::{Command, Ending, Exit};
+use crate::text;
 
 const LINK_MODE: &str = "120000";
 const SUBMODULE_MODE: &str = "160000";
@@ -44,6 +46,29 @@ impl WorkTree {
             Error::input(format!("the repository in {} has no commit `{reference}`", self.top.display()))
                 .hint("name a branch, a tag or a commit; a shallow clone, as in CI, may have to fetch it first")
         })
+    }
+
+    /// Warns if `commit` has work that `HEAD` lacks, which would look like an edit that undoes it.
+    pub async fn warn_if_ahead(&self, commit: &CommitId, reference: &str, events: &Events) {
+        let base = self.ask(self.git(&["merge-base", &commit.0, "HEAD"]), "").await.unwrap_or_default();
+        if base.first().is_some_and(|base| base.trim() != commit.0) {
+            let own = format!("\"$(git merge-base {} HEAD)\"", text::shell_word(reference));
+            events.warn(format!("{reference} has commits that this branch lacks, and their changes count as differences; to see only this branch's, name {own}"));
+        }
+    }
+
+    /// The commit of the submodule `inner` that `commit` records, if it is one.
+    pub async fn pinned(&self, commit: &CommitId, inner: &Self) -> Option<CommitId> {
+        let path = inner.top.strip_prefix(&self.top).ok()?.to_str()?;
+        let listed = self.ask(self.git(&["ls-tree", "-z", &commit.0, "--", path]), "").await.ok()?;
+        let mut fields = listed.first()?.split_whitespace();
+        fields.next().filter(|mode| *mode == SUBMODULE_MODE).and(CommitId::new(fields.nth(1)?))
+    }
+
+    /// Every file of `commit`, at the path that it would have in the work tree.
+    pub async fn files_at(&self, commit: &CommitId) -> Result<Vec<PathBuf>> {
+        let names = self.ask(self.git(&["ls-tree", "-r", "-z", "--name-only", &commit.0]), "").await?;
+        Ok(names.iter().map(|name| self.top.join(name)).collect())
     }
 
     /// The files that differ from `commit`, whether they are committed, only edited, deleted or untracked.

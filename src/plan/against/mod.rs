@@ -1,0 +1,108 @@
+//! `--against`: another version of each skill under test, from git or from a folder.
+
+mod past;
+
+use std::path::{Path, PathBuf};
+
+use super::search;
+use super::suite::{self, Suite};
+use crate::agent::Services;
+use crate::diagnostic::{Located, Problems, Severity};
+use crate::error::Result;
+use crate::skill::{AnswerKey, Origin, Skill, git};
+use crate::spec::SkillSource;
+use crate::sys::host;
+
+/// A skill's other version, or why it has none.
+pub type Version = Result<Skill, String>;
+
+/// The version `written` of the skill under test of each suite. It is a path if that holds a skill,
+/// and otherwise a git ref.
+pub async fn versions(written: &str, suites: &[Suite], services: &Services) -> Result<Vec<Version>> {
+    let path = Path::new(written);
+    let files = if path.is_file() { vec![path.to_owned()] } else { search::search(path).skills };
+    if !files.is_empty() {
+        return Ok(from_files(&files, suites));
+    }
+    let mut past = past::versions(written, suites, services).await?;
+    let mut versions = Vec::new();
+    for (index, suite) in suites.iter().enumerate() {
+        versions.push(match suite.under_test() {
+            None => Err(NO_SKILL.to_owned()),
+            Some(skill) => match past.remove(&index) {
+                Some(version) => version,
+                None => from_git_source(written, suite, skill).await,
+            },
+        });
+    }
+    Ok(versions)
+}
+
+const NO_SKILL: &str = "the spec has no skill";
+
+fn from_files(files: &[PathBuf], suites: &[Suite]) -> Vec<Version> {
+    let name_of = |file: &Path| {
+        Some(Skill::load(file, Origin::Path, &AnswerKey::default(), None, &mut Problems::default())?.name().to_string())
+    };
+    let names: Vec<_> = files.iter().map(|file| name_of(file)).collect();
+    let version = |suite: &Suite| {
+        let skill = suite.under_test().ok_or(NO_SKILL)?;
+        let file = match (files, names.iter().position(|name| name.as_deref() == Some(skill.name()))) {
+            (_, Some(index)) => &files[index],
+            // Loading it tells what is wrong with it.
+            ([only], None) => only,
+            _ => return Err("no skill of that name is there".to_owned()),
+        };
+        let folder = host::real(&host::absolute(file).with_file_name(""));
+        if folder == skill.folder {
+            return Err("that path holds the skill itself (a branch of that name is refs/heads/NAME)".to_owned());
+        }
+        load(file, Origin::Path, &key_in_copy(suite, &[(&skill.folder, &folder)]), skill)
+    };
+    suites.iter().map(version).collect()
+}
+
+/// For a skill that the spec takes from a repository: the same path at another ref of that repository.
+async fn from_git_source(reference: &str, suite: &Suite, skill: &Skill) -> Version {
+    let Some(Located { value: SkillSource::Git { revision, path }, place }) = suite.source_of(skill) else {
+        return Err(NO_SKILL.to_owned());
+    };
+    let revision = revision.at(reference).map_err(|error| error.message)?;
+    let checkout = git::fetch_all(&[&revision]).await.remove(&revision).ok_or("it was not fetched")?;
+    let mut problems = Problems::default();
+    let (path, origin) =
+        suite::in_checkout(checkout, &revision, path, place, &mut problems).ok_or_else(|| first_error(&problems))?;
+    load(&path, origin, &suite.key, skill)
+}
+
+/// Loads a version of `skill`. It must have the same name, or the tasks would not be about it.
+fn load(path: &Path, origin: Origin, key: &AnswerKey, skill: &Skill) -> Version {
+    let mut problems = Problems::default();
+    let version = Skill::load(path, origin, key, None, &mut problems).filter(|_| !problems.has_errors());
+    let version = version.ok_or_else(|| first_error(&problems))?;
+    if version.name() != skill.name() {
+        return Err(format!("the skill there is called `{}`", version.name()));
+    }
+    Ok(version)
+}
+
+fn first_error(problems: &Problems) -> String {
+    let error = problems.sorted().into_iter().find(|problem| problem.severity == Severity::Error);
+    error.map_or_else(|| "it cannot be read".to_owned(), |error| error.message.clone())
+}
+
+/// The answer key for another version of the suite's files. `copies` pair each folder with its copy there.
+/// That version's spec may name other asserts, which must not be installed either.
+fn key_in_copy(suite: &Suite, copies: &[(&Path, &Path)]) -> AnswerKey {
+    let mut key = suite.key.clone();
+    for (from, to) in copies {
+        key.files.extend(suite.key.files.iter().chain(&suite.own_files).map(|file| host::real(&moved(file, from, to))));
+        let spec = suite::read_spec(&moved(&suite.spec.path, from, to), None, &mut Problems::default());
+        key.files.extend(spec.into_iter().flat_map(|spec| spec.answer_key().files));
+    }
+    key
+}
+
+fn moved(path: &Path, from: &Path, to: &Path) -> PathBuf {
+    path.strip_prefix(from).map_or_else(|_| path.to_owned(), |inside| to.join(inside))
+}

@@ -1,0 +1,126 @@
+//! Skills that are plain folders, as they were at a commit of their repositories.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::{Version, key_in_copy, load, moved};
+use crate::agent::Services;
+use crate::error::{Error, Result};
+use crate::plan::suite::Suite;
+use crate::skill::git::{CommitId, Export, WorkTree};
+use crate::skill::{Origin, SKILL_FILE, Skill};
+use crate::spec::SkillSource;
+use crate::sys::host;
+
+/// A skill under test, with its suite and that suite's index.
+type Subject<'a> = (usize, &'a Suite, &'a Skill);
+
+/// By the index of the suite, for each whose skill under test is a plain folder.
+pub async fn versions(reference: &str, suites: &[Suite], services: &Services) -> Result<BTreeMap<usize, Version>> {
+    let not_a_path = |error: Error| Error {
+        message: format!("--against {reference}: no SKILL.md is at that path, and {}", error.message),
+        ..error
+    };
+    let mut by_trees: BTreeMap<_, Vec<Subject>> = BTreeMap::new();
+    for (index, suite) in suites.iter().enumerate() {
+        let Some(skill) = suite.under_test().filter(|skill| matches!(skill.origin, Origin::Path)) else { continue };
+        let in_none = || not_a_path(Error::input(format!("{} is in no git repository", host::shown(&skill.folder))));
+        let trees = (WorkTree::around(&skill.folder).ok_or_else(in_none)?, WorkTree::around(&suite.spec.path));
+        by_trees.entry(trees).or_default().push((index, suite, skill));
+    }
+    let mut versions = BTreeMap::new();
+    for ((tree, of_spec), subjects) in by_trees {
+        let commit = commit_meant(reference, &tree, of_spec.as_ref(), services).await.map_err(not_a_path)?;
+        let files = tree.files_at(&commit).await?;
+        let places: Vec<_> = subjects.iter().map(|(_, suite, skill)| places_then(suite, skill, &files)).collect();
+        let specs = subjects.iter().map(|(_, suite, _)| &suite.spec.path);
+        let wanted: Vec<_> = places.iter().flatten().chain(specs).map(PathBuf::as_path).collect();
+        let export = tree.export(&commit, &wanted, services.workspaces.path()).await?;
+
+        let sources = subjects.iter().flat_map(|(.., skill)| skill.sources.iter()).map(PathBuf::as_path);
+        let sources: BTreeSet<_> = sources.filter(|file| WorkTree::around(file).as_ref() == Some(&tree)).collect();
+        let past = Past { ignored: tree.ignored(&sources).await?, top: tree.top, commit, export };
+        for ((index, suite, skill), places) in subjects.into_iter().zip(places) {
+            versions.insert(index, past.version(suite, skill, &places));
+        }
+    }
+    Ok(versions)
+}
+
+/// If the skill is in a submodule of the spec's repository, the ref means the commit of it that was recorded there.
+async fn commit_meant(
+    reference: &str,
+    tree: &WorkTree,
+    of_spec: Option<&WorkTree>,
+    services: &Services,
+) -> Result<CommitId> {
+    if let Some(outer) = of_spec.filter(|outer| *outer != tree)
+        && let Ok(commit) = outer.resolve(reference).await
+        && let Some(pinned) = outer.pinned(&commit, tree).await
+    {
+        return tree.resolve(&pinned.to_string()).await;
+    }
+    let commit = tree.resolve(reference).await?;
+    tree.warn_if_ahead(&commit, reference, &services.events).await;
+    Ok(commit)
+}
+
+/// Where a skill may have been in a commit with these `files`, likeliest first.
+fn places_then(suite: &Suite, skill: &Skill, files: &[PathBuf]) -> Vec<PathBuf> {
+    // A link on the way to it may have led elsewhere then.
+    let mut places = Vec::from_iter(as_named(suite, skill));
+    places.push(skill.folder.clone());
+    // A folder of its name that is gone now is taken to have been moved.
+    let gone =
+        files.iter().filter(|file| file.ends_with(SKILL_FILE) && !file.exists()).filter_map(|file| file.parent());
+    let is_namesake =
+        |folder: &&Path| folder.ends_with(&**skill.name()) || folder.file_name() == skill.folder.file_name();
+    places.extend(gone.filter(is_namesake).map(Path::to_owned));
+    places
+}
+
+/// The skill's folder by way of the paths that the user wrote, with their links.
+fn as_named(suite: &Suite, skill: &Skill) -> Option<PathBuf> {
+    let SkillSource::Path(declared) = &suite.source_of(skill)?.value else { return None };
+    let declared = if declared.ends_with(SKILL_FILE) { declared.parent()? } else { declared };
+    let from_spec = pathdiff::diff_paths(host::tidy(declared), suite.spec.path.parent()?)?;
+    let named = host::tidy(&suite.spec.given_path.parent()?.join(from_spec));
+    (host::real(&named) == skill.folder).then_some(named)
+}
+
+/// Part of a repository as it was.
+struct Past {
+    top: PathBuf,
+    commit: CommitId,
+    export: Export,
+    /// The skills' files that git ignores, such as `.env`. They are taken to have been as they are now.
+    ignored: Vec<PathBuf>,
+}
+
+impl Past {
+    fn version(&self, suite: &Suite, skill: &Skill, places: &[PathBuf]) -> Version {
+        let Self { top, commit, export, ignored } = self;
+        let inside = places.iter().filter(|place| place.starts_with(top));
+        let mut copies = inside.map(|place| host::real(&moved(place, top, &export.folder)));
+        let folder = copies.find(|copy| copy.join(SKILL_FILE).exists()).ok_or("it is not in that commit")?;
+        if let Some(submodule) =
+            export.submodules.iter().find(|path| moved(path, top, &export.folder).starts_with(&folder))
+        {
+            return Err(format!("it holds the submodule {}", host::shown(submodule)));
+        }
+        for file in ignored.iter().filter(|file| skill.sources.contains(*file)) {
+            let copy = moved(&moved(file, top, &export.folder), &moved(&skill.folder, top, &export.folder), &folder);
+            // Nothing is written through a link that leaves the export.
+            let nearest = copy.ancestors().find(|part| part.symlink_metadata().is_ok());
+            if nearest.is_some_and(|part| part != copy && host::real(part).starts_with(&export.folder)) {
+                let copied = fs::create_dir_all(copy.with_file_name("")).and_then(|()| fs::copy(file, &copy));
+                copied.map_err(|cause| format!("{} cannot be copied: {cause}", host::shown(file)))?;
+            }
+        }
+        let key = key_in_copy(suite, &[(top, &export.folder), (&skill.folder, &folder)]);
+        let version = load(&folder, Origin::Past { top: top.clone(), commit: commit.clone() }, &key, skill);
+        let version = version.map_err(|why| why.replace(&format!("{}/", export.folder.display()), ""))?;
+        Ok(Skill { folder: skill.folder.clone(), ..version })
+    }
+}
