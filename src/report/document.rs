@@ -142,11 +142,13 @@ pub struct Entry {
 pub struct Passage {
     pub label: String,
     pub text: String,
+    /// Whether it is there to be copied, and so must stay on one line.
+    pub is_command: bool,
 }
 
 impl Passage {
     pub fn new(label: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { label: label.into(), text: text.into() }
+        Self { label: label.into(), text: text.into(), is_command: false }
     }
 }
 

@@ -6,7 +6,7 @@ use anstyle::{AnsiColor, Style};
 use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, LineStyle, TableStyle};
 use textwrap::core::display_width;
 
-use super::document::{Block, Document, Entry, Fit, Score, Table, Text, Tone};
+use super::document::{Block, Document, Entry, Fit, Passage, Score, Table, Text, Tone};
 use super::view::figures;
 use crate::analysis::stats::Tally;
 use crate::sys::host;
@@ -79,8 +79,8 @@ fn block_text(block: &Block, width: usize) -> String {
             let lines = hanging("", &paint(Tone::Plain, text), width - 2);
             lines.lines().map(|line| format!("{} {}\n", paint(*tone, "▌"), paint(*tone, line))).collect()
         }
-        Block::Facts(facts) => labelled("", facts.iter().map(|(label, text)| (*label, styled(text))), width),
-        Block::Scores(scores) => labelled("", scores.iter().map(|one| (&*one.label, score(one))), width),
+        Block::Facts(facts) => labelled(facts.iter().map(|(label, text)| (*label, styled(text))), width),
+        Block::Scores(scores) => labelled(scores.iter().map(|one| (&*one.label, score(one))), width),
         Block::Table(rows) => table(rows, width),
         Block::Entries(entries) | Block::Transcripts(entries) => {
             entries.iter().map(|one| entry(one, width)).collect::<Vec<_>>().join("\n")
@@ -93,24 +93,32 @@ fn block_text(block: &Block, width: usize) -> String {
                 (format!("{} turn {}", point.arm, point.turn), format!("{rate}  {}", gauge(point.tally)))
             });
             let rows: Vec<_> = rows.collect();
-            labelled("", rows.iter().map(|(label, row)| (label.as_str(), row.clone())), width)
+            labelled(rows.iter().map(|(label, row)| (label.as_str(), row.clone())), width)
         }
     }
 }
 
-fn labelled<'a>(indent: &str, rows: impl Iterator<Item = (&'a str, String)> + Clone, width: usize) -> String {
-    let widest = rows.clone().map(|(label, _)| display_width(label)).max().unwrap_or(0).min(width / 4);
-    let row = |(label, text): (&str, String)| {
-        let lead = format!("{indent}{}  ", paint(Tone::Dim, &format!("{label:widest$}")));
-        hanging(&lead, &text, width) + "\n"
-    };
-    rows.map(row).collect()
+fn labelled<'a>(rows: impl Iterator<Item = (&'a str, String)> + Clone, width: usize) -> String {
+    let widest = label_width(rows.clone().map(|(label, _)| label), width);
+    rows.map(|(label, text)| labelled_row("", &format!("{label:widest$}"), &text, width)).collect()
+}
+
+fn label_width<'a>(labels: impl Iterator<Item = &'a str>, width: usize) -> usize {
+    labels.map(display_width).max().unwrap_or(0).min(width / 4)
+}
+
+fn labelled_row(indent: &str, label: &str, text: &str, width: usize) -> String {
+    hanging(&format!("{indent}{}  ", paint(Tone::Dim, label)), text, width) + "\n"
 }
 
 fn entry(entry: &Entry, width: usize) -> String {
-    let passages = entry.passages.iter().map(|passage| (&*passage.label, paint(Tone::Plain, passage.text.trim())));
+    let widest = label_width(entry.passages.iter().map(|passage| &*passage.label), width);
+    let passage = |passage: &Passage| {
+        let width = if passage.is_command { usize::MAX } else { width };
+        labelled_row("  ", &format!("{:widest$}", passage.label), &paint(Tone::Plain, passage.text.trim()), width)
+    };
     let title = hanging("", &styled(&entry.title), width - 2).replace('\n', "\n  ");
-    format!("{title}\n{}", labelled("  ", passages, width))
+    format!("{title}\n{}", entry.passages.iter().map(passage).collect::<String>())
 }
 
 fn score(score: &Score) -> String {

@@ -3,7 +3,7 @@
 use askama::Template;
 
 use super::chart::Curve;
-use super::document::{Block, Document, Fit, Tone};
+use super::document::{Block, Document, Entry, Fit, Tone};
 use super::view::figures;
 use crate::analysis::stats::Tally;
 use crate::error::{Blamed, Result};
@@ -29,6 +29,10 @@ fn gauge(tally: &Tally) -> Option<String> {
     let (rate, interval) = tally.rate().zip(tally.interval())?;
     let [low, rate, high] = [interval.low, rate, interval.high].map(|share| share * 100.0);
     Some(format!("--low:{low:.1}%;--rate:{rate:.1}%;--high:{high:.1}%"))
+}
+
+fn has_passes(entries: &[Entry]) -> bool {
+    entries.iter().any(|entry| !entry.is_failure)
 }
 
 fn rate_class(tally: &Tally) -> String {

@@ -66,7 +66,9 @@ pub fn add_failures(findings: &Findings, depth: Depth, document: &mut Document) 
 
 fn add_transcripts(findings: &Findings, document: &mut Document) {
     let mut entries = Vec::new();
-    for (key, run) in findings.runs.iter().enumerate() {
+    let contrasts = || findings.groups.iter().flat_map(|group| &group.contrasts);
+    let is_copy = |run: &Run| contrasts().any(|contrast| contrast.is_identical && std::ptr::eq(contrast.run, run));
+    for (key, run) in findings.runs.iter().enumerate().filter(|(_, run)| !is_copy(run)) {
         let prefix = format!("{}: ", experiment::arm_name(&run.meta, findings.runs));
         entries.extend(transcript::attempts(run, key, &prefix, Depth::Everything, Attempt::is_failure));
     }

@@ -48,7 +48,7 @@ fn step(group: &Group, runs: &[Run]) -> Option<Entry> {
     let title = Tone::Strong.on(name);
     Some(Entry {
         title,
-        passages: vec![Passage::new("why", finding), Passage::new("see", command)],
+        passages: vec![Passage::new("why", finding), Passage { is_command: true, ..Passage::new("see", command) }],
         is_failure: true,
         anchor: None,
     })
