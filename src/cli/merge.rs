@@ -27,16 +27,16 @@ impl Args {
     pub fn execute(self) -> Result<Status> {
         let (store, gate) = (Store::discover()?, self.gates.gate()?);
         output::check_target(Some(&self.output), &self.files)?;
-        let mut parts = Vec::new();
+        let (mut parts, mut is_experiment) = (Vec::new(), false);
         for path in &self.files {
             let name = path.display().to_string();
             if experiment::is_experiment(path) {
+                is_experiment = true;
                 parts.extend(experiment::load(path)?.into_iter().map(|(_, run)| (name.clone(), run)));
             } else {
                 parts.push((name, store::load(path)?));
             }
         }
-        let is_experiment = self.files.iter().any(|path| experiment::is_experiment(path));
         let runs = if is_experiment { merge::merge_arms(parts)? } else { vec![merge::merge(parts)?] };
 
         let mut errors = Vec::from_iter(

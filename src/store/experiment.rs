@@ -1,9 +1,11 @@
 //! An experiment's JSON: which runs one command made, and how they compare.
 
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::{SCHEMA_VERSION, Store};
@@ -126,12 +128,14 @@ impl Store {
     }
 }
 
-/// Whether the file's first key after its version is `runs`. This does not read a large run to its end.
+/// Whether the file holds an experiment. A pipe is taken not to, since it can be read only once.
 pub fn is_experiment(path: &Path) -> bool {
-    let mut top = Vec::new();
-    let _ = File::open(path).and_then(|file| io::Read::read_to_end(&mut io::Read::take(file, 200), &mut top));
-    top.retain(|byte| byte.is_ascii_graphic() && !byte.is_ascii_digit());
-    top.starts_with(br#"{"schema_version":,"runs":"#)
+    let has_runs = || {
+        let bytes = text::read_bytes(path, RESULTS_FILE_BYTES).ok()?;
+        let keys: HashMap<String, IgnoredAny> = serde_json::from_str(&text::decode(&bytes, path).ok()?).ok()?;
+        Some(keys.contains_key("runs"))
+    };
+    path.is_file() && has_runs() == Some(true)
 }
 
 /// The runs of an experiment, each with the path at which it was saved.
