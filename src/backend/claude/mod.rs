@@ -50,7 +50,7 @@ const FACTS: Facts = Facts {
     // The only signal after which it still reports what the turn cost.
     stop_signal: Signal::Interrupt,
     reports_cost: true,
-    request_tokens: 9_100,
+    request_tokens: 8_400,
     plants_history: true,
     streams: true,
     announces_skills: true,
