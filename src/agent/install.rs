@@ -1,6 +1,6 @@
 //! Sets an agent up in a workspace: its skills, its login and its configuration.
 
-use std::path::Path;
+use std::ffi::OsStr;
 
 use super::{Agent, Installation};
 use crate::backend::{Dialogue, Launch, Login, Opened, Role};
@@ -21,10 +21,8 @@ pub fn install(
     if let Some(customizations) = &installation.customizations {
         customizations.files.write_to(&workspace.home).cannot("copy your customizations")?;
     }
-    for skill in &installation.skills {
-        let folder = Path::new(agent.facts().skills_root).join(&**skill.name());
-        workspace.install_skill(&folder, &skill.files).cannot(format_args!("install the skill `{}`", skill.name()))?;
-    }
+    let skills = installation.skills.iter().map(|skill| (OsStr::new(&**skill.name()), &*skill.files));
+    workspace.install_skills(agent.facts().skills_root, skills.collect()).cannot("install the skills")?;
     workspace.set_up_home(&installation.extra_path)?;
     for (name, contents) in &login.files {
         workspace.write_private(name, contents)?;

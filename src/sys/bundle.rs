@@ -185,11 +185,6 @@ impl Bundle {
             && count == self.files.len() + self.folders.len()
     }
 
-    /// In bytes.
-    pub fn size(&self) -> u64 {
-        self.files.values().map(|file| file.bytes.len() as u64).sum()
-    }
-
     pub fn digest(&self) -> String {
         digest_of(self.files.iter().map(|(name, file)| (name.as_path(), file.sha256.as_str(), file.mode)))
     }

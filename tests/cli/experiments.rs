@@ -230,12 +230,14 @@ fn a_report_of_some_tasks_keeps_each_of_them_whole() {
 
 #[test]
 fn no_attempt_finds_what_an_earlier_one_did_to_a_skill() {
-    let look = "cd $HOME/.claude/skills/greeter; say $(find . -type f -perm -600 ! -perm -100 | sort | xargs cat | cksum) $(find . | wc -l); cd ..";
+    let look = "cd $HOME/.claude/skills; say $(find . -type f -perm -600 ! -perm -100 | sort | xargs cat | cksum) $(find . | wc -l)";
     let changes = [
         "true",
         "echo 2 > greeter/deep/data",
         "touch greeter/deep/new",
         "mkdir greeter/new",
+        "touch stray",
+        "cp -R greeter another",
         "rm greeter/deep/data",
         "chmod +x greeter/deep/data",
         "cp -R greeter $STATE/copy; rm -r greeter; ln -s $STATE/copy greeter",
@@ -248,6 +250,18 @@ fn no_attempt_finds_what_an_earlier_one_did_to_a_skill() {
     let seen = project.run("--workers 1").exits(0).each("output");
     assert!(items(&seen).iter().all(|output| *output == seen[0]), "{seen}");
     assert!(["copy", "own/greeter"].iter().all(|kept| project.path(&format!("../bin/{kept}/SKILL.md")).exists()));
+}
+
+#[test]
+fn a_control_has_its_neighbours_and_not_the_skill_that_the_attempt_before_it_had() {
+    let mut project = Project::collection(&["a", "b"]);
+    project.write(
+        "skills/a/a.eval.yaml",
+        "skills: [.]\ntasks: [{name: t, prompt: 'say $(ls $HOME/.claude/skills)', checks: [output: b]}]\n",
+    );
+    project.caliper("run skills/a --neighbours skills --control -k 2 --workers 1").exits(0);
+    assert_eq!(project.caliper("report a -f json").each("output"), json!([["a b", "a b"]]));
+    assert_eq!(project.caliper("report a@control -f json").each("output"), json!([["b", "b"]]));
 }
 
 #[test]

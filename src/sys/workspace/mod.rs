@@ -14,7 +14,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::error::{Blamed, Error, Result};
-use crate::sys::bundle::Bundle;
 use crate::sys::host;
 use crate::sys::process::Command;
 use crate::sys::scratch::{self, PrivateFiles, Scratch};
@@ -136,7 +135,7 @@ impl Workspaces {
             private: Vec::new(),
             private_files,
             spares: Arc::clone(&self.spares),
-            skills: Vec::new(),
+            skills: None,
         };
         let private_tmp = workspace.sandbox.as_ref().map(|_| workspace.root.join(sandbox::PRIVATE_TMP));
         for folder in
@@ -158,8 +157,8 @@ pub struct Workspace {
     sandbox: Option<Arc<Sandbox>>,
     tools: Arc<Tools>,
     spares: Arc<Spares>,
-    /// The skills that are installed, each with its folder.
-    skills: Vec<(PathBuf, Arc<Bundle>)>,
+    /// The folder in which skills were installed.
+    skills: Option<PathBuf>,
     private: Vec<PathBuf>,
     private_files: Option<Arc<PrivateFiles>>,
 }
@@ -169,25 +168,15 @@ impl Workspace {
         self.keep.then(|| self.root.clone())
     }
 
-    /// Makes the folder `name` under the home, with a skill's files. All the skills go in the same parent.
-    pub fn install_skill(&mut self, name: &Path, files: &Arc<Bundle>) -> io::Result<()> {
+    /// Puts `skills` in the folder `name` under the home.
+    pub fn install_skills(&mut self, name: &str, skills: spares::Skills) -> io::Result<()> {
+        if skills.is_empty() {
+            return Ok(());
+        }
         let folder = self.home.join(name);
-        if self.skills.is_empty() {
-            fs::create_dir_all(folder.parent().unwrap_or(&self.home))?;
-        }
-        self.spares.install(files, &folder)?;
-        self.skills.push((folder, Arc::clone(files)));
-        Ok(())
-    }
-
-    fn put_back_skills(&mut self) {
-        // An agent may have put a link to the user's own skills in the place of the folder that holds these.
-        let parent = self.skills.first().and_then(|(folder, _)| folder.parent());
-        if parent.is_some_and(|parent| host::real(parent) == parent) {
-            for (folder, files) in self.skills.drain(..) {
-                self.spares.put_back(files, &folder);
-            }
-        }
+        // One that holds the user's own skills too could not be used again, so it is not kept.
+        self.skills = (!folder.exists()).then(|| folder.clone());
+        self.spares.install(skills, &folder)
     }
 
     /// Writes a file under the home that may hold credentials, and gives its path.
@@ -280,7 +269,9 @@ impl Drop for Workspace {
         if self.keep {
             self.private.iter().for_each(|path| _ = fs::remove_file(path));
         } else {
-            self.put_back_skills();
+            if let Some(skills) = &self.skills {
+                self.spares.put_back(skills);
+            }
             scratch::remove(&self.root);
         }
         if !self.tmp.starts_with(&self.root) {
