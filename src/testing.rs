@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use proptest::prelude::*;
 use proptest::sample::select;
-use proptest::test_runner::RngSeed;
+use proptest::test_runner::{RngAlgorithm, RngSeed, TestRng};
 use serde_json::Value;
 
 use crate::record::{Attempt, Outcome, Run, TaskRecord};
@@ -29,6 +29,10 @@ pub fn run_of(tasks: &[&str]) -> Run {
         ..TaskRecord::default()
     };
     Run { tasks: tasks.iter().enumerate().map(task).collect(), ..Run::default() }
+}
+
+pub fn random() -> TestRng {
+    TestRng::from_seed(RngAlgorithm::XorShift, &[7, 1, 9, 3, 5, 8, 2, 6, 4, 11, 15, 12, 10, 14, 13, 16])
 }
 
 pub fn seeded() -> ProptestConfig {

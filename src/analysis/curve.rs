@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::stats::{self, Interval, Tally};
 use crate::record::Run;
-use crate::record::decay::Arm;
+use crate::record::decay::{Arm, Conversation, Status};
 
 /// One arm at one probe.
 #[derive(Clone, Debug, Serialize)]
@@ -49,4 +49,10 @@ pub fn curve(run: &Run) -> Vec<Point> {
 /// The skill's point at the last probe.
 pub fn retention(run: &Run) -> Option<Point> {
     curve(run).into_iter().rfind(|point| point.arm == Arm::Skill)
+}
+
+/// Whether a conversation has no verdict at `turn` through no fault of the skill.
+pub fn lacks_verdict(conversation: &Conversation, turn: u32) -> bool {
+    !matches!(conversation.status, Status::NeverEngaged | Status::BaselineFailed)
+        && conversation.probe(turn).is_none_or(|probe| probe.passed.is_none())
 }

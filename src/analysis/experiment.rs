@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
-use super::compare::{Comparison, Verdict};
+use super::compare::{Comparison, Standing};
+use super::items::{Across, Credit, Idle};
 use super::scores::Scoreboard;
 use super::stats::Tally;
-use super::warnings;
+use super::{rounds, warnings};
 use crate::error::Result;
 use crate::record::{Meta, Run, TaskRecord};
 use crate::spend::Spend;
@@ -28,7 +29,10 @@ pub struct Group<'a> {
     pub base: &'a Run,
     pub success: Tally,
     pub activation: Tally,
+    pub credit: Credit,
     pub contrasts: Vec<Contrast<'a>>,
+    /// The items that came out the same in all its arms, if it has arms that differ.
+    pub idle: Idle<'a>,
 }
 
 /// Another arm as A, and the base as B.
@@ -37,18 +41,6 @@ pub struct Contrast<'a> {
     pub comparison: Comparison<'a>,
     /// Whether the two are the same in every way, and so hold the same attempts.
     pub is_identical: bool,
-}
-
-/// A comparison in one word, over both success and activation. A regression in either outweighs the rest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Standing {
-    Regressed,
-    Improved,
-    Inconclusive,
-    /// No task has a usable attempt on both sides.
-    Unmeasured,
-    Unchanged,
 }
 
 /// What the runs have cost, with the judge. An attempt that was reused or shared counts where it was paid for.
@@ -60,6 +52,8 @@ pub struct Paid {
     pub unusable_attempts: usize,
     /// Paid attempts that reported no cost, which makes that a lower bound.
     pub unpriced_attempts: usize,
+    /// Those that `--until-sure` did without.
+    pub saved_attempts: usize,
     #[serde(flatten)]
     pub spend: Spend,
 }
@@ -71,6 +65,11 @@ fn is_of_spec(a: &Meta, b: &Meta) -> bool {
 /// Whether two runs are of the same spec on the same engine.
 pub fn is_of_group(a: &Meta, b: &Meta) -> bool {
     is_of_spec(a, b) && (&a.backend, &a.model) == (&b.backend, &b.model)
+}
+
+/// Whether an arm has nothing to compare: a control has no score for trigger probes.
+pub fn is_moot(run: &Run) -> bool {
+    run.meta.control && run.tasks.iter().all(TaskRecord::is_probe)
 }
 
 /// What to call the spec of `meta` among `runs`: by its skill, or as exactly as it takes to tell it from the others.
@@ -112,23 +111,43 @@ pub fn unlike_judges(runs: &[Run]) -> Option<String> {
     })
 }
 
+/// One gate covers all the comparisons, so they share its 5% of false alarms.
+fn correct_for_their_number(groups: &mut [Group]) {
+    let contrasts = groups.iter().flat_map(|group| &group.contrasts);
+    let count = contrasts.filter(|contrast| contrast.comparison.evidence.can_raise_an_alarm()).count();
+    for Contrast { comparison, is_identical, .. } in groups.iter_mut().flat_map(|group| &mut group.contrasts) {
+        let conclusion = &mut comparison.conclusion;
+        *conclusion = comparison.evidence.conclude(conclusion.margin, count);
+        if *is_identical {
+            (conclusion.standing, conclusion.no_worse) = (Standing::Unchanged, conclusion.margin.map(|_| true));
+        }
+    }
+}
+
 impl<'a> Findings<'a> {
     pub fn of(runs: &'a [Run]) -> Result<Self> {
         let bases = runs.iter().filter(|run| run.meta.is_base());
-        let groups = bases.map(|base| Group::of(base, runs)).collect::<Result<_>>()?;
+        let mut groups: Vec<_> = bases.map(|base| Group::of(base, runs)).collect::<Result<_>>()?;
+        correct_for_their_number(&mut groups);
         let mut folded: IndexMap<String, IndexSet<String>> = IndexMap::new();
         for run in runs {
             for warning in warnings::of(run) {
                 folded.entry(warning).or_default().insert(spec_name(&run.meta, runs));
             }
         }
+        for contrast in groups.iter().flat_map(|group| &group.contrasts) {
+            if let Some(rise) = &contrast.comparison.rise_in_timeouts {
+                let warning = format!("compared with {}, {rise}", contrast.name());
+                folded.entry(warning).or_default().insert(spec_name(&contrast.run.meta, runs));
+            }
+        }
         let folded =
             folded.iter().map(|(warning, specs)| format!("{}: {warning}", text::excerpt(&text::list(specs), 120)));
         Ok(Self {
             runs,
-            groups,
             warnings: unlike_judges(runs).into_iter().chain(folded).collect(),
             paid: Paid::of(runs),
+            groups,
         })
     }
 
@@ -143,29 +162,37 @@ impl<'a> Findings<'a> {
 impl<'a> Group<'a> {
     fn of(base: &'a Run, runs: &'a [Run]) -> Result<Self> {
         let others = runs.iter().filter(|run| !run.meta.is_base() && is_of_group(&run.meta, &base.meta));
+        let contrasts: Vec<_> = others.map(|run| Contrast::of(run, base)).collect::<Result<_>>()?;
+        let others: Vec<_> = contrasts.iter().filter(|contrast| !contrast.is_identical).map(|it| it.run).collect();
+        let mut items = Vec::new();
+        for (index, task) in base.tasks.iter().enumerate().filter(|_| !others.is_empty()) {
+            let tasks: Vec<_> = others.iter().filter_map(|run| run.tasks.get(index)).chain([task]).collect();
+            items.extend(Across::of(&tasks));
+        }
         Ok(Self {
             base,
             success: Scoreboard::of(base, TaskRecord::success).tally,
             activation: Scoreboard::of(base, TaskRecord::activation).tally,
-            contrasts: others.map(|run| Contrast::of(run, base)).collect::<Result<_>>()?,
+            credit: Credit::of(base),
+            idle: Idle::among(&items),
+            contrasts,
         })
     }
 
-    /// Lower is worse: a regression, then a run with no score, then by the lower of the two rates and by their sum.
-    pub fn rank(&self) -> (bool, Option<(u64, u64)>) {
+    /// Lower is worse: a regression, then a doubt of one, then a run with no score, then by the lower of the
+    /// two rates and by their sum.
+    pub fn rank(&self) -> (Standing, Option<(u64, u64)>) {
         let rates = [self.success, self.activation].map(|tally| tally.rate().map(|rate| (rate * 1e6) as u64));
         let lowest = rates.into_iter().flatten().min();
         let sum = rates.into_iter().map(|rate| rate.or(lowest).unwrap_or(0)).sum();
-        (
-            self.contrasts.iter().all(|contrast| contrast.standing() != Standing::Regressed),
-            lowest.map(|lowest| (lowest, sum)),
-        )
+        let worst = self.contrasts.iter().map(Contrast::standing).fold(Standing::Improved, Ord::min);
+        (worst, lowest.map(|lowest| (lowest, sum)))
     }
 }
 
 impl<'a> Contrast<'a> {
     fn of(run: &'a Run, base: &'a Run) -> Result<Self> {
-        let comparison = Comparison::of(run, base)?;
+        let comparison = Comparison::of(run, base, base.meta.margin)?;
         let shared = comparison.shared_attempts;
         let is_identical = shared > 0 && [run, base].iter().all(|side| side.attempts().count() == shared);
         Ok(Self { run, comparison, is_identical })
@@ -180,28 +207,23 @@ impl<'a> Contrast<'a> {
     }
 
     pub fn standing(&self) -> Standing {
-        match [self.comparison.verdict, self.comparison.activation_verdict] {
-            _ if self.is_identical => Standing::Unchanged,
-            verdicts if verdicts.contains(&Verdict::Regressed) => Standing::Regressed,
-            verdicts if verdicts.contains(&Verdict::Improved) => Standing::Improved,
-            _ if self.comparison.success_test.tasks + self.comparison.activation_test.tasks == 0 => {
-                Standing::Unmeasured
-            }
-            _ => Standing::Inconclusive,
-        }
+        self.comparison.conclusion.standing
     }
 
-    /// Whether there is nothing to compare: a control has no score for trigger probes.
     pub fn is_moot(&self) -> bool {
-        self.run.meta.control && self.run.tasks.iter().all(TaskRecord::is_probe)
+        is_moot(self.run)
     }
 }
 
 impl Paid {
     fn of(runs: &[Run]) -> Self {
-        let mut paid = Self::default();
+        let (mut paid, mut first_attempts) = (Self::default(), BTreeSet::new());
         for run in runs {
             paid.spend += run.meta.discarded;
+            // Arms that share their attempts would also have shared those that were saved.
+            if first_attempts.insert(run.attempts().next().map(|attempt| &attempt.id)) {
+                paid.saved_attempts += rounds::saved(run);
+            }
             for attempt in run.attempts() {
                 paid.unusable_attempts += usize::from(attempt.outcome.is_unusable());
                 if attempt.reused_from.is_some() {

@@ -1,14 +1,12 @@
 //! The bars that a user sets, and whether a run meets them.
 
-use crate::analysis::compare::{Comparison, Verdict};
-use crate::analysis::curve;
+use crate::analysis::compare::{Comparison, Conclusion};
 use crate::analysis::experiment::{self, Contrast, Findings, Group};
-use crate::analysis::scores::Scoreboard;
-use crate::analysis::stats::{self, Tally};
-use crate::record::{Run, TaskRecord, decay};
-
-/// Rates such as 2/3 are not exact in binary.
-const TOLERANCE: f64 = 1e-9;
+use crate::analysis::stats::betting::Bets;
+use crate::analysis::stats::{self, TOLERANCE, Tally};
+use crate::analysis::{curve, rounds};
+use crate::record::{Attempt, Run, TaskRecord, decay};
+use crate::text;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Gate {
@@ -48,22 +46,45 @@ impl Ruling {
 
 /// For `--fail-on-regression`.
 pub fn on_regression(comparison: &Comparison, runs: [&Run; 2]) -> Ruling {
-    let tests = [("success", &comparison.success_test), ("activation", &comparison.activation_test)];
-    let regressed: Vec<_> =
-        tests.iter().filter(|(_, test)| test.verdict == Verdict::Regressed).map(|(what, _)| *what).collect();
-    if !regressed.is_empty() {
-        Ruling::Missed(format!("{} regressed", regressed.join(" and ")))
-    } else if tests.iter().all(|(_, test)| test.tasks == 0) {
-        Ruling::Unmeasured(
-            "--fail-on-regression is set, but nothing was measured independently in both runs".to_owned(),
-        )
+    const FLAG: &str = "--fail-on-regression";
+    let conclusion = &comparison.conclusion;
+    let but = |why: &str| Ruling::Unmeasured(format!("{FLAG} is set, but {why}"));
+    if !conclusion.alarms.is_empty() {
+        Ruling::Missed(what_regressed(conclusion))
+    } else if comparison.evidence.is_empty() {
+        but("nothing was measured independently in both runs")
     } else if runs.iter().any(|run| run.meta.interrupted) {
-        Ruling::Unmeasured("--fail-on-regression is set, but a run was interrupted".to_owned())
-    } else if let Some(thin) = runs.iter().find_map(|run| too_few_last(run, "--fail-on-regression")) {
+        but("a run was interrupted")
+    } else if let Some(thin) = runs.iter().find_map(|run| too_few_last(run, FLAG)) {
         thin
+    } else if let Some(task) = comparison.blind().next() {
+        blind(FLAG, task)
+    } else if runs.iter().any(|run| run.meta.stopped_by_choice() && !run.meta.until_sure) {
+        but("a run was cut short by --stop-early")
+    } else if conclusion.could_hide_regression {
+        but("the attempts without a verdict could hide a regression")
+    } else if let (Some(margin), Some(false)) = (conclusion.margin, conclusion.no_worse) {
+        but(&format!("these attempts do not rule out a drop of {margin} points, the --margin"))
+    } else if !conclusion.is_sure && runs.iter().any(|run| run.meta.stopped_by_choice()) {
+        but("--until-sure stopped a run on another question, before this one was sure")
     } else {
-        unless_blind("--fail-on-regression", comparison.blind())
+        Ruling::Met
     }
+}
+
+fn what_regressed(conclusion: &Conclusion) -> String {
+    let totals = conclusion.alarms.iter().filter(|alarm| alarm.task_name.is_none());
+    let totals: Vec<_> = totals.map(|alarm| alarm.measure.to_string()).collect();
+    let mut parts = Vec::new();
+    if !totals.is_empty() {
+        parts.push(format!("{} regressed", totals.join(" and ")));
+    }
+    if !conclusion.broken_tasks.is_empty() {
+        let names = text::list(conclusion.broken_tasks.iter().map(|name| format!("`{name}`")));
+        let noun = if conclusion.broken_tasks.len() == 1 { "task" } else { "tasks" };
+        parts.push(format!("the {noun} {} broke", text::excerpt(&names, 300)));
+    }
+    parts.join("; ")
 }
 
 /// The same for an arm of an experiment. A skill that has not changed cannot have regressed.
@@ -76,10 +97,23 @@ pub fn on_contrast(contrast: &Contrast, base: &Run) -> Ruling {
 
 /// For `decay --min-retention`.
 pub fn on_retention(run: &Run, bar: f64) -> Ruling {
-    let rate = curve::retention(run).and_then(|point| point.pass_rate);
-    match Ruling::on("the last probe's pass rate", rate, "--min-retention", bar) {
-        Ruling::Met => too_few_last(run, "--min-retention").unwrap_or(Ruling::Met),
-        other => other,
+    const FLAG: &str = "--min-retention";
+    let point = curve::retention(run);
+    let ruling = Ruling::on("the last probe's pass rate", point.as_ref().and_then(|point| point.pass_rate), FLAG, bar);
+    let (Ruling::Met, Some(point)) = (&ruling, point) else { return ruling };
+    let unknown = run.conversations_of(decay::Arm::Skill).filter(|it| curve::lacks_verdict(it, point.turn)).count();
+    let at_worst = Tally::new(point.tally.passed, point.tally.total + unknown as u64).rate();
+    too_few_last(run, FLAG).unwrap_or_else(|| unless_unknowns_matter(at_worst, FLAG, bar))
+}
+
+/// `at_worst` is the rate if every attempt without a verdict had failed.
+fn unless_unknowns_matter(at_worst: Option<f64>, flag: &str, bar: f64) -> Ruling {
+    match at_worst {
+        Some(rate) if rate + TOLERANCE < bar => Ruling::Unmeasured(format!(
+            "{flag} is set, but the attempts without a verdict could bring the rate down to {:.1}%",
+            rate * 100.0
+        )),
+        _ => Ruling::Met,
     }
 }
 
@@ -95,32 +129,55 @@ fn too_few_last(run: &Run, flag: &str) -> Option<Ruling> {
 }
 
 /// An edit that makes a task hang must not pass a gate on the strength of the other tasks.
-fn unless_blind<'a>(flag: &str, mut blind: impl Iterator<Item = &'a TaskRecord>) -> Ruling {
-    blind.next().map_or(Ruling::Met, |task| {
-        Ruling::Unmeasured(format!("{flag} is set, but the task `{}` has no usable attempt", task.task_name))
-    })
+fn blind(flag: &str, task: &TaskRecord) -> Ruling {
+    Ruling::Unmeasured(format!("{flag} is set, but the task `{}` has no usable attempt", task.task_name))
 }
 
 fn has_success(task: &TaskRecord) -> bool {
-    !task.trigger_only
-}
-
-fn has_activation(task: &TaskRecord) -> bool {
-    task.activation_expected.is_some()
+    !task.is_probe()
 }
 
 struct Bar {
     level: f64,
     what: &'static str,
     flag: &'static str,
-    measure: fn(&TaskRecord) -> Tally,
+    verdict: fn(&Attempt) -> Option<bool>,
     applies: fn(&TaskRecord) -> bool,
 }
 
 impl Bar {
-    /// The tasks that it applies to, and that were tried without giving a verdict.
-    fn blind<'a>(&self, run: &'a Run) -> impl Iterator<Item = &'a TaskRecord> {
-        run.tasks.iter().filter(|task| (self.applies)(task) && task.is_blind() && (self.measure)(task).total == 0)
+    fn tally(&self, task: &TaskRecord) -> Tally {
+        task.attempts.iter().filter_map(self.verdict).collect()
+    }
+
+    /// The mean of the tasks' rates, each from `tally`, which is given a task's index and the task.
+    fn mean(&self, run: &Run, tally: impl Fn(usize, &TaskRecord) -> Tally) -> Option<f64> {
+        let tasks = run.tasks.iter().enumerate().filter(|(_, task)| (self.applies)(task));
+        stats::mean(tasks.filter_map(|(index, task)| tally(index, task).rate()))
+    }
+
+    /// `missing` has the attempts that each task lacks. Like unusable ones, they could have failed.
+    fn rule(&self, run: &Run, missing: &[Vec<u32>]) -> Ruling {
+        let ruling = Ruling::on(self.what, self.mean(run, |_, task| self.tally(task)), self.flag, self.level);
+        if ruling != Ruling::Met {
+            return ruling;
+        }
+        let is_blind = |task: &&TaskRecord| (self.applies)(task) && task.is_blind() && self.tally(task).total == 0;
+        if let Some(task) = run.tasks.iter().find(is_blind) {
+            return blind(self.flag, task);
+        }
+        let at_worst = |index: usize, task: &TaskRecord| {
+            Tally::new(self.tally(task).passed, (task.attempts.len() + missing[index].len()) as u64)
+        };
+        unless_unknowns_matter(self.mean(run, at_worst), self.flag, self.level)
+    }
+
+    /// The verdicts of the whole rounds, with `unknown` for an attempt that has none.
+    fn bets(&self, run: &Run, unknown: bool) -> Bets {
+        let tasks = || run.tasks.iter().filter(|task| (self.applies)(task));
+        let rounds = rounds::whole(tasks());
+        let verdicts = tasks().flat_map(|task| (1..=rounds).map(|round| task.attempt(round).and_then(self.verdict)));
+        verdicts.map(|verdict| f64::from(verdict.unwrap_or(unknown))).collect()
     }
 }
 
@@ -130,27 +187,26 @@ impl Gate {
             level,
             what: "success",
             flag: "--min-score",
-            measure: TaskRecord::success,
+            verdict: |attempt| attempt.outcome.success(),
             applies: has_success,
         };
         let activation = |level| Bar {
             level,
             what: "activation",
             flag: "--min-activation",
-            measure: TaskRecord::activation,
-            applies: has_activation,
+            verdict: |attempt| attempt.activation.passed,
+            applies: TaskRecord::has_activation,
         };
         self.min_score.map(success).into_iter().chain(self.min_activation.map(activation))
     }
 
+    pub fn has_bars(self) -> bool {
+        self.bars().next().is_some()
+    }
+
     pub fn rule(self, run: &Run) -> Ruling {
-        let rulings = self.bars().map(|bar| {
-            match Ruling::on(bar.what, Scoreboard::of(run, bar.measure).mean, bar.flag, bar.level) {
-                Ruling::Met => unless_blind(bar.flag, bar.blind(run)),
-                other => other,
-            }
-        });
-        rulings.max().unwrap_or(Ruling::Met)
+        let gaps = rounds::gaps(run);
+        self.bars().map(|bar| bar.rule(run, &gaps)).max().unwrap_or(Ruling::Met)
     }
 
     /// Every ruling on an experiment that is not [`Ruling::Met`], each with the name of its arm.
@@ -172,7 +228,7 @@ impl Gate {
         let has = |applies: fn(&TaskRecord) -> bool| run.tasks.iter().any(applies);
         Self {
             min_score: self.min_score.filter(|_| has(has_success)),
-            min_activation: self.min_activation.filter(|_| has(has_activation)),
+            min_activation: self.min_activation.filter(|_| has(TaskRecord::has_activation)),
             ..self
         }
     }
@@ -186,26 +242,32 @@ impl Gate {
 
     /// Whether the ruling stands however the `remaining` attempts of each task turn out.
     pub fn is_decided(self, run: &Run, remaining: &[u64]) -> bool {
-        let (mut all_met, mut one_missed) = (self.bars().next().is_some(), false);
-        for bar in self.bars() {
-            let tasks = || {
-                run.tasks
-                    .iter()
-                    .zip(remaining)
-                    .filter(|(task, _)| (bar.applies)(task))
-                    .map(|(task, &left)| ((bar.measure)(task), left))
+        let unmade = rounds::unmade(run);
+        let is_out_of_reach = |bar: Bar| {
+            let at_best = |index: usize, task: &TaskRecord| {
+                [bar.tally(task), Tally::new(remaining[index], remaining[index])].into_iter().sum()
             };
-            if tasks().all(|(tally, _)| tally.total == 0) {
-                return false;
-            }
-            // An unusable attempt leaves a task's rate between these two extremes.
-            let if_all = |pass: u64| {
-                stats::mean(tasks().filter_map(|(t, left)| Tally::new(t.passed + pass * left, t.total + left).rate()))
-            };
-            all_met &= bar.blind(run).next().is_none() && if_all(0).is_some_and(|worst| worst + TOLERANCE >= bar.level);
-            one_missed |= if_all(1).is_some_and(|best| best + TOLERANCE < bar.level);
-        }
-        all_met || one_missed
+            bar.mean(run, at_best).is_some_and(|best| best + TOLERANCE < bar.level)
+        };
+        let is_measured = self.bars().all(|bar| bar.mean(run, |_, task| bar.tally(task)).is_some());
+        self.has_bars()
+            && is_measured
+            && (self.bars().all(|bar| bar.rule(run, &unmade) == Ruling::Met) || self.bars().any(is_out_of_reach))
+    }
+
+    /// Whether the ruling is that of the true rates, beyond chance, however often this is asked.
+    /// `runs` is how many runs share the gate, any of which could fail it by chance.
+    pub fn is_sure(self, run: &Run, runs: usize) -> bool {
+        let gaps = rounds::gaps(run);
+        let tests = (runs * self.bars().count()) as f64;
+        let is_above = |bar: Bar| {
+            bar.rule(run, &gaps) == Ruling::Met && stats::is_significant(bar.bets(run, false).p_above(bar.level))
+        };
+        let is_below = |bar: Bar| {
+            matches!(bar.rule(run, &gaps), Ruling::Missed(_))
+                && stats::is_significant(bar.bets(run, true).p_below(bar.level) * tests)
+        };
+        self.bars().all(is_above) || self.bars().any(is_below)
     }
 }
 
@@ -234,9 +296,20 @@ mod tests {
     }
 
     #[test]
+    fn a_gate_passes_only_if_the_unusable_attempts_could_not_have_changed_that() {
+        let (hangs, sound) = ("✓EEEEEEEEE", "✓✓✓✓✓✓✓✓✓✓");
+        assert!(matches!(at_least(0.9).rule(&run_of(&[hangs])), Ruling::Unmeasured(_)));
+        assert!(matches!(against(&[hangs], &[sound])[..], [Ruling::Unmeasured(_)]));
+        assert!(matches!(against(&["✗✗✗✗✗"], &["✗EEEE"])[..], [Ruling::Unmeasured(_)]));
+        assert_eq!(at_least(0.9).rule(&run_of(&["✓✓✓✓✓✓✓✓✓E"])), Ruling::Met);
+        assert_eq!(against(&["✓✓✓✓✓✓✓✓✓E"], &[sound]), []);
+    }
+
+    #[test]
     fn only_a_drop_beyond_chance_is_a_regression() {
         assert_eq!(against(&["✓✓✗"], &["✓✓✓"]), []);
-        assert_eq!(against(&["✗✗✗✗"], &["✓✓✓✓"]), [Ruling::Missed("against:HEAD: success regressed".into())]);
+        let why = "against:HEAD: success regressed; the task `task 0` broke";
+        assert_eq!(against(&["✗✗✗✗"], &["✓✓✓✓"]), [Ruling::Missed(why.into())]);
         assert!(matches!(against(&["✓", "E"], &["✓", "✓"])[..], [Ruling::Unmeasured(_)]));
     }
 
@@ -245,13 +318,15 @@ mod tests {
 
         #[test]
         fn a_gate_that_is_decided_stays_so(
-            tasks in prop::collection::vec(("[✓✗E]{0,3}[✓✗]", "[✓✗E]{0,3}"), 1..4),
+            tasks in prop::collection::vec(("[✓✗E]{5}", 0..=5_usize), 1..4),
             level in 0.0..=1.0,
         ) {
-            let so_far = run_of(&tasks.iter().map(|(done, _)| done.as_str()).collect::<Vec<_>>());
-            let whole: Vec<_> = tasks.iter().map(|(done, rest)| format!("{done}{rest}")).collect();
-            let whole = run_of(&whole.iter().map(String::as_str).collect::<Vec<_>>());
-            let remaining: Vec<_> = tasks.iter().map(|(_, rest)| rest.chars().count() as u64).collect();
+            let whole = run_of(&tasks.iter().map(|(marks, _)| marks.as_str()).collect::<Vec<_>>());
+            let (mut so_far, mut remaining) = (whole.clone(), Vec::new());
+            so_far.meta.k = 5;
+            for (task, (_, done)) in so_far.tasks.iter_mut().zip(&tasks) {
+                remaining.push(task.attempts.split_off(*done).len() as u64);
+            }
             let gate = at_least(level);
             if gate.is_decided(&so_far, &remaining) {
                 prop_assert_eq!(gate.rule(&so_far) == Ruling::Met, gate.rule(&whole) == Ruling::Met);

@@ -6,6 +6,8 @@ pub mod compare;
 pub mod curve;
 pub mod experiment;
 pub mod gate;
+pub mod items;
+pub mod rounds;
 pub mod scores;
 pub mod selection;
 pub mod stats;

@@ -4,6 +4,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::analysis::activation::{self, Loads, MatrixRow, SkillRow};
+use crate::analysis::items::Credit;
+use crate::analysis::rounds;
 use crate::analysis::stats::{self, Interval, Tally};
 use crate::record::{Attempt, Outcome, Run, TaskRecord};
 use crate::spend::{Spend, Tokens};
@@ -30,6 +32,11 @@ impl TaskRecord {
         self.trigger_only || self.attempts.iter().any(|attempt| attempt.outcome == Outcome::NotChecked)
     }
 
+    /// Whether it says which skills should load.
+    pub fn has_activation(&self) -> bool {
+        self.activation_expected.is_some()
+    }
+
     /// Whether it was tried, and no attempt is usable.
     pub fn is_blind(&self) -> bool {
         !self.attempts.is_empty() && self.attempts.iter().all(|attempt| attempt.outcome.is_unusable())
@@ -48,6 +55,7 @@ pub struct TaskScores {
     activation_successes: u64,
     activation_score: Option<f64>,
     expectations: Vec<Tally>,
+    items: Tally,
     loads: Loads,
 }
 
@@ -67,6 +75,7 @@ impl TaskScores {
             activation_successes: activation.passed,
             activation_score: activation.rate(),
             expectations: task.expectations(),
+            items: task.items(),
             loads: Loads::of(task),
         }
     }
@@ -131,9 +140,11 @@ pub struct Aggregate {
     activation_per_skill: Vec<Value>,
     success: Scoreboard,
     activation: Scoreboard,
+    items: Credit,
     activation_matrix: Vec<MatrixRow>,
     unscored_misfires: usize,
     repeats: Vec<Repeats>,
+    saved_attempts: usize,
 }
 
 impl Aggregate {
@@ -157,6 +168,8 @@ impl Aggregate {
             activation_matrix: MatrixRow::all(run),
             unscored_misfires: activation::unscored_misfires(run),
             repeats: Repeats::all(run),
+            items: Credit::of(run),
+            saved_attempts: rounds::saved(run),
         }
     }
 }

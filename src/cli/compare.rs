@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
-use super::Status;
 use super::output::Style;
+use super::{Status, flags};
 use crate::analysis::compare::Comparison;
 use crate::analysis::gate;
 use crate::error::{Error, Result};
@@ -15,7 +15,10 @@ pub struct Args {
     a: String,
     /// After, named in the same way
     b: String,
-    /// Exit 3 if success or activation regressed by more than chance
+    /// Ask whether B is as good as A, to within this many percentage points
+    #[arg(long, value_name = "POINTS", allow_negative_numbers = true)]
+    margin: Option<f64>,
+    /// Exit 3 if B, or one of its tasks, does worse by more than chance. With --margin, pass only if B is shown to be no worse
     #[arg(long)]
     fail_on_regression: bool,
     #[command(flatten)]
@@ -27,7 +30,7 @@ pub struct Args {
 
 impl Args {
     pub fn execute(self) -> Result<Status> {
-        let store = Store::discover()?;
+        let (store, margin) = (Store::discover()?, flags::margin(self.margin)?);
         let (before, after) = (store.resolve(&self.a)?, store.resolve(&self.b)?);
         let (mut a, mut b) = (store::load(&before)?, store::load(&after)?);
         store.restore_texts(&mut a);
@@ -37,7 +40,7 @@ impl Args {
                 .hint("a spec's name means its latest run; name another as SPEC@previous, SPEC@ablated, SPEC@full or SPEC@RUN_ID"));
         }
         super::output::check_target(self.output.as_deref(), [&before, &after])?;
-        let comparison = Comparison::of(&a, &b)?;
+        let comparison = Comparison::of(&a, &b, margin)?;
         let document = |depth| view::comparison::document(&comparison, [&a, &b], depth);
         self.style.print(&comparison, document, self.output.as_deref())?;
         Ok(if self.fail_on_regression {

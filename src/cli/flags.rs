@@ -35,7 +35,7 @@ pub struct Gates {
     /// Exit 3 if activation is below this rate, from 0 to 1
     #[arg(long, value_name = "RATE")]
     min_activation: Option<f64>,
-    /// Exit 3 if a skill does worse than its --against or --control arm, by more than chance
+    /// Exit 3 if a skill, or one of its tasks, does worse than its --against or --control arm by more than chance
     #[arg(long)]
     fail_on_regression: bool,
 }
@@ -70,6 +70,16 @@ pub fn rate(flag: &str, value: Option<f64>) -> Result<Option<f64>> {
     match value {
         Some(rate) if !(0.0..=1.0).contains(&rate) => {
             Err(Error::input(format!("{flag} must be from 0 to 1, not {rate}")).hint("80% is written 0.8"))
+        }
+        _ => Ok(value),
+    }
+}
+
+pub fn margin(value: Option<f64>) -> Result<Option<f64>> {
+    match value {
+        Some(points) if !(1.0..100.0).contains(&points) => {
+            Err(Error::input(format!("--margin must be at least 1 and below 100, not {points}"))
+                .hint("it is in percentage points: to allow a drop from 90% to 80%, write 10"))
         }
         _ => Ok(value),
     }

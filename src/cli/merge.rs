@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use super::Status;
 use super::ending::Ending;
-use super::flags::Gates;
+use super::flags::{self, Gates};
 use super::output::{self, Style};
 use crate::error::{Error, Result};
 use crate::record::Run;
@@ -17,6 +17,9 @@ pub struct Args {
     /// Where to save the whole run or experiment
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
+    /// Ask whether each skill is as good as its other arms, to within this many percentage points [default: the shards']
+    #[arg(long, value_name = "POINTS", allow_negative_numbers = true)]
+    margin: Option<f64>,
     #[command(flatten)]
     gates: Gates,
     #[command(flatten)]
@@ -25,7 +28,7 @@ pub struct Args {
 
 impl Args {
     pub fn execute(self) -> Result<Status> {
-        let (store, gate) = (Store::discover()?, self.gates.gate()?);
+        let (store, gate, margin) = (Store::discover()?, self.gates.gate()?, flags::margin(self.margin)?);
         output::check_target(Some(&self.output), &self.files)?;
         let (mut parts, mut is_experiment) = (Vec::new(), false);
         for path in &self.files {
@@ -37,7 +40,10 @@ impl Args {
                 parts.push((name, store::load(path)?));
             }
         }
-        let runs = if is_experiment { merge::merge_arms(parts)? } else { vec![merge::merge(parts)?] };
+        let mut runs = if is_experiment { merge::merge_arms(parts)? } else { vec![merge::merge(parts)?] };
+        for run in &mut runs {
+            run.meta.margin = margin.or(run.meta.margin);
+        }
 
         let mut errors = Vec::from_iter(
             gate.unanswerable(&runs).filter(|_| is_experiment && !runs.is_empty()).map(Error::environment),

@@ -12,5 +12,5 @@ pub use attempt::{
 };
 pub use condition::{Condition, Conditions};
 pub use outcome::{Finish, Outcome};
-pub use run::{ERA, FileDigests, Meta, Run, ScriptUsed, Shard, TaskRecord, engine_name};
+pub use run::{DEFAULT_K, ERA, FileDigests, Meta, Run, ScriptUsed, Shard, TaskRecord, engine_name};
 pub use snapshot::{Snapshot, SnapshotFile, SourceKind};

@@ -17,6 +17,8 @@ use crate::transcript::Planted;
 /// Skills are installed and discovered, not pasted into the prompt as they were before 0.10.
 pub const ERA: &str = "install-and-discover";
 
+pub const DEFAULT_K: u32 = 3;
+
 /// A digest of each file, by its path from the spec's folder.
 pub type FileDigests = BTreeMap<String, String>;
 
@@ -100,6 +102,11 @@ pub struct Meta {
     /// How many attempts were dealt out to the shards before this spec's.
     #[serde(default)]
     pub shard_offset: u64,
+    /// Whether `k` was only a cap. Such a run is always compared by a test that allows for stopping.
+    #[serde(default)]
+    pub until_sure: bool,
+    /// The `--margin` of the command that made it, in points.
+    pub margin: Option<f64>,
 }
 
 fn microseconds<S: Serializer>(time: &Timestamp, serializer: S) -> Result<S::Ok, S::Error> {
@@ -153,6 +160,11 @@ impl Meta {
     /// Whether it has the skill under test as that stands, and so is what other arms are compared with.
     pub fn is_base(&self) -> bool {
         !self.control && self.against.is_none()
+    }
+
+    /// Whether `--stop-early` or `--until-sure` ended it before k.
+    pub fn stopped_by_choice(&self) -> bool {
+        self.stopped.is_some() && !self.interrupted
     }
 
     /// What its arm is called.

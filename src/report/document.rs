@@ -3,7 +3,7 @@
 use std::ops::Add;
 
 use super::chart::Curve;
-use crate::analysis::stats::Tally;
+use crate::analysis::stats::{Interval, Tally};
 
 /// How much a document holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -127,6 +127,7 @@ impl Table {
 pub struct Score {
     pub label: String,
     pub tally: Tally,
+    pub interval: Option<Interval>,
     pub note: String,
 }
 

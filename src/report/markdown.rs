@@ -12,7 +12,10 @@ const LONGEST: usize = 60_000;
 pub fn render(document: &Document, chart: Option<&str>) -> String {
     let mut page = format!("<!-- {REPORT_MARK} -->\n");
     if !document.title.is_empty() {
-        page += &format!("## {}\n\n{}\n\n", escape(&document.title), escape(&document.subtitle));
+        page += &format!("## {}\n\n", escape(&document.title));
+    }
+    if !document.subtitle.is_empty() {
+        page += &format!("{}\n\n", escape(&document.subtitle));
     }
     let mut pieces = document.blocks.iter().flat_map(|block| pieces(block, chart));
     // A report that is saved with its chart is a file, not a comment.
@@ -39,7 +42,7 @@ fn pieces(block: &Block, chart: Option<&str>) -> Vec<String> {
         Block::Scores(scores) => {
             let rows = scores.iter().map(|score| {
                 let rate = Tone::Strong.on(score.tally.rate().map(figures::percent).unwrap_or_default());
-                let (counts, interval) = (figures::counts(score.tally), figures::interval(score.tally));
+                let (counts, interval) = (figures::counts(score.tally), figures::interval(score.interval));
                 vec![(&*score.label).into(), rate.into(), counts.into(), interval.into(), (&*score.note).into()]
             });
             let numbers = ["Rate", "Passed", "95% interval"].map(|name| (name, Fit::Number));

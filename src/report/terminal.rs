@@ -8,7 +8,7 @@ use textwrap::core::display_width;
 
 use super::document::{Block, Document, Entry, Fit, Passage, Score, Table, Text, Tone};
 use super::view::figures;
-use crate::analysis::stats::Tally;
+use crate::analysis::stats::Interval;
 use crate::sys::host;
 use crate::text;
 
@@ -61,7 +61,7 @@ pub fn hanging(lead: &str, text: &str, width: usize) -> String {
 pub fn render(document: &Document, width: usize) -> String {
     let mut page = String::new();
     if !document.title.is_empty() {
-        let title = Tone::Strong.on(&document.title) + Tone::Dim.on(format!("  {}", document.subtitle));
+        let title = Tone::Strong.on(&document.title) + Tone::Dim.on(format!("  {}", document.subtitle).trim_end());
         page += &(hanging("", &styled(&title), width) + "\n\n");
     }
     for block in &document.blocks {
@@ -90,7 +90,10 @@ fn block_text(block: &Block, width: usize) -> String {
             let rows = curve.points.iter().map(|point| {
                 let blank = if point.gaps > 0 { "gap" } else { "–" };
                 let rate = format!("{:>4}", point.pass_rate.map_or(blank.to_owned(), figures::percent));
-                (format!("{} turn {}", point.arm, point.turn), format!("{rate}  {}", gauge(point.tally)))
+                (
+                    format!("{} turn {}", point.arm, point.turn),
+                    format!("{rate}  {}", gauge(point.pass_rate.zip(point.interval))),
+                )
             });
             let rows: Vec<_> = rows.collect();
             labelled(rows.iter().map(|(label, row)| (label.as_str(), row.clone())), width)
@@ -124,15 +127,15 @@ fn entry(entry: &Entry, width: usize) -> String {
 fn score(score: &Score) -> String {
     let Some(rate) = score.tally.rate() else { return paint(Tone::Dim, &score.note) };
     let rate = paint(Tone::Strong, &format!("{:>4}", figures::percent(rate)));
-    let (counts, interval) = (figures::counts(score.tally), figures::interval(score.tally));
+    let (counts, interval) = (figures::counts(score.tally), figures::interval(score.interval));
     let note = if score.note.is_empty() { String::new() } else { format!("\n{}", paint(Tone::Dim, &score.note)) };
-    format!("{rate}  {}  {counts}, 95% interval {interval}{note}", gauge(score.tally))
+    format!("{rate}  {}  {counts}, 95% interval {interval}{note}", gauge(score.tally.rate().zip(score.interval)))
 }
 
 /// A scale from 0 to 100%, with the interval drawn heavy and the rate as a dot.
-fn gauge(tally: Tally) -> String {
+fn gauge(rate: Option<(f64, Interval)>) -> String {
     let at = |rate: f64| (rate * (GAUGE_WIDTH - 1) as f64).round() as usize;
-    let Some((rate, interval)) = tally.rate().zip(tally.interval()) else { return String::new() };
+    let Some((rate, interval)) = rate else { return String::new() };
     let (low, dot, high) = (at(interval.low), at(rate), at(interval.high));
     let track = |length| Tone::Dim.on("·".repeat(length));
     let band = figures::tone(rate).on(format!("{}●{}", "━".repeat(dot - low), "━".repeat(high - dot)));

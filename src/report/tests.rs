@@ -31,7 +31,7 @@ proptest! {
             }
         };
         let original = store::load(&testing::fixture(original)).unwrap();
-        let comparison = Comparison::of(&original, &run).ok();
+        let comparison = Comparison::of(&original, &run, Some(10.0)).ok();
         let compared = comparison.map(|it| view::comparison::document(&it, [&original, &run], Depth::Verbose));
         for document in compared.into_iter().chain([view::report(&run, Depth::Everything)]) {
             let shown = anstream::adapter::strip_str(&terminal::render(&document, 80)).to_string();

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{SCHEMA_VERSION, Store};
 use crate::analysis::compare::Comparison;
-use crate::analysis::experiment::{Findings, Paid, Standing};
+use crate::analysis::experiment::{Findings, Paid};
 use crate::analysis::scores::Aggregate;
 use crate::analysis::warnings;
 use crate::error::{Blamed, Error, Result};
@@ -55,7 +55,6 @@ struct SavedComparison<'a> {
     model: Option<&'a str>,
     a_arm: String,
     b_arm: String,
-    standing: Standing,
     #[serde(flatten)]
     comparison: &'a Comparison<'a>,
 }
@@ -86,15 +85,7 @@ impl<'a> SavedExperiment<'a> {
             let comparison = &contrast.comparison;
             let Meta { spec, backend, model, .. } = comparison.b;
             let (a_arm, b_arm) = (comparison.a.arm(), comparison.b.arm());
-            SavedComparison {
-                spec,
-                backend,
-                model: model.as_deref(),
-                a_arm,
-                b_arm,
-                standing: contrast.standing(),
-                comparison,
-            }
+            SavedComparison { spec, backend, model: model.as_deref(), a_arm, b_arm, comparison }
         });
         Self {
             schema_version: SCHEMA_VERSION,

@@ -120,7 +120,7 @@ fn tasks_that_pass_without_the_skill_are_named() {
     let mut project = Project::new();
     project.tasks(&[NEEDS, "prompt: say good, checks: [output: good]"]).run("--ablate greeter").exits(0);
     project.run("").exits(0);
-    let shown = project.caliper("compare t@ablated t").says("without greeter → with greeter").never_says("Warning");
+    let shown = project.caliper("compare t@ablated t").says("with greeter or without greeter").never_says("Warning");
     shown.says("do not need the skill: both arms pass, and it never loaded. They say nothing of greeter: b");
 }
 

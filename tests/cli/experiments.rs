@@ -56,7 +56,7 @@ fn a_control_is_compared_and_each_arm_is_an_ordinary_run() {
     project.caliper(&format!("report {control} -f json")).outcomes("task_fail task_fail task_fail task_fail");
     project.caliper("report a -f json").outcomes("pass pass pass pass");
     assert_eq!(project.caliper("compare a@ablated a@full -f json").json()["p_value"], comparison["p_value"]);
-    project.caliper("report all.json").says("Success improved: +100 points");
+    project.caliper("report all.json").says("Success improved: 0% → 100%, +100 points");
     project.sh("python3 -m json.tool --sort-keys --compact all.json sorted.json; caliper report sorted.json");
     project.sh(&format!("cat {control} | caliper report /dev/stdin"));
     project.caliper("compare all.json a").exits(1).says("holds an experiment");

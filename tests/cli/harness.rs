@@ -181,6 +181,11 @@ impl Project {
         self.caliper(&format!("run t.eval.yaml --format json {k} {flags}"))
     }
 
+    /// Runs `t.eval.yaml` with no other flags than these, for its report.
+    pub fn table(&self, flags: &str) -> Ran {
+        self.caliper(&format!("run t.eval.yaml {flags}"))
+    }
+
     fn ran(&self, output: Output) -> Ran {
         let root = self.root.path().canonicalize().unwrap().display().to_string();
         let [out, err] =

@@ -17,7 +17,7 @@ fn an_edit_is_set_against_the_last_commit() {
     run.says("a, against:HEAD: success regressed");
     assert_eq!(project.calls(), (12, 0), "the arms of `b` are paid for once");
     assert_eq!(project.sh("git status --short; git stash list"), before);
-    project.caliper("compare a@against a -v").says("HEAD → as it stands").says("-good +bad");
+    project.caliper("compare a@against a -v").says("with the current skill than with HEAD").says("-good +bad");
 
     // Today's attempts are tomorrow's last commit.
     project.sh(COMMIT);
@@ -127,7 +127,7 @@ fn the_action_gates_the_changed_skills_of_a_collection() {
         format!("'{}' >/dev/null && echo 0 || echo $?", crate::harness::repo(".github/actions/caliper/run").display());
     assert_eq!(project.env("CHANGED", "HEAD^").env("AGAINST", "HEAD^").sh(&script), "3");
     assert!(
-        project.read("../summary.md").contains("Success regressed")
+        project.read("../summary.md").contains("Worse: the task")
             && project.read("junit.xml").contains("type=\"regression\"")
     );
     assert_eq!(project.env("CHANGED", "HEAD").sh(&script), "0");

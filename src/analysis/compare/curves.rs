@@ -4,10 +4,12 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::verdict::{Test, Verdict};
+use super::sample::{Sample, Unknowns};
+use super::verdict::{Method, Test, Verdict};
+use crate::analysis::curve;
 use crate::analysis::stats::{Stratum, Tally};
 use crate::record::Run;
-use crate::record::decay::Arm;
+use crate::record::decay::{Arm, Conversation};
 
 #[derive(Debug, Serialize)]
 pub struct TurnPair {
@@ -19,23 +21,39 @@ pub struct TurnPair {
     pub test: Test,
 }
 
-fn tally(run: &Run, turn: u32, prompt: Option<&str>) -> Tally {
+/// `unknown` is what to count a conversation as if it should have a verdict at `turn` and has none.
+fn tally(run: &Run, turn: u32, prompt: Option<&str>, unknown: Option<bool>) -> Tally {
     let conversations = run.conversations_of(Arm::Skill).filter(|c| prompt.is_none_or(|prompt| c.prompt == prompt));
-    conversations.filter_map(|conversation| conversation.probe(turn)?.passed).collect()
+    let verdict = |c: &Conversation| if curve::lacks_verdict(c, turn) { unknown } else { c.probe(turn)?.passed };
+    conversations.filter_map(verdict).collect()
 }
 
-/// The turns that both runs probe, each tested with the base prompts as strata.
-pub fn pair(a: &Run, b: &Run) -> Vec<TurnPair> {
-    let (Some(before), Some(after)) = (&a.decay, &b.decay) else { return Vec::new() };
+/// One for each base prompt.
+fn strata(a: &Run, b: &Run, turn: u32, unknowns: Unknowns) -> Vec<Stratum> {
     let prompts: BTreeSet<&str> = a.conversations.iter().map(|conversation| conversation.prompt.as_str()).collect();
-    let pair = |&turn: &u32| {
-        let strata = prompts
-            .iter()
-            .filter_map(|&prompt| Stratum::new(tally(a, turn, Some(prompt)), tally(b, turn, Some(prompt))));
-        let test = Test::of(&strata.collect::<Vec<_>>());
-        TurnPair { turn, a: tally(a, turn, None), b: tally(b, turn, None), verdict: test.verdict, test }
+    let [in_a, in_b] = [true, false].map(|verdict| (unknowns == Unknowns::AtWorst).then_some(verdict));
+    let stratum = |prompt| Stratum::of_tallies(tally(a, turn, Some(prompt), in_a), tally(b, turn, Some(prompt), in_b));
+    prompts.into_iter().filter_map(stratum).collect()
+}
+
+fn turns_of_both(a: &Run, b: &Run) -> Vec<u32> {
+    let (Some(before), Some(after)) = (&a.decay, &b.decay) else { return Vec::new() };
+    before.probe_turns.iter().copied().filter(|turn| after.probe_turns.contains(turn)).collect()
+}
+
+/// One conversation's probes are not independent, so the last turn alone decides the comparison.
+pub fn at_last_probe(a: &Run, b: &Run, unknowns: Unknowns) -> Sample<'static> {
+    let strata = turns_of_both(a, b).last().map(|&turn| strata(a, b, turn, unknowns));
+    Sample { strata: strata.unwrap_or_default(), tasks: Vec::new() }
+}
+
+/// The turns that both runs probe, each with its test.
+pub fn pair(a: &Run, b: &Run) -> Vec<TurnPair> {
+    let pair = |turn: u32| {
+        let test = Test::of(&strata(a, b, turn, Unknowns::LeftOut), Method::Exact);
+        TurnPair { turn, a: tally(a, turn, None, None), b: tally(b, turn, None, None), verdict: test.verdict, test }
     };
-    before.probe_turns.iter().filter(|turn| after.probe_turns.contains(turn)).map(pair).collect()
+    turns_of_both(a, b).into_iter().map(pair).collect()
 }
 
 pub fn warnings(a: &Run, b: &Run) -> Vec<String> {

@@ -1,21 +1,31 @@
 //! Two runs side by side. Pure arithmetic over their records.
 
+mod ablation;
+mod alarms;
+mod conclusion;
 mod curves;
 pub mod differences;
+mod sample;
+#[cfg(test)]
+mod tests;
 mod verdict;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 
 use serde::Serialize;
 
+use crate::analysis::items::{Across, Idle};
 use crate::analysis::scores::Totals;
-use crate::analysis::stats::{self, Stratum, Tally};
+use crate::analysis::stats::{self, Interval, TOLERANCE, Tally, means};
 use crate::error::{Error, Result};
 use crate::record::{Attempt, Meta, Outcome, Run, Snapshot, SourceKind, TaskRecord};
 use crate::text;
+use ablation::{ablated_from, needless};
+pub use conclusion::{Conclusion, Evidence, Standing};
 pub use curves::TurnPair;
 use differences::{Aspect, Pairing};
-pub use verdict::{Test, Verdict};
+pub use sample::{Measure, Sampler};
+pub use verdict::{Method, More, Test, Verdict};
 
 /// Deltas are B less A. The fields down to `wall_delta` are the Python tool's.
 #[derive(Serialize)]
@@ -59,10 +69,24 @@ pub struct Comparison<'a> {
     cost_delta: Option<f64>,
     pub verdict: Verdict,
     pub activation_verdict: Verdict,
+    pub items_verdict: Verdict,
+    #[serde(flatten)]
+    pub conclusion: Conclusion<'a>,
+    #[serde(flatten)]
+    pub method: Method,
     p_value: Option<f64>,
     activation_p_value: Option<f64>,
     pub success_test: Test,
     pub activation_test: Test,
+    pub items_test: Test,
+    /// Those whose rate differs, the largest change first.
+    pub items_moved: Vec<Across<'a>>,
+    #[serde(flatten)]
+    pub idle: Idle<'a>,
+    pub tokens_per_attempt: Option<Change>,
+    pub cost_per_attempt: Option<Change>,
+    /// The attempts of the paired tasks that are unusable or missing.
+    pub unknown_attempts: usize,
     /// A's attempts and B's, each pooled over the tasks that both measured.
     pub success_pooled: [Tally; 2],
     pub activation_pooled: [Tally; 2],
@@ -71,6 +95,32 @@ pub struct Comparison<'a> {
     pub notes: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub turns: Vec<TurnPair>,
+
+    #[serde(skip)]
+    pub evidence: Evidence<'a>,
+    /// Whether some task has several items.
+    #[serde(skip)]
+    pub has_partial_credit: bool,
+    /// Also among `warnings`.
+    #[serde(skip)]
+    pub rise_in_timeouts: Option<String>,
+}
+
+/// What a usable attempt takes on each side, as the mean of the tasks' means.
+#[derive(Clone, Copy, Serialize)]
+pub struct Change {
+    pub a_mean: f64,
+    pub b_mean: f64,
+    pub delta: f64,
+    pub interval: Option<Interval>,
+}
+
+impl Change {
+    fn of(sampler: &Sampler, amount: fn(&Attempt) -> Option<f64>) -> Option<Self> {
+        let strata = sampler.amounts(amount);
+        let [a_mean, b_mean] = stats::means(&strata)?;
+        Some(Self { a_mean, b_mean, delta: b_mean - a_mean, interval: means::welch_interval(&strata) })
+    }
 }
 
 #[derive(Serialize)]
@@ -86,6 +136,8 @@ pub struct Matched<'a> {
     pub b_activation: Option<f64>,
     pub activation_delta: Option<f64>,
     activation_regression: bool,
+    pub a_items: Tally,
+    pub b_items: Tally,
     #[serde(skip)]
     pub tasks: (&'a TaskRecord, &'a TaskRecord),
 }
@@ -125,6 +177,8 @@ impl<'a> Matched<'a> {
             b_activation,
             activation_delta,
             activation_regression,
+            a_items: a.items(),
+            b_items: b.items(),
             tasks,
         }
     }
@@ -160,52 +214,22 @@ fn refuse_unlike(a: &Run, b: &Run) -> Result<()> {
     Err(Error::input(format!("these runs cannot be compared: {why}")).hint(hint))
 }
 
-/// What `without` lacks, if it is `with` less exactly what it says that it ablated.
-fn ablated_from<'a>(without: &'a Run, with: &Run) -> Option<Vec<&'a String>> {
-    let members = |run: &Run| -> BTreeSet<String> {
-        let servers = run.meta.mcp_servers.iter().flatten().map(|name| format!("mcp:{name}"));
-        run.skills
-            .iter()
-            .map(|skill| skill.name.clone())
-            .chain(servers)
-            .chain(run.meta.ablated.iter().cloned())
-            .collect()
-    };
-    let customizations = |run: &Run| (run.meta.user_customizations, run.meta.loaded_user_customizations.clone());
-    let lacking: Vec<_> = without.meta.ablated.iter().filter(|name| !with.meta.ablated.contains(name)).collect();
-    let is_ablation = !lacking.is_empty()
-        && with.meta.ablated.iter().all(|name| without.meta.ablated.contains(name))
-        && members(without) == members(with)
-        && customizations(without) == customizations(with);
-    is_ablation.then_some(lacking)
+/// Says so if a larger share of B's attempts timed out than of A's.
+fn rise_in_timeouts(pairs: &[(&TaskRecord, &TaskRecord)]) -> Option<String> {
+    let timeouts = |task: &TaskRecord| task.attempts.iter().map(|it| it.outcome == Outcome::Timeout).collect::<Tally>();
+    let a: Tally = pairs.iter().map(|(a, _)| timeouts(a)).sum();
+    let b: Tally = pairs.iter().map(|(_, b)| timeouts(b)).sum();
+    (b.rate()? > a.rate()?)
+        .then(|| format!("timeouts rose from {} of {} attempts to {} of {}", a.passed, a.total, b.passed, b.total))
 }
 
-/// Says which tasks pass every time without what was `ablated`.
-fn needless(without: &Run, with: &Run, ablated: &[&String]) -> Vec<String> {
-    let always_passes = |task: &TaskRecord| task.success().rate() == Some(1.0);
-    let pairs = Pairing::of(without, with)
-        .pairs
-        .into_iter()
-        .filter(|(without, with)| always_passes(without) && always_passes(with));
-    let (loaded, idle): (Vec<_>, Vec<_>) = pairs.map(|(_, with)| with).partition(|task| {
-        ablated.iter().any(|name| name.starts_with("mcp:"))
-            || task
-                .attempts
-                .iter()
-                .flat_map(|attempt| attempt.activation.loaded.iter().flatten())
-                .any(|name| ablated.contains(&name))
-    });
-    let what = if ablated.iter().all(|name| name.starts_with("mcp:")) { "server" } else { "skill" };
-    let note = |(tasks, why): (Vec<&TaskRecord>, &str)| {
-        let names = text::excerpt(&text::list(tasks.iter().map(|task| &task.task_name)), 300);
-        (!tasks.is_empty()).then(|| {
-            format!(
-                "These tasks do not need the {what}: both arms pass{why}. They say nothing of {}: {names}",
-                text::list(ablated)
-            )
-        })
+/// Whether both runs were given more attempts by `--reuse`, which is a second look at the first ones.
+fn is_second_look(pairs: &[(&TaskRecord, &TaskRecord)]) -> bool {
+    let grew = |task: &TaskRecord| {
+        let reused = task.attempts.iter().filter(|attempt| attempt.reused_from.is_some()).count();
+        (1..task.attempts.len()).contains(&reused)
     };
-    [(idle, ", and it never loaded"), (loaded, "")].into_iter().filter_map(note).collect()
+    !pairs.is_empty() && pairs.iter().all(|(a, b)| grew(a) && grew(b))
 }
 
 impl<'a> Comparison<'a> {
@@ -214,7 +238,8 @@ impl<'a> Comparison<'a> {
         self.matched.iter().map(|task| task.tasks).filter(|(a, b)| a.is_blind() || b.is_blind()).map(|(a, _)| a)
     }
 
-    pub fn of(a: &'a Run, b: &'a Run) -> Result<Self> {
+    /// `margin` is in points.
+    pub fn of(a: &'a Run, b: &'a Run, margin: Option<f64>) -> Result<Self> {
         refuse_unlike(a, b)?;
         let Pairing { pairs, only_a, only_b } = Pairing::of(a, b);
         let matched: Vec<_> = pairs.iter().copied().map(Matched::new).collect();
@@ -234,22 +259,15 @@ impl<'a> Comparison<'a> {
             [both().map(|(a, _)| a).sum(), both().map(|(_, b)| b).sum()]
         };
 
-        let ids = |run: &'a Run| run.attempts().filter_map(|attempt| attempt.id.as_deref()).collect::<HashSet<_>>();
-        let shared = &ids(a) & &ids(b);
-        let test = |verdict: fn(&Attempt) -> Option<bool>| {
-            let own = |task: &TaskRecord| {
-                task.attempts
-                    .iter()
-                    .filter(|it| it.id.as_deref().is_none_or(|id| !shared.contains(id)))
-                    .filter_map(verdict)
-                    .collect()
-            };
-            Test::of(&pairs.iter().filter_map(|(a, b)| Stratum::new(own(a), own(b))).collect::<Vec<_>>())
-        };
+        let sampler = Sampler::of(a, b);
+        let evidence = Evidence::of(&sampler, [a, b]);
+        let [success_test, items_test, activation_test] =
+            [Measure::Success, Measure::Items, Measure::Activation].map(|measure| evidence.test(measure));
         let turns = curves::pair(a, b);
-        // One conversation's probes are not independent, so the last turn alone decides.
-        let success_test = turns.last().map_or_else(|| test(|attempt| attempt.outcome.success()), |last| last.test);
-        let activation_test = test(|attempt| attempt.activation.passed);
+        let items: Vec<_> = pairs.iter().flat_map(|&(a, b)| Across::of(&[a, b])).collect();
+        let size = |item: &Across| item.delta().unwrap_or(0.0).abs();
+        let mut items_moved: Vec<_> = items.iter().filter(|item| size(item) > TOLERANCE).cloned().collect();
+        items_moved.sort_by(|a, b| size(b).total_cmp(&size(a)));
 
         let ablation = [(a, b), (b, a)]
             .into_iter()
@@ -277,6 +295,9 @@ impl<'a> Comparison<'a> {
             if run.meta.interrupted {
                 warnings.push(format!("run {side} was interrupted, and lacks some of its attempts"));
             }
+            if run.meta.stopped_by_choice() && !run.meta.until_sure {
+                warnings.push(format!("run {side} was cut short by --stop-early, which biases the verdict"));
+            }
             warnings.extend(super::warnings::of(run).iter().map(|warning| format!("in run {side}, {warning}")));
         }
         for Drift { name, a_ref, b_ref, .. } in
@@ -286,13 +307,22 @@ impl<'a> Comparison<'a> {
                 .push(format!("{name} changed between runs, git source, {a_ref} → {b_ref}; pin ref: to hold it fixed"));
         }
         warnings.extend(curves::warnings(a, b));
+        let rise_in_timeouts = rise_in_timeouts(&pairs);
+        warnings.extend(rise_in_timeouts.clone());
         let mut notes =
             ablation.as_ref().map(|(without, with, ablated)| needless(without, with, ablated)).unwrap_or_default();
-        if !shared.is_empty() {
+        if !sampler.shared.is_empty() {
             notes.push(format!(
                 "Both runs hold {} from reuse. They are no independent evidence, and the verdicts leave them out.",
-                text::count(shared.len(), "shared attempt")
+                text::count(sampler.shared.len(), "shared attempt")
             ));
+        }
+        if sampler.method == Method::Exact && is_second_look(&pairs) {
+            notes.push(
+                "Both runs add attempts to reused ones. If you added them because the answer was unclear, a verdict is \
+                 wrong more often than 5% of the time. --until-sure allows for that."
+                    .to_owned(),
+            );
         }
 
         let (a_usage, b_usage) = (Totals::of(a), Totals::of(b));
@@ -339,7 +369,19 @@ impl<'a> Comparison<'a> {
             activation_p_value: activation_test.p_value,
             success_pooled: pooled(TaskRecord::success),
             activation_pooled: pooled(TaskRecord::activation),
-            shared_attempts: shared.len(),
+            shared_attempts: sampler.shared.len(),
+            items_verdict: items_test.verdict,
+            conclusion: evidence.conclude(margin, 1),
+            method: sampler.method,
+            idle: Idle::among(&items),
+            has_partial_credit: !items.is_empty(),
+            tokens_per_attempt: Change::of(&sampler, |attempt| Some(attempt.spend.tokens()? as f64)),
+            cost_per_attempt: Change::of(&sampler, |attempt| attempt.spend.cost_usd),
+            unknown_attempts: sampler.unknowns(),
+            items_test,
+            items_moved,
+            evidence,
+            rise_in_timeouts,
             a_skills,
             b_skills,
             unmatched_a,

@@ -5,7 +5,7 @@ use askama::Template;
 use super::chart::Curve;
 use super::document::{Block, Document, Entry, Fit, Tone};
 use super::view::figures;
-use crate::analysis::stats::Tally;
+use crate::analysis::stats::{Interval, Tally};
 use crate::error::{Blamed, Result};
 use crate::text;
 
@@ -25,8 +25,8 @@ fn class(tone: &Tone) -> String {
 }
 
 /// The CSS variables that place a gauge's band and dot.
-fn gauge(tally: &Tally) -> Option<String> {
-    let (rate, interval) = tally.rate().zip(tally.interval())?;
+fn gauge(tally: &Tally, interval: Option<Interval>) -> Option<String> {
+    let (rate, interval) = tally.rate().zip(interval)?;
     let [low, rate, high] = [interval.low, rate, interval.high].map(|share| share * 100.0);
     Some(format!("--low:{low:.1}%;--rate:{rate:.1}%;--high:{high:.1}%"))
 }

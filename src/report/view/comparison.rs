@@ -2,8 +2,8 @@
 
 use similar::TextDiff;
 
-use super::{decay, figures, transcript};
-use crate::analysis::compare::{Comparison, Drift, Matched, Test, TurnPair, Verdict};
+use super::{decay, figures, items, transcript, verdict};
+use crate::analysis::compare::{Comparison, Drift, Matched, TurnPair};
 use crate::analysis::scores::Totals;
 use crate::analysis::stats::Tally;
 use crate::record::{Meta, Run, SourceKind};
@@ -13,26 +13,21 @@ use crate::text;
 pub fn document(comparison: &Comparison, [a, b]: [&Run; 2], depth: Depth) -> Document {
     let [before, after] =
         [(&comparison.a_label, "A"), (&comparison.b_label, "B")].map(|(label, side)| label.as_deref().unwrap_or(side));
-    let title =
+    let spec =
         if a.meta.spec == b.meta.spec { a.meta.spec.clone() } else { format!("{} → {}", a.meta.spec, b.meta.spec) };
-    let mut document = Document::new(title, &[format!("{before} → {after}")]);
-    let measure =
-        comparison.turns.last().map_or("Success".to_owned(), |last| format!("The pass rate at turn {}", last.turn));
-    document.add(verdict(&measure, &comparison.success_test));
-    if comparison.activation_test.tasks > 0 {
-        document.add(verdict("Activation", &comparison.activation_test));
-    }
+    let mut document = Document::new(verdict::headline(comparison).1, &[]);
     if a.meta.rehearsal {
         document.warn(super::REHEARSAL);
     }
+    verdict::add_figures(comparison, &mut document);
     let blind = comparison.blind().count();
     if blind > 0 {
         document
             .warn(format!("The verdict leaves out {} with no usable attempt on a side.", text::count(blind, "task")));
     }
     comparison.warnings.iter().for_each(|warning| document.warn(format!("Warning: {warning}")));
-    document
-        .add(Block::Facts(vec![("A", side(&a.meta, &comparison.a_label)), ("B", side(&b.meta, &comparison.b_label))]));
+    let sides = [("A", side(&a.meta, &comparison.a_label)), ("B", side(&b.meta, &comparison.b_label))];
+    document.add(Block::Facts([("Spec", spec.into())].into_iter().chain(sides).collect()));
 
     if depth == Depth::Everything && a.decay.is_none() {
         document.add(scores(comparison, [before, after]));
@@ -41,10 +36,12 @@ pub fn document(comparison: &Comparison, [a, b]: [&Run; 2], depth: Depth) -> Doc
         document.add(turns(&comparison.turns));
     }
     if !comparison.matched.is_empty() {
-        document.add(tasks(&comparison.matched));
+        document.add(tasks(comparison));
         let outcomes = comparison.matched.iter().flat_map(|task| task.a_outcomes.iter().chain(&task.b_outcomes));
         figures::legend(outcomes.copied()).into_iter().for_each(|key| document.say(key));
     }
+    items::add_moved(&comparison.items_moved, depth, &mut document);
+    items::add_idle(&comparison.idle, depth, &mut document);
     let left_out = [
         ("Only in A", &comparison.unmatched_a),
         ("Only in B", &comparison.unmatched_b),
@@ -56,6 +53,7 @@ pub fn document(comparison: &Comparison, [a, b]: [&Run; 2], depth: Depth) -> Doc
     facts.extend(comparison.skill_drift.iter().map(|drift| ("Changed", drift_line(drift))));
     document.add(Block::Facts(facts));
     comparison.notes.iter().for_each(|note| document.say(note.as_str()));
+    verdict::add_method(comparison, &mut document);
 
     for drift in comparison.skill_drift.iter().filter(|_| depth > Depth::Summary) {
         document.section(format!("Changes to {}", drift.name), diff(drift));
@@ -78,31 +76,9 @@ pub fn document(comparison: &Comparison, [a, b]: [&Run; 2], depth: Depth) -> Doc
     document
 }
 
-pub(super) fn verdict(measure: &str, test: &Test) -> Block {
-    let (Some(delta), Some(interval), Some(p)) = (test.delta, test.interval, test.p_value) else {
-        return Block::Callout(
-            Tone::Strong,
-            format!("{measure} is inconclusive: nothing was measured independently on both sides."),
-        );
-    };
-    let [delta, low, high] = [delta, interval.low, interval.high].map(figures::points);
-    let p = if p < 0.0001 { "p < 0.0001".to_owned() } else { format!("p = {p:.4}") };
-    let figures = format!("{delta} points (95% interval {low} to {high}; {p})");
-    let (tone, words) = match (test.verdict, test.k_to_settle) {
-        (Verdict::Improved, _) => (Tone::Good, format!("improved: {figures}.")),
-        (Verdict::Regressed, _) => (Tone::Bad, format!("regressed: {figures}.")),
-        (_, Some(k)) => (
-            Tone::Strong,
-            format!("is inconclusive: {figures} could be chance. About --k {k} would settle a gap of this size."),
-        ),
-        (_, None) => (Tone::Strong, format!("is inconclusive: no gap was seen, {figures}.")),
-    };
-    Block::Callout(tone, format!("{measure} {words}"))
-}
-
 fn side(meta: &Meta, label: &Option<String>) -> Text {
     let label = label.as_ref().map(|label| Text::from(" · ") + Tone::Strong.on(label)).unwrap_or_default();
-    Text::from(format!("{} · {} · k={}", meta.id.as_deref().unwrap_or_default(), meta.engine(), meta.k)) + label
+    Text::from(format!("{} · {} · {}", meta.id.as_deref().unwrap_or_default(), meta.engine(), super::k(meta))) + label
 }
 
 /// Each side's scoreboards, over the tasks that both measured.
@@ -111,6 +87,7 @@ fn scores(comparison: &Comparison, [before, after]: [&str; 2]) -> Block {
         [(before, a), (after, b)].map(|(side, tally)| Score {
             label: format!("{name}, {side}"),
             tally,
+            interval: tally.interval(),
             note: String::new(),
         })
     };
@@ -131,7 +108,7 @@ fn change(a: Option<f64>, b: Option<f64>, delta: Option<f64>) -> Text {
     Text::from(format!("{a} → {b:>4}")) + delta
 }
 
-pub(super) fn tasks(matched: &[Matched]) -> Block {
+pub(super) fn tasks(comparison: &Comparison) -> Block {
     let row = |task: &Matched| {
         let (a, b) = task.tasks;
         let success = if a.is_probe() && b.is_probe() {
@@ -147,20 +124,22 @@ pub(super) fn tasks(matched: &[Matched]) -> Block {
         } else {
             Text::default()
         };
-        vec![task.task_name.into(), strips.into(), success.into(), activation.into()]
+        let is_broken = comparison.conclusion.broken_tasks.contains(task.task_name);
+        let name = Text::from(task.task_name) + Tone::Bad.on(if is_broken { " (broken)" } else { "" });
+        let has_items = comparison.has_partial_credit && task.a_items.total + task.b_items.total > 0;
+        let items =
+            [task.a_items, task.b_items].map(|met| if met.total > 0 { figures::counts(met) } else { "–".into() });
+        let items = if has_items { items.join(" → ") } else { String::new() };
+        vec![name.into(), strips.into(), success.into(), items.into(), activation.into()]
     };
-    let columns =
-        [("Task", Fit::Wraps), ("Attempts", Fit::Wraps), ("Success", Fit::Number), ("Activation", Fit::Number)];
-    Block::Table(Table::new(&columns, matched.iter().map(row)).without_empty_columns())
+    let [success, items, activation] = ["Success", "Items met", "Activation"].map(|name| (name, Fit::Number));
+    let columns = [("Task", Fit::Wraps), ("Attempts", Fit::Wraps), success, items, activation];
+    Block::Table(Table::new(&columns, comparison.matched.iter().map(row)).without_empty_columns())
 }
 
 fn turns(pairs: &[TurnPair]) -> Block {
     let row = |pair: &TurnPair| {
-        let verdict = match pair.verdict {
-            Verdict::Improved => Tone::Good.on("improved"),
-            Verdict::Regressed => Tone::Bad.on("regressed"),
-            Verdict::Inconclusive => Tone::Dim.on("inconclusive"),
-        };
+        let verdict = verdict::word(pair.verdict);
         let delta = pair.test.delta.map_or_else(figures::unknown, |delta| figures::points(delta).into());
         vec![pair.turn.to_string().into(), figures::rate(pair.a), figures::rate(pair.b), delta.into(), verdict.into()]
     };
@@ -177,11 +156,11 @@ fn usage(a: &Totals, b: &Totals) -> Vec<(&'static str, Text)> {
     };
     let mut lines = vec![
         (
-            "Tokens",
+            "All tokens",
             line(|totals| totals.all.spend.tokens().map(|count| count as f64), |count| figures::tokens(count as u64)),
         ),
-        ("Cost", line(|totals| totals.all.spend.cost_usd, figures::dollars)),
-        ("Time", line(|totals| Some(totals.all.seconds), figures::seconds)),
+        ("All cost", line(|totals| totals.all.spend.cost_usd, figures::dollars)),
+        ("All time", line(|totals| Some(totals.all.seconds), figures::seconds)),
     ];
     if a.all.count != b.all.count {
         let counts = Text::from(format!("{} → {}", a.all.count, b.all.count));

@@ -86,7 +86,7 @@ fn points(points: &[Point]) -> Block {
         vec![
             point.turn.to_string().into(),
             figures::rate(point.tally),
-            figures::interval(point.tally).into(),
+            figures::interval(point.interval).into(),
             control.map(|control| figures::rate(control.tally)).unwrap_or_default(),
             count(point.escape_hatches, Tone::Bad),
             count(point.gaps, Tone::Warn),

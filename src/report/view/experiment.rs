@@ -2,9 +2,9 @@
 
 use indexmap::IndexSet;
 
-use super::{comparison, figures, next_steps, run, transcript};
-use crate::analysis::compare::Verdict;
-use crate::analysis::experiment::{self, Contrast, Findings, Group, Paid, Standing};
+use super::{comparison, figures, items, next_steps, run, transcript, verdict};
+use crate::analysis::compare::{Comparison, Measure, Standing, Verdict};
+use crate::analysis::experiment::{self, Contrast, Findings, Group, Paid};
 use crate::record::{Attempt, Meta, Run};
 use crate::report::document::{Block, Cell, Depth, Document, Fit, Table, Text, Tone};
 use crate::text;
@@ -22,7 +22,7 @@ pub fn document(findings: &Findings, depth: Depth) -> Document {
         of_engine.max_by_key(|meta| meta.resolved_model.is_some()).map(Meta::engine)
     };
     let shown: IndexSet<_> = engines.iter().filter_map(answered).collect();
-    let mut facts = vec![text::list(shown), format!("k={}", meta.k), text::count(findings.runs.len(), "run")];
+    let mut facts = vec![text::list(shown), super::k(meta), text::count(findings.runs.len(), "run")];
     facts.extend(meta.shard.map(|shard| format!("shard {shard}")));
     facts.extend((!meta.task_patterns.is_empty()).then(|| "some tasks".to_owned()));
     let ablated: IndexSet<_> = findings.groups.iter().flat_map(|group| &group.base.meta.ablated).collect();
@@ -44,8 +44,15 @@ pub fn document(findings: &Findings, depth: Depth) -> Document {
             document.section(engine, table(findings, &specs, columns, false));
         }
     }
-    comparisons(findings, specs.len(), &mut document);
+    if specs.len() > 1 {
+        add_standings(findings, &mut document);
+    } else {
+        add_comparisons(findings, depth, &mut document);
+    }
     document.add(Block::Facts(vec![(if meta.rehearsal { "As scripted" } else { "Paid for" }, paid(&findings.paid))]));
+    if meta.until_sure && findings.runs.iter().any(|run| !run.meta.interrupted) {
+        document.say(super::savings(findings.paid.saved_attempts, meta.k));
+    }
     next_steps::add(findings, &specs, &mut document);
     if depth > Depth::Summary {
         add_failures(findings, depth, &mut document);
@@ -82,7 +89,11 @@ fn caveats(findings: &Findings, document: &mut Document) {
     if runs.iter().any(|run| run.meta.rehearsal) {
         document.warn(super::REHEARSAL);
     }
-    let stops: IndexSet<_> = runs.iter().filter_map(|run| run.meta.stopped.as_ref()).collect();
+    let stops: IndexSet<_> = runs
+        .iter()
+        .filter(|run| run.meta.interrupted || !run.meta.until_sure)
+        .filter_map(|run| run.meta.stopped.as_ref())
+        .collect();
     for why in stops {
         let count = runs.iter().filter(|run| run.meta.stopped.as_ref() == Some(why)).count();
         document.warn(format!("{count} of {} stopped before the end: {why}.", text::count(runs.len(), "run")));
@@ -108,6 +119,7 @@ struct Column<'a> {
 #[derive(Clone)]
 enum Figure {
     Success,
+    Items,
     Activation,
     /// By its [`Contrast::name`].
     Arm(String),
@@ -121,13 +133,15 @@ impl<'a> Column<'a> {
         let arms: IndexSet<_> = groups().flat_map(|group| &group.contrasts).map(|contrast| contrast.name()).collect();
         let success = tasks().any(|task| !task.is_probe()).then_some(Figure::Success);
         let activation = tasks().any(|task| task.activation_expected.is_some()).then_some(Figure::Activation);
-        let figures = success.into_iter().chain(activation).chain(arms.into_iter().map(Figure::Arm));
+        let items = groups().any(|group| group.credit.is_partial).then_some(Figure::Items);
+        let figures = success.into_iter().chain(items).chain(activation).chain(arms.into_iter().map(Figure::Arm));
         figures.map(|figure| Self { engine, figure }).collect()
     }
 
     fn heading(&self) -> (String, Fit) {
         match &self.figure {
             Figure::Success => ("Success".to_owned(), Fit::Number),
+            Figure::Items => ("Items met".to_owned(), Fit::Number),
             Figure::Activation => ("Activation".to_owned(), Fit::Number),
             Figure::Arm(name) => (format!("{name} → current"), Fit::Wraps),
         }
@@ -149,7 +163,8 @@ impl<'a> Column<'a> {
                 let counts = if has_success { Attempt::has_misfired } else { Attempt::is_failure };
                 Cell { links: links(group.base, counts), ..figures::rate(group.activation) }
             }
-            Figure::Success | Figure::Activation => return None,
+            Figure::Items if group.credit.is_partial => figures::share(group.credit.tally),
+            Figure::Success | Figure::Items | Figure::Activation => return None,
             Figure::Arm(name) => {
                 let contrast = group.contrasts.iter().find(|contrast| contrast.name() == *name)?;
                 let links = if contrast.is_identical { Vec::new() } else { links(contrast.run, Attempt::is_failure) };
@@ -172,73 +187,99 @@ fn table(findings: &Findings, specs: &[&[Group]], columns: &[Column], names_engi
     Block::Table(Table { columns: columns.collect(), rows: specs.iter().map(row).collect() })
 }
 
-/// `33% → 100%  improved`: success in another arm and with the skill as it stands, and each verdict that is sure.
+/// `33% → 100%  improved`: success in another arm and with the skill as it stands, and what that comes to.
 fn change(contrast: &Contrast) -> Text {
     let comparison = &contrast.comparison;
     if contrast.is_identical {
         return Tone::Dim.on("unchanged");
     }
-    let rates = |a: f64, b: f64| format!("{:>4} → {:>4}", figures::percent(a), figures::percent(b));
-    let verdict = |what: &str, verdict| match verdict {
-        Verdict::Improved => Tone::Good.on(format!("  {what}improved")),
-        Verdict::Regressed => Tone::Bad.on(format!("  {what}regressed")),
-        Verdict::Inconclusive => Text::default(),
+    let shown = if comparison.success_test.tasks > 0 { Measure::Success } else { Measure::Activation };
+    let test = comparison.evidence.test(shown);
+    let Some((a, b)) = test.a_mean.zip(test.b_mean) else {
+        return if contrast.is_moot() { Text::default() } else { Tone::Dim.on("not measured") };
     };
-    let has_success = comparison.matched.iter().any(|task| task.delta.is_some());
-    match comparison.a_matched_activation_avg.zip(comparison.b_matched_activation_avg) {
-        _ if has_success => {
-            let success =
-                Text::from(rates(comparison.a_matched_avg, comparison.b_matched_avg)) + verdict("", comparison.verdict);
-            let differs = comparison.activation_verdict != comparison.verdict;
-            success + if differs { verdict("activation ", comparison.activation_verdict) } else { Text::default() }
+    let rates = Text::from(format!("{:>4} → {:>4}", figures::percent(a), figures::percent(b)));
+    rates + remark(comparison, shown) + Tone::Dim.on(if shown == Measure::Activation { " (activation)" } else { "" })
+}
+
+/// The standing, with the measure that it rests on if that is not the one `shown`.
+fn remark(comparison: &Comparison, shown: Measure) -> Text {
+    let conclusion = &comparison.conclusion;
+    let about = |verdict: Verdict| {
+        let mut measures = [shown, Measure::Items, Measure::Activation].into_iter();
+        match measures.find(|&measure| comparison.evidence.test(measure).verdict == verdict) {
+            Some(measure) if measure != shown => format!("  {measure} {}", word(conclusion.standing)),
+            _ => format!("  {}", word(conclusion.standing)),
         }
-        Some((a, b)) => {
-            Text::from(rates(a, b)) + verdict("", comparison.activation_verdict) + Tone::Dim.on(" (activation)")
+    };
+    match conclusion.standing {
+        Standing::Regressed if conclusion.alarms.iter().all(|alarm| alarm.task_name.is_some()) => {
+            Tone::Bad.on(format!("  {} broke", text::count(conclusion.broken_tasks.len(), "task")))
         }
-        None if contrast.is_moot() => Text::default(),
-        None => Tone::Dim.on("not measured"),
+        Standing::Regressed => Tone::Bad.on(about(Verdict::Regressed)),
+        Standing::Doubtful => Tone::Warn.on(about(Verdict::Regressed)),
+        Standing::Improved => Tone::Good.on(about(Verdict::Improved)),
+        Standing::NoWorse => Tone::Good.on("  no worse"),
+        Standing::Unmeasured => Tone::Warn.on("  cannot tell"),
+        Standing::Inconclusive | Standing::Unchanged => Text::default(),
     }
 }
 
-/// For one spec, each comparison task by task. For several, how many came out which way.
-fn comparisons(findings: &Findings, specs: usize, document: &mut Document) {
+/// For several specs: how many comparisons came out which way.
+fn add_standings(findings: &Findings, document: &mut Document) {
     let contrasts = || findings.groups.iter().flat_map(|group| &group.contrasts).filter(|contrast| !contrast.is_moot());
-    if specs > 1 {
-        let arms: IndexSet<_> = contrasts().map(|contrast| contrast.name()).collect();
-        for arm in arms {
-            let of_arm = contrasts().filter(|contrast| contrast.name() == arm);
-            let mut standings: Vec<_> = of_arm.map(Contrast::standing).collect();
-            standings.sort();
-            let counts = standings.chunk_by(PartialEq::eq).map(|same| format!("{} {}", same.len(), word(same[0])));
-            document.say(Tone::Strong.on(format!("Compared with {arm}:")) + format!(" {}.", text::list(counts)));
-        }
-        return;
+    let arms: IndexSet<_> = contrasts().map(|contrast| contrast.name()).collect();
+    for arm in arms {
+        let mut standings: Vec<_> =
+            contrasts().filter(|contrast| contrast.name() == arm).map(Contrast::standing).collect();
+        standings.sort();
+        let counts = standings.chunk_by(PartialEq::eq).map(|same| format!("{} {}", same.len(), word(same[0])));
+        document.say(Tone::Strong.on(format!("Compared with {arm}:")) + format!(" {}.", text::list(counts)));
     }
-    for contrast @ Contrast { run, comparison, is_identical, .. } in contrasts() {
-        let engine =
-            if findings.groups.len() > 1 { format!(", on {}", run.meta.requested_engine()) } else { String::new() };
-        document.add(Block::Heading(format!("Compared with {}{engine}", contrast.name())));
-        if *is_identical {
-            document.say("The skill is unchanged, so both arms are the same attempts, paid for once.");
-            continue;
+    if contrasts().any(|contrast| contrast.standing() == Standing::Doubtful) {
+        document.say("Among so many comparisons, one that may have regressed could be chance, and fails no gate. Run it alone to find out.");
+    }
+    let idle = findings.groups.iter().map(|group| group.idle.items_always_met.len() + group.idle.items_never_met.len());
+    if let count @ 1.. = idle.sum() {
+        let items = text::count::<usize>(count, "item");
+        document.say(
+            Tone::Dim.on(format!(
+                "{items} passed in every arm or in none, and so told nothing. `caliper compare` names them."
+            )),
+        );
+    }
+}
+
+/// For one spec: each comparison, task by task.
+fn add_comparisons(findings: &Findings, depth: Depth, document: &mut Document) {
+    for group in &findings.groups {
+        for contrast @ Contrast { run, comparison, .. } in group.contrasts.iter().filter(|contrast| !contrast.is_moot())
+        {
+            let engine =
+                if findings.groups.len() > 1 { format!(", on {}", run.meta.requested_engine()) } else { String::new() };
+            let (tone, headline) = verdict::headline(comparison);
+            document.section(format!("Compared with {}{engine}", contrast.name()), Block::Callout(tone, headline));
+            if contrast.is_identical {
+                continue;
+            }
+            verdict::add_figures(comparison, document);
+            document.add(comparison::tasks(comparison));
+            items::add_moved(&comparison.items_moved, depth, document);
+            for note in &comparison.notes {
+                document.say(note.as_str());
+            }
+            verdict::add_method(comparison, document);
         }
-        if comparison.matched.iter().any(|task| !task.tasks.1.is_probe()) {
-            document.add(comparison::verdict("Success", &comparison.success_test));
-        }
-        if comparison.activation_test.tasks > 0 {
-            document.add(comparison::verdict("Activation", &comparison.activation_test));
-        }
-        document.add(comparison::tasks(&comparison.matched));
-        for note in &comparison.notes {
-            document.say(note.as_str());
-        }
+        items::add_idle(&group.idle, depth, document);
     }
 }
 
 fn word(standing: Standing) -> &'static str {
     match standing {
         Standing::Regressed => "regressed",
+        Standing::Doubtful => "may have regressed",
         Standing::Improved => "improved",
+        Standing::NoWorse => "no worse",
         Standing::Inconclusive => "inconclusive",
         Standing::Unmeasured => "not measured",
         Standing::Unchanged => "unchanged",

@@ -1,6 +1,6 @@
 //! How numbers and outcomes are written.
 
-use crate::analysis::stats::Tally;
+use crate::analysis::stats::{Interval, TOLERANCE, Tally};
 use crate::record::Outcome;
 use crate::report::document::{Cell, Text, Tone};
 
@@ -16,20 +16,28 @@ pub fn percent(rate: f64) -> String {
     }
 }
 
-/// A difference of rates, in percentage points.
+/// A difference of rates, in percentage points. Never 0 for one that is not.
 pub fn points(delta: f64) -> String {
-    match (delta * 100.0).round() as i64 {
-        0 => "0".to_owned(),
-        points => format!("{points:+}"),
+    match delta * 100.0 {
+        _ if delta.abs() < TOLERANCE => "0".to_owned(),
+        points if points.abs() < 0.1 => format!("{:+.2}", points.abs().max(0.01).copysign(points)),
+        points if points.abs() < 0.95 => format!("{points:+.1}"),
+        points => format!("{:+}", points.round()),
     }
+}
+
+/// The same, in the colour of a gain or of a loss.
+pub fn signed(delta: f64) -> Text {
+    let tone = if delta > 0.0 { Tone::Good } else { Tone::Bad };
+    tone.on(points(delta))
 }
 
 pub fn counts(tally: Tally) -> String {
     if tally.total == 0 { String::new() } else { format!("{}/{}", tally.passed, tally.total) }
 }
 
-pub fn interval(tally: Tally) -> String {
-    tally.interval().map(|range| format!("{:.0}–{:.0}%", range.low * 100.0, range.high * 100.0)).unwrap_or_default()
+pub fn interval(interval: Option<Interval>) -> String {
+    interval.map(|range| format!("{:.0}–{:.0}%", range.low * 100.0, range.high * 100.0)).unwrap_or_default()
 }
 
 pub fn tone(rate: f64) -> Tone {
@@ -57,6 +65,11 @@ pub fn rate(tally: Tally) -> Cell {
         gauge: Some(tally),
         links: Vec::new(),
     }
+}
+
+/// The same for items, with no gauge, whose interval would take them to be independent.
+pub fn share(tally: Tally) -> Cell {
+    Cell { gauge: None, ..rate(tally) }
 }
 
 pub fn tokens(count: u64) -> String {
@@ -144,6 +157,7 @@ mod tests {
     #[test]
     fn rounding_never_reaches_all_or_nothing() {
         assert_eq!([0.0, 0.001, 0.667, 0.999, 1.0].map(percent), ["0%", "<1%", "67%", ">99%", "100%"]);
+        assert_eq!([1e-12, 1e-6, -0.004, 0.0096, -0.666].map(points), ["0", "+0.01", "-0.4", "+1", "-67"]);
         assert_eq!([999, 1000, 999_949, 999_950].map(tokens), ["999", "1.0k", "999.9k", "1.00M"]);
     }
 }

@@ -7,15 +7,18 @@ pub mod evidence;
 pub mod experiment;
 pub mod figures;
 pub mod forecast;
+mod items;
 pub mod listing;
 mod next_steps;
 pub mod regrade;
 pub mod run;
 mod transcript;
 mod usage;
+mod verdict;
 
 use super::document::{Depth, Document};
 use crate::record::{Meta, Run};
+use crate::text;
 
 const REHEARSAL: &str = "Rehearsal: a scripted model answered. This tests the setup and measures no skill.";
 
@@ -41,9 +44,24 @@ pub fn sentence(text: &str) -> Document {
     document
 }
 
+fn k(meta: &Meta) -> String {
+    if meta.until_sure { format!("until sure, k≤{}", meta.k) } else { format!("k={}", meta.k) }
+}
+
+/// What `--until-sure` did, under a cap of `k`.
+fn savings(saved: usize, k: u32) -> String {
+    match saved {
+        0 => format!("--until-sure went on to its cap of k={k}, and saved no attempt."),
+        _ => format!(
+            "--until-sure saved {}, against its cap of k={k}. Stopping on a clear result can exaggerate a rate.",
+            text::count(saved, "attempt")
+        ),
+    }
+}
+
 /// A document that starts with what a reader must know of the run before any figure.
 fn headed(meta: &Meta) -> Document {
-    let mut facts = vec![meta.engine(), format!("k={}", meta.k)];
+    let mut facts = vec![meta.engine(), k(meta)];
     facts.extend((!meta.ablated.is_empty()).then(|| format!("without {}", meta.ablated.join(", "))));
     facts.extend(meta.against.as_ref().map(|version| format!("the skill as in {version}")));
     facts.extend(meta.shard.map(|shard| format!("shard {shard}")));
@@ -56,6 +74,7 @@ fn headed(meta: &Meta) -> Document {
     match (&meta.stopped, meta.interrupted) {
         (Some(why), true) => document.warn(format!("Interrupted run, shown as far as it got: {why}.")),
         (None, true) => document.warn("Interrupted run, shown as far as it got."),
+        (Some(_), false) if meta.until_sure => {}
         (Some(why), false) => document.warn(format!("Stopped early: {why}. That biases the rates below.")),
         (None, false) => {}
     }

@@ -3,7 +3,8 @@
 use indexmap::IndexMap;
 
 use super::evidence;
-use crate::analysis::experiment::{self, Findings, Group, Standing};
+use crate::analysis::compare::Standing;
+use crate::analysis::experiment::{self, Contrast, Findings, Group};
 use crate::record::Run;
 use crate::report::document::{Block, Document, Entry, Passage, Tone};
 use crate::text;
@@ -37,12 +38,13 @@ fn step(group: &Group, runs: &[Run]) -> Option<Entry> {
         name if name == base.meta.arm() => experiment::spec_name(&base.meta, runs),
         name => name,
     };
-    let regressed = group.contrasts.iter().find(|contrast| contrast.standing() == Standing::Regressed);
+    let regressed = group.contrasts.iter().min_by_key(|contrast| contrast.standing());
+    let regressed =
+        regressed.filter(|contrast| matches!(contrast.standing(), Standing::Regressed | Standing::Doubtful));
     let (finding, command) = match regressed {
-        Some(contrast) => (
-            format!("regressed, compared with {}", contrast.name()),
-            format!("caliper compare {} {} --verbose", reference(contrast.run), reference(base)),
-        ),
+        Some(contrast) => {
+            (regression(contrast), format!("caliper compare {} {} --verbose", reference(contrast.run), reference(base)))
+        }
         None => (commonest_failure(base)?, format!("caliper report {} --failed", reference(base))),
     };
     let title = Tone::Strong.on(name);
@@ -52,6 +54,13 @@ fn step(group: &Group, runs: &[Run]) -> Option<Entry> {
         is_failure: true,
         anchor: None,
     })
+}
+
+fn regression(contrast: &Contrast) -> String {
+    let broken = &contrast.comparison.conclusion.broken_tasks;
+    let what = if contrast.standing() == Standing::Regressed { "regressed" } else { "may have regressed" };
+    let names = (!broken.is_empty()).then(|| format!("; broken: {}", text::excerpt(&text::list(broken), 200)));
+    format!("{what}, compared with {}{}", contrast.name(), names.unwrap_or_default())
 }
 
 /// How many attempts went wrong, and the diagnosis that most of them have.

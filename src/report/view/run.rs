@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use super::{evidence, figures, transcript, usage};
 use crate::analysis::activation::{self, Loads, MatrixRow, SkillRow};
+use crate::analysis::items::{Credit, Item};
 use crate::analysis::scores::{Repeats, Scoreboard, Usage};
 use crate::analysis::stats::Tally;
-use crate::analysis::warnings;
+use crate::analysis::{rounds, warnings};
 use crate::grade::cheat::ABLATED_READ;
 use crate::record::{Attempt, Outcome, Run, TaskRecord};
 use crate::report::document::{Block, Cell, Depth, Document, Fit, Score, Table, Text, Tone};
@@ -18,14 +19,18 @@ const MOST_IDLE_SKILLS: usize = 5;
 pub fn document(run: &Run, depth: Depth) -> Document {
     let mut document = super::headed(&run.meta);
     caveats(run, &mut document);
-    document.add(tasks(run));
+    let credit = Some(Credit::of(run)).filter(|credit| credit.is_partial);
+    document.add(tasks(run, credit));
     figures::legend(run.attempts().map(|attempt| attempt.outcome)).into_iter().for_each(|key| document.say(key));
     let lacks_a_skill = run.meta.ablated.iter().any(|name| !name.starts_with("mcp:"));
     let no_activation = if lacks_a_skill { "not scored in an ablated run" } else { "not measured" };
-    document.add(Block::Scores(vec![
-        score("Success", Scoreboard::of(run, TaskRecord::success), "not measured"),
-        score("Activation", Scoreboard::of(run, TaskRecord::activation), no_activation),
-    ]));
+    let mut scores = vec![score("Success", Scoreboard::of(run, TaskRecord::success), "not measured")];
+    scores.extend(credit.map(items_met));
+    scores.push(score("Activation", Scoreboard::of(run, TaskRecord::activation), no_activation));
+    document.add(Block::Scores(scores));
+    if run.meta.until_sure && !run.meta.interrupted {
+        document.say(super::savings(rounds::saved(run), run.meta.k));
+    }
     if run.attempts().any(|attempt| attempt.activation.passed.is_some()) {
         let (rows, idle) = skill_rows(run);
         document.add(skills(&rows));
@@ -37,7 +42,7 @@ pub fn document(run: &Run, depth: Depth) -> Document {
             document.section("Wanted against fired", matrix(run, &rows));
         }
     }
-    expectations(run).into_iter().for_each(|table| document.section("Expectations", table));
+    items(run).into_iter().for_each(|table| document.section("Items", table));
     if depth > Depth::Summary {
         repeats(run).into_iter().for_each(|table| document.section("Over j attempts", table));
     }
@@ -97,7 +102,7 @@ fn caveats(run: &Run, document: &mut Document) {
     }
 }
 
-fn tasks(run: &Run) -> Block {
+fn tasks(run: &Run, credit: Option<Credit>) -> Block {
     let is_observed = run.tasks.iter().all(|task| task.activation_expected.is_none());
     let row = |(index, task): (usize, &TaskRecord)| {
         let outcomes: Vec<_> = task.attempts.iter().map(|attempt| attempt.outcome).collect();
@@ -110,14 +115,15 @@ fn tasks(run: &Run) -> Block {
             },
             if outcomes.is_empty() { Tone::Dim.on("not run") } else { figures::strip(&outcomes) }.into(),
             if task.is_probe() { Tone::Dim.on("trigger only").into() } else { figures::rate(task.success()) },
+            if credit.is_some() && !task.is_probe() { figures::share(task.items()) } else { Cell::default() },
             if is_observed { observed(task).into() } else { figures::rate(task.activation()) },
             unknown(usage.spend.tokens().map(figures::tokens)),
             unknown((usage.count > 0).then(|| figures::seconds(usage.seconds))),
         ]
     };
     let activation = if is_observed { ("Loaded", Fit::Wraps) } else { ("Activation", Fit::Number) };
-    let [success, tokens, wall] = ["Success", "Tokens", "Wall"].map(|name| (name, Fit::Number));
-    let columns = [("Task", Fit::Wraps), ("Attempts", Fit::Whole), success, activation, tokens, wall];
+    let [success, items, tokens, wall] = ["Success", "Items met", "Tokens", "Wall"].map(|name| (name, Fit::Number));
+    let columns = [("Task", Fit::Wraps), ("Attempts", Fit::Whole), success, items, activation, tokens, wall];
     Block::Table(Table::new(&columns, run.tasks.iter().enumerate().map(row)).without_empty_columns())
 }
 
@@ -132,13 +138,22 @@ fn observed(task: &TaskRecord) -> Text {
 }
 
 /// `unmeasured` is what to say if there is no rate.
-fn score(label: &str, Scoreboard { tally, mean, .. }: Scoreboard, unmeasured: &str) -> Score {
+fn score(label: &str, Scoreboard { tally, interval, mean, .. }: Scoreboard, unmeasured: &str) -> Score {
     let note = match (tally.rate().map(figures::percent), mean.map(figures::percent)) {
         (Some(pooled), Some(mean)) if pooled != mean => format!("{mean} as the mean of the tasks, which gates use"),
         (Some(_), _) => String::new(),
         (None, _) => unmeasured.to_owned(),
     };
-    Score { label: label.to_owned(), tally, note }
+    Score { label: label.to_owned(), tally, interval, note }
+}
+
+fn items_met(Credit { tally, interval, ungraded, .. }: Credit) -> Score {
+    let note = match (tally.total, ungraded) {
+        (0, _) => "not measured".to_owned(),
+        (_, 0) => String::new(),
+        _ => format!("{ungraded} more were not graded"),
+    };
+    Score { label: "Items met".to_owned(), tally, interval, note }
 }
 
 /// The skills to show, and how many idle ones are left out because there are so many.
@@ -185,13 +200,14 @@ fn matrix(run: &Run, rows: &[SkillRow]) -> Block {
     Block::Table(Table::new(&columns, MatrixRow::all(run).into_iter().map(row)))
 }
 
-/// How often each item of a list under `expect` held.
-fn expectations(run: &Run) -> Option<Block> {
+/// How often each item was met, in the tasks that have several.
+fn items(run: &Run) -> Option<Block> {
     let mut rows = Vec::new();
     for task in &run.tasks {
-        for (index, (item, tally)) in task.expect_items.iter().zip(task.expectations()).enumerate() {
+        let items = Item::all(task);
+        for (index, item) in items.iter().enumerate().filter(|_| items.len() > 1) {
             let name = if index == 0 { &task.task_name } else { "" };
-            rows.push(vec![name.into(), text::excerpt(item, 200).into(), figures::rate(tally)]);
+            rows.push(vec![name.into(), text::excerpt(item.text, 200).into(), figures::rate(item.tally())]);
         }
     }
     let columns = [("Task", Fit::Wraps), ("Item", Fit::Wraps), ("Met", Fit::Number)];

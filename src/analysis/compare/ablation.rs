@@ -1,0 +1,55 @@
+//! Two runs that differ only in what one of them left out.
+
+use std::collections::BTreeSet;
+
+use super::differences::Pairing;
+use crate::record::{Run, TaskRecord};
+use crate::text;
+
+/// What `without` lacks, if it is `with` less exactly what it says that it ablated.
+pub fn ablated_from<'a>(without: &'a Run, with: &Run) -> Option<Vec<&'a String>> {
+    let members = |run: &Run| -> BTreeSet<String> {
+        let servers = run.meta.mcp_servers.iter().flatten().map(|name| format!("mcp:{name}"));
+        run.skills
+            .iter()
+            .map(|skill| skill.name.clone())
+            .chain(servers)
+            .chain(run.meta.ablated.iter().cloned())
+            .collect()
+    };
+    let customizations = |run: &Run| (run.meta.user_customizations, run.meta.loaded_user_customizations.clone());
+    let lacking: Vec<_> = without.meta.ablated.iter().filter(|name| !with.meta.ablated.contains(name)).collect();
+    let is_ablation = !lacking.is_empty()
+        && with.meta.ablated.iter().all(|name| without.meta.ablated.contains(name))
+        && members(without) == members(with)
+        && customizations(without) == customizations(with);
+    is_ablation.then_some(lacking)
+}
+
+/// Says which tasks pass every time without what was `ablated`.
+pub fn needless(without: &Run, with: &Run, ablated: &[&String]) -> Vec<String> {
+    let always_passes = |task: &TaskRecord| task.success().rate() == Some(1.0);
+    let pairs = Pairing::of(without, with)
+        .pairs
+        .into_iter()
+        .filter(|(without, with)| always_passes(without) && always_passes(with));
+    let (loaded, idle): (Vec<_>, Vec<_>) = pairs.map(|(_, with)| with).partition(|task| {
+        ablated.iter().any(|name| name.starts_with("mcp:"))
+            || task
+                .attempts
+                .iter()
+                .flat_map(|attempt| attempt.activation.loaded.iter().flatten())
+                .any(|name| ablated.contains(&name))
+    });
+    let what = if ablated.iter().all(|name| name.starts_with("mcp:")) { "server" } else { "skill" };
+    let note = |(tasks, why): (Vec<&TaskRecord>, &str)| {
+        let names = text::excerpt(&text::list(tasks.iter().map(|task| &task.task_name)), 300);
+        (!tasks.is_empty()).then(|| {
+            format!(
+                "These tasks do not need the {what}: both arms pass{why}. They say nothing of {}: {names}",
+                text::list(ablated)
+            )
+        })
+    };
+    [(idle, ", and it never loaded"), (loaded, "")].into_iter().filter_map(note).collect()
+}

@@ -1,0 +1,136 @@
+//! The scores of two runs, task by task, as the tests take them.
+
+use std::collections::{HashMap, HashSet};
+use std::fmt;
+
+use serde::Serialize;
+
+use super::differences::Pairing;
+use super::verdict::Method;
+use crate::analysis::items::Item;
+use crate::analysis::rounds;
+use crate::analysis::stats::{self, Score, Stratum, Tally};
+use crate::record::{Attempt, Run, TaskRecord};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Measure {
+    Success,
+    Items,
+    Activation,
+}
+
+impl fmt::Display for Measure {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+/// What to do with an attempt that has no verdict, or that is missing.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Unknowns {
+    LeftOut,
+    /// As a pass in A and a failure in B.
+    AtWorst,
+}
+
+/// One measure, on the tasks that have it on both sides.
+#[derive(Default, PartialEq)]
+pub struct Sample<'a> {
+    pub strata: Vec<Stratum>,
+    /// The name of each stratum. Empty if the strata are not tasks.
+    pub tasks: Vec<&'a str>,
+}
+
+pub struct Sampler<'a> {
+    pub pairs: Vec<(&'a TaskRecord, &'a TaskRecord)>,
+    /// The attempts that both runs hold. They are no independent evidence, and are left out.
+    pub shared: HashSet<&'a str>,
+    pub method: Method,
+    /// For A and for B, the numbers of the attempts that each task should have and lacks.
+    missing: [HashMap<&'a str, Vec<u32>>; 2],
+}
+
+impl<'a> Sampler<'a> {
+    pub fn of(a: &'a Run, b: &'a Run) -> Self {
+        let pairs = Pairing::of(a, b).pairs;
+        let ids = |run: &'a Run| run.attempts().filter_map(|attempt| attempt.id.as_deref()).collect::<HashSet<_>>();
+        let method = if a.meta.until_sure || b.meta.until_sure {
+            Method::Sequential { rounds: rounds::whole(pairs.iter().flat_map(|&(a, b)| [a, b])) }
+        } else {
+            Method::Exact
+        };
+        let missing =
+            [a, b].map(|run| run.tasks.iter().map(|task| task.task_name.as_str()).zip(rounds::gaps(run)).collect());
+        Self { pairs, shared: &ids(a) & &ids(b), method, missing }
+    }
+
+    pub fn sample(&self, measure: Measure, unknowns: Unknowns) -> Sample<'a> {
+        let mut sample = Sample::default();
+        for &(a, b) in &self.pairs {
+            let stratum = match measure {
+                Measure::Success | Measure::Items if a.is_probe() || b.is_probe() => None,
+                Measure::Success => self.stratum([a, b], unknowns, |_, it| it.outcome.success().map(f64::from)),
+                Measure::Items => self.share_of_items([a, b], unknowns),
+                Measure::Activation if !a.has_activation() || !b.has_activation() => None,
+                Measure::Activation => self.stratum([a, b], unknowns, |_, it| it.activation.passed.map(f64::from)),
+            };
+            if let Some(stratum) = stratum {
+                sample.strata.push(stratum);
+                sample.tasks.push(&a.task_name);
+            }
+        }
+        sample
+    }
+
+    /// A figure of each usable attempt that has it, such as its cost.
+    pub fn amounts(&self, amount: fn(&Attempt) -> Option<f64>) -> Vec<Stratum> {
+        let score = |_, attempt: &Attempt| amount(attempt).filter(|_| !attempt.outcome.is_unusable());
+        self.pairs.iter().filter_map(|&(a, b)| self.stratum([a, b], Unknowns::LeftOut, score)).collect()
+    }
+
+    /// How many attempts of the paired tasks are unusable or missing.
+    pub fn unknowns(&self) -> usize {
+        let of = |side: usize, task: &TaskRecord| {
+            let unusable = task.attempts.iter().filter(|attempt| attempt.outcome.is_unusable()).count();
+            unusable + self.missing[side][task.task_name.as_str()].len()
+        };
+        self.pairs.iter().map(|(a, b)| of(0, a) + of(1, b)).sum()
+    }
+
+    /// Each attempt scores the share of the task's items that it met. An item that was not graded
+    /// counts at its rate over both runs, so that it favours neither.
+    fn share_of_items(&self, tasks: [&TaskRecord; 2], unknowns: Unknowns) -> Option<Stratum> {
+        let rated = |pair: Vec<_>| Some((pair.iter().map(Item::tally).sum::<Tally>().rate()?, pair));
+        let items: Vec<_> = Item::in_common(&tasks).into_iter().filter_map(rated).collect();
+        if items.is_empty() {
+            return None;
+        }
+        self.stratum(tasks, unknowns, |side, attempt| {
+            attempt.outcome.success()?;
+            stats::mean(items.iter().map(|(rate, pair)| pair[side].is_met_by(attempt).map_or(*rate, f64::from)))
+        })
+    }
+
+    /// `score` is given the side, 0 for A and 1 for B.
+    fn stratum(
+        &self,
+        tasks: [&TaskRecord; 2],
+        unknowns: Unknowns,
+        score: impl Fn(usize, &Attempt) -> Option<f64>,
+    ) -> Option<Stratum> {
+        let [a, b] = [0, 1].map(|side| {
+            let unknown = (unknowns == Unknowns::AtWorst).then_some(f64::from(side == 0));
+            let is_own = |attempt: &&Attempt| attempt.id.as_deref().is_none_or(|id| !self.shared.contains(id));
+            let made = tasks[side].attempts.iter().filter(is_own).map(|attempt| (attempt.number, score(side, attempt)));
+            let missing = self.missing[side][tasks[side].task_name.as_str()].iter().map(|&round| (round, None));
+            let mut scores: Vec<_> = made
+                .chain(missing)
+                .filter_map(|(round, value)| Some(Score { round, value: value.or(unknown)? }))
+                .collect();
+            scores.sort_by_key(|score| score.round);
+            scores
+        });
+        Stratum::new(a, b)
+    }
+}

@@ -1,0 +1,44 @@
+//! What a comparison says of single items.
+
+use super::figures;
+use crate::analysis::items::{Across, Idle};
+use crate::report::document::{Block, Depth, Document, Fit, Table, Tone};
+use crate::text;
+
+const MOST_ROWS: usize = 12;
+
+fn rows_shown(depth: Depth) -> usize {
+    if depth == Depth::Summary { MOST_ROWS } else { usize::MAX }
+}
+
+fn add_table(heading: &str, table: Table, depth: Depth, document: &mut Document) {
+    let Table { columns, mut rows } = table;
+    let hidden = rows.len().saturating_sub(rows_shown(depth));
+    rows.truncate(rows_shown(depth));
+    if !rows.is_empty() {
+        document.section(heading, Block::Table(Table { columns, rows }));
+    }
+    if hidden > 0 {
+        document.say(Tone::Dim.on(format!("… and {hidden} more, which --verbose shows.")));
+    }
+}
+
+pub fn add_moved(moved: &[Across], depth: Depth, document: &mut Document) {
+    let row = |item: &Across| {
+        let counts: Vec<_> = item.tallies.iter().copied().map(figures::counts).collect();
+        let change = figures::signed(item.delta().unwrap_or_default());
+        vec![item.task_name.into(), text::excerpt(item.item, 200).into(), counts.join(" → ").into(), change.into()]
+    };
+    let columns = [("Task", Fit::Wraps), ("Item", Fit::Wraps), ("Met", Fit::Number), ("Change", Fit::Number)];
+    add_table("Items that moved", Table::new(&columns, moved.iter().map(row)), depth, document);
+}
+
+pub fn add_idle(idle: &Idle, depth: Depth, document: &mut Document) {
+    let never = idle.items_never_met.iter().map(|item| (item, Tone::Bad.on("in no arm")));
+    let always = idle.items_always_met.iter().map(|item| (item, Tone::Dim.on("in every arm")));
+    let rows = never
+        .chain(always)
+        .map(|(item, met)| vec![item.task_name.into(), text::excerpt(item.item, 200).into(), met.into()]);
+    let columns = [("Task", Fit::Wraps), ("Item", Fit::Wraps), ("Met", Fit::Whole)];
+    add_table("Items that tell nothing of the difference", Table::new(&columns, rows), depth, document);
+}

@@ -1,0 +1,221 @@
+//! The answer of a comparison: first in plain words, then in figures, then by which method.
+
+use super::figures;
+use crate::analysis::compare::{Change, Comparison, Measure, Method, More, Standing, Test, Verdict};
+use crate::analysis::stats::{Interval, TOLERANCE};
+use crate::record::Meta;
+use crate::report::document::{Block, Document, Text, Tone};
+use crate::text;
+
+/// How a sentence speaks of A and of B: "with greeter", "on codex" or "in run B".
+fn sides(comparison: &Comparison) -> [String; 2] {
+    let Comparison { a, b, a_label, b_label, .. } = comparison;
+    let side = |meta: &Meta, other: &Meta, label: &Option<String>, letter: &str| match (&meta.against, label) {
+        (Some(version), _) if meta.against != other.against => format!("with {version}"),
+        (None, _) if other.against.is_some() && meta.ablated == other.ablated => "with the current skill".to_owned(),
+        (None, Some(label)) if meta.ablated != other.ablated => label.clone(),
+        _ if meta.requested_engine() != other.requested_engine() => format!("on {}", meta.requested_engine()),
+        _ => format!("in run {letter}"),
+    };
+    [side(a, b, a_label, "A"), side(b, a, b_label, "B")]
+}
+
+/// The measures that there is something to say of.
+fn measures<'a>(comparison: &'a Comparison) -> impl Iterator<Item = (Measure, &'a Test)> {
+    let all = [
+        (Measure::Success, &comparison.success_test),
+        (Measure::Items, &comparison.items_test),
+        (Measure::Activation, &comparison.activation_test),
+    ];
+    all.into_iter()
+        .filter(|(measure, test)| test.tasks > 0 && (*measure != Measure::Items || comparison.has_partial_credit))
+}
+
+/// What the agent does if `measure` has this verdict.
+fn deed(measure: Measure, verdict: Verdict) -> String {
+    let more = if verdict == Verdict::Improved { "more" } else { "less" };
+    match measure {
+        Measure::Success => format!("succeeds {more} often"),
+        Measure::Items => format!("meets {more} of what you expect"),
+        Measure::Activation => format!("picks the right skills {more} often"),
+    }
+}
+
+/// The answer, in a sentence or two that a skill's author can act on.
+pub fn headline(comparison: &Comparison) -> (Tone, String) {
+    let (conclusion, [a, b]) = (&comparison.conclusion, sides(comparison));
+    let does = |verdict| {
+        let measure = measures(comparison).find(|(_, test)| test.verdict == verdict).map(|(measure, _)| measure);
+        format!("the agent {} {b} than {a}", deed(measure.unwrap_or(Measure::Success), verdict))
+    };
+    let margin = conclusion.margin.unwrap_or_default();
+    match conclusion.standing {
+        Standing::Regressed if !conclusion.broken_tasks.is_empty() => {
+            let names = text::list(conclusion.broken_tasks.iter().map(|name| format!("`{name}`")));
+            let (noun, verb) = if conclusion.broken_tasks.len() == 1 { ("task", "does") } else { ("tasks", "do") };
+            (
+                Tone::Bad,
+                format!(
+                    "Worse: the {noun} {} {verb} clearly worse {b} than {a}. Start there.",
+                    text::excerpt(&names, 200)
+                ),
+            )
+        }
+        Standing::Regressed => {
+            let lead = comparison.evidence.steepest_drop.map(|(task, _)| format!(" Start with the task `{task}`."));
+            (Tone::Bad, format!("Worse: {}.{}", does(Verdict::Regressed), lead.unwrap_or_default()))
+        }
+        Standing::Doubtful => (
+            Tone::Warn,
+            format!("Perhaps worse: {}, but among so many tests that could be chance.", does(Verdict::Regressed)),
+        ),
+        Standing::Improved => (Tone::Good, format!("Better: {}.", does(Verdict::Improved))),
+        Standing::NoWorse => {
+            (Tone::Good, format!("No worse: the agent does as well {b} as {a}, to within {margin} points."))
+        }
+        Standing::Unchanged => {
+            (Tone::Strong, "The skill is unchanged, so both arms are the same attempts, paid for once.".into())
+        }
+        Standing::Unmeasured if conclusion.could_hide_regression => (
+            Tone::Warn,
+            format!(
+                "Cannot tell: {} gave no verdict or did not run, which could hide a regression. Mend the cause, then use --resume.",
+                text::count(comparison.unknown_attempts.max(1), "attempt")
+            ),
+        ),
+        Standing::Unmeasured => (Tone::Warn, "Cannot tell: nothing was measured independently on both sides.".into()),
+        Standing::Inconclusive if conclusion.margin.is_some() => {
+            (Tone::Strong, format!("Not sure yet: the agent could be more than {margin} points worse {b} than {a}."))
+        }
+        Standing::Inconclusive if gap_to_settle(comparison).is_some() => (
+            Tone::Strong,
+            format!("Not sure yet: there are too few attempts to tell whether the agent does better {b} or {a}."),
+        ),
+        Standing::Inconclusive => (
+            Tone::Strong,
+            format!("No difference seen: the agent scores the same {b} as {a}, though one could still hide."),
+        ),
+    }
+}
+
+/// Roughly the k that would settle the clearest gap.
+fn gap_to_settle(comparison: &Comparison) -> Option<u64> {
+    measures(comparison).filter_map(|(_, test)| test.k_to_settle).min()
+}
+
+/// How to get a sure answer, without raising the chance of a false one.
+fn advice(comparison: &Comparison) -> Option<String> {
+    let Comparison { a, b, conclusion, .. } = comparison;
+    let is_open = conclusion.no_worse == Some(false) && conclusion.standing == Standing::Improved;
+    if !matches!(conclusion.standing, Standing::Doubtful | Standing::Inconclusive) && !is_open {
+        return None;
+    }
+    let (k, has_margin) = (gap_to_settle(comparison), conclusion.margin.is_some());
+    let is_one_command = a.command.is_some() && a.command == b.command && a.is_base() != b.is_base();
+    Some(match k {
+        None if !has_margin && conclusion.standing == Standing::Inconclusive => {
+            let more = if is_one_command && !b.until_sure { " --until-sure --reuse" } else { "" };
+            format!("To show that the two are as good, to within 10 points, repeat the command with --margin 10{more}.")
+        }
+        _ if is_one_command && b.until_sure => {
+            "To go on, repeat the command with --resume and a larger --k.".to_owned()
+        }
+        _ if is_one_command => "To settle it, repeat the command with --until-sure --reuse.".to_owned(),
+        Some(k) if !has_margin => {
+            format!("To settle a gap of this size, make both runs once more, at about --k {k} and without --reuse.")
+        }
+        _ => "To settle it, make both runs once more, with a larger --k and without --reuse.".to_owned(),
+    })
+}
+
+fn range(Interval { low, high }: Interval) -> String {
+    format!("{} to {}", figures::points(low), figures::points(high))
+}
+
+pub fn word(verdict: Verdict) -> Text {
+    match verdict {
+        Verdict::Improved => Tone::Good.on("improved"),
+        Verdict::Regressed => Tone::Bad.on("regressed"),
+        Verdict::Inconclusive => Tone::Dim.on("inconclusive"),
+    }
+}
+
+/// `improved: 0% → 100%, +100 points (could be +60 to +100)`.
+fn line(test: &Test) -> Option<Text> {
+    let [a, b] = [test.a_mean?, test.b_mean?].map(figures::percent);
+    let change = format!(": {a} → {b}, {} points", figures::points(test.delta?));
+    Some(word(test.verdict) + change + Tone::Dim.on(format!(" (could be {})", range(test.interval?))))
+}
+
+fn amount(change: Change, write: fn(f64) -> String) -> Text {
+    let signed = |delta: f64| format!("{}{}", if delta < 0.0 { "-" } else { "+" }, write(delta.abs()));
+    let range = change
+        .interval
+        .filter(|range| range.high - range.low > TOLERANCE)
+        .map(|range| format!(" (could be {} to {})", signed(range.low), signed(range.high)));
+    let means = format!("{} → {} an attempt, {}", write(change.a_mean), write(change.b_mean), signed(change.delta));
+    Text::from(means) + Tone::Dim.on(range.unwrap_or_default())
+}
+
+fn label(measure: Measure) -> &'static str {
+    match measure {
+        Measure::Success => "Success",
+        Measure::Items => "Items met",
+        Measure::Activation => "Activation",
+    }
+}
+
+/// The figures behind the headline, and what to do if they do not settle it.
+pub fn add_figures(comparison: &Comparison, document: &mut Document) {
+    let mut facts = Vec::new();
+    for (measure, test) in measures(comparison) {
+        let at = comparison.turns.last().map(|last| format!(", at turn {}", last.turn));
+        facts.extend(line(test).map(|line| (label(measure), line + at.unwrap_or_default())));
+    }
+    if let (Some(margin), Some(no_worse)) = (comparison.conclusion.margin, comparison.conclusion.no_worse) {
+        let shown = if no_worse { Tone::Good.on("shown") } else { Tone::Warn.on("not shown") };
+        facts.push(("No worse", shown + format!(", with a margin of {margin} points")));
+    }
+    let tokens = |count: f64| figures::tokens(count.round() as u64);
+    facts.extend(comparison.tokens_per_attempt.map(|change| ("Tokens", amount(change, tokens))));
+    facts.extend(comparison.cost_per_attempt.map(|change| ("Cost", amount(change, figures::dollars))));
+    if !facts.is_empty() {
+        document.add(Block::Facts(facts));
+    }
+    let sentences: Vec<_> = advice(comparison).into_iter().chain(beyond(comparison)).collect();
+    if !sentences.is_empty() {
+        document.say(sentences.join(" "));
+    }
+}
+
+/// Of the first measure that has a verdict, or else of the first.
+fn beyond(comparison: &Comparison) -> Option<String> {
+    let (measure, test) = measures(comparison).min_by_key(|(_, test)| test.verdict == Verdict::Inconclusive)?;
+    let beyond = test.beyond_these_tasks?;
+    let lesson = match beyond.needs_more {
+        More::Tasks => "More tasks would teach more than more attempts.",
+        More::Attempts => "More attempts would teach more than more tasks, since most of the spread is chance.",
+    };
+    let what = label(measure).to_lowercase();
+    Some(format!(
+        "On other tasks like these {}, the change in {what} could be {} points. {lesson}",
+        test.tasks,
+        range(beyond.interval)
+    ))
+}
+
+pub fn add_method(comparison: &Comparison, document: &mut Document) {
+    let p_value = |(measure, test): (Measure, &Test)| {
+        let p = test.p_value?;
+        Some(format!("{measure} {}", if p < 0.0001 { "p < 0.0001".to_owned() } else { format!("p = {p:.4}") }))
+    };
+    let p_values: Vec<_> = measures(comparison).filter_map(p_value).collect();
+    let method = match comparison.method {
+        Method::Exact => "an exact test".to_owned(),
+        Method::Sequential { rounds } => format!("a sequential test on {}", text::count(rounds, "whole round")),
+    };
+    if !p_values.is_empty() {
+        let ranges = "Each end of a range holds with 95% confidence.";
+        document.say(Tone::Dim.on(format!("Method: {method}; {}. {ranges}", text::list(p_values))));
+    }
+}
