@@ -11,4 +11,5 @@ pub mod rounds;
 pub mod scores;
 pub mod selection;
 pub mod stats;
+pub mod sure;
 pub mod warnings;

@@ -30,7 +30,7 @@ pub struct Args {
     /// The skill that an eval file tests, where its place does not tell
     #[arg(long, value_name = "PATH")]
     skill: Option<PathBuf>,
-    /// Attempts for each task [default: 3, or that of the run being resumed]
+    /// Attempts for each task, or their cap under --until-sure [default: 3, or 20 as a cap, or that of the run being resumed]
     #[arg(short, long)]
     k: Option<i64>,
     /// Run only the tasks whose name holds PATTERN, in which * is a wildcard; repeatable
@@ -54,6 +54,12 @@ pub struct Args {
     /// Also run with the skill as it is at a git ref or in a folder, and compare; repeatable
     #[arg(long, value_name = "REF|PATH", help_heading = "Comparing")]
     against: Vec<String>,
+    /// Ask whether the skill is as good as those arms, to within this many percentage points
+    #[arg(long, value_name = "POINTS", allow_negative_numbers = true, help_heading = "Comparing")]
+    margin: Option<f64>,
+    /// Run rounds until each comparison, --min-score and --min-activation has a sure answer, and stop
+    #[arg(long, conflicts_with_all = ["shard", "stop_early"], help_heading = "Comparing")]
+    until_sure: bool,
 
     /// BACKEND[:MODEL], or a Claude Code model; repeatable, or a comma list. The backends are claude-code, codex, pi, hermes, opencode and gemini
     #[arg(
@@ -137,9 +143,18 @@ impl Args {
             ));
         }
         let gate = self.gates.gate()?;
-        if gate.fails_on_regression && !self.control && self.against.is_empty() {
-            return Err(Error::environment("--fail-on-regression has nothing to compare with")
-                .hint("add --against REF or --control"));
+        if !self.control && self.against.is_empty() {
+            let lacks = |message, hint| Err(Error::environment(message).hint(hint));
+            if gate.fails_on_regression {
+                return lacks("--fail-on-regression has nothing to compare with", "add --against REF or --control");
+            } else if self.margin.is_some() {
+                let hint =
+                    "add --against REF or --control; for two models, run both and use `caliper compare A B --margin`";
+                return lacks("--margin has nothing to compare with", hint);
+            } else if self.until_sure && !gate.has_bars() {
+                let hint = "add --against REF, --control, --min-score or --min-activation";
+                return lacks("--until-sure has no question to be sure of", hint);
+            }
         }
         Ok(Options {
             paths: self.paths.iter().map(|path| store.spec_path(path)).collect(),
@@ -165,6 +180,8 @@ impl Args {
             ceiling: Ceiling { cost: flags::dollars(self.max_cost)?, is_default: false, tokens: self.max_tokens },
             gate,
             stop_early: self.stop_early,
+            until_sure: self.until_sure,
+            margin: flags::margin(self.margin)?,
             dry_run: self.dry_run,
         })
     }

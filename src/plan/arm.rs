@@ -143,6 +143,8 @@ impl<'a> ArmBuilder<'a> {
             against: if let Change::Against { version, .. } = &variant.change { Some(version.clone()) } else { None },
             command: Some(options.command()),
             k: options.k(),
+            until_sure: options.until_sure,
+            margin: options.margin,
             ablated: variant.ablated(),
             mcp_servers: Some(installation.servers.keys().cloned().collect()),
             user_customizations: installation.customizations.is_some(),

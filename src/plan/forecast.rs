@@ -31,6 +31,8 @@ pub struct Forecast {
     pub name: String,
     /// Whether another arm is the same in every way, and pays for both.
     pub is_shared: bool,
+    /// Whether the figures are those of the cap, which the run may stop short of.
+    pub until_sure: bool,
 }
 
 /// The forecasts of several arms.
@@ -123,6 +125,7 @@ impl Forecast {
             arm: run.meta.arm(),
             name: arm.name.clone(),
             is_shared: arm.twin.is_some(),
+            until_sure: run.meta.until_sure,
         }
     }
 }

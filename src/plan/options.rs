@@ -9,10 +9,11 @@ use serde_json::json;
 use crate::analysis::gate::Gate;
 use crate::backend::Engine;
 use crate::digest;
-use crate::record::Shard;
+use crate::record::{DEFAULT_K, Shard};
 use crate::schedule::Ceiling;
 
-const DEFAULT_K: u32 = 3;
+/// Under `--until-sure`, k is only a cap.
+const DEFAULT_CAP: u32 = 20;
 
 pub struct Options {
     /// As a run names its spec.
@@ -42,6 +43,9 @@ pub struct Options {
     pub ceiling: Ceiling,
     pub gate: Gate,
     pub stop_early: bool,
+    pub until_sure: bool,
+    /// In points.
+    pub margin: Option<f64>,
     pub dry_run: bool,
 }
 
@@ -54,6 +58,6 @@ impl Options {
     }
 
     pub fn k(&self) -> u32 {
-        self.k.unwrap_or(DEFAULT_K)
+        self.k.unwrap_or(if self.until_sure { DEFAULT_CAP } else { DEFAULT_K })
     }
 }

@@ -24,8 +24,13 @@ fn is_of_arm(summary: &Summary, meta: &Meta) -> bool {
         && summary.shard == meta.shard
 }
 
-/// Takes `--k` and `--task`, where they are not given, from the run that this command would resume. That
-/// is the latest that the same command made or, if there is none, the latest of one of its arms.
+/// Whether a command with this `k` can go on from `run`. The cap of `--until-sure` may be raised.
+fn allows_k(run: &Summary, k: u32) -> bool {
+    k == run.k || (run.until_sure && k > run.k)
+}
+
+/// Takes `--k`, `--task`, `--until-sure` and `--margin`, where they are not given, from the run that this
+/// command would resume. That is the latest that the same command made or, if there is none, the latest of one of its arms.
 pub fn adopt_scope(options: &mut Options, suites: &mut Vec<Suite>, store: &Store, rehearsal: bool) -> Result<()> {
     let mut candidates = Vec::new();
     let command = Some(options.command());
@@ -38,7 +43,7 @@ pub fn adopt_scope(options: &mut Options, suites: &mut Vec<Suite>, store: &Store
         let bases: Vec<_> = options.engines.iter().map(on).collect();
         for (_, summary) in earlier_runs(store, &meta) {
             let fits = bases.iter().any(|base| is_of_arm(&summary, base))
-                && options.k.is_none_or(|k| k == summary.k)
+                && options.k.is_none_or(|k| allows_k(&summary, k))
                 && (options.task_patterns.is_empty() || options.task_patterns == summary.task_patterns);
             candidates.push((fits, summary));
         }
@@ -52,6 +57,8 @@ pub fn adopt_scope(options: &mut Options, suites: &mut Vec<Suite>, store: &Store
         return Err(Error::input(format!("there is no {what} to resume")).hint("run it without --resume"));
     };
     options.k.get_or_insert(latest.k);
+    options.until_sure |= latest.until_sure;
+    options.margin = options.margin.or(latest.margin);
     // Another command's choice of tasks must not drop specs that this one names.
     if options.task_patterns.is_empty() && (latest.command == command || suites.len() == 1) {
         options.task_patterns = latest.task_patterns;
@@ -67,7 +74,8 @@ pub fn resume_all(arms: &[Arm], runs: &mut [Run], store: &Store) -> Result<Vec<F
         earlier_runs(store, meta).into_iter().find(|(_, summary)| is_meant(summary)).map(|(entry, _)| entry)
     };
     let same = |Run { meta, .. }: &Run| {
-        let fits = |run: &Summary| is_of_arm(run, meta) && (run.k, &run.task_patterns) == (meta.k, &meta.task_patterns);
+        let fits =
+            |run: &Summary| is_of_arm(run, meta) && allows_k(run, meta.k) && run.task_patterns == meta.task_patterns;
         latest(meta, &|run| fits(run) && run.command == meta.command).or_else(|| latest(meta, &fits))
     };
     let mut entries: Vec<_> = runs.iter().map(same).collect();
@@ -111,6 +119,7 @@ fn resume(run: &mut Run, earlier: Run) -> Result<()> {
     let changes = differences.iter().filter(|change| match change.aspect {
         Aspect::Timeout | Aspect::Resolved | Aspect::Doubtful => false,
         Aspect::Judge => is_judged,
+        Aspect::K => !earlier.meta.until_sure || run.meta.k < earlier.meta.k,
         _ => true,
     });
     let changes: Vec<_> = changes.map(|change| change.message.as_str()).collect();
@@ -127,6 +136,7 @@ fn resume(run: &mut Run, earlier: Run) -> Result<()> {
         task.attempts = attempts.remove(&task.task_name).unwrap_or_default();
     }
     run.meta.id = Some(id);
+    run.meta.until_sure |= earlier.meta.until_sure;
     run.meta.discarded = earlier.meta.discarded;
     Ok(())
 }

@@ -3,10 +3,14 @@
 pub mod merge;
 pub mod regrade;
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
+use crate::analysis::sure::Questions;
+use crate::analysis::{self, rounds};
 use crate::attempt;
 use crate::error::{Blamed, Result};
 use crate::events::Event;
@@ -39,11 +43,20 @@ pub async fn run(
     let total = lanes.iter().map(|lane| lane.pending.len() as u64).sum();
     services.events.emit(Event::Planned { total, what: "attempts" });
 
+    let sure = RefCell::new(BTreeSet::<usize>::new());
     let mut queue = Queue::new(lanes).fail_fast(options.fail_fast);
     if options.stop_early {
         queue = queue.stop_when(|base, remaining| {
             let run = recorders[base].run();
             options.gate.for_run(&run).is_decided(&run, &attempts_left(remaining, base, run.tasks.len()))
+        });
+    }
+    if options.until_sure {
+        let (questions, sure) = (questions(experiment, recorders), &sure);
+        queue = queue.in_rounds(move |base| {
+            let done = arms_done(questions, arms, recorders, base);
+            sure.borrow_mut().extend(&done);
+            done
         });
     }
     let start = |slot: Slot, handle| {
@@ -56,11 +69,34 @@ pub async fn run(
     let dispatcher = Dispatcher::new(queue, budget, options.workers);
     let halts = schedule::drive(dispatcher, &services.stop, &services.events, start).await;
 
-    let finish = |(arm, recorder): (&Arm, &Recorder)| {
+    let finish = |(index, (arm, recorder)): (usize, (&Arm, &Recorder))| {
         let copied = arm.twin.map_or(Ok(()), |twin| recorder.copy_from(&recorders[twin].run()));
-        halts.get(&arm.base).cloned().or(copied.err().map(Halt::Failed))
+        let is_sure = sure.borrow().contains(&arm.twin.unwrap_or(index));
+        let stopped = (is_sure && !rounds::unmade(&recorder.run()).concat().is_empty()).then_some(Halt::Sure);
+        halts.get(&arm.base).cloned().or(copied.err().map(Halt::Failed)).or(stopped)
     };
-    arms.iter().zip(recorders.iter()).map(finish).collect()
+    arms.iter().zip(recorders.iter()).enumerate().map(finish).collect()
+}
+
+fn questions(Experiment { options, arms, .. }: &Experiment, recorders: &[Recorder]) -> Questions {
+    let (mut bases, mut comparisons) = (0, 0);
+    for (index, (arm, recorder)) in arms.iter().zip(recorders).enumerate() {
+        if arm.base == index {
+            bases += 1;
+        } else if arm.twin != Some(arm.base) && !analysis::experiment::is_moot(&recorder.run()) {
+            comparisons += 1;
+        }
+    }
+    Questions { gate: options.gate, bases, comparisons }
+}
+
+/// The arms of the group of `base` that need no further round.
+fn arms_done(questions: Questions, arms: &[Arm], recorders: &[Recorder], base: usize) -> Vec<usize> {
+    let group: Vec<_> = (base..arms.len()).filter(|&arm| arms[arm].base == base && arms[arm].twin.is_none()).collect();
+    let runs: Vec<_> = group.iter().map(|&arm| recorders[arm].run()).collect();
+    let [base, others @ ..] = &runs[..] else { return Vec::new() };
+    let done = questions.are_done(base, &others.iter().map(|run| &**run).collect::<Vec<_>>());
+    group.into_iter().zip(done).filter_map(|(arm, is_done)| is_done.then_some(arm)).collect()
 }
 
 /// Saves every run that can be saved, and gives them with where each went.

@@ -12,6 +12,7 @@ pub enum Halt {
     Failed(Error),
     OverBudget(String),
     GateDecided,
+    Sure,
 }
 
 impl Halt {
@@ -40,7 +41,7 @@ impl Halt {
         match self {
             Self::Failed(error) => Some(error.clone()),
             Self::OverBudget(_) => Some(Error::environment(self.reason())),
-            Self::Interrupted | Self::GateDecided => None,
+            Self::Interrupted | Self::GateDecided | Self::Sure => None,
         }
     }
 
@@ -50,6 +51,7 @@ impl Halt {
             Self::Failed(error) => error.message.clone(),
             Self::OverBudget(why) => format!("the budget is exhausted: {why}"),
             Self::GateDecided => "no remaining attempt could change the gate's answer".to_owned(),
+            Self::Sure => "--until-sure needed no more attempts".to_owned(),
         }
     }
 }

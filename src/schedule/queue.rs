@@ -43,6 +43,16 @@ pub struct Remaining {
 /// Tells whether a group's answer stands however its remaining attempts turn out.
 type StopRule<'a> = Box<dyn Fn(usize, &[Remaining]) -> bool + 'a>;
 
+/// Names the arms of a group that need no further round.
+type RoundRule<'a> = Box<dyn FnMut(usize) -> Vec<usize> + 'a>;
+
+#[derive(Default)]
+struct Group {
+    lanes: Vec<usize>,
+    /// Under a [`RoundRule`], the round that is under way.
+    round: Option<u32>,
+}
+
 #[derive(Clone, Copy, Default)]
 struct Progress {
     running: u64,
@@ -60,13 +70,13 @@ struct Wait {
 pub struct Queue<'a> {
     lanes: Vec<Lane>,
     progress: Vec<Progress>,
-    /// The lanes of each group.
-    groups: BTreeMap<usize, Vec<usize>>,
+    groups: BTreeMap<usize, Group>,
     /// The lanes whose next attempt may start, each as (that attempt's number, the lane).
     ready: BTreeMap<Wait, BinaryHeap<Reverse<(u32, usize)>>>,
     exclusive_is_running: bool,
     fail_fast: u32,
     stop_rule: Option<StopRule<'a>>,
+    round_rule: Option<RoundRule<'a>>,
 }
 
 impl<'a> Queue<'a> {
@@ -80,9 +90,10 @@ impl<'a> Queue<'a> {
             exclusive_is_running: false,
             fail_fast: 0,
             stop_rule: None,
+            round_rule: None,
         };
         for lane in 0..queue.lanes.len() {
-            queue.groups.entry(queue.lanes[lane].group).or_default().push(lane);
+            queue.groups.entry(queue.lanes[lane].group).or_default().lanes.push(lane);
             queue.offer(lane);
         }
         queue
@@ -96,6 +107,38 @@ impl<'a> Queue<'a> {
 
     pub fn stop_when(self, rule: impl Fn(usize, &[Remaining]) -> bool + 'a) -> Self {
         Self { stop_rule: Some(Box::new(rule)), ..self }
+    }
+
+    /// Has each group finish a round before it begins the next, and asks `rule` in between. So no attempt
+    /// is paid for that the answer turns out not to need.
+    pub fn in_rounds(self, rule: impl FnMut(usize) -> Vec<usize> + 'a) -> Self {
+        let mut queue = Self { round_rule: Some(Box::new(rule)), ready: BTreeMap::new(), ..self };
+        for group in queue.groups() {
+            queue.begin_round(group);
+        }
+        queue
+    }
+
+    /// Begins the next round of `group`, if it goes in rounds and the last is over.
+    fn begin_round(&mut self, group: usize) {
+        let (Some(rule), Some(Group { lanes, round })) = (&mut self.round_rule, self.groups.get_mut(&group)) else {
+            return;
+        };
+        let next_round = |all: &[Lane]| lanes.iter().filter_map(|&lane| Some(all[lane].pending.front()?.attempt)).min();
+        let is_running = lanes.iter().any(|&lane| self.progress[lane].running > 0);
+        if is_running || next_round(&self.lanes) <= *round {
+            return;
+        }
+        let done = rule(group);
+        for &lane in lanes.iter() {
+            if done.contains(&self.lanes[lane].arm) {
+                self.lanes[lane].pending.clear();
+            }
+        }
+        *round = next_round(&self.lanes);
+        for lane in lanes.clone() {
+            self.offer(lane);
+        }
     }
 
     pub fn lanes(&self) -> impl Iterator<Item = &Lane> {
@@ -116,7 +159,9 @@ impl<'a> Queue<'a> {
 
     fn offer(&mut self, index: usize) {
         let lane = &self.lanes[index];
-        if let Some(next) = lane.pending.front() {
+        if let Some(next) = lane.pending.front()
+            && self.groups[&lane.group].round.is_none_or(|round| next.attempt <= round)
+        {
             let wait = Wait { first_call: next.first_call.clone(), is_exclusive: lane.is_exclusive };
             self.ready.entry(wait).or_default().push(Reverse((next.attempt, index)));
         }
@@ -148,6 +193,12 @@ impl<'a> Queue<'a> {
 
     /// Notes how an attempt ended, and gives a warning if that ends its lane.
     pub(super) fn finish(&mut self, index: usize, outcome: Option<Outcome>) -> Option<String> {
+        let warning = self.advance(index, outcome);
+        self.begin_round(self.lanes[index].group);
+        warning
+    }
+
+    fn advance(&mut self, index: usize, outcome: Option<Outcome>) -> Option<String> {
         let (lane, progress) = (&mut self.lanes[index], &mut self.progress[index]);
         if lane.is_exclusive {
             self.exclusive_is_running = false;
@@ -175,7 +226,7 @@ impl<'a> Queue<'a> {
             let Lane { arm, task, pending, .. } = &self.lanes[index];
             Remaining { arm: *arm, task: *task, attempts: pending.len() as u64 + self.progress[index].running }
         };
-        rule(group, &self.groups[&group].iter().map(remaining).collect::<Vec<_>>())
+        rule(group, &self.groups[&group].lanes.iter().map(remaining).collect::<Vec<_>>())
     }
 
     /// The groups that have an attempt to start which needs `engine`.
@@ -190,7 +241,7 @@ impl<'a> Queue<'a> {
     /// Drops the attempts of `group` that have not started, and tells whether there were any.
     pub(super) fn drop_group(&mut self, group: usize) -> bool {
         let mut dropped = 0;
-        for &lane in &self.groups[&group] {
+        for &lane in &self.groups[&group].lanes {
             dropped += std::mem::take(&mut self.lanes[lane].pending).len();
         }
         if dropped > 0 {

@@ -223,6 +223,26 @@ fn a_group_stops_on_its_own_once_it_is_decided() {
     assert_eq!(seen.borrow()[..4], [5, 5, 4, 4]);
 }
 
+#[test]
+fn in_rounds_no_attempt_starts_before_the_last_round_is_over_and_an_arm_stops_on_its_own() {
+    let mut looks = 0;
+    let rule = move |_| {
+        looks += 1;
+        [(3, 1), (4, 0)].into_iter().filter(|(look, _)| looks >= *look).map(|(_, arm)| arm).collect()
+    };
+    let reply = |made: Made| Reply { seconds: if made.slot.task == 0 { 10 } else { 1 }, ..QUICK };
+    let log = simulate(Queue::new(two_arms(9)).in_rounds(rule), 8, None, reply);
+    let starts = |arm| log.calls.iter().filter(move |made| made.slot.arm == arm).map(|made| made.at.as_secs());
+    assert!(starts(0).eq([0, 0, 10, 10, 20, 20]) && starts(1).eq([0, 0, 10, 10]));
+}
+
+#[test]
+fn rounds_go_on_without_a_lane_that_was_given_up() {
+    let reply = |made: Made| Reply { cause: (made.slot.task == 0).then_some(Cause::Broken), ..QUICK };
+    let queue = Queue::new(vec![lane(0, 0, 5, "a"), lane(0, 1, 5, "a")]).fail_fast(2).in_rounds(|_| Vec::new());
+    assert_eq!(simulate(queue, 8, None, reply).calls.len(), 7);
+}
+
 proptest! {
     #![proptest_config(crate::testing::seeded())]
 

@@ -30,6 +30,9 @@ pub struct Summary {
     pub engine: String,
     pub cli_version: Option<String>,
     pub k: u32,
+    #[serde(default)]
+    pub until_sure: bool,
+    pub margin: Option<f64>,
     pub attempts: usize,
     /// For a decay run, the skill's last probe.
     pub success: Tally,
@@ -91,6 +94,8 @@ impl Summary {
             engine: run.meta.engine(),
             cli_version: run.meta.cli_version.clone(),
             k: run.meta.k,
+            until_sure: run.meta.until_sure,
+            margin: run.meta.margin,
             attempts: run.attempts().count() + run.conversations.len(),
             success: retention.unwrap_or(success.tally),
             avg_score: retention.map_or(success.mean, Tally::rate),

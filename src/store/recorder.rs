@@ -72,7 +72,7 @@ impl Recorder {
 
     /// Saves the run, with the reason why it lacks attempts if there is one.
     pub fn close(&self, store: &Store, halt: Option<&Halt>, events: &Events) -> Result<(Run, Saved)> {
-        self.run().meta.interrupted = halt.is_some_and(|halt| !matches!(halt, Halt::GateDecided));
+        self.run().meta.interrupted = halt.is_some_and(|halt| !matches!(halt, Halt::GateDecided | Halt::Sure));
         self.run().meta.stopped = halt.map(Halt::reason);
         let (run, saved) = self.save(store)?;
         if saved.path.metadata().is_ok_and(|file| file.len() > RESULTS_FILE_BYTES) {

@@ -20,5 +20,6 @@ mod real;
 mod reports;
 mod spending;
 mod stored;
+mod until_sure;
 mod validate;
 mod versions;

@@ -7,6 +7,8 @@ use crate::text;
 
 const DRY_RUN: &str = "dry run, nothing is spent";
 const REHEARSAL: &str = "Rehearsal: the estimate comes from earlier rehearsals, not from a real model.";
+const AT_THE_CAP: &str =
+    "These figures are for the cap, --k. With --until-sure, a clear answer takes far fewer attempts.";
 
 pub fn document(forecast: &Forecast) -> Document {
     let mut document = Document::new(&forecast.spec, &[forecast.engine.clone(), DRY_RUN.to_owned()]);
@@ -25,6 +27,9 @@ pub fn document(forecast: &Forecast) -> Document {
     let columns = [("Task", Fit::Wraps), ("To run", Fit::Number), ("Reused", Fit::Number), ("Judged", Fit::Whole)];
     document.add(Block::Table(Table::new(&columns, forecast.tasks.iter().map(row))));
     add_totals(&mut document, [forecast.to_run, forecast.reused], forecast.estimate.as_ref(), forecast.rough);
+    if forecast.until_sure {
+        document.say(AT_THE_CAP);
+    }
     document
 }
 
@@ -47,6 +52,9 @@ pub fn of_experiment(all: &Forecasts) -> Document {
     document
         .add(Block::Table(Table::new(&[("Run", Fit::Wraps), tasks, to_run, reused, tokens], all.runs.iter().map(row))));
     add_totals(&mut document, [all.to_run, all.reused], all.estimate.as_ref(), all.rough);
+    if all.runs.iter().any(|run| run.until_sure) {
+        document.say(AT_THE_CAP);
+    }
     document
 }
 
