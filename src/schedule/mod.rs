@@ -11,6 +11,8 @@ mod halt;
 mod pace;
 mod queue;
 #[cfg(test)]
+mod simulations;
+#[cfg(test)]
 mod tests;
 
 use std::sync::Arc;

@@ -1,0 +1,287 @@
+//! How often verdicts are wrong, and what they cost: seeded agents with known rates, run through the
+//! real queue, stopping rule, tests and gates.
+
+use std::cell::RefCell;
+
+use proptest::prelude::RngExt;
+use proptest::test_runner::TestRng;
+
+use super::{Lane, Pending, Queue};
+use crate::analysis::compare::{Comparison, Standing, Verdict};
+use crate::analysis::experiment::Findings;
+use crate::analysis::gate::{Gate, Ruling};
+use crate::analysis::stats;
+use crate::analysis::sure::Questions;
+use crate::record::{Attempt, Finding, Meta, Outcome, Run, TaskRecord};
+use crate::testing;
+
+const CAP: u32 = 20;
+
+/// A made-up agent.
+#[derive(Clone, Copy)]
+struct Agent<'a> {
+    /// For each task, the chance that an item is met.
+    rates: &'a [f64],
+    /// Half the time, all of an attempt's items come out alike.
+    items: usize,
+    /// Whether activation is scored too, at the same rates.
+    has_activation: bool,
+}
+
+fn agent(rates: &[f64]) -> Agent<'_> {
+    Agent { rates, items: 1, has_activation: false }
+}
+
+impl Agent<'_> {
+    fn empty_run(self, meta: Meta) -> Run {
+        let activation_expected = self.has_activation.then(Vec::new);
+        let task = |index| TaskRecord {
+            task_name: format!("{index}"),
+            activation_expected: activation_expected.clone(),
+            ..TaskRecord::default()
+        };
+        Run { meta, tasks: (0..self.rates.len()).map(task).collect(), ..Run::default() }
+    }
+
+    fn attempt(self, task: usize, number: u32, random: &mut TestRng) -> Attempt {
+        let rate = self.rates[task];
+        let all_alike = random.random_bool(0.5).then(|| random.random_bool(rate));
+        let check = |item| Finding {
+            check: format!("{item}"),
+            passed: Some(all_alike.unwrap_or_else(|| random.random_bool(rate))),
+            evidence: String::new(),
+        };
+        let mut check_results: Vec<_> = (0..self.items).map(check).collect();
+        let outcome =
+            if check_results.iter().all(|it| it.passed == Some(true)) { Outcome::Pass } else { Outcome::TaskFail };
+        if self.items == 1 {
+            check_results.clear();
+        }
+        let mut attempt = Attempt { number, outcome, check_results, ..Attempt::default() };
+        attempt.activation.passed = self.has_activation.then(|| random.random_bool(rate));
+        attempt
+    }
+}
+
+/// The runs of one spec, the skill as it stands first. Its other arm, if it has one, is `against`.
+struct Spec<'a> {
+    agents: &'a [Agent<'a>],
+    runs: Vec<Run>,
+}
+
+impl<'a> Spec<'a> {
+    fn new(agents: &'a [Agent<'a>], margin: Option<f64>) -> Self {
+        let run = |(arm, agent): (usize, &Agent)| {
+            agent.empty_run(Meta { margin, against: (arm > 0).then(|| "HEAD".to_owned()), ..Meta::default() })
+        };
+        Self { agents, runs: agents.iter().enumerate().map(run).collect() }
+    }
+
+    fn fixed(self, k: u32, random: &mut TestRng) -> Self {
+        self.run(k, None, random)
+    }
+
+    fn until_sure(self, gate: Gate, random: &mut TestRng) -> Self {
+        self.run(CAP, Some(Questions { gate, bases: 1, comparisons: 1 }), random)
+    }
+
+    /// Makes the attempts that the runs lack.
+    fn run(mut self, k: u32, questions: Option<Questions>, random: &mut TestRng) -> Self {
+        let mut lanes = Vec::new();
+        for (arm, run) in self.runs.iter_mut().enumerate() {
+            (run.meta.k, run.meta.until_sure) = (k, questions.is_some());
+            for (task, record) in run.tasks.iter().enumerate() {
+                let pending =
+                    (record.attempts.len() as u32 + 1..=k).map(|attempt| Pending { attempt, first_call: None });
+                lanes.push(Lane { arm, task, pending: pending.collect(), ..Lane::default() });
+            }
+        }
+        let runs = RefCell::new(self.runs);
+        let mut queue = Queue::new(lanes);
+        if let Some(questions) = questions {
+            let runs = &runs;
+            queue = queue.in_rounds(move |_| {
+                let runs = runs.borrow();
+                let done = questions.are_done(&runs[0], &runs[1..].iter().collect::<Vec<_>>());
+                (0..done.len()).filter(|&arm| done[arm]).collect()
+            });
+        }
+        while let Some(lane) = queue.next(|_| true) {
+            let slot = queue.take(lane).unwrap();
+            let attempt = self.agents[slot.arm].attempt(slot.task, slot.attempt, random);
+            runs.borrow_mut()[slot.arm].record(slot.task, attempt);
+            queue.finish(lane, Some(Outcome::Pass));
+        }
+        drop(queue);
+        Self { runs: runs.into_inner(), ..self }
+    }
+
+    fn trial(&self) -> Trial {
+        let comparison = Comparison::of(&self.runs[1], &self.runs[0], self.runs[0].meta.margin).unwrap();
+        Trial {
+            verdicts: [comparison.verdict, comparison.items_verdict],
+            standing: comparison.conclusion.standing,
+            no_worse: comparison.conclusion.no_worse == Some(true),
+            attempts: self.runs.iter().flat_map(Run::attempts).count(),
+        }
+    }
+}
+
+struct Trial {
+    /// Of success and of items.
+    verdicts: [Verdict; 2],
+    standing: Standing,
+    no_worse: bool,
+    attempts: usize,
+}
+
+struct Trials(Vec<Trial>);
+
+impl Trials {
+    fn of(count: usize, mut one: impl FnMut(&mut TestRng) -> Trial) -> Self {
+        let mut random = testing::random();
+        Self((0..count).map(|_| one(&mut random)).collect())
+    }
+
+    fn until_sure(before: Agent, after: Agent, margin: Option<f64>, count: usize) -> Self {
+        Self::of(count, |random| Spec::new(&[after, before], margin).until_sure(Gate::default(), random).trial())
+    }
+
+    fn share(&self, what: &str, holds: impl Fn(&Trial) -> bool) -> f64 {
+        let share = stats::mean(self.0.iter().map(|trial| f64::from(holds(trial)))).unwrap();
+        println!("{what}: {:.1}%", share * 100.0);
+        share
+    }
+
+    fn attempts(&self) -> f64 {
+        let attempts = stats::mean(self.0.iter().map(|trial| trial.attempts as f64)).unwrap();
+        println!("attempts: {attempts:.0}");
+        attempts
+    }
+
+    fn improved(&self) -> f64 {
+        self.share("improved", |trial| trial.verdicts[0] == Verdict::Improved)
+    }
+
+    #[track_caller]
+    fn assert_rarely_wrong(&self) {
+        for verdict in [Verdict::Improved, Verdict::Regressed] {
+            for measure in 0..2 {
+                assert!(self.share(&format!("{verdict:?}"), |trial| trial.verdicts[measure] == verdict) <= 0.05);
+            }
+        }
+        assert!(self.share("alarms", |trial| trial.standing == Standing::Regressed) <= 0.05);
+    }
+}
+
+const UNEVEN: [f64; 8] = [0.02, 0.1, 0.3, 0.5, 0.5, 0.7, 0.9, 0.98];
+
+#[test]
+fn equal_arms_are_rarely_told_apart_however_often_they_are_looked_at() {
+    Trials::until_sure(agent(&[0.5; 8]), agent(&[0.5; 8]), None, 400).assert_rarely_wrong();
+}
+
+#[test]
+fn nor_are_they_with_tasks_of_very_different_difficulty() {
+    Trials::until_sure(agent(&UNEVEN), agent(&UNEVEN), None, 400).assert_rarely_wrong();
+}
+
+#[test]
+fn nor_with_correlated_items() {
+    let agent = Agent { items: 6, ..agent(&[0.7; 8]) };
+    Trials::until_sure(agent, agent, None, 200).assert_rarely_wrong();
+}
+
+#[test]
+fn nor_when_an_unclear_answer_is_followed_by_until_sure_with_reuse() {
+    let agents = [agent(&[0.5; 8]); 2];
+    let follow_the_advice = |random: &mut TestRng| {
+        let first = Spec::new(&agents, None).fixed(3, random);
+        match first.trial() {
+            Trial { standing: Standing::Inconclusive, .. } => first.until_sure(Gate::default(), random).trial(),
+            clear => clear,
+        }
+    };
+    Trials::of(400, follow_the_advice).assert_rarely_wrong();
+}
+
+#[test]
+fn a_large_gain_is_sure_after_a_tenth_of_the_attempts() {
+    let trials = Trials::until_sure(agent(&[0.2; 8]), agent(&[0.9; 8]), None, 400);
+    assert!(trials.improved() == 1.0 && trials.attempts() <= 32.0);
+}
+
+#[test]
+fn a_moderate_gain_is_sure_after_a_third() {
+    let trials = Trials::until_sure(agent(&[0.5; 8]), agent(&[0.8; 8]), None, 400);
+    assert!(trials.improved() >= 0.95 && trials.attempts() <= 100.0);
+}
+
+#[test]
+fn an_equal_skill_is_shown_to_be_no_worse() {
+    let trials = Trials::until_sure(agent(&[0.9; 8]), agent(&[0.9; 8]), Some(15.0), 400);
+    assert!(trials.share("no worse", |trial| trial.no_worse) >= 0.85 && trials.attempts() <= 160.0);
+}
+
+#[test]
+fn one_that_is_worse_by_the_margin_is_not() {
+    let agents = [agent(&[0.75; 8]), agent(&[0.9; 8])];
+    let sequential = Trials::until_sure(agents[1], agents[0], Some(15.0), 400);
+    let fixed = Trials::of(400, |random| Spec::new(&agents, Some(15.0)).fixed(10, random).trial());
+    for trials in [sequential, fixed] {
+        assert!(trials.share("no worse", |trial| trial.no_worse) <= 0.05);
+    }
+}
+
+#[test]
+fn a_large_drop_fails_the_gate_at_k_3() {
+    let agents = [agent(&[0.4; 5]), agent(&[0.9; 5])];
+    let trials = Trials::of(2000, |random| Spec::new(&agents, None).fixed(3, random).trial());
+    assert!(trials.share("alarms", |trial| trial.standing == Standing::Regressed) >= 0.8);
+}
+
+#[test]
+fn the_whole_gate_keeps_false_alarms_at_5_percent() {
+    let agents = [Agent { rates: &UNEVEN, items: 4, has_activation: true }; 2];
+    for k in [3, 8] {
+        Trials::of(300, |random| Spec::new(&agents, None).fixed(k, random).trial()).assert_rarely_wrong();
+    }
+}
+
+#[test]
+fn so_does_a_gate_over_48_unchanged_skills() {
+    let (agents, mut random) = ([agent(&[0.7; 6]); 2], testing::random());
+    let gate = Gate { fails_on_regression: true, ..Gate::default() };
+    let mut has_alarm = || {
+        let mut runs = Vec::new();
+        for skill in 0..48 {
+            for mut run in Spec::new(&agents, None).fixed(3, &mut random).runs {
+                run.meta.spec = format!("{skill}");
+                runs.push(run);
+            }
+        }
+        !gate.rule_all(&Findings::of(&runs).unwrap()).is_empty()
+    };
+    let alarms = (0..100).filter(|_| has_alarm()).count();
+    println!("alarms: {alarms}%");
+    assert!(alarms <= 5);
+}
+
+#[test]
+fn a_bar_is_settled_early_and_rarely_on_the_wrong_side() {
+    let (gate, mut random) = (Gate { min_score: Some(0.7), ..Gate::default() }, testing::random());
+    // The share of runs that stop before the cap with the gate met, and with it missed.
+    let mut stops = |rate: f64| {
+        let (rates, mut counts) = ([rate; 8], [0.0; 2]);
+        for _ in 0..200 {
+            let run = Spec::new(&[agent(&rates)], None).until_sure(gate, &mut random).runs.remove(0);
+            if gate.is_sure(&run, 1) {
+                counts[usize::from(gate.rule(&run) != Ruling::Met)] += 1.0 / 200.0;
+            }
+        }
+        counts
+    };
+    let [at_the_bar, above, below] = [0.7, 0.95, 0.4].map(&mut stops);
+    assert!(at_the_bar.iter().all(|share| *share <= 0.05), "{at_the_bar:?}");
+    assert!(above[0] > 0.95 && below[1] > 0.95, "{above:?} {below:?}");
+}
