@@ -65,16 +65,22 @@ pub fn on_regression(comparison: &Comparison, runs: [&Run; 2]) -> Ruling {
         but("the attempts without a verdict could hide a regression")
     } else if let (Some(margin), Some(false)) = (conclusion.margin, conclusion.no_worse) {
         but(&format!("these attempts do not rule out a drop of {margin} points, the --margin"))
-    } else if !conclusion.is_sure && runs.iter().any(|run| run.meta.stopped_by_choice()) {
+    } else if runs.iter().any(|run| run.meta.stopped_by_choice()) && !was_sure(comparison) {
         but("--until-sure stopped a run on another question, before this one was sure")
     } else {
         Ruling::Met
     }
 }
 
+/// Whether `--until-sure` would stop at a good answer here, with this margin or with the one that B was run with.
+fn was_sure(comparison: &Comparison) -> bool {
+    let as_run = comparison.evidence.conclude(comparison.b.margin, 1);
+    comparison.conclusion.is_sure || (as_run.is_sure && as_run.alarms.is_empty())
+}
+
 fn what_regressed(conclusion: &Conclusion) -> String {
-    let totals = conclusion.alarms.iter().filter(|alarm| alarm.task_name.is_none());
-    let totals: Vec<_> = totals.map(|alarm| alarm.measure.to_string()).collect();
+    let totals = conclusion.alarms.iter().filter(|alarm| alarm.fall.task_name.is_none());
+    let totals: Vec<_> = totals.map(|alarm| alarm.fall.measure.to_string()).collect();
     let mut parts = Vec::new();
     if !totals.is_empty() {
         parts.push(format!("{} regressed", totals.join(" and ")));

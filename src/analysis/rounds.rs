@@ -44,5 +44,5 @@ pub fn saved(run: &Run) -> usize {
     if !run.meta.until_sure || !run.meta.stopped_by_choice() {
         return 0;
     }
-    unmade(run).iter().map(Vec::len).sum()
+    unmade(run).concat().len() - gaps(run).concat().len()
 }

@@ -3,7 +3,7 @@
 use super::compare::{Evidence, Sampler};
 use super::gate::Gate;
 use super::{experiment, rounds};
-use crate::record::{DEFAULT_K, Run};
+use crate::record::{DEFAULT_K, Run, TaskRecord};
 
 /// What one command asks. All its chances of a false alarm count against one 5%.
 #[derive(Clone, Copy)]
@@ -26,6 +26,10 @@ impl Questions {
     fn is_other_done(self, other: &Run, base: &Run) -> bool {
         if experiment::is_moot(other) {
             return has_usual_rounds(other);
+        }
+        // One timeout must not leave a task unmeasured, and one that always hangs must not cost the whole cap.
+        if other.tasks.iter().chain(&base.tasks).any(TaskRecord::is_blind) && !has_usual_rounds(other) {
+            return false;
         }
         Evidence::of(&Sampler::of(other, base), [other, base]).conclude(base.meta.margin, self.comparisons).is_sure
     }

@@ -10,8 +10,8 @@ pub fn of(run: &Run) -> BTreeSet<String> {
     run.warnings.iter().cloned().chain(from_attempts(run)).collect()
 }
 
-/// A name such as `sonnet` may come to mean another model before a run is resumed or reused.
 pub fn from_attempts(run: &Run) -> Vec<String> {
+    // A name such as `sonnet` may come to mean another model before a run is resumed or reused.
     let mixed = |what: &str, model: fn(&Attempt) -> Option<&String>| {
         let usable = run.attempts().filter(|attempt| !attempt.outcome.is_unusable());
         let models: BTreeSet<_> = usable.filter_map(model).collect();
@@ -19,5 +19,9 @@ pub fn from_attempts(run: &Run) -> Vec<String> {
     };
     let warnings =
         [mixed("made", |attempt| attempt.model.as_ref()), mixed("judged", |attempt| attempt.judge.model.as_ref())];
-    warnings.into_iter().flatten().collect()
+    let timeouts = (run.meta.replaced_timeouts > 0).then(|| {
+        let attempts = text::count(run.meta.replaced_timeouts, "attempt");
+        format!("{attempts} timed out before --resume tried again, and the scores leave that out")
+    });
+    warnings.into_iter().chain([timeouts]).flatten().collect()
 }

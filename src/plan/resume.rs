@@ -112,6 +112,10 @@ fn resume(run: &mut Run, earlier: Run) -> Result<()> {
             "cannot resume {id}: the Python tool made it, and did not record what it depended on"
         )));
     }
+    if run.meta.until_sure && !earlier.meta.until_sure {
+        return Err(Error::input(format!("cannot resume {id} with --until-sure: it was run with a fixed k"))
+            .hint("use --reuse in place of --resume, which starts a new run from its attempts"));
+    }
     // A longer time limit is a reason to resume, and so is another judge if the first gave no
     // verdict. Which model answers is not known yet.
     let is_judged = earlier.attempts().any(|attempt| attempt.judge.passed.is_some());
@@ -137,6 +141,8 @@ fn resume(run: &mut Run, earlier: Run) -> Result<()> {
     }
     run.meta.id = Some(id);
     run.meta.until_sure |= earlier.meta.until_sure;
+    run.meta.reuses_until_sure = earlier.meta.reuses_until_sure;
+    run.meta.replaced_timeouts = earlier.meta.replaced_timeouts;
     run.meta.discarded = earlier.meta.discarded;
     Ok(())
 }

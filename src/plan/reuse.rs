@@ -72,6 +72,7 @@ fn take(run: &mut Run, needs: &mut [Need], saved: &Run, model: Option<&str>) -> 
             if attempt.duration_seconds <= need.timeout.as_secs_f64()
                 && attempt.id.clone().is_some_and(|id| taken.insert(id))
             {
+                run.meta.reuses_until_sure |= saved.meta.until_sure || saved.meta.reuses_until_sure;
                 run.record(
                     task,
                     Attempt { number: need.numbers.remove(slot), workspace: None, ..attempt.lent_by(&saved.meta) },

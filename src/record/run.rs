@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use super::attempt::{Attempt, HookFailure};
 use super::decay::{Conversation, Decay};
-use super::{Conditions, Snapshot};
+use super::{Conditions, Outcome, Snapshot};
 use crate::spend::Spend;
 use crate::transcript::Planted;
 
@@ -88,6 +88,9 @@ pub struct Meta {
     /// What was paid for attempts that are not in the run: cut short, or replaced on resuming.
     #[serde(default)]
     pub discarded: Spend,
+    /// How many attempts timed out, and were replaced on resuming.
+    #[serde(default)]
+    pub replaced_timeouts: usize,
 
     /// The spec or the eval file, from the folder that holds `.caliper`.
     pub spec_path: Option<PathBuf>,
@@ -105,6 +108,9 @@ pub struct Meta {
     /// Whether `k` was only a cap. Such a run is always compared by a test that allows for stopping.
     #[serde(default)]
     pub until_sure: bool,
+    /// Whether it reuses attempts that were made under `--until-sure`.
+    #[serde(default)]
+    pub reuses_until_sure: bool,
     /// The `--margin` of the command that made it, in points.
     pub margin: Option<f64>,
 }
@@ -215,6 +221,7 @@ impl Run {
             self.tasks[task].put(attempt).filter(|replaced| replaced.id != id && replaced.reused_from.is_none())
         {
             self.meta.discarded += replaced.spend + replaced.judge.spend;
+            self.meta.replaced_timeouts += usize::from(replaced.outcome == Outcome::Timeout);
         }
     }
 

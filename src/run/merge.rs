@@ -78,6 +78,8 @@ pub fn merge(parts: Vec<(String, Run)>) -> Result<Run> {
         whole.meta.stopped = whole.meta.stopped.or(part.meta.stopped);
         whole.warnings.extend(part.warnings);
         whole.meta.discarded += part.meta.discarded;
+        whole.meta.replaced_timeouts += part.meta.replaced_timeouts;
+        whole.meta.reuses_until_sure |= part.meta.reuses_until_sure;
         for (index, task) in part.tasks.into_iter().enumerate() {
             task.attempts.into_iter().for_each(|attempt| whole.record(index, attempt));
         }

@@ -138,7 +138,12 @@ fn lanes_of(experiment: &Experiment, index: usize, arm: &Arm, run: &Run) -> Vec<
             Some(earlier) if attempt::awaits_assert(earlier, &experiment.services) => None,
             _ => Some(work.clone()),
         };
-        lane.pending.push_back(Pending { attempt, first_call });
+        if record.attempt(attempt).is_some() {
+            lane.pending.insert(lane.retries, Pending { attempt, first_call });
+            lane.retries += 1;
+        } else {
+            lane.pending.push_back(Pending { attempt, first_call });
+        }
     }
     lanes
 }

@@ -25,6 +25,14 @@ pub struct Lane {
     pub verdict: Option<Call>,
     /// In order of their numbers.
     pub pending: VecDeque<Pending>,
+    /// How many at the front of `pending` take the place of an unusable attempt.
+    pub retries: usize,
+}
+
+impl Lane {
+    fn has_retry(&self) -> bool {
+        self.retries > 0 && !self.pending.is_empty()
+    }
 }
 
 pub struct Pending {
@@ -110,9 +118,15 @@ impl<'a> Queue<'a> {
     }
 
     /// Has each group finish a round before it begins the next, and asks `rule` in between. So no attempt
-    /// is paid for that the answer turns out not to need.
+    /// is paid for that the answer turns out not to need. Retries come before the first round.
     pub fn in_rounds(self, rule: impl FnMut(usize) -> Vec<usize> + 'a) -> Self {
         let mut queue = Self { round_rule: Some(Box::new(rule)), ready: BTreeMap::new(), ..self };
+        for group in queue.groups.values_mut() {
+            group.round = Some(0);
+        }
+        for lane in 0..queue.lanes.len() {
+            queue.offer(lane);
+        }
         for group in queue.groups() {
             queue.begin_round(group);
         }
@@ -125,8 +139,8 @@ impl<'a> Queue<'a> {
             return;
         };
         let next_round = |all: &[Lane]| lanes.iter().filter_map(|&lane| Some(all[lane].pending.front()?.attempt)).min();
-        let is_running = lanes.iter().any(|&lane| self.progress[lane].running > 0);
-        if is_running || next_round(&self.lanes) <= *round {
+        let is_busy = lanes.iter().any(|&lane| self.progress[lane].running > 0 || self.lanes[lane].has_retry());
+        if is_busy || next_round(&self.lanes) <= *round {
             return;
         }
         let done = rule(group);
@@ -160,7 +174,7 @@ impl<'a> Queue<'a> {
     fn offer(&mut self, index: usize) {
         let lane = &self.lanes[index];
         if let Some(next) = lane.pending.front()
-            && self.groups[&lane.group].round.is_none_or(|round| next.attempt <= round)
+            && self.groups[&lane.group].round.is_none_or(|round| next.attempt <= round || lane.has_retry())
         {
             let wait = Wait { first_call: next.first_call.clone(), is_exclusive: lane.is_exclusive };
             self.ready.entry(wait).or_default().push(Reverse((next.attempt, index)));
@@ -181,6 +195,7 @@ impl<'a> Queue<'a> {
     pub(super) fn take(&mut self, index: usize) -> Option<Slot> {
         let lane = &mut self.lanes[index];
         let Pending { attempt, first_call } = lane.pending.pop_front()?;
+        lane.retries = lane.retries.saturating_sub(1);
         let slot = Slot { arm: lane.arm, task: lane.task, attempt };
         self.ready.get_mut(&Wait { first_call, is_exclusive: lane.is_exclusive })?.pop();
         self.exclusive_is_running |= lane.is_exclusive;

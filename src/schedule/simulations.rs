@@ -166,8 +166,10 @@ impl Trials {
     #[track_caller]
     fn assert_rarely_wrong(&self) {
         for verdict in [Verdict::Improved, Verdict::Regressed] {
-            for measure in 0..2 {
-                assert!(self.share(&format!("{verdict:?}"), |trial| trial.verdicts[measure] == verdict) <= 0.05);
+            for (index, measure) in ["success", "items"].into_iter().enumerate() {
+                assert!(
+                    self.share(&format!("{measure} {verdict:?}"), |trial| trial.verdicts[index] == verdict) <= 0.05
+                );
             }
         }
         assert!(self.share("alarms", |trial| trial.standing == Standing::Regressed) <= 0.05);

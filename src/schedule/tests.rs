@@ -23,7 +23,7 @@ fn call(kind: Kind, engine: &str) -> Call {
 fn lane(arm: usize, task: usize, k: u32, engine: &str) -> Lane {
     let pending = (1..=k).map(|attempt| Pending { attempt, first_call: Some(call(Kind::Attempt, engine)) }).collect();
     let group = usize::from(engine != "a");
-    Lane { group, arm, task, name: format!("task {task}"), is_exclusive: false, verdict: None, pending }
+    Lane { group, arm, task, name: format!("task {task}"), is_exclusive: false, verdict: None, retries: 0, pending }
 }
 
 fn judged(lane: Lane) -> Lane {

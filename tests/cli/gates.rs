@@ -80,6 +80,8 @@ fn an_agent_that_mostly_hangs_passes_no_gate() {
         .exits(2)
         .says("down to 10.0%");
     project.caliper(GATE).exits(2).says("Cannot tell").says("timeouts rose from 0 of 10 attempts to 9 of 10");
+    project.sh("rm ../bin/hangs");
+    project.table("--resume").exits(0).says("9 attempts timed out before --resume");
 }
 
 #[test]

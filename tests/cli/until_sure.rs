@@ -76,12 +76,58 @@ fn with_a_margin_the_gate_passes_only_once_no_loss_is_shown() {
     project.caliper("compare t@against t --fail-on-regression").exits(0);
 
     project.table(&format!("{gate} --until-sure --reuse")).exits(0).says("No worse").says("Tokens");
+    project.caliper("compare t@against t --fail-on-regression").exits(0);
     let compare = |flags| project.caliper(&format!("compare t@against t -f json {flags}")).exits(0).json();
     assert_eq!(
         ["--margin 20", "--margin 5", ""].map(|flags| compare(flags)["no_worse"].clone()),
         [json!(true), json!(false), json!(null)]
     );
     assert_eq!(compare("")["tokens_per_attempt"]["interval"], json!({"low": 0.0, "high": 0.0}));
+}
+
+#[test]
+fn a_gain_in_activation_is_not_sure_while_success_is_down() {
+    let mut project = Project::new();
+    let is_new = "grep -q Wider $HOME/.claude/skills/greeter/SKILL.md";
+    let halves = |task| {
+        format!(
+            "prompt: '{is_new} && ! rmdir $STATE/{task} && mkdir $STATE/{task} || say good', checks: [output: good]"
+        )
+    };
+    let probe = format!("prompt: '{is_new} && load greeter', activates: [greeter]");
+    let tasks: Vec<_> = (0..4).flat_map(|task| [halves(task), probe.clone()]).collect();
+    project.tasks(&tasks.iter().map(String::as_str).collect::<Vec<_>>()).sh(&format!("git init -q; {COMMIT}"));
+    project.skill("greeter", "Wider.").table("--against HEAD --until-sure --fail-on-regression").exits(3).says("Worse");
+}
+
+#[test]
+fn an_arm_that_is_sure_stays_so_while_the_others_go_on() {
+    let mut project = Project::new();
+    let slips = "prompt: 'nth 1 a || nth 1 b || nth 1 c && say good', checks: [output: good]";
+    project.tasks(&[&[HELPED; 7][..], &[slips]].concat()).sh(&format!("git init -q; {COMMIT}"));
+    project.skill("greeter", "Edited.");
+    let ran = project.table("--control --against HEAD --until-sure -k 4 --fail-on-regression -f json").exits(0);
+    assert_eq!(ran.arms(), ["t full 29/32", "t control 1/8", "t against:HEAD 29/32"]);
+}
+
+#[test]
+fn a_task_without_a_verdict_gets_more_rounds_and_resume_tries_it_again() {
+    let mut project = Project::new();
+    let breaks = "prompt: 'test -e $STATE/mended || fail 500 oops; say good', checks: [output: good]";
+    project.tasks(&[&[HELPED; 8][..], &[breaks]].concat());
+    project.table("--control --until-sure --fail-on-regression").exits(2).says("no usable attempt");
+    assert_eq!(project.calls(), (54, 0));
+    project.write("../bin/mended", "").table("--control --resume --fail-on-regression").exits(0);
+    assert_eq!(project.calls(), (6, 0));
+}
+
+#[test]
+fn no_flag_gives_the_same_attempts_to_the_other_test() {
+    let mut project = Project::new();
+    project.tasks(&[HELPED; 4]).table("--control --until-sure").exits(0);
+    project.table("--control --reuse -k 2").exits(0).says("a sequential test");
+    project.table("--control -k 2").exits(0).says("an exact test");
+    project.table("--control -k 2 --resume --until-sure").exits(1).says("with a fixed k");
 }
 
 #[test]

@@ -10,6 +10,7 @@ use std::slice;
 
 use serde::Serialize;
 
+use super::conclusion::Fall;
 use super::sample::{Measure, Sample};
 use super::verdict::Method;
 use crate::analysis::stats::betting::SequentialTest;
@@ -19,11 +20,8 @@ use crate::analysis::stats::{self, SIGNIFICANCE, Stratum, TOLERANCE};
 /// A drop that is more than chance.
 #[derive(Clone, Debug, Serialize)]
 pub struct Alarm<'a> {
-    pub measure: Measure,
-    /// `None` for the total.
-    pub task_name: Option<&'a str>,
-    pub a_mean: f64,
-    pub b_mean: f64,
+    #[serde(flatten)]
+    pub fall: Fall<'a>,
     /// Corrected for everything else that was tested.
     pub p_value: f64,
 }
@@ -93,7 +91,7 @@ impl<'a> Alarms<'a> {
             };
             let p_value = members[index].p_value;
             if b_mean < a_mean - TOLERANCE && stats::is_significant(p_value) {
-                drops.push((index, Alarm { measure, task_name, a_mean, b_mean, p_value }));
+                drops.push((index, Alarm { fall: Fall { measure, task_name, a_mean, b_mean }, p_value }));
             }
         }
 

@@ -7,11 +7,12 @@ use super::alarms::{Alarm, Alarms};
 use super::curves;
 use super::sample::{Measure, Sample, Sampler, Unknowns};
 use super::verdict::{Method, Test, Verdict};
-use crate::analysis::stats::TOLERANCE;
+use crate::analysis::stats::{self, TOLERANCE};
 use crate::record::Run;
 
-/// While a task's rate has fallen by more than this, it may yet prove broken, and no good answer is sure.
-const SUSPECT_DROP: f64 = 0.5;
+/// While a task's rate, or a total, has fallen by more than this, it may yet prove to have regressed.
+const SUSPECT_IN_A_TASK: f64 = 0.5;
+const SUSPECT_IN_A_TOTAL: f64 = 0.1;
 
 const MEASURES: [Measure; 3] = [Measure::Success, Measure::Items, Measure::Activation];
 
@@ -29,6 +30,27 @@ pub enum Standing {
     Unmeasured,
     /// Both arms hold the same attempts.
     Unchanged,
+}
+
+/// A rate that is lower in B than in A, whether by chance or not.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Fall<'a> {
+    pub measure: Measure,
+    /// `None` for the total.
+    pub task_name: Option<&'a str>,
+    pub a_mean: f64,
+    pub b_mean: f64,
+}
+
+impl Fall<'_> {
+    pub fn size(&self) -> f64 {
+        self.a_mean - self.b_mean
+    }
+
+    /// The first of the largest.
+    fn steepest(falls: impl Iterator<Item = Self>) -> Option<Self> {
+        falls.filter(|fall| fall.size() > TOLERANCE).min_by(|a, b| b.size().total_cmp(&a.size()))
+    }
 }
 
 /// The tests on one reading of the attempts.
@@ -50,19 +72,18 @@ impl<'a> Reading<'a> {
         Self { tests: samples.each_ref().map(test), alarms: Alarms::of(&samples.each_ref(), method) }
     }
 
-    /// Whether every interval rules out a drop of `margin` or more.
-    fn is_within(&self, margin: f64) -> bool {
-        let mut intervals = self.tests.iter().filter_map(|test| test.interval).peekable();
-        intervals.peek().is_some() && intervals.all(|interval| interval.low > -margin)
+    /// Whether the interval of `measure` leaves room for a drop of `margin` or more.
+    fn could_lose(&self, measure: Measure, margin: f64) -> bool {
+        self.tests[measure as usize].interval.is_some_and(|interval| interval.low <= -margin)
     }
 
     /// A margin forgives a drop in a total that is shown to be smaller, and one in a task that is no larger.
     fn alarms(&self, margin: Option<f64>, comparisons: usize) -> Vec<Alarm<'a>> {
         let mut alarms = self.alarms.among(comparisons);
         if let Some(margin) = margin {
-            alarms.retain(|alarm| match alarm.task_name {
-                Some(_) => alarm.a_mean - alarm.b_mean > margin + TOLERANCE,
-                None => self.tests[alarm.measure as usize].interval.is_some_and(|interval| interval.low <= -margin),
+            alarms.retain(|Alarm { fall, .. }| match fall.task_name {
+                Some(_) => fall.size() > margin + TOLERANCE,
+                None => self.could_lose(fall.measure, margin),
             });
         }
         alarms
@@ -74,8 +95,9 @@ pub struct Evidence<'a> {
     seen: Reading<'a>,
     /// With every unknown attempt against B. `None` if there is no such attempt.
     at_worst: Option<Reading<'a>>,
-    /// The task that fell furthest on any measure, and by how much.
-    pub steepest_drop: Option<(&'a str, f64)>,
+    /// The task that fell furthest, on any measure.
+    pub worst_task: Option<Fall<'a>>,
+    worst_total: Option<Fall<'a>>,
 }
 
 #[derive(Serialize)]
@@ -85,9 +107,13 @@ pub struct Conclusion<'a> {
     pub margin: Option<f64>,
     /// Whether B is shown to be within the margin of A, if there is a margin.
     pub no_worse: Option<bool>,
+    /// The measures on which a loss as large as the margin is not ruled out.
+    pub not_within_margin: Vec<Measure>,
     /// What fails `--fail-on-regression`.
     pub alarms: Vec<Alarm<'a>>,
     pub broken_tasks: IndexSet<&'a str>,
+    /// A large fall that could still be chance. No good answer is sure while there is one.
+    pub suspect: Option<Fall<'a>>,
     /// Whether there would be an alarm if the attempts without a verdict had all gone against B.
     pub could_hide_regression: bool,
     /// Whether `--until-sure` would stop here.
@@ -104,10 +130,17 @@ impl<'a> Evidence<'a> {
             })
         };
         let (seen, at_worst) = (samples(Unknowns::LeftOut), samples(Unknowns::AtWorst));
-        let tasks = seen.iter().flat_map(|(_, sample)| sample.tasks.iter().zip(&sample.strata));
-        let drops = tasks.map(|(&task, stratum)| (task, -stratum.delta())).filter(|(_, drop)| *drop > TOLERANCE);
+        let (mut tasks, mut totals) = (Vec::new(), Vec::new());
+        for &(measure, ref sample) in &seen {
+            let fall = |task_name, [a_mean, b_mean]: [f64; 2]| Fall { measure, task_name, a_mean, b_mean };
+            totals.extend(stats::means(&sample.strata).map(|means| fall(None, means)));
+            for (&task, stratum) in sample.tasks.iter().zip(&sample.strata) {
+                tasks.push(fall(Some(task), stratum.means()));
+            }
+        }
         Self {
-            steepest_drop: drops.min_by(|(_, a), (_, b)| b.total_cmp(a)),
+            worst_task: Fall::steepest(tasks.into_iter()),
+            worst_total: Fall::steepest(totals.into_iter()),
             at_worst: (at_worst != seen).then(|| Reading::of(&at_worst, sampler.method)),
             seen: Reading::of(&seen, sampler.method),
         }
@@ -132,10 +165,13 @@ impl<'a> Evidence<'a> {
         let alarms = self.seen.alarms(allowed, comparisons);
         let could_hide_regression =
             alarms.is_empty() && self.at_worst.iter().any(|worst| !worst.alarms(allowed, comparisons).is_empty());
-        let no_worse = allowed.map(|allowed| {
-            let mut readings = [&self.seen].into_iter().chain(&self.at_worst);
-            alarms.is_empty() && !could_hide_regression && readings.all(|reading| reading.is_within(allowed))
-        });
+        let readings = || [&self.seen].into_iter().chain(&self.at_worst);
+        let could_lose = |&measure: &Measure| {
+            allowed.is_some_and(|allowed| readings().any(|reading| reading.could_lose(measure, allowed)))
+        };
+        let not_within_margin: Vec<_> = MEASURES.into_iter().filter(could_lose).collect();
+        let is_clear = alarms.is_empty() && !could_hide_regression && !self.is_empty();
+        let no_worse = allowed.map(|_| is_clear && not_within_margin.is_empty());
         let has = |verdict| self.seen.tests.iter().any(|test| test.verdict == verdict);
         let standing = if !alarms.is_empty() {
             Standing::Regressed
@@ -150,14 +186,31 @@ impl<'a> Evidence<'a> {
         } else {
             Standing::Inconclusive
         };
+        let suspect = if alarms.is_empty() { self.suspect(no_worse) } else { None };
         let is_sure = if standing == Standing::Regressed {
             // A drop that looks smaller than the margin may yet be shown to be.
-            alarms.iter().any(|alarm| alarm.a_mean - alarm.b_mean >= allowed.unwrap_or(0.0))
+            alarms.iter().any(|alarm| alarm.fall.size() >= allowed.unwrap_or(0.0))
         } else {
-            let has_suspect = self.steepest_drop.is_some_and(|(_, drop)| drop > SUSPECT_DROP + TOLERANCE);
-            no_worse.unwrap_or(standing == Standing::Improved) && !has_suspect
+            no_worse.unwrap_or(standing == Standing::Improved) && suspect.is_none()
         };
-        let broken_tasks = alarms.iter().filter_map(|alarm| alarm.task_name).collect();
-        Conclusion { standing, margin, no_worse, alarms, broken_tasks, could_hide_regression, is_sure }
+        let broken_tasks = alarms.iter().filter_map(|alarm| alarm.fall.task_name).collect();
+        Conclusion {
+            standing,
+            margin,
+            no_worse,
+            not_within_margin,
+            alarms,
+            broken_tasks,
+            suspect,
+            could_hide_regression,
+            is_sure,
+        }
+    }
+
+    fn suspect(&self, no_worse: Option<bool>) -> Option<Fall<'a>> {
+        let task = self.worst_task.filter(|fall| fall.size() > SUSPECT_IN_A_TASK + TOLERANCE);
+        let total = self.worst_total.filter(|fall| fall.size() > SUSPECT_IN_A_TOTAL + TOLERANCE);
+        // A total that is shown to be within the margin is settled.
+        if no_worse == Some(true) { task } else { task.or(total) }
     }
 }

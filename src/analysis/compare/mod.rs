@@ -14,14 +14,14 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use crate::analysis::items::{Across, Idle};
+use crate::analysis::items::{Across, Credit, Idle};
 use crate::analysis::scores::Totals;
 use crate::analysis::stats::{self, Interval, TOLERANCE, Tally, means};
 use crate::error::{Error, Result};
 use crate::record::{Attempt, Meta, Outcome, Run, Snapshot, SourceKind, TaskRecord};
 use crate::text;
 use ablation::{ablated_from, needless};
-pub use conclusion::{Conclusion, Evidence, Standing};
+pub use conclusion::{Conclusion, Evidence, Fall, Standing};
 pub use curves::TurnPair;
 use differences::{Aspect, Pairing};
 pub use sample::{Measure, Sampler};
@@ -87,6 +87,8 @@ pub struct Comparison<'a> {
     pub cost_per_attempt: Option<Change>,
     /// The attempts of the paired tasks that are unusable or missing.
     pub unknown_attempts: usize,
+    /// The items of usable attempts that have no verdict, in both runs together.
+    pub ungraded_items: usize,
     /// A's attempts and B's, each pooled over the tasks that both measured.
     pub success_pooled: [Tally; 2],
     pub activation_pooled: [Tally; 2],
@@ -378,6 +380,7 @@ impl<'a> Comparison<'a> {
             tokens_per_attempt: Change::of(&sampler, |attempt| Some(attempt.spend.tokens()? as f64)),
             cost_per_attempt: Change::of(&sampler, |attempt| attempt.spend.cost_usd),
             unknown_attempts: sampler.unknowns(),
+            ungraded_items: Credit::of(a).ungraded + Credit::of(b).ungraded,
             items_test,
             items_moved,
             evidence,

@@ -55,7 +55,9 @@ impl<'a> Sampler<'a> {
     pub fn of(a: &'a Run, b: &'a Run) -> Self {
         let pairs = Pairing::of(a, b).pairs;
         let ids = |run: &'a Run| run.attempts().filter_map(|attempt| attempt.id.as_deref()).collect::<HashSet<_>>();
-        let method = if a.meta.until_sure || b.meta.until_sure {
+        // The k of two runs that both reuse such attempts may have been chosen from where those stopped.
+        let are_both_copies = a.meta.reuses_until_sure && b.meta.reuses_until_sure;
+        let method = if a.meta.until_sure || b.meta.until_sure || are_both_copies {
             Method::Sequential { rounds: rounds::whole(pairs.iter().flat_map(|&(a, b)| [a, b])) }
         } else {
             Method::Exact
@@ -129,6 +131,10 @@ impl<'a> Sampler<'a> {
                 .filter_map(|(round, value)| Some(Score { round, value: value.or(unknown)? }))
                 .collect();
             scores.sort_by_key(|score| score.round);
+            // An arm that is sure stops, and its answer must not change as the other goes on.
+            if let Method::Sequential { rounds } = self.method {
+                scores.retain(|score| score.round <= rounds);
+            }
             scores
         });
         Stratum::new(a, b)

@@ -58,6 +58,13 @@ fn a_broken_task_does_not_hide_behind_one_that_improved() {
 }
 
 #[test]
+fn a_task_that_may_have_broken_is_named_in_the_first_line() {
+    let (a, b) = (run_of(&["✓✓", "✗✗"]), run_of(&["✗✗", "✓✓"]));
+    let title = view::comparison::document(&Comparison::of(&a, &b, None).unwrap(), [&a, &b], Depth::Summary).title;
+    assert!(title.starts_with("Not sure yet") && title.contains("from 100% to 0% in the task `task 0`"), "{title}");
+}
+
+#[test]
 fn one_drop_that_shows_in_several_measures_is_one_test() {
     let (mut a, mut b) = (run_of(&["✓✓✓", "✓✓✓"]), run_of(&["✗✗✗", "✓✓✓"]));
     for task in a.tasks.iter_mut().chain(&mut b.tasks) {
@@ -108,6 +115,7 @@ proptest! {
 
         let page = terminal::unstyled(&terminal::render(&view::comparison::document(&comparison, [&a, &b], Depth::Summary), 200));
         let line = page.lines().find(|line| line.starts_with("Success")).unwrap();
+        let line = line.replace("just under 0", "-1e-9").replace("just over 0", "1e-9");
         let shown: Vec<f64> = line.split([' ', ')']).filter_map(|word| word.parse().ok()).collect();
         for figures in [&[delta, low, high][..], &shown] {
             let [delta, low, high] = figures[..] else { panic!("{line}") };

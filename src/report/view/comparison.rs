@@ -150,8 +150,7 @@ fn turns(pairs: &[TurnPair]) -> Block {
 fn usage(a: &Totals, b: &Totals) -> Vec<(&'static str, Text)> {
     let line = |pick: fn(&Totals) -> Option<f64>, write: fn(f64) -> String| {
         let [before, after] = [a, b].map(|totals| pick(totals).map_or("unknown".to_owned(), write));
-        let delta =
-            pick(a).zip(pick(b)).map(|(a, b)| format!("  {}{}", if b < a { "-" } else { "+" }, write((b - a).abs())));
+        let delta = pick(a).zip(pick(b)).map(|(a, b)| format!("  {}", figures::change(b - a, write)));
         Text::from(format!("{before} → {after}")) + Tone::Dim.on(delta.unwrap_or_default())
     };
     let mut lines = vec![

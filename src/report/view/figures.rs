@@ -32,6 +32,12 @@ pub fn signed(delta: f64) -> Text {
     tone.on(points(delta))
 }
 
+/// A difference of amounts, with a minus only if what is written is not zero.
+pub fn change(delta: f64, write: fn(f64) -> String) -> String {
+    let size = write(delta.abs());
+    format!("{}{size}", if delta < 0.0 && size != write(0.0) { "-" } else { "+" })
+}
+
 pub fn counts(tally: Tally) -> String {
     if tally.total == 0 { String::new() } else { format!("{}/{}", tally.passed, tally.total) }
 }

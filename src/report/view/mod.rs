@@ -53,7 +53,7 @@ fn savings(saved: usize, k: u32) -> String {
     match saved {
         0 => format!("--until-sure went on to its cap of k={k}, and saved no attempt."),
         _ => format!(
-            "--until-sure saved {}, against its cap of k={k}. Stopping on a clear result can exaggerate a rate.",
+            "--until-sure saved {}, against its cap of k={k}. Stopping early can exaggerate a rate.",
             text::count(saved, "attempt")
         ),
     }

@@ -1,7 +1,7 @@
 //! The answer of a comparison: first in plain words, then in figures, then by which method.
 
 use super::figures;
-use crate::analysis::compare::{Change, Comparison, Measure, Method, More, Standing, Test, Verdict};
+use crate::analysis::compare::{Change, Comparison, Fall, Measure, Method, More, Standing, Test, Verdict};
 use crate::analysis::stats::{Interval, TOLERANCE};
 use crate::record::Meta;
 use crate::report::document::{Block, Document, Text, Tone};
@@ -43,6 +43,17 @@ fn deed(measure: Measure, verdict: Verdict) -> String {
 
 /// The answer, in a sentence or two that a skill's author can act on.
 pub fn headline(comparison: &Comparison) -> (Tone, String) {
+    let (conclusion, (tone, answer)) = (&comparison.conclusion, answer(comparison));
+    let is_good = matches!(conclusion.standing, Standing::Improved | Standing::NoWorse);
+    // An answer that is unsure of the totals already says that they may have fallen.
+    let is_news = |fall: &Fall| is_good || (conclusion.standing == Standing::Inconclusive && fall.task_name.is_some());
+    let Some(fall) = conclusion.suspect.filter(is_news) else { return (tone, answer) };
+    let place = fall.task_name.map(|task| format!(" in the task `{task}`")).unwrap_or_default();
+    let ([a, b], what) = ([fall.a_mean, fall.b_mean].map(figures::percent), label(fall.measure));
+    (Tone::Warn, format!("{answer} {what} fell from {a} to {b}{place}, which could be chance."))
+}
+
+fn answer(comparison: &Comparison) -> (Tone, String) {
     let (conclusion, [a, b]) = (&comparison.conclusion, sides(comparison));
     let does = |verdict| {
         let measure = measures(comparison).find(|(_, test)| test.verdict == verdict).map(|(measure, _)| measure);
@@ -62,7 +73,8 @@ pub fn headline(comparison: &Comparison) -> (Tone, String) {
             )
         }
         Standing::Regressed => {
-            let lead = comparison.evidence.steepest_drop.map(|(task, _)| format!(" Start with the task `{task}`."));
+            let task = comparison.evidence.worst_task.and_then(|fall| fall.task_name);
+            let lead = task.map(|task| format!(" Start with the task `{task}`."));
             (Tone::Bad, format!("Worse: {}.{}", does(Verdict::Regressed), lead.unwrap_or_default()))
         }
         Standing::Doubtful => (
@@ -70,6 +82,10 @@ pub fn headline(comparison: &Comparison) -> (Tone, String) {
             format!("Perhaps worse: {}, but among so many tests that could be chance.", does(Verdict::Regressed)),
         ),
         Standing::Improved => (Tone::Good, format!("Better: {}.", does(Verdict::Improved))),
+        Standing::NoWorse if measures(comparison).any(|(_, test)| test.verdict == Verdict::Regressed) => (
+            Tone::Good,
+            format!("No worse than your margin: {}, but by less than {margin} points.", does(Verdict::Regressed)),
+        ),
         Standing::NoWorse => {
             (Tone::Good, format!("No worse: the agent does as well {b} as {a}, to within {margin} points."))
         }
@@ -87,13 +103,13 @@ pub fn headline(comparison: &Comparison) -> (Tone, String) {
         Standing::Inconclusive if conclusion.margin.is_some() => {
             (Tone::Strong, format!("Not sure yet: the agent could be more than {margin} points worse {b} than {a}."))
         }
-        Standing::Inconclusive if gap_to_settle(comparison).is_some() => (
+        Standing::Inconclusive if gap_to_settle(comparison).is_some() || conclusion.suspect.is_some() => (
             Tone::Strong,
             format!("Not sure yet: there are too few attempts to tell whether the agent does better {b} or {a}."),
         ),
         Standing::Inconclusive => (
             Tone::Strong,
-            format!("No difference seen: the agent scores the same {b} as {a}, though one could still hide."),
+            format!("No difference seen: the agent scores the same {b} as {a}. That does not prove them equal."),
         ),
     }
 }
@@ -106,14 +122,14 @@ fn gap_to_settle(comparison: &Comparison) -> Option<u64> {
 /// How to get a sure answer, without raising the chance of a false one.
 fn advice(comparison: &Comparison) -> Option<String> {
     let Comparison { a, b, conclusion, .. } = comparison;
-    let is_open = conclusion.no_worse == Some(false) && conclusion.standing == Standing::Improved;
+    let is_open = matches!(conclusion.standing, Standing::Improved | Standing::NoWorse) && !conclusion.is_sure;
     if !matches!(conclusion.standing, Standing::Doubtful | Standing::Inconclusive) && !is_open {
         return None;
     }
     let (k, has_margin) = (gap_to_settle(comparison), conclusion.margin.is_some());
     let is_one_command = a.command.is_some() && a.command == b.command && a.is_base() != b.is_base();
     Some(match k {
-        None if !has_margin && conclusion.standing == Standing::Inconclusive => {
+        None if !has_margin && conclusion.standing == Standing::Inconclusive && conclusion.suspect.is_none() => {
             let more = if is_one_command && !b.until_sure { " --until-sure --reuse" } else { "" };
             format!("To show that the two are as good, to within 10 points, repeat the command with --margin 10{more}.")
         }
@@ -129,7 +145,12 @@ fn advice(comparison: &Comparison) -> Option<String> {
 }
 
 fn range(Interval { low, high }: Interval) -> String {
-    format!("{} to {}", figures::points(low), figures::points(high))
+    let end = |delta: f64| match delta {
+        _ if delta.abs() < TOLERANCE || delta.abs() >= 0.001 => figures::points(delta),
+        ..0.0 => "just under 0".to_owned(),
+        _ => "just over 0".to_owned(),
+    };
+    format!("{} to {}", end(low), end(high))
 }
 
 pub fn word(verdict: Verdict) -> Text {
@@ -141,20 +162,23 @@ pub fn word(verdict: Verdict) -> Text {
 }
 
 /// `improved: 0% → 100%, +100 points (could be +60 to +100)`.
-fn line(test: &Test) -> Option<Text> {
+fn line(comparison: &Comparison, measure: Measure, test: &Test) -> Option<Text> {
     let [a, b] = [test.a_mean?, test.b_mean?].map(figures::percent);
-    let change = format!(": {a} → {b}, {} points", figures::points(test.delta?));
+    // Where items were not graded, the two means are partly estimates, and only their difference was measured.
+    let rates = if measure == Measure::Items && comparison.ungraded_items > 0 {
+        String::new()
+    } else {
+        format!("{a} → {b}, ")
+    };
+    let change = format!(": {rates}{} points", figures::points(test.delta?));
     Some(word(test.verdict) + change + Tone::Dim.on(format!(" (could be {})", range(test.interval?))))
 }
 
 fn amount(change: Change, write: fn(f64) -> String) -> Text {
-    let signed = |delta: f64| format!("{}{}", if delta < 0.0 { "-" } else { "+" }, write(delta.abs()));
-    let range = change
-        .interval
-        .filter(|range| range.high - range.low > TOLERANCE)
-        .map(|range| format!(" (could be {} to {})", signed(range.low), signed(range.high)));
-    let means = format!("{} → {} an attempt, {}", write(change.a_mean), write(change.b_mean), signed(change.delta));
-    Text::from(means) + Tone::Dim.on(range.unwrap_or_default())
+    let ends = change.interval.map(|range| [range.low, range.high].map(|end| figures::change(end, write)));
+    let range = ends.filter(|[low, high]| low != high).map(|[low, high]| format!(" (could be {low} to {high})"));
+    let [a, b, delta] = [write(change.a_mean), write(change.b_mean), figures::change(change.delta, write)];
+    Text::from(format!("{a} → {b} an attempt, {delta}")) + Tone::Dim.on(range.unwrap_or_default())
 }
 
 fn label(measure: Measure) -> &'static str {
@@ -170,10 +194,16 @@ pub fn add_figures(comparison: &Comparison, document: &mut Document) {
     let mut facts = Vec::new();
     for (measure, test) in measures(comparison) {
         let at = comparison.turns.last().map(|last| format!(", at turn {}", last.turn));
-        facts.extend(line(test).map(|line| (label(measure), line + at.unwrap_or_default())));
+        facts.extend(line(comparison, measure, test).map(|line| (label(measure), line + at.unwrap_or_default())));
     }
     if let (Some(margin), Some(no_worse)) = (comparison.conclusion.margin, comparison.conclusion.no_worse) {
-        let shown = if no_worse { Tone::Good.on("shown") } else { Tone::Warn.on("not shown") };
+        let open = &comparison.conclusion.not_within_margin;
+        let open: Vec<_> = measures(comparison).map(|(measure, _)| measure).filter(|it| open.contains(it)).collect();
+        let shown = match (no_worse, &open[..]) {
+            (true, _) => Tone::Good.on("shown"),
+            (false, []) => Tone::Warn.on("not shown"),
+            (false, _) => Tone::Warn.on(format!("not shown for {}", text::list(open.iter().map(Measure::to_string)))),
+        };
         facts.push(("No worse", shown + format!(", with a margin of {margin} points")));
     }
     let tokens = |count: f64| figures::tokens(count.round() as u64);
@@ -181,6 +211,13 @@ pub fn add_figures(comparison: &Comparison, document: &mut Document) {
     facts.extend(comparison.cost_per_attempt.map(|change| ("Cost", amount(change, figures::dollars))));
     if !facts.is_empty() {
         document.add(Block::Facts(facts));
+    }
+    if comparison.has_partial_credit && comparison.ungraded_items > 0 {
+        document.say(format!(
+            "The judge did not grade {}, as happens once a check has failed. Such an item counts for neither side, so the \
+             true change in items met may be larger.",
+            text::count(comparison.ungraded_items, "item")
+        ));
     }
     let sentences: Vec<_> = advice(comparison).into_iter().chain(beyond(comparison)).collect();
     if !sentences.is_empty() {
@@ -198,8 +235,7 @@ fn beyond(comparison: &Comparison) -> Option<String> {
     };
     let what = label(measure).to_lowercase();
     Some(format!(
-        "On other tasks like these {}, the change in {what} could be {} points. {lesson}",
-        test.tasks,
+        "On other tasks like these, the change in {what} could be {} points. {lesson}",
         range(beyond.interval)
     ))
 }
