@@ -58,8 +58,8 @@ def judged_attempts() -> Iterator[Row]:
         f"{TASKS * K} judged attempts: wall time",
         f"{median(ours):.2f} s, {wall:.2f} of it",
         f"caliper-eval: {median(theirs):.2f} s",
-        "at most 0.8",
-        wall.median <= 0.8,
+        "at most 0.65",
+        wall.median <= 0.65,
     )
     yield Row(
         "the same: bytes sent to the model",
