@@ -222,5 +222,9 @@ impl DecayTest {
 
 /// A job that is done once: a conversation, or the plan.
 fn lane(task: usize, first_call: Call) -> Lane {
-    Lane { task, pending: [Pending { attempt: 1, first_call: Some(first_call) }].into(), ..Lane::default() }
+    Lane {
+        task,
+        pending: [Pending { attempt: 1, is_replacement: false, first_call: Some(first_call) }].into(),
+        ..Lane::default()
+    }
 }

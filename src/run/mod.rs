@@ -138,12 +138,10 @@ fn lanes_of(experiment: &Experiment, index: usize, arm: &Arm, run: &Run) -> Vec<
             Some(earlier) if attempt::awaits_assert(earlier, &experiment.services) => None,
             _ => Some(work.clone()),
         };
-        if record.attempt(attempt).is_some() {
-            lane.pending.insert(lane.retries, Pending { attempt, first_call });
-            lane.retries += 1;
-        } else {
-            lane.pending.push_back(Pending { attempt, first_call });
-        }
+        lane.pending.push_back(Pending { attempt, is_replacement: record.attempt(attempt).is_some(), first_call });
+    }
+    for lane in &mut lanes {
+        lane.pending.make_contiguous().sort_by_key(|pending| !pending.is_replacement);
     }
     lanes
 }

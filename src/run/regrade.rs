@@ -79,7 +79,11 @@ pub async fn run(
     let call = judge.agent.call(Kind::Verdict);
     let lane = |(index, task): (usize, &TaskRecord)| {
         let awaiting = task.attempts.iter().filter(|attempt| attempt.awaits_judge(task));
-        let pending = awaiting.map(|attempt| Pending { attempt: attempt.number, first_call: Some(call.clone()) });
+        let pending = awaiting.map(|attempt| Pending {
+            attempt: attempt.number,
+            is_replacement: false,
+            first_call: Some(call.clone()),
+        });
         Lane { task: index, pending: pending.collect(), ..Lane::default() }
     };
     let queue = Queue::new(saved.tasks.iter().enumerate().map(lane).collect());

@@ -23,20 +23,20 @@ pub struct Lane {
     pub is_exclusive: bool,
     /// The call that may follow an attempt's work.
     pub verdict: Option<Call>,
-    /// In order of their numbers.
+    /// The replacements and then the rest, each in order of their numbers.
     pub pending: VecDeque<Pending>,
-    /// How many at the front of `pending` take the place of an unusable attempt.
-    pub retries: usize,
 }
 
 impl Lane {
-    fn has_retry(&self) -> bool {
-        self.retries > 0 && !self.pending.is_empty()
+    fn has_replacement(&self) -> bool {
+        self.pending.front().is_some_and(|next| next.is_replacement)
     }
 }
 
 pub struct Pending {
     pub attempt: u32,
+    /// Whether it takes the place of an unusable attempt.
+    pub is_replacement: bool,
     /// `None` if it starts with work that is free.
     pub first_call: Option<Call>,
 }
@@ -118,7 +118,7 @@ impl<'a> Queue<'a> {
     }
 
     /// Has each group finish a round before it begins the next, and asks `rule` in between. So no attempt
-    /// is paid for that the answer turns out not to need. Retries come before the first round.
+    /// is paid for that the answer turns out not to need. Replacements come before the first round.
     pub fn in_rounds(self, rule: impl FnMut(usize) -> Vec<usize> + 'a) -> Self {
         let mut queue = Self { round_rule: Some(Box::new(rule)), ready: BTreeMap::new(), ..self };
         for group in queue.groups.values_mut() {
@@ -139,7 +139,7 @@ impl<'a> Queue<'a> {
             return;
         };
         let next_round = |all: &[Lane]| lanes.iter().filter_map(|&lane| Some(all[lane].pending.front()?.attempt)).min();
-        let is_busy = lanes.iter().any(|&lane| self.progress[lane].running > 0 || self.lanes[lane].has_retry());
+        let is_busy = lanes.iter().any(|&lane| self.progress[lane].running > 0 || self.lanes[lane].has_replacement());
         if is_busy || next_round(&self.lanes) <= *round {
             return;
         }
@@ -174,7 +174,7 @@ impl<'a> Queue<'a> {
     fn offer(&mut self, index: usize) {
         let lane = &self.lanes[index];
         if let Some(next) = lane.pending.front()
-            && self.groups[&lane.group].round.is_none_or(|round| next.attempt <= round || lane.has_retry())
+            && self.groups[&lane.group].round.is_none_or(|round| next.attempt <= round || next.is_replacement)
         {
             let wait = Wait { first_call: next.first_call.clone(), is_exclusive: lane.is_exclusive };
             self.ready.entry(wait).or_default().push(Reverse((next.attempt, index)));
@@ -194,8 +194,7 @@ impl<'a> Queue<'a> {
     /// Starts the next attempt of the lane that [`Queue::next`] has named.
     pub(super) fn take(&mut self, index: usize) -> Option<Slot> {
         let lane = &mut self.lanes[index];
-        let Pending { attempt, first_call } = lane.pending.pop_front()?;
-        lane.retries = lane.retries.saturating_sub(1);
+        let Pending { attempt, first_call, .. } = lane.pending.pop_front()?;
         let slot = Slot { arm: lane.arm, task: lane.task, attempt };
         self.ready.get_mut(&Wait { first_call, is_exclusive: lane.is_exclusive })?.pop();
         self.exclusive_is_running |= lane.is_exclusive;

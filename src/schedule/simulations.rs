@@ -91,8 +91,11 @@ impl<'a> Spec<'a> {
         for (arm, run) in self.runs.iter_mut().enumerate() {
             (run.meta.k, run.meta.until_sure) = (k, questions.is_some());
             for (task, record) in run.tasks.iter().enumerate() {
-                let pending =
-                    (record.attempts.len() as u32 + 1..=k).map(|attempt| Pending { attempt, first_call: None });
+                let pending = (record.attempts.len() as u32 + 1..=k).map(|attempt| Pending {
+                    attempt,
+                    is_replacement: false,
+                    first_call: None,
+                });
                 lanes.push(Lane { arm, task, pending: pending.collect(), ..Lane::default() });
             }
         }

@@ -21,9 +21,11 @@ fn call(kind: Kind, engine: &str) -> Call {
 
 /// Each engine is a group of its own.
 fn lane(arm: usize, task: usize, k: u32, engine: &str) -> Lane {
-    let pending = (1..=k).map(|attempt| Pending { attempt, first_call: Some(call(Kind::Attempt, engine)) }).collect();
+    let pending = (1..=k)
+        .map(|attempt| Pending { attempt, is_replacement: false, first_call: Some(call(Kind::Attempt, engine)) })
+        .collect();
     let group = usize::from(engine != "a");
-    Lane { group, arm, task, name: format!("task {task}"), is_exclusive: false, verdict: None, retries: 0, pending }
+    Lane { group, arm, task, name: format!("task {task}"), is_exclusive: false, verdict: None, pending }
 }
 
 fn judged(lane: Lane) -> Lane {
