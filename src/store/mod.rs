@@ -47,7 +47,9 @@ impl Store {
     /// The nearest folder, from the current one upward, with `.caliper` or `.git`; else the current one.
     pub fn discover() -> Result<Self> {
         let here = std::env::current_dir().cannot("read the current folder")?;
-        let root = here.ancestors().find(|folder| folder.join(".caliper").is_dir() || folder.join(".git").exists());
+        // Anyone can leave either name in a shared folder. Codex's sandbox puts a `.git` in /tmp during each command.
+        let mut folders = here.ancestors().filter(|folder| !host::is_shared_folder(folder));
+        let root = folders.find(|folder| folder.join(".caliper").is_dir() || folder.join(".git").exists());
         Ok(Self { root: root.unwrap_or(&here).to_owned() })
     }
 

@@ -118,3 +118,9 @@ pub fn receives_our_output(path: &Path) -> bool {
 pub fn is_own_file(path: &Path) -> bool {
     path.symlink_metadata().is_ok_and(|file| file.is_file() && file.uid() == rustix::process::geteuid().as_raw())
 }
+
+/// Whether `path` is a folder such as `/tmp`, in which every user keeps files of their own.
+pub fn is_shared_folder(path: &Path) -> bool {
+    const STICKY_AND_WRITABLE_BY_ALL: u32 = 0o1002;
+    path.metadata().is_ok_and(|folder| folder.mode() & STICKY_AND_WRITABLE_BY_ALL == STICKY_AND_WRITABLE_BY_ALL)
+}

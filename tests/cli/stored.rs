@@ -212,3 +212,19 @@ fn the_next_run_clears_the_login_from_the_kept_workspaces_of_a_killed_one() {
     eventually("the login to be cleared", || project.run("").code == Some(0) && project.sh(&copies).is_empty());
     assert_eq!(project.sh("find ../tmp -name made | wc -l"), "1");
 }
+
+#[test]
+fn a_folder_that_all_users_share_is_the_root_of_no_project_below_it() {
+    for marker in [".git", ".caliper"] {
+        let mut project = Project::new();
+        project.tasks(&[PASSES]).sh(&format!("chmod 1777 ..; mkdir ../{marker}"));
+        project.run("").outcomes("pass");
+        assert!(project.path(".caliper/results/t").is_dir());
+        assert!(!project.path("../.caliper/results").exists());
+    }
+    // Some file systems, such as Windows drives under WSL, show every folder as writable by all.
+    let mut project = Project::new();
+    project.tasks(&[PASSES]).sh("chmod 777 ..; mkdir ../.git");
+    project.run("").outcomes("pass");
+    assert!(project.path("../.caliper/results/t").is_dir());
+}
