@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use crate::harness::{KEY, Project, Server, repo};
+use crate::harness::{CALIPER, KEY, Project, Server, repo};
 
 /// `tests/fixtures/provider.py`, which describes the replies.
 pub struct Provider {
@@ -115,10 +115,14 @@ impl Project {
         self.write(&format!("../etc/{name}"), contents);
         // Claude Code never skips its prompts for root, and Gemini CLI heeds only files that root owns.
         let user = if name.starts_with("claude") { 1000 } else { 0 };
-        self.wrapper = format!("bwrap --dev-bind / / --unshare-user --uid {user} --tmpfs /etc")
+        self.wrapper = format!("bwrap --dev-bind / / --unshare-user --uid {user} --tmpfs /etc --tmpfs /tmp")
             .split(' ')
             .map(Into::into)
             .collect();
+        // A policy turns on Codex's sandbox, which puts `.git` and `.agents` in /tmp, where other tests would see them.
+        for kept in [self.path("../"), repo(""), CALIPER.into()] {
+            self.wrapper.extend(["--bind".into(), kept.display().to_string(), kept.display().to_string()]);
+        }
         for folder in ["/etc".into(), self.path("../etc")] {
             for entry in folder.read_dir().unwrap().flatten() {
                 let place = format!("/etc/{}", entry.file_name().display());
