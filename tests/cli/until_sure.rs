@@ -103,7 +103,7 @@ fn a_gain_in_activation_is_not_sure_while_success_is_down() {
 #[test]
 fn an_arm_that_is_sure_stays_so_while_the_others_go_on() {
     let mut project = Project::new();
-    let slips = "prompt: 'nth 1 a || nth 1 b || nth 1 c && say good', checks: [output: good]";
+    let slips = "prompt: 'cd $STATE; mkdir a || mkdir b || mkdir c && say good', checks: [output: good]";
     project.tasks(&[&[HELPED; 7][..], &[slips]].concat()).sh(&format!("git init -q; {COMMIT}"));
     project.skill("greeter", "Edited.");
     let ran = project.table("--control --against HEAD --until-sure -k 4 --fail-on-regression -f json").exits(0);
