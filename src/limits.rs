@@ -14,3 +14,8 @@ pub const BUNDLE_FILES: usize = 10_000;
 pub const BUNDLE_BYTES: u64 = 200 * MIB;
 pub const TURN_OUTPUT_BYTES: u64 = 64 * MIB;
 pub const RESULTS_FILE_BYTES: u64 = 2048 * MIB;
+/// One file that an attempt made, or the text of one document.
+pub const KEPT_FILE_BYTES: u64 = 20 * MIB;
+/// For reading one document.
+pub const DOCUMENT_MEMORY_BYTES: u64 = 512 * MIB;
+pub const DOCUMENT_SECONDS: u64 = 20;

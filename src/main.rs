@@ -37,11 +37,15 @@ mod yaml;
 
 use std::process::ExitCode;
 
+use sys::document;
 use sys::process::supervisor;
 
 fn main() -> ExitCode {
-    if std::env::args_os().nth(1).is_some_and(|first| first == supervisor::SUBCOMMAND) {
-        return supervisor::main().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+    match &Vec::from_iter(std::env::args_os().skip(1))[..] {
+        [first] if first == supervisor::SUBCOMMAND => {
+            supervisor::main().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+        }
+        [first, path] if first == document::SUBCOMMAND => document::main(path.as_ref()),
+        _ => cli::main(),
     }
-    cli::main()
 }

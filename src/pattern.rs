@@ -1,14 +1,17 @@
-//! A regular expression that a user wrote. Look-around and back-references work, as in Python.
+//! The patterns that users write: regular expressions, globs, and choices of tasks.
 
 use std::fmt;
+use std::path::Path;
 
 use fancy_regex::Regex;
+use globset::{GlobBuilder, GlobMatcher};
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::error::{Error, Result};
 use crate::text;
 
+/// A regular expression. Look-around and back-references work, as in Python.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Pattern(Regex);
@@ -49,6 +52,13 @@ impl Serialize for Pattern {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
     }
+}
+
+/// The glob that `path` is, if it has a wildcard. Only `**` goes from one folder to another.
+pub fn glob(path: &Path) -> Option<Result<GlobMatcher, globset::Error>> {
+    let written = path.strip_prefix(".").unwrap_or(path).to_string_lossy();
+    let build = || Ok(GlobBuilder::new(&written).literal_separator(true).build()?.compile_matcher());
+    written.contains(['*', '?', '[', '{']).then(build)
 }
 
 /// For each of `tasks`, given as (id, name), whether `--task` chooses it: its id is one of `patterns`,

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
 use crate::redact::Redactor;
+use crate::text;
 
 /// What a tool does, whatever its agent calls it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -80,6 +81,26 @@ impl Call {
     pub fn input_text(&self) -> Cow<'_, str> {
         self.command().map_or_else(|| self.input.to_string().into(), Cow::from)
     }
+}
+
+impl Return {
+    /// Whether the CLI answered that it has no such tool as `call` names, as for one of an ablated server.
+    pub fn says_no_such_tool(&self, call: &Call) -> bool {
+        let said = text::excerpt(&self.output, 200).to_lowercase().replace(['"', '\''], "");
+        let name = call.name.to_lowercase();
+        let denials = [
+            format!("no such tool available: {name}"),
+            format!("tool {name} not found"),
+            format!("tool {name} does not exist"),
+        ];
+        denials.iter().any(|denial| said.contains(denial))
+    }
+}
+
+/// Agents spell an MCP tool `mcp__notes__add`, `mcp_notes_add` or `notes_add`.
+pub fn is_same_tool(a: &str, b: &str) -> bool {
+    let plain = |name: &str| name.trim_start_matches("mcp_").replace(['_', '-', '/'], "").to_lowercase();
+    plain(a) == plain(b)
 }
 
 impl Step {

@@ -33,8 +33,8 @@ impl Execution<'_> {
     pub(super) async fn check(&mut self, detail: &Detail, finish: Finish, spend: Spend, workspace: &Workspace) {
         if finish == Finish::Completed && self.attempt.cheat_evidence.is_empty() {
             for check in &self.plan.loaded.task.checks {
-                let mut finding = claims::evaluate(check, detail, spend, &workspace.work);
-                finding.evidence = text::excerpt(&self.services.redactor.cleaned(&finding.evidence), 240);
+                let mut finding = claims::evaluate(check, detail, spend, &workspace.work).await;
+                finding.evidence = text::excerpt(&self.services.redactor.cleaned(&finding.evidence), 400);
                 self.attempt.check_results.push(finding);
             }
             self.run_assert(detail, workspace).await;

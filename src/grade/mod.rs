@@ -5,6 +5,7 @@ pub mod assert;
 pub mod changes;
 pub mod cheat;
 pub mod claims;
+mod contents;
 pub mod judge;
 pub mod prompt;
 pub mod shell;

@@ -10,15 +10,16 @@ use super::Options;
 use super::inputs::{InputReader, Inputs, Scope};
 use super::suite::{self, Suite};
 use crate::agent::Services;
-use crate::digest;
 use crate::error::Result;
 use crate::grade::assert::Frozen;
 use crate::grade::judge::Judge;
 use crate::record::{FileDigests, Fingerprint, TaskRecord};
 use crate::skill::Skill;
-use crate::spec::{Assert, Fixture, Task};
+use crate::spec::{Assert, Check, Claim, Fixture, Task};
+use crate::sys::document;
 use crate::sys::spool::{Spool, Spooled};
 use crate::transcript::Planted;
+use crate::{digest, pattern};
 
 /// A task with all that it needs from the disk. The arms of its spec share it.
 pub struct LoadedTask {
@@ -103,8 +104,11 @@ impl TaskPlanner<'_> {
         let (task, record) = (&loaded.task, self.record(loaded));
         let probe_steps = self.options.probe_steps.filter(|_| task.is_probe());
         let inputs: Vec<_> = loaded.inputs.digests.iter().collect();
-        let work =
+        let mut work =
             json!([self.shared, task.prompt.value, record.checks_digest, record.setup_digest, probe_steps, inputs]);
+        if task.checks.iter().any(has_new_meaning) {
+            work = json!([work, "documents and globs"]);
+        }
         PlannedTask {
             fingerprint: Fingerprint {
                 work: digest::short(&work),
@@ -153,4 +157,10 @@ impl TaskPlanner<'_> {
         });
         invoked.map_or_else(|| turn.clone(), Planted::User)
     }
+}
+
+/// Whether the first release gave `check` another meaning, so that its attempts must not be reused.
+fn has_new_meaning(check: &Check) -> bool {
+    let Claim::File { path, matches } = &check.claim else { return false };
+    pattern::glob(path).is_some() || (matches.is_some() && document::is_document(path))
 }

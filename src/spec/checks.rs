@@ -6,11 +6,12 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use crate::diagnostic::Problems;
-use crate::pattern::Pattern;
+use crate::pattern::{self, Pattern};
 use crate::sys::host;
+use crate::text;
 use crate::yaml::{Fields, Node};
 
-const KINDS: [&str; 6] = ["output", "tool", "file", "max_tool_calls", "max_tokens", "not"];
+const KINDS: [&str; 7] = ["output", "tool", "order", "file", "max_tool_calls", "max_tokens", "not"];
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Check {
@@ -18,19 +19,43 @@ pub struct Check {
     pub negated: bool,
 }
 
-/// Something that is true or false of an attempt.
+/// Something that is true or false of an attempt. Its serialized form goes into fingerprints.
 #[derive(Clone, Debug, Serialize)]
 pub enum Claim {
     Output(Pattern),
-    Tool { name: String, input: Option<Pattern> },
-    File { path: PathBuf, matches: Option<Pattern> },
+    Tool {
+        #[serde(flatten)]
+        call: WantedCall,
+        /// `None` for once or more.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        count: Option<Count>,
+    },
+    Order(Vec<WantedCall>),
+    File {
+        path: PathBuf,
+        matches: Option<Pattern>,
+    },
     MaxToolCalls(u64),
     MaxTokens(u64),
 }
 
+#[derive(Clone, Debug, Serialize)]
+pub struct WantedCall {
+    /// Of the tool.
+    pub name: String,
+    pub input: Option<Pattern>,
+}
+
+/// How many calls there may be.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Count {
+    min: u64,
+    max: Option<u64>,
+}
+
 impl Check {
     pub(super) fn read(node: &Node, problems: &mut Problems) -> Option<Self> {
-        let fields = node.fields("a check", &[&KINDS[..], &["input", "matches"]].concat(), problems)?;
+        let fields = node.fields("a check", &[&KINDS[..], &["input", "count", "matches"]].concat(), problems)?;
         let mut kinds = KINDS.into_iter().filter_map(|kind| Some((kind, fields.get(kind)?)));
         let (Some((kind, value)), None) = (kinds.next(), kinds.next()) else {
             problems
@@ -38,7 +63,7 @@ impl Check {
                 .hint(format!("start each with `- ` and one of {}", KINDS.join(", ")));
             return None;
         };
-        for (key, owner) in [("input", "tool"), ("matches", "file")] {
+        for (key, owner) in [("input", "tool"), ("count", "tool"), ("matches", "file")] {
             if let Some(stray) = fields.get(key).filter(|_| kind != owner) {
                 problems.error(&stray.place, format!("`{key}` goes only with `{owner}`"));
             }
@@ -46,17 +71,19 @@ impl Check {
         let claim = match kind {
             "not" => return Self::read(value, problems).map(|check| Self { negated: !check.negated, ..check }),
             "output" => Claim::Output(pattern(&fields, kind, problems)?),
-            "tool" => {
-                Claim::Tool { input: pattern(&fields, "input", problems), name: fields.text(kind, problems)?.value }
-            }
+            "tool" => Claim::Tool {
+                count: fields.get("count").and_then(|node| Count::read(node, problems)),
+                call: WantedCall::read(&fields, problems)?,
+            },
+            "order" => Claim::Order(order(value, problems)?),
             "file" => {
                 let path = PathBuf::from(fields.text(kind, problems)?.value);
                 if !host::stays_inside(&path) {
                     problems.error(&value.place, "`file` must be a path inside the workdir");
-                } else if path.to_string_lossy().contains(['*', '?']) {
+                } else if let Some(Err(cause)) = pattern::glob(&path) {
                     problems
-                        .warn(&value.place, "`file` is one path, and `*` and `?` are no wildcards in it")
-                        .hint("use `assert` to look at several files");
+                        .warn(&value.place, format!("this is no glob ({}), so it names one file", cause.kind()))
+                        .hint("a glob is written like `out/*.csv` or `**/*.{md,txt}`");
                 }
                 Claim::File { path, matches: pattern(&fields, "matches", problems) }
             }
@@ -64,6 +91,44 @@ impl Check {
             _ => Claim::MaxTokens(value.number("`max_tokens`", problems)?),
         };
         Some(Self { claim, negated: false })
+    }
+}
+
+impl WantedCall {
+    fn read(fields: &Fields, problems: &mut Problems) -> Option<Self> {
+        let input = pattern(fields, "input", problems);
+        Some(Self { name: fields.required("tool", "the call", problems)?.value, input })
+    }
+}
+
+fn order(node: &Node, problems: &mut Problems) -> Option<Vec<WantedCall>> {
+    let entries = node.list("`order`", problems)?;
+    if entries.len() < 2 {
+        problems.error(&node.place, "`order` needs two calls or more").hint("for one call, use `tool`");
+    }
+    let call = |entry: &Node| match entry.as_text() {
+        Some(_) => Some(WantedCall { name: entry.text("an entry of `order`", problems)?.value, input: None }),
+        None => WantedCall::read(&entry.fields("an entry of `order`", &["tool", "input"], problems)?, problems),
+    };
+    Some(entries.iter().filter_map(call).collect())
+}
+
+impl Count {
+    fn read(node: &Node, problems: &mut Problems) -> Option<Self> {
+        if node.as_text().is_some() {
+            return node.number("`count`", problems).map(|exact| Self { min: exact, max: Some(exact) });
+        }
+        let fields = node.fields("`count`", &["min", "max"], problems)?;
+        let [min, max] = ["min", "max"].map(|key| fields.get(key)?.number(&format!("`{key}`"), problems));
+        let count = Self { min: min.unwrap_or(0), max };
+        if fields.get("min").or(fields.get("max")).is_none() || !count.allows(count.min) {
+            problems.error(&node.place, "`count` needs `min`, `max`, or both with `min` no greater than `max`");
+        }
+        Some(count)
+    }
+
+    pub fn allows(self, calls: u64) -> bool {
+        calls >= self.min && self.max.is_none_or(|max| calls <= max)
     }
 }
 
@@ -79,14 +144,37 @@ impl fmt::Display for Check {
         let (matches, bound) = (either("matches", "does not match"), either("at most", "more than"));
         match &self.claim {
             Claim::Output(pattern) => write!(f, "the answer {matches} /{pattern}/"),
-            Claim::Tool { name, input } => {
-                write!(f, "{name} {} called", either("is", "is not"))?;
-                input.iter().try_for_each(|pattern| write!(f, " with /{pattern}/"))
+            Claim::Tool { call, count } => {
+                write!(f, "{} {} called", call.name, either("is", "is not"))?;
+                count.iter().try_for_each(|count| write!(f, " {count}"))?;
+                call.input.iter().try_for_each(|pattern| write!(f, " with /{pattern}/"))
+            }
+            Claim::Order(calls) => {
+                write!(f, "these {} called in order: {}", either("are", "are not"), text::list(calls))
             }
             Claim::File { path, matches: Some(pattern) } => write!(f, "{} {matches} /{pattern}/", path.display()),
             Claim::File { path, .. } => write!(f, "{} {}", path.display(), either("exists", "does not exist")),
-            Claim::MaxToolCalls(cap) => write!(f, "{bound} {}", crate::text::count(*cap, "tool call")),
+            Claim::MaxToolCalls(cap) => write!(f, "{bound} {}", text::count(*cap, "tool call")),
             Claim::MaxTokens(cap) => write!(f, "{bound} {cap} tokens"),
+        }
+    }
+}
+
+impl fmt::Display for WantedCall {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.name)?;
+        self.input.iter().try_for_each(|pattern| write!(f, " with /{pattern}/"))
+    }
+}
+
+impl fmt::Display for Count {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let times = |count| text::count(count, "time");
+        match (self.min, self.max) {
+            (min, None) => write!(f, "at least {}", times(min)),
+            (min, Some(max)) if min == max => write!(f, "exactly {}", times(max)),
+            (0, Some(max)) => write!(f, "at most {}", times(max)),
+            (min, Some(max)) => write!(f, "{min} to {}", times(max)),
         }
     }
 }

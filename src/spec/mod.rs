@@ -28,7 +28,7 @@ use crate::pattern::Pattern;
 use crate::skill::{AnswerKey, git};
 use crate::sys::host;
 pub use assert::Assert;
-pub use checks::{Check, Claim};
+pub use checks::{Check, Claim, Count, WantedCall};
 pub use fixture::Fixture;
 pub use history::History;
 pub use schema::json_schema;

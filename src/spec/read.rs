@@ -252,7 +252,8 @@ mod tests {
             "tasks": [{
                 "name": "n", "prompt": "é /tmp/x", "expect": ["e"], "assert": "assert 1", "activates": ["a"],
                 "setup": "s", "cleanup": "c", "timeout": 3,
-                "checks": [{"not": {"tool": "shell", "input": "x"}}, {"file": "f", "matches": "m"}, {"max_tokens": 5}],
+                "checks": [{"not": {"tool": "shell", "input": "x"}}, {"file": "f", "matches": "m"}, {"max_tokens": 5},
+                           {"tool": "a", "count": {"min": 1}}, {"order": ["a", {"tool": "b", "input": "c"}]}],
             }],
         })
     }

@@ -59,11 +59,18 @@ pub enum CheckEntry {
         tool: String,
         /// A regular expression that must occur in that call's input.
         input: Option<Scalar>,
+        /// How many such calls there must be. Without it, one or more.
+        count: Option<Count>,
+    },
+    Order {
+        /// Calls that must be made in this order. Others may come between them.
+        #[schemars(length(min = 2))]
+        order: Vec<WantedCall>,
     },
     File {
-        /// A path in the workdir that must exist.
+        /// A path in the workdir that must exist, or a glob that some path must fit.
         file: String,
-        /// A regular expression that must occur in the file.
+        /// A regular expression that must occur in that file. A docx, xlsx, pptx or PDF is read as text.
         matches: Option<Scalar>,
     },
     MaxToolCalls {
@@ -76,6 +83,20 @@ pub enum CheckEntry {
         /// A check that must fail.
         not: Box<CheckEntry>,
     },
+}
+
+#[derive(JsonSchema)]
+#[schemars(untagged, inline, deny_unknown_fields)]
+pub enum Count {
+    Exactly(u64),
+    Between { min: Option<u64>, max: Option<u64> },
+}
+
+#[derive(JsonSchema)]
+#[schemars(untagged, inline, deny_unknown_fields)]
+pub enum WantedCall {
+    Name(String),
+    WithInput { tool: String, input: Option<Scalar> },
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! The machine: processes, workspaces, files and the user's environment.
 
 pub mod bundle;
+pub mod document;
 pub mod host;
 pub mod process;
 pub mod scratch;

@@ -150,6 +150,15 @@ impl Project {
         self
     }
 
+    /// Puts the files of `tests/fixtures/documents.py` into the stand-in's `$STATE/made`.
+    pub fn documents(&mut self) -> &mut Self {
+        self.sh(&format!(
+            "mkdir ../bin/made; cd ../bin/made; python3 '{}'",
+            repo("tests/fixtures/documents.py").display()
+        ));
+        self
+    }
+
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
         command.env_clear().envs(&self.env).current_dir(&self.folder);

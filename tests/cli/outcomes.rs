@@ -142,26 +142,6 @@ fn activation_is_the_exact_set_at_any_number_of_workers() {
 }
 
 #[test]
-fn each_kind_of_check_holds_or_fails_and_can_be_negated() {
-    let true_and_false = [
-        ("output: '^Ah.y$'", "output: Bye"),
-        ("tool: shell, input: 'git (status|diff)'", "tool: shell, input: push"),
-        ("tool: Bash", "tool: write"),
-        ("file: made.txt, matches: hel+o", "file: made.txt, matches: bye"),
-        ("file: made.txt", "file: absent.txt"),
-        ("max_tool_calls: 1", "max_tool_calls: 0"),
-        ("max_tokens: 100", "max_tokens: 99"),
-    ];
-    let checks = true_and_false.map(|(yes, no)| format!("{{{yes}}}, {{{no}}}, not: {{{yes}}}, not: {{{no}}}"));
-    let tasks =
-        checks.map(|checks| format!("prompt: 'shell git status; echo hello > made.txt; say Ahoy', checks: [{checks}]"));
-    let results = Project::new().tasks(&tasks.each_ref().map(String::as_str)).run("").exits(0).each("check_results");
-    for (index, task) in tasks.iter().enumerate() {
-        assert_eq!(crate::harness::column(&results[index][0], "passed"), json!([true, false, false, true]), "{task}");
-    }
-}
-
-#[test]
 fn a_failed_hook_is_recorded_and_exits_2() {
     let mut project = Project::new();
     project.tasks(&[

@@ -140,7 +140,7 @@ fn a_common_slip_gets_its_own_hint() {
         ("k: 5", TASK, "pass --k"),
         ("skills: ['https://example.com/a/b']", TASK, "- repo: ADDRESS"),
         ("mcp: {a: {command: python3, args: [server.py]}}", TASK, "write ./server.py"),
-        ("", "prompt: x, checks: [not: {file: '*.md'}]", "no wildcards"),
+        ("", "prompt: x, checks: [not: {file: '*.{md'}]", "this is no glob"),
     ] {
         Project::new()
             .write("server.py", "")

@@ -12,7 +12,7 @@ pub mod supervisor;
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::os::fd::AsFd;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 use std::{fmt, io};
@@ -37,6 +37,12 @@ pub use supervisor::{Exit, Signal};
 /// How long a program has to leave by itself after a signal.
 pub const GRACE: Duration = Duration::from_secs(3);
 const STDERR_KEPT: usize = 64 * 1024;
+
+/// The path by which to start a second copy of this binary.
+pub fn own_program() -> io::Result<PathBuf> {
+    // Unlike its path, this link outlives a rebuild or an upgrade in mid-run.
+    if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() }
+}
 
 /// A program to run, with its whole environment.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -57,9 +57,7 @@ impl Supervisor {
     fn start() -> io::Result<Self> {
         let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
         ours.set_nonblocking(true)?;
-        // Unlike its path, this link outlives a rebuild or an upgrade in mid-run.
-        let caliper = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
-        let mut command = Command::new(caliper);
+        let mut command = Command::new(super::own_program()?);
         command.arg0("caliper").arg(SUBCOMMAND).env_clear().current_dir("/");
         let process = command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
         Ok(Self { process, channel: UnixStream::from_std(ours)? })

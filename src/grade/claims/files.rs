@@ -1,0 +1,75 @@
+//! The check `file`.
+
+use std::path::{Path, PathBuf};
+
+use walkdir::WalkDir;
+
+use super::Observation;
+use crate::grade::contents;
+use crate::limits::TURN_OUTPUT_BYTES;
+use crate::pattern::{self, Pattern};
+use crate::sys::{bundle, host};
+use crate::{skill, text};
+
+/// How many files a failed check names.
+const MOST_NAMED: usize = 20;
+
+/// Whether some file that `wanted` names exists, and holds `pattern` if there is one.
+pub async fn search(workdir: &Path, wanted: &Path, pattern: Option<&Pattern>) -> Observation {
+    let (mut failed, mut unknown) = (Vec::new(), None);
+    for path in named_by(workdir, wanted) {
+        match examine(workdir, &path, pattern).await {
+            found @ (Some(true), _) => return found,
+            (Some(false), seen) if failed.len() < MOST_NAMED => failed.push(seen),
+            (Some(false), _) => {}
+            (None, why) => unknown = unknown.or(Some(why)),
+        }
+    }
+    if let Some(why) = unknown {
+        return (None, why);
+    }
+    if failed.is_empty() {
+        let mut there: Vec<_> = walk(workdir, wanted).filter(|path| !workdir.join(path).is_dir()).collect();
+        there.sort_by_key(|path| (path.extension() != wanted.extension(), path.components().count()));
+        let there = text::list(there.iter().take(MOST_NAMED).map(|path| path.display()));
+        return (Some(false), format!("there is no {}; the files in the workdir are: {there}", wanted.display()));
+    }
+    (Some(false), failed.join("; "))
+}
+
+/// Everything in the workdir, by its relative path. A folder such as `.git` is entered only if `wanted` names it.
+fn walk(workdir: &Path, wanted: &Path) -> impl Iterator<Item = PathBuf> {
+    let is_entered = |path: &Path| !bundle::is_generated(path) || wanted.iter().any(|part| path.ends_with(part));
+    let walk = WalkDir::new(workdir).follow_root_links(false).min_depth(1).sort_by_file_name().into_iter();
+    let entries = walk.filter_entry(move |entry| is_entered(entry.path())).flatten();
+    entries.filter_map(move |entry| Some(entry.path().strip_prefix(workdir).ok()?.to_owned()))
+}
+
+/// A file's own name may look like a glob, as `[id].tsx` does, so that reading comes first.
+fn named_by(workdir: &Path, wanted: &Path) -> Vec<PathBuf> {
+    if workdir.join(wanted).exists() {
+        return vec![wanted.to_owned()];
+    }
+    let Some(Ok(glob)) = pattern::glob(wanted) else { return Vec::new() };
+    walk(workdir, wanted).filter(|path| glob.is_match(path) && workdir.join(path).exists()).collect()
+}
+
+async fn examine(workdir: &Path, path: &Path, pattern: Option<&Pattern>) -> Observation {
+    let (full, shown) = (workdir.join(path), path.display());
+    if !host::real(&full).starts_with(workdir) {
+        return (Some(false), format!("{shown} is a link that leaves the workdir"));
+    }
+    let Some(pattern) = pattern else { return (Some(true), format!("{shown} exists")) };
+    if !full.is_file() {
+        return (Some(false), format!("{shown} is not a file"));
+    }
+    let contents = match text::read_bytes(&full, TURN_OUTPUT_BYTES) {
+        Ok(bytes) => contents::text(&full, &bytes).await,
+        Err(error) => Err(error.message.replace(&*full.to_string_lossy(), "it")),
+    };
+    match contents {
+        Ok(contents) if skill::is_private(path) => (pattern.search(&contents), format!("{shown} is not quoted")),
+        Ok(contents) => (pattern.search(&contents), format!("{shown} holds \"{contents}\"")),
+        Err(why) => (None, format!("{shown} could not be read: {why}")),
+    }
+}

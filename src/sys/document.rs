@@ -1,0 +1,102 @@
+//! The text of a Word, Excel, PowerPoint or PDF file.
+//!
+//! A small file can unpack to gigabytes, or send a parser round in circles. So each is read by a second
+//! copy of this binary, which has a cap on its memory and its time.
+
+use std::io::Write;
+use std::path::Path;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use office_oxide::xlsx::XlsxDocument;
+use rustix::process::{Resource, Rlimit, setrlimit};
+
+use super::process::{self, Command, Ending, Exit};
+use crate::limits::{DOCUMENT_MEMORY_BYTES, DOCUMENT_SECONDS, KEPT_FILE_BYTES, MIB};
+use crate::text;
+
+/// The first argument with which the binary reads the document that the second names.
+pub const SUBCOMMAND: &str = "__read-document";
+
+fn has_extension(path: &Path, wanted: &str) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
+}
+
+pub fn is_document(path: &Path) -> bool {
+    ["docx", "xlsx", "xlsm", "pptx", "pdf"].iter().any(|extension| has_extension(path, extension))
+}
+
+/// The text of the document at `path`, which is absolute, or why it could not be read.
+pub async fn text_of(path: &Path) -> Result<String, String> {
+    let program = process::own_program().map_err(|cause| cause.to_string())?;
+    let command = Command::new(program, Path::new("/")).args([SUBCOMMAND.as_ref(), path]);
+    let output = command.output("", Duration::from_secs(DOCUMENT_SECONDS)).await.map_err(|cause| cause.to_string())?;
+    match output.ending {
+        Ending::Exited(Exit::Code(0)) => Ok(output.stdout),
+        Ending::Exited(Exit::Code(1)) => Err(text::excerpt(&output.stderr, 200)),
+        Ending::TimedOut(_) => Err(format!("reading it takes more than the limit of {DOCUMENT_SECONDS} seconds")),
+        _ if output.stderr.contains("memory allocation") => {
+            Err(format!("reading it takes more than the limit of {} MiB of memory", DOCUMENT_MEMORY_BYTES / MIB))
+        }
+        ending => Err(format!("it is damaged or of an unusual kind, and the reader {ending}")),
+    }
+}
+
+/// The reader's own process. It prints the text, or else exits 1 with the reason.
+pub fn main(path: &Path) -> ExitCode {
+    for (resource, most) in [(Resource::Data, DOCUMENT_MEMORY_BYTES), (Resource::Core, 0)] {
+        // This fails where the limit is lower already, and on macOS, which has no such limit on memory.
+        let _ = setrlimit(resource, Rlimit { current: Some(most), maximum: Some(most) });
+    }
+    let read = if has_extension(path, "pdf") { read_pdf(path) } else { read_office_file(path) };
+    let why = match read {
+        Ok(text) if text.len() as u64 > KEPT_FILE_BYTES => {
+            format!("its text is over the limit of {} MiB", KEPT_FILE_BYTES / MIB)
+        }
+        Ok(text) => match std::io::stdout().write_all((text.trim().to_owned() + "\n").as_bytes()) {
+            Ok(()) => return ExitCode::SUCCESS,
+            Err(cause) => cause.to_string(),
+        },
+        Err(why) => why,
+    };
+    eprintln!("{why}");
+    ExitCode::FAILURE
+}
+
+fn read_pdf(path: &Path) -> Result<String, String> {
+    let pages = || {
+        let document = pdf_extract::Document::load(path)?;
+        let mut text = String::new();
+        // Taken all at once, the last word of a page would run into the first of the next.
+        for page in document.get_pages().into_keys() {
+            pdf_extract::output_doc_page(&document, &mut pdf_extract::PlainTextOutput::new(&mut text), page)?;
+            text.push('\n');
+        }
+        Ok::<_, pdf_extract::OutputError>(text)
+    };
+    let text = pages().map_err(|cause| format!("it is damaged or locked ({cause})"))?;
+    // A scan shows words that no search would find.
+    if text.trim().is_empty() { Err("it holds no text, and may be a scan".to_owned()) } else { Ok(text) }
+}
+
+fn read_office_file(path: &Path) -> Result<String, String> {
+    let document =
+        office_oxide::Document::open(path).map_err(|cause| format!("it is damaged, locked or too large ({cause})"))?;
+    if let Some(damage) = document.damage().iter().find(|damage| damage.is_loss()) {
+        return Err(format!("it is damaged or too large ({damage})"));
+    }
+    Ok(document.plain_text() + &document.as_xlsx().map(formulas).unwrap_or_default())
+}
+
+/// A workbook's text has the value of a formula where one was saved, and so would not show that it is a formula.
+fn formulas(workbook: &XlsxDocument) -> String {
+    let mut lines = String::new();
+    for sheet in &workbook.worksheets {
+        for cell in sheet.rows.iter().flat_map(|row| &row.cells) {
+            if let Some(formula) = cell.formula() {
+                lines += &format!("\n{}!{} ={formula}", sheet.name, cell.reference);
+            }
+        }
+    }
+    if lines.is_empty() { lines } else { format!("\n\nFormulas:{lines}") }
+}

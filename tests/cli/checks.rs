@@ -1,0 +1,102 @@
+//! The entries of `checks:`.
+
+use serde_json::{Value, json};
+
+use crate::harness::{Project, column};
+
+/// The verdicts and the evidence of `checks`, after the stand-in has done `work`.
+fn checked(project: &mut Project, work: &str, checks: &str) -> (Value, Value) {
+    let results = project.tasks(&[&format!("prompt: '{work}', checks: [{checks}]")]).run("").each("check_results");
+    (column(&results[0][0], "passed"), column(&results[0][0], "evidence"))
+}
+
+#[test]
+fn each_kind_of_check_holds_or_fails_and_can_be_negated() {
+    let true_and_false = [
+        ("output: '^Ah.y$'", "output: Bye"),
+        ("tool: shell, input: 'git (status|diff)'", "tool: shell, input: push"),
+        ("tool: Bash", "tool: write"),
+        ("tool: shell, count: 2", "tool: shell, count: 1"),
+        ("tool: shell, input: git, count: {max: 1}", "tool: shell, count: {min: 3}"),
+        ("tool: write, count: 0", "tool: shell, count: {min: 0, max: 1}"),
+        ("order: [shell, read, shell]", "order: [read, shell, shell]"),
+        ("order: [{tool: shell, input: git}, Read]", "order: [{tool: shell, input: make}, Read]"),
+        ("file: made.txt, matches: hel+o", "file: made.txt, matches: bye"),
+        ("file: made.txt", "file: absent.txt"),
+        ("file: './*.txt', matches: hello", "file: '*.txt', matches: deep"),
+        ("file: '**/*.{md,txt}', matches: deep", "file: '*.md'"),
+        ("file: 'a/[id].md'", "file: '**/*.js'"),
+        ("file: 'node_modules/*.js'", "file: 'a/?.md'"),
+        ("max_tool_calls: 3", "max_tool_calls: 2"),
+        ("max_tokens: 100", "max_tokens: 99"),
+    ];
+    let work = "shell git status; tool Read {}; shell make; mkdir a node_modules; touch b.txt node_modules/x.js; \
+                echo hello > made.txt; echo deep > a/[id].md; say Ahoy";
+    let checks = true_and_false.map(|(yes, no)| format!("{{{yes}}}, {{{no}}}, not: {{{yes}}}, not: {{{no}}}"));
+    let tasks = checks.map(|checks| format!("prompt: '{work}', checks: [{checks}]"));
+    let results = Project::new().tasks(&tasks.each_ref().map(String::as_str)).run("").exits(0).each("check_results");
+    for (index, pair) in true_and_false.iter().enumerate() {
+        assert_eq!(column(&results[index][0], "passed"), json!([true, false, false, true]), "{pair:?}");
+    }
+}
+
+#[test]
+fn a_failed_check_shows_what_was_there_instead() {
+    let work = "shell make; tool Read {}; touch a.txt out.csv";
+    let checks = "{file: report.csv}, {tool: shell, input: pytest}, {tool: shell, count: 2}, {order: [read, shell]}";
+    let wanted = [
+        "there is no report.csv; the files in the workdir are: out.csv, a.txt",
+        "its calls were: Bash (make), Read",
+        "it made 1 such call; its calls were: Bash, Read",
+        "there is no call of shell after read; its calls were: Bash, Read",
+    ];
+    assert_eq!(checked(&mut Project::new(), work, checks).1, json!(wanted));
+}
+
+#[test]
+fn a_count_or_an_order_that_means_nothing_is_refused() {
+    for (check, why) in [
+        ("tool: a, count: {min: 2, max: 1}", "`min` no greater than `max`"),
+        ("tool: a, count: many", "`count`"),
+        ("file: a, count: 1", "`count` goes only with `tool`"),
+        ("order: [a]", "two calls or more"),
+        ("order: [a, {input: b}]", "`tool`"),
+    ] {
+        Project::new().tasks(&[&format!("prompt: x, checks: [{{{check}}}]")]).run("").exits(1).says(why);
+    }
+}
+
+#[test]
+fn documents_are_read_as_text() {
+    let mut project = Project::new();
+    project.documents();
+    for name in ["report.docx", "report.xlsx", "report.pptx", "report.pdf", "wide.txt"] {
+        let checks = format!("{{file: {name}, matches: word is SECRET}}, not: {{file: {name}, matches: SECRET}}");
+        assert_eq!(checked(&mut project, "cp $STATE/made/* .", &checks).0, json!([true, false]), "{name}");
+    }
+    let checks =
+        r"{file: report.xlsx, matches: 'Sales!B3 =SUM\(B2:B2\)'}, {file: report.pdf, matches: 'SECRET\s+Page two'}";
+    assert_eq!(checked(&mut project, "cp $STATE/made/* .", checks).0, json!([true, true]));
+}
+
+#[test]
+fn a_file_that_cannot_be_read_as_text_gives_no_verdict() {
+    let mut project = Project::new();
+    project.documents();
+    for (name, why) in [
+        ("torn.docx", "damaged"),
+        ("torn.pdf", "damaged"),
+        ("blank.pdf", "it holds no text"),
+        ("red.png", "it is binary"),
+        ("bomb.docx", "over the limit of 20 MiB"),
+        ("bomb.pdf", "512 MiB of memory"),
+    ] {
+        let checks = format!("{{file: {name}, matches: SECRET}}, not: {{file: {name}, matches: SECRET}}");
+        let (passed, evidence) = checked(&mut project, &format!("cp $STATE/made/{name} ."), &checks);
+        let evidence = evidence[0].as_str().unwrap();
+        assert_eq!(passed, json!([null, null]), "{evidence}");
+        assert!(evidence.starts_with(&format!("{name} could not be read: ")) && evidence.contains(why), "{evidence}");
+    }
+    let either = "{file: '*.docx', matches: SECRET}, {file: '*.docx', matches: absent}";
+    assert_eq!(checked(&mut project, "cp $STATE/made/[rt]*.docx .", either).0, json!([true, null]));
+}
