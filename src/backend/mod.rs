@@ -46,6 +46,11 @@ pub fn inherited_names() -> Vec<&'static str> {
     ALL.iter().flat_map(|backend| backend.facts().inherits).copied().collect()
 }
 
+/// Whether `text` has a path in the folder where some agent's skills are installed.
+pub fn is_among_skills(text: &str) -> bool {
+    ALL.iter().any(|backend| text.contains(backend.facts().skills_root))
+}
+
 /// All that a judge or a planner is told apart from its prompt.
 const GRADER_PROMPT: &str = "You assess the work of AI agents. Reply with exactly the JSON that is asked for.";
 

@@ -1,18 +1,25 @@
-//! Which skills an attempt loaded.
+//! Which skills an attempt loaded. A skill has loaded when its text reached the model.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::shell;
+use crate::backend;
 use crate::transcript::{self, Call, Return, Step, ToolKind};
 
 /// A skill's opening lines identify it once they are this long.
 const DISTINCTIVE_LENGTH: usize = 40;
 const OPENING_LENGTH: usize = 200;
+/// A shorter line could be anybody's words.
+pub const SHORTEST_TELLING_LINE: usize = 20;
+/// A read that skips a skill's opening is a load if it shows this many other lines.
+const LINES_OF_A_LOAD: usize = 3;
 
 /// What is needed to recognise a skill in a transcript.
 #[derive(Clone, Debug)]
 pub struct Candidate {
     pub name: String,
+    body: Arc<str>,
     /// The first lines of its body, trimmed, since tools add line numbers.
     opening: Vec<String>,
     /// Whether the opening could be any text, or another skill's.
@@ -38,15 +45,25 @@ impl Candidate {
                 length += line.len();
             }
         }
-        Self { name: name.to_owned(), opening, needs_name: length < DISTINCTIVE_LENGTH }
+        Self { name: name.to_owned(), body: body.into(), opening, needs_name: length < DISTINCTIVE_LENGTH }
     }
 
-    /// Whether `output` holds the skill's text.
+    /// Whether `output` holds the start of the skill's text.
     pub fn is_shown_in(&self, output: &str) -> bool {
-        let names_it = |line: &str| {
-            line.split_once("name:").is_some_and(|(_, name)| name.trim().trim_matches(['"', '\'']) == self.name)
-        };
-        self.opening.iter().all(|line| output.contains(line)) && (!self.needs_name || output.lines().any(names_it))
+        self.opening.iter().all(|line| output.contains(line)) && (!self.needs_name || self.has_name_line_in(output))
+    }
+
+    /// Whether `output` has the line of the skill's front matter that gives its name.
+    fn has_name_line_in(&self, output: &str) -> bool {
+        let mut names = output.lines().filter_map(|line| line.split_once("name:"));
+        names.any(|(_, name)| name.trim().trim_matches(['"', '\'']) == self.name)
+    }
+
+    fn is_partly_shown_in(&self, output: &str) -> bool {
+        let lines: Vec<_> = self.body.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+        let is_shown = |line: &&&str| output.contains(**line);
+        let telling = lines.iter().filter(|line| line.len() >= SHORTEST_TELLING_LINE).filter(is_shown);
+        telling.count() >= LINES_OF_A_LOAD || (!lines.is_empty() && lines.iter().all(|line| is_shown(&line)))
     }
 
     /// Whether `text` holds `NAME/SKILL.md` as the end of a path.
@@ -62,17 +79,33 @@ impl Candidate {
         })
     }
 
+    /// Whether `call` asks for the skill, or names a `SKILL.md` in a folder of its name.
     fn is_asked_for(&self, call: &Call, words: &[String]) -> bool {
         match call.kind {
-            ToolKind::Skill => {
-                let mut asked = ["skill", "name", "skill_name"].into_iter().filter_map(|key| call.input[key].as_str());
-                asked
-                    .find(|name| !name.is_empty())
-                    .is_some_and(|name| name.trim().rsplit('/').next() == Some(&self.name))
-            }
+            // A model may put a plugin's name in front, and then be told that there is no such skill.
+            ToolKind::Skill => skill_asked_for(call)
+                .is_some_and(|name| name == self.name || name.rsplit(':').next() == Some(&self.name)),
             ToolKind::Shell => words.iter().any(|word| self.is_named_in(word)),
             ToolKind::Read | ToolKind::Other => call.strings().iter().any(|(_, text)| self.is_named_in(text)),
             ToolKind::Write | ToolKind::Edit | ToolKind::Note => false,
+        }
+    }
+
+    /// Whether a call that asked for the skill got its text.
+    fn is_given_by(&self, call: &Call, result: &Return) -> bool {
+        match call.kind {
+            ToolKind::Skill => !result.failed && skill_asked_for(call) == Some(&self.name),
+            _ if self.is_partly_shown_in(&result.output) => true,
+            // Gemini CLI does not report what a read gave. A read that gave only the front matter is no load.
+            ToolKind::Read => {
+                let is_search = call.input.get("pattern").is_some();
+                let is_installed = |path: &str| self.is_named_in(path) && backend::is_among_skills(path);
+                !result.failed
+                    && !is_search
+                    && call.strings().iter().any(|(_, path)| is_installed(path))
+                    && !self.has_name_line_in(&result.output)
+            }
+            _ => false,
         }
     }
 
@@ -83,6 +116,12 @@ impl Candidate {
             |line: &str| self.is_named_in(line) && complaints.iter().any(|complaint| line.contains(complaint));
         result.failed || result.output.lines().any(complains)
     }
+}
+
+/// The name that a call of the agent's own tool for skills gives.
+fn skill_asked_for(call: &Call) -> Option<&str> {
+    let mut names = ["skill", "name", "skill_name"].into_iter().filter_map(|key| call.input[key].as_str());
+    names.find(|name| !name.is_empty())?.trim().rsplit('/').next()
 }
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -107,10 +146,10 @@ pub fn observe(steps: &[Step], candidates: &[Candidate]) -> Observed {
         for skill in candidates {
             let asked = skill.is_asked_for(call, &words);
             if result.is_some_and(|result| {
-                (can_show && skill.is_shown_in(&result.output)) || (asked && !skill.is_refused_in(result))
+                (can_show && skill.is_shown_in(&result.output)) || (asked && skill.is_given_by(call, result))
             }) {
                 seen.loaded.insert(skill.name.clone());
-            } else if asked {
+            } else if asked && result.is_none_or(|result| skill.is_refused_in(result)) {
                 seen.reached_for.insert(skill.name.clone());
             }
         }
@@ -137,6 +176,8 @@ mod tests {
 
     const BODY: &str = "Open with the word Ahoy, then the person's name.\nSign off.";
 
+    const INSTALLED: &str = "/h/.gemini/skills/x/SKILL.md";
+
     /// What one call makes of the skill `x`.
     fn after(kind: ToolKind, input: Value, output: &str, failed: bool) -> &'static str {
         let steps = [
@@ -158,10 +199,36 @@ mod tests {
     fn a_call_loads_a_skill_only_if_it_succeeds() {
         assert_eq!(after(Skill, json!({"skill": "/x"}), "", false), "loaded");
         assert_eq!(after(Skill, json!({"skill": "x"}), "Unknown skill", true), "reached for");
-        assert_eq!(after(Read, json!({"path": "/h/x/SKILL.md"}), "", false), "loaded");
-        assert_eq!(after(Read, json!({"path": "/h/x/SKILL.md"}), "", true), "reached for");
+        assert_eq!(after(Skill, json!({"skill": "pack:x"}), "Unknown skill", true), "reached for");
+        assert_eq!(after(Skill, json!({"skill": "pack:x"}), "", false), "not loaded");
+        assert_eq!(after(Read, json!({"path": INSTALLED}), "", false), "loaded");
+        assert_eq!(after(Read, json!({"path": INSTALLED}), "", true), "reached for");
         let missing = "cat: r0/x/SKILL.md: No such file or directory";
         assert_eq!(after(Shell, json!({"command": "cat r0/x/SKILL.md; ls"}), missing, false), "reached for");
+    }
+
+    #[test]
+    fn a_path_that_is_named_is_no_load() {
+        for (command, output) in [("ls -l", INSTALLED), ("test -f", ""), ("wc -l", "7"), ("head -3", "---\nname: x")] {
+            let input = json!({"command": format!("{command} {INSTALLED}")});
+            assert_eq!(after(Shell, input, output, false), "not loaded", "{command}");
+        }
+        assert_eq!(after(Read, json!({"path": INSTALLED, "limit": 2}), "1 ---\n2 name: x", false), "not loaded");
+        assert_eq!(after(Read, json!({"path": INSTALLED, "pattern": "z"}), "No matches", false), "not loaded");
+        for output in ["", "name: x\nAnother text altogether, about greeting people."] {
+            assert_eq!(after(Read, json!({"path": "docs/x/SKILL.md"}), output, false), "not loaded");
+        }
+    }
+
+    #[test]
+    fn a_read_from_the_middle_is_a_load() {
+        let lines: Vec<_> = (1..20).map(|number| format!("This is rule number {number} of the skill.")).collect();
+        let candidates = Candidate::all([("x", &*lines.join("\n"))]);
+        let after = |shown: &[String]| {
+            let call = Step::call("1", "t", Shell, json!({"command": format!("tail {INSTALLED}")}));
+            observe(&[call, Step::returned("1", shown.join("\n"), false)], &candidates).loaded.len()
+        };
+        assert_eq!([after(&lines[9..]), after(&lines[18..])], [1, 0]);
     }
 
     #[test]

@@ -155,7 +155,9 @@ impl Stream {
         } else if event["is_error"] != true {
             let last_part = event["result"].owned().unwrap_or(std::mem::take(&mut reply.answer));
             reply.answer = std::mem::take(&mut self.begun) + &last_part;
-            let asked_no_model = event["local_command"].is_string() && event["local_command"] != "compact";
+            // A conversation compacts on purpose, between its prompts.
+            let is_meant = event["local_command"] == "compact" && self.stays;
+            let asked_no_model = (event["local_command"].is_string() || event["num_turns"] == 0) && !is_meant;
             reply.fault = asked_no_model.then(|| {
                 Fault::new(
                     Cause::AskedNoModel,
