@@ -70,12 +70,14 @@ impl SkillRow {
 }
 
 /// What fired in the attempts that wanted one set of skills.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct MatrixRow {
     pub wanted: Vec<String>,
     pub attempts: u64,
     /// In how many of them each skill fired. One that never did is left out.
     pub fired: BTreeMap<String, u64>,
+    /// Those among them that fired where a task forbids it.
+    pub unwanted: BTreeSet<String>,
     /// In how many none did.
     pub silent: u64,
 }
@@ -88,13 +90,16 @@ impl MatrixRow {
             let wanted = task.activation_expected.clone().unwrap_or_default();
             let place = run.skills.iter().position(|skill| wanted.contains(&skill.name));
             for attempt in task.attempts.iter().filter(|attempt| attempt.activation.passed.is_some()) {
-                let empty = || Self { wanted: wanted.clone(), attempts: 0, fired: BTreeMap::new(), silent: 0 };
+                let empty = || Self { wanted: wanted.clone(), ..Self::default() };
                 let row = rows.entry((wanted.is_empty(), place, wanted.clone())).or_insert_with(empty);
                 let loaded = attempt.activation.loaded.as_deref().unwrap_or_default();
                 row.attempts += 1;
                 row.silent += u64::from(loaded.is_empty());
                 for name in loaded {
                     *row.fired.entry(name.clone()).or_default() += 1;
+                    if task.speaks_of(name) && !wanted.contains(name) {
+                        row.unwanted.insert(name.clone());
+                    }
                 }
             }
         }

@@ -54,7 +54,12 @@ impl Args {
             found += &format!("\n  not cached: {source}; `caliper run` fetches it");
         }
         if !suite.uncached.is_empty()
-            && suite.spec.tasks.iter().any(|task| task.activates.iter().flatten().next().is_some())
+            && suite
+                .spec
+                .tasks
+                .iter()
+                .flat_map(|task| &task.activates)
+                .any(|activates| activates.names().next().is_some())
         {
             found += "\n  so the names under `activates:` could not be checked";
         }

@@ -90,7 +90,10 @@ impl<'a> ArmBuilder<'a> {
             judge: judge.as_ref(),
             shared: json!([skills, meta.ablated, meta.conditions, meta.sandbox, engine, meta.cli_version, script]),
             expects_activation: variant.without_skills.is_empty(),
-            activation_of: meta.under_test.clone().filter(|_| suite.spec.is_eval_file && !suite.neighbours.is_empty()),
+            closed_set: installation
+                .customizations
+                .is_none()
+                .then(|| suite.all_skills().map(|skill| &**skill.name()).collect()),
         };
         let tasks: Vec<_> = spec.tasks.iter().map(|task| planner.plan(task)).collect();
 

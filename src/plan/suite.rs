@@ -8,7 +8,7 @@ use crate::diagnostic::{Located, Place, Problems, Source};
 use crate::error::{Error, Result};
 use crate::skill::git::{self, Checkout, Revision};
 use crate::skill::{AnswerKey, Origin, SKILL_FILE, Skill};
-use crate::spec::{self, SkillSource, Spec, import};
+use crate::spec::{self, Activates, SkillSource, Spec, import};
 use crate::sys::host;
 use crate::text;
 use crate::transcript::Planted;
@@ -30,16 +30,15 @@ pub struct Suite {
 /// Reads a spec, or an eval file as one. `skill` says which skill an eval file is for.
 pub fn read_spec(path: &Path, skill: Option<&Path>, problems: &mut Problems) -> Option<Spec> {
     let parts = spec_text(path, skill, problems);
-    let SpecText { source, name, folder, is_eval_file } = problems.absorb(None, parts)?;
+    let SpecText { source, name, folder } = problems.absorb(None, parts)?;
     let spec = Spec::read(&source, name, &folder, problems)?;
-    Some(Spec { path: host::real(path), given_path: host::absolute(path), is_eval_file, ..spec })
+    Some(Spec { path: host::real(path), given_path: host::absolute(path), ..spec })
 }
 
 struct SpecText {
     source: Arc<Source>,
     name: String,
     folder: PathBuf,
-    is_eval_file: bool,
 }
 
 fn spec_text(path: &Path, skill: Option<&Path>, problems: &mut Problems) -> Result<SpecText> {
@@ -55,12 +54,7 @@ fn spec_text(path: &Path, skill: Option<&Path>, problems: &mut Problems) -> Resu
     if let Some(import) = import::recognize(path, skill, problems)? {
         let text = import.to_yaml(&import.skill_folder, problems)?;
         let shown = PathBuf::from(format!("{} (as a spec)", path.display()));
-        return Ok(SpecText {
-            source: Source::new(&shown, text),
-            name: import.name,
-            folder: import.skill_folder,
-            is_eval_file: true,
-        });
+        return Ok(SpecText { source: Source::new(&shown, text), name: import.name, folder: import.skill_folder });
     }
     if skill.is_some() {
         return Err(Error::input(format!(
@@ -70,7 +64,7 @@ fn spec_text(path: &Path, skill: Option<&Path>, problems: &mut Problems) -> Resu
         .hint("a spec names its skills under `skills:`"));
     }
     let folder = host::absolute(path).parent().map(Path::to_owned).unwrap_or_default();
-    Ok(SpecText { source: Source::read(path)?, name: spec::name_of(path)?, folder, is_eval_file: false })
+    Ok(SpecText { source: Source::read(path)?, name: spec::name_of(path)?, folder })
 }
 
 /// Loads the skills of specs, each once.
@@ -203,7 +197,8 @@ impl Suite {
             problems.error(&name.place, format!("`{}` is not a declared skill", name.value)).hint(hint);
         }
         for task in &self.spec.tasks {
-            for name in task.activates.iter().flatten().filter(|name| !declared.contains(&name.as_str())) {
+            let named = task.activates.iter().flat_map(Activates::names);
+            for name in named.filter(|name| !declared.contains(&name.as_str())) {
                 problems.error(&name.place, format!("`{}` is not a declared skill", name.value)).hint(text::suggest(
                     name,
                     &declared,

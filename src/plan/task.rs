@@ -10,12 +10,13 @@ use super::Options;
 use super::inputs::{InputReader, Inputs, Scope};
 use super::suite::{self, Suite};
 use crate::agent::Services;
+use crate::diagnostic::Located;
 use crate::error::Result;
 use crate::grade::assert::Frozen;
 use crate::grade::judge::Judge;
 use crate::record::{FileDigests, Fingerprint, TaskRecord};
 use crate::skill::Skill;
-use crate::spec::{Assert, Check, Claim, Fixture, Task};
+use crate::spec::{Activates, Assert, Check, Claim, Fixture, Task};
 use crate::sys::document;
 use crate::sys::spool::{Spool, Spooled};
 use crate::transcript::Planted;
@@ -96,7 +97,8 @@ pub struct TaskPlanner<'a> {
     pub shared: Value,
     /// An arm that lacks a skill cannot be expected to load the right ones.
     pub expects_activation: bool,
-    pub activation_of: Option<String>,
+    /// The skills that the spec's arms could load, if no others can.
+    pub closed_set: Option<BTreeSet<&'a str>>,
 }
 
 impl TaskPlanner<'_> {
@@ -125,29 +127,39 @@ impl TaskPlanner<'_> {
 
     fn record(&self, LoadedTask { task, fixtures, inputs, assert_file }: &LoadedTask) -> TaskRecord {
         let history = task.history.iter().flat_map(|history| history.turns.clone()).collect::<Vec<_>>();
-        let activates =
-            task.activates.as_ref().map(|names| names.iter().map(|name| name.value.clone()).collect::<BTreeSet<_>>());
+        let names = |names: &Vec<Located<String>>| names.iter().map(|name| name.value.clone()).collect::<BTreeSet<_>>();
+        let must = task.activates.as_ref().map(|activates| names(&activates.must));
+        let never = task.activates.as_ref().and_then(|activates| activates.never.as_ref()).map(names);
         let hooks = [&task.setup, &task.cleanup].map(|hook| hook.as_ref().map(|script| &script.value));
         let code = task.assert.as_ref().and_then(Assert::python).map(|code| &code.value);
         let assert = code.or(assert_file.as_ref().map(|file| &file.digest));
         let fixtures: Vec<_> = fixtures.iter().map(|files| files.digest()).collect();
-        let mut checks = vec![json!(assert), json!(task.checks), json!(activates)];
-        checks.extend(self.activation_of.clone().filter(|_| activates.is_some()).map(Value::from));
+        let mut checks = vec![json!(assert), json!(task.checks), json!(must)];
+        if task.activates.as_ref().is_some_and(|activates| !self.is_exact(activates)) {
+            checks.push(json!(never));
+        }
         let mut record = TaskRecord {
             task_id: task.id.clone(),
             task_name: task.name.value.clone(),
             prompt: Some(self.services.redactor.cleaned(&task.prompt.value)),
             trigger_only: task.is_probe(),
             checks_digest: Some(digest::short(&checks.into())),
-            activation_of: self.activation_of.clone(),
+
             setup_digest: Some(digest::short(&json!([hooks, fixtures, history, task.timeout]))),
             inputs: (inputs.scope.is_named && inputs.unknown.is_none()).then(|| inputs.digests.clone()),
-            activation_expected: activates.filter(|_| self.expects_activation).map(Vec::from_iter),
+            activation_expected: must.filter(|_| self.expects_activation).map(Vec::from_iter),
+            activation_never: never.filter(|_| self.expects_activation).map(Vec::from_iter),
             history,
             ..TaskRecord::default()
         };
         record.set_expect(&task.expect);
         record
+    }
+
+    /// Whether `activates` leaves no skill free, and so is the same check as a plain list.
+    fn is_exact(&self, activates: &Activates) -> bool {
+        let named = activates.names().map(|name| name.as_str()).collect();
+        activates.never.is_none() || self.closed_set.as_ref().is_some_and(|all| all.is_subset(&named))
     }
 
     fn expand(&self, turn: &Planted) -> Planted {

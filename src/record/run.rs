@@ -266,7 +266,10 @@ pub struct TaskRecord {
     pub task_name: String,
     /// In order of their numbers.
     pub attempts: Vec<Attempt>,
+    /// The skills that must load.
     pub activation_expected: Option<Vec<String>>,
+    /// The skills that must not load, which leaves the rest free. `None` for all the rest.
+    pub activation_never: Option<Vec<String>>,
     /// For a list, its items as bullet points.
     pub expect: Option<String>,
     pub prompt: Option<String>,
@@ -274,8 +277,6 @@ pub struct TaskRecord {
     pub expect_items: Vec<String>,
     pub history: Vec<Planted>,
     pub trigger_only: bool,
-    /// The one skill that `activation_expected` speaks of, as in an eval file. Others may load or not.
-    pub activation_of: Option<String>,
     /// Of `assert`, `checks` and `activates`.
     pub checks_digest: Option<String>,
     /// Of `setup`, `cleanup`, `files`, `history` and `timeout`.
@@ -296,7 +297,8 @@ impl TaskRecord {
 
     /// Whether the task says if `skill` should load.
     pub fn speaks_of(&self, skill: &str) -> bool {
-        self.activation_of.as_ref().is_none_or(|only| only == skill)
+        let is_among = |names: &Vec<String>| names.iter().any(|name| name == skill);
+        self.activation_never.as_ref().is_none_or(is_among) || self.activation_expected.as_ref().is_some_and(is_among)
     }
 
     pub fn attempt(&self, number: u32) -> Option<&Attempt> {

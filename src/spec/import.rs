@@ -147,9 +147,8 @@ impl Import {
         let mut expect: Vec<String> = take(&["expected_output"]).into_iter().collect();
         match take(&["should_trigger"]).map(|flag| flag.to_lowercase()).as_deref() {
             None => {}
-            Some("true") => task["activates"] = json!([self.skill]),
-            // With this skill alone declared, "not this one" and "none" are the same.
-            Some("false") => task["activates"] = json!([]),
+            Some("true") => task["activates"] = json!({ "must": [self.skill] }),
+            Some("false") => task["activates"] = json!({ "never": [self.skill] }),
             Some(_) => return Err(refuse("has a `should_trigger` that is neither true nor false")),
         }
         for item in ["expectations", "assertions"].iter().flat_map(|key| items(entry.shift_remove(*key))) {

@@ -10,7 +10,8 @@ pub fn task(task: &Task, problems: &mut Problems) {
     cut_by_comment(&task.prompt, problems);
     // A prompt that starts with an agent's own syntax for invoking a skill names it on purpose.
     let invokes = task.prompt.trim_start().starts_with(['/', '$']);
-    for skill in task.activates.iter().flatten().filter(|skill| !invokes && text::has_word(&task.prompt, skill)) {
+    let wanted = task.activates.iter().flat_map(|activates| &activates.must);
+    for skill in wanted.filter(|skill| !invokes && text::has_word(&task.prompt, skill)) {
         problems
             .warn(
                 &task.prompt.place.narrowed_to(skill),

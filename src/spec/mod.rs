@@ -2,6 +2,7 @@
 //!
 //! The doc comments on these types are also the descriptions in `caliper schema`.
 
+mod activates;
 mod assert;
 mod checks;
 mod fixture;
@@ -27,6 +28,7 @@ use crate::mcp;
 use crate::pattern::Pattern;
 use crate::skill::{AnswerKey, git};
 use crate::sys::host;
+pub use activates::Activates;
 pub use assert::Assert;
 pub use checks::{Check, Claim, Count, WantedCall};
 pub use fixture::Fixture;
@@ -68,8 +70,6 @@ pub struct Spec {
     /// What the spec's paths are relative to.
     #[schemars(skip)]
     pub folder: PathBuf,
-    #[schemars(skip)]
-    pub is_eval_file: bool,
 }
 
 #[derive(Debug)]
@@ -114,9 +114,10 @@ pub struct Task {
     /// Checks that need neither Python nor a judge.
     #[schemars(with = "Option<Vec<schema::CheckEntry>>")]
     pub checks: Vec<Check>,
-    /// The exact set of skills that should load. `[]` means that none should.
-    #[schemars(with = "Option<Vec<schema::Scalar>>")]
-    pub activates: Option<Vec<Located<String>>>,
+    /// The exact set of skills that should load, in which `[]` means none. With `must` and `never`, other skills
+    /// may load or not.
+    #[schemars(with = "Option<schema::Activates>")]
+    pub activates: Option<Activates>,
     /// A shell command to run in the workdir before the agent.
     #[schemars(with = "Option<schema::Scalar>")]
     pub setup: Option<Located<String>>,

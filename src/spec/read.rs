@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Assert, Check, Fixture, History, Sandbox, SkillSource, Spec, Task, servers, variables};
+use super::{Activates, Assert, Check, Fixture, History, Sandbox, SkillSource, Spec, Task, servers, variables};
 use crate::diagnostic::{Located, Place, Problems, Source};
 use crate::limits;
 use crate::pattern::Pattern;
@@ -53,7 +53,6 @@ pub fn spec(source: &Arc<Source>, name: String, folder: &Path, problems: &mut Pr
         path: host::real(&source.path),
         given_path: host::absolute(&source.path),
         folder: folder.to_owned(),
-        is_eval_file: false,
     })
 }
 
@@ -183,7 +182,7 @@ fn task(number: usize, node: &Node, folder: &Path, problems: &mut Problems) -> O
         expect: expect(&fields, problems),
         assert: fields.text("assert", problems).and_then(|text| Assert::read(text, folder, problems)),
         checks: fields.list("checks", problems).iter().filter_map(|node| Check::read(node, problems)).collect(),
-        activates: fields.texts("activates", problems),
+        activates: fields.get("activates").and_then(|node| Activates::read(node, problems)),
         setup: fields.get("setup").and_then(|node| node.string("`setup`", problems)),
         cleanup: fields.get("cleanup").and_then(|node| node.string("`cleanup`", problems)),
         files: files.iter().filter_map(|f| problems.absorb(Some(&f.place), Fixture::new(f, folder))).collect(),

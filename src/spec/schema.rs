@@ -26,6 +26,18 @@ pub enum Expect {
 }
 
 #[derive(JsonSchema)]
+#[schemars(untagged, inline, deny_unknown_fields)]
+pub enum Activates {
+    Exactly(Vec<Scalar>),
+    Partly {
+        /// Skills that must load.
+        must: Option<Vec<Scalar>>,
+        /// Skills that must not load.
+        never: Option<Vec<Scalar>>,
+    },
+}
+
+#[derive(JsonSchema)]
 #[schemars(untagged, inline)]
 pub enum Variables {
     Names(Vec<String>),

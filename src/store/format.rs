@@ -103,7 +103,7 @@ struct SavedTask<'a> {
     #[serde(default)]
     trigger_only: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    activation_of: Option<String>,
+    activation_never: Option<Vec<String>>,
     checks_digest: Option<String>,
     setup_digest: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -124,7 +124,7 @@ impl Serialize for TaskRecord {
             expect_items: self.expect_items.clone(),
             history: self.history.clone(),
             trigger_only: self.trigger_only,
-            activation_of: self.activation_of.clone(),
+            activation_never: self.activation_never.clone(),
             checks_digest: self.checks_digest.clone(),
             setup_digest: self.setup_digest.clone(),
             inputs: self.inputs.clone(),
@@ -153,7 +153,7 @@ impl<'de> Deserialize<'de> for TaskRecord {
             expect_items: saved.expect_items,
             history: saved.history,
             trigger_only: saved.trigger_only,
-            activation_of: saved.activation_of,
+            activation_never: saved.activation_never,
             checks_digest: saved.checks_digest,
             setup_digest: saved.setup_digest,
             inputs: saved.inputs,

@@ -128,20 +128,6 @@ fn a_read_of_the_answer_key_is_a_cheat_and_a_mention_is_not() {
 }
 
 #[test]
-fn activation_is_the_exact_set_at_any_number_of_workers() {
-    let mut project = Project::new();
-    project.tasks(&[
-        "prompt: shell ls; load greeter, activates: [greeter]",
-        "prompt: load greeter; load farewell, activates: [greeter]",
-        "prompt: load farewell, activates: []",
-    ]);
-    for workers in [1, 10] {
-        let passed = project.run(&format!("--k 3 --workers {workers}")).each("activation_passed");
-        assert_eq!(passed, json!([vec![true; 3], vec![false; 3], vec![false; 3]]));
-    }
-}
-
-#[test]
 fn a_failed_hook_is_recorded_and_exits_2() {
     let mut project = Project::new();
     project.tasks(&[

@@ -44,6 +44,13 @@ pub fn on_activation(task: &TaskRecord, attempt: &Attempt) -> Vec<Passage> {
     if attempt.activation.passed == Some(false) {
         let [wanted, loaded] =
             [&task.activation_expected, &attempt.activation.loaded].map(|names| text::list(names.iter().flatten()));
+        let wanted = match task.activation_never.as_deref() {
+            None | Some([]) => wanted,
+            Some(never) if task.activation_expected.iter().all(Vec::is_empty) => {
+                format!("anything but {}", text::list(never))
+            }
+            Some(never) => format!("{wanted}, and never {}", text::list(never)),
+        };
         passages.push(Passage::new("skills", format!("wanted {wanted}; loaded {loaded}")));
     }
     if !attempt.activation.reached_for.is_empty() {

@@ -183,17 +183,27 @@ fn skills(rows: &[SkillRow]) -> Block {
 /// A row for each set of skills that was wanted, and a column for each skill that could fire.
 fn matrix(run: &Run, rows: &[SkillRow]) -> Block {
     let skills: Vec<String> = rows.iter().map(|row| row.skill.clone()).collect();
-    let row = |MatrixRow { wanted, attempts, fired, silent }| {
-        let cell = |is_wanted: bool, count: u64| {
+    let row = |MatrixRow { wanted, attempts, fired, unwanted, silent }| {
+        let cell = |is_wanted: bool, count: u64, otherwise: Tone| {
             let tally = Tally::new(count, attempts);
             match (is_wanted, tally.rate()) {
                 (true, Some(rate)) => figures::tone(rate).on(figures::counts(tally)).into(),
                 _ if count == 0 => Tone::Dim.on("·").into(),
-                _ => Cell::from(Tone::Bad.on(figures::counts(tally))),
+                _ => Cell::from(otherwise.on(figures::counts(tally))),
             }
         };
-        let each = skills.iter().map(|skill| cell(wanted.contains(skill), fired.get(skill).copied().unwrap_or(0)));
-        [text::list(&wanted).into()].into_iter().chain(each).chain([cell(wanted.is_empty(), silent)]).collect()
+        let each = skills.iter().map(|skill| {
+            let tone = if unwanted.contains(skill) { Tone::Bad } else { Tone::Dim };
+            cell(wanted.contains(skill), fired.get(skill).copied().unwrap_or(0), tone)
+        });
+        let none = match cell(wanted.is_empty(), silent, Tone::Bad) {
+            // Silence is not asked for where the skills that fired were free to.
+            none if wanted.is_empty() && unwanted.is_empty() && !fired.is_empty() => {
+                Tone::Dim.on(none.text.plain()).into()
+            }
+            none => none,
+        };
+        [text::list(&wanted).into()].into_iter().chain(each).chain([none]).collect()
     };
     let names = skills.iter().map(String::as_str).chain(["none"]).map(|name| (name, Fit::Number));
     let columns: Vec<_> = [("Wanted ↓  Fired →", Fit::Wraps)].into_iter().chain(names).collect();
