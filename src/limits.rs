@@ -19,3 +19,9 @@ pub const KEPT_FILE_BYTES: u64 = 20 * MIB;
 /// For reading one document.
 pub const DOCUMENT_MEMORY_BYTES: u64 = 512 * MIB;
 pub const DOCUMENT_SECONDS: u64 = 20;
+/// All the files that one attempt made.
+pub const KEPT_FILES: usize = 200;
+pub const KEPT_ATTEMPT_BYTES: u64 = 50 * MIB;
+/// The kept files inside one results file, and inside one HTML report.
+pub const CARRIED_BYTES: u64 = 512 * MIB;
+pub const PAGE_FILES_BYTES: u64 = 64 * MIB;

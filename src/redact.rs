@@ -114,6 +114,10 @@ impl Redactor {
         other.secrets().iter().for_each(|secret| self.learn(secret));
     }
 
+    pub fn finds_in(&self, bytes: impl AsRef<[u8]>) -> bool {
+        self.secrets().iter().any(|secret| memchr::memmem::find(bytes.as_ref(), secret.as_bytes()).is_some())
+    }
+
     pub fn clean(&self, text: &mut String) {
         for secret in self.secrets().iter() {
             if text.contains(secret) {

@@ -3,15 +3,24 @@
 use std::collections::BTreeSet;
 
 use super::Execution;
+use crate::grade::changes::Survey;
+use crate::grade::keep::Keeper;
 use crate::grade::{activation, assert, claims, judge};
 use crate::plan::LoadedTask;
-use crate::record::{AssertResult, Detail, Finish, Outcome};
+use crate::record::{AssertResult, ChangedFile, Detail, Finish, Outcome};
 use crate::spec::{Assert, Task};
 use crate::spend::Spend;
 use crate::sys::workspace::{Workspace, disk};
 use crate::text;
 
 impl Execution<'_> {
+    /// Keeps the files that have changed since `before`.
+    pub(super) async fn keep_files(&mut self, before: &Survey, workspace: &Workspace) -> Vec<ChangedFile> {
+        let (workdir, kept) = (&workspace.work, self.recorder.run().files.clone());
+        let keeper = Keeper { workdir, kept: &kept, redactor: &self.services.redactor, abandon: self.abandon };
+        keeper.keep(before.changes(workdir)).await
+    }
+
     pub(super) fn observe(&mut self, detail: &Detail, finish: Finish) {
         let seen = activation::observe(detail.steps(), &self.arm.candidates);
         let is_whole = finish == Finish::Completed;
@@ -33,7 +42,7 @@ impl Execution<'_> {
     pub(super) async fn check(&mut self, detail: &Detail, finish: Finish, spend: Spend, workspace: &Workspace) {
         if finish == Finish::Completed && self.attempt.cheat_evidence.is_empty() {
             for check in &self.plan.loaded.task.checks {
-                let mut finding = claims::evaluate(check, detail, spend, &workspace.work).await;
+                let mut finding = claims::evaluate(check, detail, spend, &workspace.work, self.abandon).await;
                 finding.evidence = text::excerpt(&self.services.redactor.cleaned(&finding.evidence), 400);
                 self.attempt.check_results.push(finding);
             }

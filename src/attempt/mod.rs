@@ -209,7 +209,7 @@ impl<'a> Execution<'a> {
         self.attempt.obstacle = reply.obstacle;
         self.attempt.probe_cut = was_cut;
         self.attempt.cause = reply.fault.map(|fault| fault.detail);
-        let changed_files = before.changes(&site.workspace.work, redactor);
+        let changed_files = self.keep_files(&before, &site.workspace).await;
         let mut detail = Detail { output: reply.answer, transcript: Some(reply.steps), changed_files };
         self.observe(&detail, finish);
         self.check(&detail, finish, reply.spend, &site.workspace).await;

@@ -6,7 +6,7 @@ use crate::analysis::compare::Comparison;
 use crate::analysis::gate;
 use crate::error::{Error, Result};
 use crate::report::view;
-use crate::store::{self, Store};
+use crate::store::{self, Store, files};
 use crate::sys::host;
 
 #[derive(clap::Args)]
@@ -33,8 +33,7 @@ impl Args {
         let (store, margin) = (Store::discover()?, flags::margin(self.margin)?);
         let (before, after) = (store.resolve(&self.a)?, store.resolve(&self.b)?);
         let (mut a, mut b) = (store::load(&before)?, store::load(&after)?);
-        store.restore_texts(&mut a);
-        store.restore_texts(&mut b);
+        (a.skills, b.skills) = (files::whole_skills(&a), files::whole_skills(&b));
         if host::real(&before) == host::real(&after) {
             return Err(Error::input(format!("both sides are the same run, {}", host::shown(&before)))
                 .hint("a spec's name means its latest run; name another as SPEC@previous, SPEC@ablated, SPEC@full or SPEC@RUN_ID"));

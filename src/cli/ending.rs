@@ -28,7 +28,7 @@ pub struct Ending<'a> {
 impl Ending<'_> {
     pub fn of_run(mut self, run: &Run, saved: &Saved) -> Status {
         self.errors.extend(flaws(run));
-        self.errors.extend(self.output.and_then(|path| output::json(run, Some(path)).err()));
+        self.errors.extend(self.output.and_then(|path| output::copy_of(run, path).err()));
         self.errors.extend(self.style.print_run(run, |_| {}, None).err());
         runtime::conclude(saved, self.halts.pop(), self.errors, self.gate.rule(run))
     }

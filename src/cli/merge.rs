@@ -59,7 +59,7 @@ impl Args {
         let ending =
             Ending { store: &store, style: &self.style, output: Some(&self.output), gate, halts: Vec::new(), errors };
         if let ([run], false) = (&runs[..], is_experiment) {
-            output::json(run, Some(&self.output))?;
+            output::copy_of(run, &self.output)?;
             return Ok(
                 Ending { output: None, ..ending }.of_run(run, &Saved { path: self.output.clone(), trouble: None })
             );

@@ -10,6 +10,7 @@ mod init;
 mod list;
 mod merge;
 mod output;
+mod prune;
 mod regrade;
 mod report;
 mod run;
@@ -60,6 +61,8 @@ enum Command {
     Report(report::Args),
     /// List saved runs
     List(list::Args),
+    /// Remove old runs, and the files that were kept for them
+    Prune(prune::Args),
     /// Tell whether two runs differ by more than chance
     Compare(compare::Args),
     /// Judge a saved run's transcripts again, without running the agent
@@ -112,6 +115,7 @@ impl Command {
             Self::Regrade(args) => runtime::block_on(async |signals| args.execute(signals).await),
             Self::Report(args) => args.execute(),
             Self::List(args) => args.execute(),
+            Self::Prune(args) => args.execute(),
             Self::Compare(args) => args.execute(),
             Self::Merge(args) => args.execute(),
             Self::Import(args) => args.execute(),

@@ -12,8 +12,8 @@ use crate::diagnostic::{Problems, Severity};
 use crate::error::{Blamed, Error, Result};
 use crate::record::Run;
 use crate::report::{Depth, Document, diagnostics, html, junit, markdown, progress, terminal, view};
-use crate::store;
 use crate::store::experiment::SavedExperiment;
+use crate::store::{self, Portable};
 use crate::sys::host;
 use crate::text::{self, Escape};
 
@@ -79,7 +79,7 @@ impl Style {
         #[derive(Serialize)]
         struct Report<'a> {
             #[serde(flatten)]
-            run: &'a Run,
+            run: Portable<'a>,
             usage_totals: Totals,
         }
         if self.format == Format::Junit {
@@ -90,7 +90,10 @@ impl Style {
             extend(&mut document);
             document
         };
-        self.print(&Report { run, usage_totals: Totals::of(run) }, document, to)
+        // A shard is always on its way to another machine.
+        let travels = self.format == Format::Json && (to.is_some() || run.meta.shard.is_some());
+        let data = if travels { Portable::with_files(run) } else { Portable::without_files(run) };
+        self.print(&Report { run: data, usage_totals: Totals::of(run) }, document, to)
     }
 
     /// Prints the report of an experiment, to which `extend` may add.
@@ -148,6 +151,11 @@ pub fn page(contents: &str, escape: Escape, to: Option<&Path>) -> Result<()> {
 
 pub fn json(data: &impl Serialize, to: Option<&Path>) -> Result<()> {
     write(to, |out| store::write_json(&mut LogSafeJson { out, hashes: 0 }, data))
+}
+
+/// Saves a copy of `run` that can be opened anywhere.
+pub fn copy_of(run: &Run, to: &Path) -> Result<()> {
+    json(&Portable::with_files(run), Some(to))
 }
 
 /// Does for JSON, which may be too large to hold, what [`text::without_log_commands`] does for a

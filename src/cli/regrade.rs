@@ -83,7 +83,7 @@ impl Args {
         drop(progress);
         let (new, saved) = recorder.close(&store, halt.as_ref(), &services.events)?;
 
-        let mut flaws = Vec::from_iter(self.output.as_deref().and_then(|path| output::json(&new, Some(path)).err()));
+        let mut flaws = Vec::from_iter(self.output.as_deref().and_then(|path| output::copy_of(&new, path).err()));
         flaws.extend(
             self.style.print_run(&new, |document| view::regrade::add_changes(document, &old, &new), None).err(),
         );

@@ -191,7 +191,8 @@ fn candidates(installation: &Installation) -> Vec<Candidate> {
 
 fn forbidden(suite: &Suite, variant: &Variant, installed: &[Skill]) -> Forbidden {
     let ablated: Vec<_> = suite.all_skills().filter(|skill| variant.without_skills.contains(&**skill.name())).collect();
-    let paths = suite.key.files.iter().map(|path| path.display().to_string()).chain([".caliper/results".to_owned()]);
+    let saved = [".caliper/results", ".caliper/files"].map(str::to_owned);
+    let paths = suite.key.files.iter().map(|path| path.display().to_string()).chain(saved);
     // With the installed ones, so that an opening which one of those shares is no evidence.
     let skills = ablated.iter().copied().chain(installed);
     let candidates = Candidate::all(skills.map(|skill| (&**skill.name(), skill.front.body.as_str())));

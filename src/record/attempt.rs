@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Meta, Outcome, TaskRecord};
+use super::{ChangedFile, Meta, Outcome, TaskRecord};
 use crate::spend::Spend;
 use crate::transcript::Step;
 
@@ -173,7 +173,6 @@ pub struct HookFailure {
 pub struct Detail {
     pub output: String,
     pub transcript: Option<Vec<Step>>,
-    /// The judge's view of the workdir, saved so that it can judge again.
     #[serde(default)]
     pub changed_files: Vec<ChangedFile>,
 }
@@ -182,14 +181,6 @@ impl Detail {
     pub fn steps(&self) -> &[Step] {
         self.transcript.as_deref().unwrap_or_default()
     }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ChangedFile {
-    pub path: String,
-    /// "created", "changed" or "deleted", and why there is no content if there is none.
-    pub change: String,
-    pub content: Option<String>,
 }
 
 /// An attempt's [`Detail`]. During a run it is fetched from the journal when it is needed, so that

@@ -3,14 +3,16 @@
 mod attempt;
 mod condition;
 pub mod decay;
+mod files;
 mod outcome;
 mod run;
 mod snapshot;
 
 pub use attempt::{
-    Activation, AssertResult, Attempt, Body, ChangedFile, Detail, Finding, Fingerprint, HookFailure, Judgement, Phase,
+    Activation, AssertResult, Attempt, Body, Detail, Finding, Fingerprint, HookFailure, Judgement, Phase,
 };
 pub use condition::{Condition, Conditions};
+pub use files::{ChangedFile, KeptFiles};
 pub use outcome::{Finish, Outcome};
 pub use run::{DEFAULT_K, ERA, FileDigests, Meta, Run, ScriptUsed, Shard, TaskRecord, engine_name};
 pub use snapshot::{Snapshot, SnapshotFile, SourceKind};

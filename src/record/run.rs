@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use super::attempt::{Attempt, HookFailure};
 use super::decay::{Conversation, Decay};
-use super::{Conditions, Outcome, Snapshot};
+use super::{Conditions, KeptFiles, Outcome, Snapshot};
 use crate::spend::Spend;
 use crate::transcript::Planted;
 
@@ -31,6 +31,7 @@ pub struct Run {
     pub warnings: BTreeSet<String>,
     /// The files beside the spec, if a hook or an assert could read them and has no `inputs`.
     pub nearby_files: Option<FileDigests>,
+    pub files: KeptFiles,
     /// Only a run of `decay` has this and `conversations`.
     pub decay: Option<Decay>,
     pub conversations: Vec<Conversation>,

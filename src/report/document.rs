@@ -4,6 +4,7 @@ use std::ops::Add;
 
 use super::chart::Curve;
 use crate::analysis::stats::{Interval, Tally};
+use crate::record::KeptFiles;
 
 /// How much a document holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -145,11 +146,20 @@ pub struct Passage {
     pub text: String,
     /// Whether it is there to be copied, and so must stay on one line.
     pub is_command: bool,
+    /// For a format that can show a file or offer it for download.
+    pub attachment: Option<Attachment>,
+}
+
+/// A file that an attempt made.
+pub struct Attachment {
+    pub name: String,
+    pub hash: String,
+    pub source: KeptFiles,
 }
 
 impl Passage {
     pub fn new(label: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { label: label.into(), text: text.into(), is_command: false }
+        Self { label: label.into(), text: text.into(), is_command: false, attachment: None }
     }
 }
 

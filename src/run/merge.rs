@@ -77,6 +77,7 @@ pub fn merge(parts: Vec<(String, Run)>) -> Result<Run> {
         whole.meta.interrupted |= part.meta.interrupted;
         whole.meta.stopped = whole.meta.stopped.or(part.meta.stopped);
         whole.warnings.extend(part.warnings);
+        whole.files.extend(&part.files);
         whole.meta.discarded += part.meta.discarded;
         whole.meta.replaced_timeouts += part.meta.replaced_timeouts;
         whole.meta.reuses_until_sure |= part.meta.reuses_until_sure;

@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use super::{SCHEMA_VERSION, Store};
+use super::{Portable, SCHEMA_VERSION, Store};
 use crate::analysis::compare::Comparison;
 use crate::analysis::experiment::{Findings, Paid};
 use crate::analysis::scores::Aggregate;
@@ -45,7 +46,7 @@ struct SavedArm<'a> {
     warnings: Vec<String>,
     /// The whole run, for a shard, which is merged where its `path` leads nowhere.
     #[serde(skip_serializing_if = "Option::is_none")]
-    results: Option<&'a Run>,
+    results: Option<Portable<'a>>,
 }
 
 #[derive(Serialize)]
@@ -78,7 +79,7 @@ impl<'a> SavedExperiment<'a> {
                 interrupted: meta.interrupted,
                 shard: meta.shard,
                 warnings: warnings::of(run).into_iter().collect(),
-                results: meta.shard.map(|_| run),
+                results: meta.shard.map(|_| Portable::with_files(run)),
             }
         };
         let comparisons = findings.groups.iter().flat_map(|group| &group.contrasts).map(|contrast| {
@@ -129,6 +130,18 @@ pub fn is_experiment(path: &Path) -> bool {
     path.is_file() && has_runs() == Some(true)
 }
 
+/// A run's path from `.caliper/results`.
+fn within_results(path: &Path) -> PathBuf {
+    path.iter().skip(path.iter().count().saturating_sub(2)).collect()
+}
+
+/// Whether the experiment at `path` has one of `runs` as an arm.
+pub(super) fn points_at_any(path: &Path, runs: &[PathBuf]) -> bool {
+    let experiment: Value = fs::read(path).ok().and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default();
+    let mut arms = experiment["runs"].as_array().into_iter().flatten().filter_map(|arm| arm["path"].as_str());
+    arms.any(|arm| runs.iter().any(|run| run.ends_with(within_results(arm.as_ref()))))
+}
+
 /// The runs of an experiment, each with the path at which it was saved.
 pub fn load(path: &Path) -> Result<Vec<(PathBuf, Run)>> {
     #[derive(Deserialize)]
@@ -149,14 +162,17 @@ pub fn load(path: &Path) -> Result<Vec<(PathBuf, Run)>> {
         return Err(Error::input(format!("{shown} was written by a later caliper")).hint("upgrade caliper"));
     }
     let store = host::real(path).with_file_name("").with_file_name("results");
+    let home = Store::of_file(path)?;
     let load = |Arm { mut path, results }| {
         // The project may have been moved, with its `.caliper` folder.
-        let in_store: PathBuf = path.iter().skip(path.iter().count().saturating_sub(2)).collect();
-        if store.join(&in_store).is_file() {
-            path = store.join(in_store);
+        if store.join(within_results(&path)).is_file() {
+            path = store.join(within_results(&path));
         }
         let hint = format!("{shown} only points at its runs, which are saved where it was made");
-        let run = results.map_or_else(|| super::load(&path).map_err(|error| error.hint(hint)), Ok)?;
+        let Some(mut run) = results else {
+            return super::load(&path).map(|run| (path, run)).map_err(|error| error.hint(hint));
+        };
+        home.attach(&mut run);
         Ok((path, run))
     };
     experiment.runs.into_iter().map(load).collect()

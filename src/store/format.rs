@@ -4,7 +4,7 @@
 //! `analysis`, which are worked out on each write and ignored on each read, so they cannot go stale.
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -42,6 +42,9 @@ struct SavedRun<'a> {
     decay: Option<Decay>,
     #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
     conversations: Cow<'a, [Conversation]>,
+    /// Written by [`super::Portable`].
+    #[serde(default, skip_serializing)]
+    kept_files: BTreeMap<String, String>,
     #[serde(skip_deserializing)]
     aggregate: Option<Aggregate>,
     #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
@@ -59,6 +62,7 @@ impl Serialize for Run {
             nearby_files: self.nearby_files.clone(),
             decay: self.decay.clone(),
             conversations: Cow::Borrowed(&self.conversations),
+            kept_files: BTreeMap::new(),
             aggregate: Some(Aggregate::of(self)),
             curve: self.decay.is_some().then(|| curve::curve(self)),
         };
@@ -78,6 +82,7 @@ impl<'de> Deserialize<'de> for Run {
             skills: saved.skill_snapshots.into_owned(),
             tasks: saved.task_results.into_owned(),
             nearby_files: saved.nearby_files,
+            files: super::portable::unpack(saved.kept_files),
             decay: saved.decay,
             conversations: saved.conversations.into_owned(),
         };

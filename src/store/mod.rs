@@ -1,12 +1,14 @@
 //! Runs on disk: `.caliper/results/<spec>/<id>.json`, and a journal beside it while one is going.
 
 pub mod experiment;
+pub mod files;
 mod find;
 mod format;
 mod index;
 mod journal;
+mod portable;
+pub mod prune;
 mod recorder;
-mod texts;
 
 use std::fs::{self, Permissions};
 use std::io::{self, BufWriter, Write};
@@ -26,6 +28,7 @@ pub use find::{Entry, History};
 pub use format::SCHEMA_VERSION;
 pub use index::Summary;
 pub use journal::Journal;
+pub use portable::Portable;
 pub use recorder::Recorder;
 
 /// A run does not start with less than this free where it is to be saved.
@@ -53,6 +56,18 @@ impl Store {
         Ok(Self { root: root.unwrap_or(&here).to_owned() })
     }
 
+    /// The store that the file at `path` is in, or else the current folder's.
+    pub fn of_file(path: &Path) -> Result<Self> {
+        let path = host::real(path);
+        let root = path.ancestors().take(4).find(|folder| folder.ends_with(".caliper")).and_then(Path::parent);
+        root.map_or_else(Self::discover, |root| Ok(Self { root: root.to_owned() }))
+    }
+
+    /// Gives a run that was just read what this store keeps beside it.
+    fn attach(&self, run: &mut Run) {
+        run.files.folders.push(self.files_folder());
+    }
+
     pub fn results(&self) -> PathBuf {
         self.root.join(".caliper/results")
     }
@@ -76,7 +91,9 @@ impl Store {
     pub fn begin(&self, run: &mut Run) -> Result<Journal> {
         self.check_room(&run.meta)?;
         let folder = self.results().join(run.meta.series());
-        claim(&folder, run).cannot(format_args!("write results to {}", host::shown(&folder)))
+        self.take_files(run)
+            .and_then(|()| claim(&folder, run))
+            .cannot(format_args!("write results to {}", host::shown(&folder)))
     }
 
     /// Saves `run` in place of its journal or, failing that, wherever it can be.
@@ -200,6 +217,7 @@ pub fn load(path: &Path) -> Result<Run> {
         parse(&text::decode(&text::read_bytes(path, RESULTS_FILE_BYTES)?, path)?, path)?
     };
     run.meta.id = run.meta.id.or_else(|| Some(path.file_stem()?.to_string_lossy().into_owned()));
+    Store::of_file(path)?.attach(&mut run);
     Ok(run)
 }
 

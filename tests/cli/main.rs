@@ -14,6 +14,7 @@ mod git;
 mod harness;
 mod import;
 mod judges;
+mod kept;
 mod login;
 mod machine;
 mod outcomes;

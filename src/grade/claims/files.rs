@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use tokio_util::sync::CancellationToken;
 use walkdir::WalkDir;
 
 use super::Observation;
@@ -15,10 +16,15 @@ use crate::{skill, text};
 const MOST_NAMED: usize = 20;
 
 /// Whether some file that `wanted` names exists, and holds `pattern` if there is one.
-pub async fn search(workdir: &Path, wanted: &Path, pattern: Option<&Pattern>) -> Observation {
+pub async fn search(
+    workdir: &Path,
+    wanted: &Path,
+    pattern: Option<&Pattern>,
+    abandon: &CancellationToken,
+) -> Observation {
     let (mut failed, mut unknown) = (Vec::new(), None);
     for path in named_by(workdir, wanted) {
-        match examine(workdir, &path, pattern).await {
+        match examine(workdir, &path, pattern, abandon).await {
             found @ (Some(true), _) => return found,
             (Some(false), seen) if failed.len() < MOST_NAMED => failed.push(seen),
             (Some(false), _) => {}
@@ -54,7 +60,7 @@ fn named_by(workdir: &Path, wanted: &Path) -> Vec<PathBuf> {
     walk(workdir, wanted).filter(|path| glob.is_match(path) && workdir.join(path).exists()).collect()
 }
 
-async fn examine(workdir: &Path, path: &Path, pattern: Option<&Pattern>) -> Observation {
+async fn examine(workdir: &Path, path: &Path, pattern: Option<&Pattern>, abandon: &CancellationToken) -> Observation {
     let (full, shown) = (workdir.join(path), path.display());
     if !host::real(&full).starts_with(workdir) {
         return (Some(false), format!("{shown} is a link that leaves the workdir"));
@@ -64,7 +70,7 @@ async fn examine(workdir: &Path, path: &Path, pattern: Option<&Pattern>) -> Obse
         return (Some(false), format!("{shown} is not a file"));
     }
     let contents = match text::read_bytes(&full, TURN_OUTPUT_BYTES) {
-        Ok(bytes) => contents::text(&full, &bytes).await,
+        Ok(bytes) => contents::text(&full, &bytes, abandon).await,
         Err(error) => Err(error.message.replace(&*full.to_string_lossy(), "it")),
     };
     match contents {

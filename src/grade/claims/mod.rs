@@ -5,6 +5,8 @@ mod tools;
 
 use std::path::Path;
 
+use tokio_util::sync::CancellationToken;
+
 use crate::record::{Detail, Finding};
 use crate::spec::{Check, Claim};
 use crate::spend::Spend;
@@ -14,12 +16,18 @@ use crate::{text, transcript};
 type Observation = (Option<bool>, String);
 
 /// The evidence is whole, since a cut must come after redaction.
-pub async fn evaluate(check: &Check, detail: &Detail, spend: Spend, workdir: &Path) -> Finding {
+pub async fn evaluate(
+    check: &Check,
+    detail: &Detail,
+    spend: Spend,
+    workdir: &Path,
+    abandon: &CancellationToken,
+) -> Finding {
     let (holds, observed) = match &check.claim {
         Claim::Output(pattern) => (pattern.search(&detail.output), format!("the answer is \"{}\"", detail.output)),
         Claim::Tool { call, count } => tools::count(detail.steps(), call, *count),
         Claim::Order(calls) => tools::order(detail.steps(), calls),
-        Claim::File { path, matches } => files::search(workdir, path, matches.as_ref()).await,
+        Claim::File { path, matches } => files::search(workdir, path, matches.as_ref(), abandon).await,
         Claim::MaxToolCalls(cap) => {
             let calls = transcript::calls(detail.steps()).count() as u64;
             (Some(calls <= *cap), format!("it made {}", text::count(calls, "tool call")))

@@ -49,6 +49,10 @@ pub fn document(findings: &Findings, depth: Depth) -> Document {
     } else {
         add_comparisons(findings, depth, &mut document);
     }
+    for Group { base, .. } in findings.groups.iter().filter(|_| specs.len() == 1 || depth > Depth::Summary) {
+        let heading = format!("Files of {}", experiment::arm_name(&base.meta, findings.runs));
+        super::files::add_table(base, &heading, depth, &mut document);
+    }
     document.add(Block::Facts(vec![(if meta.rehearsal { "As scripted" } else { "Paid for" }, paid(&findings.paid))]));
     if meta.until_sure && findings.runs.iter().any(|run| !run.meta.interrupted) {
         document.say(super::savings(findings.paid.saved_attempts, meta.k));
@@ -72,15 +76,17 @@ pub fn add_failures(findings: &Findings, depth: Depth, document: &mut Document) 
 }
 
 fn add_transcripts(findings: &Findings, document: &mut Document) {
+    let is_shown =
+        |attempt: &Attempt| attempt.is_failure() || attempt.body.get().is_ok_and(|it| !it.changed_files.is_empty());
     let mut entries = Vec::new();
     let contrasts = || findings.groups.iter().flat_map(|group| &group.contrasts);
     let is_copy = |run: &Run| contrasts().any(|contrast| contrast.is_identical && std::ptr::eq(contrast.run, run));
     for (key, run) in findings.runs.iter().enumerate().filter(|(_, run)| !is_copy(run)) {
         let prefix = format!("{}: ", experiment::arm_name(&run.meta, findings.runs));
-        entries.extend(transcript::attempts(run, key, &prefix, Depth::Everything, Attempt::is_failure));
+        entries.extend(transcript::attempts(run, key, &prefix, Depth::Everything, is_shown));
     }
     if !entries.is_empty() {
-        document.section("Transcripts of the failures", Block::Transcripts(entries));
+        document.section("Attempts that failed or made files", Block::Transcripts(entries));
     }
 }
 

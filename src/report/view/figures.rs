@@ -86,6 +86,14 @@ pub fn tokens(count: u64) -> String {
     }
 }
 
+pub fn bytes(count: u64) -> String {
+    match count {
+        ..1000 => format!("{count} B"),
+        1000..999_950 => format!("{:.1} kB", count as f64 / 1e3),
+        _ => format!("{:.1} MB", count as f64 / 1e6),
+    }
+}
+
 pub fn dollars(amount: f64) -> String {
     if amount < 0.1 { format!("${amount:.4}") } else { format!("${amount:.2}") }
 }

@@ -1,27 +1,9 @@
 //! What a comparison says of single items.
 
-use super::figures;
+use super::{add_table, figures};
 use crate::analysis::items::{Across, Idle};
-use crate::report::document::{Block, Depth, Document, Fit, Table, Tone};
+use crate::report::document::{Depth, Document, Fit, Table, Tone};
 use crate::text;
-
-const MOST_ROWS: usize = 12;
-
-fn rows_shown(depth: Depth) -> usize {
-    if depth == Depth::Summary { MOST_ROWS } else { usize::MAX }
-}
-
-fn add_table(heading: &str, table: Table, depth: Depth, document: &mut Document) {
-    let Table { columns, mut rows } = table;
-    let hidden = rows.len().saturating_sub(rows_shown(depth));
-    rows.truncate(rows_shown(depth));
-    if !rows.is_empty() {
-        document.section(heading, Block::Table(Table { columns, rows }));
-    }
-    if hidden > 0 {
-        document.say(Tone::Dim.on(format!("… and {hidden} more, which --verbose shows.")));
-    }
-}
 
 pub fn add_moved(moved: &[Across], depth: Depth, document: &mut Document) {
     let row = |item: &Across| {

@@ -2,7 +2,9 @@
 
 use super::figures;
 use crate::report::document::{Block, Cell, Document, Fit, Table, Text, Tone};
+use crate::store::prune::Pruning;
 use crate::store::{Entry, Summary};
+use crate::sys::host;
 use crate::text;
 
 const LONGEST_TREND: usize = 40;
@@ -93,4 +95,21 @@ fn trend(runs: &[(Entry, Summary)], rate: fn(&Summary) -> Option<f64>) -> Option
             + ends
             + Tone::Dim.on(format!(" over {} runs of {engine}", rates.len())),
     )
+}
+
+/// `verb` says whether it has been carried out.
+pub fn pruning(pruning: &Pruning, verb: &str) -> Document {
+    let Pruning { runs, experiments, files, bytes } = pruning;
+    if runs.is_empty() && files.is_empty() {
+        return super::sentence("There is nothing to remove.");
+    }
+    let mut document = Document::default();
+    let paths: Vec<_> = runs.iter().chain(experiments).map(|path| host::shown(path)).collect();
+    if !paths.is_empty() {
+        document.say(Tone::Dim.on(paths.join("\n")));
+    }
+    let [runs, experiments, files] = [(runs, "run"), (experiments, "experiment"), (files, "kept file")]
+        .map(|(paths, noun)| text::count(paths.len(), noun));
+    document.say(format!("{verb} {runs}, {experiments} and {files}: {}.", figures::bytes(*bytes)));
+    document
 }

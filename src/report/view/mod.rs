@@ -6,6 +6,7 @@ pub mod doctor;
 pub mod evidence;
 pub mod experiment;
 pub mod figures;
+mod files;
 pub mod forecast;
 mod items;
 pub mod listing;
@@ -16,11 +17,14 @@ mod transcript;
 mod usage;
 mod verdict;
 
-use super::document::{Depth, Document};
+use super::document::{Block, Depth, Document, Table, Tone};
 use crate::record::{Meta, Run};
 use crate::text;
 
 const REHEARSAL: &str = "Rehearsal: a scripted model answered. This tests the setup and measures no skill.";
+
+/// A summary shows no more rows of a long table than this.
+const MOST_ROWS: usize = 12;
 
 /// The report of a saved run of either kind.
 pub fn report(run: &Run, depth: Depth) -> Document {
@@ -42,6 +46,18 @@ pub fn sentence(text: &str) -> Document {
     let mut document = Document::default();
     document.say(text);
     document
+}
+
+/// Adds `table` if it has any rows. A summary has only the first.
+fn add_table(heading: &str, mut table: Table, depth: Depth, document: &mut Document) {
+    let hidden = if depth == Depth::Summary { table.rows.len().saturating_sub(MOST_ROWS) } else { 0 };
+    table.rows.truncate(table.rows.len() - hidden);
+    if !table.rows.is_empty() {
+        document.section(heading, Block::Table(table));
+    }
+    if hidden > 0 {
+        document.say(Tone::Dim.on(format!("… and {hidden} more, which --verbose shows.")));
+    }
 }
 
 fn k(meta: &Meta) -> String {

@@ -1,6 +1,6 @@
 //! What an agent said and did, step by step.
 
-use super::{evidence, figures};
+use super::{evidence, figures, files};
 use crate::record::{Attempt, Run, TaskRecord};
 use crate::report::document::{Depth, Entry, Link, Passage, Tone};
 use crate::text;
@@ -42,7 +42,11 @@ pub fn links(key: usize, index: usize, task: &TaskRecord, wanted: fn(&Attempt) -
 pub fn attempts(run: &Run, key: usize, prefix: &str, depth: Depth, wanted: fn(&Attempt) -> bool) -> Vec<Entry> {
     let entry = |index: usize, task: &TaskRecord, attempt: &Attempt| {
         let mut passages = match attempt.body.get() {
-            Ok(detail) => passages(task.prompt.as_deref(), detail.steps(), &detail.output, depth),
+            Ok(detail) => {
+                let mut passages = passages(task.prompt.as_deref(), detail.steps(), &detail.output, depth);
+                passages.extend(files::passages(&detail.changed_files, &run.files, depth));
+                passages
+            }
             Err(cause) => vec![Passage::new("error", format!("cannot read the transcript: {cause}"))],
         };
         passages.extend(evidence::on_activation(task, attempt).into_iter().chain(evidence::on_success(attempt)));

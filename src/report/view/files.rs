@@ -1,0 +1,81 @@
+//! The files that attempts made.
+
+use std::collections::BTreeMap;
+
+use super::figures;
+use crate::record::{ChangedFile, KeptFiles, Run};
+use crate::report::document::{Attachment, Depth, Document, Fit, Passage, Table, Tone};
+use crate::sys::host;
+use crate::text;
+
+const SHOWN_BYTES: usize = 50_000;
+
+/// What happened to `file`, and where it is or why it is nowhere.
+pub fn describe(file: &ChangedFile, kept: &KeptFiles) -> String {
+    let mut facts = vec![if file.rendered { "made by `render`" } else { file.verb() }.to_owned()];
+    facts.extend(file.bytes.map(figures::bytes));
+    match (&file.hash, &file.not_kept) {
+        (_, Some(why)) => facts.push(format!("not kept: {why}")),
+        (Some(hash), _) if !kept.has(hash) => facts.push("kept where the run was made, and not here".to_owned()),
+        _ => {}
+    }
+    facts.extend(file.remark().filter(|_| file.not_kept.is_none()).map(str::to_owned));
+    format!("{} ({})", file.path, facts.join(", "))
+}
+
+/// A passage for each file of an attempt. A page gets the files themselves, and other formats their paths.
+pub fn passages(files: &[ChangedFile], kept: &KeptFiles, depth: Depth) -> Vec<Passage> {
+    let mut passages = Vec::new();
+    for file in files {
+        let mut passage = Passage::new("file", describe(file, kept));
+        let hash = file.hash.as_ref().filter(|hash| kept.has(hash));
+        if depth < Depth::Everything {
+            passage.text.extend(hash.and_then(|hash| kept.path(hash)).map(|path| format!("\n{}", host::shown(&path))));
+            passages.push(passage);
+            continue;
+        }
+        let name = file.path.rsplit('/').next().unwrap_or_default().to_owned();
+        passage.attachment = hash.map(|hash| Attachment { name, hash: hash.clone(), source: kept.clone() });
+        passages.push(passage);
+        let whole = kept.whole_text(file);
+        let text = whole.as_deref().or(file.content.as_deref()).filter(|text| !text.trim().is_empty());
+        passages.extend(text.map(|text| Passage::new("↳ text", text::abridge(text, SHOWN_BYTES))));
+    }
+    passages
+}
+
+/// A table of the files that each task's attempts left, if there are any.
+pub fn add_table(run: &Run, heading: &str, depth: Depth, document: &mut Document) {
+    let mut rows = Vec::new();
+    for task in &run.tasks {
+        let mut by_path: BTreeMap<String, Vec<ChangedFile>> = BTreeMap::new();
+        for detail in task.attempts.iter().filter_map(|attempt| attempt.body.get().ok()) {
+            for file in detail.changed_files.iter().filter(|file| !file.is_deleted()) {
+                by_path.entry(file.path.clone()).or_default().push(ChangedFile { content: None, ..file.clone() });
+            }
+        }
+        for (index, (path, copies)) in by_path.iter().enumerate() {
+            let unread = |file: &'_ ChangedFile| {
+                file.remark().filter(|remark| remark.starts_with("could not")).map(str::to_owned)
+            };
+            let trouble = |file: &ChangedFile| {
+                file.not_kept.as_ref().map(|why| format!("not kept: {why}")).or_else(|| unread(file))
+            };
+            rows.push(vec![
+                if index == 0 { &task.task_name } else { "" }.into(),
+                text::excerpt(path, 80).into(),
+                format!("{}/{}", copies.len(), task.attempts.len()).into(),
+                copies.iter().filter_map(|file| file.bytes).max().map(figures::bytes).unwrap_or_default().into(),
+                Tone::Dim.on(text::excerpt(&copies.iter().find_map(trouble).unwrap_or_default(), 100)).into(),
+            ]);
+        }
+    }
+    let columns = [
+        ("Task", Fit::Wraps),
+        ("File", Fit::Wraps),
+        ("Attempts", Fit::Number),
+        ("Size", Fit::Number),
+        ("", Fit::Wraps),
+    ];
+    super::add_table(heading, Table::new(&columns, rows).without_empty_columns(), depth, document);
+}

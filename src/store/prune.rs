@@ -1,0 +1,98 @@
+//! Removes old runs, and then the kept files that no run refers to.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde::Serialize;
+use walkdir::WalkDir;
+
+use super::files::HASH_PREFIX;
+use super::{History, Store, Summary, experiment};
+use crate::error::{Blamed, Error, Result};
+use crate::sys::host;
+
+const HASH_DIGITS: usize = 64;
+
+/// Which runs stay. One stays if either rule says so.
+pub struct Retention {
+    /// How many of the latest runs of each arm.
+    pub latest: usize,
+    pub since: Option<Timestamp>,
+}
+
+/// What pruning removes.
+#[derive(Default, Serialize)]
+pub struct Pruning {
+    pub runs: Vec<PathBuf>,
+    /// Those that point at one of the runs.
+    pub experiments: Vec<PathBuf>,
+    pub files: Vec<PathBuf>,
+    pub bytes: u64,
+}
+
+fn files_in(folder: &Path) -> Vec<PathBuf> {
+    let entries = WalkDir::new(folder).sort_by_file_name().into_iter().flatten();
+    entries.filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path).collect()
+}
+
+impl Store {
+    /// A run that cannot be read stays, since its age is not known.
+    pub fn plan_pruning(&self, histories: &[History], retention: &Retention) -> Result<Pruning> {
+        let entries: Vec<_> = self.all_series().iter().flat_map(|series| self.entries(series)).collect();
+        // Its latest files may not be in its journal yet.
+        if let Some(live) = entries.iter().find(|entry| entry.is_live()) {
+            let message = format!("the run {}@{} is still going", live.series, live.id);
+            return Err(Error::environment(message).hint("nothing was removed; prune when it has ended"));
+        }
+        let mut pruning = Pruning::default();
+        for history in histories {
+            let mut newer: Vec<Summary> = Vec::new();
+            for (entry, summary) in self.runs_of(history).into_iter().rev() {
+                let Ok(summary) = summary else { continue };
+                let is_alike = |other: &&Summary| other.has_scope_of(&summary) && other.spec_path == summary.spec_path;
+                let is_recent = retention.since.is_some_and(|since| summary.timestamp >= since);
+                if !is_recent && newer.iter().filter(is_alike).count() >= retention.latest {
+                    // A run may have both a results file and a journal.
+                    let saved = self.results().join(&entry.series).join(format!("{}.json", entry.id));
+                    let paths = [entry.path, saved.with_extension(super::journal::EXTENSION), saved];
+                    pruning.runs.extend(paths.into_iter().filter(|path| path.exists()));
+                }
+                newer.push(summary);
+            }
+        }
+        pruning.runs.sort();
+        pruning.runs.dedup();
+        pruning.experiments = files_in(&self.root.join(".caliper/experiments"));
+        pruning.experiments.retain(|path| experiment::points_at_any(path, &pruning.runs));
+
+        let all = files_in(&self.results()).into_iter().chain(entries.into_iter().map(|entry| entry.path));
+        let staying: HashSet<_> = all.filter(|path| !pruning.runs.contains(path)).collect();
+        let mut wanted = HashSet::new();
+        for path in staying {
+            wanted.extend(hashes_in(&fs::read(&path).cannot(format_args!("read {}", host::shown(&path)))?));
+        }
+        pruning.files = files_in(&self.files_folder());
+        pruning.files.retain(|path| !wanted.contains(path.file_name().unwrap_or_default().as_encoded_bytes()));
+        pruning.bytes = pruning.paths().filter_map(|path| path.metadata().ok()).map(|file| file.len()).sum();
+        Ok(pruning)
+    }
+}
+
+/// Taken from the bytes, so that a run which is damaged, or of a later format, keeps its files too.
+fn hashes_in(results: &[u8]) -> Vec<Vec<u8>> {
+    let starts = memchr::memmem::find_iter(results, HASH_PREFIX).map(|found| found + HASH_PREFIX.len());
+    starts.filter_map(|start| results.get(start..start + HASH_DIGITS)).map(<[u8]>::to_vec).collect()
+}
+
+impl Pruning {
+    /// What refers to a thing comes before it, so that an interruption leaves nothing dangling.
+    fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.experiments.iter().chain(&self.runs).chain(&self.files)
+    }
+
+    pub fn carry_out(&self) -> Result<()> {
+        self.paths().try_for_each(|path| fs::remove_file(path).cannot(format_args!("remove {}", host::shown(path))))
+    }
+}
