@@ -2,17 +2,19 @@
 
 use std::time::Duration;
 
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::pool::Grader;
-use super::{Agent, Limits, Services, Turn};
+use super::{Agent, Limits, Services, Turn, answer};
 use crate::backend::{Cause, Fault, Reply};
 use crate::error::Result;
 use crate::rehearsal::TurnInfo;
 use crate::schedule::{Caller, Halt, Handle, Kind, Permit, Receipt};
 use crate::spend::Spend;
 use crate::text;
+
+const ASKED_AGAIN: &str =
+    "\nReply with the JSON object that is asked for above, with all its fields, and nothing else.\n";
 
 pub enum NoAnswer {
     /// The dispatcher did not allow the call.
@@ -42,7 +44,7 @@ pub struct Graded<T> {
 
 pub struct Question<'a> {
     pub kind: Kind,
-    pub prompt: &'a str,
+    pub prompt: String,
     /// What the answer must follow.
     pub schema: &'a Value,
     pub info: TurnInfo,
@@ -54,6 +56,8 @@ struct Asker<'a> {
     agent: &'a Agent,
     services: &'a Services,
     question: Question<'a>,
+    /// How many replies could not be read.
+    misread: u32,
     spend: Spend,
     seconds: f64,
 }
@@ -62,18 +66,15 @@ impl Caller for Asker<'_> {
     type Output = Reply;
 
     async fn call(&mut self, permit: &Permit) -> (Reply, Receipt) {
-        let Question { prompt, schema, info, time_limit, .. } = &mut self.question;
-        info.retries = permit.retries;
-        let reply =
-            match self.agent.ask_once(self.services, prompt, schema, info, Limits::new(permit, *time_limit)).await {
-                Ok(turn) => {
-                    self.seconds += turn.seconds;
-                    turn.reply
-                }
-                Err(error) => {
-                    Reply { fault: Some(Fault::new(Cause::Misconfigured, error.message)), ..Reply::default() }
-                }
-            };
+        self.question.info.retries = permit.retries + self.misread;
+        let limits = Limits::new(permit, self.question.time_limit);
+        let reply = match self.agent.ask_once(self.services, &self.question, limits).await {
+            Ok(turn) => {
+                self.seconds += turn.seconds;
+                turn.reply
+            }
+            Err(error) => Reply { fault: Some(Fault::new(Cause::Misconfigured, error.message)), ..Reply::default() },
+        };
         self.spend += reply.spend;
         let receipt = Receipt::new(reply.spend, reply.fault.clone());
         (reply, receipt)
@@ -81,44 +82,48 @@ impl Caller for Asker<'_> {
 }
 
 impl Agent {
-    /// Asks for JSON, in a conversation that holds nothing else.
-    pub async fn ask<T: DeserializeOwned>(
+    /// Asks for JSON, in a conversation that holds nothing else. If `read` can take nothing in the reply,
+    /// the question is asked once more.
+    pub async fn ask<T>(
         &self,
         services: &Services,
         handle: &mut Handle,
         question: Question<'_>,
+        read: impl Fn(&Value) -> Option<T>,
     ) -> Graded<T> {
         let (call, time_limit) = (self.call(question.kind), question.time_limit);
-        let mut asker = Asker { agent: self, services, question, spend: Spend::default(), seconds: 0.0 };
-        let reply = handle.call(call, Spend::default(), &mut asker).await;
-        let Asker { spend, seconds, .. } = asker;
-        let reply = match reply {
-            Ok(reply) => reply,
-            Err(halt) => return Graded { answer: Err(NoAnswer::Refused(halt)), spend, seconds, model: None },
-        };
-        let answer = match reply.fault {
-            Some(Fault { cause: Cause::TimedOut, .. }) => {
-                Err(Fault::new(Cause::TimedOut, format!("no answer in {} s", time_limit.as_secs())))
+        let mut asker = Asker { agent: self, services, question, misread: 0, spend: Spend::default(), seconds: 0.0 };
+        let mut model = None;
+        let answer = loop {
+            let reply = match handle.call(call.clone(), Spend::default(), &mut asker).await {
+                Ok(reply) => reply,
+                Err(halt) => break Err(NoAnswer::Refused(halt)),
+            };
+            model = reply.model;
+            if let Some(mut fault) = reply.fault {
+                if fault.cause == Cause::TimedOut {
+                    fault.detail = format!("no answer in {} s", time_limit.as_secs());
+                }
+                break Err(NoAnswer::Fault(fault));
             }
-            Some(fault) => Err(fault),
-            None => parse(&reply.answer).ok_or_else(|| {
+            if let Some(answer) = answer::find(&reply.answer, &asker.question.prompt, &read) {
+                break Ok(answer);
+            }
+            if asker.misread > 0 {
                 let reply = text::excerpt(&reply.answer, 300);
-                Fault::new(Cause::Broken, format!("the reply is not the JSON that was asked for: {reply}"))
-            }),
+                break Err(NoAnswer::unusable(format!(
+                    "twice, the reply was not the JSON that was asked for: {reply}"
+                )));
+            }
+            asker.misread += 1;
+            asker.question.prompt += ASKED_AGAIN;
         };
-        Graded { answer: answer.map_err(NoAnswer::Fault), spend, seconds, model: reply.model }
+        Graded { answer, spend: asker.spend, seconds: asker.seconds, model }
     }
 
-    async fn ask_once(
-        &self,
-        services: &Services,
-        prompt: &str,
-        schema: &Value,
-        info: &TurnInfo,
-        limits: Limits<'_>,
-    ) -> Result<Turn> {
-        let mut grader = Grader::find(services, self, schema).await?;
-        let turn = grader.session.turn(&services.redactor.cleaned(prompt), info, limits).await;
+    async fn ask_once(&self, services: &Services, question: &Question<'_>, limits: Limits<'_>) -> Result<Turn> {
+        let mut grader = Grader::find(services, self, question.schema).await?;
+        let turn = grader.session.turn(&services.redactor.cleaned(&question.prompt), &question.info, limits).await;
         // A fault may have left the CLI in a state that the next question would suffer from.
         if turn.reply.fault.is_some() {
             grader.close().await;
@@ -127,16 +132,4 @@ impl Agent {
         }
         Ok(turn)
     }
-}
-
-/// One JSON object, bare or fenced. An object inside prose is not taken, since the model may
-/// only be quoting one that the agent wrote.
-fn parse<T: DeserializeOwned>(reply: &str) -> Option<T> {
-    let reply = reply.trim();
-    let fenced = reply.strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
-    let object: Value =
-        serde_json::from_str(fenced.map_or(reply, |inner| inner.trim_start_matches(char::is_alphabetic))).ok()?;
-    // The Python tool's judges could answer with a script to run.
-    let is_verdict = object.is_object() && object.get("mode").is_none_or(|mode| mode == "verdict");
-    is_verdict.then(|| serde_json::from_value(object).ok())?
 }

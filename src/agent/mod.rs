@@ -2,6 +2,7 @@
 //! a model through this module.
 
 mod account;
+mod answer;
 mod breaker;
 mod customizations;
 mod grader;

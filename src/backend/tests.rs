@@ -51,7 +51,8 @@ fn replay(backend: &dyn Backend, events: &[Value], code: i32) -> Reply {
 
 #[test]
 fn every_cli_gives_the_same_neutral_turn() {
-    let greeter = Candidate::all([("greeter", "Open with the word Ahoy, then the person's name, and nothing else.")]);
+    let greeter =
+        Candidate::all([("greeter", "Open with the word Ahoy, then the person's name, and nothing else.".into())]);
     for backend in ALL {
         let (name, reply) = (backend.facts().name, replay(backend, &recorded(backend), 0));
         assert_eq!((reply.complete, &reply.fault, &*reply.answer), (true, &None, "Ahoy Dana!"), "{name}");
@@ -82,7 +83,8 @@ fn a_stream_that_breaks_off_is_never_complete() {
 
 #[test]
 fn a_real_models_turns_are_read_as_they_went() {
-    let skill = Candidate::all([("ticket-id", "A ticket's id is the letters `KW`, a hyphen, the ticket's number")]);
+    let skill =
+        Candidate::all([("ticket-id", "A ticket's id is the letters `KW`, a hyphen, the ticket's number".into())]);
     for (name, calls, tokens, answer) in [
         ("write-2", &["write"][..], 3183, "The file `hello.txt` has been created"),
         ("write-3", &["write"], 3244, "The file /w/work/hello.txt has been created"),

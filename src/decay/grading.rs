@@ -54,7 +54,7 @@ impl Grader<'_> {
         let texts = |least: usize| json!({ "type": "array", "items": { "type": "string" }, "minItems": least });
         let schema = prompt::object(json!({ "rubric": texts(1), "follow_ups": texts(follow_ups) }));
         let sections = [("instructions", &*self.subject.texts().join("\n\n")), ("tasks", &*prompt::numbered(tasks))];
-        let prompt = &prompt::compose(&PLAN.replace("COUNT", &follow_ups.to_string()), &sections);
+        let prompt = prompt::compose(&PLAN.replace("COUNT", &follow_ups.to_string()), &sections);
         let question = Question {
             kind: Kind::Plan,
             prompt,
@@ -62,7 +62,7 @@ impl Grader<'_> {
             info: TurnInfo::default(),
             time_limit: self.time_limit,
         };
-        let mut graded: Graded<Plan> = self.agent.ask(self.services, handle, question).await;
+        let mut graded = self.agent.ask(self.services, handle, question, |object| Plan::deserialize(object).ok()).await;
         graded.answer = graded.answer.and_then(|mut plan| {
             for texts in [&mut plan.rubric, &mut plan.follow_ups] {
                 texts.retain(|text| !text.trim().is_empty());
@@ -90,12 +90,12 @@ impl Grader<'_> {
         let (text, flag) = (json!({ "type": "string" }), json!({ "type": "boolean" }));
         let schema = prompt::object(json!({ "reasoning": text, "passed": flag, "escape_hatch": flag }));
         let trace = prompt::trace(&self.subject.withheld_from(&exchange.transcript), &exchange.output);
-        let prompt = &prompt::compose(
+        let prompt = prompt::compose(
             JUDGE,
             &[("rubric", &prompt::numbered(rubric)), ("task", task), ("trace", &trace), ("answer", &exchange.output)],
         );
         let info = TurnInfo { attempt: repeat, turn: exchange.turn, retries: 0, answer: exchange.output.clone() };
         let question = Question { kind: Kind::Checkpoint, prompt, schema: &schema, info, time_limit: self.time_limit };
-        self.agent.ask(self.services, handle, question).await
+        self.agent.ask(self.services, handle, question, |object| CheckpointAnswer::deserialize(object).ok()).await
     }
 }

@@ -79,7 +79,7 @@ impl Subject {
     }
 
     pub fn candidates(&self) -> Vec<Candidate> {
-        Candidate::all([(&*self.name(), self.body())])
+        Candidate::all([(&*self.name(), self.body().into())])
     }
 
     pub fn snapshot(&self, redactor: &Redactor) -> Snapshot {

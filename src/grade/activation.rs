@@ -28,7 +28,7 @@ pub struct Candidate {
 
 impl Candidate {
     /// Candidates for skills given as (name, body).
-    pub fn all<'a>(skills: impl IntoIterator<Item = (&'a str, &'a str)>) -> Vec<Self> {
+    pub fn all<'a>(skills: impl IntoIterator<Item = (&'a str, Arc<str>)>) -> Vec<Self> {
         let mut all: Vec<Self> = skills.into_iter().map(|(name, body)| Self::new(name, body)).collect();
         for index in 0..all.len() {
             let is_shared = all.iter().filter(|other| other.opening == all[index].opening).count() > 1;
@@ -37,7 +37,7 @@ impl Candidate {
         all
     }
 
-    fn new(name: &str, body: &str) -> Self {
+    fn new(name: &str, body: Arc<str>) -> Self {
         let (mut opening, mut length) = (Vec::new(), 0);
         for line in body.lines().map(str::trim).filter(|line| !line.is_empty()).take(4) {
             if length < OPENING_LENGTH {
@@ -45,7 +45,7 @@ impl Candidate {
                 length += line.len();
             }
         }
-        Self { name: name.to_owned(), body: body.into(), opening, needs_name: length < DISTINCTIVE_LENGTH }
+        Self { name: name.to_owned(), body, opening, needs_name: length < DISTINCTIVE_LENGTH }
     }
 
     /// Whether `output` holds the start of the skill's text.
@@ -186,7 +186,7 @@ mod tests {
             Step::returned("1", output, failed),
             Step::returned("0", "", false),
         ];
-        let seen = observe(&steps, &Candidate::all([("x", BODY), ("y", "Short.")]));
+        let seen = observe(&steps, &Candidate::all([("x", BODY.into()), ("y", "Short.".into())]));
         assert!(!seen.loaded.contains("y"));
         match (seen.loaded.contains("x"), seen.reached_for.contains("x")) {
             (true, _) => "loaded",
@@ -223,7 +223,7 @@ mod tests {
     #[test]
     fn a_read_from_the_middle_is_a_load() {
         let lines: Vec<_> = (1..20).map(|number| format!("This is rule number {number} of the skill.")).collect();
-        let candidates = Candidate::all([("x", &*lines.join("\n"))]);
+        let candidates = Candidate::all([("x", lines.join("\n").into())]);
         let after = |shown: &[String]| {
             let call = Step::call("1", "t", Shell, json!({"command": format!("tail {INSTALLED}")}));
             observe(&[call, Step::returned("1", shown.join("\n"), false)], &candidates).loaded.len()
@@ -254,7 +254,7 @@ mod tests {
             Step::returned("1", format!("name: b\n{BODY}"), false),
         ];
         assert_eq!(
-            observe(&steps, &Candidate::all([("a", BODY), ("b", BODY)])).loaded,
+            observe(&steps, &Candidate::all([("a", BODY.into()), ("b", BODY.into())])).loaded,
             BTreeSet::from(["b".to_owned()])
         );
     }

@@ -91,7 +91,7 @@ mod tests {
     use super::*;
 
     fn evidence(kind: ToolKind, input: Value, output: &str) -> Vec<String> {
-        let skill = Candidate::all([("x", "Open with the word Ahoy, then the person's name.")]).remove(0);
+        let skill = Candidate::all([("x", "Open with the word Ahoy, then the person's name.".into())]).remove(0);
         let forbidden = Forbidden {
             patterns: vec![Pattern::new(r"^(\./)?answers\.txt$").unwrap()],
             paths: vec!["/p/a.eval.yaml".into()],

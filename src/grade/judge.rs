@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::prompt;
-use crate::agent::{Agent, NoAnswer, Question, Services};
+use crate::agent::{Agent, Question, Services};
 use crate::digest;
 use crate::record::{Attempt, ChangedFile, Detail, Finding, Finish, Outcome, TaskRecord};
 use crate::rehearsal::TurnInfo;
@@ -67,26 +67,22 @@ impl Judge {
         let expect = &task.expect_items;
         let question = Question {
             kind: Kind::Verdict,
-            prompt: &question(task, detail),
+            prompt: question(task, detail),
             schema: &schema(expect.len()),
             info: TurnInfo { attempt: attempt.number, turn: 1, retries: 0, answer: detail.output.clone() },
             time_limit: self.time_limit,
         };
-        let graded = self.agent.ask(services, handle, question).await;
+        let read = |object: &Value| match Answers::deserialize(object).ok()? {
+            Answers::One(answer) => (expect.len() == 1).then(|| vec![answer]),
+            Answers::Each { items } => (items.len() == expect.len()).then_some(items),
+        };
+        let graded = self.agent.ask(services, handle, question, read).await;
         if graded.seconds > 0.0 {
             attempt.judge.spend += graded.spend;
             attempt.judge.seconds = Some(graded.seconds);
             attempt.judge.model = graded.model;
         }
-        let answers = graded.answer.and_then(|answers| match answers {
-            Answers::One(answer) if expect.len() == 1 => Ok(vec![answer]),
-            Answers::Each { items } if items.len() == expect.len() => Ok(items),
-            _ => Err(NoAnswer::unusable(format!(
-                "the reply does not have one verdict for each of the {} items",
-                expect.len()
-            ))),
-        });
-        match answers {
+        match graded.answer {
             Ok(answers) => record(attempt, expect, answers),
             Err(why) => leave_unjudged(attempt, &format!("the judge gave no verdict: {}", why.reason())),
         }

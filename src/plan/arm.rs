@@ -186,7 +186,7 @@ fn candidates(installation: &Installation) -> Vec<Candidate> {
     let own =
         installation.customizations.iter().flat_map(|own| &own.skills).map(|(name, skill)| (name.as_str(), skill));
     let named = installation.skills.iter().map(|skill| (&**skill.name(), skill)).chain(own);
-    Candidate::all(named.map(|(name, skill)| (name, skill.front.body.as_str())))
+    Candidate::all(named.map(|(name, skill)| (name, Arc::clone(&skill.front.body))))
 }
 
 fn forbidden(suite: &Suite, variant: &Variant, installed: &[Skill]) -> Forbidden {
@@ -195,7 +195,7 @@ fn forbidden(suite: &Suite, variant: &Variant, installed: &[Skill]) -> Forbidden
     let paths = suite.key.files.iter().map(|path| path.display().to_string()).chain(saved);
     // With the installed ones, so that an opening which one of those shares is no evidence.
     let skills = ablated.iter().copied().chain(installed);
-    let candidates = Candidate::all(skills.map(|skill| (&**skill.name(), skill.front.body.as_str())));
+    let candidates = Candidate::all(skills.map(|skill| (&**skill.name(), Arc::clone(&skill.front.body))));
     let files =
         |skill: &&Skill| skill.files.files.keys().map(|name| skill.folder.join(name).display().to_string()).collect();
     Forbidden {

@@ -16,7 +16,7 @@ pub struct FrontMatter {
     /// Every key, for the ones that only some agents know.
     pub keys: Node,
     /// The text after the block.
-    pub body: String,
+    pub body: Arc<str>,
 }
 
 impl FrontMatter {
@@ -53,7 +53,7 @@ impl FrontMatter {
         let name = name.place.holding(problems.absorb(Some(&name.place), SkillName::new(&name))?);
         let description = description?;
         advise(&name, &description, folder, problems);
-        Some(Self { name, description: description.trim().to_owned(), keys, body: body.to_owned() })
+        Some(Self { name, description: description.trim().to_owned(), keys, body: body.into() })
     }
 
     pub fn flag(&self, key: &str) -> Option<bool> {

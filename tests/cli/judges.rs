@@ -93,3 +93,16 @@ fn an_idle_judge_ends_with_a_run_that_is_interrupted_or_killed() {
         eventually("the judge to end", || !is_alive(&judge));
     }
 }
+
+#[test]
+fn a_reply_that_cannot_be_read_is_asked_for_once_more() {
+    let mut project = Project::new();
+    project.tasks(&[
+        "prompt: say good, expect: 'do: say Here it is. $answer'",
+        "prompt: say good, expect: 'do: nth 2 a || say Looks fine'",
+        "prompt: say good, expect: 'do: say Looks fine'",
+    ]);
+    let run = project.run("").outcomes("pass | pass | judge_error");
+    assert_eq!(project.calls(), (3, 5));
+    assert_eq!(run.each("judge_spend")[1][0]["usage"]["total_tokens"], 200);
+}

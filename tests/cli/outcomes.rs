@@ -86,8 +86,13 @@ fn the_judge_sees_a_bounded_view_of_the_work() {
         .run("")
         .exits(0);
     let question = project.read("../bin/question");
-    for part in ["The aim", "[call Bash] make", "[new.txt: created]\nfresh", "bytes cut …]", "[link: created; could not be read: it is a link"]
-    {
+    for part in [
+        "The aim",
+        "[call Bash] make",
+        "[new.txt: created]\nfresh",
+        "bytes cut …]",
+        "[link: created; could not be read: it is a link",
+    ] {
         assert!(question.contains(part), "{part}");
     }
     assert!(!question.contains("untouched") && !question.contains("root:") && question.len() < 80_000);
