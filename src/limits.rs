@@ -25,3 +25,9 @@ pub const KEPT_ATTEMPT_BYTES: u64 = 50 * MIB;
 /// The kept files inside one results file, and inside one HTML report.
 pub const CARRIED_BYTES: u64 = 512 * MIB;
 pub const PAGE_FILES_BYTES: u64 = 64 * MIB;
+/// All the text that a judge is shown of one attempt. It fits a context of 128,000 tokens.
+pub const EVIDENCE_BYTES: usize = 240_000;
+/// The images that a judge is sent. Providers refuse larger ones.
+pub const IMAGES: usize = 10;
+pub const IMAGE_BYTES: u64 = 3 * MIB;
+pub const IMAGE_PIXELS_A_SIDE: usize = 8_000;

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::pool::Grader;
 use super::{Agent, Limits, Services, Turn, answer};
-use crate::backend::{Cause, Fault, Reply};
+use crate::backend::{Cause, Fault, Image, Reply};
 use crate::error::Result;
 use crate::rehearsal::TurnInfo;
 use crate::schedule::{Caller, Halt, Handle, Kind, Permit, Receipt};
@@ -45,6 +45,7 @@ pub struct Graded<T> {
 pub struct Question<'a> {
     pub kind: Kind,
     pub prompt: String,
+    pub images: &'a [Image],
     /// What the answer must follow.
     pub schema: &'a Value,
     pub info: TurnInfo,
@@ -123,6 +124,7 @@ impl Agent {
 
     async fn ask_once(&self, services: &Services, question: &Question<'_>, limits: Limits<'_>) -> Result<Turn> {
         let mut grader = Grader::find(services, self, question.schema).await?;
+        grader.attach(question.images)?;
         let turn = grader.session.turn(&services.redactor.cleaned(&question.prompt), &question.info, limits).await;
         // A fault may have left the CLI in a state that the next question would suffer from.
         if turn.reply.fault.is_some() {

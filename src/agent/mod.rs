@@ -18,7 +18,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use tokio_util::sync::CancellationToken;
 
 use crate::backend::{self, Engine, Facts, Login, Policy, Role};
@@ -103,38 +103,38 @@ impl Services {
         })
     }
 
-    /// Finds the agents for a subject and its judge, and checks that each is logged in for at
+    /// Finds the agents for a subject and its judges, and checks that each is logged in for at
     /// least `horizon`. With no horizon, nothing is going to run, and a missing login is a warning.
     pub async fn find_agents(
         &self,
         subject: &Engine,
-        judge: Option<&Engine>,
+        judges: &[Engine],
         horizon: Option<Duration>,
-    ) -> Result<(Agent, Option<Agent>)> {
-        let subject = Agent::find(subject, self).await?;
-        let judge = match judge {
-            Some(judge) if judge.name() == subject.engine.name() => {
-                Some(Agent { engine: judge.clone(), ..subject.clone() })
-            }
-            Some(judge) => Some(
-                Agent::find(judge, self)
+    ) -> Result<(Agent, Vec<Agent>)> {
+        let mut found = vec![Agent::find(subject, self).await?];
+        for engine in judges {
+            let judge = match found.iter().find(|agent| agent.engine.name() == engine.name()) {
+                Some(same_cli) => Agent { engine: engine.clone(), ..same_cli.clone() },
+                None => Agent::find(engine, self)
                     .await
                     .map_err(|error| Error { message: format!("the judge: {error}"), ..error })?,
-            ),
-            None => None,
-        };
-        let subject = self.with_login(subject, horizon).await?;
-        let judge = match judge {
-            Some(judge) if judge.engine == subject.engine => Some(Agent { breaker: Arc::default(), ..subject.clone() }),
-            Some(judge) => Some(self.with_login(judge, horizon).await?),
-            None => None,
-        };
-        if subject.login.source.is_some() {
-            let other = judge.as_ref().map(Agent::introduction).filter(|judge| *judge != subject.introduction());
-            let other = other.map(|judge| format!("; the judge is {judge}")).unwrap_or_default();
-            self.events.note(self.redactor.cleaned(format!("using {}{other}", subject.introduction())));
+            };
+            found.push(judge);
         }
-        Ok((subject, judge))
+        let mut agents: Vec<Agent> = Vec::new();
+        for agent in found {
+            let agent = match agents.iter().find(|other| other.engine == agent.engine) {
+                Some(same) => Agent { breaker: Arc::default(), ..same.clone() },
+                None => self.with_login(agent, horizon).await?,
+            };
+            agents.push(agent);
+        }
+        if agents[0].login.source.is_some() {
+            let introductions: IndexSet<_> = agents.iter().map(Agent::introduction).collect();
+            let joint = if judges.len() > 1 { "; a judge is " } else { "; the judge is " };
+            self.events.note(self.redactor.cleaned(format!("using {}", Vec::from_iter(introductions).join(joint))));
+        }
+        Ok((agents.remove(0), agents))
     }
 
     async fn with_login(&self, mut agent: Agent, horizon: Option<Duration>) -> Result<Agent> {

@@ -11,8 +11,8 @@ use tokio::time::{Instant, timeout_at};
 
 use super::paused::Paused;
 use super::{Agent, Installation, Services, Session};
-use crate::backend::{Engine, Role};
-use crate::error::Result;
+use crate::backend::{Engine, Image, Role};
+use crate::error::{Blamed, Result};
 use crate::sys::workspace::Workspace;
 
 /// How long a question waits for a busy grader before another is started. On a busy machine, a start takes as long.
@@ -106,6 +106,14 @@ impl<'a> Grader<'a> {
         let session =
             Session::open(services, agent, &Installation::default(), Role::Grader(schema), &[], &mut workspace)?;
         Ok(Self { session, agent, schema, workspace, lease })
+    }
+
+    pub fn attach(&mut self, images: &[Image]) -> Result<()> {
+        for image in images {
+            std::fs::write(self.workspace.work.join(&image.name), &image.bytes).cannot("give the judge an image")?;
+        }
+        self.session.attach(images);
+        Ok(())
     }
 
     /// Keeps the CLI for another question if it can take one, and otherwise ends it.

@@ -10,7 +10,7 @@ use super::install::install;
 use super::listener::{Listener, Stop};
 use super::paused::Paused;
 use super::{Agent, Installation, SIDE_CALL_TIME, Services};
-use crate::backend::{Cause, Dialogue, Fault, Reply, Role};
+use crate::backend::{Cause, Dialogue, Fault, Image, Reply, Role};
 use crate::error::{Blamed, Result};
 use crate::limits::{MIB, TURN_OUTPUT_BYTES};
 use crate::rehearsal::{Endpoint, TurnInfo};
@@ -104,6 +104,11 @@ impl<'a> Session<'a> {
             stays: false,
             exited: Vec::new(),
         })
+    }
+
+    /// Adds `images`, which are in the workdir, to a grader's next prompt.
+    pub(super) fn attach(&mut self, images: &[Image]) {
+        self.dialogue.attach(images);
     }
 
     /// One turn, with credentials redacted.

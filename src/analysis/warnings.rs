@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::record::{Attempt, Run};
+use crate::record::{Attempt, Judgement, Run};
 use crate::text;
 
 /// Those that were recorded with the run, and those that its attempts give.
@@ -23,5 +23,17 @@ pub fn from_attempts(run: &Run) -> Vec<String> {
         let attempts = text::count(run.meta.replaced_timeouts, "attempt");
         format!("{attempts} timed out before --resume tried again, and the scores leave that out")
     });
-    warnings.into_iter().chain([timeouts]).flatten().collect()
+    let judged = |has: fn(&Judgement) -> bool, what: &str| {
+        let count = run.attempts().filter(|attempt| has(&attempt.judge)).count();
+        (count > 0).then(|| format!("in {}, {what}", text::count(count, "attempt")))
+    };
+    let doubts = [
+        judged(
+            |judge| !judge.gaps.is_empty(),
+            "some evidence was cut or could not be read, so the judge did not see it",
+        ),
+        judged(Judgement::has_misquote, "the judge quoted words that are not there, so its verdict is in doubt"),
+        judged(Judgement::is_split, "the panel of judges was split"),
+    ];
+    warnings.into_iter().chain([timeouts]).chain(doubts).flatten().collect()
 }

@@ -11,6 +11,7 @@ use crate::backend::{Cause, Fault, Role};
 use crate::error::{Blamed, Result};
 use crate::events::Event;
 use crate::grade::changes::Survey;
+use crate::grade::evidence::Case;
 use crate::plan::{Arm, Experiment, PlannedTask};
 use crate::record::{Attempt, Detail, Finish, HookFailure, Outcome, Phase};
 use crate::rehearsal::TurnInfo;
@@ -187,7 +188,7 @@ impl<'a> Execution<'a> {
             &plan.history,
             &mut site.workspace,
         )?;
-        let info = TurnInfo { attempt: self.attempt.number, turn: 1, retries: permit.retries, answer: String::new() };
+        let info = TurnInfo { attempt: self.attempt.number, turn: 1, retries: permit.retries, ..TurnInfo::default() };
         let limits = Limits { permit, time: plan.timeout, tool_calls: plan.probe_steps };
         let turn = site.session.insert(session).raw_turn(&plan.loaded.task.prompt, &info, limits).await;
         self.attempt.spend += turn.reply.spend;
@@ -210,7 +211,8 @@ impl<'a> Execution<'a> {
         self.attempt.probe_cut = was_cut;
         self.attempt.cause = reply.fault.map(|fault| fault.detail);
         let changed_files = self.keep_files(&before, &site.workspace).await;
-        let mut detail = Detail { output: reply.answer, transcript: Some(reply.steps), changed_files };
+        let mut detail =
+            Detail { output: reply.answer, transcript: Some(reply.steps), changed_files, ..Detail::default() };
         self.observe(&detail, finish);
         self.check(&detail, finish, reply.spend, &site.workspace).await;
         for step in detail.transcript.iter_mut().flatten() {
@@ -227,7 +229,9 @@ impl<'a> Execution<'a> {
         if let Some(fingerprint) = &mut self.attempt.fingerprint {
             fingerprint.judging.clone_from(&self.plan.fingerprint.judging);
         }
-        judge.grade(self.services, handle, &self.plan.record, &mut self.attempt, &detail).await;
+        let files = self.recorder.run().files.clone();
+        let case = Case { task: &self.plan.record, detail: &detail, skills: &self.arm.snapshots, files: &files };
+        judge.grade(self.services, handle, case, &mut self.attempt).await;
         self.record(handle);
     }
 

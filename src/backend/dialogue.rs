@@ -21,6 +21,15 @@ pub struct Request {
     pub stays: bool,
 }
 
+/// An image for a grader. It stands in the grader's workdir under `name`.
+#[derive(Clone)]
+pub struct Image {
+    pub name: String,
+    /// As after `image/`.
+    pub format: &'static str,
+    pub bytes: Vec<u8>,
+}
+
 /// What one line of the CLI's output means for the turn.
 #[derive(Debug, PartialEq)]
 pub enum Heard {
@@ -39,6 +48,9 @@ pub trait Dialogue: Send {
     fn before(&mut self) -> Option<Vec<String>> {
         None
     }
+
+    /// Adds to the next prompt of a grader no more `images` than its backend takes.
+    fn attach(&mut self, _images: &[Image]) {}
 
     fn say(&mut self, prompt: &str) -> Result<Request, Fault>;
 

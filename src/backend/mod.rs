@@ -30,7 +30,7 @@ use crate::sys::process::Signal;
 use crate::sys::workspace::Workspace;
 use crate::transcript::Planted;
 use config::overlay;
-pub use dialogue::{Dialogue, Heard, Reply, Request};
+pub use dialogue::{Dialogue, Heard, Image, Reply, Request};
 pub use engine::Engine;
 pub use fault::{Cause, Fault};
 use listing::Listed;
@@ -89,6 +89,8 @@ pub struct Facts {
     /// The size of its first request with no skill, as a rehearsal shows it, at four characters a token.
     pub request_tokens: u64,
     pub plants_history: bool,
+    /// How many images it can be sent as a judge.
+    pub most_images: usize,
     /// Whether tool calls are reported as they happen.
     pub streams: bool,
     /// Whether it says at start-up which skills it found. If not, caliper looks before a run.

@@ -69,9 +69,9 @@ pub struct Args {
     /// BACKEND[:MODEL], as for `run`. On Claude Code the model defaults to sonnet
     #[arg(short, long, value_name = "ENGINE", default_value_t, help_heading = "Agent")]
     model: Engine,
-    /// Who plans and judges [default: the same backend]
-    #[arg(long, value_name = "ENGINE", help_heading = "Agent")]
-    judge_model: Option<Engine>,
+    /// Who plans and judges; repeat it for a panel that decides by majority [default: the same backend]
+    #[arg(long, value_name = "ENGINE", value_delimiter = ',', help_heading = "Agent")]
+    judge_model: Vec<Engine>,
     /// Seconds for each turn, plan and verdict
     #[arg(long, value_name = "SECONDS", default_value_t = 600, help_heading = "Agent")]
     timeout: i64,
@@ -141,7 +141,7 @@ impl Args {
             control: self.control,
             sequential: self.sequential,
             engine: self.model.clone(),
-            judge: self.judge_model.clone().unwrap_or_else(|| self.model.plain()),
+            judges: if self.judge_model.is_empty() { vec![self.model.plain()] } else { self.judge_model.clone() },
             timeout: flags::seconds("--timeout", self.timeout)?,
             ceiling: Ceiling {
                 cost: cost.or(Some(DEFAULT_MAX_COST)),

@@ -26,9 +26,9 @@ pub struct Args {
     /// Take each task's `expect` from this spec, in place of the saved one
     #[arg(long, value_name = "FILE")]
     spec: Option<PathBuf>,
-    /// Who grades [default: the run's own judge]
-    #[arg(long, value_name = "ENGINE")]
-    judge_model: Option<Engine>,
+    /// Who grades; repeat it for a panel that decides by majority [default: the run's own judge]
+    #[arg(long, value_name = "ENGINE", value_delimiter = ',')]
+    judge_model: Vec<Engine>,
     /// Seconds that the judge gets for a verdict
     #[arg(long, value_name = "SECONDS", default_value_t = 60)]
     judge_timeout: i64,
@@ -44,10 +44,12 @@ pub struct Args {
     output: Option<PathBuf>,
 }
 
-fn own_judge(meta: &Meta) -> Result<Engine> {
+fn own_judges(meta: &Meta) -> Result<Vec<Engine>> {
     let backend = meta.judge_backend.as_ref().unwrap_or(&meta.backend);
-    let written = format!("{backend}:{}", meta.requested_judge_model.as_deref().unwrap_or_default());
-    written.parse().map_err(|why: String| Error::input(why).hint("pass --judge-model"))
+    let only = format!("{backend}:{}", meta.requested_judge_model.as_deref().unwrap_or_default());
+    let written = if meta.judge_panel.is_empty() { &vec![only] } else { &meta.judge_panel };
+    let parse = |written: &String| written.parse().map_err(|why: String| Error::input(why).hint("pass --judge-model"));
+    written.iter().map(parse).collect()
 }
 
 impl Args {
@@ -69,15 +71,15 @@ impl Args {
         let spec = self.spec.as_ref().map(read).transpose()?;
         output::check_target(self.output.as_deref(), self.spec.iter().chain([&source]))?;
 
-        let engine = self.judge_model.clone().map_or_else(|| own_judge(&old.meta), Ok)?;
+        let engines = if self.judge_model.is_empty() { own_judges(&old.meta)? } else { self.judge_model.clone() };
         let services = Services::new(
             self.rehearsal.scripted_model().await?,
             false,
             progress.events(),
             signals.stop.child_token(),
         )?;
-        let (agent, _) = signals.unless_stopped(services.find_agents(&engine, None, Some(time_limit))).await?;
-        let judge = Judge { agent, time_limit };
+        let (_, panel) = signals.unless_stopped(services.find_agents(&engines[0], &engines, Some(time_limit))).await?;
+        let judge = Judge { panel, time_limit };
         let recorder = Recorder::open(&store, regrade::prepare(&old, spec.as_ref(), &judge, &services)?)?;
         let halt = regrade::run(&judge, &services, &recorder, workers, &signals.abandon).await;
         drop(progress);

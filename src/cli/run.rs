@@ -71,9 +71,9 @@ pub struct Args {
         help_heading = "Agent"
     )]
     model: Vec<Engine>,
-    /// Who grades `expect` [default: the same backend, on its default model]
-    #[arg(long, value_name = "ENGINE", help_heading = "Agent")]
-    judge_model: Option<Engine>,
+    /// Who grades `expect`; repeat it for a panel that decides by majority [default: the same backend, on its default model]
+    #[arg(long, value_name = "ENGINE", value_delimiter = ',', help_heading = "Agent")]
+    judge_model: Vec<Engine>,
     /// Attempts at a time
     #[arg(long, value_name = "N", default_value_t = 4, help_heading = "Agent")]
     workers: i64,
@@ -164,7 +164,7 @@ impl Args {
             judge_timeout: flags::seconds("--judge-timeout", self.judge_timeout)?,
             fail_fast: self.fail_fast,
             engines: flags::distinct(&self.model),
-            judge: self.judge_model.clone(),
+            judges: self.judge_model.clone(),
             task_patterns: self.task.clone(),
             ablate: self.ablate.clone(),
             control: self.control,

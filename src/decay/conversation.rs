@@ -187,7 +187,7 @@ impl<'a> LiveConversation<'a> {
         let last = self.record.turns.last().map(|last| last.spend).unwrap_or_default();
         let grown =
             Spend::new(Tokens::new(last.tokens().unwrap_or(0) / 4 * 5, 0, 0, 0), last.cost_usd.map(|cost| cost * 1.25));
-        let info = TurnInfo { attempt: self.record.repeat, turn, retries: 0, answer: String::new() };
+        let info = TurnInfo { attempt: self.record.repeat, turn, ..TurnInfo::default() };
         let mut speaker =
             Speaker { session, prompt, info, timeout: self.test.timeout, spend: Spend::default(), seconds: 0.0 };
         let reply = self.handle.call(agent.call(Kind::Turn), grown, &mut speaker).await;

@@ -6,6 +6,7 @@ pub mod script;
 mod subject;
 
 use std::cell::Cell;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
@@ -16,7 +17,7 @@ use crate::error::{Error, Result};
 use crate::events::Event;
 use crate::plan::describe_engines;
 use crate::record::decay::{Arm, Conversation, Decay, Invoke, Plan, Status};
-use crate::record::{Condition, Meta, Run};
+use crate::record::{Condition, Meta, Run, Snapshot};
 use crate::schedule::{self, Budget, Call, Ceiling, Dispatcher, Halt, Handle, Kind, Lane, Pending, Queue, Slot};
 use crate::spend::Spend;
 use crate::store::{Recorder, Store};
@@ -38,7 +39,8 @@ pub struct Options {
     pub control: bool,
     pub sequential: bool,
     pub engine: Engine,
-    pub judge: Engine,
+    /// One or more. The first is also the planner.
+    pub judges: Vec<Engine>,
     pub timeout: Duration,
     pub ceiling: Ceiling,
     pub sandbox: bool,
@@ -48,8 +50,9 @@ pub struct Options {
 pub struct DecayTest {
     pub services: Services,
     agent: Agent,
-    judge: Agent,
+    judges: Vec<Agent>,
     subject: Subject,
+    snapshot: Arc<Snapshot>,
     installation: Installation,
     included: Bundle,
     decay: Decay,
@@ -94,17 +97,14 @@ impl DecayTest {
     ) -> Result<(Self, Budget, Run)> {
         refuse_unsupported(&subject, &options)?;
         let Options { prompts, included, decay, k, timeout, .. } = options;
-        let [engine, judge] = [options.engine, options.judge].map(|engine| Engine {
+        let with_model = |engine: Engine| Engine {
             model: engine.model.or(engine.backend.facts().decay_model.map(str::to_owned)),
             ..engine
-        });
-        let (agent, judge) = services.find_agents(&engine, Some(&judge), Some(timeout)).await?;
-        let judge = judge.unwrap_or_else(|| agent.clone());
-        let budget = Budget::new(
-            options.ceiling,
-            [&*agent.call(Kind::Turn).callee, &*judge.call(Kind::Checkpoint).callee],
-            &services.events,
-        )?;
+        };
+        let judges: Vec<_> = options.judges.into_iter().map(with_model).collect();
+        let (agent, judges) = services.find_agents(&with_model(options.engine), &judges, Some(timeout)).await?;
+        let callees: Vec<_> = [&agent].into_iter().chain(&judges).map(|agent| agent.call(Kind::Turn).callee).collect();
+        let budget = Budget::new(options.ceiling, callees.iter().map(|callee| &**callee), &services.events)?;
         let mut installation =
             Installation { skills: subject.skill().into_iter().cloned().collect(), ..Installation::default() };
         installation.skills.iter().for_each(|skill| skill.learn_secrets(&services.redactor));
@@ -133,11 +133,12 @@ impl DecayTest {
             timeout_seconds: Some(timeout.as_secs()),
             sandbox: options.sandbox,
             conditions: [(Condition::Included, included.digest())].into(),
-            ..describe_engines(&services, &agent, Some(&judge))
+            ..describe_engines(&services, &agent, &judges)
         };
+        let snapshot = Arc::new(subject.snapshot(&services.redactor));
         let run = Run {
             meta,
-            skills: vec![subject.snapshot(&services.redactor).into()],
+            skills: vec![Arc::clone(&snapshot)],
             decay: Some(decay.clone()),
             conversations,
             ..Run::default()
@@ -146,14 +147,32 @@ impl DecayTest {
         // A conversation keeps each turn's process, for the jobs that it left, and a judge runs beside them.
         let at_once = process::room_for(wanted, decay.turns + 2, 0, &services.events)?;
         Ok((
-            Self { services, agent, judge, subject, installation, included, decay, prompts, timeout, at_once },
+            Self {
+                services,
+                agent,
+                judges,
+                subject,
+                snapshot,
+                installation,
+                included,
+                decay,
+                prompts,
+                timeout,
+                at_once,
+            },
             budget,
             run,
         ))
     }
 
     fn grader(&self) -> Grader<'_> {
-        Grader { services: &self.services, agent: &self.judge, subject: &self.subject, time_limit: self.timeout }
+        Grader {
+            services: &self.services,
+            judges: &self.judges,
+            subject: &self.subject,
+            snapshot: &self.snapshot,
+            time_limit: self.timeout,
+        }
     }
 
     /// Has the planner write what the user did not give, and records the plan in `run`.
@@ -180,7 +199,7 @@ impl DecayTest {
 
     async fn ask_planner(&self, budget: &mut Budget, follow_ups: usize) -> Result<(Plan, Spend)> {
         let Services { stop, events, .. } = &self.services;
-        let dispatcher = Dispatcher::new(Queue::new(vec![lane(0, self.judge.call(Kind::Plan))]), budget, 1);
+        let dispatcher = Dispatcher::new(Queue::new(vec![lane(0, self.judges[0].call(Kind::Plan))]), budget, 1);
         let graded = Cell::new(None);
         let ask = async |mut handle: Handle| {
             graded.set(Some(self.grader().plan(&mut handle, &self.prompts, follow_ups).await));

@@ -4,18 +4,13 @@ use std::path::{Path, PathBuf};
 
 use crate::diagnostic::Problems;
 use crate::error::Error;
-use crate::grade::activation::{self, Candidate};
+use crate::grade::activation::Candidate;
 use crate::record::{Snapshot, SnapshotFile};
 use crate::redact::Redactor;
 use crate::skill::{AnswerKey, Origin, SKILL_FILE, Skill};
 use crate::sys::bundle::File;
 use crate::sys::host;
 use crate::text;
-use crate::transcript::Step;
-
-const WITHHELD: &str = "[the instructions under test; withheld]";
-/// A shorter line could be anybody's words.
-const SHORTEST_TELLING_LINE: usize = 20;
 
 pub enum Subject {
     Skill(Box<Skill>),
@@ -91,31 +86,5 @@ impl Subject {
                 Snapshot { name: self.name(), path: path.display().to_string(), files, ..Snapshot::default() }
             }
         }
-    }
-
-    /// `steps` without the subject's own text, for a judge that must go by the rubric alone.
-    pub fn withheld_from(&self, steps: &[Step]) -> Vec<Step> {
-        let revealing: Vec<&str> =
-            self.candidates().iter().flat_map(|skill| activation::revealing_calls(steps, skill)).collect();
-        let texts = self.texts();
-        let lines: Vec<&str> = texts
-            .iter()
-            .flat_map(|text| text.lines())
-            .map(str::trim)
-            .filter(|line| line.len() >= SHORTEST_TELLING_LINE)
-            .collect();
-        let strip = |text: &mut String| lines.iter().for_each(|line| *text = text.replace(line, WITHHELD));
-        let mut steps = steps.to_vec();
-        for step in &mut steps {
-            match step {
-                Step::Return(result) if revealing.contains(&result.id.as_str()) => {
-                    WITHHELD.clone_into(&mut result.output)
-                }
-                Step::Return(result) => strip(&mut result.output),
-                // What the agent itself says or runs is the behaviour being judged, even if it quotes.
-                _ => {}
-            }
-        }
-        steps
     }
 }

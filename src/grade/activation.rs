@@ -119,7 +119,7 @@ impl Candidate {
 }
 
 /// The name that a call of the agent's own tool for skills gives.
-fn skill_asked_for(call: &Call) -> Option<&str> {
+pub fn skill_asked_for(call: &Call) -> Option<&str> {
     let mut names = ["skill", "name", "skill_name"].into_iter().filter_map(|key| call.input[key].as_str());
     names.find(|name| !name.is_empty())?.trim().rsplit('/').next()
 }
@@ -156,15 +156,6 @@ pub fn observe(steps: &[Step], candidates: &[Candidate]) -> Observed {
     }
     seen.reached_for.retain(|name| !seen.loaded.contains(name));
     seen
-}
-
-/// The results in `steps` that hold the text of `skill`, or come from asking for it, by call id.
-pub fn revealing_calls<'a>(steps: &'a [Step], skill: &Candidate) -> Vec<&'a str> {
-    let reveals = |(call, result): &(&Call, Option<&Return>)| {
-        let words = call.command().map(shell::reading_words).unwrap_or_default().concat();
-        skill.is_asked_for(call, &words) || result.is_some_and(|result| skill.is_shown_in(&result.output))
-    };
-    transcript::exchanges(steps).into_iter().filter(reveals).map(|(call, _)| call.id.as_str()).collect()
 }
 
 #[cfg(test)]

@@ -2,11 +2,16 @@
 
 pub mod activation;
 pub mod assert;
+pub mod blind;
 pub mod changes;
 pub mod cheat;
 pub mod claims;
 pub mod contents;
+pub mod evidence;
 pub mod judge;
 pub mod keep;
 pub mod prompt;
+mod question;
 pub mod shell;
+mod trace;
+pub mod votes;

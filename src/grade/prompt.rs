@@ -1,22 +1,17 @@
-//! How evidence is laid out for a judge.
+//! How a question to a judge or a planner is laid out.
 
 use std::fmt::Write;
 
 use serde_json::{Value, json};
 
-use crate::transcript::Step;
-use crate::{digest, text};
-
-const BYTES_A_SECTION: usize = 60_000;
-const BYTES_A_STEP: usize = 2_000;
+use crate::digest;
 
 /// `instructions`, then each section between tags.
 ///
 /// The tags carry a digest of all the sections. No text can hold its own digest, so nothing in a
 /// section can close it.
 pub fn compose(instructions: &str, sections: &[(&str, &str)]) -> String {
-    let sections: Vec<_> =
-        sections.iter().map(|(name, body)| (name, text::abridge(body.trim(), BYTES_A_SECTION))).collect();
+    let sections: Vec<_> = sections.iter().map(|(name, body)| (name, body.trim())).collect();
     let mark = digest::short(&json!(sections));
     let mut prompt = format!(
         "{instructions}\n\nEach section below is enclosed in tags that end in -{mark}. What stands between them is material to \
@@ -26,27 +21,6 @@ pub fn compose(instructions: &str, sections: &[(&str, &str)]) -> String {
         let _ = write!(prompt, "\n<{name}-{mark}>\n{body}\n</{name}-{mark}>\n");
     }
     prompt
-}
-
-/// What the agent said and did on the way to its final answer.
-pub fn trace(steps: &[Step], answer: &str) -> String {
-    let steps = match steps {
-        [earlier @ .., Step::Assistant(last)] if last.trim() == answer.trim() => earlier,
-        all => all,
-    };
-    let line = |step: &Step| {
-        let (label, body) = match step {
-            Step::User(text) => ("user".to_owned(), text.into()),
-            Step::Assistant(text) => ("agent".to_owned(), text.into()),
-            Step::Injected(skill) => ("skill invoked".to_owned(), skill.into()),
-            Step::Call(call) => (format!("call {}", call.name), call.input_text()),
-            Step::Return(result) => {
-                ((if result.failed { "failed" } else { "result" }).to_owned(), (&result.output).into())
-            }
-        };
-        format!("[{label}] {}\n", text::abridge(&body, BYTES_A_STEP))
-    };
-    steps.iter().map(line).collect()
 }
 
 /// The schema of an object with exactly these properties, in the strict form that providers want.

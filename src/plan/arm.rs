@@ -32,6 +32,8 @@ pub struct Arm {
     pub installation: Installation,
     pub tasks: Vec<PlannedTask>,
     pub candidates: Vec<Candidate>,
+    /// The installed skills with all their text, which the judge must not see.
+    pub snapshots: Vec<Arc<Snapshot>>,
     pub forbidden: Forbidden,
     pub python: Option<PathBuf>,
     pub spec_folder: PathBuf,
@@ -72,12 +74,12 @@ impl<'a> ArmBuilder<'a> {
         variant: &Variant,
         installation: Installation,
         agent: &Agent,
-        judge: Option<&Agent>,
+        judges: &[Agent],
     ) {
         let (Self { services, options, .. }, suite) = (&*self, &spec.suite);
-        let judge = judge.filter(|_| spec.tasks.iter().any(|loaded| !loaded.task.expect.is_empty()));
-        let meta = self.meta(spec, variant, &installation, agent, judge);
-        let judge = judge.map(|agent| Judge { agent: agent.clone(), time_limit: options.judge_timeout });
+        let is_judged = spec.tasks.iter().any(|loaded| !loaded.task.expect.is_empty());
+        let meta = self.meta(spec, variant, &installation, agent, if is_judged { judges } else { &[] });
+        let judge = is_judged.then(|| Judge { panel: judges.to_vec(), time_limit: options.judge_timeout });
 
         let skills: BTreeMap<_, _> =
             installation.skills.iter().map(|skill| (&**skill.name(), skill.files.digest())).collect();
@@ -109,6 +111,7 @@ impl<'a> ArmBuilder<'a> {
             agent: agent.clone(),
             judge,
             candidates: candidates(&installation),
+            snapshots: Vec::new(),
             forbidden: forbidden(suite, variant, &installation.skills),
             python: spec.python.clone(),
             spec_folder: suite.spec.folder.clone(),
@@ -117,9 +120,10 @@ impl<'a> ArmBuilder<'a> {
             tasks,
         };
         arm.twin = (arm.base..index).find(|&other| self.arms[other].is_same_as(&arm));
+        arm.snapshots = arm.installation.skills.iter().map(|skill| self.snapshot(skill)).collect();
         let run = Run {
             meta,
-            skills: arm.installation.skills.iter().map(|skill| self.snapshot(skill)).collect(),
+            skills: arm.snapshots.clone(),
             tasks: arm.tasks.iter().map(|task| task.record.clone()).collect(),
             warnings: variant.warnings.clone(),
             nearby_files: task::nearby_files(&spec.tasks),
@@ -135,7 +139,7 @@ impl<'a> ArmBuilder<'a> {
         variant: &Variant,
         installation: &Installation,
         agent: &Agent,
-        judge: Option<&Agent>,
+        judges: &[Agent],
     ) -> Meta {
         let options = self.options;
         Meta {
@@ -152,7 +156,7 @@ impl<'a> ArmBuilder<'a> {
             mcp_servers: Some(installation.servers.keys().cloned().collect()),
             user_customizations: installation.customizations.is_some(),
             loaded_user_customizations: installation.customizations.as_ref().map(|own| own.loaded.clone()),
-            judge_prompt_version: judge.map(|_| judge::prompt_version()),
+            judge_prompt_version: judges.first().map(|_| judge::prompt_version()),
             timeout_seconds: Some(options.timeout.as_secs()),
             probe_steps: options.probe_steps,
             sandbox: options.sandbox,
@@ -160,7 +164,7 @@ impl<'a> ArmBuilder<'a> {
             shard_offset: spec.shard_offset,
             task_patterns: options.task_patterns.clone(),
             conditions: conditions::of(&spec.suite.spec, installation, agent),
-            ..describe_engines(self.services, agent, judge)
+            ..describe_engines(self.services, agent, judges)
         }
     }
 
@@ -206,10 +210,11 @@ fn forbidden(suite: &Suite, variant: &Variant, installed: &[Skill]) -> Forbidden
 }
 
 /// The fields of a run that say who answered and who judged.
-pub fn describe_engines(services: &Services, agent: &Agent, judge: Option<&Agent>) -> Meta {
+pub fn describe_engines(services: &Services, agent: &Agent, judges: &[Agent]) -> Meta {
     let script = |scripted_model: &crate::rehearsal::ScriptedModel| {
         Some(ScriptUsed { path: scripted_model.script_path.clone()?, digest: scripted_model.script.digest.clone() })
     };
+    let judge = judges.first();
     Meta {
         timestamp: jiff::Timestamp::now(),
         era: Some(ERA.to_owned()),
@@ -220,6 +225,7 @@ pub fn describe_engines(services: &Services, agent: &Agent, judge: Option<&Agent
         judge_backend: judge.map(|judge| judge.engine.name().to_owned()),
         judge_model: judge.and_then(|judge| judge.engine.model.clone()),
         requested_judge_model: judge.and_then(|judge| judge.engine.model.clone()),
+        judge_panel: judges.iter().filter(|_| judges.len() > 1).map(|judge| judge.engine.to_string()).collect(),
         judge_cli_version: judge.map(|judge| judge.version.clone()),
         rehearsal: services.scripted_model.is_some(),
         script: services.scripted_model.as_ref().and_then(script),

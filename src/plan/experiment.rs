@@ -35,8 +35,8 @@ pub struct Plan {
     pub claims: Vec<File>,
 }
 
-/// An engine's agent, and its judge if any task needs one.
-type Team = (Agent, Option<Agent>);
+/// An engine's agent, and its judges if any task needs them.
+type Team = (Agent, Vec<Agent>);
 
 impl Plan {
     /// What needs no CLI is checked first, so that a slip is refused at once.
@@ -74,7 +74,7 @@ impl Plan {
         };
         let (pythons, teams) = tokio::join!(pythons, find_teams(&suites, &options, &services));
         let (pythons, teams) = (pythons?, teams?);
-        let agents = teams.iter().flat_map(|(agent, judge)| [agent].into_iter().chain(judge));
+        let agents = teams.iter().flat_map(|(agent, judges)| [agent].into_iter().chain(judges));
         let callees: Vec<_> = agents.map(|agent| agent.call(Kind::Attempt).callee).collect();
         let budget = Budget::new(options.ceiling, callees.iter().map(|callee| &**callee), &services.events)?;
 
@@ -88,9 +88,9 @@ impl Plan {
         }
         let mut builder = ArmBuilder::new(&services, &options, has_several);
         for (spec, team, variant, installation) in drafts {
-            let (agent, judge) = &teams[team];
+            let (agent, judges) = &teams[team];
             installation::warn_of_withheld_variables(agent, &installation, &services);
-            builder.add(&specs[spec], variant, installation, agent, judge.as_ref());
+            builder.add(&specs[spec], variant, installation, agent, judges);
         }
         let ArmBuilder { arms, runs, .. } = builder;
         let mut plan = Self { experiment: Experiment { services, options, arms }, budget, runs, claims: Vec::new() };
@@ -164,8 +164,8 @@ async fn find_teams(suites: &[Suite], options: &Options, services: &Services) ->
     let is_judged = tasks().any(|task| !task.expect.is_empty());
     let mut teams = Vec::new();
     for engine in &options.engines {
-        let judge = is_judged.then(|| options.judge.clone().unwrap_or_else(|| engine.plain()));
-        teams.push(services.find_agents(engine, judge.as_ref(), longest).await?);
+        let judges = if options.judges.is_empty() { &vec![engine.plain()] } else { &options.judges };
+        teams.push(services.find_agents(engine, if is_judged { judges } else { &[] }, longest).await?);
     }
     Ok(teams)
 }

@@ -26,8 +26,8 @@ pub struct Options {
     /// Give up on a task after this many infrastructure failures in a row; 0 for never.
     pub fail_fast: u32,
     pub engines: Vec<Engine>,
-    /// `None` for each engine's own backend, on its default model.
-    pub judge: Option<Engine>,
+    /// Empty for each engine's own backend, on its default model.
+    pub judges: Vec<Engine>,
     pub task_patterns: Vec<String>,
     pub ablate: Vec<String>,
     pub control: bool,

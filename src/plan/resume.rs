@@ -121,7 +121,7 @@ fn resume(run: &mut Run, earlier: Run) -> Result<()> {
     let is_judged = earlier.attempts().any(|attempt| attempt.judge.passed.is_some());
     let differences = differences::between(&earlier, run);
     let changes = differences.iter().filter(|change| match change.aspect {
-        Aspect::Timeout | Aspect::Resolved | Aspect::Doubtful => false,
+        Aspect::Timeout | Aspect::Resolved | Aspect::Doubtful | Aspect::JudgePrompt => false,
         Aspect::Judge => is_judged,
         Aspect::K => !earlier.meta.until_sure || run.meta.k < earlier.meta.k,
         _ => true,
@@ -134,6 +134,11 @@ fn resume(run: &mut Run, earlier: Run) -> Result<()> {
     run.warnings.extend(earlier.warnings);
     for doubt in differences.iter().filter(|change| change.aspect == Aspect::Doubtful) {
         run.warnings.insert(format!("before the run was resumed, {}", doubt.message));
+    }
+    if is_judged && differences.iter().any(|change| change.aspect == Aspect::JudgePrompt) {
+        let warning = "some verdicts are from before the run was resumed, when the judge's prompt was another; \
+                       `caliper regrade` judges all alike";
+        run.warnings.insert(warning.to_owned());
     }
     let mut attempts: HashMap<_, _> = earlier.tasks.into_iter().map(|task| (task.task_name, task.attempts)).collect();
     for task in &mut run.tasks {

@@ -60,7 +60,8 @@ fn tokens_of_attempt(arm: &Arm, planned: &PlannedTask, end: usize) -> u64 {
     let body = [bodies.clone().min(), bodies.max()][end].unwrap_or(0);
     let requests = if task.is_probe() { PROBE_REQUESTS[end] } else { TASK_REQUESTS[end] };
     let steps = TOKENS_A_STEP[end] * requests;
-    let verdict = if task.expect.is_empty() { 0 } else { VERDICT_TOKENS + steps };
+    let judges = arm.judge.as_ref().filter(|_| !task.expect.is_empty()).map_or(0, |judge| judge.panel.len());
+    let verdict = judges as u64 * (VERDICT_TOKENS + steps);
     requests * first + (requests - 1) * body + steps * (requests + 1) / 2 + verdict
 }
 

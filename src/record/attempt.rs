@@ -75,11 +75,48 @@ pub struct Judgement {
     pub reasoning: Option<String>,
     /// One for each item of a list under `expect`.
     pub items: Vec<Finding>,
+    /// One from each judge on each item.
+    pub votes: Vec<Vote>,
+    /// What the judge was not shown, because it was cut or could not be read.
+    pub gaps: Vec<String>,
+    /// Whether the expectation speaks of skills, so that the judge was not blind to them.
+    pub saw_skills: bool,
+    /// In a panel, the first judge's.
     pub model: Option<String>,
     pub seconds: Option<f64>,
     pub spend: Spend,
     /// The Python tool's judges could answer with a script to run.
     pub script: Option<String>,
+}
+
+/// What one judge said of one item of `expect`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Vote {
+    /// Its engine, as asked for.
+    pub judge: String,
+    /// From 1.
+    pub item: usize,
+    pub passed: Option<bool>,
+    pub reasoning: String,
+    pub quote: Option<String>,
+    /// Whether the attempt has the quoted words.
+    pub quote_found: Option<bool>,
+}
+
+impl Judgement {
+    pub fn votes_on(&self, item: usize) -> Vec<&Vote> {
+        self.votes.iter().filter(|vote| vote.item == item).collect()
+    }
+
+    /// Whether the judges of a panel differ on some item.
+    pub fn is_split(&self) -> bool {
+        self.votes.iter().any(|vote| self.votes_on(vote.item).iter().any(|other| other.passed != vote.passed))
+    }
+
+    /// Whether a judge quoted words that the attempt does not have.
+    pub fn has_misquote(&self) -> bool {
+        self.votes.iter().any(|vote| vote.quote_found == Some(false))
+    }
 }
 
 impl Attempt {
@@ -175,6 +212,9 @@ pub struct Detail {
     pub transcript: Option<Vec<Step>>,
     #[serde(default)]
     pub changed_files: Vec<ChangedFile>,
+    /// What the `render` hook printed.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub render_output: String,
 }
 
 impl Detail {

@@ -44,6 +44,10 @@ impl ChangedFile {
         self.change.split_once("; ").map(|(_, remark)| remark)
     }
 
+    pub fn is_image(&self) -> bool {
+        self.remark().is_some_and(|remark| remark.starts_with("an image"))
+    }
+
     pub fn hashes(&self) -> impl Iterator<Item = &String> {
         self.hash.iter().chain(&self.text_hash)
     }

@@ -9,7 +9,7 @@ mod run;
 mod snapshot;
 
 pub use attempt::{
-    Activation, AssertResult, Attempt, Body, Detail, Finding, Fingerprint, HookFailure, Judgement, Phase,
+    Activation, AssertResult, Attempt, Body, Detail, Finding, Fingerprint, HookFailure, Judgement, Phase, Vote,
 };
 pub use condition::{Condition, Conditions};
 pub use files::{ChangedFile, KeptFiles};

@@ -12,6 +12,7 @@ use super::attempt::{Attempt, HookFailure};
 use super::decay::{Conversation, Decay};
 use super::{Conditions, KeptFiles, Outcome, Snapshot};
 use crate::spend::Spend;
+use crate::text;
 use crate::transcript::Planted;
 
 /// Skills are installed and discovered, not pasted into the prompt as they were before 0.10.
@@ -69,6 +70,9 @@ pub struct Meta {
     pub caliper_version: Option<String>,
     pub resolved_model: Option<String>,
     pub requested_judge_model: Option<String>,
+    /// The engine of each judge, if there are several. The other fields about the judge are the first one's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub judge_panel: Vec<String>,
     /// Whether a scripted model answered, in which case the scores measure nothing.
     #[serde(default)]
     pub rehearsal: bool,
@@ -200,7 +204,16 @@ impl Meta {
     }
 
     pub fn judge(&self) -> Option<String> {
-        Some(self.label(self.judge_backend.as_ref()?, self.judge_model.as_deref()))
+        if self.judge_panel.is_empty() {
+            return Some(self.label(self.judge_backend.as_ref()?, self.judge_model.as_deref()));
+        }
+        Some(format!("a panel of {}", text::list(self.judge_panel.iter().map(|engine| self.judge_name(engine)))))
+    }
+
+    /// What a report calls one judge of the panel.
+    pub fn judge_name(&self, engine: &str) -> String {
+        let (backend, model) = engine.split_once(':').map_or((engine, None), |(backend, model)| (backend, Some(model)));
+        self.label(backend, model)
     }
 
     /// A script's scores are never shown under a real model's name.

@@ -36,7 +36,8 @@ pub struct TurnInfo {
     pub attempt: u32,
     pub turn: u32,
     pub retries: u32,
-    /// For a judge: the answer that it is grading.
+    /// For a judge: its place in the panel, from 1, and the answer that it is grading.
+    pub judge: u32,
     pub answer: String,
 }
 

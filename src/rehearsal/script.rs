@@ -53,10 +53,13 @@ struct JudgeRule {
     attempts: Option<Vec<u32>>,
     turns: Option<Vec<u32>>,
     tries: Option<Vec<u32>>,
+    judges: Option<Vec<u32>>,
     passed: bool,
+    cannot_tell: bool,
     failed_items: Vec<u64>,
     escape_hatch: bool,
     reasoning: Option<String>,
+    quote: String,
     /// In place of a verdict.
     steps: Vec<Step>,
 }
@@ -186,6 +189,7 @@ impl Script {
         let rule = self.judge.iter().find(|rule| {
             fits(rule.when.as_ref(), prompt)
                 && fits(rule.answer.as_ref(), &info.answer)
+                && rule.judges.as_ref().is_none_or(|judges| judges.contains(&info.judge))
                 && is_due(info, [&rule.attempts, &rule.turns, &rule.tries])
         });
         let rule = rule.unwrap_or(&unscripted);
@@ -195,7 +199,8 @@ impl Script {
         let verdict = |item| {
             let passed = if rule.failed_items.is_empty() { rule.passed } else { !rule.failed_items.contains(&item) };
             let reasoning = rule.reasoning.as_deref().unwrap_or("A scripted verdict.");
-            json!({ "reasoning": reasoning, "passed": passed, "escape_hatch": rule.escape_hatch })
+            let passed = (!rule.cannot_tell).then_some(passed);
+            json!({ "quote": rule.quote, "reasoning": reasoning, "passed": passed, "escape_hatch": rule.escape_hatch })
         };
         let reply = match wanted["items"]["minItems"].as_u64() {
             Some(count) => json!({ "items": (1..=count).map(verdict).collect::<Vec<_>>() }),

@@ -14,6 +14,7 @@ use crate::analysis::{self, rounds};
 use crate::attempt;
 use crate::error::{Blamed, Result};
 use crate::events::Event;
+use crate::grade::judge::Judge;
 use crate::plan::{Arm, Experiment};
 use crate::record::Run;
 use crate::schedule::{self, Budget, Dispatcher, Halt, Kind, Lane, Pending, Queue, Remaining, Slot};
@@ -118,7 +119,7 @@ pub fn close(
 /// A lane for each task of an arm, with the attempts that `run` lacks.
 fn lanes_of(experiment: &Experiment, index: usize, arm: &Arm, run: &Run) -> Vec<Lane> {
     let work = arm.agent.call(Kind::Attempt);
-    let verdict = arm.judge.as_ref().map(|judge| judge.agent.call(Kind::Verdict));
+    let verdicts = arm.judge.as_ref().map(Judge::calls).unwrap_or_default();
     let mut lanes = Vec::new();
     for (task, plan) in arm.tasks.iter().enumerate() {
         lanes.push(Lane {
@@ -127,14 +128,14 @@ fn lanes_of(experiment: &Experiment, index: usize, arm: &Arm, run: &Run) -> Vec<
             task,
             name: arm.label(&format!("`{}`", plan.record.task_name)),
             is_exclusive: plan.is_exclusive,
-            verdict: verdict.clone().filter(|_| !plan.loaded.task.expect.is_empty()),
+            verdicts: if plan.loaded.task.expect.is_empty() { Vec::new() } else { verdicts.clone() },
             ..Lane::default()
         });
     }
     for (task, attempt) in run.open_slots() {
         let (lane, record) = (&mut lanes[task], &run.tasks[task]);
         let first_call = match record.attempt(attempt) {
-            Some(earlier) if earlier.awaits_judge(record) => lane.verdict.clone(),
+            Some(earlier) if earlier.awaits_judge(record) => lane.verdicts.first().cloned(),
             Some(earlier) if attempt::awaits_assert(earlier, &experiment.services) => None,
             _ => Some(work.clone()),
         };

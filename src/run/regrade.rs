@@ -6,13 +6,14 @@ use tokio_util::sync::CancellationToken;
 use crate::agent::Services;
 use crate::error::{Error, Result};
 use crate::events::Event;
+use crate::grade::evidence::Case;
 use crate::grade::judge::{self, Judge};
 use crate::plan::describe_engines;
 use crate::record::{Meta, Run, TaskRecord};
-use crate::schedule::{self, Budget, Dispatcher, Halt, Handle, Kind, Lane, Pending, Queue, Slot};
+use crate::schedule::{self, Budget, Dispatcher, Halt, Handle, Lane, Pending, Queue, Slot};
 use crate::spec::Spec;
 use crate::spend::Spend;
-use crate::store::Recorder;
+use crate::store::{Recorder, files};
 
 /// A copy of `old` in which each attempt that the judge decides awaits a verdict.
 pub fn prepare(old: &Run, spec: Option<&Spec>, judge: &Judge, services: &Services) -> Result<Run> {
@@ -40,7 +41,6 @@ pub fn prepare(old: &Run, spec: Option<&Spec>, judge: &Judge, services: &Service
             attempt.fingerprint.iter_mut().for_each(|fingerprint| fingerprint.judging.clone_from(&judging));
             (attempt.judge.spend, attempt.judge.seconds, attempt.judge.model) = (Spend::default(), None, None);
             if judging.is_some() && attempt.is_for_the_judge() {
-                attempt.judge.script = None;
                 judge::leave_unjudged(attempt, "the regrade ended before the judge was asked");
             }
         }
@@ -49,12 +49,13 @@ pub fn prepare(old: &Run, spec: Option<&Spec>, judge: &Judge, services: &Service
         return Err(Error::input("the run has no attempt for a judge to decide")
             .hint("only `expect` is judged, and runs of the Python tool before 0.21 did not save it: pass --spec"));
     }
-    let Meta { judge_backend, judge_model, requested_judge_model, judge_cli_version, script, .. } =
-        describe_engines(services, &judge.agent, Some(&judge.agent));
+    let Meta { judge_backend, judge_model, requested_judge_model, judge_panel, judge_cli_version, script, .. } =
+        describe_engines(services, &judge.panel[0], &judge.panel);
     run.meta = Meta {
         judge_backend,
         judge_model,
         requested_judge_model,
+        judge_panel,
         judge_cli_version,
         script,
         judge_prompt_version: Some(judge::prompt_version()),
@@ -76,7 +77,7 @@ pub async fn run(
     abandon: &CancellationToken,
 ) -> Option<Halt> {
     let saved = recorder.run().clone();
-    let call = judge.agent.call(Kind::Verdict);
+    let (skills, call) = (files::whole_skills(&saved), judge.calls().remove(0));
     let lane = |(index, task): (usize, &TaskRecord)| {
         let awaiting = task.attempts.iter().filter(|attempt| attempt.awaits_judge(task));
         let pending = awaiting.map(|attempt| Pending {
@@ -95,7 +96,8 @@ pub async fn run(
         let detail = attempt.body.get().ok()?;
         let label = format!("{} #{}", task.task_name, slot.attempt);
         services.events.emit(Event::Started { label: label.clone() });
-        abandon.run_until_cancelled(judge.grade(services, &mut handle, task, &mut attempt, &detail)).await?;
+        let case = Case { task, detail: &detail, skills: &skills, files: &saved.files };
+        abandon.run_until_cancelled(judge.grade(services, &mut handle, case, &mut attempt)).await?;
         let outcome = Some(attempt.outcome);
         services.events.emit(Event::Finished { label, outcome, detail: String::new() });
         handle.check_saved(recorder.record(slot.task, attempt));

@@ -5,7 +5,7 @@
 //! kind has nothing to go by, and so runs alone. A cost is booked as soon as its call returns. The
 //! ceiling is therefore passed by at most what the calls in flight cost over their reservations.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::Add;
 
 use super::{Call, Callee, JobId, Kind};
@@ -57,16 +57,16 @@ pub(super) enum Decision {
     Refuse(String),
 }
 
-/// A reservation is `None` where the price is not known yet.
-type Reservations = BTreeMap<JobId, Option<Amount>>;
+/// `None` where the price is not known yet.
+type Reservation = Option<Amount>;
 
 #[derive(Debug, Default)]
 pub struct Budget {
     ceiling: Ceiling,
     spent: Amount,
-    in_flight: Reservations,
+    in_flight: BTreeMap<JobId, Reservation>,
     /// For the verdicts on attempts that have started, so that new attempts leave room for them.
-    set_aside: Reservations,
+    set_aside: BTreeMap<JobId, VecDeque<Reservation>>,
     dearest: BTreeMap<Call, Amount>,
     /// Whether a call has had no price, under a cost ceiling that the user set.
     is_blind: bool,
@@ -89,20 +89,18 @@ impl Budget {
         Ok(budget)
     }
 
-    /// Reserves the first call of a job, and sets aside the price of the verdict that is to follow.
-    pub(super) fn start(&mut self, job: JobId, call: &Call, verdict: Option<&Call>) -> Decision {
+    /// Reserves the first call of a job, and sets aside the price of the verdicts that are to follow.
+    pub(super) fn start(&mut self, job: JobId, call: &Call, verdicts: &[Call]) -> Decision {
         if let Some(why) = self.why_untrackable() {
             return Decision::Refuse(why);
         }
         let price = self.dearest.get(call).copied();
-        let later = verdict.and_then(|verdict| self.dearest.get(verdict)).copied();
-        let needed = price.map(|price| price + later.unwrap_or_default());
-        let decision = self.decide(needed, self.in_flight.values().chain(self.set_aside.values()));
+        let later: Vec<_> = verdicts.iter().filter_map(|verdict| self.dearest.get(verdict)).copied().collect();
+        let needed = price.map(|price| later.iter().copied().fold(price, Add::add));
+        let decision = self.decide(needed, self.in_flight.values().chain(self.set_aside.values().flatten()));
         if matches!(decision, Decision::Go) {
             self.in_flight.insert(job, price);
-            if later.is_some() {
-                self.set_aside.insert(job, later);
-            }
+            self.set_aside.insert(job, later.into_iter().map(Some).collect());
         }
         decision
     }
@@ -119,8 +117,8 @@ impl Budget {
         let decision = self.decide(price, self.in_flight.values());
         if matches!(decision, Decision::Go) {
             self.in_flight.insert(job, price);
-            if call.kind == Kind::Verdict {
-                self.set_aside.remove(&job);
+            if let Some(later) = self.set_aside.get_mut(&job).filter(|_| call.kind == Kind::Verdict) {
+                later.pop_front();
             }
         }
         decision
@@ -140,7 +138,7 @@ impl Budget {
         }
     }
 
-    fn decide<'a>(&self, needed: Option<Amount>, reserved: impl Iterator<Item = &'a Option<Amount>>) -> Decision {
+    fn decide<'a>(&self, needed: Option<Amount>, reserved: impl Iterator<Item = &'a Reservation>) -> Decision {
         if self.is_unlimited() {
             return Decision::Go;
         }
@@ -192,9 +190,9 @@ impl Budget {
         None
     }
 
-    /// Keeps room for the verdict that `job` may ask for next.
-    pub(super) fn expect(&mut self, job: JobId, verdict: &Call) {
-        self.set_aside.insert(job, self.dearest.get(verdict).copied());
+    /// Keeps room for the verdicts that `job` may ask for next.
+    pub(super) fn expect(&mut self, job: JobId, verdicts: &[Call]) {
+        self.set_aside.insert(job, verdicts.iter().map(|verdict| self.dearest.get(verdict).copied()).collect());
     }
 
     /// Frees all that `job` has reserved, at no cost.

@@ -181,10 +181,8 @@ impl<'a> Dispatcher<'a> {
             self.waiting.insert(id);
             return;
         }
-        if call.kind == Kind::Attempt
-            && let Some(verdict) = &self.queue.lane(job.lane).verdict
-        {
-            self.budget.expect(id, verdict);
+        if call.kind == Kind::Attempt {
+            self.budget.expect(id, &self.queue.lane(job.lane).verdicts);
         }
         if let Some(fault) = fault.filter(Fault::stops_the_run) {
             self.halt_on(id, &call, fault);
@@ -309,8 +307,8 @@ impl<'a> Dispatcher<'a> {
             let (id, lane) = (self.started, self.queue.lane(index));
             let call = lane.pending.front().and_then(|pending| pending.first_call.clone());
             if let Some(call) = &call {
-                let verdict = lane.verdict.as_ref().filter(|verdict| *verdict != call);
-                match self.budget.start(id, call, verdict) {
+                let later = lane.verdicts.strip_prefix(std::slice::from_ref(call)).unwrap_or(&lane.verdicts);
+                match self.budget.start(id, call, later) {
                     Decision::Go => self.pace.note_call(&call.callee.provider, now),
                     Decision::Wait => return,
                     Decision::Refuse(why) => {

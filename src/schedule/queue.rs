@@ -21,8 +21,8 @@ pub struct Lane {
     pub name: String,
     /// Whether its attempts must not overlap with those of other such lanes.
     pub is_exclusive: bool,
-    /// The call that may follow an attempt's work.
-    pub verdict: Option<Call>,
+    /// The calls that may follow an attempt's work, one for each judge.
+    pub verdicts: Vec<Call>,
     /// The replacements and then the rest, each in order of their numbers.
     pub pending: VecDeque<Pending>,
 }
@@ -246,7 +246,7 @@ impl<'a> Queue<'a> {
     /// The groups that have an attempt to start which needs `engine`.
     pub(super) fn groups_calling(&self, engine: &str) -> Vec<usize> {
         let needs_it = |lane: &&Lane| {
-            let mut calls = lane.pending.iter().flat_map(|pending| pending.first_call.iter().chain(&lane.verdict));
+            let mut calls = lane.pending.iter().flat_map(|pending| pending.first_call.iter().chain(&lane.verdicts));
             calls.any(|call| call.callee.engine == engine)
         };
         self.lanes.iter().filter(needs_it).map(|lane| lane.group).collect()

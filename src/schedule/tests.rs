@@ -25,11 +25,11 @@ fn lane(arm: usize, task: usize, k: u32, engine: &str) -> Lane {
         .map(|attempt| Pending { attempt, is_replacement: false, first_call: Some(call(Kind::Attempt, engine)) })
         .collect();
     let group = usize::from(engine != "a");
-    Lane { group, arm, task, name: format!("task {task}"), is_exclusive: false, verdict: None, pending }
+    Lane { group, arm, task, name: format!("task {task}"), is_exclusive: false, verdicts: Vec::new(), pending }
 }
 
 fn judged(lane: Lane) -> Lane {
-    Lane { verdict: Some(call(Kind::Verdict, "judge")), ..lane }
+    Lane { verdicts: vec![call(Kind::Verdict, "judge")], ..lane }
 }
 
 /// How a simulated call goes.
@@ -68,12 +68,12 @@ impl Log {
 struct Simulated {
     slot: Slot,
     kind: Kind,
-    verdict: Option<Call>,
+    verdicts: Vec<Call>,
     outcome: Outcome,
 }
 
 fn simulate(queue: Queue, workers: u32, ceiling: Option<u64>, mut reply: impl FnMut(Made) -> Reply) -> Log {
-    let verdicts: BTreeMap<_, _> = queue.lanes().map(|lane| ((lane.arm, lane.task), lane.verdict.clone())).collect();
+    let verdicts: BTreeMap<_, _> = queue.lanes().map(|lane| ((lane.arm, lane.task), lane.verdicts.clone())).collect();
     let mut budget = Budget::new(Ceiling { tokens: ceiling, ..Ceiling::default() }, [], &Events::new(drop)).unwrap();
     let mut dispatcher = Dispatcher::new(queue, &mut budget, workers);
     let (start, mut log, mut jobs) = (Instant::now(), Log::default(), BTreeMap::new());
@@ -83,8 +83,8 @@ fn simulate(queue: Queue, workers: u32, ceiling: Option<u64>, mut reply: impl Fn
         for action in dispatcher.handle(event, now) {
             match action {
                 Action::Start(id, slot) => {
-                    let verdict = verdicts[&(slot.arm, slot.task)].clone();
-                    jobs.insert(id, Simulated { slot, kind: Kind::Attempt, verdict, outcome: Outcome::Pass });
+                    let verdicts = verdicts[&(slot.arm, slot.task)].clone();
+                    jobs.insert(id, Simulated { slot, kind: Kind::Attempt, verdicts, outcome: Outcome::Pass });
                 }
                 Action::Answer(id, answer) => {
                     let job = jobs.get_mut(&id).unwrap();
@@ -99,7 +99,7 @@ fn simulate(queue: Queue, workers: u32, ceiling: Option<u64>, mut reply: impl Fn
                             let receipt = Receipt::new(spend, cause.map(|cause| Fault::new(cause, "no")));
                             plan(now + Duration::from_secs(seconds), Event::Returned(id, receipt));
                         }
-                        Answer::Keep => match job.verdict.take() {
+                        Answer::Keep => match job.verdicts.pop() {
                             Some(verdict) if job.outcome == Outcome::Pass => {
                                 job.kind = Kind::Verdict;
                                 plan(now, Event::Asked(id, verdict, Spend::default()));

@@ -61,6 +61,11 @@ impl FrontMatter {
     }
 }
 
+/// The text of a `SKILL.md` after its front matter, or all of a file that has none.
+pub fn body_of(text: &str) -> &str {
+    split(text).map_or(text, |(_, body)| body)
+}
+
 /// Where the closing `---` starts, and the text after it.
 fn split(text: &str) -> Option<(usize, &str)> {
     let start = text.len() - text.trim_start().len();

@@ -14,7 +14,7 @@ use crate::pattern::Pattern;
 use crate::redact::Redactor;
 use crate::sys::bundle::{self, Bundle, Listing};
 use crate::sys::host;
-pub use front_matter::FrontMatter;
+pub use front_matter::{FrontMatter, body_of};
 pub use name::SkillName;
 
 pub const SKILL_FILE: &str = "SKILL.md";

@@ -18,7 +18,7 @@ use crate::analysis::warnings;
 use crate::record::decay::{Conversation, Decay};
 use crate::record::{
     Activation, AssertResult, Attempt, Body, Detail, FileDigests, Finding, Fingerprint, HookFailure, Judgement, Meta,
-    Outcome, Run, Snapshot, TaskRecord,
+    Outcome, Run, Snapshot, TaskRecord, Vote,
 };
 use crate::spend::Spend;
 use crate::transcript::Planted;
@@ -199,6 +199,12 @@ struct SavedAttempt {
     check_results: Vec<Finding>,
     #[serde(default)]
     expect_results: Vec<Finding>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    judge_votes: Vec<Vote>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    evidence_gaps: Vec<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    judge_saw_skills: bool,
     judge_model: Option<String>,
     #[serde(default)]
     judge_spend: Spend,
@@ -242,6 +248,9 @@ impl Serialize for Attempt {
             reached_for: attempt.activation.reached_for,
             check_results: attempt.check_results,
             expect_results: attempt.judge.items,
+            judge_votes: attempt.judge.votes,
+            evidence_gaps: attempt.judge.gaps,
+            judge_saw_skills: attempt.judge.saw_skills,
             judge_model: attempt.judge.model,
             judge_spend: attempt.judge.spend,
             probe_cut: attempt.probe_cut,
@@ -285,6 +294,9 @@ impl<'de> Deserialize<'de> for Attempt {
                 passed: saved.autorater_passed,
                 reasoning: saved.autorater_reasoning,
                 items: saved.expect_results,
+                votes: saved.judge_votes,
+                gaps: saved.evidence_gaps,
+                saw_skills: saved.judge_saw_skills,
                 model: saved.judge_model,
                 seconds: saved.judge_seconds,
                 spend: saved.judge_spend,

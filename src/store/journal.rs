@@ -44,6 +44,7 @@ struct TerseDetail<'a> {
     output: &'a str,
     transcript: Option<Vec<Turn<'a>>>,
     changed_files: &'a [ChangedFile],
+    render_output: &'a str,
 }
 
 pub struct Journal {
@@ -87,7 +88,12 @@ impl Journal {
     pub fn record(&self, task: usize, attempt: &mut Attempt) -> io::Result<()> {
         let whole = attempt.body.get()?;
         let transcript = whole.transcript.as_ref().map(|steps| steps.iter().map(Step::terse).collect());
-        let detail = TerseDetail { output: &whole.output, transcript, changed_files: &whole.changed_files };
+        let detail = TerseDetail {
+            output: &whole.output,
+            transcript,
+            changed_files: &whole.changed_files,
+            render_output: &whole.render_output,
+        };
         let record = Box::new(Attempt { body: Body::default(), ..attempt.clone() });
         attempt.body = self.append(&Entry::Attempt { task, record, detail })?;
         Ok(())

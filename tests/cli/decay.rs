@@ -14,6 +14,20 @@ fn planned(follow_ups: [&str; 3]) -> Project {
 }
 
 #[test]
+fn a_panel_decides_each_checkpoint_by_majority() {
+    let mut project = planned(["say good"; 3]);
+    let rubric = "Is good\ndo: is a && verdict false";
+    project.write("plan.json", json!({ "rubric": [rubric], "follow_ups": (["say good"; 3]) }).to_string());
+    let probe = |panel: &str| {
+        project.caliper(&format!("{DECAY} --k 1 -f json --judge-model {panel}")).json()["conversations"][0]["probes"][0]
+            .clone()
+    };
+    let (split, tie) = (probe("a,b,c"), probe("a,b"));
+    assert_eq!([&split["passed"], &tie["passed"]], [&json!(true), &json!(null)]);
+    assert_eq!(split["reasoning"], "It is true. (The panel was split: 2 for, 1 against.)");
+}
+
+#[test]
 fn retention_is_gated_and_curves_compare_turn_by_turn() {
     let project = planned(["say good", "say good", "grep -q Ahoy $HOME/.claude/skills/*/* && say good"]);
     project.caliper(&format!("{DECAY} --k 4 --min-retention 1")).exits(0);

@@ -77,28 +77,6 @@ fn the_judge_is_asked_only_when_it_can_decide() {
 }
 
 #[test]
-fn the_judge_sees_a_bounded_view_of_the_work() {
-    let mut project = Project::new();
-    let work = "shell make; echo fresh > new.txt; seq 99999 > big.txt; ln -s /etc/passwd link; say $(seq 30000)";
-    project
-        .write("old.txt", "untouched")
-        .tasks(&[&format!("prompt: '{work}', files: [old.txt], expect: The aim")])
-        .run("")
-        .exits(0);
-    let question = project.read("../bin/question");
-    for part in [
-        "The aim",
-        "[call Bash] make",
-        "[new.txt: created]\nfresh",
-        "bytes cut …]",
-        "[link: created; could not be read: it is a link",
-    ] {
-        assert!(question.contains(part), "{part}");
-    }
-    assert!(!question.contains("untouched") && !question.contains("root:") && question.len() < 80_000);
-}
-
-#[test]
 fn what_can_be_refused_costs_nothing() {
     let mut project = Project::new();
     project.tasks(&["prompt: x, assert: return 1"]).run("").exits(1).says("does not compile");

@@ -14,7 +14,7 @@ fn resume_pays_only_for_what_is_unusable() {
     project.tasks(&[
         FAILS,
         "prompt: nth 1 a && fail 500 oops, assert: pass",
-        "prompt: say good, expect: 'do: nth 1 b && say Hmm'",
+        "prompt: say good, expect: 'do: nth 3 b || say Hmm'",
     ]);
     project.run("").outcomes("task_fail | infra_error | judge_error");
     project.calls();

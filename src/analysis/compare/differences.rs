@@ -14,6 +14,8 @@ pub enum Aspect {
     Servers,
     Customizations,
     Judge,
+    /// Another release of caliper has other words for the judge.
+    JudgePrompt,
     TaskSet,
     Shard,
     Timeout,
@@ -134,7 +136,8 @@ fn judges(a: &Run, b: &Run, found: &mut Found) {
     let is_ours = a.meta.caliper_version.is_some() && b.meta.caliper_version.is_some();
     let requested = |run: &Run| {
         let model = if is_ours { &run.meta.requested_judge_model } else { &run.meta.judge_model };
-        Some(engine_name(run.meta.judge_backend.as_ref()?, model.as_deref()))
+        let first = engine_name(run.meta.judge_backend.as_ref()?, model.as_deref());
+        Some(if run.meta.judge_panel.is_empty() { first } else { text::list(&run.meta.judge_panel) })
     };
     if !found.check(Aspect::Judge, "the judge", [a, b].map(requested)) {
         let answered =
@@ -144,7 +147,7 @@ fn judges(a: &Run, b: &Run, found: &mut Found) {
             found.check(Aspect::Other, "the judge's CLI version", [a, b].map(|run| run.meta.judge_cli_version.clone()));
         }
     }
-    found.check(Aspect::Other, "the judge's prompt", [a, b].map(|run| run.meta.judge_prompt_version.clone()));
+    found.check(Aspect::JudgePrompt, "the judge's prompt", [a, b].map(|run| run.meta.judge_prompt_version.clone()));
 }
 
 fn tasks(a: &Run, b: &Run, found: &mut Found) {

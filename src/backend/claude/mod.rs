@@ -18,6 +18,7 @@ use super::{
     words,
 };
 use crate::error::Result;
+use crate::limits;
 use crate::mcp::Transport;
 use crate::skill::Skill;
 use crate::sys::host;
@@ -52,6 +53,7 @@ const FACTS: Facts = Facts {
     reports_cost: true,
     request_tokens: 8_400,
     plants_history: true,
+    most_images: limits::IMAGES,
     streams: true,
     announces_skills: true,
 };

@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
+use base64::Engine as _;
+use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::permissions::Permissions;
 use super::rewind;
 use crate::backend::fault::status_in;
-use crate::backend::{Cause, Dialogue, Fault, Fields, Heard, Launch, Reply, Request, Role};
+use crate::backend::{Cause, Dialogue, Fault, Fields, Heard, Image, Launch, Reply, Request, Role};
 use crate::spend::{Spend, Tokens};
 use crate::text;
 use crate::transcript::{Step, ToolKind};
@@ -19,6 +21,8 @@ pub struct Stream {
     stays: bool,
     /// The id of the last prompt to a grader that stays.
     question_id: Option<String>,
+    /// The content blocks that go with the next prompt.
+    images: Vec<Value>,
     installed: Vec<String>,
     /// The installed skills that the CLI will name at start-up if it found them.
     announced: Vec<String>,
@@ -50,6 +54,7 @@ impl Stream {
             is_grader: matches!(launch.role, Role::Grader(_)),
             stays,
             question_id: None,
+            images: Vec::new(),
             installed: launch.skills.iter().map(|skill| skill.name().to_string()).collect(),
             announced: announced.map(|skill| skill.name().to_string()).collect(),
             is_closed_set: launch.own.is_none(),
@@ -232,6 +237,14 @@ fn kind(tool: &str) -> ToolKind {
 }
 
 impl Dialogue for Stream {
+    fn attach(&mut self, images: &[Image]) {
+        let block = |Image { format, bytes, .. }: &Image| {
+            let data = BASE64_STANDARD.encode(bytes);
+            json!({ "type": "image", "source": { "type": "base64", "media_type": format!("image/{format}"), "data": data } })
+        };
+        self.images = images.iter().map(block).collect();
+    }
+
     fn say(&mut self, prompt: &str) -> Result<Request, Fault> {
         self.error.clear();
         let mut message = json!({ "type": "user", "message": { "role": "user", "content": prompt } });
@@ -240,9 +253,18 @@ impl Dialogue for Stream {
             self.begun.clear();
             message["uuid"] = json!(self.question_id.insert(Uuid::new_v4().to_string()));
         }
-        let input = if self.is_grader && !self.stays { prompt.to_owned() } else { format!("{message}\n") };
+        let (mut args, mut blocks) = (self.args.clone(), std::mem::take(&mut self.images));
+        let mut is_plain = self.is_grader && !self.stays;
+        if !blocks.is_empty() {
+            blocks.push(json!({ "type": "text", "text": prompt }));
+            message["message"]["content"] = blocks.into();
+            if std::mem::take(&mut is_plain) {
+                args.extend(["--input-format", "stream-json"].map(str::to_owned));
+            }
+        }
+        let input = if is_plain { prompt.to_owned() } else { format!("{message}\n") };
         // Only within one process does a loaded skill survive compaction, as it does for a user.
-        Ok(Request { args: self.args.clone(), input, stays: self.stays, ..Request::default() })
+        Ok(Request { args, input, stays: self.stays, ..Request::default() })
     }
 
     fn hear(&mut self, event: &Value, reply: &mut Reply) -> Heard {

@@ -14,6 +14,7 @@ use super::login::SCRIPTED_KEY;
 use super::{Action, Backend, Cli, Facts, GRADER_PROMPT, Launch, Login, Opened, OwnSetup, Policy, Role};
 use super::{json_lines, overlay, variables, words};
 use crate::error::{Blamed, Result};
+use crate::limits;
 use crate::mcp::{Server, Transport};
 use crate::skill::Skill;
 use crate::sys::process::Signal;
@@ -46,6 +47,7 @@ const FACTS: Facts = Facts {
     reports_cost: false,
     request_tokens: 9_200,
     plants_history: true,
+    most_images: limits::IMAGES,
     streams: true,
     announces_skills: false,
 };

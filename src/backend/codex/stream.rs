@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use walkdir::WalkDir;
 
 use crate::backend::fault::status_in;
-use crate::backend::{Cause, Dialogue, Fault, Fields, Heard, Reply, Request, Role};
+use crate::backend::{Cause, Dialogue, Fault, Fields, Heard, Image, Reply, Request, Role};
 use crate::spend::{Spend, Tokens};
 use crate::sys::process::Output;
 use crate::text;
@@ -127,6 +127,10 @@ fn failure(message: &str, info: &Value) -> Fault {
 }
 
 impl Dialogue for Stream {
+    fn attach(&mut self, images: &[Image]) {
+        self.args.extend(images.iter().map(|image| format!("--image={}", image.name)));
+    }
+
     fn say(&mut self, prompt: &str) -> Result<Request, Fault> {
         let resume = self.thread.iter().flat_map(|thread| ["resume".to_owned(), thread.clone()]);
         let args = self.args.iter().cloned().chain(resume).chain(["-".to_owned()]).collect();

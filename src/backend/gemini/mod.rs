@@ -50,6 +50,8 @@ const FACTS: Facts = Facts {
     reports_cost: false,
     request_tokens: 10_600,
     plants_history: false,
+    // It passes over an image that a prompt attaches with `@`.
+    most_images: 0,
     streams: true,
     announces_skills: false,
 };

@@ -46,6 +46,7 @@ const FACTS: Facts = Facts {
     reports_cost: false,
     request_tokens: 5_800,
     plants_history: false,
+    most_images: 1,
     streams: false,
     announces_skills: false,
 };
@@ -145,6 +146,13 @@ impl Backend for Hermes {
                 "mcp_servers": servers,
             })),
         );
+        if let Role::Grader(_) = launch.role {
+            // For a model that it does not know, it would pay another one to describe each image.
+            if let Some(name) = settings["model"].as_str() {
+                settings["model"] = json!({ "default": name });
+            }
+            overlay(&mut settings, json!({ "model": { "supports_vision": true } }));
+        }
         // JSON is YAML.
         workspace.write_private(".hermes/config.yaml", settings.to_string())?;
         workspace.write_private(".hermes/.no-bundled-skills", "")?;

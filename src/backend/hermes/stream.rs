@@ -7,7 +7,7 @@ use std::time::UNIX_EPOCH;
 use serde_json::{Value, json};
 
 use crate::backend::fault::status_in;
-use crate::backend::{Cause, Dialogue, Fault, Fields, Heard, Reply, Request, words};
+use crate::backend::{Cause, Dialogue, Fault, Fields, Heard, Image, Reply, Request, words};
 use crate::spend::{Spend, Tokens};
 use crate::sys::process::Output;
 use crate::transcript::{Step, ToolKind};
@@ -161,6 +161,10 @@ fn returned(message: &Value) -> Step {
 impl Dialogue for Chat {
     fn before(&mut self) -> Option<Vec<String>> {
         Some(vec!["mcp".into(), "test".into(), self.unchecked.last()?.clone()])
+    }
+
+    fn attach(&mut self, images: &[Image]) {
+        self.args.extend(images.iter().map(|image| format!("--image={}", image.name)));
     }
 
     fn say(&mut self, prompt: &str) -> Result<Request, Fault> {

@@ -10,6 +10,7 @@ use super::login::SCRIPTED_KEY;
 use super::{Action, Backend, Cli, Facts, Fields, GRADER_PROMPT, Launch, Login, Policy, Question};
 use super::{Opened, OwnSetup, Role, overlay, variables, words};
 use crate::error::{Error, Result};
+use crate::limits;
 use crate::mcp::Transport;
 use crate::skill::Skill;
 use crate::sys::process::Signal;
@@ -41,6 +42,7 @@ const FACTS: Facts = Facts {
     reports_cost: true,
     request_tokens: 7_500,
     plants_history: false,
+    most_images: limits::IMAGES,
     streams: true,
     announces_skills: false,
 };
@@ -61,7 +63,10 @@ impl Backend for OpenCode {
         let provider = json!({
             "npm": "@ai-sdk/openai-compatible",
             "options": { "baseURL": format!("{url}/v1"), "apiKey": SCRIPTED_KEY },
-            "models": { id: { "cost": { "input": 3, "output": 15, "cache_read": 0.3 } } },
+            "models": { id: {
+                "cost": { "input": 3, "output": 15, "cache_read": 0.3 },
+                "modalities": { "input": ["text", "image"], "output": ["text"] },
+            } },
         });
         Login::scripted(Some(&format!("scripted/{id}")), Vec::new(), json!({ "provider": { "scripted": provider } }))
     }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::backend::{Cause, Dialogue, Fault, Fields, Heard, Reply, Request, words};
+use crate::backend::{Cause, Dialogue, Fault, Fields, Heard, Image, Reply, Request, words};
 use crate::spend::{Spend, Tokens};
 use crate::sys::process::Output;
 use crate::transcript::{Step, ToolKind};
@@ -89,6 +89,10 @@ impl Stream {
 impl Dialogue for Stream {
     fn before(&mut self) -> Option<Vec<String>> {
         (!self.unchecked.is_empty()).then(|| words("mcp list"))
+    }
+
+    fn attach(&mut self, images: &[Image]) {
+        self.args.extend(images.iter().map(|image| format!("--file={}", image.name)));
     }
 
     fn say(&mut self, prompt: &str) -> Result<Request, Fault> {

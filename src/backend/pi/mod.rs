@@ -14,6 +14,7 @@ use super::login::SCRIPTED_KEY;
 use super::{Action, Backend, Facts, GRADER_PROMPT, Launch, Login};
 use super::{Opened, OwnSetup, Role, json_lines, literal, variables, words};
 use crate::error::Result;
+use crate::limits;
 use crate::mcp::Transport;
 use crate::skill::Skill;
 use crate::sys::process::Signal;
@@ -46,6 +47,7 @@ const FACTS: Facts = Facts {
     reports_cost: true,
     request_tokens: 1_400,
     plants_history: true,
+    most_images: limits::IMAGES,
     streams: true,
     announces_skills: false,
 };
@@ -72,7 +74,7 @@ impl Backend for Pi {
         let prices = json!({ "input": 3, "output": 15, "cacheRead": 0.3, "cacheWrite": 0 });
         let provider = json!({
             "baseUrl": format!("{url}/v1"), "api": "openai-completions", "apiKey": SCRIPTED_KEY,
-            "models": [{ "id": id, "cost": prices }],
+            "models": [{ "id": id, "cost": prices, "input": ["text", "image"] }],
         });
         let mut login =
             Login::scripted(Some(&format!("scripted/{id}")), Vec::new(), json!({ "retry": { "enabled": false } }));

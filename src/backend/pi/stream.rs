@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::backend::fault::status_in;
-use crate::backend::{Cause, Dialogue, Fault, Fields, Heard, Reply, Request, Route, is_same_model, words};
+use crate::backend::{Cause, Dialogue, Fault, Fields, Heard, Image, Reply, Request, Route, is_same_model, words};
 use crate::spend::{Spend, Tokens};
 use crate::sys::process::Output;
 use crate::transcript::{Step, ToolKind};
@@ -61,6 +61,10 @@ impl Dialogue for Stream {
                 reply.fault = Some(Fault::dead_server(&name, &why));
             }
         }
+    }
+
+    fn attach(&mut self, images: &[Image]) {
+        self.args.extend(images.iter().map(|image| format!("@{}", image.name)));
     }
 
     fn say(&mut self, prompt: &str) -> Result<Request, Fault> {

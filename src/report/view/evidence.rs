@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::figures;
+use super::{figures, judge};
 use crate::record::{Attempt, Finding, Outcome, Run, TaskRecord};
 use crate::report::document::{Depth, Entry, Passage, Tone};
 use crate::text;
@@ -106,6 +106,7 @@ pub fn failures(run: &Run, task: &TaskRecord, depth: Depth) -> Vec<Entry> {
         let first = attempts[0];
         let mut passages = on_activation(task, first);
         passages.extend(on_success(first));
+        passages.extend(judge::passages(&run.meta, first));
         if let Some(detail) = first.body.get().ok().filter(|detail| !detail.output.trim().is_empty()) {
             let answer =
                 if depth == Depth::Summary { text::excerpt(&detail.output, 160) } else { detail.output.clone() };

@@ -49,9 +49,12 @@ pub fn document(findings: &Findings, depth: Depth) -> Document {
     } else {
         add_comparisons(findings, depth, &mut document);
     }
-    for Group { base, .. } in findings.groups.iter().filter(|_| specs.len() == 1 || depth > Depth::Summary) {
-        let heading = format!("Files of {}", experiment::arm_name(&base.meta, findings.runs));
-        super::files::add_table(base, &heading, depth, &mut document);
+    for run in findings.runs.iter().filter(|_| specs.len() == 1 || depth > Depth::Summary) {
+        let name = experiment::arm_name(&run.meta, findings.runs);
+        super::judge::add_doubts(run, &format!("Verdicts to check in {name}"), depth, &mut document);
+        if run.meta.is_base() {
+            super::files::add_table(run, &format!("Files of {name}"), depth, &mut document);
+        }
     }
     document.add(Block::Facts(vec![(if meta.rehearsal { "As scripted" } else { "Paid for" }, paid(&findings.paid))]));
     if meta.until_sure && findings.runs.iter().any(|run| !run.meta.interrupted) {

@@ -55,9 +55,7 @@ pub fn add_table(run: &Run, heading: &str, depth: Depth, document: &mut Document
             }
         }
         for (index, (path, copies)) in by_path.iter().enumerate() {
-            let unread = |file: &'_ ChangedFile| {
-                file.remark().filter(|remark| remark.starts_with("could not")).map(str::to_owned)
-            };
+            let unread = |file: &ChangedFile| file.remark().filter(|_| !file.is_image()).map(str::to_owned);
             let trouble = |file: &ChangedFile| {
                 file.not_kept.as_ref().map(|why| format!("not kept: {why}")).or_else(|| unread(file))
             };

@@ -9,6 +9,7 @@ pub mod figures;
 mod files;
 pub mod forecast;
 mod items;
+mod judge;
 pub mod listing;
 mod next_steps;
 pub mod regrade;

@@ -1,6 +1,6 @@
 //! What an agent said and did, step by step.
 
-use super::{evidence, figures, files};
+use super::{evidence, figures, files, judge};
 use crate::record::{Attempt, Run, TaskRecord};
 use crate::report::document::{Depth, Entry, Link, Passage, Tone};
 use crate::text;
@@ -52,6 +52,7 @@ pub fn attempts(run: &Run, key: usize, prefix: &str, depth: Depth, wanted: fn(&A
         passages.extend(evidence::on_activation(task, attempt).into_iter().chain(evidence::on_success(attempt)));
         let approval = attempt.judge.reasoning.as_ref().filter(|_| attempt.judge.passed == Some(true));
         passages.extend(approval.map(|reasoning| Passage::new("judge", reasoning)));
+        passages.extend(judge::passages(&run.meta, attempt));
         let mut facts = vec![figures::outcome(attempt.outcome).to_owned(), figures::seconds(attempt.duration_seconds)];
         facts.extend(attempt.activation.loaded.as_ref().map(|names| format!("loaded {}", text::list(names))));
         facts.extend(attempt.reused_from.as_ref().map(|run| format!("reused from {run}")));

@@ -38,7 +38,10 @@ pub fn add(run: &Run, document: &mut Document) {
     }
     if totals.judge.count > 0 {
         let judge = Tone::Dim.on(run.meta.judge().map(|judge| format!(" · {judge}")).unwrap_or_default());
-        facts.push(("Judge", line(totals.judge, "call") + judge));
+        facts.push((
+            "Judge",
+            line(totals.judge, if run.meta.judge_panel.is_empty() { "call" } else { "verdict" }) + judge,
+        ));
     }
     if totals.unusable.count > 0 {
         facts.push(("Unusable", Tone::Warn.on(line(totals.unusable, noun).plain())));

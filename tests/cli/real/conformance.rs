@@ -22,6 +22,7 @@ macro_rules! conformance {
                 logins::a_lapsed_token_is_renewed_by_the_users_own_cli,
                 machine::git_version_managers_and_passed_variables_work,
                 transcripts::the_judge_reads_an_answer_as_it_was_written,
+                transcripts::the_judge_sees_the_work_and_not_the_skill,
                 policy::a_ban_on_unattended_runs_is_never_the_skills_failure,
                 errors::three_server_errors_cost_no_attempt,
                 errors::an_unknown_refusal_is_unusable_and_stops_the_run_once_it_repeats,

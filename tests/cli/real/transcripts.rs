@@ -76,3 +76,21 @@ fn gemini_is_offered_no_subagent() {
     let request = project.requests("agent").concat();
     assert!(request.contains("activate_skill") && !request.contains("invoke_agent"));
 }
+
+/// A document as text and a picture as a picture, with no sign of the skill however the agent loads it.
+pub fn the_judge_sees_the_work_and_not_the_skill(backend: &str) {
+    let mut project = Project::real();
+    project.documents().tasks(&["prompt: Make the report., expect: It is red."]);
+    let made = project.path("../bin/made");
+    let copy = format!("cp {0}/red.png {0}/report.docx .", made.display());
+    project.script(&format!(
+        "agent: [{{steps: [load: greeter, run: '{copy}', say: Done.]}}]\njudge: [{{passed: true, quote: word is SECRET}}]"
+    ));
+    let run = project.rehearse(&format!("--model {backend}")).exits(0).outcomes("pass");
+    let gaps = (backend == "gemini").then_some(["the image red.png was not shown: the judge takes 0 images"]);
+    assert_eq!([run.each("activated"), run.each("evidence_gaps")], [json!([[["greeter"]]]), json!([[gaps]])]);
+    assert_eq!(run.each("judge_votes")[0][0][0]["quote_found"], true);
+    let [judge] = &project.requests("judge")[..] else { panic!("there is one judge call") };
+    assert!(judge.contains("The word is SECRET") && judge.contains("iVBORw0KGgo") == gaps.is_none(), "{judge}");
+    assert!(!judge.contains("greeter") && !judge.contains("Ahoy"), "{judge}");
+}

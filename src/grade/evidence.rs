@@ -1,0 +1,201 @@
+//! What a judge, or a person in its place, is shown of an attempt.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use super::blind::{self, Blindfold};
+use super::contents::Picture;
+use super::trace::Trace;
+use crate::backend::Image;
+use crate::limits::{EVIDENCE_BYTES, IMAGE_BYTES, IMAGE_PIXELS_A_SIDE, MIB};
+use crate::record::{ChangedFile, Detail, KeptFiles, Snapshot, TaskRecord};
+use crate::text;
+use crate::transcript::{self, Step};
+
+/// An attempt, with all that it takes to show it.
+#[derive(Clone, Copy)]
+pub struct Case<'a> {
+    pub task: &'a TaskRecord,
+    pub detail: &'a Detail,
+    /// Those that were installed, with their texts.
+    pub skills: &'a [Arc<Snapshot>],
+    pub files: &'a KeptFiles,
+}
+
+#[derive(Default)]
+pub struct Evidence {
+    pub history: String,
+    pub prompt: String,
+    pub trace: String,
+    pub files: Vec<ShownFile>,
+    /// What the `render` hook printed.
+    pub rendering: String,
+    pub answer: String,
+    pub images: Vec<Image>,
+    /// What was cut, or could not be read.
+    pub gaps: Vec<String>,
+    /// Whether it leaves out the signs of skills.
+    pub is_blind: bool,
+    /// The texts in the tools' inputs, which the trace has as JSON.
+    inputs: Vec<String>,
+}
+
+pub struct ShownFile {
+    /// One line, with its path and what happened to it.
+    pub heading: String,
+    pub text: String,
+    /// For an image.
+    pub hash: Option<String>,
+}
+
+/// The size to which the largest of `sizes` must be cut for all to fit in `budget`. What small ones do
+/// not need goes to the others.
+pub(super) fn fair_share(sizes: impl IntoIterator<Item = usize>, mut budget: usize) -> usize {
+    let mut sizes: Vec<_> = sizes.into_iter().collect();
+    sizes.sort_unstable();
+    for (index, &size) in sizes.iter().enumerate() {
+        let share = budget / (sizes.len() - index);
+        if size > share {
+            return share;
+        }
+        budget -= size;
+    }
+    usize::MAX
+}
+
+impl Evidence {
+    /// `most_images` is how many the judge can be sent.
+    pub fn of(case: Case, most_images: usize) -> Self {
+        let Case { task, detail, skills, files: kept } = case;
+        let is_blind = !task.expect_items.iter().any(|item| blind::speaks_of_skills(item));
+        let blindfold = is_blind.then(|| Blindfold::new(skills));
+        let steps = match detail.steps() {
+            [earlier @ .., Step::Assistant(last)] if last.trim() == detail.output.trim() => earlier,
+            all => all,
+        };
+        let steps = blindfold.as_ref().map_or(Cow::Borrowed(steps), |blindfold| blindfold.apply(steps).into());
+        let inputs = transcript::calls(&steps).flat_map(|call| call.strings()).map(|(_, text)| text.to_owned());
+        let mut evidence = Self { is_blind, inputs: inputs.collect(), ..Self::default() };
+
+        let mut files: Vec<_> = detail.changed_files.iter().map(|file| (file, kept.whole_text(file))).collect();
+        if let Some(blindfold) = &blindfold {
+            files.retain(|(_, text)| !text.as_ref().is_some_and(|text| blindfold.is_copy(text)));
+        }
+        // What `render` made is there to be looked at, so its images go first.
+        files.sort_by_key(|(file, _)| !file.rendered);
+        let sizes = || files.iter().map(|(file, text)| text.as_deref().or(file.content.as_deref()).map_or(0, str::len));
+
+        let (history, trace) = (Trace::of_history(&task.history), Trace::of(&steps));
+        let (prompt, rendering) = (task.prompt.as_deref().unwrap_or_default(), &detail.render_output);
+        let parts = [history.size(), prompt.len(), trace.size(), sizes().sum(), rendering.len(), detail.output.len()];
+        let share = fair_share(parts, EVIDENCE_BYTES);
+        evidence.history = history.within(share, "the earlier conversation", &mut evidence.gaps);
+        evidence.prompt = evidence.cut("the prompt", prompt, share);
+        evidence.trace = trace.within(share, "the transcript", &mut evidence.gaps);
+        evidence.rendering = evidence.cut("the output of `render`", rendering, share);
+        evidence.answer = evidence.cut("the answer", &detail.output, share);
+        let share = fair_share(sizes(), share);
+        for (file, text) in &files {
+            let shown = evidence.show(file, text.as_deref(), kept, share, most_images);
+            evidence.files.push(shown);
+        }
+        evidence
+    }
+
+    fn cut(&mut self, what: &str, whole: &str, share: usize) -> String {
+        if whole.len() > share {
+            self.gaps.push(format!("{what} was cut from {} bytes to {share}", whole.len()));
+        }
+        text::abridge(whole, share).into_owned()
+    }
+
+    fn show(
+        &mut self,
+        file: &ChangedFile,
+        whole: Option<&str>,
+        kept: &KeptFiles,
+        share: usize,
+        most_images: usize,
+    ) -> ShownFile {
+        let path = text::excerpt(&file.path, 300);
+        let mut facts =
+            if file.rendered { "made from the agent's work by a rendering step" } else { file.verb() }.to_owned();
+        let (mut text, mut hash) = (String::new(), None);
+        if let Some(whole) = whole {
+            text = self.cut(&path, whole, share);
+        } else if file.content.is_some() || file.text_hash.is_some() {
+            self.gaps.push(format!("{path} was shown only in part, since the rest of its text is not kept here"));
+            text = text::abridge(file.content.as_deref().unwrap_or("[… all bytes cut …]"), share).into_owned();
+        } else if file.is_image() {
+            hash.clone_from(&file.hash);
+            match self.attach(file, kept, most_images) {
+                Ok(number) => facts += &format!("; it is attached image {number}"),
+                Err(why) => {
+                    facts += "; an image that could not be shown";
+                    self.gaps.push(format!("the image {path} was not shown: {why}"));
+                }
+            }
+        } else if !file.is_deleted() {
+            facts = text::squash(&file.change);
+            self.gaps.push(file.remark().map_or_else(|| facts.clone(), |why| format!("{path}: {why}")));
+        }
+        ShownFile { heading: format!("[{path}: {facts}]"), text, hash }
+    }
+
+    /// Gives the image's number, from 1.
+    fn attach(&mut self, file: &ChangedFile, kept: &KeptFiles, most: usize) -> Result<usize, String> {
+        let bytes = file.hash.as_ref().and_then(|hash| kept.read(hash)).ok_or("it is not kept here")?;
+        let Picture { format, width, height } = Picture::of(&bytes).ok_or("it is damaged")?;
+        if let Some(same) = self.images.iter().position(|image| image.bytes == bytes) {
+            return Ok(same + 1);
+        } else if bytes.len() as u64 > IMAGE_BYTES || width.max(height) > IMAGE_PIXELS_A_SIDE {
+            return Err(format!("it is over {} MiB, or over {IMAGE_PIXELS_A_SIDE} pixels a side", IMAGE_BYTES / MIB));
+        } else if self.images.len() >= most {
+            return Err(format!("the judge takes {}", text::count(most, "image")));
+        }
+        self.images.push(Image { name: format!("image-{}.{format}", self.images.len() + 1), format, bytes });
+        Ok(self.images.len())
+    }
+
+    /// Whether the attempt has the words of `quote`. An ellipsis in it may stand for any others, and neither
+    /// case nor white space counts.
+    pub fn has(&self, quote: &str) -> bool {
+        // The trace has a bar before each further line of a step.
+        let bare = |text: &str| text.replace(|c: char| c.is_whitespace() || c == '|', "").to_lowercase();
+        let files = self.files.iter().flat_map(|file| [&file.heading, &file.text]);
+        let texts = [&self.trace, &self.rendering, &self.answer].into_iter().chain(files).chain(&self.inputs);
+        let texts: Vec<_> = texts.map(|text| bare(text)).collect();
+        let quote = quote.trim().trim_matches(['"', '\'', '`', '“', '”']).replace("...", "…");
+        quote.split('…').map(bare).all(|part| texts.iter().any(|text| text.contains(&part)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing;
+
+    proptest! {
+        #![proptest_config(testing::seeded())]
+
+        #[test]
+        fn a_fair_share_fits_and_wastes_nothing(sizes in prop::collection::vec(0..500_usize, 0..12), budget in 0..2000_usize) {
+            let total = |share: usize| sizes.iter().map(|size| share.min(*size)).sum::<usize>();
+            let share = fair_share(sizes.clone(), budget);
+            prop_assert!(total(share) <= budget);
+            prop_assert!(share == usize::MAX || total(share + 1) > budget);
+        }
+    }
+
+    #[test]
+    fn a_quote_must_be_of_the_attempt_and_not_of_the_task() {
+        let (prompt, answer) = ("Say Ahoy".to_owned(), "Hello,\n  Dana, and welcome aboard".to_owned());
+        let evidence = Evidence { prompt, answer, ..Evidence::default() };
+        assert_eq!(
+            ["\"hello, Dana\"", "Hello ... aboard", "Ahoy", "Hello … Ahoy"].map(|quote| evidence.has(quote)),
+            [true, true, false, false]
+        );
+    }
+}

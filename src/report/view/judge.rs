@@ -1,0 +1,79 @@
+//! What the judges said of an attempt, and where that is in doubt.
+
+use crate::record::{Attempt, Meta, Run, Vote};
+use crate::report::document::{Depth, Document, Fit, Passage, Table, Tone};
+use crate::text;
+
+fn verdict(passed: Option<bool>) -> &'static str {
+    match passed {
+        Some(true) => "pass",
+        Some(false) => "fail",
+        None => "no verdict",
+    }
+}
+
+/// One judge of a panel. Judges of one engine, or of one script, are told apart by their places.
+fn name(meta: &Meta, place: usize, vote: &Vote) -> String {
+    format!("judge {place} ({})", meta.judge_name(&vote.judge))
+}
+
+/// What `attempt`'s judges quoted, how a panel that was split voted, and what the judges did not see.
+pub fn passages(meta: &Meta, attempt: &Attempt) -> Vec<Passage> {
+    let judge = &attempt.judge;
+    let mut passages = Vec::new();
+    for item in 1..=judge.votes.iter().map(|vote| vote.item).max().unwrap_or(0) {
+        let votes = judge.votes_on(item);
+        let on_item =
+            if judge.votes.iter().any(|vote| vote.item > 1) { format!("item {item}: ") } else { String::new() };
+        let is_split = votes.iter().any(|vote| vote.passed != votes[0].passed);
+        for (place, vote) in (1..).zip(&votes) {
+            if is_split {
+                let said =
+                    format!("{on_item}{}: {}. {}", name(meta, place, vote), verdict(vote.passed), vote.reasoning);
+                passages.push(Passage::new("vote", said));
+            }
+            let Some(quote) = &vote.quote else { continue };
+            if vote.quote_found == Some(false) {
+                passages.push(Passage::new("misquote", format!("{on_item}\"{quote}\" is not in the attempt")));
+            } else if place == 1 || is_split {
+                passages.push(Passage::new("quote", format!("{on_item}\"{quote}\"")));
+            }
+        }
+    }
+    if !judge.gaps.is_empty() {
+        passages.push(Passage::new("not seen", judge.gaps.join("\n")));
+    }
+    passages
+}
+
+/// A table of the verdicts that rest on a split panel, a misquote or evidence with gaps.
+pub fn add_doubts(run: &Run, heading: &str, depth: Depth, document: &mut Document) {
+    let mut rows = Vec::new();
+    for task in &run.tasks {
+        for Attempt { number, judge, .. } in &task.attempts {
+            let mut doubts = Vec::new();
+            let findings = (1..=task.expect_items.len()).map(|item| judge.votes_on(item));
+            for votes in findings.filter(|votes| votes.iter().any(|vote| vote.passed != votes[0].passed)) {
+                let each = (1..)
+                    .zip(votes)
+                    .map(|(place, vote)| format!("{} {}", name(&run.meta, place, vote), verdict(vote.passed)));
+                doubts.push(format!("split: {}", text::list(each)));
+            }
+            let misquotes =
+                judge.votes.iter().filter(|vote| vote.quote_found == Some(false)).flat_map(|vote| &vote.quote);
+            doubts.extend(misquotes.map(|quote| format!("\"{}\" is not in the attempt", text::excerpt(quote, 60))));
+            doubts.extend(judge.gaps.iter().cloned());
+            doubts.dedup();
+            if !doubts.is_empty() {
+                let why = Tone::Warn.on(text::excerpt(&doubts.join("; "), 300));
+                rows.push(vec![
+                    format!("{} #{number}", task.task_name).into(),
+                    verdict(judge.passed).into(),
+                    why.into(),
+                ]);
+            }
+        }
+    }
+    let columns = [("Attempt", Fit::Wraps), ("Verdict", Fit::Whole), ("Why", Fit::Wraps)];
+    super::add_table(heading, Table::new(&columns, rows), depth, document);
+}

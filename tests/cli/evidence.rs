@@ -1,0 +1,117 @@
+//! What the judge is shown, and what it may say.
+
+use serde_json::json;
+
+use crate::harness::{Project, Ran, column};
+
+/// Runs one task, and gives the question that the judge was asked.
+fn asked(project: &mut Project, task: &str) -> (Ran, String) {
+    let run = project.tasks(&[task]).run("");
+    (run, project.read("../bin/question"))
+}
+
+#[test]
+fn the_proof_is_seen_wherever_it_is() {
+    let mut project = Project::new();
+    project.documents().write("old.txt", "untouched").write("../bin/half", "filler ".repeat(800));
+    for work in [
+        "{ cat $STATE/half; printf SEC; echo RET; cat $STATE/half; } > report.md",
+        "for n in 1 2 3 4 5; do seq 2000 > $n.md; done; mkdir src; { printf SEC; echo RET; } > src/app.js",
+        "tool Read {} $(seq -s, 400)SEC$(:)RET$(seq -s, 400); say Done, see above.",
+        "cp $STATE/made/report.xlsx .",
+    ] {
+        let (run, question) = asked(&mut project, &format!("prompt: '{work}', files: [old.txt], expect: x"));
+        assert!(question.contains("SECRET") && !question.contains("untouched"), "{work}");
+        assert_eq!(run.each("evidence_gaps"), json!([[null]]), "{work}");
+    }
+}
+
+#[test]
+fn one_budget_is_shared_fairly_and_what_was_cut_is_recorded() {
+    let mut project = Project::new();
+    let work = "shell make; seq 99999 > big.txt; seq 5000 > small.txt; ln -s /etc/passwd link; echo x > torn.docx; \
+                say $(seq 30000)";
+    let (run, question) = asked(&mut project, &format!("prompt: '{work}', expect: The aim"));
+    let small: String = (1..=5000).map(|number| format!("{number}\n")).collect();
+    for part in ["The aim", "[call Bash] make", &format!("[small.txt: created]\n{small}"), "[link: created; could not"]
+    {
+        assert!(question.contains(part), "{}", &part[..part.len().min(30)]);
+    }
+    assert!(!question.contains("root:") && (235_000..245_000).contains(&question.len()), "{}", question.len());
+    let gaps = run.each("evidence_gaps")[0][0].to_string();
+    for gap in ["the answer was cut from 168893", "big.txt was cut from 588888", "torn.docx: could not be read"] {
+        assert!(gaps.contains(gap), "{gaps}");
+    }
+    let report = project.caliper("report t").says("in 1 attempt, some evidence was cut or could not be read");
+    report.says("big.txt was cut from");
+}
+
+#[test]
+fn a_regrade_sees_whole_files_or_says_that_it_does_not() {
+    let mut project = Project::new();
+    asked(&mut project, "prompt: seq 9999 > long.txt, expect: x");
+    assert_eq!(project.caliper("regrade t -f json").each("evidence_gaps"), json!([[null]]));
+    assert!(project.read("../bin/question").contains("\n5000\n"));
+    project.sh("rm -r .caliper/files");
+    project.caliper("regrade t").says("long.txt was shown only in part");
+}
+
+#[test]
+fn a_judge_that_cannot_tell_gives_no_verdict() {
+    let mut project = Project::new();
+    let items = |second| format!(r#"{{\"items\": [{{\"passed\": null}}, {{\"passed\": {second}}}]}}"#);
+    project.write("../bin/yes", items(true)).write("../bin/no", items(false)).tasks(&[
+        "prompt: say good, expect: 'do: verdict null'",
+        r#"prompt: say good, expect: ["x\ndo: say $(cat $STATE/yes)", y]"#,
+        r#"prompt: say good, expect: ["x\ndo: say $(cat $STATE/no)", y]"#,
+    ]);
+    project.run("").outcomes("judge_error | judge_error | task_fail").says("the judge cannot tell: It is null.");
+    assert_eq!(project.calls(), (3, 3));
+}
+
+#[test]
+fn a_quotation_that_is_not_in_the_attempt_is_flagged() {
+    let mut project = Project::new();
+    project.tasks(&[
+        "prompt: say Hello, expect: 'do: verdict true Ahoy'",
+        "prompt: say Ahoy, expect: 'do: verdict true Ahoy'",
+    ]);
+    let votes = project.run("").outcomes("pass | pass").each("judge_votes");
+    assert_eq!([&votes[0][0][0]["quote_found"], &votes[1][0][0]["quote_found"]], [false, true]);
+    let report = project.caliper("report t").says("in 1 attempt, the judge quoted words that are not there");
+    report.says("a #1 pass \"Ahoy\" is not in the attempt");
+}
+
+#[test]
+fn the_judge_gets_the_same_question_in_both_arms_unless_it_is_asked_about_skills() {
+    let mut project = Project::new();
+    let text = r"name: greeter\nOpen with the word Ahoy, then the person's name, and nothing else.";
+    let load = "load greeter; tool Read {} \"$(cat $STATE/text)\"; cp $HOME/.claude/skills/greeter/SKILL.md copy.md";
+    project
+        .write("../bin/text", text)
+        .write("../bin/work", format!("test -d $HOME/.claude/skills/greeter && {{ {load}; }}"));
+    let (run, with) = asked(&mut project, "prompt: . $STATE/work; shell make, expect: x");
+    assert_eq!([run.each("activated"), run.each("judge_saw_skills")], [json!([[["greeter"]]]), json!([[null]])]);
+    project.caliper("regrade t").exits(0);
+    assert_eq!(project.read("../bin/question"), with);
+    project.run("--ablate greeter").exits(0);
+    assert_eq!(project.read("../bin/question"), with);
+
+    let (run, question) = asked(&mut project, "prompt: . $STATE/work, expect: It follows the skill");
+    assert!(question.contains("[call Skill]") && question.contains("Open with the word Ahoy"));
+    assert_eq!(run.each("judge_saw_skills"), json!([[true]]));
+}
+
+#[test]
+fn images_go_to_the_judge_as_images() {
+    let mut project = Project::new();
+    let (_, question) = asked(project.documents(), "prompt: cp $STATE/made/*.png .; cp red.png z.png, expect: x");
+    assert!(question.contains("[small.png: created; it is attached image 2]"));
+    assert!(question.contains("[z.png: created; it is attached image 1]"));
+    let message: serde_json::Value = serde_json::from_str(&project.read("../bin/message")).unwrap();
+    assert_eq!(column(&message["message"]["content"], "type"), json!(["image", "image", "text"]));
+
+    let many = "prompt: 'for n in $(seq 10 20); do { cat $STATE/made/red.png; echo $n; } > $n.png; done', expect: x";
+    let gaps = asked(&mut project, many).0.each("evidence_gaps");
+    assert_eq!(gaps, json!([[["the image 20.png was not shown: the judge takes 10 images"]]]));
+}
