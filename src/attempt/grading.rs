@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::Execution;
+use super::{Execution, Site};
 use crate::grade::changes::Survey;
 use crate::grade::keep::Keeper;
 use crate::grade::{activation, assert, claims, judge};
@@ -39,22 +39,47 @@ impl Execution<'_> {
     }
 
     /// The free checks, and the outcome as it stands without the judge.
-    pub(super) async fn check(&mut self, detail: &Detail, finish: Finish, spend: Spend, workspace: &Workspace) {
+    pub(super) async fn check(&mut self, detail: &mut Detail, mut finish: Finish, spend: Spend, site: &mut Site<'_>) {
         if finish == Finish::Completed && self.attempt.cheat_evidence.is_empty() {
             for check in &self.plan.loaded.task.checks {
-                let mut finding = claims::evaluate(check, detail, spend, &workspace.work, self.abandon).await;
+                let mut finding = claims::evaluate(check, detail, spend, &site.workspace.work, self.abandon).await;
                 finding.evidence = text::excerpt(&self.services.redactor.cleaned(&finding.evidence), 400);
                 self.attempt.check_results.push(finding);
             }
-            self.run_assert(detail, workspace).await;
+            finish = self.run_scripts(detail, site).await;
         }
-        self.conclude(finish, workspace);
+        self.conclude(finish, &site.workspace);
     }
 
-    /// If the run is abandoned meanwhile, the workdir is set aside, so that `--resume` need only run the assert.
-    pub(super) async fn run_assert(&mut self, detail: &Detail, workspace: &Workspace) {
+    /// Runs the assert and `render`. If the run is abandoned meanwhile, the workdir is set aside, so that
+    /// `--resume` need only run those.
+    pub(super) async fn run_scripts(&mut self, detail: &mut Detail, site: &mut Site<'_>) -> Finish {
+        let (task, abandon) = (&self.plan.loaded.task, self.abandon);
+        if task.assert.is_none() && task.render.is_none() {
+            return Finish::Completed;
+        }
+        let scripts = async {
+            self.attempt.assert = self.run_assert(detail, &site.workspace).await;
+            self.render(detail, site).await
+        };
+        if let Some(finish) = abandon.run_until_cancelled(scripts).await {
+            return finish;
+        }
+        if self.attempt.assert.passed != Some(false) {
+            let is_open = !self.attempt.has_failed_a_check() && (task.assert.is_some() || !task.expect.is_empty());
+            let id = self.attempt.id.as_deref().filter(|_| is_open);
+            let kept = id.and_then(|id| self.services.workspaces.set_aside(&site.workspace, id).ok());
+            let kept = kept.map(|path| format!("; its files wait for --resume in {}", path.display()));
+            let what = if task.render.is_some() { "the attempt's scripts" } else { "the assert" };
+            let why = format!("the run ended before {what} did{}", kept.unwrap_or_default());
+            self.attempt.assert = AssertResult { passed: None, evidence: Some(why) };
+        }
+        Finish::Completed
+    }
+
+    async fn run_assert(&mut self, detail: &Detail, workspace: &Workspace) -> AssertResult {
         let LoadedTask { task: Task { assert: Some(assert), .. }, assert_file, .. } = &*self.plan.loaded else {
-            return;
+            return AssertResult::default();
         };
         let runner = assert::Runner {
             frozen: assert_file.as_ref(),
@@ -62,15 +87,8 @@ impl Execution<'_> {
             spec_folder: &self.arm.spec_folder,
             redactor: &self.services.redactor,
         };
-        let (passed, evidence) =
-            self.abandon.run_until_cancelled(runner.run(assert, workspace, detail)).await.unwrap_or_else(|| {
-                let has_failed = self.attempt.check_results.iter().any(|check| check.passed == Some(false));
-                let id = self.attempt.id.as_deref().filter(|_| !has_failed);
-                let kept = id.and_then(|id| self.services.workspaces.set_aside(workspace, id).ok());
-                let kept = kept.map(|path| format!("; its files wait for --resume in {}", path.display()));
-                (None, format!("the run ended before the assert did{}", kept.unwrap_or_default()))
-            });
-        self.attempt.assert = AssertResult { passed, evidence: Some(evidence) };
+        let (passed, evidence) = runner.run(assert, workspace, detail).await;
+        AssertResult { passed, evidence: Some(evidence) }
     }
 
     pub(super) fn conclude(&mut self, mut finish: Finish, workspace: &Workspace) {

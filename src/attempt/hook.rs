@@ -1,11 +1,11 @@
-//! A task's `setup` and `cleanup`.
+//! A task's `setup`, `render` and `cleanup`.
 
 use std::path::Path;
 use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-use crate::sys::process::{Ending, Exit, Output, Process};
+use crate::sys::process::{COMMAND_NOT_FOUND, Ending, Exit, Output, Process};
 use crate::sys::workspace::Workspace;
 
 const TIME_LIMIT: Duration = Duration::from_secs(600);
@@ -41,7 +41,7 @@ pub fn exit_code(ending: &Ending) -> i32 {
     match ending {
         Ending::Exited(Exit::Code(code)) => *code,
         Ending::Exited(Exit::Signal(signal)) => 128 + signal,
-        Ending::Exited(Exit::NotStarted(_)) => 127,
+        Ending::Exited(Exit::NotStarted(_)) => COMMAND_NOT_FOUND,
         Ending::TimedOut(_) | Ending::Cancelled => 124,
     }
 }

@@ -2,6 +2,7 @@
 
 mod grading;
 mod hook;
+mod render;
 
 use tokio::task::{block_in_place, spawn_blocking};
 use tokio_util::sync::CancellationToken;
@@ -18,7 +19,7 @@ use crate::rehearsal::TurnInfo;
 use crate::schedule::{Caller, Handle, Kind, Permit, Receipt, Slot};
 use crate::spend::Spend;
 use crate::store::Recorder;
-use crate::sys::process::{Ending, Process};
+use crate::sys::process::{Ending, Output, Process};
 use crate::sys::workspace::Workspace;
 use crate::text;
 
@@ -64,7 +65,7 @@ pub async fn run(
     is_kept.map(|_| outcome)
 }
 
-/// Whether a run was abandoned during this attempt's assert, and its workdir is still there.
+/// Whether a run was abandoned during this attempt's assert or `render`, and its workdir is still there.
 pub fn awaits_assert(attempt: &Attempt, services: &Services) -> bool {
     attempt.outcome == Outcome::JudgeError
         && attempt.id.as_deref().is_some_and(|id| services.workspaces.has_set_aside(id))
@@ -138,16 +139,18 @@ impl<'a> Execution<'a> {
         is_kept
     }
 
-    /// Runs the assert on the workdir that was set aside.
+    /// Runs the assert and `render` on the workdir that was set aside.
     async fn finish_checking(&mut self, handle: &Handle) -> Result<()> {
         let (workspaces, id) = (&self.services.workspaces, self.attempt.id.as_deref().unwrap_or_default());
-        let detail = self.attempt.body.get().cannot("read the attempt")?;
+        let mut detail = Detail::clone(&*self.attempt.body.get().cannot("read the attempt")?);
         let workspace = workspaces.for_subject(self.arm.installation.sandbox.clone())?;
         workspaces.take_back(id, &workspace).cannot("take back the attempt's workdir")?;
         self.attempt.workspace = workspace.kept_at();
-        self.run_assert(&detail, &workspace).await;
-        self.conclude(Finish::Completed, &workspace);
-        self.site = Some(Site { workspace, hooks: Vec::new(), session: None });
+        let mut site = Site { workspace, hooks: Vec::new(), session: None };
+        let finish = self.run_scripts(&mut detail, &mut site).await;
+        self.conclude(finish, &site.workspace);
+        self.attempt.body = detail.into();
+        self.site = Some(site);
         self.keep(handle).await;
         Ok(())
     }
@@ -204,7 +207,7 @@ impl<'a> Execution<'a> {
             Some(Fault { cause: Cause::TimedOut, .. }) => Finish::TimedOut,
             Some(_) => Finish::Broke,
         };
-        let Some(site) = self.site.take() else { return false };
+        let Some(mut site) = self.site.take() else { return false };
         let redactor = &self.services.redactor;
         self.attempt.model = reply.model;
         self.attempt.obstacle = reply.obstacle;
@@ -214,7 +217,7 @@ impl<'a> Execution<'a> {
         let mut detail =
             Detail { output: reply.answer, transcript: Some(reply.steps), changed_files, ..Detail::default() };
         self.observe(&detail, finish);
-        self.check(&detail, finish, reply.spend, &site.workspace).await;
+        self.check(&mut detail, finish, reply.spend, &mut site).await;
         for step in detail.transcript.iter_mut().flatten() {
             step.redact(redactor);
         }
@@ -254,18 +257,23 @@ impl<'a> Execution<'a> {
         let _ = spawn_blocking(|| drop(workspace)).await;
     }
 
-    /// Runs a hook if the task has it, and gives its ending if it did not succeed.
+    /// Runs `setup` or `cleanup` if the task has it, and gives its ending if it did not succeed.
     async fn hook(&mut self, phase: Phase, site: &mut Site<'a>, stop: &CancellationToken) -> Option<Ending> {
-        let (task, services) = (&self.plan.loaded.task, &self.services);
+        let task = &self.plan.loaded.task;
         let script = if phase == Phase::Setup { &task.setup } else { &task.cleanup }.as_ref()?;
         let output = hook::run(script, &site.workspace, &self.arm.spec_folder, stop, &mut site.hooks).await;
         if !output.succeeded() && output.ending != Ending::Cancelled {
-            let said = text::tail(&services.redactor.cleaned(output.merged()), HOOK_OUTPUT_BYTES);
-            let last_line = text::excerpt(said.lines().last().unwrap_or("no output"), 200);
-            services.events.warn(format!("the {phase} of `{}` {}: {last_line}", task.name.value, output.ending));
-            let (task_id, attempt, exit_code) = (task.id.clone(), self.attempt.number, hook::exit_code(&output.ending));
-            self.attempt.hook_failures.push(HookFailure { task_id, attempt, phase, exit_code, output: said });
+            self.note_failure(phase, &output);
         }
         (!output.succeeded()).then_some(output.ending)
+    }
+
+    fn note_failure(&mut self, phase: Phase, output: &Output) {
+        let (task, services) = (&self.plan.loaded.task, &self.services);
+        let said = text::tail(&services.redactor.cleaned(output.merged()), HOOK_OUTPUT_BYTES);
+        let last_line = text::excerpt(said.lines().last().unwrap_or("no output"), 200);
+        services.events.warn(format!("the {phase} of `{}` {}: {last_line}", task.name.value, output.ending));
+        let (task_id, attempt, exit_code) = (task.id.clone(), self.attempt.number, hook::exit_code(&output.ending));
+        self.attempt.hook_failures.push(HookFailure { task_id, attempt, phase, exit_code, output: said });
     }
 }

@@ -12,6 +12,9 @@ use crate::record::{ChangedFile, Detail, KeptFiles, Snapshot, TaskRecord};
 use crate::text;
 use crate::transcript::{self, Step};
 
+/// Starts the last line of what a `render` hook printed, if it failed.
+pub const RENDER_FAILED: &str = "the rendering step failed";
+
 /// An attempt, with all that it takes to show it.
 #[derive(Clone, Copy)]
 pub struct Case<'a> {
@@ -93,6 +96,9 @@ impl Evidence {
         evidence.prompt = evidence.cut("the prompt", prompt, share);
         evidence.trace = trace.within(share, "the transcript", &mut evidence.gaps);
         evidence.rendering = evidence.cut("the output of `render`", rendering, share);
+        evidence
+            .gaps
+            .extend(rendering.lines().last().filter(|line| line.starts_with(RENDER_FAILED)).map(str::to_owned));
         evidence.answer = evidence.cut("the answer", &detail.output, share);
         let share = fair_share(sizes(), share);
         for (file, text) in &files {

@@ -130,7 +130,8 @@ impl TaskPlanner<'_> {
         let names = |names: &Vec<Located<String>>| names.iter().map(|name| name.value.clone()).collect::<BTreeSet<_>>();
         let must = task.activates.as_ref().map(|activates| names(&activates.must));
         let never = task.activates.as_ref().and_then(|activates| activates.never.as_ref()).map(names);
-        let hooks = [&task.setup, &task.cleanup].map(|hook| hook.as_ref().map(|script| &script.value));
+        let mut hooks = Vec::from([&task.setup, &task.cleanup].map(|hook| hook.as_ref().map(|script| &script.value)));
+        hooks.extend(task.render.as_ref().map(|script| Some(&script.value)));
         let code = task.assert.as_ref().and_then(Assert::python).map(|code| &code.value);
         let assert = code.or(assert_file.as_ref().map(|file| &file.digest));
         let fixtures: Vec<_> = fixtures.iter().map(|files| files.digest()).collect();

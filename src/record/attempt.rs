@@ -144,6 +144,11 @@ impl Attempt {
         !matches!(self.outcome, Outcome::Pass | Outcome::NotChecked) || !self.hook_failures.is_empty()
     }
 
+    /// Whether one of its `checks` or its assert has failed.
+    pub fn has_failed_a_check(&self) -> bool {
+        self.assert.passed == Some(false) || self.check_results.iter().any(|check| check.passed == Some(false))
+    }
+
     /// Whether it loaded other skills than it should have.
     pub fn has_misfired(&self) -> bool {
         self.activation.passed == Some(false)
@@ -186,6 +191,7 @@ pub struct Finding {
 #[serde(rename_all = "lowercase")]
 pub enum Phase {
     Setup,
+    Render,
     Cleanup,
 }
 

@@ -293,7 +293,7 @@ pub struct TaskRecord {
     pub trigger_only: bool,
     /// Of `assert`, `checks` and `activates`.
     pub checks_digest: Option<String>,
-    /// Of `setup`, `cleanup`, `files`, `history` and `timeout`.
+    /// Of the hooks, `files`, `history` and `timeout`.
     pub setup_digest: Option<String>,
     /// The files that `inputs` names.
     pub inputs: Option<FileDigests>,

@@ -40,9 +40,8 @@ pub fn cut_by_comment(text: &Located<String>, problems: &mut Problems) {
 
 /// The first path under a machine-wide temp folder that the task spells out.
 pub fn fixed_temp_path(task: &Task) -> Option<Located<&str>> {
-    let texts =
-        [task.setup.as_ref(), Some(&task.prompt), task.assert.as_ref().and_then(Assert::python), task.cleanup.as_ref()];
-    texts.into_iter().flatten().find_map(|text| {
+    let mut texts = task.hooks().chain([&task.prompt]).chain(task.assert.as_ref().and_then(Assert::python));
+    texts.find_map(|text| {
         let words = text.split(|c: char| c.is_whitespace() || "\"'`()<>=,;|&".contains(c));
         let mut words = words.map(|word| word.trim_end_matches(['.', ':', '?', '!']));
         let is_fixed = |word: &&str| {

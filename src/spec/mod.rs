@@ -121,6 +121,10 @@ pub struct Task {
     /// A shell command to run in the workdir before the agent.
     #[schemars(with = "Option<schema::Scalar>")]
     pub setup: Option<Located<String>>,
+    /// A shell command to run in the workdir after the checks. What it prints, and the files that it makes there,
+    /// go to the judge and into the report.
+    #[schemars(with = "Option<schema::Scalar>")]
+    pub render: Option<Located<String>>,
     /// A shell command to run in the workdir afterwards, whatever happened.
     #[schemars(with = "Option<schema::Scalar>")]
     pub cleanup: Option<Located<String>>,
@@ -164,6 +168,10 @@ impl Task {
     /// Whether it only asks which skills load.
     pub fn is_probe(&self) -> bool {
         self.expect.is_empty() && self.assert.is_none() && self.checks.is_empty()
+    }
+
+    pub fn hooks(&self) -> impl Iterator<Item = &Located<String>> {
+        [&self.setup, &self.render, &self.cleanup].into_iter().flatten()
     }
 
     /// Whether its attempts would share a path, and so must take turns.

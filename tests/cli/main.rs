@@ -22,6 +22,7 @@ mod outcomes;
 mod panel;
 mod processes;
 mod real;
+mod render;
 mod reports;
 mod spending;
 mod stored;

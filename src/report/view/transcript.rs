@@ -44,6 +44,8 @@ pub fn attempts(run: &Run, key: usize, prefix: &str, depth: Depth, wanted: fn(&A
         let mut passages = match attempt.body.get() {
             Ok(detail) => {
                 let mut passages = passages(task.prompt.as_deref(), detail.steps(), &detail.output, depth);
+                let rendering = Some(text::abridge(&detail.render_output, 2000)).filter(|said| !said.is_empty());
+                passages.extend(rendering.map(|said| Passage::new("render", said)));
                 passages.extend(files::passages(&detail.changed_files, &run.files, depth));
                 passages
             }

@@ -36,6 +36,8 @@ pub use supervisor::{Exit, Signal};
 
 /// How long a program has to leave by itself after a signal.
 pub const GRACE: Duration = Duration::from_secs(3);
+/// A shell's exit code for a program that it cannot find.
+pub const COMMAND_NOT_FOUND: i32 = 127;
 const STDERR_KEPT: usize = 64 * 1024;
 
 /// The path by which to start a second copy of this binary.

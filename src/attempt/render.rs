@@ -1,0 +1,44 @@
+//! A task's `render`, which turns the agent's work into something that can be looked at.
+
+use tokio_util::sync::CancellationToken;
+
+use super::{Execution, Site, hook};
+use crate::grade::changes::Survey;
+use crate::grade::evidence::RENDER_FAILED;
+use crate::limits::EVIDENCE_BYTES;
+use crate::record::{ChangedFile, Detail, Finish, Phase};
+use crate::sys::process::COMMAND_NOT_FOUND;
+use crate::text;
+
+impl Execution<'_> {
+    /// Adds to `detail` what the hook prints and makes. The attempt is broken if the judge needs those, and
+    /// the hook has failed.
+    pub(super) async fn render(&mut self, detail: &mut Detail, site: &mut Site<'_>) -> Finish {
+        let task = &self.plan.loaded.task;
+        let Some(script) = &task.render else { return Finish::Completed };
+        let before = Survey::of(&site.workspace.work);
+        let unstoppable = CancellationToken::new();
+        let output = hook::run(script, &site.workspace, &self.arm.spec_folder, &unstoppable, &mut site.hooks).await;
+        let made = self.keep_files(&before, &site.workspace).await;
+
+        // With no file, or with one that a check has rejected, the hook may have had nothing to work on.
+        let is_excused = detail.changed_files.is_empty() || self.attempt.has_failed_a_check();
+        let made = made.into_iter().filter(|file| !file.is_deleted());
+        detail.changed_files.extend(made.map(|file| ChangedFile { rendered: true, ..file }));
+        let mut said = self.services.redactor.cleaned(output.merged());
+        if !output.succeeded() {
+            said += &format!("\n{RENDER_FAILED}: it {}", output.ending);
+        }
+        // This is still more than the judge takes, so that the cut goes on record.
+        detail.render_output = text::abridge(said.trim(), 2 * EVIDENCE_BYTES).into_owned();
+        if output.succeeded() || (is_excused && hook::exit_code(&output.ending) != COMMAND_NOT_FOUND) {
+            return Finish::Completed;
+        }
+        self.note_failure(Phase::Render, &output);
+        if task.expect.is_empty() || self.attempt.has_failed_a_check() {
+            return Finish::Completed;
+        }
+        self.attempt.cause = Some(format!("render {}", output.ending));
+        Finish::Broke
+    }
+}
