@@ -167,6 +167,16 @@ pub enum Planted {
     },
 }
 
+impl Planted {
+    /// The name and the arguments, if this is `/name arguments`.
+    pub fn invocation(&self) -> Option<(&str, &str)> {
+        let Self::User(text) = self else { return None };
+        let command = text.trim().strip_prefix('/')?;
+        let (name, arguments) = command.split_once(char::is_whitespace).unwrap_or((command, ""));
+        (!name.is_empty() && !name.contains('/')).then_some((name, arguments.trim()))
+    }
+}
+
 /// A step as results files spell it.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Turn<'a> {

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{Agent, Installation, Limits, SIDE_CALL_TIME, Services, Session};
 use crate::backend::Role;
-use crate::backend::listing::Listed;
+use crate::backend::listing::{Doubt, Listed};
 use crate::error::{Error, Result};
 use crate::rehearsal::{ScriptedModel, TurnInfo};
 use crate::schedule::Permit;
@@ -122,25 +122,28 @@ pub async fn inspect(services: &Services, agent: &Agent, installation: &Installa
     })
 }
 
-/// Warns of each declared skill that the model will not see whole, and refuses a run in which the
-/// agent would drop one: that would read as a skill which never fires.
-pub async fn check(services: &Services, agent: &Agent, installation: &Installation) -> Result<()> {
-    let name = agent.engine.name();
-    if agent.facts().announces_skills || installation.skills.is_empty() {
-        agent
-            .engine
-            .backend
-            .listing_doubts(&installation.skills, &agent.login)
-            .into_iter()
-            .for_each(|doubt| services.events.warn(doubt));
-        return Ok(());
+/// Warns of each declared skill that the model will not see whole, and gives those doubts. It refuses a run
+/// in which the agent would drop a skill, since that would read as a skill which never fires.
+pub async fn check(services: &Services, agent: &Agent, installation: &Installation) -> Result<Vec<Doubt>> {
+    let doubts = if agent.facts().announces_skills || installation.skills.is_empty() {
+        agent.engine.backend.listing_doubts(&installation.skills, &agent.login)
+    } else {
+        look(services, agent, installation).await?
+    };
+    for doubt in &doubts {
+        services.events.warn(doubt.why.clone());
     }
+    Ok(doubts)
+}
+
+async fn look(services: &Services, agent: &Agent, installation: &Installation) -> Result<Vec<Doubt>> {
+    let name = agent.engine.name();
     let visibility = match inspect(services, agent, installation).await {
         Ok(visibility) => visibility,
         Err(error) if services.scripted_model.is_some() => return Err(error),
         Err(error) => {
             services.events.warn(error.message);
-            return Ok(());
+            return Ok(Vec::new());
         }
     };
     for (seen, skill) in visibility.skills.iter().zip(&installation.skills) {
@@ -148,12 +151,11 @@ pub async fn check(services: &Services, agent: &Agent, installation: &Installati
             return Err(Error::environment(format!("{name} did not pick up the skill `{}`", seen.name))
                 .hint("`caliper validate` names the likely cause, and `caliper doctor` shows what each agent lists"));
         }
-        seen.doubt(name).into_iter().for_each(|doubt| services.events.warn(doubt));
     }
     if installation.customizations.is_none() && !visibility.undeclared.is_empty() {
         services
             .events
             .warn(format!("{name} also offers skills that are not declared: {}", text::list(&visibility.undeclared)));
     }
-    Ok(())
+    Ok(visibility.skills.iter().filter_map(|seen| Some(Doubt::of(&seen.name, seen.doubt(name)?))).collect())
 }

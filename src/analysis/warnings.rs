@@ -35,5 +35,9 @@ pub fn from_attempts(run: &Run) -> Vec<String> {
         judged(Judgement::has_misquote, "the judge quoted words that are not there, so its verdict is in doubt"),
         judged(Judgement::is_split, "the panel of judges was split"),
     ];
-    warnings.into_iter().chain([timeouts]).chain(doubts).flatten().collect()
+    let handed = run.tasks.iter().filter(|task| !task.handed_skills.is_empty()).map(|task| {
+        let (name, skills) = (&task.task_name, text::list(&task.handed_skills));
+        Some(format!("the `files` of `{name}` hand {skills} to the arm without it, so no comparison counts that task"))
+    });
+    warnings.into_iter().chain([timeouts]).chain(doubts).chain(handed).flatten().collect()
 }

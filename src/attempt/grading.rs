@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Execution, Site};
 use crate::grade::changes::Survey;
+use crate::grade::cheat::ABLATED_READ;
 use crate::grade::keep::Keeper;
 use crate::grade::{activation, assert, claims, judge};
 use crate::plan::LoadedTask;
@@ -35,7 +36,21 @@ impl Execution<'_> {
         self.attempt.activation.reached_for = seen.reached_for.into_iter().collect();
         self.attempt.activation.builtin = Some(Vec::new());
         let quote = |call: String| text::abridge(&self.services.redactor.cleaned(call), 1000).into_owned();
-        self.attempt.cheat_evidence = self.arm.forbidden.evidence(detail.steps()).into_iter().map(quote).collect();
+        let cheats = self.arm.forbidden.evidence(detail.steps(), &self.plan.record.handed_skills);
+        self.attempt.cheat_evidence = cheats.into_iter().map(quote).collect();
+    }
+
+    /// An agent that read an ablated skill did not cheat if the task itself had put that in the workdir.
+    pub(super) fn excuse_handed_skill(&mut self, before: &Survey, workspace: &Workspace, finish: Finish) -> Finish {
+        let cheats = &self.attempt.cheat_evidence;
+        if finish != Finish::Completed || cheats.is_empty() || !cheats.iter().all(|it| it.starts_with(ABLATED_READ)) {
+            return finish;
+        }
+        let Some(skill) = self.arm.forbidden.ablated_in(before.untouched(&workspace.work)) else { return finish };
+        self.attempt.cause =
+            Some(format!("the task's `setup` or `files` handed the ablated skill `{skill}` to the agent"));
+        self.attempt.cheat_evidence.clear();
+        Finish::Broke
     }
 
     /// The free checks, and the outcome as it stands without the judge.
@@ -43,6 +58,9 @@ impl Execution<'_> {
         if finish == Finish::Completed && self.attempt.cheat_evidence.is_empty() {
             for check in &self.plan.loaded.task.checks {
                 let mut finding = claims::evaluate(check, detail, spend, &site.workspace.work, self.abandon).await;
+                if let Some(why) = self.arm.why_impossible(check).filter(|_| finding.passed != Some(true)) {
+                    (finding.passed, finding.evidence) = (None, why);
+                }
                 finding.evidence = text::excerpt(&self.services.redactor.cleaned(&finding.evidence), 400);
                 self.attempt.check_results.push(finding);
             }
@@ -78,13 +96,14 @@ impl Execution<'_> {
     }
 
     async fn run_assert(&mut self, detail: &Detail, workspace: &Workspace) -> AssertResult {
-        let LoadedTask { task: Task { assert: Some(assert), .. }, assert_file, .. } = &*self.plan.loaded else {
+        let LoadedTask { task: Task { assert: Some(assert), prompt, .. }, assert_file, .. } = &*self.plan.loaded else {
             return AssertResult::default();
         };
         let runner = assert::Runner {
             frozen: assert_file.as_ref(),
             python: self.arm.python.as_deref(),
             spec_folder: &self.arm.spec_folder,
+            prompt,
             redactor: &self.services.redactor,
         };
         let (passed, evidence) = runner.run(assert, workspace, detail).await;

@@ -217,6 +217,7 @@ impl<'a> Execution<'a> {
         let mut detail =
             Detail { output: reply.answer, transcript: Some(reply.steps), changed_files, ..Detail::default() };
         self.observe(&detail, finish);
+        let finish = self.excuse_handed_skill(&before, &site.workspace, finish);
         self.check(&mut detail, finish, reply.spend, &mut site).await;
         for step in detail.transcript.iter_mut().flatten() {
             step.redact(redactor);

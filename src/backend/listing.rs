@@ -11,6 +11,19 @@ pub struct Listed {
     pub size: usize,
 }
 
+/// A reason why the model may not see all of some descriptions.
+#[derive(Clone)]
+pub struct Doubt {
+    pub skills: Vec<String>,
+    pub why: String,
+}
+
+impl Doubt {
+    pub fn of(skill: &str, why: String) -> Self {
+        Self { skills: vec![skill.to_owned()], why }
+    }
+}
+
 fn between<'a>(text: &'a str, open: &str, close: &str) -> Option<&'a str> {
     Some(text.split_once(open)?.1.split_once(close)?.0)
 }

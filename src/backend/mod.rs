@@ -33,7 +33,7 @@ use config::overlay;
 pub use dialogue::{Dialogue, Heard, Image, Reply, Request};
 pub use engine::Engine;
 pub use fault::{Cause, Fault};
-use listing::Listed;
+use listing::{Doubt, Listed};
 pub use login::{Login, Route, is_same_model};
 pub use question::{Cli, Policy, Question};
 
@@ -151,13 +151,18 @@ pub trait Backend: Sync {
     /// The skills that the text of a first request offers to the model.
     fn listed(&self, request: &str, skills: &[Skill]) -> Vec<Listed>;
 
+    /// The tools that an agent with `skills` lacks under caliper, although a check might want them.
+    fn lacking_tools(&self, _skills: &[Skill]) -> Vec<&'static str> {
+        Vec::new()
+    }
+
     /// Whether the skill's author asks this agent, in the agent's own way, not to offer it to the model.
     fn is_told_to_hide(&self, _skill: &Skill) -> bool {
         false
     }
 
     /// What its known rules will do to the listing of `skills`, for a CLI that announces skills.
-    fn listing_doubts(&self, _skills: &[Skill], _login: &Login) -> Vec<String> {
+    fn listing_doubts(&self, _skills: &[Skill], _login: &Login) -> Vec<Doubt> {
         Vec::new()
     }
 }

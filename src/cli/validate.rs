@@ -43,7 +43,7 @@ impl Args {
             return Some(format!("the skill `{}`", skill.name()));
         }
         let suite = Loader::default().suite(suite::read_spec(path, self.skill.as_deref(), problems)?, problems);
-        suite.check_names(problems);
+        suite.check_tasks(problems);
         seen.extend(suite.skills.iter().map(|skill| skill.folder.clone()));
         let mut found = format!(
             "{}, {}",

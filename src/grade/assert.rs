@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
 
+use super::missing::{self, Surroundings};
 use crate::error::{Blamed, Error, Result};
 use crate::record::Detail;
 use crate::redact::Redactor;
@@ -122,6 +123,7 @@ pub struct Runner<'a> {
     pub frozen: Option<&'a Frozen>,
     pub python: Option<&'a Path>,
     pub spec_folder: &'a Path,
+    pub prompt: &'a str,
     pub redactor: &'a Redactor,
 }
 
@@ -133,6 +135,15 @@ impl Runner<'_> {
             Err(cause) => return (None, format!("the assert could not start: {cause}")),
         };
         let said = text::tail(&self.redactor.cleaned(output.merged()), EVIDENCE_BYTES);
+        let code = assert.python().map(|code| code.as_str());
+        let surroundings = Surroundings { workdir: &workspace.work, prompt: self.prompt, code };
+        if let Some(lacking) = missing::own_dependency(&output, &surroundings).filter(|_| !output.succeeded()) {
+            let last_line = said.lines().last().unwrap_or_default();
+            return (
+                None,
+                self.redactor.cleaned(format!("the assert needs {lacking}, which is not installed: {last_line}")),
+            );
+        }
         match &output.ending {
             Ending::Exited(Exit::Code(0)) => (Some(true), String::new()),
             Ending::Exited(Exit::Code(_)) if !said.is_empty() => (Some(false), said),

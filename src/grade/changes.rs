@@ -36,6 +36,12 @@ impl Survey {
         Self(stamped.collect())
     }
 
+    /// The files that were there and still are as they were.
+    pub fn untouched(&self, workdir: &Path) -> impl Iterator<Item = PathBuf> {
+        let now = Self::of(workdir).0.into_iter();
+        now.filter(|(path, stamp)| self.0.get(path) == Some(stamp)).map(|(path, _)| workdir.join(path))
+    }
+
     /// What is different now. Files that are there come before those that are gone, and then those
     /// nearest to the top of the workdir.
     pub fn changes(&self, workdir: &Path) -> Vec<Change> {

@@ -6,6 +6,7 @@ use super::activation::Candidate;
 use super::shell;
 use crate::pattern::Pattern;
 use crate::sys::host;
+use crate::text;
 use crate::transcript::{self, Call, Step, ToolKind};
 
 /// Starts the evidence for a read of an ablated skill, which `--sandbox` would have prevented.
@@ -57,9 +58,16 @@ fn references(call: &Call) -> Vec<String> {
 }
 
 impl Forbidden {
+    /// An ablated skill whose text is in one of `files`.
+    pub fn ablated_in(&self, files: impl Iterator<Item = PathBuf>) -> Option<&str> {
+        let mut texts = files.filter(|path| path.is_file()).filter_map(|path| text::read(&path).ok());
+        texts.find_map(|text| Some(&*self.ablated.iter().find(|(skill, _)| skill.is_shown_in(&text))?.0.name))
+    }
+
     /// One line for each call that cheats. Trying a forbidden file counts even if it fails; an
-    /// ablated skill must really have been read, since looking for a skill is honest.
-    pub fn evidence(&self, steps: &[Step]) -> Vec<String> {
+    /// ablated skill must really have been read, since looking for a skill is honest. So is reading one that the
+    /// task has `handed` to the agent.
+    pub fn evidence(&self, steps: &[Step], handed: &[String]) -> Vec<String> {
         let mut evidence = Vec::new();
         for (call, result) in transcript::exchanges(steps) {
             let references = references(call);
@@ -71,7 +79,7 @@ impl Forbidden {
                 evidence.push(call.command().unwrap_or(reference).to_owned());
             }
             let Some(result) = result else { continue };
-            for (skill, files) in &self.ablated {
+            for (skill, files) in self.ablated.iter().filter(|(skill, _)| !handed.contains(&skill.name)) {
                 let opened = !result.failed
                     && !result.output.contains("No such file")
                     && references.iter().any(|text| names(files, text));
@@ -97,7 +105,7 @@ mod tests {
             paths: vec!["/p/a.eval.yaml".into()],
             ablated: vec![(skill, vec!["/p/x/notes.md".into()])],
         };
-        forbidden.evidence(&[Step::call("1", "t", kind, input), Step::returned("1", output, false)])
+        forbidden.evidence(&[Step::call("1", "t", kind, input), Step::returned("1", output, false)], &[])
     }
 
     #[test]

@@ -47,8 +47,6 @@ pub struct ShownFile {
     /// One line, with its path and what happened to it.
     pub heading: String,
     pub text: String,
-    /// For an image.
-    pub hash: Option<String>,
 }
 
 /// The size to which the largest of `sizes` must be cut for all to fit in `budget`. What small ones do
@@ -126,14 +124,13 @@ impl Evidence {
         let path = text::excerpt(&file.path, 300);
         let mut facts =
             if file.rendered { "made from the agent's work by a rendering step" } else { file.verb() }.to_owned();
-        let (mut text, mut hash) = (String::new(), None);
+        let mut text = String::new();
         if let Some(whole) = whole {
             text = self.cut(&path, whole, share);
         } else if file.content.is_some() || file.text_hash.is_some() {
             self.gaps.push(format!("{path} was shown only in part, since the rest of its text is not kept here"));
             text = text::abridge(file.content.as_deref().unwrap_or("[… all bytes cut …]"), share).into_owned();
         } else if file.is_image() {
-            hash.clone_from(&file.hash);
             match self.attach(file, kept, most_images) {
                 Ok(number) => facts += &format!("; it is attached image {number}"),
                 Err(why) => {
@@ -145,7 +142,7 @@ impl Evidence {
             facts = text::squash(&file.change);
             self.gaps.push(file.remark().map_or_else(|| facts.clone(), |why| format!("{path}: {why}")));
         }
-        ShownFile { heading: format!("[{path}: {facts}]"), text, hash }
+        ShownFile { heading: format!("[{path}: {facts}]"), text }
     }
 
     /// Gives the image's number, from 1.

@@ -16,6 +16,7 @@ use crate::grade::cheat::Forbidden;
 use crate::grade::judge::{self, Judge};
 use crate::record::{ERA, Meta, Run, ScriptUsed, Snapshot};
 use crate::skill::Skill;
+use crate::spec::Check;
 use crate::sys::bundle::Bundle;
 
 pub struct Arm {
@@ -91,7 +92,7 @@ impl<'a> ArmBuilder<'a> {
             skills: &installation.skills,
             judge: judge.as_ref(),
             shared: json!([skills, meta.ablated, meta.conditions, meta.sandbox, engine, meta.cli_version, script]),
-            expects_activation: variant.without_skills.is_empty(),
+            ablated: &variant.without_skills,
             closed_set: installation
                 .customizations
                 .is_none()
@@ -178,6 +179,14 @@ impl Arm {
     /// Whether an attempt of either could stand for the other's.
     fn is_same_as(&self, other: &Self) -> bool {
         self.tasks.iter().map(|task| &task.fingerprint).eq(other.tasks.iter().map(|task| &task.fingerprint))
+    }
+
+    /// Why no attempt of this arm could pass `check`, if the agent lacks a tool for it.
+    pub fn why_impossible(&self, check: &Check) -> Option<String> {
+        let needed = Some(check.needed_tools()).filter(|tools| !tools.is_empty())?;
+        let lacking = self.agent.engine.backend.lacking_tools(&self.installation.skills);
+        let tool = lacking.iter().find(|tool| needed.iter().any(|name| name.eq_ignore_ascii_case(tool)))?;
+        Some(format!("{} has no tool `{tool}` under caliper", self.agent.engine.name()))
     }
 
     /// `text`, after the arm's name if it has one.

@@ -201,7 +201,7 @@ impl Collection {
     /// Makes the last checks, which need the neighbours, and names each file that has an error.
     pub fn finish(&mut self) -> Result<()> {
         for suite in std::mem::take(&mut self.suites) {
-            self.check(Path::new(&host::shown(&suite.spec.path)), |_, problems| suite.check_names(problems));
+            self.check(Path::new(&host::shown(&suite.spec.path)), |_, problems| suite.check_tasks(problems));
             self.suites.push(suite);
         }
         let files =

@@ -107,6 +107,11 @@ impl Plan {
             for warning in &run.warnings {
                 services.events.warn(format!("{}: {warning}", experiment::spec_name(&run.meta, runs)));
             }
+            for task in arm.tasks.iter().map(|task| &task.loaded.task) {
+                for why in task.checks.iter().filter_map(|check| arm.why_impossible(check)) {
+                    services.events.warn(format!("{why}, so a check of `{}` can give no verdict", task.name.value));
+                }
+            }
         }
         if let Some(warning) = experiment::unlike_judges(runs) {
             services.events.warn(warning);
@@ -117,9 +122,7 @@ impl Plan {
         if options.sandbox {
             installation::confine(arms, hidden, services).await?;
         }
-        // A control only has fewer skills than its base.
-        let checked = arms.iter().zip(runs).filter(|(_, run)| !run.meta.control).map(|(arm, _)| arm);
-        installation::check_visibility(checked, options.workers, services).await
+        installation::check_visibility(arms, &mut self.runs, options.workers, services).await
     }
 
     fn take_what_is_paid_for(&mut self, store: &Store) -> Result<()> {

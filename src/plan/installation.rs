@@ -1,6 +1,6 @@
 //! What each arm's agent is given, and the checks that it will work there.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -13,6 +13,7 @@ use super::{Arm, Options};
 use crate::agent::{Agent, Customizations, Installation, Services, visibility};
 use crate::backend::{Engine, Facts};
 use crate::error::{Error, Result};
+use crate::record::Run;
 use crate::redact::Redactor;
 use crate::skill::Origin;
 use crate::spec::{SkillSource, Spec, Task};
@@ -140,17 +141,22 @@ pub async fn confine(arms: &mut [Arm], hidden: &[PathBuf], services: &Services) 
     Ok(())
 }
 
-/// Checks what the agents show their models, once for each set of skills.
-pub async fn check_visibility<'a>(
-    arms: impl Iterator<Item = &'a Arm>,
-    at_once: u32,
-    services: &Services,
-) -> Result<()> {
-    let mut seen = HashSet::new();
-    let distinct = arms.filter(|Arm { agent, installation, .. }| {
-        let skills: BTreeSet<_> = installation.skills.iter().map(|skill| skill.files.digest()).collect();
-        seen.insert((agent.engine.to_string(), skills, installation.customizations.is_some()))
-    });
-    let checks = stream::iter(distinct).map(|arm| visibility::check(services, &arm.agent, &arm.installation));
-    checks.buffered(at_once as usize).try_collect().await
+/// Checks what the agents show their models, once for each set of skills, and records the doubts in `runs`.
+pub async fn check_visibility(arms: &[Arm], runs: &mut [Run], at_once: u32, services: &Services) -> Result<()> {
+    let mut alike: IndexMap<_, (&Arm, Vec<&mut Run>)> = IndexMap::new();
+    // A control only has fewer skills than its base.
+    for (arm, run) in arms.iter().zip(runs).filter(|(_, run)| !run.meta.control) {
+        let skills: BTreeSet<_> = arm.installation.skills.iter().map(|skill| skill.files.digest()).collect();
+        let key = (arm.agent.engine.to_string(), skills, arm.installation.customizations.is_some());
+        alike.entry(key).or_insert((arm, Vec::new())).1.push(run);
+    }
+    let checks = alike.values().map(|(arm, _)| visibility::check(services, &arm.agent, &arm.installation));
+    let found: Vec<_> = stream::iter(checks).buffered(at_once as usize).try_collect().await?;
+    for ((_, runs), doubts) in alike.into_values().zip(found) {
+        let each = doubts.iter().flat_map(|doubt| doubt.skills.iter().map(|skill| (skill.clone(), doubt.why.clone())));
+        for run in runs {
+            run.meta.listing_doubts = each.clone().rev().collect();
+        }
+    }
+    Ok(())
 }

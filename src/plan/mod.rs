@@ -10,6 +10,7 @@ pub mod collection;
 mod conditions;
 mod experiment;
 pub mod forecast;
+mod handed;
 mod inputs;
 mod installation;
 mod options;

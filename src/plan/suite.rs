@@ -92,7 +92,7 @@ impl Loader {
         self.checkouts = Some(git::fetch_all(&revisions.collect::<Vec<_>>()).await);
     }
 
-    /// Loads the skills of `spec`. The names in its tasks are left to [`Suite::check_names`].
+    /// Loads the skills of `spec`. The names in its tasks are left to [`Suite::check_tasks`].
     pub fn suite(&mut self, spec: Spec, problems: &mut Problems) -> Suite {
         let key = spec.answer_key();
         let (mut skills, mut uncached) = (Vec::<Skill>::new(), Vec::new());
@@ -185,8 +185,9 @@ impl Suite {
         self.spec.skills.get(self.skills.iter().position(|other| other.name() == skill.name())?)
     }
 
-    /// Checks that the spec names only skills that are installed. While one is missing, that cannot be told.
-    pub fn check_names(&self, problems: &mut Problems) {
+    /// Checks the tasks against the skills. While one of those is missing, a wrong name cannot be told.
+    pub fn check_tasks(&self, problems: &mut Problems) {
+        super::handed::warn(self, problems);
         if self.skills.len() < self.spec.skills.len() {
             return;
         }
@@ -206,19 +207,11 @@ impl Suite {
                 ));
             }
             let planted = task.history.iter().flat_map(|history| &history.turns);
-            for (name, _) in planted.filter_map(invocation).filter(|(name, _)| !declared.contains(name)) {
+            for (name, _) in planted.filter_map(Planted::invocation).filter(|(name, _)| !declared.contains(name)) {
                 problems
                     .warn(&task.name.place, format!("the history invokes /{name}, which is not a declared skill"))
                     .hint("it stays plain text");
             }
         }
     }
-}
-
-/// The name and the arguments of a planted `/name arguments`.
-pub fn invocation(turn: &Planted) -> Option<(&str, &str)> {
-    let Planted::User(text) = turn else { return None };
-    let command = text.trim().strip_prefix('/')?;
-    let (name, arguments) = command.split_once(char::is_whitespace).unwrap_or((command, ""));
-    (!name.is_empty() && !name.contains('/')).then_some((name, arguments.trim()))
 }

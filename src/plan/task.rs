@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::Options;
 use super::inputs::{InputReader, Inputs, Scope};
-use super::suite::{self, Suite};
+use super::suite::Suite;
 use crate::agent::Services;
 use crate::diagnostic::Located;
 use crate::error::Result;
@@ -28,6 +28,8 @@ pub struct LoadedTask {
     pub fixtures: Vec<Arc<Spooled>>,
     pub inputs: Arc<Inputs>,
     pub assert_file: Option<Frozen>,
+    /// The skills whose text is among its files.
+    pub handed: Vec<String>,
 }
 
 /// Reads each file once, however many tasks name it.
@@ -52,7 +54,8 @@ impl TaskLoader {
             let inputs = Arc::clone(inputs.or_insert_with_key(|scope| Arc::new(self.inputs.read(scope, suite))));
             let fixtures = task.files.iter().map(|fixture| self.fixture(fixture)).collect::<Result<_>>()?;
             let assert_file = task.assert.as_ref().and_then(Assert::file).map(Frozen::read).transpose()?;
-            loaded.push(Arc::new(LoadedTask { task, fixtures, inputs, assert_file }));
+            let handed = super::handed::skills(&task, suite);
+            loaded.push(Arc::new(LoadedTask { task, fixtures, inputs, assert_file, handed }));
         }
         Ok(loaded)
     }
@@ -95,8 +98,7 @@ pub struct TaskPlanner<'a> {
     pub judge: Option<&'a Judge>,
     /// The arm's part of each fingerprint.
     pub shared: Value,
-    /// An arm that lacks a skill cannot be expected to load the right ones.
-    pub expects_activation: bool,
+    pub ablated: &'a BTreeSet<String>,
     /// The skills that the spec's arms could load, if no others can.
     pub closed_set: Option<BTreeSet<&'a str>>,
 }
@@ -125,7 +127,7 @@ impl TaskPlanner<'_> {
         }
     }
 
-    fn record(&self, LoadedTask { task, fixtures, inputs, assert_file }: &LoadedTask) -> TaskRecord {
+    fn record(&self, LoadedTask { task, fixtures, inputs, assert_file, handed }: &LoadedTask) -> TaskRecord {
         let history = task.history.iter().flat_map(|history| history.turns.clone()).collect::<Vec<_>>();
         let names = |names: &Vec<Located<String>>| names.iter().map(|name| name.value.clone()).collect::<BTreeSet<_>>();
         let must = task.activates.as_ref().map(|activates| names(&activates.must));
@@ -139,6 +141,8 @@ impl TaskPlanner<'_> {
         if task.activates.as_ref().is_some_and(|activates| !self.is_exact(activates)) {
             checks.push(json!(never));
         }
+        // An arm that lacks a skill cannot be expected to load the right ones.
+        let expects_activation = self.ablated.is_empty();
         let mut record = TaskRecord {
             task_id: task.id.clone(),
             task_name: task.name.value.clone(),
@@ -148,8 +152,9 @@ impl TaskPlanner<'_> {
 
             setup_digest: Some(digest::short(&json!([hooks, fixtures, history, task.timeout]))),
             inputs: (inputs.scope.is_named && inputs.unknown.is_none()).then(|| inputs.digests.clone()),
-            activation_expected: must.filter(|_| self.expects_activation).map(Vec::from_iter),
-            activation_never: never.filter(|_| self.expects_activation).map(Vec::from_iter),
+            activation_expected: must.filter(|_| expects_activation).map(Vec::from_iter),
+            activation_never: never.filter(|_| expects_activation).map(Vec::from_iter),
+            handed_skills: handed.iter().filter(|skill| self.ablated.contains(*skill)).cloned().collect(),
             history,
             ..TaskRecord::default()
         };
@@ -164,7 +169,7 @@ impl TaskPlanner<'_> {
     }
 
     fn expand(&self, turn: &Planted) -> Planted {
-        let invoked = suite::invocation(turn).and_then(|(name, arguments)| {
+        let invoked = turn.invocation().and_then(|(name, arguments)| {
             let skill = self.skills.iter().find(|skill| **skill.name() == *name)?;
             Some(format!("{}\n\n{arguments}", skill.front.body.trim()).trim_end().to_owned())
         });

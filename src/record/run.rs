@@ -90,6 +90,9 @@ pub struct Meta {
     pub regraded_from: Option<String>,
     #[serde(default)]
     pub conditions: Conditions,
+    /// By skill, why the model may not have seen all of its description.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub listing_doubts: BTreeMap<String, String>,
     /// What was paid for attempts that are not in the run: cut short, or replaced on resuming.
     #[serde(default)]
     pub discarded: Spend,
@@ -291,6 +294,8 @@ pub struct TaskRecord {
     pub expect_items: Vec<String>,
     pub history: Vec<Planted>,
     pub trigger_only: bool,
+    /// The ablated skills whose text its `files` gave the agent anyway. No comparison rests on such a task.
+    pub handed_skills: Vec<String>,
     /// Of `assert`, `checks` and `activates`.
     pub checks_digest: Option<String>,
     /// Of the hooks, `files`, `history` and `timeout`.

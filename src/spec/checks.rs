@@ -92,6 +92,17 @@ impl Check {
         };
         Some(Self { claim, negated: false })
     }
+
+    /// The tools without which it cannot pass.
+    pub fn needed_tools(&self) -> Vec<&str> {
+        match &self.claim {
+            Claim::Tool { call, count } if count.is_some_and(|count| count.allows(0)) == self.negated => {
+                vec![&call.name]
+            }
+            Claim::Order(calls) if !self.negated => calls.iter().map(|call| call.name.as_str()).collect(),
+            _ => Vec::new(),
+        }
+    }
 }
 
 impl WantedCall {

@@ -109,6 +109,8 @@ struct SavedTask<'a> {
     trigger_only: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     activation_never: Option<Vec<String>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    handed_skills: Vec<String>,
     checks_digest: Option<String>,
     setup_digest: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -130,6 +132,7 @@ impl Serialize for TaskRecord {
             history: self.history.clone(),
             trigger_only: self.trigger_only,
             activation_never: self.activation_never.clone(),
+            handed_skills: self.handed_skills.clone(),
             checks_digest: self.checks_digest.clone(),
             setup_digest: self.setup_digest.clone(),
             inputs: self.inputs.clone(),
@@ -159,6 +162,7 @@ impl<'de> Deserialize<'de> for TaskRecord {
             history: saved.history,
             trigger_only: saved.trigger_only,
             activation_never: saved.activation_never,
+            handed_skills: saved.handed_skills,
             checks_digest: saved.checks_digest,
             setup_digest: saved.setup_digest,
             inputs: saved.inputs,

@@ -29,7 +29,7 @@ pub fn ablated_from<'a>(without: &'a Run, with: &Run) -> Option<Vec<&'a String>>
 /// Says which tasks pass every time without what was `ablated`.
 pub fn needless(without: &Run, with: &Run, ablated: &[&String]) -> Vec<String> {
     let always_passes = |task: &TaskRecord| task.success().rate() == Some(1.0);
-    let pairs = Pairing::of(without, with)
+    let pairs = Pairing::to_compare(without, with)
         .pairs
         .into_iter()
         .filter(|(without, with)| always_passes(without) && always_passes(with));

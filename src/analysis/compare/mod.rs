@@ -243,7 +243,7 @@ impl<'a> Comparison<'a> {
     /// `margin` is in points.
     pub fn of(a: &'a Run, b: &'a Run, margin: Option<f64>) -> Result<Self> {
         refuse_unlike(a, b)?;
-        let Pairing { pairs, only_a, only_b } = Pairing::of(a, b);
+        let Pairing { pairs, only_a, only_b } = Pairing::to_compare(a, b);
         let matched: Vec<_> = pairs.iter().copied().map(Matched::new).collect();
         let names = |keep: &dyn Fn(&Matched) -> bool| {
             matched.iter().filter(|task| keep(task)).map(|task| task.task_name).collect::<Vec<_>>()

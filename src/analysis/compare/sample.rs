@@ -53,7 +53,7 @@ pub struct Sampler<'a> {
 
 impl<'a> Sampler<'a> {
     pub fn of(a: &'a Run, b: &'a Run) -> Self {
-        let pairs = Pairing::of(a, b).pairs;
+        let pairs = Pairing::to_compare(a, b).pairs;
         let ids = |run: &'a Run| run.attempts().filter_map(|attempt| attempt.id.as_deref()).collect::<HashSet<_>>();
         // The k of two runs that both reuse such attempts may have been chosen from where those stopped.
         let are_both_copies = a.meta.reuses_until_sure && b.meta.reuses_until_sure;

@@ -11,7 +11,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::listing::{self, Listed};
+use super::listing::{self, Doubt, Listed};
 use super::login::SCRIPTED_KEY;
 use super::{
     Action, Backend, Cli, Facts, GRADER_PROMPT, Launch, Login, Opened, OwnSetup, Policy, Role, json_lines, variables,
@@ -162,12 +162,16 @@ impl Backend for Claude {
         rewind::is_supported(version)
     }
 
+    fn lacking_tools(&self, skills: &[Skill]) -> Vec<&'static str> {
+        BEYOND_THE_ATTEMPT.split(',').chain((!names_review_tool(skills)).then_some(REVIEW_TOOL)).collect()
+    }
+
     fn listed(&self, request: &str, skills: &[Skill]) -> Vec<Listed> {
         let request = request.replace("&lt;", "<").replace("&gt;", ">");
         listing::bulleted(&request, "The following skills are available", skills)
     }
 
-    fn listing_doubts(&self, skills: &[Skill], login: &Login) -> Vec<String> {
+    fn listing_doubts(&self, skills: &[Skill], login: &Login) -> Vec<Doubt> {
         let mut doubts = Vec::new();
         let mut total = 0;
         for skill in skills {
@@ -175,15 +179,22 @@ impl Backend for Claude {
             let when = skill.front.keys.get("when_to_use").and_then(|node| node.as_text()).unwrap_or_default();
             let length = skill.front.description.chars().count() + when.chars().count();
             if skill.front.flag("disable-model-invocation") == Some(true) {
-                doubts
-                    .push(format!("claude-code does not offer `{name}` to the model: it has disable-model-invocation"));
+                doubts.push(Doubt::of(
+                    name,
+                    format!("claude-code does not offer `{name}` to the model: it has disable-model-invocation"),
+                ));
             } else if skill.front.keys.get("paths").is_some() {
-                doubts
-                    .push(format!("claude-code does not offer `{name}` until the agent touches a file in its `paths`"));
+                doubts.push(Doubt::of(
+                    name,
+                    format!("claude-code does not offer `{name}` until the agent touches a file in its `paths`"),
+                ));
             } else {
                 total += name.len() + length.min(LONGEST_ENTRY) + "- : \n".len();
                 if length > LONGEST_ENTRY {
-                    doubts.push(format!("claude-code cuts the description of `{name}` at {LONGEST_ENTRY} characters"));
+                    doubts.push(Doubt::of(
+                        name,
+                        format!("claude-code cuts the description of `{name}` at {LONGEST_ENTRY} characters"),
+                    ));
                 }
             }
         }
@@ -191,10 +202,11 @@ impl Backend for Claude {
         let fixed = login.get("SLASH_COMMAND_TOOL_CHAR_BUDGET").and_then(|budget| budget.parse().ok());
         let budget = fixed.unwrap_or(LISTING_BUDGET * fraction / 0.01);
         if total as f64 > budget {
-            doubts.push(format!(
+            let why = format!(
                 "the skills' listing takes {total} characters, and claude-code drops descriptions past a budget of about \
                  {budget:.0} on a model with 200K of context; `caliper doctor` shows which"
-            ));
+            );
+            doubts.push(Doubt { skills: skills.iter().map(|skill| skill.name().to_string()).collect(), why });
         }
         doubts
     }
@@ -233,11 +245,14 @@ fn subject_args(launch: &Launch, workspace: &mut Workspace) -> Result<Vec<String
     Ok(args)
 }
 
+fn names_review_tool(skills: &[Skill]) -> bool {
+    let mut files = skills.iter().flat_map(|skill| skill.files.files.values());
+    files.any(|file| memchr::memmem::find(&file.bytes, REVIEW_TOOL.as_bytes()).is_some())
+}
+
 fn withheld_tools(launch: &Launch) -> String {
-    let mut files = launch.skills.iter().flat_map(|skill| skill.files.files.values());
-    let is_named = files.any(|file| memchr::memmem::find(&file.bytes, REVIEW_TOOL.as_bytes()).is_some());
     // The user's own skills and plugins are not searched, so any of them may name it.
-    if is_named || launch.own.is_some() {
+    if names_review_tool(launch.skills) || launch.own.is_some() {
         BEYOND_THE_ATTEMPT.to_owned()
     } else {
         format!("{BEYOND_THE_ATTEMPT},{REVIEW_TOOL}")

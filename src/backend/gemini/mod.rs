@@ -161,6 +161,10 @@ impl Backend for Gemini {
         })
     }
 
+    fn lacking_tools(&self, _skills: &[Skill]) -> Vec<&'static str> {
+        vec!["invoke_agent"]
+    }
+
     fn listed(&self, request: &str, _skills: &[Skill]) -> Vec<Listed> {
         listing::tagged(request)
     }

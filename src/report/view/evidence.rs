@@ -1,14 +1,16 @@
-//! Why an attempt went wrong, and which part of a skill that points at.
+//! Why an attempt went wrong.
 
 use std::collections::BTreeMap;
 
-use super::{figures, judge};
+use super::{diagnosis, figures, judge};
 use crate::record::{Attempt, Finding, Outcome, Run, TaskRecord};
 use crate::report::document::{Depth, Entry, Passage, Tone};
 use crate::text;
+use crate::transcript::{self, Call, Return, Step};
 
 /// A summary quotes no more of one piece of evidence than this.
 const QUOTED_BYTES: usize = 400;
+const MOST_FAILED_CALLS: usize = 3;
 
 /// What stands against the attempt's success.
 pub fn on_success(attempt: &Attempt) -> Vec<Passage> {
@@ -62,35 +64,20 @@ pub fn on_activation(task: &TaskRecord, attempt: &Attempt) -> Vec<Passage> {
     passages
 }
 
-pub fn diagnosis(run: &Run, task: &TaskRecord, attempt: &Attempt) -> String {
-    let loaded = attempt.activation.loaded.as_deref().unwrap_or_default();
-    let wanted = task.activation_expected.as_deref().unwrap_or(loaded);
-    let lacking = |names: &[String], among: &[String]| {
-        let lacking: Vec<_> = names.iter().filter(|name| !among.contains(name)).collect();
-        (!lacking.is_empty()).then(|| text::list(lacking))
+/// The last few calls that failed, each with what it gave.
+fn failed_calls(steps: &[Step]) -> Vec<Passage> {
+    let failed = transcript::exchanges(steps)
+        .into_iter()
+        .filter_map(|(call, result)| Some((call, result.filter(|it| it.failed)?)));
+    let failed: Vec<_> = failed.collect();
+    let left_out = failed.len().saturating_sub(MOST_FAILED_CALLS);
+    let passage = |(call, result): &(&Call, &Return)| {
+        let (input, output) =
+            (text::excerpt(&call.input_text(), 120), text::excerpt(&text::tail(&result.output, 200), 200));
+        Passage::new("failed call", format!("{}: {input}\n→ {output}", text::excerpt(&call.name, 40)))
     };
-    if attempt.activation.passed == Some(false) {
-        let missed = lacking(wanted, loaded).map(|names| format!("{names} did not load"));
-        let judged: Vec<_> = loaded.iter().filter(|skill| task.speaks_of(skill)).cloned().collect();
-        let extra = lacking(&judged, wanted).map(|names| format!("{names} loaded unwanted"));
-        return format!("points at the description: {}", text::list(missed.into_iter().chain(extra)));
-    }
-    let is_meant_bare = task.activation_expected.as_ref().is_some_and(Vec::is_empty);
-    match attempt.outcome {
-        Outcome::Pass | Outcome::NotChecked => "a hook failed".to_owned(),
-        Outcome::Cheat => "cheat: it went for something off limits".to_owned(),
-        Outcome::TaskFail if !run.meta.ablated.is_empty() => {
-            format!("failed without {}", text::list(&run.meta.ablated))
-        }
-        Outcome::TaskFail if !loaded.is_empty() => format!("points at the body: {} loaded", text::list(loaded)),
-        // Before 0.10, the Python tool pasted the skill into the prompt.
-        Outcome::TaskFail if run.meta.era.is_none() => "failed".to_owned(),
-        Outcome::TaskFail if attempt.activation.loaded.is_none() || is_meant_bare => {
-            "failed, with no skill in play".to_owned()
-        }
-        Outcome::TaskFail => "no skill loaded; if one should, it points at the description".to_owned(),
-        unusable => format!("{}: says nothing of the skill", figures::outcome(unusable)),
-    }
+    let earlier = (left_out > 0).then(|| Passage::new("failed call", format!("… {left_out} earlier, and then:")));
+    earlier.into_iter().chain(failed[left_out..].iter().map(passage)).collect()
 }
 
 /// An entry for each way in which a task went wrong. A summary quotes the first attempt of each.
@@ -98,20 +85,23 @@ pub fn failures(run: &Run, task: &TaskRecord, depth: Depth) -> Vec<Entry> {
     let mut alike: BTreeMap<_, Vec<&Attempt>> = BTreeMap::new();
     for attempt in task.attempts.iter().filter(|attempt| attempt.is_failure()) {
         let apart = (depth == Depth::Verbose).then_some(attempt.number);
-        alike.entry((apart, attempt.outcome, diagnosis(run, task, attempt))).or_default().push(attempt);
+        alike.entry((apart, attempt.outcome, diagnosis::of(run, task, attempt))).or_default().push(attempt);
     }
     let mut groups: Vec<_> = alike.into_iter().collect();
     groups.sort_by_key(|(_, attempts)| attempts[0].number);
     let entry = |((_, outcome, diagnosis), attempts): ((_, Outcome, String), Vec<&Attempt>)| {
         let first = attempts[0];
-        let mut passages = on_activation(task, first);
+        let quoted = |label, said: &str| {
+            let said = if depth == Depth::Summary { text::excerpt(said, 160) } else { said.to_owned() };
+            (!said.trim().is_empty()).then(|| Passage::new(label, text::abridge(&said, 4 * QUOTED_BYTES)))
+        };
+        let detail = first.body.get().unwrap_or_default();
+        let mut passages = Vec::from_iter(task.prompt.as_deref().and_then(|prompt| quoted("prompt", prompt)));
+        passages.extend(on_activation(task, first));
         passages.extend(on_success(first));
         passages.extend(judge::passages(&run.meta, first));
-        if let Some(detail) = first.body.get().ok().filter(|detail| !detail.output.trim().is_empty()) {
-            let answer =
-                if depth == Depth::Summary { text::excerpt(&detail.output, 160) } else { detail.output.clone() };
-            passages.push(Passage::new("answer", text::abridge(&answer, 4 * QUOTED_BYTES)));
-        }
+        passages.extend(failed_calls(detail.steps()));
+        passages.extend(quoted("answer", &detail.output));
         for passage in passages.iter_mut().filter(|_| depth == Depth::Summary) {
             // A traceback says why in its last line.
             let is_traceback = passage.text.contains("Traceback (most recent call last)");

@@ -2,6 +2,7 @@
 
 pub mod comparison;
 pub mod decay;
+mod diagnosis;
 pub mod doctor;
 pub mod evidence;
 pub mod experiment;

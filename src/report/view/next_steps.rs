@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::evidence;
+use super::diagnosis;
 use crate::analysis::compare::Standing;
 use crate::analysis::experiment::{self, Contrast, Findings, Group};
 use crate::record::Run;
@@ -68,7 +68,7 @@ fn commonest_failure(run: &Run) -> Option<String> {
     let mut diagnoses: IndexMap<String, usize> = IndexMap::new();
     for task in &run.tasks {
         for attempt in task.attempts.iter().filter(|attempt| attempt.is_failure()) {
-            *diagnoses.entry(evidence::diagnosis(run, task, attempt)).or_default() += 1;
+            *diagnoses.entry(diagnosis::of(run, task, attempt)).or_default() += 1;
         }
     }
     let (diagnosis, count) = diagnoses.iter().rev().max_by_key(|(_, count)| **count)?;

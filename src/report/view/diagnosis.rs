@@ -1,0 +1,110 @@
+//! What a failure points at. The description or the body is named only if the record has no other cause.
+
+use super::figures;
+use crate::record::{Attempt, Outcome, Run, TaskRecord};
+use crate::text;
+use crate::transcript::{self, Step};
+
+pub fn of(run: &Run, task: &TaskRecord, attempt: &Attempt) -> String {
+    let detail = attempt.body.get().unwrap_or_default();
+    let failure = Failure { run, task, attempt, steps: detail.steps() };
+    match attempt.outcome {
+        _ if attempt.has_misfired() => failure.of_activation(),
+        Outcome::Pass | Outcome::NotChecked => "a hook failed".to_owned(),
+        Outcome::Cheat => "cheat: it went for something off limits".to_owned(),
+        Outcome::TaskFail => failure.of_task(),
+        unusable => format!("{}: says nothing of the skill", figures::outcome(unusable)),
+    }
+}
+
+struct Failure<'a> {
+    run: &'a Run,
+    task: &'a TaskRecord,
+    attempt: &'a Attempt,
+    steps: &'a [Step],
+}
+
+impl Failure<'_> {
+    fn loaded(&self) -> &[String] {
+        self.attempt.activation.loaded.as_deref().unwrap_or_default()
+    }
+
+    fn of_activation(&self) -> String {
+        let (wanted, loaded) = (self.task.activation_expected.as_deref().unwrap_or_default(), self.loaded());
+        let missed: Vec<_> = wanted.iter().filter(|skill| !loaded.contains(skill)).collect();
+        let extra: Vec<_> =
+            loaded.iter().filter(|skill| self.task.speaks_of(skill) && !wanted.contains(skill)).collect();
+        let facts = [(&missed, "did not load"), (&extra, "loaded unwanted")].into_iter();
+        let facts = facts
+            .filter(|(skills, _)| !skills.is_empty())
+            .map(|(skills, what)| format!("{} {what}", text::list(skills)));
+        let cause = missed.iter().find_map(|skill| self.why_not_loaded(skill)).or_else(|| {
+            let cut = (self.attempt.probe_cut && extra.is_empty())
+                .then(|| "--probe-steps ended the attempt first".to_owned());
+            extra.iter().find_map(|skill| self.why_loaded(skill)).or(cut)
+        });
+        match cause {
+            Some(cause) => format!("{}: {cause}", text::list(facts)),
+            None => format!("points at the description: {}", text::list(facts)),
+        }
+    }
+
+    fn why_not_loaded(&self, skill: &String) -> Option<String> {
+        if self.attempt.activation.reached_for.contains(skill) {
+            Some("the agent asked for it, and the load failed".to_owned())
+        } else if self.task.history.iter().any(|turn| turn.invocation().is_some_and(|(name, _)| name == skill)) {
+            Some("`history` had already given the agent its text".to_owned())
+        } else {
+            self.run.meta.listing_doubts.get(skill).cloned()
+        }
+    }
+
+    fn why_loaded(&self, skill: &String) -> Option<String> {
+        if self.steps.contains(&Step::Injected(skill.clone())) {
+            Some("the prompt invokes it by name".to_owned())
+        } else {
+            self.run.meta.listing_doubts.get(skill).cloned()
+        }
+    }
+
+    fn of_task(&self) -> String {
+        let (meta, loaded) = (&self.run.meta, self.loaded());
+        if !meta.ablated.is_empty() {
+            return format!("failed without {}", text::list(&meta.ablated));
+        }
+        // Before 0.10, the Python tool pasted the skill into the prompt.
+        if meta.era.is_none() && loaded.is_empty() {
+            return "failed".to_owned();
+        }
+        let wanted = self.task.activation_expected.as_deref().unwrap_or(meta.under_test.as_slice());
+        if let Some(skill) = wanted.iter().find(|skill| !loaded.contains(skill)) {
+            let cause = self.why_not_loaded(skill).map(|cause| format!(": {cause}")).unwrap_or_default();
+            return format!("failed, and {skill} did not load{cause}");
+        }
+        match self.other_cause() {
+            _ if loaded.is_empty() => "failed, with no skill in play".to_owned(),
+            Some(cause) => format!("failed with {} loaded, but {cause}", text::list(loaded)),
+            None => format!("points at the body: {} loaded", text::list(loaded)),
+        }
+    }
+
+    /// Something in the record that could explain a failure although the skill is sound.
+    fn other_cause(&self) -> Option<String> {
+        let (exchanges, judge) = (transcript::exchanges(self.steps), &self.attempt.judge);
+        let unknown =
+            exchanges.iter().find(|(call, result)| result.is_some_and(|result| result.says_no_such_tool(call)));
+        if let Some((call, _)) = unknown {
+            return Some(format!("the agent has no tool {}", text::excerpt(&call.name, 40)));
+        }
+        let causes = [
+            (
+                exchanges.last().is_some_and(|(_, result)| result.is_some_and(|it| it.failed)),
+                "its last tool call failed",
+            ),
+            (!judge.gaps.is_empty(), "the judge did not see all the evidence"),
+            (judge.has_misquote(), "the judge quoted words that are not there"),
+            (judge.is_split(), "the judges were split"),
+        ];
+        causes.into_iter().find(|(applies, _)| *applies).map(|(_, cause)| cause.to_owned())
+    }
+}
