@@ -2,6 +2,7 @@
 //! report shows is computed here.
 
 pub mod activation;
+pub mod audit;
 pub mod compare;
 pub mod curve;
 pub mod experiment;

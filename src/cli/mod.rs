@@ -65,7 +65,7 @@ enum Command {
     Prune(prune::Args),
     /// Tell whether two runs differ by more than chance
     Compare(compare::Args),
-    /// Judge a saved run's transcripts again, without running the agent
+    /// Judge a saved run's attempts again, without running the agent, or audit the judge
     Regrade(regrade::Args),
     /// Join the shards of a run or an experiment
     Merge(merge::Args),

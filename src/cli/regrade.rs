@@ -2,20 +2,22 @@ use std::path::PathBuf;
 
 use super::Status;
 use super::flags::{self, Rehearsal};
-use super::output::{self, Style};
+use super::output::{self, Format, Style};
 use super::runtime::{self, Signals};
 use crate::agent::Services;
+use crate::analysis::audit::Audit;
 use crate::analysis::gate::Ruling;
 use crate::backend::Engine;
 use crate::diagnostic::Problems;
 use crate::error::{Error, Result};
 use crate::grade::judge::Judge;
 use crate::limits;
-use crate::plan::suite;
+use crate::plan::{describe_engines, suite};
 use crate::record::Meta;
 use crate::report::progress::Progress;
 use crate::report::view;
-use crate::run::regrade;
+use crate::run::{audit, regrade};
+use crate::schedule::Halt;
 use crate::store::{self, Recorder, Store};
 use crate::sys::process;
 
@@ -29,6 +31,9 @@ pub struct Args {
     /// Who grades; repeat it for a panel that decides by majority [default: the run's own judge]
     #[arg(long, value_name = "ENGINE", value_delimiter = ',')]
     judge_model: Vec<Engine>,
+    /// Test the judge in place of the attempts: ask it twice about each, and offer it answers that it should fail
+    #[arg(long)]
+    audit: bool,
     /// Seconds that the judge gets for a verdict
     #[arg(long, value_name = "SECONDS", default_value_t = 60)]
     judge_timeout: i64,
@@ -39,7 +44,7 @@ pub struct Args {
     rehearsal: Rehearsal,
     #[command(flatten)]
     style: Style,
-    /// Save a further copy of the results JSON here
+    /// Save a further copy of the results JSON here, or under --audit the audit's JSON
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 }
@@ -54,6 +59,9 @@ fn own_judges(meta: &Meta) -> Result<Vec<Engine>> {
 
 impl Args {
     pub async fn execute(&self, signals: &Signals) -> Result<Status> {
+        if self.audit && self.style.format == Format::Junit {
+            return Err(Error::environment("an audit has no JUnit form"));
+        }
         let time_limit = flags::seconds("--judge-timeout", self.judge_timeout)?;
         let workers = flags::count("--workers", self.workers, limits::WORKERS)?;
         let (store, progress) = (Store::discover()?, Progress::default());
@@ -80,7 +88,15 @@ impl Args {
         )?;
         let (_, panel) = signals.unless_stopped(services.find_agents(&engines[0], &engines, Some(time_limit))).await?;
         let judge = Judge { panel, time_limit };
-        let recorder = Recorder::open(&store, regrade::prepare(&old, spec.as_ref(), &judge, &services)?)?;
+        let mut prepared = regrade::prepare(&old, spec.as_ref(), &judge, &services)?;
+        if self.audit {
+            prepared.meta.id = old.meta.id;
+            let (trials, halt) = audit::run(&judge, &services, &prepared, workers, &signals.abandon).await;
+            drop(progress);
+            let judged = describe_engines(&services, &judge.panel[0], &judge.panel);
+            return Ok(self.end_audit(&Audit::of(&prepared, &judged, &trials), trials.len(), halt));
+        }
+        let recorder = Recorder::open(&store, prepared)?;
         let halt = regrade::run(&judge, &services, &recorder, workers, &signals.abandon).await;
         drop(progress);
         let (new, saved) = recorder.close(&store, halt.as_ref(), &services.events)?;
@@ -93,5 +109,16 @@ impl Args {
             flaws.push(Error::environment("the judge gave no verdict"));
         }
         Ok(runtime::conclude(&saved, halt, flaws, Ruling::Met))
+    }
+
+    fn end_audit(&self, audit: &Audit, trials: usize, halt: Option<Halt>) -> Status {
+        let stopped = halt.map(|halt| halt.error().unwrap_or_else(|| Error::environment("the audit was interrupted")));
+        let mut errors = Vec::from_iter(stopped);
+        errors.extend(self.output.as_deref().and_then(|path| output::json(audit, Some(path)).err()));
+        errors.extend(self.style.print(audit, |depth| view::audit::document(audit, depth), None).err());
+        if audit.without_verdict == trials {
+            errors.push(Error::environment("the judge gave no verdict"));
+        }
+        runtime::status_of(&errors, Vec::new())
     }
 }

@@ -1,5 +1,6 @@
 //! Runs the attempts that an experiment lacks.
 
+pub mod audit;
 pub mod merge;
 pub mod regrade;
 

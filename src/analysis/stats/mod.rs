@@ -42,6 +42,22 @@ impl Interval {
     }
 }
 
+/// How often something happened, with the 95% interval.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Rate {
+    pub count: u64,
+    pub total: u64,
+    pub rate: Option<f64>,
+    pub interval: Option<Interval>,
+}
+
+impl FromIterator<bool> for Rate {
+    fn from_iter<I: IntoIterator<Item = bool>>(happened: I) -> Self {
+        let tally = Tally::from_iter(happened);
+        Self { count: tally.passed, total: tally.total, rate: tally.rate(), interval: tally.interval() }
+    }
+}
+
 impl Tally {
     pub fn new(passed: u64, total: u64) -> Self {
         Self { passed, total }

@@ -1,10 +1,12 @@
 //! What the judges said of an attempt, and where that is in doubt.
 
+use super::figures;
+use crate::analysis::stats::Rate;
 use crate::record::{Attempt, Meta, Run, Vote};
-use crate::report::document::{Depth, Document, Fit, Passage, Table, Tone};
+use crate::report::document::{Cell, Depth, Document, Fit, Passage, Table, Tone};
 use crate::text;
 
-fn verdict(passed: Option<bool>) -> &'static str {
+pub fn verdict(passed: Option<bool>) -> &'static str {
     match passed {
         Some(true) => "pass",
         Some(false) => "fail",
@@ -76,4 +78,12 @@ pub fn add_doubts(run: &Run, heading: &str, depth: Depth, document: &mut Documen
     }
     let columns = [("Attempt", Fit::Wraps), ("Verdict", Fit::Whole), ("Why", Fit::Wraps)];
     super::add_table(heading, Table::new(&columns, rows), depth, document);
+}
+
+/// A row for something that a judge should never do. `untested` is what to say if it had no chance to.
+pub fn lapse_row(what: &str, Rate { count, total, rate, interval }: Rate, untested: &str) -> Vec<Cell> {
+    let Some(rate) = rate else { return vec![what.into(), Tone::Dim.on(untested).into(), Cell::default()] };
+    let tone = if count == 0 { Tone::Good } else { Tone::Bad };
+    let figure = Tone::Dim.on(format!("{count}/{total}")) + tone.on(format!(" {:>4}", figures::percent(rate)));
+    vec![what.into(), figure.into(), figures::interval(interval).into()]
 }

@@ -1,5 +1,6 @@
 //! One file for each thing that can be shown.
 
+pub mod audit;
 pub mod comparison;
 pub mod decay;
 mod diagnosis;
