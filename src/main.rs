@@ -21,6 +21,7 @@ mod record;
 mod redact;
 mod rehearsal;
 mod report;
+mod review;
 mod run;
 mod schedule;
 mod skill;

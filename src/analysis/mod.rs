@@ -8,6 +8,7 @@ pub mod curve;
 pub mod experiment;
 pub mod gate;
 pub mod items;
+pub mod review;
 pub mod rounds;
 pub mod scores;
 pub mod selection;

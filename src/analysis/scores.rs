@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use crate::analysis::activation::{self, Loads, MatrixRow, SkillRow};
 use crate::analysis::items::Credit;
+use crate::analysis::review::Review;
 use crate::analysis::rounds;
 use crate::analysis::stats::{self, Interval, Tally};
 use crate::record::{Attempt, Outcome, Run, TaskRecord};
@@ -145,6 +146,8 @@ pub struct Aggregate {
     unscored_misfires: usize,
     repeats: Vec<Repeats>,
     saved_attempts: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    review: Option<Review>,
 }
 
 impl Aggregate {
@@ -170,6 +173,7 @@ impl Aggregate {
             repeats: Repeats::all(run),
             items: Credit::of(run),
             saved_attempts: rounds::saved(run),
+            review: Review::of(run),
         }
     }
 }

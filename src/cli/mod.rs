@@ -13,6 +13,7 @@ mod output;
 mod prune;
 mod regrade;
 mod report;
+mod review;
 mod run;
 mod runtime;
 mod validate;
@@ -67,6 +68,8 @@ enum Command {
     Compare(compare::Args),
     /// Judge a saved run's attempts again, without running the agent, or audit the judge
     Regrade(regrade::Args),
+    /// Label attempts yourself, to learn how often the judge is right
+    Review(review::Args),
     /// Join the shards of a run or an experiment
     Merge(merge::Args),
     /// Write the spec for skill-creator's evals.json or a trigger set
@@ -114,6 +117,7 @@ impl Command {
             Self::Decay(args) => runtime::block_on(async |signals| args.execute(signals).await),
             Self::Regrade(args) => runtime::block_on(async |signals| args.execute(signals).await),
             Self::Report(args) => args.execute(),
+            Self::Review(args) => args.execute(),
             Self::List(args) => args.execute(),
             Self::Prune(args) => args.execute(),
             Self::Compare(args) => args.execute(),

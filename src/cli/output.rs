@@ -193,6 +193,11 @@ fn table(document: &Document, to: Option<&Path>) -> Result<()> {
     page(&shown, Escape::Backslash, to)
 }
 
+/// Shows `document` on stderr, where it is part of a dialogue and not the command's result.
+pub fn tell_document(document: &Document) {
+    progress::tell(&terminal::render(document, terminal::width()));
+}
+
 /// A remark on stderr.
 pub fn note(message: &str) {
     progress::tell(&text::printable(message));

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ChangedFile, Meta, Outcome, TaskRecord};
+use super::{ChangedFile, Label, Meta, Outcome, TaskRecord};
 use crate::spend::Spend;
 use crate::transcript::Step;
 
@@ -36,6 +36,8 @@ pub struct Attempt {
     pub check_results: Vec<Finding>,
     pub assert: AssertResult,
     pub judge: Judgement,
+    /// It takes no part in the outcome.
+    pub label: Option<Label>,
 
     /// The model that answered.
     pub model: Option<String>,

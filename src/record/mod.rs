@@ -4,6 +4,7 @@ mod attempt;
 mod condition;
 pub mod decay;
 mod files;
+mod label;
 mod outcome;
 mod run;
 mod snapshot;
@@ -13,6 +14,7 @@ pub use attempt::{
 };
 pub use condition::{Condition, Conditions};
 pub use files::{ChangedFile, KeptFiles};
+pub use label::{Label, Labeller};
 pub use outcome::{Finish, Outcome};
 pub use run::{DEFAULT_K, ERA, FileDigests, Meta, Run, ScriptUsed, Shard, TaskRecord, engine_name};
 pub use snapshot::{Snapshot, SnapshotFile, SourceKind};

@@ -17,8 +17,8 @@ use crate::analysis::scores::{Aggregate, TaskScores};
 use crate::analysis::warnings;
 use crate::record::decay::{Conversation, Decay};
 use crate::record::{
-    Activation, AssertResult, Attempt, Body, Detail, FileDigests, Finding, Fingerprint, HookFailure, Judgement, Meta,
-    Outcome, Run, Snapshot, TaskRecord, Vote,
+    Activation, AssertResult, Attempt, Body, Detail, FileDigests, Finding, Fingerprint, HookFailure, Judgement, Label,
+    Meta, Outcome, Run, Snapshot, TaskRecord, Vote,
 };
 use crate::spend::Spend;
 use crate::transcript::Planted;
@@ -209,6 +209,8 @@ struct SavedAttempt {
     evidence_gaps: Vec<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     judge_saw_skills: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    label: Option<Label>,
     judge_model: Option<String>,
     #[serde(default)]
     judge_spend: Spend,
@@ -255,6 +257,7 @@ impl Serialize for Attempt {
             judge_votes: attempt.judge.votes,
             evidence_gaps: attempt.judge.gaps,
             judge_saw_skills: attempt.judge.saw_skills,
+            label: attempt.label,
             judge_model: attempt.judge.model,
             judge_spend: attempt.judge.spend,
             probe_cut: attempt.probe_cut,
@@ -306,6 +309,7 @@ impl<'de> Deserialize<'de> for Attempt {
                 spend: saved.judge_spend,
                 script: saved.autorater_script,
             },
+            label: saved.label,
             model: saved.model,
             duration_seconds: saved.duration_seconds,
             spend: saved.spend,

@@ -6,6 +6,7 @@ mod find;
 mod format;
 mod index;
 mod journal;
+mod labels;
 mod portable;
 pub mod prune;
 mod recorder;
@@ -66,6 +67,7 @@ impl Store {
     /// Gives a run that was just read what this store keeps beside it.
     fn attach(&self, run: &mut Run) {
         run.files.folders.push(self.files_folder());
+        self.attach_labels(run);
     }
 
     pub fn results(&self) -> PathBuf {

@@ -26,6 +26,7 @@ mod processes;
 mod real;
 mod render;
 mod reports;
+mod review;
 mod spending;
 mod stored;
 mod until_sure;

@@ -49,6 +49,7 @@ pub fn document(findings: &Findings, depth: Depth) -> Document {
     } else {
         add_comparisons(findings, depth, &mut document);
     }
+    super::review::add_each(findings.runs, depth, &mut document);
     for run in findings.runs.iter().filter(|_| specs.len() == 1 || depth > Depth::Summary) {
         let name = experiment::arm_name(&run.meta, findings.runs);
         super::judge::add_doubts(run, &format!("Verdicts to check in {name}"), depth, &mut document);

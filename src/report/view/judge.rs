@@ -2,7 +2,7 @@
 
 use super::figures;
 use crate::analysis::stats::Rate;
-use crate::record::{Attempt, Meta, Run, Vote};
+use crate::record::{Attempt, Labeller, Meta, Run, Vote};
 use crate::report::document::{Cell, Depth, Document, Fit, Passage, Table, Tone};
 use crate::text;
 
@@ -41,6 +41,10 @@ pub fn passages(meta: &Meta, attempt: &Attempt) -> Vec<Passage> {
                 passages.push(Passage::new("quote", format!("{on_item}\"{quote}\"")));
             }
         }
+    }
+    if let Some(label) = &attempt.label {
+        let source = if label.by == Labeller::Person { "labelled by a person" } else { "model-labelled" };
+        passages.push(Passage::new("label", format!("{}, {source}", verdict(Some(label.passed)))));
     }
     if !judge.gaps.is_empty() {
         passages.push(Passage::new("not seen", judge.gaps.join("\n")));

@@ -15,6 +15,7 @@ mod judge;
 pub mod listing;
 mod next_steps;
 pub mod regrade;
+pub mod review;
 pub mod run;
 mod transcript;
 mod usage;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{evidence, figures, files, judge, transcript, usage};
+use super::{evidence, figures, files, judge, review, transcript, usage};
 use crate::analysis::activation::{self, Loads, MatrixRow, SkillRow};
 use crate::analysis::items::{Credit, Item};
 use crate::analysis::scores::{Repeats, Scoreboard, Usage};
@@ -46,6 +46,7 @@ pub fn document(run: &Run, depth: Depth) -> Document {
     if depth > Depth::Summary {
         repeats(run).into_iter().for_each(|table| document.section("Over j attempts", table));
     }
+    review::add_each(std::slice::from_ref(run), depth, &mut document);
     judge::add_doubts(run, "Verdicts to check", depth, &mut document);
     files::add_table(run, "Files", depth, &mut document);
     usage::add(run, &mut document);
