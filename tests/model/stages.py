@@ -71,10 +71,13 @@ def example() -> None:
 
 
 def judge() -> None:
-    """The model as judge, against whether the answer really holds the id that is expected."""
+    """The model as judge: its audit, and its verdicts against whether the answer really holds the id."""
     with serving("without-tools"):
         run(EXAMPLE / "judged.eval.yaml", 2, "--output", "judged-full.json")
         run(EXAMPLE / "judged.eval.yaml", 2, "--output", "judged-ablated.json", "--ablate", "ticket-id")
+        for arm in ["full", "ablated"]:
+            flags = ["--workers", "1", "--judge-timeout", "300", "--verbose", "--output", f"audit-{arm}.json"]
+            caliper("regrade", f"judged-{arm}.json", "--audit", *flags)
     verdicts: Counter[str] = Counter()
     for results in Path().glob("judged-*.json"):
         for task in json.loads(results.read_text())["task_results"]:
