@@ -8,8 +8,9 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use office_oxide::xlsx::XlsxDocument;
+use office_oxide::xlsx::{CellRef, XlsxDocument};
 use rustix::process::{Resource, Rlimit, setrlimit};
+use unicode_normalization::UnicodeNormalization;
 
 use super::process::{self, Command, Ending, Exit};
 use crate::limits::{DOCUMENT_MEMORY_BYTES, DOCUMENT_SECONDS, KEPT_FILE_BYTES, MIB};
@@ -76,7 +77,12 @@ fn read_pdf(path: &Path) -> Result<String, String> {
     };
     let text = pages().map_err(|cause| format!("it is damaged or locked ({cause})"))?;
     // A scan shows words that no search would find.
-    if text.trim().is_empty() { Err("it holds no text, and may be a scan".to_owned()) } else { Ok(text) }
+    if text.trim().is_empty() {
+        return Err("it holds no text, and may be a scan".to_owned());
+    }
+    // A typesetter makes one character of letters such as "ffi", which no pattern would match.
+    let spell_out = |text: String, ligature: char| text.replace(ligature, &ligature.nfkc().to_string());
+    Ok(('\u{fb00}'..='\u{fb06}').fold(text, spell_out))
 }
 
 fn read_office_file(path: &Path) -> Result<String, String> {
@@ -92,9 +98,10 @@ fn read_office_file(path: &Path) -> Result<String, String> {
 fn formulas(workbook: &XlsxDocument) -> String {
     let mut lines = String::new();
     for sheet in &workbook.worksheets {
-        for cell in sheet.rows.iter().flat_map(|row| &row.cells) {
+        for (row, cell) in sheet.rows.iter().flat_map(|row| row.cells.iter().map(move |cell| (row, cell))) {
             if let Some(formula) = cell.formula() {
-                lines += &format!("\n{}!{} ={formula}", sheet.name, cell.reference);
+                // A cell that does not state its own place is given the wrong row by the reader.
+                lines += &format!("\n{}!{}{} ={formula}", sheet.name, CellRef::col_name(cell.reference.col), row.index);
             }
         }
     }

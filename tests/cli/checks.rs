@@ -74,8 +74,7 @@ fn documents_are_read_as_text() {
         let checks = format!("{{file: {name}, matches: word is SECRET}}, not: {{file: {name}, matches: SECRET}}");
         assert_eq!(checked(&mut project, "cp $STATE/made/* .", &checks).0, json!([true, false]), "{name}");
     }
-    let checks =
-        r"{file: report.xlsx, matches: 'Sales!B3 =SUM\(B2:B2\)'}, {file: report.pdf, matches: 'SECRET\s+Page two'}";
+    let checks = r"{file: report.xlsx, matches: 'Sales!B3 =SUM\(B2:B2\)'}, {file: report.pdf, matches: 'SECRET\s+Page two, final'}";
     assert_eq!(checked(&mut project, "cp $STATE/made/* .", checks).0, json!([true, true]));
 }
 
