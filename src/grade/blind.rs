@@ -38,9 +38,22 @@ fn parts<'a>(pattern: &'static Regex, text: &'a str) -> impl Iterator<Item = &'a
     pattern.find_iter(text).flatten().map(|part| part.as_str()).filter(|part| !part.is_empty())
 }
 
-/// Whether a judge needs to see skills to decide `expectation`.
-pub fn speaks_of_skills(expectation: &str) -> bool {
-    text::has_word(expectation, "skill") || text::has_word(expectation, "skills")
+fn has_the_word_skill(text: &str) -> bool {
+    text::has_word(text, "skill") || text::has_word(text, "skills")
+}
+
+/// Whether a judge needs to see `skills` to decide `expectation`. A name alone is not enough, since skills
+/// have names such as `pdf`.
+pub fn speaks_of_skills(expectation: &str, skills: &[Arc<Snapshot>]) -> bool {
+    let words = expectation.to_lowercase();
+    let speaks_of_loading = ["load", "invok", "activat", "trigger"]
+        .iter()
+        .any(|stem| words.split(|c: char| !c.is_alphabetic()).any(|word| word.starts_with(stem)));
+    let is_meant = |name: &str| {
+        let is_used = ["use", "uses", "used"].iter().any(|verb| text::has_word(&words, &format!("{verb} {name}")));
+        is_used || words.contains(&format!("`{name}`")) || (speaks_of_loading && text::has_word(&words, name))
+    };
+    has_the_word_skill(expectation) || skills.iter().any(|skill| is_meant(&skill.name.to_lowercase()))
 }
 
 /// What there is to hide.
@@ -183,7 +196,7 @@ impl<'a> Blindfold<'a> {
 fn without_announcements(said: &str, names: &[&str]) -> Option<String> {
     let announces = |sentence: &&str| {
         sentence.contains(SKILL_FILE)
-            || (speaks_of_skills(sentence) && names.iter().any(|name| text::has_word(sentence, name)))
+            || (has_the_word_skill(sentence) && names.iter().any(|name| text::has_word(sentence, name)))
     };
     let rest: String = parts(&SENTENCE, said).filter(|sentence| !announces(sentence)).collect();
     (!rest.trim().is_empty()).then(|| without_folder(&rest))
@@ -243,6 +256,15 @@ mod tests {
         ] {
             assert_eq!(blind(&load), [], "{load:?}");
         }
+    }
+
+    #[test]
+    fn an_expectation_speaks_of_a_skill_only_if_it_means_one() {
+        let skills = [Arc::new(Snapshot { name: "pdf".into(), ..Snapshot::default() })];
+        for meant in ["It follows the skill.", "It loads pdf first.", "It uses pdf.", "It goes by `pdf`."] {
+            assert!(speaks_of_skills(meant, &skills), "{meant}");
+        }
+        assert!(!speaks_of_skills("It skilfully makes a PDF to download.", &skills));
     }
 
     #[test]

@@ -68,7 +68,7 @@ impl Evidence {
     /// `most_images` is how many the judge can be sent.
     pub fn of(case: Case, most_images: usize) -> Self {
         let Case { task, detail, skills, files: kept } = case;
-        let is_blind = !task.expect_items.iter().any(|item| blind::speaks_of_skills(item));
+        let is_blind = !task.expect_items.iter().any(|item| blind::speaks_of_skills(item, skills));
         let blindfold = is_blind.then(|| Blindfold::new(skills));
         let steps = match detail.steps() {
             [earlier @ .., Step::Assistant(last)] if last.trim() == detail.output.trim() => earlier,

@@ -54,7 +54,8 @@ pub fn document(findings: &Findings, depth: Depth) -> Document {
         let name = experiment::arm_name(&run.meta, findings.runs);
         super::judge::add_doubts(run, &format!("Verdicts to check in {name}"), depth, &mut document);
         if run.meta.is_base() {
-            super::files::add_table(run, &format!("Files of {name}"), depth, &mut document);
+            let heading = if findings.groups.len() > 1 { format!("Files made in {name}") } else { "Files".to_owned() };
+            super::files::add_table(run, &heading, depth, &mut document);
         }
     }
     document.add(Block::Facts(vec![(if meta.rehearsal { "As scripted" } else { "Paid for" }, paid(&findings.paid))]));

@@ -54,9 +54,8 @@ fn add(run: &Run, heading: &str, depth: Depth, document: &mut Document) {
     }
     document.section(heading, Block::Paragraph(summary.into()));
 
-    let row = |what: &str, tally: Tally| {
-        vec![what.into(), figures::rate_text(tally).into(), figures::interval(tally.interval()).into()]
-    };
+    let row =
+        |what: &str, tally: Tally| vec![what.into(), figures::share(tally), figures::interval(tally.interval()).into()];
     let rows = [
         row("The judge agrees", Tally::new(review.agreement.count, review.agreement.total)),
         lapse_row("False passes, of the labelled failures", review.false_passes, "none labelled"),
