@@ -12,6 +12,7 @@ fn each_example_shows_what_it_is_meant_to() {
         ("greedy-neighbour", [0, 0], [7, 9]),
         ("delegation", [2, 3], [5, 6]),
         ("false-success", [2, 3], [3, 3]),
+        ("spreadsheet", [3, 3], [3, 3]),
         ("mcp-tool", [3, 3], [3, 3]),
         ("caliper-specs", [3, 3], [6, 6]),
     ] {
