@@ -16,7 +16,7 @@ use crate::{limits, text, yaml};
 const TEMPLATE_TEXT_BYTES: usize = 10_000;
 
 /// An attempt that can be labelled.
-pub struct Candidate<'a> {
+pub struct Reviewable<'a> {
     pub key: String,
     run: &'a Run,
     pub task: &'a TaskRecord,
@@ -25,20 +25,20 @@ pub struct Candidate<'a> {
 
 /// In the order of their ids, which are random. So the order gives away neither arm nor verdict, and
 /// whoever stops early has labelled a fair sample.
-pub fn candidates(runs: &[Run]) -> Vec<Candidate<'_>> {
+pub fn offered(runs: &[Run]) -> Vec<Reviewable<'_>> {
     let mut by_key = BTreeMap::new();
     for run in runs {
         for task in &run.tasks {
             for attempt in task.attempts.iter().filter(|attempt| attempt.can_be_labelled(task)) {
                 let key = attempt.label_key(task);
-                by_key.insert(key.clone(), Candidate { key, run, task, attempt });
+                by_key.insert(key.clone(), Reviewable { key, run, task, attempt });
             }
         }
     }
     by_key.into_values().collect()
 }
 
-impl Candidate<'_> {
+impl Reviewable<'_> {
     pub fn evidence(&self) -> Result<Evidence> {
         let (detail, skills) = (self.attempt.body.get().cannot("read the attempt")?, files::whole_skills(self.run));
         let case = Case { task: self.task, detail: &detail, skills: &skills, files: &self.run.files };
@@ -86,10 +86,9 @@ struct Shown {
 struct Entry {
     id: Option<String>,
     task: Option<String>,
-    attempt: Option<u32>,
+    attempt: Option<String>,
     label: Option<String>,
-    #[serde(default)]
-    by: Labeller,
+    by: Option<String>,
     #[serde(rename = "shown")]
     _shown: Option<IgnoredAny>,
 }
@@ -105,12 +104,22 @@ pub fn verdict_in(answer: &str) -> Option<Option<bool>> {
 }
 
 impl Entry {
-    fn candidate<'a>(&self, candidates: &'a [Candidate]) -> Result<&'a Candidate<'a>, String> {
-        let (found, what): (Vec<_>, _) = match (&self.id, &self.task, self.attempt) {
-            (Some(id), None, None) => (candidates.iter().filter(|it| it.key == id.trim()).collect(), id.clone()),
+    fn labeller(&self) -> Result<Labeller, String> {
+        match self.by.as_ref().map(|by| by.trim().to_lowercase()).as_deref() {
+            None | Some("person") => Ok(Labeller::Person),
+            Some("model") => Ok(Labeller::Model),
+            Some(other) => Err(format!("is `by: {other}`, not by person or model")),
+        }
+    }
+
+    fn reviewable<'a>(&self, offered: &'a [Reviewable]) -> Result<&'a Reviewable<'a>, String> {
+        let (found, what): (Vec<_>, _) = match (&self.id, &self.task, &self.attempt) {
+            (Some(id), None, None) => (offered.iter().filter(|it| it.key == id.trim()).collect(), id.clone()),
             (None, Some(task), Some(number)) => {
-                let is_meant = |it: &&Candidate| it.task.task_name == task.trim() && it.attempt.number == number;
-                (candidates.iter().filter(is_meant).collect(), format!("{task} #{number}"))
+                let is_meant = |it: &&Reviewable| {
+                    it.task.task_name == task.trim() && number.trim().parse() == Ok(it.attempt.number)
+                };
+                (offered.iter().filter(is_meant).collect(), format!("{task} #{number}"))
             }
             _ => return Err("needs either an `id`, or a `task` and an `attempt`".to_owned()),
         };
@@ -123,21 +132,20 @@ impl Entry {
 }
 
 /// The labels in the file at `path`, by the keys of their attempts. One bad entry refuses them all.
-pub fn read_labels(path: &Path, candidates: &[Candidate]) -> Result<HashMap<String, Label>> {
+pub fn read_labels(path: &Path, offered: &[Reviewable]) -> Result<HashMap<String, Label>> {
     let hint = "an entry is like `- {task: NAME, attempt: 1, label: pass}`, and --template writes a file to fill in";
     let entries: Option<Vec<Entry>> = yaml::read(path).map_err(|error| error.hint(hint))?;
+    let entries = entries.ok_or_else(|| Error::input(format!("{} is empty", path.display())).hint(hint))?;
     let mut labels: HashMap<String, Label> = HashMap::new();
-    for (number, entry) in (1..).zip(entries.unwrap_or_default()) {
+    for (number, entry) in (1..).zip(entries) {
         let refuse = |why: String| Error::input(format!("{}: entry {number} {why}", path.display())).hint(hint);
-        let candidate = entry.candidate(candidates).map_err(refuse)?;
+        let reviewable = entry.reviewable(offered).map_err(refuse)?;
         let written = entry.label.as_deref().unwrap_or_default();
         let verdict =
             verdict_in(written).ok_or_else(|| refuse(format!("has the label `{written}`, not pass, fail or skip")))?;
         let Some(passed) = verdict else { continue };
-        if labels
-            .insert(candidate.key.clone(), candidate.label(passed, entry.by))
-            .is_some_and(|other| other.passed != passed)
-        {
+        let label = reviewable.label(passed, entry.labeller().map_err(refuse)?);
+        if labels.insert(reviewable.key.clone(), label).is_some_and(|other| other.passed != passed) {
             return Err(refuse("contradicts an earlier one".to_owned()));
         }
     }

@@ -7,7 +7,7 @@ use crate::analysis::review::Review;
 use crate::error::{Blamed, Error, Result};
 use crate::record::{Labeller, Run};
 use crate::report::{Depth, Document, view};
-use crate::review::{self, Candidate};
+use crate::review::{self, Reviewable};
 use crate::store::{self, Store, experiment};
 use crate::sys::host;
 use crate::text;
@@ -42,26 +42,26 @@ impl Args {
     pub fn execute(self) -> Result<Status> {
         let path = Store::discover()?.resolve(&self.run)?;
         let (store, runs) = (Store::of_file(&path)?, load(&path)?);
-        let mut candidates = review::candidates(&runs);
-        if candidates.is_empty() {
+        let mut offered = review::offered(&runs);
+        if offered.is_empty() {
             return Err(Error::input("the run has no attempt for a judge to decide")
                 .hint("only `expect` is labelled, on attempts that passed their other checks"));
         }
-        candidates.retain(|candidate| self.labels.is_some() || self.again || candidate.attempt.label.is_none());
+        offered.retain(|reviewable| self.labels.is_some() || self.again || reviewable.attempt.label.is_none());
         if self.template {
-            let blanks: Vec<_> = candidates.iter().map(Candidate::blank).collect::<Result<_>>()?;
+            let blanks: Vec<_> = offered.iter().map(Reviewable::blank).collect::<Result<_>>()?;
             return output::json(&blanks, None).map(|()| Status::Done);
         }
         let saved = match &self.labels {
             Some(file) => {
-                let labels = review::read_labels(file, &candidates)?;
+                let labels = review::read_labels(file, &offered)?;
                 labels.iter().try_for_each(|(key, label)| store.save_label(key, label.clone()))?;
                 labels.len()
             }
-            None => ask(&candidates, &store)?,
+            None => ask(&offered, &store)?,
         };
         output::note(&match saved {
-            0 if candidates.is_empty() => "Every attempt has a label. --again offers them once more.".to_owned(),
+            0 if offered.is_empty() => "Every attempt has a label. --again offers them once more.".to_owned(),
             0 => "No label was given.".to_owned(),
             _ => format!("Saved {} in {}\n", text::count(saved, "label"), host::shown(&store.labels_path())),
         });
@@ -81,20 +81,20 @@ impl Args {
 }
 
 /// Shows each attempt and saves its label at once. Tells how many were given.
-fn ask(candidates: &[Candidate], store: &Store) -> Result<usize> {
+fn ask(offered: &[Reviewable], store: &Store) -> Result<usize> {
     let mut saved = 0;
-    for (number, candidate) in (1..).zip(candidates) {
-        let evidence = candidate.evidence()?;
+    for (number, reviewable) in (1..).zip(offered) {
+        let evidence = reviewable.evidence()?;
         let folder = tempfile::Builder::new().prefix("caliper-review-").tempdir().cannot("make a temporary folder")?;
         let mut images = Vec::new();
         for image in &evidence.images {
             std::fs::write(images.push_mut(folder.path().join(&image.name)), &image.bytes).cannot("copy an image")?;
         }
-        let place = format!("{number} of {}", candidates.len());
-        output::tell_document(&view::review::attempt(&place, candidate.task, &evidence, &images));
+        let place = format!("{number} of {}", offered.len());
+        output::tell_document(&view::review::attempt(&place, reviewable.task, &evidence, &images));
         let Some(verdict) = read_verdict()? else { break };
         if let Some(passed) = verdict {
-            store.save_label(&candidate.key, candidate.label(passed, Labeller::Person))?;
+            store.save_label(&reviewable.key, reviewable.label(passed, Labeller::Person))?;
             saved += 1;
         }
     }

@@ -11,7 +11,7 @@ use crate::sys::bundle;
 /// Each file's size, inode and modification time.
 pub struct Survey(BTreeMap<PathBuf, (u64, u64, i64, i64)>);
 
-pub struct Change {
+pub struct FileChange {
     /// From the workdir.
     pub path: PathBuf,
     /// "created", "changed" or "deleted".
@@ -44,15 +44,15 @@ impl Survey {
 
     /// What is different now. Files that are there come before those that are gone, and then those
     /// nearest to the top of the workdir.
-    pub fn changes(&self, workdir: &Path) -> Vec<Change> {
+    pub fn changes(&self, workdir: &Path) -> Vec<FileChange> {
         let now = Self::of(workdir);
         let mut changes = Vec::new();
         for (path, stamp) in now.0.iter().filter(|(path, stamp)| self.0.get(*path) != Some(stamp)) {
             let verb = if self.0.contains_key(path) { "changed" } else { "created" };
-            changes.push(Change { path: path.clone(), verb, bytes: Some(stamp.0) });
+            changes.push(FileChange { path: path.clone(), verb, bytes: Some(stamp.0) });
         }
         for path in self.0.keys().filter(|path| !now.0.contains_key(*path)) {
-            changes.push(Change { path: path.clone(), verb: "deleted", bytes: None });
+            changes.push(FileChange { path: path.clone(), verb: "deleted", bytes: None });
         }
         changes.sort_by_key(|change| (change.bytes.is_none(), change.path.components().count()));
         changes

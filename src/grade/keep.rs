@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
 
-use super::changes::Change;
+use super::changes::FileChange;
 use super::contents::{self, Picture};
 use crate::limits::{KEPT_ATTEMPT_BYTES, KEPT_FILE_BYTES, KEPT_FILES, MIB};
 use crate::record::{ChangedFile, KeptFiles};
@@ -28,7 +28,7 @@ pub struct Keeper<'a> {
 }
 
 impl Keeper<'_> {
-    pub async fn keep(&self, mut changes: Vec<Change>) -> Vec<ChangedFile> {
+    pub async fn keep(&self, mut changes: Vec<FileChange>) -> Vec<ChangedFile> {
         let unlisted = changes.len().saturating_sub(KEPT_FILES);
         changes.truncate(KEPT_FILES);
         let deadline = Instant::now() + TIME_FOR_DOCUMENTS;
@@ -55,7 +55,7 @@ impl Keeper<'_> {
         files
     }
 
-    fn read(&self, change: &Change, fits: bool) -> Result<Vec<u8>, String> {
+    fn read(&self, change: &FileChange, fits: bool) -> Result<Vec<u8>, String> {
         let path = self.workdir.join(&change.path);
         // A link is never followed, since it could point at any of the user's files.
         if !path.symlink_metadata().is_ok_and(|metadata| metadata.is_file()) {
@@ -105,7 +105,7 @@ impl Keeper<'_> {
 }
 
 /// Whether each file fits under the limit for an attempt. Small files come first, so that few are left out.
-fn within_limit(changes: &[Change]) -> Vec<bool> {
+fn within_limit(changes: &[FileChange]) -> Vec<bool> {
     let mut by_size: Vec<_> = changes.iter().map(|change| change.bytes.unwrap_or(0)).zip(0..).collect();
     by_size.sort();
     let (mut fits, mut total) = (vec![false; changes.len()], 0_u64);

@@ -16,10 +16,9 @@ pub struct Label {
     pub expect: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Labeller {
-    #[default]
     Person,
     Model,
 }

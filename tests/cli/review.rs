@@ -9,7 +9,7 @@ use crate::harness::{CALIPER, Project, column, eventually, items};
 
 const LABELS: &str = "- {task: a, attempt: 1, label: pass, by: model}
 - {task: a, attempt: 2, label: fail, by: model}
-- {task: b, attempt: 1, label: pass, by: model}
+- {task: b, attempt: '1', label: Pass, by: Model}
 - {task: b, attempt: 2, label: skip}
 - {task: c, attempt: 1, label: pass, by: model}
 ";
