@@ -33,6 +33,7 @@ pub fn from_attempts(run: &Run) -> Vec<String> {
             "some evidence was cut or could not be read, so the judge did not see it",
         ),
         judged(Judgement::has_misquote, "the judge quoted words that are not there, so its verdict is in doubt"),
+        judged(|judge| judge.saw_skills, "the judge was not blind to the arm, since `expect` speaks of skills"),
         judged(Judgement::is_split, "the panel of judges was split"),
     ];
     let handed = run.tasks.iter().filter(|task| !task.handed_skills.is_empty()).map(|task| {

@@ -11,7 +11,7 @@ use crate::transcript::{self, Call, Return, Step, ToolKind};
 const DISTINCTIVE_LENGTH: usize = 40;
 const OPENING_LENGTH: usize = 200;
 /// A shorter line could be anybody's words.
-pub const SHORTEST_TELLING_LINE: usize = 20;
+const SHORTEST_TELLING_LINE: usize = 20;
 /// A read that skips a skill's opening is a load if it shows this many other lines.
 const LINES_OF_A_LOAD: usize = 3;
 
@@ -98,10 +98,10 @@ impl Candidate {
             _ if self.is_partly_shown_in(&result.output) => true,
             // Gemini CLI does not report what a read gave. A read that gave only the front matter is no load.
             ToolKind::Read => {
-                let is_search = call.input.get("pattern").is_some();
+                let is_partial = ["pattern", "offset"].iter().any(|key| call.input.get(key).is_some());
                 let is_installed = |path: &str| self.is_named_in(path) && backend::is_among_skills(path);
                 !result.failed
-                    && !is_search
+                    && !is_partial
                     && call.strings().iter().any(|(_, path)| is_installed(path))
                     && !self.has_name_line_in(&result.output)
             }
@@ -206,6 +206,7 @@ mod tests {
         }
         assert_eq!(after(Read, json!({"path": INSTALLED, "limit": 2}), "1 ---\n2 name: x", false), "not loaded");
         assert_eq!(after(Read, json!({"path": INSTALLED, "pattern": "z"}), "No matches", false), "not loaded");
+        assert_eq!(after(Read, json!({"path": INSTALLED, "offset": 3}), "3 description: Hi", false), "not loaded");
         for output in ["", "name: x\nAnother text altogether, about greeting people."] {
             assert_eq!(after(Read, json!({"path": "docs/x/SKILL.md"}), output, false), "not loaded");
         }

@@ -27,6 +27,9 @@ pub fn attempt(place: &str, task: &TaskRecord, evidence: &Evidence, images: &[Pa
     let expected = task.expect_items.iter().map(|item| Passage::new("expect", item)).collect();
     let entry = |title, passages| Entry { title, passages, is_failure: false, anchor: None };
     let mut document = Document::default();
+    if !evidence.is_blind {
+        document.warn("The expectation speaks of skills, so their loads are shown, and may give away the arm.");
+    }
     document.add(Block::Entries(vec![
         entry(Tone::Strong.on(place) + format!("  {}", task.task_name), passages),
         entry(Tone::Strong.on("Does it meet all of this?"), expected),

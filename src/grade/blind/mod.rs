@@ -3,21 +3,18 @@
 //! Nothing marks what was taken out, since the mark would be such a sign. What the agent did with a
 //! skill's help stays, because that is what is being judged.
 
-use std::collections::HashSet;
+mod looks;
+
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, LazyLock};
 
 use fancy_regex::{Regex, escape};
 
-use super::activation::{self, Candidate, SHORTEST_TELLING_LINE};
+use super::activation::{self, Candidate};
 use crate::record::Snapshot;
 use crate::skill::{self, SKILL_FILE};
 use crate::transcript::{self, Call, Step, ToolKind};
 use crate::{backend, text};
-
-/// Commands that only look at files or go to them.
-const READERS: &str = "awk bat cat cd file find grep head less ls more nl rg sed stat tail test tree wc [";
-/// Commands that only set such looks apart.
-const FILLERS: &str = "echo printf pwd true";
 
 fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("the pattern is fixed")
@@ -28,8 +25,6 @@ static SKILL_FOLDER: LazyLock<Regex> = LazyLock::new(|| {
     let roots: Vec<_> = backend::ALL.iter().map(|backend| escape(backend.facts().skills_root)).collect();
     regex(&format!(r#"[\w.~$/{{}}-]*(?:{})(?:/[\w.-]+)?/?"#, roots.join("|")))
 });
-/// One command of a command line, with what joins it to the next.
-static COMMAND: LazyLock<Regex> = LazyLock::new(|| regex(r"(?s).*?(?:&&|\|\||;|\n|$)"));
 static SENTENCE: LazyLock<Regex> = LazyLock::new(|| regex(r"(?s).*?(?:[.!?]\s+|\n|$)"));
 /// What a tool may put before a line of a file: its path, and its number.
 static LINE_PREFIX: LazyLock<Regex> = LazyLock::new(|| regex(r"^(?:[^\s:]+:(?=\S))?(?:\d+[\t→:|-]?)?\s*"));
@@ -60,8 +55,7 @@ pub fn speaks_of_skills(expectation: &str, skills: &[Arc<Snapshot>]) -> bool {
 pub struct Blindfold<'a> {
     candidates: Vec<Candidate>,
     bodies: Vec<&'a str>,
-    /// Every line of every file of the skills, trimmed.
-    lines: HashSet<&'a str>,
+    skills: &'a [Arc<Snapshot>],
     /// Whether the text is a rules file, which stands in the workdir.
     has_rules: bool,
 }
@@ -73,11 +67,10 @@ impl<'a> Blindfold<'a> {
             Some((skill.name.as_str(), skill::body_of(file.content.as_deref()?).trim()))
         };
         let named: Vec<_> = skills.iter().filter_map(|skill| main_text(skill)).collect();
-        let texts = skills.iter().flat_map(|skill| skill.files.values()).filter_map(|file| file.content.as_deref());
         Self {
             candidates: Candidate::all(named.iter().map(|&(name, body)| (name, body.into()))),
             bodies: named.iter().map(|(_, body)| *body).collect(),
-            lines: texts.flat_map(str::lines).map(str::trim).collect(),
+            skills,
             has_rules: skills.iter().any(|skill| !skill.files.contains_key(SKILL_FILE)),
         }
     }
@@ -93,7 +86,8 @@ impl<'a> Blindfold<'a> {
         names.extend(loads.filter_map(activation::skill_asked_for));
 
         let mut exchanges = transcript::exchanges(steps).into_iter();
-        let (mut dropped, mut mixed, mut kept) = (HashSet::new(), HashSet::new(), Vec::new());
+        // By the id of its call, what is left of each result.
+        let (mut outputs, mut kept) = (HashMap::new(), Vec::new());
         for step in steps {
             match step {
                 Step::Injected(_) => {}
@@ -101,22 +95,15 @@ impl<'a> Blindfold<'a> {
                 Step::Assistant(said) => kept.extend(without_announcements(said, &names).map(Step::Assistant)),
                 Step::Call(call) => {
                     let output = exchanges.next().and_then(|(_, result)| result).map_or("", |result| &result.output);
-                    let Some(work) = self.work_in(call, output) else {
-                        dropped.insert(&call.id);
-                        continue;
-                    };
-                    if work != *call {
-                        mixed.insert(&call.id);
-                    }
-                    kept.push(Step::Call(without_folders(work)));
+                    let (work, output) = self.work_in(call, output).unzip();
+                    kept.extend(work.map(without_folders).map(Step::Call));
+                    outputs.insert(&call.id, output);
                 }
-                Step::Return(result) if dropped.remove(&result.id) => {}
                 Step::Return(result) => {
-                    let output = &result.output;
-                    let is_revealing =
-                        mixed.remove(&result.id) || self.shows_a_skill(output) || self.is_mostly_text(output);
-                    let output = if is_revealing { &self.without_text(output) } else { output };
-                    kept.push(Step::returned(&result.id, without_folder(output), result.failed));
+                    let output = outputs.remove(&result.id).unwrap_or_else(|| Some(result.output.clone()));
+                    kept.extend(
+                        output.map(|output| Step::returned(&result.id, without_folder(&output), result.failed)),
+                    );
                 }
             }
         }
@@ -127,68 +114,54 @@ impl<'a> Blindfold<'a> {
         self.candidates.iter().any(|skill| skill.is_shown_in(text))
     }
 
-    fn names_a_skill_file(&self, text: &str) -> bool {
-        let names_rules = || backend::ALL.iter().any(|backend| text.contains(backend.facts().rules_file));
-        backend::is_among_skills(text) || text.contains(SKILL_FILE) || (self.has_rules && names_rules())
+    fn is_of_a_skill(&self, path: &str) -> bool {
+        let is_rules = || backend::ALL.iter().any(|backend| path.ends_with(backend.facts().rules_file));
+        backend::is_among_skills(path) || path.ends_with(SKILL_FILE) || (self.has_rules && is_rules())
     }
 
-    /// `call` without its looks at skills, unless it is nothing else.
-    fn work_in(&self, call: &Call, output: &str) -> Option<Call> {
+    /// `call` and its `output` without the looks at skills, unless they are nothing else.
+    fn work_in(&self, call: &Call, output: &str) -> Option<(Call, String)> {
         let is_look = match call.kind {
             ToolKind::Skill => true,
             // Hermes has tools that list the skills and show their other files.
             ToolKind::Read | ToolKind::Other if call.name.starts_with("skill") => true,
-            ToolKind::Read => {
-                self.shows_a_skill(output) || call.strings().iter().any(|(_, text)| self.names_a_skill_file(text))
-            }
+            ToolKind::Read => call.strings().iter().any(|(_, text)| self.is_of_a_skill(text)),
             _ => false,
         };
-        let mut work = call.clone();
-        if let Some(line) = call.command().filter(|line| self.names_a_skill_file(line)) {
-            work.input["command"] = self.without_looks(line)?.into();
+        if is_look {
+            return None;
         }
-        (!is_look).then_some(work)
+        let (mut work, mut rest) = (call.clone(), output.to_owned());
+        if let Some(line) = call.command() {
+            work.input["command"] = looks::without(line, |path| self.is_of_a_skill(path))?.into();
+        }
+        let is_mixed = work != *call;
+        if is_mixed || self.shows_a_skill(output) {
+            rest = self.without_text(output, &call.input_text());
+        }
+        // A search of a wider folder lists the skills' files. A script's own complaint may name its path too.
+        if call.kind == ToolKind::Read || call.command().is_some_and(looks::only_looks) {
+            rest = rest.split_inclusive('\n').filter(|line| !backend::is_among_skills(line)).collect();
+        }
+        let was_all_of_skills = !is_mixed && rest.trim().is_empty() && !output.trim().is_empty();
+        (!was_all_of_skills).then_some((work, rest))
     }
 
-    fn without_looks(&self, line: &str) -> Option<String> {
-        let runs = |command: &str, programs: &str| {
-            let program = command.split_whitespace().next().unwrap_or_default();
-            programs.split(' ').any(|known| known == program.trim_end_matches(';'))
+    /// `output` without the lines of the skills' instructions, and of the documents that `input` names.
+    /// A script's lines stay, since it may have printed them.
+    fn without_text(&self, output: &str, input: &str) -> String {
+        let is_read = |skill: &Snapshot, name: &str| {
+            let file_name = name.rsplit('/').next().unwrap_or_default();
+            let is_script = name.starts_with("scripts/") || [".py", ".sh", ".js"].iter().any(|end| name.ends_with(end));
+            name == SKILL_FILE || skill.files.len() == 1 || (!is_script && input.contains(file_name))
         };
-        let (mut rest, mut is_in_a_skill) = (Vec::new(), false);
-        for command in parts(&COMMAND, line) {
-            let is_of_a_skill = self.names_a_skill_file(command);
-            if runs(command, "cd") {
-                is_in_a_skill = is_of_a_skill;
-            }
-            let writes = command.replace("2>", "").contains('>');
-            if writes || !runs(command, READERS) || !(is_of_a_skill || is_in_a_skill) {
-                rest.push(command);
-            }
-        }
-        let is_work = |command: &&str| !command.trim().is_empty() && (!runs(command, FILLERS) || command.contains('>'));
-        if rest.concat() == line {
-            return Some(line.to_owned());
-        }
-        rest.iter().any(is_work).then(|| rest.concat().trim().trim_end_matches(['&', '|', ';', ' ']).to_owned())
-    }
-
-    fn is_line_of_a_skill(&self, line: &str) -> bool {
-        let line = line.trim();
-        self.lines.contains(line) || self.lines.contains(&*LINE_PREFIX.replace(line, ""))
-    }
-
-    /// A line or two may be a message that the skill says to expect, and so are no sign of it.
-    fn is_mostly_text(&self, output: &str) -> bool {
-        let lines = output.lines().filter(|line| line.trim().len() >= SHORTEST_TELLING_LINE).take(1000);
-        let (its, other): (Vec<_>, Vec<_>) = lines.partition(|line| self.is_line_of_a_skill(line));
-        its.len() >= 3 && its.len() >= other.len()
-    }
-
-    fn without_text(&self, output: &str) -> String {
-        let rest: String = output.split_inclusive('\n').filter(|line| !self.is_line_of_a_skill(line)).collect();
+        let files = self.skills.iter().flat_map(|skill| skill.files.iter().filter(|(name, _)| is_read(skill, name)));
+        let lines: HashSet<_> =
+            files.flat_map(|(_, file)| &file.content).flat_map(|text| text.lines()).map(str::trim).collect();
+        let is_its = |line: &str| lines.contains(line) || lines.contains(&*LINE_PREFIX.replace(line, ""));
+        let rest: String = output.split_inclusive('\n').filter(|line| !is_its(line.trim())).collect();
         // The text may have been joined into one line, as in JSON.
-        if self.shows_a_skill(&rest) && self.bodies.iter().all(|body| !body.is_empty()) { String::new() } else { rest }
+        if self.shows_a_skill(&rest) { String::new() } else { rest }
     }
 }
 
@@ -232,7 +205,12 @@ mod tests {
 
     fn blind(steps: &[Step]) -> Vec<Step> {
         let file = |text: &str| SnapshotFile { content: Some(text.to_owned()), hash: String::new() };
-        let files = [(SKILL_FILE.to_owned(), file(TEXT)), ("notes.md".to_owned(), file("Never say hello."))];
+        let script = "cat <<END\nERROR: the totals row is missing\nValidation FAILED\nFix it and run this again\nEND";
+        let files = [
+            (SKILL_FILE.to_owned(), file(TEXT)),
+            ("notes.md".to_owned(), file("Never say hello.")),
+            ("check.sh".to_owned(), file(script)),
+        ];
         let skills = [Arc::new(Snapshot { name: "x".into(), files: files.into(), ..Snapshot::default() })];
         Blindfold::new(&skills).apply(steps)
     }
@@ -251,6 +229,9 @@ mod tests {
             call("Skill", ToolKind::Skill, json!({ "skill": "absent" }), "Unknown skill"),
             call("skill_view", ToolKind::Read, json!({ "name": "x", "file_path": "notes.md" }), "Never say hello."),
             call("Read", ToolKind::Read, json!({ "path": format!("{FOLDER}/notes.md") }), "Never say hello."),
+            shell("find ~ -name '*.md'", &format!("{FOLDER}/SKILL.md\n{FOLDER}/notes.md")),
+            shell(&format!("python3 -c \"print(open('{FOLDER}/SKILL.md').read())\""), TEXT),
+            shell(&format!("grep -n 'a|b' {FOLDER}/notes.md"), "1:Never say hello."),
             shell(&format!("sed -n 1,200p {FOLDER}/SKILL.md 2>/dev/null"), TEXT),
             shell(&format!("cd {FOLDER} && ls; echo ---; cat notes.md | head"), "notes.md\n---\nNever say hello."),
         ] {
@@ -278,6 +259,16 @@ mod tests {
             blind(&shell("cat $(find ~ -name 'S*')", &format!("{TEXT}other"))),
             shell("cat $(find ~ -name 'S*')", "other")
         );
+        let two = shell(&format!("cat {FOLDER}/notes.md data.txt"), "Never say hello.\nSales");
+        assert_eq!(blind(&two), shell("cat data.txt", "Sales"));
+        for work in [
+            shell("sh check.sh", "ERROR: the totals row is missing\nValidation FAILED\nFix it and run this again"),
+            shell("cat copy-of-notes.md", "Never say hello."),
+            shell("grep -r Sales . --exclude=SKILL.md", "a:Sales"),
+            shell("cat > run.sh <<END\ncat SKILL.md\nEND", ""),
+        ] {
+            assert_eq!(blind(&work), work);
+        }
         let said = |text: &str| [Step::Assistant(text.into())];
         assert_eq!(blind(&said("Using the x skill. Her skills are listed.")), said("Her skills are listed."));
     }
