@@ -18,7 +18,7 @@ use crate::record::{Meta, Run, Shard, TaskRecord};
 use crate::sys::host::{self, Stamp};
 
 /// Part of the cache's file name: raise it when [`Summary`] or its meaning changes.
-const LAYOUT: u32 = 2;
+const LAYOUT: u32 = 3;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Summary {
@@ -48,6 +48,7 @@ pub struct Summary {
     pub shard: Option<Shard>,
     pub task_patterns: Vec<String>,
     pub interrupted: bool,
+    pub regraded_from: Option<String>,
     pub rehearsal: bool,
     pub decay: bool,
     /// The `work` fingerprints of its attempts, so that `--reuse` opens only the runs that can help.
@@ -110,6 +111,7 @@ impl Summary {
             shard: run.meta.shard,
             task_patterns: run.meta.task_patterns.clone(),
             interrupted: run.meta.interrupted,
+            regraded_from: run.meta.regraded_from.clone(),
             rehearsal: run.meta.rehearsal,
             decay: run.decay.is_some(),
             fingerprints: run

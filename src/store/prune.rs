@@ -59,7 +59,11 @@ impl Store {
                     let paths = [entry.path, saved.with_extension(super::journal::EXTENSION), saved];
                     pruning.runs.extend(paths.into_iter().filter(|path| path.exists()));
                 }
-                newer.push(summary);
+                // A run that broke off, or that only judged older attempts again, is no reason to give up another.
+                let has_score = summary.success.total + summary.activation.total > 0;
+                if has_score && !summary.interrupted && summary.regraded_from.is_none() {
+                    newer.push(summary);
+                }
             }
         }
         pruning.runs.sort();
