@@ -8,34 +8,56 @@ use crate::text;
 /// What it takes to tell whose a missing thing is.
 pub struct Surroundings<'a> {
     pub workdir: &'a Path,
-    /// What the agent was asked for. A module or a program that it was to write is named there.
+    /// What the agent was asked for. A module that it was to write may be named there.
     pub prompt: &'a str,
     /// The assert's code, if it is Python.
     pub code: Option<&'a str>,
 }
 
 /// The module or the program for want of which the assert died, unless that was the agent's to provide.
-pub fn own_dependency(output: &Output, Surroundings { workdir, prompt, code }: &Surroundings) -> Option<String> {
-    let last = output.stderr.trim_end().lines().last()?;
-    if output.ending == Ending::Exited(Exit::Code(COMMAND_NOT_FOUND)) {
-        let complaint = last.strip_suffix(": command not found").or(last.strip_suffix(": not found"))?;
-        let program = complaint.rsplit(' ').next()?;
-        // A shell's complaint starts with the path of the script that wanted the program.
-        let is_agents = program.contains('/') || last.starts_with("./") || last.starts_with(workdir.to_str()?);
-        return (!is_agents).then(|| format!("the program `{program}`"));
-    }
-    let is_missing = last.starts_with("ModuleNotFoundError: ") || last.contains("python");
-    let (_, quoted) = last.split_once(": No module named ").filter(|_| is_missing)?;
-    let module = quoted.trim_start_matches('\'').split(['\'', '.', ';']).next()?;
-
+pub fn own_dependency(output: &Output, surroundings: &Surroundings) -> Option<String> {
+    let last_line = output.stderr.trim_end().lines().last()?;
     let frames = output.stderr.lines().filter_map(|line| line.trim_start().strip_prefix("File \"")?.split('"').next());
-    let in_agents_code = frames
-        .filter(|file| !file.starts_with('<'))
-        .map(Path::new)
-        .any(|file| file.is_relative() || file.starts_with(workdir));
-    // Python looks in the workdir only if it is told to.
-    let can_import_work = code.is_none_or(|code| code.contains("sys.path") || code.contains("subprocess"));
-    let is_agents =
-        in_agents_code || (can_import_work && (text::has_word(prompt, module) || workdir.join(module).exists()));
-    (!is_agents).then(|| format!("the Python module `{module}`"))
+    let frames: Vec<_> = frames.filter(|file| *file == "<assert>" || !file.starts_with('<')).collect();
+    let is_agents = |file: &&str| !file.starts_with(['/', '<']) || Path::new(file).starts_with(surroundings.workdir);
+    if frames.iter().any(is_agents) {
+        return None;
+    }
+    // With no frame of its own, the complaint is from a program that the assert started.
+    let code = surroundings.code.filter(|_| !frames.is_empty());
+    let program = missing_program(last_line, &output.ending, code, surroundings.workdir);
+    let module = || missing_module(last_line, code, surroundings);
+    program.map(|name| format!("the program `{name}`")).or_else(|| Some(format!("the Python module `{}`", module()?)))
+}
+
+fn missing_program<'a>(line: &'a str, ending: &Ending, code: Option<&str>, workdir: &Path) -> Option<&'a str> {
+    let program = if *ending == Ending::Exited(Exit::Code(COMMAND_NOT_FOUND)) {
+        let complaint = line.strip_suffix(": command not found").or(line.strip_suffix(": not found"))?;
+        // A shell's complaint starts with the path of the script that wanted the program.
+        let is_of_the_work = line.starts_with("./") || line.starts_with(workdir.to_str()?);
+        complaint.rsplit(' ').next().filter(|_| !is_of_the_work)?
+    } else {
+        // Python has the same words for a file that it cannot open, so the name must start a command's list.
+        let name = line.strip_prefix("FileNotFoundError: [Errno 2] No such file or directory: ")?.trim_matches('\'');
+        let code = code?.replace('"', "'").replace(char::is_whitespace, "");
+        let starts = ["run", "call", "output", "Popen"].map(|function| format!("{function}(['{name}'"));
+        starts.iter().any(|start| code.contains(start)).then_some(name)?
+    };
+    (!program.contains('/')).then_some(program)
+}
+
+fn missing_module<'a>(line: &'a str, code: Option<&str>, surroundings: &Surroundings) -> Option<&'a str> {
+    let is_missing = line.starts_with("ModuleNotFoundError: ") || line.contains("python");
+    let (_, quoted) = line.split_once(": No module named ").filter(|_| is_missing)?;
+    let module = quoted.trim_start_matches('\'').split(['\'', '.', ';']).next()?;
+    let is_agents = match code {
+        // An assert finds the agent's modules only once it has added the workdir to its path.
+        Some(code) => code.split_once("sys.path").is_some_and(|(before, after)| {
+            let adds_workdir =
+                !after.lines().next().is_some_and(|it| it.contains("SPEC_DIR") || it.contains("__file__"));
+            adds_workdir && !text::has_word(before, module)
+        }),
+        None => text::has_word(surroundings.prompt, module) || surroundings.workdir.join(module).exists(),
+    };
+    (!is_agents).then_some(module)
 }

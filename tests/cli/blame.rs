@@ -59,14 +59,18 @@ fn an_assert_that_lacks_a_module_of_its_own_gives_no_verdict() {
         .executable("runs", "./solution")
         .executable("module", "python3 -m no_such");
     project.write("work.py", "import sys\nsys.path.insert(0, '.')\nimport solution").tasks(&[
-        "prompt: load greeter; say use no_such, assert: import no_such",
+        "prompt: load greeter; say use no_such, assert: 'import subprocess, no_such, sys; sys.path.append(1)'",
+        r#"prompt: x, assert: "import subprocess; subprocess.run(['no-such-tool'])""#,
+        r#"prompt: x, assert: "open('absent')""#,
         "prompt: x, assert: ./shell",
         "prompt: x, assert: ./module",
-        "prompt: say write solution.py, assert: work.py",
+        "prompt: x, assert: work.py",
         "prompt: echo import no_such > solution.py, assert: work.py",
         "prompt: x, assert: ./runs",
     ]);
-    project.run("").outcomes("judge_error | judge_error | judge_error | task_fail | task_fail | task_fail");
+    project.run("").outcomes(
+        "judge_error | judge_error | task_fail | judge_error | judge_error | task_fail | task_fail | task_fail",
+    );
     let report = project.caliper("report t --task a").never_says("points at");
     report.says("the assert needs the Python module `no_such`, which is not installed: ModuleNotFoundError");
 }
