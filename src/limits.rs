@@ -31,3 +31,5 @@ pub const EVIDENCE_BYTES: usize = 240_000;
 pub const IMAGES: usize = 10;
 pub const IMAGE_BYTES: u64 = 3 * MIB;
 pub const IMAGE_PIXELS_A_SIDE: usize = 8_000;
+/// What is searched for credentials inside one zip, gzip or Office file.
+pub const UNPACKED_BYTES: u64 = 100 * MIB;

@@ -38,7 +38,8 @@ impl Execution<'_> {
         if task.expect.is_empty() || self.attempt.has_failed_a_check() {
             return Finish::Completed;
         }
-        self.attempt.cause = Some(format!("render {}", output.ending));
+        self.attempt.cause =
+            Some(format!("render {}; the fault may be in the hook or in the agent's work", output.ending));
         Finish::Broke
     }
 }

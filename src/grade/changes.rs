@@ -20,12 +20,17 @@ pub struct FileChange {
     pub bytes: Option<u64>,
 }
 
+fn is_made_by_a_tool(path: &Path, is_folder: bool) -> bool {
+    bundle::is_generated(path)
+        || (is_folder && (bundle::is_generated_or_cache(path) || path.join("pyvenv.cfg").exists()))
+}
+
 impl Survey {
     pub fn of(workdir: &Path) -> Self {
         let entries = WalkDir::new(workdir)
             .follow_root_links(false)
             .into_iter()
-            .filter_entry(|entry| !bundle::is_generated(entry.path()));
+            .filter_entry(|entry| entry.depth() == 0 || !is_made_by_a_tool(entry.path(), entry.file_type().is_dir()));
         let stamped = entries.flatten().filter(|entry| !entry.file_type().is_dir()).filter_map(|entry| {
             let file = entry.path().symlink_metadata().ok()?;
             Some((

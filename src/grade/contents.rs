@@ -1,20 +1,40 @@
 //! What a file that an attempt left holds.
 
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use imagesize::ImageType;
 use tokio_util::sync::CancellationToken;
 
 use crate::sys::document;
 
-/// The text of a document or of a text file, or why it has none. `bytes` are those of the file at `path`.
-pub async fn text(path: &Path, bytes: &[u8], abandon: &CancellationToken) -> Result<String, String> {
-    if document::is_document(path) {
-        let read = abandon.run_until_cancelled(document::text_of(path)).await;
-        return read.unwrap_or_else(|| Err("the run ended first".to_owned()));
+/// A reader opens no further document after this long.
+const TIME_FOR_DOCUMENTS: Duration = Duration::from_secs(60);
+
+/// Reads the files of one attempt, or of one check.
+pub struct Reader<'a> {
+    started: Instant,
+    abandon: &'a CancellationToken,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(abandon: &'a CancellationToken) -> Self {
+        Self { started: Instant::now(), abandon }
     }
-    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
-    if text.contains('\0') { Err(format!("it is binary, {} bytes", bytes.len())) } else { Ok(text.into_owned()) }
+
+    /// The text of a document or of a text file, or why it has none. `bytes` are those of the file at `path`.
+    pub async fn text(&self, path: &Path, bytes: &[u8]) -> Result<String, String> {
+        if !document::is_document(path) {
+            let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+            let is_binary = text.contains('\0');
+            return if is_binary { Err(format!("it is binary, {} bytes", bytes.len())) } else { Ok(text.into_owned()) };
+        }
+        if self.started.elapsed() > TIME_FOR_DOCUMENTS {
+            return Err(format!("the documents before it took over {} seconds", TIME_FOR_DOCUMENTS.as_secs()));
+        }
+        let read = self.abandon.run_until_cancelled(document::text_of(path)).await;
+        read.unwrap_or_else(|| Err("the run ended first".to_owned()))
+    }
 }
 
 /// An image of a kind that browsers and models take. SVG is not among them, since it can hold a script.

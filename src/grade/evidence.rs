@@ -1,6 +1,7 @@
 //! What a judge, or a person in its place, is shown of an attempt.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::blind::{self, Blindfold};
@@ -66,7 +67,7 @@ pub(super) fn fair_share(sizes: impl IntoIterator<Item = usize>, mut budget: usi
 
 impl Evidence {
     /// `most_images` is how many the judge can be sent.
-    pub fn of(case: Case, most_images: usize) -> Self {
+    pub fn of<'a>(case: Case<'a>, most_images: usize) -> Self {
         let Case { task, detail, skills, files: kept } = case;
         let is_blind = !task.expect_items.iter().any(|item| blind::speaks_of_skills(item, skills));
         let blindfold = is_blind.then(|| Blindfold::new(skills));
@@ -84,11 +85,17 @@ impl Evidence {
         }
         // What `render` made is there to be looked at, so its images go first.
         files.sort_by_key(|(file, _)| !file.rendered);
-        let sizes = || files.iter().map(|(file, text)| text.as_deref().or(file.content.as_deref()).map_or(0, str::len));
+        // The files under one entry of the workdir share as one, so that a folder of libraries cannot crowd out a report.
+        let top = |file: &'a ChangedFile| file.path.split('/').next().unwrap_or_default();
+        let mut sizes: HashMap<&str, Vec<usize>> = HashMap::new();
+        for (file, text) in &files {
+            sizes.entry(top(file)).or_default().push(text.as_deref().or(file.content.as_deref()).map_or(0, str::len));
+        }
+        let totals = || sizes.values().map(|sizes| sizes.iter().sum::<usize>());
 
         let (history, trace) = (Trace::of_history(&task.history), Trace::of(&steps));
         let (prompt, rendering) = (task.prompt.as_deref().unwrap_or_default(), &detail.render_output);
-        let parts = [history.size(), prompt.len(), trace.size(), sizes().sum(), rendering.len(), detail.output.len()];
+        let parts = [history.size(), prompt.len(), trace.size(), totals().sum(), rendering.len(), detail.output.len()];
         let share = fair_share(parts, EVIDENCE_BYTES);
         evidence.history = history.within(share, "the earlier conversation", &mut evidence.gaps);
         evidence.prompt = evidence.cut("the prompt", prompt, share);
@@ -98,8 +105,9 @@ impl Evidence {
             .gaps
             .extend(rendering.lines().last().filter(|line| line.starts_with(RENDER_FAILED)).map(str::to_owned));
         evidence.answer = evidence.cut("the answer", &detail.output, share);
-        let share = fair_share(sizes(), share);
+        let share = fair_share(totals(), share);
         for (file, text) in &files {
+            let share = fair_share(sizes[top(file)].iter().copied(), share);
             let shown = evidence.show(file, text.as_deref(), kept, share, most_images);
             evidence.files.push(shown);
         }
@@ -169,7 +177,10 @@ impl Evidence {
         let texts = [&self.trace, &self.rendering, &self.answer].into_iter().chain(files).chain(&self.inputs);
         let texts: Vec<_> = texts.map(|text| bare(text)).collect();
         let quote = quote.trim().trim_matches(['"', '\'', '`', '“', '”']).replace("...", "…");
-        quote.split('…').map(bare).all(|part| texts.iter().any(|text| text.contains(&part)))
+        let parts: Vec<_> = quote.split('…').map(bare).filter(|part| !part.is_empty()).collect();
+        // Single letters with gaps between them could be found in any text.
+        let is_telling = |part: &String| parts.len() == 1 || part.chars().count() >= 3;
+        parts.iter().all(|part| is_telling(part) && texts.iter().any(|text| text.contains(part)))
     }
 }
 
@@ -197,8 +208,8 @@ mod tests {
         let (prompt, answer) = ("Say Ahoy".to_owned(), "Hello,\n  Dana, and welcome aboard".to_owned());
         let evidence = Evidence { prompt, answer, ..Evidence::default() };
         assert_eq!(
-            ["\"hello, Dana\"", "Hello ... aboard", "Ahoy", "Hello … Ahoy"].map(|quote| evidence.has(quote)),
-            [true, true, false, false]
+            ["\"hello, Dana\"", "Hello ... aboard", "Ahoy", "Hello … Ahoy", "a…h…o"].map(|quote| evidence.has(quote)),
+            [true, true, false, false, false]
         );
     }
 }

@@ -1,24 +1,21 @@
 //! Keeps the files that an attempt made or changed, within the limits and without credentials.
 
 use std::path::Path;
-use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
 
 use super::changes::FileChange;
-use super::contents::{self, Picture};
-use crate::limits::{KEPT_ATTEMPT_BYTES, KEPT_FILE_BYTES, KEPT_FILES, MIB};
+use super::contents::{Picture, Reader};
+use crate::limits::{KEPT_ATTEMPT_BYTES, KEPT_FILE_BYTES, KEPT_FILES, MIB, UNPACKED_BYTES};
 use crate::record::{ChangedFile, KeptFiles};
 use crate::redact::Redactor;
 use crate::store::files::hash_of;
-use crate::sys::document;
+use crate::sys::archive;
 use crate::{skill, text};
 
 /// How much of the files' text stands in the results file itself.
 const CONTENT_A_FILE: usize = 8 * 1024;
 const CONTENT_IN_ALL: usize = 40 * 1024;
-/// No further document of an attempt is opened after this long.
-const TIME_FOR_DOCUMENTS: Duration = Duration::from_secs(60);
 
 pub struct Keeper<'a> {
     pub workdir: &'a Path,
@@ -31,14 +28,14 @@ impl Keeper<'_> {
     pub async fn keep(&self, mut changes: Vec<FileChange>) -> Vec<ChangedFile> {
         let unlisted = changes.len().saturating_sub(KEPT_FILES);
         changes.truncate(KEPT_FILES);
-        let deadline = Instant::now() + TIME_FOR_DOCUMENTS;
+        let reader = Reader::new(self.abandon);
         let (mut files, mut room) = (Vec::new(), CONTENT_IN_ALL);
         for (change, fits) in changes.iter().zip(within_limit(&changes)) {
             let path = self.redactor.cleaned(change.path.to_string_lossy());
             let mut file = ChangedFile { path, change: change.verb.into(), bytes: change.bytes, ..Default::default() };
             if change.bytes.is_some() {
                 match self.read(change, fits) {
-                    Ok(bytes) => self.keep_one(&mut file, &change.path, &bytes, deadline, room).await,
+                    Ok(bytes) => self.keep_one(&mut file, &change.path, &bytes, &reader, room).await,
                     Err(why) => {
                         file.change += &format!("; could not be read: {why}");
                         file.not_kept = Some(why);
@@ -72,12 +69,8 @@ impl Keeper<'_> {
     }
 
     /// `room` is what is left for `content`.
-    async fn keep_one(&self, file: &mut ChangedFile, path: &Path, bytes: &[u8], deadline: Instant, room: usize) {
-        let read = if document::is_document(path) && Instant::now() > deadline {
-            Err(format!("the attempt's documents take over {} seconds to read", TIME_FOR_DOCUMENTS.as_secs()))
-        } else {
-            contents::text(&self.workdir.join(path), bytes, self.abandon).await
-        };
+    async fn keep_one(&self, file: &mut ChangedFile, path: &Path, bytes: &[u8], reader: &Reader<'_>, room: usize) {
+        let read = reader.text(&self.workdir.join(path), bytes).await;
         let holds_credential =
             self.redactor.finds_in(bytes) || read.as_ref().is_ok_and(|text| self.redactor.finds_in(text));
         let is_plain = read.as_ref().is_ok_and(|text| text.as_bytes() == bytes);
@@ -85,7 +78,7 @@ impl Keeper<'_> {
         let kept = match &read {
             Ok(text) if is_plain => self.kept.keep(text.as_bytes()).map_err(|cause| cause.to_string()),
             _ if holds_credential => Err("it holds a credential".to_owned()),
-            _ => self.kept.keep(bytes).map_err(|cause| cause.to_string()),
+            _ => self.keep_unless_packed_credential(bytes),
         };
         (file.hash, file.not_kept) = (kept.clone().ok(), kept.err());
         match (read, Picture::of(bytes)) {
@@ -100,6 +93,18 @@ impl Keeper<'_> {
             }
             (Err(_), Some(Picture { width, height, .. })) => file.change += &format!("; an image, {width}×{height}"),
             (Err(why), None) => file.change += &format!("; could not be read: {}", self.redactor.cleaned(why)),
+        }
+    }
+
+    /// A document can hold more than its text, such as the address of a link.
+    fn keep_unless_packed_credential(&self, bytes: &[u8]) -> Result<String, String> {
+        let unpacked = archive::unpack(bytes, UNPACKED_BYTES);
+        if unpacked.len() as u64 > UNPACKED_BYTES {
+            Err(format!("it unpacks to over {} MiB, which is too much to search for credentials", UNPACKED_BYTES / MIB))
+        } else if self.redactor.finds_in(unpacked) {
+            Err("it holds a credential".to_owned())
+        } else {
+            self.kept.keep(bytes).map_err(|cause| cause.to_string())
         }
     }
 }

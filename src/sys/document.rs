@@ -39,7 +39,9 @@ pub async fn text_of(path: &Path) -> Result<String, String> {
         _ if output.stderr.contains("memory allocation") => {
             Err(format!("reading it takes more than the limit of {} MiB of memory", DOCUMENT_MEMORY_BYTES / MIB))
         }
-        ending => Err(format!("it is damaged or of an unusual kind, and the reader {ending}")),
+        ending => Err(format!(
+            "it is damaged, or has something that the reader does not support, such as a font (it {ending})"
+        )),
     }
 }
 
@@ -73,6 +75,7 @@ fn read_pdf(path: &Path) -> Result<String, String> {
             pdf_extract::output_doc_page(&document, &mut pdf_extract::PlainTextOutput::new(&mut text), page)?;
             text.push('\n');
         }
+        text.extend(document.objects.values().filter_map(|object| filled_field(object.as_dict().ok()?, &document)));
         Ok::<_, pdf_extract::OutputError>(text)
     };
     let text = pages().map_err(|cause| format!("it is damaged or locked ({cause})"))?;
@@ -83,6 +86,15 @@ fn read_pdf(path: &Path) -> Result<String, String> {
     // A typesetter makes one character of letters such as "ffi", which no pattern would match.
     let spell_out = |text: String, ligature: char| text.replace(ligature, &ligature.nfkc().to_string());
     Ok(('\u{fb00}'..='\u{fb06}').fold(text, spell_out))
+}
+
+/// A line for a field of a form, since what was filled in is no part of the page's text.
+fn filled_field(field: &pdf_extract::Dictionary, document: &pdf_extract::Document) -> Option<String> {
+    let [name, value] = [b"T", b"V"].map(|key| match field.get_deref(key, document).ok()? {
+        pdf_extract::Object::Name(state) => Some(String::from_utf8_lossy(state).into_owned()),
+        text => pdf_extract::decode_text_string(text).ok(),
+    });
+    Some(format!("\n{}: {}", name?, value?))
 }
 
 fn read_office_file(path: &Path) -> Result<String, String> {

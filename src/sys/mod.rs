@@ -1,5 +1,6 @@
 //! The machine: processes, workspaces, files and the user's environment.
 
+pub mod archive;
 pub mod bundle;
 pub mod document;
 pub mod host;

@@ -74,7 +74,7 @@ fn documents_are_read_as_text() {
         let checks = format!("{{file: {name}, matches: word is SECRET}}, not: {{file: {name}, matches: SECRET}}");
         assert_eq!(checked(&mut project, "cp $STATE/made/* .", &checks).0, json!([true, false]), "{name}");
     }
-    let checks = r"{file: report.xlsx, matches: 'Sales!B3 =SUM\(B2:B2\)'}, {file: report.pdf, matches: 'SECRET\s+Page two, final'}";
+    let checks = r"{file: report.xlsx, matches: 'Sales!B3 =SUM\(B2:B2\)'}, {file: report.pdf, matches: 'SECRET\s+Page two, final\s+name: Dana'}";
     assert_eq!(checked(&mut project, "cp $STATE/made/* .", checks).0, json!([true, true]));
 }
 
@@ -96,6 +96,8 @@ fn a_file_that_cannot_be_read_as_text_gives_no_verdict() {
         assert_eq!(passed, json!([null, null]), "{evidence}");
         assert!(evidence.starts_with(&format!("{name} could not be read: ")) && evidence.contains(why), "{evidence}");
     }
+    let latin = "{file: latin.csv, matches: ller}, not: {file: latin.csv, matches: Müller}";
+    assert_eq!(checked(&mut project, "cp $STATE/made/latin.csv .", latin).0, json!([true, null]));
     let either = "{file: '*.docx', matches: SECRET}, {file: '*.docx', matches: absent}";
     assert_eq!(checked(&mut project, "cp $STATE/made/[rt]*.docx .", either).0, json!([true, null]));
 }

@@ -18,6 +18,7 @@ fn the_proof_is_seen_wherever_it_is() {
         "{ cat $STATE/half; printf SEC; echo RET; cat $STATE/half; } > report.md",
         "for n in 1 2 3 4 5; do seq 2000 > $n.md; done; mkdir src; { printf SEC; echo RET; } > src/app.js",
         "tool Read {} $(seq -s, 400)SEC$(:)RET$(seq -s, 400); say Done, see above.",
+        "mkdir env; touch env/pyvenv.cfg; seq 99999 > env/a.py; { printf SEC; echo RET; } > report.md",
         "cp $STATE/made/report.xlsx .",
     ] {
         let (run, question) = asked(&mut project, &format!("prompt: '{work}', files: [old.txt], expect: x"));
@@ -44,6 +45,13 @@ fn one_budget_is_shared_fairly_and_what_was_cut_is_recorded() {
     }
     let report = project.caliper("report t").says("in 1 attempt, some evidence was cut or could not be read");
     report.says("big.txt was cut from");
+}
+
+#[test]
+fn a_folder_of_libraries_does_not_crowd_out_the_report() {
+    let work = "mkdir libs; for n in $(seq 150); do seq 2000 > libs/$n.py; done; seq 3000 > report.md";
+    let gaps = asked(&mut Project::new(), &format!("prompt: '{work}', expect: x")).0.each("evidence_gaps").to_string();
+    assert!(gaps.contains("libs/1.py was cut") && !gaps.contains("report.md"), "{gaps}");
 }
 
 #[test]
@@ -99,7 +107,7 @@ fn the_judge_gets_the_same_question_in_both_arms_unless_it_is_asked_about_skills
 
     let (run, question) = asked(&mut project, "prompt: . $STATE/work, expect: It follows the skill");
     assert!(question.contains("[call Skill]") && question.contains("Open with the word Ahoy"));
-    assert_eq!(run.each("judge_saw_skills"), json!([[true]]));
+    assert_eq!(run.says("the judge was not blind to the arm").each("judge_saw_skills"), json!([[true]]));
 }
 
 #[test]

@@ -34,12 +34,14 @@ fn a_file_is_kept_once_however_many_attempts_make_it() {
 fn credentials_and_files_over_the_limits_are_not_kept() {
     let mut project = Project::new();
     project.documents().write("../bin/secret", "not for the run");
-    let work = "cp $STATE/made/key.docx .; echo key: $ANTHROPIC_API_KEY > notes.txt; cat $STATE/made/red.png notes.txt > x.bin; \
+    let work = "cp $STATE/made/key.* .; echo $ANTHROPIC_API_KEY | gzip > key.gz; echo key: $ANTHROPIC_API_KEY > notes.txt; cat $STATE/made/red.png notes.txt > x.bin; \
                 cp $STATE/secret .env; ln -s $STATE/secret link; \
                 for n in 17 18 19 21; do dd if=/dev/null of=$n.bin bs=1048576 seek=$n; done 2>/dev/null";
     let files = project.tasks(&[&format!("prompt: '{work}', assert: pass")]).run("").exits(0).each("changed_files");
     for (path, why) in [
         ("key.docx", "it holds a credential"),
+        ("key.zip", "it holds a credential"),
+        ("key.gz", "it holds a credential"),
         ("x.bin", "it holds a credential"),
         (".env", "a file of that name may hold credentials"),
         ("link", "it is a link or a special file"),
@@ -120,6 +122,15 @@ fn pruning_removes_old_runs_and_only_the_files_that_no_run_needs() {
 
     project.sh("for run in .caliper/results/t/*; do echo damaged >> $run; break; done");
     project.caliper("prune --keep 0").exits(0).says("Removed 1 run, 0 experiments and 1 kept file");
+}
+
+#[test]
+fn a_run_with_nothing_new_in_it_displaces_no_other() {
+    let mut project = Project::new();
+    project.tasks(&["prompt: test -e $STATE/out && fail 401 no; say good, expect: x"]).run("").exits(0);
+    project.caliper("regrade t").exits(0);
+    project.write("../bin/out", "").run("").exits(2);
+    project.caliper("prune --keep 1").says("nothing to remove");
 }
 
 #[test]

@@ -2,11 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use tokio_util::sync::CancellationToken;
 use walkdir::WalkDir;
 
 use super::Observation;
-use crate::grade::contents;
+use crate::grade::contents::Reader;
 use crate::limits::TURN_OUTPUT_BYTES;
 use crate::pattern::{self, Pattern};
 use crate::sys::{bundle, host};
@@ -16,15 +15,10 @@ use crate::{skill, text};
 const MOST_NAMED: usize = 20;
 
 /// Whether some file that `wanted` names exists, and holds `pattern` if there is one.
-pub async fn search(
-    workdir: &Path,
-    wanted: &Path,
-    pattern: Option<&Pattern>,
-    abandon: &CancellationToken,
-) -> Observation {
+pub async fn search(workdir: &Path, wanted: &Path, pattern: Option<&Pattern>, reader: &Reader<'_>) -> Observation {
     let (mut failed, mut unknown) = (Vec::new(), None);
     for path in named_by(workdir, wanted) {
-        match examine(workdir, &path, pattern, abandon).await {
+        match examine(workdir, &path, pattern, reader).await {
             found @ (Some(true), _) => return found,
             (Some(false), seen) if failed.len() < MOST_NAMED => failed.push(seen),
             (Some(false), _) => {}
@@ -60,7 +54,7 @@ fn named_by(workdir: &Path, wanted: &Path) -> Vec<PathBuf> {
     walk(workdir, wanted).filter(|path| glob.is_match(path) && workdir.join(path).exists()).collect()
 }
 
-async fn examine(workdir: &Path, path: &Path, pattern: Option<&Pattern>, abandon: &CancellationToken) -> Observation {
+async fn examine(workdir: &Path, path: &Path, pattern: Option<&Pattern>, reader: &Reader<'_>) -> Observation {
     let (full, shown) = (workdir.join(path), path.display());
     if !host::real(&full).starts_with(workdir) {
         return (Some(false), format!("{shown} is a link that leaves the workdir"));
@@ -70,12 +64,20 @@ async fn examine(workdir: &Path, path: &Path, pattern: Option<&Pattern>, abandon
         return (Some(false), format!("{shown} is not a file"));
     }
     let contents = match text::read_bytes(&full, TURN_OUTPUT_BYTES) {
-        Ok(bytes) => contents::text(&full, &bytes, abandon).await,
+        Ok(bytes) => reader.text(&full, &bytes).await,
         Err(error) => Err(error.message.replace(&*full.to_string_lossy(), "it")),
     };
-    match contents {
-        Ok(contents) if skill::is_private(path) => (pattern.search(&contents), format!("{shown} is not quoted")),
-        Ok(contents) => (pattern.search(&contents), format!("{shown} holds \"{contents}\"")),
-        Err(why) => (None, format!("{shown} could not be read: {why}")),
+    let contents = match contents {
+        Ok(contents) => contents,
+        Err(why) => return (None, format!("{shown} could not be read: {why}")),
+    };
+    let found = pattern.search(&contents);
+    // The letters that could not be decoded may be the ones that are looked for.
+    if found == Some(false) && contents.contains(char::REPLACEMENT_CHARACTER) && !pattern.to_string().is_ascii() {
+        (None, format!("{shown} could not be read: it is not UTF-8"))
+    } else if skill::is_private(path) || skill::is_private(&host::real(&full)) {
+        (found, format!("{shown} may hold credentials, and is not quoted"))
+    } else {
+        (found, format!("{shown} holds \"{contents}\""))
     }
 }

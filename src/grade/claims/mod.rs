@@ -7,6 +7,7 @@ use std::path::Path;
 
 use tokio_util::sync::CancellationToken;
 
+use super::contents::Reader;
 use crate::record::{Detail, Finding};
 use crate::spec::{Check, Claim};
 use crate::spend::Spend;
@@ -27,7 +28,7 @@ pub async fn evaluate(
         Claim::Output(pattern) => (pattern.search(&detail.output), format!("the answer is \"{}\"", detail.output)),
         Claim::Tool { call, count } => tools::count(detail.steps(), call, *count),
         Claim::Order(calls) => tools::order(detail.steps(), calls),
-        Claim::File { path, matches } => files::search(workdir, path, matches.as_ref(), abandon).await,
+        Claim::File { path, matches } => files::search(workdir, path, matches.as_ref(), &Reader::new(abandon)).await,
         Claim::MaxToolCalls(cap) => {
             let calls = transcript::calls(detail.steps()).count() as u64;
             (Some(calls <= *cap), format!("it made {}", text::count(calls, "tool call")))

@@ -50,7 +50,9 @@ pub fn add_table(run: &Run, heading: &str, depth: Depth, document: &mut Document
     for task in &run.tasks {
         let mut by_path: BTreeMap<String, Vec<ChangedFile>> = BTreeMap::new();
         for detail in task.attempts.iter().filter_map(|attempt| attempt.body.get().ok()) {
-            for file in detail.changed_files.iter().filter(|file| !file.is_deleted()) {
+            // `render` may have rewritten a file that the agent made.
+            let latest: BTreeMap<_, _> = detail.changed_files.iter().map(|file| (&file.path, file)).collect();
+            for file in latest.into_values().filter(|file| !file.is_deleted()) {
                 by_path.entry(file.path.clone()).or_default().push(ChangedFile { content: None, ..file.clone() });
             }
         }
