@@ -29,7 +29,7 @@ pub fn offered(runs: &[Run]) -> Vec<Reviewable<'_>> {
     let mut by_key = BTreeMap::new();
     for run in runs {
         for task in &run.tasks {
-            for attempt in task.attempts.iter().filter(|attempt| attempt.can_be_labelled(task)) {
+            for attempt in task.attempts.iter().filter(|attempt| attempt.turns_on_expect(task)) {
                 let key = attempt.label_key(task);
                 by_key.insert(key.clone(), Reviewable { key, run, task, attempt });
             }

@@ -33,7 +33,7 @@ pub fn labelled(run: &Run) -> impl Iterator<Item = (&TaskRecord, &Attempt, &Labe
 }
 
 fn label_of<'a>(task: &TaskRecord, attempt: &'a Attempt) -> Option<&'a Label> {
-    attempt.label.as_ref().filter(|_| attempt.can_be_labelled(task))
+    attempt.label.as_ref().filter(|_| attempt.turns_on_expect(task))
 }
 
 fn success_with_labels(task: &TaskRecord) -> Tally {
@@ -49,7 +49,7 @@ impl Review {
         let verdicts = || labelled(run).filter_map(|(_, attempt, label)| Some((label.passed, attempt.judge.passed?)));
         let wrong_among =
             |side: bool| verdicts().filter(|(label, _)| *label == side).map(|(label, judge)| label != judge).collect();
-        let open = |task: &TaskRecord| task.attempts.iter().filter(|attempt| attempt.can_be_labelled(task)).count();
+        let open = |task: &TaskRecord| task.attempts.iter().filter(|attempt| attempt.turns_on_expect(task)).count();
         let success = Scoreboard::of(run, success_with_labels);
         Some(Self {
             attempts: run.tasks.iter().map(open).sum(),

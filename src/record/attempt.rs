@@ -110,9 +110,13 @@ impl Judgement {
         self.votes.iter().filter(|vote| vote.item == item).collect()
     }
 
-    /// Whether the judges of a panel differ on some item.
+    /// Whether the judges of a panel differ on `item`.
+    pub fn is_split_on(&self, item: usize) -> bool {
+        self.votes_on(item).windows(2).any(|pair| pair[0].passed != pair[1].passed)
+    }
+
     pub fn is_split(&self) -> bool {
-        self.votes.iter().any(|vote| self.votes_on(vote.item).iter().any(|other| other.passed != vote.passed))
+        self.votes.iter().any(|vote| self.is_split_on(vote.item))
     }
 
     /// Whether a judge quoted words that the attempt does not have.
@@ -158,7 +162,12 @@ impl Attempt {
 
     /// Whether it lacks nothing but the judge's verdict on `task`.
     pub fn awaits_judge(&self, task: &TaskRecord) -> bool {
-        self.outcome == Outcome::JudgeError && !task.expect_items.is_empty() && self.is_for_the_judge()
+        self.outcome == Outcome::JudgeError && self.turns_on_expect(task)
+    }
+
+    /// Whether `task` has an `expect` that decides it, so that it is for a judge or a label.
+    pub fn turns_on_expect(&self, task: &TaskRecord) -> bool {
+        !task.expect_items.is_empty() && self.is_for_the_judge()
     }
 
     /// Whether the agent's work is sound and only the judge's verdict is wanted or could change.

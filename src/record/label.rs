@@ -23,15 +23,20 @@ pub enum Labeller {
     Model,
 }
 
+impl Labeller {
+    /// How a report describes a label of theirs.
+    pub fn credit(self) -> &'static str {
+        match self {
+            Self::Person => "labelled by a person",
+            Self::Model => "model-labelled",
+        }
+    }
+}
+
 impl Attempt {
     /// What its label is filed under. It is the same in every run that has this attempt.
     pub fn label_key(&self, task: &TaskRecord) -> String {
         // The Python tool's attempts have no id, but no two of them took the same time.
         self.id.clone().unwrap_or_else(|| digest::short(&json!([task.task_name, self.number, self.duration_seconds])))
-    }
-
-    /// Whether it is a judge's or a label's to decide.
-    pub fn can_be_labelled(&self, task: &TaskRecord) -> bool {
-        !task.expect_items.is_empty() && self.is_for_the_judge()
     }
 }

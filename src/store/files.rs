@@ -61,14 +61,13 @@ impl KeptFiles {
     }
 }
 
-/// The files that the attempts of `run` made or changed.
-pub fn changed_in(run: &Run) -> impl Iterator<Item = ChangedFile> {
-    run.attempts().filter_map(|attempt| attempt.body.get().ok()).flat_map(|detail| detail.changed_files.clone())
-}
-
-/// The hashes of those files, and of their texts.
+/// The hashes of the files that the attempts of `run` made or changed, and of their texts.
 pub fn hashes_in(run: &Run) -> BTreeSet<String> {
-    changed_in(run).flat_map(|file| Vec::from_iter(file.hashes().cloned())).collect()
+    let mut hashes = BTreeSet::new();
+    for detail in run.attempts().filter_map(|attempt| attempt.body.get().ok()) {
+        hashes.extend(detail.changed_files.iter().flat_map(ChangedFile::hashes).cloned());
+    }
+    hashes
 }
 
 impl Store {

@@ -78,6 +78,12 @@ pub fn share(tally: Tally) -> Cell {
     Cell { gauge: None, ..rate(tally) }
 }
 
+/// How often something happened that never should. `None` if it had no chance to.
+pub fn lapses(tally: Tally) -> Option<Text> {
+    let tone = if tally.passed == 0 { Tone::Good } else { Tone::Bad };
+    Some(Tone::Dim.on(counts(tally)) + tone.on(format!(" {:>4}", percent(tally.rate()?))))
+}
+
 pub fn tokens(count: u64) -> String {
     match count {
         0..1000 => count.to_string(),

@@ -11,7 +11,7 @@ use crate::text;
 const SHOWN_BYTES: usize = 50_000;
 
 /// What happened to `file`, and where it is or why it is nowhere.
-pub fn describe(file: &ChangedFile, kept: &KeptFiles) -> String {
+fn describe(file: &ChangedFile, kept: &KeptFiles) -> String {
     let mut facts = vec![if file.rendered { "made by `render`" } else { file.verb() }.to_owned()];
     facts.extend(file.bytes.map(figures::bytes));
     match (&file.hash, &file.not_kept) {

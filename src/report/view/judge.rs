@@ -1,8 +1,8 @@
 //! What the judges said of an attempt, and where that is in doubt.
 
 use super::figures;
-use crate::analysis::stats::Rate;
-use crate::record::{Attempt, Labeller, Meta, Run, Vote};
+use crate::analysis::stats::{Rate, Tally};
+use crate::record::{Attempt, Meta, Run, Vote};
 use crate::report::document::{Cell, Depth, Document, Fit, Passage, Table, Tone};
 use crate::text;
 
@@ -27,7 +27,7 @@ pub fn passages(meta: &Meta, attempt: &Attempt) -> Vec<Passage> {
         let votes = judge.votes_on(item);
         let on_item =
             if judge.votes.iter().any(|vote| vote.item > 1) { format!("item {item}: ") } else { String::new() };
-        let is_split = votes.iter().any(|vote| vote.passed != votes[0].passed);
+        let is_split = judge.is_split_on(item);
         for (place, vote) in (1..).zip(&votes) {
             if is_split {
                 let said =
@@ -43,8 +43,7 @@ pub fn passages(meta: &Meta, attempt: &Attempt) -> Vec<Passage> {
         }
     }
     if let Some(label) = &attempt.label {
-        let source = if label.by == Labeller::Person { "labelled by a person" } else { "model-labelled" };
-        passages.push(Passage::new("label", format!("{}, {source}", verdict(Some(label.passed)))));
+        passages.push(Passage::new("label", format!("{}, {}", verdict(Some(label.passed)), label.by.credit())));
     }
     if !judge.gaps.is_empty() {
         passages.push(Passage::new("not seen", judge.gaps.join("\n")));
@@ -58,10 +57,9 @@ pub fn add_doubts(run: &Run, heading: &str, depth: Depth, document: &mut Documen
     for task in &run.tasks {
         for Attempt { number, judge, .. } in &task.attempts {
             let mut doubts = Vec::new();
-            let findings = (1..=task.expect_items.len()).map(|item| judge.votes_on(item));
-            for votes in findings.filter(|votes| votes.iter().any(|vote| vote.passed != votes[0].passed)) {
+            for item in (1..=task.expect_items.len()).filter(|item| judge.is_split_on(*item)) {
                 let each = (1..)
-                    .zip(votes)
+                    .zip(judge.votes_on(item))
                     .map(|(place, vote)| format!("{} {}", name(&run.meta, place, vote), verdict(vote.passed)));
                 doubts.push(format!("split: {}", text::list(each)));
             }
@@ -85,9 +83,9 @@ pub fn add_doubts(run: &Run, heading: &str, depth: Depth, document: &mut Documen
 }
 
 /// A row for something that a judge should never do. `untested` is what to say if it had no chance to.
-pub fn lapse_row(what: &str, Rate { count, total, rate, interval }: Rate, untested: &str) -> Vec<Cell> {
-    let Some(rate) = rate else { return vec![what.into(), Tone::Dim.on(untested).into(), Cell::default()] };
-    let tone = if count == 0 { Tone::Good } else { Tone::Bad };
-    let figure = Tone::Dim.on(format!("{count}/{total}")) + tone.on(format!(" {:>4}", figures::percent(rate)));
-    vec![what.into(), figure.into(), figures::interval(interval).into()]
+pub fn lapse_row(what: &str, Rate { count, total, interval, .. }: Rate, untested: &str) -> Vec<Cell> {
+    match figures::lapses(Tally::new(count, total)) {
+        Some(figure) => vec![what.into(), figure.into(), figures::interval(interval).into()],
+        None => vec![what.into(), Tone::Dim.on(untested).into(), Cell::default()],
+    }
 }

@@ -8,7 +8,7 @@ use crate::analysis::experiment;
 use crate::analysis::review::{self, Review};
 use crate::analysis::stats::Tally;
 use crate::grade::evidence::Evidence;
-use crate::record::{Run, TaskRecord};
+use crate::record::{Labeller, Run, TaskRecord};
 use crate::report::document::{Block, Depth, Document, Entry, Fit, Passage, Table, Tone};
 use crate::text;
 
@@ -48,9 +48,9 @@ pub fn add_each(runs: &[Run], depth: Depth, document: &mut Document) {
 
 fn add(run: &Run, heading: &str, depth: Depth, document: &mut Document) {
     let Some(review) = Review::of(run) else { return };
+    let sources = [(review.labelled_by_a_person, Labeller::Person), (review.labelled_by_a_model, Labeller::Model)];
     let sources =
-        [(review.labelled_by_a_person, "labelled by a person"), (review.labelled_by_a_model, "model-labelled")];
-    let sources = sources.iter().filter(|(count, _)| *count > 0).map(|(count, source)| format!("{count} {source}"));
+        sources.iter().filter(|(count, _)| *count > 0).map(|(count, source)| format!("{count} {}", source.credit()));
     let mut summary = format!("Of {} for the judge: {}.", text::count(review.attempts, "attempt"), text::list(sources));
     if review.reworded > 0 {
         summary += &format!(" `expect` has been reworded since {} of those.", review.reworded);

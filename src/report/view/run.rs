@@ -173,10 +173,7 @@ fn skill_rows(run: &Run) -> (Vec<SkillRow>, usize) {
 
 fn skills(rows: &[SkillRow]) -> Block {
     let row = |SkillRow { skill, wanted, unwanted }| {
-        let tone = if unwanted.passed == 0 { Tone::Good } else { Tone::Bad };
-        let stray = unwanted.rate().map_or_else(figures::unknown, |rate| {
-            Tone::Dim.on(figures::counts(unwanted)) + tone.on(format!(" {:>4}", figures::percent(rate)))
-        });
+        let stray = figures::lapses(unwanted).unwrap_or_else(figures::unknown);
         vec![skill.into(), wanted.total.to_string().into(), figures::rate(wanted), stray.into()]
     };
     let [wanted, hit, stray] = ["Wanted", "Fired when wanted", "Fired when not wanted"].map(|name| (name, Fit::Number));
