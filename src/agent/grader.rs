@@ -96,7 +96,7 @@ impl Agent {
         let mut asker = Asker { agent: self, services, question, misread: 0, spend: Spend::default(), seconds: 0.0 };
         let mut model = None;
         let answer = loop {
-            let reply = match handle.call(call.clone(), Spend::default(), &mut asker).await {
+            let reply = match handle.call(call.clone(), &mut asker).await {
                 Ok(reply) => reply,
                 Err(halt) => break Err(NoAnswer::Refused(halt)),
             };

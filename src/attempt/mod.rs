@@ -17,7 +17,6 @@ use crate::plan::{Arm, Experiment, PlannedTask};
 use crate::record::{Attempt, Detail, Finish, HookFailure, Outcome, Phase};
 use crate::rehearsal::TurnInfo;
 use crate::schedule::{Caller, Handle, Kind, Permit, Receipt, Slot};
-use crate::spend::Spend;
 use crate::store::Recorder;
 use crate::sys::process::{Ending, Output, Process};
 use crate::sys::workspace::Workspace;
@@ -120,7 +119,7 @@ impl<'a> Execution<'a> {
     async fn work(&mut self, handle: &mut Handle) -> Result<bool> {
         self.attempt.id = Some(uuid::Uuid::new_v4().simple().to_string());
         self.attempt.fingerprint = Some(self.plan.fingerprint.clone());
-        let is_kept = match handle.call(self.arm.agent.call(Kind::Attempt), Spend::default(), self).await {
+        let is_kept = match handle.call(self.arm.agent.call(Kind::Attempt), self).await {
             Err(_) | Ok(Ok(Tried::SetupFailed(Ending::Cancelled))) => Ok(false),
             Ok(Err(error)) => Err(error),
             Ok(Ok(Tried::SetupFailed(ending))) => {

@@ -12,7 +12,7 @@ use crate::record::Outcome;
 use crate::record::decay::{Arm, Conversation, Exchange, Invoke, Probe, Status, TurnKind};
 use crate::rehearsal::TurnInfo;
 use crate::schedule::{Caller, Halt, Handle, Kind, Permit, Receipt};
-use crate::spend::{Spend, Tokens};
+use crate::spend::Spend;
 use crate::store::Recorder;
 use crate::text;
 
@@ -183,14 +183,10 @@ impl<'a> LiveConversation<'a> {
         prompt: &str,
     ) -> Result<Option<u64>, Early> {
         let DecayTest { services, agent, subject, .. } = self.test;
-        // The context grows, so a turn tends to cost more than the one before.
-        let last = self.record.turns.last().map(|last| last.spend).unwrap_or_default();
-        let grown =
-            Spend::new(Tokens::new(last.tokens().unwrap_or(0) / 4 * 5, 0, 0, 0), last.cost_usd.map(|cost| cost * 1.25));
         let info = TurnInfo { attempt: self.record.repeat, turn, ..TurnInfo::default() };
         let mut speaker =
             Speaker { session, prompt, info, timeout: self.test.timeout, spend: Spend::default(), seconds: 0.0 };
-        let reply = self.handle.call(agent.call(Kind::Turn), grown, &mut speaker).await;
+        let reply = self.handle.call(agent.call(Kind::Turn(turn)), &mut speaker).await;
         let Speaker { spend, seconds: duration_seconds, info: TurnInfo { retries, .. }, .. } = speaker;
         let reply = match reply {
             Ok(reply) => reply,

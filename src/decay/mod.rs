@@ -103,7 +103,8 @@ impl DecayTest {
         };
         let judges: Vec<_> = options.judges.into_iter().map(with_model).collect();
         let (agent, judges) = services.find_agents(&with_model(options.engine), &judges, Some(timeout)).await?;
-        let callees: Vec<_> = [&agent].into_iter().chain(&judges).map(|agent| agent.call(Kind::Turn).callee).collect();
+        let callees: Vec<_> =
+            [&agent].into_iter().chain(&judges).map(|agent| agent.call(Kind::Turn(1)).callee).collect();
         let budget = Budget::new(options.ceiling, callees.iter().map(|callee| &**callee), &services.events)?;
         let mut installation =
             Installation { skills: subject.skill().into_iter().cloned().collect(), ..Installation::default() };
@@ -222,7 +223,12 @@ impl DecayTest {
         let Services { stop, events, .. } = &self.services;
         let conversations = recorder.run().conversations.len();
         events.emit(Event::Planned { total: conversations as u64 * u64::from(self.decay.turns), what: "turns" });
-        let lanes = (0..conversations).map(|index| lane(index, self.agent.call(Kind::Turn))).collect();
+        let mut rest: Vec<_> = (2..=self.decay.turns).map(|turn| self.agent.call(Kind::Turn(turn))).collect();
+        for _ in &self.decay.probe_turns {
+            rest.extend(self.judges.iter().map(|judge| judge.call(Kind::Checkpoint)));
+        }
+        let lane = |index| Lane { rest: rest.clone(), ..lane(index, self.agent.call(Kind::Turn(1))) };
+        let lanes = (0..conversations).map(lane).collect();
         let dispatcher = Dispatcher::new(Queue::new(lanes), budget, self.at_once);
         let hold = async |slot: Slot, handle: Handle| {
             let held = abandon.run_until_cancelled(LiveConversation::hold(self, recorder, handle, slot.task)).await;

@@ -4,6 +4,9 @@
 //! cost so far, and starts only if that fits beside what is spent and reserved. The first of its
 //! kind has nothing to go by, and so runs alone. A cost is booked as soon as its call returns. The
 //! ceiling is therefore passed by at most what the calls in flight cost over their reservations.
+//!
+//! Half a conversation measures nothing. So one starts only if all of it is likely to fit, beside the
+//! rest of those that are under way.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Add;
@@ -49,6 +52,10 @@ impl Amount {
     fn max(self, other: Self) -> Self {
         Self { cost: self.cost.max(other.cost), tokens: self.tokens.max(other.tokens) }
     }
+
+    fn times(self, factor: f64) -> Self {
+        Self { cost: self.cost * factor, tokens: (self.tokens as f64 * factor) as u64 }
+    }
 }
 
 pub(super) enum Decision {
@@ -67,6 +74,8 @@ pub struct Budget {
     in_flight: BTreeMap<JobId, Reservation>,
     /// For the verdicts on attempts that have started, so that new attempts leave room for them.
     set_aside: BTreeMap<JobId, VecDeque<Reservation>>,
+    /// The calls that each conversation under way may still make.
+    rest: BTreeMap<JobId, Vec<Call>>,
     dearest: BTreeMap<Call, Amount>,
     /// Whether a call has had no price, under a cost ceiling that the user set.
     is_blind: bool,
@@ -89,39 +98,78 @@ impl Budget {
         Ok(budget)
     }
 
-    /// Reserves the first call of a job, and sets aside the price of the verdicts that are to follow.
-    pub(super) fn start(&mut self, job: JobId, call: &Call, verdicts: &[Call]) -> Decision {
+    /// Reserves the first call of a job, and keeps room for the `rest` of its conversation and for its `verdicts`.
+    pub(super) fn start(&mut self, job: JobId, call: &Call, rest: &[Call], verdicts: &[Call]) -> Decision {
         if let Some(why) = self.why_untrackable() {
             return Decision::Refuse(why);
         }
         let price = self.dearest.get(call).copied();
         let later: Vec<_> = verdicts.iter().filter_map(|verdict| self.dearest.get(verdict)).copied().collect();
-        let needed = price.map(|price| later.iter().copied().fold(price, Add::add));
-        let decision = self.decide(needed, self.in_flight.values().chain(self.set_aside.values().flatten()));
+        let mut needed = later.iter().copied().fold(Amount::default(), Add::add);
+        if self.rest.is_empty() {
+            // Nothing else could finish instead, so a guess must not keep this one from starting.
+            needed = rest.iter().filter_map(|call| self.dearest.get(call)).copied().fold(needed, Add::add);
+        } else {
+            needed = needed + self.likely_total(rest);
+        }
+        let others = self.rest.values().map(|rest| Some(self.likely_total(rest)));
+        let reserved = self.in_flight.values().chain(self.set_aside.values().flatten()).copied().chain(others);
+        let decision = self.decide(
+            if rest.is_empty() { "call" } else { "conversation" },
+            price.map(|price| price + needed),
+            reserved,
+        );
         if matches!(decision, Decision::Go) {
             self.in_flight.insert(job, price);
             self.set_aside.insert(job, later.into_iter().map(Some).collect());
+            if !rest.is_empty() && !self.is_unlimited() {
+                self.rest.insert(job, rest.to_vec());
+            }
         }
         decision
     }
 
     /// Reserves a further call of a job that is under way. What other jobs have set aside does not
     /// count here, or two verdicts could each wait for the other.
-    pub(super) fn proceed(&mut self, job: JobId, call: &Call, at_least: Spend) -> Decision {
-        if call.kind != Kind::Verdict
-            && let Some(why) = self.why_untrackable()
-        {
+    pub(super) fn proceed(&mut self, job: JobId, call: &Call) -> Decision {
+        if call.kind == Kind::Verdict {
+            self.rest.remove(&job);
+        } else if let Some(why) = self.why_untrackable() {
             return Decision::Refuse(why);
         }
-        let price = self.dearest.get(call).map(|dearest| dearest.max(at_least.into()));
-        let decision = self.decide(price, self.in_flight.values());
+        let price = self.likely_price(call);
+        let decision = self.decide("call", price, self.in_flight.values().copied());
         if matches!(decision, Decision::Go) {
             self.in_flight.insert(job, price);
             if let Some(later) = self.set_aside.get_mut(&job).filter(|_| call.kind == Kind::Verdict) {
                 later.pop_front();
             }
+            if let Some(rest) = self.rest.get_mut(&job)
+                && let Some(index) = rest.iter().position(|planned| planned == call)
+            {
+                rest.remove(index);
+            }
         }
         decision
+    }
+
+    /// The most that a call like this has cost. A turn that no conversation has reached yet is guessed from
+    /// the earlier ones, as if its price grew in step with its number, as the context does.
+    fn likely_price(&self, call: &Call) -> Reservation {
+        let (None, Kind::Turn(number)) = (self.dearest.get(call), call.kind) else {
+            return self.dearest.get(call).copied();
+        };
+        let (mut dearest, mut reached) = (None, 1);
+        for (earlier, &price) in self.dearest.iter().filter(|(earlier, _)| earlier.callee == call.callee) {
+            if let Kind::Turn(turn) = earlier.kind {
+                (dearest, reached) = (Some(price.max(dearest.unwrap_or_default())), turn.max(reached));
+            }
+        }
+        dearest.map(|dearest| dearest.times(f64::from(number.max(reached)) / f64::from(reached)))
+    }
+
+    fn likely_total(&self, calls: &[Call]) -> Amount {
+        calls.iter().filter_map(|call| self.likely_price(call)).fold(Amount::default(), Add::add)
     }
 
     fn is_unlimited(&self) -> bool {
@@ -138,7 +186,7 @@ impl Budget {
         }
     }
 
-    fn decide<'a>(&self, needed: Option<Amount>, reserved: impl Iterator<Item = &'a Reservation>) -> Decision {
+    fn decide(&self, what: &str, needed: Reservation, reserved: impl Iterator<Item = Reservation>) -> Decision {
         if self.is_unlimited() {
             return Decision::Go;
         }
@@ -149,7 +197,7 @@ impl Budget {
             is_alone = false;
             is_known &= reservation.is_some();
         }
-        match self.why_over(after) {
+        match self.why_over(what, after) {
             None if is_alone || is_known => Decision::Go,
             Some(why) if is_alone => Decision::Refuse(why),
             // The other calls may cost less than they reserved, or show a price.
@@ -157,14 +205,14 @@ impl Budget {
         }
     }
 
-    fn why_over(&self, after: Amount) -> Option<String> {
+    fn why_over(&self, what: &str, after: Amount) -> Option<String> {
         let Amount { cost, tokens } = self.spent;
         match (self.ceiling.cost, self.ceiling.tokens) {
             (Some(most), _) if after.cost > most + 1e-9 || cost >= most => {
-                Some(format!("${cost:.4} is spent, and another call would not fit under --max-cost {most}"))
+                Some(format!("${cost:.4} is spent, and another {what} would not fit under --max-cost {most}"))
             }
             (_, Some(most)) if after.tokens > most || tokens >= most => {
-                Some(format!("{tokens} tokens are spent, and another call would not fit under --max-tokens {most}"))
+                Some(format!("{tokens} tokens are spent, and another {what} would not fit under --max-tokens {most}"))
             }
             _ => None,
         }
@@ -195,10 +243,16 @@ impl Budget {
         self.set_aside.insert(job, verdicts.iter().map(|verdict| self.dearest.get(verdict).copied()).collect());
     }
 
-    /// Frees all that `job` has reserved, at no cost.
-    pub(super) fn release(&mut self, job: JobId) {
+    /// Frees the reservation of a call that has cost nothing.
+    pub(super) fn cancel(&mut self, job: JobId) {
         self.in_flight.remove(&job);
         self.set_aside.remove(&job);
+    }
+
+    /// Frees all that `job` has reserved.
+    pub(super) fn release(&mut self, job: JobId) {
+        self.cancel(job);
+        self.rest.remove(&job);
     }
 
     /// Gives up a default cost ceiling, and says what is in force instead.

@@ -9,7 +9,6 @@ use super::{Call, Halt, JobId, Kind, MOST_RETRIES, Queue, Receipt, Slot};
 use crate::backend::{Cause, Fault};
 use crate::error::Error;
 use crate::record::Outcome;
-use crate::spend::Spend;
 
 /// Agents go on while the judge is behind, but not without bound: each waiting attempt is in memory.
 const BACKLOG_A_WORKER: usize = 8;
@@ -18,8 +17,8 @@ const BACKLOG_A_WORKER: usize = 8;
 pub(super) enum Event {
     /// The dispatcher has just been made, or a wait is over.
     Woken,
-    /// A job wants to make a further call, which will cost at least this much.
-    Asked(JobId, Call, Spend),
+    /// A job wants to make a further call.
+    Asked(JobId, Call),
     /// The provider has told a call that is still going to wait this long.
     Throttled(JobId, Duration),
     Returned(JobId, Receipt),
@@ -71,7 +70,6 @@ struct Job {
     worker: Option<Worker>,
     /// The call that it is making or waiting to make, or else its last.
     call: Option<Call>,
-    at_least: Spend,
     retries: u32,
 }
 
@@ -115,7 +113,7 @@ impl<'a> Dispatcher<'a> {
     pub(super) fn handle(&mut self, event: Event, now: Instant) -> Vec<Action> {
         match event {
             Event::Woken => {}
-            Event::Asked(id, call, at_least) => self.ask(id, call, at_least),
+            Event::Asked(id, call) => self.ask(id, call),
             Event::Throttled(id, delay) => {
                 if let Some(call) = self.jobs.get(&id).and_then(|job| job.call.as_ref()) {
                     self.pace.hold(&call.callee.provider, delay, now);
@@ -149,12 +147,12 @@ impl<'a> Dispatcher<'a> {
         self.halts
     }
 
-    fn ask(&mut self, id: JobId, call: Call, at_least: Spend) {
+    fn ask(&mut self, id: JobId, call: Call) {
         let Some(job) = self.jobs.get_mut(&id) else { return };
         if job.worker != Some(Worker::of(Some(&call))) {
             job.worker = None;
         }
-        (job.call, job.at_least, job.retries) = (Some(call), at_least, 0);
+        (job.call, job.retries) = (Some(call), 0);
         self.waiting.insert(id);
     }
 
@@ -168,7 +166,7 @@ impl<'a> Dispatcher<'a> {
             Some(spend) if spend.usage.is_some() || !is_retried => {
                 self.actions.extend(self.budget.book(id, &call, spend).map(Action::Warn));
             }
-            _ => self.budget.release(id),
+            _ => self.budget.cancel(id),
         }
         if is_retried {
             if let Some(Fault { cause: Cause::Throttled(asked), .. }) = fault {
@@ -263,7 +261,7 @@ impl<'a> Dispatcher<'a> {
     fn answer_waiting(&mut self, now: Instant) -> bool {
         let mut has_free_judge = self.has_free(Worker::Judge);
         for id in self.waiting.clone() {
-            let Some(Job { worker, call: Some(call), at_least, retries, .. }) = self.jobs.get_mut(&id) else {
+            let Some(Job { worker, call: Some(call), retries, .. }) = self.jobs.get_mut(&id) else {
                 continue;
             };
             let answer = if let Some(halt) = &self.stopped {
@@ -271,7 +269,7 @@ impl<'a> Dispatcher<'a> {
             } else if (worker.is_none() && !has_free_judge) || !self.pace.allows(&call.callee.provider, now) {
                 continue;
             } else {
-                match self.budget.proceed(id, call, *at_least) {
+                match self.budget.proceed(id, call) {
                     Decision::Wait => return false,
                     Decision::Refuse(why) => Answer::Refused(self.run_out(Some(id), why)),
                     Decision::Go => {
@@ -308,7 +306,8 @@ impl<'a> Dispatcher<'a> {
             let call = lane.pending.front().and_then(|pending| pending.first_call.clone());
             if let Some(call) = &call {
                 let later = lane.verdicts.strip_prefix(std::slice::from_ref(call)).unwrap_or(&lane.verdicts);
-                match self.budget.start(id, call, later) {
+                let rest = if call.kind == Kind::Turn(1) { &lane.rest[..] } else { &[] };
+                match self.budget.start(id, call, rest, later) {
                     Decision::Go => self.pace.note_call(&call.callee.provider, now),
                     Decision::Wait => return,
                     Decision::Refuse(why) => {
@@ -323,7 +322,7 @@ impl<'a> Dispatcher<'a> {
             if call.is_some() {
                 self.actions.push(Action::Answer(id, Answer::Go { retries: 0 }));
             }
-            self.jobs.insert(id, Job { lane: index, worker, call, at_least: Spend::default(), retries: 0 });
+            self.jobs.insert(id, Job { lane: index, worker, call, retries: 0 });
             self.started += 1;
         }
     }

@@ -13,7 +13,6 @@ use super::{Call, Dispatcher, Halt, JobId, MOST_RETRIES, Receipt, Slot};
 use crate::error::{Error, Result};
 use crate::events::Events;
 use crate::record::Outcome;
-use crate::spend::Spend;
 
 /// Leave to make one call. The default is for a call that is free, and so needs none.
 #[derive(Default)]
@@ -53,11 +52,11 @@ pub struct Handle {
 
 impl Handle {
     /// Has `caller` make a paid call once the dispatcher allows it, and again for as long as the
-    /// dispatcher says so. `at_least` is what it is known to cost.
-    pub async fn call<C: Caller>(&mut self, call: Call, at_least: Spend, caller: &mut C) -> Result<C::Output, Halt> {
+    /// dispatcher says so.
+    pub async fn call<C: Caller>(&mut self, call: Call, caller: &mut C) -> Result<C::Output, Halt> {
         // A job's first call was allowed when the job started.
         if self.answers.is_empty() {
-            self.send(Event::Asked(self.job, call, at_least));
+            self.send(Event::Asked(self.job, call));
         }
         let mut last = None;
         loop {

@@ -55,13 +55,13 @@ pub struct Callee {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
-    /// The agent's work on a task.
+    /// The agent's work on a task of one turn.
     Attempt,
     /// The judge's verdict on an attempt that is over. It has workers of its own.
     Verdict,
-    /// One turn of a conversation of `decay`.
-    Turn,
-    /// The judge's verdict on such a turn, for which the conversation waits.
+    /// The turn of this number in a conversation.
+    Turn(u32),
+    /// The judge's verdict on a turn of `decay`, for which the conversation waits.
     Checkpoint,
     Plan,
 }

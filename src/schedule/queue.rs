@@ -21,6 +21,8 @@ pub struct Lane {
     pub name: String,
     /// Whether its attempts must not overlap with those of other such lanes.
     pub is_exclusive: bool,
+    /// The calls that a conversation may make after its first turn, verdicts aside.
+    pub rest: Vec<Call>,
     /// The calls that may follow an attempt's work, one for each judge.
     pub verdicts: Vec<Call>,
     /// The replacements and then the rest, each in order of their numbers.

@@ -25,11 +25,19 @@ fn lane(arm: usize, task: usize, k: u32, engine: &str) -> Lane {
         .map(|attempt| Pending { attempt, is_replacement: false, first_call: Some(call(Kind::Attempt, engine)) })
         .collect();
     let group = usize::from(engine != "a");
-    Lane { group, arm, task, name: format!("task {task}"), is_exclusive: false, verdicts: Vec::new(), pending }
+    Lane { group, arm, task, name: format!("task {task}"), pending, ..Lane::default() }
 }
 
 fn judged(lane: Lane) -> Lane {
     Lane { verdicts: vec![call(Kind::Verdict, "judge")], ..lane }
+}
+
+/// `k` conversations of `turns` turns.
+fn conversations(k: u32, turns: u32) -> Lane {
+    let first_call = Some(call(Kind::Turn(1), "a"));
+    let pending = (1..=k).map(|attempt| Pending { attempt, is_replacement: false, first_call: first_call.clone() });
+    let rest = (2..=turns).map(|turn| call(Kind::Turn(turn), "a")).collect();
+    Lane { pending: pending.collect(), rest, ..Lane::default() }
 }
 
 /// How a simulated call goes.
@@ -68,12 +76,17 @@ impl Log {
 struct Simulated {
     slot: Slot,
     kind: Kind,
-    verdicts: Vec<Call>,
+    /// The calls that it has yet to make.
+    later: VecDeque<Call>,
     outcome: Outcome,
 }
 
 fn simulate(queue: Queue, workers: u32, ceiling: Option<u64>, mut reply: impl FnMut(Made) -> Reply) -> Log {
-    let verdicts: BTreeMap<_, _> = queue.lanes().map(|lane| ((lane.arm, lane.task), lane.verdicts.clone())).collect();
+    let calls = |lane: &Lane| {
+        let first = lane.pending.iter().find_map(|pending| pending.first_call.as_ref());
+        first.into_iter().chain(&lane.rest).chain(&lane.verdicts).cloned().collect::<VecDeque<_>>()
+    };
+    let calls: BTreeMap<_, _> = queue.lanes().map(|lane| ((lane.arm, lane.task), calls(lane))).collect();
     let mut budget = Budget::new(Ceiling { tokens: ceiling, ..Ceiling::default() }, [], &Events::new(drop)).unwrap();
     let mut dispatcher = Dispatcher::new(queue, &mut budget, workers);
     let (start, mut log, mut jobs) = (Instant::now(), Log::default(), BTreeMap::new());
@@ -83,8 +96,11 @@ fn simulate(queue: Queue, workers: u32, ceiling: Option<u64>, mut reply: impl Fn
         for action in dispatcher.handle(event, now) {
             match action {
                 Action::Start(id, slot) => {
-                    let verdicts = verdicts[&(slot.arm, slot.task)].clone();
-                    jobs.insert(id, Simulated { slot, kind: Kind::Attempt, verdicts, outcome: Outcome::Pass });
+                    let mut later = calls[&(slot.arm, slot.task)].clone();
+                    jobs.insert(
+                        id,
+                        Simulated { slot, kind: later.pop_front().unwrap().kind, later, outcome: Outcome::Pass },
+                    );
                 }
                 Action::Answer(id, answer) => {
                     let job = jobs.get_mut(&id).unwrap();
@@ -99,10 +115,10 @@ fn simulate(queue: Queue, workers: u32, ceiling: Option<u64>, mut reply: impl Fn
                             let receipt = Receipt::new(spend, cause.map(|cause| Fault::new(cause, "no")));
                             plan(now + Duration::from_secs(seconds), Event::Returned(id, receipt));
                         }
-                        Answer::Keep => match job.verdicts.pop() {
-                            Some(verdict) if job.outcome == Outcome::Pass => {
-                                job.kind = Kind::Verdict;
-                                plan(now, Event::Asked(id, verdict, Spend::default()));
+                        Answer::Keep => match job.later.pop_front() {
+                            Some(next) if job.outcome == Outcome::Pass => {
+                                job.kind = next.kind;
+                                plan(now, Event::Asked(id, next));
                             }
                             _ => plan(now, Event::Finished(id, Some(job.outcome))),
                         },
@@ -149,6 +165,24 @@ fn equal_calls_fill_the_ceiling_and_it_hits_the_arms_alike() {
 fn attempts_leave_room_for_their_verdicts() {
     let log = simulate(Queue::new(vec![judged(lane(0, 0, 20, "a"))]), 8, Some(1100), |_| QUICK);
     assert_eq!([log.count(Kind::Attempt), log.count(Kind::Verdict)], [5, 5]);
+}
+
+#[test]
+fn under_a_ceiling_conversations_are_finished_before_more_start() {
+    for growth in [0, 10, 100] {
+        let price = |turn: u32| 100 + growth * u64::from(turn - 1);
+        let reply = |made: Made| match made.kind {
+            Kind::Turn(turn) => Reply { tokens: price(turn), ..QUICK },
+            _ => QUICK,
+        };
+        let need = 8 * (1..=10).map(price).sum::<u64>();
+        let held = |ceiling| simulate(Queue::new(vec![conversations(8, 10)]), 8, Some(ceiling), reply);
+        let short = held(need * 8 / 10);
+        assert_eq!([short.count(Kind::Turn(1)), short.count(Kind::Turn(10))], [6, 6], "{growth}");
+        assert_eq!(held(need).count(Kind::Turn(10)), 8, "{growth}");
+        // With room to spare, the others wait only for the price of a first turn.
+        assert_eq!(held(need * 10).calls.last().unwrap().at.as_secs(), 10, "{growth}");
+    }
 }
 
 #[test]

@@ -59,12 +59,13 @@ fn a_signal_keeps_the_probes_that_are_done() {
 }
 
 #[test]
-fn one_ceiling_holds_over_parallel_conversations() {
+fn under_a_ceiling_conversations_are_finished_before_more_start() {
     let project = planned(["say good"; 3]);
-    let run = project.caliper(&format!("{DECAY} --k 4 --max-cost 0.2 -f json")).exits(2).json();
-    assert_eq!(column(&run["conversations"], "status"), json!(vec!["budget-exhausted"; 4]));
-    let (turns, verdicts) = project.calls();
-    assert!((18..=20).contains(&(turns + verdicts)), "{turns} turns and {verdicts} verdicts, at a cent each");
+    // Each takes ten turns and four verdicts, at a cent each, so this is 80% of the need.
+    let run = project.caliper(&format!("{DECAY} --k 8 --max-cost 0.896 -f json")).exits(2).json();
+    let statuses = [vec!["completed"; 6], vec!["budget-exhausted"; 2]].concat();
+    assert_eq!(column(&run["conversations"], "status"), json!(statuses));
+    assert_eq!(project.calls(), (60, 24));
 }
 
 #[test]
