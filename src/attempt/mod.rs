@@ -1,28 +1,29 @@
 //! One attempt, from its empty workspace to its verdict.
 
+mod conversation;
 mod grading;
 mod hook;
 mod render;
+mod site;
+mod task_user;
 
-use tokio::task::{block_in_place, spawn_blocking};
 use tokio_util::sync::CancellationToken;
 
-use crate::agent::{Limits, Services, Session, Turn};
-use crate::backend::{Cause, Fault, Role};
+use crate::agent::Services;
+use crate::backend::{Cause, Fault};
 use crate::error::{Blamed, Result};
 use crate::events::Event;
 use crate::grade::changes::Survey;
 use crate::grade::evidence::Case;
 use crate::plan::{Arm, Experiment, PlannedTask};
-use crate::record::{Attempt, Detail, Finish, HookFailure, Outcome, Phase};
-use crate::rehearsal::TurnInfo;
-use crate::schedule::{Caller, Handle, Kind, Permit, Receipt, Slot};
+use crate::record::{Attempt, Detail, Finish, Outcome};
+use crate::schedule::{Handle, Slot};
 use crate::store::Recorder;
-use crate::sys::process::{Ending, Output, Process};
-use crate::sys::workspace::Workspace;
+use crate::sys::process::Ending;
 use crate::text;
-
-const HOOK_OUTPUT_BYTES: usize = 4000;
+pub use conversation::Held;
+use site::Site;
+use task_user::TaskUser;
 
 /// Does whatever the attempt in `slot` lacks, and gives its outcome unless it was cut short.
 pub async fn run(
@@ -37,8 +38,7 @@ pub async fn run(
     let label = arm.label(&format!("{} #{}", plan.record.task_name, slot.attempt));
     events.emit(Event::Started { label: label.clone() });
     let earlier = recorder.run().tasks[slot.task].attempt(slot.attempt).cloned();
-    let attempt = Attempt { number: slot.attempt, ..Attempt::default() };
-    let mut execution = Execution { services, arm, abandon, recorder, index: slot.task, plan, attempt, site: None };
+    let mut execution = Execution::new(experiment, recorder, slot, abandon);
     let is_kept = match earlier {
         // On resuming, the agent is not paid again for an attempt that lacks only its verdict.
         Some(earlier) if earlier.awaits_judge(&plan.record) => {
@@ -71,7 +71,7 @@ pub fn awaits_assert(attempt: &Attempt, services: &Services) -> bool {
 }
 
 /// An attempt under way.
-struct Execution<'a> {
+pub struct Execution<'a> {
     services: &'a Services,
     arm: &'a Arm,
     /// Cancelled when the run is to be saved at once.
@@ -79,55 +79,35 @@ struct Execution<'a> {
     recorder: &'a Recorder,
     index: usize,
     plan: &'a PlannedTask,
-    attempt: Attempt,
+    pub attempt: Attempt,
+    /// How many have returned, in the turns that are over.
+    tool_calls: u32,
     /// That of the latest try, until it is cleaned up.
     site: Option<Site<'a>>,
 }
 
-/// A workspace and what runs in it. The background jobs of `setup` and of the agent outlast the checks.
-struct Site<'a> {
-    workspace: Workspace,
-    hooks: Vec<Process>,
-    session: Option<Session<'a>>,
-}
-
-/// How one try at an attempt ended.
-enum Tried {
-    SetupFailed(Ending),
-    /// With the workdir as it was before the turn.
-    Answered(Box<Turn>, Survey),
-}
-
-impl Caller for Execution<'_> {
-    type Output = Result<Tried>;
-
-    /// One try, in a new workspace.
-    async fn call(&mut self, permit: &Permit) -> (Result<Tried>, Receipt) {
-        self.clean_up().await;
-        self.attempt.retries = permit.retries;
-        let tried = self.try_once(permit).await;
-        let receipt = match &tried {
-            Ok(Tried::Answered(turn, _)) => Receipt::new(turn.reply.spend, turn.reply.fault.clone()),
-            _ => Receipt::UNUSED,
-        };
-        (tried, receipt)
-    }
-}
-
 impl<'a> Execution<'a> {
+    pub fn new(experiment: &'a Experiment, recorder: &'a Recorder, slot: Slot, abandon: &'a CancellationToken) -> Self {
+        let (services, arm) = (&experiment.services, &experiment.arms[slot.arm]);
+        let (index, plan) = (slot.task, &arm.tasks[slot.task]);
+        let attempt = Attempt { number: slot.attempt, ..Attempt::default() };
+        Self { services, arm, abandon, recorder, index, plan, attempt, tool_calls: 0, site: None }
+    }
+
     /// Runs the agent and every check but the judge. Tells whether there is an attempt to keep.
     async fn work(&mut self, handle: &mut Handle) -> Result<bool> {
         self.attempt.id = Some(uuid::Uuid::new_v4().simple().to_string());
         self.attempt.fingerprint = Some(self.plan.fingerprint.clone());
-        let is_kept = match handle.call(self.arm.agent.call(Kind::Attempt), self).await {
-            Err(_) | Ok(Ok(Tried::SetupFailed(Ending::Cancelled))) => Ok(false),
-            Ok(Err(error)) => Err(error),
-            Ok(Ok(Tried::SetupFailed(ending))) => {
+        let mut user = TaskUser::default();
+        let is_kept = match self.hold(self.plan.loaded.task.prompt.value.clone(), &mut user, handle).await {
+            Ok(Held::Refused(..) | Held::SetupFailed(Ending::Cancelled)) => Ok(false),
+            Err(error) => Err(error),
+            Ok(Held::SetupFailed(ending)) => {
                 self.attempt.cause = Some(format!("setup {ending}"));
                 self.attempt.outcome = Outcome::decide(Finish::Broke, false, &[]);
                 Ok(true)
             }
-            Ok(Ok(Tried::Answered(turn, before))) => Ok(self.grade(*turn, before).await),
+            Ok(Held::Over(before)) => Ok(self.grade(user, before).await),
         };
         if matches!(is_kept, Ok(true)) {
             self.keep(handle).await;
@@ -140,12 +120,10 @@ impl<'a> Execution<'a> {
 
     /// Runs the assert and `render` on the workdir that was set aside.
     async fn finish_checking(&mut self, handle: &Handle) -> Result<()> {
-        let (workspaces, id) = (&self.services.workspaces, self.attempt.id.as_deref().unwrap_or_default());
         let mut detail = Detail::clone(&*self.attempt.body.get().cannot("read the attempt")?);
-        let workspace = workspaces.for_subject(self.arm.installation.sandbox.clone())?;
-        workspaces.take_back(id, &workspace).cannot("take back the attempt's workdir")?;
-        self.attempt.workspace = workspace.kept_at();
-        let mut site = Site { workspace, hooks: Vec::new(), session: None };
+        let mut site = self.empty_site()?;
+        let id = self.attempt.id.as_deref().unwrap_or_default();
+        self.services.workspaces.take_back(id, &site.workspace).cannot("take back the attempt's workdir")?;
         let finish = self.run_scripts(&mut detail, &mut site).await;
         self.conclude(finish, &site.workspace);
         self.attempt.body = detail.into();
@@ -164,42 +142,8 @@ impl<'a> Execution<'a> {
         }
     }
 
-    async fn try_once(&mut self, permit: &Permit) -> Result<Tried> {
-        let workspace = self.services.workspaces.for_subject(self.arm.installation.sandbox.clone())?;
-        for fixture in &self.plan.loaded.fixtures {
-            block_in_place(|| fixture.write_to(&workspace.work)).cannot("copy the task's files")?;
-        }
-        self.attempt.workspace = workspace.kept_at();
-        let mut site = Site { workspace, hooks: Vec::new(), session: None };
-        let tried = match self.hook(Phase::Setup, &mut site, &self.services.stop).await {
-            Some(ending) => Ok(Tried::SetupFailed(ending)),
-            None => self.converse(&mut site, permit).await,
-        };
-        self.site = Some(site);
-        tried
-    }
-
-    async fn converse(&mut self, site: &mut Site<'a>, permit: &Permit) -> Result<Tried> {
-        let (arm, plan) = (self.arm, self.plan);
-        let before = Survey::of(&site.workspace.work);
-        let session = Session::open(
-            self.services,
-            &arm.agent,
-            &arm.installation,
-            Role::Task,
-            &plan.history,
-            &mut site.workspace,
-        )?;
-        let info = TurnInfo { attempt: self.attempt.number, turn: 1, retries: permit.retries, ..TurnInfo::default() };
-        let limits = Limits { permit, time: plan.timeout, tool_calls: plan.probe_steps };
-        let turn = site.session.insert(session).raw_turn(&plan.loaded.task.prompt, &info, limits).await;
-        self.attempt.spend += turn.reply.spend;
-        self.attempt.duration_seconds += turn.seconds;
-        Ok(Tried::Answered(Box::new(turn), before))
-    }
-
     /// Grades the last try, unless it was cut short, and tells whether it did.
-    async fn grade(&mut self, Turn { reply, was_cut, .. }: Turn, before: Survey) -> bool {
+    async fn grade(&mut self, TaskUser { whole: reply, was_cut }: TaskUser, before: Survey) -> bool {
         let finish = match &reply.fault {
             None => Finish::Completed,
             Some(Fault { cause: Cause::Cancelled | Cause::Withheld, .. }) => return false,
@@ -208,7 +152,6 @@ impl<'a> Execution<'a> {
         };
         let Some(mut site) = self.site.take() else { return false };
         let redactor = &self.services.redactor;
-        self.attempt.model = reply.model;
         self.attempt.obstacle = reply.obstacle;
         self.attempt.probe_cut = was_cut;
         self.attempt.cause = reply.fault.map(|fault| fault.detail);
@@ -240,40 +183,5 @@ impl<'a> Execution<'a> {
 
     fn record(&self, handle: &Handle) {
         handle.check_saved(self.recorder.record(self.index, self.attempt.clone()));
-    }
-
-    /// Runs `cleanup`, even after a first Ctrl-C, and ends all that the latest try has started.
-    async fn clean_up(&mut self) {
-        let Some(mut site) = self.site.take().filter(|_| !self.abandon.is_cancelled()) else { return };
-        self.hook(Phase::Cleanup, &mut site, &CancellationToken::new()).await;
-        let Site { workspace, hooks, session } = site;
-        if let Some(session) = session {
-            session.close().await;
-        }
-        for process in hooks {
-            process.end().await;
-        }
-        // In place, this would move the scheduler from thread to thread, each with a heap of its own.
-        let _ = spawn_blocking(|| drop(workspace)).await;
-    }
-
-    /// Runs `setup` or `cleanup` if the task has it, and gives its ending if it did not succeed.
-    async fn hook(&mut self, phase: Phase, site: &mut Site<'a>, stop: &CancellationToken) -> Option<Ending> {
-        let task = &self.plan.loaded.task;
-        let script = if phase == Phase::Setup { &task.setup } else { &task.cleanup }.as_ref()?;
-        let output = hook::run(script, &site.workspace, &self.arm.spec_folder, stop, &mut site.hooks).await;
-        if !output.succeeded() && output.ending != Ending::Cancelled {
-            self.note_failure(phase, &output);
-        }
-        (!output.succeeded()).then_some(output.ending)
-    }
-
-    fn note_failure(&mut self, phase: Phase, output: &Output) {
-        let (task, services) = (&self.plan.loaded.task, &self.services);
-        let said = text::tail(&services.redactor.cleaned(output.merged()), HOOK_OUTPUT_BYTES);
-        let last_line = text::excerpt(said.lines().last().unwrap_or("no output"), 200);
-        services.events.warn(format!("the {phase} of `{}` {}: {last_line}", task.name.value, output.ending));
-        let (task_id, attempt, exit_code) = (task.id.clone(), self.attempt.number, hook::exit_code(&output.ending));
-        self.attempt.hook_failures.push(HookFailure { task_id, attempt, phase, exit_code, output: said });
     }
 }

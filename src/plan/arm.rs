@@ -15,6 +15,7 @@ use crate::grade::activation::Candidate;
 use crate::grade::cheat::Forbidden;
 use crate::grade::judge::{self, Judge};
 use crate::record::{ERA, Meta, Run, ScriptUsed, Snapshot};
+use crate::schedule::{Call, Kind};
 use crate::skill::Skill;
 use crate::spec::Check;
 use crate::sys::bundle::Bundle;
@@ -179,6 +180,11 @@ impl Arm {
     /// Whether an attempt of either could stand for the other's.
     fn is_same_as(&self, other: &Self) -> bool {
         self.tasks.iter().map(|task| &task.fingerprint).eq(other.tasks.iter().map(|task| &task.fingerprint))
+    }
+
+    /// The call with which an attempt at `task` begins.
+    pub fn first_call(&self, task: &PlannedTask) -> Call {
+        self.agent.call(if task.is_conversation() { Kind::Turn(1) } else { Kind::Attempt })
     }
 
     /// Why no attempt of this arm could pass `check`, if the agent lacks a tool for it.

@@ -10,6 +10,7 @@ use super::Options;
 use super::inputs::{InputReader, Inputs, Scope};
 use super::suite::Suite;
 use crate::agent::Services;
+use crate::backend::Role;
 use crate::diagnostic::Located;
 use crate::error::Result;
 use crate::grade::assert::Frozen;
@@ -84,10 +85,18 @@ pub struct PlannedTask {
     pub fingerprint: Fingerprint,
     /// With each `/skill` turn replaced by the skill's text.
     pub history: Vec<Planted>,
+    pub role: Role<'static>,
+    /// For each turn.
     pub timeout: Duration,
     pub probe_steps: Option<u32>,
     /// Whether its attempts must not overlap with those of other such tasks.
     pub is_exclusive: bool,
+}
+
+impl PlannedTask {
+    pub fn is_conversation(&self) -> bool {
+        !matches!(self.role, Role::Task)
+    }
 }
 
 /// What the tasks of one arm have in common.
@@ -119,6 +128,7 @@ impl TaskPlanner<'_> {
                 judging: self.judge.and_then(|judge| judge.fingerprint(&task.expect, self.services)),
             },
             history: record.history.iter().map(|turn| self.expand(turn)).collect(),
+            role: Role::Task,
             timeout: task.timeout.unwrap_or(self.options.timeout),
             is_exclusive: !self.options.sandbox && task.names_fixed_temp_path(),
             probe_steps,

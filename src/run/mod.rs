@@ -18,7 +18,7 @@ use crate::events::Event;
 use crate::grade::judge::Judge;
 use crate::plan::{Arm, Experiment};
 use crate::record::Run;
-use crate::schedule::{self, Budget, Dispatcher, Halt, Kind, Lane, Pending, Queue, Remaining, Slot};
+use crate::schedule::{self, Budget, Dispatcher, Halt, Lane, Pending, Queue, Remaining, Slot};
 use crate::store::{Recorder, Saved, Store};
 
 /// Starts the journal of each run.
@@ -119,7 +119,6 @@ pub fn close(
 
 /// A lane for each task of an arm, with the attempts that `run` lacks.
 fn lanes_of(experiment: &Experiment, index: usize, arm: &Arm, run: &Run) -> Vec<Lane> {
-    let work = arm.agent.call(Kind::Attempt);
     let verdicts = arm.judge.as_ref().map(Judge::calls).unwrap_or_default();
     let mut lanes = Vec::new();
     for (task, plan) in arm.tasks.iter().enumerate() {
@@ -138,7 +137,7 @@ fn lanes_of(experiment: &Experiment, index: usize, arm: &Arm, run: &Run) -> Vec<
         let first_call = match record.attempt(attempt) {
             Some(earlier) if earlier.awaits_judge(record) => lane.verdicts.first().cloned(),
             Some(earlier) if attempt::awaits_assert(earlier, &experiment.services) => None,
-            _ => Some(work.clone()),
+            _ => Some(arm.first_call(&arm.tasks[task])),
         };
         lane.pending.push_back(Pending { attempt, is_replacement: record.attempt(attempt).is_some(), first_call });
     }

@@ -1,0 +1,72 @@
+//! An attempt's workspace, from its `setup` to its `cleanup`.
+
+use tokio::task::{block_in_place, spawn_blocking};
+use tokio_util::sync::CancellationToken;
+
+use super::{Execution, hook};
+use crate::agent::Session;
+use crate::error::{Blamed, Result};
+use crate::record::{HookFailure, Phase};
+use crate::sys::process::{Ending, Output, Process};
+use crate::sys::workspace::Workspace;
+use crate::text;
+
+const HOOK_OUTPUT_BYTES: usize = 4000;
+
+/// A workspace and what runs in it. The background jobs of `setup` and of the agent outlast the checks.
+pub struct Site<'a> {
+    pub workspace: Workspace,
+    pub hooks: Vec<Process>,
+    pub session: Option<Session<'a>>,
+}
+
+impl<'a> Execution<'a> {
+    pub(super) fn empty_site(&mut self) -> Result<Site<'a>> {
+        let workspace = self.services.workspaces.for_subject(self.arm.installation.sandbox.clone())?;
+        self.attempt.workspace = workspace.kept_at();
+        Ok(Site { workspace, hooks: Vec::new(), session: None })
+    }
+
+    pub(super) fn site_with_files(&mut self) -> Result<Site<'a>> {
+        let site = self.empty_site()?;
+        for fixture in &self.plan.loaded.fixtures {
+            block_in_place(|| fixture.write_to(&site.workspace.work)).cannot("copy the task's files")?;
+        }
+        Ok(site)
+    }
+
+    /// Runs `cleanup`, even after a first Ctrl-C, and ends all that the latest try has started.
+    pub async fn clean_up(&mut self) {
+        let Some(mut site) = self.site.take().filter(|_| !self.abandon.is_cancelled()) else { return };
+        self.hook(Phase::Cleanup, &mut site, &CancellationToken::new()).await;
+        let Site { workspace, hooks, session } = site;
+        if let Some(session) = session {
+            session.close().await;
+        }
+        for process in hooks {
+            process.end().await;
+        }
+        // In place, this would move the scheduler from thread to thread, each with a heap of its own.
+        let _ = spawn_blocking(|| drop(workspace)).await;
+    }
+
+    /// Runs `setup` or `cleanup` if the task has it, and gives its ending if it did not succeed.
+    pub(super) async fn hook(&mut self, phase: Phase, site: &mut Site<'a>, stop: &CancellationToken) -> Option<Ending> {
+        let task = &self.plan.loaded.task;
+        let script = if phase == Phase::Setup { &task.setup } else { &task.cleanup }.as_ref()?;
+        let output = hook::run(script, &site.workspace, &self.arm.spec_folder, stop, &mut site.hooks).await;
+        if !output.succeeded() && output.ending != Ending::Cancelled {
+            self.note_failure(phase, &output);
+        }
+        (!output.succeeded()).then_some(output.ending)
+    }
+
+    pub(super) fn note_failure(&mut self, phase: Phase, output: &Output) {
+        let (task, services) = (&self.plan.loaded.task, &self.services);
+        let said = text::tail(&services.redactor.cleaned(output.merged()), HOOK_OUTPUT_BYTES);
+        let last_line = text::excerpt(said.lines().last().unwrap_or("no output"), 200);
+        services.events.warn(format!("the {phase} of `{}` {}: {last_line}", task.name.value, output.ending));
+        let (task_id, attempt, exit_code) = (task.id.clone(), self.attempt.number, hook::exit_code(&output.ending));
+        self.attempt.hook_failures.push(HookFailure { task_id, attempt, phase, exit_code, output: said });
+    }
+}
