@@ -18,7 +18,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
+use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use crate::backend::{self, Engine, Facts, Login, Policy, Role};
@@ -81,6 +82,14 @@ pub struct Agent {
     breaker: Arc<Breaker>,
 }
 
+/// An engine's agent, with those that its tasks need beside it.
+pub struct Team {
+    pub agent: Agent,
+    pub judges: Vec<Agent>,
+    /// Plays the user.
+    pub user: Option<Agent>,
+}
+
 impl Services {
     pub fn new(
         scripted_model: Option<ScriptedModel>,
@@ -103,38 +112,49 @@ impl Services {
         })
     }
 
-    /// Finds the agents for a subject and its judges, and checks that each is logged in for at
+    /// Finds the agents for a subject, its judges and its simulated user, and checks that each is logged in for at
     /// least `horizon`. With no horizon, nothing is going to run, and a missing login is a warning.
-    pub async fn find_agents(
+    pub async fn find_team(
         &self,
         subject: &Engine,
         judges: &[Engine],
+        user: Option<&Engine>,
         horizon: Option<Duration>,
-    ) -> Result<(Agent, Vec<Agent>)> {
-        let mut found = vec![Agent::find(subject, self).await?];
-        for engine in judges {
-            let judge = match found.iter().find(|agent| agent.engine.name() == engine.name()) {
-                Some(same_cli) => Agent { engine: engine.clone(), ..same_cli.clone() },
+    ) -> Result<Team> {
+        let judge = if judges.len() > 1 { "a judge" } else { "the judge" };
+        let helpers = judges.iter().map(|engine| (judge, engine)).chain(user.map(|engine| ("the user", engine)));
+        let mut found = vec![("", Agent::find(subject, self).await?)];
+        for (role, engine) in helpers {
+            let helper = match found.iter().find(|(_, agent)| agent.engine.name() == engine.name()) {
+                Some((_, same_cli)) => Agent { engine: engine.clone(), ..same_cli.clone() },
                 None => Agent::find(engine, self)
                     .await
-                    .map_err(|error| Error { message: format!("the judge: {error}"), ..error })?,
+                    .map_err(|error| Error { message: format!("{role}: {error}"), ..error })?,
             };
-            found.push(judge);
+            found.push((role, helper));
         }
-        let mut agents: Vec<Agent> = Vec::new();
-        for agent in found {
+        let (mut agents, mut introductions) = (Vec::<Agent>::new(), IndexMap::new());
+        for (role, agent) in found {
             let agent = match agents.iter().find(|other| other.engine == agent.engine) {
                 Some(same) => Agent { breaker: Arc::default(), ..same.clone() },
                 None => self.with_login(agent, horizon).await?,
             };
+            introductions.entry(agent.introduction()).or_insert(role);
             agents.push(agent);
         }
         if agents[0].login.source.is_some() {
-            let introductions: IndexSet<_> = agents.iter().map(Agent::introduction).collect();
-            let joint = if judges.len() > 1 { "; a judge is " } else { "; the judge is " };
-            self.events.note(self.redactor.cleaned(format!("using {}", Vec::from_iter(introductions).join(joint))));
+            let mut note = String::new();
+            for (introduction, role) in introductions {
+                note += &if role.is_empty() {
+                    format!("using {introduction}")
+                } else {
+                    format!("; {role} is {introduction}")
+                };
+            }
+            self.events.note(self.redactor.cleaned(note));
         }
-        Ok((agents.remove(0), agents))
+        let user = user.and_then(|_| agents.pop());
+        Ok(Team { agent: agents.remove(0), judges: agents, user })
     }
 
     async fn with_login(&self, mut agent: Agent, horizon: Option<Duration>) -> Result<Agent> {
@@ -208,6 +228,11 @@ impl Services {
 impl Agent {
     pub fn facts(&self) -> &'static Facts {
         self.engine.backend.facts()
+    }
+
+    /// All that its answers are known to depend on, for a fingerprint.
+    pub fn identity(&self) -> Value {
+        json!([self.engine.to_string(), self.version, self.login.digest(), self.login.connection_digest()])
     }
 
     /// A paid call of this kind to the agent.

@@ -232,7 +232,7 @@ impl Paid {
                     paid.attempts += 1;
                     paid.unpriced_attempts +=
                         usize::from(attempt.spend.cost_usd.is_none() && attempt.duration_seconds > 0.0);
-                    paid.spend += attempt.spend + attempt.judge.spend;
+                    paid.spend += attempt.whole_spend();
                 }
             }
         }

@@ -214,6 +214,8 @@ pub struct Totals {
     pub reused: Usage,
     /// The judge's and the planner's.
     pub judge: Usage,
+    /// The simulated user's, counted in calls.
+    pub user: Usage,
     pub retries: u64,
     pub retried: usize,
 }
@@ -232,7 +234,10 @@ impl Totals {
         let planner = run.decay.iter().map(|decay| decay.planner_spend);
         let graders = probes.chain(planner).filter(|spend| spend.usage.is_some()).map(|spend| (spend, 0.0));
         let retries = || run.attempts().map(|attempt| attempt.retries).chain(turns().map(|turn| turn.retries));
+        let users = || run.attempts().filter_map(Attempt::simulated_user);
+        let user: Usage = users().map(|user| (user.spend, user.seconds)).collect();
         Self {
+            user: Usage { count: users().map(|user| user.calls).sum(), ..user },
             all: with_turns(|_| true),
             usable: with_turns(|attempt| !attempt.outcome.is_unusable()),
             unusable: Usage::of(those(|attempt| attempt.outcome.is_unusable())),
@@ -246,7 +251,7 @@ impl Totals {
 
 impl Serialize for Totals {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Self { all, usable, unusable, reused, judge, retries, retried } = self;
+        let Self { all, usable, unusable, reused, judge, user, retries, retried } = self;
         let tokens: Tokens = all.spend.usage.unwrap_or_default();
         let each = |seconds: f64, count: usize| (count > 0).then(|| seconds / count as f64);
         json!({
@@ -276,6 +281,9 @@ impl Serialize for Totals {
             "unpriced_attempts": all.unpriced,
             "judge_tokens": judge.spend.tokens(),
             "judge_cost_usd": judge.spend.cost_usd,
+            "user_calls": user.count,
+            "user_tokens": user.spend.tokens(),
+            "user_cost_usd": user.spend.cost_usd,
             "reused_attempts": reused.count,
             "reused_tokens": reused.spend.tokens(),
             "reused_cost_usd": reused.spend.cost_usd,

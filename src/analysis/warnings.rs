@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::record::{Attempt, Judgement, Run};
+use crate::record::{Attempt, Ended, Judgement, Run, TurnLog};
 use crate::text;
 
 /// Those that were recorded with the run, and those that its attempts give.
@@ -36,9 +36,18 @@ pub fn from_attempts(run: &Run) -> Vec<String> {
         judged(|judge| judge.saw_skills, "the judge was not blind to the arm, since `expect` speaks of skills"),
         judged(Judgement::is_split, "the panel of judges was split"),
     ];
+    let logs = || run.attempts().filter_map(|attempt| attempt.conversation.as_deref());
+    let held = |has: fn(&TurnLog) -> bool, what: &str| {
+        let count = logs().filter(|log| has(log)).count();
+        (count > 0).then(|| format!("in {}, {what}", text::count(count, "attempt")))
+    };
+    let conversations = [
+        held(TurnLog::has_untold, "the simulated user was asked something that `user` does not say"),
+        held(|log| log.ended == Ended::MaxTurns, "`max_turns` ended the conversation"),
+    ];
     let handed = run.tasks.iter().filter(|task| !task.handed_skills.is_empty()).map(|task| {
         let (name, skills) = (&task.task_name, text::list(&task.handed_skills));
         Some(format!("the `files` of `{name}` hand {skills} to the arm without it, so no comparison counts that task"))
     });
-    warnings.into_iter().chain([timeouts]).chain(doubts).chain(handed).flatten().collect()
+    warnings.into_iter().chain([timeouts]).chain(doubts).chain(conversations).chain(handed).flatten().collect()
 }

@@ -1,16 +1,20 @@
 //! The grades that cost nothing: activation, cheats, checks and the assert.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
-use super::{Execution, Site};
+use tokio_util::sync::CancellationToken;
+
+use super::{Execution, Site, TaskUser};
 use crate::grade::changes::Survey;
 use crate::grade::cheat::ABLATED_READ;
+use crate::grade::claims::{self, Work};
 use crate::grade::keep::Keeper;
-use crate::grade::{activation, assert, claims, judge};
+use crate::grade::{activation, assert, judge};
 use crate::plan::LoadedTask;
-use crate::record::{AssertResult, ChangedFile, Detail, Finish, Outcome};
-use crate::spec::{Assert, Task};
-use crate::spend::Spend;
+use crate::record::{AssertResult, ChangedFile, Detail, Finding, Finish, Outcome};
+use crate::spec::{Assert, Check, Task};
+use crate::spend::{Spend, Tokens};
 use crate::sys::workspace::{Workspace, disk};
 use crate::text;
 
@@ -54,11 +58,24 @@ impl Execution<'_> {
     }
 
     /// The free checks, and the outcome as it stands without the judge.
-    pub(super) async fn check(&mut self, detail: &mut Detail, mut finish: Finish, spend: Spend, site: &mut Site<'_>) {
+    pub(super) async fn check(
+        &mut self,
+        detail: &mut Detail,
+        mut finish: Finish,
+        user: TaskUser<'_>,
+        site: &mut Site<'_>,
+    ) {
         if finish == Finish::Completed && self.attempt.cheat_evidence.is_empty() {
-            for check in &self.plan.loaded.task.checks {
-                let mut finding = claims::evaluate(check, detail, spend, &site.workspace.work, self.abandon).await;
-                if let Some(why) = self.arm.why_impossible(check).filter(|_| finding.passed != Some(true)) {
+            let TaskUser { mut findings, whole, log, .. } = user;
+            let workdir = &site.workspace.work;
+            let work = Work { steps: detail.steps(), answer: &detail.output, spend: whole.spend, workdir };
+            for (index, check) in self.plan.loaded.task.checks.iter().enumerate() {
+                let mut finding = match findings.remove(&index) {
+                    Some(finding) => finding,
+                    None if check.turn.is_none() => claims::evaluate(check, work, self.abandon).await,
+                    None => check_missing_turn(check, workdir, log.turns.len(), self.abandon).await,
+                };
+                if let Some(why) = self.arm.why_impossible(self.plan, check).filter(|_| finding.passed != Some(true)) {
                     (finding.passed, finding.evidence) = (None, why);
                 }
                 finding.evidence = text::excerpt(&self.services.redactor.cleaned(&finding.evidence), 400);
@@ -130,4 +147,11 @@ impl Execution<'_> {
             judge::leave_unjudged(&mut self.attempt, "the run ended before the judge was asked");
         }
     }
+}
+
+/// In a turn that never came, the agent said nothing, did nothing and left the files as they were.
+async fn check_missing_turn(check: &Check, workdir: &Path, last_turn: usize, abandon: &CancellationToken) -> Finding {
+    let nothing = Work { steps: &[], answer: "", spend: Spend::new(Tokens::new(0, 0, 0, 0), None), workdir };
+    let finding = claims::evaluate(check, nothing, abandon).await;
+    Finding { evidence: format!("the conversation ended after turn {last_turn}; {}", finding.evidence), ..finding }
 }

@@ -4,6 +4,7 @@ mod conversation;
 mod grading;
 mod hook;
 mod render;
+mod simulated_user;
 mod site;
 mod task_user;
 
@@ -16,12 +17,13 @@ use crate::events::Event;
 use crate::grade::changes::Survey;
 use crate::grade::evidence::Case;
 use crate::plan::{Arm, Experiment, PlannedTask};
-use crate::record::{Attempt, Detail, Finish, Outcome};
+use crate::record::{Attempt, Detail, Ended, Finish, Outcome};
 use crate::schedule::{Handle, Slot};
 use crate::store::Recorder;
 use crate::sys::process::Ending;
 use crate::text;
 pub use conversation::Held;
+pub use simulated_user::SimulatedUser;
 use site::Site;
 use task_user::TaskUser;
 
@@ -57,6 +59,9 @@ pub async fn run(
     let attempt = &execution.attempt;
     let outcome = matches!(is_kept, Ok(true)).then_some(attempt.outcome);
     let mut detail = format!("{:.1}s", attempt.duration_seconds);
+    if let Some(log) = &attempt.conversation {
+        detail += &format!(", {}", text::count(log.turns.len(), "turn"));
+    }
     if attempt.activation.passed == Some(false) {
         detail += &format!(", loaded {}", text::list(attempt.activation.loaded.iter().flatten()));
     }
@@ -98,8 +103,11 @@ impl<'a> Execution<'a> {
     async fn work(&mut self, handle: &mut Handle) -> Result<bool> {
         self.attempt.id = Some(uuid::Uuid::new_v4().simple().to_string());
         self.attempt.fingerprint = Some(self.plan.fingerprint.clone());
-        let mut user = TaskUser::default();
-        let is_kept = match self.hold(self.plan.loaded.task.prompt.value.clone(), &mut user, handle).await {
+        let mut user = TaskUser::new(self);
+        let held = self.hold(self.plan.loaded.task.prompt.value.clone(), &mut user, handle).await;
+        let has_turns = self.plan.is_conversation() && !user.log.turns.is_empty();
+        self.attempt.conversation = has_turns.then(|| Box::new(user.log.clone()));
+        let is_kept = match held {
             Ok(Held::Refused(..) | Held::SetupFailed(Ending::Cancelled)) => Ok(false),
             Err(error) => Err(error),
             Ok(Held::SetupFailed(ending)) => {
@@ -112,7 +120,7 @@ impl<'a> Execution<'a> {
         if matches!(is_kept, Ok(true)) {
             self.keep(handle).await;
         } else {
-            self.recorder.run().meta.discarded += self.attempt.spend;
+            self.recorder.run().meta.discarded += self.attempt.whole_spend();
             self.clean_up().await;
         }
         is_kept
@@ -142,8 +150,9 @@ impl<'a> Execution<'a> {
         }
     }
 
-    /// Grades the last try, unless it was cut short, and tells whether it did.
-    async fn grade(&mut self, TaskUser { whole: reply, was_cut }: TaskUser, before: Survey) -> bool {
+    /// Grades the conversation, unless it was cut short, and tells whether it did.
+    async fn grade(&mut self, mut user: TaskUser<'_>, before: Survey) -> bool {
+        let reply = &mut user.whole;
         let finish = match &reply.fault {
             None => Finish::Completed,
             Some(Fault { cause: Cause::Cancelled | Cause::Withheld, .. }) => return false,
@@ -152,15 +161,15 @@ impl<'a> Execution<'a> {
         };
         let Some(mut site) = self.site.take() else { return false };
         let redactor = &self.services.redactor;
-        self.attempt.obstacle = reply.obstacle;
-        self.attempt.probe_cut = was_cut;
-        self.attempt.cause = reply.fault.map(|fault| fault.detail);
+        self.attempt.obstacle = reply.obstacle.take();
+        self.attempt.probe_cut = user.log.ended == Ended::ProbeSteps;
+        self.attempt.cause = reply.fault.take().map(|fault| fault.detail);
         let changed_files = self.keep_files(&before, &site.workspace).await;
-        let mut detail =
-            Detail { output: reply.answer, transcript: Some(reply.steps), changed_files, ..Detail::default() };
+        let (output, steps) = (std::mem::take(&mut reply.answer), std::mem::take(&mut reply.steps));
+        let mut detail = Detail { output, transcript: Some(steps), changed_files, ..Detail::default() };
         self.observe(&detail, finish);
         let finish = self.excuse_handed_skill(&before, &site.workspace, finish);
-        self.check(&mut detail, finish, reply.spend, &mut site).await;
+        self.check(&mut detail, finish, user, &mut site).await;
         for step in detail.transcript.iter_mut().flatten() {
             step.redact(redactor);
         }

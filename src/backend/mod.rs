@@ -152,7 +152,7 @@ pub trait Backend: Sync {
     fn listed(&self, request: &str, skills: &[Skill]) -> Vec<Listed>;
 
     /// The tools that an agent with `skills` lacks under caliper, although a check might want them.
-    fn lacking_tools(&self, _skills: &[Skill]) -> Vec<&'static str> {
+    fn lacking_tools(&self, _skills: &[Skill], _role: Role) -> Vec<&'static str> {
         Vec::new()
     }
 

@@ -86,8 +86,8 @@ impl Args {
             progress.events(),
             signals.stop.child_token(),
         )?;
-        let (_, panel) = signals.unless_stopped(services.find_agents(&engines[0], &engines, Some(time_limit))).await?;
-        let judge = Judge { panel, time_limit };
+        let team = signals.unless_stopped(services.find_team(&engines[0], &engines, None, Some(time_limit))).await?;
+        let judge = Judge { panel: team.judges, time_limit };
         let mut prepared = regrade::prepare(&old, spec.as_ref(), &judge, &services)?;
         if self.audit {
             prepared.meta.id = old.meta.id;

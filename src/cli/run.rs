@@ -74,13 +74,16 @@ pub struct Args {
     /// Who grades `expect`; repeat it for a panel that decides by majority [default: the same backend, on its default model]
     #[arg(long, value_name = "ENGINE", value_delimiter = ',', help_heading = "Agent")]
     judge_model: Vec<Engine>,
+    /// Who plays the user of a task with `user` [default: the judge's engine]
+    #[arg(long, value_name = "ENGINE", help_heading = "Agent")]
+    user_model: Option<Engine>,
     /// Attempts at a time
     #[arg(long, value_name = "N", default_value_t = 4, help_heading = "Agent")]
     workers: i64,
-    /// Seconds that the agent gets for an attempt
+    /// Seconds that the agent gets for a turn
     #[arg(long, value_name = "SECONDS", default_value_t = 120, help_heading = "Agent")]
     timeout: i64,
-    /// Seconds that the judge gets for a verdict
+    /// Seconds that the judge gets for a verdict, and the simulated user for a reply
     #[arg(long, value_name = "SECONDS", default_value_t = 60, help_heading = "Agent")]
     judge_timeout: i64,
     /// Hide your files from the agent, and let it write only to its workspace (Linux, with bubblewrap)
@@ -165,6 +168,7 @@ impl Args {
             fail_fast: self.fail_fast,
             engines: flags::distinct(&self.model),
             judges: self.judge_model.clone(),
+            user: self.user_model.clone(),
             task_patterns: self.task.clone(),
             ablate: self.ablate.clone(),
             control: self.control,

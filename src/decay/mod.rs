@@ -102,7 +102,8 @@ impl DecayTest {
             ..engine
         };
         let judges: Vec<_> = options.judges.into_iter().map(with_model).collect();
-        let (agent, judges) = services.find_agents(&with_model(options.engine), &judges, Some(timeout)).await?;
+        let crate::agent::Team { agent, judges, .. } =
+            services.find_team(&with_model(options.engine), &judges, None, Some(timeout)).await?;
         let callees: Vec<_> =
             [&agent].into_iter().chain(&judges).map(|agent| agent.call(Kind::Turn(1)).callee).collect();
         let budget = Budget::new(options.ceiling, callees.iter().map(|callee| &**callee), &services.events)?;

@@ -29,10 +29,7 @@ impl Judge {
     /// The part of an attempt's fingerprint that belongs to judging `expect`.
     pub fn fingerprint(&self, expect: &[String], services: &Services) -> Option<String> {
         let script = services.scripted_model.as_ref().map(|scripted_model| &scripted_model.script.digest);
-        let member = |Agent { engine, version, login, .. }: &Agent| {
-            json!([engine.to_string(), version, login.digest(), login.connection_digest()])
-        };
-        let panel: Value = self.panel.iter().map(member).collect();
+        let panel: Value = self.panel.iter().map(Agent::identity).collect();
         (!expect.is_empty()).then(|| digest::short(&json!([expect, panel, script, prompt_version()])))
     }
 

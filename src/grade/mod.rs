@@ -14,5 +14,5 @@ mod missing;
 pub mod prompt;
 mod question;
 pub mod shell;
-mod trace;
+pub mod trace;
 pub mod votes;

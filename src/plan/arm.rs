@@ -10,7 +10,8 @@ use super::suite::Suite;
 use super::task::{self, LoadedTask, PlannedTask, TaskPlanner};
 use super::variant::{Change, Variant};
 use super::{Options, conditions};
-use crate::agent::{Agent, Installation, Services};
+use crate::agent::{Agent, Installation, Services, Team};
+use crate::attempt::SimulatedUser;
 use crate::grade::activation::Candidate;
 use crate::grade::cheat::Forbidden;
 use crate::grade::judge::{self, Judge};
@@ -31,6 +32,7 @@ pub struct Arm {
     pub name: String,
     pub agent: Agent,
     pub judge: Option<Judge>,
+    pub user: Option<SimulatedUser>,
     pub installation: Installation,
     pub tasks: Vec<PlannedTask>,
     pub candidates: Vec<Candidate>,
@@ -75,13 +77,15 @@ impl<'a> ArmBuilder<'a> {
         spec: &LoadedSpec,
         variant: &Variant,
         installation: Installation,
-        agent: &Agent,
-        judges: &[Agent],
+        Team { agent, judges, user }: &Team,
     ) {
         let (Self { services, options, .. }, suite) = (&*self, &spec.suite);
         let is_judged = spec.tasks.iter().any(|loaded| !loaded.task.expect.is_empty());
-        let meta = self.meta(spec, variant, &installation, agent, if is_judged { judges } else { &[] });
+        let mut meta = self.meta(spec, variant, &installation, agent, if is_judged { judges } else { &[] });
         let judge = is_judged.then(|| Judge { panel: judges.to_vec(), time_limit: options.judge_timeout });
+        let user = user.as_ref().filter(|_| spec.tasks.iter().any(|loaded| loaded.task.later.simulated() > 0));
+        meta.user_engine = user.map(|agent| agent.engine.to_string());
+        let user = user.map(|agent| SimulatedUser { agent: agent.clone(), time_limit: options.judge_timeout });
 
         let skills: BTreeMap<_, _> =
             installation.skills.iter().map(|skill| (&**skill.name(), skill.files.digest())).collect();
@@ -92,6 +96,7 @@ impl<'a> ArmBuilder<'a> {
             options,
             skills: &installation.skills,
             judge: judge.as_ref(),
+            user: user.as_ref(),
             shared: json!([skills, meta.ablated, meta.conditions, meta.sandbox, engine, meta.cli_version, script]),
             ablated: &variant.without_skills,
             closed_set: installation
@@ -112,6 +117,7 @@ impl<'a> ArmBuilder<'a> {
             name: String::new(),
             agent: agent.clone(),
             judge,
+            user,
             candidates: candidates(&installation),
             snapshots: Vec::new(),
             forbidden: forbidden(suite, variant, &installation.skills),
@@ -187,10 +193,17 @@ impl Arm {
         self.agent.call(if task.is_conversation() { Kind::Turn(1) } else { Kind::Attempt })
     }
 
-    /// Why no attempt of this arm could pass `check`, if the agent lacks a tool for it.
-    pub fn why_impossible(&self, check: &Check) -> Option<String> {
+    /// The calls that may follow that one in its conversation.
+    pub fn later_calls(&self, task: &PlannedTask) -> Vec<Call> {
+        let later = &task.record.later;
+        let replies = self.user.iter().flat_map(|user| vec![user.agent.call(Kind::Reply); later.simulated() as usize]);
+        (2..=later.max_turns).map(|turn| self.agent.call(Kind::Turn(turn))).chain(replies).collect()
+    }
+
+    /// Why no attempt of this arm could pass a `check` of `task`, if the agent lacks a tool for it.
+    pub fn why_impossible(&self, task: &PlannedTask, check: &Check) -> Option<String> {
         let needed = Some(check.needed_tools()).filter(|tools| !tools.is_empty())?;
-        let lacking = self.agent.engine.backend.lacking_tools(&self.installation.skills);
+        let lacking = self.agent.engine.backend.lacking_tools(&self.installation.skills, task.role);
         let tool = lacking.iter().find(|tool| needed.iter().any(|name| name.eq_ignore_ascii_case(tool)))?;
         Some(format!("{} has no tool `{tool}` under caliper", self.agent.engine.name()))
     }

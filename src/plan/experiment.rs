@@ -8,7 +8,7 @@ use super::installation::{self, Installer};
 use super::suite::Suite;
 use super::task::TaskLoader;
 use super::{Arm, Options, resume, reuse, variant};
-use crate::agent::{Agent, Services};
+use crate::agent::{Services, Team};
 use crate::analysis::experiment;
 use crate::error::{Error, Result};
 use crate::grade::assert;
@@ -35,9 +35,6 @@ pub struct Plan {
     pub claims: Vec<File>,
 }
 
-/// An engine's agent, and its judges if any task needs them.
-type Team = (Agent, Vec<Agent>);
-
 impl Plan {
     /// What needs no CLI is checked first, so that a slip is refused at once.
     pub async fn new(mut suites: Vec<Suite>, mut options: Options, services: Services, store: &Store) -> Result<Self> {
@@ -62,7 +59,14 @@ impl Plan {
             }
         }
         // `setup` and the agent last until an attempt's assert or cleanup ends, and a judge runs beside them.
-        options.workers = process::room_for(options.workers, 4, 2 * (drafts.len() as u64 - 1), &services.events)?;
+        // So may a turn's process, for the jobs that it left.
+        let turns = suites.iter().flat_map(|suite| &suite.spec.tasks).map(|task| task.later.max_turns).max();
+        options.workers = process::room_for(
+            options.workers,
+            3 + turns.unwrap_or(1),
+            2 * (drafts.len() as u64 - 1),
+            &services.events,
+        )?;
 
         let pythons = async {
             let mut pythons: Vec<Option<PathBuf>> = Vec::new();
@@ -74,7 +78,7 @@ impl Plan {
         };
         let (pythons, teams) = tokio::join!(pythons, find_teams(&suites, &options, &services));
         let (pythons, teams) = (pythons?, teams?);
-        let agents = teams.iter().flat_map(|(agent, judges)| [agent].into_iter().chain(judges));
+        let agents = teams.iter().flat_map(|team| [&team.agent].into_iter().chain(&team.judges).chain(&team.user));
         let callees: Vec<_> = agents.map(|agent| agent.call(Kind::Attempt).callee).collect();
         let budget = Budget::new(options.ceiling, callees.iter().map(|callee| &**callee), &services.events)?;
 
@@ -88,9 +92,8 @@ impl Plan {
         }
         let mut builder = ArmBuilder::new(&services, &options, has_several);
         for (spec, team, variant, installation) in drafts {
-            let (agent, judges) = &teams[team];
-            installation::warn_of_withheld_variables(agent, &installation, &services);
-            builder.add(&specs[spec], variant, installation, agent, judges);
+            installation::warn_of_withheld_variables(&teams[team].agent, &installation, &services);
+            builder.add(&specs[spec], variant, installation, &teams[team]);
         }
         let ArmBuilder { arms, runs, .. } = builder;
         let mut plan = Self { experiment: Experiment { services, options, arms }, budget, runs, claims: Vec::new() };
@@ -107,9 +110,11 @@ impl Plan {
             for warning in &run.warnings {
                 services.events.warn(format!("{}: {warning}", experiment::spec_name(&run.meta, runs)));
             }
-            for task in arm.tasks.iter().map(|task| &task.loaded.task) {
-                for why in task.checks.iter().filter_map(|check| arm.why_impossible(check)) {
-                    services.events.warn(format!("{why}, so a check of `{}` can give no verdict", task.name.value));
+            for task in &arm.tasks {
+                for why in task.loaded.task.checks.iter().filter_map(|check| arm.why_impossible(task, check)) {
+                    services
+                        .events
+                        .warn(format!("{why}, so a check of `{}` can give no verdict", task.record.task_name));
                 }
             }
         }
@@ -165,10 +170,12 @@ async fn find_teams(suites: &[Suite], options: &Options, services: &Services) ->
     let tasks = || suites.iter().flat_map(|suite| &suite.spec.tasks);
     let longest = tasks().map(|task| task.timeout.unwrap_or(options.timeout)).max().filter(|_| !options.dry_run);
     let is_judged = tasks().any(|task| !task.expect.is_empty());
+    let has_user = tasks().any(|task| task.later.simulated() > 0);
     let mut teams = Vec::new();
     for engine in &options.engines {
         let judges = if options.judges.is_empty() { &vec![engine.plain()] } else { &options.judges };
-        teams.push(services.find_agents(engine, if is_judged { judges } else { &[] }, longest).await?);
+        let user = has_user.then(|| options.user.as_ref().unwrap_or(&judges[0]));
+        teams.push(services.find_team(engine, if is_judged { judges } else { &[] }, user, longest).await?);
     }
     Ok(teams)
 }

@@ -99,9 +99,8 @@ impl Forecast {
         let to_run: usize = open.iter().sum();
         let estimate = total(|attempt| Some(attempt.duration_seconds)).map(|seconds| Estimate {
             based_on_attempts: all.len(),
-            tokens: total(|attempt| Some((attempt.spend + attempt.judge.spend).tokens()? as f64))
-                .map(|tokens| tokens as u64),
-            cost_usd: total(|attempt| attempt.spend.cost_usd.and((attempt.spend + attempt.judge.spend).cost_usd)),
+            tokens: total(|attempt| Some(attempt.whole_spend().tokens()? as f64)).map(|tokens| tokens as u64),
+            cost_usd: total(|attempt| attempt.spend.cost_usd.and(attempt.whole_spend().cost_usd)),
             wall_seconds: seconds / to_run.clamp(1, workers as usize) as f64,
         });
         let rough = estimate.as_ref().is_none_or(|estimate| estimate.tokens.is_none()).then(|| Rough::of(arm, &open));

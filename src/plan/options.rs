@@ -28,6 +28,8 @@ pub struct Options {
     pub engines: Vec<Engine>,
     /// Empty for each engine's own backend, on its default model.
     pub judges: Vec<Engine>,
+    /// `None` for the first judge.
+    pub user: Option<Engine>,
     pub task_patterns: Vec<String>,
     pub ablate: Vec<String>,
     pub control: bool,

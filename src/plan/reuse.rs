@@ -69,7 +69,7 @@ fn take(run: &mut Run, needs: &mut [Need], saved: &Run, model: Option<&str>) -> 
             // Shards take only their own numbers, or two of them could take the same attempt.
             let own = need.numbers.iter().position(|number| *number == attempt.number);
             let Some(slot) = own.or((!is_shard && !need.numbers.is_empty()).then_some(0)) else { continue };
-            if attempt.duration_seconds <= need.timeout.as_secs_f64()
+            if attempt.longest_turn_seconds() <= need.timeout.as_secs_f64()
                 && attempt.id.clone().is_some_and(|id| taken.insert(id))
             {
                 run.meta.reuses_until_sure |= saved.meta.until_sure || saved.meta.reuses_until_sure;

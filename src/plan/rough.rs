@@ -14,6 +14,8 @@ const CHARACTERS_A_TOKEN: usize = 4;
 /// The fewest and the most requests of a trigger probe, and of any other attempt.
 const PROBE_REQUESTS: [u64; 2] = [1, 3];
 const TASK_REQUESTS: [u64; 2] = [2, 10];
+/// The same for each later turn of a conversation.
+const TURN_REQUESTS: [u64; 2] = [1, 3];
 /// What a reply and its tool's result add to each later request.
 const TOKENS_A_STEP: [u64; 2] = [100, 1_000];
 /// The judge's instructions and its answer. It also reads the attempt's steps.
@@ -38,11 +40,11 @@ impl Rough {
 
     /// What the range rests on.
     pub fn basis() -> String {
-        let ([few, many], [fewest, most]) = (TASK_REQUESTS, PROBE_REQUESTS);
+        let ([few, many], [fewest, most], [one, more]) = (TASK_REQUESTS, PROBE_REQUESTS, TURN_REQUESTS);
         format!(
             "The range rests on the size of the agent's own prompt, your skills and your tasks, and on a guess of {few} to \
-             {many} requests an attempt ({fewest} to {most} for a trigger probe). Most of these tokens are repeated \
-             input, which a provider's cache makes cheaper. After one run, the estimate comes from that run."
+             {many} requests an attempt ({fewest} to {most} for a trigger probe, {one} to {more} more for each later turn). \
+             Most of these tokens are repeated input, which a provider's cache makes cheaper. After one run, the estimate comes from that run."
         )
     }
 }
@@ -58,11 +60,15 @@ fn tokens_of_attempt(arm: &Arm, planned: &PlannedTask, end: usize) -> u64 {
     // The skill that loads may be the shortest or the longest.
     let bodies = skills.iter().map(|skill| tokens(skill.front.body.len()));
     let body = [bodies.clone().min(), bodies.max()][end].unwrap_or(0);
-    let requests = if task.is_probe() { PROBE_REQUESTS[end] } else { TASK_REQUESTS[end] };
+    let (later, is_probe) = (&task.later, task.is_probe());
+    // A simulated user may stop at once, or use all its turns.
+    let turns = u64::from(later.max_turns - [later.simulated(), 0][end]);
+    let requests = if is_probe { PROBE_REQUESTS[end] } else { TASK_REQUESTS[end] } + (turns - 1) * TURN_REQUESTS[end];
     let steps = TOKENS_A_STEP[end] * requests;
     let judges = arm.judge.as_ref().filter(|_| !task.expect.is_empty()).map_or(0, |judge| judge.panel.len());
     let verdict = judges as u64 * (VERDICT_TOKENS + steps);
-    requests * first + (requests - 1) * body + steps * (requests + 1) / 2 + verdict
+    let replies = u64::from([later.simulated().min(1), later.simulated()][end]) * (VERDICT_TOKENS + steps / 2);
+    requests * first + (requests - 1) * body + steps * (requests + 1) / 2 + verdict + replies
 }
 
 impl Add for Rough {

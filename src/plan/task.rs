@@ -10,12 +10,13 @@ use super::Options;
 use super::inputs::{InputReader, Inputs, Scope};
 use super::suite::Suite;
 use crate::agent::Services;
+use crate::attempt::SimulatedUser;
 use crate::backend::Role;
 use crate::diagnostic::Located;
 use crate::error::Result;
 use crate::grade::assert::Frozen;
 use crate::grade::judge::Judge;
-use crate::record::{FileDigests, Fingerprint, TaskRecord};
+use crate::record::{FileDigests, Fingerprint, LaterTurns, TaskRecord};
 use crate::skill::Skill;
 use crate::spec::{Activates, Assert, Check, Claim, Fixture, Task};
 use crate::sys::document;
@@ -105,6 +106,7 @@ pub struct TaskPlanner<'a> {
     pub options: &'a Options,
     pub skills: &'a [Skill],
     pub judge: Option<&'a Judge>,
+    pub user: Option<&'a SimulatedUser>,
     /// The arm's part of each fingerprint.
     pub shared: Value,
     pub ablated: &'a BTreeSet<String>,
@@ -122,13 +124,17 @@ impl TaskPlanner<'_> {
         if task.checks.iter().any(has_new_meaning) {
             work = json!([work, "documents and globs"]);
         }
+        if !task.later.are_none() {
+            let user = self.user.filter(|_| task.later.simulated() > 0);
+            work = json!([work, task.later, user.map(SimulatedUser::identity)]);
+        }
         PlannedTask {
             fingerprint: Fingerprint {
                 work: digest::short(&work),
                 judging: self.judge.and_then(|judge| judge.fingerprint(&task.expect, self.services)),
             },
             history: record.history.iter().map(|turn| self.expand(turn)).collect(),
-            role: Role::Task,
+            role: if task.later.are_none() { Role::Task } else { Role::Conversation },
             timeout: task.timeout.unwrap_or(self.options.timeout),
             is_exclusive: !self.options.sandbox && task.names_fixed_temp_path(),
             probe_steps,
@@ -153,10 +159,11 @@ impl TaskPlanner<'_> {
         }
         // An arm that lacks a skill cannot be expected to load the right ones.
         let expects_activation = self.ablated.is_empty();
+        let redactor = &self.services.redactor;
         let mut record = TaskRecord {
             task_id: task.id.clone(),
             task_name: task.name.value.clone(),
-            prompt: Some(self.services.redactor.cleaned(&task.prompt.value)),
+            prompt: Some(redactor.cleaned(&task.prompt.value)),
             trigger_only: task.is_probe(),
             checks_digest: Some(digest::short(&checks.into())),
 
@@ -166,6 +173,11 @@ impl TaskPlanner<'_> {
             activation_never: never.filter(|_| expects_activation).map(Vec::from_iter),
             handed_skills: handed.iter().filter(|skill| self.ablated.contains(*skill)).cloned().collect(),
             history,
+            later: LaterTurns {
+                replies: task.later.replies.iter().map(|reply| redactor.cleaned(reply)).collect(),
+                user: task.later.user.as_ref().map(|brief| redactor.cleaned(brief)),
+                max_turns: task.later.max_turns,
+            },
             ..TaskRecord::default()
         };
         record.set_expect(&task.expect);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ChangedFile, Label, Meta, Outcome, TaskRecord};
+use super::{ChangedFile, Label, Meta, Outcome, TaskRecord, TurnLog, UserUsage};
 use crate::spend::Spend;
 use crate::transcript::Step;
 
@@ -29,6 +29,8 @@ pub struct Attempt {
     /// Whether `--probe-steps` ended it.
     pub probe_cut: bool,
     pub hook_failures: Vec<HookFailure>,
+    /// `None` for a task of one turn.
+    pub conversation: Option<Box<TurnLog>>,
 
     pub activation: Activation,
     pub cheat_evidence: Vec<String>,
@@ -133,6 +135,21 @@ impl Attempt {
             (self.outcome, self.activation.passed) = (Outcome::InfraError, None);
             self.cause.clone_from(&self.obstacle);
         }
+    }
+
+    pub fn simulated_user(&self) -> Option<&UserUsage> {
+        self.conversation.as_ref()?.user.as_ref()
+    }
+
+    /// The agent's, the judge's and the simulated user's.
+    pub fn whole_spend(&self) -> Spend {
+        self.spend + self.judge.spend + self.simulated_user().map(|user| user.spend).unwrap_or_default()
+    }
+
+    /// What a time limit would have had to allow.
+    pub fn longest_turn_seconds(&self) -> f64 {
+        let turns = self.conversation.iter().flat_map(|log| &log.turns);
+        turns.map(|turn| turn.duration_seconds).reduce(f64::max).unwrap_or(self.duration_seconds)
     }
 
     /// A copy for another run than `source`, which has it. That run neither pays for it nor runs its hooks.

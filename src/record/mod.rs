@@ -8,6 +8,7 @@ mod label;
 mod outcome;
 mod run;
 mod snapshot;
+mod turns;
 
 pub use attempt::{
     Activation, AssertResult, Attempt, Body, Detail, Finding, Fingerprint, HookFailure, Judgement, Phase, Vote,
@@ -18,3 +19,4 @@ pub use label::{Label, Labeller};
 pub use outcome::{Finish, Outcome};
 pub use run::{DEFAULT_K, ERA, FileDigests, Meta, Run, ScriptUsed, Shard, TaskRecord, engine_name};
 pub use snapshot::{Snapshot, SnapshotFile, SourceKind};
+pub use turns::{Ended, LaterTurns, OpenedBy, TurnFacts, TurnLog, UserUsage};

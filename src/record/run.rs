@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use super::attempt::{Attempt, HookFailure};
 use super::decay::{Conversation, Decay};
-use super::{Conditions, KeptFiles, Outcome, Snapshot};
+use super::{Conditions, KeptFiles, LaterTurns, Outcome, Snapshot};
 use crate::spend::Spend;
 use crate::text;
 use crate::transcript::Planted;
@@ -73,6 +73,9 @@ pub struct Meta {
     /// The engine of each judge, if there are several. The other fields about the judge are the first one's.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub judge_panel: Vec<String>,
+    /// The engine that played the user, as asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub user_engine: Option<String>,
     /// Whether a scripted model answered, in which case the scores measure nothing.
     #[serde(default)]
     pub rehearsal: bool,
@@ -210,11 +213,11 @@ impl Meta {
         if self.judge_panel.is_empty() {
             return Some(self.label(self.judge_backend.as_ref()?, self.judge_model.as_deref()));
         }
-        Some(format!("a panel of {}", text::list(self.judge_panel.iter().map(|engine| self.judge_name(engine)))))
+        Some(format!("a panel of {}", text::list(self.judge_panel.iter().map(|engine| self.helper_name(engine)))))
     }
 
-    /// What a report calls one judge of the panel.
-    pub fn judge_name(&self, engine: &str) -> String {
+    /// What a report calls one judge of the panel, or the simulated user.
+    pub fn helper_name(&self, engine: &str) -> String {
         let (backend, model) = engine.split_once(':').map_or((engine, None), |(backend, model)| (backend, Some(model)));
         self.label(backend, model)
     }
@@ -237,7 +240,7 @@ impl Run {
         if let Some(replaced) =
             self.tasks[task].put(attempt).filter(|replaced| replaced.id != id && replaced.reused_from.is_none())
         {
-            self.meta.discarded += replaced.spend + replaced.judge.spend;
+            self.meta.discarded += replaced.whole_spend();
             self.meta.replaced_timeouts += usize::from(replaced.outcome == Outcome::Timeout);
         }
     }
@@ -293,6 +296,7 @@ pub struct TaskRecord {
 
     pub expect_items: Vec<String>,
     pub history: Vec<Planted>,
+    pub later: LaterTurns,
     pub trigger_only: bool,
     /// The ablated skills whose text its `files` gave the agent anyway. No comparison rests on such a task.
     pub handed_skills: Vec<String>,

@@ -36,8 +36,9 @@ pub struct TurnInfo {
     pub attempt: u32,
     pub turn: u32,
     pub retries: u32,
-    /// For a judge: its place in the panel, from 1, and the answer that it is grading.
+    /// For a judge: its place in the panel, from 1.
     pub judge: u32,
+    /// The agent's answer that a judge is grading, or that a simulated user is replying to.
     pub answer: String,
 }
 
@@ -120,12 +121,22 @@ impl Endpoint {
     pub fn expect(&self, prompt: &str, info: &TurnInfo) {
         self.heard.send_replace(false);
         *lock(&self.steps) = VecDeque::from(match &self.schema {
+            Some(_) if self.role() == "user" => self.script.for_user(info),
             Some(schema) => self.script.for_grader(prompt, info, schema),
             None if Some(prompt) == self.backend.facts().compact => {
                 vec![Step::Say("<summary>A scripted summary.</summary>".into())]
             }
             None => self.script.for_agent(prompt, info, &self.installed),
         });
+    }
+
+    /// Whom the model is playing, as the `record` file says it.
+    fn role(&self) -> &'static str {
+        match &self.schema {
+            None => "agent",
+            Some(schema) if schema["properties"]["action"].is_object() => "user",
+            Some(_) => "judge",
+        }
     }
 
     pub fn was_heard(&self) -> bool {
@@ -190,7 +201,7 @@ async fn serve(
     };
     endpoint.heard.send_replace(true);
     if let Some(mut record) = endpoint.record.as_deref() {
-        let line = json!({ "role": if endpoint.schema.is_some() { "judge" } else { "agent" }, "request": request });
+        let line = json!({ "role": endpoint.role(), "request": request });
         if record.write_all(format!("{line}\n").as_bytes()).is_err() {
             return (StatusCode::INTERNAL_SERVER_ERROR, "cannot write the script's `record` file").into_response();
         }

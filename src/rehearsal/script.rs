@@ -15,6 +15,7 @@ use crate::{digest, text, yaml};
 #[serde(deny_unknown_fields, default)]
 pub struct Script {
     agent: Vec<Rule>,
+    user: Vec<UserRule>,
     judge: Vec<JudgeRule>,
     planner: Option<Planner>,
     /// What every reply reports, in place of counts that follow the request's size.
@@ -62,6 +63,51 @@ struct JudgeRule {
     quote: String,
     /// In place of a verdict.
     steps: Vec<Step>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "WrittenUserRule")]
+struct UserRule {
+    /// For the agent's last message.
+    when: Option<Pattern>,
+    attempts: Option<Vec<u32>>,
+    turns: Option<Vec<u32>>,
+    tries: Option<Vec<u32>>,
+    steps: Vec<Step>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+struct WrittenUserRule {
+    when: Option<Pattern>,
+    attempts: Option<Vec<u32>>,
+    turns: Option<Vec<u32>>,
+    tries: Option<Vec<u32>>,
+    reply: Option<String>,
+    not_told: bool,
+    stop: bool,
+    /// In place of a move.
+    steps: Vec<Step>,
+}
+
+fn users_move(action: &str, message: &str) -> Vec<Step> {
+    vec![Step::Say(json!({ "action": action, "message": message }).to_string())]
+}
+
+impl TryFrom<WrittenUserRule> for UserRule {
+    type Error = &'static str;
+
+    fn try_from(written: WrittenUserRule) -> Result<Self, Self::Error> {
+        let WrittenUserRule { when, attempts, turns, tries, reply, not_told, stop, steps } = written;
+        let steps = match (reply, not_told, stop, steps.is_empty()) {
+            (Some(reply), false, false, true) => users_move("reply", &reply),
+            (None, true, false, true) => users_move("not_told", ""),
+            (None, false, true, true) => users_move("stop", ""),
+            (None, false, false, false) => steps,
+            _ => return Err("a rule for the user has exactly one of reply, not_told, stop and steps"),
+        };
+        Ok(Self { when, attempts, turns, tries, steps })
+    }
 }
 
 #[derive(Debug, Deserialize)]
@@ -176,6 +222,14 @@ impl Script {
                 && rule.not_installed.as_ref().is_none_or(|skill| !installed.contains(skill))
         });
         rule.map(|rule| rule.steps.clone()).unwrap_or_default()
+    }
+
+    /// The simulated user's move. With no rule that fits, it stops.
+    pub fn for_user(&self, info: &TurnInfo) -> Vec<Step> {
+        let is_for_now = |rule: &&UserRule| {
+            fits(rule.when.as_ref(), &info.answer) && is_due(info, [&rule.attempts, &rule.turns, &rule.tries])
+        };
+        self.user.iter().find(is_for_now).map_or_else(|| users_move("stop", ""), |rule| rule.steps.clone())
     }
 
     /// The reply of a judge or a planner, in the shape that `schema` asks for.

@@ -148,6 +148,14 @@ pub struct Passage {
     pub is_command: bool,
     /// For a format that can show a file or offer it for download.
     pub attachment: Option<Attachment>,
+    /// For a format that can set a dialogue apart from the work between its lines.
+    pub speaker: Option<Speaker>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Speaker {
+    User,
+    Agent,
 }
 
 /// A file that an attempt made.
@@ -159,7 +167,15 @@ pub struct Attachment {
 
 impl Passage {
     pub fn new(label: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { label: label.into(), text: text.into(), is_command: false, attachment: None }
+        Self { label: label.into(), text: text.into(), is_command: false, attachment: None, speaker: None }
+    }
+
+    pub fn by_user(label: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { speaker: Some(Speaker::User), ..Self::new(label, text) }
+    }
+
+    pub fn by_agent(text: impl Into<String>) -> Self {
+        Self { speaker: Some(Speaker::Agent), ..Self::new("agent", text) }
     }
 }
 

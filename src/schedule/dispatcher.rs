@@ -190,8 +190,10 @@ impl<'a> Dispatcher<'a> {
 
     /// Ends the groups that would meet `fault` too. The others go on.
     fn halt_on(&mut self, id: JobId, call: &Call, mut fault: Fault) {
-        if call.kind == Kind::Verdict {
-            fault.detail += " (as the judge)";
+        match call.kind {
+            Kind::Verdict | Kind::Checkpoint => fault.detail += " (as the judge)",
+            Kind::Reply => fault.detail += " (as the simulated user)",
+            Kind::Attempt | Kind::Turn(_) | Kind::Plan => {}
         }
         let halt = Halt::on(&fault, &call.callee);
         let mut groups = vec![self.group_of(id)];

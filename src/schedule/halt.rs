@@ -27,7 +27,7 @@ impl Halt {
             Cause::OutOfQuota => Error::environment(format!("{name} is out of quota: {detail}"))
                 .hint("wait for the limit to reset, or raise it"),
             Cause::UnknownModel => Error::environment(format!("{name} does not know the model: {detail}"))
-                .hint("check --model and --judge-model"),
+                .hint("check --model, --judge-model and --user-model"),
             Cause::Withheld => Error::environment(format!("{name} was stopped, since {detail}"))
                 .hint("CALIPER_LOG=debug shows what caliper ran, and what it printed"),
             _ => Error::environment(detail).hint(

@@ -63,6 +63,8 @@ pub enum Kind {
     Turn(u32),
     /// The judge's verdict on a turn of `decay`, for which the conversation waits.
     Checkpoint,
+    /// What a simulated user says next.
+    Reply,
     Plan,
 }
 

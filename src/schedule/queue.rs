@@ -248,8 +248,9 @@ impl<'a> Queue<'a> {
     /// The groups that have an attempt to start which needs `engine`.
     pub(super) fn groups_calling(&self, engine: &str) -> Vec<usize> {
         let needs_it = |lane: &&Lane| {
-            let mut calls = lane.pending.iter().flat_map(|pending| pending.first_call.iter().chain(&lane.verdicts));
-            calls.any(|call| call.callee.engine == engine)
+            let first_calls = lane.pending.iter().flat_map(|pending| &pending.first_call);
+            let mut calls = first_calls.chain(&lane.rest).chain(&lane.verdicts);
+            !lane.pending.is_empty() && calls.any(|call| call.callee.engine == engine)
         };
         self.lanes.iter().filter(needs_it).map(|lane| lane.group).collect()
     }

@@ -3,9 +3,10 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
-use crate::diagnostic::Problems;
+use super::conversation::turn_number;
+use crate::diagnostic::{Located, Problems};
 use crate::pattern::{self, Pattern};
 use crate::sys::host;
 use crate::text;
@@ -17,6 +18,13 @@ const KINDS: [&str; 7] = ["output", "tool", "order", "file", "max_tool_calls", "
 pub struct Check {
     pub claim: Claim,
     pub negated: bool,
+    /// The only turn that it looks at.
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "number")]
+    pub turn: Option<Located<u32>>,
+}
+
+fn number<S: Serializer>(turn: &Option<Located<u32>>, serializer: S) -> Result<S::Ok, S::Error> {
+    turn.as_deref().serialize(serializer)
 }
 
 /// Something that is true or false of an attempt. Its serialized form goes into fingerprints.
@@ -55,7 +63,8 @@ pub struct Count {
 
 impl Check {
     pub(super) fn read(node: &Node, problems: &mut Problems) -> Option<Self> {
-        let fields = node.fields("a check", &[&KINDS[..], &["input", "count", "matches"]].concat(), problems)?;
+        let fields =
+            node.fields("a check", &[&KINDS[..], &["input", "count", "matches", "turn"]].concat(), problems)?;
         let mut kinds = KINDS.into_iter().filter_map(|kind| Some((kind, fields.get(kind)?)));
         let (Some((kind, value)), None) = (kinds.next(), kinds.next()) else {
             problems
@@ -68,8 +77,15 @@ impl Check {
                 problems.error(&stray.place, format!("`{key}` goes only with `{owner}`"));
             }
         }
+        let turn = fields.get("turn").and_then(|node| Some(node.place.holding(turn_number(node, "`turn`", problems)?)));
         let claim = match kind {
-            "not" => return Self::read(value, problems).map(|check| Self { negated: !check.negated, ..check }),
+            "not" => {
+                let inner = Self::read(value, problems)?;
+                if let Some(second) = inner.turn.as_ref().filter(|_| turn.is_some()) {
+                    problems.error(&second.place, "the check has `turn` twice");
+                }
+                return Some(Self { negated: !inner.negated, turn: turn.or(inner.turn), claim: inner.claim });
+            }
             "output" => Claim::Output(pattern(&fields, kind, problems)?),
             "tool" => Claim::Tool {
                 count: fields.get("count").and_then(|node| Count::read(node, problems)),
@@ -90,7 +106,11 @@ impl Check {
             "max_tool_calls" => Claim::MaxToolCalls(value.number("`max_tool_calls`", problems)?),
             _ => Claim::MaxTokens(value.number("`max_tokens`", problems)?),
         };
-        Some(Self { claim, negated: false })
+        Some(Self { claim, negated: false, turn })
+    }
+
+    pub fn is_held_to(&self, turn: u32) -> bool {
+        self.turn.as_deref() == Some(&turn)
     }
 
     /// The tools without which it cannot pass.
@@ -153,6 +173,14 @@ impl fmt::Display for Check {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let either = |plain: &'static str, negated: &'static str| if self.negated { negated } else { plain };
         let (matches, bound) = (either("matches", "does not match"), either("at most", "more than"));
+        if let Some(turn) = &self.turn {
+            write!(
+                f,
+                "{} turn {}, ",
+                if matches!(self.claim, Claim::File { .. }) { "after" } else { "in" },
+                turn.value
+            )?;
+        }
         match &self.claim {
             Claim::Output(pattern) => write!(f, "the answer {matches} /{pattern}/"),
             Claim::Tool { call, count } => {

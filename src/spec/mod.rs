@@ -5,6 +5,7 @@
 mod activates;
 mod assert;
 mod checks;
+mod conversation;
 mod fixture;
 mod history;
 pub mod import;
@@ -26,6 +27,7 @@ use crate::diagnostic::{Located, Problems, Source};
 use crate::error::{Error, Result};
 use crate::mcp;
 use crate::pattern::Pattern;
+use crate::record::LaterTurns;
 use crate::skill::{AnswerKey, git};
 use crate::sys::host;
 pub use activates::Activates;
@@ -105,8 +107,10 @@ pub struct Task {
     /// What the user says to the agent.
     #[schemars(with = "schema::Scalar")]
     pub prompt: Located<String>,
+    #[schemars(flatten, with = "schema::LaterTurns")]
+    pub later: LaterTurns,
     /// What a good attempt does, in words, for the judge. In a list, every item must pass.
-    #[schemars(with = "Option<schema::Expect>")]
+    #[schemars(with = "Option<schema::Texts>")]
     pub expect: Vec<String>,
     /// Python code, a `.py` file or an executable. It runs in the workdir and passes by exiting 0.
     #[schemars(with = "Option<String>")]
@@ -135,7 +139,7 @@ pub struct Task {
     /// taken to read all of the spec's folder.
     #[schemars(with = "Option<Vec<String>>")]
     pub inputs: Option<Vec<PathBuf>>,
-    /// Seconds that the agent gets, in place of `--timeout`.
+    /// Seconds that the agent gets for a turn, in place of `--timeout`.
     #[schemars(with = "Option<std::num::NonZeroU32>")]
     pub timeout: Option<Duration>,
     /// A YAML file of earlier turns to plant before the prompt.
@@ -148,7 +152,10 @@ impl Spec {
     /// and recorded in `problems`, so the result is fit to run only if there is no error.
     pub fn read(source: &Arc<Source>, name: String, folder: &Path, problems: &mut Problems) -> Option<Self> {
         let spec = read::spec(source, name, &host::real(folder), problems)?;
-        spec.tasks.iter().for_each(|task| lint::task(task, problems));
+        for task in &spec.tasks {
+            conversation::check_turns(task, problems);
+            lint::task(task, problems);
+        }
         Some(spec)
     }
 

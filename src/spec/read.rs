@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Activates, Assert, Check, Fixture, History, Sandbox, SkillSource, Spec, Task, servers, variables};
+use super::{
+    Activates, Assert, Check, Fixture, History, Sandbox, SkillSource, Spec, Task, conversation, servers, variables,
+};
 use crate::diagnostic::{Located, Place, Problems, Source};
 use crate::limits;
 use crate::pattern::Pattern;
@@ -17,6 +19,9 @@ pub const SPEC_KEYS: &[&str] = &["skills", "under_test", "sandbox", "mcp", "user
 pub const TASK_KEYS: &[&str] = &[
     "name",
     "prompt",
+    "replies",
+    "user",
+    "max_turns",
     "expect",
     "assert",
     "checks",
@@ -180,6 +185,7 @@ fn task(number: usize, node: &Node, folder: &Path, problems: &mut Problems) -> O
         id: format!("task-{number:03}"),
         name: name.place.holding(name.trim().to_owned()),
         prompt,
+        later: conversation::read(&fields, problems),
         expect: expect(&fields, problems),
         assert: fields.text("assert", problems).and_then(|text| Assert::read(text, folder, problems)),
         checks: fields.list("checks", problems).iter().filter_map(|node| Check::read(node, problems)).collect(),
@@ -252,8 +258,8 @@ mod tests {
             "user_customizations": false,
             "tasks": [{
                 "name": "n", "prompt": "é /tmp/x", "expect": ["e"], "assert": "assert 1", "activates": ["a"],
-                "setup": "s", "cleanup": "c", "timeout": 3,
-                "checks": [{"not": {"tool": "shell", "input": "x"}}, {"file": "f", "matches": "m"}, {"max_tokens": 5},
+                "setup": "s", "cleanup": "c", "timeout": 3, "replies": ["r"], "user": "u", "max_turns": 4,
+                "checks": [{"not": {"tool": "shell", "input": "x"}}, {"file": "f", "matches": "m"}, {"max_tokens": 5, "turn": 2},
                            {"tool": "a", "count": {"min": 1}}, {"order": ["a", {"tool": "b", "input": "c"}]}],
             }],
         })

@@ -20,7 +20,7 @@ pub enum Scalar {
 
 #[derive(JsonSchema)]
 #[schemars(untagged, inline)]
-pub enum Expect {
+pub enum Texts {
     One(Scalar),
     Each(Vec<Scalar>),
 }
@@ -60,11 +60,26 @@ pub enum SkillEntry {
 }
 
 #[derive(JsonSchema)]
+pub struct LaterTurns {
+    /// What the user says on the later turns, in order and as it stands.
+    replies: Option<Texts>,
+    /// What the user wants and knows. After `replies`, a model plays the user from this. The agent never sees it.
+    user: Option<Scalar>,
+    /// The most turns, with the prompt as the first. Without it, `user` gets nine.
+    max_turns: Option<std::num::NonZeroU32>,
+}
+
+/// The only turn that the check looks at. The prompt is turn 1.
+#[derive(JsonSchema)]
+pub struct Turn(std::num::NonZeroU32);
+
+#[derive(JsonSchema)]
 #[schemars(untagged, deny_unknown_fields)]
 pub enum CheckEntry {
     Output {
         /// A regular expression that must occur in the final answer.
         output: Scalar,
+        turn: Option<Turn>,
     },
     Tool {
         /// A tool that must be called: shell, read, write, or the agent's own name for one.
@@ -73,27 +88,33 @@ pub enum CheckEntry {
         input: Option<Scalar>,
         /// How many such calls there must be. Without it, one or more.
         count: Option<Count>,
+        turn: Option<Turn>,
     },
     Order {
         /// Calls that must be made in this order. Others may come between them.
         #[schemars(length(min = 2))]
         order: Vec<WantedCall>,
+        turn: Option<Turn>,
     },
     File {
         /// A path in the workdir that must exist, or a glob that some path must fit.
         file: String,
         /// A regular expression that must occur in that file. A docx, xlsx, pptx or PDF is read as text.
         matches: Option<Scalar>,
+        turn: Option<Turn>,
     },
     MaxToolCalls {
         max_tool_calls: u64,
+        turn: Option<Turn>,
     },
     MaxTokens {
         max_tokens: u64,
+        turn: Option<Turn>,
     },
     Not {
         /// A check that must fail.
         not: Box<CheckEntry>,
+        turn: Option<Turn>,
     },
 }
 

@@ -18,7 +18,7 @@ use crate::analysis::warnings;
 use crate::record::decay::{Conversation, Decay};
 use crate::record::{
     Activation, AssertResult, Attempt, Body, Detail, FileDigests, Finding, Fingerprint, HookFailure, Judgement, Label,
-    Meta, Outcome, Run, Snapshot, TaskRecord, Vote,
+    LaterTurns, Meta, Outcome, Run, Snapshot, TaskRecord, TurnLog, Vote,
 };
 use crate::spend::Spend;
 use crate::transcript::Planted;
@@ -105,6 +105,8 @@ struct SavedTask<'a> {
     expect_items: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     history: Vec<Planted>,
+    #[serde(default, skip_serializing_if = "LaterTurns::are_none")]
+    conversation: LaterTurns,
     #[serde(default)]
     trigger_only: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -130,6 +132,7 @@ impl Serialize for TaskRecord {
             prompt: self.prompt.clone(),
             expect_items: self.expect_items.clone(),
             history: self.history.clone(),
+            conversation: self.later.clone(),
             trigger_only: self.trigger_only,
             activation_never: self.activation_never.clone(),
             handed_skills: self.handed_skills.clone(),
@@ -160,6 +163,7 @@ impl<'de> Deserialize<'de> for TaskRecord {
             prompt: saved.prompt,
             expect_items: saved.expect_items,
             history: saved.history,
+            later: saved.conversation,
             trigger_only: saved.trigger_only,
             activation_never: saved.activation_never,
             handed_skills: saved.handed_skills,
@@ -218,6 +222,8 @@ struct SavedAttempt {
     probe_cut: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     obstacle: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    conversation: Option<Box<TurnLog>>,
     workspace: Option<PathBuf>,
     #[serde(flatten)]
     detail: Arc<Detail>,
@@ -262,6 +268,7 @@ impl Serialize for Attempt {
             judge_spend: attempt.judge.spend,
             probe_cut: attempt.probe_cut,
             obstacle: attempt.obstacle,
+            conversation: attempt.conversation,
             workspace: attempt.workspace,
             detail: attempt.body.get().map_err(S::Error::custom)?,
             passed: attempt.outcome == Outcome::Pass,
@@ -288,6 +295,7 @@ impl<'de> Deserialize<'de> for Attempt {
             obstacle: saved.obstacle,
             probe_cut: saved.probe_cut,
             hook_failures: saved.hook_failures,
+            conversation: saved.conversation,
             activation: Activation {
                 loaded: saved.activated,
                 reached_for: saved.reached_for,

@@ -102,7 +102,7 @@ impl Summary {
             avg_score: retention.map_or(success.mean, Tally::rate),
             activation: activation.tally,
             avg_activation_score: activation.mean,
-            cost_usd: (totals.all.spend + totals.judge.spend).cost_usd,
+            cost_usd: (totals.all.spend + totals.judge.spend + totals.user.spend).cost_usd,
             ablated: run.meta.ablated.clone(),
             spec_path: run.meta.spec_path.clone(),
             control: run.meta.control,

@@ -8,6 +8,7 @@ mod blame;
 mod checks;
 mod collection;
 mod compare;
+mod conversations;
 mod decay;
 mod evidence;
 mod experiments;

@@ -88,6 +88,7 @@ pub fn between(a: &Run, b: &Run) -> Vec<Difference> {
         found.check(Aspect::Other, "the CLI version", both(&|meta| meta.cli_version.clone()));
     }
     judges(a, b, &mut found);
+    found.check(Aspect::Other, "the simulated user", both(&|meta| meta.user_engine.clone()));
     for (condition, digest) in &a.meta.conditions {
         let (is_explained, aspect) = match condition {
             Condition::Servers => (servers, Aspect::Other),
@@ -168,6 +169,7 @@ fn tasks(a: &Run, b: &Run, found: &mut Found) {
     for (a, b) in pairs {
         let parts = [
             ("prompt", differs(&a.prompt, &b.prompt)),
+            ("conversation (`replies`, `user` or `max_turns`)", a.later != b.later),
             ("`expect`", a.prompt.is_some() && b.prompt.is_some() && a.expect != b.expect),
             (
                 "checks (`assert`, `checks` or `activates`)",

@@ -162,7 +162,7 @@ impl Backend for Claude {
         rewind::is_supported(version)
     }
 
-    fn lacking_tools(&self, skills: &[Skill]) -> Vec<&'static str> {
+    fn lacking_tools(&self, skills: &[Skill], _role: Role) -> Vec<&'static str> {
         BEYOND_THE_ATTEMPT.split(',').chain((!names_review_tool(skills)).then_some(REVIEW_TOOL)).collect()
     }
 

@@ -147,7 +147,7 @@ impl Backend for Codex {
         policy.is_some_and(|file| String::from_utf8_lossy(&file.bytes).contains("allow_implicit_invocation: false"))
     }
 
-    fn lacking_tools(&self, _skills: &[Skill]) -> Vec<&'static str> {
+    fn lacking_tools(&self, _skills: &[Skill], _role: Role) -> Vec<&'static str> {
         // It reads files through its shell, and the others are for subagents.
         vec!["read", "spawn_agent", "send_input", "wait_agent", "close_agent"]
     }

@@ -161,7 +161,7 @@ impl Backend for Gemini {
         })
     }
 
-    fn lacking_tools(&self, _skills: &[Skill]) -> Vec<&'static str> {
+    fn lacking_tools(&self, _skills: &[Skill], _role: Role) -> Vec<&'static str> {
         vec!["invoke_agent"]
     }
 

@@ -161,7 +161,7 @@ impl Backend for Hermes {
         Ok(Opened { env, dialogue: Box::new(Chat { args, python, home, unchecked, ..Chat::default() }) })
     }
 
-    fn lacking_tools(&self, _skills: &[Skill]) -> Vec<&'static str> {
+    fn lacking_tools(&self, _skills: &[Skill], _role: Role) -> Vec<&'static str> {
         // These are outside the toolsets that it is given.
         "web_search web_extract browser_navigate vision_analyze execute_code delegate_task memory todo clarify cronjob"
             .split(' ')

@@ -8,29 +8,34 @@ use std::path::Path;
 use tokio_util::sync::CancellationToken;
 
 use super::contents::Reader;
-use crate::record::{Detail, Finding};
+use crate::record::Finding;
 use crate::spec::{Check, Claim};
 use crate::spend::Spend;
-use crate::{text, transcript};
+use crate::text;
+use crate::transcript::{self, Step};
 
 /// Whether a claim holds, if that can be told, and what was there.
 type Observation = (Option<bool>, String);
 
+/// What a check looks at: a whole attempt, or one of its turns.
+#[derive(Clone, Copy)]
+pub struct Work<'a> {
+    pub steps: &'a [Step],
+    pub answer: &'a str,
+    pub spend: Spend,
+    pub workdir: &'a Path,
+}
+
 /// The evidence is whole, since a cut must come after redaction.
-pub async fn evaluate(
-    check: &Check,
-    detail: &Detail,
-    spend: Spend,
-    workdir: &Path,
-    abandon: &CancellationToken,
-) -> Finding {
+pub async fn evaluate(check: &Check, work: Work<'_>, abandon: &CancellationToken) -> Finding {
+    let Work { steps, answer, spend, workdir } = work;
     let (holds, observed) = match &check.claim {
-        Claim::Output(pattern) => (pattern.search(&detail.output), format!("the answer is \"{}\"", detail.output)),
-        Claim::Tool { call, count } => tools::count(detail.steps(), call, *count),
-        Claim::Order(calls) => tools::order(detail.steps(), calls),
+        Claim::Output(pattern) => (pattern.search(answer), format!("the answer is \"{answer}\"")),
+        Claim::Tool { call, count } => tools::count(steps, call, *count),
+        Claim::Order(calls) => tools::order(steps, calls),
         Claim::File { path, matches } => files::search(workdir, path, matches.as_ref(), &Reader::new(abandon)).await,
         Claim::MaxToolCalls(cap) => {
-            let calls = transcript::calls(detail.steps()).count() as u64;
+            let calls = transcript::calls(steps).count() as u64;
             (Some(calls <= *cap), format!("it made {}", text::count(calls, "tool call")))
         }
         Claim::MaxTokens(cap) => match spend.tokens() {

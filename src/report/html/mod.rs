@@ -7,7 +7,7 @@ use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 
 use super::chart::Curve;
-use super::document::{Attachment, Block, Document, Entry, Fit, Tone};
+use super::document::{Attachment, Block, Document, Entry, Fit, Speaker, Tone};
 use super::view::figures;
 use crate::analysis::stats::{Interval, Tally};
 use crate::error::{Blamed, Result};

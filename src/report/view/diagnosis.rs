@@ -1,7 +1,7 @@
 //! What a failure points at. The description or the body is named only if the record has no other cause.
 
 use super::figures;
-use crate::record::{Attempt, Outcome, Run, TaskRecord};
+use crate::record::{Attempt, Ended, Outcome, Run, TaskRecord, TurnLog};
 use crate::text;
 use crate::transcript::{self, Step};
 
@@ -96,6 +96,7 @@ impl Failure<'_> {
         if let Some((call, _)) = unknown {
             return Some(format!("the agent has no tool {}", text::excerpt(&call.name, 40)));
         }
+        let log = self.attempt.conversation.as_deref();
         let causes = [
             (
                 exchanges.last().is_some_and(|(_, result)| result.is_some_and(|it| it.failed)),
@@ -104,6 +105,8 @@ impl Failure<'_> {
             (!judge.gaps.is_empty(), "the judge did not see all the evidence"),
             (judge.has_misquote(), "the judge quoted words that are not there"),
             (judge.is_split(), "the judges were split"),
+            (log.is_some_and(|log| log.ended == Ended::MaxTurns), "`max_turns` ended the conversation"),
+            (log.is_some_and(TurnLog::has_untold), "the simulated user could not answer a question"),
         ];
         causes.into_iter().find(|(applies, _)| *applies).map(|(_, cause)| cause.to_owned())
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{diagnosis, figures, judge};
-use crate::record::{Attempt, Finding, Outcome, Run, TaskRecord};
+use crate::record::{Attempt, Detail, Finding, Outcome, Run, TaskRecord};
 use crate::report::document::{Depth, Entry, Passage, Tone};
 use crate::text;
 use crate::transcript::{self, Call, Return, Step};
@@ -11,6 +11,7 @@ use crate::transcript::{self, Call, Return, Step};
 /// A summary quotes no more of one piece of evidence than this.
 const QUOTED_BYTES: usize = 400;
 const MOST_FAILED_CALLS: usize = 3;
+const LINES_AT_EACH_END: usize = 4;
 
 /// What stands against the attempt's success.
 pub fn on_success(attempt: &Attempt) -> Vec<Passage> {
@@ -80,6 +81,24 @@ fn failed_calls(steps: &[Step]) -> Vec<Passage> {
     earlier.into_iter().chain(failed[left_out..].iter().map(passage)).collect()
 }
 
+/// What the user and the agent said to each other. A summary has only the two ends of a long conversation.
+fn dialogue(task: &TaskRecord, attempt: &Attempt, detail: &Detail, depth: Depth) -> Vec<Passage> {
+    let mut lines = super::transcript::of_attempt(task, attempt, detail, Depth::Summary);
+    let ending = lines.pop();
+    lines.retain(|line| line.speaker.is_some());
+    if depth == Depth::Summary {
+        for line in &mut lines {
+            line.text = text::excerpt(&line.text, 160);
+        }
+        if let Some(left_out @ 2..) = lines.len().checked_sub(2 * LINES_AT_EACH_END) {
+            let mark = Passage::new("…", format!("{left_out} more messages, which --verbose shows"));
+            lines.splice(LINES_AT_EACH_END..LINES_AT_EACH_END + left_out, [mark]);
+        }
+    }
+    lines.extend(ending);
+    lines
+}
+
 /// An entry for each way in which a task went wrong. A summary quotes the first attempt of each.
 pub fn failures(run: &Run, task: &TaskRecord, depth: Depth) -> Vec<Entry> {
     let mut alike: BTreeMap<_, Vec<&Attempt>> = BTreeMap::new();
@@ -96,12 +115,15 @@ pub fn failures(run: &Run, task: &TaskRecord, depth: Depth) -> Vec<Entry> {
             (!said.trim().is_empty()).then(|| Passage::new(label, text::abridge(&said, 4 * QUOTED_BYTES)))
         };
         let detail = first.body.get().unwrap_or_default();
-        let mut passages = Vec::from_iter(task.prompt.as_deref().and_then(|prompt| quoted("prompt", prompt)));
+        let mut passages = match &first.conversation {
+            Some(_) => dialogue(task, first, &detail, depth),
+            None => Vec::from_iter(task.prompt.as_deref().and_then(|prompt| quoted("prompt", prompt))),
+        };
         passages.extend(on_activation(task, first));
         passages.extend(on_success(first));
         passages.extend(judge::passages(&run.meta, first));
         passages.extend(failed_calls(detail.steps()));
-        passages.extend(quoted("answer", &detail.output));
+        passages.extend(quoted("answer", &detail.output).filter(|_| first.conversation.is_none()));
         for passage in passages.iter_mut().filter(|_| depth == Depth::Summary) {
             // A traceback says why in its last line.
             let is_traceback = passage.text.contains("Traceback (most recent call last)");

@@ -16,7 +16,7 @@ pub fn verdict(passed: Option<bool>) -> &'static str {
 
 /// One judge of a panel. Judges of one engine, or of one script, are told apart by their places.
 fn name(meta: &Meta, place: usize, vote: &Vote) -> String {
-    format!("judge {place} ({})", meta.judge_name(&vote.judge))
+    format!("judge {place} ({})", meta.helper_name(&vote.judge))
 }
 
 /// What `attempt`'s judges quoted, how a panel that was split voted, and what the judges did not see.

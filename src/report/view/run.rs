@@ -42,6 +42,7 @@ pub fn document(run: &Run, depth: Depth) -> Document {
             document.section("Wanted against fired", matrix(run, &rows));
         }
     }
+    super::add_table("Conversations", conversations(run), depth, &mut document);
     items(run).into_iter().for_each(|table| document.section("Items", table));
     if depth > Depth::Summary {
         repeats(run).into_iter().for_each(|table| document.section("Over j attempts", table));
@@ -71,6 +72,24 @@ pub(super) fn add_failures(run: &Run, heading: &str, depth: Depth, document: &mu
     if hidden > 0 {
         document.say(Tone::Dim.on(format!("… and {hidden} more, which --verbose shows.")));
     }
+}
+
+/// How long each task's conversations were, and why they ended.
+fn conversations(run: &Run) -> Table {
+    let row = |task: &TaskRecord| {
+        let logs: Vec<_> = task.attempts.iter().filter_map(|attempt| attempt.conversation.as_deref()).collect();
+        let lengths = || logs.iter().map(|log| log.turns.len());
+        let (fewest, most) = lengths().min().zip(lengths().max())?;
+        let turns = if fewest == most { most.to_string() } else { format!("{fewest} to {most}") };
+        let mut endings: Vec<_> = logs.iter().map(|log| log.ended).collect();
+        endings.sort();
+        let counted = endings.chunk_by(PartialEq::eq).map(|same| format!("{} ({})", same[0].explanation(), same.len()));
+        Some(vec![task.task_name.as_str().into(), turns.into(), text::list(counted).into()])
+    };
+    Table::new(
+        &[("Task", Fit::Wraps), ("Turns", Fit::Number), ("Ended because", Fit::Wraps)],
+        run.tasks.iter().filter_map(row),
+    )
 }
 
 fn caveats(run: &Run, document: &mut Document) {

@@ -1,26 +1,39 @@
 //! What an agent said and did, step by step.
 
 use super::{evidence, figures, files, judge};
-use crate::record::{Attempt, Run, TaskRecord};
-use crate::report::document::{Depth, Entry, Link, Passage, Tone};
+use crate::record::{Attempt, Detail, OpenedBy, Run, TaskRecord};
+use crate::report::document::{Depth, Entry, Link, Passage, Speaker, Tone};
 use crate::text;
 use crate::transcript::Step;
 
 pub fn passages(prompt: Option<&str>, steps: &[Step], answer: &str, depth: Depth) -> Vec<Passage> {
     let step = |step: &Step| match step {
-        Step::User(text) => Passage::new("user", text),
-        Step::Assistant(text) => Passage::new("agent", text),
+        Step::User(text) => Passage::by_user("user", text),
+        Step::Assistant(text) => Passage::by_agent(text),
         Step::Injected(skill) => Passage::new("invoked", skill),
         Step::Call(call) => Passage::new(text::excerpt(&call.name, 40), call.input_text()),
         Step::Return(result) => Passage::new(if result.failed { "↳ failed" } else { "↳ result" }, &result.output),
     };
-    let prompt = prompt.map(|prompt| Passage::new("user", prompt));
+    let prompt = prompt.map(|prompt| Passage::by_user("user", prompt));
     let mut passages: Vec<_> = prompt.into_iter().chain(steps.iter().map(step)).collect();
     if !answer.is_empty() && passages.last().is_none_or(|last| last.text != answer) {
-        passages.push(Passage::new("agent", answer));
+        passages.push(Passage::by_agent(answer));
     }
     let limit = if depth == Depth::Everything { 50_000 } else { 1000 };
     passages.iter_mut().for_each(|passage| passage.text = text::abridge(&passage.text, limit).into_owned());
+    passages
+}
+
+/// The same for an attempt. A conversation has its turns numbered, and closes with why it ended.
+pub fn of_attempt(task: &TaskRecord, attempt: &Attempt, detail: &Detail, depth: Depth) -> Vec<Passage> {
+    let mut passages = passages(task.prompt.as_deref(), detail.steps(), &detail.output, depth);
+    let Some(log) = &attempt.conversation else { return passages };
+    let openings = passages.iter_mut().filter(|passage| passage.speaker == Some(Speaker::User));
+    for (opening, facts) in openings.zip(&log.turns) {
+        let is_simulated = matches!(facts.opened_by, OpenedBy::User | OpenedBy::NotTold);
+        opening.label = format!("{} {}", facts.turn, if is_simulated { "simulated user" } else { "user" });
+    }
+    passages.push(Passage::new("ended", log.ended.explanation()));
     passages
 }
 
@@ -43,7 +56,7 @@ pub fn attempts(run: &Run, key: usize, prefix: &str, depth: Depth, wanted: fn(&A
     let entry = |index: usize, task: &TaskRecord, attempt: &Attempt| {
         let mut passages = match attempt.body.get() {
             Ok(detail) => {
-                let mut passages = passages(task.prompt.as_deref(), detail.steps(), &detail.output, depth);
+                let mut passages = of_attempt(task, attempt, &detail, depth);
                 let rendering = Some(text::abridge(&detail.render_output, 2000)).filter(|said| !said.is_empty());
                 passages.extend(rendering.map(|said| Passage::new("render", said)));
                 passages.extend(files::passages(&detail.changed_files, &run.files, depth));
@@ -56,6 +69,7 @@ pub fn attempts(run: &Run, key: usize, prefix: &str, depth: Depth, wanted: fn(&A
         passages.extend(approval.map(|reasoning| Passage::new("judge", reasoning)));
         passages.extend(judge::passages(&run.meta, attempt));
         let mut facts = vec![figures::outcome(attempt.outcome).to_owned(), figures::seconds(attempt.duration_seconds)];
+        facts.extend(attempt.conversation.as_ref().map(|log| text::count(log.turns.len(), "turn")));
         facts.extend(attempt.activation.loaded.as_ref().map(|names| format!("loaded {}", text::list(names))));
         facts.extend(attempt.reused_from.as_ref().map(|run| format!("reused from {run}")));
         let miss = if attempt.activation.passed == Some(false) { "  wrong activation" } else { "" };

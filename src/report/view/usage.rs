@@ -43,6 +43,10 @@ pub fn add(run: &Run, document: &mut Document) {
             line(totals.judge, if run.meta.judge_panel.is_empty() { "call" } else { "verdict" }) + judge,
         ));
     }
+    if totals.user.count > 0 {
+        let engine = run.meta.user_engine.as_ref().map(|engine| format!(" · {}", run.meta.helper_name(engine)));
+        facts.push(("Simulated user", line(totals.user, "call") + Tone::Dim.on(engine.unwrap_or_default())));
+    }
     if totals.unusable.count > 0 {
         facts.push(("Unusable", Tone::Warn.on(line(totals.unusable, noun).plain())));
     }

@@ -1,0 +1,60 @@
+//! A task's `replies`, `user` and `max_turns`.
+
+use super::{Task, lint};
+use crate::diagnostic::Problems;
+use crate::limits;
+use crate::record::LaterTurns;
+use crate::text;
+use crate::yaml::{Fields, Node};
+
+/// How many turns a simulated user gets after the fixed replies, unless `max_turns` is given.
+const USERS_TURNS: u32 = 9;
+
+pub fn read(task: &Fields, problems: &mut Problems) -> LaterTurns {
+    let replies = match task.get("replies") {
+        Some(one) if one.as_text().is_some() => Vec::from_iter(task.text("replies", problems)),
+        _ => task.texts("replies", problems).unwrap_or_default(),
+    };
+    let user = task.text("user", problems);
+    for written in replies.iter().chain(&user) {
+        lint::cut_by_comment(written, problems);
+    }
+    if let Some(extra) = replies.get(limits::TURNS as usize - 1) {
+        problems.error(&extra.place, format!("this reply is past the limit of {} turns", limits::TURNS));
+    }
+    let fixed = 1 + replies.len() as u32;
+    let mut max_turns = if user.is_some() { limits::TURNS.min(fixed + USERS_TURNS) } else { fixed };
+    if let Some(node) = task.get("max_turns")
+        && let Some(given) = turn_number(node, "`max_turns`", problems)
+    {
+        if given < fixed {
+            let unsent = text::count(fixed - given, "turn");
+            problems.warn(&node.place, format!("`max_turns` cuts {unsent} of `replies`")).hint("the prompt is turn 1");
+        } else if given == fixed && user.is_some() {
+            problems.warn(&node.place, "`max_turns` leaves no turn for `user`").hint("the prompt is turn 1");
+        } else if given > 1 && fixed == 1 && task.get("user").is_none() {
+            problems.warn(&node.place, "the task has one turn, since nobody replies").hint("add `replies` or `user`");
+        }
+        max_turns = if user.is_some() { given } else { given.min(fixed) };
+    }
+    let replies = replies.into_iter().map(|reply| reply.value).collect();
+    LaterTurns { replies, user: user.map(|brief| brief.value), max_turns }
+}
+
+pub fn turn_number(node: &Node, what: &str, problems: &mut Problems) -> Option<u32> {
+    let number = u32::try_from(node.number(what, problems)?).ok().filter(|turn| (1..=limits::TURNS).contains(turn));
+    if number.is_none() {
+        problems.error(&node.place, format!("{what} must be from 1 to the limit of {}", limits::TURNS));
+    }
+    number
+}
+
+/// Refuses a check that is held to a turn which cannot come.
+pub fn check_turns(task: &Task, problems: &mut Problems) {
+    let most = task.later.max_turns;
+    for turn in task.checks.iter().filter_map(|check| check.turn.as_ref()).filter(|turn| turn.value > most) {
+        problems
+            .error(&turn.place, format!("the task has at most {}", text::count(most, "turn")))
+            .hint("the prompt is turn 1; `replies`, `user` and `max_turns` give it more");
+    }
+}
