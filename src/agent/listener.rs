@@ -62,6 +62,7 @@ impl Listener<'_> {
                 Heard::Abort => return Stop::Aborted,
                 Heard::TurnOver if stays => return Stop::Paused,
                 Heard::Throttled(delay) => limits.permit.note_throttle(delay),
+                Heard::Send(input) => process.write(&input).await,
                 Heard::More | Heard::TurnOver => {}
             }
             let steps = &self.reply.steps;

@@ -36,6 +36,8 @@ pub enum Heard {
     More,
     /// The CLI is waiting this long because the provider is throttling.
     Throttled(Duration),
+    /// The CLI waits for this input.
+    Send(String),
     /// A CLI that stays has finished the turn.
     TurnOver,
     /// The reply has a fault that makes going on a waste.

@@ -196,10 +196,18 @@ pub struct OwnSetup {
 pub enum Role<'a> {
     /// One turn, with tools.
     Task,
-    /// Several turns, with tools.
+    /// Several turns, with tools and with a user who answers questions.
     Conversation,
+    /// The same with a user who follows a script, whatever the agent says.
+    Scripted,
     /// A turn with no tools, skills, rules or earlier turns, whose answer is JSON of this schema.
     Grader(&'a Value),
+}
+
+impl Role<'_> {
+    pub fn is_answered(self) -> bool {
+        matches!(self, Self::Conversation)
+    }
 }
 
 /// What one conversation is to have.

@@ -95,7 +95,7 @@ impl<'a> LiveConversation<'a> {
                 Installation::default()
             }
         };
-        let mut session = Session::open(services, agent, &installation, Role::Conversation, &[], &mut workspace)?;
+        let mut session = Session::open(services, agent, &installation, Role::Scripted, &[], &mut workspace)?;
         let ending = self.converse(&mut session).await.err();
         session.close().await;
         Ok(ending.unwrap_or(Early(Status::Completed, None)))

@@ -1,6 +1,7 @@
 //! Claude Code.
 
 mod account;
+mod ask;
 mod permissions;
 mod policy;
 mod rewind;
@@ -154,7 +155,7 @@ impl Backend for Claude {
             args.extend(subject_args(launch, workspace)?);
         }
         let has_own_rules = launch.own.is_some() || workspace.work.join(".claude/settings.json").exists();
-        let stream = stream::Stream::new(args, launch, Permissions::new(has_own_rules));
+        let stream = stream::Stream::new(args, launch, Permissions::new(has_own_rules, launch.role));
         Ok(Opened { env, dialogue: Box::new(stream) })
     }
 
@@ -162,8 +163,11 @@ impl Backend for Claude {
         rewind::is_supported(version)
     }
 
-    fn lacking_tools(&self, skills: &[Skill], _role: Role) -> Vec<&'static str> {
-        BEYOND_THE_ATTEMPT.split(',').chain((!names_review_tool(skills)).then_some(REVIEW_TOOL)).collect()
+    fn lacking_tools(&self, skills: &[Skill], role: Role) -> Vec<&'static str> {
+        let mut lacking: Vec<_> = BEYOND_THE_ATTEMPT.split(',').chain(ask::PLAN_TOOLS.split(',')).collect();
+        lacking.extend((!names_review_tool(skills)).then_some(REVIEW_TOOL));
+        lacking.extend((!role.is_answered()).then_some(ask::TOOL));
+        lacking
     }
 
     fn listed(&self, request: &str, skills: &[Skill]) -> Vec<Listed> {
@@ -229,9 +233,12 @@ fn subject_args(launch: &Launch, workspace: &mut Workspace) -> Result<Vec<String
     let servers = launch.servers(|server| json!(server));
     // The CLI refuses bypassPermissions as root, and drops it where an administrator forbids it.
     // The list of allowed tools then does nearly the same.
-    let mode = if rustix::process::geteuid().is_root() { "dontAsk" } else { "bypassPermissions" };
+    let mode = permissions::mode_for(launch.role);
     let allowed: String = servers.keys().map(|name| format!(",mcp__{}", name.replace('.', "_"))).collect();
     args.extend(words(&format!("--permission-mode {mode} --allowedTools {TOOLS}{allowed}")));
+    if launch.role.is_answered() {
+        args.extend(words("--permission-prompt-tool stdio"));
+    }
     if !servers.is_empty() {
         let config = json!({ "mcpServers": servers }).to_string();
         args.extend(["--mcp-config".into(), workspace.write_private("caliper-mcp.json", config)?]);
@@ -251,12 +258,15 @@ fn names_review_tool(skills: &[Skill]) -> bool {
 }
 
 fn withheld_tools(launch: &Launch) -> String {
+    let mut withheld = vec![BEYOND_THE_ATTEMPT];
     // The user's own skills and plugins are not searched, so any of them may name it.
-    if names_review_tool(launch.skills) || launch.own.is_some() {
-        BEYOND_THE_ATTEMPT.to_owned()
-    } else {
-        format!("{BEYOND_THE_ATTEMPT},{REVIEW_TOOL}")
+    if !names_review_tool(launch.skills) && launch.own.is_none() {
+        withheld.push(REVIEW_TOOL);
     }
+    if launch.role.is_answered() {
+        withheld.push(ask::PLAN_TOOLS);
+    }
+    withheld.join(",")
 }
 
 /// The session file that holds `history`.

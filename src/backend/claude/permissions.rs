@@ -3,25 +3,39 @@
 use serde_json::Value;
 
 use super::FACTS;
-use crate::backend::{Cause, Fault, Fields, Heard, Reply};
+use crate::backend::{Cause, Fault, Fields, Heard, Reply, Role};
+
+/// The mode that caliper asks for.
+pub fn mode_for(role: Role) -> &'static str {
+    if !rustix::process::geteuid().is_root() {
+        "bypassPermissions"
+    } else if role.is_answered() {
+        // `dontAsk` would deny the agent's questions too. Here it is caliper that denies the rest.
+        "default"
+    } else {
+        "dontAsk"
+    }
+}
 
 pub struct Permissions {
     /// Whether the task or the user's customizations bring rules that may deny a call.
     has_own_rules: bool,
+    wanted_mode: &'static str,
     /// The mode that the CLI says it is in.
     mode: String,
 }
 
 impl Permissions {
-    pub fn new(has_own_rules: bool) -> Self {
-        Self { has_own_rules, mode: String::new() }
+    pub fn new(has_own_rules: bool, role: Role) -> Self {
+        Self { has_own_rules, wanted_mode: mode_for(role), mode: String::new() }
     }
 
     pub fn note_mode(&mut self, init: &Value) {
         init["permissionMode"].text().clone_into(&mut self.mode);
     }
 
-    /// Takes a `permission_denied` event. A denial that the test itself set up is only warned of.
+    /// Takes a `permission_denied` event, or a request for permission that caliper denies.
+    /// A denial that the test itself set up is only warned of.
     pub fn hear_denial(&self, denial: &Value, reply: &mut Reply) -> Heard {
         let (tool, reason) = (denial["tool_name"].text(), denial["decision_reason_type"].text());
         let is_by_rule = matches!(reason, "rule" | "subcommandResults");
@@ -29,7 +43,7 @@ impl Permissions {
             reply.denied(tool, "claude-code's managed settings");
         } else if is_by_rule || reason == "hook" || self.mode == "bypassPermissions" {
             reply.warnings.push(format!("claude-code denied a call of {tool}"));
-        } else if FACTS.is_managed() || self.mode != "dontAsk" {
+        } else if FACTS.is_managed() || self.mode != self.wanted_mode {
             // Every other call that needs permission would be denied too.
             let why = format!("claude-code's managed settings do not let it use {tool} without a permission prompt");
             reply.fault = Some(Fault::new(Cause::Broken, why));

@@ -7,6 +7,7 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
+use super::ask::{self, OpenQuestions};
 use super::permissions::Permissions;
 use super::rewind;
 use crate::backend::fault::status_in;
@@ -29,6 +30,7 @@ pub struct Stream {
     is_closed_set: bool,
     servers: Vec<String>,
     permissions: Permissions,
+    open_questions: OpenQuestions,
     /// The CLI's totals run over the whole session.
     spent: Spend,
     /// The CLI's own name for the API error that is ending the turn.
@@ -46,7 +48,7 @@ impl Stream {
         });
         let stays = match launch.role {
             Role::Task => false,
-            Role::Conversation => true,
+            Role::Conversation | Role::Scripted => true,
             Role::Grader(_) => rewind::is_supported(launch.version),
         };
         Self {
@@ -60,6 +62,7 @@ impl Stream {
             is_closed_set: launch.own.is_none(),
             servers: launch.servers.keys().cloned().collect(),
             permissions,
+            open_questions: OpenQuestions::default(),
             spent: Spend::default(),
             error: String::new(),
             begun: String::new(),
@@ -148,13 +151,39 @@ impl Stream {
         }
     }
 
-    fn result(&mut self, event: &Value, reply: &mut Reply) {
-        let total = total_spend(event);
+    fn permission_request(&mut self, event: &Value, reply: &mut Reply) -> Heard {
+        if event["request"]["tool_name"] == ask::TOOL {
+            return self.open_questions.add(event).map_or(Heard::More, Heard::Send);
+        }
+        match self.permissions.hear_denial(&event["request"], reply) {
+            Heard::More => Heard::Send(ask::denial(event)),
+            abort => abort,
+        }
+    }
+
+    /// Ends the turn at the agent's questions. What it said just before is part of its answer.
+    fn ask(&mut self, usage: &Value, reply: &mut Reply) {
+        self.count(usage, reply);
+        let is_said_or_done = |step: &&Step| !matches!(step, Step::Call(call) if call.name == ask::TOOL);
+        let lead = match reply.steps.iter().rfind(is_said_or_done) {
+            Some(Step::Assistant(said)) => format!("{said}\n\n"),
+            _ => String::new(),
+        };
+        reply.said(&self.open_questions.in_words());
+        reply.answer.insert_str(0, &lead);
+    }
+
+    fn count(&mut self, totals: &Value, reply: &mut Reply) {
+        let total = total_spend(totals);
         reply.spend += total.since(self.spent);
         if total.usage.is_some() {
             self.spent = total;
         }
         reply.complete = true;
+    }
+
+    fn result(&mut self, event: &Value, reply: &mut Reply) {
+        self.count(event, reply);
         if let Some(structured) = event.get("structured_output").filter(|output| output.is_object()) {
             reply.answer = structured.to_string();
         } else if event["is_error"] != true {
@@ -229,7 +258,7 @@ fn kind(tool: &str) -> ToolKind {
         "Write" => ToolKind::Write,
         "Edit" | "MultiEdit" | "NotebookEdit" => ToolKind::Edit,
         "Skill" => ToolKind::Skill,
-        "Agent" | "Task" | "TodoWrite" | "TaskCreate" | "TaskUpdate" | "ToolSearch" | "ReportFindings" => {
+        "Agent" | "Task" | "TodoWrite" | "TaskCreate" | "TaskUpdate" | "ToolSearch" | "ReportFindings" | ask::TOOL => {
             ToolKind::Note
         }
         _ => ToolKind::Other,
@@ -247,6 +276,9 @@ impl Dialogue for Stream {
 
     fn say(&mut self, prompt: &str) -> Result<Request, Fault> {
         self.error.clear();
+        if let Some(input) = self.open_questions.answer(prompt) {
+            return Ok(Request { input, stays: true, ..Request::default() });
+        }
         let mut message = json!({ "type": "user", "message": { "role": "user", "content": prompt } });
         if self.is_grader && self.stays {
             // Nothing of the last answer may become part of this one.
@@ -299,6 +331,13 @@ impl Dialogue for Stream {
                 reply.fault =
                     Some(Fault::new(Cause::Broken, format!("compaction failed: {}", event["compact_error"].text())));
                 return Heard::Abort;
+            }
+            ("control_request", _) if event["request"]["subtype"] == "can_use_tool" => {
+                return self.permission_request(event, reply);
+            }
+            ("control_response", _) if let Some(usage) = ask::usage_in(event) => {
+                self.ask(&usage, reply);
+                return Heard::TurnOver;
             }
             ("assistant", _) => self.assistant(event, reply),
             ("user", _) => {

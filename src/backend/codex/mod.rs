@@ -148,8 +148,8 @@ impl Backend for Codex {
     }
 
     fn lacking_tools(&self, _skills: &[Skill], _role: Role) -> Vec<&'static str> {
-        // It reads files through its shell, and the others are for subagents.
-        vec!["read", "spawn_agent", "send_input", "wait_agent", "close_agent"]
+        // It reads files through its shell, `exec` refuses to ask the user, and the others are for subagents.
+        vec!["read", "request_user_input", "spawn_agent", "send_input", "wait_agent", "close_agent"]
     }
 
     fn listed(&self, request: &str, skills: &[Skill]) -> Vec<Listed> {

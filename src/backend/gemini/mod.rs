@@ -162,7 +162,7 @@ impl Backend for Gemini {
     }
 
     fn lacking_tools(&self, _skills: &[Skill], _role: Role) -> Vec<&'static str> {
-        vec!["invoke_agent"]
+        vec!["invoke_agent", "ask_user"]
     }
 
     fn listed(&self, request: &str, _skills: &[Skill]) -> Vec<Listed> {

@@ -135,6 +135,10 @@ impl Backend for OpenCode {
         Ok(Opened { env, dialogue: Box::new(stream) })
     }
 
+    fn lacking_tools(&self, _skills: &[Skill], _role: Role) -> Vec<&'static str> {
+        vec!["question"]
+    }
+
     fn listed(&self, request: &str, _skills: &[Skill]) -> Vec<Listed> {
         listing::tagged(request)
     }
