@@ -84,7 +84,10 @@ impl Backend for Codex {
         let command = match *action {
             Action::Load { file, .. } | Action::Read(file) => format!("cat {}", word(file)),
             Action::Run(command) => command.to_owned(),
-            Action::Write(path, contents) => format!("printf %s {} > {}", text::shell_word(contents), word(path)),
+            Action::Write(path, contents) => {
+                let (folder, contents) = (word(&path.with_file_name("")), text::shell_word(contents));
+                format!("mkdir -p {folder} && printf %s {contents} > {}", word(path))
+            }
             // MCP tools are reached only from the free-form JavaScript tool.
             Action::Mcp { server, tool, input } => {
                 let function = format!("mcp__{server}__{tool}").replace('-', "_");
