@@ -24,7 +24,7 @@ use tokio::sync::watch;
 
 use crate::backend::{Action, Backend, Role};
 use crate::error::{Blamed, Result};
-use crate::skill::{SKILL_FILE, Skill};
+use crate::skill::{FrontMatter, SKILL_FILE, Skill};
 use crate::sys::workspace::Workspace;
 pub use script::Script;
 use script::{Step, Usage};
@@ -85,7 +85,7 @@ impl ScriptedModel {
             script: Arc::clone(&self.script),
             backend,
             schema: if let Role::Grader(schema) = role { Some(schema.clone()) } else { None },
-            installed: skills.iter().map(|skill| skill.name().to_string()).collect(),
+            installed: skills.iter().map(|skill| Arc::clone(&skill.front)).collect(),
             skills_root: workspace.home.join(backend.facts().skills_root),
             work: workspace.work.clone(),
             record: self.record.clone(),
@@ -106,7 +106,7 @@ pub struct Endpoint {
     script: Arc<Script>,
     backend: &'static dyn Backend,
     schema: Option<Value>,
-    installed: Vec<String>,
+    installed: Vec<Arc<FrontMatter>>,
     skills_root: PathBuf,
     work: PathBuf,
     record: Option<Arc<File>>,

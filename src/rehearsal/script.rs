@@ -1,6 +1,7 @@
 //! The file that tells the scripted model what to do.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -9,6 +10,7 @@ use serde_json::{Value, json};
 use super::TurnInfo;
 use crate::error::Result;
 use crate::pattern::Pattern;
+use crate::skill::FrontMatter;
 use crate::{digest, text, yaml};
 
 #[derive(Debug, Default, Deserialize)]
@@ -43,6 +45,7 @@ struct Rule {
     tries: Option<Vec<u32>>,
     installed: Option<String>,
     not_installed: Option<String>,
+    skill_says: Option<Pattern>,
     steps: Vec<Step>,
 }
 
@@ -214,12 +217,17 @@ impl Script {
     }
 
     /// The steps of the first rule that fits.
-    pub fn for_agent(&self, prompt: &str, info: &TurnInfo, installed: &[String]) -> Vec<Step> {
+    pub fn for_agent(&self, prompt: &str, info: &TurnInfo, installed: &[Arc<FrontMatter>]) -> Vec<Step> {
+        let has = |name: &String| installed.iter().any(|skill| *skill.name.value == **name);
+        let is_said = |pattern: &Pattern| {
+            installed.iter().any(|skill| pattern.occurs_in(&skill.description) || pattern.occurs_in(&skill.body))
+        };
         let rule = self.agent.iter().find(|rule| {
             fits(rule.when.as_ref(), prompt)
                 && is_due(info, [&rule.attempts, &rule.turns, &rule.tries])
-                && rule.installed.as_ref().is_none_or(|skill| installed.contains(skill))
-                && rule.not_installed.as_ref().is_none_or(|skill| !installed.contains(skill))
+                && rule.installed.as_ref().is_none_or(has)
+                && rule.not_installed.as_ref().is_none_or(|name| !has(name))
+                && rule.skill_says.as_ref().is_none_or(is_said)
         });
         rule.map(|rule| rule.steps.clone()).unwrap_or_default()
     }
