@@ -2,6 +2,7 @@
 
 mod claude;
 mod conformance;
+mod conversations;
 mod decay;
 mod ecosystem;
 mod errors;
@@ -27,7 +28,7 @@ impl Project {
         self.run(&format!("--rehearse --script script.yaml {flags}"))
     }
 
-    /// The bodies of the requests that the scripted model got from the `agent` or from the `judge`.
+    /// The bodies of the requests that the scripted model got from the `agent`, the `user` or the `judge`.
     fn requests(&self, role: &str) -> Vec<String> {
         let lines = self.read("requests.jsonl");
         let lines = lines.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());

@@ -1,0 +1,72 @@
+//! Tasks of several turns, on the real CLIs.
+
+use serde_json::json;
+
+use crate::harness::{Project, column, items};
+
+/// Replies, a simulated user on the same backend, checks held to a turn, and the judge.
+pub fn the_interview_example_is_one_conversation(backend: &str) {
+    let mut project = Project::real();
+    project.copy("examples/interview").script("usage: {input: 100, output: 10}").sh("mv *.eval.yaml t.eval.yaml");
+    let run = project.rehearse(&format!("--model {backend} --judge-model claude --user-model {backend}"));
+    let run = run.exits(0).outcomes("pass");
+    let log = &run.each("conversation")[0][0];
+    assert_eq!(column(&log["turns"], "opened_by"), json!(["prompt", "reply", "user", "user"]));
+    assert_eq!(column(&column(&log["turns"], "usage"), "total_tokens"), json!([220, 110, 110, 220]));
+    assert_eq!([&log["ended"], &log["user"]["usage"]["total_tokens"]], [&json!("user_stopped"), &json!(330)]);
+
+    let [agent, user, judge] = ["agent", "user", "judge"].map(|role| project.requests(role).pop().unwrap());
+    for said in ["Help me add export", "Which format", "CSV only.", "No new dependencies, please.", "Approved."] {
+        assert!([&agent, &user, &judge].iter().all(|request| request.contains(said)), "{said}");
+    }
+    assert_eq!([&agent, &user, &judge].map(|request| request.contains("You approve a plan")), [false, true, false]);
+    for hidden in ["builds nothing", "design-first", "CSV export with"] {
+        assert!(!user.contains(hidden), "the user sees `{hidden}`");
+    }
+}
+
+#[test]
+#[ignore = "needs the tools that tests/run installs"]
+fn the_version_that_jumps_ahead_is_caught() {
+    let mut project = Project::real();
+    project.copy("examples/interview").sh("mv *.eval.yaml t.eval.yaml");
+    let experiment = project.rehearse("--against hasty --k 4").exits(0).json();
+    assert_eq!(experiment["comparisons"][0]["verdict"], "improved");
+    project.caliper("report t.rehearsal@against").says("in turn 1, write is not called");
+}
+
+#[test]
+#[ignore = "needs the tools that tests/run installs"]
+fn claude_codes_questions_are_answered_by_the_replies_and_the_user() {
+    let ask = |question: &str| {
+        let options = "[{label: A, description: first}, {label: B, description: second}]";
+        let question = format!("{{question: {question}, header: H, multiSelect: false, options: {options}}}");
+        format!("{{tool: AskUserQuestion, input: {{questions: [{question}]}}}}")
+    };
+    let mut project = Project::real();
+    project
+        .script(&format!(
+            "usage: {{input: 100, output: 10}}
+agent:
+  - {{turns: [1], steps: [{}]}}
+  - {{turns: [2], steps: [{{write: .claude/x, text: x}}, {}]}}
+  - {{steps: [{{write: made, text: x}}, {}]}}
+user: [{{when: 'Where\\n- A: first', reply: On disk}}]",
+            ask("Format"),
+            ask("Where"),
+            ask("More")
+        ))
+        .tasks(&[
+            "prompt: Export, replies: [CSV], user: Knows where, checks: [{tool: AskUserQuestion, turn: 1}, \
+             {output: Where, turn: 2}, {not: {file: made}, turn: 2}, {file: made}]",
+            "prompt: Export, checks: [tool: AskUserQuestion]",
+        ]);
+    let run = project.rehearse("").outcomes("pass | judge_error").says("claude-code has no tool `AskUserQuestion`");
+    let log = &run.each("conversation")[0][0];
+    assert_eq!(column(&column(&log["turns"], "usage"), "total_tokens"), json!([110, 220, 220]));
+    assert!(items(&log["turns"]).iter().all(|turn| turn["cost_usd"].as_f64() > Some(0.0)));
+    let requests = project.requests("agent");
+    let last = requests.iter().rfind(|request| request.contains("On disk")).unwrap();
+    assert!(last.contains(r#"\"Format\"=\"CSV\""#) && last.contains(r#"\"Where\"=\"On disk\""#), "{last}");
+    assert!(!last.contains(r#""name":"EnterPlanMode""#));
+}
