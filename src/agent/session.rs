@@ -273,9 +273,11 @@ impl<'a> Session<'a> {
         let ending = if let Stop::Ended(ending) = &stop { ending.clone() } else { Ending::Cancelled };
         let output = Output { ending, stdout: noise, stderr: process.stderr() };
         if matches!(stop, Stop::Paused) {
-            self.live = Some(process)
+            self.live = Some(process);
+        } else if process.has_left_nothing() {
+            process.end().await;
         } else {
-            self.exited.push(process)
+            self.exited.push(process);
         }
 
         let reply = &mut turn.reply;

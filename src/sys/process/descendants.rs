@@ -37,6 +37,11 @@ pub fn kill_all(tag: &str) -> io::Result<()> {
     Err(io::ErrorKind::TimedOut.into())
 }
 
+/// Only where orphans are adopted can this be told at once. Elsewhere there may be some.
+pub fn are_none() -> bool {
+    ADOPTS_ORPHANS && reap()
+}
+
 /// Collects the children that have died, and tells whether none is left.
 fn reap() -> bool {
     loop {

@@ -31,8 +31,8 @@ use crate::{redact, text};
 pub use files::{allow_many_files, room_for};
 use pool::Supervisor;
 pub use pool::dismiss_idle;
-use supervisor::Order;
 pub use supervisor::{Exit, Signal};
+use supervisor::{Order, Report};
 
 /// How long a program has to leave by itself after a signal.
 pub const GRACE: Duration = Duration::from_secs(3);
@@ -153,6 +153,7 @@ pub struct Process {
     received: u64,
     errors: Vec<u8>,
     exit: Option<Exit>,
+    left_nothing: bool,
 }
 
 impl Process {
@@ -179,6 +180,7 @@ impl Process {
             received: 0,
             errors: Vec::new(),
             exit: None,
+            left_nothing: false,
         };
         process.order(&Order::Start(command.clone())).await;
         Ok(process)
@@ -206,6 +208,11 @@ impl Process {
 
     pub fn has_exited(&self) -> bool {
         self.exit.is_some()
+    }
+
+    /// Whether the program has exited, and is known to have left no job in the background.
+    pub fn has_left_nothing(&self) -> bool {
+        self.left_nothing
     }
 
     /// The end of what the program has written to stderr.
@@ -254,8 +261,9 @@ impl Process {
                 count = read_some(&mut self.stdout, &mut self.pending) => self.received += count as u64,
                 _ = read_some(&mut self.stderr, &mut self.errors) => {}
                 report = self.reports.next_line() => {
-                    let exit = report.ok().flatten().and_then(|line| serde_json::from_str(&line).ok());
-                    self.exit = Some(exit.unwrap_or(Exit::Signal(9)));
+                    let report: Option<Report> = report.ok().flatten().and_then(|line| serde_json::from_str(&line).ok());
+                    self.left_nothing = report.as_ref().is_some_and(|report| report.left_nothing);
+                    self.exit = Some(report.map_or(Exit::Signal(9), |report| report.exit));
                     drain(self.stdout.take(), &mut self.pending);
                     drain(self.stderr.take(), &mut self.errors);
                     self.log_ending();

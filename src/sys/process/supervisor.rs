@@ -51,6 +51,14 @@ pub enum Exit {
     NotStarted(String),
 }
 
+/// What the supervisor says when the program has exited.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Report {
+    pub exit: Exit,
+    /// Whether it is known to have left no process behind.
+    pub left_nothing: bool,
+}
+
 /// Returns once caliper has hung up.
 pub fn main() -> io::Result<()> {
     os::setsid()?;
@@ -85,7 +93,7 @@ fn supervise(socket: Arc<UnixStream>, outputs: [OwnedFd; 2], tag: &str) -> io::R
     let Some(Order::Start(command)) = orders.next() else { return Ok(()) };
     let mut child = match start(&command, outputs, tag) {
         Ok(child) => child,
-        Err(cause) => return report(&socket, &Exit::NotStarted(cause)),
+        Err(cause) => return report(&socket, Exit::NotStarted(cause)),
     };
     let group = Pid::from_child(&child);
     let mut input = feed(&mut child);
@@ -95,7 +103,7 @@ fn supervise(socket: Arc<UnixStream>, outputs: [OwnedFd; 2], tag: &str) -> io::R
         move || {
             let status = child.wait()?;
             has_exited.store(true, Ordering::SeqCst);
-            report(&socket, &status.code().map_or(Exit::Signal(status.signal().unwrap_or(0)), Exit::Code))
+            report(&socket, status.code().map_or(Exit::Signal(status.signal().unwrap_or(0)), Exit::Code))
         }
     });
     // Once the program has been reaped, its id may come to mean another process.
@@ -130,8 +138,9 @@ fn start(wanted: &super::Command, [stdout, stderr]: [OwnedFd; 2], tag: &str) -> 
     child.map_err(|cause| format!("{}: {cause}", program.display()))
 }
 
-fn report(mut socket: &UnixStream, exit: &Exit) -> io::Result<()> {
-    socket.write_all(format!("{}\n", serde_json::json!(exit)).as_bytes())
+fn report(mut socket: &UnixStream, exit: Exit) -> io::Result<()> {
+    let report = Report { exit, left_nothing: descendants::are_none() };
+    socket.write_all(format!("{}\n", serde_json::json!(report)).as_bytes())
 }
 
 /// Writes to the child from a thread, so that a child which does not read cannot block the orders.
