@@ -91,6 +91,8 @@ pub struct Reply {
     pub model: Option<String>,
     /// The size of the turn's last request.
     pub context_tokens: Option<u64>,
+    /// Whether the CLI compacted its context.
+    pub compacted: bool,
     /// Whether the CLI marked the turn as complete.
     pub complete: bool,
     pub fault: Option<Fault>,

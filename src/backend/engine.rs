@@ -22,6 +22,12 @@ impl Engine {
     pub fn plain(&self) -> Self {
         Self { backend: self.backend, model: None }
     }
+
+    /// With the model that `decay` defaults to, unless it names one.
+    pub fn for_decay(&self) -> Self {
+        let model = self.model.as_deref().or(self.backend.facts().decay_model);
+        Self { backend: self.backend, model: model.map(str::to_owned) }
+    }
 }
 
 impl Default for Engine {

@@ -326,6 +326,7 @@ impl Dialogue for Stream {
                 reply.retrying = Some(fault);
                 return throttled.map_or(Heard::More, Heard::Throttled);
             }
+            ("system", "compact_boundary") => reply.compacted |= event["parent_tool_use_id"].is_null(),
             ("system", "permission_denied") => return self.permissions.hear_denial(event, reply),
             ("system", "status") if event["compact_result"].as_str().is_some_and(|result| result != "success") => {
                 reply.fault =

@@ -173,6 +173,7 @@ impl Dialogue for Stream {
         let of_kind =
             |kind: &'static str| lines.iter().filter(move |line| line["type"] == kind).map(|line| &line["payload"]);
         reply.model = of_kind("turn_context").filter_map(|context| context["model"].owned()).next_back();
+        reply.compacted = of_kind("compacted").next().is_some();
         let mut errors = of_kind("event_msg").map(|event| &event["error"]).filter(|error| error.is_object());
         if let Some(error) = errors.next_back().filter(|_| reply.fault.is_some()) {
             reply.fault = Some(failure(error["message"].text(), &error["codex_error_info"]));

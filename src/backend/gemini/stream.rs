@@ -65,17 +65,24 @@ fn result(event: &Value, reply: &mut Reply) {
 }
 
 impl Stream {
-    /// What the telemetry says of the turn's last request. The file is emptied for the next turn.
-    fn last_request(&self) -> Value {
+    /// The turn's telemetry. The file is emptied for the next turn.
+    fn records(&self) -> Vec<Value> {
         let text = std::fs::read_to_string(&self.telemetry).unwrap_or_default();
         let _ = std::fs::remove_file(&self.telemetry);
         let records = serde_json::Deserializer::from_str(&text).into_iter::<Value>().map_while(Result::ok);
-        let is_an_ending = |record: &Value| {
-            matches!(record["event.name"].text(), "gemini_cli.api_response" | "gemini_cli.api_error")
-                && record["role"] == "main"
-        };
-        records.map(|record| record["attributes"].clone()).filter(is_an_ending).last().unwrap_or_default()
+        records.map(|record| record["attributes"].clone()).collect()
     }
+}
+
+fn ends_a_request(record: &&Value) -> bool {
+    matches!(record["event.name"].text(), "gemini_cli.api_response" | "gemini_cli.api_error")
+        && record["role"] == "main"
+}
+
+/// A summary that is no shorter than the history is thrown away.
+fn is_compaction(record: &Value) -> bool {
+    record["event.name"] == "gemini_cli.chat_compression"
+        && record["tokens_after"].count() <= record["tokens_before"].count()
 }
 
 /// Why it exited with `code`, having printed `said`. `stderr` is followed by the provider's own error.
@@ -148,7 +155,9 @@ impl Dialogue for Stream {
 
     fn conclude(&mut self, output: &Output, reply: &mut Reply) {
         let retried = output.stderr.lines().rfind(|line| line.contains("Retrying"));
-        let request = self.last_request();
+        let records = self.records();
+        let request = records.iter().rfind(ends_a_request).unwrap_or(&Value::Null);
+        reply.compacted = records.iter().any(is_compaction);
         if reply.steps.is_empty() || request["event.name"] == "gemini_cli.api_error" {
             reply.retrying = retried.map(Fault::still_refused);
         }

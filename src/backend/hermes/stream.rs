@@ -29,6 +29,7 @@ pub struct Chat {
     pub wants_export: bool,
     /// The export's messages and totals run over the whole conversation.
     pub last_message: u64,
+    pub sessions: usize,
     pub spent: Spend,
     pub dumps_read: BTreeSet<PathBuf>,
 }
@@ -61,6 +62,7 @@ impl Chat {
     fn read_export(&mut self, export: &str, reply: &mut Reply) {
         // Compaction continues a conversation in a further session.
         let sessions: Vec<Value> = export.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+        reply.compacted = sessions.len() > std::mem::replace(&mut self.sessions, sessions.len()).max(1);
         let total: Spend = sessions.iter().map(spend).sum();
         reply.spend += total.since(std::mem::replace(&mut self.spent, total));
         reply.model = sessions.iter().find_map(|session| session["model"].owned());

@@ -59,6 +59,7 @@ impl Stream {
     /// have been a summary.
     fn drop_summary(&mut self, reply: &mut Reply) {
         let Some(summary) = self.steps.pop() else { return };
+        reply.compacted = true;
         reply.steps.truncate(summary.starts_at);
         reply.answer = summary.answer_before;
         self.is_answered |= self.steps.last().is_some_and(|step| step.is_final);

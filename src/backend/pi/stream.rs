@@ -112,7 +112,10 @@ impl Dialogue for Stream {
             ("tool_execution_end", _) => {
                 reply.steps.push(Step::returned(id, event["result"]["content"].prose(), event["isError"] == true))
             }
-            ("compaction_end", _) => reply.spend += spend(&event["result"]["usage"]),
+            ("compaction_end", _) => {
+                reply.spend += spend(&event["result"]["usage"]);
+                reply.compacted |= event["result"].is_object();
+            }
             ("auto_retry_start", _)
                 if reply.retrying.as_ref().is_some_and(|fault| fault.cause == Cause::Throttled(None)) =>
             {
