@@ -28,7 +28,7 @@ use crate::events::Events;
 use crate::redact::Redactor;
 use crate::rehearsal::ScriptedModel;
 use crate::schedule::{Call, Callee, Kind};
-use crate::skill::Skill;
+use crate::skill::{Rules, Skill};
 use crate::sys::host;
 use crate::sys::process::{Command, Output};
 use crate::sys::workspace::Workspaces;
@@ -61,6 +61,8 @@ pub struct Services {
 #[derive(Clone, Default)]
 pub struct Installation {
     pub skills: Vec<Skill>,
+    /// It goes into the workdir, under the name that the agent reads.
+    pub rules: Option<Rules>,
     /// With their variables filled in.
     pub servers: mcp::Servers,
     pub extra_path: Vec<PathBuf>,

@@ -11,6 +11,7 @@ use super::scores::Scoreboard;
 use super::stats::Tally;
 use super::{rounds, warnings};
 use crate::error::Result;
+use crate::record::decay::Arm;
 use crate::record::{Meta, Run, TaskRecord};
 use crate::spend::Spend;
 use crate::text;
@@ -194,7 +195,9 @@ impl<'a> Contrast<'a> {
     fn of(run: &'a Run, base: &'a Run) -> Result<Self> {
         let comparison = Comparison::of(run, base, base.meta.margin)?;
         let shared = comparison.shared_attempts;
-        let is_identical = shared > 0 && [run, base].iter().all(|side| side.attempts().count() == shared);
+        let has_same_attempts = shared > 0 && [run, base].iter().all(|side| side.attempts().count() == shared);
+        let [a, b] = [run, base].map(|side| side.conversations_of(Arm::Skill).map(|it| &it.id).collect::<Vec<_>>());
+        let is_identical = has_same_attempts || (a == b && a.iter().any(|id| id.is_some()));
         Ok(Self { run, comparison, is_identical })
     }
 
@@ -216,6 +219,22 @@ impl<'a> Contrast<'a> {
 }
 
 impl Paid {
+    /// Each conversation of `decay` that was begun counts as an attempt.
+    fn add_conversations(&mut self, run: &Run) {
+        self.spend += run.decay.iter().map(|decay| decay.planner_spend).sum();
+        for conversation in run.conversations.iter().filter(|conversation| !conversation.turns.figures.is_empty()) {
+            self.unusable_attempts += usize::from(!conversation.is_finished());
+            if conversation.reused_from.is_some() {
+                self.reused_attempts += 1;
+            } else {
+                self.attempts += 1;
+                self.unpriced_attempts +=
+                    usize::from(conversation.turns.figures.iter().any(|it| it.spend.cost_usd.is_none()));
+                self.spend += conversation.whole_spend();
+            }
+        }
+    }
+
     fn of(runs: &[Run]) -> Self {
         let (mut paid, mut first_attempts) = (Self::default(), BTreeSet::new());
         for run in runs {
@@ -224,6 +243,7 @@ impl Paid {
             if first_attempts.insert(run.attempts().next().map(|attempt| &attempt.id)) {
                 paid.saved_attempts += rounds::saved(run);
             }
+            paid.add_conversations(run);
             for attempt in run.attempts() {
                 paid.unusable_attempts += usize::from(attempt.outcome.is_unusable());
                 if attempt.reused_from.is_some() {

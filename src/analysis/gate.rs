@@ -12,6 +12,8 @@ use crate::text;
 pub struct Gate {
     pub min_score: Option<f64>,
     pub min_activation: Option<f64>,
+    /// For `decay`.
+    pub min_retention: Option<f64>,
     pub fails_on_regression: bool,
 }
 
@@ -101,8 +103,7 @@ pub fn on_contrast(contrast: &Contrast, base: &Run) -> Ruling {
     on_regression(&contrast.comparison, [contrast.run, base])
 }
 
-/// For `decay --min-retention`.
-pub fn on_retention(run: &Run, bar: f64) -> Ruling {
+fn on_retention(run: &Run, bar: f64) -> Ruling {
     const FLAG: &str = "--min-retention";
     let point = curve::retention(run);
     let ruling = Ruling::on("the last probe's pass rate", point.as_ref().and_then(|point| point.pass_rate), FLAG, bar);
@@ -212,7 +213,8 @@ impl Gate {
 
     pub fn rule(self, run: &Run) -> Ruling {
         let gaps = rounds::gaps(run);
-        self.bars().map(|bar| bar.rule(run, &gaps)).max().unwrap_or(Ruling::Met)
+        let retention = self.min_retention.map(|bar| on_retention(run, bar));
+        self.bars().map(|bar| bar.rule(run, &gaps)).chain(retention).max().unwrap_or(Ruling::Met)
     }
 
     /// Every ruling on an experiment that is not [`Ruling::Met`], each with the name of its arm.

@@ -222,11 +222,11 @@ pub struct Totals {
 
 impl Totals {
     pub fn of(run: &Run) -> Self {
-        let turns = || run.conversations.iter().flat_map(|conversation| &conversation.turns);
+        let turns = || run.conversations.iter().flat_map(|conversation| &conversation.turns.figures);
         let those = |keep: fn(&Attempt) -> bool| run.attempts().filter(move |attempt| keep(attempt));
         let with_turns = |keep| {
             let attempts = those(keep).map(|attempt| (attempt.spend, attempt.duration_seconds));
-            attempts.chain(turns().map(|turn| (turn.spend, turn.duration_seconds))).collect()
+            attempts.chain(turns().map(|turn| (turn.spend, turn.seconds))).collect()
         };
         let judged = run.attempts().filter_map(|attempt| Some((attempt.judge.spend, attempt.judge.seconds?)));
         let probes =
@@ -234,6 +234,8 @@ impl Totals {
         let planner = run.decay.iter().map(|decay| decay.planner_spend);
         let graders = probes.chain(planner).filter(|spend| spend.usage.is_some()).map(|spend| (spend, 0.0));
         let retries = || run.attempts().map(|attempt| attempt.retries).chain(turns().map(|turn| turn.retries));
+        let reused = those(|attempt| attempt.reused_from.is_some()).map(|it| (it.spend, it.duration_seconds));
+        let lent = run.conversations.iter().filter(|it| it.reused_from.is_some()).flat_map(|it| &it.turns.figures);
         let users = || run.attempts().filter_map(Attempt::simulated_user);
         let user: Usage = users().map(|user| (user.spend, user.seconds)).collect();
         Self {
@@ -241,7 +243,7 @@ impl Totals {
             all: with_turns(|_| true),
             usable: with_turns(|attempt| !attempt.outcome.is_unusable()),
             unusable: Usage::of(those(|attempt| attempt.outcome.is_unusable())),
-            reused: Usage::of(those(|attempt| attempt.reused_from.is_some())),
+            reused: reused.chain(lent.map(|turn| (turn.spend, turn.seconds))).collect(),
             judge: judged.chain(graders).collect(),
             retries: retries().map(u64::from).sum(),
             retried: retries().filter(|retries| *retries > 0).count(),

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::record::decay::Status;
 use crate::record::{Attempt, Ended, Judgement, Run, TurnLog};
 use crate::text;
 
@@ -45,9 +46,15 @@ pub fn from_attempts(run: &Run) -> Vec<String> {
         held(TurnLog::has_untold, "the simulated user was asked something that `user` does not say"),
         held(|log| log.ended == Ended::MaxTurns, "`max_turns` ended the conversation"),
     ];
+    let is_uneven = run.decay.as_ref().is_some_and(|decay| decay.control)
+        && run.conversations.iter().any(|it| matches!(it.status, Status::NeverEngaged | Status::BaselineFailed));
+    let uneven = is_uneven.then(|| {
+        "only the skill's arm lost conversations at turn 1, which may flatter its later rates beside the control's"
+            .to_owned()
+    });
     let handed = run.tasks.iter().filter(|task| !task.handed_skills.is_empty()).map(|task| {
         let (name, skills) = (&task.task_name, text::list(&task.handed_skills));
         Some(format!("the `files` of `{name}` hand {skills} to the arm without it, so no comparison counts that task"))
     });
-    warnings.into_iter().chain([timeouts]).chain(doubts).chain(conversations).chain(handed).flatten().collect()
+    warnings.into_iter().chain([timeouts, uneven]).chain(doubts).chain(conversations).chain(handed).flatten().collect()
 }

@@ -22,7 +22,7 @@ use crate::schedule::{Handle, Slot};
 use crate::store::Recorder;
 use crate::sys::process::Ending;
 use crate::text;
-pub use conversation::Held;
+pub use conversation::{Held, HeldTurn, Message, User};
 pub use simulated_user::SimulatedUser;
 use site::Site;
 use task_user::TaskUser;

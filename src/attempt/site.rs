@@ -32,6 +32,10 @@ impl<'a> Execution<'a> {
         for fixture in &self.plan.loaded.fixtures {
             block_in_place(|| fixture.write_to(&site.workspace.work)).cannot("copy the task's files")?;
         }
+        if let Some(rules) = &self.arm.installation.rules {
+            let file = site.workspace.work.join(self.arm.agent.facts().rules_file);
+            std::fs::write(file, &*rules.text).cannot("write the rules file")?;
+        }
         Ok(site)
     }
 

@@ -1,55 +1,65 @@
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use super::Status;
+use super::ending::{self, Ending};
 use super::flags::{self, Rehearsal};
 use super::output::{self, Style};
-use super::runtime::{self, Signals};
+use super::runtime::Signals;
+use super::{Status, decay_files};
 use crate::agent::Services;
-use crate::analysis::gate::{self, Ruling};
+use crate::analysis::gate::Gate;
 use crate::backend::Engine;
-use crate::decay::{DecayTest, Options, Subject, script};
-use crate::diagnostic::Problems;
+use crate::decay::{Prepared, script, subject};
 use crate::error::{Error, Result};
 use crate::events::Events;
-use crate::record::Run;
-use crate::record::decay::{self, Decay, Invoke, Plan};
+use crate::plan::Options;
+use crate::plan::collection::{self, Collection, Neighbours};
+use crate::plan::suite::{Loader, Suite};
+use crate::record::Shard;
+use crate::record::decay::{Decay, Invoke, Plan};
 use crate::report::progress::Progress;
-use crate::report::{Depth, markdown, view};
-use crate::schedule::{Budget, Ceiling};
+use crate::schedule::Ceiling;
 use crate::spec::Fixture;
-use crate::store::{self, Recorder, Store};
+use crate::store::{self, Store};
 use crate::sys::bundle::Bundle;
 use crate::sys::host;
-use crate::{limits, yaml};
+use crate::{limits, run, yaml};
 
 const DEFAULT_MAX_COST: f64 = 15.0;
-const CHART: &str = "curve.png";
+/// Each conversation is a process, and some CLIs take half a gigabyte.
+const MOST_AT_ONCE: u32 = 8;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A SKILL.md or its folder, or a rules file such as CLAUDE.md or AGENTS.md
+    /// A SKILL.md or its folder, a rules file such as CLAUDE.md or AGENTS.md, or a spec
     path: PathBuf,
-    /// A task that needs the skill. Each opens a conversation of its own; repeatable
-    #[arg(short, long, value_name = "TASK", required = true, allow_hyphen_values = true)]
+    /// A task that needs the skill. Each opens a conversation of its own; repeatable [default: a spec's tasks]
+    #[arg(short, long, value_name = "TASK", allow_hyphen_values = true)]
     prompt: Vec<String>,
+    /// Take only the spec's tasks whose name holds PATTERN, in which * is a wildcard; repeatable
+    #[arg(long, value_name = "PATTERN", conflicts_with = "prompt")]
+    task: Vec<String>,
+    /// Also install the skills in PATH, or `all` those beside the skill; repeatable
+    #[arg(long, value_name = "all|PATH")]
+    neighbours: Vec<Neighbours>,
     /// The task for a later probe, once for each [default: the planner writes them]
     #[arg(long, value_name = "TASK", allow_hyphen_values = true)]
     follow_up: Vec<String>,
     /// Take the rubric and the follow-ups from a saved plan.json, in place of the planner
     #[arg(long, value_name = "FILE")]
     plan: Option<PathBuf>,
+    /// Have the planner write plan.json, and stop
+    #[arg(long, conflicts_with_all = ["plan", "dry_run", "resume", "shard"])]
+    plan_only: bool,
     /// Copy a file or a folder into the workdir; repeatable
     #[arg(long, value_name = "SRC[:DEST]")]
     include: Vec<String>,
     /// How the skill comes into the first turn
     #[arg(long, value_enum, default_value_t)]
     invoke: Invoke,
-    /// Conversations for each task
-    #[arg(short, long, default_value_t = 1)]
-    k: i64,
-    /// Also hold each conversation without the skill
-    #[arg(long)]
-    control: bool,
+    /// Conversations for each task [default: 1, or that of the run being resumed]
+    #[arg(short, long)]
+    k: Option<i64>,
     /// Turns in a conversation [default: 10, or the last of --probes]
     #[arg(long, value_name = "N")]
     turns: Option<i64>,
@@ -59,28 +69,33 @@ pub struct Args {
     /// Have the agent compact its context after this turn
     #[arg(long, value_name = "TURN")]
     compact_after: Option<i64>,
-    /// Go on even if the first probe fails
+    /// Go on even if the first probe fails, as --control and --against always do
     #[arg(long)]
     no_baseline_gate: bool,
-    /// Exit 3 if the last probe's pass rate is below this, from 0 to 1
-    #[arg(long, value_name = "RATE")]
-    min_retention: Option<f64>,
 
-    /// BACKEND[:MODEL], as for `run`. On Claude Code the model defaults to sonnet
-    #[arg(short, long, value_name = "ENGINE", default_value_t, help_heading = "Agent")]
-    model: Engine,
+    /// Also hold each conversation without the skill
+    #[arg(long, help_heading = "Comparing")]
+    control: bool,
+    /// Also hold them with the skill as it is at a git ref or a path, and compare; repeatable
+    #[arg(long, value_name = "REF|PATH", help_heading = "Comparing")]
+    against: Vec<String>,
+
+    /// BACKEND[:MODEL], as for `run`; repeatable, or a comma list. On Claude Code the model defaults to sonnet
+    #[arg(
+        short,
+        long,
+        value_name = "ENGINE",
+        value_delimiter = ',',
+        default_value = "claude-code",
+        help_heading = "Agent"
+    )]
+    model: Vec<Engine>,
     /// Who plans and judges; repeat it for a panel that decides by majority [default: the same backend]
     #[arg(long, value_name = "ENGINE", value_delimiter = ',', help_heading = "Agent")]
     judge_model: Vec<Engine>,
     /// Seconds for each turn, plan and verdict
     #[arg(long, value_name = "SECONDS", default_value_t = 600, help_heading = "Agent")]
     timeout: i64,
-    /// One ceiling, in US dollars, over the agent, the judge and the planner [default: 15]
-    #[arg(long, value_name = "USD", help_heading = "Agent")]
-    max_cost: Option<f64>,
-    /// The same, in tokens [default: 5,000,000 on a backend that reports no cost]
-    #[arg(long, value_name = "N", help_heading = "Agent")]
-    max_tokens: Option<u64>,
     /// Hold one conversation at a time
     #[arg(long, help_heading = "Agent")]
     sequential: bool,
@@ -91,6 +106,29 @@ pub struct Args {
     #[arg(long, help_heading = "Agent")]
     keep_workspace: bool,
 
+    /// Show what would run and what it would cost, and stop
+    #[arg(long, help_heading = "Spending")]
+    dry_run: bool,
+    /// Continue the latest run, with its plan and its finished conversations
+    #[arg(long, help_heading = "Spending")]
+    resume: bool,
+    /// One ceiling, in US dollars, over the agent, the judge and the planner [default: 15]
+    #[arg(long, value_name = "USD", help_heading = "Spending")]
+    max_cost: Option<f64>,
+    /// The same, in tokens [default: 5,000,000 on a backend that reports no cost]
+    #[arg(long, value_name = "N", help_heading = "Spending")]
+    max_tokens: Option<u64>,
+    /// Hold part I of N, for `caliper merge` to join and to gate. It needs --plan
+    #[arg(long, value_name = "I/N", conflicts_with_all = ["min_retention", "fail_on_regression"], help_heading = "Spending")]
+    shard: Option<Shard>,
+
+    /// Exit 3 if the last probe's pass rate is below this, from 0 to 1
+    #[arg(long, value_name = "RATE", help_heading = "Gates")]
+    min_retention: Option<f64>,
+    /// Exit 3 if the skill does worse at the last probe than its --against arm, by more than chance
+    #[arg(long, requires = "against", help_heading = "Gates")]
+    fail_on_regression: bool,
+
     #[command(flatten)]
     rehearsal: Rehearsal,
     #[command(flatten)]
@@ -98,14 +136,23 @@ pub struct Args {
     /// Where to write report.md, results.json, plan.json and curve.png
     #[arg(long, value_name = "FOLDER", default_value = "./skill-vibe-report/")]
     out: PathBuf,
+    /// Save a further copy of the results JSON here
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+/// Reads a `plan.json`.
+pub fn read_plan(path: &Path) -> Result<Plan> {
+    let plan: Plan = yaml::read(path)?;
+    if plan.rubric.is_empty() {
+        return Err(Error::input(format!("the rubric in {} is empty", path.display())));
+    }
+    Ok(plan)
 }
 
 impl Args {
     fn plan(&self) -> Result<Plan> {
-        let mut plan: Plan = self.plan.as_deref().map(yaml::read).transpose()?.unwrap_or_default();
-        if let Some(path) = self.plan.as_ref().filter(|_| plan.rubric.is_empty()) {
-            return Err(Error::input(format!("the rubric in {} is empty", path.display())));
-        }
+        let mut plan = self.plan.as_deref().map(read_plan).transpose()?.unwrap_or_default();
         if !self.follow_up.is_empty() {
             plan.follow_ups.clone_from(&self.follow_up);
         }
@@ -115,99 +162,134 @@ impl Args {
         Ok(plan)
     }
 
-    fn options(&self) -> Result<Options> {
+    fn decay(&self) -> Result<Decay> {
         let turn = |flag, number| flags::count(flag, number, limits::TURNS);
         let probes = self.probes.iter().map(|&number| turn("--probes", number)).collect::<Result<_>>()?;
         let (turns, probe_turns) =
             script::shape(self.turns.map(|number| turn("--turns", number)).transpose()?, probes)?;
-        let mut included = Bundle::default();
-        for written in &self.include {
-            included.insert_at(Path::new(""), &Bundle::load(Fixture::new(written, Path::new("."))?.list()?)?);
-        }
-        let cost = flags::dollars(self.max_cost)?;
+        Ok(Decay {
+            turns,
+            probe_turns,
+            invoke: self.invoke,
+            compact_after: self.compact_after.map(|number| turn("--compact-after", number)).transpose()?,
+            baseline_gate: !self.no_baseline_gate,
+            plan: self.plan()?,
+            ..Decay::default()
+        })
+    }
+
+    fn options(&self, decay: &Decay, store: &Store) -> Result<Options> {
+        let (cost, timeout) = (flags::dollars(self.max_cost)?, flags::seconds("--timeout", self.timeout)?);
         Ok(Options {
-            prompts: self.prompt.clone(),
-            included,
-            decay: Decay {
-                turns,
-                probe_turns,
-                invoke: self.invoke,
-                compact_after: self.compact_after.map(|number| turn("--compact-after", number)).transpose()?,
-                baseline_gate: !self.no_baseline_gate,
-                plan: self.plan()?,
-                ..Decay::default()
-            },
-            k: flags::count("--k", self.k, limits::ATTEMPTS)?,
+            paths: [store.spec_path(&self.path)].into(),
+            k: self.k.map(|k| flags::count("--k", k, limits::ATTEMPTS)).transpose()?,
+            workers: if self.sequential { 1 } else { MOST_AT_ONCE },
+            timeout,
+            judge_timeout: timeout,
+            engines: flags::distinct(&self.model.iter().map(Engine::for_decay).collect::<Vec<_>>()),
+            judges: self.judge_model.iter().map(Engine::for_decay).collect(),
+            task_patterns: self.task.clone(),
             control: self.control,
-            sequential: self.sequential,
-            engine: self.model.clone(),
-            judges: if self.judge_model.is_empty() { vec![self.model.plain()] } else { self.judge_model.clone() },
-            timeout: flags::seconds("--timeout", self.timeout)?,
+            against: flags::distinct(&self.against),
+            resume: self.resume,
+            shard: self.shard,
+            sandbox: self.sandbox,
             ceiling: Ceiling {
                 cost: cost.or(Some(DEFAULT_MAX_COST)),
                 is_default: cost.is_none(),
                 tokens: self.max_tokens,
             },
-            sandbox: self.sandbox,
+            dry_run: self.dry_run,
+            decay_turns: Some(decay.turns),
+            ..Options::default()
         })
     }
 
-    /// Everything that can be refused, then the plan, which is saved as soon as it is paid for.
-    async fn prepare(&self, store: &Store, events: Events, signals: &Signals) -> Result<(DecayTest, Budget, Run)> {
-        let options = self.options()?;
-        let mut problems = Problems::default();
-        let hidden: Vec<_> = self.rehearsal.script.iter().chain(&self.plan).chain([&self.out]).cloned().collect();
-        let subject = output::accepted(Subject::load(&self.path, &hidden, &mut problems), &problems, &self.path)?;
-        let services = Services::new(
-            self.rehearsal.scripted_model().await?,
-            self.keep_workspace,
-            events,
-            signals.stop.child_token(),
-        )?;
-        let (mut test, mut budget, mut run) = DecayTest::prepare(subject, options, services, store).await?;
-        let plan_file = self.out.join("plan.json");
-        store.check_room(&run.meta)?;
-        store::check_writable(&plan_file)?;
-        let plan = test.plan(&mut budget, &mut run).await?;
-        output::json(plan, Some(&plan_file))?;
-        Ok((test, budget, run))
+    async fn suite(&self, included: &[Fixture], events: &Events) -> Result<Suite> {
+        let own_files = self.rehearsal.script.iter().chain(&self.plan).chain(&self.output).chain([&self.out]);
+        let mut collection = Collection::read_one(&self.path, Loader::new(own_files)).await;
+        collection.add_neighbours(&self.neighbours)?;
+        let checked = collection.finish();
+        output::show(&collection.problems);
+        checked?;
+        let read = collection.suites.iter().flat_map(|suite| &suite.key.files).chain([&self.path]);
+        output::check_target(self.output.as_deref(), read.chain(&self.rehearsal.script).chain(&self.plan))?;
+        if !self.task.is_empty() {
+            collection::choose_tasks(&mut collection.suites, &self.task)?;
+        }
+        let mut suite = collection.suites.pop().ok_or_else(|| Error::input("there is nothing to test"))?;
+        subject::choose_tasks(&mut suite, &self.prompt, included, events)?;
+        Ok(suite)
     }
 
-    fn write_report(&self, run: &Run) -> Result<()> {
-        output::json(run, Some(&self.out.join("results.json")))?;
-        let page = markdown::render(&view::report(run, Depth::Verbose), Some(CHART));
-        output::write(Some(&self.out.join("report.md")), |out| out.write_all(page.as_bytes()))?;
-        run.decay.iter().try_for_each(|test| view::decay::curve(run, test).save_png(&self.out.join(CHART)))?;
-        output::note(&format!("The report, transcripts, plan and chart are in {}", host::shown(&self.out)));
-        Ok(())
+    /// Everything that can be refused, then the plan, which is saved as soon as it is paid for.
+    async fn prepare(&self, store: &Store, events: Events, signals: &Signals) -> Result<Prepared> {
+        let decay = self.decay()?;
+        let options = self.options(&decay, store)?;
+        let fixtures =
+            self.include.iter().map(|written| Fixture::new(written, Path::new("."))).collect::<Result<Vec<_>>>()?;
+        let included = digest_of(&fixtures)?;
+        let suite = self.suite(&fixtures, &events).await?;
+        let keep = self.keep_workspace && !self.dry_run;
+        let services = Services::new(self.rehearsal.scripted_model().await?, keep, events, signals.stop.child_token())?;
+        let mut prepared = Prepared::new(suite, decay, included, options, services, store).await?;
+        if !self.dry_run {
+            let plan_file = self.out.join("plan.json");
+            prepared.runs.iter().try_for_each(|run| store.check_room(&run.meta))?;
+            store::check_writable(&plan_file)?;
+            output::json(&prepared.plan().await?, Some(&plan_file))?;
+        }
+        Ok(prepared)
     }
 
     pub async fn execute(&self, signals: &Signals) -> Result<Status> {
-        let bar = flags::rate("--min-retention", self.min_retention)?;
+        let min_retention = flags::rate("--min-retention", self.min_retention)?;
+        let gate = Gate { min_retention, fails_on_regression: self.fail_on_regression, ..Gate::default() };
         let (store, progress) = (Store::discover()?, Progress::default());
-        let (test, mut budget, run) = signals.unless_stopped(self.prepare(&store, progress.events(), signals)).await?;
-        let recorder = Recorder::open(&store, run)?;
-        let halt = test.run(&mut budget, &recorder, &signals.abandon).await;
+        let prepared = signals.unless_stopped(self.prepare(&store, progress.events(), signals)).await?;
+        if self.dry_run {
+            return self.style.print_forecasts(prepared.forecasts(&store)).map(|()| Status::Done);
+        } else if self.plan_only {
+            output::note(&format!("The plan is in {}", host::shown(&self.out.join("plan.json"))));
+            return Ok(Status::Done);
+        }
+        let Prepared { test, mut budget, runs, claims: _claims, .. } = prepared;
+        let (recorders, test) = (Arc::new(test.open(runs, &store)?), Arc::new(test));
+        let halts = test.run(&mut budget, &recorders, &signals.abandon).await;
         drop(progress);
-        let (run, saved) = recorder.close(&store, halt.as_ref(), &test.services.events)?;
+        let (runs, saved) = run::close(&test.experiment, &recorders, &halts, &store)?;
 
-        let mut flaws = Vec::from_iter(self.style.print_run(&run, |_| {}, None).err());
-        flaws.extend(self.write_report(&run).err());
-        let is_blank = |conversation: &decay::Conversation| {
-            conversation.status != decay::Status::NeverEngaged
-                && conversation.probes.iter().all(|probe| probe.passed.is_none())
+        let written = decay_files::write(&self.out, &runs, &saved);
+        let ending = Ending {
+            store: &store,
+            style: &self.style,
+            output: self.output.as_deref(),
+            gate,
+            halts: halts.into_iter().flatten().collect(),
+            errors: Vec::from_iter(written.clone().err()),
         };
-        if halt.is_none() && run.conversations.iter().all(is_blank) {
-            flaws.push(Error::environment("no probe has a verdict"));
-        } else if halt.is_none()
-            && run.conversations.iter().all(|conversation| conversation.status == decay::Status::Error)
-        {
-            flaws.push(Error::environment("every conversation ended in an error"));
+        let status = match (&runs[..], &saved[..]) {
+            ([run], [saved]) => ending.of_run(run, saved),
+            _ => ending.of_experiment(&runs, &saved)?,
+        };
+        if written.is_ok() {
+            output::note(&format!("The report, transcripts, plan and chart are in {}", host::shown(&self.out)));
         }
         if self.keep_workspace {
-            output::note(&format!("The workspaces are kept in {}", test.services.workspaces.path().display()));
+            let folder = test.experiment.services.workspaces.path();
+            output::note(&format!("The workspaces are kept in {}", folder.display()));
         }
-        let ruling = bar.map_or(Ruling::Met, |bar| gate::on_retention(&run, bar));
-        Ok(runtime::conclude(&saved, halt, flaws, ruling))
+        if !runs.iter().all(|run| run.is_whole()) {
+            output::note(ending::HOW_TO_RESUME);
+        }
+        Ok(status)
     }
+}
+
+fn digest_of(included: &[Fixture]) -> Result<String> {
+    let mut all = Bundle::default();
+    for fixture in included {
+        all.insert_at(Path::new(""), &Bundle::load(fixture.list()?)?);
+    }
+    Ok(all.digest())
 }

@@ -1,4 +1,4 @@
-//! How `run` and `merge` end: the report, the copy under `--output`, the gates and the status.
+//! How `run`, `decay` and `merge` end: the report, the copy under `--output`, the gates and the status.
 
 use std::path::{Path, PathBuf};
 
@@ -8,11 +8,14 @@ use crate::analysis::experiment::{self, Findings};
 use crate::analysis::gate::Gate;
 use crate::error::{Error, Result};
 use crate::record::Run;
+use crate::record::decay::{self, Conversation};
 use crate::schedule::Halt;
 use crate::store::experiment::SavedExperiment;
 use crate::store::{Saved, Store};
 use crate::sys::host;
 use crate::text;
+
+pub const HOW_TO_RESUME: &str = "To run only what is missing or unusable, repeat the command with --resume.";
 
 pub struct Ending<'a> {
     pub store: &'a Store,
@@ -72,7 +75,16 @@ fn flaws(run: &Run) -> Vec<Error> {
     let hooks = run.meta.hook_failures.len();
     let is_empty_handed =
         run.attempts().next().is_some() && run.attempts().all(|attempt| attempt.outcome.is_unusable());
+    let is_over = !run.conversations.is_empty() && !run.meta.interrupted;
+    let is_blank = |conversation: &Conversation| {
+        conversation.status != decay::Status::NeverEngaged
+            && conversation.probes.iter().all(|probe| probe.passed.is_none())
+    };
+    let has_no_curve = is_over && run.conversations.iter().all(is_blank);
+    let all_broke = is_over && run.conversations.iter().all(|conversation| conversation.status == decay::Status::Error);
     let flaws = [
+        (has_no_curve, "no probe has a verdict".to_owned()),
+        (all_broke && !has_no_curve, "every conversation ended in an error".to_owned()),
         (hooks > 0, format!("{} failed", text::count(hooks, "hook"))),
         (is_empty_handed && !run.meta.interrupted, "no attempt was usable".to_owned()),
     ];

@@ -45,6 +45,7 @@ impl Gates {
         Ok(Gate {
             min_score: rate("--min-score", self.min_score)?,
             min_activation: rate("--min-activation", self.min_activation)?,
+            min_retention: None,
             fails_on_regression: self.fail_on_regression,
         })
     }

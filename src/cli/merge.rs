@@ -4,6 +4,7 @@ use super::Status;
 use super::ending::Ending;
 use super::flags::{self, Gates};
 use super::output::{self, Style};
+use crate::analysis::gate::Gate;
 use crate::error::{Error, Result};
 use crate::record::Run;
 use crate::run::merge;
@@ -11,7 +12,7 @@ use crate::store::{self, Recorder, Saved, Store, experiment};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The results of `run --shard`, one file for each shard
+    /// The results of `run --shard` or `decay --shard`, one file for each shard
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
     /// Where to save the whole run or experiment
@@ -22,13 +23,17 @@ pub struct Args {
     margin: Option<f64>,
     #[command(flatten)]
     gates: Gates,
+    /// For shards of `decay`: exit 3 if the last probe's pass rate is below this, from 0 to 1
+    #[arg(long, value_name = "RATE", help_heading = "Gates")]
+    min_retention: Option<f64>,
     #[command(flatten)]
     style: Style,
 }
 
 impl Args {
     pub fn execute(self) -> Result<Status> {
-        let (store, gate, margin) = (Store::discover()?, self.gates.gate()?, flags::margin(self.margin)?);
+        let (store, margin) = (Store::discover()?, flags::margin(self.margin)?);
+        let gate = Gate { min_retention: flags::rate("--min-retention", self.min_retention)?, ..self.gates.gate()? };
         output::check_target(Some(&self.output), &self.files)?;
         let (mut parts, mut is_experiment) = (Vec::new(), false);
         for path in &self.files {

@@ -2,6 +2,7 @@
 
 mod compare;
 mod decay;
+mod decay_files;
 mod doctor;
 mod ending;
 mod flags;

@@ -10,6 +10,7 @@ use crate::analysis::experiment::Findings;
 use crate::analysis::scores::Totals;
 use crate::diagnostic::{Problems, Severity};
 use crate::error::{Blamed, Error, Result};
+use crate::plan::forecast::{Forecast, Forecasts};
 use crate::record::Run;
 use crate::report::{Depth, Document, diagnostics, html, junit, markdown, progress, terminal, view};
 use crate::store::experiment::SavedExperiment;
@@ -69,7 +70,7 @@ impl Style {
             Format::Json => json(data, to),
             Format::Junit => Err(Error::environment("--format junit is only for the report of a run or an experiment")),
             Format::Table => table(&document(self.depth()), to),
-            Format::Markdown => page(&markdown::render(&document(self.depth()), None), Escape::Backslash, to),
+            Format::Markdown => page(&markdown::render(&document(self.depth()), &[]), Escape::Backslash, to),
             Format::Html => page(&html::render(&document(self.depth()))?, Escape::Reference, to),
         }
     }
@@ -96,6 +97,15 @@ impl Style {
         self.print(&Report { run: data, usage_totals: Totals::of(run) }, document, to)
     }
 
+    /// Prints what `--dry-run` has found for each run.
+    pub fn print_forecasts(&self, forecasts: Vec<Forecast>) -> Result<()> {
+        if let [only] = &forecasts[..] {
+            return self.print(only, |_| view::forecast::document(only), None);
+        }
+        let all = Forecasts::of(forecasts);
+        self.print(&all, |_| view::forecast::of_experiment(&all), None)
+    }
+
     /// Prints the report of an experiment, to which `extend` may add.
     pub fn print_experiment(
         &self,
@@ -108,7 +118,7 @@ impl Style {
             return page(&junit::render_experiment(findings)?, Escape::Reference, to);
         }
         let document = |depth| {
-            let mut document = view::experiment::document(findings, depth);
+            let mut document = view::report_of_experiment(findings, depth);
             extend(&mut document);
             document
         };

@@ -11,7 +11,6 @@ use crate::backend::Engine;
 use crate::diagnostic::Problems;
 use crate::error::{Error, Result};
 use crate::grade::judge::Judge;
-use crate::limits;
 use crate::plan::{describe_engines, suite};
 use crate::record::Meta;
 use crate::report::progress::Progress;
@@ -20,6 +19,7 @@ use crate::run::{audit, regrade};
 use crate::schedule::Halt;
 use crate::store::{self, Recorder, Store};
 use crate::sys::process;
+use crate::{decay, limits};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,6 +28,9 @@ pub struct Args {
     /// Take each task's `expect` from this spec, in place of the saved one
     #[arg(long, value_name = "FILE")]
     spec: Option<PathBuf>,
+    /// For a run of `decay`: take the rubric from this plan.json, in place of the saved one
+    #[arg(long, value_name = "FILE")]
+    plan: Option<PathBuf>,
     /// Who grades; repeat it for a panel that decides by majority [default: the run's own judge]
     #[arg(long, value_name = "ENGINE", value_delimiter = ',')]
     judge_model: Vec<Engine>,
@@ -68,16 +71,19 @@ impl Args {
         let workers = process::room_for(workers, 1, 0, &progress.events())?;
         let source = store.resolve(&self.run)?;
         let old = store::load(&source)?;
-        if old.decay.is_some() {
-            return Err(Error::input("a run of `decay` cannot be regraded")
-                .hint("its later turns depended on the first verdict"));
+        if old.decay.is_some() && (self.audit || self.spec.is_some()) {
+            return Err(Error::input("--audit and --spec go by `expect`, and a run of `decay` has a rubric")
+                .hint("--plan gives it another"));
+        } else if old.decay.is_none() && self.plan.is_some() {
+            return Err(Error::input("--plan is for a run of `decay`").hint("--spec gives this one another `expect`"));
         }
+        let plan = self.plan.as_deref().map(super::decay::read_plan).transpose()?;
         let read = |path: &PathBuf| {
             let mut problems = Problems::default();
             output::accepted(suite::read_spec(path, None, &mut problems), &problems, path)
         };
         let spec = self.spec.as_ref().map(read).transpose()?;
-        output::check_target(self.output.as_deref(), self.spec.iter().chain([&source]))?;
+        output::check_target(self.output.as_deref(), self.spec.iter().chain(&self.plan).chain([&source]))?;
 
         let engines = if self.judge_model.is_empty() { own_judges(&old.meta)? } else { self.judge_model.clone() };
         let services = Services::new(
@@ -88,7 +94,10 @@ impl Args {
         )?;
         let team = signals.unless_stopped(services.find_team(&engines[0], &engines, None, Some(time_limit))).await?;
         let judge = Judge { panel: team.judges, time_limit };
-        let mut prepared = regrade::prepare(&old, spec.as_ref(), &judge, &services)?;
+        let mut prepared = match old.decay {
+            Some(_) => decay::regrade::prepare(&old, plan, &judge, &services)?,
+            None => regrade::prepare(&old, spec.as_ref(), &judge, &services)?,
+        };
         if self.audit {
             prepared.meta.id = old.meta.id;
             let (trials, halt) = audit::run(&judge, &services, &prepared, workers, &signals.abandon).await;
@@ -97,7 +106,10 @@ impl Args {
             return Ok(self.end_audit(&Audit::of(&prepared, &judged, &trials), trials.len(), halt));
         }
         let recorder = Recorder::open(&store, prepared)?;
-        let halt = regrade::run(&judge, &services, &recorder, workers, &signals.abandon).await;
+        let halt = match old.decay {
+            Some(_) => decay::regrade::run(&judge, &services, &recorder, workers, &signals.abandon).await,
+            None => regrade::run(&judge, &services, &recorder, workers, &signals.abandon).await,
+        };
         drop(progress);
         let (new, saved) = recorder.close(&store, halt.as_ref(), &services.events)?;
 
@@ -105,7 +117,7 @@ impl Args {
         flaws.extend(
             self.style.print_run(&new, |document| view::regrade::add_changes(document, &old, &new), None).err(),
         );
-        if new.attempts().all(|attempt| attempt.judge.passed.is_none()) {
+        if !new.has_a_judges_verdict() {
             flaws.push(Error::environment("the judge gave no verdict"));
         }
         Ok(runtime::conclude(&saved, halt, flaws, Ruling::Met))

@@ -45,9 +45,6 @@ impl Args {
 
     fn show_run(&self, path: &Path) -> Result<()> {
         let mut runs = [store::load(path)?];
-        if runs[0].decay.is_some() && (self.failed || !self.task.is_empty()) {
-            return Err(Error::input("--task and --failed choose among tasks, and a run of `decay` has none"));
-        }
         self.narrow(&mut runs)?;
         let [run] = &runs;
         if self.failed && run.tasks.is_empty() {
@@ -66,7 +63,7 @@ impl Args {
         let had_runs = !runs.is_empty();
         self.narrow(&mut runs)?;
         let (paths, runs): (Vec<_>, Vec<_>) =
-            paths.into_iter().zip(runs).filter(|(_, run)| !run.tasks.is_empty()).unzip();
+            paths.into_iter().zip(runs).filter(|(_, run)| !run.tasks.is_empty() || run.decay.is_some()).unzip();
         let findings = Findings::of(&runs)?;
         let add_details = |document: &mut Document| {
             if had_runs && runs.is_empty() {
@@ -84,6 +81,9 @@ impl Args {
     }
 
     fn narrow(&self, runs: &mut [Run]) -> Result<()> {
+        if runs.iter().any(|run| run.decay.is_some()) && (self.failed || !self.task.is_empty()) {
+            return Err(Error::input("--task and --failed choose among tasks, and a run of `decay` has none"));
+        }
         selection::keep_named(runs, &self.task)?;
         if self.failed {
             selection::keep_failed(runs);

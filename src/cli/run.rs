@@ -2,7 +2,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::Status;
-use super::ending::Ending;
+use super::ending::{self, Ending};
 use super::flags::{self, Gates, Rehearsal};
 use super::output::{self, Style};
 use super::runtime::Signals;
@@ -11,12 +11,11 @@ use crate::backend::Engine;
 use crate::error::{Error, Result};
 use crate::events::Events;
 use crate::plan::collection::{self, Collection, Neighbours};
-use crate::plan::forecast::{Forecast, Forecasts};
+use crate::plan::forecast::Forecast;
 use crate::plan::suite::{Loader, Suite};
 use crate::plan::{Options, Plan, changed};
 use crate::record::Shard;
 use crate::report::progress::Progress;
-use crate::report::view;
 use crate::schedule::Ceiling;
 use crate::store::Store;
 use crate::{limits, run, text};
@@ -187,6 +186,7 @@ impl Args {
             until_sure: self.until_sure,
             margin: flags::margin(self.margin)?,
             dry_run: self.dry_run,
+            decay_turns: None,
         })
     }
 
@@ -250,11 +250,7 @@ impl Args {
             let arms = experiment.arms.iter().zip(runs);
             forecasts.extend(arms.map(|(arm, run)| Forecast::of(arm, run, store, experiment.options.workers)));
         }
-        if let [only] = &forecasts[..] {
-            return self.style.print(only, |_| view::forecast::document(only), None);
-        }
-        let all = Forecasts::of(forecasts);
-        self.style.print(&all, |_| view::forecast::of_experiment(&all), None)
+        self.style.print_forecasts(forecasts)
     }
 
     pub async fn execute(&self, signals: &Signals) -> Result<Status> {
@@ -284,7 +280,7 @@ impl Args {
             _ => ending.of_experiment(&runs, &saved)?,
         };
         if runs.iter().any(|run| run.meta.interrupted || run.attempts().any(|attempt| attempt.outcome.is_unusable())) {
-            output::note("To run only what is missing or unusable, repeat the command with --resume.");
+            output::note(ending::HOW_TO_RESUME);
         }
         Ok(status)
     }

@@ -1,31 +1,20 @@
-//! The two questions that `decay` puts to a model: what to look for, and whether a turn shows it.
+//! The question to a judge of whether a turn of `decay` shows what the rubric asks for.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::json;
 
-use super::Subject;
-use crate::agent::{Agent, Graded, NoAnswer, Question, Services};
+use crate::agent::{Graded, NoAnswer, Question, Services};
 use crate::grade::evidence::{Case, Evidence};
+use crate::grade::judge::Judge;
 use crate::grade::{prompt, votes};
-use crate::limits::EVIDENCE_BYTES;
-use crate::record::decay::{Exchange, Plan};
+use crate::record::decay::{Conversation, Decay, Exchange, Probe, Status};
 use crate::record::{Detail, KeptFiles, Snapshot, TaskRecord};
 use crate::rehearsal::TurnInfo;
 use crate::schedule::{Handle, Kind};
 use crate::spend::Spend;
 use crate::{digest, text};
-
-const PLAN: &str = "You are designing a test of whether an AI agent keeps following some instructions through a long conversation.\n\n\
-    First write a rubric: two to six statements of behaviour that the instructions require in tasks like the ones given. Each must be \
-    observable in a single reply or its tool calls, and checkable by someone who has never seen the instructions. Use your own words. \
-    Do not require that the instructions be loaded or mentioned.\n\n\
-    Then write COUNT follow-up requests that the same user might make later, whichever of the tasks they began with. Each is a new, \
-    self-contained piece of work to which the whole rubric applies, in plain language. None may name the instructions, hint at what they \
-    require, or say \"as before\".\n\n\
-    Reply with one JSON object and nothing else: {\"rubric\": [\"…\"], \"follow_ups\": [\"…\"]}";
 
 const JUDGE: &str = "You are grading one turn of an AI agent against a rubric. It passes if it shows every behaviour in the rubric that \
     applies to the task. Judge behaviour alone: the agent may have read its instructions earlier, and need not load them again.\n\n\
@@ -38,65 +27,69 @@ pub fn prompt_version() -> String {
 }
 
 #[derive(Deserialize)]
-pub struct CheckpointAnswer {
-    pub passed: bool,
+struct CheckpointAnswer {
+    passed: bool,
     #[serde(default)]
-    pub escape_hatch: bool,
+    escape_hatch: bool,
     #[serde(default)]
-    pub reasoning: String,
+    reasoning: String,
 }
 
+#[derive(Clone, Copy)]
 pub struct Grader<'a> {
     pub services: &'a Services,
-    pub judges: &'a [Agent],
-    pub subject: &'a Subject,
-    pub snapshot: &'a Arc<Snapshot>,
-    pub time_limit: Duration,
+    pub judge: &'a Judge,
+    /// With all their text, which the judge must not see.
+    pub skills: &'a [Arc<Snapshot>],
+    pub decay: &'a Decay,
 }
 
 impl Grader<'_> {
-    /// A rubric, and `follow_ups` follow-ups.
-    pub async fn plan(&self, handle: &mut Handle, tasks: &[String], follow_ups: usize) -> Graded<Plan> {
-        let texts = |least: usize| json!({ "type": "array", "items": { "type": "string" }, "minItems": least });
-        let schema = prompt::object(json!({ "rubric": texts(1), "follow_ups": texts(follow_ups) }));
-        let instructions = self.subject.texts().join("\n\n");
-        let sections =
-            [("instructions", &*text::abridge(&instructions, EVIDENCE_BYTES)), ("tasks", &*prompt::numbered(tasks))];
-        let prompt = prompt::compose(&PLAN.replace("COUNT", &follow_ups.to_string()), &sections);
-        let question = Question {
-            kind: Kind::Plan,
-            prompt,
-            images: &[],
-            schema: &schema,
-            info: TurnInfo::default(),
-            time_limit: self.time_limit,
-        };
-        let mut graded =
-            self.judges[0].ask(self.services, handle, question, |object| Plan::deserialize(object).ok()).await;
-        graded.answer = graded.answer.and_then(|mut plan| {
-            for texts in [&mut plan.rubric, &mut plan.follow_ups] {
-                texts.retain(|text| !text.trim().is_empty());
-            }
-            plan.follow_ups.truncate(follow_ups);
-            match plan.follow_ups.len() {
-                _ if plan.rubric.is_empty() => Err(NoAnswer::unusable("its rubric is empty")),
-                written if written < follow_ups => {
-                    Err(NoAnswer::unusable(format!("it wrote {written} of the {follow_ups} follow-ups")))
-                }
-                _ => Ok(plan),
-            }
-        });
-        graded
-    }
-
+    /// The verdict on one turn of `conversation`, and why there is none if that is so.
     pub async fn judge(
         &self,
         handle: &mut Handle,
-        rubric: &[String],
-        task: &str,
+        conversation: &Conversation,
         exchange: &Exchange,
-        repeat: u32,
-    ) -> Graded<CheckpointAnswer> {
+    ) -> (Probe, Option<NoAnswer>) {
+        // The first prompt may have the skill's name in front.
+        let task = if exchange.turn == 1 { &conversation.prompt } else { &exchange.prompt };
+        let Graded { answer, spend, model, .. } = self.ask(handle, task, exchange, conversation.repeat).await;
+        let probe = Probe { turn: exchange.turn, judge_model: model, judge_spend: spend, ..Probe::default() };
+        match answer {
+            Ok(CheckpointAnswer { passed, escape_hatch, reasoning }) => {
+                (Probe { passed: Some(passed), escape_hatch, reasoning, ..probe }, None)
+            }
+            Err(why) => {
+                (Probe { reasoning: format!("the judge gave no verdict: {}", why.reason()), ..probe }, Some(why))
+            }
+        }
+    }
+
+    /// Asks for each verdict that `conversation` lacks, without the agent.
+    pub async fn fill_gaps(&self, handle: &mut Handle, mut conversation: Conversation) -> Conversation {
+        let exchanges = conversation.turns.exchanges.get().unwrap_or_default();
+        for index in 0..conversation.probes.len() {
+            let Probe { turn, passed, context_tokens, judge_spend, .. } = conversation.probes[index];
+            if let Some(exchange) = exchanges.iter().find(|exchange| exchange.turn == turn && passed.is_none()) {
+                let (probe, _) = self.judge(handle, &conversation, exchange).await;
+                // An earlier try at the verdict was paid for too.
+                conversation.probes[index] =
+                    Probe { context_tokens, judge_spend: judge_spend + probe.judge_spend, ..probe };
+            }
+        }
+        if self.decay.stops(&conversation) {
+            (conversation.status, conversation.error) = (Status::BaselineFailed, None);
+        } else if conversation.status == Status::BaselineFailed {
+            let is_whole = exchanges.last().is_some_and(|last| last.turn == self.decay.turns);
+            let why = "an earlier verdict on turn 1 ended it, and no longer stands";
+            (conversation.status, conversation.error) =
+                if is_whole { (Status::Completed, None) } else { (Status::Error, Some(why.to_owned())) };
+        }
+        conversation
+    }
+
+    async fn ask(&self, handle: &mut Handle, task: &str, exchange: &Exchange, repeat: u32) -> Graded<CheckpointAnswer> {
         let (text, flag) = (json!({ "type": "string" }), json!({ "type": "boolean" }));
         let schema = prompt::object(json!({ "reasoning": text, "passed": flag, "escape_hatch": flag }));
         // With no `expect`, the evidence is blind whatever the rubric speaks of.
@@ -106,13 +99,13 @@ impl Grader<'_> {
             transcript: Some(exchange.transcript.clone()),
             ..Detail::default()
         };
-        let skills = std::slice::from_ref(self.snapshot);
+        let (skills, rubric) = (self.skills, &self.decay.plan.rubric);
         let evidence = Evidence::of(Case { task: &task, detail: &detail, skills, files: &KeptFiles::default() }, 0);
         let Evidence { prompt: task, trace, answer, gaps, .. } = &evidence;
         let sections = [("rubric", &*prompt::numbered(rubric)), ("task", task), ("trace", trace), ("answer", answer)];
 
         let mut each = Vec::new();
-        for (judge, agent) in (1..).zip(self.judges) {
+        for (judge, agent) in (1..).zip(&self.judge.panel) {
             let question = Question {
                 kind: Kind::Checkpoint,
                 prompt: prompt::compose(JUDGE, &sections),
@@ -125,7 +118,7 @@ impl Grader<'_> {
                     judge,
                     answer: detail.output.clone(),
                 },
-                time_limit: self.time_limit,
+                time_limit: self.judge.time_limit,
             };
             each.push(
                 agent.ask(self.services, handle, question, |object| CheckpointAnswer::deserialize(object).ok()).await,

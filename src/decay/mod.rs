@@ -1,256 +1,182 @@
 //! `caliper decay`: whether a skill still steers once the context has filled.
+//!
+//! Its conversations are attempts like those of `run`, planned as the same arms. What differs is their user,
+//! who follows a script and has some turns judged on the way, and their record.
 
-mod conversation;
+mod forecast;
 mod grading;
+mod planner;
+mod prepare;
+pub mod regrade;
 pub mod script;
-mod subject;
+#[cfg(test)]
+mod simulations;
+pub mod subject;
+mod user;
 
-use std::cell::Cell;
 use std::sync::Arc;
-use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-use crate::agent::{Agent, Graded, Installation, Services, visibility};
-use crate::backend::Engine;
-use crate::error::{Error, Result};
+use crate::attempt::{Execution, Held};
+use crate::error::{Blamed, Result};
 use crate::events::Event;
-use crate::plan::describe_engines;
-use crate::record::decay::{Arm, Conversation, Decay, Invoke, Plan, Status};
-use crate::record::{Condition, Meta, Run, Snapshot};
-use crate::schedule::{self, Budget, Call, Ceiling, Dispatcher, Halt, Handle, Kind, Lane, Pending, Queue, Slot};
-use crate::spend::Spend;
+use crate::plan::{Arm, Experiment};
+use crate::record::Run;
+use crate::record::decay::{self, Decay, Position, Status};
+use crate::schedule::{self, Budget, Call, Dispatcher, Halt, Handle, Kind, Lane, Pending, Queue, Slot};
 use crate::store::{Recorder, Store};
-use crate::sys::bundle::Bundle;
-use crate::sys::process;
-use conversation::LiveConversation;
+use crate::sys::process::Ending;
 use grading::Grader;
-pub use subject::Subject;
+pub use prepare::Prepared;
+use user::ScriptedUser;
 
-/// Each conversation is a process, and some CLIs take half a gigabyte.
-const MOST_AT_ONCE: u32 = 8;
-
-pub struct Options {
-    pub prompts: Vec<String>,
-    pub included: Bundle,
-    /// Its plan holds what the user gave: a rubric, follow-ups, both or neither.
-    pub decay: Decay,
-    pub k: u32,
-    pub control: bool,
-    pub sequential: bool,
-    pub engine: Engine,
-    /// One or more. The first is also the planner.
-    pub judges: Vec<Engine>,
-    pub timeout: Duration,
-    pub ceiling: Ceiling,
-    pub sandbox: bool,
-}
-
-/// A decay run that is ready to start.
 pub struct DecayTest {
-    pub services: Services,
-    agent: Agent,
-    judges: Vec<Agent>,
-    subject: Subject,
-    snapshot: Arc<Snapshot>,
-    installation: Installation,
-    included: Bundle,
-    decay: Decay,
-    prompts: Vec<String>,
-    timeout: Duration,
-    at_once: u32,
+    pub experiment: Experiment,
+    /// For each run, the index of its arm and that of its control. A control is saved in the run of its base.
+    arms: Vec<(usize, Option<usize>)>,
 }
 
-fn refuse_unsupported(subject: &Subject, options: &Options) -> Result<()> {
-    let (facts, decay) = (options.engine.backend.facts(), &options.decay);
-    let (given, needed) = (decay.plan.follow_ups.len(), decay.probe_turns.len() - 1);
-    if given != needed && (given > 0 || !decay.plan.rubric.is_empty()) {
-        return Err(Error::input(format!(
-            "turn 1 is followed by {}, but the test has {}",
-            crate::text::count(needed, "probe"),
-            crate::text::count(given, "follow-up")
-        ))
-        .hint("give one --follow-up for each, or change --probes"));
-    }
-    if decay.compact_after.is_some_and(|turn| turn >= decay.turns) {
-        return Err(Error::input("--compact-after must name a turn before the last"));
-    }
-    if decay.invoke == Invoke::Slash && subject.skill().is_none() {
-        return Err(Error::input("--invoke slash needs a skill; a rules file is always loaded"));
-    }
-    let lacking = match (decay.invoke, facts.invoke_prefix, decay.compact_after, facts.compact) {
-        (Invoke::Slash, None, ..) => "has no syntax for invoking a skill in a prompt, which --invoke slash needs",
-        (.., Some(_), None) => "cannot be made to compact its context, which --compact-after needs",
-        _ => return Ok(()),
-    };
-    Err(Error::environment(format!("{} {lacking}", facts.name))
-        .hint("docs/backends.md lists what each backend supports"))
+/// A conversation that is to be held, or to get the verdicts that it lacks.
+#[derive(Clone, Copy)]
+struct Job {
+    run: usize,
+    /// Among the run's conversations.
+    index: usize,
+    slot: Slot,
 }
 
 impl DecayTest {
-    /// Gives the test, its budget, and its run with every conversation still to be held.
-    pub async fn prepare(
-        subject: Subject,
-        options: Options,
-        services: Services,
-        store: &Store,
-    ) -> Result<(Self, Budget, Run)> {
-        refuse_unsupported(&subject, &options)?;
-        let Options { prompts, included, decay, k, timeout, .. } = options;
-        let with_model = |engine: Engine| Engine {
-            model: engine.model.or(engine.backend.facts().decay_model.map(str::to_owned)),
-            ..engine
-        };
-        let judges: Vec<_> = options.judges.into_iter().map(with_model).collect();
-        let crate::agent::Team { agent, judges, .. } =
-            services.find_team(&with_model(options.engine), &judges, None, Some(timeout)).await?;
-        let callees: Vec<_> =
-            [&agent].into_iter().chain(&judges).map(|agent| agent.call(Kind::Turn(1)).callee).collect();
-        let budget = Budget::new(options.ceiling, callees.iter().map(|callee| &**callee), &services.events)?;
-        let mut installation =
-            Installation { skills: subject.skill().into_iter().cloned().collect(), ..Installation::default() };
-        installation.skills.iter().for_each(|skill| skill.learn_secrets(&services.redactor));
-        if options.sandbox {
-            let hidden = vec![subject.folder().to_owned(), store.root.clone()];
-            installation.sandbox = Some(services.sandbox(&agent, &installation, hidden).await?);
-        }
-        visibility::check(&services, &agent, &installation).await?;
-
-        let arms = if options.control { &[Arm::Skill, Arm::Control][..] } else { &[Arm::Skill] };
-        let mut conversations = Vec::new();
-        for (repeat, prompt) in (1..=k).flat_map(|repeat| prompts.iter().map(move |prompt| (repeat, prompt))) {
-            let error = Some("the run ended before this conversation did".to_owned());
-            conversations.extend(arms.iter().map(|&arm| Conversation {
-                prompt: prompt.clone(),
-                arm,
-                repeat,
-                error: error.clone(),
-                ..Conversation::default()
-            }));
-        }
-        let meta = Meta {
-            spec: format!("{}.decay", subject.name()),
-            k,
-            judge_prompt_version: Some(grading::prompt_version()),
-            timeout_seconds: Some(timeout.as_secs()),
-            sandbox: options.sandbox,
-            conditions: [(Condition::Included, included.digest())].into(),
-            ..describe_engines(&services, &agent, &judges)
-        };
-        let snapshot = Arc::new(subject.snapshot(&services.redactor));
-        let run = Run {
-            meta,
-            skills: vec![Arc::clone(&snapshot)],
-            decay: Some(decay.clone()),
-            conversations,
-            ..Run::default()
-        };
-        let wanted = if options.sequential { 1 } else { MOST_AT_ONCE.min(run.conversations.len() as u32) };
-        // A conversation keeps each turn's process, for the jobs that it left, and a judge runs beside them.
-        let at_once = process::room_for(wanted, decay.turns + 2, 0, &services.events)?;
-        Ok((
-            Self {
-                services,
-                agent,
-                judges,
-                subject,
-                snapshot,
-                installation,
-                included,
-                decay,
-                prompts,
-                timeout,
-                at_once,
-            },
-            budget,
-            run,
-        ))
+    fn arm_of(&self, run: usize) -> &Arm {
+        &self.experiment.arms[self.arms[run].0]
     }
 
-    fn grader(&self) -> Grader<'_> {
-        Grader {
-            services: &self.services,
-            judges: &self.judges,
-            subject: &self.subject,
-            snapshot: &self.snapshot,
-            time_limit: self.timeout,
-        }
+    fn slot(&self, run: usize, position: Position) -> Slot {
+        let (arm, control) = self.arms[run];
+        let arm = control.filter(|_| position.arm == decay::Arm::Control).unwrap_or(arm);
+        Slot { arm, task: position.task, attempt: position.repeat }
     }
 
-    /// Has the planner write what the user did not give, and records the plan in `run`.
-    pub async fn plan(&mut self, budget: &mut Budget, run: &mut Run) -> Result<&Plan> {
-        if self.decay.plan.rubric.is_empty() {
-            self.services.events.note("asking the planner for a rubric");
-            let wanted = self.decay.probe_turns.len() - 1 - self.decay.plan.follow_ups.len();
-            let (plan, spend) = self.ask_planner(budget, wanted).await?;
-            self.decay.planner_spend = spend;
-            self.decay.plan.rubric = plan.rubric;
-            self.decay.plan.follow_ups.extend(plan.follow_ups);
-        }
-        let name = self.subject.name();
-        if self.subject.skill().is_some()
-            && self.decay.plan.follow_ups.iter().any(|follow_up| crate::text::has_word(follow_up, &name))
-        {
-            self.services.events.warn(format!(
-                "a follow-up names `{name}`, which reminds the agent of it; reword that in the plan, and pass --plan"
-            ));
-        }
-        run.decay = Some(self.decay.clone());
-        Ok(&self.decay.plan)
+    /// Starts the journal of each run.
+    pub fn open(&self, mut runs: Vec<Run>, store: &Store) -> Result<Vec<Recorder>> {
+        store.share_texts(&mut runs, |run, skill| self.arm_of(run).shared_skills.contains(&skill.name));
+        Recorder::open_all(store, runs)
     }
 
-    async fn ask_planner(&self, budget: &mut Budget, follow_ups: usize) -> Result<(Plan, Spend)> {
-        let Services { stop, events, .. } = &self.services;
-        let dispatcher = Dispatcher::new(Queue::new(vec![lane(0, self.judges[0].call(Kind::Plan))]), budget, 1);
-        let graded = Cell::new(None);
-        let ask = async |mut handle: Handle| {
-            graded.set(Some(self.grader().plan(&mut handle, &self.prompts, follow_ups).await));
-            Ok(None)
+    /// Does all that the recorders' runs lack. Tells for each why its group stopped, if it did.
+    pub async fn run(
+        self: &Arc<Self>,
+        budget: &mut Budget,
+        recorders: &Arc<Vec<Recorder>>,
+        abandon: &CancellationToken,
+    ) -> Vec<Option<Halt>> {
+        let Experiment { services, options, .. } = &self.experiment;
+        let (jobs, lanes) = self.jobs(recorders);
+        let turns = lanes.iter().filter(|lane| lane.pending[0].first_call.is_some()).count() as u64;
+        services
+            .events
+            .emit(Event::Planned { total: turns * u64::from(options.decay_turns.unwrap_or(0)), what: "turns" });
+        let start = |slot: Slot, handle| {
+            let (test, recorders, abandon, job) =
+                (Arc::clone(self), Arc::clone(recorders), abandon.clone(), jobs[slot.task]);
+            let task = tokio::spawn(async move {
+                abandon.run_until_cancelled(test.work(job, &recorders[job.run], handle, &abandon)).await
+            });
+            async { task.await.cannot("finish a conversation")?.transpose().map(|_| None) }
         };
-        let halt = schedule::drive(dispatcher, stop, events, |_, handle| ask(handle)).await.into_values().next();
-        match (graded.take(), halt) {
-            (Some(Graded { answer: Ok(plan), spend, .. }), _) => Ok((plan, spend)),
-            (_, Some(Halt::Failed(error))) => Err(error),
-            (Some(Graded { answer: Err(why), .. }), None) => {
-                Err(Error::environment(format!("the planner gave no plan: {}", why.reason()))
-                    .hint("run again, or write one and pass --plan"))
+        let dispatcher = Dispatcher::new(Queue::new(lanes), budget, options.workers);
+        let halts = schedule::drive(dispatcher, &services.stop, &services.events, start).await;
+
+        let mut of_runs = Vec::new();
+        for (run, recorder) in recorders.iter().enumerate() {
+            let arm = self.arm_of(run);
+            let halt = halts.get(&arm.base).cloned();
+            if let Some(Halt::OverBudget(why)) = &halt {
+                for conversation in recorder.run().conversations.iter_mut().filter(|it| it.turns.figures.is_empty()) {
+                    (conversation.status, conversation.error) = (Status::BudgetExhausted, Some(why.clone()));
+                }
             }
-            _ => Err(Error::environment("interrupted")),
+            let twin = self.arms.iter().position(|&(other, _)| Some(other) == arm.twin);
+            let copied = twin.map_or(Ok(()), |twin| recorder.copy_from(&recorders[twin].run()));
+            of_runs.push(halt.or(copied.err().map(Halt::Failed)));
         }
+        of_runs
     }
 
-    /// Holds every conversation, and tells why if it could not.
-    pub async fn run(&self, budget: &mut Budget, recorder: &Recorder, abandon: &CancellationToken) -> Option<Halt> {
-        let Services { stop, events, .. } = &self.services;
-        let conversations = recorder.run().conversations.len();
-        events.emit(Event::Planned { total: conversations as u64 * u64::from(self.decay.turns), what: "turns" });
-        let mut rest: Vec<_> = (2..=self.decay.turns).map(|turn| self.agent.call(Kind::Turn(turn))).collect();
-        for _ in &self.decay.probe_turns {
-            rest.extend(self.judges.iter().map(|judge| judge.call(Kind::Checkpoint)));
-        }
-        let lane = |index| Lane { rest: rest.clone(), ..lane(index, self.agent.call(Kind::Turn(1))) };
-        let lanes = (0..conversations).map(lane).collect();
-        let dispatcher = Dispatcher::new(Queue::new(lanes), budget, self.at_once);
-        let hold = async |slot: Slot, handle: Handle| {
-            let held = abandon.run_until_cancelled(LiveConversation::hold(self, recorder, handle, slot.task)).await;
-            held.transpose().map(|_| None)
-        };
-        let halt = schedule::drive(dispatcher, stop, events, &hold).await.into_values().next();
-        if let Some(Halt::OverBudget(why)) = &halt {
-            let mut run = recorder.run();
-            for conversation in run.conversations.iter_mut().filter(|conversation| conversation.turns.is_empty()) {
-                (conversation.status, conversation.error) = (Status::BudgetExhausted, Some(why.clone()));
+    /// Each job has a lane of its own, whose `task` is the job's index. The arms take turns at each prompt.
+    fn jobs(&self, recorders: &[Recorder]) -> (Vec<Job>, Vec<Lane>) {
+        let mut jobs = Vec::new();
+        for (run, recorder) in recorders.iter().enumerate().filter(|(run, _)| self.arm_of(*run).twin.is_none()) {
+            let saved = recorder.run();
+            for (index, (position, conversation)) in saved.positions().into_iter().zip(&saved.conversations).enumerate()
+            {
+                if !conversation.is_finished() || conversation.lacks_a_verdict() {
+                    jobs.push(Job { run, index, slot: self.slot(run, position) });
+                }
             }
         }
-        halt
+        jobs.sort_by_key(|Job { slot, .. }| (slot.attempt, slot.task, slot.arm));
+        let lane = |(task, job): (usize, &Job)| {
+            let (arm, saved) = (&self.experiment.arms[job.slot.arm], recorders[job.run].run());
+            let plan = &arm.tasks[job.slot.task];
+            let first_call = (!saved.conversations[job.index].is_finished()).then(|| arm.first_call(plan));
+            Lane {
+                group: arm.base,
+                task,
+                is_exclusive: plan.is_exclusive,
+                rest: saved.decay.iter().flat_map(|decay| later_calls(arm, decay)).collect(),
+                pending: [Pending { attempt: job.slot.attempt, is_replacement: false, first_call }].into(),
+                ..Lane::default()
+            }
+        };
+        let lanes = jobs.iter().enumerate().map(lane).collect();
+        (jobs, lanes)
+    }
+
+    async fn work(&self, job: Job, recorder: &Recorder, mut handle: Handle, abandon: &CancellationToken) -> Result<()> {
+        let (Experiment { services, .. }, arm) = (&self.experiment, self.arm_of(job.run));
+        let (decay, earlier) = {
+            let run = recorder.run();
+            (run.decay.clone().unwrap_or_default(), run.conversations[job.index].clone())
+        };
+        let Some(judge) = &arm.judge else { return Ok(()) };
+        let grader = Grader { services, judge, skills: &arm.snapshots, decay: &decay };
+        if earlier.is_finished() {
+            let judged = grader.fill_gaps(&mut handle, earlier).await;
+            handle.check_saved(recorder.record_conversation(job.index, judged));
+            return Ok(());
+        }
+
+        let mut execution = Execution::new(&self.experiment, recorder, job.slot, abandon);
+        let (mut user, prompt) = ScriptedUser::new(&self.experiment, job, grader, recorder, &earlier);
+        let held = execution.hold(prompt, &mut user, &mut handle).await;
+        match &held {
+            Ok(Held::Over(_)) => {}
+            Ok(Held::SetupFailed(Ending::Cancelled)) => user.halt(&Halt::Interrupted),
+            Ok(Held::SetupFailed(ending)) => user.end(Status::Error, Some(format!("setup {ending}"))),
+            Ok(Held::Refused(halt, spend)) => {
+                recorder.run().meta.discarded += *spend;
+                user.halt(halt);
+            }
+            Err(error) => user.end(Status::Error, Some(error.message.clone())),
+        }
+        // It is recorded before its `cleanup`, which may hang, and again if that fails.
+        user.finish(&execution.attempt, &handle);
+        let failures = execution.attempt.hook_failures.len();
+        execution.clean_up().await;
+        if execution.attempt.hook_failures.len() > failures {
+            user.finish(&execution.attempt, &handle);
+        }
+        held.map(drop)
     }
 }
 
-/// A job that is done once: a conversation, or the plan.
-fn lane(task: usize, first_call: Call) -> Lane {
-    Lane {
-        task,
-        pending: [Pending { attempt: 1, is_replacement: false, first_call: Some(first_call) }].into(),
-        ..Lane::default()
+/// The calls of a conversation after its first turn.
+fn later_calls(arm: &Arm, decay: &Decay) -> Vec<Call> {
+    let turns = (2..=decay.turns).chain(decay.compact_after);
+    let mut calls: Vec<_> = turns.map(|turn| arm.agent.call(Kind::Turn(turn))).collect();
+    for judge in arm.judge.iter().flat_map(|judge| &judge.panel) {
+        calls.extend(vec![judge.call(Kind::Checkpoint); decay.probe_turns.len()]);
     }
+    calls
 }

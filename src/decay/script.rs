@@ -1,7 +1,7 @@
 //! What the user says on each turn.
 
 use crate::error::{Error, Result};
-use crate::record::decay::{Decay, TurnKind};
+use crate::record::decay::{Arm, Conversation, Decay, TurnKind};
 
 const FILLER: &str = include_str!("filler.txt");
 const NO_TOOLS: &str =
@@ -29,15 +29,27 @@ pub fn shape(turns: Option<u32>, mut probes: Vec<u32>) -> Result<(u32, Vec<u32>)
     }
 }
 
-/// Every turn of a conversation that opens with `task`, as (number, kind, prompt).
-pub fn turns(decay: &Decay, task: &str) -> Vec<(u32, TurnKind, String)> {
+/// Every turn after the first, as (number, kind, prompt). `compact` is the message that makes the agent compact.
+pub(super) fn later_turns(decay: &Decay, compact: Option<&str>) -> Vec<(u32, TurnKind, String)> {
     let mut fillers = FILLER.split("\n---\n").cycle().map(|filler| format!("{}\n\n{NO_TOOLS}", filler.trim()));
-    let mut probes = [task.to_owned()].into_iter().chain(decay.plan.follow_ups.iter().cloned());
-    let turn = |number| match decay.probe_turns.contains(&number) {
-        true => Some((number, TurnKind::Probe, probes.next()?)),
-        false => Some((number, TurnKind::Filler, fillers.next()?)),
-    };
-    (1..=decay.turns).filter_map(turn).collect()
+    let mut follow_ups = decay.plan.follow_ups.iter().cloned();
+    let mut turns = Vec::new();
+    for number in 2..=decay.turns {
+        if decay.compact_after == Some(number - 1) {
+            turns.extend(compact.map(|message| (number - 1, TurnKind::Compaction, message.to_owned())));
+        }
+        turns.extend(match decay.probe_turns.contains(&number) {
+            true => follow_ups.next().map(|prompt| (number, TurnKind::Probe, prompt)),
+            false => fillers.next().map(|prompt| (number, TurnKind::Filler, prompt)),
+        });
+    }
+    turns
+}
+
+/// The record of a conversation until it is over.
+pub(super) fn unheld(prompt: String, arm: Arm, repeat: u32) -> Conversation {
+    let error = Some("the run ended before this conversation did".to_owned());
+    Conversation { prompt, arm, repeat, error, ..Conversation::default() }
 }
 
 #[cfg(test)]

@@ -1,90 +1,56 @@
-//! What `decay` tests: a skill, or a rules file.
+//! What `decay` tests, and on which tasks: a skill or a rules file with prompts, or a spec.
 
-use std::path::{Path, PathBuf};
-
-use crate::diagnostic::Problems;
-use crate::error::Error;
-use crate::grade::activation::Candidate;
-use crate::record::{Snapshot, SnapshotFile};
-use crate::redact::Redactor;
-use crate::skill::{AnswerKey, Origin, SKILL_FILE, Skill};
-use crate::sys::bundle::File;
-use crate::sys::host;
+use crate::error::{Error, Result};
+use crate::events::Events;
+use crate::plan::suite::Suite;
+use crate::skill::SKILL_FILE;
+use crate::spec::{Fixture, Task};
 use crate::text;
 
-pub enum Subject {
-    Skill(Box<Skill>),
-    Rules { path: PathBuf, text: String },
+/// Leaves `suite` with the tasks that open the conversations: `prompts` if there are any, and else those of
+/// its own that are for its skill. Each keeps what sets it up, gains the `included` files, and loses its checks.
+pub fn choose_tasks(suite: &mut Suite, prompts: &[String], included: &[Fixture], events: &Events) -> Result<()> {
+    let name = suite.subject().ok_or_else(|| Error::input("the spec has no skill whose decay could be measured"))?;
+    let mut tasks: Vec<_> = (1..).zip(prompts).map(|(number, prompt)| Task::of_prompt(number, prompt)).collect();
+    let own = std::mem::take(&mut suite.spec.tasks);
+    if prompts.is_empty() {
+        let (fit, unfit): (Vec<_>, Vec<_>) = own.into_iter().partition(|task| is_for(task, &name));
+        if !unfit.is_empty() {
+            let names = text::excerpt(&text::list(unfit.iter().map(|task| format!("`{}`", task.name.value))), 200);
+            events.note(format!("leaving out the tasks that have several turns or do not want `{name}`: {names}"));
+        }
+        for Task { id, name, prompt, setup, cleanup, files, inputs, timeout, history, .. } in fit {
+            let bare = Task::of_prompt(0, &prompt);
+            tasks.push(Task { id, name, prompt, setup, cleanup, files, inputs, timeout, history, ..bare });
+        }
+    }
+    if tasks.is_empty() {
+        return Err(Error::environment("there is no task to open a conversation with")
+            .hint(format!("pass --prompt with a task that needs `{name}`")));
+    }
+    for task in &mut tasks {
+        task.files.extend_from_slice(included);
+    }
+    suite.spec.tasks = tasks;
+    Ok(())
 }
 
-impl Subject {
-    /// `hidden` files are never installed with a skill.
-    pub fn load(path: &Path, hidden: &[PathBuf], problems: &mut Problems) -> Option<Self> {
-        if path.is_dir() || path.ends_with(SKILL_FILE) {
-            let key = AnswerKey { files: hidden.iter().map(|path| host::real(path)).collect(), patterns: Vec::new() };
-            return Skill::load(path, Origin::Path, &key, None, problems).map(|skill| Self::Skill(Box::new(skill)));
-        }
-        let text = text::read(path).and_then(|text| match text.trim() {
-            "" => Err(Error::input(format!("{} is empty", path.display()))),
-            _ if !crate::skill::is_markdown(path) => Err(Error::input(format!(
-                "{} is neither a SKILL.md nor a rules file such as CLAUDE.md",
-                path.display()
-            ))),
-            _ => Ok(text),
-        });
-        Some(Self::Rules { text: problems.absorb(None, text)?, path: host::absolute(path) })
-    }
+fn is_for(task: &Task, skill: &str) -> bool {
+    let wants_it =
+        task.activates.as_ref().is_none_or(|activates| activates.must.iter().any(|name| name.value == skill));
+    wants_it && task.later.are_none()
+}
 
-    pub fn name(&self) -> String {
-        match self {
-            Self::Skill(skill) => skill.name().to_string(),
-            Self::Rules { path, .. } => path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
+/// What the planner reads: the instructions, then the documents that go with them.
+pub(super) fn instructions(suite: &Suite) -> String {
+    let Some(skill) = suite.under_test() else {
+        return suite.rules.as_ref().map(|rules| rules.text.to_string()).unwrap_or_default();
+    };
+    let mut texts = vec![skill.front.description.as_str(), &skill.front.body];
+    for (name, file) in &skill.files.files {
+        if name.extension().is_some_and(|end| end == "md" || end == "txt") && !name.ends_with(SKILL_FILE) {
+            texts.extend(str::from_utf8(&file.bytes));
         }
     }
-
-    pub fn skill(&self) -> Option<&Skill> {
-        if let Self::Skill(skill) = self { Some(skill) } else { None }
-    }
-
-    pub fn folder(&self) -> &Path {
-        match self {
-            Self::Skill(skill) => &skill.folder,
-            Self::Rules { path, .. } => path.parent().unwrap_or(path),
-        }
-    }
-
-    /// The instructions.
-    pub fn body(&self) -> &str {
-        match self {
-            Self::Skill(skill) => &skill.front.body,
-            Self::Rules { text, .. } => text,
-        }
-    }
-
-    /// The instructions, then the documents that go with them.
-    pub fn texts(&self) -> Vec<&str> {
-        let Self::Skill(skill) = self else { return vec![self.body()] };
-        let documents = skill.files.files.iter().filter(|(name, _)| {
-            name.extension().is_some_and(|end| end == "md" || end == "txt") && !name.ends_with(SKILL_FILE)
-        });
-        [&skill.front.description, self.body()]
-            .into_iter()
-            .chain(documents.filter_map(|(_, file)| str::from_utf8(&file.bytes).ok()))
-            .collect()
-    }
-
-    pub fn candidates(&self) -> Vec<Candidate> {
-        Candidate::all([(&*self.name(), self.body().into())])
-    }
-
-    pub fn snapshot(&self, redactor: &Redactor) -> Snapshot {
-        match self {
-            Self::Skill(skill) => Snapshot::of(skill, redactor),
-            Self::Rules { path, text } => {
-                let file = SnapshotFile::of(path, &File::new(text.as_bytes(), 0o644), redactor);
-                let files = [(path.file_name().unwrap_or_default().to_string_lossy().into_owned(), file)].into();
-                Snapshot { name: self.name(), path: path.display().to_string(), files, ..Snapshot::default() }
-            }
-        }
-    }
+    texts.join("\n\n")
 }

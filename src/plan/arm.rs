@@ -12,6 +12,7 @@ use super::variant::{Change, Variant};
 use super::{Options, conditions};
 use crate::agent::{Agent, Installation, Services, Team};
 use crate::attempt::SimulatedUser;
+use crate::digest;
 use crate::grade::activation::Candidate;
 use crate::grade::cheat::Forbidden;
 use crate::grade::judge::{self, Judge};
@@ -80,15 +81,17 @@ impl<'a> ArmBuilder<'a> {
         Team { agent, judges, user }: &Team,
     ) {
         let (Self { services, options, .. }, suite) = (&*self, &spec.suite);
-        let is_judged = spec.tasks.iter().any(|loaded| !loaded.task.expect.is_empty());
+        let is_judged = spec.tasks.iter().any(|loaded| options.judges(&loaded.task));
         let mut meta = self.meta(spec, variant, &installation, agent, if is_judged { judges } else { &[] });
         let judge = is_judged.then(|| Judge { panel: judges.to_vec(), time_limit: options.judge_timeout });
         let user = user.as_ref().filter(|_| spec.tasks.iter().any(|loaded| loaded.task.later.simulated() > 0));
         meta.user_engine = user.map(|agent| agent.engine.to_string());
         let user = user.map(|agent| SimulatedUser { agent: agent.clone(), time_limit: options.judge_timeout });
 
-        let skills: BTreeMap<_, _> =
+        let mut skills: BTreeMap<_, _> =
             installation.skills.iter().map(|skill| (&**skill.name(), skill.files.digest())).collect();
+        // No skill can have this name.
+        skills.extend(installation.rules.as_ref().map(|rules| ("/rules", digest::of(&*rules.text))));
         let script = services.scripted_model.as_ref().map(|scripted_model| &scripted_model.script.digest);
         let engine = agent.engine.to_string();
         let planner = TaskPlanner {
@@ -129,6 +132,8 @@ impl<'a> ArmBuilder<'a> {
         };
         arm.twin = (arm.base..index).find(|&other| self.arms[other].is_same_as(&arm));
         arm.snapshots = arm.installation.skills.iter().map(|skill| self.snapshot(skill)).collect();
+        let rules = arm.installation.rules.as_ref();
+        arm.snapshots.extend(rules.map(|rules| Arc::new(Snapshot::of_rules(rules, &self.services.redactor))));
         let run = Run {
             meta,
             skills: arm.snapshots.clone(),
@@ -155,7 +160,10 @@ impl<'a> ArmBuilder<'a> {
             spec_path: Some(spec.path.clone()),
             under_test: spec.suite.under_test().map(|skill| skill.name().to_string()),
             control: matches!(variant.change, Change::Control),
-            against: if let Change::Against { version, .. } = &variant.change { Some(version.clone()) } else { None },
+            against: match &variant.change {
+                Change::Against { version, .. } | Change::AgainstRules { version, .. } => Some(version.clone()),
+                Change::None | Change::Control => None,
+            },
             command: Some(options.command()),
             k: options.k(),
             until_sure: options.until_sure,

@@ -88,6 +88,17 @@ impl Collection {
         Self::of(found, None, Loader::default()).await
     }
 
+    /// For `decay`: a skill or a rules file by itself, or else one spec.
+    pub async fn read_one(path: &Path, loader: Loader) -> Self {
+        if !path.is_dir() && path.extension().is_some_and(|end| end == "yaml" || end == "yml" || end == "json") {
+            return Self::of(Found { specs: vec![path.to_owned()], skills: Vec::new() }, None, loader).await;
+        }
+        let mut collection = Self { loader, ..Self::default() };
+        let suite = collection.check(path, |loader, problems| loader.suite_of(path, problems));
+        collection.suites.extend(suite);
+        collection
+    }
+
     async fn of(found: Found, skill: Option<&Path>, loader: Loader) -> Self {
         let mut collection = Self { skill_files: found.skills, loader, ..Self::default() };
         let (mut given, mut specs) = (Vec::new(), Vec::new());

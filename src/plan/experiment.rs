@@ -63,7 +63,7 @@ impl Plan {
         let turns = suites.iter().flat_map(|suite| &suite.spec.tasks).map(|task| task.later.max_turns).max();
         options.workers = process::room_for(
             options.workers,
-            3 + turns.unwrap_or(1),
+            3 + options.decay_turns.or(turns).unwrap_or(1),
             2 * (drafts.len() as u64 - 1),
             &services.events,
         )?;
@@ -133,7 +133,7 @@ impl Plan {
     fn take_what_is_paid_for(&mut self, store: &Store) -> Result<()> {
         let Experiment { services, options, arms } = &self.experiment;
         if options.resume {
-            self.claims = resume::resume_all(arms, &mut self.runs, store)?;
+            self.claims = resume::resume_all(&mut self.runs, store)?;
             let to_run = arms.iter().zip(&self.runs).filter(|(arm, _)| arm.twin.is_none());
             let left = text::count(to_run.map(|(_, run)| run.open_slots().len()).sum::<usize>(), "attempt");
             let resumed = match &self.runs[..] {
@@ -169,11 +169,11 @@ fn warn_of_placeholders(suites: &[Suite], services: &Services) {
 async fn find_teams(suites: &[Suite], options: &Options, services: &Services) -> Result<Vec<Team>> {
     let tasks = || suites.iter().flat_map(|suite| &suite.spec.tasks);
     let longest = tasks().map(|task| task.timeout.unwrap_or(options.timeout)).max().filter(|_| !options.dry_run);
-    let is_judged = tasks().any(|task| !task.expect.is_empty());
+    let is_judged = tasks().any(|task| options.judges(task));
     let has_user = tasks().any(|task| task.later.simulated() > 0);
     let mut teams = Vec::new();
     for engine in &options.engines {
-        let judges = if options.judges.is_empty() { &vec![engine.plain()] } else { &options.judges };
+        let judges = &options.panel(engine);
         let user = has_user.then(|| options.user.as_ref().unwrap_or(&judges[0]));
         teams.push(services.find_team(engine, if is_judged { judges } else { &[] }, user, longest).await?);
     }

@@ -33,6 +33,9 @@ pub struct Forecast {
     pub is_shared: bool,
     /// Whether the figures are those of the cap, which the run may stop short of.
     pub until_sure: bool,
+    /// For `decay`, whose attempts are conversations of this length.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub turns: Option<u32>,
 }
 
 /// The forecasts of several arms.
@@ -71,13 +74,7 @@ impl Forecast {
         for (task, _) in run.open_slots() {
             if arm.twin.is_some() { shared[task] += 1 } else { open[task] += 1 }
         }
-        let same_engine = store
-            .runs_of(&History { series: run.meta.series(), spec_path: run.meta.spec_path.clone() })
-            .into_iter()
-            .rev()
-            .filter(|(_, summary)| summary.as_ref().is_ok_and(|summary| summary.has_engine_of(&run.meta)));
-        let earlier: Vec<Run> =
-            same_engine.take(RUNS_CONSULTED).filter_map(|(entry, _)| store::load(&entry.path).ok()).collect();
+        let earlier = earlier_runs(run, store);
         let like = |name: Option<&str>| {
             let tasks =
                 earlier.iter().flat_map(|run| &run.tasks).filter(|task| name.is_none_or(|name| task.task_name == name));
@@ -103,30 +100,49 @@ impl Forecast {
             cost_usd: total(|attempt| attempt.spend.cost_usd.and(attempt.whole_spend().cost_usd)),
             wall_seconds: seconds / to_run.clamp(1, workers as usize) as f64,
         });
-        let rough = estimate.as_ref().is_none_or(|estimate| estimate.tokens.is_none()).then(|| Rough::of(arm, &open));
+        let rough =
+            estimate.as_ref().is_none_or(|estimate| estimate.tokens.is_none()).then(|| Rough::of(arm, &open, None));
         let tasks = run.tasks.iter().zip(open).zip(shared).map(|((task, to_run), shared)| TaskForecast {
             task_name: task.task_name.clone(),
             to_run,
             reused: shared + task.attempts.iter().filter(|attempt| !attempt.outcome.is_unusable()).count(),
             judged: task.expect.is_some(),
         });
-        let tasks: Vec<_> = tasks.collect();
-        let reused = tasks.iter().map(|task| task.reused).sum();
+        Self::new(arm, run, tasks.collect(), estimate, rough)
+    }
+
+    pub fn new(
+        arm: &Arm,
+        run: &Run,
+        tasks: Vec<TaskForecast>,
+        estimate: Option<Estimate>,
+        rough: Option<Rough>,
+    ) -> Self {
+        let to_run = tasks.iter().map(|task| task.to_run).sum();
         Self {
             spec: run.meta.spec.clone(),
             engine: run.meta.engine(),
             rehearsal: run.meta.rehearsal,
-            tasks,
             to_run,
-            reused,
+            reused: tasks.iter().map(|task| task.reused).sum(),
+            tasks,
             estimate,
             rough: rough.filter(|_| to_run > 0),
             arm: run.meta.arm(),
             name: arm.name.clone(),
             is_shared: arm.twin.is_some(),
             until_sure: run.meta.until_sure,
+            turns: run.decay.as_ref().map(|decay| decay.turns),
         }
     }
+}
+
+/// The latest runs of the same spec and engine as `run`, which an estimate goes by.
+pub fn earlier_runs(run: &Run, store: &Store) -> Vec<Run> {
+    let history = store.runs_of(&History { series: run.meta.series(), spec_path: run.meta.spec_path.clone() });
+    let same_engine =
+        history.into_iter().rev().filter(|(_, summary)| summary.as_ref().is_ok_and(|it| it.has_engine_of(&run.meta)));
+    same_engine.take(RUNS_CONSULTED).filter_map(|(entry, _)| store::load(&entry.path).ok()).collect()
 }
 
 impl Forecasts {

@@ -41,6 +41,7 @@ impl Installer {
         let (spec, redactor) = (&suite.spec, &services.redactor);
         let mut installation = Installation {
             skills: variant.skills(suite),
+            rules: variant.rules(suite),
             extra_path: spec.sandbox.extra_path.clone(),
             env: passed_variables(spec, redactor)?,
             ..Installation::default()
@@ -116,7 +117,7 @@ pub fn hidden_folders(suites: &[Suite], variants: &[Vec<Variant>], store: &Store
     });
     let versions = variants.iter().flatten().filter_map(|variant| match &variant.change {
         Change::Against { skill, .. } => Some(skill),
-        Change::None | Change::Control => None,
+        Change::None | Change::Control | Change::AgainstRules { .. } => None,
     });
     let skills = suites.iter().flat_map(Suite::all_skills).chain(versions);
     let sources = skills.filter(|skill| matches!(skill.origin, Origin::Path)).map(|skill| skill.folder.clone());

@@ -14,7 +14,7 @@ mod handed;
 mod inputs;
 mod installation;
 mod options;
-mod resume;
+pub mod resume;
 mod reuse;
 mod rough;
 pub mod search;

@@ -1,4 +1,4 @@
-//! What the flags of `run` ask for.
+//! What the flags of `run` or of `decay` ask for.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -11,10 +11,12 @@ use crate::backend::Engine;
 use crate::digest;
 use crate::record::{DEFAULT_K, Shard};
 use crate::schedule::Ceiling;
+use crate::spec::Task;
 
 /// Under `--until-sure`, k is only a cap.
 const DEFAULT_CAP: u32 = 20;
 
+#[derive(Default)]
 pub struct Options {
     /// As a run names its spec.
     pub paths: BTreeSet<PathBuf>,
@@ -49,6 +51,8 @@ pub struct Options {
     /// In points.
     pub margin: Option<f64>,
     pub dry_run: bool,
+    /// For `decay`, how many turns each conversation has.
+    pub decay_turns: Option<u32>,
 }
 
 impl Options {
@@ -57,6 +61,20 @@ impl Options {
         let engines: BTreeSet<_> = self.engines.iter().map(ToString::to_string).collect();
         let paths: Vec<_> = self.paths.iter().map(|path| path.to_string_lossy()).collect();
         digest::short(&json!([paths, engines, self.ablate, self.control, self.against]))
+    }
+
+    /// Whether the attempts at `task` need a judge.
+    pub fn judges(&self, task: &Task) -> bool {
+        self.decay_turns.is_some() || !task.expect.is_empty()
+    }
+
+    /// The judges for `engine`.
+    pub fn panel(&self, engine: &Engine) -> Vec<Engine> {
+        match self.decay_turns {
+            _ if !self.judges.is_empty() => self.judges.clone(),
+            Some(_) => vec![engine.plain().for_decay()],
+            None => vec![engine.plain()],
+        }
     }
 
     pub fn k(&self) -> u32 {

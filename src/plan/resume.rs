@@ -5,8 +5,9 @@ use std::fs::{File, TryLockError};
 
 use super::suite::Suite;
 use super::variant::Variant;
-use super::{Arm, Options, collection};
+use super::{Options, collection};
 use crate::analysis::compare::differences::{self, Aspect};
+use crate::analysis::experiment;
 use crate::backend::Engine;
 use crate::error::{Blamed, Error, Result};
 use crate::record::{Meta, Run};
@@ -67,9 +68,23 @@ pub fn adopt_scope(options: &mut Options, suites: &mut Vec<Suite>, store: &Store
     Ok(())
 }
 
+/// For `decay`: the k of the latest run that `runs` could go on from, preferably one of the same command.
+pub fn earlier_k(runs: &[Run], store: &Store) -> Result<u32> {
+    let mut candidates = Vec::new();
+    for Run { meta, .. } in runs {
+        for (_, run) in earlier_runs(store, meta) {
+            candidates.push((is_of_arm(&run, meta), run.command == meta.command, run.timestamp, run.k));
+        }
+    }
+    candidates.into_iter().max().map(|(.., k)| k).ok_or_else(|| {
+        let series = runs.first().map(|run| run.meta.series()).unwrap_or_default();
+        Error::input(format!("there is no run of `{series}` to resume")).hint("run it without --resume")
+    })
+}
+
 /// Makes each run the continuation of the latest of its arm, if there is one. No other command can
 /// resume those while the files that this gives are open.
-pub fn resume_all(arms: &[Arm], runs: &mut [Run], store: &Store) -> Result<Vec<File>> {
+pub fn resume_all(runs: &mut [Run], store: &Store) -> Result<Vec<File>> {
     let latest = |meta: &Meta, is_meant: &dyn Fn(&Summary) -> bool| {
         earlier_runs(store, meta).into_iter().find(|(_, summary)| is_meant(summary)).map(|(entry, _)| entry)
     };
@@ -86,10 +101,12 @@ pub fn resume_all(arms: &[Arm], runs: &mut [Run], store: &Store) -> Result<Vec<F
         }
     }
     let mut claims = Vec::new();
-    for ((arm, run), entry) in arms.iter().zip(runs).zip(entries) {
+    let names: Vec<_> = runs.iter().map(|run| experiment::arm_name(&run.meta, runs)).collect();
+    for ((name, run), entry) in names.iter().zip(runs).zip(entries) {
         let Some(entry) = entry else { continue };
         let resumed = claim(&entry).and_then(|claim| resume(run, store::load(&entry.path)?).map(|()| claim));
-        claims.push(resumed.map_err(|error| Error { message: arm.label(&error.message), ..error })?);
+        let named = |error: Error| Error { message: format!("{name}: {}", error.message), ..error };
+        claims.push(if name.is_empty() { resumed } else { resumed.map_err(named) }?);
     }
     Ok(claims)
 }
@@ -116,9 +133,19 @@ fn resume(run: &mut Run, earlier: Run) -> Result<()> {
         return Err(Error::input(format!("cannot resume {id} with --until-sure: it was run with a fixed k"))
             .hint("use --reuse in place of --resume, which starts a new run from its attempts"));
     }
+    if let Some((decay, old)) = run.decay.as_mut().zip(earlier.decay.as_ref()) {
+        decay.planner_spend = old.planner_spend;
+        // What the planner wrote then stands, and is not paid for again.
+        if decay.plan.rubric.is_empty() {
+            decay.plan.rubric.clone_from(&old.plan.rubric);
+            if decay.plan.follow_ups.is_empty() {
+                decay.plan.follow_ups.clone_from(&old.plan.follow_ups);
+            }
+        }
+    }
     // A longer time limit is a reason to resume, and so is another judge if the first gave no
     // verdict. Which model answers is not known yet.
-    let is_judged = earlier.attempts().any(|attempt| attempt.judge.passed.is_some());
+    let is_judged = earlier.has_a_judges_verdict();
     let differences = differences::between(&earlier, run);
     let changes = differences.iter().filter(|change| match change.aspect {
         Aspect::Timeout | Aspect::Resolved | Aspect::Doubtful | Aspect::JudgePrompt => false,
@@ -128,8 +155,11 @@ fn resume(run: &mut Run, earlier: Run) -> Result<()> {
     });
     let changes: Vec<_> = changes.map(|change| change.message.as_str()).collect();
     if !changes.is_empty() {
-        return Err(Error::input(format!("cannot resume {id}: {}", changes.join("; ")))
-            .hint("undo that, or run with --reuse, which starts a new run from the attempts that still apply"));
+        let hint = match run.decay {
+            Some(_) => "undo that, or start anew without --resume",
+            None => "undo that, or run with --reuse, which starts a new run from the attempts that still apply",
+        };
+        return Err(Error::input(format!("cannot resume {id}: {}", changes.join("; "))).hint(hint));
     }
     run.warnings.extend(earlier.warnings);
     for doubt in differences.iter().filter(|change| change.aspect == Aspect::Doubtful) {
@@ -143,6 +173,9 @@ fn resume(run: &mut Run, earlier: Run) -> Result<()> {
     let mut attempts: HashMap<_, _> = earlier.tasks.into_iter().map(|task| (task.task_name, task.attempts)).collect();
     for task in &mut run.tasks {
         task.attempts = attempts.remove(&task.task_name).unwrap_or_default();
+    }
+    for (conversation, held) in run.conversations.iter_mut().zip(earlier.conversations) {
+        *conversation = held;
     }
     run.meta.id = Some(id);
     run.meta.until_sure |= earlier.meta.until_sure;

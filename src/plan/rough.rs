@@ -9,6 +9,7 @@ use serde::{Serialize, Serializer};
 use serde_json::json;
 
 use super::{Arm, PlannedTask};
+use crate::record::decay::Decay;
 
 const CHARACTERS_A_TOKEN: usize = 4;
 /// The fewest and the most requests of a trigger probe, and of any other attempt.
@@ -29,11 +30,11 @@ pub struct Rough {
 }
 
 impl Rough {
-    /// For `open[i]` attempts at each task `i` of `arm`.
-    pub fn of(arm: &Arm, open: &[usize]) -> Self {
+    /// For `open[i]` attempts at each task `i` of `arm`, which are conversations of `decay` if that is given.
+    pub fn of(arm: &Arm, open: &[usize], decay: Option<&Decay>) -> Self {
         let of_task = |(task, &attempts): (&PlannedTask, &usize)| Self {
             attempts,
-            tokens: [0, 1].map(|end| attempts as u64 * tokens_of_attempt(arm, task, end)),
+            tokens: [0, 1].map(|end| attempts as u64 * tokens_of_attempt(arm, task, decay, end)),
         };
         arm.tasks.iter().zip(open).map(of_task).fold(Self::default(), Add::add)
     }
@@ -50,7 +51,7 @@ impl Rough {
 }
 
 /// `end` is 0 for the low end of the range, and 1 for the high end.
-fn tokens_of_attempt(arm: &Arm, planned: &PlannedTask, end: usize) -> u64 {
+fn tokens_of_attempt(arm: &Arm, planned: &PlannedTask, decay: Option<&Decay>, end: usize) -> u64 {
     let tokens = |characters: usize| (characters / CHARACTERS_A_TOKEN) as u64;
     let (task, skills) = (&planned.loaded.task, &arm.installation.skills);
     let listing: usize = skills.iter().map(|skill| skill.name().len() + skill.front.description.len()).sum();
@@ -60,13 +61,17 @@ fn tokens_of_attempt(arm: &Arm, planned: &PlannedTask, end: usize) -> u64 {
     // The skill that loads may be the shortest or the longest.
     let bodies = skills.iter().map(|skill| tokens(skill.front.body.len()));
     let body = [bodies.clone().min(), bodies.max()][end].unwrap_or(0);
-    let (later, is_probe) = (&task.later, task.is_probe());
+    let (later, is_probe) = (&task.later, task.is_probe() && decay.is_none());
     // A simulated user may stop at once, or use all its turns.
-    let turns = u64::from(later.max_turns - [later.simulated(), 0][end]);
+    let turns = u64::from(decay.map_or(later.max_turns - [later.simulated(), 0][end], |decay| decay.turns));
     let requests = if is_probe { PROBE_REQUESTS[end] } else { TASK_REQUESTS[end] } + (turns - 1) * TURN_REQUESTS[end];
     let steps = TOKENS_A_STEP[end] * requests;
-    let judges = arm.judge.as_ref().filter(|_| !task.expect.is_empty()).map_or(0, |judge| judge.panel.len());
-    let verdict = judges as u64 * (VERDICT_TOKENS + steps);
+    let judges = arm.judge.as_ref().map_or(0, |judge| judge.panel.len() as u64);
+    let verdict = match decay {
+        Some(decay) => judges * decay.probe_turns.len() as u64 * (VERDICT_TOKENS + steps / turns),
+        None if task.expect.is_empty() => 0,
+        None => judges * (VERDICT_TOKENS + steps),
+    };
     let replies = u64::from([later.simulated().min(1), later.simulated()][end]) * (VERDICT_TOKENS + steps / 2);
     requests * first + (requests - 1) * body + steps * (requests + 1) / 2 + verdict + replies
 }

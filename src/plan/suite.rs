@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::diagnostic::{Located, Place, Problems, Source};
+use crate::diagnostic::{Located, Place, Problems, Severity, Source};
 use crate::error::{Error, Result};
 use crate::skill::git::{self, Checkout, Revision};
-use crate::skill::{AnswerKey, Origin, SKILL_FILE, Skill};
+use crate::skill::{self, AnswerKey, Origin, Rules, SKILL_FILE, Skill};
 use crate::spec::{self, Activates, SkillSource, Spec, import};
 use crate::sys::host;
 use crate::text;
@@ -17,6 +17,8 @@ pub struct Suite {
     pub spec: Spec,
     /// Those that the spec declares.
     pub skills: Vec<Skill>,
+    /// What `decay` tests, if that is no skill.
+    pub rules: Option<Rules>,
     /// Those that `--neighbours` adds.
     pub neighbours: Vec<Skill>,
     /// The git sources that are not in the cache. Always empty after [`Loader::fetch`].
@@ -120,7 +122,25 @@ impl Loader {
             }
             skills.push(skill);
         }
-        Suite { spec, skills, neighbours: Vec::new(), uncached, key, own_files: self.own_files.clone() }
+        Suite { spec, skills, rules: None, neighbours: Vec::new(), uncached, key, own_files: self.own_files.clone() }
+    }
+
+    /// A suite with no spec and no tasks, of the skill or the rules file at `path`.
+    pub fn suite_of(&mut self, path: &Path, problems: &mut Problems) -> Option<Suite> {
+        let (key, mut skills, mut rules) = (AnswerKey::default(), Vec::new(), None);
+        let spec = if path.is_dir() || path.ends_with(SKILL_FILE) {
+            let skill = skills.push_mut(self.skill(path, Origin::Path, &key, None, problems)?);
+            Spec::empty(skill.name(), &skill.folder)
+        } else if path.exists() && !skill::is_markdown(path) {
+            let message = format!("{} is not a SKILL.md, a rules file such as CLAUDE.md, or a spec", path.display());
+            problems.add(Severity::Error, None, message);
+            return None;
+        } else {
+            let rules = rules.insert(problems.absorb(None, Rules::read(path))?);
+            Spec::empty(&rules.name(), rules.path.parent()?)
+        };
+        let (neighbours, uncached, own_files) = (Vec::new(), Vec::new(), self.own_files.clone());
+        Some(Suite { spec, skills, rules, neighbours, uncached, key, own_files })
     }
 
     pub fn skill(
@@ -178,6 +198,11 @@ impl Suite {
     pub fn under_test(&self) -> Option<&Skill> {
         let name = self.spec.under_test.as_ref().map_or(self.spec.name.as_str(), |name| name.trim());
         self.skills.iter().find(|skill| **skill.name() == *name).or(self.skills.first())
+    }
+
+    /// The name of the rules file or the skill under test.
+    pub fn subject(&self) -> Option<String> {
+        self.rules.as_ref().map(Rules::name).or_else(|| Some(self.under_test()?.name().to_string()))
     }
 
     /// Where the spec says that `skill` is.

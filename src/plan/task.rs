@@ -134,7 +134,11 @@ impl TaskPlanner<'_> {
                 judging: self.judge.and_then(|judge| judge.fingerprint(&task.expect, self.services)),
             },
             history: record.history.iter().map(|turn| self.expand(turn)).collect(),
-            role: if task.later.are_none() { Role::Task } else { Role::Conversation },
+            role: match self.options.decay_turns {
+                Some(_) => Role::Scripted,
+                None if task.later.are_none() => Role::Task,
+                None => Role::Conversation,
+            },
             timeout: task.timeout.unwrap_or(self.options.timeout),
             is_exclusive: !self.options.sandbox && task.names_fixed_temp_path(),
             probe_steps,

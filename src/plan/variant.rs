@@ -6,7 +6,7 @@ use super::suite::Suite;
 use super::{Options, against};
 use crate::agent::Services;
 use crate::error::{Error, Result};
-use crate::skill::Skill;
+use crate::skill::{Rules, Skill};
 use crate::text;
 
 #[derive(Clone, Default)]
@@ -28,6 +28,11 @@ pub enum Change {
         /// As it was written.
         version: String,
         skill: Skill,
+    },
+    /// The same for a rules file.
+    AgainstRules {
+        version: String,
+        rules: Rules,
     },
 }
 
@@ -57,6 +62,14 @@ impl Variant {
         self.without_skills.iter().cloned().chain(servers).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
+    pub fn rules(&self, suite: &Suite) -> Option<Rules> {
+        match &self.change {
+            Change::Control => None,
+            Change::AgainstRules { rules, .. } => Some(rules.clone()),
+            Change::None | Change::Against { .. } => suite.rules.clone(),
+        }
+    }
+
     /// The skills to install.
     pub fn skills(&self, suite: &Suite) -> Vec<Skill> {
         let installed = suite.all_skills().filter(|skill| !self.without_skills.contains(&**skill.name()));
@@ -78,20 +91,25 @@ pub async fn of_each(suites: &[Suite], options: &Options, services: &Services) -
     let mut changes = Vec::new();
     if options.control {
         let control =
-            |suite: &Suite| suite.under_test().map(|_| Change::Control).ok_or("the spec has no skill".to_owned());
+            |suite: &Suite| suite.subject().map(|_| Change::Control).ok_or("the spec has no skill".to_owned());
         changes.push(("--control".to_owned(), suites.iter().map(control).collect::<Vec<_>>()));
     }
     for version in &options.against {
-        let skills = against::versions(version, suites, services).await?;
-        let change = |skill| Change::Against { version: version.clone(), skill };
-        changes.push((format!("--against {version}"), skills.into_iter().map(|skill| skill.map(change)).collect()));
+        let of_suites = if let [Suite { rules: Some(rules), .. }] = suites {
+            let rules = against::rules::version(version, rules, services).await?;
+            vec![rules.map(|rules| Change::AgainstRules { version: version.clone(), rules })]
+        } else {
+            let change = |skill| Change::Against { version: version.clone(), skill };
+            against::versions(version, suites, services).await?.into_iter().map(|skill| skill.map(change)).collect()
+        };
+        changes.push((format!("--against {version}"), of_suites));
     }
     for (flag, of_suites) in changes {
         // A skill that is new has no earlier version, and must not keep the others from being compared.
         if let Some(Err(why)) =
             of_suites.first().filter(|_| !options.only_changed && of_suites.iter().all(Result::is_err))
         {
-            let name = suites[0].under_test().map_or(suites[0].spec.name.as_str(), |skill| skill.name());
+            let name = suites[0].subject().unwrap_or_else(|| suites[0].spec.name.clone());
             return Err(Error::input(format!("{flag} has nothing to compare `{name}` with: {why}")));
         }
         for (index, change) in of_suites.into_iter().enumerate() {
@@ -113,7 +131,7 @@ fn changed(base: &Variant, change: Change, suite: &Suite, flag: &str) -> Result<
         .hint("--control alone adds the arm without it"));
     }
     let mut variant = Variant { change, warnings: BTreeSet::new(), ..base.clone() };
-    if matches!(variant.change, Change::Control) {
+    if matches!(variant.change, Change::Control) && suite.rules.is_none() {
         variant.without_skills.insert(name);
     }
     Ok(variant)

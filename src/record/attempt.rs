@@ -257,30 +257,30 @@ impl Detail {
     }
 }
 
-/// An attempt's [`Detail`]. During a run it is fetched from the journal when it is needed, so that
+/// The bulk of an attempt. During a run it is fetched from the journal when it is needed, so that
 /// memory does not grow with the transcripts.
 #[derive(Clone)]
-pub enum Body {
-    Held(Arc<Detail>),
-    Stored(Arc<dyn Fn() -> io::Result<Detail> + Send + Sync>),
+pub enum Body<T = Detail> {
+    Held(Arc<T>),
+    Stored(Arc<dyn Fn() -> io::Result<T> + Send + Sync>),
 }
 
-impl Default for Body {
+impl<T: Default> Default for Body<T> {
     fn default() -> Self {
         Self::Held(Arc::default())
     }
 }
 
-impl From<Detail> for Body {
-    fn from(detail: Detail) -> Self {
-        Self::Held(Arc::new(detail))
+impl<T> From<T> for Body<T> {
+    fn from(bulk: T) -> Self {
+        Self::Held(Arc::new(bulk))
     }
 }
 
-impl Body {
-    pub fn get(&self) -> io::Result<Arc<Detail>> {
+impl<T> Body<T> {
+    pub fn get(&self) -> io::Result<Arc<T>> {
         match self {
-            Self::Held(detail) => Ok(Arc::clone(detail)),
+            Self::Held(bulk) => Ok(Arc::clone(bulk)),
             Self::Stored(fetch) => fetch().map(Arc::new),
         }
     }

@@ -3,10 +3,10 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
+use serde::ser::Error as _;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::Run;
-use crate::record::Outcome;
+use super::{Body, HookFailure, Meta, Outcome, Run};
 use crate::spend::Spend;
 use crate::transcript::Step;
 
@@ -37,6 +37,49 @@ pub struct Decay {
     pub baseline_gate: bool,
     pub plan: Plan,
     pub planner_spend: Spend,
+    /// The tasks that open the conversations.
+    #[serde(default)]
+    pub prompts: Vec<String>,
+    /// Whether each conversation is also held without the skill.
+    #[serde(default)]
+    pub control: bool,
+}
+
+/// Which conversation of a run one is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Position {
+    pub repeat: u32,
+    /// The index of its prompt.
+    pub task: usize,
+    pub arm: Arm,
+}
+
+impl Decay {
+    /// The conversations of a run with `meta`, in the order in which it has them. A control is in the same
+    /// shard as the conversation that it is a control for.
+    pub fn positions(&self, meta: &Meta) -> Vec<Position> {
+        let arms = if self.control { &[Arm::Skill, Arm::Control][..] } else { &[Arm::Skill] };
+        let pairs = (1..=meta.k).flat_map(|repeat| (0..self.prompts.len()).map(move |task| (repeat, task)));
+        let mut positions = Vec::new();
+        for (number, (repeat, task)) in (0..).zip(pairs) {
+            if meta.shard.is_none_or(|shard| shard.holds(number)) {
+                positions.extend(arms.iter().map(|&arm| Position { repeat, task, arm }));
+            }
+        }
+        positions
+    }
+
+    /// The test for arms that are to be compared. The baseline gate would leave each arm with only its
+    /// good starts, and a control is meant to start badly, so no arm has it.
+    pub fn for_comparing(self) -> Self {
+        Self { baseline_gate: false, ..self }
+    }
+
+    /// Whether the baseline gate ends `conversation`.
+    pub fn stops(&self, conversation: &Conversation) -> bool {
+        let has_failed = conversation.probe(1).is_some_and(|probe| probe.passed == Some(false));
+        self.baseline_gate && conversation.arm == Arm::Skill && has_failed
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -72,8 +115,10 @@ impl Status {
                 "the first probe failed, so there was nothing to decay. Improve the body or the task, or pass \
                  --no-baseline-gate to go on regardless"
             }
-            Self::BudgetExhausted => "the next call would not fit under the ceiling. Raise --max-cost or --max-tokens",
-            Self::Error => "a turn did not finish, which says nothing of the skill. Mend the cause and run again",
+            Self::BudgetExhausted => {
+                "it would not fit under the ceiling. Raise --max-cost or --max-tokens, and pass --resume"
+            }
+            Self::Error => "a turn did not finish, which says nothing of the skill. Mend the cause, and pass --resume",
         }
     }
 }
@@ -90,7 +135,7 @@ impl fmt::Display for Arm {
     }
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Conversation {
     pub prompt: String,
     pub arm: Arm,
@@ -101,10 +146,55 @@ pub struct Conversation {
     pub model: Option<String>,
     pub workspace: Option<PathBuf>,
     pub probes: Vec<Probe>,
-    pub turns: Vec<Exchange>,
+    pub turns: Turns,
+    /// Names this sample of the agent wherever it is shared, merged or regraded.
+    pub id: Option<String>,
+    /// The run that paid for it, if that was another.
+    pub reused_from: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hook_failures: Vec<HookFailure>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// The turns of a conversation. Their figures stay in memory while their words may be in the journal.
+#[derive(Clone, Default)]
+pub struct Turns {
+    pub figures: Vec<TurnFigures>,
+    pub exchanges: Body<Vec<Exchange>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct TurnFigures {
+    pub turn: u32,
+    pub kind: TurnKind,
+    pub compacted: bool,
+    pub seconds: f64,
+    pub retries: u32,
+    pub spend: Spend,
+}
+
+impl From<Vec<Exchange>> for Turns {
+    fn from(exchanges: Vec<Exchange>) -> Self {
+        let figures =
+            |&Exchange { turn, kind, compacted, duration_seconds: seconds, retries, spend, .. }: &Exchange| {
+                TurnFigures { turn, kind, compacted, seconds, retries, spend }
+            };
+        Self { figures: exchanges.iter().map(figures).collect(), exchanges: exchanges.into() }
+    }
+}
+
+impl Serialize for Turns {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.exchanges.get().map_err(S::Error::custom)?.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Turns {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Vec::deserialize(deserializer).map(Self::from)
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Probe {
     pub turn: u32,
     /// `None` if the judge gave no verdict: a gap in the curve.
@@ -138,6 +228,9 @@ pub struct Exchange {
     pub prompt: String,
     pub output: String,
     pub skill_loaded: bool,
+    /// Whether the CLI compacted its context during the turn.
+    #[serde(default)]
+    pub compacted: bool,
     pub duration_seconds: f64,
     pub retries: u32,
     #[serde(flatten)]
@@ -146,12 +239,55 @@ pub struct Exchange {
 }
 
 impl Conversation {
+    /// The probes that count. After a regrade, one that fails the baseline gate may have later ones, which do not.
+    pub fn counted_probes(&self) -> impl Iterator<Item = &Probe> {
+        self.probes.iter().filter(|probe| probe.turn == 1 || self.status != Status::BaselineFailed)
+    }
+
     pub fn probe(&self, turn: u32) -> Option<&Probe> {
-        self.probes.iter().find(|probe| probe.turn == turn)
+        self.counted_probes().find(|probe| probe.turn == turn)
+    }
+
+    /// Whether it has had all the turns that it is meant to.
+    pub fn is_finished(&self) -> bool {
+        !matches!(self.status, Status::Error | Status::BudgetExhausted)
+    }
+
+    pub fn lacks_a_verdict(&self) -> bool {
+        self.probes.iter().any(|probe| probe.passed.is_none())
+    }
+
+    /// The agent's and the judge's.
+    pub fn whole_spend(&self) -> Spend {
+        let verdicts = self.probes.iter().map(|probe| probe.judge_spend);
+        self.turns.figures.iter().map(|turn| turn.spend).chain(verdicts).sum()
+    }
+
+    /// A copy for another run than `source`, which has it.
+    pub fn lent_by(&self, source: &Meta) -> Self {
+        Self { reused_from: self.reused_from.clone().or(source.id.clone()), hook_failures: Vec::new(), ..self.clone() }
+    }
+
+    /// What progress and reports call it.
+    pub fn name(&self) -> String {
+        let arm = if self.arm == Arm::Control { " (control)" } else { "" };
+        format!("{} #{}{arm}", crate::text::excerpt(&self.prompt, 40), self.repeat)
     }
 }
 
 impl Run {
+    pub fn positions(&self) -> Vec<Position> {
+        self.decay.as_ref().map(|decay| decay.positions(&self.meta)).unwrap_or_default()
+    }
+
+    /// Puts a conversation in its place. If it replaces another sample of the agent, what that one cost stays on record.
+    pub fn record_conversation(&mut self, index: usize, conversation: Conversation) {
+        let replaced = std::mem::replace(&mut self.conversations[index], conversation);
+        if replaced.id != self.conversations[index].id && replaced.reused_from.is_none() {
+            self.meta.discarded += replaced.whole_spend();
+        }
+    }
+
     pub fn conversations_of(&self, arm: Arm) -> impl Iterator<Item = &Conversation> {
         self.conversations.iter().filter(move |conversation| conversation.arm == arm)
     }

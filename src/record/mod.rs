@@ -18,5 +18,7 @@ pub use files::{ChangedFile, KeptFiles};
 pub use label::{Label, Labeller};
 pub use outcome::{Finish, Outcome};
 pub use run::{DEFAULT_K, ERA, FileDigests, Meta, Run, ScriptUsed, Shard, TaskRecord, engine_name};
-pub use snapshot::{Snapshot, SnapshotFile, SourceKind};
+#[cfg(test)]
+pub use snapshot::SnapshotFile;
+pub use snapshot::{Snapshot, SourceKind};
 pub use turns::{Ended, LaterTurns, OpenedBy, TurnFacts, TurnLog, UserUsage};

@@ -263,9 +263,21 @@ impl Run {
         .collect()
     }
 
+    pub fn has_a_judges_verdict(&self) -> bool {
+        let mut probes = self.conversations.iter().flat_map(|conversation| &conversation.probes);
+        self.attempts().any(|attempt| attempt.judge.passed.is_some()) || probes.any(|probe| probe.passed.is_some())
+    }
+
+    /// Whether `--resume` would find nothing to do.
+    pub fn is_whole(&self) -> bool {
+        self.open_slots().is_empty() && self.conversations.iter().all(|it| it.is_finished() && !it.lacks_a_verdict())
+    }
+
     /// Brings the run-wide fields up to date with the attempts.
     pub fn settle(&mut self) {
-        self.meta.hook_failures = self.attempts().flat_map(|attempt| attempt.hook_failures.clone()).collect();
+        let of_conversations = self.conversations.iter().flat_map(|conversation| &conversation.hook_failures);
+        let hook_failures = self.attempts().flat_map(|attempt| &attempt.hook_failures).chain(of_conversations);
+        self.meta.hook_failures = hook_failures.cloned().collect();
         let models = self.attempts().map(|attempt| &attempt.model).chain(self.conversations.iter().map(|c| &c.model));
         self.meta.resolved_model = commonest(models).or(self.meta.resolved_model.take());
         let probes = self.conversations.iter().flat_map(|conversation| &conversation.probes);

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::digest;
 use crate::redact::Redactor;
-use crate::skill::{self, Origin, Skill};
+use crate::skill::{self, Origin, Rules, Skill};
+use crate::sys::bundle::File;
 
 /// Larger files are recorded by their hash alone.
 const LARGEST_SAVED_FILE: usize = 256 * 1024;
@@ -41,7 +42,7 @@ pub struct SnapshotFile {
 }
 
 impl SnapshotFile {
-    pub fn of(name: &std::path::Path, file: &crate::sys::bundle::File, redactor: &Redactor) -> Self {
+    pub fn of(name: &std::path::Path, file: &File, redactor: &Redactor) -> Self {
         let is_saved = file.bytes.len() <= LARGEST_SAVED_FILE && !skill::is_private(name);
         let content = str::from_utf8(&file.bytes).ok().filter(|_| is_saved).map(|text| redactor.cleaned(text));
         Self { content, hash: format!("sha256:{}", file.sha256) }
@@ -66,6 +67,12 @@ impl Snapshot {
             .map(|(name, file)| (name.display().to_string(), SnapshotFile::of(name, file, redactor)));
         let path = skill.folder.join(skill::SKILL_FILE).display().to_string();
         Self { name: skill.name().to_string(), path, source_kind, git_repo, git_sha, files: files.collect() }
+    }
+
+    pub fn of_rules(rules: &Rules, redactor: &Redactor) -> Self {
+        let file = SnapshotFile::of(&rules.path, &File::new(rules.text.as_bytes(), 0o644), redactor);
+        let files = [(rules.path.file_name().unwrap_or_default().to_string_lossy().into_owned(), file)].into();
+        Self { name: rules.name(), path: rules.path.display().to_string(), files, ..Self::default() }
     }
 
     /// The Python tool's digest of a skill's files.

@@ -25,7 +25,6 @@ pub struct Curve {
     pub title: String,
     pub caption: String,
     pub turns: u32,
-    pub compact_after: Option<u32>,
     pub points: Vec<Point>,
 }
 
@@ -83,9 +82,17 @@ impl Curve {
                 area.draw_text(&figures::tokens(tokens), &centred(&INK), (x, row(1)))?;
             }
         }
-        if let Some(x) = self.compact_after.map(|turn| f64::from(turn) + 0.5) {
+        let treated = self.points.iter().filter(|point| point.arm == Arm::Skill);
+        // A label that would run into the one before is left out.
+        let mut free_from = 0;
+        for compaction in treated.flat_map(|point| &point.compactions) {
+            let x = f64::from(compaction.turn) + if compaction.forced { 0.5 } else { 0.0 };
             chart.draw_series(DashedLineSeries::new([(x, 0.0), (x, 1.0)], 2 * px, 4 * px, line(MUTED, 1)))?;
-            area.draw_text("compacted", &centred(&MUTED), (chart.backend_coord(&(x, 0.0)).0, floor - 30 * px))?;
+            let (centre, _) = chart.backend_coord(&(x, 0.0));
+            if centre >= free_from {
+                area.draw_text("compacted", &centred(&MUTED), (centre, floor - 30 * px))?;
+                free_from = centre + 80 * px;
+            }
         }
 
         let at = |point: &&Point| (f64::from(point.turn), point.pass_rate.unwrap_or(0.0));

@@ -79,7 +79,7 @@ fn suites(run: &Run, name: &str) -> Vec<TestSuite> {
     }
     for conversation in run.conversations_of(Arm::Skill) {
         let name = format!("{} #{}", text::excerpt(&conversation.prompt, 80), conversation.repeat);
-        for probe in &conversation.probes {
+        for probe in conversation.counted_probes() {
             let evidence = [Passage::new("judge", &probe.reasoning)];
             decay.push(case(&format!("{name}, turn {}", probe.turn), probe.passed, "probe", &evidence));
         }

@@ -1,5 +1,7 @@
 //! A document as GitHub-flavoured Markdown, fit for a pull request comment.
 
+use std::slice;
+
 use super::document::{Block, Document, Entry, Fit, Table, Text, Tone};
 use super::view::figures;
 use crate::sys::bundle::REPORT_MARK;
@@ -8,8 +10,8 @@ use crate::text;
 /// GitHub refuses a comment of more than 65,536 characters.
 const LONGEST: usize = 60_000;
 
-/// `chart` is the file that holds the document's chart, if one was saved beside it.
-pub fn render(document: &Document, chart: Option<&str>) -> String {
+/// `charts` are the files that hold the document's charts, if those were saved beside it.
+pub fn render(document: &Document, charts: &[String]) -> String {
     let mut page = format!("<!-- {REPORT_MARK} -->\n");
     if !document.title.is_empty() {
         page += &format!("## {}\n\n", escape(&document.title));
@@ -17,10 +19,11 @@ pub fn render(document: &Document, chart: Option<&str>) -> String {
     if !document.subtitle.is_empty() {
         page += &format!("{}\n\n", escape(&document.subtitle));
     }
-    let mut pieces = document.blocks.iter().flat_map(|block| pieces(block, chart));
+    let mut unshown = charts.iter();
+    let mut pieces = document.blocks.iter().flat_map(|block| pieces(block, &mut unshown));
     // A report that is saved with its chart is a file, not a comment.
     let cut = pieces.find(|piece| {
-        let fits = chart.is_some() || page.len() + piece.len() <= LONGEST;
+        let fits = !charts.is_empty() || page.len() + piece.len() <= LONGEST;
         if fits {
             page += piece;
         }
@@ -33,7 +36,7 @@ pub fn render(document: &Document, chart: Option<&str>) -> String {
 }
 
 /// The block in parts, after any of which the page may end.
-fn pieces(block: &Block, chart: Option<&str>) -> Vec<String> {
+fn pieces(block: &Block, charts: &mut slice::Iter<String>) -> Vec<String> {
     let mut pieces = match block {
         Block::Heading(heading) => vec![format!("### {}\n", escape(heading))],
         Block::Paragraph(text) => vec![inline(text) + "\n"],
@@ -52,7 +55,7 @@ fn pieces(block: &Block, chart: Option<&str>) -> Vec<String> {
         Block::Table(rows) => table(rows),
         Block::Entries(entries) | Block::Transcripts(entries) => entries.iter().map(entry).collect(),
         Block::Diff(diff) => vec![fenced("diff", diff)],
-        Block::Curve(_) => chart.map(|file| format!("![Pass rate by turn]({file})\n")).into_iter().collect(),
+        Block::Curve(_) => charts.next().map(|file| format!("![Pass rate by turn]({file})\n")).into_iter().collect(),
     };
     pieces.extend(pieces.first().map(|_| "\n".to_owned()));
     pieces
@@ -118,7 +121,7 @@ mod tests {
     fn a_long_report_ends_between_blocks_and_says_so() {
         let mut document = Document::default();
         (0..100).for_each(|_| document.add(Block::Diff("+".repeat(1000))));
-        let page = render(&document, None);
+        let page = render(&document, &[]);
         assert!(
             page.len() < 65_536 && page.ends_with("has it all.*\n") && page.matches("```").count().is_multiple_of(2)
         );

@@ -7,7 +7,7 @@ use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, LineStyle
 use textwrap::core::display_width;
 
 use super::document::{Block, Document, Entry, Fit, Passage, Score, Table, Text, Tone};
-use super::view::figures;
+use super::view::{decay, figures};
 use crate::analysis::stats::Interval;
 use crate::sys::host;
 use crate::text;
@@ -87,15 +87,16 @@ fn block_text(block: &Block, width: usize) -> String {
         }
         Block::Diff(diff) => diff.lines().map(|line| paint(figures::diff_tone(line), line) + "\n").collect(),
         Block::Curve(curve) => {
-            let rows = curve.points.iter().map(|point| {
+            let mut rows = Vec::new();
+            for point in &curve.points {
+                if !point.compactions.is_empty() {
+                    rows.push((String::new(), paint(Tone::Dim, &format!("compacted {}", decay::compactions(point)))));
+                }
                 let blank = if point.gaps > 0 { "gap" } else { "–" };
                 let rate = format!("{:>4}", point.pass_rate.map_or(blank.to_owned(), figures::percent));
-                (
-                    format!("{} turn {}", point.arm, point.turn),
-                    format!("{rate}  {}", gauge(point.pass_rate.zip(point.interval))),
-                )
-            });
-            let rows: Vec<_> = rows.collect();
+                let label = format!("{} turn {}", point.arm, point.turn);
+                rows.push((label, format!("{rate}  {}", gauge(point.pass_rate.zip(point.interval)))));
+            }
             labelled(rows.iter().map(|(label, row)| (label.as_str(), row.clone())), width)
         }
     }

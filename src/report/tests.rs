@@ -35,7 +35,7 @@ proptest! {
         let compared = comparison.map(|it| view::comparison::document(&it, [&original, &run], Depth::Verbose));
         for document in compared.into_iter().chain([view::report(&run, Depth::Everything)]) {
             let shown = anstream::adapter::strip_str(&terminal::render(&document, 80)).to_string();
-            let pages = [shown, markdown::render(&document, None), html::render(&document).unwrap()];
+            let pages = [shown, markdown::render(&document, &[]), html::render(&document).unwrap()];
             prop_assert!(pages.iter().all(|page| !page.contains('\u{1b}')), "an escape got through");
         }
         prop_assert!(junit::render(&run).is_ok() && serde_json::to_vec(&run).is_ok());

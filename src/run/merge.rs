@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 
 use crate::analysis::compare::differences::{self, Aspect};
 use crate::error::{Error, Result};
+use crate::record::decay::{Conversation, Position};
 use crate::record::{Run, Shard};
 use crate::text;
 
@@ -29,9 +30,8 @@ pub fn merge(parts: Vec<(String, Run)>) -> Result<Run> {
     let mut count = 0;
     for (name, mut part) in parts {
         let Some(shard @ Shard { index, count: of }) = part.meta.shard else {
-            return Err(
-                Error::input(format!("{name} is not a shard")).hint("shards are made by `caliper run --shard I/N`")
-            );
+            return Err(Error::input(format!("{name} is not a shard"))
+                .hint("shards are made by `caliper run` or `caliper decay`, with --shard I/N"));
         };
         if let Some((first_name, first)) = by_index.values().next() {
             let mut changes = Vec::new();
@@ -72,7 +72,12 @@ pub fn merge(parts: Vec<(String, Run)>) -> Result<Run> {
     let (Some(mut whole), true) = (shards.next(), missing.is_empty()) else {
         return Err(Error::input(format!("shards are missing: {}", text::list(missing))));
     };
-    for part in shards {
+    let mut conversations = conversations_of(&mut whole);
+    for mut part in shards {
+        conversations.append(&mut conversations_of(&mut part));
+        if let Some((decay, other)) = whole.decay.as_mut().zip(part.decay) {
+            decay.planner_spend += other.planner_spend;
+        }
         whole.meta.timestamp = whole.meta.timestamp.max(part.meta.timestamp);
         whole.meta.interrupted |= part.meta.interrupted;
         whole.meta.stopped = whole.meta.stopped.or(part.meta.stopped);
@@ -85,6 +90,7 @@ pub fn merge(parts: Vec<(String, Run)>) -> Result<Run> {
             task.attempts.into_iter().for_each(|attempt| whole.record(index, attempt));
         }
     }
+    whole.conversations = conversations.into_values().collect();
     let mut ids = HashSet::new();
     if whole.attempts().filter_map(|attempt| attempt.id.as_ref()).any(|id| !ids.insert(id)) {
         return Err(Error::input("two shards hold the same reused attempt").hint("run one of them without --reuse"));
@@ -92,4 +98,9 @@ pub fn merge(parts: Vec<(String, Run)>) -> Result<Run> {
     (whole.meta.shard, whole.meta.shard_offset, whole.meta.id) = (None, 0, None);
     whole.settle();
     Ok(whole)
+}
+
+/// Takes the conversations out of a shard of `decay`, each with its position in the whole run.
+fn conversations_of(part: &mut Run) -> BTreeMap<Position, Conversation> {
+    part.positions().into_iter().zip(std::mem::take(&mut part.conversations)).collect()
 }

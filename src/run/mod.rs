@@ -110,7 +110,7 @@ pub fn close(
 ) -> Result<(Vec<Run>, Vec<Saved>)> {
     let close = |(recorder, halt): (&Recorder, &Option<Halt>)| {
         // An arm may have all its attempts although its group was stopped.
-        let is_whole = recorders.len() > 1 && recorder.run().open_slots().is_empty();
+        let is_whole = recorders.len() > 1 && recorder.run().is_whole();
         recorder.close(store, halt.as_ref().filter(|_| !is_whole), &experiment.services.events)
     };
     let closed: Vec<_> = recorders.iter().zip(halts).map(close).collect();

@@ -49,23 +49,28 @@ pub fn prepare(old: &Run, spec: Option<&Spec>, judge: &Judge, services: &Service
         return Err(Error::input("the run has no attempt for a judge to decide")
             .hint("only `expect` is judged, and runs of the Python tool before 0.21 did not save it: pass --spec"));
     }
+    run.meta = meta(&old.meta, judge, judge::prompt_version(), services);
+    Ok(run)
+}
+
+/// What is recorded of a run that `judge` grades anew.
+pub fn meta(old: &Meta, judge: &Judge, prompt_version: String, services: &Services) -> Meta {
     let Meta { judge_backend, judge_model, requested_judge_model, judge_panel, judge_cli_version, script, .. } =
         describe_engines(services, &judge.panel[0], &judge.panel);
-    run.meta = Meta {
+    Meta {
         judge_backend,
         judge_model,
         requested_judge_model,
         judge_panel,
         judge_cli_version,
         script,
-        judge_prompt_version: Some(judge::prompt_version()),
-        rehearsal: old.meta.rehearsal || services.scripted_model.is_some(),
-        regraded_from: old.meta.id.clone(),
+        judge_prompt_version: Some(prompt_version),
+        rehearsal: old.rehearsal || services.scripted_model.is_some(),
+        regraded_from: old.id.clone(),
         id: None,
         discarded: Spend::default(),
-        ..run.meta
-    };
-    Ok(run)
+        ..old.clone()
+    }
 }
 
 /// Asks for each verdict that the recorder's run awaits, and tells why if it could not.

@@ -3,6 +3,7 @@
 mod front_matter;
 pub mod git;
 mod name;
+mod rules;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -16,6 +17,7 @@ use crate::sys::bundle::{self, Bundle, Listing};
 use crate::sys::host;
 pub use front_matter::{FrontMatter, body_of};
 pub use name::SkillName;
+pub use rules::Rules;
 
 pub const SKILL_FILE: &str = "SKILL.md";
 

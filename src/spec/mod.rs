@@ -23,13 +23,13 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 
-use crate::diagnostic::{Located, Problems, Source};
+use crate::diagnostic::{Located, Place, Problems, Source};
 use crate::error::{Error, Result};
-use crate::mcp;
 use crate::pattern::Pattern;
 use crate::record::LaterTurns;
 use crate::skill::{AnswerKey, git};
 use crate::sys::host;
+use crate::{mcp, text};
 pub use activates::Activates;
 pub use assert::Assert;
 pub use checks::{Check, Claim, Count, WantedCall};
@@ -38,7 +38,7 @@ pub use history::History;
 pub use schema::json_schema;
 
 /// An evaluation of agent skills, for `caliper run`.
-#[derive(Debug, JsonSchema)]
+#[derive(Debug, Default, JsonSchema)]
 #[schemars(deny_unknown_fields, title = "caliper spec")]
 pub struct Spec {
     /// The skills to install. The agent sees these and no others; omit it for the bare agent.
@@ -159,6 +159,17 @@ impl Spec {
         Some(spec)
     }
 
+    /// Stands in for the spec of something in `folder` that has none.
+    pub fn empty(name: &str, folder: &Path) -> Self {
+        Self {
+            name: name.to_owned(),
+            path: folder.into(),
+            given_path: folder.into(),
+            folder: folder.into(),
+            ..Self::default()
+        }
+    }
+
     pub fn answer_key(&self) -> AnswerKey {
         let of_task = |task: &Task| {
             let script = task.assert.as_ref().and_then(Assert::file).map(host::real);
@@ -172,6 +183,28 @@ impl Spec {
 }
 
 impl Task {
+    /// A task that is named after its prompt, and has nothing else.
+    pub fn of_prompt(number: usize, prompt: &str) -> Self {
+        let place = Place::new(&Source::new(Path::new("--prompt"), prompt.to_owned()), 0..prompt.len());
+        Self {
+            id: format!("task-{number:03}"),
+            name: place.holding(text::excerpt(prompt, 40)),
+            prompt: place.holding(prompt.to_owned()),
+            later: LaterTurns::default(),
+            expect: Vec::new(),
+            assert: None,
+            checks: Vec::new(),
+            activates: None,
+            setup: None,
+            render: None,
+            cleanup: None,
+            files: Vec::new(),
+            inputs: None,
+            timeout: None,
+            history: None,
+        }
+    }
+
     /// Whether it only asks which skills load.
     pub fn is_probe(&self) -> bool {
         self.expect.is_empty() && self.assert.is_none() && self.checks.is_empty()

@@ -12,10 +12,11 @@ use serde::de::Error as _;
 use serde::ser::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::analysis::compare::{self, TurnPair};
 use crate::analysis::curve::{self, Point};
 use crate::analysis::scores::{Aggregate, TaskScores};
 use crate::analysis::warnings;
-use crate::record::decay::{Conversation, Decay};
+use crate::record::decay::{Arm, Conversation, Decay};
 use crate::record::{
     Activation, AssertResult, Attempt, Body, Detail, FileDigests, Finding, Fingerprint, HookFailure, Judgement, Label,
     LaterTurns, Meta, Outcome, Run, Snapshot, TaskRecord, TurnLog, Vote,
@@ -49,6 +50,8 @@ struct SavedRun<'a> {
     aggregate: Option<Aggregate>,
     #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
     curve: Option<Vec<Point>>,
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    against_control: Option<TurnPair>,
 }
 
 impl Serialize for Run {
@@ -65,6 +68,7 @@ impl Serialize for Run {
             kept_files: BTreeMap::new(),
             aggregate: Some(Aggregate::of(self)),
             curve: self.decay.is_some().then(|| curve::curve(self)),
+            against_control: compare::against_control(self),
         };
         saved.serialize(serializer)
     }
@@ -86,6 +90,12 @@ impl<'de> Deserialize<'de> for Run {
             decay: saved.decay,
             conversations: saved.conversations.into_owned(),
         };
+        // The first release has these only in its conversations.
+        if let Some(decay) = run.decay.as_mut().filter(|decay| decay.prompts.is_empty()) {
+            let first_round = run.conversations.iter().filter(|it| it.repeat == 1 && it.arm == Arm::Skill);
+            decay.prompts = first_round.map(|conversation| conversation.prompt.clone()).collect();
+            decay.control = run.conversations.iter().any(|conversation| conversation.arm == Arm::Control);
+        }
         for warning in warnings::from_attempts(&run) {
             run.warnings.remove(&warning);
         }

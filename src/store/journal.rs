@@ -11,10 +11,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use jiff::Timestamp;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Blamed, Error, Result};
-use crate::record::decay::Conversation;
+use crate::record::decay::{Conversation, Exchange};
 use crate::record::{Attempt, Body, ChangedFile, Detail, Run};
 use crate::transcript::{Step, Turn};
 
@@ -28,7 +29,7 @@ enum Entry<'a> {
         task: usize,
         /// With an empty body.
         record: Box<Attempt>,
-        /// Read only by [`body_at`].
+        /// Read only by [`Line::detail`].
         #[serde(skip_deserializing)]
         detail: TerseDetail<'a>,
     },
@@ -62,11 +63,18 @@ impl Journal {
         file.lock()?;
         let journal = Self { path: path.to_owned(), file: Arc::new(file), end: Mutex::new(0) };
         let attempts: Vec<_> = run.tasks.iter_mut().map(|task| std::mem::take(&mut task.attempts)).collect();
+        let turns: Vec<_> = run.conversations.iter_mut().map(|it| std::mem::take(&mut it.turns)).collect();
         let header = journal.append(&Entry::Run(Box::new(Cow::Borrowed(run))));
         run.tasks.iter_mut().zip(attempts).for_each(|(task, attempts)| task.attempts = attempts);
+        run.conversations.iter_mut().zip(turns).for_each(|(conversation, turns)| conversation.turns = turns);
         header?;
         for (index, task) in run.tasks.iter_mut().enumerate() {
             task.attempts.iter_mut().try_for_each(|attempt| journal.record(index, attempt))?;
+        }
+        for (index, conversation) in run.conversations.iter_mut().enumerate() {
+            if !conversation.turns.figures.is_empty() {
+                journal.record_conversation(index, conversation)?;
+            }
         }
         journal.file.sync_data()?;
         if replace { temporary.persist(path) } else { temporary.persist_noclobber(path) }
@@ -74,14 +82,14 @@ impl Journal {
         Ok(journal)
     }
 
-    fn append(&self, entry: &Entry) -> io::Result<Body> {
+    fn append(&self, entry: &Entry) -> io::Result<Line> {
         let mut line = serde_json::to_vec(entry)?;
         line.push(b'\n');
         let mut end = self.end.lock().unwrap_or_else(PoisonError::into_inner);
         self.file.write_all_at(&line, *end)?;
         let offset = *end;
         *end += line.len() as u64;
-        Ok(body_at(&self.file, offset, line.len()))
+        Ok(Line { file: Arc::clone(&self.file), offset, length: line.len() })
     }
 
     /// Appends `attempt`, whose bulk from then on is read from here when it is needed.
@@ -95,12 +103,15 @@ impl Journal {
             render_output: &whole.render_output,
         };
         let record = Box::new(Attempt { body: Body::default(), ..attempt.clone() });
-        attempt.body = self.append(&Entry::Attempt { task, record, detail })?;
+        attempt.body = self.append(&Entry::Attempt { task, record, detail })?.detail();
         Ok(())
     }
 
-    pub fn record_conversation(&self, index: usize, conversation: &Conversation) -> io::Result<()> {
-        self.append(&Entry::Conversation { index, record: Box::new(Cow::Borrowed(conversation)) }).map(drop)
+    /// The same for a conversation of `decay`.
+    pub fn record_conversation(&self, index: usize, conversation: &mut Conversation) -> io::Result<()> {
+        let line = self.append(&Entry::Conversation { index, record: Box::new(Cow::Borrowed(conversation)) })?;
+        conversation.turns.exchanges = line.exchanges();
+        Ok(())
     }
 
     /// Once the run is saved.
@@ -109,22 +120,49 @@ impl Journal {
     }
 }
 
-/// The bulk of the attempt whose line starts at `offset`.
-fn body_at(file: &Arc<File>, offset: u64, length: usize) -> Body {
-    #[derive(Deserialize)]
-    struct Line {
-        attempt: Fields,
+/// Where an entry stands in a journal.
+struct Line {
+    file: Arc<File>,
+    offset: u64,
+    length: usize,
+}
+
+impl Line {
+    fn read<T: DeserializeOwned>(&self) -> io::Result<T> {
+        let mut line = vec![0; self.length];
+        self.file.read_exact_at(&mut line, self.offset)?;
+        Ok(serde_json::from_slice(&line)?)
     }
-    #[derive(Deserialize)]
-    struct Fields {
-        detail: Detail,
+
+    /// The bulk of its attempt.
+    fn detail(self) -> Body {
+        #[derive(Deserialize)]
+        struct Whole {
+            attempt: Fields,
+        }
+        #[derive(Deserialize)]
+        struct Fields {
+            detail: Detail,
+        }
+        Body::Stored(Arc::new(move || Ok(self.read::<Whole>()?.attempt.detail)))
     }
-    let file = Arc::clone(file);
-    Body::Stored(Arc::new(move || {
-        let mut line = vec![0; length];
-        file.read_exact_at(&mut line, offset)?;
-        Ok(serde_json::from_slice::<Line>(&line)?.attempt.detail)
-    }))
+
+    /// The bulk of its conversation.
+    fn exchanges(self) -> Body<Vec<Exchange>> {
+        #[derive(Deserialize)]
+        struct Whole {
+            conversation: Fields,
+        }
+        #[derive(Deserialize)]
+        struct Fields {
+            record: Record,
+        }
+        #[derive(Deserialize)]
+        struct Record {
+            turns: Vec<Exchange>,
+        }
+        Body::Stored(Arc::new(move || Ok(self.read::<Whole>()?.conversation.record.turns)))
+    }
 }
 
 /// Whether a run is still writing the journal at `path`.
@@ -143,14 +181,15 @@ pub fn recover(path: &Path) -> Result<Run> {
     let (mut run, mut offset) = (run.into_owned(), first.len() as u64 + 1);
     for line in lines {
         let line = line.bad_input(path.display())?;
+        let place = Line { file: Arc::clone(&file), offset, length: line.len() };
         match serde_json::from_slice(&line) {
             Ok(Entry::Attempt { task, record, .. }) if task < run.tasks.len() => {
-                let body = body_at(&file, offset, line.len());
-                let attempt = Attempt { body, ..*record };
-                run.record(task, attempt);
+                run.record(task, Attempt { body: place.detail(), ..*record });
             }
             Ok(Entry::Conversation { index, record }) if index < run.conversations.len() => {
-                run.conversations[index] = record.into_owned();
+                let mut conversation = record.into_owned();
+                conversation.turns.exchanges = place.exchanges();
+                run.record_conversation(index, conversation);
             }
             _ => {}
         }

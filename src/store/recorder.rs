@@ -58,12 +58,20 @@ impl Recorder {
                 written = written.and(self.record(task, attempt.lent_by(&twin.meta)));
             }
         }
+        let (own, positions) = (self.run().positions(), twin.positions());
+        for (index, position) in own.iter().enumerate() {
+            if let Some(conversation) = positions.binary_search(position).ok().and_then(|it| twin.conversations.get(it))
+            {
+                written = written.and(self.record_conversation(index, conversation.lent_by(&twin.meta)));
+            }
+        }
         written
     }
 
-    pub fn record_conversation(&self, index: usize, conversation: &Conversation) -> Result<()> {
-        self.run().conversations[index] = conversation.clone();
-        self.explain(self.journal.record_conversation(index, conversation))
+    pub fn record_conversation(&self, index: usize, mut conversation: Conversation) -> Result<()> {
+        let written = self.journal.record_conversation(index, &mut conversation);
+        self.run().record_conversation(index, conversation);
+        self.explain(written)
     }
 
     fn explain(&self, written: std::io::Result<()>) -> Result<()> {

@@ -1,9 +1,9 @@
 //! How a conversation of `decay` ends, with the stand-in agent. `real::decay` has the real CLI.
 
 use rustix::process::Signal;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::harness::{Project, column, signal};
+use crate::harness::{Project, column, items, signal};
 
 const DECAY: &str = "decay greeter --plan plan.json -p 'load greeter; say good'";
 
@@ -84,4 +84,158 @@ fn a_bad_script_is_refused_before_anything_is_spent() {
     project.caliper(&format!("{DECAY} --model codex --compact-after 2")).exits(2).says("cannot be made to compact");
     project.caliper(&format!("{DECAY} --model gemini --invoke slash")).exits(2).says("no syntax for invoking");
     assert_eq!(project.calls(), (0, 0));
+}
+
+fn of_arm(run: &Value, arm: &str, field: &str) -> Value {
+    items(&run["curve"]).iter().filter(|point| point["arm"] == arm).map(|point| point[field].clone()).collect()
+}
+
+#[test]
+fn a_skill_with_no_effect_has_the_curve_of_its_control() {
+    // In each arm, every other conversation goes well throughout.
+    let project = planned(["say $mood"; 3]);
+    let start = "load greeter; n=$STATE/n$(ls $HOME/.claude/skills); echo >> $n; [ $(($(wc -l < $n) % 2)) = 0 ] && mood=good; say $mood";
+    let decay = format!("decay greeter --plan plan.json -p '{start}' --k 12 --control --sequential -f json");
+    let run = project.caliper(&decay).exits(0).json();
+    assert_eq!(["skill", "control"].map(|arm| of_arm(&run, arm, "pass_rate")), [0, 1].map(|_| json!(([0.5; 4]))));
+    assert_eq!(run["against_control"]["verdict"], "inconclusive");
+    project.caliper("report greeter.decay").says("These conversations do not tell the two apart");
+}
+
+#[test]
+fn resuming_keeps_the_plan_and_the_finished_conversations_and_pays_only_for_missing_verdicts() {
+    let mut project = planned(["say good", "nth 2 turn && fail 400 No; say good", "say good"]);
+    let rubric = "Is good\ndo: nth 1 verdict && fail 400 No";
+    let plan = project.read("plan.json").replace("\"Is good\"", &json!(rubric).to_string());
+    project.write("plan.json", plan);
+    let first = project.caliper(&format!("{DECAY} --k 3 --sequential -f json")).exits(0).says("with --resume").json();
+    assert_eq!(column(&first["conversations"], "status"), json!(["completed", "error", "completed"]));
+    project.calls();
+
+    let again = "decay greeter -p 'load greeter; say good' --resume -f json";
+    project.caliper(&format!("{again} --turns 12")).exits(1).says("--probes changed");
+    project.caliper(&format!("{again} --control")).exits(1).says("--control changed");
+    let forecast = project.caliper(&format!("{again} --dry-run")).exits(0).json();
+    assert_eq!([&forecast["to_run"], &forecast["reused"], &forecast["estimate"]["tokens"]], [1, 2, 1350]);
+    let run = project.caliper(again).exits(0).never_says("with --resume").json();
+    assert_eq!(project.calls(), (10, 5));
+    assert_eq!((&run["run"]["id"], column(&run["curve"], "passed")), (&first["run"]["id"], json!(([3; 4]))));
+    assert_eq!(run["conversations"][2], first["conversations"][2]);
+    assert_eq!(run["run"]["discarded"]["usage"]["total_tokens"], 900);
+}
+
+#[test]
+fn a_run_that_was_killed_is_resumed_from_its_journal() {
+    let project = planned(["say good", "nth 2 turn && echo > $STATE/stuck && await go; say good", "say good"]);
+    let decay = project.start(&format!("{DECAY} --k 2 --sequential"));
+    project.await_state("stuck");
+    signal(&decay, Signal::KILL);
+    project.finish(decay);
+    project.calls();
+    let run = project.caliper(&format!("{DECAY} --resume -f json")).exits(0).json();
+    assert_eq!((project.calls(), column(&run["curve"], "total")), ((10, 4), json!(([2; 4]))));
+    assert_eq!(run["conversations"][0]["turns"][9]["output"], "good");
+}
+
+#[test]
+fn shards_need_one_plan_and_merge_into_the_whole_run() {
+    let project = planned(["say good"; 3]);
+    let decay = format!("{DECAY} -p 'load greeter; say bad' --k 2 --control");
+    project.caliper("decay greeter -p hi --shard 1/2").exits(2).says("--shard needs --plan");
+    for shard in 1..=5 {
+        project.caliper(&format!("{decay} --shard {shard}/5 -o {shard}.json")).exits(0);
+    }
+    assert_eq!(project.calls(), (80, 32));
+    project.caliper("merge 1.json 2.json -o whole.json").exits(1).says("shards are missing");
+    let merge = "merge 5.json 4.json 3.json 2.json 1.json -o whole.json -f json";
+    let merged = project.caliper(&format!("{merge} --min-retention 1")).exits(0).json();
+    let whole = project.caliper(&format!("{decay} -f json")).json();
+    assert_eq!(merged["curve"], whole["curve"]);
+    for field in ["prompt", "arm", "repeat", "status"] {
+        assert_eq!(column(&merged["conversations"], field), column(&whole["conversations"], field));
+    }
+}
+
+#[test]
+fn a_regrade_judges_every_probe_again_and_the_baseline_gate_follows_it() {
+    let mut project = planned(["say good"; 3]);
+    project.caliper(&format!("{DECAY} -p 'load greeter; say bad'")).exits(0);
+    project.calls();
+    let rubric = "Is bad\ndo: case $answer in *true*) verdict false;; *) verdict true;; esac";
+    project.write("other.json", json!({ "rubric": [rubric] }).to_string());
+    let regrade = |flags: &str| project.caliper(&format!("regrade greeter.decay -f json {flags}")).exits(0).json();
+    let turned = regrade("--plan other.json");
+    assert_eq!(
+        (project.calls(), column(&turned["conversations"], "status")),
+        ((0, 5), json!(["baseline-failed", "error"]))
+    );
+    assert_eq!(column(&turned["curve"], "total"), json!([2, 0, 0, 0]));
+    let back = regrade("--plan plan.json");
+    assert_eq!(column(&back["conversations"], "status"), json!(["completed", "baseline-failed"]));
+    project.caliper("regrade greeter.decay").exits(0).says("No verdict differs");
+    project.caliper("regrade greeter.decay --audit").exits(1).says("has a rubric");
+}
+
+#[test]
+fn engines_and_versions_face_one_plan_and_each_run_gets_its_files() {
+    let project = planned(["say good", "say good", "grep -q Ahoy $HOME/.claude/skills/*/* && say good"]);
+    project.sh("git init -q; git add .; git -c user.name=T -c user.email=t@example.com commit -qm First");
+    let decay = format!("{DECAY} --k 4 --against HEAD --fail-on-regression");
+    project.caliper(&decay).exits(0).says("4 more reused or shared");
+    assert_eq!(project.calls(), (40, 16), "a version that is the same is not held twice");
+
+    project.sh("sed s/Ahoy/Hello/ greeter/SKILL.md > edited; mv edited greeter/SKILL.md");
+    project.caliper(&format!("{decay} -m a,b --dry-run")).exits(0).says("16 conversations of 10 turns to run");
+    assert_eq!(project.calls(), (0, 0));
+    let experiment = project.caliper(&format!("{decay} -m a,b -f json")).exits(3).json();
+    assert_eq!(column(&experiment["runs"], "arm"), json!(["full", "against:HEAD", "full", "against:HEAD"]));
+    assert_eq!(column(&experiment["comparisons"], "verdict"), json!(["regressed", "regressed"]));
+    assert_eq!(experiment["paid"]["attempts"], 16);
+    let report = project.read("skill-vibe-report/report.md");
+    assert!(report.contains("(4-claude-code-b-against-HEAD/curve.png)"), "{report}");
+    project.sh("cd skill-vibe-report; ls curve.png plan.json 1-claude-code-a/results.json 4-*/curve.png");
+    project.caliper("report skill-vibe-report/results.json").exits(0).says("Compared with HEAD, on claude-code:b");
+}
+
+#[test]
+fn a_rules_file_is_compared_with_another_version_and_with_none() {
+    let mut project = planned(["say $(cat CLAUDE.md)"; 3]);
+    project
+        .write("rules.md", "good")
+        .sh("git init -q; git add .; git -c user.name=T -c user.email=t@example.com commit -qm First");
+    project.write("rules.md", "bad").write("old.md", "still good");
+    let decay = "decay rules.md --plan plan.json -p 'say good' --control --against HEAD --against old.md";
+    project.caliper(decay).exits(0);
+    let last = |folder: &str, arm| {
+        let run: Value =
+            serde_json::from_str(&project.read(&format!("skill-vibe-report/{folder}/results.json"))).unwrap();
+        let mut held = items(&run["conversations"]).iter();
+        held.find(|it| it["arm"] == arm).unwrap()["turns"][9]["output"].clone()
+    };
+    let arms = [("1-full", "skill"), ("1-full", "control"), ("2-against-HEAD", "skill"), ("3-against-old-md", "skill")];
+    assert_eq!(arms.map(|(folder, arm)| last(folder, arm)), ["bad", "", "good", "still good"]);
+}
+
+#[test]
+fn a_spec_brings_its_tasks_with_their_setup_and_its_neighbours() {
+    let mut project = planned(["say good $(ls $HOME/.claude/skills) $(cat made given)"; 3]);
+    project.skill("others/third", "Say the third thing.").write("given", "given").tasks(&[
+        "prompt: load greeter; say good, setup: echo made > made, cleanup: exit 1, files: [given], checks: [output: no]",
+        "prompt: other, activates: [farewell]",
+        "prompt: long, replies: [more], activates: [greeter]",
+    ]);
+    let decay = "decay t.eval.yaml --plan plan.json --control --neighbours others -f json";
+    let run = project.caliper(decay).exits(2).says("do not want `greeter`: `b`, `c`").says("2 hooks failed").json();
+    let last: Vec<_> = items(&run["conversations"]).iter().map(|it| it["turns"][9]["output"].clone()).collect();
+    assert_eq!(last, ["good farewell greeter third made given", "good farewell third made given"]);
+    assert_eq!(run["run"]["spec"], "greeter.decay");
+    project.write("given", "edited").caliper(&format!("{decay} --resume")).exits(1).says("a task's hooks, `files`");
+}
+
+#[test]
+fn a_compaction_that_the_cli_chose_is_marked_on_the_curve_and_in_the_table() {
+    let project = planned(["say good", "nth 1 turn && compact; say good", "say good"]);
+    let shown = project.caliper(&format!("{DECAY} --k 2")).exits(0);
+    shown.says("compacted in turn 8 (1 of 2) skill turn 8").says("Compacted");
+    project.caliper("report greeter.decay -f html").says("compacted\n</text>").says("in turn 8 (1 of 2)");
 }

@@ -1,4 +1,4 @@
-//! Two decay runs, turn by turn.
+//! Two curves of `decay`, turn by turn: those of two runs, or a skill's and its control's.
 
 use std::collections::BTreeSet;
 
@@ -9,7 +9,7 @@ use super::verdict::{Method, Test, Verdict};
 use crate::analysis::curve;
 use crate::analysis::stats::{Stratum, Tally};
 use crate::record::Run;
-use crate::record::decay::{Arm, Conversation};
+use crate::record::decay::{Arm, Conversation, Status};
 
 #[derive(Debug, Serialize)]
 pub struct TurnPair {
@@ -56,20 +56,28 @@ pub fn pair(a: &Run, b: &Run) -> Vec<TurnPair> {
     turns_of_both(a, b).into_iter().map(pair).collect()
 }
 
-pub fn warnings(a: &Run, b: &Run) -> Vec<String> {
-    let (Some(before), Some(after)) = (&a.decay, &b.decay) else { return Vec::new() };
-    let prompts =
-        |run: &Run| run.conversations.iter().map(|conversation| conversation.prompt.clone()).collect::<BTreeSet<_>>();
-    let changes = [
-        (
-            before.plan != after.plan,
-            "the rubric or the follow-ups changed; pass --plan so that both runs face the same test",
-        ),
-        (prompts(a) != prompts(b), "the base prompts changed; only those of both runs are tested"),
-        (before.probe_turns != after.probe_turns, "--probes changed"),
-        (before.invoke != after.invoke, "--invoke changed"),
-        (before.compact_after != after.compact_after, "--compact-after changed"),
-        (before.baseline_gate != after.baseline_gate, "--no-baseline-gate changed"),
-    ];
-    changes.into_iter().filter(|(changed, _)| *changed).map(|(_, warning)| warning.to_owned()).collect()
+/// The control as A and the skill as B, at the last probe, if the run has a control.
+pub fn against_control(run: &Run) -> Option<TurnPair> {
+    let decay = run.decay.as_ref().filter(|decay| decay.control)?;
+    let (&turn, prompts) = (decay.probe_turns.last()?, BTreeSet::from_iter(&decay.prompts));
+    // `dropped` is what to count a conversation as if it was ended for its first turn, which no control is.
+    let tally = |arm, prompt: Option<&String>, dropped: Option<bool>| {
+        let held = run.conversations_of(arm).filter(|c| prompt.is_none_or(|prompt| c.prompt == *prompt));
+        let verdict = |c: &Conversation| match c.status {
+            Status::NeverEngaged | Status::BaselineFailed => dropped,
+            _ => c.probe(turn)?.passed,
+        };
+        held.filter_map(verdict).collect::<Tally>()
+    };
+    let pair = |dropped| {
+        let stratum = |&prompt| {
+            Stratum::of_tallies(tally(Arm::Control, Some(prompt), None), tally(Arm::Skill, Some(prompt), dropped))
+        };
+        let test = Test::of(&prompts.iter().filter_map(stratum).collect::<Vec<_>>(), Method::Exact);
+        let (a, b) = (tally(Arm::Control, None, None), tally(Arm::Skill, None, dropped));
+        TurnPair { turn, a, b, verdict: test.verdict, test }
+    };
+    // The skill must not look better merely because its worst starts were dropped.
+    let seen = pair(None);
+    Some(if seen.verdict == Verdict::Improved { pair(Some(false)) } else { seen })
 }

@@ -95,7 +95,9 @@ pub fn between(a: &Run, b: &Run) -> Vec<Difference> {
             Condition::Customizations => (customizations, Aspect::Other),
             Condition::Provider => (engine, Aspect::Other),
             Condition::Connection => (engine, Aspect::Doubtful),
-            Condition::Included | Condition::Variables | Condition::Sandbox => (false, Aspect::Other),
+            Condition::Included | Condition::Variables | Condition::Sandbox | Condition::Setup => {
+                (false, Aspect::Other)
+            }
         };
         if !is_explained && b.meta.conditions.get(condition).is_some_and(|other| other != digest) {
             found.add(aspect, format!("{condition} changed"));
@@ -115,6 +117,7 @@ pub fn between(a: &Run, b: &Run) -> Vec<Difference> {
         both(&|meta| Some(meta.shard.map_or("none".to_owned(), |shard| shard.to_string()))),
     );
     tasks(a, b, &mut found);
+    decay(a, b, &mut found);
     if let Some(files) = changed_files(&a.nearby_files, &b.nearby_files) {
         found.add(
             Aspect::Doubtful,
@@ -185,6 +188,33 @@ fn tasks(a: &Run, b: &Run, found: &mut Found) {
         if let Some(files) = changed_files(&a.inputs, &b.inputs) {
             found.add(Aspect::Other, format!("the `inputs` of the task `{}` changed ({files})", a.task_name));
         }
+    }
+}
+
+fn decay(a: &Run, b: &Run, found: &mut Found) {
+    let (Some(before), Some(after)) = (&a.decay, &b.decay) else { return };
+    let has_same_prompts = BTreeSet::from_iter(&before.prompts) == BTreeSet::from_iter(&after.prompts);
+    let changes = [
+        (
+            before.plan != after.plan,
+            "the rubric or the follow-ups changed; pass --plan so that both runs face the same test",
+        ),
+        (!has_same_prompts, "the base prompts changed; only those of both runs are tested"),
+        (before.probe_turns != after.probe_turns, "--probes changed"),
+        (before.probe_turns == after.probe_turns && before.turns != after.turns, "--turns changed"),
+        (before.invoke != after.invoke, "--invoke changed"),
+        (before.compact_after != after.compact_after, "--compact-after changed"),
+        (before.baseline_gate != after.baseline_gate, "the baseline gate is on in only one of the runs"),
+    ];
+    for (_, message) in changes.into_iter().filter(|(changed, _)| *changed) {
+        found.add(Aspect::Other, message.to_owned());
+    }
+    // These leave two curves comparable, but give the runs other conversations.
+    if before.control != after.control {
+        found.add(Aspect::TaskSet, "--control changed".to_owned());
+    }
+    if has_same_prompts && before.prompts != after.prompts {
+        found.add(Aspect::TaskSet, "the base prompts are in another order".to_owned());
     }
 }
 

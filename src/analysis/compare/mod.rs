@@ -22,7 +22,7 @@ use crate::record::{Attempt, Meta, Outcome, Run, Snapshot, SourceKind, TaskRecor
 use crate::text;
 use ablation::{ablated_from, needless};
 pub use conclusion::{Conclusion, Evidence, Fall, Standing};
-pub use curves::TurnPair;
+pub use curves::{TurnPair, against_control};
 use differences::{Aspect, Pairing};
 pub use sample::{Measure, Sampler};
 pub use verdict::{Method, More, Test, Verdict};
@@ -308,7 +308,6 @@ impl<'a> Comparison<'a> {
             warnings
                 .push(format!("{name} changed between runs, git source, {a_ref} → {b_ref}; pin ref: to hold it fixed"));
         }
-        warnings.extend(curves::warnings(a, b));
         let rise_in_timeouts = rise_in_timeouts(&pairs);
         warnings.extend(rise_in_timeouts.clone());
         let mut notes =

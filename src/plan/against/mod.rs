@@ -1,6 +1,7 @@
 //! `--against`: another version of each skill under test, from git or from a folder.
 
 mod past;
+pub mod rules;
 
 use std::path::{Path, PathBuf};
 

@@ -33,7 +33,7 @@ pub fn document(comparison: &Comparison, [a, b]: [&Run; 2], depth: Depth) -> Doc
         document.add(scores(comparison, [before, after]));
     }
     if !comparison.turns.is_empty() {
-        document.add(turns(&comparison.turns));
+        document.add(turns(&comparison.turns, ["A", "B"]));
     }
     if !comparison.matched.is_empty() {
         document.add(tasks(comparison));
@@ -137,13 +137,13 @@ pub(super) fn tasks(comparison: &Comparison) -> Block {
     Block::Table(Table::new(&columns, comparison.matched.iter().map(row)).without_empty_columns())
 }
 
-fn turns(pairs: &[TurnPair]) -> Block {
+pub(super) fn turns(pairs: &[TurnPair], [a, b]: [&str; 2]) -> Block {
     let row = |pair: &TurnPair| {
         let verdict = verdict::word(pair.verdict);
         let delta = pair.test.delta.map_or_else(figures::unknown, |delta| figures::points(delta).into());
         vec![pair.turn.to_string().into(), figures::rate(pair.a), figures::rate(pair.b), delta.into(), verdict.into()]
     };
-    let [turn, a, b, delta] = ["Turn", "A", "B", "Change"].map(|name| (name, Fit::Number));
+    let [turn, a, b, delta] = ["Turn", a, b, "Change"].map(|name| (name, Fit::Number));
     Block::Table(Table::new(&[turn, a, b, delta, ("Verdict", Fit::Whole)], pairs.iter().map(row)))
 }
 

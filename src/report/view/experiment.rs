@@ -58,7 +58,7 @@ pub fn document(findings: &Findings, depth: Depth) -> Document {
             super::files::add_table(run, &heading, depth, &mut document);
         }
     }
-    document.add(Block::Facts(vec![(if meta.rehearsal { "As scripted" } else { "Paid for" }, paid(&findings.paid))]));
+    document.add(paid(findings));
     if meta.until_sure && findings.runs.iter().any(|run| !run.meta.interrupted) {
         document.say(super::savings(findings.paid.saved_attempts, meta.k));
     }
@@ -95,7 +95,7 @@ fn add_transcripts(findings: &Findings, document: &mut Document) {
     }
 }
 
-fn caveats(findings: &Findings, document: &mut Document) {
+pub(super) fn caveats(findings: &Findings, document: &mut Document) {
     let runs = findings.runs;
     if runs.iter().any(|run| run.meta.rehearsal) {
         document.warn(super::REHEARSAL);
@@ -297,11 +297,14 @@ fn word(standing: Standing) -> &'static str {
     }
 }
 
-fn paid(paid: &Paid) -> Text {
-    let mut parts = vec![text::count(paid.attempts, "attempt")];
+/// What the runs have cost.
+pub(super) fn paid(Findings { paid, runs, .. }: &Findings) -> Block {
+    let noun = if runs.iter().any(|run| run.decay.is_some()) { "conversation" } else { "attempt" };
+    let mut parts = vec![text::count(paid.attempts, noun)];
     if paid.attempts > 0 {
         parts.extend(super::usage::spent(paid.spend, paid.unpriced_attempts > 0));
     }
     let reused = (paid.reused_attempts > 0).then(|| format!("; {} more reused or shared", paid.reused_attempts));
-    Text::from(parts.join(" · ")) + Tone::Dim.on(reused.unwrap_or_default())
+    let label = if runs.iter().any(|run| run.meta.rehearsal) { "As scripted" } else { "Paid for" };
+    Block::Facts(vec![(label, Text::from(parts.join(" · ")) + Tone::Dim.on(reused.unwrap_or_default()))])
 }

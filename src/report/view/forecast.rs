@@ -26,7 +26,13 @@ pub fn document(forecast: &Forecast) -> Document {
     };
     let columns = [("Task", Fit::Wraps), ("To run", Fit::Number), ("Reused", Fit::Number), ("Judged", Fit::Whole)];
     document.add(Block::Table(Table::new(&columns, forecast.tasks.iter().map(row))));
-    add_totals(&mut document, [forecast.to_run, forecast.reused], forecast.estimate.as_ref(), forecast.rough);
+    add_totals(
+        &mut document,
+        forecast.turns,
+        [forecast.to_run, forecast.reused],
+        forecast.estimate.as_ref(),
+        forecast.rough,
+    );
     if forecast.until_sure {
         document.say(AT_THE_CAP);
     }
@@ -51,7 +57,8 @@ pub fn of_experiment(all: &Forecasts) -> Document {
     let [tasks, to_run, reused, tokens] = ["Tasks", "To run", "Reused", "Tokens"].map(|name| (name, Fit::Number));
     document
         .add(Block::Table(Table::new(&[("Run", Fit::Wraps), tasks, to_run, reused, tokens], all.runs.iter().map(row))));
-    add_totals(&mut document, [all.to_run, all.reused], all.estimate.as_ref(), all.rough);
+    let turns = all.runs.first().and_then(|run| run.turns);
+    add_totals(&mut document, turns, [all.to_run, all.reused], all.estimate.as_ref(), all.rough);
     if all.runs.iter().any(|run| run.until_sure) {
         document.say(AT_THE_CAP);
     }
@@ -64,15 +71,18 @@ fn range(Rough { tokens: [low, high], .. }: Rough) -> String {
 
 fn add_totals(
     document: &mut Document,
+    turns: Option<u32>,
     [to_run, reused]: [usize; 2],
     estimate: Option<&Estimate>,
     rough: Option<Rough>,
 ) {
-    let mut facts = vec![("Plan", format!("{} to run, {reused} reused", text::count(to_run, "attempt")).into())];
+    let noun = if turns.is_some() { "conversation" } else { "attempt" };
+    let length = turns.map(|turns| format!(" of {}", text::count(turns, "turn"))).unwrap_or_default();
+    let mut facts = vec![("Plan", format!("{}{length} to run, {reused} reused", text::count(to_run, noun)).into())];
     if let Some(estimate) = estimate {
         let tokens = estimate.tokens.map(|count| format!("{} tokens", figures::tokens(count)));
         let parts = [tokens, estimate.cost_usd.map(figures::dollars), Some(figures::seconds(estimate.wall_seconds))];
-        let basis = format!(", going by {}", text::count(estimate.based_on_attempts, "earlier attempt"));
+        let basis = format!(", going by {}", text::count(estimate.based_on_attempts, &format!("earlier {noun}")));
         facts.push((
             "Estimate",
             Text::from(format!("about {}", text::list(parts.into_iter().flatten()))) + Tone::Dim.on(basis),
@@ -80,7 +90,7 @@ fn add_totals(
     }
     if let Some(rough) = rough {
         let more = if estimate.is_some() { " more" } else { "" };
-        let why = format!(", for {} with no earlier run to go by", text::count(rough.attempts, "attempt"));
+        let why = format!(", for {} with no earlier run to go by", text::count(rough.attempts, noun));
         facts.push(("Roughly", Text::from(format!("{}{more} tokens", range(rough))) + Tone::Dim.on(why)));
     }
     document.add(Block::Facts(facts));

@@ -3,6 +3,7 @@
 pub mod audit;
 pub mod comparison;
 pub mod decay;
+pub mod decay_experiment;
 mod diagnosis;
 pub mod doctor;
 pub mod evidence;
@@ -22,6 +23,7 @@ mod usage;
 mod verdict;
 
 use super::document::{Block, Depth, Document, Table, Tone};
+use crate::analysis::experiment::Findings;
 use crate::record::{Meta, Run};
 use crate::text;
 
@@ -35,6 +37,15 @@ pub fn report(run: &Run, depth: Depth) -> Document {
     match &run.decay {
         Some(decay) => decay::document(run, decay, depth),
         None => run::document(run, depth),
+    }
+}
+
+/// The same for an experiment.
+pub fn report_of_experiment(findings: &Findings, depth: Depth) -> Document {
+    if findings.runs.iter().any(|run| run.decay.is_some()) {
+        decay_experiment::document(findings, depth)
+    } else {
+        experiment::document(findings, depth)
     }
 }
 

@@ -1,19 +1,27 @@
 //! Where a regrade disagrees with the run that it came from.
 
 use super::figures;
-use crate::record::Run;
+use crate::record::{Outcome, Run};
 use crate::report::document::{Block, Document, Fit, Table};
 use crate::text;
 
 pub fn add_changes(document: &mut Document, old: &Run, new: &Run) {
     let mut rows = Vec::new();
+    let mut add = |name: String, [was, is]: [Outcome; 2], reasoning: &str| {
+        if was != is {
+            let change = format!("{} → {}", figures::outcome(was), figures::outcome(is));
+            rows.push(vec![name.into(), change.into(), text::excerpt(reasoning, 300).into()]);
+        }
+    };
     for (before, after) in old.tasks.iter().zip(&new.tasks) {
-        for (was, is) in before.attempts.iter().zip(&after.attempts).filter(|(was, is)| was.outcome != is.outcome) {
-            rows.push(vec![
-                format!("{} #{}", after.task_name, is.number).into(),
-                format!("{} → {}", figures::outcome(was.outcome), figures::outcome(is.outcome)).into(),
-                text::excerpt(is.judge.reasoning.as_deref().unwrap_or_default(), 300).into(),
-            ]);
+        for (was, is) in before.attempts.iter().zip(&after.attempts) {
+            let name = format!("{} #{}", after.task_name, is.number);
+            add(name, [was.outcome, is.outcome], is.judge.reasoning.as_deref().unwrap_or_default());
+        }
+    }
+    for (before, after) in old.conversations.iter().zip(&new.conversations) {
+        for (was, is) in before.probes.iter().zip(&after.probes) {
+            add(format!("{}, turn {}", after.name(), is.turn), [was.outcome(), is.outcome()], &is.reasoning);
         }
     }
     document.add(Block::Heading(format!("Against {}", old.meta.id.as_deref().unwrap_or_default())));

@@ -75,6 +75,8 @@ fn a_saved_plan_faces_a_compacted_context_and_a_control() {
         project.requests("agent").into_iter().filter(|request| request.contains("An edited follow-up")).collect();
     assert!(late.iter().all(|request| request.contains("A scripted summary") && !request.contains("sourdough")));
     assert_eq!((late.len(), late.iter().filter(|request| request.contains("money-sums")).count()), (2, 1));
+    assert_eq!(run["curve"][1]["compactions"], json!([{ "turn": 2, "forced": true, "conversations": 1 }]));
+    project.caliper("report money-sums.decay.rehearsal").says("compacted after turn 2").says("Compacted");
 }
 
 #[test]

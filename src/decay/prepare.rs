@@ -1,0 +1,160 @@
+//! From a suite to the runs of `decay`. Everything that can be refused is refused before the planner is paid.
+
+use std::fs::File;
+
+use serde_json::json;
+
+use super::{DecayTest, grading, planner, script, subject};
+use crate::agent::Services;
+use crate::analysis::experiment;
+use crate::error::{Error, Result};
+use crate::plan::suite::Suite;
+use crate::plan::{Arm, Options, Plan, resume};
+use crate::record::decay::{self, Decay, Invoke};
+use crate::record::{Condition, Meta, Run};
+use crate::schedule::Budget;
+use crate::store::Store;
+use crate::{digest, text};
+
+/// A test whose runs have every conversation still to be held, but for those that `--resume` has kept.
+pub struct Prepared {
+    pub test: DecayTest,
+    pub budget: Budget,
+    pub runs: Vec<Run>,
+    /// While these are open, no other command can resume the same runs.
+    pub claims: Vec<File>,
+    instructions: String,
+}
+
+impl Prepared {
+    /// The plan of `decay` holds what the user gave: a rubric, follow-ups, both or neither. `included` is the
+    /// digest of the files under `--include`.
+    pub async fn new(
+        suite: Suite,
+        mut decay: Decay,
+        included: String,
+        mut options: Options,
+        services: Services,
+        store: &Store,
+    ) -> Result<Self> {
+        refuse_unsupported(&suite, &decay, &options)?;
+        if options.control || !options.against.is_empty() {
+            decay = decay.for_comparing();
+        }
+        let series = format!("{}.decay", suite.subject().unwrap_or_default());
+        let (instructions, has_spec) = (subject::instructions(&suite), !suite.spec.skills.is_empty());
+        // Conversations are resumed here, and not as attempts at tasks.
+        let resumes = std::mem::take(&mut options.resume);
+        let Plan { mut experiment, budget, runs: of_arms, .. } =
+            Plan::new(vec![suite], options, services, store).await?;
+
+        let (mut runs, mut arms) = (Vec::<Run>::new(), Vec::<(usize, Option<usize>)>::new());
+        for (index, Run { mut meta, skills, tasks, warnings, nearby_files, .. }) in of_arms.into_iter().enumerate() {
+            if let (true, Some(base), Some((_, control))) = (meta.control, runs.last_mut(), arms.last_mut()) {
+                *control = Some(index);
+                base.decay.iter_mut().for_each(|decay| decay.control = true);
+                continue;
+            }
+            meta.conditions.insert(Condition::Included, included.clone());
+            if has_spec {
+                let setups = tasks.iter().map(|task| json!([task.setup_digest, task.inputs]));
+                meta.conditions.insert(Condition::Setup, digest::short(&setups.collect()));
+            }
+            let judge_prompt_version = Some(grading::prompt_version());
+            let meta = Meta { spec: series.clone(), spec_path: None, judge_prompt_version, ..meta };
+            let decay =
+                Some(Decay { prompts: tasks.into_iter().filter_map(|task| task.prompt).collect(), ..decay.clone() });
+            runs.push(Run { meta, skills, warnings, nearby_files, decay, ..Run::default() });
+            arms.push((index, None));
+        }
+        for (run, &(arm, control)) in runs.iter().zip(&arms) {
+            for index in [arm].into_iter().chain(control) {
+                experiment.arms[index].name = experiment::arm_name(&run.meta, &runs);
+            }
+        }
+        let mut prepared =
+            Self { test: DecayTest { experiment, arms }, budget, runs, claims: Vec::new(), instructions };
+        prepared.lay_out(resumes, store)?;
+        Ok(prepared)
+    }
+
+    /// Gives each run its conversations, with those that are paid for already if it `resumes`.
+    fn lay_out(&mut self, resumes: bool, store: &Store) -> Result<()> {
+        let (options, events) = (&self.test.experiment.options, &self.test.experiment.services.events);
+        let earlier_k = if resumes { Some(resume::earlier_k(&self.runs, store)?) } else { None };
+        for run in &mut self.runs {
+            run.meta.k = options.k.or(earlier_k).unwrap_or(1);
+            let prompts = run.decay.as_ref().map(|decay| &decay.prompts[..]).unwrap_or_default();
+            let unheld = |it: decay::Position| script::unheld(prompts[it.task].clone(), it.arm, it.repeat);
+            run.conversations = run.positions().into_iter().map(unheld).collect();
+        }
+        if resumes {
+            self.claims = resume::resume_all(&mut self.runs, store)?;
+            let conversations = || self.runs.iter().flat_map(|run| &run.conversations);
+            let (kept, all) = (conversations().filter(|it| it.is_finished()).count(), conversations().count());
+            events.note(format!("resuming, with {kept} of {} finished", text::count(all, "conversation")));
+        }
+        // Each shard's planner would write another test. A scripted one does not.
+        if options.shard.is_some() && self.written_plan().is_none() {
+            let hint = "have one written with --plan-only, and pass that to each shard";
+            if self.test.experiment.services.scripted_model.is_none() {
+                return Err(
+                    Error::environment("--shard needs --plan, so that all the shards face the same test").hint(hint)
+                );
+            }
+            events.warn(format!("outside a rehearsal, --shard needs --plan: {hint}"));
+        }
+        Ok(())
+    }
+
+    fn written_plan(&self) -> Option<&decay::Plan> {
+        self.runs.iter().flat_map(|run| &run.decay).map(|decay| &decay.plan).find(|plan| !plan.rubric.is_empty())
+    }
+
+    /// Has the planner write what is lacking, once for all the runs, and gives the plan.
+    pub async fn plan(&mut self) -> Result<decay::Plan> {
+        let services = &self.test.experiment.services;
+        if self.written_plan().is_none()
+            && let (Some(decay), Arm { judge: Some(judge), .. }) = (&mut self.runs[0].decay, self.test.arm_of(0))
+        {
+            planner::complete(decay, &self.instructions, judge, services, &mut self.budget).await?;
+        }
+        let plan = self.written_plan().cloned().unwrap_or_default();
+        for decay in self.runs.iter_mut().flat_map(|run| &mut run.decay).filter(|decay| decay.plan.rubric.is_empty()) {
+            decay.plan = plan.clone();
+        }
+        if let Some(name) = &self.runs[0].meta.under_test
+            && plan.follow_ups.iter().any(|follow_up| text::has_word(follow_up, name))
+        {
+            services.events.warn(format!(
+                "a follow-up names `{name}`, which reminds the agent of it; reword that in the plan, and pass --plan"
+            ));
+        }
+        Ok(plan)
+    }
+}
+
+fn refuse_unsupported(suite: &Suite, decay: &Decay, options: &Options) -> Result<()> {
+    let (given, needed) = (decay.plan.follow_ups.len(), decay.probe_turns.len() - 1);
+    if given != needed && (given > 0 || !decay.plan.rubric.is_empty()) {
+        let (needed, given) = (text::count(needed, "probe"), text::count(given, "follow-up"));
+        return Err(Error::input(format!("turn 1 is followed by {needed}, but the test has {given}"))
+            .hint("give one --follow-up for each, or change --probes"));
+    }
+    if decay.compact_after.is_some_and(|turn| turn >= decay.turns) {
+        return Err(Error::input("--compact-after must name a turn before the last"));
+    }
+    if decay.invoke == Invoke::Slash && suite.rules.is_some() {
+        return Err(Error::input("--invoke slash needs a skill; a rules file is always loaded"));
+    }
+    for facts in options.engines.iter().map(|engine| engine.backend.facts()) {
+        let lacking = match (decay.invoke, facts.invoke_prefix, decay.compact_after, facts.compact) {
+            (Invoke::Slash, None, ..) => "has no syntax for invoking a skill in a prompt, which --invoke slash needs",
+            (.., Some(_), None) => "cannot be made to compact its context, which --compact-after needs",
+            _ => continue,
+        };
+        return Err(Error::environment(format!("{} {lacking}", facts.name))
+            .hint("docs/backends.md lists what each backend supports"));
+    }
+    Ok(())
+}

@@ -1,0 +1,73 @@
+//! Judges the saved probes of a run of `decay` again, without the agent.
+
+use futures_util::FutureExt;
+use tokio_util::sync::CancellationToken;
+
+use super::grading::{self, Grader};
+use crate::agent::Services;
+use crate::error::{Error, Result};
+use crate::events::Event;
+use crate::grade::judge::Judge;
+use crate::record::Run;
+use crate::record::decay::{Plan, Probe};
+use crate::run::regrade;
+use crate::schedule::{self, Budget, Dispatcher, Halt, Handle, Lane, Pending, Queue, Slot};
+use crate::spend::Spend;
+use crate::store::{Recorder, files};
+
+/// A copy of `old` in which each probe awaits a verdict, on the rubric of `plan` if there is one.
+pub fn prepare(old: &Run, plan: Option<Plan>, judge: &Judge, services: &Services) -> Result<Run> {
+    if old.conversations.iter().all(|conversation| conversation.probes.is_empty()) {
+        return Err(Error::input("the run has no probe for a judge to decide"));
+    }
+    let mut run = Run { meta: regrade::meta(&old.meta, judge, grading::prompt_version(), services), ..old.clone() };
+    if let Some(decay) = &mut run.decay {
+        decay.planner_spend = Spend::default();
+        if let Some(Plan { rubric, follow_ups }) = plan {
+            if !follow_ups.is_empty() && follow_ups != decay.plan.follow_ups {
+                services.events.warn("the follow-ups have changed; the judge sees those that the agent was given");
+            }
+            decay.plan.rubric = rubric;
+        }
+    }
+    for conversation in &mut run.conversations {
+        conversation.reused_from = conversation.reused_from.take().or(old.meta.id.clone());
+        for probe in &mut conversation.probes {
+            let reasoning = "the regrade ended before the judge was asked".to_owned();
+            *probe = Probe { turn: probe.turn, context_tokens: probe.context_tokens, reasoning, ..Probe::default() };
+        }
+    }
+    Ok(run)
+}
+
+/// Asks for each verdict that the recorder's run awaits, and tells why if it could not.
+pub async fn run(
+    judge: &Judge,
+    services: &Services,
+    recorder: &Recorder,
+    workers: u32,
+    abandon: &CancellationToken,
+) -> Option<Halt> {
+    let saved = recorder.run().clone();
+    let skills = files::whole_skills(&saved);
+    let grader = Grader { services, judge, skills: &skills, decay: saved.decay.as_ref()? };
+    let awaiting = (0..saved.conversations.len()).filter(|&index| saved.conversations[index].lacks_a_verdict());
+    let once = || [Pending { attempt: 1, is_replacement: false, first_call: None }].into();
+    let lanes: Vec<_> = awaiting.map(|task| Lane { task, pending: once(), ..Lane::default() }).collect();
+    services.events.emit(Event::Planned { total: lanes.len() as u64, what: "conversations" });
+    let grade = async |slot: Slot, mut handle: Handle| {
+        let conversation = saved.conversations[slot.task].clone();
+        let label = conversation.name();
+        services.events.emit(Event::Started { label: label.clone() });
+        let judged = abandon.run_until_cancelled(grader.fill_gaps(&mut handle, conversation)).await?;
+        let outcome = judged.counted_probes().last().map(Probe::outcome);
+        services.events.emit(Event::Finished { label, outcome, detail: "at its last probe".to_owned() });
+        handle.check_saved(recorder.record_conversation(slot.task, judged));
+        outcome
+    };
+    let mut budget = Budget::default();
+    let dispatcher = Dispatcher::new(Queue::new(lanes), &mut budget, workers);
+    let halts =
+        schedule::drive(dispatcher, &services.stop, &services.events, |slot, handle| grade(slot, handle).map(Ok));
+    halts.await.into_values().next()
+}

@@ -1,0 +1,173 @@
+//! The user of `decay`, who follows the script and has each probe judged before going on.
+
+use std::path::Path;
+
+use super::grading::Grader;
+use super::{Job, script};
+use crate::agent::NoAnswer;
+use crate::attempt::{HeldTurn, Message, User};
+use crate::events::Event;
+use crate::grade::activation;
+use crate::plan::{Arm, Experiment};
+use crate::record::Attempt;
+use crate::record::decay::{self, Conversation, Exchange, Invoke, Probe, Status, TurnKind};
+use crate::schedule::{Halt, Handle};
+use crate::store::Recorder;
+
+pub struct ScriptedUser<'a> {
+    arm: &'a Arm,
+    grader: Grader<'a>,
+    recorder: &'a Recorder,
+    index: usize,
+    /// The skill under test, unless that is a rules file.
+    skill: Option<String>,
+    script: std::vec::IntoIter<(u32, TurnKind, String)>,
+    /// Of the turn that is under way.
+    kind: TurnKind,
+    /// What the progress display calls that turn.
+    running: Option<String>,
+    context_tokens: Option<u64>,
+    /// Its turns are in `exchanges`.
+    record: Conversation,
+    exchanges: Vec<Exchange>,
+}
+
+impl<'a> ScriptedUser<'a> {
+    /// Gives the user, and its first prompt. `blank` says which conversation this is.
+    pub fn new(
+        experiment: &'a Experiment,
+        job: Job,
+        grader: Grader<'a>,
+        recorder: &'a Recorder,
+        blank: &Conversation,
+    ) -> (Self, String) {
+        let (arm, skill) = (&experiment.arms[job.slot.arm], recorder.run().meta.under_test.clone());
+        let task = &arm.tasks[job.slot.task].loaded.task.prompt.value;
+        let is_invoked = grader.decay.invoke == Invoke::Slash && blank.arm == decay::Arm::Skill;
+        let prompt = match arm.agent.facts().invoke_prefix.zip(skill.as_ref()) {
+            Some((prefix, skill)) if is_invoked => format!("{prefix}{skill} {task}"),
+            _ => task.clone(),
+        };
+        let id = Some(uuid::Uuid::new_v4().simple().to_string());
+        let mut user = Self {
+            script: script::later_turns(grader.decay, arm.agent.facts().compact).into_iter(),
+            record: Conversation { id, ..script::unheld(blank.prompt.clone(), blank.arm, blank.repeat) },
+            arm,
+            grader,
+            recorder,
+            index: job.index,
+            skill,
+            kind: TurnKind::Probe,
+            running: None,
+            context_tokens: None,
+            exchanges: Vec::new(),
+        };
+        user.show_start(1);
+        (user, prompt)
+    }
+
+    pub fn end(&mut self, status: Status, error: Option<String>) {
+        (self.record.status, self.record.error) = (status, error);
+    }
+
+    pub fn halt(&mut self, halt: &Halt) {
+        match halt {
+            Halt::OverBudget(why) => self.end(Status::BudgetExhausted, Some(why.clone())),
+            _ => self.end(Status::Error, Some("interrupted".into())),
+        }
+    }
+
+    /// Records the conversation, which is over, with what its `attempt` knows.
+    pub fn finish(&mut self, attempt: &Attempt, handle: &Handle) {
+        self.show_end(None);
+        self.record.workspace.clone_from(&attempt.workspace);
+        self.record.hook_failures.clone_from(&attempt.hook_failures);
+        self.save(handle);
+    }
+
+    fn save(&self, handle: &Handle) {
+        let record = Conversation { turns: self.exchanges.clone().into(), ..self.record.clone() };
+        handle.check_saved(self.recorder.record_conversation(self.index, record));
+    }
+
+    fn show_start(&mut self, turn: u32) {
+        let label = self.arm.label(&format!("{}, turn {turn}", self.record.name()));
+        self.grader.services.events.emit(Event::Started { label: self.running.insert(label).clone() });
+    }
+
+    fn show_end(&mut self, probe: Option<&Probe>) {
+        if let Some(label) = self.running.take() {
+            let outcome = probe.map(Probe::outcome);
+            self.grader.services.events.emit(Event::Finished { label, outcome, detail: String::new() });
+        }
+    }
+
+    /// Has the last turn judged, and tells whether the conversation goes on.
+    async fn probe(&mut self, handle: &mut Handle) -> bool {
+        let Some(exchange) = self.exchanges.last() else { return false };
+        let (decay, is_treated) = (self.grader.decay, self.record.arm == decay::Arm::Skill);
+        let must_engage = exchange.turn == 1 && is_treated && decay.invoke == Invoke::Natural && self.skill.is_some();
+        if must_engage && !exchange.skill_loaded {
+            self.end(Status::NeverEngaged, None);
+            return false;
+        }
+        let (probe, trouble) = self.grader.judge(handle, &self.record, exchange).await;
+        self.show_end(Some(&probe));
+        self.record.probes.push(Probe { context_tokens: self.context_tokens, ..probe });
+        match trouble {
+            _ if decay.stops(&self.record) => self.end(Status::BaselineFailed, None),
+            // With no turn left, `--resume` needs only the verdict.
+            _ if self.script.as_slice().is_empty() => return true,
+            Some(NoAnswer::Refused(halt)) => self.halt(&halt),
+            Some(NoAnswer::Fault(fault)) if fault.stops_the_run() => self.end(Status::Error, Some(fault.detail)),
+            _ => {
+                self.save(handle);
+                return true;
+            }
+        }
+        false
+    }
+}
+
+impl User for ScriptedUser<'_> {
+    async fn hear(&mut self, HeldTurn { message, mut reply, tries, .. }: HeldTurn, _workdir: &Path) {
+        let redactor = &self.grader.services.redactor;
+        let loaded = activation::observe(&reply.steps, &self.arm.candidates).loaded;
+        for step in &mut reply.steps {
+            step.redact(redactor);
+        }
+        self.exchanges.push(Exchange {
+            turn: message.turn,
+            kind: self.kind,
+            prompt: redactor.cleaned(message.text),
+            output: redactor.cleaned(reply.answer),
+            skill_loaded: self.skill.as_ref().is_some_and(|skill| loaded.contains(skill)),
+            compacted: reply.compacted,
+            duration_seconds: tries.seconds,
+            retries: tries.retries,
+            spend: tries.spend,
+            transcript: reply.steps,
+        });
+        self.context_tokens = reply.context_tokens;
+        self.record.model = self.record.model.take().or(reply.model);
+        if let Some(fault) = reply.fault {
+            self.end(Status::Error, Some(fault.detail));
+        }
+    }
+
+    async fn speak(&mut self, handle: &mut Handle) -> Option<Message> {
+        if self.kind == TurnKind::Probe && !self.probe(handle).await {
+            return None;
+        }
+        self.show_end(None);
+        let Some((turn, kind, text)) = self.script.next() else {
+            self.end(Status::Completed, None);
+            return None;
+        };
+        self.kind = kind;
+        if kind != TurnKind::Compaction {
+            self.show_start(turn);
+        }
+        Some(Message { turn, text })
+    }
+}

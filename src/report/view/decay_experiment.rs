@@ -1,0 +1,42 @@
+//! The report of `decay` on several engines or versions: each run's curve, and how they compare.
+
+use super::{comparison, decay, experiment, verdict};
+use crate::analysis::experiment::{Findings, arm_name, spec_name};
+use crate::report::document::{Block, Depth, Document, Tone};
+use crate::text;
+
+pub fn document(findings: &Findings, depth: Depth) -> Document {
+    let runs = findings.runs;
+    let Some(first) = runs.first() else { return super::sentence("No conversation was held.") };
+    let mut facts = vec![super::k(&first.meta), text::count(runs.len(), "run")];
+    facts.extend(first.meta.shard.map(|shard| format!("shard {shard}")));
+    let mut document = Document::new(&first.meta.spec, &facts);
+    experiment::caveats(findings, &mut document);
+
+    for (run, test) in runs.iter().filter_map(|run| Some((run, run.decay.as_ref()?))) {
+        let version = run.meta.against.as_ref().map(|version| format!(" as in {version}")).unwrap_or_default();
+        let name = spec_name(&run.meta, runs);
+        let name = name.strip_suffix(".decay").unwrap_or(&name);
+        document.add(Block::Heading(format!("{name}{version}, on {}", run.meta.requested_engine())));
+        decay::add_curve(run, test, &mut document);
+        decay::add_early_ends(run, &mut document);
+    }
+    for contrast in findings.groups.iter().flat_map(|group| &group.contrasts) {
+        let engine = contrast.run.meta.requested_engine();
+        let engine = if findings.groups.len() > 1 { format!(", on {engine}") } else { String::new() };
+        let (tone, headline) = verdict::headline(&contrast.comparison);
+        document.section(format!("Compared with {}{engine}", contrast.name()), Block::Callout(tone, headline));
+        if !contrast.is_identical {
+            document.add(comparison::turns(&contrast.comparison.turns, [&contrast.name(), "Current"]));
+            document.say(Tone::Dim.on("The last probe decides, since one conversation's probes are not independent."));
+        }
+    }
+    first.decay.iter().for_each(|test| decay::add_rubric(test, &mut document));
+    document.add(experiment::paid(findings));
+    if depth == Depth::Everything {
+        let entries =
+            runs.iter().flat_map(|run| decay::transcripts(run, &format!("{}: ", arm_name(&run.meta, runs)), depth));
+        document.section("Transcripts", Block::Transcripts(entries.collect()));
+    }
+    document
+}
