@@ -70,7 +70,9 @@ def whole_collection() -> Iterator[Row]:
     yield Row(what, f"{cpu * 1000:.1f} ms", "", "at most 10 ms", cpu <= 0.01)
     yield Row("the same: peak memory", f"{memory / MIB:.0f} MiB", "", "at most 150 MiB", memory <= 150 * MIB)
     copies = max(run.copies for run in small)
-    yield Row("the same: copies saved of a skill's text", str(copies), f"{SKILLS * ARMS} runs", "at most 2", copies <= 2)
+    yield Row(
+        "the same: copies saved of a skill's text", str(copies), f"{SKILLS * ARMS} runs", "at most 2", copies <= 2
+    )
     for what, growth in (
         ("own CPU", Ratio([run.cpu for run in large], [run.cpu for run in small])),
         ("peak memory", Ratio([run.memory for run in large], [run.memory for run in small])),

@@ -5,6 +5,7 @@ import sys
 import attempts
 import collection
 import commands
+import conversations
 import load
 import peer
 
@@ -15,6 +16,7 @@ MEASURES = {
     "waiting": attempts.cpu_while_waiting,
     "load": load.many_attempts,
     "collection": collection.whole_collection,
+    "conversations": conversations.long_conversations,
     "history": load.long_history,
 }
 

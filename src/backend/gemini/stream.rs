@@ -82,7 +82,7 @@ fn ends_a_request(record: &&Value) -> bool {
 /// A summary that is no shorter than the history is thrown away.
 fn is_compaction(record: &Value) -> bool {
     record["event.name"] == "gemini_cli.chat_compression"
-        && record["tokens_after"].count() <= record["tokens_before"].count()
+        && record["tokens_after"].count() < record["tokens_before"].count()
 }
 
 /// Why it exited with `code`, having printed `said`. `stderr` is followed by the provider's own error.

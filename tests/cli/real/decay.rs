@@ -92,3 +92,16 @@ fn a_rules_file_is_in_force_in_a_workspace_with_only_the_included_files() {
     let workspace = items(&run["conversations"])[0]["workspace"].as_str().unwrap().replace("[ROOT]", "..");
     assert_eq!(project.sh(&format!("cd {workspace}/work; find . -type f | sort")), "./CLAUDE.md\n./in/a.txt");
 }
+
+#[test]
+#[ignore = "needs the tools that tests/run installs"]
+fn a_compaction_that_a_cli_makes_by_itself_is_noticed() {
+    let mut project = Project::real();
+    let long: Vec<_> = (0..20_000).map(|number| (number * 7919).to_string()).collect();
+    project.script(&format!("usage: {{input: 990000, output: 10}}\nagent: [steps: [say: {}]]", long.join(" ")));
+    for backend in ["codex", "pi"] {
+        let flags = "--invoke slash --no-baseline-gate --probes 1,3 --max-tokens 90000000 --judge-model codex";
+        let run = decay(&project, &format!("greeter -p Hi -m {backend} {flags}")).exits(0).json();
+        assert_eq!(run["curve"][1]["compactions"][0]["forced"], false, "{backend}");
+    }
+}
