@@ -1,6 +1,5 @@
 //! Judges the saved probes of a run of `decay` again, without the agent.
 
-use futures_util::FutureExt;
 use tokio_util::sync::CancellationToken;
 
 use super::grading::{self, Grader};
@@ -11,7 +10,7 @@ use crate::grade::judge::Judge;
 use crate::record::Run;
 use crate::record::decay::{Plan, Probe};
 use crate::run::regrade;
-use crate::schedule::{self, Budget, Dispatcher, Halt, Handle, Lane, Pending, Queue, Slot};
+use crate::schedule::{self, Halt, Handle, Lane, Pending, Slot};
 use crate::spend::Spend;
 use crate::store::{Recorder, files};
 
@@ -54,7 +53,6 @@ pub async fn run(
     let awaiting = (0..saved.conversations.len()).filter(|&index| saved.conversations[index].lacks_a_verdict());
     let once = || [Pending { attempt: 1, is_replacement: false, first_call: None }].into();
     let lanes: Vec<_> = awaiting.map(|task| Lane { task, pending: once(), ..Lane::default() }).collect();
-    services.events.emit(Event::Planned { total: lanes.len() as u64, what: "conversations" });
     let grade = async |slot: Slot, mut handle: Handle| {
         let conversation = saved.conversations[slot.task].clone();
         let label = conversation.name();
@@ -65,9 +63,5 @@ pub async fn run(
         handle.check_saved(recorder.record_conversation(slot.task, judged));
         outcome
     };
-    let mut budget = Budget::default();
-    let dispatcher = Dispatcher::new(Queue::new(lanes), &mut budget, workers);
-    let halts =
-        schedule::drive(dispatcher, &services.stop, &services.events, |slot, handle| grade(slot, handle).map(Ok));
-    halts.await.into_values().next()
+    schedule::drive_grading(lanes, workers, "conversations", &services.stop, &services.events, &grade).await
 }

@@ -1,6 +1,5 @@
 //! Judges saved transcripts again, without the agent.
 
-use futures_util::FutureExt;
 use tokio_util::sync::CancellationToken;
 
 use crate::agent::Services;
@@ -10,7 +9,7 @@ use crate::grade::evidence::Case;
 use crate::grade::judge::{self, Judge};
 use crate::plan::describe_engines;
 use crate::record::{Meta, Run, TaskRecord};
-use crate::schedule::{self, Budget, Dispatcher, Halt, Handle, Lane, Pending, Queue, Slot};
+use crate::schedule::{self, Halt, Handle, Lane, Pending, Slot};
 use crate::spec::Spec;
 use crate::spend::Spend;
 use crate::store::{Recorder, files};
@@ -92,9 +91,7 @@ pub async fn run(
         });
         Lane { task: index, pending: pending.collect(), ..Lane::default() }
     };
-    let queue = Queue::new(saved.tasks.iter().enumerate().map(lane).collect());
-    let total = queue.lanes().map(|lane| lane.pending.len() as u64).sum();
-    services.events.emit(Event::Planned { total, what: "verdicts" });
+    let lanes = saved.tasks.iter().enumerate().map(lane).collect();
     let grade = async |slot: Slot, mut handle: Handle| {
         let task = &saved.tasks[slot.task];
         let mut attempt = task.attempt(slot.attempt)?.clone();
@@ -108,9 +105,5 @@ pub async fn run(
         handle.check_saved(recorder.record(slot.task, attempt));
         outcome
     };
-    let mut budget = Budget::default();
-    let dispatcher = Dispatcher::new(queue, &mut budget, workers);
-    let halts =
-        schedule::drive(dispatcher, &services.stop, &services.events, |slot, handle| grade(slot, handle).map(Ok));
-    halts.await.into_values().next()
+    schedule::drive_grading(lanes, workers, "verdicts", &services.stop, &services.events, &grade).await
 }

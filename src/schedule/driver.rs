@@ -9,9 +9,9 @@ use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio_util::sync::CancellationToken;
 
 use super::dispatcher::{Action, Answer, Event};
-use super::{Call, Dispatcher, Halt, JobId, MOST_RETRIES, Receipt, Slot};
+use super::{Budget, Call, Dispatcher, Halt, JobId, Lane, MOST_RETRIES, Queue, Receipt, Slot};
 use crate::error::{Error, Result};
-use crate::events::Events;
+use crate::events::{self, Events};
 use crate::record::Outcome;
 
 /// Leave to make one call. The default is for a call that is free, and so needs none.
@@ -148,4 +148,19 @@ pub async fn drive<F: Future<Output = Result<Option<Outcome>, Error>>>(
             answerers.remove(job);
         }
     }
+}
+
+/// The same for jobs that only grade, and so have no ceiling and no error. Tells why if some were not done.
+pub async fn drive_grading<F: Future<Output = Option<Outcome>>>(
+    lanes: Vec<Lane>,
+    workers: u32,
+    what: &'static str,
+    stop: &CancellationToken,
+    events: &Events,
+    mut start: impl FnMut(Slot, Handle) -> F,
+) -> Option<Halt> {
+    events.emit(events::Event::Planned { total: lanes.iter().map(|lane| lane.pending.len() as u64).sum(), what });
+    let mut budget = Budget::default();
+    let dispatcher = Dispatcher::new(Queue::new(lanes), &mut budget, workers);
+    drive(dispatcher, stop, events, |slot, handle| start(slot, handle).map(Ok)).await.into_values().next()
 }

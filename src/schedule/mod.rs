@@ -21,7 +21,7 @@ use crate::backend::Fault;
 use crate::spend::Spend;
 pub use budget::{Budget, Ceiling};
 pub use dispatcher::Dispatcher;
-pub use driver::{Caller, Handle, Permit, drive};
+pub use driver::{Caller, Handle, Permit, drive, drive_grading};
 pub use halt::Halt;
 pub use queue::{Lane, Pending, Queue, Remaining};
 

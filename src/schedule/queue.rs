@@ -157,6 +157,7 @@ impl<'a> Queue<'a> {
         }
     }
 
+    #[cfg(test)]
     pub fn lanes(&self) -> impl Iterator<Item = &Lane> {
         self.lanes.iter()
     }
