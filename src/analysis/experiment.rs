@@ -57,6 +57,9 @@ pub struct Paid {
     pub saved_attempts: usize,
     #[serde(flatten)]
     pub spend: Spend,
+    /// The simulated user's part of that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user_spend: Option<Spend>,
 }
 
 fn is_of_spec(a: &Meta, b: &Meta) -> bool {
@@ -253,6 +256,9 @@ impl Paid {
                     paid.unpriced_attempts +=
                         usize::from(attempt.spend.cost_usd.is_none() && attempt.duration_seconds > 0.0);
                     paid.spend += attempt.whole_spend();
+                    if let Some(user) = attempt.simulated_user() {
+                        *paid.user_spend.get_or_insert_default() += user.spend;
+                    }
                 }
             }
         }

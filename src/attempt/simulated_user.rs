@@ -59,7 +59,7 @@ impl SimulatedUser {
         let instructions = format!("{ROLE}\n\nYour brief:\n{}\n\n{RULES}", brief.trim());
         let action = json!({ "type": "string", "enum": ["reply", "not_told", "stop"] });
         let question = Question {
-            kind: Kind::Reply,
+            kind: Kind::Reply(info.turn),
             prompt: prompt::compose(&instructions, &[("conversation", &conversation)]),
             images: &[],
             schema: &prompt::object(json!({ "action": action, "message": { "type": "string" } })),

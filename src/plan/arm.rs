@@ -204,8 +204,12 @@ impl Arm {
     /// The calls that may follow that one in its conversation.
     pub fn later_calls(&self, task: &PlannedTask) -> Vec<Call> {
         let later = &task.record.later;
-        let replies = self.user.iter().flat_map(|user| vec![user.agent.call(Kind::Reply); later.simulated() as usize]);
-        (2..=later.max_turns).map(|turn| self.agent.call(Kind::Turn(turn))).chain(replies).collect()
+        let mut calls: Vec<_> = (2..=later.max_turns).map(|turn| self.agent.call(Kind::Turn(turn))).collect();
+        if let Some(user) = &self.user {
+            let answered = later.max_turns - later.simulated()..later.max_turns;
+            calls.extend(answered.map(|turn| user.agent.call(Kind::Reply(turn))));
+        }
+        calls
     }
 
     /// Why no attempt of this arm could pass a `check` of `task`, if the agent lacks a tool for it.

@@ -9,6 +9,7 @@
 //! rest of those that are under way.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::mem::discriminant;
 use std::ops::Add;
 
 use super::{Call, Callee, JobId, Kind};
@@ -156,14 +157,15 @@ impl Budget {
     /// The most that a call like this has cost. A turn that no conversation has reached yet is guessed from
     /// the earlier ones, as if its price grew in step with its number, as the context does.
     fn likely_price(&self, call: &Call) -> Reservation {
-        let (None, Kind::Turn(number)) = (self.dearest.get(call), call.kind) else {
+        let (None, Some(number)) = (self.dearest.get(call), call.kind.turn()) else {
             return self.dearest.get(call).copied();
         };
+        let is_alike =
+            |other: &Call| other.callee == call.callee && discriminant(&other.kind) == discriminant(&call.kind);
         let (mut dearest, mut reached) = (None, 1);
-        for (earlier, &price) in self.dearest.iter().filter(|(earlier, _)| earlier.callee == call.callee) {
-            if let Kind::Turn(turn) = earlier.kind {
-                (dearest, reached) = (Some(price.max(dearest.unwrap_or_default())), turn.max(reached));
-            }
+        for (other, &price) in self.dearest.iter().filter(|(other, _)| is_alike(other)) {
+            dearest = Some(price.max(dearest.unwrap_or_default()));
+            reached = reached.max(other.kind.turn().unwrap_or(1));
         }
         dearest.map(|dearest| dearest.times(f64::from(number.max(reached)) / f64::from(reached)))
     }

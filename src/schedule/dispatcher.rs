@@ -192,7 +192,7 @@ impl<'a> Dispatcher<'a> {
     fn halt_on(&mut self, id: JobId, call: &Call, mut fault: Fault) {
         match call.kind {
             Kind::Verdict | Kind::Checkpoint => fault.detail += " (as the judge)",
-            Kind::Reply => fault.detail += " (as the simulated user)",
+            Kind::Reply(_) => fault.detail += " (as the simulated user)",
             Kind::Attempt | Kind::Turn(_) | Kind::Plan => {}
         }
         let halt = Halt::on(&fault, &call.callee);

@@ -63,9 +63,16 @@ pub enum Kind {
     Turn(u32),
     /// The judge's verdict on a turn of `decay`, for which the conversation waits.
     Checkpoint,
-    /// What a simulated user says next.
-    Reply,
+    /// What a simulated user says after the turn of this number.
+    Reply(u32),
     Plan,
+}
+
+impl Kind {
+    /// For a call whose price grows with the conversation: which turn it belongs to.
+    fn turn(self) -> Option<u32> {
+        if let Self::Turn(turn) | Self::Reply(turn) = self { Some(turn) } else { None }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

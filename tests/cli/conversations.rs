@@ -136,6 +136,10 @@ fn the_simulated_user_counts_against_the_ceiling() {
     // Three turns and two replies take five cents.
     project.run("--k 9 --max-cost 0.14").exits(2).outcomes("pass pass").says("another conversation would not fit");
     assert_eq!(project.calls(), (6, 4));
+    // Turns that no conversation has needed keep none from starting.
+    project.tasks(&[&format!("prompt: ':', {}, max_turns: 200, checks: [output: ok]", user("stop"))]);
+    project.run("--k 3 --max-cost 0.06").exits(0).outcomes("pass pass pass");
+    project.table("--k 1 --control").says("Of that the simulated user: 200 tokens · $0.0200");
 }
 
 #[test]

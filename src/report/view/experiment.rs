@@ -306,5 +306,9 @@ pub(super) fn paid(Findings { paid, runs, .. }: &Findings) -> Block {
     }
     let reused = (paid.reused_attempts > 0).then(|| format!("; {} more reused or shared", paid.reused_attempts));
     let label = if runs.iter().any(|run| run.meta.rehearsal) { "As scripted" } else { "Paid for" };
-    Block::Facts(vec![(label, Text::from(parts.join(" · ")) + Tone::Dim.on(reused.unwrap_or_default()))])
+    let mut facts = vec![(label, Text::from(parts.join(" · ")) + Tone::Dim.on(reused.unwrap_or_default()))];
+    let of_user =
+        |spend| Tone::Dim.on(format!("the simulated user: {}", super::usage::spent(spend, false).join(" · ")));
+    facts.extend(paid.user_spend.map(|spend| ("Of that", of_user(spend))));
+    Block::Facts(facts)
 }
