@@ -89,6 +89,12 @@ def judge() -> None:
         print(f"{count:4}  {kind}")
 
 
+def user() -> None:
+    """The model as the simulated user. The dialogues are printed, to be read."""
+    with serving("without-tools"):
+        run(ROOT / "tests/model/user.eval.yaml", 3, "--verbose")
+
+
 def tools() -> None:
     """With tools on. What pi prints is kept in streams/, to read beside the outcomes."""
     streams = Path("streams").resolve()
@@ -102,7 +108,7 @@ def tools() -> None:
     del os.environ["PI_CLI_PATH"]
 
 
-STAGES = {stage.__name__: stage for stage in [example, judge, tools]}
+STAGES = {stage.__name__: stage for stage in [example, judge, user, tools]}
 if unknown := set(sys.argv[1:]) - STAGES.keys():
     sys.exit(f"unknown stage {', '.join(unknown)}; the stages are {', '.join(STAGES)}")
 set_up_pi()
