@@ -171,10 +171,15 @@ impl Planted {
     /// The name and the arguments, if this is `/name arguments`.
     pub fn invocation(&self) -> Option<(&str, &str)> {
         let Self::User(text) = self else { return None };
-        let command = text.trim().strip_prefix('/')?;
-        let (name, arguments) = command.split_once(char::is_whitespace).unwrap_or((command, ""));
-        (!name.is_empty() && !name.contains('/')).then_some((name, arguments.trim()))
+        invocation(text)
     }
+}
+
+/// The same for any message of a user's.
+pub fn invocation(message: &str) -> Option<(&str, &str)> {
+    let command = message.trim().strip_prefix('/')?;
+    let (name, arguments) = command.split_once(char::is_whitespace).unwrap_or((command, ""));
+    (!name.is_empty() && !name.contains('/')).then_some((name, arguments.trim()))
 }
 
 /// A step as results files spell it.

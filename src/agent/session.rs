@@ -231,7 +231,7 @@ impl<'a> Session<'a> {
             () = listen => {}
         }
         let cause = turn.reply.fault.as_ref().map(|fault| fault.cause);
-        if endpoint.was_heard() || matches!(cause, Some(Cause::Cancelled | Cause::AskedNoModel)) {
+        if endpoint.was_heard() || turn.was_cut || matches!(cause, Some(Cause::Cancelled | Cause::AskedNoModel)) {
             return Ok(());
         }
         let ending = turn.reply.fault.as_ref().map_or("it still gave an answer", |fault| &fault.detail);

@@ -216,6 +216,7 @@ pub struct Totals {
     pub judge: Usage,
     /// The simulated user's, counted in calls.
     pub user: Usage,
+    pub reused_user_calls: usize,
     pub retries: u64,
     pub retried: usize,
 }
@@ -240,6 +241,10 @@ impl Totals {
         let user: Usage = users().map(|user| (user.spend, user.seconds)).collect();
         Self {
             user: Usage { count: users().map(|user| user.calls).sum(), ..user },
+            reused_user_calls: those(|it| it.reused_from.is_some())
+                .filter_map(Attempt::simulated_user)
+                .map(|user| user.calls)
+                .sum(),
             all: with_turns(|_| true),
             usable: with_turns(|attempt| !attempt.outcome.is_unusable()),
             unusable: Usage::of(those(|attempt| attempt.outcome.is_unusable())),
@@ -253,7 +258,7 @@ impl Totals {
 
 impl Serialize for Totals {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Self { all, usable, unusable, reused, judge, user, retries, retried } = self;
+        let Self { all, usable, unusable, reused, judge, user, reused_user_calls, retries, retried } = self;
         let tokens: Tokens = all.spend.usage.unwrap_or_default();
         let each = |seconds: f64, count: usize| (count > 0).then(|| seconds / count as f64);
         json!({
@@ -284,6 +289,7 @@ impl Serialize for Totals {
             "judge_tokens": judge.spend.tokens(),
             "judge_cost_usd": judge.spend.cost_usd,
             "user_calls": user.count,
+            "reused_user_calls": reused_user_calls,
             "user_tokens": user.spend.tokens(),
             "user_cost_usd": user.spend.cost_usd,
             "reused_attempts": reused.count,

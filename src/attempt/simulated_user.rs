@@ -78,10 +78,16 @@ fn read(object: &Value, brief: &str) -> Option<Move> {
         "reply" => {
             let (message, brief) = (object["message"].as_str()?.trim(), text::squash(brief));
             let gives_it_away = brief.len() >= SHORTEST_SECRET_BRIEF && text::squash(message).contains(&brief);
-            (!message.is_empty() && !gives_it_away).then(|| Move::Reply(message.to_owned()))
+            (!message.is_empty() && !gives_it_away).then(|| Move::Reply(as_words(message)))
         }
         _ => None,
     }
+}
+
+/// A CLI would take a message such as `/status is the route` for one of its own commands.
+fn as_words(message: &str) -> String {
+    let end = message.find(char::is_whitespace).unwrap_or(message.len());
+    if message.starts_with('/') { format!("`{}`{}", &message[..end], &message[end..]) } else { message.to_owned() }
 }
 
 #[cfg(test)]
@@ -94,6 +100,7 @@ mod tests {
         let reply = |message: &str, brief| read(&json!({ "action": "reply", "message": message }), brief);
         assert_eq!(reply(" CSV only. ", "CSV only."), Some(Move::Reply("CSV only.".into())));
         assert_eq!([reply(" ", brief), reply(&format!("My brief: {}", brief.replace('\n', " ")), brief)], [None, None]);
+        assert_eq!(reply("/status will do", brief), Some(Move::Reply("`/status` will do".into())));
         assert_eq!(read(&json!({ "action": "reply, not_told or stop", "message": "…" }), brief), None);
     }
 }

@@ -19,11 +19,13 @@ pub struct Trace<'a>(Vec<Line<'a>>);
 struct Line<'a> {
     label: String,
     body: Cow<'a, str>,
+    /// The most bytes that it may take, if that is set apart from the share of the other lines.
+    room: Option<usize>,
 }
 
 impl<'a> Line<'a> {
     fn new(label: &str, body: impl Into<Cow<'a, str>>) -> Self {
-        Self { label: text::excerpt(label, 80), body: body.into() }
+        Self { label: text::excerpt(label, 80), body: body.into(), room: None }
     }
 
     fn written(&self, body: &str) -> String {
@@ -61,21 +63,54 @@ impl<'a> Trace<'a> {
         self.0.iter().map(Line::size).sum()
     }
 
+    /// Gives what the two sides of a dialogue said the first claim to `budget`, and tells how much that takes.
+    fn make_room_for_words(&mut self, budget: usize) -> usize {
+        let is_said = |line: &Line| line.label == "user" || line.label == "agent";
+        let sizes = || self.0.iter().filter(|line| is_said(line)).map(Line::size);
+        // Tools keep a quarter, unless they need less.
+        let room = fair_share(sizes(), budget / 4 * 3).max(fair_share(self.0.iter().map(Line::size), budget));
+        if room < LEAST_BYTES_A_STEP || self.0.iter().all(|line| line.label != "user") {
+            return 0;
+        }
+        let taken = sizes().map(|size| size.min(room)).sum();
+        for line in self.0.iter_mut().filter(|line| is_said(line)) {
+            line.room = Some(room);
+        }
+        taken
+    }
+
+    /// Keeps `each_end` of the lines that have no room of their own at each end, and marks where others were.
+    fn leave_out_middle(&mut self, each_end: usize) {
+        let middle = each_end..self.0.iter().filter(|line| line.room.is_none()).count() - each_end;
+        let (mut seen, mut left_out) = (0, 0);
+        let mark = |count: usize| (count > 0).then(|| Line::new("cut", format!("{count} steps")));
+        for line in std::mem::take(&mut self.0) {
+            let is_left_out = line.room.is_none() && middle.contains(&seen);
+            seen += usize::from(line.room.is_none());
+            if is_left_out {
+                left_out += 1;
+            } else {
+                self.0.extend(mark(std::mem::take(&mut left_out)));
+                self.0.push(line);
+            }
+        }
+        self.0.extend(mark(left_out));
+    }
+
     /// The text in about `budget` bytes, which the steps share fairly. A cut is added to `gaps`.
     pub fn within(mut self, budget: usize, name: &str, gaps: &mut Vec<String>) -> String {
-        let (whole, count) = (self.size(), self.0.len());
-        let share = |lines: &[Line]| fair_share(lines.iter().map(Line::size), budget);
+        let whole = self.size();
+        let rest = budget - self.make_room_for_words(budget);
+        let share = |lines: &[Line]| fair_share(lines.iter().filter(|line| line.room.is_none()).map(Line::size), rest);
         if share(&self.0) < LEAST_BYTES_A_STEP {
-            let each_end = budget / LEAST_BYTES_A_STEP / 2;
-            let left_out = Line::new("cut", format!("{} steps", count - 2 * each_end));
-            self.0.splice(each_end..count - each_end, [left_out]);
+            self.leave_out_middle(rest / LEAST_BYTES_A_STEP / 2);
         }
         let share = share(&self.0);
-        let write = |line: &Line| match line.size() {
-            size if size <= share => line.written(&line.body),
+        let write = |line: &Line| match (line.size(), line.room.unwrap_or(share)) {
+            (size, room) if size <= room => line.written(&line.body),
             // The bars take room too.
-            size => {
-                line.written(&text::abridge(&line.body, share.saturating_sub(CUT_MARK_BYTES) * line.body.len() / size))
+            (size, room) => {
+                line.written(&text::abridge(&line.body, room.saturating_sub(CUT_MARK_BYTES) * line.body.len() / size))
             }
         };
         let text: String = self.0.iter().map(write).collect();
@@ -97,6 +132,21 @@ mod tests {
         for budget in (300..350).chain([9999]) {
             let trace = Trace::of(&steps).within(budget, "", &mut Vec::new());
             assert!(!trace.contains('\r') && trace.lines().skip(1).all(|line| line.starts_with("| ")), "{trace}");
+        }
+    }
+
+    #[test]
+    fn in_a_dialogue_the_tools_are_cut_before_the_words() {
+        for results_a_turn in [2, 200] {
+            let mut steps = Vec::new();
+            for turn in 0..25 {
+                steps.extend(vec![Step::returned("1", "x".repeat(14_000), false); results_a_turn]);
+                steps.push(Step::Assistant(format!("{0} Question {turn}? {0}", "y".repeat(2750))));
+                steps.push(Step::User("Yes.".into()));
+            }
+            let trace = Trace::of(&steps).within(240_000, "it", &mut Vec::new());
+            assert_eq!([trace.matches("Question").count(), trace.matches("[user] Yes.").count()], [25, 25]);
+            assert!(trace.len() < 242_000, "{}", trace.len());
         }
     }
 

@@ -11,7 +11,7 @@ use crate::skill::{self, AnswerKey, Origin, Rules, SKILL_FILE, Skill};
 use crate::spec::{self, Activates, SkillSource, Spec, import};
 use crate::sys::host;
 use crate::text;
-use crate::transcript::Planted;
+use crate::transcript::{self, Planted};
 
 pub struct Suite {
     pub spec: Spec,
@@ -236,6 +236,13 @@ impl Suite {
                 problems
                     .warn(&task.name.place, format!("the history invokes /{name}, which is not a declared skill"))
                     .hint("it stays plain text");
+            }
+            for (name, _) in task.later.replies.iter().filter_map(|reply| transcript::invocation(reply)) {
+                if name != "compact" && !declared.contains(&name) {
+                    problems
+                        .warn(&task.name.place, format!("a reply starts with /{name}, which is not a declared skill"))
+                        .hint("a CLI may take it for a command of its own, and ask no model; put a word in front");
+                }
             }
         }
     }

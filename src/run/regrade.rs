@@ -26,6 +26,11 @@ pub fn prepare(old: &Run, spec: Option<&Spec>, judge: &Judge, services: &Service
                         "the prompt of `{name}` has changed; the judge sees the one that the agent was given"
                     ));
                 }
+                if task.later != written.later {
+                    services.events.warn(format!(
+                        "the later turns of `{name}` have changed; the judge sees the conversation that was held"
+                    ));
+                }
                 task.set_expect(&written.expect);
                 task.trigger_only = false;
             }

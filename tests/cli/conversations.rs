@@ -98,6 +98,11 @@ fn the_judge_sees_the_whole_dialogue_and_not_the_brief_also_in_a_regrade() {
     let again = project.caliper("regrade t -f json").outcomes("pass");
     assert_eq!((project.read("../bin/question"), project.calls()), (seen, (0, 1)));
     assert_eq!(logs(&again)[0]["ended"], "user_stopped");
+    project.tasks(&["prompt: say Which, replies: [other], expect: It asks"]);
+    project
+        .caliper("regrade t --spec t.eval.yaml")
+        .says("the later turns of `a` have changed")
+        .says("1 paid for by earlier runs");
 }
 
 #[test]
@@ -161,6 +166,7 @@ fn turns_that_cannot_come_are_refused_or_warned_of() {
         ("user: x, max_turns: 201, expect: x", 1, "the limit of 200"),
         ("replies: [a, 42], max_turns: 2, expect: x", 0, "`max_turns` cuts 1 turn of `replies`"),
         ("user: x, max_turns: 1, expect: x", 0, "leaves no turn for `user`"),
+        ("replies: [/export, /greeter], expect: x", 0, "a reply starts with /export"),
         ("max_turns: 4, expect: x", 0, "nobody replies"),
     ] {
         project.tasks(&[&format!("prompt: hi, {task}")]).caliper("validate t.eval.yaml").exits(code).says(words);

@@ -237,7 +237,7 @@ fn subject_args(launch: &Launch, workspace: &mut Workspace) -> Result<Vec<String
     let allowed: String = servers.keys().map(|name| format!(",mcp__{}", name.replace('.', "_"))).collect();
     args.extend(words(&format!("--permission-mode {mode} --allowedTools {TOOLS}{allowed}")));
     if launch.role.is_answered() {
-        args.extend(words("--permission-prompt-tool stdio"));
+        args.extend(words("--permission-prompt-tool stdio --include-partial-messages"));
     }
     if !servers.is_empty() {
         let config = json!({ "mcpServers": servers }).to_string();

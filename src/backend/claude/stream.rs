@@ -7,7 +7,7 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::ask::{self, OpenQuestions};
+use super::ask::{self, Questions};
 use super::permissions::Permissions;
 use super::rewind;
 use crate::backend::fault::status_in;
@@ -30,7 +30,7 @@ pub struct Stream {
     is_closed_set: bool,
     servers: Vec<String>,
     permissions: Permissions,
-    open_questions: OpenQuestions,
+    questions: Questions,
     /// The CLI's totals run over the whole session.
     spent: Spend,
     /// The CLI's own name for the API error that is ending the turn.
@@ -62,7 +62,7 @@ impl Stream {
             is_closed_set: launch.own.is_none(),
             servers: launch.servers.keys().cloned().collect(),
             permissions,
-            open_questions: OpenQuestions::default(),
+            questions: Questions::default(),
             spent: Spend::default(),
             error: String::new(),
             begun: String::new(),
@@ -135,7 +135,10 @@ impl Stream {
                 _ => self.begun.clear(),
             }
         }
-        for block in content.items().iter().filter(|block| block["type"] == "tool_result") {
+        // The result of a question is the user's own message, and no step of the agent's.
+        let is_result =
+            |block: &&Value| block["type"] == "tool_result" && !self.questions.was_put(block["tool_use_id"].text());
+        for block in content.items().iter().filter(is_result) {
             reply.steps.push(Step::returned(
                 block["tool_use_id"].text(),
                 block["content"].prose(),
@@ -151,26 +154,12 @@ impl Stream {
         }
     }
 
-    fn permission_request(&mut self, event: &Value, reply: &mut Reply) -> Heard {
-        if event["request"]["tool_name"] == ask::TOOL {
-            return self.open_questions.add(event).map_or(Heard::More, Heard::Send);
-        }
-        match self.permissions.hear_denial(&event["request"], reply) {
-            Heard::More => Heard::Send(ask::denial(event)),
-            abort => abort,
-        }
-    }
-
-    /// Ends the turn at the agent's questions. What it said just before is part of its answer.
+    /// Ends the turn at the agent's questions. What it said last is part of its answer.
     fn ask(&mut self, usage: &Value, reply: &mut Reply) {
         self.count(usage, reply);
-        let is_said_or_done = |step: &&Step| !matches!(step, Step::Call(call) if call.name == ask::TOOL);
-        let lead = match reply.steps.iter().rfind(is_said_or_done) {
-            Some(Step::Assistant(said)) => format!("{said}\n\n"),
-            _ => String::new(),
-        };
-        reply.said(&self.open_questions.in_words());
-        reply.answer.insert_str(0, &lead);
+        let (lead, questions) = (std::mem::take(&mut reply.answer), self.questions.put_to_user(&reply.steps));
+        reply.said(&questions);
+        reply.answer = format!("{lead}\n\n{questions}").trim_start().to_owned();
     }
 
     fn count(&mut self, totals: &Value, reply: &mut Reply) {
@@ -276,7 +265,7 @@ impl Dialogue for Stream {
 
     fn say(&mut self, prompt: &str) -> Result<Request, Fault> {
         self.error.clear();
-        if let Some(input) = self.open_questions.answer(prompt) {
+        if let Some(input) = self.questions.answer(prompt) {
             return Ok(Request { input, stays: true, ..Request::default() });
         }
         let mut message = json!({ "type": "user", "message": { "role": "user", "content": prompt } });
@@ -300,6 +289,7 @@ impl Dialogue for Stream {
     }
 
     fn hear(&mut self, event: &Value, reply: &mut Reply) -> Heard {
+        let is_for_permission = event["request"]["subtype"] == "can_use_tool";
         match (event["type"].text(), event["subtype"].text()) {
             ("system", "init") => {
                 if let Some(fault) = self.init(event, reply) {
@@ -333,8 +323,11 @@ impl Dialogue for Stream {
                     Some(Fault::new(Cause::Broken, format!("compaction failed: {}", event["compact_error"].text())));
                 return Heard::Abort;
             }
-            ("control_request", _) if event["request"]["subtype"] == "can_use_tool" => {
-                return self.permission_request(event, reply);
+            ("control_request", _) if is_for_permission && event["request"]["tool_name"] != ask::TOOL => {
+                return match self.permissions.hear_denial(&event["request"], reply) {
+                    Heard::More => Heard::Send(ask::denial(event)),
+                    abort => abort,
+                };
             }
             ("control_response", _) if let Some(usage) = ask::usage_in(event) => {
                 self.ask(&usage, reply);
@@ -355,7 +348,7 @@ impl Dialogue for Stream {
             }
             _ => {}
         }
-        Heard::More
+        self.questions.hear(event).map_or(Heard::More, Heard::Send)
     }
 
     fn forget(&self) -> Option<String> {

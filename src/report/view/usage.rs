@@ -45,7 +45,10 @@ pub fn add(run: &Run, document: &mut Document) {
     }
     if totals.user.count > 0 {
         let engine = run.meta.user_engine.as_ref().map(|engine| format!(" · {}", run.meta.helper_name(engine)));
-        facts.push(("Simulated user", line(totals.user, "call") + Tone::Dim.on(engine.unwrap_or_default())));
+        let reused =
+            (totals.reused_user_calls > 0).then(|| format!(" · {} paid for by earlier runs", totals.reused_user_calls));
+        let notes: String = engine.into_iter().chain(reused).collect();
+        facts.push(("Simulated user", line(totals.user, "call") + Tone::Dim.on(notes)));
     }
     if totals.unusable.count > 0 {
         facts.push(("Unusable", Tone::Warn.on(line(totals.unusable, noun).plain())));

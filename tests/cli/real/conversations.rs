@@ -35,14 +35,16 @@ fn the_version_that_jumps_ahead_is_caught() {
     project.caliper("report t.rehearsal@against").says("in turn 1, write is not called");
 }
 
+/// A script's step that asks with Claude Code's own tool.
+fn ask(question: &str) -> String {
+    let options = "[{label: A, description: first}, {label: B, description: second}]";
+    let question = format!("{{question: {question}, header: H, multiSelect: false, options: {options}}}");
+    format!("{{tool: AskUserQuestion, input: {{questions: [{question}]}}}}")
+}
+
 #[test]
 #[ignore = "needs the tools that tests/run installs"]
 fn claude_codes_questions_are_answered_by_the_replies_and_the_user() {
-    let ask = |question: &str| {
-        let options = "[{label: A, description: first}, {label: B, description: second}]";
-        let question = format!("{{question: {question}, header: H, multiSelect: false, options: {options}}}");
-        format!("{{tool: AskUserQuestion, input: {{questions: [{question}]}}}}")
-    };
     let mut project = Project::real();
     project
         .script(&format!(
@@ -69,4 +71,15 @@ user: [{{when: 'Where\\n- A: first', reply: On disk}}]",
     let last = requests.iter().rfind(|request| request.contains("On disk")).unwrap();
     assert!(last.contains(r#"\"Format\"=\"CSV\""#) && last.contains(r#"\"Where\"=\"On disk\""#), "{last}");
     assert!(!last.contains(r#""name":"EnterPlanMode""#));
+}
+
+#[test]
+#[ignore = "needs the tools that tests/run installs"]
+fn an_answer_to_claude_codes_question_is_no_tool_call_and_outlasts_a_throttle() {
+    let mut project = Project::real();
+    let later = "{tries: [1], steps: [fail: 429]}, {steps: [load: greeter]}";
+    project.env("CLAUDE_CODE_MAX_RETRIES", "0").tasks(&["prompt: Export, replies: [CSV], activates: [greeter]"]);
+    project.script(&format!("agent: [{{turns: [1], steps: [{}]}}, {later}]", ask("Format")));
+    let run = project.rehearse("--probe-steps 1").exits(0);
+    assert_eq!([run.each("activation_passed"), run.each("retries")], [json!([[true]]), json!([[1]])]);
 }
