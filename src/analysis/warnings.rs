@@ -52,9 +52,22 @@ pub fn from_attempts(run: &Run) -> Vec<String> {
         "only the skill's arm lost conversations at turn 1, which may flatter its later rates beside the control's"
             .to_owned()
     });
+    let gaps: Vec<_> =
+        run.conversations.iter().flat_map(|it| it.counted_probes()).filter(|it| it.passed.is_none()).collect();
+    let gaps = gaps.first().map(|first| {
+        let why = text::excerpt(&first.reasoning, 300);
+        format!("the curve lacks {}; at the first, {}", text::count(gaps.len(), "verdict"), why.trim_end_matches('.'))
+    });
     let handed = run.tasks.iter().filter(|task| !task.handed_skills.is_empty()).map(|task| {
         let (name, skills) = (&task.task_name, text::list(&task.handed_skills));
         Some(format!("the `files` of `{name}` hand {skills} to the arm without it, so no comparison counts that task"))
     });
-    warnings.into_iter().chain([timeouts, uneven]).chain(doubts).chain(conversations).chain(handed).flatten().collect()
+    warnings
+        .into_iter()
+        .chain([timeouts, uneven, gaps])
+        .chain(doubts)
+        .chain(conversations)
+        .chain(handed)
+        .flatten()
+        .collect()
 }

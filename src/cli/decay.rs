@@ -49,7 +49,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     plan: Option<PathBuf>,
     /// Have the planner write plan.json, and stop
-    #[arg(long, conflicts_with_all = ["plan", "dry_run", "resume", "shard"])]
+    #[arg(long, conflicts_with_all = ["plan", "dry_run", "resume", "shard", "output"])]
     plan_only: bool,
     /// Copy a file or a folder into the workdir; repeatable
     #[arg(long, value_name = "SRC[:DEST]")]
@@ -174,6 +174,7 @@ impl Args {
             compact_after: self.compact_after.map(|number| turn("--compact-after", number)).transpose()?,
             baseline_gate: !self.no_baseline_gate,
             plan: self.plan()?,
+            prompts: self.prompt.clone(),
             ..Decay::default()
         })
     }

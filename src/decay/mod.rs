@@ -43,6 +43,7 @@ struct Job {
     run: usize,
     /// Among the run's conversations.
     index: usize,
+    position: Position,
     slot: Slot,
 }
 
@@ -111,7 +112,7 @@ impl DecayTest {
             for (index, (position, conversation)) in saved.positions().into_iter().zip(&saved.conversations).enumerate()
             {
                 if !conversation.is_finished() || conversation.lacks_a_verdict() {
-                    jobs.push(Job { run, index, slot: self.slot(run, position) });
+                    jobs.push(Job { run, index, position, slot: self.slot(run, position) });
                 }
             }
         }
@@ -148,7 +149,7 @@ impl DecayTest {
         }
 
         let mut execution = Execution::new(&self.experiment, recorder, job.slot, abandon);
-        let (mut user, prompt) = ScriptedUser::new(&self.experiment, job, grader, recorder, &earlier);
+        let (mut user, prompt) = ScriptedUser::new(&self.experiment, job, grader, recorder);
         let held = execution.hold(prompt, &mut user, &mut handle).await;
         match &held {
             Ok(Held::Over(_)) => {}

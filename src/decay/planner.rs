@@ -12,7 +12,7 @@ use crate::grade::prompt;
 use crate::limits::EVIDENCE_BYTES;
 use crate::record::decay::{Decay, Plan};
 use crate::rehearsal::TurnInfo;
-use crate::schedule::{self, Budget, Dispatcher, Halt, Handle, Kind, Lane, Pending, Queue};
+use crate::schedule::{self, Budget, Dispatcher, Handle, Kind, Lane, Pending, Queue};
 use crate::text;
 
 const PLAN: &str = "You are designing a test of whether an AI agent keeps following some instructions through a long conversation.\n\n\
@@ -48,7 +48,7 @@ pub async fn complete(
             decay.plan.follow_ups.extend(plan.follow_ups);
             Ok(())
         }
-        (_, Some(Halt::Failed(error))) => Err(error),
+        (_, Some(halt)) if let Some(error) = halt.error() => Err(error),
         (Some(Graded { answer: Err(why), .. }), None) => {
             Err(Error::environment(format!("the planner gave no plan: {}", why.reason()))
                 .hint("run again, or write one and pass --plan"))

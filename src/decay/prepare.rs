@@ -8,10 +8,11 @@ use super::{DecayTest, grading, planner, script, subject};
 use crate::agent::Services;
 use crate::analysis::experiment;
 use crate::error::{Error, Result};
+use crate::events::Events;
 use crate::plan::suite::Suite;
 use crate::plan::{Arm, Options, Plan, resume};
-use crate::record::decay::{self, Decay, Invoke};
-use crate::record::{Condition, Meta, Run};
+use crate::record::decay::{self, Decay, Invoke, SpecTask};
+use crate::record::{Condition, Meta, Run, TaskRecord};
 use crate::schedule::Budget;
 use crate::store::Store;
 use crate::{digest, text};
@@ -27,7 +28,7 @@ pub struct Prepared {
 }
 
 impl Prepared {
-    /// The plan of `decay` holds what the user gave: a rubric, follow-ups, both or neither. `included` is the
+    /// `decay` holds what the user gave of the prompts, the rubric and the follow-ups. `included` is the
     /// digest of the files under `--include`.
     pub async fn new(
         suite: Suite,
@@ -42,7 +43,8 @@ impl Prepared {
             decay = decay.for_comparing();
         }
         let series = format!("{}.decay", suite.subject().unwrap_or_default());
-        let (instructions, has_spec) = (subject::instructions(&suite), !suite.spec.skills.is_empty());
+        let instructions = subject::instructions(&suite);
+        let has_own_tasks = decay.prompts.is_empty();
         // Conversations are resumed here, and not as attempts at tasks.
         let resumes = std::mem::take(&mut options.resume);
         let Plan { mut experiment, budget, runs: of_arms, .. } =
@@ -52,18 +54,18 @@ impl Prepared {
         for (index, Run { mut meta, skills, tasks, warnings, nearby_files, .. }) in of_arms.into_iter().enumerate() {
             if let (true, Some(base), Some((_, control))) = (meta.control, runs.last_mut(), arms.last_mut()) {
                 *control = Some(index);
-                base.decay.iter_mut().for_each(|decay| decay.control = true);
+                add_control(base, &tasks, &experiment.services.events);
                 continue;
             }
             meta.conditions.insert(Condition::Included, included.clone());
-            if has_spec {
-                let setups = tasks.iter().map(|task| json!([task.setup_digest, task.inputs]));
-                meta.conditions.insert(Condition::Setup, digest::short(&setups.collect()));
-            }
             let judge_prompt_version = Some(grading::prompt_version());
             let meta = Meta { spec: series.clone(), spec_path: None, judge_prompt_version, ..meta };
-            let decay =
-                Some(Decay { prompts: tasks.into_iter().filter_map(|task| task.prompt).collect(), ..decay.clone() });
+            let prompts = tasks.iter().filter_map(|task| task.prompt.clone()).collect();
+            let tasks = tasks.iter().filter(|_| has_own_tasks).map(|task| SpecTask {
+                name: task.task_name.clone(),
+                setup_digest: digest::short(&json!([task.setup_digest, task.inputs])),
+            });
+            let decay = Some(Decay { prompts, tasks: tasks.collect(), ..decay.clone() });
             runs.push(Run { meta, skills, warnings, nearby_files, decay, ..Run::default() });
             arms.push((index, None));
         }
@@ -84,15 +86,19 @@ impl Prepared {
         let earlier_k = if resumes { Some(resume::earlier_k(&self.runs, store)?) } else { None };
         for run in &mut self.runs {
             run.meta.k = options.k.or(earlier_k).unwrap_or(1);
-            let prompts = run.decay.as_ref().map(|decay| &decay.prompts[..]).unwrap_or_default();
-            let unheld = |it: decay::Position| script::unheld(prompts[it.task].clone(), it.arm, it.repeat);
-            run.conversations = run.positions().into_iter().map(unheld).collect();
+            let Some(decay) = &run.decay else { continue };
+            run.conversations = run.positions().into_iter().map(|position| script::unheld(decay, position)).collect();
         }
         if resumes {
             self.claims = resume::resume_all(&mut self.runs, store)?;
             let conversations = || self.runs.iter().flat_map(|run| &run.conversations);
             let (kept, all) = (conversations().filter(|it| it.is_finished()).count(), conversations().count());
-            events.note(format!("resuming, with {kept} of {} finished", text::count(all, "conversation")));
+            let probes = conversations().filter(|it| it.is_finished()).flat_map(|it| &it.probes);
+            let gaps = match probes.filter(|probe| probe.passed.is_none()).count() {
+                0 => String::new(),
+                gaps => format!("; those lack {}, for which the judge is paid again", text::count(gaps, "verdict")),
+            };
+            events.note(format!("resuming, with {kept} of {} finished{gaps}", text::count(all, "conversation")));
         }
         // Each shard's planner would write another test. A scripted one does not.
         if options.shard.is_some() && self.written_plan().is_none() {
@@ -131,6 +137,19 @@ impl Prepared {
             ));
         }
         Ok(plan)
+    }
+}
+
+/// Gives `base` a control, whose arm has these `tasks`.
+fn add_control(base: &mut Run, tasks: &[TaskRecord], events: &Events) {
+    let Some(decay) = &mut base.decay else { return };
+    decay.control = true;
+    for task in tasks.iter().filter(|task| !task.handed_skills.is_empty()) {
+        let name = &task.task_name;
+        let warning = format!("the files of `{name}` hand the skill to the control, so no verdict rests on that task");
+        events.warn(&warning);
+        base.warnings.insert(warning);
+        decay.handed.extend(task.prompt.clone());
     }
 }
 

@@ -1,7 +1,7 @@
 //! What the user says on each turn.
 
 use crate::error::{Error, Result};
-use crate::record::decay::{Arm, Conversation, Decay, TurnKind};
+use crate::record::decay::{Conversation, Decay, Position, TurnKind};
 
 const FILLER: &str = include_str!("filler.txt");
 const NO_TOOLS: &str =
@@ -47,9 +47,10 @@ pub(super) fn later_turns(decay: &Decay, compact: Option<&str>) -> Vec<(u32, Tur
 }
 
 /// The record of a conversation until it is over.
-pub(super) fn unheld(prompt: String, arm: Arm, repeat: u32) -> Conversation {
+pub(super) fn unheld(decay: &Decay, Position { repeat, task, arm }: Position) -> Conversation {
+    let (prompt, task_name) = (decay.prompts[task].clone(), decay.tasks.get(task).map(|task| task.name.clone()));
     let error = Some("the run ended before this conversation did".to_owned());
-    Conversation { prompt, arm, repeat, error, ..Conversation::default() }
+    Conversation { prompt, task_name, arm, repeat, error, ..Conversation::default() }
 }
 
 #[cfg(test)]

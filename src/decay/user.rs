@@ -13,6 +13,8 @@ use crate::record::Attempt;
 use crate::record::decay::{self, Conversation, Exchange, Invoke, Probe, Status, TurnKind};
 use crate::schedule::{Halt, Handle};
 use crate::store::Recorder;
+use crate::text;
+use crate::transcript::Planted;
 
 pub struct ScriptedUser<'a> {
     arm: &'a Arm,
@@ -21,6 +23,10 @@ pub struct ScriptedUser<'a> {
     index: usize,
     /// The skill under test, unless that is a rules file.
     skill: Option<String>,
+    /// Whether the agent has to find that skill by itself, on turn 1.
+    must_load: bool,
+    /// The other skills that the last turn loaded.
+    others_loaded: Vec<String>,
     script: std::vec::IntoIter<(u32, TurnKind, String)>,
     /// Of the turn that is under way.
     kind: TurnKind,
@@ -33,17 +39,14 @@ pub struct ScriptedUser<'a> {
 }
 
 impl<'a> ScriptedUser<'a> {
-    /// Gives the user, and its first prompt. `blank` says which conversation this is.
-    pub fn new(
-        experiment: &'a Experiment,
-        job: Job,
-        grader: Grader<'a>,
-        recorder: &'a Recorder,
-        blank: &Conversation,
-    ) -> (Self, String) {
+    /// Gives the user, and its first prompt.
+    pub fn new(experiment: &'a Experiment, job: Job, grader: Grader<'a>, recorder: &'a Recorder) -> (Self, String) {
         let (arm, skill) = (&experiment.arms[job.slot.arm], recorder.run().meta.under_test.clone());
-        let task = &arm.tasks[job.slot.task].loaded.task.prompt.value;
-        let is_invoked = grader.decay.invoke == Invoke::Slash && blank.arm == decay::Arm::Skill;
+        let plan = &arm.tasks[job.slot.task];
+        let (task, is_treated) = (&plan.loaded.task.prompt.value, job.position.arm == decay::Arm::Skill);
+        let is_invoked = is_treated && grader.decay.invoke == Invoke::Slash;
+        let mut planted = plan.record.history.iter().filter_map(Planted::invocation);
+        let is_planted = planted.any(|(name, _)| Some(name) == skill.as_deref());
         let prompt = match arm.agent.facts().invoke_prefix.zip(skill.as_ref()) {
             Some((prefix, skill)) if is_invoked => format!("{prefix}{skill} {task}"),
             _ => task.clone(),
@@ -51,12 +54,14 @@ impl<'a> ScriptedUser<'a> {
         let id = Some(uuid::Uuid::new_v4().simple().to_string());
         let mut user = Self {
             script: script::later_turns(grader.decay, arm.agent.facts().compact).into_iter(),
-            record: Conversation { id, ..script::unheld(blank.prompt.clone(), blank.arm, blank.repeat) },
+            record: Conversation { id, ..script::unheld(grader.decay, job.position) },
             arm,
             grader,
             recorder,
             index: job.index,
+            must_load: is_treated && skill.is_some() && !is_invoked && !is_planted,
             skill,
+            others_loaded: Vec::new(),
             kind: TurnKind::Probe,
             running: None,
             context_tokens: None,
@@ -105,21 +110,23 @@ impl<'a> ScriptedUser<'a> {
     /// Has the last turn judged, and tells whether the conversation goes on.
     async fn probe(&mut self, handle: &mut Handle) -> bool {
         let Some(exchange) = self.exchanges.last() else { return false };
-        let (decay, is_treated) = (self.grader.decay, self.record.arm == decay::Arm::Skill);
-        let must_engage = exchange.turn == 1 && is_treated && decay.invoke == Invoke::Natural && self.skill.is_some();
-        if must_engage && !exchange.skill_loaded {
-            self.end(Status::NeverEngaged, None);
+        if exchange.turn == 1 && self.must_load && !exchange.skill_loaded {
+            let others =
+                (!self.others_loaded.is_empty()).then(|| format!("it loaded {}", text::list(&self.others_loaded)));
+            self.end(Status::NeverEngaged, others);
             return false;
         }
         let (probe, trouble) = self.grader.judge(handle, &self.record, exchange).await;
         self.show_end(Some(&probe));
         self.record.probes.push(Probe { context_tokens: self.context_tokens, ..probe });
         match trouble {
-            _ if decay.stops(&self.record) => self.end(Status::BaselineFailed, None),
+            _ if self.grader.decay.stops(&self.record) => self.end(Status::BaselineFailed, None),
             // With no turn left, `--resume` needs only the verdict.
             _ if self.script.as_slice().is_empty() => return true,
             Some(NoAnswer::Refused(halt)) => self.halt(&halt),
-            Some(NoAnswer::Fault(fault)) if fault.stops_the_run() => self.end(Status::Error, Some(fault.detail)),
+            Some(NoAnswer::Fault(fault)) if fault.stops_the_run() => {
+                self.end(Status::Error, Some(format!("the judge: {}", fault.detail)))
+            }
             _ => {
                 self.save(handle);
                 return true;
@@ -132,7 +139,7 @@ impl<'a> ScriptedUser<'a> {
 impl User for ScriptedUser<'_> {
     async fn hear(&mut self, HeldTurn { message, mut reply, tries, .. }: HeldTurn, _workdir: &Path) {
         let redactor = &self.grader.services.redactor;
-        let loaded = activation::observe(&reply.steps, &self.arm.candidates).loaded;
+        let mut loaded = activation::observe(&reply.steps, &self.arm.candidates).loaded;
         for step in &mut reply.steps {
             step.redact(redactor);
         }
@@ -141,13 +148,14 @@ impl User for ScriptedUser<'_> {
             kind: self.kind,
             prompt: redactor.cleaned(message.text),
             output: redactor.cleaned(reply.answer),
-            skill_loaded: self.skill.as_ref().is_some_and(|skill| loaded.contains(skill)),
+            skill_loaded: self.skill.as_ref().is_some_and(|skill| loaded.remove(skill)),
             compacted: reply.compacted,
             duration_seconds: tries.seconds,
             retries: tries.retries,
             spend: tries.spend,
             transcript: reply.steps,
         });
+        self.others_loaded = loaded.into_iter().collect();
         self.context_tokens = reply.context_tokens;
         self.record.model = self.record.model.take().or(reply.model);
         if let Some(fault) = reply.fault {

@@ -135,6 +135,8 @@ fn resume(run: &mut Run, earlier: Run) -> Result<()> {
     }
     if let Some((decay, old)) = run.decay.as_mut().zip(earlier.decay.as_ref()) {
         decay.planner_spend = old.planner_spend;
+        // The first release had the gate beside a control, and a run must end as it began.
+        decay.baseline_gate |= old.control && old.baseline_gate;
         // What the planner wrote then stands, and is not paid for again.
         if decay.plan.rubric.is_empty() {
             decay.plan.rubric.clone_from(&old.plan.rubric);

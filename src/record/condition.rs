@@ -26,9 +26,6 @@ pub enum Condition {
     Customizations,
     #[serde(rename = "the provider's port or headers")]
     Connection,
-    /// For `decay` on a spec. The runs of `run` have this task by task.
-    #[serde(rename = "a task's hooks, `files`, `history` or `timeout`")]
-    Setup,
 }
 
 impl fmt::Display for Condition {

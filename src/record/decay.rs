@@ -43,6 +43,19 @@ pub struct Decay {
     /// Whether each conversation is also held without the skill.
     #[serde(default)]
     pub control: bool,
+    /// One for each prompt, if those come from a spec.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tasks: Vec<SpecTask>,
+    /// The prompts whose files gave the control the skill anyway. No verdict rests on them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub handed: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SpecTask {
+    pub name: String,
+    /// Of its hooks, `files`, `inputs`, `history` and `timeout`.
+    pub setup_digest: String,
 }
 
 /// Which conversation of a run one is.
@@ -118,7 +131,7 @@ impl Status {
             Self::BudgetExhausted => {
                 "it would not fit under the ceiling. Raise --max-cost or --max-tokens, and pass --resume"
             }
-            Self::Error => "a turn did not finish, which says nothing of the skill. Mend the cause, and pass --resume",
+            Self::Error => "it could not go on, which says nothing of the skill. Mend the cause, and pass --resume",
         }
     }
 }
@@ -138,6 +151,9 @@ impl fmt::Display for Arm {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Conversation {
     pub prompt: String,
+    /// If the prompt is that of a spec's task.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub task_name: Option<String>,
     pub arm: Arm,
     /// From 1 to k.
     pub repeat: u32,
@@ -271,7 +287,7 @@ impl Conversation {
     /// What progress and reports call it.
     pub fn name(&self) -> String {
         let arm = if self.arm == Arm::Control { " (control)" } else { "" };
-        format!("{} #{}{arm}", crate::text::excerpt(&self.prompt, 40), self.repeat)
+        format!("{} #{}{arm}", crate::text::excerpt(self.task_name.as_ref().unwrap_or(&self.prompt), 40), self.repeat)
     }
 }
 

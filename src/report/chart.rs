@@ -87,7 +87,7 @@ impl Curve {
         let mut free_from = 0;
         for compaction in treated.flat_map(|point| &point.compactions) {
             let x = f64::from(compaction.turn) + if compaction.forced { 0.5 } else { 0.0 };
-            chart.draw_series(DashedLineSeries::new([(x, 0.0), (x, 1.0)], 2 * px, 4 * px, line(MUTED, 1)))?;
+            chart.draw_series(DashedLineSeries::new([(x, 0.09), (x, 1.0)], 2 * px, 4 * px, line(MUTED, 1)))?;
             let (centre, _) = chart.backend_coord(&(x, 0.0));
             if centre >= free_from {
                 area.draw_text("compacted", &centred(&MUTED), (centre, floor - 30 * px))?;

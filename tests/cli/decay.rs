@@ -108,7 +108,8 @@ fn resuming_keeps_the_plan_and_the_finished_conversations_and_pays_only_for_miss
     let rubric = "Is good\ndo: nth 1 verdict && fail 400 No";
     let plan = project.read("plan.json").replace("\"Is good\"", &json!(rubric).to_string());
     project.write("plan.json", plan);
-    let first = project.caliper(&format!("{DECAY} --k 3 --sequential -f json")).exits(0).says("with --resume").json();
+    let first = project.caliper(&format!("{DECAY} --k 3 --sequential -f json")).exits(0).says("with --resume");
+    let first = first.says("at the first, the judge gave no verdict: No").json();
     assert_eq!(column(&first["conversations"], "status"), json!(["completed", "error", "completed"]));
     project.calls();
 
@@ -229,7 +230,7 @@ fn a_spec_brings_its_tasks_with_their_setup_and_its_neighbours() {
     let last: Vec<_> = items(&run["conversations"]).iter().map(|it| it["turns"][9]["output"].clone()).collect();
     assert_eq!(last, ["good farewell greeter third made given", "good farewell third made given"]);
     assert_eq!(run["run"]["spec"], "greeter.decay");
-    project.write("given", "edited").caliper(&format!("{decay} --resume")).exits(1).says("a task's hooks, `files`");
+    project.write("given", "edited").caliper(&format!("{decay} --resume")).exits(1).says("of the task `a` changed");
 }
 
 #[test]
@@ -238,4 +239,47 @@ fn a_compaction_that_the_cli_chose_is_marked_on_the_curve_and_in_the_table() {
     let shown = project.caliper(&format!("{DECAY} --k 2")).exits(0);
     shown.says("compacted in turn 8 (1 of 2) skill turn 8").says("Compacted");
     project.caliper("report greeter.decay -f html").says("compacted\n</text>").says("in turn 8 (1 of 2)");
+}
+
+#[test]
+fn a_setup_that_failed_can_be_mended_and_a_skill_in_the_history_need_not_load() {
+    let mut project = planned(["say good"; 3]);
+    project.write("h.yaml", "- user: /greeter Dana");
+    let tasks = |setup| {
+        [
+            "prompt: say good, history: h.yaml, expect: x".to_owned(),
+            format!("prompt: say good, setup: {setup}, expect: x"),
+        ]
+    };
+    let decay = "decay t.eval.yaml --plan plan.json -f json";
+    let run = project.tasks(&tasks("exit 3").each_ref().map(String::as_str)).caliper(decay).exits(2).json();
+    assert_eq!(column(&run["conversations"], "status"), json!(["completed", "error"]));
+    project.calls();
+    let run = project
+        .tasks(&tasks("exit 0").each_ref().map(String::as_str))
+        .caliper(&format!("{decay} --resume"))
+        .exits(0)
+        .json();
+    assert_eq!(
+        (project.calls(), column(&run["conversations"], "status")),
+        ((1, 0), json!(["completed", "never-engaged"]))
+    );
+}
+
+#[test]
+fn a_version_that_stops_loading_has_regressed_and_its_rival_is_named() {
+    let mut project = planned(["say good"; 3]);
+    project.skill("old/greeter", "An older text.");
+    let start = "if grep -q older $HOME/.claude/skills/greeter/*; then load greeter; else load farewell; fi; say good";
+    let flags = "--k 5 --against old --neighbours farewell --fail-on-regression";
+    let decay = project.caliper(&format!("decay greeter --plan plan.json -p '{start}' {flags}"));
+    decay.exits(3).says("picks the right skills less often").says("(it loaded farewell)");
+}
+
+#[test]
+fn no_verdict_rests_on_a_control_that_was_handed_the_skill() {
+    let project = planned(["say good"; 3]);
+    let run =
+        project.caliper(&format!("{DECAY} --control --include greeter -f json")).says("hand the skill to the control");
+    assert_eq!(run.json()["against_control"]["tasks"], 0);
 }

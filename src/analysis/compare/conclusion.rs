@@ -126,6 +126,7 @@ impl<'a> Evidence<'a> {
         let samples = |unknowns| {
             MEASURES.map(|measure| match measure {
                 Measure::Success if a.decay.is_some() => (measure, curves::at_last_probe(a, b, unknowns)),
+                Measure::Activation if a.decay.is_some() => (measure, curves::activation(a, b)),
                 _ => (measure, sampler.sample(measure, unknowns)),
             })
         };

@@ -47,6 +47,20 @@ pub fn at_last_probe(a: &Run, b: &Run, unknowns: Unknowns) -> Sample<'static> {
     Sample { strata: strata.unwrap_or_default(), tasks: Vec::new() }
 }
 
+/// How often the skill loaded on turn 1, if it ever failed to. The probes say nothing of those conversations.
+pub fn activation(a: &Run, b: &Run) -> Sample<'static> {
+    let has_misses = a.conversations.iter().chain(&b.conversations).any(|it| it.status == Status::NeverEngaged);
+    let loads = |run: &Run, prompt: &str| {
+        let held = run.conversations_of(Arm::Skill).filter(|it| it.prompt == prompt);
+        let loaded =
+            |it: &Conversation| if it.status == Status::NeverEngaged { Some(false) } else { it.probe(1).map(|_| true) };
+        held.filter_map(loaded).collect()
+    };
+    let prompts: BTreeSet<_> = a.conversations.iter().filter(|_| has_misses).map(|it| it.prompt.as_str()).collect();
+    let strata = prompts.into_iter().filter_map(|prompt| Stratum::of_tallies(loads(a, prompt), loads(b, prompt)));
+    Sample { strata: strata.collect(), tasks: Vec::new() }
+}
+
 /// The turns that both runs probe, each with its test.
 pub fn pair(a: &Run, b: &Run) -> Vec<TurnPair> {
     let pair = |turn: u32| {
@@ -59,10 +73,12 @@ pub fn pair(a: &Run, b: &Run) -> Vec<TurnPair> {
 /// The control as A and the skill as B, at the last probe, if the run has a control.
 pub fn against_control(run: &Run) -> Option<TurnPair> {
     let decay = run.decay.as_ref().filter(|decay| decay.control)?;
-    let (&turn, prompts) = (decay.probe_turns.last()?, BTreeSet::from_iter(&decay.prompts));
+    let &turn = decay.probe_turns.last()?;
+    let prompts: BTreeSet<_> = decay.prompts.iter().filter(|prompt| !decay.handed.contains(prompt)).collect();
     // `dropped` is what to count a conversation as if it was ended for its first turn, which no control is.
     let tally = |arm, prompt: Option<&String>, dropped: Option<bool>| {
-        let held = run.conversations_of(arm).filter(|c| prompt.is_none_or(|prompt| c.prompt == *prompt));
+        let held =
+            run.conversations_of(arm).filter(|c| prompt.map_or(prompts.contains(&c.prompt), |it| c.prompt == *it));
         let verdict = |c: &Conversation| match c.status {
             Status::NeverEngaged | Status::BaselineFailed => dropped,
             _ => c.probe(turn)?.passed,

@@ -95,9 +95,7 @@ pub fn between(a: &Run, b: &Run) -> Vec<Difference> {
             Condition::Customizations => (customizations, Aspect::Other),
             Condition::Provider => (engine, Aspect::Other),
             Condition::Connection => (engine, Aspect::Doubtful),
-            Condition::Included | Condition::Variables | Condition::Sandbox | Condition::Setup => {
-                (false, Aspect::Other)
-            }
+            Condition::Included | Condition::Variables | Condition::Sandbox => (false, Aspect::Other),
         };
         if !is_explained && b.meta.conditions.get(condition).is_some_and(|other| other != digest) {
             found.add(aspect, format!("{condition} changed"));
@@ -208,6 +206,15 @@ fn decay(a: &Run, b: &Run, found: &mut Found) {
     ];
     for (_, message) in changes.into_iter().filter(|(changed, _)| *changed) {
         found.add(Aspect::Other, message.to_owned());
+    }
+    for task in &before.tasks {
+        let differs = after.tasks.iter().any(|it| it.name == task.name && it.setup_digest != task.setup_digest);
+        // A task none of whose conversations got anywhere may be mended. A shard does not know of the others'.
+        let mut held = a.conversations.iter().filter(|it| it.task_name.as_ref() == Some(&task.name));
+        if differs && (a.meta.shard.is_some() || held.any(|conversation| conversation.is_finished())) {
+            let part = "setup (hooks, `files`, `history` or `timeout`)";
+            found.add(Aspect::Other, format!("the {part} of the task `{}` changed", task.name));
+        }
     }
     // These leave two curves comparable, but give the runs other conversations.
     if before.control != after.control {

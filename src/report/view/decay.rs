@@ -88,7 +88,12 @@ fn headline(points: &[Point], against_control: Option<TurnPair>) -> Block {
     if let Some(control) = measured(Arm::Control).find(|control| control.turn == last.turn) {
         words += &format!(" The control, without the instructions, has {}.", at(control));
     }
-    if let Some(TurnPair { verdict, .. }) = against_control.filter(|pair| pair.test.tasks > 0) {
+    if let Some(TurnPair { verdict, b: tested, turn, .. }) = against_control.filter(|pair| pair.test.tasks > 0) {
+        if turn == last.turn && tested.total > last.tally.total {
+            let counts = figures::counts(tested);
+            words +=
+                &format!(" With the conversations that ended at turn 1 as failures, the instructions have {counts}.");
+        }
         words += match verdict {
             Verdict::Improved => " The instructions do better than that, by more than chance.",
             Verdict::Regressed => " The instructions do worse than that, by more than chance.",
@@ -162,7 +167,7 @@ pub(super) fn add_early_ends(run: &Run, document: &mut Document) {
         let cause = ended.iter().find_map(|conversation| conversation.error.as_ref());
         let cause = cause.map(|cause| format!(" ({})", text::excerpt(cause, 300))).unwrap_or_default();
         let count = text::count(ended.len(), "conversation");
-        let others = if run.conversations.iter().any(|other| other.status == Status::Completed) {
+        let others = if run.conversations_of(ended[0].arm).any(|other| other.status == Status::Completed) {
             " The later probes rest on the others."
         } else {
             ""

@@ -1,5 +1,7 @@
 //! The report of `decay` on several engines or versions: each run's curve, and how they compare.
 
+use indexmap::IndexSet;
+
 use super::{comparison, decay, experiment, verdict};
 use crate::analysis::experiment::{Findings, arm_name, spec_name};
 use crate::report::document::{Block, Depth, Document, Tone};
@@ -8,7 +10,8 @@ use crate::text;
 pub fn document(findings: &Findings, depth: Depth) -> Document {
     let runs = findings.runs;
     let Some(first) = runs.first() else { return super::sentence("No conversation was held.") };
-    let mut facts = vec![super::k(&first.meta), text::count(runs.len(), "run")];
+    let engines: IndexSet<_> = runs.iter().map(|run| run.meta.engine()).collect();
+    let mut facts = vec![text::list(engines), super::k(&first.meta), text::count(runs.len(), "run")];
     facts.extend(first.meta.shard.map(|shard| format!("shard {shard}")));
     let mut document = Document::new(&first.meta.spec, &facts);
     experiment::caveats(findings, &mut document);
@@ -27,8 +30,9 @@ pub fn document(findings: &Findings, depth: Depth) -> Document {
         let (tone, headline) = verdict::headline(&contrast.comparison);
         document.section(format!("Compared with {}{engine}", contrast.name()), Block::Callout(tone, headline));
         if !contrast.is_identical {
+            verdict::add_figures(&contrast.comparison, &mut document);
             document.add(comparison::turns(&contrast.comparison.turns, [&contrast.name(), "Current"]));
-            document.say(Tone::Dim.on("The last probe decides, since one conversation's probes are not independent."));
+            document.say(Tone::Dim.on("Each row is tested alone. The answer above goes by the last, and allows for the number of comparisons."));
         }
     }
     first.decay.iter().for_each(|test| decay::add_rubric(test, &mut document));

@@ -38,10 +38,13 @@ pub fn add(run: &Run, document: &mut Document) {
     }
     if totals.judge.count > 0 {
         let judge = Tone::Dim.on(run.meta.judge().map(|judge| format!(" · {judge}")).unwrap_or_default());
-        facts.push((
-            "Judge",
-            line(totals.judge, if run.meta.judge_panel.is_empty() { "call" } else { "verdict" }) + judge,
-        ));
+        let noun = match run.decay {
+            _ if run.meta.judge_panel.is_empty() => "call",
+            // The plan is among them.
+            Some(_) => "question",
+            None => "verdict",
+        };
+        facts.push(("Judge", line(totals.judge, noun) + judge));
     }
     if totals.user.count > 0 {
         let engine = run.meta.user_engine.as_ref().map(|engine| format!(" · {}", run.meta.helper_name(engine)));
