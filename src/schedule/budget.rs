@@ -9,6 +9,7 @@
 //! rest of those that are under way.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::iter::Sum;
 use std::mem::discriminant;
 use std::ops::Add;
 
@@ -46,6 +47,12 @@ impl Add for Amount {
 
     fn add(self, other: Self) -> Self {
         Self { cost: self.cost + other.cost, tokens: self.tokens.saturating_add(other.tokens) }
+    }
+}
+
+impl Sum for Amount {
+    fn sum<I: Iterator<Item = Self>>(amounts: I) -> Self {
+        amounts.fold(Self::default(), Add::add)
     }
 }
 
@@ -106,20 +113,16 @@ impl Budget {
         }
         let price = self.dearest.get(call).copied();
         let later: Vec<_> = verdicts.iter().filter_map(|verdict| self.dearest.get(verdict)).copied().collect();
-        let mut needed = later.iter().copied().fold(Amount::default(), Add::add);
-        if self.rest.is_empty() {
-            // Nothing else could finish instead, so a guess must not keep this one from starting.
-            needed = rest.iter().filter_map(|call| self.dearest.get(call)).copied().fold(needed, Add::add);
+        let of_rest = if self.rest.is_empty() {
+            // No other conversation could finish instead, so a guess must not keep this one from starting.
+            rest.iter().filter_map(|call| self.dearest.get(call)).copied().sum()
         } else {
-            needed = needed + self.likely_total(rest);
-        }
+            self.likely_total(rest)
+        };
+        let needed = price.map(|price| price + of_rest + later.iter().copied().sum());
         let others = self.rest.values().map(|rest| Some(self.likely_total(rest)));
         let reserved = self.in_flight.values().chain(self.set_aside.values().flatten()).copied().chain(others);
-        let decision = self.decide(
-            if rest.is_empty() { "call" } else { "conversation" },
-            price.map(|price| price + needed),
-            reserved,
-        );
+        let decision = self.decide(if rest.is_empty() { "call" } else { "conversation" }, needed, reserved);
         if matches!(decision, Decision::Go) {
             self.in_flight.insert(job, price);
             self.set_aside.insert(job, later.into_iter().map(Some).collect());
@@ -171,7 +174,7 @@ impl Budget {
     }
 
     fn likely_total(&self, calls: &[Call]) -> Amount {
-        calls.iter().filter_map(|call| self.likely_price(call)).fold(Amount::default(), Add::add)
+        calls.iter().filter_map(|call| self.likely_price(call)).sum()
     }
 
     fn is_unlimited(&self) -> bool {
