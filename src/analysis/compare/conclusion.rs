@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::alarms::{Alarm, Alarms};
 use super::curves;
 use super::sample::{Measure, Sample, Sampler, Unknowns};
-use super::verdict::{Method, Test, Verdict};
+use super::verdict::{Test, Verdict};
 use crate::analysis::stats::{self, TOLERANCE};
 use crate::record::Run;
 
@@ -61,9 +61,9 @@ struct Reading<'a> {
 }
 
 impl<'a> Reading<'a> {
-    fn of(samples: &[(Measure, Sample<'a>); 3], method: Method) -> Self {
+    fn of(samples: &[(Measure, Sample<'a>); 3], &Sampler { method, peers, .. }: &Sampler) -> Self {
         let [success, items, activation] = samples;
-        let test = |(_, sample): &(Measure, Sample)| Test::of(&sample.strata, method);
+        let test = |(_, sample): &(Measure, Sample)| Test::of(&sample.strata, method, peers);
         // Where each task has one item, the items are success over again.
         if items.1 == success.1 {
             let both = test(success);
@@ -142,8 +142,8 @@ impl<'a> Evidence<'a> {
         Self {
             worst_task: Fall::steepest(tasks.into_iter()),
             worst_total: Fall::steepest(totals.into_iter()),
-            at_worst: (at_worst != seen).then(|| Reading::of(&at_worst, sampler.method)),
-            seen: Reading::of(&seen, sampler.method),
+            at_worst: (at_worst != seen).then(|| Reading::of(&at_worst, sampler)),
+            seen: Reading::of(&seen, sampler),
         }
     }
 

@@ -64,7 +64,7 @@ pub fn activation(a: &Run, b: &Run) -> Sample<'static> {
 /// The turns that both runs probe, each with its test.
 pub fn pair(a: &Run, b: &Run) -> Vec<TurnPair> {
     let pair = |turn: u32| {
-        let test = Test::of(&strata(a, b, turn, Unknowns::LeftOut), Method::Exact);
+        let test = Test::of(&strata(a, b, turn, Unknowns::LeftOut), Method::Exact, 1);
         TurnPair { turn, a: tally(a, turn, None, None), b: tally(b, turn, None, None), verdict: test.verdict, test }
     };
     turns_of_both(a, b).into_iter().map(pair).collect()
@@ -89,7 +89,7 @@ pub fn against_control(run: &Run) -> Option<TurnPair> {
         let stratum = |&prompt| {
             Stratum::of_tallies(tally(Arm::Control, Some(prompt), None), tally(Arm::Skill, Some(prompt), dropped))
         };
-        let test = Test::of(&prompts.iter().filter_map(stratum).collect::<Vec<_>>(), Method::Exact);
+        let test = Test::of(&prompts.iter().filter_map(stratum).collect::<Vec<_>>(), Method::Exact, 1);
         let (a, b) = (tally(Arm::Control, None, None), tally(Arm::Skill, None, dropped));
         TurnPair { turn, a, b, verdict: test.verdict, test }
     };

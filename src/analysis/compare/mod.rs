@@ -242,6 +242,11 @@ impl<'a> Comparison<'a> {
 
     /// `margin` is in points.
     pub fn of(a: &'a Run, b: &'a Run, margin: Option<f64>) -> Result<Self> {
+        Self::among(1, a, b, margin)
+    }
+
+    /// The same, with its tests and intervals corrected for being one of so many `peers`.
+    pub fn among(peers: usize, a: &'a Run, b: &'a Run, margin: Option<f64>) -> Result<Self> {
         refuse_unlike(a, b)?;
         let Pairing { pairs, only_a, only_b } = Pairing::to_compare(a, b);
         let matched: Vec<_> = pairs.iter().copied().map(Matched::new).collect();
@@ -261,7 +266,7 @@ impl<'a> Comparison<'a> {
             [both().map(|(a, _)| a).sum(), both().map(|(_, b)| b).sum()]
         };
 
-        let sampler = Sampler::of(a, b);
+        let sampler = Sampler::of(a, b).among(peers);
         let evidence = Evidence::of(&sampler, [a, b]);
         let [success_test, items_test, activation_test] =
             [Measure::Success, Measure::Items, Measure::Activation].map(|measure| evidence.test(measure));
@@ -372,7 +377,7 @@ impl<'a> Comparison<'a> {
             activation_pooled: pooled(TaskRecord::activation),
             shared_attempts: sampler.shared.len(),
             items_verdict: items_test.verdict,
-            conclusion: evidence.conclude(margin, 1),
+            conclusion: evidence.conclude(margin, peers),
             method: sampler.method,
             idle: Idle::among(&items),
             has_partial_credit: !items.is_empty(),

@@ -47,6 +47,8 @@ pub struct Sampler<'a> {
     /// The attempts that both runs hold. They are no independent evidence, and are left out.
     pub shared: HashSet<&'a str>,
     pub method: Method,
+    /// How many comparisons, this one included, the tests and intervals are corrected for.
+    pub peers: usize,
     /// For A and for B, the numbers of the attempts that each task should have and lacks.
     missing: [HashMap<&'a str, Vec<u32>>; 2],
 }
@@ -64,7 +66,11 @@ impl<'a> Sampler<'a> {
         };
         let missing =
             [a, b].map(|run| run.tasks.iter().map(|task| task.task_name.as_str()).zip(rounds::gaps(run)).collect());
-        Self { pairs, shared: &ids(a) & &ids(b), method, missing }
+        Self { pairs, shared: &ids(a) & &ids(b), method, peers: 1, missing }
+    }
+
+    pub fn among(self, peers: usize) -> Self {
+        Self { peers, ..self }
     }
 
     pub fn sample(&self, measure: Measure, unknowns: Unknowns) -> Sample<'a> {

@@ -65,8 +65,9 @@ pub enum More {
 }
 
 impl Test {
-    pub fn of(strata: &[Stratum], method: Method) -> Self {
-        let (Some([a, b]), Some(score_interval)) = (stats::means(strata), stats::score_interval(strata)) else {
+    /// `peers` is how many tests share one chance of being wrong, this one included (Bonferroni).
+    pub fn of(strata: &[Stratum], method: Method, peers: usize) -> Self {
+        let (Some([a, b]), Some(score_interval)) = (stats::means(strata), stats::score_interval(strata, peers)) else {
             return Self::default();
         };
         let (p_improved, p_regressed, interval) = match method {
@@ -76,9 +77,10 @@ impl Test {
             }
             Method::Sequential { rounds } => {
                 let test = SequentialTest::of(strata, rounds);
-                (test.p_improved(), test.p_regressed(), test.interval())
+                (test.p_improved(), test.p_regressed(), test.interval(peers))
             }
         };
+        let [p_improved, p_regressed] = [p_improved, p_regressed].map(|p| (p * peers as f64).min(1.0));
         let delta = b - a;
         let verdict = if delta > TOLERANCE && stats::is_significant(p_improved) {
             Verdict::Improved

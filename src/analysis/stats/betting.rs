@@ -47,11 +47,11 @@ impl Bets {
     }
 
     /// The highest level that the true mean is shown to be above.
-    fn lower_bound(&self) -> f64 {
+    fn lower_bound(&self, significance: f64) -> f64 {
         let (mut shown, mut not_shown) = (0.0, 1.0);
         while not_shown - shown > 1e-6 {
             let level = f64::midpoint(shown, not_shown);
-            if self.p_above(level) <= SIGNIFICANCE { shown = level } else { not_shown = level }
+            if self.p_above(level) <= significance { shown = level } else { not_shown = level }
         }
         shown
     }
@@ -85,8 +85,9 @@ impl SequentialTest {
         self.pairs.p_below(0.5)
     }
 
-    /// The deltas that the test does not rule out.
-    pub fn interval(&self) -> Interval {
-        Interval { low: 2.0 * self.pairs.lower_bound() - 1.0, high: 1.0 - 2.0 * self.pairs.mirrored().lower_bound() }
+    /// The deltas that the test does not rule out, when it is one of so many `peers`.
+    pub fn interval(&self, peers: usize) -> Interval {
+        let bound = |bets: &Bets| 2.0 * bets.lower_bound(SIGNIFICANCE / peers as f64) - 1.0;
+        Interval { low: bound(&self.pairs), high: -bound(&self.pairs.mirrored()) }
     }
 }

@@ -7,6 +7,7 @@ pub mod means;
 use std::iter::Sum;
 
 use serde::{Deserialize, Serialize};
+use statrs::distribution::{ContinuousCDF, Normal};
 
 /// The most that a test may be wrong by chance, in each direction.
 pub const SIGNIFICANCE: f64 = 0.05;
@@ -97,7 +98,11 @@ impl Sum for Tally {
 }
 
 pub fn wilson(rate: f64, n: f64) -> Interval {
-    let z2 = Z_TWO_SIDED.powi(2) / n;
+    wilson_at(Z_TWO_SIDED, rate, n)
+}
+
+fn wilson_at(z: f64, rate: f64, n: f64) -> Interval {
+    let z2 = z.powi(2) / n;
     let centre = (rate + z2 / 2.0) / (1.0 + z2);
     let half = (z2 * rate * (1.0 - rate) + z2 * z2 / 4.0).sqrt() / (1.0 + z2);
     // The ends are exact, which rounding would miss.
@@ -169,12 +174,13 @@ pub fn means(strata: &[Stratum]) -> Option<[f64; 2]> {
 
 /// A 95% interval for the difference of the [`means`] of scores from 0 to 1: the hybrid score method
 /// (Newcombe 1998) on each side's effective sample size. It is conservative where tasks differ in
-/// difficulty, and where scores lie between 0 and 1.
-pub fn score_interval(strata: &[Stratum]) -> Option<Interval> {
+/// difficulty, and where scores lie between 0 and 1. The 95% holds for so many `peers` at once.
+pub fn score_interval(strata: &[Stratum], peers: usize) -> Option<Interval> {
     let [a, b] = means(strata)?;
+    let z = Normal::standard().inverse_cdf(1.0 - SIGNIFICANCE / 2.0 / peers as f64);
     let around = |side: usize, rate: f64| {
         let weight = mean(strata.iter().map(|stratum| 1.0 / stratum.sides()[side].len() as f64))?;
-        Some(wilson(rate, strata.len() as f64 / weight))
+        Some(wilson_at(z, rate, strata.len() as f64 / weight))
     };
     let (around_a, around_b) = (around(0, a)?, around(1, b)?);
     let low = b - a - (b - around_b.low).hypot(around_a.high - a);

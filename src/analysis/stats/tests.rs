@@ -46,7 +46,7 @@ fn intervals_give_newcombes_published_values() {
     let one = Tally::new(81, 263).interval().unwrap();
     close(one.low, 0.2553);
     close(one.high, 0.3662);
-    let two = score_interval(&[Stratum::of_tallies(Tally::new(48, 80), Tally::new(56, 70)).unwrap()]).unwrap();
+    let two = score_interval(&[Stratum::of_tallies(Tally::new(48, 80), Tally::new(56, 70)).unwrap()], 1).unwrap();
     close(two.low, 0.0524);
     close(two.high, 0.3339);
     assert_eq!(Tally::default().interval(), None);
@@ -77,7 +77,7 @@ fn the_wealth_is_the_mean_over_the_stakes_of_whole_rounds() {
     close(SequentialTest::of(&sweep, 4).p_improved(), won(8));
     close(SequentialTest::of(&sweep, 3).p_improved(), won(6));
     assert_eq!(SequentialTest::of(&sweep, 4).p_regressed(), 1.0);
-    assert!(SequentialTest::of(&sweep, 4).interval().low > 0.0 && SequentialTest::of(&sweep, 3).interval().low < 0.0);
+    assert!(SequentialTest::of(&sweep, 4).interval(1).low > 0.0 && SequentialTest::of(&sweep, 3).interval(1).low < 0.0);
 }
 
 #[test]
