@@ -41,7 +41,7 @@ pub struct Args {
     /// Also install the skills in PATH, or `all` those in the folders named and beside the skill; repeatable
     #[arg(long, value_name = "all|PATH")]
     neighbours: Vec<Neighbours>,
-    /// Leave out a skill, or mcp:NAME; repeatable
+    /// Leave out a skill, one section of it as 'NAME#Heading', or mcp:NAME; repeatable
     #[arg(long, value_name = "NAME")]
     ablate: Vec<String>,
     #[arg(long, hide = true)]

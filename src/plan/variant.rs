@@ -6,13 +6,15 @@ use super::suite::Suite;
 use super::{Options, against};
 use crate::agent::Services;
 use crate::error::{Error, Result};
-use crate::skill::{Rules, Skill};
+use crate::skill::{Rules, Skill, sections};
 use crate::text;
 
 #[derive(Clone, Default)]
 pub struct Variant {
     pub without_skills: BTreeSet<String>,
     pub without_servers: BTreeSet<String>,
+    /// Each as a skill's name and a heading.
+    pub without_sections: BTreeSet<(String, String)>,
     pub change: Change,
     /// What the report of its runs must say.
     pub warnings: BTreeSet<String>,
@@ -50,7 +52,7 @@ impl Variant {
                 }
                 (true, false) => _ = variant.without_skills.insert(skill),
                 (false, true) => _ = variant.without_servers.insert(server),
-                (false, false) => {}
+                (false, false) => variant.without_sections.extend(section_named(written, suite)?),
             }
         }
         Ok(variant)
@@ -59,7 +61,15 @@ impl Variant {
     /// What is left out, as a run records it.
     pub fn ablated(&self) -> Vec<String> {
         let servers = self.without_servers.iter().map(|name| format!("mcp:{name}"));
-        self.without_skills.iter().cloned().chain(servers).collect::<BTreeSet<_>>().into_iter().collect()
+        let sections = self.without_sections.iter().map(|(skill, heading)| format!("{skill}#{heading}"));
+        self.without_skills
+            .iter()
+            .cloned()
+            .chain(servers)
+            .chain(sections)
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .collect()
     }
 
     pub fn rules(&self, suite: &Suite) -> Option<Rules> {
@@ -77,8 +87,28 @@ impl Variant {
             Change::Against { skill: version, .. } if version.name() == skill.name() => version.clone(),
             _ => skill.clone(),
         };
-        installed.map(version_of).collect()
+        installed.map(version_of).map(|skill| self.trimmed(skill)).collect()
     }
+
+    /// `skill` less its sections that are left out. Another version of it may not have them all.
+    fn trimmed(&self, skill: Skill) -> Skill {
+        let (body, own) =
+            (&skill.front.body, self.without_sections.iter().filter(|(name, _)| **name == **skill.name()));
+        let found: Vec<_> = own.filter_map(|(_, heading)| sections::find(body, heading).ok()).collect();
+        if found.is_empty() { skill } else { skill.with_body(&sections::without(body, &found)) }
+    }
+}
+
+/// The skill and the heading that `NAME#Heading` means, if `suite` has a skill of that name.
+fn section_named(written: &str, suite: &Suite) -> Result<Option<(String, String)>> {
+    let name = written.strip_prefix("skill:").unwrap_or(written);
+    let heading_in = |skill: &Skill| name.strip_prefix(&**skill.name())?.strip_prefix('#');
+    let Some((skill, heading)) = suite.all_skills().find_map(|skill| Some((skill, heading_in(skill)?))) else {
+        return Ok(None);
+    };
+    let section = sections::find(&skill.front.body, heading)
+        .map_err(|error| Error { message: format!("cannot ablate `{written}`: {}", error.message), ..error })?;
+    Ok(Some((skill.name().to_string(), section.heading)))
 }
 
 /// The variants of each suite, the base first.

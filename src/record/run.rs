@@ -245,6 +245,12 @@ impl Run {
         }
     }
 
+    /// If `ablated`, one of [`Meta::ablated`], is a section: the installed skill that lacks it.
+    pub fn skill_lacking(&self, ablated: &str) -> Option<&str> {
+        let mut names = self.skills.iter().map(|skill| skill.name.as_str());
+        names.find(|name| ablated.strip_prefix(name).is_some_and(|rest| rest.starts_with('#')))
+    }
+
     pub fn attempts(&self) -> impl Iterator<Item = &Attempt> {
         self.tasks.iter().flat_map(|task| &task.attempts)
     }

@@ -4,7 +4,9 @@ mod front_matter;
 pub mod git;
 mod name;
 mod rules;
+pub mod sections;
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -128,6 +130,24 @@ impl Skill {
 
     pub fn name(&self) -> &SkillName {
         &self.front.name
+    }
+
+    /// Its `SKILL.md`, as that is installed.
+    pub fn text(&self) -> Cow<'_, str> {
+        self.files.files.get(Path::new(SKILL_FILE)).map(|file| String::from_utf8_lossy(&file.bytes)).unwrap_or_default()
+    }
+
+    pub fn with_body(&self, body: &str) -> Self {
+        let text = self.text();
+        let head = text.strip_suffix(&*self.front.body).unwrap_or(&text);
+        self.with_text(&format!("{head}{body}"), FrontMatter { body: body.into(), ..FrontMatter::clone(&self.front) })
+    }
+
+    /// The skill with another `SKILL.md`, which `front` describes.
+    fn with_text(&self, text: &str, front: FrontMatter) -> Self {
+        let mut files = Bundle::clone(&self.files);
+        files.files.entry(SKILL_FILE.into()).and_modify(|file| *file = file.with_bytes(text.as_bytes()));
+        Self { front: Arc::new(front), files: Arc::new(files), ..self.clone() }
     }
 
     /// Whether its author asks agents not to offer it to the model.

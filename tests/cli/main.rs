@@ -28,6 +28,7 @@ mod real;
 mod render;
 mod reports;
 mod review;
+mod sections;
 mod spending;
 mod stored;
 mod until_sure;

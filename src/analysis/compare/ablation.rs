@@ -14,7 +14,7 @@ pub fn ablated_from<'a>(without: &'a Run, with: &Run) -> Option<Vec<&'a String>>
             .iter()
             .map(|skill| skill.name.clone())
             .chain(servers)
-            .chain(run.meta.ablated.iter().cloned())
+            .chain(run.meta.ablated.iter().filter(|name| run.skill_lacking(name).is_none()).cloned())
             .collect()
     };
     let customizations = |run: &Run| (run.meta.user_customizations, run.meta.loaded_user_customizations.clone());
@@ -33,15 +33,22 @@ pub fn needless(without: &Run, with: &Run, ablated: &[&String]) -> Vec<String> {
         .pairs
         .into_iter()
         .filter(|(without, with)| always_passes(without) && always_passes(with));
+    let skills: Vec<_> = ablated.iter().map(|name| without.skill_lacking(name).unwrap_or(name)).collect();
     let (loaded, idle): (Vec<_>, Vec<_>) = pairs.map(|(_, with)| with).partition(|task| {
         ablated.iter().any(|name| name.starts_with("mcp:"))
             || task
                 .attempts
                 .iter()
                 .flat_map(|attempt| attempt.activation.loaded.iter().flatten())
-                .any(|name| ablated.contains(&name))
+                .any(|name| skills.contains(&name.as_str()))
     });
-    let what = if ablated.iter().all(|name| name.starts_with("mcp:")) { "server" } else { "skill" };
+    let what = if ablated.iter().all(|name| name.starts_with("mcp:")) {
+        "server"
+    } else if ablated.iter().all(|name| without.skill_lacking(name).is_some()) {
+        "section"
+    } else {
+        "skill"
+    };
     let note = |(tasks, why): (Vec<&TaskRecord>, &str)| {
         let names = text::excerpt(&text::list(tasks.iter().map(|task| &task.task_name)), 300);
         (!tasks.is_empty()).then(|| {

@@ -307,8 +307,12 @@ impl<'a> Comparison<'a> {
             }
             warnings.extend(super::warnings::of(run).iter().map(|warning| format!("in run {side}, {warning}")));
         }
-        for Drift { name, a_ref, b_ref, .. } in
-            skill_drift.iter().filter(|drift| drift.source_kind == SourceKind::Git && !has_version)
+        let lacks_a_section = |skill: &str| {
+            [a, b].iter().any(|run| run.meta.ablated.iter().any(|name| run.skill_lacking(name) == Some(skill)))
+        };
+        for Drift { name, a_ref, b_ref, .. } in skill_drift
+            .iter()
+            .filter(|drift| drift.source_kind == SourceKind::Git && !has_version && !lacks_a_section(drift.name))
         {
             warnings
                 .push(format!("{name} changed between runs, git source, {a_ref} → {b_ref}; pin ref: to hold it fixed"));

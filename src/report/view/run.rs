@@ -22,7 +22,8 @@ pub fn document(run: &Run, depth: Depth) -> Document {
     let credit = Some(Credit::of(run)).filter(|credit| credit.is_partial);
     document.add(tasks(run, credit));
     figures::legend(run.attempts().map(|attempt| attempt.outcome)).into_iter().for_each(|key| document.say(key));
-    let lacks_a_skill = run.meta.ablated.iter().any(|name| !name.starts_with("mcp:"));
+    let lacks_a_skill =
+        run.meta.ablated.iter().any(|name| !name.starts_with("mcp:") && run.skill_lacking(name).is_none());
     let no_activation = if lacks_a_skill { "not scored in an ablated run" } else { "not measured" };
     let mut scores = vec![score("Success", Scoreboard::of(run, TaskRecord::success), "not measured")];
     scores.extend(credit.map(items_met));
