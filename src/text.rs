@@ -41,6 +41,11 @@ pub fn read(path: &Path) -> Result<String> {
     Ok(decode(&bytes, path)?.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
+/// About how many tokens a model makes of so many characters.
+pub fn tokens(characters: usize) -> usize {
+    characters.div_ceil(4)
+}
+
 /// Spells out the characters with which text could steer a terminal or reorder a line.
 pub fn printable(text: &str) -> Cow<'_, str> {
     let unsafe_char = |c: char| {

@@ -67,7 +67,7 @@ impl Seen {
             shown_characters: shown.chars().count(),
             description_characters: whole.chars().count(),
             shown,
-            tokens: entry.map_or(0, |entry| entry.size.div_ceil(4)),
+            tokens: entry.map_or(0, |entry| text::tokens(entry.size)),
         }
     }
 

@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::compare::{Comparison, Standing};
 use super::items::{Across, Credit, Idle};
 use super::scores::Scoreboard;
+use super::sections::Section;
 use super::stats::Tally;
 use super::{rounds, warnings};
 use crate::error::Result;
@@ -32,6 +33,8 @@ pub struct Group<'a> {
     pub activation: Tally,
     pub credit: Credit,
     pub contrasts: Vec<Contrast<'a>>,
+    /// The arms of `--each-section`, which no gate is about.
+    pub sections: Vec<Section<'a>>,
     /// The items that came out the same in all its arms, if it has arms that differ.
     pub idle: Idle<'a>,
 }
@@ -166,7 +169,8 @@ impl<'a> Findings<'a> {
 impl<'a> Group<'a> {
     fn of(base: &'a Run, runs: &'a [Run]) -> Result<Self> {
         let others = runs.iter().filter(|run| !run.meta.is_base() && is_of_group(&run.meta, &base.meta));
-        let contrasts: Vec<_> = others.map(|run| Contrast::of(run, base)).collect::<Result<_>>()?;
+        let (sections, others): (Vec<_>, Vec<_>) = others.partition(|run| run.meta.section.is_some());
+        let contrasts: Vec<_> = others.iter().map(|run| Contrast::of(run, base)).collect::<Result<_>>()?;
         let others: Vec<_> = contrasts.iter().filter(|contrast| !contrast.is_identical).map(|it| it.run).collect();
         let mut items = Vec::new();
         for (index, task) in base.tasks.iter().enumerate().filter(|_| !others.is_empty()) {
@@ -179,6 +183,7 @@ impl<'a> Group<'a> {
             activation: Scoreboard::of(base, TaskRecord::activation).tally,
             credit: Credit::of(base),
             idle: Idle::among(&items),
+            sections: Section::all(&sections, base)?,
             contrasts,
         })
     }

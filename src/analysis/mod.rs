@@ -11,6 +11,7 @@ pub mod items;
 pub mod review;
 pub mod rounds;
 pub mod scores;
+pub mod sections;
 pub mod selection;
 pub mod stats;
 pub mod sure;

@@ -2,6 +2,7 @@
 
 use super::compare::{Evidence, Sampler};
 use super::gate::Gate;
+use super::sections::Worth;
 use super::{experiment, rounds};
 use crate::record::{DEFAULT_K, Run, TaskRecord};
 
@@ -18,18 +19,22 @@ pub struct Questions {
 impl Questions {
     /// For `base` and then for each of the `others` that are compared with it, whether it is done.
     pub fn are_done(self, base: &Run, others: &[&Run]) -> Vec<bool> {
-        let others_done: Vec<_> = others.iter().map(|other| self.is_other_done(other, base)).collect();
+        let sections = others.iter().filter(|other| other.meta.section.is_some()).count();
+        let others_done: Vec<_> = others.iter().map(|other| self.is_other_done(other, base, sections)).collect();
         let base_done = !others_done.contains(&false) && self.is_base_done(base, others);
         [base_done].into_iter().chain(others_done).collect()
     }
 
-    fn is_other_done(self, other: &Run, base: &Run) -> bool {
+    fn is_other_done(self, other: &Run, base: &Run, sections: usize) -> bool {
         if experiment::is_moot(other) {
             return has_usual_rounds(other);
         }
         // One timeout must not leave a task unmeasured, and one that always hangs must not cost the whole cap.
         if other.tasks.iter().chain(&base.tasks).any(TaskRecord::is_blind) && !has_usual_rounds(other) {
             return false;
+        }
+        if other.meta.section.is_some() {
+            return Worth::of(other, base, sections).is_sure;
         }
         Evidence::of(&Sampler::of(other, base), [other, base]).conclude(base.meta.margin, self.comparisons).is_sure
     }

@@ -56,7 +56,10 @@ impl Args {
         if runs.iter().any(|run| run.meta.interrupted) {
             errors.push(Error::environment("a shard was interrupted").hint("finish it with --resume, and merge again"));
         }
-        if gate.fails_on_regression && !runs.is_empty() && runs.iter().all(|run| run.meta.is_base()) {
+        if gate.fails_on_regression
+            && !runs.is_empty()
+            && runs.iter().all(|run| run.meta.is_base() || run.meta.section.is_some())
+        {
             errors.push(Error::environment(
                 "--fail-on-regression is set, but the shards were run without --against or --control",
             ));

@@ -53,7 +53,10 @@ pub struct Args {
     /// Also run with the skill as it is at a git ref or in a folder, and compare; repeatable
     #[arg(long, value_name = "REF|PATH", help_heading = "Comparing")]
     against: Vec<String>,
-    /// Ask whether the skill is as good as those arms, to within this many percentage points
+    /// Also run without each section of the skill's body in turn, and show which matter
+    #[arg(long, help_heading = "Comparing")]
+    each_section: bool,
+    /// Ask whether the skill is as good as those arms, or can do without a section, to within this many percentage points
     #[arg(long, value_name = "POINTS", allow_negative_numbers = true, help_heading = "Comparing")]
     margin: Option<f64>,
     /// Run rounds until each comparison, --min-score and --min-activation has a sure answer, and stop
@@ -149,12 +152,11 @@ impl Args {
             let lacks = |message, hint| Err(Error::environment(message).hint(hint));
             if gate.fails_on_regression {
                 return lacks("--fail-on-regression has nothing to compare with", "add --against REF or --control");
-            } else if self.margin.is_some() {
-                let hint =
-                    "add --against REF or --control; for two models, run both and use `caliper compare A B --margin`";
+            } else if self.margin.is_some() && !self.each_section {
+                let hint = "add --against REF, --control or --each-section; for two models, run both and use `caliper compare A B --margin`";
                 return lacks("--margin has nothing to compare with", hint);
-            } else if self.until_sure && !gate.has_bars() {
-                let hint = "add --against REF, --control, --min-score or --min-activation";
+            } else if self.until_sure && !gate.has_bars() && !self.each_section {
+                let hint = "add --against REF, --control, --each-section, --min-score or --min-activation";
                 return lacks("--until-sure has no question to be sure of", hint);
             }
         }
@@ -172,6 +174,7 @@ impl Args {
             ablate: self.ablate.clone(),
             control: self.control,
             against: flags::distinct(&self.against),
+            each_section: self.each_section,
             only_changed: self.changed.is_some(),
             resume: self.resume,
             reuse: self.reuse,

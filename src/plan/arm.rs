@@ -107,7 +107,8 @@ impl<'a> ArmBuilder<'a> {
                 .is_none()
                 .then(|| suite.all_skills().map(|skill| &**skill.name()).collect()),
         };
-        let tasks: Vec<_> = spec.tasks.iter().map(|task| planner.plan(task)).collect();
+        let tasks: Vec<_> =
+            spec.tasks.iter().filter(|it| variant.runs(&it.task)).map(|task| planner.plan(task)).collect();
 
         let (index, previous) = (self.arms.len(), self.arms.last().zip(self.runs.last()));
         let of_this_spec = previous.filter(|(_, run)| run.meta.spec_path == meta.spec_path).map(|(arm, _)| arm);
@@ -162,8 +163,9 @@ impl<'a> ArmBuilder<'a> {
             control: matches!(variant.change, Change::Control),
             against: match &variant.change {
                 Change::Against { version, .. } | Change::AgainstRules { version, .. } => Some(version.clone()),
-                Change::None | Change::Control => None,
+                Change::None | Change::Control | Change::WithoutSection(_) => None,
             },
+            section: if let Change::WithoutSection(section) = &variant.change { Some(section.clone()) } else { None },
             command: Some(options.command()),
             k: options.k(),
             until_sure: options.until_sure,

@@ -117,7 +117,7 @@ pub fn hidden_folders(suites: &[Suite], variants: &[Vec<Variant>], store: &Store
     });
     let versions = variants.iter().flatten().filter_map(|variant| match &variant.change {
         Change::Against { skill, .. } => Some(skill),
-        Change::None | Change::Control | Change::AgainstRules { .. } => None,
+        Change::None | Change::Control | Change::AgainstRules { .. } | Change::WithoutSection(_) => None,
     });
     let skills = suites.iter().flat_map(Suite::all_skills).chain(versions);
     let sources = skills.filter(|skill| matches!(skill.origin, Origin::Path)).map(|skill| skill.folder.clone());
@@ -145,8 +145,9 @@ pub async fn confine(arms: &mut [Arm], hidden: &[PathBuf], services: &Services) 
 /// Checks what the agents show their models, once for each set of skills, and records the doubts in `runs`.
 pub async fn check_visibility(arms: &[Arm], runs: &mut [Run], at_once: u32, services: &Services) -> Result<()> {
     let mut alike: IndexMap<_, (&Arm, Vec<&mut Run>)> = IndexMap::new();
-    // A control only has fewer skills than its base.
+    // A control only has fewer skills than its base, and the lack of a section does not show in the listing.
     for (arm, run) in arms.iter().zip(runs).filter(|(_, run)| !run.meta.control) {
+        let arm = if run.meta.section.is_some() { &arms[arm.base] } else { arm };
         let skills: BTreeSet<_> = arm.installation.skills.iter().map(|skill| skill.files.digest()).collect();
         let key = (arm.agent.engine.to_string(), skills, arm.installation.customizations.is_some());
         alike.entry(key).or_insert((arm, Vec::new())).1.push(run);

@@ -36,6 +36,7 @@ pub struct Options {
     pub ablate: Vec<String>,
     pub control: bool,
     pub against: Vec<String>,
+    pub each_section: bool,
     /// Whether `--changed` chose the specs. Those that a flag is meant for may then be missing.
     pub only_changed: bool,
     pub resume: bool,
@@ -60,7 +61,8 @@ impl Options {
     pub fn command(&self) -> String {
         let engines: BTreeSet<_> = self.engines.iter().map(ToString::to_string).collect();
         let paths: Vec<_> = self.paths.iter().map(|path| path.to_string_lossy()).collect();
-        digest::short(&json!([paths, engines, self.ablate, self.control, self.against]))
+        let command = json!([paths, engines, self.ablate, self.control, self.against]);
+        digest::short(&if self.each_section { json!([command, "each section"]) } else { command })
     }
 
     /// Whether the attempts at `task` need a judge.

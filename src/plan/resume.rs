@@ -22,7 +22,7 @@ fn earlier_runs(store: &Store, meta: &Meta) -> Vec<(Entry, Summary)> {
 fn is_of_arm(summary: &Summary, meta: &Meta) -> bool {
     summary.has_engine_of(meta)
         && (&summary.ablated, summary.control, &summary.against) == (&meta.ablated, meta.control, &meta.against)
-        && summary.shard == meta.shard
+        && (summary.section, summary.shard) == (meta.section.is_some(), meta.shard)
 }
 
 /// Whether a command with this `k` can go on from `run`. The cap of `--until-sure` may be raised.

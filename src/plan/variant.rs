@@ -6,7 +6,10 @@ use super::suite::Suite;
 use super::{Options, against};
 use crate::agent::Services;
 use crate::error::{Error, Result};
-use crate::skill::{Rules, Skill, sections};
+use crate::record::LackedSection;
+use crate::skill::sections::{self, Section};
+use crate::skill::{Rules, Skill};
+use crate::spec::Task;
 use crate::text;
 
 #[derive(Clone, Default)]
@@ -36,6 +39,7 @@ pub enum Change {
         version: String,
         rules: Rules,
     },
+    WithoutSection(LackedSection),
 }
 
 impl Variant {
@@ -76,8 +80,13 @@ impl Variant {
         match &self.change {
             Change::Control => None,
             Change::AgainstRules { rules, .. } => Some(rules.clone()),
-            Change::None | Change::Against { .. } => suite.rules.clone(),
+            Change::None | Change::Against { .. } | Change::WithoutSection(_) => suite.rules.clone(),
         }
+    }
+
+    /// Whether its arm runs `task`. A body cannot sway which skill loads first, only which it hands over to.
+    pub fn runs(&self, task: &Task) -> bool {
+        !matches!(self.change, Change::WithoutSection(_)) || tests_the_body(task)
     }
 
     /// The skills to install.
@@ -90,13 +99,39 @@ impl Variant {
         installed.map(version_of).map(|skill| self.trimmed(skill)).collect()
     }
 
-    /// `skill` less its sections that are left out. Another version of it may not have them all.
-    fn trimmed(&self, skill: Skill) -> Skill {
-        let (body, own) =
-            (&skill.front.body, self.without_sections.iter().filter(|(name, _)| **name == **skill.name()));
-        let found: Vec<_> = own.filter_map(|(_, heading)| sections::find(body, heading).ok()).collect();
-        if found.is_empty() { skill } else { skill.with_body(&sections::without(body, &found)) }
+    /// The sections of `skill` that are left out. Another version of it may not have them all.
+    fn sections_of(&self, skill: &Skill) -> Vec<Section> {
+        let own = self.without_sections.iter().filter(|(name, _)| **name == **skill.name());
+        own.filter_map(|(_, heading)| sections::find(&skill.front.body, heading).ok()).collect()
     }
+
+    fn trimmed(&self, skill: Skill) -> Skill {
+        match &self.sections_of(&skill)[..] {
+            [] => skill,
+            left_out => skill.with_body(&sections::without(&skill.front.body, left_out)),
+        }
+    }
+}
+
+fn tests_the_body(task: &Task) -> bool {
+    !task.is_probe() || task.activates.as_ref().is_some_and(|activates| activates.must.len() > 1)
+}
+
+/// A change for each section of the skill under test that `base` has, or why there is none.
+fn each_section(suite: &Suite, base: &Variant) -> Result<Vec<Change>, String> {
+    let skill = suite.under_test().ok_or("the spec has no skill")?;
+    if !suite.spec.tasks.iter().any(tests_the_body) {
+        return Err("its tasks are trigger probes, which test only the description".to_owned());
+    }
+    let (body, left_out) = (&skill.front.body, base.sections_of(skill));
+    let length_without = |more: Option<&Section>| sections::without(body, left_out.iter().chain(more)).chars().count();
+    let mut changes = Vec::new();
+    for section in sections::outline(body) {
+        let tokens = text::tokens(length_without(None) - length_without(Some(&section)));
+        changes
+            .extend((tokens > 0).then_some(Change::WithoutSection(LackedSection { heading: section.heading, tokens })));
+    }
+    if changes.is_empty() { Err("no level of headings in its body has two sections".to_owned()) } else { Ok(changes) }
 }
 
 /// The skill and the heading that `NAME#Heading` means, if `suite` has a skill of that name.
@@ -121,18 +156,22 @@ pub async fn of_each(suites: &[Suite], options: &Options, services: &Services) -
     let mut changes = Vec::new();
     if options.control {
         let control =
-            |suite: &Suite| suite.subject().map(|_| Change::Control).ok_or("the spec has no skill".to_owned());
+            |suite: &Suite| suite.subject().map(|_| vec![Change::Control]).ok_or("the spec has no skill".to_owned());
         changes.push(("--control".to_owned(), suites.iter().map(control).collect::<Vec<_>>()));
     }
     for version in &options.against {
         let of_suites = if let [Suite { rules: Some(rules), .. }] = suites {
             let rules = against::rules::version(version, rules, services).await?;
-            vec![rules.map(|rules| Change::AgainstRules { version: version.clone(), rules })]
+            vec![rules.map(|rules| vec![Change::AgainstRules { version: version.clone(), rules }])]
         } else {
-            let change = |skill| Change::Against { version: version.clone(), skill };
+            let change = |skill| vec![Change::Against { version: version.clone(), skill }];
             against::versions(version, suites, services).await?.into_iter().map(|skill| skill.map(change)).collect()
         };
         changes.push((format!("--against {version}"), of_suites));
+    }
+    if options.each_section {
+        let of_suites = suites.iter().zip(&bases).map(|(suite, base)| each_section(suite, base));
+        changes.push(("--each-section".to_owned(), of_suites.collect()));
     }
     for (flag, of_suites) in changes {
         // A skill that is new has no earlier version, and must not keep the others from being compared.
@@ -142,9 +181,13 @@ pub async fn of_each(suites: &[Suite], options: &Options, services: &Services) -
             let name = suites[0].subject().unwrap_or_else(|| suites[0].spec.name.clone());
             return Err(Error::input(format!("{flag} has nothing to compare `{name}` with: {why}")));
         }
-        for (index, change) in of_suites.into_iter().enumerate() {
-            match change {
-                Ok(change) => others[index].push(changed(&bases[index], change, &suites[index], &flag)?),
+        for (index, changes) in of_suites.into_iter().enumerate() {
+            match changes {
+                Ok(changes) => {
+                    for change in changes {
+                        others[index].push(changed(&bases[index], change, &suites[index], &flag)?);
+                    }
+                }
                 Err(why) => _ = bases[index].warnings.insert(format!("there is no arm for {flag}, since {why}")),
             }
         }
@@ -161,8 +204,10 @@ fn changed(base: &Variant, change: Change, suite: &Suite, flag: &str) -> Result<
         .hint("--control alone adds the arm without it"));
     }
     let mut variant = Variant { change, warnings: BTreeSet::new(), ..base.clone() };
-    if matches!(variant.change, Change::Control) && suite.rules.is_none() {
-        variant.without_skills.insert(name);
+    match &variant.change {
+        Change::Control if suite.rules.is_none() => _ = variant.without_skills.insert(name),
+        Change::WithoutSection(section) => _ = variant.without_sections.insert((name, section.heading.clone())),
+        _ => {}
     }
     Ok(variant)
 }

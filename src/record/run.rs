@@ -111,6 +111,9 @@ pub struct Meta {
     pub control: bool,
     /// For an arm that `--against` adds, the ref or the path as it was written.
     pub against: Option<String>,
+    /// For an arm that `--each-section` adds, the section of the skill under test that it lacks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub section: Option<LackedSection>,
     /// A digest of the paths, engines and variants of the command that made it. All its arms have the same.
     pub command: Option<String>,
     /// How many attempts were dealt out to the shards before this spec's.
@@ -134,6 +137,13 @@ fn microseconds<S: Serializer>(time: &Timestamp, serializer: S) -> Result<S::Ok,
 pub struct ScriptUsed {
     pub path: PathBuf,
     pub digest: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LackedSection {
+    pub heading: String,
+    /// An estimate, from its length.
+    pub tokens: usize,
 }
 
 /// Part `index` of `count`, from 1.
@@ -176,7 +186,7 @@ impl Meta {
 
     /// Whether it has the skill under test as that stands, and so is what other arms are compared with.
     pub fn is_base(&self) -> bool {
-        !self.control && self.against.is_none()
+        !self.control && self.against.is_none() && self.section.is_none()
     }
 
     /// Whether `--stop-early` or `--until-sure` ended it before k.

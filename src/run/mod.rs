@@ -81,11 +81,12 @@ pub async fn run(
 }
 
 fn questions(Experiment { options, arms, .. }: &Experiment, recorders: &[Recorder]) -> Questions {
+    let is_gated = |run: &Run| !analysis::experiment::is_moot(run) && run.meta.section.is_none();
     let (mut bases, mut comparisons) = (0, 0);
     for (index, (arm, recorder)) in arms.iter().zip(recorders).enumerate() {
         if arm.base == index {
             bases += 1;
-        } else if arm.twin != Some(arm.base) && !analysis::experiment::is_moot(&recorder.run()) {
+        } else if arm.twin != Some(arm.base) && is_gated(&recorder.run()) {
             comparisons += 1;
         }
     }

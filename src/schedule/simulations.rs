@@ -10,9 +10,10 @@ use super::{Lane, Pending, Queue};
 use crate::analysis::compare::{Comparison, Standing, Verdict};
 use crate::analysis::experiment::Findings;
 use crate::analysis::gate::{Gate, Ruling};
+use crate::analysis::sections::{Need, Worth};
 use crate::analysis::stats;
 use crate::analysis::sure::Questions;
-use crate::record::{Attempt, Finding, Meta, Outcome, Run, TaskRecord};
+use crate::record::{Attempt, Finding, LackedSection, Meta, Outcome, Run, TaskRecord};
 use crate::testing;
 
 const CAP: u32 = 20;
@@ -289,4 +290,39 @@ fn a_bar_is_settled_early_and_rarely_on_the_wrong_side() {
     let [at_the_bar, above, below] = [0.7, 0.95, 0.4].map(&mut stops);
     assert!(at_the_bar.iter().all(|share| *share <= 0.05), "{at_the_bar:?}");
     assert!(above[0] > 0.95 && below[1] > 0.95, "{above:?} {below:?}");
+}
+
+/// The shares of experiments in which some section of a skill gets each of `needs`. Without a section, an agent
+/// passes at its rate in `rates`; with all, at 0.9.
+fn sections_called<const N: usize>(needs: [Need; N], rates: &[f64], margin: Option<f64>, k: Option<u32>) -> [f64; N] {
+    let rates: Vec<_> = [0.9].iter().chain(rates).map(|rate| [*rate; 8]).collect();
+    let (agents, mut random) = (rates.iter().map(|rates| agent(rates)).collect::<Vec<_>>(), testing::random());
+    let mut shares = [0.0; N];
+    for _ in 0..200 {
+        let mut spec = Spec::new(&agents, margin);
+        for meta in spec.runs[1..].iter_mut().map(|run| &mut run.meta) {
+            (meta.against, meta.section) = (None, Some(LackedSection { heading: String::new(), tokens: 0 }));
+        }
+        let runs =
+            if let Some(k) = k { spec.fixed(k, &mut random) } else { spec.until_sure(Gate::default(), &mut random) }
+                .runs;
+        let called: Vec<_> = runs[1..].iter().map(|run| Worth::of(run, &runs[0], runs.len() - 1).need).collect();
+        for (share, need) in shares.iter_mut().zip(needs) {
+            *share += f64::from(called.contains(&need)) / 200.0;
+        }
+    }
+    println!("{needs:?}: {shares:.3?}");
+    shares
+}
+
+#[test]
+fn among_six_idle_sections_one_is_rarely_said_to_matter_or_to_hurt() {
+    assert!(sections_called([Need::Matters, Need::Hurts], &[0.9; 6], None, Some(10)).iter().all(|it| *it <= 0.05));
+}
+
+#[test]
+fn among_six_sections_that_are_each_worth_the_margin_one_is_rarely_said_to_be_able_to_go() {
+    for k in [Some(10), None] {
+        assert!(sections_called([Need::CanGo], &[0.75; 6], Some(15.0), k)[0] <= 0.05);
+    }
 }

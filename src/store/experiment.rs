@@ -5,18 +5,21 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexSet;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Portable, SCHEMA_VERSION, Store};
-use crate::analysis::compare::Comparison;
+use crate::analysis::compare::{Comparison, Measure};
 use crate::analysis::experiment::{Findings, Paid};
 use crate::analysis::scores::Aggregate;
+use crate::analysis::sections::{Need, Section};
+use crate::analysis::stats::Interval;
 use crate::analysis::warnings;
 use crate::error::{Blamed, Error, Result};
 use crate::limits::RESULTS_FILE_BYTES;
-use crate::record::{Meta, Run, Shard};
+use crate::record::{LackedSection, Meta, Run, Shard};
 use crate::sys::host;
 use crate::text;
 
@@ -25,6 +28,8 @@ pub struct SavedExperiment<'a> {
     schema_version: u32,
     runs: Vec<SavedArm<'a>>,
     comparisons: Vec<SavedComparison<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    sections: Vec<SavedSection<'a>>,
     warnings: &'a [String],
     paid: &'a Paid,
 }
@@ -60,6 +65,45 @@ struct SavedComparison<'a> {
     comparison: &'a Comparison<'a>,
 }
 
+#[derive(Serialize)]
+struct SavedSection<'a> {
+    spec: &'a str,
+    backend: &'a str,
+    model: Option<&'a str>,
+    arm: String,
+    #[serde(flatten)]
+    lacked: &'a LackedSection,
+    verdict: Need,
+    measure: Measure,
+    with: Option<f64>,
+    without: Option<f64>,
+    effect: Option<f64>,
+    interval: Option<Interval>,
+    p_value: Option<f64>,
+    broken_tasks: &'a IndexSet<&'a str>,
+}
+
+impl<'a> SavedSection<'a> {
+    fn new(section: &'a Section) -> Self {
+        let (meta, (measure, test)) = (&section.run.meta, section.effect());
+        Self {
+            spec: &meta.spec,
+            backend: &meta.backend,
+            model: meta.model.as_deref(),
+            arm: meta.arm(),
+            lacked: section.lacked,
+            verdict: section.worth.need,
+            measure,
+            with: test.b_mean,
+            without: test.a_mean,
+            effect: test.delta,
+            interval: test.interval,
+            p_value: test.p_value,
+            broken_tasks: &section.worth.broken_tasks,
+        }
+    }
+}
+
 impl<'a> SavedExperiment<'a> {
     /// `paths` are those of the runs, in their order.
     pub fn new(findings: &'a Findings, paths: &'a [PathBuf]) -> Self {
@@ -82,8 +126,9 @@ impl<'a> SavedExperiment<'a> {
                 results: meta.shard.map(|_| Portable::with_files(run)),
             }
         };
-        let comparisons = findings.groups.iter().flat_map(|group| &group.contrasts).map(|contrast| {
-            let comparison = &contrast.comparison;
+        let sections = || findings.groups.iter().flat_map(|group| &group.sections);
+        let contrasts = findings.groups.iter().flat_map(|group| &group.contrasts).map(|it| &it.comparison);
+        let comparisons = contrasts.chain(sections().map(|it| &it.comparison)).map(|comparison| {
             let Meta { spec, backend, model, .. } = comparison.b;
             let (a_arm, b_arm) = (comparison.a.arm(), comparison.b.arm());
             SavedComparison { spec, backend, model: model.as_deref(), a_arm, b_arm, comparison }
@@ -92,6 +137,7 @@ impl<'a> SavedExperiment<'a> {
             schema_version: SCHEMA_VERSION,
             runs: findings.runs.iter().zip(paths).map(arm).collect(),
             comparisons: comparisons.collect(),
+            sections: sections().map(SavedSection::new).collect(),
             warnings: &findings.warnings,
             paid: &findings.paid,
         }

@@ -44,6 +44,9 @@ pub struct Summary {
     pub spec_path: Option<PathBuf>,
     pub control: bool,
     pub against: Option<String>,
+    /// Whether it is an arm of `--each-section`.
+    #[serde(default)]
+    pub section: bool,
     pub command: Option<String>,
     pub shard: Option<Shard>,
     pub task_patterns: Vec<String>,
@@ -107,6 +110,7 @@ impl Summary {
             spec_path: run.meta.spec_path.clone(),
             control: run.meta.control,
             against: run.meta.against.clone(),
+            section: run.meta.section.is_some(),
             command: run.meta.command.clone(),
             shard: run.meta.shard,
             task_patterns: run.meta.task_patterns.clone(),

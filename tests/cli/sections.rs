@@ -45,3 +45,59 @@ fn a_heading_that_is_not_there_is_refused_before_any_attempt() {
     project.run("--ablate greter#History").exits(1).says("the spec does not declare it");
     assert_eq!(project.calls(), (0, 0));
 }
+
+#[test]
+fn each_section_gets_an_arm_and_a_row() {
+    let mut project = project(&[]);
+    project.tasks(&[&needs("Ahoy"), &needs("warm"), &needs("winds"), "prompt: say no, activates: []"]);
+    let report = project.table("--each-section --k 4").exits(0);
+    // A trigger probe runs only with the whole skill.
+    assert_eq!(project.calls(), (4 * 4 + 3 * 3 * 4, 0));
+    insta::assert_snapshot!(report.out.split_once("Sections").unwrap().1.split_once("Paid").unwrap().0);
+
+    let all = project.run("--each-section --resume").exits(0).json();
+    assert_eq!(column(&all["runs"], "arm")[2], "without:greeter#History");
+    assert_eq!(column(&all["sections"], "heading"), json!(["Opening", "History", "Closing"]));
+    assert_eq!(column(&all["sections"], "tokens"), json!([17, 9, 9]));
+    assert_eq!(column(&all["sections"], "verdict"), json!(["matters", "cannot_tell", "matters"]));
+    project.run("--ablate greeter#History --k 4 --reuse --task a").exits(0).outcomes("pass pass pass pass");
+    assert_eq!(project.calls(), (0, 0));
+}
+
+#[test]
+fn a_section_can_go_only_where_a_margin_shows_no_loss() {
+    let project = project(&["Ahoy", "warm", "winds"]);
+    let verdicts =
+        |flags: &str| column(&project.run(&format!("--each-section {flags}")).exits(0).json()["sections"], "verdict");
+    assert_eq!(verdicts("--margin 30 --k 1"), json!(["cannot_tell", "cannot_tell", "cannot_tell"]));
+    assert_eq!(verdicts("--margin 30 --until-sure --k 20"), json!(["matters", "can_go", "matters"]));
+    assert!(project.calls().0 < 120);
+}
+
+#[test]
+fn no_section_can_go_if_the_skill_is_not_read_or_the_tasks_fail_anyway() {
+    let mut project = project(&[]);
+    for (task, why) in [
+        ("prompt: say good, checks: [output: good]", "The skill loaded in under half"),
+        ("prompt: load greeter, checks: [output: good]", "The tasks fail even with every section"),
+    ] {
+        project.tasks(&[task]).table("--each-section --margin 60 --k 6").exits(0).says(why).never_says("can go");
+    }
+}
+
+#[test]
+fn each_section_needs_sections_and_a_task_that_tests_the_body() {
+    let mut project = project(&[]);
+    project
+        .tasks(&["prompt: load greeter, activates: [greeter]"])
+        .run("--each-section")
+        .exits(1)
+        .says("trigger probes");
+    project
+        .tasks(&[&needs("Ahoy")])
+        .skill("greeter", "# One\nAhoy.")
+        .run("--each-section")
+        .exits(1)
+        .says("has two sections");
+    assert_eq!(project.calls(), (0, 0));
+}

@@ -49,6 +49,9 @@ pub fn document(findings: &Findings, depth: Depth) -> Document {
     } else {
         add_comparisons(findings, depth, &mut document);
     }
+    for group in &findings.groups {
+        super::sections::add(group, findings, &mut document);
+    }
     super::review::add_each(findings.runs, depth, &mut document);
     for run in findings.runs.iter().filter(|_| specs.len() == 1 || depth > Depth::Summary) {
         let name = experiment::arm_name(&run.meta, findings.runs);

@@ -18,6 +18,7 @@ mod next_steps;
 pub mod regrade;
 pub mod review;
 pub mod run;
+mod sections;
 mod transcript;
 mod usage;
 mod verdict;

@@ -144,7 +144,7 @@ fn advice(comparison: &Comparison) -> Option<String> {
     })
 }
 
-fn range(Interval { low, high }: Interval) -> String {
+pub fn range(Interval { low, high }: Interval) -> String {
     let end = |delta: f64| match delta {
         _ if delta.abs() < TOLERANCE || delta.abs() >= 0.001 => figures::points(delta),
         ..0.0 => "just under 0".to_owned(),
@@ -181,7 +181,7 @@ fn amount(change: Change, write: fn(f64) -> String) -> Text {
     Text::from(format!("{a} → {b} an attempt, {delta}")) + Tone::Dim.on(range.unwrap_or_default())
 }
 
-fn label(measure: Measure) -> &'static str {
+pub fn label(measure: Measure) -> &'static str {
     match measure {
         Measure::Success => "Success",
         Measure::Items => "Items met",

@@ -1,0 +1,62 @@
+//! The table of `--each-section`.
+
+use super::{figures, verdict};
+use crate::analysis::experiment::{self, Findings, Group};
+use crate::analysis::sections::{self, Need, Section};
+use crate::report::document::{Block, Cell, Document, Fit, Table, Text, Tone};
+use crate::text;
+
+pub fn add(Group { base, sections, .. }: &Group, findings: &Findings, document: &mut Document) {
+    let Some(first) = sections.first() else { return };
+    let heading = match findings.groups.len() {
+        1 => "Sections".to_owned(),
+        _ => format!("Sections of {}", experiment::arm_name(&base.meta, findings.runs)),
+    };
+    let [tokens, effect, range] = ["Tokens", "Effect", "Could be"].map(|name| (name, Fit::Number));
+    let columns = [("Section", Fit::Wraps), tokens, effect, range, ("Verdict", Fit::Wraps)];
+    document.section(heading, Block::Table(Table::new(&columns, sections.iter().map(row))));
+
+    let count = |need| sections.iter().filter(|section| section.worth.need == need).count();
+    if sections::was_seldom_read(first.run, base) {
+        document.warn("The skill loaded in under half of these attempts, so its body had little chance to matter.");
+    } else if count(Need::CannotTell) > 0 {
+        document.say(match base.meta.margin {
+            _ if first.effect().1.b_mean == Some(0.0) => "The tasks fail even with every section. Mend that first.",
+            None if base.meta.until_sure => "To learn whether a section can go, add --margin 10 --resume.",
+            None => "To learn whether a section can go, add --margin 10 --until-sure --reuse.",
+            Some(_) if base.meta.until_sure => "To go on, repeat the command with --resume and a larger --k.",
+            Some(_) => "To settle the rest, repeat the command with --until-sure --reuse.",
+        });
+    }
+    if let Some(margin) = base.meta.margin.filter(|_| count(Need::CanGo) > 0) {
+        let repeats = " Each was left out alone, and two may say the same thing: cut them, then check with --against.";
+        document.say(format!(
+            "\"Can go\" means that these tasks lose less than {margin} points without it. It may still serve other tasks.{}",
+            if count(Need::CanGo) > 1 { repeats } else { "" }
+        ));
+    }
+    document.say(Tone::Dim.on(format!(
+        "The effect is what a section adds to {}, in points. The ranges are widened for {}. Tokens are estimated \
+         from length.",
+        verdict::label(first.effect().0).to_lowercase(),
+        text::count(sections.len(), "section")
+    )));
+}
+
+fn row(section: &Section) -> Vec<Cell> {
+    let (test, broken) = (section.effect().1, &section.worth.broken_tasks);
+    let need = match section.worth.need {
+        Need::Matters if broken.is_empty() => Tone::Good.on("matters"),
+        Need::Matters => Tone::Good.on("matters") + format!(" to {}", text::excerpt(&text::list(broken), 80)),
+        Need::CanGo => Tone::Strong.on("can go"),
+        Need::Hurts => Tone::Bad.on("hurts"),
+        Need::CannotTell => Tone::Dim.on("these tasks cannot tell"),
+    };
+    vec![
+        section.lacked.heading.as_str().into(),
+        figures::tokens(section.lacked.tokens as u64).into(),
+        test.delta.map_or_else(figures::unknown, |delta| Text::from(figures::points(delta))).into(),
+        test.interval.map(|range| Tone::Dim.on(verdict::range(range))).unwrap_or_default().into(),
+        need.into(),
+    ]
+}
