@@ -25,3 +25,9 @@ pub fn copy(from: impl Read, mut to: impl Write) -> io::Result<String> {
 pub fn short(inputs: &Value) -> String {
     of(inputs.to_string())[..16].to_owned()
 }
+
+/// A number from 0 up to 1 that only `inputs` decide, and that is as good as random.
+pub fn fraction(inputs: &Value) -> f64 {
+    let bytes = Sha256::digest(inputs.to_string());
+    f64::from(u32::from_be_bytes([bytes[0], bytes[1], bytes[2], bytes[3]])) / 2_f64.powi(32)
+}

@@ -1,5 +1,6 @@
 //! The file that tells the scripted model what to do.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,6 +21,8 @@ pub struct Script {
     user: Vec<UserRule>,
     judge: Vec<JudgeRule>,
     planner: Option<Planner>,
+    /// What each `chance` is drawn from.
+    seed: u64,
     /// What every reply reports, in place of counts that follow the request's size.
     pub usage: Option<Usage>,
     /// A file, relative to the script, that gets a line for each request.
@@ -46,7 +49,25 @@ struct Rule {
     installed: Option<String>,
     not_installed: Option<String>,
     skill_says: Option<Pattern>,
+    /// By the name of an installed skill. So is `body`.
+    #[serde(default)]
+    description: BTreeMap<String, Pattern>,
+    #[serde(default)]
+    body: BTreeMap<String, Pattern>,
+    chance: Option<Chance>,
     steps: Vec<Step>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "f64")]
+struct Chance(f64);
+
+impl TryFrom<f64> for Chance {
+    type Error = &'static str;
+
+    fn try_from(chance: f64) -> Result<Self, Self::Error> {
+        (0.0..=1.0).contains(&chance).then_some(Self(chance)).ok_or("`chance` is from 0 to 1: 30% is written 0.3")
+    }
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -58,6 +79,7 @@ struct JudgeRule {
     turns: Option<Vec<u32>>,
     tries: Option<Vec<u32>>,
     judges: Option<Vec<u32>>,
+    chance: Option<Chance>,
     passed: bool,
     cannot_tell: bool,
     failed_items: Vec<u64>,
@@ -216,20 +238,37 @@ impl Script {
         Ok(Self { digest: digest::short(&text::read(path)?.into()), ..script.unwrap_or_default() })
     }
 
+    /// Whether the rule at `index` has its `chance` on this `occasion`. The order of the calls plays no part.
+    fn is_drawn(&self, chance: Option<Chance>, index: usize, occasion: &Value) -> bool {
+        chance.is_none_or(|Chance(chance)| digest::fraction(&json!([self.seed, index, occasion])) < chance)
+    }
+
     /// The steps of the first rule that fits.
     pub fn for_agent(&self, prompt: &str, info: &TurnInfo, installed: &[Arc<FrontMatter>]) -> Vec<Step> {
         let has = |name: &String| installed.iter().any(|skill| *skill.name.value == **name);
         let is_said = |pattern: &Pattern| {
             installed.iter().any(|skill| pattern.occurs_in(&skill.description) || pattern.occurs_in(&skill.body))
         };
-        let rule = self.agent.iter().find(|rule| {
+        let all_occur = |patterns: &BTreeMap<String, Pattern>, part: fn(&FrontMatter) -> &str| {
+            let occurs = |(name, pattern): (&String, &Pattern)| {
+                installed.iter().any(|skill| *skill.name.value == **name && pattern.occurs_in(part(skill)))
+            };
+            patterns.iter().all(occurs)
+        };
+        // With the skills' texts, so that two arms do not share their luck.
+        let texts: Vec<_> = installed.iter().map(|skill| [&*skill.description, &skill.body]).collect();
+        let occasion = json!([prompt, info.attempt, info.turn, texts]);
+        let rule = self.agent.iter().enumerate().find(|(index, rule)| {
             fits(rule.when.as_ref(), prompt)
                 && is_due(info, [&rule.attempts, &rule.turns, &rule.tries])
                 && rule.installed.as_ref().is_none_or(has)
                 && rule.not_installed.as_ref().is_none_or(|name| !has(name))
                 && rule.skill_says.as_ref().is_none_or(is_said)
+                && all_occur(&rule.description, |skill| &skill.description)
+                && all_occur(&rule.body, |skill| &skill.body)
+                && self.is_drawn(rule.chance, *index, &occasion)
         });
-        rule.map(|rule| rule.steps.clone()).unwrap_or_default()
+        rule.map(|(_, rule)| rule.steps.clone()).unwrap_or_default()
     }
 
     /// The simulated user's move. With no rule that fits, it stops.
@@ -248,13 +287,15 @@ impl Script {
         }
         let unscripted =
             JudgeRule { reasoning: Some("The script has no verdict for this.".into()), ..JudgeRule::default() };
-        let rule = self.judge.iter().find(|rule| {
+        let occasion = json!([prompt, info.attempt, info.turn, info.judge]);
+        let rule = self.judge.iter().enumerate().find(|(index, rule)| {
             fits(rule.when.as_ref(), prompt)
                 && fits(rule.answer.as_ref(), &info.answer)
                 && rule.judges.as_ref().is_none_or(|judges| judges.contains(&info.judge))
                 && is_due(info, [&rule.attempts, &rule.turns, &rule.tries])
+                && self.is_drawn(rule.chance, *index, &occasion)
         });
-        let rule = rule.unwrap_or(&unscripted);
+        let rule = rule.map_or(&unscripted, |(_, rule)| rule);
         if !rule.steps.is_empty() {
             return rule.steps.clone();
         }
@@ -278,5 +319,38 @@ impl Script {
         };
         let follow_ups: Vec<_> = planner.follow_ups.iter().cycle().take(follow_ups as usize).collect();
         json!({ "rubric": planner.rubric, "follow_ups": follow_ups })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::diagnostic::{Problems, Source};
+
+    /// For each of 400 attempts, whether a rule of `script` fits with the skill `x` installed.
+    fn fitting(script: &str, description: &str) -> Vec<bool> {
+        let script: Script = serde_saphyr::from_str(script).unwrap();
+        let source = Source::new(Path::new("x"), format!("---\nname: x\ndescription: {description}\n---\nSay Ahoy."));
+        let skill = [Arc::new(FrontMatter::read(&source, None, &mut Problems::default()).unwrap())];
+        let info = |attempt| TurnInfo { attempt, ..TurnInfo::default() };
+        (1..=400).map(|attempt| !script.for_agent("Hi", &info(attempt), &skill).is_empty()).collect()
+    }
+
+    #[test]
+    fn a_rule_can_turn_on_one_part_of_one_skill() {
+        let fits = |condition: &str| fitting(&format!("agent: [{{{condition}, steps: [say: a]}}]"), "Greets.")[0];
+        assert!(fits("description: {x: Greets}, body: {x: Ahoy}"));
+        assert!(!fits("description: {x: Ahoy}") && !fits("body: {x: Greets}") && !fits("description: {y: Greets}"));
+    }
+
+    #[test]
+    fn a_chance_is_repeatable_and_differs_by_seed_and_by_version() {
+        let draws = |seed, description| {
+            fitting(&format!("seed: {seed}\nagent: [{{chance: 0.3, steps: [say: a]}}]"), description)
+        };
+        assert!((100..140).contains(&draws(1, "One.").iter().filter(|fits| **fits).count()));
+        assert_eq!(draws(1, "One."), draws(1, "One."));
+        assert!(draws(1, "One.") != draws(2, "One.") && draws(1, "One.") != draws(1, "Two."));
+        assert!(serde_saphyr::from_str::<Script>("agent: [{chance: 30, steps: []}]").is_err());
     }
 }
