@@ -1,5 +1,6 @@
 //! One question to a model that has no tools, skills, rules or memory.
 
+use std::cell::Cell;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -7,9 +8,9 @@ use serde_json::Value;
 use super::pool::Grader;
 use super::{Agent, Limits, Services, Turn, answer};
 use crate::backend::{Cause, Fault, Image, Reply};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::rehearsal::TurnInfo;
-use crate::schedule::{Caller, Halt, Handle, Kind, Permit, Receipt};
+use crate::schedule::{self, Budget, Caller, Dispatcher, Halt, Handle, Kind, Lane, Pending, Permit, Queue, Receipt};
 use crate::spend::Spend;
 use crate::text;
 
@@ -27,6 +28,14 @@ impl NoAnswer {
         Self::Fault(Fault::new(Cause::Broken, why))
     }
 
+    /// For a command that cannot go on without the answer. `lack` and `hint` are for a model that gave none.
+    pub fn error(&self, lack: &str, hint: &str) -> Error {
+        match self {
+            Self::Refused(halt) => halt.error().unwrap_or_else(|| Error::environment("interrupted")),
+            Self::Fault(fault) => Error::environment(format!("{lack}: {}", fault.detail)).hint(hint),
+        }
+    }
+
     pub fn reason(&self) -> String {
         match self {
             Self::Refused(halt) => halt.reason(),
@@ -42,6 +51,7 @@ pub struct Graded<T> {
     pub model: Option<String>,
 }
 
+#[derive(Clone)]
 pub struct Question<'a> {
     pub kind: Kind,
     pub prompt: String,
@@ -120,6 +130,36 @@ impl Agent {
             asker.question.prompt += ASKED_AGAIN;
         };
         Graded { answer, spend: asker.spend, seconds: asker.seconds, model }
+    }
+
+    /// The same for a question that is asked when nothing else is under way.
+    pub async fn ask_alone<T>(
+        &self,
+        services: &Services,
+        budget: &mut Budget,
+        question: Question<'_>,
+        read: impl Fn(&Value) -> Option<T>,
+    ) -> Graded<T> {
+        let pending = Pending { attempt: 1, is_replacement: false, first_call: Some(self.call(question.kind)) };
+        let queue = Queue::new(vec![Lane { pending: [pending].into(), ..Lane::default() }]);
+        let graded = Cell::new(None);
+        let job = async |mut handle: Handle| {
+            graded.set(Some(self.ask(services, &mut handle, question.clone(), &read).await));
+            Ok(None)
+        };
+        let dispatcher = Dispatcher::new(queue, budget, 1);
+        let halts = schedule::drive(dispatcher, &services.stop, &services.events, |_, handle| job(handle)).await;
+        let unasked = || Graded {
+            answer: Err(NoAnswer::Refused(Halt::Interrupted)),
+            spend: Spend::default(),
+            seconds: 0.0,
+            model: None,
+        };
+        let mut graded = graded.take().unwrap_or_else(unasked);
+        if let (Err(why), Some(halt)) = (&mut graded.answer, halts.into_values().next()) {
+            *why = NoAnswer::Refused(halt);
+        }
+        graded
     }
 
     async fn ask_once(&self, services: &Services, question: &Question<'_>, limits: Limits<'_>) -> Result<Turn> {

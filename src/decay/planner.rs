@@ -1,18 +1,16 @@
 //! The question to a model of what to look for in the probes, and what to ask in them.
 
-use std::cell::Cell;
-
 use serde::Deserialize;
 use serde_json::json;
 
 use crate::agent::{Graded, NoAnswer, Question, Services};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::grade::judge::Judge;
 use crate::grade::prompt;
 use crate::limits::EVIDENCE_BYTES;
 use crate::record::decay::{Decay, Plan};
 use crate::rehearsal::TurnInfo;
-use crate::schedule::{self, Budget, Dispatcher, Handle, Kind, Lane, Pending, Queue};
+use crate::schedule::{Budget, Kind};
 use crate::text;
 
 const PLAN: &str = "You are designing a test of whether an AI agent keeps following some instructions through a long conversation.\n\n\
@@ -33,28 +31,13 @@ pub async fn complete(
     budget: &mut Budget,
 ) -> Result<()> {
     services.events.note("asking the planner for a rubric");
-    let first_call = Some(judge.panel[0].call(Kind::Plan));
-    let lane = Lane { pending: [Pending { attempt: 1, is_replacement: false, first_call }].into(), ..Lane::default() };
-    let graded = Cell::new(None);
-    let job = async |mut handle: Handle| {
-        graded.set(Some(ask(decay, instructions, judge, services, &mut handle).await));
-        Ok(None)
-    };
-    let dispatcher = Dispatcher::new(Queue::new(vec![lane]), budget, 1);
-    let halts = schedule::drive(dispatcher, &services.stop, &services.events, |_, handle| job(handle)).await;
-    match (graded.take(), halts.into_values().next()) {
-        (Some(Graded { answer: Ok(plan), spend, .. }), _) => {
-            (decay.plan.rubric, decay.planner_spend) = (plan.rubric, spend);
-            decay.plan.follow_ups.extend(plan.follow_ups);
-            Ok(())
-        }
-        (_, Some(halt)) if let Some(error) = halt.error() => Err(error),
-        (Some(Graded { answer: Err(why), .. }), None) => {
-            Err(Error::environment(format!("the planner gave no plan: {}", why.reason()))
-                .hint("run again, or write one and pass --plan"))
-        }
-        _ => Err(Error::environment("interrupted")),
-    }
+    let graded = ask(decay, instructions, judge, services, budget).await;
+    let plan = graded
+        .answer
+        .map_err(|why| why.error("the planner gave no plan", "run again, or write one and pass --plan"))?;
+    (decay.plan.rubric, decay.planner_spend) = (plan.rubric, graded.spend);
+    decay.plan.follow_ups.extend(plan.follow_ups);
+    Ok(())
 }
 
 async fn ask(
@@ -62,7 +45,7 @@ async fn ask(
     instructions: &str,
     judge: &Judge,
     services: &Services,
-    handle: &mut Handle,
+    budget: &mut Budget,
 ) -> Graded<Plan> {
     let follow_ups = decay.probe_turns.len() - 1 - decay.plan.follow_ups.len();
     let texts = |least: usize| json!({ "type": "array", "items": { "type": "string" }, "minItems": least });
@@ -80,7 +63,8 @@ async fn ask(
         info: TurnInfo::default(),
         time_limit: judge.time_limit,
     };
-    let mut graded = judge.panel[0].ask(services, handle, question, |object| Plan::deserialize(object).ok()).await;
+    let mut graded =
+        judge.panel[0].ask_alone(services, budget, question, |object| Plan::deserialize(object).ok()).await;
     graded.answer = graded.answer.and_then(|mut plan| {
         for texts in [&mut plan.rubric, &mut plan.follow_ups] {
             texts.retain(|text| !text.trim().is_empty());
