@@ -85,6 +85,7 @@ pub struct Agent {
 }
 
 /// An engine's agent, with those that its tasks need beside it.
+#[derive(Clone)]
 pub struct Team {
     pub agent: Agent,
     pub judges: Vec<Agent>,

@@ -2,12 +2,14 @@
 
 use std::fs::File;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::arm::{ArmBuilder, LoadedSpec};
 use super::installation::{self, Installer};
 use super::suite::Suite;
 use super::task::TaskLoader;
-use super::{Arm, Options, resume, reuse, variant};
+use super::variant::{self, Variant};
+use super::{Arm, Options, resume, reuse};
 use crate::agent::{Services, Team};
 use crate::analysis::experiment;
 use crate::error::{Error, Result};
@@ -19,7 +21,7 @@ use crate::sys::{host, process};
 use crate::text;
 
 pub struct Experiment {
-    pub services: Services,
+    pub services: Arc<Services>,
     pub options: Options,
     /// By spec, then by engine, and for each of those the base first.
     pub arms: Vec<Arm>,
@@ -41,8 +43,22 @@ impl Plan {
         if options.resume {
             resume::adopt_scope(&mut options, &mut suites, store, services.scripted_model.is_some())?;
         }
-        warn_of_placeholders(&suites, &services);
         let variants = variant::of_each(&suites, &options, &services).await?;
+        let mut plan = Self::of_variants(suites, &variants, options, Arc::new(services), None, store).await?;
+        plan.take_what_is_paid_for(store)?;
+        Ok(plan)
+    }
+
+    /// A plan with the `variants` of each suite and no attempts. `teams` are found, unless they are given.
+    pub async fn of_variants(
+        suites: Vec<Suite>,
+        variants: &[Vec<Variant>],
+        mut options: Options,
+        services: Arc<Services>,
+        teams: Option<&[Team]>,
+        store: &Store,
+    ) -> Result<Self> {
+        warn_of_placeholders(&suites, &services);
         let has_several = suites.len() > 1;
         let in_spec = |suite: &Suite, error: Error| match has_several {
             true => Error { message: format!("{}: {}", host::shown(&suite.spec.path), error.message), ..error },
@@ -76,13 +92,19 @@ impl Plan {
             }
             Ok::<_, Error>(pythons)
         };
-        let (pythons, teams) = tokio::join!(pythons, find_teams(&suites, &options, &services));
+        let teams = async {
+            match teams {
+                Some(known) => Ok(known.to_vec()),
+                None => find_teams(&suites, &options, &services).await,
+            }
+        };
+        let (pythons, teams) = tokio::join!(pythons, teams);
         let (pythons, teams) = (pythons?, teams?);
         let agents = teams.iter().flat_map(|team| [&team.agent].into_iter().chain(&team.judges).chain(&team.user));
         let callees: Vec<_> = agents.map(|agent| agent.call(Kind::Attempt).callee).collect();
         let budget = Budget::new(options.ceiling, callees.iter().map(|callee| &**callee), &services.events)?;
 
-        let hidden = installation::hidden_folders(&suites, &variants, store);
+        let hidden = installation::hidden_folders(&suites, variants, store);
         let (mut loader, mut specs, mut dealt) = (TaskLoader::new(&options, &services)?, Vec::new(), 0);
         for (mut suite, python) in suites.into_iter().zip(pythons) {
             let tasks = loader.load(&mut suite).map_err(|error| in_spec(&suite, error))?;
@@ -98,7 +120,6 @@ impl Plan {
         let ArmBuilder { arms, runs, .. } = builder;
         let mut plan = Self { experiment: Experiment { services, options, arms }, budget, runs, claims: Vec::new() };
         plan.check(&hidden).await?;
-        plan.take_what_is_paid_for(store)?;
         Ok(plan)
     }
 
@@ -166,7 +187,7 @@ fn warn_of_placeholders(suites: &[Suite], services: &Services) {
 }
 
 /// Finds each engine's CLI and login once, however many arms it has.
-async fn find_teams(suites: &[Suite], options: &Options, services: &Services) -> Result<Vec<Team>> {
+pub async fn find_teams(suites: &[Suite], options: &Options, services: &Services) -> Result<Vec<Team>> {
     let tasks = || suites.iter().flat_map(|suite| &suite.spec.tasks);
     let longest = tasks().map(|task| task.timeout.unwrap_or(options.timeout)).max().filter(|_| !options.dry_run);
     let is_judged = tasks().any(|task| options.judges(task));

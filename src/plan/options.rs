@@ -16,7 +16,7 @@ use crate::spec::Task;
 /// Under `--until-sure`, k is only a cap.
 const DEFAULT_CAP: u32 = 20;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Options {
     /// As a run names its spec.
     pub paths: BTreeSet<PathBuf>,

@@ -13,6 +13,7 @@ use crate::sys::host;
 use crate::text;
 use crate::transcript::{self, Planted};
 
+#[derive(Clone)]
 pub struct Suite {
     pub spec: Spec,
     /// Those that the spec declares.

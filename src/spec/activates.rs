@@ -4,7 +4,7 @@ use crate::diagnostic::{Located, Problems};
 use crate::yaml::{Node, Value};
 
 /// Which skills should load.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Activates {
     pub must: Vec<Located<String>>,
     /// The skills that must not load, which leaves the rest free. `None` for all the rest.

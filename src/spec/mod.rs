@@ -38,7 +38,7 @@ pub use history::History;
 pub use schema::json_schema;
 
 /// An evaluation of agent skills, for `caliper run`.
-#[derive(Debug, Default, JsonSchema)]
+#[derive(Clone, Debug, Default, JsonSchema)]
 #[schemars(deny_unknown_fields, title = "caliper spec")]
 pub struct Spec {
     /// The skills to install. The agent sees these and no others; omit it for the bare agent.
@@ -74,13 +74,13 @@ pub struct Spec {
     pub folder: PathBuf,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum SkillSource {
     Path(PathBuf),
     Git { revision: git::Revision, path: PathBuf },
 }
 
-#[derive(Debug, Default, JsonSchema)]
+#[derive(Clone, Debug, Default, JsonSchema)]
 #[schemars(deny_unknown_fields)]
 pub struct Sandbox {
     /// Regular expressions. Matching files are not installed, and reading one is a cheat.
@@ -95,7 +95,7 @@ pub struct Sandbox {
 }
 
 /// A prompt and its checks. It needs `expect`, `assert`, `checks` or `activates`.
-#[derive(Debug, JsonSchema)]
+#[derive(Clone, Debug, JsonSchema)]
 #[schemars(deny_unknown_fields)]
 pub struct Task {
     /// Ignored: tasks are numbered in order.
