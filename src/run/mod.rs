@@ -28,12 +28,28 @@ pub fn open(experiment: &Experiment, mut runs: Vec<Run>, store: &Store) -> Resul
     Recorder::open_all(store, runs)
 }
 
+/// Is given the runs of a group between two rounds, and tells for each whether it needs no further round.
+pub type RoundRule<'a> = &'a dyn Fn(&[&Run]) -> Vec<bool>;
+
 /// Runs every attempt that the recorders' runs lack. Tells for each arm why its group stopped, if it did.
 pub async fn run(
     experiment: &Arc<Experiment>,
     budget: &mut Budget,
     recorders: &Arc<Vec<Recorder>>,
     abandon: &CancellationToken,
+) -> Vec<Option<Halt>> {
+    let questions = questions(experiment, recorders);
+    let are_sure = |runs: &[&Run]| questions.are_done(runs[0], &runs[1..]);
+    run_by_rule(experiment, budget, recorders, abandon, experiment.options.until_sure.then_some(&are_sure)).await
+}
+
+/// The same, in rounds if there is a `rule` that says when each arm is done.
+pub async fn run_by_rule(
+    experiment: &Arc<Experiment>,
+    budget: &mut Budget,
+    recorders: &Arc<Vec<Recorder>>,
+    abandon: &CancellationToken,
+    rule: Option<RoundRule<'_>>,
 ) -> Vec<Option<Halt>> {
     let Experiment { services, options, arms } = &**experiment;
     let mut lanes = Vec::new();
@@ -53,10 +69,10 @@ pub async fn run(
             options.gate.for_run(&run).is_decided(&run, &attempts_left(remaining, base, run.tasks.len()))
         });
     }
-    if options.until_sure {
-        let (questions, sure) = (questions(experiment, recorders), &sure);
+    if let Some(rule) = rule {
+        let sure = &sure;
         queue = queue.in_rounds(move |base| {
-            let done = arms_done(questions, arms, recorders, base);
+            let done = arms_done(rule, arms, recorders, base);
             sure.borrow_mut().extend(&done);
             done
         });
@@ -94,11 +110,10 @@ fn questions(Experiment { options, arms, .. }: &Experiment, recorders: &[Recorde
 }
 
 /// The arms of the group of `base` that need no further round.
-fn arms_done(questions: Questions, arms: &[Arm], recorders: &[Recorder], base: usize) -> Vec<usize> {
+fn arms_done(rule: RoundRule, arms: &[Arm], recorders: &[Recorder], base: usize) -> Vec<usize> {
     let group: Vec<_> = (base..arms.len()).filter(|&arm| arms[arm].base == base && arms[arm].twin.is_none()).collect();
     let runs: Vec<_> = group.iter().map(|&arm| recorders[arm].run()).collect();
-    let [base, others @ ..] = &runs[..] else { return Vec::new() };
-    let done = questions.are_done(base, &others.iter().map(|run| &**run).collect::<Vec<_>>());
+    let done = rule(&runs.iter().map(|run| &**run).collect::<Vec<_>>());
     group.into_iter().zip(done).filter_map(|(arm, is_done)| is_done.then_some(arm)).collect()
 }
 
