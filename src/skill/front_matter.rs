@@ -7,7 +7,7 @@ use super::SkillName;
 use crate::diagnostic::{Located, Place, Problems, Source};
 use crate::yaml::{self, Node, Value};
 
-const LONGEST_DESCRIPTION: usize = 1024;
+pub const LONGEST_DESCRIPTION: usize = 1024;
 
 #[derive(Clone, Debug)]
 pub struct FrontMatter {
@@ -90,6 +90,7 @@ fn by_line(source: &Arc<Source>, end: usize) -> Node {
         if line.starts_with([' ', '\t']) {
             if let Some((_, text)) = entries.last_mut() {
                 text.value = format!("{} {}", text.value, line.trim());
+                text.place.bytes.end = place.bytes.end;
             }
         } else if let Some((key, text)) = line.split_once(':') {
             let text = text.split(" #").next().unwrap_or_default().trim().trim_matches(['"', '\'']);

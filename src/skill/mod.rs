@@ -1,5 +1,6 @@
 //! A skill: its front matter, the files that get installed, and where it came from.
 
+pub mod description;
 mod front_matter;
 pub mod git;
 mod name;
@@ -17,7 +18,7 @@ use crate::pattern::Pattern;
 use crate::redact::Redactor;
 use crate::sys::bundle::{self, Bundle, Listing};
 use crate::sys::host;
-pub use front_matter::{FrontMatter, body_of};
+pub use front_matter::{FrontMatter, LONGEST_DESCRIPTION, body_of};
 pub use name::SkillName;
 pub use rules::Rules;
 
