@@ -10,7 +10,7 @@ use super::{Limits, Services};
 use crate::backend::{Dialogue, Heard, Reply};
 use crate::sys::process::{Ending, Event, Process};
 use crate::text;
-use crate::transcript::Step;
+use crate::transcript::{self, Step};
 
 const NOISE_KEPT: usize = 16 * 1024;
 
@@ -23,7 +23,7 @@ pub enum Stop {
     Lingered,
     Aborted,
     Flooded,
-    /// The limit of tool calls was reached, with this many steps.
+    /// The turn has gone as far as was wanted, with this many steps.
     Cut(usize),
 }
 
@@ -58,6 +58,7 @@ impl Listener<'_> {
                 },
                 () = services.stop.cancelled() => return Stop::Ended(Ending::Cancelled),
             };
+            let known = self.reply.steps.len();
             match self.line(&line) {
                 Heard::Abort => return Stop::Aborted,
                 Heard::TurnOver if stays => return Stop::Paused,
@@ -67,7 +68,9 @@ impl Listener<'_> {
             }
             let steps = &self.reply.steps;
             let returned = || steps.iter().filter(|step| matches!(step, Step::Return(_))).count();
-            if limits.tool_calls.is_some_and(|limit| returned() >= limit as usize) {
+            let is_at_rest = || transcript::exchanges(steps).iter().all(|(_, result)| result.is_some());
+            let is_enough = limits.is_enough.is_some_and(|rule| steps.len() > known && is_at_rest() && rule(steps));
+            if is_enough || limits.tool_calls.is_some_and(|limit| returned() >= limit as usize) {
                 return Stop::Cut(steps.len());
             }
         }

@@ -19,7 +19,9 @@ use crate::spend::Spend;
 use crate::sys::process::{Command, Ending, Exit, Output, Process};
 use crate::sys::workspace::{self, Workspace, disk};
 use crate::text;
-use crate::transcript::{self, Planted};
+use crate::transcript::{self, Planted, Step};
+
+type StepRule<'a> = &'a (dyn Fn(&[Step]) -> bool + Sync);
 
 #[derive(Clone, Copy)]
 pub struct Limits<'a> {
@@ -27,11 +29,13 @@ pub struct Limits<'a> {
     pub time: Duration,
     /// End the turn, as complete, once this many tool calls have returned.
     pub tool_calls: Option<u32>,
+    /// The same, once its steps so far are enough for this, and every call has returned.
+    pub is_enough: Option<StepRule<'a>>,
 }
 
 impl<'a> Limits<'a> {
     pub fn new(permit: &'a Permit, time: Duration) -> Self {
-        Self { permit, time, tool_calls: None }
+        Self { permit, time, tool_calls: None, is_enough: None }
     }
 }
 
@@ -39,7 +43,7 @@ pub struct Turn {
     /// It has a fault unless the turn is a measurement.
     pub reply: Reply,
     pub seconds: f64,
-    /// Whether [`Limits::tool_calls`] ended it.
+    /// Whether [`Limits::tool_calls`] or [`Limits::is_enough`] ended it.
     pub was_cut: bool,
 }
 

@@ -6,6 +6,7 @@ use super::{Execution, Site};
 use crate::agent::{Limits, Session, Turn};
 use crate::backend::Reply;
 use crate::error::Result;
+use crate::grade::activation;
 use crate::grade::changes::Survey;
 use crate::record::Phase;
 use crate::rehearsal::TurnInfo;
@@ -186,7 +187,10 @@ impl<'a> Execution<'a> {
         let (plan, retries) = (self.plan, permit.retries);
         let info = TurnInfo { attempt: self.attempt.number, turn: message.turn, retries, ..TurnInfo::default() };
         let tool_calls = plan.probe_steps.map(|most| most.saturating_sub(self.tool_calls));
-        let mut turn = session.raw_turn(&message.text, &info, Limits { permit, time: plan.timeout, tool_calls }).await;
+        let has_chosen = |steps: &[Step]| activation::has_chosen(steps, &self.arm.candidates, &plan.record);
+        let is_enough = plan.ends_at_choice.then_some(&has_chosen as _);
+        let limits = Limits { permit, time: plan.timeout, tool_calls, is_enough };
+        let mut turn = session.raw_turn(&message.text, &info, limits).await;
         if let Some(fault) = turn.reply.fault.as_mut().filter(|_| plan.is_conversation()) {
             fault.detail = format!("turn {}: {}", message.turn, fault.detail);
         }

@@ -190,6 +190,7 @@ impl Args {
             margin: flags::margin(self.margin)?,
             dry_run: self.dry_run,
             decay_turns: None,
+            tuning: false,
         })
     }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::shell;
 use crate::backend;
+use crate::record::TaskRecord;
 use crate::transcript::{self, Call, Return, Step, ToolKind};
 
 /// A skill's opening lines identify it once they are this long.
@@ -156,6 +157,13 @@ pub fn observe(steps: &[Step], candidates: &[Candidate]) -> Observed {
     }
     seen.reached_for.retain(|name| !seen.loaded.contains(name));
     seen
+}
+
+/// Whether the agent has loaded a skill, and with it either all that `task` wants or one that it does not.
+pub fn has_chosen(steps: &[Step], candidates: &[Candidate], task: &TaskRecord) -> bool {
+    let (loaded, wanted) = (observe(steps, candidates).loaded, task.activation_expected.as_deref().unwrap_or_default());
+    let has_unwanted = loaded.iter().any(|skill| task.speaks_of(skill) && !wanted.contains(skill));
+    has_unwanted || (!loaded.is_empty() && wanted.iter().all(|skill| loaded.contains(skill)))
 }
 
 #[cfg(test)]

@@ -101,6 +101,7 @@ impl<'a> ArmBuilder<'a> {
             judge: judge.as_ref(),
             user: user.as_ref(),
             shared: json!([skills, meta.ablated, meta.conditions, meta.sandbox, engine, meta.cli_version, script]),
+            probe_steps: meta.probe_steps,
             ablated: &variant.without_skills,
             closed_set: installation
                 .customizations
@@ -176,7 +177,7 @@ impl<'a> ArmBuilder<'a> {
             loaded_user_customizations: installation.customizations.as_ref().map(|own| own.loaded.clone()),
             judge_prompt_version: judges.first().map(|_| judge::prompt_version()),
             timeout_seconds: Some(options.timeout.as_secs()),
-            probe_steps: options.probe_steps,
+            probe_steps: options.probe_steps.filter(|_| agent.facts().streams),
             sandbox: options.sandbox,
             shard: options.shard,
             shard_offset: spec.shard_offset,

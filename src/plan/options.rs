@@ -54,6 +54,8 @@ pub struct Options {
     pub dry_run: bool,
     /// For `decay`, how many turns each conversation has.
     pub decay_turns: Option<u32>,
+    /// Whether it is a stage of `tune`, whose probes end once the agent has chosen, on each agent that lets them.
+    pub tuning: bool,
 }
 
 impl Options {

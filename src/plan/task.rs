@@ -90,6 +90,8 @@ pub struct PlannedTask {
     /// For each turn.
     pub timeout: Duration,
     pub probe_steps: Option<u32>,
+    /// Whether it ends even before that, once the agent has chosen its skills.
+    pub ends_at_choice: bool,
     /// Whether its attempts must not overlap with those of other such tasks.
     pub is_exclusive: bool,
 }
@@ -109,6 +111,7 @@ pub struct TaskPlanner<'a> {
     pub user: Option<&'a SimulatedUser>,
     /// The arm's part of each fingerprint.
     pub shared: Value,
+    pub probe_steps: Option<u32>,
     pub ablated: &'a BTreeSet<String>,
     /// The skills that the spec's arms could load, if no others can.
     pub closed_set: Option<BTreeSet<&'a str>>,
@@ -117,12 +120,16 @@ pub struct TaskPlanner<'a> {
 impl TaskPlanner<'_> {
     pub fn plan(&self, loaded: &Arc<LoadedTask>) -> PlannedTask {
         let (task, record) = (&loaded.task, self.record(loaded));
-        let probe_steps = self.options.probe_steps.filter(|_| task.is_probe());
+        let probe_steps = self.probe_steps.filter(|_| task.is_probe());
+        let ends_at_choice = self.options.tuning && probe_steps.is_some();
         let inputs: Vec<_> = loaded.inputs.digests.iter().collect();
         let mut work =
             json!([self.shared, task.prompt.value, record.checks_digest, record.setup_digest, probe_steps, inputs]);
         if task.checks.iter().any(has_new_meaning) {
             work = json!([work, "documents and globs"]);
+        }
+        if ends_at_choice {
+            work = json!([work, "ends at the choice"]);
         }
         if !task.later.are_none() {
             let user = self.user.filter(|_| task.later.simulated() > 0);
@@ -142,6 +149,7 @@ impl TaskPlanner<'_> {
             timeout: task.timeout.unwrap_or(self.options.timeout),
             is_exclusive: !self.options.sandbox && task.names_fixed_temp_path(),
             probe_steps,
+            ends_at_choice,
             record,
             loaded: Arc::clone(loaded),
         }
