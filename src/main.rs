@@ -33,6 +33,7 @@ mod sys;
 mod testing;
 mod text;
 mod transcript;
+mod tune;
 mod variables;
 mod yaml;
 

@@ -122,6 +122,19 @@ pub async fn inspect(services: &Services, agent: &Agent, installation: &Installa
     })
 }
 
+/// What the model sees of each installed skill. An agent is not started if its listing is known to be whole.
+pub async fn shown(services: &Services, agent: &Agent, installation: &Installation) -> Result<Vec<Seen>> {
+    let skills = &installation.skills;
+    if !agent.facts().announces_skills || !agent.engine.backend.listing_doubts(skills, &agent.login).is_empty() {
+        return Ok(inspect(services, agent, installation).await?.skills);
+    }
+    let whole = |skill: &Skill| {
+        let (name, description) = (skill.name().to_string(), skill.front.description.clone());
+        Seen::of(skill, &[Listed { size: name.len() + description.len(), name, description }])
+    };
+    Ok(skills.iter().map(whole).collect())
+}
+
 /// Warns of each declared skill that the model will not see whole, and gives those doubts. It refuses a run
 /// in which the agent would drop a skill, since that would read as a skill which never fires.
 pub async fn check(services: &Services, agent: &Agent, installation: &Installation) -> Result<Vec<Doubt>> {

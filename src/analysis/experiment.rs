@@ -243,7 +243,7 @@ impl Paid {
         }
     }
 
-    fn of(runs: &[Run]) -> Self {
+    pub fn of(runs: &[Run]) -> Self {
         let (mut paid, mut first_attempts) = (Self::default(), BTreeSet::new());
         for run in runs {
             paid.spend += run.meta.discarded;

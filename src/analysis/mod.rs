@@ -15,4 +15,5 @@ pub mod sections;
 pub mod selection;
 pub mod stats;
 pub mod sure;
+pub mod tuning;
 pub mod warnings;

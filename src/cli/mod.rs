@@ -17,6 +17,7 @@ mod report;
 mod review;
 mod run;
 mod runtime;
+mod tune;
 mod validate;
 
 use std::process::ExitCode;
@@ -32,6 +33,7 @@ Getting started:
   caliper init my-skill                        write a spec
   caliper run my-skill.eval.yaml --rehearse    try it for free
   caliper run my-skill.eval.yaml               measure the skill
+  caliper tune my-skill.eval.yaml              mend a description that misses
   caliper run skills/ --control                see whether each skill helps
   caliper run skills/ --against HEAD           see whether your edit did
 
@@ -57,6 +59,8 @@ enum Command {
     Doctor(doctor::Args),
     /// Run each task of some specs k times on a real agent, and grade the attempts
     Run(Box<run::Args>),
+    /// Find a description with which the agent picks the skill better, and prove it on held-out prompts
+    Tune(Box<tune::Args>),
     /// Test whether a skill or a rules file still steers late in a long conversation
     Decay(Box<decay::Args>),
     /// Show a saved run or experiment
@@ -115,6 +119,7 @@ impl Command {
             Self::Validate(args) => args.execute(),
             Self::Doctor(args) => runtime::block_on(async |signals| args.execute(signals).await),
             Self::Run(args) => runtime::block_on(async |signals| args.execute(signals).await),
+            Self::Tune(args) => runtime::block_on(async |signals| args.execute(signals).await),
             Self::Decay(args) => runtime::block_on(async |signals| args.execute(signals).await),
             Self::Regrade(args) => runtime::block_on(async |signals| args.execute(signals).await),
             Self::Report(args) => args.execute(),

@@ -48,8 +48,7 @@ async fn ask(
     budget: &mut Budget,
 ) -> Graded<Plan> {
     let follow_ups = decay.probe_turns.len() - 1 - decay.plan.follow_ups.len();
-    let texts = |least: usize| json!({ "type": "array", "items": { "type": "string" }, "minItems": least });
-    let schema = prompt::object(json!({ "rubric": texts(1), "follow_ups": texts(follow_ups) }));
+    let schema = prompt::object(json!({ "rubric": prompt::texts(1), "follow_ups": prompt::texts(follow_ups) }));
     let sections = [
         ("instructions", &*text::abridge(instructions, EVIDENCE_BYTES)),
         ("tasks", &*prompt::numbered(&decay.prompts)),

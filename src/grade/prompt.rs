@@ -1,10 +1,11 @@
-//! How a question to a judge or a planner is laid out.
+//! How a question to a judge, a planner or any other helper is laid out.
 
 use std::fmt::Write;
 
 use serde_json::{Value, json};
 
-use crate::digest;
+use crate::skill::Skill;
+use crate::{digest, text};
 
 /// `instructions`, then each section between tags.
 ///
@@ -27,6 +28,19 @@ pub fn compose(instructions: &str, sections: &[(&str, &str)]) -> String {
 pub fn object(properties: Value) -> Value {
     let required: Vec<_> = properties.as_object().into_iter().flat_map(|properties| properties.keys()).collect();
     json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": false })
+}
+
+/// The schema of a list of at least so many texts.
+pub fn texts(least: usize) -> Value {
+    json!({ "type": "array", "items": { "type": "string" }, "minItems": least })
+}
+
+/// As an agent lists them.
+pub fn skill_list<'a>(skills: impl IntoIterator<Item = &'a Skill>) -> String {
+    skills
+        .into_iter()
+        .map(|skill| format!("- {}: {}\n", skill.name(), text::squash(&skill.front.description)))
+        .collect()
 }
 
 pub fn numbered(items: &[String]) -> String {

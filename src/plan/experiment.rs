@@ -187,7 +187,7 @@ fn warn_of_placeholders(suites: &[Suite], services: &Services) {
 }
 
 /// Finds each engine's CLI and login once, however many arms it has.
-pub async fn find_teams(suites: &[Suite], options: &Options, services: &Services) -> Result<Vec<Team>> {
+async fn find_teams(suites: &[Suite], options: &Options, services: &Services) -> Result<Vec<Team>> {
     let tasks = || suites.iter().flat_map(|suite| &suite.spec.tasks);
     let longest = tasks().map(|task| task.timeout.unwrap_or(options.timeout)).max().filter(|_| !options.dry_run);
     let is_judged = tasks().any(|task| options.judges(task));

@@ -26,3 +26,4 @@ pub use arm::{Arm, describe_engines};
 pub use experiment::{Experiment, Plan};
 pub use options::Options;
 pub use task::{LoadedTask, PlannedTask};
+pub use variant::{Change, Variant};

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs::{File, TryLockError};
+use std::path::PathBuf;
 
 use super::suite::Suite;
 use super::variant::Variant;
@@ -107,6 +108,17 @@ pub fn resume_all(runs: &mut [Run], store: &Store) -> Result<Vec<File>> {
         let resumed = claim(&entry).and_then(|claim| resume(run, store::load(&entry.path)?).map(|()| claim));
         let named = |error: Error| Error { message: format!("{name}: {}", error.message), ..error };
         claims.push(if name.is_empty() { resumed } else { resumed.map_err(named) }?);
+    }
+    Ok(claims)
+}
+
+/// The same from the runs with these `ids`, one for each of `runs`. It also gives where each is.
+pub fn resume_these(runs: &mut [Run], ids: &[String], store: &Store) -> Result<Vec<(PathBuf, File)>> {
+    let mut claims = Vec::new();
+    for (run, id) in runs.iter_mut().zip(ids) {
+        let entry = store.entry(&run.meta.series(), id)?;
+        claims.push((entry.path.clone(), claim(&entry)?));
+        resume(run, store::load(&entry.path)?)?;
     }
     Ok(claims)
 }

@@ -8,6 +8,7 @@ mod label;
 mod outcome;
 mod run;
 mod snapshot;
+pub mod tuning;
 mod turns;
 
 pub use attempt::{

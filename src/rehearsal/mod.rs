@@ -122,6 +122,7 @@ impl Endpoint {
         self.heard.send_replace(false);
         *lock(&self.steps) = VecDeque::from(match &self.schema {
             Some(_) if self.role() == "user" => self.script.for_user(info),
+            Some(_) if self.role() == "rewriter" => self.script.for_rewriter(prompt, info),
             Some(schema) => self.script.for_grader(prompt, info, schema),
             None if Some(prompt) == self.backend.facts().compact => {
                 vec![Step::Say("<summary>A scripted summary.</summary>".into())]
@@ -135,6 +136,7 @@ impl Endpoint {
         match &self.schema {
             None => "agent",
             Some(schema) if schema["properties"]["action"].is_object() => "user",
+            Some(schema) if schema["properties"]["descriptions"].is_object() => "rewriter",
             Some(_) => "judge",
         }
     }

@@ -21,6 +21,7 @@ pub struct Script {
     user: Vec<UserRule>,
     judge: Vec<JudgeRule>,
     planner: Option<Planner>,
+    rewriter: Vec<RewriterRule>,
     /// What each `chance` is drawn from.
     seed: u64,
     /// What every reply reports, in place of counts that follow the request's size.
@@ -133,6 +134,17 @@ impl TryFrom<WrittenUserRule> for UserRule {
         };
         Ok(Self { when, attempts, turns, tries, steps })
     }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+struct RewriterRule {
+    when: Option<Pattern>,
+    turns: Option<Vec<u32>>,
+    tries: Option<Vec<u32>>,
+    descriptions: Vec<String>,
+    /// In place of those.
+    steps: Vec<Step>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -277,6 +289,17 @@ impl Script {
             fits(rule.when.as_ref(), &info.answer) && is_due(info, [&rule.attempts, &rule.turns, &rule.tries])
         };
         self.user.iter().find(is_for_now).map_or_else(|| users_move("stop", ""), |rule| rule.steps.clone())
+    }
+
+    pub fn for_rewriter(&self, prompt: &str, info: &TurnInfo) -> Vec<Step> {
+        let is_for_now =
+            |rule: &&RewriterRule| fits(rule.when.as_ref(), prompt) && is_due(info, [&None, &rule.turns, &rule.tries]);
+        let descriptions = match self.rewriter.iter().find(is_for_now) {
+            Some(rule) if !rule.steps.is_empty() => return rule.steps.clone(),
+            Some(rule) => json!(rule.descriptions),
+            None => json!(["The script has no rewrite for this."]),
+        };
+        vec![Step::Say(json!({ "descriptions": descriptions }).to_string())]
     }
 
     /// The reply of a judge or a planner, in the shape that `schema` asks for.

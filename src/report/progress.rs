@@ -61,7 +61,7 @@ impl State {
                 if !bar.is_hidden() {
                     bar.enable_steady_tick(Duration::from_secs(1));
                 }
-                self.bar = Some(bar);
+                self.bar.replace(bar).inspect(ProgressBar::finish_and_clear);
             }
             Event::Started { label } => self.running.push(label),
             Event::Finished { label, outcome, detail } => {

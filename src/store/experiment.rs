@@ -1,8 +1,7 @@
 //! An experiment's JSON: which runs one command made, and how they compare.
 
 use std::collections::HashMap;
-use std::fs::{self, File};
-use std::io;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexSet;
@@ -148,19 +147,9 @@ impl Store {
     /// Saves `experiment` under `.caliper/experiments`, and gives its path.
     pub fn save_experiment(&self, experiment: &SavedExperiment) -> Result<PathBuf> {
         let folder = self.root.join(".caliper/experiments");
-        let save = || -> io::Result<PathBuf> {
-            fs::create_dir_all(&folder)?;
-            for path in super::new_ids().map(|id| folder.join(format!("{id}.json"))) {
-                match File::create_new(&path) {
-                    Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
-                    claimed => {
-                        claimed?;
-                        return super::write_atomically(&path, |file| super::write_json(file, experiment))
-                            .map(|()| path);
-                    }
-                }
-            }
-            Err(io::ErrorKind::AlreadyExists.into())
+        let save = || {
+            let path = super::claim_file(&folder)?;
+            super::write_atomically(&path, |file| super::write_json(file, experiment)).map(|()| path)
         };
         save().cannot(format_args!("save the experiment in {}", host::shown(&folder)))
     }

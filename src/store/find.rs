@@ -37,7 +37,7 @@ impl Entry {
 }
 
 /// Runs of one second are `…Z`, `…Z-2`, … `…Z-10`, in that order.
-fn order(id: &str) -> (String, u32) {
+pub(super) fn order(id: &str) -> (String, u32) {
     let numbered = id.rsplit_once("Z-").and_then(|(second, n)| Some((format!("{second}Z"), n.parse().ok()?)));
     numbered.unwrap_or_else(|| (id.to_owned(), 1))
 }
@@ -81,6 +81,11 @@ impl Store {
             }
         }
         entries.into_values().collect()
+    }
+
+    pub fn entry(&self, series: &str, id: &str) -> Result<Entry> {
+        let found = self.entries(series).into_iter().find(|entry| entry.id == id);
+        found.ok_or_else(|| Error::input(format!("the run {series}@{id} is gone")))
     }
 
     /// How a run names the spec or the eval file at `path`.

@@ -10,6 +10,7 @@ mod labels;
 mod portable;
 pub mod prune;
 mod recorder;
+mod tuning;
 
 use std::fs::{self, Permissions};
 use std::io::{self, BufWriter, Write};
@@ -137,6 +138,18 @@ impl Store {
 fn new_ids() -> impl Iterator<Item = String> {
     let second = Timestamp::now().strftime("%Y-%m-%dT%H-%M-%SZ").to_string();
     std::iter::once(second.clone()).chain((2..).map(move |n: u32| format!("{second}-{n}")))
+}
+
+/// Makes an empty JSON file in `folder`, under an id that no other has.
+fn claim_file(folder: &Path) -> io::Result<PathBuf> {
+    fs::create_dir_all(folder)?;
+    for path in new_ids().map(|id| folder.join(format!("{id}.json"))) {
+        match fs::File::create_new(&path) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+            claimed => return claimed.map(|_| path),
+        }
+    }
+    Err(io::ErrorKind::AlreadyExists.into())
 }
 
 fn claim(folder: &Path, run: &mut Run) -> io::Result<Journal> {

@@ -45,6 +45,7 @@ pub fn is_report(path: &Path) -> bool {
         "\n  \"a\": {\n    \"spec\"",
         "\"schema_version\": 1,\n  \"runs\": [\n    {\n      \"spec\"",
         "\"schema_version\": 1,\n  \"runs\": [],\n  \"comparisons\"",
+        "\"schema_version\": 1,\n  \"tuned\": ",
     ];
     top.contains(REPORT_MARK) || starts.iter().any(|start| top.contains(start))
 }

@@ -24,7 +24,7 @@ use ablation::{ablated_from, needless};
 pub use conclusion::{Conclusion, Evidence, Fall, Standing};
 pub use curves::{TurnPair, against_control};
 use differences::{Aspect, Pairing};
-pub use sample::{Measure, Sampler};
+pub use sample::{Measure, Sampler, Unknowns};
 pub use verdict::{Method, More, Test, Verdict};
 
 /// Deltas are B less A. The fields down to `wall_delta` are the Python tool's.

@@ -121,7 +121,7 @@ impl<'a> Sampler<'a> {
     }
 
     /// `score` is given the side, 0 for A and 1 for B.
-    fn stratum(
+    pub fn stratum(
         &self,
         tasks: [&TaskRecord; 2],
         unknowns: Unknowns,

@@ -303,15 +303,19 @@ fn word(standing: Standing) -> &'static str {
 /// What the runs have cost.
 pub(super) fn paid(Findings { paid, runs, .. }: &Findings) -> Block {
     let noun = if runs.iter().any(|run| run.decay.is_some()) { "conversation" } else { "attempt" };
+    Block::Facts(paid_facts(paid, noun, runs.iter().any(|run| run.meta.rehearsal)))
+}
+
+pub(super) fn paid_facts(paid: &Paid, noun: &str, is_rehearsal: bool) -> Vec<(&'static str, Text)> {
     let mut parts = vec![text::count(paid.attempts, noun)];
     if paid.attempts > 0 {
         parts.extend(super::usage::spent(paid.spend, paid.unpriced_attempts > 0));
     }
     let reused = (paid.reused_attempts > 0).then(|| format!("; {} more reused or shared", paid.reused_attempts));
-    let label = if runs.iter().any(|run| run.meta.rehearsal) { "As scripted" } else { "Paid for" };
+    let label = if is_rehearsal { "As scripted" } else { "Paid for" };
     let mut facts = vec![(label, Text::from(parts.join(" · ")) + Tone::Dim.on(reused.unwrap_or_default()))];
     let of_user =
         |spend| Tone::Dim.on(format!("the simulated user: {}", super::usage::spent(spend, false).join(" · ")));
     facts.extend(paid.user_spend.map(|spend| ("Of that", of_user(spend))));
-    Block::Facts(facts)
+    facts
 }

@@ -20,6 +20,7 @@ pub mod review;
 pub mod run;
 mod sections;
 mod transcript;
+pub mod tune;
 mod usage;
 mod verdict;
 

@@ -1,0 +1,185 @@
+use std::path::PathBuf;
+
+use super::flags::{self, Rehearsal};
+use super::output::{self, Format, Style};
+use super::runtime::{self, Signals};
+use super::{Status, ending};
+use crate::agent::Services;
+use crate::analysis::tuning::Proof;
+use crate::backend::Engine;
+use crate::error::{Error, Result};
+use crate::events::Events;
+use crate::plan::Options;
+use crate::plan::collection::{self, Collection, Neighbours};
+use crate::plan::suite::{Loader, Suite};
+use crate::report::progress::Progress;
+use crate::report::view;
+use crate::schedule::Ceiling;
+use crate::skill::{self, SKILL_FILE};
+use crate::store::Store;
+use crate::tune::outcome::{Ending, Outcome};
+use crate::tune::search::Search;
+use crate::tune::{Request, Tuner, edit, prompts};
+use crate::{limits, text};
+
+#[derive(clap::Args)]
+#[command(allow_negative_numbers = true)]
+pub struct Args {
+    /// A spec whose tasks have `activates`, a trigger set, or a skill that has either
+    #[arg(value_name = "SPEC|SKILL")]
+    path: PathBuf,
+    /// The skill to tune, where the spec has several or a trigger set's place does not tell
+    #[arg(long, value_name = "NAME|PATH")]
+    skill: Option<PathBuf>,
+    /// Try this description, in place of a model's rewrites; repeatable
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    candidate: Vec<String>,
+    /// Put the description into SKILL.md, if one is recommended
+    #[arg(long)]
+    write: bool,
+    /// Also install the skills in PATH, or `all` those beside the skill; repeatable [default for a trigger set: all]
+    #[arg(long, value_name = "all|PATH")]
+    neighbours: Vec<Neighbours>,
+    /// Decides which prompts are held out [default: 0]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// The most attempts at each held-out prompt, for each of the two descriptions [default: 10]
+    #[arg(short, long)]
+    k: Option<i64>,
+
+    /// BACKEND[:MODEL], or a Claude Code model; repeatable, or a comma list
+    #[arg(
+        short,
+        long,
+        value_name = "ENGINE",
+        value_delimiter = ',',
+        default_value = "claude-code",
+        help_heading = "Agent"
+    )]
+    model: Vec<Engine>,
+    /// Who writes the new descriptions [default: the first --model]
+    #[arg(long, value_name = "ENGINE", conflicts_with = "candidate", help_heading = "Agent")]
+    rewriter_model: Option<Engine>,
+    /// Attempts at a time
+    #[arg(long, value_name = "N", default_value_t = 4, help_heading = "Agent")]
+    workers: i64,
+    /// Seconds that the agent gets for a turn, and the rewriter for its answer
+    #[arg(long, value_name = "SECONDS", default_value_t = 120, help_heading = "Agent")]
+    timeout: i64,
+    /// Hide your files from the agent, and let it write only to its workspace (Linux, with bubblewrap)
+    #[arg(long, help_heading = "Agent")]
+    sandbox: bool,
+
+    /// Show the most that would run and what it would cost, and stop
+    #[arg(long, help_heading = "Spending")]
+    dry_run: bool,
+    /// Continue the latest tuning of this skill, or show it again
+    #[arg(long, help_heading = "Spending")]
+    resume: bool,
+    /// Start no call that would take this command past so many US dollars
+    #[arg(long, value_name = "USD", help_heading = "Spending")]
+    max_cost: Option<f64>,
+    /// The same, in tokens
+    #[arg(long, value_name = "N", help_heading = "Spending")]
+    max_tokens: Option<u64>,
+    /// Take an agent that has loaded no skill after this many tool calls to have chosen none [default: 3]
+    #[arg(long, value_name = "N", help_heading = "Spending")]
+    probe_steps: Option<i64>,
+
+    #[command(flatten)]
+    rehearsal: Rehearsal,
+    #[command(flatten)]
+    style: Style,
+    /// Save the result as JSON here
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+impl Args {
+    fn request(&self, store: &Store) -> Result<Request> {
+        if self.style.format == Format::Junit {
+            return Err(Error::environment("tune has no --format junit").hint("use json, markdown or html"));
+        }
+        let timeout = flags::seconds("--timeout", self.timeout)?;
+        let options = Options {
+            paths: [store.spec_path(&self.path)].into(),
+            k: self.k.map(|k| flags::count("--k", k, limits::ATTEMPTS)).transpose()?,
+            workers: flags::count("--workers", self.workers, limits::WORKERS)?,
+            timeout,
+            judge_timeout: timeout,
+            engines: flags::distinct(&self.model),
+            resume: self.resume,
+            probe_steps: self.probe_steps.map(|steps| flags::count("--probe-steps", steps, u32::MAX)).transpose()?,
+            sandbox: self.sandbox,
+            ceiling: Ceiling { cost: flags::dollars(self.max_cost)?, is_default: false, tokens: self.max_tokens },
+            dry_run: self.dry_run,
+            ..Options::default()
+        };
+        let candidates = flags::distinct(&self.candidate.iter().map(|text| text::squash(text)).collect::<Vec<_>>());
+        Ok(Request { options, seed: self.seed, candidates, rewriter: self.rewriter_model.clone() })
+    }
+
+    /// The specs and trigger sets of the skill, with only their probes.
+    async fn suites(&self) -> Result<Vec<Suite>> {
+        let paths = std::slice::from_ref(&self.path);
+        collection::require_specs(paths)?;
+        let is_json = self.path.extension().is_some_and(|end| end.eq_ignore_ascii_case("json"));
+        let loader = Loader::new(self.rehearsal.script.iter().chain(&self.output));
+        let mut collection = Collection::read(paths, self.skill.as_deref().filter(|_| is_json), loader).await;
+        prompts::keep_probes(&mut collection.suites);
+        let has_only_eval_files = collection.suites.iter().all(prompts::is_eval_file);
+        let by_default = self.neighbours.is_empty() && has_only_eval_files;
+        collection.add_neighbours(if by_default { &[Neighbours::All] } else { &self.neighbours })?;
+        let checked = collection.finish();
+        output::show(&collection.problems);
+        checked?;
+        if let Some(skill) = self.skill.as_ref().or(skill::locate(&self.path).is_ok().then_some(&self.path)) {
+            collection.suites.iter_mut().try_for_each(|suite| prompts::choose_skill(suite, skill))?;
+        }
+        let skills = collection.suites.iter().flat_map(Suite::all_skills).map(|skill| skill.folder.join(SKILL_FILE));
+        let read: Vec<_> = collection.suites.iter().flat_map(|suite| suite.key.files.clone()).chain(skills).collect();
+        output::check_target(self.output.as_deref(), read.iter().chain(&self.rehearsal.script))?;
+        Ok(collection.suites)
+    }
+
+    async fn tuner<'a>(&self, store: &'a Store, events: Events, signals: &Signals) -> Result<Tuner<'a>> {
+        let (request, suites) = (self.request(store)?, self.suites().await?);
+        if let Some(skill) = suites.first().and_then(Suite::under_test).filter(|_| self.write) {
+            edit::check(skill)?;
+        }
+        let services =
+            Services::new(self.rehearsal.scripted_model().await?, false, events, signals.stop.child_token())?;
+        Tuner::new(suites, request, services, store, signals.abandon.clone()).await
+    }
+
+    pub async fn execute(&self, signals: &Signals) -> Result<Status> {
+        let (store, progress) = (Store::discover()?, Progress::default());
+        let mut tuner = signals.unless_stopped(self.tuner(&store, progress.events(), signals)).await?;
+        if self.dry_run {
+            let forecast = signals.unless_stopped(tuner.forecast()).await?;
+            return self.style.print(&forecast, |_| view::tune::of_forecast(&forecast), None).map(|()| Status::Done);
+        }
+        let (mut search, own) = (Search::default(), tuner.own.clone());
+        let stopped = search.run(&mut tuner, own).await.err();
+        drop(progress);
+        // What is refused before anything was run has nothing to report.
+        if let Some(error) = stopped.as_ref().filter(|_| tuner.runs.is_empty()) {
+            return Err(error.clone());
+        }
+        let mut outcome = Outcome::new(&tuner, &search, stopped.is_none());
+        let is_open = matches!(outcome.verdict, Ending::Unfinished | Ending::Tested(Proof::Unmeasured));
+        let lacks_verdicts = || Error::environment("too many held-out attempts gave no verdict");
+        let mut errors = Vec::from_iter(stopped.or(is_open.then(lacks_verdicts)));
+        if let Some(description) = outcome.recommended.filter(|_| self.write) {
+            errors.extend(edit::write(&tuner.prompts.skill, description).err());
+            outcome.written = errors.is_empty();
+        }
+        errors.extend(self.output.as_deref().and_then(|path| output::json(&outcome, Some(path)).err()));
+        errors.extend(self.style.print(&outcome, |depth| view::tune::document(&outcome, depth), None).err());
+        let status = runtime::status_of(&errors, Vec::new());
+        if is_open {
+            output::note(ending::HOW_TO_RESUME);
+        }
+        Ok(status)
+    }
+}

@@ -1,0 +1,38 @@
+//! What `tune` keeps beside its runs, so that `--resume` can go on where it stopped.
+
+use serde::{Deserialize, Serialize};
+
+use crate::spend::Spend;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Tuning {
+    pub schema_version: u32,
+    /// A digest of the spec's path, the skill's name, the engines and whether it is a rehearsal.
+    pub subject: String,
+    pub seed: u64,
+    /// The cap on the held-out rounds.
+    pub k: u32,
+    pub probe_steps: u32,
+    /// From `--candidate`.
+    pub own_candidates: Vec<String>,
+    /// What the rewriter proposed, each time that it was asked.
+    pub rewrites: Vec<Vec<Proposal>>,
+    pub rewriter_spend: Spend,
+    pub stages: Vec<Stage>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Proposal {
+    pub description: String,
+    /// Why it is not tried.
+    pub unfit: Option<String>,
+}
+
+/// The arms that were run together.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Stage {
+    /// The ids of their runs.
+    pub runs: Vec<String>,
+    /// Whether later stages rest on it, so that its attempts must stay as they are.
+    pub is_over: bool,
+}

@@ -1,0 +1,40 @@
+//! The state of each `tune`, under `.caliper/tunings`.
+
+use std::path::{Path, PathBuf};
+
+use super::{SCHEMA_VERSION, Store};
+use crate::error::{Blamed, Error, Result};
+use crate::record::tuning::Tuning;
+use crate::sys::host;
+use crate::text;
+
+impl Store {
+    fn tunings(&self) -> PathBuf {
+        self.root.join(".caliper/tunings")
+    }
+
+    /// Saves `tuning` at `path`, or else in a new file, and gives where it is.
+    pub fn save_tuning(&self, tuning: &Tuning, path: Option<&Path>) -> Result<PathBuf> {
+        let save = || {
+            let path = path.map_or_else(|| super::claim_file(&self.tunings()), |path| Ok(path.to_owned()))?;
+            super::write_atomically(&path, |file| super::write_json(file, tuning)).map(|()| path)
+        };
+        save().cannot(format_args!("write to {}", host::shown(&self.tunings())))
+    }
+
+    /// The tuning of `subject` that was begun last.
+    pub fn latest_tuning(&self, subject: &str) -> Result<Option<(PathBuf, Tuning)>> {
+        let mut paths: Vec<_> = self.tunings().read_dir().into_iter().flatten().flatten().map(|it| it.path()).collect();
+        paths.sort_by_key(|path| super::find::order(&path.file_stem().unwrap_or_default().to_string_lossy()));
+        let is_meant = |path: &PathBuf| {
+            path.extension().is_some_and(|end| end == "json") && text::read(path).is_ok_and(|it| it.contains(subject))
+        };
+        let Some(path) = paths.into_iter().rfind(is_meant) else { return Ok(None) };
+        let shown = host::shown(&path);
+        let tuning: Tuning = serde_json::from_str(&text::read(&path)?).bad_input(format_args!("{shown} is damaged"))?;
+        if tuning.schema_version > SCHEMA_VERSION {
+            return Err(Error::input(format!("{shown} was written by a later caliper")).hint("upgrade caliper"));
+        }
+        Ok(Some((path, tuning)))
+    }
+}

@@ -1,0 +1,144 @@
+//! Runs each stage of a tuning as an experiment, or takes it up where an earlier command left it.
+
+use std::fs::File;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::Tuner;
+use super::prompts::Part;
+use super::search::{Candidate, Lab, Measured, Search};
+use crate::agent::NoAnswer;
+use crate::analysis::tuning::SCREENING_ROUNDS;
+use crate::error::{Error, Result};
+use crate::plan::{Change, Options, Plan, Variant, resume};
+use crate::record::Run;
+use crate::record::tuning::{Proposal, Stage};
+use crate::run::{self, RoundRule};
+use crate::schedule::Halt;
+use crate::text;
+
+pub const HOW_TO_START_ANEW: &str = "undo that, or start anew without --resume";
+
+impl Tuner<'_> {
+    /// An arm for each of `versions` on each engine, with no attempts.
+    pub(super) async fn plan(&self, part: Part, versions: &[Option<&Candidate>], in_rounds: bool) -> Result<Plan> {
+        let mut variants = Vec::new();
+        for version in versions {
+            let change = match version {
+                Some(it) => {
+                    Change::Against { version: it.name(), skill: self.prompts.skill.with_description(&it.description)? }
+                }
+                None => Change::None,
+            };
+            variants.push(Variant { change, ..Variant::default() });
+        }
+        let k = if part == Part::Learning { SCREENING_ROUNDS } else { self.state.k };
+        let options = Options { k: Some(k), until_sure: in_rounds, ..self.options.clone() };
+        let (suites, services) = (vec![self.prompts.suite_of(part)], Arc::clone(&self.services));
+        let mut plan = Plan::of_variants(suites, &[variants], options, services, Some(&self.teams), self.store).await?;
+        // A description is judged on all the engines together, so they go through the rounds together.
+        plan.experiment.arms.iter_mut().for_each(|arm| arm.base = 0);
+        Ok(plan)
+    }
+
+    /// Gives `runs` the attempts of the stage at `index`, if an earlier command began it.
+    pub(super) fn resume(&self, index: usize, runs: &mut [Run]) -> Result<Vec<(PathBuf, File)>> {
+        let ids = self.state.stages.get(index).map_or(&[][..], |stage| &stage.runs);
+        resume::resume_these(runs, ids, self.store).map_err(|error| error.hint(HOW_TO_START_ANEW))
+    }
+
+    fn save(&mut self) -> Result<()> {
+        self.state_path = Some(self.store.save_tuning(&self.state, self.state_path.as_deref())?);
+        Ok(())
+    }
+
+    async fn vet(&self, descriptions: Vec<String>, search: &Search) -> Result<Vec<Proposal>> {
+        let mut known: Vec<_> = search.candidates.iter().map(|candidate| candidate.description.clone()).collect();
+        known.push(text::squash(&self.prompts.skill.front.description));
+        let mut proposals = Vec::new();
+        for description in descriptions {
+            let unfit = match known.contains(&description) {
+                true => Some("it was tried already".to_owned()),
+                false => self.fit.flaw(&description, &self.services).await?,
+            };
+            known.push(description.clone());
+            proposals.push(Proposal { description, unfit });
+        }
+        Ok(proposals)
+    }
+}
+
+/// Why nothing can be decided from a stage, if that is so.
+fn trouble(halts: &[Option<Halt>], runs: &[Run]) -> Option<Error> {
+    let is_blind = |run: &Run| run.attempts().all(|attempt| attempt.activation.passed.is_none());
+    let halt = halts.iter().flatten().find(|halt| !matches!(halt, Halt::Sure));
+    halt.map(|halt| halt.error().unwrap_or_else(|| Error::environment("interrupted"))).or_else(|| {
+        let run = runs.iter().find(|run| is_blind(run))?;
+        let cause = run.attempts().find_map(|attempt| attempt.cause.as_deref()).unwrap_or("none has a verdict");
+        let error = Error::environment(format!("no attempt on {} was usable: {cause}", run.meta.requested_engine()));
+        Some(error.hint(format!("`caliper report {}` shows them", text::shell_word(&run.meta.reference()))))
+    })
+}
+
+impl Lab for Tuner<'_> {
+    async fn measure(
+        &mut self,
+        part: Part,
+        versions: &[Option<&Candidate>],
+        rule: Option<RoundRule<'_>>,
+    ) -> Result<Measured> {
+        let index = self.stages_begun;
+        self.stages_begun += 1;
+        let Plan { experiment, mut runs, .. } = self.plan(part, versions, rule.is_some()).await?;
+        let claims = self.resume(index, &mut runs)?;
+        if self.state.stages.get(index).is_some_and(|stage| stage.is_over) {
+            self.runs.extend(claims.into_iter().map(|(path, _)| path).zip(runs.clone()));
+            return Ok(Measured { runs, trouble: None });
+        }
+        let names = versions.iter().map(|version| version.map_or_else(|| "the original".to_owned(), Candidate::name));
+        let prompts = if part == Part::Learning { "prompts to learn from" } else { "held-out prompts" };
+        self.services.events.note(format!("trying {} on the {prompts}", text::list(names)));
+
+        let recorders = Arc::new(run::open(&experiment, runs, self.store)?);
+        let ids = recorders.iter().filter_map(|recorder| recorder.run().meta.id.clone()).collect();
+        self.state.stages.truncate(index);
+        self.state.stages.push(Stage { runs: ids, is_over: false });
+        self.save()?;
+        let experiment = Arc::new(experiment);
+        let halts = run::run_by_rule(&experiment, &mut self.budget, &recorders, &self.abandon, rule).await;
+        let (runs, saved) = run::close(&experiment, &recorders, &halts, self.store)?;
+        let unsaved = saved.iter().find_map(|saved| saved.trouble.clone()).map(Error::environment);
+        let trouble = trouble(&halts, &runs).or(unsaved);
+        self.runs.extend(saved.into_iter().map(|saved| saved.path).zip(runs.clone()));
+        // The last stage stays open, for a larger cap or in place of its unusable attempts.
+        self.state.stages[index].is_over = trouble.is_none() && part == Part::Learning;
+        self.save()?;
+        Ok(Measured { runs, trouble })
+    }
+
+    async fn propose(&mut self, generation: usize, search: &Search) -> Result<Vec<Proposal>> {
+        let (None, Some(rewriter)) = (self.state.rewrites.get(generation), &self.rewriter) else {
+            return Ok(self.state.rewrites.get(generation).cloned().unwrap_or_default());
+        };
+        self.services.events.note("asking for rewrites of the description");
+        let skills = (&self.prompts.skill, self.prompts.neighbours());
+        let graded = rewriter.ask(skills, search, generation, &self.services, &mut self.budget).await;
+        self.state.rewriter_spend += graded.spend;
+        self.save()?;
+        let descriptions = match graded.answer {
+            Ok(descriptions) => descriptions,
+            // The candidate in hand is still worth its proof.
+            Err(why @ NoAnswer::Fault(_)) if search.best().is_some() => {
+                self.warnings.push(format!("the rewriter gave no further descriptions: {}", why.reason()));
+                Vec::new()
+            }
+            Err(why) => {
+                return Err(why.error("the rewriter gave no descriptions", "try another with --rewriter-model"));
+            }
+        };
+        let proposals = self.vet(descriptions, search).await?;
+        self.state.rewrites.push(proposals.clone());
+        self.save()?;
+        Ok(proposals)
+    }
+}
