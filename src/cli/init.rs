@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::{Status, output};
 use crate::diagnostic::Problems;
 use crate::error::{Blamed, Error, Result};
-use crate::skill::{AnswerKey, Origin, Skill};
+use crate::skill::{AnswerKey, Origin, Skill, rivals};
 use crate::spec::starter;
 use crate::sys::host;
 use crate::text;
@@ -26,7 +26,9 @@ impl Args {
         let skill = Skill::load(&self.skill, Origin::Path, &AnswerKey::default(), None, &mut problems);
         let skill = output::accepted(skill, &problems, &self.skill)?;
         let path = self.output.unwrap_or_else(|| format!("{}.eval.yaml", skill.name()).into());
-        create_spec(&path, &starter::text(&skill, &starter::neighbours(&skill), &folder_of(&path)))
+        let mut neighbours = rivals::of(&skill);
+        neighbours.truncate(starter::MOST_NEIGHBOURS);
+        create_spec(&path, &starter::text(&skill, &neighbours, &folder_of(&path)))
     }
 }
 

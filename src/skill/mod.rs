@@ -4,6 +4,7 @@ pub mod description;
 mod front_matter;
 pub mod git;
 mod name;
+pub mod rivals;
 mod rules;
 pub mod sections;
 

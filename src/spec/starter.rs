@@ -1,31 +1,12 @@
 //! The spec that `caliper init` writes.
 
 use std::fmt::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use crate::diagnostic::Problems;
-use crate::skill::{AnswerKey, Origin, Skill};
+use crate::skill::Skill;
 use crate::text;
 
-const MOST_NEIGHBOURS: usize = 5;
-
-/// The skills in the folders beside `skill`'s that load cleanly, by folder name.
-pub fn neighbours(skill: &Skill) -> Vec<Skill> {
-    let siblings = skill.folder.parent().and_then(|parent| parent.read_dir().ok()).into_iter().flatten();
-    let mut folders: Vec<PathBuf> = siblings.flatten().map(|entry| entry.path()).filter(|path| path.is_dir()).collect();
-    folders.sort();
-    let mut names = vec![skill.name().to_lowercase()];
-    let load =
-        |folder: PathBuf| Skill::load(&folder, Origin::Path, &AnswerKey::default(), None, &mut Problems::default());
-    let is_new = |other: &Skill| {
-        let name = other.name().to_lowercase();
-        !names.contains(&name) && {
-            names.push(name);
-            true
-        }
-    };
-    folders.into_iter().filter_map(load).filter(is_new).take(MOST_NEIGHBOURS).collect()
-}
+pub const MOST_NEIGHBOURS: usize = 5;
 
 /// `text` as a YAML scalar.
 fn quoted(text: &str) -> String {
