@@ -9,6 +9,7 @@ mod decay;
 mod diagnostic;
 mod digest;
 mod doctor;
+mod draft;
 mod error;
 mod events;
 mod grade;

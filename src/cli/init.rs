@@ -2,15 +2,27 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use super::flags::{self, Rehearsal};
+use super::runtime::{self, Signals};
 use super::{Status, output};
+use crate::agent::Services;
+use crate::backend::Engine;
 use crate::diagnostic::Problems;
+use crate::draft::Draft;
 use crate::error::{Blamed, Error, Result};
-use crate::skill::{AnswerKey, Origin, Skill, rivals};
-use crate::spec::starter;
+use crate::plan::search;
+use crate::record::engine_name;
+use crate::report::progress::Progress;
+use crate::report::view::usage;
+use crate::skill::{AnswerKey, Origin, Skill};
+use crate::spec::import;
+use crate::spec::starter::{Group, Starter};
+use crate::store;
 use crate::sys::host;
-use crate::text;
+use crate::text::{self, Escape};
 
 #[derive(clap::Args)]
+#[command(allow_negative_numbers = true, mut_arg("rehearse", |flag| flag.requires("draft")))]
 pub struct Args {
     /// A SKILL.md or its folder
     #[arg(default_value = ".")]
@@ -18,6 +30,17 @@ pub struct Args {
     /// Where to write the spec [default: NAME.eval.yaml]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// Have a model write the tasks, in one paid call
+    #[arg(long)]
+    draft: bool,
+    /// Who writes the draft: BACKEND[:MODEL], or a Claude Code model
+    #[arg(short, long, value_name = "ENGINE", default_value = "claude-code", requires = "draft")]
+    model: Engine,
+    /// Seconds that it gets
+    #[arg(long, value_name = "SECONDS", default_value_t = 300, requires = "draft")]
+    timeout: i64,
+    #[command(flatten)]
+    rehearsal: Rehearsal,
 }
 
 impl Args {
@@ -25,11 +48,81 @@ impl Args {
         let mut problems = Problems::default();
         let skill = Skill::load(&self.skill, Origin::Path, &AnswerKey::default(), None, &mut problems);
         let skill = output::accepted(skill, &problems, &self.skill)?;
-        let path = self.output.unwrap_or_else(|| format!("{}.eval.yaml", skill.name()).into());
-        let mut neighbours = rivals::of(&skill);
-        neighbours.truncate(starter::MOST_NEIGHBOURS);
-        create_spec(&path, &starter::text(&skill, &neighbours, &folder_of(&path)))
+        let path = self.output.clone().unwrap_or_else(|| format!("{}.eval.yaml", skill.name()).into());
+        if path.symlink_metadata().is_ok() {
+            return Err(exists_already(&path));
+        }
+        let starter = Starter::new(skill, folder_of(&path));
+        if self.draft {
+            return runtime::block_on(async |signals| self.write_draft(&starter, &path, signals).await);
+        }
+        let spec = match tasks_of_eval_files(&starter) {
+            groups if groups.is_empty() => starter.template(),
+            groups => {
+                starter.with_tasks("Give a task `activates` to test which skills load for its prompt.", groups)?
+            }
+        };
+        create_spec(&path, &spec)
     }
+
+    async fn write_draft(&self, starter: &Starter, path: &Path, signals: &Signals) -> Result<Status> {
+        let (time_limit, progress) = (flags::seconds("--timeout", self.timeout)?, Progress::default());
+        store::check_writable(path)?;
+        let services = Services::new(
+            self.rehearsal.scripted_model().await?,
+            false,
+            progress.events(),
+            signals.stop.child_token(),
+        )?;
+        starter.skill.learn_secrets(&services.redactor);
+        let team = signals.unless_stopped(services.find_team(&self.model, &[], None, Some(time_limit))).await?;
+        services.events.note("asking for a draft");
+        let graded = Draft::ask(starter, &team.agent, time_limit, &services).await;
+        let draft = graded.answer.map_err(|why| why.error("the model gave no draft", "try another with -m"))?;
+        let model = if self.rehearsal.rehearse {
+            Some("scripted")
+        } else {
+            graded.model.as_deref().or(self.model.model.as_deref())
+        };
+        let comment = format!(
+            "This spec is model-written, by {}, and wants reading. Mend or delete each prompt that your users would not \
+             write, and each expectation that you do not hold.",
+            engine_name(self.model.name(), model)
+        );
+        let label = if self.rehearsal.rehearse { "As scripted" } else { "Paid for" };
+        output::note(&format!("{label}: {}", usage::spent(graded.spend, false).join(" · ")));
+        let spec = starter.with_tasks(&comment, draft.groups(starter))?;
+        // What was paid for is not lost with the file.
+        create_spec(path, &spec).inspect_err(|_| _ = output::page(&spec, Escape::Backslash, None))
+    }
+}
+
+/// The tasks of the skill's `evals.json` and trigger sets. A file that cannot be read is left out, with a warning.
+fn tasks_of_eval_files(Starter { skill, folder, .. }: &Starter) -> Vec<Group> {
+    let mut groups = Vec::new();
+    let mut files = search::search(&skill.folder).specs;
+    files.retain(|file| {
+        import::is_eval_file(file) && import::find_skill(file).is_ok_and(|its| its.parent() == Some(&skill.folder))
+    });
+    for file in files {
+        let mut problems = Problems::default();
+        let import = import::recognize(&file, None, &mut problems);
+        let name = file.strip_prefix(&skill.folder).unwrap_or(&file).display();
+        match import.and_then(|import| import.map(|it| it.tasks(folder, &mut problems)).transpose()) {
+            Ok(Some(tasks)) if !tasks.is_empty() => {
+                output::note(&format!("Taking {} from {name}.", text::count(tasks.len(), "task")));
+                groups.push(Group { comment: format!("From {name}."), tasks });
+            }
+            Ok(_) => {}
+            Err(error) => output::warn(&format!("{name} is left out: {}", error.message), error.hint.as_deref()),
+        }
+        output::show(&problems);
+    }
+    groups
+}
+
+fn exists_already(path: &Path) -> Error {
+    Error::input(format!("{} exists already", path.display())).hint("name another file with --output")
 }
 
 /// The folder that a spec at `path` would have its paths relative to.
@@ -40,11 +133,7 @@ pub fn folder_of(path: &Path) -> PathBuf {
 /// Writes a new spec, never over a file that exists, and says what to do with it.
 pub fn create_spec(path: &Path, spec: &str) -> Result<Status> {
     match File::create_new(path).and_then(|mut file| file.write_all(spec.as_bytes())) {
-        Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => {
-            return Err(
-                Error::input(format!("{} exists already", path.display())).hint("name another file with --output")
-            );
-        }
+        Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => return Err(exists_already(path)),
         written => written.cannot(format_args!("write {}", path.display()))?,
     }
     let name = path.to_string_lossy();

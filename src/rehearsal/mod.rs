@@ -123,6 +123,7 @@ impl Endpoint {
         *lock(&self.steps) = VecDeque::from(match &self.schema {
             Some(_) if self.role() == "user" => self.script.for_user(info),
             Some(_) if self.role() == "rewriter" => self.script.for_rewriter(prompt, info),
+            Some(_) if self.role() == "drafter" => self.script.for_drafter(),
             Some(schema) => self.script.for_grader(prompt, info, schema),
             None if Some(prompt) == self.backend.facts().compact => {
                 vec![Step::Say("<summary>A scripted summary.</summary>".into())]
@@ -137,6 +138,7 @@ impl Endpoint {
             None => "agent",
             Some(schema) if schema["properties"]["action"].is_object() => "user",
             Some(schema) if schema["properties"]["descriptions"].is_object() => "rewriter",
+            Some(schema) if schema["properties"]["near_misses"].is_object() => "drafter",
             Some(_) => "judge",
         }
     }

@@ -22,6 +22,7 @@ pub struct Script {
     judge: Vec<JudgeRule>,
     planner: Option<Planner>,
     rewriter: Vec<RewriterRule>,
+    drafter: Option<Drafter>,
     /// What each `chance` is drawn from.
     seed: u64,
     /// What every reply reports, in place of counts that follow the request's size.
@@ -143,6 +144,16 @@ struct RewriterRule {
     turns: Option<Vec<u32>>,
     tries: Option<Vec<u32>>,
     descriptions: Vec<String>,
+    /// In place of those.
+    steps: Vec<Step>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+struct Drafter {
+    should_load: Vec<String>,
+    near_misses: Vec<Value>,
+    tasks: Vec<Value>,
     /// In place of those.
     steps: Vec<Step>,
 }
@@ -300,6 +311,21 @@ impl Script {
             None => json!(["The script has no rewrite for this."]),
         };
         vec![Step::Say(json!({ "descriptions": descriptions }).to_string())]
+    }
+
+    pub fn for_drafter(&self) -> Vec<Step> {
+        let draft = match &self.drafter {
+            Some(drafter) if !drafter.steps.is_empty() => return drafter.steps.clone(),
+            Some(Drafter { should_load, near_misses, tasks, .. }) => {
+                json!({ "should_load": should_load, "near_misses": near_misses, "tasks": tasks })
+            }
+            None => json!({
+                "should_load": ["The script has no prompt."],
+                "near_misses": [{ "prompt": "The script has no near miss.", "neighbour": "" }],
+                "tasks": [{ "name": "A task", "prompt": "The script has no task.", "expect": ["It is done."] }],
+            }),
+        };
+        vec![Step::Say(draft.to_string())]
     }
 
     /// The reply of a judge or a planner, in the shape that `schema` asks for.

@@ -76,7 +76,7 @@ pub fn name_if_eval_file(path: &Path) -> Option<String> {
 }
 
 /// An eval file stands in its skill's folder, or one below it.
-fn find_skill(path: &Path) -> Result<PathBuf> {
+pub fn find_skill(path: &Path) -> Result<PathBuf> {
     let path = host::absolute(path);
     let mut nearby = path.ancestors().skip(1).take(2).map(|folder| folder.join(SKILL_FILE));
     nearby.find(|file| file.is_file()).ok_or_else(|| {
@@ -105,7 +105,18 @@ fn items(value: Option<Value>) -> Vec<Value> {
 impl Import {
     /// The equivalent spec, to stand in `folder`. All that it lacks is recorded in `problems`.
     pub fn to_yaml(&self, folder: &Path, problems: &mut Problems) -> Result<String> {
-        let skill_folder = pathdiff::diff_paths(&self.skill_folder, host::real(folder)).unwrap_or_default();
+        let skills = [Path::new(".").join(self.skill_folder_from(folder)).join(SKILL_FILE)];
+        serde_saphyr::to_string(&json!({ "skills": skills, "tasks": self.tasks(folder, problems)? }))
+            .cannot("write the spec")
+    }
+
+    fn skill_folder_from(&self, folder: &Path) -> PathBuf {
+        pathdiff::diff_paths(&self.skill_folder, host::real(folder)).unwrap_or_default()
+    }
+
+    /// The tasks of that spec.
+    pub fn tasks(&self, folder: &Path, problems: &mut Problems) -> Result<Vec<Value>> {
+        let skill_folder = self.skill_folder_from(folder);
         let mut lost: Vec<String> = self.other_keys.iter().map(|key| format!("the key `{key}`")).collect();
         let mut names = HashSet::new();
         let mut tasks = Vec::new();
@@ -125,8 +136,7 @@ impl Import {
                 .add(Severity::Warning, None, message)
                 .hint("`caliper import` writes a spec that you can add these to");
         }
-        let spec = json!({ "skills": [Path::new(".").join(skill_folder).join(SKILL_FILE)], "tasks": tasks });
-        serde_saphyr::to_string(&spec).cannot("write the spec")
+        Ok(tasks)
     }
 
     /// Takes the keys that it understands out of `entry`.

@@ -1,41 +1,86 @@
 //! The spec that `caliper init` writes.
 
+use std::collections::HashSet;
 use std::fmt::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use crate::skill::Skill;
+use serde_json::Value;
+
+use crate::error::{Blamed, Result};
+use crate::skill::{SKILL_FILE, Skill, rivals};
 use crate::text;
 
-pub const MOST_NEIGHBOURS: usize = 5;
+const MOST_NEIGHBOURS: usize = 5;
 
 /// `text` as a YAML scalar.
 fn quoted(text: &str) -> String {
     let is_plain = text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '.')
         && text.chars().all(|c| c.is_ascii_alphanumeric() || "./_-".contains(c))
         && !text.eq_ignore_ascii_case("null");
-    if is_plain { text.to_owned() } else { serde_json::Value::from(text).to_string() }
+    if is_plain { text.to_owned() } else { Value::from(text).to_string() }
 }
 
-/// A spec for `skill` that is to be saved in `folder`.
-pub fn text(skill: &Skill, neighbours: &[Skill], folder: &Path) -> String {
-    let entry = |skill: &Skill| {
-        let path = pathdiff::diff_paths(&skill.folder, folder).unwrap_or_default().join(crate::skill::SKILL_FILE);
-        let path = if path.starts_with("..") { path } else { Path::new(".").join(path) };
-        format!("  - {}\n", quoted(&path.to_string_lossy()))
-    };
-    let about = |skill: &Skill| text::printable(&text::excerpt(&skill.front.description, 70)).into_owned();
-    let name = quoted(skill.name());
-    let mut spec = format!(
-        "# Rewrite each TODO, then try the spec for free with `caliper run --rehearse`.\nskills:\n{}",
-        entry(skill)
-    );
-    if !neighbours.is_empty() {
-        spec += "  # Neighbours compete for the same prompts, as they do on a user's machine.\n";
-        spec.extend(neighbours.iter().map(entry));
+fn commented(text: &str) -> String {
+    textwrap::indent(&textwrap::fill(&text::printable(&text::squash(text)), 100), "# ") + "\n"
+}
+
+/// A spec that is yet to be given its tasks.
+pub struct Starter {
+    pub skill: Skill,
+    pub neighbours: Vec<Skill>,
+    /// Where it is to be saved.
+    pub folder: PathBuf,
+}
+
+/// Tasks under a comment.
+pub struct Group {
+    pub comment: String,
+    pub tasks: Vec<Value>,
+}
+
+impl Starter {
+    pub fn new(skill: Skill, folder: PathBuf) -> Self {
+        Self { neighbours: rivals::of(&skill).into_iter().take(MOST_NEIGHBOURS).collect(), skill, folder }
     }
-    let _ = write!(
-        spec,
-        "
+
+    fn head(&self, comment: &str) -> String {
+        let entry = |skill: &Skill| {
+            let path = pathdiff::diff_paths(&skill.folder, &self.folder).unwrap_or_default().join(SKILL_FILE);
+            let path = if path.starts_with("..") { path } else { Path::new(".").join(path) };
+            format!("  - {}\n", quoted(&path.to_string_lossy()))
+        };
+        let mut spec = format!("{}skills:\n{}", commented(comment), entry(&self.skill));
+        if !self.neighbours.is_empty() {
+            spec += "  # Neighbours compete for the same prompts, as they do on a user's machine.\n";
+            spec.extend(self.neighbours.iter().map(entry));
+        }
+        spec
+    }
+
+    /// With `comment` at its top. A task whose name is taken gets a number.
+    pub fn with_tasks(&self, comment: &str, groups: Vec<Group>) -> Result<String> {
+        let (mut tasks, mut names) = (Vec::new(), HashSet::new());
+        for mut group in groups.into_iter().filter(|group| !group.tasks.is_empty()) {
+            for task in &mut group.tasks {
+                let name = task["name"].as_str().unwrap_or_default().to_owned();
+                let mut choices = [name.clone()].into_iter().chain((2..).map(|number| format!("{name} ({number})")));
+                task["name"] = choices.find(|choice| names.insert(choice.clone())).into();
+            }
+            let written = serde_saphyr::to_string(&group.tasks).cannot("write the spec")?;
+            tasks.push(textwrap::indent(&(commented(&group.comment) + &written), "  "));
+        }
+        Ok(format!("{}\ntasks:\n{}", self.head(comment), tasks.join("\n")))
+    }
+
+    /// With tasks for the user to fill in.
+    pub fn template(&self) -> String {
+        let Self { skill, neighbours, .. } = self;
+        let about = |skill: &Skill| text::printable(&text::excerpt(&skill.front.description, 70)).into_owned();
+        let name = quoted(skill.name());
+        let mut spec = self.head("Rewrite each TODO, then try the spec for free with `caliper run --rehearse`.");
+        let _ = write!(
+            spec,
+            "
 tasks:
   # \"{about}\"
   - name: Does its job
@@ -56,20 +101,21 @@ tasks:
     prompt: What is the capital of Australia?
     activates: []
 ",
-        about = about(skill)
-    );
-    if let Some(neighbour) = neighbours.first() {
-        let _ = write!(
-            spec,
-            "
+            about = about(skill)
+        );
+        if let Some(neighbour) = neighbours.first() {
+            let _ = write!(
+                spec,
+                "
   # \"{}\"
   - name: Leaves a neighbour its prompts
     prompt: TODO ask for something that belongs to the neighbour.
     activates: [{}]
 ",
-            about(neighbour),
-            quoted(neighbour.name())
-        );
+                about(neighbour),
+                quoted(neighbour.name())
+            );
+        }
+        spec
     }
-    spec
 }

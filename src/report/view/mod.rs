@@ -21,7 +21,7 @@ pub mod run;
 mod sections;
 mod transcript;
 pub mod tune;
-mod usage;
+pub mod usage;
 mod verdict;
 
 use super::document::{Block, Depth, Document, Table, Tone};

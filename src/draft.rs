@@ -1,0 +1,112 @@
+//! `init --draft`: the question to a model of how to test a skill.
+//!
+//! The model gives only words. It writes no hook and no assert, so a draft runs no code of its own.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::agent::{Agent, Graded, Question, Services};
+use crate::grade::prompt;
+use crate::limits::EVIDENCE_BYTES;
+use crate::rehearsal::TurnInfo;
+use crate::schedule::{Budget, Kind};
+use crate::spec::starter::{Group, Starter};
+use crate::text;
+
+const DRAFT: &str = "You are writing the first tests of an agent skill. An AI agent sees only the name and the description of each \
+    installed skill, and from those decides which to load for a user's request. It then reads that skill's body.\n\n\
+    Write requests as real users would, varied in length, wording and tone. None may name a skill or copy the words of a description. \
+    The agent starts in an empty folder, so each request holds whatever material it needs.\n\n\
+    \"should_load\": ten requests for which this skill should load, going by what its body does. Include some that do not use its \
+    keywords.\n\
+    \"near_misses\": ten requests that resemble those, and for which it should not load. Give half of them to the neighbours, if there \
+    are any. \"neighbour\" is the name of the one that should load, or \"\" for none.\n\
+    \"tasks\": three further requests that the skill should handle in one reply. Each has a short name, and under \"expect\" two to four \
+    statements that hold of a good reply. Take them from what the body requires and an agent would not do unprompted. Each must be \
+    checkable by someone who has never seen the skill, and must not mention skills.\n\n\
+    Reply with one JSON object and nothing else: {\"should_load\": [\"…\"], \"near_misses\": [{\"prompt\": \"…\", \"neighbour\": \"…\"}], \
+    \"tasks\": [{\"name\": \"…\", \"prompt\": \"…\", \"expect\": [\"…\"]}]}";
+
+#[derive(Deserialize)]
+pub struct Draft {
+    should_load: Vec<String>,
+    near_misses: Vec<NearMiss>,
+    tasks: Vec<Task>,
+}
+
+#[derive(Deserialize)]
+struct NearMiss {
+    prompt: String,
+    neighbour: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Task {
+    name: String,
+    prompt: String,
+    expect: Vec<String>,
+}
+
+/// A small model may hand back the example that it was shown.
+fn has_words(text: &str) -> bool {
+    text.contains(char::is_alphanumeric)
+}
+
+fn clean(text: &str) -> String {
+    text::printable(text.trim()).into_owned()
+}
+
+impl Draft {
+    pub async fn ask(starter: &Starter, agent: &Agent, time_limit: Duration, services: &Services) -> Graded<Self> {
+        let text = || json!({ "type": "string" });
+        let list = |fields| json!({ "type": "array", "items": prompt::object(fields), "minItems": 1 });
+        let schema = prompt::object(json!({
+            "should_load": prompt::texts(1),
+            "near_misses": list(json!({ "prompt": text(), "neighbour": text() })),
+            "tasks": list(json!({ "name": text(), "prompt": text(), "expect": prompt::texts(1) })),
+        }));
+        let Starter { skill, neighbours, .. } = starter;
+        let sections = [
+            ("skill", &*prompt::skill_list([skill])),
+            ("body", &text::abridge(&skill.front.body, EVIDENCE_BYTES / 4)),
+            ("neighbours", &prompt::skill_list(neighbours)),
+        ];
+        let (prompt, info) = (prompt::compose(DRAFT, &sections), TurnInfo::default());
+        let question = Question { kind: Kind::Plan, prompt, images: &[], schema: &schema, info, time_limit };
+        agent.ask_alone(services, &mut Budget::default(), question, Self::read).await
+    }
+
+    fn read(object: &Value) -> Option<Self> {
+        let mut draft = Self::deserialize(object).ok()?;
+        draft.should_load.retain(|prompt| has_words(prompt));
+        draft.near_misses.retain(|miss| has_words(&miss.prompt));
+        draft.tasks.iter_mut().for_each(|task| task.expect.retain(|item| has_words(item)));
+        draft.tasks.retain(|task| has_words(&task.prompt) && !task.expect.is_empty());
+        (!draft.should_load.is_empty() && !draft.near_misses.is_empty() && !draft.tasks.is_empty()).then_some(draft)
+    }
+
+    pub fn groups(&self, Starter { skill, neighbours, .. }: &Starter) -> Vec<Group> {
+        let own = json!([**skill.name()]);
+        let task = |name: &str, prompt: &str, activates: &Value| {
+            let name = text::excerpt(&clean(if has_words(name) { name } else { prompt }), 48);
+            json!({ "name": name, "prompt": clean(prompt), "activates": activates })
+        };
+        let judged = |Task { name, prompt, expect }: &Task| {
+            let mut task = task(name, prompt, &own);
+            task["expect"] = expect.iter().map(|item| clean(item)).collect();
+            task
+        };
+        let near_miss = |NearMiss { prompt, neighbour }: &NearMiss| {
+            let owner = neighbours.iter().find(|it| neighbour.as_deref().map(str::trim) == Some(it.name()));
+            task("", prompt, &owner.map_or_else(|| json!({ "never": own }), |owner| json!([**owner.name()])))
+        };
+        let group = |comment: &str, tasks| Group { comment: comment.to_owned(), tasks };
+        vec![
+            group("Does it help? A judge model grades `expect`.", self.tasks.iter().map(judged).collect()),
+            group("These should load it.", self.should_load.iter().map(|prompt| task("", prompt, &own)).collect()),
+            group("Near misses, which should not.", self.near_misses.iter().map(near_miss).collect()),
+        ]
+    }
+}
