@@ -298,13 +298,12 @@ impl Process {
         Output { ending, stdout, stderr: self.stderr() }
     }
 
-    /// Asks a program that is still running to leave, passes on its last lines, and kills it if it
+    /// Asks the program to leave if it has not, passes on the lines that are still unread, and kills it if it
     /// outstays the grace period.
     pub async fn interrupt(&mut self, signal: Signal, mut last_line: impl FnMut(String)) {
-        if self.has_exited() {
-            return;
+        if !self.has_exited() {
+            self.signal(signal).await;
         }
-        self.signal(signal).await;
         let last_lines = async {
             while let Event::Line(line) = self.next().await {
                 last_line(line);
