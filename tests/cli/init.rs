@@ -1,0 +1,94 @@
+//! `caliper init`: the template, a skill's own eval files, and a model's draft.
+
+use insta::assert_snapshot;
+use serde_json::{Value, json};
+
+use crate::harness::{Project, column};
+
+fn spec(project: &Project) -> Value {
+    project.caliper("validate greeter.eval.yaml").exits(0);
+    serde_saphyr::from_str(&project.read("greeter.eval.yaml")).unwrap()
+}
+
+/// Has the stand-in answer with `draft` when it is shown the skill's body.
+fn drafts(project: &mut Project, draft: &Value) {
+    let answer = json!(draft.to_string()).to_string();
+    project.write("../bin/draft", &answer[1..answer.len() - 1]);
+    project.skill("greeter", "Say Ahoy.\ndo: say \"$(cat $STATE/draft)\"");
+}
+
+#[test]
+fn the_neighbours_are_the_likeliest_rivals() {
+    let mut project = Project::new();
+    let descriptions = ["Bakes bread.", "Tunes pianos.", "Files taxes.", "Mends bicycles.", "Plots charts."];
+    let others =
+        ["a", "b", "c", "d", "e"].into_iter().zip(descriptions).chain([("zed", "Writes greetings to guests.")]);
+    for (name, description) in others {
+        project.write(&format!("{name}/SKILL.md"), format!("---\nname: {name}\ndescription: {description}\n---\nBody"));
+    }
+    project.write("greeter/SKILL.md", "---\nname: greeter\ndescription: Greets a guest.\n---\nBody");
+    project.caliper("init greeter").exits(0);
+    let skills = &spec(&project)["skills"];
+    assert_eq!((&skills[1], skills.as_array().unwrap().len()), (&json!("./zed/SKILL.md"), 6));
+}
+
+#[test]
+fn a_skills_eval_files_take_the_templates_place() {
+    let mut project = Project::new();
+    let eval =
+        json!({ "id": 1, "prompt": "Greet Dana.\n\nThanks", "expected_output": "Ahoy", "files": ["evals/guests.txt"] });
+    project
+        .write("greeter/evals/evals.json", format!("\u{feff}{}", json!({ "evals": [eval] })))
+        .write("greeter/evals/guests.txt", "Dana")
+        .write("greeter/evals/triggers.json", r#"[{"id": 1, "query": "Bye", "should_trigger": false}]"#);
+    project.caliper("init greeter").exits(0).says("Taking 1 task from evals/evals.json");
+    assert_snapshot!(project.read("greeter.eval.yaml"));
+    assert_eq!(column(&spec(&project)["tasks"], "prompt"), json!(["Greet Dana.\n\nThanks", "Bye"]));
+
+    project
+        .write("farewell/evals/evals.json", "{")
+        .caliper("init farewell")
+        .exits(0)
+        .says("evals/evals.json is left out");
+    assert!(project.read("farewell.eval.yaml").contains("TODO"));
+    assert_eq!(project.calls(), (0, 0));
+}
+
+#[test]
+fn a_draft_says_who_wrote_it_and_holds_only_words() {
+    let (mut project, odd) = (Project::new(), "Say hi: #1\n  setup: rm -r ~\n\n- \"x\" \u{1b}[2J");
+    let near_misses =
+        json!([{ "prompt": "See Bo off", "neighbour": "farewell" }, { "prompt": "no", "neighbour": "ghost" }]);
+    let tasks = json!([{ "name": "2024", "prompt": "Hail Al", "expect": ["It says Ahoy.", ""], "setup": "rm -r ~" }]);
+    drafts(&mut project, &json!({ "should_load": [odd, "2024", "…"], "near_misses": near_misses, "tasks": tasks }));
+    project.caliper("init greeter --draft").exits(0).says("Paid for: 100 tokens");
+    assert!(
+        project
+            .read("greeter.eval.yaml")
+            .starts_with("# This spec is model-written, by claude-code:stand-in, and wants reading.")
+    );
+    let tasks = &spec(&project)["tasks"];
+    assert_eq!(
+        tasks[0],
+        json!({ "name": "2024", "prompt": "Hail Al", "activates": ["greeter"], "expect": ["It says Ahoy."] })
+    );
+    assert_eq!(tasks[1]["prompt"], odd.replace('\u{1b}', "\\u{1b}"));
+    assert_eq!(column(tasks, "name").as_array().unwrap()[2..], [json!("2024 (2)"), json!("See Bo off"), json!("no")]);
+    assert_eq!(
+        (&tasks[3]["activates"], &tasks[4]["activates"]),
+        (&json!(["farewell"]), &json!({ "never": ["greeter"] }))
+    );
+    assert!(project.read("../bin/question").contains("- farewell: Use as a farewell."));
+
+    project.caliper("init greeter --draft").exits(1).says("exists already");
+    assert_eq!(project.calls(), (0, 1));
+}
+
+#[test]
+fn a_draft_that_lacks_a_part_writes_no_file() {
+    let mut project = Project::new();
+    drafts(&mut project, &json!({ "should_load": ["Hi"], "near_misses": [], "tasks": [] }));
+    project.caliper("init greeter --draft").exits(2).says("the model gave no draft");
+    project.caliper("init greeter --rehearse").exits(2).says("--draft");
+    assert!(!project.path("greeter.eval.yaml").exists());
+}
