@@ -30,7 +30,7 @@ use crate::report::{diagnostics, progress};
 
 const EXAMPLES: &str = "\
 Getting started:
-  caliper init my-skill                        write a spec
+  caliper init my-skill --draft                have a model write a spec
   caliper run my-skill.eval.yaml --rehearse    try it for free
   caliper run my-skill.eval.yaml               measure the skill
   caliper tune my-skill.eval.yaml              mend a description that misses

@@ -15,12 +15,11 @@ use crate::plan::suite::{Loader, Suite};
 use crate::report::progress::Progress;
 use crate::report::view;
 use crate::schedule::Ceiling;
-use crate::skill::{self, SKILL_FILE};
 use crate::store::Store;
 use crate::tune::outcome::{Ending, Outcome};
 use crate::tune::search::Search;
 use crate::tune::{Request, Tuner, edit, prompts};
-use crate::{limits, text};
+use crate::{limits, skill, text};
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
@@ -136,9 +135,8 @@ impl Args {
         if let Some(skill) = self.skill.as_ref().or(skill::locate(&self.path).is_ok().then_some(&self.path)) {
             collection.suites.iter_mut().try_for_each(|suite| prompts::choose_skill(suite, skill))?;
         }
-        let skills = collection.suites.iter().flat_map(Suite::all_skills).map(|skill| skill.folder.join(SKILL_FILE));
-        let read: Vec<_> = collection.suites.iter().flat_map(|suite| suite.key.files.clone()).chain(skills).collect();
-        output::check_target(self.output.as_deref(), read.iter().chain(&self.rehearsal.script))?;
+        let read = collection.suites.iter().flat_map(|suite| &suite.key.files);
+        output::check_target(self.output.as_deref(), read.chain(&self.rehearsal.script))?;
         Ok(collection.suites)
     }
 

@@ -9,6 +9,8 @@ pub struct Tuning {
     pub schema_version: u32,
     /// A digest of the spec's path, the skill's name, the engines and whether it is a rehearsal.
     pub subject: String,
+    /// The skill's description when it began.
+    pub original: String,
     pub seed: u64,
     /// The cap on the held-out rounds.
     pub k: u32,

@@ -78,6 +78,8 @@ impl Request {
             suites.iter().map(|suite| store.spec_path(&suite.spec.path).display().to_string()).collect();
         let engines: Vec<_> = options.engines.iter().map(ToString::to_string).collect();
         let subject = digest::short(&json!([specs, skills, engines, is_rehearsal]));
+        let original =
+            suites.first().and_then(Suite::under_test).map(|it| it.front.description.clone()).unwrap_or_default();
         let (path, mut state) = if options.resume {
             let none = || {
                 Error::input(format!("there is no tuning of this skill on {} to resume", text::list(&engines)))
@@ -87,14 +89,27 @@ impl Request {
         } else {
             let (seed, own_candidates) = (seed.unwrap_or(0), candidates.clone());
             let (schema_version, k, probe_steps) = (store::SCHEMA_VERSION, DEFAULT_CAP, DEFAULT_PROBE_STEPS);
-            (None, Tuning { schema_version, subject, seed, k, probe_steps, own_candidates, ..Tuning::default() })
+            (
+                None,
+                Tuning {
+                    schema_version,
+                    subject,
+                    original: original.clone(),
+                    seed,
+                    k,
+                    probe_steps,
+                    own_candidates,
+                    ..Tuning::default()
+                },
+            )
         };
         let changes = [
+            ("the description", original != state.original),
             ("--seed", seed.is_some_and(|seed| seed != state.seed)),
             ("--candidate", !candidates.is_empty() && *candidates != state.own_candidates),
         ];
-        if let Some((flag, _)) = changes.iter().find(|(_, has_changed)| *has_changed) {
-            return Err(Error::input(format!("cannot resume: {flag} changed")).hint(stages::HOW_TO_START_ANEW));
+        if let Some((what, _)) = changes.iter().find(|(_, has_changed)| *has_changed) {
+            return Err(Error::input(format!("cannot resume: {what} changed")).hint(stages::HOW_TO_START_ANEW));
         }
         (state.k, state.probe_steps) = (options.k.unwrap_or(state.k), options.probe_steps.unwrap_or(state.probe_steps));
         Ok((path, state))

@@ -92,6 +92,7 @@ impl Lab for Tuner<'_> {
         let Plan { experiment, mut runs, .. } = self.plan(part, versions, rule.is_some()).await?;
         let claims = self.resume(index, &mut runs)?;
         if self.state.stages.get(index).is_some_and(|stage| stage.is_over) {
+            runs.iter_mut().for_each(Run::settle);
             self.runs.extend(claims.into_iter().map(|(path, _)| path).zip(runs.clone()));
             return Ok(Measured { runs, trouble: None });
         }

@@ -9,13 +9,14 @@ use crate::analysis::compare::{Evidence, Fall, Measure, Sampler, Standing, Test,
 use crate::analysis::rounds;
 use crate::analysis::stats::betting::Bets;
 use crate::analysis::stats::{self, TOLERANCE};
-use crate::record::{Run, TaskRecord};
+use crate::record::{Attempt, Run, TaskRecord};
 
-/// A candidate robs if the share that the skill takes rises by more than this: of the attempts at one prompt that is not
-/// its own, or of those at all the neighbours' prompts, or at all the others.
+/// A candidate robs if the share that the skill takes rises by more than this: of the attempts at one prompt that is
+/// not its own, of those at the neighbours' prompts, or of those at all that are not its own. Fewer attempts are noisier.
 const ROBBERY_OF_ONE: f64 = 0.5;
+const ROBBERY_OF_NEIGHBOURS: f64 = 0.2;
 const ROBBERY_OF_ALL: f64 = 0.1;
-/// A candidate that is not ahead after so many rounds is given up, and one that still robs a prompt after one more.
+/// A candidate is given up if it is not ahead after so many rounds, or has robbed one prompt more often than this.
 const PATIENCE: u32 = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -35,7 +36,7 @@ pub enum Proof {
 /// The share of the attempts that the skill takes with each description, at prompts that are not its own.
 #[derive(Clone, Copy, Serialize)]
 pub struct Robbery<'a> {
-    /// `None` for all the prompts of one kind.
+    /// `None` for several prompts together.
     pub task_name: Option<&'a str>,
     pub original: f64,
     pub candidate: f64,
@@ -77,17 +78,18 @@ fn robbed<'a>(original: &Run, sampler: &Sampler<'a>, unknowns: Unknowns) -> Opti
     let robbery = |task_name, [a, b]: [f64; 2], allowed: f64| {
         (a - b > allowed + TOLERANCE).then_some(Robbery { task_name, original: 1.0 - a, candidate: 1.0 - b })
     };
-    let (mut of_one, mut of_all) = (None, None);
-    for owner in [Owner::Neighbour, Owner::Nobody] {
-        let mut strata = Vec::new();
-        for &(a, b) in sampler.pairs.iter().filter(|(task, _)| Owner::of(task, original) == owner) {
-            let stratum = sampler.stratum([a, b], unknowns, |_, it| is_left_alone(it, original).map(f64::from));
-            of_one = of_one.or_else(|| robbery(Some(&*a.task_name), stratum.as_ref()?.means(), ROBBERY_OF_ONE));
-            strata.extend(stratum);
+    let (mut neighbours, mut all) = (Vec::new(), Vec::new());
+    for &(a, b) in sampler.pairs.iter().filter(|(task, _)| Owner::of(task, original) != Owner::Skill) {
+        let score = |_, attempt: &Attempt| is_left_alone(attempt, original).map(f64::from);
+        let Some(stratum) = sampler.stratum([a, b], unknowns, score) else { continue };
+        if let of_one @ Some(_) = robbery(Some(&*a.task_name), stratum.means(), ROBBERY_OF_ONE) {
+            return of_one;
         }
-        of_all = of_all.or_else(|| robbery(None, stats::means(&strata)?, ROBBERY_OF_ALL));
+        neighbours.extend((Owner::of(a, original) == Owner::Neighbour).then(|| stratum.clone()));
+        all.push(stratum);
     }
-    of_one.or(of_all)
+    let mut totals = [(all, ROBBERY_OF_ALL), (neighbours, ROBBERY_OF_NEIGHBOURS)].into_iter();
+    totals.find_map(|(strata, allowed)| robbery(None, stats::means(&strata)?, allowed))
 }
 
 impl<'a> Duel<'a> {
@@ -139,10 +141,13 @@ impl<'a> HeldOut<'a> {
             Proof::Unproven
         };
         let rounds = rounds::whole(runs.iter().flat_map(|run| &run.tasks));
+        let is_settled = |it: Robbery| {
+            it.task_name.is_some() && ((it.candidate - it.original) * f64::from(rounds)).round() > f64::from(PATIENCE)
+        };
         let is_sure = proof == Proof::Won
             || any(|it| it.has_regressed)
             || (rounds >= PATIENCE && (!is_ahead || is_blind))
-            || (rounds > PATIENCE && any(|it| it.robbed.is_some_and(|robbery| robbery.task_name.is_some())));
+            || duels.iter().filter_map(|duel| duel.robbed).any(is_settled);
         Self { duels, rounds, proof, is_sure }
     }
 }

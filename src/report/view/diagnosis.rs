@@ -5,6 +5,17 @@ use crate::record::{Attempt, Ended, Outcome, Run, TaskRecord, TurnLog};
 use crate::text;
 use crate::transcript::{self, Step};
 
+const AT_THE_DESCRIPTION: &str = "points at the description";
+
+/// Whether a failure points at a description, in a run whose model could choose.
+pub fn blames_a_description(run: &Run) -> bool {
+    let is_idle = run.meta.rehearsal && run.meta.script.is_none();
+    let blames = |task: &TaskRecord| {
+        task.attempts.iter().any(|it| it.has_misfired() && of(run, task, it).starts_with(AT_THE_DESCRIPTION))
+    };
+    !is_idle && run.meta.is_base() && run.tasks.iter().any(blames)
+}
+
 pub fn of(run: &Run, task: &TaskRecord, attempt: &Attempt) -> String {
     let detail = attempt.body.get().unwrap_or_default();
     let failure = Failure { run, task, attempt, steps: detail.steps() };
@@ -45,7 +56,7 @@ impl Failure<'_> {
         });
         match cause {
             Some(cause) => format!("{}: {cause}", text::list(facts)),
-            None => format!("points at the description: {}", text::list(facts)),
+            None => format!("{AT_THE_DESCRIPTION}: {}", text::list(facts)),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{evidence, figures, files, judge, review, transcript, usage};
+use super::{diagnosis, evidence, figures, files, judge, review, transcript, usage};
 use crate::analysis::activation::{self, Loads, MatrixRow, SkillRow};
 use crate::analysis::items::{Credit, Item};
 use crate::analysis::scores::{Repeats, Scoreboard, Usage};
@@ -54,6 +54,9 @@ pub fn document(run: &Run, depth: Depth) -> Document {
     usage::add(run, &mut document);
 
     add_failures(run, "What went wrong", depth, &mut document);
+    if diagnosis::blames_a_description(run) {
+        document.say(Tone::Dim.on("`caliper tune` looks for a better description, and tests whether it really is."));
+    }
     if run.meta.rehearsal && run.meta.script.is_none() {
         idle_passes(run, &mut document);
     }

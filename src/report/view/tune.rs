@@ -56,7 +56,7 @@ fn fell(fall: Fall) -> String {
 }
 
 fn robs(Robbery { task_name, original, candidate }: Robbery) -> String {
-    let place = task_name.map_or_else(|| "prompts that are not its own".to_owned(), |task| format!("`{task}`"));
+    let place = task_name.map_or_else(|| "some prompts that are not its own".to_owned(), |task| format!("`{task}`"));
     let [before, after] = [original, candidate].map(figures::percent);
     format!("the skill takes {after} of the attempts at {place}, up from {before}")
 }
