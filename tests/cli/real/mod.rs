@@ -12,6 +12,7 @@ mod policy;
 mod provider;
 mod scenarios;
 mod transcripts;
+mod tune;
 
 use serde_json::Value;
 

@@ -1,0 +1,70 @@
+//! The tutorial, and `tune` with what real agents show their models.
+
+use serde_json::json;
+
+use crate::harness::{Project, repo};
+
+/// The contents of the fenced blocks of `page` that are marked as `language`.
+fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
+    page.split("```").skip(1).step_by(2).filter_map(|block| block.strip_prefix(language)).collect()
+}
+
+#[test]
+#[ignore = "needs the tools that tests/run installs"]
+fn the_tutorials_commands_print_what_it_shows() {
+    let (mut project, page) = (Project::real(), std::fs::read_to_string(repo("docs/tutorial.md")).unwrap());
+    project
+        .write("../home/.gitconfig", "[user]\nname = Tester\nemail = tester@example.invalid\n")
+        .env("COLUMNS", "120");
+    project.sh(&format!("mkdir examples; cp -R '{}' examples", repo("examples/tutorial").display()));
+    let shell = project.command("sh").args(["-ec", &blocks(&page, "sh").concat()]).spawn().unwrap();
+    let (mut ran, shown) = (project.finish(shell).exits(0), blocks(&page, "text").concat());
+    assert!(shown.lines().count() > 10);
+    for line in shown.lines() {
+        ran = ran.says(line);
+    }
+}
+
+/// Six probes, at which the scripted model loads `greeter` only by a description that says "Sharp", and then hangs.
+fn project() -> Project {
+    let mut project = Project::real();
+    let tasks =
+        ["Hello 1", "Hello 2", "Hello 3", "Hello 4"].map(|prompt| format!("prompt: {prompt}, activates: [greeter]"));
+    let tasks =
+        [&tasks.each_ref().map(String::as_str)[..], &["prompt: Sum, activates: []", "prompt: Sort, activates: []"]];
+    project
+        .tasks(&tasks.concat())
+        .script("agent: [{when: Hello, description: {greeter: Sharp}, steps: [load: greeter, wait: 600]}]");
+    project
+}
+
+const TUNE: &str = "tune t.eval.yaml --rehearse --script script.yaml --format json";
+
+#[test]
+#[ignore = "needs the tools that tests/run installs"]
+fn codex_is_refused_until_it_shows_descriptions() {
+    let mut project = project();
+    project
+        .caliper(&format!("{TUNE} -m codex"))
+        .exits(2)
+        .says("no description can help: codex shows the model skill names only");
+    assert_eq!(project.read("requests.jsonl"), "");
+
+    project.write("../home/.codex/config.toml", "[features]\nomit_skill_descriptions = false\n");
+    let tuned =
+        project.script("rewriter: [descriptions: [Sharp words.]]").caliper(&format!("{TUNE} -m codex")).exits(0).json();
+    assert_eq!((&tuned["recommended"], &tuned["paid"]["unusable_attempts"]), (&json!("Sharp words."), &json!(0)));
+    let asked = project.requests("rewriter").concat();
+    assert!(!tuned["held_out"]["prompts"].as_array().unwrap().iter().any(|it| asked.contains(it.as_str().unwrap())));
+}
+
+#[test]
+#[ignore = "needs the tools that tests/run installs"]
+fn a_candidate_that_hermes_would_cut_is_refused() {
+    let project = project();
+    project
+        .caliper(&format!("{TUNE} -m hermes --candidate '{}'", "Sharp words. ".repeat(6)))
+        .exits(1)
+        .says("only 57 of its 77 characters");
+    assert_eq!(project.read("requests.jsonl"), "");
+}
