@@ -4,6 +4,7 @@
 //! agent is. So the server never has to work out from a request whose it is or how far it has got.
 
 mod script;
+mod step;
 mod wire;
 
 use std::collections::{HashMap, VecDeque};
@@ -27,7 +28,8 @@ use crate::error::{Blamed, Result};
 use crate::skill::{FrontMatter, SKILL_FILE, Skill};
 use crate::sys::workspace::Workspace;
 pub use script::Script;
-use script::{Step, Usage};
+use script::Usage;
+use step::Step;
 use wire::{Move, Protocol};
 
 /// What a script's rules can depend on, besides the prompt.

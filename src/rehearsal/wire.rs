@@ -5,7 +5,8 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
-use super::script::{Failure, Usage};
+use super::script::Usage;
+use super::step::Failure;
 
 pub enum Move {
     Say(String),
