@@ -21,11 +21,12 @@ PORT = 8099
 
 
 def set_up_pi() -> None:
-    model = {"id": "smollm3", "contextWindow": 8192, "maxTokens": 200}
+    lengths = {"smollm3": 200, "smollm3-long": 1500}
+    models = [{"id": name, "contextWindow": 8192, "maxTokens": most} for name, most in lengths.items()]
     provider = {"baseUrl": f"http://127.0.0.1:{PORT}/v1", "api": "openai-completions", "apiKey": "none"}
     folder = Path.home() / ".pi/agent"
     folder.mkdir(parents=True)
-    (folder / "models.json").write_text(json.dumps({"providers": {"local": provider | {"models": [model]}}}))
+    (folder / "models.json").write_text(json.dumps({"providers": {"local": provider | {"models": models}}}))
 
 
 def is_ready() -> bool:
@@ -108,7 +109,18 @@ def tools() -> None:
     del os.environ["PI_CLI_PATH"]
 
 
-STAGES = {stage.__name__: stage for stage in [example, judge, user, tools]}
+def writer() -> None:
+    """The model as the writer of a draft and of descriptions. Both are printed, to be read."""
+    slowly = ["--timeout", "900"]
+    with serving("without-tools"):
+        skill = str(ROOT / "examples/tutorial/commit-message")
+        caliper("init", skill, "--draft", "--model", f"{ENGINE}-long", *slowly)
+        print(Path("commit-message.eval.yaml").read_text())
+        engines = ["--model", ENGINE, "--rewriter-model", f"{ENGINE}-long", "--workers", "1"]
+        caliper("tune", str(ROOT / "tests/model/tune.eval.yaml"), *engines, *slowly, "--verbose")
+
+
+STAGES = {stage.__name__: stage for stage in [example, judge, user, tools, writer]}
 if unknown := set(sys.argv[1:]) - STAGES.keys():
     sys.exit(f"unknown stage {', '.join(unknown)}; the stages are {', '.join(STAGES)}")
 set_up_pi()
