@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use pulldown_cmark::{Event, HeadingLevel, Parser, Tag};
+use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag};
 
 use crate::error::{Error, Result};
 use crate::text;
@@ -16,10 +16,23 @@ pub struct Section {
     level: HeadingLevel,
 }
 
+/// `body` with spaces in place of each line that is only a tag, such as `</example>`. To Markdown such a line begins
+/// a block of HTML, which would swallow a heading right below it.
+fn without_tags(body: &str) -> String {
+    let is_tag = |line: &str| {
+        let inside = line.trim().strip_prefix('<').and_then(|rest| rest.strip_suffix('>')).unwrap_or_default();
+        inside.trim_start_matches('/').starts_with(char::is_alphabetic) && !inside.contains(['<', '>'])
+    };
+    body.split('\n')
+        .map(|line| if is_tag(line) { " ".repeat(line.len()) } else { line.to_owned() })
+        .collect::<Vec<_>>()
+        .join("\n")
+}
+
 /// In order, at every level. A heading in a quote or in a list divides nothing.
 fn all(body: &str) -> Vec<Section> {
     let (mut sections, mut depth, mut is_in_heading) = (Vec::<Section>::new(), 0, false);
-    for (event, bytes) in Parser::new(body).into_offset_iter() {
+    for (event, bytes) in Parser::new_ext(&without_tags(body), Options::ENABLE_TABLES).into_offset_iter() {
         let words = match event {
             Event::Start(tag) => {
                 if let (Tag::Heading { level, .. }, 0) = (tag, depth) {
@@ -80,9 +93,10 @@ pub fn find(body: &str, written: &str) -> Result<Section> {
         return Ok(section.clone());
     }
     let headings: Vec<_> = sections.iter().map(|section| section.heading.as_str()).collect();
-    Err(match exact(&format!("{as_markdown} (2)")) {
-        Some(_) => Error::input(format!("several of its headings are `{as_markdown}`"))
-            .hint(format!("say which, as in `{as_markdown} (1)` or `{as_markdown} (2)`")),
+    let second = format!("{as_markdown} (2)").to_lowercase();
+    Err(match headings.iter().find(|heading| heading.to_lowercase() == second) {
+        Some(second) => Error::input(format!("several of its headings are `{as_markdown}`"))
+            .hint(format!("say which, as in `{second}`")),
         None if headings.is_empty() => Error::input("its body has no headings"),
         None => Error::input("it has no such heading").hint(text::suggest(&as_markdown, &headings, "headings")),
     })
@@ -117,6 +131,9 @@ mod tests {
     fn only_real_headings_divide_a_body() {
         assert_eq!(headings(&all(BODY)), ["Title", "Use git well", "Example (1)", "Setext", "Example (2)"]);
         assert_eq!(headings(&outline(BODY)), ["Use git well", "Setext"]);
+        let tagged =
+            "<example>\nA\n</example>\n## Safety\n<rules é>\n## Pushing\n| a |\n|---|\n| 1 |\n---\n<!--\n## No\n-->";
+        assert_eq!(headings(&all(tagged)), ["Safety", "Pushing"]);
         assert!(outline("# One\n## Two\n").is_empty());
     }
 
@@ -124,7 +141,7 @@ mod tests {
     fn a_section_goes_with_all_that_is_under_it() {
         let [outer, inner] = ["## use `git` well", "Example (1)"].map(|heading| find(BODY, heading).unwrap());
         assert_eq!(without(BODY, [&inner, &outer]), "Lead.\n# Title\nSetext\n---\n### Example\nTwo.\n");
-        assert!(find(BODY, "Example").unwrap_err().message.contains("several"));
+        assert!(find(BODY, "example").unwrap_err().message.contains("several"));
     }
 
     proptest! {
