@@ -148,6 +148,12 @@ impl<'a> Findings<'a> {
                 folded.entry(warning).or_default().insert(spec_name(&contrast.run.meta, runs));
             }
         }
+        for Section { run, lacked, worth, .. } in groups.iter().flat_map(|group| &group.sections) {
+            if let Some(rise) = &worth.rise_in_timeouts {
+                let warning = format!("without the section `{}`, {rise}", lacked.heading);
+                folded.entry(warning).or_default().insert(spec_name(&run.meta, runs));
+            }
+        }
         let folded =
             folded.iter().map(|(warning, specs)| format!("{}: {warning}", text::excerpt(&text::list(specs), 120)));
         Ok(Self {

@@ -3,10 +3,11 @@
 use indexmap::IndexSet;
 use serde::Serialize;
 
-use super::compare::{Comparison, Evidence, Measure, Sampler, Standing, Test, Verdict};
-use super::stats::{TOLERANCE, Tally};
+use super::compare::{self, Comparison, Evidence, Measure, Method, Sampler, Standing, Test, Verdict};
+use super::stats::{self, Stratum, TOLERANCE, Tally};
+use super::{experiment, rounds};
 use crate::error::Result;
-use crate::record::{LackedSection, Run};
+use crate::record::{DEFAULT_K, LackedSection, Run, TaskRecord};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -24,6 +25,8 @@ pub struct Worth<'a> {
     pub need: Need,
     /// Those that clearly do worse without it.
     pub broken_tasks: IndexSet<&'a str>,
+    /// Says so if more attempts time out without it.
+    pub rise_in_timeouts: Option<String>,
     /// Whether `--until-sure` would stop here.
     pub is_sure: bool,
 }
@@ -43,41 +46,94 @@ fn measure(evidence: &Evidence) -> Measure {
     [Measure::Items, Measure::Success].into_iter().find(has).unwrap_or(Measure::Activation)
 }
 
-/// Whether the skill loaded in under half of the attempts of `base` at the tasks of `without`. Its body then
-/// had too little chance to matter for a section to be called needless.
-pub fn was_seldom_read(without: &Run, base: &Run) -> bool {
-    let is_compared = |name: &String| without.tasks.iter().any(|task| task.task_name == *name);
-    let skill = base.meta.under_test.clone().unwrap_or_default();
-    let tasks = base.tasks.iter().filter(|task| is_compared(&task.task_name));
-    let loads = tasks.flat_map(|task| &task.attempts).filter_map(|attempt| attempt.activation.loaded.as_ref());
-    loads.map(|loaded| loaded.contains(&skill)).collect::<Tally>().rate().is_some_and(|rate| rate < 0.5)
+/// Why the attempts could not show a section to be needless, however well the skill does without it.
+pub enum Obstacle<'a> {
+    /// The skill loaded in under half of the attempts at this task, which is for it.
+    SeldomRead(&'a str),
+    /// Even the whole skill has no more than the margin to lose.
+    FailsAnyway,
+}
+
+impl<'a> Obstacle<'a> {
+    pub fn of(without: &Run, base: &'a Run) -> Option<Self> {
+        let skill = base.meta.under_test.clone().unwrap_or_default();
+        let is_compared = |task: &&TaskRecord| without.tasks.iter().any(|other| other.task_name == task.task_name);
+        let tasks: Vec<_> = base.tasks.iter().filter(is_compared).collect();
+        let is_seldom_read = |task: &&&TaskRecord| {
+            let loads = task.attempts.iter().filter_map(|attempt| attempt.activation.loaded.as_ref());
+            loads.map(|loaded| loaded.contains(&skill)).collect::<Tally>().rate().is_some_and(|rate| rate < 0.5)
+        };
+        let is_own = |task: &&&TaskRecord| task.activation_expected.as_ref().is_none_or(|names| names.contains(&skill));
+        let has_none = !tasks.iter().any(|task| is_own(&task));
+        if let Some(task) = tasks.iter().filter(|task| has_none || is_own(task)).find(is_seldom_read) {
+            return Some(Self::SeldomRead(&task.task_name));
+        }
+        let rate =
+            |measure: fn(&TaskRecord) -> Tally| stats::mean(tasks.iter().filter_map(|task| measure(task).rate()));
+        let score = rate(TaskRecord::success).or(rate(TaskRecord::activation))?;
+        (score <= base.meta.margin.unwrap_or(0.0) / 100.0 + TOLERANCE).then_some(Self::FailsAnyway)
+    }
+}
+
+/// The least k at which a section could be shown to be within `margin` points, if every attempt passed with and
+/// without it. `arm` lacks one of so many `sections`.
+pub fn least_k(arm: &Run, sections: usize, margin: f64, until_sure: bool) -> u32 {
+    let scored = arm.tasks.iter().filter(|task| !task.is_probe()).count().max(1);
+    let is_too_few = |k: &u32| {
+        let all = Tally::new((*k).into(), (*k).into());
+        let strata: Vec<_> = (0..scored).filter_map(|_| Stratum::of_tallies(all, all)).collect();
+        let method = if until_sure { Method::Sequential { rounds: *k } } else { Method::Exact };
+        Test::of(&strata, method, sections).interval.is_none_or(|interval| interval.low <= -margin / 100.0)
+    };
+    let mut enough = 1;
+    while is_too_few(&enough) {
+        enough *= 2;
+    }
+    1 + Vec::from_iter(1..enough).partition_point(is_too_few) as u32
+}
+
+/// A warning for each skill among `runs`, which are yet to be made, whose k is too small for any section to go.
+pub fn out_of_reach(runs: &[Run]) -> Vec<String> {
+    let warning = |base: &Run| {
+        let is_arm = |run: &&Run| run.meta.section.is_some() && experiment::is_of_group(&run.meta, &base.meta);
+        let (arms, margin, k) = (runs.iter().filter(is_arm).collect::<Vec<_>>(), base.meta.margin?, base.meta.k);
+        let least = least_k(arms.first()?, arms.len(), margin, base.meta.until_sure);
+        (least > k).then(|| {
+            format!(
+                "at --k {k}, even a section of {} that changes nothing cannot be shown to be within {margin} points; \
+                 that takes --k {least} or more, more tasks, or a wider --margin",
+                experiment::spec_name(&base.meta, runs)
+            )
+        })
+    };
+    runs.iter().filter(|run| run.meta.is_base()).filter_map(warning).collect()
 }
 
 impl<'a> Worth<'a> {
     /// `sections` is how many are tested beside each other.
     pub fn of(without: &'a Run, base: &'a Run, sections: usize) -> Self {
         // The question is whether the shorter skill is worse, so that one is B.
-        let evidence = Evidence::of(&Sampler::of(base, without).among(sections), [base, without]);
+        let sampler = Sampler::of(base, without).among(sections);
+        let evidence = Evidence::of(&sampler, [base, without]);
         let (test, conclusion) = (evidence.test(measure(&evidence)), evidence.conclude(base.meta.margin, sections));
-        // A skill that scores less than the margin has no more than that to lose.
-        let could_lose =
-            base.meta.margin.zip(test.a_mean).is_some_and(|(points, rate)| rate > points / 100.0 + TOLERANCE);
-        let is_blind = without.tasks.iter().any(|task| {
-            task.is_blind() || base.tasks.iter().any(|own| own.task_name == task.task_name && own.is_blind())
-        });
-        let is_informative = could_lose && !is_blind && !was_seldom_read(without, base);
+        let is_blind = sampler.pairs.iter().any(|(a, b)| a.is_blind() || b.is_blind());
+        let obstacle = Obstacle::of(without, base);
         let need = if test.verdict == Verdict::Regressed || conclusion.standing == Standing::Regressed {
             Need::Matters
-        } else if conclusion.no_worse == Some(true) && conclusion.suspect.is_none() && is_informative {
+        } else if conclusion.no_worse == Some(true) && conclusion.suspect.is_none() && !is_blind && obstacle.is_none() {
             Need::CanGo
         } else if test.verdict == Verdict::Improved {
             Need::Hurts
         } else {
             Need::CannotTell
         };
-        // Where a loss is ruled out and that says nothing, further attempts would say no more.
-        let is_sure = matches!(need, Need::Matters | Need::CanGo) || conclusion.is_sure;
-        Self { need, broken_tasks: conclusion.broken_tasks, is_sure }
+        // It cannot be shown to be needless, and shows no sign of mattering.
+        let is_hopeless = obstacle.is_some()
+            && rounds::whole(without.tasks.iter()) >= DEFAULT_K
+            && test.delta.is_some_and(|delta| delta.abs() < TOLERANCE);
+        let is_sure = matches!(need, Need::Matters | Need::CanGo) || conclusion.is_sure || is_hopeless;
+        let rise_in_timeouts = compare::rise_in_timeouts(&sampler.pairs);
+        Self { need, broken_tasks: conclusion.broken_tasks, rise_in_timeouts, is_sure }
     }
 }
 

@@ -11,7 +11,7 @@ use super::task::TaskLoader;
 use super::variant::{self, Variant};
 use super::{Arm, Options, resume, reuse};
 use crate::agent::{Services, Team};
-use crate::analysis::experiment;
+use crate::analysis::{experiment, sections};
 use crate::error::{Error, Result};
 use crate::grade::assert;
 use crate::record::Run;
@@ -139,7 +139,7 @@ impl Plan {
                 }
             }
         }
-        if let Some(warning) = experiment::unlike_judges(runs) {
+        for warning in experiment::unlike_judges(runs).into_iter().chain(sections::out_of_reach(runs)) {
             services.events.warn(warning);
         }
         if let Some(why) = options.gate.unanswerable(runs).filter(|_| !options.only_changed) {

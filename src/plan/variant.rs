@@ -19,6 +19,8 @@ pub struct Variant {
     /// Each as a skill's name and a heading.
     pub without_sections: BTreeSet<(String, String)>,
     pub change: Change,
+    /// Whether its arm runs only the tasks that test the body.
+    pub skips_probes: bool,
     /// What the report of its runs must say.
     pub warnings: BTreeSet<String>,
 }
@@ -84,9 +86,8 @@ impl Variant {
         }
     }
 
-    /// Whether its arm runs `task`. A body cannot sway which skill loads first, only which it hands over to.
     pub fn runs(&self, task: &Task) -> bool {
-        !matches!(self.change, Change::WithoutSection(_)) || tests_the_body(task)
+        !self.skips_probes || tests_the_body(task)
     }
 
     /// The skills to install.
@@ -113,6 +114,7 @@ impl Variant {
     }
 }
 
+/// A body cannot sway which skill loads first, only which it hands over to.
 fn tests_the_body(task: &Task) -> bool {
     !task.is_probe() || task.activates.as_ref().is_some_and(|activates| activates.must.len() > 1)
 }
@@ -131,7 +133,11 @@ fn each_section(suite: &Suite, base: &Variant) -> Result<Vec<Change>, String> {
         changes
             .extend((tokens > 0).then_some(Change::WithoutSection(LackedSection { heading: section.heading, tokens })));
     }
-    if changes.is_empty() { Err("no level of headings in its body has two sections".to_owned()) } else { Ok(changes) }
+    if changes.is_empty() {
+        Err("what is installed of its body has no two sections of one level".to_owned())
+    } else {
+        Ok(changes)
+    }
 }
 
 /// The skill and the heading that `NAME#Heading` means, if `suite` has a skill of that name.
@@ -192,6 +198,12 @@ pub async fn of_each(suites: &[Suite], options: &Options, services: &Services) -
             }
         }
     }
+    // Round after round of probes would answer no question of this command's.
+    for (base, others) in bases.iter_mut().zip(&others).filter(|_| options.until_sure) {
+        base.skips_probes = !others.is_empty()
+            && others.iter().all(|other| other.skips_probes)
+            && options.gate.min_activation.is_none();
+    }
     Ok(bases.into_iter().zip(others).map(|(base, others)| [vec![base], others].concat()).collect())
 }
 
@@ -206,7 +218,10 @@ fn changed(base: &Variant, change: Change, suite: &Suite, flag: &str) -> Result<
     let mut variant = Variant { change, warnings: BTreeSet::new(), ..base.clone() };
     match &variant.change {
         Change::Control if suite.rules.is_none() => _ = variant.without_skills.insert(name),
-        Change::WithoutSection(section) => _ = variant.without_sections.insert((name, section.heading.clone())),
+        Change::WithoutSection(section) => {
+            variant.without_sections.insert((name, section.heading.clone()));
+            variant.skips_probes = true;
+        }
         _ => {}
     }
     Ok(variant)

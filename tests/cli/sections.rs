@@ -33,6 +33,7 @@ fn a_section_is_left_out_with_all_that_is_under_it() {
         .says("without greeter#Opening")
         .says("do not need the section: both arms pass. They say nothing of greeter#Opening: c")
         .never_says("changed:");
+    project.table("--ablate greeter#History --control --k 1").says("with greeter").never_says("run B");
     project.run("--ablate 'greeter#### Tone'").exits(0).outcomes("pass | task_fail | pass");
 }
 
@@ -75,14 +76,40 @@ fn a_section_can_go_only_where_a_margin_shows_no_loss() {
 }
 
 #[test]
-fn no_section_can_go_if_the_skill_is_not_read_or_the_tasks_fail_anyway() {
-    let mut project = project(&[]);
-    for (task, why) in [
-        ("prompt: say good, checks: [output: good]", "The skill loaded in under half"),
-        ("prompt: load greeter, checks: [output: good]", "The tasks fail even with every section"),
+fn no_section_can_go_if_a_task_does_not_read_the_skill_or_the_tasks_fail_anyway() {
+    let (mut project, read) = (project(&[]), needs("Greeter"));
+    for (tasks, why) in [
+        (&[&read, "prompt: say good, checks: [output: good]"][..], "loaded in under half of the attempts at `b`"),
+        (
+            &["prompt: load greeter, checks: [output: good, not: {output: bad}]"],
+            "The tasks fail even with every section",
+        ),
     ] {
-        project.tasks(&[task]).table("--each-section --margin 60 --k 6").exits(0).says(why).never_says("can go");
+        project.tasks(tasks).table("--each-section --margin 60 --k 6").exits(0).says(why).never_says("can go");
+        project.calls();
+        project.table("--each-section --until-sure").exits(0).says(why);
+        assert_eq!(project.calls().0, 4 * 3 * tasks.len());
     }
+}
+
+#[test]
+fn a_margin_that_is_out_of_reach_is_said_first_and_rounds_spend_nothing_on_probes() {
+    let mut project = project(&[]);
+    project.tasks(&[&needs("Greeter"), "prompt: say no, activates: []"]);
+    project.table("--each-section --margin 50 --until-sure --k 5 --dry-run").exits(0).says("that takes --k 10 or more");
+    let verdicts = |k| {
+        let run = project.run(&format!("--each-section --margin 50 --until-sure --k {k}")).exits(0);
+        column(&run.json()["sections"], "verdict")[0].clone()
+    };
+    assert_eq!([verdicts(9), verdicts(10)], ["cannot_tell", "can_go"]);
+    assert_eq!(project.calls().0, 4 * 19);
+}
+
+#[test]
+fn a_section_without_which_attempts_hang_is_named() {
+    let mut project = project(&[]);
+    project.tasks(&[&needs("Sailors").replace("&& say good", "|| await never")]);
+    project.table("--each-section --k 1 --timeout 3").says("without the section `History`, timeouts rose from 0 of 1");
 }
 
 #[test]
@@ -98,6 +125,6 @@ fn each_section_needs_sections_and_a_task_that_tests_the_body() {
         .skill("greeter", "# One\nAhoy.")
         .run("--each-section")
         .exits(1)
-        .says("has two sections");
+        .says("no two sections");
     assert_eq!(project.calls(), (0, 0));
 }

@@ -14,7 +14,7 @@ pub fn ablated_from<'a>(without: &'a Run, with: &Run) -> Option<Vec<&'a String>>
             .iter()
             .map(|skill| skill.name.clone())
             .chain(servers)
-            .chain(run.meta.ablated.iter().filter(|name| run.skill_lacking(name).is_none()).cloned())
+            .chain(run.meta.ablated.iter().filter(|name| with.skill_lacking(name).is_none()).cloned())
             .collect()
     };
     let customizations = |run: &Run| (run.meta.user_customizations, run.meta.loaded_user_customizations.clone());

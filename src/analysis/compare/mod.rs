@@ -217,7 +217,7 @@ fn refuse_unlike(a: &Run, b: &Run) -> Result<()> {
 }
 
 /// Says so if a larger share of B's attempts timed out than of A's.
-fn rise_in_timeouts(pairs: &[(&TaskRecord, &TaskRecord)]) -> Option<String> {
+pub fn rise_in_timeouts(pairs: &[(&TaskRecord, &TaskRecord)]) -> Option<String> {
     let timeouts = |task: &TaskRecord| task.attempts.iter().map(|it| it.outcome == Outcome::Timeout).collect::<Tally>();
     let a: Tally = pairs.iter().map(|(a, _)| timeouts(a)).sum();
     let b: Tally = pairs.iter().map(|(_, b)| timeouts(b)).sum();

@@ -2,9 +2,12 @@
 
 use super::{figures, verdict};
 use crate::analysis::experiment::{self, Findings, Group};
-use crate::analysis::sections::{self, Need, Section};
+use crate::analysis::sections::{self, Need, Obstacle, Section};
+use crate::record::{Meta, Run};
 use crate::report::document::{Block, Cell, Document, Fit, Table, Text, Tone};
 use crate::text;
+
+const ADVISED_MARGIN: f64 = 15.0;
 
 pub fn add(Group { base, sections, .. }: &Group, findings: &Findings, document: &mut Document) {
     let Some(first) = sections.first() else { return };
@@ -17,16 +20,14 @@ pub fn add(Group { base, sections, .. }: &Group, findings: &Findings, document: 
     document.section(heading, Block::Table(Table::new(&columns, sections.iter().map(row))));
 
     let count = |need| sections.iter().filter(|section| section.worth.need == need).count();
-    if sections::was_seldom_read(first.run, base) {
-        document.warn("The skill loaded in under half of these attempts, so its body had little chance to matter.");
-    } else if count(Need::CannotTell) > 0 {
-        document.say(match base.meta.margin {
-            _ if first.effect().1.b_mean == Some(0.0) => "The tasks fail even with every section. Mend that first.",
-            None if base.meta.until_sure => "To learn whether a section can go, add --margin 10 --resume.",
-            None => "To learn whether a section can go, add --margin 10 --until-sure --reuse.",
-            Some(_) if base.meta.until_sure => "To go on, repeat the command with --resume and a larger --k.",
-            Some(_) => "To settle the rest, repeat the command with --until-sure --reuse.",
-        });
+    match Obstacle::of(first.run, base) {
+        Some(Obstacle::SeldomRead(task)) => document.warn(format!(
+            "The skill loaded in under half of the attempts at `{task}`, so no section can be shown to be needless. \
+             Mend its description first."
+        )),
+        Some(Obstacle::FailsAnyway) => document.warn("The tasks fail even with every section. Mend that first."),
+        None if count(Need::CannotTell) > 0 => document.say(advice(first.run, sections.len())),
+        None => {}
     }
     if let Some(margin) = base.meta.margin.filter(|_| count(Need::CanGo) > 0) {
         let repeats = " Each was left out alone, and two may say the same thing: cut them, then check with --against.";
@@ -41,6 +42,22 @@ pub fn add(Group { base, sections, .. }: &Group, findings: &Findings, document: 
         verdict::label(first.effect().0).to_lowercase(),
         text::count(sections.len(), "section")
     )));
+}
+
+/// `arm` lacks one of so many `sections`.
+fn advice(arm: &Run, sections: usize) -> String {
+    let Meta { margin, until_sure, k, .. } = arm.meta;
+    let least = sections::least_k(arm, sections, margin.unwrap_or(ADVISED_MARGIN), true);
+    let flags = match until_sure {
+        true if margin.is_none() && k >= least => "--resume".to_owned(),
+        true => format!("--resume --k {}", 2 * least.max(k)),
+        false => format!("--until-sure --reuse --k {}", 2 * least.max(k)),
+    };
+    let question = match margin {
+        Some(_) => "To settle the rest, repeat the command with".to_owned(),
+        None => format!("To learn whether a section can go, add --margin {ADVISED_MARGIN}"),
+    };
+    format!("{question} {flags}. With these tasks, that takes at least {}.", text::count(least, "round"))
 }
 
 fn row(section: &Section) -> Vec<Cell> {
