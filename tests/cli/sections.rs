@@ -96,13 +96,13 @@ fn no_section_can_go_if_a_task_does_not_read_the_skill_or_the_tasks_fail_anyway(
 fn a_margin_that_is_out_of_reach_is_said_first_and_rounds_spend_nothing_on_probes() {
     let mut project = project(&[]);
     project.tasks(&[&needs("Greeter"), "prompt: say no, activates: []"]);
-    project.table("--each-section --margin 50 --until-sure --k 5 --dry-run").exits(0).says("that takes --k 10 or more");
+    project.table("--each-section --margin 50 --until-sure --k 5 --dry-run").exits(0).says("that takes --k 9 or more");
     let verdicts = |k| {
         let run = project.run(&format!("--each-section --margin 50 --until-sure --k {k}")).exits(0);
         column(&run.json()["sections"], "verdict")[0].clone()
     };
-    assert_eq!([verdicts(9), verdicts(10)], ["cannot_tell", "can_go"]);
-    assert_eq!(project.calls().0, 4 * 19);
+    assert_eq!([verdicts(8), verdicts(9)], ["cannot_tell", "can_go"]);
+    assert_eq!(project.calls().0, 4 * 17);
 }
 
 #[test]
