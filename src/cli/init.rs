@@ -14,7 +14,7 @@ use crate::plan::search;
 use crate::record::engine_name;
 use crate::report::progress::Progress;
 use crate::report::view::usage;
-use crate::skill::{AnswerKey, Origin, Skill};
+use crate::skill::{self, AnswerKey, Origin, Skill};
 use crate::spec::import;
 use crate::spec::starter::{Group, Starter};
 use crate::store;
@@ -52,7 +52,9 @@ impl Args {
         if path.symlink_metadata().is_ok() {
             return Err(exists_already(&path));
         }
-        let starter = Starter::new(skill, folder_of(&path));
+        // A skill that is linked into a folder competes with the others there.
+        let file = host::tidy(&host::absolute(&skill::locate(&self.skill)?));
+        let starter = Starter::new(skill, file.ancestors().nth(2).unwrap_or(&file), folder_of(&path));
         if self.draft {
             return runtime::block_on(async |signals| self.write_draft(&starter, &path, signals).await);
         }
@@ -68,6 +70,10 @@ impl Args {
     async fn write_draft(&self, starter: &Starter, path: &Path, signals: &Signals) -> Result<Status> {
         let (time_limit, progress) = (flags::seconds("--timeout", self.timeout)?, Progress::default());
         store::check_writable(path)?;
+        if starter.skill.is_for_users_only() {
+            let message = "the skill has disable-model-invocation, so most agents never choose it";
+            output::warn(message, Some("start the draft's prompts with its name, as in /NAME"));
+        }
         let services = Services::new(
             self.rehearsal.scripted_model().await?,
             false,
@@ -110,7 +116,10 @@ fn tasks_of_eval_files(Starter { skill, folder, .. }: &Starter) -> Vec<Group> {
         let name = file.strip_prefix(&skill.folder).unwrap_or(&file).display();
         match import.and_then(|import| import.map(|it| it.tasks(folder, &mut problems)).transpose()) {
             Ok(Some(tasks)) if !tasks.is_empty() => {
-                output::note(&format!("Taking {} from {name}.", text::count(tasks.len(), "task")));
+                output::note(&format!(
+                    "Taking {} from {name}. Run the new spec in its place.",
+                    text::count(tasks.len(), "task")
+                ));
                 groups.push(Group { comment: format!("From {name}."), tasks });
             }
             Ok(_) => {}

@@ -233,7 +233,7 @@ pub fn require_specs(paths: &[PathBuf]) -> Result<()> {
     let is_skill = |path: &Path| skill::locate(path).is_ok();
     match bare.into_iter().find(|path| others.is_empty() || !is_skill(path)) {
         Some(path) => Err(Error::input(format!("{} holds no *.eval.yaml, evals.json or trigger set", path.display()))
-            .hint("`caliper init SKILL` writes a spec")),
+            .hint("name the spec if it is elsewhere; `caliper init SKILL` writes one")),
         None => Ok(()),
     }
 }

@@ -1,21 +1,24 @@
 //! Which of the skills beside one are likeliest to compete for its prompts.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{AnswerKey, Origin, Skill};
 use crate::diagnostic::Problems;
 
-/// The skills in the folders beside `skill`'s that load cleanly, the one most like it first.
-pub fn of(skill: &Skill) -> Vec<Skill> {
-    let siblings = skill.folder.parent().and_then(|parent| parent.read_dir().ok()).into_iter().flatten();
+/// The skills in the folders of `parent` that load cleanly and that a model may choose, the one most like `skill` first.
+pub fn of(skill: &Skill, parent: &Path) -> Vec<Skill> {
+    let siblings = parent.read_dir().into_iter().flatten();
     let mut folders: Vec<PathBuf> = siblings.flatten().map(|entry| entry.path()).filter(|path| path.is_dir()).collect();
     folders.sort();
     let load =
         |folder: PathBuf| Skill::load(&folder, Origin::Path, &AnswerKey::default(), None, &mut Problems::default());
     let mut names = BTreeSet::from([skill.name().to_lowercase()]);
-    let others: Vec<_> =
-        folders.into_iter().filter_map(load).filter(|it| names.insert(it.name().to_lowercase())).collect();
+    let others: Vec<_> = folders
+        .into_iter()
+        .filter_map(load)
+        .filter(|it| !it.is_for_users_only() && names.insert(it.name().to_lowercase()))
+        .collect();
 
     let listed = |skill: &Skill| format!("{} {}", skill.name(), skill.front.description);
     let likeness = likeness(&listed(skill), &others.iter().map(listed).collect::<Vec<_>>());

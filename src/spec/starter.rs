@@ -39,8 +39,9 @@ pub struct Group {
 }
 
 impl Starter {
-    pub fn new(skill: Skill, folder: PathBuf) -> Self {
-        Self { neighbours: rivals::of(&skill).into_iter().take(MOST_NEIGHBOURS).collect(), skill, folder }
+    /// The neighbours are among the skills in `parent`.
+    pub fn new(skill: Skill, parent: &Path, folder: PathBuf) -> Self {
+        Self { neighbours: rivals::of(&skill, parent).into_iter().take(MOST_NEIGHBOURS).collect(), skill, folder }
     }
 
     fn head(&self, comment: &str) -> String {

@@ -26,7 +26,12 @@ fn the_neighbours_are_the_likeliest_rivals() {
     for (name, description) in others {
         project.write(&format!("{name}/SKILL.md"), format!("---\nname: {name}\ndescription: {description}\n---\nBody"));
     }
-    project.write("greeter/SKILL.md", "---\nname: greeter\ndescription: Greets a guest.\n---\nBody");
+    project.write(
+        "manual/SKILL.md",
+        "---\nname: manual\ndescription: Greets a guest.\ndisable-model-invocation: true\n---\n",
+    );
+    project.write("far/greeter/SKILL.md", "---\nname: greeter\ndescription: Greets a guest.\n---\nBody");
+    project.sh("rm -r greeter; ln -s far/greeter greeter");
     project.caliper("init greeter").exits(0);
     let skills = &spec(&project)["skills"];
     assert_eq!((&skills[1], skills.as_array().unwrap().len()), (&json!("./zed/SKILL.md"), 6));
