@@ -38,8 +38,13 @@ pub fn replaced(text: &str, description: &str) -> Result<(String, FrontMatter)> 
         let end = text[..value.place.bytes.end].trim_end().len().max(start);
         let is_plain = description.starts_with(char::is_alphabetic) && description.contains(' ');
         let plain = (is_plain && !description.contains([':', '#'])).then(|| description.to_owned());
-        plain.into_iter().chain([serde_json::Value::from(description).to_string()]).find_map(|written| {
-            let text = format!("{} {written}{}", &text[..start], &text[end..]);
+        let quoted =
+            [serde_json::Value::from(description).to_string(), format!("'{}'", description.replace('\'', "''"))];
+        // A comment may stand between the key and a value that begins on the next line.
+        let lead = text[start..value.place.bytes.start.max(start)].lines().next().unwrap_or_default();
+        let comment = lead.find(" #").map_or("", |at| &lead[at..]);
+        plain.into_iter().chain(quoted).find_map(|written| {
+            let text = format!("{} {written}{comment}{}", &text[..start], &text[end..]);
             let (new, new_warnings) = read(&text)?;
             (new.description == description && new.body == front.body && new_warnings <= warnings)
                 .then_some((text, new))
@@ -87,6 +92,14 @@ mod tests {
         }
         let file = |value: &str| format!("---\n{{name: x, description: {value}, a: b}} # Stays\n---\n");
         assert_eq!(replaced(&file("Old"), "New, and longer").unwrap().0, file("\"New, and longer\""));
+    }
+
+    #[test]
+    fn a_comment_stays_and_front_matter_that_is_not_yaml_takes_quotes() {
+        let file = |value: &str| format!("---\nname: x\ndescription: {value}\n---\n");
+        assert_eq!(replaced(&file(">- # Stays\n  Old"), "New words.").unwrap().0, file("New words. # Stays"));
+        let (old, new) = (file("Old\nhint: [a] [b]"), file("'On: \"a\".'\nhint: [a] [b]"));
+        assert_eq!(replaced(&old, "On: \"a\".").unwrap().0, new);
     }
 
     #[test]

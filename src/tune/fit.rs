@@ -72,7 +72,10 @@ impl Fit {
         if let Some(flaw) = description::flaw(description) {
             return Ok(Some(flaw));
         }
-        let version = self.skill.with_description(description)?;
+        let version = match self.skill.with_description(description) {
+            Ok(version) => version,
+            Err(error) => return Ok(Some(error.to_line())),
+        };
         for listing in &self.listings {
             let (seen, agent) = (listing.with(&version, services).await?, listing.agent.engine.name());
             let Seen { shown_characters: shown, description_characters: all, .. } = seen[listing.index];
