@@ -7,7 +7,7 @@ use super::{Status, ending};
 use crate::agent::Services;
 use crate::analysis::tuning::Proof;
 use crate::backend::Engine;
-use crate::error::{Error, Result};
+use crate::error::{Blame, Error, Result};
 use crate::events::Events;
 use crate::plan::Options;
 use crate::plan::collection::{self, Collection, Neighbours};
@@ -17,7 +17,6 @@ use crate::report::view;
 use crate::schedule::Ceiling;
 use crate::store::Store;
 use crate::tune::outcome::{Ending, Outcome};
-use crate::tune::search::Search;
 use crate::tune::{Request, Tuner, edit, prompts};
 use crate::{limits, skill, text};
 
@@ -157,11 +156,11 @@ impl Args {
             let forecast = signals.unless_stopped(tuner.forecast()).await?;
             return self.style.print(&forecast, |_| view::tune::of_forecast(&forecast), None).map(|()| Status::Done);
         }
-        let (mut search, own) = (Search::default(), tuner.own.clone());
-        let stopped = search.run(&mut tuner, own).await.err();
+        let (search, ended) = tuner.run().await;
         drop(progress);
-        // What is refused before anything was run has nothing to report.
-        if let Some(error) = stopped.as_ref().filter(|_| tuner.runs.is_empty()) {
+        let stopped = ended.err();
+        // A refusal has nothing to report.
+        if let Some(error) = stopped.as_ref().filter(|error| error.blame == Blame::Input || tuner.runs.is_empty()) {
             return Err(error.clone());
         }
         let mut outcome = Outcome::new(&tuner, &search, stopped.is_none());

@@ -17,10 +17,14 @@ pub struct Tuning {
     pub probe_steps: u32,
     /// From `--candidate`.
     pub own_candidates: Vec<String>,
+    /// From `--rewriter-model`.
+    pub rewriter: Option<String>,
     /// What the rewriter proposed, each time that it was asked.
     pub rewrites: Vec<Vec<Proposal>>,
     pub rewriter_spend: Spend,
     pub stages: Vec<Stage>,
+    /// Whether its answer is final.
+    pub has_ended: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -35,6 +39,6 @@ pub struct Proposal {
 pub struct Stage {
     /// The ids of their runs.
     pub runs: Vec<String>,
-    /// Whether later stages rest on it, so that its attempts must stay as they are.
+    /// Whether later stages or the answer rest on it, so that its attempts must stay as they are.
     pub is_over: bool,
 }

@@ -31,7 +31,9 @@ impl Tuner<'_> {
         proposals.retain(|count| *count > 0);
         // The original's stage and those of the proposals come before the last.
         let is_in_last_stage = self.state.stages.len() > 1 + proposals.len();
-        let rewriter_calls = if self.rewriter.is_none() || is_in_last_stage { 0 } else { GENERATIONS - rewrites.len() };
+        let is_idle = self.state.has_ended || (self.rewriter.is_none() && proposals.is_empty());
+        let rewriter_calls =
+            if self.rewriter.is_none() || is_in_last_stage || is_idle { 0 } else { GENERATIONS - rewrites.len() };
         proposals.extend([REWRITES].repeat(rewriter_calls));
 
         let mut stages = vec![(Part::Learning, vec!["original".to_owned()])];
@@ -43,7 +45,7 @@ impl Tuner<'_> {
             (self.plan(Part::Learning, &[None], false).await?, self.plan(Part::HeldOut, &[None], false).await?);
         let mut forecasts = Vec::new();
         for (index, (part, names)) in stages.into_iter().enumerate() {
-            if self.state.stages.get(index).is_none_or(|stage| !stage.is_over) {
+            if !is_idle && self.state.stages.get(index).is_none_or(|stage| !stage.is_over) {
                 let (plan, part) =
                     if part == Part::Learning { (&learning, "learning") } else { (&held_out, "held out") };
                 forecasts.extend(self.forecast_stage(index, plan, &names, part)?);

@@ -50,7 +50,7 @@ pub struct Tuner<'a> {
     pub prompts: Prompts,
     pub state: Tuning,
     /// The user's candidates.
-    pub own: Vec<Proposal>,
+    own: Vec<Proposal>,
     /// Those of the stages so far, each with its file.
     pub runs: Vec<(PathBuf, Run)>,
     pub warnings: Vec<String>,
@@ -72,7 +72,7 @@ pub struct Tuner<'a> {
 impl Request {
     /// The state to start from, with its file if it is being resumed.
     fn state(&self, suites: &[Suite], is_rehearsal: bool, store: &Store) -> Result<(Option<PathBuf>, Tuning)> {
-        let Self { options, seed, candidates, .. } = self;
+        let Self { options, seed, candidates, rewriter } = self;
         let skills: Vec<_> = suites.iter().map(Suite::subject).collect();
         let specs: Vec<_> =
             suites.iter().map(|suite| store.spec_path(&suite.spec.path).display().to_string()).collect();
@@ -112,6 +112,7 @@ impl Request {
             return Err(Error::input(format!("cannot resume: {what} changed")).hint(stages::HOW_TO_START_ANEW));
         }
         (state.k, state.probe_steps) = (options.k.unwrap_or(state.k), options.probe_steps.unwrap_or(state.probe_steps));
+        state.rewriter = rewriter.as_ref().map(ToString::to_string).or(state.rewriter);
         Ok((path, state))
     }
 }
@@ -141,7 +142,7 @@ impl<'a> Tuner<'a> {
             .map(|arm| Team { agent: arm.agent, judges: Vec::new(), user: arm.user.map(|user| user.agent) })
             .collect();
         let rewriter = match state.own_candidates.is_empty() {
-            true => Some(find_rewriter(request.rewriter.as_ref(), &teams, &fit, &options, &services).await?),
+            true => Some(find_rewriter(state.rewriter.as_deref(), &teams, &fit, &options, &services).await?),
             false => None,
         };
         let agents = teams.iter().flat_map(|team| team.user.iter().chain([&team.agent]));
@@ -172,13 +173,14 @@ impl<'a> Tuner<'a> {
 }
 
 async fn find_rewriter(
-    engine: Option<&Engine>,
+    named: Option<&str>,
     teams: &[Team],
     fit: &Fit,
     options: &Options,
     services: &Services,
 ) -> Result<Rewriter> {
-    let engine = engine.unwrap_or(&teams[0].agent.engine);
+    let named: Option<Engine> = named.map(str::parse).transpose().map_err(Error::input)?;
+    let engine = named.as_ref().unwrap_or(&teams[0].agent.engine);
     let agent = match teams.iter().find(|team| team.agent.engine == *engine) {
         Some(team) => team.agent.clone(),
         None => services.find_team(engine, &[], None, (!options.dry_run).then_some(options.timeout)).await?.agent,

@@ -91,7 +91,7 @@ fn merged(mut suites: Vec<Suite>) -> Result<(Suite, Skill)> {
 /// Deals out `prompts`, so that each part gets half of each owner's. An odd one is held out. The rewriter is
 /// shown `known`, so a prompt that this quotes cannot be held out.
 pub fn split(prompts: &[(&str, Owner)], known: &str, seed: u64) -> Vec<Part> {
-    let plain = |text: &str| text::squash(text).to_lowercase();
+    let plain = |text: &str| text::squash(&text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), " "));
     let (known, prompts) =
         (plain(known), prompts.iter().map(|(prompt, owner)| (plain(prompt), *owner)).collect::<Vec<_>>());
     let mut order: Vec<_> =
@@ -184,7 +184,7 @@ mod tests {
 
     #[test]
     fn a_prompt_that_the_rewriter_could_read_is_never_held_out() {
-        let prompts = ["Greet  Dana", "Welcome Bo", "welcome bo", "Hail Al"].map(|prompt| (prompt, Owner::Skill));
+        let prompts = ["Greet  Dana!", "Welcome Bo", "welcome bo", "Hail Al"].map(|prompt| (prompt, Owner::Skill));
         for seed in 0..20 {
             let parts = split(&prompts, "For example: greet dana.", seed);
             assert!(parts[0] == Part::Learning && parts[1] == parts[2] && parts.contains(&Part::HeldOut));

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::prompts::Part;
-use crate::analysis::tuning::{self, Fate, HeldOut, SCREENING_ROUNDS, Screening};
+use crate::analysis::tuning::{self, Fate, HeldOut, Screening};
 use crate::error::{Error, Result};
 use crate::record::Run;
 use crate::record::tuning::Proposal;
@@ -86,7 +86,7 @@ impl Search {
         trouble.map_or(Ok(()), Err)?;
         self.screen(lab).await?;
         for generation in 0..generations {
-            if self.best_rate() >= if self.best().is_some() { GOOD_ENOUGH } else { 1.0 } {
+            if self.screening().best_rate() >= if self.best().is_some() { GOOD_ENOUGH } else { 1.0 } {
                 break;
             }
             let proposals = lab.propose(generation, self).await?;
@@ -109,12 +109,13 @@ impl Search {
         self.best().map_or(&self.original, |best| &best.runs)
     }
 
-    pub fn best_rate(&self) -> f64 {
-        tuning::rate(self.best_runs(), SCREENING_ROUNDS).unwrap_or_default()
+    fn screening(&self) -> Screening<'_> {
+        Screening { original: &self.original, best: self.best_runs() }
     }
 
     pub fn held_out(&self) -> Option<HeldOut<'_>> {
-        (!self.held_out.is_empty()).then(|| HeldOut::of(&self.held_out.iter().collect::<Vec<_>>()))
+        let has_begun = self.held_out.iter().any(|run| run.attempts().next().is_some());
+        has_begun.then(|| HeldOut::of(&self.held_out.iter().collect::<Vec<_>>()))
     }
 
     fn admit(&mut self, proposals: Vec<Proposal>) {
@@ -132,7 +133,7 @@ impl Search {
         if versions.is_empty() {
             return Ok(());
         }
-        let screening = Screening { original: &self.original, best: self.best_rate() };
+        let screening = self.screening();
         let are_done = |runs: &[&Run]| {
             let versions = tuning::by_version(runs.iter().copied());
             let fates = screening.fates(&versions.values().cloned().collect::<Vec<_>>());

@@ -8,11 +8,11 @@ use super::Tuner;
 use super::prompts::Part;
 use super::search::{Candidate, Lab, Measured, Search};
 use crate::agent::NoAnswer;
-use crate::analysis::tuning::SCREENING_ROUNDS;
+use crate::analysis::tuning::{Proof, SCREENING_ROUNDS};
 use crate::error::{Error, Result};
 use crate::plan::{Change, Options, Plan, Variant, resume};
-use crate::record::Run;
 use crate::record::tuning::{Proposal, Stage};
+use crate::record::{Run, TaskRecord};
 use crate::run::{self, RoundRule};
 use crate::schedule::Halt;
 use crate::text;
@@ -20,6 +20,19 @@ use crate::text;
 pub const HOW_TO_START_ANEW: &str = "undo that, or start anew without --resume";
 
 impl Tuner<'_> {
+    /// Gives all that was found, and why that is not all, if it is not.
+    pub async fn run(&mut self) -> (Search, Result<()>) {
+        let (mut search, own) = (Search::default(), self.own.clone());
+        let mut ended = search.run(self, own).await;
+        // An open answer may yet be settled, with a larger cap or in place of unusable attempts.
+        let is_settled = search.held_out().is_none_or(|it| it.is_sure && it.proof != Proof::Unmeasured);
+        if let Some(last) = self.state.stages.last_mut().filter(|_| ended.is_ok() && is_settled) {
+            (last.is_over, self.state.has_ended) = (true, true);
+            ended = self.save();
+        }
+        (search, ended)
+    }
+
     /// An arm for each of `versions` on each engine, with no attempts.
     pub(super) async fn plan(&self, part: Part, versions: &[Option<&Candidate>], in_rounds: bool) -> Result<Plan> {
         let mut variants = Vec::new();
@@ -68,16 +81,14 @@ impl Tuner<'_> {
     }
 }
 
-/// Why nothing can be decided from a stage, if that is so.
-fn trouble(halts: &[Option<Halt>], runs: &[Run]) -> Option<Error> {
-    let is_blind = |run: &Run| run.attempts().all(|attempt| attempt.activation.passed.is_none());
-    let halt = halts.iter().flatten().find(|halt| !matches!(halt, Halt::Sure));
-    halt.map(|halt| halt.error().unwrap_or_else(|| Error::environment("interrupted"))).or_else(|| {
-        let run = runs.iter().find(|run| is_blind(run))?;
-        let cause = run.attempts().find_map(|attempt| attempt.cause.as_deref()).unwrap_or("none has a verdict");
-        let error = Error::environment(format!("no attempt on {} was usable: {cause}", run.meta.requested_engine()));
-        Some(error.hint(format!("`caliper report {}` shows them", text::shell_word(&run.meta.reference()))))
-    })
+/// A prompt that the original has no verdict on, or a run that has none at all. Screening could not rest on that.
+fn blind_spot(run: &Run) -> Option<Error> {
+    let is_blind = |task: &&TaskRecord| task.activation().total == 0;
+    let task =
+        run.tasks.iter().find(is_blind).filter(|_| run.meta.is_base() || run.tasks.iter().all(|it| is_blind(&it)))?;
+    let cause = task.attempts.iter().find_map(|attempt| attempt.cause.as_deref()).unwrap_or("none has a verdict");
+    let error = Error::environment(format!("no attempt at `{}` was usable: {cause}", task.task_name));
+    Some(error.hint(format!("`caliper report {}` shows them", text::shell_word(&run.meta.reference()))))
 }
 
 impl Lab for Tuner<'_> {
@@ -109,9 +120,11 @@ impl Lab for Tuner<'_> {
         let halts = run::run_by_rule(&experiment, &mut self.budget, &recorders, &self.abandon, rule).await;
         let (runs, saved) = run::close(&experiment, &recorders, &halts, self.store)?;
         let unsaved = saved.iter().find_map(|saved| saved.trouble.clone()).map(Error::environment);
-        let trouble = trouble(&halts, &runs).or(unsaved);
+        let halt = halts.iter().flatten().find(|halt| !matches!(halt, Halt::Sure));
+        let halted = halt.map(|halt| halt.error().unwrap_or_else(|| Error::environment("interrupted")));
+        let blind = runs.iter().filter(|_| part == Part::Learning).find_map(blind_spot);
+        let trouble = halted.or(unsaved).or(blind);
         self.runs.extend(saved.into_iter().map(|saved| saved.path).zip(runs.clone()));
-        // The last stage stays open, for a larger cap or in place of its unusable attempts.
         self.state.stages[index].is_over = trouble.is_none() && part == Part::Learning;
         self.save()?;
         Ok(Measured { runs, trouble })

@@ -58,11 +58,11 @@ fn held_out(project: &Project) -> Vec<usize> {
 #[test]
 fn a_rewrite_is_proved_on_prompts_that_the_rewriter_never_saw() {
     let mut project = project();
-    rewrites(&mut project, &["Dull words.", "Sharp and Greedy.", "Sharp words."]);
+    rewrites(&mut project, &["Sharp and Greedy.", "Dull words.", "Sharp words."]);
     let before = project.read("greeter/SKILL.md");
     let tuned = tune(&project, "").exits(0).json();
     assert_eq!((&tuned["recommended"], &tuned["verdict"]), (&json!("Sharp words."), &json!("won")));
-    assert_eq!(column(&tuned["candidates"], "status"), json!(["dropped", "robs", "best"]));
+    assert_eq!(column(&tuned["candidates"], "status"), json!(["robs", "dropped", "best"]));
     let figures = &tuned["held_out"]["results"][0];
     assert_eq!(
         figures["own"],
@@ -124,6 +124,16 @@ fn attempts_without_a_verdict_prove_nothing() {
 }
 
 #[test]
+fn nor_are_they_learnt_from() {
+    let breaks =
+        |number| format!("grep -q $(cat $STATE/fatal) ~/.claude/skills/gree*/SKILL.md && exit 0; {}", own(number));
+    let mut project = project_with(breaks, neighbours);
+    tune(project.write("../bin/fatal", "Ahoy"), "--candidate Risky --candidate Sharp").exits(2).says("was usable");
+    let tuned = tune(project.write("../bin/fatal", "Risky"), "--resume").exits(0).json();
+    assert_eq!(column(&tuned["candidates"], "status"), json!(["dropped", "best"]));
+}
+
+#[test]
 fn write_changes_the_description_and_no_other_byte() {
     let mut project = project();
     let file = |description: &str| {
@@ -135,6 +145,8 @@ fn write_changes_the_description_and_no_other_byte() {
         .write("real.md", file(">-\r\n  Old\r\n  words."))
         .sh("chmod 600 real.md; ln -sf ../real.md greeter/SKILL.md");
     tune(&project, "--candidate 'Sharp: use #1'").exits(0);
+    assert_eq!(tune(&project, "--resume --dry-run").exits(0).json()["to_run"], 0);
+    tune(&project, "--resume --k 2").exits(1).says("k changed").never_says("recommended");
     project.calls();
     assert_eq!(tune(&project, "--resume --write").exits(0).json()["written"], true);
     assert_eq!((project.read("real.md"), project.calls()), (file("\"Sharp: use #1\""), (0, 0)));
@@ -164,18 +176,15 @@ fn a_ceiling_holds_over_all_the_stages_and_resume_pays_for_nothing_twice() {
 #[test]
 fn a_second_generation_builds_on_the_best_so_far_and_hears_what_was_unfit() {
     let mut project =
-        project_with(|number| prompt(number, if number < 3 { "Sharp" } else { "Keen" }, "true"), neighbours);
+        project_with(|number| prompt(number, &format!("$(cat $STATE/word{number} || echo Sharp)"), "true"), neighbours);
+    let missed = (0..6).find(|number| !held_out(&project).contains(number)).unwrap();
+    project.write(&format!("../bin/word{missed}"), "Keen");
     rewrites(&mut project, &["Sharp words.", &"long ".repeat(300), "Keen words."]);
     let tuned = tune(&project, "").exits(0).json();
     assert_eq!(tuned["candidates"][1]["why"], "it has 1499 characters, over the limit of 1,024");
     assert_eq!((&tuned["candidates"][3]["why"], project.calls().1), (&json!("it was tried already"), 2));
-    let best =
-        items(&tuned["candidates"]).iter().find(|it| it["status"] == "best").unwrap()["description"].as_str().unwrap();
     let question = project.read("../bin/question");
-    assert!(
-        question.contains(&format!(">\n{best}\n</description")) && question.contains("over the limit"),
-        "{question}"
-    );
+    assert!(question.contains(">\nSharp words.\n</description") && question.contains("over the limit"), "{question}");
 }
 
 #[test]
@@ -189,10 +198,10 @@ fn a_description_that_never_misses_costs_no_rewrite() {
 fn a_rewriter_that_fails_loses_nothing() {
     let mut project = project();
     rewrites(&mut project, &[]);
-    tune(&project, "").exits(2).says("the rewriter gave no descriptions");
+    tune(&project, "--rewriter-model wise").exits(2).says("the rewriter gave no descriptions");
     assert_eq!(project.calls(), (18, 2));
     rewrites(&mut project, &["Sharp words."]);
-    assert_eq!(tune(&project, "--resume").exits(0).json()["learning"]["original"]["total"], 18);
+    assert_eq!(tune(&project, "--resume").exits(0).says("on wise").json()["learning"]["original"]["total"], 18);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 
 use crate::record::{Attempt, Run, TaskRecord};
 pub use held_out::{Duel, HeldOut, Proof, Robbery, fewest_pairs};
-pub use screening::{Fate, SCREENING_ROUNDS, Screening, rate};
+pub use screening::{Fate, SCREENING_ROUNDS, Screening};
 
 /// Whom a prompt is meant for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -23,21 +23,29 @@ pub enum Fate {
 pub struct Screening<'a> {
     /// One for each engine.
     pub original: &'a [Run],
-    /// The rate to beat.
-    pub best: f64,
+    /// Those of the best description so far.
+    pub best: &'a [Run],
 }
 
 fn tally(task: &TaskRecord, rounds: u32, verdict: impl Fn(&Attempt) -> Option<bool>) -> Tally {
     task.attempts.iter().filter(|attempt| attempt.number <= rounds).filter_map(verdict).collect()
 }
 
-/// The mean of the prompts' rates in the first `rounds` rounds of `runs`.
-pub fn rate<'a>(runs: impl IntoIterator<Item = &'a Run>, rounds: u32) -> Option<f64> {
-    let tasks = runs.into_iter().flat_map(|run| &run.tasks);
-    stats::mean(tasks.filter_map(|task| tally(task, rounds, |attempt| attempt.activation.passed).rate()))
-}
-
 impl Screening<'_> {
+    /// The mean of the prompts' rates in the first `rounds` rounds of `runs`. A prompt without a verdict counts at
+    /// the original's rate, so that it neither helps a candidate nor harms it.
+    fn rate<'a>(&self, runs: impl IntoIterator<Item = &'a Run>, rounds: u32) -> f64 {
+        let rate = |task, rounds| tally(task, rounds, |attempt| attempt.activation.passed).rate();
+        let tasks =
+            runs.into_iter().zip(self.original).flat_map(|(run, original)| run.tasks.iter().zip(&original.tasks));
+        stats::mean(tasks.filter_map(|(own, original)| rate(own, rounds).or(rate(original, SCREENING_ROUNDS))))
+            .unwrap_or(0.0)
+    }
+
+    pub fn best_rate(&self) -> f64 {
+        self.rate(self.best, SCREENING_ROUNDS)
+    }
+
     /// For each of `candidates`, given as its run on each engine. The rounds are gone through from the first,
     /// so a resumed screening comes to the same.
     pub fn fates(&self, candidates: &[Vec<&Run>]) -> Vec<Fate> {
@@ -50,17 +58,20 @@ impl Screening<'_> {
             let mut ranking = Vec::new();
             for &index in &running {
                 let robbed = self.robbed(&candidates[index], round);
-                let rate = rate(candidates[index].iter().copied(), round).filter(|rate| self.keeps_up(*rate, round));
-                ranking.extend(rate.filter(|_| robbed.is_none()).map(|rate| (index, rate)));
+                let rate = self.rate(candidates[index].iter().copied(), round);
+                if robbed.is_none() && self.keeps_up(rate, round) {
+                    ranking.push((index, rate));
+                }
                 fates[index] = robbed.map_or(Fate::Behind, Fate::Robs);
             }
             ranking.sort_by(|a, b| b.1.total_cmp(&a.1));
-            if round == SCREENING_ROUNDS {
-                ranking.iter().take(1).for_each(|&(index, _)| fates[index] = Fate::Won);
-            } else {
-                // The better half goes on, with any that are level with it.
-                let bar = ranking.get(running.len().saturating_sub(1) / 2).map_or(0.0, |(_, rate)| rate - TOLERANCE);
-                ranking.iter().filter(|(_, rate)| *rate >= bar).for_each(|&(index, _)| fates[index] = Fate::Running);
+            for (place, &(index, rate)) in ranking.iter().enumerate() {
+                // The better half goes on, with any that are level with the leader.
+                if round < SCREENING_ROUNDS && (2 * place < running.len() || rate > ranking[0].1 - TOLERANCE) {
+                    fates[index] = Fate::Running;
+                } else if place == 0 {
+                    fates[index] = Fate::Won;
+                }
             }
         }
         fates
@@ -68,7 +79,7 @@ impl Screening<'_> {
 
     /// A candidate that never misses cannot be ahead of an original that never does, and still may be better.
     fn keeps_up(&self, rate: f64, round: u32) -> bool {
-        rate == 1.0 || rate + SLACK * f64::from(SCREENING_ROUNDS - round) > self.best + TOLERANCE
+        rate == 1.0 || rate + SLACK * f64::from(SCREENING_ROUNDS - round) > self.best_rate() + TOLERANCE
     }
 
     /// A prompt that the original mostly leaves alone, and that the candidate has taken twice or more without fail.

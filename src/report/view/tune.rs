@@ -37,6 +37,12 @@ pub fn document(outcome: &Outcome, depth: Depth) -> Document {
     if !outcome.held_out.results.is_empty() {
         document.say(Tone::Dim.on("These figures picked the candidate, so they flatter it. Trust the held-out ones."));
     }
+    if matches!(outcome.verdict, Ending::NothingToLearn | Ending::Tested(Proof::Won)) {
+        document.say(
+            Tone::Dim
+                .on("Only the agent's first choice counts here. `caliper run` also shows a skill that loads later."),
+        );
+    }
     let mut facts = experiment::paid_facts(&outcome.paid, "attempt", outcome.rehearsal);
     let of_rewriter =
         Tone::Dim.on(format!("the rewriter: {}", usage::spent(outcome.rewriter_spend, false).join(" · ")));
@@ -88,7 +94,12 @@ fn answer(outcome: &Outcome) -> (Tone, String) {
         Ending::Tested(Proof::Unmeasured) => {
             (Tone::Warn, format!("Cannot tell: too many attempts gave no verdict to prove candidate {number}."))
         }
-        Ending::NoBetterCandidate => keep("No candidate did better on the prompts to learn from.".to_owned()),
+        Ending::NoBetterCandidate if outcome.candidates.iter().all(|it| it.status == Status::Unfit) => {
+            keep("No candidate was fit to be tried.".to_owned())
+        }
+        Ending::NoBetterCandidate => {
+            keep("No candidate did better on the prompts to learn from without robbing others.".to_owned())
+        }
         Ending::NothingToLearn => keep(
             "The agent chose right on every prompt to learn from, so there is no miss to mend. Add more prompts like \
              those that go wrong for you."
@@ -166,7 +177,7 @@ pub fn of_forecast(tuning: &TuningForecast) -> Document {
         calls => format!(" The rewriter adds up to {}.", text::count(calls, "call")),
     };
     document.say(format!(
-        "This is the most that it can take. Weak candidates are dropped early, a clear answer ends the held-out rounds, \
+        "It makes no more attempts than these. Weak candidates are dropped early, a clear answer ends the held-out rounds, \
          and a probe ends once the agent has chosen.{calls}"
     ));
     document
