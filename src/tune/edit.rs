@@ -18,7 +18,9 @@ fn edited(skill: &Skill, description: &str) -> Result<(PathBuf, String)> {
     let bytes = text::read_bytes(&path, limits::TEXT_FILE_BYTES)?;
     let whole = String::from_utf8(bytes).map_err(|_| refuse("is not UTF-8").hint("save the file as UTF-8"))?;
     let (mark, text) = whole.split_at(whole.len() - whole.trim_start_matches('\u{feff}').len());
-    if description::of(text) != Some(text::squash(&skill.front.description)) {
+    if !text.contains('\n') {
+        return Err(refuse("ends its lines with CR alone").hint("save the file with LF or CRLF line ends"));
+    } else if description::of(text) != Some(text::squash(&skill.front.description)) {
         return Err(refuse("no longer has the description that was measured"));
     }
     let contents = format!("{mark}{}", description::replaced(text, description)?.0);

@@ -214,6 +214,8 @@ fn what_could_never_show_a_gain_is_refused_before_any_call() {
     tune(&project, "--skill greter").exits(1).says("did you mean `greeter`");
     tune(&project, "--output t.eval.yaml").exits(1).says("would replace");
     assert_eq!(tune(&project, "--candidate 'Use as a greeter.'").exits(0).json()["verdict"], "no_better_candidate");
+    project.write("greeter/SKILL.md", project.read("greeter/SKILL.md").replace('\n', "\r"));
+    tune(&project, "--write").exits(1).says("ends its lines with CR alone");
     let tasks: Vec<_> = (0..8).map(|number| format!("prompt: say {number}, activates: [greeter]")).collect();
     let tasks: Vec<_> = tasks.iter().map(String::as_str).collect();
     tune(project.tasks(&tasks), "").exits(1).says("a description that takes every prompt would win");
