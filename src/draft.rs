@@ -2,6 +2,7 @@
 //!
 //! The model gives only words. It writes no hook and no assert, so a draft runs no code of its own.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -16,8 +17,10 @@ use crate::spec::starter::{Group, Starter};
 use crate::text;
 
 const DRAFT: &str = "You are writing the first tests of an agent skill. An AI agent sees only the name and the description of each \
-    installed skill, and from those decides which to load for a user's request. It then reads that skill's body.\n\n\
-    Write requests as real users would, varied in length, wording and tone. None may name a skill or copy the words of a description. \
+    installed skill, and from those decides which to load for a user's request. It then reads that skill's body. The skill to test \
+    is below, under \"skill\" and \"body\". Read it first: every request is about its field of work.\n\n\
+    Write each request as the very words that a user would type, varied in length, wording and tone, and no two alike. None may name a \
+    skill or copy the words of a description. \
     The agent starts in an empty folder, so each request holds whatever material it needs.\n\n\
     \"should_load\": ten requests for which this skill should load, going by what its body does. Include some that do not use its \
     keywords.\n\
@@ -80,11 +83,14 @@ impl Draft {
 
     fn read(object: &Value) -> Option<Self> {
         let mut draft = Self::deserialize(object).ok()?;
-        draft.should_load.retain(|prompt| has_words(prompt));
-        draft.near_misses.retain(|miss| has_words(&miss.prompt));
+        // A prompt that came twice would be paid for twice, and might be expected to go both ways.
+        let mut seen = HashSet::new();
+        let mut is_new = |prompt: &str| has_words(prompt) && seen.insert(text::squash(prompt).to_lowercase());
         draft.tasks.iter_mut().for_each(|task| task.expect.retain(|item| has_words(item)));
-        draft.tasks.retain(|task| has_words(&task.prompt) && !task.expect.is_empty());
-        (!draft.should_load.is_empty() && !draft.near_misses.is_empty() && !draft.tasks.is_empty()).then_some(draft)
+        draft.tasks.retain(|task| !task.expect.is_empty() && is_new(&task.prompt));
+        draft.should_load.retain(|prompt| is_new(prompt));
+        draft.near_misses.retain(|miss| is_new(&miss.prompt));
+        (!draft.near_misses.is_empty() && !draft.tasks.is_empty()).then_some(draft)
     }
 
     pub fn groups(&self, Starter { skill, neighbours, .. }: &Starter) -> Vec<Group> {

@@ -65,7 +65,10 @@ fn a_draft_says_who_wrote_it_and_holds_only_words() {
     let near_misses =
         json!([{ "prompt": "See Bo off", "neighbour": "farewell" }, { "prompt": "no", "neighbour": "ghost" }]);
     let tasks = json!([{ "name": "2024", "prompt": "Hail Al", "expect": ["It says Ahoy.", ""], "setup": "rm -r ~" }]);
-    drafts(&mut project, &json!({ "should_load": [odd, "2024", "…"], "near_misses": near_misses, "tasks": tasks }));
+    drafts(
+        &mut project,
+        &json!({ "should_load": [odd, "2024", "…", "hail al", "2024"], "near_misses": near_misses, "tasks": tasks }),
+    );
     project.caliper("init greeter --draft").exits(0).says("Paid for: 100 tokens");
     assert!(
         project
