@@ -86,8 +86,7 @@ impl Rewriter {
         }
         let (neighbours, misses) = (prompt::skill_list(neighbours), misses(search.best_runs()));
         let sections = [
-            ("name", &**skill.name()),
-            ("description", best),
+            ("skill", &*format!("name: {}\ndescription: {best}", skill.name())),
             ("body", &text::abridge(&skill.front.body, BODY_BYTES)),
             ("neighbours", &text::abridge(&neighbours, EVIDENCE_BYTES / 3)),
             ("misses", &text::abridge(&misses, EVIDENCE_BYTES / 3)),
@@ -102,9 +101,14 @@ impl Rewriter {
             info: TurnInfo { turn: generation as u32 + 1, ..TurnInfo::default() },
             time_limit: self.time_limit,
         };
+        // A small model may hand back the example that it was shown, or copy a tag.
+        let mark = prompt::mark(&sections);
         let read = |object: &_| {
             let written = Rewrites::deserialize(object).ok()?.descriptions;
-            let lines = written.iter().map(|text| text::squash(text)).filter(|text| !text.is_empty() && text != "…");
+            let lines = written
+                .iter()
+                .map(|text| text::squash(text))
+                .filter(|text| !text.is_empty() && text != "…" && !text.contains(&mark));
             Some(lines.take(REWRITES).collect::<Vec<_>>()).filter(|lines| !lines.is_empty())
         };
         self.agent.ask_alone(services, budget, question, read).await

@@ -42,7 +42,7 @@ fn project() -> Project {
 fn rewrites(project: &mut Project, descriptions: &[&str]) {
     let answer = json!(json!({ "descriptions": descriptions }).to_string()).to_string();
     project.write("../bin/rewrites", &answer[1..answer.len() - 1]);
-    project.skill("greeter", "Say Ahoy.\ndo: cat $STATE/question >>$STATE/questions; say \"$(cat $STATE/rewrites)\"");
+    project.skill("greeter", "Say Ahoy.\ndo: cat $STATE/question >>$STATE/questions; say \"$(sed s/MARK/$(sed -n 's/^<body-//p' $STATE/question | tr -d '>')/ $STATE/rewrites)\"");
 }
 
 fn tune(project: &Project, flags: &str) -> Ran {
@@ -184,7 +184,10 @@ fn a_second_generation_builds_on_the_best_so_far_and_hears_what_was_unfit() {
     assert_eq!(tuned["candidates"][1]["why"], "it has 1499 characters, over the limit of 1,024");
     assert_eq!((&tuned["candidates"][3]["why"], project.calls().1), (&json!("it was tried already"), 2));
     let question = project.read("../bin/question");
-    assert!(question.contains(">\nSharp words.\n</description") && question.contains("over the limit"), "{question}");
+    assert!(
+        question.contains("description: Sharp words.\n</skill") && question.contains("over the limit"),
+        "{question}"
+    );
 }
 
 #[test]
@@ -197,7 +200,7 @@ fn a_description_that_never_misses_costs_no_rewrite() {
 #[test]
 fn a_rewriter_that_fails_loses_nothing() {
     let mut project = project();
-    rewrites(&mut project, &[]);
+    rewrites(&mut project, &["", "Sharp MARK"]);
     tune(&project, "--rewriter-model wise").exits(2).says("the rewriter gave no descriptions");
     assert_eq!(project.calls(), (18, 2));
     rewrites(&mut project, &["Sharp words."]);

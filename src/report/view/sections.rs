@@ -23,7 +23,7 @@ pub fn add(Group { base, sections, .. }: &Group, findings: &Findings, document: 
     match Obstacle::of(first.run, base) {
         Some(Obstacle::SeldomRead(task)) => document.warn(format!(
             "The skill loaded in under half of the attempts at `{task}`, so no section can be shown to be needless. \
-             Mend its description first."
+             Mend its description first, or say with `activates` that the task is not for it."
         )),
         Some(Obstacle::FailsAnyway) => document.warn("The tasks fail even with every section. Mend that first."),
         None if count(Need::CannotTell) > 0 => document.say(advice(first.run, sections.len())),
