@@ -27,10 +27,17 @@ pub fn of(skill: &Skill, parent: &Path) -> Vec<Skill> {
     ranked.into_iter().map(|(_, rival)| rival).collect()
 }
 
+/// Whether it is a word of the phrases that any description has. Among a few skills, these would not show as common.
+fn is_filler(word: &str) -> bool {
+    let filler = "a an and any are as ask asked asks be by for from help helps if in is it needs not of on or should skill \
+        that the this to use used user users wants when whenever with you";
+    filler.split(' ').any(|known| known == word)
+}
+
 /// Runs of three letters, which the forms of a word share, and which need no spaces between words.
 fn trigrams(text: &str) -> BTreeSet<String> {
     let mut trigrams = BTreeSet::new();
-    for word in text.to_lowercase().split(|c: char| !c.is_alphanumeric()) {
+    for word in text.to_lowercase().split(|c: char| !c.is_alphanumeric()).filter(|word| !is_filler(word)) {
         let letters: Vec<_> = format!(" {word} ").chars().collect();
         trigrams.extend(letters.windows(3).map(String::from_iter));
     }
