@@ -6,7 +6,6 @@ use super::flags::{self, Rehearsal};
 use super::output::{self, Style};
 use super::runtime::Signals;
 use super::{Status, decay_files};
-use crate::agent::Services;
 use crate::analysis::gate::Gate;
 use crate::backend::Engine;
 use crate::decay::{Prepared, script, subject};
@@ -232,7 +231,7 @@ impl Args {
         let included = digest_of(&fixtures)?;
         let suite = self.suite(&fixtures, &events).await?;
         let keep = self.keep_workspace && !self.dry_run;
-        let services = Services::new(self.rehearsal.scripted_model().await?, keep, events, signals.stop.child_token())?;
+        let services = self.rehearsal.services(keep, events, signals).await?;
         let mut prepared = Prepared::new(suite, decay, included, options, services, store).await?;
         if !self.dry_run {
             let plan_file = self.out.join("plan.json");

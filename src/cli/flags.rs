@@ -3,8 +3,11 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::runtime::Signals;
+use crate::agent::Services;
 use crate::analysis::gate::Gate;
 use crate::error::{Error, Result};
+use crate::events::Events;
 use crate::limits;
 use crate::rehearsal::ScriptedModel;
 
@@ -20,8 +23,11 @@ pub struct Rehearsal {
 }
 
 impl Rehearsal {
-    pub async fn scripted_model(&self) -> Result<Option<ScriptedModel>> {
-        if self.rehearse { ScriptedModel::open(self.script.as_deref()).await.map(Some) } else { Ok(None) }
+    /// With the scripted model, if this is a rehearsal.
+    pub async fn services(&self, keep_workspaces: bool, events: Events, signals: &Signals) -> Result<Services> {
+        let scripted_model =
+            if self.rehearse { Some(ScriptedModel::open(self.script.as_deref()).await?) } else { None };
+        Services::new(scripted_model, keep_workspaces, events, signals.stop.child_token())
     }
 }
 

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use super::flags::{self, Rehearsal};
 use super::runtime::{self, Signals};
 use super::{Status, output};
-use crate::agent::Services;
 use crate::backend::Engine;
 use crate::diagnostic::Problems;
 use crate::draft::Draft;
@@ -74,12 +73,7 @@ impl Args {
             let message = "the skill has disable-model-invocation, so most agents never choose it";
             output::warn(message, Some("start the draft's prompts with its name, as in /NAME"));
         }
-        let services = Services::new(
-            self.rehearsal.scripted_model().await?,
-            false,
-            progress.events(),
-            signals.stop.child_token(),
-        )?;
+        let services = self.rehearsal.services(false, progress.events(), signals).await?;
         starter.skill.learn_secrets(&services.redactor);
         let team = signals.unless_stopped(services.find_team(&self.model, &[], None, Some(time_limit))).await?;
         services.events.note("asking for a draft");

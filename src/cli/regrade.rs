@@ -4,7 +4,6 @@ use super::Status;
 use super::flags::{self, Rehearsal};
 use super::output::{self, Format, Style};
 use super::runtime::{self, Signals};
-use crate::agent::Services;
 use crate::analysis::audit::Audit;
 use crate::analysis::gate::Ruling;
 use crate::backend::Engine;
@@ -86,12 +85,7 @@ impl Args {
         output::check_target(self.output.as_deref(), self.spec.iter().chain(&self.plan).chain([&source]))?;
 
         let engines = if self.judge_model.is_empty() { own_judges(&old.meta)? } else { self.judge_model.clone() };
-        let services = Services::new(
-            self.rehearsal.scripted_model().await?,
-            false,
-            progress.events(),
-            signals.stop.child_token(),
-        )?;
+        let services = self.rehearsal.services(false, progress.events(), signals).await?;
         let team = signals.unless_stopped(services.find_team(&engines[0], &engines, None, Some(time_limit))).await?;
         let judge = Judge { panel: team.judges, time_limit };
         let mut prepared = match old.decay {

@@ -6,7 +6,6 @@ use super::ending::{self, Ending};
 use super::flags::{self, Gates, Rehearsal};
 use super::output::{self, Style};
 use super::runtime::Signals;
-use crate::agent::Services;
 use crate::backend::Engine;
 use crate::error::{Error, Result};
 use crate::events::Events;
@@ -244,7 +243,7 @@ impl Args {
             return Ok(None);
         }
         let keep = self.keep_workspace && !self.dry_run;
-        let services = Services::new(self.rehearsal.scripted_model().await?, keep, events, signals.stop.child_token())?;
+        let services = self.rehearsal.services(keep, events, signals).await?;
         Plan::new(suites, options, services, store).await.map(Some)
     }
 

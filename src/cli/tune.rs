@@ -4,7 +4,6 @@ use super::flags::{self, Rehearsal};
 use super::output::{self, Format, Style};
 use super::runtime::{self, Signals};
 use super::{Status, ending};
-use crate::agent::Services;
 use crate::analysis::tuning::Proof;
 use crate::backend::Engine;
 use crate::error::{Blame, Error, Result};
@@ -144,8 +143,7 @@ impl Args {
         if let Some(skill) = suites.first().and_then(Suite::under_test).filter(|_| self.write) {
             edit::check(skill)?;
         }
-        let services =
-            Services::new(self.rehearsal.scripted_model().await?, false, events, signals.stop.child_token())?;
+        let services = self.rehearsal.services(false, events, signals).await?;
         Tuner::new(suites, request, services, store, signals.abandon.clone()).await
     }
 
