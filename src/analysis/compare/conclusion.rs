@@ -151,6 +151,11 @@ impl<'a> Evidence<'a> {
         self.seen.tests[measure as usize]
     }
 
+    /// With every unknown attempt against B.
+    pub fn test_at_worst(&self, measure: Measure) -> Test {
+        self.at_worst.as_ref().unwrap_or(&self.seen).tests[measure as usize]
+    }
+
     pub fn is_empty(&self) -> bool {
         self.seen.tests.iter().all(|test| test.tasks == 0)
     }

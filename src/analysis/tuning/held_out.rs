@@ -97,8 +97,7 @@ impl<'a> Duel<'a> {
         let sampler = Sampler::of(original, candidate).among(engines);
         let evidence = Evidence::of(&sampler, [original, candidate]);
         let (test, conclusion) = (evidence.test(Measure::Activation), evidence.conclude(None, engines));
-        let at_worst =
-            Test::of(&sampler.sample(Measure::Activation, Unknowns::AtWorst).strata, sampler.method, engines);
+        let at_worst = evidence.test_at_worst(Measure::Activation);
         let has_regressed = conclusion.standing == Standing::Regressed || test.verdict == Verdict::Regressed;
         let is_blind = original.tasks.iter().chain(&candidate.tasks).any(TaskRecord::is_blind);
         let is_in_doubt = is_blind || conclusion.could_hide_regression || conclusion.suspect.is_some();
