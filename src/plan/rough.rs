@@ -10,8 +10,8 @@ use serde_json::json;
 
 use super::{Arm, PlannedTask};
 use crate::record::decay::Decay;
+use crate::text::CHARACTERS_A_TOKEN;
 
-const CHARACTERS_A_TOKEN: usize = 4;
 /// The fewest and the most requests of a trigger probe, and of any other attempt.
 const PROBE_REQUESTS: [u64; 2] = [1, 3];
 const TASK_REQUESTS: [u64; 2] = [2, 10];
