@@ -31,7 +31,7 @@ impl NoAnswer {
     /// For a command that cannot go on without the answer. `lack` and `hint` are for a model that gave none.
     pub fn error(&self, lack: &str, hint: &str) -> Error {
         match self {
-            Self::Refused(halt) => halt.error().unwrap_or_else(|| Error::environment("interrupted")),
+            Self::Refused(halt) => halt.as_failure(),
             Self::Fault(fault) => Error::environment(format!("{lack}: {}", fault.detail)).hint(hint),
         }
     }

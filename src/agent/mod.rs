@@ -27,7 +27,7 @@ use crate::error::{Blamed, Error, Result};
 use crate::events::Events;
 use crate::redact::Redactor;
 use crate::rehearsal::ScriptedModel;
-use crate::schedule::{Call, Callee, Kind};
+use crate::schedule::{Budget, Call, Callee, Ceiling, Kind};
 use crate::skill::{Rules, Skill};
 use crate::sys::host;
 use crate::sys::process::{Command, Output};
@@ -158,6 +158,12 @@ impl Services {
         }
         let user = user.and_then(|_| agents.pop());
         Ok(Team { agent: agents.remove(0), judges: agents, user })
+    }
+
+    /// One for all the calls to `agents`.
+    pub fn budget<'a>(&self, ceiling: Ceiling, agents: impl Iterator<Item = &'a Agent>) -> Result<Budget> {
+        let callees: Vec<_> = agents.map(|agent| agent.call(Kind::Attempt).callee).collect();
+        Budget::new(ceiling, callees.iter().map(|callee| &**callee), &self.events)
     }
 
     async fn with_login(&self, mut agent: Agent, horizon: Option<Duration>) -> Result<Agent> {

@@ -15,7 +15,7 @@ use crate::analysis::{experiment, sections};
 use crate::error::{Error, Result};
 use crate::grade::assert;
 use crate::record::Run;
-use crate::schedule::{Budget, Kind};
+use crate::schedule::Budget;
 use crate::store::Store;
 use crate::sys::{host, process};
 use crate::text;
@@ -101,8 +101,7 @@ impl Plan {
         let (pythons, teams) = tokio::join!(pythons, teams);
         let (pythons, teams) = (pythons?, teams?);
         let agents = teams.iter().flat_map(|team| [&team.agent].into_iter().chain(&team.judges).chain(&team.user));
-        let callees: Vec<_> = agents.map(|agent| agent.call(Kind::Attempt).callee).collect();
-        let budget = Budget::new(options.ceiling, callees.iter().map(|callee| &**callee), &services.events)?;
+        let budget = services.budget(options.ceiling, agents)?;
 
         let hidden = installation::hidden_folders(&suites, variants, store);
         let (mut loader, mut specs, mut dealt) = (TaskLoader::new(&options, &services)?, Vec::new(), 0);

@@ -45,6 +45,11 @@ impl Halt {
         }
     }
 
+    /// For work that the rest of a command cannot do without.
+    pub fn as_failure(&self) -> Error {
+        self.error().unwrap_or_else(|| Error::environment("interrupted"))
+    }
+
     pub fn reason(&self) -> String {
         match self {
             Self::Interrupted => "it was interrupted".to_owned(),

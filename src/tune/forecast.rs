@@ -51,12 +51,11 @@ impl Tuner<'_> {
                 forecasts.extend(self.forecast_stage(index, plan, &names, part)?);
             }
         }
-        let prompts = |part| self.prompts.tasks(part).map(|task| task.prompt.as_str()).collect();
         Ok(TuningForecast {
             forecasts: Forecasts::of(forecasts),
             skill: self.prompts.skill.name(),
-            learning_prompts: prompts(Part::Learning),
-            held_out_prompts: prompts(Part::HeldOut),
+            learning_prompts: self.prompts.texts(Part::Learning),
+            held_out_prompts: self.prompts.texts(Part::HeldOut),
             rewriter_calls,
         })
     }

@@ -26,7 +26,7 @@ use crate::plan::suite::Suite;
 use crate::plan::{Options, Plan, Variant};
 use crate::record::Run;
 use crate::record::tuning::{Proposal, Tuning};
-use crate::schedule::{Budget, Kind};
+use crate::schedule::Budget;
 use crate::store::{self, Store};
 use crate::{digest, text};
 use fit::Fit;
@@ -146,9 +146,7 @@ impl<'a> Tuner<'a> {
             false => None,
         };
         let agents = teams.iter().flat_map(|team| team.user.iter().chain([&team.agent]));
-        let callees: Vec<_> =
-            agents.chain(rewriter.iter().map(|it| &it.agent)).map(|it| it.call(Kind::Plan).callee).collect();
-        let budget = Budget::new(options.ceiling, callees.iter().map(|callee| &**callee), &services.events)?;
+        let budget = services.budget(options.ceiling, agents.chain(rewriter.iter().map(|it| &it.agent)))?;
         let (own, runs) = (vet_own(&state.own_candidates, &prompts, &fit, &services).await?, Vec::new());
         let [learning, held_out] = [Part::Learning, Part::HeldOut].map(|part| prompts.tasks(part).count());
         services.events.note(format!("{} to learn from, and {held_out} held out", text::count(learning, "prompt")));

@@ -169,7 +169,6 @@ impl<'a> Outcome<'a> {
             format!("{} of {} gave no verdict", paid.unusable_attempts, text::count(paid.attempts, "attempt"))
         });
         let of_runs: BTreeSet<_> = runs.iter().flat_map(warnings::of).collect();
-        let prompts = |part| tuner.prompts.tasks(part).map(|task| task.prompt.as_str()).collect();
         let tried = search.candidates.iter().map(|candidate| Tried {
             number: candidate.number,
             description: &candidate.description,
@@ -198,9 +197,9 @@ impl<'a> Outcome<'a> {
             diff,
             written: false,
             candidates: tried.collect(),
-            learning: Learning { prompts: prompts(Part::Learning), original: tally(&search.original) },
+            learning: Learning { prompts: tuner.prompts.texts(Part::Learning), original: tally(&search.original) },
             held_out: HeldOutPart {
-                prompts: prompts(Part::HeldOut),
+                prompts: tuner.prompts.texts(Part::HeldOut),
                 candidate: finalist.map(|finalist| finalist.number),
                 rounds: held_out.as_ref().map_or(0, |held_out| held_out.rounds),
                 results: held_out.iter().flat_map(|held_out| &held_out.duels).map(Figures::of).collect(),

@@ -77,6 +77,7 @@ fn merged(mut suites: Vec<Suite>) -> Result<(Suite, Skill)> {
         // A spec is often made from the trigger set beside it.
         let known: HashSet<_> = whole.spec.tasks.iter().map(|task| text::squash(&task.prompt)).collect();
         for mut task in suite.spec.tasks.into_iter().filter(|task| !known.contains(&text::squash(&task.prompt))) {
+            // Apart from the spec's own ids, among which the tasks without `activates` have left gaps.
             task.id = format!("task-{:03}", 1000 + whole.spec.tasks.len());
             if whole.spec.tasks.iter().any(|other| other.name.value == task.name.value) {
                 task.name.value += &format!(" ({})", suite.spec.name);
@@ -122,6 +123,10 @@ impl Prompts {
 
     pub fn tasks(&self, part: Part) -> impl Iterator<Item = &Task> {
         self.suite.spec.tasks.iter().zip(&self.parts).filter_map(move |(task, its)| (*its == part).then_some(task))
+    }
+
+    pub fn texts(&self, part: Part) -> Vec<&str> {
+        self.tasks(part).map(|task| task.prompt.as_str()).collect()
     }
 
     /// The suite of one part. Its runs are saved under a name of their own.

@@ -55,7 +55,7 @@ impl Tuner<'_> {
     }
 
     /// Gives `runs` the attempts of the stage at `index`, if an earlier command began it.
-    pub(super) fn resume(&self, index: usize, runs: &mut [Run]) -> Result<Vec<(PathBuf, File)>> {
+    fn resume(&self, index: usize, runs: &mut [Run]) -> Result<Vec<(PathBuf, File)>> {
         let ids = self.state.stages.get(index).map_or(&[][..], |stage| &stage.runs);
         resume::resume_these(runs, ids, self.store).map_err(|error| error.hint(HOW_TO_START_ANEW))
     }
@@ -120,8 +120,7 @@ impl Lab for Tuner<'_> {
         let halts = run::run_by_rule(&experiment, &mut self.budget, &recorders, &self.abandon, rule).await;
         let (runs, saved) = run::close(&experiment, &recorders, &halts, self.store)?;
         let unsaved = saved.iter().find_map(|saved| saved.trouble.clone()).map(Error::environment);
-        let halt = halts.iter().flatten().find(|halt| !matches!(halt, Halt::Sure));
-        let halted = halt.map(|halt| halt.error().unwrap_or_else(|| Error::environment("interrupted")));
+        let halted = halts.iter().flatten().find(|halt| !matches!(halt, Halt::Sure)).map(Halt::as_failure);
         let blind = runs.iter().filter(|_| part == Part::Learning).find_map(blind_spot);
         let trouble = halted.or(unsaved).or(blind);
         self.runs.extend(saved.into_iter().map(|saved| saved.path).zip(runs.clone()));
@@ -131,9 +130,10 @@ impl Lab for Tuner<'_> {
     }
 
     async fn propose(&mut self, generation: usize, search: &Search) -> Result<Vec<Proposal>> {
-        let (None, Some(rewriter)) = (self.state.rewrites.get(generation), &self.rewriter) else {
-            return Ok(self.state.rewrites.get(generation).cloned().unwrap_or_default());
-        };
+        if let Some(paid_for) = self.state.rewrites.get(generation) {
+            return Ok(paid_for.clone());
+        }
+        let Some(rewriter) = &self.rewriter else { return Ok(Vec::new()) };
         self.services.events.note("asking for rewrites of the description");
         let skills = (&self.prompts.skill, self.prompts.neighbours());
         let graded = rewriter.ask(skills, search, generation, &self.services, &mut self.budget).await;
