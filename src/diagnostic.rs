@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::error::{Error, Result};
+use crate::rule::Rule;
 use crate::text;
 
 /// A file, kept so that a problem can quote it.
@@ -75,15 +76,19 @@ impl<T> Deref for Located<T> {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The gravest comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
-    Warning,
     Error,
+    Warning,
+    Note,
 }
 
 #[derive(Clone, Debug)]
 pub struct Diagnostic {
     pub severity: Severity,
+    /// An error has none, since it cannot be allowed.
+    pub rule: Option<Rule>,
     pub message: String,
     pub place: Option<Place>,
     pub hint: Option<String>,
@@ -100,22 +105,32 @@ impl Diagnostic {
 pub struct Problems(Vec<Diagnostic>);
 
 impl Problems {
-    pub fn add(&mut self, severity: Severity, place: Option<&Place>, message: impl Into<String>) -> &mut Diagnostic {
+    fn add(&mut self, rule: Option<Rule>, place: Option<&Place>, message: impl Into<String>) -> &mut Diagnostic {
         let (message, place) = (message.into(), place.cloned());
-        self.0.push_mut(Diagnostic { severity, message, place, hint: None })
+        let severity = rule.map_or(Severity::Error, Rule::severity);
+        self.0.push_mut(Diagnostic { severity, rule, message, place, hint: None })
     }
 
     pub fn error(&mut self, place: &Place, message: impl Into<String>) -> &mut Diagnostic {
-        self.add(Severity::Error, Some(place), message)
+        self.add(None, Some(place), message)
     }
 
-    pub fn warn(&mut self, place: &Place, message: impl Into<String>) -> &mut Diagnostic {
-        self.add(Severity::Warning, Some(place), message)
+    pub fn error_without_place(&mut self, message: impl Into<String>) -> &mut Diagnostic {
+        self.add(None, None, message)
+    }
+
+    /// Records a warning or a note, whichever `rule` is.
+    pub fn warn(&mut self, rule: Rule, place: &Place, message: impl Into<String>) -> &mut Diagnostic {
+        self.add(Some(rule), Some(place), message)
+    }
+
+    pub fn warn_without_place(&mut self, rule: Rule, message: impl Into<String>) -> &mut Diagnostic {
+        self.add(Some(rule), None, message)
     }
 
     /// The value of `result`; its error is recorded, at `place` if there is one.
     pub fn absorb<T>(&mut self, place: Option<&Place>, result: Result<T>) -> Option<T> {
-        let record = |error: Error| self.add(Severity::Error, place, error.message).hint = error.hint;
+        let record = |error: Error| self.add(None, place, error.message).hint = error.hint;
         result.map_err(record).ok()
     }
 
@@ -131,7 +146,7 @@ impl Problems {
         self.0.iter().any(|problem| problem.severity == Severity::Error)
     }
 
-    /// Errors before warnings, each once and in the order of their files' lines.
+    /// The gravest first, each once and in the order of their files' lines.
     pub fn sorted(&self) -> Vec<&Diagnostic> {
         let mut seen = HashSet::new();
         let is_new = |problem: &&Diagnostic| {
@@ -141,7 +156,7 @@ impl Problems {
         let mut sorted: Vec<_> = self.0.iter().filter(is_new).collect();
         sorted.sort_by_key(|problem| {
             let place = problem.place.as_ref().map(|at| (&at.source.path, at.bytes.start));
-            (problem.severity == Severity::Warning, place)
+            (problem.severity, place)
         });
         sorted
     }

@@ -23,6 +23,7 @@ mod redact;
 mod rehearsal;
 mod report;
 mod review;
+mod rule;
 mod run;
 mod schedule;
 mod skill;

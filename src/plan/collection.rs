@@ -10,6 +10,7 @@ use super::search::{self, Found};
 use super::suite::{self, Loader, Suite};
 use crate::diagnostic::{Problems, Severity};
 use crate::error::{Error, Result};
+use crate::rule::Rule;
 use crate::skill::{self, AnswerKey, Origin, SKILL_FILE, Skill};
 use crate::sys::host;
 use crate::{pattern, text};
@@ -183,7 +184,7 @@ impl Collection {
                 Some(other) => {
                     let [taken, left] = [other, &skill].map(|skill| host::shown(&skill.folder));
                     let message = format!("two skills are called `{}`; {taken} is taken, and not {left}", skill.name());
-                    self.problems.add(Severity::Warning, None, message);
+                    self.problems.warn_without_place(Rule::DuplicateName, message);
                 }
                 None => skills.push(skill),
             }

@@ -2,6 +2,7 @@
 
 use super::suite::Suite;
 use crate::diagnostic::Problems;
+use crate::rule::Rule;
 use crate::skill::{self, SKILL_FILE};
 use crate::spec::Task;
 use crate::text;
@@ -19,7 +20,7 @@ pub fn skills(task: &Task, suite: &Suite) -> Vec<String> {
 pub fn warn(suite: &Suite, problems: &mut Problems) {
     for task in &suite.spec.tasks {
         for skill in skills(task, suite) {
-            problems.warn(&task.name.place, format!("`files` hands the agent the SKILL.md of `{skill}`")).hint(
+            problems.warn(Rule::SkillInFiles, &task.name.place, format!("`files` hands the agent the SKILL.md of `{skill}`")).hint(
                 "a control would have it too, so comparisons leave this task out; caliper installs the skill itself",
             );
         }

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::diagnostic::{Located, Place, Problems, Severity, Source};
+use crate::diagnostic::{Located, Place, Problems, Source};
 use crate::error::{Error, Result};
+use crate::rule::Rule;
 use crate::skill::git::{self, Checkout, Revision};
 use crate::skill::{self, AnswerKey, Origin, Rules, SKILL_FILE, Skill};
 use crate::spec::{self, Activates, SkillSource, Spec, import};
@@ -134,7 +135,7 @@ impl Loader {
             Spec::empty(skill.name(), &skill.folder)
         } else if path.exists() && !skill::is_markdown(path) {
             let message = format!("{} is not a SKILL.md, a rules file such as CLAUDE.md, or a spec", path.display());
-            problems.add(Severity::Error, None, message);
+            problems.error_without_place(message);
             return None;
         } else {
             let rules = rules.insert(problems.absorb(None, Rules::read(path))?);
@@ -179,7 +180,13 @@ pub fn in_checkout(
     let Checkout { commit, folder, stale } = problems.absorb(Some(place), checkout)?;
     let repo = revision.repo.clone();
     if let Some(why) = stale {
-        problems.warn(place, format!("using the cached commit {}, which may be out of date", commit.short())).hint(why);
+        problems
+            .warn(
+                Rule::StaleCache,
+                place,
+                format!("using the cached commit {}, which may be out of date", commit.short()),
+            )
+            .hint(why);
     }
     problems.absorb(Some(place), git::check_fetched(&folder.join(path), &folder, &repo))?;
     if !folder.join(path).exists() {
@@ -235,13 +242,21 @@ impl Suite {
             let planted = task.history.iter().flat_map(|history| &history.turns);
             for (name, _) in planted.filter_map(Planted::invocation).filter(|(name, _)| !declared.contains(name)) {
                 problems
-                    .warn(&task.name.place, format!("the history invokes /{name}, which is not a declared skill"))
+                    .warn(
+                        Rule::UndeclaredInvocation,
+                        &task.name.place,
+                        format!("the history invokes /{name}, which is not a declared skill"),
+                    )
                     .hint("it stays plain text");
             }
             for (name, _) in task.later.replies.iter().filter_map(|reply| transcript::invocation(reply)) {
                 if name != "compact" && !declared.contains(&name) {
                     problems
-                        .warn(&task.name.place, format!("a reply starts with /{name}, which is not a declared skill"))
+                        .warn(
+                            Rule::UndeclaredInvocation,
+                            &task.name.place,
+                            format!("a reply starts with /{name}, which is not a declared skill"),
+                        )
                         .hint("a CLI may take it for a command of its own, and ask no model; put a word in front");
                 }
             }

@@ -6,13 +6,19 @@ use super::document::Tone;
 use super::terminal;
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::error::Error;
+use crate::rule::Rule;
 use crate::sys::host;
 use crate::text;
 
 pub fn problem(diagnostic: &Diagnostic) -> String {
-    let Diagnostic { severity, message, place, hint } = diagnostic;
+    let Diagnostic { severity, rule, message, place, hint } = diagnostic;
+    let message = &rule.map_or_else(|| message.clone(), |rule| named(message, rule));
     let Some(place) = place else { return notice(*severity, message, hint.as_deref()) };
-    let level = if *severity == Severity::Error { Level::ERROR } else { Level::WARNING };
+    let level = match severity {
+        Severity::Error => Level::ERROR,
+        Severity::Warning => Level::WARNING,
+        Severity::Note => Level::NOTE,
+    };
     // Only the place's first line is quoted, in three parts so that escaping does not move the mark.
     let source = &place.source.text;
     let start = source[..place.bytes.start].rfind('\n').map_or(0, |end| end + 1);
@@ -29,13 +35,23 @@ pub fn problem(diagnostic: &Diagnostic) -> String {
     Renderer::styled().term_width(terminal::width()).render(&[group.elements(hint)]) + "\n"
 }
 
+/// The rule's name ends the first line, where a search for `warning:` shows it.
+fn named(message: &str, rule: Rule) -> String {
+    let (first, rest) = message.split_at(message.find('\n').unwrap_or(message.len()));
+    format!("{first} [{rule}]{rest}")
+}
+
 pub fn error(error: &Error) -> String {
     notice(Severity::Error, &error.message, error.hint.as_deref())
 }
 
 /// A problem that has no line to point at. It is not wrapped, so that a search of a log finds it.
 pub fn notice(severity: Severity, message: &str, hint: Option<&str>) -> String {
-    let label = if severity == Severity::Error { Tone::Bad.on("error: ") } else { Tone::Warn.on("warning: ") };
+    let label = match severity {
+        Severity::Error => Tone::Bad.on("error: "),
+        Severity::Warning => Tone::Warn.on("warning: "),
+        Severity::Note => Tone::Dim.on("note: "),
+    };
     let hint = hint.map(|hint| Tone::Dim.on("\n hint: ") + hint).unwrap_or_default();
     terminal::styled(&(label + message + hint))
 }

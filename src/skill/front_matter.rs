@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use super::SkillName;
 use crate::diagnostic::{Located, Place, Problems, Source};
+use crate::rule::Rule;
 use crate::yaml::{self, Node, Value};
 
 pub const LONGEST_DESCRIPTION: usize = 1024;
+const ADVISED_LINES: usize = 500;
 
 #[derive(Clone, Debug)]
 pub struct FrontMatter {
@@ -31,12 +33,20 @@ impl FrontMatter {
         };
         if !source.text.starts_with("---") {
             problems
-                .warn(&top, "white space stands before the front matter; some agents drop such a skill")
+                .warn(
+                    Rule::LeadingSpace,
+                    &top,
+                    "white space stands before the front matter; some agents drop such a skill",
+                )
                 .hint("caliper installs it without; make `---` the file's first line");
         }
         let keys = yaml::parse(source, end).unwrap_or_else(|error| {
             problems
-                .warn(&error.place, "the front matter is not valid YAML; some agents drop such a skill")
+                .warn(
+                    Rule::InvalidYaml,
+                    &error.place,
+                    "the front matter is not valid YAML; some agents drop such a skill",
+                )
                 .hint(format!("put quotes around a value that holds `: ` ({})", error.value));
             by_line(source, end)
         });
@@ -108,19 +118,33 @@ fn advise(name: &Located<SkillName>, description: &Located<String>, folder: Opti
     let shown = &name.value;
     if !name.is_standard() {
         problems
-            .warn(&name.place, format!("the name `{shown}` breaks the Agent Skills rule for names"))
+            .warn(Rule::NameFormat, &name.place, format!("the name `{shown}` breaks the Agent Skills rule for names"))
             .hint("use up to 64 lower-case letters, digits and single hyphens");
     }
     if let Some(folder) = folder.filter(|folder| **folder != **shown) {
         problems
-            .warn(&name.place, format!("the name `{shown}` differs from the folder `{}`", folder.display()))
+            .warn(
+                Rule::NameMismatch,
+                &name.place,
+                format!("the name `{shown}` differs from the folder `{}`", folder.display()),
+            )
             .hint(format!("caliper installs it as `{shown}`, but some agents go by the folder"));
     }
     let length = description.trim().chars().count();
     if length > LONGEST_DESCRIPTION {
         problems
-            .warn(&description.place, format!("the description has {length} characters, over 1,024"))
+            .warn(
+                Rule::LongDescription,
+                &description.place,
+                format!("the description has {length} characters, over 1,024"),
+            )
             .hint("some agents cut or refuse it; shorten it, and say first when to use the skill");
+    }
+    let lines = name.place.source.text.lines().count();
+    if lines > ADVISED_LINES {
+        problems
+            .warn(Rule::LongBody, &name.place, format!("the skill has {lines} lines, over the advised 500"))
+            .hint("all of it is read on every use; move details to files that it links to");
     }
 }
 

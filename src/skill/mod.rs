@@ -17,6 +17,7 @@ use crate::diagnostic::{Place, Problems, Source};
 use crate::error::{Blamed, Error, Result};
 use crate::pattern::Pattern;
 use crate::redact::Redactor;
+use crate::rule::Rule;
 use crate::sys::bundle::{self, Bundle, Listing};
 use crate::sys::host;
 pub use front_matter::{FrontMatter, LONGEST_DESCRIPTION, body_of};
@@ -124,7 +125,7 @@ impl Skill {
         for nested in nested.filter(|name| name.components().count() > 1) {
             let message = format!("the skill's folder holds another skill, {}", nested.display());
             problems
-                .warn(&front.name.place, message)
+                .warn(Rule::NestedSkill, &front.name.place, message)
                 .hint("some agents discover it too, which breaks the closed set; move it out");
         }
         Some(Self { front: Arc::new(front), folder, origin, files: Arc::new(files), sources: Arc::new(sources) })

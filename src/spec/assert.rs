@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use ruff_python_ast::{Expr, Stmt};
 
 use crate::diagnostic::{Located, Place, Problems, Source};
+use crate::rule::Rule;
 use crate::sys::host;
 
 #[derive(Clone, Debug)]
@@ -101,6 +102,7 @@ fn check_python(code: &Located<String>, problems: &mut Problems) {
             {
                 problems
                     .warn(
+                        Rule::UnassertedExpression,
                         &line_at(last.range.start().into()),
                         "this expression is not asserted, so it passes when false",
                     )

@@ -8,6 +8,7 @@ use serde::{Serialize, Serializer};
 use super::conversation::turn_number;
 use crate::diagnostic::{Located, Problems};
 use crate::pattern::{self, Pattern};
+use crate::rule::Rule;
 use crate::sys::host;
 use crate::text;
 use crate::yaml::{Fields, Node};
@@ -98,7 +99,11 @@ impl Check {
                     problems.error(&value.place, "`file` must be a path inside the workdir");
                 } else if let Some(Err(cause)) = pattern::glob(&path) {
                     problems
-                        .warn(&value.place, format!("this is no glob ({}), so it names one file", cause.kind()))
+                        .warn(
+                            Rule::InvalidGlob,
+                            &value.place,
+                            format!("this is no glob ({}), so it names one file", cause.kind()),
+                        )
                         .hint("a glob is written like `out/*.csv` or `**/*.{md,txt}`");
                 }
                 Claim::File { path, matches: pattern(&fields, "matches", problems) }

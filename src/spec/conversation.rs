@@ -4,6 +4,7 @@ use super::{Task, lint};
 use crate::diagnostic::Problems;
 use crate::limits;
 use crate::record::LaterTurns;
+use crate::rule::Rule;
 use crate::text;
 use crate::yaml::{Fields, Node};
 
@@ -29,11 +30,17 @@ pub fn read(task: &Fields, problems: &mut Problems) -> LaterTurns {
     {
         if given < fixed {
             let unsent = text::count(fixed - given, "turn");
-            problems.warn(&node.place, format!("`max_turns` cuts {unsent} of `replies`")).hint("the prompt is turn 1");
+            problems
+                .warn(Rule::MaxTurns, &node.place, format!("`max_turns` cuts {unsent} of `replies`"))
+                .hint("the prompt is turn 1");
         } else if given == fixed && user.is_some() {
-            problems.warn(&node.place, "`max_turns` leaves no turn for `user`").hint("the prompt is turn 1");
+            problems
+                .warn(Rule::MaxTurns, &node.place, "`max_turns` leaves no turn for `user`")
+                .hint("the prompt is turn 1");
         } else if given > 1 && fixed == 1 && task.get("user").is_none() {
-            problems.warn(&node.place, "the task has one turn, since nobody replies").hint("add `replies` or `user`");
+            problems
+                .warn(Rule::MaxTurns, &node.place, "the task has one turn, since nobody replies")
+                .hint("add `replies` or `user`");
         }
         max_turns = if user.is_some() { given } else { given.min(fixed) };
     }

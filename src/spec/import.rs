@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
 
-use crate::diagnostic::{Problems, Severity, Source};
+use crate::diagnostic::{Problems, Source};
 use crate::error::{Blamed, Error, Result};
+use crate::rule::Rule;
 use crate::skill::{self, FrontMatter, SKILL_FILE};
 use crate::sys::host;
 use crate::text;
@@ -49,7 +50,9 @@ pub fn recognize(path: &Path, skill: Option<&Path>, problems: &mut Problems) -> 
     let skill = front.map_or_else(folder_name, |front| front.name.to_string());
     if let Some(stated) = top.shift_remove("skill_name").and_then(|name| scalar(&name)).filter(|name| *name != skill) {
         let message = format!("{}: `skill_name` is `{stated}`, but the skill is `{skill}`", path.display());
-        problems.add(Severity::Warning, None, message).hint("pass --skill PATH if that is the wrong skill");
+        problems
+            .warn_without_place(Rule::SkillNameMismatch, message)
+            .hint("pass --skill PATH if that is the wrong skill");
     }
     let name = match super::name_of(path)? {
         stem if stem == "evals" => skill.clone(),
@@ -133,7 +136,7 @@ impl Import {
         if !lost.is_empty() {
             let message = format!("{}: not carried over:\n{}", self.path.display(), lost.join("\n"));
             problems
-                .add(Severity::Warning, None, message)
+                .warn_without_place(Rule::NotCarriedOver, message)
                 .hint("`caliper import` writes a spec that you can add these to");
         }
         Ok(tasks)

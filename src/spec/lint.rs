@@ -2,6 +2,7 @@
 
 use super::{Assert, Task};
 use crate::diagnostic::{Located, Problems};
+use crate::rule::Rule;
 use crate::text;
 
 const TEMP_FOLDERS: [&str; 4] = ["/tmp/", "/var/tmp/", "/private/tmp/", "/dev/shm/"];
@@ -14,6 +15,7 @@ pub fn task(task: &Task, problems: &mut Problems) {
     for skill in wanted.filter(|skill| !invokes && text::has_word(&task.prompt, skill)) {
         problems
             .warn(
+                Rule::PromptNamesSkill,
                 &task.prompt.place.narrowed_to(skill),
                 format!("the prompt names `{}`, the skill that it expects to activate", skill.value),
             )
@@ -22,6 +24,7 @@ pub fn task(task: &Task, problems: &mut Problems) {
     if let Some(path) = fixed_temp_path(task) {
         problems
             .warn(
+                Rule::SharedTempPath,
                 &path.place,
                 format!("attempts would share {}, so without --sandbox they run one at a time", path.value),
             )
@@ -34,7 +37,9 @@ pub fn cut_by_comment(text: &Located<String>, problems: &mut Problems) {
     let after = &text.place.source.text[text.place.bytes.end..];
     let is_plain = text.place.text() == text.value;
     if is_plain && after.strip_prefix(" #").is_some_and(|rest| rest.starts_with(char::is_alphanumeric)) {
-        problems.warn(&text.place, "the text ends at ` #`, which starts a YAML comment").hint("put quotes around it");
+        problems
+            .warn(Rule::CutByComment, &text.place, "the text ends at ` #`, which starts a YAML comment")
+            .hint("put quotes around it");
     }
 }
 

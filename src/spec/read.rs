@@ -11,6 +11,7 @@ use super::{
 use crate::diagnostic::{Located, Place, Problems, Source};
 use crate::limits;
 use crate::pattern::Pattern;
+use crate::rule::Rule;
 use crate::skill::{SKILL_FILE, git};
 use crate::sys::host;
 use crate::yaml::{self, Fields, Node, Value};
@@ -132,7 +133,7 @@ fn sandbox(node: &Node, folder: &Path, problems: &mut Problems) -> Option<Sandbo
             problems.error(&written.place, "a folder on PATH cannot have `:` in its path");
         } else if !path.is_dir() {
             problems
-                .warn(&written.place, format!("{} is not a folder", host::shown(&path)))
+                .warn(Rule::MissingExtraPath, &written.place, format!("{} is not a folder", host::shown(&path)))
                 .hint("`extra_path` is relative to the spec");
         }
         sandbox.extra_path.push(path);

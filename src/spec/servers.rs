@@ -5,6 +5,7 @@ use std::path::Path;
 use super::variables;
 use crate::diagnostic::{Located, Problems};
 use crate::mcp::{Server, Servers, Transport};
+use crate::rule::Rule;
 use crate::sys::host;
 use crate::yaml::Node;
 
@@ -52,7 +53,7 @@ fn server(node: &Node, folder: &Path, problems: &mut Problems) -> Option<Server>
     let args: Vec<_> = args.collect();
     for arg in args.iter().filter(|arg| !arg.starts_with(['.', '/']) && folder.join(&arg.value).is_file()) {
         problems
-            .warn(&arg.place, "the server starts in the agent's workdir, where this file is not")
+            .warn(Rule::ServerPath, &arg.place, "the server starts in the agent's workdir, where this file is not")
             .hint(format!("write ./{}", arg.value));
     }
     let args = args.into_iter().map(anchored).collect();

@@ -1,0 +1,68 @@
+//! The names of the warnings and notes about a user's files. docs/validate.md lists them all.
+
+use std::fmt;
+
+use clap::ValueEnum;
+
+use crate::diagnostic::Severity;
+
+/// A rule's name is that of its variant, in kebab case.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, ValueEnum)]
+pub enum Rule {
+    /// White space stands before a skill's front matter.
+    LeadingSpace,
+    /// A skill's front matter is not valid YAML.
+    InvalidYaml,
+    /// A skill's name breaks the Agent Skills rule for names.
+    NameFormat,
+    /// A skill's name differs from that of its folder.
+    NameMismatch,
+    /// Two skills have the same name.
+    DuplicateName,
+    /// A description has over 1,024 characters.
+    LongDescription,
+    /// A `SKILL.md` has over 500 lines.
+    LongBody,
+    /// A skill's folder holds another skill.
+    NestedSkill,
+    /// A prompt names the skill that it expects to activate.
+    PromptNamesSkill,
+    /// A task's attempts would share a path in the machine's temp folder.
+    SharedTempPath,
+    /// A YAML comment cuts a text short.
+    CutByComment,
+    /// An assert ends with a comparison that is not asserted.
+    UnassertedExpression,
+    /// A `file` check looks like a glob, but is none.
+    InvalidGlob,
+    /// `max_turns` does not fit the task's `replies` and `user`.
+    MaxTurns,
+    /// A history or a reply invokes a skill that is not declared.
+    UndeclaredInvocation,
+    /// A task's `files` hand the agent a skill's own text.
+    SkillInFiles,
+    /// An entry of `extra_path` is not a folder.
+    MissingExtraPath,
+    /// An MCP server's argument names a file that the server will not find.
+    ServerPath,
+    /// A git source could not be fetched, so its cached commit is used.
+    StaleCache,
+    /// An eval file's `skill_name` is not the name of its skill.
+    SkillNameMismatch,
+    /// An eval file holds something that caliper does not run.
+    NotCarriedOver,
+}
+
+impl Rule {
+    /// A note is a matter of taste, so it fails nothing.
+    pub fn severity(self) -> Severity {
+        let notes = [Self::LongBody];
+        if notes.contains(&self) { Severity::Note } else { Severity::Warning }
+    }
+}
+
+impl fmt::Display for Rule {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(self.to_possible_value().ok_or(fmt::Error)?.get_name())
+    }
+}
