@@ -5,8 +5,12 @@ use std::ops::{Deref, Range};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use indexmap::IndexMap;
+use serde::Serialize;
+
 use crate::error::{Error, Result};
 use crate::rule::Rule;
+use crate::sys::host;
 use crate::text;
 
 /// A file, kept so that a problem can quote it.
@@ -49,6 +53,11 @@ impl Place {
         self.source.text[..self.bytes.start].matches('\n').count() + 1
     }
 
+    /// The number of the character in that line at which it starts, from 1.
+    pub fn column(&self) -> usize {
+        self.source.text[..self.bytes.start].chars().rev().take_while(|c| *c != '\n').count() + 1
+    }
+
     /// The first occurrence of `part` inside the place, else the whole place.
     pub fn narrowed_to(&self, part: &str) -> Self {
         let Some(offset) = self.text().find(part) else { return self.clone() };
@@ -77,7 +86,8 @@ impl<T> Deref for Located<T> {
 }
 
 /// The gravest comes first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Severity {
     Error,
     Warning,
@@ -92,6 +102,8 @@ pub struct Diagnostic {
     pub message: String,
     pub place: Option<Place>,
     pub hint: Option<String>,
+    /// The file that was being checked, for a problem whose place is not in a file.
+    pub found_in: Option<PathBuf>,
 }
 
 impl Diagnostic {
@@ -108,7 +120,7 @@ impl Problems {
     fn add(&mut self, rule: Option<Rule>, place: Option<&Place>, message: impl Into<String>) -> &mut Diagnostic {
         let (message, place) = (message.into(), place.cloned());
         let severity = rule.map_or(Severity::Error, Rule::severity);
-        self.0.push_mut(Diagnostic { severity, rule, message, place, hint: None })
+        self.0.push_mut(Diagnostic { severity, rule, message, place, hint: None, found_in: None })
     }
 
     pub fn error(&mut self, place: &Place, message: impl Into<String>) -> &mut Diagnostic {
@@ -142,6 +154,17 @@ impl Problems {
         self.0.extend(more.0);
     }
 
+    /// Takes out the problems that break one of `rules`.
+    pub fn take_out(&mut self, rules: &[Rule]) -> Self {
+        Self(self.0.extract_if(.., |problem| problem.rule.is_some_and(|rule| rules.contains(&rule))).collect())
+    }
+
+    pub fn set_found_in(&mut self, file: &Path) {
+        for problem in &mut self.0 {
+            problem.found_in = Some(file.to_owned());
+        }
+    }
+
     pub fn has_errors(&self) -> bool {
         self.0.iter().any(|problem| problem.severity == Severity::Error)
     }
@@ -150,7 +173,8 @@ impl Problems {
     pub fn sorted(&self) -> Vec<&Diagnostic> {
         let mut seen = HashSet::new();
         let is_new = |problem: &&Diagnostic| {
-            let place = problem.place.as_ref().map(|at| (at.source.path.clone(), at.bytes.clone()));
+            // Two specs may reach one skill by different paths.
+            let place = problem.place.as_ref().map(|at| (host::real(&at.source.path), at.bytes.clone()));
             seen.insert((place, problem.message.clone()))
         };
         let mut sorted: Vec<_> = self.0.iter().filter(is_new).collect();
@@ -159,5 +183,14 @@ impl Problems {
             (problem.severity, place)
         });
         sorted
+    }
+
+    /// The same, in groups of repeats: those of one rule, or errors with the same words.
+    pub fn folded(&self) -> Vec<Vec<&Diagnostic>> {
+        let mut groups = IndexMap::<_, Vec<_>>::new();
+        for problem in self.sorted() {
+            groups.entry(problem.rule.ok_or(&problem.message)).or_default().push(problem);
+        }
+        groups.into_values().collect()
     }
 }

@@ -18,8 +18,6 @@ use crate::store::{self, Portable};
 use crate::sys::host;
 use crate::text::{self, Escape};
 
-const MOST_PROBLEMS: usize = 100;
-
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
 pub enum Format {
     #[default]
@@ -217,11 +215,10 @@ pub fn warn(message: &str, hint: Option<&str>) {
     progress::tell(&diagnostics::notice(Severity::Warning, message, hint));
 }
 
+/// Shows the errors and the warnings. Notes are for `validate`.
 pub fn show(problems: &Problems) {
-    let sorted = problems.sorted();
-    sorted.iter().take(MOST_PROBLEMS).for_each(|problem| progress::tell(&diagnostics::problem(problem)));
-    if let Some(more @ 1..) = sorted.len().checked_sub(MOST_PROBLEMS) {
-        note(&format!("… and {}", text::count(more, "more problem")));
+    for problem in diagnostics::folded(problems, Severity::Warning) {
+        progress::tell(&problem);
     }
 }
 

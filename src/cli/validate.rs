@@ -1,14 +1,27 @@
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::{Status, output};
 use crate::diagnostic::{Problems, Severity};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::plan::search::{self, Found};
 use crate::plan::suite::{self, Loader};
+use crate::report::validation::{CheckedFile, Contents, Validation};
+use crate::report::{diagnostics, progress};
+use crate::rule::Rule;
 use crate::skill::{self, AnswerKey, Origin, SKILL_FILE, Skill};
+use crate::spec::Task;
 use crate::sys::host;
 use crate::text;
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Table,
+    Json,
+    /// Annotations for GitHub Actions
+    Github,
+}
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,85 +31,151 @@ pub struct Args {
     /// The skill that an eval file tests, where its place does not tell
     #[arg(long, value_name = "PATH")]
     skill: Option<PathBuf>,
-    /// Fail on warnings too
+    /// Fail on warnings too, but not on notes
     #[arg(long)]
     strict: bool,
+    /// Silence the warnings or notes that end in [RULE]; repeatable, or a comma list
+    #[arg(
+        long,
+        value_name = "RULE",
+        value_enum,
+        value_delimiter = ',',
+        hide_possible_values = true,
+        ignore_case = true
+    )]
+    allow: Vec<Rule>,
+    /// How to print the findings
+    #[arg(short, long, value_enum, default_value_t)]
+    format: Format,
+    /// Show every repeat of a problem in full, and every file
+    #[arg(short, long)]
+    verbose: bool,
 }
 
-/// The specs, eval files and skills in `folder`.
-fn search(folder: &Path) -> Result<Vec<PathBuf>> {
-    let Found { specs, skills } = search::search(folder);
-    let found = [specs, skills].concat();
-    if found.is_empty() {
-        return Err(Error::input(format!("{} holds no *.eval.yaml, evals.json or SKILL.md", folder.display())));
+/// The skills that have been read so far.
+#[derive(Default)]
+struct Seen {
+    folders: HashSet<PathBuf>,
+    /// The folder of the first skill of each name, in lower case.
+    names: HashMap<String, PathBuf>,
+}
+
+impl Seen {
+    fn has(&self, file: &Path) -> bool {
+        file.ends_with(SKILL_FILE) && self.folders.contains(&host::real(&file.with_file_name(".")))
     }
-    Ok(found)
+
+    fn add(&mut self, skill: &Skill, problems: &mut Problems) {
+        // A git source is not part of the collection, and may well be another version of one of its skills.
+        if !self.folders.insert(skill.folder.clone()) || !matches!(skill.origin, Origin::Path) {
+            return;
+        }
+        let first = self.names.entry(skill.name().to_lowercase()).or_insert_with(|| skill.folder.clone());
+        if *first != skill.folder {
+            let message = format!("the skill in {} is also called `{}`", host::shown(first), skill.name());
+            problems
+                .warn(Rule::DuplicateName, &skill.front.name.place, message)
+                .hint("an agent that has both offers only one, or cannot tell them apart");
+        }
+    }
+}
+
+fn check_skill(path: &Path, seen: &mut Seen, problems: &mut Problems) -> Option<Contents> {
+    let skill = Skill::load(path, Origin::Path, &AnswerKey::default(), None, problems)?;
+    seen.add(&skill, problems);
+    Some(Contents { summary: format!("the skill `{}`", skill.name()), ..Contents::default() })
 }
 
 impl Args {
-    /// What the file holds, in a few words. The folders of the skills that it checks go into `seen`.
-    fn check(&self, path: &Path, seen: &mut HashSet<PathBuf>, problems: &mut Problems) -> Option<String> {
-        if skill::is_markdown(path) {
-            let is_new =
-                !path.parent().is_some_and(|folder| path.ends_with(SKILL_FILE) && seen.contains(&host::real(folder)));
-            let skill = is_new.then(|| Skill::load(path, Origin::Path, &AnswerKey::default(), None, problems))??;
-            return Some(format!("the skill `{}`", skill.name()));
-        }
+    fn check_spec(&self, path: &Path, seen: &mut Seen, problems: &mut Problems) -> Option<Contents> {
         let suite = Loader::default().suite(suite::read_spec(path, self.skill.as_deref(), problems)?, problems);
         suite.check_tasks(problems);
-        seen.extend(suite.skills.iter().map(|skill| skill.folder.clone()));
-        let mut found = format!(
-            "{}, {}",
-            text::count(suite.spec.tasks.len(), "task"),
-            text::count(suite.spec.skills.len(), "skill")
-        );
-        for source in &suite.uncached {
-            found += &format!("\n  not cached: {source}; `caliper run` fetches it");
+        for skill in &suite.skills {
+            seen.add(skill, problems);
         }
-        if !suite.uncached.is_empty()
-            && suite
-                .spec
-                .tasks
-                .iter()
-                .flat_map(|task| &task.activates)
-                .any(|activates| activates.names().next().is_some())
-        {
-            found += "\n  so the names under `activates:` could not be checked";
+        let mut unchecked: Vec<_> =
+            suite.uncached.iter().map(|source| format!("not cached: {source}; `caliper run` fetches it")).collect();
+        let names_a_skill = |task: &Task| task.activates.iter().any(|activates| activates.names().next().is_some());
+        if !unchecked.is_empty() && suite.spec.tasks.iter().any(names_a_skill) {
+            unchecked.push("so the names under `activates:` could not be checked".to_owned());
         }
-        Some(found)
+        let tasks = suite.spec.tasks.len();
+        let summary = format!("{}, {}", text::count(tasks, "task"), text::count(suite.spec.skills.len(), "skill"));
+        Some(Contents { tasks: Some(tasks), summary, unchecked })
+    }
+
+    fn record(&self, path: &Path, contents: Option<Contents>, mut problems: Problems, validation: &mut Validation) {
+        problems.set_found_in(path);
+        validation.allowed.extend(problems.take_out(&self.allow));
+        let (errors, warnings) = (problems.count(Severity::Error), problems.count(Severity::Warning));
+        let valid = errors == 0 && !(self.strict && warnings > 0);
+        let (path, contents) = (path.display().to_string(), contents.unwrap_or_default());
+        validation.files.push(CheckedFile { path, valid, errors, warnings, contents });
+        validation.problems.extend(problems);
+    }
+
+    /// The specs, eval files and skills in `folder`.
+    fn search(&self, folder: &Path, validation: &mut Validation) -> Vec<PathBuf> {
+        let Found { specs, skills } = search::search(folder);
+        let found = [specs, skills].concat();
+        if found.is_empty() {
+            let mut problems = Problems::default();
+            problems.error_without_place(format!("{} holds no *.eval.yaml, evals.json or SKILL.md", folder.display()));
+            self.record(folder, None, problems, validation);
+        }
+        found
+    }
+
+    fn validate(&self) -> Validation {
+        let (mut validation, mut files) = (Validation::default(), Vec::new());
+        for path in &self.paths {
+            files.extend(if path.is_dir() { self.search(path, &mut validation) } else { vec![path.clone()] });
+        }
+        let mut named = HashSet::new();
+        files.retain(|path| named.insert(host::tidy(&host::absolute(path))));
+        // A skill that a spec declares is checked with that spec.
+        files.sort_by_key(|path| skill::is_markdown(path));
+        let mut seen = Seen::default();
+        for path in &files {
+            if seen.has(path) {
+                continue;
+            }
+            let mut problems = Problems::default();
+            let contents = if skill::is_markdown(path) {
+                check_skill(path, &mut seen, &mut problems)
+            } else {
+                self.check_spec(path, &mut seen, &mut problems)
+            };
+            self.record(path, contents, problems, &mut validation);
+        }
+        Validation { skills: seen.folders.len(), ..validation }
+    }
+
+    fn print_verdicts(&self, validation: &Validation) -> Result<()> {
+        let verdicts = if self.verbose { validation.every_file() } else { validation.in_brief() };
+        output::page(&text::printable(&verdicts), text::Escape::Backslash, None)
     }
 
     pub fn execute(self) -> Result<Status> {
-        let mut status = Status::Done;
-        let mut files = Vec::new();
-        for path in &self.paths {
-            match path.is_dir().then(|| search(path)) {
-                None => files.push(path.clone()),
-                Some(Ok(found)) => files.extend(found),
-                Some(Err(error)) => status = Status::of_error(&error),
+        let validation = self.validate();
+        match self.format {
+            Format::Json => output::json(&validation.data(), None)?,
+            Format::Github => {
+                output::write(None, |out| out.write_all(validation.annotations().as_bytes()))?;
+                self.print_verdicts(&validation)?;
+            }
+            Format::Table => {
+                let drawn = if self.verbose {
+                    diagnostics::unfolded(&validation.problems)
+                } else {
+                    diagnostics::folded(&validation.problems, Severity::Note)
+                };
+                for problem in drawn {
+                    progress::tell(&problem);
+                }
+                self.print_verdicts(&validation)?;
             }
         }
-        // A skill that a spec declares is checked with that spec.
-        files.sort_by_key(|path| skill::is_markdown(path));
-        let mut seen = HashSet::new();
-        for path in files {
-            let mut problems = Problems::default();
-            let found = self.check(&path, &mut seen, &mut problems);
-            output::show(&problems);
-            let [errors, warnings] = [Severity::Error, Severity::Warning].map(|severity| problems.count(severity));
-            let counts = [(errors, "error"), (warnings, "warning")].into_iter().filter(|(count, _)| *count > 0);
-            let counts: Vec<_> = counts.map(|(count, noun)| text::count(count, noun)).collect();
-            let verdict = match found {
-                _ if errors > 0 || (self.strict && warnings > 0) => {
-                    status = Status::BadInput;
-                    format!("failed, with {}", counts.join(" and "))
-                }
-                Some(found) if warnings > 0 => format!("valid, with {}: {found}", counts.concat()),
-                Some(found) => format!("valid: {found}"),
-                None => continue,
-            };
-            output::page(&text::printable(&format!("{}: {verdict}\n", path.display())), text::Escape::Backslash, None)?;
-        }
-        Ok(status)
+        Ok(if validation.is_valid() { Status::Done } else { Status::BadInput })
     }
 }

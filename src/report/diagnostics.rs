@@ -4,14 +4,53 @@ use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
 use super::document::Tone;
 use super::terminal;
-use crate::diagnostic::{Diagnostic, Severity};
+use crate::diagnostic::{Diagnostic, Problems, Severity};
 use crate::error::Error;
 use crate::rule::Rule;
 use crate::sys::host;
 use crate::text;
 
-pub fn problem(diagnostic: &Diagnostic) -> String {
-    let Diagnostic { severity, rule, message, place, hint } = diagnostic;
+const MOST_GROUPS: usize = 100;
+const MOST_REPEATS: usize = 4;
+
+/// Each problem in full.
+pub fn unfolded(problems: &Problems) -> Vec<String> {
+    problems.sorted().into_iter().map(|problem| draw(problem) + "\n").collect()
+}
+
+/// The first of each group of repeats in full, and a line each for the next few. Nothing milder than `mildest` is shown.
+pub fn folded(problems: &Problems, mildest: Severity) -> Vec<String> {
+    let mut groups = problems.folded();
+    groups.retain(|group| group[0].severity <= mildest);
+    let mut drawn = Vec::new();
+    for group in groups.iter().take(MOST_GROUPS) {
+        let (first, repeats) = (group[0], &group[1..]);
+        let mut lines = vec![draw(first)];
+        for repeat in repeats.iter().take(MOST_REPEATS) {
+            lines.push(terminal::styled(&(Tone::Dim.on(" also: ") + in_a_line(repeat, first))));
+        }
+        if repeats.len() > MOST_REPEATS {
+            let rest = format!(" … {} in all; `caliper validate --verbose` shows each", group.len());
+            lines.push(terminal::paint(Tone::Dim, &rest));
+        }
+        drawn.push(lines.join("\n") + "\n");
+    }
+    if let Some(rest) = groups.get(MOST_GROUPS..).filter(|rest| !rest.is_empty()) {
+        drawn.push(format!("… and {}", text::count(rest.iter().map(Vec::len).sum::<usize>(), "more problem")));
+    }
+    drawn
+}
+
+/// Where `repeat` is, and its words unless they are those of `first`.
+fn in_a_line(repeat: &Diagnostic, first: &Diagnostic) -> String {
+    let message = text::squash(&repeat.message);
+    let Some(place) = &repeat.place else { return message };
+    let at = format!("{}:{}", host::shown(&place.source.path), place.line());
+    if repeat.message == first.message { at } else { format!("{at}: {message}") }
+}
+
+fn draw(diagnostic: &Diagnostic) -> String {
+    let Diagnostic { severity, rule, message, place, hint, .. } = diagnostic;
     let message = &rule.map_or_else(|| message.clone(), |rule| named(message, rule));
     let Some(place) = place else { return notice(*severity, message, hint.as_deref()) };
     let level = match severity {
@@ -32,7 +71,7 @@ pub fn problem(diagnostic: &Diagnostic) -> String {
         .annotation(AnnotationKind::Primary.span(before.len()..before.len() + inside.len()));
     let group = Group::with_title(level.primary_title(text::printable(message))).element(snippet);
     let hint = hint.as_deref().map(|hint| Level::HELP.with_name("hint").message(text::printable(hint)));
-    Renderer::styled().term_width(terminal::width()).render(&[group.elements(hint)]) + "\n"
+    Renderer::styled().term_width(terminal::width()).render(&[group.elements(hint)])
 }
 
 /// The rule's name ends the first line, where a search for `warning:` shows it.

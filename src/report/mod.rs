@@ -11,6 +11,7 @@ pub mod progress;
 pub mod terminal;
 #[cfg(test)]
 mod tests;
+pub mod validation;
 pub mod view;
 
 pub use document::{Depth, Document};

@@ -1,8 +1,9 @@
 //! `validate`, and what it tells a spec's author.
 
 use insta::assert_snapshot;
+use serde_json::json;
 
-use crate::harness::Project;
+use crate::harness::{Project, column, items};
 
 const TASK: &str = "prompt: hello, activates: []";
 
@@ -73,9 +74,10 @@ fn one_bad_file_does_not_hide_the_others() {
     let ran = project.caliper("validate absent.yaml .").exits(1);
     assert_eq!(
         ran.out,
-        "absent.yaml: failed, with 1 error\n./bad.eval.yaml: failed, with 1 error\n./t.eval.yaml: valid: 1 task, 2 skills\n\
-         ./deep/lone/SKILL.md: valid: the skill `lone`\n"
+        "absent.yaml: failed, with 1 error\n./bad.eval.yaml: failed, with 1 error\n\
+         Failed: 2 errors. Read: 1 spec, 1 task, 3 skills.\n"
     );
+    project.caliper("validate --verbose .").exits(1).says("./deep/lone/SKILL.md: valid: the skill `lone`");
 }
 
 #[test]
@@ -117,7 +119,8 @@ fn init_writes_a_valid_spec_and_overwrites_nothing() {
 #[test]
 fn the_examples_validate_and_fit_the_schema() {
     let mut project = Project::bare();
-    project.copy("examples").caliper("validate --strict .").exits(0);
+    // The examples are separate projects, and some have a skill in common.
+    project.copy("examples").caliper("validate --strict --allow duplicate-name .").exits(0);
     let schema = jsonschema::validator_for(&project.caliper("schema").json()).unwrap();
     let specs = project.sh("ls */*.eval.yaml");
     assert!(specs.lines().count() >= 6);
@@ -150,4 +153,86 @@ fn a_common_slip_gets_its_own_hint() {
             .says(hint);
     }
     Project::new().tasks(&[TASK]).caliper("run t").exits(1).says("did you mean t.eval.yaml?");
+}
+
+/// Eight skills whose names differ from their folders, each with a spec that also declares the first.
+fn misnamed_collection() -> Project {
+    let mut project = Project::new();
+    for number in 0..8 {
+        let skills = if number == 0 { "[.]" } else { "[., ../s0]" };
+        project
+            .write(&format!("all/s{number}/SKILL.md"), format!("---\nname: n{number}\ndescription: d\n---\nBody."))
+            .write(
+                &format!("all/s{number}/s{number}.eval.yaml"),
+                format!("skills: {skills}\ntasks: [{{name: a, {TASK}}}]"),
+            );
+    }
+    project
+}
+
+#[test]
+fn a_collection_shows_its_problems_folded_and_ends_with_a_total() {
+    let mut project = misnamed_collection();
+    project.skill("all/long", &"A line.\n".repeat(500)).skill("all/fine", "Body.");
+    assert_snapshot!(project.caliper("validate all").exits(0).both());
+    assert_eq!(project.caliper("validate all --verbose").err.matches("[name-mismatch]").count(), 8);
+    for command in ["run all -k 1", "doctor all -m claude"] {
+        let ran = project.caliper(command).says("8 in all").never_says("long-body");
+        assert_eq!(ran.err.matches("[name-mismatch]").count(), 1);
+    }
+}
+
+#[test]
+fn an_allowed_rule_and_a_note_do_not_fail_when_strict() {
+    let mut project = misnamed_collection();
+    project.skill("all/long", &"A line.\n".repeat(500));
+    project.caliper("validate all --strict").exits(1).says("Failed: 8 warnings, 1 note.");
+    project
+        .caliper("validate all --strict --allow name-mismatch")
+        .exits(0)
+        .says("Valid: 1 note, 8 allowed.")
+        .never_says("differs");
+    project.caliper("validate all --allow name-mismatch,long-body").exits(0).says("no problems, 9 allowed");
+    project.caliper("validate all --allow name-mismach").exits(2).says("similar value exists: 'name-mismatch'");
+}
+
+#[test]
+fn json_has_every_problem_with_its_place() {
+    let mut project = misnamed_collection();
+    let found = project.write("all/x.eval.yaml", "tasks: [").caliper("validate all absent.yaml -f json").exits(1);
+    assert_eq!(found.err, "");
+    let found = found.json();
+    assert_eq!(
+        (&found["valid"], &found["totals"]),
+        (
+            &json!(false),
+            &json!({"specs": 8, "tasks": 8, "skills": 8, "errors": 2, "warnings": 8, "notes": 0, "allowed": 0})
+        )
+    );
+    assert_eq!(items(&column(&found["problems"], "file"))[..3], ["absent.yaml", "all/x.eval.yaml", "all/s0/SKILL.md"]);
+    let [placeless, _, warning, ..] = items(&found["problems"]) else { panic!("{found}") };
+    assert_eq!(json!([placeless["severity"], placeless["rule"], placeless["line"]]), json!(["error", null, null]));
+    assert_eq!(json!([warning["rule"], warning["line"], warning["column"]]), json!(["name-mismatch", 2, 7]));
+}
+
+#[test]
+fn an_annotation_cannot_be_ended_or_added_to_by_a_file() {
+    let mut project = Project::new();
+    let spec = format!("tasks: [{{name: a, {TASK}}}]\n\"5%0A\\n::error::x\\r##[group]\": 1");
+    let ran = project.write("a,b::c.eval.yaml", spec).caliper("validate . --format github").exits(1);
+    let commands: Vec<_> = ran.out.lines().filter(|line| line.starts_with("::")).collect();
+    let wanted = r"::error file=a%2Cb%3A%3Ac.eval.yaml,line=2,col=1,title=caliper::unknown key `5%250A%0A\::error::x\r##\[group]`";
+    assert!(matches!(commands[..], [only] if only.starts_with(wanted)), "{commands:?}");
+    project
+        .skill("long", &"A line.\n".repeat(500))
+        .caliper("validate long -f github")
+        .exits(0)
+        .says("::notice file=long/SKILL.md,line=2,col=7,title=caliper long-body::the skill has 506 lines");
+}
+
+#[test]
+fn two_skills_of_one_name_are_a_warning() {
+    let mut project = Project::new();
+    project.link("linked", "greeter").caliper("validate --strict .").exits(0);
+    project.skill("more/greeter", "Other.").caliper("validate --strict .").exits(1).says("is also called `greeter`");
 }
