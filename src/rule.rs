@@ -25,6 +25,20 @@ pub enum Rule {
     LongBody,
     /// A skill's folder holds another skill.
     NestedSkill,
+    /// A `SKILL.md` is a symbolic link.
+    SymlinkedSkill,
+    /// A skill's file is called `skill.md`, or the like.
+    FileNameCase,
+    /// A skill has nothing after its front matter.
+    EmptyBody,
+    /// A skill links to a file that is missing or is not installed.
+    BrokenLink,
+    /// A skill links to a file outside its folder.
+    OutsideLink,
+    /// A template's TODO is still in a skill or a task.
+    Todo,
+    /// A task expects a skill to activate that only the user may invoke.
+    UserOnlySkill,
     /// A prompt names the skill that it expects to activate.
     PromptNamesSkill,
     /// A task's attempts would share a path in the machine's temp folder.

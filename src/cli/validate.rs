@@ -118,6 +118,12 @@ impl Args {
     fn search(&self, folder: &Path, validation: &mut Validation) -> Vec<PathBuf> {
         let Found { specs, skills } = search::search(folder);
         let found = [specs, skills].concat();
+        for file in skill::lint::misnamed_in(folder) {
+            let mut problems = Problems::default();
+            skill::lint::misnamed(&file, &mut problems);
+            let contents = Contents { summary: "not read".to_owned(), ..Contents::default() };
+            self.record(&file, Some(contents), problems, validation);
+        }
         if found.is_empty() {
             let mut problems = Problems::default();
             problems.error_without_place(format!("{} holds no *.eval.yaml, evals.json or SKILL.md", folder.display()));

@@ -58,7 +58,6 @@ impl Plan {
         teams: Option<&[Team]>,
         store: &Store,
     ) -> Result<Self> {
-        warn_of_placeholders(&suites, &services);
         let has_several = suites.len() > 1;
         let in_spec = |suite: &Suite, error: Error| match has_several {
             true => Error { message: format!("{}: {}", host::shown(&suite.spec.path), error.message), ..error },
@@ -172,16 +171,6 @@ impl Plan {
             }
         }
         Ok(())
-    }
-}
-
-fn warn_of_placeholders(suites: &[Suite], services: &Services) {
-    for suite in suites {
-        if let Some(task) = suite.spec.tasks.iter().find(|task| task.prompt.starts_with("TODO")) {
-            let spec = if suites.len() > 1 { format!(" in {}", host::shown(&suite.spec.path)) } else { String::new() };
-            let name = &task.name.value;
-            services.events.warn(format!("the prompt of `{name}`{spec} is still the TODO that `caliper init` wrote"));
-        }
     }
 }
 

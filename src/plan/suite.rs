@@ -231,6 +231,7 @@ impl Suite {
             problems.error(&name.place, format!("`{}` is not a declared skill", name.value)).hint(hint);
         }
         for task in &self.spec.tasks {
+            spec::lint::user_only_skills(task, self.all_skills(), problems);
             let named = task.activates.iter().flat_map(Activates::names);
             for name in named.filter(|name| !declared.contains(&name.as_str())) {
                 problems.error(&name.place, format!("`{}` is not a declared skill", name.value)).hint(text::suggest(

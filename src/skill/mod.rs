@@ -3,6 +3,7 @@
 pub mod description;
 mod front_matter;
 pub mod git;
+pub mod lint;
 mod name;
 pub mod rivals;
 mod rules;
@@ -92,6 +93,9 @@ pub fn locate(path: &Path) -> Result<PathBuf> {
         let hint = "name a SKILL.md or its folder; in a spec, relative to the spec";
         return Err(Error::input(format!("{shown} does not exist")).hint(hint));
     }
+    if file.file_name().is_some_and(|name| name != SKILL_FILE && name.eq_ignore_ascii_case(SKILL_FILE)) {
+        return Err(Error::input(format!("{shown} is not called {SKILL_FILE}")).hint("rename it, in capitals"));
+    }
     if !file.ends_with(SKILL_FILE) {
         let stem = file.file_stem().unwrap_or_default().to_string_lossy();
         return Err(Error::input(format!(
@@ -128,7 +132,9 @@ impl Skill {
                 .warn(Rule::NestedSkill, &front.name.place, message)
                 .hint("some agents discover it too, which breaks the closed set; move it out");
         }
-        Some(Self { front: Arc::new(front), folder, origin, files: Arc::new(files), sources: Arc::new(sources) })
+        let skill = Self { front: Arc::new(front), folder, origin, files: Arc::new(files), sources: Arc::new(sources) };
+        lint::skill(&skill, problems);
+        Some(skill)
     }
 
     pub fn name(&self) -> &SkillName {

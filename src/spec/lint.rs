@@ -3,16 +3,16 @@
 use super::{Assert, Task};
 use crate::diagnostic::{Located, Problems};
 use crate::rule::Rule;
+use crate::skill::Skill;
 use crate::text;
 
 const TEMP_FOLDERS: [&str; 4] = ["/tmp/", "/var/tmp/", "/private/tmp/", "/dev/shm/"];
 
 pub fn task(task: &Task, problems: &mut Problems) {
     cut_by_comment(&task.prompt, problems);
-    // A prompt that starts with an agent's own syntax for invoking a skill names it on purpose.
-    let invokes = task.prompt.trim_start().starts_with(['/', '$']);
+    placeholder(&task.prompt, problems);
     let wanted = task.activates.iter().flat_map(|activates| &activates.must);
-    for skill in wanted.filter(|skill| !invokes && text::has_word(&task.prompt, skill)) {
+    for skill in wanted.filter(|skill| !invokes(task) && text::has_word(&task.prompt, skill)) {
         problems
             .warn(
                 Rule::PromptNamesSkill,
@@ -29,6 +29,32 @@ pub fn task(task: &Task, problems: &mut Problems) {
                 format!("attempts would share {}, so without --sandbox they run one at a time", path.value),
             )
             .hint("use a relative path: setup, the agent and the assert share a fresh workdir");
+    }
+}
+
+/// Whether the prompt starts with an agent's own syntax for invoking a skill, and so names it on purpose.
+fn invokes(task: &Task) -> bool {
+    task.prompt.trim_start().starts_with(['/', '$'])
+}
+
+pub fn user_only_skills<'a>(task: &Task, skills: impl Iterator<Item = &'a Skill>, problems: &mut Problems) {
+    let Some(activates) = task.activates.as_ref().filter(|_| !invokes(task)) else { return };
+    for skill in skills.filter(|skill| skill.is_for_users_only()) {
+        if let Some(name) = activates.must.iter().find(|name| name.value == **skill.name()) {
+            let message =
+                format!("`{}` has `disable-model-invocation: true`, so most agents never pick it", name.value);
+            problems
+                .warn(Rule::UserOnlySkill, &name.place, message)
+                .hint(format!("start the prompt with /{}, or take that line out of the skill", name.value));
+        }
+    }
+}
+
+pub fn placeholder(text: &Located<String>, problems: &mut Problems) {
+    if text.starts_with("TODO ") {
+        problems
+            .warn(Rule::Todo, &text.place, "this is still the TODO that `caliper init` wrote")
+            .hint("write your own words in its place, or remove the task");
     }
 }
 

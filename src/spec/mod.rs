@@ -9,7 +9,7 @@ mod conversation;
 mod fixture;
 mod history;
 pub mod import;
-mod lint;
+pub mod lint;
 mod read;
 mod schema;
 mod servers;

@@ -225,7 +225,10 @@ fn expect(task: &Fields, problems: &mut Problems) -> Vec<String> {
         _ => task.text("expect", problems).map(|text| vec![text]),
     };
     let items = items.unwrap_or_default();
-    items.iter().for_each(|item| super::lint::cut_by_comment(item, problems));
+    for item in &items {
+        super::lint::cut_by_comment(item, problems);
+        super::lint::placeholder(item, problems);
+    }
     items.into_iter().map(|item| item.value).collect()
 }
 

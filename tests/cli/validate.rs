@@ -34,6 +34,7 @@ fn the_old_keys_name_their_replacements() {
 #[test]
 fn what_is_no_skill_is_refused_with_the_reason() {
     for (file, text, reason) in [
+        ("x/skill.md", "---\nname: x\ndescription: d\n---\n", "is not called SKILL.md"),
         ("x/review.md", "Review this.", "a lone file is a slash command"),
         ("x/SKILL.md", "Just text.", "has no front matter"),
         ("x/SKILL.md", "---\ndescription: d\n---\n", "has no `name`"),
@@ -111,7 +112,8 @@ fn init_writes_a_valid_spec_and_overwrites_nothing() {
     let project = Project::new();
     project.caliper("init greeter").exits(0);
     assert_snapshot!(project.read("greeter.eval.yaml"));
-    project.caliper("validate --strict greeter.eval.yaml").exits(0).says("4 tasks, 2 skills");
+    project.caliper("validate --strict --allow todo greeter.eval.yaml").exits(0).says("4 tasks, 2 skills");
+    project.caliper("validate --strict greeter.eval.yaml").exits(1).says("4 warnings").says("is still the TODO");
     project.caliper("init farewell --output greeter.eval.yaml").exits(1).says("exists already");
     assert_eq!(project.calls(), (0, 0));
 }
@@ -235,4 +237,40 @@ fn two_skills_of_one_name_are_a_warning() {
     let mut project = Project::new();
     project.link("linked", "greeter").caliper("validate --strict .").exits(0);
     project.skill("more/greeter", "Other.").caliper("validate --strict .").exits(1).says("is also called `greeter`");
+}
+
+#[test]
+fn a_skill_that_cannot_work_as_written_is_a_warning() {
+    for (body, warning) in [
+        (" ", "[empty-body]"),
+        ("[TODO: explain what this does]", "[todo]"),
+        ("See [more](references/more.md#top).", "references/more.md, which does not exist [broken-link]"),
+        ("See [more][1].\n\n[1]: evals/a.md", "evals/a.md, which is not installed"),
+        ("![Logo](../greeter/SKILL.md)", "leaves the skill's folder [outside-link]"),
+    ] {
+        let mut project = Project::new();
+        project.skill("x", body).write("x/evals/a.md", "").caliper("validate --strict x").exits(1).says(warning);
+    }
+    let sound = "[a](<my docs/a.md>) [b](./my%20docs/) [c](https://example.com/a.md) [d](#top) [e](url) <me@example.com>\n\
+                 [f]({baseDir}/a.md) `[g](absent.md)` [h](../x/SKILL.md) Leave no [TODO: …].\n```\n[i](absent.md)\n```";
+    Project::new().skill("x", sound).write("x/my docs/a.md", "").caliper("validate --strict x").exits(0);
+}
+
+#[test]
+fn a_skill_that_an_agent_would_not_find_is_a_warning() {
+    let mut project = Project::new();
+    project.link("linked/greeter/SKILL.md", "../../greeter/SKILL.md");
+    project.caliper("validate --strict linked").exits(1).says("[symlinked-skill]");
+    project
+        .skill("some/a", "Body.")
+        .write("some/b/skill.md", "---\nname: b\n---\n")
+        .write("some/docs/skill.md", "# On skills");
+    project.caliper("validate --strict some").exits(1).says("some/b/skill.md is not called").never_says("docs");
+
+    project.write("locked/SKILL.md", "---\nname: locked\ndescription: d\ndisable-model-invocation: true\n---\nBody.");
+    for (prompt, code) in [("Go", 1), ("/locked go", 0)] {
+        project.spec("skills: [locked]", &[&format!("prompt: {prompt}, activates: [locked]")]);
+        let ran = project.caliper("validate --strict t.eval.yaml").exits(code);
+        assert_eq!(ran.err.contains("[user-only-skill]"), code == 1);
+    }
 }
