@@ -1,8 +1,10 @@
 //! What the model really sees of each skill: the agent is started against the scripted model, and
 //! its first request is read. This costs nothing.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
+use indexmap::IndexSet;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -14,6 +16,8 @@ use crate::rehearsal::{ScriptedModel, TurnInfo};
 use crate::schedule::Permit;
 use crate::skill::Skill;
 use crate::text;
+
+const MOST_REASONS: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -135,18 +139,38 @@ pub async fn shown(services: &Services, agent: &Agent, installation: &Installati
     Ok(skills.iter().map(whole).collect())
 }
 
-/// Warns of each declared skill that the model will not see whole, and gives those doubts. It refuses a run
-/// in which the agent would drop a skill, since that would read as a skill which never fires.
+/// The doubts that the model sees each declared skill whole. It refuses a run in which the agent would drop
+/// a skill, since that would read as a skill which never fires.
 pub async fn check(services: &Services, agent: &Agent, installation: &Installation) -> Result<Vec<Doubt>> {
-    let doubts = if agent.facts().announces_skills || installation.skills.is_empty() {
-        agent.engine.backend.listing_doubts(&installation.skills, &agent.login)
-    } else {
-        look(services, agent, installation).await?
-    };
-    for doubt in &doubts {
-        services.events.warn(doubt.why.clone());
+    if !agent.facts().announces_skills && !installation.skills.is_empty() {
+        return look(services, agent, installation).await;
     }
+    let mut doubts = agent.engine.backend.listing_doubts(&installation.skills, &agent.login);
+    // A doubt about many skills is about the listing's size, and only the agent knows which of them it leaves out.
+    if let Some(doubt) = doubts.iter_mut().find(|doubt| doubt.skills.len() > 1)
+        && let Ok(visibility) = inspect(services, agent, installation).await
+    {
+        let left_out =
+            visibility.skills.into_iter().filter(|seen| seen.listed && seen.description == Description::Absent);
+        let (all, left_out) = (doubt.skills.len(), left_out.map(|seen| seen.name).collect::<Vec<_>>());
+        doubt.why = format!("{} of {all} descriptions do not fit: {}", left_out.len(), doubt.why);
+        doubt.skills = left_out;
+    }
+    doubts.retain(|doubt| !doubt.skills.is_empty());
     Ok(doubts)
+}
+
+/// The doubts about one agent's listings as warnings: each if they are few, and otherwise one with the count.
+pub fn warnings(agent: &str, doubts: &[Doubt]) -> Vec<String> {
+    let reasons: IndexSet<_> = doubts.iter().map(|doubt| doubt.why.clone()).collect();
+    if reasons.len() <= MOST_REASONS {
+        return reasons.into_iter().collect();
+    }
+    let skills: HashSet<_> = doubts.iter().flat_map(|doubt| &doubt.skills).collect();
+    let (skills, first) = (text::count(skills.len(), "skill"), &reasons[0]);
+    vec![format!(
+        "{agent} hides all or part of the description of {skills}, which `caliper doctor` lists. The first: {first}"
+    )]
 }
 
 async fn look(services: &Services, agent: &Agent, installation: &Installation) -> Result<Vec<Doubt>> {

@@ -62,9 +62,14 @@ pub fn from_attempts(run: &Run) -> Vec<String> {
         let (name, skills) = (&task.task_name, text::list(&task.handed_skills));
         Some(format!("the `files` of `{name}` hand {skills} to the arm without it, so no comparison counts that task"))
     });
+    // A lone skill's doubt is given where it explains a miss.
+    let hidden = run.meta.listing_doubts.len();
+    let listing = (hidden > 1).then(|| {
+        format!("the model may not see the whole description of {hidden} skills; `caliper doctor` shows which")
+    });
     warnings
         .into_iter()
-        .chain([timeouts, uneven, gaps])
+        .chain([timeouts, uneven, gaps, listing])
         .chain(doubts)
         .chain(conversations)
         .chain(handed)

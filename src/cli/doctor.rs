@@ -12,6 +12,8 @@ use crate::plan::collection::{Collection, Neighbours};
 use crate::report::progress::Progress;
 use crate::report::view;
 
+const MOST_NAMED: usize = 3;
+
 #[derive(clap::Args)]
 pub struct Args {
     /// Start each agent against a scripted model, for free, and show what it lists of the skills in these specs and folders
@@ -54,7 +56,11 @@ impl Args {
         let invisible: Vec<_> =
             seen.filter(|(_, skill)| !skill.listed).filter_map(|(agent, skill)| skill.doubt(agent)).collect();
         if !invisible.is_empty() {
-            return Ok(Status::of_ruling(Ruling::Missed(invisible.join("; "))));
+            let mut why = invisible[..invisible.len().min(MOST_NAMED)].join("; ");
+            if invisible.len() > MOST_NAMED {
+                why += &format!("; and {} more", invisible.len() - MOST_NAMED);
+            }
+            return Ok(Status::of_ruling(Ruling::Missed(why)));
         }
         if !self.paths.is_empty() && !checkups.iter().any(|checkup| checkup.installed) {
             return Err(Error::environment("no agent CLI is installed to show the skills to"));

@@ -154,11 +154,16 @@ pub async fn check_visibility(arms: &[Arm], runs: &mut [Run], at_once: u32, serv
     }
     let checks = alike.values().map(|(arm, _)| visibility::check(services, &arm.agent, &arm.installation));
     let found: Vec<_> = stream::iter(checks).buffered(at_once as usize).try_collect().await?;
-    for ((_, runs), doubts) in alike.into_values().zip(found) {
+    let mut by_agent: IndexMap<_, Vec<_>> = IndexMap::new();
+    for ((arm, runs), doubts) in alike.into_values().zip(found) {
         let each = doubts.iter().flat_map(|doubt| doubt.skills.iter().map(|skill| (skill.clone(), doubt.why.clone())));
         for run in runs {
             run.meta.listing_doubts = each.clone().rev().collect();
         }
+        by_agent.entry(arm.agent.engine.name()).or_default().extend(doubts);
+    }
+    for warning in by_agent.iter().flat_map(|(agent, doubts)| visibility::warnings(agent, doubts)) {
+        services.events.warn(warning);
     }
     Ok(())
 }

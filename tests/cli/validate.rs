@@ -274,3 +274,19 @@ fn a_skill_that_an_agent_would_not_find_is_a_warning() {
         assert_eq!(ran.err.contains("[user-only-skill]"), code == 1);
     }
 }
+
+#[test]
+fn many_hidden_descriptions_are_one_line_with_the_count() {
+    let mut project = Project::collection(&["a", "b", "c", "d", "e"]);
+    for name in ["a", "b", "c", "d", "e"] {
+        let skill = format!("---\nname: {name}\ndescription: d\npaths: ['*.rs']\n---\ngood");
+        project.write(&format!("skills/{name}/SKILL.md"), skill);
+    }
+    let ran = project.caliper("run skills -k 1").exits(0).says("part of the description of 5 skills");
+    assert_eq!(ran.err.matches("does not offer").count(), 1);
+    let report = project
+        .caliper("run skills --neighbours all -k 1")
+        .exits(0)
+        .says("may not see the whole description of 5 skills");
+    assert_eq!(report.out.matches("Warning").count(), 1);
+}

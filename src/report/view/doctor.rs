@@ -31,12 +31,28 @@ pub fn document(checkups: &[Checkup]) -> Document {
         document.section("What the model sees", Block::Table(Table::new(&columns, rows)));
     }
     for checkup in checkups {
+        if let Some(hidden) = hidden_descriptions(checkup) {
+            document.warn(hidden);
+        }
         if !checkup.undeclared.is_empty() {
             document.warn(format!("{} also offers, undeclared: {}", checkup.backend, text::list(&checkup.undeclared)));
         }
         checkup.error.iter().for_each(|error| document.warn(error));
     }
     document
+}
+
+fn hidden_descriptions(checkup: &Checkup) -> Option<String> {
+    let mut counts = Vec::new();
+    for (kind, word) in [(Description::Absent, "absent"), (Description::Cut, "cut")] {
+        let count = checkup.skills.iter().filter(|seen| seen.listed && seen.description == kind).count();
+        if count > 0 {
+            counts.push(format!("{count} {word}"));
+        }
+    }
+    let all = text::count(checkup.skills.len(), "description");
+    (!counts.is_empty())
+        .then(|| format!("{} does not show its model everything: of {all}, {}.", checkup.backend, counts.join(" and ")))
 }
 
 fn agent(checkup: &Checkup) -> Vec<Cell> {
