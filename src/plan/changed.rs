@@ -56,7 +56,8 @@ fn is_affected(suite: &Suite, changed: &[PathBuf]) -> bool {
         places.push(skill.folder.clone());
         places.extend(skill.sources.iter().cloned());
     }
-    places.extend(spec.tasks.iter().flat_map(|task| &task.files).map(|fixture| host::tidy(&fixture.source)));
+    places
+        .extend(spec.tasks.iter().flat_map(|task| &task.files).filter_map(|fixture| fixture.source()).map(host::tidy));
     places.extend(spec.sandbox.extra_path.iter().filter(|path| **path != spec.folder).cloned());
     let words = spec.mcp.values().flat_map(|server| server.argv()).map(PathBuf::from);
     places.extend(words.filter(|path| path.is_absolute() && path.is_file()));

@@ -1,19 +1,54 @@
-//! A `SRC[:DEST]` entry: a file or folder to copy into the workdir.
+//! An entry of `files`: a file or folder to copy into the workdir, or a text to save there.
 
 use std::path::{Path, PathBuf};
 
+use crate::diagnostic::Problems;
 use crate::error::{Error, Result};
 use crate::sys::bundle::Listing;
 use crate::sys::host;
+use crate::sys::spool::{Spool, Spooled};
+use crate::yaml::{Node, Value};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Fixture {
-    pub source: PathBuf,
-    /// Relative to the workdir; empty for the workdir itself.
-    destination: PathBuf,
+pub enum Fixture {
+    /// The destination is relative to the workdir, and empty for the workdir itself.
+    Copy {
+        source: PathBuf,
+        destination: PathBuf,
+    },
+    Text {
+        content: String,
+        destination: PathBuf,
+    },
+}
+
+fn check_inside(destination: &str) -> Result<()> {
+    if !host::stays_inside(Path::new(destination)) || destination.starts_with('~') {
+        return Err(Error::input(format!("the destination `{destination}` is outside the workdir"))
+            .hint("write it relative to the workdir, with no `..`"));
+    }
+    Ok(())
 }
 
 impl Fixture {
+    pub(super) fn read(node: &Node, base: &Path, problems: &mut Problems) -> Option<Self> {
+        if !matches!(node.value, Value::Map(_)) {
+            let written = node.text("an entry of `files`", problems)?;
+            return problems.absorb(Some(&written.place), Self::new(&written, base));
+        }
+        let fields = node.fields("a file", &["path", "content"], problems)?;
+        let path = fields.required("path", "the file", problems)?;
+        problems.absorb(Some(&path.place), check_inside(&path))?;
+        if path.ends_with(['/', '.']) {
+            problems.error(&path.place, "`path` must name a file, and not a folder");
+        }
+        let Some(content) = fields.get("content") else {
+            problems.error(fields.place, "the file has no `content`").hint("to copy a file, write `SRC` or `SRC:DEST`");
+            return None;
+        };
+        Some(Self::Text { content: content.string("`content`", problems)?.value, destination: path.value.into() })
+    }
+
     /// Without `DEST`, the source keeps its own name. A `DEST` that ends in `/` is a folder to put
     /// a file in.
     pub fn new(written: &str, base: &Path) -> Result<Self> {
@@ -26,17 +61,30 @@ impl Fixture {
         if !source.exists() {
             return Err(Error::input(format!("{} does not exist", host::shown(&source))));
         }
-        if !host::stays_inside(Path::new(destination)) || destination.starts_with('~') {
-            return Err(Error::input(format!("the destination `{destination}` is outside the workdir"))
-                .hint("write it relative to the workdir, with no `..`"));
-        }
+        check_inside(destination)?;
         let into_folder =
             destination.is_empty() || (source.is_file() && (destination == "." || destination.ends_with('/')));
         let name = source.file_name().filter(|_| into_folder).unwrap_or_default();
-        Ok(Self { destination: Path::new(destination).join(name), source })
+        Ok(Self::Copy { destination: Path::new(destination).join(name), source })
     }
 
+    pub fn source(&self) -> Option<&Path> {
+        match self {
+            Self::Copy { source, .. } => Some(source),
+            Self::Text { .. } => None,
+        }
+    }
+
+    /// What it reads from the disk.
     pub fn list(&self) -> Result<Listing> {
-        Listing::of(&self.source, &self.destination, |relative, _| Ok(!relative.ends_with(".caliper")))
+        let Self::Copy { source, destination } = self else { return Ok(Listing::default()) };
+        Listing::of(source, destination, |relative, _| Ok(!relative.ends_with(".caliper")))
+    }
+
+    pub fn add_to(&self, spool: &mut Spool) -> Result<Spooled> {
+        match self {
+            Self::Copy { .. } => spool.add(self.list()?),
+            Self::Text { content, destination } => spool.add_text(destination, content),
+        }
     }
 }

@@ -132,8 +132,9 @@ pub struct Task {
     /// A shell command to run in the workdir afterwards, whatever happened.
     #[schemars(with = "Option<schema::Scalar>")]
     pub cleanup: Option<Located<String>>,
-    /// Files or folders to copy from beside the spec into the workdir, each `SRC` or `SRC:DEST`.
-    #[schemars(with = "Option<Vec<String>>")]
+    /// Files or folders to copy from beside the spec into the workdir, each `SRC` or `SRC:DEST`, or files
+    /// that are written out here.
+    #[schemars(with = "Option<Vec<schema::FileEntry>>")]
     pub files: Vec<Fixture>,
     /// The files and folders that the hooks and the assert read, relative to the spec. Without it, they are
     /// taken to read all of the spec's folder.

@@ -181,7 +181,7 @@ fn task(number: usize, node: &Node, folder: &Path, problems: &mut Problems) -> O
     }
     let mut required = |key| fields.required(key, "the task", problems).unwrap_or(fields.place.holding(String::new()));
     let (name, prompt) = (required("name"), required("prompt"));
-    let files = fields.texts("files", problems).unwrap_or_default();
+    let files = fields.list("files", problems);
     Some(Task {
         id: format!("task-{number:03}"),
         name: name.place.holding(name.trim().to_owned()),
@@ -194,7 +194,7 @@ fn task(number: usize, node: &Node, folder: &Path, problems: &mut Problems) -> O
         setup: fields.get("setup").and_then(|node| node.string("`setup`", problems)),
         render: fields.get("render").and_then(|node| node.string("`render`", problems)),
         cleanup: fields.get("cleanup").and_then(|node| node.string("`cleanup`", problems)),
-        files: files.iter().filter_map(|f| problems.absorb(Some(&f.place), Fixture::new(f, folder))).collect(),
+        files: files.iter().filter_map(|node| Fixture::read(node, folder, problems)).collect(),
         inputs: inputs(&fields, folder, problems),
         timeout: fields.get("timeout").and_then(|node| timeout(node, problems)),
         history: fields.text("history", problems).and_then(|path| History::read(&path, folder, problems)),

@@ -45,6 +45,13 @@ pub enum Variables {
 }
 
 #[derive(JsonSchema)]
+#[schemars(untagged, inline, deny_unknown_fields)]
+pub enum FileEntry {
+    Copy(String),
+    Text { path: String, content: Scalar },
+}
+
+#[derive(JsonSchema)]
 #[schemars(untagged, deny_unknown_fields)]
 pub enum SkillEntry {
     /// A SKILL.md or its folder, relative to the spec.

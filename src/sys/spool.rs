@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{self, Seek, Write};
+use std::io::{self, Read, Seek, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -47,7 +47,13 @@ impl Spool {
         Ok(Spooled { spool: self.0.clone(), files, folders })
     }
 
-    fn copy(&self, file: File, mode: u32) -> io::Result<Stretch> {
+    /// A set of one file that is not on the disk.
+    pub fn add_text(&mut self, name: &Path, text: &str) -> Result<Spooled> {
+        let stretch = self.copy(text.as_bytes(), 0o644).cannot(format_args!("copy {}", name.display()))?;
+        Ok(Spooled { spool: self.0.clone(), files: [(name.to_owned(), stretch)].into(), folders: Vec::new() })
+    }
+
+    fn copy(&self, file: impl Read, mode: u32) -> io::Result<Stretch> {
         let Some(mut spool) = self.0.as_deref() else {
             return Ok(Stretch { start: 0, end: 0, sha256: digest::copy(file, io::sink())?, mode });
         };

@@ -45,3 +45,18 @@ fn import_writes_the_spec_and_reports_what_it_lacks() {
     project.caliper("validate --strict greeter.eval.yaml").exits(0).says("2 tasks");
     project.caliper("import greeter/evals.json").exits(1).says("exists already");
 }
+
+#[test]
+fn a_spec_may_write_a_file_out() {
+    let mut project = Project::new();
+    let task = "prompt: 'say $(cat src/a.txt)', files: [{path: src/a.txt, content: 0123}], checks: [output: '^0123']";
+    project.tasks(&[task]).run("").exits(0).outcomes("pass");
+    project.tasks(&[&task.replace("content: 0123", "content: 4")]).run("--reuse").exits(0).outcomes("task_fail");
+    for (file, why) in [
+        ("{path: ../a, content: x}", "outside the workdir"),
+        ("{path: a}", "no `content`"),
+        ("{path: a/, content: x}", "not a folder"),
+    ] {
+        project.tasks(&[&format!("prompt: x, activates: [], files: [{file}]")]).run("").exits(1).says(why);
+    }
+}
