@@ -63,14 +63,24 @@ pub enum Rule {
     StaleCache,
     /// An eval file's `skill_name` is not the name of its skill.
     SkillNameMismatch,
-    /// An eval file holds something that caliper does not run.
+    /// An eval file holds something that caliper runs it without.
     NotCarriedOver,
+    /// An entry of an eval file is not run.
+    SkippedEval,
+    /// A mechanical check in an eval file is only read by the judge.
+    JudgedAsText,
+    /// A path in an eval file fits more than one file.
+    AmbiguousFile,
+    /// An eval's prompt names its files by an absolute path, where they will not be.
+    AbsolutePath,
+    /// An eval file has keys that only describe it, such as `tags`.
+    UnusedLabel,
 }
 
 impl Rule {
     /// A note is a matter of taste, so it fails nothing.
     pub fn severity(self) -> Severity {
-        let notes = [Self::LongBody];
+        let notes = [Self::LongBody, Self::UnusedLabel];
         if notes.contains(&self) { Severity::Note } else { Severity::Warning }
     }
 }

@@ -102,13 +102,14 @@ fn tasks_of_eval_files(Starter { skill, folder, .. }: &Starter) -> Vec<Group> {
     let mut groups = Vec::new();
     let mut files = search::search(&skill.folder).specs;
     files.retain(|file| {
-        import::is_eval_file(file) && import::find_skill(file).is_ok_and(|its| its.parent() == Some(&skill.folder))
+        import::is_eval_file(file) && import::nearby_skill(file).is_some_and(|its| its.parent() == Some(&skill.folder))
     });
     for file in files {
         let mut problems = Problems::default();
         let import = import::recognize(&file, None, &mut problems);
         let name = file.strip_prefix(&skill.folder).unwrap_or(&file).display();
         match import.and_then(|import| import.map(|it| it.tasks(folder, &mut problems)).transpose()) {
+            Ok(_) if problems.has_errors() => output::warn(&format!("{name} is left out, for these errors"), None),
             Ok(Some(tasks)) if !tasks.is_empty() => {
                 output::note(&format!(
                     "Taking {} from {name}. Run the new spec in its place.",

@@ -1,0 +1,162 @@
+//! Eval files, as specs: skill-creator's `evals.json`, trigger sets, and the dialects of both that people write.
+
+mod activation;
+mod document;
+mod expectations;
+mod files;
+mod keys;
+mod owner;
+mod placement;
+mod remarks;
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use crate::diagnostic::Problems;
+use crate::error::{Blamed, Error, Result};
+use crate::rule::Rule;
+use crate::skill::SKILL_FILE;
+use crate::sys::host;
+use crate::text;
+use document::Document;
+use keys::Keys;
+use owner::Owner;
+pub use owner::nearby_skill;
+use remarks::Remarks;
+
+/// An eval file, understood.
+pub struct Import {
+    /// What to call the spec.
+    pub name: String,
+    /// The skill's folder, in which the spec stands when the eval file is run.
+    pub skill_folder: PathBuf,
+    owner: Owner,
+    document: Document,
+}
+
+/// Reads `path` if it is an eval file. A spec written as JSON is not one.
+pub fn recognize(path: &Path, skill: Option<&Path>, problems: &mut Problems) -> Result<Option<Import>> {
+    if path.extension().is_none_or(|extension| !extension.eq_ignore_ascii_case("json")) {
+        return Ok(None);
+    }
+    let Some(document) = Document::read(path)? else { return Ok(None) };
+    let owner = Owner::read(&skill.map_or_else(|| owner::find(&document), |given| Ok(given.to_owned()))?)?;
+    if let Some(stated) = document.skill_name.as_ref().filter(|stated| !owner.is_called(stated)) {
+        let message = format!("the eval file is for `{stated}`, but the skill is `{}`", owner.name);
+        problems
+            .warn(Rule::SkillNameMismatch, &document.place_of(stated), message)
+            .hint("pass --skill PATH if that is the wrong skill");
+    }
+    let name = match super::name_of(path)? {
+        stem if stem == "evals" => owner.name.clone(),
+        stem => format!("{}-{stem}", owner.name),
+    };
+    Ok(Some(Import { name, skill_folder: owner.folder.clone(), owner, document }))
+}
+
+/// Whether a file is an `evals.json`, or a trigger set that stands with its skill or in a folder called `evals`.
+pub fn is_eval_file(path: &Path) -> bool {
+    if path.ends_with("evals.json") {
+        return true;
+    }
+    let is_json = path.extension().is_some_and(|extension| extension == "json");
+    let is_in_place = || {
+        let absolute = host::absolute(path);
+        nearby_skill(path).is_some() || absolute.parent().is_some_and(|folder| folder.ends_with("evals"))
+    };
+    is_json
+        && is_in_place()
+        && Document::read(path).ok().flatten().is_some_and(|it| it.is_trigger_set() && owner::find(&it).is_ok())
+}
+
+/// The name under which the runs of `path` are saved, if it is an eval file.
+pub fn name_if_eval_file(path: &Path) -> Option<String> {
+    is_eval_file(path).then(|| Some(recognize(path, None, &mut Problems::default()).ok()??.name))?
+}
+
+impl Import {
+    /// The equivalent spec, to stand in `folder`. All that it lacks is recorded in `problems`.
+    pub fn to_yaml(&self, folder: &Path, problems: &mut Problems) -> Result<String> {
+        let skill = pathdiff::diff_paths(&self.skill_folder, host::real(folder)).unwrap_or_default();
+        let skills = [Path::new(".").join(skill).join(SKILL_FILE)];
+        serde_saphyr::to_string(&json!({ "skills": skills, "tasks": self.tasks(folder, problems)? }))
+            .cannot("write the spec")
+    }
+
+    /// The tasks of that spec.
+    pub fn tasks(&self, folder: &Path, problems: &mut Problems) -> Result<Vec<Value>> {
+        let mut remarks = Remarks::new(&self.document, problems);
+        remarks.unread(&self.document.other_keys);
+        let names_owner = self.document.named_skills().any(|name| self.owner.is_called(&name));
+        let mut names = HashSet::new();
+        let mut tasks = Vec::new();
+        for (number, entry) in (1..).zip(&self.document.entries) {
+            remarks.entry = number;
+            let Some(mut task) = self.task(entry.clone(), names_owner, folder, &mut remarks)? else { continue };
+            if !names.insert(task["name"].clone()) {
+                task["name"] = format!("{} ({number})", task["name"].as_str().unwrap_or_default()).into();
+            }
+            tasks.push(task);
+        }
+        remarks.finish();
+        if tasks.is_empty() {
+            return Err(Error::input(format!("{} has no entry that can be run", self.document.source.path.display()))
+                .hint("an entry needs `expected_output`, `expectations` or `should_trigger`"));
+        }
+        Ok(tasks)
+    }
+
+    /// `names_owner` is whether any entry names the skill. If none does, another name may only be its old one.
+    fn task(&self, mut entry: Keys, names_owner: bool, folder: &Path, remarks: &mut Remarks) -> Result<Option<Value>> {
+        let stages_all_files = files::stages_all(&entry);
+        let Some(prompt) = entry.take_text(keys::PROMPT) else {
+            return Err(remarks
+                .refusal("has no `prompt` or `query`")
+                .hint(format!("its keys: {}", text::list(entry.names()))));
+        };
+        match entry.text(keys::SKILL) {
+            Some(skill) if self.owner.is_called(&skill) => _ = entry.take(keys::SKILL),
+            Some(skill) if names_owner => {
+                remarks.skipped(
+                    &prompt,
+                    &format!("it is for the skill `{skill}`"),
+                    "run the file again with --skill PATH",
+                );
+                return Ok(None);
+            }
+            _ => {}
+        }
+        let id = entry.take_exactly("id").map(|id| format!("eval {id}"));
+        let name = entry.take_exactly("name").or_else(|| entry.take_exactly("eval_name"));
+        let mut task = json!({ "name": name.or(id).unwrap_or_else(|| text::excerpt(&prompt, 60)), "prompt": prompt });
+
+        let should_load = activation::take(&mut entry, &self.owner, names_owner, remarks)?;
+        if let Some(should_load) = should_load {
+            task["activates"][if should_load { "must" } else { "never" }] = json!([self.owner.name]);
+        }
+        let mut expect = expectations::take(&mut entry, remarks);
+        // A key of unknown meaning is not reason enough to turn a trigger probe into a task that is judged.
+        if should_load.is_none() || !expect.is_empty() {
+            expect.extend(expectations::take_demands(&mut entry, remarks));
+        }
+        if !expect.is_empty() {
+            task["expect"] = json!(expect);
+        } else if should_load.is_none() {
+            let hint = format!(
+                "give it `expected_output` or `expectations`; keys that were not read: {}",
+                text::list(entry.names())
+            );
+            remarks.skipped(&prompt, "it expects nothing that caliper can check", &hint);
+            return Ok(None);
+        }
+        let finder = files::Finder::new(&self.skill_folder, &self.document.source.path, folder);
+        let files = finder.take(&mut entry, &prompt, stages_all_files && !expect.is_empty(), remarks);
+        if !files.is_empty() {
+            task["files"] = json!(files);
+        }
+        remarks.unread(&entry);
+        Ok(Some(task))
+    }
+}
