@@ -3,6 +3,7 @@ use std::path::PathBuf;
 use super::{Status, init, output};
 use crate::diagnostic::Problems;
 use crate::error::{Error, Result};
+use crate::plan::suite::{self, Loader};
 use crate::spec::import;
 
 #[derive(clap::Args)]
@@ -19,14 +20,21 @@ pub struct Args {
 
 impl Args {
     pub fn execute(self) -> Result<Status> {
-        let mut problems = Problems::default();
-        let import = import::recognize(&self.file, self.skill.as_deref(), &mut problems)?.ok_or_else(|| {
+        let skill = self.skill.as_deref();
+        let import = import::recognize(&self.file, skill, &mut Problems::default())?.ok_or_else(|| {
             Error::input(format!("{} is not an eval file", self.file.display()))
                 .hint("import takes an evals.json or a trigger set, as .json")
         })?;
+        // The file is checked as `validate` checks it, so that no spec is written which cannot run.
+        let mut problems = Problems::default();
+        let suite =
+            suite::read_spec(&self.file, skill, &mut problems).map(|spec| Loader::default().suite(spec, &mut problems));
+        if let Some(suite) = &suite {
+            suite.check_tasks(&mut problems);
+        }
+        output::accepted(suite, &problems, &self.file)?;
         let path = self.output.unwrap_or_else(|| format!("{}.eval.yaml", import.name).into());
-        let spec = import.to_yaml(&init::folder_of(&path), &mut problems)?;
-        output::show(&problems);
+        let spec = import.to_yaml(&init::folder_of(&path), &mut Problems::default())?;
         if path.as_os_str() == "-" {
             return output::write(None, |out| out.write_all(spec.as_bytes())).map(|()| Status::Done);
         }

@@ -210,3 +210,23 @@ fn an_eval_file_is_read_as_windows_saves_it() {
         assert_eq!(serde_saphyr::from_str::<Value>(&spec).unwrap()["tasks"], wanted);
     }
 }
+
+#[test]
+fn import_refuses_what_validate_refuses() {
+    for (evals, why) in [
+        (json!([{ "prompt": "Hi", "expected_output": "Fine", "files": ["absent.txt"] }]), "absent.txt does not exist"),
+        (
+            json!([{ "prompt": "Hi", "expected_output": "Fine", "files": [{ "path": "../a", "content": "x" }] }]),
+            "outside the workdir",
+        ),
+        (json!([{ "prompt": "Hi" }]), "no entry that can be run"),
+        (json!([{ "url": "x" }]), "entry 1 has no `prompt`"),
+    ] {
+        let mut project = Project::new();
+        project.write("greeter/evals.json", evals.to_string());
+        for command in ["validate", "import"] {
+            project.caliper(&format!("{command} greeter/evals.json")).exits(1).says(why);
+        }
+        assert!(!project.path("greeter.eval.yaml").exists());
+    }
+}
