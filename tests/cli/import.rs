@@ -81,6 +81,8 @@ fn files_are_found_and_are_where_the_prompt_expects_them() {
         (json!(["evals/files/old/c.json", "evals/files/new/c.json"]), "grep -r ^old old && grep -r ^new new"),
         (json!("evals/files/app/src/main.js"), "cd app && cd src && ls *.js"),
         (json!(["evals/files/app"]), "ls src/main.js"),
+        (json!(["evals/files/app"]), "ls ./src"),
+        (json!(["moved/evals/files/old/c.json"]), "ls moved/evals/files/old/c.json"),
         (json!(["files/a b.txt"]), "ls 'a b.txt'"),
         (json!([{ "path": "evals\\files\\old\\c.json" }]), "ls old/c.json"),
         (json!(["C:\\Users\\me\\greeter\\evals\\files\\new\\c.json"]), "ls c.json"),
@@ -94,7 +96,7 @@ fn files_are_found_and_are_where_the_prompt_expects_them() {
     let entry = |(files, test): &(Value, &str)| json!({ "prompt": format!("{test} && say good"), "expected_output": "Fine", "files": files });
     project.write("greeter/evals/evals.json", Value::from_iter(cases.iter().map(entry)).to_string());
     project.caliper("validate --strict greeter").exits(0);
-    project.caliper("run greeter -k 1 -f json").exits(0).outcomes(&["pass"; 9].join(" | "));
+    project.caliper("run greeter -k 1 -f json").exits(0).outcomes(&["pass"; 11].join(" | "));
 }
 
 #[test]
@@ -146,6 +148,7 @@ fn every_form_of_an_expectation_reaches_the_judge() {
         (json!({ "assertions": [{ "text": "a", "passed": false, "evidence": "" }] }), json!(["a"])),
         (json!({ "assertions": [{ "text": "a", "type": "not_contains" }] }), json!([r#"a {"type":"not_contains"}"#])),
         (json!({ "assertions": ["b"], "expectedOutput": "a", "success_criteria": "c" }), json!(["a", "b", "c"])),
+        (json!({ "scorers": [{ "name": "a", "pattern": "b" }] }), json!([r#"a {"pattern":"b"}"#])),
         (json!({ "must_not_contain": ["a"] }), json!([r#"must not contain: ["a"]"#])),
     ] {
         let mut entry = entry;
@@ -229,4 +232,11 @@ fn import_refuses_what_validate_refuses() {
         }
         assert!(!project.path("greeter.eval.yaml").exists());
     }
+}
+
+#[test]
+fn a_list_of_turns_is_a_conversation() {
+    let evals = json!([{ "turns": ["a", "b"], "expected_output": "Fine" }]);
+    let tasks = Project::new().imported("greeter/evals.json", &evals);
+    assert_eq!(tasks, json!([{ "name": "a", "prompt": "a", "replies": ["b"], "expect": ["Fine"] }]));
 }

@@ -31,9 +31,11 @@ const EXPECTATIONS: &[&str] = &[
     "evaluation_criteria",
     "rubric",
     "checks",
+    "scorers",
+    "graders",
 ];
 /// Those under which any object is one check. Under the others it may be the expected data itself.
-const CHECKS: &[&str] = &["expectations", "assertions", "checks"];
+const CHECKS: &[&str] = &["expectations", "assertions", "checks", "scorers", "graders"];
 const WORDS: &[&str] = &["description", "text", "assertion"];
 /// The kinds of check that are meant for a judge anyway.
 const JUDGED_KINDS: &[&str] =

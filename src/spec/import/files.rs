@@ -111,13 +111,17 @@ impl Finder {
 
     fn find(&self, written: &str, remarks: &mut Remarks) -> Option<Input> {
         let mut path = written.trim().replace('\\', "/");
-        // A whole path from the author's machine still tells where the file is among the evals.
-        if self.candidates(&path).is_empty()
+        let mut found = self.candidates(&path);
+        // A path from the author's machine or an earlier layout still tells where the file is among the evals.
+        if found.is_empty()
             && let Some(start) = path.rfind("/evals/")
         {
-            path = path.split_off(start + 1);
+            found = self.candidates(&path[start + 1..]);
+            // A drive letter cannot be part of a destination.
+            if path.contains(':') {
+                path = path.split_off(start + 1);
+            }
         }
-        let found = self.candidates(&path);
         let Some(source) = found.first() else {
             remarks
                 .error(written, format!("{written} does not exist"))

@@ -76,6 +76,16 @@ pub fn name_if_eval_file(path: &Path) -> Option<String> {
     is_eval_file(path).then(|| Some(recognize(path, None, &mut Problems::default()).ok()??.name))?
 }
 
+/// What the user says: the prompt, or a list of texts with one for each turn.
+fn take_turns(entry: &mut Keys) -> Vec<String> {
+    if let Some(prompt) = entry.take_text(keys::PROMPT) {
+        return vec![prompt];
+    }
+    let are_texts = |list: &Value| list.as_array().is_some_and(|turns| turns.iter().all(Value::is_string));
+    let turns = entry.take_if(&["prompt_sequence", "turns"], are_texts).map(|(_, turns)| keys::items(turns));
+    turns.unwrap_or_default().iter().filter_map(keys::scalar).collect()
+}
+
 impl Import {
     /// The equivalent spec, to stand in `folder`. All that it lacks is recorded in `problems`.
     pub fn to_yaml(&self, folder: &Path, problems: &mut Problems) -> Result<String> {
@@ -111,7 +121,8 @@ impl Import {
     /// `names_owner` is whether any entry names the skill. If none does, another name may only be its old one.
     fn task(&self, mut entry: Keys, names_owner: bool, folder: &Path, remarks: &mut Remarks) -> Result<Option<Value>> {
         let stages_all_files = files::stages_all(&entry);
-        let Some(prompt) = entry.take_text(keys::PROMPT) else {
+        let turns = take_turns(&mut entry);
+        let Some((prompt, replies)) = turns.split_first() else {
             return Err(remarks
                 .refusal("has no `prompt` or `query`")
                 .hint(format!("its keys: {}", text::list(entry.names()))));
@@ -120,7 +131,7 @@ impl Import {
             Some(skill) if self.owner.is_called(&skill) => _ = entry.take(keys::SKILL),
             Some(skill) if names_owner => {
                 remarks.skipped(
-                    &prompt,
+                    prompt,
                     &format!("it is for the skill `{skill}`"),
                     "run the file again with --skill PATH",
                 );
@@ -130,8 +141,11 @@ impl Import {
         }
         let id = entry.take_exactly("id").map(|id| format!("eval {id}"));
         let name = entry.take_exactly("name").or_else(|| entry.take_exactly("eval_name"));
-        let mut task = json!({ "name": name.or(id).unwrap_or_else(|| text::excerpt(&prompt, 60)), "prompt": prompt });
+        let mut task = json!({ "name": name.or(id).unwrap_or_else(|| text::excerpt(prompt, 60)), "prompt": prompt });
 
+        if !replies.is_empty() {
+            task["replies"] = json!(replies);
+        }
         let should_load = activation::take(&mut entry, &self.owner, names_owner, remarks)?;
         if let Some(should_load) = should_load {
             task["activates"][if should_load { "must" } else { "never" }] = json!([self.owner.name]);
@@ -148,11 +162,11 @@ impl Import {
                 "give it `expected_output` or `expectations`; keys that were not read: {}",
                 text::list(entry.names())
             );
-            remarks.skipped(&prompt, "it expects nothing that caliper can check", &hint);
+            remarks.skipped(prompt, "it expects nothing that caliper can check", &hint);
             return Ok(None);
         }
         let finder = files::Finder::new(&self.skill_folder, &self.document.source.path, folder);
-        let files = finder.take(&mut entry, &prompt, stages_all_files && !expect.is_empty(), remarks);
+        let files = finder.take(&mut entry, prompt, stages_all_files && !expect.is_empty(), remarks);
         if !files.is_empty() {
             task["files"] = json!(files);
         }

@@ -73,7 +73,10 @@ impl Input {
     /// Whether it is a folder, from within which the prompt spells a path.
     fn is_project(&self, prompt: &str) -> bool {
         let mut inside = self.source.read_dir().into_iter().flatten().flatten().filter(|entry| entry.path().is_dir());
-        inside.any(|folder| spells(prompt, &format!("{}/", folder.file_name().display())))
+        inside.any(|folder| {
+            let name = folder.file_name().display().to_string();
+            spells(prompt, &format!("{name}/")) || spells(prompt, &format!("./{name}"))
+        })
     }
 
     /// Its path without the folders that only say that it is a fixture.

@@ -23,6 +23,7 @@ const LABELS: &[&str] = &[
     "group",
     "kind",
     "label",
+    "metadata",
     "name",
     "note",
     "notes",
