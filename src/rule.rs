@@ -90,3 +90,20 @@ impl fmt::Display for Rule {
         formatter.write_str(self.to_possible_value().ok_or(fmt::Error)?.get_name())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_docs_list_every_rule_with_its_kind() {
+        let (_, table) = include_str!("../docs/validate.md").split_once("## Rules").unwrap();
+        let rows = table.lines().filter_map(|line| line.strip_prefix("| `"));
+        let mut listed: Vec<_> = rows.map(|row| row.split(" | ").take(2).collect::<Vec<_>>().join(" ")).collect();
+        let kind = |rule: &Rule| if rule.severity() == Severity::Note { "note" } else { "warning" };
+        let mut rules: Vec<_> = Rule::value_variants().iter().map(|rule| format!("{rule}` {}", kind(rule))).collect();
+        listed.sort();
+        rules.sort();
+        assert_eq!(listed, rules);
+    }
+}
