@@ -46,15 +46,11 @@ impl Input {
     /// The longest end of its path that the prompt spells.
     fn spelled(&self, prompt: &str) -> Option<String> {
         let written = &self.written;
-        if written.contains('/')
-            && prompt.contains(written)
-            && host::stays_inside(written.as_ref())
-            && !written.starts_with('~')
-        {
-            return Some(written.clone());
-        }
+        let is_relative = host::stays_inside(written.as_ref()) && !written.starts_with('~');
+        let whole = (is_relative && written.contains('/') && prompt.contains(written)).then(|| written.clone());
         let parts = parts(&self.source);
-        (0..parts.len()).map(|start| parts[start..].join("/")).find(|end| spells(prompt, end))
+        let end = (0..parts.len()).map(|start| parts[start..].join("/")).find(|end| spells(prompt, end));
+        end.into_iter().chain(whole).max_by_key(String::len)
     }
 
     /// Its path from a folder above it that the prompt spells, such as `app/` or `evals/files/app`.
