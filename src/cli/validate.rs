@@ -19,7 +19,6 @@ enum Format {
     #[default]
     Table,
     Json,
-    /// Annotations for GitHub Actions
     Github,
 }
 
@@ -44,7 +43,7 @@ pub struct Args {
         ignore_case = true
     )]
     allow: Vec<Rule>,
-    /// How to print the findings
+    /// How to print the findings; `github` is annotations for GitHub Actions
     #[arg(short, long, value_enum, default_value_t)]
     format: Format,
     /// Show every repeat of a problem in full, and every file

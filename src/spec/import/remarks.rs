@@ -103,7 +103,7 @@ impl<'a> Remarks<'a> {
             let (message, hint) = match rule {
                 Rule::JudgedAsText => (
                     format!("the judge reads {names} as text, and no program checks that"),
-                    "`caliper import` writes a spec, in which `checks` and `assert` can",
+                    "`caliper import` writes a spec, in which you can test it with `checks` or `assert`",
                 ),
                 Rule::UnusedLabel => (format!("caliper has no use for {names}"), "that changes nothing in a run"),
                 _ => (format!("the evals run without {names}, which caliper does not know"), IMPORT),
