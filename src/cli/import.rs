@@ -3,7 +3,8 @@ use std::path::PathBuf;
 use super::{Status, init, output};
 use crate::diagnostic::Problems;
 use crate::error::{Error, Result};
-use crate::plan::suite::{self, Loader};
+use crate::plan::loader::Loader;
+use crate::plan::suite;
 use crate::spec::import;
 
 #[derive(clap::Args)]

@@ -6,8 +6,9 @@ use std::str::FromStr;
 
 use indexmap::IndexMap;
 
+use super::loader::Loader;
 use super::search::{self, Found};
-use super::suite::{self, Loader, Suite};
+use super::suite::{self, Suite};
 use crate::diagnostic::{Problems, Severity};
 use crate::error::{Error, Result};
 use crate::rule::Rule;

@@ -13,6 +13,7 @@ pub mod forecast;
 mod handed;
 mod inputs;
 mod installation;
+pub mod loader;
 mod options;
 pub mod resume;
 mod reuse;

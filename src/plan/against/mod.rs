@@ -5,8 +5,8 @@ pub mod rules;
 
 use std::path::{Path, PathBuf};
 
-use super::search;
 use super::suite::{self, Suite};
+use super::{loader, search};
 use crate::agent::Services;
 use crate::diagnostic::{Located, Problems, Severity};
 use crate::error::Result;
@@ -72,7 +72,7 @@ async fn from_git_source(reference: &str, suite: &Suite, skill: &Skill) -> Versi
     let checkout = git::fetch_all(&[&revision]).await.remove(&revision).ok_or("it was not fetched")?;
     let mut problems = Problems::default();
     let (path, origin) =
-        suite::in_checkout(checkout, &revision, path, place, &mut problems).ok_or_else(|| first_error(&problems))?;
+        loader::in_checkout(checkout, &revision, path, place, &mut problems).ok_or_else(|| first_error(&problems))?;
     load(&path, origin, &suite.key, skill)
 }
 
