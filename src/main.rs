@@ -18,6 +18,7 @@ mod log;
 mod mcp;
 mod pattern;
 mod plan;
+mod plugin;
 mod record;
 mod redact;
 mod rehearsal;

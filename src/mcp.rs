@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::error::Result;
 use crate::redact::Redactor;
-use crate::variables;
+use crate::{plugin, variables};
 
 pub type Servers = IndexMap<String, Server>;
 
@@ -47,11 +47,22 @@ pub struct Server {
 impl Server {
     /// The server with each `${VAR}` filled in, and those values taught to `redactor`.
     pub fn resolve(&self, name: &str, redactor: &Redactor) -> Result<Self> {
-        let mut server = self.clone();
-        for text in server.env.values_mut().chain(server.headers.values_mut()).chain([&mut server.url]) {
-            *text = variables::expand(text, &format!("the MCP server `{name}`"), redactor)?;
+        let (mut server, owner) = (self.clone(), format!("the MCP server `{name}`"));
+        if plugin::servers::split_name(name).is_some() {
+            for text in server.texts_mut() {
+                *text = variables::expand_in_plugin(text, &owner, redactor)?;
+            }
+        } else {
+            for text in server.env.values_mut().chain(server.headers.values_mut()).chain([&mut server.url]) {
+                *text = variables::expand(text, &owner, redactor)?;
+            }
         }
         Ok(server)
+    }
+
+    pub fn texts_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        let values = self.env.values_mut().chain(self.headers.values_mut());
+        [&mut self.command, &mut self.url].into_iter().chain(&mut self.args).chain(values)
     }
 
     /// The command and the arguments.

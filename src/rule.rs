@@ -59,6 +59,10 @@ pub enum Rule {
     MissingExtraPath,
     /// An MCP server's argument names a file that the server will not find.
     ServerPath,
+    /// A skill needs its plugin, and is installed without it.
+    OutsidePlugin,
+    /// A marketplace lists plugins that are kept somewhere else.
+    RemotePlugin,
     /// A git source could not be fetched, so its cached commit is used.
     StaleCache,
     /// An eval file's `skill_name` is not the name of its skill.

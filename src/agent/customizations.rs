@@ -6,12 +6,12 @@ use serde_json::json;
 
 use crate::backend::{Backend, OwnSetup};
 use crate::diagnostic::Problems;
-use crate::digest;
 use crate::error::Result;
 use crate::events::Events;
 use crate::redact::Redactor;
 use crate::skill::{AnswerKey, Origin, SKILL_FILE, Skill};
 use crate::sys::bundle::Bundle;
+use crate::{digest, plugin};
 
 pub struct Customizations {
     pub setup: OwnSetup,
@@ -38,7 +38,8 @@ fn skills_in(root: &Path, events: &Events) -> Vec<Skill> {
 }
 
 impl Customizations {
-    /// A name among `skills` or `servers` belongs to the spec, even if it is ablated.
+    /// A name among `skills` or `servers` belongs to the spec, even if it is ablated. So does a plugin
+    /// whose label is among `skills`.
     pub fn gather(
         backend: &dyn Backend,
         skills: &[String],
@@ -48,6 +49,7 @@ impl Customizations {
     ) -> Result<Self> {
         let mut setup = backend.own_setup()?;
         setup.servers.retain(|name, _| !servers.contains(name));
+        setup.plugins.retain(|(name, _)| !skills.contains(&plugin::label(name)));
         let mut own =
             Self { setup: OwnSetup::default(), files: Bundle::default(), skills: Vec::new(), loaded: Vec::new() };
 

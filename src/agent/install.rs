@@ -1,8 +1,6 @@
 //! Sets an agent up in a workspace: its skills, its login and its configuration.
 
-use std::ffi::OsStr;
-
-use super::{Agent, Installation};
+use super::{Agent, Installation, plugins};
 use crate::backend::{Dialogue, Launch, Login, Opened, Role};
 use crate::error::{Blamed, Result};
 use crate::sys::process::Command;
@@ -21,8 +19,8 @@ pub fn install(
     if let Some(customizations) = &installation.customizations {
         customizations.files.write_to(&workspace.home).cannot("copy your customizations")?;
     }
-    let skills = installation.skills.iter().map(|skill| (OsStr::new(&**skill.name()), &*skill.files));
-    workspace.install_skills(agent.facts().skills_root, skills.collect()).cannot("install the skills")?;
+    let backend = agent.engine.backend;
+    plugins::install_with_skills(backend, installation, workspace).cannot("install the skills")?;
     workspace.set_up_home(&installation.extra_path)?;
     for (name, contents) in &login.files {
         workspace.write_private(name, contents)?;
@@ -44,12 +42,13 @@ pub fn install(
         login,
         policy: &agent.policy,
         skills: &installation.skills,
-        servers: &installation.servers,
+        plugins: &installation.plugins,
+        servers: &plugins::servers(backend, &installation.servers, &workspace.home),
         env: &passed,
         history,
         own,
     };
-    let Opened { env, dialogue } = agent.engine.backend.open(&launch, workspace)?;
+    let Opened { env, dialogue } = backend.open(&launch, workspace)?;
 
     let mut command = workspace
         .agent_command(&agent.program, &installation.extra_path)

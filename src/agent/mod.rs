@@ -10,6 +10,7 @@ mod inquiry;
 mod install;
 mod listener;
 mod paused;
+pub mod plugins;
 mod pool;
 mod session;
 pub mod visibility;
@@ -25,6 +26,7 @@ use tokio_util::sync::CancellationToken;
 use crate::backend::{self, Engine, Facts, Login, Policy, Role};
 use crate::error::{Blamed, Error, Result};
 use crate::events::Events;
+use crate::plugin::Plugin;
 use crate::redact::Redactor;
 use crate::rehearsal::ScriptedModel;
 use crate::schedule::{Budget, Call, Callee, Ceiling, Kind};
@@ -60,7 +62,9 @@ pub struct Services {
 /// What the agent that is being measured is given.
 #[derive(Clone, Default)]
 pub struct Installation {
+    /// With those of the plugins.
     pub skills: Vec<Skill>,
+    pub plugins: Vec<Arc<Plugin>>,
     /// It goes into the workdir, under the name that the agent reads.
     pub rules: Option<Rules>,
     /// With their variables filled in.
@@ -70,6 +74,13 @@ pub struct Installation {
     pub env: IndexMap<String, String>,
     pub customizations: Option<Arc<Customizations>>,
     pub sandbox: Option<Arc<Sandbox>>,
+}
+
+impl Installation {
+    /// The folders outside its workspace that the agent must be able to read.
+    pub fn needed_folders(&self) -> Vec<PathBuf> {
+        self.extra_path.iter().cloned().chain(self.plugins.iter().flat_map(|plugin| plugin.packages())).collect()
+    }
 }
 
 #[derive(Clone)]
@@ -216,7 +227,7 @@ impl Services {
             .filter(|path| path.is_absolute() && path.is_dir());
         let linked = agent.login.links.iter().map(|(_, target)| target);
         let needed: Vec<_> = installation
-            .extra_path
+            .needed_folders()
             .iter()
             .chain(self.workspaces.tool_folders())
             .chain(linked)

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use super::install::install;
 use super::listener::{Listener, Stop};
 use super::paused::Paused;
-use super::{Agent, Installation, SIDE_CALL_TIME, Services};
+use super::{Agent, Installation, SIDE_CALL_TIME, Services, plugins};
 use crate::backend::{Cause, Dialogue, Fault, Image, Reply, Role};
 use crate::error::{Blamed, Result};
 use crate::limits::{MIB, TURN_OUTPUT_BYTES};
@@ -73,10 +73,11 @@ impl<'a> Session<'a> {
         history: &[Planted],
         workspace: &mut Workspace,
     ) -> Result<Self> {
-        let endpoint = services
-            .scripted_model
-            .as_ref()
-            .map(|scripted_model| scripted_model.endpoint(agent.engine.backend, role, &installation.skills, workspace));
+        let (backend, all) = (agent.engine.backend, Vec::from_iter(installation.servers.keys()));
+        let endpoint = services.scripted_model.as_ref().map(|scripted_model| {
+            let servers = all.iter().map(|name| (name.to_string(), plugins::server_name(backend, name, &all)));
+            scripted_model.endpoint(backend, role, &installation.skills, servers.collect(), workspace)
+        });
         Self::open_in(endpoint, services, agent, installation, role, history, workspace)
     }
 

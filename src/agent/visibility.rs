@@ -107,7 +107,7 @@ pub async fn inspect(services: &Services, agent: &Agent, installation: &Installa
     let (backend, scripted_model) = (agent.engine.backend, ScriptedModel::open(None).await?);
     let installation = Installation { servers: crate::mcp::Servers::new(), ..installation.clone() };
     let mut workspace = services.workspaces.for_side_call()?;
-    let endpoint = scripted_model.endpoint(backend, Role::Task, &installation.skills, &workspace);
+    let endpoint = scripted_model.endpoint(backend, Role::Task, &installation.skills, Vec::new(), &workspace);
     let mut session =
         Session::open_in(Some(endpoint.clone()), services, agent, &installation, Role::Task, &[], &mut workspace)?;
     let turn = session.turn("Hello.", &TurnInfo::default(), Limits::new(&Permit::default(), SIDE_CALL_TIME)).await;
@@ -119,7 +119,11 @@ pub async fn inspect(services: &Services, agent: &Agent, installation: &Installa
     let mut text = String::new();
     all_text(&request, &mut text);
     let listing = backend.listed(&text, &installation.skills);
-    let is_declared = |name: &String| installation.skills.iter().any(|skill| **skill.name() == **name);
+    let commands: Vec<_> = installation.plugins.iter().flat_map(|plugin| &plugin.commands).collect();
+    let is_declared = |name: &String| {
+        installation.skills.iter().any(|skill| skill.is_called(name))
+            || commands.iter().any(|command| command.name == *name)
+    };
     Ok(Visibility {
         skills: installation.skills.iter().map(|skill| Seen::of(skill, &listing)).collect(),
         undeclared: listing.iter().map(|entry| entry.name.clone()).filter(|name| !is_declared(name)).collect(),

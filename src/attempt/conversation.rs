@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{Execution, Site};
-use crate::agent::{Limits, Session, Turn};
+use crate::agent::{Limits, Session, Turn, plugins};
 use crate::backend::Reply;
 use crate::error::Result;
 use crate::grade::activation;
@@ -190,7 +190,11 @@ impl<'a> Execution<'a> {
         let has_chosen = |steps: &[Step]| activation::has_chosen(steps, &self.arm.candidates, &plan.record);
         let is_enough = plan.ends_at_choice.then_some(&has_chosen as _);
         let limits = Limits { permit, time: plan.timeout, tool_calls, is_enough };
-        let mut turn = session.raw_turn(&message.text, &info, limits).await;
+        let text = match self.arm.agent.engine.backend.loads_plugins() {
+            true => message.text.as_str().into(),
+            false => plugins::with_bare_invocation(&message.text, &self.arm.installation.skills),
+        };
+        let mut turn = session.raw_turn(&text, &info, limits).await;
         if let Some(fault) = turn.reply.fault.as_mut().filter(|_| plan.is_conversation()) {
             fault.detail = format!("turn {}: {}", message.turn, fault.detail);
         }

@@ -67,8 +67,8 @@ impl Execution<'_> {
     ) {
         if finish == Finish::Completed && self.attempt.cheat_evidence.is_empty() {
             let TaskUser { mut findings, whole, log, .. } = user;
-            let workdir = &site.workspace.work;
-            let work = Work { steps: detail.steps(), answer: &detail.output, spend: whole.spend, workdir };
+            let (workdir, plugins) = (&site.workspace.work, &self.arm.installation.plugins);
+            let work = Work { steps: detail.steps(), answer: &detail.output, spend: whole.spend, workdir, plugins };
             for (index, check) in self.plan.loaded.task.checks.iter().enumerate() {
                 let mut finding = match findings.remove(&index) {
                     Some(finding) => finding,
@@ -151,7 +151,8 @@ impl Execution<'_> {
 
 /// In a turn that never came, the agent said nothing, did nothing and left the files as they were.
 async fn check_missing_turn(check: &Check, workdir: &Path, last_turn: usize, abandon: &CancellationToken) -> Finding {
-    let nothing = Work { steps: &[], answer: "", spend: Spend::new(Tokens::new(0, 0, 0, 0), None), workdir };
+    let nothing =
+        Work { steps: &[], answer: "", spend: Spend::new(Tokens::new(0, 0, 0, 0), None), workdir, plugins: &[] };
     let finding = claims::evaluate(check, nothing, abandon).await;
     Finding { evidence: format!("the conversation ended after turn {last_turn}; {}", finding.evidence), ..finding }
 }

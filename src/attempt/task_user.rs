@@ -107,7 +107,8 @@ impl User for TaskUser<'_> {
     async fn hear(&mut self, HeldTurn { message, mut reply, was_cut, tries }: HeldTurn, workdir: &Path) {
         let turn = message.turn;
         for (index, check) in self.plan.loaded.task.checks.iter().enumerate().filter(|(_, it)| it.is_held_to(turn)) {
-            let work = Work { steps: &reply.steps, answer: &reply.answer, spend: reply.spend, workdir };
+            let (Reply { steps, answer, spend, .. }, plugins) = (&reply, &self.arm.installation.plugins);
+            let work = Work { steps, answer, spend: *spend, workdir, plugins };
             self.findings.insert(index, claims::evaluate(check, work, self.abandon).await);
         }
         let facts =

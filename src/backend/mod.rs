@@ -18,6 +18,7 @@ mod provider;
 mod question;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use indexmap::IndexMap;
@@ -25,6 +26,7 @@ use serde_json::{Map, Value};
 
 use crate::error::Result;
 use crate::mcp::{Servers, Transport};
+use crate::plugin::Plugin;
 use crate::skill::Skill;
 use crate::sys::process::Signal;
 use crate::sys::workspace::Workspace;
@@ -142,6 +144,11 @@ pub trait Backend: Sync {
     /// Writes the configuration for one conversation into `workspace`.
     fn open(&self, launch: &Launch, workspace: &mut Workspace) -> Result<Opened>;
 
+    /// Whether it loads Claude Code's plugins. If not, it is given their skills and servers one by one.
+    fn loads_plugins(&self) -> bool {
+        false
+    }
+
     /// Whether a grader stays after its turn, and can be made to [forget](Dialogue::forget) it.
     /// `version` is as the CLI prints it.
     fn can_forget(&self, _version: &str) -> bool {
@@ -220,6 +227,8 @@ pub struct Launch<'a> {
     pub policy: &'a Policy,
     /// Already installed.
     pub skills: &'a [Skill],
+    /// Already copied.
+    pub plugins: &'a [Arc<Plugin>],
     pub servers: &'a Servers,
     /// The variables that the agent's commands are to have. They are already in the CLI's environment.
     pub env: &'a IndexMap<String, String>,

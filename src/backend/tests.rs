@@ -32,6 +32,7 @@ fn replay(backend: &dyn Backend, events: &[Value], code: i32) -> Reply {
         login: &login,
         policy: &Policy::default(),
         skills: &[],
+        plugins: &[],
         servers,
         env: &IndexMap::new(),
         history: &[],

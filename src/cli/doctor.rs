@@ -35,10 +35,10 @@ impl Args {
     async fn installation(&self) -> Result<Installation> {
         let mut collection = Collection::read_for_skills(&self.paths).await;
         collection.add_neighbours(&self.neighbours)?;
-        let skills = collection.all_skills();
+        let installation = collection.everything();
         let checked = collection.finish();
         output::show(&collection.problems);
-        checked.map(|()| Installation { skills, ..Installation::default() })
+        checked.map(|()| installation)
     }
 
     pub async fn execute(&self, signals: &Signals) -> Result<Status> {

@@ -9,13 +9,15 @@ use crate::backend::Engine;
 use crate::diagnostic::Problems;
 use crate::draft::Draft;
 use crate::error::{Blamed, Error, Result};
-use crate::plan::search;
+use crate::plan::{loader, search};
+use crate::plugin::Plugin;
+use crate::plugin::manifest::{self, Manifest};
 use crate::record::engine_name;
 use crate::report::progress::Progress;
 use crate::report::view::usage;
-use crate::skill::{self, AnswerKey, Origin, Skill};
+use crate::skill::{self, AnswerKey, Origin, SKILL_FILE, Skill};
 use crate::spec::import;
-use crate::spec::starter::{Group, Starter};
+use crate::spec::starter::{self, Group, Starter};
 use crate::store;
 use crate::sys::host;
 use crate::text::{self, Escape};
@@ -23,7 +25,7 @@ use crate::text::{self, Escape};
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true, mut_arg("rehearse", |flag| flag.requires("draft")))]
 pub struct Args {
-    /// A SKILL.md or its folder
+    /// A SKILL.md or its folder, or the folder of a plugin or a marketplace
     #[arg(default_value = ".")]
     skill: PathBuf,
     /// Where to write the spec [default: NAME.eval.yaml]
@@ -44,26 +46,75 @@ pub struct Args {
 
 impl Args {
     pub fn execute(self) -> Result<Status> {
-        let mut problems = Problems::default();
-        let skill = Skill::load(&self.skill, Origin::Path, &AnswerKey::default(), None, &mut problems);
-        let skill = output::accepted(skill, &problems, &self.skill)?;
-        let path = self.output.clone().unwrap_or_else(|| format!("{}.eval.yaml", skill.name()).into());
-        if path.symlink_metadata().is_ok() {
-            return Err(exists_already(&path));
+        let folder = manifest::folder_meant(&self.skill);
+        if manifest::is_declared(folder) && !(self.draft && folder.join(SKILL_FILE).is_file()) {
+            return self.for_plugins(folder);
         }
+        let (skill, plugin) = self.skill()?;
+        let path = self.new_file(skill.name())?;
         // A skill that is linked into a folder competes with the others there.
         let file = host::tidy(&host::absolute(&skill::locate(&self.skill)?));
-        let starter = Starter::new(skill, file.ancestors().nth(2).unwrap_or(&file), folder_of(&path));
+        let starter = match plugin {
+            Some((manifest, plugin)) => Starter::in_plugin(skill, &plugin, &manifest, folder_of(&path)),
+            None => Starter::new(skill, file.ancestors().nth(2).unwrap_or(&file), folder_of(&path)),
+        };
         if self.draft {
             return runtime::block_on(async |signals| self.write_draft(&starter, &path, signals).await);
         }
-        let spec = match tasks_of_eval_files(&starter) {
+        let spec = match tasks_of_eval_files(&starter.skill, &starter.folder) {
             groups if groups.is_empty() => starter.template(),
             groups => {
                 starter.with_tasks("Give a task `activates` to test which skills load for its prompt.", groups)?
             }
         };
         create_spec(&path, &spec)
+    }
+
+    /// The skill, with the plugin that it is in.
+    fn skill(&self) -> Result<(Skill, Option<(Manifest, Plugin)>)> {
+        let (key, mut problems) = (AnswerKey::default(), Problems::default());
+        let folder = skill::locate(&self.skill).map(|file| folder_of(&file)).unwrap_or_default();
+        let Some(manifest) = Manifest::around(&folder) else {
+            let skill = Skill::load(&self.skill, Origin::Path, &key, None, &mut problems);
+            return Ok((output::accepted(skill, &problems, &self.skill)?, None));
+        };
+        let loaded = Plugin::load(&manifest, Origin::Path, &key, None, &mut problems)
+            .and_then(|plugin| Some((plugin.skills.iter().find(|skill| skill.folder == folder)?.clone(), plugin)));
+        let (skill, plugin) = output::accepted(loaded, &problems, &manifest.folder)?;
+        Ok((skill, Some((manifest, plugin))))
+    }
+
+    fn new_file(&self, name: &str) -> Result<PathBuf> {
+        let path = self.output.clone().unwrap_or_else(|| format!("{name}.eval.yaml").into());
+        if path.symlink_metadata().is_ok() { Err(exists_already(&path)) } else { Ok(path) }
+    }
+
+    fn for_plugins(&self, folder: &Path) -> Result<Status> {
+        let mut problems = Problems::default();
+        let manifests = loader::manifests(folder, None, None, &mut problems).unwrap_or_default();
+        let load = |manifest| Plugin::load(manifest, Origin::Path, &AnswerKey::default(), None, &mut problems);
+        let plugins: Vec<_> = manifests.iter().filter_map(load).collect();
+        let plugins = output::accepted(Some(plugins), &problems, folder)?;
+        let mut skills: Vec<_> = plugins.iter().flat_map(|plugin| plugin.skills.clone()).collect();
+        loader::tell_apart(&mut skills);
+        if self.draft {
+            let example = skills.first().map(|skill| format!(", such as {}", host::shown(&skill.folder)));
+            return Err(Error::input("--draft writes the tasks of one skill, and this is a whole plugin").hint(
+                format!("name a skill's folder{}; it is still tested inside its plugin", example.unwrap_or_default()),
+            ));
+        }
+        let path = match &plugins[..] {
+            [] => return Err(Error::input(format!("{} holds none of its plugins", folder.display()))),
+            [only] => self.new_file(&only.name)?,
+            _ => self.new_file(&host::real(folder).file_name().unwrap_or_default().to_string_lossy())?,
+        };
+        let (mut groups, mut untested) = (Vec::new(), Vec::new());
+        for skill in &skills {
+            let own = tasks_of_eval_files(skill, &folder_of(&path));
+            untested.extend(own.is_empty().then_some(skill));
+            groups.extend(own);
+        }
+        create_spec(&path, &starter::of_plugins(&manifests, groups, &untested, &folder_of(&path))?)
     }
 
     async fn write_draft(&self, starter: &Starter, path: &Path, signals: &Signals) -> Result<Status> {
@@ -98,7 +149,7 @@ impl Args {
 }
 
 /// The tasks of the skill's `evals.json` and trigger sets. A file that cannot be read is left out, with a warning.
-fn tasks_of_eval_files(Starter { skill, folder, .. }: &Starter) -> Vec<Group> {
+fn tasks_of_eval_files(skill: &Skill, folder: &Path) -> Vec<Group> {
     let mut groups = Vec::new();
     let mut files = search::search(&skill.folder).specs;
     files.retain(|file| {

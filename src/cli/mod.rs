@@ -51,7 +51,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Write a starter spec for a skill
+    /// Write a starter spec for a skill or a plugin
     Init(init::Args),
     /// Check specs, eval files and skills, offline
     Validate(validate::Args),

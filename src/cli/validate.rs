@@ -116,7 +116,7 @@ impl Args {
 
     /// The specs, eval files and skills in `folder`.
     fn search(&self, folder: &Path, validation: &mut Validation) -> Vec<PathBuf> {
-        let Found { specs, skills } = search::search(folder);
+        let Found { specs, skills, .. } = search::search(folder);
         let found = [specs, skills].concat();
         for file in skill::lint::misnamed_in(folder) {
             let mut problems = Problems::default();

@@ -3,14 +3,16 @@
 use crate::error::{Error, Result};
 use crate::events::Events;
 use crate::plan::suite::Suite;
-use crate::skill::SKILL_FILE;
+use crate::skill::{Rules, SKILL_FILE};
 use crate::spec::{Fixture, Task};
 use crate::text;
 
 /// Leaves `suite` with the tasks that open the conversations: `prompts` if there are any, and else those of
 /// its own that are for its skill. Each keeps what sets it up, gains the `included` files, and loses its checks.
 pub fn choose_tasks(suite: &mut Suite, prompts: &[String], included: &[Fixture], events: &Events) -> Result<()> {
-    let name = suite.subject().ok_or_else(|| Error::input("the spec has no skill whose decay could be measured"))?;
+    let of_skill = suite.under_test().map(|skill| skill.name().to_string());
+    let name = of_skill.or(suite.rules.as_ref().map(Rules::name));
+    let name = name.ok_or_else(|| Error::input(format!("{}, so no decay can be measured", suite.why_no_skill())))?;
     let mut tasks: Vec<_> = (1..).zip(prompts).map(|(number, prompt)| Task::of_prompt(number, prompt)).collect();
     let own = std::mem::take(&mut suite.spec.tasks);
     if prompts.is_empty() {

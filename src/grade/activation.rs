@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::shell;
-use crate::backend;
 use crate::record::TaskRecord;
 use crate::transcript::{self, Call, Return, Step, ToolKind};
+use crate::{backend, plugin};
 
 /// A skill's opening lines identify it once they are this long.
 const DISTINCTIVE_LENGTH: usize = 40;
@@ -20,6 +20,8 @@ const LINES_OF_A_LOAD: usize = 3;
 #[derive(Clone, Debug)]
 pub struct Candidate {
     pub name: String,
+    /// Those that it has in a plugin.
+    pub other_names: Vec<String>,
     body: Arc<str>,
     /// The first lines of its body, trimmed, since tools add line numbers.
     opening: Vec<String>,
@@ -40,13 +42,19 @@ impl Candidate {
 
     fn new(name: &str, body: Arc<str>) -> Self {
         let (mut opening, mut length) = (Vec::new(), 0);
-        for line in body.lines().map(str::trim).filter(|line| !line.is_empty()).take(4) {
+        // The agent is shown a path in place of a plugin's variable.
+        let text = plugin::VARIABLES.iter().fold(body.to_string(), |text, variable| text.replace(variable, "\n"));
+        for line in text.lines().map(str::trim).filter(|line| !line.is_empty()).take(4) {
             if length < OPENING_LENGTH {
                 opening.push(line[..line.floor_char_boundary(OPENING_LENGTH)].to_owned());
                 length += line.len();
             }
         }
-        Self { name: name.to_owned(), body, opening, needs_name: length < DISTINCTIVE_LENGTH }
+        Self { name: name.to_owned(), other_names: Vec::new(), body, opening, needs_name: length < DISTINCTIVE_LENGTH }
+    }
+
+    fn is_called(&self, name: &str) -> bool {
+        self.name == name || self.other_names.iter().any(|other| other == name)
     }
 
     /// Whether `output` holds the start of the skill's text.
@@ -85,7 +93,7 @@ impl Candidate {
         match call.kind {
             // A model may put a plugin's name in front, and then be told that there is no such skill.
             ToolKind::Skill => skill_asked_for(call)
-                .is_some_and(|name| name == self.name || name.rsplit(':').next() == Some(&self.name)),
+                .is_some_and(|name| self.is_called(name) || name.rsplit(':').next() == Some(&self.name)),
             ToolKind::Shell => words.iter().any(|word| self.is_named_in(word)),
             ToolKind::Read | ToolKind::Other => call.strings().iter().any(|(_, text)| self.is_named_in(text)),
             ToolKind::Write | ToolKind::Edit | ToolKind::Note => false,
@@ -95,7 +103,7 @@ impl Candidate {
     /// Whether a call that asked for the skill got its text.
     fn is_given_by(&self, call: &Call, result: &Return) -> bool {
         match call.kind {
-            ToolKind::Skill => !result.failed && skill_asked_for(call) == Some(&self.name),
+            ToolKind::Skill => !result.failed && skill_asked_for(call).is_some_and(|name| self.is_called(name)),
             _ if self.is_partly_shown_in(&result.output) => true,
             // Gemini CLI does not report what a read gave. A read that gave only the front matter is no load.
             ToolKind::Read => {

@@ -9,10 +9,9 @@ use serde_json::json;
 use super::suite::Suite;
 use super::task::{self, LoadedTask, PlannedTask, TaskPlanner};
 use super::variant::{Change, Variant};
-use super::{Options, conditions};
+use super::{Options, conditions, installation};
 use crate::agent::{Agent, Installation, Services, Team};
 use crate::attempt::SimulatedUser;
-use crate::digest;
 use crate::grade::activation::Candidate;
 use crate::grade::cheat::Forbidden;
 use crate::grade::judge::{self, Judge};
@@ -21,6 +20,7 @@ use crate::schedule::{Call, Kind};
 use crate::skill::Skill;
 use crate::spec::Check;
 use crate::sys::bundle::Bundle;
+use crate::{digest, plugin};
 
 pub struct Arm {
     /// The index of the first arm of its spec.
@@ -92,6 +92,11 @@ impl<'a> ArmBuilder<'a> {
             installation.skills.iter().map(|skill| (&**skill.name(), skill.files.digest())).collect();
         // No skill can have this name.
         skills.extend(installation.rules.as_ref().map(|rules| ("/rules", digest::of(&*rules.text))));
+        let labels: Vec<_> =
+            installation.plugins.iter().map(|plugin| format!("/{}", plugin::label(&plugin.name))).collect();
+        skills.extend(labels.iter().map(String::as_str).zip(installation.plugins.iter().map(|plugin| plugin.digest())));
+        let lacking = suite.all_skills().filter(|skill| variant.lacks(skill)).map(|skill| skill.name().to_string());
+        let lacking = lacking.chain(variant.without_plugins.iter().map(|name| plugin::label(name))).collect();
         let script = services.scripted_model.as_ref().map(|scripted_model| &scripted_model.script.digest);
         let engine = agent.engine.to_string();
         let planner = TaskPlanner {
@@ -102,11 +107,10 @@ impl<'a> ArmBuilder<'a> {
             user: user.as_ref(),
             shared: json!([skills, meta.ablated, meta.conditions, meta.sandbox, engine, meta.cli_version, script]),
             probe_steps: meta.probe_steps,
-            ablated: &variant.without_skills,
-            closed_set: installation
-                .customizations
-                .is_none()
-                .then(|| suite.all_skills().map(|skill| &**skill.name()).collect()),
+            ablated: &lacking,
+            closed_set: (installation.customizations.is_none()
+                && suite.plugins.iter().all(|plugin| plugin.commands.is_empty()))
+            .then(|| suite.all_skills().map(|skill| &**skill.name()).collect()),
         };
         let tasks: Vec<_> =
             spec.tasks.iter().filter(|it| variant.runs(&it.task)).map(|task| planner.plan(task)).collect();
@@ -136,11 +140,18 @@ impl<'a> ArmBuilder<'a> {
         arm.snapshots = arm.installation.skills.iter().map(|skill| self.snapshot(skill)).collect();
         let rules = arm.installation.rules.as_ref();
         arm.snapshots.extend(rules.map(|rules| Arc::new(Snapshot::of_rules(rules, &self.services.redactor))));
+        let plugins = arm.installation.plugins.iter();
         let run = Run {
             meta,
             skills: arm.snapshots.clone(),
             tasks: arm.tasks.iter().map(|task| task.record.clone()).collect(),
-            warnings: variant.warnings.clone(),
+            plugins: plugins.map(|plugin| Arc::new(Snapshot::of_plugin(plugin, &self.services.redactor))).collect(),
+            warnings: variant
+                .warnings
+                .iter()
+                .cloned()
+                .chain(installation::what_is_lacking(agent, &arm.installation))
+                .collect(),
             nearby_files: task::nearby_files(&spec.tasks),
             ..Run::default()
         };
@@ -163,7 +174,9 @@ impl<'a> ArmBuilder<'a> {
             under_test: spec.suite.under_test().map(|skill| skill.name().to_string()),
             control: matches!(variant.change, Change::Control),
             against: match &variant.change {
-                Change::Against { version, .. } | Change::AgainstRules { version, .. } => Some(version.clone()),
+                Change::Against { version, .. }
+                | Change::AgainstPlugin { version, .. }
+                | Change::AgainstRules { version, .. } => Some(version.clone()),
                 Change::None | Change::Control | Change::WithoutSection(_) => None,
             },
             section: if let Change::WithoutSection(section) = &variant.change { Some(section.clone()) } else { None },
@@ -233,11 +246,18 @@ fn candidates(installation: &Installation) -> Vec<Candidate> {
     let own =
         installation.customizations.iter().flat_map(|own| &own.skills).map(|(name, skill)| (name.as_str(), skill));
     let named = installation.skills.iter().map(|skill| (&**skill.name(), skill)).chain(own);
-    Candidate::all(named.map(|(name, skill)| (name, Arc::clone(&skill.front.body))))
+    let commands = installation.plugins.iter().flat_map(|plugin| &plugin.commands);
+    let commands = commands.map(|command| (command.name.as_str(), Arc::clone(&command.body)));
+    let mut candidates =
+        Candidate::all(named.map(|(name, skill)| (name, Arc::clone(&skill.front.body))).chain(commands));
+    for (candidate, skill) in candidates.iter_mut().zip(&installation.skills) {
+        candidate.other_names = skill.names().skip(1).map(str::to_owned).collect();
+    }
+    candidates
 }
 
 fn forbidden(suite: &Suite, variant: &Variant, installed: &[Skill]) -> Forbidden {
-    let ablated: Vec<_> = suite.all_skills().filter(|skill| variant.without_skills.contains(&**skill.name())).collect();
+    let ablated: Vec<_> = suite.all_skills().filter(|skill| variant.lacks(skill)).collect();
     let saved = [".caliper/results", ".caliper/files"].map(str::to_owned);
     let paths = suite.key.files.iter().map(|path| path.display().to_string()).chain(saved);
     // With the installed ones, so that an opening which one of those shares is no evidence.

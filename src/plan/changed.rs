@@ -27,12 +27,12 @@ pub async fn select(suites: Vec<Suite>, reference: &str, events: &Events) -> Res
             changed.retain(|path| !is_by_product(path, &tree, &suite));
             entry.insert(changed);
         }
-        let skill = suite.under_test().filter(|skill| matches!(skill.origin, Origin::Path));
-        if let Some(skill) = skill.filter(|skill| !skill.folder.starts_with(&tree.top)) {
-            events.note(format!(
-                "running {spec}, since `{}` is outside its repository and may have changed",
-                skill.name()
-            ));
+        let plugin = suite.plugin_of_subject().map(|plugin| (plugin.name.as_str(), &plugin.origin, &plugin.folder));
+        let subject = plugin.or(suite.under_test().map(|skill| (&**skill.name(), &skill.origin, &skill.folder)));
+        if let Some((name, Origin::Path, folder)) = subject
+            && !folder.starts_with(&tree.top)
+        {
+            events.note(format!("running {spec}, since `{name}` is outside its repository and may have changed"));
             selected.push(suite);
         } else if is_affected(&suite, &changes[&tree]) {
             selected.push(suite);
@@ -56,8 +56,12 @@ fn is_affected(suite: &Suite, changed: &[PathBuf]) -> bool {
         places.push(skill.folder.clone());
         places.extend(skill.sources.iter().cloned());
     }
-    places
-        .extend(spec.tasks.iter().flat_map(|task| &task.files).filter_map(|fixture| fixture.source()).map(host::tidy));
+    if let Some(plugin) = suite.plugin_of_subject() {
+        places.extend([plugin.folder.clone(), plugin.declared_in.join(".claude-plugin")]);
+        places.extend(plugin.all_sources().cloned());
+    }
+    let fixtures = spec.tasks.iter().flat_map(|task| &task.files);
+    places.extend(fixtures.filter_map(|fixture| fixture.source()).map(host::tidy));
     places.extend(spec.sandbox.extra_path.iter().filter(|path| **path != spec.folder).cloned());
     let words = spec.mcp.values().flat_map(|server| server.argv()).map(PathBuf::from);
     places.extend(words.filter(|path| path.is_absolute() && path.is_file()));

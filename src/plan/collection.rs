@@ -6,11 +6,13 @@ use std::str::FromStr;
 
 use indexmap::IndexMap;
 
-use super::loader::Loader;
+use super::loader::{self, Loader};
 use super::search::{self, Found};
 use super::suite::{self, Suite};
+use crate::agent::Installation;
 use crate::diagnostic::{Problems, Severity};
 use crate::error::{Error, Result};
+use crate::plugin::manifest;
 use crate::rule::Rule;
 use crate::skill::{self, AnswerKey, Origin, SKILL_FILE, Skill};
 use crate::sys::host;
@@ -37,7 +39,9 @@ pub struct Collection {
     pub suites: Vec<Suite>,
     /// The `SKILL.md` of every skill in the folders that were named.
     skill_files: Vec<PathBuf>,
-    /// Those that `--neighbours` has found.
+    /// The folders there that are plugins or marketplaces.
+    plugin_folders: Vec<PathBuf>,
+    /// The `SKILL.md` files that `--neighbours` has found.
     neighbour_files: Vec<PathBuf>,
     pub problems: Problems,
     /// How many errors each file has that has any.
@@ -50,12 +54,13 @@ fn expand(paths: &[PathBuf]) -> Found {
     let mut all = Found::default();
     for path in paths {
         let is_skill_file = path.ends_with(SKILL_FILE) && path.is_file();
-        let folder = if is_skill_file { path.with_file_name(".") } else { path.clone() };
+        let folder = if is_skill_file { path.with_file_name(".") } else { manifest::folder_meant(path).join(".") };
         if folder.is_dir() {
             let folder: PathBuf = folder.components().collect();
             let found = search::search(&folder);
             all.specs.extend(search::spec_beside(&folder).into_iter().chain(found.specs));
             all.skills.extend(found.skills);
+            all.plugins.extend(found.plugins);
         } else {
             all.specs.push(path.clone());
         }
@@ -78,11 +83,8 @@ impl Collection {
     /// For a command that runs no task. A skill that is named by itself is taken without its specs.
     pub async fn read_for_skills(paths: &[PathBuf]) -> Self {
         let is_skill = |path: &PathBuf| {
-            let is_bare = || {
-                path.is_dir()
-                    && matches!(search::search(path), Found { specs, skills } if specs.is_empty() && skills.is_empty())
-            };
-            skill::is_markdown(path) || path.join(SKILL_FILE).is_file() || is_bare()
+            let is_bare = || path.is_dir() && search::search(path).is_empty();
+            skill::is_markdown(path) || (path.join(SKILL_FILE).is_file() && !manifest::is_declared(path)) || is_bare()
         };
         let (skills, others): (Vec<_>, Vec<_>) = paths.iter().cloned().partition(is_skill);
         let mut found = expand(&others);
@@ -93,7 +95,7 @@ impl Collection {
     /// For `decay`: a skill or a rules file by itself, or else one spec.
     pub async fn read_one(path: &Path, loader: Loader) -> Self {
         if !path.is_dir() && path.extension().is_some_and(|end| end == "yaml" || end == "yml" || end == "json") {
-            return Self::of(Found { specs: vec![path.to_owned()], skills: Vec::new() }, None, loader).await;
+            return Self::of(Found { specs: vec![path.to_owned()], ..Found::default() }, None, loader).await;
         }
         let mut collection = Self { loader, ..Self::default() };
         let suite = collection.check(path, |loader, problems| loader.suite_of(path, problems));
@@ -102,10 +104,13 @@ impl Collection {
     }
 
     async fn of(found: Found, skill: Option<&Path>, loader: Loader) -> Self {
-        let mut collection = Self { skill_files: found.skills, loader, ..Self::default() };
+        let mut collection =
+            Self { skill_files: found.skills, plugin_folders: found.plugins.clone(), loader, ..Self::default() };
         let (mut given, mut specs) = (Vec::new(), Vec::new());
         for path in found.specs {
-            if let Some(spec) = collection.check(&path, |_, problems| suite::read_spec(&path, skill, problems)) {
+            if let Some(spec) =
+                collection.check(&path, |_, problems| suite::read_spec_among(&path, skill, &found.plugins, problems))
+            {
                 given.push(path);
                 specs.push(spec);
             }
@@ -143,7 +148,9 @@ impl Collection {
         self.neighbour_files = files;
         for suite in &mut self.suites {
             for skill in &skills {
-                if !suite.skills.iter().any(|own| own.name().eq_ignore_ascii_case(skill.name())) {
+                let is_taken =
+                    |own: &Skill| own.name().eq_ignore_ascii_case(skill.name()) || own.folder == skill.folder;
+                if !suite.skills.iter().any(is_taken) {
                     let loaded = self.loader.skill(&skill.folder, Origin::Path, &suite.key, None, &mut self.problems);
                     suite.neighbours.extend(loaded);
                 }
@@ -193,21 +200,38 @@ impl Collection {
         skills
     }
 
-    /// Every skill that the paths hold or their specs declare, each name once.
-    pub fn all_skills(&mut self) -> Vec<Skill> {
+    /// Every skill and every plugin that the paths hold or their specs declare, each name once.
+    pub fn everything(&mut self) -> Installation {
+        let mut plugins: Vec<_> = self.suites.iter().flat_map(|suite| suite.plugins.clone()).collect();
+        for folder in self.plugin_folders.clone() {
+            plugins.extend(self.check(&folder, |loader, problems| loader.plugins_in(&folder, problems)));
+        }
+        let mut names = HashSet::new();
+        plugins.retain(|plugin| names.insert(plugin.name.clone()));
+        let is_in_plugin = |folder: &Path| plugins.iter().any(|plugin| plugin.has_skill_at(folder));
+
+        let mut files = [&self.skill_files[..], &self.neighbour_files].concat();
+        files.retain(|file| !is_in_plugin(&folder_of(file)));
+        let found = self.load_distinct(&files);
+        let declared = self.suites.iter().flat_map(Suite::all_skills).chain(&found);
+        let alone = declared.filter(|skill| skill.plugin.is_none() && !is_in_plugin(&skill.folder));
         let mut skills = Vec::<Skill>::new();
-        let found = self.load_distinct(&[&self.skill_files[..], &self.neighbour_files].concat());
-        for skill in self.suites.iter().flat_map(Suite::all_skills).chain(&found) {
+        for skill in alone {
             if !skills.iter().any(|other| other.name().eq_ignore_ascii_case(skill.name())) {
+                loader::warn_if_out_of_plugin(skill, &mut self.problems);
                 skills.push(skill.clone());
             }
         }
-        skills
+        skills.extend(plugins.iter().flat_map(|plugin| plugin.skills.clone()));
+        loader::tell_apart(&mut skills);
+        Installation { skills, plugins, ..Installation::default() }
     }
 
     /// The folders of the skills that were found and that no spec tests.
     pub fn untested(&self) -> Vec<PathBuf> {
-        let tested: HashSet<_> = self.suites.iter().filter_map(Suite::under_test).map(|skill| &skill.folder).collect();
+        let of_plugins = self.suites.iter().filter_map(Suite::plugin_under_test).flat_map(|plugin| &plugin.skills);
+        let tested = self.suites.iter().filter_map(Suite::under_test).chain(of_plugins);
+        let tested: HashSet<_> = tested.map(|skill| &skill.folder).collect();
         self.skill_files.iter().map(|file| folder_of(file)).filter(|folder| !tested.contains(folder)).collect()
     }
 
@@ -232,7 +256,7 @@ pub fn require_specs(paths: &[PathBuf]) -> Result<()> {
     let is_bare = |path: &&PathBuf| expand(std::slice::from_ref(path)).specs.is_empty();
     // A shell's `skills/*` also names the skills that have no spec yet.
     let (bare, others): (Vec<_>, Vec<_>) = paths.iter().partition(is_bare);
-    let is_skill = |path: &Path| skill::locate(path).is_ok();
+    let is_skill = |path: &Path| skill::locate(path).is_ok() || manifest::is_declared(path);
     match bare.into_iter().find(|path| others.is_empty() || !is_skill(path)) {
         Some(path) => Err(Error::input(format!("{} holds no *.eval.yaml, evals.json or trigger set", path.display()))
             .hint("name the spec if it is elsewhere; `caliper init SKILL` writes one")),

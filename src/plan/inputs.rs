@@ -72,6 +72,7 @@ impl Scope {
         skill::has_spec_name(path)
             || real == suite.spec.path
             || suite.skills.iter().any(|skill| skill.sources.contains(&real))
+            || suite.plugins.iter().any(|plugin| plugin.sources.contains(&real))
             || suite.own_files.contains(&real)
             || bundle::is_report(path)
             || host::receives_our_output(path)

@@ -15,13 +15,13 @@ use crate::backend::{Engine, Facts};
 use crate::error::{Error, Result};
 use crate::record::Run;
 use crate::redact::Redactor;
-use crate::skill::Origin;
+use crate::skill::{self, Origin};
 use crate::spec::{SkillSource, Spec, Task};
 use crate::store::Store;
 use crate::sys::host;
-use crate::{text, variables};
+use crate::{plugin, text, transcript, variables};
 
-/// A backend, and the names of a spec's skills and of its servers.
+/// A backend, and the names of a spec's skills and plugins, and of its servers.
 type TakenNames = (&'static str, BTreeSet<String>, Vec<String>);
 
 /// The user's customizations are read once for each backend and set of names that the specs take.
@@ -41,23 +41,28 @@ impl Installer {
         let (spec, redactor) = (&suite.spec, &services.redactor);
         let mut installation = Installation {
             skills: variant.skills(suite),
+            plugins: variant.plugins(suite),
             rules: variant.rules(suite),
             extra_path: spec.sandbox.extra_path.clone(),
             env: passed_variables(spec, redactor)?,
             ..Installation::default()
         };
-        for (name, server) in spec.mcp.iter().filter(|(name, _)| !variant.without_servers.contains(*name)) {
-            installation.servers.insert(name.clone(), server.resolve(name, redactor)?);
+        for (name, server) in variant.servers(suite) {
+            installation.servers.insert(name.clone(), server.resolve(&name, redactor)?);
         }
-        for skill in &installation.skills {
+        for skill in installation.skills.iter().chain(suite.all_skills().filter(|skill| variant.lacks(skill))) {
             skill.learn_secrets(redactor);
         }
-        for skill in suite.all_skills().filter(|skill| variant.without_skills.contains(&**skill.name())) {
-            skill.learn_secrets(redactor);
+        for plugin in installation.plugins.iter().chain(&suite.plugins) {
+            skill::learn_secrets(&plugin.files, redactor);
+        }
+        if !engine.backend.loads_plugins() {
+            refuse_what_needs_plugins(engine.name(), &installation, &spec.tasks)?;
         }
         refuse_unsupported(engine.backend.facts(), &installation, &spec.tasks, options)?;
         if options.user_customizations.or(spec.user_customizations) == Some(true) {
-            let skills: Vec<_> = suite.all_skills().map(|skill| skill.name().to_string()).collect();
+            let plugins = suite.plugins.iter().map(|plugin| plugin::label(&plugin.name));
+            let skills: Vec<_> = suite.all_skills().map(|skill| skill.name().to_string()).chain(plugins).collect();
             let servers: Vec<_> = spec.mcp.keys().cloned().collect();
             let key = (engine.name(), skills.iter().cloned().collect(), servers.clone());
             if !self.0.contains_key(&key) {
@@ -100,6 +105,46 @@ fn refuse_unsupported(facts: &Facts, installation: &Installation, tasks: &[Task]
     Err(Error::environment(refusal).hint("docs/backends.md lists what each backend supports"))
 }
 
+/// For a backend that installs a plugin's skills one by one, and nothing else of it.
+fn refuse_what_needs_plugins(backend: &str, installation: &Installation, tasks: &[Task]) -> Result<()> {
+    let commands: Vec<_> = installation.plugins.iter().flat_map(|plugin| &plugin.commands).collect();
+    for task in tasks {
+        let wanted = task.activates.iter().flat_map(|activates| &activates.must).map(|name| name.as_str());
+        let mut named = wanted.chain(transcript::invocation(&task.prompt).map(|(name, _)| name));
+        if let Some(name) = named.find(|name| commands.iter().any(|command| command.name == *name)) {
+            let task = &task.name.value;
+            return Err(Error::environment(format!(
+                "{backend} loads no commands, and the task `{task}` needs `{name}`"
+            ))
+            .hint("run it on claude-code, or choose other tasks with --task"));
+        }
+    }
+    match installation.skills.iter().find(|skill| skill.plugin.is_some() && skill.name().contains(':')) {
+        Some(skill) => {
+            Err(Error::environment(format!("{backend} cannot tell `{}` from another skill of its name", skill.name()))
+                .hint("only claude-code puts a plugin's name in front; leave one of them out with --ablate"))
+        }
+        None => Ok(()),
+    }
+}
+
+/// For each plugin, what an agent that loads no plugins goes without.
+pub fn what_is_lacking(agent: &Agent, installation: &Installation) -> Vec<String> {
+    let (backend, mut warnings) = (agent.engine.name(), Vec::new());
+    for plugin in installation.plugins.iter().filter(|_| !agent.engine.backend.loads_plugins()) {
+        let mut warning =
+            format!("{backend} loads no plugins, so it gets only the skills and MCP servers of `{}`", plugin.name);
+        if !plugin.other_parts.is_empty() {
+            warning += &format!(", and lacks its {}", text::list(&plugin.other_parts));
+        }
+        if let Some(variable) = plugin.skills.iter().find_map(|skill| skill.plugin_variable()) {
+            warning += &format!("; caliper fills in {variable}, which {backend} itself would not");
+        }
+        warnings.push(warning);
+    }
+    warnings
+}
+
 pub fn warn_of_withheld_variables(agent: &Agent, installation: &Installation, services: &Services) {
     for (name, value) in &installation.env {
         if agent.facts().is_steered_by(name) && agent.login.get(name) != Some(value) {
@@ -111,16 +156,22 @@ pub fn warn_of_withheld_variables(agent: &Agent, installation: &Installation, se
 
 /// The folders in which an agent could find a spec, the results or a skill's source.
 pub fn hidden_folders(suites: &[Suite], variants: &[Vec<Variant>], store: &Store) -> Vec<PathBuf> {
-    let repositories = suites.iter().flat_map(|suite| &suite.spec.skills).filter_map(|source| match &source.value {
+    let repositories = suites.iter().flat_map(|suite| suite.spec.sources()).filter_map(|source| match source {
         SkillSource::Git { revision, .. } => revision.local_path().map(Path::to_owned),
         SkillSource::Path(_) => None,
     });
-    let versions = variants.iter().flatten().filter_map(|variant| match &variant.change {
-        Change::Against { skill, .. } => Some(skill),
-        Change::None | Change::Control | Change::AgainstRules { .. } | Change::WithoutSection(_) => None,
-    });
-    let skills = suites.iter().flat_map(Suite::all_skills).chain(versions);
-    let sources = skills.filter(|skill| matches!(skill.origin, Origin::Path)).map(|skill| skill.folder.clone());
+    let mut sources = Vec::new();
+    for (suite, variants) in suites.iter().zip(variants) {
+        sources.extend(suite.all_skills().map(|skill| (&skill.origin, &skill.folder)));
+        sources.extend(suite.plugins.iter().map(|plugin| (&plugin.origin, &plugin.folder)));
+        sources.extend(variants.iter().filter_map(|variant| match &variant.change {
+            Change::Against { skill, .. } => Some((&skill.origin, &skill.folder)),
+            Change::AgainstPlugin { plugin, .. } => Some((&plugin.origin, &plugin.folder)),
+            Change::None | Change::Control | Change::AgainstRules { .. } | Change::WithoutSection(_) => None,
+        }));
+    }
+    let sources =
+        sources.into_iter().filter(|(origin, _)| matches!(origin, Origin::Path)).map(|(_, folder)| folder.clone());
     let specs = suites.iter().map(|suite| suite.spec.folder.clone());
     let folders = repositories.chain(sources).chain(specs).chain([store.root.clone(), store.root.join(".caliper")]);
     let distinct: indexmap::IndexSet<_> = folders.collect();
@@ -133,7 +184,7 @@ pub async fn confine(arms: &mut [Arm], hidden: &[PathBuf], services: &Services) 
     for Arm { agent, installation, .. } in arms {
         let servers: Vec<String> =
             installation.servers.values().flat_map(|server| server.argv()).map(Into::into).collect();
-        let key = (agent.engine.to_string(), installation.extra_path.clone(), servers);
+        let key = (agent.engine.to_string(), installation.needed_folders(), servers);
         if !sandboxes.contains_key(&key) {
             sandboxes.insert(key.clone(), services.sandbox(agent, installation, hidden.to_vec()).await?);
         }

@@ -1,10 +1,11 @@
-//! Finds the specs, the eval files and the skills in a folder.
+//! Finds the specs, the eval files, the skills and the plugins in a folder.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
+use crate::plugin::manifest;
 use crate::skill::{self, SKILL_FILE};
 use crate::spec::import;
 use crate::sys::{bundle, host};
@@ -16,6 +17,14 @@ pub struct Found {
     pub specs: Vec<PathBuf>,
     /// Their `SKILL.md` files.
     pub skills: Vec<PathBuf>,
+    /// The folders that are plugins or marketplaces, with links resolved.
+    pub plugins: Vec<PathBuf>,
+}
+
+impl Found {
+    pub fn is_empty(&self) -> bool {
+        self.specs.is_empty() && self.skills.is_empty() && self.plugins.is_empty()
+    }
 }
 
 pub fn search(folder: &Path) -> Found {
@@ -35,6 +44,8 @@ pub fn search(folder: &Path) -> Found {
             found.skills.push(path);
         } else if skill::has_spec_name(&path) || import::is_eval_file(&path) {
             found.specs.push(path);
+        } else if path.ends_with(".claude-plugin") && manifest::is_declared(manifest::folder_meant(&path)) {
+            found.plugins.push(host::real(manifest::folder_meant(&path)));
         }
     }
     found
@@ -46,9 +57,9 @@ fn is_sample(folder: &Path) -> bool {
     folder.join(SKILL_FILE).is_file() && folder.ancestors().any(is_evals)
 }
 
-/// The spec that `caliper init` writes for the skill in `folder`, if it is there.
+/// The spec that `caliper init` writes for the skill or the plugin in `folder`, if it is there.
 pub fn spec_beside(folder: &Path) -> Option<PathBuf> {
     let folder = if folder.file_name().is_some() { folder.to_owned() } else { host::real(folder) };
     let spec = folder.with_file_name(format!("{}.eval.yaml", folder.file_name()?.to_string_lossy()));
-    (folder.join(SKILL_FILE).is_file() && spec.is_file()).then_some(spec)
+    ((folder.join(SKILL_FILE).is_file() || manifest::is_declared(&folder)) && spec.is_file()).then_some(spec)
 }

@@ -5,18 +5,23 @@ use std::sync::Arc;
 
 use crate::diagnostic::{Located, Problems, Source};
 use crate::error::{Error, Result};
+use crate::mcp::Servers;
+use crate::plugin::{self, Plugin};
 use crate::rule::Rule;
-use crate::skill::{AnswerKey, Rules, Skill};
+use crate::skill::{AnswerKey, Origin, Rules, Skill};
 use crate::spec::{self, Activates, SkillSource, Spec, import};
 use crate::sys::host;
 use crate::text;
 use crate::transcript::{self, Planted};
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Suite {
     pub spec: Spec,
-    /// Those that the spec declares.
+    /// Those that the spec declares, and then those of its plugins.
     pub skills: Vec<Skill>,
+    pub plugins: Vec<Arc<Plugin>>,
+    /// Whether a skill or a plugin of the spec could not be loaded.
+    pub is_partial: bool,
     /// What `decay` tests, if that is no skill.
     pub rules: Option<Rules>,
     /// Those that `--neighbours` adds.
@@ -31,9 +36,28 @@ pub struct Suite {
 
 /// Reads a spec, or an eval file as one. `skill` says which skill an eval file is for.
 pub fn read_spec(path: &Path, skill: Option<&Path>, problems: &mut Problems) -> Option<Spec> {
+    read_spec_among(path, skill, &[], problems)
+}
+
+/// The same for a file that was found along with the folders `plugins`. An eval file's skill runs in its plugin if
+/// that is among them, or if the skill needs it.
+pub fn read_spec_among(
+    path: &Path,
+    skill: Option<&Path>,
+    plugins: &[PathBuf],
+    problems: &mut Problems,
+) -> Option<Spec> {
     let parts = spec_text(path, skill, problems);
     let SpecText { source, name, folder } = problems.absorb(None, parts)?;
-    let spec = Spec::read(&source, name, &folder, problems)?;
+    let mut spec = Spec::read(&source, name, &folder, problems)?;
+    let is_converted = source.path != path;
+    if is_converted && let [Located { value: SkillSource::Path(file), .. }] = &spec.skills[..] {
+        // Its problems are reported when the spec's skills are loaded.
+        let (key, ignored) = (AnswerKey::default(), &mut Problems::default());
+        if let Some(skill) = Skill::load_in_plugin(&file.with_file_name(""), Origin::Path, &key, None, ignored) {
+            spec.take_plugin_of(&skill, plugins);
+        }
+    }
     Some(Spec { path: host::real(path), given_path: host::absolute(path), ..spec })
 }
 
@@ -74,15 +98,82 @@ impl Suite {
         self.skills.iter().chain(&self.neighbours)
     }
 
-    /// The one that `under_test:` names, else the one named like the spec, else the first.
-    pub fn under_test(&self) -> Option<&Skill> {
-        let name = self.spec.under_test.as_ref().map_or(self.spec.name.as_str(), |name| name.trim());
-        self.skills.iter().find(|skill| **skill.name() == *name).or(self.skills.first())
+    pub fn skill_called(&self, name: &str) -> Option<&Skill> {
+        self.all_skills().find(|skill| skill.is_called(name))
     }
 
-    /// The name of the rules file or the skill under test.
+    /// `name` may have `plugin:` in front.
+    pub fn plugin_called(&self, name: &str) -> Option<&Arc<Plugin>> {
+        self.plugins.iter().find(|plugin| plugin.name == name || plugin::label(&plugin.name) == name)
+    }
+
+    /// Those of the spec and of its plugins.
+    pub fn servers(&self) -> Servers {
+        let of_plugins = self.plugins.iter().flat_map(|plugin| plugin.servers.clone());
+        self.spec.mcp.clone().into_iter().chain(of_plugins).collect()
+    }
+
+    /// The full name of the server `name`, which for a plugin's server has the plugin's name in it.
+    pub fn server_called(&self, name: &str) -> Option<String> {
+        self.servers().into_keys().find(|full| plugin::servers::is_called(full, name))
+    }
+
+    /// The plugin that is tested as a whole: the one that `under_test:` names, else the one named like the spec,
+    /// else the first in a spec with no skills of its own.
+    pub fn plugin_under_test(&self) -> Option<&Arc<Plugin>> {
+        let is_skill = |name: &str| self.skills.iter().any(|skill| skill.is_called(name));
+        match self.spec.under_test.as_ref().map(|name| name.trim()) {
+            Some(name) if is_skill(name) => None,
+            Some(name) => self.plugin_called(name),
+            None if let Some(plugin) = self.plugin_called(&self.spec.name) => Some(plugin),
+            None if is_skill(&self.spec.name) || !self.spec.skills.is_empty() => None,
+            None => self.plugins.first(),
+        }
+    }
+
+    /// The one that `under_test:` names, else the one named like the spec, else the first. Of a plugin under test,
+    /// it is its only skill, or the one named like it.
+    pub fn under_test(&self) -> Option<&Skill> {
+        if let Some(plugin) = self.plugin_under_test() {
+            let is_meant = |skill: &&Skill| plugin.skills.len() == 1 || **skill.name() == plugin.name;
+            return self.skills.iter().filter(|skill| skill.is_in(&plugin.name)).find(is_meant);
+        }
+        let name = self.spec.under_test.as_ref().map_or(self.spec.name.as_str(), |name| name.trim());
+        self.skills.iter().find(|skill| skill.is_called(name)).or(self.skills.first())
+    }
+
+    /// Why there is no skill under test.
+    pub fn why_no_skill(&self) -> String {
+        match self.plugin_under_test().filter(|plugin| !plugin.skills.is_empty()) {
+            Some(plugin) => format!("the plugin `{}` has several skills, and `under_test:` names none", plugin.name),
+            None => "the spec has no skill".to_owned(),
+        }
+    }
+
+    /// The plugin under test, or the one that the skill under test is in.
+    pub fn plugin_of_subject(&self) -> Option<&Arc<Plugin>> {
+        self.plugin_under_test().or_else(|| self.plugin_called(&self.under_test()?.plugin.as_ref()?.plugin))
+    }
+
+    /// The name of the rules file, the plugin or the skill under test.
     pub fn subject(&self) -> Option<String> {
-        self.rules.as_ref().map(Rules::name).or_else(|| Some(self.under_test()?.name().to_string()))
+        let of_skill = || Some(self.under_test()?.name().to_string());
+        self.rules
+            .as_ref()
+            .map(Rules::name)
+            .or(self.plugin_under_test().map(|plugin| plugin.name.clone()))
+            .or_else(of_skill)
+    }
+
+    /// Has the tasks call each skill by the one name that a run records, whichever of its names they were written with.
+    pub fn use_own_names(&mut self) {
+        let written = self.spec.tasks.iter_mut().flat_map(|task| &mut task.activates);
+        for name in written.flat_map(|activates| activates.must.iter_mut().chain(activates.never.iter_mut().flatten()))
+        {
+            if let Some(skill) = self.skills.iter().find(|skill| skill.is_called(name)) {
+                name.value = skill.name().to_string();
+            }
+        }
     }
 
     /// Where the spec says that `skill` is.
@@ -93,13 +184,17 @@ impl Suite {
     /// Checks the tasks against the skills. While one of those is missing, a wrong name cannot be told.
     pub fn check_tasks(&self, problems: &mut Problems) {
         super::handed::warn(self, problems);
-        if self.skills.len() < self.spec.skills.len() {
+        if self.is_partial {
             return;
         }
-        let declared: Vec<&str> = self.all_skills().map(|skill| &**skill.name()).collect();
-        let own = &declared[..self.skills.len()];
-        if let Some(name) = self.spec.under_test.as_ref().filter(|name| !own.contains(&name.trim())) {
-            let hint = text::suggest(name, own, "declared skills");
+        let commands = self.plugins.iter().flat_map(|plugin| &plugin.commands).map(|command| command.name.as_str());
+        let declared: Vec<&str> = self.all_skills().map(|skill| &**skill.name()).chain(commands).collect();
+        let is_invocable = |name: &str| declared.contains(&name) || self.skill_called(name).is_some();
+        if let Some(name) = &self.spec.under_test
+            && self.plugin_under_test().is_none()
+            && !self.skills.iter().any(|skill| skill.is_called(name.trim()))
+        {
+            let hint = text::suggest(name, &declared[..self.skills.len()], "declared skills");
             problems.error(&name.place, format!("`{}` is not a declared skill", name.value)).hint(hint);
         }
         for task in &self.spec.tasks {
@@ -113,7 +208,9 @@ impl Suite {
                 ));
             }
             let planted = task.history.iter().flat_map(|history| &history.turns);
-            for (name, _) in planted.filter_map(Planted::invocation).filter(|(name, _)| !declared.contains(name)) {
+            for (name, _) in
+                planted.filter_map(Planted::invocation).filter(|(name, _)| self.skill_called(name).is_none())
+            {
                 problems
                     .warn(
                         Rule::UndeclaredInvocation,
@@ -123,7 +220,7 @@ impl Suite {
                     .hint("it stays plain text");
             }
             for (name, _) in task.later.replies.iter().filter_map(|reply| transcript::invocation(reply)) {
-                if name != "compact" && !declared.contains(&name) {
+                if name != "compact" && !is_invocable(name) {
                     problems
                         .warn(
                             Rule::UndeclaredInvocation,

@@ -204,7 +204,7 @@ impl TaskPlanner<'_> {
 
     fn expand(&self, turn: &Planted) -> Planted {
         let invoked = turn.invocation().and_then(|(name, arguments)| {
-            let skill = self.skills.iter().find(|skill| **skill.name() == *name)?;
+            let skill = self.skills.iter().find(|skill| skill.is_called(name))?;
             Some(format!("{}\n\n{arguments}", skill.front.body.trim()).trim_end().to_owned())
         });
         invoked.map_or_else(|| turn.clone(), Planted::User)

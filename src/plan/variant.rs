@@ -1,11 +1,14 @@
 //! How the arms of one spec differ in what is installed.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::suite::Suite;
 use super::{Options, against};
 use crate::agent::Services;
 use crate::error::{Error, Result};
+use crate::mcp::Servers;
+use crate::plugin::{self, Plugin};
 use crate::record::LackedSection;
 use crate::skill::sections::{self, Section};
 use crate::skill::{Rules, Skill};
@@ -15,6 +18,7 @@ use crate::text;
 #[derive(Clone, Default)]
 pub struct Variant {
     pub without_skills: BTreeSet<String>,
+    pub without_plugins: BTreeSet<String>,
     pub without_servers: BTreeSet<String>,
     /// Each as a skill's name and a heading.
     pub without_sections: BTreeSet<(String, String)>,
@@ -36,6 +40,11 @@ pub enum Change {
         version: String,
         skill: Skill,
     },
+    /// The same for a plugin, whether that or one of its skills is under test.
+    AgainstPlugin {
+        version: String,
+        plugin: Arc<Plugin>,
+    },
     /// The same for a rules file.
     AgainstRules {
         version: String,
@@ -49,16 +58,23 @@ impl Variant {
     pub fn base(suite: &Suite, ablate: &[String]) -> Result<Self> {
         let mut variant = Self::default();
         for written in ablate {
-            let [skill, server] =
-                ["skill:", "mcp:"].map(|prefix| written.strip_prefix(prefix).unwrap_or(written).to_owned());
-            match (suite.all_skills().any(|other| **other.name() == *skill), suite.spec.mcp.contains_key(&server)) {
-                (true, true) => {
-                    return Err(Error::input(format!("`{written}` is both a skill and an MCP server"))
-                        .hint(format!("write skill:{written} or mcp:{written}")));
+            let bare = |prefix| written.strip_prefix(prefix).unwrap_or(written);
+            let skill = suite.skill_called(bare("skill:")).map(|skill| skill.name().to_string());
+            let plugin = suite.plugin_called(written).map(|plugin| plugin.name.clone());
+            let server = suite.server_called(bare("mcp:"));
+            let readings =
+                [("skill", "a skill", &skill), ("plugin", "a plugin", &plugin), ("mcp", "an MCP server", &server)];
+            match &readings.iter().filter(|(.., found)| found.is_some()).collect::<Vec<_>>()[..] {
+                [] => variant.without_sections.extend(section_named(written, suite)?),
+                [(one, this, _), (other, that, _), ..] => {
+                    return Err(Error::input(format!("`{written}` is both {this} and {that}"))
+                        .hint(format!("write {one}:{written} or {other}:{written}")));
                 }
-                (true, false) => _ = variant.without_skills.insert(skill),
-                (false, true) => _ = variant.without_servers.insert(server),
-                (false, false) => variant.without_sections.extend(section_named(written, suite)?),
+                [_] => {
+                    variant.without_skills.extend(skill);
+                    variant.without_plugins.extend(plugin);
+                    variant.without_servers.extend(server);
+                }
             }
         }
         Ok(variant)
@@ -71,6 +87,7 @@ impl Variant {
         self.without_skills
             .iter()
             .cloned()
+            .chain(self.without_plugins.iter().map(|name| plugin::label(name)))
             .chain(servers)
             .chain(sections)
             .collect::<BTreeSet<_>>()
@@ -82,7 +99,9 @@ impl Variant {
         match &self.change {
             Change::Control => None,
             Change::AgainstRules { rules, .. } => Some(rules.clone()),
-            Change::None | Change::Against { .. } | Change::WithoutSection(_) => suite.rules.clone(),
+            Change::None | Change::Against { .. } | Change::AgainstPlugin { .. } | Change::WithoutSection(_) => {
+                suite.rules.clone()
+            }
         }
     }
 
@@ -90,14 +109,51 @@ impl Variant {
         !self.skips_probes || tests_the_body(task)
     }
 
+    /// Whether `skill` is left out, by itself or with its plugin.
+    pub fn lacks(&self, skill: &Skill) -> bool {
+        self.without_skills.contains(&**skill.name()) || self.without_plugins.iter().any(|plugin| skill.is_in(plugin))
+    }
+
     /// The skills to install.
     pub fn skills(&self, suite: &Suite) -> Vec<Skill> {
-        let installed = suite.all_skills().filter(|skill| !self.without_skills.contains(&**skill.name()));
-        let version_of = |skill: &Skill| match &self.change {
-            Change::Against { skill: version, .. } if version.name() == skill.name() => version.clone(),
-            _ => skill.clone(),
+        let mut skills: Vec<_> = suite.all_skills().cloned().collect();
+        match &self.change {
+            Change::Against { skill: version, .. } => {
+                for skill in skills.iter_mut().filter(|skill| skill.name() == version.name()) {
+                    *skill = Skill { plugin: skill.plugin.clone(), ..version.clone() };
+                }
+            }
+            Change::AgainstPlugin { plugin, .. } => {
+                let first = skills.iter().position(|skill| skill.is_in(&plugin.name)).unwrap_or(skills.len());
+                skills.retain(|skill| !skill.is_in(&plugin.name));
+                // The tasks may know a skill by its plugin's name too.
+                let as_known =
+                    |skill: &Skill| match skill.plugin.as_ref().and_then(|it| suite.skill_called(&it.full_name)) {
+                        Some(current) => skill.renamed(current.name().clone()),
+                        None => skill.clone(),
+                    };
+                skills.splice(first..first, plugin.skills.iter().map(as_known));
+            }
+            _ => {}
+        }
+        skills.into_iter().filter(|skill| !self.lacks(skill)).map(|skill| self.trimmed(skill)).collect()
+    }
+
+    /// The plugins to install.
+    pub fn plugins(&self, suite: &Suite) -> Vec<Arc<Plugin>> {
+        let version_of = |plugin: &Arc<Plugin>| match &self.change {
+            Change::AgainstPlugin { plugin: version, .. } if version.name == plugin.name => Arc::clone(version),
+            _ => Arc::clone(plugin),
         };
-        installed.map(version_of).map(|skill| self.trimmed(skill)).collect()
+        suite.plugins.iter().filter(|plugin| !self.without_plugins.contains(&plugin.name)).map(version_of).collect()
+    }
+
+    /// The MCP servers to start.
+    pub fn servers(&self, suite: &Suite) -> Servers {
+        let mut servers = suite.spec.mcp.clone();
+        servers.extend(self.plugins(suite).iter().flat_map(|plugin| plugin.servers.clone()));
+        servers.retain(|name, _| !self.without_servers.contains(name));
+        servers
     }
 
     /// The sections of `skill` that are left out. Another version of it may not have them all.
@@ -121,7 +177,7 @@ fn tests_the_body(task: &Task) -> bool {
 
 /// A change for each section of the skill under test that `base` has, or why there is none.
 fn each_section(suite: &Suite, base: &Variant) -> Result<Vec<Change>, String> {
-    let skill = suite.under_test().ok_or("the spec has no skill")?;
+    let skill = suite.under_test().ok_or_else(|| suite.why_no_skill())?;
     if !suite.spec.tasks.iter().any(tests_the_body) {
         return Err("its tasks are trigger probes, which test only the description".to_owned());
     }
@@ -143,7 +199,7 @@ fn each_section(suite: &Suite, base: &Variant) -> Result<Vec<Change>, String> {
 /// The skill and the heading that `NAME#Heading` means, if `suite` has a skill of that name.
 fn section_named(written: &str, suite: &Suite) -> Result<Option<(String, String)>> {
     let name = written.strip_prefix("skill:").unwrap_or(written);
-    let heading_in = |skill: &Skill| name.strip_prefix(&**skill.name())?.strip_prefix('#');
+    let heading_in = |skill: &Skill| skill.names().find_map(|own| name.strip_prefix(own)?.strip_prefix('#'));
     let Some((skill, heading)) = suite.all_skills().find_map(|skill| Some((skill, heading_in(skill)?))) else {
         return Ok(None);
     };
@@ -170,8 +226,8 @@ pub async fn of_each(suites: &[Suite], options: &Options, services: &Services) -
             let rules = against::rules::version(version, rules, services).await?;
             vec![rules.map(|rules| vec![Change::AgainstRules { version: version.clone(), rules }])]
         } else {
-            let change = |skill| vec![Change::Against { version: version.clone(), skill }];
-            against::versions(version, suites, services).await?.into_iter().map(|skill| skill.map(change)).collect()
+            let changes = against::changes(version, suites, services).await?;
+            changes.into_iter().map(|change| change.map(|change| vec![change])).collect()
         };
         changes.push((format!("--against {version}"), of_suites));
     }
@@ -209,14 +265,21 @@ pub async fn of_each(suites: &[Suite], options: &Options, services: &Services) -
 
 fn changed(base: &Variant, change: Change, suite: &Suite, flag: &str) -> Result<Variant> {
     let name = suite.under_test().map(|skill| skill.name().to_string()).unwrap_or_default();
-    if base.without_skills.contains(&name) {
+    let plugin = suite.plugin_under_test().map(|plugin| plugin.name.clone());
+    let is_lacking = match &plugin {
+        Some(plugin) if !matches!(change, Change::WithoutSection(_)) => base.without_plugins.contains(plugin),
+        _ => suite.under_test().is_some_and(|skill| base.lacks(skill)),
+    };
+    if is_lacking {
+        let (kind, name) = plugin.map_or(("skill", name), |plugin| ("plugin", plugin));
         return Err(Error::input(format!(
-            "--ablate leaves out `{name}`, the skill under test, so {flag} has nothing to compare"
+            "--ablate leaves out `{name}`, the {kind} under test, so {flag} has nothing to compare"
         ))
         .hint("--control alone adds the arm without it"));
     }
     let mut variant = Variant { change, warnings: BTreeSet::new(), ..base.clone() };
     match &variant.change {
+        Change::Control if plugin.is_some() => variant.without_plugins.extend(plugin),
         Change::Control if suite.rules.is_none() => _ = variant.without_skills.insert(name),
         Change::WithoutSection(section) => {
             variant.without_sections.insert((name, section.heading.clone()));
@@ -233,8 +296,9 @@ fn refuse_unknown(ablate: &[String], suites: &[Suite]) -> Result<()> {
         let mut variants = suites.iter().map(|suite| Variant::base(suite, std::slice::from_ref(written)));
         if variants.all(|variant| variant.is_ok_and(|variant| variant.ablated().is_empty())) {
             let skills = suites.iter().flat_map(Suite::all_skills).map(|skill| skill.name().to_string());
-            let servers = suites.iter().flat_map(|suite| suite.spec.mcp.keys()).map(|name| format!("mcp:{name}"));
-            let declared: indexmap::IndexSet<_> = skills.chain(servers).collect();
+            let plugins = suites.iter().flat_map(|suite| &suite.plugins).map(|plugin| plugin::label(&plugin.name));
+            let servers = suites.iter().flat_map(Suite::servers).map(|(name, _)| format!("mcp:{name}"));
+            let declared: indexmap::IndexSet<_> = skills.chain(plugins).chain(servers).collect();
             let hint = text::suggest(written, &declared.iter().map(String::as_str).collect::<Vec<_>>(), "declared");
             return Err(Error::input(format!("cannot ablate `{written}`: the spec does not declare it")).hint(hint));
         }

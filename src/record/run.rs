@@ -27,6 +27,7 @@ pub type FileDigests = BTreeMap<String, String>;
 pub struct Run {
     pub meta: Meta,
     pub skills: Vec<Arc<Snapshot>>,
+    pub plugins: Vec<Arc<Snapshot>>,
     pub tasks: Vec<TaskRecord>,
     /// What was found while it was made that bears on its figures. `analysis::warnings` has these and more.
     pub warnings: BTreeSet<String>,
@@ -253,6 +254,11 @@ impl Run {
             self.meta.discarded += replaced.whole_spend();
             self.meta.replaced_timeouts += usize::from(replaced.outcome == Outcome::Timeout);
         }
+    }
+
+    /// Its skills, and then its plugins.
+    pub fn installed(&self) -> impl Iterator<Item = &Snapshot> {
+        self.skills.iter().chain(&self.plugins).map(|snapshot| &**snapshot)
     }
 
     /// If `ablated`, one of [`Meta::ablated`], is a section: the installed skill that lacks it.

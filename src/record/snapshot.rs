@@ -1,17 +1,21 @@
-//! A skill as it was installed.
+//! A skill or a plugin as it was installed.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use crate::digest;
+use crate::plugin::{self, Plugin};
 use crate::redact::Redactor;
 use crate::skill::{self, Origin, Rules, Skill};
-use crate::sys::bundle::File;
+use crate::sys::bundle::{Bundle, File};
 
 /// Larger files are recorded by their hash alone.
 const LARGEST_SAVED_FILE: usize = 256 * 1024;
+/// A plugin may be a whole repository, so past this total its largest files are recorded that way too.
+const MOST_SAVED_OF_A_PLUGIN: usize = 512 * 1024;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -31,6 +35,9 @@ pub struct Snapshot {
     /// For a path source, the enclosing repository and its `HEAD`.
     pub git_repo: Option<String>,
     pub git_sha: Option<String>,
+    /// For a skill, the plugin that it was installed in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plugin: Option<String>,
     #[serde(default)]
     pub files: BTreeMap<String, SnapshotFile>,
 }
@@ -42,7 +49,7 @@ pub struct SnapshotFile {
 }
 
 impl SnapshotFile {
-    pub fn of(name: &std::path::Path, file: &File, redactor: &Redactor) -> Self {
+    pub fn of(name: &Path, file: &File, redactor: &Redactor) -> Self {
         let is_saved = file.bytes.len() <= LARGEST_SAVED_FILE && !skill::is_private(name);
         let content = str::from_utf8(&file.bytes).ok().filter(|_| is_saved).map(|text| redactor.cleaned(text));
         Self { content, hash: format!("sha256:{}", file.sha256) }
@@ -51,22 +58,46 @@ impl SnapshotFile {
 
 impl Snapshot {
     pub fn of(skill: &Skill, redactor: &Redactor) -> Self {
-        let (source_kind, git) = match &skill.origin {
+        Self {
+            name: skill.name().to_string(),
+            path: skill.folder.join(skill::SKILL_FILE).display().to_string(),
+            plugin: skill.plugin.as_ref().map(|member| member.plugin.clone()),
+            ..Self::of_folder(&skill.folder, &skill.origin, &skill.files, redactor)
+        }
+    }
+
+    /// Without its skills, which have snapshots of their own.
+    pub fn of_plugin(plugin: &Plugin, redactor: &Redactor) -> Self {
+        let mut snapshot = Self::of_folder(&plugin.folder, &plugin.origin, &plugin.files, redactor);
+        let mut files: Vec<_> = snapshot.files.values_mut().collect();
+        files.sort_by_key(|file| file.content.as_ref().map(String::len));
+        let mut saved = 0;
+        for file in files {
+            saved += file.content.as_ref().map_or(0, String::len);
+            file.content.take_if(|_| saved > MOST_SAVED_OF_A_PLUGIN);
+        }
+        Self { name: plugin::label(&plugin.name), ..snapshot }
+    }
+
+    fn of_folder(folder: &Path, origin: &Origin, files: &Bundle, redactor: &Redactor) -> Self {
+        let (source_kind, git) = match origin {
             Origin::Git { repo, commit, .. } => (SourceKind::Git, Some((repo.clone(), commit.to_string()))),
             Origin::Past { top, commit } => (SourceKind::Path, Some((top.display().to_string(), commit.to_string()))),
-            Origin::Path => (
-                SourceKind::Path,
-                skill::git::enclosing(&skill.folder).map(|(top, head)| (top.display().to_string(), head)),
-            ),
+            Origin::Path => {
+                (SourceKind::Path, skill::git::enclosing(folder).map(|(top, head)| (top.display().to_string(), head)))
+            }
         };
         let (git_repo, git_sha) = git.unzip();
-        let files = skill
-            .files
-            .files
-            .iter()
-            .map(|(name, file)| (name.display().to_string(), SnapshotFile::of(name, file, redactor)));
-        let path = skill.folder.join(skill::SKILL_FILE).display().to_string();
-        Self { name: skill.name().to_string(), path, source_kind, git_repo, git_sha, files: files.collect() }
+        let files =
+            files.files.iter().map(|(name, file)| (name.display().to_string(), SnapshotFile::of(name, file, redactor)));
+        Self {
+            path: folder.display().to_string(),
+            source_kind,
+            git_repo,
+            git_sha,
+            files: files.collect(),
+            ..Self::default()
+        }
     }
 
     pub fn of_rules(rules: &Rules, redactor: &Redactor) -> Self {

@@ -25,7 +25,8 @@ use tokio::sync::watch;
 
 use crate::backend::{Action, Backend, Role};
 use crate::error::{Blamed, Result};
-use crate::skill::{FrontMatter, SKILL_FILE, Skill};
+use crate::plugin;
+use crate::skill::{SKILL_FILE, Skill};
 use crate::sys::workspace::Workspace;
 pub use script::Script;
 use script::Usage;
@@ -74,11 +75,13 @@ impl ScriptedModel {
         Ok(Self { script, script_path: script_path.map(crate::sys::host::real), url, endpoints, record })
     }
 
+    /// `servers` has the full name of each MCP server, and the name that the CLI is given for it.
     pub fn endpoint(
         &self,
         backend: &'static dyn Backend,
         role: Role,
         skills: &[Skill],
+        servers: Vec<(String, String)>,
         workspace: &Workspace,
     ) -> Arc<Endpoint> {
         let id = uuid::Uuid::new_v4().simple().to_string();
@@ -87,8 +90,9 @@ impl ScriptedModel {
             script: Arc::clone(&self.script),
             backend,
             schema: if let Role::Grader(schema) = role { Some(schema.clone()) } else { None },
-            installed: skills.iter().map(|skill| Arc::clone(&skill.front)).collect(),
-            skills_root: workspace.home.join(backend.facts().skills_root),
+            skills: skills.to_vec(),
+            servers,
+            home: workspace.home.clone(),
             work: workspace.work.clone(),
             record: self.record.clone(),
             steps: Mutex::default(),
@@ -108,8 +112,9 @@ pub struct Endpoint {
     script: Arc<Script>,
     backend: &'static dyn Backend,
     schema: Option<Value>,
-    installed: Vec<Arc<FrontMatter>>,
-    skills_root: PathBuf,
+    skills: Vec<Skill>,
+    servers: Vec<(String, String)>,
+    home: PathBuf,
     work: PathBuf,
     record: Option<Arc<File>>,
     steps: Mutex<VecDeque<Step>>,
@@ -130,7 +135,10 @@ impl Endpoint {
             None if Some(prompt) == self.backend.facts().compact => {
                 vec![Step::Say("<summary>A scripted summary.</summary>".into())]
             }
-            None => self.script.for_agent(prompt, info, &self.installed),
+            None => {
+                let installed: Vec<_> = self.skills.iter().map(|skill| Arc::clone(&skill.front)).collect();
+                self.script.for_agent(prompt, info, &installed)
+            }
         });
     }
 
@@ -169,11 +177,18 @@ impl Endpoint {
                     tokio::time::sleep(*delay).await;
                     continue;
                 }
-                Step::Load(skill) => call(Action::Load { skill, file: &self.skills_root.join(skill).join(SKILL_FILE) }),
+                Step::Load(name) => {
+                    let known = self.skill_called(name).filter(|_| !self.backend.loads_plugins());
+                    let skill = known.map_or(name.as_str(), |skill| skill.name());
+                    call(Action::Load { skill, file: &self.folder_of(name).join(SKILL_FILE) })
+                }
                 Step::Run(command) => call(Action::Run(command)),
                 Step::Read(path) => call(Action::Read(&self.resolve(path))),
                 Step::Write(path, text) => call(Action::Write(&self.resolve(path), text)),
-                Step::Mcp { server, tool, input } => call(Action::Mcp { server, tool, input }),
+                Step::Mcp { server, tool, input } => {
+                    let known = self.servers.iter().find(|(full, _)| plugin::servers::is_called(full, server));
+                    call(Action::Mcp { server: known.map_or(server, |(_, name)| name), tool, input })
+                }
                 Step::Tool(name, input) => Move::Call(name.clone(), input.clone()),
                 Step::Say(text) => Move::Say(text.clone()),
                 Step::Fail(failure) => {
@@ -185,9 +200,26 @@ impl Endpoint {
         }
     }
 
+    fn skill_called(&self, name: &str) -> Option<&Skill> {
+        self.skills.iter().find(|skill| skill.is_called(name))
+    }
+
+    /// Where the skill `name` is installed, or would be.
+    fn folder_of(&self, name: &str) -> PathBuf {
+        let skill = self.skill_called(name);
+        match skill.and_then(|skill| skill.plugin.as_ref()).filter(|_| self.backend.loads_plugins()) {
+            Some(member) => plugin::folders(&member.plugin, &self.home)[0].join(&member.place),
+            None => self.home.join(self.backend.facts().skills_root).join(skill.map_or(name, |skill| skill.name())),
+        }
+    }
+
     /// A script's path: in the workdir, or under `$SKILLS`.
     fn resolve(&self, path: &Path) -> PathBuf {
-        path.strip_prefix("$SKILLS").map_or_else(|_| self.work.join(path), |rest| self.skills_root.join(rest))
+        let Ok(rest) = path.strip_prefix("$SKILLS") else { return self.work.join(path) };
+        let mut parts = rest.iter();
+        let mut resolved = self.folder_of(&parts.next().unwrap_or_default().to_string_lossy());
+        resolved.extend(parts);
+        resolved
     }
 }
 

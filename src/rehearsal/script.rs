@@ -189,13 +189,17 @@ impl Script {
 
     /// The steps of the first rule that fits.
     pub fn for_agent(&self, prompt: &str, info: &TurnInfo, installed: &[Arc<FrontMatter>]) -> Vec<Step> {
-        let has = |name: &String| installed.iter().any(|skill| *skill.name.value == **name);
+        // A name may have that of a plugin in front.
+        let is_called = |skill: &FrontMatter, name: &str| {
+            *skill.name.value == *name || name.ends_with(&format!(":{}", *skill.name))
+        };
+        let has = |name: &String| installed.iter().any(|skill| is_called(skill, name));
         let is_said = |pattern: &Pattern| {
             installed.iter().any(|skill| pattern.occurs_in(&skill.description) || pattern.occurs_in(&skill.body))
         };
         let all_occur = |patterns: &BTreeMap<String, Pattern>, part: fn(&FrontMatter) -> &str| {
             let occurs = |(name, pattern): (&String, &Pattern)| {
-                installed.iter().any(|skill| *skill.name.value == **name && pattern.occurs_in(part(skill)))
+                installed.iter().any(|skill| is_called(skill, name) && pattern.occurs_in(part(skill)))
             };
             patterns.iter().all(occurs)
         };

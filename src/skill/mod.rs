@@ -17,6 +17,7 @@ use std::sync::Arc;
 use crate::diagnostic::{Place, Problems, Source};
 use crate::error::{Blamed, Error, Result};
 use crate::pattern::Pattern;
+use crate::plugin::{self, Membership};
 use crate::redact::Redactor;
 use crate::rule::Rule;
 use crate::sys::bundle::{self, Bundle, Listing};
@@ -52,6 +53,8 @@ pub struct Skill {
     pub files: Arc<Bundle>,
     /// Where those files are, with links resolved.
     pub sources: Arc<BTreeSet<PathBuf>>,
+    /// Set if it is installed as part of a plugin.
+    pub plugin: Option<Arc<Membership>>,
 }
 
 /// The files that would tell the agent how it is graded, and so are never installed.
@@ -115,13 +118,39 @@ impl Skill {
         declared: Option<&Place>,
         problems: &mut Problems,
     ) -> Option<Self> {
-        let file = problems.absorb(declared, locate(path))?;
-        let folder = host::real(host::absolute(&file).parent()?);
-        let source = confined(&origin, &file).and_then(|()| fetched(&origin, &file)).and_then(|()| Source::read(&file));
-        let source = problems.absorb(declared, source)?;
+        let source = problems.absorb(declared, read_source(path, &origin))?;
+        Self::of_source(&source, origin, key, declared, problems)
+    }
+
+    /// The same for a skill of a plugin, which takes its folder's name if it has none.
+    pub fn load_in_plugin(
+        folder: &Path,
+        origin: Origin,
+        key: &AnswerKey,
+        declared: Option<&Place>,
+        problems: &mut Problems,
+    ) -> Option<Self> {
+        let mut source = problems.absorb(declared, read_source(folder, &origin))?;
+        let head = &source.text[..source.text.len() - body_of(&source.text).len()];
+        if let Some(end) = head.rfind("---").filter(|_| !head.lines().any(|line| line.starts_with("name:"))) {
+            let name = serde_json::json!(host::real(folder).file_name().unwrap_or_default().to_string_lossy());
+            let text = format!("{}name: {name}\n{}", &head[..end], &source.text[end..]);
+            source = Source::new(&source.path, text);
+        }
+        Self::of_source(&source, origin, key, declared, problems)
+    }
+
+    fn of_source(
+        source: &Arc<Source>,
+        origin: Origin,
+        key: &AnswerKey,
+        declared: Option<&Place>,
+        problems: &mut Problems,
+    ) -> Option<Self> {
+        let folder = host::real(host::absolute(&source.path).parent()?);
         // A checkout's folder is named after its commit.
         let at_top = matches!(&origin, Origin::Git { checkout, .. } if *checkout == folder);
-        let front = FrontMatter::read(&source, folder.file_name().filter(|_| !at_top), problems)?;
+        let front = FrontMatter::read(source, folder.file_name().filter(|_| !at_top), problems)?;
 
         let files = read_files(&folder, &origin, key, &source.text);
         let (files, sources) = problems.absorb(declared, files)?;
@@ -132,13 +161,33 @@ impl Skill {
                 .warn(Rule::NestedSkill, &front.name.place, message)
                 .hint("some agents discover it too, which breaks the closed set; move it out");
         }
-        let skill = Self { front: Arc::new(front), folder, origin, files: Arc::new(files), sources: Arc::new(sources) };
+        let (front, files, sources) = (Arc::new(front), Arc::new(files), Arc::new(sources));
+        let skill = Self { front, folder, origin, files, sources, plugin: None };
         lint::skill(&skill, problems);
         Some(skill)
     }
 
     pub fn name(&self) -> &SkillName {
         &self.front.name
+    }
+
+    /// Its name and, in a plugin, those by which Claude Code knows it.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        let in_plugin = self.plugin.iter().flat_map(|member| [&*member.id, &*member.full_name]);
+        [&**self.name()].into_iter().chain(in_plugin)
+    }
+
+    pub fn is_called(&self, name: &str) -> bool {
+        self.names().any(|own| own == name)
+    }
+
+    pub fn is_in(&self, plugin: &str) -> bool {
+        self.plugin.as_ref().is_some_and(|member| member.plugin == plugin)
+    }
+
+    /// The variable in its text that only a plugin fills in, if it has one.
+    pub fn plugin_variable(&self) -> Option<&'static str> {
+        plugin::VARIABLES.into_iter().find(|variable| self.text().contains(variable))
     }
 
     /// Its `SKILL.md`, as that is installed.
@@ -150,6 +199,12 @@ impl Skill {
         let text = self.text();
         let head = text.strip_suffix(&*self.front.body).unwrap_or(&text);
         self.with_text(&format!("{head}{body}"), FrontMatter { body: body.into(), ..FrontMatter::clone(&self.front) })
+    }
+
+    /// The skill under another name, for caliper alone.
+    pub fn renamed(&self, name: SkillName) -> Self {
+        let front = FrontMatter { name: self.front.name.place.holding(name), ..FrontMatter::clone(&self.front) };
+        Self { front: Arc::new(front), ..self.clone() }
     }
 
     /// The skill with another `SKILL.md`, which `front` describes.
@@ -166,9 +221,14 @@ impl Skill {
 
     /// Teaches `redactor` the credentials in the skill's private files.
     pub fn learn_secrets(&self, redactor: &Redactor) {
-        for (_, file) in self.files.files.iter().filter(|(name, _)| is_private(name)) {
-            redactor.learn_file(&String::from_utf8_lossy(&file.bytes));
-        }
+        learn_secrets(&self.files, redactor);
+    }
+}
+
+/// Teaches `redactor` the credentials in those of `files` that are private.
+pub fn learn_secrets(files: &Bundle, redactor: &Redactor) {
+    for (_, file) in files.files.iter().filter(|(name, _)| is_private(name)) {
+        redactor.learn_file(&String::from_utf8_lossy(&file.bytes));
     }
 }
 
@@ -180,6 +240,26 @@ pub fn is_private(path: &Path) -> bool {
     let is_example = [".example", ".sample", ".template"].iter().any(|end| name.ends_with(end));
     (host::name_matches(&[&names[..], &keys].concat(), &name) && !is_example)
         || [".env", ".pem", ".key", "credentials.json"].iter().any(|end| name.ends_with(end))
+}
+
+fn read_source(path: &Path, origin: &Origin) -> Result<Arc<Source>> {
+    let file = locate(path)?;
+    confined(origin, &file)?;
+    fetched(origin, &file)?;
+    Source::read(&file)
+}
+
+/// Whether the file or folder at `path`, which is at `relative` in a skill or a plugin, is installed with that.
+pub fn is_installed(relative: &Path, path: &Path, origin: &Origin, key: &AnswerKey) -> Result<bool> {
+    if bundle::is_generated(relative) {
+        return Ok(false);
+    }
+    confined(origin, path)?;
+    if key.holds(relative, &host::real(path)) {
+        return Ok(false);
+    }
+    fetched(origin, path)?;
+    Ok(true)
 }
 
 /// Refuses a path that a link takes out of a git checkout.
@@ -207,17 +287,7 @@ fn read_files(
     key: &AnswerKey,
     skill_text: &str,
 ) -> Result<(Bundle, BTreeSet<PathBuf>)> {
-    let listing = Listing::of(folder, Path::new(""), |relative, path| {
-        if bundle::is_generated(relative) {
-            return Ok(false);
-        }
-        confined(origin, path)?;
-        if key.holds(relative, &host::real(path)) {
-            return Ok(false);
-        }
-        fetched(origin, path)?;
-        Ok(true)
-    })?;
+    let listing = Listing::of(folder, Path::new(""), |relative, path| is_installed(relative, path, origin, key))?;
     let sources = listing.files.iter().map(|file| host::real(&file.source)).collect();
     let mut files = Bundle::load(listing)?;
     let main = files.files.get_mut(Path::new(SKILL_FILE)).ok_or("`forbidden_files` matches it");

@@ -13,6 +13,7 @@ pub mod lint;
 mod read;
 mod schema;
 mod servers;
+mod sources;
 pub mod starter;
 mod variables;
 
@@ -26,8 +27,9 @@ use schemars::JsonSchema;
 use crate::diagnostic::{Located, Place, Problems, Source};
 use crate::error::{Error, Result};
 use crate::pattern::Pattern;
+use crate::plugin::manifest::Manifest;
 use crate::record::LaterTurns;
-use crate::skill::{AnswerKey, git};
+use crate::skill::{AnswerKey, Skill, git};
 use crate::sys::host;
 use crate::{mcp, text};
 pub use activates::Activates;
@@ -44,8 +46,11 @@ pub struct Spec {
     /// The skills to install. The agent sees these and no others; omit it for the bare agent.
     #[schemars(with = "Option<Vec<schema::SkillEntry>>")]
     pub skills: Vec<Located<SkillSource>>,
-    /// The skill that `--control` leaves out and `--against` replaces. Without it, that is the skill named
-    /// like the spec, or else the first.
+    /// Claude Code plugins to install, with their skills. A marketplace stands for all of its plugins.
+    #[schemars(with = "Option<Vec<schema::PluginEntry>>")]
+    pub plugins: Vec<Located<PluginSource>>,
+    /// The skill or the plugin that `--control` leaves out and `--against` replaces. Without it, that is the one
+    /// named like the spec, or else the first.
     #[schemars(with = "Option<schema::Scalar>")]
     pub under_test: Option<Located<String>>,
     #[schemars(with = "Option<Sandbox>")]
@@ -78,6 +83,14 @@ pub struct Spec {
 pub enum SkillSource {
     Path(PathBuf),
     Git { revision: git::Revision, path: PathBuf },
+}
+
+#[derive(Clone, Debug)]
+pub struct PluginSource {
+    /// Of a plugin or a marketplace.
+    pub folder: SkillSource,
+    /// Chooses one plugin of a marketplace.
+    pub name: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, JsonSchema)]
@@ -169,6 +182,26 @@ impl Spec {
             folder: folder.into(),
             ..Self::default()
         }
+    }
+
+    /// Makes this the spec of `skill` inside its plugin, if the skill needs that or the plugin is in one of the `named`
+    /// folders. Tells whether it did.
+    pub fn take_plugin_of(&mut self, skill: &Skill, named: &[PathBuf]) -> bool {
+        let is_named = |plugin: &Manifest| named.iter().any(|folder| plugin.folder.starts_with(folder));
+        let plugin = Manifest::around(&skill.folder);
+        let Some(plugin) = plugin.filter(|plugin| skill.plugin_variable().is_some() || is_named(plugin)) else {
+            return false;
+        };
+        let place = &skill.front.name.place;
+        let source = PluginSource { folder: SkillSource::Path(plugin.declared_in), name: Some(plugin.name.clone()) };
+        self.under_test = Some(place.holding(format!("{}:{}", plugin.name, skill.name())));
+        (self.skills, self.plugins) = (Vec::new(), vec![place.holding(source)]);
+        true
+    }
+
+    /// Where its skills and its plugins are.
+    pub fn sources(&self) -> impl Iterator<Item = &SkillSource> {
+        self.skills.iter().map(|skill| &skill.value).chain(self.plugins.iter().map(|plugin| &plugin.folder))
     }
 
     pub fn answer_key(&self) -> AnswerKey {

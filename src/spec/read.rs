@@ -6,17 +6,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{
-    Activates, Assert, Check, Fixture, History, Sandbox, SkillSource, Spec, Task, conversation, servers, variables,
+    Activates, Assert, Check, Fixture, History, Sandbox, Spec, Task, conversation, servers, sources, variables,
 };
 use crate::diagnostic::{Located, Place, Problems, Source};
 use crate::limits;
 use crate::pattern::Pattern;
 use crate::rule::Rule;
-use crate::skill::{SKILL_FILE, git};
 use crate::sys::host;
 use crate::yaml::{self, Fields, Node, Value};
 
-pub const SPEC_KEYS: &[&str] = &["skills", "under_test", "sandbox", "mcp", "user_customizations", "inputs", "tasks"];
+pub const SPEC_KEYS: &[&str] =
+    &["skills", "plugins", "under_test", "sandbox", "mcp", "user_customizations", "inputs", "tasks"];
 pub const TASK_KEYS: &[&str] = &[
     "name",
     "prompt",
@@ -46,8 +46,10 @@ pub fn spec(source: &Arc<Source>, name: String, folder: &Path, problems: &mut Pr
     let legacy_skill = take_removed_keys(&mut root, problems);
     let fields = root.fields("the spec", SPEC_KEYS, problems)?;
     let entries = fields.list("skills", problems).iter().chain(&legacy_skill);
+    let plugins = fields.list("plugins", problems);
     Some(Spec {
-        skills: entries.filter_map(|node| skill(node, folder, problems)).collect(),
+        skills: entries.filter_map(|node| sources::skill(node, folder, problems)).collect(),
+        plugins: plugins.iter().filter_map(|node| sources::plugin(node, folder, problems)).collect(),
         under_test: fields.text("under_test", problems),
         sandbox: fields.get("sandbox").and_then(|node| sandbox(node, folder, problems)).unwrap_or_default(),
         mcp: fields.get("mcp").map(|node| servers::read(node, folder, problems)).unwrap_or_default(),
@@ -93,32 +95,6 @@ fn take_removed_keys(root: &mut Node, problems: &mut Problems) -> Option<Node> {
         .error(&key.place, "`skill:` has become the list `skills:`")
         .hint(format!("replace it with\n\nskills:\n  - {written}\n"));
     path.cloned()
-}
-
-fn skill(node: &Node, folder: &Path, problems: &mut Problems) -> Option<Located<SkillSource>> {
-    if !matches!(node.value, Value::Map(_)) {
-        let path = node.text("an entry of `skills`", problems)?;
-        if path.contains("://") || path.starts_with("git@") {
-            problems
-                .error(&path.place, "this is a repository, not a path")
-                .hint("write it as `- repo: ADDRESS`, with `path:` if the skill is not at its top");
-            return None;
-        }
-        return Some(node.place.holding(SkillSource::Path(host::resolve(folder, path.trim()))));
-    }
-    let fields = node.fields("a git source", &["repo", "ref", "path"], problems)?;
-    let (reference, path) = (fields.text("ref", problems), fields.text("path", problems));
-    let repo = fields.required("repo", "a git source", problems)?;
-    let revision = git::Revision::new(&repo, reference.as_deref().map(String::as_str), folder);
-    let revision = problems.absorb(Some(&repo.place), revision);
-    if let Some(path) = path.as_ref().filter(|path| path.contains('\\') || !host::stays_inside(path.as_ref())) {
-        problems
-            .error(&path.place, "`path` must stay inside the repository")
-            .hint("write it from the repository's top, with `/` and no `..`");
-        return None;
-    }
-    let path = path.map_or(SKILL_FILE.into(), |path| path.value.into());
-    Some(repo.place.holding(SkillSource::Git { revision: revision?, path }))
 }
 
 fn sandbox(node: &Node, folder: &Path, problems: &mut Problems) -> Option<Sandbox> {
@@ -257,6 +233,7 @@ mod tests {
     fn full_spec() -> serde_json::Value {
         serde_json::json!({
             "skills": ["a", {"repo": "a/b", "ref": "v1", "path": "c"}],
+            "plugins": ["p", {"path": "m", "name": "p"}, {"repo": "a/b"}],
             "sandbox": {"forbidden_files": ["x"], "extra_path": ["bin"], "env": ["A"]},
             "mcp": {"a": {"command": "x", "args": ["./y"], "env": {"A": "b"}}, "b": {"type": "http", "url": "u"}},
             "user_customizations": false,

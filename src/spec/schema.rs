@@ -67,6 +67,29 @@ pub enum SkillEntry {
 }
 
 #[derive(JsonSchema)]
+#[schemars(untagged, deny_unknown_fields)]
+pub enum PluginEntry {
+    /// The folder of a plugin or a marketplace, relative to the spec.
+    Path(String),
+    Git {
+        /// owner/name on GitHub, a URL, git@host:owner/name or a local path.
+        repo: String,
+        /// A branch, tag or commit. The default branch if omitted.
+        r#ref: Option<Scalar>,
+        /// The folder of the plugin or the marketplace, from the top of the repository.
+        path: Option<String>,
+        /// The one plugin to take from a marketplace.
+        name: Option<Scalar>,
+    },
+    Chosen {
+        /// The folder of a marketplace, relative to the spec.
+        path: String,
+        /// The one plugin to take from it.
+        name: Option<Scalar>,
+    },
+}
+
+#[derive(JsonSchema)]
 pub struct LaterTurns {
     /// What the user says on the later turns, in order and as it stands.
     replies: Option<Texts>,

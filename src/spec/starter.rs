@@ -4,13 +4,16 @@ use std::collections::HashSet;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::error::{Blamed, Result};
+use crate::plugin::Plugin;
+use crate::plugin::manifest::Manifest;
 use crate::skill::{SKILL_FILE, Skill, rivals};
 use crate::text;
 
 const MOST_NEIGHBOURS: usize = 5;
+const REWRITE_EACH_TODO: &str = "Rewrite each TODO, then try the spec for free with `caliper run --rehearse`.";
 
 /// `text` as a YAML scalar.
 fn quoted(text: &str) -> String {
@@ -30,6 +33,8 @@ pub struct Starter {
     pub neighbours: Vec<Skill>,
     /// Where it is to be saved.
     pub folder: PathBuf,
+    /// The entry of `plugins:` that brings the skill and its neighbours, if they are in a plugin.
+    plugin: Option<Value>,
 }
 
 /// Tasks under a comment.
@@ -41,10 +46,24 @@ pub struct Group {
 impl Starter {
     /// The neighbours are among the skills in `parent`.
     pub fn new(skill: Skill, parent: &Path, folder: PathBuf) -> Self {
-        Self { neighbours: rivals::of(&skill, parent).into_iter().take(MOST_NEIGHBOURS).collect(), skill, folder }
+        Self {
+            neighbours: rivals::of(&skill, parent).into_iter().take(MOST_NEIGHBOURS).collect(),
+            skill,
+            folder,
+            plugin: None,
+        }
+    }
+
+    /// For a skill of `plugin`, which `manifest` declares. Its neighbours are the plugin's other skills.
+    pub fn in_plugin(skill: Skill, plugin: &Plugin, manifest: &Manifest, folder: PathBuf) -> Self {
+        let others = plugin.skills.iter().filter(|other| other.name() != skill.name());
+        Self { neighbours: others.cloned().collect(), skill, plugin: Some(manifest.entry_from(&folder)), folder }
     }
 
     fn head(&self, comment: &str) -> String {
+        if let Some(plugin) = &self.plugin {
+            return format!("{}under_test: {}\n", plugins_head(comment, [plugin.clone()]), quoted(self.skill.name()));
+        }
         let entry = |skill: &Skill| {
             let path = pathdiff::diff_paths(&skill.folder, &self.folder).unwrap_or_default().join(SKILL_FILE);
             let path = if path.starts_with("..") { path } else { Path::new(".").join(path) };
@@ -58,27 +77,16 @@ impl Starter {
         spec
     }
 
-    /// With `comment` at its top. A task whose name is taken gets a number.
+    /// With `comment` at its top.
     pub fn with_tasks(&self, comment: &str, groups: Vec<Group>) -> Result<String> {
-        let (mut tasks, mut names) = (Vec::new(), HashSet::new());
-        for mut group in groups.into_iter().filter(|group| !group.tasks.is_empty()) {
-            for task in &mut group.tasks {
-                let name = task["name"].as_str().unwrap_or_default().to_owned();
-                let mut choices = [name.clone()].into_iter().chain((2..).map(|number| format!("{name} ({number})")));
-                task["name"] = choices.find(|choice| names.insert(choice.clone())).into();
-            }
-            let written = serde_saphyr::to_string(&group.tasks).cannot("write the spec")?;
-            tasks.push(textwrap::indent(&(commented(&group.comment) + &written), "  "));
-        }
-        Ok(format!("{}\ntasks:\n{}", self.head(comment), tasks.join("\n")))
+        Ok(self.head(comment) + &tasks(groups)?)
     }
 
     /// With tasks for the user to fill in.
     pub fn template(&self) -> String {
         let Self { skill, neighbours, .. } = self;
-        let about = |skill: &Skill| text::printable(&text::excerpt(&skill.front.description, 70)).into_owned();
         let name = quoted(skill.name());
-        let mut spec = self.head("Rewrite each TODO, then try the spec for free with `caliper run --rehearse`.");
+        let mut spec = self.head(REWRITE_EACH_TODO);
         let _ = write!(
             spec,
             "
@@ -119,4 +127,58 @@ tasks:
         }
         spec
     }
+}
+
+fn about(skill: &Skill) -> String {
+    text::printable(&text::excerpt(&skill.front.description, 70)).into_owned()
+}
+
+/// A task whose name is taken gets a number.
+fn tasks(groups: Vec<Group>) -> Result<String> {
+    let (mut tasks, mut names) = (Vec::new(), HashSet::new());
+    for mut group in groups.into_iter().filter(|group| !group.tasks.is_empty()) {
+        for task in &mut group.tasks {
+            let name = task["name"].as_str().unwrap_or_default().to_owned();
+            let mut choices = [name.clone()].into_iter().chain((2..).map(|number| format!("{name} ({number})")));
+            task["name"] = choices.find(|choice| names.insert(choice.clone())).into();
+        }
+        let written = serde_saphyr::to_string(&group.tasks).cannot("write the spec")?;
+        tasks.push(textwrap::indent(&(commented(&group.comment) + &written), "  "));
+    }
+    Ok(format!("\ntasks:\n{}", tasks.join("\n")))
+}
+
+fn plugins_head(comment: &str, entries: impl IntoIterator<Item = Value>) -> String {
+    let line = |entry: Value| format!("  - {}\n", entry.as_str().map_or_else(|| entry.to_string(), quoted));
+    format!("{}plugins:\n{}", commented(comment), entries.into_iter().map(line).collect::<String>())
+}
+
+/// The spec of whole plugins, to be saved in `folder`. It has the tasks of `groups`, and one to fill in for each of
+/// the `untested` skills.
+pub fn of_plugins(
+    manifests: &[Manifest],
+    mut groups: Vec<Group>,
+    untested: &[&Skill],
+    folder: &Path,
+) -> Result<String> {
+    let todo = |name: String| {
+        let expect = "TODO say what a good answer does. A judge model grades this.";
+        json!({ "name": name, "prompt": "TODO ask for this as a user would, without naming the skill.", "expect": expect })
+    };
+    for skill in untested {
+        let mut task = todo(format!("{} does its job", skill.name()));
+        task["activates"] = json!([**skill.name()]);
+        groups.push(Group { comment: format!("\"{}\"", about(skill)), tasks: vec![task] });
+    }
+    if groups.is_empty() {
+        groups.push(Group {
+            comment: "The plugin has no skill.".to_owned(),
+            tasks: vec![todo("Does its job".to_owned())],
+        });
+    }
+    let probe =
+        json!({ "name": "Stays out of other work", "prompt": "What is the capital of Australia?", "activates": [] });
+    let comment = "A task with only `activates` is a trigger probe: it tests the descriptions alone.".to_owned();
+    groups.push(Group { comment, tasks: vec![probe] });
+    Ok(plugins_head(REWRITE_EACH_TODO, manifests.iter().map(|manifest| manifest.entry_from(folder))) + &tasks(groups)?)
 }

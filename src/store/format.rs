@@ -36,6 +36,8 @@ struct SavedRun<'a> {
     warnings: BTreeSet<String>,
     #[serde(default)]
     skill_snapshots: Cow<'a, [Arc<Snapshot>]>,
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    plugin_snapshots: Cow<'a, [Arc<Snapshot>]>,
     task_results: Cow<'a, [TaskRecord]>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     nearby_files: Option<FileDigests>,
@@ -61,6 +63,7 @@ impl Serialize for Run {
             run: Cow::Borrowed(&self.meta),
             warnings: warnings::of(self),
             skill_snapshots: Cow::Borrowed(&self.skills),
+            plugin_snapshots: Cow::Borrowed(&self.plugins),
             task_results: Cow::Borrowed(&self.tasks),
             nearby_files: self.nearby_files.clone(),
             decay: self.decay.clone(),
@@ -84,6 +87,7 @@ impl<'de> Deserialize<'de> for Run {
             meta: saved.run.into_owned(),
             warnings: saved.warnings,
             skills: saved.skill_snapshots.into_owned(),
+            plugins: saved.plugin_snapshots.into_owned(),
             tasks: saved.task_results.into_owned(),
             nearby_files: saved.nearby_files,
             files: super::portable::unpack(saved.kept_files),

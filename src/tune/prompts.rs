@@ -33,7 +33,7 @@ pub struct Prompts {
 }
 
 pub fn is_eval_file(suite: &Suite) -> bool {
-    suite.spec.path.extension().is_some_and(|end| end.eq_ignore_ascii_case("json")) && suite.skills.len() == 1
+    suite.spec.path.extension().is_some_and(|end| end.eq_ignore_ascii_case("json")) && suite.spec.sources().count() == 1
 }
 
 /// Keeps the tasks that have `activates`, as trigger probes, and the specs that have any.
@@ -50,7 +50,8 @@ pub fn keep_probes(suites: &mut Vec<Suite>) {
 /// Makes the skill that `wanted` names, or whose folder it is, the one under test.
 pub fn choose_skill(suite: &mut Suite, wanted: &Path) -> Result<()> {
     let is_wanted = |skill: &&Skill| {
-        wanted == Path::new(&**skill.name()) || host::real(wanted).ancestors().take(2).any(|it| it == skill.folder)
+        skill.is_called(&wanted.to_string_lossy())
+            || host::real(wanted).ancestors().take(2).any(|it| it == skill.folder)
     };
     let Some(skill) = suite.skills.iter().find(is_wanted) else {
         let names: Vec<_> = suite.skills.iter().map(|skill| &**skill.name()).collect();
@@ -67,9 +68,11 @@ fn merged(mut suites: Vec<Suite>) -> Result<(Suite, Skill)> {
     let mut suites = suites.into_iter();
     let none = || Error::input("there are too few prompts: no task has `activates`").hint(HOW_TO_ADD);
     let mut whole = suites.next().ok_or_else(none)?;
-    let skill = whole.under_test().cloned().ok_or_else(|| Error::input("the spec has no skill to tune"))?;
+    let skill = whole.under_test().cloned().ok_or_else(|| {
+        Error::input(format!("there is no skill to tune: {}", whole.why_no_skill())).hint("--skill NAME chooses one")
+    })?;
     for suite in suites {
-        if !is_eval_file(&suite) || suite.subject() != whole.subject() {
+        if !is_eval_file(&suite) || suite.under_test().map(Skill::name) != Some(skill.name()) {
             let [one, other] = [&whole, &suite].map(|suite| host::shown(&suite.spec.path));
             return Err(Error::input(format!("tune takes one spec of one skill, and found {one} and {other}"))
                 .hint("name one of them"));

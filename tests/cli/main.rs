@@ -24,6 +24,7 @@ mod login;
 mod machine;
 mod outcomes;
 mod panel;
+mod plugins;
 mod processes;
 mod real;
 mod render;

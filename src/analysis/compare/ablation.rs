@@ -4,16 +4,20 @@ use std::collections::BTreeSet;
 
 use super::differences::Pairing;
 use crate::record::{Run, TaskRecord};
-use crate::text;
+use crate::{plugin, text};
 
 /// What `without` lacks, if it is `with` less exactly what it says that it ablated.
 pub fn ablated_from<'a>(without: &'a Run, with: &Run) -> Option<Vec<&'a String>> {
+    // What a plugin brings goes with it.
+    let is_gone = |plugin: &str| without.meta.ablated.contains(&plugin::label(plugin));
     let members = |run: &Run| -> BTreeSet<String> {
-        let servers = run.meta.mcp_servers.iter().flatten().map(|name| format!("mcp:{name}"));
-        run.skills
-            .iter()
+        let servers = run.meta.mcp_servers.iter().flatten();
+        let servers =
+            servers.filter(|name| !plugin::servers::split_name(name).is_some_and(|(plugin, _)| is_gone(plugin)));
+        let installed = run.installed().filter(|skill| !skill.plugin.as_deref().is_some_and(is_gone));
+        installed
             .map(|skill| skill.name.clone())
-            .chain(servers)
+            .chain(servers.map(|name| format!("mcp:{name}")))
             .chain(run.meta.ablated.iter().filter(|name| with.skill_lacking(name).is_none()).cloned())
             .collect()
     };
@@ -35,7 +39,7 @@ pub fn needless(without: &Run, with: &Run, ablated: &[&String]) -> Vec<String> {
         .filter(|(without, with)| always_passes(without) && always_passes(with));
     let skills: Vec<_> = ablated.iter().map(|name| without.skill_lacking(name).unwrap_or(name)).collect();
     let (loaded, idle): (Vec<_>, Vec<_>) = pairs.map(|(_, with)| with).partition(|task| {
-        ablated.iter().any(|name| name.starts_with("mcp:"))
+        ablated.iter().any(|name| name.starts_with("mcp:") || name.starts_with("plugin:"))
             || task
                 .attempts
                 .iter()
@@ -44,6 +48,8 @@ pub fn needless(without: &Run, with: &Run, ablated: &[&String]) -> Vec<String> {
     });
     let what = if ablated.iter().all(|name| name.starts_with("mcp:")) {
         "server"
+    } else if ablated.iter().all(|name| name.starts_with("plugin:")) {
+        "plugin"
     } else if ablated.iter().all(|name| without.skill_lacking(name).is_some()) {
         "section"
     } else {

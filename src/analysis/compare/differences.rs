@@ -61,7 +61,7 @@ pub fn between(a: &Run, b: &Run) -> Vec<Difference> {
     if !found.check(
         Aspect::SkillSet,
         "the set of skills",
-        [a, b].map(|run| Some(sorted(run.skills.iter().map(|skill| &skill.name)))),
+        [a, b].map(|run| Some(sorted(run.installed().map(|skill| &skill.name)))),
     ) {
         found.check(Aspect::SkillSet, "--ablate", both(&|meta| Some(sorted(&meta.ablated))));
     }
@@ -76,7 +76,8 @@ pub fn between(a: &Run, b: &Run) -> Vec<Difference> {
             );
     for (before, after) in changed_skills(a, b) {
         let files = text::excerpt(&text::list(before.files_changed_in(after)), 200);
-        found.add(Aspect::SkillText, format!("the skill `{}` changed ({files})", after.name));
+        let (kind, name) = after.name.strip_prefix("plugin:").map_or(("skill", &*after.name), |name| ("plugin", name));
+        found.add(Aspect::SkillText, format!("the {kind} `{name}` changed ({files})"));
     }
 
     let requested = |meta: &Meta| Some(meta.requested_engine());
@@ -232,12 +233,10 @@ fn changed_files(a: &Option<FileDigests>, b: &Option<FileDigests>) -> Option<Str
     (!changed.is_empty()).then(|| text::excerpt(&text::list(changed), 200))
 }
 
-/// The skills that both runs have, with other files.
+/// The skills and the plugins that both runs have, with other files.
 pub fn changed_skills<'a>(a: &'a Run, b: &'a Run) -> impl Iterator<Item = (&'a Snapshot, &'a Snapshot)> {
-    let pairs = a
-        .skills
-        .iter()
-        .filter_map(|before| Some((&**before, &**b.skills.iter().find(|after| after.name == before.name)?)));
+    let pairs =
+        a.installed().filter_map(|before| Some((before, b.installed().find(|after| after.name == before.name)?)));
     pairs.filter(|(before, after)| before.digest() != after.digest())
 }
 

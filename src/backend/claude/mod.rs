@@ -3,6 +3,7 @@
 mod account;
 mod ask;
 mod permissions;
+mod plugins;
 mod policy;
 mod rewind;
 mod stream;
@@ -19,13 +20,13 @@ use super::{
     words,
 };
 use crate::error::Result;
-use crate::limits;
 use crate::mcp::Transport;
 use crate::skill::Skill;
 use crate::sys::host;
 use crate::sys::process::Signal;
 use crate::sys::workspace::Workspace;
 use crate::transcript::Planted;
+use crate::{limits, plugin};
 use permissions::Permissions;
 
 pub struct Claude;
@@ -107,7 +108,7 @@ impl Backend for Claude {
             Action::Run(command) => ("Bash".into(), json!({ "command": command })),
             Action::Read(path) => ("Read".into(), json!({ "file_path": path })),
             Action::Write(path, text) => ("Write".into(), json!({ "file_path": path, "content": text })),
-            Action::Mcp { server, tool, input } => (format!("mcp__{server}__{tool}"), input.clone()),
+            Action::Mcp { server, tool, input } => (format!("{}__{tool}", tool_prefix(server)), input.clone()),
         }
     }
 
@@ -159,6 +160,10 @@ impl Backend for Claude {
         Ok(Opened { env, dialogue: Box::new(stream) })
     }
 
+    fn loads_plugins(&self) -> bool {
+        true
+    }
+
     fn can_forget(&self, version: &str) -> bool {
         rewind::is_supported(version)
     }
@@ -171,7 +176,7 @@ impl Backend for Claude {
     }
 
     fn listed(&self, request: &str, skills: &[Skill]) -> Vec<Listed> {
-        let request = request.replace("&lt;", "<").replace("&gt;", ">");
+        let request = plugins::with_own_names(request.replace("&lt;", "<").replace("&gt;", ">"), skills);
         listing::bulleted(&request, "The following skills are available", skills)
     }
 
@@ -193,7 +198,7 @@ impl Backend for Claude {
                     format!("claude-code does not offer `{name}` until the agent touches a file in its `paths`"),
                 ));
             } else {
-                total += name.len() + length.min(LONGEST_ENTRY) + "- : \n".len();
+                total += skill.names().nth(1).unwrap_or(name).len() + length.min(LONGEST_ENTRY) + "- : \n".len();
                 if length > LONGEST_ENTRY {
                     doubts.push(Doubt::of(
                         name,
@@ -218,7 +223,9 @@ impl Backend for Claude {
 
 fn settings(launch: &Launch, workspace: &Workspace) -> Value {
     // An override would also hide a declared skill of the same name.
-    let undeclared = STUBBORN_SKILLS.iter().filter(|name| !launch.skills.iter().any(|skill| **skill.name() == ***name));
+    let undeclared = STUBBORN_SKILLS
+        .iter()
+        .filter(|name| !launch.skills.iter().any(|skill| skill.plugin.is_none() && skill.is_called(name)));
     let overrides: Value = undeclared.map(|name| (*name, "off")).collect();
     // An earlier attempt could have left one of these in the temp folder.
     let above = workspace.work.ancestors().skip(1);
@@ -234,7 +241,7 @@ fn subject_args(launch: &Launch, workspace: &mut Workspace) -> Result<Vec<String
     // The CLI refuses bypassPermissions as root, and drops it where an administrator forbids it.
     // The list of allowed tools then does nearly the same.
     let mode = permissions::mode_for(launch.role);
-    let allowed: String = servers.keys().map(|name| format!(",mcp__{}", name.replace('.', "_"))).collect();
+    let allowed: String = servers.keys().map(|name| format!(",{}", tool_prefix(name))).collect();
     args.extend(words(&format!("--permission-mode {mode} --allowedTools {TOOLS}{allowed}")));
     if launch.role.is_answered() {
         args.extend(words("--permission-prompt-tool stdio --include-partial-messages"));
@@ -246,10 +253,20 @@ fn subject_args(launch: &Launch, workspace: &mut Workspace) -> Result<Vec<String
     for (name, _) in launch.own.iter().flat_map(|own| &own.plugins) {
         args.extend(["--plugin-dir".into(), workspace.home.join("plugins").join(name).display().to_string()]);
     }
+    // Their MCP servers are among the others, since --strict-mcp-config keeps the CLI from starting those.
+    for plugin in launch.plugins {
+        let [root, _] = plugin::folders(&plugin.name, &workspace.home);
+        args.extend(["--plugin-dir".into(), root.display().to_string()]);
+    }
     if !launch.history.is_empty() {
         args.extend(["--resume".into(), workspace.write_private("history/planted.jsonl", session(launch.history))?]);
     }
     Ok(args)
+}
+
+/// What the names of a server's tools start with.
+fn tool_prefix(server: &str) -> String {
+    format!("mcp__{}", server.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_"))
 }
 
 fn names_review_tool(skills: &[Skill]) -> bool {

@@ -1,5 +1,6 @@
 //! Claude Code's `stream-json` events.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use base64::Engine as _;
@@ -9,7 +10,7 @@ use uuid::Uuid;
 
 use super::ask::{self, Questions};
 use super::permissions::Permissions;
-use super::rewind;
+use super::{plugins, rewind};
 use crate::backend::fault::status_in;
 use crate::backend::{Cause, Dialogue, Fault, Fields, Heard, Image, Launch, Reply, Request, Role};
 use crate::spend::{Spend, Tokens};
@@ -24,7 +25,9 @@ pub struct Stream {
     question_id: Option<String>,
     /// The content blocks that go with the next prompt.
     images: Vec<Value>,
-    installed: Vec<String>,
+    /// The skills and commands, by the CLI's names for them. Each has the name that a run records.
+    installed: BTreeMap<String, String>,
+    plugins: Vec<String>,
     /// The installed skills that the CLI will name at start-up if it found them.
     announced: Vec<String>,
     is_closed_set: bool,
@@ -46,6 +49,8 @@ impl Stream {
                 && skill.front.flag("user-invocable") != Some(false)
                 && skill.front.keys.get("paths").is_none()
         });
+        let skills = launch.skills.iter().map(|skill| (plugins::announced_name(skill), skill.name().to_string()));
+        let commands = launch.plugins.iter().flat_map(|plugin| &plugin.commands);
         let stays = match launch.role {
             Role::Task => false,
             Role::Conversation | Role::Scripted => true,
@@ -57,8 +62,9 @@ impl Stream {
             stays,
             question_id: None,
             images: Vec::new(),
-            installed: launch.skills.iter().map(|skill| skill.name().to_string()).collect(),
-            announced: announced.map(|skill| skill.name().to_string()).collect(),
+            installed: skills.chain(commands.map(|command| (command.name.clone(), command.name.clone()))).collect(),
+            plugins: launch.plugins.iter().map(|plugin| plugin.name.clone()).collect(),
+            announced: announced.map(plugins::announced_name).collect(),
             is_closed_set: launch.own.is_none(),
             servers: launch.servers.keys().cloned().collect(),
             permissions,
@@ -79,6 +85,10 @@ impl Stream {
                 "claude-code's settings take away its tool for loading a skill",
             ));
         }
+        if let Some(fault) = plugins::load_failure(event, &self.plugins) {
+            return Some(fault);
+        }
+        reply.warnings.extend(plugins::warnings(event));
         for name in &self.servers {
             let server = event["mcp_servers"].items().iter().find(|server| server["name"] == **name);
             let status = server.map_or("not accepted", |server| server["status"].text());
@@ -88,7 +98,7 @@ impl Stream {
         }
         let found: Vec<&str> =
             event["skills"].as_array().filter(|_| !self.is_grader)?.iter().map(Fields::text).collect();
-        let extra: Vec<_> = found.iter().filter(|name| !self.installed.iter().any(|ours| ours == *name)).collect();
+        let extra: Vec<_> = found.iter().filter(|name| !self.installed.contains_key(**name)).collect();
         if self.is_closed_set && !extra.is_empty() {
             reply
                 .warnings
@@ -145,11 +155,11 @@ impl Stream {
                 block["is_error"] == true,
             ));
         }
-        let invoked = |name: &&String| {
+        let invoked = |(name, _): &(&String, &String)| {
             content.text().starts_with("<command-")
                 && content.text().contains(&format!("<command-name>/{name}</command-name>"))
         };
-        if let Some(name) = self.installed.iter().filter(|_| event["isReplay"] == true).find(invoked) {
+        if let Some((_, name)) = self.installed.iter().filter(|_| event["isReplay"] == true).find(invoked) {
             reply.steps.push(Step::Injected(name.clone()));
         }
     }
@@ -316,6 +326,7 @@ impl Dialogue for Stream {
                 reply.retrying = Some(fault);
                 return throttled.map_or(Heard::More, Heard::Throttled);
             }
+            ("system", "hook_response") => reply.warnings.extend(plugins::hook_failure(event)),
             ("system", "compact_boundary") => reply.compacted |= event["parent_tool_use_id"].is_null(),
             ("system", "permission_denied") => return self.permissions.hear_denial(event, reply),
             ("system", "status") if event["compact_result"].as_str().is_some_and(|result| result != "success") => {

@@ -20,10 +20,11 @@ fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("the pattern is fixed")
 }
 
-/// A path up to and including the folder of an installed skill.
+/// A path up to and including the folder of an installed skill or plugin.
 static SKILL_FOLDER: LazyLock<Regex> = LazyLock::new(|| {
     let roots: Vec<_> = backend::ALL.iter().map(|backend| escape(backend.facts().skills_root)).collect();
-    regex(&format!(r#"[\w.~$/{{}}-]*(?:{})(?:/[\w.-]+)?/?"#, roots.join("|")))
+    let in_plugin = format!(r"{}(?:/[\w.-]+/skills)?", escape(crate::plugin::PLUGINS_ROOT));
+    regex(&format!(r#"[\w.~$/{{}}-]*(?:{}|/{in_plugin})(?:/[\w.-]+)?/?"#, roots.join("|")))
 });
 static SENTENCE: LazyLock<Regex> = LazyLock::new(|| regex(r"(?s).*?(?:[.!?]\s+|\n|$)"));
 /// What a tool may put before a line of a file: its path, and its number.

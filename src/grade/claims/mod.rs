@@ -4,10 +4,12 @@ mod files;
 mod tools;
 
 use std::path::Path;
+use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
 use super::contents::Reader;
+use crate::plugin::Plugin;
 use crate::record::Finding;
 use crate::spec::{Check, Claim};
 use crate::spend::Spend;
@@ -24,15 +26,17 @@ pub struct Work<'a> {
     pub answer: &'a str,
     pub spend: Spend,
     pub workdir: &'a Path,
+    /// Those that are installed.
+    pub plugins: &'a [Arc<Plugin>],
 }
 
 /// The evidence is whole, since a cut must come after redaction.
 pub async fn evaluate(check: &Check, work: Work<'_>, abandon: &CancellationToken) -> Finding {
-    let Work { steps, answer, spend, workdir } = work;
+    let Work { steps, answer, spend, workdir, plugins } = work;
     let (holds, observed) = match &check.claim {
         Claim::Output(pattern) => (pattern.search(answer), format!("the answer is \"{answer}\"")),
-        Claim::Tool { call, count } => tools::count(steps, call, *count),
-        Claim::Order(calls) => tools::order(steps, calls),
+        Claim::Tool { call, count } => tools::count(steps, plugins, call, *count),
+        Claim::Order(calls) => tools::order(steps, plugins, calls),
         Claim::File { path, matches } => files::search(workdir, path, matches.as_ref(), &Reader::new(abandon)).await,
         Claim::MaxToolCalls(cap) => {
             let calls = transcript::calls(steps).count() as u64;

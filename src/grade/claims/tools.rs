@@ -1,25 +1,35 @@
 //! The checks `tool` and `order`.
 
+use std::sync::Arc;
+
 use super::Observation;
+use crate::plugin::Plugin;
 use crate::spec::{Count, WantedCall};
 use crate::text;
 use crate::transcript::{self, Call, Step, ToolKind};
 
-fn is_called(call: &Call, name: &str) -> bool {
+type Plugins<'a> = &'a [Arc<Plugin>];
+
+fn is_called(call: &Call, name: &str, plugins: Plugins) -> bool {
+    // Only Claude Code puts a plugin's name before that of its server.
+    let bare = |name: &str| {
+        let prefixes = plugins.iter().map(|plugin| format!("mcp__plugin_{}_", plugin.name.replace('.', "_")));
+        prefixes.fold(name.to_owned(), |name, prefix| name.replacen(&prefix, "mcp__", 1))
+    };
     match name {
         "shell" => call.kind == ToolKind::Shell,
         "read" => call.kind == ToolKind::Read,
         "write" => matches!(call.kind, ToolKind::Write | ToolKind::Edit),
-        _ => transcript::is_same_tool(&call.name, name),
+        _ => transcript::is_same_tool(&bare(&call.name), &bare(name)),
     }
 }
 
-fn fits(call: &Call, wanted: &WantedCall) -> bool {
+fn fits(call: &Call, wanted: &WantedCall, plugins: Plugins) -> bool {
     let has_input = wanted.input.as_ref().is_none_or(|pattern| {
         pattern.occurs_in(&call.input_text())
             || (call.command().is_none() && call.strings().iter().any(|(_, text)| pattern.occurs_in(text)))
     });
-    is_called(call, &wanted.name) && has_input
+    is_called(call, &wanted.name, plugins) && has_input
 }
 
 /// The calls of tools that the agent has.
@@ -30,9 +40,9 @@ fn real_calls(steps: &[Step]) -> Vec<&Call> {
 }
 
 /// The calls in order, with the input of those that are of a `wanted` tool.
-fn listed(calls: &[&Call], wanted: &[WantedCall]) -> String {
+fn listed(calls: &[&Call], wanted: &[WantedCall], plugins: Plugins) -> String {
     let describe = |call: &&Call| {
-        if wanted.iter().any(|wanted| wanted.input.is_some() && is_called(call, &wanted.name)) {
+        if wanted.iter().any(|wanted| wanted.input.is_some() && is_called(call, &wanted.name, plugins)) {
             format!("{} ({})", call.name, call.input_text())
         } else {
             call.name.clone()
@@ -41,10 +51,10 @@ fn listed(calls: &[&Call], wanted: &[WantedCall]) -> String {
     format!("its calls were: {}", text::list(calls.iter().map(describe)))
 }
 
-pub fn count(steps: &[Step], wanted: &WantedCall, count: Option<Count>) -> Observation {
+pub fn count(steps: &[Step], plugins: Plugins, wanted: &WantedCall, count: Option<Count>) -> Observation {
     let calls = real_calls(steps);
-    let fitting: Vec<_> = calls.iter().filter(|call| fits(call, wanted)).collect();
-    let all = listed(&calls, std::slice::from_ref(wanted));
+    let fitting: Vec<_> = calls.iter().filter(|call| fits(call, wanted, plugins)).collect();
+    let all = listed(&calls, std::slice::from_ref(wanted), plugins);
     match (count, fitting.first()) {
         (Some(count), _) => {
             let made = fitting.len() as u64;
@@ -56,14 +66,14 @@ pub fn count(steps: &[Step], wanted: &WantedCall, count: Option<Count>) -> Obser
 }
 
 /// Whether the `wanted` calls were made in this order, with any others among them.
-pub fn order(steps: &[Step], wanted: &[WantedCall]) -> Observation {
+pub fn order(steps: &[Step], plugins: Plugins, wanted: &[WantedCall]) -> Observation {
     let calls = real_calls(steps);
     let mut rest = calls.iter();
     for (index, next) in wanted.iter().enumerate() {
-        if !rest.any(|call| fits(call, next)) {
+        if !rest.any(|call| fits(call, next, plugins)) {
             let after = if index == 0 { String::new() } else { format!(" after {}", wanted[index - 1]) };
-            return (Some(false), format!("there is no call of {next}{after}; {}", listed(&calls, wanted)));
+            return (Some(false), format!("there is no call of {next}{after}; {}", listed(&calls, wanted, plugins)));
         }
     }
-    (Some(true), listed(&calls, wanted))
+    (Some(true), listed(&calls, wanted, plugins))
 }

@@ -1,15 +1,18 @@
-//! `--against`: another version of each skill under test, from git or from a folder.
+//! `--against`: another version of each skill or plugin under test, from git or from a folder.
 
 mod past;
+mod plugin;
 pub mod rules;
 
 use std::path::{Path, PathBuf};
 
 use super::suite::{self, Suite};
+use super::variant::Change;
 use super::{loader, search};
 use crate::agent::Services;
-use crate::diagnostic::{Located, Problems, Severity};
+use crate::diagnostic::{Place, Problems, Severity};
 use crate::error::Result;
+use crate::plugin::manifest;
 use crate::skill::{AnswerKey, Origin, Skill, git};
 use crate::spec::SkillSource;
 use crate::sys::host;
@@ -17,29 +20,37 @@ use crate::sys::host;
 /// A skill's other version, or why it has none.
 pub type Version = Result<Skill, String>;
 
-/// The version `written` of the skill under test of each suite. It is a path if that holds a skill,
-/// and otherwise a git ref.
-pub async fn versions(written: &str, suites: &[Suite], services: &Services) -> Result<Vec<Version>> {
+/// For each suite, the change to the version `written` of what it tests, or why there is no such version. `written` is
+/// a path if that holds a skill or a plugin, and otherwise a git ref.
+pub async fn changes(written: &str, suites: &[Suite], services: &Services) -> Result<Vec<Result<Change, String>>> {
     let path = Path::new(written);
     let files = if path.is_file() { vec![path.to_owned()] } else { search::search(path).skills };
-    if !files.is_empty() {
-        return Ok(from_files(&files, suites));
-    }
-    let mut past = past::versions(written, suites, services).await?;
-    let mut versions = Vec::new();
+    let is_path = !files.is_empty() || manifest::is_declared(path);
+    let mut skills = if is_path {
+        from_files(&files, suites).into_iter().enumerate().collect()
+    } else {
+        past::versions(written, suites, services).await?
+    };
+    let mut changes = Vec::new();
     for (index, suite) in suites.iter().enumerate() {
-        versions.push(match suite.under_test() {
-            None => Err(NO_SKILL.to_owned()),
-            Some(skill) => match past.remove(&index) {
-                Some(version) => version,
-                None => from_git_source(written, suite, skill).await,
-            },
-        });
+        let version = written.to_owned();
+        let whole_plugin = match suite.plugin_of_subject() {
+            Some(current) if is_path => plugin::in_folder(path, suite, current),
+            Some(current) => Some(plugin::at_ref(written, suite, current, services).await?),
+            None => None,
+        };
+        if let Some(plugin) = whole_plugin {
+            changes.push(plugin.map(|plugin| Change::AgainstPlugin { version, plugin }));
+            continue;
+        }
+        let skill = match skills.remove(&index) {
+            Some(skill) => skill,
+            None => from_git_source(written, suite).await,
+        };
+        changes.push(skill.map(|skill| Change::Against { version, skill }));
     }
-    Ok(versions)
+    Ok(changes)
 }
-
-const NO_SKILL: &str = "the spec has no skill";
 
 fn from_files(files: &[PathBuf], suites: &[Suite]) -> Vec<Version> {
     let name_of = |file: &Path| {
@@ -47,7 +58,7 @@ fn from_files(files: &[PathBuf], suites: &[Suite]) -> Vec<Version> {
     };
     let names: Vec<_> = files.iter().map(|file| name_of(file)).collect();
     let version = |suite: &Suite| {
-        let skill = suite.under_test().ok_or(NO_SKILL)?;
+        let skill = suite.under_test().ok_or_else(|| suite.why_no_skill())?;
         let file = match (files, names.iter().position(|name| name.as_deref() == Some(skill.name()))) {
             (_, Some(index)) => &files[index],
             // Loading it tells what is wrong with it.
@@ -64,16 +75,20 @@ fn from_files(files: &[PathBuf], suites: &[Suite]) -> Vec<Version> {
 }
 
 /// For a skill that the spec takes from a repository: the same path at another ref of that repository.
-async fn from_git_source(reference: &str, suite: &Suite, skill: &Skill) -> Version {
-    let Some(Located { value: SkillSource::Git { revision, path }, place }) = suite.source_of(skill) else {
-        return Err(NO_SKILL.to_owned());
-    };
+async fn from_git_source(reference: &str, suite: &Suite) -> Version {
+    let skill = suite.under_test().ok_or_else(|| suite.why_no_skill())?;
+    let source = suite.source_of(skill).ok_or_else(|| suite.why_no_skill())?;
+    let (path, origin) = fetch(reference, source, &source.place).await?;
+    load(&path, origin, &suite.key, skill)
+}
+
+/// Where a git `source` is at another ref of its repository.
+async fn fetch(reference: &str, source: &SkillSource, place: &Place) -> Result<(PathBuf, Origin), String> {
+    let SkillSource::Git { revision, path } = source else { return Err("it is no git source".to_owned()) };
     let revision = revision.at(reference).map_err(|error| error.message)?;
     let checkout = git::fetch_all(&[&revision]).await.remove(&revision).ok_or("it was not fetched")?;
     let mut problems = Problems::default();
-    let (path, origin) =
-        loader::in_checkout(checkout, &revision, path, place, &mut problems).ok_or_else(|| first_error(&problems))?;
-    load(&path, origin, &suite.key, skill)
+    loader::in_checkout(checkout, &revision, path, place, &mut problems).ok_or_else(|| first_error(&problems))
 }
 
 /// Loads a version of `skill`. It must have the same name, or the tasks would not be about it.

@@ -16,31 +16,24 @@ use crate::sys::host;
 /// A skill under test, with its suite and that suite's index.
 type Subject<'a> = (usize, &'a Suite, &'a Skill);
 
-/// By the index of the suite, for each whose skill under test is a plain folder.
+/// By the index of the suite, for each whose skill under test is a plain folder outside any plugin.
 pub async fn versions(reference: &str, suites: &[Suite], services: &Services) -> Result<BTreeMap<usize, Version>> {
-    let not_a_path = |error: Error| Error {
-        message: format!("--against {reference}: no SKILL.md is at that path, and {}", error.message),
-        ..error
-    };
     let mut by_trees: BTreeMap<_, Vec<Subject>> = BTreeMap::new();
     for (index, suite) in suites.iter().enumerate() {
-        let Some(skill) = suite.under_test().filter(|skill| matches!(skill.origin, Origin::Path)) else { continue };
-        let in_none = || not_a_path(Error::input(format!("{} is in no git repository", host::shown(&skill.folder))));
-        let trees = (WorkTree::around(&skill.folder).ok_or_else(in_none)?, WorkTree::around(&suite.spec.path));
+        let is_plain = |skill: &&Skill| matches!(skill.origin, Origin::Path) && skill.plugin.is_none();
+        let Some(skill) = suite.under_test().filter(is_plain) else { continue };
+        let trees = (tree_around(reference, &skill.folder)?, WorkTree::around(&suite.spec.path));
         by_trees.entry(trees).or_default().push((index, suite, skill));
     }
     let mut versions = BTreeMap::new();
     for ((tree, of_spec), subjects) in by_trees {
-        let commit = commit_meant(reference, &tree, of_spec.as_ref(), services).await.map_err(not_a_path)?;
+        let commit = commit_meant(reference, &tree, of_spec.as_ref(), services).await?;
         let files = tree.files_at(&commit).await?;
         let places: Vec<_> = subjects.iter().map(|(_, suite, skill)| places_then(suite, skill, &files)).collect();
         let specs = subjects.iter().map(|(_, suite, _)| &suite.spec.path);
         let wanted: Vec<_> = places.iter().flatten().chain(specs).map(PathBuf::as_path).collect();
-        let export = tree.export(&commit, &wanted, services.workspaces.path()).await?;
-
-        let sources = subjects.iter().flat_map(|(.., skill)| skill.sources.iter()).map(PathBuf::as_path);
-        let sources: BTreeSet<_> = sources.filter(|file| WorkTree::around(file).as_ref() == Some(&tree)).collect();
-        let past = Past { ignored: tree.ignored(&sources).await?, top: tree.top, commit, export };
+        let sources = subjects.iter().flat_map(|(.., skill)| skill.sources.iter());
+        let past = Past::export(tree, commit, &wanted, sources, services).await?;
         for ((index, suite, skill), places) in subjects.into_iter().zip(places) {
             versions.insert(index, past.version(suite, skill, &places));
         }
@@ -48,8 +41,17 @@ pub async fn versions(reference: &str, suites: &[Suite], services: &Services) ->
     Ok(versions)
 }
 
+fn not_a_path(reference: &str, error: Error) -> Error {
+    Error { message: format!("--against {reference}: no SKILL.md is at that path, and {}", error.message), ..error }
+}
+
+pub fn tree_around(reference: &str, folder: &Path) -> Result<WorkTree> {
+    let in_none = || Error::input(format!("{} is in no git repository", host::shown(folder)));
+    WorkTree::around(folder).ok_or_else(|| not_a_path(reference, in_none()))
+}
+
 /// If the skill is in a submodule of the spec's repository, the ref means the commit of it that was recorded there.
-async fn commit_meant(
+pub async fn commit_meant(
     reference: &str,
     tree: &WorkTree,
     of_spec: Option<&WorkTree>,
@@ -59,9 +61,9 @@ async fn commit_meant(
         && let Ok(commit) = outer.resolve(reference).await
         && let Some(pinned) = outer.pinned(&commit, tree).await
     {
-        return tree.resolve(&pinned.to_string()).await;
+        return tree.resolve(&pinned.to_string()).await.map_err(|error| not_a_path(reference, error));
     }
-    let commit = tree.resolve(reference).await?;
+    let commit = tree.resolve(reference).await.map_err(|error| not_a_path(reference, error))?;
     tree.warn_if_ahead(&commit, reference, &services.events).await;
     Ok(commit)
 }
@@ -90,7 +92,7 @@ fn as_named(suite: &Suite, skill: &Skill) -> Option<PathBuf> {
 }
 
 /// Part of a repository as it was.
-struct Past {
+pub struct Past {
     top: PathBuf,
     commit: CommitId,
     export: Export,
@@ -99,28 +101,60 @@ struct Past {
 }
 
 impl Past {
-    fn version(&self, suite: &Suite, skill: &Skill, places: &[PathBuf]) -> Version {
-        let Self { top, commit, export, ignored } = self;
-        let inside = places.iter().filter(|place| place.starts_with(top));
-        let mut copies = inside.map(|place| host::real(&moved(place, top, &export.folder)));
-        let folder = copies.find(|copy| copy.join(SKILL_FILE).exists()).ok_or("it is not in that commit")?;
-        if let Some(submodule) =
-            export.submodules.iter().find(|path| moved(path, top, &export.folder).starts_with(&folder))
-        {
+    /// Exports the `wanted` paths. `sources` are the files that are installed of them now.
+    pub async fn export(
+        tree: WorkTree,
+        commit: CommitId,
+        wanted: &[&Path],
+        sources: impl Iterator<Item = &PathBuf>,
+        services: &Services,
+    ) -> Result<Self> {
+        let sources = sources.map(PathBuf::as_path);
+        let sources: BTreeSet<_> = sources.filter(|file| WorkTree::around(file).as_ref() == Some(&tree)).collect();
+        let export = tree.export(&commit, wanted, services.workspaces.path()).await?;
+        Ok(Self { ignored: tree.ignored(&sources).await?, top: tree.top, commit, export })
+    }
+
+    /// The top of the work tree, and that of its copy.
+    pub fn folders(&self) -> (&Path, &Path) {
+        (&self.top, &self.export.folder)
+    }
+
+    pub fn origin(&self) -> Origin {
+        Origin::Past { top: self.top.clone(), commit: self.commit.clone() }
+    }
+
+    /// `message` with its paths as they are in the repository.
+    pub fn without_copy(&self, message: &str) -> String {
+        message.replace(&format!("{}/", self.export.folder.display()), "")
+    }
+
+    /// Adds to `copy`, which is `folder` as it was, those ignored files that are its own.
+    pub fn complete(&self, folder: &Path, copy: &Path, is_own: impl Fn(&Path) -> bool) -> Result<(), String> {
+        let (top, export) = self.folders();
+        if let Some(submodule) = self.export.submodules.iter().find(|path| moved(path, top, export).starts_with(copy)) {
             return Err(format!("it holds the submodule {}", host::shown(submodule)));
         }
-        for file in ignored.iter().filter(|file| skill.sources.contains(*file)) {
-            let copy = moved(&moved(file, top, &export.folder), &moved(&skill.folder, top, &export.folder), &folder);
+        for file in self.ignored.iter().filter(|file| is_own(file)) {
+            let target = moved(&moved(file, top, export), &moved(folder, top, export), copy);
             // Nothing is written through a link that leaves the export.
-            let nearest = copy.ancestors().find(|part| part.symlink_metadata().is_ok());
-            if nearest.is_some_and(|part| part != copy && host::real(part).starts_with(&export.folder)) {
-                let copied = fs::create_dir_all(copy.with_file_name("")).and_then(|()| fs::copy(file, &copy));
+            let nearest = target.ancestors().find(|part| part.symlink_metadata().is_ok());
+            if nearest.is_some_and(|part| part != target && host::real(part).starts_with(export)) {
+                let copied = fs::create_dir_all(target.with_file_name("")).and_then(|()| fs::copy(file, &target));
                 copied.map_err(|cause| format!("{} cannot be copied: {cause}", host::shown(file)))?;
             }
         }
-        let key = key_in_copy(suite, &[(top, &export.folder), (&skill.folder, &folder)]);
-        let version = load(&folder, Origin::Past { top: top.clone(), commit: commit.clone() }, &key, skill);
-        let version = version.map_err(|why| why.replace(&format!("{}/", export.folder.display()), ""))?;
+        Ok(())
+    }
+
+    fn version(&self, suite: &Suite, skill: &Skill, places: &[PathBuf]) -> Version {
+        let (top, export) = self.folders();
+        let inside = places.iter().filter(|place| place.starts_with(top));
+        let mut copies = inside.map(|place| host::real(&moved(place, top, export)));
+        let folder = copies.find(|copy| copy.join(SKILL_FILE).exists()).ok_or("it is not in that commit")?;
+        self.complete(&skill.folder, &folder, |file| skill.sources.contains(file))?;
+        let key = key_in_copy(suite, &[(top, export), (&skill.folder, &folder)]);
+        let version = load(&folder, self.origin(), &key, skill).map_err(|why| self.without_copy(&why))?;
         Ok(Skill { folder: skill.folder.clone(), ..version })
     }
 }

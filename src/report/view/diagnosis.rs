@@ -93,6 +93,7 @@ impl Failure<'_> {
             return format!("failed, and {skill} did not load{cause}");
         }
         match self.other_cause() {
+            _ if loaded.is_empty() && !self.run.plugins.is_empty() => "failed, and no skill loaded".to_owned(),
             _ if loaded.is_empty() => "failed, with no skill in play".to_owned(),
             Some(cause) => format!("failed with {} loaded, but {cause}", text::list(loaded)),
             None => format!("points at the body: {} loaded", text::list(loaded)),

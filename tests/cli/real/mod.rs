@@ -8,6 +8,7 @@ mod ecosystem;
 mod errors;
 mod logins;
 mod machine;
+mod plugins;
 mod policy;
 mod provider;
 mod scenarios;

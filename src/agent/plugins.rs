@@ -1,0 +1,98 @@
+//! Puts plugins into a workspace. An agent that loads no plugins gets their skills and servers one by one.
+
+use std::borrow::Cow;
+use std::ffi::OsStr;
+use std::os::unix::fs::symlink;
+use std::path::Path;
+use std::{fs, io};
+
+use super::Installation;
+use crate::backend::Backend;
+use crate::mcp::{Server, Servers, Transport};
+use crate::plugin::{self, servers};
+use crate::skill::{SKILL_FILE, Skill};
+use crate::sys::bundle::Bundle;
+use crate::sys::workspace::Workspace;
+use crate::transcript;
+
+/// Writes a copy of each plugin, and puts the skills where the agent looks for them.
+pub fn install_with_skills(
+    backend: &dyn Backend,
+    installation: &Installation,
+    workspace: &mut Workspace,
+) -> io::Result<()> {
+    let home = &workspace.home;
+    for plugin in &installation.plugins {
+        let [root, data] = plugin::folders(&plugin.name, home);
+        plugin.files.write_to(&root)?;
+        fs::create_dir_all(data)?;
+        for packages in plugin.packages() {
+            symlink(&packages, root.join(packages.file_name().unwrap_or_default()))?;
+        }
+    }
+    let mut alone = Vec::new();
+    for skill in &installation.skills {
+        if let Some(member) = &skill.plugin {
+            let [root, _] = plugin::folders(&member.plugin, home);
+            // A skill at the top of its plugin has no file of its own but this one.
+            match skill.files.files.get(Path::new(SKILL_FILE)).filter(|_| member.place.as_os_str().is_empty()) {
+                Some(file) => file.write_to(&root.join(SKILL_FILE))?,
+                None => skill.files.write_to(&root.join(&member.place))?,
+            }
+        }
+        if skill.plugin.is_none() || !backend.loads_plugins() {
+            alone.push((OsStr::new(&**skill.name()), files_alone(skill, home)));
+        }
+    }
+    workspace.install_skills(backend.facts().skills_root, alone.iter().map(|(name, files)| (*name, &**files)).collect())
+}
+
+/// Outside Claude Code, a skill could not find the rest of its plugin unless its variables were filled in.
+fn files_alone<'a>(skill: &'a Skill, home: &Path) -> Cow<'a, Bundle> {
+    let Some(member) = skill.plugin.as_ref().filter(|_| skill.plugin_variable().is_some()) else {
+        return Cow::Borrowed(&skill.files);
+    };
+    let (mut files, text) = (Bundle::clone(&skill.files), plugin::fill_in(&skill.text(), &member.plugin, home));
+    files.files.entry(SKILL_FILE.into()).and_modify(|file| *file = file.with_bytes(text.as_bytes()));
+    Cow::Owned(files)
+}
+
+/// What `backend` is told that the server with the full name `name` is called, among `all`.
+pub fn server_name(backend: &dyn Backend, name: &str, all: &[&String]) -> String {
+    let Some((plugin, own)) = servers::split_name(name).filter(|_| !backend.loads_plugins()) else {
+        return name.to_owned();
+    };
+    let is_shared = all.iter().filter(|other| servers::is_called(other, own)).count() > 1;
+    let name = if is_shared { format!("{plugin}_{own}") } else { own.to_owned() };
+    name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
+}
+
+/// `server`, which has the full name `name`, as it runs from the copy of its plugin under `home`.
+fn in_copy(name: &str, server: &Server, home: &Path) -> Server {
+    let mut server = server.clone();
+    let Some((plugin, _)) = servers::split_name(name) else { return server };
+    if server.transport == Transport::Stdio {
+        for variable in plugin::VARIABLES {
+            server.env.insert(variable.trim_matches(['$', '{', '}']).to_owned(), variable.to_owned());
+        }
+    }
+    for text in server.texts_mut() {
+        *text = plugin::fill_in(text, plugin, home);
+    }
+    server
+}
+
+/// The servers as `backend` is to start them.
+pub fn servers(backend: &dyn Backend, servers: &Servers, home: &Path) -> Servers {
+    let all: Vec<_> = servers.keys().collect();
+    servers.iter().map(|(name, server)| (server_name(backend, name, &all), in_copy(name, server, home))).collect()
+}
+
+/// `message` for an agent that knows a plugin's skill by its own name alone.
+pub fn with_bare_invocation<'a>(message: &'a str, skills: &[Skill]) -> Cow<'a, str> {
+    let bare = transcript::invocation(message).and_then(|(name, _)| {
+        let skill = skills.iter().find(|skill| skill.is_called(name))?;
+        Some(message.replacen(name, skill.name(), 1))
+    });
+    bare.map_or(message.into(), Cow::Owned)
+}

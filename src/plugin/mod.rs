@@ -1,0 +1,227 @@
+//! A Claude Code plugin: skills that are shipped together with hooks, commands, agents and MCP servers.
+
+pub mod manifest;
+pub mod servers;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde_json::json;
+
+use crate::diagnostic::{Place, Problems};
+use crate::error::Result;
+use crate::mcp::Servers;
+use crate::skill::{self, AnswerKey, Origin, SKILL_FILE, Skill};
+use crate::sys::bundle::{self, Bundle, File, Listing};
+use crate::sys::host;
+use crate::{digest, text};
+use manifest::{MANIFEST_FILE, Manifest, SkillFolder};
+
+/// The folder under an attempt's home that holds the copies of plugins.
+pub const PLUGINS_ROOT: &str = ".plugins";
+/// Claude Code fills these in with the plugin's folder, and with one for it to write to.
+pub const VARIABLES: [&str; 2] = ["${CLAUDE_PLUGIN_ROOT}", "${CLAUDE_PLUGIN_DATA}"];
+/// Packages that its hooks and servers may need. They are too many files to copy, so the copy has a link to them.
+const PACKAGES: [&str; 2] = ["node_modules", ".venv"];
+
+#[derive(Debug)]
+pub struct Plugin {
+    pub name: String,
+    /// With links resolved.
+    pub folder: PathBuf,
+    pub declared_in: PathBuf,
+    pub origin: Origin,
+    /// Without those of its skills, so that each of those can be left out or replaced.
+    pub files: Bundle,
+    /// Where those files are, with links resolved.
+    pub sources: BTreeSet<PathBuf>,
+    pub skills: Vec<Skill>,
+    pub commands: Vec<Command>,
+    pub servers: Servers,
+    /// In words, the parts that only Claude Code loads.
+    pub other_parts: Vec<String>,
+}
+
+/// Claude Code offers it to the model as it does a skill.
+#[derive(Debug)]
+pub struct Command {
+    /// With the plugin's name in front.
+    pub name: String,
+    pub body: Arc<str>,
+}
+
+/// How a skill belongs to a plugin.
+#[derive(Debug)]
+pub struct Membership {
+    pub plugin: String,
+    /// From the plugin's folder.
+    pub place: PathBuf,
+    /// `PLUGIN:FOLDER`, by which Claude Code lists it.
+    pub id: String,
+    /// `PLUGIN:NAME`, which it accepts too.
+    pub full_name: String,
+}
+
+/// How a flag, a spec or a saved run tells the plugin `name` from a skill.
+pub fn label(name: &str) -> String {
+    format!("plugin:{name}")
+}
+
+impl Plugin {
+    /// Problems with no place of their own are reported at `declared`.
+    pub fn load(
+        manifest: &Manifest,
+        origin: Origin,
+        key: &AnswerKey,
+        declared: Option<&Place>,
+        problems: &mut Problems,
+    ) -> Option<Self> {
+        problems.absorb(declared, manifest.check_paths())?;
+        let mut key = key.clone();
+        key.files.push(manifest.cases_folder());
+        let folders = manifest.skill_folders();
+        let load = |folder| load_skill(manifest, folder, origin.clone(), &key, declared, problems);
+        let skills: Vec<_> = folders.iter().map(load).collect();
+        let (files, sources) = problems.absorb(declared, read_files(manifest, &folders, &origin, &key))?;
+        let commands = commands(manifest, &files);
+        Some(Self {
+            name: manifest.name.clone(),
+            folder: manifest.folder.clone(),
+            declared_in: manifest.declared_in.clone(),
+            servers: problems.absorb(declared, servers::read(manifest))?,
+            other_parts: other_parts(manifest, &files, commands.len()),
+            skills: skills.into_iter().collect::<Option<_>>()?,
+            origin,
+            files,
+            sources,
+            commands,
+        })
+    }
+
+    /// Of all but its skills' own files.
+    pub fn digest(&self) -> String {
+        let places: Vec<_> = self.skills.iter().filter_map(|skill| Some(&skill.plugin.as_ref()?.place)).collect();
+        digest::short(&json!([
+            self.files.digest(),
+            places.iter().map(|place| place.to_string_lossy()).collect::<Vec<_>>()
+        ]))
+    }
+
+    pub fn has_skill_at(&self, folder: &Path) -> bool {
+        self.skills.iter().any(|skill| skill.folder == folder)
+    }
+
+    /// Where its files and those of its skills are.
+    pub fn all_sources(&self) -> impl Iterator<Item = &PathBuf> {
+        self.sources.iter().chain(self.skills.iter().flat_map(|skill| skill.sources.iter()))
+    }
+
+    pub fn packages(&self) -> impl Iterator<Item = PathBuf> {
+        PACKAGES.iter().map(|name| self.folder.join(name)).filter(|folder| folder.is_dir())
+    }
+}
+
+/// `text` with the [`VARIABLES`] as they are for the copy of `plugin` under `home`.
+pub fn fill_in(text: &str, plugin: &str, home: &Path) -> String {
+    let [root, data] = folders(plugin, home).map(|folder| folder.display().to_string());
+    text.replace(VARIABLES[0], &root).replace(VARIABLES[1], &data)
+}
+
+/// Where the copy of `plugin` is under `home`, and where Claude Code has it keep its data.
+pub fn folders(plugin: &str, home: &Path) -> [PathBuf; 2] {
+    [home.join(PLUGINS_ROOT).join(plugin), home.join(format!(".claude/plugins/data/{plugin}-inline"))]
+}
+
+fn load_skill(
+    manifest: &Manifest,
+    SkillFolder { place, gives_name }: &SkillFolder,
+    origin: Origin,
+    key: &AnswerKey,
+    declared: Option<&Place>,
+    problems: &mut Problems,
+) -> Option<Skill> {
+    let skill = Skill::load_in_plugin(&manifest.folder.join(place), origin, key, declared, problems)?;
+    let full_name = format!("{}:{}", manifest.name, skill.name());
+    let id = match place.file_name().filter(|_| *gives_name) {
+        Some(folder) => format!("{}:{}", manifest.name, folder.display()),
+        None => full_name.clone(),
+    };
+    let membership = Membership { plugin: manifest.name.clone(), place: place.clone(), id, full_name };
+    Some(Skill { plugin: Some(Arc::new(membership)), ..skill })
+}
+
+fn read_files(
+    manifest: &Manifest,
+    skills: &[SkillFolder],
+    origin: &Origin,
+    key: &AnswerKey,
+) -> Result<(Bundle, BTreeSet<PathBuf>)> {
+    let listing = Listing::of(&manifest.folder, Path::new(""), |relative, path| {
+        // A skill at the plugin's top shares its other files with the plugin. Any other leaves an empty folder,
+        // since the manifest may name that.
+        let is_of = |SkillFolder { place, .. }: &SkillFolder| {
+            relative.parent() == Some(place) && (place.parent().is_some() || relative.ends_with(SKILL_FILE))
+        };
+        let is_foreign = manifest.disowns(relative) && !skills.iter().any(|skill| skill.place.starts_with(relative));
+        let is_of_evals = relative.ends_with("evals") && path.with_file_name(SKILL_FILE).is_file();
+        if skills.iter().any(is_of) || is_foreign || is_of_evals || bundle::is_generated_or_cache(path) {
+            return Ok(false);
+        }
+        skill::is_installed(relative, path, origin, key)
+    })?;
+    let sources = listing.files.iter().map(|file| host::real(&file.source)).collect();
+    let mut files = Bundle::load(listing)?;
+    // These are written anew, since a marketplace may hold the manifest, and an editor may have added a byte order mark.
+    let mut objects = vec![(PathBuf::from(MANIFEST_FILE), manifest.keys.clone())];
+    for path in hook_files(manifest, &files) {
+        objects.push((path.clone(), manifest::read_object(&manifest.folder.join(path))?));
+    }
+    for (path, keys) in objects {
+        files.files.insert(path, File::new(format!("{:#}\n", json!(keys)).as_bytes(), 0o644));
+    }
+    Ok((files, sources))
+}
+
+fn hook_files(manifest: &Manifest, files: &Bundle) -> Vec<PathBuf> {
+    let named = manifest.paths("hooks").into_iter().chain([PathBuf::from("hooks/hooks.json")]);
+    named.filter(|path| files.files.contains_key(path)).collect()
+}
+
+/// The Markdown files under the paths that `key` lists, or else under the folder of that name. Each comes with its
+/// path from there.
+fn documents<'a>(manifest: &Manifest, key: &str, files: &'a Bundle) -> Vec<(&'a Path, &'a File)> {
+    let roots = if manifest.keys.contains_key(key) { manifest.paths(key) } else { vec![key.into()] };
+    let mut found = Vec::new();
+    for (path, file) in files.files.iter().filter(|(path, _)| skill::is_markdown(path)) {
+        let base = roots
+            .iter()
+            .find_map(|root| if root == path { root.parent() } else { path.starts_with(root).then_some(root) });
+        found.extend(base.and_then(|base| path.strip_prefix(base).ok()).map(|name| (name, file)));
+    }
+    found
+}
+
+fn commands(manifest: &Manifest, files: &Bundle) -> Vec<Command> {
+    let command = |(path, file): (&Path, &File)| Command {
+        name: format!("{}:{}", manifest.name, path.with_extension("").to_string_lossy().replace('/', ":")),
+        body: skill::body_of(&String::from_utf8_lossy(&file.bytes)).into(),
+    };
+    documents(manifest, "commands", files).into_iter().map(command).collect()
+}
+
+fn other_parts(manifest: &Manifest, files: &Bundle, commands: usize) -> Vec<String> {
+    let mut parts = Vec::new();
+    if manifest.keys.contains_key("hooks") || !hook_files(manifest, files).is_empty() {
+        parts.push("hooks".to_owned());
+    }
+    for (count, noun) in [(commands, "command"), (documents(manifest, "agents", files).len(), "agent")] {
+        parts.extend((count > 0).then(|| text::count(count, noun)));
+    }
+    for (path, part) in
+        [("bin", "programs in bin/"), (".lsp.json", "language servers"), ("output-styles", "output styles")]
+    {
+        parts.extend(files.files.keys().any(|file| file.starts_with(path)).then(|| part.to_owned()));
+    }
+    parts
+}

@@ -1,0 +1,62 @@
+//! The MCP servers that a plugin declares.
+
+use serde_json::{Map, Value};
+
+use super::manifest::{self, Manifest};
+use crate::error::{Blamed, Result};
+use crate::mcp::{Server, Servers, Transport};
+
+/// What Claude Code calls the server `name` of `plugin`.
+pub fn full_name(plugin: &str, name: &str) -> String {
+    format!("plugin:{plugin}:{name}")
+}
+
+/// The plugin and the server's own name, if `name` is such a full name.
+pub fn split_name(name: &str) -> Option<(&str, &str)> {
+    name.strip_prefix("plugin:")?.split_once(':')
+}
+
+/// Whether `name` means the server whose full name is `full`: as that, as its tools spell it, or without its plugin's.
+pub fn is_called(full: &str, name: &str) -> bool {
+    full == name || full.replace(':', "_") == name || split_name(full).is_some_and(|(_, own)| own == name)
+}
+
+/// By their full names.
+pub fn read(manifest: &Manifest) -> Result<Servers> {
+    let usual = manifest.folder.join(".mcp.json");
+    let mut groups = Vec::from_iter(usual.is_file().then(|| manifest::read_object(&usual)).transpose()?);
+    for path in manifest.paths("mcpServers") {
+        groups.push(manifest::read_object(&manifest.folder.join(path))?);
+    }
+    groups.extend(manifest.entries("mcpServers").iter().filter_map(Value::as_object).cloned());
+
+    let mut servers = Servers::new();
+    for group in &groups {
+        for (name, written) in group.get("mcpServers").and_then(Value::as_object).unwrap_or(group) {
+            let server = server(written).ok_or("it needs a `command`, or a `url` with the `type` http or sse");
+            let server = server.bad_input(format_args!("the MCP server `{name}` of the plugin `{}`", manifest.name));
+            servers.insert(full_name(&manifest.name, name), server?);
+        }
+    }
+    Ok(servers)
+}
+
+fn server(written: &Value) -> Option<Server> {
+    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let mapping = |key: &str| {
+        let entries = written[key].as_object().into_iter().flat_map(Map::iter);
+        entries.map(|(name, value)| (name.clone(), text(value))).collect()
+    };
+    let transport = match written["type"].as_str() {
+        None | Some("stdio") => {
+            let args = written["args"].as_array().into_iter().flatten().map(text).collect();
+            let command = written["command"].as_str()?.to_owned();
+            return Some(Server { command, args, env: mapping("env"), ..Server::default() });
+        }
+        Some("http" | "streamable-http") => Transport::Http,
+        Some("sse") => Transport::Sse,
+        Some(_) => return None,
+    };
+    let url = written["url"].as_str()?.to_owned();
+    Some(Server { transport, url, headers: mapping("headers"), ..Server::default() })
+}

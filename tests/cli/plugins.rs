@@ -1,0 +1,154 @@
+//! Plugins and marketplaces, with the stand-in agent.
+
+use serde_json::json;
+
+use crate::harness::{Project, column};
+
+/// Answers with what the plugin's script prints.
+const RUNS_THE_SCRIPT: &str = "prompt: 'load pack:hail; say $(cat ~/.plugins/pack/word)', checks: [output: Ahoy]";
+const COMMIT: &str = "git add -A; git -c user.name=a -c user.email=a@b.example commit -qm x";
+
+fn with_plugin() -> Project {
+    let mut project = Project::new();
+    project
+        .write("pack/.claude-plugin/plugin.json", r#"{"name": "pack"}"#)
+        .skill("pack/skills/hail", "Open with the word that is in ${CLAUDE_PLUGIN_ROOT}/word, then the name.")
+        .skill("pack/skills/tides", "Give the time of high water at the port that is named.")
+        .write("pack/word", "Ahoy")
+        .spec("plugins: [pack]", &[RUNS_THE_SCRIPT]);
+    project
+}
+
+#[test]
+fn the_control_lacks_the_plugin_or_the_skill_that_is_under_test() {
+    let mut project = with_plugin();
+    let arms = |project: &Project| {
+        let experiment = project.run("--control").exits(0).json();
+        let control = experiment["runs"][1]["path"].as_str().unwrap().replace("[ROOT]", "..");
+        let control = project.caliper(&format!("report {control} -f json")).json();
+        assert_eq!(experiment["comparisons"][0]["warnings"], json!([]));
+        json!([control["run"]["ablated"], column(&control["skill_snapshots"], "name")])
+    };
+    assert_eq!(arms(&project), json!([["plugin:pack"], []]));
+    project.spec("plugins: [pack]\nunder_test: pack:hail", &[RUNS_THE_SCRIPT]);
+    assert_eq!(arms(&project), json!([["hail"], ["tides"]]));
+    project.run("--ablate pack --control").exits(1).says("--ablate leaves out `hail`");
+    project
+        .skill("pack/skills/pack", "Carry the bags.")
+        .run("--ablate pack")
+        .exits(1)
+        .says("skill:pack or plugin:pack");
+}
+
+#[test]
+fn an_edit_anywhere_in_the_plugin_ends_reuse_and_is_named() {
+    let mut project = with_plugin();
+    project.run("").outcomes("pass");
+    project.write("pack/evals/notes.md", "No part of the plugin.").run("--reuse").outcomes("pass");
+    assert_eq!(project.calls(), (1, 0));
+    project.write("pack/word", "Hello").run("--reuse").outcomes("task_fail");
+    let drift = project.caliper("compare t@previous t@latest -f json").exits(0).json()["skill_drift"].clone();
+    assert_eq!(column(&drift, "name"), json!(["plugin:pack"]));
+}
+
+#[test]
+fn against_takes_the_whole_plugin_from_a_ref_or_a_folder() {
+    let mut project = with_plugin();
+    project.write("pack/word", "Hello").write(".gitignore", "built\n").write("pack/built", "");
+    project.sh(&format!("git init -q .; {COMMIT}; cp -R pack ../old"));
+    let task = RUNS_THE_SCRIPT.replace("say ", "test -f ~/.plugins/pack/built && say ");
+    project
+        .write("pack/word", "Ahoy")
+        .spec("plugins: [pack]\nunder_test: hail", &[&task, &task.replace("Ahoy", "Hello")]);
+    for version in ["HEAD", "../old"] {
+        let runs = project.run(&format!("--against {version}")).exits(0).json()["runs"].clone();
+        let scores = |run: usize| column(&runs[run]["aggregate"]["per_task"], "score");
+        assert_eq!([scores(0), scores(1)], [json!([1.0, 0.0]), json!([0.0, 1.0])], "{version}");
+    }
+    project.run("--against ../old/skills/hail").exits(0);
+    project.run("--against pack").exits(1).says("that path holds the plugin itself");
+    project.run("--changed HEAD").exits(0).says("1 of 1 spec changed");
+}
+
+#[test]
+fn a_plugin_comes_from_git_too() {
+    let mut project = with_plugin();
+    project.sh(&format!("cd pack; git init -q .; {COMMIT}; git tag v1; printf Hello >word; {COMMIT}"));
+    project.spec("plugins: [{repo: ./pack, ref: v1}]", &[RUNS_THE_SCRIPT]);
+    project.run("").exits(0).outcomes("pass");
+    project.spec("plugins: [{repo: ./pack}]", &[RUNS_THE_SCRIPT]);
+    let runs = project.run("--against v1").exits(0).json()["runs"].clone();
+    assert_eq!(column(&column(&runs, "aggregate"), "avg_score"), json!([0.0, 1.0]));
+}
+
+#[test]
+fn a_marketplace_stands_for_its_plugins() {
+    let mut project = with_plugin();
+    let entries = json!([
+        {"name": "pack", "source": "./pack"},
+        {"name": "docs", "source": "./", "strict": false, "skills": ["./skills/hail"]},
+        {"name": "far", "source": {"source": "github", "repo": "a/b"}},
+    ]);
+    project.write(".claude-plugin/marketplace.json", json!({"name": "m", "plugins": entries}).to_string());
+    project.skill("skills/hail", "Greet in writing.").skill("skills/other", "Belongs to no plugin.");
+    project.spec("plugins: [.]", &["prompt: 'load docs:hail', activates: ['docs:hail']"]);
+    let run = project.run("").exits(0).says("somewhere else, so they are left out: far").never_says("does not declare");
+    assert_eq!(column(&run.json()["skill_snapshots"], "name"), json!(["pack:hail", "tides", "docs:hail"]));
+    assert_eq!(run.each("activated"), json!([[["docs:hail"]]]));
+
+    project.spec("plugins: [{path: ., name: docs}]", &["prompt: load hail, activates: [hail]"]);
+    assert_eq!(project.run("").exits(0).each("activation_passed"), json!([[true]]));
+    project.spec("plugins: [{path: ., name: doc}]", &[RUNS_THE_SCRIPT]).run("").exits(1).says("did you mean `docs`");
+    project.spec("plugins: [{path: ., name: far}]", &[RUNS_THE_SCRIPT]).run("").exits(1).says("its own repository");
+}
+
+#[test]
+fn a_skill_that_needs_its_plugin_runs_in_it_or_is_warned_of() {
+    let mut project = with_plugin();
+    let evals = |prompt: &str| json!([{"prompt": prompt, "expected_output": "Fine."}]).to_string();
+    project.write("pack/skills/hail/evals/evals.json", evals("say good"));
+    project.write("pack/skills/tides/evals/evals.json", evals("say good"));
+    let plugins = |path: &str| {
+        let run = project.caliper(&format!("run {path} --k 1 -f json")).exits(0).never_says("stays as typed").json();
+        run["plugin_snapshots"][0]["name"].clone()
+    };
+    assert_eq!([plugins("pack/skills/hail"), plugins("pack/skills/tides")], [json!("plugin:pack"), json!(null)]);
+    project.caliper("run pack --k 1").exits(0);
+    assert_eq!(project.caliper("report tides -f json").json()["plugin_snapshots"][0]["name"], "plugin:pack");
+
+    project.spec("skills: [pack/skills/hail]", &["prompt: say a, checks: [output: a]"]);
+    project.run("").exits(0).says("${CLAUDE_PLUGIN_ROOT} stays as typed").says("list pack under `plugins:`");
+}
+
+#[test]
+fn a_plugin_that_cannot_load_is_refused_before_any_attempt() {
+    let mut project = with_plugin();
+    for (file, contents, cause) in [
+        (".claude-plugin/plugin.json", r#"{"name": "pack",}"#, "plugin.json is not a JSON object"),
+        (".claude-plugin/plugin.json", r#"{"name": "../x"}"#, "a plugin cannot be called \"../x\""),
+        (".claude-plugin/plugin.json", r#"{"name": "pack", "skills": "../greeter"}"#, "stay inside the plugin"),
+        ("hooks/hooks.json", "[", "hooks.json is not a JSON object"),
+        (".mcp.json", r#"{"mcpServers": {"s": {}}}"#, "the MCP server `s` of the plugin `pack`"),
+        (".mcp.json", r#"{"s": {"command": "${user_config.path}"}}"#, "cannot ask a user"),
+    ] {
+        project.write(&format!("pack/{file}"), contents).run("").exits(1).says(cause);
+        project.sh(&format!("rm pack/{file}"));
+    }
+    project.spec("plugins: [../bin]", &[RUNS_THE_SCRIPT]).run("").exits(1).says("is no plugin");
+    project.spec("plugins: [pack]\nskills: [pack/skills/tides]", &[RUNS_THE_SCRIPT]).run("").exits(1).says("twice");
+    assert_eq!(project.calls(), (0, 0));
+}
+
+#[test]
+fn init_writes_a_spec_that_runs_the_plugin() {
+    let project = with_plugin();
+    project.caliper("init pack").exits(0);
+    project.caliper("init pack/skills/hail").exits(0);
+    assert!(project.read("hail.eval.yaml").contains("plugins:\n  - ./pack\nunder_test: hail\n"));
+    let run = project.caliper("run pack --k 1 -f json").never_says("no spec tests").json();
+    assert_eq!(
+        column(&run["task_results"], "task_name"),
+        json!(["hail does its job", "tides does its job", "Stays out of other work"])
+    );
+    project.caliper("validate hail.eval.yaml").exits(0);
+}
