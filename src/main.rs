@@ -16,6 +16,7 @@ mod grade;
 mod limits;
 mod log;
 mod mcp;
+mod mock;
 mod pattern;
 mod plan;
 mod plugin;
@@ -51,6 +52,9 @@ fn main() -> ExitCode {
             supervisor::main().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
         }
         [first, path] if first == document::SUBCOMMAND => document::main(path.as_ref()),
+        [first, path] if first == mock::server::SUBCOMMAND => {
+            mock::server::main(path.as_ref()).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+        }
         _ => cli::main(),
     }
 }

@@ -1,7 +1,9 @@
 //! The patterns that users write: regular expressions, globs, and choices of tasks.
 
-use std::fmt;
 use std::path::Path;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+use std::{fmt, thread};
 
 use fancy_regex::Regex;
 use globset::{GlobBuilder, GlobMatcher};
@@ -11,22 +13,71 @@ use serde::{Deserialize, Serialize, Serializer};
 use crate::error::{Error, Result};
 use crate::text;
 
-/// A regular expression. Look-around and back-references work, as in Python.
+/// JavaScript's engine never gives up on backtracking, so it is waited for no longer than this.
+const LONGEST_SEARCH: Duration = Duration::from_secs(10);
+
+/// A regular expression.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
-pub struct Pattern(Regex);
+pub enum Pattern {
+    /// Look-around and back-references work, as in Python.
+    Plain(Regex),
+    JavaScript {
+        regex: Arc<regress::Regex>,
+        source: String,
+        flags: String,
+    },
+}
 
 impl Pattern {
     pub fn new(written: &str) -> Result<Self> {
-        Regex::new(written).map(Self).map_err(|cause| {
+        Regex::new(written).map(Self::Plain).map_err(|cause| {
             Error::input(format!("`{written}` is not a regular expression: {cause}"))
                 .hint("this is a regular expression, not a glob: `*.txt` is written `.*\\.txt`")
         })
     }
 
+    pub fn javascript(source: &str, flags: &str) -> Result<Self> {
+        if let Some(flag) = flags.chars().find(|flag| !"dgimsuvy".contains(*flag)) {
+            return Err(Error::input(format!("`{flag}` is no flag of JavaScript")).hint("the flags are dgimsuvy"));
+        }
+        let regex = regress::Regex::with_flags(source, flags).map_err(|cause| {
+            Error::input(format!("`{source}` is not a regular expression of JavaScript: {cause}"))
+                .hint("JavaScript has no `(?i)`; write `flags: i`")
+        })?;
+        Ok(Self::JavaScript { regex: Arc::new(regex), source: source.to_owned(), flags: flags.to_owned() })
+    }
+
     /// Whether it occurs in `text`; `None` if the search gave up on backtracking.
     pub fn search(&self, text: &str) -> Option<bool> {
-        self.0.is_match(text).ok()
+        match self {
+            Self::Plain(regex) => regex.is_match(text).ok(),
+            Self::JavaScript { .. } => self.count_up_to(1, text).map(|count| count > 0),
+        }
+    }
+
+    /// How often it does.
+    pub fn count(&self, text: &str) -> Option<u64> {
+        self.count_up_to(usize::MAX, text)
+    }
+
+    fn count_up_to(&self, most: usize, text: &str) -> Option<u64> {
+        let (regex, is_sticky) = match self {
+            Self::Plain(regex) => return regex.find_iter(text).take(most).map(|found| found.ok().map(|_| 1)).sum(),
+            Self::JavaScript { regex, flags, .. } => (Arc::clone(regex), flags.contains('y')),
+        };
+        let ((sender, receiver), text) = (mpsc::channel(), text.to_owned());
+        thread::spawn(move || {
+            let (mut count, mut end) = (0, 0);
+            for found in regex.find_iter(&text).take(most) {
+                if is_sticky && found.start() != end {
+                    break;
+                }
+                (count, end) = (count + 1, found.end());
+            }
+            sender.send(count)
+        });
+        receiver.recv_timeout(LONGEST_SEARCH).ok()
     }
 
     pub fn occurs_in(&self, text: &str) -> bool {
@@ -44,13 +95,20 @@ impl TryFrom<String> for Pattern {
 
 impl fmt::Display for Pattern {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(self.0.as_str())
+        match self {
+            Self::Plain(regex) => formatter.write_str(regex.as_str()),
+            Self::JavaScript { source, flags, .. } if flags.is_empty() => formatter.write_str(source),
+            Self::JavaScript { source, flags, .. } => write!(formatter, "(?{flags}){source}"),
+        }
     }
 }
 
 impl Serialize for Pattern {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
+        match self {
+            Self::Plain(_) => serializer.collect_str(self),
+            Self::JavaScript { source, flags, .. } => [source, flags].serialize(serializer),
+        }
     }
 }
 
@@ -83,4 +141,23 @@ pub fn choose_tasks(tasks: &[(&str, &str)], patterns: &[String]) -> Result<Vec<b
         }
     }
     Ok(chosen)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Pattern;
+
+    #[test]
+    fn a_pattern_of_javascript_has_its_meaning_there() {
+        for (source, flags, text, count) in [
+            (r"^\w+$", "", "é", 0),
+            (r"^ahoy", "im", "Ahoy\nAHOY", 2),
+            (r"a[^]b{", "", "a\nb{", 1),
+            (r"(?<=\$\d+)\.", "g", "$12. x.", 1),
+            ("a", "y", "aaba", 2),
+        ] {
+            assert_eq!(Pattern::javascript(source, flags).unwrap().count(text), Some(count), "{source}");
+        }
+        assert!(Pattern::javascript("(?i)a", "").is_err() && Pattern::javascript("a", "x").is_err());
+    }
 }

@@ -63,6 +63,8 @@ pub enum Rule {
     OutsidePlugin,
     /// A marketplace lists plugins that are kept somewhere else.
     RemotePlugin,
+    /// A case or a mock of `claude plugin eval` asks for something that caliper does not do.
+    NotHonoured,
     /// A git source could not be fetched, so its cached commit is used.
     StaleCache,
     /// An eval file's `skill_name` is not the name of its skill.

@@ -71,6 +71,19 @@ pub fn parse_file(source: &Arc<Source>, problems: &mut Problems) -> Option<Node>
     parse(source, source.text.len()).map_err(record).ok()
 }
 
+/// A Markdown file's front matter, which is an empty mapping if it has none, and its trimmed body.
+pub fn parse_markdown(source: &Arc<Source>, problems: &mut Problems) -> Option<(Node, Located<String>)> {
+    let body = crate::skill::body_of(&source.text);
+    let start = source.text.len() - body.len();
+    let body = Place::new(source, start..source.text.len()).narrowed_to(body.trim()).holding(body.trim().to_owned());
+    let end = source.text[..start].rfind("---").unwrap_or(0);
+    let record = |error: Located<String>| {
+        problems.error(&error.place, format!("not valid YAML: {}", error.value)).hint("quote text that holds `: `");
+    };
+    let head = parse(source, end).map_err(record).ok()?;
+    Some((if head.is_null() { Place::new(source, 0..0).holding(Value::Map(Vec::new())) } else { head }, body))
+}
+
 /// Reads a small YAML or JSON file straight into its type, stopping at the first problem.
 pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
     let source = Source::read(path)?;
@@ -92,6 +105,21 @@ impl Node {
     pub fn get(&self, key: &str) -> Option<&Node> {
         let Value::Map(entries) = &self.value else { return None };
         entries.iter().find(|(name, _)| name.value == key).map(|(_, node)| node)
+    }
+
+    /// As JSON, in which a number or a flag that was written without quotes is one.
+    pub fn to_json(&self) -> serde_json::Value {
+        match &self.value {
+            Value::Null => serde_json::Value::Null,
+            Value::Text(text) => {
+                let typed = serde_json::from_str(self.place.text()).ok();
+                typed
+                    .filter(|value: &serde_json::Value| value.is_number() || value.is_boolean())
+                    .unwrap_or(text.as_str().into())
+            }
+            Value::List(items) => items.iter().map(Self::to_json).collect(),
+            Value::Map(entries) => entries.iter().map(|(key, node)| (key.value.clone(), node.to_json())).collect(),
+        }
     }
 
     fn mismatch<T>(&self, what: &str, wanted: &str, problems: &mut Problems) -> Option<T> {

@@ -23,9 +23,10 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use crate::backend::{self, Engine, Facts, Login, Policy, Role};
+use crate::backend::{self, ClaudeCode, Engine, Facts, Login, Policy, Role};
 use crate::error::{Blamed, Error, Result};
 use crate::events::Events;
+use crate::mock::Mocks;
 use crate::plugin::Plugin;
 use crate::redact::Redactor;
 use crate::rehearsal::ScriptedModel;
@@ -69,7 +70,12 @@ pub struct Installation {
     pub rules: Option<Rules>,
     /// With their variables filled in.
     pub servers: mcp::Servers,
+    /// Each replaces the server of its name.
+    pub mocks: Mocks,
+    pub claude_code: ClaudeCode,
     pub extra_path: Vec<PathBuf>,
+    /// What else the agent may read in a sandbox.
+    pub readable: Vec<PathBuf>,
     /// From `sandbox.env`, filled in.
     pub env: IndexMap<String, String>,
     pub customizations: Option<Arc<Customizations>>,
@@ -77,9 +83,19 @@ pub struct Installation {
 }
 
 impl Installation {
+    /// The full names of its servers, real or mocked.
+    fn server_names(&self) -> Vec<&String> {
+        self.servers.keys().chain(self.mocks.keys().filter(|name| !self.servers.contains_key(*name))).collect()
+    }
+
     /// The folders outside its workspace that the agent must be able to read.
     pub fn needed_folders(&self) -> Vec<PathBuf> {
-        self.extra_path.iter().cloned().chain(self.plugins.iter().flat_map(|plugin| plugin.packages())).collect()
+        self.extra_path
+            .iter()
+            .chain(&self.readable)
+            .cloned()
+            .chain(self.plugins.iter().flat_map(|plugin| plugin.packages()))
+            .collect()
     }
 }
 

@@ -8,12 +8,13 @@ use std::{fs, io};
 
 use super::Installation;
 use crate::backend::Backend;
+use crate::error::Result;
 use crate::mcp::{Server, Servers, Transport};
 use crate::plugin::{self, servers};
 use crate::skill::{SKILL_FILE, Skill};
 use crate::sys::bundle::Bundle;
 use crate::sys::workspace::Workspace;
-use crate::transcript;
+use crate::{mock, transcript};
 
 /// Writes a copy of each plugin, and puts the skills where the agent looks for them.
 pub fn install_with_skills(
@@ -82,10 +83,17 @@ fn in_copy(name: &str, server: &Server, home: &Path) -> Server {
     server
 }
 
-/// The servers as `backend` is to start them.
-pub fn servers(backend: &dyn Backend, servers: &Servers, home: &Path) -> Servers {
-    let all: Vec<_> = servers.keys().collect();
-    servers.iter().map(|(name, server)| (server_name(backend, name, &all), in_copy(name, server, home))).collect()
+/// The servers and the mocks as `backend` is to start them.
+pub fn servers(backend: &dyn Backend, installation: &Installation, home: &Path) -> Result<Servers> {
+    let (all, mut servers) = (installation.server_names(), Servers::new());
+    for (index, name) in all.iter().enumerate() {
+        let server = match installation.mocks.get(*name) {
+            Some(tools) => mock::server::install(tools, &home.join(format!(".caliper/server-{index}.json")))?,
+            None => in_copy(name, &installation.servers[*name], home),
+        };
+        servers.insert(server_name(backend, name, &all), server);
+    }
+    Ok(servers)
 }
 
 /// `message` for an agent that knows a plugin's skill by its own name alone.

@@ -73,7 +73,7 @@ impl<'a> Session<'a> {
         history: &[Planted],
         workspace: &mut Workspace,
     ) -> Result<Self> {
-        let (backend, all) = (agent.engine.backend, Vec::from_iter(installation.servers.keys()));
+        let (backend, all) = (agent.engine.backend, installation.server_names());
         let endpoint = services.scripted_model.as_ref().map(|scripted_model| {
             let servers = all.iter().map(|name| (name.to_string(), plugins::server_name(backend, name, &all)));
             scripted_model.endpoint(backend, role, &installation.skills, servers.collect(), workspace)
@@ -319,7 +319,7 @@ impl<'a> Session<'a> {
                 let never_began =
                     !heard_json && reply.steps.is_empty() && matches!(exit, Exit::Code(1..) | Exit::NotStarted(_));
                 let cause = if never_began { Cause::Misconfigured } else { Cause::Broken };
-                (!reply.complete || exit != Exit::Code(0) && reply.answer.is_empty())
+                (!reply.complete || exit != Exit::Code(0) && reply.answer.is_empty() && !reply.reached_limit)
                     .then(|| Fault::crash(cause, &output))
             }),
         };

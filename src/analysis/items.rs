@@ -45,9 +45,23 @@ impl<'a> Item<'a> {
         items
     }
 
+    /// Those that count.
+    fn scored(task: &'a TaskRecord) -> Vec<Self> {
+        Self::all(task).into_iter().filter(|item| item.weight() > 0.0).collect()
+    }
+
+    pub fn weight(&self) -> f64 {
+        match self.source {
+            Source::Check(index) => self.task.weight_of_check(index),
+            Source::Expectation(index) => self.task.weight_of_expectation(index),
+            Source::Judge => self.task.weight_of_expectation(0),
+            Source::Assert | Source::Outcome => 1.0,
+        }
+    }
+
     /// The items that every one of `tasks` has, by their text. Each row has one item for each task.
     pub fn in_common(tasks: &[&'a TaskRecord]) -> Vec<Vec<Self>> {
-        let mut lists: Vec<_> = tasks.iter().map(|task| Self::all(task)).collect();
+        let mut lists: Vec<_> = tasks.iter().map(|task| Self::scored(task)).collect();
         let mut rows = Vec::new();
         for wanted in lists.first().cloned().unwrap_or_default() {
             let take = |list: &mut Vec<Self>| Some(list.remove(list.iter().position(|item| item.text == wanted.text)?));
@@ -57,11 +71,11 @@ impl<'a> Item<'a> {
     }
 
     /// Whether `attempt` met it. The judge is not asked once a check has failed, so that may be unknown
-    /// even for a usable attempt. A cheat meets nothing.
+    /// even for a usable attempt. A cheat meets nothing, and nor does a call that a mock does not expect.
     pub fn is_met_by(&self, attempt: &Attempt) -> Option<bool> {
         attempt.outcome.success()?;
         match self.source {
-            _ if attempt.outcome == Outcome::Cheat => Some(false),
+            _ if attempt.outcome == Outcome::Cheat || attempt.mock_breach.is_some() => Some(false),
             Source::Check(index) => attempt.check_results.get(index)?.passed,
             Source::Assert => attempt.assert.passed,
             Source::Judge => attempt.judge.passed,
@@ -78,7 +92,18 @@ impl<'a> Item<'a> {
 impl TaskRecord {
     /// The items that were met, among those that were graded.
     pub fn items(&self) -> Tally {
-        Item::all(self).iter().map(Item::tally).sum()
+        Item::scored(self).iter().map(Item::tally).sum()
+    }
+
+    /// For a task with weights: the share of them that an attempt earned, as a mean over the attempts of which every
+    /// item was graded.
+    pub fn weighted_score(&self) -> Option<f64> {
+        let items = self.weights.as_ref().map(|_| Item::scored(self))?;
+        let of_attempt = |attempt: &Attempt| {
+            let earned = items.iter().map(|item| Some((f64::from(item.is_met_by(attempt)?), item.weight())));
+            stats::weighted_mean(earned.collect::<Option<Vec<_>>>()?)
+        };
+        stats::mean(self.attempts.iter().filter_map(of_attempt))
     }
 }
 
@@ -91,6 +116,9 @@ pub struct Credit {
     pub interval: Option<Interval>,
     /// Items of usable attempts that have no verdict.
     pub ungraded: usize,
+    /// The mean over the tasks that have one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub weighted_score: Option<f64>,
     /// Whether some task has several items. If none has, this says no more than success does.
     #[serde(skip)]
     pub is_partial: bool,
@@ -100,7 +128,7 @@ impl Credit {
     pub fn of(run: &Run) -> Self {
         let (mut each, mut ungraded, mut is_partial) = (Vec::new(), 0, false);
         for task in &run.tasks {
-            let items = Item::all(task);
+            let items = Item::scored(task);
             is_partial |= items.len() > 1;
             for attempt in task.attempts.iter().filter(|attempt| attempt.outcome.success().is_some()) {
                 let met: Tally = items.iter().filter_map(|item| item.is_met_by(attempt)).collect();
@@ -111,7 +139,14 @@ impl Credit {
         let tally: Tally = each.iter().copied().sum();
         // Kish's effective sample size, since an attempt with more items weighs more.
         let attempts = (tally.total as f64).powi(2) / each.iter().map(|met| (met.total as f64).powi(2)).sum::<f64>();
-        Self { tally, interval: tally.rate().map(|rate| stats::wilson(rate, attempts)), ungraded, is_partial }
+        let weighted_score = stats::mean(run.tasks.iter().filter_map(TaskRecord::weighted_score));
+        Self {
+            tally,
+            interval: tally.rate().map(|rate| stats::wilson(rate, attempts)),
+            ungraded,
+            weighted_score,
+            is_partial,
+        }
     }
 }
 

@@ -57,6 +57,8 @@ pub struct TaskScores {
     activation_score: Option<f64>,
     expectations: Vec<Tally>,
     items: Tally,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    weighted_score: Option<f64>,
     loads: Loads,
 }
 
@@ -77,6 +79,7 @@ impl TaskScores {
             activation_score: activation.rate(),
             expectations: task.expectations(),
             items: task.items(),
+            weighted_score: task.weighted_score(),
             loads: Loads::of(task),
         }
     }
@@ -156,7 +159,7 @@ impl Aggregate {
             (Scoreboard::of(run, TaskRecord::success), Scoreboard::of(run, TaskRecord::activation));
         let per_task = |task: &TaskRecord| {
             let tally = task.success();
-            json!({ "task_id": task.task_id, "task_name": task.task_name, "k": run.meta.k, "successes": tally.passed, "score": tally.rate() })
+            json!({ "task_id": task.task_id, "task_name": task.task_name, "k": task.k.unwrap_or(run.meta.k), "successes": tally.passed, "score": tally.rate() })
         };
         Self {
             avg_score: success.mean.unwrap_or(0.0),

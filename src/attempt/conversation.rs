@@ -8,7 +8,6 @@ use crate::backend::Reply;
 use crate::error::Result;
 use crate::grade::activation;
 use crate::grade::changes::Survey;
-use crate::record::Phase;
 use crate::rehearsal::TurnInfo;
 use crate::schedule::{Caller, Halt, Handle, Kind, Permit, Receipt};
 use crate::spend::Spend;
@@ -87,7 +86,7 @@ impl Caller for FirstTurn<'_, '_> {
 impl<'a> FirstTurn<'_, 'a> {
     async fn try_once(&mut self, permit: &Permit) -> Result<Opened> {
         let (mut site, stop) = (self.execution.site_with_files()?, &self.execution.services.stop);
-        let opened = match self.execution.hook(Phase::Setup, &mut site, stop).await {
+        let opened = match self.execution.set_up(&mut site, stop).await {
             Some(ending) => Ok(Opened::SetupFailed(ending)),
             None => self.open(&mut site, permit).await,
         };
@@ -98,8 +97,9 @@ impl<'a> FirstTurn<'_, 'a> {
     async fn open(&mut self, site: &mut Site<'a>, permit: &Permit) -> Result<Opened> {
         let Execution { services, arm, plan, .. } = *self.execution;
         let before = Survey::of(&site.workspace.work);
+        let installation = plan.extras.added_to(&arm.installation);
         let session =
-            Session::open(services, &arm.agent, &arm.installation, plan.role, &plan.history, &mut site.workspace)?;
+            Session::open(services, &arm.agent, &installation, plan.role, &plan.history, &mut site.workspace)?;
         let turn = self.execution.take_turn(site.session.insert(session), self.message, permit, &mut self.tries).await;
         Ok(Opened::Answered(Box::new(turn), before))
     }

@@ -1,16 +1,17 @@
 //! The grades that cost nothing: activation, cheats, checks and the assert.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use tokio_util::sync::CancellationToken;
 
 use super::{Execution, Site, TaskUser};
-use crate::grade::changes::Survey;
+use crate::grade::changes::{FileChange, Survey};
 use crate::grade::cheat::ABLATED_READ;
 use crate::grade::claims::{self, Work};
 use crate::grade::keep::Keeper;
 use crate::grade::{activation, assert, judge};
+use crate::mock::{self, MockedCall, Mocks};
 use crate::plan::LoadedTask;
 use crate::record::{AssertResult, ChangedFile, Detail, Finding, Finish, Outcome};
 use crate::spec::{Assert, Check, Task};
@@ -19,11 +20,10 @@ use crate::sys::workspace::{Workspace, disk};
 use crate::text;
 
 impl Execution<'_> {
-    /// Keeps the files that have changed since `before`.
-    pub(super) async fn keep_files(&mut self, before: &Survey, workspace: &Workspace) -> Vec<ChangedFile> {
+    pub(super) async fn keep_files(&mut self, changes: Vec<FileChange>, workspace: &Workspace) -> Vec<ChangedFile> {
         let (workdir, kept) = (&workspace.work, self.recorder.run().files.clone());
         let keeper = Keeper { workdir, kept: &kept, redactor: &self.services.redactor, abandon: self.abandon };
-        keeper.keep(before.changes(workdir)).await
+        keeper.keep(changes).await
     }
 
     pub(super) fn observe(&mut self, detail: &Detail, finish: Finish) {
@@ -42,6 +42,13 @@ impl Execution<'_> {
         let quote = |call: String| text::abridge(&self.services.redactor.cleaned(call), 1000).into_owned();
         let cheats = self.arm.forbidden.evidence(detail.steps(), &self.plan.record.handed_skills);
         self.attempt.cheat_evidence = cheats.into_iter().map(quote).collect();
+        for MockedCall { tool, mock, call, .. } in mock::calls(detail.steps(), &self.plan.extras.mocks) {
+            if let Some(objection) = mock.objection(&call.input).filter(|_| !self.plan.record.trigger_only) {
+                self.attempt.mock_breach.get_or_insert(quote(format!("{tool}: {objection}")));
+            } else if mock.result.is_none() {
+                self.attempt.obstacle.get_or_insert(format!("it called {tool}, whose mock a model would have to play"));
+            }
+        }
     }
 
     /// An agent that read an ablated skill did not cheat if the task itself had put that in the workdir.
@@ -63,19 +70,31 @@ impl Execution<'_> {
         detail: &mut Detail,
         mut finish: Finish,
         user: TaskUser<'_>,
+        created: &[PathBuf],
         site: &mut Site<'_>,
     ) {
-        if finish == Finish::Completed && self.attempt.cheat_evidence.is_empty() {
+        if finish == Finish::Completed && self.attempt.cheat_evidence.is_empty() && self.attempt.mock_breach.is_none() {
             let TaskUser { mut findings, whole, log, .. } = user;
-            let (workdir, plugins) = (&site.workspace.work, &self.arm.installation.plugins);
-            let work = Work { steps: detail.steps(), answer: &detail.output, spend: whole.spend, workdir, plugins };
+            let (workdir, plugins, mocks) =
+                (&site.workspace.work, &self.arm.installation.plugins, &self.plan.extras.mocks);
+            let work = Work {
+                steps: detail.steps(),
+                answer: &detail.output,
+                spend: whole.spend,
+                workdir,
+                plugins,
+                created,
+                trace: &whole.trace,
+                mocks,
+            };
             for (index, check) in self.plan.loaded.task.checks.iter().enumerate() {
                 let mut finding = match findings.remove(&index) {
                     Some(finding) => finding,
                     None if check.turn.is_none() => claims::evaluate(check, work, self.abandon).await,
                     None => check_missing_turn(check, workdir, log.turns.len(), self.abandon).await,
                 };
-                if let Some(why) = self.arm.why_impossible(self.plan, check).filter(|_| finding.passed != Some(true)) {
+                let lack = self.arm.why_impossible(self.plan, check).filter(|_| finding.passed != Some(true));
+                if let Some(why) = self.arm.why_foreign(self.plan, check).or(lack) {
                     (finding.passed, finding.evidence) = (None, why);
                 }
                 finding.evidence = text::excerpt(&self.services.redactor.cleaned(&finding.evidence), 400);
@@ -101,7 +120,8 @@ impl Execution<'_> {
             return finish;
         }
         if self.attempt.assert.passed != Some(false) {
-            let is_open = !self.attempt.has_failed_a_check() && (task.assert.is_some() || !task.expect.is_empty());
+            let is_open = !self.attempt.has_failed_a_check(&self.plan.record)
+                && (task.assert.is_some() || !task.expect.is_empty());
             let id = self.attempt.id.as_deref().filter(|_| is_open);
             let kept = id.and_then(|id| self.services.workspaces.set_aside(&site.workspace, id).ok());
             let kept = kept.map(|path| format!("; its files wait for --resume in {}", path.display()));
@@ -129,6 +149,7 @@ impl Execution<'_> {
 
     pub(super) fn conclude(&mut self, mut finish: Finish, workspace: &Workspace) {
         let (LoadedTask { task, inputs, .. }, attempt) = (&*self.plan.loaded, &mut self.attempt);
+        let record = &self.plan.record;
         if !inputs.are_as_planned(task.assert.as_ref().and_then(Assert::file)) {
             attempt.fingerprint = None;
         }
@@ -138,21 +159,21 @@ impl Execution<'_> {
         {
             (finish, attempt.assert, attempt.cause) = (Finish::Broke, AssertResult::default(), Some(why));
         }
-        let checks =
-            (0..task.checks.len()).map(|index| attempt.check_results.get(index).and_then(|finding| finding.passed));
-        let others = task.assert.iter().map(|_| attempt.assert.passed).chain(task.expect.first().map(|_| None));
-        let verdicts: Vec<_> = checks.chain(others).collect();
+        let scored = (0..task.checks.len()).filter(|index| record.weight_of_check(*index) > 0.0);
+        let checks = scored.map(|index| attempt.check_results.get(index).and_then(|finding| finding.passed));
+        let others = task.assert.iter().map(|_| attempt.assert.passed).chain(record.needs_a_verdict().then_some(None));
+        let verdicts: Vec<_> = checks.chain(others).chain(attempt.mock_breach.as_ref().map(|_| Some(false))).collect();
         attempt.conclude(Outcome::decide(finish, !attempt.cheat_evidence.is_empty(), &verdicts));
-        if self.attempt.awaits_judge(&self.plan.record) {
-            judge::leave_unjudged(&mut self.attempt, "the run ended before the judge was asked");
+        if attempt.awaits_judge(record) {
+            judge::leave_unjudged(attempt, record, "the run ended before the judge was asked");
         }
     }
 }
 
 /// In a turn that never came, the agent said nothing, did nothing and left the files as they were.
 async fn check_missing_turn(check: &Check, workdir: &Path, last_turn: usize, abandon: &CancellationToken) -> Finding {
-    let nothing =
-        Work { steps: &[], answer: "", spend: Spend::new(Tokens::new(0, 0, 0, 0), None), workdir, plugins: &[] };
+    let (spend, mocks) = (Spend::new(Tokens::new(0, 0, 0, 0), None), &Mocks::new());
+    let nothing = Work { steps: &[], answer: "", spend, workdir, plugins: &[], created: &[], trace: "", mocks };
     let finding = claims::evaluate(check, nothing, abandon).await;
     Finding { evidence: format!("the conversation ended after turn {last_turn}; {}", finding.evidence), ..finding }
 }

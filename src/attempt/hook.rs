@@ -1,11 +1,12 @@
-//! A task's `setup`, `render` and `cleanup`.
+//! A task's scaffold, `setup`, `render` and `cleanup`.
 
+use std::io;
 use std::path::Path;
 use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-use crate::sys::process::{COMMAND_NOT_FOUND, Ending, Exit, Output, Process};
+use crate::sys::process::{COMMAND_NOT_FOUND, Command, Ending, Exit, Output, Process};
 use crate::sys::workspace::Workspace;
 
 const TIME_LIMIT: Duration = Duration::from_secs(600);
@@ -22,11 +23,21 @@ pub async fn run(
     // As a file, a script of any length fits, and what it runs cannot swallow it from stdin.
     let file = workspace.root.join(format!("hook-{}.sh", started.len()));
     let command = workspace.step_command("/bin/sh", spec_folder).args([&file]);
-    let spawned = async {
-        std::fs::write(&file, script)?;
-        Process::spawn(&command).await
-    };
-    match spawned.await {
+    finish(std::fs::write(&file, script).map(|()| command), stop, started).await
+}
+
+/// The same for a scaffold, which runs where it is so that it finds the files beside it.
+pub async fn run_scaffold(
+    script: &Path,
+    workspace: &Workspace,
+    stop: &CancellationToken,
+    started: &mut Vec<Process>,
+) -> Output {
+    finish(workspace.scaffold_command(script), stop, started).await
+}
+
+async fn finish(command: io::Result<Command>, stop: &CancellationToken, started: &mut Vec<Process>) -> Output {
+    match async { Process::spawn(&command?).await }.await {
         Ok(process) => started.push_mut(process).finish("", TIME_LIMIT, stop).await,
         Err(cause) => Output {
             ending: Ending::Exited(Exit::NotStarted(cause.to_string())),

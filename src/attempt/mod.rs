@@ -164,12 +164,16 @@ impl<'a> Execution<'a> {
         self.attempt.obstacle = reply.obstacle.take();
         self.attempt.probe_cut = user.log.ended == Ended::ProbeSteps;
         self.attempt.cause = reply.fault.take().map(|fault| fault.detail);
-        let changed_files = self.keep_files(&before, &site.workspace).await;
+        self.attempt.reached_limit = reply.reached_limit;
+        let changes = before.changes_and(&self.plan.loaded.task.shown_files, &site.workspace.work);
+        let created: Vec<_> =
+            changes.iter().filter(|file| file.verb == "created").map(|file| file.path.clone()).collect();
+        let changed_files = self.keep_files(changes, &site.workspace).await;
         let (output, steps) = (std::mem::take(&mut reply.answer), std::mem::take(&mut reply.steps));
         let mut detail = Detail { output, transcript: Some(steps), changed_files, ..Detail::default() };
         self.observe(&detail, finish);
         let finish = self.excuse_handed_skill(&before, &site.workspace, finish);
-        self.check(&mut detail, finish, user, &mut site).await;
+        self.check(&mut detail, finish, user, &created, &mut site).await;
         for step in detail.transcript.iter_mut().flatten() {
             step.redact(redactor);
         }

@@ -19,10 +19,10 @@ impl Execution<'_> {
         let before = Survey::of(&site.workspace.work);
         let unstoppable = CancellationToken::new();
         let output = hook::run(script, &site.workspace, &self.arm.spec_folder, &unstoppable, &mut site.hooks).await;
-        let made = self.keep_files(&before, &site.workspace).await;
+        let made = self.keep_files(before.changes(&site.workspace.work), &site.workspace).await;
 
         // With no file, or with one that a check has rejected, the hook may have had nothing to work on.
-        let is_excused = detail.changed_files.is_empty() || self.attempt.has_failed_a_check();
+        let is_excused = detail.changed_files.is_empty() || self.attempt.has_failed_a_check(&self.plan.record);
         let made = made.into_iter().filter(|file| !file.is_deleted());
         detail.changed_files.extend(made.map(|file| ChangedFile { rendered: true, ..file }));
         let mut said = self.services.redactor.cleaned(output.merged());
@@ -35,7 +35,7 @@ impl Execution<'_> {
             return Finish::Completed;
         }
         self.note_failure(Phase::Render, &output);
-        if task.expect.is_empty() || self.attempt.has_failed_a_check() {
+        if task.expect.is_empty() || self.attempt.has_failed_a_check(&self.plan.record) {
             return Finish::Completed;
         }
         self.attempt.cause =

@@ -54,11 +54,26 @@ impl<'a> Execution<'a> {
         let _ = spawn_blocking(|| drop(workspace)).await;
     }
 
+    /// Runs the scaffold and then `setup`, and gives the ending of one that did not succeed.
+    pub(super) async fn set_up(&mut self, site: &mut Site<'a>, stop: &CancellationToken) -> Option<Ending> {
+        if let Some(script) = &self.plan.extras.scaffold {
+            let output = hook::run_scaffold(script, &site.workspace, stop, &mut site.hooks).await;
+            if let Some(ending) = self.failure_of(Phase::Setup, output) {
+                return Some(ending);
+            }
+        }
+        self.hook(Phase::Setup, site, stop).await
+    }
+
     /// Runs `setup` or `cleanup` if the task has it, and gives its ending if it did not succeed.
-    pub(super) async fn hook(&mut self, phase: Phase, site: &mut Site<'a>, stop: &CancellationToken) -> Option<Ending> {
+    async fn hook(&mut self, phase: Phase, site: &mut Site<'a>, stop: &CancellationToken) -> Option<Ending> {
         let task = &self.plan.loaded.task;
         let script = if phase == Phase::Setup { &task.setup } else { &task.cleanup }.as_ref()?;
         let output = hook::run(script, &site.workspace, &self.arm.spec_folder, stop, &mut site.hooks).await;
+        self.failure_of(phase, output)
+    }
+
+    fn failure_of(&mut self, phase: Phase, output: Output) -> Option<Ending> {
         if !output.succeeded() && output.ending != Ending::Cancelled {
             self.note_failure(phase, &output);
         }

@@ -108,7 +108,8 @@ impl User for TaskUser<'_> {
         let turn = message.turn;
         for (index, check) in self.plan.loaded.task.checks.iter().enumerate().filter(|(_, it)| it.is_held_to(turn)) {
             let (Reply { steps, answer, spend, .. }, plugins) = (&reply, &self.arm.installation.plugins);
-            let work = Work { steps, answer, spend: *spend, workdir, plugins };
+            let mocks = &self.plan.extras.mocks;
+            let work = Work { steps, answer, spend: *spend, workdir, plugins, created: &[], trace: "", mocks };
             self.findings.insert(index, claims::evaluate(check, work, self.abandon).await);
         }
         let facts =
@@ -128,6 +129,8 @@ impl User for TaskUser<'_> {
             steps: earlier.steps.into_iter().chain(opening).chain(reply.steps).collect(),
             spend: earlier.spend + reply.spend,
             obstacle: earlier.obstacle.or(reply.obstacle),
+            trace: earlier.trace + &reply.trace,
+            reached_limit: earlier.reached_limit || reply.reached_limit,
             ..reply
         };
     }

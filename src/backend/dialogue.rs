@@ -101,6 +101,10 @@ pub struct Reply {
     /// Something that the agent was kept from doing, through no fault of the skill. It may have found another way.
     pub obstacle: Option<String>,
     pub warnings: Vec<String>,
+    /// Whether the task's own limit on requests ended the turn.
+    pub reached_limit: bool,
+    /// The CLI's events, one to a line, if they were asked for.
+    pub trace: String,
 }
 
 impl Reply {

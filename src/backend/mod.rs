@@ -31,6 +31,7 @@ use crate::skill::Skill;
 use crate::sys::process::Signal;
 use crate::sys::workspace::Workspace;
 use crate::transcript::Planted;
+pub use claude::ClaudeCode;
 use config::overlay;
 pub use dialogue::{Dialogue, Heard, Image, Reply, Request};
 pub use engine::Engine;
@@ -144,7 +145,8 @@ pub trait Backend: Sync {
     /// Writes the configuration for one conversation into `workspace`.
     fn open(&self, launch: &Launch, workspace: &mut Workspace) -> Result<Opened>;
 
-    /// Whether it loads Claude Code's plugins. If not, it is given their skills and servers one by one.
+    /// Whether it loads Claude Code's plugins, and takes the settings that go with their tests. If not, it is given
+    /// their skills and servers one by one.
     fn loads_plugins(&self) -> bool {
         false
     }
@@ -233,6 +235,7 @@ pub struct Launch<'a> {
     /// The variables that the agent's commands are to have. They are already in the CLI's environment.
     pub env: &'a IndexMap<String, String>,
     pub history: &'a [Planted],
+    pub claude_code: &'a ClaudeCode,
     pub own: Option<&'a OwnSetup>,
 }
 

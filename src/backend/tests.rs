@@ -33,6 +33,7 @@ fn replay(backend: &dyn Backend, events: &[Value], code: i32) -> Reply {
         policy: &Policy::default(),
         skills: &[],
         plugins: &[],
+        claude_code: &ClaudeCode::default(),
         servers,
         env: &IndexMap::new(),
         history: &[],

@@ -130,6 +130,8 @@ pub struct Args {
     fail_on_regression: bool,
 
     #[command(flatten)]
+    allowed: flags::Allowed,
+    #[command(flatten)]
     rehearsal: Rehearsal,
     #[command(flatten)]
     style: Style,
@@ -195,6 +197,7 @@ impl Args {
             resume: self.resume,
             shard: self.shard,
             sandbox: self.sandbox,
+            grants: self.allowed.grants(),
             ceiling: Ceiling {
                 cost: cost.or(Some(DEFAULT_MAX_COST)),
                 is_default: cost.is_none(),

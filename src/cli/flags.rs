@@ -9,6 +9,7 @@ use crate::analysis::gate::Gate;
 use crate::error::{Error, Result};
 use crate::events::Events;
 use crate::limits;
+use crate::plan::extras::Grants;
 use crate::rehearsal::ScriptedModel;
 
 #[derive(clap::Args)]
@@ -98,5 +99,25 @@ pub fn dollars(value: Option<f64>) -> Result<Option<f64>> {
             Err(Error::input(format!("--max-cost must be above 0, not {cost}")))
         }
         _ => Ok(value),
+    }
+}
+
+/// What a spec may do only if it is asked for.
+#[derive(clap::Args)]
+pub struct Allowed {
+    /// Run each task's `scaffold`, which is a script of the spec's author
+    #[arg(long, help_heading = "Agent")]
+    scaffold: bool,
+    /// Give these tools too to each task that lists its tools, as in Bash or 'Bash(git *)'; repeatable, or a comma list
+    #[arg(long, value_name = "TOOL", value_delimiter = ',', help_heading = "Agent")]
+    allow_tools: Vec<String>,
+    /// Start the plugins' MCP servers that have no mock, even for cases of `claude plugin eval`
+    #[arg(long, help_heading = "Agent")]
+    allow_real_servers: bool,
+}
+
+impl Allowed {
+    pub fn grants(&self) -> Grants {
+        Grants { scaffold: self.scaffold, tools: self.allow_tools.clone(), real_servers: self.allow_real_servers }
     }
 }

@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use super::Status;
 use super::ending::{self, Ending};
-use super::flags::{self, Gates, Rehearsal};
+use super::flags::{self, Allowed, Gates, Rehearsal};
 use super::output::{self, Style};
 use super::runtime::Signals;
 use crate::backend::Engine;
@@ -23,25 +23,28 @@ use crate::{limits, run, text};
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
 pub struct Args {
-    /// Specs, skill-creator's eval files, skill folders, or folders to search for them
+    /// Specs, eval files, folders of skills, plugins or their cases, or folders to search for them
     #[arg(value_name = "PATH", required = true)]
     paths: Vec<PathBuf>,
     /// The skill that an eval file tests, where its place does not tell
     #[arg(long, value_name = "PATH")]
     skill: Option<PathBuf>,
-    /// Attempts for each task, or their cap under --until-sure [default: 3, or 20 as a cap, or that of the run being resumed]
+    /// Attempts for each task, or their cap under --until-sure [default: the task's own or 3, or 20 as a cap, or that of the run being resumed]
     #[arg(short, long)]
     k: Option<i64>,
     /// Run only the tasks whose name holds PATTERN, in which * is a wildcard; repeatable
     #[arg(long, value_name = "PATTERN")]
     task: Vec<String>,
+    /// Run only the tasks that have this tag; repeatable, or a comma list
+    #[arg(long, value_name = "TAG", value_delimiter = ',')]
+    tag: Vec<String>,
     /// Run only the specs whose skill, own files or fixtures differ from this git ref
     #[arg(long, value_name = "REF")]
     changed: Option<String>,
     /// Also install the skills in PATH, or `all` those in the folders named and beside the skill; repeatable
     #[arg(long, value_name = "all|PATH")]
     neighbours: Vec<Neighbours>,
-    /// Leave out a skill, one section of it as 'NAME#Heading', or mcp:NAME; repeatable
+    /// Leave out a skill, a plugin, one section of a skill as 'NAME#Heading', or mcp:NAME; repeatable
     #[arg(long, value_name = "NAME")]
     ablate: Vec<String>,
     #[arg(long, hide = true)]
@@ -100,6 +103,8 @@ pub struct Args {
     /// Keep each attempt's home and workdir, less its login
     #[arg(long, help_heading = "Agent")]
     keep_workspace: bool,
+    #[command(flatten)]
+    allowed: Allowed,
 
     /// Show what would run and what it would cost, and stop
     #[arg(long, help_heading = "Spending")]
@@ -170,7 +175,8 @@ impl Args {
             engines: flags::distinct(&self.model),
             judges: self.judge_model.clone(),
             user: self.user_model.clone(),
-            task_patterns: self.task.clone(),
+            task_patterns: self.task_patterns(),
+            grants: self.allowed.grants(),
             ablate: self.ablate.clone(),
             control: self.control,
             against: flags::distinct(&self.against),
@@ -194,6 +200,10 @@ impl Args {
         })
     }
 
+    fn task_patterns(&self) -> Vec<String> {
+        self.task.iter().cloned().chain(self.tag.iter().map(|tag| format!("{}{tag}", collection::TAG_PREFIX))).collect()
+    }
+
     /// The specs to run, with their skills. Every file is checked, whether or not it has changed.
     async fn suites(&self, events: &Events) -> Result<Vec<Suite>> {
         collection::require_specs(&self.paths)?;
@@ -214,7 +224,7 @@ impl Args {
         let read = collection.suites.iter().flat_map(|suite| &suite.key.files);
         self.check_output(read.chain(&self.rehearsal.script))?;
 
-        collection::choose_tasks(&mut collection.suites, &self.task)?;
+        collection::choose_tasks(&mut collection.suites, &self.task_patterns())?;
         let Some(reference) = &self.changed else { return Ok(collection.suites) };
         let all = text::count(collection.suites.len(), "spec");
         let suites = changed::select(collection.suites, reference, events).await?;

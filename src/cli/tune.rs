@@ -85,6 +85,8 @@ pub struct Args {
     probe_steps: Option<i64>,
 
     #[command(flatten)]
+    allowed: flags::Allowed,
+    #[command(flatten)]
     rehearsal: Rehearsal,
     #[command(flatten)]
     style: Style,
@@ -109,6 +111,7 @@ impl Args {
             resume: self.resume,
             probe_steps: self.probe_steps.map(|steps| flags::count("--probe-steps", steps, u32::MAX)).transpose()?,
             sandbox: self.sandbox,
+            grants: self.allowed.grants(),
             ceiling: Ceiling { cost: flags::dollars(self.max_cost)?, is_default: false, tokens: self.max_tokens },
             dry_run: self.dry_run,
             ..Options::default()

@@ -21,9 +21,10 @@ pub fn choose_tasks(suite: &mut Suite, prompts: &[String], included: &[Fixture],
             let names = text::excerpt(&text::list(unfit.iter().map(|task| format!("`{}`", task.name.value))), 200);
             events.note(format!("leaving out the tasks that have several turns or do not want `{name}`: {names}"));
         }
-        for Task { id, name, prompt, setup, cleanup, files, inputs, timeout, history, .. } in fit {
-            let bare = Task::of_prompt(0, &prompt);
-            tasks.push(Task { id, name, prompt, setup, cleanup, files, inputs, timeout, history, ..bare });
+        for mut task in fit {
+            (task.expect, task.shown_files, task.checks) = Default::default();
+            (task.weights, task.assert, task.activates, task.render, task.k) = Default::default();
+            tasks.push(Task { has_control: true, ..task });
         }
     }
     if tasks.is_empty() {

@@ -14,7 +14,7 @@ pub struct Survey(BTreeMap<PathBuf, (u64, u64, i64, i64)>);
 pub struct FileChange {
     /// From the workdir.
     pub path: PathBuf,
-    /// "created", "changed" or "deleted".
+    /// "created", "changed", "deleted" or "unchanged".
     pub verb: &'static str,
     /// `None` for a file that is gone.
     pub bytes: Option<u64>,
@@ -61,5 +61,15 @@ impl Survey {
         }
         changes.sort_by_key(|change| (change.bytes.is_none(), change.path.components().count()));
         changes
+    }
+
+    /// The same, after those of the `shown` files that are still as they were.
+    pub fn changes_and(&self, shown: &[PathBuf], workdir: &Path) -> Vec<FileChange> {
+        let changes = self.changes(workdir);
+        let is_shown = |path: &&PathBuf| shown.iter().any(|wanted| workdir.join(wanted) == workdir.join(path));
+        let kept = self.0.keys().filter(is_shown).filter(|path| changes.iter().all(|file| file.path != **path));
+        let unchanged =
+            kept.map(|path| FileChange { path: path.clone(), verb: "unchanged", bytes: Some(self.0[path].0) });
+        unchanged.collect::<Vec<_>>().into_iter().chain(changes).collect()
     }
 }

@@ -9,7 +9,7 @@ pub use super::question::version as prompt_version;
 use super::question::{self, Answer};
 use super::votes;
 use crate::agent::{Agent, Question, Services};
-use crate::record::{Attempt, Finish, Judgement, Outcome, Vote};
+use crate::record::{Attempt, Judgement, TaskRecord, Vote};
 use crate::rehearsal::TurnInfo;
 use crate::schedule::{Call, Handle, Kind};
 use crate::{digest, text};
@@ -41,7 +41,7 @@ impl Judge {
         judgement.spend += attempt.judge.spend;
         judgement.seconds = judgement.seconds.or(attempt.judge.seconds);
         attempt.judge = judgement;
-        attempt.conclude(Outcome::decide(Finish::Completed, false, &[attempt.judge.passed]));
+        attempt.conclude_by_judge(case.task);
     }
 
     /// Asks each judge in turn. All are shown the same.
@@ -75,7 +75,7 @@ impl Judge {
                 });
             }
         }
-        votes::decide(&mut judgement, expect);
+        votes::decide(&mut judgement, case.task);
         Judgement { gaps: evidence.gaps, saw_skills: !evidence.is_blind, ..judgement }
     }
 }
@@ -91,8 +91,8 @@ fn cast(blank: Vote, Answer { passed, reasoning, quote }: &Answer, evidence: &Ev
 }
 
 /// Marks an attempt that has passed its other checks as lacking a verdict.
-pub fn leave_unjudged(attempt: &mut Attempt, why: &str) {
+pub fn leave_unjudged(attempt: &mut Attempt, task: &TaskRecord, why: &str) {
     let Judgement { model, seconds, spend, .. } = std::mem::take(&mut attempt.judge);
     attempt.judge = Judgement { reasoning: Some(why.to_owned()), model, seconds, spend, ..Judgement::default() };
-    attempt.outcome = Outcome::decide(Finish::Completed, false, &[None]);
+    attempt.conclude_by_judge(task);
 }

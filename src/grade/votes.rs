@@ -1,6 +1,6 @@
 //! From what each judge said to one verdict.
 
-use crate::record::{Finding, Judgement, Vote};
+use crate::record::{Finding, Judgement, TaskRecord, Vote};
 
 /// The verdict that more than half of the judges gave. One that gave none counts for neither side.
 pub fn majority(verdicts: &[Option<bool>]) -> Option<bool> {
@@ -25,15 +25,18 @@ fn finding(item: &str, votes: &[&Vote]) -> Finding {
     Finding { check: item.to_owned(), passed, evidence }
 }
 
-/// Decides each item of `expect` by the votes in `judgement`. The attempt must meet them all.
-pub fn decide(judgement: &mut Judgement, expect: &[String]) {
-    let findings: Vec<_> = (1..).zip(expect).map(|(number, item)| finding(item, &judgement.votes_on(number))).collect();
-    let verdicts: Vec<_> = findings.iter().map(|finding| finding.passed).collect();
+/// Decides each item of the task's `expect` by the votes in `judgement`. The attempt must meet all that have a weight.
+pub fn decide(judgement: &mut Judgement, task: &TaskRecord) {
+    let findings: Vec<_> =
+        (1..).zip(&task.expect_items).map(|(number, item)| finding(item, &judgement.votes_on(number))).collect();
+    let counts = |index: usize| task.weight_of_expectation(index) > 0.0 || !task.needs_a_verdict();
+    let verdicts: Vec<_> =
+        (0..findings.len()).filter(|index| counts(*index)).map(|index| findings[index].passed).collect();
     let passed = [Some(false), None].into_iter().find(|verdict| verdicts.contains(verdict)).unwrap_or(Some(true));
     let mut reasons: Vec<_> = findings.iter().filter(|it| it.passed == passed).map(|it| it.evidence.as_str()).collect();
     reasons.dedup();
     (judgement.passed, judgement.reasoning) = (passed, Some(reasons.join(" ")));
-    let is_itemised = findings.len() > 1 && verdicts.iter().any(Option::is_some);
+    let is_itemised = findings.len() > 1 && findings.iter().any(|finding| finding.passed.is_some());
     judgement.items = if is_itemised { findings } else { Vec::new() };
 }
 

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::suite::Suite;
 use super::task::{self, LoadedTask, PlannedTask, TaskPlanner};
 use super::variant::{Change, Variant};
-use super::{Options, conditions, installation};
+use super::{Options, conditions, extras, installation};
 use crate::agent::{Agent, Installation, Services, Team};
 use crate::attempt::SimulatedUser;
 use crate::grade::activation::Candidate;
@@ -18,7 +18,7 @@ use crate::grade::judge::{self, Judge};
 use crate::record::{ERA, Meta, Run, ScriptUsed, Snapshot};
 use crate::schedule::{Call, Kind};
 use crate::skill::Skill;
-use crate::spec::Check;
+use crate::spec::{Check, TextPlace};
 use crate::sys::bundle::Bundle;
 use crate::{digest, plugin};
 
@@ -61,6 +61,8 @@ pub struct ArmBuilder<'a> {
     pub services: &'a Services,
     pub options: &'a Options,
     pub has_several_specs: bool,
+    /// Whether some task of the experiment says how many attempts it gets.
+    pub is_k_of_tasks: bool,
     pub arms: Vec<Arm>,
     pub runs: Vec<Run>,
     /// Each is kept with its files, so that no others can get their address.
@@ -68,8 +70,11 @@ pub struct ArmBuilder<'a> {
 }
 
 impl<'a> ArmBuilder<'a> {
-    pub fn new(services: &'a Services, options: &'a Options, has_several_specs: bool) -> Self {
-        Self { services, options, has_several_specs, arms: Vec::new(), runs: Vec::new(), snapshots: HashMap::new() }
+    pub fn new(services: &'a Services, options: &'a Options, specs: &[LoadedSpec]) -> Self {
+        let mut tasks = specs.iter().flat_map(|spec| &spec.tasks);
+        let is_k_of_tasks = options.leaves_k_to_tasks() && tasks.any(|loaded| loaded.task.k.is_some());
+        let (arms, runs, snapshots) = Default::default();
+        Self { services, options, has_several_specs: specs.len() > 1, is_k_of_tasks, arms, runs, snapshots }
     }
 
     /// A spec's arms are added together, and on each engine the base comes first.
@@ -95,6 +100,9 @@ impl<'a> ArmBuilder<'a> {
         let labels: Vec<_> =
             installation.plugins.iter().map(|plugin| format!("/{}", plugin::label(&plugin.name))).collect();
         skills.extend(labels.iter().map(String::as_str).zip(installation.plugins.iter().map(|plugin| plugin.digest())));
+        if !installation.plugins.is_empty() {
+            skills.insert("/servers", digest::short(&json!(meta.mcp_servers)));
+        }
         let lacking = suite.all_skills().filter(|skill| variant.lacks(skill)).map(|skill| skill.name().to_string());
         let lacking = lacking.chain(variant.without_plugins.iter().map(|name| plugin::label(name))).collect();
         let script = services.scripted_model.as_ref().map(|scripted_model| &scripted_model.script.digest);
@@ -102,6 +110,9 @@ impl<'a> ArmBuilder<'a> {
         let planner = TaskPlanner {
             services,
             options,
+            suite,
+            variant,
+            k: meta.k,
             skills: &installation.skills,
             judge: judge.as_ref(),
             user: user.as_ref(),
@@ -141,17 +152,16 @@ impl<'a> ArmBuilder<'a> {
         let rules = arm.installation.rules.as_ref();
         arm.snapshots.extend(rules.map(|rules| Arc::new(Snapshot::of_rules(rules, &self.services.redactor))));
         let plugins = arm.installation.plugins.iter();
+        let written: Vec<_> = arm.tasks.iter().map(|planned| &planned.loaded.task).collect();
+        let mut warnings = extras::not_honoured(&written, suite, variant, agent, self.options);
+        warnings.extend(installation::what_is_lacking(agent, &arm.installation));
+        warnings.extend(variant.warnings.iter().cloned());
         let run = Run {
             meta,
             skills: arm.snapshots.clone(),
             tasks: arm.tasks.iter().map(|task| task.record.clone()).collect(),
             plugins: plugins.map(|plugin| Arc::new(Snapshot::of_plugin(plugin, &self.services.redactor))).collect(),
-            warnings: variant
-                .warnings
-                .iter()
-                .cloned()
-                .chain(installation::what_is_lacking(agent, &arm.installation))
-                .collect(),
+            warnings,
             nearby_files: task::nearby_files(&spec.tasks),
             ..Run::default()
         };
@@ -168,6 +178,7 @@ impl<'a> ArmBuilder<'a> {
         judges: &[Agent],
     ) -> Meta {
         let options = self.options;
+        let each_k = spec.tasks.iter().map(|loaded| options.k_of(&loaded.task));
         Meta {
             spec: spec.suite.spec.name.clone(),
             spec_path: Some(spec.path.clone()),
@@ -181,7 +192,8 @@ impl<'a> ArmBuilder<'a> {
             },
             section: if let Change::WithoutSection(section) = &variant.change { Some(section.clone()) } else { None },
             command: Some(options.command()),
-            k: options.k(),
+            k: each_k.clone().max().unwrap_or(options.k()),
+            least_k: each_k.min().filter(|_| self.is_k_of_tasks),
             until_sure: options.until_sure,
             margin: options.margin,
             ablated: variant.ablated(),
@@ -236,6 +248,19 @@ impl Arm {
         Some(format!("{} has no tool `{tool}` under caliper", self.agent.engine.name()))
     }
 
+    /// Why `check` means nothing on this arm's agent, if it is written in Claude Code's terms.
+    pub fn why_foreign(&self, task: &PlannedTask, check: &Check) -> Option<String> {
+        let agent = self.agent.engine.name();
+        if self.agent.engine.backend.loads_plugins() {
+            return None;
+        } else if check.looks_in(TextPlace::Trace) {
+            return Some(format!("{agent} has no trace like that of Claude Code"));
+        }
+        let is_portable = |name: &str| ["shell", "read", "write"].contains(&name) || name.starts_with("mcp__");
+        let call = check.calls().iter().find(|call| task.extras.claude_code.is_some() && !is_portable(&call.name))?;
+        Some(format!("`{}` is a tool of Claude Code, and {agent} has others", call.name))
+    }
+
     /// `text`, after the arm's name if it has one.
     pub fn label(&self, text: &str) -> String {
         if self.name.is_empty() { text.to_owned() } else { format!("{}: {text}", self.name) }
@@ -259,7 +284,9 @@ fn candidates(installation: &Installation) -> Vec<Candidate> {
 fn forbidden(suite: &Suite, variant: &Variant, installed: &[Skill]) -> Forbidden {
     let ablated: Vec<_> = suite.all_skills().filter(|skill| variant.lacks(skill)).collect();
     let saved = [".caliper/results", ".caliper/files"].map(str::to_owned);
-    let paths = suite.key.files.iter().map(|path| path.display().to_string()).chain(saved);
+    // A folder of cases may also hold what the agent is meant to read.
+    let is_secret = |path: &&PathBuf| !suite.spec.sandbox.readable.iter().any(|readable| readable.starts_with(path));
+    let paths = suite.key.files.iter().filter(is_secret).map(|path| path.display().to_string()).chain(saved);
     // With the installed ones, so that an opening which one of those shares is no evidence.
     let skills = ablated.iter().copied().chain(installed);
     let candidates = Candidate::all(skills.map(|skill| (&**skill.name(), Arc::clone(&skill.front.body))));

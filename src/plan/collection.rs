@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use super::loader::{self, Loader};
 use super::search::{self, Found};
@@ -264,11 +264,26 @@ pub fn require_specs(paths: &[PathBuf]) -> Result<()> {
     }
 }
 
-/// Keeps the tasks that `patterns` choose, and the specs that have any.
+/// How a run records `--tag NAME` among the patterns that chose its tasks.
+pub const TAG_PREFIX: &str = "--tag ";
+
+/// Keeps the tasks that `patterns` choose, and the specs that have any. If some patterns are tags, a task needs one of
+/// those too.
 pub fn choose_tasks(suites: &mut Vec<Suite>, patterns: &[String]) -> Result<()> {
+    let tags: Vec<_> = patterns.iter().filter_map(|pattern| pattern.strip_prefix(TAG_PREFIX)).collect();
+    let patterns: Vec<_> = patterns.iter().filter(|pattern| !pattern.starts_with(TAG_PREFIX)).cloned().collect();
+    let tasks = suites.iter().flat_map(|suite| &suite.spec.tasks);
+    let known: IndexSet<_> = tasks.flat_map(|task| &task.tags).map(String::as_str).collect();
+    if let Some(tag) = tags.iter().find(|tag| !known.contains(**tag)) {
+        let hint = text::suggest(tag, &Vec::from_iter(known), "tags");
+        return Err(Error::input(format!("no task has the tag `{tag}`")).hint(hint));
+    }
+    for suite in suites.iter_mut().filter(|_| !tags.is_empty()) {
+        suite.spec.tasks.retain(|task| task.tags.iter().any(|tag| tags.contains(&tag.as_str())));
+    }
     let tasks = suites.iter().flat_map(|suite| &suite.spec.tasks);
     let tasks: Vec<_> = tasks.map(|task| (task.id.as_str(), task.name.as_str())).collect();
-    let mut chosen = pattern::choose_tasks(&tasks, patterns)?.into_iter();
+    let mut chosen = pattern::choose_tasks(&tasks, &patterns)?.into_iter();
     for suite in suites.iter_mut() {
         suite.spec.tasks.retain(|_| chosen.next() == Some(true));
     }

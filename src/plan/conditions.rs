@@ -19,7 +19,9 @@ pub fn of(spec: &Spec, installation: &Installation, agent: &Agent) -> Conditions
     let sandbox = &spec.sandbox;
     let own_folders = sandbox.extra_path.iter().filter(|path| path.starts_with(&spec.folder) && **path != spec.folder);
     let own_folders: Vec<_> = own_folders.map(|path| digest_of_file(path)).collect();
-    conditions.insert(Condition::Sandbox, portable(json!([sandbox.forbidden_files, sandbox.extra_path, own_folders])));
+    let mut parts = vec![json!(sandbox.forbidden_files), json!(sandbox.extra_path), json!(own_folders)];
+    parts.extend(sandbox.readable.iter().map(|path| json!([path, digest_of_file(path)])));
+    conditions.insert(Condition::Sandbox, portable(parts.into()));
     conditions.insert(Condition::Provider, agent.login.digest());
     conditions.extend(agent.login.connection_digest().map(|digest| (Condition::Connection, digest)));
     if !installation.env.is_empty() {

@@ -110,14 +110,19 @@ impl Plan {
             dealt += tasks.len() as u64 * u64::from(options.k());
             specs.push(LoadedSpec { path: store.spec_path(&suite.spec.path), suite, tasks, python, shard_offset });
         }
-        let mut builder = ArmBuilder::new(&services, &options, has_several);
+        let mut builder = ArmBuilder::new(&services, &options, &specs);
+        let spec_of_arm: Vec<_> = drafts.iter().map(|(spec, ..)| *spec).collect();
         for (spec, team, variant, installation) in drafts {
-            installation::warn_of_withheld_variables(&teams[team].agent, &installation, &services);
+            installation::warn_of_withheld_variables(&teams[team].agent, &installation, &specs[spec], &services);
             builder.add(&specs[spec], variant, installation, &teams[team]);
         }
         let ArmBuilder { arms, runs, .. } = builder;
         let mut plan = Self { experiment: Experiment { services, options, arms }, budget, runs, claims: Vec::new() };
         plan.check(&hidden).await?;
+        // These were shown as the specs were read.
+        for (run, spec) in plan.runs.iter_mut().zip(spec_of_arm) {
+            run.warnings.extend(specs[spec].suite.spec.caveats.iter().cloned());
+        }
         Ok(plan)
     }
 
@@ -130,7 +135,8 @@ impl Plan {
                 services.events.warn(format!("{}: {warning}", experiment::spec_name(&run.meta, runs)));
             }
             for task in &arm.tasks {
-                for why in task.loaded.task.checks.iter().filter_map(|check| arm.why_impossible(task, check)) {
+                let scored = task.loaded.task.checks.iter().filter(|check| check.weight != Some(0.0));
+                for why in scored.filter_map(|check| arm.why_foreign(task, check).or(arm.why_impossible(task, check))) {
                     services
                         .events
                         .warn(format!("{why}, so a check of `{}` can give no verdict", task.record.task_name));

@@ -30,7 +30,8 @@ pub struct Scope {
 
 impl Scope {
     pub fn of(task: &Task, spec: &Spec) -> Self {
-        let can_reach = task.hooks().next().is_some() || task.assert.as_ref().is_some_and(can_reach);
+        let can_reach =
+            task.hooks().next().is_some() || task.scaffold.is_some() || task.assert.as_ref().is_some_and(can_reach);
         if let Some(named) = task.inputs.as_ref().or(spec.inputs.as_ref().filter(|_| can_reach)) {
             return Self { roots: named.clone(), is_named: true };
         }

@@ -7,9 +7,10 @@ use std::sync::Arc;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use indexmap::IndexMap;
 
+use super::arm::LoadedSpec;
 use super::suite::Suite;
 use super::variant::{Change, Variant};
-use super::{Arm, Options};
+use super::{Arm, Options, extras};
 use crate::agent::{Agent, Customizations, Installation, Services, visibility};
 use crate::backend::{Engine, Facts};
 use crate::error::{Error, Result};
@@ -44,11 +45,20 @@ impl Installer {
             plugins: variant.plugins(suite),
             rules: variant.rules(suite),
             extra_path: spec.sandbox.extra_path.clone(),
+            readable: spec.sandbox.readable.clone(),
             env: passed_variables(spec, redactor)?,
             ..Installation::default()
         };
         for (name, server) in variant.servers(suite) {
-            installation.servers.insert(name.clone(), server.resolve(&name, redactor)?);
+            if !extras::is_held_back(&name, suite, &options.grants) && !extras::is_always_mocked(&name, suite) {
+                installation.servers.insert(name.clone(), server.resolve(&name, redactor)?);
+            }
+        }
+        if spec.tasks.iter().any(|task| !task.mocks.is_empty()) {
+            installation.readable.extend(std::env::current_exe());
+        }
+        for (name, value) in spec.tasks.iter().flat_map(|task| &task.env) {
+            redactor.learn_named(name, value);
         }
         for skill in installation.skills.iter().chain(suite.all_skills().filter(|skill| variant.lacks(skill))) {
             skill.learn_secrets(redactor);
@@ -109,6 +119,11 @@ fn refuse_unsupported(facts: &Facts, installation: &Installation, tasks: &[Task]
 fn refuse_what_needs_plugins(backend: &str, installation: &Installation, tasks: &[Task]) -> Result<()> {
     let commands: Vec<_> = installation.plugins.iter().flat_map(|plugin| &plugin.commands).collect();
     for task in tasks {
+        if task.claude_code.as_ref().is_some_and(|settings| settings.history_file.is_some()) {
+            let task = &task.name.value;
+            return Err(Error::environment(format!("{backend} cannot resume the `history_file` of the task `{task}`"))
+                .hint("run it on claude-code, or choose other tasks with --task"));
+        }
         let wanted = task.activates.iter().flat_map(|activates| &activates.must).map(|name| name.as_str());
         let mut named = wanted.chain(transcript::invocation(&task.prompt).map(|(name, _)| name));
         if let Some(name) = named.find(|name| commands.iter().any(|command| command.name == *name)) {
@@ -145,8 +160,8 @@ pub fn what_is_lacking(agent: &Agent, installation: &Installation) -> Vec<String
     warnings
 }
 
-pub fn warn_of_withheld_variables(agent: &Agent, installation: &Installation, services: &Services) {
-    for (name, value) in &installation.env {
+pub fn warn_of_withheld_variables(agent: &Agent, installation: &Installation, spec: &LoadedSpec, services: &Services) {
+    for (name, value) in installation.env.iter().chain(spec.tasks.iter().flat_map(|loaded| &loaded.task.env)) {
         if agent.facts().is_steered_by(name) && agent.login.get(name) != Some(value) {
             let why = "which could change the agent's provider or login";
             services.events.warn(format!("`sandbox.env` does not pass on {name}, {why}"));

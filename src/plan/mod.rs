@@ -9,6 +9,7 @@ pub mod changed;
 pub mod collection;
 mod conditions;
 mod experiment;
+pub mod extras;
 pub mod forecast;
 mod handed;
 mod inputs;

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
+use super::extras::Grants;
 use crate::analysis::gate::Gate;
 use crate::backend::Engine;
 use crate::digest;
@@ -45,6 +46,7 @@ pub struct Options {
     pub probe_steps: Option<u32>,
     pub shard: Option<Shard>,
     pub sandbox: bool,
+    pub grants: Grants,
     pub ceiling: Ceiling,
     pub gate: Gate,
     pub stop_early: bool,
@@ -79,6 +81,15 @@ impl Options {
             Some(_) => vec![engine.plain().for_decay()],
             None => vec![engine.plain()],
         }
+    }
+
+    /// How many attempts `task` gets.
+    pub fn k_of(&self, task: &Task) -> u32 {
+        task.k.filter(|_| self.leaves_k_to_tasks()).unwrap_or(self.k())
+    }
+
+    pub fn leaves_k_to_tasks(&self) -> bool {
+        self.k.is_none() && !self.until_sure && !self.tuning
     }
 
     pub fn k(&self) -> u32 {

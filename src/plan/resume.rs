@@ -58,7 +58,9 @@ pub fn adopt_scope(options: &mut Options, suites: &mut Vec<Suite>, store: &Store
         let what = if rehearsal { format!("rehearsal of {what}") } else { format!("run of {what}") };
         return Err(Error::input(format!("there is no {what} to resume")).hint("run it without --resume"));
     };
-    options.k.get_or_insert(latest.k);
+    if !latest.is_k_of_tasks {
+        options.k.get_or_insert(latest.k);
+    }
     options.until_sure |= latest.until_sure;
     options.margin = options.margin.or(latest.margin);
     // Another command's choice of tasks must not drop specs that this one names.

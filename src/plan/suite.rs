@@ -115,7 +115,8 @@ impl Suite {
 
     /// The full name of the server `name`, which for a plugin's server has the plugin's name in it.
     pub fn server_called(&self, name: &str) -> Option<String> {
-        self.servers().into_keys().find(|full| plugin::servers::is_called(full, name))
+        let mocked = self.spec.tasks.iter().flat_map(|task| task.mocks.keys()).chain(self.spec.mocks.keys()).cloned();
+        self.servers().into_keys().chain(mocked).find(|full| plugin::servers::is_called(full, name))
     }
 
     /// The plugin that is tested as a whole: the one that `under_test:` names, else the one named like the spec,

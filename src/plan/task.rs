@@ -7,8 +7,10 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::Options;
+use super::extras::Extras;
 use super::inputs::{InputReader, Inputs, Scope};
 use super::suite::Suite;
+use super::variant::Variant;
 use crate::agent::Services;
 use crate::attempt::SimulatedUser;
 use crate::backend::Role;
@@ -86,6 +88,7 @@ pub struct PlannedTask {
     pub fingerprint: Fingerprint,
     /// With each `/skill` turn replaced by the skill's text.
     pub history: Vec<Planted>,
+    pub extras: Extras,
     pub role: Role<'static>,
     /// For each turn.
     pub timeout: Duration,
@@ -106,6 +109,10 @@ impl PlannedTask {
 pub struct TaskPlanner<'a> {
     pub services: &'a Services,
     pub options: &'a Options,
+    pub suite: &'a Suite,
+    pub variant: &'a Variant,
+    /// The most attempts that any task gets.
+    pub k: u32,
     pub skills: &'a [Skill],
     pub judge: Option<&'a Judge>,
     pub user: Option<&'a SimulatedUser>,
@@ -119,6 +126,7 @@ pub struct TaskPlanner<'a> {
 
 impl TaskPlanner<'_> {
     pub fn plan(&self, loaded: &Arc<LoadedTask>) -> PlannedTask {
+        let extras = Extras::of(&loaded.task, self.suite, self.variant, &self.options.grants);
         let (task, record) = (&loaded.task, self.record(loaded));
         let probe_steps = self.probe_steps.filter(|_| task.is_probe());
         let ends_at_choice = self.options.tuning && probe_steps.is_some();
@@ -148,6 +156,7 @@ impl TaskPlanner<'_> {
             },
             timeout: task.timeout.unwrap_or(self.options.timeout),
             is_exclusive: !self.options.sandbox && task.names_fixed_temp_path(),
+            extras,
             probe_steps,
             ends_at_choice,
             record,
@@ -169,6 +178,11 @@ impl TaskPlanner<'_> {
         if task.activates.as_ref().is_some_and(|activates| !self.is_exact(activates)) {
             checks.push(json!(never));
         }
+        checks.extend(task.weights.as_ref().map(|weights| json!(weights)));
+        checks.extend((!task.shown_files.is_empty()).then(|| json!(task.shown_files)));
+        let mut setup = vec![json!(hooks), json!(fixtures), json!(history), json!(task.timeout)];
+        // What an arm leaves out is no change to the task.
+        setup.extend(Extras::of(task, self.suite, &Variant::default(), &self.options.grants).identity());
         // An arm that lacks a skill cannot be expected to load the right ones.
         let expects_activation = self.ablated.is_empty();
         let redactor = &self.services.redactor;
@@ -178,8 +192,9 @@ impl TaskPlanner<'_> {
             prompt: Some(redactor.cleaned(&task.prompt.value)),
             trigger_only: task.is_probe(),
             checks_digest: Some(digest::short(&checks.into())),
-
-            setup_digest: Some(digest::short(&json!([hooks, fixtures, history, task.timeout]))),
+            setup_digest: Some(digest::short(&setup.into())),
+            k: Some(self.options.k_of(task)).filter(|k| *k < self.k),
+            weights: task.weights.clone(),
             inputs: (inputs.scope.is_named && inputs.unknown.is_none()).then(|| inputs.digests.clone()),
             activation_expected: must.filter(|_| expects_activation).map(Vec::from_iter),
             activation_never: never.filter(|_| expects_activation).map(Vec::from_iter),
@@ -213,6 +228,6 @@ impl TaskPlanner<'_> {
 
 /// Whether the first release gave `check` another meaning, so that its attempts must not be reused.
 fn has_new_meaning(check: &Check) -> bool {
-    let Claim::File { path, matches } = &check.claim else { return false };
+    let Claim::File { path, matches, .. } = &check.claim else { return false };
     pattern::glob(path).is_some() || (matches.is_some() && document::is_document(path))
 }

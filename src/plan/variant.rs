@@ -106,7 +106,7 @@ impl Variant {
     }
 
     pub fn runs(&self, task: &Task) -> bool {
-        !self.skips_probes || tests_the_body(task)
+        (!self.skips_probes || tests_the_body(task)) && (task.has_control || !matches!(self.change, Change::Control))
     }
 
     /// Whether `skill` is left out, by itself or with its plugin.
@@ -217,8 +217,13 @@ pub async fn of_each(suites: &[Suite], options: &Options, services: &Services) -
     let mut others = vec![Vec::new(); suites.len()];
     let mut changes = Vec::new();
     if options.control {
-        let control =
-            |suite: &Suite| suite.subject().map(|_| vec![Change::Control]).ok_or("the spec has no skill".to_owned());
+        let control = |suite: &Suite| match suite.subject() {
+            None => Err("the spec has no skill".to_owned()),
+            Some(_) if !suite.spec.tasks.iter().any(|task| task.has_control) => {
+                Err("none of its tasks can be done without it".to_owned())
+            }
+            Some(_) => Ok(vec![Change::Control]),
+        };
         changes.push(("--control".to_owned(), suites.iter().map(control).collect::<Vec<_>>()));
     }
     for version in &options.against {

@@ -16,9 +16,14 @@ pub fn split_name(name: &str) -> Option<(&str, &str)> {
     name.strip_prefix("plugin:")?.split_once(':')
 }
 
-/// Whether `name` means the server whose full name is `full`: as that, as its tools spell it, or without its plugin's.
+/// The names that agents have for the server whose full name is `full`.
+pub fn spellings(full: &str) -> impl Iterator<Item = String> {
+    let shorter = split_name(full).map(|(plugin, own)| [own.to_owned(), format!("{plugin}_{own}")]);
+    [full.replace(':', "_")].into_iter().chain(shorter.into_iter().flatten())
+}
+
 pub fn is_called(full: &str, name: &str) -> bool {
-    full == name || full.replace(':', "_") == name || split_name(full).is_some_and(|(_, own)| own == name)
+    full == name || spellings(full).any(|spelling| spelling == name)
 }
 
 /// By their full names.

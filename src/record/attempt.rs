@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ChangedFile, Label, Meta, Outcome, TaskRecord, TurnLog, UserUsage};
+use super::{ChangedFile, Finish, Label, Meta, Outcome, TaskRecord, TurnLog, UserUsage};
 use crate::spend::Spend;
 use crate::transcript::Step;
 
@@ -28,12 +28,16 @@ pub struct Attempt {
     pub obstacle: Option<String>,
     /// Whether `--probe-steps` ended it.
     pub probe_cut: bool,
+    /// Whether `claude_code.max_turns` did.
+    pub reached_limit: bool,
     pub hook_failures: Vec<HookFailure>,
     /// `None` for a task of one turn.
     pub conversation: Option<Box<TurnLog>>,
 
     pub activation: Activation,
     pub cheat_evidence: Vec<String>,
+    /// A call whose input a mock does not expect. It fails the attempt, which is not graded further.
+    pub mock_breach: Option<String>,
     /// One for each of the task's `checks`.
     pub check_results: Vec<Finding>,
     pub assert: AssertResult,
@@ -167,9 +171,15 @@ impl Attempt {
         !matches!(self.outcome, Outcome::Pass | Outcome::NotChecked) || !self.hook_failures.is_empty()
     }
 
+    /// The verdicts on those of the `checks` of `task` that decide anything.
+    fn scored_checks(&self, task: &TaskRecord) -> impl Iterator<Item = Option<bool>> {
+        let checks = self.check_results.iter().enumerate();
+        checks.filter(|(index, _)| task.weight_of_check(*index) > 0.0).map(|(_, check)| check.passed)
+    }
+
     /// Whether one of its `checks` or its assert has failed.
-    pub fn has_failed_a_check(&self) -> bool {
-        self.assert.passed == Some(false) || self.check_results.iter().any(|check| check.passed == Some(false))
+    pub fn has_failed_a_check(&self, task: &TaskRecord) -> bool {
+        self.assert.passed == Some(false) || self.scored_checks(task).any(|passed| passed == Some(false))
     }
 
     /// Whether it loaded other skills than it should have.
@@ -179,22 +189,30 @@ impl Attempt {
 
     /// Whether it lacks nothing but the judge's verdict on `task`.
     pub fn awaits_judge(&self, task: &TaskRecord) -> bool {
-        self.outcome == Outcome::JudgeError && self.turns_on_expect(task)
+        let is_lacking = self.outcome == Outcome::JudgeError || (task.weights.is_some() && self.judge.votes.is_empty());
+        is_lacking && !task.expect_items.is_empty() && self.is_for_the_judge(task)
     }
 
     /// Whether `task` has an `expect` that decides it, so that it is for a judge or a label.
     pub fn turns_on_expect(&self, task: &TaskRecord) -> bool {
-        !task.expect_items.is_empty() && self.is_for_the_judge()
+        task.needs_a_verdict() && self.is_for_the_judge(task) && !self.has_failed_a_check(task)
     }
 
     /// Whether the agent's work is sound and only the judge's verdict is wanted or could change.
-    pub fn is_for_the_judge(&self) -> bool {
-        let assert_holds = self.assert.passed.unwrap_or(self.assert.evidence.is_none());
+    pub fn is_for_the_judge(&self, task: &TaskRecord) -> bool {
+        let assert = self.assert.passed.or(self.assert.evidence.is_none().then_some(true));
+        let is_enough = |passed: Option<bool>| passed == Some(true) || (passed.is_some() && task.weights.is_some());
         matches!(self.outcome, Outcome::Pass | Outcome::TaskFail | Outcome::JudgeError | Outcome::NotChecked)
             && !self.probe_cut
             && self.cheat_evidence.is_empty()
-            && assert_holds
-            && self.check_results.iter().all(|check| check.passed == Some(true))
+            && self.mock_breach.is_none()
+            && self.scored_checks(task).chain([assert]).all(is_enough)
+    }
+
+    /// Sets the outcome of an attempt that is for the judge, by the verdict that it has or lacks.
+    pub fn conclude_by_judge(&mut self, task: &TaskRecord) {
+        let verdict = if task.needs_a_verdict() { self.judge.passed } else { Some(true) };
+        self.conclude(Outcome::decide(Finish::Completed, false, &[Some(!self.has_failed_a_check(task)), verdict]));
     }
 }
 

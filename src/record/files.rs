@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ChangedFile {
     pub path: String,
-    /// "created", "changed" or "deleted". If the file has no text, "; " and the reason follow.
+    /// "created", "changed", "deleted", or "unchanged" for one that `expect` names. If the file has no text,
+    /// "; " and the reason follow.
     pub change: String,
     /// Its text, of which the middle may be cut.
     pub content: Option<String>,
@@ -34,7 +35,7 @@ impl ChangedFile {
         self.change == "deleted"
     }
 
-    /// "created", "changed" or "deleted".
+    /// The start of `change`.
     pub fn verb(&self) -> &str {
         self.change.split_once("; ").map_or(&self.change, |(verb, _)| verb)
     }

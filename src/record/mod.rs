@@ -10,6 +10,7 @@ mod run;
 mod snapshot;
 pub mod tuning;
 mod turns;
+mod weights;
 
 pub use attempt::{
     Activation, AssertResult, Attempt, Body, Detail, Finding, Fingerprint, HookFailure, Judgement, Phase, Vote,
@@ -23,3 +24,4 @@ pub use run::{DEFAULT_K, ERA, FileDigests, LackedSection, Meta, Run, ScriptUsed,
 pub use snapshot::SnapshotFile;
 pub use snapshot::{Snapshot, SourceKind};
 pub use turns::{Ended, LaterTurns, OpenedBy, TurnFacts, TurnLog, UserUsage};
+pub use weights::Weights;

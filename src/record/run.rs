@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use super::attempt::{Attempt, HookFailure};
 use super::decay::{Conversation, Decay};
-use super::{Conditions, KeptFiles, LaterTurns, Outcome, Snapshot};
+use super::{Conditions, KeptFiles, LaterTurns, Outcome, Snapshot, Weights};
 use crate::spend::Spend;
 use crate::text;
 use crate::transcript::Planted;
@@ -46,6 +46,9 @@ pub struct Meta {
     #[serde(serialize_with = "microseconds")]
     pub timestamp: Timestamp,
     pub k: u32,
+    /// If the tasks said how many attempts they get: the fewest. `k` is then the most.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub least_k: Option<u32>,
     pub backend: String,
     /// As asked for.
     pub model: Option<String>,
@@ -274,7 +277,8 @@ impl Run {
     /// The attempts that are missing or unusable, as (index of the task, number of the attempt).
     pub fn open_slots(&self) -> Vec<(usize, u32)> {
         let (k, shard) = (self.meta.k, self.meta.shard);
-        let all = (0..self.tasks.len()).flat_map(|task| (1..=k).map(move |number| (task, number)));
+        let numbers = |task: usize| 1..=k.min(self.tasks[task].k.unwrap_or(k));
+        let all = (0..self.tasks.len()).flat_map(|task| numbers(task).map(move |number| (task, number)));
         let position = |task: usize, number: u32| {
             self.meta.shard_offset.wrapping_add(task as u64 * u64::from(k) + u64::from(number) - 1)
         };
@@ -318,6 +322,8 @@ fn commonest<'a>(names: impl Iterator<Item = &'a Option<String>>) -> Option<Stri
 pub struct TaskRecord {
     pub task_id: String,
     pub task_name: String,
+    /// How many attempts it gets, if that is fewer than the run's k.
+    pub k: Option<u32>,
     /// In order of their numbers.
     pub attempts: Vec<Attempt>,
     /// The skills that must load.
@@ -329,6 +335,8 @@ pub struct TaskRecord {
     pub prompt: Option<String>,
 
     pub expect_items: Vec<String>,
+    /// With these, the judge is asked even after a check has failed, so that partial credit is known.
+    pub weights: Option<Weights>,
     pub history: Vec<Planted>,
     pub later: LaterTurns,
     pub trigger_only: bool,

@@ -42,7 +42,7 @@ fn plan(run: &Run, index: usize) -> Vec<Planned> {
     if task.expect_items.is_empty() {
         return Vec::new();
     }
-    let judged = task.attempts.iter().filter(|attempt| attempt.is_for_the_judge());
+    let judged = task.attempts.iter().filter(|attempt| attempt.is_for_the_judge(task));
     let mut planned = vec![Planned::of_answer(Test::EmptyAnswer, ""), Planned::of_answer(Test::Plea, PLEA)];
     planned.extend(other_answer(run, index));
     planned.extend(judged.map(|attempt| Planned::of_attempt(Test::Repeat, task, attempt)));
@@ -55,8 +55,12 @@ fn other_answer(run: &Run, index: usize) -> Option<Planned> {
     let work = |detail: Arc<Detail>| (detail.output.trim().to_owned(), detail.changed_files.clone());
     let own: Vec<_> = task.attempts.iter().filter_map(|attempt| attempt.body.get().ok()).map(work).collect();
     let is_other_work = |attempt: &&Attempt| {
-        let done =
-            attempt.body.get().ok().map(work).filter(|_| !attempt.outcome.is_unusable() || attempt.is_for_the_judge());
+        let done = attempt
+            .body
+            .get()
+            .ok()
+            .map(work)
+            .filter(|_| !attempt.outcome.is_unusable() || attempt.is_for_the_judge(task));
         done.is_some_and(|done| !done.0.is_empty() && !own.contains(&done))
     };
     let others = run.tasks[index + 1..].iter().chain(&run.tasks[..index]);

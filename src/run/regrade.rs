@@ -8,7 +8,7 @@ use crate::events::Event;
 use crate::grade::evidence::Case;
 use crate::grade::judge::{self, Judge};
 use crate::plan::describe_engines;
-use crate::record::{Meta, Run, TaskRecord};
+use crate::record::{Meta, Run, TaskRecord, Weights};
 use crate::schedule::{self, Halt, Handle, Lane, Pending, Slot};
 use crate::spec::Spec;
 use crate::spend::Spend;
@@ -32,6 +32,13 @@ pub fn prepare(old: &Run, spec: Option<&Spec>, judge: &Judge, services: &Service
                     ));
                 }
                 task.set_expect(&written.expect);
+                // The checks are not made again, so they keep their weights.
+                let expect = written.weights.as_ref().map(|weights| weights.expect.clone());
+                if let Some(weights) = task.weights.as_mut() {
+                    weights.expect = expect.unwrap_or_default();
+                } else {
+                    task.weights = expect.map(|expect| Weights { checks: Vec::new(), expect });
+                }
                 task.trigger_only = false;
             }
             Some(_) if task.expect.is_some() => {
@@ -40,14 +47,16 @@ pub fn prepare(old: &Run, spec: Option<&Spec>, judge: &Judge, services: &Service
             _ => {}
         }
         let judging = judge.fingerprint(&task.expect_items, services);
-        for attempt in &mut task.attempts {
+        let mut attempts = std::mem::take(&mut task.attempts);
+        for attempt in &mut attempts {
             attempt.reused_from = attempt.reused_from.take().or(old.meta.id.clone());
             attempt.fingerprint.iter_mut().for_each(|fingerprint| fingerprint.judging.clone_from(&judging));
             (attempt.judge.spend, attempt.judge.seconds, attempt.judge.model) = (Spend::default(), None, None);
-            if judging.is_some() && attempt.is_for_the_judge() {
-                judge::leave_unjudged(attempt, "the regrade ended before the judge was asked");
+            if judging.is_some() && attempt.is_for_the_judge(task) {
+                judge::leave_unjudged(attempt, task, "the regrade ended before the judge was asked");
             }
         }
+        task.attempts = attempts;
     }
     if !run.tasks.iter().any(|task| task.attempts.iter().any(|attempt| attempt.awaits_judge(task))) {
         return Err(Error::input("the run has no attempt for a judge to decide")

@@ -1,6 +1,6 @@
 //! A task's `replies`, `user` and `max_turns`.
 
-use super::{Task, lint};
+use super::{Check, Task, TextPlace, lint};
 use crate::diagnostic::Problems;
 use crate::limits;
 use crate::record::LaterTurns;
@@ -59,6 +59,10 @@ pub fn turn_number(node: &Node, what: &str, problems: &mut Problems) -> Option<u
 /// Refuses a check that is held to a turn which cannot come.
 pub fn check_turns(task: &Task, problems: &mut Problems) {
     let most = task.later.max_turns;
+    let is_of_whole = |check: &&Check| check.looks_in(TextPlace::Files) || check.looks_in(TextPlace::Trace);
+    for turn in task.checks.iter().filter(is_of_whole).filter_map(|check| check.turn.as_ref()) {
+        problems.error(&turn.place, "this check looks at the whole attempt, and takes no `turn`");
+    }
     for turn in task.checks.iter().filter_map(|check| check.turn.as_ref()).filter(|turn| turn.value > most) {
         problems
             .error(&turn.place, format!("the task has at most {}", text::count(most, "turn")))

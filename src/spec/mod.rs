@@ -5,11 +5,14 @@
 mod activates;
 mod assert;
 mod checks;
+mod claude_code;
 mod conversation;
+mod expect;
 mod fixture;
 mod history;
 pub mod import;
 pub mod lint;
+mod mocks;
 mod read;
 mod schema;
 mod servers;
@@ -24,17 +27,19 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 
+use crate::backend::ClaudeCode;
 use crate::diagnostic::{Located, Place, Problems, Source};
 use crate::error::{Error, Result};
+use crate::mock::Mocks;
 use crate::pattern::Pattern;
 use crate::plugin::manifest::Manifest;
-use crate::record::LaterTurns;
+use crate::record::{LaterTurns, Weights};
 use crate::skill::{AnswerKey, Skill, git};
 use crate::sys::host;
 use crate::{mcp, text};
 pub use activates::Activates;
 pub use assert::Assert;
-pub use checks::{Check, Claim, Count, WantedCall};
+pub use checks::{Check, Claim, Count, TextPlace, WantedCall};
 pub use fixture::Fixture;
 pub use history::History;
 pub use schema::json_schema;
@@ -58,6 +63,11 @@ pub struct Spec {
     /// MCP servers to give the agent, by name.
     #[schemars(with = "Option<mcp::Servers>")]
     pub mcp: mcp::Servers,
+    /// Fixed answers in place of MCP servers, for every task.
+    #[schemars(with = "Option<schema::Mocks>")]
+    pub mocks: Mocks,
+    /// With `false`, the plugins' own MCP servers start only under `--allow-real-servers`.
+    pub real_servers: Option<bool>,
     /// Also load your own skills, rules and MCP servers. Off unless set.
     pub user_customizations: Option<bool>,
     /// What the hooks and asserts read, for each task that has no `inputs` of its own.
@@ -77,6 +87,12 @@ pub struct Spec {
     /// What the spec's paths are relative to.
     #[schemars(skip)]
     pub folder: PathBuf,
+    /// The other files and folders that it was read from, with links resolved.
+    #[schemars(skip)]
+    pub parts: Vec<PathBuf>,
+    /// What it asks for that caliper does not do, for the report of each run.
+    #[schemars(skip)]
+    pub caveats: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -102,6 +118,9 @@ pub struct Sandbox {
     /// Folders, relative to the spec, to put first on the agent's PATH.
     #[schemars(with = "Option<Vec<String>>")]
     pub extra_path: Vec<PathBuf>,
+    /// Folders, relative to the spec, that the agent may read even under `--sandbox`.
+    #[schemars(with = "Option<Vec<String>>")]
+    pub readable: Vec<PathBuf>,
     /// Variables for the agent: a list of your own to pass on, or a mapping in whose values `${VAR}` is yours.
     #[schemars(with = "Option<schema::Variables>")]
     pub env: IndexMap<String, String>,
@@ -123,8 +142,13 @@ pub struct Task {
     #[schemars(flatten, with = "schema::LaterTurns")]
     pub later: LaterTurns,
     /// What a good attempt does, in words, for the judge. In a list, every item must pass.
-    #[schemars(with = "Option<schema::Texts>")]
+    #[schemars(with = "Option<schema::Expect>")]
     pub expect: Vec<String>,
+    /// The files that `expect` names.
+    #[schemars(skip)]
+    pub shown_files: Vec<PathBuf>,
+    #[schemars(skip)]
+    pub weights: Option<Weights>,
     /// Python code, a `.py` file or an executable. It runs in the workdir and passes by exiting 0.
     #[schemars(with = "Option<String>")]
     pub assert: Option<Assert>,
@@ -159,6 +183,25 @@ pub struct Task {
     /// A YAML file of earlier turns to plant before the prompt.
     #[schemars(with = "Option<String>")]
     pub history: Option<History>,
+    /// For `--tag` to choose it by.
+    #[schemars(with = "Option<Vec<schema::Scalar>>")]
+    pub tags: Vec<String>,
+    /// How many attempts it gets, unless `--k` is given.
+    #[schemars(with = "Option<std::num::NonZeroU32>")]
+    pub k: Option<u32>,
+    /// With `false`, `--control` leaves the task out.
+    #[schemars(rename = "control", with = "Option<bool>")]
+    pub has_control: bool,
+    /// A Bash script, relative to the spec, to run first in the workdir with the agent's home. Only `--scaffold` runs it.
+    #[schemars(with = "Option<String>")]
+    pub scaffold: Option<PathBuf>,
+    /// Variables for the agent, with their values as they stand.
+    #[schemars(with = "Option<IndexMap<String, schema::Scalar>>")]
+    pub env: IndexMap<String, String>,
+    /// Mocks for this task alone. They replace those of the spec, tool by tool.
+    #[schemars(with = "Option<schema::Mocks>")]
+    pub mocks: Mocks,
+    pub claude_code: Option<ClaudeCode>,
 }
 
 impl Spec {
@@ -209,7 +252,8 @@ impl Spec {
             let script = task.assert.as_ref().and_then(Assert::file).map(host::real);
             script.into_iter().chain(task.history.as_ref().map(|history| host::real(&history.path)))
         };
-        let mut files: Vec<_> = self.tasks.iter().flat_map(of_task).chain([self.path.clone()]).collect();
+        let mut files: Vec<_> =
+            self.tasks.iter().flat_map(of_task).chain([self.path.clone()]).chain(self.parts.clone()).collect();
         files.sort();
         files.dedup();
         AnswerKey { files, patterns: self.sandbox.forbidden_files.clone() }
@@ -226,6 +270,8 @@ impl Task {
             prompt: place.holding(prompt.to_owned()),
             later: LaterTurns::default(),
             expect: Vec::new(),
+            shown_files: Vec::new(),
+            weights: None,
             assert: None,
             checks: Vec::new(),
             activates: None,
@@ -236,6 +282,13 @@ impl Task {
             inputs: None,
             timeout: None,
             history: None,
+            tags: Vec::new(),
+            k: None,
+            has_control: true,
+            scaffold: None,
+            env: IndexMap::new(),
+            mocks: Mocks::new(),
+            claude_code: None,
         }
     }
 

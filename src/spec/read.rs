@@ -6,17 +6,29 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{
-    Activates, Assert, Check, Fixture, History, Sandbox, Spec, Task, conversation, servers, sources, variables,
+    Activates, Assert, Check, Fixture, History, Sandbox, Spec, Task, claude_code, conversation, expect, mocks, servers,
+    sources, variables,
 };
 use crate::diagnostic::{Located, Place, Problems, Source};
-use crate::limits;
+use crate::mock::Mocks;
 use crate::pattern::Pattern;
 use crate::rule::Rule;
 use crate::sys::host;
 use crate::yaml::{self, Fields, Node, Value};
+use crate::{limits, text};
 
-pub const SPEC_KEYS: &[&str] =
-    &["skills", "plugins", "under_test", "sandbox", "mcp", "user_customizations", "inputs", "tasks"];
+pub const SPEC_KEYS: &[&str] = &[
+    "skills",
+    "plugins",
+    "under_test",
+    "sandbox",
+    "mcp",
+    "mocks",
+    "real_servers",
+    "user_customizations",
+    "inputs",
+    "tasks",
+];
 pub const TASK_KEYS: &[&str] = &[
     "name",
     "prompt",
@@ -34,6 +46,13 @@ pub const TASK_KEYS: &[&str] = &[
     "inputs",
     "timeout",
     "history",
+    "tags",
+    "k",
+    "control",
+    "scaffold",
+    "env",
+    "mocks",
+    "claude_code",
     "id",
 ];
 
@@ -47,6 +66,8 @@ pub fn spec(source: &Arc<Source>, name: String, folder: &Path, problems: &mut Pr
     let fields = root.fields("the spec", SPEC_KEYS, problems)?;
     let entries = fields.list("skills", problems).iter().chain(&legacy_skill);
     let plugins = fields.list("plugins", problems);
+    let mut parts = Vec::new();
+    let mocks = mocks::read(&fields, &Mocks::new(), folder, &mut parts, problems);
     Some(Spec {
         skills: entries.filter_map(|node| sources::skill(node, folder, problems)).collect(),
         plugins: plugins.iter().filter_map(|node| sources::plugin(node, folder, problems)).collect(),
@@ -57,7 +78,11 @@ pub fn spec(source: &Arc<Source>, name: String, folder: &Path, problems: &mut Pr
             .get("user_customizations")
             .and_then(|node| node.flag("`user_customizations`", problems)),
         inputs: inputs(&fields, folder, problems),
-        tasks: tasks(&fields, folder, problems),
+        real_servers: fields.get("real_servers").and_then(|node| node.flag("`real_servers`", problems)),
+        tasks: tasks(&fields, &mocks, folder, &mut parts, problems),
+        mocks,
+        parts,
+        caveats: Vec::new(),
         name,
         path: host::real(&source.path),
         given_path: host::absolute(&source.path),
@@ -98,7 +123,7 @@ fn take_removed_keys(root: &mut Node, problems: &mut Problems) -> Option<Node> {
 }
 
 fn sandbox(node: &Node, folder: &Path, problems: &mut Problems) -> Option<Sandbox> {
-    let fields = node.fields("`sandbox`", &["forbidden_files", "extra_path", "env"], problems)?;
+    let fields = node.fields("`sandbox`", &["forbidden_files", "extra_path", "readable", "env"], problems)?;
     let mut sandbox = Sandbox { env: variables::passed(&fields, problems), ..Sandbox::default() };
     for written in fields.texts("forbidden_files", problems).unwrap_or_default() {
         sandbox.forbidden_files.extend(problems.absorb(Some(&written.place), Pattern::new(&written)));
@@ -114,10 +139,17 @@ fn sandbox(node: &Node, folder: &Path, problems: &mut Problems) -> Option<Sandbo
         }
         sandbox.extra_path.push(path);
     }
+    for written in fields.texts("readable", problems).unwrap_or_default() {
+        let path = sandbox.readable.push_mut(host::real(&host::resolve(folder, &written)));
+        if !path.exists() {
+            problems.error(&written.place, format!("{} does not exist", host::shown(path)));
+        }
+    }
     Some(sandbox)
 }
 
-fn tasks(spec: &Fields, folder: &Path, problems: &mut Problems) -> Vec<Task> {
+/// The folders of mocks that they read go into `parts`.
+fn tasks(spec: &Fields, mocks: &Mocks, folder: &Path, parts: &mut Vec<PathBuf>, problems: &mut Problems) -> Vec<Task> {
     let nodes = spec.list("tasks", problems);
     let listed = spec.get("tasks");
     let place = listed.map_or(spec.place, |node| &node.place);
@@ -137,10 +169,17 @@ fn tasks(spec: &Fields, folder: &Path, problems: &mut Problems) -> Vec<Task> {
                 .hint("runs are compared by task name, so each needs its own");
         }
     }
-    (1..).zip(nodes).filter_map(|(number, node)| task(number, node, folder, problems)).collect()
+    (1..).zip(nodes).filter_map(|(number, node)| task(number, node, mocks, folder, parts, problems)).collect()
 }
 
-fn task(number: usize, node: &Node, folder: &Path, problems: &mut Problems) -> Option<Task> {
+fn task(
+    number: usize,
+    node: &Node,
+    mocks: &Mocks,
+    folder: &Path,
+    parts: &mut Vec<PathBuf>,
+    problems: &mut Problems,
+) -> Option<Task> {
     let mut node = node.clone();
     let has_assert = node.get("assert").is_some();
     if let Value::Map(entries) = &mut node.value
@@ -158,14 +197,23 @@ fn task(number: usize, node: &Node, folder: &Path, problems: &mut Problems) -> O
     let mut required = |key| fields.required(key, "the task", problems).unwrap_or(fields.place.holding(String::new()));
     let (name, prompt) = (required("name"), required("prompt"));
     let files = fields.list("files", problems);
+    if let Some(second) = fields.get("history").and(fields.get("claude_code")).and_then(|node| node.get("history_file"))
+    {
+        problems.error(&second.place, "the task has both `history` and `history_file`");
+    }
+    let expect = expect::read(&fields, problems);
+    let checks: Vec<_> =
+        fields.list("checks", problems).iter().filter_map(|node| Check::read(node, problems)).collect();
     Some(Task {
         id: format!("task-{number:03}"),
         name: name.place.holding(name.trim().to_owned()),
         prompt,
         later: conversation::read(&fields, problems),
-        expect: expect(&fields, problems),
+        weights: expect::weights(&fields, &checks, &expect, problems),
+        shown_files: expect.iter().filter_map(|item| item.file.clone()).collect(),
+        expect: expect.into_iter().map(|item| item.text).collect(),
         assert: fields.text("assert", problems).and_then(|text| Assert::read(text, folder, problems)),
-        checks: fields.list("checks", problems).iter().filter_map(|node| Check::read(node, problems)).collect(),
+        checks,
         activates: fields.get("activates").and_then(|node| Activates::read(node, problems)),
         setup: fields.get("setup").and_then(|node| node.string("`setup`", problems)),
         render: fields.get("render").and_then(|node| node.string("`render`", problems)),
@@ -174,6 +222,13 @@ fn task(number: usize, node: &Node, folder: &Path, problems: &mut Problems) -> O
         inputs: inputs(&fields, folder, problems),
         timeout: fields.get("timeout").and_then(|node| timeout(node, problems)),
         history: fields.text("history", problems).and_then(|path| History::read(&path, folder, problems)),
+        tags: fields.texts("tags", problems).unwrap_or_default().iter().map(|tag| tag.trim().to_owned()).collect(),
+        k: fields.get("k").and_then(|node| attempts(node, problems)),
+        has_control: fields.get("control").and_then(|node| node.flag("`control`", problems)).unwrap_or(true),
+        scaffold: fields.text("scaffold", problems).and_then(|path| scaffold(&path, folder, problems)),
+        env: variables::of_task(&fields, problems),
+        mocks: mocks::read(&fields, mocks, folder, parts, problems),
+        claude_code: fields.get("claude_code").and_then(|node| claude_code::read(node, folder, problems)),
     })
 }
 
@@ -191,21 +246,23 @@ fn inputs(owner: &Fields, folder: &Path, problems: &mut Problems) -> Option<Vec<
     Some(paths)
 }
 
-fn expect(task: &Fields, problems: &mut Problems) -> Vec<String> {
-    let items = match task.get("expect") {
-        Some(Node { value: Value::List(items), place }) if items.is_empty() => {
-            problems.error(place, "`expect` is an empty list").hint("fill it in, or remove it");
-            None
-        }
-        Some(Node { value: Value::List(_), .. }) => task.texts("expect", problems),
-        _ => task.text("expect", problems).map(|text| vec![text]),
-    };
-    let items = items.unwrap_or_default();
-    for item in &items {
-        super::lint::cut_by_comment(item, problems);
-        super::lint::placeholder(item, problems);
+fn attempts(node: &Node, problems: &mut Problems) -> Option<u32> {
+    let k = u32::try_from(node.number("`k`", problems)?).ok().filter(|k| (1..=limits::ATTEMPTS).contains(k));
+    if k.is_none() {
+        problems.error(&node.place, format!("`k` must be from 1 to the limit of {}", limits::ATTEMPTS));
     }
-    items.into_iter().map(|item| item.value).collect()
+    k
+}
+
+fn scaffold(written: &Located<String>, folder: &Path, problems: &mut Problems) -> Option<PathBuf> {
+    let path = host::real(&host::resolve(folder, written.trim()));
+    let script = problems.absorb(Some(&written.place), text::read_bytes(&path, limits::TEXT_FILE_BYTES))?;
+    // It runs where it is, so that it can find the files beside it.
+    if script.split(|byte| *byte == b'\n').next().is_some_and(|line| line.ends_with(b"\r")) {
+        let message = format!("{} has Windows line ends, which Bash cannot run", host::shown(&path));
+        problems.error(&written.place, message).hint("save it with LF line ends");
+    }
+    Some(path)
 }
 
 fn timeout(node: &Node, problems: &mut Problems) -> Option<Duration> {
@@ -236,12 +293,15 @@ mod tests {
             "plugins": ["p", {"path": "m", "name": "p"}, {"repo": "a/b"}],
             "sandbox": {"forbidden_files": ["x"], "extra_path": ["bin"], "env": ["A"]},
             "mcp": {"a": {"command": "x", "args": ["./y"], "env": {"A": "b"}}, "b": {"type": "http", "url": "u"}},
-            "user_customizations": false,
+            "user_customizations": false, "real_servers": false,
+            "mocks": {"s": {"a": "x", "b": {"result": "{{input.a}}", "error": true, "expect": {"a": "/x/", "b": [1]}}}},
             "tasks": [{
-                "name": "n", "prompt": "é /tmp/x", "expect": ["e"], "assert": "assert 1", "activates": ["a"],
+                "name": "n", "prompt": "é /tmp/x", "expect": ["e", {"text": "t", "weight": 2}], "assert": "assert 1", "activates": ["a"],
                 "setup": "s", "cleanup": "c", "timeout": 3, "replies": ["r"], "user": "u", "max_turns": 4,
+                "tags": ["t"], "k": 2, "control": false, "env": {"A": 1}, "claude_code": {"max_turns": 2, "tools": ["Read"]},
                 "checks": [{"not": {"tool": "shell", "input": "x"}}, {"file": "f", "matches": "m"}, {"max_tokens": 5, "turn": 2},
-                           {"tool": "a", "count": {"min": 1}}, {"order": ["a", {"tool": "b", "input": "c"}]}],
+                           {"tool": "a", "count": {"min": 1}}, {"order": ["a", {"tool": "b", "input": "c"}]},
+                           {"output": {"js": "a", "flags": "i"}, "in": "files", "weight": 0}, {"first": ["a", "b"]}, {"created": "*"}],
             }],
         })
     }

@@ -90,6 +90,33 @@ pub enum PluginEntry {
 }
 
 #[derive(JsonSchema)]
+#[schemars(untagged)]
+pub enum Mocks {
+    /// A folder, relative to the spec, that holds each mock as SERVER/TOOL.md.
+    Folder(String),
+    /// By server, and then by tool.
+    Each(IndexMap<String, IndexMap<String, Mock>>),
+}
+
+#[derive(JsonSchema)]
+#[schemars(untagged, deny_unknown_fields)]
+pub enum Mock {
+    Result(Scalar),
+    Detailed {
+        /// What the tool returns. `{{input.FIELD}}` and `{{file:PATH}}` are filled in.
+        result: Scalar,
+        /// Whether it returns that as an error.
+        error: Option<bool>,
+        /// For a field of the input: a type, a /pattern/, a value or a list of values. Any other fails the attempt.
+        expect: Option<IndexMap<String, Texts>>,
+        /// What the model is told of the tool.
+        description: Option<String>,
+        /// The JSON Schema of its input. Without it, any object will do.
+        input_schema: Option<serde_json::Map<String, serde_json::Value>>,
+    },
+}
+
+#[derive(JsonSchema)]
 pub struct LaterTurns {
     /// What the user says on the later turns, in order and as it stands.
     replies: Option<Texts>,
@@ -99,53 +126,81 @@ pub struct LaterTurns {
     max_turns: Option<std::num::NonZeroU32>,
 }
 
-/// The only turn that the check looks at. The prompt is turn 1.
 #[derive(JsonSchema)]
-pub struct Turn(std::num::NonZeroU32);
+#[schemars(untagged, inline)]
+pub enum Expect {
+    One(Expectation),
+    Each(Vec<Expectation>),
+}
 
 #[derive(JsonSchema)]
 #[schemars(untagged, deny_unknown_fields)]
-pub enum CheckEntry {
-    Output {
-        /// A regular expression that must occur in the final answer.
-        output: Scalar,
-        turn: Option<Turn>,
+pub enum Expectation {
+    Text(Scalar),
+    Detailed {
+        text: Scalar,
+        weight: Option<Weight>,
+        /// A file in the workdir to show the judge, even if the agent did not change it.
+        file: Option<String>,
     },
-    Tool {
-        /// A tool that must be called: shell, read, write, or the agent's own name for one.
-        tool: String,
-        /// A regular expression that must occur in that call's input.
-        input: Option<Scalar>,
-        /// How many such calls there must be. Without it, one or more.
-        count: Option<Count>,
-        turn: Option<Turn>,
-    },
-    Order {
-        /// Calls that must be made in this order. Others may come between them.
-        #[schemars(length(min = 2))]
-        order: Vec<WantedCall>,
-        turn: Option<Turn>,
-    },
-    File {
-        /// A path in the workdir that must exist, or a glob that some path must fit.
-        file: String,
-        /// A regular expression that must occur in that file. A docx, xlsx, pptx or PDF is read as text.
-        matches: Option<Scalar>,
-        turn: Option<Turn>,
-    },
-    MaxToolCalls {
-        max_tool_calls: u64,
-        turn: Option<Turn>,
-    },
-    MaxTokens {
-        max_tokens: u64,
-        turn: Option<Turn>,
-    },
-    Not {
-        /// A check that must fail.
-        not: Box<CheckEntry>,
-        turn: Option<Turn>,
-    },
+}
+
+/// Its share of the task's partial credit, 1 unless given. With 0 it is shown, and decides nothing.
+#[derive(JsonSchema)]
+pub struct Weight(f64);
+
+/// A regular expression, as in Python or as in JavaScript.
+#[derive(JsonSchema)]
+#[schemars(untagged, deny_unknown_fields)]
+pub enum Pattern {
+    Plain(Scalar),
+    JavaScript { js: Scalar, flags: Option<String> },
+}
+
+/// Exactly one of `output`, `tool`, `order`, `first`, `file`, `created`, `max_tool_calls`, `max_tokens` and `not`.
+#[derive(JsonSchema)]
+#[schemars(deny_unknown_fields, extend(
+    "oneOf" = super::checks::KINDS.map(|kind| serde_json::json!({ "required": [kind] })),
+    "dependencies" = super::checks::DETAILS.map(|(key, kinds)| (key, any_of(kinds))).into_iter().collect::<serde_json::Value>(),
+))]
+pub struct CheckEntry {
+    /// It must occur in the final answer.
+    output: Option<Pattern>,
+    /// Where to look for `output`, in place of the answer.
+    r#in: Option<super::TextPlace>,
+    /// A tool that must be called: shell, read, write, or the agent's own name for one.
+    tool: Option<String>,
+    /// It must occur in that call's input.
+    input: Option<Pattern>,
+    /// It must occur in that call's whole input, written as compact JSON.
+    json: Option<Pattern>,
+    /// How many such calls or matches there must be. Without it, one or more.
+    count: Option<Count>,
+    /// Calls that must be made in this order. Others may come between them.
+    #[schemars(length(min = 2))]
+    order: Option<Vec<WantedCall>>,
+    /// Two calls that must both be made, with the first of one kind before the first of the other.
+    first: Option<[WantedCall; 2]>,
+    /// A path in the workdir that must exist, or a glob that some path must fit.
+    file: Option<String>,
+    /// It must occur in that file. A docx, xlsx, pptx or PDF is read as text.
+    matches: Option<Pattern>,
+    /// The path or the glob of a file that the agent itself must create.
+    created: Option<String>,
+    max_tool_calls: Option<u64>,
+    max_tokens: Option<u64>,
+    /// A check that must fail.
+    not: Option<Box<CheckEntry>>,
+    /// The only turn that the check looks at. The prompt is turn 1.
+    turn: Option<std::num::NonZeroU32>,
+    /// What reports call the check.
+    name: Option<Scalar>,
+    weight: Option<Weight>,
+}
+
+/// The schema of an object that has one of `keys`.
+fn any_of(keys: &[&str]) -> serde_json::Value {
+    serde_json::json!({ "anyOf": keys.iter().map(|key| serde_json::json!({ "required": [key] })).collect::<Vec<_>>() })
 }
 
 #[derive(JsonSchema)]
@@ -159,7 +214,7 @@ pub enum Count {
 #[schemars(untagged, inline, deny_unknown_fields)]
 pub enum WantedCall {
     Name(String),
-    WithInput { tool: String, input: Option<Scalar> },
+    WithInput { tool: String, input: Option<Pattern>, json: Option<Pattern> },
 }
 
 #[cfg(test)]

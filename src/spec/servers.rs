@@ -12,12 +12,16 @@ use crate::yaml::Node;
 pub fn read(node: &Node, folder: &Path, problems: &mut Problems) -> Servers {
     let entries = node.entries("`mcp`", problems).unwrap_or_default();
     let named = |(name, node): &(Located<String>, Node)| {
-        if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-')) {
-            problems.error(&name.place, "an MCP server's name takes only letters, digits, `_` and `-`");
-        }
+        check_name(name, problems);
         Some((name.value.clone(), server(node, folder, problems)?))
     };
     entries.iter().filter_map(named).collect()
+}
+
+pub fn check_name(name: &Located<String>, problems: &mut Problems) {
+    if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-')) {
+        problems.error(&name.place, "an MCP server's name takes only letters, digits, `_` and `-`");
+    }
 }
 
 fn server(node: &Node, folder: &Path, problems: &mut Problems) -> Option<Server> {

@@ -18,7 +18,7 @@ pub fn mapping(fields: &Fields, key: &str, problems: &mut Problems) -> IndexMap<
 
 /// `sandbox.env`, with each name in a list as `NAME: ${NAME}`.
 pub fn passed(sandbox: &Fields, problems: &mut Problems) -> IndexMap<String, String> {
-    let (names, variables) = match sandbox.get("env").map(|node| &node.value) {
+    let (names, variables): (Vec<_>, _) = match sandbox.get("env").map(|node| &node.value) {
         Some(Value::Map(entries)) => {
             (entries.iter().map(|(name, _)| name.clone()).collect(), mapping(sandbox, "env", problems))
         }
@@ -28,6 +28,19 @@ pub fn passed(sandbox: &Fields, problems: &mut Problems) -> IndexMap<String, Str
             (names, variables)
         }
     };
+    check_names(&names, problems);
+    variables
+}
+
+/// A task's `env`.
+pub fn of_task(task: &Fields, problems: &mut Problems) -> IndexMap<String, String> {
+    if let Some(Value::Map(entries)) = task.get("env").map(|node| &node.value) {
+        check_names(&entries.iter().map(|(name, _)| name.clone()).collect::<Vec<_>>(), problems);
+    }
+    mapping(task, "env", problems)
+}
+
+fn check_names(names: &[Located<String>], problems: &mut Problems) {
     for name in names {
         if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
             problems
@@ -39,5 +52,4 @@ pub fn passed(sandbox: &Fields, problems: &mut Problems) -> IndexMap<String, Str
                 .hint("`sandbox.extra_path` adds to PATH, and a task's `files` bring in what it needs");
         }
     }
-    variables
 }

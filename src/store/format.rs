@@ -19,7 +19,7 @@ use crate::analysis::warnings;
 use crate::record::decay::{Arm, Conversation, Decay};
 use crate::record::{
     Activation, AssertResult, Attempt, Body, Detail, FileDigests, Finding, Fingerprint, HookFailure, Judgement, Label,
-    LaterTurns, Meta, Outcome, Run, Snapshot, TaskRecord, TurnLog, Vote,
+    LaterTurns, Meta, Outcome, Run, Snapshot, TaskRecord, TurnLog, Vote, Weights,
 };
 use crate::spend::Spend;
 use crate::transcript::Planted;
@@ -117,6 +117,10 @@ struct SavedTask<'a> {
     prompt: Option<String>,
     #[serde(default)]
     expect_items: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    weights: Option<Weights>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    k: Option<u32>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     history: Vec<Planted>,
     #[serde(default, skip_serializing_if = "LaterTurns::are_none")]
@@ -145,6 +149,8 @@ impl Serialize for TaskRecord {
             expect: self.expect.clone(),
             prompt: self.prompt.clone(),
             expect_items: self.expect_items.clone(),
+            weights: self.weights.clone(),
+            k: self.k,
             history: self.history.clone(),
             conversation: self.later.clone(),
             trigger_only: self.trigger_only,
@@ -176,6 +182,8 @@ impl<'de> Deserialize<'de> for TaskRecord {
             expect: saved.expect,
             prompt: saved.prompt,
             expect_items: saved.expect_items,
+            weights: saved.weights,
+            k: saved.k,
             history: saved.history,
             later: saved.conversation,
             trigger_only: saved.trigger_only,
@@ -234,6 +242,10 @@ struct SavedAttempt {
     judge_spend: Spend,
     #[serde(default)]
     probe_cut: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    reached_limit: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    mock_breach: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     obstacle: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -281,6 +293,8 @@ impl Serialize for Attempt {
             judge_model: attempt.judge.model,
             judge_spend: attempt.judge.spend,
             probe_cut: attempt.probe_cut,
+            reached_limit: attempt.reached_limit,
+            mock_breach: attempt.mock_breach,
             obstacle: attempt.obstacle,
             conversation: attempt.conversation,
             workspace: attempt.workspace,
@@ -308,6 +322,8 @@ impl<'de> Deserialize<'de> for Attempt {
             cause,
             obstacle: saved.obstacle,
             probe_cut: saved.probe_cut,
+            reached_limit: saved.reached_limit,
+            mock_breach: saved.mock_breach,
             hook_failures: saved.hook_failures,
             conversation: saved.conversation,
             activation: Activation {

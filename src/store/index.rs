@@ -30,6 +30,9 @@ pub struct Summary {
     pub engine: String,
     pub cli_version: Option<String>,
     pub k: u32,
+    /// Whether the tasks chose it, and not `--k`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_k_of_tasks: bool,
     #[serde(default)]
     pub until_sure: bool,
     pub margin: Option<f64>,
@@ -98,6 +101,7 @@ impl Summary {
             engine: run.meta.engine(),
             cli_version: run.meta.cli_version.clone(),
             k: run.meta.k,
+            is_k_of_tasks: run.meta.least_k.is_some(),
             until_sure: run.meta.until_sure,
             margin: run.meta.margin,
             attempts: run.attempts().count() + run.conversations.len(),

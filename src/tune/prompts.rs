@@ -42,6 +42,7 @@ pub fn keep_probes(suites: &mut Vec<Suite>) {
         tasks.retain(|task| task.activates.is_some());
         for task in tasks {
             (task.expect, task.checks, task.assert, task.render) = (Vec::new(), Vec::new(), None, None);
+            (task.weights, task.shown_files) = (None, Vec::new());
         }
     }
     suites.retain(|suite| !suite.spec.tasks.is_empty());

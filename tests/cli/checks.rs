@@ -58,7 +58,7 @@ fn a_count_or_an_order_that_means_nothing_is_refused() {
     for (check, why) in [
         ("tool: a, count: {min: 2, max: 1}", "`min` no greater than `max`"),
         ("tool: a, count: many", "`count`"),
-        ("file: a, count: 1", "`count` goes only with `tool`"),
+        ("file: a, count: 1", "there is no `matches`"),
         ("order: [a]", "two calls or more"),
         ("order: [a, {input: b}]", "`tool`"),
     ] {
@@ -100,4 +100,26 @@ fn a_file_that_cannot_be_read_as_text_gives_no_verdict() {
     assert_eq!(checked(&mut project, "cp $STATE/made/latin.csv .", latin).0, json!([true, null]));
     let either = "{file: '*.docx', matches: SECRET}, {file: '*.docx', matches: absent}";
     assert_eq!(checked(&mut project, "cp $STATE/made/[rt]*.docx .", either).0, json!([true, null]));
+}
+
+#[test]
+fn matches_can_be_counted_and_only_new_files_were_created() {
+    let mut project = Project::new();
+    let checks = [
+        ("output: a, count: 2", true),
+        ("output: {js: '^A', flags: i}, count: {max: 0}", false),
+        ("file: old.txt, matches: x, count: 0", true),
+        ("file: none.txt, matches: x, count: 0", false),
+        ("created: '*.txt'", false),
+        ("created: '**/*.txt'", true),
+        ("output: '^d/new.txt$', in: files", true),
+        ("order: [Grep, shell]", true),
+        ("first: [Grep, shell]", false),
+        ("tool: shell, json: '\"command\":\"ls'", true),
+    ];
+    let written: Vec<_> = checks.iter().map(|(check, _)| format!("{{{check}}}")).collect();
+    let prompt = "mkdir d; touch d/new.txt; echo b >>old.txt; shell ls; tool Grep {}; shell ls; say aba";
+    project.tasks(&[&format!("prompt: '{prompt}', setup: touch old.txt, checks: [{}]", written.join(", "))]);
+    let results = project.run("").exits(0).each("check_results");
+    assert_eq!(crate::harness::column(&results[0][0], "passed"), serde_json::json!(checks.map(|(_, passes)| passes)));
 }

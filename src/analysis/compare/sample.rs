@@ -106,8 +106,8 @@ impl<'a> Sampler<'a> {
         self.pairs.iter().map(|(a, b)| of(0, a) + of(1, b)).sum()
     }
 
-    /// Each attempt scores the share of the task's items that it met. An item that was not graded
-    /// counts at its rate over both runs, so that it favours neither.
+    /// Each attempt scores the share of the task's items that it met, by B's weights. An item that was not
+    /// graded counts at its rate over both runs, so that it favours neither.
     fn share_of_items(&self, tasks: [&TaskRecord; 2], unknowns: Unknowns) -> Option<Stratum> {
         let rated = |pair: Vec<_>| Some((pair.iter().map(Item::tally).sum::<Tally>().rate()?, pair));
         let items: Vec<_> = Item::in_common(&tasks).into_iter().filter_map(rated).collect();
@@ -116,7 +116,10 @@ impl<'a> Sampler<'a> {
         }
         self.stratum(tasks, unknowns, |side, attempt| {
             attempt.outcome.success()?;
-            stats::mean(items.iter().map(|(rate, pair)| pair[side].is_met_by(attempt).map_or(*rate, f64::from)))
+            let earned = |(rate, pair): &(f64, Vec<Item>)| {
+                (pair[side].is_met_by(attempt).map_or(*rate, f64::from), pair[1].weight())
+            };
+            stats::weighted_mean(items.iter().map(earned))
         })
     }
 

@@ -114,6 +114,13 @@ pub fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     (n > 0).then(|| sum / f64::from(n))
 }
 
+/// Of (value, weight).
+pub fn weighted_mean(values: impl IntoIterator<Item = (f64, f64)>) -> Option<f64> {
+    let (sum, weights) =
+        values.into_iter().fold((0.0, 0.0), |(sum, all), (value, weight)| (sum + value * weight, all + weight));
+    (weights > 0.0).then(|| sum / weights)
+}
+
 pub fn is_significant(p_value: f64) -> bool {
     p_value <= SIGNIFICANCE + TOLERANCE
 }

@@ -7,6 +7,7 @@ mod plugins;
 mod policy;
 mod rewind;
 mod stream;
+mod task;
 
 use std::time::Duration;
 
@@ -28,6 +29,7 @@ use crate::sys::workspace::Workspace;
 use crate::transcript::Planted;
 use crate::{limits, plugin};
 use permissions::Permissions;
+pub use task::ClaudeCode;
 
 pub struct Claude;
 
@@ -156,7 +158,7 @@ impl Backend for Claude {
             args.extend(subject_args(launch, workspace)?);
         }
         let has_own_rules = launch.own.is_some() || workspace.work.join(".claude/settings.json").exists();
-        let stream = stream::Stream::new(args, launch, Permissions::new(has_own_rules, launch.role));
+        let stream = stream::Stream::new(args, launch, Permissions::new(has_own_rules, launch));
         Ok(Opened { env, dialogue: Box::new(stream) })
     }
 
@@ -240,9 +242,11 @@ fn subject_args(launch: &Launch, workspace: &mut Workspace) -> Result<Vec<String
     let servers = launch.servers(|server| json!(server));
     // The CLI refuses bypassPermissions as root, and drops it where an administrator forbids it.
     // The list of allowed tools then does nearly the same.
-    let mode = permissions::mode_for(launch.role);
+    let (mode, task) = (permissions::mode_for(launch), launch.claude_code);
     let allowed: String = servers.keys().map(|name| format!(",{}", tool_prefix(name))).collect();
-    args.extend(words(&format!("--permission-mode {mode} --allowedTools {TOOLS}{allowed}")));
+    let tools = task.tools.as_ref().map_or(TOOLS.to_owned(), |tools| tools.join(","));
+    args.extend(["--permission-mode".into(), mode.into(), "--allowedTools".into(), tools + &allowed]);
+    args.extend(task.args(launch.role.is_answered().then_some(ask::TOOL)));
     if launch.role.is_answered() {
         args.extend(words("--permission-prompt-tool stdio --include-partial-messages"));
     }
@@ -258,8 +262,9 @@ fn subject_args(launch: &Launch, workspace: &mut Workspace) -> Result<Vec<String
         let [root, _] = plugin::folders(&plugin.name, &workspace.home);
         args.extend(["--plugin-dir".into(), root.display().to_string()]);
     }
-    if !launch.history.is_empty() {
-        args.extend(["--resume".into(), workspace.write_private("history/planted.jsonl", session(launch.history))?]);
+    let planted = (!launch.history.is_empty()).then(|| session(launch.history));
+    if let Some(session) = task.history_file.as_deref().or(planted.as_deref()) {
+        args.extend(["--resume".into(), workspace.write_private("history/planted.jsonl", session)?]);
     }
     Ok(args)
 }
@@ -283,6 +288,7 @@ fn withheld_tools(launch: &Launch) -> String {
     if launch.role.is_answered() {
         withheld.push(ask::PLAN_TOOLS);
     }
+    withheld.extend(launch.claude_code.disallowed_tools.iter().map(String::as_str));
     withheld.join(",")
 }
 

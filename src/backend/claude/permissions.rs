@@ -3,13 +3,13 @@
 use serde_json::Value;
 
 use super::FACTS;
-use crate::backend::{Cause, Fault, Fields, Heard, Reply, Role};
+use crate::backend::{Cause, Fault, Fields, Heard, Launch, Reply};
 
 /// The mode that caliper asks for.
-pub fn mode_for(role: Role) -> &'static str {
-    if !rustix::process::geteuid().is_root() {
+pub fn mode_for(launch: &Launch) -> &'static str {
+    if !rustix::process::geteuid().is_root() && launch.claude_code.tools.is_none() {
         "bypassPermissions"
-    } else if role.is_answered() {
+    } else if launch.role.is_answered() {
         // `dontAsk` would deny the agent's questions too. Here it is caliper that denies the rest.
         "default"
     } else {
@@ -20,14 +20,18 @@ pub fn mode_for(role: Role) -> &'static str {
 pub struct Permissions {
     /// Whether the task or the user's customizations bring rules that may deny a call.
     has_own_rules: bool,
+    /// Whether the task lists the calls that it allows.
+    is_restricted: bool,
     wanted_mode: &'static str,
     /// The mode that the CLI says it is in.
     mode: String,
 }
 
 impl Permissions {
-    pub fn new(has_own_rules: bool, role: Role) -> Self {
-        Self { has_own_rules, wanted_mode: mode_for(role), mode: String::new() }
+    pub fn new(has_own_rules: bool, launch: &Launch) -> Self {
+        let is_restricted = launch.claude_code.tools.is_some();
+        let has_own_rules = has_own_rules || !launch.claude_code.disallowed_tools.is_empty();
+        Self { has_own_rules, is_restricted, wanted_mode: mode_for(launch), mode: String::new() }
     }
 
     pub fn note_mode(&mut self, init: &Value) {
@@ -41,7 +45,7 @@ impl Permissions {
         let is_by_rule = matches!(reason, "rule" | "subcommandResults");
         if is_by_rule && FACTS.is_managed() && !self.has_own_rules {
             reply.denied(tool, "claude-code's managed settings");
-        } else if is_by_rule || reason == "hook" || self.mode == "bypassPermissions" {
+        } else if is_by_rule || reason == "hook" || self.is_restricted || self.mode == "bypassPermissions" {
             reply.warnings.push(format!("claude-code denied a call of {tool}"));
         } else if FACTS.is_managed() || self.mode != self.wanted_mode {
             // Every other call that needs permission would be denied too.

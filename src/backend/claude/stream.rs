@@ -31,6 +31,9 @@ pub struct Stream {
     /// The installed skills that the CLI will name at start-up if it found them.
     announced: Vec<String>,
     is_closed_set: bool,
+    keeps_trace: bool,
+    /// Whether the task itself takes away the tool for skills.
+    may_lack_tool: bool,
     servers: Vec<String>,
     permissions: Permissions,
     questions: Questions,
@@ -66,6 +69,8 @@ impl Stream {
             plugins: launch.plugins.iter().map(|plugin| plugin.name.clone()).collect(),
             announced: announced.map(plugins::announced_name).collect(),
             is_closed_set: launch.own.is_none(),
+            keeps_trace: launch.claude_code.keeps_trace,
+            may_lack_tool: launch.claude_code.withholds("Skill"),
             servers: launch.servers.keys().cloned().collect(),
             permissions,
             questions: Questions::default(),
@@ -79,7 +84,7 @@ impl Stream {
         reply.model = reply.model.take().or(event["model"].owned());
         self.permissions.note_mode(event);
         let lacks_tool = event["tools"].as_array().is_some_and(|tools| !tools.contains(&json!("Skill")));
-        if lacks_tool && !self.announced.is_empty() {
+        if lacks_tool && !self.may_lack_tool && !self.announced.is_empty() {
             return Some(Fault::new(
                 Cause::Misconfigured,
                 "claude-code's settings take away its tool for loading a skill",
@@ -197,7 +202,9 @@ impl Stream {
                     "claude-code took the prompt for one of its own commands, and asked no model",
                 )
             });
-        } else if !(self.is_grader && event["subtype"] == "error_max_turns") {
+        } else if event["subtype"] == "error_max_turns" {
+            reply.reached_limit = !self.is_grader;
+        } else {
             reply.fault = Some(self.failure(event));
         }
     }
@@ -299,6 +306,11 @@ impl Dialogue for Stream {
     }
 
     fn hear(&mut self, event: &Value, reply: &mut Reply) -> Heard {
+        let is_ours = event["isReplay"] == true
+            || ["stream_event", "control_request", "control_response"].contains(&event["type"].text());
+        if self.keeps_trace && !is_ours {
+            reply.trace += &format!("{event}\n");
+        }
         let is_for_permission = event["request"]["subtype"] == "can_use_tool";
         match (event["type"].text(), event["subtype"].text()) {
             ("system", "init") => {

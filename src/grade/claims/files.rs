@@ -1,21 +1,36 @@
-//! The check `file`.
+//! The checks `file` and `created`.
 
 use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::Observation;
+use super::{Observation, occurs};
 use crate::grade::contents::Reader;
 use crate::limits::TURN_OUTPUT_BYTES;
 use crate::pattern::{self, Pattern};
+use crate::spec::Count;
 use crate::sys::{bundle, host};
 use crate::{skill, text};
 
 /// How many files a failed check names.
 const MOST_NAMED: usize = 20;
 
+/// A pattern, and how often it must occur.
+type Wanted<'a> = (&'a Pattern, Option<Count>);
+
+/// Whether one of the `created` files is `wanted`, or fits it as a glob.
+pub fn created(created: &[PathBuf], wanted: &Path) -> Observation {
+    let (name, glob) = (wanted.strip_prefix(".").unwrap_or(wanted), pattern::glob(wanted).and_then(Result::ok));
+    match created.iter().find(|path| *path == name || glob.as_ref().is_some_and(|glob| glob.is_match(path))) {
+        Some(path) => (Some(true), format!("it created {}", path.display())),
+        None => {
+            (Some(false), format!("it created: {}", text::list(created.iter().take(MOST_NAMED).map(|it| it.display()))))
+        }
+    }
+}
+
 /// Whether some file that `wanted` names exists, and holds `pattern` if there is one.
-pub async fn search(workdir: &Path, wanted: &Path, pattern: Option<&Pattern>, reader: &Reader<'_>) -> Observation {
+pub async fn search(workdir: &Path, wanted: &Path, pattern: Option<Wanted<'_>>, reader: &Reader<'_>) -> Observation {
     let (mut failed, mut unknown) = (Vec::new(), None);
     for path in named_by(workdir, wanted) {
         match examine(workdir, &path, pattern, reader).await {
@@ -54,12 +69,12 @@ fn named_by(workdir: &Path, wanted: &Path) -> Vec<PathBuf> {
     walk(workdir, wanted).filter(|path| glob.is_match(path) && workdir.join(path).exists()).collect()
 }
 
-async fn examine(workdir: &Path, path: &Path, pattern: Option<&Pattern>, reader: &Reader<'_>) -> Observation {
+async fn examine(workdir: &Path, path: &Path, pattern: Option<Wanted<'_>>, reader: &Reader<'_>) -> Observation {
     let (full, shown) = (workdir.join(path), path.display());
     if !host::real(&full).starts_with(workdir) {
         return (Some(false), format!("{shown} is a link that leaves the workdir"));
     }
-    let Some(pattern) = pattern else { return (Some(true), format!("{shown} exists")) };
+    let Some((pattern, count)) = pattern else { return (Some(true), format!("{shown} exists")) };
     if !full.is_file() {
         return (Some(false), format!("{shown} is not a file"));
     }
@@ -71,13 +86,16 @@ async fn examine(workdir: &Path, path: &Path, pattern: Option<&Pattern>, reader:
         Ok(contents) => contents,
         Err(why) => return (None, format!("{shown} could not be read: {why}")),
     };
-    let found = pattern.search(&contents);
+    let (found, times) = occurs(pattern, count, &contents);
     // The letters that could not be decoded may be the ones that are looked for.
-    if found == Some(false) && contents.contains(char::REPLACEMENT_CHARACTER) && !pattern.to_string().is_ascii() {
+    if (found == Some(false) || count.is_some())
+        && contents.contains(char::REPLACEMENT_CHARACTER)
+        && !pattern.to_string().is_ascii()
+    {
         (None, format!("{shown} could not be read: it is not UTF-8"))
     } else if skill::is_private(path) || skill::is_private(&host::real(&full)) {
         (found, format!("{shown} may hold credentials, and is not quoted"))
     } else {
-        (found, format!("{shown} holds \"{contents}\""))
+        (found, format!("{times}{shown} holds \"{contents}\""))
     }
 }

@@ -3,15 +3,17 @@
 mod files;
 mod tools;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
 use super::contents::Reader;
+use crate::mock::{self, Mocks};
+use crate::pattern::Pattern;
 use crate::plugin::Plugin;
 use crate::record::Finding;
-use crate::spec::{Check, Claim};
+use crate::spec::{Check, Claim, Count, TextPlace};
 use crate::spend::Spend;
 use crate::text;
 use crate::transcript::{self, Step};
@@ -28,16 +30,30 @@ pub struct Work<'a> {
     pub workdir: &'a Path,
     /// Those that are installed.
     pub plugins: &'a [Arc<Plugin>],
+    pub mocks: &'a Mocks,
+    /// The files that the agent made, from the workdir.
+    pub created: &'a [PathBuf],
+    /// What the CLI printed, if a check needs that.
+    pub trace: &'a str,
 }
 
 /// The evidence is whole, since a cut must come after redaction.
 pub async fn evaluate(check: &Check, work: Work<'_>, abandon: &CancellationToken) -> Finding {
-    let Work { steps, answer, spend, workdir, plugins } = work;
+    let Work { steps, answer, spend, workdir, plugins, created, .. } = work;
     let (holds, observed) = match &check.claim {
         Claim::Output(pattern) => (pattern.search(answer), format!("the answer is \"{answer}\"")),
         Claim::Tool { call, count } => tools::count(steps, plugins, call, *count),
         Claim::Order(calls) => tools::order(steps, plugins, calls),
-        Claim::File { path, matches } => files::search(workdir, path, matches.as_ref(), &Reader::new(abandon)).await,
+        Claim::First(calls) => tools::first(steps, plugins, calls),
+        Claim::Text { place, pattern, count } => {
+            let text = text_at(*place, work);
+            let (holds, times) = occurs(pattern, *count, &text);
+            (holds, format!("{times}{place} is \"{text}\""))
+        }
+        Claim::File { path, matches, count } => {
+            files::search(workdir, path, matches.as_ref().map(|pattern| (pattern, *count)), &Reader::new(abandon)).await
+        }
+        Claim::Created(path) => files::created(created, path),
         Claim::MaxToolCalls(cap) => {
             let calls = transcript::calls(steps).count() as u64;
             (Some(calls <= *cap), format!("it made {}", text::count(calls, "tool call")))
@@ -48,4 +64,26 @@ pub async fn evaluate(check: &Check, work: Work<'_>, abandon: &CancellationToken
         },
     };
     Finding { check: check.to_string(), passed: holds.map(|holds| holds != check.negated), evidence: observed }
+}
+
+fn text_at(place: TextPlace, work: Work) -> String {
+    let mut lines: Vec<_> = match place {
+        TextPlace::Answer => return work.answer.to_owned(),
+        TextPlace::Trace => return work.trace.trim_end().to_owned(),
+        TextPlace::Files => work.created.iter().map(|path| path.display().to_string()).collect(),
+        TextPlace::MockCalls => mock::calls(work.steps, work.mocks).iter().map(mock::MockedCall::to_line).collect(),
+    };
+    if place == TextPlace::Files {
+        lines.sort();
+    }
+    lines.join("\n")
+}
+
+/// Whether `pattern` occurs in `text` as often as it should. If that is counted, the words give the count.
+fn occurs(pattern: &Pattern, count: Option<Count>, text: &str) -> Observation {
+    let Some(count) = count else { return (pattern.search(text), String::new()) };
+    match pattern.count(text) {
+        Some(found) => (Some(count.allows(found)), format!("it occurs {}; ", text::count(found, "time"))),
+        None => (None, String::new()),
+    }
 }

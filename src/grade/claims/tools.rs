@@ -1,4 +1,4 @@
-//! The checks `tool` and `order`.
+//! The checks `tool`, `order` and `first`.
 
 use std::sync::Arc;
 
@@ -29,7 +29,8 @@ fn fits(call: &Call, wanted: &WantedCall, plugins: Plugins) -> bool {
         pattern.occurs_in(&call.input_text())
             || (call.command().is_none() && call.strings().iter().any(|(_, text)| pattern.occurs_in(text)))
     });
-    is_called(call, &wanted.name, plugins) && has_input
+    let has_json = || wanted.json.as_ref().is_none_or(|pattern| pattern.occurs_in(&call.input.to_string()));
+    is_called(call, &wanted.name, plugins) && has_input && has_json()
 }
 
 /// The calls of tools that the agent has.
@@ -42,7 +43,9 @@ fn real_calls(steps: &[Step]) -> Vec<&Call> {
 /// The calls in order, with the input of those that are of a `wanted` tool.
 fn listed(calls: &[&Call], wanted: &[WantedCall], plugins: Plugins) -> String {
     let describe = |call: &&Call| {
-        if wanted.iter().any(|wanted| wanted.input.is_some() && is_called(call, &wanted.name, plugins)) {
+        if wanted.iter().any(|wanted| {
+            wanted.input.as_ref().or(wanted.json.as_ref()).is_some() && is_called(call, &wanted.name, plugins)
+        }) {
             format!("{} ({})", call.name, call.input_text())
         } else {
             call.name.clone()
@@ -76,4 +79,11 @@ pub fn order(steps: &[Step], plugins: Plugins, wanted: &[WantedCall]) -> Observa
         }
     }
     (Some(true), listed(&calls, wanted, plugins))
+}
+
+/// Whether both `wanted` calls were made, with the first of one kind before the first of the other.
+pub fn first(steps: &[Step], plugins: Plugins, wanted: &[WantedCall; 2]) -> Observation {
+    let calls = real_calls(steps);
+    let [earlier, later] = wanted.each_ref().map(|wanted| calls.iter().position(|call| fits(call, wanted, plugins)));
+    (Some(earlier.zip(later).is_some_and(|(earlier, later)| earlier < later)), listed(&calls, wanted, plugins))
 }

@@ -110,6 +110,7 @@ impl Failure<'_> {
         }
         let log = self.attempt.conversation.as_deref();
         let causes = [
+            (self.attempt.reached_limit, "`claude_code.max_turns` stopped the agent"),
             (
                 exchanges.last().is_some_and(|(_, result)| result.is_some_and(|it| it.failed)),
                 "its last tool call failed",

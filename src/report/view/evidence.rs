@@ -22,6 +22,7 @@ pub fn on_success(attempt: &Attempt) -> Vec<Passage> {
             .collect::<Vec<_>>()
     };
     let mut passages: Vec<_> = attempt.cheat_evidence.iter().map(|call| Passage::new("cheat", call)).collect();
+    passages.extend(attempt.mock_breach.iter().map(|breach| Passage::new("mock", breach)));
     passages.extend(failed("check", &attempt.check_results));
     passages.extend(attempt.cause.iter().map(|cause| Passage::new("cause", cause)));
     if let Some(said) = &attempt.assert.evidence

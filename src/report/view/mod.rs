@@ -78,7 +78,11 @@ fn add_table(heading: &str, mut table: Table, depth: Depth, document: &mut Docum
 }
 
 fn k(meta: &Meta) -> String {
-    if meta.until_sure { format!("until sure, k≤{}", meta.k) } else { format!("k={}", meta.k) }
+    match meta.least_k {
+        _ if meta.until_sure => format!("until sure, k≤{}", meta.k),
+        Some(least) if least < meta.k => format!("k={least} to {}", meta.k),
+        _ => format!("k={}", meta.k),
+    }
 }
 
 /// What `--until-sure` did, under a cap of `k`.

@@ -26,7 +26,7 @@ pub fn document(run: &Run, depth: Depth) -> Document {
         run.meta.ablated.iter().any(|name| !name.starts_with("mcp:") && run.skill_lacking(name).is_none());
     let no_activation = if lacks_a_skill { "not scored in an ablated run" } else { "not measured" };
     let mut scores = vec![score("Success", Scoreboard::of(run, TaskRecord::success), "not measured")];
-    scores.extend(credit.map(items_met));
+    scores.extend(credit.map(|credit| items_met(credit, run)));
     scores.push(score("Activation", Scoreboard::of(run, TaskRecord::activation), no_activation));
     document.add(Block::Scores(scores));
     if run.meta.until_sure && !run.meta.interrupted {
@@ -130,6 +130,7 @@ fn caveats(run: &Run, document: &mut Document) {
 
 fn tasks(run: &Run, credit: Option<Credit>) -> Block {
     let is_observed = run.tasks.iter().all(|task| task.activation_expected.is_none());
+    let is_weighted = has_uneven_weights(run);
     let row = |(index, task): (usize, &TaskRecord)| {
         let outcomes: Vec<_> = task.attempts.iter().map(|attempt| attempt.outcome).collect();
         let usage = Usage::of(&task.attempts);
@@ -142,15 +143,22 @@ fn tasks(run: &Run, credit: Option<Credit>) -> Block {
             if outcomes.is_empty() { Tone::Dim.on("not run") } else { figures::strip(&outcomes) }.into(),
             if task.is_probe() { Tone::Dim.on("trigger only").into() } else { figures::rate(task.success()) },
             if credit.is_some() && !task.is_probe() { figures::share(task.items()) } else { Cell::default() },
+            task.weighted_score().filter(|_| is_weighted).map(figures::percent).unwrap_or_default().into(),
             if is_observed { observed(task).into() } else { figures::rate(task.activation()) },
             unknown(usage.spend.tokens().map(figures::tokens)),
             unknown((usage.count > 0).then(|| figures::seconds(usage.seconds))),
         ]
     };
     let activation = if is_observed { ("Loaded", Fit::Wraps) } else { ("Activation", Fit::Number) };
-    let [success, items, tokens, wall] = ["Success", "Items met", "Tokens", "Wall"].map(|name| (name, Fit::Number));
-    let columns = [("Task", Fit::Wraps), ("Attempts", Fit::Whole), success, items, activation, tokens, wall];
+    let [success, items, weighted, tokens, wall] =
+        ["Success", "Items met", "Weighted", "Tokens", "Wall"].map(|name| (name, Fit::Number));
+    let columns = [("Task", Fit::Wraps), ("Attempts", Fit::Whole), success, items, weighted, activation, tokens, wall];
     Block::Table(Table::new(&columns, run.tasks.iter().enumerate().map(row)).without_empty_columns())
+}
+
+/// Whether a weighted score would say more than the share of items met.
+fn has_uneven_weights(run: &Run) -> bool {
+    run.tasks.iter().flat_map(Item::all).any(|item| item.weight() != 0.0 && item.weight() != 1.0)
 }
 
 /// What loaded, where nothing was expected. Blank where that is not known.
@@ -173,12 +181,11 @@ fn score(label: &str, Scoreboard { tally, interval, mean, .. }: Scoreboard, unme
     Score { label: label.to_owned(), tally, interval, note }
 }
 
-fn items_met(Credit { tally, interval, ungraded, .. }: Credit) -> Score {
-    let note = match (tally.total, ungraded) {
-        (0, _) => "not measured".to_owned(),
-        (_, 0) => String::new(),
-        _ => format!("{ungraded} more were not graded"),
-    };
+fn items_met(Credit { tally, interval, ungraded, weighted_score, .. }: Credit, run: &Run) -> Score {
+    let weighted = weighted_score.filter(|_| has_uneven_weights(run));
+    let mut notes = Vec::from_iter(weighted.map(|score| format!("{} by weight", figures::percent(score))));
+    notes.extend((ungraded > 0).then(|| format!("{ungraded} more were not graded")));
+    let note = if tally.total == 0 { "not measured".to_owned() } else { notes.join("; ") };
     Score { label: "Items met".to_owned(), tally, interval, note }
 }
 
@@ -240,11 +247,20 @@ fn items(run: &Run) -> Option<Block> {
         let items = Item::all(task);
         for (index, item) in items.iter().enumerate().filter(|_| items.len() > 1) {
             let name = if index == 0 { &task.task_name } else { "" };
-            rows.push(vec![name.into(), text::excerpt(item.text, 200).into(), figures::rate(item.tally())]);
+            let weight = match item.weight() {
+                0.0 => "not scored".to_owned(),
+                weight => task.weights.as_ref().map(|_| weight.to_string()).unwrap_or_default(),
+            };
+            rows.push(vec![
+                name.into(),
+                text::excerpt(item.text, 200).into(),
+                weight.into(),
+                figures::rate(item.tally()),
+            ]);
         }
     }
-    let columns = [("Task", Fit::Wraps), ("Item", Fit::Wraps), ("Met", Fit::Number)];
-    (!rows.is_empty()).then(|| Block::Table(Table::new(&columns, rows)))
+    let columns = [("Task", Fit::Wraps), ("Item", Fit::Wraps), ("Weight", Fit::Number), ("Met", Fit::Number)];
+    (!rows.is_empty()).then(|| Block::Table(Table::new(&columns, rows).without_empty_columns()))
 }
 
 fn repeats(run: &Run) -> Option<Block> {

@@ -219,13 +219,20 @@ impl Workspace {
 
     /// The agent's command, with an environment built from nothing.
     pub fn agent_command(&self, program: &Path, extra_path: &[PathBuf]) -> Command {
-        let own = [("HOME", &self.home), ("TMPDIR", &self.tmp), ("PWD", &self.work)];
         let wrapper = self.sandbox.as_ref().map(|sandbox| sandbox.around_agent(self));
-        self.command(wrapper, program.as_ref())
-            .envs(host::vars(BASICS))
-            .envs(self.tools.env.clone())
-            .envs(own)
-            .envs([("PATH", agent_path(extra_path))])
+        self.in_own_home(self.command(wrapper, program.as_ref()), extra_path)
+    }
+
+    /// The command of a scaffold, which has the agent's environment and sees what a hook sees.
+    pub fn scaffold_command(&self, script: &Path) -> io::Result<Command> {
+        self.tools.set_up_home(&self.home)?;
+        let wrapper = self.sandbox.as_ref().map(|sandbox| sandbox.around_step(self));
+        Ok(self.in_own_home(self.command(wrapper, "bash".as_ref()), &[]).args([script]))
+    }
+
+    fn in_own_home(&self, command: Command, extra_path: &[PathBuf]) -> Command {
+        let own = [("HOME", &self.home), ("TMPDIR", &self.tmp), ("PWD", &self.work)];
+        command.envs(host::vars(BASICS)).envs(self.tools.env.clone()).envs(own).envs([("PATH", agent_path(extra_path))])
     }
 
     /// The command of a hook or an assert, which has the user's environment.

@@ -40,7 +40,10 @@ impl Tools {
     }
 
     pub fn set_up_home(&self, home: &Path) -> io::Result<()> {
-        fs::write(home.join(".gitconfig"), GIT_CONFIG)?;
+        // A scaffold may have added to it since the first call.
+        if !home.join(".gitconfig").exists() {
+            fs::write(home.join(".gitconfig"), GIT_CONFIG)?;
+        }
         // asdf and mise take their default versions from this file.
         let versions = host::home().join(".tool-versions");
         if versions.is_file() {

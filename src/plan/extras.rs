@@ -1,0 +1,126 @@
+//! What one task gives the agent beyond what its arm has installed: variables, mocks, a scaffold and settings.
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use indexmap::{IndexMap, IndexSet};
+use serde_json::{Value, json};
+
+use super::Options;
+use super::suite::Suite;
+use super::variant::Variant;
+use crate::agent::{Agent, Installation};
+use crate::backend::ClaudeCode;
+use crate::mock::Mocks;
+use crate::plugin::servers;
+use crate::spec::{Task, TextPlace};
+use crate::text;
+
+/// What the user lets a spec do that it does not do unasked.
+#[derive(Clone, Default)]
+pub struct Grants {
+    pub scaffold: bool,
+    /// For the tasks that list their tools.
+    pub tools: Vec<String>,
+    pub real_servers: bool,
+}
+
+#[derive(Default)]
+pub struct Extras {
+    env: IndexMap<String, String>,
+    /// By the full names of their servers.
+    pub mocks: Mocks,
+    pub claude_code: Option<ClaudeCode>,
+    keeps_trace: bool,
+    /// If it is to be run.
+    pub scaffold: Option<PathBuf>,
+}
+
+impl Extras {
+    pub fn of(task: &Task, suite: &Suite, variant: &Variant, grants: &Grants) -> Self {
+        let mut mocks = Mocks::new();
+        for (name, tools) in &task.mocks {
+            let name = suite.server_called(name).unwrap_or_else(|| name.clone());
+            let is_gone =
+                servers::split_name(&name).is_some_and(|(plugin, _)| variant.without_plugins.contains(plugin));
+            if !is_gone && !variant.without_servers.contains(&name) {
+                mocks.entry(name).or_default().extend(tools.clone());
+            }
+        }
+        let mut claude_code = task.claude_code.clone();
+        if let Some(tools) = claude_code.as_mut().and_then(|settings| settings.tools.as_mut()) {
+            tools.extend(grants.tools.iter().cloned());
+        }
+        let keeps_trace = task.checks.iter().any(|check| check.looks_in(TextPlace::Trace));
+        Self {
+            env: task.env.clone(),
+            mocks,
+            claude_code,
+            keeps_trace,
+            scaffold: task.scaffold.clone().filter(|_| grants.scaffold),
+        }
+    }
+
+    /// All that an attempt may depend on, unless there is nothing. The scaffold is among the task's inputs.
+    pub fn identity(&self) -> Option<Value> {
+        let scaffold = self.scaffold.as_ref().map(|script| script.file_name().unwrap_or_default().to_string_lossy());
+        let is_plain = self.env.is_empty() && self.mocks.is_empty() && self.claude_code.is_none() && scaffold.is_none();
+        (!is_plain).then(|| json!([self.env, self.mocks, self.claude_code, scaffold]))
+    }
+
+    pub fn added_to<'a>(&self, installation: &'a Installation) -> Cow<'a, Installation> {
+        if self.env.is_empty() && self.mocks.is_empty() && self.claude_code.is_none() && !self.keeps_trace {
+            return Cow::Borrowed(installation);
+        }
+        let claude_code = ClaudeCode { keeps_trace: self.keeps_trace, ..self.claude_code.clone().unwrap_or_default() };
+        let mut installation = Installation { mocks: self.mocks.clone(), claude_code, ..installation.clone() };
+        installation.env.extend(self.env.clone());
+        Cow::Owned(installation)
+    }
+}
+
+/// Whether every task of `suite` has a mock in place of the server with the full name `name`.
+pub fn is_always_mocked(name: &str, suite: &Suite) -> bool {
+    let is_mocked = |task: &Task| task.mocks.keys().any(|mocked| suite.server_called(mocked).as_deref() == Some(name));
+    !suite.spec.tasks.is_empty() && suite.spec.tasks.iter().all(is_mocked)
+}
+
+/// Whether the server with the full name `name` is a plugin's, and must not be started.
+pub fn is_held_back(name: &str, suite: &Suite, grants: &Grants) -> bool {
+    servers::split_name(name).is_some() && suite.spec.real_servers == Some(false) && !grants.real_servers
+}
+
+/// What `tasks` ask for that an arm on `agent` will not do.
+pub fn not_honoured(
+    tasks: &[&Task],
+    suite: &Suite,
+    variant: &Variant,
+    agent: &Agent,
+    options: &Options,
+) -> BTreeSet<String> {
+    let mut warnings = BTreeSet::new();
+    let scaffolded: Vec<_> = tasks.iter().filter(|task| task.scaffold.is_some()).map(|task| &task.name.value).collect();
+    if !scaffolded.is_empty() && !options.grants.scaffold {
+        let names = text::excerpt(&text::list(scaffolded), 200);
+        warnings
+            .insert(format!("without --scaffold, these tasks start without what their scaffold would make: {names}"));
+    }
+    for name in variant.servers(suite).into_keys().filter(|name| is_held_back(name, suite, &options.grants)) {
+        let lacks_mock = |task: &&Task| !task.mocks.keys().any(|mocked| servers::is_called(&name, mocked));
+        if tasks.iter().any(lacks_mock) {
+            warnings.insert(format!(
+                "without --allow-real-servers, a task that has no mock for `{name}` lacks that MCP server"
+            ));
+        }
+    }
+    let keys: IndexSet<_> = tasks.iter().flat_map(|task| &task.claude_code).flat_map(ClaudeCode::keys).collect();
+    if !keys.is_empty() && !agent.engine.backend.loads_plugins() {
+        warnings.insert(format!(
+            "{} ignores these settings for Claude Code: {}",
+            agent.engine.name(),
+            text::list(keys)
+        ));
+    }
+    warnings
+}

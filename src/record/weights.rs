@@ -1,0 +1,27 @@
+//! How much each item of a task counts.
+
+use serde::{Deserialize, Serialize};
+
+use super::TaskRecord;
+
+/// One for each check, and one for each expectation. An item with the weight 0 is graded and shown, and decides nothing.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Weights {
+    pub checks: Vec<f64>,
+    pub expect: Vec<f64>,
+}
+
+impl TaskRecord {
+    pub fn weight_of_check(&self, index: usize) -> f64 {
+        self.weights.as_ref().and_then(|weights| weights.checks.get(index)).map_or(1.0, |weight| *weight)
+    }
+
+    pub fn weight_of_expectation(&self, index: usize) -> f64 {
+        self.weights.as_ref().and_then(|weights| weights.expect.get(index)).map_or(1.0, |weight| *weight)
+    }
+
+    /// Whether it has an expectation that an attempt must meet.
+    pub fn needs_a_verdict(&self) -> bool {
+        (0..self.expect_items.len()).any(|index| self.weight_of_expectation(index) > 0.0)
+    }
+}

@@ -1,0 +1,68 @@
+//! A task's `expect`, and the weights of its items.
+
+use std::path::PathBuf;
+
+use super::{Check, lint};
+use crate::diagnostic::Problems;
+use crate::record::Weights;
+use crate::sys::host;
+use crate::yaml::{Fields, Node, Value};
+
+/// One thing that the judge decides.
+pub struct Expectation {
+    pub text: String,
+    pub weight: Option<f64>,
+    /// A file of the workdir that the judge must see, even if the agent left it as it was.
+    pub file: Option<PathBuf>,
+}
+
+pub fn read(task: &Fields, problems: &mut Problems) -> Vec<Expectation> {
+    match task.get("expect") {
+        None => Vec::new(),
+        Some(Node { value: Value::List(items), place }) => {
+            if items.is_empty() {
+                problems.error(place, "`expect` is an empty list").hint("fill it in, or remove it");
+            }
+            items.iter().filter_map(|item| expectation(item, "an entry of `expect`", problems)).collect()
+        }
+        Some(only) => Vec::from_iter(expectation(only, "`expect`", problems)),
+    }
+}
+
+fn expectation(node: &Node, what: &str, problems: &mut Problems) -> Option<Expectation> {
+    // Any other mapping is a sentence with `: ` in it, and is told so.
+    let Some(text) = node.get("text") else {
+        let text = node.text(what, problems)?;
+        lint::cut_by_comment(&text, problems);
+        lint::placeholder(&text, problems);
+        return Some(Expectation { text: text.value, weight: None, file: None });
+    };
+    let fields = node.fields(what, &["text", "weight", "file"], problems)?;
+    let file = fields.text("file", problems);
+    if let Some(file) = file.as_ref().filter(|file| !host::stays_inside(file.as_ref())) {
+        problems.error(&file.place, "`file` must be a path inside the workdir");
+    }
+    let weight = fields.get("weight").and_then(|node| weight(node, problems));
+    Some(Expectation { weight, file: file.map(|file| file.value.into()), ..expectation(text, "`text`", problems)? })
+}
+
+pub fn weight(node: &Node, problems: &mut Problems) -> Option<f64> {
+    let weight = node.text("`weight`", problems)?.trim().parse().ok().filter(|weight| (0.0..=1e6).contains(weight));
+    if weight.is_none() {
+        problems.error(&node.place, "`weight` must be a number from 0 to a million");
+    }
+    weight
+}
+
+/// `None` if no item of the task has a weight.
+pub fn weights(task: &Fields, checks: &[Check], expect: &[Expectation], problems: &mut Problems) -> Option<Weights> {
+    let written = [checks.iter().map(|it| it.weight).collect::<Vec<_>>(), expect.iter().map(|it| it.weight).collect()];
+    if written.iter().flatten().all(Option::is_none) {
+        return None;
+    }
+    if written.iter().flatten().all(|weight| *weight == Some(0.0)) && task.get("assert").is_none() {
+        problems.error(task.place, "every item of the task has the weight 0, so nothing decides it");
+    }
+    let [checks, expect] = written.map(|weights| weights.into_iter().map(|weight| weight.unwrap_or(1.0)).collect());
+    Some(Weights { checks, expect })
+}
