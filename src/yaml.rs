@@ -112,10 +112,12 @@ impl Node {
         match &self.value {
             Value::Null => serde_json::Value::Null,
             Value::Text(text) => {
-                let typed = serde_json::from_str(self.place.text()).ok();
-                typed
-                    .filter(|value: &serde_json::Value| value.is_number() || value.is_boolean())
-                    .unwrap_or(text.as_str().into())
+                let is_typed = |value: &serde_json::Value| {
+                    (value.is_number() || value.is_boolean()) && !self.place.text().starts_with(['"', '\''])
+                };
+                // `1.10` stays text, since as a number it would be written otherwise.
+                let typed = serde_json::from_str(text).ok().filter(is_typed).map(|value| (value.to_string(), value));
+                typed.filter(|(written, _)| written == text).map_or(text.as_str().into(), |(_, value)| value)
             }
             Value::List(items) => items.iter().map(Self::to_json).collect(),
             Value::Map(entries) => entries.iter().map(|(key, node)| (key.value.clone(), node.to_json())).collect(),

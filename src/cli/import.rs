@@ -1,15 +1,18 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{Status, init, output};
 use crate::diagnostic::Problems;
 use crate::error::{Error, Result};
 use crate::plan::loader::Loader;
-use crate::plan::suite;
+use crate::plan::{read, search};
+use crate::spec::cases::Cases;
 use crate::spec::import;
+use crate::text;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// skill-creator's evals.json, or a trigger set
+    /// An eval file, or a plugin or a folder with cases of `claude plugin eval`
+    #[arg(value_name = "PATH")]
     file: PathBuf,
     /// The skill that it tests, where its place does not tell
     #[arg(long, value_name = "PATH")]
@@ -20,22 +23,48 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn execute(self) -> Result<Status> {
-        let skill = self.skill.as_deref();
-        let import = import::recognize(&self.file, skill, &mut Problems::default())?.ok_or_else(|| {
-            Error::input(format!("{} is not an eval file", self.file.display()))
-                .hint("import takes an evals.json or a trigger set, as .json")
-        })?;
-        // The file is checked as `validate` checks it, so that no spec is written which cannot run.
+    /// The cases that the path is, or that the plugin there has.
+    fn cases(&self) -> Option<(PathBuf, Cases)> {
+        let mut found = if self.file.is_dir() { search::search(&self.file).specs } else { vec![self.file.clone()] };
+        found.retain(|path| Cases::at(path).is_some());
+        let (path, others) = found.split_first()?;
+        if !others.is_empty() {
+            let others = text::list(others.iter().map(|path| path.display()));
+            let hint = "a spec has one set of plugins; import each of them by itself";
+            output::warn(&format!("only {} is converted, and not {others}", path.display()), Some(hint));
+        }
+        Some((path.clone(), Cases::at(path)?))
+    }
+
+    /// It is checked as `validate` checks it, so that no spec is written which cannot run.
+    fn check(&self, path: &Path) -> Result<()> {
         let mut problems = Problems::default();
-        let suite =
-            suite::read_spec(&self.file, skill, &mut problems).map(|spec| Loader::default().suite(spec, &mut problems));
+        let spec = read::spec(path, self.skill.as_deref(), &mut problems);
+        let suite = spec.map(|spec| Loader::default().suite(spec, &mut problems));
         if let Some(suite) = &suite {
             suite.check_tasks(&mut problems);
         }
-        output::accepted(suite, &problems, &self.file)?;
-        let path = self.output.unwrap_or_else(|| format!("{}.eval.yaml", import.name).into());
-        let spec = import.to_yaml(&init::folder_of(&path), &mut Problems::default())?;
+        output::accepted(suite, &problems, path).map(drop)
+    }
+
+    pub fn execute(self) -> Result<Status> {
+        let target = |name: &str| self.output.clone().unwrap_or_else(|| format!("{name}.eval.yaml").into());
+        let (path, spec) = if let Some((folder, cases)) = self.cases() {
+            self.check(&folder)?;
+            let path = target(&cases.name);
+            let spec = cases.to_yaml(&init::folder_of(&path))?;
+            (path, spec)
+        } else {
+            let import = import::recognize(&self.file, self.skill.as_deref(), &mut Problems::default())?;
+            let import = import.ok_or_else(|| {
+                Error::input(format!("{} is not an eval file, and holds no case", self.file.display()))
+                    .hint("import takes an evals.json, a trigger set, or a folder with cases of `claude plugin eval`")
+            })?;
+            self.check(&self.file)?;
+            let path = target(&import.name);
+            let spec = import.to_yaml(&init::folder_of(&path), &[], &mut Problems::default())?;
+            (path, spec)
+        };
         if path.as_os_str() == "-" {
             return output::write(None, |out| out.write_all(spec.as_bytes())).map(|()| Status::Done);
         }

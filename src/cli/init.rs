@@ -108,6 +108,12 @@ impl Args {
             [only] => self.new_file(&only.name)?,
             _ => self.new_file(&host::real(folder).file_name().unwrap_or_default().to_string_lossy())?,
         };
+        if let Some(cases) = search::search(folder).specs.iter().find(|path| path.is_dir()) {
+            let cases = text::shell_word(&cases.to_string_lossy()).into_owned();
+            output::note(&format!(
+                "The cases in {cases} run as they are, and `caliper import {cases}` writes a spec of them."
+            ));
+        }
         let (mut groups, mut untested) = (Vec::new(), Vec::new());
         for skill in &skills {
             let own = tasks_of_eval_files(skill, &folder_of(&path));

@@ -77,7 +77,7 @@ enum Command {
     Review(review::Args),
     /// Join the shards of a run or an experiment
     Merge(merge::Args),
-    /// Write the spec for skill-creator's evals.json or a trigger set
+    /// Write the spec for an eval file, or for the cases of `claude plugin eval`
     Import(import::Args),
     /// Print the JSON Schema of a spec, for editors
     Schema,

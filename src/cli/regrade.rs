@@ -10,7 +10,7 @@ use crate::backend::Engine;
 use crate::diagnostic::Problems;
 use crate::error::{Error, Result};
 use crate::grade::judge::Judge;
-use crate::plan::{describe_engines, suite};
+use crate::plan::{describe_engines, read};
 use crate::record::Meta;
 use crate::report::progress::Progress;
 use crate::report::view;
@@ -79,7 +79,7 @@ impl Args {
         let plan = self.plan.as_deref().map(super::decay::read_plan).transpose()?;
         let read = |path: &PathBuf| {
             let mut problems = Problems::default();
-            output::accepted(suite::read_spec(path, None, &mut problems), &problems, path)
+            output::accepted(read::spec(path, None, &mut problems), &problems, path)
         };
         let spec = self.spec.as_ref().map(read).transpose()?;
         output::check_target(self.output.as_deref(), self.spec.iter().chain(&self.plan).chain([&source]))?;

@@ -4,14 +4,17 @@ use std::path::{Path, PathBuf};
 use super::{Status, output};
 use crate::diagnostic::{Problems, Severity};
 use crate::error::Result;
-use crate::plan::loader::Loader;
+use crate::plan::loader::{self, Loader};
+use crate::plan::read;
 use crate::plan::search::{self, Found};
-use crate::plan::suite;
+use crate::plugin::Plugin;
+use crate::plugin::manifest::{self, Manifest};
 use crate::report::validation::{CheckedFile, Contents, Validation};
 use crate::report::{diagnostics, progress};
 use crate::rule::Rule;
 use crate::skill::{self, AnswerKey, Origin, SKILL_FILE, Skill};
 use crate::spec::Task;
+use crate::spec::cases::Cases;
 use crate::sys::host;
 use crate::text;
 
@@ -25,7 +28,7 @@ enum Format {
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Specs, eval files, SKILL.md files, or folders to search for them
+    /// Specs, eval files, SKILL.md files, plugins, or folders to search for them
     #[arg(value_name = "PATH", required = true)]
     paths: Vec<PathBuf>,
     /// The skill that an eval file tests, where its place does not tell
@@ -58,6 +61,8 @@ struct Seen {
     folders: HashSet<PathBuf>,
     /// The folder of the first skill of each name, in lower case.
     names: HashMap<String, PathBuf>,
+    /// By their folders and names.
+    plugins: HashSet<(PathBuf, String)>,
 }
 
 impl Seen {
@@ -70,7 +75,10 @@ impl Seen {
         if !self.folders.insert(skill.folder.clone()) || !matches!(skill.origin, Origin::Path) {
             return;
         }
-        let first = self.names.entry(skill.name().to_lowercase()).or_insert_with(|| skill.folder.clone());
+        let first = self
+            .names
+            .entry(skill.names().last().unwrap_or_default().to_lowercase())
+            .or_insert_with(|| skill.folder.clone());
         if *first != skill.folder {
             let message = format!("the skill in {} is also called `{}`", host::shown(first), skill.name());
             problems
@@ -83,12 +91,40 @@ impl Seen {
 fn check_skill(path: &Path, seen: &mut Seen, problems: &mut Problems) -> Option<Contents> {
     let skill = Skill::load(path, Origin::Path, &AnswerKey::default(), None, problems)?;
     seen.add(&skill, problems);
+    if Manifest::around(&skill.folder).is_none() {
+        loader::warn_if_out_of_plugin(&skill, problems);
+    }
     Some(Contents { summary: format!("the skill `{}`", skill.name()), ..Contents::default() })
 }
 
+/// `folder` is a plugin or a marketplace. A plugin that was read already is not read again.
+fn check_plugins(folder: &Path, seen: &mut Seen, problems: &mut Problems) -> Option<Contents> {
+    let mut summaries = Vec::new();
+    for manifest in loader::manifests(folder, None, None, problems)? {
+        summaries.push(format!("the plugin `{}`", manifest.name));
+        if seen.plugins.insert((manifest.folder.clone(), manifest.name.clone())) {
+            let plugin = Plugin::load(&manifest, Origin::Path, &AnswerKey::default(), None, problems);
+            for skill in plugin.iter().flat_map(|plugin| &plugin.skills) {
+                seen.add(skill, problems);
+            }
+            // Those that could not be loaded have had their errors told.
+            seen.folders.extend(manifest.skill_folders().iter().map(|it| host::real(&manifest.folder.join(&it.place))));
+        }
+    }
+    Some(Contents { summary: text::list(summaries), ..Contents::default() })
+}
+
 impl Args {
-    fn check_spec(&self, path: &Path, seen: &mut Seen, problems: &mut Problems) -> Option<Contents> {
-        let suite = Loader::default().suite(suite::read_spec(path, self.skill.as_deref(), problems)?, problems);
+    fn check_spec(
+        &self,
+        path: &Path,
+        plugins: &[PathBuf],
+        seen: &mut Seen,
+        problems: &mut Problems,
+    ) -> Option<Contents> {
+        let suite =
+            Loader::default().suite(read::spec_among(path, self.skill.as_deref(), plugins, problems)?, problems);
+        seen.plugins.extend(suite.plugins.iter().map(|plugin| (plugin.folder.clone(), plugin.name.clone())));
         suite.check_tasks(problems);
         for skill in &suite.skills {
             seen.add(skill, problems);
@@ -100,7 +136,11 @@ impl Args {
             unchecked.push("so the names under `activates:` could not be checked".to_owned());
         }
         let tasks = suite.spec.tasks.len();
-        let summary = format!("{}, {}", text::count(tasks, "task"), text::count(suite.spec.skills.len(), "skill"));
+        let skills = suite.spec.skills.len() + suite.plugins.iter().map(|plugin| plugin.skills.len()).sum::<usize>();
+        let mut summary = format!("{}, {}", text::count(tasks, "task"), text::count(skills, "skill"));
+        if !suite.plugins.is_empty() {
+            summary += &format!(", {}", text::count(suite.plugins.len(), "plugin"));
+        }
         Some(Contents { tasks: Some(tasks), summary, unchecked })
     }
 
@@ -114,10 +154,8 @@ impl Args {
         validation.problems.extend(problems);
     }
 
-    /// The specs, eval files and skills in `folder`.
-    fn search(&self, folder: &Path, validation: &mut Validation) -> Vec<PathBuf> {
-        let Found { specs, skills, .. } = search::search(folder);
-        let found = [specs, skills].concat();
+    fn search(&self, folder: &Path, validation: &mut Validation) -> Found {
+        let found = search::search(folder);
         for file in skill::lint::misnamed_in(folder) {
             let mut problems = Problems::default();
             skill::lint::misnamed(&file, &mut problems);
@@ -133,26 +171,39 @@ impl Args {
     }
 
     fn validate(&self) -> Validation {
-        let (mut validation, mut files) = (Validation::default(), Vec::new());
-        for path in &self.paths {
-            files.extend(if path.is_dir() { self.search(path, &mut validation) } else { vec![path.clone()] });
+        let (mut validation, mut files, mut plugins) = (Validation::default(), Vec::new(), Vec::new());
+        for path in self.paths.iter().map(|path| manifest::folder_meant(path)) {
+            if path.is_dir() {
+                let found = self.search(path, &mut validation);
+                files.extend(found.specs.into_iter().chain(found.skills));
+                plugins.extend(found.plugins);
+            } else {
+                files.push(path.to_owned());
+            }
         }
         let mut named = HashSet::new();
         files.retain(|path| named.insert(host::tidy(&host::absolute(path))));
-        // A skill that a spec declares is checked with that spec.
-        files.sort_by_key(|path| skill::is_markdown(path));
+        let (skills, specs): (Vec<_>, Vec<_>) =
+            files.iter().partition(|path| skill::is_markdown(path) && Cases::at(path).is_none());
+
+        // A skill is checked with the spec that declares it, or else with its plugin.
         let mut seen = Seen::default();
-        for path in &files {
-            if seen.has(path) {
-                continue;
-            }
+        for path in specs {
             let mut problems = Problems::default();
-            let contents = if skill::is_markdown(path) {
-                check_skill(path, &mut seen, &mut problems)
-            } else {
-                self.check_spec(path, &mut seen, &mut problems)
-            };
+            let contents = self.check_spec(path, &plugins, &mut seen, &mut problems);
             self.record(path, contents, problems, &mut validation);
+        }
+        for folder in &plugins {
+            let mut problems = Problems::default();
+            let contents = check_plugins(folder, &mut seen, &mut problems);
+            self.record(Path::new(&host::shown(&folder.join(".claude-plugin"))), contents, problems, &mut validation);
+        }
+        for path in skills {
+            if !seen.has(path) {
+                let mut problems = Problems::default();
+                let contents = check_skill(path, &mut seen, &mut problems);
+                self.record(path, contents, problems, &mut validation);
+            }
         }
         Validation { skills: seen.folders.len(), ..validation }
     }

@@ -7,14 +7,16 @@ use std::str::FromStr;
 use indexmap::{IndexMap, IndexSet};
 
 use super::loader::{self, Loader};
+use super::read;
 use super::search::{self, Found};
-use super::suite::{self, Suite};
+use super::suite::Suite;
 use crate::agent::Installation;
 use crate::diagnostic::{Problems, Severity};
 use crate::error::{Error, Result};
 use crate::plugin::manifest;
 use crate::rule::Rule;
 use crate::skill::{self, AnswerKey, Origin, SKILL_FILE, Skill};
+use crate::spec::cases::Cases;
 use crate::sys::host;
 use crate::{pattern, text};
 
@@ -94,7 +96,9 @@ impl Collection {
 
     /// For `decay`: a skill or a rules file by itself, or else one spec.
     pub async fn read_one(path: &Path, loader: Loader) -> Self {
-        if !path.is_dir() && path.extension().is_some_and(|end| end == "yaml" || end == "yml" || end == "json") {
+        let is_file =
+            !path.is_dir() && path.extension().is_some_and(|end| end == "yaml" || end == "yml" || end == "json");
+        if is_file || Cases::at(path).is_some() {
             return Self::of(Found { specs: vec![path.to_owned()], ..Found::default() }, None, loader).await;
         }
         let mut collection = Self { loader, ..Self::default() };
@@ -109,7 +113,7 @@ impl Collection {
         let (mut given, mut specs) = (Vec::new(), Vec::new());
         for path in found.specs {
             if let Some(spec) =
-                collection.check(&path, |_, problems| suite::read_spec_among(&path, skill, &found.plugins, problems))
+                collection.check(&path, |_, problems| read::spec_among(&path, skill, &found.plugins, problems))
             {
                 given.push(path);
                 specs.push(spec);
@@ -258,8 +262,10 @@ pub fn require_specs(paths: &[PathBuf]) -> Result<()> {
     let (bare, others): (Vec<_>, Vec<_>) = paths.iter().partition(is_bare);
     let is_skill = |path: &Path| skill::locate(path).is_ok() || manifest::is_declared(path);
     match bare.into_iter().find(|path| others.is_empty() || !is_skill(path)) {
-        Some(path) => Err(Error::input(format!("{} holds no *.eval.yaml, evals.json or trigger set", path.display()))
-            .hint("name the spec if it is elsewhere; `caliper init SKILL` writes one")),
+        Some(path) => {
+            Err(Error::input(format!("{} holds no *.eval.yaml, evals.json, trigger set or case", path.display()))
+                .hint("name the spec if it is elsewhere; `caliper init SKILL` writes one"))
+        }
         None => Ok(()),
     }
 }

@@ -160,7 +160,10 @@ impl Loader {
         let spec = if path.is_dir() || path.ends_with(SKILL_FILE) {
             let skill = skills.push_mut(self.skill(path, Origin::Path, &key, None, problems)?);
             let mut spec = Spec::empty(skill.name(), &skill.folder);
-            if spec.take_plugin_of(skill, &[]) {
+            if let Some(plugin) = Manifest::around(&skill.folder).filter(|_| skill.plugin_variable().is_some()) {
+                let place = &skill.front.name.place;
+                let source = PluginSource { folder: SkillSource::Path(plugin.declared_in), name: Some(plugin.name) };
+                (spec.plugins, spec.under_test) = (vec![place.holding(source)], Some(place.holding(spec.name.clone())));
                 return Some(self.suite(spec, problems));
             }
             warn_if_out_of_plugin(skill, problems);

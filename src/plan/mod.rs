@@ -16,6 +16,7 @@ mod inputs;
 mod installation;
 pub mod loader;
 mod options;
+pub mod read;
 pub mod resume;
 mod reuse;
 mod rough;

@@ -3,17 +3,18 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexSet;
 use walkdir::{DirEntry, WalkDir};
 
 use crate::plugin::manifest;
 use crate::skill::{self, SKILL_FILE};
-use crate::spec::import;
+use crate::spec::{cases, import};
 use crate::sys::{bundle, host};
 
 /// In the order of their paths. What links lead to twice is found once.
 #[derive(Default)]
 pub struct Found {
-    /// With the eval files.
+    /// With the eval files, and the folders of cases.
     pub specs: Vec<PathBuf>,
     /// Their `SKILL.md` files.
     pub skills: Vec<PathBuf>,
@@ -28,11 +29,17 @@ impl Found {
 }
 
 pub fn search(folder: &Path) -> Found {
-    let mut seen = HashSet::new();
+    let (mut seen, mut suites) = (HashSet::new(), IndexSet::new());
     let is_searched = |entry: &DirEntry| {
-        let is_passed_over =
-            entry.depth() > 0 && (bundle::is_generated_or_cache(entry.path()) || is_sample(entry.path()));
-        !entry.file_type().is_dir() || (!is_passed_over && seen.insert(host::real(entry.path())))
+        let path = entry.path();
+        if !entry.file_type().is_dir() {
+            return true;
+        } else if cases::is_case(path) {
+            suites.extend(cases::spec_of(path, folder));
+            return false;
+        }
+        let is_passed_over = entry.depth() > 0 && (bundle::is_generated_or_cache(path) || is_sample(path));
+        !is_passed_over && seen.insert(host::real(path))
     };
     let mut found = Found::default();
     let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_searched);
@@ -48,12 +55,18 @@ pub fn search(folder: &Path) -> Found {
             found.plugins.push(host::real(manifest::folder_meant(&path)));
         }
     }
+    found.specs.extend(suites);
+    found.specs.sort();
     found
 }
 
-/// Whether `folder` is a skill that stands among another skill's evals, as a task's input.
+/// Whether `folder` is a skill that stands among the evals of another skill or of a plugin, as a task's input.
 fn is_sample(folder: &Path) -> bool {
-    let is_evals = |above: &Path| above.ends_with("evals") && above.with_file_name(SKILL_FILE).is_file();
+    let is_evals = |above: &Path| {
+        let has_owner =
+            || above.with_file_name(SKILL_FILE).is_file() || manifest::is_declared(&above.with_file_name(""));
+        above.ends_with("evals") && has_owner()
+    };
     folder.join(SKILL_FILE).is_file() && folder.ancestors().any(is_evals)
 }
 

@@ -1,16 +1,14 @@
 //! A spec together with its skills, checked against each other.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::diagnostic::{Located, Problems, Source};
-use crate::error::{Error, Result};
+use crate::diagnostic::{Located, Problems};
 use crate::mcp::Servers;
 use crate::plugin::{self, Plugin};
 use crate::rule::Rule;
-use crate::skill::{AnswerKey, Origin, Rules, Skill};
-use crate::spec::{self, Activates, SkillSource, Spec, import};
-use crate::sys::host;
+use crate::skill::{AnswerKey, Rules, Skill};
+use crate::spec::{self, Activates, SkillSource, Spec};
 use crate::text;
 use crate::transcript::{self, Planted};
 
@@ -32,65 +30,6 @@ pub struct Suite {
     pub key: AnswerKey,
     /// The files that this command reads or writes for itself, with links resolved.
     pub own_files: Vec<PathBuf>,
-}
-
-/// Reads a spec, or an eval file as one. `skill` says which skill an eval file is for.
-pub fn read_spec(path: &Path, skill: Option<&Path>, problems: &mut Problems) -> Option<Spec> {
-    read_spec_among(path, skill, &[], problems)
-}
-
-/// The same for a file that was found along with the folders `plugins`. An eval file's skill runs in its plugin if
-/// that is among them, or if the skill needs it.
-pub fn read_spec_among(
-    path: &Path,
-    skill: Option<&Path>,
-    plugins: &[PathBuf],
-    problems: &mut Problems,
-) -> Option<Spec> {
-    let parts = spec_text(path, skill, problems);
-    let SpecText { source, name, folder } = problems.absorb(None, parts)?;
-    let mut spec = Spec::read(&source, name, &folder, problems)?;
-    let is_converted = source.path != path;
-    if is_converted && let [Located { value: SkillSource::Path(file), .. }] = &spec.skills[..] {
-        // Its problems are reported when the spec's skills are loaded.
-        let (key, ignored) = (AnswerKey::default(), &mut Problems::default());
-        if let Some(skill) = Skill::load_in_plugin(&file.with_file_name(""), Origin::Path, &key, None, ignored) {
-            spec.take_plugin_of(&skill, plugins);
-        }
-    }
-    Some(Spec { path: host::real(path), given_path: host::absolute(path), ..spec })
-}
-
-struct SpecText {
-    source: Arc<Source>,
-    name: String,
-    folder: PathBuf,
-}
-
-fn spec_text(path: &Path, skill: Option<&Path>, problems: &mut Problems) -> Result<SpecText> {
-    let meant = PathBuf::from(format!("{}.eval.yaml", path.components().as_path().display()));
-    if path.is_dir() || (!path.exists() && meant.is_file()) {
-        let hint = if meant.is_file() {
-            format!("did you mean {}?", meant.display())
-        } else {
-            "`caliper init` writes one".to_owned()
-        };
-        return Err(Error::input(format!("{} is not a spec file", path.display())).hint(hint));
-    }
-    if let Some(import) = import::recognize(path, skill, problems)? {
-        let text = import.to_yaml(&import.skill_folder, problems)?;
-        let shown = PathBuf::from(format!("{} (as a spec)", path.display()));
-        return Ok(SpecText { source: Source::new(&shown, text), name: import.name, folder: import.skill_folder });
-    }
-    if skill.is_some() {
-        return Err(Error::input(format!(
-            "--skill is for skill-creator's eval files, and {} is a spec",
-            path.display()
-        ))
-        .hint("a spec names its skills under `skills:`"));
-    }
-    let folder = host::absolute(path).parent().map(Path::to_owned).unwrap_or_default();
-    Ok(SpecText { source: Source::read(path)?, name: spec::name_of(path)?, folder })
 }
 
 impl Suite {

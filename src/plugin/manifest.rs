@@ -56,7 +56,10 @@ pub fn is_declared(folder: &Path) -> bool {
 
 /// The folder that `path` means, which may be a manifest or the folder that holds one.
 pub fn folder_meant(path: &Path) -> &Path {
-    path.ancestors().take(2).find(|part| part.ends_with(".claude-plugin")).and_then(Path::parent).unwrap_or(path)
+    match path.ancestors().take(2).find(|part| part.ends_with(".claude-plugin")).and_then(Path::parent) {
+        Some(folder) if folder == "" => Path::new("."),
+        folder => folder.unwrap_or(path),
+    }
 }
 
 impl Catalogue {

@@ -148,7 +148,7 @@ fn load_skill(
         None => full_name.clone(),
     };
     let membership = Membership { plugin: manifest.name.clone(), place: place.clone(), id, full_name };
-    Some(Skill { plugin: Some(Arc::new(membership)), ..skill })
+    Some(Skill { plugin: Some(Arc::new(membership)), ..skill }).inspect(|skill| skill::lint::skill(skill, problems))
 }
 
 fn read_files(

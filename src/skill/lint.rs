@@ -58,6 +58,11 @@ fn linked_path(written: &str) -> Option<String> {
 fn link(skill: &Skill, target: &str, place: &Place, problems: &mut Problems) {
     let path = host::tidy(&skill.folder.join(target));
     let Ok(inside) = path.strip_prefix(&skill.folder) else {
+        // The rest of its plugin is installed around it.
+        let plugin = skill.plugin.as_ref().and_then(|member| skill.folder.ancestors().nth(member.place.iter().count()));
+        if plugin.is_some_and(|plugin| path.starts_with(plugin)) && path.exists() {
+            return;
+        }
         problems
             .warn(Rule::OutsideLink, place, format!("the link to {target} leaves the skill's folder"))
             .hint("a skill is installed without what lies around it; move the file in");

@@ -119,10 +119,10 @@ impl Skill {
         problems: &mut Problems,
     ) -> Option<Self> {
         let source = problems.absorb(declared, read_source(path, &origin))?;
-        Self::of_source(&source, origin, key, declared, problems)
+        Self::of_source(&source, origin, key, declared, problems).inspect(|skill| lint::skill(skill, problems))
     }
 
-    /// The same for a skill of a plugin, which takes its folder's name if it has none.
+    /// The same for a skill of a plugin, which takes its folder's name if it has none. Its lints are left to the caller.
     pub fn load_in_plugin(
         folder: &Path,
         origin: Origin,
@@ -162,9 +162,7 @@ impl Skill {
                 .hint("some agents discover it too, which breaks the closed set; move it out");
         }
         let (front, files, sources) = (Arc::new(front), Arc::new(files), Arc::new(sources));
-        let skill = Self { front, folder, origin, files, sources, plugin: None };
-        lint::skill(&skill, problems);
-        Some(skill)
+        Some(Self { front, folder, origin, files, sources, plugin: None })
     }
 
     pub fn name(&self) -> &SkillName {

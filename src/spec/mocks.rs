@@ -22,16 +22,21 @@ pub fn read(
     read: &mut Vec<PathBuf>,
     problems: &mut Problems,
 ) -> Mocks {
-    let own = match owner.get("mocks") {
-        None => Mocks::new(),
-        Some(node @ Node { value: Value::Text(path), .. }) => {
-            in_folder(read.push_mut(host::real(&host::resolve(folder, path.trim()))), &node.place, problems)
-        }
-        Some(node) => written_out(node, folder, problems).unwrap_or_default(),
+    let parts = match owner.get("mocks") {
+        Some(Node { value: Value::List(parts), .. }) => parts,
+        other => other.map_or(&[][..], std::slice::from_ref),
     };
     let mut mocks = inherited.clone();
-    for (server, tools) in own.into_iter().filter(|(_, tools)| !tools.is_empty()) {
-        mocks.entry(server).or_default().extend(tools);
+    for node in parts {
+        let own = match node.as_text() {
+            Some(path) => {
+                in_folder(read.push_mut(host::real(&host::resolve(folder, path.trim()))), &node.place, problems)
+            }
+            None => written_out(node, folder, problems).unwrap_or_default(),
+        };
+        for (server, tools) in own.into_iter().filter(|(_, tools)| !tools.is_empty()) {
+            mocks.entry(server).or_default().extend(tools);
+        }
     }
     mocks
 }

@@ -4,6 +4,7 @@
 
 mod activates;
 mod assert;
+pub mod cases;
 mod checks;
 mod claude_code;
 mod conversation;
@@ -32,10 +33,10 @@ use crate::diagnostic::{Located, Place, Problems, Source};
 use crate::error::{Error, Result};
 use crate::mock::Mocks;
 use crate::pattern::Pattern;
-use crate::plugin::manifest::Manifest;
 use crate::record::{LaterTurns, Weights};
-use crate::skill::{AnswerKey, Skill, git};
+use crate::skill::{AnswerKey, git};
 use crate::sys::host;
+use crate::yaml::{self, Node};
 use crate::{mcp, text};
 pub use activates::Activates;
 pub use assert::Assert;
@@ -208,7 +209,16 @@ impl Spec {
     /// Reads `source`, in which paths are relative to `folder`. What cannot be read is left out
     /// and recorded in `problems`, so the result is fit to run only if there is no error.
     pub fn read(source: &Arc<Source>, name: String, folder: &Path, problems: &mut Problems) -> Option<Self> {
-        let spec = read::spec(source, name, &host::real(folder), problems)?;
+        let root = yaml::parse_file(source, problems)?;
+        if root.is_null() {
+            problems.error(&Place::new(source, 0..0), "the spec is empty").hint("`caliper init` writes one");
+            return None;
+        }
+        Self::of_tree(root, name, folder, problems)
+    }
+
+    fn of_tree(root: Node, name: String, folder: &Path, problems: &mut Problems) -> Option<Self> {
+        let spec = read::spec(root, name, &host::real(folder), problems)?;
         for task in &spec.tasks {
             conversation::check_turns(task, problems);
             lint::task(task, problems);
@@ -225,21 +235,6 @@ impl Spec {
             folder: folder.into(),
             ..Self::default()
         }
-    }
-
-    /// Makes this the spec of `skill` inside its plugin, if the skill needs that or the plugin is in one of the `named`
-    /// folders. Tells whether it did.
-    pub fn take_plugin_of(&mut self, skill: &Skill, named: &[PathBuf]) -> bool {
-        let is_named = |plugin: &Manifest| named.iter().any(|folder| plugin.folder.starts_with(folder));
-        let plugin = Manifest::around(&skill.folder);
-        let Some(plugin) = plugin.filter(|plugin| skill.plugin_variable().is_some() || is_named(plugin)) else {
-            return false;
-        };
-        let place = &skill.front.name.place;
-        let source = PluginSource { folder: SkillSource::Path(plugin.declared_in), name: Some(plugin.name.clone()) };
-        self.under_test = Some(place.holding(format!("{}:{}", plugin.name, skill.name())));
-        (self.skills, self.plugins) = (Vec::new(), vec![place.holding(source)]);
-        true
     }
 
     /// Where its skills and its plugins are.

@@ -2,19 +2,18 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Duration;
 
 use super::{
     Activates, Assert, Check, Fixture, History, Sandbox, Spec, Task, claude_code, conversation, expect, mocks, servers,
     sources, variables,
 };
-use crate::diagnostic::{Located, Place, Problems, Source};
+use crate::diagnostic::{Located, Problems};
 use crate::mock::Mocks;
 use crate::pattern::Pattern;
 use crate::rule::Rule;
 use crate::sys::host;
-use crate::yaml::{self, Fields, Node, Value};
+use crate::yaml::{Fields, Node, Value};
 use crate::{limits, text};
 
 pub const SPEC_KEYS: &[&str] = &[
@@ -56,12 +55,7 @@ pub const TASK_KEYS: &[&str] = &[
     "id",
 ];
 
-pub fn spec(source: &Arc<Source>, name: String, folder: &Path, problems: &mut Problems) -> Option<Spec> {
-    let mut root = yaml::parse_file(source, problems)?;
-    if root.is_null() {
-        problems.error(&Place::new(source, 0..0), "the spec is empty").hint("`caliper init` writes one");
-        return None;
-    }
+pub fn spec(mut root: Node, name: String, folder: &Path, problems: &mut Problems) -> Option<Spec> {
     let legacy_skill = take_removed_keys(&mut root, problems);
     let fields = root.fields("the spec", SPEC_KEYS, problems)?;
     let entries = fields.list("skills", problems).iter().chain(&legacy_skill);
@@ -84,8 +78,8 @@ pub fn spec(source: &Arc<Source>, name: String, folder: &Path, problems: &mut Pr
         parts,
         caveats: Vec::new(),
         name,
-        path: host::real(&source.path),
-        given_path: host::absolute(&source.path),
+        path: host::real(&root.place.source.path),
+        given_path: host::absolute(&root.place.source.path),
         folder: folder.to_owned(),
     })
 }
@@ -278,6 +272,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::diagnostic::Source;
     use crate::testing;
 
     fn is_read_or_refused(text: String) -> bool {

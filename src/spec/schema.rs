@@ -96,6 +96,8 @@ pub enum Mocks {
     Folder(String),
     /// By server, and then by tool.
     Each(IndexMap<String, IndexMap<String, Mock>>),
+    /// Several of those, of which the later ones win.
+    List(Vec<Mocks>),
 }
 
 #[derive(JsonSchema)]

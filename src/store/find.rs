@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Store, Summary, journal};
 use crate::error::{Error, Result};
+use crate::spec::cases::Cases;
 use crate::spec::{self, import};
 use crate::sys::host;
 use crate::text;
@@ -45,6 +46,10 @@ pub(super) fn order(id: &str) -> (String, u32) {
 /// Whether `path` is named as a results file or a journal is.
 fn is_results(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "json" || extension == journal::EXTENSION)
+}
+
+fn name_if_cases(path: &Path) -> Option<String> {
+    Some(Cases::at(path)?.name)
 }
 
 fn is_yaml(path: &Path) -> bool {
@@ -109,12 +114,12 @@ impl Store {
     /// The history that a spec's name or path means.
     pub fn history_named(&self, name: &str) -> Result<History> {
         let path = Path::new(name);
-        let series = match import::name_if_eval_file(path) {
+        let series = match import::name_if_eval_file(path).or_else(|| name_if_cases(path)) {
             Some(series) => series,
             None if name.contains('/') || is_yaml(path) => spec::name_of(path)?,
             None => name.to_owned(),
         };
-        let is_file = series != name && path.is_file();
+        let is_file = series != name && (path.is_file() || name_if_cases(path).is_some());
         let history = History { series, spec_path: is_file.then(|| self.spec_path(path)) };
         if !self.entries(&history.series).is_empty() {
             if is_file && self.runs_of(&history).is_empty() {
@@ -141,7 +146,7 @@ impl Store {
     /// The file that `reference` means: a path, or `NAME` with an optional `@which`.
     pub fn resolve(&self, reference: &str) -> Result<PathBuf> {
         let path = Path::new(reference);
-        let is_spec = is_yaml(path) || import::name_if_eval_file(path).is_some();
+        let is_spec = is_yaml(path) || import::name_if_eval_file(path).or_else(|| name_if_cases(path)).is_some();
         let is_other_file = path.exists() && !path.is_dir() && self.entries(reference).is_empty();
         if !is_spec && (is_results(path) || is_other_file) {
             return Ok(path.to_owned());

@@ -5,6 +5,7 @@
 mod activation;
 mod audit;
 mod blame;
+mod cases;
 mod checks;
 mod collection;
 mod compare;
@@ -22,6 +23,7 @@ mod judges;
 mod kept;
 mod login;
 mod machine;
+mod mocks;
 mod outcomes;
 mod panel;
 mod plugins;

@@ -6,7 +6,8 @@ pub mod rules;
 
 use std::path::{Path, PathBuf};
 
-use super::suite::{self, Suite};
+use super::read;
+use super::suite::Suite;
 use super::variant::Change;
 use super::{loader, search};
 use crate::agent::Services;
@@ -113,7 +114,7 @@ fn key_in_copy(suite: &Suite, copies: &[(&Path, &Path)]) -> AnswerKey {
     let mut key = suite.key.clone();
     for (from, to) in copies {
         key.files.extend(suite.key.files.iter().chain(&suite.own_files).map(|file| host::real(&moved(file, from, to))));
-        let spec = suite::read_spec(&moved(&suite.spec.path, from, to), None, &mut Problems::default());
+        let spec = read::spec(&moved(&suite.spec.path, from, to), None, &mut Problems::default());
         key.files.extend(spec.into_iter().flat_map(|spec| spec.answer_key().files));
     }
     key

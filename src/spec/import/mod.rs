@@ -16,6 +16,8 @@ use serde_json::{Value, json};
 
 use crate::diagnostic::Problems;
 use crate::error::{Blamed, Error, Result};
+use crate::plugin;
+use crate::plugin::manifest::Manifest;
 use crate::rule::Rule;
 use crate::skill::SKILL_FILE;
 use crate::sys::host;
@@ -87,12 +89,20 @@ fn take_turns(entry: &mut Keys) -> Vec<String> {
 }
 
 impl Import {
-    /// The equivalent spec, to stand in `folder`. All that it lacks is recorded in `problems`.
-    pub fn to_yaml(&self, folder: &Path, problems: &mut Problems) -> Result<String> {
+    /// The equivalent spec, to stand in `folder`. All that it lacks is recorded in `problems`. The skill is installed
+    /// in its plugin if it needs that, or if the plugin is in one of the `named` folders.
+    pub fn to_yaml(&self, folder: &Path, named: &[PathBuf], problems: &mut Problems) -> Result<String> {
         let skill = pathdiff::diff_paths(&self.skill_folder, host::real(folder)).unwrap_or_default();
         let skills = [Path::new(".").join(skill).join(SKILL_FILE)];
-        serde_saphyr::to_string(&json!({ "skills": skills, "tasks": self.tasks(folder, problems)? }))
-            .cannot("write the spec")
+        let needs_plugin = plugin::VARIABLES.iter().any(|variable| self.owner.text.contains(variable));
+        let mut spec = match Manifest::around(&self.skill_folder)
+            .filter(|plugin| needs_plugin || named.iter().any(|folder| plugin.folder.starts_with(folder)))
+        {
+            Some(plugin) => json!({ "plugins": [plugin.entry_from(folder)], "under_test": self.owner.name }),
+            None => json!({ "skills": skills }),
+        };
+        spec["tasks"] = self.tasks(folder, problems)?.into();
+        serde_saphyr::to_string(&spec).cannot("write the spec")
     }
 
     /// The tasks of that spec.

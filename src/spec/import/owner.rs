@@ -19,7 +19,7 @@ pub struct Owner {
     pub name: String,
     /// With links resolved.
     pub folder: PathBuf,
-    text: String,
+    pub text: String,
 }
 
 impl Owner {

@@ -1,5 +1,6 @@
 //! Tests on the real agent CLIs and other real tools. `tests/run` installs them, and runs these.
 
+mod cases;
 mod claude;
 mod conformance;
 mod conversations;

@@ -1,0 +1,47 @@
+//! `mocks:` in a spec. The conformance suite has each real CLI call one.
+
+use serde_json::{Value, json};
+
+use crate::harness::{Project, column};
+
+#[test]
+fn the_server_answers_with_what_the_spec_says() {
+    let mut project = Project::new();
+    let calls = [json!({"port": "dover"}), json!({"port": "calais"}), json!({"port": 3})].map(|input| {
+        json!({"id": 1, "method": "tools/call", "params": {"name": "lookup", "arguments": input}}).to_string()
+    });
+    project.write("../bin/requests", format!("{{\"method\":\"notifications/initialized\"}}\n{}\n", calls.join("\n")));
+    project
+        .write("tables/dover.txt", "noon")
+        .write("../bin/serve", "caliper __mock ~/.caliper/server-0.json <$STATE/requests >$STATE/replies");
+    let mocks = "mocks: {tides: {lookup: {result: '{{input.port}}: {{file:tables/{input.port}.txt}}', expect: {port: string}}}}";
+    project.spec(mocks, &["prompt: . $STATE/serve, checks: [output: ok]"]).run("");
+    let replies: Value =
+        project.read("../bin/replies").lines().map(|line| line.parse::<Value>().unwrap()["result"].clone()).collect();
+    assert_eq!(column(&replies, "isError"), json!([false, true, true]));
+    assert_eq!(replies[0]["content"][0]["text"], "dover: noon");
+    assert_eq!(replies[1]["content"][0]["text"], "the mock has no file tables/calais.txt");
+}
+
+#[test]
+fn a_call_that_a_mock_does_not_expect_fails_the_attempt() {
+    let mut project = Project::new();
+    let task = |port: &str| {
+        let check = r#"{output: '"output":"noon","verdict":"ok"', in: mock_calls}"#;
+        format!(
+            "prompt: 'tool mcp__tides__lookup $(cat {port}); say good', files: [{port}], checks: [{check}], expect: Fine."
+        )
+    };
+    project.write("dover", r#"{"port":"dover"}"#).write("bern", r#"{"port":"bern"}"#);
+    project.spec(
+        "mocks: {tides: {lookup: {result: noon, expect: {port: [dover, calais]}}}}",
+        &[&task("dover"), &task("bern")],
+    );
+    project.run("").exits(0).outcomes("pass | task_fail");
+    assert_eq!(project.calls(), (2, 1));
+    project.caliper("report t --verbose").says("the mock expects `port` to be dover or calais, and it is \"bern\"");
+
+    project.spec("mocks: {tides: {lookup: one}}", &[&task("dover")]).run("--reuse").outcomes("task_fail");
+    project.write("m/tides/lookup.md", "---\ntype: agent\n---\nMake it up.").spec("mocks: m", &[&task("dover")]);
+    project.run("").outcomes("infra_error").says("whose mock a model would have to play");
+}
