@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::runtime::Signals;
 use crate::agent::Services;
 use crate::analysis::gate::Gate;
+use crate::backend;
 use crate::error::{Error, Result};
 use crate::events::Events;
 use crate::limits;
@@ -56,6 +57,13 @@ impl Gates {
             fails_on_regression: self.fail_on_regression,
         })
     }
+}
+
+/// The help for `run --model`, which names every backend.
+pub fn model_help() -> String {
+    let [others @ .., last] = backend::ALL.map(|backend| backend.facts().name);
+    let names = format!("{} and {last}", others.join(", "));
+    format!("BACKEND[:MODEL], or a Claude Code model; repeatable, or a comma list. The backends are {names}")
 }
 
 /// `items` without the repeats.

@@ -66,8 +66,8 @@ pub struct Args {
     #[arg(long, conflicts_with_all = ["shard", "stop_early"], help_heading = "Comparing")]
     until_sure: bool,
 
-    /// BACKEND[:MODEL], or a Claude Code model; repeatable, or a comma list. The backends are claude-code, codex, pi, hermes, opencode and gemini
     #[arg(
+        help = flags::model_help(),
         short,
         long,
         value_name = "ENGINE",
