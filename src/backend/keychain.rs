@@ -35,9 +35,10 @@ pub(super) fn read(cli: &dyn Cli, service: &str, account: Option<&str>) -> Resul
     Ok(None)
 }
 
-/// The same from a desktop's keyring, if its `secret-tool` is installed.
-pub(super) fn read_on_linux(cli: &dyn Cli, service: &str, account: &str) -> Option<String> {
-    let args = ["lookup", "service", service, "account", account].map(str::to_owned).into();
+/// The same from a desktop's keyring, if its `secret-tool` is installed. Libraries differ in what they
+/// call the attribute that has the account, so `account` is its name and its value.
+pub(super) fn read_on_linux(cli: &dyn Cli, service: &str, account: (&str, &str)) -> Option<String> {
+    let args = ["lookup", "service", service, account.0, account.1].map(str::to_owned).into();
     let output = cli.run(Question { program: Some(which::which("secret-tool").ok()?), args, ..Question::default() });
     output.succeeded().then(|| output.stdout.trim().to_owned())
 }

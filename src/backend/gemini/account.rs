@@ -101,7 +101,8 @@ fn api_key(login: &mut Login, cli: &dyn Cli) -> Result<()> {
         login.found("GEMINI_API_KEY");
         return Ok(());
     }
-    let item = keychain::read(cli, service, Some(account))?.or_else(|| keychain::read_on_linux(cli, service, account));
+    let item = keychain::read(cli, service, Some(account))?
+        .or_else(|| keychain::read_on_linux(cli, service, ("account", account)));
     let item: Value = item.and_then(|item| serde_json::from_str(&item).ok()).unwrap_or_default();
     let file = folder().join("gemini-credentials.json");
     if let Some(key) = item["token"]["accessToken"].as_str() {
