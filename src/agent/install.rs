@@ -51,11 +51,7 @@ pub fn install(
     };
     let Opened { env, dialogue } = backend.open(&launch, workspace)?;
 
-    let mut command = workspace
-        .agent_command(&agent.program, &installation.extra_path)
-        .envs(passed)
-        .envs(login.env.clone())
-        .envs(env);
+    let mut command = agent.command(workspace, &installation.extra_path).envs(passed).envs(login.env.clone()).envs(env);
     if login.is_scripted {
         // A proxy in the user's or the task's settings must not come between the CLI and the scripted model.
         command = command.envs([("NO_PROXY", "127.0.0.1"), ("no_proxy", "127.0.0.1")]);

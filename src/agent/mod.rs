@@ -34,8 +34,8 @@ use crate::schedule::{Budget, Call, Callee, Ceiling, Kind};
 use crate::skill::{Rules, Skill};
 use crate::sys::host;
 use crate::sys::process::{Command, Output};
-use crate::sys::workspace::Workspaces;
 use crate::sys::workspace::sandbox::Sandbox;
+use crate::sys::workspace::{Workspace, Workspaces};
 use crate::{mcp, text};
 use account::Account;
 use breaker::Breaker;
@@ -249,6 +249,7 @@ impl Services {
             .chain(linked)
             .cloned()
             .chain(folders)
+            .chain(agent.engine.backend.unpacked().map(|unpacked| unpacked.folder))
             .collect();
         let sandbox = Arc::new(Sandbox::new(&programs, &needed, &hidden).await?);
         let trial = agent.ask_version(&self.workspaces.for_subject(Some(Arc::clone(&sandbox)))?).await?;
@@ -346,9 +347,14 @@ impl Agent {
             .hint("no prompt was sent. Use another backend, or a machine or container without those settings"))
     }
 
-    async fn ask_version(&self, workspace: &crate::sys::workspace::Workspace) -> Result<Output> {
-        let command =
-            workspace.agent_command(&self.program, &[]).envs(self.facts().quick_start.to_vec()).args(["--version"]);
+    /// The CLI in `workspace`, with no login and no arguments.
+    fn command(&self, workspace: &Workspace, extra_path: &[PathBuf]) -> Command {
+        let unpacked = self.engine.backend.unpacked().map(|unpacked| unpacked.variable);
+        workspace.agent_command(&self.program, extra_path).envs(unpacked)
+    }
+
+    async fn ask_version(&self, workspace: &Workspace) -> Result<Output> {
+        let command = self.command(workspace, &[]).envs(self.facts().quick_start.to_vec()).args(["--version"]);
         command.output("", SIDE_CALL_TIME).await.cannot(format_args!("run {}", self.program.display()))
     }
 }

@@ -116,6 +116,11 @@ impl Facts {
 pub trait Backend: Sync {
     fn facts(&self) -> &'static Facts;
 
+    /// For a CLI that would otherwise unpack its program into every new home.
+    fn unpacked(&self) -> Option<Unpacked> {
+        None
+    }
+
     /// The user's provider settings and credentials, in a form that cannot refresh a login. `cli` is
     /// in the user's own environment. This is called again for every turn that has credential files.
     fn login(&self, model: Option<&str>, cli: &dyn Cli) -> Result<Login>;
@@ -174,6 +179,15 @@ pub trait Backend: Sync {
     fn listing_doubts(&self, _skills: &[Skill], _login: &Login) -> Vec<Doubt> {
         Vec::new()
     }
+}
+
+/// The one copy of a CLI's program that all its processes share. The CLI makes it when it is asked for its
+/// version, which is before any attempt and outside any sandbox.
+pub struct Unpacked {
+    /// A sandbox shows this, read-only.
+    pub folder: PathBuf,
+    /// What leads the CLI there.
+    pub variable: (&'static str, PathBuf),
 }
 
 /// Something that a scripted model does, in no agent's terms.
