@@ -44,7 +44,7 @@ async fn examine_one(services: &Services, engine: &Engine, installation: Option<
         Ok(agent) => agent,
         Err(error) => return Checkup { advice: advice(error), ..checkup },
     };
-    let mut numbers = agent.version.split_whitespace().map(|word| word.trim_start_matches('v'));
+    let mut numbers = agent.version.split_whitespace().map(|word| word.trim_start_matches('v').trim_end_matches('.'));
     let version = numbers.find(|word| word.starts_with(|c: char| c.is_ascii_digit())).unwrap_or(&agent.version);
     checkup.installed = true;
     checkup.is_tested_version = version == facts.tested_version;
