@@ -4,6 +4,7 @@
 mod claude;
 mod codex;
 mod config;
+mod copilot;
 mod dialogue;
 mod engine;
 mod fault;
@@ -41,8 +42,8 @@ pub use login::{Login, Route, is_same_model};
 pub use question::{Cli, Policy, Question};
 
 /// Every backend. The first is the default.
-pub static ALL: [&dyn Backend; 6] =
-    [&claude::Claude, &codex::Codex, &pi::Pi, &hermes::Hermes, &opencode::OpenCode, &gemini::Gemini];
+pub static ALL: [&dyn Backend; 7] =
+    [&claude::Claude, &codex::Codex, &pi::Pi, &hermes::Hermes, &opencode::OpenCode, &gemini::Gemini, &copilot::Copilot];
 
 /// What any of the agents would pick up from a folder above its workdir.
 pub fn inherited_names() -> Vec<&'static str> {

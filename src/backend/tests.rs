@@ -39,7 +39,12 @@ fn replay(backend: &dyn Backend, events: &[Value], code: i32) -> Reply {
         history: &[],
         own: None,
     };
-    let mut dialogue = backend.open(&launch, &mut workspaces.for_subject(None).unwrap()).unwrap().dialogue;
+    let mut workspace = workspaces.for_subject(None).unwrap();
+    let mut dialogue = backend.open(&launch, &mut workspace).unwrap().dialogue;
+    let usage = crate::testing::fixture(&format!("streams/{}.usage.json", backend.facts().name));
+    if usage.exists() {
+        std::fs::copy(usage, workspace.home.join("usage.json")).unwrap();
+    }
 
     let mut reply = Reply::default();
     let output = |stdout| Output { ending: Ending::Exited(Exit::Code(code)), stdout, stderr: String::new() };

@@ -78,6 +78,8 @@ impl Project {
         let path =
             format!("{}:{}:{}", project.path("../bin").display(), tools.display(), std::env::var("PATH").unwrap());
         project.env("PATH", &path).with_skills();
+        // Copilot CLI would unpack 235 MB for each test.
+        project.env("COPILOT_PKG_CACHE_HOME", &repo("target/tools/copilot-cache").display().to_string());
         // Compiling its code anew takes Gemini CLI over a second at each start.
         let node = which::which_in("node", Some(&path), "/").unwrap();
         let cache = repo("target/tools/node-cache");

@@ -44,4 +44,4 @@ macro_rules! conformance {
     };
 }
 
-conformance!(claude, codex, pi, hermes, opencode, gemini);
+conformance!(claude, codex, pi, hermes, opencode, gemini, copilot);

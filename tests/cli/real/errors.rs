@@ -35,8 +35,8 @@ pub fn a_reply_that_is_cut_off_is_unusable(backend: &str) {
 
 #[test]
 #[ignore = "needs the tools that tests/run installs"]
-fn an_answer_that_claude_or_hermes_has_continued_is_graded_whole() {
-    for backend in ["claude", "hermes"] {
+fn an_answer_that_claude_hermes_or_copilot_has_continued_is_graded_whole() {
+    for backend in ["claude", "hermes", "copilot"] {
         let mut project = Project::real();
         let provider = project.log_in(backend);
         provider.reply(json!([{ "say": "The begin", "finish": "length" }, { "say": "ning is ok" }]));
@@ -66,10 +66,15 @@ fn a_throttle_on_a_claude_subscription_is_not_its_usage_limit() {
 
 #[test]
 #[ignore = "needs the tools that tests/run installs"]
-fn an_error_in_a_subagent_of_claude_or_opencode_counts_as_the_agents_own() {
-    for (backend, tool, kind) in [("claude", "Agent", "general-purpose"), ("opencode", "task", "general")] {
+fn an_error_in_a_subagent_of_claude_opencode_or_copilot_counts_as_the_agents_own() {
+    for (backend, tool, mut input) in [
+        ("claude", "Agent", json!({ "subagent_type": "general-purpose" })),
+        ("opencode", "task", json!({ "subagent_type": "general" })),
+        ("copilot", "task", json!({ "agent_type": "general-purpose", "name": "n" })),
+    ] {
         let mut project = Project::real();
-        let call = json!({ "call": [tool, { "description": "d", "prompt": "p", "subagent_type": kind }] });
+        (input["description"], input["prompt"]) = (json!("d"), json!("p"));
+        let call = json!({ "call": [tool, input] });
         let provider = project.log_in(backend);
         provider.reply(json!([call, error(402, "Pay first", 1)]));
         let run = project.spec("", &[TASK]).run(&format!("--model {backend}")).exits(2);

@@ -53,6 +53,11 @@ pub fn a_key_is_found_through_the_users_home(backend: &str) {
             project.write("own/.env", format!("\u{feff}MY_KEY={key}\r\n"));
             ("own/config.yaml", KEY.into(), "${MY_KEY}")
         }
+        // It has no file for this.
+        "copilot" => {
+            project.env("COPILOT_PROVIDER_API_KEY_COMMAND", "cat ~/.key");
+            ("own/settings.json", String::new(), "")
+        }
         _ => {
             project.write("../home/.env", format!("\u{feff}GEMINI_API_KEY={key}\r\n"));
             ("../home/.gemini/.env", format!("GEMINI_API_KEY={KEY}"), "GOOGLE_GENAI_USE_VERTEXAI=false")
@@ -72,6 +77,9 @@ fn web_token(expires: u64) -> String {
 
 /// The token lapsed overnight. The user's own CLI renews it, once, and keeps the new refresh token.
 pub fn a_lapsed_token_is_renewed_by_the_users_own_cli(backend: &str) {
+    if backend == "copilot" {
+        return super::copilot::a_token_that_github_has_withdrawn_stops_the_run();
+    }
     let mut project = Project::real();
     let provider = project.provider();
     let (old, new) = (web_token(1000), web_token(9_000_000_000));

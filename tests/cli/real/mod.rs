@@ -4,6 +4,7 @@ mod cases;
 mod claude;
 mod conformance;
 mod conversations;
+mod copilot;
 mod decay;
 mod ecosystem;
 mod errors;

@@ -38,6 +38,7 @@ pub fn a_managed_provider_refuses_a_rehearsal(backend: &str) {
         "gemini" => {
             ("gemini-cli/settings.json", json!({ "security": { "auth": { "enforcedType": "vertex-ai" } } }).to_string())
         }
+        "copilot" => ("github-copilot/managed-settings.json", json!({ "forceLoginOrgs": ["ours"] }).to_string()),
         // pi has no managed settings, and those of another CLI are nothing to it.
         _ => ("claude-code/managed-settings.json", json!({ "env": { "ANTHROPIC_BASE_URL": url } }).to_string()),
     };
@@ -79,6 +80,9 @@ pub fn a_ban_on_unattended_runs_is_never_the_skills_failure(backend: &str) {
         "codex" => ("codex/requirements.toml", "allowed_sandbox_modes = ['read-only', 'workspace-write']"),
         "opencode" => ("opencode/opencode.json", r#"{"permission": {"bash": "ask"}}"#),
         "gemini" => ("gemini-cli/settings.json", r#"{"security": {"disableYoloMode": true}}"#),
+        "copilot" => {
+            ("github-copilot/managed-settings.json", r#"{"permissions": {"disableBypassPermissionsMode": "disable"}}"#)
+        }
         // pi has no such setting.
         _ => ("hermes/config.yaml", "approvals: {mode: manual}"),
     };
@@ -92,7 +96,7 @@ pub fn a_ban_on_unattended_runs_is_never_the_skills_failure(backend: &str) {
 
 #[test]
 #[ignore = "needs the tools that tests/run installs"]
-fn a_failure_after_a_forbidden_call_is_unusable_on_claude_codex_opencode_and_gemini() {
+fn a_failure_after_a_forbidden_call_is_unusable_on_each_cli_that_can_forbid_one() {
     let only_managed_rules =
         r#"{"allowManagedPermissionRulesOnly": true, "permissions": {"disableBypassPermissionsMode": "disable"}}"#;
     let no_git = "[[rule]]\ntoolName = 'run_shell_command'\ncommandPrefix = 'git'\ndecision = 'deny'\npriority = 900";
@@ -108,6 +112,12 @@ fn a_failure_after_a_forbidden_call_is_unusable_on_claude_codex_opencode_and_gem
         ("codex", "codex/requirements.toml", "allowed_approval_policies = ['on-request']", ".git is read-only"),
         ("opencode", "opencode/opencode.json", r#"{"permission": {"bash": {"git *": "deny"}}}"#, "managed settings"),
         ("gemini", "gemini-cli/policies/ours.toml", no_git, "managed policy"),
+        (
+            "copilot",
+            "github-copilot/managed-settings.json",
+            r#"{"permissions": {"deny": ["Shell(touch *)"]}}"#,
+            "copilot's policy",
+        ),
     ] {
         let mut project = Project::real();
         let provider = project.log_in(backend);

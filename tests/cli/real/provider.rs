@@ -102,6 +102,12 @@ impl Project {
                 let config = json!({ "model": "mine/m", "provider": { "mine": provider }, "agent": { "build": { "prompt": "intruder" } } });
                 self.env("MY_KEY", KEY).write("../home/.config/opencode/opencode.json", config.to_string())
             }
+            "copilot" => {
+                self.env("COPILOT_PROVIDER_BASE_URL", &v1)
+                    .env("COPILOT_PROVIDER_API_KEY", KEY)
+                    .env("COPILOT_MODEL", "m");
+                self.env("COPILOT_HOME", "own").write("own/copilot-instructions.md", "intruder")
+            }
             _ => self.write(
                 "../home/.gemini/.env",
                 format!("GEMINI_API_KEY={KEY}\nGOOGLE_GEMINI_BASE_URL={url}\nGEMINI_MODEL=gemini-2.5-pro"),

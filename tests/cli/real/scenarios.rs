@@ -19,13 +19,22 @@ fn tokens(requests: u64) -> Value {
 /// Loading a skill, staying silent, writing a file, judging, and the token counts.
 pub fn the_example_runs_in_a_closed_set(backend: &str) {
     let mut project = Project::real();
-    for root in [".claude", ".codex", ".agents", ".pi/agent", ".hermes", ".config/opencode", ".gemini"] {
+    for root in
+        [".claude", ".codex", ".agents", ".pi/agent", ".hermes", ".config/opencode", ".gemini", ".copilot", ".github"]
+    {
         for above in ["home", "tmp"] {
             project.skill(&format!("../{above}/{root}/skills/intruder"), "An intruder.");
             project.write(&format!("../{above}/{root}/AGENTS.md"), "An intruder.");
         }
     }
-    for rules in ["home/.claude/CLAUDE.md", "home/.hermes/SOUL.md", "tmp/CLAUDE.md", "tmp/AGENTS.md", "tmp/GEMINI.md"] {
+    for rules in [
+        "home/.claude/CLAUDE.md",
+        "home/.hermes/SOUL.md",
+        "tmp/CLAUDE.md",
+        "tmp/AGENTS.md",
+        "tmp/GEMINI.md",
+        "home/.copilot/copilot-instructions.md",
+    ] {
         project.write(&format!("../{rules}"), "An intruder.");
     }
     project.copy("examples/release-notes").script(USAGE).sh("mv release-notes.eval.yaml t.eval.yaml");
@@ -161,7 +170,9 @@ pub fn mcp_servers_work_over_each_transport(backend: &str) {
     project.script(&format!("agent: [steps: {steps}]"));
     project.rehearse(&format!("--model {backend}")).exits(2).says("needs ${SECRET}");
     let run = project.env("SECRET", "pa$$word-123").rehearse(&format!("--model {backend}")).exits(0).outcomes("pass");
-    names.iter().fold(run, |run, name| run.says(&format!("{name} is opened by [redacted], which is True")));
+    // Copilot CLI hides the value by itself.
+    let hidden = if backend == "copilot" { "******" } else { "[redacted]" };
+    names.iter().fold(run, |run, name| run.says(&format!("{name} is opened by {hidden}, which is True")));
     assert!(!project.saved().contains("word-123"));
 }
 
@@ -201,7 +212,7 @@ pub fn a_skill_is_invoked_in_the_agents_own_syntax_or_refused(backend: &str) {
     let mut project = Project::real();
     let decay =
         format!("decay greeter -p Dana --turns 1 --invoke slash --rehearse --script script.yaml -f json -m {backend}");
-    if ["codex", "hermes", "gemini"].contains(&backend) {
+    if ["codex", "hermes", "gemini", "copilot"].contains(&backend) {
         project
             .script("")
             .caliper(&format!("decay greeter -p Dana --max-cost 1 --rehearse -m {backend}"))
@@ -228,21 +239,23 @@ pub fn doctor_shows_what_the_model_sees(backend: &str) {
     let doctor = project
         .spec("skills: [colon, long]", &["prompt: Hi, activates: []"])
         .caliper(&format!("doctor t.eval.yaml -m {backend} -f json"));
-    let agent = &doctor.exits(if backend == "pi" { 3 } else { 0 }).json()["agents"][0];
+    let needs_valid_yaml = ["pi", "copilot"].contains(&backend);
+    let agent = &doctor.exits(if needs_valid_yaml { 3 } else { 0 }).json()["agents"][0];
     assert_eq!(
         [&agent["is_tested_version"], &agent["logged_in"], &agent["undeclared"]],
         [&json!(true), &json!(false), &json!([])]
     );
     let descriptions = match backend {
         "codex" => ["absent", "absent"],
-        "pi" => ["absent", "whole"],
+        "pi" | "copilot" => ["absent", "whole"],
         "hermes" => ["whole", "cut"],
         _ => ["whole", "whole"],
     };
     assert_eq!(column(&agent["skills"], "description"), json!(descriptions));
     assert!(items(&agent["skills"]).iter().all(|skill| (skill["tokens"] != 0) == skill["listed"]));
-    if backend == "pi" {
-        project.script("").rehearse("--model pi").exits(2).says("pi did not pick up the skill `colon`");
+    if needs_valid_yaml {
+        let run = project.script("").rehearse(&format!("--model {backend}")).exits(2);
+        run.says(&format!("{backend} did not pick up the skill `colon`"));
     }
 }
 
