@@ -27,6 +27,9 @@ pub enum Format {
     Markdown,
     Html,
     Junit,
+    /// Only `report` offers it, so that no command pays for a run and then has no folder to write to.
+    #[value(skip)]
+    Atif,
 }
 
 /// For what is never shared as a page.
@@ -67,6 +70,7 @@ impl Style {
         match self.format {
             Format::Json => json(data, to),
             Format::Junit => Err(Error::environment("--format junit is only for the report of a run or an experiment")),
+            Format::Atif => Err(Error::environment("--format atif is only for `caliper report`")),
             Format::Table => table(&document(self.depth()), to),
             Format::Markdown => page(&markdown::render(&document(self.depth()), &[]), Escape::Backslash, to),
             Format::Html => page(&html::render(&document(self.depth()))?, Escape::Reference, to),
@@ -159,6 +163,14 @@ pub fn page(contents: &str, escape: Escape, to: Option<&Path>) -> Result<()> {
 
 pub fn json(data: &impl Serialize, to: Option<&Path>) -> Result<()> {
     write(to, |out| store::write_json(&mut LogSafeJson { out, hashes: 0 }, data))
+}
+
+/// Prints `data` as one line.
+pub fn json_line(data: &impl Serialize) -> Result<()> {
+    write(None, |out| {
+        serde_json::to_writer(LogSafeJson { out, hashes: 0 }, data)?;
+        writeln!(out)
+    })
 }
 
 /// Saves a copy of `run` that can be opened anywhere.

@@ -1,16 +1,21 @@
 use std::path::{Path, PathBuf};
 
+use clap::ValueEnum;
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+
 use super::Status;
-use super::output::Style;
+use super::output::{self, Format, Style};
 use crate::analysis::experiment::Findings;
 use crate::analysis::selection;
-use crate::error::{Error, Result};
+use crate::error::{Blamed, Error, Result};
 use crate::record::Run;
-use crate::report::{Depth, Document, view};
+use crate::report::{Depth, Document, atif, view};
 use crate::store::experiment::{self, SavedExperiment};
 use crate::store::{self, Store};
+use crate::text;
 
 #[derive(clap::Args)]
+#[command(mut_arg("format", |format| format.value_parser(formats())))]
 pub struct Args {
     /// A results or experiment file, a spec (its latest run), or SPEC@previous, @ablated, @against, @full or @RUN_ID
     #[arg(value_name = "RUN")]
@@ -26,9 +31,16 @@ pub struct Args {
     failed: bool,
     #[command(flatten)]
     style: Style,
-    /// Write the report here, in place of stdout
+    /// Write the report here, in place of stdout. For --format atif, a folder
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+}
+
+/// The formats of every command, and `atif`.
+fn formats() -> impl TypedValueParser<Value = Format> {
+    let shared = Format::value_variants().iter().filter_map(Format::to_possible_value);
+    let names = PossibleValuesParser::new(shared.chain([PossibleValue::new("atif")]));
+    names.map(|name| Format::from_str(&name, false).unwrap_or(Format::Atif))
 }
 
 impl Args {
@@ -38,7 +50,10 @@ impl Args {
             Some(id) => store.pick(&store.history_named(&self.reference)?, id)?,
             None => store.resolve(&self.reference)?,
         };
-        super::output::check_target(self.output.as_deref(), [&path])?;
+        if self.style.format == Format::Atif {
+            return self.write_trajectories(&path).map(|()| Status::Done);
+        }
+        output::check_target(self.output.as_deref(), [&path])?;
         if experiment::is_experiment(&path) { self.show_experiment(&path) } else { self.show_run(&path) }
             .map(|()| Status::Done)
     }
@@ -59,7 +74,7 @@ impl Args {
 
     fn show_experiment(&self, path: &Path) -> Result<()> {
         let (paths, mut runs): (Vec<_>, Vec<_>) = experiment::load(path)?.into_iter().unzip();
-        super::output::check_target(self.output.as_deref(), &paths)?;
+        output::check_target(self.output.as_deref(), &paths)?;
         let had_runs = !runs.is_empty();
         self.narrow(&mut runs)?;
         let (paths, runs): (Vec<_>, Vec<_>) =
@@ -78,6 +93,32 @@ impl Args {
             add_details,
             self.output.as_deref(),
         )
+    }
+
+    /// A file for each attempt under `--output`, or else a line for each on stdout.
+    fn write_trajectories(&self, path: &Path) -> Result<()> {
+        let mut runs = if experiment::is_experiment(path) {
+            experiment::load(path)?.into_iter().map(|(_, run)| run).collect()
+        } else {
+            vec![store::load(path)?]
+        };
+        self.narrow(&mut runs)?;
+        let Some(folder) = &self.output else {
+            return atif::each(&runs, |_, trajectory| output::json_line(trajectory));
+        };
+        if folder.exists() && !folder.is_dir() {
+            return Err(Error::input(format!("--format atif writes a folder, and {} is a file", folder.display()))
+                .hint("without --output it prints one trajectory a line, which you can redirect to a file"));
+        }
+        let mut count = 0;
+        atif::each(&runs, |name, trajectory| {
+            let file = folder.join(name);
+            std::fs::create_dir_all(file.with_file_name("")).cannot(format_args!("write {}", file.display()))?;
+            count += 1;
+            output::json(trajectory, Some(&file))
+        })?;
+        output::note(&format!("wrote {} under {}", text::count(count, "trajectory file"), folder.display()));
+        Ok(())
     }
 
     fn narrow(&self, runs: &mut [Run]) -> Result<()> {

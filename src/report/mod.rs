@@ -1,6 +1,7 @@
 //! What people see. A [`view`] turns a record into a [`Document`], and each format renders that.
 //! No score is computed here.
 
+pub mod atif;
 pub mod chart;
 pub mod diagnostics;
 mod document;

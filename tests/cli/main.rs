@@ -3,6 +3,7 @@
 #![expect(clippy::unwrap_used, reason = "a test's helper fails the test")]
 
 mod activation;
+mod atif;
 mod audit;
 mod blame;
 mod cases;

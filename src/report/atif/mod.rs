@@ -1,0 +1,223 @@
+//! Attempts as trajectories in ATIF, Harbor's format for what one agent did in one run.
+//!
+//! The format refuses a key that it does not know, so all that is caliper's own goes under `extra`.
+
+mod steps;
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use crate::error::{Blamed, Result};
+use crate::record::decay::Conversation;
+use crate::record::{Attempt, Meta, Run, TaskRecord};
+use crate::spend::Spend;
+use steps::Steps;
+
+/// Version 1.8 adds only audio, and older readers know this one.
+const VERSION: &str = "ATIF-v1.7";
+/// In bytes, of each part of a folder's name. Four of them fit any file system.
+const LONGEST_PART: usize = 60;
+
+/// Gives `write` each trajectory of `runs`, with a path for it that no other has. The paths are those of
+/// Harbor's own jobs and trials.
+pub fn each(runs: &[Run], mut write: impl FnMut(&Path, &Value) -> Result<()>) -> Result<()> {
+    let mut taken = HashSet::new();
+    for run in runs {
+        let meta = &run.meta;
+        let parts = [&meta.series(), &meta.requested_engine(), &meta.arm(), meta.id.as_deref().unwrap_or_default()];
+        let job = new_folder(Path::new(""), &parts, &mut taken);
+        let mut write = |parts: &[&str], record: Record| {
+            let folder = new_folder(&job, parts, &mut taken);
+            write(&folder.join("agent/trajectory.json"), &record.into_trajectory(meta, &folder))
+        };
+        for task in &run.tasks {
+            for attempt in &task.attempts {
+                write(&[&task.task_id, &task.task_name, &attempt.number.to_string()], of_attempt(task, attempt)?)?;
+            }
+        }
+        for conversation in &run.conversations {
+            let name = conversation.task_name.as_ref().unwrap_or(&conversation.prompt);
+            let parts = [name, &conversation.arm.to_string(), &conversation.repeat.to_string()];
+            write(&parts.map(String::as_str), of_conversation(conversation)?)?;
+        }
+    }
+    Ok(())
+}
+
+/// A folder in `parent` that is named after `parts`, which may be any text, and is not yet `taken`.
+fn new_folder(parent: &Path, parts: &[&str], taken: &mut HashSet<PathBuf>) -> PathBuf {
+    let mut safe_parts = Vec::new();
+    for part in parts {
+        // Some file systems take two names that differ in case for one.
+        let lower = part.to_lowercase();
+        let words: Vec<_> = lower.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+        let safe = words.join("-");
+        if !safe.is_empty() {
+            safe_parts.push(safe[..safe.floor_char_boundary(LONGEST_PART)].to_owned());
+        }
+    }
+    let name = safe_parts.join("_");
+    let (mut folder, mut copies) = (parent.join(&name), 1);
+    while !taken.insert(folder.clone()) {
+        copies += 1;
+        folder = parent.join(format!("{name}.{copies}"));
+    }
+    folder
+}
+
+/// An attempt, or a conversation of `decay`.
+struct Record<'a> {
+    id: Option<&'a str>,
+    model: Option<&'a str>,
+    steps: Steps,
+    /// The agent's, turn by turn.
+    spends: Vec<Spend>,
+    /// What caliper made of it. The format has no score.
+    verdicts: Value,
+}
+
+fn of_attempt<'a>(task: &TaskRecord, attempt: &'a Attempt) -> Result<Record<'a>> {
+    let detail = attempt.body.get().cannot("read a transcript")?;
+    let turns = attempt.conversation.as_ref().map_or(&[][..], |log| &log.turns);
+    let mut steps = Steps::after(&task.history);
+    match &task.prompt {
+        Some(prompt) => steps.user(prompt),
+        None => steps.note("The run does not record the prompt."),
+    }
+    if detail.transcript.is_none() {
+        steps.note("The run has no transcript of this attempt.");
+    }
+    steps.add(detail.steps(), &detail.output);
+    steps.describe_turns(turns.iter().map(|turn| json!(turn)));
+    let verdicts = json!({
+        "task_id": task.task_id,
+        "task": task.task_name,
+        "attempt": attempt.number,
+        "outcome": attempt.outcome,
+        "success": attempt.outcome.success(),
+        "cause": attempt.cause,
+        "activated": attempt.activation.loaded,
+        "activation_expected": task.activation_expected,
+        "activation_passed": attempt.activation.passed,
+        "checks": some(&attempt.check_results),
+        "assert_passed": attempt.assert.passed,
+        "assert_evidence": attempt.assert.evidence,
+        "expect": some(&task.expect_items),
+        "judge_passed": attempt.judge.passed,
+        "judge_reasoning": attempt.judge.reasoning,
+        "judge_items": some(&attempt.judge.items),
+        "cheat_evidence": some(&attempt.cheat_evidence),
+        "label": attempt.label,
+        "probe_cut": attempt.probe_cut.then_some(true),
+        "ended": attempt.conversation.as_ref().map(|log| log.ended),
+        "reused_from": attempt.reused_from,
+    });
+    let spends = if turns.is_empty() { vec![attempt.spend] } else { turns.iter().map(|turn| turn.spend).collect() };
+    Ok(Record { id: attempt.id.as_deref(), model: attempt.model.as_deref(), steps, spends, verdicts })
+}
+
+fn of_conversation(conversation: &Conversation) -> Result<Record<'_>> {
+    let exchanges = conversation.turns.exchanges.get().cannot("read a transcript")?;
+    let mut steps = Steps::default();
+    if exchanges.is_empty() {
+        steps.user(&conversation.prompt);
+        steps.note("The conversation never started.");
+    }
+    if conversation.task_name.is_some() {
+        steps.note("A run of decay does not record a task's planted history.");
+    }
+    for exchange in exchanges.iter() {
+        steps.user(&exchange.prompt);
+        steps.add(&exchange.transcript, &exchange.output);
+    }
+    steps.describe_turns(exchanges.iter().map(|exchange| {
+        json!({
+            "turn": exchange.turn,
+            "kind": exchange.kind,
+            "skill_loaded": exchange.skill_loaded,
+            "compacted": exchange.compacted.then_some(true),
+            "duration_seconds": exchange.duration_seconds,
+            "usage": exchange.spend.usage,
+            "cost_usd": exchange.spend.cost_usd,
+        })
+    }));
+    let probes = conversation.counted_probes().map(|probe| {
+        json!({
+            "turn": probe.turn,
+            "passed": probe.passed,
+            "escape_hatch": probe.escape_hatch,
+            "reasoning": probe.reasoning,
+        })
+    });
+    let verdicts = json!({
+        "task": conversation.task_name,
+        "attempt": conversation.repeat,
+        "decay_arm": conversation.arm,
+        "status": conversation.status,
+        "cause": conversation.error,
+        "probes": probes.collect::<Vec<_>>(),
+        "reused_from": conversation.reused_from,
+    });
+    let spends = exchanges.iter().map(|exchange| exchange.spend).collect();
+    Ok(Record { id: conversation.id.as_deref(), model: conversation.model.as_deref(), steps, spends, verdicts })
+}
+
+impl Record<'_> {
+    fn into_trajectory(self, meta: &Meta, folder: &Path) -> Value {
+        let (steps, notes) = self.steps.finish();
+        // A script's words are never shown under a real model's name.
+        let model = if meta.rehearsal { Some("scripted") } else { self.model.or(meta.model.as_deref()) };
+        let version = meta.cli_version.as_deref().unwrap_or("unknown");
+        let mut caliper = self.verdicts;
+        caliper["run"] = json!({
+            "spec": meta.spec,
+            "id": meta.id,
+            "arm": meta.arm(),
+            "rehearsal": meta.rehearsal,
+            "caliper_version": meta.caliper_version,
+        });
+        let name = folder.to_string_lossy();
+        let mut trajectory = known(json!({
+            "schema_version": VERSION,
+            "session_id": self.id.unwrap_or(&name),
+            "trajectory_id": name,
+            "agent": { "name": meta.backend, "version": version, "model_name": model },
+            "notes": notes,
+            "final_metrics": totals(&self.spends, steps.len()),
+            "extra": { "caliper": caliper },
+        }));
+        // A null in a tool's arguments is the agent's own, and stays.
+        trajectory["steps"] = steps.into();
+        trajectory
+    }
+}
+
+/// A total is left out unless every turn reported its part.
+fn totals(spends: &[Spend], steps: usize) -> Value {
+    let whole: Spend = spends.iter().copied().sum();
+    let tokens = whole.usage.filter(|_| spends.iter().all(|spend| spend.usage.is_some())).unwrap_or_default();
+    json!({
+        "total_prompt_tokens": tokens.input_tokens.and(tokens.prompt()),
+        "total_completion_tokens": tokens.output_tokens,
+        "total_cached_tokens": tokens.cache_read_tokens,
+        "total_cost_usd": whole.cost_usd.filter(|_| spends.iter().all(|spend| spend.cost_usd.is_some())),
+        "total_steps": steps,
+    })
+}
+
+fn some<T>(items: &[T]) -> Option<&[T]> {
+    (!items.is_empty()).then_some(items)
+}
+
+/// `value` without the fields that are null, at any depth.
+fn known(value: Value) -> Value {
+    match value {
+        Value::Object(fields) => {
+            fields.into_iter().filter(|(_, field)| !field.is_null()).map(|(key, field)| (key, known(field))).collect()
+        }
+        Value::Array(items) => items.into_iter().map(known).collect(),
+        other => other,
+    }
+}
