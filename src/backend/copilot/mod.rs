@@ -45,7 +45,7 @@ const FACTS: Facts = Facts {
     transports: &[Transport::Stdio, Transport::Http, Transport::Sse],
     stop_signal: Signal::Terminate,
     reports_cost: false,
-    request_tokens: 11_400,
+    request_tokens: 11_500,
     plants_history: false,
     most_images: limits::IMAGES,
     streams: true,
@@ -186,5 +186,6 @@ fn server_entry(server: &Server, env: &mut Vec<(String, String)>) -> Value {
     let numbered: IndexMap<_, _> = (0..).map(|index: usize| index.to_string()).zip(server.args.clone()).collect();
     let args = literal(&numbered, env);
     let args: Vec<_> = numbered.keys().map(|index| &args[index]).collect();
-    json!({ "type": "local", "command": server.command, "args": args, "env": literal(&server.env, env), "tools": ["*"] })
+    let values = literal(&server.env, env);
+    json!({ "type": "local", "command": server.command, "args": args, "env": values, "tools": ["*"] })
 }

@@ -43,6 +43,30 @@ pub struct Turn {
     streamed: String,
     /// What it said in requests that ran into the output limit. The CLI has it go on, and reports only the end.
     beginning: String,
+    /// The place of each message among the steps, and the beginning that was put in front of it, by its id.
+    messages: HashMap<String, (usize, String)>,
+}
+
+impl Turn {
+    /// The stream has `******` for whatever looks like a credential, such as `Bearer TOKEN` in an example.
+    /// This puts back a message or a call as the model wrote it, from the same `event` in the log.
+    fn unmask(&self, event: &Value, reply: &mut Reply) {
+        let data = &event["data"];
+        if event["type"] == "tool.execution_start" {
+            let is_it = |step: &&mut Step| matches!(step, Step::Call(call) if data["toolCallId"] == call.id);
+            if let Some(step) = reply.steps.iter_mut().find(is_it) {
+                *step = call(data);
+            }
+        } else if let Some((index, beginning)) = self.messages.get(data["messageId"].text())
+            && let Some(Step::Assistant(text)) = reply.steps.get_mut(*index)
+        {
+            let written = format!("{beginning}{}", data["content"].text());
+            if reply.answer == *text {
+                reply.answer.clone_from(&written);
+            }
+            *text = written;
+        }
+    }
 }
 
 fn kind(tool: &str) -> ToolKind {
@@ -180,7 +204,7 @@ impl Stream {
         }
     }
 
-    /// Takes this turn's compactions from the log, and gives its record of the main agent's last request.
+    /// Takes this turn's compactions and own words from the log, and gives its record of the main agent's last request.
     fn read_log(&mut self, reply: &mut Reply) -> Value {
         let log = if self.log_file.is_file() { text::read_bytes(&self.log_file, 256 * MIB).ok() } else { None };
         let log = log.unwrap_or_default();
@@ -192,6 +216,7 @@ impl Stream {
                 "session.usage_record" if data["usage"]["interactionType"] == "conversation-agent" => {
                     request = data["usage"].clone();
                 }
+                "assistant.message" | "tool.execution_start" => self.turn.unmask(&event, reply),
                 "session.compaction_complete" => {
                     reply.compacted |= data["success"] == true && !event["agentId"].is_string();
                     // The usage file leaves these out.
@@ -246,7 +271,11 @@ impl Dialogue for Stream {
             "assistant.turn_end" => turn.beginning += &std::mem::take(&mut turn.streamed),
             "assistant.message" => {
                 turn.streamed.clear();
-                reply.said(&(std::mem::take(&mut turn.beginning) + data["content"].text()));
+                let (index, beginning) = (reply.steps.len(), std::mem::take(&mut turn.beginning));
+                reply.said(&format!("{beginning}{}", data["content"].text()));
+                if reply.steps.len() > index {
+                    turn.messages.insert(data["messageId"].text().to_owned(), (index, beginning));
+                }
                 reply.model = data["model"].owned().or(reply.model.take());
             }
             // Its `result` has the exit code 0 even when it is interrupted.

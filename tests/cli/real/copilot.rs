@@ -52,7 +52,10 @@ fn a_github_token_is_found_where_the_cli_finds_it_and_kept_from_the_agent() {
     uses(&project, "gho_from_gh1", "gh auth token");
     let state = json!({
         "lastLoggedInUser": { "host": "https://github.com", "login": "dana" },
-        "authTokens": { "https://github.com:lee": { "token": "gho_other1" }, "https://github.com:dana": { "token": "gho_stored1" } },
+        "authTokens": {
+            "https://github.com:lee": { "token": "gho_other1" },
+            "https://github.com:dana": { "token": "gho_stored1" },
+        },
     });
     project.write("../home/.copilot/config.json", format!("// This file is managed automatically.\n{state}"));
     uses(&project, "gho_stored1", "config.json");
@@ -143,6 +146,18 @@ fn a_compaction_is_paid_for_and_costs_no_call() {
     let calls = items(&run.each("transcript")[0][0]).iter().filter(|step| step["role"] == "tool_use").count();
     assert_eq!((calls, &run.each("usage")[0][0]["total_tokens"]), (4, &json!(110 * requests.len())));
     run.outcomes("pass").never_says("A summary.");
+}
+
+#[test]
+#[ignore = "needs the tools that tests/run installs"]
+fn words_that_it_masks_are_graded_as_written_and_a_real_key_is_still_redacted() {
+    let mut project = Project::real();
+    let provider = project.log_in("copilot");
+    let (command, answer) = ("echo Authorization: Bearer example-123", "Send Bearer example-123, not");
+    provider.reply(json!([shell("copilot", command), { "say": format!("{answer} {KEY}") }]));
+    let run = project.spec("", &["prompt: Hi, checks: [output: Bearer example]"]).run("-m copilot").outcomes("pass");
+    assert_eq!(run.each("transcript")[0][0][0]["tool_input"]["command"], command);
+    assert!(run.each("output")[0][0].as_str().unwrap().starts_with(answer) && !project.saved().contains(KEY));
 }
 
 #[test]
