@@ -15,6 +15,7 @@ macro_rules! conformance {
                 logins::the_users_provider_and_key_are_used,
                 scenarios::mcp_servers_work_over_each_transport,
                 scenarios::a_dead_mcp_server_stops_the_run,
+                plugins::a_plugins_skill_and_server_work_beside_a_mock,
                 scenarios::history_is_planted_or_refused,
                 scenarios::a_skill_is_invoked_in_the_agents_own_syntax_or_refused,
                 scenarios::doctor_shows_what_the_model_sees,

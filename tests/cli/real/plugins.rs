@@ -101,21 +101,29 @@ fn a_plugin_that_did_not_load_stops_the_run() {
     project.rehearse("").exits(0).says("claude-code says of the plugin `pack`: \"author\" in plugin.json is malformed");
 }
 
-#[test]
-#[ignore = "needs the tools that tests/run installs"]
-fn another_agent_gets_the_skills_and_servers_and_is_told_what_it_lacks() {
+pub fn a_plugins_skill_and_server_work_beside_a_mock(backend: &str) {
     let mut project = with_plugin();
+    let checks = "[tool: mcp__plugin_pack_stock__count, {output: 'At Dover', in: mock_calls}]";
     project
-        .spec("plugins: [pack]", &["prompt: Hi, activates: [greeter], checks: [tool: mcp__plugin_pack_stock__count]"])
-        .script("agent: [steps: [load: 'pack:greeter', {mcp: stock/count, input: {item: rope}}]]");
-    let lacks = "gets only the skills and MCP servers of `pack`, and lacks its hooks, 1 command, 1 agent";
-    let run = project.rehearse("-m codex").exits(0).says(lacks).outcomes("pass").json();
+        .spec(
+            "plugins: [pack]\nmocks: {port-tides: {look-up: 'At {{input.port}}: noon'}}",
+            &[&format!("prompt: Hi, activates: [greeter], checks: {checks}")],
+        )
+        .script(
+            "agent: [steps: [load: 'pack:greeter', {mcp: stock/count, input: {item: rope}}, \
+             {mcp: port-tides/look-up, input: {port: Dover}}]]",
+        );
+    let run = project.rehearse(&format!("-m {backend}")).exits(0).outcomes("pass").json();
     assert_eq!(each(&run, "activation_passed"), json!([[true]]));
-    assert!(run["warnings"].to_string().contains(lacks));
-    assert!(outputs(&run).contains("/.plugins/pack/scripts/word.sh"), "{}", outputs(&run));
+    let requests = project.requests("agent").concat();
+    assert!(requests.contains("/.plugins/pack/scripts/word.sh") && requests.contains("At Dover: noon"));
 
-    project.spec("plugins: [pack]", &["prompt: /pack:hail, checks: [output: ok]"]);
-    project.rehearse("-m codex").exits(2).says("codex loads no commands");
+    let lacks = "gets only the skills and MCP servers of `pack`, and lacks its hooks, 1 command, 1 agent";
+    assert_eq!(run["warnings"].to_string().contains(lacks), backend != "claude");
+    if backend != "claude" {
+        project.spec("plugins: [pack]", &["prompt: /pack:hail, checks: [output: ok]"]);
+        project.rehearse(&format!("-m {backend}")).exits(2).says("loads no commands");
+    }
 }
 
 #[test]
