@@ -9,7 +9,7 @@ pub const ATTEMPTS: u32 = 1_000;
 pub const WORKERS: u32 = 1_000;
 pub const TURNS: u32 = 200;
 pub const TIMEOUT_SECONDS: u32 = 7 * 24 * 3600;
-/// One skill, or one `files:` entry.
+/// One skill, one plugin, or one `files:` entry.
 pub const BUNDLE_FILES: usize = 10_000;
 pub const BUNDLE_BYTES: u64 = 200 * MIB;
 pub const TURN_OUTPUT_BYTES: u64 = 64 * MIB;

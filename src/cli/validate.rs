@@ -7,8 +7,8 @@ use crate::error::Result;
 use crate::plan::loader::{self, Loader};
 use crate::plan::read;
 use crate::plan::search::{self, Found};
-use crate::plugin::Plugin;
 use crate::plugin::manifest::{self, Manifest};
+use crate::plugin::{self, Plugin};
 use crate::report::validation::{CheckedFile, Contents, Validation};
 use crate::report::{diagnostics, progress};
 use crate::rule::Rule;
@@ -89,11 +89,13 @@ impl Seen {
 }
 
 fn check_skill(path: &Path, seen: &mut Seen, problems: &mut Problems) -> Option<Contents> {
-    let skill = Skill::load(path, Origin::Path, &AnswerKey::default(), None, problems)?;
+    let (key, folder) = (AnswerKey::default(), host::real(&path.with_file_name(".")));
+    let skill = match Manifest::around(&folder).filter(|_| path.ends_with(SKILL_FILE)) {
+        Some(plugin) => plugin::load_skill_at(&plugin, &folder, problems)?,
+        None => Skill::load(path, Origin::Path, &key, None, problems)?,
+    };
     seen.add(&skill, problems);
-    if Manifest::around(&skill.folder).is_none() {
-        loader::warn_if_out_of_plugin(&skill, problems);
-    }
+    loader::warn_if_out_of_plugin(&skill, problems);
     Some(Contents { summary: format!("the skill `{}`", skill.name()), ..Contents::default() })
 }
 

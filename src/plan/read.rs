@@ -58,11 +58,8 @@ fn spec_text(path: &Path, skill: Option<&Path>, plugins: &[PathBuf], problems: &
         return Ok(SpecText { source: Source::new(&shown, text), name: import.name, folder: import.skill_folder });
     }
     if skill.is_some() {
-        return Err(Error::input(format!(
-            "--skill is for skill-creator's eval files, and {} is a spec",
-            path.display()
-        ))
-        .hint("a spec names its skills under `skills:`"));
+        return Err(Error::input(format!("--skill is for eval files, and {} is a spec", path.display()))
+            .hint("a spec names its skills under `skills:`"));
     }
     let folder = host::absolute(path).parent().map(Path::to_owned).unwrap_or_default();
     Ok(SpecText { source: Source::read(path)?, name: spec::name_of(path)?, folder })

@@ -125,7 +125,7 @@ impl Manifest {
     pub fn around(skill: &Path) -> Option<Self> {
         for folder in skill.ancestors() {
             let plugins = is_declared(folder).then(|| Catalogue::of(folder).ok()).flatten().unwrap_or_default().plugins;
-            if let Some(plugin) = plugins.into_iter().find(|plugin| plugin.has_skill(skill)) {
+            if let Some(plugin) = plugins.into_iter().find(|plugin| plugin.skill_at(skill).is_some()) {
                 return Some(plugin);
             }
             if folder.join(".git").exists() {
@@ -162,8 +162,9 @@ impl Manifest {
         }
     }
 
-    fn has_skill(&self, skill: &Path) -> bool {
-        self.skill_folders().iter().any(|folder| host::real(&self.folder.join(&folder.place)) == skill)
+    /// `folder` has its links resolved.
+    pub fn skill_at(&self, folder: &Path) -> Option<SkillFolder> {
+        self.skill_folders().into_iter().find(|skill| host::real(&self.folder.join(&skill.place)) == folder)
     }
 
     /// The value of `key` as a list, which it need not be written as.

@@ -133,6 +133,11 @@ pub fn folders(plugin: &str, home: &Path) -> [PathBuf; 2] {
     [home.join(PLUGINS_ROOT).join(plugin), home.join(format!(".claude/plugins/data/{plugin}-inline"))]
 }
 
+/// The one skill of a plugin that is in `folder`, without the rest.
+pub fn load_skill_at(manifest: &Manifest, folder: &Path, problems: &mut Problems) -> Option<Skill> {
+    load_skill(manifest, &manifest.skill_at(folder)?, Origin::Path, &AnswerKey::default(), None, problems)
+}
+
 fn load_skill(
     manifest: &Manifest,
     SkillFolder { place, gives_name }: &SkillFolder,

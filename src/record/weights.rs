@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::TaskRecord;
+use super::{Run, TaskRecord};
 
 /// One for each check, and one for each expectation. An item with the weight 0 is graded and shown, and decides nothing.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -23,5 +23,13 @@ impl TaskRecord {
     /// Whether it has an expectation that an attempt must meet.
     pub fn needs_a_verdict(&self) -> bool {
         (0..self.expect_items.len()).any(|index| self.weight_of_expectation(index) > 0.0)
+    }
+}
+
+impl Run {
+    /// Whether a share of the weights would differ from a share of the items.
+    pub fn has_uneven_weights(&self) -> bool {
+        let all = self.tasks.iter().flat_map(|task| &task.weights);
+        all.flat_map(|weights| weights.checks.iter().chain(&weights.expect)).any(|weight| ![0.0, 1.0].contains(weight))
     }
 }

@@ -152,3 +152,17 @@ fn init_writes_a_spec_that_runs_the_plugin() {
     );
     project.caliper("validate hail.eval.yaml").exits(0);
 }
+
+#[test]
+fn validate_checks_a_plugin_with_no_spec() {
+    let mut project = with_plugin();
+    project.write("pack/skills/plain/SKILL.md", "---\ndescription: Has no name.\n---\nRead [the word](../../word).\n");
+    for path in ["pack", "pack/.claude-plugin/plugin.json", "pack/skills/plain/SKILL.md", "pack/skills/hail"] {
+        project.caliper(&format!("validate --strict {path}")).exits(0);
+    }
+    project
+        .write("pack/hooks/hooks.json", "{")
+        .caliper("validate pack")
+        .exits(1)
+        .says("hooks.json is not a JSON object");
+}

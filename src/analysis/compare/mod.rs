@@ -283,7 +283,10 @@ impl<'a> Comparison<'a> {
         let label = |run: &Run| match &ablation {
             Some((without, _, ablated)) => {
                 let word = if std::ptr::eq(run, *without) { "without" } else { "with" };
-                Some(format!("{word} {}", text::list(ablated)))
+                let in_words = |name: &&String| {
+                    name.strip_prefix("plugin:").map_or(name.to_string(), |it| format!("the plugin {it}"))
+                };
+                Some(format!("{word} {}", text::list(ablated.iter().map(in_words))))
             }
             None => has_version.then(|| run.meta.against.clone().unwrap_or_else(|| "as it stands".to_owned())),
         };
@@ -321,6 +324,9 @@ impl<'a> Comparison<'a> {
         warnings.extend(rise_in_timeouts.clone());
         let mut notes =
             ablation.as_ref().map(|(without, with, ablated)| needless(without, with, ablated)).unwrap_or_default();
+        if b.has_uneven_weights() {
+            notes.push("The change in the items met goes by their weights. The counts of items do not.".to_owned());
+        }
         if !sampler.shared.is_empty() {
             notes.push(format!(
                 "Both runs hold {} from reuse. They are no independent evidence, and the verdicts leave them out.",

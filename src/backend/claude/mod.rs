@@ -244,7 +244,7 @@ fn subject_args(launch: &Launch, workspace: &mut Workspace) -> Result<Vec<String
     // The list of allowed tools then does nearly the same.
     let (mode, task) = (permissions::mode_for(launch), launch.claude_code);
     let allowed: String = servers.keys().map(|name| format!(",{}", tool_prefix(name))).collect();
-    let tools = task.tools.as_ref().map_or(TOOLS.to_owned(), |tools| tools.join(","));
+    let tools = task.allowed_tools().map_or(TOOLS.to_owned(), |tools| tools.join(","));
     args.extend(["--permission-mode".into(), mode.into(), "--allowedTools".into(), tools + &allowed]);
     args.extend(task.args(launch.role.is_answered().then_some(ask::TOOL)));
     if launch.role.is_answered() {

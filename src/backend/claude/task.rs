@@ -35,6 +35,15 @@ impl ClaudeCode {
         keys.into_iter().filter(|(_, is_set)| *is_set).map(|(key, _)| key).collect()
     }
 
+    /// The task's `tools`. One that may write files may edit them too.
+    pub(super) fn allowed_tools(&self) -> Option<Vec<&str>> {
+        let mut tools: Vec<_> = self.tools.as_ref()?.iter().map(String::as_str).collect();
+        if tools.contains(&"Write") {
+            tools.extend(["Edit", "NotebookEdit"]);
+        }
+        Some(tools)
+    }
+
     pub fn withholds(&self, tool: &str) -> bool {
         let is_offered = |tools: &Vec<String>| tools.iter().any(|other| other.split('(').next() == Some(tool));
         self.disallowed_tools.iter().any(|other| other == tool) || !self.tools.as_ref().is_none_or(is_offered)
@@ -44,7 +53,7 @@ impl ClaudeCode {
     pub(super) fn args(&self, asks: Option<&str>) -> Vec<String> {
         let mut args = Vec::from_iter(self.max_turns.map(|most| format!("--max-turns={most}")));
         args.extend(self.append_system_prompt.iter().map(|text| format!("--append-system-prompt={text}")));
-        if let Some(tools) = &self.tools {
+        if let Some(tools) = self.allowed_tools() {
             let names = tools.iter().map(|tool| tool.split('(').next().unwrap_or_default()).chain(asks);
             args.push(format!(
                 "--tools={}",

@@ -130,7 +130,7 @@ fn caveats(run: &Run, document: &mut Document) {
 
 fn tasks(run: &Run, credit: Option<Credit>) -> Block {
     let is_observed = run.tasks.iter().all(|task| task.activation_expected.is_none());
-    let is_weighted = has_uneven_weights(run);
+    let is_weighted = run.has_uneven_weights();
     let row = |(index, task): (usize, &TaskRecord)| {
         let outcomes: Vec<_> = task.attempts.iter().map(|attempt| attempt.outcome).collect();
         let usage = Usage::of(&task.attempts);
@@ -156,11 +156,6 @@ fn tasks(run: &Run, credit: Option<Credit>) -> Block {
     Block::Table(Table::new(&columns, run.tasks.iter().enumerate().map(row)).without_empty_columns())
 }
 
-/// Whether a weighted score would say more than the share of items met.
-fn has_uneven_weights(run: &Run) -> bool {
-    run.tasks.iter().flat_map(Item::all).any(|item| item.weight() != 0.0 && item.weight() != 1.0)
-}
-
 /// What loaded, where nothing was expected. Blank where that is not known.
 fn observed(task: &TaskRecord) -> Text {
     let Loads { attempts, skills } = Loads::of(task);
@@ -182,7 +177,7 @@ fn score(label: &str, Scoreboard { tally, interval, mean, .. }: Scoreboard, unme
 }
 
 fn items_met(Credit { tally, interval, ungraded, weighted_score, .. }: Credit, run: &Run) -> Score {
-    let weighted = weighted_score.filter(|_| has_uneven_weights(run));
+    let weighted = weighted_score.filter(|_| run.has_uneven_weights());
     let mut notes = Vec::from_iter(weighted.map(|score| format!("{} by weight", figures::percent(score))));
     notes.extend((ungraded > 0).then(|| format!("{ungraded} more were not graded")));
     let note = if tally.total == 0 { "not measured".to_owned() } else { notes.join("; ") };
