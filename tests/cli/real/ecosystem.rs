@@ -33,6 +33,14 @@ fn each_example_shows_what_it_is_meant_to() {
 
 #[test]
 #[ignore = "needs the tools that tests/run installs"]
+fn the_example_plugin_beats_its_control() {
+    let mut project = Project::real();
+    let run = project.copy("examples/plugin").caliper("run harbour --rehearse --script script.yaml --control");
+    run.exits(0).says("Better: the agent succeeds more often with the plugin harbour than without the plugin harbour");
+}
+
+#[test]
+#[ignore = "needs the tools that tests/run installs"]
 fn the_example_collection_runs_with_neighbours_and_a_control() {
     let mut project = Project::real();
     project.copy("examples/collection");
