@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::{Execution, Site, TaskUser};
@@ -13,11 +14,13 @@ use crate::grade::keep::Keeper;
 use crate::grade::{activation, assert, judge};
 use crate::mock::{self, MockedCall, Mocks};
 use crate::plan::LoadedTask;
-use crate::record::{AssertResult, ChangedFile, Detail, Finding, Finish, Outcome};
+use crate::record::{Activation, AssertResult, ChangedFile, Detail, Finding, Finish, Outcome};
+use crate::skill::Skill;
 use crate::spec::{Assert, Check, Task};
 use crate::spend::{Spend, Tokens};
 use crate::sys::workspace::{Workspace, disk};
 use crate::text;
+use crate::transcript::{Step, ToolKind};
 
 impl Execution<'_> {
     pub(super) async fn keep_files(&mut self, changes: Vec<FileChange>, workspace: &Workspace) -> Vec<ChangedFile> {
@@ -87,7 +90,9 @@ impl Execution<'_> {
                 trace: &whole.trace,
                 mocks,
             };
+            let loads = self.loads_as_calls();
             for (index, check) in self.plan.loaded.task.checks.iter().enumerate() {
+                let work = if self.arm.counts_loads(self.plan, check) { Work { steps: &loads, ..work } } else { work };
                 let mut finding = match findings.remove(&index) {
                     Some(finding) => finding,
                     None if check.turn.is_none() => claims::evaluate(check, work, self.abandon).await,
@@ -103,6 +108,16 @@ impl Execution<'_> {
             finish = self.run_scripts(detail, site).await;
         }
         self.conclude(finish, &site.workspace);
+    }
+
+    /// The call with which Claude Code would have asked for each skill that the agent asked for.
+    fn loads_as_calls(&self) -> Vec<Step> {
+        let Activation { loaded, reached_for, .. } = &self.attempt.activation;
+        let is_asked_for =
+            |skill: &&Skill| loaded.iter().flatten().chain(reached_for).any(|name| skill.is_called(name));
+        let call =
+            |skill: &Skill| Step::call(skill.name(), "Skill", ToolKind::Skill, json!({ "skill": skill.listed_name() }));
+        self.arm.installation.skills.iter().filter(is_asked_for).map(call).collect()
     }
 
     /// Runs the assert and `render`. If the run is abandoned meanwhile, the workdir is set aside, so that

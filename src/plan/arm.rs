@@ -248,10 +248,16 @@ impl Arm {
         Some(format!("{} has no tool `{tool}` under caliper", self.agent.engine.name()))
     }
 
+    /// Whether `check` counts calls of Claude Code's `Skill`, for which this arm's agent has loads of its own kind.
+    pub fn counts_loads(&self, task: &PlannedTask, check: &Check) -> bool {
+        let is_foreign = task.extras.claude_code.is_some() && !self.agent.engine.backend.loads_plugins();
+        is_foreign && check.turn.is_none() && matches!(check.calls(), [only] if only.name == "Skill")
+    }
+
     /// Why `check` means nothing on this arm's agent, if it is written in Claude Code's terms.
     pub fn why_foreign(&self, task: &PlannedTask, check: &Check) -> Option<String> {
         let agent = self.agent.engine.name();
-        if self.agent.engine.backend.loads_plugins() {
+        if self.agent.engine.backend.loads_plugins() || self.counts_loads(task, check) {
             return None;
         } else if check.looks_in(TextPlace::Trace) {
             return Some(format!("{agent} has no trace like that of Claude Code"));

@@ -147,15 +147,16 @@ fn refuse_what_needs_plugins(backend: &str, installation: &Installation, tasks: 
 pub fn what_is_lacking(agent: &Agent, installation: &Installation) -> Vec<String> {
     let (backend, mut warnings) = (agent.engine.name(), Vec::new());
     for plugin in installation.plugins.iter().filter(|_| !agent.engine.backend.loads_plugins()) {
-        let mut warning =
-            format!("{backend} loads no plugins, so it gets only the skills and MCP servers of `{}`", plugin.name);
+        let mut lacks = Vec::new();
         if !plugin.other_parts.is_empty() {
-            warning += &format!(", and lacks its {}", text::list(&plugin.other_parts));
+            lacks.push(format!("of `{}` it lacks {}", plugin.name, text::list(&plugin.other_parts)));
         }
         if let Some(variable) = plugin.skills.iter().find_map(|skill| skill.plugin_variable()) {
-            warning += &format!("; caliper fills in {variable}, which {backend} itself would not");
+            lacks.push(format!("caliper fills in {variable} for `{}`, which {backend} would not", plugin.name));
         }
-        warnings.push(warning);
+        if !lacks.is_empty() {
+            warnings.push(format!("{backend} gets only a plugin's skills and MCP servers: {}", lacks.join(", and ")));
+        }
     }
     warnings
 }

@@ -175,6 +175,11 @@ impl Skill {
         [&**self.name()].into_iter().chain(in_plugin)
     }
 
+    /// The one by which Claude Code lists it.
+    pub fn listed_name(&self) -> &str {
+        self.plugin.as_ref().map_or(self.name(), |member| &member.id)
+    }
+
     pub fn is_called(&self, name: &str) -> bool {
         self.names().any(|own| own == name)
     }

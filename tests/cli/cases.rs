@@ -62,6 +62,7 @@ fn a_grader_of_the_plugin_alone_neither_fails_an_attempt_nor_sinks_the_control()
     let scores = |arm: usize| column(&experiment["runs"][arm]["aggregate"]["per_task"], "score");
     assert_eq!([scores(0), scores(1)], [json!([1.0, 1.0]), json!([1.0])]);
     assert_eq!(experiment["comparisons"][0]["warnings"], json!([]));
+    assert!(experiment["comparisons"][0]["notes"].to_string().contains("they are not compared: b"));
     project.cases("--control --task b").exits(1).says("none of its tasks can be done without it");
 }
 

@@ -30,6 +30,11 @@ pub fn ablated_from<'a>(without: &'a Run, with: &Run) -> Option<Vec<&'a String>>
     is_ablation.then_some(lacking)
 }
 
+/// What a sentence calls something that a run records as ablated.
+pub fn in_words(ablated: &str) -> String {
+    ablated.strip_prefix("plugin:").map_or(ablated.to_owned(), |name| format!("the plugin {name}"))
+}
+
 /// Says which tasks pass every time without what was `ablated`.
 pub fn needless(without: &Run, with: &Run, ablated: &[&String]) -> Vec<String> {
     let always_passes = |task: &TaskRecord| task.success().rate() == Some(1.0);
@@ -60,7 +65,7 @@ pub fn needless(without: &Run, with: &Run, ablated: &[&String]) -> Vec<String> {
         (!tasks.is_empty()).then(|| {
             format!(
                 "These tasks do not need the {what}: both arms pass{why}. They say nothing of {}: {names}",
-                text::list(ablated)
+                text::list(ablated.iter().map(|name| in_words(name)))
             )
         })
     };

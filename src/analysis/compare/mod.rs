@@ -283,10 +283,7 @@ impl<'a> Comparison<'a> {
         let label = |run: &Run| match &ablation {
             Some((without, _, ablated)) => {
                 let word = if std::ptr::eq(run, *without) { "without" } else { "with" };
-                let in_words = |name: &&String| {
-                    name.strip_prefix("plugin:").map_or(name.to_string(), |it| format!("the plugin {it}"))
-                };
-                Some(format!("{word} {}", text::list(ablated.iter().map(in_words))))
+                Some(format!("{word} {}", text::list(ablated.iter().map(|name| ablation::in_words(name)))))
             }
             None => has_version.then(|| run.meta.against.clone().unwrap_or_else(|| "as it stands".to_owned())),
         };
@@ -324,6 +321,10 @@ impl<'a> Comparison<'a> {
         warnings.extend(rise_in_timeouts.clone());
         let mut notes =
             ablation.as_ref().map(|(without, with, ablated)| needless(without, with, ablated)).unwrap_or_default();
+        if a.meta.control && !b.meta.control && !only_b.is_empty() {
+            let names = text::excerpt(&text::list(only_b.iter().map(|task| &task.task_name)), 300);
+            notes.push(format!("The control did not run these tasks, so they are not compared: {names}"));
+        }
         if b.has_uneven_weights() {
             notes.push("The change in the items met goes by their weights. The counts of items do not.".to_owned());
         }

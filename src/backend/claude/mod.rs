@@ -200,7 +200,7 @@ impl Backend for Claude {
                     format!("claude-code does not offer `{name}` until the agent touches a file in its `paths`"),
                 ));
             } else {
-                total += skill.names().nth(1).unwrap_or(name).len() + length.min(LONGEST_ENTRY) + "- : \n".len();
+                total += skill.listed_name().len() + length.min(LONGEST_ENTRY) + "- : \n".len();
                 if length > LONGEST_ENTRY {
                     doubts.push(Doubt::of(
                         name,

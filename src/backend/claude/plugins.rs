@@ -6,11 +6,6 @@ use crate::backend::{Cause, Fault, Fields};
 use crate::skill::Skill;
 use crate::text;
 
-/// The name by which the CLI announces `skill`, and shows that a prompt has invoked it.
-pub fn announced_name(skill: &Skill) -> String {
-    skill.plugin.as_ref().map_or(skill.name().to_string(), |member| member.id.clone())
-}
-
 /// The CLI goes on without a plugin that it cannot load, and only its `init` event tells.
 pub fn load_failure(init: &Value, plugins: &[String]) -> Option<Fault> {
     for name in plugins {

@@ -52,7 +52,7 @@ impl Stream {
                 && skill.front.flag("user-invocable") != Some(false)
                 && skill.front.keys.get("paths").is_none()
         });
-        let skills = launch.skills.iter().map(|skill| (plugins::announced_name(skill), skill.name().to_string()));
+        let skills = launch.skills.iter().map(|skill| (skill.listed_name().to_owned(), skill.name().to_string()));
         let commands = launch.plugins.iter().flat_map(|plugin| &plugin.commands);
         let stays = match launch.role {
             Role::Task => false,
@@ -67,7 +67,7 @@ impl Stream {
             images: Vec::new(),
             installed: skills.chain(commands.map(|command| (command.name.clone(), command.name.clone()))).collect(),
             plugins: launch.plugins.iter().map(|plugin| plugin.name.clone()).collect(),
-            announced: announced.map(plugins::announced_name).collect(),
+            announced: announced.map(|skill| skill.listed_name().to_owned()).collect(),
             is_closed_set: launch.own.is_none(),
             keeps_trace: launch.claude_code.keeps_trace,
             may_lack_tool: launch.claude_code.withholds("Skill"),

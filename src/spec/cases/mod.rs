@@ -148,10 +148,7 @@ impl Cases {
             return Some(plugin::label(&plugin.name));
         }
         let skill = plugins.iter().flat_map(|plugin| &plugin.skills).find(|skill| skill.folder == *owner);
-        skill
-            .and_then(|skill| skill.names().last())
-            .map(str::to_owned)
-            .or(plugins.first().map(|it| plugin::label(&it.name)))
+        skill.map(|skill| skill.listed_name().to_owned()).or(plugins.first().map(|it| plugin::label(&it.name)))
     }
 
     /// Runs are compared by the names of their tasks, so one that is `taken` gets the case's path too.

@@ -11,6 +11,7 @@ use super::tree;
 use crate::diagnostic::Problems;
 use crate::plugin::{Plugin, servers};
 use crate::rule::Rule;
+use crate::skill::Skill;
 use crate::transcript;
 use crate::yaml::{Node, Value};
 
@@ -160,8 +161,7 @@ fn activates(items: &[Item], prompt: &Node, plugins: &[Plugin]) -> Option<Node> 
             |name: &str| input.as_ref().is_none_or(|pattern| pattern.occurs_in(&json!({ "skill": name }).to_string()));
         let skills = plugins.iter().flat_map(|plugin| &plugin.skills).filter(|skill| skill.names().any(fits));
         let commands = plugins.iter().flat_map(|plugin| &plugin.commands).map(|command| command.name.as_str());
-        let meant: Vec<_> =
-            skills.filter_map(|skill| skill.names().last()).chain(commands.filter(|name| fits(name))).collect();
+        let meant: Vec<_> = skills.map(Skill::listed_name).chain(commands.filter(|name| fits(name))).collect();
         if *max == Some(0) {
             never.extend(meant);
         } else if *min > 0 && meant.len() == 1 {

@@ -129,3 +129,24 @@ fn a_task_is_held_to_the_commands_that_it_allows() {
     project.rehearse("").exits(0).says("denied a call of Bash").outcomes("pass");
     project.rehearse("--allow-tools Bash").exits(0).outcomes("task_fail");
 }
+
+#[test]
+#[ignore = "needs the tools that tests/run installs"]
+fn a_case_runs_on_another_agent_as_far_as_its_graders_mean_anything_there() {
+    let mut project = Project::real();
+    let graders = [
+        ("a", "{type: tool_used, tool: Skill, input_match: '\"greeter:greeter\"'}"),
+        ("b", r#"{type: tool_used, tool: Bash, input_match: '"command":"ls'}"#),
+        ("c", "{type: tool_used, tool: Glob, min: 0, max: 0}"),
+    ];
+    for (name, grader) in graders {
+        project.write(
+            &format!("greeter/evals/{name}/case.yaml"),
+            format!("execution: {{prompt: Hi}}\ngraders: [{grader}]"),
+        );
+    }
+    project.script("agent: [steps: [load: greeter, run: ls]]");
+    let run = project.caliper("run greeter -m pi -k 1 --rehearse --script script.yaml -f json");
+    let run = run.says("pi ignores these settings for Claude Code").says("`Glob` is a tool of Claude Code");
+    run.outcomes("pass | pass | judge_error");
+}

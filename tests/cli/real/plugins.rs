@@ -118,7 +118,7 @@ pub fn a_plugins_skill_and_server_work_beside_a_mock(backend: &str) {
     let requests = project.requests("agent").concat();
     assert!(requests.contains("/.plugins/pack/scripts/word.sh") && requests.contains("At Dover: noon"));
 
-    let lacks = "gets only the skills and MCP servers of `pack`, and lacks its hooks, 1 command, 1 agent";
+    let lacks = "of `pack` it lacks hooks, 1 command, 1 agent";
     assert_eq!(run["warnings"].to_string().contains(lacks), backend != "claude");
     if backend != "claude" {
         project.spec("plugins: [pack]", &["prompt: /pack:hail, checks: [output: ok]"]);
