@@ -4,6 +4,7 @@ pub mod server;
 mod template;
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -15,7 +16,7 @@ use crate::pattern::Pattern;
 use crate::plugin::servers;
 use crate::text;
 use crate::transcript::{self, Call, Return, Step};
-pub use template::file_roots;
+pub use template::{FileSlot, file_slots};
 
 /// By the name of the tool.
 pub type Tools = IndexMap<String, Arc<Mock>>;
@@ -35,6 +36,9 @@ pub struct Mock {
     pub input_schema: Option<Value>,
     /// The texts that `result` can take from files, by their paths.
     pub files: BTreeMap<String, String>,
+    /// Where those files are.
+    #[serde(skip)]
+    pub sources: Vec<PathBuf>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -32,14 +32,28 @@ pub fn fill(template: &str, input: &Value, files: &BTreeMap<String, String>) -> 
     failure.map_or(Ok(filled.into_owned()), Err)
 }
 
-/// The files that `template` names. Where an input goes into the path, it is the folder above that part.
-pub fn file_roots(template: &str) -> Vec<&str> {
-    let paths = SLOT.captures_iter(template).flatten().filter_map(|slot| Some(slot.name("file")?.as_str()));
-    let fixed_part = |path| match str::split_once(path, '{') {
-        Some((start, _)) => start.rsplit_once('/').map_or("", |(folder, _)| folder),
-        None => path,
+/// A `{{file:PATH}}`.
+pub struct FileSlot {
+    /// The file or, if an input goes into the path, the folder above that part.
+    pub root: String,
+    /// Fits each path that an input could make of it.
+    pub paths: Regex,
+    /// How many folders each of those has.
+    pub depth: usize,
+}
+
+pub fn file_slots(template: &str) -> Vec<FileSlot> {
+    let slot = |path: &str| {
+        let path = path.trim_start_matches("./");
+        let root = match path.split_once('{') {
+            Some((start, _)) => start.rsplit_once('/').map_or("", |(folder, _)| folder),
+            None => path,
+        };
+        let fixed_parts: Vec<_> = SLOT_IN_PATH.split(path).flatten().map(fancy_regex::escape).collect();
+        let paths = regex(&format!("^{}$", fixed_parts.join("[^/]*")));
+        FileSlot { root: root.to_owned(), paths, depth: path.matches('/').count() }
     };
-    paths.map(|path| fixed_part(path.trim_start_matches("./"))).collect()
+    SLOT.captures_iter(template).flatten().filter_map(|found| Some(slot(found.name("file")?.as_str()))).collect()
 }
 
 #[cfg(test)]
@@ -60,6 +74,8 @@ mod tests {
         assert_eq!(filled("{{input.a}} {{file:f/{input.port}.txt}}").unwrap(), "{{file:f/bern}} {{input.a}}");
         assert_eq!(filled("{{file:./f/{input.port}}}").unwrap(), "B");
         assert_eq!(filled("{{file:f/{input.n.m}}}").unwrap_err(), "the mock has no file f/1");
-        assert_eq!(file_roots("{{file:a/b/x{input.c}/d}} {{file:e.txt}} {{file:{input.f}}}"), ["a/b", "e.txt", ""]);
+        let slots = file_slots("{{file:a/b/x{input.c}/d}} {{file:e.txt}} {{file:{input.f}.txt}}");
+        let found: Vec<_> = slots.iter().map(|slot| [&*slot.root, slot.paths.as_str()]).collect();
+        assert_eq!(found, [["a/b", "^a/b/x[^/]*/d$"], ["e.txt", r"^e\.txt$"], ["", r"^[^/]*\.txt$"]]);
     }
 }

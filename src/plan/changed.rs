@@ -62,6 +62,8 @@ fn is_affected(suite: &Suite, changed: &[PathBuf]) -> bool {
     }
     let fixtures = spec.tasks.iter().flat_map(|task| &task.files);
     places.extend(fixtures.filter_map(|fixture| fixture.source()).map(host::tidy));
+    let mocks = spec.tasks.iter().flat_map(|task| task.mocks.values()).flat_map(|tools| tools.values());
+    places.extend(mocks.flat_map(|mock| &mock.sources).chain(&spec.sandbox.readable).cloned());
     places.extend(spec.sandbox.extra_path.iter().filter(|path| **path != spec.folder).cloned());
     let words = spec.mcp.values().flat_map(|server| server.argv()).map(PathBuf::from);
     places.extend(words.filter(|path| path.is_absolute() && path.is_file()));

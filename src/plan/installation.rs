@@ -119,7 +119,7 @@ fn refuse_unsupported(facts: &Facts, installation: &Installation, tasks: &[Task]
 fn refuse_what_needs_plugins(backend: &str, installation: &Installation, tasks: &[Task]) -> Result<()> {
     let commands: Vec<_> = installation.plugins.iter().flat_map(|plugin| &plugin.commands).collect();
     for task in tasks {
-        if task.claude_code.as_ref().is_some_and(|settings| settings.history_file.is_some()) {
+        if task.claude_code.as_ref().is_some_and(|settings| settings.session.is_some()) {
             let task = &task.name.value;
             return Err(Error::environment(format!("{backend} cannot resume the `history_file` of the task `{task}`"))
                 .hint("run it on claude-code, or choose other tasks with --task"));

@@ -195,7 +195,9 @@ impl Loader {
         }
         // Only a skill that holds a file of this spec's needs to be loaded for it alone.
         let shared = &self.skills[&id];
-        if !key.files.iter().any(|file| shared.sources.contains(file)) {
+        let holds =
+            |path: &PathBuf| shared.sources.range(path.clone()..).next().is_some_and(|file| file.starts_with(path));
+        if !key.files.iter().any(holds) {
             return Some(shared.clone());
         }
         common.files.extend(key.files.iter().cloned());

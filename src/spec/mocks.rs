@@ -6,13 +6,13 @@ use std::sync::Arc;
 use super::servers;
 use crate::diagnostic::{Place, Problems, Source};
 use crate::error::{Error, Result};
-use crate::mock::{self, Expected, Mock, Mocks, Tools};
+use crate::mock::{self, Expected, FileSlot, Mock, Mocks, Tools};
 use crate::plugin::manifest;
 use crate::rule::Rule;
-use crate::sys::bundle::Listing;
+use crate::sys::bundle::{self, Listing};
 use crate::sys::host;
-use crate::text;
 use crate::yaml::{self, Fields, Node, Value};
+use crate::{skill, text};
 
 /// The `mocks` of a spec or a task, over the `inherited` ones, tool by tool. The folders that it reads go into `read`.
 pub fn read(
@@ -86,19 +86,23 @@ fn conditions(fields: &Fields, problems: &mut Problems) -> Mock {
     mock
 }
 
-/// Reads the files that the result can name now, so that every attempt gets the same. One that is not text is left out.
+/// Reads the files that the result can name now, so that every attempt gets the same. The agent could get at any of
+/// them, so specs and credentials are left out. So is a file that is not text.
 fn with_files(mut mock: Mock, folder: &Path) -> Result<Arc<Mock>> {
-    for root in mock::file_roots(mock.result.as_deref().unwrap_or_default()) {
-        if !folder.join(root).exists() {
-            return Err(Error::input(format!(
-                "the mock names {}, which does not exist",
-                host::shown(&folder.join(root))
-            )));
+    for FileSlot { root, paths, depth } in mock::file_slots(mock.result.as_deref().unwrap_or_default()) {
+        let start = folder.join(&root);
+        if !start.exists() {
+            return Err(Error::input(format!("the mock names {}, which does not exist", host::shown(&start))));
         }
-        for file in
-            Listing::of(&folder.join(root), root.as_ref(), |relative, _| Ok(!relative.starts_with(".caliper")))?.files
-        {
+        let is_wanted = |relative: &Path, path: &Path| {
+            let name = Path::new(&root).join(relative);
+            let is_secret = skill::is_private(path) || skill::has_spec_name(path) || bundle::is_generated(path);
+            let fits = paths.is_match(&*name.to_string_lossy()).unwrap_or(false);
+            Ok(!is_secret && if path.is_dir() { name.iter().count() <= depth } else { fits })
+        };
+        for file in Listing::of(&start, root.as_ref(), is_wanted)?.files {
             mock.files.extend(text::read(&file.source).ok().map(|text| (file.name.display().to_string(), text)));
+            mock.sources.push(host::real(&file.source));
         }
     }
     Ok(Arc::new(mock))

@@ -142,7 +142,7 @@ fn sandbox(node: &Node, folder: &Path, problems: &mut Problems) -> Option<Sandbo
     Some(sandbox)
 }
 
-/// The folders of mocks that they read go into `parts`.
+/// The mocks and the sessions that they read go into `parts`.
 fn tasks(spec: &Fields, mocks: &Mocks, folder: &Path, parts: &mut Vec<PathBuf>, problems: &mut Problems) -> Vec<Task> {
     let nodes = spec.list("tasks", problems);
     let listed = spec.get("tasks");
@@ -222,7 +222,7 @@ fn task(
         scaffold: fields.text("scaffold", problems).and_then(|path| scaffold(&path, folder, problems)),
         env: variables::of_task(&fields, problems),
         mocks: mocks::read(&fields, mocks, folder, parts, problems),
-        claude_code: fields.get("claude_code").and_then(|node| claude_code::read(node, folder, problems)),
+        claude_code: fields.get("claude_code").and_then(|node| claude_code::read(node, folder, parts, problems)),
     })
 }
 

@@ -45,3 +45,24 @@ fn a_call_that_a_mock_does_not_expect_fails_the_attempt() {
     project.write("m/tides/lookup.md", "---\ntype: agent\n---\nMake it up.").spec("mocks: m", &[&task("dover")]);
     project.run("").outcomes("infra_error").says("whose mock a model would have to play");
 }
+
+#[test]
+fn a_mock_takes_only_the_files_that_it_can_name_and_none_is_installed_with_a_skill() {
+    let mut project = Project::new();
+    project
+        .write("dover.txt", "noon")
+        .write("notes.md", "gold")
+        .write(".env", "TOKEN=gold")
+        .write("deep/a.txt", "gold");
+    project.write("greeter/mocks/radio/call.md", "Static.").write("greeter/earlier.jsonl", "{}");
+    let prompt = "'say $(grep -c gold ~/.caliper/server-1.json) $(ls ~/.claude/skills/greeter)'";
+    let task =
+        format!("prompt: {prompt}, claude_code: {{history_file: greeter/earlier.jsonl}}, checks: [output: gold]");
+    let mocks = "mocks: [greeter/mocks, {tides: {a: '{{file:{input.port}.txt}}', b: '{{file:.{input.a}}} {{file:t.{input.b}}}'}}]";
+    project.spec(&format!("skills: [greeter]\n{mocks}"), &[&task]);
+    assert_eq!(project.run("").each("output"), json!([["0 SKILL.md"]]));
+
+    project.sh("git init -q .; git add -A; git -c user.name=a -c user.email=a@b.example commit -qm x");
+    project.write("notes.md", "silver").table("--changed HEAD --dry-run").says("Nothing has changed");
+    project.write("dover.txt", "one").table("--changed HEAD --dry-run").says("1 of 1 spec changed");
+}

@@ -263,7 +263,7 @@ fn subject_args(launch: &Launch, workspace: &mut Workspace) -> Result<Vec<String
         args.extend(["--plugin-dir".into(), root.display().to_string()]);
     }
     let planted = (!launch.history.is_empty()).then(|| session(launch.history));
-    if let Some(session) = task.history_file.as_deref().or(planted.as_deref()) {
+    if let Some(session) = task.session.as_deref().or(planted.as_deref()) {
         args.extend(["--resume".into(), workspace.write_private("history/planted.jsonl", session)?]);
     }
     Ok(args)

@@ -15,8 +15,10 @@ pub struct ClaudeCode {
     pub tools: Option<Vec<String>>,
     pub disallowed_tools: Vec<String>,
     pub append_system_prompt: Option<String>,
-    /// A session file of Claude Code to resume, relative to the spec.
-    pub history_file: Option<Arc<str>>,
+    /// The text of the session to resume.
+    #[serde(rename = "history_file")]
+    #[schemars(description = "A session file of Claude Code to resume, relative to the spec.")]
+    pub session: Option<Arc<str>>,
     /// Whether a check needs all that the CLI prints.
     #[serde(skip)]
     pub keeps_trace: bool,
@@ -30,7 +32,7 @@ impl ClaudeCode {
             ("tools", self.tools.is_some()),
             ("disallowed_tools", !self.disallowed_tools.is_empty()),
             ("append_system_prompt", self.append_system_prompt.is_some()),
-            ("history_file", self.history_file.is_some()),
+            ("history_file", self.session.is_some()),
         ];
         keys.into_iter().filter(|(_, is_set)| *is_set).map(|(key, _)| key).collect()
     }
