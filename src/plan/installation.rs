@@ -16,7 +16,7 @@ use crate::backend::{Engine, Facts};
 use crate::error::{Error, Result};
 use crate::record::Run;
 use crate::redact::Redactor;
-use crate::skill::{self, Origin};
+use crate::skill::Origin;
 use crate::spec::{SkillSource, Spec, Task};
 use crate::store::Store;
 use crate::sys::host;
@@ -64,7 +64,7 @@ impl Installer {
             skill.learn_secrets(redactor);
         }
         for plugin in installation.plugins.iter().chain(&suite.plugins) {
-            skill::learn_secrets(&plugin.files, redactor);
+            plugin.learn_secrets(redactor);
         }
         if !engine.backend.loads_plugins() {
             refuse_what_needs_plugins(engine.name(), &installation, &spec.tasks)?;

@@ -166,3 +166,12 @@ fn validate_checks_a_plugin_with_no_spec() {
         .exits(1)
         .says("hooks.json is not a JSON object");
 }
+
+#[test]
+fn a_credential_in_a_plugins_settings_is_not_saved() {
+    let mut project = with_plugin();
+    project.write("pack/.mcp.json", r#"{"s": {"command": "true", "env": {"API_TOKEN": "first-dummy-123"}}}"#);
+    project.write("pack/.claude/settings.local.json", r#"{"env": {"GH_TOKEN": "second-dummy-123"}}"#);
+    project.run("").outcomes("pass");
+    assert!(project.saved().contains("GH_TOKEN") && !project.saved().contains("dummy-123"));
+}
