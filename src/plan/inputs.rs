@@ -33,12 +33,13 @@ impl Scope {
         let can_reach =
             task.hooks().next().is_some() || task.scaffold.is_some() || task.assert.as_ref().is_some_and(can_reach);
         if let Some(named) = task.inputs.as_ref().or(spec.inputs.as_ref().filter(|_| can_reach)) {
-            return Self { roots: named.clone(), is_named: true };
+            return Self { roots: named.iter().chain(&task.scaffold).cloned().collect(), is_named: true };
         }
         let mut roots = Vec::new();
         if can_reach {
             roots.push(spec.folder.clone());
         }
+        roots.extend(task.scaffold.clone().filter(|script| !script.starts_with(&spec.folder)));
         // An assert finds the modules that stand beside it.
         let script = task.assert.as_ref().and_then(Assert::file).map(host::real);
         let folder = script.as_deref().and_then(Path::parent);

@@ -189,3 +189,11 @@ fn import_writes_a_spec_that_fits_the_schema() {
     assert_eq!(schema.iter_errors(&spec).map(|error| error.to_string()).collect::<Vec<_>>(), [""; 0]);
     assert_eq!(items(&spec["tasks"]).len(), 6);
 }
+
+#[test]
+fn a_scaffold_is_an_input_whatever_the_task_lists() {
+    let mut project = Project::new();
+    project.write("s.sh", "touch a").tasks(&["prompt: say a, scaffold: s.sh, inputs: [], checks: [file: a]"]);
+    project.run("--scaffold").outcomes("pass");
+    project.write("s.sh", "touch b").run("--scaffold --reuse").outcomes("task_fail");
+}
