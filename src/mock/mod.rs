@@ -70,7 +70,7 @@ impl Expected {
                 TYPES.iter().zip(is_each).any(|(other, holds)| holds && other == name)
             }
             Self::Pattern { source, flags } => {
-                Pattern::javascript(source, flags).is_ok_and(|pattern| pattern.occurs_in(&as_text(value)))
+                Pattern::javascript(source, flags).is_ok_and(|pattern| pattern.search(&as_text(value)) != Some(false))
             }
             Self::OneOf(values) => values.contains(&as_text(value)),
         }

@@ -123,3 +123,13 @@ fn matches_can_be_counted_and_only_new_files_were_created() {
     let results = project.run("").exits(0).each("check_results");
     assert_eq!(crate::harness::column(&results[0][0], "passed"), serde_json::json!(checks.map(|(_, passes)| passes)));
 }
+
+#[test]
+fn a_search_that_gives_up_on_a_call_gives_no_verdict() {
+    let mut project = Project::new();
+    let call = r"{tool: shell, input: '^(a|aa|\1)+(?=b)|rm'}";
+    let checks =
+        [format!("not: {call}"), format!("not: {{order: [{call}, shell]}}"), format!("first: [{call}, shell]")];
+    let tasks = checks.map(|check| format!("prompt: shell {} rm, checks: [{{{check}}}]", "a".repeat(60)));
+    project.tasks(&tasks.each_ref().map(String::as_str)).run("").outcomes("judge_error | judge_error | judge_error");
+}

@@ -24,13 +24,37 @@ fn is_called(call: &Call, name: &str, plugins: Plugins) -> bool {
     }
 }
 
-fn fits(call: &Call, wanted: &WantedCall, plugins: Plugins) -> bool {
-    let has_input = wanted.input.as_ref().is_none_or(|pattern| {
-        pattern.occurs_in(&call.input_text())
-            || (call.command().is_none() && call.strings().iter().any(|(_, text)| pattern.occurs_in(text)))
-    });
-    let has_json = || wanted.json.as_ref().is_none_or(|pattern| pattern.occurs_in(&call.input.to_string()));
-    is_called(call, &wanted.name, plugins) && has_input && has_json()
+/// `None` if a search gave up.
+fn fits(call: &Call, wanted: &WantedCall, plugins: Plugins) -> Option<bool> {
+    if !is_called(call, &wanted.name, plugins) {
+        return Some(false);
+    }
+    if let Some(pattern) = &wanted.input {
+        let mut has_input = pattern.search(&call.input_text())?;
+        for (_, text) in call.strings().into_iter().filter(|_| call.command().is_none()) {
+            has_input = has_input || pattern.search(text)?;
+        }
+        if !has_input {
+            return Some(false);
+        }
+    }
+    wanted.json.as_ref().map_or(Some(true), |pattern| pattern.search(&call.input.to_string()))
+}
+
+/// For each of `wanted`, the places among `calls` of those that fit it.
+fn places(calls: &[&Call], wanted: &[WantedCall], plugins: Plugins) -> Option<Vec<Vec<usize>>> {
+    let mut all = Vec::new();
+    for wanted in wanted {
+        let own = all.push_mut(Vec::new());
+        for (index, call) in calls.iter().enumerate() {
+            own.extend(fits(call, wanted, plugins)?.then_some(index));
+        }
+    }
+    Some(all)
+}
+
+fn gave_up() -> Observation {
+    (None, "the pattern takes too long to search a call's input with".to_owned())
 }
 
 /// The calls of tools that the agent has.
@@ -56,7 +80,8 @@ fn listed(calls: &[&Call], wanted: &[WantedCall], plugins: Plugins) -> String {
 
 pub fn count(steps: &[Step], plugins: Plugins, wanted: &WantedCall, count: Option<Count>) -> Observation {
     let calls = real_calls(steps);
-    let fitting: Vec<_> = calls.iter().filter(|call| fits(call, wanted, plugins)).collect();
+    let Some(places) = places(&calls, std::slice::from_ref(wanted), plugins) else { return gave_up() };
+    let fitting: Vec<_> = places[0].iter().map(|index| calls[*index]).collect();
     let all = listed(&calls, std::slice::from_ref(wanted), plugins);
     match (count, fitting.first()) {
         (Some(count), _) => {
@@ -71,9 +96,11 @@ pub fn count(steps: &[Step], plugins: Plugins, wanted: &WantedCall, count: Optio
 /// Whether the `wanted` calls were made in this order, with any others among them.
 pub fn order(steps: &[Step], plugins: Plugins, wanted: &[WantedCall]) -> Observation {
     let calls = real_calls(steps);
-    let mut rest = calls.iter();
+    let Some(places) = places(&calls, wanted, plugins) else { return gave_up() };
+    let mut latest = None;
     for (index, next) in wanted.iter().enumerate() {
-        if !rest.any(|call| fits(call, next, plugins)) {
+        latest = places[index].iter().find(|place| Some(*place) > latest);
+        if latest.is_none() {
             let after = if index == 0 { String::new() } else { format!(" after {}", wanted[index - 1]) };
             return (Some(false), format!("there is no call of {next}{after}; {}", listed(&calls, wanted, plugins)));
         }
@@ -84,6 +111,7 @@ pub fn order(steps: &[Step], plugins: Plugins, wanted: &[WantedCall]) -> Observa
 /// Whether both `wanted` calls were made, with the first of one kind before the first of the other.
 pub fn first(steps: &[Step], plugins: Plugins, wanted: &[WantedCall; 2]) -> Observation {
     let calls = real_calls(steps);
-    let [earlier, later] = wanted.each_ref().map(|wanted| calls.iter().position(|call| fits(call, wanted, plugins)));
+    let Some(places) = places(&calls, wanted, plugins) else { return gave_up() };
+    let (earlier, later) = (places[0].first(), places[1].first());
     (Some(earlier.zip(later).is_some_and(|(earlier, later)| earlier < later)), listed(&calls, wanted, plugins))
 }
