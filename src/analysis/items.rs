@@ -70,7 +70,7 @@ impl<'a> Item<'a> {
         rows
     }
 
-    /// Whether `attempt` met it. The judge is not asked once a check has failed, so that may be unknown
+    /// Whether `attempt` met it. Without weights, the judge is not asked once a check has failed, so that may be unknown
     /// even for a usable attempt. A cheat meets nothing, and nor does a call that a mock does not expect.
     pub fn is_met_by(&self, attempt: &Attempt) -> Option<bool> {
         attempt.outcome.success()?;
@@ -116,7 +116,7 @@ pub struct Credit {
     pub interval: Option<Interval>,
     /// Items of usable attempts that have no verdict.
     pub ungraded: usize,
-    /// The mean over the tasks that have one.
+    /// The mean over the tasks, if they all have weights.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub weighted_score: Option<f64>,
     /// Whether some task has several items. If none has, this says no more than success does.
@@ -139,7 +139,9 @@ impl Credit {
         let tally: Tally = each.iter().copied().sum();
         // Kish's effective sample size, since an attempt with more items weighs more.
         let attempts = (tally.total as f64).powi(2) / each.iter().map(|met| (met.total as f64).powi(2)).sum::<f64>();
-        let weighted_score = stats::mean(run.tasks.iter().filter_map(TaskRecord::weighted_score));
+        let is_all_weighted = run.tasks.iter().all(|task| task.weights.is_some() || task.is_probe());
+        let weighted_score =
+            stats::mean(run.tasks.iter().filter_map(TaskRecord::weighted_score)).filter(|_| is_all_weighted);
         Self {
             tally,
             interval: tally.rate().map(|rate| stats::wilson(rate, attempts)),

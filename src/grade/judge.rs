@@ -33,7 +33,7 @@ impl Judge {
         (!expect.is_empty()).then(|| digest::short(&json!([expect, panel, script, prompt_version()])))
     }
 
-    /// Records a verdict in `attempt`, which has passed its other checks, or else why there is none.
+    /// Records a verdict in `attempt`, which is for the judge, or else why there is none.
     pub async fn grade(&self, services: &Services, handle: &mut Handle, case: Case<'_>, attempt: &mut Attempt) {
         let info = TurnInfo { attempt: attempt.number, turn: 1, ..TurnInfo::default() };
         let mut judgement = self.assess(services, handle, case, info).await;
@@ -90,7 +90,7 @@ fn cast(blank: Vote, Answer { passed, reasoning, quote }: &Answer, evidence: &Ev
     }
 }
 
-/// Marks an attempt that has passed its other checks as lacking a verdict.
+/// Marks an attempt that is for the judge as lacking a verdict.
 pub fn leave_unjudged(attempt: &mut Attempt, task: &TaskRecord, why: &str) {
     let Judgement { model, seconds, spend, .. } = std::mem::take(&mut attempt.judge);
     attempt.judge = Judgement { reasoning: Some(why.to_owned()), model, seconds, spend, ..Judgement::default() };

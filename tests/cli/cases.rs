@@ -197,3 +197,13 @@ fn a_scaffold_is_an_input_whatever_the_task_lists() {
     project.run("--scaffold").outcomes("pass");
     project.write("s.sh", "touch b").run("--scaffold --reuse").outcomes("task_fail");
 }
+
+#[test]
+fn a_run_has_a_weighted_score_only_if_all_its_tasks_have_weights() {
+    let mut project = Project::new();
+    project
+        .tasks(&["prompt: say a, checks: [{output: a, weight: 3}, output: b]", "prompt: say a, checks: [output: b]"]);
+    let run = project.run("").json();
+    assert_eq!(column(&run["task_results"], "weighted_score"), json!([0.75, null]));
+    assert_eq!(run["aggregate"]["items"]["weighted_score"], json!(null));
+}
