@@ -207,3 +207,13 @@ fn a_run_has_a_weighted_score_only_if_all_its_tasks_have_weights() {
     assert_eq!(column(&run["task_results"], "weighted_score"), json!([0.75, null]));
     assert_eq!(run["aggregate"]["items"]["weighted_score"], json!(null));
 }
+
+#[test]
+fn a_fixture_is_no_case_whatever_it_is_called() {
+    let mut project = Project::new();
+    project.write("greeter/evals/evals.json", r#"[{"prompt": "say good", "expected_output": "Fine."}]"#);
+    project
+        .write("greeter/evals/files/a/case.yaml", "graders: 3")
+        .write("greeter/evals/b/case.yaml", "schema_version: 2");
+    project.caliper("run greeter -k 1 -f json").exits(0).outcomes("pass");
+}

@@ -14,10 +14,17 @@ pub const CASE_FILE: &str = "case.yaml";
 
 /// Whether `folder` is surely a case. Other tools, and the fixtures of eval files, use those names too.
 pub fn is_case(folder: &Path) -> bool {
-    let has_own_keys = |text: String| text.contains("schema_version") || text.contains("graders");
+    let has_own_keys =
+        |text: String| text.contains("graders") || (text.contains("schema_version") && text.contains("execution"));
     let (prompt, case) = (folder.join(PROMPT_FILE), folder.join(CASE_FILE));
-    (folder.join("graders").is_dir() && (prompt.is_file() || case.is_file()))
-        || (case.is_file() && text::read(&case).is_ok_and(has_own_keys))
+    let has_graders = folder.join("graders").is_dir() && (prompt.is_file() || case.is_file());
+    (has_graders || (case.is_file() && text::read(&case).is_ok_and(has_own_keys)))
+        && !folder.ancestors().any(holds_fixtures)
+}
+
+/// Whether `folder` is where an eval file keeps its tasks' files.
+fn holds_fixtures(folder: &Path) -> bool {
+    (folder.ends_with("files") || folder.ends_with("fixtures")) && folder.with_file_name("evals.json").is_file()
 }
 
 /// The folder that `path` means, which may be a file of a case.
@@ -32,7 +39,12 @@ pub fn all_in(folder: &Path) -> Vec<PathBuf> {
     while let Some(entry) = walk.next() {
         let Some(entry) = entry.ok().filter(|entry| entry.file_type().is_dir()) else { continue };
         let path = entry.path();
-        if entry.depth() > 0 && (path.ends_with("results") || path.ends_with("mocks") || bundle::is_generated(path)) {
+        if entry.depth() > 0
+            && (path.ends_with("results")
+                || path.ends_with("mocks")
+                || bundle::is_generated(path)
+                || holds_fixtures(path))
+        {
             walk.skip_current_dir();
         } else if [PROMPT_FILE, CASE_FILE].iter().any(|name| path.join(name).is_file()) {
             cases.push(entry.into_path());
