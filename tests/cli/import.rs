@@ -240,3 +240,15 @@ fn a_list_of_turns_is_a_conversation() {
     let tasks = Project::new().imported("greeter/evals.json", &evals);
     assert_eq!(tasks, json!([{ "name": "a", "prompt": "a", "replies": ["b"], "expect": ["Fine"] }]));
 }
+
+#[test]
+fn a_path_in_the_prompt_adds_nothing_to_a_list_of_files() {
+    let mut project = Project::new();
+    let entry = r#"{"prompt": "Sort in.csv into evals/files/expected.csv", "files": ["evals/files/in.csv"], "expected_output": "a"}"#;
+    project.write("greeter/evals/evals.json", format!("[{entry}]"));
+    project.write("greeter/evals/files/in.csv", "").write("greeter/evals/files/expected.csv", "");
+    project
+        .caliper("import greeter/evals/evals.json -o -")
+        .says("in.csv")
+        .never_says("- greeter/evals/files/expected.csv");
+}

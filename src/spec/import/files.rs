@@ -81,7 +81,10 @@ impl Finder {
                 remarks.unread(&fields);
             }
         }
-        self.add_spelled(prompt, &mut inputs);
+        // Beside a list of its inputs, a path in the prompt may be that of the expected output.
+        if inputs.is_empty() && files.is_empty() {
+            self.add_spelled(prompt, &mut inputs);
+        }
         for (input, destination) in inputs.iter().zip(placement::destinations(&inputs, prompt)) {
             files.push(self.entry(&input.source, &destination));
         }
@@ -137,7 +140,7 @@ impl Finder {
         Some(Input { source: source.clone(), written: path })
     }
 
-    /// Adds the fixtures that the prompt names by their paths, and that the entry does not list.
+    /// Adds the fixtures that the prompt names by their paths.
     fn add_spelled(&self, prompt: &str, inputs: &mut Vec<Input>) {
         for path in paths_in(prompt).map(|path| path.trim_start_matches("./")) {
             let is_fixture =
