@@ -13,6 +13,7 @@ mod draft;
 mod error;
 mod events;
 mod grade;
+mod json;
 mod limits;
 mod log;
 mod mcp;

@@ -44,6 +44,11 @@ pub struct Server {
     pub headers: IndexMap<String, String>,
 }
 
+/// A server's name as it stands in the names of its tools.
+pub fn name_in_tools(server: &str) -> String {
+    server.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
+}
+
 impl Server {
     /// The server with each `${VAR}` filled in, and those values taught to `redactor`.
     pub fn resolve(&self, name: &str, redactor: &Redactor) -> Result<Self> {

@@ -68,7 +68,7 @@ impl Customizations {
         for (plugin, folder) in &setup.plugins {
             let files = Bundle::read(folder, Path::new(""), |relative, _| Ok(!relative.ends_with(".git")))?;
             own.files.insert_at(&Path::new("plugins").join(plugin), &files);
-            own.loaded.push(format!("plugin:{plugin}"));
+            own.loaded.push(plugin::label(plugin));
             let skills = skills_in(&folder.join("skills"), events).into_iter();
             own.skills.extend(skills.map(|skill| (format!("{plugin}:{}", skill.name()), skill)));
         }

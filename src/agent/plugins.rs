@@ -9,7 +9,7 @@ use std::{fs, io};
 use super::Installation;
 use crate::backend::Backend;
 use crate::error::Result;
-use crate::mcp::{Server, Servers, Transport};
+use crate::mcp::{self, Server, Servers, Transport};
 use crate::plugin::{self, servers};
 use crate::skill::{SKILL_FILE, Skill};
 use crate::sys::bundle::Bundle;
@@ -64,8 +64,7 @@ pub fn server_name(backend: &dyn Backend, name: &str, all: &[&String]) -> String
         return name.to_owned();
     };
     let is_shared = all.iter().filter(|other| servers::is_called(other, own)).count() > 1;
-    let name = if is_shared { format!("{plugin}_{own}") } else { own.to_owned() };
-    name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
+    mcp::name_in_tools(&if is_shared { format!("{plugin}_{own}") } else { own.to_owned() })
 }
 
 /// `server`, which has the full name `name`, as it runs from the copy of its plugin under `home`.

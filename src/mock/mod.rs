@@ -12,10 +12,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::error::Result;
+use crate::json::as_text;
 use crate::pattern::Pattern;
 use crate::plugin::servers;
-use crate::text;
 use crate::transcript::{self, Call, Return, Step};
+use crate::{mcp, text};
 pub use template::{FileSlot, file_slots};
 
 /// By the name of the tool.
@@ -85,10 +86,6 @@ impl Expected {
     }
 }
 
-fn as_text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
-}
-
 /// The field of `input` at a dotted `path`.
 fn field<'a>(input: &'a Value, path: &str) -> Option<&'a Value> {
     path.split('.').try_fold(input, |value, key| value.get(key).or_else(|| value.get(key.parse::<usize>().ok()?)))
@@ -146,7 +143,7 @@ pub fn calls<'a>(steps: &'a [Step], mocks: &'a Mocks) -> Vec<MockedCall<'a>> {
         let (server, tool, mock) = all.find(|(server, tool, _)| {
             servers::spellings(server).any(|name| transcript::is_same_tool(&call.name, &format!("mcp__{name}__{tool}")))
         })?;
-        Some(MockedCall { tool: format!("mcp__{}__{tool}", server.replace(':', "_")), mock, call, result })
+        Some(MockedCall { tool: format!("mcp__{}__{tool}", mcp::name_in_tools(server)), mock, call, result })
     };
     let mut calls: Vec<_> = transcript::exchanges(steps).into_iter().filter_map(mocked).collect();
     calls.retain(|mocked| !mocked.result.is_some_and(|result| result.says_no_such_tool(mocked.call)));

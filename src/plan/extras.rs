@@ -80,10 +80,10 @@ impl Extras {
     }
 }
 
-/// Whether every task of `suite` has a mock in place of the server with the full name `name`.
-pub fn is_always_mocked(name: &str, suite: &Suite) -> bool {
+/// Whether each of `tasks` has a mock in place of the server with the full name `name`.
+pub fn is_always_mocked<'a>(name: &str, tasks: impl IntoIterator<Item = &'a Task>, suite: &Suite) -> bool {
     let is_mocked = |task: &Task| task.mocks.keys().any(|mocked| suite.server_called(mocked).as_deref() == Some(name));
-    !suite.spec.tasks.is_empty() && suite.spec.tasks.iter().all(is_mocked)
+    tasks.into_iter().all(is_mocked)
 }
 
 /// Whether the server with the full name `name` is a plugin's, and must not be started.
@@ -107,8 +107,7 @@ pub fn not_honoured(
             .insert(format!("without --scaffold, these tasks start without what their scaffold would make: {names}"));
     }
     for name in variant.servers(suite).into_keys().filter(|name| is_held_back(name, suite, &options.grants)) {
-        let lacks_mock = |task: &&Task| !task.mocks.keys().any(|mocked| servers::is_called(&name, mocked));
-        if tasks.iter().any(lacks_mock) {
+        if !is_always_mocked(&name, tasks.iter().copied(), suite) {
             warnings.insert(format!(
                 "without --allow-real-servers, a task that has no mock for `{name}` lacks that MCP server"
             ));

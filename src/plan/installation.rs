@@ -50,7 +50,9 @@ impl Installer {
             ..Installation::default()
         };
         for (name, server) in variant.servers(suite) {
-            if !extras::is_held_back(&name, suite, &options.grants) && !extras::is_always_mocked(&name, suite) {
+            if !extras::is_held_back(&name, suite, &options.grants)
+                && !extras::is_always_mocked(&name, &spec.tasks, suite)
+            {
                 installation.servers.insert(name.clone(), server.resolve(&name, redactor)?);
             }
         }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value, json};
 
 use crate::error::{Blamed, Error, Result};
+use crate::json::read_object;
 use crate::skill::SKILL_FILE;
 use crate::sys::host;
 use crate::text;
@@ -14,6 +15,8 @@ const MARKETPLACE_FILE: &str = ".claude-plugin/marketplace.json";
 
 /// With one of these, a folder is a plugin even without a manifest.
 const PARTS: [&str; 6] = ["skills", SKILL_FILE, "commands", "agents", "hooks/hooks.json", ".mcp.json"];
+/// The keys that say where its parts are.
+const PATH_KEYS: [&str; 5] = ["skills", "commands", "agents", "hooks", "mcpServers"];
 /// The keys of a marketplace's entry that are about the catalogue, and not about the plugin.
 const CATALOGUE_KEYS: [&str; 4] = ["source", "strict", "category", "tags"];
 
@@ -43,10 +46,6 @@ pub struct Catalogue {
     pub plugins: Vec<Manifest>,
     /// The names of a marketplace's plugins that are kept somewhere else.
     pub remote: Vec<String>,
-}
-
-pub fn read_object(path: &Path) -> Result<Map<String, Value>> {
-    serde_json::from_str(&text::read(path)?).bad_input(format_args!("{} is not a JSON object", host::shown(path)))
 }
 
 /// Whether `folder` declares itself a plugin or a marketplace.
@@ -145,20 +144,13 @@ impl Manifest {
 
     /// An entry of `plugins:` that means this plugin alone, in a spec that stands in `folder`.
     pub fn entry_from(&self, folder: &Path) -> Value {
-        let relative = |path: &Path| match pathdiff::diff_paths(path, host::real(folder)).unwrap_or_default() {
-            path if path.starts_with("..") => path,
-            path => Path::new(".").join(path),
-        };
         let is_own = self.folder.join(MANIFEST_FILE).is_file() && !self.folder.join(MARKETPLACE_FILE).is_file();
-        let has_all_keys = read_object(&self.folder.join(MANIFEST_FILE)).is_ok_and(|own| {
-            ["skills", "commands", "agents", "hooks", "mcpServers"]
-                .iter()
-                .all(|key| own.get(*key) == self.keys.get(*key))
-        });
+        let has_all_keys = read_object(&self.folder.join(MANIFEST_FILE))
+            .is_ok_and(|own| PATH_KEYS.iter().all(|key| own.get(*key) == self.keys.get(*key)));
         if (is_own && has_all_keys) || !is_declared(&self.declared_in) {
-            json!(relative(&self.folder))
+            json!(host::written_from(folder, &self.folder))
         } else {
-            json!({ "path": relative(&self.declared_in), "name": self.name })
+            json!({ "path": host::written_from(folder, &self.declared_in), "name": self.name })
         }
     }
 
@@ -184,7 +176,7 @@ impl Manifest {
 
     /// Refuses a path that leads nowhere, or out of the plugin.
     pub fn check_paths(&self) -> Result<()> {
-        for key in ["skills", "commands", "agents", "hooks", "mcpServers"] {
+        for key in PATH_KEYS {
             let is_there = |path: &PathBuf| host::stays_inside(path) && self.folder.join(path).exists();
             if let Some(path) = self.paths(key).iter().find(|path| !is_there(path)) {
                 let (name, path) = (&self.name, path.display());

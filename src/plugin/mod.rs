@@ -16,7 +16,7 @@ use crate::redact::Redactor;
 use crate::skill::{self, AnswerKey, Origin, SKILL_FILE, Skill};
 use crate::sys::bundle::{self, Bundle, File, Listing};
 use crate::sys::host;
-use crate::{digest, text};
+use crate::{digest, json, text};
 use manifest::{MANIFEST_FILE, Manifest, SkillFolder};
 
 /// The folder under an attempt's home that holds the copies of plugins.
@@ -67,6 +67,11 @@ pub struct Membership {
 /// How a flag, a spec or a saved run tells the plugin `name` from a skill.
 pub fn label(name: &str) -> String {
     format!("plugin:{name}")
+}
+
+/// The name of the plugin, if `text` is such a label.
+pub fn labelled(text: &str) -> Option<&str> {
+    text.strip_prefix("plugin:")
 }
 
 impl Plugin {
@@ -194,7 +199,7 @@ fn read_files(
     // These are written anew, since a marketplace may hold the manifest, and an editor may have added a byte order mark.
     let mut objects = vec![(PathBuf::from(MANIFEST_FILE), manifest.keys.clone())];
     for path in hook_files(manifest, &files) {
-        objects.push((path.clone(), manifest::read_object(&manifest.folder.join(path))?));
+        objects.push((path.clone(), json::read_object(&manifest.folder.join(path))?));
     }
     for (path, keys) in objects {
         files.files.insert(path, File::new(format!("{:#}\n", json!(keys)).as_bytes(), 0o644));

@@ -2,36 +2,37 @@
 
 use serde_json::{Map, Value};
 
-use super::manifest::{self, Manifest};
+use super::manifest::Manifest;
 use crate::error::{Blamed, Result};
-use crate::mcp::{Server, Servers, Transport};
+use crate::json::{self, as_text};
+use crate::mcp::{self, Server, Servers, Transport};
 
 /// What Claude Code calls the server `name` of `plugin`.
 pub fn full_name(plugin: &str, name: &str) -> String {
-    format!("plugin:{plugin}:{name}")
+    format!("{}:{name}", super::label(plugin))
 }
 
 /// The plugin and the server's own name, if `name` is such a full name.
 pub fn split_name(name: &str) -> Option<(&str, &str)> {
-    name.strip_prefix("plugin:")?.split_once(':')
+    super::labelled(name)?.split_once(':')
 }
 
 /// The names that agents have for the server whose full name is `full`.
 pub fn spellings(full: &str) -> impl Iterator<Item = String> {
     let shorter = split_name(full).map(|(plugin, own)| [own.to_owned(), format!("{plugin}_{own}")]);
-    [full.replace(':', "_")].into_iter().chain(shorter.into_iter().flatten())
+    [full.to_owned()].into_iter().chain(shorter.into_iter().flatten()).map(|name| mcp::name_in_tools(&name))
 }
 
 pub fn is_called(full: &str, name: &str) -> bool {
-    full == name || spellings(full).any(|spelling| spelling == name)
+    full == name || spellings(full).any(|spelling| spelling == mcp::name_in_tools(name))
 }
 
 /// By their full names.
 pub fn read(manifest: &Manifest) -> Result<Servers> {
     let usual = manifest.folder.join(".mcp.json");
-    let mut groups = Vec::from_iter(usual.is_file().then(|| manifest::read_object(&usual)).transpose()?);
+    let mut groups = Vec::from_iter(usual.is_file().then(|| json::read_object(&usual)).transpose()?);
     for path in manifest.paths("mcpServers") {
-        groups.push(manifest::read_object(&manifest.folder.join(path))?);
+        groups.push(json::read_object(&manifest.folder.join(path))?);
     }
     groups.extend(manifest.entries("mcpServers").iter().filter_map(Value::as_object).cloned());
 
@@ -47,14 +48,13 @@ pub fn read(manifest: &Manifest) -> Result<Servers> {
 }
 
 fn server(written: &Value) -> Option<Server> {
-    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     let mapping = |key: &str| {
         let entries = written[key].as_object().into_iter().flat_map(Map::iter);
-        entries.map(|(name, value)| (name.clone(), text(value))).collect()
+        entries.map(|(name, value)| (name.clone(), as_text(value))).collect()
     };
     let transport = match written["type"].as_str() {
         None | Some("stdio") => {
-            let args = written["args"].as_array().into_iter().flatten().map(text).collect();
+            let args = written["args"].as_array().into_iter().flatten().map(as_text).collect();
             let command = written["command"].as_str()?.to_owned();
             return Some(Server { command, args, env: mapping("env"), ..Server::default() });
         }

@@ -7,12 +7,11 @@ use super::servers;
 use crate::diagnostic::{Place, Problems, Source};
 use crate::error::{Error, Result};
 use crate::mock::{self, Expected, FileSlot, Mock, Mocks, Tools};
-use crate::plugin::manifest;
 use crate::rule::Rule;
 use crate::sys::bundle::{self, Listing};
 use crate::sys::host;
 use crate::yaml::{self, Fields, Node, Value};
-use crate::{skill, text};
+use crate::{json, skill, text};
 
 /// The `mocks` of a spec or a task, over the `inherited` ones, tool by tool. The folders that it reads go into `read`.
 pub fn read(
@@ -135,7 +134,7 @@ fn in_folder(folder: &Path, place: &Place, problems: &mut Problems) -> Mocks {
 
 fn of_server(folder: &Path, place: &Place, problems: &mut Problems) -> Tools {
     let saved = Some(folder.join("_tools.json")).filter(|file| file.exists());
-    let saved = saved.and_then(|file| problems.absorb(Some(place), manifest::read_object(&file)));
+    let saved = saved.and_then(|file| problems.absorb(Some(place), json::read_object(&file)));
     let saved = serde_json::Value::from(saved.unwrap_or_default());
     let listed = saved.get("result").unwrap_or(&saved)["tools"].as_array().cloned().unwrap_or_default();
 

@@ -10,6 +10,7 @@ use crate::error::{Blamed, Result};
 use crate::plugin::Plugin;
 use crate::plugin::manifest::Manifest;
 use crate::skill::{SKILL_FILE, Skill, rivals};
+use crate::sys::host;
 use crate::text;
 
 const MOST_NEIGHBOURS: usize = 5;
@@ -65,8 +66,7 @@ impl Starter {
             return format!("{}under_test: {}\n", plugins_head(comment, [plugin.clone()]), quoted(self.skill.name()));
         }
         let entry = |skill: &Skill| {
-            let path = pathdiff::diff_paths(&skill.folder, &self.folder).unwrap_or_default().join(SKILL_FILE);
-            let path = if path.starts_with("..") { path } else { Path::new(".").join(path) };
+            let path = host::written_from(&self.folder, &skill.folder.join(SKILL_FILE));
             format!("  - {}\n", quoted(&path.to_string_lossy()))
         };
         let mut spec = format!("{}skills:\n{}", commented(comment), entry(&self.skill));

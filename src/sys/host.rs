@@ -80,6 +80,12 @@ pub fn stays_inside(path: &Path) -> bool {
     path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
 }
 
+/// `path` as a file that lives in `folder` would write it.
+pub fn written_from(folder: &Path, path: &Path) -> PathBuf {
+    let relative = pathdiff::diff_paths(path, real(folder)).unwrap_or_default();
+    if relative.starts_with("..") { relative } else { Path::new(".").join(relative) }
+}
+
 /// `path` as the user would type it from the current folder.
 pub fn shown(path: &Path) -> String {
     let here = std::env::current_dir().unwrap_or_default();

@@ -32,7 +32,7 @@ pub fn ablated_from<'a>(without: &'a Run, with: &Run) -> Option<Vec<&'a String>>
 
 /// What a sentence calls something that a run records as ablated.
 pub fn in_words(ablated: &str) -> String {
-    ablated.strip_prefix("plugin:").map_or(ablated.to_owned(), |name| format!("the plugin {name}"))
+    plugin::labelled(ablated).map_or(ablated.to_owned(), |name| format!("the plugin {name}"))
 }
 
 /// Says which tasks pass every time without what was `ablated`.
@@ -44,7 +44,7 @@ pub fn needless(without: &Run, with: &Run, ablated: &[&String]) -> Vec<String> {
         .filter(|(without, with)| always_passes(without) && always_passes(with));
     let skills: Vec<_> = ablated.iter().map(|name| without.skill_lacking(name).unwrap_or(name)).collect();
     let (loaded, idle): (Vec<_>, Vec<_>) = pairs.map(|(_, with)| with).partition(|task| {
-        ablated.iter().any(|name| name.starts_with("mcp:") || name.starts_with("plugin:"))
+        ablated.iter().any(|name| name.starts_with("mcp:") || plugin::labelled(name).is_some())
             || task
                 .attempts
                 .iter()
@@ -53,7 +53,7 @@ pub fn needless(without: &Run, with: &Run, ablated: &[&String]) -> Vec<String> {
     });
     let what = if ablated.iter().all(|name| name.starts_with("mcp:")) {
         "server"
-    } else if ablated.iter().all(|name| name.starts_with("plugin:")) {
+    } else if ablated.iter().all(|name| plugin::labelled(name).is_some()) {
         "plugin"
     } else if ablated.iter().all(|name| without.skill_lacking(name).is_some()) {
         "section"

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::record::{Condition, FileDigests, Meta, Run, Snapshot, TaskRecord, engine_name};
-use crate::text;
+use crate::{plugin, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Aspect {
@@ -76,7 +76,7 @@ pub fn between(a: &Run, b: &Run) -> Vec<Difference> {
             );
     for (before, after) in changed_skills(a, b) {
         let files = text::excerpt(&text::list(before.files_changed_in(after)), 200);
-        let (kind, name) = after.name.strip_prefix("plugin:").map_or(("skill", &*after.name), |name| ("plugin", name));
+        let (kind, name) = plugin::labelled(&after.name).map_or(("skill", &*after.name), |name| ("plugin", name));
         found.add(Aspect::SkillText, format!("the {kind} `{name}` changed ({files})"));
     }
 

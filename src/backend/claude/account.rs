@@ -47,8 +47,12 @@ fn state() -> Result<Value> {
 
 /// The variables that the settings file sets.
 fn configured(settings: &Value) -> Vec<(String, String)> {
-    let as_text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-    settings["env"].as_object().into_iter().flatten().map(|(name, value)| (name.clone(), as_text(value))).collect()
+    settings["env"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(name, value)| (name.clone(), crate::json::as_text(value)))
+        .collect()
 }
 
 pub fn listing_preferences() -> (Vec<(String, String)>, Value) {

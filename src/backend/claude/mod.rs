@@ -21,7 +21,7 @@ use super::{
     words,
 };
 use crate::error::Result;
-use crate::mcp::Transport;
+use crate::mcp::{self, Transport};
 use crate::skill::Skill;
 use crate::sys::host;
 use crate::sys::process::Signal;
@@ -271,7 +271,7 @@ fn subject_args(launch: &Launch, workspace: &mut Workspace) -> Result<Vec<String
 
 /// What the names of a server's tools start with.
 fn tool_prefix(server: &str) -> String {
-    format!("mcp__{}", server.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_"))
+    format!("mcp__{}", mcp::name_in_tools(server))
 }
 
 fn names_review_tool(skills: &[Skill]) -> bool {

@@ -5,15 +5,15 @@ use std::sync::Arc;
 use super::Observation;
 use crate::plugin::Plugin;
 use crate::spec::{Count, WantedCall};
-use crate::text;
 use crate::transcript::{self, Call, Step, ToolKind};
+use crate::{mcp, text};
 
 type Plugins<'a> = &'a [Arc<Plugin>];
 
 fn is_called(call: &Call, name: &str, plugins: Plugins) -> bool {
     // Only Claude Code puts a plugin's name before that of its server.
     let bare = |name: &str| {
-        let prefixes = plugins.iter().map(|plugin| format!("mcp__plugin_{}_", plugin.name.replace('.', "_")));
+        let prefixes = plugins.iter().map(|plugin| format!("mcp__plugin_{}_", mcp::name_in_tools(&plugin.name)));
         prefixes.fold(name.to_owned(), |name, prefix| name.replacen(&prefix, "mcp__", 1))
     };
     match name {

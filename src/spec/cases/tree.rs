@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use crate::diagnostic::Place;
+use crate::sys::host;
 use crate::yaml::{Node, Value};
 
 pub fn text(place: &Place, text: impl ToString) -> Node {
@@ -11,8 +12,7 @@ pub fn text(place: &Place, text: impl ToString) -> Node {
 
 /// `path` as a spec in `folder` would have it.
 pub fn path(place: &Place, path: &Path, folder: &Path) -> Node {
-    let relative = pathdiff::diff_paths(path, folder).unwrap_or_default();
-    text(place, if relative.starts_with("..") { relative } else { Path::new(".").join(relative) }.display())
+    text(place, host::written_from(folder, path).display())
 }
 
 /// `None` for an empty one.

@@ -47,7 +47,7 @@ fn number<S: Serializer>(turn: &Option<Located<u32>>, serializer: S) -> Result<S
 #[derive(Clone, Debug, Serialize)]
 pub enum Claim {
     Output(Pattern),
-    /// An `output` with `in` or `count`.
+    /// An `output` with `in` or `count`. A plain one stays apart, so that the fingerprints of saved runs hold.
     Text {
         place: TextPlace,
         pattern: Pattern,
