@@ -9,7 +9,7 @@ use serde_json::json;
 use super::suite::Suite;
 use super::task::{self, LoadedTask, PlannedTask, TaskPlanner};
 use super::variant::{Change, Variant};
-use super::{Options, conditions, extras, installation};
+use super::{Options, conditions, extras, support};
 use crate::agent::{Agent, Installation, Services, Team};
 use crate::attempt::SimulatedUser;
 use crate::grade::activation::Candidate;
@@ -154,7 +154,7 @@ impl<'a> ArmBuilder<'a> {
         let plugins = arm.installation.plugins.iter();
         let written: Vec<_> = arm.tasks.iter().map(|planned| &planned.loaded.task).collect();
         let mut warnings = extras::not_honoured(&written, suite, variant, agent, self.options);
-        warnings.extend(installation::what_is_lacking(agent, &arm.installation));
+        warnings.extend(support::what_is_lacking(agent, &arm.installation));
         warnings.extend(variant.warnings.iter().cloned());
         let run = Run {
             meta,

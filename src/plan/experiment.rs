@@ -9,7 +9,7 @@ use super::installation::{self, Installer};
 use super::suite::Suite;
 use super::task::TaskLoader;
 use super::variant::{self, Variant};
-use super::{Arm, Options, resume, reuse};
+use super::{Arm, Options, resume, reuse, sandbox, support};
 use crate::agent::{Services, Team};
 use crate::analysis::{experiment, sections};
 use crate::error::{Error, Result};
@@ -102,7 +102,7 @@ impl Plan {
         let agents = teams.iter().flat_map(|team| [&team.agent].into_iter().chain(&team.judges).chain(&team.user));
         let budget = services.budget(options.ceiling, agents)?;
 
-        let hidden = installation::hidden_folders(&suites, variants, store);
+        let hidden = sandbox::hidden_folders(&suites, variants, store);
         let (mut loader, mut specs, mut dealt) = (TaskLoader::new(&options, &services)?, Vec::new(), 0);
         for (mut suite, python) in suites.into_iter().zip(pythons) {
             let tasks = loader.load(&mut suite).map_err(|error| in_spec(&suite, error))?;
@@ -113,7 +113,7 @@ impl Plan {
         let mut builder = ArmBuilder::new(&services, &options, &specs);
         let spec_of_arm: Vec<_> = drafts.iter().map(|(spec, ..)| *spec).collect();
         for (spec, team, variant, installation) in drafts {
-            installation::warn_of_withheld_variables(&teams[team].agent, &installation, &specs[spec], &services);
+            support::warn_of_withheld_variables(&teams[team].agent, &installation, &specs[spec], &services);
             builder.add(&specs[spec], variant, installation, &teams[team]);
         }
         let ArmBuilder { arms, runs, .. } = builder;
@@ -150,7 +150,7 @@ impl Plan {
             return Err(Error::environment(why));
         }
         if options.sandbox {
-            installation::confine(arms, hidden, services).await?;
+            sandbox::confine(arms, hidden, services).await?;
         }
         installation::check_visibility(arms, &mut self.runs, options.workers, services).await
     }

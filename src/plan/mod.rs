@@ -20,8 +20,10 @@ pub mod read;
 pub mod resume;
 mod reuse;
 mod rough;
+mod sandbox;
 pub mod search;
 pub mod suite;
+mod support;
 mod task;
 mod variant;
 
