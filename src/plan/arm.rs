@@ -186,7 +186,7 @@ impl<'a> ArmBuilder<'a> {
             control: matches!(variant.change, Change::Control),
             against: match &variant.change {
                 Change::Against { version, .. }
-                | Change::AgainstPlugin { version, .. }
+                | Change::AgainstPlugins { version, .. }
                 | Change::AgainstRules { version, .. } => Some(version.clone()),
                 Change::None | Change::Control | Change::WithoutSection(_) => None,
             },

@@ -27,11 +27,14 @@ pub async fn select(suites: Vec<Suite>, reference: &str, events: &Events) -> Res
             changed.retain(|path| !is_by_product(path, &tree, &suite));
             entry.insert(changed);
         }
-        let plugin = suite.plugin_of_subject().map(|plugin| (plugin.name.as_str(), &plugin.origin, &plugin.folder));
-        let subject = plugin.or(suite.under_test().map(|skill| (&**skill.name(), &skill.origin, &skill.folder)));
-        if let Some((name, Origin::Path, folder)) = subject
-            && !folder.starts_with(&tree.top)
-        {
+        let plugins =
+            suite.plugins_of_subject().iter().map(|plugin| (plugin.name.as_str(), &plugin.origin, &plugin.folder));
+        let skill = suite.under_test().map(|skill| (&**skill.name(), &skill.origin, &skill.folder));
+        let is_outside = |(_, origin, folder): &(_, &Origin, &PathBuf)| {
+            matches!(origin, Origin::Path) && !folder.starts_with(&tree.top)
+        };
+        let outside = plugins.chain(skill).find(is_outside);
+        if let Some((name, ..)) = outside {
             events.note(format!("running {spec}, since `{name}` is outside its repository and may have changed"));
             selected.push(suite);
         } else if is_affected(&suite, &changes[&tree]) {
@@ -56,9 +59,11 @@ fn is_affected(suite: &Suite, changed: &[PathBuf]) -> bool {
         places.push(skill.folder.clone());
         places.extend(skill.sources.iter().cloned());
     }
-    if let Some(plugin) = suite.plugin_of_subject() {
-        places.extend([plugin.folder.clone(), plugin.declared_in.join(".claude-plugin")]);
+    for plugin in suite.plugins_of_subject() {
+        places.push(plugin.declared_in.join(".claude-plugin"));
         places.extend(plugin.all_sources().cloned());
+        // Of a file that is gone, it cannot be told whether it was installed.
+        places.extend(changed.iter().filter(|path| path.starts_with(&plugin.folder) && !path.exists()).cloned());
     }
     let fixtures = spec.tasks.iter().flat_map(|task| &task.files);
     places.extend(fixtures.filter_map(|fixture| fixture.source()).map(host::tidy));

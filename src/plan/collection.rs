@@ -233,7 +233,7 @@ impl Collection {
 
     /// The folders of the skills that were found and that no spec tests.
     pub fn untested(&self) -> Vec<PathBuf> {
-        let of_plugins = self.suites.iter().filter_map(Suite::plugin_under_test).flat_map(|plugin| &plugin.skills);
+        let of_plugins = self.suites.iter().flat_map(Suite::plugins_under_test).flat_map(|plugin| &plugin.skills);
         let tested = self.suites.iter().filter_map(Suite::under_test).chain(of_plugins);
         let tested: HashSet<_> = tested.map(|skill| &skill.folder).collect();
         self.skill_files.iter().map(|file| folder_of(file)).filter(|folder| !tested.contains(folder)).collect()

@@ -23,11 +23,15 @@ pub fn hidden_folders(suites: &[Suite], variants: &[Vec<Variant>], store: &Store
     for (suite, variants) in suites.iter().zip(variants) {
         sources.extend(suite.all_skills().map(|skill| (&skill.origin, &skill.folder)));
         sources.extend(suite.plugins.iter().map(|plugin| (&plugin.origin, &plugin.folder)));
-        sources.extend(variants.iter().filter_map(|variant| match &variant.change {
-            Change::Against { skill, .. } => Some((&skill.origin, &skill.folder)),
-            Change::AgainstPlugin { plugin, .. } => Some((&plugin.origin, &plugin.folder)),
-            Change::None | Change::Control | Change::AgainstRules { .. } | Change::WithoutSection(_) => None,
-        }));
+        for variant in variants {
+            match &variant.change {
+                Change::Against { skill, .. } => sources.push((&skill.origin, &skill.folder)),
+                Change::AgainstPlugins { plugins, .. } => {
+                    sources.extend(plugins.iter().map(|it| (&it.origin, &it.folder)))
+                }
+                Change::None | Change::Control | Change::AgainstRules { .. } | Change::WithoutSection(_) => {}
+            }
+        }
     }
     let sources =
         sources.into_iter().filter(|(origin, _)| matches!(origin, Origin::Path)).map(|(_, folder)| folder.clone());

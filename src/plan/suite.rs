@@ -58,51 +58,63 @@ impl Suite {
         self.servers().into_keys().chain(mocked).find(|full| plugin::servers::is_called(full, name))
     }
 
-    /// The plugin that is tested as a whole: the one that `under_test:` names, else the one named like the spec,
-    /// else the first in a spec with no skills of its own.
-    pub fn plugin_under_test(&self) -> Option<&Arc<Plugin>> {
+    /// The plugins that are tested as a whole: the one that `under_test:` names, else the one named like the spec,
+    /// else all those of a spec with no skills of its own.
+    pub fn plugins_under_test(&self) -> &[Arc<Plugin>] {
         let is_skill = |name: &str| self.skills.iter().any(|skill| skill.is_called(name));
+        let only = |name: &str| self.plugin_called(name).map(std::slice::from_ref);
         match self.spec.under_test.as_ref().map(|name| name.trim()) {
-            Some(name) if is_skill(name) => None,
-            Some(name) => self.plugin_called(name),
-            None if let Some(plugin) = self.plugin_called(&self.spec.name) => Some(plugin),
-            None if is_skill(&self.spec.name) || !self.spec.skills.is_empty() => None,
-            None => self.plugins.first(),
+            Some(name) if is_skill(name) => &[],
+            Some(name) => only(name).unwrap_or_default(),
+            None if let Some(plugin) = only(&self.spec.name) => plugin,
+            None if is_skill(&self.spec.name) || !self.spec.skills.is_empty() => &[],
+            None => &self.plugins,
         }
     }
 
     /// The one that `under_test:` names, else the one named like the spec, else the first. Of a plugin under test,
     /// it is its only skill, or the one named like it.
     pub fn under_test(&self) -> Option<&Skill> {
-        if let Some(plugin) = self.plugin_under_test() {
-            let is_meant = |skill: &&Skill| plugin.skills.len() == 1 || **skill.name() == plugin.name;
-            return self.skills.iter().filter(|skill| skill.is_in(&plugin.name)).find(is_meant);
+        match self.plugins_under_test() {
+            [] => {
+                let name = self.spec.under_test.as_ref().map_or(self.spec.name.as_str(), |name| name.trim());
+                self.skills.iter().find(|skill| skill.is_called(name)).or(self.skills.first())
+            }
+            [plugin] => {
+                let is_meant = |skill: &&Skill| plugin.skills.len() == 1 || **skill.name() == plugin.name;
+                self.skills.iter().filter(|skill| skill.is_in(&plugin.name)).find(is_meant)
+            }
+            _ => None,
         }
-        let name = self.spec.under_test.as_ref().map_or(self.spec.name.as_str(), |name| name.trim());
-        self.skills.iter().find(|skill| skill.is_called(name)).or(self.skills.first())
     }
 
     /// Why there is no skill under test.
     pub fn why_no_skill(&self) -> String {
-        match self.plugin_under_test().filter(|plugin| !plugin.skills.is_empty()) {
-            Some(plugin) => format!("the plugin `{}` has several skills, and `under_test:` names none", plugin.name),
-            None => "the spec has no skill".to_owned(),
+        match self.plugins_under_test() {
+            [plugin] if !plugin.skills.is_empty() => {
+                format!("the plugin `{}` has several skills, and `under_test:` names none", plugin.name)
+            }
+            [_, _, ..] => "the spec has several plugins, and `under_test:` names no skill".to_owned(),
+            _ => "the spec has no skill".to_owned(),
         }
     }
 
-    /// The plugin under test, or the one that the skill under test is in.
-    pub fn plugin_of_subject(&self) -> Option<&Arc<Plugin>> {
-        self.plugin_under_test().or_else(|| self.plugin_called(&self.under_test()?.plugin.as_ref()?.plugin))
+    /// The plugins under test, or the one that the skill under test is in.
+    pub fn plugins_of_subject(&self) -> &[Arc<Plugin>] {
+        let of_skill = || self.plugin_called(&self.under_test()?.plugin.as_ref()?.plugin);
+        match self.plugins_under_test() {
+            [] => of_skill().map_or(&[], std::slice::from_ref),
+            plugins => plugins,
+        }
     }
 
-    /// The name of the rules file, the plugin or the skill under test.
+    /// The name of the rules file, the plugins or the skill under test.
     pub fn subject(&self) -> Option<String> {
-        let of_skill = || Some(self.under_test()?.name().to_string());
-        self.rules
-            .as_ref()
-            .map(Rules::name)
-            .or(self.plugin_under_test().map(|plugin| plugin.name.clone()))
-            .or_else(of_skill)
+        match (&self.rules, self.plugins_under_test()) {
+            (Some(rules), _) => Some(rules.name()),
+            (None, []) => Some(self.under_test()?.name().to_string()),
+            (None, plugins) => Some(text::list(plugins.iter().map(|plugin| &plugin.name))),
+        }
     }
 
     /// Has the tasks call each skill by the one name that a run records, whichever of its names they were written with.
@@ -131,7 +143,7 @@ impl Suite {
         let declared: Vec<&str> = self.all_skills().map(|skill| &**skill.name()).chain(commands).collect();
         let is_invocable = |name: &str| declared.contains(&name) || self.skill_called(name).is_some();
         if let Some(name) = &self.spec.under_test
-            && self.plugin_under_test().is_none()
+            && self.plugins_under_test().is_empty()
             && !self.skills.iter().any(|skill| skill.is_called(name.trim()))
         {
             let hint = text::suggest(name, &declared[..self.skills.len()], "declared skills");

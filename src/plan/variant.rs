@@ -40,10 +40,10 @@ pub enum Change {
         version: String,
         skill: Skill,
     },
-    /// The same for a plugin, whether that or one of its skills is under test.
-    AgainstPlugin {
+    /// The same for plugins, whether they or one of their skills is under test.
+    AgainstPlugins {
         version: String,
-        plugin: Arc<Plugin>,
+        plugins: Vec<Arc<Plugin>>,
     },
     /// The same for a rules file.
     AgainstRules {
@@ -99,7 +99,7 @@ impl Variant {
         match &self.change {
             Change::Control => None,
             Change::AgainstRules { rules, .. } => Some(rules.clone()),
-            Change::None | Change::Against { .. } | Change::AgainstPlugin { .. } | Change::WithoutSection(_) => {
+            Change::None | Change::Against { .. } | Change::AgainstPlugins { .. } | Change::WithoutSection(_) => {
                 suite.rules.clone()
             }
         }
@@ -123,16 +123,18 @@ impl Variant {
                     *skill = Skill { plugin: skill.plugin.clone(), ..version.clone() };
                 }
             }
-            Change::AgainstPlugin { plugin, .. } => {
-                let first = skills.iter().position(|skill| skill.is_in(&plugin.name)).unwrap_or(skills.len());
-                skills.retain(|skill| !skill.is_in(&plugin.name));
+            Change::AgainstPlugins { plugins, .. } => {
                 // The tasks may know a skill by its plugin's name too.
                 let as_known =
                     |skill: &Skill| match skill.plugin.as_ref().and_then(|it| suite.skill_called(&it.full_name)) {
                         Some(current) => skill.renamed(current.name().clone()),
                         None => skill.clone(),
                     };
-                skills.splice(first..first, plugin.skills.iter().map(as_known));
+                for plugin in plugins {
+                    let first = skills.iter().position(|skill| skill.is_in(&plugin.name)).unwrap_or(skills.len());
+                    skills.retain(|skill| !skill.is_in(&plugin.name));
+                    skills.splice(first..first, plugin.skills.iter().map(as_known));
+                }
             }
             _ => {}
         }
@@ -141,10 +143,9 @@ impl Variant {
 
     /// The plugins to install.
     pub fn plugins(&self, suite: &Suite) -> Vec<Arc<Plugin>> {
-        let version_of = |plugin: &Arc<Plugin>| match &self.change {
-            Change::AgainstPlugin { plugin: version, .. } if version.name == plugin.name => Arc::clone(version),
-            _ => Arc::clone(plugin),
-        };
+        let versions = if let Change::AgainstPlugins { plugins, .. } = &self.change { &plugins[..] } else { &[] };
+        let version_of =
+            |plugin: &Arc<Plugin>| Arc::clone(versions.iter().find(|it| it.name == plugin.name).unwrap_or(plugin));
         suite.plugins.iter().filter(|plugin| !self.without_plugins.contains(&plugin.name)).map(version_of).collect()
     }
 
@@ -270,13 +271,13 @@ pub async fn of_each(suites: &[Suite], options: &Options, services: &Services) -
 
 fn changed(base: &Variant, change: Change, suite: &Suite, flag: &str) -> Result<Variant> {
     let name = suite.under_test().map(|skill| skill.name().to_string()).unwrap_or_default();
-    let plugin = suite.plugin_under_test().map(|plugin| plugin.name.clone());
-    let is_lacking = match &plugin {
-        Some(plugin) if !matches!(change, Change::WithoutSection(_)) => base.without_plugins.contains(plugin),
-        _ => suite.under_test().is_some_and(|skill| base.lacks(skill)),
+    let plugins: BTreeSet<_> = suite.plugins_under_test().iter().map(|plugin| plugin.name.clone()).collect();
+    let lacking = if plugins.is_empty() || matches!(change, Change::WithoutSection(_)) {
+        suite.under_test().filter(|skill| base.lacks(skill)).map(|_| ("skill", name.clone()))
+    } else {
+        plugins.is_subset(&base.without_plugins).then(|| ("plugin", text::list(&plugins)))
     };
-    if is_lacking {
-        let (kind, name) = plugin.map_or(("skill", name), |plugin| ("plugin", plugin));
+    if let Some((kind, name)) = lacking {
         return Err(Error::input(format!(
             "--ablate leaves out `{name}`, the {kind} under test, so {flag} has nothing to compare"
         ))
@@ -284,7 +285,7 @@ fn changed(base: &Variant, change: Change, suite: &Suite, flag: &str) -> Result<
     }
     let mut variant = Variant { change, warnings: BTreeSet::new(), ..base.clone() };
     match &variant.change {
-        Change::Control if plugin.is_some() => variant.without_plugins.extend(plugin),
+        Change::Control if !plugins.is_empty() => variant.without_plugins.extend(plugins),
         Change::Control if suite.rules.is_none() => _ = variant.without_skills.insert(name),
         Change::WithoutSection(section) => {
             variant.without_sections.insert((name, section.heading.clone()));

@@ -56,7 +56,7 @@ pub struct Spec {
     #[schemars(with = "Option<Vec<schema::PluginEntry>>")]
     pub plugins: Vec<Located<PluginSource>>,
     /// The skill or the plugin that `--control` leaves out and `--against` replaces. Without it, that is the one
-    /// named like the spec, or else the first.
+    /// named like the spec, or else the first of `skills`, or else all the plugins.
     #[schemars(with = "Option<schema::Scalar>")]
     pub under_test: Option<Located<String>>,
     #[schemars(with = "Option<Sandbox>")]

@@ -175,3 +175,25 @@ fn a_credential_in_a_plugins_settings_is_not_saved() {
     project.run("").outcomes("pass");
     assert!(project.saved().contains("GH_TOKEN") && !project.saved().contains("dummy-123"));
 }
+
+#[test]
+fn the_plugins_of_a_marketplace_are_tested_together_or_each_by_its_own_files() {
+    let mut project = with_plugin();
+    let entries = json!([
+        {"name": "a", "source": "./", "skills": ["./greeter"]},
+        {"name": "b", "source": "./", "skills": ["./skills/tide"]},
+        {"name": "c", "source": "./", "skills": ["./skills/wind"]},
+    ]);
+    project
+        .skill("m/greeter", "Greet.")
+        .skill("m/skills/tide", "Give the tide.")
+        .skill("m/skills/wind", "Give the wind.");
+    project.write("m/.claude-plugin/marketplace.json", json!({"plugins": entries}).to_string());
+    project.write("m/skills/tide/evals/evals.json", r#"[{"prompt": "say good", "expected_output": "Fine."}]"#);
+    project.spec("plugins: [{path: m, name: b}, pack]", &[RUNS_THE_SCRIPT]).sh(&format!("git init -q .; {COMMIT}"));
+
+    project.write("pack/word", "Hello").skill("m/skills/wind", "Give the force of the wind.");
+    project.run("--k 5 --changed HEAD --against HEAD --fail-on-regression").exits(3);
+    project.table("--k 1 --control").says("without the plugin b, the plugin pack").never_says("tide did not load");
+    project.caliper("run m --changed HEAD").exits(0).says("Nothing has changed");
+}

@@ -35,13 +35,20 @@ pub async fn changes(written: &str, suites: &[Suite], services: &Services) -> Re
     let mut changes = Vec::new();
     for (index, suite) in suites.iter().enumerate() {
         let version = written.to_owned();
-        let whole_plugin = match suite.plugin_of_subject() {
-            Some(current) if is_path => plugin::in_folder(path, suite, current),
-            Some(current) => Some(plugin::at_ref(written, suite, current, services).await?),
-            None => None,
-        };
-        if let Some(plugin) = whole_plugin {
-            changes.push(plugin.map(|plugin| Change::AgainstPlugin { version, plugin }));
+        let mut found = Vec::new();
+        for current in suite.plugins_of_subject() {
+            found.extend(match is_path {
+                true => plugin::in_folder(path, suite, current),
+                false => Some(plugin::at_ref(written, suite, current, services).await?),
+            });
+        }
+        // A plugin that is new stays as it is, and must not keep the others from being compared.
+        let plugins: Vec<_> = found.iter().flatten().cloned().collect();
+        if !plugins.is_empty() {
+            changes.push(Ok(Change::AgainstPlugins { version, plugins }));
+            continue;
+        } else if let Some(Err(why)) = found.pop() {
+            changes.push(Err(why));
             continue;
         }
         let skill = match skills.remove(&index) {

@@ -141,14 +141,14 @@ impl Cases {
         manifests
     }
 
-    /// The skill that the cases stand in, if that is one of several parts of a plugin. Else it is their plugin.
+    /// The plugin or the skill that the cases stand in.
     fn under_test(&self, plugins: &[Plugin]) -> Option<String> {
         let owner = &self.home.owner;
-        if let Some(plugin) = plugins.iter().find(|plugin| plugin.folder == *owner) {
+        if let [plugin] = plugins.iter().filter(|plugin| plugin.folder == *owner).collect::<Vec<_>>()[..] {
             return Some(plugin::label(&plugin.name));
         }
-        let skill = plugins.iter().flat_map(|plugin| &plugin.skills).find(|skill| skill.folder == *owner);
-        skill.map(|skill| skill.listed_name().to_owned()).or(plugins.first().map(|it| plugin::label(&it.name)))
+        let skill = plugins.iter().flat_map(|plugin| &plugin.skills).find(|skill| skill.folder == *owner)?;
+        Some(skill.listed_name().to_owned())
     }
 
     /// Runs are compared by the names of their tasks, so one that is `taken` gets the case's path too.
