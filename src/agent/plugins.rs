@@ -87,7 +87,7 @@ pub fn servers(backend: &dyn Backend, installation: &Installation, home: &Path) 
     let (all, mut servers) = (installation.server_names(), Servers::new());
     for (index, name) in all.iter().enumerate() {
         let server = match installation.mocks.get(*name) {
-            Some(tools) => mock::server::install(tools, &home.join(format!(".caliper/server-{index}.json")))?,
+            Some(tools) => mock::server::install(tools, &home.join(mock::FOLDER).join(format!("{index}.json")))?,
             None => in_copy(name, &installation.servers[*name], home),
         };
         servers.insert(server_name(backend, name, &all), server);

@@ -24,6 +24,9 @@ pub type Tools = IndexMap<String, Arc<Mock>>;
 /// By the name of the server.
 pub type Mocks = IndexMap<String, Tools>;
 
+/// Under an attempt's home. The server must read the mocks there, and an agent that does so cheats.
+pub const FOLDER: &str = ".caliper-mocks";
+
 const TYPES: [&str; 5] = ["string", "number", "boolean", "array", "object"];
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -20,7 +20,7 @@ use crate::schedule::{Call, Kind};
 use crate::skill::Skill;
 use crate::spec::{Check, TextPlace};
 use crate::sys::bundle::Bundle;
-use crate::{digest, plugin};
+use crate::{digest, mock, plugin};
 
 pub struct Arm {
     /// The index of the first arm of its spec.
@@ -289,7 +289,7 @@ fn candidates(installation: &Installation) -> Vec<Candidate> {
 
 fn forbidden(suite: &Suite, variant: &Variant, installed: &[Skill]) -> Forbidden {
     let ablated: Vec<_> = suite.all_skills().filter(|skill| variant.lacks(skill)).collect();
-    let saved = [".caliper/results", ".caliper/files"].map(str::to_owned);
+    let saved = [".caliper/results", ".caliper/files", mock::FOLDER].map(str::to_owned);
     // A folder of cases may also hold what the agent is meant to read.
     let is_secret = |path: &&PathBuf| !suite.spec.sandbox.readable.iter().any(|readable| readable.starts_with(path));
     let paths = suite.key.files.iter().filter(is_secret).map(|path| path.display().to_string()).chain(saved);

@@ -174,6 +174,20 @@ impl Manifest {
         written.map(|path| Path::new(path).iter().filter(|part| *part != ".").collect()).collect()
     }
 
+    pub fn hook_files(&self) -> Vec<PathBuf> {
+        self.files_of("hooks", "hooks/hooks.json")
+    }
+
+    pub fn server_files(&self) -> Vec<PathBuf> {
+        self.files_of("mcpServers", ".mcp.json")
+    }
+
+    /// The `usual` file if it is there, and those under `key`.
+    fn files_of(&self, key: &str, usual: &str) -> Vec<PathBuf> {
+        let all = [PathBuf::from(usual)].into_iter().chain(self.paths(key));
+        all.filter(|path| self.folder.join(path).is_file()).collect()
+    }
+
     /// Refuses a path that leads nowhere, or out of the plugin.
     pub fn check_paths(&self) -> Result<()> {
         for key in PATH_KEYS {

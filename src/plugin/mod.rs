@@ -1,5 +1,6 @@
 //! A Claude Code plugin: skills that are shipped together with hooks, commands, agents and MCP servers.
 
+mod files;
 pub mod manifest;
 pub mod servers;
 
@@ -10,14 +11,12 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use crate::diagnostic::{Place, Problems};
-use crate::error::Result;
 use crate::mcp::Servers;
 use crate::redact::Redactor;
-use crate::skill::{self, AnswerKey, Origin, SKILL_FILE, Skill};
-use crate::sys::bundle::{self, Bundle, File, Listing};
-use crate::sys::host;
-use crate::{digest, json, text};
-use manifest::{MANIFEST_FILE, Manifest, SkillFolder};
+use crate::skill::{self, AnswerKey, Origin, Skill};
+use crate::sys::bundle::{Bundle, File};
+use crate::{digest, text};
+use manifest::{Manifest, SkillFolder};
 
 /// The folder under an attempt's home that holds the copies of plugins.
 pub const PLUGINS_ROOT: &str = ".plugins";
@@ -89,7 +88,7 @@ impl Plugin {
         let folders = manifest.skill_folders();
         let load = |folder| load_skill(manifest, folder, origin.clone(), &key, declared, problems);
         let skills: Vec<_> = folders.iter().map(load).collect();
-        let (files, sources) = problems.absorb(declared, read_files(manifest, &folders, &origin, &key))?;
+        let (files, sources) = problems.absorb(declared, files::read(manifest, &folders, &origin, &key))?;
         let commands = commands(manifest, &files);
         Some(Self {
             name: manifest.name.clone(),
@@ -175,43 +174,6 @@ fn load_skill(
     Some(Skill { plugin: Some(Arc::new(membership)), ..skill }).inspect(|skill| skill::lint::skill(skill, problems))
 }
 
-fn read_files(
-    manifest: &Manifest,
-    skills: &[SkillFolder],
-    origin: &Origin,
-    key: &AnswerKey,
-) -> Result<(Bundle, BTreeSet<PathBuf>)> {
-    let listing = Listing::of(&manifest.folder, Path::new(""), |relative, path| {
-        // A skill at the plugin's top shares its other files with the plugin. Any other leaves an empty folder,
-        // since the manifest may name that.
-        let is_of = |SkillFolder { place, .. }: &SkillFolder| {
-            relative.parent() == Some(place) && (place.parent().is_some() || relative.ends_with(SKILL_FILE))
-        };
-        let is_foreign = manifest.disowns(relative) && !skills.iter().any(|skill| skill.place.starts_with(relative));
-        let is_of_evals = relative.ends_with("evals") && path.with_file_name(SKILL_FILE).is_file();
-        if skills.iter().any(is_of) || is_foreign || is_of_evals || bundle::is_generated_or_cache(path) {
-            return Ok(false);
-        }
-        skill::is_installed(relative, path, origin, key)
-    })?;
-    let sources = listing.files.iter().map(|file| host::real(&file.source)).collect();
-    let mut files = Bundle::load(listing)?;
-    // These are written anew, since a marketplace may hold the manifest, and an editor may have added a byte order mark.
-    let mut objects = vec![(PathBuf::from(MANIFEST_FILE), manifest.keys.clone())];
-    for path in hook_files(manifest, &files) {
-        objects.push((path.clone(), json::read_object(&manifest.folder.join(path))?));
-    }
-    for (path, keys) in objects {
-        files.files.insert(path, File::new(format!("{:#}\n", json!(keys)).as_bytes(), 0o644));
-    }
-    Ok((files, sources))
-}
-
-fn hook_files(manifest: &Manifest, files: &Bundle) -> Vec<PathBuf> {
-    let named = manifest.paths("hooks").into_iter().chain([PathBuf::from("hooks/hooks.json")]);
-    named.filter(|path| files.files.contains_key(path)).collect()
-}
-
 /// The Markdown files under the paths that `key` lists, or else under the folder of that name. Each comes with its
 /// path from there.
 fn documents<'a>(manifest: &Manifest, key: &str, files: &'a Bundle) -> Vec<(&'a Path, &'a File)> {
@@ -236,7 +198,7 @@ fn commands(manifest: &Manifest, files: &Bundle) -> Vec<Command> {
 
 fn other_parts(manifest: &Manifest, files: &Bundle, commands: usize) -> Vec<String> {
     let mut parts = Vec::new();
-    if manifest.keys.contains_key("hooks") || !hook_files(manifest, files).is_empty() {
+    if manifest.keys.contains_key("hooks") || !manifest.hook_files().is_empty() {
         parts.push("hooks".to_owned());
     }
     for (count, noun) in [(commands, "command"), (documents(manifest, "agents", files).len(), "agent")] {

@@ -29,9 +29,8 @@ pub fn is_called(full: &str, name: &str) -> bool {
 
 /// By their full names.
 pub fn read(manifest: &Manifest) -> Result<Servers> {
-    let usual = manifest.folder.join(".mcp.json");
-    let mut groups = Vec::from_iter(usual.is_file().then(|| json::read_object(&usual)).transpose()?);
-    for path in manifest.paths("mcpServers") {
+    let mut groups = Vec::new();
+    for path in manifest.server_files() {
         groups.push(json::read_object(&manifest.folder.join(path))?);
     }
     groups.extend(manifest.entries("mcpServers").iter().filter_map(Value::as_object).cloned());

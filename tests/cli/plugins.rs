@@ -197,3 +197,15 @@ fn the_plugins_of_a_marketplace_are_tested_together_or_each_by_its_own_files() {
     project.table("--k 1 --control").says("without the plugin b, the plugin pack").never_says("tide did not load");
     project.caliper("run m --changed HEAD").exits(0).says("Nothing has changed");
 }
+
+#[test]
+fn a_plugins_folder_of_tests_and_its_reports_are_not_installed() {
+    let mut project = with_plugin();
+    let spec = "plugins: [..]\ntasks: [{name: a, prompt: 'say $(cd ~/.plugins/pack; grep -rl gold .)', checks: [output: gold]}]";
+    project
+        .write("pack/tests/t.eval.yaml", spec)
+        .write("pack/tests/expected.txt", "gold")
+        .write("pack/test/own.txt", "gold");
+    project.sh("cd pack; caliper run tests -k 1 >/dev/null; caliper report t -f atif -o all; caliper report t -f atif >all.jsonl");
+    assert_eq!(project.caliper("run pack/tests -k 1 -f json").each("output"), json!([["./test/own.txt"]]));
+}
