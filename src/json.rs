@@ -4,12 +4,24 @@ use std::path::Path;
 
 use serde_json::{Map, Value};
 
+use crate::diagnostic::{Place, Problems, Source};
 use crate::error::{Blamed, Result};
 use crate::sys::host;
 use crate::text;
 
 pub fn read_object(path: &Path) -> Result<Map<String, Value>> {
     serde_json::from_str(&text::read(path)?).bad_input(format_args!("{} is not a JSON object", host::shown(path)))
+}
+
+/// Records, at its line, what keeps [`read_object`] from reading `path`.
+pub fn check_object(path: &Path, problems: &mut Problems) -> Option<()> {
+    let shown = host::shown(path);
+    let source = problems.absorb(None, Source::read(shown.as_ref()))?;
+    let Err(cause) = serde_json::from_str::<Map<String, Value>>(&source.text) else { return Some(()) };
+    let line: usize = source.text.split_inclusive('\n').take(cause.line().saturating_sub(1)).map(str::len).sum();
+    let start = (line + cause.column().saturating_sub(1)).min(source.text.len());
+    problems.error(&Place::new(&source, start..start + 1), format!("{shown} is not a JSON object: {cause}"));
+    None
 }
 
 /// A string as it is, and anything else as JSON.

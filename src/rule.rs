@@ -61,6 +61,8 @@ pub enum Rule {
     ServerPath,
     /// A skill needs its plugin, and is installed without it.
     OutsidePlugin,
+    /// A hook of a plugin names a script that cannot run.
+    BrokenHook,
     /// A marketplace lists plugins that are kept somewhere else.
     RemotePlugin,
     /// A case or a mock of `claude plugin eval` asks for something that caliper does not do.

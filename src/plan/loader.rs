@@ -8,13 +8,13 @@ use super::suite::Suite;
 use crate::diagnostic::{Located, Place, Problems};
 use crate::error::{Error, Result};
 use crate::plugin::Plugin;
-use crate::plugin::manifest::{self, Catalogue, Manifest};
+use crate::plugin::manifest::{self, Catalogue, MANIFEST_FILE, MARKETPLACE_FILE, Manifest};
 use crate::rule::Rule;
 use crate::skill::git::{self, Checkout, Revision};
 use crate::skill::{self, AnswerKey, Origin, Rules, SKILL_FILE, Skill, SkillName};
 use crate::spec::{PluginSource, SkillSource, Spec};
 use crate::sys::host;
-use crate::text;
+use crate::{json, text};
 
 /// Loads each skill and each plugin once.
 #[derive(Default)]
@@ -241,6 +241,9 @@ pub fn manifests(
     problems: &mut Problems,
 ) -> Option<Vec<Manifest>> {
     let folder = manifest::folder_meant(folder);
+    for file in [MANIFEST_FILE, MARKETPLACE_FILE].map(|name| folder.join(name)).iter().filter(|file| file.is_file()) {
+        json::check_object(file, problems)?;
+    }
     let Catalogue { mut plugins, remote } = problems.absorb(place, Catalogue::of(folder))?;
     let (shown, known) = (host::shown(folder), plugins.iter().map(|plugin| plugin.name.clone()).collect::<Vec<_>>());
     plugins.retain(|plugin| name.is_none_or(|name| name == plugin.name));

@@ -11,7 +11,7 @@ use crate::sys::host;
 use crate::text;
 
 pub const MANIFEST_FILE: &str = ".claude-plugin/plugin.json";
-const MARKETPLACE_FILE: &str = ".claude-plugin/marketplace.json";
+pub const MARKETPLACE_FILE: &str = ".claude-plugin/marketplace.json";
 
 /// With one of these, a folder is a plugin even without a manifest.
 const PARTS: [&str; 6] = ["skills", SKILL_FILE, "commands", "agents", "hooks/hooks.json", ".mcp.json"];

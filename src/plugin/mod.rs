@@ -1,6 +1,7 @@
 //! A Claude Code plugin: skills that are shipped together with hooks, commands, agents and MCP servers.
 
 mod files;
+mod hooks;
 pub mod manifest;
 pub mod servers;
 
@@ -15,7 +16,7 @@ use crate::mcp::Servers;
 use crate::redact::Redactor;
 use crate::skill::{self, AnswerKey, Origin, Skill};
 use crate::sys::bundle::{Bundle, File};
-use crate::{digest, text};
+use crate::{digest, json, text};
 use manifest::{Manifest, SkillFolder};
 
 /// The folder under an attempt's home that holds the copies of plugins.
@@ -83,6 +84,10 @@ impl Plugin {
         problems: &mut Problems,
     ) -> Option<Self> {
         problems.absorb(declared, manifest.check_paths())?;
+        for path in [manifest.hook_files(), manifest.server_files()].concat() {
+            json::check_object(&manifest.folder.join(path), problems)?;
+        }
+        hooks::check(manifest, problems);
         let mut key = key.clone();
         key.files.push(manifest.cases_folder());
         let folders = manifest.skill_folders();

@@ -160,6 +160,27 @@ fn validate_checks_a_plugin_with_no_spec() {
     for path in ["pack", "pack/.claude-plugin/plugin.json", "pack/skills/plain/SKILL.md", "pack/skills/hail"] {
         project.caliper(&format!("validate --strict {path}")).exits(0);
     }
+    let hooks = |command: &str| json!({"Stop": [{"hooks": [{"type": "command", "command": command}]}]});
+    project.executable("pack/good", "true").write("pack/crlf", "#!/bin/sh\r\n").sh("chmod +x pack/crlf");
+    for (command, flaw) in [
+        ("\"${CLAUDE_PLUGIN_ROOT}/word\" a", "word, which is not executable"),
+        ("sh ${CLAUDE_PLUGIN_ROOT}/gone.sh", "gone.sh, which does not exist"),
+        ("$CLAUDE_PLUGIN_ROOT/crlf", "crlf, which has Windows line ends"),
+    ] {
+        project.write("pack/hooks/hooks.json", json!({"hooks": hooks(command)}).to_string());
+        project.caliper("validate --strict pack").exits(1).says(flaw);
+    }
+    project.write("pack/hooks/hooks.json", json!({"hooks": hooks("${CLAUDE_PLUGIN_ROOT}/good")}).to_string());
+    project.caliper("validate --strict pack").exits(0);
+    project
+        .write("pack/hooks/hooks.json", hooks("true").to_string())
+        .caliper("validate pack")
+        .exits(1)
+        .says("no `hooks`");
+    project
+        .write("pack/hooks/hooks.json", "{\n,}")
+        .caliper("validate pack -f github")
+        .says("file=pack/hooks/hooks.json,line=2");
     project
         .write("pack/hooks/hooks.json", "{")
         .caliper("validate pack")

@@ -21,7 +21,7 @@ fn with_plugin() -> Project {
         .write("pack/commands/hail.md", "Hail the ship that is named, loudly and at some length.\n")
         .write("pack/agents/lookout.md", "---\nname: lookout\ndescription: Keeps watch.\n---\nWatch.\n")
         .write("pack/hooks/hooks.json", json!({"hooks": {"SessionStart": [{"hooks": [hook]}]}}).to_string())
-        .write("pack/.mcp.json", json!({"mcpServers": {"stock": server}}).to_string())
+        .write("pack/.mcp.json", format!("\u{feff}{}", json!({"mcpServers": {"stock": server}})))
         .write("pack/server.py", std::fs::read(repo("examples/mcp-tool/stock_server.py")).unwrap())
         .write("pack/evals/answers.txt", "gold")
         .write("pack/own.eval.yaml", "tasks: [{name: a, prompt: b, expect: gold}]")
