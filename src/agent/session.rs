@@ -236,7 +236,10 @@ impl<'a> Session<'a> {
             () = listen => {}
         }
         let cause = turn.reply.fault.as_ref().map(|fault| fault.cause);
-        if endpoint.was_heard() || turn.was_cut || matches!(cause, Some(Cause::Cancelled | Cause::AskedNoModel)) {
+        if endpoint.was_heard()
+            || turn.was_cut
+            || matches!(cause, Some(Cause::Cancelled | Cause::AskedNoModel | Cause::Misconfigured))
+        {
             return Ok(());
         }
         let ending = turn.reply.fault.as_ref().map_or("it still gave an answer", |fault| &fault.detail);
@@ -246,7 +249,7 @@ impl<'a> Session<'a> {
         );
         agent.breaker.trip(&why);
         match cause {
-            Some(Cause::TimedOut | Cause::Misconfigured) => Ok(()),
+            Some(Cause::TimedOut) => Ok(()),
             _ => Err(Fault::new(Cause::Misconfigured, why)),
         }
     }

@@ -164,7 +164,7 @@ impl<'a> Execution<'a> {
         self.attempt.obstacle = reply.obstacle.take();
         self.attempt.probe_cut = user.log.ended == Ended::ProbeSteps;
         self.attempt.cause = reply.fault.take().map(|fault| fault.detail);
-        self.attempt.reached_limit = reply.reached_limit;
+        self.attempt.setback = reply.setback.take().or_else(|| self.arm.lack_of_plugin());
         let changes = before.changes_and(&self.plan.loaded.task.shown_files, &site.workspace.work);
         let created: Vec<_> =
             changes.iter().filter(|file| file.verb == "created").map(|file| file.path.clone()).collect();

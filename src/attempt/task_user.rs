@@ -130,7 +130,7 @@ impl User for TaskUser<'_> {
             spend: earlier.spend + reply.spend,
             obstacle: earlier.obstacle.or(reply.obstacle),
             trace: earlier.trace + &reply.trace,
-            reached_limit: earlier.reached_limit || reply.reached_limit,
+            setback: earlier.setback.or(reply.setback),
             ..reply
         };
     }

@@ -103,6 +103,8 @@ pub struct Reply {
     pub warnings: Vec<String>,
     /// Whether the task's own limit on requests ended the turn.
     pub reached_limit: bool,
+    /// Something that went against the agent and is no part of a skill's text, such as a hook that failed.
+    pub setback: Option<String>,
     /// The CLI's events, one to a line, if they were asked for.
     pub trace: String,
 }

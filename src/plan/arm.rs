@@ -267,6 +267,13 @@ impl Arm {
         Some(format!("`{}` is a tool of Claude Code, and {agent} has others", call.name))
     }
 
+    /// What the agent goes without, if it loads no plugins and one has more than skills and servers.
+    pub fn lack_of_plugin(&self) -> Option<String> {
+        let mut plugins = self.installation.plugins.iter().filter(|_| !self.agent.engine.backend.loads_plugins());
+        let plugin = plugins.find(|plugin| !plugin.other_parts.is_empty())?;
+        Some(format!("{} lacks part of the plugin `{}`", self.agent.engine.name(), plugin.name))
+    }
+
     /// `text`, after the arm's name if it has one.
     pub fn label(&self, text: &str) -> String {
         if self.name.is_empty() { text.to_owned() } else { format!("{}: {text}", self.name) }

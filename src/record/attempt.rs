@@ -28,8 +28,8 @@ pub struct Attempt {
     pub obstacle: Option<String>,
     /// Whether `--probe-steps` ended it.
     pub probe_cut: bool,
-    /// Whether `claude_code.max_turns` did.
-    pub reached_limit: bool,
+    /// Something other than a skill's text that could explain a failure. Unlike an obstacle, it excuses none.
+    pub setback: Option<String>,
     pub hook_failures: Vec<HookFailure>,
     /// `None` for a task of one turn.
     pub conversation: Option<Box<TurnLog>>,

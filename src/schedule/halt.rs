@@ -31,7 +31,7 @@ impl Halt {
             Cause::Withheld => Error::environment(format!("{name} was stopped, since {detail}"))
                 .hint("CALIPER_LOG=debug shows what caliper ran, and what it printed"),
             _ => Error::environment(detail).hint(
-                "`caliper doctor` checks the agents and the skills; start an MCP server by hand to see its errors",
+                "`caliper validate` checks skills and plugins, and `caliper doctor` the agents; start an MCP server by hand to see its errors",
             ),
         })
     }

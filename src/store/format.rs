@@ -242,8 +242,8 @@ struct SavedAttempt {
     judge_spend: Spend,
     #[serde(default)]
     probe_cut: bool,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    reached_limit: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    setback: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     mock_breach: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -293,7 +293,7 @@ impl Serialize for Attempt {
             judge_model: attempt.judge.model,
             judge_spend: attempt.judge.spend,
             probe_cut: attempt.probe_cut,
-            reached_limit: attempt.reached_limit,
+            setback: attempt.setback,
             mock_breach: attempt.mock_breach,
             obstacle: attempt.obstacle,
             conversation: attempt.conversation,
@@ -322,7 +322,7 @@ impl<'de> Deserialize<'de> for Attempt {
             cause,
             obstacle: saved.obstacle,
             probe_cut: saved.probe_cut,
-            reached_limit: saved.reached_limit,
+            setback: saved.setback,
             mock_breach: saved.mock_breach,
             hook_failures: saved.hook_failures,
             conversation: saved.conversation,

@@ -204,6 +204,7 @@ impl Stream {
             });
         } else if event["subtype"] == "error_max_turns" {
             reply.reached_limit = !self.is_grader;
+            reply.setback = Some("`claude_code.max_turns` stopped the agent".to_owned());
         } else {
             reply.fault = Some(self.failure(event));
         }
@@ -338,7 +339,10 @@ impl Dialogue for Stream {
                 reply.retrying = Some(fault);
                 return throttled.map_or(Heard::More, Heard::Throttled);
             }
-            ("system", "hook_response") => reply.warnings.extend(plugins::hook_failure(event)),
+            ("system", "hook_response") if let Some(failure) = plugins::hook_failure(event) => {
+                reply.setback = Some(format!("a {} hook failed", event["hook_event"].text()));
+                reply.warnings.push(failure);
+            }
             ("system", "compact_boundary") => reply.compacted |= event["parent_tool_use_id"].is_null(),
             ("system", "permission_denied") => return self.permissions.hear_denial(event, reply),
             ("system", "status") if event["compact_result"].as_str().is_some_and(|result| result != "success") => {

@@ -93,7 +93,7 @@ impl Failure<'_> {
             return format!("failed, and {skill} did not load{cause}");
         }
         match self.other_cause() {
-            _ if loaded.is_empty() && !self.run.plugins.is_empty() => "failed, and no skill loaded".to_owned(),
+            Some(cause) if loaded.is_empty() && self.attempt.setback.is_some() => format!("failed, and {cause}"),
             _ if loaded.is_empty() => "failed, with no skill in play".to_owned(),
             Some(cause) => format!("failed with {} loaded, but {cause}", text::list(loaded)),
             None => format!("points at the body: {} loaded", text::list(loaded)),
@@ -108,9 +108,11 @@ impl Failure<'_> {
         if let Some((call, _)) = unknown {
             return Some(format!("the agent has no tool {}", text::excerpt(&call.name, 40)));
         }
+        if self.attempt.setback.is_some() {
+            return self.attempt.setback.clone();
+        }
         let log = self.attempt.conversation.as_deref();
         let causes = [
-            (self.attempt.reached_limit, "`claude_code.max_turns` stopped the agent"),
             (
                 exchanges.last().is_some_and(|(_, result)| result.is_some_and(|it| it.failed)),
                 "its last tool call failed",

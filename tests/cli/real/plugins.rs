@@ -94,7 +94,11 @@ fn a_plugin_that_did_not_load_stops_the_run() {
     let mut project = with_plugin();
     project.spec("plugins: [pack]", &["prompt: Hi, checks: [output: ok]"]).script("");
     project.write("pack/hooks/hooks.json", r#"{"hooks": 3}"#);
-    project.rehearse("--k 9 --workers 1").exits(2).says("did not load the plugin `pack`: Failed to load plugin: hooks");
+    project
+        .rehearse("--k 9 --workers 1")
+        .exits(2)
+        .says("did not load the plugin `pack`: Failed to load plugin: hooks")
+        .never_says("another provider");
     assert!(project.saved().matches("infra_error").count() < 9 && !project.saved().contains("task_fail"));
     project.write("pack/hooks/hooks.json", r#"{"hooks": {}}"#);
     project.write("pack/.claude-plugin/plugin.json", r#"{"name": "pack", "author": "me"}"#);
@@ -146,4 +150,15 @@ fn a_skill_is_tuned_inside_its_plugin() {
         .says("Use for guests.")
         .says("Use candidate 1");
     assert!(project.requests("agent").concat().contains("pack:greet (pack:greeter): Use for guests."));
+}
+
+#[test]
+#[ignore = "needs the tools that tests/run installs"]
+fn the_body_is_not_blamed_for_a_hook_that_failed() {
+    let mut project = with_plugin();
+    let hooks = json!({"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "exit 7"}]}]}});
+    project.write("pack/hooks/hooks.json", hooks.to_string());
+    project.spec("plugins: [pack]", &["prompt: Hi, checks: [output: Ahoy]"]).script("agent: [steps: [load: greeter]]");
+    project.rehearse("").exits(0).says("a SessionStart hook exited 7");
+    project.caliper("report t.rehearsal").says("failed with greeter loaded, but a SessionStart hook failed");
 }
