@@ -64,7 +64,7 @@ impl Installer {
             plugin.learn_secrets(redactor);
         }
         if !engine.backend.loads_plugins() {
-            support::refuse_what_needs_plugins(engine.name(), &installation, &spec.tasks)?;
+            support::refuse_what_needs_claude_code(engine.name(), &installation, suite)?;
         }
         support::refuse_unsupported(engine.backend.facts(), &installation, &spec.tasks, options)?;
         if options.user_customizations.or(spec.user_customizations) == Some(true) {

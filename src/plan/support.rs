@@ -1,10 +1,14 @@
 //! What a spec asks for that a backend cannot do.
 
+use std::sync::Arc;
+
 use super::Options;
 use super::arm::LoadedSpec;
+use super::suite::Suite;
 use crate::agent::{Agent, Installation, Services};
 use crate::backend::Facts;
 use crate::error::{Error, Result};
+use crate::plugin::Plugin;
 use crate::spec::Task;
 use crate::{text, transcript};
 
@@ -27,10 +31,20 @@ pub fn refuse_unsupported(facts: &Facts, installation: &Installation, tasks: &[T
     Err(Error::environment(refusal).hint("docs/backends.md lists what each backend supports"))
 }
 
-/// For a backend that installs a plugin's skills one by one, and nothing else of it.
-pub fn refuse_what_needs_plugins(backend: &str, installation: &Installation, tasks: &[Task]) -> Result<()> {
+/// For a backend that takes only a plugin's skills and servers, and none of a task's `claude_code`.
+pub fn refuse_what_needs_claude_code(backend: &str, installation: &Installation, suite: &Suite) -> Result<()> {
+    let is_empty = |plugin: &Arc<Plugin>| plugin.skills.is_empty() && plugin.servers.is_empty();
+    if let plugins @ [first, ..] = suite.plugins_under_test()
+        && plugins.iter().all(is_empty)
+    {
+        return Err(Error::environment(format!(
+            "{backend} would get nothing of `{}`, which has no skill or MCP server",
+            first.name
+        ))
+        .hint("only claude-code loads hooks, commands and agents"));
+    }
     let commands: Vec<_> = installation.plugins.iter().flat_map(|plugin| &plugin.commands).collect();
-    for task in tasks {
+    for task in &suite.spec.tasks {
         if task.claude_code.as_ref().is_some_and(|settings| settings.session.is_some()) {
             let task = &task.name.value;
             return Err(Error::environment(format!("{backend} cannot resume the `history_file` of the task `{task}`"))

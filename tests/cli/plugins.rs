@@ -134,6 +134,8 @@ fn a_plugin_that_cannot_load_is_refused_before_any_attempt() {
         project.write(&format!("pack/{file}"), contents).run("").exits(1).says(cause);
         project.sh(&format!("rm pack/{file}"));
     }
+    project.write("bare/commands/a.md", "A.").spec("plugins: [bare]", &[RUNS_THE_SCRIPT]);
+    project.run("-m codex").exits(2).says("codex would get nothing of `bare`");
     project.spec("plugins: [../bin]", &[RUNS_THE_SCRIPT]).run("").exits(1).says("is no plugin");
     project.spec("plugins: [pack]\nskills: [pack/skills/tides]", &[RUNS_THE_SCRIPT]).run("").exits(1).says("twice");
     assert_eq!(project.calls(), (0, 0));
