@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::suite::Suite;
-use crate::diagnostic::{Located, Place, Problems};
+use crate::diagnostic::{Located, Place, Problems, Source};
 use crate::error::{Error, Result};
-use crate::plugin::Plugin;
 use crate::plugin::manifest::{self, Catalogue, MANIFEST_FILE, MARKETPLACE_FILE, Manifest};
+use crate::plugin::{self, Plugin};
 use crate::rule::Rule;
 use crate::skill::git::{self, Checkout, Revision};
 use crate::skill::{self, AnswerKey, Origin, Rules, SKILL_FILE, Skill, SkillName};
@@ -154,20 +154,15 @@ impl Loader {
         Plugin::load(manifest, origin, &whole_key, declared, problems).map(Arc::new)
     }
 
-    /// A suite with no spec and no tasks, of the skill or the rules file at `path`.
+    /// A suite with no spec and no tasks, of the skill, the plugin or the rules file at `path`.
     pub fn suite_of(&mut self, path: &Path, problems: &mut Problems) -> Option<Suite> {
         let (key, mut skills, mut rules) = (AnswerKey::default(), Vec::new(), None);
-        let spec = if path.is_dir() || path.ends_with(SKILL_FILE) {
+        let spec = if let Some(spec) = spec_in_plugin(path) {
+            return Some(self.suite(spec, problems));
+        } else if path.is_dir() || path.ends_with(SKILL_FILE) {
             let skill = skills.push_mut(self.skill(path, Origin::Path, &key, None, problems)?);
-            let mut spec = Spec::empty(skill.name(), &skill.folder);
-            if let Some(plugin) = Manifest::around(&skill.folder).filter(|_| skill.plugin_variable().is_some()) {
-                let place = &skill.front.name.place;
-                let source = PluginSource { folder: SkillSource::Path(plugin.declared_in), name: Some(plugin.name) };
-                (spec.plugins, spec.under_test) = (vec![place.holding(source)], Some(place.holding(spec.name.clone())));
-                return Some(self.suite(spec, problems));
-            }
             warn_if_out_of_plugin(skill, problems);
-            spec
+            Spec::empty(skill.name(), &skill.folder)
         } else if path.exists() && !skill::is_markdown(path) {
             let message = format!("{} is not a SKILL.md, a rules file such as CLAUDE.md, or a spec", path.display());
             problems.error_without_place(message);
@@ -203,6 +198,24 @@ impl Loader {
         common.files.extend(key.files.iter().cloned());
         Skill::load(path, origin, &common, declared, problems)
     }
+}
+
+/// A spec with no tasks for the plugin at `path`, or for the skill there if that needs its plugin.
+fn spec_in_plugin(path: &Path) -> Option<Spec> {
+    let folder = host::real(&if path.ends_with(SKILL_FILE) { path.with_file_name(".") } else { path.to_owned() });
+    let place = Place::new(&Source::new(path, String::new()), 0..0);
+    let spec = |name: &str, folder: PathBuf, plugin| Spec {
+        plugins: vec![place.holding(PluginSource { folder: SkillSource::Path(folder.clone()), name: plugin })],
+        ..Spec::empty(name, &folder)
+    };
+    if manifest::is_declared(&folder) && !folder.join(SKILL_FILE).exists() {
+        return Some(spec(&folder.file_name()?.to_string_lossy(), folder.clone(), None));
+    }
+    let manifest = Manifest::around(&folder)?;
+    let skill = plugin::load_skill_at(&manifest, &folder, &mut Problems::default())?;
+    skill.plugin_variable()?;
+    let under_test = Some(place.holding(skill.listed_name().to_owned()));
+    Some(Spec { under_test, path: folder, ..spec(skill.name(), manifest.declared_in, Some(manifest.name)) })
 }
 
 /// The place and the origin of the skill at `path` in a git source.

@@ -247,8 +247,13 @@ impl Spec {
             let script = task.assert.as_ref().and_then(Assert::file).map(host::real);
             script.into_iter().chain(task.history.as_ref().map(|history| host::real(&history.path)))
         };
-        let mut files: Vec<_> =
-            self.tasks.iter().flat_map(of_task).chain([self.path.clone()]).chain(self.parts.clone()).collect();
+        let mut files: Vec<_> = self
+            .tasks
+            .iter()
+            .flat_map(of_task)
+            .chain(Some(self.path.clone()).filter(|_| !self.tasks.is_empty()))
+            .chain(self.parts.clone())
+            .collect();
         files.sort();
         files.dedup();
         AnswerKey { files, patterns: self.sandbox.forbidden_files.clone() }

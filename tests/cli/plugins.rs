@@ -232,3 +232,13 @@ fn a_plugins_folder_of_tests_and_its_reports_are_not_installed() {
     project.sh("cd pack; caliper run tests -k 1 >/dev/null; caliper report t -f atif -o all; caliper report t -f atif >all.jsonl");
     assert_eq!(project.caliper("run pack/tests -k 1 -f json").each("output"), json!([["./test/own.txt"]]));
 }
+
+#[test]
+fn decay_takes_a_plugin_or_a_skill_that_needs_its_plugin() {
+    let project = with_plugin();
+    let decay = |path: &str| project.caliper(&format!("decay {path} -p 'say a' --turns 2 --dry-run"));
+    decay("pack/skills/hail").exits(0).never_says("stays as typed");
+    decay("pack").exits(1).says("the plugin `pack` has several skills");
+    project.sh("rm -r pack/skills/tides");
+    decay("pack").exits(0);
+}
