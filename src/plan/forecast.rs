@@ -2,6 +2,9 @@
 
 use std::ops::Add;
 
+use std::collections::HashMap;
+use std::path::PathBuf;
+
 use serde::Serialize;
 
 use super::Arm;
@@ -14,6 +17,9 @@ const RUNS_CONSULTED: usize = 3;
 
 #[derive(Serialize)]
 pub struct Forecast {
+    /// The spec and the engine, whose earlier runs the estimate goes by.
+    #[serde(skip)]
+    pub history: (Option<PathBuf>, String),
     pub spec: String,
     pub engine: String,
     pub rehearsal: bool,
@@ -120,6 +126,7 @@ impl Forecast {
     ) -> Self {
         let to_run = tasks.iter().map(|task| task.to_run).sum();
         Self {
+            history: (run.meta.spec_path.clone(), run.meta.requested_engine()),
             spec: run.meta.spec.clone(),
             engine: run.meta.engine(),
             rehearsal: run.meta.rehearsal,
@@ -148,8 +155,12 @@ pub fn earlier_runs(run: &Run, store: &Store) -> Vec<Run> {
 impl Forecasts {
     pub fn of(runs: Vec<Forecast>) -> Self {
         let estimates = || runs.iter().filter(|run| run.to_run > 0).filter_map(|run| run.estimate.as_ref());
+        // The arms of one spec on one engine go by the same earlier attempts.
+        let to_run = runs.iter().filter(|run| run.to_run > 0);
+        let bases: HashMap<_, _> =
+            to_run.filter_map(|run| Some((&run.history, run.estimate.as_ref()?.based_on_attempts))).collect();
         let estimate = estimates().next().map(|_| Estimate {
-            based_on_attempts: estimates().map(|estimate| estimate.based_on_attempts).sum(),
+            based_on_attempts: bases.values().sum(),
             tokens: estimates().filter_map(|estimate| estimate.tokens).reduce(u64::saturating_add),
             cost_usd: estimates().map(|estimate| estimate.cost_usd).sum(),
             wall_seconds: estimates().map(|estimate| estimate.wall_seconds).sum(),

@@ -292,3 +292,10 @@ fn an_experiment_opens_after_its_project_has_moved() {
         project.sh("mkdir moved; mv .caliper moved; caliper report moved/.caliper/experiments/*").contains("2 skills")
     );
 }
+
+#[test]
+fn a_forecast_counts_each_earlier_attempt_once() {
+    let mut project = Project::new();
+    project.tasks(&["prompt: say a, checks: [output: a]"]).run("--k 2 --control").exits(0);
+    project.table("--control --dry-run").says("going by 4 earlier attempts");
+}
