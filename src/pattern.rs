@@ -16,6 +16,8 @@ use crate::text;
 /// JavaScript's engine never gives up on backtracking, so it is waited for no longer than this.
 const LONGEST_SEARCH: Duration = Duration::from_secs(10);
 
+const UNICODE_FLAGS: [char; 2] = ['u', 'v'];
+
 /// A regular expression.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
@@ -41,7 +43,12 @@ impl Pattern {
         if let Some(flag) = flags.chars().find(|flag| !"dgimsuvy".contains(*flag)) {
             return Err(Error::input(format!("`{flag}` is no flag of JavaScript")).hint("the flags are dgimsuvy"));
         }
-        let regex = regress::Regex::with_flags(source, flags).map_err(|cause| {
+        // Without these flags, JavaScript takes an emoji for two characters, in the pattern and in the text.
+        let units: Vec<u32> = match flags.contains(UNICODE_FLAGS) {
+            true => source.chars().map(u32::from).collect(),
+            false => source.encode_utf16().map(u32::from).collect(),
+        };
+        let regex = regress::Regex::from_unicode(units.into_iter(), flags).map_err(|cause| {
             Error::input(format!("`{source}` is not a regular expression of JavaScript: {cause}"))
                 .hint("JavaScript has no `(?i)`; write `flags: i`")
         })?;
@@ -62,20 +69,20 @@ impl Pattern {
     }
 
     fn count_up_to(&self, most: usize, text: &str) -> Option<u64> {
-        let (regex, is_sticky) = match self {
+        let (regex, flags) = match self {
             Self::Plain(regex) => return regex.find_iter(text).take(most).map(|found| found.ok().map(|_| 1)).sum(),
-            Self::JavaScript { regex, flags, .. } => (Arc::clone(regex), flags.contains('y')),
+            Self::JavaScript { regex, flags, .. } => (Arc::clone(regex), flags.clone()),
         };
-        let ((sender, receiver), text) = (mpsc::channel(), text.to_owned());
+        let ((sender, receiver), text) = (mpsc::channel(), Vec::from_iter(text.encode_utf16()));
         thread::spawn(move || {
-            let (mut count, mut end) = (0, 0);
-            for found in regex.find_iter(&text).take(most) {
-                if is_sticky && found.start() != end {
-                    break;
-                }
-                (count, end) = (count + 1, found.end());
-            }
-            sender.send(count)
+            let found: Vec<_> = match flags.contains(UNICODE_FLAGS) {
+                true => regex.find_from_utf16(&text, 0).take(most).map(|found| found.range).collect(),
+                false => regex.find_from_ucs2(&text, 0).take(most).map(|found| found.range).collect(),
+            };
+            // A sticky pattern must match where its last match ended.
+            let ends = [0].into_iter().chain(found.iter().map(|range| range.end));
+            let counted = found.iter().zip(ends).take_while(|(range, end)| !flags.contains('y') || range.start == *end);
+            sender.send(counted.count() as u64)
         });
         receiver.recv_timeout(LONGEST_SEARCH).ok()
     }
@@ -155,6 +162,10 @@ mod tests {
             (r"a[^]b{", "", "a\nb{", 1),
             (r"(?<=\$\d+)\.", "g", "$12. x.", 1),
             ("a", "y", "aaba", 2),
+            (r"[\uD83C-\uD83E][\uDC00-\uDFFF]", "", "Hi 😀", 1),
+            ("😀", "", "😀😀", 2),
+            ("^.$", "", "😀", 0),
+            (r"^\p{Emoji}$", "u", "😀", 1),
         ] {
             assert_eq!(Pattern::javascript(source, flags).unwrap().count(text), Some(count), "{source}");
         }

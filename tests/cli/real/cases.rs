@@ -19,7 +19,7 @@ fn replies(round: u32, verdict: impl Fn(bool) -> String) -> Value {
         (
             "Welcome Ada aboard.",
             vec![json!(["Skill", {"skill": "nobody"}]), json!(["Skill", {"skill": "harbour:greeter"}])],
-            "Ahoy, Ada Løvelace. Come aboard, Ada.",
+            "Ahoy, Ada Løvelace. Come aboard, Ada. 😀",
         ),
         (
             "Write up the log.",
