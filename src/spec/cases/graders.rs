@@ -117,6 +117,18 @@ fn javascript(source: Node, flags: Option<Node>) -> Node {
     tree::map(&source.place.clone(), [("js", Some(source)), ("flags", flags)])
 }
 
+/// A pattern for the paths that `glob` fits in a case, if it would fit others in a check. In a case, brackets and
+/// braces stand for themselves, and `**` crosses folders wherever it is.
+fn as_pattern(glob: &str) -> Option<String> {
+    let has_odd_stars = glob.split('/').any(|part| part.contains("**") && part != "**");
+    if !has_odd_stars && !glob.contains(['[', '{', '\\']) {
+        return None;
+    }
+    let wildcards = [(r"\*\*/", "(?:.*/)?"), (r"\*\*", ".*"), (r"\*", r"[^/\n]*"), (r"\?", r"[^/\n]")];
+    let escaped = fancy_regex::escape(glob).into_owned();
+    Some(format!("^{}$", wildcards.iter().fold(escaped, |pattern, (wildcard, part)| pattern.replace(wildcard, part))))
+}
+
 impl Reader<'_> {
     /// The value of `key`, or else the text of the grader's file.
     fn key_or_body(&mut self, key: &str) -> Option<Located<String>> {
@@ -239,7 +251,13 @@ impl Reader<'_> {
 
     fn file_exists(&mut self) -> Option<Entries> {
         let path = self.fields.required("path", "the grader", self.problems)?;
-        let created = vec![("created", Some(tree::text(&path.place, &path.value)))];
+        let created = match as_pattern(&path) {
+            None => vec![("created", Some(tree::text(&path.place, &path.value)))],
+            Some(pattern) => {
+                let pattern = javascript(tree::text(&path.place, pattern), Some(tree::text(&path.place, "m")));
+                vec![("output", Some(pattern)), ("in", Some(tree::text(&path.place, "files")))]
+            }
+        };
         if self.fields.get("exists").and_then(|node| node.flag("`exists`", self.problems)) == Some(false) {
             return Some(vec![("not", Some(tree::map(&path.place, created)))]);
         }
