@@ -237,7 +237,8 @@ fn settings(launch: &Launch, workspace: &Workspace) -> Value {
 
 fn subject_args(launch: &Launch, workspace: &mut Workspace) -> Result<Vec<String>> {
     // Only with replayed messages does a skill that the prompt invokes show in the stream.
-    let mut args = words("--input-format stream-json --replay-user-messages --setting-sources user,project");
+    let mut args = words("--input-format stream-json --replay-user-messages --setting-sources");
+    args.push(if launch.claude_code.project_settings == Some(false) { "user" } else { "user,project" }.to_owned());
     args.extend(["--disallowedTools".into(), withheld_tools(launch)]);
     let servers = launch.servers(|server| json!(server));
     // The CLI refuses bypassPermissions as root, and drops it where an administrator forbids it.

@@ -15,6 +15,9 @@ pub struct ClaudeCode {
     pub tools: Option<Vec<String>>,
     pub disallowed_tools: Vec<String>,
     pub append_system_prompt: Option<String>,
+    /// With `false`, the workdir's own CLAUDE.md, skills and settings are not loaded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub project_settings: Option<bool>,
     /// The text of the session to resume.
     #[serde(rename = "history_file")]
     #[schemars(description = "A session file of Claude Code to resume, relative to the spec.")]
@@ -32,6 +35,7 @@ impl ClaudeCode {
             ("tools", self.tools.is_some()),
             ("disallowed_tools", !self.disallowed_tools.is_empty()),
             ("append_system_prompt", self.append_system_prompt.is_some()),
+            ("project_settings", self.project_settings.is_some()),
             ("history_file", self.session.is_some()),
         ];
         keys.into_iter().filter(|(_, is_set)| *is_set).map(|(key, _)| key).collect()

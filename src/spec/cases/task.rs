@@ -64,6 +64,7 @@ pub fn of(case: &Case, name: Node, setting: &Setting, problems: &mut Problems) -
         ("tools", tree::texts(place, tools(case, &items, problems))),
         ("disallowed_tools", case.get("disallowed_tools").cloned()),
         ("append_system_prompt", case.get("append_system_prompt").cloned()),
+        ("project_settings", scaffold.as_ref().map(|_| tree::text(place, false))),
         ("history_file", history),
     ];
     let own_mocks = mock_folders.iter().filter(|folder| folder.parent() != Some(setting.root));
