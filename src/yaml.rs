@@ -76,9 +76,10 @@ pub fn parse_markdown(source: &Arc<Source>, problems: &mut Problems) -> Option<(
     let body = crate::skill::body_of(&source.text);
     let start = source.text.len() - body.len();
     let body = Place::new(source, start..source.text.len()).narrowed_to(body.trim()).holding(body.trim().to_owned());
+    let advice = "indent with spaces, give each key once, and put a pattern, a glob or text with `: ` in single quotes";
     let end = source.text[..start].rfind("---").unwrap_or(0);
     let record = |error: Located<String>| {
-        problems.error(&error.place, format!("not valid YAML: {}", error.value)).hint("quote text that holds `: `");
+        problems.error(&error.place, format!("not valid YAML: {}", error.value)).hint(advice);
     };
     let head = parse(source, end).map_err(record).ok()?;
     Some((if head.is_null() { Place::new(source, 0..0).holding(Value::Map(Vec::new())) } else { head }, body))

@@ -68,6 +68,7 @@ impl Expected {
 
     fn allows(&self, value: &Value) -> bool {
         match self {
+            Self::Pattern { .. } | Self::OneOf(_) if value.is_array() || value.is_object() => false,
             Self::Type(name) => {
                 let is_each =
                     [value.is_string(), value.is_number(), value.is_boolean(), value.is_array(), value.is_object()];
@@ -169,6 +170,7 @@ mod tests {
             assert_eq!(objection(path, written), None);
         }
         assert_eq!(objection("port", "/^b/").unwrap(), "the mock expects `port` to match /^b/, and it is \"Bern\"");
+        assert!(objection("units", "/m/").is_some());
         assert_eq!(objection("x", "string").unwrap(), "the mock expects `x` of the type string, and it is missing");
     }
 }

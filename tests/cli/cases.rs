@@ -175,7 +175,8 @@ fn cases_are_found_where_claude_finds_them_and_are_never_installed() {
     );
     let runs = project.skill("more/skills/tides", "Give the tides.").cases("").json()["runs"].clone();
     assert_eq!(column(&runs, "spec"), json!(["pack", "pack-b-a"]));
-    assert_eq!(project.caliper("report pack-b-a -f json").each("output"), json!([["more pack"]]));
+    project.caliper("run pack/tests/b/a --control").says("without the plugin more, the plugin pack");
+    assert_eq!(project.caliper("report pack-b-a@full -f json").each("output"), json!([["more pack"]]));
 }
 
 #[test]

@@ -71,7 +71,7 @@ impl Case {
         }
         let listed = case.get("graders").and_then(|node| node.list("`graders`", problems)).unwrap_or_default();
         case.graders = listed.iter().map(|keys| Grader { keys: keys.clone(), file: None }).collect();
-        case.add_grader_files(problems);
+        case.add_grader_files(problems)?;
         Some(case)
     }
 
@@ -102,24 +102,31 @@ impl Case {
         }
     }
 
-    fn add_grader_files(&mut self, problems: &mut Problems) {
+    fn add_grader_files(&mut self, problems: &mut Problems) -> Option<()> {
         let entries = self.folder.join("graders").read_dir().into_iter().flatten().flatten();
         let mut files: Vec<_> = entries.map(|entry| entry.path()).filter(|path| path.is_file()).collect();
         files.retain(|path| path.extension().is_some_and(|end| end == "md"));
         files.sort();
         for file in files {
-            let Some(source) = problems.absorb(None, Source::read(Path::new(&host::shown(&file)))) else { continue };
-            let Some((keys, body)) = yaml::parse_markdown(&source, problems) else { continue };
+            let source = problems.absorb(None, Source::read(Path::new(&host::shown(&file))))?;
+            let (keys, body) = yaml::parse_markdown(&source, problems)?;
             if body.value == source.text.trim() {
                 problems
                     .warn(Rule::NotCarriedOver, &keys.place, "this file has no front matter, so it is no grader")
                     .hint("start it with a `---` line, `type: llm` and another `---` line");
                 continue;
             }
+            if !source.text.starts_with("---") {
+                let message = "white space stands before the front matter, so `claude plugin eval` skips this grader";
+                problems
+                    .warn(Rule::LeadingSpace, &keys.place, message)
+                    .hint("caliper runs it; make `---` the first line");
+            }
             let stem = file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
             self.graders.push(Grader { keys, file: Some((stem, body)) });
             self.files.push(host::real(&file));
         }
+        Some(())
     }
 
     pub fn get(&self, key: &str) -> Option<&Node> {

@@ -7,12 +7,13 @@ mod task;
 mod tree;
 
 use std::collections::{BTreeSet, HashSet};
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use super::Spec;
 use crate::diagnostic::{Place, Problems};
 use crate::error::{Blamed, Result};
-use crate::plugin::manifest::{Catalogue, Manifest};
+use crate::plugin::manifest::{Catalogue, MANIFEST_FILE, Manifest};
 use crate::plugin::{self, Plugin};
 use crate::rule::Rule;
 use crate::skill::{AnswerKey, Origin};
@@ -101,6 +102,15 @@ impl Cases {
             |manifest| Plugin::load(manifest, Origin::Path, &AnswerKey::default(), None, &mut Problems::default());
         let plugins: Vec<_> = manifests.iter().filter_map(load).collect();
 
+        for Manifest { name, folder, .. } in manifests.iter().filter(|it| !it.folder.join(MANIFEST_FILE).is_file()) {
+            if let Some(other) = folder.file_name().filter(|other| **other != **name).map(OsStr::display) {
+                let message = format!(
+                    "the plugin is called `{name}`, as its marketplace says, and not `{other}` after its folder"
+                );
+                problems.warn(Rule::NotHonoured, place, message).hint(format!("a grader must look for `{name}:SKILL`"));
+            }
+        }
+
         let setting = Setting { folder, root: &home.root, plugins: &plugins };
         let (mut tasks, mut readable, mut names) = (Vec::new(), Vec::new(), HashSet::new());
         for case in &cases {
@@ -141,10 +151,12 @@ impl Cases {
         manifests
     }
 
-    /// The plugin or the skill that the cases stand in.
+    /// The plugin or the skill that the cases stand in. Several plugins are tested together.
     fn under_test(&self, plugins: &[Plugin]) -> Option<String> {
         let owner = &self.home.owner;
-        if let [plugin] = plugins.iter().filter(|plugin| plugin.folder == *owner).collect::<Vec<_>>()[..] {
+        if plugins.len() > 1 {
+            return None;
+        } else if let Some(plugin) = plugins.iter().find(|plugin| plugin.folder == *owner) {
             return Some(plugin::label(&plugin.name));
         }
         let skill = plugins.iter().flat_map(|plugin| &plugin.skills).find(|skill| skill.folder == *owner)?;
