@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::redact::Redactor;
 use crate::{plugin, variables};
 
@@ -53,7 +53,10 @@ impl Server {
     /// The server with each `${VAR}` filled in, and those values taught to `redactor`.
     pub fn resolve(&self, name: &str, redactor: &Redactor) -> Result<Self> {
         let (mut server, owner) = (self.clone(), format!("the MCP server `{name}`"));
-        if plugin::servers::split_name(name).is_some() {
+        if self.command.is_empty() && self.url.is_empty() {
+            return Err(Error::input(format!("{owner} needs a `command`, or a `url` with the `type` http or sse"))
+                .hint("leave the server out with --ablate mcp:NAME, or stand in for it with `mocks:`"));
+        } else if plugin::servers::split_name(name).is_some() {
             for text in server.texts_mut() {
                 *text = variables::expand_in_plugin(text, &owner, redactor)?;
             }

@@ -63,6 +63,10 @@ pub enum Rule {
     OutsidePlugin,
     /// A hook of a plugin names a script that cannot run.
     BrokenHook,
+    /// A skill in a plugin has no description.
+    NoDescription,
+    /// A mock names a file that does not exist.
+    MissingMockFile,
     /// A marketplace lists plugins that are kept somewhere else.
     RemotePlugin,
     /// A case or a mock of `claude plugin eval` asks for something that caliper does not do.

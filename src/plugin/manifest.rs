@@ -191,11 +191,14 @@ impl Manifest {
     /// Refuses a path that leads nowhere, or out of the plugin.
     pub fn check_paths(&self) -> Result<()> {
         for key in PATH_KEYS {
-            let is_there = |path: &PathBuf| host::stays_inside(path) && self.folder.join(path).exists();
+            let is_there = |path: &PathBuf| {
+                let full = self.folder.join(path);
+                host::stays_inside(path) && if key == "skills" { full.is_dir() } else { full.exists() }
+            };
             if let Some(path) = self.paths(key).iter().find(|path| !is_there(path)) {
-                let (name, path) = (&self.name, path.display());
+                let (name, path, kind) = (&self.name, path.display(), if key == "skills" { "folder" } else { "file" });
                 return Err(Error::input(format!(
-                    "the plugin `{name}` lists {path} under `{key}`, and has no such file"
+                    "the plugin `{name}` lists {path} under `{key}`, and has no such {kind}"
                 ))
                 .hint("a manifest's paths start with ./ and stay inside the plugin"));
             }

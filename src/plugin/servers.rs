@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::manifest::Manifest;
-use crate::error::{Blamed, Result};
+use crate::error::Result;
 use crate::json::{self, as_text};
 use crate::mcp::{self, Server, Servers, Transport};
 
@@ -38,9 +38,8 @@ pub fn read(manifest: &Manifest) -> Result<Servers> {
     let mut servers = Servers::new();
     for group in &groups {
         for (name, written) in group.get("mcpServers").and_then(Value::as_object).unwrap_or(group) {
-            let server = server(written).ok_or("it needs a `command`, or a `url` with the `type` http or sse");
-            let server = server.bad_input(format_args!("the MCP server `{name}` of the plugin `{}`", manifest.name));
-            servers.insert(full_name(&manifest.name, name), server?);
+            // One that cannot be read is refused only if it is to be started.
+            servers.insert(full_name(&manifest.name, name), server(written).unwrap_or_default());
         }
     }
     Ok(servers)

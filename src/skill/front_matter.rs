@@ -3,6 +3,8 @@
 use std::ffi::OsStr;
 use std::sync::Arc;
 
+use serde_json::json;
+
 use super::SkillName;
 use crate::diagnostic::{Located, Place, Problems, Source};
 use crate::rule::Rule;
@@ -69,6 +71,30 @@ impl FrontMatter {
     pub fn flag(&self, key: &str) -> Option<bool> {
         self.keys.get(key)?.as_flag()
     }
+}
+
+/// `source` with the name and the description that Claude Code gives a skill that has none: that of its `folder`,
+/// and its first line.
+pub fn completed(source: Arc<Source>, folder: &str, problems: &mut Problems) -> Arc<Source> {
+    let text = &source.text;
+    let (head, body) = split(text).map_or(("---\n", &**text), |(end, body)| (&text[..end], body));
+    let lacks = |key: &str| !head.lines().any(|line| line.trim_start_matches(['"', '\'']).starts_with(key));
+    let mut added = String::new();
+    if lacks("name") {
+        added += &format!("name: {}\n", json!(folder));
+    }
+    let mut lines = body.lines().map(|line| line.trim_start_matches('#').trim());
+    if let Some(line) = lines.find(|line| !line.is_empty()).filter(|_| lacks("description")) {
+        added += &format!("description: {}\n", json!(line));
+        problems
+            .warn(
+                Rule::NoDescription,
+                &Place::new(&source, 0..1),
+                "the skill has no description, so its first line is taken",
+            )
+            .hint("agents pick a skill by its description; add `description:` to the front matter");
+    }
+    if added.is_empty() { source } else { Source::new(&source.path, format!("{head}{added}---\n{body}")) }
 }
 
 /// The text of a `SKILL.md` after its front matter, or all of a file that has none.

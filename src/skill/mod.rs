@@ -122,7 +122,7 @@ impl Skill {
         Self::of_source(&source, origin, key, declared, problems).inspect(|skill| lint::skill(skill, problems))
     }
 
-    /// The same for a skill of a plugin, which takes its folder's name if it has none. Its lints are left to the caller.
+    /// The same for a skill of a plugin, whose front matter need not be whole. Its lints are left to the caller.
     pub fn load_in_plugin(
         folder: &Path,
         origin: Origin,
@@ -130,13 +130,8 @@ impl Skill {
         declared: Option<&Place>,
         problems: &mut Problems,
     ) -> Option<Self> {
-        let mut source = problems.absorb(declared, read_source(folder, &origin))?;
-        let head = &source.text[..source.text.len() - body_of(&source.text).len()];
-        if let Some(end) = head.rfind("---").filter(|_| !head.lines().any(|line| line.starts_with("name:"))) {
-            let name = serde_json::json!(host::real(folder).file_name().unwrap_or_default().to_string_lossy());
-            let text = format!("{}name: {name}\n{}", &head[..end], &source.text[end..]);
-            source = Source::new(&source.path, text);
-        }
+        let source = problems.absorb(declared, read_source(folder, &origin))?;
+        let source = front_matter::completed(source, &host::real(folder).file_name()?.to_string_lossy(), problems);
         Self::of_source(&source, origin, key, declared, problems)
     }
 

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use super::servers;
 use crate::diagnostic::{Place, Problems, Source};
-use crate::error::{Error, Result};
 use crate::mock::{self, Expected, FileSlot, Mock, Mocks, Tools};
 use crate::rule::Rule;
 use crate::sys::bundle::{self, Listing};
@@ -49,7 +48,7 @@ fn written_out(node: &Node, folder: &Path, problems: &mut Problems) -> Option<Mo
                 Some(result) => Some(Mock { result: Some(result.to_owned()), ..Mock::default() }),
                 None => detailed(node, problems),
             };
-            let mock = mock.and_then(|mock| problems.absorb(Some(&node.place), with_files(mock, folder)));
+            let mock = mock.and_then(|mock| with_files(mock, folder, &node.place, problems));
             mocks.entry(server.value.clone()).or_default().extend(mock.map(|mock| (tool.value.clone(), mock)));
         }
     }
@@ -87,11 +86,13 @@ fn conditions(fields: &Fields, problems: &mut Problems) -> Mock {
 
 /// Reads the files that the result can name now, so that every attempt gets the same. The agent could get at any of
 /// them, so specs and credentials are left out. So is a file that is not text.
-fn with_files(mut mock: Mock, folder: &Path) -> Result<Arc<Mock>> {
+fn with_files(mut mock: Mock, folder: &Path, place: &Place, problems: &mut Problems) -> Option<Arc<Mock>> {
     for FileSlot { root, paths, depth } in mock::file_slots(mock.result.as_deref().unwrap_or_default()) {
         let start = folder.join(&root);
         if !start.exists() {
-            return Err(Error::input(format!("the mock names {}, which does not exist", host::shown(&start))));
+            let message = format!("the mock names {}, which does not exist", host::shown(&start));
+            problems.warn(Rule::MissingMockFile, place, message).hint("a call of it gives an error");
+            continue;
         }
         let is_wanted = |relative: &Path, path: &Path| {
             let name = Path::new(&root).join(relative);
@@ -99,12 +100,12 @@ fn with_files(mut mock: Mock, folder: &Path) -> Result<Arc<Mock>> {
             let fits = paths.is_match(&*name.to_string_lossy()).unwrap_or(false);
             Ok(!is_secret && if path.is_dir() { name.iter().count() <= depth } else { fits })
         };
-        for file in Listing::of(&start, root.as_ref(), is_wanted)?.files {
+        for file in problems.absorb(Some(place), Listing::of(&start, root.as_ref(), is_wanted))?.files {
             mock.files.extend(text::read(&file.source).ok().map(|text| (file.name.display().to_string(), text)));
             mock.sources.push(host::real(&file.source));
         }
     }
-    Ok(Arc::new(mock))
+    Some(Arc::new(mock))
 }
 
 /// The entries of `folder` by their names, but for hidden ones.
@@ -151,11 +152,7 @@ fn of_server(folder: &Path, place: &Place, problems: &mut Problems) -> Tools {
             }
             // A tool's own file goes before `_server.md`.
             if name == stem || !tools.contains_key(&name) {
-                tools.extend(
-                    problems
-                        .absorb(Some(&Place::new(&source, 0..0)), with_files(mock, folder))
-                        .map(|mock| (name, mock)),
-                );
+                tools.extend(with_files(mock, folder, &Place::new(&source, 0..0), problems).map(|mock| (name, mock)));
             }
         }
     }

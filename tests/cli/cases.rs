@@ -218,3 +218,12 @@ fn a_fixture_is_no_case_whatever_it_is_called() {
         .write("greeter/evals/b/case.yaml", "schema_version: 2");
     project.caliper("run greeter -k 1 -f json").exits(0).outcomes("pass");
 }
+
+#[test]
+fn a_flaw_that_claude_plugin_eval_bears_with_stops_no_case() {
+    let mut project = with_plugin();
+    project.case("a", "runs: 1", "say Ahoy", &[OPENS]).write("pack/skills/bare/SKILL.md", "# Tides\n\nGive them.\n");
+    project.write("pack/.mcp.json", r#"{"s": {"type": "ws", "url": "ws://127.0.0.1:1"}}"#);
+    let run = project.write("pack/evals/mocks/radio/call.md", "{{file:gone.txt}}").cases("").exits(0);
+    run.says("its first line is taken").says("gone.txt, which does not exist").outcomes("pass");
+}

@@ -127,8 +127,9 @@ fn a_plugin_that_cannot_load_is_refused_before_any_attempt() {
         (".claude-plugin/plugin.json", r#"{"name": "pack",}"#, "plugin.json is not a JSON object"),
         (".claude-plugin/plugin.json", r#"{"name": "../x"}"#, "a plugin cannot be called \"../x\""),
         (".claude-plugin/plugin.json", r#"{"name": "pack", "skills": "../greeter"}"#, "stay inside the plugin"),
+        (".claude-plugin/plugin.json", r#"{"name": "pack", "skills": "./word"}"#, "has no such folder"),
         ("hooks/hooks.json", "[", "hooks.json is not a JSON object"),
-        (".mcp.json", r#"{"mcpServers": {"s": {}}}"#, "the MCP server `s` of the plugin `pack`"),
+        (".mcp.json", r#"{"mcpServers": {"s": {}}}"#, "the MCP server `plugin:pack:s` needs a `command`"),
         (".mcp.json", r#"{"s": {"command": "${user_config.path}"}}"#, "cannot ask a user"),
     ] {
         project.write(&format!("pack/{file}"), contents).run("").exits(1).says(cause);
