@@ -252,3 +252,14 @@ fn a_path_in_the_prompt_adds_nothing_to_a_list_of_files() {
         .says("in.csv")
         .never_says("- greeter/evals/files/expected.csv");
 }
+
+#[test]
+fn lists_under_longer_names_run_and_an_item_that_is_written_twice_counts_once() {
+    let mut project = Project::new();
+    let entry = r#"{"user_request": "Read <SKILL_PATH>", "expectations": ["Kind."], "assert": ["Kind.", "Short."]}"#;
+    let triggers = r#"{"description": "d", "should_trigger": ["Hi"]}"#;
+    project.write("greeter/evals.json", format!(r#"{{"output_evals": [{entry}], "trigger_evals": {triggers}}}"#));
+    let import =
+        project.caliper("import greeter/evals.json -o -").exits(0).says("stays as typed").never_says("trigger_evals");
+    import.says("expect: - Kind. - Short. - name: Hi");
+}

@@ -67,6 +67,11 @@ fn take_entries(top: &mut Keys) -> Vec<Keys> {
     while let Some(list) = top.take_if(LISTS, has_prompts) {
         lists.push(list);
     }
+    // A longer name, such as `output_evals`, will do too.
+    let is_list = |key: &str| LISTS.iter().any(|name| keys::plain(key).ends_with(&keys::plain(name)));
+    let longer: Vec<_> =
+        top.0.iter().filter(|(key, list)| is_list(key) && has_prompts(list)).map(|(key, _)| key.clone()).collect();
+    lists.extend(longer.iter().filter_map(|key| top.0.shift_remove_entry(key)));
     for (_, list) in lists {
         entries.extend(keys::items(list).into_iter().map(entry_of));
     }
@@ -75,6 +80,8 @@ fn take_entries(top: &mut Keys) -> Vec<Keys> {
         if let Some(fields) = value.as_object_mut().filter(|_| keys::is_among(key, LISTS)) {
             let mut inner = Keys(std::mem::take(fields));
             entries.extend(take_groups(&mut inner));
+            // What is left would be reported as if the whole group had been dropped.
+            inner.take(&["description"]);
             *fields = inner.0;
         }
     }

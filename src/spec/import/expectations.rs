@@ -20,6 +20,7 @@ const EXPECTATIONS: &[&str] = &[
     "expected_outcome",
     "expectations",
     "assertions",
+    "assert",
     "expected_behavior",
     "expected_behaviors",
     "expected_behaviour",
@@ -35,7 +36,7 @@ const EXPECTATIONS: &[&str] = &[
     "graders",
 ];
 /// Those under which any object is one check. Under the others it may be the expected data itself.
-const CHECKS: &[&str] = &["expectations", "assertions", "checks", "scorers", "graders"];
+const CHECKS: &[&str] = &["expectations", "assertions", "assert", "checks", "scorers", "graders"];
 const WORDS: &[&str] = &["description", "text", "assertion"];
 /// The kinds of check that are meant for a judge anyway.
 const JUDGED_KINDS: &[&str] =
@@ -47,7 +48,9 @@ pub fn take(entry: &mut Keys, remarks: &mut Remarks) -> Vec<String> {
     let mut expect = Vec::new();
     while let Some((key, value)) = entry.take(EXPECTATIONS) {
         for item in keys::items(value) {
-            expect.extend(words_of(&key, item, remarks));
+            // Some files have the same list under two names, for two tools.
+            let words = words_of(&key, item, remarks).filter(|words| !expect.contains(words));
+            expect.extend(words);
         }
     }
     expect

@@ -93,6 +93,11 @@ impl Finder {
             files.push(self.entry(&all, "input"));
         }
         warn_of_absolute_paths(prompt, &inputs, remarks);
+        if let Some(placeholder) =
+            ["<SKILL_PATH>", "{skill_path}", "<skill-path>"].iter().find(|word| prompt.contains(**word))
+        {
+            remarks.warn(Rule::NotCarriedOver, prompt, format!("the prompt has {placeholder}, which stays as typed"));
+        }
         files
     }
 

@@ -9,6 +9,8 @@ pub const PROMPT: &[&str] = &[
     "user_prompt",
     "user_message",
     "user_input",
+    "user_request",
+    "user_query",
     "utterance",
     "input",
     "request",
