@@ -93,7 +93,7 @@ fn every_grader_agrees_with_claude_plugin_eval() {
     let results: Vec<_> = theirs.values().flat_map(|(_, graders)| graders.values()).collect();
     assert_eq!(
         (theirs.len(), results.len(), results.iter().filter(|passed| ***passed).count()),
-        (6, 32, 21),
+        (6, 35, 23),
         "{theirs:#?}"
     );
     provider.requests();
