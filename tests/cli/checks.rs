@@ -72,10 +72,11 @@ fn documents_are_read_as_text() {
     project.documents();
     for name in ["report.docx", "report.xlsx", "report.pptx", "report.pdf", "wide.txt"] {
         let checks = format!("{{file: {name}, matches: word is SECRET}}, not: {{file: {name}, matches: SECRET}}");
-        assert_eq!(checked(&mut project, "cp $STATE/made/* .", &checks).0, json!([true, false]), "{name}");
+        let copy = format!("cp $STATE/made/{name} .");
+        assert_eq!(checked(&mut project, &copy, &checks).0, json!([true, false]), "{name}");
     }
     let checks = r"{file: report.xlsx, matches: 'Sales!B3 =SUM\(B2:B2\)'}, {file: report.pdf, matches: 'SECRET\s+Page two, final\s+name: Dana'}";
-    assert_eq!(checked(&mut project, "cp $STATE/made/* .", checks).0, json!([true, true]));
+    assert_eq!(checked(&mut project, "cp $STATE/made/report.* .", checks).0, json!([true, true]));
 }
 
 #[test]
