@@ -137,10 +137,10 @@ mod tests {
 
     #[test]
     fn in_a_dialogue_the_tools_are_cut_before_the_words() {
-        for results_a_turn in [2, 200] {
+        for (results_a_turn, bytes) in [(2, 14_000), (200, 1000)] {
             let mut steps = Vec::new();
             for turn in 0..25 {
-                steps.extend(vec![Step::returned("1", "x".repeat(14_000), false); results_a_turn]);
+                steps.extend(vec![Step::returned("1", "x".repeat(bytes), false); results_a_turn]);
                 steps.push(Step::Assistant(format!("{0} Question {turn}? {0}", "y".repeat(2750))));
                 steps.push(Step::User("Yes.".into()));
             }
