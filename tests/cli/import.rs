@@ -109,6 +109,7 @@ fn a_skill_that_is_elsewhere_is_found_or_the_choice_is_named() {
         ("evals/greeter/evals.json", json!([entry])),
         ("skills/greeter/tests/deep/evals.json", json!([entry])),
         ("evals/routing.json", json!([{ "query": "Hi", "expected_skill": "pack:greeter" }])),
+        ("evals/listed.json", json!([{ "query": "Hi", "skills": ["greeter"], "scoring_criteria": ["Greets"] }])),
     ] {
         project
             .write(file, evals.to_string())

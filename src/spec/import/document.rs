@@ -35,7 +35,15 @@ pub struct Document {
 
 fn entry_of(item: Value) -> Keys {
     match item {
-        Value::Object(fields) => Keys(fields),
+        Value::Object(mut fields) => {
+            // A list of one skill says what that skill's name alone would.
+            if let Some(skills) = fields.get_mut("skills")
+                && let Some([only]) = skills.as_array().map(Vec::as_slice)
+            {
+                *skills = only.clone();
+            }
+            Keys(fields)
+        }
         prompt => Keys(Map::from_iter([("prompt".to_owned(), prompt)])),
     }
 }

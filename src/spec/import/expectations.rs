@@ -30,6 +30,8 @@ const EXPECTATIONS: &[&str] = &[
     "pass_criteria",
     "acceptance_criteria",
     "evaluation_criteria",
+    "scoring_criteria",
+    "grading_criteria",
     "rubric",
     "checks",
     "scorers",

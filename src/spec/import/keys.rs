@@ -16,7 +16,7 @@ pub const PROMPT: &[&str] = &[
     "request",
     "task",
 ];
-pub const SKILL: &[&str] = &["skill_name", "skill"];
+pub const SKILL: &[&str] = &["skill_name", "skill", "skills"];
 pub const EXPECTED_SKILL: &[&str] = &["expected_skill"];
 pub const SHOULD_TRIGGER: &[&str] =
     &["should_trigger", "should_activate", "should_fire", "should_invoke", "expected_trigger", "expect_trigger"];
