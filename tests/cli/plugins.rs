@@ -121,6 +121,27 @@ fn a_skill_that_needs_its_plugin_runs_in_it_or_is_warned_of() {
 }
 
 #[test]
+fn an_eval_file_at_the_top_of_a_plugin_tests_the_skill_that_it_names_or_else_the_plugin() {
+    let mut project = with_plugin();
+    let entry = json!({"prompt": "load pack:hail; load pack:tides; say good", "expected_output": "Fine."});
+    project.skill("pack/for-the-web/tides", "Give the tides, with no shell.");
+    project.write("pack/evals/evals.json", json!({"skill_name": "tides", "evals": [entry]}).to_string());
+    project.caliper("import pack/evals/evals.json -o -").exits(0).says("./pack/skills/tides/SKILL.md");
+
+    project.write("pack/evals/evals.json", json!([entry]).to_string());
+    let run = project.caliper("run pack --k 1 -f json").exits(0).outcomes("pass");
+    assert_eq!(run.each("activated"), json!([[["hail", "tides"]]]));
+    project.caliper("run pack --k 1 --control").exits(0).says("without the plugin pack");
+    project.caliper("report pack/evals/evals.json").exits(0).says("pack-evals");
+
+    let probe = json!({"query": "Hi", "should_trigger": true});
+    for entries in [json!([probe]), json!([entry, probe])] {
+        project.write("pack/evals/evals.json", entries.to_string());
+        project.caliper("validate pack/evals/evals.json").exits(1).says("--skill PATH");
+    }
+}
+
+#[test]
 fn a_plugin_that_cannot_load_is_refused_before_any_attempt() {
     let mut project = with_plugin();
     for (file, contents, cause) in [

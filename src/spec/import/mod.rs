@@ -32,8 +32,8 @@ use remarks::Remarks;
 pub struct Import {
     /// What to call the spec.
     pub name: String,
-    /// The skill's folder, in which the spec stands when the eval file is run.
-    pub skill_folder: PathBuf,
+    /// The folder of the skill or the plugin, in which the spec stands when the eval file is run.
+    pub folder: PathBuf,
     owner: Owner,
     document: Document,
 }
@@ -44,18 +44,20 @@ pub fn recognize(path: &Path, skill: Option<&Path>, problems: &mut Problems) -> 
         return Ok(None);
     }
     let Some(document) = Document::read(path)? else { return Ok(None) };
-    let owner = Owner::read(&skill.map_or_else(|| owner::find(&document), |given| Ok(given.to_owned()))?)?;
+    let owner = skill.map_or_else(|| owner::find(&document), Owner::read)?;
     if let Some(stated) = document.skill_name.as_ref().filter(|stated| !owner.is_called(stated)) {
-        let message = format!("the eval file is for `{stated}`, but the skill is `{}`", owner.name);
+        let kind = if owner.whole_plugin.is_some() { "plugin" } else { "skill" };
+        let message = format!("the eval file is for `{stated}`, but the {kind} is `{}`", owner.name);
         problems
             .warn(Rule::SkillNameMismatch, &document.place_of(stated), message)
             .hint("pass --skill PATH if that is the wrong skill");
     }
     let name = match super::name_of(path)? {
-        stem if stem == "evals" => owner.name.clone(),
+        // A plugin's own name is that of its cases.
+        stem if stem == "evals" && owner.whole_plugin.is_none() => owner.name.clone(),
         stem => format!("{}-{stem}", owner.name),
     };
-    Ok(Some(Import { name, skill_folder: owner.folder.clone(), owner, document }))
+    Ok(Some(Import { name, folder: owner.folder.clone(), owner, document }))
 }
 
 /// Whether a file is an `evals.json`, or a trigger set that stands with its skill or in a folder called `evals`.
@@ -92,17 +94,24 @@ impl Import {
     /// The equivalent spec, to stand in `folder`. All that it lacks is recorded in `problems`. The skill is installed
     /// in its plugin if it needs that, or if the plugin is in one of the `named` folders.
     pub fn to_yaml(&self, folder: &Path, named: &[PathBuf], problems: &mut Problems) -> Result<String> {
-        let skill = pathdiff::diff_paths(&self.skill_folder, host::real(folder)).unwrap_or_default();
-        let skills = [Path::new(".").join(skill).join(SKILL_FILE)];
+        let mut spec = self.subject(folder, named);
+        spec["tasks"] = self.tasks(folder, problems)?.into();
+        serde_saphyr::to_string(&spec).cannot("write the spec")
+    }
+
+    /// The keys of that spec which say what is installed.
+    fn subject(&self, folder: &Path, named: &[PathBuf]) -> Value {
+        if let Some(plugin) = &self.owner.whole_plugin {
+            return json!({ "plugins": [plugin.entry_from(folder)] });
+        }
+        let skill = pathdiff::diff_paths(&self.folder, host::real(folder)).unwrap_or_default();
         let needs_plugin = plugin::VARIABLES.iter().any(|variable| self.owner.text.contains(variable));
-        let mut spec = match Manifest::around(&self.skill_folder)
+        match Manifest::around(&self.folder)
             .filter(|plugin| needs_plugin || named.iter().any(|folder| plugin.folder.starts_with(folder)))
         {
             Some(plugin) => json!({ "plugins": [plugin.entry_from(folder)], "under_test": self.owner.name }),
-            None => json!({ "skills": skills }),
-        };
-        spec["tasks"] = self.tasks(folder, problems)?.into();
-        serde_saphyr::to_string(&spec).cannot("write the spec")
+            None => json!({ "skills": [Path::new(".").join(skill).join(SKILL_FILE)] }),
+        }
     }
 
     /// The tasks of that spec.
@@ -158,6 +167,11 @@ impl Import {
         }
         let should_load = activation::take(&mut entry, &self.owner, names_owner, remarks)?;
         if let Some(should_load) = should_load {
+            if self.owner.whole_plugin.is_some() {
+                return Err(remarks
+                    .refusal("says whether a skill should load, but not which")
+                    .hint(owner::WHICH_SKILL));
+            }
             task["activates"][if should_load { "must" } else { "never" }] = json!([self.owner.name]);
         }
         let mut expect = expectations::take(&mut entry, remarks);
@@ -175,7 +189,7 @@ impl Import {
             remarks.skipped(prompt, "it expects nothing that caliper can check", &hint);
             return Ok(None);
         }
-        let finder = files::Finder::new(&self.skill_folder, &self.document.source.path, folder);
+        let finder = files::Finder::new(&self.folder, &self.document.source.path, folder);
         let files = finder.take(&mut entry, prompt, stages_all_files && !expect.is_empty(), remarks);
         if !files.is_empty() {
             task["files"] = json!(files);

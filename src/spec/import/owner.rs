@@ -1,4 +1,4 @@
-//! Which skill an eval file tests.
+//! Which skill, or which plugin, an eval file tests.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -8,18 +8,23 @@ use walkdir::{DirEntry, WalkDir};
 use super::document::Document;
 use crate::diagnostic::{Problems, Source};
 use crate::error::{Error, Result};
+use crate::plugin::manifest::Manifest;
 use crate::skill::{self, FrontMatter, SKILL_FILE};
 use crate::sys::{bundle, host};
 use crate::text;
 
 /// Deep enough for `plugins/NAME/skills/GROUP/NAME/SKILL.md`. A repository may be a whole home folder.
 const DEEPEST: usize = 7;
+pub const WHICH_SKILL: &str = "say which skill it tests with --skill PATH";
 
+#[derive(Clone)]
 pub struct Owner {
     pub name: String,
     /// With links resolved.
     pub folder: PathBuf,
     pub text: String,
+    /// Set if the file tests a plugin as a whole, and no one skill.
+    pub whole_plugin: Option<Manifest>,
 }
 
 impl Owner {
@@ -34,7 +39,17 @@ impl Owner {
             name: front.map_or_else(folder_name, |front| front.name.to_string()),
             folder,
             text: source.text.clone(),
+            whole_plugin: None,
         })
+    }
+
+    fn of_plugin(plugin: Manifest) -> Self {
+        Self {
+            name: plugin.name.clone(),
+            folder: plugin.folder.clone(),
+            text: String::new(),
+            whole_plugin: Some(plugin),
+        }
     }
 
     /// Whether `name` is the skill's or its folder's, with or without a plugin's name in front.
@@ -72,33 +87,55 @@ fn skills_under(top: &Path) -> Vec<Owner> {
     files.iter().filter_map(|file| Owner::read(file.path()).ok()).collect()
 }
 
-/// The skill nearby; else the one that the file names, or whose folder it is in or is named after; else the only one.
-pub fn find(document: &Document) -> Result<PathBuf> {
-    if let Some(file) = nearby_skill(&document.source.path) {
-        return Ok(file);
-    }
-    let path = host::real(&document.source.path);
-    let skills = skills_under(&top_above(&path));
+/// The skills that fit the first clue which any skill fits.
+fn candidates(document: &Document, path: &Path) -> Vec<Owner> {
+    let mut skills = skills_under(&top_above(path));
     let named: BTreeSet<_> = document.named_skills().collect();
     let folders: Vec<_> = path.ancestors().skip(1).take(2).filter_map(|folder| folder.file_name()?.to_str()).collect();
-    let clues: [&dyn Fn(&Owner) -> bool; 5] = [
+    let clues: [&dyn Fn(&Owner) -> bool; 4] = [
         &|skill| document.skill_name.as_ref().is_some_and(|name| skill.is_called(name)),
         &|skill| path.starts_with(&skill.folder),
         &|skill| folders.iter().any(|name| *name == skill.name),
         &|skill| named.iter().any(|name| skill.is_called(name)),
-        &|_| true,
     ];
-    let mut fitting = clues.iter().map(|fits| skills.iter().filter(|skill| fits(skill)).collect::<Vec<_>>());
+    if let Some(fits) = clues.into_iter().find(|fits| skills.iter().any(fits)) {
+        skills.retain(fits);
+    }
+    skills
+}
+
+/// The first of `skills`, if the others are copies of it.
+fn only(skills: &[Owner]) -> Option<Owner> {
+    skills.first().filter(|first| skills.iter().all(|skill| skill.text == first.text)).cloned()
+}
+
+/// Of several skills, the only one in the plugin that holds the file. Else that plugin, if the file can test a whole one.
+fn in_own_plugin(document: &Document, path: &Path, skills: &[Owner]) -> Option<Owner> {
+    let own_plugin = |skill: &Owner| Manifest::around(&skill.folder).filter(|plugin| path.starts_with(&plugin.folder));
+    let (skills, mut plugins): (Vec<_>, Vec<_>) =
+        skills.iter().filter_map(|skill| Some((skill.clone(), own_plugin(skill)?))).unzip();
+    let plugin = plugins.pop()?;
+    let tests_plugin = plugins.iter().all(|other| other.name == plugin.name)
+        && !document.is_trigger_set()
+        && document.named_skills().next().is_none();
+    only(&skills).or_else(|| tests_plugin.then(|| Owner::of_plugin(plugin)))
+}
+
+pub fn find(document: &Document) -> Result<Owner> {
+    if let Some(file) = nearby_skill(&document.source.path) {
+        return Owner::read(&file);
+    }
+    let path = host::real(&document.source.path);
+    let skills = candidates(document, &path);
+    if let Some(owner) = only(&skills).or_else(|| in_own_plugin(document, &path, &skills)) {
+        return Ok(owner);
+    }
     let shown = host::shown(&path);
-    let message = match &fitting.find(|found| !found.is_empty()).unwrap_or_default()[..] {
-        [first, copies @ ..] if copies.iter().all(|copy| copy.text == first.text) => {
-            return Ok(first.folder.join(SKILL_FILE));
-        }
-        [] => format!("there is no SKILL.md near {shown}"),
-        several => {
-            let folders = text::list(several.iter().map(|skill| host::shown(&skill.folder)));
-            format!("{shown} could be for any of these skills: {}", text::excerpt(&folders, 200))
-        }
+    let message = if skills.is_empty() {
+        format!("there is no SKILL.md near {shown}")
+    } else {
+        let folders = text::list(skills.iter().map(|skill| host::shown(&skill.folder)));
+        format!("{shown} could be for any of these skills: {}", text::excerpt(&folders, 200))
     };
-    Err(Error::input(message).hint("say which skill it tests with --skill PATH"))
+    Err(Error::input(message).hint(WHICH_SKILL))
 }
