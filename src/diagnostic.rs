@@ -28,6 +28,11 @@ impl Source {
     pub fn read(path: &Path) -> Result<Arc<Self>> {
         Ok(Self::new(path, text::read(path)?))
     }
+
+    /// The same for a file that caliper has found. Messages name it as the user would type it.
+    pub fn read_found(path: &Path) -> Result<Arc<Self>> {
+        Self::read(host::shown(path).as_ref())
+    }
 }
 
 /// A stretch of a file.

@@ -15,12 +15,12 @@ pub fn read_object(path: &Path) -> Result<Map<String, Value>> {
 
 /// Records, at its line, what keeps [`read_object`] from reading `path`.
 pub fn check_object(path: &Path, problems: &mut Problems) -> Option<()> {
-    let shown = host::shown(path);
-    let source = problems.absorb(None, Source::read(shown.as_ref()))?;
+    let source = problems.absorb(None, Source::read_found(path))?;
     let Err(cause) = serde_json::from_str::<Map<String, Value>>(&source.text) else { return Some(()) };
     let line: usize = source.text.split_inclusive('\n').take(cause.line().saturating_sub(1)).map(str::len).sum();
     let start = (line + cause.column().saturating_sub(1)).min(source.text.len());
-    problems.error(&Place::new(&source, start..start + 1), format!("{shown} is not a JSON object: {cause}"));
+    let message = format!("{} is not a JSON object: {cause}", source.path.display());
+    problems.error(&Place::new(&source, start..start + 1), message);
     None
 }
 

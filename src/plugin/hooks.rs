@@ -8,11 +8,10 @@ use serde_json::Value;
 use super::manifest::{MANIFEST_FILE, Manifest};
 use crate::diagnostic::{Place, Problems, Source};
 use crate::rule::Rule;
-use crate::sys::host;
 
 pub fn check(manifest: &Manifest, problems: &mut Problems) {
     for path in manifest.hook_files().into_iter().chain([MANIFEST_FILE.into()]) {
-        let Ok(source) = Source::read(Path::new(&host::shown(&manifest.folder.join(&path)))) else { continue };
+        let Ok(source) = Source::read_found(&manifest.folder.join(&path)) else { continue };
         let (whole, file) = (
             Place::new(&source, 0..source.text.len()),
             serde_json::from_str::<Value>(&source.text).unwrap_or_default(),

@@ -47,7 +47,7 @@ impl Case {
     pub fn read(folder: &Path, problems: &mut Problems) -> Option<Self> {
         let mut sources = Vec::new();
         for file in [CASE_FILE, PROMPT_FILE].map(|name| folder.join(name)).iter().filter(|file| file.is_file()) {
-            sources.push(problems.absorb(None, Source::read(Path::new(&host::shown(file))))?);
+            sources.push(problems.absorb(None, Source::read_found(file))?);
         }
         let first = sources.first()?;
         let mut case = Self {
@@ -108,7 +108,7 @@ impl Case {
         files.retain(|path| path.extension().is_some_and(|end| end == "md"));
         files.sort();
         for file in files {
-            let source = problems.absorb(None, Source::read(Path::new(&host::shown(&file))))?;
+            let source = problems.absorb(None, Source::read_found(&file))?;
             let (keys, body) = yaml::parse_markdown(&source, problems)?;
             if body.value == source.text.trim() {
                 problems
