@@ -53,9 +53,10 @@ fn spec_text(path: &Path, skill: Option<&Path>, plugins: &[PathBuf], problems: &
         return Err(Error::input(format!("{} is not a spec file", path.display())).hint(hint));
     }
     if let Some(import) = import::recognize(path, skill, problems)? {
-        let text = import.to_yaml(&import.folder, plugins, problems)?;
+        let folder = import.folder().to_owned();
+        let text = import.to_yaml(&folder, plugins, problems)?;
         let shown = PathBuf::from(format!("{} (as a spec)", path.display()));
-        return Ok(SpecText { source: Source::new(&shown, text), name: import.name, folder: import.folder });
+        return Ok(SpecText { source: Source::new(&shown, text), name: import.name, folder });
     }
     if skill.is_some() {
         return Err(Error::input(format!("--skill is for eval files, and {} is a spec", path.display()))

@@ -32,8 +32,6 @@ use remarks::Remarks;
 pub struct Import {
     /// What to call the spec.
     pub name: String,
-    /// The folder of the skill or the plugin, in which the spec stands when the eval file is run.
-    pub folder: PathBuf,
     owner: Owner,
     document: Document,
 }
@@ -57,7 +55,7 @@ pub fn recognize(path: &Path, skill: Option<&Path>, problems: &mut Problems) -> 
         stem if stem == "evals" && owner.whole_plugin.is_none() => owner.name.clone(),
         stem => format!("{}-{stem}", owner.name),
     };
-    Ok(Some(Import { name, folder: owner.folder.clone(), owner, document }))
+    Ok(Some(Import { name, owner, document }))
 }
 
 /// Whether a file is an `evals.json`, or a trigger set that stands with its skill or in a folder called `evals`.
@@ -91,6 +89,11 @@ fn take_turns(entry: &mut Keys) -> Vec<String> {
 }
 
 impl Import {
+    /// The folder of the skill or the plugin, in which the spec stands when the eval file is run.
+    pub fn folder(&self) -> &Path {
+        &self.owner.folder
+    }
+
     /// The equivalent spec, to stand in `folder`. All that it lacks is recorded in `problems`. The skill is installed
     /// in its plugin if it needs that, or if the plugin is in one of the `named` folders.
     pub fn to_yaml(&self, folder: &Path, named: &[PathBuf], problems: &mut Problems) -> Result<String> {
@@ -104,9 +107,9 @@ impl Import {
         if let Some(plugin) = &self.owner.whole_plugin {
             return json!({ "plugins": [plugin.entry_from(folder)] });
         }
-        let skill = pathdiff::diff_paths(&self.folder, host::real(folder)).unwrap_or_default();
+        let skill = pathdiff::diff_paths(self.folder(), host::real(folder)).unwrap_or_default();
         let needs_plugin = plugin::VARIABLES.iter().any(|variable| self.owner.text.contains(variable));
-        match Manifest::around(&self.folder)
+        match Manifest::around(self.folder())
             .filter(|plugin| needs_plugin || named.iter().any(|folder| plugin.folder.starts_with(folder)))
         {
             Some(plugin) => json!({ "plugins": [plugin.entry_from(folder)], "under_test": self.owner.name }),
@@ -189,7 +192,7 @@ impl Import {
             remarks.skipped(prompt, "it expects nothing that caliper can check", &hint);
             return Ok(None);
         }
-        let finder = files::Finder::new(&self.folder, &self.document.source.path, folder);
+        let finder = files::Finder::new(self.folder(), &self.document.source.path, folder);
         let files = finder.take(&mut entry, prompt, stages_all_files && !expect.is_empty(), remarks);
         if !files.is_empty() {
             task["files"] = json!(files);
