@@ -1,8 +1,7 @@
 //! `--dry-run`: what a command would do, and what that is likely to cost.
 
-use std::ops::Add;
-
 use std::collections::HashMap;
+use std::ops::Add;
 use std::path::PathBuf;
 
 use serde::Serialize;
@@ -154,11 +153,11 @@ pub fn earlier_runs(run: &Run, store: &Store) -> Vec<Run> {
 
 impl Forecasts {
     pub fn of(runs: Vec<Forecast>) -> Self {
-        let estimates = || runs.iter().filter(|run| run.to_run > 0).filter_map(|run| run.estimate.as_ref());
+        let to_run = || runs.iter().filter(|run| run.to_run > 0);
+        let estimates = || to_run().filter_map(|run| run.estimate.as_ref());
         // The arms of one spec on one engine go by the same earlier attempts.
-        let to_run = runs.iter().filter(|run| run.to_run > 0);
         let bases: HashMap<_, _> =
-            to_run.filter_map(|run| Some((&run.history, run.estimate.as_ref()?.based_on_attempts))).collect();
+            to_run().filter_map(|run| Some((&run.history, run.estimate.as_ref()?.based_on_attempts))).collect();
         let estimate = estimates().next().map(|_| Estimate {
             based_on_attempts: bases.values().sum(),
             tokens: estimates().filter_map(|estimate| estimate.tokens).reduce(u64::saturating_add),
