@@ -247,13 +247,9 @@ impl Spec {
             let script = task.assert.as_ref().and_then(Assert::file).map(host::real);
             script.into_iter().chain(task.history.as_ref().map(|history| host::real(&history.path)))
         };
-        let mut files: Vec<_> = self
-            .tasks
-            .iter()
-            .flat_map(of_task)
-            .chain(Some(self.path.clone()).filter(|_| !self.tasks.is_empty()))
-            .chain(self.parts.clone())
-            .collect();
+        // A spec with no tasks has no file: its path is the folder that is to be installed.
+        let own = (!self.tasks.is_empty()).then(|| self.path.clone());
+        let mut files: Vec<_> = self.tasks.iter().flat_map(of_task).chain(own).chain(self.parts.clone()).collect();
         files.sort();
         files.dedup();
         AnswerKey { files, patterns: self.sandbox.forbidden_files.clone() }
