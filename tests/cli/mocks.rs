@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::git::COMMIT;
 use crate::harness::{Project, column};
 
 #[test]
@@ -64,7 +65,7 @@ fn a_mock_takes_only_the_files_that_it_can_name_and_none_is_installed_with_a_ski
     project.spec(&format!("skills: [greeter]\n{mocks}"), &[&task]);
     assert_eq!(project.run("").each("output"), json!([["0 SKILL.md"]]));
 
-    project.sh("git init -q .; git add -A; git -c user.name=a -c user.email=a@b.example commit -qm x");
+    project.sh(&format!("git init -q .; {COMMIT}"));
     project.write("notes.md", "silver").table("--changed HEAD --dry-run").says("Nothing has changed");
     project.write("dover.txt", "one").table("--changed HEAD --dry-run").says("1 of 1 spec changed");
 }

@@ -2,11 +2,11 @@
 
 use serde_json::json;
 
+use crate::git::COMMIT;
 use crate::harness::{Project, column};
 
 /// Answers with what the plugin's script prints.
 const RUNS_THE_SCRIPT: &str = "prompt: 'load pack:hail; say $(cat ~/.plugins/pack/word)', checks: [output: Ahoy]";
-const COMMIT: &str = "git add -A; git -c user.name=a -c user.email=a@b.example commit -qm x";
 
 fn with_plugin() -> Project {
     let mut project = Project::new();
