@@ -49,9 +49,9 @@ fn retention_is_gated_and_curves_compare_turn_by_turn() {
 
 #[test]
 fn a_signal_keeps_the_probes_that_are_done() {
-    let project = planned(["say good", "echo $$ > $STATE/pid; await go", "say good"]);
+    let project = planned(["say good", "echo > $STATE/started; await go", "say good"]);
     let decay = project.start(&format!("{DECAY} -f json"));
-    project.await_state("pid");
+    project.await_state("started");
     signal(&decay, Signal::TERM);
     let run = project.finish(decay).exits(143).json();
     assert_eq!(column(&run["curve"], "pass_rate"), json!([1.0, 1.0, null, null]));

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal};
 use serde_json::Value;
+use sysinfo::{Process, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 use tempfile::TempDir;
 
 pub const CALIPER: &str = env!("CARGO_BIN_EXE_caliper");
@@ -217,6 +218,12 @@ impl Project {
         self.read(&format!("../bin/{name}"))
     }
 
+    /// Whether any agent, judge or hook is running, or anything that one of them started.
+    pub fn is_busy(&self) -> bool {
+        let workspaces = self.path("../tmp");
+        !processes(|process| process.cwd().is_some_and(|cwd| cwd.starts_with(&workspaces))).is_empty()
+    }
+
     /// All that caliper has saved.
     pub fn saved(&self) -> String {
         let files = walkdir::WalkDir::new(self.path(".caliper")).into_iter().flatten();
@@ -237,8 +244,18 @@ pub fn signal(child: &Child, signal: Signal) {
     rustix::process::kill_process(Pid::from_child(child), signal).unwrap();
 }
 
-pub fn is_alive(pid: &str) -> bool {
-    rustix::process::test_kill_process(Pid::from_raw(pid.trim().parse().unwrap()).unwrap()).is_ok()
+/// The processes that `child` has started itself.
+pub fn children(child: &Child) -> Vec<Pid> {
+    processes(|process| process.parent().is_some_and(|parent| parent.as_u32() == child.id()))
+}
+
+/// The id that a confined program gives for itself means another process outside its sandbox. So no test may use one.
+fn processes(is_wanted: impl Fn(&Process) -> bool) -> Vec<Pid> {
+    let mut system = System::new().unwrap();
+    let wanted = ProcessRefreshKind::nothing().without_tasks().with_cwd(UpdateKind::Always);
+    system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
+    let found = system.processes().values().filter(|process| is_wanted(process));
+    found.filter_map(|process| Pid::from_raw(process.pid().as_u32() as i32)).collect()
 }
 
 /// A server that ends with the test.

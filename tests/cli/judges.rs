@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::harness::{Project, eventually, is_alive, items, signal};
+use crate::harness::{Project, children, eventually, items, signal};
 
 /// With a stand-in that is recent enough to be asked to rewind.
 fn project() -> Project {
@@ -12,7 +12,7 @@ fn project() -> Project {
     project
 }
 
-/// The process ids of the judges that were asked, each once.
+/// The judges that were asked, each once.
 fn judges(project: &Project) -> Vec<String> {
     let mut ids: Vec<_> = project.read("../bin/judges").lines().map(str::to_owned).collect();
     ids.dedup();
@@ -20,7 +20,7 @@ fn judges(project: &Project) -> Vec<String> {
 }
 
 fn assert_nothing_is_left(project: &Project) {
-    assert!(!judges(project).iter().any(|judge| is_alive(judge)));
+    assert!(!project.is_busy());
     assert_eq!(project.sh("ls -A $TMPDIR"), "");
 }
 
@@ -83,14 +83,14 @@ fn an_idle_judge_ends_with_a_run_that_is_interrupted_or_killed() {
         project.tasks(&["prompt: say good, expect: x", "prompt: await go, expect: x"]);
         let run = project.start("run t.eval.yaml --k 1 --workers 1");
         eventually("the verdict", || project.saved().contains("It is true."));
-        let judge = project.await_state("judges");
-        assert!(is_alive(&judge));
+        eventually("the second agent", || project.read("../bin/calls").matches("agent").count() == 2);
+        assert!(children(&run).len() >= 2, "the judge waits beside the agent");
         signal(&run, sent);
         project.finish(run);
         if sent == Signal::INT {
             assert_nothing_is_left(&project);
         }
-        eventually("the judge to end", || !is_alive(&judge));
+        eventually("the judge to end", || !project.is_busy());
     }
 }
 

@@ -191,7 +191,7 @@ fn a_finished_turn_is_graded_although_the_cli_lingers() {
 #[test]
 fn an_error_that_repeats_stops_the_run_unless_it_is_one_prompts_alone() {
     let mut project = Project::new();
-    let (refused, fine) = ("prompt: fail 403 flagged $$, assert: pass", "prompt: say good, assert: pass");
+    let (refused, fine) = ("prompt: fail 403 flagged $(unique), assert: pass", "prompt: say good, assert: pass");
     project.tasks(&[refused, fine]).run("--k 4").exits(0);
     assert_eq!(project.calls(), (8, 0));
     project.tasks(&[refused, refused]).run("--k 20 --workers 1").exits(2).says("3 calls in a row");

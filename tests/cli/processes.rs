@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use proptest::prelude::RngExt;
 use proptest::test_runner::{RngAlgorithm, TestRng};
-use rustix::process::Signal;
+use rustix::process::{Signal, kill_process};
 
-use crate::harness::{Project, eventually, is_alive, items, signal};
+use crate::harness::{Project, children, eventually, items, signal};
 
 const FINISHES: &str = "prompt: say hi, checks: [output: hi]";
-const HANGS: &str = "prompt: 'echo $$ > $STATE/pid; await go', checks: [output: ok]";
+const HANGS: &str = "prompt: 'echo > $STATE/started; await go', checks: [output: ok]";
 
 #[test]
 fn a_signal_ends_the_agents_runs_cleanup_and_saves_the_run() {
@@ -17,10 +17,11 @@ fn a_signal_ends_the_agents_runs_cleanup_and_saves_the_run() {
         let mut project = Project::new();
         project.tasks(&[FINISHES, &format!("{HANGS}, cleanup: touch $CALIPER_SPEC_DIR/cleaned")]);
         let run = project.start("run t.eval.yaml --k 1 --workers 1 -f json");
-        let agent = project.await_state("pid");
+        project.await_state("started");
+        assert!(project.is_busy());
         signal(&run, sent);
         project.finish(run).exits(128 + sent.as_raw()).outcomes("pass | ").says("--resume");
-        assert!(!is_alive(&agent) && project.path("cleaned").exists());
+        assert!(!project.is_busy() && project.path("cleaned").exists());
         assert_eq!(project.caliper("report t -f json").json()["run"]["interrupted"], true);
     }
 }
@@ -28,23 +29,23 @@ fn a_signal_ends_the_agents_runs_cleanup_and_saves_the_run() {
 #[test]
 fn a_second_signal_does_not_wait_for_cleanup() {
     let mut project = Project::new();
-    project.tasks(&[&format!("{HANGS}, cleanup: 'echo $$ > $CALIPER_SPEC_DIR/../bin/hook; sleep 600'")]);
+    project.tasks(&[&format!("{HANGS}, cleanup: 'echo > $CALIPER_SPEC_DIR/../bin/hook; sleep 600'")]);
     let run = project.start("run t.eval.yaml --k 1");
-    project.await_state("pid");
+    project.await_state("started");
     signal(&run, Signal::INT);
-    let hook = project.await_state("hook");
+    project.await_state("hook");
     signal(&run, Signal::INT);
     project.finish(run).exits(130).says("Saved to");
-    eventually("the hook to end", || !is_alive(&hook));
+    eventually("the hook to end", || !project.is_busy());
 }
 
 #[test]
 fn background_jobs_end_with_their_attempt() {
     let mut project = Project::new();
-    project.write("../bin/daemon.py", "import os, time\nos.setsid()\nprint(os.getpid(), flush=True)\ntime.sleep(600)");
-    let jobs = "sleep 600 & echo $! > $STATE/job; (env -i $(which python3) $STATE/daemon.py > $STATE/pid &); until [ -s $STATE/pid ]; do sleep 0.02; done";
+    project.write("../bin/daemon.py", "import os, time\nos.setsid()\nprint(flush=True)\ntime.sleep(600)");
+    let jobs = "sleep 600 & (env -i $(which python3) $STATE/daemon.py > $STATE/started &); until [ -s $STATE/started ]; do sleep 0.02; done";
     project.tasks(&[&format!("prompt: '{jobs}', activates: []")]).run("").exits(0);
-    assert!(!is_alive(&project.await_state("job")) && !is_alive(&project.await_state("pid")));
+    assert!(!project.is_busy());
 }
 
 #[test]
@@ -61,12 +62,12 @@ fn a_flood_of_output_is_cut_off() {
 fn after_a_kill_the_journal_is_a_run_that_can_be_resumed() {
     let mut project = Project::new();
     let mut run = project.tasks(&[FINISHES, HANGS]).start("run t.eval.yaml --k 2 --workers 1");
-    let agent = project.await_state("pid");
+    project.await_state("started");
     project.caliper("list t").says("(running)");
     project.run("--resume").exits(2).says("is still going");
     run.kill().unwrap();
     project.finish(run);
-    eventually("the agent to end", || !is_alive(&agent));
+    eventually("the agent to end", || !project.is_busy());
 
     project.sh(r#"printf '{"attempt": {"task": 1, "rec' | tee -a .caliper/results/t/*.journal"#);
     project.caliper("list t").exits(0).says("(interrupted)");
@@ -82,8 +83,8 @@ fn after_a_kill_the_journal_is_a_run_that_can_be_resumed() {
 fn no_attempt_is_lost_or_counted_twice_wherever_the_kills_fall() {
     let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &[6; 32]);
     let mut project = Project::new();
-    // The process id makes each sample of the agent tell itself apart. Cleanup follows journalling.
-    let task = "prompt: echo $$ > id; say good $$, expect: fine, cleanup: cat id >> $CALIPER_SPEC_DIR/finished";
+    // Each sample of the agent has a word of its own. Cleanup follows journalling.
+    let task = "prompt: unique > id; say good $(cat id), expect: fine, cleanup: cat id >> $CALIPER_SPEC_DIR/finished";
     project.tasks(&[task, task]).caliper("run t.eval.yaml --k 60 --max-tokens 1").exits(2);
     for _ in 0..25 {
         project.calls();
@@ -130,20 +131,21 @@ fn a_run_that_cannot_be_saved_in_the_store_is_saved_elsewhere() {
 #[test]
 fn a_signal_to_the_supervisor_too_leaves_no_agent() {
     let mut project = Project::new();
-    project.tasks(&["prompt: 'echo $PPID > $STATE/parent; echo $$ > $STATE/pid; await go', activates: []"]);
-    let run = project.start("run t.eval.yaml --k 1");
-    let agent = project.await_state("pid");
-    project.sh(&format!("kill {}", project.await_state("parent")));
+    let run = project.tasks(&[HANGS]).start("run t.eval.yaml --k 1");
+    project.await_state("started");
+    let supervisors = children(&run);
+    assert!(!supervisors.is_empty());
+    supervisors.into_iter().for_each(|supervisor| kill_process(supervisor, Signal::TERM).unwrap());
     signal(&run, Signal::TERM);
     project.finish(run).exits(143);
-    assert!(!is_alive(&agent));
+    assert!(!project.is_busy());
 }
 
 #[test]
 fn a_run_under_nohup_outlasts_a_hangup() {
     let mut project = Project::new();
     let run = project.tasks(&[HANGS]).command("nohup").args(["caliper", "run", "t.eval.yaml"]).spawn().unwrap();
-    project.await_state("pid");
+    project.await_state("started");
     signal(&run, Signal::HUP);
     project.write("../bin/go", "").finish(run).exits(0);
 }

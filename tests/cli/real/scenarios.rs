@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader};
 
 use serde_json::{Value, json};
 
-use crate::harness::{Project, Server, column, is_alive, items, repo};
+use crate::harness::{Project, Server, column, items, repo};
 
 const USAGE: &str = "usage: {input: 100, cached: 40, output: 10}";
 
@@ -127,8 +127,8 @@ pub fn a_throttle_is_retried(backend: &str) {
 
 pub fn a_timeout_leaves_no_survivor(backend: &str) {
     let mut project = Project::real();
-    let pid = project.path("../bin/pid").display().to_string();
-    project.write("../bin/daemon.py", format!("import os, time\nif os.fork(): exit()\nos.setsid()\nprint(os.getpid(), file=open('{pid}', 'w'), flush=True)\nos.closerange(0, 3)\ntime.sleep(600)"));
+    let started = project.path("../bin/started").display().to_string();
+    project.write("../bin/daemon.py", format!("import os, time\nif os.fork(): exit()\nos.setsid()\nopen('{started}', 'w')\nos.closerange(0, 3)\ntime.sleep(600)"));
     project
         .script(&format!("agent: [steps: [run: python3 {}, wait: 600]]", project.path("../bin/daemon.py").display()));
     // How long a CLI takes to reach its first command depends on the machine's load.
@@ -137,11 +137,11 @@ pub fn a_timeout_leaves_no_survivor(backend: &str) {
             .spec("", &["prompt: Hi, activates: []"])
             .rehearse(&format!("--model {backend} --timeout {seconds}"));
         assert_eq!(run.exits(2).outcomes("timeout").each("activation_passed"), json!([[null]]));
-        if project.path("../bin/pid").exists() {
+        if project.path("../bin/started").exists() {
             break;
         }
     }
-    assert!(!is_alive(&project.read("../bin/pid")));
+    assert!(project.path("../bin/started").exists() && !project.is_busy());
 }
 
 const WITHOUT_SSE: [&str; 3] = ["codex", "pi", "hermes"];
