@@ -28,3 +28,18 @@ pub fn check_object(path: &Path, problems: &mut Problems) -> Option<()> {
 pub fn as_text(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
+
+/// Every string in `value`, with the key that it stands under.
+pub fn strings_in(value: &Value) -> Vec<(&str, &str)> {
+    let mut found = Vec::new();
+    let mut open = vec![("", value)];
+    while let Some((key, value)) = open.pop() {
+        match value {
+            Value::String(text) => found.push((key, text.as_str())),
+            Value::Array(items) => open.extend(items.iter().rev().map(|item| (key, item))),
+            Value::Object(fields) => open.extend(fields.iter().rev().map(|(k, v)| (k.as_str(), v))),
+            _ => {}
+        }
+    }
+    found
+}

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
 use crate::redact::Redactor;
-use crate::text;
+use crate::{json, text};
 
 /// What a tool does, whatever its agent calls it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -64,17 +64,7 @@ impl Call {
 
     /// Every string in the input, with the key that it stands under.
     pub fn strings(&self) -> Vec<(&str, &str)> {
-        let mut found = Vec::new();
-        let mut open = vec![("", &self.input)];
-        while let Some((key, value)) = open.pop() {
-            match value {
-                Value::String(text) => found.push((key, text.as_str())),
-                Value::Array(items) => open.extend(items.iter().rev().map(|item| (key, item))),
-                Value::Object(fields) => open.extend(fields.iter().rev().map(|(k, v)| (k.as_str(), v))),
-                _ => {}
-            }
-        }
-        found
+        json::strings_in(&self.input)
     }
 
     /// The input for people to read: a command line as it is, anything else as JSON.

@@ -31,6 +31,10 @@ pub fn install(
     for (name, target) in &login.links {
         workspace.link_private(name, target)?;
     }
+    // A variable may name a bundle of certificates, or a file of credentials.
+    for value in login.env.iter().map(|(_, value)| value).chain(installation.env.values()) {
+        workspace.allow_named(value.as_ref());
+    }
     // Only the login may choose the provider, or the run would not be paid for as it says.
     let mut passed = installation.env.clone();
     passed.retain(|name, _| !agent.facts().is_steered_by(name));

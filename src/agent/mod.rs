@@ -12,6 +12,7 @@ mod listener;
 mod paused;
 pub mod plugins;
 mod pool;
+mod sandbox;
 mod session;
 pub mod visibility;
 
@@ -33,8 +34,9 @@ use crate::rehearsal::ScriptedModel;
 use crate::schedule::{Budget, Call, Callee, Ceiling, Kind};
 use crate::skill::{Rules, Skill};
 use crate::sys::host;
-use crate::sys::process::{Command, Output};
-use crate::sys::workspace::sandbox::Sandbox;
+use crate::sys::process::Command;
+use crate::sys::sandbox::{Access, Sandbox};
+use crate::sys::workspace::isolation::{self, Choice};
 use crate::sys::workspace::{Workspace, Workspaces};
 use crate::{mcp, text};
 use account::Account;
@@ -42,6 +44,7 @@ use breaker::Breaker;
 pub use customizations::Customizations;
 pub use grader::{Graded, NoAnswer, Question};
 use inquiry::Inquiry;
+use sandbox::READABLE;
 pub use session::{Limits, Session, Turn};
 
 /// How long a CLI gets for a command that asks no model.
@@ -74,11 +77,13 @@ pub struct Installation {
     pub mocks: Mocks,
     pub claude_code: ClaudeCode,
     pub extra_path: Vec<PathBuf>,
-    /// What else the agent may read in a sandbox.
+    /// What else the sandbox lets the agent read.
     pub readable: Vec<PathBuf>,
+    pub writable: Vec<PathBuf>,
     /// From `sandbox.env`, filled in.
     pub env: IndexMap<String, String>,
     pub customizations: Option<Arc<Customizations>>,
+    /// `None` for the one that every call has.
     pub sandbox: Option<Arc<Sandbox>>,
 }
 
@@ -86,16 +91,6 @@ impl Installation {
     /// The full names of its servers, real or mocked.
     fn server_names(&self) -> Vec<&String> {
         self.servers.keys().chain(self.mocks.keys().filter(|name| !self.servers.contains_key(*name))).collect()
-    }
-
-    /// The folders outside its workspace that the agent must be able to read.
-    pub fn needed_folders(&self) -> Vec<PathBuf> {
-        self.extra_path
-            .iter()
-            .chain(&self.readable)
-            .cloned()
-            .chain(self.plugins.iter().flat_map(|plugin| plugin.packages()))
-            .collect()
     }
 }
 
@@ -121,13 +116,20 @@ pub struct Team {
 }
 
 impl Services {
-    pub fn new(
+    /// Refuses if agents are to be confined and cannot be. `project` is the folder that holds the results.
+    pub async fn new(
         scripted_model: Option<ScriptedModel>,
+        isolation: Choice,
+        project: &Path,
         keep_workspaces: bool,
         events: Events,
         stop: CancellationToken,
     ) -> Result<Self> {
-        let workspaces = Workspaces::new(&backend::inherited_names(), keep_workspaces)?;
+        let mut workspaces = Workspaces::new(&backend::inherited_names(), keep_workspaces)?;
+        if isolation != Choice::Off {
+            let policy = sandbox::common_policy(&workspaces, project);
+            workspaces.sandbox = Some(Arc::new(isolation::choose(isolation, policy, workspaces.path()).await?));
+        }
         if let Some(found) = &workspaces.avoided {
             let (found, used) = (found.display(), workspaces.path().display());
             events.note(format!("working in {used}, since agents in the usual temp folder would find {found}"));
@@ -181,6 +183,7 @@ impl Services {
                     format!("; {role} is {introduction}")
                 };
             }
+            note += &self.isolation().map_or("; not confined".to_owned(), |kind| format!("; confined by {kind}"));
             self.events.note(self.redactor.cleaned(note));
         }
         let user = user.and_then(|_| agents.pop());
@@ -209,56 +212,6 @@ impl Services {
             },
         };
         Ok(agent)
-    }
-
-    /// A sandbox for the subject, from which `hidden`, the user's home and all of caliper's own
-    /// folders are out of sight.
-    pub async fn sandbox(
-        &self,
-        agent: &Agent,
-        installation: &Installation,
-        mut hidden: Vec<PathBuf>,
-    ) -> Result<Arc<Sandbox>> {
-        let parent = self.workspaces.path().parent().map(PathBuf::from);
-        hidden.extend([host::home(), host::cache()].into_iter().chain(parent));
-        let commands = installation
-            .servers
-            .values()
-            .map(|server| server.command.as_str())
-            .chain(agent.facts().helpers.iter().copied());
-        let mut programs: Vec<_> = commands.filter_map(|name| which::which(name).ok()).collect();
-        programs.push(agent.program.clone());
-        // A server's script, and a login's CA bundle or credentials file.
-        let named = installation
-            .servers
-            .values()
-            .flat_map(|server| &server.args)
-            .chain(agent.login.env.iter().map(|(_, value)| value));
-        programs.extend(named.map(PathBuf::from).filter(|path| path.is_absolute() && path.is_file()));
-        let folders = installation
-            .servers
-            .values()
-            .flat_map(|server| &server.args)
-            .map(PathBuf::from)
-            .filter(|path| path.is_absolute() && path.is_dir());
-        let linked = agent.login.links.iter().map(|(_, target)| target);
-        let needed: Vec<_> = installation
-            .needed_folders()
-            .iter()
-            .chain(self.workspaces.tool_folders())
-            .chain(linked)
-            .cloned()
-            .chain(folders)
-            .chain(agent.engine.backend.unpacked().map(|unpacked| unpacked.folder))
-            .collect();
-        let sandbox = Arc::new(Sandbox::new(&programs, &needed, &hidden).await?);
-        let trial = agent.ask_version(&self.workspaces.for_subject(Some(Arc::clone(&sandbox)))?).await?;
-        if !trial.succeeded() {
-            let (name, said) = (agent.engine.name(), text::excerpt(&trial.merged(), 300));
-            return Err(Error::environment(format!("{name} does not start inside the sandbox: {said}"))
-                .hint("list the folder that it needs under `sandbox.extra_path`"));
-        }
-        Ok(sandbox)
     }
 }
 
@@ -311,13 +264,7 @@ impl Agent {
             policy: Policy::default(),
             breaker: Arc::default(),
         };
-        let output = agent.ask_version(&services.workspaces.for_side_call()?).await?;
-        if !output.succeeded() {
-            let (program, said) = (agent.program.display(), text::excerpt(&output.merged(), 300));
-            return Err(Error::environment(format!("`{program} --version` {}: {said}", output.ending))
-                .hint(agent.facts().install));
-        }
-        agent.version = text::excerpt(output.stdout.trim().lines().next().unwrap_or_default(), 80);
+        agent.version = agent.ask_version(services).await?;
         if agent.facts().is_managed() {
             // Nothing listens at this address, since the CLI is only asked about its settings.
             let (backend, url) = (engine.backend, "http://127.0.0.1:9/scripted");
@@ -334,7 +281,7 @@ impl Agent {
         services: &Services,
         work: impl FnOnce(&dyn backend::Cli) -> T + Send + 'static,
     ) -> Result<T> {
-        let mut workspace = services.workspaces.for_side_call()?;
+        let mut workspace = services.workspaces.for_side_call(None)?;
         let (command, _) = install::install(self, login, &Installation::default(), Role::Task, &[], &mut workspace)?;
         Ok(Inquiry::new(&self.program, command).consult(&services.stop, work).await)
     }
@@ -348,22 +295,41 @@ impl Agent {
     }
 
     /// The CLI in `workspace`, with no login and no arguments.
-    fn command(&self, workspace: &Workspace, extra_path: &[PathBuf]) -> Command {
-        let unpacked = self.engine.backend.unpacked().map(|unpacked| unpacked.variable);
-        workspace.agent_command(&self.program, extra_path).envs(unpacked)
+    fn command(&self, workspace: &mut Workspace, extra_path: &[PathBuf]) -> Command {
+        let unpacked = self.engine.backend.unpacked();
+        unpacked.iter().for_each(|unpacked| workspace.allow(&unpacked.folder, Access::Read));
+        workspace.agent_command(&self.program, extra_path).envs(unpacked.map(|unpacked| unpacked.variable))
     }
 
-    async fn ask_version(&self, workspace: &Workspace) -> Result<Output> {
-        let command = self.command(workspace, &[]).envs(self.facts().quick_start.to_vec()).args(["--version"]);
-        command.output("", SIDE_CALL_TIME).await.cannot(format_args!("run {}", self.program.display()))
+    /// The first line of what the CLI prints for `--version`.
+    async fn ask_version(&self, services: &Services) -> Result<String> {
+        let mut workspace = services.workspaces.for_side_call(None)?;
+        if let Some(unpacked) = self.engine.backend.unpacked() {
+            // If the folder cannot be made, the CLI says so.
+            let _ = std::fs::create_dir_all(&unpacked.folder);
+            workspace.allow(&unpacked.folder, Access::Write);
+        }
+        let command = self.command(&mut workspace, &[]).envs(self.facts().quick_start.to_vec()).args(["--version"]);
+        let program = self.program.display();
+        let output = command.output("", SIDE_CALL_TIME).await.cannot(format_args!("run {program}"))?;
+        if output.succeeded() {
+            return Ok(text::excerpt(output.stdout.trim().lines().next().unwrap_or_default(), 80));
+        }
+        let (said, install) = (output.merged(), self.facts().install);
+        let hint = match command.denial(&said) {
+            Some(denial) => format!("the sandbox kept {} from it; add that to {READABLE}", denial.path.display()),
+            None => install.to_owned(),
+        };
+        Err(Error::environment(format!("`{program} --version` {}: {}", output.ending, text::excerpt(&said, 300)))
+            .hint(hint))
     }
 }
 
 /// `command`, which has no arguments yet, with `program` in place of the CLI if there is one.
 fn with_program(command: &Command, program: Option<&Path>) -> Command {
     let mut command = command.clone();
-    if let (Some(program), Some(last)) = (program, command.argv.last_mut()) {
-        *last = program.into();
+    if let Some(program) = program {
+        command.argv = vec![program.into()];
     }
     command
 }

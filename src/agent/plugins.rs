@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::ffi::OsStr;
-use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::{fs, io};
 
@@ -22,14 +21,13 @@ pub fn install_with_skills(
     installation: &Installation,
     workspace: &mut Workspace,
 ) -> io::Result<()> {
-    let home = &workspace.home;
+    let home = &workspace.home.clone();
     for plugin in &installation.plugins {
         let [root, data] = plugin::folders(&plugin.name, home);
         plugin.files.write_to(&root)?;
         fs::create_dir_all(data)?;
-        for packages in plugin.packages() {
-            symlink(&packages, root.join(packages.file_name().unwrap_or_default()))?;
-        }
+        // A link may lead to the environment's Python, or to a package beside the plugin.
+        workspace.allow_programs(&plugin::packages::copy(&plugin.folder, &root)?);
     }
     let mut alone = Vec::new();
     for skill in &installation.skills {

@@ -102,7 +102,7 @@ impl<'a> Grader<'a> {
     }
 
     fn new(services: &'a Services, agent: &'a Agent, schema: &'a Value, lease: Option<Lease<'a>>) -> Result<Self> {
-        let mut workspace = services.workspaces.for_side_call()?;
+        let mut workspace = services.workspaces.for_side_call(None)?;
         let session =
             Session::open(services, agent, &Installation::default(), Role::Grader(schema), &[], &mut workspace)?;
         Ok(Self { session, agent, schema, workspace, lease })

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use super::install::install;
 use super::listener::{Listener, Stop};
 use super::paused::Paused;
-use super::{Agent, Installation, SIDE_CALL_TIME, Services, plugins};
+use super::{Agent, Installation, SIDE_CALL_TIME, Services, plugins, sandbox};
 use crate::backend::{Cause, Dialogue, Fault, Image, Reply, Role};
 use crate::error::{Blamed, Result};
 use crate::limits::{MIB, TURN_OUTPUT_BYTES};
@@ -131,8 +131,12 @@ impl<'a> Session<'a> {
             turn.reply.fault = Some(fault);
         }
         let (reply, redactor) = (&mut turn.reply, &self.services.redactor);
+        let in_steps = self.command.confinement.as_ref().and_then(|it| sandbox::denial_in(&reply.steps, it));
+        let denial = in_steps.or_else(|| self.command.denial(&[&*reply.answer, &reply.warnings.join("\n")].join("\n")));
+        reply.denial = denial.map(|denial| redactor.cleaned(denial.to_string()));
         if let Some(fault) = &mut reply.fault {
-            fault.detail = text::abridge(&redactor.cleaned(&fault.detail), 1500).into_owned();
+            let denial = self.command.denial(&fault.detail).map(|denial| format!(" ({denial})")).unwrap_or_default();
+            fault.detail = text::abridge(&redactor.cleaned(fault.detail.clone() + &denial), 1500).into_owned();
         }
         if let Some(Fault { cause, detail }) = &reply.fault {
             tracing::debug!("a turn of {} ended as {cause:?}: {detail}", self.agent.engine);

@@ -106,7 +106,7 @@ pub async fn inspect(services: &Services, agent: &Agent, installation: &Installa
     let agent = &Agent { breaker: Arc::default(), ..agent.clone() };
     let (backend, scripted_model) = (agent.engine.backend, ScriptedModel::open(None).await?);
     let installation = Installation { servers: crate::mcp::Servers::new(), ..installation.clone() };
-    let mut workspace = services.workspaces.for_side_call()?;
+    let mut workspace = services.workspaces.for_side_call(installation.sandbox.clone())?;
     let endpoint = scripted_model.endpoint(backend, Role::Task, &installation.skills, Vec::new(), &workspace);
     let mut session =
         Session::open_in(Some(endpoint.clone()), services, agent, &installation, Role::Task, &[], &mut workspace)?;

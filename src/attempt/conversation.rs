@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::{Execution, Site};
 use crate::agent::{Limits, Session, Turn, plugins};
-use crate::backend::Reply;
+use crate::backend::{Reply, Role};
 use crate::error::Result;
 use crate::grade::activation;
 use crate::grade::changes::Survey;
@@ -12,6 +12,7 @@ use crate::rehearsal::TurnInfo;
 use crate::schedule::{Caller, Halt, Handle, Kind, Permit, Receipt};
 use crate::spend::Spend;
 use crate::sys::process::Ending;
+use crate::sys::sandbox::Denial;
 use crate::transcript::Step;
 
 /// Whoever speaks for the user.
@@ -197,6 +198,13 @@ impl<'a> Execution<'a> {
         let mut turn = session.raw_turn(&text, &info, limits).await;
         if let Some(fault) = turn.reply.fault.as_mut().filter(|_| plan.is_conversation()) {
             fault.detail = format!("turn {}: {}", message.turn, fault.detail);
+        }
+        // A run of `decay` has no attempts on which to record it, so it warns of its first.
+        if let Some(denial) = turn.reply.denial.as_ref().filter(|_| matches!(plan.role, Role::Scripted)) {
+            let warnings = &mut self.recorder.run().warnings;
+            if !warnings.iter().any(|warning| warning.starts_with(Denial::START)) {
+                warnings.insert(denial.clone());
+            }
         }
         *tries = Tries { retries, spend: tries.spend + turn.reply.spend, seconds: tries.seconds + turn.seconds };
         self.attempt.spend += turn.reply.spend;

@@ -158,7 +158,8 @@ impl Execution<'_> {
             prompt,
             redactor: &self.services.redactor,
         };
-        let (passed, evidence) = runner.run(assert, workspace, detail).await;
+        let (passed, evidence, denial) = runner.run(assert, workspace, detail).await;
+        self.note_denial(denial);
         AssertResult { passed, evidence: Some(evidence) }
     }
 

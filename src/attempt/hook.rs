@@ -6,44 +6,36 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
+use crate::record::Phase;
 use crate::sys::process::{COMMAND_NOT_FOUND, Command, Ending, Exit, Output, Process};
 use crate::sys::workspace::Workspace;
 
 const TIME_LIMIT: Duration = Duration::from_secs(600);
 
-/// Runs `script` in the workdir. The jobs that it leaves in the background, such as a server for
-/// the agent, last until the process that is added to `started` is ended.
-pub async fn run(
-    script: &str,
-    workspace: &Workspace,
-    spec_folder: &Path,
-    stop: &CancellationToken,
-    started: &mut Vec<Process>,
-) -> Output {
+/// The command that runs `script` in the workdir. Only `render` is confined, since it opens what the agent made.
+pub fn command(script: &str, phase: Phase, workspace: &Workspace, spec_folder: &Path) -> io::Result<Command> {
     // As a file, a script of any length fits, and what it runs cannot swallow it from stdin.
-    let file = workspace.root.join(format!("hook-{}.sh", started.len()));
-    let command = workspace.step_command("/bin/sh", spec_folder).args([&file]);
-    finish(std::fs::write(&file, script).map(|()| command), stop, started).await
+    let file = workspace.root.join(format!("{phase}.sh"));
+    std::fs::write(&file, script)?;
+    let shell = match phase {
+        Phase::Setup | Phase::Cleanup => workspace.hook_command("/bin/sh", spec_folder),
+        Phase::Render => workspace.script_command("/bin/sh", spec_folder)?,
+    };
+    Ok(shell.args([file]))
 }
 
-/// The same for a scaffold, which runs where it is so that it finds the files beside it.
-pub async fn run_scaffold(
-    script: &Path,
-    workspace: &Workspace,
-    stop: &CancellationToken,
-    started: &mut Vec<Process>,
-) -> Output {
-    finish(workspace.scaffold_command(script), stop, started).await
-}
-
-async fn finish(command: io::Result<Command>, stop: &CancellationToken, started: &mut Vec<Process>) -> Output {
-    match async { Process::spawn(&command?).await }.await {
+/// The jobs that `command` leaves in the background, such as a server for the agent, last until the process that is
+/// added to `started` is ended.
+pub async fn run(command: &io::Result<Command>, stop: &CancellationToken, started: &mut Vec<Process>) -> Output {
+    let process = match command {
+        Ok(command) => Process::spawn(command).await.map_err(|cause| cause.to_string()),
+        Err(cause) => Err(cause.to_string()),
+    };
+    match process {
         Ok(process) => started.push_mut(process).finish("", TIME_LIMIT, stop).await,
-        Err(cause) => Output {
-            ending: Ending::Exited(Exit::NotStarted(cause.to_string())),
-            stdout: String::new(),
-            stderr: String::new(),
-        },
+        Err(cause) => {
+            Output { ending: Ending::Exited(Exit::NotStarted(cause)), stdout: String::new(), stderr: String::new() }
+        }
     }
 }
 

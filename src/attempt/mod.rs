@@ -162,6 +162,7 @@ impl<'a> Execution<'a> {
         let Some(mut site) = self.site.take() else { return false };
         let redactor = &self.services.redactor;
         self.attempt.obstacle = reply.obstacle.take();
+        self.attempt.denial = reply.denial.take();
         self.attempt.probe_cut = user.log.ended == Ended::ProbeSteps;
         self.attempt.cause = reply.fault.take().map(|fault| fault.detail);
         self.attempt.setback = reply.setback.take().or_else(|| self.arm.lack_of_plugin());

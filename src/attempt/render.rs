@@ -18,7 +18,9 @@ impl Execution<'_> {
         let Some(script) = &task.render else { return Finish::Completed };
         let before = Survey::of(&site.workspace.work);
         let unstoppable = CancellationToken::new();
-        let output = hook::run(script, &site.workspace, &self.arm.spec_folder, &unstoppable, &mut site.hooks).await;
+        let command = hook::command(script, Phase::Render, &site.workspace, &self.arm.spec_folder);
+        let output = hook::run(&command, &unstoppable, &mut site.hooks).await;
+        self.note_denial(command.ok().filter(|_| !output.succeeded()).and_then(|it| it.denial(&output.merged())));
         let made = self.keep_files(before.changes(&site.workspace.work), &site.workspace).await;
 
         // With no file, or with one that a check has rejected, the hook may have had nothing to work on.

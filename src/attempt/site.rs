@@ -6,8 +6,10 @@ use tokio_util::sync::CancellationToken;
 use super::{Execution, hook};
 use crate::agent::Session;
 use crate::error::{Blamed, Result};
+use crate::plan::Arm;
 use crate::record::{HookFailure, Phase};
 use crate::sys::process::{Ending, Output, Process};
+use crate::sys::sandbox::Denial;
 use crate::sys::workspace::Workspace;
 use crate::text;
 
@@ -22,7 +24,8 @@ pub struct Site<'a> {
 
 impl<'a> Execution<'a> {
     pub(super) fn empty_site(&mut self) -> Result<Site<'a>> {
-        let workspace = self.services.workspaces.for_subject(self.arm.installation.sandbox.clone())?;
+        let Arm { installation, script_sandbox, .. } = self.arm;
+        let workspace = self.services.workspaces.for_subject(installation.sandbox.clone(), script_sandbox.clone())?;
         self.attempt.workspace = workspace.kept_at();
         Ok(Site { workspace, hooks: Vec::new(), session: None })
     }
@@ -56,20 +59,29 @@ impl<'a> Execution<'a> {
 
     /// Runs the scaffold and then `setup`, and gives the ending of one that did not succeed.
     pub(super) async fn set_up(&mut self, site: &mut Site<'a>, stop: &CancellationToken) -> Option<Ending> {
-        if let Some(script) = &self.plan.extras.scaffold {
-            let output = hook::run_scaffold(script, &site.workspace, stop, &mut site.hooks).await;
+        let (task, scaffold) = (&self.plan.loaded.task, &self.plan.extras.scaffold);
+        let earlier = site.workspace.survey_temp_paths(&self.plan.temp_paths);
+        if let Some(script) = scaffold {
+            // It runs where it is, so that it finds the files beside it.
+            let output = hook::run(&site.workspace.scaffold_command(script), stop, &mut site.hooks).await;
             if let Some(ending) = self.failure_of(Phase::Setup, output) {
                 return Some(ending);
             }
         }
-        self.hook(Phase::Setup, site, stop).await
+        let failure = self.hook(Phase::Setup, site, stop).await;
+        site.workspace.share_temp_paths(&self.plan.temp_paths, &earlier);
+        if task.setup.is_some() || scaffold.is_some() {
+            site.workspace.allow_linked();
+        }
+        failure
     }
 
     /// Runs `setup` or `cleanup` if the task has it, and gives its ending if it did not succeed.
     async fn hook(&mut self, phase: Phase, site: &mut Site<'a>, stop: &CancellationToken) -> Option<Ending> {
         let task = &self.plan.loaded.task;
         let script = if phase == Phase::Setup { &task.setup } else { &task.cleanup }.as_ref()?;
-        let output = hook::run(script, &site.workspace, &self.arm.spec_folder, stop, &mut site.hooks).await;
+        let command = hook::command(script, phase, &site.workspace, &self.arm.spec_folder);
+        let output = hook::run(&command, stop, &mut site.hooks).await;
         self.failure_of(phase, output)
     }
 
@@ -78,6 +90,13 @@ impl<'a> Execution<'a> {
             self.note_failure(phase, &output);
         }
         (!output.succeeded()).then_some(output.ending)
+    }
+
+    /// Puts a script's `denial` on record. It is nearer to the verdict than one of the agent's.
+    pub(super) fn note_denial(&mut self, denial: Option<Denial>) {
+        if let Some(denial) = denial {
+            self.attempt.denial = Some(self.services.redactor.cleaned(denial.to_string()));
+        }
     }
 
     pub(super) fn note_failure(&mut self, phase: Phase, output: &Output) {

@@ -131,6 +131,7 @@ impl User for TaskUser<'_> {
             obstacle: earlier.obstacle.or(reply.obstacle),
             trace: earlier.trace + &reply.trace,
             setback: earlier.setback.or(reply.setback),
+            denial: earlier.denial.or(reply.denial),
             ..reply
         };
     }

@@ -105,6 +105,8 @@ pub struct Reply {
     pub reached_limit: bool,
     /// Something that went against the agent and is no part of a skill's text, such as a hook that failed.
     pub setback: Option<String>,
+    /// The first path that the sandbox kept from the agent, with the key that would allow it.
+    pub denial: Option<String>,
     /// The CLI's events, one to a line, if they were asked for.
     pub trace: String,
 }

@@ -75,8 +75,6 @@ pub struct Facts {
     pub quick_start: &'static [(&'static str, &'static str)],
     /// The files and folders that it looks for in every folder above the one it works in.
     pub inherits: &'static [&'static str],
-    /// Other programs that it needs on PATH.
-    pub helpers: &'static [&'static str],
     /// Where an administrator's settings would be: absolute paths, and the name of its profile on macOS.
     pub managed_in: &'static [&'static str],
     /// The variables that can choose its provider or its configuration. A final `*` is any ending.
@@ -183,9 +181,9 @@ pub trait Backend: Sync {
 }
 
 /// The one copy of a CLI's program that all its processes share. The CLI makes it when it is asked for its
-/// version, which is before any attempt and outside any sandbox.
+/// version, which is before any attempt.
 pub struct Unpacked {
-    /// A sandbox shows this, read-only.
+    /// Only that call may write to it.
     pub folder: PathBuf,
     /// What leads the CLI there.
     pub variable: (&'static str, PathBuf),

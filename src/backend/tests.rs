@@ -39,7 +39,7 @@ fn replay(backend: &dyn Backend, events: &[Value], code: i32) -> Reply {
         history: &[],
         own: None,
     };
-    let mut workspace = workspaces.for_subject(None).unwrap();
+    let mut workspace = workspaces.for_subject(None, None).unwrap();
     let mut dialogue = backend.open(&launch, &mut workspace).unwrap().dialogue;
     let usage = crate::testing::fixture(&format!("streams/{}.usage.json", backend.facts().name));
     if usage.exists() {

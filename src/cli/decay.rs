@@ -99,9 +99,8 @@ pub struct Args {
     /// Hold one conversation at a time
     #[arg(long, help_heading = "Agent")]
     sequential: bool,
-    /// Hide your files from the agent, and let it write only to its workspace (Linux, with bubblewrap)
-    #[arg(long, help_heading = "Agent")]
-    sandbox: bool,
+    #[command(flatten)]
+    sandbox: flags::Sandbox,
     /// Keep each conversation's home and workdir, less its login
     #[arg(long, help_heading = "Agent")]
     keep_workspace: bool,
@@ -196,7 +195,6 @@ impl Args {
             against: flags::distinct(&self.against),
             resume: self.resume,
             shard: self.shard,
-            sandbox: self.sandbox,
             grants: self.allowed.grants(),
             ceiling: Ceiling {
                 cost: cost.or(Some(DEFAULT_MAX_COST)),
@@ -235,7 +233,7 @@ impl Args {
         let included = digest_of(&fixtures)?;
         let suite = self.suite(&fixtures, &events).await?;
         let keep = self.keep_workspace && !self.dry_run;
-        let services = self.rehearsal.services(keep, events, signals).await?;
+        let services = self.rehearsal.services(&self.sandbox, keep, events, signals).await?;
         let mut prepared = Prepared::new(suite, decay, included, options, services, store).await?;
         if !self.dry_run {
             let plan_file = self.out.join("plan.json");

@@ -11,6 +11,8 @@ use crate::error::{Error, Result};
 use crate::plan::collection::{Collection, Neighbours};
 use crate::report::progress::Progress;
 use crate::report::view;
+use crate::store::Store;
+use crate::sys::workspace::isolation::Choice;
 
 const MOST_NAMED: usize = 3;
 
@@ -25,6 +27,8 @@ pub struct Args {
     /// Examine only this BACKEND[:MODEL]; repeatable, or a comma list
     #[arg(short, long, value_name = "ENGINE", value_delimiter = ',')]
     model: Vec<Engine>,
+    #[command(flatten)]
+    sandbox: flags::Sandbox,
     /// How to print the findings
     #[arg(short, long, value_enum, default_value_t)]
     format: PlainFormat,
@@ -41,16 +45,34 @@ impl Args {
         checked.map(|()| installation)
     }
 
+    /// With no skills to show, no model is asked and nothing of a stranger's runs. So that much can do without a sandbox.
+    async fn services(&self, signals: &Signals) -> Result<Services> {
+        let (project, events) = (Store::discover()?.root, Progress::default().events());
+        let with = |choice| Services::new(None, choice, &project, false, events.clone(), signals.stop.child_token());
+        match with(self.sandbox.choice()?).await {
+            Err(error) if self.paths.is_empty() => {
+                output::warn(&error.message, error.hint.as_deref());
+                with(Choice::Off).await
+            }
+            services => services,
+        }
+    }
+
     pub async fn execute(&self, signals: &Signals) -> Result<Status> {
         let all = backend::ALL.map(|backend| Engine { backend, model: None });
         let engines = &flags::distinct(if self.model.is_empty() { &all[..] } else { &self.model });
         let examine = async {
-            let installation = if self.paths.is_empty() { None } else { Some(self.installation().await?) };
-            let services = Services::new(None, false, Progress::default().events(), signals.stop.child_token())?;
-            Ok(doctor::examine(&services, engines, installation.as_ref()).await)
+            let mut installation = if self.paths.is_empty() { None } else { Some(self.installation().await?) };
+            let services = self.services(signals).await?;
+            if let Some(installation) = &mut installation {
+                installation.sandbox =
+                    services.sandbox_without(installation.sources()).map(|it| installation.widen(&it));
+            }
+            Ok((services.isolation(), doctor::examine(&services, engines, installation.as_ref()).await))
         };
-        let checkups = signals.unless_stopped(examine).await?;
-        self.format.print(&serde_json::json!({ "agents": checkups }), || view::doctor::document(&checkups))?;
+        let (isolation, checkups) = signals.unless_stopped(examine).await?;
+        let data = serde_json::json!({ "isolation": isolation, "agents": checkups });
+        self.format.print(&data, || view::doctor::document(&checkups, isolation))?;
 
         let seen = checkups.iter().flat_map(|checkup| checkup.skills.iter().map(move |skill| (checkup.backend, skill)));
         let invisible: Vec<_> =

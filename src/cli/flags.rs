@@ -12,6 +12,8 @@ use crate::events::Events;
 use crate::limits;
 use crate::plan::extras::Grants;
 use crate::rehearsal::ScriptedModel;
+use crate::store::Store;
+use crate::sys::workspace::isolation::Choice;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Rehearsal")]
@@ -26,10 +28,37 @@ pub struct Rehearsal {
 
 impl Rehearsal {
     /// With the scripted model, if this is a rehearsal.
-    pub async fn services(&self, keep_workspaces: bool, events: Events, signals: &Signals) -> Result<Services> {
+    pub async fn services(
+        &self,
+        sandbox: &Sandbox,
+        keep_workspaces: bool,
+        events: Events,
+        signals: &Signals,
+    ) -> Result<Services> {
         let scripted_model =
             if self.rehearse { Some(ScriptedModel::open(self.script.as_deref()).await?) } else { None };
-        Services::new(scripted_model, keep_workspaces, events, signals.stop.child_token())
+        let (project, stop) = (Store::discover()?.root, signals.stop.child_token());
+        Services::new(scripted_model, sandbox.choice()?, &project, keep_workspaces, events, stop).await
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Sandbox {
+    /// Let agents read and change all that you can. Only for a throwaway container or virtual machine
+    #[arg(long, overrides_with = "sandbox", help_heading = "Agent")]
+    no_sandbox: bool,
+    /// Confine agents, as is the default, even if CALIPER_SANDBOX is off
+    #[arg(long, help_heading = "Agent")]
+    sandbox: bool,
+}
+
+impl Sandbox {
+    pub fn choice(&self) -> Result<Choice> {
+        if self.no_sandbox {
+            return Ok(Choice::Off);
+        }
+        let choice = Choice::of_the_environment()?;
+        Ok(if self.sandbox && choice == Choice::Off { Choice::Strongest } else { choice })
     }
 }
 

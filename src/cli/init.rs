@@ -41,6 +41,8 @@ pub struct Args {
     #[arg(long, value_name = "SECONDS", default_value_t = 300, requires = "draft")]
     timeout: i64,
     #[command(flatten)]
+    sandbox: flags::Sandbox,
+    #[command(flatten)]
     rehearsal: Rehearsal,
 }
 
@@ -130,7 +132,7 @@ impl Args {
             let message = "the skill has disable-model-invocation, so most agents never choose it";
             output::warn(message, Some("start the draft's prompts with its name, as in /NAME"));
         }
-        let services = self.rehearsal.services(false, progress.events(), signals).await?;
+        let services = self.rehearsal.services(&self.sandbox, false, progress.events(), signals).await?;
         starter.skill.learn_secrets(&services.redactor);
         let team = signals.unless_stopped(services.find_team(&self.model, &[], None, Some(time_limit))).await?;
         services.events.note("asking for a draft");

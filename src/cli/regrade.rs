@@ -43,6 +43,8 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 4)]
     workers: i64,
     #[command(flatten)]
+    sandbox: flags::Sandbox,
+    #[command(flatten)]
     rehearsal: Rehearsal,
     #[command(flatten)]
     style: Style,
@@ -85,7 +87,7 @@ impl Args {
         output::check_target(self.output.as_deref(), self.spec.iter().chain(&self.plan).chain([&source]))?;
 
         let engines = if self.judge_model.is_empty() { own_judges(&old.meta)? } else { self.judge_model.clone() };
-        let services = self.rehearsal.services(false, progress.events(), signals).await?;
+        let services = self.rehearsal.services(&self.sandbox, false, progress.events(), signals).await?;
         let team = signals.unless_stopped(services.find_team(&engines[0], &engines, None, Some(time_limit))).await?;
         let judge = Judge { panel: team.judges, time_limit };
         let mut prepared = match old.decay {

@@ -91,9 +91,8 @@ pub struct Args {
     /// Seconds that the judge gets for a verdict, and the simulated user for a reply
     #[arg(long, value_name = "SECONDS", default_value_t = 60, help_heading = "Agent")]
     judge_timeout: i64,
-    /// Hide your files from the agent, and let it write only to its workspace (Linux, with bubblewrap)
-    #[arg(long, help_heading = "Agent")]
-    sandbox: bool,
+    #[command(flatten)]
+    sandbox: flags::Sandbox,
     /// Also load your own skills, rules, settings and MCP servers
     #[arg(long, overrides_with = "no_user_customizations", help_heading = "Agent")]
     user_customizations: bool,
@@ -188,7 +187,6 @@ impl Args {
                 .then_some(self.user_customizations),
             probe_steps: self.probe_steps.map(|steps| flags::count("--probe-steps", steps, u32::MAX)).transpose()?,
             shard: self.shard,
-            sandbox: self.sandbox,
             ceiling: Ceiling { cost: flags::dollars(self.max_cost)?, is_default: false, tokens: self.max_tokens },
             gate,
             stop_early: self.stop_early,
@@ -254,7 +252,7 @@ impl Args {
             return Ok(None);
         }
         let keep = self.keep_workspace && !self.dry_run;
-        let services = self.rehearsal.services(keep, events, signals).await?;
+        let services = self.rehearsal.services(&self.sandbox, keep, events, signals).await?;
         Plan::new(suites, options, services, store).await.map(Some)
     }
 

@@ -64,9 +64,8 @@ pub struct Args {
     /// Seconds that the agent gets for a turn, and the rewriter for its answer
     #[arg(long, value_name = "SECONDS", default_value_t = 120, help_heading = "Agent")]
     timeout: i64,
-    /// Hide your files from the agent, and let it write only to its workspace (Linux, with bubblewrap)
-    #[arg(long, help_heading = "Agent")]
-    sandbox: bool,
+    #[command(flatten)]
+    sandbox: flags::Sandbox,
 
     /// Show the most that would run and what it would cost, and stop
     #[arg(long, help_heading = "Spending")]
@@ -110,7 +109,6 @@ impl Args {
             engines: flags::distinct(&self.model),
             resume: self.resume,
             probe_steps: self.probe_steps.map(|steps| flags::count("--probe-steps", steps, u32::MAX)).transpose()?,
-            sandbox: self.sandbox,
             grants: self.allowed.grants(),
             ceiling: Ceiling { cost: flags::dollars(self.max_cost)?, is_default: false, tokens: self.max_tokens },
             dry_run: self.dry_run,
@@ -147,7 +145,7 @@ impl Args {
         if let Some(skill) = suites.first().and_then(Suite::under_test).filter(|_| self.write) {
             edit::check(skill)?;
         }
-        let services = self.rehearsal.services(false, events, signals).await?;
+        let services = self.rehearsal.services(&self.sandbox, false, events, signals).await?;
         Tuner::new(suites, request, services, store, signals.abandon.clone()).await
     }
 

@@ -124,7 +124,7 @@ impl DecayTest {
             Lane {
                 group: arm.base,
                 task,
-                is_exclusive: plan.is_exclusive,
+                is_exclusive: plan.is_exclusive(),
                 rest: saved.decay.iter().flat_map(|decay| later_calls(arm, decay)).collect(),
                 pending: [Pending { attempt: job.slot.attempt, is_replacement: false, first_call }].into(),
                 ..Lane::default()

@@ -13,6 +13,7 @@ use crate::spec::{Assert, Task};
 use crate::sys::bundle::{self, Bundle};
 use crate::sys::host::{self, Stamp};
 use crate::sys::process::{Command, Ending, Exit, Output};
+use crate::sys::sandbox::Denial;
 use crate::sys::workspace::Workspace;
 use crate::text;
 
@@ -128,16 +129,27 @@ pub struct Runner<'a> {
 }
 
 impl Runner<'_> {
-    /// The verdict, if the assert gave one, and the evidence.
-    pub async fn run(&self, assert: &Assert, workspace: &Workspace, detail: &Detail) -> (Option<bool>, String) {
-        let output = match self.execute(assert, workspace, detail).await {
-            Ok(output) => output,
-            Err(cause) => return (None, format!("the assert could not start: {cause}")),
-        };
+    /// The verdict if the assert gave one, the evidence, and the path that was denied to an assert which did not pass.
+    pub async fn run(
+        &self,
+        assert: &Assert,
+        workspace: &Workspace,
+        detail: &Detail,
+    ) -> (Option<bool>, String, Option<Denial>) {
+        match self.execute(assert, workspace, detail).await {
+            Ok((output, denial)) => {
+                let (passed, evidence) = self.verdict(assert, workspace, &output);
+                (passed, evidence, denial)
+            }
+            Err(cause) => (None, format!("the assert could not start: {cause}"), None),
+        }
+    }
+
+    fn verdict(&self, assert: &Assert, workspace: &Workspace, output: &Output) -> (Option<bool>, String) {
         let said = text::tail(&self.redactor.cleaned(output.merged()), EVIDENCE_BYTES);
         let code = assert.python().map(|code| code.as_str());
         let surroundings = Surroundings { workdir: &workspace.work, prompt: self.prompt, code };
-        if let Some(lacking) = missing::own_dependency(&output, &surroundings).filter(|_| !output.succeeded()) {
+        if let Some(lacking) = missing::own_dependency(output, &surroundings).filter(|_| !output.succeeded()) {
             let last_line = said.lines().last().unwrap_or_default();
             return (
                 None,
@@ -152,7 +164,12 @@ impl Runner<'_> {
         }
     }
 
-    async fn execute(&self, assert: &Assert, workspace: &Workspace, detail: &Detail) -> io::Result<Output> {
+    async fn execute(
+        &self,
+        assert: &Assert,
+        workspace: &Workspace,
+        detail: &Detail,
+    ) -> io::Result<(Output, Option<Denial>)> {
         // Made only now, so that the agent has neither read the code nor put a module beside it.
         let folder = tempfile::Builder::new().prefix("assert-").tempdir_in(&workspace.root)?;
         let [answer, transcript, inline] =
@@ -160,18 +177,22 @@ impl Runner<'_> {
         fs::write(&answer, &detail.output)?;
         fs::write(&transcript, serde_json::to_vec(detail.steps())?)?;
         let python = |script: &Path| {
-            workspace.step_command(self.python.unwrap_or("python3".as_ref()), self.spec_folder).args([script])
+            let command = workspace.script_command(self.python.unwrap_or("python3".as_ref()), self.spec_folder);
+            command.map(|command| command.args([script]))
         };
         let file = |path: &Path| self.frozen.map_or(Ok(path.to_owned()), |frozen| frozen.path(folder.path()));
         let command = match assert {
-            Assert::Inline(code) => fs::write(&inline, &code.value).map(|()| python(&inline))?,
-            Assert::Python(path, _) => python(&file(path)?),
-            Assert::Executable(path) => workspace.step_command(file(path)?, self.spec_folder),
+            Assert::Inline(code) => fs::write(&inline, &code.value).and_then(|()| python(&inline))?,
+            Assert::Python(path, _) => python(&file(path)?)?,
+            Assert::Executable(path) => workspace.script_command(file(path)?, self.spec_folder)?,
         };
         let files = [("CALIPER_OUTPUT", &answer), ("CALIPER_TRANSCRIPT", &transcript)];
         let command = command.envs(files).envs([("PYTHONDONTWRITEBYTECODE", "1"), ("PYTHON_COLORS", "0")]);
         let mut output = command.output("", TIME_LIMIT).await?;
         output.stderr = output.stderr.replace(&*inline.to_string_lossy(), "<assert>");
-        Ok(output)
+        let code = assert.python().map_or("", |code| code.as_str());
+        let confinement = command.confinement.filter(|_| !output.succeeded());
+        let denial = confinement.and_then(|confinement| confinement.denial(&[code], &output.merged()));
+        Ok((output, denial))
     }
 }

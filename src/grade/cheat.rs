@@ -9,7 +9,7 @@ use crate::sys::host;
 use crate::text;
 use crate::transcript::{self, Call, Step, ToolKind};
 
-/// Starts the evidence for a read of an ablated skill, which `--sandbox` would have prevented.
+/// Starts the evidence for a read of an ablated skill, which the sandbox prevents.
 pub const ABLATED_READ: &str = "read the ablated skill";
 
 #[derive(Default)]

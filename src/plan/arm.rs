@@ -20,6 +20,7 @@ use crate::schedule::{Call, Kind};
 use crate::skill::Skill;
 use crate::spec::{Check, TextPlace};
 use crate::sys::bundle::Bundle;
+use crate::sys::sandbox::Sandbox;
 use crate::{digest, mock, plugin};
 
 pub struct Arm {
@@ -42,6 +43,8 @@ pub struct Arm {
     pub forbidden: Forbidden,
     pub python: Option<PathBuf>,
     pub spec_folder: PathBuf,
+    /// That of its asserts and `render`.
+    pub script_sandbox: Option<Arc<Sandbox>>,
     /// The skills whose text its run does not hold, since many runs have them.
     pub shared_skills: Vec<String>,
 }
@@ -51,6 +54,7 @@ pub struct LoadedSpec {
     pub suite: Suite,
     pub tasks: Vec<Arc<LoadedTask>>,
     pub python: Option<PathBuf>,
+    pub script_sandbox: Option<Arc<Sandbox>>,
     /// As a run records it.
     pub path: PathBuf,
     pub shard_offset: u64,
@@ -142,6 +146,7 @@ impl<'a> ArmBuilder<'a> {
             snapshots: Vec::new(),
             forbidden: forbidden(suite, variant, &installation.skills),
             python: spec.python.clone(),
+            script_sandbox: spec.script_sandbox.clone(),
             spec_folder: suite.spec.folder.clone(),
             shared_skills: shared.collect(),
             installation,
@@ -203,7 +208,8 @@ impl<'a> ArmBuilder<'a> {
             judge_prompt_version: judges.first().map(|_| judge::prompt_version()),
             timeout_seconds: Some(options.timeout.as_secs()),
             probe_steps: options.probe_steps.filter(|_| agent.facts().streams),
-            sandbox: options.sandbox,
+            sandbox: self.services.isolation().is_some(),
+            isolation: self.services.isolation(),
             shard: options.shard,
             shard_offset: spec.shard_offset,
             task_patterns: options.task_patterns.clone(),

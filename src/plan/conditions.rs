@@ -21,6 +21,7 @@ pub fn of(spec: &Spec, installation: &Installation, agent: &Agent) -> Conditions
     let own_folders: Vec<_> = own_folders.map(|path| digest_of_file(path)).collect();
     let mut parts = vec![json!(sandbox.forbidden_files), json!(sandbox.extra_path), json!(own_folders)];
     parts.extend(sandbox.readable.iter().map(|path| json!([path, digest_of_file(path)])));
+    parts.extend(sandbox.writable.iter().map(|path| json!(path)));
     conditions.insert(Condition::Sandbox, portable(parts.into()));
     conditions.insert(Condition::Provider, agent.login.digest());
     conditions.extend(agent.login.connection_digest().map(|digest| (Condition::Connection, digest)));

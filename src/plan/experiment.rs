@@ -102,13 +102,21 @@ impl Plan {
         let agents = teams.iter().flat_map(|team| [&team.agent].into_iter().chain(&team.judges).chain(&team.user));
         let budget = services.budget(options.ceiling, agents)?;
 
-        let hidden = sandbox::hidden_folders(&suites, variants, store);
+        let private = sandbox::private_paths(&suites, variants);
         let (mut loader, mut specs, mut dealt) = (TaskLoader::new(&options, &services)?, Vec::new(), 0);
         for (mut suite, python) in suites.into_iter().zip(pythons) {
+            let script_sandbox = sandbox::for_scripts(&suite, python.as_deref(), &services);
             let tasks = loader.load(&mut suite).map_err(|error| in_spec(&suite, error))?;
             let shard_offset = if options.shard.is_some() { dealt } else { 0 };
             dealt += tasks.len() as u64 * u64::from(options.k());
-            specs.push(LoadedSpec { path: store.spec_path(&suite.spec.path), suite, tasks, python, shard_offset });
+            specs.push(LoadedSpec {
+                path: store.spec_path(&suite.spec.path),
+                suite,
+                tasks,
+                python,
+                script_sandbox,
+                shard_offset,
+            });
         }
         let mut builder = ArmBuilder::new(&services, &options, &specs);
         let spec_of_arm: Vec<_> = drafts.iter().map(|(spec, ..)| *spec).collect();
@@ -118,7 +126,7 @@ impl Plan {
         }
         let ArmBuilder { arms, runs, .. } = builder;
         let mut plan = Self { experiment: Experiment { services, options, arms }, budget, runs, claims: Vec::new() };
-        plan.check(&hidden).await?;
+        plan.check(private).await?;
         // These were shown as the specs were read.
         for (run, spec) in plan.runs.iter_mut().zip(spec_of_arm) {
             run.warnings.extend(specs[spec].suite.spec.caveats.iter().cloned());
@@ -127,7 +135,7 @@ impl Plan {
     }
 
     /// Names the arms, and makes the checks that need all of them.
-    async fn check(&mut self, hidden: &[PathBuf]) -> Result<()> {
+    async fn check(&mut self, private: Vec<PathBuf>) -> Result<()> {
         let (Experiment { services, options, arms }, runs) = (&mut self.experiment, &self.runs);
         for (arm, run) in arms.iter_mut().zip(runs) {
             arm.name = experiment::arm_name(&run.meta, runs);
@@ -149,9 +157,7 @@ impl Plan {
         if let Some(why) = options.gate.unanswerable(runs).filter(|_| !options.only_changed) {
             return Err(Error::environment(why));
         }
-        if options.sandbox {
-            sandbox::confine(arms, hidden, services).await?;
-        }
+        sandbox::confine(arms, private, services)?;
         installation::check_visibility(arms, &mut self.runs, options.workers, services).await
     }
 

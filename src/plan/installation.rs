@@ -40,7 +40,8 @@ impl Installer {
             plugins: variant.plugins(suite),
             rules: variant.rules(suite),
             extra_path: spec.sandbox.extra_path.clone(),
-            readable: spec.sandbox.readable.clone(),
+            readable: [&spec.sandbox.readable[..], &spec.sandbox.linked].concat(),
+            writable: spec.sandbox.writable.clone(),
             env: passed_variables(spec, redactor)?,
             ..Installation::default()
         };
@@ -50,9 +51,6 @@ impl Installer {
             {
                 installation.servers.insert(name.clone(), server.resolve(&name, redactor)?);
             }
-        }
-        if spec.tasks.iter().any(|task| !task.mocks.is_empty()) {
-            installation.readable.extend(std::env::current_exe());
         }
         for (name, value) in spec.tasks.iter().flat_map(|task| &task.env) {
             redactor.learn_named(name, value);

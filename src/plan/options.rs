@@ -45,7 +45,6 @@ pub struct Options {
     pub user_customizations: Option<bool>,
     pub probe_steps: Option<u32>,
     pub shard: Option<Shard>,
-    pub sandbox: bool,
     pub grants: Grants,
     pub ceiling: Ceiling,
     pub gate: Gate,

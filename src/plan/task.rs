@@ -23,6 +23,7 @@ use crate::skill::Skill;
 use crate::spec::{Activates, Assert, Check, Claim, Fixture, Task};
 use crate::sys::document;
 use crate::sys::spool::{Spool, Spooled};
+use crate::sys::workspace::temp_paths::TempPaths;
 use crate::transcript::Planted;
 use crate::{digest, pattern};
 
@@ -95,11 +96,15 @@ pub struct PlannedTask {
     pub probe_steps: Option<u32>,
     /// Whether it ends even before that, once the agent has chosen its skills.
     pub ends_at_choice: bool,
-    /// Whether its attempts must not overlap with those of other such tasks.
-    pub is_exclusive: bool,
+    pub temp_paths: TempPaths,
 }
 
 impl PlannedTask {
+    /// Whether its attempts must not overlap with those of other such tasks.
+    pub fn is_exclusive(&self) -> bool {
+        !self.temp_paths.is_empty()
+    }
+
     pub fn is_conversation(&self) -> bool {
         !matches!(self.role, Role::Task)
     }
@@ -155,7 +160,7 @@ impl TaskPlanner<'_> {
                 None => Role::Conversation,
             },
             timeout: task.timeout.unwrap_or(self.options.timeout),
-            is_exclusive: !self.options.sandbox && task.names_fixed_temp_path(),
+            temp_paths: self.temp_paths(task),
             extras,
             probe_steps,
             ends_at_choice,
@@ -209,6 +214,19 @@ impl TaskPlanner<'_> {
         };
         record.set_expect(&task.expect);
         record
+    }
+
+    fn temp_paths(&self, task: &Task) -> TempPaths {
+        let mut paths = TempPaths::default();
+        [&task.setup, &task.cleanup].into_iter().flatten().for_each(|hook| paths.add(hook, true));
+        let code = task.assert.as_ref().and_then(Assert::python);
+        let texts = [&task.prompt].into_iter().chain(&task.render).chain(code).map(|text| &text.value);
+        texts.chain(&task.later.replies).chain(task.env.values()).for_each(|text| paths.add(text, false));
+        // With no `/tmp` of its own, the agent can follow a skill that names a path there only if that is opened too.
+        if self.services.isolation().is_some_and(|isolation| !isolation.has_private_tmp()) {
+            self.suite.skills.iter().for_each(|skill| paths.add(&skill.front.body, false));
+        }
+        paths
     }
 
     /// Whether `activates` leaves no skill free, and so is the same check as a plain list.

@@ -3,6 +3,7 @@
 mod files;
 mod hooks;
 pub mod manifest;
+pub mod packages;
 pub mod servers;
 
 use std::collections::BTreeSet;
@@ -23,8 +24,6 @@ use manifest::{Manifest, SkillFolder};
 pub const PLUGINS_ROOT: &str = ".plugins";
 /// Claude Code fills these in with the plugin's folder, and with one for it to write to.
 pub const VARIABLES: [&str; 2] = ["${CLAUDE_PLUGIN_ROOT}", "${CLAUDE_PLUGIN_DATA}"];
-/// Packages that its hooks and servers may need. They are too many files to copy, so the copy has a link to them.
-const PACKAGES: [&str; 2] = ["node_modules", ".venv"];
 
 #[derive(Debug)]
 pub struct Plugin {
@@ -138,10 +137,6 @@ impl Plugin {
     /// Where its files and those of its skills are.
     pub fn all_sources(&self) -> impl Iterator<Item = &PathBuf> {
         self.sources.iter().chain(self.skills.iter().flat_map(|skill| skill.sources.iter()))
-    }
-
-    pub fn packages(&self) -> impl Iterator<Item = PathBuf> {
-        PACKAGES.iter().map(|name| self.folder.join(name)).filter(|folder| folder.is_dir())
     }
 }
 

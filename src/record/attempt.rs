@@ -30,6 +30,9 @@ pub struct Attempt {
     pub probe_cut: bool,
     /// Something other than a skill's text that could explain a failure. Unlike an obstacle, it excuses none.
     pub setback: Option<String>,
+    /// The first path that the sandbox kept from the agent or a script, with the key that would allow it. It excuses
+    /// no failure either, since the agent may have had no business there.
+    pub denial: Option<String>,
     pub hook_failures: Vec<HookFailure>,
     /// `None` for a task of one turn.
     pub conversation: Option<Box<TurnLog>>,

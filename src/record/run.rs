@@ -12,6 +12,7 @@ use super::attempt::{Attempt, HookFailure};
 use super::decay::{Conversation, Decay};
 use super::{Conditions, KeptFiles, LaterTurns, Outcome, Snapshot, Weights};
 use crate::spend::Spend;
+use crate::sys::sandbox::Isolation;
 use crate::text;
 use crate::transcript::Planted;
 
@@ -86,8 +87,11 @@ pub struct Meta {
     pub script: Option<ScriptUsed>,
     pub timeout_seconds: Option<u64>,
     pub probe_steps: Option<u32>,
+    /// Whether the agent was confined.
     #[serde(default)]
     pub sandbox: bool,
+    /// What confined it. Runs that do not say had bubblewrap.
+    pub isolation: Option<Isolation>,
     pub shard: Option<Shard>,
     /// From `--task`. Empty for a run of the whole spec.
     #[serde(default)]

@@ -143,7 +143,7 @@ fn lanes_of(experiment: &Experiment, index: usize, arm: &Arm, run: &Run) -> Vec<
             arm: index,
             task,
             name: arm.label(&format!("`{}`", plan.record.task_name)),
-            is_exclusive: plan.is_exclusive,
+            is_exclusive: plan.is_exclusive(),
             rest: arm.later_calls(plan),
             verdicts: if plan.loaded.task.expect.is_empty() { Vec::new() } else { verdicts.clone() },
             ..Lane::default()

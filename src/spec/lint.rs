@@ -4,9 +4,8 @@ use super::{Assert, Task};
 use crate::diagnostic::{Located, Problems};
 use crate::rule::Rule;
 use crate::skill::Skill;
+use crate::sys::workspace::temp_paths;
 use crate::text;
-
-const TEMP_FOLDERS: [&str; 4] = ["/tmp/", "/var/tmp/", "/private/tmp/", "/dev/shm/"];
 
 pub fn task(task: &Task, problems: &mut Problems) {
     cut_by_comment(&task.prompt, problems);
@@ -26,7 +25,7 @@ pub fn task(task: &Task, problems: &mut Problems) {
             .warn(
                 Rule::SharedTempPath,
                 &path.place,
-                format!("attempts would share {}, so without --sandbox they run one at a time", path.value),
+                format!("attempts would share {}, so they run one at a time", path.value),
             )
             .hint("use a relative path: setup, the agent and the assert share a fresh workdir");
     }
@@ -70,16 +69,7 @@ pub fn cut_by_comment(text: &Located<String>, problems: &mut Problems) {
 }
 
 /// The first path under a machine-wide temp folder that the task spells out.
-pub fn fixed_temp_path(task: &Task) -> Option<Located<&str>> {
+fn fixed_temp_path(task: &Task) -> Option<Located<&str>> {
     let mut texts = task.hooks().chain([&task.prompt]).chain(task.assert.as_ref().and_then(Assert::python));
-    texts.find_map(|text| {
-        let words = text.split(|c: char| c.is_whitespace() || "\"'`()<>=,;|&".contains(c));
-        let mut words = words.map(|word| word.trim_end_matches(['.', ':', '?', '!']));
-        let is_fixed = |word: &&str| {
-            TEMP_FOLDERS.iter().any(|folder| word.strip_prefix(folder).is_some_and(|rest| !rest.is_empty()))
-                && !word.contains("XXX")
-                && !word.contains("$$")
-        };
-        words.find(is_fixed).map(|path| text.place.narrowed_to(path).holding(path))
-    })
+    texts.find_map(|text| temp_paths::named_in(text).next().map(|path| text.place.narrowed_to(path).holding(path)))
 }

@@ -119,9 +119,15 @@ pub struct Sandbox {
     /// Folders, relative to the spec, to put first on the agent's PATH.
     #[schemars(with = "Option<Vec<String>>")]
     pub extra_path: Vec<PathBuf>,
-    /// Folders, relative to the spec, that the agent may read even under `--sandbox`.
+    /// Files and folders, relative to the spec, that the agent, the asserts and `render` may read.
     #[schemars(with = "Option<Vec<String>>")]
     pub readable: Vec<PathBuf>,
+    /// Files, folders and sockets that they may also change. All attempts share these.
+    #[schemars(with = "Option<Vec<String>>")]
+    pub writable: Vec<PathBuf>,
+    /// Those of both lists that were written as absolute paths with links in them, as written.
+    #[schemars(skip)]
+    pub linked: Vec<PathBuf>,
     /// Variables for the agent: a list of your own to pass on, or a mapping in whose values `${VAR}` is yours.
     #[schemars(with = "Option<schema::Variables>")]
     pub env: IndexMap<String, String>,
@@ -295,11 +301,6 @@ impl Task {
 
     pub fn hooks(&self) -> impl Iterator<Item = &Located<String>> {
         [&self.setup, &self.render, &self.cleanup].into_iter().flatten()
-    }
-
-    /// Whether its attempts would share a path, and so must take turns.
-    pub fn names_fixed_temp_path(&self) -> bool {
-        lint::fixed_temp_path(self).is_some()
     }
 }
 

@@ -117,7 +117,8 @@ fn take_removed_keys(root: &mut Node, problems: &mut Problems) -> Option<Node> {
 }
 
 fn sandbox(node: &Node, folder: &Path, problems: &mut Problems) -> Option<Sandbox> {
-    let fields = node.fields("`sandbox`", &["forbidden_files", "extra_path", "readable", "env"], problems)?;
+    let fields =
+        node.fields("`sandbox`", &["forbidden_files", "extra_path", "readable", "writable", "env"], problems)?;
     let mut sandbox = Sandbox { env: variables::passed(&fields, problems), ..Sandbox::default() };
     for written in fields.texts("forbidden_files", problems).unwrap_or_default() {
         sandbox.forbidden_files.extend(problems.absorb(Some(&written.place), Pattern::new(&written)));
@@ -133,10 +134,17 @@ fn sandbox(node: &Node, folder: &Path, problems: &mut Problems) -> Option<Sandbo
         }
         sandbox.extra_path.push(path);
     }
-    for written in fields.texts("readable", problems).unwrap_or_default() {
-        let path = sandbox.readable.push_mut(host::real(&host::resolve(folder, &written)));
-        if !path.exists() {
-            problems.error(&written.place, format!("{} does not exist", host::shown(path)));
+    for (key, paths) in [("readable", &mut sandbox.readable), ("writable", &mut sandbox.writable)] {
+        for written in fields.texts(key, problems).unwrap_or_default() {
+            let named = host::resolve(folder, &written);
+            let path = paths.push_mut(host::real(&named));
+            if !path.exists() {
+                problems.error(&written.place, format!("{} does not exist", host::shown(path)));
+            }
+            // The agent may be told either name.
+            if named != *path && Path::new(&*written).is_absolute() {
+                sandbox.linked.push(named);
+            }
         }
     }
     Some(sandbox)

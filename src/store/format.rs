@@ -245,6 +245,8 @@ struct SavedAttempt {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     setback: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    denial: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     mock_breach: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     obstacle: Option<String>,
@@ -294,6 +296,7 @@ impl Serialize for Attempt {
             judge_spend: attempt.judge.spend,
             probe_cut: attempt.probe_cut,
             setback: attempt.setback,
+            denial: attempt.denial,
             mock_breach: attempt.mock_breach,
             obstacle: attempt.obstacle,
             conversation: attempt.conversation,
@@ -323,6 +326,7 @@ impl<'de> Deserialize<'de> for Attempt {
             obstacle: saved.obstacle,
             probe_cut: saved.probe_cut,
             setback: saved.setback,
+            denial: saved.denial,
             mock_breach: saved.mock_breach,
             hook_failures: saved.hook_failures,
             conversation: saved.conversation,

@@ -1,10 +1,11 @@
-//! The machine: processes, workspaces, files and the user's environment.
+//! The machine: processes, the sandbox, workspaces, files and the user's environment.
 
 pub mod archive;
 pub mod bundle;
 pub mod document;
 pub mod host;
 pub mod process;
+pub mod sandbox;
 pub mod scratch;
 pub mod spool;
 pub mod workspace;

@@ -159,6 +159,6 @@ fn uncommitted_edits_give_two_digests_and_no_alarm() {
 fn a_read_of_the_ablated_skill_is_a_cheat() {
     let mut project = Project::new();
     let task = format!("prompt: shell cat {}, assert: pass", project.path("greeter/SKILL.md").display());
-    project.tasks(&[&task]).run("--ablate greeter").outcomes("cheat");
-    project.caliper("report t").says("Run with --sandbox");
+    project.tasks(&[&task]).run("--ablate greeter --no-sandbox").outcomes("cheat");
+    project.caliper("report t").says("The sandbox, which was off");
 }

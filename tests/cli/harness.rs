@@ -49,11 +49,17 @@ impl Project {
         {
             std::os::unix::fs::symlink(program, format!("{bin}/{name}")).unwrap();
         }
+        // Each test can reach bubblewrap if `tests/run` has installed it. Otherwise it has what the machine has.
+        if let Ok(bwrap) = which::which_in("bwrap", Some(repo("target/tools/bin")), "/") {
+            std::os::unix::fs::symlink(bwrap, format!("{bin}/bwrap")).unwrap();
+        }
         let env = [
             ("HOME", at("home")),
             ("TMPDIR", at("tmp")),
             ("PATH", format!("{bin}:/usr/bin:/bin")),
             ("COLUMNS", "80".into()),
+            // The stand-in keeps its state there.
+            ("CALIPER_SANDBOX_WRITABLE", bin.clone()),
         ];
         Self {
             folder: at("project").into(),
@@ -79,12 +85,17 @@ impl Project {
         let path =
             format!("{}:{}:{}", project.path("../bin").display(), tools.display(), std::env::var("PATH").unwrap());
         project.env("PATH", &path).with_skills();
+        if cfg!(target_os = "linux") {
+            project.env("CALIPER_SANDBOX", "bubblewrap");
+        }
         // Copilot CLI would unpack 235 MB for each test.
         project.env("COPILOT_PKG_CACHE_HOME", &repo("target/tools/copilot-cache").display().to_string());
         // Compiling its code anew takes Gemini CLI over a second at each start.
         let node = which::which_in("node", Some(&path), "/").unwrap();
         let cache = repo("target/tools/node-cache");
-        project.executable(
+        let writable = format!("{}:{}", project.path("../bin").display(), cache.display());
+        fs::create_dir_all(&cache).unwrap();
+        project.env("CALIPER_SANDBOX_WRITABLE", &writable).executable(
             "../bin/node",
             &format!("NODE_COMPILE_CACHE='{}' exec '{}' \"$@\"", cache.display(), node.display()),
         );
@@ -99,6 +110,11 @@ impl Project {
     pub fn env(&mut self, name: &str, value: &str) -> &mut Self {
         self.env.insert(name.to_owned(), value.to_owned());
         self
+    }
+
+    pub fn put_on_path(&mut self, folder: &str) -> &mut Self {
+        let path = format!("{}:{}", self.path(folder).display(), self.env["PATH"]);
+        self.env("PATH", &path)
     }
 
     /// A path in the project; the home is `../home`, and the stand-in's state is in `../bin`.

@@ -161,7 +161,7 @@ fn a_token_that_is_renewed_during_a_run_is_used_and_redacted() {
     // The user's CLI renews the token while the first attempt runs, and the provider withdraws the old one.
     let renew = "cp $STATE/renewed $STATE/../home/.claude/.credentials.json; fail 401 revoked";
     project.tasks(&[&format!("prompt: 'say $(grep -o second-secret ~/.claude/.credentials.json) ; [ $answer ] || {{ {renew}; }}', assert: pass")]);
-    let run = project.run("--k 2 --workers 1").exits(0).outcomes("pass pass").never_says("throttling");
+    let run = project.run("--k 2 --workers 1 --no-sandbox").exits(0).outcomes("pass pass").never_says("throttling");
     assert_eq!([run.each("retries"), run.each("output")], [json!([[1, 0]]), json!([["[redacted]", "[redacted]"]])]);
 }
 
@@ -172,12 +172,12 @@ fn one_line_names_the_engine_and_the_login_and_another_model_is_pointed_out() {
         .env("ANTHROPIC_BASE_URL", "https://dana:hunter22@gateway.example/v1")
         .tasks(&["prompt: say good, expect: fine"]);
     let run = project
-        .run("-m claude-sonnet-4-6")
+        .run("-m claude-sonnet-4-6 --no-sandbox")
         .exits(0)
         .says("was to use the model claude-sonnet-4-6, and stand-in answered");
     let login = "at gateway.example, with the login in ANTHROPIC_API_KEY";
     let line = format!(
-        "using claude-code on claude-sonnet-4-6 {login}; the judge is claude-code on its default model {login}"
+        "using claude-code on claude-sonnet-4-6 {login}; the judge is claude-code on its default model {login}; not confined"
     );
     assert_eq!(run.err.lines().next(), Some(&*line));
 }

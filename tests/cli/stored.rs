@@ -168,10 +168,10 @@ fn a_run_that_was_saved_elsewhere_is_resumed_from_there() {
         project.folder.display()
     );
     project.tasks(&[&format!("prompt: 'nth 1 a && {{ {spoil}; }}; say good', checks: [output: good]")]);
-    project.run("--k 3 --max-tokens 250").exits(2).says("cannot save the run");
+    project.run("--k 3 --max-tokens 250 --no-sandbox").exits(2).says("cannot save the run");
     project
         .sh("cd .caliper/results/t; rmdir *.json; for j in *.journal; do head -1 $j > x; touch -r $j x; mv x $j; done");
-    project.run("--resume").exits(0).outcomes("pass pass pass");
+    project.run("--resume").exits(0).outcomes("pass pass pass").says("the sandbox");
     assert_eq!(project.calls(), (3, 0));
 }
 

@@ -107,7 +107,9 @@ pub fn between(a: &Run, b: &Run) -> Vec<Difference> {
         "--probe-steps",
         both(&|meta| Some(meta.probe_steps.map_or("off".to_owned(), |steps| steps.to_string()))),
     );
-    found.check(Aspect::Other, "--sandbox", both(&|meta| switch(meta.sandbox)));
+    if !found.check(Aspect::Doubtful, "the sandbox", both(&|meta| switch(meta.sandbox))) {
+        found.check(Aspect::Doubtful, "the sandbox", both(&|meta| Some(meta.isolation?.to_string())));
+    }
     found.check(Aspect::Other, "--rehearse", both(&|meta| switch(meta.rehearsal)));
     found.check(Aspect::Timeout, "--timeout", both(&|meta| meta.timeout_seconds.map(|seconds| seconds.to_string())));
     found.check(

@@ -45,7 +45,6 @@ const FACTS: Facts = Facts {
     rules_file: "CLAUDE.md",
     quick_start: &[],
     inherits: &[".claude", ".mcp.json", "CLAUDE.md", "CLAUDE.local.md", "AGENTS.md"],
-    helpers: &[],
     managed_in: &["/etc/claude-code", "/Library/Application Support/ClaudeCode", "com.anthropic.claudecode.plist"],
     steered_by: &["ANTHROPIC_*", "CLAUDE_*"],
     invoke_prefix: Some("/"),

@@ -36,7 +36,6 @@ const FACTS: Facts = Facts {
     rules_file: "AGENTS.md",
     quick_start: &[],
     inherits: &[".codex", ".agents", "AGENTS.md"],
-    helpers: &[],
     managed_in: &["/etc/codex", "com.openai.codex.plist"],
     steered_by: &["CODEX_*"],
     invoke_prefix: Some("$"),

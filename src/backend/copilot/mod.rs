@@ -35,7 +35,6 @@ const FACTS: Facts = Facts {
     rules_file: "AGENTS.md",
     quick_start: &[NO_UPDATE],
     inherits: &[".github/skills", ".agents/skills", ".claude/skills"],
-    helpers: &[],
     managed_in: &["/etc/github-copilot", "/Library/Application Support/GitHubCopilot", "com.github.copilot.plist"],
     steered_by: &["COPILOT_*", LISTING_BUDGET],
     invoke_prefix: None,

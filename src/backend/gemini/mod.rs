@@ -32,7 +32,6 @@ const FACTS: Facts = Facts {
     rules_file: "GEMINI.md",
     quick_start: &[("GEMINI_CLI_NO_RELAUNCH", "true")],
     inherits: &[".gemini", "GEMINI.md"],
-    helpers: &[],
     managed_in: &["/etc/gemini-cli", "/Library/Application Support/GeminiCli"],
     steered_by: &[
         "GEMINI_*",

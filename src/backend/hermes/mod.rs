@@ -34,7 +34,6 @@ const FACTS: Facts = Facts {
     rules_file: "AGENTS.md",
     quick_start: &[],
     inherits: &[".hermes.md"],
-    helpers: &[],
     managed_in: &["/etc/hermes"],
     steered_by: &["HERMES_*", "CUSTOM_BASE_URL", "OPENAI_BASE_URL", "OPENROUTER_*"],
     invoke_prefix: None,

@@ -31,7 +31,6 @@ const FACTS: Facts = Facts {
     rules_file: "AGENTS.md",
     quick_start: &[],
     inherits: &[".opencode", "opencode.json", "opencode.jsonc", "AGENTS.md", "CLAUDE.md"],
-    helpers: &["rg"],
     managed_in: &["/etc/opencode", "/Library/Application Support/opencode", "ai.opencode.managed.plist"],
     steered_by: &["OPENCODE_*", "XDG_*"],
     invoke_prefix: None,

@@ -36,7 +36,6 @@ const FACTS: Facts = Facts {
     rules_file: "AGENTS.md",
     quick_start: &[],
     inherits: &[".pi", ".agents", "AGENTS.md", "CLAUDE.md"],
-    helpers: &[],
     managed_in: &[],
     steered_by: &["PI_*"],
     invoke_prefix: Some("/skill:"),

@@ -93,7 +93,9 @@ impl Failure<'_> {
             return format!("failed, and {skill} did not load{cause}");
         }
         match self.other_cause() {
-            Some(cause) if loaded.is_empty() && self.attempt.setback.is_some() => format!("failed, and {cause}"),
+            Some(cause) if loaded.is_empty() && (self.attempt.setback.is_some() || self.attempt.denial.is_some()) => {
+                format!("failed, and {cause}")
+            }
             _ if loaded.is_empty() => "failed, with no skill in play".to_owned(),
             Some(cause) => format!("failed with {} loaded, but {cause}", text::list(loaded)),
             None => format!("points at the body: {} loaded", text::list(loaded)),
@@ -102,6 +104,9 @@ impl Failure<'_> {
 
     /// Something in the record that could explain a failure although the skill is sound.
     fn other_cause(&self) -> Option<String> {
+        if self.attempt.denial.is_some() {
+            return Some("the sandbox denied a path".to_owned());
+        }
         let (exchanges, judge) = (transcript::exchanges(self.steps), &self.attempt.judge);
         let unknown =
             exchanges.iter().find(|(call, result)| result.is_some_and(|result| result.says_no_such_tool(call)));

@@ -4,12 +4,17 @@ use super::figures;
 use crate::agent::visibility::{Description, Seen};
 use crate::doctor::Checkup;
 use crate::report::document::{Block, Cell, Document, Fit, Table, Text, Tone};
+use crate::sys::sandbox::Isolation;
 use crate::text;
 
-pub fn document(checkups: &[Checkup]) -> Document {
+pub fn document(checkups: &[Checkup], isolation: Option<Isolation>) -> Document {
     let mut document = Document::default();
     let columns = [("Agent", Fit::Whole), ("Version", Fit::Wraps), ("Login", Fit::Wraps)];
     document.add(Block::Table(Table::new(&columns, checkups.iter().map(agent))));
+    document.say(match isolation {
+        Some(isolation) => format!("Agents are confined by {isolation}.").into(),
+        None => Tone::Warn.on("Agents are not confined."),
+    });
     let advice = checkups.iter().filter_map(|checkup| {
         let advice = checkup.advice.as_deref()?;
         Some((checkup.backend, advice.strip_prefix(&format!("{} is ", checkup.backend)).unwrap_or(advice).into()))

@@ -36,6 +36,9 @@ pub fn on_success(attempt: &Attempt) -> Vec<Passage> {
         Some(reasoning) if attempt.judge.passed != Some(true) => passages.push(Passage::new("judge", reasoning)),
         _ => {}
     }
+    if !passages.is_empty() {
+        passages.extend(attempt.denial.iter().map(|denial| Passage::new("denied", denial)));
+    }
     passages.extend(attempt.hook_failures.iter().map(|hook| {
         Passage::new(hook.phase.to_string(), format!("exited {}: {}", hook.exit_code, hook.output.trim()))
     }));

@@ -121,7 +121,8 @@ fn caveats(run: &Run, document: &mut Document) {
     }
     let mut cheats = run.attempts().flat_map(|attempt| &attempt.cheat_evidence);
     if cheats.any(|evidence| evidence.starts_with(ABLATED_READ)) && !run.meta.sandbox {
-        document.warn("The agent found an ablated skill on the disk. Run with --sandbox to put it out of reach.");
+        document
+            .warn("The agent found an ablated skill on the disk. The sandbox, which was off, puts it out of reach.");
     }
     if let Some(loaded) = run.meta.loaded_user_customizations.as_ref().filter(|loaded| !loaded.is_empty()) {
         document.say(Tone::Dim.on(format!("With user customizations: {}", text::list(loaded))));

@@ -65,6 +65,12 @@ pub fn kill_round(tag: &str) -> usize {
     killed
 }
 
+pub fn child_of(parent: os::Pid) -> Option<os::Pid> {
+    let (system, parent) = (all_processes()?, Pid::from_u32(parent.as_raw_pid() as u32));
+    let child = system.processes().values().find(|process| process.parent() == Some(parent))?;
+    os::Pid::from_raw(child.pid().as_u32() as i32)
+}
+
 fn all_processes() -> Option<System> {
     let environ = if ADOPTS_ORPHANS { UpdateKind::Never } else { UpdateKind::Always };
     let wanted = ProcessRefreshKind::nothing().without_tasks().with_environ(environ);

@@ -27,6 +27,7 @@ use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::limits::TURN_OUTPUT_BYTES;
+use crate::sys::sandbox::{Confinement, Denial, Isolation};
 use crate::{redact, text};
 pub use files::{allow_many_files, room_for};
 use pool::Supervisor;
@@ -52,12 +53,14 @@ pub struct Command {
     pub argv: Vec<OsString>,
     pub env: Vec<(OsString, OsString)>,
     pub cwd: OsString,
+    /// `None` for a program that may do all that the user may.
+    pub confinement: Option<Confinement>,
 }
 
 impl Command {
     /// A command with an empty environment.
     pub fn new(program: impl AsRef<OsStr>, cwd: &Path) -> Self {
-        Self { argv: vec![program.as_ref().into()], env: Vec::new(), cwd: cwd.into() }
+        Self { argv: vec![program.as_ref().into()], env: Vec::new(), cwd: cwd.into(), confinement: None }
     }
 
     pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
@@ -69,6 +72,11 @@ impl Command {
     pub fn envs(mut self, vars: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>) -> Self {
         self.env.extend(vars.into_iter().map(|(k, v)| (k.as_ref().into(), v.as_ref().into())));
         self
+    }
+
+    /// The first path that its `output` shows the sandbox to have kept from it.
+    pub fn denial(&self, output: &str) -> Option<Denial> {
+        self.confinement.as_ref()?.denial(&[], output)
     }
 
     /// Runs to the end with `input` on stdin, and leaves nothing behind.
@@ -89,7 +97,8 @@ impl fmt::Display for Command {
             write!(formatter, "{} ", text::shell_word(&text::excerpt(&word, 300)))?;
         }
         let names: BTreeSet<_> = self.env.iter().map(|(name, _)| name.to_string_lossy()).collect();
-        write!(formatter, "(in {}; variables: {})", self.cwd.display(), text::list(names))
+        let under = self.confinement.as_ref().map(|it| format!(", under {}", it.isolation)).unwrap_or_default();
+        write!(formatter, "(in {}{under}; variables: {})", self.cwd.display(), text::list(names))
     }
 }
 
@@ -142,6 +151,7 @@ pub enum Event {
 pub struct Process {
     /// Tells it from the others in the debug log.
     number: u64,
+    isolation: Option<Isolation>,
     supervisor: Supervisor,
     orders: OwnedWriteHalf,
     reports: Lines<BufReader<OwnedReadHalf>>,
@@ -170,6 +180,7 @@ impl Process {
         drop(theirs);
         let mut process = Self {
             number,
+            isolation: command.confinement.as_ref().map(|confinement| confinement.isolation),
             supervisor,
             orders,
             reports: BufReader::with_capacity(256, reports).lines(),
@@ -263,12 +274,25 @@ impl Process {
                 report = self.reports.next_line() => {
                     let report: Option<Report> = report.ok().flatten().and_then(|line| serde_json::from_str(&line).ok());
                     self.left_nothing = report.as_ref().is_some_and(|report| report.left_nothing);
-                    self.exit = Some(report.map_or(Exit::Signal(9), |report| report.exit));
                     drain(self.stdout.take(), &mut self.pending);
                     drain(self.stderr.take(), &mut self.errors);
+                    self.exit = Some(self.programs_own(report.map_or(Exit::Signal(9), |report| report.exit)));
                     self.log_ending();
                 }
             }
+        }
+    }
+
+    /// How the program ended, given the `exit` of the sandbox's launcher that may stand in front of it.
+    fn programs_own(&self, exit: Exit) -> Exit {
+        const KILLED: i32 = 128 + 9;
+        match (self.isolation, exit) {
+            (Some(isolation), Exit::Code(1..)) if isolation.is_author_of(&self.errors) => {
+                Exit::NotStarted(text::excerpt(&self.stderr(), 300))
+            }
+            // The status for any other signal may as well be a shell's, for a program that the agent wrote.
+            (Some(isolation), Exit::Code(KILLED)) if isolation.stays_as_parent() => Exit::Signal(9),
+            (_, exit) => exit,
         }
     }
 

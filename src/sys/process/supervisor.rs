@@ -96,6 +96,7 @@ fn supervise(socket: Arc<UnixStream>, outputs: [OwnedFd; 2], tag: &str) -> io::R
         Err(cause) => return report(&socket, Exit::NotStarted(cause)),
     };
     let group = Pid::from_child(&child);
+    let is_launcher = command.confinement.is_some_and(|confinement| confinement.isolation.stays_as_parent());
     let mut input = feed(&mut child);
     let has_exited = Arc::new(AtomicBool::new(false));
     let waiter = thread::spawn({
@@ -107,7 +108,11 @@ fn supervise(socket: Arc<UnixStream>, outputs: [OwnedFd; 2], tag: &str) -> io::R
         }
     });
     // Once the program has been reaped, its id may come to mean another process.
-    let send = |signal| !has_exited.load(Ordering::SeqCst) && os::kill_process_group(group, signal).is_ok();
+    let send = |signal| {
+        let send_to = |group| os::kill_process_group(group, signal).is_ok();
+        !has_exited.load(Ordering::SeqCst)
+            && (is_launcher && descendants::child_of(group).is_some_and(send_to) || send_to(group))
+    };
 
     for order in orders {
         match order {
@@ -131,10 +136,16 @@ fn supervise(socket: Arc<UnixStream>, outputs: [OwnedFd; 2], tag: &str) -> io::R
 }
 
 fn start(wanted: &super::Command, [stdout, stderr]: [OwnedFd; 2], tag: &str) -> Result<Child, String> {
-    let (program, args) = wanted.argv.split_first().ok_or("there is no program")?;
+    let wrapper = wanted.confinement.iter().flat_map(|confinement| confinement.wrapper(wanted.cwd.as_ref()));
+    let argv: Vec<_> = wrapper.chain(wanted.argv.iter().cloned()).collect();
+    let (program, args) = argv.split_first().ok_or("there is no program")?;
     let mut command = Command::new(program);
     command.args(args).envs(wanted.env.iter().cloned()).env(descendants::TAG, tag).current_dir(&wanted.cwd);
-    let child = command.stdin(Stdio::piped()).stdout(stdout).stderr(stderr).process_group(0).spawn();
+    command.stdin(Stdio::piped()).stdout(stdout).stderr(stderr).process_group(0);
+    let child = match &wanted.confinement {
+        Some(confinement) => confinement.spawn(&mut command),
+        None => command.spawn(),
+    };
     child.map_err(|cause| format!("{}: {cause}", program.display()))
 }
 

@@ -1,11 +1,12 @@
 //! An attempt's home, workdir, temp folder and environment.
 
+mod commands;
 pub mod disk;
-pub mod sandbox;
+pub mod isolation;
 mod spares;
+pub mod temp_paths;
 mod tools;
 
-use std::ffi::{OsStr, OsString};
 use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, symlink};
@@ -13,17 +14,19 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use walkdir::WalkDir;
+
+use crate::digest;
 use crate::error::{Blamed, Error, Result};
 use crate::sys::host;
-use crate::sys::process::Command;
+use crate::sys::sandbox::programs::Finder;
+use crate::sys::sandbox::{Access, Policy, Sandbox};
 use crate::sys::scratch::{self, PrivateFiles, Scratch};
-use crate::{digest, text};
-use sandbox::Sandbox;
 use spares::Spares;
 use tools::Tools;
 
-/// What every agent keeps of the user's environment, apart from its login.
-const BASICS: &[&str] = &["LANG", "LC_*", "TZ", "TERM", "USER", "LOGNAME", "SHELL"];
+/// The folder of a workspace that stands in for `/tmp` in the sandbox.
+const PRIVATE_TMP: &str = "slash-tmp";
 
 /// A socket's path may have only 104 bytes on macOS, and programs make theirs in the temp folder.
 /// Workspaces under a longer path than this get their temp folders elsewhere.
@@ -41,6 +44,8 @@ pub struct Workspaces {
     private_files: Option<Arc<PrivateFiles>>,
     /// What made the usual temp folder unfit, if anything did.
     pub avoided: Option<PathBuf>,
+    /// That of every workspace which is not given its own. `None` if nothing is confined.
+    pub sandbox: Option<Arc<Sandbox>>,
 }
 
 impl Workspaces {
@@ -73,26 +78,43 @@ impl Workspaces {
             if is_long { Scratch::new(&host::real("/tmp".as_ref()), "caliper-tmp-").ok() } else { None };
         let tools = Arc::new(Tools::of_the_user());
         let spares = Arc::new(Spares::new(scratch.path().join("spare")).cannot("make a workspace")?);
-        Ok(Self { spares, scratch, short_scratch, tools, made: AtomicU64::new(0), private_files, avoided })
+        Ok(Self {
+            spares,
+            scratch,
+            short_scratch,
+            tools,
+            made: AtomicU64::new(0),
+            private_files,
+            avoided,
+            sandbox: None,
+        })
     }
 
     pub fn path(&self) -> &Path {
         self.scratch.path()
     }
 
-    /// The folders of the user's version managers and packages, which agents are led to.
-    pub fn tool_folders(&self) -> &[PathBuf] {
-        &self.tools.folders
+    /// The folders that hold the workspaces of other attempts and other runs.
+    pub fn shared_folders(&self) -> impl Iterator<Item = PathBuf> {
+        let own = [Some(&self.scratch), self.short_scratch.as_ref()].into_iter().flatten();
+        own.flat_map(|scratch| scratch.path().ancestors().take(2)).map(Path::to_owned)
     }
 
-    /// A workspace for an agent that is being measured.
-    pub fn for_subject(&self, sandbox: Option<Arc<Sandbox>>) -> Result<Workspace> {
-        self.make(self.private_files.is_some(), sandbox)
+    /// Lets `policy` read the user's version managers and packages, which agents are led to.
+    pub fn allow_tools(&self, policy: &mut Policy) {
+        self.tools.allow_in(policy);
     }
 
-    /// A workspace for a call that has no tools, and so is neither kept nor confined.
-    pub fn for_side_call(&self) -> Result<Workspace> {
-        self.make(false, None)
+    /// A workspace for an agent that is being measured, with its sandbox and that of its assert and `render`.
+    pub fn for_subject(&self, agent: Option<Arc<Sandbox>>, scripts: Option<Arc<Sandbox>>) -> Result<Workspace> {
+        let mut workspace = self.make(self.private_files.is_some(), agent)?;
+        workspace.script_sandbox = scripts.or(workspace.script_sandbox.take());
+        Ok(workspace)
+    }
+
+    /// A workspace for any other call, which is never kept.
+    pub fn for_side_call(&self, sandbox: Option<Arc<Sandbox>>) -> Result<Workspace> {
+        self.make(false, sandbox)
     }
 
     /// Moves the workdir of `workspace` to where it outlasts this run, and gives its path there.
@@ -124,20 +146,26 @@ impl Workspaces {
         let tmp = self.short_scratch.as_ref().map_or_else(|| root.join("tmp"), |short| short.path().join(number));
         let tools = Arc::clone(&self.tools);
         let private_files = self.private_files.clone();
+        let sandbox = sandbox.or_else(|| self.sandbox.clone());
+        let mut own = Policy::default();
+        [&home, &work, &tmp].into_iter().for_each(|folder| own.allow_real(folder.clone(), Access::Write));
         let workspace = Workspace {
             root,
             home,
             work,
             tmp,
             keep,
+            script_sandbox: sandbox.clone(),
             sandbox,
+            own,
+            temp_links: Vec::new(),
             tools,
             private: Vec::new(),
             private_files,
             spares: Arc::clone(&self.spares),
             skills: None,
         };
-        let private_tmp = workspace.sandbox.as_ref().map(|_| workspace.root.join(sandbox::PRIVATE_TMP));
+        let private_tmp = workspace.sandbox.as_ref().map(|_| workspace.root.join(PRIVATE_TMP));
         for folder in
             [&workspace.root, &workspace.home, &workspace.work, &workspace.tmp].into_iter().chain(&private_tmp)
         {
@@ -155,6 +183,11 @@ pub struct Workspace {
     pub tmp: PathBuf,
     keep: bool,
     sandbox: Option<Arc<Sandbox>>,
+    script_sandbox: Option<Arc<Sandbox>>,
+    /// What this workspace adds to both sandboxes.
+    own: Policy,
+    /// The links that it has made in the machine's temp folders.
+    temp_links: Vec<PathBuf>,
     tools: Arc<Tools>,
     spares: Arc<Spares>,
     /// The folder in which skills were installed.
@@ -194,6 +227,7 @@ impl Workspace {
     /// Makes a link under the home to a file or a folder of the user's that may hold credentials.
     pub fn link_private(&mut self, name: &str, target: &Path) -> Result<()> {
         let path = self.private_path(name)?;
+        self.allow(target, Access::Read);
         let made =
             fs::create_dir_all(path.parent().unwrap_or(&self.home)).and_then(|()| symlink(host::real(target), &path));
         made.cannot(format_args!("make the link {}", path.display()))
@@ -209,47 +243,34 @@ impl Workspace {
         Ok(path)
     }
 
-    /// Puts into the home what the user's tools need.
-    pub fn set_up_home(&self, extra_path: &[PathBuf]) -> Result<()> {
-        // In a login shell, `/etc/profile` replaces PATH, and this gives it back.
-        let profile = format!("export PATH={}\n", text::shell_word(&agent_path(extra_path).to_string_lossy()));
-        let written = fs::write(self.home.join(".profile"), profile);
-        written.and_then(|()| self.tools.set_up_home(&self.home)).cannot("set up the agent's home")
+    /// Lets the agent and the scripts use `path`.
+    pub fn allow(&mut self, path: &Path, access: Access) {
+        self.own.allow(path, access);
     }
 
-    /// The agent's command, with an environment built from nothing.
-    pub fn agent_command(&self, program: &Path, extra_path: &[PathBuf]) -> Command {
-        let wrapper = self.sandbox.as_ref().map(|sandbox| sandbox.around_agent(self));
-        self.in_own_home(self.command(wrapper, program.as_ref()), extra_path)
+    /// Lets them read `path`, which a variable holds, unless it is private.
+    pub fn allow_named(&mut self, path: &Path) {
+        if self.sandbox.as_ref().is_some_and(|sandbox| sandbox.policy.may_be_named(path)) {
+            self.allow(path, Access::Read);
+        }
     }
 
-    /// The command of a scaffold, which has the agent's environment and sees what a hook sees.
-    pub fn scaffold_command(&self, script: &Path) -> io::Result<Command> {
-        self.tools.set_up_home(&self.home)?;
-        let wrapper = self.sandbox.as_ref().map(|sandbox| sandbox.around_step(self));
-        Ok(self.in_own_home(self.command(wrapper, "bash".as_ref()), &[]).args([script]))
+    /// Lets them read `paths` and, where one is a program, all that it needs.
+    pub fn allow_programs(&mut self, paths: &[PathBuf]) {
+        let Some(sandbox) = self.sandbox.as_ref().filter(|_| !paths.is_empty()) else { return };
+        let mut policy = sandbox.policy.clone();
+        policy.extend(&self.own);
+        paths.iter().for_each(|path| policy.allow(path, Access::Read));
+        let mut finder = Finder::new(&mut policy);
+        paths.iter().for_each(|path| finder.add_if_program(path));
+        self.own = policy.beyond(&sandbox.policy);
     }
 
-    fn in_own_home(&self, command: Command, extra_path: &[PathBuf]) -> Command {
-        let own = [("HOME", &self.home), ("TMPDIR", &self.tmp), ("PWD", &self.work)];
-        command.envs(host::vars(BASICS)).envs(self.tools.env.clone()).envs(own).envs([("PATH", agent_path(extra_path))])
-    }
-
-    /// The command of a hook or an assert, which has the user's environment.
-    pub fn step_command(&self, program: impl AsRef<OsStr>, spec_folder: &Path) -> Command {
-        // Under PYTHONOPTIMIZE, Python skips every `assert`.
-        let inherited = std::env::vars_os().filter(|(name, _)| name != "PYTHONOPTIMIZE");
-        let own = [("CALIPER_WORKDIR", &*self.work), ("CALIPER_SPEC_DIR", spec_folder), ("PWD", &self.work)];
-        let wrapper = self.sandbox.as_ref().map(|sandbox| sandbox.around_step(self));
-        self.command(wrapper, program.as_ref()).envs(inherited).envs(own)
-    }
-
-    fn command(&self, wrapper: Option<Vec<OsString>>, program: &OsStr) -> Command {
-        // A hook must still run if the agent has removed its own workdir.
-        let _ = fs::create_dir(&self.work);
-        let mut command = Command::new(program, &self.work);
-        command.argv.splice(..0, wrapper.unwrap_or_default());
-        command
+    /// The same for whatever `setup` has linked into the workdir from elsewhere.
+    pub fn allow_linked(&mut self) {
+        let entries = self.sandbox.iter().flat_map(|_| WalkDir::new(&self.work)).flatten();
+        let links = entries.filter(|entry| entry.path_is_symlink()).map(walkdir::DirEntry::into_path);
+        self.allow_programs(&Vec::from_iter(links.filter(|link| !host::real(link).starts_with(&self.root))));
     }
 }
 
@@ -265,14 +286,11 @@ pub fn replace_private(home: &Path, name: &str, contents: &str) -> std::io::Resu
     file.persist(path).map(drop).map_err(Into::into)
 }
 
-fn agent_path(extra_path: &[PathBuf]) -> OsString {
-    let inherited = std::env::var_os("PATH").unwrap_or_default();
-    let folders = extra_path.iter().cloned().chain(std::env::split_paths(&inherited).map(|f| host::absolute(&f)));
-    std::env::join_paths(folders).unwrap_or(inherited.clone())
-}
-
 impl Drop for Workspace {
     fn drop(&mut self) {
+        for link in self.temp_links.iter().filter(|link| temp_paths::is_our_link(link)) {
+            let _ = fs::remove_file(link);
+        }
         if self.keep {
             self.private.iter().for_each(|path| _ = fs::remove_file(path));
         } else {

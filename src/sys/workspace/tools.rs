@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use crate::redact;
 use crate::sys::host;
+use crate::sys::sandbox::programs::Finder;
+use crate::sys::sandbox::{Access, Policy};
 
 /// git refuses to commit without an identity, and the user's own is not an agent's to use.
 const GIT_CONFIG: &str = "[user]\n\tname = caliper\n\temail = caliper@example.invalid\n";
@@ -18,7 +20,7 @@ pub struct Tools {
     /// The variables that lead version managers to their installs.
     pub env: Vec<(String, String)>,
     /// The folders that all this refers to.
-    pub folders: Vec<PathBuf>,
+    folders: Vec<PathBuf>,
     /// The folders of `pip install --user`, each with its place in a new home.
     user_sites: Vec<(PathBuf, PathBuf)>,
 }
@@ -37,6 +39,13 @@ impl Tools {
             }
         }
         Self { env, folders, user_sites }
+    }
+
+    pub fn allow_in(&self, policy: &mut Policy) {
+        let java = host::var("JAVA_HOME").map(PathBuf::from);
+        self.folders.iter().chain(&java).for_each(|folder| policy.allow(folder, Access::Read));
+        let mut finder = Finder::new(policy);
+        self.user_sites.iter().for_each(|(site, _)| finder.add_editable_packages(site));
     }
 
     pub fn set_up_home(&self, home: &Path) -> io::Result<()> {

@@ -156,15 +156,3 @@ fn a_probe_is_cut_after_its_first_call() {
     project.tasks(&["prompt: Hi, activates: [greeter]"]).script("agent: [steps: [load: greeter, wait: 600]]");
     assert_eq!(project.rehearse("--probe-steps 1").exits(0).each("activation_passed"), json!([[true]]));
 }
-
-#[test]
-#[ignore = "needs the tools that tests/run installs"]
-fn a_sandbox_that_cannot_be_had_is_refused() {
-    let mut project = Project::real();
-    project
-        .executable("../bin/bwrap", "echo no namespaces >&2; exit 1")
-        .tasks(&["prompt: Hi, activates: []"])
-        .script("");
-    project.rehearse("--sandbox").exits(2).says("--sandbox");
-    assert_eq!(project.read("requests.jsonl"), "");
-}

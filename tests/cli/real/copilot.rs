@@ -107,14 +107,12 @@ fn a_skill_that_it_drops_or_lists_by_name_only_is_noticed() {
 #[ignore = "needs the tools that tests/run installs"]
 fn it_unpacks_once_into_the_users_cache_which_a_sandbox_cannot_change() {
     let mut project = Project::real();
-    // The sandbox cannot see through this wrapper.
-    project.sh("rm ../bin/node");
     project.env("COPILOT_PKG_CACHE_HOME", "").write("../home/.cache/copilot/diary", "private");
     let cache = project.path("../home/.cache/copilot").display().to_string();
     let look = format!("ls {cache} > seen; touch {cache}/pkg/escaped; du -sm ~ >> seen");
     project.script(&format!("agent: [steps: [run: '{look}']]"));
     project.spec("", &[r"prompt: Hi, checks: [{file: seen, matches: '^pkg\n\d\s'}]"]);
-    project.rehearse("-m copilot --k 2 --workers 2 --sandbox").exits(0).outcomes("pass pass");
+    project.rehearse("-m copilot --k 2 --workers 2").exits(0).outcomes("pass pass");
     assert_eq!(project.sh(&format!("ls -A {cache}/pkg/*-*/")), "1.0.102");
     assert!(!project.path("../home/.cache/copilot/pkg/escaped").exists());
 }

@@ -84,9 +84,7 @@ fn a_saved_plan_faces_a_compacted_context_and_a_control() {
 fn a_rules_file_is_in_force_in_a_workspace_with_only_the_included_files() {
     let mut project = Project::real();
     project.copy("examples/rules-decay").script("").write("data/a.txt", "a");
-    let sandbox = if cfg!(target_os = "linux") { "--sandbox" } else { "" };
-    let run =
-        decay(&project, &format!("rules.md -p Draft --include data:in --keep-workspace {sandbox}")).exits(0).json();
+    let run = decay(&project, "rules.md -p Draft --include data:in --keep-workspace").exits(0).json();
     assert_eq!(column(&run["curve"], "pass_rate"), json!([1.0, 1.0, 0.0, 0.0]));
     assert!(project.requests("agent")[0].contains("House rules"));
     let workspace = items(&run["conversations"])[0]["workspace"].as_str().unwrap().replace("[ROOT]", "..");
