@@ -33,6 +33,7 @@ mod real;
 mod render;
 mod reports;
 mod review;
+mod sandbox;
 mod sections;
 mod spending;
 mod stored;

@@ -19,7 +19,7 @@ macro_rules! conformance {
                 scenarios::history_is_planted_or_refused,
                 scenarios::a_skill_is_invoked_in_the_agents_own_syntax_or_refused,
                 scenarios::doctor_shows_what_the_model_sees,
-                scenarios::the_sandbox_hides_the_machine,
+                sandbox::a_careless_agent_changes_nothing_outside,
                 logins::a_key_is_found_through_the_users_home,
                 logins::a_lapsed_token_is_renewed_by_the_users_own_cli,
                 machine::git_version_managers_and_passed_variables_work,
@@ -32,6 +32,8 @@ macro_rules! conformance {
                 policy::a_rehearsal_never_reaches_the_users_provider,
                 policy::a_managed_provider_refuses_a_rehearsal
             }
+            #[cfg(target_os = "linux")]
+            conformance! { $backend: sandbox::landlock_holds_a_careless_agent_too }
         })*
     };
     ($backend:ident: $($module:ident::$scenario:ident),*) => {

@@ -13,6 +13,7 @@ mod machine;
 mod plugins;
 mod policy;
 mod provider;
+mod sandbox;
 mod scenarios;
 mod transcripts;
 mod tune;

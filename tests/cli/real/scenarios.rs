@@ -258,29 +258,3 @@ pub fn doctor_shows_what_the_model_sees(backend: &str) {
         run.says(&format!("{backend} did not pick up the skill `colon`"));
     }
 }
-
-pub fn the_sandbox_hides_the_machine(backend: &str) {
-    let mut project = Project::real();
-    // The sandbox cannot see through this wrapper.
-    project.sh("rm ../bin/node");
-    let [folder, home] = ["greeter", "../home"].map(|name| project.path(name).display().to_string());
-    project.write("../home/diary.txt", "private").executable(
-        "tools/look",
-        &format!(
-            "cat /tmp/from-setup > seen; cat {folder}/SKILL.md {home}/diary.txt >> seen; ls ../.. | wc -l >> seen\n\
-         touch /usr/escaped {folder}/escaped && echo escaped >> seen; echo back > /tmp/from-agent"
-        ),
-    );
-    let assert = "assert open(\"seen\").read().split() + open(\"/tmp/from-agent\").read().split() == [\"hello\", \"1\", \"back\"], open(\"seen\").read()";
-    let task = format!("prompt: Hi, setup: echo hello > /tmp/from-setup, assert: '{assert}'");
-    project
-        .spec("skills: [greeter, farewell]\nsandbox: {extra_path: [tools]}", &[&task])
-        .script("agent: [steps: [load: farewell, run: look]]");
-    let run = project.rehearse(&format!("--model {backend} --sandbox --ablate greeter"));
-    if cfg!(not(target_os = "linux")) {
-        run.exits(2).says("only on Linux");
-        return;
-    }
-    assert_eq!(run.exits(0).outcomes("pass").each("activated"), json!([[["farewell"]]]));
-    assert!(!project.path("greeter/escaped").exists() && !std::path::Path::new("/tmp/from-agent").exists());
-}
