@@ -1,6 +1,7 @@
 //! Data goes to stdout or a file, in the format asked for; everything else goes to stderr.
 
-use std::io::{self, BufWriter, Write};
+use std::fs::File;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
@@ -140,17 +141,29 @@ pub fn check_target<'a>(target: Option<&Path>, inputs: impl IntoIterator<Item = 
     if target.is_file() && inputs.into_iter().any(|input| host::real(input) == host::real(target)) {
         return Err(Error::input(format!("--output would replace {}, which this command reads", target.display())));
     }
-    store::check_writable(target)
+    if is_stream(target) { Ok(()) } else { store::check_writable(target) }
+}
+
+/// Whether `path` is added to and never replaced: a pipe, a device such as `/dev/stdout`, or GitHub's job summary.
+fn is_stream(path: &Path) -> bool {
+    let tidy = host::tidy(&host::absolute(path));
+    let is_device = tidy.starts_with("/dev") && !tidy.starts_with("/dev/shm");
+    let is_summary = host::var("GITHUB_STEP_SUMMARY").is_some_and(|summary| path == Path::new(&summary));
+    path.metadata().is_ok_and(|found| !found.is_dir() && (!found.is_file() || is_device || is_summary))
 }
 
 /// Writes exactly these bytes to the file `to`, else to stdout. A reader that has had enough is no
 /// error. What people read goes through [`page`] instead.
 pub fn write(to: Option<&Path>, contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     if let Some(path) = to {
-        return store::write_atomically(path, contents).cannot(format_args!("write {}", path.display()));
+        let written = if is_stream(path) {
+            File::options().append(true).open(path).and_then(|stream| store::write_buffered(stream, contents))
+        } else {
+            store::write_atomically(path, contents)
+        };
+        return written.cannot(format_args!("write {}", path.display()));
     }
-    let mut out = BufWriter::new(io::stdout().lock());
-    match contents(&mut out).and_then(|()| out.flush()) {
+    match store::write_buffered(io::stdout().lock(), contents) {
         Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         written => written.cannot("write to stdout"),
     }

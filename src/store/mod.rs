@@ -14,10 +14,11 @@ mod tuning;
 
 use std::fs::{self, Permissions};
 use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
+use rustix::fs::Access;
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
@@ -181,38 +182,43 @@ fn temporary_beside(path: &Path) -> io::Result<NamedTempFile> {
     tempfile::Builder::new().prefix(".saving-").permissions(Permissions::from_mode(0o666)).tempfile_in(folder)
 }
 
-/// Refuses an output path that cannot be written, so that it is known before any spending.
+/// Refuses a path that cannot be written, so that it is known before any spending. It makes the path's folder.
 pub fn check_writable(path: &Path) -> Result<()> {
-    let trial = if path.is_dir() {
-        Err(io::Error::other("it is a folder"))
-    } else if is_special(path) {
-        Ok(())
-    } else {
-        temporary_beside(path).map(drop)
+    let trial = || {
+        let path = host::link_target(path)?;
+        temporary_beside(&path)?;
+        match path.metadata() {
+            Ok(found) if found.is_dir() => Err(io::Error::other("it is a folder")),
+            // Replacing a file needs only its folder's permission, and root needs none.
+            Ok(found) if found.permissions().readonly() => Err(io::Error::other("it is read-only")),
+            Ok(_) => Ok(rustix::fs::access(&path, Access::WRITE_OK)?),
+            Err(_) => Ok(()),
+        }
     };
-    trial.cannot(format_args!("write {}", path.display()))
+    trial().cannot(format_args!("write {}", path.display()))
 }
 
-/// A pipe or a device, such as `/dev/stdout`, which must be written to and not replaced.
-fn is_special(path: &Path) -> bool {
-    path.starts_with("/dev") && !path.starts_with("/dev/shm")
-        || path.metadata().is_ok_and(|metadata| !metadata.is_file())
-}
-
-/// Writes a file so that it is either whole or as it was.
+/// Writes a file so that it is either whole or as it was. A file that is replaced keeps its mode and, where the system
+/// allows it, its owner. A symbolic link is followed, and the file's other hard links keep the old contents.
 pub fn write_atomically(path: &Path, contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
-    let buffered = |file: &fs::File| {
-        let mut writer = BufWriter::with_capacity(256 * 1024, file);
-        contents(&mut writer).and_then(|()| writer.flush())
-    };
-    if is_special(path) {
-        return buffered(&fs::File::create(path)?);
+    let path = host::link_target(path)?;
+    let temporary = temporary_beside(&path)?;
+    let file = temporary.as_file();
+    if let Ok(old) = path.metadata() {
+        let _ = std::os::unix::fs::fchown(file, None, Some(old.gid()));
+        let _ = std::os::unix::fs::fchown(file, Some(old.uid()), None);
+        if file.metadata()?.permissions() != old.permissions() {
+            file.set_permissions(old.permissions())?;
+        }
     }
-    let path = host::real(path);
-    let file = temporary_beside(&path)?;
-    buffered(file.as_file())?;
-    file.as_file().sync_data()?;
-    file.persist(path).map(drop).map_err(|error| error.error)
+    write_buffered(file, contents)?;
+    file.sync_data()?;
+    temporary.persist(path).map(drop).map_err(|error| error.error)
+}
+
+pub fn write_buffered(out: impl Write, contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    let mut writer = BufWriter::with_capacity(256 * 1024, out);
+    contents(&mut writer).and_then(|()| writer.flush())
 }
 
 pub fn write_json(out: &mut dyn Write, data: &impl Serialize) -> io::Result<()> {

@@ -1,7 +1,7 @@
 //! The user's own environment and folders.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
@@ -55,6 +55,18 @@ pub fn absolute(path: &Path) -> PathBuf {
 /// `path` with links resolved, as far as it exists.
 pub fn real(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| absolute(path))
+}
+
+/// The file that `path` stands for if it is a symbolic link, whether or not that file exists yet.
+pub fn link_target(path: &Path) -> io::Result<PathBuf> {
+    const MOST_LINKS: usize = 40;
+    let mut path = path.to_owned();
+    for _ in 0..MOST_LINKS {
+        let Ok(target) = path.read_link() else { return Ok(path) };
+        path.pop();
+        path.push(target);
+    }
+    Err(rustix::io::Errno::LOOP.into())
 }
 
 /// `path` with each `..` applied, which unlike [`real`] is the same whether or not it exists.
@@ -115,7 +127,7 @@ pub fn stamp(path: &Path) -> Stamp {
 
 /// Whether this program's stdout or stderr goes to the file at `path`.
 pub fn receives_our_output(path: &Path) -> bool {
-    let streams = [rustix::fs::fstat(std::io::stdout()), rustix::fs::fstat(std::io::stderr())];
+    let streams = [rustix::fs::fstat(io::stdout()), rustix::fs::fstat(io::stderr())];
     let Ok(file) = rustix::fs::stat(path) else { return false };
     streams.iter().flatten().any(|stream| (stream.st_dev, stream.st_ino) == (file.st_dev, file.st_ino))
 }

@@ -1,6 +1,5 @@
 //! `--write`: puts a description into the user's own `SKILL.md`.
 
-use std::fs;
 use std::path::PathBuf;
 
 use crate::error::{Blamed, Error, Result};
@@ -30,16 +29,12 @@ fn edited(skill: &Skill, description: &str) -> Result<(PathBuf, String)> {
 /// Proves, before anything is spent, that [`write`] would work.
 pub fn check(skill: &Skill) -> Result<()> {
     let (path, _) = edited(skill, "Any other.")?;
-    fs::File::options().append(true).open(&path).cannot(format_args!("write {}", host::shown(&path)))?;
-    store::check_writable(&host::real(&path))
+    store::check_writable(&path)
 }
 
 pub fn write(skill: &Skill, description: &str) -> Result<()> {
     let (path, contents) = edited(skill, description)?;
-    let write = || {
-        let permissions = fs::metadata(&path)?.permissions();
-        store::write_atomically(&path, |file| file.write_all(contents.as_bytes()))?;
-        fs::set_permissions(&path, permissions)
-    };
-    write().cannot(format_args!("write {}", host::shown(&path)))
+    store::check_writable(&path)?;
+    store::write_atomically(&path, |file| file.write_all(contents.as_bytes()))
+        .cannot(format_args!("write {}", host::shown(&path)))
 }

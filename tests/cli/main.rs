@@ -26,6 +26,7 @@ mod login;
 mod machine;
 mod mocks;
 mod outcomes;
+mod output;
 mod panel;
 mod plugins;
 mod processes;
