@@ -16,6 +16,7 @@ use crate::record::Run;
 use crate::report::{Depth, Document, diagnostics, html, junit, markdown, progress, terminal, view};
 use crate::store::experiment::SavedExperiment;
 use crate::store::{self, Portable};
+use crate::sys::generated::MARK;
 use crate::sys::host;
 use crate::text::{self, Escape};
 
@@ -222,7 +223,11 @@ impl Write for LogSafeJson<'_> {
 /// Writes `document` for a terminal, without the styles where they are not wanted.
 fn table(document: &Document, to: Option<&Path>) -> Result<()> {
     let styled = terminal::render(document, terminal::width());
-    let shown = if to.is_some() { terminal::unstyled(&styled) } else { terminal::suited_to(&io::stdout(), &styled) };
+    let shown = match to {
+        None => terminal::suited_to(&io::stdout(), &styled),
+        Some(path) if is_stream(path) => terminal::unstyled(&styled),
+        Some(_) => format!("{MARK}\n{}", terminal::unstyled(&styled)),
+    };
     page(&shown, Escape::Backslash, to)
 }
 

@@ -11,6 +11,7 @@ use crate::analysis::gate::{self, Ruling};
 use crate::error::{Blamed, Result};
 use crate::record::Run;
 use crate::record::decay::{Arm, Status};
+use crate::sys::generated::{MARK, ORIGIN};
 use crate::text;
 
 /// `passed` is `None` for an attempt that gave no verdict: an error, neither a pass nor a failure.
@@ -104,7 +105,7 @@ fn suite(run: &Run, name: &str, mut cases: Vec<TestCase>) -> Option<TestSuite> {
         case.set_classname(&*name);
     }
     let mut suite = TestSuite::new(&*name);
-    suite.add_property(("origin", crate::sys::bundle::REPORT_MARK));
+    suite.add_property(("origin", ORIGIN));
     suite.add_property(("engine", &*text::printable(&run.meta.engine()))).add_test_cases(cases);
     (suite.tests > 0).then_some(suite)
 }
@@ -113,6 +114,8 @@ fn write(name: &str, suites: Vec<TestSuite>) -> Result<String> {
     let mut report = Report::new(&*text::printable(name));
     report.add_test_suites(suites);
     let xml = report.to_string().cannot("write JUnit XML")?;
+    // The mark goes after the XML declaration, since a report may have no suite to name its origin.
+    let xml = xml.replacen('\n', &format!("\n{MARK}\n"), 1);
     // quick-junit always counts the skipped cases on the root element, where Jenkins's schema forbids it.
     Ok(xml.replacen(r#" skipped="0""#, "", 1))
 }

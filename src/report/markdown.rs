@@ -4,7 +4,7 @@ use std::slice;
 
 use super::document::{Block, Document, Entry, Fit, Table, Text, Tone};
 use super::view::figures;
-use crate::sys::bundle::REPORT_MARK;
+use crate::sys::generated::MARK;
 use crate::text;
 
 /// GitHub refuses a comment of more than 65,536 characters.
@@ -12,7 +12,7 @@ const LONGEST: usize = 60_000;
 
 /// `charts` are the files that hold the document's charts, if those were saved beside it.
 pub fn render(document: &Document, charts: &[String]) -> String {
-    let mut page = format!("<!-- {REPORT_MARK} -->\n");
+    let mut page = format!("{MARK}\n");
     if !document.title.is_empty() {
         page += &format!("## {}\n\n", escape(&document.title));
     }
