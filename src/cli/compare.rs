@@ -1,12 +1,13 @@
 use std::path::PathBuf;
 
 use super::output::Style;
-use super::{Status, flags};
+use super::{Status, flags, target};
 use crate::analysis::compare::Comparison;
 use crate::analysis::gate;
 use crate::error::{Error, Result};
 use crate::report::view;
 use crate::store::{self, Store, files};
+use crate::sys::generated::Generated;
 use crate::sys::host;
 
 #[derive(clap::Args)]
@@ -38,7 +39,7 @@ impl Args {
             return Err(Error::input(format!("both sides are the same run, {}", host::shown(&before)))
                 .hint("a spec's name means its latest run; name another as SPEC@previous, SPEC@ablated, SPEC@full or SPEC@RUN_ID"));
         }
-        super::output::check_target(self.output.as_deref(), [&before, &after])?;
+        target::check(self.output.as_deref(), Generated::Report, [&before, &after])?;
         let comparison = Comparison::of(&a, &b, margin)?;
         let document = |depth| view::comparison::document(&comparison, [&a, &b], depth);
         self.style.print(&comparison, document, self.output.as_deref())?;

@@ -5,11 +5,11 @@ use super::ending::{self, Ending};
 use super::flags::{self, Rehearsal};
 use super::output::{self, Style};
 use super::runtime::Signals;
-use super::{Status, decay_files};
+use super::{Status, decay_files, target};
 use crate::analysis::gate::Gate;
 use crate::backend::Engine;
 use crate::decay::{Prepared, script, subject};
-use crate::error::{Error, Result};
+use crate::error::{Blamed, Error, Result};
 use crate::events::Events;
 use crate::plan::Options;
 use crate::plan::collection::{self, Collection, Neighbours};
@@ -22,6 +22,7 @@ use crate::schedule::Ceiling;
 use crate::spec::Fixture;
 use crate::store::{self, Store};
 use crate::sys::bundle::Bundle;
+use crate::sys::generated::Generated;
 use crate::sys::host;
 use crate::{limits, run, yaml};
 
@@ -214,8 +215,13 @@ impl Args {
         let checked = collection.finish();
         output::show(&collection.problems);
         checked?;
-        let read = collection.suites.iter().flat_map(|suite| &suite.key.files).chain([&self.path]);
-        output::check_target(self.output.as_deref(), read.chain(&self.rehearsal.script).chain(&self.plan))?;
+        let read = collection.suites.iter().flat_map(Suite::named_files).chain([&*self.path]);
+        let read = read.chain(included.iter().filter_map(Fixture::source));
+        target::check(
+            self.output.as_deref(),
+            Generated::Results,
+            read.chain(self.rehearsal.script.as_deref()).chain(self.plan.as_deref()),
+        )?;
         if !self.task.is_empty() {
             collection::choose_tasks(&mut collection.suites, &self.task)?;
         }
@@ -239,7 +245,9 @@ impl Args {
             let plan_file = self.out.join("plan.json");
             prepared.runs.iter().try_for_each(|run| store.check_room(&run.meta))?;
             store::check_writable(&plan_file)?;
-            output::json(&prepared.plan().await?, Some(&plan_file))?;
+            let plan = prepared.plan().await?;
+            store::write_atomically(&plan_file, |file| store::write_json(file, &plan))
+                .cannot(format_args!("write {}", plan_file.display()))?;
         }
         Ok(prepared)
     }

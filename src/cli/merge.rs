@@ -1,14 +1,15 @@
 use std::path::PathBuf;
 
-use super::Status;
 use super::ending::Ending;
 use super::flags::{self, Gates};
 use super::output::{self, Style};
+use super::{Status, target};
 use crate::analysis::gate::Gate;
 use crate::error::{Error, Result};
 use crate::record::Run;
 use crate::run::merge;
 use crate::store::{self, Recorder, Saved, Store, experiment};
+use crate::sys::generated::Generated;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,7 +35,7 @@ impl Args {
     pub fn execute(self) -> Result<Status> {
         let (store, margin) = (Store::discover()?, flags::margin(self.margin)?);
         let gate = Gate { min_retention: flags::rate("--min-retention", self.min_retention)?, ..self.gates.gate()? };
-        output::check_target(Some(&self.output), &self.files)?;
+        target::check(Some(&self.output), Generated::Results, &self.files)?;
         let (mut parts, mut is_experiment) = (Vec::new(), false);
         for path in &self.files {
             let name = path.display().to_string();

@@ -17,6 +17,7 @@ mod report;
 mod review;
 mod run;
 mod runtime;
+mod target;
 mod tune;
 mod validate;
 

@@ -2,11 +2,12 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use clap::ValueEnum;
 use serde::Serialize;
 
+use super::target;
 use crate::analysis::experiment::Findings;
 use crate::analysis::scores::Totals;
 use crate::diagnostic::{Problems, Severity};
@@ -16,8 +17,7 @@ use crate::record::Run;
 use crate::report::{Depth, Document, diagnostics, html, junit, markdown, progress, terminal, view};
 use crate::store::experiment::SavedExperiment;
 use crate::store::{self, Portable};
-use crate::sys::generated::MARK;
-use crate::sys::host;
+use crate::sys::generated::{Generated, MARK};
 use crate::text::{self, Escape};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
@@ -60,6 +60,11 @@ impl Style {
             (_, true) => Depth::Verbose,
             (_, false) => Depth::Summary,
         }
+    }
+
+    /// What [`Self::print_run`] and [`Self::print_experiment`] write.
+    pub fn output(&self) -> Generated {
+        if self.format == Format::Json { Generated::Results } else { Generated::Report }
     }
 
     /// Prints `data` as JSON, or else its document.
@@ -136,30 +141,15 @@ impl PlainFormat {
     }
 }
 
-/// Refuses, before any work, an `--output` that cannot be written or would replace one of `inputs`.
-pub fn check_target<'a>(target: Option<&Path>, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
-    let Some(target) = target else { return Ok(()) };
-    if target.is_file() && inputs.into_iter().any(|input| host::real(input) == host::real(target)) {
-        return Err(Error::input(format!("--output would replace {}, which this command reads", target.display())));
-    }
-    if is_stream(target) { Ok(()) } else { store::check_writable(target) }
-}
-
-/// Whether `path` is added to and never replaced: a pipe, a device such as `/dev/stdout`, or GitHub's job summary.
-fn is_stream(path: &Path) -> bool {
-    let tidy = host::tidy(&host::absolute(path));
-    let is_device = tidy.starts_with("/dev") && !tidy.starts_with("/dev/shm");
-    let is_summary = host::var("GITHUB_STEP_SUMMARY").is_some_and(|summary| path == Path::new(&summary));
-    path.metadata().is_ok_and(|found| !found.is_dir() && (!found.is_file() || is_device || is_summary))
-}
-
 /// Writes exactly these bytes to the file `to`, else to stdout. A reader that has had enough is no
 /// error. What people read goes through [`page`] instead.
 pub fn write(to: Option<&Path>, contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     if let Some(path) = to {
-        let written = if is_stream(path) {
+        let written = if target::is_stream(path) {
             File::options().append(true).open(path).and_then(|stream| store::write_buffered(stream, contents))
         } else {
+            // The file may have appeared while the command ran.
+            target::check_replaceable(path)?;
             store::write_atomically(path, contents)
         };
         return written.cannot(format_args!("write {}", path.display()));
@@ -225,7 +215,7 @@ fn table(document: &Document, to: Option<&Path>) -> Result<()> {
     let styled = terminal::render(document, terminal::width());
     let shown = match to {
         None => terminal::suited_to(&io::stdout(), &styled),
-        Some(path) if is_stream(path) => terminal::unstyled(&styled),
+        Some(path) if target::is_stream(path) => terminal::unstyled(&styled),
         Some(_) => format!("{MARK}\n{}", terminal::unstyled(&styled)),
     };
     page(&shown, Escape::Backslash, to)

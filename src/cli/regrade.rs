@@ -1,9 +1,9 @@
 use std::path::PathBuf;
 
-use super::Status;
 use super::flags::{self, Rehearsal};
 use super::output::{self, Format, Style};
 use super::runtime::{self, Signals};
+use super::{Status, target};
 use crate::analysis::audit::Audit;
 use crate::analysis::gate::Ruling;
 use crate::backend::Engine;
@@ -17,6 +17,7 @@ use crate::report::view;
 use crate::run::{audit, regrade};
 use crate::schedule::Halt;
 use crate::store::{self, Recorder, Store};
+use crate::sys::generated::Generated;
 use crate::sys::process;
 use crate::{decay, limits};
 
@@ -84,7 +85,8 @@ impl Args {
             output::accepted(read::spec(path, None, &mut problems), &problems, path)
         };
         let spec = self.spec.as_ref().map(read).transpose()?;
-        output::check_target(self.output.as_deref(), self.spec.iter().chain(&self.plan).chain([&source]))?;
+        let written = if self.audit { Generated::Report } else { Generated::Results };
+        target::check(self.output.as_deref(), written, self.spec.iter().chain(&self.plan).chain([&source]))?;
 
         let engines = if self.judge_model.is_empty() { own_judges(&old.meta)? } else { self.judge_model.clone() };
         let services = self.rehearsal.services(&self.sandbox, false, progress.events(), signals).await?;

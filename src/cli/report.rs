@@ -3,15 +3,16 @@ use std::path::{Path, PathBuf};
 use clap::ValueEnum;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
-use super::Status;
 use super::output::{self, Format, Style};
+use super::{Status, target};
 use crate::analysis::experiment::Findings;
 use crate::analysis::selection;
-use crate::error::{Blamed, Error, Result};
+use crate::error::{Error, Result};
 use crate::record::Run;
 use crate::report::{Depth, Document, atif, view};
 use crate::store::experiment::{self, SavedExperiment};
 use crate::store::{self, Store};
+use crate::sys::generated::Generated;
 use crate::text;
 
 #[derive(clap::Args)]
@@ -53,7 +54,7 @@ impl Args {
         if self.style.format == Format::Atif {
             return self.write_trajectories(&path).map(|()| Status::Done);
         }
-        output::check_target(self.output.as_deref(), [&path])?;
+        target::check(self.output.as_deref(), self.style.output(), [&path])?;
         if experiment::is_experiment(&path) { self.show_experiment(&path) } else { self.show_run(&path) }
             .map(|()| Status::Done)
     }
@@ -74,7 +75,7 @@ impl Args {
 
     fn show_experiment(&self, path: &Path) -> Result<()> {
         let (paths, mut runs): (Vec<_>, Vec<_>) = experiment::load(path)?.into_iter().unzip();
-        output::check_target(self.output.as_deref(), &paths)?;
+        target::check(self.output.as_deref(), self.style.output(), &paths)?;
         let had_runs = !runs.is_empty();
         self.narrow(&mut runs)?;
         let (paths, runs): (Vec<_>, Vec<_>) =
@@ -110,12 +111,12 @@ impl Args {
             return Err(Error::input(format!("--format atif writes a folder, and {} is a file", folder.display()))
                 .hint("without --output it prints one trajectory a line, which you can redirect to a file"));
         }
+        // No file is written unless all can be.
+        atif::each(&runs, |name, _| target::check(Some(&folder.join(name)), Generated::Report, [path]))?;
         let mut count = 0;
         atif::each(&runs, |name, trajectory| {
-            let file = folder.join(name);
-            std::fs::create_dir_all(file.with_file_name("")).cannot(format_args!("write {}", file.display()))?;
             count += 1;
-            output::json(trajectory, Some(&file))
+            output::json(trajectory, Some(&folder.join(name)))
         })?;
         output::note(&format!("wrote {} under {}", text::count(count, "trajectory file"), folder.display()));
         Ok(())

@@ -1,11 +1,11 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::Status;
 use super::ending::{self, Ending};
 use super::flags::{self, Allowed, Gates, Rehearsal};
 use super::output::{self, Style};
 use super::runtime::Signals;
+use super::{Status, target};
 use crate::backend::Engine;
 use crate::error::{Error, Result};
 use crate::events::Events;
@@ -18,6 +18,7 @@ use crate::record::Shard;
 use crate::report::progress::Progress;
 use crate::schedule::Ceiling;
 use crate::store::Store;
+use crate::sys::generated::Generated;
 use crate::{limits, run, text};
 
 #[derive(clap::Args)]
@@ -219,8 +220,8 @@ impl Args {
                 text::excerpt(&names, 200)
             ));
         }
-        let read = collection.suites.iter().flat_map(|suite| &suite.key.files);
-        self.check_output(read.chain(&self.rehearsal.script))?;
+        let read = collection.suites.iter().flat_map(Suite::named_files);
+        self.check_output(read.chain(self.rehearsal.script.as_deref()))?;
 
         collection::choose_tasks(&mut collection.suites, &self.task_patterns())?;
         let Some(reference) = &self.changed else { return Ok(collection.suites) };
@@ -233,8 +234,8 @@ impl Args {
         Ok(suites)
     }
 
-    fn check_output<'a>(&self, inputs: impl Iterator<Item = &'a PathBuf>) -> Result<()> {
-        output::check_target(self.output.as_deref(), inputs)?;
+    fn check_output<'a>(&self, inputs: impl Iterator<Item = &'a Path>) -> Result<()> {
+        target::check(self.output.as_deref(), Generated::Results, inputs)?;
         let is_page =
             |path: &&PathBuf| path.extension().is_some_and(|end| end == "html" || end == "md" || end == "xml");
         if let Some(path) = self.output.as_ref().filter(is_page) {

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use super::flags::{self, Rehearsal};
 use super::output::{self, Format, Style};
 use super::runtime::{self, Signals};
-use super::{Status, ending};
+use super::{Status, ending, target};
 use crate::analysis::tuning::Proof;
 use crate::backend::Engine;
 use crate::error::{Blame, Error, Result};
@@ -16,6 +16,7 @@ use crate::report::progress::Progress;
 use crate::report::view;
 use crate::schedule::Ceiling;
 use crate::store::Store;
+use crate::sys::generated::Generated;
 use crate::tune::outcome::{Ending, Outcome};
 use crate::tune::{Request, Tuner, edit, prompts};
 use crate::{limits, skill, text};
@@ -135,8 +136,8 @@ impl Args {
         if let Some(skill) = self.skill.as_ref().or(skill::locate(&self.path).is_ok().then_some(&self.path)) {
             collection.suites.iter_mut().try_for_each(|suite| prompts::choose_skill(suite, skill))?;
         }
-        let read = collection.suites.iter().flat_map(|suite| &suite.key.files);
-        output::check_target(self.output.as_deref(), read.chain(&self.rehearsal.script))?;
+        let read = collection.suites.iter().flat_map(Suite::named_files);
+        target::check(self.output.as_deref(), Generated::Report, read.chain(self.rehearsal.script.as_deref()))?;
         Ok(collection.suites)
     }
 

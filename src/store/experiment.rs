@@ -144,9 +144,13 @@ impl<'a> SavedExperiment<'a> {
 }
 
 impl Store {
+    pub(super) fn experiments(&self) -> PathBuf {
+        self.root.join(".caliper/experiments")
+    }
+
     /// Saves `experiment` under `.caliper/experiments`, and gives its path.
     pub fn save_experiment(&self, experiment: &SavedExperiment) -> Result<PathBuf> {
-        let folder = self.root.join(".caliper/experiments");
+        let folder = self.experiments();
         let save = || {
             let path = super::claim_file(&folder)?;
             super::write_atomically(&path, |file| super::write_json(file, experiment)).map(|()| path)

@@ -76,6 +76,14 @@ impl Store {
         self.root.join(".caliper/results")
     }
 
+    /// Whether `path` is among this store's own files, or is a run that had to be saved elsewhere.
+    pub fn owns(&self, path: &Path) -> bool {
+        let real = host::real(path);
+        let folders = [self.results(), self.experiments(), self.tunings(), self.files_folder()];
+        folders.iter().any(|folder| real.starts_with(host::real(folder)))
+            || real.to_string_lossy().ends_with(&self.rescue_ending())
+    }
+
     /// Proves, before anything is spent, that a run's results can be written.
     pub fn check_room(&self, meta: &Meta) -> Result<()> {
         let folder = self.results().join(meta.series());
@@ -123,9 +131,13 @@ impl Store {
 
     /// Where a run goes if the store cannot take it, and so where `--resume` looks for it.
     fn rescue_paths(&self, series: &str, id: &str) -> [PathBuf; 3] {
-        let store = &digest::of(self.root.as_os_str().as_encoded_bytes())[..8];
-        let name = format!("caliper-{series}-{id}-{store}.json");
+        let name = format!("caliper-{series}-{id}{}", self.rescue_ending());
         [std::env::temp_dir(), host::home(), "/var/tmp".into()].map(|folder| folder.join(&name))
+    }
+
+    /// Ends the name of each file that is rescued from this store, and from no other.
+    fn rescue_ending(&self) -> String {
+        format!("-{}.json", &digest::of(self.root.as_os_str().as_encoded_bytes())[..8])
     }
 
     /// Keeps `.caliper` out of git, unless the user has a `.gitignore` of their own in it.

@@ -68,7 +68,7 @@ impl Store {
         }
         pruning.runs.sort();
         pruning.runs.dedup();
-        pruning.experiments = files_in(&self.root.join(".caliper/experiments"));
+        pruning.experiments = files_in(&self.experiments());
         pruning.experiments.retain(|path| experiment::points_at_any(path, &pruning.runs));
 
         let all = files_in(&self.results()).into_iter().chain(entries.into_iter().map(|entry| entry.path));

@@ -9,7 +9,7 @@ use crate::sys::host;
 use crate::text;
 
 impl Store {
-    fn tunings(&self) -> PathBuf {
+    pub(super) fn tunings(&self) -> PathBuf {
         self.root.join(".caliper/tunings")
     }
 
