@@ -98,11 +98,7 @@ impl Args {
 
     /// A file for each attempt under `--output`, or else a line for each on stdout.
     fn write_trajectories(&self, path: &Path) -> Result<()> {
-        let mut runs = if experiment::is_experiment(path) {
-            experiment::load(path)?.into_iter().map(|(_, run)| run).collect()
-        } else {
-            vec![store::load(path)?]
-        };
+        let mut runs = store::load_runs(path)?;
         self.narrow(&mut runs)?;
         let Some(folder) = &self.output else {
             return atif::each(&runs, |_, trajectory| output::json_line(trajectory));

@@ -1,14 +1,14 @@
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::Status;
 use super::output::{self, PlainFormat};
 use crate::analysis::review::Review;
 use crate::error::{Blamed, Error, Result};
-use crate::record::{Labeller, Run};
+use crate::record::Labeller;
 use crate::report::{Depth, Document, view};
 use crate::review::{self, Reviewable};
-use crate::store::{self, Store, experiment};
+use crate::store::{self, Store};
 use crate::sys::host;
 use crate::text;
 
@@ -30,18 +30,10 @@ pub struct Args {
     format: PlainFormat,
 }
 
-fn load(path: &Path) -> Result<Vec<Run>> {
-    if experiment::is_experiment(path) {
-        Ok(experiment::load(path)?.into_iter().map(|(_, run)| run).collect())
-    } else {
-        Ok(vec![store::load(path)?])
-    }
-}
-
 impl Args {
     pub fn execute(self) -> Result<Status> {
         let path = Store::discover()?.resolve(&self.run)?;
-        let (store, runs) = (Store::of_file(&path)?, load(&path)?);
+        let (store, runs) = (Store::of_file(&path)?, store::load_runs(&path)?);
         let mut offered = review::offered(&runs);
         if offered.is_empty() {
             return Err(Error::input("the run has no attempt for a judge to decide")
@@ -65,7 +57,7 @@ impl Args {
             0 => "No label was given.".to_owned(),
             _ => format!("Saved {} in {}\n", text::count(saved, "label"), host::shown(&store.labels_path())),
         });
-        let runs = load(&path)?;
+        let runs = store::load_runs(&path)?;
         let reviews: Vec<_> = runs.iter().map(Review::of).collect();
         let document = || {
             let mut document = Document::default();

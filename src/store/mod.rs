@@ -254,6 +254,15 @@ pub fn load(path: &Path) -> Result<Run> {
     Ok(run)
 }
 
+/// Reads the one run at `path`, or all those of the experiment there.
+pub fn load_runs(path: &Path) -> Result<Vec<Run>> {
+    if experiment::is_experiment(path) {
+        Ok(experiment::load(path)?.into_iter().map(|(_, run)| run).collect())
+    } else {
+        Ok(vec![load(path)?])
+    }
+}
+
 fn parse(json: &str, path: &Path) -> Result<Run> {
     #[derive(Deserialize)]
     struct Versioned {
