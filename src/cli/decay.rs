@@ -1,6 +1,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::decay_folder::{Folder, PLAN};
 use super::ending::{self, Ending};
 use super::flags::{self, Rehearsal};
 use super::output::{self, Style};
@@ -9,7 +10,7 @@ use super::{Status, decay_files, target};
 use crate::analysis::gate::Gate;
 use crate::backend::Engine;
 use crate::decay::{Prepared, script, subject};
-use crate::error::{Blamed, Error, Result};
+use crate::error::{Error, Result};
 use crate::events::Events;
 use crate::plan::Options;
 use crate::plan::collection::{self, Collection, Neighbours};
@@ -20,7 +21,7 @@ use crate::record::decay::{Decay, Invoke, Plan};
 use crate::report::progress::Progress;
 use crate::schedule::Ceiling;
 use crate::spec::Fixture;
-use crate::store::{self, Store};
+use crate::store::Store;
 use crate::sys::bundle::Bundle;
 use crate::sys::generated::Generated;
 use crate::sys::host;
@@ -242,14 +243,27 @@ impl Args {
         let services = self.rehearsal.services(&self.sandbox, keep, events, signals).await?;
         let mut prepared = Prepared::new(suite, decay, included, options, services, store).await?;
         if !self.dry_run {
-            let plan_file = self.out.join("plan.json");
             prepared.runs.iter().try_for_each(|run| store.check_room(&run.meta))?;
-            store::check_writable(&plan_file)?;
-            let plan = prepared.plan().await?;
-            store::write_atomically(&plan_file, |file| store::write_json(file, &plan))
-                .cannot(format_args!("write {}", plan_file.display()))?;
+            if !self.plan_only {
+                decay_files::check(&self.out, &prepared.runs)?;
+            }
+            self.save_plan(&mut prepared).await?;
         }
         Ok(prepared)
+    }
+
+    /// Has the planner complete the plan, and puts that under `--out`. A file there that is the `--plan`, or that
+    /// holds the same plan, stays as the user left it.
+    async fn save_plan(&self, prepared: &mut Prepared) -> Result<()> {
+        let file = self.out.join(PLAN);
+        let is_input = self.plan.as_ref().is_some_and(|given| host::real(given) == host::real(&file));
+        let stays = is_input || read_plan(&file).is_ok_and(|plan| prepared.written_plan() == Some(&plan));
+        if stays {
+            return prepared.plan().await.map(drop);
+        }
+        Folder::open(&self.out)?.check(PLAN)?;
+        let plan = prepared.plan().await?;
+        Folder::open(&self.out)?.write(PLAN, |file| output::write_json(file, &plan))
     }
 
     pub async fn execute(&self, signals: &Signals) -> Result<Status> {
@@ -260,7 +274,7 @@ impl Args {
         if self.dry_run {
             return self.style.print_forecasts(prepared.forecasts(&store)).map(|()| Status::Done);
         } else if self.plan_only {
-            output::note(&format!("The plan is in {}", host::shown(&self.out.join("plan.json"))));
+            output::note(&format!("The plan is in {}", host::shown(&self.out.join(PLAN))));
             return Ok(Status::Done);
         }
         let Prepared { test, mut budget, runs, claims: _claims, .. } = prepared;

@@ -3,6 +3,7 @@
 mod compare;
 mod decay;
 mod decay_files;
+mod decay_folder;
 mod doctor;
 mod ending;
 mod flags;

@@ -166,7 +166,12 @@ pub fn page(contents: &str, escape: Escape, to: Option<&Path>) -> Result<()> {
 }
 
 pub fn json(data: &impl Serialize, to: Option<&Path>) -> Result<()> {
-    write(to, |out| store::write_json(&mut LogSafeJson { out, hashes: 0 }, data))
+    write(to, |out| write_json(out, data))
+}
+
+/// Writes JSON that is safe in a CI log.
+pub fn write_json(out: &mut dyn Write, data: &impl Serialize) -> io::Result<()> {
+    store::write_json(&mut LogSafeJson { out, hashes: 0 }, data)
 }
 
 /// Prints `data` as one line.

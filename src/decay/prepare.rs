@@ -113,7 +113,8 @@ impl Prepared {
         Ok(())
     }
 
-    fn written_plan(&self) -> Option<&decay::Plan> {
+    /// The plan that was given, or that the run being resumed had.
+    pub fn written_plan(&self) -> Option<&decay::Plan> {
         self.runs.iter().flat_map(|run| &run.decay).map(|decay| &decay.plan).find(|plan| !plan.rubric.is_empty())
     }
 

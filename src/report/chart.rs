@@ -1,7 +1,5 @@
 //! The decay curve as a picture, drawn with a font that is built in.
 
-use std::path::Path;
-
 use plotters::coord::Shift;
 use plotters::prelude::*;
 use plotters::style::register_font;
@@ -13,6 +11,7 @@ use crate::error::{Blamed, Result};
 use crate::record::decay::Arm;
 
 const SIZE: (u32, u32) = (880, 460);
+pub const PNG_SIZE: (u32, u32) = (2 * SIZE.0, 2 * SIZE.1);
 const FONT: &str = "sans-serif";
 // The HTML report's dark theme finds these colours by value.
 const INK: RGBColor = RGBColor(0x1f, 0x23, 0x28);
@@ -31,9 +30,12 @@ pub struct Curve {
 type Drawn<B> = Result<(), DrawingAreaErrorKind<<B as DrawingBackend>::ErrorType>>;
 
 impl Curve {
-    pub fn save_png(&self, path: &Path) -> Result<()> {
-        let area = BitMapBackend::new(path, (2 * SIZE.0, 2 * SIZE.1)).into_drawing_area();
-        area.fill(&WHITE).and_then(|()| self.draw(&area, 2)).cannot(format_args!("draw {}", path.display()))
+    pub fn png(&self) -> Result<Vec<u8>> {
+        // `plotters` encodes a picture only into a file, whose name chooses the format.
+        let file = tempfile::NamedTempFile::with_suffix(".png").cannot("draw the chart")?;
+        let area = BitMapBackend::new(file.path(), PNG_SIZE).into_drawing_area();
+        area.fill(&WHITE).and_then(|()| self.draw(&area, 2)).and_then(|()| area.present()).cannot("draw the chart")?;
+        std::fs::read(file.path()).cannot("draw the chart")
     }
 
     pub fn svg(&self) -> Result<String> {

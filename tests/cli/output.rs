@@ -124,3 +124,65 @@ fn a_file_that_appears_during_the_run_is_not_replaced() {
     project.finish(run).exits(2).says("would replace late.json").says("Saved to .caliper/results/t");
     assert_eq!(project.read("late.json"), "mine");
 }
+
+const DECAY: &str = "decay greeter -p 'load greeter; say good' --probes 1,2";
+
+/// The stand-in writes a plan when it is shown the skill's body.
+fn with_planner() -> Project {
+    let mut project = Project::new();
+    project.write("../bin/plan", r#"{\"rubric\": [\"Is good\"], \"follow_ups\": [\"say good\"]}"#);
+    project.skill("greeter", "Say Ahoy.\ndo: say \"$(cat $STATE/plan)\"");
+    project
+}
+
+#[test]
+fn decay_replaces_no_file_of_the_users_in_its_folder() {
+    let mut project = with_planner();
+    for name in ["report.md", "results.json", "plan.json", "curve.png", "2-claude-code-b/report.md"] {
+        let file = format!("docs/{name}");
+        project.write(&file, "mine").caliper(&format!("{DECAY} -m a,b --out docs")).exits(1).says(&file);
+        assert_eq!((project.read(&file), project.calls()), ("mine".to_owned(), (0, 0)));
+        project.sh("rm -r docs");
+    }
+}
+
+#[test]
+fn decay_replaces_its_own_files_until_they_are_edited() {
+    let project = with_planner();
+    for flags in ["--plan-only", "--plan-only", "", "-m a,b", "-m a,b", ""] {
+        project.caliper(&format!("{DECAY} {flags}")).exits(0);
+    }
+    project.calls();
+    project.sh("echo My notes >> skill-vibe-report/report.md");
+    project.caliper(DECAY).exits(1).says("report.md, which has been changed since caliper wrote it");
+    assert_eq!(project.calls(), (0, 0));
+}
+
+#[test]
+fn an_edited_plan_is_used_and_never_replaced() {
+    let mut project = with_planner();
+    let (file, edited) = ("skill-vibe-report/plan.json", r#"{"rubric": ["Is kind"], "follow_ups": ["say good"]}"#);
+    project.caliper(&format!("{DECAY} --plan-only")).exits(0);
+    project.write(file, edited);
+    let run = project.caliper(&format!("{DECAY} --plan {file} -f json")).exits(0).json();
+    assert_eq!(run["decay"]["plan"]["rubric"][0], "Is kind");
+    project.caliper(&format!("{DECAY} --resume")).exits(0);
+    project.calls();
+    for flags in ["", "--plan-only"] {
+        project.caliper(&format!("{DECAY} {flags}")).exits(1).says("pass it as --plan");
+    }
+    assert_eq!((project.read(file), project.calls()), (edited.to_owned(), (0, 0)));
+}
+
+#[test]
+fn a_folder_without_checksums_is_judged_by_its_files() {
+    let project = with_planner();
+    for flags in ["", "-m a,b", ""] {
+        project.caliper(&format!("{DECAY} {flags} --out out")).exits(0);
+        project.sh("find out -name .caliper-checksums.json -exec rm {} +");
+    }
+    for (name, edit) in [("report.md", "touch -t 203701010000"), ("plan.json", "echo >>"), ("curve.png", "echo >")] {
+        project.sh(&format!("rm -rf copy; cp -Rp out copy; {edit} copy/{name}"));
+        project.caliper(&format!("{DECAY} --out copy")).exits(1).says(&format!("would replace copy/{name}"));
+    }
+}
