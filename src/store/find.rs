@@ -37,12 +37,6 @@ impl Entry {
     }
 }
 
-/// Runs of one second are `…Z`, `…Z-2`, … `…Z-10`, in that order.
-pub(super) fn order(id: &str) -> (String, u32) {
-    let numbered = id.rsplit_once("Z-").and_then(|(second, n)| Some((format!("{second}Z"), n.parse().ok()?)));
-    numbered.unwrap_or_else(|| (id.to_owned(), 1))
-}
-
 /// Whether `path` is named as a results file or a journal is.
 fn is_results(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "json" || extension == journal::EXTENSION)
@@ -65,15 +59,15 @@ impl Store {
         names
     }
 
-    /// The runs of a series, oldest first.
+    /// The runs of a series, by their names. [`Self::summaries`] gives them by age.
     pub fn entries(&self, series: &str) -> Vec<Entry> {
         let mut entries: BTreeMap<_, Entry> = BTreeMap::new();
         let written = |path: &Path| path.metadata().and_then(|metadata| metadata.modified()).ok();
         for path in self.results().join(series).read_dir().into_iter().flatten().flatten().map(|entry| entry.path()) {
             let id = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
             // A run has both files while it is being resumed, or if it was killed just after saving.
-            if is_results(&path) && entries.get(&order(&id)).is_none_or(|other| written(&other.path) < written(&path)) {
-                entries.insert(order(&id), Entry { id, series: series.to_owned(), path });
+            if is_results(&path) && entries.get(&id).is_none_or(|other| written(&other.path) < written(&path)) {
+                entries.insert(id.clone(), Entry { id, series: series.to_owned(), path });
             }
         }
         // A run that could not be saved here has left its journal, which may lack attempts.
@@ -161,20 +155,20 @@ impl Store {
     /// One run of a history: an id, or `latest`, `previous`, `ablated`, `control`, `against` or `full`.
     pub fn pick(&self, history: &History, which: &str) -> Result<PathBuf> {
         let series = &history.series;
-        let mut entries = self.entries(series);
-        if let Some(entry) = entries.iter().find(|entry| entry.id == which.trim_end_matches(".json")) {
-            return Ok(entry.path.clone());
+        if let Some(entry) = self.entries(series).into_iter().find(|entry| entry.id == which.trim_end_matches(".json"))
+        {
+            return Ok(entry.path);
         }
-        let mut runs = Vec::new();
-        if which != "latest" || history.spec_path.is_some() {
+        let mut history = history.clone();
+        if which != "latest" && history.spec_path.is_none() {
             // A bare name means the spec of that name which was run last.
-            let last_run = || self.summaries(series).into_iter().rev().find_map(|(_, summary)| summary.ok())?.spec_path;
-            runs = self
-                .runs_of(&History { series: series.clone(), spec_path: history.spec_path.clone().or_else(last_run) });
-            entries = runs.iter().map(|(entry, _)| entry.clone()).collect();
+            let last_run = self.summaries(series).into_iter().rev().find_map(|(_, summary)| summary.ok());
+            history.spec_path = last_run.and_then(|run| run.spec_path);
         }
+        let runs = self.runs_of(&history);
         // A run that is still going is the latest only if there is no other.
-        let (live, done): (Vec<_>, Vec<_>) = entries.into_iter().rev().partition(Entry::is_live);
+        let (live, done): (Vec<_>, Vec<_>) =
+            runs.iter().rev().map(|(entry, _)| entry.clone()).partition(Entry::is_live);
         let newest_first = || {
             let done = runs.iter().rev().filter(|(entry, _)| !entry.is_live());
             done.filter_map(|(entry, summary)| Some((entry.clone(), summary.as_ref().ok()?)))
@@ -185,6 +179,7 @@ impl Store {
         let previous = || {
             let mut runs = newest_first();
             let Some((_, latest)) = runs.next() else { return done.get(1).cloned() };
+            let mut runs = runs.filter(|(_, run)| !run.is_same_run_as(latest));
             let same_variant =
                 |(_, run): &(Entry, &Summary)| (&run.ablated, &run.against) == (&latest.ablated, &latest.against);
             // The other arms of the same command ran beside it, not before it.

@@ -10,6 +10,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::id::Start;
 use super::{Entry, Store};
 use crate::analysis::scores::{Scoreboard, Totals};
 use crate::analysis::stats::Tally;
@@ -18,11 +19,13 @@ use crate::record::{Meta, Run, Shard, TaskRecord};
 use crate::sys::host::{self, Stamp};
 
 /// Part of the cache's file name: raise it when [`Summary`] or its meaning changes.
-const LAYOUT: u32 = 3;
+const LAYOUT: u32 = 4;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Summary {
     pub spec: String,
+    /// The id that the run records, whatever its file is called.
+    pub id: String,
     pub timestamp: Timestamp,
     pub backend: String,
     pub model: Option<String>,
@@ -67,6 +70,11 @@ impl Summary {
         self.is_arm_like(other) && (self.shard, &self.task_patterns) == (other.shard, &other.task_patterns)
     }
 
+    /// Whether one is a copy of the other.
+    pub fn is_same_run_as(&self, other: &Self) -> bool {
+        self.id == other.id && self.has_scope_of(other)
+    }
+
     /// Whether the same command made both, on two engines or with two variants.
     pub fn is_other_arm_of(&self, other: &Self) -> bool {
         self.command.is_some() && self.command == other.command && !self.is_arm_like(other)
@@ -94,6 +102,7 @@ impl Summary {
         let totals = Totals::of(run);
         Self {
             spec: run.meta.spec.clone(),
+            id: run.meta.id.clone().unwrap_or_default(),
             timestamp: run.meta.timestamp,
             backend: run.meta.backend.clone(),
             model: run.meta.model.clone(),
@@ -130,6 +139,14 @@ impl Summary {
     }
 }
 
+/// What runs are sorted by. Only the name can tell the age of a file that cannot be read.
+fn age((entry, summary): &(Entry, Result<Summary>)) -> (Option<Start>, Timestamp, bool) {
+    let Ok(run) = summary else { return (Start::of(&entry.id), Timestamp::MAX, true) };
+    // A merged run has no id. Of a run's copies, the one that ended last is the newest, and then the original.
+    let start = Start::of(&run.id).unwrap_or(Start::at(run.timestamp));
+    (Some(start), run.timestamp, entry.id == run.id)
+}
+
 impl Store {
     /// The runs of a series, oldest first. A damaged file gives an error in its place.
     pub fn summaries(&self, series: &str) -> Vec<(Entry, Result<Summary>)> {
@@ -149,7 +166,8 @@ impl Store {
             }
             (entry, summary)
         };
-        let summaries = self.entries(series).into_iter().map(summarize).collect();
+        let mut summaries: Vec<_> = self.entries(series).into_iter().map(summarize).collect();
+        summaries.sort_by_cached_key(age);
         if is_outdated || !cached.is_empty() {
             // In a read-only store, `list` is merely slower.
             let _ = super::write_atomically(&index, |file| Ok(serde_json::to_writer(file, &fresh)?));

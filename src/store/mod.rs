@@ -4,6 +4,7 @@ pub mod experiment;
 pub mod files;
 mod find;
 mod format;
+mod id;
 mod index;
 mod journal;
 mod labels;
@@ -147,16 +148,10 @@ impl Store {
     }
 }
 
-/// The ids to try for something that starts now.
-fn new_ids() -> impl Iterator<Item = String> {
-    let second = Timestamp::now().strftime("%Y-%m-%dT%H-%M-%SZ").to_string();
-    std::iter::once(second.clone()).chain((2..).map(move |n: u32| format!("{second}-{n}")))
-}
-
 /// Makes an empty JSON file in `folder`, under an id that no other has.
 fn claim_file(folder: &Path) -> io::Result<PathBuf> {
     fs::create_dir_all(folder)?;
-    for path in new_ids().map(|id| folder.join(format!("{id}.json"))) {
+    for path in id::candidates().map(|id| folder.join(format!("{id}.json"))) {
         match fs::File::create_new(&path) {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
             claimed => return claimed.map(|_| path),
@@ -170,7 +165,7 @@ fn claim(folder: &Path, run: &mut Run) -> io::Result<Journal> {
     if let Some(id) = &run.meta.id {
         return Journal::create(&path_of(id), run, true);
     }
-    let mut ids = new_ids();
+    let mut ids = id::candidates();
     loop {
         run.meta.id = ids.next();
         let path = path_of(run.meta.id.as_deref().unwrap_or_default());

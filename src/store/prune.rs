@@ -52,8 +52,10 @@ impl Store {
             for (entry, summary) in self.runs_of(history).into_iter().rev() {
                 let Ok(summary) = summary else { continue };
                 let is_alike = |other: &&Summary| other.has_scope_of(&summary) && other.spec_path == summary.spec_path;
+                let is_copy = newer.iter().any(|other| other.is_same_run_as(&summary));
+                let displacing = newer.iter().filter(is_alike).take_while(|other| !other.is_same_run_as(&summary));
                 let is_recent = retention.since.is_some_and(|since| summary.timestamp >= since);
-                if !is_recent && newer.iter().filter(is_alike).count() >= retention.latest {
+                if !is_recent && displacing.count() >= retention.latest {
                     // A run may have both a results file and a journal.
                     let saved = self.results().join(&entry.series).join(format!("{}.json", entry.id));
                     let paths = [entry.path, saved.with_extension(super::journal::EXTENSION), saved];
@@ -61,7 +63,7 @@ impl Store {
                 }
                 // A run that broke off, or that only judged older attempts again, is no reason to give up another.
                 let has_score = summary.success.total + summary.activation.total > 0;
-                if has_score && !summary.interrupted && summary.regraded_from.is_none() {
+                if has_score && !is_copy && !summary.interrupted && summary.regraded_from.is_none() {
                     newer.push(summary);
                 }
             }

@@ -1,9 +1,9 @@
 //! A saved attempt is taken again only while it is true, and is found when it is wanted.
 
 use rustix::process::Signal;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::harness::{KEY, Project, eventually, signal};
+use crate::harness::{KEY, Project, column, eventually, signal};
 
 const PASSES: &str = "prompt: say good, checks: [output: good]";
 const READS_GOLD: &str = "import os, pathlib\nassert (pathlib.Path(os.environ['CALIPER_SPEC_DIR']) / 'data' / 'gold.txt').read_text() == '1'";
@@ -227,4 +227,36 @@ fn a_folder_that_all_users_share_is_the_root_of_no_project_below_it() {
     project.tasks(&[PASSES]).sh("chmod 777 ..; mkdir ../.git");
     project.run("").outcomes("pass");
     assert!(project.path("../.caliper/results/t").is_dir());
+}
+
+#[test]
+fn a_runs_age_comes_from_the_run_and_not_from_its_files_name() {
+    let mut project = Project::new();
+    project.tasks(&["prompt: say $(cat $STATE/answer), checks: [output: good]"]);
+    let old =
+        project.write("../bin/answer", "bad").run("-o .caliper/results/t/baseline.json").json()["run"]["id"].clone();
+    let new = project.write("../bin/answer", "good").run("-o .caliper/results/t/copy.json").json()["run"]["id"].clone();
+    assert_eq!(column(&project.caliper("list t -f json").json(), "run"), json!(["baseline", old, "copy", new]));
+    project.caliper("report t -f json").outcomes("pass");
+    project.caliper("report t@previous -f json").outcomes("task_fail");
+    project.caliper("prune --keep 2").says("nothing to remove");
+    project
+        .caliper("prune --keep 1 --dry-run")
+        .says("Would remove 2 runs")
+        .says("baseline.json")
+        .never_says("copy.json");
+    project.run("--resume").outcomes("pass");
+    project.run("--reuse").outcomes("pass");
+    assert_eq!(project.calls(), (2, 0));
+}
+
+#[test]
+fn a_run_with_no_id_is_as_old_as_its_end() {
+    let mut project = Project::new();
+    project.tasks(&[PASSES]).run("--shard 1/1 -o 1.json").exits(0);
+    project.caliper("merge 1.json -o .caliper/results/t/whole.json").exits(0);
+    let mut whole: Value = serde_json::from_str(&project.read(".caliper/results/t/whole.json")).unwrap();
+    whole["run"]["timestamp"] = json!("2020-01-01T00:00:00Z");
+    project.write(".caliper/results/t/whole.json", whole.to_string());
+    assert_eq!(project.caliper("list t -f json").json()[0]["run"], "whole");
 }
