@@ -28,6 +28,11 @@ pub struct History {
 }
 
 impl Entry {
+    /// What a user calls it.
+    pub fn reference(&self) -> String {
+        format!("{}@{}", self.series, self.id)
+    }
+
     pub fn is_journal(&self) -> bool {
         self.path.extension().is_some_and(|extension| extension == journal::EXTENSION)
     }

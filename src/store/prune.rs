@@ -9,8 +9,9 @@ use serde::Serialize;
 use walkdir::WalkDir;
 
 use super::files::HASH_PREFIX;
-use super::{History, Store, Summary, experiment};
+use super::{Entry, History, Store, Summary, experiment};
 use crate::error::{Blamed, Error, Result};
+use crate::record::{Attempt, Labeller};
 use crate::sys::host;
 
 const HASH_DIGITS: usize = 64;
@@ -22,6 +23,13 @@ pub struct Retention {
     pub since: Option<Timestamp>,
 }
 
+/// The runs to consider.
+pub struct Selection {
+    pub history: History,
+    /// The file of the one run that the user has named, which a person's labels do not protect.
+    pub named: Option<PathBuf>,
+}
+
 /// What pruning removes.
 #[derive(Default, Serialize)]
 pub struct Pruning {
@@ -30,6 +38,8 @@ pub struct Pruning {
     pub experiments: Vec<PathBuf>,
     pub files: Vec<PathBuf>,
     pub bytes: u64,
+    /// The runs that stay only because a person has labelled their attempts, as `SPEC@RUN_ID`.
+    pub labelled: Vec<String>,
 }
 
 fn files_in(folder: &Path) -> Vec<PathBuf> {
@@ -39,35 +49,30 @@ fn files_in(folder: &Path) -> Vec<PathBuf> {
 
 impl Store {
     /// A run that cannot be read stays, since its age is not known.
-    pub fn plan_pruning(&self, histories: &[History], retention: &Retention) -> Result<Pruning> {
+    pub fn plan_pruning(&self, selections: &[Selection], retention: &Retention) -> Result<Pruning> {
         let entries: Vec<_> = self.all_series().iter().flat_map(|series| self.entries(series)).collect();
         // Its latest files may not be in its journal yet.
         if let Some(live) = entries.iter().find(|entry| entry.is_live()) {
-            let message = format!("the run {}@{} is still going", live.series, live.id);
+            let message = format!("the run {} is still going", live.reference());
             return Err(Error::environment(message).hint("nothing was removed; prune when it has ended"));
         }
-        let mut pruning = Pruning::default();
-        for history in histories {
-            let mut newer: Vec<Summary> = Vec::new();
-            for (entry, summary) in self.runs_of(history).into_iter().rev() {
-                let Ok(summary) = summary else { continue };
-                let is_alike = |other: &&Summary| other.has_scope_of(&summary) && other.spec_path == summary.spec_path;
-                let is_copy = newer.iter().any(|other| other.is_same_run_as(&summary));
-                let displacing = newer.iter().filter(is_alike).take_while(|other| !other.is_same_run_as(&summary));
-                let is_recent = retention.since.is_some_and(|since| summary.timestamp >= since);
-                if !is_recent && displacing.count() >= retention.latest {
-                    // A run may have both a results file and a journal.
-                    let saved = self.results().join(&entry.series).join(format!("{}.json", entry.id));
-                    let paths = [entry.path, saved.with_extension(super::journal::EXTENSION), saved];
-                    pruning.runs.extend(paths.into_iter().filter(|path| path.exists()));
-                }
-                // A run that broke off, or that only judged older attempts again, is no reason to give up another.
-                let has_score = summary.success.total + summary.activation.total > 0;
-                if has_score && !is_copy && !summary.interrupted && summary.regraded_from.is_none() {
-                    newer.push(summary);
+        let (mut pruning, mut labelled) = (Pruning::default(), Vec::new());
+        for Selection { history, named } in selections {
+            for entry in self.expired(history, retention) {
+                match named {
+                    Some(path) if *path != entry.path => {}
+                    None if has_a_persons_label(&entry) => labelled.push(entry),
+                    _ => {
+                        // A run may have both a results file and a journal.
+                        let saved = self.results().join(&entry.series).join(format!("{}.json", entry.id));
+                        let paths = [entry.path, saved.with_extension(super::journal::EXTENSION), saved];
+                        pruning.runs.extend(paths.into_iter().filter(|path| path.exists()));
+                    }
                 }
             }
         }
+        labelled.retain(|entry| !pruning.runs.contains(&entry.path));
+        pruning.labelled = labelled.iter().map(Entry::reference).collect();
         pruning.runs.sort();
         pruning.runs.dedup();
         pruning.experiments = files_in(&self.experiments());
@@ -84,6 +89,33 @@ impl Store {
         pruning.bytes = pruning.paths().filter_map(|path| path.metadata().ok()).map(|file| file.len()).sum();
         Ok(pruning)
     }
+
+    /// The runs of `history` that `retention` does not keep.
+    fn expired(&self, history: &History, retention: &Retention) -> Vec<Entry> {
+        let (mut expired, mut newer) = (Vec::new(), Vec::<Summary>::new());
+        for (entry, summary) in self.runs_of(history).into_iter().rev() {
+            let Ok(summary) = summary else { continue };
+            let is_alike = |other: &&Summary| other.has_scope_of(&summary) && other.spec_path == summary.spec_path;
+            let is_copy = newer.iter().any(|other| other.is_same_run_as(&summary));
+            let displacing = newer.iter().filter(is_alike).take_while(|other| !other.is_same_run_as(&summary));
+            let is_recent = retention.since.is_some_and(|since| summary.timestamp >= since);
+            if !is_recent && displacing.count() >= retention.latest {
+                expired.push(entry);
+            }
+            // A run that broke off, or that only judged older attempts again, is no reason to give up another.
+            let has_score = summary.success.total + summary.activation.total > 0;
+            if has_score && !is_copy && !summary.interrupted && summary.regraded_from.is_none() {
+                newer.push(summary);
+            }
+        }
+        expired
+    }
+}
+
+/// Labels are filed apart from the runs, so the index does not know of them.
+fn has_a_persons_label(entry: &Entry) -> bool {
+    let is_labelled = |attempt: &Attempt| attempt.label.as_ref().is_some_and(|label| label.by == Labeller::Person);
+    super::load(&entry.path).is_ok_and(|run| run.attempts().any(is_labelled))
 }
 
 /// Taken from the bytes, so that a run which is damaged, or of a later format, keeps its files too.

@@ -142,3 +142,20 @@ fn nothing_is_pruned_while_a_run_is_going() {
     project.caliper("prune --keep 0").exits(2).says("is still going");
     project.write("../bin/pruned", "").finish(run).exits(0);
 }
+
+#[test]
+fn a_run_with_a_persons_labels_is_pruned_only_when_it_is_named() {
+    let mut project = Project::new();
+    project.tasks(&["prompt: say good, expect: x"]);
+    let mut runs = Vec::new();
+    for labeller in ["person", "model", "model"] {
+        runs.push(format!("t@{}", project.run("").json()["run"]["id"].as_str().unwrap()));
+        project.write("labels.yaml", format!("- {{task: a, attempt: 1, label: pass, by: {labeller}}}"));
+        project.caliper("review t --labels labels.yaml").exits(0);
+    }
+    project.caliper("prune t --keep 1").exits(0).says("Removed 1 run").says(&format!("caliper prune {}", runs[0]));
+    project.caliper(&format!("report {}", runs[0])).exits(0);
+    project.caliper(&format!("prune t {}", runs[0])).exits(2).says("add --keep N");
+    project.caliper(&format!("prune {}", runs[0])).exits(0).says("Removed 1 run");
+    assert_eq!(column(&project.caliper("list t -f json").json(), "run"), json!([runs[2][2..]]));
+}

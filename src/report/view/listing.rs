@@ -99,17 +99,23 @@ fn trend(runs: &[(Entry, Summary)], rate: fn(&Summary) -> Option<f64>) -> Option
 
 /// `verb` says whether it has been carried out.
 pub fn pruning(pruning: &Pruning, verb: &str) -> Document {
-    let Pruning { runs, experiments, files, bytes } = pruning;
-    if runs.is_empty() && files.is_empty() {
-        return super::sentence("There is nothing to remove.");
-    }
+    let Pruning { runs, experiments, files, bytes, labelled } = pruning;
     let mut document = Document::default();
     let paths: Vec<_> = runs.iter().chain(experiments).map(|path| host::shown(path)).collect();
     if !paths.is_empty() {
         document.say(Tone::Dim.on(paths.join("\n")));
     }
-    let [runs, experiments, files] = [(runs, "run"), (experiments, "experiment"), (files, "kept file")]
-        .map(|(paths, noun)| text::count(paths.len(), noun));
-    document.say(format!("{verb} {runs}, {experiments} and {files}: {}.", figures::bytes(*bytes)));
+    if runs.is_empty() && files.is_empty() {
+        document.say("There is nothing to remove.");
+    } else {
+        let [runs, experiments, files] = [(runs, "run"), (experiments, "experiment"), (files, "kept file")]
+            .map(|(paths, noun)| text::count(paths.len(), noun));
+        document.say(format!("{verb} {runs}, {experiments} and {files}: {}.", figures::bytes(*bytes)));
+    }
+    if !labelled.is_empty() {
+        document.say("These runs stay, since a person has labelled their attempts. To remove one, name it:");
+        let commands: Vec<_> = labelled.iter().map(|run| format!("caliper prune {}", text::shell_word(run))).collect();
+        document.say(Tone::Dim.on(commands.join("\n")));
+    }
     document
 }
