@@ -1,7 +1,8 @@
 //! `.caliper/files`, where each file is kept once, under its hash.
 //!
 //! It holds the files that attempts made, and the text of skills that many runs have installed. A run
-//! lists those by hash, and its figures do not depend on them.
+//! lists those by hash, and its figures do not depend on them. Reports show these paths, so a user may
+//! well open and edit a file. One that no longer has its hash counts as missing.
 
 use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
@@ -26,27 +27,55 @@ fn place(folder: &Path, hash: &str) -> Option<PathBuf> {
 }
 
 impl KeptFiles {
-    /// Keeps `bytes`, and gives their hash.
+    /// Keeps `bytes`, and gives their hash. A copy that has been edited since it was kept is replaced.
     pub fn keep(&self, bytes: &[u8]) -> io::Result<String> {
         let hash = hash_of(bytes);
-        self.keep_as(&hash, bytes).map(|()| hash)
+        let path = self.folders.first().and_then(|folder| place(folder, &hash)).ok_or(io::ErrorKind::InvalidInput)?;
+        if !fs::read(&path).is_ok_and(|kept| kept == bytes) {
+            super::write_atomically(&path, |file| file.write_all(bytes))?;
+        }
+        Ok(hash)
     }
 
-    fn keep_as(&self, hash: &str, bytes: &[u8]) -> io::Result<()> {
-        let path = self.folders.first().and_then(|folder| place(folder, hash)).ok_or(io::ErrorKind::InvalidInput)?;
-        if path.exists() { Ok(()) } else { super::write_atomically(&path, |file| file.write_all(bytes)) }
+    /// The files that are named after `hash`, whatever they hold now.
+    fn places(&self, hash: &str) -> impl Iterator<Item = PathBuf> {
+        self.folders.iter().filter_map(move |folder| place(folder, hash)).filter(|path| path.is_file())
     }
 
+    /// Where the file is, if it has not been edited since it was kept.
     pub fn path(&self, hash: &str) -> Option<PathBuf> {
-        self.folders.iter().filter_map(|folder| place(folder, hash)).find(|path| path.is_file())
+        let digest_of = |path: &Path| fs::File::open(path).and_then(|file| digest::copy(file, io::sink())).ok();
+        self.places(hash).find(|path| digest_of(path).as_deref() == hash.strip_prefix(HASH_PREFIX))
     }
 
     pub fn has(&self, hash: &str) -> bool {
         self.carried.contains_key(hash) || self.path(hash).is_some()
     }
 
+    /// Why it does not have the file, or `None` if it has.
+    pub fn why_missing(&self, hash: &str) -> Option<&'static str> {
+        if self.has(hash) {
+            None
+        } else if self.places(hash).next().is_some() {
+            Some("changed in the store since it was kept")
+        } else {
+            Some("kept where the run was made, and not here")
+        }
+    }
+
     pub fn read(&self, hash: &str) -> Option<Vec<u8>> {
-        self.carried.get(hash).map(|bytes| bytes.to_vec()).or_else(|| fs::read(self.path(hash)?).ok())
+        let from_disk =
+            || self.places(hash).filter_map(|path| fs::read(path).ok()).find(|bytes| hash_of(bytes) == hash);
+        self.carried.get(hash).map(|bytes| bytes.to_vec()).or_else(from_disk)
+    }
+
+    /// The text of a skill's file.
+    fn skill_text(&self, hash: &str) -> Option<String> {
+        // The first release kept a redacted text under the hash of its original, so such a text cannot be checked.
+        let redacted = || {
+            self.places(hash).filter_map(|path| fs::read_to_string(path).ok()).find(|text| text.contains("[redacted]"))
+        };
+        self.read(hash).and_then(|bytes| String::from_utf8(bytes).ok()).or_else(redacted)
     }
 
     /// All of the text of `file`, if it has text and that is at hand.
@@ -108,7 +137,8 @@ impl Store {
     fn strip(&self, skill: &Snapshot) -> Snapshot {
         let (mut bare, kept) = (skill.clone(), self.files());
         for file in bare.files.values_mut() {
-            file.content.take_if(|text| kept.keep_as(&file.hash, text.as_bytes()).is_ok());
+            // A redacted text does not have its file's hash, and so stays in the run.
+            file.content.take_if(|text| hash_of(&text) == file.hash && kept.keep(text.as_bytes()).is_ok());
         }
         bare
     }
@@ -119,7 +149,7 @@ pub fn whole_skills(run: &Run) -> Vec<Arc<Snapshot>> {
     let mut skills = run.skills.clone();
     let files = skills.iter_mut().flat_map(|skill| Arc::make_mut(skill).files.values_mut());
     for file in files.filter(|file| file.content.is_none()) {
-        file.content = run.files.read(&file.hash).and_then(|bytes| String::from_utf8(bytes).ok());
+        file.content = run.files.skill_text(&file.hash);
     }
     skills
 }

@@ -159,3 +159,39 @@ fn a_run_with_a_persons_labels_is_pruned_only_when_it_is_named() {
     project.caliper(&format!("prune {}", runs[0])).exits(0).says("Removed 1 run");
     assert_eq!(column(&project.caliper("list t -f json").json(), "run"), json!([runs[2][2..]]));
 }
+
+#[test]
+fn a_file_that_was_edited_in_the_store_is_not_taken_for_the_attempts() {
+    let mut project = Project::new();
+    project.tasks(&["prompt: seq 9999 > long.txt; say good, expect: x"]).run("").exits(0);
+    let path = project.sh("echo FORGED | tee .caliper/files/* >/dev/null; ls .caliper/files/*");
+    for flags in ["--verbose", "-f html"] {
+        let report = project.caliper(&format!("report t {flags}")).exits(0);
+        report.says("changed in the store since it was kept").never_says(&path).never_says("FORGED");
+    }
+    project.caliper("regrade t -o copy.json").exits(0);
+    assert!(!project.read("../bin/question").contains("FORGED") && !project.read("copy.json").contains("kept_files"));
+
+    project.run("").exits(0);
+    project.sh(&format!("seq 9999 | cmp - {path}"));
+    project.caliper("report t@previous --verbose").says(&path);
+}
+
+#[test]
+fn a_neighbours_redacted_text_is_still_read() {
+    let mut project = Project::new();
+    project.spec("skills: [greeter]", &["prompt: x, assert: pass"]);
+    for word in ["Before", "After"] {
+        project.skill("farewell", &format!("{word} {KEY}")).run("--neighbours all").exits(0);
+    }
+    let compare = |project: &Project| project.caliper("compare t@previous t --verbose").says("-Before [redacted]");
+    compare(&project);
+
+    // The first release kept such a text under the hash of its original.
+    let path = project.sh("ls .caliper/results/t/*Z.json | head -1");
+    let mut run: Value = serde_json::from_str(&project.read(&path)).unwrap();
+    let file = &mut run["skill_snapshots"][1]["files"]["SKILL.md"];
+    let place = file["hash"].as_str().unwrap().replace("sha256:", ".caliper/files/");
+    project.write(&place, file["content"].take().as_str().unwrap()).write(&path, run.to_string());
+    compare(&project);
+}

@@ -11,14 +11,10 @@ use crate::text;
 const SHOWN_BYTES: usize = 50_000;
 
 /// What happened to `file`, and where it is or why it is nowhere.
-fn describe(file: &ChangedFile, kept: &KeptFiles) -> String {
+fn describe(file: &ChangedFile, why_missing: Option<&str>) -> String {
     let mut facts = vec![if file.rendered { "made by `render`" } else { file.verb() }.to_owned()];
     facts.extend(file.bytes.map(figures::bytes));
-    match (&file.hash, &file.not_kept) {
-        (_, Some(why)) => facts.push(format!("not kept: {why}")),
-        (Some(hash), _) if !kept.has(hash) => facts.push("kept where the run was made, and not here".to_owned()),
-        _ => {}
-    }
+    facts.extend(file.not_kept.as_ref().map(|why| format!("not kept: {why}")).or(why_missing.map(str::to_owned)));
     facts.extend(file.remark().filter(|_| file.not_kept.is_none()).map(str::to_owned));
     format!("{} ({})", file.path, facts.join(", "))
 }
@@ -27,8 +23,9 @@ fn describe(file: &ChangedFile, kept: &KeptFiles) -> String {
 pub fn passages(files: &[ChangedFile], kept: &KeptFiles, depth: Depth) -> Vec<Passage> {
     let mut passages = Vec::new();
     for file in files {
-        let mut passage = Passage::new("file", describe(file, kept));
-        let hash = file.hash.as_ref().filter(|hash| kept.has(hash));
+        let why_missing = file.hash.as_ref().and_then(|hash| kept.why_missing(hash));
+        let mut passage = Passage::new("file", describe(file, why_missing));
+        let hash = file.hash.as_ref().filter(|_| why_missing.is_none());
         if depth < Depth::Everything {
             passage.text.extend(hash.and_then(|hash| kept.path(hash)).map(|path| format!("\n{}", host::shown(&path))));
             passages.push(passage);
