@@ -243,7 +243,7 @@ impl Args {
         let services = self.rehearsal.services(&self.sandbox, keep, events, signals).await?;
         let mut prepared = Prepared::new(suite, decay, included, options, services, store).await?;
         if !self.dry_run {
-            prepared.runs.iter().try_for_each(|run| store.check_room(&run.meta))?;
+            store.check_room_for_command(&prepared.runs)?;
             if !self.plan_only {
                 decay_files::check(&self.out, &prepared.runs)?;
             }

@@ -74,6 +74,7 @@ impl Args {
             );
         }
         // An experiment only points at its runs, so they go into the store.
+        store.check_room_for_command(&runs)?;
         let saved =
             Recorder::open_all(&store, runs)?.iter().map(|recorder| recorder.save(&store)).collect::<Result<_>>();
         let (runs, saved): (Vec<Run>, Vec<Saved>) = saved?;

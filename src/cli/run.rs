@@ -277,6 +277,7 @@ impl Args {
         let Some(Plan { experiment, mut budget, runs, claims: _claims }) = plan else {
             return ending.of_experiment(&[], &[]);
         };
+        store.check_room_for_command(&runs)?;
         let recorders = Arc::new(run::open(&experiment, runs, &store)?);
         let experiment = Arc::new(experiment);
         let halts = run::run(&experiment, &mut budget, &recorders, &signals.abandon).await;

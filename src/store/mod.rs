@@ -13,6 +13,7 @@ pub mod prune;
 mod recorder;
 mod tuning;
 
+use std::collections::BTreeSet;
 use std::fs::{self, Permissions};
 use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
@@ -25,7 +26,7 @@ use tempfile::NamedTempFile;
 
 use crate::error::{Blamed, Error, Result};
 use crate::limits::{MIB, RESULTS_FILE_BYTES};
-use crate::record::{Meta, Run};
+use crate::record::Run;
 use crate::sys::host;
 use crate::{digest, text};
 pub use find::{Entry, History};
@@ -85,16 +86,28 @@ impl Store {
             || real.to_string_lossy().ends_with(&self.rescue_ending())
     }
 
-    /// Proves, before anything is spent, that a run's results can be written.
-    pub fn check_room(&self, meta: &Meta) -> Result<()> {
-        let folder = self.results().join(meta.series());
+    /// Proves, before anything is spent, that `runs` and their files can be saved.
+    pub fn check_room(&self, runs: &[Run]) -> Result<()> {
+        let mut folders: BTreeSet<_> = runs.iter().map(|run| self.results().join(run.meta.series())).collect();
+        // The folder of kept files is made only when it is needed.
+        folders.insert(Some(self.files_folder()).filter(|files| files.exists()).unwrap_or(self.root.join(".caliper")));
+        folders.iter().try_for_each(|folder| self.check_folder(folder))
+    }
+
+    /// The same for all that a command with these `runs` saves, which for several includes an experiment.
+    pub fn check_room_for_command(&self, runs: &[Run]) -> Result<()> {
+        self.check_room(runs)?;
+        if runs.len() > 1 { self.check_folder(&self.experiments()) } else { Ok(()) }
+    }
+
+    fn check_folder(&self, folder: &Path) -> Result<()> {
         let trial = temporary_beside(&folder.join("run")).and_then(|_| {
             self.ignore_in_git();
-            let disk = rustix::fs::statvfs(&folder)?;
+            let disk = rustix::fs::statvfs(folder)?;
             let is_full = disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < LEAST_FREE_SPACE;
             if is_full { Err(io::Error::other("the disk has less than 4 MiB free")) } else { Ok(()) }
         });
-        trial.cannot(format_args!("write results to {}", host::shown(&folder))).map_err(|error| {
+        trial.cannot(format_args!("write results to {}", host::shown(folder))).map_err(|error| {
             error.hint("nothing was spent; make room or mend the permissions, or run from another folder")
         })
     }
@@ -102,7 +115,7 @@ impl Store {
     /// Starts the journal of `run`. A run with no id gets one that no other run has; one with an
     /// id is being resumed.
     pub fn begin(&self, run: &mut Run) -> Result<Journal> {
-        self.check_room(&run.meta)?;
+        self.check_room(std::slice::from_ref(run))?;
         let folder = self.results().join(run.meta.series());
         self.take_files(run)
             .and_then(|()| claim(&folder, run))

@@ -14,6 +14,11 @@ impl Store {
         self.root.join(".caliper/tunings")
     }
 
+    /// Proves, before anything is spent, that a tuning can be saved.
+    pub fn check_room_for_tuning(&self) -> Result<()> {
+        self.check_folder(&self.tunings())
+    }
+
     /// Saves `tuning` at `path`, or else in a new file, and gives where it is.
     pub fn save_tuning(&self, tuning: &Tuning, path: Option<&Path>) -> Result<PathBuf> {
         let save = || {

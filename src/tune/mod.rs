@@ -148,6 +148,9 @@ impl<'a> Tuner<'a> {
         let agents = teams.iter().flat_map(|team| team.user.iter().chain([&team.agent]));
         let budget = services.budget(options.ceiling, agents.chain(rewriter.iter().map(|it| &it.agent)))?;
         let (own, runs) = (vet_own(&state.own_candidates, &prompts, &fit, &services).await?, Vec::new());
+        if !options.dry_run && !state.has_ended {
+            store.check_room_for_tuning()?;
+        }
         let [learning, held_out] = [Part::Learning, Part::HeldOut].map(|part| prompts.tasks(part).count());
         services.events.note(format!("{} to learn from, and {held_out} held out", text::count(learning, "prompt")));
         Ok(Self {

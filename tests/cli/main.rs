@@ -11,6 +11,7 @@ mod checks;
 mod collection;
 mod compare;
 mod conversations;
+mod damage;
 mod decay;
 mod evidence;
 mod experiments;
