@@ -53,7 +53,8 @@ impl Ending<'_> {
         errors.extend(self.output.and_then(|path| output::json(&experiment, Some(path)).err()));
         errors.extend(self.style.print_experiment(&findings, &experiment, |_| {}, None).err());
         match kept {
-            Some(Ok(path)) => {
+            Some(Ok(Saved { path, trouble })) => {
+                errors.extend(trouble.map(Error::environment));
                 let runs = text::count(runs.len(), "run");
                 output::note(&format!(
                     "\nSaved {runs}. To see this again: caliper report {}",

@@ -78,6 +78,9 @@ impl Args {
         let saved =
             Recorder::open_all(&store, runs)?.iter().map(|recorder| recorder.save(&store)).collect::<Result<_>>();
         let (runs, saved): (Vec<Run>, Vec<Saved>) = saved?;
+        for note in saved.iter().filter_map(Saved::rescue_note) {
+            output::note(&note);
+        }
         ending.of_experiment(&runs, &saved)
     }
 }

@@ -130,6 +130,10 @@ pub fn close(
         recorder.close(store, halt.as_ref().filter(|_| !is_whole), &experiment.services.events)
     };
     let closed: Vec<_> = recorders.iter().zip(halts).map(close).collect();
+    // This is said at once, since the command may end in any of several errors.
+    for note in closed.iter().flatten().filter_map(|(_, saved)| saved.rescue_note()) {
+        experiment.services.events.note(note);
+    }
     closed.into_iter().collect()
 }
 

@@ -9,7 +9,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Portable, SCHEMA_VERSION, Store};
+use super::{Portable, SCHEMA_VERSION, Saved, Store};
 use crate::analysis::compare::{Comparison, Measure};
 use crate::analysis::experiment::{Findings, Paid};
 use crate::analysis::scores::Aggregate;
@@ -148,14 +148,18 @@ impl Store {
         self.root.join(".caliper/experiments")
     }
 
-    /// Saves `experiment` under `.caliper/experiments`, and gives its path.
-    pub fn save_experiment(&self, experiment: &SavedExperiment) -> Result<PathBuf> {
+    /// Saves `experiment` under `.caliper/experiments` or, failing that, wherever it can be.
+    pub fn save_experiment(&self, experiment: &SavedExperiment) -> Result<Saved> {
         let folder = self.experiments();
-        let save = || {
-            let path = super::claim_file(&folder)?;
-            super::write_atomically(&path, |file| super::write_json(file, experiment)).map(|()| path)
-        };
-        save().cannot(format_args!("save the experiment in {}", host::shown(&folder)))
+        match super::write_new(experiment, &folder) {
+            Ok(path) => Ok(Saved { path, trouble: None }),
+            Err(cause) => {
+                let trouble = format!("cannot save the experiment in {}: {cause}", host::shown(&folder));
+                let first = experiment.runs.first().map(|run| (run.spec, run.id.unwrap_or_default()));
+                let (spec, id) = first.unwrap_or_default();
+                self.rescue(experiment, spec, &format!("{id}-experiment"), trouble)
+            }
+        }
     }
 }
 

@@ -44,11 +44,20 @@ pub struct Store {
     pub root: PathBuf,
 }
 
-/// Where a run ended up.
+/// Where a run or an experiment ended up.
 pub struct Saved {
     pub path: PathBuf,
     /// Why it is not in the store.
     pub trouble: Option<String>,
+}
+
+impl Saved {
+    /// Tells the user where a run is, if that is not in the store.
+    pub fn rescue_note(&self) -> Option<String> {
+        self.trouble
+            .as_ref()
+            .map(|_| format!("The store could not take a run, so it is saved as {}", self.path.display()))
+    }
 }
 
 impl Store {
@@ -132,14 +141,17 @@ impl Store {
             return Ok(Saved { path, trouble: None });
         };
         let trouble = format!("cannot save the run as {}: {cause}", host::shown(&path));
-        let elsewhere = self.rescue_paths(&run.meta.series(), run.meta.id.as_deref().unwrap_or_default());
+        self.rescue(run, &run.meta.series(), run.meta.id.as_deref().unwrap_or_default(), trouble)
+            .map_err(|error| error.hint(format!("what was journalled is in {}", journal.path.display())))
+    }
+
+    /// Saves `data` outside the store, which cannot take it because of `trouble`.
+    fn rescue(&self, data: &impl Serialize, series: &str, id: &str, trouble: String) -> Result<Saved> {
         // In a folder that others can write to, the name may have been taken by a link.
         let is_free = |path: &Path| path.symlink_metadata().is_err() || host::is_own_file(path);
-        match elsewhere.into_iter().find(|path| is_free(path) && write(run, path).is_ok()) {
+        match self.rescue_paths(series, id).into_iter().find(|path| is_free(path) && write(data, path).is_ok()) {
             Some(path) => Ok(Saved { path, trouble: Some(trouble) }),
-            None => {
-                Err(Error::environment(trouble).hint(format!("what was journalled is in {}", journal.path.display())))
-            }
+            None => Err(Error::environment(trouble)),
         }
     }
 
@@ -161,13 +173,14 @@ impl Store {
     }
 }
 
-/// Makes an empty JSON file in `folder`, under an id that no other has.
-fn claim_file(folder: &Path) -> io::Result<PathBuf> {
+/// Saves `data` in `folder`, under an id that no other file there has.
+fn write_new(data: &impl Serialize, folder: &Path) -> io::Result<PathBuf> {
     fs::create_dir_all(folder)?;
     for path in id::candidates().map(|id| folder.join(format!("{id}.json"))) {
         match fs::File::create_new(&path) {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
-            claimed => return claimed.map(|_| path),
+            Err(error) => return Err(error),
+            Ok(_) => return write(data, &path).inspect_err(|_| _ = fs::remove_file(&path)).map(|()| path),
         }
     }
     Err(io::ErrorKind::AlreadyExists.into())
@@ -246,8 +259,8 @@ pub fn write_json(out: &mut dyn Write, data: &impl Serialize) -> io::Result<()> 
     writeln!(out)
 }
 
-fn write(run: &Run, path: &Path) -> io::Result<()> {
-    write_atomically(path, |file| write_json(file, run))
+fn write(data: &impl Serialize, path: &Path) -> io::Result<()> {
+    write_atomically(path, |file| write_json(file, data))
 }
 
 /// Reads a results file of any version, or a journal.

@@ -21,11 +21,11 @@ impl Store {
 
     /// Saves `tuning` at `path`, or else in a new file, and gives where it is.
     pub fn save_tuning(&self, tuning: &Tuning, path: Option<&Path>) -> Result<PathBuf> {
-        let save = || {
-            let path = path.map_or_else(|| super::claim_file(&self.tunings()), |path| Ok(path.to_owned()))?;
-            super::write_atomically(&path, |file| super::write_json(file, tuning)).map(|()| path)
+        let saved = match path {
+            Some(path) => super::write(tuning, path).map(|()| path.to_owned()),
+            None => super::write_new(tuning, &self.tunings()),
         };
-        save().cannot(format_args!("write to {}", host::shown(&self.tunings())))
+        saved.cannot(format_args!("write to {}", host::shown(&self.tunings())))
     }
 
     /// The tuning of `subject` that was begun last.

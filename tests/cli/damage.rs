@@ -21,3 +21,21 @@ fn a_folder_that_cannot_be_written_is_refused_before_any_call() {
         project.sh("rm -r .caliper");
     }
 }
+
+#[test]
+fn an_experiment_that_the_store_cannot_take_is_saved_elsewhere_and_named() {
+    let mut project = Project::new();
+    project.tasks(&["prompt: echo > $STATE/began; await go; say good, checks: [output: good]"]);
+    let run = project.start("run t.eval.yaml -k 1 --control");
+    project.await_state("began");
+    project.sh("cd .caliper; rmdir experiments; touch experiments; for j in results/t/*; do mkdir ${j%.*}.json; done");
+    let mut run = project.write("../bin/go", "").finish(run).exits(2).says("cannot save the experiment");
+    let rescued = project.sh("ls ../tmp");
+    assert_eq!(rescued.lines().count(), 3);
+    for name in rescued.lines() {
+        run = run.says(&format!("[ROOT]/tmp/{name}"));
+        project.run(&format!("-o ../tmp/{name}")).exits(1).says("is part of caliper's store");
+    }
+    let experiment = rescued.lines().find(|name| name.contains("experiment")).unwrap();
+    assert_eq!(project.caliper(&format!("report ../tmp/{experiment} -f json")).json()["paid"]["attempts"], 2);
+}
