@@ -20,6 +20,23 @@ fn earlier_runs(store: &Store, meta: &Meta) -> Vec<(Entry, Summary)> {
     runs.into_iter().rev().filter_map(|(entry, summary)| Some((entry, summary.ok()?))).collect()
 }
 
+/// Refuses to pass over a damaged run that is newer than `resumed`, or any if there is no run to resume. It may be
+/// this arm's, whose attempts would then be paid for again.
+fn check_for_damage(store: &Store, meta: &Meta, resumed: Option<&Entry>) -> Result<()> {
+    let runs = store.runs_of(&History { series: meta.series(), spec_path: meta.spec_path.clone() });
+    for (entry, summary) in runs.into_iter().rev() {
+        match summary {
+            Ok(_) if resumed.is_some_and(|resumed| resumed.id == entry.id) => break,
+            Err(error) if entry.is_named_by_id() => {
+                let hint = "nothing was spent; restore that file, or remove it to pay for its attempts again";
+                return Err(Error::input(format!("cannot resume: {error}")).hint(error.hint.unwrap_or(hint.to_owned())));
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
 fn is_of_arm(summary: &Summary, meta: &Meta) -> bool {
     summary.has_engine_of(meta)
         && (&summary.ablated, summary.control, &summary.against) == (&meta.ablated, meta.control, &meta.against)
@@ -43,7 +60,9 @@ pub fn adopt_scope(options: &mut Options, suites: &mut Vec<Suite>, store: &Store
         let on =
             |engine: &Engine| Meta { backend: engine.name().to_owned(), model: engine.model.clone(), ..meta.clone() };
         let bases: Vec<_> = options.engines.iter().map(on).collect();
-        for (_, summary) in earlier_runs(store, &meta) {
+        let earlier = earlier_runs(store, &meta);
+        check_for_damage(store, &meta, earlier.first().map(|(entry, _)| entry))?;
+        for (_, summary) in earlier {
             let fits = bases.iter().any(|base| is_of_arm(&summary, base))
                 && options.k.is_none_or(|k| allows_k(&summary, k))
                 && (options.task_patterns.is_empty() || options.task_patterns == summary.task_patterns);
@@ -75,7 +94,9 @@ pub fn adopt_scope(options: &mut Options, suites: &mut Vec<Suite>, store: &Store
 pub fn earlier_k(runs: &[Run], store: &Store) -> Result<u32> {
     let mut candidates = Vec::new();
     for Run { meta, .. } in runs {
-        for (_, run) in earlier_runs(store, meta) {
+        let earlier = earlier_runs(store, meta);
+        check_for_damage(store, meta, earlier.first().map(|(entry, _)| entry))?;
+        for (_, run) in earlier {
             candidates.push((is_of_arm(&run, meta), run.command == meta.command, run.timestamp, run.k));
         }
     }
@@ -97,6 +118,9 @@ pub fn resume_all(runs: &mut [Run], store: &Store) -> Result<Vec<File>> {
         latest(meta, &|run| fits(run) && run.command == meta.command).or_else(|| latest(meta, &fits))
     };
     let mut entries: Vec<_> = runs.iter().map(same).collect();
+    for (run, entry) in runs.iter().zip(&entries) {
+        check_for_damage(store, &run.meta, entry.as_ref())?;
+    }
     if entries.iter().all(Option::is_none) {
         // The nearest thing, to tell the user how it differs.
         for (entry, Run { meta, .. }) in entries.iter_mut().zip(&*runs).filter(|(_, run)| run.meta.is_base()) {

@@ -23,7 +23,9 @@ pub fn reuse(arm: &Arm, run: &mut Run, store: &Store, events: &Events) -> usize 
     // What the name of the model stood for when it was last used.
     let mut model = None;
     for (entry, summary) in store.summaries(&run.meta.series()).into_iter().rev() {
-        let Ok(summary) = summary else { continue };
+        let Ok(summary) = summary.inspect_err(|error| events.warn(format!("a run cannot be reused: {error}"))) else {
+            continue;
+        };
         if summary.has_engine_of(&run.meta) && summary.cli_version == run.meta.cli_version {
             model = model.or(summary.resolved_model);
         }

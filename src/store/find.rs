@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use super::id::Start;
 use super::{Store, Summary, journal};
 use crate::error::{Error, Result};
 use crate::spec::cases::Cases;
@@ -31,6 +32,11 @@ impl Entry {
     /// What a user calls it.
     pub fn reference(&self) -> String {
         format!("{}@{}", self.series, self.id)
+    }
+
+    /// Whether caliper chose the file's name.
+    pub fn is_named_by_id(&self) -> bool {
+        Start::of(&self.id).is_some()
     }
 
     pub fn is_journal(&self) -> bool {

@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Blamed, Error, Result};
 use crate::record::decay::{Conversation, Exchange};
 use crate::record::{Attempt, Body, ChangedFile, Detail, Run};
+use crate::sys::host;
 use crate::transcript::{Step, Turn};
 
 pub const EXTENSION: &str = "journal";
@@ -170,16 +171,17 @@ pub fn is_live(path: &Path) -> bool {
     File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(fs::TryLockError::WouldBlock)))
 }
 
-/// The run that a journal holds, marked as interrupted. A line that was torn is passed over.
+/// The run that a journal holds, marked as interrupted. A kill may have torn its last line, which is passed over.
 pub fn recover(path: &Path) -> Result<Run> {
     let file = Arc::new(File::open(path).bad_input(path.display())?);
     let mut lines = BufReader::new(&*file).split(b'\n');
     let first = lines.next().transpose().bad_input(path.display())?.unwrap_or_default();
     let Ok(Entry::Run(run)) = serde_json::from_slice(&first) else {
-        return Err(Error::input(format!("{} is not the journal of a run", path.display())));
+        return Err(Error::input(format!("{} is damaged: its first line does not describe a run", host::shown(path))));
     };
     let (mut run, mut offset) = (run.into_owned(), first.len() as u64 + 1);
-    for line in lines {
+    let mut lines = (2..).zip(lines).peekable();
+    while let Some((number, line)) = lines.next() {
         let line = line.bad_input(path.display())?;
         let place = Line { file: Arc::clone(&file), offset, length: line.len() };
         match serde_json::from_slice(&line) {
@@ -190,6 +192,10 @@ pub fn recover(path: &Path) -> Result<Run> {
                 let mut conversation = record.into_owned();
                 conversation.turns.exchanges = place.exchanges();
                 run.record_conversation(index, conversation);
+            }
+            _ if lines.peek().is_some() => {
+                run.warnings
+                    .insert(format!("line {number} of the run's journal was damaged, and what it held is lost"));
             }
             _ => {}
         }

@@ -1,6 +1,8 @@
 //! A store that cannot be written, or whose files are damaged, costs no attempt in silence.
 
-use crate::harness::Project;
+use rustix::process::Signal;
+
+use crate::harness::{Project, signal};
 
 #[test]
 fn a_folder_that_cannot_be_written_is_refused_before_any_call() {
@@ -38,4 +40,42 @@ fn an_experiment_that_the_store_cannot_take_is_saved_elsewhere_and_named() {
     }
     let experiment = rescued.lines().find(|name| name.contains("experiment")).unwrap();
     assert_eq!(project.caliper(&format!("report ../tmp/{experiment} -f json")).json()["paid"]["attempts"], 2);
+}
+
+/// Kills a run of `t` with `flags` during its fourth attempt, and gives the journals that it leaves.
+fn killed(project: &mut Project, flags: &str) -> Vec<String> {
+    project.tasks(&["prompt: 'nth 4 a && { echo > $STATE/began; await go; }; say good', checks: [output: good]"]);
+    let run = project.start(&format!("run t.eval.yaml --workers 1 {flags}"));
+    project.await_state("began");
+    signal(&run, Signal::KILL);
+    project.finish(run);
+    project.calls();
+    project.sh("ls .caliper/results/t/*.journal").lines().map(str::to_owned).collect()
+}
+
+#[test]
+fn a_journal_with_a_damaged_header_is_named_and_not_paid_for_again() {
+    for flags in ["--k 4", "--k 2 --control"] {
+        let mut project = Project::new();
+        let journals = killed(&mut project, flags);
+        for journal in &journals {
+            let whole = project.read(journal);
+            project.write(journal, &whole[1..]);
+            project.run(&format!("{flags} --resume")).exits(1).says(&format!("cannot resume: {journal} is damaged"));
+            project.run(&format!("{flags} --reuse --dry-run")).says(&format!("cannot be reused: {journal} is damaged"));
+            project.write(journal, whole);
+        }
+        assert_eq!(project.calls(), (0, 0));
+        project.run(&format!("{flags} --resume")).exits(0);
+        assert_eq!(project.calls(), (1, 0));
+    }
+}
+
+#[test]
+fn a_damaged_line_of_a_journal_is_named_in_the_report() {
+    let mut project = Project::new();
+    let journal = killed(&mut project, "--k 4").remove(0);
+    project.write(&journal, project.read(&journal).replacen("\n{", "\n", 1));
+    project.table("--resume").exits(0).says("line 2 of the run's journal was damaged");
+    assert_eq!(project.calls(), (2, 0));
 }
