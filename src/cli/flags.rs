@@ -12,6 +12,7 @@ use crate::events::Events;
 use crate::limits;
 use crate::plan::extras::Grants;
 use crate::rehearsal::ScriptedModel;
+use crate::schedule::Ceiling;
 use crate::store::Store;
 use crate::sys::workspace::isolation::Choice;
 
@@ -85,6 +86,23 @@ impl Gates {
             min_retention: None,
             fails_on_regression: self.fail_on_regression,
         })
+    }
+}
+
+/// The ceiling of a command that has none by default.
+#[derive(clap::Args)]
+pub struct Spending {
+    /// Start no call that would take this command past so many US dollars
+    #[arg(long, value_name = "USD", help_heading = "Spending")]
+    max_cost: Option<f64>,
+    /// The same, in tokens
+    #[arg(long, value_name = "N", help_heading = "Spending")]
+    max_tokens: Option<u64>,
+}
+
+impl Spending {
+    pub fn ceiling(&self) -> Result<Ceiling> {
+        Ok(Ceiling { cost: dollars(self.max_cost)?, is_default: false, tokens: self.max_tokens })
     }
 }
 

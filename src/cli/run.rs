@@ -16,7 +16,6 @@ use crate::plan::suite::Suite;
 use crate::plan::{Options, Plan, changed};
 use crate::record::Shard;
 use crate::report::progress::Progress;
-use crate::schedule::Ceiling;
 use crate::store::Store;
 use crate::sys::generated::Generated;
 use crate::{limits, run, text};
@@ -115,12 +114,8 @@ pub struct Args {
     /// Take the attempts of saved runs that nothing has changed for
     #[arg(long, help_heading = "Spending")]
     reuse: bool,
-    /// Start no attempt that would take the run past this many US dollars
-    #[arg(long, value_name = "USD", help_heading = "Spending")]
-    max_cost: Option<f64>,
-    /// The same, in tokens
-    #[arg(long, value_name = "N", help_heading = "Spending")]
-    max_tokens: Option<u64>,
+    #[command(flatten)]
+    spending: flags::Spending,
     /// End a trigger probe after this many tool calls
     #[arg(long, value_name = "N", help_heading = "Spending")]
     probe_steps: Option<i64>,
@@ -188,7 +183,7 @@ impl Args {
                 .then_some(self.user_customizations),
             probe_steps: self.probe_steps.map(|steps| flags::count("--probe-steps", steps, u32::MAX)).transpose()?,
             shard: self.shard,
-            ceiling: Ceiling { cost: flags::dollars(self.max_cost)?, is_default: false, tokens: self.max_tokens },
+            ceiling: self.spending.ceiling()?,
             gate,
             stop_early: self.stop_early,
             until_sure: self.until_sure,

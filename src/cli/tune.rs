@@ -14,7 +14,6 @@ use crate::plan::loader::Loader;
 use crate::plan::suite::Suite;
 use crate::report::progress::Progress;
 use crate::report::view;
-use crate::schedule::Ceiling;
 use crate::store::Store;
 use crate::sys::generated::Generated;
 use crate::tune::outcome::{Ending, Outcome};
@@ -74,12 +73,8 @@ pub struct Args {
     /// Continue the latest tuning of this skill, or show it again
     #[arg(long, help_heading = "Spending")]
     resume: bool,
-    /// Start no call that would take this command past so many US dollars
-    #[arg(long, value_name = "USD", help_heading = "Spending")]
-    max_cost: Option<f64>,
-    /// The same, in tokens
-    #[arg(long, value_name = "N", help_heading = "Spending")]
-    max_tokens: Option<u64>,
+    #[command(flatten)]
+    spending: flags::Spending,
     /// Take an agent that has loaded no skill after this many tool calls to have chosen none [default: 3]
     #[arg(long, value_name = "N", help_heading = "Spending")]
     probe_steps: Option<i64>,
@@ -111,7 +106,7 @@ impl Args {
             resume: self.resume,
             probe_steps: self.probe_steps.map(|steps| flags::count("--probe-steps", steps, u32::MAX)).transpose()?,
             grants: self.allowed.grants(),
-            ceiling: Ceiling { cost: flags::dollars(self.max_cost)?, is_default: false, tokens: self.max_tokens },
+            ceiling: self.spending.ceiling()?,
             dry_run: self.dry_run,
             ..Options::default()
         };
