@@ -46,6 +46,8 @@ pub struct Args {
     #[command(flatten)]
     sandbox: flags::Sandbox,
     #[command(flatten)]
+    spending: flags::Spending,
+    #[command(flatten)]
     rehearsal: Rehearsal,
     #[command(flatten)]
     style: Style,
@@ -69,6 +71,7 @@ impl Args {
         }
         let time_limit = flags::seconds("--judge-timeout", self.judge_timeout)?;
         let workers = flags::count("--workers", self.workers, limits::WORKERS)?;
+        let ceiling = self.spending.ceiling()?;
         let (store, progress) = (Store::discover()?, Progress::default());
         let workers = process::room_for(workers, 1, 0, &progress.events())?;
         let source = store.resolve(&self.run)?;
@@ -92,21 +95,22 @@ impl Args {
         let services = self.rehearsal.services(&self.sandbox, false, progress.events(), signals).await?;
         let team = signals.unless_stopped(services.find_team(&engines[0], &engines, None, Some(time_limit))).await?;
         let judge = Judge { panel: team.judges, time_limit };
+        let budget = &mut services.budget(ceiling, judge.panel.iter())?;
         let mut prepared = match old.decay {
             Some(_) => decay::regrade::prepare(&old, plan, &judge, &services)?,
             None => regrade::prepare(&old, spec.as_ref(), &judge, &services)?,
         };
         if self.audit {
             prepared.meta.id = old.meta.id;
-            let (trials, halt) = audit::run(&judge, &services, &prepared, workers, &signals.abandon).await;
+            let (trials, halt) = audit::run(&judge, &services, &prepared, budget, workers, &signals.abandon).await;
             drop(progress);
             let judged = describe_engines(&services, &judge.panel[0], &judge.panel);
             return Ok(self.end_audit(&Audit::of(&prepared, &judged, &trials), trials.len(), halt));
         }
         let recorder = Recorder::open(&store, prepared)?;
         let halt = match old.decay {
-            Some(_) => decay::regrade::run(&judge, &services, &recorder, workers, &signals.abandon).await,
-            None => regrade::run(&judge, &services, &recorder, workers, &signals.abandon).await,
+            Some(_) => decay::regrade::run(&judge, &services, &recorder, budget, workers, &signals.abandon).await,
+            None => regrade::run(&judge, &services, &recorder, budget, workers, &signals.abandon).await,
         };
         drop(progress);
         let (new, saved) = recorder.close(&store, halt.as_ref(), &services.events)?;

@@ -10,7 +10,7 @@ use crate::grade::judge::Judge;
 use crate::record::Run;
 use crate::record::decay::{Plan, Probe};
 use crate::run::regrade;
-use crate::schedule::{self, Halt, Handle, Lane, Pending, Slot};
+use crate::schedule::{self, Budget, Halt, Handle, Lane, Pending, Slot};
 use crate::spend::Spend;
 use crate::store::{Recorder, files};
 
@@ -44,6 +44,7 @@ pub async fn run(
     judge: &Judge,
     services: &Services,
     recorder: &Recorder,
+    budget: &mut Budget,
     workers: u32,
     abandon: &CancellationToken,
 ) -> Option<Halt> {
@@ -63,5 +64,5 @@ pub async fn run(
         handle.check_saved(recorder.record_conversation(slot.task, judged));
         outcome
     };
-    schedule::drive_grading(lanes, workers, "conversations", &services.stop, &services.events, &grade).await
+    schedule::drive_grading(lanes, budget, workers, "conversations", &services.stop, &services.events, &grade).await
 }

@@ -9,7 +9,7 @@ use crate::grade::evidence::Case;
 use crate::grade::judge::{self, Judge};
 use crate::plan::describe_engines;
 use crate::record::{Meta, Run, TaskRecord, Weights};
-use crate::schedule::{self, Halt, Handle, Lane, Pending, Slot};
+use crate::schedule::{self, Budget, Halt, Handle, Lane, Pending, Slot};
 use crate::spec::Spec;
 use crate::spend::Spend;
 use crate::store::{Recorder, files};
@@ -91,6 +91,7 @@ pub async fn run(
     judge: &Judge,
     services: &Services,
     recorder: &Recorder,
+    budget: &mut Budget,
     workers: u32,
     abandon: &CancellationToken,
 ) -> Option<Halt> {
@@ -103,7 +104,7 @@ pub async fn run(
             is_replacement: false,
             first_call: Some(call.clone()),
         });
-        Lane { task: index, pending: pending.collect(), ..Lane::default() }
+        Lane { task: index, pending: pending.collect(), verdicts: judge.calls(), ..Lane::default() }
     };
     let lanes = saved.tasks.iter().enumerate().map(lane).collect();
     let grade = async |slot: Slot, mut handle: Handle| {
@@ -119,5 +120,5 @@ pub async fn run(
         handle.check_saved(recorder.record(slot.task, attempt));
         outcome
     };
-    schedule::drive_grading(lanes, workers, "verdicts", &services.stop, &services.events, &grade).await
+    schedule::drive_grading(lanes, budget, workers, "verdicts", &services.stop, &services.events, &grade).await
 }

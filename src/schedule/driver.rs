@@ -150,9 +150,10 @@ pub async fn drive<F: Future<Output = Result<Option<Outcome>, Error>>>(
     }
 }
 
-/// The same for jobs that only grade, and so have no ceiling and no error. Tells why if some were not done.
+/// The same for jobs that only grade, and so have no error. Tells why if some were not done.
 pub async fn drive_grading<F: Future<Output = Option<Outcome>>>(
     lanes: Vec<Lane>,
+    budget: &mut Budget,
     workers: u32,
     what: &'static str,
     stop: &CancellationToken,
@@ -160,7 +161,6 @@ pub async fn drive_grading<F: Future<Output = Option<Outcome>>>(
     mut start: impl FnMut(Slot, Handle) -> F,
 ) -> Option<Halt> {
     events.emit(events::Event::Planned { total: lanes.iter().map(|lane| lane.pending.len() as u64).sum(), what });
-    let mut budget = Budget::default();
-    let dispatcher = Dispatcher::new(Queue::new(lanes), &mut budget, workers);
+    let dispatcher = Dispatcher::new(Queue::new(lanes), budget, workers);
     drive(dispatcher, stop, events, |slot, handle| start(slot, handle).map(Ok)).await.into_values().next()
 }

@@ -32,6 +32,7 @@ mod panel;
 mod plugins;
 mod processes;
 mod real;
+mod regrade;
 mod render;
 mod reports;
 mod review;
