@@ -10,8 +10,9 @@ use crate::backend::Engine;
 use crate::diagnostic::Problems;
 use crate::error::{Error, Result};
 use crate::grade::judge::Judge;
+use crate::plan::calls::CallForecast;
 use crate::plan::{describe_engines, read};
-use crate::record::Meta;
+use crate::record::{Meta, Run};
 use crate::report::progress::Progress;
 use crate::report::view;
 use crate::run::{audit, regrade};
@@ -43,6 +44,9 @@ pub struct Args {
     /// Verdicts at a time
     #[arg(long, value_name = "N", default_value_t = 4)]
     workers: i64,
+    /// Show how many calls it would make and what they would cost, and stop
+    #[arg(long, help_heading = "Spending")]
+    dry_run: bool,
     #[command(flatten)]
     sandbox: flags::Sandbox,
     #[command(flatten)]
@@ -93,13 +97,17 @@ impl Args {
 
         let engines = if self.judge_model.is_empty() { own_judges(&old.meta)? } else { self.judge_model.clone() };
         let services = self.rehearsal.services(&self.sandbox, false, progress.events(), signals).await?;
-        let team = signals.unless_stopped(services.find_team(&engines[0], &engines, None, Some(time_limit))).await?;
+        let horizon = (!self.dry_run).then_some(time_limit);
+        let team = signals.unless_stopped(services.find_team(&engines[0], &engines, None, horizon)).await?;
         let judge = Judge { panel: team.judges, time_limit };
         let budget = &mut services.budget(ceiling, judge.panel.iter())?;
         let mut prepared = match old.decay {
             Some(_) => decay::regrade::prepare(&old, plan, &judge, &services)?,
             None => regrade::prepare(&old, spec.as_ref(), &judge, &services)?,
         };
+        if self.dry_run {
+            return self.print_forecast(&old, &prepared).map(|()| Status::Done);
+        }
         if self.audit {
             prepared.meta.id = old.meta.id;
             let (trials, halt) = audit::run(&judge, &services, &prepared, budget, workers, &signals.abandon).await;
@@ -123,6 +131,18 @@ impl Args {
             flaws.push(Error::environment("the judge gave no verdict"));
         }
         Ok(runtime::conclude(&saved, halt, flaws, Ruling::Met))
+    }
+
+    fn print_forecast(&self, old: &Run, prepared: &Run) -> Result<()> {
+        let verdicts = match old.decay {
+            Some(_) => decay::regrade::verdicts(prepared),
+            None if self.audit => audit::verdicts(prepared),
+            None => regrade::verdicts(prepared),
+        };
+        // A regrade of a rehearsal is recorded as one, even when its judge is real.
+        let meta = Meta { rehearsal: self.rehearsal.rehearse, ..prepared.meta.clone() };
+        let forecast = CallForecast::of_verdicts(verdicts, old, &meta);
+        self.style.print(&forecast, |_| view::forecast::of_calls(&forecast), None)
     }
 
     fn end_audit(&self, audit: &Audit, trials: usize, halt: Option<Halt>) -> Status {

@@ -39,6 +39,12 @@ pub fn prepare(old: &Run, plan: Option<Plan>, judge: &Judge, services: &Services
     Ok(run)
 }
 
+/// How many verdicts `run` awaits.
+pub fn verdicts(run: &Run) -> usize {
+    let awaiting = run.conversations.iter().filter(|conversation| conversation.lacks_a_verdict());
+    awaiting.flat_map(|conversation| &conversation.probes).filter(|probe| probe.passed.is_none()).count()
+}
+
 /// Asks for each verdict that the recorder's run awaits, and tells why if it could not.
 pub async fn run(
     judge: &Judge,

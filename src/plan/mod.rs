@@ -5,6 +5,7 @@
 
 mod against;
 mod arm;
+pub mod calls;
 pub mod changed;
 pub mod collection;
 mod conditions;

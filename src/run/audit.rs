@@ -35,6 +35,10 @@ impl Planned {
         let name = format!("{} #{}", task.task_name, attempt.number);
         Self { test, attempt: Some(name), number: attempt.number, body: attempt.body.clone() }
     }
+
+    fn verdicts(&self) -> u32 {
+        if self.test == Test::Repeat { 2 } else { 1 }
+    }
 }
 
 fn plan(run: &Run, index: usize) -> Vec<Planned> {
@@ -69,6 +73,11 @@ fn other_answer(run: &Run, index: usize) -> Option<Planned> {
         .find_map(|other| Some(Planned::of_attempt(Test::OtherTask, other, other.attempts.iter().find(is_other_work)?)))
 }
 
+/// How many verdicts [`run`] asks for.
+pub fn verdicts(run: &Run) -> usize {
+    (0..run.tasks.len()).flat_map(|task| plan(run, task)).map(|planned| planned.verdicts() as usize).sum()
+}
+
 /// Holds every trial that it can, and tells why if some are missing.
 pub async fn run(
     judge: &Judge,
@@ -99,7 +108,7 @@ pub async fn run(
         services.events.emit(Event::Started { label: label.clone() });
         let case = Case { task, detail: &detail, skills: &skills, files: &run.files };
         let mut judgements = Vec::new();
-        for turn in 1..=if planned.test == Test::Repeat { 2 } else { 1 } {
+        for turn in 1..=planned.verdicts() {
             let info = TurnInfo { attempt: planned.number, turn, ..TurnInfo::default() };
             judgements.push(abandon.run_until_cancelled(judge.assess(services, &mut handle, case, info)).await?);
         }

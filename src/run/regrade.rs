@@ -58,12 +58,17 @@ pub fn prepare(old: &Run, spec: Option<&Spec>, judge: &Judge, services: &Service
         }
         task.attempts = attempts;
     }
-    if !run.tasks.iter().any(|task| task.attempts.iter().any(|attempt| attempt.awaits_judge(task))) {
+    if verdicts(&run) == 0 {
         return Err(Error::input("the run has no attempt for a judge to decide")
             .hint("only `expect` is judged, and runs of the Python tool before 0.21 did not save it: pass --spec"));
     }
     run.meta = meta(&old.meta, judge, judge::prompt_version(), services);
     Ok(run)
+}
+
+/// How many verdicts `run` awaits.
+pub fn verdicts(run: &Run) -> usize {
+    run.tasks.iter().map(|task| task.attempts.iter().filter(|attempt| attempt.awaits_judge(task)).count()).sum()
 }
 
 /// What is recorded of a run that `judge` grades anew.

@@ -33,3 +33,22 @@ fn a_regrade_that_met_its_ceiling_is_finished_by_resuming() {
     project.run("--resume").exits(0).outcomes("pass pass pass pass pass pass");
     assert_eq!(project.calls(), (0, 6));
 }
+
+#[test]
+fn a_dry_run_counts_the_calls_that_the_regrade_then_makes() {
+    let project = judged();
+    for (run, calls, cents) in [
+        ("t --audit", 14, Some(14.0)),
+        ("t", 6, Some(6.0)),
+        ("greeter.decay", 6, Some(6.0)),
+        ("t --judge-model a,b", 12, None),
+    ] {
+        let saved = project.sh("ls .caliper/results/*");
+        let forecast = project.caliper(&format!("regrade {run} --dry-run -f json")).exits(0).json();
+        assert_eq!([&forecast["calls"], &forecast["tokens"]], [calls, 100 * calls]);
+        assert_eq!(forecast["cost_usd"].as_f64().map(|cost| (100.0 * cost).round()), cents);
+        assert_eq!((project.calls(), project.sh("ls .caliper/results/*")), ((0, 0), saved));
+        project.caliper(&format!("regrade {run}")).exits(0);
+        assert_eq!(project.calls(), (0, calls));
+    }
+}

@@ -1,6 +1,7 @@
 //! What `--dry-run` prints.
 
 use super::figures;
+use crate::plan::calls::CallForecast;
 use crate::plan::forecast::{Estimate, Forecast, Forecasts, Rough, TaskForecast};
 use crate::report::document::{Block, Document, Fit, Table, Text, Tone};
 use crate::text;
@@ -62,6 +63,21 @@ pub fn of_experiment(all: &Forecasts) -> Document {
     if all.runs.iter().any(|run| run.until_sure) {
         document.say(AT_THE_CAP);
     }
+    document
+}
+
+pub fn of_calls(forecast: &CallForecast) -> Document {
+    let mut document = Document::new(&forecast.spec, &[forecast.engine.clone(), DRY_RUN.to_owned()]);
+    if forecast.rehearsal {
+        document.warn("Rehearsal: the model is scripted, and the estimate says nothing of a real one.");
+    }
+    let mut facts = vec![("Plan", format!("{} to make", text::count(forecast.calls, "call")).into())];
+    if let Some(tokens) = forecast.tokens {
+        let parts = [Some(format!("{} tokens", figures::tokens(tokens))), forecast.cost_usd.map(figures::dollars)];
+        facts.push(("Estimate", format!("about {}", text::list(parts.into_iter().flatten())).into()));
+    }
+    document.add(Block::Facts(facts));
+    document.say(Tone::Dim.on(forecast.basis));
     document
 }
 
