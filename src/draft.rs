@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use crate::agent::{Agent, Graded, Question, Services};
 use crate::grade::prompt;
 use crate::limits::EVIDENCE_BYTES;
+use crate::plan::calls::CallForecast;
 use crate::rehearsal::TurnInfo;
 use crate::schedule::{Budget, Kind};
 use crate::spec::starter::{Group, Starter};
@@ -31,6 +32,9 @@ const DRAFT: &str = "You are writing the first tests of an agent skill. An AI ag
     checkable by someone who has never seen the skill, and must not mention skills.\n\n\
     Reply with one JSON object and nothing else: {\"should_load\": [\"…\"], \"near_misses\": [{\"prompt\": \"…\", \"neighbour\": \"…\"}], \
     \"tasks\": [{\"name\": \"…\", \"prompt\": \"…\", \"expect\": [\"…\"]}]}";
+
+/// A guess at the length of a draft, which has about 23 prompts.
+const ANSWER_TOKENS: usize = 2_000;
 
 #[derive(Deserialize)]
 pub struct Draft {
@@ -61,8 +65,36 @@ fn clean(text: &str) -> String {
     text::printable(text.trim()).into_owned()
 }
 
+fn question_about(starter: &Starter) -> String {
+    let Starter { skill, neighbours, .. } = starter;
+    let sections = [
+        ("skill", &*prompt::skill_list([skill])),
+        ("body", &text::abridge(&skill.front.body, EVIDENCE_BYTES / 4)),
+        ("neighbours", &prompt::skill_list(neighbours)),
+    ];
+    prompt::compose(DRAFT, &sections)
+}
+
 impl Draft {
-    pub async fn ask(starter: &Starter, agent: &Agent, time_limit: Duration, services: &Services) -> Graded<Self> {
+    pub fn forecast(starter: &Starter, agent: &Agent, rehearsal: bool) -> CallForecast {
+        CallForecast {
+            spec: starter.skill.name().to_string(),
+            engine: agent.engine.to_string(),
+            rehearsal,
+            calls: 1,
+            tokens: Some((question_about(starter).len() / text::CHARACTERS_A_TOKEN + ANSWER_TOKENS) as u64),
+            cost_usd: None,
+            basis: "The estimate goes by the length of the question, and a guess at that of the answer.",
+        }
+    }
+
+    pub async fn ask(
+        starter: &Starter,
+        agent: &Agent,
+        time_limit: Duration,
+        services: &Services,
+        budget: &mut Budget,
+    ) -> Graded<Self> {
         let text = || json!({ "type": "string" });
         let list = |fields| json!({ "type": "array", "items": prompt::object(fields), "minItems": 1 });
         let schema = prompt::object(json!({
@@ -70,15 +102,9 @@ impl Draft {
             "near_misses": list(json!({ "prompt": text(), "neighbour": text() })),
             "tasks": list(json!({ "name": text(), "prompt": text(), "expect": prompt::texts(1) })),
         }));
-        let Starter { skill, neighbours, .. } = starter;
-        let sections = [
-            ("skill", &*prompt::skill_list([skill])),
-            ("body", &text::abridge(&skill.front.body, EVIDENCE_BYTES / 4)),
-            ("neighbours", &prompt::skill_list(neighbours)),
-        ];
-        let (prompt, info) = (prompt::compose(DRAFT, &sections), TurnInfo::default());
+        let (prompt, info) = (question_about(starter), TurnInfo::default());
         let question = Question { kind: Kind::Plan, prompt, images: &[], schema: &schema, info, time_limit };
-        agent.ask_alone(services, &mut Budget::default(), question, Self::read).await
+        agent.ask_alone(services, budget, question, Self::read).await
     }
 
     fn read(object: &Value) -> Option<Self> {

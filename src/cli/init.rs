@@ -14,7 +14,7 @@ use crate::plugin::Plugin;
 use crate::plugin::manifest::{self, Manifest};
 use crate::record::engine_name;
 use crate::report::progress::Progress;
-use crate::report::view::usage;
+use crate::report::view::{self, usage};
 use crate::skill::{self, AnswerKey, Origin, SKILL_FILE, Skill};
 use crate::spec::import;
 use crate::spec::starter::{self, Group, Starter};
@@ -23,7 +23,8 @@ use crate::sys::host;
 use crate::text::{self, Escape};
 
 #[derive(clap::Args)]
-#[command(allow_negative_numbers = true, mut_arg("rehearse", |flag| flag.requires("draft")))]
+#[command(allow_negative_numbers = true, mut_arg("rehearse", needs_draft))]
+#[command(mut_arg("max_cost", needs_draft), mut_arg("max_tokens", needs_draft))]
 pub struct Args {
     /// A SKILL.md or its folder, or the folder of a plugin or a marketplace
     #[arg(default_value = ".")]
@@ -40,10 +41,19 @@ pub struct Args {
     /// Seconds that it gets
     #[arg(long, value_name = "SECONDS", default_value_t = 300, requires = "draft")]
     timeout: i64,
+    /// Show what the draft would take, and stop
+    #[arg(long, requires = "draft", help_heading = "Spending")]
+    dry_run: bool,
+    #[command(flatten)]
+    spending: flags::Spending,
     #[command(flatten)]
     sandbox: flags::Sandbox,
     #[command(flatten)]
     rehearsal: Rehearsal,
+}
+
+fn needs_draft(flag: clap::Arg) -> clap::Arg {
+    flag.requires("draft")
 }
 
 impl Args {
@@ -127,6 +137,7 @@ impl Args {
 
     async fn write_draft(&self, starter: &Starter, path: &Path, signals: &Signals) -> Result<Status> {
         let (time_limit, progress) = (flags::seconds("--timeout", self.timeout)?, Progress::default());
+        let ceiling = self.spending.ceiling()?;
         store::check_writable(path)?;
         if starter.skill.is_for_users_only() {
             let message = "the skill has disable-model-invocation, so most agents never choose it";
@@ -134,9 +145,15 @@ impl Args {
         }
         let services = self.rehearsal.services(&self.sandbox, false, progress.events(), signals).await?;
         starter.skill.learn_secrets(&services.redactor);
-        let team = signals.unless_stopped(services.find_team(&self.model, &[], None, Some(time_limit))).await?;
+        let horizon = (!self.dry_run).then_some(time_limit);
+        let team = signals.unless_stopped(services.find_team(&self.model, &[], None, horizon)).await?;
+        let mut budget = services.budget(ceiling, [&team.agent].into_iter())?;
+        if self.dry_run {
+            let forecast = Draft::forecast(starter, &team.agent, self.rehearsal.rehearse);
+            return output::table(&view::forecast::of_calls(&forecast), None).map(|()| Status::Done);
+        }
         services.events.note("asking for a draft");
-        let graded = Draft::ask(starter, &team.agent, time_limit, &services).await;
+        let graded = Draft::ask(starter, &team.agent, time_limit, &services, &mut budget).await;
         let draft = graded.answer.map_err(|why| why.error("the model gave no draft", "try another with -m"))?;
         let model = if self.rehearsal.rehearse {
             Some("scripted")

@@ -216,7 +216,7 @@ impl Write for LogSafeJson<'_> {
 }
 
 /// Writes `document` for a terminal, without the styles where they are not wanted.
-fn table(document: &Document, to: Option<&Path>) -> Result<()> {
+pub fn table(document: &Document, to: Option<&Path>) -> Result<()> {
     let styled = terminal::render(document, terminal::width());
     let shown = match to {
         None => terminal::suited_to(&io::stdout(), &styled),

@@ -100,3 +100,14 @@ fn a_draft_that_lacks_a_part_writes_no_file() {
     project.caliper("init greeter --rehearse").exits(2).says("--draft");
     assert!(!project.path("greeter.eval.yaml").exists());
 }
+
+#[test]
+fn a_draft_has_a_dry_run_and_a_ceiling() {
+    let project = Project::new();
+    project.caliper("init greeter --draft --dry-run").exits(0).says("1 call to make");
+    assert_eq!((project.calls(), project.path("greeter.eval.yaml").exists()), ((0, 0), false));
+    // The stand-in's answer is no draft, so without a ceiling it would be asked again.
+    project.caliper("init greeter --draft --max-cost 0.015").exits(2).says("the budget is exhausted");
+    assert_eq!(project.calls(), (0, 1));
+    project.caliper("init greeter --max-tokens 1").exits(2).says("--draft");
+}
