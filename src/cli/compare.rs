@@ -39,7 +39,8 @@ impl Args {
             return Err(Error::input(format!("both sides are the same run, {}", host::shown(&before)))
                 .hint("a spec's name means its latest run; name another as SPEC@previous, SPEC@ablated, SPEC@full or SPEC@RUN_ID"));
         }
-        target::check(self.output.as_deref(), Generated::Report, [&before, &after])?;
+        let inputs = [(&a, &before), (&b, &after)].into_iter().flat_map(|(run, file)| target::inputs_of(run, file));
+        target::check(self.output.as_deref(), Generated::Report, inputs)?;
         let comparison = Comparison::of(&a, &b, margin)?;
         let document = |depth| view::comparison::document(&comparison, [&a, &b], depth);
         self.style.print(&comparison, document, self.output.as_deref())?;

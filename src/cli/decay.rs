@@ -216,13 +216,10 @@ impl Args {
         let checked = collection.finish();
         output::show(&collection.problems);
         checked?;
-        let read = collection.suites.iter().flat_map(Suite::named_files).chain([&*self.path]);
-        let read = read.chain(included.iter().filter_map(Fixture::source));
-        target::check(
-            self.output.as_deref(),
-            Generated::Results,
-            read.chain(self.rehearsal.script.as_deref()).chain(self.plan.as_deref()),
-        )?;
+        let mut read: Vec<_> = collection.suites.iter().flat_map(|suite| suite.spec.named_files()).collect();
+        read.extend(included.iter().filter_map(Fixture::source).chain([&*self.path]).map(Path::to_owned));
+        read.extend(self.rehearsal.script.iter().chain(&self.plan).cloned());
+        target::check(self.output.as_deref(), Generated::Results, read)?;
         if !self.task.is_empty() {
             collection::choose_tasks(&mut collection.suites, &self.task)?;
         }

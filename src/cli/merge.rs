@@ -35,7 +35,6 @@ impl Args {
     pub fn execute(self) -> Result<Status> {
         let (store, margin) = (Store::discover()?, flags::margin(self.margin)?);
         let gate = Gate { min_retention: flags::rate("--min-retention", self.min_retention)?, ..self.gates.gate()? };
-        target::check(Some(&self.output), Generated::Results, &self.files)?;
         let (mut parts, mut is_experiment) = (Vec::new(), false);
         for path in &self.files {
             let name = path.display().to_string();
@@ -46,6 +45,8 @@ impl Args {
                 parts.push((name, store::load(path)?));
             }
         }
+        let inputs = parts.iter().flat_map(|(file, run)| target::inputs_of(run, file.as_ref()));
+        target::check(Some(&self.output), Generated::Results, inputs.chain(self.files.clone()))?;
         let mut runs = if is_experiment { merge::merge_arms(parts)? } else { vec![merge::merge(parts)?] };
         for run in &mut runs {
             run.meta.margin = margin.or(run.meta.margin);

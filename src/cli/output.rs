@@ -148,8 +148,6 @@ pub fn write(to: Option<&Path>, contents: impl FnOnce(&mut dyn Write) -> io::Res
         let written = if target::is_stream(path) {
             File::options().append(true).open(path).and_then(|stream| store::write_buffered(stream, contents))
         } else {
-            // The file may have appeared while the command ran.
-            target::check_replaceable(path)?;
             store::write_atomically(path, contents)
         };
         return written.cannot(format_args!("write {}", path.display()));

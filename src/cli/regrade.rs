@@ -93,7 +93,8 @@ impl Args {
         };
         let spec = self.spec.as_ref().map(read).transpose()?;
         let written = if self.audit { Generated::Report } else { Generated::Results };
-        target::check(self.output.as_deref(), written, self.spec.iter().chain(&self.plan).chain([&source]))?;
+        let given = spec.iter().flat_map(|spec| spec.named_files()).chain(self.plan.clone());
+        target::check(self.output.as_deref(), written, given.chain(target::inputs_of(&old, &source)))?;
 
         let engines = if self.judge_model.is_empty() { own_judges(&old.meta)? } else { self.judge_model.clone() };
         let services = self.rehearsal.services(&self.sandbox, false, progress.events(), signals).await?;

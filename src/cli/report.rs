@@ -12,7 +12,6 @@ use crate::record::Run;
 use crate::report::{Depth, Document, atif, view};
 use crate::store::experiment::{self, SavedExperiment};
 use crate::store::{self, Store};
-use crate::sys::generated::Generated;
 use crate::text;
 
 #[derive(clap::Args)]
@@ -54,13 +53,17 @@ impl Args {
         if self.style.format == Format::Atif {
             return self.write_trajectories(&path).map(|()| Status::Done);
         }
-        target::check(self.output.as_deref(), self.style.output(), [&path])?;
         if experiment::is_experiment(&path) { self.show_experiment(&path) } else { self.show_run(&path) }
             .map(|()| Status::Done)
     }
 
     fn show_run(&self, path: &Path) -> Result<()> {
         let mut runs = [store::load(path)?];
+        target::check(
+            self.output.as_deref(),
+            self.style.output(),
+            runs.iter().flat_map(|run| target::inputs_of(run, path)),
+        )?;
         self.narrow(&mut runs)?;
         let [run] = &runs;
         if self.failed && run.tasks.is_empty() {
@@ -75,7 +78,8 @@ impl Args {
 
     fn show_experiment(&self, path: &Path) -> Result<()> {
         let (paths, mut runs): (Vec<_>, Vec<_>) = experiment::load(path)?.into_iter().unzip();
-        target::check(self.output.as_deref(), self.style.output(), &paths)?;
+        let inputs = runs.iter().zip(&paths).flat_map(|(run, file)| target::inputs_of(run, file));
+        target::check(self.output.as_deref(), self.style.output(), inputs.chain([path.to_owned()]))?;
         let had_runs = !runs.is_empty();
         self.narrow(&mut runs)?;
         let (paths, runs): (Vec<_>, Vec<_>) =
@@ -108,7 +112,7 @@ impl Args {
                 .hint("without --output it prints one trajectory a line, which you can redirect to a file"));
         }
         // No file is written unless all can be.
-        atif::each(&runs, |name, _| target::check(Some(&folder.join(name)), Generated::Report, [path]))?;
+        atif::each(&runs, |name, _| target::check_unnamed(&folder.join(name)))?;
         let mut count = 0;
         atif::each(&runs, |name, trajectory| {
             count += 1;

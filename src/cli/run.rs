@@ -1,4 +1,4 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::ending::{self, Ending};
@@ -215,8 +215,8 @@ impl Args {
                 text::excerpt(&names, 200)
             ));
         }
-        let read = collection.suites.iter().flat_map(Suite::named_files);
-        self.check_output(read.chain(self.rehearsal.script.as_deref()))?;
+        let read = collection.suites.iter().flat_map(|suite| suite.spec.named_files());
+        self.check_output(read.chain(self.rehearsal.script.clone()))?;
 
         collection::choose_tasks(&mut collection.suites, &self.task_patterns())?;
         let Some(reference) = &self.changed else { return Ok(collection.suites) };
@@ -229,7 +229,7 @@ impl Args {
         Ok(suites)
     }
 
-    fn check_output<'a>(&self, inputs: impl Iterator<Item = &'a Path>) -> Result<()> {
+    fn check_output(&self, inputs: impl Iterator<Item = PathBuf>) -> Result<()> {
         target::check(self.output.as_deref(), Generated::Results, inputs)?;
         let is_page =
             |path: &&PathBuf| path.extension().is_some_and(|end| end == "html" || end == "md" || end == "xml");

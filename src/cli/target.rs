@@ -1,19 +1,19 @@
 //! Which files an output may replace.
-//!
-//! A command cannot know every file that matters to its user. So it replaces a file only if that is empty, or is an
-//! earlier output of caliper's.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use crate::diagnostic::Problems;
 use crate::error::{Error, Result};
+use crate::plan::read;
+use crate::plugin::manifest::MANIFEST_FILE;
+use crate::record::Run;
+use crate::skill::{self, SKILL_FILE};
 use crate::store::{self, Store};
 use crate::sys::generated::Generated;
 use crate::sys::host;
 
-const HOW_TO_PROCEED: &str = "name another file, or remove that one first";
-
 /// Refuses, before any work, an `--output` that cannot be written or would replace something of value. `output` is what
-/// the command writes there, and `inputs` are the files that it reads.
+/// the command writes there, and `inputs` are the files and folders that it, or the runs that it shows, depend on.
 pub fn check(
     target: Option<&Path>,
     output: Generated,
@@ -21,29 +21,51 @@ pub fn check(
 ) -> Result<()> {
     let Some(target) = target.filter(|path| !is_stream(path)) else { return Ok(()) };
     store::check_writable(target)?;
-    let real = host::real(target);
-    if target.is_file() && inputs.into_iter().any(|input| host::real(input.as_ref()) == real) {
-        return Err(refusal(target, "this command reads").hint("name another file"));
+    let (real, holds) = (host::real(target), Generated::at(target));
+    if !real.is_file() {
+        return Ok(());
     }
-    check_replaceable(target)?;
-    // The file may be the only copy of attempts that were paid for.
-    if output == Generated::Report && Generated::at(target) == Some(Generated::Results) {
-        return Err(refusal(target, "holds the results of a run"));
-    }
-    Ok(())
+    // An earlier output is no part of the folder that it stands in.
+    let is_in = |folder: &Path| holds.is_none() && !is_vacant(&real) && real.starts_with(folder);
+    let is_skill_or_plugin = |folder: &Path| [SKILL_FILE, MANIFEST_FILE].iter().any(|mark| folder.join(mark).is_file());
+    let why = if inputs.into_iter().map(|input| host::real(input.as_ref())).any(|input| input == real || is_in(&input))
+    {
+        "this command or its spec reads"
+    } else if skill::has_spec_name(&real) {
+        "is a spec"
+    } else if real.ancestors().any(|folder| is_in(folder) && is_skill_or_plugin(folder)) {
+        "is part of a skill or a plugin"
+    } else if Store::of_file(target)?.owns(target) {
+        "is part of caliper's store"
+    } else if output == Generated::Report && holds == Some(Generated::Results) {
+        // The file may be the only copy of attempts that were paid for.
+        "holds the results of a run"
+    } else {
+        return Ok(());
+    };
+    Err(refusal(target, why))
 }
 
-/// Refuses a file that no output may replace.
-pub fn check_replaceable(target: &Path) -> Result<()> {
-    if is_vacant(target) {
+/// The same for a file whose name caliper has chosen, and which the user therefore cannot have meant to give up.
+pub fn check_unnamed(target: &Path) -> Result<()> {
+    store::check_writable(target)?;
+    if is_vacant(target) || Generated::at(target) == Some(Generated::Report) {
         Ok(())
-    } else if Store::of_file(target)?.owns(target) {
-        Err(refusal(target, "is part of caliper's store").hint("name another file"))
-    } else if Generated::at(target).is_none() {
-        Err(refusal(target, "is not an earlier output of caliper"))
     } else {
-        Ok(())
+        Err(refusal(target, "is not an earlier output of caliper"))
     }
+}
+
+/// The `file` of a saved run, and all that the run was made from, as far as that can still be found.
+pub fn inputs_of(run: &Run, file: &Path) -> Vec<PathBuf> {
+    let mut inputs = vec![file.to_owned()];
+    inputs.extend(run.skills.iter().map(|skill| PathBuf::from(&skill.path)));
+    if let (Some(spec), Ok(store)) = (&run.meta.spec_path, Store::of_file(file)) {
+        let path = store.root.join(spec);
+        inputs.extend(read::spec(&path, None, &mut Problems::default()).iter().flat_map(|spec| spec.named_files()));
+        inputs.extend(path.is_file().then_some(path));
+    }
+    inputs
 }
 
 /// Whether there is nothing at `path` to lose.
@@ -60,5 +82,5 @@ pub fn is_stream(path: &Path) -> bool {
 }
 
 fn refusal(target: &Path, why: &str) -> Error {
-    Error::input(format!("--output would replace {}, which {why}", target.display())).hint(HOW_TO_PROCEED)
+    Error::input(format!("--output would replace {}, which {why}", target.display())).hint("name another file")
 }

@@ -131,8 +131,8 @@ impl Args {
         if let Some(skill) = self.skill.as_ref().or(skill::locate(&self.path).is_ok().then_some(&self.path)) {
             collection.suites.iter_mut().try_for_each(|suite| prompts::choose_skill(suite, skill))?;
         }
-        let read = collection.suites.iter().flat_map(Suite::named_files);
-        target::check(self.output.as_deref(), Generated::Report, read.chain(self.rehearsal.script.as_deref()))?;
+        let read = collection.suites.iter().flat_map(|suite| suite.spec.named_files());
+        target::check(self.output.as_deref(), Generated::Report, read.chain(self.rehearsal.script.clone()))?;
         Ok(collection.suites)
     }
 

@@ -1,6 +1,6 @@
 //! A spec together with its skills, checked against each other.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::diagnostic::{Located, Problems};
@@ -8,7 +8,7 @@ use crate::mcp::Servers;
 use crate::plugin::{self, Plugin};
 use crate::rule::Rule;
 use crate::skill::{AnswerKey, Rules, Skill};
-use crate::spec::{self, Activates, Fixture, SkillSource, Spec};
+use crate::spec::{self, Activates, SkillSource, Spec};
 use crate::text;
 use crate::transcript::{self, Planted};
 
@@ -35,17 +35,6 @@ pub struct Suite {
 impl Suite {
     pub fn all_skills(&self) -> impl Iterator<Item = &Skill> {
         self.skills.iter().chain(&self.neighbours)
-    }
-
-    /// The files and folders that the spec names, and the spec's own.
-    pub fn named_files(&self) -> Vec<&Path> {
-        let mut files = Vec::new();
-        files.extend(self.key.files.iter().chain(self.spec.inputs.iter().flatten()).map(PathBuf::as_path));
-        for task in &self.spec.tasks {
-            files.extend(task.inputs.iter().flatten().chain(&task.scaffold).map(PathBuf::as_path));
-            files.extend(task.files.iter().filter_map(Fixture::source));
-        }
-        files
     }
 
     pub fn skill_called(&self, name: &str) -> Option<&Skill> {

@@ -248,6 +248,17 @@ impl Spec {
         self.skills.iter().map(|skill| &skill.value).chain(self.plugins.iter().map(|plugin| &plugin.folder))
     }
 
+    /// Its own file, and the files and folders that its tasks name.
+    pub fn named_files(&self) -> Vec<PathBuf> {
+        let mut files = self.answer_key().files;
+        files.extend(self.inputs.iter().flatten().cloned());
+        for task in &self.tasks {
+            files.extend(task.inputs.iter().flatten().chain(&task.scaffold).cloned());
+            files.extend(task.files.iter().filter_map(Fixture::source).map(Path::to_owned));
+        }
+        files
+    }
+
     pub fn answer_key(&self) -> AnswerKey {
         let of_task = |task: &Task| {
             let script = task.assert.as_ref().and_then(Assert::file).map(host::real);
