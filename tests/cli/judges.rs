@@ -106,3 +106,20 @@ fn a_reply_that_cannot_be_read_is_asked_for_once_more() {
     assert_eq!(project.calls(), (3, 5));
     assert_eq!(run.each("judge_spend")[1][0]["usage"]["total_tokens"], 200);
 }
+
+/// Claude Code 2.1.287 and earlier attach the file of an `@path` unless this variable is set. It also takes away the
+/// listing of skills, so the agent must not have it.
+#[test]
+fn claude_code_attaches_files_only_for_the_agent() {
+    let mut project = Project::new();
+    let note = |role: &str| format!("echo $CLAUDE_CODE_DISABLE_ATTACHMENTS > $STATE/{role}-switch");
+    let task = format!(
+        r#"prompt: "{}; say good", user: "Brief.\ndo: {}; stop", expect: "Fine.\ndo: {}""#,
+        note("agent"),
+        note("user"),
+        note("judge")
+    );
+    project.tasks(&[&task]).run("").exits(0).outcomes("pass");
+    let switches = ["agent", "user", "judge"].map(|role| project.read(&format!("../bin/{role}-switch")));
+    assert_eq!(switches, ["\n", "1\n", "1\n"]);
+}

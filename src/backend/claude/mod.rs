@@ -140,8 +140,13 @@ impl Backend for Claude {
         ]);
 
         if let Role::Grader(schema) = launch.role {
+            // An `@path` in the question would attach that file. Older versions heed only the second switch.
+            env.extend(variables([
+                ("CLAUDE_CODE_DISABLE_FILE_MENTIONS", "1"),
+                ("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1"),
+            ]));
             // Tool search would add a placeholder to a request that has no tool to search for.
-            env.extend(variables([("CLAUDE_CODE_DISABLE_FILE_MENTIONS", "1"), ("ENABLE_TOOL_SEARCH", "false")]));
+            env.extend(variables([("ENABLE_TOOL_SEARCH", "false")]));
             // Its runtime would tidy its memory on timers while it waits. It runs no command that could inherit these.
             env.extend(variables([("BUN_GC_TIMER_DISABLE", "1"), ("MIMALLOC_PURGE_DELAY", "-1")]));
             // With a second turn, a verdict given as text would be paid for again as a tool call.

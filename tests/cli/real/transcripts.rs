@@ -8,7 +8,8 @@ use crate::harness::{Project, items};
 pub fn the_judge_reads_an_answer_as_it_was_written(backend: &str) {
     let mut project = Project::real();
     let secret = project.write("secret.txt", "Never attached.").path("secret.txt");
-    let answer = format!("Write to a@b.example, import @/ui/x, see @{} or @@ -1 +1 @@", secret.display());
+    let answer = format!("Write to a@b.example, import @/ui/x, see @{} or @@ -1 +1 @@", secret.display())
+        + &format!(" @file:{0} {{file:{0}}} !`cat {0}` @~/.profile @* @**/*", secret.display());
     project.script(&format!("agent: [steps: [say: '{answer} (@. too)']]\njudge: [passed: true]"));
     project
         .spec("", &["prompt: Hi, expect: Fine"])
@@ -16,7 +17,7 @@ pub fn the_judge_reads_an_answer_as_it_was_written(backend: &str) {
         .exits(0)
         .outcomes("pass");
     let question = project.requests("judge").concat();
-    assert!(question.contains(&answer) && !question.contains("Never attached."));
+    assert!(question.contains(&answer) && !question.contains("Never attached.") && !question.contains("export PATH"));
 }
 
 #[test]
