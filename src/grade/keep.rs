@@ -8,10 +8,10 @@ use super::changes::FileChange;
 use super::contents::{Picture, Reader};
 use crate::limits::{KEPT_ATTEMPT_BYTES, KEPT_FILE_BYTES, KEPT_FILES, MIB, UNPACKED_BYTES};
 use crate::record::{ChangedFile, KeptFiles};
-use crate::redact::Redactor;
+use crate::redact::{self, Redactor};
 use crate::store::files::hash_of;
 use crate::sys::archive;
-use crate::{skill, text};
+use crate::text;
 
 /// How much of the files' text stands in the results file itself.
 const CONTENT_A_FILE: usize = 8 * 1024;
@@ -57,7 +57,7 @@ impl Keeper<'_> {
         // A link is never followed, since it could point at any of the user's files.
         if !path.symlink_metadata().is_ok_and(|metadata| metadata.is_file()) {
             Err("it is a link or a special file".to_owned())
-        } else if skill::is_private(&path) {
+        } else if redact::is_private(&path) {
             Err("a file of that name may hold credentials".to_owned())
         } else if change.bytes > Some(KEPT_FILE_BYTES) {
             Err(format!("it is over the limit of {} MiB for a file", KEPT_FILE_BYTES / MIB))

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::digest;
 use crate::plugin::{self, Plugin};
-use crate::redact::Redactor;
+use crate::redact::{self, Redactor};
 use crate::skill::{self, Origin, Rules, Skill};
 use crate::sys::bundle::{Bundle, File};
 
@@ -50,7 +50,7 @@ pub struct SnapshotFile {
 
 impl SnapshotFile {
     pub fn of(name: &Path, file: &File, redactor: &Redactor) -> Self {
-        let is_saved = file.bytes.len() <= LARGEST_SAVED_FILE && !skill::is_private(name);
+        let is_saved = file.bytes.len() <= LARGEST_SAVED_FILE && !redact::is_private(name);
         let content = str::from_utf8(&file.bytes).ok().filter(|_| is_saved).map(|text| redactor.cleaned(text));
         Self { content, hash: format!("sha256:{}", file.sha256) }
     }

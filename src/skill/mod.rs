@@ -18,7 +18,7 @@ use crate::diagnostic::{Place, Problems, Source};
 use crate::error::{Blamed, Error, Result};
 use crate::pattern::Pattern;
 use crate::plugin::{self, Membership};
-use crate::redact::Redactor;
+use crate::redact::{self, Redactor};
 use crate::rule::Rule;
 use crate::sys::bundle::{self, Bundle, Listing};
 use crate::sys::host;
@@ -225,19 +225,9 @@ impl Skill {
 
 /// Teaches `redactor` the credentials in those of `files` that are private.
 pub fn learn_secrets(files: &Bundle, redactor: &Redactor) {
-    for (_, file) in files.files.iter().filter(|(name, _)| is_private(name)) {
+    for (_, file) in files.files.iter().filter(|(name, _)| redact::is_private(name)) {
         redactor.learn_file(&String::from_utf8_lossy(&file.bytes));
     }
-}
-
-/// Whether a file is of a kind that holds credentials, so that only its hash may be saved.
-pub fn is_private(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let names = [".env*", ".netrc", ".npmrc", ".pgpass", ".pypirc", ".git-credentials", "credentials"];
-    let keys = ["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"];
-    let is_example = [".example", ".sample", ".template"].iter().any(|end| name.ends_with(end));
-    (host::name_matches(&[&names[..], &keys].concat(), &name) && !is_example)
-        || [".env", ".pem", ".key", "credentials.json"].iter().any(|end| name.ends_with(end))
 }
 
 fn read_source(path: &Path, origin: &Origin) -> Result<Arc<Source>> {

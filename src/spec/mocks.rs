@@ -10,7 +10,7 @@ use crate::rule::Rule;
 use crate::sys::bundle::{self, Listing};
 use crate::sys::host;
 use crate::yaml::{self, Fields, Node, Value};
-use crate::{json, skill, text};
+use crate::{json, redact, skill, text};
 
 /// The `mocks` of a spec or a task, over the `inherited` ones, tool by tool. The folders that it reads go into `read`.
 pub fn read(
@@ -96,7 +96,7 @@ fn with_files(mut mock: Mock, folder: &Path, place: &Place, problems: &mut Probl
         }
         let is_wanted = |relative: &Path, path: &Path| {
             let name = Path::new(&root).join(relative);
-            let is_secret = skill::is_private(path) || skill::has_spec_name(path) || bundle::is_generated(path);
+            let is_secret = redact::is_private(path) || skill::has_spec_name(path) || bundle::is_generated(path);
             let fits = paths.is_match(&*name.to_string_lossy()).unwrap_or(false);
             Ok(!is_secret && if path.is_dir() { name.iter().count() <= depth } else { fits })
         };

@@ -10,7 +10,7 @@ use crate::limits::TURN_OUTPUT_BYTES;
 use crate::pattern::{self, Pattern};
 use crate::spec::Count;
 use crate::sys::{bundle, host};
-use crate::{skill, text};
+use crate::{redact, text};
 
 /// How many files a failed check names.
 const MOST_NAMED: usize = 20;
@@ -93,7 +93,7 @@ async fn examine(workdir: &Path, path: &Path, pattern: Option<Wanted<'_>>, reade
         && !pattern.to_string().is_ascii()
     {
         (None, format!("{shown} could not be read: it is not UTF-8"))
-    } else if skill::is_private(path) || skill::is_private(&host::real(&full)) {
+    } else if redact::is_private(path) || redact::is_private(&host::real(&full)) {
         (found, format!("{shown} may hold credentials, and is not quoted"))
     } else {
         (found, format!("{times}{shown} holds \"{contents}\""))

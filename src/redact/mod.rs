@@ -1,8 +1,12 @@
 //! Keeps forwarded credentials out of everything that caliper writes.
 
+mod files;
+
 use std::sync::{PoisonError, RwLock, RwLockReadGuard};
 
 use serde_json::Value;
+
+pub use files::is_private;
 
 /// What any redactor has learnt, for the debug log.
 pub static ALL_SECRETS: Redactor = Redactor { secrets: RwLock::new(Vec::new()) };
