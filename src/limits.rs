@@ -33,3 +33,5 @@ pub const IMAGE_BYTES: u64 = 3 * MIB;
 pub const IMAGE_PIXELS_A_SIDE: usize = 8_000;
 /// What is searched for credentials inside one zip, gzip or Office file.
 pub const UNPACKED_BYTES: u64 = 100 * MIB;
+/// How much of the start of a skill's or a task's file is read to learn the credentials in it.
+pub const SCANNED_FILE_BYTES: usize = 1 << 20;

@@ -15,9 +15,7 @@ pub fn start(show: fn(&str)) -> Result<()> {
     let Some(level) = host::var("CALIPER_LOG") else { return Ok(()) };
     let level: LevelFilter =
         level.parse().map_err(|_| Error::environment(format!("CALIPER_LOG is `{level}`")).hint("set it to `debug`"))?;
-    for (name, value) in host::all_vars() {
-        redact::ALL_SECRETS.learn_named(&name, &value);
-    }
+    redact::ALL_SECRETS.scan_variables(host::all_vars());
     let lines = tracing_subscriber::fmt().with_max_level(level).with_target(false).with_writer(move || Entry(show));
     lines.with_timer(tracing_subscriber::fmt::time::uptime()).init();
     tracing::debug!("caliper {} on {} {}", env!("CARGO_PKG_VERSION"), std::env::consts::OS, std::env::consts::ARCH);

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::error::{Error, Result};
-use crate::redact::Redactor;
+use crate::redact::{Context, Redactor};
 use crate::{plugin, variables};
 
 pub type Servers = IndexMap<String, Server>;
@@ -66,6 +66,12 @@ impl Server {
             }
         }
         Ok(server)
+    }
+
+    /// Teaches `redactor` the credentials that are written out in its settings.
+    pub fn learn_secrets(&self, redactor: &Redactor) {
+        redactor.scan_variables(self.env.iter().chain(&self.headers));
+        redactor.scan(&format!("{} {}", self.url, self.args.join(" ")), Context::Settings);
     }
 
     pub fn texts_mut(&mut self) -> impl Iterator<Item = &mut String> {

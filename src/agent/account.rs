@@ -8,6 +8,7 @@ use tokio::sync::Mutex;
 use super::{Agent, Inquiry, Services};
 use crate::backend::{Login, Route, is_same_model};
 use crate::error::{Error, Result};
+use crate::redact::Context;
 use crate::sys::process::Command;
 
 /// Several CLIs try to refresh a token this long before it lapses.
@@ -52,6 +53,8 @@ impl Agent {
             self.account.inquiry.consult(&services.stop, move |cli| engine.backend.login(engine.model.as_deref(), cli));
         let login = read.await?;
         services.redactor.merge(&login.secrets);
+        services.redactor.scan_variables(login.env.iter().cloned());
+        services.redactor.scan(&login.settings.to_string(), Context::Settings);
         if login.source.is_none() {
             let to = login.route.provider.map(|provider| format!(" to {provider}")).unwrap_or_default();
             return Err(Error::environment(format!("{} is not logged in{to}", facts.name))

@@ -8,7 +8,7 @@ use crate::backend::{Backend, OwnSetup};
 use crate::diagnostic::Problems;
 use crate::error::Result;
 use crate::events::Events;
-use crate::redact::Redactor;
+use crate::redact::{Context, Redactor};
 use crate::skill::{AnswerKey, Origin, SKILL_FILE, Skill};
 use crate::sys::bundle::Bundle;
 use crate::{digest, plugin};
@@ -78,13 +78,15 @@ impl Customizations {
         }
         if let Some((file, settings)) = &setup.settings {
             redactor.learn_json(settings);
+            redactor.scan(&settings.to_string(), Context::Settings);
             own.loaded.push(format!("settings:{file}"));
         }
         for (name, server) in &setup.servers {
             redactor.learn_json(server);
+            redactor.scan(&server.to_string(), Context::Settings);
             own.loaded.push(format!("mcp:{name}"));
         }
-        own.skills.iter().for_each(|(_, skill)| skill.learn_secrets(redactor));
+        own.files.learn_secrets(redactor);
         own.loaded.sort();
         Ok(Self { setup, ..own })
     }

@@ -1,13 +1,18 @@
 //! An attempt's workspace, from its `setup` to its `cleanup`.
 
+use std::path::Path;
+
 use tokio::task::{block_in_place, spawn_blocking};
 use tokio_util::sync::CancellationToken;
+use walkdir::{DirEntry, WalkDir};
 
 use super::{Execution, hook};
 use crate::agent::Session;
 use crate::error::{Blamed, Result};
 use crate::plan::Arm;
 use crate::record::{HookFailure, Phase};
+use crate::redact::{Context, Redactor};
+use crate::sys::bundle;
 use crate::sys::process::{Ending, Output, Process};
 use crate::sys::sandbox::Denial;
 use crate::sys::workspace::Workspace;
@@ -64,6 +69,7 @@ impl<'a> Execution<'a> {
         if let Some(script) = scaffold {
             // It runs where it is, so that it finds the files beside it.
             let output = hook::run(&site.workspace.scaffold_command(script), stop, &mut site.hooks).await;
+            learn_secrets_in(&site.workspace.work, &self.services.redactor);
             if let Some(ending) = self.failure_of(Phase::Setup, output) {
                 return Some(ending);
             }
@@ -82,6 +88,9 @@ impl<'a> Execution<'a> {
         let script = if phase == Phase::Setup { &task.setup } else { &task.cleanup }.as_ref()?;
         let command = hook::command(script, phase, &site.workspace, &self.arm.spec_folder);
         let output = hook::run(&command, stop, &mut site.hooks).await;
+        if phase == Phase::Setup {
+            learn_secrets_in(&site.workspace.work, &self.services.redactor);
+        }
         self.failure_of(phase, output)
     }
 
@@ -106,5 +115,15 @@ impl<'a> Execution<'a> {
         services.events.warn(format!("the {phase} of `{}` {}: {last_line}", task.name.value, output.ending));
         let (task_id, attempt, exit_code) = (task.id.clone(), self.attempt.number, hook::exit_code(&output.ending));
         self.attempt.hook_failures.push(HookFailure { task_id, attempt, phase, exit_code, output: said });
+    }
+}
+
+/// A hook may put files of credentials, such as the user's `.env`, into the workdir.
+fn learn_secrets_in(workdir: &Path, redactor: &Redactor) {
+    let entries = WalkDir::new(workdir).into_iter().filter_entry(|entry| !bundle::is_generated(entry.path()));
+    for path in entries.flatten().map(DirEntry::into_path) {
+        if Context::of_file(&path) == Context::Credentials && path.is_file() {
+            redactor.scan_file(&path, &path);
+        }
     }
 }

@@ -1,10 +1,13 @@
 //! Which of the user's variables and folders belong to a model provider.
 
+use std::path::Path;
+
 use walkdir::WalkDir;
 
 use super::Login;
+use crate::redact::{self, Context};
 use crate::sys::host;
-use crate::{redact, text};
+use crate::{limits, text};
 
 /// A cloud whose own credentials serve a model. They go to the agent only then.
 struct Cloud {
@@ -15,6 +18,8 @@ struct Cloud {
     folder: &'static str,
     /// The files, or folders of files, in it that hold credentials.
     secrets: &'static [&'static str],
+    /// Those that may hold some among other things. Its databases keep them as JSON.
+    settings: &'static [&'static str],
 }
 
 const CLOUDS: [Cloud; 3] = [
@@ -22,19 +27,22 @@ const CLOUDS: [Cloud; 3] = [
         words: &["aws", "anthropicaws", "bedrock", "mantle"],
         variables: &["AWS_*"],
         folder: ".aws",
-        secrets: &["credentials", "sso/cache"],
+        secrets: &["credentials", "sso/cache", "cli/cache", "login/cache"],
+        settings: &["config"],
     },
     Cloud {
         words: &["vertex"],
         variables: &["GOOGLE_*", "GCLOUD_*", "CLOUDSDK_*", "CLOUD_ML_REGION", "VERTEX_*"],
         folder: ".config/gcloud",
-        secrets: &["application_default_credentials.json"],
+        secrets: &["application_default_credentials.json", "legacy_credentials"],
+        settings: &["configurations", "credentials.db", "access_tokens.db"],
     },
     Cloud {
         words: &["azure", "foundry"],
         variables: &["AZURE_*", "IDENTITY_*", "MSI_*"],
         folder: ".azure",
-        secrets: &["msal_token_cache.json"],
+        secrets: &["msal_token_cache.json", "service_principal_entries.json", "accessTokens.json"],
+        settings: &["config"],
     },
 ];
 
@@ -72,11 +80,22 @@ impl Login {
         let Some(cloud) = CLOUDS.iter().find(is_named) else { return false };
         self.forward(variables, cloud.variables);
         let folder = host::home().join(cloud.folder);
-        for entry in cloud.secrets.iter().flat_map(|name| WalkDir::new(folder.join(name))).flatten() {
-            self.secrets.learn_file(&text::read(entry.path()).unwrap_or_default());
-        }
+        // A variable may name a further file, as `GOOGLE_APPLICATION_CREDENTIALS` does.
+        let names_a_file = |name: &str| name.ends_with("_FILE") || name.ends_with("_CREDENTIALS");
+        let named = self.env.iter().filter(|(name, _)| host::name_matches(cloud.variables, name) && names_a_file(name));
+        let secrets = cloud.secrets.iter().map(|name| folder.join(name)).chain(named.map(|(_, path)| path.into()));
+        secrets.for_each(|root| self.scan_files(&root, Context::Credentials));
+        cloud.settings.iter().for_each(|name| self.scan_files(&folder.join(name), Context::Settings));
         self.link(cloud.folder, folder);
         true
+    }
+
+    /// Learns the credentials in the file `root`, or in the files under it.
+    fn scan_files(&self, root: &Path, context: Context) {
+        for entry in WalkDir::new(root).into_iter().flatten().filter(|entry| entry.path().is_file()) {
+            let bytes = text::read_bytes(entry.path(), limits::TEXT_FILE_BYTES).unwrap_or_default();
+            self.secrets.scan(&encoding_rs::UTF_8.decode(&bytes).0, context);
+        }
     }
 
     /// Forwards `keys`, which the CLI says that `provider` uses, and the settings that go with

@@ -144,7 +144,7 @@ impl Args {
             output::warn(message, Some("start the draft's prompts with its name, as in /NAME"));
         }
         let services = self.rehearsal.services(&self.sandbox, false, progress.events(), signals).await?;
-        starter.skill.learn_secrets(&services.redactor);
+        starter.skill.files.learn_secrets(&services.redactor);
         let horizon = (!self.dry_run).then_some(time_limit);
         let team = signals.unless_stopped(services.find_team(&self.model, &[], None, horizon)).await?;
         let mut budget = services.budget(ceiling, [&team.agent].into_iter())?;

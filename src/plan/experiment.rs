@@ -9,7 +9,7 @@ use super::installation::{self, Installer};
 use super::suite::Suite;
 use super::task::TaskLoader;
 use super::variant::{self, Variant};
-use super::{Arm, Options, resume, reuse, sandbox, support};
+use super::{Arm, Options, resume, reuse, sandbox, secrets, support};
 use crate::agent::{Services, Team};
 use crate::analysis::{experiment, sections};
 use crate::error::{Error, Result};
@@ -73,6 +73,8 @@ impl Plan {
                 }
             }
         }
+        let installations: Vec<_> = drafts.iter().map(|(.., installation)| installation).collect();
+        secrets::learn(&suites, &installations, &services.redactor);
         // `setup` and the agent last until an attempt's assert or cleanup ends, and a judge runs beside them.
         // So may a turn's process, for the jobs that it left.
         let turns = suites.iter().flat_map(|suite| &suite.spec.tasks).map(|task| task.later.max_turns).max();

@@ -52,15 +52,6 @@ impl Installer {
                 installation.servers.insert(name.clone(), server.resolve(&name, redactor)?);
             }
         }
-        for (name, value) in spec.tasks.iter().flat_map(|task| &task.env) {
-            redactor.learn_named(name, value);
-        }
-        for skill in installation.skills.iter().chain(suite.all_skills().filter(|skill| variant.lacks(skill))) {
-            skill.learn_secrets(redactor);
-        }
-        for plugin in installation.plugins.iter().chain(&suite.plugins) {
-            plugin.learn_secrets(redactor);
-        }
         if !engine.backend.loads_plugins() {
             support::refuse_what_needs_claude_code(engine.name(), &installation, suite)?;
         }
@@ -84,9 +75,7 @@ impl Installer {
 fn passed_variables(spec: &Spec, redactor: &Redactor) -> Result<IndexMap<String, String>> {
     let mut passed = IndexMap::new();
     for (name, written) in &spec.sandbox.env {
-        let value = variables::expand(written, "`sandbox.env`", redactor)?;
-        redactor.learn_named(name, &value);
-        passed.insert(name.clone(), value);
+        passed.insert(name.clone(), variables::expand(written, "`sandbox.env`", redactor)?);
     }
     Ok(passed)
 }

@@ -23,6 +23,7 @@ mod reuse;
 mod rough;
 mod sandbox;
 pub mod search;
+pub mod secrets;
 pub mod suite;
 mod support;
 mod task;

@@ -10,11 +10,10 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::diagnostic::{Place, Problems};
 use crate::mcp::Servers;
-use crate::redact::Redactor;
 use crate::skill::{self, AnswerKey, Origin, Skill};
 use crate::sys::bundle::{Bundle, File};
 use crate::{digest, json, text};
@@ -115,19 +114,6 @@ impl Plugin {
             self.files.digest(),
             places.iter().map(|place| place.to_string_lossy()).collect::<Vec<_>>()
         ]))
-    }
-
-    /// Teaches `redactor` the credentials in its private files and its settings.
-    pub fn learn_secrets(&self, redactor: &Redactor) {
-        skill::learn_secrets(&self.files, redactor);
-        for (_, file) in self.files.files.iter().filter(|(name, _)| name.extension().is_some_and(|end| end == "json")) {
-            // Elsewhere in a file, a key such as `token` may hold any word.
-            let settings: Value = serde_json::from_slice(&file.bytes).unwrap_or_default();
-            for key in ["env", "mcpServers"] {
-                redactor.learn_json(&settings[key]);
-            }
-        }
-        redactor.learn_json(&json!(self.servers));
     }
 
     pub fn has_skill_at(&self, folder: &Path) -> bool {

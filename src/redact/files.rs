@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use super::{Context, is_among, names};
+
 /// Whether a file is of a kind that holds credentials, so that only its hash may be saved.
 pub fn is_private(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
@@ -12,4 +14,28 @@ pub fn is_private(path: &Path) -> bool {
         || keys.contains(&&*name)
         || (name.starts_with(".env") && !is_example)
         || [".env", ".pem", ".key", "credentials.json"].iter().any(|end| name.ends_with(end))
+}
+
+/// The extensions of files that hold settings.
+const SETTINGS: &str = "cfg cnf conf config hcl ini json json5 jsonc plist properties toml txt xml yaml yml";
+/// With one of these words in its name, a file of settings exists to hold credentials.
+const OF_CREDENTIALS: &str = "apikey auth credentials creds key keys password passwords secret secrets token";
+
+impl Context {
+    /// That of the text in the file at `path`.
+    pub fn of_file(path: &Path) -> Self {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let words = names::words(&name);
+        let has_any = |list: &str| words.iter().any(|word| is_among(list, word));
+        let is_settings = path.extension().is_none_or(|end| is_among(SETTINGS, &end.to_string_lossy()));
+        if is_private(path) || name.starts_with(".dev.vars") || name.contains(".tfvars") {
+            Self::Credentials
+        } else if !is_settings || has_any("lock shrinkwrap") {
+            Self::Prose
+        } else if has_any(OF_CREDENTIALS) {
+            Self::Credentials
+        } else {
+            Self::Settings
+        }
+    }
 }

@@ -1,57 +1,76 @@
-//! Keeps forwarded credentials out of everything that caliper writes.
+//! Keeps credentials out of everything that caliper writes.
 
 mod files;
+mod names;
+mod scan;
+#[cfg(test)]
+mod tests;
+mod values;
 
-use std::sync::{PoisonError, RwLock, RwLockReadGuard};
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::sync::{LazyLock, OnceLock, PoisonError, RwLock, RwLockReadGuard};
 
+use aho_corasick::AhoCorasick;
 use serde_json::Value;
 
+use crate::limits::SCANNED_FILE_BYTES;
 pub use files::is_private;
+pub use names::names_a_secret;
+pub use values::is_placeholder;
 
 /// What any redactor has learnt, for the debug log.
-pub static ALL_SECRETS: Redactor = Redactor { secrets: RwLock::new(Vec::new()) };
+pub static ALL_SECRETS: LazyLock<Redactor> = LazyLock::new(Redactor::default);
 
 /// Shorter values are placeholders or ordinary words, and replacing them would garble answers.
 const SHORTEST_SECRET: usize = 6;
 
-/// Whether the name of a variable or setting says that its value is a credential.
-pub fn names_a_secret(name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    let last = name.rsplit(['_', '-']).next().unwrap_or_default();
-    let about_one = matches!(last, "file" | "path" | "url" | "uri" | "type" | "helper" | "tokens");
-    let words = ["key", "token", "secret", "password", "authorization", "headers"];
-    (words.iter().any(|word| name.contains(word)) && !about_one && !name.ends_with("helper"))
-        || name == "access"
-        || matches!(last, "pass" | "passwd" | "pat")
+/// Where a text comes from, in the order of how likely it is to hold credentials.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Context {
+    /// Documents, code and data.
+    Prose,
+    /// A file of settings, such as `config.json`.
+    Settings,
+    /// Environment variables and headers.
+    Variables,
+    /// A file that exists to hold credentials, such as `.env`.
+    Credentials,
 }
 
-/// Whether `value` is a word or two, as a server that checks no key is given: `ollama`, `not-needed`.
-/// Answers use such words, and no provider issues one.
-pub fn is_placeholder(value: &str) -> bool {
-    let words: Vec<&str> = value.trim().split(['-', '_']).collect();
-    let is_word = |word: &&str| {
-        word.len() <= 12
-            && (word.bytes().all(|c| c.is_ascii_lowercase()) || word.bytes().all(|c| c.is_ascii_uppercase()))
-    };
-    words.len() <= 2 && words.iter().all(is_word) && words[0] != "sk" && !names_a_secret(value)
+/// Whether `word` is one of the words of `list`.
+fn is_among(list: &str, word: &str) -> bool {
+    list.split(' ').any(|known| known == word)
 }
 
 /// It can learn at any time, since a login may be renewed in the middle of a run.
 #[derive(Debug, Default)]
-pub struct Redactor {
-    /// Longest first, so that a secret which holds another is replaced whole.
-    secrets: RwLock<Vec<String>>,
+pub struct Redactor(RwLock<Secrets>);
+
+#[derive(Clone, Debug, Default)]
+struct Secrets {
+    values: BTreeSet<String>,
+    /// Finds all the values in one pass. It is built when it is first needed.
+    searcher: OnceLock<AhoCorasick>,
+}
+
+impl Secrets {
+    fn searcher(&self) -> &AhoCorasick {
+        self.searcher.get_or_init(|| AhoCorasick::new(&self.values).expect("secrets take far less than 2 GiB"))
+    }
 }
 
 impl Clone for Redactor {
     fn clone(&self) -> Self {
-        Self { secrets: RwLock::new(self.secrets().clone()) }
+        Self(RwLock::new(self.secrets().clone()))
     }
 }
 
 impl Redactor {
-    fn secrets(&self) -> RwLockReadGuard<'_, Vec<String>> {
-        self.secrets.read().unwrap_or_else(PoisonError::into_inner)
+    fn secrets(&self) -> RwLockReadGuard<'_, Secrets> {
+        self.0.read().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn learn(&self, secret: &str) {
@@ -61,14 +80,13 @@ impl Redactor {
 
     fn insert(&self, secret: &str) {
         let secret = secret.trim();
-        let mut secrets = self.secrets.write().unwrap_or_else(PoisonError::into_inner);
-        if secret.len() >= SHORTEST_SECRET && !secrets.iter().any(|known| known == secret) {
-            secrets.push(secret.to_owned());
-            secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        let mut secrets = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        if secret.len() >= SHORTEST_SECRET && secrets.values.insert(secret.to_owned()) {
+            secrets.searcher.take();
         }
     }
 
-    /// Learns a named value if it is a credential, or the password in it if it is a URL.
+    /// Learns a part of a login if it may be a credential, or the password in it if it is a URL.
     pub fn learn_named(&self, name: &str, value: &str) {
         let password = || value.split_once("://")?.1.rsplit_once('@')?.0.split_once(':');
         let is_api_key = ["key", "token"].iter().any(|ending| name.to_ascii_lowercase().ends_with(ending));
@@ -84,7 +102,7 @@ impl Redactor {
         }
     }
 
-    /// Learns the credentials anywhere in a login file or a settings object.
+    /// Learns the credentials anywhere in a login file, or in the settings of a provider.
     pub fn learn_json(&self, value: &Value) {
         for (name, value) in value.as_object().into_iter().flatten() {
             match value {
@@ -96,38 +114,58 @@ impl Redactor {
         }
     }
 
-    /// Learns from a file that exists to hold credentials, in whatever syntax: values by their names,
-    /// and any long run of letters and digits.
-    pub fn learn_file(&self, text: &str) {
-        let bare = |part: &str| part.trim_matches(|c: char| c.is_whitespace() || "\"',".contains(c)).to_owned();
-        for (name, value) in text.lines().filter_map(|line| line.split(" #").next()?.split_once(['=', ':'])) {
-            self.learn_named(&bare(name), &bare(value));
+    /// Learns the credentials among any variables or headers.
+    pub fn scan_variables(&self, variables: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>) {
+        scan::in_variables(variables).iter().for_each(|secret| self.learn(secret));
+    }
+
+    /// Learns the credentials in any text.
+    pub fn scan(&self, text: &str, context: Context) {
+        scan::in_text(text, context).iter().for_each(|secret| self.learn(secret));
+    }
+
+    /// Learns the credentials in the start of a file that is called `name`, unless it is binary.
+    pub fn scan_contents(&self, name: &Path, bytes: &[u8]) {
+        let (text, ..) = encoding_rs::UTF_8.decode(&bytes[..bytes.len().min(SCANNED_FILE_BYTES)]);
+        if name.ends_with(".pgpass") {
+            let passwords = text.lines().filter_map(|line| line.splitn(5, ':').nth(4));
+            passwords.for_each(|password| self.scan(&format!("password={password}"), Context::Credentials));
+        } else if !text.contains('\0') {
+            self.scan(&text, Context::of_file(name));
         }
-        let is_random = |word: &&str| {
-            word.len() >= 20
-                && word.contains(char::is_numeric)
-                && word.contains(char::is_alphabetic)
-                && !word.contains("://")
-        };
-        text.split(|c: char| c.is_whitespace() || "\"',=".contains(c))
-            .filter(is_random)
-            .for_each(|word| self.learn(word));
+    }
+
+    /// The same for the file at `path`, if it can be read.
+    pub fn scan_file(&self, name: &Path, path: &Path) {
+        let mut bytes = Vec::new();
+        let _ = File::open(path).and_then(|file| file.take(SCANNED_FILE_BYTES as u64).read_to_end(&mut bytes));
+        self.scan_contents(name, &bytes);
     }
 
     pub fn merge(&self, other: &Self) {
-        other.secrets().iter().for_each(|secret| self.learn(secret));
+        other.secrets().values.iter().for_each(|secret| self.learn(secret));
     }
 
     pub fn finds_in(&self, bytes: impl AsRef<[u8]>) -> bool {
-        self.secrets().iter().any(|secret| memchr::memmem::find(bytes.as_ref(), secret.as_bytes()).is_some())
+        self.secrets().searcher().is_match(bytes.as_ref())
     }
 
     pub fn clean(&self, text: &mut String) {
-        for secret in self.secrets().iter() {
-            if text.contains(secret) {
-                *text = text.replace(secret, "[redacted]");
-            }
+        let mut spans: Vec<_> = self.secrets().searcher().find_overlapping_iter(&**text).map(|it| it.range()).collect();
+        if spans.is_empty() {
+            return;
         }
+        spans.sort_by_key(|span| span.start);
+        let (mut cleaned, mut done) = (String::with_capacity(text.len()), 0);
+        for span in spans {
+            // Secrets that overlap are replaced as one, so that no part of either is left.
+            if span.start >= done {
+                cleaned += &text[done..span.start];
+                cleaned += "[redacted]";
+            }
+            done = done.max(span.end);
+        }
+        *text = cleaned + &text[done..];
     }
 
     pub fn cleaned(&self, text: impl Into<String>) -> String {
@@ -149,37 +187,5 @@ impl Redactor {
             }
             _ => {}
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn credentials_are_replaced_and_settings_are_not() {
-        let redactor = Redactor::default();
-        redactor.learn_named("ANTHROPIC_API_KEY", "sk-ant-123456");
-        redactor.learn_named("HTTPS_PROXY", "http://dana:hunter22@proxy:3128");
-        redactor.learn_named("ANTHROPIC_CUSTOM_HEADERS", "X-Auth: Bearer abcdefgh");
-        redactor.learn_named("AWS_WEB_IDENTITY_TOKEN_FILE", "/run/identity");
-        redactor.learn_json(&serde_json::json!({"oauth": {"accessToken": "oat-7777", "plan": "premium"}}));
-        assert_eq!(
-            redactor.cleaned("sk-ant-123456 hunter22 abcdefgh oat-7777 /run/identity premium"),
-            "[redacted] [redacted] [redacted] [redacted] /run/identity premium"
-        );
-    }
-
-    #[test]
-    fn a_placeholder_for_a_key_is_no_secret_and_a_plain_password_is() {
-        let redactor = Redactor::default();
-        for key in ["ollama", "lm-studio", "not-needed", "PLACEHOLDER", "sk-local", "my-secret", "qzxvRtpLmw"] {
-            redactor.learn_named("apiKey", key);
-        }
-        redactor.learn_named("DB_PASSWORD", "letmein");
-        assert_eq!(
-            redactor.cleaned("ollama lm-studio not-needed PLACEHOLDER sk-local my-secret qzxvRtpLmw letmein"),
-            "ollama lm-studio not-needed PLACEHOLDER [redacted] [redacted] [redacted] [redacted]"
-        );
     }
 }

@@ -18,7 +18,6 @@ use crate::diagnostic::{Place, Problems, Source};
 use crate::error::{Blamed, Error, Result};
 use crate::pattern::Pattern;
 use crate::plugin::{self, Membership};
-use crate::redact::{self, Redactor};
 use crate::rule::Rule;
 use crate::sys::bundle::{self, Bundle, Listing};
 use crate::sys::host;
@@ -215,18 +214,6 @@ impl Skill {
     /// Whether its author asks agents not to offer it to the model.
     pub fn is_for_users_only(&self) -> bool {
         self.front.flag("disable-model-invocation") == Some(true)
-    }
-
-    /// Teaches `redactor` the credentials in the skill's private files.
-    pub fn learn_secrets(&self, redactor: &Redactor) {
-        learn_secrets(&self.files, redactor);
-    }
-}
-
-/// Teaches `redactor` the credentials in those of `files` that are private.
-pub fn learn_secrets(files: &Bundle, redactor: &Redactor) {
-    for (_, file) in files.files.iter().filter(|(name, _)| redact::is_private(name)) {
-        redactor.learn_file(&String::from_utf8_lossy(&file.bytes));
     }
 }
 

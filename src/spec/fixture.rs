@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use crate::diagnostic::Problems;
 use crate::error::{Error, Result};
-use crate::sys::bundle::Listing;
+use crate::redact::{Context, Redactor};
+use crate::sys::bundle::{Listed, Listing};
 use crate::sys::host;
 use crate::sys::spool::{Spool, Spooled};
 use crate::yaml::{Node, Value};
@@ -79,6 +80,18 @@ impl Fixture {
     pub fn list(&self) -> Result<Listing> {
         let Self::Copy { source, destination } = self else { return Ok(Listing::default()) };
         Listing::of(source, destination, |relative, _| Ok(!relative.ends_with(".caliper")))
+    }
+
+    /// Teaches `redactor` the credentials in its files. One that cannot be read is reported when it is copied.
+    pub fn learn_secrets(&self, redactor: &Redactor) {
+        if let Self::Text { content, destination } = self {
+            redactor.scan_contents(destination, content.as_bytes());
+        }
+        for Listed { name, source, .. } in self.list().unwrap_or_default().files {
+            // A file that is copied under another name may be a `.env` at either end.
+            let name = if Context::of_file(&source) > Context::of_file(&name) { &source } else { &name };
+            redactor.scan_file(name, &source);
+        }
     }
 
     pub fn add_to(&self, spool: &mut Spool) -> Result<Spooled> {

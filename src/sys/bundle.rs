@@ -14,6 +14,7 @@ use walkdir::WalkDir;
 use crate::digest;
 use crate::error::{Blamed, Error, Result};
 use crate::limits::{BUNDLE_BYTES, BUNDLE_FILES, MIB};
+use crate::redact::Redactor;
 use crate::sys::generated::Generated;
 use crate::sys::host;
 
@@ -169,6 +170,13 @@ impl Bundle {
         let mut entries = WalkDir::new(root).follow_root_links(false).into_iter().inspect(|_| count += 1);
         entries.all(|entry| entry.is_ok_and(|entry| is_as_written(&entry) == Some(true)))
             && count == self.files.len() + self.folders.len()
+    }
+
+    /// Teaches `redactor` the credentials in its files.
+    pub fn learn_secrets(&self, redactor: &Redactor) {
+        for (name, file) in self.files.iter().filter(|(name, _)| !name.ancestors().any(is_generated)) {
+            redactor.scan_contents(name, &file.bytes);
+        }
     }
 
     pub fn digest(&self) -> String {

@@ -37,6 +37,7 @@ mod render;
 mod reports;
 mod review;
 mod sandbox;
+mod secrets;
 mod sections;
 mod spending;
 mod stored;

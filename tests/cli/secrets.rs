@@ -1,0 +1,50 @@
+//! No secret that caliper hands on is saved or shown, and nothing else is taken for one.
+
+use serde_json::json;
+
+use crate::harness::Project;
+
+/// Runs `t.eval.yaml`, and gives all that was printed and saved, with the report in each format.
+fn everything(project: &Project, flags: &str) -> String {
+    let mut all = project.table(&format!("--k 1 --verbose --output out.json {flags}")).both();
+    for format in ["json", "markdown", "html", "junit", "atif"] {
+        all += &project.caliper(&format!("report t --verbose --format {format}")).exits(0).both();
+    }
+    all + &project.read("out.json") + &project.saved()
+}
+
+#[track_caller]
+fn assert_hidden(all: &str, secrets: &[&str]) {
+    for secret in secrets {
+        assert_eq!(all.lines().find(|line| line.contains(secret)), None, "{secret} is shown");
+    }
+}
+
+#[test]
+fn secrets_in_a_tasks_files_are_redacted_and_that_sways_no_check() {
+    let mut project = Project::new();
+    project.write("app/.env", "\u{feff}MODE=production\r\n\r\nDB_PASSWORD=hunter-two\r\n");
+    project.write("app/README", "git clone https://dana:dummy-url-1@a.example/x.git");
+    project.write("later.env", "MAIL_PASSWORD=dummy-mail-2");
+    project.tasks(&[
+        r#"prompt: 'say $(cat .env README | tr -d [:cntrl:])', files: ['app:.'], checks: [output: hunter-two]"#,
+        "prompt: say $(cat .env), setup: cp $CALIPER_SPEC_DIR/later.env .env, checks: [output: dummy-mail]",
+        "prompt: say $(cat a.ini), files: [{path: a.ini, content: api_key=dummy-text-3}], assert: pass",
+    ]);
+    let all = everything(&project, "");
+    assert_hidden(&all, &["hunter-two", "dummy-url-1", "dummy-mail-2", "dummy-text-3"]);
+    assert!(all.contains("MODE=production") && all.contains("https://dana:[redacted]@a.example/x.git"));
+    project.caliper("report t -f json").outcomes("pass | pass | pass");
+}
+
+#[test]
+fn a_skills_settings_are_saved_without_their_secrets() {
+    let mut project = Project::new();
+    let settings = r#"{"api_key": "dummy-skill-1", "sort_key": "revenue", "max_tokens": 128000}"#;
+    project.write("greeter/config.json", settings).tasks(&["prompt: say dummy-skill-1 revenue 128000, assert: pass"]);
+    assert_hidden(&everything(&project, ""), &["dummy-skill-1"]);
+    let run = project.caliper("report t -f json");
+    assert_eq!(run.each("output"), json!([["[redacted] revenue 128000"]]));
+    let saved = &run.json()["skill_snapshots"][0]["files"]["config.json"]["content"];
+    assert_eq!(*saved, settings.replace("dummy-skill-1", "[redacted]"));
+}
