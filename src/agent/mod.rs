@@ -134,14 +134,10 @@ impl Services {
             let (found, used) = (found.display(), workspaces.path().display());
             events.note(format!("working in {used}, since agents in the usual temp folder would find {found}"));
         }
-        Ok(Self {
-            graders: Default::default(),
-            workspaces,
-            scripted_model,
-            redactor: Redactor::default(),
-            events,
-            stop,
-        })
+        // Hooks and asserts get the whole environment.
+        let redactor = Redactor::default();
+        redactor.scan_variables(host::all_vars());
+        Ok(Self { graders: Default::default(), workspaces, scripted_model, redactor, events, stop })
     }
 
     /// Finds the agents for a subject, its judges and its simulated user, and checks that each is logged in for at

@@ -21,6 +21,25 @@ fn assert_hidden(all: &str, secrets: &[&str]) {
 }
 
 #[test]
+fn what_hooks_and_asserts_print_of_the_environment_is_redacted() {
+    let mut project = Project::new();
+    let secrets = ["dummy-github-1", "dummy-npm-2", "dummy-slack-3", "dummy-db-4"];
+    project.env("GITHUB_TOKEN", secrets[0]).env("NPM_TOKEN", secrets[1]).env("SLACK_TOKEN", secrets[2]);
+    project.env("DATABASE_URL", "postgres://dana:dummy-db-4@db/shop").env("REGION", "eu-west-1");
+    project.write("check.py", "import os\nraise ValueError('npm ' + os.environ['NPM_TOKEN'])").tasks(&[
+        "prompt: say hi, setup: 'echo github $GITHUB_TOKEN in $REGION; false', assert: pass",
+        "prompt: say hi, assert: check.py",
+        "prompt: say good, render: 'echo slack $SLACK_TOKEN | tee made.txt', expect: Fine.",
+        "prompt: say hi, cleanup: 'echo $DATABASE_URL; false', assert: pass",
+    ]);
+    let all = everything(&project, "") + &project.read("../bin/question");
+    assert_hidden(&all, &secrets);
+    for said in ["github [redacted] in eu-west-1", "npm [redacted]", "slack [redacted]", "dana:[redacted]@db"] {
+        assert!(all.contains(said), "{said}");
+    }
+}
+
+#[test]
 fn secrets_in_a_tasks_files_are_redacted_and_that_sways_no_check() {
     let mut project = Project::new();
     project.write("app/.env", "\u{feff}MODE=production\r\n\r\nDB_PASSWORD=hunter-two\r\n");
