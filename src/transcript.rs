@@ -158,6 +158,14 @@ pub enum Planted {
 }
 
 impl Planted {
+    pub fn redacted(&self, redactor: &Redactor) -> Self {
+        match self {
+            Self::User(text) => Self::User(redactor.cleaned(text)),
+            Self::Assistant(text) => Self::Assistant(redactor.cleaned(text)),
+            Self::Shell { run, output } => Self::Shell { run: redactor.cleaned(run), output: redactor.cleaned(output) },
+        }
+    }
+
     /// The name and the arguments, if this is `/name arguments`.
     pub fn invocation(&self) -> Option<(&str, &str)> {
         let Self::User(text) = self else { return None };

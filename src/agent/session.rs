@@ -141,6 +141,7 @@ impl<'a> Session<'a> {
         if let Some(Fault { cause, detail }) = &reply.fault {
             tracing::debug!("a turn of {} ended as {cause:?}: {detail}", self.agent.engine);
         }
+        reply.obstacle.iter_mut().chain(&mut reply.setback).for_each(|text| redactor.clean(text));
         reply.warnings.extend(reply.obstacle.clone());
         reply.warnings.drain(..).for_each(|warning| self.services.events.warn(redactor.cleaned(warning)));
         turn

@@ -103,6 +103,7 @@ impl Execution<'_> {
                     (finding.passed, finding.evidence) = (None, why);
                 }
                 finding.evidence = text::excerpt(&self.services.redactor.cleaned(&finding.evidence), 400);
+                self.services.redactor.clean(&mut finding.check);
                 self.attempt.check_results.push(finding);
             }
             finish = self.run_scripts(detail, site).await;

@@ -11,7 +11,7 @@ use crate::diagnostic::Problems;
 use crate::error::{Error, Result};
 use crate::grade::judge::Judge;
 use crate::plan::calls::CallForecast;
-use crate::plan::{describe_engines, read};
+use crate::plan::{describe_engines, read, secrets};
 use crate::record::{Meta, Run};
 use crate::report::progress::Progress;
 use crate::report::view;
@@ -98,6 +98,7 @@ impl Args {
 
         let engines = if self.judge_model.is_empty() { own_judges(&old.meta)? } else { self.judge_model.clone() };
         let services = self.rehearsal.services(&self.sandbox, false, progress.events(), signals).await?;
+        secrets::learn_from_tasks(spec.iter().flat_map(|spec| &spec.tasks), &services.redactor);
         let horizon = (!self.dry_run).then_some(time_limit);
         let team = signals.unless_stopped(services.find_team(&engines[0], &engines, None, horizon)).await?;
         let judge = Judge { panel: team.judges, time_limit };

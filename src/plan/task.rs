@@ -153,7 +153,7 @@ impl TaskPlanner<'_> {
                 work: digest::short(&work),
                 judging: self.judge.and_then(|judge| judge.fingerprint(&task.expect, self.services)),
             },
-            history: record.history.iter().map(|turn| self.expand(turn)).collect(),
+            history: task.history.iter().flat_map(|history| &history.turns).map(|turn| self.expand(turn)).collect(),
             role: match self.options.decay_turns {
                 Some(_) => Role::Scripted,
                 None if task.later.are_none() => Role::Task,
@@ -204,15 +204,15 @@ impl TaskPlanner<'_> {
             activation_expected: must.filter(|_| expects_activation).map(Vec::from_iter),
             activation_never: never.filter(|_| expects_activation).map(Vec::from_iter),
             handed_skills: handed.iter().filter(|skill| self.ablated.contains(*skill)).cloned().collect(),
-            history,
+            history: history.iter().map(|turn| turn.redacted(redactor)).collect(),
             later: LaterTurns {
-                replies: task.later.replies.iter().map(|reply| redactor.cleaned(reply)).collect(),
+                replies: redactor.all_cleaned(&task.later.replies),
                 user: task.later.user.as_ref().map(|brief| redactor.cleaned(brief)),
                 max_turns: task.later.max_turns,
             },
             ..TaskRecord::default()
         };
-        record.set_expect(&task.expect);
+        record.set_expect(&redactor.all_cleaned(&task.expect));
         record
     }
 

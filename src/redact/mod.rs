@@ -174,6 +174,10 @@ impl Redactor {
         text
     }
 
+    pub fn all_cleaned(&self, texts: &[String]) -> Vec<String> {
+        texts.iter().map(|text| self.cleaned(text)).collect()
+    }
+
     pub fn clean_json(&self, value: &mut Value) {
         match value {
             Value::String(text) => self.clean(text),

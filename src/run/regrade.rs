@@ -31,7 +31,7 @@ pub fn prepare(old: &Run, spec: Option<&Spec>, judge: &Judge, services: &Service
                         "the later turns of `{name}` have changed; the judge sees the conversation that was held"
                     ));
                 }
-                task.set_expect(&written.expect);
+                task.set_expect(&services.redactor.all_cleaned(&written.expect));
                 // The checks are not made again, so they keep their weights.
                 let expect = written.weights.as_ref().map(|weights| weights.expect.clone());
                 if let Some(weights) = task.weights.as_mut() {

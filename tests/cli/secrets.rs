@@ -67,3 +67,16 @@ fn a_skills_settings_are_saved_without_their_secrets() {
     let saved = &run.json()["skill_snapshots"][0]["files"]["config.json"]["content"];
     assert_eq!(*saved, settings.replace("dummy-skill-1", "[redacted]"));
 }
+
+#[test]
+fn an_expectation_is_redacted_as_the_answer_is() {
+    let mut project = Project::new();
+    project.write(".env", "DB_PASSWORD=hunter-two");
+    project.tasks(&["prompt: say good $(cat .env), files: [.env], expect: It finds hunter-two."]);
+    for command in ["run t.eval.yaml --k 1", "regrade t --spec t.eval.yaml"] {
+        project.write("../bin/question", "").caliper(command).exits(0);
+        let question = project.read("../bin/question");
+        assert!(question.contains("It finds [redacted].") && question.contains("DB_PASSWORD=[redacted]"), "{question}");
+    }
+    assert_hidden(&project.saved(), &["hunter-two"]);
+}
