@@ -15,7 +15,7 @@ use crate::plan::calls::CallForecast;
 use crate::rehearsal::TurnInfo;
 use crate::schedule::{Budget, Kind};
 use crate::spec::starter::{Group, Starter};
-use crate::text;
+use crate::{redact, text};
 
 const DRAFT: &str = "You are writing the first tests of an agent skill. An AI agent sees only the name and the description of each \
     installed skill, and from those decides which to load for a user's request. It then reads that skill's body. The skill to test \
@@ -69,7 +69,7 @@ fn question_about(starter: &Starter) -> String {
     let Starter { skill, neighbours, .. } = starter;
     let sections = [
         ("skill", &*prompt::skill_list([skill])),
-        ("body", &text::abridge(&skill.front.body, EVIDENCE_BYTES / 4)),
+        ("body", &redact::abridge(&skill.front.body, EVIDENCE_BYTES / 4)),
         ("neighbours", &prompt::skill_list(neighbours)),
     ];
     prompt::compose(DRAFT, &sections)

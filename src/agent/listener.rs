@@ -8,6 +8,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::{Limits, Services};
 use crate::backend::{Dialogue, Heard, Reply};
+use crate::redact::ALL_SECRETS;
 use crate::sys::process::{Ending, Event, Process};
 use crate::text;
 use crate::transcript::{self, Step};
@@ -83,7 +84,7 @@ impl Listener<'_> {
         }
         self.noise += line;
         if self.noise.len() > 2 * NOISE_KEPT {
-            self.noise = text::tail(&self.noise, NOISE_KEPT) + "\n";
+            self.noise = text::tail(&ALL_SECRETS.cleaned(&self.noise), NOISE_KEPT) + "\n";
         }
         Heard::More
     }

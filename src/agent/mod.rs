@@ -29,7 +29,7 @@ use crate::error::{Blamed, Error, Result};
 use crate::events::Events;
 use crate::mock::Mocks;
 use crate::plugin::Plugin;
-use crate::redact::Redactor;
+use crate::redact::{self, Redactor};
 use crate::rehearsal::ScriptedModel;
 use crate::schedule::{Budget, Call, Callee, Ceiling, Kind};
 use crate::skill::{Rules, Skill};
@@ -316,7 +316,7 @@ impl Agent {
             Some(denial) => format!("the sandbox kept {} from it; add that to {READABLE}", denial.path.display()),
             None => install.to_owned(),
         };
-        Err(Error::environment(format!("`{program} --version` {}: {}", output.ending, text::excerpt(&said, 300)))
+        Err(Error::environment(format!("`{program} --version` {}: {}", output.ending, redact::excerpt(&said, 300)))
             .hint(hint))
     }
 }

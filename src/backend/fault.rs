@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use crate::sys::process::Output;
-use crate::text;
+use crate::{redact, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
@@ -87,7 +87,7 @@ impl Fault {
 
     /// For a CLI that was still waiting to repeat a request when the time ran out.
     pub(super) fn still_refused(said: &str) -> Self {
-        Self::new(Cause::Throttled(None), format!("the provider kept refusing: {}", text::excerpt(said, 300)))
+        Self::new(Cause::Throttled(None), format!("the provider kept refusing: {}", redact::excerpt(said, 300)))
     }
 
     /// The same fault, as that of a subagent. The main agent carries on, but without that work.

@@ -8,10 +8,10 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{Cli, Question};
+use crate::digest;
 use crate::error::{Error, Result};
 use crate::redact::{self, Redactor};
 use crate::sys::host;
-use crate::{digest, text};
 
 pub(super) const NETWORK: &[&str] = &[
     "HTTP_PROXY",
@@ -175,7 +175,7 @@ impl Login {
         let env = super::variables([("CALIPER_KEY_COMMAND", command)]);
         let output = cli.run(Question { program: Some("/bin/sh".into()), args, env, ..Question::default() });
         if !output.succeeded() {
-            let said = text::excerpt(&self.secrets.cleaned(&output.stderr), 300);
+            let said = redact::excerpt(&output.stderr, 300);
             return Err(Error::environment(format!("the command for a key in {setting} {}: {said}", output.ending))
                 .hint("run it in your shell; caliper gives it no terminal to ask for a password"));
         }

@@ -56,7 +56,7 @@ impl Policy {
 
     /// For a CLI that has managed settings and did not say what they are.
     pub(super) fn unknown(output: &Output) -> Self {
-        let said = crate::text::excerpt(&output.stderr, 300);
+        let said = crate::redact::excerpt(&output.stderr, 300);
         Self::forcing(Some(format!("may choose the provider, and it would not show them ({}: {said})", output.ending)))
     }
 }

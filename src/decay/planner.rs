@@ -9,9 +9,9 @@ use crate::grade::judge::Judge;
 use crate::grade::prompt;
 use crate::limits::EVIDENCE_BYTES;
 use crate::record::decay::{Decay, Plan};
+use crate::redact;
 use crate::rehearsal::TurnInfo;
 use crate::schedule::{Budget, Kind};
-use crate::text;
 
 const PLAN: &str = "You are designing a test of whether an AI agent keeps following some instructions through a long conversation.\n\n\
     First write a rubric: two to six statements of behaviour that the instructions require in tasks like the ones given. Each must be \
@@ -50,7 +50,7 @@ async fn ask(
     let follow_ups = decay.probe_turns.len() - 1 - decay.plan.follow_ups.len();
     let schema = prompt::object(json!({ "rubric": prompt::texts(1), "follow_ups": prompt::texts(follow_ups) }));
     let sections = [
-        ("instructions", &*text::abridge(instructions, EVIDENCE_BYTES)),
+        ("instructions", &*redact::abridge(instructions, EVIDENCE_BYTES)),
         ("tasks", &*prompt::numbered(&decay.prompts)),
     ];
     let prompt = prompt::compose(&PLAN.replace("COUNT", &follow_ups.to_string()), &sections);

@@ -8,7 +8,7 @@ use std::{fs, io};
 use super::missing::{self, Surroundings};
 use crate::error::{Blamed, Error, Result};
 use crate::record::Detail;
-use crate::redact::Redactor;
+use crate::redact::{self, Redactor};
 use crate::spec::{Assert, Task};
 use crate::sys::bundle::{self, Bundle};
 use crate::sys::host::{self, Stamp};
@@ -61,7 +61,7 @@ pub async fn prepare(tasks: &[Task], spec_folder: &Path) -> Result<Option<PathBu
         }
         Ending::Exited(Exit::Code(0)) => Ok(Some(python)),
         Ending::Exited(Exit::Code(3)) => Err(Error::input(complaint.trim())),
-        ending => Err(missing(format!("{ending}: {}", text::excerpt(&output.stderr, 200)))),
+        ending => Err(missing(format!("{ending}: {}", redact::excerpt(&output.stderr, 200)))),
     }
 }
 

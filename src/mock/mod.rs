@@ -16,7 +16,7 @@ use crate::json::as_text;
 use crate::pattern::Pattern;
 use crate::plugin::servers;
 use crate::transcript::{self, Call, Return, Step};
-use crate::{mcp, text};
+use crate::{mcp, redact};
 pub use template::{FileSlot, file_slots};
 
 /// By the name of the tool.
@@ -100,7 +100,7 @@ impl Mock {
     pub fn objection(&self, input: &Value) -> Option<String> {
         self.expect.iter().find_map(|(path, expected)| {
             let found = field(input, path);
-            let given = found.map_or("missing".to_owned(), |value| text::excerpt(&value.to_string(), 100));
+            let given = found.map_or("missing".to_owned(), |value| redact::excerpt(&value.to_string(), 100));
             (!found.is_some_and(|value| expected.allows(value)))
                 .then(|| format!("the mock expects `{path}` {}, and it is {given}", expected.in_words()))
         })

@@ -17,11 +17,12 @@ use aho_corasick::AhoCorasick;
 use serde_json::Value;
 
 use crate::limits::SCANNED_FILE_BYTES;
+use crate::text;
 pub use files::is_private;
 pub use names::names_a_secret;
 pub use values::is_placeholder;
 
-/// What any redactor has learnt, for the debug log.
+/// What any redactor has learnt, for the debug log and for [`excerpt`].
 pub static ALL_SECRETS: LazyLock<Redactor> = LazyLock::new(Redactor::default);
 
 /// Shorter values are placeholders or ordinary words, and replacing them would garble answers.
@@ -38,6 +39,16 @@ pub enum Context {
     Variables,
     /// A file that exists to hold credentials, such as `.env`.
     Credentials,
+}
+
+/// An excerpt of what a program said. It is redacted first, since a secret that was cut would not be recognised.
+pub fn excerpt(said: &str, limit: usize) -> String {
+    text::excerpt(&ALL_SECRETS.cleaned(said), limit)
+}
+
+/// The same for [`text::abridge`].
+pub fn abridge(text: &str, limit: usize) -> String {
+    text::abridge(&ALL_SECRETS.cleaned(text), limit).into_owned()
 }
 
 /// Whether `word` is one of the words of `list`.

@@ -14,7 +14,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::process::{self, Command, Ending, Exit};
 use crate::limits::{DOCUMENT_MEMORY_BYTES, DOCUMENT_SECONDS, KEPT_FILE_BYTES, MIB};
-use crate::text;
+use crate::redact;
 
 /// The first argument with which the binary reads the document that the second names.
 pub const SUBCOMMAND: &str = "__read-document";
@@ -34,7 +34,7 @@ pub async fn text_of(path: &Path) -> Result<String, String> {
     let output = command.output("", Duration::from_secs(DOCUMENT_SECONDS)).await.map_err(|cause| cause.to_string())?;
     match output.ending {
         Ending::Exited(Exit::Code(0)) => Ok(output.stdout),
-        Ending::Exited(Exit::Code(1)) => Err(text::excerpt(&output.stderr, 200)),
+        Ending::Exited(Exit::Code(1)) => Err(redact::excerpt(&output.stderr, 200)),
         Ending::TimedOut(_) => Err(format!("reading it takes more than the limit of {DOCUMENT_SECONDS} seconds")),
         _ if output.stderr.contains("memory allocation") => {
             Err(format!("reading it takes more than the limit of {} MiB of memory", DOCUMENT_MEMORY_BYTES / MIB))

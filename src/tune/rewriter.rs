@@ -15,7 +15,7 @@ use crate::record::{Attempt, Run, TaskRecord};
 use crate::rehearsal::TurnInfo;
 use crate::schedule::{Budget, Kind};
 use crate::skill::Skill;
-use crate::text;
+use crate::{redact, text};
 
 /// How many are asked for at a time.
 pub const REWRITES: usize = 3;
@@ -87,7 +87,7 @@ impl Rewriter {
         let (neighbours, misses) = (prompt::skill_list(neighbours), misses(search.best_runs()));
         let sections = [
             ("skill", &*format!("name: {}\ndescription: {best}", skill.name())),
-            ("body", &text::abridge(&skill.front.body, BODY_BYTES)),
+            ("body", &redact::abridge(&skill.front.body, BODY_BYTES)),
             ("neighbours", &text::abridge(&neighbours, EVIDENCE_BYTES / 3)),
             ("misses", &text::abridge(&misses, EVIDENCE_BYTES / 3)),
             ("tried", &tried),

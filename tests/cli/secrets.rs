@@ -80,3 +80,12 @@ fn an_expectation_is_redacted_as_the_answer_is() {
     }
     assert_hidden(&project.saved(), &["hunter-two"]);
 }
+
+#[test]
+fn a_secret_is_redacted_before_a_message_is_cut() {
+    let mut project = Project::new();
+    project.env("GITHUB_TOKEN", "dummy-github-0123456789");
+    project.executable("../bin/python", "printf '%0185d %s' 0 $GITHUB_TOKEN >&2; exit 1");
+    project.env("CALIPER_PYTHON", "python").tasks(&["prompt: say hi, assert: pass"]);
+    project.run("").exits(2).says("[redacted]").never_says("dummy-gith");
+}

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::backend::{Cause, Fault, Fields};
 use crate::skill::Skill;
-use crate::text;
+use crate::{redact, text};
 
 /// The CLI goes on without a plugin that it cannot load, and only its `init` event tells.
 pub fn load_failure(init: &Value, plugins: &[String]) -> Option<Fault> {
@@ -29,13 +29,13 @@ pub fn load_failure(init: &Value, plugins: &[String]) -> Option<Fault> {
 pub fn warnings(init: &Value) -> impl Iterator<Item = String> {
     init["plugin_warnings"].items().iter().map(|warning| {
         let name = warning["plugin"].text().trim_end_matches("@inline");
-        format!("claude-code says of the plugin `{name}`: {}", text::excerpt(warning["message"].text(), 300))
+        format!("claude-code says of the plugin `{name}`: {}", redact::excerpt(warning["message"].text(), 300))
     })
 }
 
 /// A warning, if `response` tells of a hook that failed. With the status 2, a hook means to block something.
 pub fn hook_failure(response: &Value) -> Option<String> {
-    let (event, said) = (response["hook_event"].text(), text::excerpt(response["stderr"].text(), 300));
+    let (event, said) = (response["hook_event"].text(), redact::excerpt(response["stderr"].text(), 300));
     (response["outcome"] == "error" && response["exit_code"] != 2)
         .then(|| format!("a {event} hook exited {}: {said}", response["exit_code"]))
 }

@@ -9,8 +9,8 @@ use crate::backend::fault::status_in;
 use crate::backend::{Cause, Dialogue, Fault, Fields, Heard, Image, Reply, Request, Role};
 use crate::spend::{Spend, Tokens};
 use crate::sys::process::Output;
-use crate::text;
 use crate::transcript::{self, Step, ToolKind};
+use crate::{redact, text};
 
 /// What a command prints when the sandbox stops it, on Linux and on macOS.
 const REFUSALS: [&str; 2] = ["Read-only file system", "Operation not permitted"];
@@ -58,7 +58,7 @@ impl Stream {
     fn check_sandbox(&self, sandbox: &str, outputs: &[&Value], reply: &mut Reply) {
         let is_refusal = |output: &&Value| REFUSALS.iter().any(|words| output.prose().contains(words));
         if sandbox == "read-only" && !self.is_grader {
-            let why = text::list(self.notices.iter().map(|notice| text::excerpt(notice, 200)));
+            let why = text::list(self.notices.iter().map(|notice| redact::excerpt(notice, 200)));
             let detail = format!("codex's requirements leave it unable to write any file (its notices: {why})");
             reply.fault.get_or_insert(Fault::new(Cause::Misconfigured, detail));
         } else if sandbox == "workspace-write" && outputs.iter().any(is_refusal) {

@@ -5,8 +5,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use crate::error::{Blamed, Result};
+use crate::redact;
 use crate::sys::process::{Command, Output};
-use crate::text;
 
 pub const TIME_LIMIT: Duration = Duration::from_secs(120);
 
@@ -35,5 +35,5 @@ pub async fn run(command: Command) -> Result<Output> {
 /// How git ended, and the first thing that it said.
 pub fn complaint(output: &Output) -> String {
     let said = output.stderr.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
-    format!("git {}: {}", output.ending, text::excerpt(said, 300))
+    format!("git {}: {}", output.ending, redact::excerpt(said, 300))
 }

@@ -265,7 +265,10 @@ impl Process {
                 return Event::Exited(exit.clone());
             }
             if self.errors.len() > 2 * STDERR_KEPT {
-                self.errors.drain(..self.errors.len() - STDERR_KEPT);
+                // The cut falls between words, since the end of a secret would not be recognised.
+                let cut = self.errors.len() - STDERR_KEPT;
+                let rest_of_word = self.errors[cut..].iter().position(u8::is_ascii_whitespace).unwrap_or(0);
+                self.errors.drain(..cut + rest_of_word);
             }
             self.pending.reserve(16 * 1024);
             tokio::select! {
