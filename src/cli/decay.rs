@@ -22,9 +22,9 @@ use crate::report::progress::Progress;
 use crate::schedule::Ceiling;
 use crate::spec::Fixture;
 use crate::store::Store;
-use crate::sys::bundle::Bundle;
 use crate::sys::generated::Generated;
 use crate::sys::host;
+use crate::sys::spool::Spool;
 use crate::{limits, run, yaml};
 
 const DEFAULT_MAX_COST: f64 = 15.0;
@@ -234,7 +234,7 @@ impl Args {
         let options = self.options(&decay, store)?;
         let fixtures =
             self.include.iter().map(|written| Fixture::new(written, Path::new("."))).collect::<Result<Vec<_>>>()?;
-        let included = digest_of(&fixtures)?;
+        let included = Spool::default().add(Fixture::tree(&fixtures)?)?.digest();
         let suite = self.suite(&fixtures, &events).await?;
         let keep = self.keep_workspace && !self.dry_run;
         let services = self.rehearsal.services(&self.sandbox, keep, events, signals).await?;
@@ -305,12 +305,4 @@ impl Args {
         }
         Ok(status)
     }
-}
-
-fn digest_of(included: &[Fixture]) -> Result<String> {
-    let mut all = Bundle::default();
-    for fixture in included {
-        all.insert_at(Path::new(""), &Bundle::load(fixture.list()?)?);
-    }
-    Ok(all.digest())
 }

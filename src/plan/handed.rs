@@ -4,12 +4,13 @@ use super::suite::Suite;
 use crate::diagnostic::Problems;
 use crate::rule::Rule;
 use crate::skill::{self, SKILL_FILE};
-use crate::spec::Task;
+use crate::spec::{Fixture, Task};
 use crate::text;
 
 /// The skills of which `task` copies the `SKILL.md` into the workdir.
 pub fn skills(task: &Task, suite: &Suite) -> Vec<String> {
-    let files = task.files.iter().filter_map(|fixture| fixture.list().ok()).flat_map(|listing| listing.files);
+    let files =
+        task.files.iter().filter_map(|fixture| Fixture::tree([fixture]).ok()).flat_map(|tree| tree.listing.files);
     let copies =
         files.filter(|file| file.source.ends_with(SKILL_FILE)).filter_map(|file| text::read(&file.source).ok());
     let bodies: Vec<_> = copies.map(|text| skill::body_of(&text).trim().to_owned()).collect();

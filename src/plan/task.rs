@@ -67,7 +67,7 @@ impl TaskLoader {
 
     fn fixture(&mut self, fixture: &Fixture) -> Result<Arc<Spooled>> {
         if !self.fixtures.contains_key(fixture) {
-            self.fixtures.insert(fixture.clone(), Arc::new(fixture.add_to(&mut self.spool)?));
+            self.fixtures.insert(fixture.clone(), Arc::new(self.spool.add(Fixture::tree([fixture])?)?));
         }
         Ok(Arc::clone(&self.fixtures[fixture]))
     }

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use crate::diagnostic::Problems;
 use crate::error::{Error, Result};
 use crate::redact::{Context, Redactor};
-use crate::sys::bundle::{Listed, Listing};
+use crate::sys::bundle::Listed;
 use crate::sys::host;
-use crate::sys::spool::{Spool, Spooled};
+use crate::sys::tree::Tree;
 use crate::yaml::{Node, Value};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -76,28 +76,28 @@ impl Fixture {
         }
     }
 
-    /// What it reads from the disk.
-    pub fn list(&self) -> Result<Listing> {
-        let Self::Copy { source, destination } = self else { return Ok(Listing::default()) };
-        Listing::of(source, destination, |relative, _| Ok(!relative.ends_with(".caliper")))
+    /// What `fixtures` put into the workdir.
+    pub fn tree<'a>(fixtures: impl IntoIterator<Item = &'a Self>) -> Result<Tree> {
+        let mut tree = Tree::default();
+        for fixture in fixtures {
+            match fixture {
+                Self::Copy { source, destination } => tree.add(source, destination)?,
+                Self::Text { content, destination } => tree.texts.push((destination.clone(), content.clone())),
+            }
+        }
+        Ok(tree)
     }
 
     /// Teaches `redactor` the credentials in its files. One that cannot be read is reported when it is copied.
     pub fn learn_secrets(&self, redactor: &Redactor) {
-        if let Self::Text { content, destination } = self {
-            redactor.scan_contents(destination, content.as_bytes());
+        let tree = Self::tree([self]).unwrap_or_default();
+        for (name, text) in &tree.texts {
+            redactor.scan_contents(name, text.as_bytes());
         }
-        for Listed { name, source, .. } in self.list().unwrap_or_default().files {
+        for Listed { name, source, .. } in &tree.listing.files {
             // A file that is copied under another name may be a `.env` at either end.
-            let name = if Context::of_file(&source) > Context::of_file(&name) { &source } else { &name };
-            redactor.scan_file(name, &source);
-        }
-    }
-
-    pub fn add_to(&self, spool: &mut Spool) -> Result<Spooled> {
-        match self {
-            Self::Copy { .. } => spool.add(self.list()?),
-            Self::Text { content, destination } => spool.add_text(destination, content),
+            let name = if Context::of_file(source) > Context::of_file(name) { source } else { name };
+            redactor.scan_file(name, source);
         }
     }
 }

@@ -71,15 +71,20 @@ pub struct Listed {
 pub struct Listing {
     pub files: Vec<Listed>,
     pub folders: Vec<PathBuf>,
+    bytes: u64,
 }
 
 impl Listing {
     /// Lists the file or folder `root`, following links, to stand at `at` in the set.
     ///
     /// `keep` is asked about each entry below `root`, with its relative path and its full one.
-    pub fn of(root: &Path, at: &Path, mut keep: impl FnMut(&Path, &Path) -> Result<bool>) -> Result<Self> {
+    pub fn of(root: &Path, at: &Path, keep: impl FnMut(&Path, &Path) -> Result<bool>) -> Result<Self> {
         let mut listing = Self::default();
-        let mut total = 0;
+        listing.add(root, at, keep).map(|()| listing)
+    }
+
+    /// Lists more in the same way. The limits hold for all of it together.
+    pub fn add(&mut self, root: &Path, at: &Path, mut keep: impl FnMut(&Path, &Path) -> Result<bool>) -> Result<()> {
         let mut walk = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
         while let Some(entry) = walk.next() {
             let path = match &entry {
@@ -97,23 +102,23 @@ impl Listing {
             let metadata = fs::metadata(entry.path()).bad_input(entry.path().display())?;
             let name: PathBuf = at.join(relative).components().collect();
             if metadata.is_dir() {
-                listing.folders.push(name);
+                self.folders.push(name);
             } else if metadata.is_file() {
-                total += metadata.len();
+                self.bytes += metadata.len();
                 let mode = metadata.permissions().mode() & 0o777;
-                listing.files.push(Listed { name, source: entry.path().to_owned(), mode });
+                self.files.push(Listed { name, source: entry.path().to_owned(), mode });
             }
-            if listing.files.len() > BUNDLE_FILES || listing.folders.len() > BUNDLE_FILES {
+            if self.files.len() > BUNDLE_FILES || self.folders.len() > BUNDLE_FILES {
                 let root = host::shown(root);
                 return Err(Error::input(format!("{root} is over the limit of 10,000 files")));
             }
-            if total > BUNDLE_BYTES {
+            if self.bytes > BUNDLE_BYTES {
                 let (file, root) = (host::shown(entry.path()), host::shown(root));
                 let limit = BUNDLE_BYTES / MIB;
                 return Err(Error::input(format!("{file} takes {root} over the limit of {limit} MiB")));
             }
         }
-        Ok(listing)
+        Ok(())
     }
 }
 
@@ -129,7 +134,7 @@ impl Bundle {
         Self::load(Listing::of(root, at, keep)?)
     }
 
-    pub fn load(Listing { files: listed, folders }: Listing) -> Result<Self> {
+    pub fn load(Listing { files: listed, folders, .. }: Listing) -> Result<Self> {
         let mut files = BTreeMap::new();
         for Listed { name, source, mode } in listed {
             files.insert(name, File::new(fs::read(&source).bad_input(source.display())?, mode));

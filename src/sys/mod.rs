@@ -9,4 +9,5 @@ pub mod process;
 pub mod sandbox;
 pub mod scratch;
 pub mod spool;
+pub mod tree;
 pub mod workspace;

@@ -8,7 +8,8 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::bundle::{self, Listed, Listing};
+use super::bundle::{self, Listed};
+use super::tree::Tree;
 use crate::digest;
 use crate::error::{Blamed, Result};
 
@@ -38,19 +39,17 @@ impl Spool {
         Ok(Self(Some(Arc::new(tempfile::tempfile_in(folder).cannot("make a temporary file")?))))
     }
 
-    pub fn add(&mut self, Listing { files: listed, folders }: Listing) -> Result<Spooled> {
+    pub fn add(&mut self, Tree { listing, texts }: Tree) -> Result<Spooled> {
         let mut files = BTreeMap::new();
-        for Listed { name, source, mode } in listed {
+        for Listed { name, source, mode } in listing.files {
             let file = File::open(&source).bad_input(source.display())?;
             files.insert(name, self.copy(file, mode).cannot(format_args!("copy {}", source.display()))?);
         }
-        Ok(Spooled { spool: self.0.clone(), files, folders })
-    }
-
-    /// A set of one file that is not on the disk.
-    pub fn add_text(&mut self, name: &Path, text: &str) -> Result<Spooled> {
-        let stretch = self.copy(text.as_bytes(), 0o644).cannot(format_args!("copy {}", name.display()))?;
-        Ok(Spooled { spool: self.0.clone(), files: [(name.to_owned(), stretch)].into(), folders: Vec::new() })
+        for (name, text) in texts {
+            let stretch = self.copy(text.as_bytes(), 0o644).cannot(format_args!("copy {}", name.display()))?;
+            files.insert(name, stretch);
+        }
+        Ok(Spooled { spool: self.0.clone(), files, folders: listing.folders })
     }
 
     fn copy(&self, file: impl Read, mode: u32) -> io::Result<Stretch> {
@@ -90,7 +89,7 @@ impl Spooled {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::sys::bundle::Bundle;
+    use crate::sys::bundle::{Bundle, Listing};
 
     #[test]
     fn what_is_written_is_what_was_hashed() {
@@ -100,8 +99,9 @@ mod tests {
             fs::write(from.path().join(name), bytes).unwrap();
         }
         let list = |root: &Path| Listing::of(root, Path::new(""), |_, _| Ok(true)).unwrap();
-        let hashed = Spool::default().add(list(from.path())).unwrap().digest();
-        let spooled = Spool::in_folder(to.path()).unwrap().add(list(from.path())).unwrap();
+        let tree = || Tree { listing: list(from.path()), ..Tree::default() };
+        let hashed = Spool::default().add(tree()).unwrap().digest();
+        let spooled = Spool::in_folder(to.path()).unwrap().add(tree()).unwrap();
         fs::write(from.path().join("large"), "edited").unwrap();
         spooled.write_to(to.path()).unwrap();
         assert_eq!([spooled.digest(), Bundle::load(list(to.path())).unwrap().digest()], [hashed.clone(), hashed]);
