@@ -51,6 +51,11 @@ pub fn abridge(text: &str, limit: usize) -> String {
     text::abridge(&ALL_SECRETS.cleaned(text), limit).into_owned()
 }
 
+/// Whether a file of settings with this text would hold a credential.
+pub fn holds_a_secret(settings: &str) -> bool {
+    !scan::in_text(settings, Context::Settings).is_empty()
+}
+
 /// Whether `word` is one of the words of `list`.
 fn is_among(list: &str, word: &str) -> bool {
     list.split(' ').any(|known| known == word)

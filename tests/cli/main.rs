@@ -35,6 +35,7 @@ mod real;
 mod regrade;
 mod render;
 mod reports;
+mod repositories;
 mod review;
 mod sandbox;
 mod secrets;

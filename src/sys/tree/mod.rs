@@ -1,5 +1,8 @@
 //! What goes into a workdir for one of a task's `files`.
 
+mod git_config;
+mod repository;
+
 use std::path::{Path, PathBuf};
 
 use super::bundle::Listing;
@@ -16,6 +19,17 @@ pub struct Tree {
 impl Tree {
     /// Adds the file or folder `source`, to stand at `at` in the workdir.
     pub fn add(&mut self, source: &Path, at: &Path) -> Result<()> {
-        self.listing.add(source, at, |relative, _| Ok(!relative.ends_with(".caliper")))
+        if at.ends_with(".git") || repository::is_at(source) {
+            return repository::add(source, at, self);
+        }
+        let mut repositories = Vec::new();
+        self.listing.add(source, at, |relative, path| {
+            if repository::is_at(path) {
+                repositories.push(relative.to_owned());
+                return Ok(false);
+            }
+            Ok(!relative.ends_with(".caliper"))
+        })?;
+        repositories.iter().try_for_each(|relative| repository::add(&source.join(relative), &at.join(relative), self))
     }
 }
