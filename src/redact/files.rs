@@ -28,9 +28,11 @@ impl Context {
         let words = names::words(&name);
         let has_any = |list: &str| words.iter().any(|word| is_among(list, word));
         let is_settings = path.extension().is_none_or(|end| is_among(SETTINGS, &end.to_string_lossy()));
+        // A branch may be called `auth`, and the id of its commit is no secret.
+        let is_ref = path.extension().is_none() && path.iter().any(|part| part == "refs");
         if is_private(path) || name.starts_with(".dev.vars") || name.contains(".tfvars") {
             Self::Credentials
-        } else if !is_settings || has_any("lock shrinkwrap") {
+        } else if !is_settings || is_ref || has_any("lock shrinkwrap") {
             Self::Prose
         } else if has_any(OF_CREDENTIALS) {
             Self::Credentials
