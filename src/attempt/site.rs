@@ -42,6 +42,8 @@ impl<'a> Execution<'a> {
         }
         if let Some(rules) = &self.arm.installation.rules {
             let file = site.workspace.work.join(self.arm.agent.facts().rules_file);
+            // The task's files may have a link of that name.
+            let _ = std::fs::remove_file(&file);
             std::fs::write(file, &*rules.text).cannot("write the rules file")?;
         }
         Ok(site)

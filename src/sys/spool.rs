@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -24,6 +24,7 @@ pub struct Spooled {
     spool: Option<Arc<File>>,
     files: BTreeMap<PathBuf, Stretch>,
     folders: Vec<PathBuf>,
+    links: Vec<(PathBuf, PathBuf)>,
 }
 
 /// Where one file's bytes are.
@@ -39,7 +40,7 @@ impl Spool {
         Ok(Self(Some(Arc::new(tempfile::tempfile_in(folder).cannot("make a temporary file")?))))
     }
 
-    pub fn add(&mut self, Tree { listing, texts }: Tree) -> Result<Spooled> {
+    pub fn add(&mut self, Tree { listing, texts, links }: Tree) -> Result<Spooled> {
         let mut files = BTreeMap::new();
         for Listed { name, source, mode } in listing.files {
             let file = File::open(&source).bad_input(source.display())?;
@@ -49,7 +50,7 @@ impl Spool {
             let stretch = self.copy(text.as_bytes(), 0o644).cannot(format_args!("copy {}", name.display()))?;
             files.insert(name, stretch);
         }
-        Ok(Spooled { spool: self.0.clone(), files, folders: listing.folders })
+        Ok(Spooled { spool: self.0.clone(), files, folders: listing.folders, links })
     }
 
     fn copy(&self, file: impl Read, mode: u32) -> io::Result<Stretch> {
@@ -70,19 +71,30 @@ impl Spooled {
         }
         let mut chunk = Vec::new();
         for (name, stretch) in &self.files {
-            let mut file = bundle::create(&root.join(name), stretch.mode)?;
+            let path = root.join(name);
+            if path.is_symlink() {
+                fs::remove_file(&path)?;
+            }
+            let mut file = bundle::create(&path, stretch.mode)?;
             for offset in (stretch.start..stretch.end).step_by(CHUNK_BYTES as usize) {
                 chunk.resize((stretch.end - offset).min(CHUNK_BYTES) as usize, 0);
                 spool.read_exact_at(&mut chunk, offset)?;
                 file.write_all(&chunk)?;
             }
         }
+        for (name, target) in &self.links {
+            // It replaces a file of an earlier set.
+            let _ = fs::remove_file(root.join(name));
+            symlink(target, root.join(name))?;
+        }
         Ok(())
     }
 
     /// The same as a [`bundle::Bundle`] of these files has.
     pub fn digest(&self) -> String {
-        bundle::digest_of(self.files.iter().map(|(name, file)| (name.as_path(), file.sha256.as_str(), file.mode)))
+        let files = self.files.iter().map(|(name, file)| (name.as_path(), file.sha256.as_str(), file.mode));
+        let links = self.links.iter().map(|(name, target)| (name.as_path(), target.to_str().unwrap_or_default(), 0));
+        bundle::digest_of(files.chain(links))
     }
 }
 

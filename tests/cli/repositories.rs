@@ -124,3 +124,18 @@ fn only_local_settings_are_copied() {
         "{config}"
     );
 }
+
+#[test]
+fn a_link_stays_a_link_unless_it_leaves_the_folder() {
+    let mut project = with_clone("");
+    project.link("app/AGENTS.md", "a").link("app/docs/up", "../a").link("app/gone", "none");
+    project.sh(&format!("cd app; {COMMIT}"));
+    stands_alone(&mut project, "app:.", "app", ".");
+
+    project.link("app/out", "../seed/a");
+    let files = "files: ['app:.', {path: AGENTS.md, content: mine}]";
+    let prompt = "prompt: 'echo new > out; say $(cat AGENTS.md) $(cat a) $(find . -type l | sort)'";
+    project.tasks(&[&format!("{prompt}, {files}, checks: [output: mine edited ./docs/up ./gone]")]);
+    project.run("").exits(0).outcomes("pass");
+    assert_eq!(project.read("seed/a"), "2\n");
+}

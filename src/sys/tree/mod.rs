@@ -3,9 +3,10 @@
 mod git_config;
 mod repository;
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use super::bundle::Listing;
+use super::host;
 use crate::error::Result;
 
 #[derive(Default)]
@@ -14,6 +15,8 @@ pub struct Tree {
     pub listing: Listing,
     /// The files that are written out, by their paths in the workdir.
     pub texts: Vec<(PathBuf, String)>,
+    /// The links that stay links, each with its target.
+    pub links: Vec<(PathBuf, PathBuf)>,
 }
 
 impl Tree {
@@ -28,8 +31,28 @@ impl Tree {
                 repositories.push(relative.to_owned());
                 return Ok(false);
             }
+            if let Some(target) = target_inside(source, relative) {
+                self.links.push((at.join(relative).components().collect(), target));
+                return Ok(false);
+            }
             Ok(!relative.ends_with(".caliper"))
         })?;
         repositories.iter().try_for_each(|relative| repository::add(&source.join(relative), &at.join(relative), self))
     }
+}
+
+/// The target of the link at `relative` in `root`, if it means the same in a copy of `root`.
+fn target_inside(root: &Path, relative: &Path) -> Option<PathBuf> {
+    let link = root.join(relative);
+    let (target, mut reached) = (link.read_link().ok()?, relative.parent()?.to_owned());
+    for part in target.components() {
+        match part {
+            Component::Normal(name) => reached.push(name),
+            Component::CurDir => {}
+            Component::ParentDir if reached.pop() => {}
+            _ => return None,
+        }
+    }
+    // A `..` leads elsewhere if it comes after a link to a folder.
+    (!link.exists() || host::real(&link) == host::real(&root.join(reached))).then_some(target)
 }
