@@ -74,7 +74,7 @@ impl Plan {
             }
         }
         let installations: Vec<_> = drafts.iter().map(|(.., installation)| installation).collect();
-        secrets::learn(&suites, &installations, &services.redactor);
+        secrets::learn(&suites, &installations, &services.redactor).await;
         // `setup` and the agent last until an attempt's assert or cleanup ends, and a judge runs beside them.
         // So may a turn's process, for the jobs that it left.
         let turns = suites.iter().flat_map(|suite| &suite.spec.tasks).map(|task| task.later.max_turns).max();

@@ -13,6 +13,7 @@ mod experiment;
 pub mod extras;
 pub mod forecast;
 mod handed;
+mod ignored;
 mod inputs;
 mod installation;
 pub mod loader;

@@ -3,25 +3,29 @@
 use std::collections::HashSet;
 use std::ptr;
 
+use super::ignored;
 use super::suite::Suite;
 use crate::agent::Installation;
 use crate::redact::{Context, Redactor};
+use crate::skill::Origin;
 use crate::spec::{Assert, Task};
 use crate::transcript::Planted;
 
 /// What an arm leaves out is scanned too, so that all the arms of a spec are redacted alike.
-pub fn learn(suites: &[Suite], installations: &[&Installation], redactor: &Redactor) {
+pub async fn learn(suites: &[Suite], installations: &[&Installation], redactor: &Redactor) {
     let skills = installations.iter().flat_map(|it| &it.skills).chain(suites.iter().flat_map(Suite::all_skills));
     let plugins = installations.iter().flat_map(|it| &it.plugins).chain(suites.iter().flat_map(|it| &it.plugins));
-    let mut bundles: Vec<_> = skills.map(|skill| &*skill.files).collect();
+    let mut sets: Vec<_> = skills.map(|skill| (&skill.origin, &*skill.folder, &*skill.files)).collect();
     for plugin in plugins {
         plugin.servers.values().for_each(|server| server.learn_secrets(redactor));
-        bundles.push(&plugin.files);
+        sets.push((&plugin.origin, &plugin.folder, &plugin.files));
     }
     // Many arms share one set of files.
     let mut seen = HashSet::new();
-    bundles.retain(|files| seen.insert(ptr::from_ref(*files)));
-    bundles.iter().for_each(|files| files.learn_secrets(redactor));
+    sets.retain(|(.., files)| seen.insert(ptr::from_ref(*files).addr()));
+    sets.iter().for_each(|(.., files)| files.learn_secrets(redactor));
+    let local = sets.into_iter().filter(|(origin, ..)| matches!(origin, Origin::Path));
+    ignored::learn(&local.map(|(_, folder, files)| (folder, files)).collect::<Vec<_>>(), redactor).await;
 
     for installation in installations {
         learn_declared(&installation.env, redactor);

@@ -46,13 +46,19 @@ pub struct Snapshot {
 pub struct SnapshotFile {
     pub content: Option<String>,
     pub hash: String,
+    /// The text of a file that git ignores. It is never saved, and serves only to keep that text from the judge.
+    #[serde(skip)]
+    pub private: Option<String>,
 }
 
 impl SnapshotFile {
     pub fn of(name: &Path, file: &File, redactor: &Redactor) -> Self {
         let is_saved = file.bytes.len() <= LARGEST_SAVED_FILE && !redact::is_private(name);
         let content = str::from_utf8(&file.bytes).ok().filter(|_| is_saved).map(|text| redactor.cleaned(text));
-        Self { content, hash: format!("sha256:{}", file.sha256) }
+        // The instructions are what is tested, and a later judge is blinded by them.
+        let is_private = redactor.is_private_file(&file.sha256) && name != Path::new(skill::SKILL_FILE);
+        let (content, private) = if is_private { (None, content) } else { (content, None) };
+        Self { content, hash: format!("sha256:{}", file.sha256), private }
     }
 }
 

@@ -68,6 +68,8 @@ pub struct Redactor(RwLock<Secrets>);
 #[derive(Clone, Debug, Default)]
 struct Secrets {
     values: BTreeSet<String>,
+    /// The SHA-256 of each file whose text is not to be saved.
+    private_files: BTreeSet<String>,
     /// Finds all the values in one pass. It is built when it is first needed.
     searcher: OnceLock<AhoCorasick>,
 }
@@ -140,14 +142,22 @@ impl Redactor {
         scan::in_text(text, context).iter().for_each(|secret| self.learn(secret));
     }
 
-    /// Learns the credentials in the start of a file that is called `name`, unless it is binary.
-    pub fn scan_contents(&self, name: &Path, bytes: &[u8]) {
+    /// Learns the credentials in the start of a file's contents, unless it is binary.
+    pub fn scan_bytes(&self, bytes: &[u8], context: Context) {
         let (text, ..) = encoding_rs::UTF_8.decode(&bytes[..bytes.len().min(SCANNED_FILE_BYTES)]);
+        if !text.contains('\0') {
+            self.scan(&text, context);
+        }
+    }
+
+    /// The same for a file that is called `name`.
+    pub fn scan_contents(&self, name: &Path, bytes: &[u8]) {
         if name.ends_with(".pgpass") {
-            let passwords = text.lines().filter_map(|line| line.splitn(5, ':').nth(4));
-            passwords.for_each(|password| self.scan(&format!("password={password}"), Context::Credentials));
-        } else if !text.contains('\0') {
-            self.scan(&text, Context::of_file(name));
+            for password in String::from_utf8_lossy(bytes).lines().filter_map(|line| line.splitn(5, ':').nth(4)) {
+                self.scan(&format!("password={password}"), Context::Credentials);
+            }
+        } else {
+            self.scan_bytes(bytes, Context::of_file(name));
         }
     }
 
@@ -156,6 +166,15 @@ impl Redactor {
         let mut bytes = Vec::new();
         let _ = File::open(path).and_then(|file| file.take(SCANNED_FILE_BYTES as u64).read_to_end(&mut bytes));
         self.scan_contents(name, &bytes);
+    }
+
+    /// Marks every file with this hash as private, so that a copy in another version of its skill is too.
+    pub fn learn_private_file(&self, sha256: &str) {
+        self.0.write().unwrap_or_else(PoisonError::into_inner).private_files.insert(sha256.to_owned());
+    }
+
+    pub fn is_private_file(&self, sha256: &str) -> bool {
+        self.secrets().private_files.contains(sha256)
     }
 
     pub fn merge(&self, other: &Self) {

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::git::COMMIT;
 use crate::harness::Project;
 
 /// Runs `t.eval.yaml`, and gives all that was printed and saved, with the report in each format.
@@ -88,4 +89,37 @@ fn a_secret_is_redacted_before_a_message_is_cut() {
     project.executable("../bin/python", "printf '%0185d %s' 0 $GITHUB_TOKEN >&2; exit 1");
     project.env("CALIPER_PYTHON", "python").tasks(&["prompt: say hi, assert: pass"]);
     project.run("").exits(2).says("[redacted]").never_says("dummy-gith");
+}
+
+#[test]
+fn the_text_of_an_ignored_file_is_not_saved_in_any_version() {
+    let mut project = Project::new();
+    project.write(".claude-plugin/plugin.json", r#"{"name": "pack"}"#).skill("skills/hail", "Open with Ahoy.");
+    project.write(".gitignore", ".dev.vars\r\nsecrets.yaml\r\n*.tfvars\r\ntoken.json\r\nlocal*\r\n");
+    project.write("local-tracked.txt", "tracked words").sh(&format!("git init -q; git add -f local*; {COMMIT}"));
+    let names = [".dev.vars", "secrets.yaml", "terraform.tfvars", "skills/hail/token.json", "skills/hail/local/a.md"];
+    for name in names {
+        project.write(name, format!("private words of {name}"));
+    }
+    project.link("skills/hail/linked.txt", "../../.dev.vars").write("new.txt", "untracked words");
+    project.write("local.yaml", "stripe: q7Zp2LmX9vTb4KsW8nRd").skill("skills/hail", "Open with Hello.");
+    let task = "prompt: 'cd ~/.plugins/pack; say $(cat local.yaml) $(wc -w < secrets.yaml)', checks: [output: nRd 4]";
+    let all = everything(project.spec("plugins: [.]", &[task]), "--against HEAD");
+    assert_hidden(&all, &["private words", "q7Zp2LmX9vTb4KsW8nRd"]);
+    for said in ["tracked words", "untracked words", "Open with Ahoy.", "stripe: [redacted] 4"] {
+        assert!(all.contains(said), "{said}");
+    }
+}
+
+#[test]
+fn a_skill_in_an_ignored_folder_is_still_hidden_from_the_judge() {
+    let mut project = Project::new();
+    project.write(".gitignore", "greeter/").write("greeter/notes.md", "Private notes.").sh("git init -q");
+    project.write("greeter/ids.json", r#"["q7Zp2LmX9vTb4KsW8nRd"]"#);
+    let read = r#"tool Bash '{"command":"cat ~/.claude/skills/greeter/notes.md; date"}' 'Private notes.\nTuesday'"#;
+    project.write("../bin/work", format!("{read}; say good q7Zp2LmX9vTb4KsW8nRd"));
+    let run = project.tasks(&["prompt: . $STATE/work, expect: Fine."]).run("").exits(0).outcomes("pass").json();
+    let (files, question) = (&run["skill_snapshots"][0]["files"], project.read("../bin/question"));
+    assert!(files["SKILL.md"]["content"].is_string() && files["notes.md"]["content"].is_null(), "{files}");
+    assert!(question.contains("Tuesday") && question.contains("q7Zp2L") && !question.contains("Private"), "{question}");
 }

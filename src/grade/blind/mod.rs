@@ -157,8 +157,8 @@ impl<'a> Blindfold<'a> {
             name == SKILL_FILE || skill.files.len() == 1 || (!is_script && input.contains(file_name))
         };
         let files = self.skills.iter().flat_map(|skill| skill.files.iter().filter(|(name, _)| is_read(skill, name)));
-        let lines: HashSet<_> =
-            files.flat_map(|(_, file)| &file.content).flat_map(|text| text.lines()).map(str::trim).collect();
+        let texts = files.flat_map(|(_, file)| file.content.iter().chain(&file.private));
+        let lines: HashSet<_> = texts.flat_map(|text| text.lines()).map(str::trim).collect();
         let is_its = |line: &str| lines.contains(line) || lines.contains(&*LINE_PREFIX.replace(line, ""));
         let rest: String = output.split_inclusive('\n').filter(|line| !is_its(line.trim())).collect();
         // The text may have been joined into one line, as in JSON.
@@ -205,7 +205,7 @@ mod tests {
     const FOLDER: &str = "/tmp/a/home/.codex/skills/x";
 
     fn blind(steps: &[Step]) -> Vec<Step> {
-        let file = |text: &str| SnapshotFile { content: Some(text.to_owned()), hash: String::new() };
+        let file = |text: &str| SnapshotFile { content: Some(text.to_owned()), hash: String::new(), private: None };
         let script = "cat <<END\nERROR: the totals row is missing\nValidation FAILED\nFix it and run this again\nEND";
         let files = [
             (SKILL_FILE.to_owned(), file(TEXT)),
