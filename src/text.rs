@@ -11,8 +11,12 @@ use crate::limits::{self, MIB};
 
 /// The bytes of a file, refused if there are more than `limit`.
 pub fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
+    read_opened(File::open(path).bad_input(path.display())?, path, limit)
+}
+
+/// The same for the file at `path` once it is open.
+pub fn read_opened(file: File, path: &Path, limit: u64) -> Result<Vec<u8>> {
     let too_large = || Error::input(format!("{} is over the limit of {} MiB", path.display(), limit / MIB));
-    let file = File::open(path).bad_input(path.display())?;
     let size = file.metadata().bad_input(path.display())?.len();
     if size > limit {
         return Err(too_large());

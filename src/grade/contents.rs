@@ -1,5 +1,7 @@
 //! What a file that an attempt left holds.
 
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -32,7 +34,14 @@ impl<'a> Reader<'a> {
         if self.started.elapsed() > TIME_FOR_DOCUMENTS {
             return Err(format!("the documents before it took over {} seconds", TIME_FOR_DOCUMENTS.as_secs()));
         }
-        let read = self.abandon.run_until_cancelled(document::text_of(path)).await;
+        // The reader gets a copy, since the file itself may have become a link by now.
+        let folder = tempfile::Builder::new()
+            .permissions(Permissions::from_mode(0o700))
+            .tempdir()
+            .map_err(|cause| cause.to_string())?;
+        let copy = folder.path().join(path.file_name().unwrap_or_default());
+        fs::write(&copy, bytes).map_err(|cause| cause.to_string())?;
+        let read = self.abandon.run_until_cancelled(document::text_of(&copy)).await;
         read.unwrap_or_else(|| Err("the run ended first".to_owned()))
     }
 }

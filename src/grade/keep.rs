@@ -10,7 +10,7 @@ use crate::limits::{KEPT_ATTEMPT_BYTES, KEPT_FILE_BYTES, KEPT_FILES, MIB, UNPACK
 use crate::record::{ChangedFile, KeptFiles};
 use crate::redact::{self, Redactor};
 use crate::store::files::hash_of;
-use crate::sys::archive;
+use crate::sys::{archive, untrusted};
 use crate::text;
 
 /// How much of the files' text stands in the results file itself.
@@ -64,13 +64,13 @@ impl Keeper<'_> {
         } else if !fits {
             Err(format!("the attempt's files are over the limit of {} MiB", KEPT_ATTEMPT_BYTES / MIB))
         } else {
-            text::read_bytes(&path, KEPT_FILE_BYTES).map_err(|error| self.redactor.cleaned(error.message))
+            untrusted::read(&path, KEPT_FILE_BYTES).map_err(|error| self.redactor.cleaned(error.message))
         }
     }
 
     /// `room` is what is left for `content`.
     async fn keep_one(&self, file: &mut ChangedFile, path: &Path, bytes: &[u8], reader: &Reader<'_>, room: usize) {
-        let read = reader.text(&self.workdir.join(path), bytes).await;
+        let read = reader.text(path, bytes).await;
         let holds_credential =
             self.redactor.finds_in(bytes) || read.as_ref().is_ok_and(|text| self.redactor.finds_in(text));
         let is_plain = read.as_ref().is_ok_and(|text| text.as_bytes() == bytes);

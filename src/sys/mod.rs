@@ -10,4 +10,5 @@ pub mod sandbox;
 pub mod scratch;
 pub mod spool;
 pub mod tree;
+pub mod untrusted;
 pub mod workspace;

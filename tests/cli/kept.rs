@@ -195,3 +195,22 @@ fn a_neighbours_redacted_text_is_still_read() {
     project.write(&place, file["content"].take().as_str().unwrap()).write(&path, run.to_string());
     compare(&project);
 }
+
+#[test]
+fn no_link_out_of_the_workdir_is_followed() {
+    let mut project = Project::new();
+    project.write("../home/mine/a.txt", "not for the run").write("given/a.txt", "given");
+    let mine = project.path("../home/mine").display().to_string();
+    let checks =
+        "checks: [{file: a.txt, matches: run}, {file: given/a.txt, matches: run}, {file: '**/*', matches: run}]";
+    let links = format!("rm -r given; ln -s {mine} given; ln -s {mine}/a.txt .; ln -s {mine}/a.txt a.pdf");
+    project.tasks(&[
+        &format!("prompt: '{links}', files: [given], {checks}"),
+        &format!("prompt: 'cd ..; rm -r work; ln -s {mine} work', {checks}"),
+        &format!("prompt: '{links}; say good', files: [given], expect: Fine., render: 'ln -s {mine}/a.txt b.txt'"),
+        &format!("prompt: 'echo run > b; ln -s b a.txt; mkdir c; cp b c/a.txt; ln -s c given', {checks}"),
+    ]);
+    let run = project.run("").exits(0).outcomes("task_fail | task_fail | pass | pass");
+    assert!(!(run.both() + &project.saved() + &project.read("../bin/question")).contains("not for the run"));
+    assert_eq!(project.read("../home/mine/a.txt"), "not for the run");
+}

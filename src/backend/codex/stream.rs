@@ -9,6 +9,7 @@ use crate::backend::fault::status_in;
 use crate::backend::{Cause, Dialogue, Fault, Fields, Heard, Image, Reply, Request, Role};
 use crate::spend::{Spend, Tokens};
 use crate::sys::process::Output;
+use crate::sys::untrusted;
 use crate::transcript::{self, Step, ToolKind};
 use crate::{redact, text};
 
@@ -46,7 +47,7 @@ impl Stream {
         let Some(name) = self.thread.as_ref().map(|thread| format!("{thread}.jsonl")) else { return Vec::new() };
         let mut files = WalkDir::new(&self.sessions).into_iter().flatten();
         let file = files.find(|entry| entry.file_name().to_string_lossy().ends_with(&name));
-        let text = file.and_then(|file| std::fs::read_to_string(file.path()).ok()).unwrap_or_default();
+        let text = file.map(|file| untrusted::read_log(file.path())).unwrap_or_default();
         let lines = text.lines().skip(self.rollout_lines_read);
         let lines: Vec<_> = lines.map(|line| serde_json::from_str(line).unwrap_or_default()).collect();
         self.rollout_lines_read += lines.len();

@@ -5,11 +5,10 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use crate::backend::config::config;
 use crate::backend::{Cause, Dialogue, Fault, Fields, Heard, Image, Reply, Request};
-use crate::limits::MIB;
 use crate::spend::{Spend, Tokens};
 use crate::sys::process::Output;
+use crate::sys::untrusted;
 use crate::text;
 use crate::transcript::{Step, ToolKind};
 
@@ -195,7 +194,7 @@ impl Stream {
     }
 
     fn read_usage(&mut self, reply: &mut Reply) {
-        let usage = config(&self.usage_file).unwrap_or_default();
+        let usage: Value = serde_json::from_str(&untrusted::read_log(&self.usage_file)).unwrap_or_default();
         let models = usage["modelMetrics"].as_object().into_iter().flatten();
         let total: Spend = models.map(|(_, metrics)| spend(&metrics["usage"])).sum();
         if total.usage.is_some() {
@@ -206,8 +205,7 @@ impl Stream {
 
     /// Takes this turn's compactions and own words from the log, and gives its record of the main agent's last request.
     fn read_log(&mut self, reply: &mut Reply) -> Value {
-        let log = if self.log_file.is_file() { text::read_bytes(&self.log_file, 256 * MIB).ok() } else { None };
-        let log = log.unwrap_or_default();
+        let log = untrusted::read_log(&self.log_file).into_bytes();
         let mut request = Value::Null;
         for line in log.get(self.logged..).unwrap_or_default().split(|byte| *byte == b'\n') {
             let event: Value = serde_json::from_slice(line).unwrap_or_default();

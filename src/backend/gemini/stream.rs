@@ -7,6 +7,7 @@ use serde_json::Value;
 use crate::backend::{Cause, Dialogue, Fault, Fields, Heard, Reply, Request, words};
 use crate::spend::{Spend, Tokens};
 use crate::sys::process::{Ending, Exit, Output};
+use crate::sys::untrusted;
 use crate::transcript::{Step, ToolKind};
 
 pub struct Stream {
@@ -67,7 +68,7 @@ fn result(event: &Value, reply: &mut Reply) {
 impl Stream {
     /// The turn's telemetry. The file is emptied for the next turn.
     fn records(&self) -> Vec<Value> {
-        let text = std::fs::read_to_string(&self.telemetry).unwrap_or_default();
+        let text = untrusted::read_log(&self.telemetry);
         let _ = std::fs::remove_file(&self.telemetry);
         let records = serde_json::Deserializer::from_str(&text).into_iter::<Value>().map_while(Result::ok);
         records.map(|record| record["attributes"].clone()).collect()

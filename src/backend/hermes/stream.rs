@@ -10,6 +10,7 @@ use crate::backend::fault::status_in;
 use crate::backend::{Cause, Dialogue, Fault, Fields, Heard, Image, Reply, Request, words};
 use crate::spend::{Spend, Tokens};
 use crate::sys::process::Output;
+use crate::sys::untrusted;
 use crate::transcript::{Step, ToolKind};
 
 /// Hermes takes its prompt only as an argument, and Linux allows one 128 KiB.
@@ -41,7 +42,7 @@ impl Chat {
         let dumps: BTreeSet<_> = files.filter(|path| path.to_string_lossy().contains("request_dump_")).collect();
         let newest = dumps.difference(&self.dumps_read).last().cloned();
         self.dumps_read = dumps;
-        let dump: Value = serde_json::from_slice(&std::fs::read(newest?).ok()?).ok()?;
+        let dump: Value = serde_json::from_str(&untrusted::read_log(&newest?)).ok()?;
         let error = &dump["error"];
         let cause = Fault::refusal(error["status_code"].as_u64(), &error.to_string()).cause;
         Some(Fault::new(cause, error["message"].text()))
@@ -54,7 +55,7 @@ impl Chat {
         if file.metadata().ok()?.modified().ok()?.duration_since(UNIX_EPOCH).ok()?.as_secs_f64() < since {
             return None;
         }
-        let log = std::fs::read_to_string(file).ok()?;
+        let log = untrusted::read_log(&file);
         let line = log.lines().rfind(|line| line.contains("API call failed (attempt"))?;
         Some(Fault::still_refused(line.split_once("summary=")?.1))
     }

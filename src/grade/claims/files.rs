@@ -9,7 +9,7 @@ use crate::grade::contents::Reader;
 use crate::limits::TURN_OUTPUT_BYTES;
 use crate::pattern::{self, Pattern};
 use crate::spec::Count;
-use crate::sys::{bundle, host};
+use crate::sys::{bundle, host, untrusted};
 use crate::{redact, text};
 
 /// How many files a failed check names.
@@ -70,16 +70,16 @@ fn named_by(workdir: &Path, wanted: &Path) -> Vec<PathBuf> {
 }
 
 async fn examine(workdir: &Path, path: &Path, pattern: Option<Wanted<'_>>, reader: &Reader<'_>) -> Observation {
-    let (full, shown) = (workdir.join(path), path.display());
-    if !host::real(&full).starts_with(workdir) {
+    let (full, shown) = (host::real(&workdir.join(path)), path.display());
+    if !full.starts_with(workdir) {
         return (Some(false), format!("{shown} is a link that leaves the workdir"));
     }
     let Some((pattern, count)) = pattern else { return (Some(true), format!("{shown} exists")) };
     if !full.is_file() {
         return (Some(false), format!("{shown} is not a file"));
     }
-    let contents = match text::read_bytes(&full, TURN_OUTPUT_BYTES) {
-        Ok(bytes) => reader.text(&full, &bytes).await,
+    let contents = match untrusted::read(&full, TURN_OUTPUT_BYTES) {
+        Ok(bytes) => reader.text(path, &bytes).await,
         Err(error) => Err(error.message.replace(&*full.to_string_lossy(), "it")),
     };
     let contents = match contents {
@@ -93,7 +93,7 @@ async fn examine(workdir: &Path, path: &Path, pattern: Option<Wanted<'_>>, reade
         && !pattern.to_string().is_ascii()
     {
         (None, format!("{shown} could not be read: it is not UTF-8"))
-    } else if redact::is_private(path) || redact::is_private(&host::real(&full)) {
+    } else if redact::is_private(path) || redact::is_private(&full) {
         (found, format!("{shown} may hold credentials, and is not quoted"))
     } else {
         (found, format!("{times}{shown} holds \"{contents}\""))
