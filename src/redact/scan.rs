@@ -120,7 +120,9 @@ fn add_named(text: &str, context: Context, found: &mut Vec<String>) {
         };
         let is_literal = quoted(rest).is_some() || separator == "=";
         let is_expression = !is_literal && context == Context::Prose && value.contains(['.', '(', '[']);
+        let is_in_sentence = separator.starts_with(':') && indent.ends_with(|c: char| c.is_alphanumeric() || c == ':');
         let context = match context {
+            Context::Settings if is_in_sentence && !is_literal => Context::Prose,
             _ if name.contains(char::is_lowercase) => context,
             // Code sets its constants, and a script its variables, in the way that a file of settings does.
             Context::Prose if starts_line && is_literal => Context::Settings,

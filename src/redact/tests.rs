@@ -103,6 +103,8 @@ fn ordinary_values_are_not_taken_for_credentials() {
         (".env", "DB_USER=inventory\nDB_PASSWORD=inventory\nURL=postgres://inventory:inventory@db\nGIT_SHA=COMMIT"),
         ("ca.pem", "-----BEGIN CERTIFICATE-----\nRANDOM\n-----END CERTIFICATE-----"),
         (".git/refs/heads/auth", "COMMIT\n"),
+        (".git/logs/HEAD", "COMMIT Dana 1 +0000\tcommit: password: validate its length"),
+        ("notes.txt", "Ask for the password: customers forget it."),
         (".last-build", "COMMIT\n"),
     ] {
         assert_eq!(found_in(name, text), [""; 0], "{name}: {text}");
