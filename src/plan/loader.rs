@@ -183,7 +183,11 @@ impl Loader {
         problems: &mut Problems,
     ) -> Option<Skill> {
         let folder = if path.ends_with(SKILL_FILE) { path.parent().unwrap_or(path) } else { path };
-        let id = (host::real(folder), key.patterns.iter().map(ToString::to_string).collect());
+        let mut id = (host::real(folder), Vec::new());
+        // Each spec may have its own patterns. Those that keep nothing out of a neighbour must not load it again.
+        if self.skills.get(&id).is_none_or(|whole| whole.files.names().any(|name| key.forbids(name))) {
+            id.1 = key.patterns.iter().map(ToString::to_string).collect();
+        }
         let mut common = AnswerKey { files: self.own_files.clone(), patterns: key.patterns.clone() };
         if !self.skills.contains_key(&id) {
             self.skills.insert(id.clone(), Skill::load(path, origin.clone(), &common, declared, problems)?);

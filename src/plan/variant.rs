@@ -120,7 +120,7 @@ impl Variant {
         match &self.change {
             Change::Against { skill: version, .. } => {
                 for skill in skills.iter_mut().filter(|skill| skill.name() == version.name()) {
-                    *skill = Skill { plugin: skill.plugin.clone(), ..version.clone() };
+                    *skill = version.with_plugin(skill.plugin.clone());
                 }
             }
             Change::AgainstPlugins { plugins, .. } => {

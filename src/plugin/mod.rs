@@ -157,7 +157,7 @@ fn load_skill(
         None => full_name.clone(),
     };
     let membership = Membership { plugin: manifest.name.clone(), place: place.clone(), id, full_name };
-    Some(Skill { plugin: Some(Arc::new(membership)), ..skill }).inspect(|skill| skill::lint::skill(skill, problems))
+    Some(skill.with_plugin(Some(Arc::new(membership)))).inspect(|skill| skill::lint::skill(skill, problems))
 }
 
 /// The Markdown files under the paths that `key` lists, or else under the folder of that name. Each comes with its

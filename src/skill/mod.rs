@@ -11,6 +11,7 @@ pub mod sections;
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
+use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -42,9 +43,12 @@ pub enum Origin {
     },
 }
 
-/// It is cheap to clone, since every arm of a collection may install it.
+/// A clone costs one pointer, since every arm of a collection may install every skill.
 #[derive(Clone, Debug)]
-pub struct Skill {
+pub struct Skill(Arc<SkillData>);
+
+#[derive(Clone, Debug)]
+pub struct SkillData {
     pub front: Arc<FrontMatter>,
     /// The folder that holds `SKILL.md`, with links resolved.
     pub folder: PathBuf,
@@ -56,6 +60,20 @@ pub struct Skill {
     pub plugin: Option<Arc<Membership>>,
 }
 
+impl Deref for Skill {
+    type Target = SkillData;
+
+    fn deref(&self) -> &SkillData {
+        &self.0
+    }
+}
+
+impl From<SkillData> for Skill {
+    fn from(data: SkillData) -> Self {
+        Self(Arc::new(data))
+    }
+}
+
 /// The files that would tell the agent how it is graded, and so are never installed.
 #[derive(Clone, Default)]
 pub struct AnswerKey {
@@ -65,15 +83,19 @@ pub struct AnswerKey {
 }
 
 impl AnswerKey {
-    fn holds(&self, relative: &Path, real: &Path) -> bool {
+    /// Whether one of its patterns matches this path inside a skill.
+    pub fn forbids(&self, relative: &Path) -> bool {
         let spelled = relative.to_string_lossy();
-        let forbidden = |pattern: &Pattern| pattern.occurs_in(&spelled) || pattern.occurs_in(&format!("./{spelled}"));
+        self.patterns.iter().any(|pattern| pattern.occurs_in(&spelled) || pattern.occurs_in(&format!("./{spelled}")))
+    }
+
+    fn holds(&self, relative: &Path, real: &Path) -> bool {
         relative == Path::new("evals")
             || has_spec_name(relative)
             || has_spec_name(real)
             || bundle::is_report(real)
             || self.files.iter().any(|file| file == real)
-            || self.patterns.iter().any(forbidden)
+            || self.forbids(relative)
     }
 }
 
@@ -156,7 +178,7 @@ impl Skill {
                 .hint("some agents discover it too, which breaks the closed set; move it out");
         }
         let (front, files, sources) = (Arc::new(front), Arc::new(files), Arc::new(sources));
-        Some(Self { front, folder, origin, files, sources, plugin: None })
+        Some(SkillData { front, folder, origin, files, sources, plugin: None }.into())
     }
 
     pub fn name(&self) -> &SkillName {
@@ -201,14 +223,24 @@ impl Skill {
     /// The skill under another name, for caliper alone.
     pub fn renamed(&self, name: SkillName) -> Self {
         let front = FrontMatter { name: self.front.name.place.holding(name), ..FrontMatter::clone(&self.front) };
-        Self { front: Arc::new(front), ..self.clone() }
+        SkillData { front: Arc::new(front), ..SkillData::clone(self) }.into()
+    }
+
+    /// The skill as a member of `plugin`, or of none.
+    pub fn with_plugin(&self, plugin: Option<Arc<Membership>>) -> Self {
+        SkillData { plugin, ..SkillData::clone(self) }.into()
+    }
+
+    /// The skill as if it stood in `folder`.
+    pub fn with_folder(&self, folder: PathBuf) -> Self {
+        SkillData { folder, ..SkillData::clone(self) }.into()
     }
 
     /// The skill with another `SKILL.md`, which `front` describes.
     fn with_text(&self, text: &str, front: FrontMatter) -> Self {
         let mut files = Bundle::clone(&self.files);
         files.files.entry(SKILL_FILE.into()).and_modify(|file| *file = file.with_bytes(text.as_bytes()));
-        Self { front: Arc::new(front), files: Arc::new(files), ..self.clone() }
+        SkillData { front: Arc::new(front), files: Arc::new(files), ..SkillData::clone(self) }.into()
     }
 
     /// Whether its author asks agents not to offer it to the model.

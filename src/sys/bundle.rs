@@ -142,6 +142,11 @@ impl Bundle {
         Ok(Self { files, folders: folders.into_iter().collect() })
     }
 
+    /// The paths of its files and folders.
+    pub fn names(&self) -> impl Iterator<Item = &PathBuf> {
+        self.files.keys().chain(&self.folders)
+    }
+
     /// Adds `other` under the folder `at`. Its files replace those at the same paths.
     pub fn insert_at(&mut self, at: &Path, other: &Self) {
         self.files.extend(other.files.iter().map(|(name, file)| (at.join(name), file.clone())));

@@ -155,6 +155,6 @@ impl Past {
         self.complete(&skill.folder, &folder, |file| skill.sources.contains(file))?;
         let key = key_in_copy(suite, &[(top, export), (&skill.folder, &folder)]);
         let version = load(&folder, self.origin(), &key, skill).map_err(|why| self.without_copy(&why))?;
-        Ok(Skill { folder: skill.folder.clone(), ..version })
+        Ok(version.with_folder(skill.folder.clone()))
     }
 }

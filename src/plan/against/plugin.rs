@@ -60,7 +60,7 @@ fn as_it_was(past: &Past, suite: &Suite, current: &Plugin) -> Version {
     let key = key_in_copy(suite, &[(top, copy), (&current.folder, &manifest.folder)]);
     let mut version = load(&manifest, past.origin(), &key).map_err(|why| past.without_copy(&why))?;
     for skill in &mut version.skills {
-        skill.folder = moved(&skill.folder, &manifest.folder, &current.folder);
+        *skill = skill.with_folder(moved(&skill.folder, &manifest.folder, &current.folder));
     }
     Ok(Arc::new(Plugin { folder: current.folder.clone(), ..version }))
 }
