@@ -4,7 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
+use serde_json::json;
 
 use super::suite::Suite;
 use super::variant::Variant;
@@ -12,10 +13,10 @@ use super::{Arm, Options, extras, support};
 use crate::agent::{Customizations, Installation, Services, visibility};
 use crate::backend::Engine;
 use crate::error::Result;
-use crate::record::Run;
+use crate::record::{ListingDoubts, Run};
 use crate::redact::Redactor;
 use crate::spec::Spec;
-use crate::{plugin, variables};
+use crate::{digest, plugin, variables};
 
 /// A backend, and the names of a spec's skills and plugins, and of its servers.
 type TakenNames = (&'static str, BTreeSet<String>, Vec<String>);
@@ -87,18 +88,27 @@ pub async fn check_visibility(arms: &[Arm], runs: &mut [Run], at_once: u32, serv
     for (arm, run) in arms.iter().zip(runs).filter(|(_, run)| !run.meta.control) {
         let arm = if run.meta.section.is_some() { &arms[arm.base] } else { arm };
         let skills: BTreeSet<_> = arm.installation.skills.iter().map(|skill| skill.files.digest()).collect();
-        let key = (arm.agent.engine.to_string(), skills, arm.installation.customizations.is_some());
+        let key =
+            (arm.agent.engine.to_string(), digest::short(&json!(skills)), arm.installation.customizations.is_some());
         alike.entry(key).or_insert((arm, Vec::new())).1.push(run);
     }
-    let checks = alike.values().map(|(arm, _)| visibility::check(services, &arm.agent, &arm.installation));
-    let found: Vec<_> = stream::iter(checks).buffered(at_once as usize).try_collect().await?;
+    let checks: Vec<_> =
+        alike.values().map(|&(arm, _)| visibility::check(services, &arm.agent, &arm.installation)).collect();
+    let mut found = stream::iter(checks).buffered(at_once as usize);
     let mut by_agent: IndexMap<_, Vec<_>> = IndexMap::new();
-    for ((arm, runs), doubts) in alike.into_values().zip(found) {
+    // The arms of `--against` each have their own set of skills, and mostly the same doubts.
+    let mut distinct = IndexSet::new();
+    for (arm, runs) in alike.values_mut() {
+        let doubts = found.try_next().await?.unwrap_or_default();
         let each = doubts.iter().flat_map(|doubt| doubt.skills.iter().map(|skill| (skill.clone(), doubt.why.clone())));
+        let (index, is_new) =
+            distinct.insert_full((arm.agent.engine.name(), Arc::new(each.rev().collect::<ListingDoubts>())));
         for run in runs {
-            run.meta.listing_doubts = each.clone().rev().collect();
+            run.meta.listing_doubts = Arc::clone(&distinct[index].1);
         }
-        by_agent.entry(arm.agent.engine.name()).or_default().extend(doubts);
+        if is_new {
+            by_agent.entry(arm.agent.engine.name()).or_default().extend(doubts);
+        }
     }
     for warning in by_agent.iter().flat_map(|(agent, doubts)| visibility::warnings(agent, doubts)) {
         services.events.warn(warning);

@@ -19,7 +19,9 @@ pub use condition::{Condition, Conditions};
 pub use files::{ChangedFile, KeptFiles};
 pub use label::{Label, Labeller};
 pub use outcome::{Finish, Outcome};
-pub use run::{DEFAULT_K, ERA, FileDigests, LackedSection, Meta, Run, ScriptUsed, Shard, TaskRecord, engine_name};
+pub use run::{
+    DEFAULT_K, ERA, FileDigests, LackedSection, ListingDoubts, Meta, Run, ScriptUsed, Shard, TaskRecord, engine_name,
+};
 #[cfg(test)]
 pub use snapshot::SnapshotFile;
 pub use snapshot::{Snapshot, SourceKind};

@@ -24,6 +24,9 @@ pub const DEFAULT_K: u32 = 3;
 /// A digest of each file, by its path from the spec's folder.
 pub type FileDigests = BTreeMap<String, String>;
 
+/// By skill, why the model may not have seen all of its description.
+pub type ListingDoubts = BTreeMap<String, String>;
+
 #[derive(Clone, Default)]
 pub struct Run {
     pub meta: Meta,
@@ -101,9 +104,9 @@ pub struct Meta {
     pub regraded_from: Option<String>,
     #[serde(default)]
     pub conditions: Conditions,
-    /// By skill, why the model may not have seen all of its description.
+    /// The runs that have the same doubts share them.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub listing_doubts: BTreeMap<String, String>,
+    pub listing_doubts: Arc<ListingDoubts>,
     /// What was paid for attempts that are not in the run: cut short, or replaced on resuming.
     #[serde(default)]
     pub discarded: Spend,
