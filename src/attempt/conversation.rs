@@ -188,7 +188,8 @@ impl<'a> Execution<'a> {
         let (plan, retries) = (self.plan, permit.retries);
         let info = TurnInfo { attempt: self.attempt.number, turn: message.turn, retries, ..TurnInfo::default() };
         let tool_calls = plan.probe_steps.map(|most| most.saturating_sub(self.tool_calls));
-        let has_chosen = |steps: &[Step]| activation::has_chosen(steps, &self.arm.candidates, &plan.record);
+        let candidates = if plan.ends_at_choice { self.arm.candidates() } else { Vec::new() };
+        let has_chosen = |steps: &[Step]| activation::has_chosen(steps, &candidates, &plan.record);
         let is_enough = plan.ends_at_choice.then_some(&has_chosen as _);
         let limits = Limits { permit, time: plan.timeout, tool_calls, is_enough };
         let text = match self.arm.agent.engine.backend.loads_plugins() {

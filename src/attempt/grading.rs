@@ -30,7 +30,8 @@ impl Execution<'_> {
     }
 
     pub(super) fn observe(&mut self, detail: &Detail, finish: Finish) {
-        let seen = activation::observe(detail.steps(), &self.arm.candidates);
+        let candidates = self.arm.candidates();
+        let seen = activation::observe(detail.steps(), &candidates);
         let is_whole = finish == Finish::Completed;
         let expected = self.plan.record.activation_expected.as_ref().filter(|_| is_whole);
         let loaded: BTreeSet<_> = seen.loaded.iter().filter(|skill| self.plan.record.speaks_of(skill)).collect();
@@ -38,7 +39,7 @@ impl Execution<'_> {
         // The call that was denied may have been the load itself.
         self.attempt.activation.passed.take_if(|passed| !*passed && self.attempt.obstacle.is_some());
         // After a timeout, a load is still a fact, but silence is not.
-        let is_known = !seen.loaded.is_empty() || (is_whole && !self.arm.candidates.is_empty());
+        let is_known = !seen.loaded.is_empty() || (is_whole && !candidates.is_empty());
         self.attempt.activation.loaded = is_known.then(|| seen.loaded.into_iter().collect());
         self.attempt.activation.reached_for = seen.reached_for.into_iter().collect();
         self.attempt.activation.builtin = Some(Vec::new());

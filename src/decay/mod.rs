@@ -60,7 +60,7 @@ impl DecayTest {
 
     /// Starts the journal of each run.
     pub fn open(&self, mut runs: Vec<Run>, store: &Store) -> Result<Vec<Recorder>> {
-        store.share_texts(&mut runs, |run, skill| self.arm_of(run).shared_skills.contains(&skill.name));
+        store.share_texts(&mut runs, |run, skill| !self.arm_of(run).own_skills.contains(&skill.name));
         Recorder::open_all(store, runs)
     }
 

@@ -139,7 +139,7 @@ impl<'a> ScriptedUser<'a> {
 impl User for ScriptedUser<'_> {
     async fn hear(&mut self, HeldTurn { message, mut reply, tries, .. }: HeldTurn, _workdir: &Path) {
         let redactor = &self.grader.services.redactor;
-        let mut loaded = activation::observe(&reply.steps, &self.arm.candidates).loaded;
+        let mut loaded = activation::observe(&reply.steps, &self.arm.candidates()).loaded;
         for step in &mut reply.steps {
             step.redact(redactor);
         }

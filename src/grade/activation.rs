@@ -1,6 +1,6 @@
 //! Which skills an attempt loaded. A skill has loaded when its text reached the model.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::shell;
@@ -33,9 +33,12 @@ impl Candidate {
     /// Candidates for skills given as (name, body).
     pub fn all<'a>(skills: impl IntoIterator<Item = (&'a str, Arc<str>)>) -> Vec<Self> {
         let mut all: Vec<Self> = skills.into_iter().map(|(name, body)| Self::new(name, body)).collect();
-        for index in 0..all.len() {
-            let is_shared = all.iter().filter(|other| other.opening == all[index].opening).count() > 1;
-            all[index].needs_name |= is_shared;
+        let mut uses = HashMap::<_, usize>::new();
+        for candidate in &all {
+            *uses.entry(candidate.opening.clone()).or_default() += 1;
+        }
+        for candidate in &mut all {
+            candidate.needs_name |= uses[&candidate.opening] > 1;
         }
         all
     }
@@ -43,8 +46,9 @@ impl Candidate {
     fn new(name: &str, body: Arc<str>) -> Self {
         let (mut opening, mut length) = (Vec::new(), 0);
         // The agent is shown a path in place of a plugin's variable.
-        let text = plugin::VARIABLES.iter().fold(body.to_string(), |text, variable| text.replace(variable, "\n"));
-        for line in text.lines().map(str::trim).filter(|line| !line.is_empty()).take(4) {
+        let [root, data] = plugin::VARIABLES;
+        let lines = body.lines().flat_map(|line| line.split(root)).flat_map(|part| part.split(data));
+        for line in lines.map(str::trim).filter(|line| !line.is_empty()).take(4) {
             if length < OPENING_LENGTH {
                 opening.push(line[..line.floor_char_boundary(OPENING_LENGTH)].to_owned());
                 length += line.len();

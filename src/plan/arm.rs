@@ -1,6 +1,6 @@
 //! One spec on one engine with one variant. It is saved as one run.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -17,7 +17,7 @@ use crate::grade::cheat::Forbidden;
 use crate::grade::judge::{self, Judge};
 use crate::record::{ERA, Meta, Run, ScriptUsed, Snapshot};
 use crate::schedule::{Call, Kind};
-use crate::skill::Skill;
+use crate::skill::{Rules, Skill};
 use crate::spec::{Check, TextPlace};
 use crate::sys::bundle::Bundle;
 use crate::sys::sandbox::Sandbox;
@@ -37,7 +37,6 @@ pub struct Arm {
     pub user: Option<SimulatedUser>,
     pub installation: Installation,
     pub tasks: Vec<PlannedTask>,
-    pub candidates: Vec<Candidate>,
     /// The installed skills with all their text, which the judge must not see.
     pub snapshots: Vec<Arc<Snapshot>>,
     pub forbidden: Forbidden,
@@ -45,8 +44,8 @@ pub struct Arm {
     pub spec_folder: PathBuf,
     /// That of its asserts and `render`.
     pub script_sandbox: Option<Arc<Sandbox>>,
-    /// The skills whose text its run does not hold, since many runs have them.
-    pub shared_skills: Vec<String>,
+    /// The skills whose text its run holds. Many runs have the others, so the store keeps their text once.
+    pub own_skills: Vec<String>,
 }
 
 /// What the arms of one spec have in common.
@@ -133,7 +132,10 @@ impl<'a> ArmBuilder<'a> {
         let (index, previous) = (self.arms.len(), self.arms.last().zip(self.runs.last()));
         let of_this_spec = previous.filter(|(_, run)| run.meta.spec_path == meta.spec_path).map(|(arm, _)| arm);
         let shared = suite.skills.iter().filter(|_| self.has_several_specs).chain(&suite.neighbours);
-        let shared = shared.map(|skill| skill.name().to_string()).filter(|name| Some(name) != meta.under_test.as_ref());
+        let shared: HashSet<&str> = shared.map(|skill| &**skill.name()).collect();
+        let is_own = |name: &&str| !shared.contains(name) || meta.under_test.as_deref() == Some(name);
+        let own_skills = installation.skills.iter().map(|skill| &**skill.name()).filter(is_own).map(str::to_owned);
+        let own_skills = own_skills.chain(installation.rules.as_ref().map(Rules::name)).collect();
         let mut arm = Arm {
             spec: of_this_spec.map_or(index, |arm| arm.spec),
             base: of_this_spec.filter(|_| !meta.is_base()).map_or(index, |arm| arm.base),
@@ -142,13 +144,12 @@ impl<'a> ArmBuilder<'a> {
             agent: agent.clone(),
             judge,
             user,
-            candidates: candidates(&installation),
             snapshots: Vec::new(),
             forbidden: forbidden(suite, variant, &installation.skills),
             python: spec.python.clone(),
             script_sandbox: spec.script_sandbox.clone(),
             spec_folder: suite.spec.folder.clone(),
-            shared_skills: shared.collect(),
+            own_skills,
             installation,
             tasks,
         };
@@ -230,6 +231,23 @@ impl Arm {
         self.tasks.iter().map(|task| &task.fingerprint).eq(other.tasks.iter().map(|task| &task.fingerprint))
     }
 
+    /// The skills and commands that an attempt could load. They are worked out on demand, since a large collection
+    /// would otherwise hold them for every skill in every arm.
+    pub fn candidates(&self) -> Vec<Candidate> {
+        let installation = &self.installation;
+        let own =
+            installation.customizations.iter().flat_map(|own| &own.skills).map(|(name, skill)| (name.as_str(), skill));
+        let named = installation.skills.iter().map(|skill| (&**skill.name(), skill)).chain(own);
+        let commands = installation.plugins.iter().flat_map(|plugin| &plugin.commands);
+        let commands = commands.map(|command| (command.name.as_str(), Arc::clone(&command.body)));
+        let mut candidates =
+            Candidate::all(named.map(|(name, skill)| (name, Arc::clone(&skill.front.body))).chain(commands));
+        for (candidate, skill) in candidates.iter_mut().zip(&installation.skills) {
+            candidate.other_names = skill.names().skip(1).map(str::to_owned).collect();
+        }
+        candidates
+    }
+
     /// The call with which an attempt at `task` begins.
     pub fn first_call(&self, task: &PlannedTask) -> Call {
         self.agent.call(if task.is_conversation() { Kind::Turn(1) } else { Kind::Attempt })
@@ -284,20 +302,6 @@ impl Arm {
     pub fn label(&self, text: &str) -> String {
         if self.name.is_empty() { text.to_owned() } else { format!("{}: {text}", self.name) }
     }
-}
-
-fn candidates(installation: &Installation) -> Vec<Candidate> {
-    let own =
-        installation.customizations.iter().flat_map(|own| &own.skills).map(|(name, skill)| (name.as_str(), skill));
-    let named = installation.skills.iter().map(|skill| (&**skill.name(), skill)).chain(own);
-    let commands = installation.plugins.iter().flat_map(|plugin| &plugin.commands);
-    let commands = commands.map(|command| (command.name.as_str(), Arc::clone(&command.body)));
-    let mut candidates =
-        Candidate::all(named.map(|(name, skill)| (name, Arc::clone(&skill.front.body))).chain(commands));
-    for (candidate, skill) in candidates.iter_mut().zip(&installation.skills) {
-        candidate.other_names = skill.names().skip(1).map(str::to_owned).collect();
-    }
-    candidates
 }
 
 fn forbidden(suite: &Suite, variant: &Variant, installed: &[Skill]) -> Forbidden {

@@ -24,7 +24,7 @@ use crate::store::{Recorder, Saved, Store};
 /// Starts the journal of each run.
 pub fn open(experiment: &Experiment, mut runs: Vec<Run>, store: &Store) -> Result<Vec<Recorder>> {
     store.check_room(&runs)?;
-    store.share_texts(&mut runs, |arm, skill| experiment.arms[arm].shared_skills.contains(&skill.name));
+    store.share_texts(&mut runs, |arm, skill| !experiment.arms[arm].own_skills.contains(&skill.name));
     Recorder::open_all(store, runs)
 }
 
