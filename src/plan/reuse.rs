@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use super::Arm;
+use crate::error::Error;
 use crate::events::Events;
 use crate::record::{Attempt, Fingerprint, Run};
 use crate::store::{self, Store};
@@ -19,19 +20,18 @@ pub fn reuse(arm: &Arm, run: &mut Run, store: &Store, events: &Events) -> usize 
             None => needs[task].numbers.push(number),
         }
     }
+    let pass_over = |error: &Error| events.warn(format!("--reuse passes over a run: {}", error.message));
     let mut count = 0;
     // What the name of the model stood for when it was last used.
     let mut model = None;
     for (entry, summary) in store.summaries(&run.meta.series()).into_iter().rev() {
-        let Ok(summary) = summary.inspect_err(|error| events.warn(format!("a run cannot be reused: {error}"))) else {
-            continue;
-        };
+        let Ok(summary) = summary.inspect_err(pass_over) else { continue };
         if summary.has_engine_of(&run.meta) && summary.cli_version == run.meta.cli_version {
             model = model.or(summary.resolved_model);
         }
         let can_help = |need: &Need| !need.numbers.is_empty() && summary.fingerprints.contains(&need.fingerprint.work);
         if needs.iter().any(can_help)
-            && let Ok(saved) = store::load(&entry.path)
+            && let Ok(saved) = store::load(&entry.path).inspect_err(pass_over)
         {
             count += take(run, &mut needs, &saved, model.as_deref());
         }
