@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::Serialize;
-use serde_json::{Value, json};
+use serde::{Serialize, Serializer};
+use serde_json::json;
 
 use super::stats::Tally;
 use crate::record::{Run, TaskRecord};
@@ -51,8 +51,10 @@ impl SkillRow {
     pub fn is_idle(&self) -> bool {
         self.wanted.total == 0 && self.unwanted.passed == 0
     }
+}
 
-    pub(super) fn json(&self) -> Value {
+impl Serialize for SkillRow {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let fired = Tally::new(self.wanted.passed, self.wanted.passed + self.unwanted.passed);
         json!({
             "skill": self.skill,
@@ -66,6 +68,7 @@ impl SkillRow {
             "unwanted": self.unwanted.passed,
             "unwanted_rate": self.unwanted.rate(),
         })
+        .serialize(serializer)
     }
 }
 

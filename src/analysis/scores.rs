@@ -141,7 +141,7 @@ pub struct Aggregate {
     avg_activation_score: Option<f64>,
     activation_tasks: usize,
     activation_asserted: usize,
-    activation_per_skill: Vec<Value>,
+    activation_per_skill: Vec<SkillRow>,
     success: Scoreboard,
     activation: Scoreboard,
     items: Credit,
@@ -168,7 +168,7 @@ impl Aggregate {
             avg_activation_score: activation.mean,
             activation_tasks: activation.tasks,
             activation_asserted: run.tasks.iter().filter(|task| task.activation_expected.is_some()).count(),
-            activation_per_skill: SkillRow::all(run).iter().map(SkillRow::json).collect(),
+            activation_per_skill: SkillRow::all(run),
             success,
             activation,
             activation_matrix: MatrixRow::all(run),
@@ -178,6 +178,12 @@ impl Aggregate {
             saved_attempts: rounds::saved(run),
             review: Review::of(run),
         }
+    }
+
+    /// Leaves out the rows of the skills that were never wanted and never fired.
+    pub fn without_idle_skills(mut self) -> Self {
+        self.activation_per_skill.retain(|row| !row.is_idle());
+        self
     }
 }
 

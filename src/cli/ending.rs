@@ -49,7 +49,7 @@ impl Ending<'_> {
                 flaws(run).into_iter().map(|flaw| Error { message: format!("{name}: {}", flaw.message), ..flaw }),
             );
         }
-        let kept = (!runs.is_empty()).then(|| self.store.save_experiment(&experiment));
+        let kept = (!runs.is_empty()).then(|| self.store.save_experiment(&findings, &paths));
         errors.extend(self.output.and_then(|path| output::json(&experiment, Some(path)).err()));
         errors.extend(self.style.print_experiment(&findings, &experiment, |_| {}, None).err());
         match kept {

@@ -17,7 +17,7 @@ const LARGEST_SAVED_FILE: usize = 256 * 1024;
 /// A plugin may be a whole repository, so past this total its largest files are recorded that way too.
 const MOST_SAVED_OF_A_PLUGIN: usize = 512 * 1024;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum SourceKind {
     #[default]
@@ -25,7 +25,7 @@ pub enum SourceKind {
     Git,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Snapshot {
     #[serde(default)]
     pub name: String,
@@ -42,7 +42,7 @@ pub struct Snapshot {
     pub files: BTreeMap<String, SnapshotFile>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct SnapshotFile {
     pub content: Option<String>,
     pub hash: String,

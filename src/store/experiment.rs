@@ -6,10 +6,12 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexSet;
 use serde::de::IgnoredAny;
-use serde::{Deserialize, Serialize};
+use serde::ser::Error as _;
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
-use super::{Portable, SCHEMA_VERSION, Saved, Store};
+use super::{Pool, Portable, SCHEMA_VERSION, SHARED_SCHEMA_VERSION, Saved, Store, shared};
 use crate::analysis::compare::{Comparison, Measure};
 use crate::analysis::experiment::{Findings, Paid};
 use crate::analysis::scores::Aggregate;
@@ -40,7 +42,7 @@ struct SavedArm<'a> {
     model: Option<&'a str>,
     arm: String,
     path: &'a Path,
-    aggregate: Aggregate,
+    aggregate: Lazy<'a, Run>,
     id: Option<&'a str>,
     spec_path: Option<&'a Path>,
     under_test: Option<&'a str>,
@@ -61,7 +63,46 @@ struct SavedComparison<'a> {
     a_arm: String,
     b_arm: String,
     #[serde(flatten)]
-    comparison: &'a Comparison<'a>,
+    comparison: Lazy<'a, Comparison<'a>>,
+}
+
+/// Something whose JSON may name every neighbour. It is worked out only as it is written, so that memory holds one
+/// at a time.
+struct Lazy<'a, T> {
+    of: &'a T,
+    neighbours: Neighbours,
+}
+
+/// Whether an experiment's JSON says of each run what every one of its neighbours did.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Neighbours {
+    Listed,
+    /// This is for the store's copy of a large experiment, which is read only to find its runs.
+    LeftOut,
+}
+
+impl Serialize for Lazy<'_, Run> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.neighbours {
+            Neighbours::Listed => Aggregate::of(self.of).serialize(serializer),
+            Neighbours::LeftOut => Aggregate::of(self.of).without_idle_skills().serialize(serializer),
+        }
+    }
+}
+
+impl Serialize for Lazy<'_, Comparison<'_>> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if self.neighbours == Neighbours::Listed {
+            return self.of.serialize(serializer);
+        }
+        let mut comparison = serde_json::to_value(self.of).map_err(S::Error::custom)?;
+        for (object, key) in [("", "a_skills"), ("", "b_skills"), ("/a", "listing_doubts"), ("/b", "listing_doubts")] {
+            if let Some(Value::Object(fields)) = comparison.pointer_mut(object) {
+                fields.shift_remove(key);
+            }
+        }
+        comparison.serialize(serializer)
+    }
 }
 
 #[derive(Serialize)]
@@ -106,6 +147,11 @@ impl<'a> SavedSection<'a> {
 impl<'a> SavedExperiment<'a> {
     /// `paths` are those of the runs, in their order.
     pub fn new(findings: &'a Findings, paths: &'a [PathBuf]) -> Self {
+        Self::with(findings, paths, Neighbours::Listed)
+    }
+
+    fn with(findings: &'a Findings, paths: &'a [PathBuf], neighbours: Neighbours) -> Self {
+        let is_whole = neighbours == Neighbours::Listed;
         let arm = |(run, path): (&'a Run, &'a PathBuf)| {
             let meta = &run.meta;
             SavedArm {
@@ -114,7 +160,7 @@ impl<'a> SavedExperiment<'a> {
                 model: meta.model.as_deref(),
                 arm: meta.arm(),
                 path,
-                aggregate: Aggregate::of(run),
+                aggregate: Lazy { of: run, neighbours },
                 id: meta.id.as_deref(),
                 spec_path: meta.spec_path.as_deref(),
                 under_test: meta.under_test.as_deref(),
@@ -122,7 +168,7 @@ impl<'a> SavedExperiment<'a> {
                 interrupted: meta.interrupted,
                 shard: meta.shard,
                 warnings: warnings::of(run).into_iter().collect(),
-                results: meta.shard.map(|_| Portable::with_files(run)),
+                results: meta.shard.filter(|_| is_whole).map(|_| Portable::with_files(run)),
             }
         };
         let sections = || findings.groups.iter().flat_map(|group| &group.sections);
@@ -130,10 +176,17 @@ impl<'a> SavedExperiment<'a> {
         let comparisons = contrasts.chain(sections().map(|it| &it.comparison)).map(|comparison| {
             let Meta { spec, backend, model, .. } = comparison.b;
             let (a_arm, b_arm) = (comparison.a.arm(), comparison.b.arm());
-            SavedComparison { spec, backend, model: model.as_deref(), a_arm, b_arm, comparison }
+            SavedComparison {
+                spec,
+                backend,
+                model: model.as_deref(),
+                a_arm,
+                b_arm,
+                comparison: Lazy { of: comparison, neighbours },
+            }
         });
         Self {
-            schema_version: SCHEMA_VERSION,
+            schema_version: if is_whole { SCHEMA_VERSION } else { SHARED_SCHEMA_VERSION },
             runs: findings.runs.iter().zip(paths).map(arm).collect(),
             comparisons: comparisons.collect(),
             sections: sections().map(SavedSection::new).collect(),
@@ -148,8 +201,11 @@ impl Store {
         self.root.join(".caliper/experiments")
     }
 
-    /// Saves `experiment` under `.caliper/experiments` or, failing that, wherever it can be.
-    pub fn save_experiment(&self, experiment: &SavedExperiment) -> Result<Saved> {
+    /// Saves `experiment` under `.caliper/experiments` or, failing that, wherever it can be. `paths` are those of its runs.
+    pub fn save_experiment(&self, findings: &Findings, paths: &[PathBuf]) -> Result<Saved> {
+        let is_large = findings.runs.iter().any(shared::has_many_neighbours);
+        let experiment =
+            &SavedExperiment::with(findings, paths, if is_large { Neighbours::LeftOut } else { Neighbours::Listed });
         let folder = self.experiments();
         match super::write_new(experiment, &folder) {
             Ok(path) => Ok(Saved { path, trouble: None }),
@@ -188,33 +244,40 @@ pub(super) fn points_at_any(path: &Path, runs: &[PathBuf]) -> bool {
 /// The runs of an experiment, each with the path at which it was saved.
 pub fn load(path: &Path) -> Result<Vec<(PathBuf, Run)>> {
     #[derive(Deserialize)]
-    struct Experiment {
+    struct Experiment<'a> {
         schema_version: u32,
-        runs: Vec<Arm>,
+        #[serde(borrow)]
+        runs: Vec<Arm<'a>>,
     }
     #[derive(Deserialize)]
-    struct Arm {
+    struct Arm<'a> {
         path: PathBuf,
-        results: Option<Run>,
+        /// These are parsed one at a time, so that what they have in common is held once.
+        #[serde(borrow)]
+        results: Option<&'a RawValue>,
     }
     let shown = host::shown(path);
     let bytes = text::read_bytes(path, RESULTS_FILE_BYTES)?;
-    let experiment = serde_json::from_str::<Experiment>(&text::decode(&bytes, path)?);
+    let json = text::decode(&bytes, path)?;
+    let experiment = serde_json::from_str::<Experiment>(&json);
     let experiment = experiment.bad_input(format_args!("{shown} is not an experiment's file"))?;
-    if experiment.schema_version > SCHEMA_VERSION {
+    if experiment.schema_version > SHARED_SCHEMA_VERSION {
         return Err(Error::input(format!("{shown} was written by a later caliper")).hint("upgrade caliper"));
     }
     let store = host::real(path).with_file_name("").with_file_name("results");
     let home = Store::of_file(path)?;
+    let (file, mut pool) = (path, Pool::default());
     let load = |Arm { mut path, results }| {
         // The project may have been moved, with its `.caliper` folder.
         if store.join(within_results(&path)).is_file() {
             path = store.join(within_results(&path));
         }
-        let hint = format!("{shown} only points at its runs, which are saved where it was made");
-        let Some(mut run) = results else {
-            return super::load(&path).map(|run| (path, run)).map_err(|error| error.hint(hint));
+        let Some(results) = results else {
+            let hint = format!("{shown} only points at its runs, which are saved where it was made");
+            let explain = |error: Error| if path.exists() { error } else { error.hint(hint) };
+            return super::load_into(&mut pool, &path).map_err(explain).map(|run| (path, run));
         };
+        let mut run = super::parse(results.get(), file, &mut pool)?;
         home.attach(&mut run);
         Ok((path, run))
     };

@@ -21,7 +21,7 @@ pub fn hash_of(bytes: impl AsRef<[u8]>) -> String {
 }
 
 /// A hash comes from a results file, and so must not be able to name another path.
-fn place(folder: &Path, hash: &str) -> Option<PathBuf> {
+pub(super) fn place(folder: &Path, hash: &str) -> Option<PathBuf> {
     let digits = hash.strip_prefix(HASH_PREFIX)?;
     digits.bytes().all(|digit| digit.is_ascii_hexdigit()).then(|| folder.join(digits))
 }

@@ -5,17 +5,18 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde::de::Error as _;
 use serde::ser::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::shared::{self, Pool, Shared};
 use crate::analysis::compare::{self, TurnPair};
 use crate::analysis::curve::{self, Point};
 use crate::analysis::scores::{Aggregate, TaskScores};
 use crate::analysis::warnings;
+use crate::error;
 use crate::record::decay::{Arm, Conversation, Decay};
 use crate::record::{
     Activation, AssertResult, Attempt, Body, Detail, FileDigests, Finding, Fingerprint, HookFailure, Judgement, Label,
@@ -25,13 +26,17 @@ use crate::spend::Spend;
 use crate::transcript::Planted;
 
 pub const SCHEMA_VERSION: u32 = 1;
+/// The version of the store's files that leave out what many runs share. It is the latest that can be read.
+pub(super) const SHARED_SCHEMA_VERSION: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
-struct SavedRun<'a> {
+pub(super) struct SavedRun<'a> {
     /// The Python tool's files have none.
     #[serde(default)]
-    schema_version: u32,
+    pub schema_version: u32,
     run: Cow<'a, Meta>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    shared: Option<Shared>,
     #[serde(default)]
     warnings: BTreeSet<String>,
     #[serde(default)]
@@ -58,42 +63,52 @@ struct SavedRun<'a> {
 
 impl Serialize for Run {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let saved = SavedRun {
-            schema_version: SCHEMA_VERSION,
-            run: Cow::Borrowed(&self.meta),
-            warnings: warnings::of(self),
-            skill_snapshots: Cow::Borrowed(&self.skills),
-            plugin_snapshots: Cow::Borrowed(&self.plugins),
-            task_results: Cow::Borrowed(&self.tasks),
-            nearby_files: self.nearby_files.clone(),
-            decay: self.decay.clone(),
-            conversations: Cow::Borrowed(&self.conversations),
-            kept_files: BTreeMap::new(),
-            aggregate: Some(Aggregate::of(self)),
-            curve: self.decay.is_some().then(|| curve::curve(self)),
-            against_control: compare::against_control(self),
-        };
-        saved.serialize(serializer)
+        SavedRun::of(self, None).serialize(serializer)
     }
 }
 
-impl<'de> Deserialize<'de> for Run {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let saved = SavedRun::deserialize(deserializer)?;
-        if saved.schema_version > SCHEMA_VERSION {
-            return Err(D::Error::custom("its format is newer than this caliper"));
-        }
-        let mut run = Self {
-            meta: saved.run.into_owned(),
-            warnings: saved.warnings,
-            skills: saved.skill_snapshots.into_owned(),
-            plugins: saved.plugin_snapshots.into_owned(),
-            tasks: saved.task_results.into_owned(),
-            nearby_files: saved.nearby_files,
-            files: super::portable::unpack(saved.kept_files),
-            decay: saved.decay,
-            conversations: saved.conversations.into_owned(),
+impl<'a> SavedRun<'a> {
+    /// `run` without the parts that `shared` refers to.
+    pub fn of(run: &'a Run, shared: Option<&Shared>) -> Self {
+        let mut saved = Self {
+            schema_version: SCHEMA_VERSION,
+            run: Cow::Borrowed(&run.meta),
+            shared: shared.cloned(),
+            warnings: warnings::of(run),
+            skill_snapshots: Cow::Borrowed(&run.skills),
+            plugin_snapshots: Cow::Borrowed(&run.plugins),
+            task_results: Cow::Borrowed(&run.tasks),
+            nearby_files: run.nearby_files.clone(),
+            decay: run.decay.clone(),
+            conversations: Cow::Borrowed(&run.conversations),
+            kept_files: BTreeMap::new(),
+            aggregate: Some(Aggregate::of(run)),
+            curve: run.decay.is_some().then(|| curve::curve(run)),
+            against_control: compare::against_control(run),
         };
+        if shared.is_some() {
+            saved.schema_version = SHARED_SCHEMA_VERSION;
+            saved.run.to_mut().listing_doubts = Arc::default();
+            saved.skill_snapshots.to_mut().retain(|skill| !shared::is_neighbour(skill));
+            saved.aggregate = saved.aggregate.map(Aggregate::without_idle_skills);
+        }
+        saved
+    }
+
+    /// The whole run. `path` is the file that this was read from.
+    pub fn into_run(self, path: &Path, pool: &mut Pool) -> error::Result<Run> {
+        let mut run = Run {
+            meta: self.run.into_owned(),
+            warnings: self.warnings,
+            skills: self.skill_snapshots.into_owned(),
+            plugins: self.plugin_snapshots.into_owned(),
+            tasks: self.task_results.into_owned(),
+            nearby_files: self.nearby_files,
+            files: super::portable::unpack(self.kept_files),
+            decay: self.decay,
+            conversations: self.conversations.into_owned(),
+        };
+        pool.complete(&mut run, self.shared, path)?;
         // The first release has these only in its conversations.
         if let Some(decay) = run.decay.as_mut().filter(|decay| decay.prompts.is_empty()) {
             let first_round = run.conversations.iter().filter(|it| it.repeat == 1 && it.arm == Arm::Skill);

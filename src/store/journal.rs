@@ -14,6 +14,8 @@ use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::format::SavedRun;
+use super::shared::{Pool, Shared};
 use crate::error::{Blamed, Error, Result};
 use crate::record::decay::{Conversation, Exchange};
 use crate::record::{Attempt, Body, ChangedFile, Detail, Run};
@@ -25,7 +27,7 @@ pub const EXTENSION: &str = "journal";
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Entry<'a> {
-    Run(Box<Cow<'a, Run>>),
+    Run(Box<SavedRun<'a>>),
     Attempt {
         task: usize,
         /// With an empty body.
@@ -51,6 +53,8 @@ struct TerseDetail<'a> {
 
 pub struct Journal {
     pub path: PathBuf,
+    /// The parts that its run shares with others, and that it leaves out.
+    pub(super) shared: Option<Shared>,
     file: Arc<File>,
     /// Where the last whole line ends. A line that fails halfway is overwritten by the next.
     end: Mutex<u64>,
@@ -59,13 +63,13 @@ pub struct Journal {
 impl Journal {
     /// Writes all that `run` has so far to a new journal at `path`. It appears whole or not at all,
     /// and takes the place of an existing one only if `replace` is set.
-    pub(super) fn create(path: &Path, run: &mut Run, replace: bool) -> io::Result<Self> {
+    pub(super) fn create(path: &Path, run: &mut Run, shared: Option<&Shared>, replace: bool) -> io::Result<Self> {
         let (file, temporary) = super::temporary_beside(path)?.into_parts();
         file.lock()?;
-        let journal = Self { path: path.to_owned(), file: Arc::new(file), end: Mutex::new(0) };
+        let journal = Self { path: path.to_owned(), shared: shared.cloned(), file: Arc::new(file), end: Mutex::new(0) };
         let attempts: Vec<_> = run.tasks.iter_mut().map(|task| std::mem::take(&mut task.attempts)).collect();
         let turns: Vec<_> = run.conversations.iter_mut().map(|it| std::mem::take(&mut it.turns)).collect();
-        let header = journal.append(&Entry::Run(Box::new(Cow::Borrowed(run))));
+        let header = journal.append(&Entry::Run(Box::new(SavedRun::of(run, shared))));
         run.tasks.iter_mut().zip(attempts).for_each(|(task, attempts)| task.attempts = attempts);
         run.conversations.iter_mut().zip(turns).for_each(|(conversation, turns)| conversation.turns = turns);
         header?;
@@ -172,14 +176,15 @@ pub fn is_live(path: &Path) -> bool {
 }
 
 /// The run that a journal holds, marked as interrupted. A kill may have torn its last line, which is passed over.
-pub fn recover(path: &Path) -> Result<Run> {
+pub fn recover(path: &Path, pool: &mut Pool) -> Result<Run> {
     let file = Arc::new(File::open(path).bad_input(path.display())?);
     let mut lines = BufReader::new(&*file).split(b'\n');
     let first = lines.next().transpose().bad_input(path.display())?.unwrap_or_default();
     let Ok(Entry::Run(run)) = serde_json::from_slice(&first) else {
         return Err(Error::input(format!("{} is damaged: its first line does not describe a run", host::shown(path))));
     };
-    let (mut run, mut offset) = (run.into_owned(), first.len() as u64 + 1);
+    super::check_version(run.schema_version, path)?;
+    let (mut run, mut offset) = (run.into_run(path, pool)?, first.len() as u64 + 1);
     let mut lines = (2..).zip(lines).peekable();
     while let Some((number, line)) = lines.next() {
         let line = line.bad_input(path.display())?;

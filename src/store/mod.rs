@@ -11,6 +11,7 @@ mod labels;
 mod portable;
 pub mod prune;
 mod recorder;
+mod shared;
 mod tuning;
 
 use std::collections::BTreeSet;
@@ -31,10 +32,12 @@ use crate::sys::host;
 use crate::{digest, text};
 pub use find::{Entry, History};
 pub use format::SCHEMA_VERSION;
+use format::{SHARED_SCHEMA_VERSION, SavedRun};
 pub use index::Summary;
 pub use journal::Journal;
 pub use portable::Portable;
 pub use recorder::Recorder;
+use shared::{Pool, Shared};
 
 /// A run does not start with less than this free where it is to be saved.
 const LEAST_FREE_SPACE: u64 = 4 * MIB;
@@ -123,11 +126,11 @@ impl Store {
 
     /// Starts the journal of `run`. A run with no id gets one that no other run has; one with an
     /// id is being resumed.
-    pub fn begin(&self, run: &mut Run) -> Result<Journal> {
+    fn begin(&self, run: &mut Run, shared: Option<&Shared>) -> Result<Journal> {
         self.check_room(std::slice::from_ref(run))?;
         let folder = self.results().join(run.meta.series());
         self.take_files(run)
-            .and_then(|()| claim(&folder, run))
+            .and_then(|()| claim(&folder, run, shared))
             .cannot(format_args!("write results to {}", host::shown(&folder)))
     }
 
@@ -136,7 +139,8 @@ impl Store {
         run.meta.timestamp = Timestamp::now();
         run.settle();
         let path = journal.path.with_extension("json");
-        let Err(cause) = write(run, &path) else {
+        let shared = journal.shared.as_ref().filter(|shared| self.has_parts(shared));
+        let Err(cause) = write(&SavedRun::of(run, shared), &path) else {
             journal.discard();
             return Ok(Saved { path, trouble: None });
         };
@@ -186,10 +190,10 @@ fn write_new(data: &impl Serialize, folder: &Path) -> io::Result<PathBuf> {
     Err(io::ErrorKind::AlreadyExists.into())
 }
 
-fn claim(folder: &Path, run: &mut Run) -> io::Result<Journal> {
+fn claim(folder: &Path, run: &mut Run, shared: Option<&Shared>) -> io::Result<Journal> {
     let path_of = |id: &str| folder.join(format!("{id}.{}", journal::EXTENSION));
     if let Some(id) = &run.meta.id {
-        return Journal::create(&path_of(id), run, true);
+        return Journal::create(&path_of(id), run, shared, true);
     }
     let mut ids = id::candidates();
     loop {
@@ -199,7 +203,7 @@ fn claim(folder: &Path, run: &mut Run) -> io::Result<Journal> {
         if path.exists() || is_saved() {
             continue;
         }
-        match Journal::create(&path, run, false) {
+        match Journal::create(&path, run, shared, false) {
             // Another run of the same second has finished between the look and the claim.
             Ok(journal) if is_saved() => journal.discard(),
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
@@ -265,10 +269,15 @@ fn write(data: &impl Serialize, path: &Path) -> io::Result<()> {
 
 /// Reads a results file of any version, or a journal.
 pub fn load(path: &Path) -> Result<Run> {
+    load_into(&mut Pool::default(), path)
+}
+
+/// The same for one of several runs that are held together.
+fn load_into(pool: &mut Pool, path: &Path) -> Result<Run> {
     let mut run = if path.extension().is_some_and(|extension| extension == journal::EXTENSION) {
-        journal::recover(path)?
+        journal::recover(path, pool)?
     } else {
-        parse(&text::decode(&text::read_bytes(path, RESULTS_FILE_BYTES)?, path)?, path)?
+        parse(&text::decode(&text::read_bytes(path, RESULTS_FILE_BYTES)?, path)?, path, pool)?
     };
     run.meta.id = run.meta.id.or_else(|| Some(path.file_stem()?.to_string_lossy().into_owned()));
     Store::of_file(path)?.attach(&mut run);
@@ -284,28 +293,33 @@ pub fn load_runs(path: &Path) -> Result<Vec<Run>> {
     }
 }
 
-fn parse(json: &str, path: &Path) -> Result<Run> {
-    #[derive(Deserialize)]
-    struct Versioned {
-        schema_version: u32,
-    }
-    let parsed = serde_json::from_str::<Run>(json);
-    let version = match &parsed {
-        Ok(_) => SCHEMA_VERSION,
-        Err(_) => serde_json::from_str::<Versioned>(json).map_or(0, |file| file.schema_version),
-    };
-    if version > SCHEMA_VERSION {
+fn check_version(version: u32, path: &Path) -> Result<()> {
+    if version > SHARED_SCHEMA_VERSION {
         return Err(Error::input(format!(
-            "{} has results format {version}, and this caliper reads up to {SCHEMA_VERSION}",
+            "{} has results format {version}, and this caliper reads up to {SHARED_SCHEMA_VERSION}",
             host::shown(path)
         ))
         .hint("upgrade caliper"));
     }
+    Ok(())
+}
+
+fn parse(json: &str, path: &Path, pool: &mut Pool) -> Result<Run> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        schema_version: u32,
+    }
+    let parsed = serde_json::from_str::<SavedRun>(json);
+    let version = match &parsed {
+        Ok(saved) => saved.schema_version,
+        Err(_) => serde_json::from_str::<Versioned>(json).map_or(0, |file| file.schema_version),
+    };
+    check_version(version, path)?;
     if parsed.is_err() && experiment::is_experiment(path) {
         return Err(Error::input(format!("{} holds an experiment, not one run", host::shown(path)))
             .hint("name one of its runs; each has a `path` in that file"));
     }
-    let run = parsed.bad_input(format_args!("{} is not a results file", host::shown(path)))?;
+    let run = parsed.bad_input(format_args!("{} is not a results file", host::shown(path)))?.into_run(path, pool)?;
     if run.meta.k > 100 * crate::limits::ATTEMPTS {
         return Err(Error::input(format!("{} is not a results file: k is {}", host::shown(path), run.meta.k)));
     }

@@ -1,6 +1,6 @@
 //! Removes old runs, and then the kept files that no run refers to.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -9,7 +9,7 @@ use serde::Serialize;
 use walkdir::WalkDir;
 
 use super::files::HASH_PREFIX;
-use super::{Entry, History, Store, Summary, experiment};
+use super::{Entry, History, Store, Summary, experiment, shared};
 use crate::error::{Blamed, Error, Result};
 use crate::record::{Attempt, Labeller};
 use crate::sys::host;
@@ -79,13 +79,19 @@ impl Store {
         pruning.experiments.retain(|path| experiment::points_at_any(path, &pruning.runs));
 
         let all = files_in(&self.results()).into_iter().chain(entries.into_iter().map(|entry| entry.path));
-        let staying: HashSet<_> = all.filter(|path| !pruning.runs.contains(path)).collect();
+        let (parts, staying): (BTreeSet<_>, _) =
+            all.filter(|path| !pruning.runs.contains(path)).partition(|path| shared::is_part(path));
         let mut wanted = HashSet::new();
-        for path in staying {
-            wanted.extend(hashes_in(&fs::read(&path).cannot(format_args!("read {}", host::shown(&path)))?));
+        // The runs come first, since a part that they share keeps its files only if one of them refers to it.
+        for path in staying.into_iter().chain(parts) {
+            if shared::is_part(&path) && !wanted.contains(path.file_stem().unwrap_or_default().as_encoded_bytes()) {
+                pruning.files.push(path);
+            } else {
+                wanted.extend(hashes_in(&fs::read(&path).cannot(format_args!("read {}", host::shown(&path)))?));
+            }
         }
-        pruning.files = files_in(&self.files_folder());
-        pruning.files.retain(|path| !wanted.contains(path.file_name().unwrap_or_default().as_encoded_bytes()));
+        let is_wanted = |path: &PathBuf| wanted.contains(path.file_name().unwrap_or_default().as_encoded_bytes());
+        pruning.files.extend(files_in(&self.files_folder()).into_iter().filter(|path| !is_wanted(path)));
         pruning.bytes = pruning.paths().filter_map(|path| path.metadata().ok()).map(|file| file.len()).sum();
         Ok(pruning)
     }

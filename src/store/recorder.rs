@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::{Journal, Saved, Store};
+use super::{Journal, Saved, Shared, Store};
 use crate::error::{Blamed, Result};
 use crate::events::Events;
 use crate::limits::RESULTS_FILE_BYTES;
@@ -18,16 +18,22 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    pub fn open(store: &Store, mut run: Run) -> Result<Self> {
-        Ok(Self { journal: store.begin(&mut run)?, run: Mutex::new(run) })
+    pub fn open(store: &Store, run: Run) -> Result<Self> {
+        let shared = store.share(std::slice::from_ref(&run)).pop().flatten();
+        Self::begin(store, run, shared)
+    }
+
+    fn begin(store: &Store, mut run: Run, shared: Option<Shared>) -> Result<Self> {
+        Ok(Self { journal: store.begin(&mut run, shared.as_ref())?, run: Mutex::new(run) })
     }
 
     /// Opens the runs of an experiment. A spec's name means its latest run, so the arms with the skill
     /// as it stands get their ids last.
     pub fn open_all(store: &Store, runs: Vec<Run>) -> Result<Vec<Self>> {
-        let mut runs: Vec<_> = runs.into_iter().enumerate().collect();
-        runs.sort_by_key(|(_, run)| run.meta.is_base());
-        let opened = runs.into_iter().map(|(index, run)| Ok((index, Self::open(store, run)?)));
+        let shared = store.share(&runs);
+        let mut runs: Vec<_> = runs.into_iter().zip(shared).enumerate().collect();
+        runs.sort_by_key(|(_, (run, _))| run.meta.is_base());
+        let opened = runs.into_iter().map(|(index, (run, shared))| Ok((index, Self::begin(store, run, shared)?)));
         Ok(opened.collect::<Result<BTreeMap<_, _>>>()?.into_values().collect())
     }
 

@@ -40,6 +40,7 @@ mod review;
 mod sandbox;
 mod secrets;
 mod sections;
+mod shared;
 mod spending;
 mod stored;
 mod tune;
