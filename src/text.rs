@@ -96,6 +96,9 @@ pub fn without_log_commands(page: &str, escape: Escape) -> String {
     safe.replace("##[", bracket)
 }
 
+/// The most that the mark of a cut adds to a text.
+pub const CUT_MARK_BYTES: usize = 40;
+
 /// At most about `limit` bytes of `text`: its start and its end, with the cut marked.
 pub fn abridge(text: &str, limit: usize) -> Cow<'_, str> {
     if text.len() <= limit {
@@ -104,6 +107,21 @@ pub fn abridge(text: &str, limit: usize) -> Cow<'_, str> {
     let head = text.floor_char_boundary(limit / 2);
     let tail = text.ceil_char_boundary(text.len() - limit / 2);
     Cow::Owned(format!("{}\n[… {} bytes cut …]\n{}", &text[..head], tail - head, &text[tail..]))
+}
+
+/// The size to which the largest of `sizes` must be cut for all to fit in `budget`. What small ones do
+/// not need goes to the others.
+pub fn fair_share(sizes: impl IntoIterator<Item = usize>, mut budget: usize) -> usize {
+    let mut sizes: Vec<_> = sizes.into_iter().collect();
+    sizes.sort_unstable();
+    for (index, &size) in sizes.iter().enumerate() {
+        let share = budget / (sizes.len() - index);
+        if size > share {
+            return share;
+        }
+        budget -= size;
+    }
+    usize::MAX
 }
 
 /// The last `limit` bytes of `text`, where a failing program says why.
@@ -173,7 +191,22 @@ pub fn suggest(word: &str, known: &[&str], what: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+    use crate::testing;
+
+    proptest! {
+        #![proptest_config(testing::seeded())]
+
+        #[test]
+        fn a_fair_share_fits_and_wastes_nothing(sizes in prop::collection::vec(0..500_usize, 0..12), budget in 0..2000_usize) {
+            let total = |share: usize| sizes.iter().map(|size| share.min(*size)).sum::<usize>();
+            let share = fair_share(sizes.clone(), budget);
+            prop_assert!(total(share) <= budget);
+            prop_assert!(share == usize::MAX || total(share + 1) > budget);
+        }
+    }
 
     #[test]
     fn terminal_controls_are_spelled_out() {

@@ -10,7 +10,7 @@ use super::trace::Trace;
 use crate::backend::Image;
 use crate::limits::{EVIDENCE_BYTES, IMAGE_BYTES, IMAGE_PIXELS_A_SIDE, MIB};
 use crate::record::{ChangedFile, Detail, KeptFiles, Snapshot, TaskRecord};
-use crate::text;
+use crate::text::{self, fair_share};
 use crate::transcript::{self, Step};
 
 /// Starts the last line of what a `render` hook printed, if it failed.
@@ -48,21 +48,6 @@ pub struct ShownFile {
     /// One line, with its path and what happened to it.
     pub heading: String,
     pub text: String,
-}
-
-/// The size to which the largest of `sizes` must be cut for all to fit in `budget`. What small ones do
-/// not need goes to the others.
-pub(super) fn fair_share(sizes: impl IntoIterator<Item = usize>, mut budget: usize) -> usize {
-    let mut sizes: Vec<_> = sizes.into_iter().collect();
-    sizes.sort_unstable();
-    for (index, &size) in sizes.iter().enumerate() {
-        let share = budget / (sizes.len() - index);
-        if size > share {
-            return share;
-        }
-        budget -= size;
-    }
-    usize::MAX
 }
 
 impl Evidence {
@@ -186,22 +171,7 @@ impl Evidence {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-
     use super::*;
-    use crate::testing;
-
-    proptest! {
-        #![proptest_config(testing::seeded())]
-
-        #[test]
-        fn a_fair_share_fits_and_wastes_nothing(sizes in prop::collection::vec(0..500_usize, 0..12), budget in 0..2000_usize) {
-            let total = |share: usize| sizes.iter().map(|size| share.min(*size)).sum::<usize>();
-            let share = fair_share(sizes.clone(), budget);
-            prop_assert!(total(share) <= budget);
-            prop_assert!(share == usize::MAX || total(share + 1) > budget);
-        }
-    }
 
     #[test]
     fn a_quote_must_be_of_the_attempt_and_not_of_the_task() {

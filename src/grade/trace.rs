@@ -5,14 +5,11 @@
 
 use std::borrow::Cow;
 
-use super::evidence::fair_share;
-use crate::text;
+use crate::text::{self, CUT_MARK_BYTES, fair_share};
 use crate::transcript::{Planted, Step};
 
 /// Steps are left out, in the middle, sooner than be cut to less than this.
 const LEAST_BYTES_A_STEP: usize = 200;
-/// What the mark of a cut adds to a step.
-const CUT_MARK_BYTES: usize = 40;
 
 pub struct Trace<'a>(Vec<Line<'a>>);
 
