@@ -67,6 +67,20 @@ impl Call {
         json::strings_in(&self.input)
     }
 
+    /// Every string in the input, to be edited.
+    pub fn strings_mut(&mut self) -> Vec<&mut String> {
+        let (mut found, mut open) = (Vec::new(), vec![&mut self.input]);
+        while let Some(value) = open.pop() {
+            match value {
+                Value::String(text) => found.push(text),
+                Value::Array(items) => open.extend(items),
+                Value::Object(fields) => open.extend(fields.values_mut()),
+                _ => {}
+            }
+        }
+        found
+    }
+
     /// The input for people to read: a command line as it is, anything else as JSON.
     pub fn input_text(&self) -> Cow<'_, str> {
         self.command().map_or_else(|| self.input.to_string().into(), Cow::from)

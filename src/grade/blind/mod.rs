@@ -182,14 +182,8 @@ fn without_folder(text: &str) -> String {
 }
 
 fn without_folders(mut call: Call) -> Call {
-    let mut open = vec![&mut call.input];
-    while let Some(value) = open.pop() {
-        match value {
-            serde_json::Value::String(text) => *text = without_folder(text),
-            serde_json::Value::Array(items) => open.extend(items),
-            serde_json::Value::Object(fields) => open.extend(fields.values_mut()),
-            _ => {}
-        }
+    for text in call.strings_mut() {
+        *text = without_folder(text);
     }
     call
 }
