@@ -12,7 +12,6 @@ SKILLS, TASKS, ARMS, K = 50, 6, 2, 3
 ATTEMPTS = SKILLS * TASKS * ARMS * K
 FILE_BYTES = 5_000
 ROUNDS = 3
-NAMES = [f"skill-{number:02}" for number in range(SKILLS)]
 
 
 @dataclass
@@ -22,45 +21,49 @@ class Measured:
     copies: int
 
 
+def skill_names(count: int) -> list[str]:
+    return [f"skill-{number:02}" for number in range(count)]
+
+
 def mark(name: str) -> str:
     """A sentence that only this skill's text holds."""
     return f"These are the words of {name} alone."
 
 
-def write_collection(project: Project, file_bytes: int) -> None:
+def write_collection(project: Project, names: list[str], file_bytes: int, tasks: int) -> None:
     """Each skill is a SKILL.md and a reference file of that size, and has a spec beside them."""
     line = "Do this step with care, and check what it gave before going on to the next one.\n"
     filler = line * (file_bytes // len(line))
-    for name in NAMES:
+    for name in names:
         folder = project.folder / "collection" / name
         folder.mkdir(parents=True)
         front = f"---\nname: {name}\ndescription: Use for the work that {name} knows.\n---\n"
         (folder / "SKILL.md").write_text(f"{front}{mark(name)}\n{filler}")
         (folder / "reference.md").write_text(f"More on {name}.\n{filler}")
         task = f"prompt: Greet Dana as {name} would., activates: [], checks: [output: Ahoy]"
-        tasks = "".join(f"  - {{name: task {number}, {task}}}\n" for number in range(TASKS))
-        (folder / f"{name}.eval.yaml").write_text(f"skills: [.]\ntasks:\n{tasks}")
+        entries = "".join(f"  - {{name: task {number}, {task}}}\n" for number in range(tasks))
+        (folder / f"{name}.eval.yaml").write_text(f"skills: [.]\ntasks:\n{entries}")
 
 
-def instant_agent(project: Project) -> None:
+def instant_agent(project: Project, names: list[str]) -> None:
     events = [
-        {"type": "system", "subtype": "init", "model": "instant", "skills": NAMES},
+        {"type": "system", "subtype": "init", "model": "instant", "skills": names},
         {"type": "result", "result": "Ahoy Dana!", "usage": {"input_tokens": 90, "output_tokens": 10}},
     ]
-    (project.root / "bin/transcript").write_text("".join(json.dumps(event) + "\n" for event in events))
-    project.claude_is('[ "$1" != --version ] || exec echo 1.0\nexec cat "${0%/*}/transcript"')
+    project.claude_prints(events)
 
 
 def measure(file_bytes: int) -> Measured:
     with scratch_project() as project:
-        instant_agent(project)
-        write_collection(project, file_bytes)
+        names = skill_names(SKILLS)
+        instant_agent(project, names)
+        write_collection(project, names, file_bytes, TASKS)
         args = f"run collection --neighbours all --control --k {K} --min-score 1 --output all.json"
         _, cpu, memory = metered(project, args)
         if (paid := json.loads((project.folder / "all.json").read_text())["paid"]["attempts"]) != ATTEMPTS:
             raise RuntimeError(f"{paid} attempts were made, not {ATTEMPTS}")
         saved = (path for path in (project.folder / ".caliper").rglob("*") if path.is_file())
-        return Measured(cpu / ATTEMPTS, memory, sum(path.read_text().count(mark(NAMES[0])) for path in saved))
+        return Measured(cpu / ATTEMPTS, memory, sum(path.read_text().count(mark(names[0])) for path in saved))
 
 
 def whole_collection() -> Iterator[Row]:

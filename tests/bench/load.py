@@ -1,6 +1,5 @@
 """Many attempts and many runs, from an agent that answers at once."""
 
-import json
 import statistics
 import time
 from collections.abc import Iterator
@@ -19,7 +18,7 @@ def instant_agent(project: Project) -> None:
     """Stands in for Claude Code, and prints the same transcript every time."""
     line = "A line that some command printed, about as long as one of a log or of a source file.\n"
 
-    def transcript(lines: int) -> str:
+    def transcript(lines: int) -> list[object]:
         events: list[object] = [{"type": "system", "subtype": "init", "model": "instant", "skills": ["greeter"]}]
         for number in range(TOOL_CALLS):
             call = {
@@ -32,10 +31,9 @@ def instant_agent(project: Project) -> None:
             events.append({"type": "assistant", "message": {"model": "instant", "content": [call]}})
             events.append({"type": "user", "message": {"content": [result]}})
         events.append({"type": "result", "result": "Ahoy Dana!", "usage": {"input_tokens": 90, "output_tokens": 10}})
-        return "".join(json.dumps(event) + "\n" for event in events)
+        return events
 
-    (project.root / "bin/transcript").write_text(transcript(TRANSCRIPT_BYTES // TOOL_CALLS // len(line) + 1))
-    project.claude_is('[ "$1" != --version ] || exec echo 1.0\nexec cat "${0%/*}/transcript"')
+    project.claude_prints(transcript(TRANSCRIPT_BYTES // TOOL_CALLS // len(line) + 1))
 
 
 def proportional_size(pid: int) -> int:

@@ -1,5 +1,6 @@
 """A scratch project, and what a command costs in it."""
 
+import json
 import os
 import shutil
 import statistics
@@ -58,6 +59,11 @@ class Project:
         path.write_text(f"#!/bin/sh\n{script}\n")
         path.chmod(0o755)
         return path
+
+    def claude_prints(self, events: Sequence[object]) -> None:
+        """Stands in for Claude Code, and prints the same events every time."""
+        (self.root / "bin/transcript").write_text("".join(json.dumps(event) + "\n" for event in events))
+        self.claude_is('[ "$1" != --version ] || exec echo 1.0\nexec cat "${0%/*}/transcript"')
 
     def spec(self, tasks: int, check: str) -> None:
         entries = "".join(f"  - {{name: task {number}, prompt: Greet Dana., {check}}}\n" for number in range(tasks))
