@@ -55,6 +55,8 @@ pub enum Step {
     Return(Return),
     /// The CLI put this skill's text in front of the model with no tool call, as for `/name`.
     Injected(String),
+    /// Says in words what caliper has cut from a transcript that was too long.
+    Cut(String),
 }
 
 impl Call {
@@ -120,7 +122,7 @@ impl Step {
 
     pub fn redact(&mut self, redactor: &Redactor) {
         match self {
-            Self::User(text) | Self::Assistant(text) | Self::Injected(text) => redactor.clean(text),
+            Self::User(text) | Self::Assistant(text) | Self::Injected(text) | Self::Cut(text) => redactor.clean(text),
             Self::Call(call) => redactor.clean_json(&mut call.input),
             Self::Return(result) => redactor.clean(&mut result.output),
         }
@@ -219,6 +221,7 @@ impl Step {
         match self {
             Self::User(text) => turn("user", text.into()),
             Self::Assistant(text) => turn("assistant", text.into()),
+            Self::Cut(what) => turn("cut", what.into()),
             Self::Injected(skill) => {
                 Turn { injected_skill: Some(skill.into()), ..turn("user", format!("[skill: {skill}]").into()) }
             }
@@ -251,6 +254,7 @@ impl From<Turn<'_>> for Step {
         match (&*turn.role, turn.injected_skill) {
             (_, Some(skill)) => Self::Injected(skill.into_owned()),
             ("user", _) => Self::User(turn.content.into_owned()),
+            ("cut", _) => Self::Cut(turn.content.into_owned()),
             ("tool_use", _) => Self::Call(Call {
                 id,
                 name: turn.tool_name.unwrap_or_default().into_owned(),

@@ -67,9 +67,19 @@ pub fn from_attempts(run: &Run) -> Vec<String> {
     let listing = (hidden > 1).then(|| {
         format!("the model may not see the whole description of {hidden} skills; `caliper doctor` shows which")
     });
+    let cut = run.attempts().filter(|attempt| attempt.cut_bytes.is_some()).count();
+    let cut = (cut > 0).then(|| {
+        format!(
+            "in {}, the transcript was too long to save whole, and was cut after its checks",
+            text::count(cut, "attempt")
+        )
+    });
+    let partial = run.conversations.iter().flat_map(|it| &it.probes).filter(|probe| probe.evidence_cut).count();
+    let partial = (partial > 0)
+        .then(|| format!("at {}, some evidence was cut, so the judge did not see it", text::count(partial, "probe")));
     warnings
         .into_iter()
-        .chain([timeouts, uneven, gaps, listing])
+        .chain([timeouts, uneven, gaps, listing, cut, partial])
         .chain(doubts)
         .chain(conversations)
         .chain(handed)

@@ -195,7 +195,10 @@ impl<'a> Execution<'a> {
         self.record(handle);
     }
 
+    /// The attempt itself stays whole, for the judge. So does the saved copy while its assert has yet to read it.
     fn record(&self, handle: &Handle) {
-        handle.check_saved(self.recorder.record(self.index, self.attempt.clone()));
+        let attempt = &self.attempt;
+        let saved = if awaits_assert(attempt, self.services) { attempt.clone() } else { attempt.shortened() };
+        handle.check_saved(self.recorder.record(self.index, saved));
     }
 }

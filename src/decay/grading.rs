@@ -33,6 +33,8 @@ struct CheckpointAnswer {
     escape_hatch: bool,
     #[serde(default)]
     reasoning: String,
+    #[serde(skip)]
+    evidence_cut: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -57,8 +59,8 @@ impl Grader<'_> {
         let Graded { answer, spend, model, .. } = self.ask(handle, task, exchange, conversation.repeat).await;
         let probe = Probe { turn: exchange.turn, judge_model: model, judge_spend: spend, ..Probe::default() };
         match answer {
-            Ok(CheckpointAnswer { passed, escape_hatch, reasoning }) => {
-                (Probe { passed: Some(passed), escape_hatch, reasoning, ..probe }, None)
+            Ok(CheckpointAnswer { passed, escape_hatch, reasoning, evidence_cut }) => {
+                (Probe { passed: Some(passed), escape_hatch, reasoning, evidence_cut, ..probe }, None)
             }
             Err(why) => {
                 (Probe { reasoning: format!("the judge gave no verdict: {}", why.reason()), ..probe }, Some(why))
@@ -127,6 +129,7 @@ impl Grader<'_> {
         let mut graded = by_majority(each);
         if let Some(answer) = graded.answer.as_mut().ok().filter(|_| !gaps.is_empty()) {
             answer.reasoning += &format!(" (For the judge, {}.)", text::list(gaps));
+            answer.evidence_cut = true;
         }
         graded
     }

@@ -90,7 +90,9 @@ impl<'a> ScriptedUser<'a> {
         self.save(handle);
     }
 
-    fn save(&self, handle: &Handle) {
+    /// The judge has seen each turn by now, so a long one can be cut.
+    fn save(&mut self, handle: &Handle) {
+        self.exchanges.iter_mut().for_each(Exchange::shorten);
         let record = Conversation { turns: self.exchanges.clone().into(), ..self.record.clone() };
         handle.check_saved(self.recorder.record_conversation(self.index, record));
     }

@@ -63,6 +63,9 @@ impl Evidence {
         let steps = blindfold.as_ref().map_or(Cow::Borrowed(steps), |blindfold| blindfold.apply(steps).into());
         let inputs = transcript::calls(&steps).flat_map(|call| call.strings()).map(|(_, text)| text.to_owned());
         let mut evidence = Self { is_blind, inputs: inputs.collect(), ..Self::default() };
+        if let [Step::Cut(what), ..] = detail.steps() {
+            evidence.gaps.push(what.clone());
+        }
 
         let mut files: Vec<_> = detail.changed_files.iter().map(|file| (file, kept.whole_text(file))).collect();
         if let Some(blindfold) = &blindfold {

@@ -41,6 +41,7 @@ impl<'a> Trace<'a> {
             Step::User(text) => Line::new("user", text),
             Step::Assistant(text) => Line::new("agent", text),
             Step::Injected(skill) => Line::new("skill invoked", skill),
+            Step::Cut(what) => Line::new("cut", what),
             Step::Call(call) => Line::new(&format!("call {}", call.name), call.input_text()),
             Step::Return(result) => Line::new(if result.failed { "failed" } else { "result" }, &result.output),
         };

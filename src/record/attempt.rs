@@ -56,6 +56,8 @@ pub struct Attempt {
     pub retries: u32,
     /// Under `--keep-workspace`.
     pub workspace: Option<PathBuf>,
+    /// About how much of the transcript and the answer was not saved, if they were too long.
+    pub cut_bytes: Option<usize>,
     pub body: Body,
 }
 

@@ -220,6 +220,9 @@ pub struct Probe {
     pub context_tokens: Option<u64>,
     pub judge_model: Option<String>,
     pub judge_spend: Spend,
+    /// Whether the judge saw only part of the turn. `reasoning` then ends by saying what was cut.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub evidence_cut: bool,
 }
 
 impl Probe {

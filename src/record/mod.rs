@@ -7,6 +7,7 @@ mod files;
 mod label;
 mod outcome;
 mod run;
+pub mod shorten;
 mod snapshot;
 pub mod tuning;
 mod turns;

@@ -66,6 +66,9 @@ fn suites(run: &Run, name: &str) -> Vec<TestSuite> {
             let (name, outcome) = (format!("{} #{}", task.task_name, attempt.number), attempt.outcome);
             if !task.is_probe() {
                 let mut case = case(&name, outcome.success(), &outcome.to_string(), &evidence::on_success(attempt));
+                if let Some(bytes) = attempt.cut_bytes {
+                    case.set_system_out(format!("about {bytes} bytes of the transcript were cut when it was saved"));
+                }
                 case.set_time(Duration::try_from_secs_f64(attempt.duration_seconds).unwrap_or_default());
                 success.push(case);
             }

@@ -268,6 +268,8 @@ struct SavedAttempt {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     conversation: Option<Box<TurnLog>>,
     workspace: Option<PathBuf>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    cut_bytes: Option<usize>,
     #[serde(flatten)]
     detail: Arc<Detail>,
     #[serde(skip_deserializing)]
@@ -316,6 +318,7 @@ impl Serialize for Attempt {
             obstacle: attempt.obstacle,
             conversation: attempt.conversation,
             workspace: attempt.workspace,
+            cut_bytes: attempt.cut_bytes,
             detail: attempt.body.get().map_err(S::Error::custom)?,
             passed: attempt.outcome == Outcome::Pass,
             cheated: attempt.outcome == Outcome::Cheat,
@@ -372,6 +375,7 @@ impl<'de> Deserialize<'de> for Attempt {
             spend: saved.spend,
             retries: saved.retries,
             workspace: saved.workspace,
+            cut_bytes: saved.cut_bytes,
             body: Body::Held(saved.detail),
         })
     }

@@ -24,6 +24,7 @@ mod init;
 mod judges;
 mod kept;
 mod login;
+mod long_transcripts;
 mod machine;
 mod mocks;
 mod outcomes;

@@ -92,7 +92,7 @@ impl<'a> Blindfold<'a> {
         for step in steps {
             match step {
                 Step::Injected(_) => {}
-                Step::User(_) => kept.push(step.clone()),
+                Step::User(_) | Step::Cut(_) => kept.push(step.clone()),
                 Step::Assistant(said) => kept.extend(without_announcements(said, &names).map(Step::Assistant)),
                 Step::Call(call) => {
                     let output = exchanges.next().and_then(|(_, result)| result).map_or("", |result| &result.output);

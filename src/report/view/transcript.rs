@@ -11,6 +11,7 @@ pub fn passages(prompt: Option<&str>, steps: &[Step], answer: &str, depth: Depth
         Step::User(text) => Passage::by_user("user", text),
         Step::Assistant(text) => Passage::by_agent(text),
         Step::Injected(skill) => Passage::new("invoked", skill),
+        Step::Cut(what) => Passage::new("cut", what),
         Step::Call(call) => Passage::new(text::excerpt(&call.name, 40), call.input_text()),
         Step::Return(result) => Passage::new(if result.failed { "↳ failed" } else { "↳ result" }, &result.output),
     };
