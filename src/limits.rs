@@ -15,6 +15,8 @@ pub const BUNDLE_BYTES: u64 = 200 * MIB;
 pub const TURN_OUTPUT_BYTES: u64 = 64 * MIB;
 /// What is saved of one attempt's transcript and answer, or of one turn of `decay`.
 pub const TRANSCRIPT_BYTES: usize = 2 * MIB as usize;
+/// All the transcripts in one report.
+pub const PAGE_TRANSCRIPTS_BYTES: usize = 32 * MIB as usize;
 pub const RESULTS_FILE_BYTES: u64 = 2048 * MIB;
 /// One file that an attempt made, or the text of one document.
 pub const KEPT_FILE_BYTES: u64 = 20 * MIB;

@@ -61,6 +61,17 @@ fn of_very_many_steps_the_first_and_the_last_are_saved() {
 }
 
 #[test]
+fn a_long_transcript_that_was_saved_whole_is_cut_in_a_page_alone() {
+    let mut project = Project::new();
+    let mut run = project.tasks(&["prompt: say bad, checks: [output: good]"]).run("").json();
+    let step = json!({ "role": "assistant", "content": "x".repeat(40_000) });
+    run["task_results"][0]["attempts"][0]["transcript"] = vec![step; 100].into();
+    project.write("old.json", run.to_string());
+    assert!(project.caliper("report old.json -f html").says("were cut to fit this report").out.len() < 3 * MIB);
+    assert!(project.caliper("report old.json -f json").never_says("bytes cut").out.len() > 4_000_000);
+}
+
+#[test]
 fn a_long_turn_of_decay_is_cut_too() {
     let mut project = long_winded();
     project.write("plan.json", json!({ "rubric": ["Is good"], "follow_ups": ["say good"] }).to_string());

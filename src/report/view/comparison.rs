@@ -2,6 +2,7 @@
 
 use similar::TextDiff;
 
+use super::transcript::Extent;
 use super::{decay, figures, items, transcript, verdict};
 use crate::analysis::compare::{Comparison, Drift, Matched, TurnPair};
 use crate::analysis::scores::Totals;
@@ -59,16 +60,16 @@ pub fn document(comparison: &Comparison, [a, b]: [&Run; 2], depth: Depth) -> Doc
         document.section(format!("Changes to {}", drift.name), diff(drift));
     }
     if depth == Depth::Everything {
-        let mut entries = Vec::new();
+        let (extent, mut entries) = (Extent::of([a, b], |_| true, depth), Vec::new());
         for (key, (run, label)) in [(a, before), (b, after)].into_iter().enumerate() {
             if let Some(decay) = &run.decay {
                 document.section(label, Block::Curve(decay::curve(run, decay)));
             }
             let prefix = format!("{label}: ");
             entries.extend(
-                transcript::attempts(run, key, &prefix, depth, |_| true)
+                transcript::attempts(run, key, &prefix, extent, |_| true)
                     .into_iter()
-                    .chain(decay::transcripts(run, &prefix, depth)),
+                    .chain(decay::transcripts(run, &prefix, extent)),
             );
         }
         document.section("Transcripts", Block::Transcripts(entries));

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::transcript::Extent;
 use super::{figures, transcript, usage};
 use crate::analysis::compare::{self, TurnPair, Verdict};
 use crate::analysis::curve::{self, Compaction, Point};
@@ -28,7 +29,8 @@ pub fn document(run: &Run, decay: &Decay, depth: Depth) -> Document {
     worst(run, depth).into_iter().for_each(|entry| document.section("The worst failure", Block::Entries(vec![entry])));
     usage::add(run, &mut document);
     if depth == Depth::Everything {
-        document.section("Transcripts", Block::Transcripts(transcripts(run, "", depth)));
+        let extent = Extent::of([run], |_| true, depth);
+        document.section("Transcripts", Block::Transcripts(transcripts(run, "", extent)));
     }
     document
 }
@@ -203,7 +205,7 @@ fn worst(run: &Run, depth: Depth) -> Option<Entry> {
     let exchange = exchanges.iter().find(|exchange| exchange.turn == probe.turn)?;
     let steps =
         &exchange.transcript[exchange.transcript.len().saturating_sub(if depth == Depth::Summary { 5 } else { 20 })..];
-    let mut passages = transcript::passages(Some(&exchange.prompt), steps, &exchange.output, Depth::Summary);
+    let mut passages = transcript::passages(Some(&exchange.prompt), steps, &exchange.output, Extent::SUMMARY);
     passages.push(Passage::new("judge", verdict(probe)));
     Some(Entry {
         title: mark(probe) + format!(" {}, turn {}", conversation.name(), probe.turn),
@@ -214,7 +216,7 @@ fn worst(run: &Run, depth: Depth) -> Option<Entry> {
 }
 
 /// Every conversation of `run`, each title after `prefix`.
-pub fn transcripts(run: &Run, prefix: &str, depth: Depth) -> Vec<Entry> {
+pub fn transcripts(run: &Run, prefix: &str, extent: Extent) -> Vec<Entry> {
     let entry = |conversation: &Conversation| {
         let mut passages = Vec::new();
         let exchanges = conversation.turns.exchanges.get().unwrap_or_else(|cause| {
@@ -223,7 +225,7 @@ pub fn transcripts(run: &Run, prefix: &str, depth: Depth) -> Vec<Entry> {
         });
         for exchange in exchanges.iter() {
             passages.push(Passage::by_user(format!("turn {}", exchange.turn), &exchange.prompt));
-            passages.extend(transcript::passages(None, &exchange.transcript, &exchange.output, depth));
+            passages.extend(transcript::passages(None, &exchange.transcript, &exchange.output, extent));
             passages.extend(exchange.compacted.then(|| Passage::new("context", "compacted")));
             let probe = conversation.probe(exchange.turn).filter(|_| exchange.kind == TurnKind::Probe);
             passages.extend(probe.map(|probe| Passage::new("judge", verdict(probe))));

@@ -2,6 +2,7 @@
 
 use indexmap::IndexSet;
 
+use super::transcript::Extent;
 use super::{comparison, decay, experiment, verdict};
 use crate::analysis::experiment::{Findings, arm_name, spec_name};
 use crate::report::document::{Block, Depth, Document, Tone};
@@ -38,8 +39,9 @@ pub fn document(findings: &Findings, depth: Depth) -> Document {
     first.decay.iter().for_each(|test| decay::add_rubric(test, &mut document));
     document.add(experiment::paid(findings));
     if depth == Depth::Everything {
+        let extent = Extent::of(runs, |_| true, depth);
         let entries =
-            runs.iter().flat_map(|run| decay::transcripts(run, &format!("{}: ", arm_name(&run.meta, runs)), depth));
+            runs.iter().flat_map(|run| decay::transcripts(run, &format!("{}: ", arm_name(&run.meta, runs)), extent));
         document.section("Transcripts", Block::Transcripts(entries.collect()));
     }
     document

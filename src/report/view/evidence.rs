@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::transcript::Extent;
 use super::{diagnosis, figures, judge};
 use crate::record::{Attempt, Detail, Finding, Outcome, Run, TaskRecord};
 use crate::report::document::{Depth, Entry, Passage, Tone};
@@ -87,7 +88,7 @@ fn failed_calls(steps: &[Step]) -> Vec<Passage> {
 
 /// What the user and the agent said to each other. A summary has only the two ends of a long conversation.
 fn dialogue(task: &TaskRecord, attempt: &Attempt, detail: &Detail, depth: Depth) -> Vec<Passage> {
-    let mut lines = super::transcript::of_attempt(task, attempt, detail, Depth::Summary);
+    let mut lines = super::transcript::of_attempt(task, attempt, detail, Extent::SUMMARY);
     let ending = lines.pop();
     lines.retain(|line| line.speaker.is_some());
     if depth == Depth::Summary {

@@ -2,6 +2,7 @@
 
 use indexmap::IndexSet;
 
+use super::transcript::Extent;
 use super::{comparison, figures, items, next_steps, run, transcript, verdict};
 use crate::analysis::compare::{Comparison, Measure, Standing, Verdict};
 use crate::analysis::experiment::{self, Contrast, Findings, Group, Paid};
@@ -86,12 +87,12 @@ pub fn add_failures(findings: &Findings, depth: Depth, document: &mut Document) 
 fn add_transcripts(findings: &Findings, document: &mut Document) {
     let is_shown =
         |attempt: &Attempt| attempt.is_failure() || attempt.body.get().is_ok_and(|it| !it.changed_files.is_empty());
-    let mut entries = Vec::new();
+    let (extent, mut entries) = (Extent::of(findings.runs, is_shown, Depth::Everything), Vec::new());
     let contrasts = || findings.groups.iter().flat_map(|group| &group.contrasts);
     let is_copy = |run: &Run| contrasts().any(|contrast| contrast.is_identical && std::ptr::eq(contrast.run, run));
     for (key, run) in findings.runs.iter().enumerate().filter(|(_, run)| !is_copy(run)) {
         let prefix = format!("{}: ", experiment::arm_name(&run.meta, findings.runs));
-        entries.extend(transcript::attempts(run, key, &prefix, Depth::Everything, is_shown));
+        entries.extend(transcript::attempts(run, key, &prefix, extent, is_shown));
     }
     if !entries.is_empty() {
         document.section("Attempts that failed or made files", Block::Transcripts(entries));

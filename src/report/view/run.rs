@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::transcript::Extent;
 use super::{diagnosis, evidence, figures, files, judge, review, transcript, usage};
 use crate::analysis::activation::{self, Loads, MatrixRow, SkillRow};
 use crate::analysis::items::{Credit, Item};
@@ -61,7 +62,8 @@ pub fn document(run: &Run, depth: Depth) -> Document {
         idle_passes(run, &mut document);
     }
     if depth > Depth::Summary {
-        document.section("Attempts", Block::Transcripts(transcript::attempts(run, 0, "", depth, |_| true)));
+        let extent = Extent::of([run], |_| true, depth);
+        document.section("Attempts", Block::Transcripts(transcript::attempts(run, 0, "", extent, |_| true)));
     }
     document
 }

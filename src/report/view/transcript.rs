@@ -1,12 +1,46 @@
 //! What an agent said and did, step by step.
 
 use super::{evidence, figures, files, judge};
-use crate::record::{Attempt, Detail, OpenedBy, Run, TaskRecord};
+use crate::limits::{PAGE_TRANSCRIPTS_BYTES, TRANSCRIPT_BYTES};
+use crate::record::{Attempt, Detail, OpenedBy, Run, TaskRecord, shorten};
 use crate::report::document::{Depth, Entry, Link, Passage, Speaker, Tone};
 use crate::text;
 use crate::transcript::Step;
 
-pub fn passages(prompt: Option<&str>, steps: &[Step], answer: &str, depth: Depth) -> Vec<Passage> {
+/// However many transcripts a report has, each keeps this much.
+const LEAST_ROOM: usize = 20_000;
+
+/// How much of each transcript a report shows.
+#[derive(Clone, Copy)]
+pub struct Extent {
+    pub depth: Depth,
+    /// The bytes that one transcript may take.
+    room: usize,
+}
+
+impl Extent {
+    /// For a report that only quotes from transcripts.
+    pub const SUMMARY: Self = Self { depth: Depth::Summary, room: TRANSCRIPT_BYTES };
+
+    /// For a report of the conversations of `runs`, and of their attempts that are `wanted`.
+    pub fn of<'a>(runs: impl IntoIterator<Item = &'a Run>, wanted: fn(&Attempt) -> bool, depth: Depth) -> Self {
+        let mut sizes = Vec::new();
+        for run in runs {
+            for detail in run.attempts().filter(|attempt| wanted(attempt)).flat_map(|attempt| attempt.body.get()) {
+                sizes.push(shorten::size(detail.steps(), &detail.output));
+            }
+            for exchanges in run.conversations.iter().flat_map(|conversation| conversation.turns.exchanges.get()) {
+                sizes.extend(exchanges.iter().map(|turn| shorten::size(&turn.transcript, &turn.output)));
+            }
+        }
+        Self { depth, room: text::fair_share(sizes, PAGE_TRANSCRIPTS_BYTES).clamp(LEAST_ROOM, TRANSCRIPT_BYTES) }
+    }
+}
+
+pub fn passages(prompt: Option<&str>, steps: &[Step], answer: &str, extent: Extent) -> Vec<Passage> {
+    let short =
+        shorten::shorten(steps, answer, extent.room, "to fit this report; --format json has all that was saved");
+    let (steps, answer) = short.as_ref().map_or((steps, answer), |short| (&short.steps, &short.answer));
     let step = |step: &Step| match step {
         Step::User(text) => Passage::by_user("user", text),
         Step::Assistant(text) => Passage::by_agent(text),
@@ -20,14 +54,14 @@ pub fn passages(prompt: Option<&str>, steps: &[Step], answer: &str, depth: Depth
     if !answer.is_empty() && passages.last().is_none_or(|last| last.text != answer) {
         passages.push(Passage::by_agent(answer));
     }
-    let limit = if depth == Depth::Everything { 50_000 } else { 1000 };
+    let limit = if extent.depth == Depth::Everything { 50_000 } else { 1000 };
     passages.iter_mut().for_each(|passage| passage.text = text::abridge(&passage.text, limit).into_owned());
     passages
 }
 
 /// The same for an attempt. A conversation has its turns numbered, and closes with why it ended.
-pub fn of_attempt(task: &TaskRecord, attempt: &Attempt, detail: &Detail, depth: Depth) -> Vec<Passage> {
-    let mut passages = passages(task.prompt.as_deref(), detail.steps(), &detail.output, depth);
+pub fn of_attempt(task: &TaskRecord, attempt: &Attempt, detail: &Detail, extent: Extent) -> Vec<Passage> {
+    let mut passages = passages(task.prompt.as_deref(), detail.steps(), &detail.output, extent);
     let Some(log) = &attempt.conversation else { return passages };
     let openings = passages.iter_mut().filter(|passage| passage.speaker == Some(Speaker::User));
     for (opening, facts) in openings.zip(&log.turns) {
@@ -53,14 +87,14 @@ pub fn links(key: usize, index: usize, task: &TaskRecord, wanted: fn(&Attempt) -
 }
 
 /// The attempts of `run` that are `wanted`, each title after `prefix`. `key` is as for [`links`].
-pub fn attempts(run: &Run, key: usize, prefix: &str, depth: Depth, wanted: fn(&Attempt) -> bool) -> Vec<Entry> {
+pub fn attempts(run: &Run, key: usize, prefix: &str, extent: Extent, wanted: fn(&Attempt) -> bool) -> Vec<Entry> {
     let entry = |index: usize, task: &TaskRecord, attempt: &Attempt| {
         let mut passages = match attempt.body.get() {
             Ok(detail) => {
-                let mut passages = of_attempt(task, attempt, &detail, depth);
+                let mut passages = of_attempt(task, attempt, &detail, extent);
                 let rendering = Some(text::abridge(&detail.render_output, 2000)).filter(|said| !said.is_empty());
                 passages.extend(rendering.map(|said| Passage::new("render", said)));
-                passages.extend(files::passages(&detail.changed_files, &run.files, depth));
+                passages.extend(files::passages(&detail.changed_files, &run.files, extent.depth));
                 passages
             }
             Err(cause) => vec![Passage::new("error", format!("cannot read the transcript: {cause}"))],
