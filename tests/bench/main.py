@@ -6,6 +6,7 @@ import attempts
 import collection
 import commands
 import conversations
+import growth
 import load
 import peer
 
@@ -16,6 +17,8 @@ MEASURES = {
     "waiting": attempts.cpu_while_waiting,
     "load": load.many_attempts,
     "collection": collection.whole_collection,
+    "neighbours": growth.large_collection,
+    "transcripts": growth.long_transcripts,
     "conversations": conversations.long_conversations,
     "history": load.long_history,
 }
