@@ -76,8 +76,10 @@ async fn check_script(script: &Path, spec_folder: &Path) -> Result<()> {
             Ok(())
         };
     };
-    if ["sh", "bash", "dash", "zsh"].iter().any(|shell| interpreter.ends_with(shell)) {
-        let command = Command::new(interpreter, spec_folder).args([Path::new("-n"), script]);
+    // The shell is the user's own, since a spec may bring a program of that name, and a dry run comes here too.
+    let name = ["sh", "bash", "dash", "zsh"].into_iter().find(|shell| interpreter.ends_with(shell));
+    if let Some(shell) = name.and_then(|name| which::which(name).ok()) {
+        let command = Command::new(host::absolute(&shell), spec_folder).args([Path::new("-n"), script]);
         let output = command.output("", TIME_LIMIT).await.cannot("run the shell")?;
         if !output.succeeded() {
             return Err(Error::input(format!("the assert {shown} has a syntax error: {}", output.merged())));

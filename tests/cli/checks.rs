@@ -134,3 +134,13 @@ fn a_search_that_gives_up_on_a_call_gives_no_verdict() {
     let tasks = checks.map(|check| format!("prompt: shell {} rm, checks: [{{{check}}}]", "a".repeat(60)));
     project.tasks(&tasks.each_ref().map(String::as_str)).run("").outcomes("judge_error | judge_error | judge_error");
 }
+
+#[test]
+fn a_dry_run_does_not_start_a_shell_that_the_spec_brings() {
+    let mut project = Project::new();
+    let (shell, mark) = (project.path("bash"), project.path("was-run"));
+    project.executable("bash", &format!("touch '{}'", mark.display())).executable("check", "");
+    project.write("check", format!("#!{}\ntrue\n", shell.display()));
+    project.tasks(&["prompt: Hi, assert: ./check"]).run("--dry-run").exits(0);
+    assert!(!mark.exists());
+}
