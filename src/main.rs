@@ -5,6 +5,7 @@ mod analysis;
 mod attempt;
 mod backend;
 mod cli;
+mod code;
 mod decay;
 mod diagnostic;
 mod digest;

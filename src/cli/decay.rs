@@ -13,6 +13,7 @@ use crate::decay::{Prepared, script, subject};
 use crate::error::{Error, Result};
 use crate::events::Events;
 use crate::plan::Options;
+use crate::plan::code_list::CodeList;
 use crate::plan::collection::{self, Collection, Neighbours};
 use crate::plan::loader::Loader;
 use crate::plan::suite::Suite;
@@ -269,7 +270,8 @@ impl Args {
         let (store, progress) = (Store::discover()?, Progress::default());
         let prepared = signals.unless_stopped(self.prepare(&store, progress.events(), signals)).await?;
         if self.dry_run {
-            return self.style.print_forecasts(prepared.forecasts(&store)).map(|()| Status::Done);
+            let executes = CodeList::of_experiments(&[&prepared.test.experiment]);
+            return self.style.print_forecasts(prepared.forecasts(&store), &executes).map(|()| Status::Done);
         } else if self.plan_only {
             output::note(&format!("The plan is in {}", host::shown(&self.out.join(PLAN))));
             return Ok(Status::Done);

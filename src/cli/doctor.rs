@@ -8,9 +8,10 @@ use crate::analysis::gate::Ruling;
 use crate::backend::{self, Engine};
 use crate::doctor;
 use crate::error::{Error, Result};
+use crate::plan::code_list::CodeList;
 use crate::plan::collection::{Collection, Neighbours};
 use crate::report::progress::Progress;
-use crate::report::view;
+use crate::report::{Depth, view};
 use crate::store::Store;
 use crate::sys::workspace::isolation::Choice;
 
@@ -32,17 +33,21 @@ pub struct Args {
     /// How to print the findings
     #[arg(short, long, value_enum, default_value_t)]
     format: PlainFormat,
+    /// List all the code that a run would execute, in full
+    #[arg(short, long)]
+    verbose: bool,
 }
 
 impl Args {
-    /// All the skills together, as a user of the whole collection would have them.
-    async fn installation(&self) -> Result<Installation> {
+    /// All the skills together, as a user of the whole collection would have them, and what a run could execute.
+    async fn installation(&self) -> Result<(Installation, CodeList)> {
         let mut collection = Collection::read_for_skills(&self.paths).await;
         collection.add_neighbours(&self.neighbours)?;
         let installation = collection.everything();
         let checked = collection.finish();
         output::show(&collection.problems);
-        checked.map(|()| installation)
+        let executes = CodeList::of_collection(&collection.suites, &installation);
+        checked.map(|()| (installation, executes))
     }
 
     /// With no skills to show, no model is asked and nothing of a stranger's runs. So that much can do without a sandbox.
@@ -61,8 +66,10 @@ impl Args {
     pub async fn execute(&self, signals: &Signals) -> Result<Status> {
         let all = backend::ALL.map(|backend| Engine { backend, model: None });
         let engines = &flags::distinct(if self.model.is_empty() { &all[..] } else { &self.model });
+        let read = if self.paths.is_empty() { None } else { Some(signals.unless_stopped(self.installation()).await?) };
+        let (mut installation, executes) = read.unzip();
+        let executes = executes.unwrap_or_default();
         let examine = async {
-            let mut installation = if self.paths.is_empty() { None } else { Some(self.installation().await?) };
             let services = self.services(signals).await?;
             if let Some(installation) = &mut installation {
                 installation.sandbox =
@@ -71,8 +78,9 @@ impl Args {
             Ok((services.isolation(), doctor::examine(&services, engines, installation.as_ref()).await))
         };
         let (isolation, checkups) = signals.unless_stopped(examine).await?;
-        let data = serde_json::json!({ "isolation": isolation, "agents": checkups });
-        self.format.print(&data, || view::doctor::document(&checkups, isolation))?;
+        let data = serde_json::json!({ "isolation": isolation, "agents": checkups, "executes": executes });
+        let depth = if self.verbose { Depth::Verbose } else { Depth::Summary };
+        self.format.print(&data, || view::code_list::after(view::doctor::document(&checkups, isolation), &executes, depth))?;
 
         let seen = checkups.iter().flat_map(|checkup| checkup.skills.iter().map(move |skill| (checkup.backend, skill)));
         let invisible: Vec<_> =

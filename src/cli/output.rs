@@ -12,6 +12,7 @@ use crate::analysis::experiment::Findings;
 use crate::analysis::scores::Totals;
 use crate::diagnostic::{Problems, Severity};
 use crate::error::{Blamed, Error, Result};
+use crate::plan::code_list::CodeList;
 use crate::plan::forecast::{Forecast, Forecasts};
 use crate::record::Run;
 use crate::report::{Depth, Document, diagnostics, html, junit, markdown, progress, terminal, view};
@@ -107,12 +108,28 @@ impl Style {
     }
 
     /// Prints what `--dry-run` has found for each run.
-    pub fn print_forecasts(&self, forecasts: Vec<Forecast>) -> Result<()> {
+    pub fn print_forecasts(&self, forecasts: Vec<Forecast>, executes: &CodeList) -> Result<()> {
         if let [only] = &forecasts[..] {
-            return self.print(only, |_| view::forecast::document(only), None);
+            return self.print_dry_run(only, view::forecast::document, executes);
         }
-        let all = Forecasts::of(forecasts);
-        self.print(&all, |_| view::forecast::of_experiment(&all), None)
+        self.print_dry_run(&Forecasts::of(forecasts), view::forecast::of_experiment, executes)
+    }
+
+    /// Prints any `forecast`, and after it the code that the command would execute.
+    pub fn print_dry_run<T: Serialize>(
+        &self,
+        forecast: &T,
+        document: impl FnOnce(&T) -> Document,
+        executes: &CodeList,
+    ) -> Result<()> {
+        #[derive(Serialize)]
+        struct DryRun<'a, T> {
+            #[serde(flatten)]
+            forecast: &'a T,
+            executes: &'a CodeList,
+        }
+        let document = |depth| view::code_list::after(document(forecast), executes, depth);
+        self.print(&DryRun { forecast, executes }, document, None)
     }
 
     /// Prints the report of an experiment, to which `extend` may add.

@@ -9,6 +9,7 @@ use super::{Status, target};
 use crate::backend::Engine;
 use crate::error::{Error, Result};
 use crate::events::Events;
+use crate::plan::code_list::CodeList;
 use crate::plan::collection::{self, Collection, Neighbours};
 use crate::plan::forecast::Forecast;
 use crate::plan::loader::Loader;
@@ -253,12 +254,13 @@ impl Args {
     }
 
     fn forecast(&self, plan: Option<&Plan>, store: &Store) -> Result<()> {
-        let mut forecasts = Vec::new();
+        let (mut forecasts, mut executes) = (Vec::new(), CodeList::default());
         if let Some(Plan { experiment, runs, .. }) = plan {
             let arms = experiment.arms.iter().zip(runs);
             forecasts.extend(arms.map(|(arm, run)| Forecast::of(arm, run, store, experiment.options.workers)));
+            executes = CodeList::of_experiments(&[experiment]);
         }
-        self.style.print_forecasts(forecasts)
+        self.style.print_forecasts(forecasts, &executes)
     }
 
     pub async fn execute(&self, signals: &Signals) -> Result<Status> {

@@ -149,8 +149,8 @@ impl Args {
         let (store, progress) = (Store::discover()?, Progress::default());
         let mut tuner = signals.unless_stopped(self.tuner(&store, progress.events(), signals)).await?;
         if self.dry_run {
-            let forecast = signals.unless_stopped(tuner.forecast()).await?;
-            return self.style.print(&forecast, |_| view::tune::of_forecast(&forecast), None).map(|()| Status::Done);
+            let (forecast, executes) = signals.unless_stopped(tuner.forecast()).await?;
+            return self.style.print_dry_run(&forecast, view::tune::of_forecast, &executes).map(|()| Status::Done);
         }
         let (search, ended) = tuner.run().await;
         drop(progress);

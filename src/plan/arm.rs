@@ -42,6 +42,7 @@ pub struct Arm {
     pub forbidden: Forbidden,
     pub python: Option<PathBuf>,
     pub spec_folder: PathBuf,
+    pub spec_path: PathBuf,
     /// That of its asserts and `render`.
     pub script_sandbox: Option<Arc<Sandbox>>,
     /// The skills whose text its run holds. Many runs have the others, so the store keeps their text once.
@@ -149,6 +150,7 @@ impl<'a> ArmBuilder<'a> {
             python: spec.python.clone(),
             script_sandbox: spec.script_sandbox.clone(),
             spec_folder: suite.spec.folder.clone(),
+            spec_path: suite.spec.path.clone(),
             own_skills,
             installation,
             tasks,

@@ -7,6 +7,7 @@ mod against;
 mod arm;
 pub mod calls;
 pub mod changed;
+pub mod code_list;
 pub mod collection;
 mod conditions;
 mod experiment;

@@ -6,6 +6,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::manifest::{MANIFEST_FILE, Manifest};
+use crate::code;
 use crate::diagnostic::{Place, Problems, Source};
 use crate::rule::Rule;
 
@@ -24,9 +25,9 @@ pub fn check(manifest: &Manifest, problems: &mut Problems) {
                 .error(&Place::new(&source, 0..1), "the file has no `hooks`")
                 .hint(r#"write {"hooks": {"EVENT": […]}}"#);
         }
-        for command in commands(&file["hooks"]) {
+        for command in code::commands(&file["hooks"]) {
             // The script is the program, or what an interpreter is given first.
-            for (index, word) in shlex::split(command).unwrap_or_default().iter().take(2).enumerate() {
+            for (index, word) in shlex::split(&command).unwrap_or_default().iter().take(2).enumerate() {
                 let inside =
                     ["${CLAUDE_PLUGIN_ROOT}/", "$CLAUDE_PLUGIN_ROOT/"].iter().find_map(|root| word.strip_prefix(root));
                 let Some(script) = inside.filter(|script| !script.contains(['$', '*', ';', '&', '|'])) else {
@@ -41,15 +42,6 @@ pub fn check(manifest: &Manifest, problems: &mut Problems) {
                 }
             }
         }
-    }
-}
-
-/// Every `command`, however deep.
-fn commands(hooks: &Value) -> Vec<&str> {
-    match hooks {
-        Value::Array(items) => items.iter().flat_map(commands).collect(),
-        Value::Object(keys) => hooks["command"].as_str().into_iter().chain(keys.values().flat_map(commands)).collect(),
-        _ => Vec::new(),
     }
 }
 

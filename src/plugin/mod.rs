@@ -1,5 +1,6 @@
 //! A Claude Code plugin: skills that are shipped together with hooks, commands, agents and MCP servers.
 
+mod code;
 mod files;
 mod hooks;
 pub mod manifest;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
+use crate::code::Code;
 use crate::diagnostic::{Place, Problems};
 use crate::mcp::Servers;
 use crate::skill::{self, AnswerKey, Origin, Skill};
@@ -38,6 +40,8 @@ pub struct Plugin {
     pub skills: Vec<Skill>,
     pub commands: Vec<Command>,
     pub servers: Servers,
+    /// What it has Claude Code execute, apart from its skills and its servers.
+    pub code: Vec<Code>,
     /// In words, the parts that only Claude Code loads.
     pub other_parts: Vec<String>,
 }
@@ -98,6 +102,7 @@ impl Plugin {
             folder: manifest.folder.clone(),
             declared_in: manifest.declared_in.clone(),
             servers: problems.absorb(declared, servers::read(manifest))?,
+            code: code::read(manifest, &files),
             other_parts: other_parts(manifest, &files, commands.len()),
             skills: skills.into_iter().collect::<Option<_>>()?,
             origin,
@@ -161,21 +166,21 @@ fn load_skill(
 }
 
 /// The Markdown files under the paths that `key` lists, or else under the folder of that name. Each comes with its
-/// path from there.
-fn documents<'a>(manifest: &Manifest, key: &str, files: &'a Bundle) -> Vec<(&'a Path, &'a File)> {
+/// path from there, and with its path in the plugin.
+fn documents<'a>(manifest: &Manifest, key: &str, files: &'a Bundle) -> Vec<(&'a Path, &'a PathBuf, &'a File)> {
     let roots = if manifest.keys.contains_key(key) { manifest.paths(key) } else { vec![key.into()] };
     let mut found = Vec::new();
     for (path, file) in files.files.iter().filter(|(path, _)| skill::is_markdown(path)) {
         let base = roots
             .iter()
             .find_map(|root| if root == path { root.parent() } else { path.starts_with(root).then_some(root) });
-        found.extend(base.and_then(|base| path.strip_prefix(base).ok()).map(|name| (name, file)));
+        found.extend(base.and_then(|base| path.strip_prefix(base).ok()).map(|name| (name, path, file)));
     }
     found
 }
 
 fn commands(manifest: &Manifest, files: &Bundle) -> Vec<Command> {
-    let command = |(path, file): (&Path, &File)| Command {
+    let command = |(path, _, file): (&Path, _, &File)| Command {
         name: format!("{}:{}", manifest.name, path.with_extension("").to_string_lossy().replace('/', ":")),
         body: skill::body_of(&String::from_utf8_lossy(&file.bytes)).into(),
     };

@@ -102,6 +102,12 @@ pub fn body_of(text: &str) -> &str {
     split(text).map_or(text, |(_, body)| body)
 }
 
+/// The keys of any Markdown file's front matter, read as leniently as a skill's.
+pub fn keys_of(source: &Arc<Source>) -> Option<Node> {
+    let (end, _) = split(&source.text)?;
+    Some(yaml::parse(source, end).unwrap_or_else(|_| by_line(source, end)))
+}
+
 /// Where the closing `---` starts, and the text after it.
 fn split(text: &str) -> Option<(usize, &str)> {
     let start = text.len() - text.trim_start().len();

@@ -1,5 +1,6 @@
 //! A skill: its front matter, the files that get installed, and where it came from.
 
+pub mod code;
 pub mod description;
 mod front_matter;
 pub mod git;

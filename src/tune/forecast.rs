@@ -8,6 +8,7 @@ use super::rewriter::REWRITES;
 use super::search::GENERATIONS;
 use crate::error::Result;
 use crate::plan::Plan;
+use crate::plan::code_list::CodeList;
 use crate::plan::forecast::{Forecast, Forecasts};
 use crate::record::Run;
 use crate::store;
@@ -24,7 +25,8 @@ pub struct TuningForecast<'a> {
 }
 
 impl Tuner<'_> {
-    pub async fn forecast(&self) -> Result<TuningForecast<'_>> {
+    /// It comes with the code that the stages would execute.
+    pub async fn forecast(&self) -> Result<(TuningForecast<'_>, CodeList)> {
         let rewrites = &self.state.rewrites;
         let mut proposals: Vec<_> =
             rewrites.iter().chain([&self.own]).map(|all| all.iter().filter(|it| it.unfit.is_none()).count()).collect();
@@ -51,13 +53,14 @@ impl Tuner<'_> {
                 forecasts.extend(self.forecast_stage(index, plan, &names, part)?);
             }
         }
-        Ok(TuningForecast {
+        let forecast = TuningForecast {
             forecasts: Forecasts::of(forecasts),
             skill: self.prompts.skill.name(),
             learning_prompts: self.prompts.texts(Part::Learning),
             held_out_prompts: self.prompts.texts(Part::HeldOut),
             rewriter_calls,
-        })
+        };
+        Ok((forecast, CodeList::of_experiments(&[&learning.experiment, &held_out.experiment])))
     }
 
     /// `plan` has one arm for each engine.

@@ -8,6 +8,7 @@ mod audit;
 mod blame;
 mod cases;
 mod checks;
+mod code_list;
 mod collection;
 mod compare;
 mod conversations;

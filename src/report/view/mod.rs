@@ -1,6 +1,7 @@
 //! One file for each thing that can be shown.
 
 pub mod audit;
+pub mod code_list;
 pub mod comparison;
 pub mod decay;
 pub mod decay_experiment;

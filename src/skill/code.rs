@@ -1,0 +1,71 @@
+//! The code in a skill, or in a plugin's command: hooks in the front matter, and shell commands in the body.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::{Skill, front_matter};
+use crate::code::{Code, CodeKind};
+use crate::diagnostic::Source;
+use crate::yaml::{Node, Value};
+
+impl Skill {
+    pub fn code(&self) -> Vec<Code> {
+        let file = &self.front.name.place.source.path;
+        [hooks(&self.front.keys, file), inline_commands(&self.front.body, file)].concat()
+    }
+}
+
+/// The same for any other Markdown file that an agent loads.
+pub fn in_markdown(source: &Arc<Source>) -> Vec<Code> {
+    let hooks = front_matter::keys_of(source).map(|keys| hooks(&keys, &source.path));
+    [hooks.unwrap_or_default(), inline_commands(super::body_of(&source.text), &source.path)].concat()
+}
+
+fn hooks(keys: &Node, file: &Path) -> Vec<Code> {
+    let Value::Map(entries) = &keys.value else { return Vec::new() };
+    let mut found = Vec::new();
+    for (_, hooks) in entries.iter().filter(|(key, _)| key.trim_matches(['"', '\'']) == "hooks") {
+        match hooks.as_text().filter(|text| text.contains("command") || text.contains("url")) {
+            // Front matter that is not valid YAML was read as text, and a lenient agent may still run its hooks.
+            Some(text) => found.push(Code::new(CodeKind::Hook, text, file, "")),
+            None => found.extend(Code::in_settings(CodeKind::Hook, &hooks.to_json(), file)),
+        }
+    }
+    found
+}
+
+/// Claude Code looks for these without regard to Markdown, so one inside a block of code runs too.
+fn inline_commands(body: &str, file: &Path) -> Vec<Code> {
+    let mut commands = Vec::new();
+    for (start, opening) in body.match_indices("!`") {
+        if body[..start].chars().next_back().is_none_or(|c| c.is_whitespace() || c == '\u{feff}') {
+            commands.extend(body[start + opening.len()..].split_once('`'));
+        }
+    }
+    for (start, opening) in body.match_indices("```!") {
+        commands.extend(body[start + opening.len()..].split_once("```"));
+    }
+    commands.retain(|(command, _)| !command.trim().is_empty());
+    commands.iter().map(|(command, _)| Code::new(CodeKind::InlineCommand, command, file, "")).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn found(text: &str) -> Vec<String> {
+        in_markdown(&Source::new(Path::new("a.md"), text.to_owned())).into_iter().map(|code| code.text).collect()
+    }
+
+    #[test]
+    fn a_command_counts_where_claude_code_would_run_it() {
+        let body = "!`a` and !`b\nc`, not Wow!`d`, `!`e or !``.\n```\n!`f`\n```\n```!\ng\nh\n```\n";
+        assert_eq!(found(body), ["a", "b\nc", "f", "g\nh"]);
+    }
+
+    #[test]
+    fn a_hook_is_found_in_front_matter_that_is_not_valid_yaml() {
+        let text = "---\ndescription: Use when: asked\nhooks:\n  Stop:\n    - command: bye\n---\n";
+        assert_eq!(found(text), ["Stop: - command: bye"]);
+    }
+}
