@@ -35,6 +35,10 @@ pub enum Rule {
     BrokenLink,
     /// A skill links to a file outside its folder.
     OutsideLink,
+    /// The front matter of a skill or a command has a hook.
+    FrontMatterHook,
+    /// A skill or a command has a shell command that runs as it loads.
+    InlineCommand,
     /// A template's TODO is still in a skill or a task.
     Todo,
     /// A task expects a skill to activate that only the user may invoke.
@@ -90,9 +94,9 @@ pub enum Rule {
 }
 
 impl Rule {
-    /// A note is a matter of taste, so it fails nothing.
+    /// A note is a matter of taste or something to know, so it fails nothing.
     pub fn severity(self) -> Severity {
-        let notes = [Self::LongBody, Self::UnusedLabel];
+        let notes = [Self::LongBody, Self::FrontMatterHook, Self::InlineCommand, Self::UnusedLabel];
         if notes.contains(&self) { Severity::Note } else { Severity::Warning }
     }
 }

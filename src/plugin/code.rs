@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::manifest::{MANIFEST_FILE, Manifest};
 use crate::code::{Code, CodeKind};
-use crate::diagnostic::Source;
+use crate::diagnostic::{Problems, Source};
 use crate::skill;
 use crate::sys::bundle::Bundle;
 use crate::sys::host;
@@ -18,8 +18,8 @@ const PARTS: [(CodeKind, &str, &str); 3] = [
     (CodeKind::Monitor, "monitors", "monitors/monitors.json"),
 ];
 
-/// `files` are those that are installed.
-pub fn read(manifest: &Manifest, files: &Bundle) -> Vec<Code> {
+/// `files` are those that are installed. What is in Markdown files is noted in `problems`, as it is for a skill.
+pub fn read(manifest: &Manifest, files: &Bundle, problems: &mut Problems) -> Vec<Code> {
     let place = |path: &Path| PathBuf::from(host::shown(&manifest.folder.join(path)));
     let text_of = |path: &Path| Some(encoding_rs::UTF_8.decode(&files.files.get(path)?.bytes).0.replace("\r\n", "\n"));
     let mut found = Vec::new();
@@ -47,7 +47,10 @@ pub fn read(manifest: &Manifest, files: &Bundle) -> Vec<Code> {
         documents.extend(text_of(path).map(|text| (path.clone(), text)));
     }
     for (path, text) in documents {
-        found.extend(skill::code::in_markdown(&Source::new(&place(&path), text)));
+        let source = Source::new(&place(&path), text);
+        let code = skill::code::in_markdown(&source);
+        skill::code::note(&code, &source, files, problems);
+        found.extend(code);
     }
 
     for program in files.files.keys().filter(|path| path.parent() == Some("bin".as_ref())) {

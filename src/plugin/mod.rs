@@ -102,7 +102,7 @@ impl Plugin {
             folder: manifest.folder.clone(),
             declared_in: manifest.declared_in.clone(),
             servers: problems.absorb(declared, servers::read(manifest))?,
-            code: code::read(manifest, &files),
+            code: code::read(manifest, &files, problems),
             other_parts: other_parts(manifest, &files, commands.len()),
             skills: skills.into_iter().collect::<Option<_>>()?,
             origin,

@@ -5,7 +5,10 @@ use std::sync::Arc;
 
 use super::{Skill, front_matter};
 use crate::code::{Code, CodeKind};
-use crate::diagnostic::Source;
+use crate::diagnostic::{Place, Problems, Source};
+use crate::redact::Redactor;
+use crate::rule::Rule;
+use crate::sys::bundle::Bundle;
 use crate::yaml::{Node, Value};
 
 impl Skill {
@@ -47,6 +50,36 @@ fn inline_commands(body: &str, file: &Path) -> Vec<Code> {
     }
     commands.retain(|(command, _)| !command.trim().is_empty());
     commands.iter().map(|(command, _)| Code::new(CodeKind::InlineCommand, command, file, "")).collect()
+}
+
+/// Records a note for each piece of `code`, which was found in `source`. That is installed with `files`.
+pub fn note(code: &[Code], source: &Source, files: &Bundle, problems: &mut Problems) {
+    if code.is_empty() {
+        return;
+    }
+    let redactor = Redactor::default();
+    files.learn_secrets(&redactor);
+    code.iter().for_each(|code| code.learn_secrets(&redactor));
+    // A note quotes its line, so it points into a copy that has no secrets.
+    let source = Source::new(&source.path, redactor.cleaned(&source.text));
+    let body_start = source.text.len() - super::body_of(&source.text).len();
+    let (head, body) = (Place::new(&source, 0..body_start), Place::new(&source, body_start..source.text.len()));
+    for code in code {
+        let text = redactor.cleaned(&code.text);
+        let (first_line, shown) = (text.lines().next().unwrap_or_default(), crate::text::excerpt(&text, 80));
+        if code.kind == CodeKind::Hook {
+            let hooks = Place::new(&source, head.narrowed_to("hooks").bytes.start..body_start);
+            problems
+                .warn(Rule::FrontMatterHook, &hooks.narrowed_to(first_line), format!("a hook runs `{shown}`"))
+                .hint("once the file has loaded, Claude Code runs this without asking the model");
+        } else {
+            let line = Some(format!("!`{first_line}")).filter(|line| body.text().contains(line));
+            let place = body.narrowed_to(line.as_deref().unwrap_or("```!"));
+            problems
+                .warn(Rule::InlineCommand, &place, format!("loading the file runs `{shown}`"))
+                .hint("Claude Code runs this without asking the model, and puts the output in its place");
+        }
+    }
 }
 
 #[cfg(test)]

@@ -36,6 +36,7 @@ pub fn skill(skill: &Skill, problems: &mut Problems) {
         let place = Place::new(source, 0..source.text.len()).narrowed_to(line.trim());
         problems.warn(Rule::Todo, &place, "the template's TODO is still in the skill").hint("fill it in, or remove it");
     }
+    super::code::note(&skill.code(), source, &skill.files, problems);
     let body_start = source.text.len() - skill.front.body.len();
     for (event, bytes) in Parser::new(&skill.front.body).into_offset_iter() {
         if let Event::Start(Tag::Link { link_type, dest_url, .. } | Tag::Image { link_type, dest_url, .. }) = event

@@ -1,8 +1,8 @@
-//! What `--dry-run` and `doctor` say of the code that a spec, a skill or a plugin would execute.
+//! What `--dry-run`, `doctor` and `validate` say of the code that a spec, a skill or a plugin would execute.
 
 use serde_json::{Value, json};
 
-use crate::harness::{Project, items};
+use crate::harness::{Project, column, items};
 
 const HOOKED: &str = "---\nname: hooked\ndescription: Use as a test.\nhooks:\n  PreToolUse:\n    - matcher: Bash\n      \
     hooks:\n        - {type: command, command: ./guard.sh}\n---\nThe branch is !`git branch`.\n\n```!\nls\npwd\n```\n";
@@ -118,7 +118,7 @@ fn the_list_has_no_secret_and_cannot_steer_a_terminal() {
         .skill("greeter", "Now !`fetch --token xyz789uvw kept-in-env-77 \u{1b}[2J`")
         .write("greeter/.env", "SECRET=kept-in-env-77")
         .spec(&format!("skills: [greeter]\n{server}"), &[&format!("prompt: Hi, setup: {setup}, activates: []")]);
-    for command in ["run t.eval.yaml --dry-run", "doctor t.eval.yaml -m claude"] {
+    for command in ["run t.eval.yaml --dry-run", "doctor t.eval.yaml -m claude", "validate t.eval.yaml"] {
         for format in ["table", "json"] {
             let said = project.caliper(&format!("{command} -f {format}")).says("fetch --token [redacted]").both();
             for text in ["abc123def", "xyz789uvw", "kept-in-env-77", "from-the-shell", "\u{1b}"] {
@@ -145,4 +145,28 @@ fn a_large_collection_folds_repeats_and_shows_all_that_runs_outside_the_sandbox(
         assert_eq!(project.caliper(command).never_says("Not shown").out.matches("< 99").count(), 30);
     }
     assert_eq!(listed(&project.caliper("run all --dry-run -f json").json()).len(), 61);
+}
+
+#[test]
+fn validate_notes_hooks_and_inline_commands_however_the_file_was_saved() {
+    let mut project = with_every_kind();
+    let notes = |project: &Project| {
+        let problems = project.caliper("validate hooked pack --strict -f json").exits(0).json()["problems"].clone();
+        json!(["rule", "file", "line"].map(|field| column(&problems, field)))
+    };
+    let wanted = json!([
+        ["front-matter-hook", "inline-command", "inline-command", "inline-command"],
+        ["hooked/SKILL.md", "hooked/SKILL.md", "hooked/SKILL.md", "pack/commands/ship.md"],
+        [8, 10, 12, 1],
+    ]);
+    assert_eq!(notes(&project), wanted);
+    project.caliper("validate hooked").says("a hook runs `./guard.sh`").says("loading the file runs `git branch`");
+
+    let clean = listed(&project.run("--dry-run").json());
+    for name in ["hooked/SKILL.md", "pack/commands/ship.md", "pack/.lsp.json", "pack/hooks/hooks.json"] {
+        let text = project.read(name).replace('\n', "\r\n");
+        project.write(name, format!("\u{feff}{text}\r\n\r\n"));
+    }
+    assert_eq!(notes(&project), wanted);
+    assert_eq!(listed(&project.run("--dry-run").json()), clean);
 }
