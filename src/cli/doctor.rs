@@ -80,7 +80,8 @@ impl Args {
         let (isolation, checkups) = signals.unless_stopped(examine).await?;
         let data = serde_json::json!({ "isolation": isolation, "agents": checkups, "executes": executes });
         let depth = if self.verbose { Depth::Verbose } else { Depth::Summary };
-        self.format.print(&data, || view::code_list::after(view::doctor::document(&checkups, isolation), &executes, depth))?;
+        self.format
+            .print(&data, || view::code_list::after(view::doctor::document(&checkups, isolation), &executes, depth))?;
 
         let seen = checkups.iter().flat_map(|checkup| checkup.skills.iter().map(move |skill| (checkup.backend, skill)));
         let invisible: Vec<_> =

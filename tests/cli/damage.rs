@@ -62,7 +62,9 @@ fn a_journal_with_a_damaged_header_is_named_and_not_paid_for_again() {
             let whole = project.read(journal);
             project.write(journal, &whole[1..]);
             project.run(&format!("{flags} --resume")).exits(1).says(&format!("cannot resume: {journal} is damaged"));
-            project.run(&format!("{flags} --reuse --dry-run")).says(&format!("passes over a run: {journal} is damaged"));
+            project
+                .run(&format!("{flags} --reuse --dry-run"))
+                .says(&format!("passes over a run: {journal} is damaged"));
             project.write(journal, whole);
         }
         assert_eq!(project.calls(), (0, 0));
