@@ -45,7 +45,8 @@ def judged_attempts() -> Iterator[Row]:
     with scratch_project() as project, serving(latency=1.0) as model:
         project.spec(TASKS, f"expect: {EXPECTATION}")
         project.claude_is(RECORDER + launcher(model))
-        timed_run(project, OURS, model)
+        # The recorder copies each workspace out, which no sandbox would let it do.
+        project.wall(OURS, f"{RUN} --no-sandbox")
         calls = [Call(saved) for saved in project.root.glob("bin/call.*")]
         claude = project.claude_is(launcher(model))
         rounds = [

@@ -9,12 +9,14 @@ import conversations
 import growth
 import load
 import peer
+import sandbox
 
 MEASURES = {
     "commands": commands.quick_commands,
     "attempts": attempts.judged_attempts,
     "peer": peer.both_arms,
     "waiting": attempts.cpu_while_waiting,
+    "sandbox": sandbox.added_time,
     "load": load.many_attempts,
     "collection": collection.whole_collection,
     "neighbours": growth.large_collection,

@@ -76,6 +76,8 @@ def both_arms() -> Iterator[Row]:
     with scratch_project() as project, serving(latency=1.0) as model:
         project.spec(TASKS, f"expect: {EXPECTATION}")
         write_cases(project)
+        # Linux drops the CPU time of the processes that end along with a sandbox of bubblewrap's.
+        project.env["CALIPER_SANDBOX"] = "landlock"
         project.claude_is(launcher(model))
         rounds = [(*cost(run_caliper, project, model), *cost(run_peer, project, model)) for _ in range(ROUNDS)]
     ours, our_bytes, theirs, their_bytes = zip(*rounds, strict=True)

@@ -17,6 +17,7 @@ FIXTURES = REPO / "tests/fixtures/python"
 OURS = REPO / "target/release/caliper"
 THEIRS = REPO / "target/tools/bin/caliper-eval"
 CLAUDE = REPO / "target/tools/bin/claude"
+BWRAP = shutil.which("bwrap") or REPO / "target/tools/bin/bwrap"
 
 
 @dataclass
@@ -47,7 +48,9 @@ class Project:
         shutil.copytree(FIXTURES / "project", self.folder)
         for name in ("bin", "home", "tmp"):
             (root / name).mkdir()
+        (root / "bin/bwrap").symlink_to(BWRAP)
         self.env = {
+            "CALIPER_SANDBOX": "bubblewrap",
             "PATH": f"{root}/bin:/usr/bin:/bin",
             "HOME": f"{root}/home",
             "TMPDIR": f"{root}/tmp",
