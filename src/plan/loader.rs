@@ -31,7 +31,9 @@ pub struct Loader {
 impl Loader {
     /// `own_files`, such as a rehearsal's script, are never installed.
     pub fn new<'a>(own_files: impl IntoIterator<Item = &'a PathBuf>) -> Self {
-        Self { own_files: own_files.into_iter().map(|path| host::real(path)).collect(), ..Self::default() }
+        // An `--output` that names a skill is refused later, with a better message than that the skill is missing.
+        let own_files = own_files.into_iter().map(|path| host::real(path)).filter(|path| !path.ends_with(SKILL_FILE));
+        Self { own_files: own_files.collect(), ..Self::default() }
     }
 
     /// Brings the git sources of `specs` into the cache.

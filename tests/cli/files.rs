@@ -171,7 +171,7 @@ fn an_output_never_replaces_an_input() {
     let mut project = Project::new();
     project.tasks(&["prompt: x, activates: []"]).run("-o run.json").exits(0);
     for args in ["run t.eval.yaml -o ./t.eval.yaml", "report run.json -o run.json", "compare t run.json -o run.json"] {
-        project.caliper(args).exits(1).says("which this command reads");
+        project.caliper(args).exits(1).says("which this command or its spec reads");
     }
     assert_eq!(project.calls(), (1, 0));
 }
