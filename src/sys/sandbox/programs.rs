@@ -16,7 +16,8 @@ use super::{Access, Policy};
 use crate::sys::host;
 
 /// The system's package manager fills these, so their scripts need nothing of the user's.
-const DISTRIBUTION: [&str; 4] = ["/usr/bin", "/usr/sbin", "/bin", "/sbin"];
+const DISTRIBUTION: [&str; 8] =
+    ["/usr/bin", "/usr/sbin", "/usr/lib", "/usr/libexec", "/usr/share", "/bin", "/sbin", "/lib"];
 /// A folder with one of these in it is an installation and nothing else: of Python, conda, Homebrew or Java.
 const INSTALLATION_MARKS: [&str; 4] = ["pyvenv.cfg", "conda-meta", "Cellar", "lib/modules"];
 const PACKAGE_MARKS: [&str; 3] = ["package.json", "pyproject.toml", "Gemfile"];
@@ -53,11 +54,14 @@ pub struct Finder<'a> {
     /// The files and folders that have been looked at, with their links resolved.
     seen: HashSet<PathBuf>,
     installations: HashSet<PathBuf>,
+    /// The scripts that have been read, each with its folder. A version manager has hundreds that are all the same.
+    scripts: HashSet<(PathBuf, Vec<u8>)>,
 }
 
 impl<'a> Finder<'a> {
     pub fn new(policy: &'a mut Policy) -> Self {
-        Self { policy, home: host::real(&host::home()), seen: HashSet::new(), installations: HashSet::new() }
+        let home = host::real(&host::home());
+        Self { policy, home, seen: HashSet::new(), installations: HashSet::new(), scripts: HashSet::new() }
     }
 
     /// Allows a folder on `PATH`, and each program in it.
@@ -67,13 +71,15 @@ impl<'a> Finder<'a> {
             self.add_plain_folder(&folder);
         }
         self.add_surroundings(&folder);
-        let is_packaged = DISTRIBUTION.iter().any(|known| folder == **known) || self.installation(&folder).is_some();
+        let is_systems = is_of_the_distribution(&folder);
+        let is_packaged = is_systems || self.installation(&folder).is_some();
         for entry in folder.read_dir().into_iter().flatten().flatten() {
             let path = entry.path();
             // Under WSL, PATH has thousands of Windows' files, which are slow to look at.
             let is_foreign = path.extension().is_some_and(|end| end == "exe" || end == "dll");
             if entry.file_type().is_ok_and(|kind| kind.is_symlink()) {
-                if !is_packaged || leaves_its_folder(&path) {
+                let is_all_the_systems = || is_systems && is_of_the_distribution(&host::real(&path));
+                if !is_packaged || leaves_its_folder(&path) && !is_all_the_systems() {
                     self.add_program(&path);
                 }
             } else if !is_packaged && !is_foreign && is_executable(&path) {
@@ -100,7 +106,7 @@ impl<'a> Finder<'a> {
             }
         }
         let Some(folder) = file.parent() else { return };
-        if DISTRIBUTION.iter().any(|known| folder == *known) || !self.seen.insert(file.clone()) {
+        if is_of_the_distribution(folder) || !self.seen.insert(file.clone()) {
             return;
         }
         self.add_surroundings(folder);
@@ -183,7 +189,8 @@ impl<'a> Finder<'a> {
     fn add_what_it_names(&mut self, file: &Path, folder: &Path) {
         let mut start = Vec::new();
         let _ = File::open(file).and_then(|opened| opened.take(SCRIPT_BYTES).read_to_end(&mut start));
-        if !start.starts_with(b"#!") && !has_code_extension(file) {
+        let is_script = start.starts_with(b"#!") || has_code_extension(file);
+        if !is_script || !self.scripts.insert((folder.to_owned(), start.clone())) {
             return;
         }
         let (text, is_open) = (String::from_utf8_lossy(&start), self.policy.access(folder) != Access::None);
@@ -201,7 +208,10 @@ impl<'a> Finder<'a> {
             let rest = word.rsplit(['}', ')']).next().unwrap_or(word);
             let rest = if rest.starts_with('$') { rest.split_once('/').map_or("", |(_, rest)| rest) } else { rest };
             let nearby = folder.join(rest.trim_start_matches('/'));
-            if is_code(&nearby) {
+            let is_installed = host::tidy(&nearby).ancestors().any(|above| self.installations.contains(above));
+            if is_installed && !is_executable(&nearby) {
+                continue;
+            } else if is_code(&nearby) {
                 self.add_program(&nearby);
             } else if !is_hidden_name(&nearby) {
                 self.add(&nearby);
@@ -241,6 +251,10 @@ impl<'a> Finder<'a> {
         let is_general = GENERAL_FOLDERS.iter().any(|name| *path == self.home.join(name));
         self.home.starts_with(path) || is_settings || is_general || host::is_shared_folder(path)
     }
+}
+
+fn is_of_the_distribution(path: &Path) -> bool {
+    DISTRIBUTION.iter().any(|known| path.starts_with(known))
 }
 
 fn leaves_its_folder(link: &Path) -> bool {
