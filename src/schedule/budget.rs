@@ -112,20 +112,22 @@ impl Budget {
             return Decision::Refuse(why);
         }
         let price = self.dearest.get(call).copied();
-        let later: Vec<_> = verdicts.iter().filter_map(|verdict| self.dearest.get(verdict)).copied().collect();
+        let mut later: Vec<_> = verdicts.iter().map(|verdict| self.dearest.get(verdict).copied()).collect();
+        // An attempt may never need its verdicts. The rest of a panel is always asked, so other jobs wait to learn its price.
+        later.retain(|price| price.is_some() || call.kind == Kind::Verdict);
         let of_rest = if self.rest.is_empty() {
             // No other conversation could finish instead, so a guess must not keep this one from starting.
             rest.iter().filter_map(|call| self.dearest.get(call)).copied().sum()
         } else {
             self.likely_total(rest)
         };
-        let needed = price.map(|price| price + of_rest + later.iter().copied().sum());
+        let needed = price.map(|price| price + of_rest + later.iter().flatten().copied().sum());
         let others = self.rest.values().map(|rest| Some(self.likely_total(rest)));
         let reserved = self.in_flight.values().chain(self.set_aside.values().flatten()).copied().chain(others);
         let decision = self.decide(if rest.is_empty() { "call" } else { "conversation" }, needed, reserved);
         if matches!(decision, Decision::Go) {
             self.in_flight.insert(job, price);
-            self.set_aside.insert(job, later.into_iter().map(Some).collect());
+            self.set_aside.insert(job, later.into());
             if !rest.is_empty() && !self.is_unlimited() {
                 self.rest.insert(job, rest.to_vec());
             }
