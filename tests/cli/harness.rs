@@ -88,6 +88,8 @@ impl Project {
         if cfg!(target_os = "linux") {
             project.env("CALIPER_SANDBOX", "bubblewrap");
         }
+        // Hermes asks these for their versions at each start, which takes a second through a version manager's shims.
+        project.link("../bin/python", &PYTHON).executable("../bin/pip", "exit 1");
         // Copilot CLI would unpack 235 MB for each test.
         project.env("COPILOT_PKG_CACHE_HOME", &repo("target/tools/copilot-cache").display().to_string());
         // Compiling its code anew takes Gemini CLI over a second at each start.
