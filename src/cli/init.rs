@@ -23,8 +23,7 @@ use crate::sys::host;
 use crate::text::{self, Escape};
 
 #[derive(clap::Args)]
-#[command(allow_negative_numbers = true, mut_arg("rehearse", needs_draft))]
-#[command(mut_arg("max_cost", needs_draft), mut_arg("max_tokens", needs_draft))]
+#[command(allow_negative_numbers = true, mut_args(require_draft))]
 pub struct Args {
     /// A SKILL.md or its folder, or the folder of a plugin or a marketplace
     #[arg(default_value = ".")]
@@ -52,8 +51,9 @@ pub struct Args {
     rehearsal: Rehearsal,
 }
 
-fn needs_draft(flag: clap::Arg) -> clap::Arg {
-    flag.requires("draft")
+/// These flags are shared with other commands, and mean nothing here without `--draft`.
+fn require_draft(flag: clap::Arg) -> clap::Arg {
+    if ["rehearse", "max_cost", "max_tokens"].contains(&flag.get_id().as_str()) { flag.requires("draft") } else { flag }
 }
 
 impl Args {
