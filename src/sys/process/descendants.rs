@@ -42,6 +42,17 @@ pub fn are_none() -> bool {
     ADOPTS_ORPHANS && reap()
 }
 
+/// Gives the descendants a moment to end by themselves. The first process in a sandbox of bubblewrap's outlasts `bwrap`
+/// by about a millisecond, and would be taken for a job that the program has left.
+pub fn let_them_exit() {
+    for microseconds in [250, 250, 500, 500, 1_000, 2_000, 4_000, 8_000, 16_000, 32_000, 64_000] {
+        if reap() {
+            return;
+        }
+        std::thread::sleep(Duration::from_micros(microseconds));
+    }
+}
+
 /// Collects the children that have died, and tells whether none is left.
 fn reap() -> bool {
     loop {

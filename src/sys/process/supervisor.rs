@@ -104,6 +104,9 @@ fn supervise(socket: Arc<UnixStream>, outputs: [OwnedFd; 2], tag: &str) -> io::R
         move || {
             let status = child.wait()?;
             has_exited.store(true, Ordering::SeqCst);
+            if is_launcher {
+                descendants::let_them_exit();
+            }
             report(&socket, status.code().map_or(Exit::Signal(status.signal().unwrap_or(0)), Exit::Code))
         }
     });
