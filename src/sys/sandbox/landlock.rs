@@ -14,8 +14,8 @@ use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 
 use super::{Access, Rule};
 
-/// Before this version, no file could be moved from one folder to another.
-const OLDEST: ABI = ABI::V2;
+/// Before this version, a confined program could empty any file.
+const OLDEST: ABI = ABI::V3;
 /// What a kernel lacks of this version is left out.
 const NEWEST: ABI = ABI::V9;
 

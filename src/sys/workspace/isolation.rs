@@ -97,12 +97,12 @@ fn remedy() -> &'static str {
     if cfg!(target_os = "macos") {
         "one sandbox cannot start inside another, so run caliper from an ordinary terminal, and not from an agent's shell"
     } else if ["/.dockerenv", "/run/.containerenv"].iter().any(|mark| Path::new(mark).exists()) {
-        "a container needs a host with Linux 5.19 or later and Landlock turned on"
+        "a container needs a host with Linux 6.2 or later and Landlock turned on"
     } else if which::which("bwrap").is_err() {
-        "install your distribution's `bubblewrap` package, or use Linux 5.19 or later with Landlock turned on"
+        "install your distribution's `bubblewrap` package, or use Linux 6.2 or later with Landlock turned on"
     } else if is_restricted {
         "let bubblewrap make user namespaces: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0"
     } else {
-        "allow user namespaces, which bubblewrap needs, or use Linux 5.19 or later with Landlock turned on"
+        "allow user namespaces, which bubblewrap needs, or use Linux 6.2 or later with Landlock turned on"
     }
 }
