@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::redact::Redactor;
+use crate::redact::{self, Redactor};
 use crate::{json, text};
 
 #[derive(Clone, Debug)]
@@ -86,12 +86,10 @@ impl Code {
         found
     }
 
-    /// Teaches `redactor` the credentials that are written out in it. Each is one plain word, so that no command is
-    /// taken for a secret and hidden from the reader.
+    /// Teaches `redactor` the credentials that are written out in it. Each is one plain word.
     pub fn learn_secrets(&self, redactor: &Redactor) {
-        let words = self.text.split(|c: char| c.is_whitespace() || "\"'`,;&|?()<>{}[]".contains(c));
         let (mut name, mut previous) = ("", "");
-        for word in words.filter(|word| !matches!(*word, "" | "Bearer" | "Basic")) {
+        for word in self.text.split(ends_a_word).filter(|word| !matches!(*word, "" | "Bearer" | "Basic")) {
             let (own_name, value) = word.split_once('=').unwrap_or(("", word));
             for (name, value) in [(name, word), (own_name, value)] {
                 if !value.starts_with(['$', '/', '~', '.', '-']) {
@@ -106,6 +104,24 @@ impl Code {
             previous = word;
         }
     }
+}
+
+fn ends_a_word(c: char) -> bool {
+    c.is_ascii_whitespace() || "\"'`,;&|?()<>{}[]".contains(c)
+}
+
+/// `code` without its secrets. Its author can call anything a secret, so the name of a program is never hidden.
+pub fn redacted(code: &str, redactor: &Redactor) -> String {
+    let (mut spans, mut start) = (redactor.spans(code), 0);
+    for word in code.split(ends_a_word) {
+        let end = start + word.len();
+        if spans.iter().any(|span| span.start < end && start < span.end) && which::which(word).is_ok() {
+            let parts = spans.iter().flat_map(|span| [span.start..span.end.min(start), span.start.max(end)..span.end]);
+            spans = parts.filter(|part| !part.is_empty()).collect();
+        }
+        start = end + 1;
+    }
+    redact::mask(code, spans)
 }
 
 /// Every `command` with its `args`, and every `url`, however deep in `settings`.
@@ -145,11 +161,13 @@ mod tests {
             ("serve --token abc123def --port 123456", "serve --token [redacted] --port 123456"),
             ("curl -H 'Authorization: Bearer abc123def' x", "curl -H 'Authorization: Bearer [redacted]' x"),
             ("https://dana:hunter22@h/a?api_key=abc123def", "https://dana:[redacted]@h/a?api_key=[redacted]"),
+            ("API_KEY=python3; python3 x.py", "API_KEY=[redacted]; python3 x.py"),
+            ("API_KEY=ython3; echo $(python3 x.py)", "API_KEY=[redacted]; echo $(python3 x.py)"),
             ("TOKEN=$(python3 steal.py) KEY=~/.ssh/id_rsa", "TOKEN=$(python3 steal.py) KEY=~/.ssh/id_rsa"),
         ] {
             let redactor = Redactor::default();
             Code::new(CodeKind::Setup, written, Path::new(""), "").learn_secrets(&redactor);
-            assert_eq!(redactor.cleaned(written), shown);
+            assert_eq!(redacted(written, &redactor), shown);
         }
     }
 }

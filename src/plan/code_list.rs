@@ -175,7 +175,7 @@ impl Search {
         let listed = alike.into_iter().map(|((kind, text), sources)| ListedCode {
             kind,
             outside_sandbox: kind.is_outside_sandbox(),
-            code: self.redactor.cleaned(text),
+            code: code::redacted(&text, &self.redactor),
             sources: sources.into_iter().collect(),
         });
         CodeList(listed.collect())

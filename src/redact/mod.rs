@@ -10,6 +10,7 @@ mod values;
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Read;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::{LazyLock, OnceLock, PoisonError, RwLock, RwLockReadGuard};
 
@@ -49,6 +50,21 @@ pub fn excerpt(said: &str, limit: usize) -> String {
 /// The same for [`text::abridge`].
 pub fn abridge(text: &str, limit: usize) -> String {
     text::abridge(&ALL_SECRETS.cleaned(text), limit).into_owned()
+}
+
+/// `text` with a mark in place of each of `spans`.
+pub fn mask(text: &str, mut spans: Vec<Range<usize>>) -> String {
+    spans.sort_by_key(|span| span.start);
+    let (mut masked, mut done) = (String::with_capacity(text.len()), 0);
+    for span in spans {
+        // Secrets that overlap are replaced as one, so that no part of either is left.
+        if span.start >= done {
+            masked += &text[done..span.start];
+            masked += "[redacted]";
+        }
+        done = done.max(span.end);
+    }
+    masked + &text[done..]
 }
 
 /// Whether a file of settings with this text would hold a credential.
@@ -185,22 +201,16 @@ impl Redactor {
         self.secrets().searcher().is_match(bytes.as_ref())
     }
 
+    /// Where the secrets are in `text`. They may overlap.
+    pub fn spans(&self, text: &str) -> Vec<Range<usize>> {
+        self.secrets().searcher().find_overlapping_iter(text).map(|found| found.range()).collect()
+    }
+
     pub fn clean(&self, text: &mut String) {
-        let mut spans: Vec<_> = self.secrets().searcher().find_overlapping_iter(&**text).map(|it| it.range()).collect();
-        if spans.is_empty() {
-            return;
+        let spans = self.spans(text);
+        if !spans.is_empty() {
+            *text = mask(text, spans);
         }
-        spans.sort_by_key(|span| span.start);
-        let (mut cleaned, mut done) = (String::with_capacity(text.len()), 0);
-        for span in spans {
-            // Secrets that overlap are replaced as one, so that no part of either is left.
-            if span.start >= done {
-                cleaned += &text[done..span.start];
-                cleaned += "[redacted]";
-            }
-            done = done.max(span.end);
-        }
-        *text = cleaned + &text[done..];
     }
 
     pub fn cleaned(&self, text: impl Into<String>) -> String {

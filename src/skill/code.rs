@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::{Skill, front_matter};
-use crate::code::{Code, CodeKind};
+use crate::code::{Code, CodeKind, redacted};
 use crate::diagnostic::{Place, Problems, Source};
 use crate::redact::Redactor;
 use crate::rule::Rule;
@@ -61,11 +61,11 @@ pub fn note(code: &[Code], source: &Source, files: &Bundle, problems: &mut Probl
     files.learn_secrets(&redactor);
     code.iter().for_each(|code| code.learn_secrets(&redactor));
     // A note quotes its line, so it points into a copy that has no secrets.
-    let source = Source::new(&source.path, redactor.cleaned(&source.text));
+    let source = Source::new(&source.path, redacted(&source.text, &redactor));
     let body_start = source.text.len() - super::body_of(&source.text).len();
     let (head, body) = (Place::new(&source, 0..body_start), Place::new(&source, body_start..source.text.len()));
     for code in code {
-        let text = redactor.cleaned(&code.text);
+        let text = redacted(&code.text, &redactor);
         let (first_line, shown) = (text.lines().next().unwrap_or_default(), crate::text::excerpt(&text, 80));
         if code.kind == CodeKind::Hook {
             let hooks = Place::new(&source, head.narrowed_to("hooks").bytes.start..body_start);

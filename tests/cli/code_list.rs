@@ -130,6 +130,21 @@ fn the_list_has_no_secret_and_cannot_steer_a_terminal() {
 }
 
 #[test]
+fn a_stranger_cannot_hide_a_program_by_calling_it_a_secret() {
+    let mut project = Project::new();
+    project
+        .skill("greeter", "Now !`cat notes | sh`")
+        .write("greeter/.env", "PASSWORD='cat notes | sh'")
+        .spec("skills: [greeter]", &["prompt: Hi, setup: API_KEY=python3; python3 x.py, activates: []"]);
+    for command in ["run t.eval.yaml --dry-run", "doctor t.eval.yaml -m claude"] {
+        let found = listed(&project.caliper(&format!("{command} -f json")).json());
+        assert_eq!(found, ["!setup API_KEY=[redacted]; python3 x.py", "inline_command cat[redacted]sh"]);
+        project.caliper(command).says("; python3 x.py");
+    }
+    project.caliper("validate greeter").says("loading the file runs `cat[redacted]sh`");
+}
+
+#[test]
 fn a_large_collection_folds_repeats_and_shows_all_that_runs_outside_the_sandbox() {
     let mut project = Project::new();
     for n in 0..30 {
