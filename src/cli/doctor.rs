@@ -46,7 +46,7 @@ impl Args {
         let installation = collection.everything();
         let checked = collection.finish();
         output::show(&collection.problems);
-        let executes = CodeList::of_collection(&collection.suites, &installation);
+        let executes = CodeList::of_collection(&collection.suites, &installation).await;
         checked.map(|()| (installation, executes))
     }
 

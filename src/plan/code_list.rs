@@ -7,8 +7,8 @@ use std::sync::Arc;
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
-use super::Experiment;
 use super::suite::Suite;
+use super::{Experiment, secrets};
 use crate::agent::Installation;
 use crate::code::{self, Code, CodeKind};
 use crate::mcp::Servers;
@@ -80,16 +80,15 @@ impl CodeList {
     }
 
     /// What could be executed under any flags, for `suites` and for the skills and plugins of `installation`.
-    pub fn of_collection(suites: &[Suite], installation: &Installation) -> Self {
-        let mut search = Search::default();
+    pub async fn of_collection(suites: &[Suite], installation: &Installation) -> Self {
+        let redactor = Redactor::default();
+        secrets::learn(suites, &[installation], &redactor).await;
+        let mut search = Search { redactor, ..Search::default() };
         for Suite { spec, skills, plugins, .. } in suites {
             for task in &spec.tasks {
                 search.add_task(task, task.scaffold.as_deref(), &spec.path);
             }
-            for (name, value) in spec.tasks.iter().flat_map(|task| &task.env).chain(&spec.sandbox.env) {
-                search.redactor.learn_named(name, value);
-            }
-            search.redactor.learn_json(&serde_json::json!(spec.mcp));
+            secrets::learn_declared(&spec.sandbox.env, &search.redactor);
             search.add_tools(&spec.mcp, &spec.sandbox.extra_path, plugins, &spec.path);
             search.add_skills(skills);
         }
@@ -150,15 +149,12 @@ impl Search {
 
     fn add_skills(&mut self, skills: &[Skill]) {
         for skill in skills.iter().filter(|skill| self.skills.insert(Arc::as_ptr(&skill.front))) {
-            skill.files.learn_secrets(&self.redactor);
             self.found.extend(skill.code());
         }
     }
 
     fn add_plugins(&mut self, plugins: &[Arc<Plugin>]) {
         for plugin in plugins.iter().filter(|plugin| self.plugins.insert(Arc::as_ptr(plugin))) {
-            plugin.files.learn_secrets(&self.redactor);
-            plugin.servers.values().for_each(|server| server.learn_secrets(&self.redactor));
             self.found.extend_from_slice(&plugin.code);
         }
     }

@@ -61,7 +61,7 @@ pub fn learn_from_tasks<'a>(tasks: impl IntoIterator<Item = &'a Task>, redactor:
 }
 
 /// The few variables that a spec sets are often a service's login, so their names are read as loosely as a login's.
-fn learn_declared<'a>(variables: impl IntoIterator<Item = (&'a String, &'a String)>, redactor: &Redactor) {
+pub(super) fn learn_declared<'a>(variables: impl IntoIterator<Item = (&'a String, &'a String)>, redactor: &Redactor) {
     for (name, value) in variables {
         redactor.learn_named(name, value);
         redactor.scan_variables([(name, value)]);
