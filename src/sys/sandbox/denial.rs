@@ -5,6 +5,9 @@
 use std::fmt;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use aho_corasick::AhoCorasick;
 
 use super::{Access, Confinement, TEMP_FOLDERS};
 use crate::sys::host;
@@ -33,6 +36,9 @@ const MISSING: [&str; 8] = [
     "Cannot connect",
     "not appear to be a git repository",
 ];
+/// Finds any of those in one pass, since all the output of every tool is searched.
+static COMPLAINT: LazyLock<AhoCorasick> =
+    LazyLock::new(|| AhoCorasick::new(REFUSED.iter().chain(&MISSING)).expect("the patterns are fixed"));
 /// Every sandbox has these without a rule.
 const PROVIDED: [&str; 9] =
     ["/proc", "/dev/null", "/dev/zero", "/dev/random", "/dev/urandom", "/dev/std", "/dev/fd", "/dev/tty", "/dev/pt"];
@@ -70,13 +76,13 @@ impl Confinement {
     /// The first path that was denied to a command, or a call of a tool, which had these `inputs` and this `output`.
     pub fn denial(&self, inputs: &[&str], output: &str) -> Option<Denial> {
         let named: Vec<_> = inputs.iter().flat_map(|input| paths_in(input)).take(MOST_PATHS).collect();
-        let says = |text: &str, complaints: &[&str]| complaints.iter().any(|complaint| text.contains(complaint));
-        let complains = |text: &&str| says(text, &REFUSED) || says(text, &MISSING);
+        let complains = |text: &&str| COMPLAINT.is_match(text);
         for line in Some(output).filter(complains).into_iter().flat_map(str::lines).filter(complains).take(MOST_PATHS) {
             let quoted: Vec<_> = paths_in(line).take(MOST_PATHS).collect();
+            let was_refused = REFUSED.iter().any(|complaint| line.contains(complaint));
             // A line starts with the program that complains, and goes on to the path that it complains of.
             let mut suspects = if quoted.is_empty() { &named } else { &quoted }.iter().rev();
-            if let Some(denial) = suspects.find_map(|path| self.explain(path, says(line, &REFUSED))) {
+            if let Some(denial) = suspects.find_map(|path| self.explain(path, was_refused)) {
                 return Some(denial);
             }
         }
