@@ -10,20 +10,6 @@ fn decay(project: &Project, args: &str) -> Ran {
 
 #[test]
 #[ignore = "needs the tools that tests/run installs"]
-fn the_example_fades_in_its_tenth_turn() {
-    let mut project = Project::real();
-    project.copy("examples/decay").script("usage: {input: 100, output: 10}");
-    let run = decay(&project, "money-sums -p 'Add up 12.50 and 3.99 euros.'").exits(0).json();
-    assert_eq!(column(&run["curve"], "pass_rate"), json!([1.0, 1.0, 1.0, 0.0]));
-    assert_eq!(column(&run["curve"], "escape_hatches"), json!([0, 0, 0, 1]));
-    let tokens = column(&column(&run["conversations"][0]["turns"], "usage"), "total_tokens");
-    assert_eq!(tokens, json!([3, 1, 1, 1, 1, 2, 1, 2, 1, 2].map(|requests| requests * 110)));
-    let last = project.requests("agent").pop().unwrap();
-    assert!(last.contains("Add up 12.50") && last.contains("What is my change"));
-}
-
-#[test]
-#[ignore = "needs the tools that tests/run installs"]
 fn each_status_occurs_and_is_explained() {
     let mut project = Project::real();
     project.env("CLAUDE_CODE_MAX_RETRIES", "0").script(

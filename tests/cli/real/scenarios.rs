@@ -63,25 +63,27 @@ pub fn the_example_runs_in_a_closed_set(backend: &str) {
     assert!(has_shell(first) && !has_shell(judge), "only the agent has a shell");
 }
 
-/// Three turns are enough here, since most CLIs start anew for each, and some take five seconds over that.
 pub fn the_decay_example_is_one_growing_conversation(backend: &str) {
     let mut project = Project::real();
     project.copy("examples/decay").script(USAGE);
-    let decay = "decay money-sums -p 'Add up 12.50 and 3.99 euros.' --probes 1,3 --rehearse --script script.yaml";
+    let decay = format!(
+        "decay money-sums -p 'Add up 12.50 and 3.99 euros.' --rehearse --script script.yaml -f json -m {backend}"
+    );
     // Each backend is a judge in the example above, and the slow ones take ten seconds a verdict.
     let judge = if ["hermes", "opencode", "gemini"].contains(&backend) { "claude" } else { backend };
-    let run = project.caliper(&format!("{decay} -f json -m {backend} --judge-model {judge}")).exits(0).json();
-    assert_eq!(column(&run["curve"], "pass_rate"), json!([1.0, 0.0]));
-    assert_eq!(column(&run["conversations"][0]["turns"], "usage"), json!([3, 1, 1].map(tokens)));
+    let run = project.caliper(&format!("{decay} --judge-model {judge}")).exits(0).json();
+    assert_eq!(column(&run["curve"], "pass_rate"), json!([1.0, 1.0, 1.0, 0.0]));
+    assert_eq!(column(&run["curve"], "escape_hatches"), json!([0, 0, 0, 1]));
+    assert_eq!(column(&run["conversations"][0]["turns"], "usage"), json!([3, 1, 1, 1, 1, 2, 1, 2, 1, 2].map(tokens)));
 
     let last = project.requests("agent").pop().unwrap();
-    for earlier in ["Add up 12.50", "23.74 euros", "sourdough", "Split a bill"] {
-        assert!(last.contains(earlier), "turn 3 lacks `{earlier}`");
+    for earlier in ["Add up 12.50", "23.74 euros", "sourdough", "What is my change"] {
+        assert!(last.contains(earlier), "turn 10 lacks `{earlier}`");
     }
     assert!(!last.contains("USD budget"));
     let graders = project.requests("judge");
     let sees_skill: Vec<_> = graders.iter().map(|request| request.contains("Never do sums of money")).collect();
-    assert_eq!(sees_skill, [true, false, false], "only the planner sees the skill");
+    assert_eq!(sees_skill, [true, false, false, false, false], "only the planner sees the skill");
 }
 
 pub fn odd_prompts_arrive_whole(backend: &str) {
