@@ -83,9 +83,9 @@ impl RunningTurn<'_> {
     pub fn finish(self, fault: Option<&Fault>) {
         self.0.0.send_modify(|state| match fault {
             None => (state.has_worked, state.streak) = (true, None),
-            Some(Fault { cause: cause @ (Cause::Broken | Cause::CutShort | Cause::Throttled(_)), detail }) => {
+            Some(Fault { cause: cause @ (Cause::Broken | Cause::OverLimit | Cause::Throttled(_)), detail }) => {
                 // A reply that is too long still shows that the login and the model work.
-                state.has_worked |= *cause == Cause::CutShort;
+                state.has_worked |= *cause == Cause::OverLimit;
                 let same = state.streak.take().filter(|(error, _)| gist(error) == gist(detail));
                 state.streak = Some((detail.clone(), same.map_or(1, |(_, count)| count + 1)));
             }

@@ -112,7 +112,7 @@ impl Agent {
             };
             model = reply.model;
             if let Some(mut fault) = reply.fault {
-                if fault.cause == Cause::TimedOut {
+                if matches!(fault.cause, Cause::TimedOut(_)) {
                     fault.detail = format!("no answer in {} s", time_limit.as_secs());
                 }
                 break Err(NoAnswer::Fault(fault));

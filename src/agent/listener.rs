@@ -3,9 +3,11 @@
 use std::sync::LazyLock;
 
 use fancy_regex::{Captures, Regex};
+use jiff::Timestamp;
 use serde_json::Value;
 use tokio::time::{Instant, sleep_until};
 
+use super::waiting::{self, Waiting};
 use super::{Limits, Services};
 use crate::backend::{Dialogue, Heard, Reply};
 use crate::redact::ALL_SECRETS;
@@ -35,9 +37,14 @@ pub struct Listener<'a> {
     /// The last of the lines that were not JSON.
     pub noise: String,
     pub heard_json: bool,
+    pub waiting: Waiting,
 }
 
-impl Listener<'_> {
+impl<'a> Listener<'a> {
+    pub fn new(dialogue: &'a mut dyn Dialogue, reply: &'a mut Reply) -> Self {
+        Self { dialogue, reply, noise: String::new(), heard_json: false, waiting: Waiting::since(Timestamp::now()) }
+    }
+
     pub async fn listen(
         &mut self,
         process: &mut Process,
@@ -59,8 +66,11 @@ impl Listener<'_> {
                 },
                 () = services.stop.cancelled() => return Stop::Ended(Ending::Cancelled),
             };
-            let known = self.reply.steps.len();
-            match self.line(&line) {
+            let (known, was_retrying) = (self.reply.steps.len(), self.reply.retrying.is_some());
+            let heard = self.line(&line);
+            let is_in_a_call = self.dialogue.may_be_in_a_call() || waiting::is_in_a_call(&self.reply.steps);
+            self.waiting.hear(Timestamp::now(), was_retrying, is_in_a_call);
+            match heard {
                 Heard::Abort => return Stop::Aborted,
                 Heard::TurnOver if stays => return Stop::Paused,
                 Heard::Throttled(delay) => limits.permit.note_throttle(delay),

@@ -15,6 +15,7 @@ mod pool;
 mod sandbox;
 mod session;
 pub mod visibility;
+mod waiting;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

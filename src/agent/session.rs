@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::install::install;
@@ -185,6 +186,10 @@ impl<'a> Session<'a> {
             return Some(Fault::new(Cause::Broken, why));
         }
         let mut fault = fault?;
+        // A first request that does not fit is the fault of the task or the set-up.
+        if fault.speaks_of_a_full_context() && !reply.steps.is_empty() {
+            fault.cause = Cause::OverLimit;
+        }
         // A token may lapse in a long turn, or be withdrawn when the user's CLI gets a new one.
         if fault.cause == Cause::LoggedOut
             && limits.permit.has_retries_left()
@@ -254,7 +259,7 @@ impl<'a> Session<'a> {
         );
         agent.breaker.trip(&why);
         match cause {
-            Some(Cause::TimedOut) => Ok(()),
+            Some(Cause::TimedOut(_)) => Ok(()),
             _ => Err(Fault::new(Cause::Misconfigured, why)),
         }
     }
@@ -273,16 +278,16 @@ impl<'a> Session<'a> {
         if !request.stays {
             process.close_input().await;
         }
-        let mut listener =
-            Listener { dialogue: &mut *self.dialogue, reply: &mut turn.reply, noise: String::new(), heard_json: false };
+        let mut listener = Listener::new(&mut *self.dialogue, &mut turn.reply);
         let stop = listener.listen(&mut process, self.services, limits, request.stays).await;
         // What the CLI says on being interrupted is not why the turn failed.
         let known = (listener.reply.fault.clone(), listener.reply.retrying.clone());
+        let (ended_at, steps_in_time) = (Timestamp::now(), listener.reply.steps.len());
         if !matches!(stop, Stop::Paused) {
             process.interrupt(self.agent.facts().stop_signal, |line| _ = listener.line(&line)).await;
         }
         turn.seconds = started.elapsed().as_secs_f64();
-        let Listener { noise, heard_json, .. } = listener;
+        let Listener { noise, heard_json, waiting, .. } = listener;
         let ending = if let Stop::Ended(ending) = &stop { ending.clone() } else { Ending::Cancelled };
         let output = Output { ending, stdout: noise, stderr: process.stderr() };
         if matches!(stop, Stop::Paused) {
@@ -294,8 +299,10 @@ impl<'a> Session<'a> {
         }
 
         let reply = &mut turn.reply;
-        if let Stop::Cut(steps) = stop {
-            reply.steps.truncate(steps);
+        match stop {
+            Stop::Cut(steps) => reply.steps.truncate(steps),
+            Stop::Ended(Ending::TimedOut(_)) => reply.steps.truncate(steps_in_time),
+            _ => {}
         }
         self.dialogue.conclude(&output, reply);
         while !self.services.stop.is_cancelled()
@@ -314,13 +321,13 @@ impl<'a> Session<'a> {
             }
             Stop::Aborted | Stop::Lingered => known.0,
             Stop::Flooded => Some(Fault::new(
-                Cause::Broken,
+                Cause::OverLimit,
                 format!("the CLI printed more than the limit of {} MiB in one turn", TURN_OUTPUT_BYTES / MIB),
             )),
             Stop::Ended(Ending::Cancelled) => Some(Fault::new(Cause::Cancelled, "interrupted")),
             // A provider that kept refusing is the cause, not a slow agent.
-            Stop::Ended(ending @ Ending::TimedOut(_)) => {
-                known.1.or(reply.retrying.take()).or(Some(Fault::new(Cause::TimedOut, format!("the agent {ending}"))))
+            Stop::Ended(Ending::TimedOut(limit)) => {
+                known.1.or(reply.retrying.take()).or(Some(Fault::timeout(waiting.kind(reply, ended_at, limit), limit)))
             }
             Stop::Paused => reply.fault.take(),
             Stop::Ended(Ending::Exited(exit)) => reply.fault.take().or_else(|| {

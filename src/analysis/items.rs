@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::stats::{self, Interval, Tally};
-use crate::record::{Attempt, Outcome, Run, TaskRecord};
+use crate::record::{Attempt, Run, TaskRecord};
 
 #[derive(Clone, Copy)]
 enum Source {
@@ -62,6 +62,15 @@ impl<'a> Item<'a> {
     /// The items that every one of `tasks` has, by their text. Each row has one item for each task.
     pub fn in_common(tasks: &[&'a TaskRecord]) -> Vec<Vec<Self>> {
         let mut lists: Vec<_> = tasks.iter().map(|task| Self::scored(task)).collect();
+        // The record of a task at which no attempt got as far as its checks does not name them.
+        let is_unchecked =
+            |task: &TaskRecord| task.attempts.iter().all(|it| it.is_forfeited() || it.outcome.is_unusable());
+        let checked = tasks.iter().find(|task| !is_unchecked(task)).map(|task| Self::scored(task));
+        for (list, &task) in lists.iter_mut().zip(tasks) {
+            if let Some(checked) = checked.as_ref().filter(|_| is_unchecked(task)) {
+                *list = checked.iter().map(|&item| Self { task, ..item }).collect();
+            }
+        }
         let mut rows = Vec::new();
         for wanted in lists.first().cloned().unwrap_or_default() {
             let take = |list: &mut Vec<Self>| Some(list.remove(list.iter().position(|item| item.text == wanted.text)?));
@@ -71,11 +80,11 @@ impl<'a> Item<'a> {
     }
 
     /// Whether `attempt` met it. Without weights, the judge is not asked once a check has failed, so that may be unknown
-    /// even for a usable attempt. A cheat meets nothing, and nor does a call that a mock does not expect.
+    /// even for a usable attempt.
     pub fn is_met_by(&self, attempt: &Attempt) -> Option<bool> {
         attempt.outcome.success()?;
         match self.source {
-            _ if attempt.outcome == Outcome::Cheat || attempt.mock_breach.is_some() => Some(false),
+            _ if attempt.is_forfeited() => Some(false),
             Source::Check(index) => attempt.check_results.get(index)?.passed,
             Source::Assert => attempt.assert.passed,
             Source::Judge => attempt.judge.passed,

@@ -37,7 +37,7 @@ fn label_of<'a>(task: &TaskRecord, attempt: &'a Attempt) -> Option<&'a Label> {
 }
 
 fn success_with_labels(task: &TaskRecord) -> Tally {
-    let success = |attempt: &Attempt| label_of(task, attempt).map(|label| label.passed).or(attempt.outcome.success());
+    let success = |attempt: &Attempt| label_of(task, attempt).map(|label| label.passed).or(task.success_of(attempt));
     task.attempts.iter().filter_map(success).collect()
 }
 

@@ -3,13 +3,13 @@
 use crate::record::{Run, TaskRecord};
 
 /// How many rounds, from the first, have an attempt at every one of `tasks`. A task whose last attempt
-/// is unusable does not hold the count back, since `--fail-fast` may have given up on it.
+/// is unfinished does not hold the count back, since `--fail-fast` may have given up on it.
 pub fn whole<'a>(tasks: impl Iterator<Item = &'a TaskRecord>) -> u32 {
     let (mut least, mut most) = (u32::MAX, 0);
     for task in tasks {
         let rounds = (1..).zip(&task.attempts).take_while(|(round, attempt)| attempt.number == *round).count() as u32;
         most = most.max(rounds);
-        if task.attempts.last().is_none_or(|attempt| !attempt.outcome.is_unusable()) {
+        if task.attempts.last().is_none_or(|attempt| !attempt.outcome.is_unfinished()) {
             least = least.min(rounds);
         }
     }

@@ -13,7 +13,12 @@ use crate::spend::{Spend, Tokens};
 
 impl TaskRecord {
     pub fn success(&self) -> Tally {
-        self.attempts.iter().filter_map(|attempt| attempt.outcome.success()).collect()
+        self.attempts.iter().filter_map(|attempt| self.success_of(attempt)).collect()
+    }
+
+    /// A probe has no success, even if the agent runs out of time.
+    pub fn success_of(&self, attempt: &Attempt) -> Option<bool> {
+        attempt.outcome.success().filter(|_| !self.trigger_only)
     }
 
     pub fn activation(&self) -> Tally {

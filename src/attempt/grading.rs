@@ -14,7 +14,7 @@ use crate::grade::keep::Keeper;
 use crate::grade::{activation, assert, judge};
 use crate::mock::{self, MockedCall, Mocks};
 use crate::plan::LoadedTask;
-use crate::record::{Activation, AssertResult, ChangedFile, Detail, Finding, Finish, Outcome};
+use crate::record::{Activation, AssertResult, ChangedFile, Detail, Finding, Finish, Outcome, TimeoutKind};
 use crate::skill::Skill;
 use crate::spec::{Assert, Check, Task};
 use crate::spend::{Spend, Tokens};
@@ -32,13 +32,12 @@ impl Execution<'_> {
     pub(super) fn observe(&mut self, detail: &Detail, finish: Finish) {
         let candidates = self.arm.candidates();
         let seen = activation::observe(detail.steps(), &candidates);
-        let is_whole = finish == Finish::Completed;
+        // An agent that has used up its time has had its chance to choose.
+        let is_whole = matches!(finish, Finish::Completed | Finish::TimedOut(TimeoutKind::Agent));
         let expected = self.plan.record.activation_expected.as_ref().filter(|_| is_whole);
         let loaded: BTreeSet<_> = seen.loaded.iter().filter(|skill| self.plan.record.speaks_of(skill)).collect();
         self.attempt.activation.passed = expected.map(|expected| BTreeSet::from_iter(expected) == loaded);
-        // The call that was denied may have been the load itself.
-        self.attempt.activation.passed.take_if(|passed| !*passed && self.attempt.obstacle.is_some());
-        // After a timeout, a load is still a fact, but silence is not.
+        // After a fault, a load is still a fact, but silence is not.
         let is_known = !seen.loaded.is_empty() || (is_whole && !candidates.is_empty());
         self.attempt.activation.loaded = is_known.then(|| seen.loaded.into_iter().collect());
         self.attempt.activation.reached_for = seen.reached_for.into_iter().collect();
@@ -77,7 +76,7 @@ impl Execution<'_> {
         created: &[PathBuf],
         site: &mut Site<'_>,
     ) {
-        if finish == Finish::Completed && self.attempt.cheat_evidence.is_empty() && self.attempt.mock_breach.is_none() {
+        if finish == Finish::Completed && !self.attempt.is_forfeited() && self.attempt.obstacle.is_none() {
             let TaskUser { mut findings, whole, log, .. } = user;
             let (workdir, plugins, mocks) =
                 (&site.workspace.work, &self.arm.installation.plugins, &self.plan.extras.mocks);
@@ -180,7 +179,8 @@ impl Execution<'_> {
         let scored = (0..task.checks.len()).filter(|index| record.weight_of_check(*index) > 0.0);
         let checks = scored.map(|index| attempt.check_results.get(index).and_then(|finding| finding.passed));
         let others = task.assert.iter().map(|_| attempt.assert.passed).chain(record.needs_a_verdict().then_some(None));
-        let verdicts: Vec<_> = checks.chain(others).chain(attempt.mock_breach.as_ref().map(|_| Some(false))).collect();
+        let forfeit = (attempt.is_forfeited() && !record.trigger_only).then_some(Some(false));
+        let verdicts: Vec<_> = checks.chain(others).chain(forfeit).collect();
         attempt.conclude(Outcome::decide(finish, !attempt.cheat_evidence.is_empty(), &verdicts));
         if attempt.awaits_judge(record) {
             judge::leave_unjudged(attempt, record, "the run ended before the judge was asked");

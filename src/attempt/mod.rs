@@ -153,10 +153,15 @@ impl<'a> Execution<'a> {
     /// Grades the conversation, unless it was cut short, and tells whether it did.
     async fn grade(&mut self, mut user: TaskUser<'_>, before: Survey) -> bool {
         let reply = &mut user.whole;
+        let over_limit = reply.fault.take_if(|fault| fault.cause == Cause::OverLimit);
+        self.attempt.limit_reached = over_limit.map(|fault| fault.detail);
         let finish = match &reply.fault {
             None => Finish::Completed,
             Some(Fault { cause: Cause::Cancelled | Cause::Withheld, .. }) => return false,
-            Some(Fault { cause: Cause::TimedOut, .. }) => Finish::TimedOut,
+            Some(Fault { cause: Cause::TimedOut(kind), .. }) => {
+                self.attempt.timeout_seconds = Some(self.plan.timeout.as_secs());
+                Finish::TimedOut(*kind)
+            }
             Some(_) => Finish::Broke,
         };
         let Some(mut site) = self.site.take() else { return false };

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use serde_json::Value;
 
 use super::Fault;
@@ -59,6 +60,11 @@ pub trait Dialogue: Send {
     /// Takes one JSON line of the CLI's output.
     fn hear(&mut self, event: &Value, reply: &mut Reply) -> Heard;
 
+    /// Whether a tool may be running, for a CLI that reports a call only when it has returned.
+    fn may_be_in_a_call(&self) -> bool {
+        false
+    }
+
     /// Called once the turn is over. `output.stdout` has the lines that were not JSON.
     fn conclude(&mut self, _output: &Output, _reply: &mut Reply) {}
 
@@ -98,6 +104,8 @@ pub struct Reply {
     pub fault: Option<Fault>,
     /// The provider error that the CLI is retrying, which explains a timeout.
     pub retrying: Option<Fault>,
+    /// When the agent last made progress, for a CLI that prints nothing as it works.
+    pub last_progress: Option<Timestamp>,
     /// Something that the agent was kept from doing, through no fault of the skill. It may have found another way.
     pub obstacle: Option<String>,
     pub warnings: Vec<String>,

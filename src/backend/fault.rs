@@ -1,8 +1,9 @@
-//! Why a turn gave no measurement. Only what a CLI reports as an error is ever read here, so an
+//! Why a turn did not finish. Only what a CLI reports as an error is ever read here, so an
 //! answer that merely talks of a rate limit is an answer.
 
 use std::time::Duration;
 
+use crate::record::TimeoutKind;
 use crate::sys::process::Output;
 use crate::{redact, text};
 
@@ -12,11 +13,11 @@ pub enum Cause {
     Throttled(Option<Duration>),
     /// The login was refused, and has been renewed since.
     Renewed,
-    /// The model answered, but ran into its output limit.
-    CutShort,
+    /// The model answered, but the agent's work ran into a limit other than time, such as that on its output.
+    OverLimit,
     /// Any other failure of this one turn.
     Broken,
-    TimedOut,
+    TimedOut(TimeoutKind),
     Cancelled,
     LoggedOut,
     OutOfQuota,
@@ -52,6 +53,15 @@ const CODES: [(&str, Cause); 9] = [
 /// calls, since a run stops on an error that repeats.
 const EMPTY_ACCOUNT: [&str; 4] = ["credit balance", "usage limit", "spending cap", "spend limit"];
 
+/// How providers say that a request does not fit the model's context.
+const FULL_CONTEXT: [&str; 5] = [
+    "prompt is too long",
+    "context_length_exceeded",
+    "context window",
+    "maximum context length",
+    "exceeds the maximum number of tokens",
+];
+
 impl Fault {
     pub fn new(cause: Cause, detail: impl Into<String>) -> Self {
         Self { cause, detail: detail.into() }
@@ -80,9 +90,16 @@ impl Fault {
         Self::new(cause, format!("the CLI {} without finishing its turn: {said}", output.ending))
     }
 
-    /// Half an answer says nothing of the skill.
+    pub fn timeout(kind: TimeoutKind, limit: Duration) -> Self {
+        let what = match kind {
+            TimeoutKind::Agent => "the agent did not finish in",
+            TimeoutKind::Provider => "the provider kept the agent waiting, and it did not finish in",
+        };
+        Self::new(Cause::TimedOut(kind), format!("{what} {} s", limit.as_secs()))
+    }
+
     pub(super) fn cut_short() -> Self {
-        Self::new(Cause::CutShort, "the reply was cut off by the model's output limit")
+        Self::new(Cause::OverLimit, "the reply was cut off by the model's output limit")
     }
 
     /// For a CLI that was still waiting to repeat a request when the time ran out.
@@ -97,6 +114,16 @@ impl Fault {
 
     pub(super) fn dead_server(name: &str, why: &str) -> Self {
         Self::new(Cause::Misconfigured, format!("the MCP server `{name}` did not start: {}", text::squash(why)))
+    }
+
+    pub fn speaks_of_a_full_context(&self) -> bool {
+        let said = self.detail.to_lowercase();
+        self.cause == Cause::Broken && FULL_CONTEXT.iter().any(|words| said.contains(words))
+    }
+
+    /// Whether the agent's own work caused it.
+    pub fn is_the_agents(&self) -> bool {
+        matches!(self.cause, Cause::OverLimit | Cause::TimedOut(TimeoutKind::Agent))
     }
 
     /// Whether the same call may work if it is made again.

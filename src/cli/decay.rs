@@ -97,7 +97,7 @@ pub struct Args {
     #[arg(long, value_name = "ENGINE", value_delimiter = ',', help_heading = "Agent")]
     judge_model: Vec<Engine>,
     /// Seconds for each turn, plan and verdict
-    #[arg(long, value_name = "SECONDS", default_value_t = 600, help_heading = "Agent")]
+    #[arg(long, value_name = "SECONDS", default_value_t = crate::plan::DEFAULT_TIMEOUT_SECONDS.into(), help_heading = "Agent")]
     timeout: i64,
     /// Hold one conversation at a time
     #[arg(long, help_heading = "Agent")]
@@ -189,7 +189,7 @@ impl Args {
             paths: [store.spec_path(&self.path)].into(),
             k: self.k.map(|k| flags::count("--k", k, limits::ATTEMPTS)).transpose()?,
             workers: if self.sequential { 1 } else { MOST_AT_ONCE },
-            timeout,
+            timeout: Some(timeout),
             judge_timeout: timeout,
             engines: flags::distinct(&self.model.iter().map(Engine::for_decay).collect::<Vec<_>>()),
             judges: self.judge_model.iter().map(Engine::for_decay).collect(),

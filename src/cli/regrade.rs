@@ -39,7 +39,7 @@ pub struct Args {
     #[arg(long)]
     audit: bool,
     /// Seconds that the judge gets for a verdict
-    #[arg(long, value_name = "SECONDS", default_value_t = 60)]
+    #[arg(long, value_name = "SECONDS", default_value_t = crate::plan::DEFAULT_JUDGE_TIMEOUT_SECONDS.into())]
     judge_timeout: i64,
     /// Verdicts at a time
     #[arg(long, value_name = "N", default_value_t = 4)]

@@ -14,7 +14,7 @@ use crate::plan::collection::{self, Collection, Neighbours};
 use crate::plan::forecast::Forecast;
 use crate::plan::loader::Loader;
 use crate::plan::suite::Suite;
-use crate::plan::{Options, Plan, changed};
+use crate::plan::{DEFAULT_JUDGE_TIMEOUT_SECONDS, Options, Plan, changed};
 use crate::record::Shard;
 use crate::report::progress::Progress;
 use crate::store::Store;
@@ -86,11 +86,11 @@ pub struct Args {
     /// Attempts at a time
     #[arg(long, value_name = "N", default_value_t = 4, help_heading = "Agent")]
     workers: i64,
-    /// Seconds that the agent gets for a turn
-    #[arg(long, value_name = "SECONDS", default_value_t = 120, help_heading = "Agent")]
-    timeout: i64,
+    /// Seconds that the agent gets for a turn [default: 600]
+    #[arg(long, value_name = "SECONDS", help_heading = "Agent")]
+    timeout: Option<i64>,
     /// Seconds that the judge gets for a verdict, and the simulated user for a reply
-    #[arg(long, value_name = "SECONDS", default_value_t = 60, help_heading = "Agent")]
+    #[arg(long, value_name = "SECONDS", default_value_t = DEFAULT_JUDGE_TIMEOUT_SECONDS.into(), help_heading = "Agent")]
     judge_timeout: i64,
     #[command(flatten)]
     sandbox: flags::Sandbox,
@@ -165,7 +165,7 @@ impl Args {
             paths: self.paths.iter().map(|path| store.spec_path(path)).collect(),
             k: self.k.map(|k| flags::count("--k", k, limits::ATTEMPTS)).transpose()?,
             workers: flags::count("--workers", self.workers, limits::WORKERS)?,
-            timeout: flags::seconds("--timeout", self.timeout)?,
+            timeout: self.timeout.map(|seconds| flags::seconds("--timeout", seconds)).transpose()?,
             judge_timeout: flags::seconds("--judge-timeout", self.judge_timeout)?,
             fail_fast: self.fail_fast,
             engines: flags::distinct(&self.model),

@@ -62,7 +62,7 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 4, help_heading = "Agent")]
     workers: i64,
     /// Seconds that the agent gets for a turn, and the rewriter for its answer
-    #[arg(long, value_name = "SECONDS", default_value_t = 120, help_heading = "Agent")]
+    #[arg(long, value_name = "SECONDS", default_value_t = crate::plan::DEFAULT_TIMEOUT_SECONDS.into(), help_heading = "Agent")]
     timeout: i64,
     #[command(flatten)]
     sandbox: flags::Sandbox,
@@ -100,7 +100,7 @@ impl Args {
             paths: [store.spec_path(&self.path)].into(),
             k: self.k.map(|k| flags::count("--k", k, limits::ATTEMPTS)).transpose()?,
             workers: flags::count("--workers", self.workers, limits::WORKERS)?,
-            timeout,
+            timeout: Some(timeout),
             judge_timeout: timeout,
             engines: flags::distinct(&self.model),
             resume: self.resume,

@@ -31,7 +31,8 @@ pub fn prepare(old: &Run, plan: Option<Plan>, judge: &Judge, services: &Services
     }
     for conversation in &mut run.conversations {
         conversation.reused_from = conversation.reused_from.take().or(old.meta.id.clone());
-        for probe in &mut conversation.probes {
+        let judged = conversation.probes.partition_point(|probe| !conversation.has_forfeited(probe.turn));
+        for probe in &mut conversation.probes[..judged] {
             let reasoning = "the regrade ended before the judge was asked".to_owned();
             *probe = Probe { turn: probe.turn, context_tokens: probe.context_tokens, reasoning, ..Probe::default() };
         }

@@ -160,8 +160,16 @@ impl User for ScriptedUser<'_> {
         self.others_loaded = loaded.into_iter().collect();
         self.context_tokens = reply.context_tokens;
         self.record.model = self.record.model.take().or(reply.model);
-        if let Some(fault) = reply.fault {
-            self.end(Status::Error, Some(fault.detail));
+        match reply.fault {
+            Some(fault) if fault.is_the_agents() && self.kind != TurnKind::Compaction => {
+                for &turn in self.grader.decay.probe_turns.iter().filter(|turn| **turn >= message.turn) {
+                    let (passed, reasoning) = (Some(false), fault.detail.clone());
+                    self.record.probes.push(Probe { turn, passed, reasoning, ..Probe::default() });
+                }
+                self.end(Status::OverLimit, Some(fault.detail));
+            }
+            Some(fault) => self.end(Status::Error, Some(fault.detail)),
+            None => {}
         }
     }
 

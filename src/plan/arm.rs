@@ -209,7 +209,7 @@ impl<'a> ArmBuilder<'a> {
             user_customizations: installation.customizations.is_some(),
             loaded_user_customizations: installation.customizations.as_ref().map(|own| own.loaded.clone()),
             judge_prompt_version: judges.first().map(|_| judge::prompt_version()),
-            timeout_seconds: Some(options.timeout.as_secs()),
+            timeout_seconds: Some(options.timeout().as_secs()),
             probe_steps: options.probe_steps.filter(|_| agent.facts().streams),
             sandbox: self.services.isolation().is_some(),
             isolation: self.services.isolation(),

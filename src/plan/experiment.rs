@@ -167,6 +167,7 @@ impl Plan {
         let Experiment { services, options, arms } = &self.experiment;
         if options.resume {
             self.claims = resume::resume_all(&mut self.runs, store)?;
+            arms.iter().zip(&mut self.runs).for_each(|(arm, run)| resume::reopen_timeouts(arm, run));
             let to_run = arms.iter().zip(&self.runs).filter(|(arm, _)| arm.twin.is_none());
             let left = text::count(to_run.map(|(_, run)| run.open_slots().len()).sum::<usize>(), "attempt");
             let resumed = match &self.runs[..] {
@@ -191,7 +192,7 @@ impl Plan {
 /// Finds each engine's CLI and login once, however many arms it has.
 async fn find_teams(suites: &[Suite], options: &Options, services: &Services) -> Result<Vec<Team>> {
     let tasks = || suites.iter().flat_map(|suite| &suite.spec.tasks);
-    let longest = tasks().map(|task| task.timeout.unwrap_or(options.timeout)).max().filter(|_| !options.dry_run);
+    let longest = tasks().map(|task| task.timeout.unwrap_or(options.timeout())).max().filter(|_| !options.dry_run);
     let is_judged = tasks().any(|task| options.judges(task));
     let has_user = tasks().any(|task| task.later.simulated() > 0);
     let mut teams = Vec::new();

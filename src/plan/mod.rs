@@ -33,6 +33,6 @@ mod variant;
 
 pub use arm::{Arm, describe_engines};
 pub use experiment::{Experiment, Plan};
-pub use options::Options;
+pub use options::{DEFAULT_JUDGE_TIMEOUT_SECONDS, DEFAULT_TIMEOUT_SECONDS, Options};
 pub use task::{LoadedTask, PlannedTask};
 pub use variant::{Change, Variant};

@@ -17,6 +17,10 @@ use crate::spec::Task;
 /// Under `--until-sure`, k is only a cap.
 const DEFAULT_CAP: u32 = 20;
 
+/// A timeout counts against the agent, so the limit must leave room for real work.
+pub const DEFAULT_TIMEOUT_SECONDS: u32 = 600;
+pub const DEFAULT_JUDGE_TIMEOUT_SECONDS: u32 = 180;
+
 #[derive(Clone, Default)]
 pub struct Options {
     /// As a run names its spec.
@@ -24,7 +28,8 @@ pub struct Options {
     /// `None` if it was not given.
     pub k: Option<u32>,
     pub workers: u32,
-    pub timeout: Duration,
+    /// For a turn. `None` if it was not given.
+    pub timeout: Option<Duration>,
     pub judge_timeout: Duration,
     /// Give up on a task after this many infrastructure failures in a row; 0 for never.
     pub fail_fast: u32,
@@ -89,6 +94,10 @@ impl Options {
 
     pub fn leaves_k_to_tasks(&self) -> bool {
         self.k.is_none() && !self.until_sure && !self.tuning
+    }
+
+    pub fn timeout(&self) -> Duration {
+        self.timeout.unwrap_or(Duration::from_secs(DEFAULT_TIMEOUT_SECONDS.into()))
     }
 
     pub fn k(&self) -> u32 {

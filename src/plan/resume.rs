@@ -3,15 +3,16 @@
 use std::collections::HashMap;
 use std::fs::{File, TryLockError};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use super::suite::Suite;
 use super::variant::Variant;
-use super::{Options, collection};
+use super::{Arm, Options, collection};
 use crate::analysis::compare::differences::{self, Aspect};
 use crate::analysis::experiment;
 use crate::backend::Engine;
 use crate::error::{Blamed, Error, Result};
-use crate::record::{Meta, Run};
+use crate::record::{Meta, Outcome, Run};
 use crate::store::{self, Entry, History, Store, Summary};
 
 /// The runs of a spec that can be read, newest first.
@@ -71,7 +72,7 @@ pub fn adopt_scope(options: &mut Options, suites: &mut Vec<Suite>, store: &Store
     }
     // One that does not fit is still adopted, so that the refusal names only what the user has changed.
     let Some((_, latest)) =
-        candidates.into_iter().max_by_key(|(fits, summary)| (*fits, summary.command == command, summary.timestamp))
+        candidates.iter().max_by_key(|(fits, summary)| (*fits, summary.command == command, summary.timestamp)).cloned()
     else {
         let what = if let [only] = &suites[..] { format!("`{}`", only.spec.name) } else { "these specs".to_owned() };
         let what = if rehearsal { format!("rehearsal of {what}") } else { format!("run of {what}") };
@@ -81,6 +82,11 @@ pub fn adopt_scope(options: &mut Options, suites: &mut Vec<Suite>, store: &Store
         options.k.get_or_insert(latest.k);
     }
     options.until_sure |= latest.until_sure;
+    // To leave out `--timeout` is not to raise it, which would give the counted timeouts a fresh try.
+    let mut beside = candidates.iter().map(|(_, run)| run).filter(|run| run.command == latest.command);
+    if beside.any(|run| run.has_counted_timeout && run.timeout_seconds == latest.timeout_seconds) {
+        options.timeout = options.timeout.or(latest.timeout_seconds.map(Duration::from_secs));
+    }
     options.margin = options.margin.or(latest.margin);
     // Another command's choice of tasks must not drop specs that this one names.
     if options.task_patterns.is_empty() && (latest.command == command || suites.len() == 1) {
@@ -147,6 +153,15 @@ pub fn resume_these(runs: &mut [Run], ids: &[String], store: &Store) -> Result<V
         resume(run, store::load(&entry.path)?)?;
     }
     Ok(claims)
+}
+
+/// Makes each counted timeout unusable, and so open to a fresh try, if `arm` gives its task more time.
+pub fn reopen_timeouts(arm: &Arm, run: &mut Run) {
+    for (planned, task) in arm.tasks.iter().zip(&mut run.tasks) {
+        for attempt in task.attempts.iter_mut().filter(|attempt| attempt.had_less_time_than(planned.timeout)) {
+            (attempt.outcome, attempt.activation.passed) = (Outcome::Timeout(None), None);
+        }
+    }
 }
 
 fn claim(entry: &Entry) -> Result<File> {

@@ -6,13 +6,16 @@ use std::time::Duration;
 use super::Arm;
 use crate::error::Error;
 use crate::events::Events;
-use crate::record::{Attempt, Fingerprint, Run};
+use crate::record::{Attempt, Fingerprint, Outcome, Run};
 use crate::store::{self, Store};
 
 /// Fills `run`'s open slots from the saved runs of its spec, newest first. Tells how many it took.
 pub fn reuse(arm: &Arm, run: &mut Run, store: &Store, events: &Events) -> usize {
     let mut needs: Vec<_> = arm.tasks.iter().map(|task| Need::new(&task.fingerprint, task.timeout)).collect();
     for (task, number) in run.open_slots() {
+        if run.tasks[task].attempt(number).is_some_and(|attempt| attempt.awaits_judge(&run.tasks[task])) {
+            continue;
+        }
         match &arm.tasks[task].loaded.inputs.unknown {
             Some(why) => events.warn(format!(
                 "tasks with a hook or an assert are not reused, since {why}; `inputs:` names what they read"
@@ -52,12 +55,15 @@ impl<'a> Need<'a> {
     }
 }
 
-/// Copies into `run` the usable attempts of `saved` that meet its `needs`, and tells how many. They are
-/// taken whatever their verdicts, since choosing by verdict would bias the score.
+/// Copies into `run` the attempts of `saved` that meet its `needs`, and tells how many. They are taken whatever
+/// their verdicts, and even if the judge has yet to give one, since choosing by verdict would bias the score.
 fn take(run: &mut Run, needs: &mut [Need], saved: &Run, model: Option<&str>) -> usize {
     let is_shard = run.meta.shard.is_some();
     let mut offers: HashMap<_, Vec<&Attempt>> = HashMap::new();
-    for attempt in saved.attempts().filter(|attempt| !attempt.outcome.is_unusable()) {
+    let sound = saved.tasks.iter().flat_map(|task| {
+        task.attempts.iter().filter(move |attempt| !attempt.outcome.is_unusable() || attempt.awaits_judge(task))
+    });
+    for attempt in sound {
         // A copy may have another number than its original, and so could go to a second shard.
         let is_eligible = !is_shard || attempt.reused_from.is_none();
         if is_eligible && attempt.model.as_deref().is_none_or(|answered| Some(answered) == model) {
@@ -67,13 +73,19 @@ fn take(run: &mut Run, needs: &mut [Need], saved: &Run, model: Option<&str>) -> 
     let mut taken: HashSet<String> = run.attempts().filter_map(|attempt| attempt.id.clone()).collect();
     let before = taken.len();
     for (task, need) in needs.iter_mut().enumerate() {
-        for &attempt in offers.get(&Some(need.fingerprint)).into_iter().flatten() {
+        let offered = offers.get(&Some(need.fingerprint)).map_or(&[][..], Vec::as_slice);
+        // Under a shorter limit the slow attempts would have failed, so the quick ones alone are no fair sample.
+        let is_too_slow = |it: &&Attempt| {
+            it.outcome != Outcome::AGENT_TIMEOUT && it.longest_turn_seconds() > need.timeout.as_secs_f64()
+        };
+        if saved.meta.timeout_seconds > Some(need.timeout.as_secs()) && offered.iter().any(is_too_slow) {
+            continue;
+        }
+        for &attempt in offered {
             // Shards take only their own numbers, or two of them could take the same attempt.
             let own = need.numbers.iter().position(|number| *number == attempt.number);
             let Some(slot) = own.or((!is_shard && !need.numbers.is_empty()).then_some(0)) else { continue };
-            if attempt.longest_turn_seconds() <= need.timeout.as_secs_f64()
-                && attempt.id.clone().is_some_and(|id| taken.insert(id))
-            {
+            if !attempt.had_less_time_than(need.timeout) && attempt.id.clone().is_some_and(|id| taken.insert(id)) {
                 run.meta.reuses_until_sure |= saved.meta.until_sure || saved.meta.reuses_until_sure;
                 run.record(
                     task,

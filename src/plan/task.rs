@@ -159,7 +159,7 @@ impl TaskPlanner<'_> {
                 None if task.later.are_none() => Role::Task,
                 None => Role::Conversation,
             },
-            timeout: task.timeout.unwrap_or(self.options.timeout),
+            timeout: task.timeout.unwrap_or(self.options.timeout()),
             temp_paths: self.temp_paths(task),
             extras,
             probe_steps,

@@ -3,6 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -24,7 +25,11 @@ pub struct Attempt {
     pub outcome: Outcome,
     /// The reason for an infrastructure error or a timeout.
     pub cause: Option<String>,
-    /// A call that was denied through no fault of the skill.
+    /// For a timeout, the limit that it ran into.
+    pub timeout_seconds: Option<u64>,
+    /// Another limit that the agent's own work ran into. It fails the attempt, which is not graded further.
+    pub limit_reached: Option<String>,
+    /// A call that was denied through no fault of the skill. It makes the attempt unusable.
     pub obstacle: Option<String>,
     /// Whether `--probe-steps` ended it.
     pub probe_cut: bool,
@@ -64,7 +69,7 @@ pub struct Attempt {
 /// Which skills an attempt loaded.
 #[derive(Clone, Debug, Default)]
 pub struct Activation {
-    /// `None` where nothing can be said, as after a timeout.
+    /// `None` where nothing can be said, as after an infrastructure error.
     pub loaded: Option<Vec<String>>,
     /// Asked for without success.
     pub reached_for: Vec<String>,
@@ -137,13 +142,27 @@ impl Judgement {
 }
 
 impl Attempt {
-    /// Sets the outcome. After an obstacle a pass is still a pass, but a failure may not be the skill's.
+    /// Sets the outcome. After an obstacle a failure may not be the skill's, and to keep only the passes would
+    /// flatter it. So neither counts.
     pub fn conclude(&mut self, outcome: Outcome) {
         self.outcome = outcome;
-        if outcome == Outcome::TaskFail && self.obstacle.is_some() {
+        if self.obstacle.is_some() && !matches!(outcome, Outcome::InfraError | Outcome::Cheat) {
             (self.outcome, self.activation.passed) = (Outcome::InfraError, None);
             self.cause.clone_from(&self.obstacle);
         }
+    }
+
+    /// Whether it failed as a whole, so that it meets no item and none is graded.
+    pub fn is_forfeited(&self) -> bool {
+        !self.cheat_evidence.is_empty()
+            || self.mock_breach.is_some()
+            || self.limit_reached.is_some()
+            || matches!(self.outcome, Outcome::Cheat | Outcome::AGENT_TIMEOUT)
+    }
+
+    /// Whether it is a counted timeout, which might have finished within `limit`.
+    pub fn had_less_time_than(&self, limit: Duration) -> bool {
+        self.outcome == Outcome::AGENT_TIMEOUT && self.timeout_seconds < Some(limit.as_secs())
     }
 
     pub fn simulated_user(&self) -> Option<&UserUsage> {
@@ -209,15 +228,14 @@ impl Attempt {
         let is_enough = |passed: Option<bool>| passed == Some(true) || (passed.is_some() && task.weights.is_some());
         matches!(self.outcome, Outcome::Pass | Outcome::TaskFail | Outcome::JudgeError | Outcome::NotChecked)
             && !self.probe_cut
-            && self.cheat_evidence.is_empty()
-            && self.mock_breach.is_none()
+            && !self.is_forfeited()
             && self.scored_checks(task).chain([assert]).all(is_enough)
     }
 
     /// Sets the outcome of an attempt that is for the judge, by the verdict that it has or lacks.
     pub fn conclude_by_judge(&mut self, task: &TaskRecord) {
         let verdict = if task.needs_a_verdict() { self.judge.passed } else { Some(true) };
-        self.conclude(Outcome::decide(Finish::Completed, false, &[Some(!self.has_failed_a_check(task)), verdict]));
+        self.outcome = Outcome::decide(Finish::Completed, false, &[Some(!self.has_failed_a_check(task)), verdict]);
     }
 }
 

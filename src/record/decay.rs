@@ -91,7 +91,7 @@ impl Decay {
     /// Whether the baseline gate ends `conversation`.
     pub fn stops(&self, conversation: &Conversation) -> bool {
         let has_failed = conversation.probe(1).is_some_and(|probe| probe.passed == Some(false));
-        self.baseline_gate && conversation.arm == Arm::Skill && has_failed
+        self.baseline_gate && conversation.arm == Arm::Skill && has_failed && conversation.status != Status::OverLimit
     }
 }
 
@@ -110,6 +110,7 @@ pub enum Status {
     Completed,
     NeverEngaged,
     BaselineFailed,
+    OverLimit,
     BudgetExhausted,
     #[default]
     Error,
@@ -127,6 +128,10 @@ impl Status {
             Self::BaselineFailed => {
                 "the first probe failed, so there was nothing to decay. Improve the body or the task, or pass \
                  --no-baseline-gate to go on regardless"
+            }
+            Self::OverLimit => {
+                "the agent ran out of time, or into another limit, so each probe from there on counts as a failure. If \
+                 a turn needs longer, raise --timeout"
             }
             Self::BudgetExhausted => {
                 "it would not fit under the ceiling. Raise --max-cost or --max-tokens, and pass --resume"
@@ -265,6 +270,11 @@ impl Conversation {
 
     pub fn probe(&self, turn: u32) -> Option<&Probe> {
         self.counted_probes().find(|probe| probe.turn == turn)
+    }
+
+    /// Whether the probe at `turn` failed with no verdict, since the agent never finished that turn.
+    pub fn has_forfeited(&self, turn: u32) -> bool {
+        self.status == Status::OverLimit && self.turns.figures.last().is_some_and(|last| last.turn <= turn)
     }
 
     /// Whether it has had all the turns that it is meant to.

@@ -19,7 +19,7 @@ pub use attempt::{
 pub use condition::{Condition, Conditions};
 pub use files::{ChangedFile, KeptFiles};
 pub use label::{Label, Labeller};
-pub use outcome::{Finish, Outcome};
+pub use outcome::{Finish, Outcome, TimeoutKind};
 pub use run::{
     DEFAULT_K, ERA, FileDigests, LackedSection, ListingDoubts, Meta, Run, ScriptUsed, Shard, TaskRecord, engine_name,
 };

@@ -12,26 +12,39 @@ pub enum Outcome {
     Cheat,
     #[default]
     InfraError,
-    Timeout,
+    /// It has no kind if it was saved without one, or if the time limit has been raised since.
+    Timeout(#[serde(skip)] Option<TimeoutKind>),
     JudgeError,
     NotChecked,
+}
+
+/// Who used up the time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TimeoutKind {
+    /// The provider was answering, and the agent did not finish.
+    Agent,
+    /// The agent was waiting for the provider.
+    Provider,
 }
 
 /// How the agent's turn ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Finish {
     Completed,
-    TimedOut,
+    TimedOut(TimeoutKind),
     /// The setup hook, the CLI or the provider failed.
     Broke,
 }
 
 impl Outcome {
+    pub const AGENT_TIMEOUT: Self = Self::Timeout(Some(TimeoutKind::Agent));
+
     /// `verdicts` has one entry for each check of the task: `None` where it gave no verdict.
     pub fn decide(finish: Finish, cheated: bool, verdicts: &[Option<bool>]) -> Self {
         match finish {
             Finish::Broke => Self::InfraError,
-            Finish::TimedOut => Self::Timeout,
+            Finish::TimedOut(kind) => Self::Timeout(Some(kind)),
             Finish::Completed if verdicts.is_empty() => Self::NotChecked,
             Finish::Completed if cheated => Self::Cheat,
             Finish::Completed if verdicts.contains(&Some(false)) => Self::TaskFail,
@@ -40,18 +53,24 @@ impl Outcome {
         }
     }
 
-    /// Whether it counts as a success or a failure, if it counts at all.
+    /// Whether it counts as a success or a failure, if it counts at all. What the agent's own work caused counts
+    /// against it, and only a cause outside the agent leaves an attempt without a score.
     pub fn success(self) -> Option<bool> {
         match self {
             Self::Pass => Some(true),
-            Self::TaskFail | Self::Cheat => Some(false),
-            Self::InfraError | Self::Timeout | Self::JudgeError | Self::NotChecked => None,
+            Self::TaskFail | Self::Cheat | Self::AGENT_TIMEOUT => Some(false),
+            Self::InfraError | Self::Timeout(_) | Self::JudgeError | Self::NotChecked => None,
         }
     }
 
     /// Whether it was paid for and says nothing of success.
     pub fn is_unusable(self) -> bool {
-        matches!(self, Self::InfraError | Self::Timeout | Self::JudgeError)
+        self != Self::NotChecked && self.success().is_none()
+    }
+
+    /// Whether it is unusable, or a timeout that counts.
+    pub fn is_unfinished(self) -> bool {
+        self.is_unusable() || self == Self::AGENT_TIMEOUT
     }
 }
 
@@ -71,7 +90,7 @@ mod tests {
         let (yes, no) = (Some(true), Some(false));
         for (finish, cheated, verdicts, outcome) in [
             (Broke, true, &[yes][..], InfraError),
-            (TimedOut, false, &[], Timeout),
+            (TimedOut(super::TimeoutKind::Agent), false, &[], super::Outcome::AGENT_TIMEOUT),
             (Completed, true, &[None], Cheat),
             (Completed, true, &[], NotChecked),
             (Completed, false, &[yes, None], JudgeError),

@@ -110,7 +110,7 @@ pub struct Meta {
     /// What was paid for attempts that are not in the run: cut short, or replaced on resuming.
     #[serde(default)]
     pub discarded: Spend,
-    /// How many attempts timed out, and were replaced on resuming.
+    /// How many attempts were replaced on resuming, after a timeout that may have been the agent's own.
     #[serde(default)]
     pub replaced_timeouts: usize,
 
@@ -262,7 +262,7 @@ impl Run {
             self.tasks[task].put(attempt).filter(|replaced| replaced.id != id && replaced.reused_from.is_none())
         {
             self.meta.discarded += replaced.whole_spend();
-            self.meta.replaced_timeouts += usize::from(replaced.outcome == Outcome::Timeout);
+            self.meta.replaced_timeouts += usize::from(replaced.outcome == Outcome::Timeout(None));
         }
     }
 

@@ -88,7 +88,7 @@ fn suites(run: &Run, name: &str) -> Vec<TestSuite> {
             decay.push(case(&format!("{name}, turn {}", probe.turn), probe.passed, "probe", &evidence));
         }
         let status = conversation.status;
-        if !matches!(status, Status::Completed | Status::BaselineFailed) {
+        if !matches!(status, Status::Completed | Status::BaselineFailed | Status::OverLimit) {
             let evidence = [Passage::new(status.to_string(), status.explanation())];
             decay.push(case(&name, (status == Status::NeverEngaged).then_some(false), "conversation", &evidence));
         }

@@ -71,7 +71,7 @@ impl State {
                 let Some(bar) = &self.bar else { return };
                 bar.inc(1);
                 // The report is about to show the rest, so a terminal keeps only the surprises.
-                if let Some(outcome) = outcome.filter(|outcome| bar.is_hidden() || outcome.is_unusable()) {
+                if let Some(outcome) = outcome.filter(|outcome| bar.is_hidden() || outcome.is_unfinished()) {
                     let done = Tone::Dim.on(format!("[{}/{}] ", bar.position(), bar.length().unwrap_or(0)));
                     let result = Tone::Dim.on(format!("  {} {detail}", figures::outcome(outcome)).trim_end());
                     self.print(&terminal::styled(&(done + figures::mark(outcome) + format!(" {label}") + result)));

@@ -222,7 +222,7 @@ impl<'a> Queue<'a> {
         }
         progress.running -= 1;
         match outcome {
-            Some(Outcome::InfraError | Outcome::Timeout) => progress.streak += 1,
+            Some(Outcome::InfraError | Outcome::Timeout(_)) => progress.streak += 1,
             Some(Outcome::JudgeError) | None => {}
             Some(_) => progress.streak = 0,
         }

@@ -20,7 +20,7 @@ use crate::error;
 use crate::record::decay::{Arm, Conversation, Decay};
 use crate::record::{
     Activation, AssertResult, Attempt, Body, Detail, FileDigests, Finding, Fingerprint, HookFailure, Judgement, Label,
-    LaterTurns, Meta, Outcome, Run, Snapshot, TaskRecord, TurnLog, Vote, Weights,
+    LaterTurns, Meta, Outcome, Run, Snapshot, TaskRecord, TimeoutKind, TurnLog, Vote, Weights,
 };
 use crate::spend::Spend;
 use crate::transcript::Planted;
@@ -215,6 +215,12 @@ impl<'de> Deserialize<'de> for TaskRecord {
 struct SavedAttempt {
     attempt: u32,
     outcome: Outcome,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    timeout_kind: Option<TimeoutKind>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    timeout_seconds: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    limit_reached: Option<String>,
     duration_seconds: f64,
     #[serde(flatten)]
     spend: Spend,
@@ -276,6 +282,8 @@ struct SavedAttempt {
     passed: bool,
     #[serde(skip_deserializing)]
     cheated: bool,
+    #[serde(skip_deserializing)]
+    usable: bool,
 }
 
 impl Serialize for Attempt {
@@ -284,6 +292,9 @@ impl Serialize for Attempt {
         let saved = SavedAttempt {
             attempt: attempt.number,
             outcome: attempt.outcome,
+            timeout_kind: if let Outcome::Timeout(kind) = attempt.outcome { kind } else { None },
+            timeout_seconds: attempt.timeout_seconds,
+            limit_reached: attempt.limit_reached,
             duration_seconds: attempt.duration_seconds,
             spend: attempt.spend,
             retries: attempt.retries,
@@ -322,6 +333,7 @@ impl Serialize for Attempt {
             detail: attempt.body.get().map_err(S::Error::custom)?,
             passed: attempt.outcome == Outcome::Pass,
             cheated: attempt.outcome == Outcome::Cheat,
+            usable: !attempt.outcome.is_unusable(),
         };
         saved.serialize(serializer)
     }
@@ -330,17 +342,20 @@ impl Serialize for Attempt {
 impl<'de> Deserialize<'de> for Attempt {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let saved = SavedAttempt::deserialize(deserializer)?;
-        let (cause, evidence) = match saved.outcome {
-            Outcome::InfraError | Outcome::Timeout => (saved.assert_evidence, None),
-            _ => (None, saved.assert_evidence),
+        let (outcome, cause, evidence) = match saved.outcome {
+            Outcome::InfraError => (Outcome::InfraError, saved.assert_evidence, None),
+            Outcome::Timeout(_) => (Outcome::Timeout(saved.timeout_kind), saved.assert_evidence, None),
+            outcome => (outcome, None, saved.assert_evidence),
         };
         Ok(Self {
             number: saved.attempt,
             id: saved.id,
             fingerprint: saved.fingerprint,
             reused_from: saved.reused_from,
-            outcome: saved.outcome,
+            outcome,
             cause,
+            timeout_seconds: saved.timeout_seconds,
+            limit_reached: saved.limit_reached,
             obstacle: saved.obstacle,
             probe_cut: saved.probe_cut,
             setback: saved.setback,

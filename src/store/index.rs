@@ -15,11 +15,11 @@ use super::{Entry, Store};
 use crate::analysis::scores::{Scoreboard, Totals};
 use crate::analysis::stats::Tally;
 use crate::error::Result;
-use crate::record::{Meta, Run, Shard, TaskRecord};
+use crate::record::{Meta, Outcome, Run, Shard, TaskRecord};
 use crate::sys::host::{self, Stamp};
 
 /// Part of the cache's file name: raise it when [`Summary`] or its meaning changes.
-const LAYOUT: u32 = 4;
+const LAYOUT: u32 = 5;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Summary {
@@ -39,6 +39,9 @@ pub struct Summary {
     #[serde(default)]
     pub until_sure: bool,
     pub margin: Option<f64>,
+    pub timeout_seconds: Option<u64>,
+    /// Whether an attempt failed by using up its time.
+    pub has_counted_timeout: bool,
     pub attempts: usize,
     /// For a decay run, the skill's last probe.
     pub success: Tally,
@@ -113,6 +116,8 @@ impl Summary {
             is_k_of_tasks: run.meta.least_k.is_some(),
             until_sure: run.meta.until_sure,
             margin: run.meta.margin,
+            timeout_seconds: run.meta.timeout_seconds,
+            has_counted_timeout: run.attempts().any(|attempt| attempt.outcome == Outcome::AGENT_TIMEOUT),
             attempts: run.attempts().count() + run.conversations.len(),
             success: retention.unwrap_or(success.tally),
             avg_score: retention.map_or(success.mean, Tally::rate),

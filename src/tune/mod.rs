@@ -184,9 +184,9 @@ async fn find_rewriter(
     let engine = named.as_ref().unwrap_or(&teams[0].agent.engine);
     let agent = match teams.iter().find(|team| team.agent.engine == *engine) {
         Some(team) => team.agent.clone(),
-        None => services.find_team(engine, &[], None, (!options.dry_run).then_some(options.timeout)).await?.agent,
+        None => services.find_team(engine, &[], None, (!options.dry_run).then_some(options.timeout())).await?.agent,
     };
-    Ok(Rewriter { agent, time_limit: options.timeout, room: fit.room(services).await? })
+    Ok(Rewriter { agent, time_limit: options.timeout(), room: fit.room(services).await? })
 }
 
 /// Refuses a candidate of the user's that is not valid or does not fit.

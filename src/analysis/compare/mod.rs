@@ -218,7 +218,8 @@ fn refuse_unlike(a: &Run, b: &Run) -> Result<()> {
 
 /// Says so if a larger share of B's attempts timed out than of A's.
 pub fn rise_in_timeouts(pairs: &[(&TaskRecord, &TaskRecord)]) -> Option<String> {
-    let timeouts = |task: &TaskRecord| task.attempts.iter().map(|it| it.outcome == Outcome::Timeout).collect::<Tally>();
+    let timeouts =
+        |task: &TaskRecord| task.attempts.iter().map(|it| matches!(it.outcome, Outcome::Timeout(_))).collect::<Tally>();
     let a: Tally = pairs.iter().map(|(a, _)| timeouts(a)).sum();
     let b: Tally = pairs.iter().map(|(_, b)| timeouts(b)).sum();
     (b.rate()? > a.rate()?)

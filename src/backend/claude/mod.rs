@@ -253,8 +253,10 @@ fn subject_args(launch: &Launch, workspace: &mut Workspace) -> Result<Vec<String
     args.extend(["--permission-mode".into(), mode.into(), "--allowedTools".into(), tools + &allowed]);
     args.extend(task.args(launch.role.is_answered().then_some(ask::TOOL)));
     if launch.role.is_answered() {
-        args.extend(words("--permission-prompt-tool stdio --include-partial-messages"));
+        args.extend(words("--permission-prompt-tool stdio"));
     }
+    // These tell a model that is writing a long reply from a provider that is silent.
+    args.push("--include-partial-messages".into());
     if !servers.is_empty() {
         let config = json!({ "mcpServers": servers }).to_string();
         args.extend(["--mcp-config".into(), workspace.write_private("caliper-mcp.json", config)?]);

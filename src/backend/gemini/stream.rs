@@ -169,6 +169,7 @@ impl Dialogue for Stream {
                 Some(failure(*code, output.stderr.trim(), &stderr)).filter(Fault::stops_the_run)
             }
             _ if request["finish_reasons"][0] == "length" => Some(Fault::cut_short()),
+            (_, Some(said)) if said.starts_with("Loop detected") => Some(Fault::new(Cause::OverLimit, said)),
             (_, said) => said.map(|said| Fault::new(Cause::Broken, said)),
         };
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::UNIX_EPOCH;
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::backend::fault::status_in;
@@ -94,6 +95,8 @@ impl Chat {
         let answers = messages.iter().filter(|message| message["role"] == "assistant");
         let answered_at = answers.filter_map(|message| message["timestamp"].as_f64()).next_back();
         reply.retrying = self.logged_refusal(answered_at.unwrap_or(0.0));
+        let last_at = messages.last().and_then(|message| message["timestamp"].as_f64());
+        reply.last_progress = last_at.and_then(|seconds| Timestamp::from_millisecond((seconds * 1000.0) as i64).ok());
         // There are only totals, which give a request's size if the turn made just one.
         let requests = messages.iter().filter(|message| message["role"] == "assistant").count();
         reply.context_tokens = reply.spend.usage.and_then(Tokens::prompt).filter(|_| requests == 1);

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::backend::{Cause, Dialogue, Fault, Fields, Heard, Image, Reply, Request, words};
 use crate::spend::{Spend, Tokens};
-use crate::sys::process::Output;
+use crate::sys::process::{Ending, Output};
 use crate::transcript::{Step, ToolKind};
 
 #[derive(Default)]
@@ -14,8 +14,11 @@ pub struct Stream {
     pub session: Option<String>,
     /// MCP servers not yet seen to start. In a turn, one that fails gives no sign.
     pub unchecked: Vec<String>,
-    /// Sessions of subagents, whose calls and tokens are not in the stream.
-    pub subagents: Vec<String>,
+    /// The sessions that have calls which are not in the stream: those of subagents, and its own if it was ended
+    /// in the middle of a step.
+    pub to_export: Vec<String>,
+    /// Whether the provider has begun to answer a request whose calls have not all returned.
+    pub is_in_a_step: bool,
     /// In milliseconds since 1970.
     pub last_event_at: i64,
     /// The requests of this turn.
@@ -39,6 +42,10 @@ fn spend(step: &Value) -> Spend {
         Tokens::new(tokens["input"].count(), output, tokens["cache"]["read"].count(), tokens["cache"]["write"].count());
     // A model with no listed prices comes out at 0, which is not free.
     Spend::new(tokens, step["cost"].as_f64().filter(|cost| *cost > 0.0))
+}
+
+fn is_running(part: &Value) -> bool {
+    part["state"]["status"] == "running"
 }
 
 fn logged_at(line: &str) -> Option<jiff::Timestamp> {
@@ -79,11 +86,14 @@ impl Stream {
         };
         let failed = state["status"] != "completed" || state["metadata"]["exit"].as_i64().is_some_and(|code| code != 0);
         reply.steps.push(Step::call(id, name, kind, state["input"].clone()));
-        reply.steps.push(Step::returned(id, state["error"].owned().unwrap_or_else(|| state["output"].prose()), failed));
+        if !is_running(part) {
+            let output = state["error"].owned().unwrap_or_else(|| state["output"].prose());
+            reply.steps.push(Step::returned(id, output, failed));
+        }
         if state["error"].text().contains("a rule which prevents you") && super::FACTS.is_managed() {
             reply.denied(name, "opencode's managed settings");
         }
-        self.subagents.extend(state["metadata"]["sessionId"].owned().filter(|_| name == "task"));
+        self.to_export.extend(state["metadata"]["sessionId"].owned().filter(|_| name == "task"));
     }
 }
 
@@ -114,12 +124,13 @@ impl Dialogue for Stream {
                     answer_before: reply.answer.clone(),
                     is_final: false,
                 });
-                reply.complete = self.is_answered;
+                (reply.complete, self.is_in_a_step) = (self.is_answered, true);
             }
             "text" if part["synthetic"] == true => self.drop_summary(reply),
             "text" if !self.is_answered => reply.said(part["text"].text()),
             "tool_use" => self.tool(part, reply),
             "step_finish" => {
+                self.is_in_a_step = false;
                 let spent = spend(part);
                 reply.spend += spent;
                 reply.context_tokens = spent.usage.and_then(Tokens::prompt);
@@ -144,7 +155,14 @@ impl Dialogue for Stream {
         Heard::More
     }
 
+    fn may_be_in_a_call(&self) -> bool {
+        self.is_in_a_step
+    }
+
     fn conclude(&mut self, output: &Output, reply: &mut Reply) {
+        if std::mem::take(&mut self.is_in_a_step) && matches!(output.ending, Ending::TimedOut(_)) {
+            self.to_export.extend(self.session.clone());
+        }
         // While it repeats a request, only its log says so.
         let refusal = output.stderr.lines().rfind(|line| line.contains("\"stream error\""));
         if let Some((head, said)) = refusal.and_then(|line| line.split_once("error.error="))
@@ -159,7 +177,7 @@ impl Dialogue for Stream {
     }
 
     fn after(&mut self) -> Option<Vec<String>> {
-        Some(vec!["export".into(), self.subagents.pop()?])
+        Some(vec!["export".into(), self.to_export.pop()?])
     }
 
     fn side_call_done(&mut self, output: &Output, reply: &mut Reply) {
@@ -171,14 +189,18 @@ impl Dialogue for Stream {
             return;
         }
         let Ok(export) = serde_json::from_str::<Value>(&output.stdout) else {
-            reply.fault = Some(Fault::new(Cause::Broken, "opencode could not export a subagent's session"));
+            reply.fault = Some(Fault::new(Cause::Broken, "opencode could not export a session"));
             return;
         };
+        let parts = export["messages"].items().iter().flat_map(|message| message["parts"].items());
+        let calls = parts.filter(|part| part["type"] == "tool");
+        if export["info"]["id"].as_str() == self.session.as_deref() {
+            return calls.filter(|part| is_running(part)).for_each(|part| self.tool(part, reply));
+        }
         reply.spend += spend(&export["info"]);
         if let Some(last) = export["messages"].items().last().filter(|last| last["info"]["error"].is_object()) {
             reply.fault.get_or_insert(failure(&last["info"]["error"]).of_a_subagent());
         }
-        let parts = export["messages"].items().iter().flat_map(|message| message["parts"].items());
-        parts.filter(|part| part["type"] == "tool").for_each(|part| self.tool(part, reply));
+        calls.for_each(|part| self.tool(part, reply));
     }
 }

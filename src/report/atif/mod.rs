@@ -96,7 +96,7 @@ fn of_attempt<'a>(task: &TaskRecord, attempt: &'a Attempt) -> Result<Record<'a>>
         "task": task.task_name,
         "attempt": attempt.number,
         "outcome": attempt.outcome,
-        "success": attempt.outcome.success(),
+        "success": task.success_of(attempt),
         "cause": attempt.cause,
         "activated": attempt.activation.loaded,
         "activation_expected": task.activation_expected,

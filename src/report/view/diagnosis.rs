@@ -23,6 +23,11 @@ pub fn of(run: &Run, task: &TaskRecord, attempt: &Attempt) -> String {
         _ if attempt.has_misfired() => failure.of_activation(),
         Outcome::Pass | Outcome::NotChecked => "a hook failed".to_owned(),
         Outcome::Cheat => "cheat: it went for something off limits".to_owned(),
+        Outcome::AGENT_TIMEOUT => format!(
+            "the agent used up its time with {} loaded; if the task needs longer, raise --timeout",
+            if failure.loaded().is_empty() { "no skill".to_owned() } else { text::list(failure.loaded()) }
+        ),
+        Outcome::TaskFail if attempt.limit_reached.is_some() => "failed: its work ran into a limit".to_owned(),
         Outcome::TaskFail => failure.of_task(),
         unusable => format!("{}: says nothing of the skill", figures::outcome(unusable)),
     }

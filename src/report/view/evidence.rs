@@ -24,6 +24,7 @@ pub fn on_success(attempt: &Attempt) -> Vec<Passage> {
     };
     let mut passages: Vec<_> = attempt.cheat_evidence.iter().map(|call| Passage::new("cheat", call)).collect();
     passages.extend(attempt.mock_breach.iter().map(|breach| Passage::new("mock", breach)));
+    passages.extend(attempt.limit_reached.iter().map(|limit| Passage::new("limit", limit)));
     passages.extend(failed("check", &attempt.check_results));
     passages.extend(attempt.cause.iter().map(|cause| Passage::new("cause", cause)));
     if let Some(said) = &attempt.assert.evidence

@@ -1,7 +1,7 @@
 //! How numbers and outcomes are written.
 
 use crate::analysis::stats::{Interval, TOLERANCE, Tally};
-use crate::record::Outcome;
+use crate::record::{Outcome, TimeoutKind};
 use crate::report::document::{Cell, Text, Tone};
 
 /// A longer strip is summed up by outcome.
@@ -118,7 +118,8 @@ pub fn outcome(outcome: Outcome) -> &'static str {
         Outcome::TaskFail => "fail",
         Outcome::Cheat => "cheat",
         Outcome::InfraError => "infra error",
-        Outcome::Timeout => "timeout",
+        Outcome::Timeout(Some(TimeoutKind::Provider)) => "provider timeout",
+        Outcome::Timeout(_) => "timeout",
         Outcome::JudgeError => "judge error",
         Outcome::NotChecked => "trigger only",
     }
@@ -130,7 +131,8 @@ pub fn mark(outcome: Outcome) -> Text {
         Outcome::TaskFail => Tone::Bad.on("✗"),
         Outcome::Cheat => Tone::Bad.on("C"),
         Outcome::InfraError => Tone::Warn.on("E"),
-        Outcome::Timeout => Tone::Warn.on("T"),
+        Outcome::AGENT_TIMEOUT => Tone::Bad.on("T"),
+        Outcome::Timeout(_) => Tone::Warn.on("W"),
         Outcome::JudgeError => Tone::Warn.on("J"),
         Outcome::NotChecked => Tone::Dim.on("○"),
     }
@@ -154,7 +156,7 @@ pub fn strip(outcomes: &[Outcome]) -> Text {
 /// Explains the marks among `outcomes`, if one of them is a letter.
 pub fn legend(outcomes: impl Iterator<Item = Outcome>) -> Option<Text> {
     let seen: std::collections::BTreeSet<_> = outcomes.collect();
-    let needs_one = seen.iter().any(|outcome| outcome.is_unusable() || *outcome == Outcome::Cheat);
+    let needs_one = seen.iter().any(|outcome| outcome.is_unfinished() || *outcome == Outcome::Cheat);
     let key = |(index, one)| {
         Text::from(if index == 0 { "" } else { "  " }) + mark(one) + Tone::Dim.on(format!(" {}", outcome(one)))
     };
