@@ -9,7 +9,6 @@ use super::compare::{Comparison, Standing};
 use super::items::{Across, Credit, Idle};
 use super::scores::Scoreboard;
 use super::sections::Section;
-use super::stats::Tally;
 use super::{rounds, warnings};
 use crate::error::Result;
 use crate::record::decay::Arm;
@@ -29,8 +28,8 @@ pub struct Findings<'a> {
 pub struct Group<'a> {
     /// The arm with the skill as it stands.
     pub base: &'a Run,
-    pub success: Tally,
-    pub activation: Tally,
+    pub success: Scoreboard,
+    pub activation: Scoreboard,
     pub credit: Credit,
     pub contrasts: Vec<Contrast<'a>>,
     /// The arms of `--each-section`, which no gate is about.
@@ -118,10 +117,10 @@ pub fn unlike_judges(runs: &[Run]) -> Option<String> {
     })
 }
 
-/// One gate covers all the comparisons, so they share its 5% of false alarms.
+/// The comparisons of one command share one 5% of false alarms, and one of false gains.
 fn correct_for_their_number(groups: &mut [Group]) {
     let contrasts = groups.iter().flat_map(|group| &group.contrasts);
-    let count = contrasts.filter(|contrast| contrast.comparison.evidence.can_raise_an_alarm()).count();
+    let count = contrasts.filter(|contrast| contrast.comparison.evidence.can_show_anything()).count();
     for Contrast { comparison, is_identical, .. } in groups.iter_mut().flat_map(|group| &mut group.contrasts) {
         let conclusion = &mut comparison.conclusion;
         *conclusion = comparison.evidence.conclude(conclusion.margin, count);
@@ -185,8 +184,8 @@ impl<'a> Group<'a> {
         }
         Ok(Self {
             base,
-            success: Scoreboard::of(base, TaskRecord::success).tally,
-            activation: Scoreboard::of(base, TaskRecord::activation).tally,
+            success: Scoreboard::of_success(base),
+            activation: Scoreboard::of_activation(base),
             credit: Credit::of(base),
             idle: Idle::among(&items),
             sections: Section::all(&sections, base)?,
@@ -197,7 +196,7 @@ impl<'a> Group<'a> {
     /// Lower is worse: a regression, then a doubt of one, then a run with no score, then by the lower of the
     /// two rates and by their sum.
     pub fn rank(&self) -> (Standing, Option<(u64, u64)>) {
-        let rates = [self.success, self.activation].map(|tally| tally.rate().map(|rate| (rate * 1e6) as u64));
+        let rates = [self.success, self.activation].map(|board| board.tally.rate().map(|rate| (rate * 1e6) as u64));
         let lowest = rates.into_iter().flatten().min();
         let sum = rates.into_iter().map(|rate| rate.or(lowest).unwrap_or(0)).sum();
         let worst = self.contrasts.iter().map(Contrast::standing).fold(Standing::Improved, Ord::min);

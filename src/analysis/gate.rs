@@ -65,6 +65,8 @@ pub fn on_regression(comparison: &Comparison, runs: [&Run; 2]) -> Ruling {
         but("a run was cut short by --stop-early")
     } else if conclusion.could_hide_regression {
         but("the attempts without a verdict could hide a regression")
+    } else if let Some(task) = conclusion.unsettled.and_then(|fall| fall.task_name) {
+        but(&format!("too many attempts at the task `{task}` timed out or gave no verdict to rule out a regression"))
     } else if let (Some(margin), Some(false)) = (conclusion.margin, conclusion.no_worse) {
         but(&format!("these attempts do not rule out a drop of {margin} points, the --margin"))
     } else if runs.iter().any(|run| run.meta.stopped_by_choice()) && !was_sure(comparison) {

@@ -79,7 +79,7 @@ impl<'a> Item<'a> {
         rows
     }
 
-    /// Whether `attempt` met it. Without weights, the judge is not asked once a check has failed, so that may be unknown
+    /// Whether `attempt` met it. The judge is not always asked once a check has failed, so that may be unknown
     /// even for a usable attempt.
     pub fn is_met_by(&self, attempt: &Attempt) -> Option<bool> {
         attempt.outcome.success()?;
@@ -91,6 +91,11 @@ impl<'a> Item<'a> {
             Source::Expectation(index) => attempt.judge.items.get(index)?.passed,
             Source::Outcome => attempt.outcome.success(),
         }
+    }
+
+    /// Whether every usable attempt has a verdict on it.
+    pub fn is_always_graded(&self) -> bool {
+        self.tally().total == self.task.success().total
     }
 
     pub fn tally(&self) -> Tally {

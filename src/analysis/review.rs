@@ -50,7 +50,7 @@ impl Review {
         let wrong_among =
             |side: bool| verdicts().filter(|(label, _)| *label == side).map(|(label, judge)| label != judge).collect();
         let open = |task: &TaskRecord| task.attempts.iter().filter(|attempt| attempt.turns_on_expect(task)).count();
-        let success = Scoreboard::of(run, success_with_labels);
+        let success = Scoreboard::of(run, success_with_labels, |task| !task.is_probe());
         Some(Self {
             attempts: run.tasks.iter().map(open).sum(),
             labelled_by_a_person: by(Labeller::Person),

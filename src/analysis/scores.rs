@@ -97,6 +97,10 @@ pub struct Scoreboard {
     #[serde(flatten)]
     pub tally: Tally,
     pub interval: Option<Interval>,
+    /// How many further attempts have no verdict.
+    pub unknown: u64,
+    /// If there are any, what the rate would be if none of them had passed, and if all had.
+    pub range: Option<Interval>,
     /// The mean of the tasks' rates. It differs from the pooled rate if their totals do.
     #[serde(skip)]
     pub mean: Option<f64>,
@@ -105,11 +109,23 @@ pub struct Scoreboard {
 }
 
 impl Scoreboard {
-    pub fn of(run: &Run, measure: fn(&TaskRecord) -> Tally) -> Self {
+    pub fn of_success(run: &Run) -> Self {
+        Self::of(run, TaskRecord::success, |task| !task.is_probe())
+    }
+
+    pub fn of_activation(run: &Run) -> Self {
+        Self::of(run, TaskRecord::activation, TaskRecord::has_activation)
+    }
+
+    /// `applies` tells the tasks whose attempts should all have a verdict.
+    pub fn of(run: &Run, measure: fn(&TaskRecord) -> Tally, applies: fn(&TaskRecord) -> bool) -> Self {
         let tallies: Vec<Tally> = run.tasks.iter().map(measure).filter(|tally| tally.total > 0).collect();
         let tally: Tally = tallies.iter().copied().sum();
         let mean = stats::mean(tallies.iter().filter_map(|tally| tally.rate()));
-        Self { tally, interval: tally.interval(), mean, tasks: tallies.len() }
+        let tasks = run.tasks.iter().filter(|task| applies(task));
+        let unknown = tasks.map(|task| task.attempts.len() as u64 - measure(task).total).sum();
+        let (interval, range) = (tally.interval(), tally.range_with(unknown));
+        Self { tally, interval, unknown, range, mean, tasks: tallies.len() }
     }
 }
 
@@ -160,8 +176,7 @@ pub struct Aggregate {
 
 impl Aggregate {
     pub fn of(run: &Run) -> Self {
-        let (success, activation) =
-            (Scoreboard::of(run, TaskRecord::success), Scoreboard::of(run, TaskRecord::activation));
+        let (success, activation) = (Scoreboard::of_success(run), Scoreboard::of_activation(run));
         let per_task = |task: &TaskRecord| {
             let tally = task.success();
             json!({ "task_id": task.task_id, "task_name": task.task_name, "k": task.k.unwrap_or(run.meta.k), "successes": tally.passed, "score": tally.rate() })

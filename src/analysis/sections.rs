@@ -118,7 +118,12 @@ impl<'a> Worth<'a> {
         let (test, conclusion) = (evidence.test(measure(&evidence)), evidence.conclude(base.meta.margin, sections));
         let is_blind = sampler.pairs.iter().any(|(a, b)| a.is_blind() || b.is_blind());
         let obstacle = Obstacle::of(without, base);
-        let need = if test.verdict == Verdict::Regressed || conclusion.standing == Standing::Regressed {
+        // That the whole skill is better must hold with the unknown attempts against it, too.
+        let helps = || {
+            let reversed = Evidence::of(&Sampler::of(without, base).among(sections), [without, base]);
+            reversed.test(measure(&evidence)).verdict == Verdict::Improved
+        };
+        let need = if (test.verdict == Verdict::Regressed && helps()) || conclusion.standing == Standing::Regressed {
             Need::Matters
         } else if conclusion.no_worse == Some(true) && conclusion.suspect.is_none() && !is_blind && obstacle.is_none() {
             Need::CanGo

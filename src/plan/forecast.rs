@@ -76,7 +76,11 @@ pub struct Estimate {
 impl Forecast {
     pub fn of(arm: &Arm, run: &Run, store: &Store, workers: u32) -> Self {
         let (mut open, mut shared) = (vec![0; run.tasks.len()], vec![0; run.tasks.len()]);
-        for (task, _) in run.open_slots() {
+        for (task, number) in run.open_slots() {
+            let record = &run.tasks[task];
+            if record.attempt(number).is_some_and(|attempt| !attempt.outcome.is_unusable()) {
+                continue;
+            }
             if arm.twin.is_some() { shared[task] += 1 } else { open[task] += 1 }
         }
         let earlier = earlier_runs(run, store);

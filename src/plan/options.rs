@@ -73,6 +73,11 @@ impl Options {
         digest::short(&if self.each_section { json!([command, "each section"]) } else { command })
     }
 
+    /// Whether the skill is to be compared with another arm.
+    pub fn compares(&self) -> bool {
+        self.control || self.each_section || !self.against.is_empty()
+    }
+
     /// Whether the attempts at `task` need a judge.
     pub fn judges(&self, task: &Task) -> bool {
         self.decay_turns.is_some() || !task.expect.is_empty()

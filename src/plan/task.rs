@@ -200,6 +200,7 @@ impl TaskPlanner<'_> {
             setup_digest: Some(digest::short(&setup.into())),
             k: Some(self.options.k_of(task)).filter(|k| *k < self.k),
             weights: task.weights.clone(),
+            is_compared: self.options.compares(),
             inputs: (inputs.scope.is_named && inputs.unknown.is_none()).then(|| inputs.digests.clone()),
             activation_expected: must.filter(|_| expects_activation).map(Vec::from_iter),
             activation_never: never.filter(|_| expects_activation).map(Vec::from_iter),

@@ -213,7 +213,8 @@ impl Attempt {
 
     /// Whether it lacks nothing but the judge's verdict on `task`.
     pub fn awaits_judge(&self, task: &TaskRecord) -> bool {
-        let is_lacking = self.outcome == Outcome::JudgeError || (task.weights.is_some() && self.judge.votes.is_empty());
+        let is_lacking =
+            self.outcome == Outcome::JudgeError || (task.grades_every_item() && self.judge.passed.is_none());
         is_lacking && !task.expect_items.is_empty() && self.is_for_the_judge(task)
     }
 
@@ -225,7 +226,7 @@ impl Attempt {
     /// Whether the agent's work is sound and only the judge's verdict is wanted or could change.
     pub fn is_for_the_judge(&self, task: &TaskRecord) -> bool {
         let assert = self.assert.passed.or(self.assert.evidence.is_none().then_some(true));
-        let is_enough = |passed: Option<bool>| passed == Some(true) || (passed.is_some() && task.weights.is_some());
+        let is_enough = |passed: Option<bool>| passed == Some(true) || (passed.is_some() && task.grades_every_item());
         matches!(self.outcome, Outcome::Pass | Outcome::TaskFail | Outcome::JudgeError | Outcome::NotChecked)
             && !self.probe_cut
             && !self.is_forfeited()

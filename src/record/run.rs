@@ -281,7 +281,7 @@ impl Run {
         self.tasks.iter().flat_map(|task| &task.attempts)
     }
 
-    /// The attempts that are missing or unusable, as (index of the task, number of the attempt).
+    /// The attempts that are missing, unusable or without the judge's verdict, as (index of the task, number of the attempt).
     pub fn open_slots(&self) -> Vec<(usize, u32)> {
         let (k, shard) = (self.meta.k, self.meta.shard);
         let numbers = |task: usize| 1..=k.min(self.tasks[task].k.unwrap_or(k));
@@ -291,7 +291,9 @@ impl Run {
         };
         let own = all.filter(|&(task, number)| shard.is_none_or(|shard| shard.holds(position(task, number))));
         own.filter(|&(task, number)| {
-            self.tasks[task].attempt(number).is_none_or(|attempt| attempt.outcome.is_unusable())
+            self.tasks[task]
+                .attempt(number)
+                .is_none_or(|attempt| attempt.outcome.is_unusable() || attempt.awaits_judge(&self.tasks[task]))
         })
         .collect()
     }
@@ -342,8 +344,9 @@ pub struct TaskRecord {
     pub prompt: Option<String>,
 
     pub expect_items: Vec<String>,
-    /// With these, the judge is asked even after a check has failed, so that partial credit is known.
     pub weights: Option<Weights>,
+    /// Whether its command compares it with another arm.
+    pub is_compared: bool,
     pub history: Vec<Planted>,
     pub later: LaterTurns,
     pub trigger_only: bool,
@@ -365,6 +368,11 @@ impl TaskRecord {
             _ => Some(items.iter().map(|item| format!("- {item}")).collect::<Vec<_>>().join("\n")),
         };
         self.expect_items = items.to_vec();
+    }
+
+    /// Whether the judge is asked even after a check has failed, so that partial credit is known.
+    pub fn grades_every_item(&self) -> bool {
+        self.is_compared || self.weights.is_some()
     }
 
     /// Whether the task says if `skill` should load.

@@ -3,6 +3,7 @@
 use std::ops::Add;
 
 use super::chart::Curve;
+use super::view::figures;
 use crate::analysis::stats::{Interval, Tally};
 use crate::record::KeptFiles;
 
@@ -129,7 +130,16 @@ pub struct Score {
     pub label: String,
     pub tally: Tally,
     pub interval: Option<Interval>,
+    /// What the rate could be, if some attempts have no verdict.
+    pub range: Option<Interval>,
     pub note: String,
+}
+
+impl Score {
+    /// The range if there is one, and otherwise the rate.
+    pub fn figure(&self) -> Option<String> {
+        self.range.map(figures::range).or(self.tally.rate().map(figures::percent))
+    }
 }
 
 /// Labelled passages under a title: the evidence for a failure, or a transcript.

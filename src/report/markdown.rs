@@ -44,7 +44,7 @@ fn pieces(block: &Block, charts: &mut slice::Iter<String>) -> Vec<String> {
         Block::Facts(facts) => facts.iter().map(|(label, text)| format!("- **{label}:** {}\n", inline(text))).collect(),
         Block::Scores(scores) => {
             let rows = scores.iter().map(|score| {
-                let rate = Tone::Strong.on(score.tally.rate().map(figures::percent).unwrap_or_default());
+                let rate = Tone::Strong.on(score.figure().unwrap_or_default());
                 let (counts, interval) = (figures::counts(score.tally), figures::interval(score.interval));
                 vec![(&*score.label).into(), rate.into(), counts.into(), interval.into(), (&*score.note).into()]
             });

@@ -126,8 +126,8 @@ fn entry(entry: &Entry, width: usize) -> String {
 }
 
 fn score(score: &Score) -> String {
-    let Some(rate) = score.tally.rate() else { return paint(Tone::Dim, &score.note) };
-    let rate = paint(Tone::Strong, &format!("{:>4}", figures::percent(rate)));
+    let Some(figure) = score.figure() else { return paint(Tone::Dim, &score.note) };
+    let rate = paint(Tone::Strong, &format!("{figure:>4}"));
     let (counts, interval) = (figures::counts(score.tally), figures::interval(score.interval));
     let note = if score.note.is_empty() { String::new() } else { format!("\n{}", paint(Tone::Dim, &score.note)) };
     format!("{rate}  {}  {counts}, 95% interval {interval}{note}", gauge(score.tally.rate().zip(score.interval)))

@@ -134,6 +134,8 @@ struct SavedTask<'a> {
     expect_items: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     weights: Option<Weights>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    compared: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     k: Option<u32>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -165,6 +167,7 @@ impl Serialize for TaskRecord {
             prompt: self.prompt.clone(),
             expect_items: self.expect_items.clone(),
             weights: self.weights.clone(),
+            compared: self.is_compared,
             k: self.k,
             history: self.history.clone(),
             conversation: self.later.clone(),
@@ -198,6 +201,7 @@ impl<'de> Deserialize<'de> for TaskRecord {
             prompt: saved.prompt,
             expect_items: saved.expect_items,
             weights: saved.weights,
+            is_compared: saved.compared,
             k: saved.k,
             history: saved.history,
             later: saved.conversation,

@@ -13,9 +13,9 @@ use serde::{Deserialize, Serialize};
 use super::id::Start;
 use super::{Entry, Store};
 use crate::analysis::scores::{Scoreboard, Totals};
-use crate::analysis::stats::Tally;
+use crate::analysis::stats::{Interval, Tally};
 use crate::error::Result;
-use crate::record::{Meta, Outcome, Run, Shard, TaskRecord};
+use crate::record::{Meta, Outcome, Run, Shard};
 use crate::sys::host::{self, Stamp};
 
 /// Part of the cache's file name: raise it when [`Summary`] or its meaning changes.
@@ -46,6 +46,8 @@ pub struct Summary {
     /// For a decay run, the skill's last probe.
     pub success: Tally,
     pub avg_score: Option<f64>,
+    /// If some attempts have no verdict, what the rates of success and of activation could be.
+    pub ranges: [Option<Interval>; 2],
     pub activation: Tally,
     pub avg_activation_score: Option<f64>,
     pub cost_usd: Option<f64>,
@@ -99,8 +101,7 @@ impl Summary {
     }
 
     fn of(run: &Run) -> Self {
-        let (success, activation) =
-            (Scoreboard::of(run, TaskRecord::success), Scoreboard::of(run, TaskRecord::activation));
+        let (success, activation) = (Scoreboard::of_success(run), Scoreboard::of_activation(run));
         let retention = crate::analysis::curve::retention(run).map(|point| point.tally);
         let totals = Totals::of(run);
         Self {
@@ -121,6 +122,7 @@ impl Summary {
             attempts: run.attempts().count() + run.conversations.len(),
             success: retention.unwrap_or(success.tally),
             avg_score: retention.map_or(success.mean, Tally::rate),
+            ranges: [success.range, activation.range],
             activation: activation.tally,
             avg_activation_score: activation.mean,
             cost_usd: (totals.all.spend + totals.judge.spend + totals.user.spend).cost_usd,

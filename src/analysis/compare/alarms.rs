@@ -10,7 +10,7 @@ use std::slice;
 
 use serde::Serialize;
 
-use super::conclusion::Fall;
+use super::fall::Fall;
 use super::sample::{Measure, Sample};
 use super::verdict::Method;
 use crate::analysis::stats::betting::SequentialTest;

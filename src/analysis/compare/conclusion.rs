@@ -5,16 +5,11 @@ use serde::Serialize;
 
 use super::alarms::{Alarm, Alarms};
 use super::curves;
-use super::sample::{Measure, Sample, Sampler, Unknowns};
+use super::fall::Fall;
+use super::sample::{MEASURES, Measure, Sample, Sampler, Unknowns};
 use super::verdict::{Test, Verdict};
-use crate::analysis::stats::{self, TOLERANCE};
-use crate::record::Run;
-
-/// While a task's rate, or a total, has fallen by more than this, it may yet prove to have regressed.
-const SUSPECT_IN_A_TASK: f64 = 0.5;
-const SUSPECT_IN_A_TOTAL: f64 = 0.1;
-
-const MEASURES: [Measure; 3] = [Measure::Success, Measure::Items, Measure::Activation];
+use crate::analysis::stats::{self, Interval, TOLERANCE};
+use crate::record::{Run, TaskRecord};
 
 /// A comparison in one word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -26,31 +21,10 @@ pub enum Standing {
     Improved,
     NoWorse,
     Inconclusive,
-    /// Nothing was measured on both sides, or the attempts without a verdict could hide a regression.
+    /// Nothing was measured on both sides, or the attempts without a verdict could hide a regression or undo a gain.
     Unmeasured,
     /// Both arms hold the same attempts.
     Unchanged,
-}
-
-/// A rate that is lower in B than in A, whether by chance or not.
-#[derive(Clone, Copy, Debug, Serialize)]
-pub struct Fall<'a> {
-    pub measure: Measure,
-    /// `None` for the total.
-    pub task_name: Option<&'a str>,
-    pub a_mean: f64,
-    pub b_mean: f64,
-}
-
-impl Fall<'_> {
-    pub fn size(&self) -> f64 {
-        self.a_mean - self.b_mean
-    }
-
-    /// The first of the largest.
-    fn steepest(falls: impl Iterator<Item = Self>) -> Option<Self> {
-        falls.filter(|fall| fall.size() > TOLERANCE).min_by(|a, b| b.size().total_cmp(&a.size()))
-    }
 }
 
 /// The tests on one reading of the attempts.
@@ -58,6 +32,8 @@ struct Reading<'a> {
     /// In the order of [`MEASURES`].
     tests: [Test; 3],
     alarms: Alarms<'a>,
+    /// The rises in the totals that are more than chance. They are the alarms with A and B exchanged.
+    gains: Alarms<'a>,
 }
 
 impl<'a> Reading<'a> {
@@ -65,11 +41,14 @@ impl<'a> Reading<'a> {
         let [success, items, activation] = samples;
         let test = |(_, sample): &(Measure, Sample)| Test::of(&sample.strata, method, peers);
         // Where each task has one item, the items are success over again.
-        if items.1 == success.1 {
+        let (tests, distinct) = if items.1 == success.1 {
             let both = test(success);
-            return Self { tests: [both, both, test(activation)], alarms: Alarms::of(&[success, activation], method) };
-        }
-        Self { tests: samples.each_ref().map(test), alarms: Alarms::of(&samples.each_ref(), method) }
+            ([both, both, test(activation)], vec![success, activation])
+        } else {
+            (samples.each_ref().map(test), samples.iter().collect())
+        };
+        let reversed: Vec<_> = distinct.iter().map(|(measure, sample)| (*measure, sample.reversed_total())).collect();
+        Self { tests, alarms: Alarms::of(&distinct, method), gains: Alarms::of(&Vec::from_iter(&reversed), method) }
     }
 
     /// Whether the interval of `measure` leaves room for a drop of `margin` or more.
@@ -95,6 +74,9 @@ pub struct Evidence<'a> {
     seen: Reading<'a>,
     /// With every unknown attempt against B. `None` if there is no such attempt.
     at_worst: Option<Reading<'a>>,
+    /// For each measure, what A's mean and B's could be.
+    ranges: [[Option<Interval>; 2]; 3],
+    unsettled: Option<Fall<'a>>,
     /// The task that fell furthest, on any measure.
     pub worst_task: Option<Fall<'a>>,
     worst_total: Option<Fall<'a>>,
@@ -116,6 +98,11 @@ pub struct Conclusion<'a> {
     pub suspect: Option<Fall<'a>>,
     /// Whether there would be an alarm if the attempts without a verdict had all gone against B.
     pub could_hide_regression: bool,
+    /// Whether B is better in the attempts that have a verdict, but would not be if the others had gone against it.
+    pub could_undo_gain: bool,
+    /// A large fall in a task at which more of B's attempts than of A's timed out or gave no verdict, with those
+    /// against B. No gate passes while there is one.
+    pub unsettled: Option<Fall<'a>>,
     /// Whether `--until-sure` would stop here.
     #[serde(skip)]
     pub is_sure: bool,
@@ -131,38 +118,53 @@ impl<'a> Evidence<'a> {
             })
         };
         let (seen, at_worst) = (samples(Unknowns::LeftOut), samples(Unknowns::AtWorst));
-        let (mut tasks, mut totals) = (Vec::new(), Vec::new());
-        for &(measure, ref sample) in &seen {
-            let fall = |task_name, [a_mean, b_mean]: [f64; 2]| Fall { measure, task_name, a_mean, b_mean };
-            totals.extend(stats::means(&sample.strata).map(|means| fall(None, means)));
-            for (&task, stratum) in sample.tasks.iter().zip(&sample.strata) {
-                tasks.push(fall(Some(task), stratum.means()));
+        let has_unknowns = at_worst != seen;
+        let mut ranges = [[None; 2]; 3];
+        if has_unknowns {
+            for ((range, (_, worst)), (_, best)) in ranges.iter_mut().zip(&at_worst).zip(samples(Unknowns::AtBest)) {
+                if let (Some(worst), Some(best)) = (stats::means(&worst.strata), stats::means(&best.strata)) {
+                    let between = |low: f64, high: f64| (high - low > TOLERANCE).then_some(Interval { low, high });
+                    *range = [between(best[0], worst[0]), between(worst[1], best[1])];
+                }
             }
         }
+        let unfinished = |task: &TaskRecord| task.attempts.iter().filter(|it| it.outcome.is_unfinished()).count();
+        let is_unsettled = |fall: &Fall| {
+            let mut pairs = sampler.pairs.iter().filter(|(a, _)| fall.task_name == Some(&a.task_name));
+            fall.is_suspect() && pairs.any(|(a, b)| unfinished(b) > unfinished(a))
+        };
         Self {
-            worst_task: Fall::steepest(tasks.into_iter()),
-            worst_total: Fall::steepest(totals.into_iter()),
-            at_worst: (at_worst != seen).then(|| Reading::of(&at_worst, sampler)),
+            worst_task: Fall::of_tasks(&seen).first().copied(),
+            worst_total: Fall::of_totals(&seen).first().copied(),
+            unsettled: Fall::of_tasks(&at_worst).into_iter().find(is_unsettled),
+            at_worst: has_unknowns.then(|| Reading::of(&at_worst, sampler)),
             seen: Reading::of(&seen, sampler),
+            ranges,
         }
     }
 
+    /// A gain in it holds with every unknown attempt against B.
     pub fn test(&self, measure: Measure) -> Test {
-        self.seen.tests[measure as usize]
+        let ([a_range, b_range], index) = (self.ranges[measure as usize], measure as usize);
+        Test { a_range, b_range, ..self.seen.tests[index].held_to(self.worst_reading().tests[index]) }
     }
 
-    /// With every unknown attempt against B.
-    pub fn test_at_worst(&self, measure: Measure) -> Test {
-        self.at_worst.as_ref().unwrap_or(&self.seen).tests[measure as usize]
+    /// Whether B is better at `measure` in the attempts that have a verdict, whatever the others would have given.
+    pub fn seems_improved(&self, measure: Measure) -> bool {
+        self.seen.tests[measure as usize].verdict == Verdict::Improved
+    }
+
+    fn worst_reading(&self) -> &Reading<'a> {
+        self.at_worst.as_ref().unwrap_or(&self.seen)
     }
 
     pub fn is_empty(&self) -> bool {
         self.seen.tests.iter().all(|test| test.tasks == 0)
     }
 
-    /// Whether it could raise an alarm at all, and so counts among the comparisons under a gate.
-    pub fn can_raise_an_alarm(&self) -> bool {
-        self.seen.alarms.are_possible
+    /// Whether it has enough attempts to show anything, and so counts among the comparisons that share one 5%.
+    pub fn can_show_anything(&self) -> bool {
+        self.seen.alarms.are_possible || self.seen.gains.are_possible
     }
 
     /// `margin` is in points. `comparisons` is how many share the gate with this one, itself included.
@@ -177,18 +179,26 @@ impl<'a> Evidence<'a> {
         };
         let not_within_margin: Vec<_> = MEASURES.into_iter().filter(could_lose).collect();
         let is_clear = alarms.is_empty() && !could_hide_regression && !self.is_empty();
-        let no_worse = allowed.map(|_| is_clear && not_within_margin.is_empty());
+        let unsettled = self.unsettled.filter(|fall| alarms.is_empty() && fall.size() > allowed.unwrap_or(0.0));
+        let no_worse = allowed.map(|_| is_clear && unsettled.is_none() && not_within_margin.is_empty());
         let has = |verdict| self.seen.tests.iter().any(|test| test.verdict == verdict);
+        let has_gain = |reading: &Reading| {
+            !has(Verdict::Regressed)
+                && reading.gains.among(comparisons).iter().any(|it| self.seems_improved(it.fall.measure))
+        };
+        let could_undo_gain = has_gain(&self.seen) && !has_gain(self.worst_reading());
         let standing = if !alarms.is_empty() {
             Standing::Regressed
         } else if self.is_empty() || could_hide_regression {
             Standing::Unmeasured
-        } else if has(Verdict::Improved) && !has(Verdict::Regressed) {
+        } else if readings().all(has_gain) {
             Standing::Improved
         } else if no_worse == Some(true) {
             Standing::NoWorse
         } else if has(Verdict::Regressed) {
             Standing::Doubtful
+        } else if could_undo_gain {
+            Standing::Unmeasured
         } else {
             Standing::Inconclusive
         };
@@ -197,7 +207,7 @@ impl<'a> Evidence<'a> {
             // A drop that looks smaller than the margin may yet be shown to be.
             alarms.iter().any(|alarm| alarm.fall.size() >= allowed.unwrap_or(0.0))
         } else {
-            no_worse.unwrap_or(standing == Standing::Improved) && suspect.is_none()
+            no_worse.unwrap_or(standing == Standing::Improved) && suspect.or(unsettled).is_none()
         };
         let broken_tasks = alarms.iter().filter_map(|alarm| alarm.fall.task_name).collect();
         Conclusion {
@@ -209,13 +219,14 @@ impl<'a> Evidence<'a> {
             broken_tasks,
             suspect,
             could_hide_regression,
+            could_undo_gain,
+            unsettled,
             is_sure,
         }
     }
 
     fn suspect(&self, no_worse: Option<bool>) -> Option<Fall<'a>> {
-        let task = self.worst_task.filter(|fall| fall.size() > SUSPECT_IN_A_TASK + TOLERANCE);
-        let total = self.worst_total.filter(|fall| fall.size() > SUSPECT_IN_A_TOTAL + TOLERANCE);
+        let [task, total] = [self.worst_task, self.worst_total].map(|fall| fall.filter(Fall::is_suspect));
         // A total that is shown to be within the margin is settled.
         if no_worse == Some(true) { task } else { task.or(total) }
     }

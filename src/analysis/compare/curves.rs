@@ -31,7 +31,7 @@ fn tally(run: &Run, turn: u32, prompt: Option<&str>, unknown: Option<bool>) -> T
 /// One for each base prompt.
 fn strata(a: &Run, b: &Run, turn: u32, unknowns: Unknowns) -> Vec<Stratum> {
     let prompts: BTreeSet<&str> = a.conversations.iter().map(|conversation| conversation.prompt.as_str()).collect();
-    let [in_a, in_b] = [true, false].map(|verdict| (unknowns == Unknowns::AtWorst).then_some(verdict));
+    let [in_a, in_b] = [0, 1].map(|side| unknowns.verdict(side));
     let stratum = |prompt| Stratum::of_tallies(tally(a, turn, Some(prompt), in_a), tally(b, turn, Some(prompt), in_b));
     prompts.into_iter().filter_map(stratum).collect()
 }
@@ -64,7 +64,8 @@ pub fn activation(a: &Run, b: &Run) -> Sample<'static> {
 /// The turns that both runs probe, each with its test.
 pub fn pair(a: &Run, b: &Run) -> Vec<TurnPair> {
     let pair = |turn: u32| {
-        let test = Test::of(&strata(a, b, turn, Unknowns::LeftOut), Method::Exact, 1);
+        let test = |unknowns| Test::of(&strata(a, b, turn, unknowns), Method::Exact, 1);
+        let test = test(Unknowns::LeftOut).held_to(test(Unknowns::AtWorst));
         TurnPair { turn, a: tally(a, turn, None, None), b: tally(b, turn, None, None), verdict: test.verdict, test }
     };
     turns_of_both(a, b).into_iter().map(pair).collect()
@@ -75,25 +76,21 @@ pub fn against_control(run: &Run) -> Option<TurnPair> {
     let decay = run.decay.as_ref().filter(|decay| decay.control)?;
     let &turn = decay.probe_turns.last()?;
     let prompts: BTreeSet<_> = decay.prompts.iter().filter(|prompt| !decay.handed.contains(prompt)).collect();
-    // `dropped` is what to count a conversation as if it was ended for its first turn, which no control is.
-    let tally = |arm, prompt: Option<&String>, dropped: Option<bool>| {
+    let tally = |arm, prompt: Option<&String>, unknowns: Unknowns| {
         let held =
             run.conversations_of(arm).filter(|c| prompt.map_or(prompts.contains(&c.prompt), |it| c.prompt == *it));
-        let verdict = |c: &Conversation| match c.status {
-            Status::NeverEngaged | Status::BaselineFailed => dropped,
-            _ => c.probe(turn)?.passed,
-        };
-        held.filter_map(verdict).collect::<Tally>()
+        let unknown = unknowns.verdict(usize::from(arm == Arm::Skill));
+        held.filter_map(|c| c.probe(turn).and_then(|probe| probe.passed).or(unknown)).collect::<Tally>()
     };
-    let pair = |dropped| {
+    let test = |unknowns| {
         let stratum = |&prompt| {
-            Stratum::of_tallies(tally(Arm::Control, Some(prompt), None), tally(Arm::Skill, Some(prompt), dropped))
+            Stratum::of_tallies(tally(Arm::Control, Some(prompt), unknowns), tally(Arm::Skill, Some(prompt), unknowns))
         };
-        let test = Test::of(&prompts.iter().filter_map(stratum).collect::<Vec<_>>(), Method::Exact, 1);
-        let (a, b) = (tally(Arm::Control, None, None), tally(Arm::Skill, None, dropped));
-        TurnPair { turn, a, b, verdict: test.verdict, test }
+        Test::of(&prompts.iter().filter_map(stratum).collect::<Vec<_>>(), Method::Exact, 1)
     };
-    // The skill must not look better merely because its worst starts were dropped.
-    let seen = pair(None);
-    Some(if seen.verdict == Verdict::Improved { pair(Some(false)) } else { seen })
+    // The skill must not look better merely because its worst starts were dropped, which no control's are.
+    let unknowns =
+        if test(Unknowns::LeftOut).verdict == Verdict::Improved { Unknowns::AtWorst } else { Unknowns::LeftOut };
+    let ([a, b], test) = ([Arm::Control, Arm::Skill].map(|arm| tally(arm, None, unknowns)), test(unknowns));
+    Some(TurnPair { turn, a, b, verdict: test.verdict, test })
 }

@@ -5,6 +5,7 @@ mod alarms;
 mod conclusion;
 mod curves;
 pub mod differences;
+mod fall;
 mod sample;
 #[cfg(test)]
 mod tests;
@@ -21,9 +22,10 @@ use crate::error::{Error, Result};
 use crate::record::{Attempt, Meta, Outcome, Run, Snapshot, SourceKind, TaskRecord};
 use crate::text;
 use ablation::{ablated_from, needless};
-pub use conclusion::{Conclusion, Evidence, Fall, Standing};
+pub use conclusion::{Conclusion, Evidence, Standing};
 pub use curves::{TurnPair, against_control};
 use differences::{Aspect, Pairing};
+pub use fall::Fall;
 pub use sample::{Measure, Sampler, Unknowns};
 pub use verdict::{Method, More, Test, Verdict};
 
@@ -85,7 +87,7 @@ pub struct Comparison<'a> {
     pub idle: Idle<'a>,
     pub tokens_per_attempt: Option<Change>,
     pub cost_per_attempt: Option<Change>,
-    /// The attempts of the paired tasks that are unusable or missing.
+    /// How many attempts at the paired tasks are unusable or missing.
     pub unknown_attempts: usize,
     /// The items of usable attempts that have no verdict, in both runs together.
     pub ungraded_items: usize,

@@ -9,8 +9,10 @@ use super::differences::Pairing;
 use super::verdict::Method;
 use crate::analysis::items::Item;
 use crate::analysis::rounds;
-use crate::analysis::stats::{self, Score, Stratum, Tally};
+use crate::analysis::stats::{self, Score, Stratum};
 use crate::record::{Attempt, Run, TaskRecord};
+
+pub const MEASURES: [Measure; 3] = [Measure::Success, Measure::Items, Measure::Activation];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -32,6 +34,15 @@ pub enum Unknowns {
     LeftOut,
     /// As a pass in A and a failure in B.
     AtWorst,
+    /// As a failure in A and a pass in B.
+    AtBest,
+}
+
+impl Unknowns {
+    /// What such an attempt counts as in A, which is side 0, or in B.
+    pub fn verdict(self, side: usize) -> Option<bool> {
+        (self != Self::LeftOut).then_some((self == Self::AtWorst) == (side == 0))
+    }
 }
 
 /// One measure, on the tasks that have it on both sides.
@@ -40,6 +51,13 @@ pub struct Sample<'a> {
     pub strata: Vec<Stratum>,
     /// The name of each stratum. Empty if the strata are not tasks.
     pub tasks: Vec<&'a str>,
+}
+
+impl Sample<'_> {
+    /// With A and B exchanged, and with no names for its strata.
+    pub fn reversed_total(&self) -> Self {
+        Self { strata: self.strata.iter().map(Stratum::reversed).collect(), tasks: Vec::new() }
+    }
 }
 
 pub struct Sampler<'a> {
@@ -106,20 +124,20 @@ impl<'a> Sampler<'a> {
         self.pairs.iter().map(|(a, b)| of(0, a) + of(1, b)).sum()
     }
 
-    /// Each attempt scores the share of the task's items that it met, by B's weights. An item that was not
-    /// graded counts at its rate over both runs, so that it favours neither.
+    /// Each attempt scores the share of the task's items that it met, by B's weights. No verdict is filled in: where
+    /// unknowns are left out, so is each item that some usable attempt has no verdict on.
     fn share_of_items(&self, tasks: [&TaskRecord; 2], unknowns: Unknowns) -> Option<Stratum> {
-        let rated = |pair: Vec<_>| Some((pair.iter().map(Item::tally).sum::<Tally>().rate()?, pair));
-        let items: Vec<_> = Item::in_common(&tasks).into_iter().filter_map(rated).collect();
+        let mut items = Item::in_common(&tasks);
+        items.retain(|pair| unknowns != Unknowns::LeftOut || pair.iter().all(Item::is_always_graded));
         if items.is_empty() {
             return None;
         }
         self.stratum(tasks, unknowns, |side, attempt| {
             attempt.outcome.success()?;
-            let earned = |(rate, pair): &(f64, Vec<Item>)| {
-                (pair[side].is_met_by(attempt).map_or(*rate, f64::from), pair[1].weight())
+            let earned = |pair: &Vec<Item>| {
+                Some((f64::from(pair[side].is_met_by(attempt).or(unknowns.verdict(side))?), pair[1].weight()))
             };
-            stats::weighted_mean(items.iter().map(earned))
+            stats::weighted_mean(items.iter().filter_map(earned))
         })
     }
 
@@ -131,7 +149,7 @@ impl<'a> Sampler<'a> {
         score: impl Fn(usize, &Attempt) -> Option<f64>,
     ) -> Option<Stratum> {
         let [a, b] = [0, 1].map(|side| {
-            let unknown = (unknowns == Unknowns::AtWorst).then_some(f64::from(side == 0));
+            let unknown = unknowns.verdict(side).map(f64::from);
             let is_own = |attempt: &&Attempt| attempt.id.as_deref().is_none_or(|id| !self.shared.contains(id));
             let made = tasks[side].attempts.iter().filter(is_own).map(|attempt| (attempt.number, score(side, attempt)));
             let missing = self.missing[side][tasks[side].task_name.as_str()].iter().map(|&round| (round, None));

@@ -42,6 +42,9 @@ pub struct Test {
     pub a_mean: Option<f64>,
     pub b_mean: Option<f64>,
     pub delta: Option<f64>,
+    /// What each mean could be, if its side has attempts or items without a verdict.
+    pub a_range: Option<Interval>,
+    pub b_range: Option<Interval>,
     /// It holds `delta`, and it holds 0 exactly if the verdict is inconclusive.
     pub interval: Option<Interval>,
     /// For an inconclusive gap: roughly the k at which new runs would settle one of its size.
@@ -65,6 +68,22 @@ pub enum More {
 }
 
 impl Test {
+    /// A gain stands only if it also does `at_worst`, with every unknown attempt against B.
+    pub fn held_to(self, at_worst: Self) -> Self {
+        if self.verdict != Verdict::Improved || at_worst.verdict == Verdict::Improved {
+            return self;
+        }
+        let low = at_worst.interval.map_or(0.0, |interval| interval.low.min(0.0));
+        Self {
+            verdict: Verdict::Inconclusive,
+            p_value: at_worst.p_improved,
+            p_improved: at_worst.p_improved,
+            interval: self.interval.map(|interval| interval.widened_to(low)),
+            beyond_these_tasks: None,
+            ..self
+        }
+    }
+
     /// `peers` is how many tests share one chance of being wrong, this one included (Bonferroni).
     pub fn of(strata: &[Stratum], method: Method, peers: usize) -> Self {
         let (Some([a, b]), Some(score_interval)) = (stats::means(strata), stats::score_interval(strata, peers)) else {
@@ -109,6 +128,8 @@ impl Test {
             a_mean: Some(a),
             b_mean: Some(b),
             delta: Some(delta),
+            a_range: None,
+            b_range: None,
             interval: Some(interval),
             k_to_settle: stats::attempts_to_settle(strata).filter(|_| verdict == Verdict::Inconclusive),
             beyond_these_tasks: TasksAsSample::of(strata).map(beyond),

@@ -68,6 +68,12 @@ impl Tally {
         (self.total > 0).then(|| self.passed as f64 / self.total as f64)
     }
 
+    /// The lowest and the highest that the rate could be with so many `unknown` attempts more, if there are any.
+    pub fn range_with(self, unknown: u64) -> Option<Interval> {
+        let with = |passed| Self::new(self.passed + passed, self.total + unknown).rate();
+        Some(Interval { low: with(0)?, high: with(unknown)? }).filter(|_| unknown > 0 && self.total > 0)
+    }
+
     /// The 95% score interval (Wilson 1927).
     pub fn interval(self) -> Option<Interval> {
         Some(wilson(self.rate()?, self.total as f64))
@@ -151,6 +157,10 @@ impl Stratum {
             (1..).zip(0..tally.total).map(|(round, n)| Score { round, value: f64::from(n < tally.passed) }).collect()
         };
         Self::new(scores(a), scores(b))
+    }
+
+    pub fn reversed(&self) -> Self {
+        Self { a: self.b.clone(), b: self.a.clone() }
     }
 
     fn sides(&self) -> [&[Score]; 2] {

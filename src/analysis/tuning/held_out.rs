@@ -53,6 +53,8 @@ pub struct Duel<'a> {
     has_regressed: bool,
     /// Whether a prompt has no usable attempt on one side.
     is_blind: bool,
+    /// Whether it wins in the attempts that have a verdict.
+    seems_to_win: bool,
     /// These two hold even if every attempt without a verdict would have gone against the candidate.
     wins: bool,
     is_harmless: bool,
@@ -97,12 +99,12 @@ impl<'a> Duel<'a> {
         let sampler = Sampler::of(original, candidate).among(engines);
         let evidence = Evidence::of(&sampler, [original, candidate]);
         let (test, conclusion) = (evidence.test(Measure::Activation), evidence.conclude(None, engines));
-        let at_worst = evidence.test_at_worst(Measure::Activation);
         let has_regressed = conclusion.standing == Standing::Regressed || test.verdict == Verdict::Regressed;
         let is_blind = original.tasks.iter().chain(&candidate.tasks).any(TaskRecord::is_blind);
         let is_in_doubt = is_blind || conclusion.could_hide_regression || conclusion.suspect.is_some();
         Self {
-            wins: test.verdict == Verdict::Improved && at_worst.verdict == Verdict::Improved,
+            wins: test.verdict == Verdict::Improved,
+            seems_to_win: evidence.seems_improved(Measure::Activation),
             is_harmless: !has_regressed && !is_in_doubt && robbed(original, &sampler, Unknowns::AtWorst).is_none(),
             robbed: robbed(original, &sampler, Unknowns::LeftOut),
             suspect: conclusion.suspect,
@@ -134,7 +136,7 @@ impl<'a> HeldOut<'a> {
             Proof::Unmeasured
         } else if !is_ahead {
             Proof::NoGain
-        } else if any(|it| it.test.verdict == Verdict::Improved) && !any(|it| it.suspect.is_some()) {
+        } else if any(|it| it.seems_to_win) && !any(|it| it.suspect.is_some()) {
             Proof::Unmeasured
         } else {
             Proof::Unproven

@@ -89,6 +89,7 @@ fn scores(comparison: &Comparison, [before, after]: [&str; 2]) -> Block {
             label: format!("{name}, {side}"),
             tally,
             interval: tally.interval(),
+            range: None,
             note: String::new(),
         })
     };

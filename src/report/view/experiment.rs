@@ -117,7 +117,7 @@ pub(super) fn caveats(findings: &Findings, document: &mut Document) {
     if unusable_attempts > 0 {
         let all = text::count(attempts + reused_attempts, "attempt");
         document.warn(format!(
-            "{unusable_attempts} of {all} gave no verdict. The scores rest on the others, and may be biased."
+            "{unusable_attempts} of {all} gave no verdict. A score that they could change is given as a range."
         ));
     }
     for warning in &findings.warnings {
@@ -171,19 +171,23 @@ impl<'a> Column<'a> {
         };
         let has_success = group.base.tasks.iter().any(|task| !task.is_probe());
         Some(match &self.figure {
-            Figure::Success if has_success => {
-                Cell { links: links(group.base, Attempt::has_failed), ..figures::rate(group.success) }
-            }
+            Figure::Success if has_success => Cell {
+                links: links(group.base, Attempt::has_failed),
+                ..figures::rate_or_range(group.success.tally, group.success.unknown)
+            },
             Figure::Activation if group.base.tasks.iter().any(|task| task.activation_expected.is_some()) => {
                 let counts = if has_success { Attempt::has_misfired } else { Attempt::is_failure };
-                Cell { links: links(group.base, counts), ..figures::rate(group.activation) }
+                Cell {
+                    links: links(group.base, counts),
+                    ..figures::rate_or_range(group.activation.tally, group.activation.unknown)
+                }
             }
             Figure::Items if group.credit.is_partial => figures::share(group.credit.tally),
             Figure::Success | Figure::Items | Figure::Activation => return None,
             Figure::Arm(name) => {
                 let contrast = group.contrasts.iter().find(|contrast| contrast.name() == *name)?;
                 let links = if contrast.is_identical { Vec::new() } else { links(contrast.run, Attempt::is_failure) };
-                Cell { links, ..change(contrast).into() }
+                Cell { links, ..change(contrast, group).into() }
             }
         })
     }
@@ -203,7 +207,8 @@ fn table(findings: &Findings, specs: &[&[Group]], columns: &[Column], names_engi
 }
 
 /// `33% → 100%  improved`: success in another arm and with the skill as it stands, and what that comes to.
-fn change(contrast: &Contrast) -> Text {
+/// It gives only the change where the comparison's rate is not that of the row, as when it leaves out some tasks.
+fn change(contrast: &Contrast, group: &Group) -> Text {
     let comparison = &contrast.comparison;
     if contrast.is_identical {
         return Tone::Dim.on("unchanged");
@@ -213,7 +218,14 @@ fn change(contrast: &Contrast) -> Text {
     let Some((a, b)) = test.a_mean.zip(test.b_mean) else {
         return if contrast.is_moot() { Text::default() } else { Tone::Dim.on("not measured") };
     };
-    let rates = Text::from(format!("{:>4} → {:>4}", figures::percent(a), figures::percent(b)));
+    let board = if shown == Measure::Success { group.success } else { group.activation };
+    let is_certain = test.a_range.or(test.b_range).or(board.range).is_none();
+    let rates = Text::from(match board.tally.rate().map(figures::percent) {
+        Some(of_row) if is_certain && of_row == figures::percent(b) => {
+            format!("{:>4} → {of_row:>4}", figures::percent(a))
+        }
+        _ => verdict::change_in_points(&test),
+    });
     rates + remark(comparison, shown) + Tone::Dim.on(if shown == Measure::Activation { " (activation)" } else { "" })
 }
 

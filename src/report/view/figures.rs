@@ -46,6 +46,20 @@ pub fn interval(interval: Option<Interval>) -> String {
     interval.map(|range| format!("{:.0}–{:.0}%", range.low * 100.0, range.high * 100.0)).unwrap_or_default()
 }
 
+/// `50 to 100%`: what a rate could be, since some attempts have no verdict.
+pub fn range(Interval { low, high }: Interval) -> String {
+    format!("{} to {}", percent(low).trim_end_matches('%'), percent(high))
+}
+
+pub fn range_text(interval: Interval) -> Text {
+    tone(interval.low).on(range(interval))
+}
+
+/// As [`rate`], unless so many `unknown` attempts make it a range.
+pub fn rate_or_range(tally: Tally, unknown: u64) -> Cell {
+    tally.range_with(unknown).map_or_else(|| rate(tally), |range| range_text(range).into())
+}
+
 pub fn tone(rate: f64) -> Tone {
     match rate {
         0.9.. => Tone::Good,

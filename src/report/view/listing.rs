@@ -11,7 +11,9 @@ const LONGEST_TREND: usize = 40;
 
 fn rates(summary: &Summary) -> [Cell; 2] {
     let rate = |rate: f64| figures::tone(rate).on(figures::percent(rate));
-    [summary.avg_score, summary.avg_activation_score].map(|mean| mean.map_or_else(figures::unknown, rate).into())
+    let [success, activation] = summary.ranges;
+    [(summary.avg_score, success), (summary.avg_activation_score, activation)]
+        .map(|(mean, range)| range.map(figures::range_text).or(mean.map(rate)).unwrap_or_else(figures::unknown).into())
 }
 
 /// The latest run of each spec, with the number of its runs.

@@ -26,9 +26,9 @@ pub fn document(run: &Run, depth: Depth) -> Document {
     let lacks_a_skill =
         run.meta.ablated.iter().any(|name| !name.starts_with("mcp:") && run.skill_lacking(name).is_none());
     let no_activation = if lacks_a_skill { "not scored in an ablated run" } else { "not measured" };
-    let mut scores = vec![score("Success", Scoreboard::of(run, TaskRecord::success), "not measured")];
+    let mut scores = vec![score("Success", Scoreboard::of_success(run), "not measured")];
     scores.extend(credit.map(|credit| items_met(credit, run)));
-    scores.push(score("Activation", Scoreboard::of(run, TaskRecord::activation), no_activation));
+    scores.push(score("Activation", Scoreboard::of_activation(run), no_activation));
     document.add(Block::Scores(scores));
     if run.meta.until_sure && !run.meta.interrupted {
         document.say(super::savings(rounds::saved(run), run.meta.k));
@@ -109,7 +109,7 @@ fn caveats(run: &Run, document: &mut Document) {
         let kinds = text::list(BTreeSet::from_iter(&unusable).into_iter().map(|outcome| figures::outcome(*outcome)));
         let rest = match all - unusable.len() {
             0 => "There is no score.".to_owned(),
-            rest => format!("The scores rest on the other {rest}, and may be biased."),
+            _ => "A score that they could change is given as a range.".to_owned(),
         };
         document.warn(format!(
             "{} of {} gave no verdict ({kinds}). {rest}",
@@ -118,8 +118,7 @@ fn caveats(run: &Run, document: &mut Document) {
         ));
     }
     if let count @ 1.. = activation::unscored_misfires(run) {
-        let attempts = text::count(count, "attempt");
-        document.warn(format!("{attempts} loaded an unwanted skill and then did not finish, so activation looks better than it is. --probe-steps ends a probe in time."));
+        document.warn(format!("{} loaded an unwanted skill and then did not finish.", text::count(count, "attempt")));
     }
     let mut cheats = run.attempts().flat_map(|attempt| &attempt.cheat_evidence);
     if cheats.any(|evidence| evidence.starts_with(ABLATED_READ)) && !run.meta.sandbox {
@@ -137,6 +136,7 @@ fn tasks(run: &Run, credit: Option<Credit>) -> Block {
     let row = |(index, task): (usize, &TaskRecord)| {
         let outcomes: Vec<_> = task.attempts.iter().map(|attempt| attempt.outcome).collect();
         let usage = Usage::of(&task.attempts);
+        let rate = |tally: Tally| figures::rate_or_range(tally, outcomes.len() as u64 - tally.total);
         let unknown = |figure: Option<String>| figure.map_or_else(figures::unknown, Text::from).into();
         vec![
             Cell {
@@ -144,10 +144,10 @@ fn tasks(run: &Run, credit: Option<Credit>) -> Block {
                 ..(&*task.task_name).into()
             },
             if outcomes.is_empty() { Tone::Dim.on("not run") } else { figures::strip(&outcomes) }.into(),
-            if task.is_probe() { Tone::Dim.on("trigger only").into() } else { figures::rate(task.success()) },
+            if task.is_probe() { Tone::Dim.on("trigger only").into() } else { rate(task.success()) },
             if credit.is_some() && !task.is_probe() { figures::share(task.items()) } else { Cell::default() },
             task.weighted_score().filter(|_| is_weighted).map(figures::percent).unwrap_or_default().into(),
-            if is_observed { observed(task).into() } else { figures::rate(task.activation()) },
+            if is_observed { observed(task).into() } else { rate(task.activation()) },
             unknown(usage.spend.tokens().map(figures::tokens)),
             unknown((usage.count > 0).then(|| figures::seconds(usage.seconds))),
         ]
@@ -170,13 +170,14 @@ fn observed(task: &TaskRecord) -> Text {
 }
 
 /// `unmeasured` is what to say if there is no rate.
-fn score(label: &str, Scoreboard { tally, interval, mean, .. }: Scoreboard, unmeasured: &str) -> Score {
+fn score(label: &str, Scoreboard { tally, interval, mean, unknown, range, .. }: Scoreboard, unmeasured: &str) -> Score {
     let note = match (tally.rate().map(figures::percent), mean.map(figures::percent)) {
+        (Some(_), _) if unknown > 0 => format!("{unknown} more gave no verdict, and may have passed or failed"),
         (Some(pooled), Some(mean)) if pooled != mean => format!("{mean} as the mean of the tasks, which gates use"),
         (Some(_), _) => String::new(),
         (None, _) => unmeasured.to_owned(),
     };
-    Score { label: label.to_owned(), tally, interval, note }
+    Score { label: label.to_owned(), tally, interval, range, note }
 }
 
 fn items_met(Credit { tally, interval, ungraded, weighted_score, .. }: Credit, run: &Run) -> Score {
@@ -184,7 +185,7 @@ fn items_met(Credit { tally, interval, ungraded, weighted_score, .. }: Credit, r
     let mut notes = Vec::from_iter(weighted.map(|score| format!("{} by weight", figures::percent(score))));
     notes.extend((ungraded > 0).then(|| format!("{ungraded} more were not graded")));
     let note = if tally.total == 0 { "not measured".to_owned() } else { notes.join("; ") };
-    Score { label: "Items met".to_owned(), tally, interval, note }
+    Score { label: "Items met".to_owned(), tally, interval, range: None, note }
 }
 
 /// The skills to show, and how many idle ones are left out because there are so many.

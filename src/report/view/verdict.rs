@@ -44,6 +44,7 @@ fn deed(measure: Measure, verdict: Verdict) -> String {
 /// The answer, in a sentence or two that a skill's author can act on.
 pub fn headline(comparison: &Comparison) -> (Tone, String) {
     let (conclusion, (tone, answer)) = (&comparison.conclusion, answer(comparison));
+    let answer = answer + &what_is_unknown(comparison).unwrap_or_default();
     let is_good = matches!(conclusion.standing, Standing::Improved | Standing::NoWorse);
     // An answer that is unsure of the totals already says that they may have fallen.
     let is_news = |fall: &Fall| is_good || (conclusion.standing == Standing::Inconclusive && fall.task_name.is_some());
@@ -51,6 +52,29 @@ pub fn headline(comparison: &Comparison) -> (Tone, String) {
     let place = fall.task_name.map(|task| format!(" in the task `{task}`")).unwrap_or_default();
     let ([a, b], what) = ([fall.a_mean, fall.b_mean].map(figures::percent), label(fall.measure));
     (Tone::Warn, format!("{answer} {what} fell from {a} to {b}{place}, which could be chance."))
+}
+
+/// A sentence with the range of the first rate that the attempts without a verdict leave open.
+fn what_is_unknown(comparison: &Comparison) -> Option<String> {
+    let (measure, test) = measures(comparison).find(|(_, test)| test.a_range.or(test.b_range).is_some())?;
+    let ([a, b], [before, after]) = (sides(comparison), rates(test)?);
+    let sentence = format!(" {} is {after} {b}, and {before} {a}.", label(measure));
+    (comparison.unknown_attempts > 0).then_some(sentence)
+}
+
+/// A's rate and B's, each as a range if it is not known.
+fn rates(test: &Test) -> Option<[String; 2]> {
+    let rate = |mean: Option<f64>, range: Option<Interval>| range.map(figures::range).or(mean.map(figures::percent));
+    Some([rate(test.a_mean, test.a_range)?, rate(test.b_mean, test.b_range)?])
+}
+
+/// `+50 points`, or `0 to +50 points` if some attempts or items have no verdict.
+pub fn change_in_points(test: &Test) -> String {
+    let [a, b] = [(test.a_mean, test.a_range), (test.b_mean, test.b_range)].map(|(mean, range)| {
+        range.unwrap_or(Interval { low: mean.unwrap_or_default(), high: mean.unwrap_or_default() })
+    });
+    let [least, most] = [b.low - a.high, b.high - a.low].map(figures::points);
+    if least == most { format!("{most} points") } else { format!("{least} to {most} points") }
 }
 
 fn answer(comparison: &Comparison) -> (Tone, String) {
@@ -92,10 +116,24 @@ fn answer(comparison: &Comparison) -> (Tone, String) {
         Standing::Unchanged => {
             (Tone::Strong, "The skill is unchanged, so both arms are the same attempts, paid for once.".into())
         }
+        Standing::Unmeasured if comparison.unknown_attempts == 0 && comparison.ungraded_items > 0 => (
+            Tone::Warn,
+            format!(
+                "Cannot tell: {} with no verdict could change the answer.",
+                text::count(comparison.ungraded_items, "item")
+            ),
+        ),
+        Standing::Unmeasured if conclusion.could_undo_gain && !conclusion.could_hide_regression => (
+            Tone::Warn,
+            format!(
+                "Cannot tell: the agent seems to do better {b}, but {} gave no verdict or did not run, which could undo that. Fix the cause, then use --resume.",
+                text::count(comparison.unknown_attempts.max(1), "attempt")
+            ),
+        ),
         Standing::Unmeasured if conclusion.could_hide_regression => (
             Tone::Warn,
             format!(
-                "Cannot tell: {} gave no verdict or did not run, which could hide a regression. Mend the cause, then use --resume.",
+                "Cannot tell: {} gave no verdict or did not run, which could hide a regression. Fix the cause, then use --resume.",
                 text::count(comparison.unknown_attempts.max(1), "attempt")
             ),
         ),
@@ -103,7 +141,11 @@ fn answer(comparison: &Comparison) -> (Tone, String) {
         Standing::Inconclusive if conclusion.margin.is_some() => {
             (Tone::Strong, format!("Not sure yet: the agent could be more than {margin} points worse {b} than {a}."))
         }
-        Standing::Inconclusive if gap_to_settle(comparison).is_some() || conclusion.suspect.is_some() => (
+        Standing::Inconclusive if measures(comparison).any(|(_, test)| test.verdict == Verdict::Improved) => (
+            Tone::Strong,
+            format!("Perhaps better: {}, but among so many tests that could be chance.", does(Verdict::Improved)),
+        ),
+        Standing::Inconclusive if is_open(comparison) => (
             Tone::Strong,
             format!("Not sure yet: there are too few attempts to tell whether the agent does better {b} or {a}."),
         ),
@@ -114,6 +156,12 @@ fn answer(comparison: &Comparison) -> (Tone, String) {
     }
 }
 
+/// Whether there is a sign of a difference.
+fn is_open(comparison: &Comparison) -> bool {
+    let differs = |(_, test): (Measure, &Test)| test.delta.is_some_and(|delta| delta.abs() > TOLERANCE);
+    measures(comparison).any(differs) || comparison.conclusion.suspect.or(comparison.conclusion.unsettled).is_some()
+}
+
 /// Roughly the k that would settle the clearest gap.
 fn gap_to_settle(comparison: &Comparison) -> Option<u64> {
     measures(comparison).filter_map(|(_, test)| test.k_to_settle).min()
@@ -122,14 +170,14 @@ fn gap_to_settle(comparison: &Comparison) -> Option<u64> {
 /// How to get a sure answer, without raising the chance of a false one.
 fn advice(comparison: &Comparison) -> Option<String> {
     let Comparison { a, b, conclusion, .. } = comparison;
-    let is_open = matches!(conclusion.standing, Standing::Improved | Standing::NoWorse) && !conclusion.is_sure;
-    if !matches!(conclusion.standing, Standing::Doubtful | Standing::Inconclusive) && !is_open {
+    let is_unsure = matches!(conclusion.standing, Standing::Improved | Standing::NoWorse) && !conclusion.is_sure;
+    if !matches!(conclusion.standing, Standing::Doubtful | Standing::Inconclusive) && !is_unsure {
         return None;
     }
     let (k, has_margin) = (gap_to_settle(comparison), conclusion.margin.is_some());
     let is_one_command = a.command.is_some() && a.command == b.command && a.is_base() != b.is_base();
     Some(match k {
-        None if !has_margin && conclusion.standing == Standing::Inconclusive && conclusion.suspect.is_none() => {
+        None if !has_margin && conclusion.standing == Standing::Inconclusive && !is_open(comparison) => {
             let more = if is_one_command && !b.until_sure { " --until-sure --reuse" } else { "" };
             format!("To show that the two are as good, to within 10 points, repeat the command with --margin 10{more}.")
         }
@@ -162,15 +210,9 @@ pub fn word(verdict: Verdict) -> Text {
 }
 
 /// `improved: 0% → 100%, +100 points (could be +60 to +100)`.
-fn line(comparison: &Comparison, measure: Measure, test: &Test) -> Option<Text> {
-    let [a, b] = [test.a_mean?, test.b_mean?].map(figures::percent);
-    // Where items were not graded, the two means are partly estimates, and only their difference was measured.
-    let rates = if measure == Measure::Items && comparison.ungraded_items > 0 {
-        String::new()
-    } else {
-        format!("{a} → {b}, ")
-    };
-    let change = format!(": {rates}{} points", figures::points(test.delta?));
+fn line(test: &Test) -> Option<Text> {
+    let [a, b] = rates(test)?;
+    let change = format!(": {a} → {b}, {}", change_in_points(test));
     Some(word(test.verdict) + change + Tone::Dim.on(format!(" (could be {})", range(test.interval?))))
 }
 
@@ -194,7 +236,7 @@ pub fn add_figures(comparison: &Comparison, document: &mut Document) {
     let mut facts = Vec::new();
     for (measure, test) in measures(comparison) {
         let at = comparison.turns.last().map(|last| format!(", at turn {}", last.turn));
-        facts.extend(line(comparison, measure, test).map(|line| (label(measure), line + at.unwrap_or_default())));
+        facts.extend(line(test).map(|line| (label(measure), line + at.unwrap_or_default())));
     }
     if let (Some(margin), Some(no_worse)) = (comparison.conclusion.margin, comparison.conclusion.no_worse) {
         let open = &comparison.conclusion.not_within_margin;
@@ -214,8 +256,8 @@ pub fn add_figures(comparison: &Comparison, document: &mut Document) {
     }
     if comparison.has_partial_credit && comparison.ungraded_items > 0 {
         document.say(format!(
-            "The judge did not grade {}, as happens once a check has failed. Such an item counts for neither side, so the \
-             true change in items met may be larger.",
+            "The judge gave no verdict on {}, so the test takes only the items that were always graded. `caliper run` \
+             with --control or --against has every item graded.",
             text::count(comparison.ungraded_items, "item")
         ));
     }
