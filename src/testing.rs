@@ -7,28 +7,32 @@ use proptest::sample::select;
 use proptest::test_runner::{RngAlgorithm, RngSeed, TestRng};
 use serde_json::Value;
 
-use crate::record::{Attempt, Outcome, Run, TaskRecord};
+use crate::record::{Attempt, Meta, Outcome, Run, TaskRecord};
 
 pub fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
 }
 
-/// A run with a task for each string, and an attempt for each of its marks: ✓, ✗ or E.
+/// A run with a task for each string, and an attempt for each of its marks: ✓, ✗, T or E.
 pub fn run_of(tasks: &[&str]) -> Run {
     let attempt = |(number, mark)| {
         let outcome = match mark {
             '✓' => Outcome::Pass,
             '✗' => Outcome::TaskFail,
+            'T' => Outcome::AGENT_TIMEOUT,
             _ => Outcome::InfraError,
         };
         Attempt { number, outcome, id: Some(uuid::Uuid::new_v4().to_string()), ..Attempt::default() }
     };
     let task = |(index, marks): (usize, &&str)| TaskRecord {
         task_name: format!("task {index}"),
+        k: Some(marks.chars().count() as u32),
         attempts: (1..).zip(marks.chars()).map(attempt).collect(),
         ..TaskRecord::default()
     };
-    Run { tasks: tasks.iter().enumerate().map(task).collect(), ..Run::default() }
+    let tasks: Vec<_> = tasks.iter().enumerate().map(task).collect();
+    let meta = Meta { k: tasks.iter().filter_map(|task| task.k).max().unwrap_or(0), ..Meta::default() };
+    Run { meta, tasks, ..Run::default() }
 }
 
 pub fn random() -> TestRng {

@@ -114,13 +114,13 @@ impl<'a> Worth<'a> {
     pub fn of(without: &'a Run, base: &'a Run, sections: usize) -> Self {
         // The question is whether the shorter skill is worse, so that one is B.
         let sampler = Sampler::of(base, without).among(sections);
-        let evidence = Evidence::of(&sampler, [base, without]);
+        let evidence = Evidence::of(&sampler);
         let (test, conclusion) = (evidence.test(measure(&evidence)), evidence.conclude(base.meta.margin, sections));
         let is_blind = sampler.pairs.iter().any(|(a, b)| a.is_blind() || b.is_blind());
         let obstacle = Obstacle::of(without, base);
         // That the whole skill is better must hold with the unknown attempts against it, too.
         let helps = || {
-            let reversed = Evidence::of(&Sampler::of(without, base).among(sections), [without, base]);
+            let reversed = Evidence::of(&Sampler::of(without, base).among(sections));
             reversed.test(measure(&evidence)).verdict == Verdict::Improved
         };
         let need = if (test.verdict == Verdict::Regressed && helps()) || conclusion.standing == Standing::Regressed {

@@ -36,7 +36,7 @@ impl Questions {
         if other.meta.section.is_some() {
             return Worth::of(other, base, sections).is_sure;
         }
-        Evidence::of(&Sampler::of(other, base), [other, base]).conclude(base.meta.margin, self.comparisons).is_sure
+        Evidence::of(&Sampler::of(other, base)).conclude(base.meta.margin, self.comparisons).is_sure
     }
 
     fn is_base_done(self, base: &Run, others: &[&Run]) -> bool {

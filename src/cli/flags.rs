@@ -73,7 +73,7 @@ pub struct Gates {
     /// Exit 3 if activation is below this rate, from 0 to 1
     #[arg(long, value_name = "RATE")]
     min_activation: Option<f64>,
-    /// Exit 3 if a skill, or one of its tasks, does worse than its --against or --control arm by more than chance
+    /// Exit 3 if a skill, or one of its tasks, does worse than its --against or --control arm by more than chance. Without --k, `run` confirms a large fall on further attempts
     #[arg(long)]
     fail_on_regression: bool,
 }

@@ -186,6 +186,7 @@ impl Args {
             shard: self.shard,
             ceiling: self.spending.ceiling()?,
             gate,
+            confirms_falls: gate.fails_on_regression && self.k.is_none(),
             stop_early: self.stop_early,
             until_sure: self.until_sure,
             margin: flags::margin(self.margin)?,
@@ -277,7 +278,7 @@ impl Args {
         store.check_room_for_command(&runs)?;
         let recorders = Arc::new(run::open(&experiment, runs, &store)?);
         let experiment = Arc::new(experiment);
-        let halts = run::run(&experiment, &mut budget, &recorders, &signals.abandon).await;
+        let halts = run::run(&experiment, &mut budget, &recorders, &store, &signals.abandon).await;
         drop(progress);
         let (runs, saved) = run::close(&experiment, &recorders, &halts, &store)?;
 

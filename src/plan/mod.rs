@@ -21,7 +21,7 @@ pub mod loader;
 mod options;
 pub mod read;
 pub mod resume;
-mod reuse;
+pub mod reuse;
 mod rough;
 mod sandbox;
 pub mod search;

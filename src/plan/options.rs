@@ -53,6 +53,8 @@ pub struct Options {
     pub grants: Grants,
     pub ceiling: Ceiling,
     pub gate: Gate,
+    /// Whether a task that fell a long way gets further attempts before the gate answers.
+    pub confirms_falls: bool,
     pub stop_early: bool,
     pub until_sure: bool,
     /// In points.

@@ -225,9 +225,10 @@ fn resume(run: &mut Run, earlier: Run) -> Result<()> {
                        `caliper regrade` judges all alike";
         run.warnings.insert(warning.to_owned());
     }
-    let mut attempts: HashMap<_, _> = earlier.tasks.into_iter().map(|task| (task.task_name, task.attempts)).collect();
+    let mut tasks: HashMap<_, _> = earlier.tasks.into_iter().map(|task| (task.task_name.clone(), task)).collect();
     for task in &mut run.tasks {
-        task.attempts = attempts.remove(&task.task_name).unwrap_or_default();
+        let earlier = tasks.remove(&task.task_name).unwrap_or_default();
+        (task.attempts, task.confirmation) = (earlier.attempts, earlier.confirmation);
     }
     for (conversation, held) in run.conversations.iter_mut().zip(earlier.conversations) {
         *conversation = held;

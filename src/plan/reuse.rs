@@ -140,8 +140,17 @@ mod tests {
         attempts[0].fingerprint = Some(fingerprint("other"));
         attempts[1].fingerprint = None;
         attempts[2].model = Some("before".into());
-        attempts[3].duration_seconds = 11.0;
+        (attempts[3].outcome, attempts[3].timeout_seconds) = (Outcome::AGENT_TIMEOUT, Some(9));
         assert_eq!(taken(&saved, &[1, 2], None), [(1, 5)]);
+    }
+
+    #[test]
+    fn under_a_shorter_limit_the_quick_attempts_are_not_taken_without_the_slow() {
+        let mut saved = saved("✓✓");
+        saved.meta.timeout_seconds = Some(60);
+        assert_eq!(taken(&saved, &[1], None), [(1, 1)]);
+        saved.tasks[0].attempts[1].duration_seconds = 11.0;
+        assert_eq!(taken(&saved, &[1], None), []);
     }
 
     #[test]

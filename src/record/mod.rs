@@ -21,7 +21,8 @@ pub use files::{ChangedFile, KeptFiles};
 pub use label::{Label, Labeller};
 pub use outcome::{Finish, Outcome, TimeoutKind};
 pub use run::{
-    DEFAULT_K, ERA, FileDigests, LackedSection, ListingDoubts, Meta, Run, ScriptUsed, Shard, TaskRecord, engine_name,
+    Confirmation, DEFAULT_K, ERA, FileDigests, LackedSection, ListingDoubts, Meta, Run, ScriptUsed, Shard, TaskRecord,
+    engine_name,
 };
 #[cfg(test)]
 pub use snapshot::SnapshotFile;

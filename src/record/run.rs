@@ -281,10 +281,16 @@ impl Run {
         self.tasks.iter().flat_map(|task| &task.attempts)
     }
 
+    /// How many attempts were planned for `task`.
+    pub fn k_of(&self, task: &TaskRecord) -> u32 {
+        self.meta.k.min(task.k.unwrap_or(u32::MAX))
+    }
+
     /// The attempts that are missing, unusable or without the judge's verdict, as (index of the task, number of the attempt).
     pub fn open_slots(&self) -> Vec<(usize, u32)> {
         let (k, shard) = (self.meta.k, self.meta.shard);
-        let numbers = |task: usize| 1..=k.min(self.tasks[task].k.unwrap_or(k));
+        let further = |task: &TaskRecord| task.confirmation.map_or(0, |confirmation| confirmation.attempts);
+        let numbers = |task: usize| 1..=self.k_of(&self.tasks[task]).saturating_add(further(&self.tasks[task]));
         let all = (0..self.tasks.len()).flat_map(|task| numbers(task).map(move |number| (task, number)));
         let position = |task: usize, number: u32| {
             self.meta.shard_offset.wrapping_add(task as u64 * u64::from(k) + u64::from(number) - 1)
@@ -333,6 +339,8 @@ pub struct TaskRecord {
     pub task_name: String,
     /// How many attempts it gets, if that is fewer than the run's k.
     pub k: Option<u32>,
+    /// Further attempts, which are numbered after those.
+    pub confirmation: Option<Confirmation>,
     /// In order of their numbers.
     pub attempts: Vec<Attempt>,
     /// The skills that must load.
@@ -358,6 +366,14 @@ pub struct TaskRecord {
     pub setup_digest: Option<String>,
     /// The files that `inputs` names.
     pub inputs: Option<FileDigests>,
+}
+
+/// Fresh attempts that show whether a large fall at a task is more than chance.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Confirmation {
+    pub attempts: u32,
+    /// How many falls the command tests in this way.
+    pub falls: usize,
 }
 
 impl TaskRecord {

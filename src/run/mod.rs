@@ -16,10 +16,11 @@ use crate::attempt;
 use crate::error::{Blamed, Result};
 use crate::events::Event;
 use crate::grade::judge::Judge;
-use crate::plan::{Arm, Experiment};
+use crate::plan::{Arm, Experiment, reuse};
 use crate::record::Run;
 use crate::schedule::{self, Budget, Dispatcher, Halt, Lane, Pending, Queue, Remaining, Slot};
 use crate::store::{Recorder, Saved, Store};
+use crate::text;
 
 /// Starts the journal of each run.
 pub fn open(experiment: &Experiment, mut runs: Vec<Run>, store: &Store) -> Result<Vec<Recorder>> {
@@ -36,11 +37,44 @@ pub async fn run(
     experiment: &Arc<Experiment>,
     budget: &mut Budget,
     recorders: &Arc<Vec<Recorder>>,
+    store: &Store,
     abandon: &CancellationToken,
 ) -> Vec<Option<Halt>> {
-    let questions = questions(experiment, recorders);
+    let (options, questions) = (&experiment.options, questions(experiment, recorders));
     let are_sure = |runs: &[&Run]| questions.are_done(runs[0], &runs[1..]);
-    run_by_rule(experiment, budget, recorders, abandon, experiment.options.until_sure.then_some(&are_sure)).await
+    let halts = run_by_rule(experiment, budget, recorders, abandon, options.until_sure.then_some(&are_sure)).await;
+    if !options.confirms_falls || options.until_sure || halts.iter().any(Option::is_some) {
+        return halts;
+    }
+    match plan_confirmations(experiment, recorders, store) {
+        Ok(0) => halts,
+        Ok(_) => run_slots(experiment, budget, recorders, abandon, None, is_unmade_confirmation).await,
+        Err(error) => vec![Some(Halt::Failed(error)); halts.len()],
+    }
+}
+
+/// Opens slots for the attempts that would confirm each suspect fall, and tells how many falls there are.
+fn plan_confirmations(experiment: &Experiment, recorders: &[Recorder], store: &Store) -> Result<usize> {
+    let Experiment { services, options, arms } = experiment;
+    let mut runs: Vec<_> = recorders.iter().map(|recorder| recorder.run().clone()).collect();
+    let falls = analysis::confirm::plan(&mut runs)?;
+    if falls == 0 {
+        return Ok(0);
+    }
+    let tasks = text::count(falls, "task");
+    services.events.note(format!("{tasks} fell a long way; running further attempts to see whether that is chance"));
+    for ((arm, recorder), mut run) in arms.iter().zip(recorders).zip(runs) {
+        if options.reuse && arm.twin.is_none() {
+            reuse::reuse(arm, &mut run, store, &services.events);
+        }
+        *recorder.run() = run;
+    }
+    Ok(falls)
+}
+
+fn is_unmade_confirmation(run: &Run, task: usize, number: u32) -> bool {
+    let task = &run.tasks[task];
+    number > run.k_of(task) && task.attempt(number).is_none_or(|attempt| attempt.reused_from.is_some())
 }
 
 /// The same, in rounds if there is a `rule` that says when each arm is done.
@@ -51,10 +85,24 @@ pub async fn run_by_rule(
     abandon: &CancellationToken,
     rule: Option<RoundRule<'_>>,
 ) -> Vec<Option<Halt>> {
+    run_slots(experiment, budget, recorders, abandon, rule, |_, _, _| true).await
+}
+
+/// Chooses among the open slots of a run, by the index of the task and the number of the attempt.
+type SlotFilter = fn(&Run, usize, u32) -> bool;
+
+async fn run_slots(
+    experiment: &Arc<Experiment>,
+    budget: &mut Budget,
+    recorders: &Arc<Vec<Recorder>>,
+    abandon: &CancellationToken,
+    rule: Option<RoundRule<'_>>,
+    is_wanted: SlotFilter,
+) -> Vec<Option<Halt>> {
     let Experiment { services, options, arms } = &**experiment;
     let mut lanes = Vec::new();
     for (index, arm) in arms.iter().enumerate().filter(|(_, arm)| arm.twin.is_none()) {
-        lanes.extend(lanes_of(experiment, index, arm, &recorders[index].run()));
+        lanes.extend(lanes_of(experiment, index, arm, &recorders[index].run(), is_wanted));
     }
     // The arms of a spec take turns at each task, so that they meet the same provider and the same ceiling.
     lanes.sort_by_key(|lane| (arms[lane.arm].spec, lane.task, lane.arm));
@@ -138,7 +186,7 @@ pub fn close(
 }
 
 /// A lane for each task of an arm, with the attempts that `run` lacks.
-fn lanes_of(experiment: &Experiment, index: usize, arm: &Arm, run: &Run) -> Vec<Lane> {
+fn lanes_of(experiment: &Experiment, index: usize, arm: &Arm, run: &Run, is_wanted: SlotFilter) -> Vec<Lane> {
     let verdicts = arm.judge.as_ref().map(Judge::calls).unwrap_or_default();
     let mut lanes = Vec::new();
     for (task, plan) in arm.tasks.iter().enumerate() {
@@ -153,7 +201,7 @@ fn lanes_of(experiment: &Experiment, index: usize, arm: &Arm, run: &Run) -> Vec<
             ..Lane::default()
         });
     }
-    for (task, attempt) in run.open_slots() {
+    for (task, attempt) in run.open_slots().into_iter().filter(|&(task, attempt)| is_wanted(run, task, attempt)) {
         let (lane, record) = (&mut lanes[task], &run.tasks[task]);
         let first_call = match record.attempt(attempt) {
             Some(earlier) if earlier.awaits_judge(record) => lane.verdicts.first().cloned(),

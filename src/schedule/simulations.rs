@@ -11,9 +11,9 @@ use crate::analysis::compare::{Comparison, Standing, Verdict};
 use crate::analysis::experiment::Findings;
 use crate::analysis::gate::{Gate, Ruling};
 use crate::analysis::sections::{Need, Worth};
-use crate::analysis::stats;
 use crate::analysis::sure::Questions;
-use crate::record::{Attempt, Finding, LackedSection, Meta, Outcome, Run, TaskRecord};
+use crate::analysis::{confirm, rounds, stats};
+use crate::record::{Attempt, DEFAULT_K, Finding, LackedSection, Meta, Outcome, Run, TaskRecord};
 use crate::testing;
 
 const CAP: u32 = 20;
@@ -27,10 +27,14 @@ struct Agent<'a> {
     items: usize,
     /// Whether activation is scored too, at the same rates.
     has_activation: bool,
+    /// How an attempt ends that does not pass.
+    failure: Outcome,
+    /// The chance that the provider fails an attempt.
+    outages: f64,
 }
 
 fn agent(rates: &[f64]) -> Agent<'_> {
-    Agent { rates, items: 1, has_activation: false }
+    Agent { rates, items: 1, has_activation: false, failure: Outcome::TaskFail, outages: 0.0 }
 }
 
 impl Agent<'_> {
@@ -45,6 +49,9 @@ impl Agent<'_> {
     }
 
     fn attempt(self, task: usize, number: u32, random: &mut TestRng) -> Attempt {
+        if self.outages > 0.0 && random.random_bool(self.outages) {
+            return Attempt { number, outcome: Outcome::InfraError, ..Attempt::default() };
+        }
         let rate = self.rates[task];
         let all_alike = random.random_bool(0.5).then(|| random.random_bool(rate));
         let check = |item| Finding {
@@ -53,8 +60,7 @@ impl Agent<'_> {
             evidence: String::new(),
         };
         let mut check_results: Vec<_> = (0..self.items).map(check).collect();
-        let outcome =
-            if check_results.iter().all(|it| it.passed == Some(true)) { Outcome::Pass } else { Outcome::TaskFail };
+        let outcome = if check_results.iter().all(|it| it.passed == Some(true)) { Outcome::Pass } else { self.failure };
         if self.items == 1 {
             check_results.clear();
         }
@@ -86,17 +92,21 @@ impl<'a> Spec<'a> {
         self.run(CAP, Some(Questions { gate, bases: 1, comparisons: 1 }), random)
     }
 
+    /// As `run --fail-on-regression` does with no `--k`.
+    fn confirming(self, random: &mut TestRng) -> Self {
+        let mut spec = self.fixed(DEFAULT_K, random);
+        confirm::plan(&mut spec.runs).unwrap();
+        spec.fixed(DEFAULT_K, random)
+    }
+
     /// Makes the attempts that the runs lack.
     fn run(mut self, k: u32, questions: Option<Questions>, random: &mut TestRng) -> Self {
         let mut lanes = Vec::new();
         for (arm, run) in self.runs.iter_mut().enumerate() {
             (run.meta.k, run.meta.until_sure) = (k, questions.is_some());
-            for (task, record) in run.tasks.iter().enumerate() {
-                let pending = (record.attempts.len() as u32 + 1..=k).map(|attempt| Pending {
-                    attempt,
-                    is_replacement: false,
-                    first_call: None,
-                });
+            for (task, unmade) in rounds::unmade(run).into_iter().enumerate() {
+                let pending =
+                    unmade.into_iter().map(|attempt| Pending { attempt, is_replacement: false, first_call: None });
                 lanes.push(Lane { arm, task, pending: pending.collect(), ..Lane::default() });
             }
         }
@@ -248,29 +258,88 @@ fn a_large_drop_fails_the_gate_at_k_3() {
 
 #[test]
 fn the_whole_gate_keeps_false_alarms_at_5_percent() {
-    let agents = [Agent { rates: &UNEVEN, items: 4, has_activation: true }; 2];
+    let agents = [Agent { items: 4, has_activation: true, ..agent(&UNEVEN) }; 2];
     for k in [3, 8] {
         Trials::of(300, |random| Spec::new(&agents, None).fixed(k, random).trial()).assert_rarely_wrong();
     }
 }
 
+/// The runs of one command on so many `skills`, each of which is `spec`.
+fn collection<'a>(skills: usize, mut spec: impl FnMut() -> Spec<'a>) -> Vec<Run> {
+    let mut runs = Vec::new();
+    for skill in 0..skills {
+        for mut run in spec().runs {
+            run.meta.spec = format!("{skill}");
+            runs.push(run);
+        }
+    }
+    runs
+}
+
+const ON_REGRESSION: Gate =
+    Gate { fails_on_regression: true, min_score: None, min_activation: None, min_retention: None };
+
 #[test]
 fn so_does_a_gate_over_48_unchanged_skills() {
     let (agents, mut random) = ([agent(&[0.7; 6]); 2], testing::random());
-    let gate = Gate { fails_on_regression: true, ..Gate::default() };
     let mut has_alarm = || {
-        let mut runs = Vec::new();
-        for skill in 0..48 {
-            for mut run in Spec::new(&agents, None).fixed(3, &mut random).runs {
-                run.meta.spec = format!("{skill}");
-                runs.push(run);
-            }
-        }
-        !gate.rule_all(&Findings::of(&runs).unwrap()).is_empty()
+        let runs = collection(48, || Spec::new(&agents, None).fixed(3, &mut random));
+        !ON_REGRESSION.rule_all(&Findings::of(&runs).unwrap()).is_empty()
     };
     let alarms = (0..100).filter(|_| has_alarm()).count();
     println!("alarms: {alarms}%");
     assert!(alarms <= 5);
+}
+
+#[test]
+fn among_40_useless_skills_one_is_rarely_called_better() {
+    let (agents, mut random) = ([agent(&[0.5; 6]); 2], testing::random());
+    let mut has_gain = || {
+        let runs = collection(40, || Spec::new(&agents, None).fixed(3, &mut random));
+        Findings::of(&runs).unwrap().groups.iter().any(|group| group.contrasts[0].standing() == Standing::Improved)
+    };
+    let gains = (0..200).filter(|_| has_gain()).count();
+    println!("gains: {:.1}%", gains as f64 / 2.0);
+    assert!(gains <= 10);
+}
+
+#[test]
+fn an_arm_that_hangs_where_the_other_answers_wrongly_is_rarely_called_better() {
+    let agents = [Agent { failure: Outcome::AGENT_TIMEOUT, ..agent(&[0.5; 8]) }, agent(&[0.5; 8])];
+    let fixed = Trials::of(400, |random| Spec::new(&agents, None).fixed(3, random).trial());
+    for trials in [fixed, Trials::until_sure(agents[1], agents[0], None, 200)] {
+        assert!(trials.share("better", |trial| trial.standing == Standing::Improved) <= 0.05);
+    }
+}
+
+#[test]
+fn an_arm_that_gets_no_verdict_where_the_other_answers_wrongly_is_rarely_called_better() {
+    let agents = [Agent { failure: Outcome::JudgeError, ..agent(&[0.5; 8]) }, agent(&[0.5; 8])];
+    let trials = Trials::of(400, |random| Spec::new(&agents, None).fixed(3, random).trial());
+    assert!(trials.share("better", |trial| trial.standing == Standing::Improved) <= 0.05 && trials.improved() <= 0.05);
+}
+
+#[test]
+fn equal_arms_are_rarely_told_apart_when_the_provider_fails_at_random() {
+    let agents = [Agent { outages: 0.2, ..agent(&[0.5; 8]) }; 2];
+    Trials::of(400, |random| Spec::new(&agents, None).confirming(random).trial()).assert_rarely_wrong();
+    Trials::until_sure(agents[0], agents[1], None, 200).assert_rarely_wrong();
+}
+
+#[test]
+fn one_broken_task_is_confirmed_in_a_few_further_attempts() {
+    let [before, after] = [&[1.0, 0.67, 0.67, 1.0, 1.0], &[0.0, 0.67, 0.67, 1.0, 1.0]].map(|rates| agent(rates));
+    let trials = |agents: [Agent; 2]| Trials::of(1000, |random| Spec::new(&agents, None).confirming(random).trial());
+    let fails_the_gate = |trial: &Trial| trial.standing == Standing::Regressed;
+    let (broken, unchanged) = (trials([after, before]), trials([before, before]));
+    assert!(broken.share("alarms", fails_the_gate) >= 0.9 && broken.attempts() <= 30.0 + 20.0);
+    assert!(unchanged.share("false alarms", fails_the_gate) <= 0.05 && unchanged.attempts() <= 30.0 + 20.0);
+}
+
+#[test]
+fn confirming_keeps_false_alarms_at_5_percent_where_every_task_is_noisy() {
+    let agents = [Agent { items: 4, has_activation: true, ..agent(&[0.6; 8]) }; 2];
+    Trials::of(400, |random| Spec::new(&agents, None).confirming(random).trial()).assert_rarely_wrong();
 }
 
 #[test]

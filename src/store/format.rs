@@ -19,8 +19,8 @@ use crate::analysis::warnings;
 use crate::error;
 use crate::record::decay::{Arm, Conversation, Decay};
 use crate::record::{
-    Activation, AssertResult, Attempt, Body, Detail, FileDigests, Finding, Fingerprint, HookFailure, Judgement, Label,
-    LaterTurns, Meta, Outcome, Run, Snapshot, TaskRecord, TimeoutKind, TurnLog, Vote, Weights,
+    Activation, AssertResult, Attempt, Body, Confirmation, Detail, FileDigests, Finding, Fingerprint, HookFailure,
+    Judgement, Label, LaterTurns, Meta, Outcome, Run, Snapshot, TaskRecord, TimeoutKind, TurnLog, Vote, Weights,
 };
 use crate::spend::Spend;
 use crate::transcript::Planted;
@@ -138,6 +138,8 @@ struct SavedTask<'a> {
     compared: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     k: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    confirmation: Option<Confirmation>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     history: Vec<Planted>,
     #[serde(default, skip_serializing_if = "LaterTurns::are_none")]
@@ -169,6 +171,7 @@ impl Serialize for TaskRecord {
             weights: self.weights.clone(),
             compared: self.is_compared,
             k: self.k,
+            confirmation: self.confirmation,
             history: self.history.clone(),
             conversation: self.later.clone(),
             trigger_only: self.trigger_only,
@@ -203,6 +206,7 @@ impl<'de> Deserialize<'de> for TaskRecord {
             weights: saved.weights,
             is_compared: saved.compared,
             k: saved.k,
+            confirmation: saved.confirmation,
             history: saved.history,
             later: saved.conversation,
             trigger_only: saved.trigger_only,

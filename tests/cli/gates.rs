@@ -68,20 +68,76 @@ fn a_broken_task_fails_the_gate_whatever_the_total() {
 }
 
 #[test]
-fn an_agent_that_mostly_hangs_passes_no_gate() {
+fn a_provider_that_mostly_stalls_passes_no_gate_until_it_answers() {
     let mut project = Project::new();
     project.tasks(&[
-        "prompt: 'test ! -e $STATE/hangs || mkdir $STATE/first || sleep 60; say good', checks: [output: good]",
+        "prompt: 'test ! -e $STATE/stalls || mkdir $STATE/first || sleep 60; say good', checks: [output: good]",
     ]);
     project.run("--k 10").exits(0);
+    project.write("../bin/stalls", "");
+    let run = project.run("--k 10 --workers 10 --timeout 3 --min-score 0.9").exits(2).says("down to 10.0%");
+    assert_eq!(items(&run.each("timeout_kind")[0]).iter().filter(|kind| *kind == "provider").count(), 9);
+    project.caliper(GATE).exits(2).says("Cannot tell").says("Success is 10 to 100% in run B");
+    project.sh("rm ../bin/stalls");
+    project.table("--resume --min-score 0.9").exits(0).never_says("timed out");
+}
+
+#[test]
+fn one_pass_and_two_timeouts_do_not_show_that_nothing_regressed() {
+    for (wait, why) in [("hang", "fell from 100% to 33%"), ("sleep 600", "Success is 33 to 100%")] {
+        let mut project = Project::new();
+        let edited = "grep -q Edited $HOME/.claude/skills/greeter/*";
+        project.tasks(&[&format!("prompt: '! {edited} || nth 1 a || {wait}; say good', checks: [output: good]")]);
+        project.sh("cp -R greeter ../bin/old");
+        project.skill("greeter", "Edited.");
+        let gate = format!("--against {} --k 3 --timeout 2 --fail-on-regression", project.path("../bin/old").display());
+        let run = project.table(&format!("{gate} --format junit")).exits(2).says("the task `a` timed out");
+        assert!(run.out.contains("<error message=\"comparison: "), "{}", run.out);
+        project.caliper("compare t@against t").says(why);
+    }
+}
+
+/// The edit breaks the first of three tasks, and the second goes the other way.
+fn with_a_broken_task() -> Project {
+    let mut project = Project::new();
+    let task = |not| {
+        format!("prompt: '{not} grep -q Edited $HOME/.claude/skills/greeter/* && say good', checks: [output: good]")
+    };
+    project.tasks(&[&task("!"), &task(""), PASSES]).sh("cp -R greeter ../bin/greeter");
+    project.skill("greeter", "Edited.");
     project
-        .write("../bin/hangs", "")
-        .run("--k 10 --workers 10 --timeout 3 --min-score 0.9")
-        .exits(2)
-        .says("down to 10.0%");
-    project.caliper(GATE).exits(2).says("Cannot tell").says("timeouts rose from 0 of 10 attempts to 9 of 10");
-    project.sh("rm ../bin/hangs");
-    project.table("--resume").exits(0).says("9 attempts timed out before --resume");
+}
+
+#[test]
+fn with_no_k_a_large_fall_is_confirmed_on_fresh_attempts() {
+    let project = with_a_broken_task();
+    let gate = "--against ../bin/greeter --fail-on-regression";
+    project.table(&format!("{gate} --k 3")).exits(0).says("could be chance");
+    assert_eq!(project.calls(), (18, 0));
+    project.table(gate).exits(3).says("the task `a` broke").says("✓✓✓✓✓✓✓✓✓ → ✗✗✗✗✗✗✗✗✗");
+    assert_eq!(project.calls(), (18 + 12, 0));
+    project.caliper("compare t@against t --fail-on-regression").exits(3);
+    for again in ["--resume", "--reuse"] {
+        project.table(&format!("{gate} {again}")).exits(3);
+        assert_eq!(project.calls(), (0, 0), "{again}");
+    }
+}
+
+#[test]
+fn a_confirmation_that_is_cut_short_passes_no_gate_and_can_be_resumed() {
+    let project = with_a_broken_task();
+    let gate = "--against ../bin/greeter --fail-on-regression";
+    project.table(&format!("{gate} --max-tokens 2200")).exits(2);
+    project.table(&format!("{gate} --resume")).exits(3);
+    assert_eq!(project.calls(), (18 + 12, 0));
+}
+
+#[test]
+fn a_fall_that_was_chance_is_cleared_by_the_fresh_attempts() {
+    let mut project = with_a_broken_task();
+    let unlucky = "grep -q Edited $HOME/.claude/skills/greeter/* && { mkdir $STATE/a || mkdir $STATE/b; } || say good";
+    project.tasks(&[&format!("prompt: '{unlucky}', checks: [output: good]")]);
+    project.table("--against ../bin/greeter --fail-on-regression").exits(0).says("got further attempts");
 }
 
 #[test]

@@ -45,7 +45,7 @@ fn a_long_transcript_is_graded_whole_and_saved_with_a_mark() {
 fn an_attempt_past_the_output_limit_is_saved_cut() {
     let mut project = long_winded();
     project.tasks(&["prompt: '. $STATE/long; cat /dev/zero', checks: [output: ok]"]);
-    project.run("").exits(2).outcomes("infra_error").says("limit of 64 MiB").says(SAVED);
+    project.run("").exits(0).outcomes("task_fail").says("limit of 64 MiB").says(SAVED);
     assert!(project.saved().len() < 5 * MIB);
 }
 

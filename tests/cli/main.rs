@@ -30,6 +30,7 @@ mod machine;
 mod mocks;
 mod outcomes;
 mod output;
+mod own_failures;
 mod panel;
 mod plugins;
 mod processes;

@@ -19,7 +19,8 @@ fn only_a_structured_error_is_infrastructure() {
     assert_eq!(run.each("activated"), json!([[[]], [null], [null], [["greeter"]], [null]]));
     project
         .caliper("report t")
-        .says("4 of 5 attempts gave no verdict (infra error, timeout). The scores rest on the other 1");
+        .says("4 of 5 attempts gave no verdict (infra error, provider timeout)")
+        .says("Success 25 to 100%");
 }
 
 #[test]
@@ -205,7 +206,7 @@ fn an_error_that_repeats_stops_the_run_unless_it_is_one_prompts_alone() {
 }
 
 #[test]
-fn after_a_denial_for_being_root_a_pass_counts_and_a_failure_does_not() {
+fn after_a_denial_for_being_root_neither_a_pass_nor_a_failure_counts() {
     let mut project = Project::new();
     let events = r#"{"type": "system", "subtype": "init", "permissionMode": "dontAsk"}
 {"type": "system", "subtype": "permission_denied", "tool_name": "Write", "decision_reason_type": "mode"}
@@ -215,5 +216,6 @@ fn after_a_denial_for_being_root_a_pass_counts_and_a_failure_does_not() {
         "prompt: cat $STATE/denial; say bad, expect: fine",
         "prompt: cat $STATE/denial; say bad, checks: [output: good]",
     ]);
-    project.run("").exits(0).says("a call of Write was denied").outcomes("pass | infra_error | infra_error");
+    project.run("").exits(2).says("a call of Write was denied").outcomes("infra_error | infra_error | infra_error");
+    assert_eq!(project.calls(), (3, 0));
 }

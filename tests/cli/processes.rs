@@ -53,9 +53,9 @@ fn a_flood_of_output_is_cut_off() {
     Project::new()
         .tasks(&["prompt: cat /dev/zero, assert: pass"])
         .run("")
-        .exits(2)
+        .exits(0)
         .says("limit of 64 MiB")
-        .outcomes("infra_error");
+        .outcomes("task_fail");
 }
 
 #[test]

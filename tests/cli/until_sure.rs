@@ -34,7 +34,7 @@ fn it_stops_after_the_round_that_settles_it_and_says_what_that_saved() {
 fn each_spec_of_a_collection_stops_on_its_own() {
     let mut project = Project::collection(&["a", "b"]);
     let ran = project.member("b", "bad").caliper("run skills --control --until-sure -k 12 -f json").exits(0);
-    assert_eq!(ran.arms(), ["a full 7/7", "a control 0/7", "b full 0/12", "b control 0/12"]);
+    assert_eq!(ran.arms(), ["a full 8/8", "a control 0/8", "b full 0/12", "b control 0/12"]);
     assert_eq!(column(&ran.json()["comparisons"], "standing"), json!(["improved", "inconclusive"]));
 }
 
@@ -107,7 +107,7 @@ fn an_arm_that_is_sure_stays_so_while_the_others_go_on() {
     project.tasks(&[&[HELPED; 7][..], &[slips]].concat()).sh(&format!("git init -q; {COMMIT}"));
     project.skill("greeter", "Edited.");
     let ran = project.table("--control --against HEAD --until-sure -k 4 --fail-on-regression -f json").exits(0);
-    assert_eq!(ran.arms(), ["t full 29/32", "t control 1/8", "t against:HEAD 29/32"]);
+    assert_eq!(ran.arms(), ["t full 29/32", "t control 1/16", "t against:HEAD 29/32"]);
 }
 
 #[test]

@@ -4,12 +4,12 @@ use indexmap::IndexSet;
 use serde::Serialize;
 
 use super::alarms::{Alarm, Alarms};
-use super::curves;
+use super::confirmation;
 use super::fall::Fall;
-use super::sample::{MEASURES, Measure, Sample, Sampler, Unknowns};
+use super::sample::{MEASURES, Measure, Sample, Sampler, Stage, Unknowns};
 use super::verdict::{Test, Verdict};
 use crate::analysis::stats::{self, Interval, TOLERANCE};
-use crate::record::{Run, TaskRecord};
+use crate::record::TaskRecord;
 
 /// A comparison in one word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -34,10 +34,12 @@ struct Reading<'a> {
     alarms: Alarms<'a>,
     /// The rises in the totals that are more than chance. They are the alarms with A and B exchanged.
     gains: Alarms<'a>,
+    confirmed: Vec<Alarm<'a>>,
 }
 
 impl<'a> Reading<'a> {
-    fn of(samples: &[(Measure, Sample<'a>); 3], &Sampler { method, peers, .. }: &Sampler) -> Self {
+    fn of(samples: &[(Measure, Sample<'a>); 3], sampler: &Sampler<'a>, unknowns: Unknowns) -> Self {
+        let Sampler { method, peers, .. } = *sampler;
         let [success, items, activation] = samples;
         let test = |(_, sample): &(Measure, Sample)| Test::of(&sample.strata, method, peers);
         // Where each task has one item, the items are success over again.
@@ -48,7 +50,12 @@ impl<'a> Reading<'a> {
             (samples.each_ref().map(test), samples.iter().collect())
         };
         let reversed: Vec<_> = distinct.iter().map(|(measure, sample)| (*measure, sample.reversed_total())).collect();
-        Self { tests, alarms: Alarms::of(&distinct, method), gains: Alarms::of(&Vec::from_iter(&reversed), method) }
+        Self {
+            tests,
+            alarms: Alarms::of(&distinct, method),
+            gains: Alarms::of(&Vec::from_iter(&reversed), method),
+            confirmed: confirmation::confirmed(sampler, unknowns),
+        }
     }
 
     /// Whether the interval of `measure` leaves room for a drop of `margin` or more.
@@ -58,7 +65,7 @@ impl<'a> Reading<'a> {
 
     /// A margin forgives a drop in a total that is shown to be smaller, and one in a task that is no larger.
     fn alarms(&self, margin: Option<f64>, comparisons: usize) -> Vec<Alarm<'a>> {
-        let mut alarms = self.alarms.among(comparisons);
+        let mut alarms = [self.alarms.among(comparisons), self.confirmed.clone()].concat();
         if let Some(margin) = margin {
             alarms.retain(|Alarm { fall, .. }| match fall.task_name {
                 Some(_) => fall.size() > margin + TOLERANCE,
@@ -109,22 +116,21 @@ pub struct Conclusion<'a> {
 }
 
 impl<'a> Evidence<'a> {
-    pub fn of(sampler: &Sampler<'a>, [a, b]: [&Run; 2]) -> Self {
-        let samples = |unknowns| {
-            MEASURES.map(|measure| match measure {
-                Measure::Success if a.decay.is_some() => (measure, curves::at_last_probe(a, b, unknowns)),
-                Measure::Activation if a.decay.is_some() => (measure, curves::activation(a, b)),
-                _ => (measure, sampler.sample(measure, unknowns)),
-            })
-        };
-        let (seen, at_worst) = (samples(Unknowns::LeftOut), samples(Unknowns::AtWorst));
-        let has_unknowns = at_worst != seen;
+    pub fn of(sampler: &Sampler<'a>) -> Self {
+        let [seen, at_worst] = [Unknowns::LeftOut, Unknowns::AtWorst].map(|unknowns| sampler.samples(unknowns));
+        // A single task is judged by all its attempts, with any that were added to confirm its fall.
+        let [all_seen, all_at_worst] =
+            [Unknowns::LeftOut, Unknowns::AtWorst].map(|unknowns| sampler.at(Stage::Both).samples(unknowns));
+        let has_unknowns = all_at_worst != all_seen;
         let mut ranges = [[None; 2]; 3];
         if has_unknowns {
-            for ((range, (_, worst)), (_, best)) in ranges.iter_mut().zip(&at_worst).zip(samples(Unknowns::AtBest)) {
+            for ((range, (_, worst)), (_, best)) in
+                ranges.iter_mut().zip(&at_worst).zip(sampler.samples(Unknowns::AtBest))
+            {
                 if let (Some(worst), Some(best)) = (stats::means(&worst.strata), stats::means(&best.strata)) {
-                    let between = |low: f64, high: f64| (high - low > TOLERANCE).then_some(Interval { low, high });
-                    *range = [between(best[0], worst[0]), between(worst[1], best[1])];
+                    let both = [Interval { low: best[0], high: worst[0] }, Interval { low: worst[1], high: best[1] }];
+                    let is_open = both.iter().any(|side| side.high - side.low > TOLERANCE);
+                    *range = both.map(|side| is_open.then_some(side));
                 }
             }
         }
@@ -134,11 +140,11 @@ impl<'a> Evidence<'a> {
             fall.is_suspect() && pairs.any(|(a, b)| unfinished(b) > unfinished(a))
         };
         Self {
-            worst_task: Fall::of_tasks(&seen).first().copied(),
+            worst_task: Fall::of_tasks(&all_seen).first().copied(),
             worst_total: Fall::of_totals(&seen).first().copied(),
-            unsettled: Fall::of_tasks(&at_worst).into_iter().find(is_unsettled),
-            at_worst: has_unknowns.then(|| Reading::of(&at_worst, sampler)),
-            seen: Reading::of(&seen, sampler),
+            unsettled: Fall::of_tasks(&all_at_worst).into_iter().find(is_unsettled),
+            at_worst: has_unknowns.then(|| Reading::of(&at_worst, sampler, Unknowns::AtWorst)),
+            seen: Reading::of(&seen, sampler, Unknowns::LeftOut),
             ranges,
         }
     }

@@ -3,6 +3,7 @@
 mod ablation;
 mod alarms;
 mod conclusion;
+pub mod confirmation;
 mod curves;
 pub mod differences;
 mod fall;
@@ -270,7 +271,7 @@ impl<'a> Comparison<'a> {
         };
 
         let sampler = Sampler::of(a, b).among(peers);
-        let evidence = Evidence::of(&sampler, [a, b]);
+        let evidence = Evidence::of(&sampler);
         let [success_test, items_test, activation_test] =
             [Measure::Success, Measure::Items, Measure::Activation].map(|measure| evidence.test(measure));
         let turns = curves::pair(a, b);
@@ -327,6 +328,13 @@ impl<'a> Comparison<'a> {
         if a.meta.control && !b.meta.control && !only_b.is_empty() {
             let names = text::excerpt(&text::list(only_b.iter().map(|task| &task.task_name)), 300);
             notes.push(format!("The control did not run these tasks, so they are not compared: {names}"));
+        }
+        let confirmed: Vec<_> = pairs.iter().filter(|(a, b)| a.confirmation.and(b.confirmation).is_some()).collect();
+        if !confirmed.is_empty() {
+            let names = text::excerpt(&text::list(confirmed.iter().map(|(task, _)| &task.task_name)), 300);
+            notes.push(format!(
+                "These tasks got further attempts, to show whether their fall was chance. The totals leave those out: {names}"
+            ));
         }
         if b.has_uneven_weights() {
             notes.push("The change in the items met goes by their weights. The counts of items do not.".to_owned());

@@ -5,6 +5,7 @@ use std::fmt;
 
 use serde::Serialize;
 
+use super::curves;
 use super::differences::Pairing;
 use super::verdict::Method;
 use crate::analysis::items::Item;
@@ -60,6 +61,17 @@ impl Sample<'_> {
     }
 }
 
+/// Which of a task's attempts to take.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stage {
+    /// The first k. The totals are tested on these alone, since the others were made only where B looked bad.
+    Planned,
+    /// Those that were added to confirm a fall.
+    Confirming,
+    Both,
+}
+
+#[derive(Clone)]
 pub struct Sampler<'a> {
     pub pairs: Vec<(&'a TaskRecord, &'a TaskRecord)>,
     /// The attempts that both runs hold. They are no independent evidence, and are left out.
@@ -67,6 +79,8 @@ pub struct Sampler<'a> {
     pub method: Method,
     /// How many comparisons, this one included, the tests and intervals are corrected for.
     pub peers: usize,
+    stage: Stage,
+    runs: [&'a Run; 2],
     /// For A and for B, the numbers of the attempts that each task should have and lacks.
     missing: [HashMap<&'a str, Vec<u32>>; 2],
 }
@@ -84,11 +98,25 @@ impl<'a> Sampler<'a> {
         };
         let missing =
             [a, b].map(|run| run.tasks.iter().map(|task| task.task_name.as_str()).zip(rounds::gaps(run)).collect());
-        Self { pairs, shared: &ids(a) & &ids(b), method, peers: 1, missing }
+        Self { pairs, shared: &ids(a) & &ids(b), method, peers: 1, stage: Stage::Planned, runs: [a, b], missing }
     }
 
     pub fn among(self, peers: usize) -> Self {
         Self { peers, ..self }
+    }
+
+    pub fn at(&self, stage: Stage) -> Self {
+        Self { stage, ..self.clone() }
+    }
+
+    /// The [`MEASURES`] in order.
+    pub fn samples(&self, unknowns: Unknowns) -> [(Measure, Sample<'a>); 3] {
+        let [a, b] = self.runs;
+        MEASURES.map(|measure| match measure {
+            Measure::Success if a.decay.is_some() => (measure, curves::at_last_probe(a, b, unknowns)),
+            Measure::Activation if a.decay.is_some() => (measure, curves::activation(a, b)),
+            _ => (measure, self.sample(measure, unknowns)),
+        })
     }
 
     pub fn sample(&self, measure: Measure, unknowns: Unknowns) -> Sample<'a> {
@@ -157,6 +185,8 @@ impl<'a> Sampler<'a> {
                 .chain(missing)
                 .filter_map(|(round, value)| Some(Score { round, value: value.or(unknown)? }))
                 .collect();
+            let k = self.runs[side].k_of(tasks[side]);
+            scores.retain(|score| self.stage == Stage::Both || (score.round <= k) == (self.stage == Stage::Planned));
             scores.sort_by_key(|score| score.round);
             // An arm that is sure stops, and its answer must not change as the other goes on.
             if let Method::Sequential { rounds } = self.method {

@@ -34,7 +34,7 @@ fn a_gain_in_items_is_tested_with_the_attempt_as_the_unit() {
 }
 
 #[test]
-fn items_that_the_judge_never_saw_favour_neither_side() {
+fn an_item_that_the_judge_never_saw_is_not_filled_in() {
     let (mut unjudged, mut judged) = (graded(&[0; 5]), graded(&[1; 5]));
     for attempt in &mut unjudged.tasks[0].attempts {
         attempt.check_results = vec![finding("first", true), finding("second", false)];
@@ -43,8 +43,10 @@ fn items_that_the_judge_never_saw_favour_neither_side() {
     for attempt in &mut judged.tasks[0].attempts {
         attempt.check_results = vec![finding("first", true), finding("second", true)];
     }
-    let delta = Comparison::of(&unjudged, &judged, None).unwrap().items_test.delta.unwrap();
-    assert!((delta - 1.0 / 13.0).abs() < 1e-9, "{delta}");
+    let test = Comparison::of(&unjudged, &judged, None).unwrap().items_test;
+    assert_eq!(test.a_range, Some(Interval { low: 1.0 / 13.0, high: 12.0 / 13.0 }));
+    // The two checks alone show a gain, which the other items could undo.
+    assert_eq!((test.delta, test.verdict), (Some(0.5), Verdict::Inconclusive));
 }
 
 #[test]
@@ -116,7 +118,13 @@ proptest! {
         let page = terminal::unstyled(&terminal::render(&view::comparison::document(&comparison, [&a, &b], Depth::Summary), 200));
         let line = page.lines().find(|line| line.starts_with("Success")).unwrap();
         let line = line.replace("just under 0", "-1e-9").replace("just over 0", "1e-9");
-        let shown: Vec<f64> = line.split([' ', ')']).filter_map(|word| word.parse().ok()).collect();
+        let figures = line.split_once(", ").unwrap().1;
+        let mut shown: Vec<f64> = figures.split([' ', ')']).filter_map(|word| word.parse().ok()).collect();
+        // Attempts without a verdict make the change itself a range.
+        if shown.len() == 4 {
+            prop_assert!(comparison.unknown_attempts > 0);
+            shown.splice(..2, [delta.clamp(shown[2], shown[3])]);
+        }
         for figures in [&[delta, low, high][..], &shown] {
             let [delta, low, high] = figures[..] else { panic!("{line}") };
             let implied = if low > 0.0 { Verdict::Improved } else if high < 0.0 { Verdict::Regressed } else { Verdict::Inconclusive };

@@ -42,7 +42,7 @@ pub struct Test {
     pub a_mean: Option<f64>,
     pub b_mean: Option<f64>,
     pub delta: Option<f64>,
-    /// What each mean could be, if its side has attempts or items without a verdict.
+    /// What each mean could be, if either side has attempts or items without a verdict.
     pub a_range: Option<Interval>,
     pub b_range: Option<Interval>,
     /// It holds `delta`, and it holds 0 exactly if the verdict is inconclusive.

@@ -97,7 +97,7 @@ fn robbed<'a>(original: &Run, sampler: &Sampler<'a>, unknowns: Unknowns) -> Opti
 impl<'a> Duel<'a> {
     fn of(original: &'a Run, candidate: &'a Run, engines: usize) -> Self {
         let sampler = Sampler::of(original, candidate).among(engines);
-        let evidence = Evidence::of(&sampler, [original, candidate]);
+        let evidence = Evidence::of(&sampler);
         let (test, conclusion) = (evidence.test(Measure::Activation), evidence.conclude(None, engines));
         let has_regressed = conclusion.standing == Standing::Regressed || test.verdict == Verdict::Regressed;
         let is_blind = original.tasks.iter().chain(&candidate.tasks).any(TaskRecord::is_blind);

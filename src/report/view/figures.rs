@@ -48,7 +48,8 @@ pub fn interval(interval: Option<Interval>) -> String {
 
 /// `50 to 100%`: what a rate could be, since some attempts have no verdict.
 pub fn range(Interval { low, high }: Interval) -> String {
-    format!("{} to {}", percent(low).trim_end_matches('%'), percent(high))
+    let [low, high] = [low, high].map(percent);
+    if low == high { high } else { format!("{} to {high}", low.trim_end_matches('%')) }
 }
 
 pub fn range_text(interval: Interval) -> Text {
