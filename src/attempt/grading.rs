@@ -157,6 +157,7 @@ impl Execution<'_> {
             python: self.arm.python.as_deref(),
             spec_folder: &self.arm.spec_folder,
             prompt,
+            turn_time: self.plan.timeout,
             redactor: &self.services.redactor,
         };
         let (passed, evidence, denial) = runner.run(assert, workspace, detail).await;

@@ -5,14 +5,15 @@ use tokio_util::sync::CancellationToken;
 use super::{Execution, Site, hook};
 use crate::grade::changes::Survey;
 use crate::grade::evidence::RENDER_FAILED;
+use crate::grade::missing::{self, Surroundings};
 use crate::limits::EVIDENCE_BYTES;
 use crate::record::{ChangedFile, Detail, Finish, Phase};
-use crate::sys::process::COMMAND_NOT_FOUND;
+use crate::sys::process::{Ending, Exit};
 use crate::text;
 
 impl Execution<'_> {
-    /// Adds to `detail` what the hook prints and makes. The attempt is broken if the judge needs those, and
-    /// the hook has failed.
+    /// Adds to `detail` what the hook prints and makes. If it fails, that is evidence for the judge too, unless it
+    /// lacks a program or a module of its own.
     pub(super) async fn render(&mut self, detail: &mut Detail, site: &mut Site<'_>) -> Finish {
         let task = &self.plan.loaded.task;
         let Some(script) = &task.render else { return Finish::Completed };
@@ -23,8 +24,6 @@ impl Execution<'_> {
         self.note_denial(command.ok().filter(|_| !output.succeeded()).and_then(|it| it.denial(&output.merged())));
         let made = self.keep_files(before.changes(&site.workspace.work), &site.workspace).await;
 
-        // With no file, or with one that a check has rejected, the hook may have had nothing to work on.
-        let is_excused = detail.changed_files.is_empty() || self.attempt.has_failed_a_check(&self.plan.record);
         let made = made.into_iter().filter(|file| !file.is_deleted());
         detail.changed_files.extend(made.map(|file| ChangedFile { rendered: true, ..file }));
         let mut said = self.services.redactor.cleaned(output.merged());
@@ -33,15 +32,16 @@ impl Execution<'_> {
         }
         // This is still more than the judge takes, so that the cut goes on record.
         detail.render_output = text::abridge(said.trim(), 2 * EVIDENCE_BYTES).into_owned();
-        if output.succeeded() || (is_excused && hook::exit_code(&output.ending) != COMMAND_NOT_FOUND) {
+        let surroundings = Surroundings { workdir: &site.workspace.work, prompt: &task.prompt, code: None };
+        let has_not_started = matches!(output.ending, Ending::Exited(Exit::NotStarted(_)));
+        if output.succeeded() || (missing::own_dependency(&output, &surroundings).is_none() && !has_not_started) {
             return Finish::Completed;
         }
         self.note_failure(Phase::Render, &output);
         if task.expect.is_empty() || self.attempt.has_failed_a_check(&self.plan.record) {
             return Finish::Completed;
         }
-        self.attempt.cause =
-            Some(format!("render {}; the fault may be in the hook or in the agent's work", output.ending));
+        self.attempt.cause = Some(format!("render {}, for want of something that it needs", output.ending));
         Finish::Broke
     }
 }

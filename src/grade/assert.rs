@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
 
+use rustix::process::Signal;
+
 use super::missing::{self, Surroundings};
 use crate::error::{Blamed, Error, Result};
 use crate::record::Detail;
@@ -17,7 +19,8 @@ use crate::sys::sandbox::Denial;
 use crate::sys::workspace::Workspace;
 use crate::text;
 
-const TIME_LIMIT: Duration = Duration::from_secs(30);
+/// An assert gets as long as a turn does, and no less than this.
+const LEAST_TIME: Duration = Duration::from_secs(30);
 const EVIDENCE_BYTES: usize = 1500;
 
 /// Prints the interpreter's own path, then exits 3 at the first piece of code that does not compile.
@@ -52,7 +55,7 @@ pub async fn prepare(tasks: &[Task], spec_folder: &Path) -> Result<Option<PathBu
     };
     let python = host::absolute(&which::which(&name).map_err(|_| missing("was not found".into()))?);
     let command = Command::new(&python, spec_folder).args(["-I", "-c", COMPILE]).envs(std::env::vars_os());
-    let output = command.output(&serde_json::json!(sources).to_string(), TIME_LIMIT).await.cannot("run Python")?;
+    let output = command.output(&serde_json::json!(sources).to_string(), LEAST_TIME).await.cannot("run Python")?;
     let (executable, complaint) = output.stdout.split_once('\n').unwrap_or_default();
     match output.ending {
         // Going past a version manager's shim saves a tenth of a second on every assert.
@@ -80,7 +83,7 @@ async fn check_script(script: &Path, spec_folder: &Path) -> Result<()> {
     let name = ["sh", "bash", "dash", "zsh"].into_iter().find(|shell| interpreter.ends_with(shell));
     if let Some(shell) = name.and_then(|name| which::which(name).ok()) {
         let command = Command::new(host::absolute(&shell), spec_folder).args([Path::new("-n"), script]);
-        let output = command.output("", TIME_LIMIT).await.cannot("run the shell")?;
+        let output = command.output("", LEAST_TIME).await.cannot("run the shell")?;
         if !output.succeeded() {
             return Err(Error::input(format!("the assert {shown} has a syntax error: {}", output.merged())));
         }
@@ -121,12 +124,19 @@ impl Frozen {
     }
 }
 
+fn is_a_hang_or_a_crash(ending: &Ending) -> bool {
+    let crashes = [Signal::ABORT, Signal::BUS, Signal::FPE, Signal::ILL, Signal::SEGV].map(Signal::as_raw);
+    matches!(ending, Ending::TimedOut(_)) || matches!(ending, Ending::Exited(Exit::Signal(it)) if crashes.contains(it))
+}
+
 pub struct Runner<'a> {
     /// For an assert that is a file.
     pub frozen: Option<&'a Frozen>,
     pub python: Option<&'a Path>,
     pub spec_folder: &'a Path,
     pub prompt: &'a str,
+    /// The limit for one of the agent's turns.
+    pub turn_time: Duration,
     pub redactor: &'a Redactor,
 }
 
@@ -140,14 +150,20 @@ impl Runner<'_> {
     ) -> (Option<bool>, String, Option<Denial>) {
         match self.execute(assert, workspace, detail).await {
             Ok((output, denial)) => {
-                let (passed, evidence) = self.verdict(assert, workspace, &output);
+                let (passed, evidence) = self.verdict(assert, workspace, detail, &output);
                 (passed, evidence, denial)
             }
             Err(cause) => (None, format!("the assert could not start: {cause}"), None),
         }
     }
 
-    fn verdict(&self, assert: &Assert, workspace: &Workspace, output: &Output) -> (Option<bool>, String) {
+    fn verdict(
+        &self,
+        assert: &Assert,
+        workspace: &Workspace,
+        detail: &Detail,
+        output: &Output,
+    ) -> (Option<bool>, String) {
         let said = text::tail(&self.redactor.cleaned(output.merged()), EVIDENCE_BYTES);
         let code = assert.python().map(|code| code.as_str());
         let surroundings = Surroundings { workdir: &workspace.work, prompt: self.prompt, code };
@@ -162,7 +178,11 @@ impl Runner<'_> {
             Ending::Exited(Exit::Code(0)) => (Some(true), String::new()),
             Ending::Exited(Exit::Code(_)) if !said.is_empty() => (Some(false), said),
             ending @ Ending::Exited(Exit::Code(_)) => (Some(false), format!("the assert {ending}")),
-            ending => (None, format!("{said}\nthe assert {ending}").trim().to_owned()),
+            ending => {
+                // A program that the agent wrote can hang or crash the assert that runs it.
+                let is_by_the_work = !detail.changed_files.is_empty() && is_a_hang_or_a_crash(ending);
+                (is_by_the_work.then_some(false), format!("{said}\nthe assert {ending}").trim().to_owned())
+            }
         }
     }
 
@@ -190,7 +210,7 @@ impl Runner<'_> {
         };
         let files = [("CALIPER_OUTPUT", &answer), ("CALIPER_TRANSCRIPT", &transcript)];
         let command = command.envs(files).envs([("PYTHONDONTWRITEBYTECODE", "1"), ("PYTHON_COLORS", "0")]);
-        let mut output = command.output("", TIME_LIMIT).await?;
+        let mut output = command.output("", self.turn_time.max(LEAST_TIME)).await?;
         output.stderr = output.stderr.replace(&*inline.to_string_lossy(), "<assert>");
         let code = assert.python().map_or("", |code| code.as_str());
         let confinement = command.confinement.filter(|_| !output.succeeded());

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use imagesize::ImageType;
 use tokio_util::sync::CancellationToken;
 
-use crate::sys::document;
+use crate::sys::document::{self, Unreadable};
 
 /// A reader opens no further document after this long.
 const TIME_FOR_DOCUMENTS: Duration = Duration::from_secs(60);
@@ -25,24 +25,22 @@ impl<'a> Reader<'a> {
     }
 
     /// The text of a document or of a text file, or why it has none. `bytes` are those of the file at `path`.
-    pub async fn text(&self, path: &Path, bytes: &[u8]) -> Result<String, String> {
+    pub async fn text(&self, path: &Path, bytes: &[u8]) -> Result<String, Unreadable> {
         if !document::is_document(path) {
             let (text, ..) = encoding_rs::UTF_8.decode(bytes);
-            let is_binary = text.contains('\0');
-            return if is_binary { Err(format!("it is binary, {} bytes", bytes.len())) } else { Ok(text.into_owned()) };
+            let binary = || Unreadable::Unsupported(format!("it is binary, {} bytes", bytes.len()));
+            return if text.contains('\0') { Err(binary()) } else { Ok(text.into_owned()) };
         }
         if self.started.elapsed() > TIME_FOR_DOCUMENTS {
-            return Err(format!("the documents before it took over {} seconds", TIME_FOR_DOCUMENTS.as_secs()));
+            let seconds = TIME_FOR_DOCUMENTS.as_secs();
+            return Err(Unreadable::Unsupported(format!("the documents before it took over {seconds} seconds")));
         }
         // The reader gets a copy, since the file itself may have become a link by now.
-        let folder = tempfile::Builder::new()
-            .permissions(Permissions::from_mode(0o700))
-            .tempdir()
-            .map_err(|cause| cause.to_string())?;
+        let folder = tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir()?;
         let copy = folder.path().join(path.file_name().unwrap_or_default());
-        fs::write(&copy, bytes).map_err(|cause| cause.to_string())?;
+        fs::write(&copy, bytes)?;
         let read = self.abandon.run_until_cancelled(document::text_of(&copy)).await;
-        read.unwrap_or_else(|| Err("the run ended first".to_owned()))
+        read.unwrap_or_else(|| Err(Unreadable::Unsupported("the run ended first".to_owned())))
     }
 }
 

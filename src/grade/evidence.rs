@@ -10,6 +10,7 @@ use super::trace::Trace;
 use crate::backend::Image;
 use crate::limits::{EVIDENCE_BYTES, IMAGE_BYTES, IMAGE_PIXELS_A_SIDE, MIB};
 use crate::record::{ChangedFile, Detail, KeptFiles, Snapshot, TaskRecord};
+use crate::sys::document;
 use crate::text::{self, fair_share};
 use crate::transcript::{self, Step};
 
@@ -40,6 +41,8 @@ pub struct Evidence {
     pub gaps: Vec<String>,
     /// Whether it leaves out the signs of skills.
     pub is_blind: bool,
+    /// Whether the agent made a file that no program could open.
+    pub has_damaged_work: bool,
     /// The texts in the tools' inputs, which the trace has as JSON.
     inputs: Vec<String>,
 }
@@ -89,9 +92,6 @@ impl Evidence {
         evidence.prompt = evidence.cut("the prompt", prompt, share);
         evidence.trace = trace.within(share, "the transcript", &mut evidence.gaps);
         evidence.rendering = evidence.cut("the output of `render`", rendering, share);
-        evidence
-            .gaps
-            .extend(rendering.lines().last().filter(|line| line.starts_with(RENDER_FAILED)).map(str::to_owned));
         evidence.answer = evidence.cut("the answer", &detail.output, share);
         let share = fair_share(totals(), share);
         for (file, text) in &files {
@@ -123,6 +123,10 @@ impl Evidence {
         let mut text = String::new();
         if let Some(whole) = whole {
             text = self.cut(&path, whole, share);
+            if document::is_document(file.path.as_ref()) && document::lacks_words(whole) {
+                facts += "; each \u{fffd} is a letter that could not be decoded";
+                self.gaps.push(format!("{path}: some of its letters could not be decoded"));
+            }
         } else if file.content.is_some() || file.text_hash.is_some() {
             self.gaps.push(format!("{path} was shown only in part, since the rest of its text is not kept here"));
             text = text::abridge(file.content.as_deref().unwrap_or("[… all bytes cut …]"), share).into_owned();
@@ -134,6 +138,9 @@ impl Evidence {
                     self.gaps.push(format!("the image {path} was not shown: {why}"));
                 }
             }
+        } else if file.is_damaged() {
+            facts = text::squash(&file.change) + "; no program could open it";
+            self.has_damaged_work |= !file.rendered && file.verb() != "unchanged";
         } else if !file.is_deleted() {
             facts = text::squash(&file.change);
             self.gaps.push(file.remark().map_or_else(|| facts.clone(), |why| format!("{path}: {why}")));

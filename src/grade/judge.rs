@@ -81,9 +81,16 @@ impl Judge {
 }
 
 fn cast(blank: Vote, Answer { passed, reasoning, quote }: &Answer, evidence: &Evidence) -> Vote {
+    let (passed, reasoning) = match passed {
+        Some(_) => (*passed, reasoning.clone()),
+        None if evidence.has_damaged_work => {
+            (Some(false), format!("the agent made a damaged file, and the judge cannot tell: {reasoning}"))
+        }
+        None => (None, format!("the judge cannot tell: {reasoning}")),
+    };
     Vote {
-        passed: *passed,
-        reasoning: if passed.is_some() { reasoning.clone() } else { format!("the judge cannot tell: {reasoning}") },
+        passed,
+        reasoning,
         quote: quote.as_ref().map(|quote| text::abridge(quote, 1000).into_owned()),
         quote_found: quote.as_ref().map(|quote| evidence.has(quote)),
         ..blank

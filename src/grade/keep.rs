@@ -92,7 +92,7 @@ impl Keeper<'_> {
                 file.text_hash = Some(hash_of(&text));
             }
             (Err(_), Some(Picture { width, height, .. })) => file.change += &format!("; an image, {width}×{height}"),
-            (Err(why), None) => file.change += &format!("; could not be read: {}", self.redactor.cleaned(why)),
+            (Err(why), None) => file.change += &format!("; {}", self.redactor.cleaned(why.to_string())),
         }
     }
 

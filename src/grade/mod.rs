@@ -10,7 +10,7 @@ pub mod contents;
 pub mod evidence;
 pub mod judge;
 pub mod keep;
-mod missing;
+pub mod missing;
 pub mod prompt;
 mod question;
 pub mod shell;

@@ -14,7 +14,8 @@ const ASK_EACH: &str = "Decide of each numbered expectation, on its own, whether
     and nothing else, with one item for each, in order: {\"items\": [VERDICT]}";
 const VERDICT: &str = "{\"quote\": \"…\", \"reasoning\": \"one or two sentences\", \"passed\": true or false}";
 const FIELDS: &str = "The quote is the few words of the attempt that decide it, copied exactly, or empty if none do. \
-    If it turns on something that was cut, or that you cannot read or see, give \"passed\": null.";
+    If it turns on something that was cut, or that you cannot read or see, give \"passed\": null. A damaged file is not \
+    such a thing: it is the agent's work, and so is whatever in that work made a rendering step fail.";
 
 /// Changes whenever the wording does, since verdicts under two wordings are not comparable.
 pub fn version() -> String {

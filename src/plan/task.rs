@@ -20,7 +20,7 @@ use crate::grade::assert::Frozen;
 use crate::grade::judge::Judge;
 use crate::record::{FileDigests, Fingerprint, LaterTurns, TaskRecord};
 use crate::skill::Skill;
-use crate::spec::{Activates, Assert, Check, Claim, Fixture, Task};
+use crate::spec::{Activates, Assert, Check, Claim, Fixture, Task, TextPlace};
 use crate::sys::document;
 use crate::sys::spool::{Spool, Spooled};
 use crate::sys::workspace::temp_paths::TempPaths;
@@ -141,6 +141,9 @@ impl TaskPlanner<'_> {
         if task.checks.iter().any(has_new_meaning) {
             work = json!([work, "documents and globs"]);
         }
+        if task.checks.iter().any(is_stricter_than_in_format_1) {
+            work = json!([work, "stricter checks"]);
+        }
         if ends_at_choice {
             work = json!([work, "ends at the choice"]);
         }
@@ -243,6 +246,14 @@ impl TaskPlanner<'_> {
         });
         invoked.map_or_else(|| turn.clone(), Planted::User)
     }
+}
+
+/// Whether `check` may have passed an attempt that was saved in format 1, and would fail it now.
+fn is_stricter_than_in_format_1(check: &Check) -> bool {
+    let reads_a_document =
+        matches!(&check.claim, Claim::File { path, matches: Some(_), .. } if document::is_document(path));
+    let forbids_a_named_tool = check.needed_tools().is_empty() && check.calls().iter().any(|call| !call.is_portable());
+    reads_a_document || forbids_a_named_tool || check.looks_in(TextPlace::Trace)
 }
 
 /// Whether the first release gave `check` another meaning, so that its attempts must not be reused.

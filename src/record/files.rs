@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::sys::document::Unreadable;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ChangedFile {
     pub path: String,
@@ -43,6 +45,10 @@ impl ChangedFile {
     /// Why it has no text.
     pub fn remark(&self) -> Option<&str> {
         self.change.split_once("; ").map(|(_, remark)| remark)
+    }
+
+    pub fn is_damaged(&self) -> bool {
+        self.remark().is_some_and(|remark| remark.starts_with(Unreadable::DAMAGED))
     }
 
     pub fn is_image(&self) -> bool {

@@ -258,11 +258,10 @@ impl Run {
     /// Adds an attempt. If it replaces another sample of the agent, what that one cost stays on record.
     pub fn record(&mut self, task: usize, attempt: Attempt) {
         let id = attempt.id.clone();
-        if let Some(replaced) =
-            self.tasks[task].put(attempt).filter(|replaced| replaced.id != id && replaced.reused_from.is_none())
-        {
+        let Some(replaced) = self.tasks[task].put(attempt).filter(|replaced| replaced.id != id) else { return };
+        self.meta.replaced_timeouts += usize::from(replaced.outcome == Outcome::Timeout(None));
+        if replaced.reused_from.is_none() {
             self.meta.discarded += replaced.whole_spend();
-            self.meta.replaced_timeouts += usize::from(replaced.outcome == Outcome::Timeout(None));
         }
     }
 

@@ -84,8 +84,7 @@ fn a_file_that_cannot_be_read_as_text_gives_no_verdict() {
     let mut project = Project::new();
     project.documents();
     for (name, why) in [
-        ("torn.docx", "damaged"),
-        ("torn.pdf", "damaged"),
+        ("undecodable.pdf", "letters could not be decoded"),
         ("blank.pdf", "it holds no text"),
         ("red.png", "it is binary"),
         ("bomb.docx", "over the limit of 20 MiB"),
@@ -100,7 +99,26 @@ fn a_file_that_cannot_be_read_as_text_gives_no_verdict() {
     let latin = "{file: latin.csv, matches: ller}, not: {file: latin.csv, matches: Müller}";
     assert_eq!(checked(&mut project, "cp $STATE/made/latin.csv .", latin).0, json!([true, null]));
     let either = "{file: '*.docx', matches: SECRET}, {file: '*.docx', matches: absent}";
-    assert_eq!(checked(&mut project, "cp $STATE/made/[rt]*.docx .", either).0, json!([true, null]));
+    assert_eq!(checked(&mut project, "cp $STATE/made/[rb]*.docx .", either).0, json!([true, null]));
+}
+
+#[test]
+fn a_damaged_document_fails_a_check_even_under_not() {
+    let mut project = Project::new();
+    project.documents().write("../bin/made/markdown.docx", "# SECRET").write("../bin/made/markdown.pdf", "# SECRET");
+    for name in ["markdown.docx", "markdown.pdf", "torn.docx", "malformed.docx"] {
+        let checks = format!("{{file: {name}, matches: SECRET}}, not: {{file: {name}, matches: absent}}");
+        let (passed, evidence) = checked(&mut project, &format!("cp $STATE/made/{name} ."), &checks);
+        assert_eq!(passed, json!([false, false]), "{evidence}");
+        assert!(evidence[0].as_str().unwrap().starts_with(&format!("{name} is damaged: ")), "{evidence}");
+    }
+}
+
+#[test]
+fn the_words_of_a_pdf_stay_whole_however_its_letters_are_placed() {
+    let checks = r"{file: placed.pdf, matches: '^Total revenue\nSUMMARY\nThe forecast holds\n'}";
+    let (passed, evidence) = checked(Project::new().documents(), "cp $STATE/made/placed.pdf .", checks);
+    assert_eq!(passed, json!([true]), "{evidence}");
 }
 
 #[test]

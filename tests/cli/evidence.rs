@@ -30,7 +30,7 @@ fn the_proof_is_seen_wherever_it_is() {
 #[test]
 fn one_budget_is_shared_fairly_and_what_was_cut_is_recorded() {
     let mut project = Project::new();
-    let work = "shell make; seq 99999 > big.txt; seq 5000 > small.txt; ln -s /etc/passwd link; echo x > torn.docx; \
+    let work = "shell make; seq 99999 > big.txt; seq 5000 > small.txt; ln -s /etc/passwd link; head -c 9 /dev/zero > data.bin; \
                 say $(seq 30000)";
     let (run, question) = asked(&mut project, &format!("prompt: '{work}', expect: The aim"));
     let small: String = (1..=5000).map(|number| format!("{number}\n")).collect();
@@ -40,7 +40,7 @@ fn one_budget_is_shared_fairly_and_what_was_cut_is_recorded() {
     }
     assert!(!question.contains("root:") && (235_000..245_000).contains(&question.len()), "{}", question.len());
     let gaps = run.each("evidence_gaps")[0][0].to_string();
-    for gap in ["the answer was cut from 168893", "big.txt was cut from 588888", "torn.docx: could not be read"] {
+    for gap in ["the answer was cut from 168893", "big.txt was cut from 588888", "data.bin: could not be read"] {
         assert!(gaps.contains(gap), "{gaps}");
     }
     let report = project.caliper("report t").says("in 1 attempt, some evidence was cut or could not be read");

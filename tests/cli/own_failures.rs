@@ -124,3 +124,25 @@ fn a_row_of_an_experiment_has_one_figure_for_success() {
     project.tasks(&[&format!("{passes}, control: false"), "prompt: say bad, checks: [output: good]"]);
     project.table("--control").exits(0).says("greeter 3/6 50% 0 points");
 }
+
+#[test]
+fn a_judge_that_cannot_tell_fails_an_attempt_that_made_a_damaged_file() {
+    let mut project = Project::new();
+    let task = |work| format!("prompt: {work}, expect: 'do: verdict null'");
+    project.documents().tasks(&[&task("cp $STATE/made/blank.pdf ."), &task("echo Title > report.docx")]);
+    project.run("--workers 1").outcomes("judge_error | task_fail");
+    assert!(project.read("../bin/question").contains("[report.docx: created; is damaged: it is not in the format"));
+}
+
+#[test]
+fn an_assert_has_the_time_of_a_turn_and_fails_if_the_agents_program_hangs_or_crashes_it() {
+    let mut project = Project::new();
+    let runs_it = r#"assert: "import os; os.execlp('sh', 'sh', 'work.sh')""#;
+    project.tasks(&[
+        &format!("prompt: echo sleep 600 > work.sh, timeout: 9, {runs_it}"),
+        &format!("prompt: echo 'kill -SEGV $$' > work.sh, {runs_it}"),
+        "prompt: say nothing, timeout: 9, assert: 'import time; time.sleep(600)'",
+        "prompt: say nothing, assert: 'import time; time.sleep(31)'",
+    ]);
+    project.run("").outcomes("task_fail | task_fail | judge_error | pass");
+}

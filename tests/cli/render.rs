@@ -27,21 +27,18 @@ fn what_it_prints_and_makes_is_evidence_but_not_the_agents_work() {
 }
 
 #[test]
-fn its_failure_is_no_verdict_unless_the_agent_left_nothing_to_render() {
+fn its_failure_is_evidence_unless_it_lacks_a_program() {
     let mut project = Project::new();
-    project.tasks(&[
-        "prompt: say bad, render: cat page.html, expect: x",
-        "prompt: touch other, render: cat page.html, checks: [file: page.html], expect: x",
-    ]);
-    project.run("").exits(0).outcomes("task_fail | task_fail");
+    project.tasks(&["prompt: load greeter; echo x > a.json; say bad, render: python3 -m json.tool a.json, expect: x"]);
+    project.run("").exits(0).outcomes("task_fail");
     assert!(project.read("../bin/question").contains("the rendering step failed: it exited 1"));
-    project.caliper("report t").says("a #1 fail the rendering step failed");
+    project.caliper("report t").says("failed with greeter loaded, but the rendering step failed");
     project.tasks(&[
-        &format!("{WORK}, render: exit 3, expect: x"),
         "prompt: say bad, render: no-such-browser, expect: x",
+        "prompt: say bad, render: python3 -m no_such_module, expect: x",
         &format!("{WORK}, render: exit 3, assert: pass"),
     ]);
-    project.run("").exits(2).says("the render of `a` exited 3").outcomes("infra_error | infra_error | pass");
+    project.run("").exits(2).says("the render of `a` exited 127").outcomes("infra_error | infra_error | pass");
 }
 
 #[test]

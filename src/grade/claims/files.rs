@@ -9,14 +9,21 @@ use crate::grade::contents::Reader;
 use crate::limits::TURN_OUTPUT_BYTES;
 use crate::pattern::{self, Pattern};
 use crate::spec::Count;
+use crate::sys::document::{self, Unreadable};
 use crate::sys::{bundle, host, untrusted};
 use crate::{redact, text};
 
 /// How many files a failed check names.
 const MOST_NAMED: usize = 20;
 
-/// A pattern, and how often it must occur.
-type Wanted<'a> = (&'a Pattern, Option<Count>);
+/// What a file must hold.
+#[derive(Clone, Copy)]
+pub struct Wanted<'a> {
+    pub pattern: &'a Pattern,
+    pub count: Option<Count>,
+    /// Whether the check passes if the file does not hold that. A damaged file fails it either way.
+    pub is_negated: bool,
+}
 
 /// Whether one of the `created` files is `wanted`, or fits it as a glob.
 pub fn created(created: &[PathBuf], wanted: &Path) -> Observation {
@@ -74,25 +81,25 @@ async fn examine(workdir: &Path, path: &Path, pattern: Option<Wanted<'_>>, reade
     if !full.starts_with(workdir) {
         return (Some(false), format!("{shown} is a link that leaves the workdir"));
     }
-    let Some((pattern, count)) = pattern else { return (Some(true), format!("{shown} exists")) };
+    let Some(Wanted { pattern, count, is_negated }) = pattern else { return (Some(true), format!("{shown} exists")) };
     if !full.is_file() {
         return (Some(false), format!("{shown} is not a file"));
     }
     let contents = match untrusted::read(&full, TURN_OUTPUT_BYTES) {
         Ok(bytes) => reader.text(path, &bytes).await,
-        Err(error) => Err(error.message.replace(&*full.to_string_lossy(), "it")),
+        Err(error) => Err(Unreadable::Unsupported(error.message.replace(&*full.to_string_lossy(), "it"))),
     };
     let contents = match contents {
         Ok(contents) => contents,
-        Err(why) => return (None, format!("{shown} could not be read: {why}")),
+        Err(why @ Unreadable::Damaged(_)) => return (Some(is_negated), format!("{shown} {why}")),
+        Err(why) => return (None, format!("{shown} {why}")),
     };
     let (found, times) = occurs(pattern, count, &contents);
     // The letters that could not be decoded may be the ones that are looked for.
-    if (found == Some(false) || count.is_some())
-        && contents.contains(char::REPLACEMENT_CHARACTER)
-        && !pattern.to_string().is_ascii()
-    {
-        (None, format!("{shown} could not be read: it is not UTF-8"))
+    let is_not_ascii = contents.contains(char::REPLACEMENT_CHARACTER) && !pattern.to_string().is_ascii();
+    let lacks_letters = is_not_ascii || (document::is_document(path) && document::lacks_words(&contents));
+    if lacks_letters && (found == Some(false) || count.is_some()) {
+        (None, format!("{shown} could not be read: some of its letters could not be decoded"))
     } else if redact::is_private(path) || redact::is_private(&full) {
         (found, format!("{shown} may hold credentials, and is not quoted"))
     } else {

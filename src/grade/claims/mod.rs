@@ -51,7 +51,9 @@ pub async fn evaluate(check: &Check, work: Work<'_>, abandon: &CancellationToken
             (holds, format!("{times}{place} is \"{text}\""))
         }
         Claim::File { path, matches, count } => {
-            files::search(workdir, path, matches.as_ref().map(|pattern| (pattern, *count)), &Reader::new(abandon)).await
+            let wanted =
+                matches.as_ref().map(|pattern| files::Wanted { pattern, count: *count, is_negated: check.negated });
+            files::search(workdir, path, wanted, &Reader::new(abandon)).await
         }
         Claim::Created(path) => files::created(created, path),
         Claim::MaxToolCalls(cap) => {

@@ -1,6 +1,7 @@
 //! What a failure points at. The description or the body is named only if the record has no other cause.
 
 use super::figures;
+use crate::grade::evidence::RENDER_FAILED;
 use crate::record::{Attempt, Ended, Outcome, Run, TaskRecord, TurnLog};
 use crate::text;
 use crate::transcript::{self, Step};
@@ -18,7 +19,7 @@ pub fn blames_a_description(run: &Run) -> bool {
 
 pub fn of(run: &Run, task: &TaskRecord, attempt: &Attempt) -> String {
     let detail = attempt.body.get().unwrap_or_default();
-    let failure = Failure { run, task, attempt, steps: detail.steps() };
+    let failure = Failure { run, task, attempt, steps: detail.steps(), rendering: &detail.render_output };
     match attempt.outcome {
         _ if attempt.has_misfired() => failure.of_activation(),
         Outcome::Pass | Outcome::NotChecked => "a hook failed".to_owned(),
@@ -38,6 +39,7 @@ struct Failure<'a> {
     task: &'a TaskRecord,
     attempt: &'a Attempt,
     steps: &'a [Step],
+    rendering: &'a str,
 }
 
 impl Failure<'_> {
@@ -127,6 +129,7 @@ impl Failure<'_> {
                 exchanges.last().is_some_and(|(_, result)| result.is_some_and(|it| it.failed)),
                 "its last tool call failed",
             ),
+            (self.rendering.lines().last().is_some_and(|line| line.starts_with(RENDER_FAILED)), RENDER_FAILED),
             (!judge.gaps.is_empty(), "the judge did not see all the evidence"),
             (judge.has_misquote(), "the judge quoted words that are not there"),
             (judge.is_split(), "the judges were split"),

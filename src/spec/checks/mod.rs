@@ -229,6 +229,11 @@ fn path(node: &Node, key: &str, problems: &mut Problems) -> Option<PathBuf> {
 }
 
 impl WantedCall {
+    /// Whether it names a kind of tool that every agent has, or a tool of an MCP server.
+    pub fn is_portable(&self) -> bool {
+        ["shell", "read", "write"].contains(&&*self.name) || self.name.starts_with("mcp_") || self.name.contains('/')
+    }
+
     fn read(fields: &Fields, problems: &mut Problems) -> Option<Self> {
         let [input, json] = ["input", "json"].map(|key| pattern(fields, key, problems));
         Some(Self { name: fields.required("tool", "the call", problems)?.value, input, json })
