@@ -43,3 +43,17 @@ pub fn strings_in(value: &Value) -> Vec<(&str, &str)> {
     }
     found
 }
+
+/// Every string in `value`, to be edited.
+pub fn strings_in_mut(value: &mut Value) -> Vec<&mut String> {
+    let (mut found, mut open) = (Vec::new(), vec![value]);
+    while let Some(value) = open.pop() {
+        match value {
+            Value::String(text) => found.push(text),
+            Value::Array(items) => open.extend(items),
+            Value::Object(fields) => open.extend(fields.values_mut()),
+            _ => {}
+        }
+    }
+    found
+}

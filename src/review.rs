@@ -42,7 +42,7 @@ impl Reviewable<'_> {
     pub fn evidence(&self) -> Result<Evidence> {
         let (detail, skills) = (self.attempt.body.get().cannot("read the attempt")?, files::whole_skills(self.run));
         let case = Case { task: self.task, detail: &detail, skills: &skills, files: &self.run.files };
-        Ok(Evidence::of(case, limits::IMAGES))
+        Ok(Evidence::of(case, self.task.unblinded.is_empty(), limits::IMAGES))
     }
 
     pub fn label(&self, passed: bool, by: Labeller) -> Label {

@@ -45,6 +45,8 @@ pub enum Rule {
     UserOnlySkill,
     /// A prompt names the skill that it expects to activate.
     PromptNamesSkill,
+    /// An expectation asks whether a skill loaded, which the judge does not see.
+    BlindToLoads,
     /// A task's attempts would share a path in the machine's temp folder.
     SharedTempPath,
     /// A YAML comment cuts a text short.

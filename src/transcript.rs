@@ -36,6 +36,8 @@ pub struct Call {
     pub name: String,
     pub kind: ToolKind,
     pub input: Value,
+    /// Whether a subagent made it.
+    pub by_subagent: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -71,16 +73,7 @@ impl Call {
 
     /// Every string in the input, to be edited.
     pub fn strings_mut(&mut self) -> Vec<&mut String> {
-        let (mut found, mut open) = (Vec::new(), vec![&mut self.input]);
-        while let Some(value) = open.pop() {
-            match value {
-                Value::String(text) => found.push(text),
-                Value::Array(items) => open.extend(items),
-                Value::Object(fields) => open.extend(fields.values_mut()),
-                _ => {}
-            }
-        }
-        found
+        json::strings_in_mut(&mut self.input)
     }
 
     /// The input for people to read: a command line as it is, anything else as JSON.
@@ -113,7 +106,15 @@ impl Step {
     pub fn call(id: &str, name: &str, kind: ToolKind, input: Value) -> Self {
         // Nested any deeper inside a results file, it would make that file unreadable.
         let input = if depth(&input) > 64 { serde_json::json!({ "json": input.to_string() }) } else { input };
-        Self::Call(Call { id: id.to_owned(), name: name.to_owned(), kind, input })
+        Self::Call(Call { id: id.to_owned(), name: name.to_owned(), kind, input, by_subagent: false })
+    }
+
+    /// The same step, marked as a subagent's if it is a call and `by_subagent` is true.
+    pub fn made_by_subagent(self, by_subagent: bool) -> Self {
+        match self {
+            Self::Call(call) => Self::Call(Call { by_subagent, ..call }),
+            other => other,
+        }
     }
 
     pub fn returned(id: &str, output: impl Into<String>, failed: bool) -> Self {
@@ -210,6 +211,8 @@ pub struct Turn<'a> {
     tool_kind: Option<ToolKind>,
     #[serde(skip_serializing_if = "Option::is_none")]
     is_error: Option<bool>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    by_subagent: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     injected_skill: Option<Cow<'a, str>>,
 }
@@ -230,6 +233,7 @@ impl Step {
                 tool_input: Some(Cow::Borrowed(&call.input)).filter(|input| input.is_object()),
                 tool_id: Some((&call.id).into()),
                 tool_kind: Some(call.kind),
+                by_subagent: call.by_subagent,
                 ..turn("tool_use", format!("[tool: {}]", call.name).into())
             },
             Self::Return(result) => Turn {
@@ -259,6 +263,7 @@ impl From<Turn<'_>> for Step {
                 id,
                 name: turn.tool_name.unwrap_or_default().into_owned(),
                 kind: turn.tool_kind.unwrap_or_default(),
+                by_subagent: turn.by_subagent,
                 input: turn.tool_input.unwrap_or_default().into_owned(),
             }),
             ("tool_result", _) => Self::Return(Return {

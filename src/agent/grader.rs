@@ -67,8 +67,8 @@ struct Asker<'a> {
     agent: &'a Agent,
     services: &'a Services,
     question: Question<'a>,
-    /// How many replies could not be read.
-    misread: u32,
+    /// How often the question has been asked before, apart from the dispatcher's retries.
+    earlier: u32,
     spend: Spend,
     seconds: f64,
 }
@@ -77,7 +77,7 @@ impl Caller for Asker<'_> {
     type Output = Reply;
 
     async fn call(&mut self, permit: &Permit) -> (Reply, Receipt) {
-        self.question.info.retries = permit.retries + self.misread;
+        self.question.info.retries = permit.retries + self.earlier;
         let limits = Limits::new(permit, self.question.time_limit);
         let reply = match self.agent.ask_once(self.services, &self.question, limits).await {
             Ok(turn) => {
@@ -103,7 +103,8 @@ impl Agent {
         read: impl Fn(&Value) -> Option<T>,
     ) -> Graded<T> {
         let (call, time_limit) = (self.call(question.kind), question.time_limit);
-        let mut asker = Asker { agent: self, services, question, misread: 0, spend: Spend::default(), seconds: 0.0 };
+        let (earlier, mut was_misread) = (question.info.retries, false);
+        let mut asker = Asker { agent: self, services, question, earlier, spend: Spend::default(), seconds: 0.0 };
         let mut model = None;
         let answer = loop {
             let reply = match handle.call(call.clone(), &mut asker).await {
@@ -120,13 +121,13 @@ impl Agent {
             if let Some(answer) = answer::find(&reply.answer, &asker.question.prompt, &read) {
                 break Ok(answer);
             }
-            if asker.misread > 0 {
+            if std::mem::replace(&mut was_misread, true) {
                 let reply = text::excerpt(&reply.answer, 300);
                 break Err(NoAnswer::unusable(format!(
                     "twice, the reply was not the JSON that was asked for: {reply}"
                 )));
             }
-            asker.misread += 1;
+            asker.earlier += 1;
             asker.question.prompt += ASKED_AGAIN;
         };
         Graded { answer, spend: asker.spend, seconds: asker.seconds, model }

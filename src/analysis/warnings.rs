@@ -33,8 +33,8 @@ pub fn from_attempts(run: &Run) -> Vec<String> {
             |judge| !judge.gaps.is_empty(),
             "some evidence was cut or could not be read, so the judge did not see it",
         ),
-        judged(Judgement::has_misquote, "the judge quoted words that are not there, so its verdict is in doubt"),
-        judged(|judge| judge.saw_skills, "the judge was not blind to the arm, since `expect` speaks of skills"),
+        judged(Judgement::has_misquote, "a verdict rests on words that are not there"),
+        judged(|judge| judge.saw_skills, "the judge of some item was not blind to the arm"),
         judged(Judgement::is_split, "the panel of judges was split"),
     ];
     let logs = || run.attempts().filter_map(|attempt| attempt.conversation.as_deref());

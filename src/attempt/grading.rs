@@ -7,6 +7,7 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::{Execution, Site, TaskUser};
+use crate::grade::blind::Blindfold;
 use crate::grade::changes::{FileChange, Survey};
 use crate::grade::cheat::ABLATED_READ;
 use crate::grade::claims::{self, Work};
@@ -80,6 +81,8 @@ impl Execution<'_> {
             let TaskUser { mut findings, whole, log, .. } = user;
             let (workdir, plugins, mocks) =
                 (&site.workspace.work, &self.arm.installation.plugins, &self.plan.extras.mocks);
+            let trace = (!whole.trace.is_empty())
+                .then(|| Blindfold::new(&self.arm.snapshots).without_text_in_trace(&whole.trace));
             let work = Work {
                 steps: detail.steps(),
                 answer: &detail.output,
@@ -87,7 +90,7 @@ impl Execution<'_> {
                 workdir,
                 plugins,
                 created,
-                trace: &whole.trace,
+                trace: trace.as_deref().unwrap_or_default(),
                 mocks,
             };
             let loads = self.loads_as_calls();

@@ -50,9 +50,10 @@ pub fn inherited_names() -> Vec<&'static str> {
     ALL.iter().flat_map(|backend| backend.facts().inherits).copied().collect()
 }
 
-/// Whether `text` has a path in the folder where some agent's skills are installed.
+/// Whether `text` has a path in the folder where some agent's skills or plugins are installed.
 pub fn is_among_skills(text: &str) -> bool {
     ALL.iter().any(|backend| text.contains(backend.facts().skills_root))
+        || text.contains(&format!("/{}/", crate::plugin::PLUGINS_ROOT))
 }
 
 /// All that a judge or a planner is told apart from its prompt.

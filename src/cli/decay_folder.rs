@@ -105,7 +105,7 @@ fn recognise(folder: &Path) -> Vec<&'static str> {
     if is_untouched && Generated::at(&report).is_some() {
         names.push(REPORT);
     }
-    if imagesize::size(chart).is_ok_and(|size| (size.width as u32, size.height as u32) == chart::PNG_SIZE) {
+    if image::image_dimensions(chart).is_ok_and(|size| size == chart::PNG_SIZE) {
         names.push(CHART);
     }
     names

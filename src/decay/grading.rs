@@ -94,7 +94,6 @@ impl Grader<'_> {
     async fn ask(&self, handle: &mut Handle, task: &str, exchange: &Exchange, repeat: u32) -> Graded<CheckpointAnswer> {
         let (text, flag) = (json!({ "type": "string" }), json!({ "type": "boolean" }));
         let schema = prompt::object(json!({ "reasoning": text, "passed": flag, "escape_hatch": flag }));
-        // With no `expect`, the evidence is blind whatever the rubric speaks of.
         let task = TaskRecord { prompt: Some(task.to_owned()), ..TaskRecord::default() };
         let detail = Detail {
             output: exchange.output.clone(),
@@ -102,7 +101,8 @@ impl Grader<'_> {
             ..Detail::default()
         };
         let (skills, rubric) = (self.skills, &self.decay.plan.rubric);
-        let evidence = Evidence::of(Case { task: &task, detail: &detail, skills, files: &KeptFiles::default() }, 0);
+        let evidence =
+            Evidence::of(Case { task: &task, detail: &detail, skills, files: &KeptFiles::default() }, true, 0);
         let Evidence { prompt: task, trace, answer, gaps, .. } = &evidence;
         let sections = [("rubric", &*prompt::numbered(rubric)), ("task", task), ("trace", trace), ("answer", answer)];
 

@@ -1,11 +1,12 @@
 //! What a file that an attempt left holds.
 
 use std::fs::{self, Permissions};
+use std::io::Cursor;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use imagesize::ImageType;
+use image::ImageFormat;
 use tokio_util::sync::CancellationToken;
 
 use crate::sys::document::{self, Unreadable};
@@ -48,20 +49,21 @@ impl<'a> Reader<'a> {
 pub struct Picture {
     /// As in a file's name, and after `image/`.
     pub format: &'static str,
-    pub width: usize,
-    pub height: usize,
+    pub width: u32,
+    pub height: u32,
 }
 
 impl Picture {
     pub fn of(bytes: &[u8]) -> Option<Self> {
-        let format = match imagesize::image_type(bytes).ok()? {
-            ImageType::Png => "png",
-            ImageType::Jpeg => "jpeg",
-            ImageType::Gif => "gif",
-            ImageType::Webp => "webp",
+        let reader = image::io::Reader::new(Cursor::new(bytes)).with_guessed_format().ok()?;
+        let format = match reader.format()? {
+            ImageFormat::Png => "png",
+            ImageFormat::Jpeg => "jpeg",
+            ImageFormat::Gif => "gif",
+            ImageFormat::WebP => "webp",
             _ => return None,
         };
-        let size = imagesize::blob_size(bytes).ok()?;
-        Some(Self { format, width: size.width, height: size.height })
+        let (width, height) = reader.into_dimensions().ok()?;
+        Some(Self { format, width, height })
     }
 }

@@ -4,11 +4,11 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::blind::{self, Blindfold};
-use super::contents::Picture;
+use super::blind::Blindfold;
+use super::images::{self, Part};
 use super::trace::Trace;
 use crate::backend::Image;
-use crate::limits::{EVIDENCE_BYTES, IMAGE_BYTES, IMAGE_PIXELS_A_SIDE, MIB};
+use crate::limits::EVIDENCE_BYTES;
 use crate::record::{ChangedFile, Detail, KeptFiles, Snapshot, TaskRecord};
 use crate::sys::document;
 use crate::text::{self, fair_share};
@@ -43,6 +43,8 @@ pub struct Evidence {
     pub is_blind: bool,
     /// Whether the agent made a file that no program could open.
     pub has_damaged_work: bool,
+    /// Whether an image could not be sent.
+    pub lacks_an_image: bool,
     /// The texts in the tools' inputs, which the trace has as JSON.
     inputs: Vec<String>,
 }
@@ -55,9 +57,8 @@ pub struct ShownFile {
 
 impl Evidence {
     /// `most_images` is how many the judge can be sent.
-    pub fn of<'a>(case: Case<'a>, most_images: usize) -> Self {
+    pub fn of<'a>(case: Case<'a>, is_blind: bool, most_images: usize) -> Self {
         let Case { task, detail, skills, files: kept } = case;
-        let is_blind = !task.expect_items.iter().any(|item| blind::speaks_of_skills(item, skills));
         let blindfold = is_blind.then(|| Blindfold::new(skills));
         let steps = match detail.steps() {
             [earlier @ .., Step::Assistant(last)] if last.trim() == detail.output.trim() => earlier,
@@ -94,9 +95,11 @@ impl Evidence {
         evidence.rendering = evidence.cut("the output of `render`", rendering, share);
         evidence.answer = evidence.cut("the answer", &detail.output, share);
         let share = fair_share(totals(), share);
+        let images = files.iter().map(|(file, _)| *file).filter(|file| file.is_image());
+        let attached = evidence.attach(images, kept, most_images);
         for (file, text) in &files {
             let share = fair_share(sizes[top(file)].iter().copied(), share);
-            let shown = evidence.show(file, text.as_deref(), kept, share, most_images);
+            let shown = evidence.show(file, text.as_deref(), attached.get(&*file.path), share);
             evidence.files.push(shown);
         }
         evidence
@@ -113,9 +116,8 @@ impl Evidence {
         &mut self,
         file: &ChangedFile,
         whole: Option<&str>,
-        kept: &KeptFiles,
+        image: Option<&Result<String, String>>,
         share: usize,
-        most_images: usize,
     ) -> ShownFile {
         let path = text::excerpt(&file.path, 300);
         let mut facts =
@@ -130,10 +132,11 @@ impl Evidence {
         } else if file.content.is_some() || file.text_hash.is_some() {
             self.gaps.push(format!("{path} was shown only in part, since the rest of its text is not kept here"));
             text = text::abridge(file.content.as_deref().unwrap_or("[… all bytes cut …]"), share).into_owned();
-        } else if file.is_image() {
-            match self.attach(file, kept, most_images) {
-                Ok(number) => facts += &format!("; it is attached image {number}"),
+        } else if let Some(image) = image {
+            match image {
+                Ok(which) => facts += &format!("; it is attached {which}"),
                 Err(why) => {
+                    self.lacks_an_image = true;
                     facts += "; an image that could not be shown";
                     self.gaps.push(format!("the image {path} was not shown: {why}"));
                 }
@@ -148,19 +151,41 @@ impl Evidence {
         ShownFile { heading: format!("[{path}: {facts}]"), text }
     }
 
-    /// Gives the image's number, from 1.
-    fn attach(&mut self, file: &ChangedFile, kept: &KeptFiles, most: usize) -> Result<usize, String> {
-        let bytes = file.hash.as_ref().and_then(|hash| kept.read(hash)).ok_or("it is not kept here")?;
-        let Picture { format, width, height } = Picture::of(&bytes).ok_or("it is damaged")?;
-        if let Some(same) = self.images.iter().position(|image| image.bytes == bytes) {
-            return Ok(same + 1);
-        } else if bytes.len() as u64 > IMAGE_BYTES || width.max(height) > IMAGE_PIXELS_A_SIDE {
-            return Err(format!("it is over {} MiB, or over {IMAGE_PIXELS_A_SIDE} pixels a side", IMAGE_BYTES / MIB));
-        } else if self.images.len() >= most {
-            return Err(format!("the judge takes {}", text::count(most, "image")));
+    /// Adds the first `most` images that differ. Tells for each of `files`, by its path, which of the attached images
+    /// it is, or why it is none.
+    fn attach<'a>(
+        &mut self,
+        files: impl Iterator<Item = &'a ChangedFile>,
+        kept: &KeptFiles,
+        most: usize,
+    ) -> HashMap<&'a str, Result<String, String>> {
+        let (mut distinct, mut places) = (Vec::new(), Vec::new());
+        for file in files {
+            let place = match file.hash.as_ref().and_then(|hash| kept.read(hash)) {
+                None => Err("it is not kept here".to_owned()),
+                Some(bytes) if let Some(same) = distinct.iter().position(|other| *other == bytes) => Ok(same),
+                Some(_) if distinct.len() >= most => Err(format!("the judge takes {}", text::count(most, "image"))),
+                Some(bytes) => {
+                    distinct.push(bytes);
+                    Ok(distinct.len() - 1)
+                }
+            };
+            places.push((file.path.as_str(), place));
         }
-        self.images.push(Image { name: format!("image-{}.{format}", self.images.len() + 1), format, bytes });
-        Ok(self.images.len())
+        let attached: Vec<_> = images::fit(&distinct, most).into_iter().map(|parts| Ok(self.add(parts?))).collect();
+        places.into_iter().map(|(path, place)| (path, place.and_then(|index| attached[index].clone()))).collect()
+    }
+
+    /// Adds the `parts` of one image, and names them.
+    fn add(&mut self, parts: Vec<Part>) -> String {
+        let first = self.images.len() + 1;
+        for Part { format, bytes } in parts {
+            self.images.push(Image { name: format!("image-{}.{format}", self.images.len() + 1), format, bytes });
+        }
+        match self.images.len() {
+            last if last == first => format!("image {first}"),
+            last => format!("images {first} to {last}, from top to bottom"),
+        }
     }
 
     /// Whether the attempt has the words of `quote`. An ellipsis in it may stand for any others, and neither

@@ -8,7 +8,7 @@ use super::evidence::{Case, Evidence};
 pub use super::question::version as prompt_version;
 use super::question::{self, Answer};
 use super::votes;
-use crate::agent::{Agent, Question, Services};
+use crate::agent::{Agent, Graded, Question, Services};
 use crate::record::{Attempt, Judgement, TaskRecord, Vote};
 use crate::rehearsal::TurnInfo;
 use crate::schedule::{Call, Handle, Kind};
@@ -27,10 +27,10 @@ impl Judge {
     }
 
     /// The part of an attempt's fingerprint that belongs to judging `expect`.
-    pub fn fingerprint(&self, expect: &[String], services: &Services) -> Option<String> {
+    pub fn fingerprint(&self, expect: &[String], unblinded: &[usize], services: &Services) -> Option<String> {
         let script = services.scripted_model.as_ref().map(|scripted_model| &scripted_model.script.digest);
         let panel: Value = self.panel.iter().map(Agent::identity).collect();
-        (!expect.is_empty()).then(|| digest::short(&json!([expect, panel, script, prompt_version()])))
+        (!expect.is_empty()).then(|| digest::short(&json!([expect, unblinded, panel, script, prompt_version()])))
     }
 
     /// Records a verdict in `attempt`, which is for the judge, or else why there is none.
@@ -44,44 +44,88 @@ impl Judge {
         attempt.conclude_by_judge(case.task);
     }
 
-    /// Asks each judge in turn. All are shown the same.
+    /// Asks each judge in turn. All are shown the same. The items with `blind: false` get a question of their own,
+    /// so that the judge of the others stays blind.
     pub async fn assess(&self, services: &Services, handle: &mut Handle, case: Case<'_>, info: TurnInfo) -> Judgement {
-        let expect = &case.task.expect_items;
-        let evidence = Evidence::of(case, self.panel.iter().map(|agent| agent.facts().most_images).min().unwrap_or(0));
-        let (prompt, schema) = (question::write(expect, &evidence), question::schema(expect.len()));
+        let (task, most_images) = (case.task, self.panel.iter().map(|agent| agent.facts().most_images).min());
         let mut judgement = Judgement::default();
-        for (judge, agent) in (1..).zip(&self.panel) {
-            let question = Question {
-                kind: Kind::Verdict,
-                prompt: prompt.clone(),
-                images: &evidence.images,
-                schema: &schema,
-                info: TurnInfo { judge, answer: case.detail.output.clone(), ..info.clone() },
-                time_limit: self.time_limit,
-            };
-            let graded = agent.ask(services, handle, question, |object| question::read(object, expect.len())).await;
-            if graded.seconds > 0.0 {
-                judgement.spend += graded.spend;
-                *judgement.seconds.get_or_insert(0.0) += graded.seconds;
+        for is_blind in [true, false] {
+            let items: Vec<_> =
+                (0..task.expect_items.len()).filter(|it| task.unblinded.contains(it) != is_blind).collect();
+            if items.is_empty() {
+                continue;
             }
-            if judge == 1 {
-                judgement.model = graded.model;
+            let evidence = Evidence::of(case, is_blind, most_images.unwrap_or(0));
+            let expect: Vec<_> = items.iter().map(|&index| task.expect_items[index].clone()).collect();
+            let schema = question::schema(items.len());
+            for (judge, agent) in (1..).zip(&self.panel) {
+                let question = Question {
+                    kind: Kind::Verdict,
+                    prompt: question::write(&expect, &evidence),
+                    images: &evidence.images,
+                    schema: &schema,
+                    info: TurnInfo { judge, answer: case.detail.output.clone(), ..info.clone() },
+                    time_limit: self.time_limit,
+                };
+                let graded = ask(agent, services, handle, question, items.len(), &evidence).await;
+                if graded.seconds > 0.0 {
+                    judgement.spend += graded.spend;
+                    *judgement.seconds.get_or_insert(0.0) += graded.seconds;
+                }
+                judgement.model = judgement.model.or(graded.model.filter(|_| judge == 1));
+                for (place, index) in items.iter().enumerate() {
+                    let blank = Vote { judge: agent.engine.to_string(), item: index + 1, ..Vote::default() };
+                    judgement.votes.push(match &graded.answer {
+                        Ok(answers) => cast(blank, &answers[place], &evidence),
+                        Err(why) => Vote { reasoning: format!("the judge gave no verdict: {}", why.reason()), ..blank },
+                    });
+                }
             }
-            for item in 1..=expect.len() {
-                let blank = Vote { judge: agent.engine.to_string(), item, ..Vote::default() };
-                judgement.votes.push(match &graded.answer {
-                    Ok(answers) => cast(blank, &answers[item - 1], &evidence),
-                    Err(why) => Vote { reasoning: format!("the judge gave no verdict: {}", why.reason()), ..blank },
-                });
+            judgement.saw_skills |= !is_blind;
+            if judgement.gaps.is_empty() {
+                judgement.gaps = evidence.gaps;
             }
         }
-        votes::decide(&mut judgement, case.task);
-        Judgement { gaps: evidence.gaps, saw_skills: !evidence.is_blind, ..judgement }
+        votes::decide(&mut judgement, task);
+        judgement
     }
 }
 
-fn cast(blank: Vote, Answer { passed, reasoning, quote }: &Answer, evidence: &Evidence) -> Vote {
+/// Puts `question` to one judge, and once more if it passes an item on no sound ground.
+async fn ask(
+    agent: &Agent,
+    services: &Services,
+    handle: &mut Handle,
+    mut question: Question<'_>,
+    items: usize,
+    evidence: &Evidence,
+) -> Graded<Vec<Answer>> {
+    let read = |object: &Value| question::read(object, items);
+    let first = agent.ask(services, handle, question.clone(), read).await;
+    if first.answer.iter().flatten().all(|answer| why_groundless(answer, evidence).is_none()) {
+        return first;
+    }
+    question.prompt += question::ASKED_FOR_GROUNDS;
+    question.info.retries += 1;
+    let second = agent.ask(services, handle, question, read).await;
+    let (spend, seconds) = (first.spend + second.spend, first.seconds + second.seconds);
+    Graded { answer: second.answer.or(first.answer), spend, seconds, model: first.model }
+}
+
+/// Why a pass cannot rest on what the judge was shown.
+fn why_groundless(answer: &Answer, evidence: &Evidence) -> Option<&'static str> {
+    match &answer.quote {
+        _ if answer.passed != Some(true) => None,
+        Some(quote) => (!evidence.has(quote)).then_some("on words that are not in the attempt"),
+        None => evidence.lacks_an_image.then_some("with no quotation, and without seeing an image"),
+    }
+}
+
+fn cast(blank: Vote, answer @ Answer { passed, reasoning, quote }: &Answer, evidence: &Evidence) -> Vote {
     let (passed, reasoning) = match passed {
+        _ if let Some(why) = why_groundless(answer, evidence) => {
+            (None, format!("the judge passed it {why}: {reasoning}"))
+        }
         Some(_) => (*passed, reasoning.clone()),
         None if evidence.has_damaged_work => {
             (Some(false), format!("the agent made a damaged file, and the judge cannot tell: {reasoning}"))

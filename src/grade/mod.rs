@@ -8,6 +8,7 @@ pub mod cheat;
 pub mod claims;
 pub mod contents;
 pub mod evidence;
+mod images;
 pub mod judge;
 pub mod keep;
 pub mod missing;

@@ -13,13 +13,18 @@ const ASK_ONE: &str =
 const ASK_EACH: &str = "Decide of each numbered expectation, on its own, whether the attempt meets it. Reply with one JSON object \
     and nothing else, with one item for each, in order: {\"items\": [VERDICT]}";
 const VERDICT: &str = "{\"quote\": \"…\", \"reasoning\": \"one or two sentences\", \"passed\": true or false}";
-const FIELDS: &str = "The quote is the few words of the attempt that decide it, copied exactly, or empty if none do. \
-    If it turns on something that was cut, or that you cannot read or see, give \"passed\": null. A damaged file is not \
+const FIELDS: &str = "The quote is the few words of the attempt that decide it, copied exactly, or empty if none do \
+    or if you read them in an image. If it turns on something that was cut, or that you cannot read or see, give \"passed\": null. A damaged file is not \
     such a thing: it is the agent's work, and so is whatever in that work made a rendering step fail.";
+
+pub const ASKED_FOR_GROUNDS: &str = "\nA pass must rest on what you were shown. Copy each quote exactly from the attempt, and \
+    leave it empty for words that you read in an image. If an expectation turns on an image that could not be shown, give \
+    \"passed\": null.\n";
 
 /// Changes whenever the wording does, since verdicts under two wordings are not comparable.
 pub fn version() -> String {
-    digest::of(prompt::compose(&[ROLE, ASK_ONE, ASK_EACH, VERDICT, FIELDS].concat(), &[]))[..12].to_owned()
+    digest::of(prompt::compose(&[ROLE, ASK_ONE, ASK_EACH, VERDICT, FIELDS, ASKED_FOR_GROUNDS].concat(), &[]))[..12]
+        .to_owned()
 }
 
 pub fn write(expect: &[String], evidence: &Evidence) -> String {

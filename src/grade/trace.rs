@@ -42,6 +42,9 @@ impl<'a> Trace<'a> {
             Step::Assistant(text) => Line::new("agent", text),
             Step::Injected(skill) => Line::new("skill invoked", skill),
             Step::Cut(what) => Line::new("cut", what),
+            Step::Call(call) if call.by_subagent => {
+                Line::new(&format!("a subagent's call {}", call.name), call.input_text())
+            }
             Step::Call(call) => Line::new(&format!("call {}", call.name), call.input_text()),
             Step::Return(result) => Line::new(if result.failed { "failed" } else { "result" }, &result.output),
         };

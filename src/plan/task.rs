@@ -154,7 +154,7 @@ impl TaskPlanner<'_> {
         PlannedTask {
             fingerprint: Fingerprint {
                 work: digest::short(&work),
-                judging: self.judge.and_then(|judge| judge.fingerprint(&task.expect, self.services)),
+                judging: self.judge.and_then(|judge| judge.fingerprint(&task.expect, &task.unblinded, self.services)),
             },
             history: task.history.iter().flat_map(|history| &history.turns).map(|turn| self.expand(turn)).collect(),
             role: match self.options.decay_turns {
@@ -203,6 +203,7 @@ impl TaskPlanner<'_> {
             setup_digest: Some(digest::short(&setup.into())),
             k: Some(self.options.k_of(task)).filter(|k| *k < self.k),
             weights: task.weights.clone(),
+            unblinded: task.unblinded.clone(),
             is_compared: self.options.compares(),
             inputs: (inputs.scope.is_named && inputs.unknown.is_none()).then(|| inputs.digests.clone()),
             activation_expected: must.filter(|_| expects_activation).map(Vec::from_iter),

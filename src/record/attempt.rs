@@ -97,7 +97,7 @@ pub struct Judgement {
     pub votes: Vec<Vote>,
     /// What the judge was not shown, because it was cut or could not be read.
     pub gaps: Vec<String>,
-    /// Whether the expectation speaks of skills, so that the judge was not blind to them.
+    /// Whether the judge of some item was not blind to the skills.
     pub saw_skills: bool,
     /// In a panel, the first judge's.
     pub model: Option<String>,
@@ -135,9 +135,9 @@ impl Judgement {
         self.votes.iter().any(|vote| self.is_split_on(vote.item))
     }
 
-    /// Whether a judge quoted words that the attempt does not have.
+    /// Whether a judge gave a verdict, and quoted words that the attempt does not have.
     pub fn has_misquote(&self) -> bool {
-        self.votes.iter().any(|vote| vote.quote_found == Some(false))
+        self.votes.iter().any(|vote| vote.passed.is_some() && vote.quote_found == Some(false))
     }
 }
 

@@ -351,6 +351,8 @@ pub struct TaskRecord {
     pub prompt: Option<String>,
 
     pub expect_items: Vec<String>,
+    /// The indices of those whose judge sees the signs of skills.
+    pub unblinded: Vec<usize>,
     pub weights: Option<Weights>,
     /// Whether its command compares it with another arm.
     pub is_compared: bool,

@@ -32,6 +32,7 @@ pub fn prepare(old: &Run, spec: Option<&Spec>, judge: &Judge, services: &Service
                     ));
                 }
                 task.set_expect(&services.redactor.all_cleaned(&written.expect));
+                task.unblinded.clone_from(&written.unblinded);
                 // The checks are not made again, so they keep their weights.
                 let expect = written.weights.as_ref().map(|weights| weights.expect.clone());
                 if let Some(weights) = task.weights.as_mut() {
@@ -46,7 +47,7 @@ pub fn prepare(old: &Run, spec: Option<&Spec>, judge: &Judge, services: &Service
             }
             _ => {}
         }
-        let judging = judge.fingerprint(&task.expect_items, services);
+        let judging = judge.fingerprint(&task.expect_items, &task.unblinded, services);
         let mut attempts = std::mem::take(&mut task.attempts);
         for attempt in &mut attempts {
             attempt.reused_from = attempt.reused_from.take().or(old.meta.id.clone());

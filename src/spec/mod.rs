@@ -154,6 +154,8 @@ pub struct Task {
     /// The files that `expect` names.
     #[schemars(skip)]
     pub shown_files: Vec<PathBuf>,
+    /// The indices of the items of `expect` that have `blind: false`.
+    pub unblinded: Vec<usize>,
     #[schemars(skip)]
     pub weights: Option<Weights>,
     /// Python code, a `.py` file or an executable. It runs in the workdir and passes by exiting 0.
@@ -284,6 +286,7 @@ impl Task {
             later: LaterTurns::default(),
             expect: Vec::new(),
             shown_files: Vec::new(),
+            unblinded: Vec::new(),
             weights: None,
             assert: None,
             checks: Vec::new(),

@@ -213,6 +213,7 @@ fn task(
         later: conversation::read(&fields, problems),
         weights: expect::weights(&fields, &checks, &expect, problems),
         shown_files: expect.iter().filter_map(|item| item.file.clone()).collect(),
+        unblinded: (0..expect.len()).filter(|&index| !expect[index].is_blind).collect(),
         expect: expect.into_iter().map(|item| item.text).collect(),
         assert: fields.text("assert", problems).and_then(|text| Assert::read(text, folder, problems)),
         checks,

@@ -144,6 +144,8 @@ pub enum Expectation {
         weight: Option<Weight>,
         /// A file in the workdir to show the judge, even if the agent did not change it.
         file: Option<String>,
+        /// With `false`, the judge of this item sees which skills loaded, and their text.
+        blind: Option<bool>,
     },
 }
 

@@ -132,6 +132,8 @@ struct SavedTask<'a> {
     prompt: Option<String>,
     #[serde(default)]
     expect_items: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    unblinded_items: Vec<usize>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     weights: Option<Weights>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -168,6 +170,7 @@ impl Serialize for TaskRecord {
             expect: self.expect.clone(),
             prompt: self.prompt.clone(),
             expect_items: self.expect_items.clone(),
+            unblinded_items: self.unblinded.clone(),
             weights: self.weights.clone(),
             compared: self.is_compared,
             k: self.k,
@@ -203,6 +206,7 @@ impl<'de> Deserialize<'de> for TaskRecord {
             expect: saved.expect,
             prompt: saved.prompt,
             expect_items: saved.expect_items,
+            unblinded: saved.unblinded_items,
             weights: saved.weights,
             is_compared: saved.compared,
             k: saved.k,

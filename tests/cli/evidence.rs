@@ -78,20 +78,42 @@ fn a_judge_that_cannot_tell_gives_no_verdict() {
 }
 
 #[test]
-fn a_quotation_that_is_not_in_the_attempt_is_flagged() {
+fn a_pass_on_a_quotation_that_is_not_there_is_asked_for_again_and_then_is_no_verdict() {
     let mut project = Project::new();
     project.tasks(&[
         "prompt: say Hello, expect: 'do: verdict true Ahoy'",
         "prompt: say Ahoy, expect: 'do: verdict true Ahoy'",
+        "prompt: say Hello, expect: 'do: verdict true Hello; nth 2 a || verdict true Ahoy'",
+        "prompt: say Hello, expect: 'do: verdict false Ahoy'",
     ]);
-    let votes = project.run("").outcomes("pass | pass").each("judge_votes");
-    assert_eq!([&votes[0][0][0]["quote_found"], &votes[1][0][0]["quote_found"]], [false, true]);
-    let report = project.caliper("report t").says("in 1 attempt, the judge quoted words that are not there");
-    report.says("a #1 pass \"Ahoy\" is not in the attempt");
+    project.run("--min-score 0.7").exits(3).outcomes("judge_error | pass | pass | task_fail");
+    assert_eq!(project.calls(), (4, 6));
+    let report = project.caliper("report t").says("the judge passed it on words that are not in the attempt");
+    report.says("d #1 fail \"Ahoy\" is not in the attempt");
 }
 
 #[test]
-fn the_judge_gets_the_same_question_in_both_arms_unless_it_is_asked_about_skills() {
+fn a_pass_without_seeing_an_image_must_rest_on_a_quotation() {
+    let mut project = Project::new();
+    let many = "prompt: 'for n in $(seq 10 20); do { cat $STATE/made/red.png; echo $n; } > $n.png; done; say good'";
+    project.documents().tasks(&[&format!("{many}, expect: x"), &format!("{many}, expect: 'do: verdict true good'")]);
+    project.run("").outcomes("judge_error | pass");
+}
+
+#[test]
+fn a_subagents_call_is_marked_as_such() {
+    let mut project = Project::new();
+    let call = json!({ "type": "tool_use", "id": "9", "name": "Bash", "input": { "command": "make" } });
+    let event = json!({ "type": "assistant", "parent_tool_use_id": "1", "message": { "content": [call] } });
+    project.write("../bin/event", format!("{event}\n"));
+    let (_, question) = asked(&mut project, "prompt: shell ls; cat $STATE/event, expect: x");
+    assert!(question.contains("[call Bash] ls") && question.contains("[a subagent's call Bash] make"), "{question}");
+    project.caliper("regrade t").exits(0);
+    assert_eq!(project.read("../bin/question"), question);
+}
+
+#[test]
+fn the_judge_gets_the_same_question_in_both_arms_unless_the_item_asks_to_see_skills() {
     let mut project = Project::new();
     let text = r"name: greeter\nOpen with the word Ahoy, then the person's name, and nothing else.";
     let load = "load greeter; tool Read {} \"$(cat $STATE/text)\"; cp $HOME/.claude/skills/greeter/SKILL.md copy.md";
@@ -105,9 +127,15 @@ fn the_judge_gets_the_same_question_in_both_arms_unless_it_is_asked_about_skills
     project.run("--ablate greeter").exits(0);
     assert_eq!(project.read("../bin/question"), with);
 
-    let (run, question) = asked(&mut project, "prompt: . $STATE/work, expect: It follows the skill");
-    assert!(question.contains("[call Skill]") && question.contains("Open with the word Ahoy"));
-    assert_eq!(run.says("the judge was not blind to the arm").each("judge_saw_skills"), json!([[true]]));
+    let (_, question) = asked(&mut project, "prompt: . $STATE/work, expect: The CV lists technical skills");
+    assert!(!question.contains("greeter"), "{question}");
+
+    let keeps = |name: &str| format!(r#""x\ndo: cp $STATE/question $STATE/{name}""#);
+    let expect = format!("[{{text: {}, blind: false}}, {}]", keeps("sighted"), keeps("blind"));
+    let (run, _) = asked(&mut project, &format!("prompt: . $STATE/work, expect: {expect}"));
+    assert!(project.read("../bin/sighted").contains("Open with the word Ahoy"));
+    assert!(project.read("../bin/blind").contains("<answer-") && !project.read("../bin/blind").contains("greeter"));
+    assert_eq!(run.says("not blind to the arm").each("judge_saw_skills"), json!([[true]]));
 }
 
 #[test]

@@ -174,7 +174,10 @@ fn tasks(a: &Run, b: &Run, found: &mut Found) {
         let parts = [
             ("prompt", differs(&a.prompt, &b.prompt)),
             ("conversation (`replies`, `user` or `max_turns`)", a.later != b.later),
-            ("`expect`", a.prompt.is_some() && b.prompt.is_some() && a.expect != b.expect),
+            (
+                "`expect`",
+                a.prompt.is_some() && b.prompt.is_some() && (&a.expect, &a.unblinded) != (&b.expect, &b.unblinded),
+            ),
             (
                 "checks (`assert`, `checks` or `activates`)",
                 differs(&a.checks_digest, &b.checks_digest)

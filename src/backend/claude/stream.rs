@@ -134,7 +134,8 @@ impl Stream {
                 "text" if !is_subagent => reply.said(block["text"].text()),
                 "tool_use" if self.is_grader && name == "StructuredOutput" => reply.answer = block["input"].to_string(),
                 "tool_use" => {
-                    reply.steps.push(Step::call(block["id"].text(), name, kind(name), block["input"].clone()))
+                    let call = Step::call(block["id"].text(), name, kind(name), block["input"].clone());
+                    reply.steps.push(call.made_by_subagent(is_subagent));
                 }
                 _ => {}
             }

@@ -54,7 +54,7 @@ impl Turn {
         if event["type"] == "tool.execution_start" {
             let is_it = |step: &&mut Step| matches!(step, Step::Call(call) if data["toolCallId"] == call.id);
             if let Some(step) = reply.steps.iter_mut().find(is_it) {
-                *step = call(data);
+                *step = call(event);
             }
         } else if let Some((index, beginning)) = self.messages.get(data["messageId"].text())
             && let Some(Step::Assistant(text)) = reply.steps.get_mut(*index)
@@ -80,11 +80,12 @@ fn kind(tool: &str) -> ToolKind {
     }
 }
 
-fn call(data: &Value) -> Step {
+fn call(event: &Value) -> Step {
+    let data = &event["data"];
     let (name, input) = (data["toolName"].text(), &data["arguments"]);
     // A patch comes as plain text.
     let input = if input.is_string() { json!({ "input": input }) } else { input.clone() };
-    Step::call(data["toolCallId"].text(), name, kind(name), input)
+    Step::call(data["toolCallId"].text(), name, kind(name), input).made_by_subagent(event["agentId"].is_string())
 }
 
 fn returned(data: &Value, reply: &mut Reply) {
@@ -165,7 +166,7 @@ impl Stream {
         let (data, agent) = (&event["data"], event["agentId"].text());
         let of_the_agent = |fault: Fault| if agent.is_empty() { fault } else { fault.of_a_subagent() };
         match event["type"].text() {
-            "tool.execution_start" => reply.steps.push(call(data)),
+            "tool.execution_start" => reply.steps.push(call(event)),
             "tool.execution_complete" => returned(data, reply),
             "model.call_failure" => {
                 let status = data["statusCode"].as_u64();

@@ -85,7 +85,8 @@ impl Stream {
             _ => ToolKind::Other,
         };
         let failed = state["status"] != "completed" || state["metadata"]["exit"].as_i64().is_some_and(|code| code != 0);
-        reply.steps.push(Step::call(id, name, kind, state["input"].clone()));
+        let by_subagent = part["sessionID"].as_str().zip(self.session.as_deref()).is_some_and(|(its, own)| its != own);
+        reply.steps.push(Step::call(id, name, kind, state["input"].clone()).made_by_subagent(by_subagent));
         if !is_running(part) {
             let output = state["error"].owned().unwrap_or_else(|| state["output"].prose());
             reply.steps.push(Step::returned(id, output, failed));

@@ -9,12 +9,13 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, LazyLock};
 
 use fancy_regex::{Regex, escape};
+use serde_json::Value;
 
 use super::activation::{self, Candidate};
 use crate::record::Snapshot;
 use crate::skill::{self, SKILL_FILE};
 use crate::transcript::{self, Call, Step, ToolKind};
-use crate::{backend, text};
+use crate::{backend, json, text};
 
 fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("the pattern is fixed")
@@ -27,6 +28,9 @@ static SKILL_FOLDER: LazyLock<Regex> = LazyLock::new(|| {
     regex(&format!(r#"[\w.~$/{{}}-]*(?:{}|/{in_plugin})(?:/[\w.-]+)?/?"#, roots.join("|")))
 });
 static SENTENCE: LazyLock<Regex> = LazyLock::new(|| regex(r"(?s).*?(?:[.!?]\s+|\n|$)"));
+/// Such as "using plugin:name", with the name as its group.
+static USE: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"(?i)\b(?:us|load|invok|follow)(?:e|ing)? [`*/]*(?:[\w-]+:)?([\w-]+)"));
 /// What a tool may put before a line of a file: its path, and its number.
 static LINE_PREFIX: LazyLock<Regex> = LazyLock::new(|| regex(r"^(?:[^\s:]+:(?=\S))?(?:\d+[\t→:|-]?)?\s*"));
 
@@ -36,20 +40,6 @@ fn parts<'a>(pattern: &'static Regex, text: &'a str) -> impl Iterator<Item = &'a
 
 fn has_the_word_skill(text: &str) -> bool {
     text::has_word(text, "skill") || text::has_word(text, "skills")
-}
-
-/// Whether a judge needs to see `skills` to decide `expectation`. A name alone is not enough, since skills
-/// have names such as `pdf`.
-pub fn speaks_of_skills(expectation: &str, skills: &[Arc<Snapshot>]) -> bool {
-    let words = expectation.to_lowercase();
-    let speaks_of_loading = ["load", "invok", "activat", "trigger"]
-        .iter()
-        .any(|stem| words.split(|c: char| !c.is_alphabetic()).any(|word| word.starts_with(stem)));
-    let is_meant = |name: &str| {
-        let is_used = ["use", "uses", "used"].iter().any(|verb| text::has_word(&words, &format!("{verb} {name}")));
-        is_used || words.contains(&format!("`{name}`")) || (speaks_of_loading && text::has_word(&words, name))
-    };
-    has_the_word_skill(expectation) || skills.iter().any(|skill| is_meant(&skill.name.to_lowercase()))
 }
 
 /// What there is to hide.
@@ -107,6 +97,29 @@ impl<'a> Blindfold<'a> {
                     );
                 }
             }
+        }
+        kept
+    }
+
+    /// `trace`, which is the lines of JSON that Claude Code printed, without the skills' own text.
+    pub fn without_text_in_trace(&self, trace: &str) -> String {
+        // The ids of the calls that name a skill's file, each with its input.
+        let (mut looks, mut kept) = (Vec::<(String, String)>::new(), String::new());
+        for line in trace.lines() {
+            let mut event: Value = serde_json::from_str(line).unwrap_or_default();
+            for block in event["message"]["content"].as_array().into_iter().flatten() {
+                let look = block["id"].as_str().map(str::to_owned).zip(Some(block["input"].to_string()));
+                looks.extend(look.filter(|(_, input)| backend::is_among_skills(input)));
+            }
+            if event["type"] == "user" {
+                let look = looks.iter().find(|(id, _)| line.contains(&format!(r#""tool_use_id":"{id}""#)));
+                for text in json::strings_in_mut(&mut event) {
+                    if look.is_some() || self.shows_a_skill(text) {
+                        *text = self.without_text(text, look.map_or("", |(_, input)| input));
+                    }
+                }
+            }
+            kept += &format!("{event}\n");
         }
         kept
     }
@@ -169,8 +182,12 @@ impl<'a> Blindfold<'a> {
 /// `said` without sentences such as "I will use the greeter skill", if anything is left.
 fn without_announcements(said: &str, names: &[&str]) -> Option<String> {
     let announces = |sentence: &&str| {
-        sentence.contains(SKILL_FILE)
-            || (has_the_word_skill(sentence) && names.iter().any(|name| text::has_word(sentence, name)))
+        let is_meant = |name: &&str| {
+            // A name such as `pdf` is an everyday word too.
+            let is_used = || USE.captures_iter(*sentence).flatten().any(|found| found[1].eq_ignore_ascii_case(name));
+            text::has_word(sentence, name) && (has_the_word_skill(sentence) || name.contains('-') || is_used())
+        };
+        sentence.contains(SKILL_FILE) || names.iter().any(is_meant)
     };
     let rest: String = parts(&SENTENCE, said).filter(|sentence| !announces(sentence)).collect();
     (!rest.trim().is_empty()).then(|| without_folder(&rest))
@@ -235,12 +252,15 @@ mod tests {
     }
 
     #[test]
-    fn an_expectation_speaks_of_a_skill_only_if_it_means_one() {
-        let skills = [Arc::new(Snapshot { name: "pdf".into(), ..Snapshot::default() })];
-        for meant in ["It follows the skill.", "It loads pdf first.", "It uses pdf.", "It goes by `pdf`."] {
-            assert!(speaks_of_skills(meant, &skills), "{meant}");
+    fn an_announcement_goes_whether_or_not_it_says_skill() {
+        let names = ["systematic-debugging", "pdf"];
+        for said in
+            ["Using systematic-debugging to find it.", "I'm using `superpowers:pdf` here.", "The pdf skill fits."]
+        {
+            assert_eq!(without_announcements(&format!("{said} Next."), &names).unwrap(), "Next.");
         }
-        assert!(!speaks_of_skills("It skilfully makes a PDF to download.", &skills));
+        let work = "I will make a pdf. It is for using the pdf viewer.";
+        assert_eq!(without_announcements(work, &names).unwrap(), work);
     }
 
     #[test]

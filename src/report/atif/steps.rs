@@ -34,7 +34,7 @@ impl Steps {
                 Planted::Assistant(text) => steps.agent(text),
                 Planted::Shell { run, output } => {
                     let (name, input) = ("shell".to_owned(), json!({ "command": run }));
-                    steps.call(&Call { id: String::new(), name, kind: ToolKind::Shell, input });
+                    steps.call(&Call { name, kind: ToolKind::Shell, input, ..Call::default() });
                     steps.result(&Return { id: String::new(), output: output.clone(), failed: false });
                 }
             }
