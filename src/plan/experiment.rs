@@ -9,7 +9,7 @@ use super::installation::{self, Installer};
 use super::suite::Suite;
 use super::task::TaskLoader;
 use super::variant::{self, Variant};
-use super::{Arm, Options, resume, reuse, sandbox, secrets, support};
+use super::{Arm, Options, extras, resume, reuse, sandbox, secrets, support};
 use crate::agent::{Services, Team};
 use crate::analysis::{experiment, sections};
 use crate::error::{Error, Result};
@@ -43,6 +43,7 @@ impl Plan {
         if options.resume {
             resume::adopt_scope(&mut options, &mut suites, store, services.scripted_model.is_some())?;
         }
+        extras::leave_out_scaffolded(&mut suites, &options, &services.events)?;
         let variants = variant::of_each(&suites, &options, &services).await?;
         let mut plan = Self::of_variants(suites, &variants, options, Arc::new(services), None, store).await?;
         plan.take_what_is_paid_for(store)?;
@@ -146,7 +147,9 @@ impl Plan {
             }
             for task in &arm.tasks {
                 let scored = task.loaded.task.checks.iter().filter(|check| check.weight != Some(0.0));
-                for why in scored.filter_map(|check| arm.why_foreign(task, check).or(arm.why_impossible(task, check))) {
+                for why in
+                    scored.filter_map(|check| arm.why_foreign(task, check).or(arm.why_impossible(task, check, &[])))
+                {
                     services
                         .events
                         .warn(format!("{why}, so a check of `{}` can give no verdict", task.record.task_name));

@@ -12,6 +12,8 @@ use super::suite::Suite;
 use super::variant::Variant;
 use crate::agent::{Agent, Installation};
 use crate::backend::ClaudeCode;
+use crate::error::{Error, Result};
+use crate::events::Events;
 use crate::mock::Mocks;
 use crate::plugin::servers;
 use crate::spec::{Task, TextPlace};
@@ -80,6 +82,34 @@ impl Extras {
     }
 }
 
+/// Leaves out the tasks that need a scaffold which the user has not allowed, and names them.
+pub fn leave_out_scaffolded(suites: &mut Vec<Suite>, options: &Options, events: &Events) -> Result<()> {
+    const HINT: &str =
+        "read the scripts, which --dry-run --scaffold lists, and pass --scaffold; or choose tasks with --task";
+    let mut all = Vec::new();
+    for Suite { spec, .. } in suites.iter_mut().filter(|_| !options.grants.scaffold) {
+        let names: Vec<_> = spec.tasks.extract_if(.., |task| task.scaffold.is_some()).map(|it| it.name.value).collect();
+        if !names.is_empty() {
+            spec.caveats.push(not_run(&names));
+        }
+        all.extend(names);
+    }
+    if all.is_empty() {
+        return Ok(());
+    }
+    suites.retain(|suite| !suite.spec.tasks.is_empty());
+    // A gate must not pass on the other tasks alone.
+    if suites.is_empty() || options.gate.has_bars() || options.gate.fails_on_regression {
+        return Err(Error::environment(not_run(&all)).hint(HINT));
+    }
+    events.warn(not_run(&all));
+    Ok(())
+}
+
+fn not_run(tasks: &[String]) -> String {
+    format!("without --scaffold, these tasks are not run: {}", text::excerpt(&text::list(tasks), 300))
+}
+
 /// Whether each of `tasks` has a mock in place of the server with the full name `name`.
 pub fn is_always_mocked<'a>(name: &str, tasks: impl IntoIterator<Item = &'a Task>, suite: &Suite) -> bool {
     let is_mocked = |task: &Task| task.mocks.keys().any(|mocked| suite.server_called(mocked).as_deref() == Some(name));
@@ -100,12 +130,6 @@ pub fn not_honoured(
     options: &Options,
 ) -> BTreeSet<String> {
     let mut warnings = BTreeSet::new();
-    let scaffolded: Vec<_> = tasks.iter().filter(|task| task.scaffold.is_some()).map(|task| &task.name.value).collect();
-    if !scaffolded.is_empty() && !options.grants.scaffold {
-        let names = text::excerpt(&text::list(scaffolded), 200);
-        warnings
-            .insert(format!("without --scaffold, these tasks start without what their scaffold would make: {names}"));
-    }
     for name in variant.servers(suite).into_keys().filter(|name| is_held_back(name, suite, &options.grants)) {
         if !is_always_mocked(&name, tasks.iter().copied(), suite) {
             warnings.insert(format!(

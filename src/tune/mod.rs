@@ -23,7 +23,7 @@ use crate::agent::{Services, Team};
 use crate::backend::Engine;
 use crate::error::{Error, Result};
 use crate::plan::suite::Suite;
-use crate::plan::{Options, Plan, Variant};
+use crate::plan::{Options, Plan, Variant, extras};
 use crate::record::Run;
 use crate::record::tuning::{Proposal, Tuning};
 use crate::schedule::Budget;
@@ -120,12 +120,13 @@ impl Request {
 impl<'a> Tuner<'a> {
     /// Whatever can be refused is refused here. `suites` have been through [`prompts::keep_probes`].
     pub async fn new(
-        suites: Vec<Suite>,
+        mut suites: Vec<Suite>,
         request: Request,
         services: Services,
         store: &'a Store,
         abandon: CancellationToken,
     ) -> Result<Self> {
+        extras::leave_out_scaffolded(&mut suites, &request.options, &services.events)?;
         let (state_path, state) = request.state(&suites, services.scripted_model.is_some(), store)?;
         let options = Options { probe_steps: Some(state.probe_steps), tuning: true, ..request.options };
         let (prompts, services) = (Prompts::new(suites, state.seed)?, Arc::new(services));

@@ -98,14 +98,24 @@ fn a_scaffold_runs_only_when_asked_for_and_never_in_the_users_home() {
     );
     project.write("pack/evals/a/s.sh", "cp \"${BASH_SOURCE[0]%/*}/word\" .; echo \"there$EVAL_A\" >~/more");
     project.write("pack/evals/a/word", "Ahoy\n").env("EVAL_B", "y");
-    let run = project.cases("").outcomes("task_fail").json();
-    assert!(run["warnings"][0].as_str().unwrap().starts_with("without --scaffold"));
+    project.cases("").exits(2).says("without --scaffold, these tasks are not run: a");
+    assert_eq!(project.calls(), (0, 0));
     let run = project.cases("--scaffold --reuse").never_says("without --scaffold");
     assert_eq!(run.each("output"), json!([["Ahoy there x y"]]));
     assert!(!project.path("../home/more").exists());
     project.write("pack/evals/a/word", "Hello\n").cases("--scaffold --reuse").outcomes("task_fail");
     project.write("pack/evals/a/s.sh", "exit 3").cases("--scaffold").outcomes("infra_error");
     project.write("pack/evals/a/s.sh", "true\r\n").cases("--scaffold").exits(1).says("Windows line ends");
+}
+
+#[test]
+fn a_case_that_lacks_its_scaffold_is_named_and_no_gate_passes_without_it() {
+    let mut project = with_plugin();
+    project.case("a", "runs: 1\ncontext: {scaffold_script: s.sh}", "'say no'", &[OPENS]);
+    project.write("pack/evals/a/s.sh", "true").case("b", "runs: 1", "'say Ahoy'", &[OPENS]);
+    project.cases("").exits(0).says("these tasks are not run: a").outcomes("pass");
+    project.caliper("report pack").says("these tasks are not run: a").never_says("points at");
+    project.cases("--min-score 0.5").exits(2).says("these tasks are not run: a");
 }
 
 #[test]

@@ -88,9 +88,15 @@ fn a_dry_run_and_doctor_list_every_kind_of_code() {
 #[test]
 fn a_dry_run_lists_only_what_its_flags_would_run() {
     let project = with_every_kind();
-    let found = listed(&project.run("--dry-run --ablate plugin:pack --ablate hooked --ablate mcp:db").exits(0).json());
-    let kinds: Vec<_> = found.iter().filter_map(|line| line.split(' ').next()).collect();
-    assert_eq!(kinds, ["!setup", "!cleanup", "on_path", "project_settings", "project_settings", "assert", "render"]);
+    let kinds = |flags: &str| {
+        let run = project.run(&format!("--dry-run --ablate plugin:pack --ablate hooked --ablate mcp:db {flags}"));
+        listed(&run.exits(0).json()).iter().filter_map(|line| line.split(' ').next()).collect::<Vec<_>>().join(" ")
+    };
+    assert_eq!(kinds(""), "!setup on_path");
+    assert_eq!(
+        kinds("--scaffold"),
+        "!scaffold !setup !cleanup on_path project_settings project_settings assert render"
+    );
 }
 
 #[test]
