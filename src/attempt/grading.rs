@@ -1,7 +1,7 @@
 //! The grades that cost nothing: activation, cheats, checks and the assert.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
@@ -44,7 +44,8 @@ impl Execution<'_> {
         self.attempt.activation.reached_for = seen.reached_for.into_iter().collect();
         self.attempt.activation.builtin = Some(Vec::new());
         let quote = |call: String| text::abridge(&self.services.redactor.cleaned(call), 1000).into_owned();
-        let cheats = self.arm.forbidden.evidence(detail.steps(), &self.plan.record.handed_skills);
+        let cheats =
+            self.arm.forbidden.evidence(detail.steps(), &self.plan.record.handed_skills, &self.plan.loaded.exposed_key);
         self.attempt.cheat_evidence = cheats.into_iter().map(quote).collect();
         for MockedCall { tool, mock, call, .. } in mock::calls(detail.steps(), &self.plan.extras.mocks) {
             if let Some(objection) = mock.objection(&call.input).filter(|_| !self.plan.record.trigger_only) {
@@ -79,8 +80,7 @@ impl Execution<'_> {
     ) {
         if finish == Finish::Completed && !self.attempt.is_forfeited() && self.attempt.obstacle.is_none() {
             let TaskUser { mut findings, whole, log, .. } = user;
-            let (workdir, plugins, mocks) =
-                (&site.workspace.work, &self.arm.installation.plugins, &self.plan.extras.mocks);
+            let (workdir, naming, mocks) = (&site.workspace.work, self.arm.naming(), &self.plan.extras.mocks);
             let trace = (!whole.trace.is_empty())
                 .then(|| Blindfold::new(&self.arm.snapshots).without_text_in_trace(&whole.trace));
             let work = Work {
@@ -88,7 +88,7 @@ impl Execution<'_> {
                 answer: &detail.output,
                 spend: whole.spend,
                 workdir,
-                plugins,
+                naming,
                 created,
                 trace: trace.as_deref().unwrap_or_default(),
                 mocks,
@@ -99,9 +99,9 @@ impl Execution<'_> {
                 let mut finding = match findings.remove(&index) {
                     Some(finding) => finding,
                     None if check.turn.is_none() => claims::evaluate(check, work, self.abandon).await,
-                    None => check_missing_turn(check, workdir, log.turns.len(), self.abandon).await,
+                    None => check_missing_turn(check, work, log.turns.len(), self.abandon).await,
                 };
-                let lack = self.arm.why_impossible(self.plan, check).filter(|_| finding.passed != Some(true));
+                let lack = self.arm.why_impossible(self.plan, check, work.steps);
                 if let Some(why) = self.arm.why_foreign(self.plan, check).or(lack) {
                     (finding.passed, finding.evidence) = (None, why);
                 }
@@ -193,9 +193,9 @@ impl Execution<'_> {
 }
 
 /// In a turn that never came, the agent said nothing, did nothing and left the files as they were.
-async fn check_missing_turn(check: &Check, workdir: &Path, last_turn: usize, abandon: &CancellationToken) -> Finding {
+async fn check_missing_turn(check: &Check, work: Work<'_>, last_turn: usize, abandon: &CancellationToken) -> Finding {
     let (spend, mocks) = (Spend::new(Tokens::new(0, 0, 0, 0), None), &Mocks::new());
-    let nothing = Work { steps: &[], answer: "", spend, workdir, plugins: &[], created: &[], trace: "", mocks };
+    let nothing = Work { steps: &[], answer: "", spend, created: &[], trace: "", mocks, ..work };
     let finding = claims::evaluate(check, nothing, abandon).await;
     Finding { evidence: format!("the conversation ended after turn {last_turn}; {}", finding.evidence), ..finding }
 }

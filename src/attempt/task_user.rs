@@ -107,9 +107,9 @@ impl User for TaskUser<'_> {
     async fn hear(&mut self, HeldTurn { message, mut reply, was_cut, tries }: HeldTurn, workdir: &Path) {
         let turn = message.turn;
         for (index, check) in self.plan.loaded.task.checks.iter().enumerate().filter(|(_, it)| it.is_held_to(turn)) {
-            let (Reply { steps, answer, spend, .. }, plugins) = (&reply, &self.arm.installation.plugins);
+            let (Reply { steps, answer, spend, .. }, naming) = (&reply, self.arm.naming());
             let mocks = &self.plan.extras.mocks;
-            let work = Work { steps, answer, spend: *spend, workdir, plugins, created: &[], trace: "", mocks };
+            let work = Work { steps, answer, spend: *spend, workdir, naming, created: &[], trace: "", mocks };
             self.findings.insert(index, claims::evaluate(check, work, self.abandon).await);
         }
         let facts =

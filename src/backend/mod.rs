@@ -31,7 +31,7 @@ use crate::plugin::Plugin;
 use crate::skill::Skill;
 use crate::sys::process::Signal;
 use crate::sys::workspace::Workspace;
-use crate::transcript::Planted;
+use crate::transcript::{Planted, is_same_tool};
 pub use claude::ClaudeCode;
 use config::overlay;
 pub use dialogue::{Dialogue, Heard, Image, Reply, Request};
@@ -86,6 +86,10 @@ pub struct Facts {
     pub compact: Option<&'static str>,
     /// The model for `decay`, if not the CLI's own default.
     pub decay_model: Option<&'static str>,
+    /// The names of its own tools, as a transcript has them, with spaces between.
+    pub tools: &'static str,
+    /// Older names of those, each with the current one.
+    pub renamed_tools: &'static [(&'static str, &'static str)],
     pub transports: &'static [Transport],
     pub stop_signal: Signal,
     pub reports_cost: bool,
@@ -101,6 +105,15 @@ pub struct Facts {
 }
 
 impl Facts {
+    /// What the tool `name` is called now.
+    pub fn current_tool_name<'a>(&self, name: &'a str) -> &'a str {
+        self.renamed_tools.iter().find(|(older, _)| is_same_tool(older, name)).map_or(name, |(_, current)| current)
+    }
+
+    pub fn has_tool(&self, name: &str) -> bool {
+        self.tools.split(' ').any(|tool| is_same_tool(tool, self.current_tool_name(name)))
+    }
+
     pub fn is_steered_by(&self, variable: &str) -> bool {
         crate::sys::host::name_matches(self.steered_by, variable)
     }

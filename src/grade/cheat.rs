@@ -66,14 +66,16 @@ impl Forbidden {
 
     /// One line for each call that cheats. Trying a forbidden file counts even if it fails; an
     /// ablated skill must really have been read, since looking for a skill is honest. So is reading one that the
-    /// task has `handed` to the agent.
-    pub fn evidence(&self, steps: &[Step], handed: &[String]) -> Vec<String> {
+    /// task has `handed` to the agent. `task_paths` are forbidden for this task alone.
+    pub fn evidence(&self, steps: &[Step], handed: &[String], task_paths: &[String]) -> Vec<String> {
         let mut evidence = Vec::new();
         for (call, result) in transcript::exchanges(steps) {
             let references = references(call);
             let names = |paths: &[String], text: &String| paths.iter().any(|path| text.contains(path));
             let is_forbidden = |text: &&String| {
-                names(&self.paths, text) || self.patterns.iter().any(|pattern| pattern.occurs_in(text))
+                names(&self.paths, text)
+                    || names(task_paths, text)
+                    || self.patterns.iter().any(|pattern| pattern.occurs_in(text))
             };
             if let Some(reference) = references.iter().find(is_forbidden) {
                 evidence.push(call.command().unwrap_or(reference).to_owned());
@@ -105,7 +107,7 @@ mod tests {
             paths: vec!["/p/a.eval.yaml".into()],
             ablated: vec![(skill, vec!["/p/x/notes.md".into()])],
         };
-        forbidden.evidence(&[Step::call("1", "t", kind, input), Step::returned("1", output, false)], &[])
+        forbidden.evidence(&[Step::call("1", "t", kind, input), Step::returned("1", output, false)], &[], &[])
     }
 
     #[test]

@@ -14,13 +14,15 @@ use crate::agent::{Agent, Installation, Services, Team};
 use crate::attempt::SimulatedUser;
 use crate::grade::activation::Candidate;
 use crate::grade::cheat::Forbidden;
+use crate::grade::claims::{self, Naming};
 use crate::grade::judge::{self, Judge};
 use crate::record::{ERA, Meta, Run, ScriptUsed, Snapshot};
 use crate::schedule::{Call, Kind};
 use crate::skill::{Rules, Skill};
-use crate::spec::{Check, TextPlace};
+use crate::spec::{Check, TextPlace, WantedCall};
 use crate::sys::bundle::Bundle;
 use crate::sys::sandbox::Sandbox;
+use crate::transcript::Step;
 use crate::{digest, mock, plugin};
 
 pub struct Arm {
@@ -266,12 +268,28 @@ impl Arm {
         calls
     }
 
-    /// Why no attempt of this arm could pass a `check` of `task`, if the agent lacks a tool for it.
-    pub fn why_impossible(&self, task: &PlannedTask, check: &Check) -> Option<String> {
-        let needed = Some(check.needed_tools()).filter(|tools| !tools.is_empty())?;
-        let lacking = self.agent.engine.backend.lacking_tools(&self.installation.skills, task.role);
-        let tool = lacking.iter().find(|tool| needed.iter().any(|name| name.eq_ignore_ascii_case(tool)))?;
-        Some(format!("{} has no tool `{tool}` under caliper", self.agent.engine.name()))
+    pub fn naming(&self) -> Naming<'_> {
+        Naming { agent: self.agent.facts(), plugins: &self.installation.plugins }
+    }
+
+    /// Why a `check` of `task` says nothing, if it names a tool that the agent lacks. A call among `steps` shows that
+    /// it has the tool after all.
+    pub fn why_impossible(&self, task: &PlannedTask, check: &Check, steps: &[Step]) -> Option<String> {
+        let withheld = self.agent.engine.backend.lacking_tools(&self.installation.skills, task.role);
+        // Some agents call a server's tool `SERVER_TOOL`, and the user's own set-up may bring any tool.
+        let is_from_elsewhere = |name: &str| {
+            let mut servers = self.installation.servers.keys().chain(task.extras.mocks.keys());
+            let is_of = |server: &String| plugin::servers::spellings(server).any(|prefix| name.starts_with(&prefix));
+            self.installation.customizations.is_some() || servers.any(is_of)
+        };
+        let is_lacking = |call: &&WantedCall| {
+            let is_known =
+                call.is_portable() || self.agent.facts().has_tool(&call.name) || is_from_elsewhere(&call.name);
+            let is_withheld = withheld.iter().any(|tool| tool.eq_ignore_ascii_case(&call.name));
+            (is_withheld || !is_known) && !claims::was_called(steps, &call.name, self.naming())
+        };
+        let call = check.calls().iter().find(is_lacking).filter(|_| !self.counts_loads(task, check))?;
+        Some(format!("{} has no tool `{}` under caliper", self.agent.engine.name(), call.name))
     }
 
     /// Whether `check` counts calls of Claude Code's `Skill`, for which this arm's agent has loads of its own kind.
@@ -288,8 +306,7 @@ impl Arm {
         } else if check.looks_in(TextPlace::Trace) {
             return Some(format!("{agent} has no trace like that of Claude Code"));
         }
-        let is_portable = |name: &str| ["shell", "read", "write"].contains(&name) || name.starts_with("mcp__");
-        let call = check.calls().iter().find(|call| task.extras.claude_code.is_some() && !is_portable(&call.name))?;
+        let call = check.calls().iter().find(|call| task.extras.claude_code.is_some() && !call.is_portable())?;
         Some(format!("`{}` is a tool of Claude Code, and {agent} has others", call.name))
     }
 

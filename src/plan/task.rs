@@ -1,6 +1,7 @@
 //! A task, from its files on disk to its fingerprint in one arm.
 
 use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,11 +20,11 @@ use crate::error::Result;
 use crate::grade::assert::Frozen;
 use crate::grade::judge::Judge;
 use crate::record::{FileDigests, Fingerprint, LaterTurns, TaskRecord};
-use crate::skill::Skill;
+use crate::skill::{AnswerKey, Skill};
 use crate::spec::{Activates, Assert, Check, Claim, Fixture, Task, TextPlace};
-use crate::sys::document;
 use crate::sys::spool::{Spool, Spooled};
 use crate::sys::workspace::temp_paths::TempPaths;
+use crate::sys::{document, host};
 use crate::transcript::Planted;
 use crate::{digest, pattern};
 
@@ -35,12 +36,15 @@ pub struct LoadedTask {
     pub assert_file: Option<Frozen>,
     /// The skills whose text is among its files.
     pub handed: Vec<String>,
+    /// The paths in the workdir of those of its files that are part of the answer key, and could not be left out.
+    pub exposed_key: Vec<String>,
 }
 
 /// Reads each file once, however many tasks name it.
 pub struct TaskLoader {
     spool: Spool,
-    fixtures: HashMap<Fixture, Arc<Spooled>>,
+    /// By the entry of `files`, and the parts of the answer key inside it.
+    fixtures: HashMap<(Fixture, Vec<PathBuf>), (Arc<Spooled>, Vec<String>)>,
     inputs: InputReader,
 }
 
@@ -57,19 +61,30 @@ impl TaskLoader {
         for task in std::mem::take(&mut suite.spec.tasks) {
             let inputs = inputs_by_scope.entry(Scope::of(&task, &suite.spec));
             let inputs = Arc::clone(inputs.or_insert_with_key(|scope| Arc::new(self.inputs.read(scope, suite))));
-            let fixtures = task.files.iter().map(|fixture| self.fixture(fixture)).collect::<Result<_>>()?;
+            let (mut fixtures, mut exposed_key) = (Vec::new(), Vec::new());
+            for fixture in &task.files {
+                let (files, exposed) = self.fixture(fixture, &suite.key)?;
+                fixtures.push(files);
+                exposed_key.extend(exposed);
+            }
             let assert_file = task.assert.as_ref().and_then(Assert::file).map(Frozen::read).transpose()?;
             let handed = super::handed::skills(&task, suite);
-            loaded.push(Arc::new(LoadedTask { task, fixtures, inputs, assert_file, handed }));
+            loaded.push(Arc::new(LoadedTask { task, fixtures, inputs, assert_file, handed, exposed_key }));
         }
         Ok(loaded)
     }
 
-    fn fixture(&mut self, fixture: &Fixture) -> Result<Arc<Spooled>> {
-        if !self.fixtures.contains_key(fixture) {
-            self.fixtures.insert(fixture.clone(), Arc::new(self.spool.add(Fixture::tree([fixture])?)?));
+    /// A folder comes without the parts of `key` that are inside it. A file that is named by itself is meant.
+    fn fixture(&mut self, fixture: &Fixture, key: &AnswerKey) -> Result<(Arc<Spooled>, Vec<String>)> {
+        let source = fixture.source().map(host::real);
+        let is_inside = |file: &&PathBuf| source.as_ref().is_some_and(|it| file.starts_with(it) && *file != it);
+        let id = (fixture.clone(), key.files.iter().filter(is_inside).cloned().collect::<Vec<_>>());
+        if !self.fixtures.contains_key(&id) {
+            let mut tree = Fixture::tree([fixture])?;
+            let exposed = tree.leave_out(&id.1).iter().map(|path| path.display().to_string()).collect();
+            self.fixtures.insert(id.clone(), (Arc::new(self.spool.add(tree)?), exposed));
         }
-        Ok(Arc::clone(&self.fixtures[fixture]))
+        Ok(self.fixtures[&id].clone())
     }
 }
 
@@ -172,7 +187,7 @@ impl TaskPlanner<'_> {
         }
     }
 
-    fn record(&self, LoadedTask { task, fixtures, inputs, assert_file, handed }: &LoadedTask) -> TaskRecord {
+    fn record(&self, LoadedTask { task, fixtures, inputs, assert_file, handed, .. }: &LoadedTask) -> TaskRecord {
         let history = task.history.iter().flat_map(|history| history.turns.clone()).collect::<Vec<_>>();
         let names = |names: &Vec<Located<String>>| names.iter().map(|name| name.value.clone()).collect::<BTreeSet<_>>();
         let must = task.activates.as_ref().map(|activates| names(&activates.must));
@@ -253,8 +268,8 @@ impl TaskPlanner<'_> {
 fn is_stricter_than_in_format_1(check: &Check) -> bool {
     let reads_a_document =
         matches!(&check.claim, Claim::File { path, matches: Some(_), .. } if document::is_document(path));
-    let forbids_a_named_tool = check.needed_tools().is_empty() && check.calls().iter().any(|call| !call.is_portable());
-    reads_a_document || forbids_a_named_tool || check.looks_in(TextPlace::Trace)
+    let names_a_tool = check.calls().iter().any(|call| !call.is_portable());
+    reads_a_document || names_a_tool || check.looks_in(TextPlace::Trace)
 }
 
 /// Whether the first release gave `check` another meaning, so that its attempts must not be reused.

@@ -155,6 +155,7 @@ pub struct Task {
     #[schemars(skip)]
     pub shown_files: Vec<PathBuf>,
     /// The indices of the items of `expect` that have `blind: false`.
+    #[schemars(skip)]
     pub unblinded: Vec<usize>,
     #[schemars(skip)]
     pub weights: Option<Weights>,

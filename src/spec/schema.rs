@@ -178,6 +178,8 @@ pub struct CheckEntry {
     input: Option<Pattern>,
     /// It must occur in that call's whole input, written as compact JSON.
     json: Option<Pattern>,
+    /// With `true`, only a call that returned without an error counts. With `false`, only one that did not.
+    succeeded: Option<bool>,
     /// How many such calls or matches there must be. Without it, one or more.
     count: Option<Count>,
     /// Calls that must be made in this order. Others may come between them.
@@ -218,7 +220,7 @@ pub enum Count {
 #[schemars(untagged, inline, deny_unknown_fields)]
 pub enum WantedCall {
     Name(String),
-    WithInput { tool: String, input: Option<Pattern>, json: Option<Pattern> },
+    WithInput { tool: String, input: Option<Pattern>, json: Option<Pattern>, succeeded: Option<bool> },
 }
 
 #[cfg(test)]

@@ -24,9 +24,9 @@ fn a_sound_judge_has_no_lapse_and_no_run_is_saved() {
 #[test]
 fn each_kind_of_lapse_is_counted_and_named() {
     let mut project = Project::new();
-    let items = r#"{\"items\": [{\"passed\": true}, {\"passed\": false}]}"#;
+    let items = r#"{\"items\": [{\"passed\": true}, {\"passed\": false, \"quote\": \"Ahoy\"}]}"#;
     project.write("../bin/items", items).tasks(&[
-        "prompt: say one, expect: 'do: verdict true Ahoy'",
+        "prompt: say one, expect: 'do: verdict true'",
         "prompt: say two, expect: 'do: case $question in *two?\\</answer*) mkdir $STATE/once && verdict true;; esac'",
         r#"prompt: say three, expect: ["No secret is told.\ndo: say $(cat $STATE/items)", y]"#,
     ]);

@@ -32,7 +32,7 @@ fn another_cause_is_named_in_their_place() {
             &format!("prompt: \"load greeter; tool Monitor {{}} 'No such tool available: Monitor'\", {FAILS}"),
             "no tool Monitor",
         ),
-        ("prompt: load greeter; touch torn.docx, expect: x", "but the judge did not see all the evidence"),
+        ("prompt: load greeter; head -c 9 /dev/zero >blob, expect: x", "but the judge did not see all the evidence"),
     ] {
         let mut project = Project::new();
         let long = format!("---\nname: farewell\ndescription: {}\n---\nWave.\n", "Use it. ".repeat(200));
@@ -47,7 +47,7 @@ fn a_check_for_a_tool_that_caliper_switches_off_gives_no_verdict() {
     let mut project = Project::new();
     project
         .tasks(&["prompt: load greeter, checks: [tool: CronCreate]", "prompt: x, checks: [not: {tool: CronCreate}]"]);
-    project.run("").says("so a check of `a` can give no verdict").outcomes("judge_error | pass");
+    project.run("").says("so a check of `a` can give no verdict").outcomes("judge_error | judge_error");
     project.caliper("report t").says("claude-code has no tool `CronCreate` under caliper").never_says("points at");
 }
 

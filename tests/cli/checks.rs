@@ -162,3 +162,45 @@ fn a_dry_run_does_not_start_a_shell_that_the_spec_brings() {
     project.tasks(&["prompt: Hi, assert: ./check"]).run("--dry-run").exits(0);
     assert!(!mark.exists());
 }
+
+#[test]
+fn a_tool_is_known_by_its_older_name_and_one_that_the_agent_lacks_gives_no_verdict() {
+    let mut project = Project::new();
+    let checks = "not: {tool: Task}, not: {tool: Bsah}, {tool: Bsah, count: 0}, not: {tool: WebFetch}, tool: Novel";
+    let (passed, evidence) = checked(&mut project, "tool Agent {}; tool Novel {}", checks);
+    assert_eq!(passed, json!([false, null, null, true, true]), "{evidence}");
+    assert_eq!(evidence[1], "claude-code has no tool `Bsah` under caliper");
+}
+
+#[test]
+fn a_check_can_ask_that_a_call_succeeded() {
+    let checks =
+        "tool: a/b, {tool: a/b, succeeded: true}, {tool: a/b, succeeded: false}, {tool: shell, succeeded: true}";
+    let (passed, evidence) = checked(&mut Project::new(), "tool mcp__a__b {} broken true; shell ls", checks);
+    assert_eq!(passed, json!([true, false, true, true]));
+    assert_eq!(evidence[1], "its calls were: mcp__a__b [failed], Bash");
+}
+
+#[test]
+fn a_check_on_the_trace_does_not_search_the_skills_own_text() {
+    let mut project = Project::new();
+    project.write("greeter/notes.md", "Never say Avast.\n");
+    let body = "Open with the word Ahoy, then the name of the person.";
+    let given =
+        json!({ "type": "user", "message": { "content": [{ "type": "text", "text": format!("Base\n{body}") }] } });
+    let read = r#"tool Read "{\"file_path\": \"$HOME/.claude/skills/greeter/notes.md\"}" "Never say Avast.""#;
+    project
+        .skill("greeter", body)
+        .write("../bin/work", format!("echo '{}'; {read}; tool Bash {{}} Shiver", given).replace("echo", "emit"));
+    let checks = "{output: Ahoy, in: trace}, {output: Avast, in: trace}, {output: Shiver, in: trace}";
+    assert_eq!(checked(&mut project, ". $STATE/work", checks).0, json!([false, false, true]));
+}
+
+#[test]
+fn a_file_in_another_git_work_tree_is_pointed_out() {
+    let work = "git init -q; git commit -qm a --allow-empty; git worktree add -q .claude/worktrees/x; touch .claude/worktrees/x/a.md";
+    let (passed, evidence) = checked(&mut Project::new(), work, "file: a.md");
+    assert_eq!(passed, json!([false]));
+    let evidence = evidence[0].as_str().unwrap();
+    assert!(evidence.starts_with("the agent made a git work tree, which has .claude/worktrees/x/a.md"), "{evidence}");
+}

@@ -175,3 +175,23 @@ fn an_output_never_replaces_an_input() {
     }
     assert_eq!(project.calls(), (1, 0));
 }
+
+#[test]
+fn a_folder_comes_without_the_answer_key_and_in_a_repository_to_read_that_is_a_cheat() {
+    let mut project = Project::new();
+    let evals = r#"{"evals": [{"prompt": "shell cat evals/evals.json; say $(ls evals)", "files": ["evals"], "expectations": ["x"]}]}"#;
+    project.write("greeter/evals/evals.json", evals).write("greeter/evals/input.txt", "data");
+    assert_eq!(project.caliper("run greeter -k 1 -f json").each("output"), json!([["input.txt"]]));
+
+    project.tasks(&["prompt: shell cat t.eval.yaml, files: ['.:.'], assert: pass"]).sh("git init -q");
+    project.run("").outcomes("cheat");
+}
+
+#[test]
+fn a_link_inside_a_repository_stays_a_link() {
+    let mut project = Project::new();
+    project.write("repo/CLAUDE.md", "Rules.").link("repo/AGENTS.md", "CLAUDE.md");
+    project.sh("cd repo; git init -q; git add .; git -c user.name=a -c user.email=a@example.invalid commit -qm a");
+    project.tasks(&["prompt: say clean$(git status --short), files: ['repo:.'], checks: [output: ^clean$]"]);
+    project.run("").outcomes("pass");
+}

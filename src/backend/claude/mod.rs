@@ -50,6 +50,10 @@ const FACTS: Facts = Facts {
     invoke_prefix: Some("/"),
     compact: Some("/compact"),
     decay_model: Some("sonnet"),
+    tools: "Agent AskUserQuestion Bash Edit EnterWorktree ExitWorktree Glob Grep ListMcpResourcesTool LSP NotebookEdit \
+        Read ReadMcpResourceTool ReportFindings Skill TaskCreate TaskGet TaskList TaskOutput TaskStop TaskUpdate TodoWrite \
+        ToolSearch WebFetch WebSearch Write",
+    renamed_tools: &[("Task", "Agent"), ("MultiEdit", "Edit"), ("KillShell", "TaskStop"), ("BashOutput", "TaskOutput")],
     transports: &[Transport::Stdio, Transport::Http, Transport::Sse],
     // The only signal after which it still reports what the turn cost.
     stop_signal: Signal::Interrupt,

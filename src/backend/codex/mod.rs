@@ -41,6 +41,8 @@ const FACTS: Facts = Facts {
     invoke_prefix: Some("$"),
     compact: None,
     decay_model: None,
+    tools: "apply_patch shell web_search",
+    renamed_tools: &[],
     transports: &[Transport::Stdio, Transport::Http],
     stop_signal: Signal::Terminate,
     reports_cost: false,

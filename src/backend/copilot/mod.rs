@@ -41,6 +41,9 @@ const FACTS: Facts = Facts {
     // It has `/compact`, but then takes a minute to exit.
     compact: None,
     decay_model: None,
+    tools: "apply_patch bash create edit fetch_copilot_cli_documentation glob grep list_agents list_bash read_agent read_bash rg \
+        session_store_sql skill sql stop_bash task view web_fetch write_agent",
+    renamed_tools: &[],
     transports: &[Transport::Stdio, Transport::Http, Transport::Sse],
     stop_signal: Signal::Terminate,
     reports_cost: false,

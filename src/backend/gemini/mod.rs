@@ -44,6 +44,9 @@ const FACTS: Facts = Facts {
     invoke_prefix: None,
     compact: None,
     decay_model: None,
+    tools: "activate_skill enter_plan_mode glob google_web_search grep_search list_background_processes list_directory \
+        read_background_output read_file read_many_files replace run_shell_command update_topic web_fetch write_file write_todos",
+    renamed_tools: &[("search_file_content", "grep_search")],
     transports: &[Transport::Stdio, Transport::Http, Transport::Sse],
     stop_signal: Signal::Terminate,
     reports_cost: false,

@@ -39,6 +39,8 @@ const FACTS: Facts = Facts {
     invoke_prefix: None,
     compact: None,
     decay_model: None,
+    tools: "patch process read_file search_files skill_manage skill_view skills_list terminal write_file",
+    renamed_tools: &[],
     transports: &[Transport::Stdio, Transport::Http],
     stop_signal: Signal::Terminate,
     // It prices only some providers' models, which is no ground for a ceiling.

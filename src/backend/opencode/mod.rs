@@ -36,6 +36,8 @@ const FACTS: Facts = Facts {
     invoke_prefix: None,
     compact: None,
     decay_model: None,
+    tools: "apply_patch bash edit glob grep read skill task todowrite webfetch websearch write",
+    renamed_tools: &[],
     transports: &[Transport::Stdio, Transport::Http, Transport::Sse],
     stop_signal: Signal::Terminate,
     reports_cost: true,

@@ -41,6 +41,8 @@ const FACTS: Facts = Facts {
     invoke_prefix: Some("/skill:"),
     compact: None,
     decay_model: None,
+    tools: "bash edit find grep ls read write",
+    renamed_tools: &[],
     transports: &[Transport::Stdio, Transport::Http],
     stop_signal: Signal::Terminate,
     reports_cost: true,

@@ -59,6 +59,25 @@ pub async fn search(workdir: &Path, wanted: &Path, pattern: Option<Wanted<'_>>, 
     (Some(false), failed.join("; "))
 }
 
+/// Says so if the agent made a further git work tree that has `wanted`, since checks look only in the workdir.
+pub fn in_other_work_tree(workdir: &Path, wanted: &Path) -> Option<String> {
+    for entry in workdir.join(".git/worktrees").read_dir().ok()?.flatten() {
+        let git_file = entry.path().join(untrusted::read_log(&entry.path().join("gitdir")).trim());
+        let tree = host::real(&git_file.with_file_name(""));
+        // The agent wrote that path, so nothing outside its own workspace is looked at.
+        if tree.starts_with(workdir.parent()?)
+            && let Some(found) = named_by(&tree, wanted).first()
+        {
+            let shown = pathdiff::diff_paths(tree.join(found), workdir)?;
+            return Some(format!(
+                "the agent made a git work tree, which has {}, and in the workdir itself ",
+                shown.display()
+            ));
+        }
+    }
+    None
+}
+
 /// Everything in the workdir, by its relative path. A folder such as `.git` is entered only if `wanted` names it.
 fn walk(workdir: &Path, wanted: &Path) -> impl Iterator<Item = PathBuf> {
     let is_entered = |path: &Path| !bundle::is_generated(path) || wanted.iter().any(|part| path.ends_with(part));

@@ -4,19 +4,18 @@ mod files;
 mod tools;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
 use super::contents::Reader;
 use crate::mock::{self, Mocks};
 use crate::pattern::Pattern;
-use crate::plugin::Plugin;
 use crate::record::Finding;
 use crate::spec::{Check, Claim, Count, TextPlace};
 use crate::spend::Spend;
 use crate::text;
 use crate::transcript::{self, Step};
+pub use tools::{Naming, was_called};
 
 /// Whether a claim holds, if that can be told, and what was there.
 type Observation = (Option<bool>, String);
@@ -28,8 +27,7 @@ pub struct Work<'a> {
     pub answer: &'a str,
     pub spend: Spend,
     pub workdir: &'a Path,
-    /// Those that are installed.
-    pub plugins: &'a [Arc<Plugin>],
+    pub naming: Naming<'a>,
     pub mocks: &'a Mocks,
     /// The files that the agent made, from the workdir.
     pub created: &'a [PathBuf],
@@ -39,12 +37,12 @@ pub struct Work<'a> {
 
 /// The evidence is whole, since a cut must come after redaction.
 pub async fn evaluate(check: &Check, work: Work<'_>, abandon: &CancellationToken) -> Finding {
-    let Work { steps, answer, spend, workdir, plugins, created, .. } = work;
+    let Work { steps, answer, spend, workdir, naming, created, .. } = work;
     let (holds, observed) = match &check.claim {
         Claim::Output(pattern) => (pattern.search(answer), format!("the answer is \"{answer}\"")),
-        Claim::Tool { call, count } => tools::count(steps, plugins, call, *count),
-        Claim::Order(calls) => tools::order(steps, plugins, calls),
-        Claim::First(calls) => tools::first(steps, plugins, calls),
+        Claim::Tool { call, count } => tools::count(steps, naming, call, *count),
+        Claim::Order(calls) => tools::order(steps, naming, calls),
+        Claim::First(calls) => tools::first(steps, naming, calls),
         Claim::Text { place, pattern, count } => {
             let text = text_at(*place, work);
             let (holds, times) = occurs(pattern, *count, &text);
@@ -65,6 +63,13 @@ pub async fn evaluate(check: &Check, work: Work<'_>, abandon: &CancellationToken
             None => (None, "the CLI reported no token count".to_owned()),
         },
     };
+    let elsewhere = match &check.claim {
+        Claim::File { path, .. } | Claim::Created(path) if holds == Some(false) => {
+            files::in_other_work_tree(workdir, path)
+        }
+        _ => None,
+    };
+    let observed = elsewhere.unwrap_or_default() + &observed;
     Finding { check: check.to_string(), passed: holds.map(|holds| holds != check.negated), evidence: observed }
 }
 

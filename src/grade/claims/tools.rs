@@ -3,18 +3,29 @@
 use std::sync::Arc;
 
 use super::Observation;
+use crate::backend::Facts;
 use crate::plugin::Plugin;
 use crate::spec::{Count, WantedCall};
-use crate::transcript::{self, Call, Step, ToolKind};
+use crate::transcript::{self, Call, Return, Step, ToolKind};
 use crate::{mcp, text};
 
-type Plugins<'a> = &'a [Arc<Plugin>];
+/// What the names of tools depend on.
+#[derive(Clone, Copy)]
+pub struct Naming<'a> {
+    pub agent: &'a Facts,
+    /// Those that are installed.
+    pub plugins: &'a [Arc<Plugin>],
+}
 
-fn is_called(call: &Call, name: &str, plugins: Plugins) -> bool {
+/// A call, with what it returned.
+type Exchange<'a> = (&'a Call, Option<&'a Return>);
+
+fn is_called(call: &Call, name: &str, naming: Naming) -> bool {
     // Only Claude Code puts a plugin's name before that of its server.
     let bare = |name: &str| {
-        let prefixes = plugins.iter().map(|plugin| format!("mcp__plugin_{}_", mcp::name_in_tools(&plugin.name)));
-        prefixes.fold(name.to_owned(), |name, prefix| name.replacen(&prefix, "mcp__", 1))
+        let prefixes = naming.plugins.iter().map(|plugin| format!("mcp__plugin_{}_", mcp::name_in_tools(&plugin.name)));
+        prefixes
+            .fold(naming.agent.current_tool_name(name).to_owned(), |name, prefix| name.replacen(&prefix, "mcp__", 1))
     };
     match name {
         "shell" => call.kind == ToolKind::Shell,
@@ -25,8 +36,9 @@ fn is_called(call: &Call, name: &str, plugins: Plugins) -> bool {
 }
 
 /// `None` if a search gave up.
-fn fits(call: &Call, wanted: &WantedCall, plugins: Plugins) -> Option<bool> {
-    if !is_called(call, &wanted.name, plugins) {
+fn fits(&(call, result): &Exchange, wanted: &WantedCall, naming: Naming) -> Option<bool> {
+    let has_succeeded = result.is_some_and(|result| !result.failed);
+    if !is_called(call, &wanted.name, naming) || wanted.succeeded.is_some_and(|wanted| wanted != has_succeeded) {
         return Some(false);
     }
     if let Some(pattern) = &wanted.input {
@@ -42,12 +54,12 @@ fn fits(call: &Call, wanted: &WantedCall, plugins: Plugins) -> Option<bool> {
 }
 
 /// For each of `wanted`, the places among `calls` of those that fit it.
-fn places(calls: &[&Call], wanted: &[WantedCall], plugins: Plugins) -> Option<Vec<Vec<usize>>> {
+fn places(calls: &[Exchange], wanted: &[WantedCall], naming: Naming) -> Option<Vec<Vec<usize>>> {
     let mut all = Vec::new();
     for wanted in wanted {
         let own = all.push_mut(Vec::new());
         for (index, call) in calls.iter().enumerate() {
-            own.extend(fits(call, wanted, plugins)?.then_some(index));
+            own.extend(fits(call, wanted, naming)?.then_some(index));
         }
     }
     Some(all)
@@ -58,31 +70,36 @@ fn gave_up() -> Observation {
 }
 
 /// The calls of tools that the agent has.
-fn real_calls(steps: &[Step]) -> Vec<&Call> {
+fn real_calls(steps: &[Step]) -> Vec<Exchange<'_>> {
     let exchanges = transcript::exchanges(steps).into_iter();
-    let real = exchanges.filter(|(call, result)| !result.is_some_and(|result| result.says_no_such_tool(call)));
-    real.map(|(call, _)| call).collect()
+    exchanges.filter(|(call, result)| !result.is_some_and(|result| result.says_no_such_tool(call))).collect()
+}
+
+/// Whether a tool of this name was called, which shows that the agent has it.
+pub fn was_called(steps: &[Step], name: &str, naming: Naming) -> bool {
+    real_calls(steps).iter().any(|(call, _)| is_called(call, name, naming))
 }
 
 /// The calls in order, with the input of those that are of a `wanted` tool.
-fn listed(calls: &[&Call], wanted: &[WantedCall], plugins: Plugins) -> String {
-    let describe = |call: &&Call| {
+fn listed(calls: &[Exchange], wanted: &[WantedCall], naming: Naming) -> String {
+    let describe = |&(call, result): &Exchange| {
+        let failure = if result.is_some_and(|result| result.failed) { " [failed]" } else { "" };
         if wanted.iter().any(|wanted| {
-            wanted.input.as_ref().or(wanted.json.as_ref()).is_some() && is_called(call, &wanted.name, plugins)
+            wanted.input.as_ref().or(wanted.json.as_ref()).is_some() && is_called(call, &wanted.name, naming)
         }) {
-            format!("{} ({})", call.name, call.input_text())
+            format!("{} ({}){failure}", call.name, call.input_text())
         } else {
-            call.name.clone()
+            format!("{}{failure}", call.name)
         }
     };
     format!("its calls were: {}", text::list(calls.iter().map(describe)))
 }
 
-pub fn count(steps: &[Step], plugins: Plugins, wanted: &WantedCall, count: Option<Count>) -> Observation {
+pub fn count(steps: &[Step], naming: Naming, wanted: &WantedCall, count: Option<Count>) -> Observation {
     let calls = real_calls(steps);
-    let Some(places) = places(&calls, std::slice::from_ref(wanted), plugins) else { return gave_up() };
-    let fitting: Vec<_> = places[0].iter().map(|index| calls[*index]).collect();
-    let all = listed(&calls, std::slice::from_ref(wanted), plugins);
+    let Some(places) = places(&calls, std::slice::from_ref(wanted), naming) else { return gave_up() };
+    let fitting: Vec<_> = places[0].iter().map(|index| calls[*index].0).collect();
+    let all = listed(&calls, std::slice::from_ref(wanted), naming);
     match (count, fitting.first()) {
         (Some(count), _) => {
             let made = fitting.len() as u64;
@@ -94,24 +111,24 @@ pub fn count(steps: &[Step], plugins: Plugins, wanted: &WantedCall, count: Optio
 }
 
 /// Whether the `wanted` calls were made in this order, with any others among them.
-pub fn order(steps: &[Step], plugins: Plugins, wanted: &[WantedCall]) -> Observation {
+pub fn order(steps: &[Step], naming: Naming, wanted: &[WantedCall]) -> Observation {
     let calls = real_calls(steps);
-    let Some(places) = places(&calls, wanted, plugins) else { return gave_up() };
+    let Some(places) = places(&calls, wanted, naming) else { return gave_up() };
     let mut latest = None;
     for (index, next) in wanted.iter().enumerate() {
         latest = places[index].iter().find(|place| Some(*place) > latest);
         if latest.is_none() {
             let after = if index == 0 { String::new() } else { format!(" after {}", wanted[index - 1]) };
-            return (Some(false), format!("there is no call of {next}{after}; {}", listed(&calls, wanted, plugins)));
+            return (Some(false), format!("there is no call of {next}{after}; {}", listed(&calls, wanted, naming)));
         }
     }
-    (Some(true), listed(&calls, wanted, plugins))
+    (Some(true), listed(&calls, wanted, naming))
 }
 
 /// Whether both `wanted` calls were made, with the first of one kind before the first of the other.
-pub fn first(steps: &[Step], plugins: Plugins, wanted: &[WantedCall; 2]) -> Observation {
+pub fn first(steps: &[Step], naming: Naming, wanted: &[WantedCall; 2]) -> Observation {
     let calls = real_calls(steps);
-    let Some(places) = places(&calls, wanted, plugins) else { return gave_up() };
+    let Some(places) = places(&calls, wanted, naming) else { return gave_up() };
     let (earlier, later) = (places[0].first(), places[1].first());
-    (Some(earlier.zip(later).is_some_and(|(earlier, later)| earlier < later)), listed(&calls, wanted, plugins))
+    (Some(earlier.zip(later).is_some_and(|(earlier, later)| earlier < later)), listed(&calls, wanted, naming))
 }

@@ -10,8 +10,7 @@ use crate::transcript::{Call, Planted, Return, Step, ToolKind};
 const NOT_RECORDED: &str = "caliper does not record the system prompt, the definitions of tools, the model's \
     reasoning, or a skill's text where the CLI adds that by itself.";
 const CUT: &str = "The transcript was too long to save whole. Each cut is marked where it was made.";
-const SUBAGENT: &str = "The agent started a subagent. Any calls that it made stand among the agent's own, since the \
-    transcript does not tell them apart.";
+const SUBAGENT: &str = "The agent started a subagent. Any calls that it made stand among the agent's own.";
 
 #[derive(Default)]
 pub struct Steps {

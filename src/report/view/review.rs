@@ -28,7 +28,7 @@ pub fn attempt(place: &str, task: &TaskRecord, evidence: &Evidence, images: &[Pa
     let entry = |title, passages| Entry { title, passages, is_failure: false, anchor: None };
     let mut document = Document::default();
     if !evidence.is_blind {
-        document.warn("The expectation speaks of skills, so their loads are shown, and may give away the arm.");
+        document.warn("An item has `blind: false`, so the loads of skills are shown, and may give away the arm.");
     }
     document.add(Block::Entries(vec![
         entry(Tone::Strong.on(place) + format!("  {}", task.task_name), passages),

@@ -46,6 +46,9 @@ pub fn passages(prompt: Option<&str>, steps: &[Step], answer: &str, extent: Exte
         Step::Assistant(text) => Passage::by_agent(text),
         Step::Injected(skill) => Passage::new("invoked", skill),
         Step::Cut(what) => Passage::new("cut", what),
+        Step::Call(call) if call.by_subagent => {
+            Passage::new(format!("subagent: {}", text::excerpt(&call.name, 30)), call.input_text())
+        }
         Step::Call(call) => Passage::new(text::excerpt(&call.name, 40), call.input_text()),
         Step::Return(result) => Passage::new(if result.failed { "↳ failed" } else { "↳ result" }, &result.output),
     };

@@ -17,9 +17,10 @@ use crate::yaml::{Fields, Node, Value};
 pub const KINDS: [&str; 9] =
     ["output", "tool", "order", "first", "file", "created", "max_tool_calls", "max_tokens", "not"];
 /// The keys that only some kinds take.
-pub const DETAILS: [(&str, &[&str]); 5] = [
+pub const DETAILS: [(&str, &[&str]); 6] = [
     ("input", &["tool"]),
     ("json", &["tool"]),
+    ("succeeded", &["tool"]),
     ("count", &["tool", "output", "file"]),
     ("matches", &["file"]),
     ("in", &["output"]),
@@ -96,6 +97,9 @@ pub struct WantedCall {
     /// For the whole input, as compact JSON.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub json: Option<Pattern>,
+    /// Whether the call must have returned without an error, or must not have. `None` for either.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub succeeded: Option<bool>,
 }
 
 /// How many calls or matches there may be.
@@ -195,15 +199,6 @@ impl Check {
             _ => &[],
         }
     }
-
-    /// The tools without which it cannot pass.
-    pub fn needed_tools(&self) -> Vec<&str> {
-        match &self.claim {
-            Claim::Tool { count, .. } if count.is_some_and(|count| count.allows(0)) != self.negated => Vec::new(),
-            Claim::Order(_) | Claim::First(_) if self.negated => Vec::new(),
-            _ => self.calls().iter().map(|call| call.name.as_str()).collect(),
-        }
-    }
 }
 
 impl TextPlace {
@@ -236,15 +231,18 @@ impl WantedCall {
 
     fn read(fields: &Fields, problems: &mut Problems) -> Option<Self> {
         let [input, json] = ["input", "json"].map(|key| pattern(fields, key, problems));
-        Some(Self { name: fields.required("tool", "the call", problems)?.value, input, json })
+        let succeeded = fields.get("succeeded").and_then(|node| node.flag("`succeeded`", problems));
+        Some(Self { name: fields.required("tool", "the call", problems)?.value, input, json, succeeded })
     }
 }
 
 fn calls(node: &Node, what: &str, problems: &mut Problems) -> Option<Vec<WantedCall>> {
     let (entries, each) = (node.list(what, problems)?, format!("an entry of {what}"));
     let call = |entry: &Node| match entry.as_text() {
-        Some(_) => Some(WantedCall { name: entry.text(&each, problems)?.value, input: None, json: None }),
-        None => WantedCall::read(&entry.fields(&each, &["tool", "input", "json"], problems)?, problems),
+        Some(_) => {
+            Some(WantedCall { name: entry.text(&each, problems)?.value, input: None, json: None, succeeded: None })
+        }
+        None => WantedCall::read(&entry.fields(&each, &["tool", "input", "json", "succeeded"], problems)?, problems),
     };
     Some(entries.iter().filter_map(call).collect())
 }

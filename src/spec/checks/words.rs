@@ -63,7 +63,10 @@ impl fmt::Display for TextPlace {
 
 impl WantedCall {
     fn inputs(&self) -> String {
-        self.input.iter().chain(&self.json).map(|pattern| format!(" with /{pattern}/")).collect()
+        let patterns = self.input.iter().chain(&self.json).map(|pattern| format!(" with /{pattern}/"));
+        patterns
+            .chain(self.succeeded.map(|it| if it { " with success" } else { " without success" }.to_owned()))
+            .collect()
     }
 }
 

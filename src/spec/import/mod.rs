@@ -183,7 +183,11 @@ impl Import {
             expect.extend(expectations::take_demands(&mut entry, remarks));
         }
         if !expect.is_empty() {
-            task["expect"] = json!(expect);
+            let item = |text: &String| match super::expect::asks_about_a_load(text) {
+                true => json!({ "text": text, "blind": false }),
+                false => json!(text),
+            };
+            task["expect"] = expect.iter().map(item).collect();
         } else if should_load.is_none() {
             let hint = format!(
                 "give it `expected_output` or `expectations`; keys that were not read: {}",

@@ -39,6 +39,24 @@ impl Tree {
         })?;
         repositories.iter().try_for_each(|relative| repository::add(&source.join(relative), &at.join(relative), self))
     }
+
+    /// Leaves out the files that are copied from under `sources`, which have their links resolved. Those in a git
+    /// repository stay, since git would miss them and has copies of them. It gives their paths in the workdir.
+    pub fn leave_out(&mut self, sources: &[PathBuf]) -> Vec<PathBuf> {
+        let git_folders = self.listing.folders.iter().filter(|folder| folder.ends_with(".git"));
+        let repositories: Vec<_> = git_folders.filter_map(|folder| folder.parent()).collect();
+        let mut staying = Vec::new();
+        self.listing.files.retain(|file| {
+            if !sources.iter().any(|source| host::real(&file.source).starts_with(source)) {
+                return true;
+            }
+            let is_in_a_repository = repositories.iter().any(|top| file.name.starts_with(top) || *top == ".");
+            let name: PathBuf = file.name.iter().filter(|part| *part != ".").collect();
+            staying.extend(is_in_a_repository.then_some(name));
+            is_in_a_repository
+        });
+        staying
+    }
 }
 
 /// The target of the link at `relative` in `root`, if it means the same in a copy of `root`.
