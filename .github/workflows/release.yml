@@ -1,11 +1,14 @@
 name: Release
 on:
   push:
-    tags: ["v*"]
+    tags: ["v[0-9]+.[0-9]+.[0-9]+"]
 permissions:
   contents: read
 jobs:
+  test:
+    uses: ./.github/workflows/ci.yml
   build:
+    needs: test
     strategy:
       matrix:
         include:
