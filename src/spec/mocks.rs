@@ -48,6 +48,7 @@ fn written_out(node: &Node, folder: &Path, problems: &mut Problems) -> Option<Mo
                 Some(result) => Some(Mock { result: Some(result.to_owned()), ..Mock::default() }),
                 None => detailed(node, problems),
             };
+            mock.iter().for_each(|mock| check_schema(mock, tool, &node.place, problems));
             let mock = mock.and_then(|mock| with_files(mock, folder, &node.place, problems));
             mocks.entry(server.value.clone()).or_default().extend(mock.map(|mock| (tool.value.clone(), mock)));
         }
@@ -65,6 +66,14 @@ fn detailed(node: &Node, problems: &mut Problems) -> Option<Mock> {
         input_schema: schema,
         ..conditions(&fields, problems)
     })
+}
+
+fn check_schema(mock: &Mock, tool: &str, place: &Place, problems: &mut Problems) {
+    if mock.input_schema.as_ref().is_some_and(|schema| schema["type"] != "object") {
+        problems
+            .error(place, format!("the schema of the mock `{tool}` lacks `type: object`"))
+            .hint("MCP requires that of every tool's input, and some agents do not start without it");
+    }
 }
 
 /// A mock with only `error` and `expect`.
@@ -149,6 +158,7 @@ fn of_server(folder: &Path, place: &Place, problems: &mut Problems) -> Tools {
             if let Some(tool) = listed.iter().find(|tool| tool["name"] == *name) {
                 tool["description"].as_str().unwrap_or_default().clone_into(&mut mock.description);
                 mock.input_schema = tool.get("inputSchema").cloned();
+                check_schema(&mock, &name, place, problems);
             }
             // A tool's own file goes before `_server.md`.
             if name == stem || !tools.contains_key(&name) {

@@ -69,3 +69,27 @@ fn a_mock_takes_only_the_files_that_it_can_name_and_none_is_installed_with_a_ski
     project.write("notes.md", "silver").table("--changed HEAD --dry-run").says("Nothing has changed");
     project.write("dover.txt", "one").table("--changed HEAD --dry-run").says("1 of 1 spec changed");
 }
+
+#[test]
+fn the_server_refuses_as_the_protocol_says() {
+    let mut project = Project::new();
+    let requests = [
+        r#"{"id": 1, "method": "initialize", "params": {"protocolVersion": "2099-01-01"}}"#,
+        r#"{"id": 2, "method": "initialize", "params": {"protocolVersion": "2024-11-05"}}"#,
+        r#"{"id": 3, "method": "tools/call", "params": {"name": "absent"}}"#,
+        r#"{"id": 4, "method": "resources/list"}"#,
+        r#"{"id": 5}"#,
+        "",
+        r#"{"id": 6, "meth"#,
+    ];
+    project.write("requests", requests.join("\n")).write("tools.json", "{}");
+    let gist = |line: &str| {
+        let reply: Value = line.parse().unwrap();
+        format!("{} {}", reply["id"], reply["result"].get("protocolVersion").unwrap_or(&reply["error"]["code"]))
+    };
+    let replies: Vec<_> = project.sh("caliper __mock tools.json <requests").lines().map(gist).collect();
+    assert_eq!(replies, ["1 \"2025-11-25\"", "2 \"2024-11-05\"", "3 -32602", "4 -32601", "5 -32600", "null -32700"]);
+
+    project.spec("mocks: {tides: {lookup: {result: x, input_schema: {properties: {}}}}}", &["prompt: x, expect: y"]);
+    project.caliper("validate t.eval.yaml").exits(1).says("the schema of the mock `lookup` lacks `type: object`");
+}
