@@ -117,7 +117,7 @@ impl Entry {
             (Some(id), None, None) => (offered.iter().filter(|it| it.key == id.trim()).collect(), id.clone()),
             (None, Some(task), Some(number)) => {
                 let is_meant = |it: &&Reviewable| {
-                    it.task.task_name == task.trim() && number.trim().parse() == Ok(it.attempt.number)
+                    it.task.task_name == task.trim() && yaml::whole_number(number) == Some(it.attempt.number.into())
                 };
                 (offered.iter().filter(is_meant).collect(), format!("{task} #{number}"))
             }

@@ -56,14 +56,26 @@ pub fn parse(source: &Arc<Source>, length: usize) -> Result<Node, Located<String
     }
 }
 
+/// What to do about a slip that is often the cause of an error in `text`.
+fn likely_cause(text: &str) -> Option<&'static str> {
+    if text.trim_start().starts_with("```") {
+        return Some("remove the Markdown fence around the file");
+    }
+    let has_no_break = [":\u{a0}", "\n\u{a0}", "-\u{a0}", ",\u{a0}"].iter().any(|place| text.contains(place));
+    has_no_break
+        .then_some("the file has no-break spaces, as text copied from a web page does; replace them with plain ones")
+}
+
+/// `text` as a whole number, which a spreadsheet or a script may have written as `1.0`.
+pub fn whole_number(text: &str) -> Option<u64> {
+    let digits = text.trim().replace('_', "");
+    digits.strip_suffix(".0").unwrap_or(&digits).parse().ok()
+}
+
 /// Parses all of `source`, and records a syntax error with its likeliest cause.
 pub fn parse_file(source: &Arc<Source>, problems: &mut Problems) -> Option<Node> {
-    let advice = || match &source.text {
-        text if text.trim_start().starts_with("```") => "remove the Markdown fence around the file",
-        text if text.contains(":\u{a0}") || text.contains("\n\u{a0}") => {
-            "the file has no-break spaces, as text copied from a web page does; replace them with plain ones"
-        }
-        _ => "indent with spaces, give each key once, and quote text that holds `: `",
+    let advice = || {
+        likely_cause(&source.text).unwrap_or("indent with spaces, give each key once, and quote text that holds `: `")
     };
     let record = |error: Located<String>| {
         problems.error(&error.place, format!("not valid YAML: {}", error.value)).hint(advice());
@@ -90,7 +102,8 @@ pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
     let source = Source::read(path)?;
     serde_saphyr::from_str_with_options(&source.text, options()).map_err(|error| {
         let error = syntax_error(&source, &error);
-        Error::input(format!("{}:{}: {}", path.display(), error.place.line(), error.value))
+        let cause = likely_cause(&source.text).map(|advice| format!("; {advice}")).unwrap_or_default();
+        Error::input(format!("{}:{}: {}{cause}", path.display(), error.place.line(), error.value))
     })
 }
 
@@ -167,8 +180,7 @@ impl Node {
 
     pub fn number(&self, what: &str, problems: &mut Problems) -> Option<u64> {
         let text = self.string(what, problems)?;
-        let digits = text.trim().replace('_', "");
-        let number = digits.strip_suffix(".0").unwrap_or(&digits).parse().ok();
+        let number = whole_number(&text);
         if number.is_none() {
             problems.error(&self.place, format!("{what} must be a whole number"));
         }

@@ -113,3 +113,12 @@ fn one_bad_entry_saves_nothing() {
     }
     assert!(!project.path(".caliper/labels.jsonl").exists());
 }
+
+#[test]
+fn a_file_of_labels_is_read_as_a_spec_is() {
+    let mut project = judged();
+    project.write("labels.yaml", "- {task: a, attempt: 1.0, label: pass, by: model}");
+    project.caliper("review t --labels labels.yaml").exits(0).says("Saved 1 label");
+    project.write("labels.yaml", "-\u{a0}task:\u{a0}a\n\u{a0} attempt: 1\n");
+    project.caliper("review t --labels labels.yaml").exits(1).says("no-break spaces");
+}
