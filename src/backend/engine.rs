@@ -52,7 +52,7 @@ impl FromStr for Engine {
             |backend: &&dyn Backend| strsim::damerau_levenshtein(&name.to_lowercase(), backend.facts().program) <= 1;
         match ALL.into_iter().find(is_named) {
             Some(backend) => Ok(Self { backend, model: Some(model.to_owned()).filter(|model| !model.is_empty()) }),
-            None if !written.contains(':') && !name.is_empty() && !ALL.iter().any(is_slip) => {
+            None if !written.contains(':') && can_be_a_model(name) && !ALL.iter().any(is_slip) => {
                 Ok(Self { model: Some(name.to_owned()), ..Self::default() })
             }
             None => {
@@ -61,6 +61,14 @@ impl FromStr for Engine {
             }
         }
     }
+}
+
+/// A gateway's models can have any name, so only what is plainly a program is ruled out.
+fn can_be_a_model(name: &str) -> bool {
+    const OTHER_AGENTS: &str = "aider amp antigravity auggie cline continue crush cursor cursor-agent devin droid goose \
+        kilo kiro openhands qwen qwen-code roo trae vibe warp windsurf zed gemini-cli codex-cli copilot-cli github-copilot";
+    let is_path = name.starts_with(['.', '/', '~']) || [".sh", ".py", ".js"].iter().any(|end| name.ends_with(end));
+    !name.is_empty() && !is_path && !OTHER_AGENTS.split_whitespace().any(|agent| name.eq_ignore_ascii_case(agent))
 }
 
 impl fmt::Display for Engine {
