@@ -190,7 +190,7 @@ impl Store {
         let previous = || {
             let mut runs = newest_first();
             let Some((_, latest)) = runs.next() else { return done.get(1).cloned() };
-            let mut runs = runs.filter(|(_, run)| !run.is_same_run_as(latest));
+            let mut runs = runs.filter(|(_, run)| !run.is_same_run_as(latest) && run.has_same_engine(latest));
             let same_variant =
                 |(_, run): &(Entry, &Summary)| (&run.ablated, &run.against) == (&latest.ablated, &latest.against);
             // The other arms of the same command ran beside it, not before it.
@@ -200,7 +200,7 @@ impl Store {
         };
         let (found, missing) = match which {
             "latest" => (done.first().or(live.first()).cloned(), "no run".to_owned()),
-            "previous" => (previous(), "only one run like its latest".to_owned()),
+            "previous" => (previous(), "only one run on the engine of its latest".to_owned()),
             "ablated" => (newest(|run| !run.ablated.is_empty()), "no run with --ablate or --control".to_owned()),
             "control" => (newest(|run| run.control), "no run with --control".to_owned()),
             "against" => (newest(|run| run.against.is_some()), "no run with --against".to_owned()),

@@ -85,9 +85,12 @@ impl Summary {
         self.command.is_some() && self.command == other.command && !self.is_arm_like(other)
     }
 
-    fn is_arm_like(&self, other: &Self) -> bool {
+    pub fn has_same_engine(&self, other: &Self) -> bool {
         (&self.backend, &self.model) == (&other.backend, &other.model)
-            && (&self.ablated, &self.against) == (&other.ablated, &other.against)
+    }
+
+    fn is_arm_like(&self, other: &Self) -> bool {
+        self.has_same_engine(other) && (&self.ablated, &self.against) == (&other.ablated, &other.against)
     }
 
     /// Whether it has all its spec's skills as they stood.

@@ -127,11 +127,11 @@ fn tasks_that_pass_without_the_skill_are_named() {
 #[test]
 fn a_changed_condition_is_named() {
     let mut project = Project::new();
-    project.tasks(&["prompt: say a, expect: x", "prompt: say b, assert: pass"]).run("").exits(0);
+    project.tasks(&["prompt: say a, expect: x", "prompt: say b, assert: pass"]).run("-o before.json").exits(0);
     project.tasks(&["prompt: say c, expect: y", "prompt: say b, assert: assert 1"]).write("../bin/version", "2.0.0");
     project.run("--model opus --judge-model haiku").exits(0);
     assert_eq!(
-        project.caliper("compare t@previous t -f json").json()["warnings"],
+        project.caliper("compare before.json t -f json").json()["warnings"],
         json!([
             "the engine changed: claude-code → claude-code:opus",
             "the CLI version changed: 1.0.0 → 2.0.0",
