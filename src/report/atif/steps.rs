@@ -131,7 +131,10 @@ impl Steps {
             other => json!({ "input": other }),
         };
         let index = self.steps.len() - 1;
-        let entry = json!({ "tool_call_id": id, "function_name": call.name, "arguments": arguments });
+        let mut entry = json!({ "tool_call_id": id, "function_name": call.name, "arguments": arguments });
+        if call.by_subagent {
+            entry["extra"] = json!({ "by_subagent": true });
+        }
         append(&mut self.steps[index]["tool_calls"], entry);
         let waiting = self.waiting.entry(call.id.clone()).or_default();
         // An earlier step's call of the same id has been left without a result.
