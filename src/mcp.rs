@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::redact::{Context, Redactor};
 use crate::{plugin, variables};
 
@@ -50,13 +50,15 @@ pub fn name_in_tools(server: &str) -> String {
 }
 
 impl Server {
+    /// A plugin may declare a server with an empty `url`, for its users to fill in.
+    pub fn can_start(&self) -> bool {
+        !self.command.trim().is_empty() || !self.url.trim().is_empty()
+    }
+
     /// The server with each `${VAR}` filled in, and those values taught to `redactor`.
     pub fn resolve(&self, name: &str, redactor: &Redactor) -> Result<Self> {
         let (mut server, owner) = (self.clone(), format!("the MCP server `{name}`"));
-        if self.command.is_empty() && self.url.is_empty() {
-            return Err(Error::input(format!("{owner} needs a `command`, or a `url` with the `type` http or sse"))
-                .hint("leave the server out with --ablate mcp:NAME, or stand in for it with `mocks:`"));
-        } else if plugin::servers::split_name(name).is_some() {
+        if plugin::servers::split_name(name).is_some() {
             for text in server.texts_mut() {
                 *text = variables::expand_in_plugin(text, &owner, redactor)?;
             }

@@ -50,7 +50,14 @@ impl Installer {
             if !extras::is_held_back(&name, suite, &options.grants)
                 && !extras::is_always_mocked(&name, &spec.tasks, suite)
             {
-                installation.servers.insert(name.clone(), server.resolve(&name, redactor)?);
+                let server = server.resolve(&name, redactor)?;
+                if server.can_start() {
+                    installation.servers.insert(name, server);
+                } else {
+                    services
+                        .events
+                        .note(format!("the MCP server `{name}` has no command or address, so it is left out"));
+                }
             }
         }
         if !engine.backend.loads_plugins() {

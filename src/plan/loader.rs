@@ -61,8 +61,19 @@ impl Loader {
             warn_if_out_of_plugin(&skill, problems);
             suite.skills.push(skill);
         }
+        let mut needed = Vec::new();
         for source in &spec.plugins {
-            suite.is_partial |= self.add_plugins(source, &mut suite, problems).is_none();
+            suite.is_partial |= self.add_plugins(source, &mut suite, &mut needed, problems).is_none();
+        }
+        while let Some((manifest, origin)) = needed.pop() {
+            if !suite.is_partial && suite.plugin_called(&manifest.name).is_none() {
+                needed.extend(manifest.dependencies().into_iter().map(|it| (it, origin.clone())));
+                let plugin = self.plugin(&manifest, origin, &suite.key, None, problems);
+                suite.is_partial |= plugin.is_none();
+                suite.dependencies += usize::from(plugin.is_some());
+                suite.skills.extend(plugin.iter().flat_map(|plugin| plugin.skills.clone()));
+                suite.plugins.extend(plugin);
+            }
         }
         tell_apart(&mut suite.skills);
         suite.spec = spec;
@@ -93,10 +104,12 @@ impl Loader {
         in_checkout(checkout?, revision, path, place, problems)
     }
 
+    /// The plugins that they depend on go into `needed`.
     fn add_plugins(
         &mut self,
         source: &Located<PluginSource>,
         suite: &mut Suite,
+        needed: &mut Vec<(Manifest, Origin)>,
         problems: &mut Problems,
     ) -> Option<()> {
         let place = &source.place;
@@ -118,6 +131,7 @@ impl Loader {
                     .error(place, format!("the skill `{}` is declared twice, since this plugin has it", skill.name()))
                     .hint("remove it from `skills`");
             }
+            needed.extend(manifest.dependencies().into_iter().map(|it| (it, origin.clone())));
             suite.skills.extend(plugin.skills.iter().cloned());
             suite.plugins.push(plugin);
         }

@@ -18,6 +18,8 @@ pub struct Suite {
     /// Those that the spec declares, and then those of its plugins.
     pub skills: Vec<Skill>,
     pub plugins: Vec<Arc<Plugin>>,
+    /// How many of them, at the end, are there only because another depends on them.
+    pub dependencies: usize,
     /// Whether a skill or a plugin of the spec could not be loaded.
     pub is_partial: bool,
     /// What `decay` tests, if that is no skill.
@@ -68,7 +70,7 @@ impl Suite {
             Some(name) => only(name).unwrap_or_default(),
             None if let Some(plugin) = only(&self.spec.name) => plugin,
             None if is_skill(&self.spec.name) || !self.spec.skills.is_empty() => &[],
-            None => &self.plugins,
+            None => &self.plugins[..self.plugins.len() - self.dependencies],
         }
     }
 

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use super::entry;
 use super::manifest::{MANIFEST_FILE, Manifest, SkillFolder};
 use crate::error::Result;
 use crate::json;
@@ -38,12 +39,19 @@ pub fn read(
     let sources = listing.files.iter().map(|file| host::real(&file.source)).collect();
     let mut files = Bundle::load(listing)?;
     // These are written anew, since a marketplace may hold the manifest, and Claude Code reads no byte order mark.
-    let mut objects = vec![(PathBuf::from(MANIFEST_FILE), manifest.keys.clone())];
+    let mut keys = Value::from(manifest.keys.clone());
+    if let Some(dependencies) = keys.get_mut("dependencies") {
+        // Each is installed from a folder, and so belongs to no marketplace.
+        *dependencies = manifest.dependency_names().into();
+    }
+    let mut objects = vec![(PathBuf::from(MANIFEST_FILE), keys)];
     for path in [manifest.hook_files(), manifest.server_files()].concat() {
-        objects.push((path.clone(), json::read_object(&manifest.folder.join(path))?));
+        let mut keys = Value::from(json::read_object(&manifest.folder.join(&path))?);
+        keys.get_mut("hooks").into_iter().for_each(|hooks| entry::remove_events(hooks, &manifest.replaced_events));
+        objects.push((path, keys));
     }
     for (path, keys) in objects {
-        files.files.insert(path, File::new(format!("{:#}\n", Value::from(keys)).as_bytes(), 0o644));
+        files.files.insert(path, File::new(format!("{keys:#}\n").as_bytes(), 0o644));
     }
     Ok((files, sources))
 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
 
+use super::entry::{self, Combined};
 use crate::error::{Blamed, Error, Result};
 use crate::json::read_object;
 use crate::skill::SKILL_FILE;
@@ -17,8 +18,6 @@ pub const MARKETPLACE_FILE: &str = ".claude-plugin/marketplace.json";
 const PARTS: [&str; 6] = ["skills", SKILL_FILE, "commands", "agents", "hooks/hooks.json", ".mcp.json"];
 /// The keys that say where its parts are.
 const PATH_KEYS: [&str; 5] = ["skills", "commands", "agents", "hooks", "mcpServers"];
-/// The keys of a marketplace's entry that are about the catalogue, and not about the plugin.
-const CATALOGUE_KEYS: [&str; 4] = ["source", "strict", "category", "tags"];
 
 #[derive(Clone, Debug)]
 pub struct Manifest {
@@ -30,6 +29,9 @@ pub struct Manifest {
     pub keys: Map<String, Value>,
     /// Whether `skills` lists all its skills. A marketplace may make several plugins of one folder that way.
     lists_all_skills: bool,
+    /// As in [`Combined`].
+    pub(super) replaced_events: Vec<String>,
+    is_in_conflict: bool,
 }
 
 /// Where a plugin has a skill.
@@ -93,8 +95,7 @@ impl Catalogue {
                 let why = format!("the `source` of `{name}`, {source}, is no folder inside the marketplace");
                 return Err(Error::input(format!("{shown}: {why}")));
             }
-            let mut keys = entry.as_object().cloned().unwrap_or_default();
-            keys.retain(|key, _| !CATALOGUE_KEYS.contains(&key.as_str()));
+            let keys = entry.as_object().cloned().unwrap_or_default();
             let mut plugin = Manifest::read(&host::real(&folder.join(place)), keys)?;
             plugin.lists_all_skills = plugin.folder == folder && entry.get("skills").is_some();
             self.plugins.push(Manifest { declared_in: folder.to_owned(), ..plugin });
@@ -104,12 +105,11 @@ impl Catalogue {
 }
 
 impl Manifest {
-    /// The plugin's own manifest, with the `keys` that it lacks.
-    fn read(folder: &Path, mut keys: Map<String, Value>) -> Result<Self> {
+    /// The plugin's own manifest, together with its marketplace's `entry`.
+    fn read(folder: &Path, entry: Map<String, Value>) -> Result<Self> {
         let file = folder.join(MANIFEST_FILE);
-        if file.is_file() {
-            keys.extend(read_object(&file)?);
-        }
+        let own = file.is_file().then(|| read_object(&file)).transpose()?;
+        let Combined { keys, replaced_events, is_in_conflict } = entry::combine(entry, own, folder);
         let name = keys.get("name").and_then(Value::as_str).unwrap_or_default().to_owned();
         let is_unfit = |c: char| c.is_control() || c.is_whitespace() || matches!(c, '/' | '\\' | ':');
         if matches!(&*name, "" | "." | "..") || name.contains(is_unfit) || name.len() > 255 {
@@ -117,7 +117,23 @@ impl Manifest {
             return Err(Error::input(format!("{}: a plugin cannot be called {name}", host::shown(folder)))
                 .hint(format!("give it a `name` of letters, digits and hyphens in {MANIFEST_FILE}")));
         }
-        Ok(Self { name, folder: folder.to_owned(), declared_in: folder.to_owned(), keys, lists_all_skills: false })
+        let (folder, declared_in) = (folder.to_owned(), folder.to_owned());
+        Ok(Self { name, folder, declared_in, keys, lists_all_skills: false, replaced_events, is_in_conflict })
+    }
+
+    /// The names of the plugins that it depends on, without those of their marketplaces.
+    pub fn dependency_names(&self) -> Vec<&str> {
+        let written = self.entries("dependencies").iter().filter_map(|it| it.as_str().or(it["name"].as_str()));
+        written.filter_map(|name| name.split('@').next()).collect()
+    }
+
+    /// Those of its dependencies that its own marketplace holds.
+    pub fn dependencies(&self) -> Vec<Self> {
+        let names = self.dependency_names();
+        let marketplaces = self.declared_in.ancestors().filter(|folder| folder.join(MARKETPLACE_FILE).is_file());
+        let mut listed = marketplaces.filter(|_| !names.is_empty()).filter_map(|folder| Catalogue::of(folder).ok());
+        let own = listed.find(|catalogue| catalogue.plugins.iter().any(|plugin| plugin.folder == self.folder));
+        own.unwrap_or_default().plugins.into_iter().filter(|plugin| names.contains(&&*plugin.name)).collect()
     }
 
     /// The plugin that has the skill in the folder `skill`, if one above it in the same repository says so.
@@ -137,16 +153,20 @@ impl Manifest {
     /// Gives another name to a plugin that has only its folder's, which is the wrong one in a checkout or a copy.
     pub fn name_if_unnamed(&mut self, name: &str) {
         if !is_declared(&self.declared_in) {
-            name.clone_into(&mut self.name);
-            self.keys.insert("name".into(), name.into());
+            self.rename(name);
         }
+    }
+
+    pub fn rename(&mut self, name: &str) {
+        name.clone_into(&mut self.name);
+        self.keys.insert("name".into(), name.into());
     }
 
     /// An entry of `plugins:` that means this plugin alone, in a spec that stands in `folder`.
     pub fn entry_from(&self, folder: &Path) -> Value {
         let is_own = self.folder.join(MANIFEST_FILE).is_file() && !self.folder.join(MARKETPLACE_FILE).is_file();
         let has_all_keys = read_object(&self.folder.join(MANIFEST_FILE))
-            .is_ok_and(|own| PATH_KEYS.iter().all(|key| own.get(*key) == self.keys.get(*key)));
+            .is_ok_and(|own| PATH_KEYS.iter().chain(&["dependencies"]).all(|key| own.get(*key) == self.keys.get(*key)));
         if (is_own && has_all_keys) || !is_declared(&self.declared_in) {
             json!(host::written_from(folder, &self.folder))
         } else {
@@ -161,11 +181,7 @@ impl Manifest {
 
     /// The value of `key` as a list, which it need not be written as.
     pub fn entries(&self, key: &str) -> &[Value] {
-        match self.keys.get(key) {
-            None | Some(Value::Null) => &[],
-            Some(Value::Array(entries)) => entries,
-            Some(entry) => std::slice::from_ref(entry),
-        }
+        entry::as_list(self.keys.get(key))
     }
 
     /// The paths under `key`, from the plugin's folder.
@@ -188,8 +204,13 @@ impl Manifest {
         all.filter(|path| self.folder.join(path).is_file()).collect()
     }
 
-    /// Refuses a path that leads nowhere, or out of the plugin.
-    pub fn check_paths(&self) -> Result<()> {
+    /// Refuses what Claude Code would not load, and a path that leads nowhere or out of the plugin.
+    pub fn check(&self) -> Result<()> {
+        if self.is_in_conflict {
+            let why = "its marketplace lists its parts with `strict: false`, and it has a manifest of its own";
+            return Err(Error::input(format!("Claude Code would load nothing of the plugin `{}`: {why}", self.name))
+                .hint("remove `strict: false` from the entry, or remove its plugin.json"));
+        }
         for key in PATH_KEYS {
             let is_there = |path: &PathBuf| {
                 let full = self.folder.join(path);

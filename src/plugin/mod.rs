@@ -1,6 +1,7 @@
 //! A Claude Code plugin: skills that are shipped together with hooks, commands, agents and MCP servers.
 
 mod code;
+mod entry;
 mod files;
 mod hooks;
 pub mod manifest;
@@ -85,7 +86,7 @@ impl Plugin {
         declared: Option<&Place>,
         problems: &mut Problems,
     ) -> Option<Self> {
-        problems.absorb(declared, manifest.check_paths())?;
+        problems.absorb(declared, manifest.check())?;
         for path in [manifest.hook_files(), manifest.server_files()].concat() {
             json::check_object(&manifest.folder.join(path), problems)?;
         }

@@ -38,11 +38,22 @@ pub fn read(manifest: &Manifest) -> Result<Servers> {
     let mut servers = Servers::new();
     for group in &groups {
         for (name, written) in group.get("mcpServers").and_then(Value::as_object).unwrap_or(group) {
-            // One that cannot be read is refused only if it is to be started.
-            servers.insert(full_name(&manifest.name, name), server(written).unwrap_or_default());
+            // One that cannot be read is never started, but may still be mocked.
+            let mut server = server(written).unwrap_or_default();
+            server.texts_mut().for_each(|text| fill_in_defaults(text, manifest));
+            servers.insert(full_name(&manifest.name, name), server);
         }
     }
     Ok(servers)
+}
+
+/// Puts in each `${user_config.NAME}` that has a default, which is what a user gets who has set none.
+fn fill_in_defaults(text: &mut String, manifest: &Manifest) {
+    for (name, option) in manifest.keys.get("userConfig").and_then(Value::as_object).into_iter().flatten() {
+        if let Some(default) = option.get("default") {
+            *text = text.replace(&format!("${{user_config.{name}}}"), &as_text(default));
+        }
+    }
 }
 
 fn server(written: &Value) -> Option<Server> {

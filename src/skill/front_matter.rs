@@ -74,10 +74,12 @@ impl FrontMatter {
 }
 
 /// `source` with the name and the description that Claude Code gives a skill that has none: that of its `folder`,
-/// and its first line.
+/// and its first line. A name that is a path is as good as none.
 pub fn completed(source: Arc<Source>, folder: &str, problems: &mut Problems) -> Arc<Source> {
     let text = &source.text;
     let (head, body) = split(text).map_or(("---\n", &**text), |(end, body)| (&text[..end], body));
+    let is_unfit_name = |line: &&str| line.strip_prefix("name:").is_some_and(|name| name.contains(['/', '\\']));
+    let head: String = head.split_inclusive('\n').filter(|line| !is_unfit_name(line)).collect();
     let lacks = |key: &str| !head.lines().any(|line| line.trim_start_matches(['"', '\'']).starts_with(key));
     let mut added = String::new();
     if lacks("name") {

@@ -10,6 +10,7 @@ mod ecosystem;
 mod errors;
 mod logins;
 mod machine;
+mod marketplace;
 mod plugins;
 mod policy;
 mod provider;
