@@ -1,6 +1,6 @@
 //! A spec together with its skills, checked against each other.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::diagnostic::{Located, Problems};
@@ -8,7 +8,7 @@ use crate::mcp::Servers;
 use crate::plugin::{self, Plugin};
 use crate::rule::Rule;
 use crate::skill::{AnswerKey, Rules, Skill};
-use crate::spec::{self, Activates, SkillSource, Spec};
+use crate::spec::{self, Activates, SkillSource, Spec, Task};
 use crate::text;
 use crate::transcript::{self, Planted};
 
@@ -161,6 +161,9 @@ impl Suite {
                     "declared skills",
                 ));
             }
+            if let Some((name, _)) = transcript::invocation(&task.prompt).filter(|(name, _)| !is_invocable(name)) {
+                self.check_unknown_invocation(name, task, &declared, problems);
+            }
             let planted = task.history.iter().flat_map(|history| &history.turns);
             for (name, _) in
                 planted.filter_map(Planted::invocation).filter(|(name, _)| self.skill_called(name).is_none())
@@ -184,6 +187,23 @@ impl Suite {
                         .hint("a CLI may take it for a command of its own, and ask no model; put a word in front");
                 }
             }
+        }
+    }
+
+    /// The prompt of `task` starts with `/name`, which is none of the `declared` skills.
+    fn check_unknown_invocation(&self, name: &str, task: &Task, declared: &[&str], problems: &mut Problems) {
+        let may_bring_skills = !task.files.is_empty()
+            || task.setup.is_some()
+            || task.scaffold.is_some()
+            || self.spec.user_customizations == Some(true);
+        let wants_a_skill = task.activates.as_ref().is_some_and(|activates| !activates.must.is_empty());
+        let is_a_slip = declared.iter().any(|other| strsim::damerau_levenshtein(name, other) <= 1);
+        let is_a_path = Path::new("/").join(name).is_dir();
+        if !is_a_path && (is_a_slip || wants_a_skill && !may_bring_skills) {
+            let hint = text::suggest(name, declared, "declared skills");
+            problems
+                .error(&task.prompt.place, format!("the prompt invokes /{name}, which is not installed"))
+                .hint(hint);
         }
     }
 }
