@@ -93,11 +93,12 @@ pub fn servers(backend: &dyn Backend, installation: &Installation, home: &Path) 
     Ok(servers)
 }
 
-/// `message` for an agent that knows a plugin's skill by its own name alone.
-pub fn with_bare_invocation<'a>(message: &'a str, skills: &[Skill]) -> Cow<'a, str> {
-    let bare = transcript::invocation(message).and_then(|(name, _)| {
+/// `message` with any skill that it invokes called as `backend` knows it.
+pub fn with_known_name<'a>(message: &'a str, skills: &[Skill], backend: &dyn Backend) -> Cow<'a, str> {
+    let rewritten = transcript::invocation(message).and_then(|(name, _)| {
         let skill = skills.iter().find(|skill| skill.is_called(name))?;
-        Some(message.replacen(name, skill.name(), 1))
+        let is_known = backend.loads_plugins() && skill.later_name.is_none();
+        (!is_known).then(|| message.replacen(name, skill.name(), 1))
     });
-    bare.map_or(message.into(), Cow::Owned)
+    rewritten.map_or(message.into(), Cow::Owned)
 }

@@ -192,10 +192,7 @@ impl<'a> Execution<'a> {
         let has_chosen = |steps: &[Step]| activation::has_chosen(steps, &candidates, &plan.record);
         let is_enough = plan.ends_at_choice.then_some(&has_chosen as _);
         let limits = Limits { permit, time: plan.timeout, tool_calls, is_enough };
-        let text = match self.arm.agent.engine.backend.loads_plugins() {
-            true => message.text.as_str().into(),
-            false => plugins::with_bare_invocation(&message.text, &self.arm.installation.skills),
-        };
+        let text = plugins::with_known_name(&message.text, &self.arm.installation.skills, self.arm.agent.engine.backend);
         let mut turn = session.raw_turn(&text, &info, limits).await;
         if let Some(fault) = turn.reply.fault.as_mut().filter(|_| plan.is_conversation()) {
             fault.detail = format!("turn {}: {}", message.turn, fault.detail);

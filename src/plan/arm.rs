@@ -137,7 +137,8 @@ impl<'a> ArmBuilder<'a> {
         let shared = suite.skills.iter().filter(|_| self.has_several_specs).chain(&suite.neighbours);
         let shared: HashSet<&str> = shared.map(|skill| &**skill.name()).collect();
         let is_own = |name: &&str| !shared.contains(name) || meta.under_test.as_deref() == Some(name);
-        let own_skills = installation.skills.iter().map(|skill| &**skill.name()).filter(is_own).map(str::to_owned);
+        let own_skills =
+            installation.skills.iter().map(|skill| &**skill.recorded_name()).filter(is_own).map(str::to_owned);
         let own_skills = own_skills.chain(installation.rules.as_ref().map(Rules::name)).collect();
         let mut arm = Arm {
             spec: of_this_spec.map_or(index, |arm| arm.spec),
@@ -241,13 +242,13 @@ impl Arm {
         let installation = &self.installation;
         let own =
             installation.customizations.iter().flat_map(|own| &own.skills).map(|(name, skill)| (name.as_str(), skill));
-        let named = installation.skills.iter().map(|skill| (&**skill.name(), skill)).chain(own);
+        let named = installation.skills.iter().map(|skill| (&**skill.recorded_name(), skill)).chain(own);
         let commands = installation.plugins.iter().flat_map(|plugin| &plugin.commands);
         let commands = commands.map(|command| (command.name.as_str(), Arc::clone(&command.body)));
         let mut candidates =
             Candidate::all(named.map(|(name, skill)| (name, Arc::clone(&skill.front.body))).chain(commands));
         for (candidate, skill) in candidates.iter_mut().zip(&installation.skills) {
-            candidate.other_names = skill.names().skip(1).map(str::to_owned).collect();
+            candidate.other_names = skill.names().filter(|name| *name != candidate.name).map(str::to_owned).collect();
         }
         candidates
     }

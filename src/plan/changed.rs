@@ -1,20 +1,34 @@
 //! `--changed`: only the specs that an edit can have affected.
 
-use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::inputs::Scope;
 use super::suite::Suite;
+use crate::diagnostic::Source;
 use crate::error::{Error, Result};
 use crate::events::Events;
-use crate::skill::Origin;
-use crate::skill::git::WorkTree;
+use crate::skill::git::{CommitId, WorkTree};
+use crate::skill::{self, Origin, SKILL_FILE};
 use crate::sys::{bundle, host};
+use crate::text;
 
-/// The suites whose skill under test, own files or fixtures differ from `reference`.
+/// The keys of a skill that decide what a model is offered.
+const LISTING_KEYS: [&str; 4] = ["description", "name", "when_to_use", "disable-model-invocation"];
+
+/// By the folders of skills. One that was not there has `None`.
+pub type EarlierDescriptions = BTreeMap<PathBuf, Option<String>>;
+
+/// What differs in one repository.
+struct Changes {
+    files: Vec<PathBuf>,
+    listed_anew: EarlierDescriptions,
+}
+
+/// The suites whose skill under test, own files or fixtures differ from `reference`, or a neighbour's description.
 pub async fn select(suites: Vec<Suite>, reference: &str, events: &Events) -> Result<Vec<Suite>> {
-    let mut changes: BTreeMap<WorkTree, Vec<PathBuf>> = BTreeMap::new();
+    let mut changes: BTreeMap<WorkTree, Changes> = BTreeMap::new();
     let mut selected = Vec::new();
     for suite in suites {
         let spec = host::shown(&suite.spec.path);
@@ -25,7 +39,7 @@ pub async fn select(suites: Vec<Suite>, reference: &str, events: &Events) -> Res
             tree.warn_if_ahead(&commit, reference, events).await;
             let mut changed = tree.changed_since(&commit).await?;
             changed.retain(|path| !is_by_product(path, &tree, &suite));
-            entry.insert(changed);
+            entry.insert(Changes { listed_anew: listed_anew(&changed, &tree, &commit).await, files: changed });
         }
         let plugins =
             suite.plugins_of_subject().iter().map(|plugin| (plugin.name.as_str(), &plugin.origin, &plugin.folder));
@@ -33,15 +47,45 @@ pub async fn select(suites: Vec<Suite>, reference: &str, events: &Events) -> Res
         let is_outside = |(_, origin, folder): &(_, &Origin, &PathBuf)| {
             matches!(origin, Origin::Path) && !folder.starts_with(&tree.top)
         };
+        let Changes { files, listed_anew } = &changes[&tree];
         let outside = plugins.chain(skill).find(is_outside);
         if let Some((name, ..)) = outside {
             events.note(format!("running {spec}, since `{name}` is outside its repository and may have changed"));
             selected.push(suite);
-        } else if is_affected(&suite, &changes[&tree]) {
+        } else if is_affected(&suite, files) || suite.all_skills().any(|skill| listed_anew.contains_key(&skill.folder))
+        {
             selected.push(suite);
         }
     }
     Ok(selected)
+}
+
+/// The skills among the `changed` files that a model is now offered otherwise than at `commit`.
+async fn listed_anew(changed: &[PathBuf], tree: &WorkTree, commit: &CommitId) -> EarlierDescriptions {
+    let mut earlier = EarlierDescriptions::new();
+    for file in changed.iter().filter(|file| file.ends_with(SKILL_FILE)) {
+        let listed = |text: String| {
+            let keys = skill::keys_of(&Source::new(file, text.trim_start_matches('\u{feff}').to_owned()))?;
+            Some(LISTING_KEYS.map(|key| keys.get(key).and_then(|node| node.as_text()).map(text::squash)))
+        };
+        let then = tree.text_at(commit, file).await.and_then(listed);
+        if then != text::read(file).ok().and_then(listed) {
+            earlier.insert(host::real(&file.with_file_name("")), then.and_then(|[description, ..]| description));
+        }
+    }
+    earlier
+}
+
+/// The same for the repositories of `suites`. It is empty if `reference` is no commit of theirs.
+pub async fn earlier_descriptions(reference: &str, suites: &[Suite]) -> Result<EarlierDescriptions> {
+    let trees: BTreeSet<_> = suites.iter().filter_map(|suite| WorkTree::around(&suite.spec.path)).collect();
+    let mut earlier = EarlierDescriptions::new();
+    for tree in trees {
+        if let Ok(commit) = tree.resolve(reference).await {
+            earlier.extend(listed_anew(&tree.changed_since(&commit).await?, &tree, &commit).await);
+        }
+    }
+    Ok(earlier)
 }
 
 /// Whether a file was made by a tool or by this command, and is only untracked for want of a `.gitignore`.

@@ -1,8 +1,9 @@
 //! How the arms of one spec differ in what is installed.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use super::changed::{self, EarlierDescriptions};
 use super::suite::Suite;
 use super::{Options, against};
 use crate::agent::Services;
@@ -23,6 +24,8 @@ pub struct Variant {
     /// Each as a skill's name and a heading.
     pub without_sections: BTreeSet<(String, String)>,
     pub change: Change,
+    /// What the neighbours of an earlier version were like, where they have changed since.
+    pub earlier_neighbours: Arc<EarlierDescriptions>,
     /// Whether its arm runs only the tasks that test the body.
     pub skips_probes: bool,
     /// What the report of its runs must say.
@@ -111,25 +114,36 @@ impl Variant {
 
     /// Whether `skill` is left out, by itself or with its plugin.
     pub fn lacks(&self, skill: &Skill) -> bool {
-        self.without_skills.contains(&**skill.name()) || self.without_plugins.iter().any(|plugin| skill.is_in(plugin))
+        self.without_skills.contains(&**skill.recorded_name())
+            || self.without_plugins.iter().any(|plugin| skill.is_in(plugin))
     }
 
     /// The skills to install.
     pub fn skills(&self, suite: &Suite) -> Vec<Skill> {
-        let mut skills: Vec<_> = suite.all_skills().cloned().collect();
+        let under_test = suite.under_test().map(|skill| &skill.folder);
+        let as_it_was = |skill: &Skill| match self.earlier_neighbours.get(&skill.folder) {
+            Some(earlier) if Some(&skill.folder) != under_test => {
+                earlier.as_ref().map(|description| skill.with_description(description).unwrap_or(skill.clone()))
+            }
+            _ => Some(skill.clone()),
+        };
+        let mut skills: Vec<_> = suite.all_skills().filter_map(as_it_was).collect();
         match &self.change {
             Change::Against { skill: version, .. } => {
-                for skill in skills.iter_mut().filter(|skill| skill.name() == version.name()) {
+                for skill in skills.iter_mut().filter(|skill| skill.name() == version.recorded_name()) {
                     *skill = version.with_plugin(skill.plugin.clone());
                 }
             }
             Change::AgainstPlugins { plugins, .. } => {
                 // The tasks may know a skill by its plugin's name too.
-                let as_known =
-                    |skill: &Skill| match skill.plugin.as_ref().and_then(|it| suite.skill_called(&it.full_name)) {
-                        Some(current) => skill.renamed(current.name().clone()),
-                        None => skill.clone(),
-                    };
+                let as_known = |skill: &Skill| {
+                    let Some(member) = &skill.plugin else { return skill.clone() };
+                    match (suite.skill_called(&member.full_name), suite.skill_called(&member.id)) {
+                        (Some(current), _) => skill.renamed(current.name().clone()),
+                        (None, Some(in_its_folder)) => skill.as_version_of(in_its_folder),
+                        (None, None) => skill.clone(),
+                    }
+                };
                 for plugin in plugins {
                     let first = skills.iter().position(|skill| skill.is_in(&plugin.name)).unwrap_or(skills.len());
                     skills.retain(|skill| !skill.is_in(&plugin.name));
@@ -159,7 +173,7 @@ impl Variant {
 
     /// The sections of `skill` that are left out. Another version of it may not have them all.
     fn sections_of(&self, skill: &Skill) -> Vec<Section> {
-        let own = self.without_sections.iter().filter(|(name, _)| **name == **skill.name());
+        let own = self.without_sections.iter().filter(|(name, _)| **name == **skill.recorded_name());
         own.filter_map(|(_, heading)| sections::find(&skill.front.body, heading).ok()).collect()
     }
 
@@ -227,7 +241,12 @@ pub async fn of_each(suites: &[Suite], options: &Options, services: &Services) -
         };
         changes.push(("--control".to_owned(), suites.iter().map(control).collect::<Vec<_>>()));
     }
+    let mut earlier_neighbours = HashMap::new();
     for version in &options.against {
+        let flag = format!("--against {version}");
+        if options.only_changed {
+            earlier_neighbours.insert(flag.clone(), Arc::new(changed::earlier_descriptions(version, suites).await?));
+        }
         let of_suites = if let [Suite { rules: Some(rules), .. }] = suites {
             let rules = against::rules::version(version, rules, services).await?;
             vec![rules.map(|rules| vec![Change::AgainstRules { version: version.clone(), rules }])]
@@ -235,7 +254,7 @@ pub async fn of_each(suites: &[Suite], options: &Options, services: &Services) -
             let changes = against::changes(version, suites, services).await?;
             changes.into_iter().map(|change| change.map(|change| vec![change])).collect()
         };
-        changes.push((format!("--against {version}"), of_suites));
+        changes.push((flag, of_suites));
     }
     if options.each_section {
         let of_suites = suites.iter().zip(&bases).map(|(suite, base)| each_section(suite, base));
@@ -253,8 +272,16 @@ pub async fn of_each(suites: &[Suite], options: &Options, services: &Services) -
             match changes {
                 Ok(changes) => {
                     for change in changes {
-                        others[index].push(changed(&bases[index], change, &suites[index], &flag)?);
+                        let earlier_neighbours = earlier_neighbours.get(&flag).cloned().unwrap_or_default();
+                        let variant = changed(&bases[index], change, &suites[index], &flag)?;
+                        others[index].push(Variant { earlier_neighbours, ..variant });
                     }
+                }
+                Err(why) if options.gate.fails_on_regression && why.starts_with(against::OUT_OF_REACH) => {
+                    let spec = &suites[index].spec.name;
+                    return Err(Error::environment(format!(
+                        "{flag} cannot rule out a regression in `{spec}`, since {why}"
+                    )));
                 }
                 Err(why) => _ = bases[index].warnings.insert(format!("there is no arm for {flag}, since {why}")),
             }

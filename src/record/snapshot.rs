@@ -65,7 +65,7 @@ impl SnapshotFile {
 impl Snapshot {
     pub fn of(skill: &Skill, redactor: &Redactor) -> Self {
         Self {
-            name: skill.name().to_string(),
+            name: skill.recorded_name().to_string(),
             path: skill.folder.join(skill::SKILL_FILE).display().to_string(),
             plugin: skill.plugin.as_ref().map(|member| member.plugin.clone()),
             ..Self::of_folder(&skill.folder, &skill.origin, &skill.files, redactor)

@@ -23,7 +23,7 @@ use crate::plugin::{self, Membership};
 use crate::rule::Rule;
 use crate::sys::bundle::{self, Bundle, Listing};
 use crate::sys::host;
-pub use front_matter::{FrontMatter, LONGEST_DESCRIPTION, body_of};
+pub use front_matter::{FrontMatter, LONGEST_DESCRIPTION, body_of, keys_of};
 pub use name::SkillName;
 pub use rules::Rules;
 
@@ -59,6 +59,8 @@ pub struct SkillData {
     pub sources: Arc<BTreeSet<PathBuf>>,
     /// Set if it is installed as part of a plugin.
     pub plugin: Option<Arc<Membership>>,
+    /// For an earlier version of a skill that has been renamed, the name that the tasks use.
+    pub later_name: Option<SkillName>,
 }
 
 impl Deref for Skill {
@@ -179,17 +181,22 @@ impl Skill {
                 .hint("some agents discover it too, which breaks the closed set; move it out");
         }
         let (front, files, sources) = (Arc::new(front), Arc::new(files), Arc::new(sources));
-        Some(SkillData { front, folder, origin, files, sources, plugin: None }.into())
+        Some(SkillData { front, folder, origin, files, sources, plugin: None, later_name: None }.into())
     }
 
     pub fn name(&self) -> &SkillName {
         &self.front.name
     }
 
-    /// Its name and, in a plugin, those by which Claude Code knows it.
+    /// What tasks and saved runs call it.
+    pub fn recorded_name(&self) -> &SkillName {
+        self.later_name.as_ref().unwrap_or(self.name())
+    }
+
+    /// Its name, any later one and, in a plugin, those by which Claude Code knows it.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         let in_plugin = self.plugin.iter().flat_map(|member| [&*member.id, &*member.full_name]);
-        [&**self.name()].into_iter().chain(in_plugin)
+        [&**self.name()].into_iter().chain(self.later_name.as_deref()).chain(in_plugin)
     }
 
     /// The one by which Claude Code lists it.
@@ -225,6 +232,12 @@ impl Skill {
     pub fn renamed(&self, name: SkillName) -> Self {
         let front = FrontMatter { name: self.front.name.place.holding(name), ..FrontMatter::clone(&self.front) };
         SkillData { front: Arc::new(front), ..SkillData::clone(self) }.into()
+    }
+
+    /// The skill as an earlier version of `current`. It is still installed under its own name.
+    pub fn as_version_of(&self, current: &Self) -> Self {
+        let later_name = Some(current.name().clone()).filter(|name| name != self.name());
+        SkillData { later_name, ..SkillData::clone(self) }.into()
     }
 
     /// The skill as a member of `plugin`, or of none.

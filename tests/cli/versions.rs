@@ -60,6 +60,41 @@ fn an_unchanged_skill_is_the_same_with_links_ignored_files_an_assert_and_crlf() 
 }
 
 #[test]
+fn a_renamed_skill_is_set_against_what_stood_in_its_folder() {
+    let mut project = Project::collection(&["a", "b"]);
+    project.sh(&format!("{COMMIT}; cp -R skills ../old; sed -i.old 's/name: a/name: z/' skills/a/SKILL.md"));
+    for version in ["HEAD", "../old"] {
+        let run = project.caliper(&format!("run skills --against {version} -k 4 --fail-on-regression -f json"));
+        assert_eq!(run.exits(3).arms()[..2], ["a full 0/4".to_owned(), format!("a against:{version} 4/4")]);
+    }
+    project.write("skills/a/a.eval.yaml", "skills: [.]\ntasks: [{name: x, prompt: load a; load z, activates: [z]}]");
+    project.caliper("run skills/a --against HEAD -k 1").exits(0);
+    assert_eq!(project.caliper("report a@against -f json").each("activation_passed"), json!([[true]]));
+}
+
+#[test]
+fn a_neighbour_that_turns_greedy_fails_the_gate() {
+    let mut project = Project::collection(&["a"]);
+    let prompt = "if grep -q Always ~/.claude/skills/n/SKILL.md; then load n; else load a; fi";
+    let spec = format!("skills: [., ../n]\ntasks: [{{name: x, prompt: '{prompt}', activates: [a]}}]");
+    project.skill("skills/n", "Nod.").write("skills/a/a.eval.yaml", spec).sh(COMMIT);
+    project.sh("sed -i.old 's/^description: /&Always. /' skills/n/SKILL.md");
+    project
+        .caliper("run skills --changed HEAD --against HEAD -k 4 --fail-on-regression")
+        .exits(3)
+        .says("activation regressed");
+}
+
+#[test]
+fn no_gate_passes_without_a_version_that_caliper_cannot_get() {
+    let mut project = Project::collection(&["a", "b"]);
+    project.write("skills/b/lib/file", "x").sh(&format!("(cd skills/b/lib; git init -q; {COMMIT}); {COMMIT}"));
+    project.caliper("run skills --against HEAD --fail-on-regression").exits(2).says("holds the submodule skills/b/lib");
+    assert_eq!(project.calls(), (0, 0));
+    project.caliper("run skills --against HEAD -k 1").exits(0).says("there is no arm for --against HEAD");
+}
+
+#[test]
 fn a_new_skill_has_nothing_to_be_set_against_and_stops_no_other() {
     let mut project = Project::collection(&["a"]);
     project.sh(COMMIT);
@@ -93,6 +128,7 @@ fn changed_runs_the_specs_that_an_edit_can_affect() {
     for (edit, affected) in [
         ("echo x > README.md", ""),
         ("echo x >> skills/a/SKILL.md", "a"),
+        ("sed -i.old 's/^description: /&Always. /' skills/a/SKILL.md", "a b c"),
         ("echo x > 'skills/b/new é.md'", "b"),
         ("echo >> skills/b/b.eval.yaml; git add -A", "b"),
         ("chmod +x skills/c/SKILL.md", "c"),

@@ -18,6 +18,9 @@ use crate::skill::{AnswerKey, Origin, Skill, git};
 use crate::spec::SkillSource;
 use crate::sys::host;
 
+/// Starts the reason why there is no version, where there may well be one.
+pub const OUT_OF_REACH: &str = "caliper cannot get that version";
+
 /// A skill's other version, or why it has none.
 pub type Version = Result<Skill, String>;
 
@@ -67,8 +70,12 @@ fn from_files(files: &[PathBuf], suites: &[Suite]) -> Vec<Version> {
     let names: Vec<_> = files.iter().map(|file| name_of(file)).collect();
     let version = |suite: &Suite| {
         let skill = suite.under_test().ok_or_else(|| suite.why_no_skill())?;
-        let file = match (files, names.iter().position(|name| name.as_deref() == Some(skill.name()))) {
+        let has_its_name = names.iter().position(|name| name.as_deref() == Some(skill.name()));
+        let has_its_folder = |file: &&PathBuf| file.parent().and_then(Path::file_name) == skill.folder.file_name();
+        let file = match (files, has_its_name) {
             (_, Some(index)) => &files[index],
+            _ if let Some(file) = files.iter().find(has_its_folder) => file,
+            ([_], None) if let Some(other) = &names[0] => return Err(format!("the skill there is called `{other}`")),
             // Loading it tells what is wrong with it.
             ([only], None) => only,
             _ => return Err("no skill of that name is there".to_owned()),
@@ -95,19 +102,18 @@ async fn fetch(reference: &str, source: &SkillSource, place: &Place) -> Result<(
     let SkillSource::Git { revision, path } = source else { return Err("it is no git source".to_owned()) };
     let revision = revision.at(reference).map_err(|error| error.message)?;
     let checkout = git::fetch_all(&[&revision]).await.remove(&revision).ok_or("it was not fetched")?;
+    if let Some(error) = checkout.as_ref().err().filter(|error| error.message.starts_with(git::CANNOT_FETCH)) {
+        return Err(format!("{OUT_OF_REACH}: {error}"));
+    }
     let mut problems = Problems::default();
     loader::in_checkout(checkout, &revision, path, place, &mut problems).ok_or_else(|| first_error(&problems))
 }
 
-/// Loads a version of `skill`. It must have the same name, or the tasks would not be about it.
+/// Loads a version of `skill`, which may have had another name.
 fn load(path: &Path, origin: Origin, key: &AnswerKey, skill: &Skill) -> Version {
     let mut problems = Problems::default();
     let version = Skill::load(path, origin, key, None, &mut problems).filter(|_| !problems.has_errors());
-    let version = version.ok_or_else(|| first_error(&problems))?;
-    if version.name() != skill.name() {
-        return Err(format!("the skill there is called `{}`", version.name()));
-    }
-    Ok(version)
+    Ok(version.ok_or_else(|| first_error(&problems))?.as_version_of(skill))
 }
 
 fn first_error(problems: &Problems) -> String {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::{Version, key_in_copy, load, moved};
+use super::{OUT_OF_REACH, Version, key_in_copy, load, moved};
 use crate::agent::Services;
 use crate::error::{Error, Result};
 use crate::plan::suite::Suite;
@@ -133,7 +133,7 @@ impl Past {
     pub fn complete(&self, folder: &Path, copy: &Path, is_own: impl Fn(&Path) -> bool) -> Result<(), String> {
         let (top, export) = self.folders();
         if let Some(submodule) = self.export.submodules.iter().find(|path| moved(path, top, export).starts_with(copy)) {
-            return Err(format!("it holds the submodule {}", host::shown(submodule)));
+            return Err(format!("{OUT_OF_REACH}: it holds the submodule {}", host::shown(submodule)));
         }
         for file in self.ignored.iter().filter(|file| is_own(file)) {
             let target = moved(&moved(file, top, export), &moved(folder, top, export), copy);
@@ -141,7 +141,7 @@ impl Past {
             let nearest = target.ancestors().find(|part| part.symlink_metadata().is_ok());
             if nearest.is_some_and(|part| part != target && host::real(part).starts_with(export)) {
                 let copied = fs::create_dir_all(target.with_file_name("")).and_then(|()| fs::copy(file, &target));
-                copied.map_err(|cause| format!("{} cannot be copied: {cause}", host::shown(file)))?;
+                copied.map_err(|cause| format!("{OUT_OF_REACH}: {} cannot be copied: {cause}", host::shown(file)))?;
             }
         }
         Ok(())

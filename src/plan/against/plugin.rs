@@ -55,7 +55,8 @@ pub async fn at_ref(reference: &str, suite: &Suite, current: &Plugin, services: 
 fn as_it_was(past: &Past, suite: &Suite, current: &Plugin) -> Version {
     let (top, copy) = past.folders();
     let declared_in = moved(&current.declared_in, top, copy);
-    let manifest = namesake(&declared_in, current).map_err(|_| "it is not in that commit")?;
+    let manifest = namesake(&declared_in, current).ok().or_else(|| before_renaming(&declared_in, current));
+    let manifest = manifest.ok_or("it is not in that commit")?;
     past.complete(&current.folder, &manifest.folder, |file| current.all_sources().any(|source| source == file))?;
     let key = key_in_copy(suite, &[(top, copy), (&current.folder, &manifest.folder)]);
     let mut version = load(&manifest, past.origin(), &key).map_err(|why| past.without_copy(&why))?;
@@ -73,6 +74,16 @@ fn namesake(folder: &Path, current: &Plugin) -> Result<Manifest, String> {
     }
     let found = plugins.into_iter().find(|plugin| plugin.name == current.name);
     found.ok_or_else(|| format!("no plugin called `{}` is there", current.name))
+}
+
+/// The one plugin in `folder` that stands where `current` does. It gets the current name, by which the tasks know its parts.
+fn before_renaming(folder: &Path, current: &Plugin) -> Option<Manifest> {
+    let (mut plugins, place) =
+        (Catalogue::of(folder).ok()?.plugins, moved(&current.folder, &current.declared_in, folder));
+    plugins.retain(|plugin| plugin.folder == place);
+    let [mut plugin] = <[Manifest; 1]>::try_from(plugins).ok()?;
+    plugin.rename(&current.name);
+    Some(plugin)
 }
 
 fn load(manifest: &Manifest, origin: Origin, key: &AnswerKey) -> Result<Plugin, String> {

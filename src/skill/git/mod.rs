@@ -17,6 +17,7 @@ use crate::error::{Error, Result};
 use crate::sys::host;
 pub use absent::check_fetched;
 use cache::Cache;
+pub use remote::CANNOT_FETCH;
 use remote::Remote;
 pub use work_tree::{Export, WorkTree};
 

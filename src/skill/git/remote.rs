@@ -8,6 +8,9 @@ use super::{CommitId, Revision, SHA256_DIGITS};
 use crate::error::{Error, Result};
 use crate::sys::process::Command;
 
+/// Starts the error for a repository that did not answer.
+pub const CANNOT_FETCH: &str = "cannot fetch";
+
 pub struct Remote<'a> {
     of: &'a Revision,
     /// The output of `ls-remote`, once it has been asked for.
@@ -67,7 +70,7 @@ impl<'a> Remote<'a> {
         if url.contains('@') {
             output.stderr = output.stderr.replace(url, repo);
         }
-        Err(Error::input(format!("cannot fetch {repo}: {}", complaint(&output)))
+        Err(Error::input(format!("{CANNOT_FETCH} {repo}: {}", complaint(&output)))
             .hint("check `repo:`, and that `git ls-remote` reaches it without asking for a password"))
     }
 }

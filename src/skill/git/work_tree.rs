@@ -71,6 +71,12 @@ impl WorkTree {
         Ok(names.iter().map(|name| self.top.join(name)).collect())
     }
 
+    /// What `file` held at `commit`, if it was there.
+    pub async fn text_at(&self, commit: &CommitId, file: &Path) -> Option<String> {
+        let object = format!("{}:{}", commit.0, file.strip_prefix(&self.top).ok()?.display());
+        self.ask(self.git(&["cat-file", "blob", &object]), "").await.ok()?.pop()
+    }
+
     /// The files that differ from `commit`, whether they are committed, only edited, deleted or untracked.
     pub async fn changed_since(&self, commit: &CommitId) -> Result<Vec<PathBuf>> {
         let diff = ["diff", "--name-only", "--no-renames", "--no-ext-diff", "-z", &commit.0, "--"];
