@@ -134,11 +134,10 @@ impl Draft {
             let owner = neighbours.iter().find(|it| neighbour.as_deref().map(str::trim) == Some(it.name()));
             task("", prompt, &owner.map_or_else(|| json!({ "never": own }), |owner| json!([**owner.name()])))
         };
-        let group = |comment: &str, tasks| Group { comment: comment.to_owned(), tasks };
         vec![
-            group("Does it help? A judge model grades `expect`.", self.tasks.iter().map(judged).collect()),
-            group("These should load it.", self.should_load.iter().map(|prompt| task("", prompt, &own)).collect()),
-            group("Near misses, which should not.", self.near_misses.iter().map(near_miss).collect()),
+            Group::new("Does it help? A judge model grades `expect`.", self.tasks.iter().map(judged).collect()),
+            Group::new("These should load it.", self.should_load.iter().map(|prompt| task("", prompt, &own)).collect()),
+            Group::new("Near misses, which should not.", self.near_misses.iter().map(near_miss).collect()),
         ]
     }
 }

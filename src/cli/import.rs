@@ -5,8 +5,9 @@ use crate::diagnostic::Problems;
 use crate::error::{Error, Result};
 use crate::plan::loader::Loader;
 use crate::plan::{read, search};
-use crate::spec::cases::Cases;
-use crate::spec::import;
+use crate::spec::cases::{self, Cases};
+use crate::spec::{import, starter};
+use crate::sys::host;
 use crate::text;
 
 #[derive(clap::Args)]
@@ -49,11 +50,11 @@ impl Args {
 
     pub fn execute(self) -> Result<Status> {
         let target = |name: &str| self.output.clone().unwrap_or_else(|| format!("{name}.eval.yaml").into());
-        let (path, spec) = if let Some((folder, cases)) = self.cases() {
+        let (source, path, spec) = if let Some((folder, cases)) = self.cases() {
             self.check(&folder)?;
             let path = target(&cases.name);
             let spec = cases.to_yaml(&init::folder_of(&path))?;
-            (path, spec)
+            (host::real(cases::folder_meant(&folder)), path, spec)
         } else {
             let import = import::recognize(&self.file, self.skill.as_deref(), &mut Problems::default())?;
             let import = import.ok_or_else(|| {
@@ -63,11 +64,9 @@ impl Args {
             self.check(&self.file)?;
             let path = target(&import.name);
             let spec = import.to_yaml(&init::folder_of(&path), &[], &mut Problems::default())?;
-            (path, spec)
+            (host::real(&self.file), path, spec)
         };
-        if path.as_os_str() == "-" {
-            return output::write(None, |out| out.write_all(spec.as_bytes())).map(|()| Status::Done);
-        }
-        init::create_spec(&path, &spec)
+        let supersedes = starter::superseding([&host::written_from(&init::folder_of(&path), &source)]);
+        init::create_spec(&path, &(supersedes + &spec))
     }
 }

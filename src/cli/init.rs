@@ -13,6 +13,7 @@ use crate::plan::{loader, search};
 use crate::plugin::Plugin;
 use crate::plugin::manifest::{self, Manifest};
 use crate::record::engine_name;
+use crate::rehearsal::Script;
 use crate::report::progress::Progress;
 use crate::report::view::{self, usage};
 use crate::skill::{self, AnswerKey, Origin, SKILL_FILE, Skill};
@@ -28,7 +29,7 @@ pub struct Args {
     /// A SKILL.md or its folder, or the folder of a plugin or a marketplace
     #[arg(default_value = ".")]
     skill: PathBuf,
-    /// Where to write the spec [default: NAME.eval.yaml]
+    /// Where to write the spec, or - for stdout [default: NAME.eval.yaml]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// Have a model write the tasks, in one paid call
@@ -96,9 +97,16 @@ impl Args {
         Ok((skill, Some((manifest, plugin))))
     }
 
+    fn drafts_filler(&self) -> Result<bool> {
+        let script = self.rehearsal.script.as_deref().map(Script::read).transpose()?;
+        Ok(self.rehearsal.rehearse && !script.is_some_and(|script| script.has_drafter()))
+    }
+
     fn new_file(&self, name: &str) -> Result<PathBuf> {
-        let path = self.output.clone().unwrap_or_else(|| format!("{name}.eval.yaml").into());
-        if path.symlink_metadata().is_ok() { Err(exists_already(&path)) } else { Ok(path) }
+        // Filler must not take the place of a real draft.
+        let usual = if self.drafts_filler()? { "-".to_owned() } else { format!("{name}.eval.yaml") };
+        let path = self.output.clone().unwrap_or(usual.into());
+        if !is_stdout(&path) && path.symlink_metadata().is_ok() { Err(exists_already(&path)) } else { Ok(path) }
     }
 
     fn for_plugins(&self, folder: &Path) -> Result<Status> {
@@ -138,7 +146,9 @@ impl Args {
     async fn write_draft(&self, starter: &Starter, path: &Path, signals: &Signals) -> Result<Status> {
         let (time_limit, progress) = (flags::seconds("--timeout", self.timeout)?, Progress::default());
         let ceiling = self.spending.ceiling()?;
-        store::check_writable(path)?;
+        if !is_stdout(path) {
+            store::check_writable(path)?;
+        }
         if starter.skill.is_for_users_only() {
             let message = "the skill has disable-model-invocation, so most agents never choose it";
             output::warn(message, Some("start the draft's prompts with its name, as in /NAME"));
@@ -188,10 +198,11 @@ fn tasks_of_eval_files(skill: &Skill, folder: &Path) -> Vec<Group> {
             Ok(_) if problems.has_errors() => output::warn(&format!("{name} is left out, for these errors"), None),
             Ok(Some(tasks)) if !tasks.is_empty() => {
                 output::note(&format!(
-                    "Taking {} from {name}. Run the new spec in its place.",
+                    "Taking {} from {name}, which the new spec supersedes.",
                     text::count(tasks.len(), "task")
                 ));
-                groups.push(Group { comment: format!("From {name}."), tasks });
+                let source = Some(host::written_from(folder, &host::real(&file)));
+                groups.push(Group { comment: format!("From {name}."), tasks, source });
             }
             Ok(_) => {}
             Err(error) => output::warn(&format!("{name} is left out: {}", error.message), error.hint.as_deref()),
@@ -199,6 +210,10 @@ fn tasks_of_eval_files(skill: &Skill, folder: &Path) -> Vec<Group> {
         output::show(&problems);
     }
     groups
+}
+
+fn is_stdout(path: &Path) -> bool {
+    path.as_os_str() == "-"
 }
 
 fn exists_already(path: &Path) -> Error {
@@ -212,6 +227,9 @@ pub fn folder_of(path: &Path) -> PathBuf {
 
 /// Writes a new spec, never over a file that exists, and says what to do with it.
 pub fn create_spec(path: &Path, spec: &str) -> Result<Status> {
+    if is_stdout(path) {
+        return output::write(None, |out| out.write_all(spec.as_bytes())).map(|()| Status::Done);
+    }
     match File::create_new(path).and_then(|mut file| file.write_all(spec.as_bytes())) {
         Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => return Err(exists_already(path)),
         written => written.cannot(format_args!("write {}", path.display()))?,

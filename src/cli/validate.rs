@@ -164,6 +164,12 @@ impl Args {
             let contents = Contents { summary: "not read".to_owned(), ..Contents::default() };
             self.record(&file, Some(contents), problems, validation);
         }
+        for file in &found.passed_over {
+            let mut problems = Problems::default();
+            search::warn_of(file, &mut problems);
+            let contents = Contents { summary: "not run".to_owned(), ..Contents::default() };
+            self.record(file, Some(contents), problems, validation);
+        }
         if found.is_empty() {
             let mut problems = Problems::default();
             problems.error_without_place(format!("{} holds no *.eval.yaml, evals.json or SKILL.md", folder.display()));

@@ -18,7 +18,7 @@ use crate::rule::Rule;
 use crate::skill::{self, AnswerKey, Origin, SKILL_FILE, Skill};
 use crate::spec::cases::Cases;
 use crate::sys::host;
-use crate::{pattern, text};
+use crate::{pattern, spec, text};
 
 /// Where `--neighbours` looks.
 #[derive(Clone)]
@@ -63,11 +63,15 @@ fn expand(paths: &[PathBuf]) -> Found {
             all.specs.extend(search::spec_beside(&folder).into_iter().chain(found.specs));
             all.skills.extend(found.skills);
             all.plugins.extend(found.plugins);
+            all.passed_over.extend(found.passed_over);
         } else {
             all.specs.push(path.clone());
         }
     }
-    let mut seen = HashSet::new();
+    let mut seen: HashSet<_> = all.specs.iter().flat_map(|path| spec::superseded_by(path)).collect();
+    for path in paths {
+        seen.remove(&host::real(path));
+    }
     all.specs.retain(|path| seen.insert(host::real(path)));
     all
 }
@@ -110,6 +114,7 @@ impl Collection {
     async fn of(found: Found, skill: Option<&Path>, loader: Loader) -> Self {
         let mut collection =
             Self { skill_files: found.skills, plugin_folders: found.plugins.clone(), loader, ..Self::default() };
+        found.passed_over.iter().for_each(|file| search::warn_of(file, &mut collection.problems));
         let (mut given, mut specs) = (Vec::new(), Vec::new());
         for path in found.specs {
             if let Some(spec) =
@@ -263,8 +268,11 @@ pub fn require_specs(paths: &[PathBuf]) -> Result<()> {
     let is_skill = |path: &Path| skill::locate(path).is_ok() || manifest::is_declared(path);
     match bare.into_iter().find(|path| others.is_empty() || !is_skill(path)) {
         Some(path) => {
-            Err(Error::input(format!("{} holds no *.eval.yaml, evals.json, trigger set or case", path.display()))
-                .hint("name the spec if it is elsewhere; `caliper init SKILL` writes one"))
+            let mut message = format!("{} holds no *.eval.yaml, evals.json, trigger set or case", path.display());
+            if let files @ [_, ..] = &expand(std::slice::from_ref(path)).passed_over[..] {
+                message += &format!(" that can run; see {}", text::list(files.iter().map(|file| host::shown(file))));
+            }
+            Err(Error::input(message).hint("name the spec if it is elsewhere; `caliper init SKILL` writes one"))
         }
         None => Ok(()),
     }

@@ -6,10 +6,13 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexSet;
 use walkdir::{DirEntry, WalkDir};
 
-use crate::plugin::manifest;
+use crate::diagnostic::Problems;
+use crate::plugin::manifest::{self, Manifest};
+use crate::rule::Rule;
 use crate::skill::{self, SKILL_FILE};
 use crate::spec::{cases, import};
 use crate::sys::{bundle, host};
+use crate::text;
 
 /// In the order of their paths. What links lead to twice is found once.
 #[derive(Default)]
@@ -20,6 +23,8 @@ pub struct Found {
     pub skills: Vec<PathBuf>,
     /// The folders that are plugins or marketplaces, with links resolved.
     pub plugins: Vec<PathBuf>,
+    /// The files that look like tests, and cannot be run as such.
+    pub passed_over: Vec<PathBuf>,
 }
 
 impl Found {
@@ -38,7 +43,7 @@ pub fn search(folder: &Path) -> Found {
             suites.extend(cases::spec_of(path, folder));
             return false;
         }
-        let is_passed_over = entry.depth() > 0 && (bundle::is_generated_or_cache(path) || is_sample(path));
+        let is_passed_over = entry.depth() > 0 && (bundle::is_generated_or_cache(path) || is_sample(path, folder));
         !is_passed_over && seen.insert(host::real(path))
     };
     let mut found = Found::default();
@@ -48,26 +53,59 @@ pub fn search(folder: &Path) -> Found {
         entry.map_or_else(|error| error.path().map(Path::to_owned), |entry| Some(entry.into_path()))
     }) {
         if path.ends_with(SKILL_FILE) {
-            found.skills.push(path);
+            found.skills.extend(Some(path).filter(|file| !is_part_of_a_plugins_skill(file, folder)));
         } else if skill::has_spec_name(&path) || import::is_eval_file(&path) {
             found.specs.push(path);
         } else if path.ends_with(".claude-plugin") && manifest::is_declared(manifest::folder_meant(&path)) {
             found.plugins.push(host::real(manifest::folder_meant(&path)));
+        } else if import::looks_like_evals(&path) || cases::is_lone_prompt(&path) {
+            found.passed_over.push(path);
         }
     }
+    found.plugins.extend(found.skills.first().and_then(|skill| plugin_above(folder, skill)));
     found.specs.extend(suites);
     found.specs.sort();
     found
 }
 
-/// Whether `folder` is a skill that stands among the evals of another skill or of a plugin, as a task's input.
-fn is_sample(folder: &Path) -> bool {
-    let is_evals = |above: &Path| {
+/// The plugin of `skill`, if `searched` is a folder in it that holds all its skills. Naming either means the same.
+fn plugin_above(searched: &Path, skill: &Path) -> Option<PathBuf> {
+    let (searched, skill) = (host::real(searched), host::real(&skill.with_file_name(".")));
+    let plugin =
+        Manifest::around(&skill).filter(|plugin| searched != skill && !plugin.folder.starts_with(&searched))?;
+    let has_all = plugin.skill_folders().iter().all(|it| plugin.folder.join(&it.place).starts_with(&searched));
+    (has_all && manifest::is_declared(&plugin.folder)).then_some(plugin.folder)
+}
+
+/// Whether `folder` is a skill that stands among the evals or the tests of another skill or of a plugin, as their input.
+fn is_sample(folder: &Path, searched: &Path) -> bool {
+    let holds_samples = |above: &Path| {
         let has_owner =
             || above.with_file_name(SKILL_FILE).is_file() || manifest::is_declared(&above.with_file_name(""));
-        above.ends_with("evals") && has_owner()
+        let is_tests = ["test", "tests", "__tests__", "fixtures", "testdata"].iter().any(|name| above.ends_with(name));
+        (above.ends_with("evals") || is_tests && above != folder && !searched.starts_with(above)) && has_owner()
     };
-    folder.join(SKILL_FILE).is_file() && folder.ancestors().any(is_evals)
+    folder.join(SKILL_FILE).is_file() && folder.ancestors().any(holds_samples)
+}
+
+/// Claude Code offers no skill that stands inside one of a plugin's. It is only a further page of that.
+fn is_part_of_a_plugins_skill(file: &Path, searched: &Path) -> bool {
+    let is_a_plugins_skill = |folder: &Path| Manifest::around(&host::real(folder)).is_some();
+    let mut above = file.ancestors().skip(2).take_while(|folder| folder.starts_with(searched));
+    above.any(|folder| folder.join(SKILL_FILE).is_file() && is_a_plugins_skill(folder))
+        && !is_a_plugins_skill(&file.with_file_name("."))
+}
+
+/// Says why the `passed_over` file does not run.
+pub fn warn_of(passed_over: &Path, problems: &mut Problems) {
+    let shown = host::shown(passed_over);
+    let (why, hint) = match cases::is_lone_prompt(passed_over) {
+        true => ("it has no graders", "add a folder `graders` beside it".to_owned()),
+        false => {
+            ("caliper cannot read it as tests", format!("`caliper validate {}` says why", text::shell_word(&shown)))
+        }
+    };
+    problems.warn_without_place(Rule::SkippedEval, format!("{shown} is not run, since {why}")).hint(hint);
 }
 
 /// The spec that `caliper init` writes for the skill or the plugin in `folder`, if it is there.

@@ -238,6 +238,10 @@ impl Script {
         vec![Step::Say(json!({ "descriptions": descriptions }).to_string())]
     }
 
+    pub fn has_drafter(&self) -> bool {
+        self.drafter.is_some()
+    }
+
     pub fn for_drafter(&self) -> Vec<Step> {
         let draft = match &self.drafter {
             Some(drafter) if !drafter.steps.is_empty() => return drafter.steps.clone(),

@@ -74,6 +74,9 @@ pub struct Spec {
     /// What the hooks and asserts read, for each task that has no `inputs` of its own.
     #[schemars(with = "Option<Vec<String>>")]
     pub inputs: Option<Vec<PathBuf>>,
+    /// The eval files or the folders of cases that it was made from. A search of a folder leaves those out.
+    #[schemars(with = "Option<Vec<String>>")]
+    pub supersedes: Vec<PathBuf>,
     #[schemars(length(min = 1))]
     pub tasks: Vec<Task>,
 
@@ -214,6 +217,17 @@ pub struct Task {
     pub claude_code: Option<ClaudeCode>,
 }
 
+/// What the spec at `path` supersedes, with links resolved. Its problems are told when it is read in full.
+pub fn superseded_by(path: &Path) -> Vec<PathBuf> {
+    let Some(source) = Source::read(path).ok().filter(|source| source.text.contains("supersedes")) else {
+        return Vec::new();
+    };
+    let (folder, problems) = (host::absolute(path).with_file_name(""), &mut Problems::default());
+    yaml::parse_file(&source, problems)
+        .map(|root| read::supersedes(&root, &host::real(&folder), problems))
+        .unwrap_or_default()
+}
+
 impl Spec {
     /// Reads `source`, in which paths are relative to `folder`. What cannot be read is left out
     /// and recorded in `problems`, so the result is fit to run only if there is no error.
@@ -269,7 +283,8 @@ impl Spec {
         };
         // A spec with no tasks has no file: its path is the folder that is to be installed.
         let own = (!self.tasks.is_empty()).then(|| self.path.clone());
-        let mut files: Vec<_> = self.tasks.iter().flat_map(of_task).chain(own).chain(self.parts.clone()).collect();
+        let mut files: Vec<_> = self.tasks.iter().flat_map(of_task).chain(own).collect();
+        files.extend(self.parts.iter().chain(&self.supersedes).cloned());
         files.sort();
         files.dedup();
         AnswerKey { files, patterns: self.sandbox.forbidden_files.clone() }

@@ -26,6 +26,7 @@ pub const SPEC_KEYS: &[&str] = &[
     "real_servers",
     "user_customizations",
     "inputs",
+    "supersedes",
     "tasks",
 ];
 pub const TASK_KEYS: &[&str] = &[
@@ -74,6 +75,7 @@ pub fn spec(mut root: Node, name: String, folder: &Path, problems: &mut Problems
         inputs: inputs(&fields, folder, problems),
         real_servers: fields.get("real_servers").and_then(|node| node.flag("`real_servers`", problems)),
         tasks: tasks(&fields, &mocks, folder, &mut parts, problems),
+        supersedes: supersedes(&root, folder, problems),
         mocks,
         parts,
         caveats: Vec::new(),
@@ -82,6 +84,12 @@ pub fn spec(mut root: Node, name: String, folder: &Path, problems: &mut Problems
         given_path: host::absolute(&root.place.source.path),
         folder: folder.to_owned(),
     })
+}
+
+pub fn supersedes(root: &Node, folder: &Path, problems: &mut Problems) -> Vec<PathBuf> {
+    let written =
+        root.get("supersedes").filter(|node| !node.is_null()).and_then(|node| node.texts("`supersedes`", problems));
+    written.unwrap_or_default().iter().map(|path| host::real(&host::resolve(folder, path.trim()))).collect()
 }
 
 fn take(node: &mut Node, key: &str) -> Option<(Located<String>, Node)> {

@@ -42,6 +42,21 @@ pub struct Starter {
 pub struct Group {
     pub comment: String,
     pub tasks: Vec<Value>,
+    /// The eval file that they come from, as the spec names it.
+    pub source: Option<PathBuf>,
+}
+
+impl Group {
+    pub fn new(comment: impl Into<String>, tasks: Vec<Value>) -> Self {
+        Self { comment: comment.into(), tasks, source: None }
+    }
+}
+
+/// The lines by which a spec takes the place of `sources`.
+pub fn superseding<'a>(sources: impl IntoIterator<Item = &'a PathBuf>) -> String {
+    let entries: String =
+        sources.into_iter().map(|path| format!("  - {}\n", quoted(&path.to_string_lossy()))).collect();
+    if entries.is_empty() { entries } else { format!("supersedes:\n{entries}") }
 }
 
 impl Starter {
@@ -136,6 +151,7 @@ fn about(skill: &Skill) -> String {
 /// A task whose name is taken gets a number.
 fn tasks(groups: Vec<Group>) -> Result<String> {
     let (mut tasks, mut names) = (Vec::new(), HashSet::new());
+    let sources = superseding(groups.iter().filter_map(|group| group.source.as_ref()));
     for mut group in groups.into_iter().filter(|group| !group.tasks.is_empty()) {
         for task in &mut group.tasks {
             let name = task["name"].as_str().unwrap_or_default().to_owned();
@@ -145,7 +161,7 @@ fn tasks(groups: Vec<Group>) -> Result<String> {
         let written = serde_saphyr::to_string(&group.tasks).cannot("write the spec")?;
         tasks.push(textwrap::indent(&(commented(&group.comment) + &written), "  "));
     }
-    Ok(format!("\ntasks:\n{}", tasks.join("\n")))
+    Ok(format!("{sources}\ntasks:\n{}", tasks.join("\n")))
 }
 
 fn plugins_head(comment: &str, entries: impl IntoIterator<Item = Value>) -> String {
@@ -168,17 +184,14 @@ pub fn of_plugins(
     for skill in untested {
         let mut task = todo(format!("{} does its job", skill.name()));
         task["activates"] = json!([**skill.name()]);
-        groups.push(Group { comment: format!("\"{}\"", about(skill)), tasks: vec![task] });
+        groups.push(Group::new(format!("\"{}\"", about(skill)), vec![task]));
     }
     if groups.is_empty() {
-        groups.push(Group {
-            comment: "The plugin has no skill.".to_owned(),
-            tasks: vec![todo("Does its job".to_owned())],
-        });
+        groups.push(Group::new("The plugin has no skill.", vec![todo("Does its job".to_owned())]));
     }
     let probe =
         json!({ "name": "Stays out of other work", "prompt": "What is the capital of Australia?", "activates": [] });
-    let comment = "A task with only `activates` is a trigger probe: it tests the descriptions alone.".to_owned();
-    groups.push(Group { comment, tasks: vec![probe] });
+    let comment = "A task with only `activates` is a trigger probe: it tests the descriptions alone.";
+    groups.push(Group::new(comment, vec![probe]));
     Ok(plugins_head(REWRITE_EACH_TODO, manifests.iter().map(|manifest| manifest.entry_from(folder))) + &tasks(groups)?)
 }

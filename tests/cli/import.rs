@@ -119,7 +119,7 @@ fn a_skill_that_is_elsewhere_is_found_or_the_choice_is_named() {
     }
     project.write("evals/evals.json", json!([entry]).to_string());
     project.caliper("validate evals/evals.json").exits(1).says("could be for any of these").says("--skill PATH");
-    project.sh("rm -r .claude skills/greeter evals/greeter");
+    project.sh("rm -r .claude skills/greeter evals/greeter evals/routing.json evals/listed.json");
     project.write("evals/triggers.json", json!([{ "query": "Hi", "should_trigger": true }]).to_string());
     project.caliper("validate --strict .").exits(0).says("2 specs, 2 tasks, 1 skill");
 }
@@ -263,4 +263,20 @@ fn lists_under_longer_names_run_and_an_item_that_is_written_twice_counts_once() 
     let import =
         project.caliper("import greeter/evals.json -o -").exits(0).says("stays as typed").never_says("trigger_evals");
     import.says("expect: - Kind. - Short. - name: Hi");
+}
+
+#[test]
+fn a_folders_eval_files_are_found_by_their_shape_or_named() {
+    let mut project = Project::new();
+    let evals = r#"{"evals": [{"prompt": "say good", "expectations": ["Fine"]}]}"#;
+    for name in ["evals/behavior-eval.json", "tests/cases.json", "data/prompts.json", "evals/eval_results.json"] {
+        project.write(&format!("greeter/{name}"), evals);
+    }
+    project.write("greeter/evals/ideas.json", r#"[{"prompt": "Hi"}]"#).write("greeter/evals/one/prompt.md", "Hi");
+    let run = project.caliper("run greeter -k 1 -f json").exits(0);
+    assert_eq!(run.arms(), ["greeter-behavior-eval full 1/1", "greeter-cases full 1/1"]);
+    run.says("greeter/evals/ideas.json is not run")
+        .says("greeter/evals/one/prompt.md is not run, since it has no graders");
+    project.write("greeter/evals/one/prompt.md", "---\ngraders: [{name: a, type: regex, pattern: ok}]\n---\nsay ok");
+    project.caliper("validate greeter").says("3 specs, 3 tasks").never_says("prompt.md is not run");
 }

@@ -111,3 +111,23 @@ fn a_draft_has_a_dry_run_and_a_ceiling() {
     assert_eq!(project.calls(), (0, 1));
     project.caliper("init greeter --max-tokens 1").exits(2).says("--draft");
 }
+
+#[test]
+fn a_spec_can_be_printed() {
+    let project = Project::new();
+    project.caliper("init greeter -o -").exits(0).says("activates: [greeter]");
+    assert_eq!(project.sh("ls"), "farewell\ngreeter");
+}
+
+#[test]
+fn a_spec_supersedes_the_eval_file_that_it_was_made_from() {
+    for command in ["init greeter", "import greeter/evals/evals.json"] {
+        let mut project = Project::new();
+        project.write("greeter/evals/evals.json", r#"[{"prompt": "say good", "expected_output": "Fine"}]"#);
+        project.caliper(command).exits(0);
+        for paths in ["greeter", ".", "greeter/evals/evals.json"] {
+            project.caliper(&format!("run {paths} -k 1")).exits(0);
+            assert_eq!(project.calls(), (1, 1), "{command}; run {paths}");
+        }
+    }
+}

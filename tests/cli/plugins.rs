@@ -150,7 +150,6 @@ fn a_plugin_that_cannot_load_is_refused_before_any_attempt() {
         (".claude-plugin/plugin.json", r#"{"name": "pack", "skills": "../greeter"}"#, "stay inside the plugin"),
         (".claude-plugin/plugin.json", r#"{"name": "pack", "skills": "./word"}"#, "has no such folder"),
         ("hooks/hooks.json", "[", "hooks.json is not a JSON object"),
-        (".mcp.json", r#"{"mcpServers": {"s": {}}}"#, "the MCP server `plugin:pack:s` needs a `command`"),
         (".mcp.json", r#"{"s": {"command": "${user_config.path}"}}"#, "cannot ask a user"),
     ] {
         project.write(&format!("pack/{file}"), contents).run("").exits(1).says(cause);
@@ -263,4 +262,41 @@ fn decay_takes_a_plugin_or_a_skill_that_needs_its_plugin() {
     decay("pack").exits(1).says("the plugin `pack` has several skills");
     project.sh("rm -r pack/skills/tides");
     decay("pack").exits(0);
+}
+
+#[test]
+fn what_claude_code_passes_over_in_a_plugin_stops_no_run() {
+    let mut project = with_plugin();
+    project.write("pack/.mcp.json", r#"{"mcpServers": {"crm": {"type": "http", "url": ""}, "odd": {}}}"#);
+    project.write("pack/skills/web/SKILL.md", "---\nname: charts/web\ndescription: Use for charts.\n---\nPlot.");
+    project.write("pack/skills/web/ios/SKILL.md", "---\nname: web/ios\ndescription: A further page.\n---\nPlot.");
+    project.write("pack/tests/fixtures/x/SKILL.md", "---\nname: x\n---\nA sample.");
+    project.caliper("validate .").exits(0).never_says("fixtures");
+    let run = project.run("").exits(0).outcomes("pass").says("`plugin:pack:crm` has no command or address").json();
+    assert_eq!(column(&run["skill_snapshots"], "name"), json!(["hail", "tides", "web"]));
+}
+
+#[test]
+fn naming_a_plugin_or_its_skills_folder_gives_the_same_findings() {
+    let mut project = with_plugin();
+    project.write("pack/notes.md", "Notes.").skill("pack/skills/tides", "Read [the notes](../../notes.md) first.");
+    project.write("pack/skills/tides/evals/evals.json", r#"[{"prompt": "Hi", "expected_output": "Noon"}]"#);
+    let whole = project.caliper("validate pack --strict").exits(0).both();
+    assert_eq!(project.caliper("validate pack/skills --strict").exits(0).both(), whole);
+    project.caliper("validate pack/skills/tides --strict").exits(0);
+}
+
+#[test]
+fn a_renamed_skill_or_plugin_is_set_against_what_stood_in_its_folder() {
+    let mut project = with_plugin();
+    project.sh(&format!("git init -q; {COMMIT}; sed -i.old 's/name: hail/name: ahoy/' pack/skills/hail/SKILL.md"));
+    project.write("pack/.claude-plugin/plugin.json", r#"{"name": "crate"}"#).write("pack/word", "Hello");
+    let task = "prompt: 'load crate:hail; say $(cat ~/.plugins/crate/word)', checks: [output: Ahoy], activates: [ahoy]";
+    let run =
+        project.spec("plugins: [pack]", &[task]).run("--k 4 --against HEAD --fail-on-regression --min-activation 1");
+    assert_eq!(run.exits(3).arms(), ["t full 0/4", "t against:HEAD 4/4"]);
+    assert_eq!(
+        project.caliper("report t@against -f json").each("activation_passed"),
+        json!([[true, true, true, true]])
+    );
 }

@@ -18,8 +18,19 @@ pub fn is_case(folder: &Path) -> bool {
         |text: String| text.contains("graders") || (text.contains("schema_version") && text.contains("execution"));
     let (prompt, case) = (folder.join(PROMPT_FILE), folder.join(CASE_FILE));
     let has_graders = folder.join("graders").is_dir() && (prompt.is_file() || case.is_file());
-    (has_graders || (case.is_file() && text::read(&case).is_ok_and(has_own_keys)))
+    let lists_graders = || text::read(&prompt).is_ok_and(|text| text.starts_with("---") && text.contains("\ngraders:"));
+    (has_graders
+        || (prompt.is_file() && lists_graders())
+        || (case.is_file() && text::read(&case).is_ok_and(has_own_keys)))
         && !folder.ancestors().any(holds_fixtures)
+}
+
+/// Whether `file` is a prompt among a plugin's evals, where no case is that would have it read.
+pub fn is_lone_prompt(file: &Path) -> bool {
+    let suite = || file.ancestors().find(|folder| folder.ends_with("evals"));
+    file.ends_with(PROMPT_FILE)
+        && !file.ancestors().any(holds_fixtures)
+        && suite().is_some_and(|suite| !all_in(suite).iter().any(|case| is_case(case)))
 }
 
 /// Whether `folder` is where an eval file keeps its tasks' files.

@@ -21,7 +21,7 @@ use crate::sys::host;
 use crate::yaml::Node;
 use case::Case;
 use find::Home;
-pub use find::is_case;
+pub use find::{folder_meant, is_case, is_lone_prompt};
 use task::Setting;
 
 /// The cases in one folder that make one spec.

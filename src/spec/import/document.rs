@@ -120,7 +120,11 @@ impl Document {
     }
 
     pub fn is_trigger_set(&self) -> bool {
-        self.entries[0].has(keys::SHOULD_TRIGGER) && self.entries[0].text(keys::PROMPT).is_some()
+        self.entries[0].has(keys::SHOULD_TRIGGER) && self.has_prompts()
+    }
+
+    pub fn has_prompts(&self) -> bool {
+        self.entries[0].text(keys::PROMPT).is_some()
     }
 
     /// The skills that its entries name.

@@ -58,19 +58,30 @@ pub fn recognize(path: &Path, skill: Option<&Path>, problems: &mut Problems) -> 
     Ok(Some(Import { name, owner, document }))
 }
 
-/// Whether a file is an `evals.json`, or a trigger set that stands with its skill or in a folder called `evals`.
+/// Whether a file is an `evals.json`, or another that has the shape of one and a task to run.
 pub fn is_eval_file(path: &Path) -> bool {
-    if path.ends_with("evals.json") {
-        return true;
-    }
-    let is_json = path.extension().is_some_and(|extension| extension == "json");
-    let is_in_place = || {
-        let absolute = host::absolute(path);
-        nearby_skill(path).is_some() || absolute.parent().is_some_and(|folder| folder.ends_with("evals"))
+    let can_run = || {
+        let import = recognize(path, None, &mut Problems::default()).ok().flatten();
+        import.is_some_and(|it| it.document.is_trigger_set() || it.tasks(it.folder(), &mut Problems::default()).is_ok())
     };
-    is_json
-        && is_in_place()
-        && Document::read(path).ok().flatten().is_some_and(|it| it.is_trigger_set() && owner::find(&it).is_ok())
+    path.ends_with("evals.json") || looks_like_evals(path) && can_run()
+}
+
+/// Whether a file has prompts, and stands where tests are kept. A skill's data, or the results of a run, may have prompts too.
+pub fn looks_like_evals(path: &Path) -> bool {
+    if path.extension().is_none_or(|extension| extension != "json") {
+        return false;
+    }
+    let name = path.file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
+    let folder = host::absolute(path).with_file_name("");
+    let is_near_skill = nearby_skill(path).is_some();
+    if !(is_near_skill || folder.ends_with("evals")) {
+        return false;
+    }
+    let is_named_so = name.contains("eval") || ["evals", "eval", "tests"].iter().any(|it| folder.ends_with(it));
+    let is_output = ["result", "metadata", "benchmark", "grading", "report"].iter().any(|word| name.contains(word));
+    let document = Document::read(path).ok().flatten();
+    document.is_some_and(|it| it.is_trigger_set() || is_named_so && !is_output && it.has_prompts())
 }
 
 /// The name under which the runs of `path` are saved, if it is an eval file.
@@ -108,7 +119,7 @@ impl Import {
             return json!({ "plugins": [plugin.entry_from(folder)] });
         }
         let skill = pathdiff::diff_paths(self.folder(), host::real(folder)).unwrap_or_default();
-        let needs_plugin = plugin::VARIABLES.iter().any(|variable| self.owner.text.contains(variable));
+        let needs_plugin = plugin::VARIABLES.iter().chain(&["](../"]).any(|sign| self.owner.text.contains(sign));
         match Manifest::around(self.folder())
             .filter(|plugin| needs_plugin || named.iter().any(|folder| plugin.folder.starts_with(folder)))
         {
