@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::agent::visibility::{self, Seen};
 use crate::agent::{Agent, Installation, Services};
-use crate::backend::Engine;
+use crate::backend::{Engine, version};
 use crate::error::Error;
 
 /// Some of these CLIs take seconds of CPU and half a gigabyte to start.
@@ -44,12 +44,14 @@ async fn examine_one(services: &Services, engine: &Engine, installation: Option<
         Ok(agent) => agent,
         Err(error) => return Checkup { advice: advice(error), ..checkup },
     };
-    let mut numbers = agent.version.split_whitespace().map(|word| word.trim_start_matches('v').trim_end_matches('.'));
-    let version = numbers.find(|word| word.starts_with(|c: char| c.is_ascii_digit())).unwrap_or(&agent.version);
+    let version = version::number(&agent.version).unwrap_or(&agent.version);
     checkup.installed = true;
     checkup.is_tested_version = version == facts.tested_version;
     checkup.version = Some(version.to_owned());
     checkup.path = Some(agent.program.clone());
+    if let Err(error) = agent.check_version() {
+        return Checkup { error: installation.map(|_| error.message.clone()), advice: advice(error), ..checkup };
+    }
     match agent.log_in(services, None).await {
         Ok(login) => (checkup.logged_in, checkup.login) = (true, login.source),
         Err(error) => checkup.advice = advice(error),

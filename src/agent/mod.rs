@@ -25,7 +25,7 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use crate::backend::{self, ClaudeCode, Engine, Facts, Login, Policy, Role};
+use crate::backend::{self, ClaudeCode, Engine, Facts, Login, Policy, Role, version};
 use crate::error::{Blamed, Error, Result};
 use crate::events::Events;
 use crate::mock::Mocks;
@@ -194,6 +194,7 @@ impl Services {
     }
 
     async fn with_login(&self, mut agent: Agent, horizon: Option<Duration>) -> Result<Agent> {
+        agent.check_version()?;
         agent.breaker = Arc::default();
         agent.login = match self.scripted_model {
             Some(_) => {
@@ -281,6 +282,17 @@ impl Agent {
         let mut workspace = services.workspaces.for_side_call(None)?;
         let (command, _) = install::install(self, login, &Installation::default(), Role::Task, &[], &mut workspace)?;
         Ok(Inquiry::new(&self.program, command).consult(&services.stop, work).await)
+    }
+
+    /// Refuses a CLI that is too old to report all that a verdict rests on.
+    pub fn check_version(&self) -> Result<()> {
+        let Facts { name, oldest_version, version_label, install, .. } = self.facts();
+        if !self.version.contains(version_label) || version::is_before(&self.version, oldest_version) != Some(true) {
+            return Ok(());
+        }
+        let found = version::number(&self.version).unwrap_or_default();
+        Err(Error::environment(format!("{name} {found} is too old: caliper needs {oldest_version} or later"))
+            .hint(format!("update it: {install}")))
     }
 
     /// Refuses to start the CLI against the scripted model where that could reach a real one.

@@ -17,6 +17,7 @@ mod opencode;
 mod pi;
 mod provider;
 mod question;
+pub mod version;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -68,6 +69,10 @@ pub struct Facts {
     pub install: &'static str,
     pub log_in: &'static str,
     pub tested_version: &'static str,
+    /// The oldest that is known to work.
+    pub oldest_version: &'static str,
+    /// What it prints beside its version. A wrapper that prints its own version lacks this.
+    pub version_label: &'static str,
     /// Relative to the home.
     pub skills_root: &'static str,
     /// The file in the workdir from which it takes a project's rules.

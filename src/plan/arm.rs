@@ -12,6 +12,7 @@ use super::variant::{Change, Variant};
 use super::{Options, conditions, extras, support};
 use crate::agent::{Agent, Installation, Services, Team};
 use crate::attempt::SimulatedUser;
+use crate::backend::version;
 use crate::grade::activation::Candidate;
 use crate::grade::cheat::Forbidden;
 use crate::grade::claims::{self, Naming};
@@ -347,8 +348,9 @@ pub fn describe_engines(services: &Services, agent: &Agent, judges: &[Agent]) ->
     let script = |scripted_model: &crate::rehearsal::ScriptedModel| {
         Some(ScriptUsed { path: scripted_model.script_path.clone()?, digest: scripted_model.script.digest.clone() })
     };
-    let judge = judges.first();
+    let (judge, tested) = (judges.first(), agent.facts().tested_version);
     Meta {
+        tested_cli_version: (version::number(&agent.version) != Some(tested)).then(|| tested.to_owned()),
         timestamp: jiff::Timestamp::now(),
         era: Some(ERA.to_owned()),
         caliper_version: Some(env!("CARGO_PKG_VERSION").to_owned()),

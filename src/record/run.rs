@@ -68,6 +68,9 @@ pub struct Meta {
     pub judge_model: Option<String>,
     pub judge_prompt_version: Option<String>,
     pub cli_version: Option<String>,
+    /// The version of the CLI that caliper was tested with, if the run had another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tested_cli_version: Option<String>,
     pub judge_cli_version: Option<String>,
     #[serde(default)]
     pub interrupted: bool,

@@ -41,6 +41,8 @@ const FACTS: Facts = Facts {
     install: "npm install -g @anthropic-ai/claude-code",
     log_in: "run `claude` and log in, or set CLAUDE_CODE_OAUTH_TOKEN (from `claude setup-token`) or ANTHROPIC_API_KEY",
     tested_version: "2.1.358",
+    oldest_version: "2.1.334",
+    version_label: "(Claude Code)",
     skills_root: ".claude/skills",
     rules_file: "CLAUDE.md",
     quick_start: &[],

@@ -5,14 +5,14 @@
 
 use serde_json::{Value, json};
 
+use crate::backend::version;
+
 /// The first version in which a rewind was seen to leave nothing behind.
-const FIRST_VERSION: [u32; 3] = [2, 1, 358];
+const FIRST_VERSION: &str = "2.1.358";
 
 /// `version` is as the CLI prints it.
 pub fn is_supported(version: &str) -> bool {
-    let number = version.split_whitespace().next().unwrap_or_default();
-    let parts: Result<Vec<u32>, _> = number.split('.').map(str::parse).collect();
-    parts.is_ok_and(|parts| parts[..] >= FIRST_VERSION[..])
+    version.starts_with(char::is_numeric) && version::is_before(version, FIRST_VERSION) == Some(false)
 }
 
 /// The line that asks the CLI to drop the message `id` and all that followed it.

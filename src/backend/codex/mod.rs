@@ -32,6 +32,8 @@ const FACTS: Facts = Facts {
     install: "npm install -g @openai/codex",
     log_in: "run `codex login` (with its login stored in a file, not the keyring), or set CODEX_API_KEY; Codex ignores OPENAI_API_KEY",
     tested_version: "0.177.3",
+    oldest_version: "0.160.0",
+    version_label: "codex-cli",
     skills_root: ".codex/skills",
     rules_file: "AGENTS.md",
     quick_start: &[],

@@ -31,6 +31,8 @@ const FACTS: Facts = Facts {
     install: "npm install -g @github/copilot",
     log_in: "run `copilot login`, or set COPILOT_GITHUB_TOKEN, or COPILOT_PROVIDER_BASE_URL for your own provider",
     tested_version: "1.0.102",
+    oldest_version: "1.0.102",
+    version_label: "GitHub Copilot CLI",
     skills_root: ".copilot/skills",
     rules_file: "AGENTS.md",
     quick_start: &[NO_UPDATE],

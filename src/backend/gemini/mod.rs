@@ -28,6 +28,8 @@ const FACTS: Facts = Facts {
     install: "npm install -g @google/gemini-cli",
     log_in: "run `gemini` and sign in, or set GEMINI_API_KEY",
     tested_version: "0.72.0",
+    oldest_version: "0.72.0",
+    version_label: "",
     skills_root: ".gemini/skills",
     rules_file: "GEMINI.md",
     quick_start: &[("GEMINI_CLI_NO_RELAUNCH", "true")],

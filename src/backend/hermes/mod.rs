@@ -30,6 +30,8 @@ const FACTS: Facts = Facts {
     install: "pip install 'hermes-agent[mcp]'",
     log_in: "run `hermes setup`, or set your provider's API key variable",
     tested_version: "0.19.0",
+    oldest_version: "0.18.2",
+    version_label: "Hermes Agent",
     skills_root: ".hermes/skills",
     rules_file: "AGENTS.md",
     quick_start: &[],

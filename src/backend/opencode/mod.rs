@@ -27,6 +27,8 @@ const FACTS: Facts = Facts {
     install: "npm install -g opencode-ai, and install ripgrep",
     log_in: "run `opencode auth login`, or set your provider's API key variable",
     tested_version: "1.19.5",
+    oldest_version: "1.18.26",
+    version_label: "",
     skills_root: ".config/opencode/skills",
     rules_file: "AGENTS.md",
     quick_start: &[],

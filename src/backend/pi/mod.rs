@@ -32,6 +32,8 @@ const FACTS: Facts = Facts {
     install: "npm install -g @earendil-works/pi-coding-agent (it needs Node 22.19 or later)",
     log_in: "run `pi` and use /login, or set your provider's API key variable",
     tested_version: "1.10.0",
+    oldest_version: "1.4.0",
+    version_label: "",
     skills_root: ".pi/agent/skills",
     rules_file: "AGENTS.md",
     quick_start: &[],

@@ -69,6 +69,12 @@ pub fn add(run: &Run, document: &mut Document) {
             format!("{} after throttling, in {}", totals.retries, text::count(totals.retried, noun)).into(),
         ));
     }
+    if let Some((used, tested)) = run.meta.cli_version.as_ref().zip(run.meta.tested_cli_version.as_ref()) {
+        facts.push((
+            "CLI",
+            Text::from(used.as_str()) + Tone::Dim.on(format!(" · untested; caliper was tested with {tested}")),
+        ));
+    }
     let heading = if run.meta.rehearsal { "Usage, as scripted: nothing was spent" } else { "Usage" };
     document.section(heading, Block::Facts(facts));
 }
