@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::sync::Mutex;
 
 use super::{Agent, Inquiry, Services};
-use crate::backend::{Login, Route, is_same_model};
+use crate::backend::{Cause, Fault, Login, Route, model};
 use crate::error::{Error, Result};
 use crate::redact::Context;
 use crate::sys::process::Command;
@@ -110,12 +110,19 @@ impl Agent {
 
     /// A warning, if the model that `answered` is not the one that was meant. It may only be a
     /// gateway's name for it, which the user gets in their shell too.
-    pub(super) fn doubt_about(&self, answered: &str) -> Option<String> {
+    pub fn doubt_about(&self, answered: &str) -> Option<String> {
         // A name with no number, such as `auto` or `best`, leaves the choice open.
         let meant = self.login.route.model.as_deref().filter(|name| name.contains(char::is_numeric))?;
         let name = self.engine.name();
-        (!is_same_model(meant, answered))
-            .then(|| format!("{name} was to use the model {meant}, and {answered} answered"))
+        let is_doubtful = !model::is_same(meant, answered) && !model::is_other_family(meant, answered);
+        is_doubtful.then(|| format!("{name} was to use the model {meant}, and {answered} answered"))
+    }
+
+    /// A fault, if the model that `answered` is plainly not the one that was meant.
+    pub(super) fn refuse_other_family(&self, answered: &str) -> Option<Fault> {
+        let meant = self.login.route.model.as_deref().filter(|meant| model::is_other_family(meant, answered))?;
+        let detail = format!("{} was to use the model {meant}, and {answered} answered", self.engine.name());
+        Some(Fault::new(Cause::OtherModel, detail))
     }
 
     /// The engine, and who pays for it.

@@ -169,7 +169,9 @@ impl<'a> Session<'a> {
             Some(endpoint) => self.rehearse(&endpoint, prompt, info, limits, turn).await,
             None => self.converse(prompt, limits, turn).await,
         };
+        let wrong_model = turn.reply.model.as_ref().and_then(|model| self.agent.refuse_other_family(model));
         let fault = ended.err().or(turn.reply.fault.take());
+        let fault = if fault.as_ref().is_some_and(Fault::stops_the_run) { fault } else { wrong_model.or(fault) };
         let fault = self.explain(fault, &turn.reply, limits).await;
         turn.reply.warnings.extend(turn.reply.model.as_ref().and_then(|model| self.agent.doubt_about(model)));
         let is_retried = limits.permit.has_retries_left() && fault.as_ref().is_some_and(Fault::is_passing);

@@ -204,6 +204,9 @@ impl<'a> Execution<'a> {
                 warnings.insert(denial.clone());
             }
         }
+        if let Some(doubt) = turn.reply.model.as_ref().and_then(|model| self.arm.agent.doubt_about(model)) {
+            self.recorder.run().warnings.insert(doubt);
+        }
         *tries = Tries { retries, spend: tries.spend + turn.reply.spend, seconds: tries.seconds + turn.seconds };
         self.attempt.spend += turn.reply.spend;
         self.attempt.duration_seconds += turn.seconds;

@@ -22,6 +22,8 @@ pub enum Cause {
     LoggedOut,
     OutOfQuota,
     UnknownModel,
+    /// A model of another family answered.
+    OtherModel,
     /// The CLI, a skill or an MCP server does not start as configured.
     Misconfigured,
     /// The CLI took the prompt for one of its own commands.
@@ -134,7 +136,7 @@ impl Fault {
     /// Whether every other attempt would end the same way.
     pub fn stops_the_run(&self) -> bool {
         use Cause::*;
-        matches!(self.cause, LoggedOut | OutOfQuota | UnknownModel | Misconfigured | Withheld)
+        matches!(self.cause, LoggedOut | OutOfQuota | UnknownModel | OtherModel | Misconfigured | Withheld)
     }
 }
 

@@ -51,16 +51,6 @@ impl Route {
     }
 }
 
-/// Whether two names can mean one model. Providers add dates and prefixes, and CLIs change punctuation.
-pub fn is_same_model(a: &str, b: &str) -> bool {
-    let is_stamp = |word: &str| word == "latest" || word.len() >= 4 && word.bytes().all(|c| c.is_ascii_digit());
-    let [a, b] = [a, b].map(|name| {
-        let name = name.split('[').next().unwrap_or_default().to_lowercase();
-        name.split(|c: char| !c.is_alphanumeric()).take_while(|word| !is_stamp(word)).collect::<String>()
-    });
-    a.ends_with(&b) || b.ends_with(&a)
-}
-
 #[derive(Clone, Debug, Default)]
 pub struct Login {
     /// Where the credentials come from, for people. `None` if there are none.
@@ -253,19 +243,5 @@ fn remove_refresh_tokens(value: &mut Value) {
             }
         }
         _ => {}
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::is_same_model;
-
-    #[test]
-    fn a_date_or_a_vendor_is_the_same_model_and_another_size_or_version_is_not() {
-        assert!(is_same_model("claude-sonnet-4.5[1m]", "us.anthropic.claude-sonnet-4-5-20250929-v1:0"));
-        assert!(is_same_model("openai/gpt-5", "gpt-5-2025-08-07"));
-        for other in ["gpt-5-mini", "gpt-5.5"] {
-            assert!(!is_same_model("gpt-5", other));
-        }
     }
 }

@@ -13,6 +13,7 @@ mod hermes;
 mod keychain;
 pub mod listing;
 mod login;
+pub mod model;
 mod opencode;
 mod pi;
 mod provider;
@@ -39,7 +40,7 @@ pub use dialogue::{Dialogue, Heard, Image, Reply, Request};
 pub use engine::Engine;
 pub use fault::{Cause, Fault};
 use listing::{Doubt, Listed};
-pub use login::{Login, Route, is_same_model};
+pub use login::{Login, Route};
 pub use question::{Cli, Policy, Question};
 
 /// Every backend. The first is the default.

@@ -28,6 +28,8 @@ impl Halt {
                 .hint("wait for the limit to reset, or raise it"),
             Cause::UnknownModel => Error::environment(format!("{name} does not know the model: {detail}"))
                 .hint("check --model, --judge-model and --user-model"),
+            Cause::OtherModel => Error::environment(detail)
+                .hint("its scores would be another model's. Check the gateway, or name the model that answers with --model"),
             Cause::Withheld => Error::environment(format!("{name} was stopped, since {detail}"))
                 .hint("CALIPER_LOG=debug shows what caliper ran, and what it printed"),
             _ => Error::environment(detail).hint(

@@ -14,6 +14,7 @@ mod compare;
 mod conversations;
 mod damage;
 mod decay;
+mod engines;
 mod evidence;
 mod experiments;
 mod files;

@@ -67,7 +67,10 @@ pub fn login(model: Option<&str>, cli: &dyn Cli) -> Result<Login> {
     let mut login = Login::forwarding(VARIABLES, model);
     login.settings = pick(&settings, &[&LISTING_SETTINGS[..], &MODEL_SETTINGS].concat());
     login.forward(&configured(&settings), &[VARIABLES, NETWORK].concat());
-    login.route.model = model.or(login.get("ANTHROPIC_MODEL")).or(settings["model"].as_str()).map(str::to_owned);
+    let chosen = model.or(login.get("ANTHROPIC_MODEL")).or(settings["model"].as_str());
+    let meaning =
+        |alias: &str| login.get(&format!("ANTHROPIC_DEFAULT_{}_MODEL", alias.trim_end_matches("[1m]").to_uppercase()));
+    login.route.model = chosen.map(|name| meaning(name).unwrap_or(name).to_owned());
 
     let switches = login.env.iter().filter(|(name, value)| name.starts_with("CLAUDE_CODE_USE_") && is_on(value));
     let mut providers: Vec<String> = switches.map(|(name, _)| name.clone()).collect();

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::backend::fault::status_in;
-use crate::backend::{Cause, Dialogue, Fault, Fields, Heard, Image, Reply, Request, Route, is_same_model, words};
+use crate::backend::{Cause, Dialogue, Fault, Fields, Heard, Image, Reply, Request, Route, words};
 use crate::spend::{Spend, Tokens};
 use crate::sys::process::Output;
 use crate::transcript::{Step, ToolKind};
@@ -30,14 +30,7 @@ fn spend(usage: &Value) -> Spend {
 fn assistant(message: &Value, reply: &mut Reply) {
     let spent = spend(&message["usage"]);
     reply.spend += spent;
-    reply.model = message["model"].owned();
-    if let Some(other) =
-        message["responseModel"].as_str().filter(|other| !is_same_model(other, message["model"].text()))
-    {
-        reply
-            .warnings
-            .push(format!("pi asked for the model {}, and its provider answered as {other}", message["model"].text()));
-    }
+    reply.model = message["responseModel"].owned().or(message["model"].owned());
     reply.said(&message["content"].prose());
     let error = message["errorMessage"].text();
     reply.retrying = (message["stopReason"] == "error").then(|| Fault::refusal(status_in(error), error));
