@@ -53,6 +53,8 @@ impl<'a> Listener<'a> {
         stays: bool,
     ) -> Stop {
         let deadline = Instant::now() + limits.time;
+        // The steps of the rounds that are over.
+        let mut counted = 0;
         loop {
             let line = tokio::select! {
                 event = process.next() => match event {
@@ -78,10 +80,14 @@ impl<'a> Listener<'a> {
                 Heard::More | Heard::TurnOver => {}
             }
             let steps = &self.reply.steps;
-            let returned = || steps.iter().filter(|step| matches!(step, Step::Return(_))).count();
             let is_at_rest = || transcript::exchanges(steps).iter().all(|(_, result)| result.is_some());
             let is_enough = limits.is_enough.is_some_and(|rule| steps.len() > known && is_at_rest() && rule(steps));
-            if is_enough || limits.tool_calls.is_some_and(|limit| returned() >= limit as usize) {
+            let has_more_results = || steps.iter().skip(counted).any(|step| matches!(step, Step::Return(_)));
+            if limits.rounds.is_some() && has_more_results() && is_at_rest() && self.dialogue.has_ended_a_round() {
+                counted = steps.len();
+                self.reply.rounds += 1;
+            }
+            if is_enough || limits.rounds.is_some_and(|limit| self.reply.rounds >= limit) {
                 return Stop::Cut(steps.len());
             }
         }

@@ -28,15 +28,15 @@ type StepRule<'a> = &'a (dyn Fn(&[Step]) -> bool + Sync);
 pub struct Limits<'a> {
     pub permit: &'a Permit,
     pub time: Duration,
-    /// End the turn, as complete, once this many tool calls have returned.
-    pub tool_calls: Option<u32>,
+    /// End the turn, as complete, once the calls of this many replies of the model have returned.
+    pub rounds: Option<u32>,
     /// The same, once its steps so far are enough for this, and every call has returned.
     pub is_enough: Option<StepRule<'a>>,
 }
 
 impl<'a> Limits<'a> {
     pub fn new(permit: &'a Permit, time: Duration) -> Self {
-        Self { permit, time, tool_calls: None, is_enough: None }
+        Self { permit, time, rounds: None, is_enough: None }
     }
 }
 
@@ -44,7 +44,7 @@ pub struct Turn {
     /// It has a fault unless the turn is a measurement.
     pub reply: Reply,
     pub seconds: f64,
-    /// Whether [`Limits::tool_calls`] or [`Limits::is_enough`] ended it.
+    /// Whether [`Limits::rounds`] or [`Limits::is_enough`] ended it.
     pub was_cut: bool,
 }
 

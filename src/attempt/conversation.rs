@@ -6,7 +6,6 @@ use super::{Execution, Site};
 use crate::agent::{Limits, Session, Turn, plugins};
 use crate::backend::{Reply, Role};
 use crate::error::Result;
-use crate::grade::activation;
 use crate::grade::changes::Survey;
 use crate::rehearsal::TurnInfo;
 use crate::schedule::{Caller, Halt, Handle, Kind, Permit, Receipt};
@@ -162,7 +161,7 @@ impl<'a> Execution<'a> {
             let is_last = turn.reply.fault.is_some() || turn.was_cut;
             self.attempt.model = self.attempt.model.take().or(turn.reply.model.clone());
             self.attempt.retries += turn.tries.retries;
-            self.tool_calls += turn.reply.steps.iter().filter(|step| matches!(step, Step::Return(_))).count() as u32;
+            self.rounds += turn.reply.rounds;
             user.hear(turn, workdir).await;
             if is_last {
                 return None;
@@ -187,12 +186,15 @@ impl<'a> Execution<'a> {
     ) -> Turn {
         let (plan, retries) = (self.plan, permit.retries);
         let info = TurnInfo { attempt: self.attempt.number, turn: message.turn, retries, ..TurnInfo::default() };
-        let tool_calls = plan.probe_steps.map(|most| most.saturating_sub(self.tool_calls));
-        let candidates = if plan.ends_at_choice { self.arm.candidates() } else { Vec::new() };
-        let has_chosen = |steps: &[Step]| activation::has_chosen(steps, &candidates, &plan.record);
-        let is_enough = plan.ends_at_choice.then_some(&has_chosen as _);
-        let limits = Limits { permit, time: plan.timeout, tool_calls, is_enough };
-        let text = plugins::with_known_name(&message.text, &self.arm.installation.skills, self.arm.agent.engine.backend);
+        let rounds = plan.probe_steps.map(|most| most.saturating_sub(self.rounds));
+        let candidates = if plan.early_end.is_some() { self.arm.candidates() } else { Vec::new() };
+        let has_chosen = |steps: &[Step]| {
+            plan.early_end.as_ref().is_some_and(|end| end.is_reached(steps, &candidates, &plan.record))
+        };
+        let is_enough = plan.early_end.is_some().then_some(&has_chosen as _);
+        let limits = Limits { permit, time: plan.timeout, rounds, is_enough };
+        let text =
+            plugins::with_known_name(&message.text, &self.arm.installation.skills, self.arm.agent.engine.backend);
         let mut turn = session.raw_turn(&text, &info, limits).await;
         if let Some(fault) = turn.reply.fault.as_mut().filter(|_| plan.is_conversation()) {
             fault.detail = format!("turn {}: {}", message.turn, fault.detail);

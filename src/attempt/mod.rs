@@ -85,8 +85,8 @@ pub struct Execution<'a> {
     index: usize,
     plan: &'a PlannedTask,
     pub attempt: Attempt,
-    /// How many have returned, in the turns that are over.
-    tool_calls: u32,
+    /// Those of the turns that are over.
+    rounds: u32,
     /// That of the latest try, until it is cleaned up.
     site: Option<Site<'a>>,
 }
@@ -96,7 +96,7 @@ impl<'a> Execution<'a> {
         let (services, arm) = (&experiment.services, &experiment.arms[slot.arm]);
         let (index, plan) = (slot.task, &arm.tasks[slot.task]);
         let attempt = Attempt { number: slot.attempt, ..Attempt::default() };
-        Self { services, arm, abandon, recorder, index, plan, attempt, tool_calls: 0, site: None }
+        Self { services, arm, abandon, recorder, index, plan, attempt, rounds: 0, site: None }
     }
 
     /// Runs the agent and every check but the judge. Tells whether there is an attempt to keep.

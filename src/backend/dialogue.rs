@@ -65,6 +65,11 @@ pub trait Dialogue: Send {
         false
     }
 
+    /// Asked when more calls have returned and none is running: whether the model's reply is known to hold no others.
+    fn has_ended_a_round(&mut self) -> bool {
+        true
+    }
+
     /// Called once the turn is over. `output.stdout` has the lines that were not JSON.
     fn conclude(&mut self, _output: &Output, _reply: &mut Reply) {}
 
@@ -92,6 +97,8 @@ pub trait Dialogue: Send {
 pub struct Reply {
     pub steps: Vec<Step>,
     pub answer: String,
+    /// How many of the model's replies had calls, which have all returned. Counted only under a limit.
+    pub rounds: u32,
     /// This turn's alone.
     pub spend: Spend,
     pub model: Option<String>,

@@ -117,7 +117,7 @@ pub struct Args {
     reuse: bool,
     #[command(flatten)]
     spending: flags::Spending,
-    /// End a trigger probe after this many tool calls
+    /// End a trigger probe after this many requests to the model
     #[arg(long, value_name = "N", help_heading = "Spending")]
     probe_steps: Option<i64>,
     /// Give up on a task after N timeouts or infrastructure errors in a row; 0 for never
@@ -192,7 +192,7 @@ impl Args {
             margin: flags::margin(self.margin)?,
             dry_run: self.dry_run,
             decay_turns: None,
-            tuning: false,
+            tuning: None,
         })
     }
 

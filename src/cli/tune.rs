@@ -75,7 +75,7 @@ pub struct Args {
     resume: bool,
     #[command(flatten)]
     spending: flags::Spending,
-    /// Take an agent that has loaded no skill after this many tool calls to have chosen none [default: 3]
+    /// End an attempt after this many requests to the model [default: 3 in screening, none at the held-out prompts]
     #[arg(long, value_name = "N", help_heading = "Spending")]
     probe_steps: Option<i64>,
 

@@ -4,6 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::shell;
+use serde::Serialize;
+
 use crate::record::TaskRecord;
 use crate::transcript::{self, Call, Return, Step, ToolKind};
 use crate::{backend, plugin};
@@ -171,11 +173,26 @@ pub fn observe(steps: &[Step], candidates: &[Candidate]) -> Observed {
     seen
 }
 
-/// Whether the agent has loaded a skill, and with it either all that `task` wants or one that it does not.
-pub fn has_chosen(steps: &[Step], candidates: &[Candidate], task: &TaskRecord) -> bool {
-    let (loaded, wanted) = (observe(steps, candidates).loaded, task.activation_expected.as_deref().unwrap_or_default());
-    let has_unwanted = loaded.iter().any(|skill| task.speaks_of(skill) && !wanted.contains(skill));
-    has_unwanted || (!loaded.is_empty() && wanted.iter().all(|skill| loaded.contains(skill)))
+/// When a probe of `tune` has shown enough. It always has once a skill has loaded that the task does not want.
+#[derive(Clone, Debug, Serialize)]
+pub enum EarlyEnd {
+    /// Also once all that the task wants have loaded. A wrong skill that would load later is not seen.
+    AtAnyChoice,
+    /// The same, but only if this skill is among them. So every load of it is seen.
+    AtLoadOf(String),
+}
+
+impl EarlyEnd {
+    pub fn is_reached(&self, steps: &[Step], candidates: &[Candidate], task: &TaskRecord) -> bool {
+        let (loaded, wanted) =
+            (observe(steps, candidates).loaded, task.activation_expected.as_deref().unwrap_or_default());
+        let has_unwanted = loaded.iter().any(|skill| task.speaks_of(skill) && !wanted.contains(skill));
+        let has_chosen = match self {
+            Self::AtAnyChoice => !loaded.is_empty(),
+            Self::AtLoadOf(skill) => loaded.contains(skill),
+        };
+        has_unwanted || (has_chosen && wanted.iter().all(|skill| loaded.contains(skill)))
+    }
 }
 
 #[cfg(test)]

@@ -10,6 +10,7 @@ use super::extras::Grants;
 use crate::analysis::gate::Gate;
 use crate::backend::Engine;
 use crate::digest;
+use crate::grade::activation::EarlyEnd;
 use crate::record::{DEFAULT_K, Shard};
 use crate::schedule::Ceiling;
 use crate::spec::Task;
@@ -62,8 +63,8 @@ pub struct Options {
     pub dry_run: bool,
     /// For `decay`, how many turns each conversation has.
     pub decay_turns: Option<u32>,
-    /// Whether it is a stage of `tune`, whose probes end once the agent has chosen, on each agent that lets them.
-    pub tuning: bool,
+    /// For a stage of `tune`, when its probes end, on each agent that lets them.
+    pub tuning: Option<EarlyEnd>,
 }
 
 impl Options {
@@ -100,7 +101,7 @@ impl Options {
     }
 
     pub fn leaves_k_to_tasks(&self) -> bool {
-        self.k.is_none() && !self.until_sure && !self.tuning
+        self.k.is_none() && !self.until_sure && self.tuning.is_none()
     }
 
     pub fn timeout(&self) -> Duration {

@@ -23,7 +23,7 @@ pub fn refuse_unsupported(facts: &Facts, installation: &Installation, tasks: &[T
         )
     } else if let Some(task) = tasks.iter().find(|task| task.history.is_some() && !facts.plants_history) {
         format!("{name} cannot resume planted turns, and the task `{}` has `history`", task.name.value)
-    } else if options.probe_steps.is_some() && !facts.streams && !options.tuning {
+    } else if options.probe_steps.is_some() && !facts.streams && options.tuning.is_none() {
         format!("{name} reports its tool calls only when it is done, so --probe-steps cannot end a probe early")
     } else {
         return Ok(());

@@ -17,6 +17,7 @@ use crate::attempt::SimulatedUser;
 use crate::backend::Role;
 use crate::diagnostic::Located;
 use crate::error::Result;
+use crate::grade::activation::EarlyEnd;
 use crate::grade::assert::Frozen;
 use crate::grade::judge::Judge;
 use crate::record::{FileDigests, Fingerprint, LaterTurns, TaskRecord};
@@ -40,11 +41,14 @@ pub struct LoadedTask {
     pub exposed_key: Vec<String>,
 }
 
+/// The files of one entry of `files`, and the paths of those that expose the answer key.
+type LoadedFixture = (Arc<Spooled>, Vec<String>);
+
 /// Reads each file once, however many tasks name it.
 pub struct TaskLoader {
     spool: Spool,
     /// By the entry of `files`, and the parts of the answer key inside it.
-    fixtures: HashMap<(Fixture, Vec<PathBuf>), (Arc<Spooled>, Vec<String>)>,
+    fixtures: HashMap<(Fixture, Vec<PathBuf>), LoadedFixture>,
     inputs: InputReader,
 }
 
@@ -75,7 +79,7 @@ impl TaskLoader {
     }
 
     /// A folder comes without the parts of `key` that are inside it. A file that is named by itself is meant.
-    fn fixture(&mut self, fixture: &Fixture, key: &AnswerKey) -> Result<(Arc<Spooled>, Vec<String>)> {
+    fn fixture(&mut self, fixture: &Fixture, key: &AnswerKey) -> Result<LoadedFixture> {
         let source = fixture.source().map(host::real);
         let is_inside = |file: &&PathBuf| source.as_ref().is_some_and(|it| file.starts_with(it) && *file != it);
         let id = (fixture.clone(), key.files.iter().filter(is_inside).cloned().collect::<Vec<_>>());
@@ -109,8 +113,7 @@ pub struct PlannedTask {
     /// For each turn.
     pub timeout: Duration,
     pub probe_steps: Option<u32>,
-    /// Whether it ends even before that, once the agent has chosen its skills.
-    pub ends_at_choice: bool,
+    pub early_end: Option<EarlyEnd>,
     pub temp_paths: TempPaths,
 }
 
@@ -148,8 +151,8 @@ impl TaskPlanner<'_> {
     pub fn plan(&self, loaded: &Arc<LoadedTask>) -> PlannedTask {
         let extras = Extras::of(&loaded.task, self.suite, self.variant, &self.options.grants);
         let (task, record) = (&loaded.task, self.record(loaded));
+        let early_end = self.options.tuning.clone().filter(|_| task.is_probe());
         let probe_steps = self.probe_steps.filter(|_| task.is_probe());
-        let ends_at_choice = self.options.tuning && probe_steps.is_some();
         let inputs: Vec<_> = loaded.inputs.digests.iter().collect();
         let mut work =
             json!([self.shared, task.prompt.value, record.checks_digest, record.setup_digest, probe_steps, inputs]);
@@ -159,8 +162,8 @@ impl TaskPlanner<'_> {
         if task.checks.iter().any(is_stricter_than_in_format_1) {
             work = json!([work, "stricter checks"]);
         }
-        if ends_at_choice {
-            work = json!([work, "ends at the choice"]);
+        if probe_steps.is_some() || early_end.is_some() {
+            work = json!([work, "steps are requests", early_end]);
         }
         if !task.later.are_none() {
             let user = self.user.filter(|_| task.later.simulated() > 0);
@@ -181,7 +184,7 @@ impl TaskPlanner<'_> {
             temp_paths: self.temp_paths(task),
             extras,
             probe_steps,
-            ends_at_choice,
+            early_end,
             record,
             loaded: Arc::clone(loaded),
         }

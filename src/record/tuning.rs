@@ -14,7 +14,11 @@ pub struct Tuning {
     pub seed: u64,
     /// The cap on the held-out rounds.
     pub k: u32,
+    /// In screening.
     pub probe_steps: u32,
+    /// At the held-out prompts, where only `--probe-steps` sets a limit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub held_out_steps: Option<u32>,
     /// From `--candidate`.
     pub own_candidates: Vec<String>,
     /// From `--rewriter-model`.

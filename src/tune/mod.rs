@@ -22,6 +22,7 @@ use tokio_util::sync::CancellationToken;
 use crate::agent::{Services, Team};
 use crate::backend::Engine;
 use crate::error::{Error, Result};
+use crate::grade::activation::EarlyEnd;
 use crate::plan::suite::Suite;
 use crate::plan::{Options, Plan, Variant, extras};
 use crate::record::Run;
@@ -112,6 +113,7 @@ impl Request {
             return Err(Error::input(format!("cannot resume: {what} changed")).hint(stages::HOW_TO_START_ANEW));
         }
         (state.k, state.probe_steps) = (options.k.unwrap_or(state.k), options.probe_steps.unwrap_or(state.probe_steps));
+        state.held_out_steps = options.probe_steps.or(state.held_out_steps);
         state.rewriter = rewriter.as_ref().map(ToString::to_string).or(state.rewriter);
         Ok((path, state))
     }
@@ -128,7 +130,8 @@ impl<'a> Tuner<'a> {
     ) -> Result<Self> {
         extras::leave_out_scaffolded(&mut suites, &request.options, &services.events)?;
         let (state_path, state) = request.state(&suites, services.scripted_model.is_some(), store)?;
-        let options = Options { probe_steps: Some(state.probe_steps), tuning: true, ..request.options };
+        let options =
+            Options { probe_steps: Some(state.probe_steps), tuning: Some(EarlyEnd::AtAnyChoice), ..request.options };
         let (prompts, services) = (Prompts::new(suites, state.seed)?, Arc::new(services));
         let warnings = prompts.check(state.k, options.engines.len())?;
         warnings.iter().for_each(|warning| services.events.warn(warning));

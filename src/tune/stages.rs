@@ -10,6 +10,7 @@ use super::search::{Candidate, Lab, Measured, Search};
 use crate::agent::NoAnswer;
 use crate::analysis::tuning::{Proof, SCREENING_ROUNDS};
 use crate::error::{Error, Result};
+use crate::grade::activation::EarlyEnd;
 use crate::plan::{Change, Options, Plan, Variant, resume};
 use crate::record::tuning::{Proposal, Stage};
 use crate::record::{Run, TaskRecord};
@@ -45,8 +46,14 @@ impl Tuner<'_> {
             };
             variants.push(Variant { change, ..Variant::default() });
         }
-        let k = if part == Part::Learning { SCREENING_ROUNDS } else { self.state.k };
-        let options = Options { k: Some(k), until_sure: in_rounds, ..self.options.clone() };
+        let (k, probe_steps, end) = match part {
+            Part::Learning => (SCREENING_ROUNDS, Some(self.state.probe_steps), EarlyEnd::AtAnyChoice),
+            Part::HeldOut => {
+                (self.state.k, self.state.held_out_steps, EarlyEnd::AtLoadOf(self.prompts.skill.name().to_string()))
+            }
+        };
+        let options =
+            Options { k: Some(k), until_sure: in_rounds, probe_steps, tuning: Some(end), ..self.options.clone() };
         let (suites, services) = (vec![self.prompts.suite_of(part)], Arc::clone(&self.services));
         let mut plan = Plan::of_variants(suites, &[variants], options, services, Some(&self.teams), self.store).await?;
         // A description is judged on all the engines together, so they go through the rounds together.

@@ -238,12 +238,22 @@ fn a_skill_is_tuned_by_its_trigger_set_among_the_skills_beside_it_on_each_engine
 }
 
 #[test]
-fn a_probe_ends_once_the_agent_has_chosen() {
+fn a_late_load_on_a_neighbours_prompt_is_seen_before_anything_is_written() {
+    let late =
+        |number| format!("load fare$(echo well); shell a; shell b; shell c; {}", prompt(number, "Sharp", "true"));
+    let project = project_with(own, late);
+    let tuned = tune(&project, "--candidate Sharp --write").exits(0).json();
+    assert_eq!((&tuned["verdict"], &tuned["recommended"]), (&json!("robs"), &Value::Null));
+    assert!(!project.read("greeter/SKILL.md").contains("Sharp"));
+}
+
+#[test]
+fn a_probe_ends_once_the_skill_has_loaded_or_its_steps_are_over() {
     let stalls = |prompt: String| format!("{}; await never", prompt.replace("trap true INT; ", ""));
     let project = project_with(
         |number| stalls(prompt(number, "Sharp", "shell a; shell b; shell c")),
-        |number| stalls(neighbours(number)),
+        |number| stalls(neighbours(number) + "; shell a; shell b"),
     );
-    let tuned = tune(&project, "--candidate Sharp --timeout 30").exits(0).json();
+    let tuned = tune(&project, "--candidate Sharp --timeout 30 --probe-steps 3").exits(0).json();
     assert_eq!((&tuned["recommended"], &tuned["paid"]["unusable_attempts"]), (&json!("Sharp"), &json!(0)));
 }

@@ -43,6 +43,10 @@ pub struct Stream {
     error: String,
     /// The parts of an answer that the CLI has asked the model to continue.
     begun: String,
+    /// Whether the prompt invoked a skill with `context: fork`, so that only a subagent asks the model.
+    has_forked: bool,
+    /// Whether the model is in the middle of a reply to the main agent.
+    is_replying: bool,
 }
 
 impl Stream {
@@ -77,6 +81,8 @@ impl Stream {
             spent: Spend::default(),
             error: String::new(),
             begun: String::new(),
+            has_forked: false,
+            is_replying: false,
         }
     }
 
@@ -361,6 +367,9 @@ impl Dialogue for Stream {
                 self.ask(&usage, reply);
                 return Heard::TurnOver;
             }
+            ("stream_event", _) if event["parent_tool_use_id"].is_null() => {
+                self.is_replying = event["event"]["type"] != "message_stop";
+            }
             ("assistant", _) => self.assistant(event, reply),
             ("user", _) => {
                 self.user(event, reply);
@@ -377,6 +386,10 @@ impl Dialogue for Stream {
             _ => {}
         }
         self.questions.hear(event).map_or(Heard::More, Heard::Send)
+    }
+
+    fn has_ended_a_round(&mut self) -> bool {
+        !self.is_replying
     }
 
     fn forget(&self) -> Option<String> {

@@ -26,6 +26,8 @@ pub struct Stream {
     /// The CLI's totals run over the whole thread.
     spent: Spend,
     rollout_lines_read: usize,
+    /// How many requests had been answered when the last round ended.
+    requests: usize,
 }
 
 impl Stream {
@@ -38,16 +40,21 @@ impl Stream {
             thread,
             spent: Spend::default(),
             rollout_lines_read: 0,
+            requests: 0,
         };
         stream.new_rollout_lines();
         stream
     }
 
-    fn new_rollout_lines(&mut self) -> Vec<Value> {
-        let Some(name) = self.thread.as_ref().map(|thread| format!("{thread}.jsonl")) else { return Vec::new() };
+    fn rollout(&self) -> String {
+        let Some(name) = self.thread.as_ref().map(|thread| format!("{thread}.jsonl")) else { return String::new() };
         let mut files = WalkDir::new(&self.sessions).into_iter().flatten();
         let file = files.find(|entry| entry.file_name().to_string_lossy().ends_with(&name));
-        let text = file.map(|file| untrusted::read_log(file.path())).unwrap_or_default();
+        file.map(|file| untrusted::read_log(file.path())).unwrap_or_default()
+    }
+
+    fn new_rollout_lines(&mut self) -> Vec<Value> {
+        let text = self.rollout();
         let lines = text.lines().skip(self.rollout_lines_read);
         let lines: Vec<_> = lines.map(|line| serde_json::from_str(line).unwrap_or_default()).collect();
         self.rollout_lines_read += lines.len();
@@ -163,6 +170,12 @@ impl Dialogue for Stream {
             _ => {}
         }
         Heard::More
+    }
+
+    /// Only the rollout shows where a request ends.
+    fn has_ended_a_round(&mut self) -> bool {
+        let requests = self.rollout().matches(r#""type":"token_usage_record""#).count();
+        std::mem::replace(&mut self.requests, requests) < requests
     }
 
     fn conclude(&mut self, output: &Output, reply: &mut Reply) {

@@ -34,6 +34,8 @@ pub struct Turn {
     has_started: bool,
     /// Whether the prompt went to the model.
     is_asked: bool,
+    /// Whether a request, or a call that its reply asks for, is under way.
+    is_in_a_round: bool,
     /// The latest word on each MCP server.
     servers: HashMap<String, Value>,
     /// The provider's own error for the latest request, by subagent. The CLI's message has only part of it.
@@ -264,10 +266,13 @@ impl Dialogue for Stream {
                 turn.is_asked = true;
                 missing = self.missing_server();
             }
-            "assistant.turn_start" => reply.complete = false,
+            "assistant.turn_start" => (reply.complete, turn.is_in_a_round) = (false, true),
             "model.call_start" | "assistant.turn_retry" => turn.streamed.clear(),
             "assistant.message_delta" => turn.streamed += data["deltaContent"].text(),
-            "assistant.turn_end" => turn.beginning += &std::mem::take(&mut turn.streamed),
+            "assistant.turn_end" => {
+                turn.is_in_a_round = false;
+                turn.beginning += &std::mem::take(&mut turn.streamed);
+            }
             "assistant.message" => {
                 turn.streamed.clear();
                 let (index, beginning) = (reply.steps.len(), std::mem::take(&mut turn.beginning));
@@ -287,6 +292,10 @@ impl Dialogue for Stream {
         }
         reply.fault = missing;
         Heard::Abort
+    }
+
+    fn has_ended_a_round(&mut self) -> bool {
+        !self.turn.is_in_a_round
     }
 
     fn conclude(&mut self, output: &Output, reply: &mut Reply) {

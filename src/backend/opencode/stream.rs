@@ -160,6 +160,10 @@ impl Dialogue for Stream {
         self.is_in_a_step
     }
 
+    fn has_ended_a_round(&mut self) -> bool {
+        !self.is_in_a_step
+    }
+
     fn conclude(&mut self, output: &Output, reply: &mut Reply) {
         if std::mem::take(&mut self.is_in_a_step) && matches!(output.ending, Ending::TimedOut(_)) {
             self.to_export.extend(self.session.clone());

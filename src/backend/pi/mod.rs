@@ -126,7 +126,16 @@ impl Backend for Pi {
         }
         let session = (!launch.history.is_empty()).then(|| PLANTED_SESSION.to_owned());
         let unchecked = launch.servers.keys().cloned().collect();
-        Ok(Opened { env, dialogue: Box::new(Stream { route: launch.login.route.clone(), args, session, unchecked }) })
+        Ok(Opened {
+            env,
+            dialogue: Box::new(Stream {
+                route: launch.login.route.clone(),
+                args,
+                session,
+                unchecked,
+                is_in_a_round: false,
+            }),
+        })
     }
 
     fn listed(&self, request: &str, _skills: &[Skill]) -> Vec<Listed> {

@@ -15,6 +15,8 @@ pub struct Stream {
     pub session: Option<String>,
     /// MCP servers not yet seen to start. In a turn, one that fails gives no sign.
     pub unchecked: Vec<String>,
+    /// Whether a request, or a call that its reply asks for, is under way.
+    pub is_in_a_round: bool,
 }
 
 fn spend(usage: &Value) -> Spend {
@@ -83,7 +85,8 @@ impl Dialogue for Stream {
                     return Heard::Abort;
                 }
             }
-            ("turn_start", _) => reply.complete = false,
+            ("turn_start", _) => (reply.complete, self.is_in_a_round) = (false, true),
+            ("turn_end", _) => self.is_in_a_round = false,
             ("message_end", "assistant") => assistant(message, reply),
             ("message_end", "toolResult") => reply.spend += spend(&message["usage"]),
             ("message_end", "user") => {
@@ -117,6 +120,10 @@ impl Dialogue for Stream {
             _ => {}
         }
         Heard::More
+    }
+
+    fn has_ended_a_round(&mut self) -> bool {
+        !self.is_in_a_round
     }
 
     fn conclude(&mut self, output: &Output, reply: &mut Reply) {
