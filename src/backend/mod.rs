@@ -289,6 +289,11 @@ impl Launch<'_> {
         servers
     }
 
+    /// Whether the user's customizations, or one of `files` in the workdir, may bring rules that deny a call.
+    fn has_own_rules(&self, workspace: &Workspace, files: &[&str]) -> bool {
+        self.own.is_some() || files.iter().any(|file| workspace.work.join(file).exists())
+    }
+
     /// `flag` and the model, if one is chosen.
     fn model_args(&self, flag: &str) -> Vec<String> {
         self.login.model.iter().map(|model| format!("{flag}={model}")).collect()

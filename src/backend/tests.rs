@@ -64,7 +64,8 @@ fn every_cli_gives_the_same_neutral_turn() {
         let (name, reply) = (backend.facts().name, replay(backend, &recorded(backend), 0));
         assert_eq!((reply.complete, &reply.fault, &*reply.answer), (true, &None, "Ahoy Dana!"), "{name}");
         assert_eq!(reply.spend.usage, Some(Tokens::new(300, 30, 120, 0)), "{name}");
-        assert_eq!(reply.spend.cost_usd.is_some(), backend.facts().reports_cost, "{name}");
+        // Copilot CLI has prices only for GitHub's own models.
+        assert_eq!(reply.spend.cost_usd.is_some(), backend.facts().reports_cost && name != "copilot", "{name}");
         assert_eq!(Vec::from_iter(activation::observe(&reply.steps, &greeter).loaded), ["greeter"], "{name}");
 
         let [_, (call, Some(result))] = transcript::exchanges(&reply.steps)[..] else {

@@ -165,10 +165,10 @@ impl Backend for Claude {
                 args.extend(words("--input-format stream-json"));
             }
         } else {
+            env.extend(permissions::sandbox_claim(workspace));
             args.extend(subject_args(launch, workspace)?);
         }
-        let has_own_rules = launch.own.is_some() || workspace.work.join(".claude/settings.json").exists();
-        let stream = stream::Stream::new(args, launch, Permissions::new(has_own_rules, launch));
+        let stream = stream::Stream::new(args, launch, Permissions::new(launch, workspace));
         Ok(Opened { env, dialogue: Box::new(stream) })
     }
 
@@ -251,9 +251,9 @@ fn subject_args(launch: &Launch, workspace: &mut Workspace) -> Result<Vec<String
     args.push(if launch.claude_code.project_settings == Some(false) { "user" } else { "user,project" }.to_owned());
     args.extend(["--disallowedTools".into(), withheld_tools(launch)]);
     let servers = launch.servers(|server| json!(server));
-    // The CLI refuses bypassPermissions as root, and drops it where an administrator forbids it.
+    // The CLI refuses bypassPermissions to root outside a sandbox, and drops it where an administrator forbids it.
     // The list of allowed tools then does nearly the same.
-    let (mode, task) = (permissions::mode_for(launch), launch.claude_code);
+    let (mode, task) = (permissions::mode_for(launch, workspace), launch.claude_code);
     let allowed: String = servers.keys().map(|name| format!(",{}", tool_prefix(name))).collect();
     let tools = task.allowed_tools().map_or(TOOLS.to_owned(), |tools| tools.join(","));
     args.extend(["--permission-mode".into(), mode.into(), "--allowedTools".into(), tools + &allowed]);
@@ -276,7 +276,7 @@ fn subject_args(launch: &Launch, workspace: &mut Workspace) -> Result<Vec<String
         args.extend(["--plugin-dir".into(), root.display().to_string()]);
     }
     let planted = (!launch.history.is_empty()).then(|| session(launch.history));
-    if let Some(session) = task.session.as_deref().or(planted.as_deref()) {
+    if let Some(session) = task.session.as_deref().map(without_costs).or(planted) {
         args.extend(["--resume".into(), workspace.write_private("history/planted.jsonl", session)?]);
     }
     Ok(args)
@@ -303,6 +303,12 @@ fn withheld_tools(launch: &Launch) -> String {
     }
     withheld.extend(launch.claude_code.disallowed_tools.iter().map(String::as_str));
     withheld.join(",")
+}
+
+/// The CLI would count on from what `session` had cost, and the attempt would be charged with that.
+fn without_costs(session: &str) -> String {
+    let is_cost = |line: &str| serde_json::from_str::<Value>(line).is_ok_and(|entry| entry["type"] == "cost-state");
+    session.split_inclusive('\n').filter(|line| !is_cost(line)).collect()
 }
 
 /// The session file that holds `history`.

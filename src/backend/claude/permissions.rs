@@ -1,13 +1,20 @@
 //! Whether a tool call that Claude Code denied is part of the task, or an obstacle that is not the skill's fault.
 
+use rustix::process::geteuid;
 use serde_json::Value;
 
 use super::FACTS;
 use crate::backend::{Cause, Fault, Fields, Heard, Launch, Reply};
+use crate::sys::workspace::Workspace;
+
+/// What lets root bypass permissions, where it is true.
+pub fn sandbox_claim(workspace: &Workspace) -> Option<(String, String)> {
+    (geteuid().is_root() && workspace.is_confined()).then(|| ("IS_SANDBOX".into(), "1".into()))
+}
 
 /// The mode that caliper asks for.
-pub fn mode_for(launch: &Launch) -> &'static str {
-    if !rustix::process::geteuid().is_root() && launch.claude_code.tools.is_none() {
+pub fn mode_for(launch: &Launch, workspace: &Workspace) -> &'static str {
+    if (workspace.is_confined() || !geteuid().is_root()) && launch.claude_code.tools.is_none() {
         "bypassPermissions"
     } else if launch.role.is_answered() {
         // `dontAsk` would deny the agent's questions too. Here it is caliper that denies the rest.
@@ -28,10 +35,11 @@ pub struct Permissions {
 }
 
 impl Permissions {
-    pub fn new(has_own_rules: bool, launch: &Launch) -> Self {
+    pub fn new(launch: &Launch, workspace: &Workspace) -> Self {
         let is_restricted = launch.claude_code.tools.is_some();
-        let has_own_rules = has_own_rules || !launch.claude_code.disallowed_tools.is_empty();
-        Self { has_own_rules, is_restricted, wanted_mode: mode_for(launch), mode: String::new() }
+        let has_own_rules = launch.has_own_rules(workspace, &[".claude/settings.json"])
+            || !launch.claude_code.disallowed_tools.is_empty();
+        Self { has_own_rules, is_restricted, wanted_mode: mode_for(launch, workspace), mode: String::new() }
     }
 
     pub fn note_mode(&mut self, init: &Value) {
@@ -53,7 +61,7 @@ impl Permissions {
             reply.fault = Some(Fault::new(Cause::Broken, why));
             return Heard::Abort;
         } else {
-            reply.denied(tool, "claude-code, which as root allows no writes to .git or .claude; run as another user");
+            reply.denied(tool, "claude-code, which as root with no sandbox allows no writes to .git or .claude");
         }
         Heard::More
     }

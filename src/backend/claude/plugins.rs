@@ -33,10 +33,11 @@ pub fn warnings(init: &Value) -> impl Iterator<Item = String> {
     })
 }
 
-/// A warning, if `response` tells of a hook that failed. With the status 2, a hook means to block something.
+/// A warning, if `response` tells of a hook that failed. With the status 2, a hook means to block something, but
+/// the start of a session cannot be blocked.
 pub fn hook_failure(response: &Value) -> Option<String> {
     let (event, said) = (response["hook_event"].text(), redact::excerpt(response["stderr"].text(), 300));
-    (response["outcome"] == "error" && response["exit_code"] != 2)
+    (response["outcome"] == "error" && (response["exit_code"] != 2 || event == "SessionStart"))
         .then(|| format!("a {event} hook exited {}: {said}", response["exit_code"]))
 }
 

@@ -15,7 +15,7 @@ use crate::backend::fault::status_in;
 use crate::backend::{Cause, Dialogue, Fault, Fields, Heard, Image, Launch, Reply, Request, Role};
 use crate::spend::{Spend, Tokens};
 use crate::text;
-use crate::transcript::{Step, ToolKind};
+use crate::transcript::{self, Step, ToolKind};
 
 pub struct Stream {
     args: Vec<String>,
@@ -174,6 +174,11 @@ impl Stream {
         if let Some((_, name)) = self.installed.iter().filter(|_| event["isReplay"] == true).find(invoked) {
             reply.steps.push(Step::Injected(name.clone()));
         }
+        if let Some(forked) = event["parent_tool_use_id"].text().strip_prefix("forked-command-")
+            && !std::mem::replace(&mut self.has_forked, true)
+        {
+            reply.steps.extend(self.installed.get(forked).cloned().map(Step::Injected));
+        }
     }
 
     /// Ends the turn at the agent's questions. What it said last is part of its answer.
@@ -201,7 +206,7 @@ impl Stream {
             let last_part = event["result"].owned().unwrap_or(std::mem::take(&mut reply.answer));
             reply.answer = std::mem::take(&mut self.begun) + &last_part;
             // A conversation compacts on purpose, between its prompts.
-            let is_meant = event["local_command"] == "compact" && self.stays;
+            let is_meant = self.has_forked || event["local_command"] == "compact" && self.stays;
             let asked_no_model = (event["local_command"].is_string() || event["num_turns"] == 0) && !is_meant;
             reply.fault = asked_no_model.then(|| {
                 Fault::new(
@@ -236,11 +241,20 @@ fn api_error(status: Option<u64>, kind: &str, codes: &str, message: &str) -> Fau
     Fault::new(cause, message)
 }
 
-/// Of a subagent's error, the CLI gives a message and `error type KIND, HTTP STATUS, …`.
-fn subagent_error(remedy: &Value) -> Fault {
-    let (message, details) = (remedy["message"].text(), remedy["details"].text());
+/// Of a subagent's error, the CLI gives a message and `error type KIND, HTTP STATUS, …`. Older versions have those only
+/// in the text of the result, which is the last of `steps`.
+fn subagent_error(event: &Value, steps: &[Step]) -> Option<Fault> {
+    let in_the_result = || {
+        let Some(Step::Return(result)) = steps.last() else { return None };
+        let said = result.output.strip_prefix("Agent terminated early due to an API error: ")?;
+        let is_a_subagents = transcript::calls(steps).any(|call| call.id == result.id && call.name == "Agent");
+        said.rsplit_once(" (").filter(|_| result.failed && is_a_subagents)
+    };
+    let mut remedies = event["tool_result_meta"].items().iter().map(|meta| &meta["remedy"]);
+    let remedy = remedies.find(|remedy| remedy["kind"] == "api_error");
+    let (message, details) = remedy.map(|it| (it["message"].text(), it["details"].text())).or_else(in_the_result)?;
     let kind = details.strip_prefix("error type ").and_then(|rest| rest.split(',').next()).unwrap_or_default();
-    api_error(status_in(details), kind, "", message).of_a_subagent()
+    Some(api_error(status_in(details), kind, "", message).of_a_subagent())
 }
 
 /// `usage` leaves out subagents and compaction, so `modelUsage` is used wherever it is given.
@@ -290,6 +304,7 @@ impl Dialogue for Stream {
 
     fn say(&mut self, prompt: &str) -> Result<Request, Fault> {
         self.error.clear();
+        self.has_forked = false;
         if let Some(input) = self.questions.answer(prompt) {
             return Ok(Request { input, stays: true, ..Request::default() });
         }
@@ -373,9 +388,8 @@ impl Dialogue for Stream {
             ("assistant", _) => self.assistant(event, reply),
             ("user", _) => {
                 self.user(event, reply);
-                let mut remedies = event["tool_result_meta"].items().iter().map(|meta| &meta["remedy"]);
-                if let Some(remedy) = remedies.find(|remedy| remedy["kind"] == "api_error") {
-                    reply.fault = Some(subagent_error(remedy));
+                if let Some(fault) = subagent_error(event, &reply.steps) {
+                    reply.fault = Some(fault);
                     return Heard::Abort;
                 }
             }

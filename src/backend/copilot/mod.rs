@@ -48,7 +48,7 @@ const FACTS: Facts = Facts {
     renamed_tools: &[],
     transports: &[Transport::Stdio, Transport::Http, Transport::Sse],
     stop_signal: Signal::Terminate,
-    reports_cost: false,
+    reports_cost: true,
     request_tokens: 11_500,
     plants_history: false,
     most_images: limits::IMAGES,
@@ -158,6 +158,7 @@ impl Backend for Copilot {
             args,
             skills: skills.iter().map(|skill| skill.name().to_string()).collect(),
             servers: launch.servers.keys().cloned().collect(),
+            are_hooks_its_own: !FACTS.is_managed() || launch.has_own_rules(workspace, &[".github/hooks"]),
             usage_file,
             log_file: workspace.home.join(format!(".copilot/session-state/{session}/events.jsonl")),
             ..Stream::default()

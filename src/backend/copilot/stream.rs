@@ -18,6 +18,8 @@ pub struct Stream {
     /// The skills that it must have found, and the MCP servers that must have started.
     pub skills: Vec<String>,
     pub servers: Vec<String>,
+    /// Whether a hook that denies a call belongs to the test, and not to an administrator.
+    pub are_hooks_its_own: bool,
     /// Has the tokens of the whole session, once the CLI has exited.
     pub usage_file: PathBuf,
     /// The session's log, which alone has its compactions and says why the model stopped.
@@ -90,16 +92,6 @@ fn call(event: &Value) -> Step {
     Step::call(data["toolCallId"].text(), name, kind(name), input).made_by_subagent(event["agentId"].is_string())
 }
 
-fn returned(data: &Value, reply: &mut Reply) {
-    // A command that fails still counts as a success of the tool.
-    let failed = data["success"] != true || data["shellExecution"]["exitCode"].as_i64().is_some_and(|code| code != 0);
-    let output = data["error"]["message"].owned().unwrap_or_else(|| data["result"]["content"].prose());
-    reply.steps.push(Step::returned(data["toolCallId"].text(), output, failed));
-    if data["error"]["code"] == "denied" {
-        reply.denied("a tool", "copilot's policy or permission rules");
-    }
-}
-
 /// The fault for a `session.error`. `refusal` is the provider's own error, if there was one.
 fn failure(error: &Value, refusal: Option<String>) -> Fault {
     let status = error["statusCode"].as_u64();
@@ -131,14 +123,28 @@ fn failure_to_start(stderr: &str) -> Option<Fault> {
     Some(Fault::new(cause, text::squash(stderr.split("To authenticate,").next().unwrap_or_default())))
 }
 
-fn spend(usage: &Value) -> Spend {
+/// `nano_credits` are billionths of an AI credit, which costs a cent. There are none with the user's own provider.
+fn spend(usage: &Value, nano_credits: &Value) -> Spend {
+    let cost = nano_credits.as_f64().filter(|credits| *credits > 0.0).map(|credits| credits / 1e11);
     let [input, output, read, written] =
         ["inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens"].map(|name| usage[name].count());
     // Its input includes the cached tokens.
-    Spend::new(Tokens::new(input.saturating_sub(read).saturating_sub(written), output, read, written), None)
+    Spend::new(Tokens::new(input.saturating_sub(read).saturating_sub(written), output, read, written), cost)
 }
 
 impl Stream {
+    fn returned(&self, data: &Value, reply: &mut Reply) {
+        // A command that fails still counts as a success of the tool.
+        let failed =
+            data["success"] != true || data["shellExecution"]["exitCode"].as_i64().is_some_and(|code| code != 0);
+        let output = data["error"]["message"].owned().unwrap_or_else(|| data["result"]["content"].prose());
+        let is_by_own_hook = self.are_hooks_its_own && output.starts_with("Denied by preToolUse hook");
+        reply.steps.push(Step::returned(data["toolCallId"].text(), output, failed));
+        if data["error"]["code"] == "denied" && !is_by_own_hook {
+            reply.denied("a tool", "copilot's policy or permission rules");
+        }
+    }
+
     /// It says nothing of a skill that it drops.
     fn missing_skill(&self, found: &[Value]) -> Option<Fault> {
         let name = self.skills.iter().find(|name| !found.iter().any(|skill| skill["name"] == **name))?;
@@ -169,7 +175,7 @@ impl Stream {
         let of_the_agent = |fault: Fault| if agent.is_empty() { fault } else { fault.of_a_subagent() };
         match event["type"].text() {
             "tool.execution_start" => reply.steps.push(call(event)),
-            "tool.execution_complete" => returned(data, reply),
+            "tool.execution_complete" => self.returned(data, reply),
             "model.call_failure" => {
                 let status = data["statusCode"].as_u64();
                 let said = status.map(|status| format!("{status} ")).unwrap_or_default() + data["errorMessage"].text();
@@ -199,7 +205,7 @@ impl Stream {
     fn read_usage(&mut self, reply: &mut Reply) {
         let usage: Value = serde_json::from_str(&untrusted::read_log(&self.usage_file)).unwrap_or_default();
         let models = usage["modelMetrics"].as_object().into_iter().flatten();
-        let total: Spend = models.map(|(_, metrics)| spend(&metrics["usage"])).sum();
+        let total: Spend = models.map(|(_, metrics)| spend(&metrics["usage"], &metrics["totalNanoAiu"])).sum();
         if total.usage.is_some() {
             reply.spend = total.since(self.spent);
             self.spent = total;
@@ -222,7 +228,8 @@ impl Stream {
                     reply.compacted |= data["success"] == true && !event["agentId"].is_string();
                     // The usage file leaves these out.
                     if reply.spend.usage.is_some() {
-                        reply.spend += spend(&data["compactionTokensUsed"]);
+                        let usage = &data["compactionTokensUsed"];
+                        reply.spend += spend(usage, &usage["copilotUsage"]["totalNanoAiu"]);
                     }
                 }
                 _ => {}

@@ -157,6 +157,7 @@ impl Backend for Gemini {
             dialogue: Box::new(Stream {
                 args,
                 is_grader,
+                is_only_policy: FACTS.is_managed() && !launch.has_own_rules(workspace, &[".gemini"]),
                 servers,
                 session: None,
                 error: None,

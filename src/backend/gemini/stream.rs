@@ -13,6 +13,8 @@ use crate::transcript::{Step, ToolKind};
 pub struct Stream {
     pub args: Vec<String>,
     pub is_grader: bool,
+    /// Whether a rule that denies a call can only be an administrator's.
+    pub is_only_policy: bool,
     /// MCP servers not yet seen to start.
     pub servers: Vec<String>,
     pub session: Option<String>,
@@ -137,7 +139,7 @@ impl Dialogue for Stream {
             "tool_result" => {
                 let output = event["error"]["message"].owned().unwrap_or_else(|| event["output"].prose());
                 reply.steps.push(Step::returned(id, output, event["status"] != "success"));
-                if event["error"]["type"] == "policy_violation" && super::FACTS.is_managed() {
+                if event["error"]["type"] == "policy_violation" && self.is_only_policy {
                     reply.denied("a tool", "gemini's managed policy");
                 }
             }

@@ -134,7 +134,9 @@ impl Backend for OpenCode {
         let env =
             switches.iter().flat_map(|switch| variables([(&format!("OPENCODE_DISABLE_{switch}"), "1")])).collect();
         let unchecked = launch.servers.keys().cloned().collect();
-        let stream = Stream { args, model: model.to_owned(), unchecked, ..Stream::default() };
+        let has_own_rules = launch.has_own_rules(workspace, &["opencode.json", "opencode.jsonc", ".opencode"]);
+        let is_only_policy = FACTS.is_managed() && !has_own_rules;
+        let stream = Stream { args, model: model.to_owned(), is_only_policy, unchecked, ..Stream::default() };
         Ok(Opened { env, dialogue: Box::new(stream) })
     }
 

@@ -12,6 +12,8 @@ pub struct Stream {
     pub args: Vec<String>,
     pub model: String,
     pub session: Option<String>,
+    /// Whether a rule that denies a call can only be an administrator's.
+    pub is_only_policy: bool,
     /// MCP servers not yet seen to start. In a turn, one that fails gives no sign.
     pub unchecked: Vec<String>,
     /// The sessions that have calls which are not in the stream: those of subagents, and its own if it was ended
@@ -91,7 +93,7 @@ impl Stream {
             let output = state["error"].owned().unwrap_or_else(|| state["output"].prose());
             reply.steps.push(Step::returned(id, output, failed));
         }
-        if state["error"].text().contains("a rule which prevents you") && super::FACTS.is_managed() {
+        if state["error"].text().contains("a rule which prevents you") && self.is_only_policy {
             reply.denied(name, "opencode's managed settings");
         }
         self.to_export.extend(state["metadata"]["sessionId"].owned().filter(|_| name == "task"));

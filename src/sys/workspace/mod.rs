@@ -197,6 +197,10 @@ pub struct Workspace {
 }
 
 impl Workspace {
+    pub fn is_confined(&self) -> bool {
+        self.sandbox.is_some()
+    }
+
     pub fn kept_at(&self) -> Option<PathBuf> {
         self.keep.then(|| self.root.clone())
     }

@@ -156,3 +156,47 @@ fn a_probe_is_cut_after_its_first_call() {
     project.tasks(&["prompt: Hi, activates: [greeter]"]).script("agent: [steps: [load: greeter, wait: 600]]");
     assert_eq!(project.rehearse("--probe-steps 1").exits(0).each("activation_passed"), json!([[true]]));
 }
+
+#[test]
+#[ignore = "needs the tools that tests/run installs"]
+fn a_skill_that_is_invoked_into_a_fork_is_graded() {
+    let mut project = Project::real();
+    project.write("greeter/SKILL.md", "---\nname: greeter\ndescription: Greets.\ncontext: fork\n---\nSay Ahoy.");
+    project.tasks(&["prompt: /greeter Dana, activates: [greeter], checks: [output: Ahoy, tool: Bash]"]);
+    let run = project.script("agent: [steps: [run: echo a, say: Ahoy]]").rehearse("").exits(0).outcomes("pass");
+    assert_eq!(run.says("\"by_subagent\": true").each("activation_passed"), json!([[true]]));
+}
+
+#[test]
+#[ignore = "needs the tools that tests/run installs"]
+fn an_attempt_is_not_charged_with_what_its_history_had_cost() {
+    let mut project = Project::real();
+    let provider = project.log_in("claude");
+    provider.reply(json!([{ "say": "Earlier", "tokens": 150_000 }]));
+    project.sh("claude -p Hi </dev/null; cp ../home/.claude/projects/*/*.jsonl session.jsonl");
+    project.tasks(&["prompt: Hi, claude_code: {history_file: session.jsonl}, checks: [max_tokens: 1000]"]);
+    provider.model_requests();
+    project.run("").exits(0).outcomes("pass");
+    assert!(provider.model_requests()[0].contains("Earlier"));
+}
+
+#[test]
+#[ignore = "needs the tools that tests/run installs"]
+fn a_rehearsed_draft_is_printed_and_leaves_no_file() {
+    let project = Project::real();
+    project.caliper("init greeter --draft --rehearse").exits(0).says("model-written, by claude-code:scripted");
+    assert!(!project.path("greeter.eval.yaml").exists());
+}
+
+#[test]
+#[ignore = "needs the tools that tests/run installs"]
+fn only_root_with_no_sandbox_is_kept_from_writing_the_workdirs_settings() {
+    let mut project = Project::real();
+    project.script("agent: [steps: [{write: .claude/x, text: x}]]").tasks(&["prompt: Hi, checks: [file: .claude/x]"]);
+    project.rehearse("").outcomes("pass");
+    project.rehearse("--no-sandbox").outcomes(if rustix::process::geteuid().is_root() {
+        "infra_error"
+    } else {
+        "pass"
+    });
+}

@@ -25,10 +25,11 @@ macro_rules! conformance {
                 machine::git_version_managers_and_passed_variables_work,
                 transcripts::the_judge_reads_an_answer_as_it_was_written,
                 transcripts::the_judge_sees_the_work_and_not_the_skill,
+                transcripts::a_probes_steps_are_requests_to_the_model,
                 policy::a_ban_on_unattended_runs_is_never_the_skills_failure,
                 errors::three_server_errors_cost_no_attempt,
                 errors::an_unknown_refusal_is_unusable_and_stops_the_run_once_it_repeats,
-                errors::a_reply_that_is_cut_off_is_unusable,
+                errors::a_reply_that_is_cut_off_fails,
                 policy::a_rehearsal_never_reaches_the_users_provider,
                 policy::a_managed_provider_refuses_a_rehearsal
             }

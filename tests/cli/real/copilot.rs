@@ -176,3 +176,14 @@ fn a_filter_a_command_and_a_long_throttle_are_no_failure_of_the_skill() {
     let run = project.spec("", &[TASK]).run("-m copilot --timeout 20").exits(0).outcomes("pass");
     assert_eq!(run.each("retries"), json!([[1]]));
 }
+
+#[test]
+#[ignore = "needs the tools that tests/run installs"]
+fn githubs_credits_are_a_cost() {
+    let mut project = Project::real();
+    let provider = project.provider();
+    let usage = json!({ "copilot_usage": { "total_nano_aiu": 2_500_000_000_u64, "token_details": [] } });
+    play_github(&provider, &[json!({ "say": "ok", "extra": usage })]);
+    let run = project.env("GH_TOKEN", "gho_token1234").spec("", &[TASK]).run("-m copilot:gpt-5-mini --max-cost 1");
+    assert_eq!(run.exits(0).each("cost_usd"), json!([[0.025]]));
+}

@@ -1,9 +1,9 @@
-//! A provider's errors are retried, stop the run or make one attempt unusable. None is the skill's failure.
+//! A provider's errors are retried, stop the run or make one attempt unusable. A limit that the agent runs into fails it.
 
 use serde_json::{Value, json};
 
 use super::provider::{error, shell};
-use crate::harness::{Project, items};
+use crate::harness::Project;
 
 const TASK: &str = "prompt: Hi, checks: [output: ok]";
 
@@ -25,12 +25,12 @@ pub fn an_unknown_refusal_is_unusable_and_stops_the_run_once_it_repeats(backend:
     run.says("Your input was flagged").never_says("not logged in");
 }
 
-pub fn a_reply_that_is_cut_off_is_unusable(backend: &str) {
+pub fn a_reply_that_is_cut_off_fails(backend: &str) {
     let mut project = Project::real();
     let provider = project.log_in(backend);
     provider.reply(json!([{ "say": "ok, but", "finish": "length", "times": 99 }]));
-    let run = project.spec("", &[TASK]).run(&format!("--model {backend}")).exits(2).outcomes("infra_error");
-    assert_eq!(run.each("assert_evidence"), json!([["the reply was cut off by the model's output limit"]]));
+    let run = project.spec("", &[TASK]).run(&format!("--model {backend}")).exits(0).outcomes("task_fail");
+    assert_eq!(run.each("limit_reached"), json!([["the reply was cut off by the model's output limit"]]));
 }
 
 #[test]
@@ -129,9 +129,8 @@ fn geminis_own_reasons_for_ending_a_turn_are_given() {
     let provider = project.log_in("gemini");
     let again = json!({ "call": ["list_directory", { "dir_path": "." }], "when": "Go round", "times": 99 });
     provider.reply(json!([again, { "say": "", "finish": "SAFETY", "times": 99 }]));
-    let run = project.spec("", &[TASK, "prompt: Go round, assert: pass"]).run("--model gemini").exits(2);
-    let evidence = run.outcomes("infra_error | infra_error").each("assert_evidence");
-    for (evidence, cause) in items(&evidence).iter().zip(["safety", "Loop detected"]) {
-        assert!(evidence.to_string().contains(cause), "{evidence}");
-    }
+    let run = project.spec("", &[TASK, "prompt: Go round, assert: pass"]).run("--model gemini").exits(0);
+    let run = run.outcomes("infra_error | task_fail");
+    assert!(run.each("assert_evidence")[0].to_string().contains("safety"));
+    assert!(run.each("limit_reached")[1].to_string().contains("Loop detected"));
 }

@@ -162,3 +162,13 @@ fn the_body_is_not_blamed_for_a_hook_that_failed() {
     project.rehearse("").exits(0).says("a SessionStart hook exited 7");
     project.caliper("report t.rehearsal").says("failed with greeter loaded, but a SessionStart hook failed");
 }
+
+#[test]
+#[ignore = "needs the tools that tests/run installs"]
+fn a_hook_that_exits_2_at_the_start_of_a_session_is_reported() {
+    let mut project = with_plugin();
+    let hook = json!({"type": "command", "command": "python3 absent.py"});
+    project.write("pack/hooks/hooks.json", json!({"hooks": {"SessionStart": [{"hooks": [hook]}]}}).to_string());
+    project.spec("plugins: [pack]", &["prompt: Hi, activates: []"]).script("");
+    project.rehearse("").exits(0).says("a SessionStart hook exited 2");
+}

@@ -126,3 +126,26 @@ fn a_failure_after_a_forbidden_call_is_unusable_on_each_cli_that_can_forbid_one(
         run.exits(2).outcomes("infra_error").says(cause);
     }
 }
+
+#[test]
+#[ignore = "needs the tools that tests/run installs"]
+fn a_tasks_own_rule_is_no_policy_on_copilot_opencode_or_gemini() {
+    let deny = json!({ "permissionDecision": "deny", "permissionDecisionReason": "No." });
+    let hook =
+        json!({ "version": 1, "hooks": { "preToolUse": [{ "type": "command", "bash": format!("echo '{deny}'") }] } });
+    let no_git = json!({ "permission": { "bash": { "git *": "deny" } } });
+    let only_ls = json!({ "tools": { "core": ["run_shell_command(ls)"] } });
+    for (backend, managed, own, rule) in [
+        ("copilot", "github-copilot/managed-settings.json", ".github/hooks/own.json", hook),
+        ("opencode", "opencode/opencode.json", "opencode.json", no_git),
+        ("gemini", "gemini-cli/settings.json", ".gemini/settings.json", only_ls),
+    ] {
+        let mut project = Project::real();
+        let provider = project.log_in(backend);
+        provider.reply(json!([shell(backend, "git init && touch made")]));
+        project.manage(managed, "{}").write(&format!("rules/{own}"), rule.to_string());
+        let run = project.spec("", &[&format!("{WRITES}, files: ['rules:.']")]).run(&format!("--model {backend}"));
+        let said = run.exits(0).outcomes("task_fail").each("transcript").to_string().to_lowercase();
+        assert!(said.contains("denied") || said.contains("a rule which prevents you"), "{said}");
+    }
+}

@@ -129,15 +129,16 @@ pub fn a_timeout_leaves_no_survivor(backend: &str) {
     let mut project = Project::real();
     let started = project.path("../bin/started").display().to_string();
     project.write("../bin/daemon.py", format!("import os, time\nif os.fork(): exit()\nos.setsid()\nopen('{started}', 'w')\nos.closerange(0, 3)\ntime.sleep(600)"));
-    project
-        .script(&format!("agent: [steps: [run: python3 {}, wait: 600]]", project.path("../bin/daemon.py").display()));
+    let daemon = project.path("../bin/daemon.py").display().to_string();
+    project.script(&format!("agent: [steps: [run: python3 {daemon}, run: sleep 50, run: sleep 50]]"));
     // How long a CLI takes to reach its first command depends on the machine's load.
     for seconds in [if ["hermes", "opencode", "gemini"].contains(&backend) { 30 } else { 10 }, 60] {
         let run = project
             .spec("", &["prompt: Hi, activates: []"])
             .rehearse(&format!("--model {backend} --timeout {seconds}"));
-        assert_eq!(run.exits(2).outcomes("timeout").each("activation_passed"), json!([[null]]));
+        let run = run.outcomes("timeout");
         if project.path("../bin/started").exists() {
+            assert_eq!(run.exits(0).each("timeout_kind"), json!([["agent"]]));
             break;
         }
     }

@@ -66,7 +66,12 @@ fn pi_has_timed_out_if_it_goes_on_after_a_call_that_was_cut_off() {
     let mut cut = shell("pi", "ls");
     cut["finish"] = json!("length");
     provider.reply(json!([cut, { "say": "ok", "wait": 600 }]));
-    project.spec("", &["prompt: Hi, checks: [output: ok]"]).run("-m pi --timeout 20").exits(2).outcomes("timeout");
+    project
+        .spec("", &["prompt: Hi, checks: [output: ok]"])
+        .run("-m pi --timeout 20")
+        .exits(2)
+        .outcomes("timeout")
+        .says("provider kept the agent waiting");
 }
 
 #[test]
@@ -94,4 +99,18 @@ pub fn the_judge_sees_the_work_and_not_the_skill(backend: &str) {
     let [judge] = &project.requests("judge")[..] else { panic!("there is one judge call") };
     assert!(judge.contains("The word is SECRET") && judge.contains("iVBORw0KGgo") == gaps.is_none(), "{judge}");
     assert!(!judge.contains("greeter") && !judge.contains("Ahoy"), "{judge}");
+}
+
+pub fn a_probes_steps_are_requests_to_the_model(backend: &str) {
+    let mut project = Project::real();
+    let provider = project.log_in(backend);
+    let together = ["echo 1", "sleep 0.3; echo 2", "echo 3"].map(|command| shell(backend, command)["call"].clone());
+    provider.reply(json!([{ "calls": together }, shell(backend, "sleep 0.3; echo 4"), { "say": "late", "wait": 600 }]));
+    let run = project.spec("", &["prompt: Hi, activates: []"]).run(&format!("--model {backend} --probe-steps 2"));
+    if backend == "hermes" {
+        run.exits(2).says("--probe-steps cannot end a probe early");
+    } else {
+        let run = run.exits(0).says("echo 4");
+        assert_eq!(run.each("probe_cut"), json!([[true]]));
+    }
 }
