@@ -169,10 +169,7 @@ impl Runner<'_> {
         let surroundings = Surroundings { workdir: &workspace.work, prompt: self.prompt, code };
         if let Some(lacking) = missing::own_dependency(output, &surroundings).filter(|_| !output.succeeded()) {
             let last_line = said.lines().last().unwrap_or_default();
-            return (
-                None,
-                self.redactor.cleaned(format!("the assert needs {lacking}, which is not installed: {last_line}")),
-            );
+            return (None, self.redactor.cleaned(format!("the assert needs {lacking}: {last_line}")));
         }
         match &output.ending {
             Ending::Exited(Exit::Code(0)) => (Some(true), String::new()),

@@ -27,7 +27,9 @@ impl<'a> Reader<'a> {
 
     /// The text of a document or of a text file, or why it has none. `bytes` are those of the file at `path`.
     pub async fn text(&self, path: &Path, bytes: &[u8]) -> Result<String, Unreadable> {
-        if !document::is_document(path) {
+        if let Some(why) = damage(path, bytes) {
+            return Err(Unreadable::Damaged(why.to_owned()));
+        } else if !document::is_document(path) {
             let (text, ..) = encoding_rs::UTF_8.decode(bytes);
             let binary = || Unreadable::Unsupported(format!("it is binary, {} bytes", bytes.len()));
             return if text.contains('\0') { Err(binary()) } else { Ok(text.into_owned()) };
@@ -42,6 +44,24 @@ impl<'a> Reader<'a> {
         fs::write(&copy, bytes)?;
         let read = self.abandon.run_until_cancelled(document::text_of(&copy)).await;
         read.unwrap_or_else(|| Err(Unreadable::Unsupported("the run ended first".to_owned())))
+    }
+}
+
+/// What is plainly wrong with a file that is named as an image or as text.
+fn damage(path: &Path, bytes: &[u8]) -> Option<&'static str> {
+    let lacks = |mark: &[u8]| memchr::memmem::rfind(bytes, mark).is_none();
+    match path.extension()?.to_ascii_lowercase().to_str()? {
+        "png" | "jpg" | "jpeg" | "gif" | "webp" => match image::guess_format(bytes) {
+            Err(_) => Some("it is not in the format that its name says"),
+            Ok(ImageFormat::Png) if lacks(b"IEND") => Some("it is broken off"),
+            Ok(ImageFormat::Jpeg) if lacks(b"\xff\xd9") => Some("it is broken off"),
+            Ok(_) => None,
+        },
+        // No encoding of text has as many zeros in a row.
+        "txt" | "md" | "csv" | "json" | "html" | "xml" | "svg" | "yaml" | "yml" => {
+            (!lacks(&[0; 8])).then_some("it is not text")
+        }
+        _ => None,
     }
 }
 

@@ -10,6 +10,7 @@ use crate::limits::{KEPT_ATTEMPT_BYTES, KEPT_FILE_BYTES, KEPT_FILES, MIB, UNPACK
 use crate::record::{ChangedFile, KeptFiles};
 use crate::redact::{self, Redactor};
 use crate::store::files::hash_of;
+use crate::sys::document::Unreadable;
 use crate::sys::{archive, untrusted};
 use crate::text;
 
@@ -91,8 +92,10 @@ impl Keeper<'_> {
                 file.content = (room > 0).then(|| content.into_owned());
                 file.text_hash = Some(hash_of(&text));
             }
-            (Err(_), Some(Picture { width, height, .. })) => file.change += &format!("; an image, {width}×{height}"),
-            (Err(why), None) => file.change += &format!("; {}", self.redactor.cleaned(why.to_string())),
+            (Err(Unreadable::Unsupported(_)), Some(Picture { width, height, .. })) => {
+                file.change += &format!("; an image, {width}×{height}")
+            }
+            (Err(why), _) => file.change += &format!("; {}", self.redactor.cleaned(why.to_string())),
         }
     }
 

@@ -27,14 +27,22 @@ pub fn own_dependency(output: &Output, surroundings: &Surroundings) -> Option<St
     let code = surroundings.code.filter(|_| !frames.is_empty());
     let program = missing_program(last_line, &output.ending, code, surroundings.workdir);
     let module = || missing_module(last_line, code, surroundings);
-    program.map(|name| format!("the program `{name}`")).or_else(|| Some(format!("the Python module `{}`", module()?)))
+    let describe_module = |name: &str| match surroundings.workdir.join(format!("{name}.py")).exists() {
+        true => format!("the workdir on its `sys.path`, in order to import `{name}`"),
+        false => format!("the Python module `{name}`, which is not installed"),
+    };
+    program
+        .map(|name| format!("the program `{name}`, which is not installed"))
+        .or_else(|| module().map(describe_module))
 }
 
 fn missing_program<'a>(line: &'a str, ending: &Ending, code: Option<&str>, workdir: &Path) -> Option<&'a str> {
     let program = if *ending == Ending::Exited(Exit::Code(COMMAND_NOT_FOUND)) {
         let complaint = line.strip_suffix(": command not found").or(line.strip_suffix(": not found"))?;
         // A shell's complaint starts with the path of the script that wanted the program.
-        let is_of_the_work = line.starts_with("./") || line.starts_with(workdir.to_str()?);
+        let script = line.split(':').next()?;
+        let is_of_the_work =
+            Path::new(script).starts_with(workdir) || !script.starts_with('/') && workdir.join(script).is_file();
         complaint.rsplit(' ').next().filter(|_| !is_of_the_work)?
     } else {
         // Python has the same words for a file that it cannot open, so the name must start a command's list.

@@ -146,3 +146,32 @@ fn an_assert_has_the_time_of_a_turn_and_fails_if_the_agents_program_hangs_or_cra
     ]);
     project.run("").outcomes("task_fail | task_fail | judge_error | pass");
 }
+
+#[test]
+fn a_program_that_the_agents_script_lacks_is_the_agents_failure() {
+    let mut project = Project::new();
+    let writes = "prompt: echo ecoh >run.sh; say bad";
+    project.executable("check.sh", "sh run.sh");
+    project.tasks(&[
+        &format!("{writes}, assert: ./check.sh"),
+        &format!("{writes}, render: sh run.sh, expect: x"),
+        "prompt: touch solution.py, assert: import solution",
+    ]);
+    project
+        .run("")
+        .exits(0)
+        .outcomes("task_fail | task_fail | judge_error")
+        .says("needs the workdir on its `sys.path`");
+}
+
+#[test]
+fn a_damaged_image_or_text_file_fails_where_the_judge_cannot_tell() {
+    let mut project = Project::new();
+    project.documents().tasks(&[
+        "prompt: echo hello >chart.png, expect: 'do: verdict null'",
+        "prompt: head -c 50 red.png >chart.png, files: [../bin/made/red.png], expect: 'do: verdict null'",
+        "prompt: head -c 50 /dev/zero >r.txt, checks: [not: {file: r.txt, matches: x}]",
+        "prompt: cp red.png chart.png, files: [../bin/made/red.png], expect: 'do: verdict null'",
+    ]);
+    project.run("").outcomes("task_fail | task_fail | task_fail | judge_error");
+}
