@@ -114,7 +114,10 @@ impl<'a> Blindfold<'a> {
             if event["type"] == "user" {
                 let look = looks.iter().find(|(id, _)| line.contains(&format!(r#""tool_use_id":"{id}""#)));
                 for text in json::strings_in_mut(&mut event) {
-                    if look.is_some() || self.shows_a_skill(text) {
+                    if text.starts_with("Base directory for this skill:") {
+                        // This is a skill as Claude Code gives it to the model, with its variables filled in.
+                        text.truncate(text.find('\n').unwrap_or(text.len()));
+                    } else if look.is_some() || self.shows_a_skill(text) {
                         *text = self.without_text(text, look.map_or("", |(_, input)| input));
                     }
                 }

@@ -200,3 +200,12 @@ fn only_root_with_no_sandbox_is_kept_from_writing_the_workdirs_settings() {
         "pass"
     });
 }
+
+#[test]
+#[ignore = "needs the tools that tests/run installs"]
+fn a_check_on_the_trace_does_not_see_a_skill_whose_variables_were_filled_in() {
+    let mut project = Project::real();
+    project.skill("greeter", "Use $ARGUMENTS with Ahoy.").script("agent: [steps: [load: greeter, say: Hello]]");
+    project.tasks(&["prompt: Hi, checks: [{output: Hello, in: trace}, not: {output: Ahoy, in: trace}]"]);
+    project.rehearse("").outcomes("pass");
+}
