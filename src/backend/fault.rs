@@ -56,8 +56,9 @@ const CODES: [(&str, Cause); 9] = [
 const EMPTY_ACCOUNT: [&str; 4] = ["credit balance", "usage limit", "spending cap", "spend limit"];
 
 /// How providers say that a request does not fit the model's context.
-const FULL_CONTEXT: [&str; 5] = [
+const FULL_CONTEXT: [&str; 6] = [
     "prompt is too long",
+    "context length exceeded",
     "context_length_exceeded",
     "context window",
     "maximum context length",

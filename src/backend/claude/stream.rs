@@ -368,8 +368,10 @@ impl Dialogue for Stream {
             ("system", "compact_boundary") => reply.compacted |= event["parent_tool_use_id"].is_null(),
             ("system", "permission_denied") => return self.permissions.hear_denial(event, reply),
             ("system", "status") if event["compact_result"].as_str().is_some_and(|result| result != "success") => {
-                reply.fault =
-                    Some(Fault::new(Cause::Broken, format!("compaction failed: {}", event["compact_error"].text())));
+                reply.fault = Some(match event["compact_error"].text() {
+                    "exhausted" => Fault::new(Cause::Broken, "the prompt is too long, even for compaction"),
+                    why => Fault::new(Cause::Broken, format!("compaction failed: {why}")),
+                });
                 return Heard::Abort;
             }
             ("control_request", _) if is_for_permission && event["request"]["tool_name"] != ask::TOOL => {

@@ -30,6 +30,7 @@ macro_rules! conformance {
                 errors::three_server_errors_cost_no_attempt,
                 errors::an_unknown_refusal_is_unusable_and_stops_the_run_once_it_repeats,
                 errors::a_reply_that_is_cut_off_fails,
+                errors::a_context_that_the_agent_has_filled_fails,
                 policy::a_rehearsal_never_reaches_the_users_provider,
                 policy::a_managed_provider_refuses_a_rehearsal
             }

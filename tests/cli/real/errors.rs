@@ -134,3 +134,12 @@ fn geminis_own_reasons_for_ending_a_turn_are_given() {
     assert!(run.each("assert_evidence")[0].to_string().contains("safety"));
     assert!(run.each("limit_reached")[1].to_string().contains("Loop detected"));
 }
+
+pub fn a_context_that_the_agent_has_filled_fails(backend: &str) {
+    let mut project = Project::real();
+    let provider = project.log_in(backend);
+    let mut replies: Vec<_> = (0..4).map(|number| shell(backend, &format!("echo {number}"))).collect();
+    replies.push(error(400, "prompt is too long: 300000 tokens > 200000 maximum", 99));
+    provider.reply(replies.into());
+    project.spec("", &[TASK]).run(&format!("--model {backend}")).exits(0).outcomes("task_fail");
+}
