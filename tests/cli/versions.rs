@@ -73,6 +73,22 @@ fn a_renamed_skill_is_set_against_what_stood_in_its_folder() {
 }
 
 #[test]
+fn a_skill_that_was_renamed_with_its_folder_is_found_by_its_files_or_its_spec() {
+    for spec in ["skills/z/a.eval.yaml", "a.eval.yaml"] {
+        let mut project = Project::collection(&["a"]);
+        if spec == "a.eval.yaml" {
+            project.sh("sed 's|\\[\\.\\]|[skills/a]|' skills/a/a.eval.yaml >a.eval.yaml; rm skills/a/a.eval.yaml");
+        }
+        project.sh(&format!("{COMMIT}; git mv skills/a skills/z; sed -i.old 's|\\[skills/a|[skills/z|' {spec}"));
+        project.write(
+            "skills/z/SKILL.md",
+            "---\nname: z\ndescription: Something else entirely.\n---\nNothing is as it was.",
+        );
+        project.caliper(&format!("run {spec} --changed HEAD --against HEAD -k 4 --fail-on-regression")).exits(3);
+    }
+}
+
+#[test]
 fn a_neighbour_that_turns_greedy_fails_the_gate() {
     let mut project = Project::collection(&["a"]);
     let prompt = "if grep -q Always ~/.claude/skills/n/SKILL.md; then load n; else load a; fi";

@@ -12,6 +12,7 @@ use crate::skill::git::{CommitId, Export, WorkTree};
 use crate::skill::{Origin, SKILL_FILE, Skill};
 use crate::spec::SkillSource;
 use crate::sys::host;
+use crate::text;
 
 /// A skill under test, with its suite and that suite's index.
 type Subject<'a> = (usize, &'a Suite, &'a Skill);
@@ -29,7 +30,10 @@ pub async fn versions(reference: &str, suites: &[Suite], services: &Services) ->
     for ((tree, of_spec), subjects) in by_trees {
         let commit = commit_meant(reference, &tree, of_spec.as_ref(), services).await?;
         let files = tree.files_at(&commit).await?;
-        let places: Vec<_> = subjects.iter().map(|(_, suite, skill)| places_then(suite, skill, &files)).collect();
+        let mut places = Vec::new();
+        for (_, suite, skill) in &subjects {
+            places.push(places_then(suite, skill, &files, &tree, &commit).await);
+        }
         let specs = subjects.iter().map(|(_, suite, _)| &suite.spec.path);
         let wanted: Vec<_> = places.iter().flatten().chain(specs).map(PathBuf::as_path).collect();
         let sources = subjects.iter().flat_map(|(.., skill)| skill.sources.iter());
@@ -69,16 +73,33 @@ pub async fn commit_meant(
 }
 
 /// Where a skill may have been in a commit with these `files`, likeliest first.
-fn places_then(suite: &Suite, skill: &Skill, files: &[PathBuf]) -> Vec<PathBuf> {
+async fn places_then(
+    suite: &Suite,
+    skill: &Skill,
+    files: &[PathBuf],
+    tree: &WorkTree,
+    commit: &CommitId,
+) -> Vec<PathBuf> {
     // A link on the way to it may have led elsewhere then.
     let mut places = Vec::from_iter(as_named(suite, skill));
     places.push(skill.folder.clone());
-    // A folder of its name that is gone now is taken to have been moved.
     let gone =
         files.iter().filter(|file| file.ends_with(SKILL_FILE) && !file.exists()).filter_map(|file| file.parent());
-    let is_namesake =
-        |folder: &&Path| folder.ends_with(&**skill.name()) || folder.file_name() == skill.folder.file_name();
-    places.extend(gone.filter(is_namesake).map(Path::to_owned));
+    let gone: Vec<_> = gone.collect();
+    if gone.is_empty() || files.contains(&skill.folder.join(SKILL_FILE)) {
+        return places;
+    }
+    // A folder that is gone now was moved here if it had the skill's name, if its files are here, or if the spec named it.
+    let (spec, moves) =
+        (tree.text_at(commit, &suite.spec.path).await.unwrap_or_default(), tree.moves_since(commit).await);
+    let clues: [&dyn Fn(&Path) -> bool; 3] = [
+        &|folder| folder.ends_with(&**skill.name()) || folder.file_name() == skill.folder.file_name(),
+        &|folder| moves.iter().any(|(from, to)| from.starts_with(folder) && to.starts_with(&skill.folder)),
+        &|folder| folder.file_name().is_some_and(|name| text::has_word(&spec, &name.to_string_lossy())),
+    ];
+    places.extend(
+        clues.iter().flat_map(|fits| gone.iter().filter(|folder| fits(folder))).map(|folder| folder.to_path_buf()),
+    );
     places
 }
 

@@ -85,6 +85,13 @@ impl WorkTree {
         Ok(names.iter().map(|name| self.top.join(name)).collect())
     }
 
+    /// Where each file that git takes to have been moved was at `commit`, and where it is.
+    pub async fn moves_since(&self, commit: &CommitId) -> Vec<(PathBuf, PathBuf)> {
+        let diff = ["diff", "--name-status", "--find-renames", "--diff-filter=R", "-z", &commit.0, "--"];
+        let fields = self.ask(self.git(&diff), "").await.unwrap_or_default();
+        fields.as_chunks().0.iter().map(|[_, from, to]| (self.top.join(from), self.top.join(to))).collect()
+    }
+
     /// Writes out `paths` as they were at `commit`, with whatever their links lead to in the repository.
     /// The user's filters apply, so a file that has not changed comes out as it is in the work tree.
     pub async fn export(&self, commit: &CommitId, paths: &[&Path], parent: &Path) -> Result<Export> {
