@@ -98,8 +98,12 @@ impl Return {
 
 /// Agents spell an MCP tool `mcp__notes__add`, `mcp_notes_add` or `notes_add`.
 pub fn is_same_tool(a: &str, b: &str) -> bool {
-    let plain = |name: &str| name.trim_start_matches("mcp_").replace(['_', '-', '/'], "").to_lowercase();
-    plain(a) == plain(b)
+    plain_tool_name(a) == plain_tool_name(b)
+}
+
+/// `name` without what agents spell differently.
+pub fn plain_tool_name(name: &str) -> String {
+    name.trim_start_matches("mcp_").replace(['_', '-', '/'], "").to_lowercase()
 }
 
 impl Step {

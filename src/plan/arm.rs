@@ -278,15 +278,10 @@ impl Arm {
     /// it has the tool after all.
     pub fn why_impossible(&self, task: &PlannedTask, check: &Check, steps: &[Step]) -> Option<String> {
         let withheld = self.agent.engine.backend.lacking_tools(&self.installation.skills, task.role);
-        // Some agents call a server's tool `SERVER_TOOL`, and the user's own set-up may bring any tool.
-        let is_from_elsewhere = |name: &str| {
-            let mut servers = self.installation.servers.keys().chain(task.extras.mocks.keys());
-            let is_of = |server: &String| plugin::servers::spellings(server).any(|prefix| name.starts_with(&prefix));
-            self.installation.customizations.is_some() || servers.any(is_of)
-        };
+        // The user's own set-up may bring any tool.
+        let is_from_elsewhere = |name: &str| self.installation.customizations.is_some() || task.extras.may_serve(name);
         let is_lacking = |call: &&WantedCall| {
-            let is_known =
-                call.is_portable() || self.agent.facts().has_tool(&call.name) || is_from_elsewhere(&call.name);
+            let is_known = call.is_a_kind() || self.agent.facts().has_tool(&call.name) || is_from_elsewhere(&call.name);
             let is_withheld = withheld.iter().any(|tool| tool.eq_ignore_ascii_case(&call.name));
             (is_withheld || !is_known) && !claims::was_called(steps, &call.name, self.naming())
         };

@@ -17,7 +17,7 @@ use crate::events::Events;
 use crate::mock::Mocks;
 use crate::plugin::servers;
 use crate::spec::{Task, TextPlace};
-use crate::text;
+use crate::{text, transcript};
 
 /// What the user lets a spec do that it does not do unasked.
 #[derive(Clone, Default)]
@@ -33,6 +33,8 @@ pub struct Extras {
     env: IndexMap<String, String>,
     /// By the full names of their servers.
     pub mocks: Mocks,
+    /// The servers that the task has in any of its arms, each with its tools if it is mocked.
+    declared_servers: IndexMap<String, Option<Vec<String>>>,
     pub claude_code: Option<ClaudeCode>,
     keeps_trace: bool,
     /// If it is to be run.
@@ -40,10 +42,27 @@ pub struct Extras {
 }
 
 impl Extras {
+    /// Whether `name` could be a tool of one of the task's servers.
+    pub fn may_serve(&self, name: &str) -> bool {
+        let name = transcript::plain_tool_name(name);
+        self.declared_servers.iter().any(|(server, mocked)| {
+            let mut tools =
+                servers::spellings(server).filter_map(|it| name.strip_prefix(&transcript::plain_tool_name(&it)));
+            tools
+                .any(|tool| mocked.as_ref().is_none_or(|all| all.iter().any(|own| transcript::is_same_tool(own, tool))))
+        })
+    }
+
     pub fn of(task: &Task, suite: &Suite, variant: &Variant, grants: &Grants) -> Self {
         let mut mocks = Mocks::new();
+        let mut declared_servers: IndexMap<_, _> = suite.servers().into_keys().map(|name| (name, None)).collect();
         for (name, tools) in &task.mocks {
             let name = suite.server_called(name).unwrap_or_else(|| name.clone());
+            declared_servers
+                .entry(name.clone())
+                .or_default()
+                .get_or_insert_with(Vec::new)
+                .extend(tools.keys().cloned());
             let is_gone =
                 servers::split_name(&name).is_some_and(|(plugin, _)| variant.without_plugins.contains(plugin));
             if !is_gone && !variant.without_servers.contains(&name) {
@@ -58,6 +77,7 @@ impl Extras {
         Self {
             env: task.env.clone(),
             mocks,
+            declared_servers,
             claude_code,
             keeps_trace,
             scaffold: task.scaffold.clone().filter(|_| grants.scaffold),
@@ -130,8 +150,11 @@ pub fn not_honoured(
     options: &Options,
 ) -> BTreeSet<String> {
     let mut warnings = BTreeSet::new();
-    for name in variant.servers(suite).into_keys().filter(|name| is_held_back(name, suite, &options.grants)) {
-        if !is_always_mocked(&name, tasks.iter().copied(), suite) {
+    for (name, server) in variant.servers(suite) {
+        if server.can_start()
+            && is_held_back(&name, suite, &options.grants)
+            && !is_always_mocked(&name, tasks.iter().copied(), suite)
+        {
             warnings.insert(format!(
                 "without --allow-real-servers, a task that has no mock for `{name}` lacks that MCP server"
             ));

@@ -56,7 +56,7 @@ impl Installer {
                 } else {
                     services
                         .events
-                        .note(format!("the MCP server `{name}` has no command or address, so it is left out"));
+                        .warn(format!("the MCP server `{name}` has no command or address, so it is left out"));
                 }
             }
         }

@@ -93,3 +93,13 @@ fn the_server_refuses_as_the_protocol_says() {
     project.spec("mocks: {tides: {lookup: {result: x, input_schema: {properties: {}}}}}", &["prompt: x, expect: y"]);
     project.caliper("validate t.eval.yaml").exits(1).says("the schema of the mock `lookup` lacks `type: object`");
 }
+
+#[test]
+fn a_check_of_a_tool_that_no_server_has_gives_no_verdict() {
+    let mut project = Project::new();
+    let tasks = ["gauge/read", "gauge/raed", "gague/read"]
+        .map(|tool| format!("prompt: 'true', checks: [not: {{tool: {tool}}}]"));
+    project.spec("mocks: {gauge: {read: x}}", &tasks.each_ref().map(String::as_str));
+    project.run("").says("has no tool `gauge/raed`").outcomes("pass | judge_error | judge_error");
+    project.run("--ablate mcp:gauge").outcomes("pass | judge_error | judge_error");
+}

@@ -180,7 +180,7 @@ fn a_skill_that_opens_like_the_ablated_one_may_be_read() {
 #[test]
 fn a_tool_that_does_not_exist_was_not_called() {
     let task = "prompt: \"tool mcp__a__b {} 'No such tool available: mcp__a__b' true\", checks: [tool: a/b]";
-    Project::new().tasks(&[task]).run("").outcomes("task_fail");
+    Project::new().spec("mocks: {a: {b: x}}", &[task]).run("").outcomes("task_fail");
 }
 
 #[test]

@@ -55,7 +55,7 @@ impl Permissions {
             reply.denied(tool, "claude-code's managed settings");
         } else if is_by_rule || reason == "hook" || self.is_restricted || self.mode == "bypassPermissions" {
             reply.warnings.push(format!("claude-code denied a call of {tool}"));
-        } else if FACTS.is_managed() || self.mode != self.wanted_mode {
+        } else if FACTS.is_managed() || ![self.wanted_mode, "dontAsk"].contains(&&*self.mode) {
             // Every other call that needs permission would be denied too.
             let why = format!("claude-code's managed settings do not let it use {tool} without a permission prompt");
             reply.fault = Some(Fault::new(Cause::Broken, why));

@@ -224,9 +224,14 @@ fn path(node: &Node, key: &str, problems: &mut Problems) -> Option<PathBuf> {
 }
 
 impl WantedCall {
-    /// Whether it names a kind of tool that every agent has, or a tool of an MCP server.
+    /// Whether it names a kind of tool that every agent has.
+    pub fn is_a_kind(&self) -> bool {
+        ["shell", "read", "write"].contains(&&*self.name)
+    }
+
+    /// Whether it names such a kind, or a tool of an MCP server.
     pub fn is_portable(&self) -> bool {
-        ["shell", "read", "write"].contains(&&*self.name) || self.name.starts_with("mcp_") || self.name.contains('/')
+        self.is_a_kind() || self.name.starts_with("mcp_") || self.name.contains('/')
     }
 
     fn read(fields: &Fields, problems: &mut Problems) -> Option<Self> {
