@@ -1,5 +1,7 @@
 //! The figures that follow from a run's attempts.
 
+use std::borrow::Cow;
+
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -119,14 +121,25 @@ impl Scoreboard {
 
     /// `applies` tells the tasks whose attempts should all have a verdict.
     pub fn of(run: &Run, measure: fn(&TaskRecord) -> Tally, applies: fn(&TaskRecord) -> bool) -> Self {
-        let tallies: Vec<Tally> = run.tasks.iter().map(measure).filter(|tally| tally.total > 0).collect();
+        let tasks: Vec<_> = run.tasks.iter().map(|task| as_planned(task, run)).collect();
+        let tallies: Vec<Tally> = tasks.iter().map(|task| measure(task)).filter(|tally| tally.total > 0).collect();
         let tally: Tally = tallies.iter().copied().sum();
         let mean = stats::mean(tallies.iter().filter_map(|tally| tally.rate()));
-        let tasks = run.tasks.iter().filter(|task| applies(task));
+        let tasks = tasks.iter().filter(|task| applies(task));
         let unknown = tasks.map(|task| task.attempts.len() as u64 - measure(task).total).sum();
         let (interval, range) = (tally.interval(), tally.range_with(unknown));
         Self { tally, interval, unknown, range, mean, tasks: tallies.len() }
     }
+}
+
+/// `task` without the attempts that confirm a fall, which would give a task that looked bad more weight in a total.
+fn as_planned<'a>(task: &'a TaskRecord, run: &Run) -> Cow<'a, TaskRecord> {
+    let mut task = Cow::Borrowed(task);
+    if task.confirmation.is_some() {
+        let k = run.k_of(&task);
+        task.to_mut().attempts.retain(|attempt| attempt.number <= k);
+    }
+    task
 }
 
 /// The unbiased chances that any and that all of `j` attempts pass, as means over the tasks that

@@ -117,6 +117,7 @@ fn with_no_k_a_large_fall_is_confirmed_on_fresh_attempts() {
     project.table(gate).exits(3).says("the task `a` broke").says("✓✓✓✓✓✓✓✓✓ → ✗✗✗✗✗✗✗✗✗");
     assert_eq!(project.calls(), (18 + 12, 0));
     project.caliper("compare t@against t --fail-on-regression").exits(3);
+    assert_eq!(project.caliper("report t -f json").json()["aggregate"]["success"]["total"], 9);
     for again in ["--resume", "--reuse"] {
         project.table(&format!("{gate} {again}")).exits(3);
         assert_eq!(project.calls(), (0, 0), "{again}");
