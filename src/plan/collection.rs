@@ -68,6 +68,9 @@ fn expand(paths: &[PathBuf]) -> Found {
             all.specs.push(path.clone());
         }
     }
+    let found: HashSet<_> =
+        all.specs.iter().filter(|path| !paths.contains(path)).map(|path| host::real(path)).collect();
+    all.specs.extend(search::successors_here(&found));
     let mut seen: HashSet<_> = all.specs.iter().flat_map(|path| spec::superseded_by(path)).collect();
     for path in paths {
         seen.remove(&host::real(path));

@@ -10,7 +10,7 @@ use crate::diagnostic::Problems;
 use crate::plugin::manifest::{self, Manifest};
 use crate::rule::Rule;
 use crate::skill::{self, SKILL_FILE};
-use crate::spec::{cases, import};
+use crate::spec::{self, cases, import};
 use crate::sys::{bundle, host};
 use crate::text;
 
@@ -106,6 +106,21 @@ pub fn warn_of(passed_over: &Path, problems: &mut Problems) {
         }
     };
     problems.warn_without_place(Rule::SkippedEval, format!("{shown} is not run, since {why}")).hint(hint);
+}
+
+/// The specs in the current folder, where `init` and `import` write them, that supersede any of `found`.
+pub fn successors_here(found: &HashSet<PathBuf>) -> Vec<PathBuf> {
+    let is_a_source = |path: &PathBuf| path.is_dir() || path.extension().is_some_and(|end| end == "json");
+    if !found.iter().any(is_a_source) {
+        return Vec::new();
+    }
+    let entries = Path::new(".").read_dir().into_iter().flatten().flatten();
+    let mut specs: Vec<_> = entries.map(|entry| PathBuf::from(entry.file_name())).collect();
+    specs.retain(|path| {
+        skill::has_spec_name(path) && spec::superseded_by(path).iter().any(|source| found.contains(source))
+    });
+    specs.sort();
+    specs
 }
 
 /// The spec that `caliper init` writes for the skill or the plugin in `folder`, if it is there.

@@ -121,12 +121,15 @@ fn a_spec_can_be_printed() {
 
 #[test]
 fn a_spec_supersedes_the_eval_file_that_it_was_made_from() {
-    for command in ["init greeter", "import greeter/evals/evals.json"] {
+    for command in ["init all/a", "import all/a/evals/evals.json"] {
         let mut project = Project::new();
-        project.write("greeter/evals/evals.json", r#"[{"prompt": "say good", "expected_output": "Fine"}]"#);
+        project
+            .skill("all/a", "Nod.")
+            .write("all/a/evals/evals.json", r#"[{"prompt": "say good", "expected_output": "Fine"}]"#);
         project.caliper(command).exits(0);
-        for paths in ["greeter", ".", "greeter/evals/evals.json"] {
-            project.caliper(&format!("run {paths} -k 1")).exits(0);
+        let source = "all/a/evals/evals.json";
+        for (paths, ran) in [("all/a", "a.eval.yaml"), (".", "a.eval.yaml"), (source, source)] {
+            assert_eq!(project.caliper(&format!("run {paths} -k 1 -f json")).exits(0).json()["run"]["spec_path"], ran);
             assert_eq!(project.calls(), (1, 1), "{command}; run {paths}");
         }
     }
