@@ -213,7 +213,9 @@ pub fn word(verdict: Verdict) -> Text {
 fn line(test: &Test) -> Option<Text> {
     let [a, b] = rates(test)?;
     let change = format!(": {a} → {b}, {}", change_in_points(test));
-    Some(word(test.verdict) + change + Tone::Dim.on(format!(" (could be {})", range(test.interval?))))
+    // Without this, the interval would read as if it narrowed the range.
+    let basis = if test.a_range.or(test.b_range).is_some() { " if what has no verdict is left out" } else { "" };
+    Some(word(test.verdict) + change + Tone::Dim.on(format!(" (could be {}{basis})", range(test.interval?))))
 }
 
 fn amount(change: Change, write: fn(f64) -> String) -> Text {
