@@ -37,7 +37,7 @@ pub fn document(outcome: &Outcome, depth: Depth) -> Document {
     if !outcome.held_out.results.is_empty() {
         document.say(Tone::Dim.on("These figures picked the candidate, so they flatter it. Trust the held-out ones."));
     }
-    if matches!(outcome.verdict, Ending::NothingToLearn | Ending::Tested(Proof::Won)) {
+    if matches!(outcome.verdict, Ending::NothingToLearn) {
         document.say(
             Tone::Dim
                 .on("Only the agent's first choice counts here. `caliper run` also shows a skill that loads later."),
