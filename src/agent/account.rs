@@ -113,16 +113,18 @@ impl Agent {
     pub fn doubt_about(&self, answered: &str) -> Option<String> {
         // A name with no number, such as `auto` or `best`, leaves the choice open.
         let meant = self.login.route.model.as_deref().filter(|name| name.contains(char::is_numeric))?;
-        let name = self.engine.name();
         let is_doubtful = !model::is_same(meant, answered) && !model::is_other_family(meant, answered);
-        is_doubtful.then(|| format!("{name} was to use the model {meant}, and {answered} answered"))
+        is_doubtful.then(|| self.mismatch(meant, answered))
     }
 
     /// A fault, if the model that `answered` is plainly not the one that was meant.
     pub(super) fn refuse_other_family(&self, answered: &str) -> Option<Fault> {
         let meant = self.login.route.model.as_deref().filter(|meant| model::is_other_family(meant, answered))?;
-        let detail = format!("{} was to use the model {meant}, and {answered} answered", self.engine.name());
-        Some(Fault::new(Cause::OtherModel, detail))
+        Some(Fault::new(Cause::OtherModel, self.mismatch(meant, answered)))
+    }
+
+    fn mismatch(&self, meant: &str, answered: &str) -> String {
+        format!("{} was to use the model {meant}, and {answered} answered", self.engine.name())
     }
 
     /// The engine, and who pays for it.

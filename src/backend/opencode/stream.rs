@@ -20,7 +20,7 @@ pub struct Stream {
     /// in the middle of a step.
     pub to_export: Vec<String>,
     /// Whether the provider has begun to answer a request whose calls have not all returned.
-    pub is_in_a_step: bool,
+    pub is_in_a_round: bool,
     /// In milliseconds since 1970.
     pub last_event_at: i64,
     /// The requests of this turn.
@@ -127,13 +127,13 @@ impl Dialogue for Stream {
                     answer_before: reply.answer.clone(),
                     is_final: false,
                 });
-                (reply.complete, self.is_in_a_step) = (self.is_answered, true);
+                (reply.complete, self.is_in_a_round) = (self.is_answered, true);
             }
             "text" if part["synthetic"] == true => self.drop_summary(reply),
             "text" if !self.is_answered => reply.said(part["text"].text()),
             "tool_use" => self.tool(part, reply),
             "step_finish" => {
-                self.is_in_a_step = false;
+                self.is_in_a_round = false;
                 let spent = spend(part);
                 reply.spend += spent;
                 reply.context_tokens = spent.usage.and_then(Tokens::prompt);
@@ -159,15 +159,15 @@ impl Dialogue for Stream {
     }
 
     fn may_be_in_a_call(&self) -> bool {
-        self.is_in_a_step
+        self.is_in_a_round
     }
 
     fn has_ended_a_round(&mut self) -> bool {
-        !self.is_in_a_step
+        !self.is_in_a_round
     }
 
     fn conclude(&mut self, output: &Output, reply: &mut Reply) {
-        if std::mem::take(&mut self.is_in_a_step) && matches!(output.ending, Ending::TimedOut(_)) {
+        if std::mem::take(&mut self.is_in_a_round) && matches!(output.ending, Ending::TimedOut(_)) {
             self.to_export.extend(self.session.clone());
         }
         // While it repeats a request, only its log says so.
