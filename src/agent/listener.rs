@@ -55,6 +55,7 @@ impl<'a> Listener<'a> {
         let deadline = Instant::now() + limits.time;
         // The steps of the rounds that are over.
         let mut counted = 0;
+        let mut has_open_call = waiting::is_in_a_call(&self.reply.steps);
         loop {
             let line = tokio::select! {
                 event = process.next() => match event {
@@ -70,8 +71,11 @@ impl<'a> Listener<'a> {
             };
             let (known, was_retrying) = (self.reply.steps.len(), self.reply.retrying.is_some());
             let heard = self.line(&line);
-            let is_in_a_call = self.dialogue.may_be_in_a_call() || waiting::is_in_a_call(&self.reply.steps);
-            self.waiting.hear(Timestamp::now(), was_retrying, is_in_a_call);
+            // Most lines are pieces of a reply, which add no step.
+            if self.reply.steps.len() != known {
+                has_open_call = waiting::is_in_a_call(&self.reply.steps);
+            }
+            self.waiting.hear(Timestamp::now(), was_retrying, has_open_call || self.dialogue.may_be_in_a_call());
             match heard {
                 Heard::Abort => return Stop::Aborted,
                 Heard::TurnOver if stays => return Stop::Paused,
