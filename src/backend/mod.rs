@@ -189,6 +189,11 @@ pub trait Backend: Sync {
         Vec::new()
     }
 
+    /// Whether it reports a failed call of `tool` as it does one that worked.
+    fn hides_failure_of(&self, _tool: &str) -> bool {
+        false
+    }
+
     /// Whether the skill's author asks this agent, in the agent's own way, not to offer it to the model.
     fn is_told_to_hide(&self, _skill: &Skill) -> bool {
         false

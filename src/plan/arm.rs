@@ -274,10 +274,20 @@ impl Arm {
         Naming { agent: self.agent.facts(), plugins: &self.installation.plugins }
     }
 
-    /// Why a `check` of `task` says nothing, if it names a tool that the agent lacks. A call among `steps` shows that
-    /// it has the tool after all.
+    /// Why a `check` of `task` says nothing, if it asks what the agent does not report, or names a tool that the agent
+    /// lacks. A call among `steps` shows that it has the tool after all.
     pub fn why_impossible(&self, task: &PlannedTask, check: &Check, steps: &[Step]) -> Option<String> {
-        let withheld = self.agent.engine.backend.lacking_tools(&self.installation.skills, task.role);
+        let backend = self.agent.engine.backend;
+        if let Some(call) =
+            check.calls().iter().find(|call| call.succeeded.is_some() && backend.hides_failure_of(&call.name))
+        {
+            return Some(format!(
+                "{} does not report whether a call of `{}` failed",
+                self.agent.engine.name(),
+                call.name
+            ));
+        }
+        let withheld = backend.lacking_tools(&self.installation.skills, task.role);
         // The user's own set-up may bring any tool.
         let is_from_elsewhere = |name: &str| self.installation.customizations.is_some() || task.extras.may_serve(name);
         let is_lacking = |call: &&WantedCall| {

@@ -102,6 +102,10 @@ impl Backend for Gemini {
         }
     }
 
+    fn hides_failure_of(&self, tool: &str) -> bool {
+        tool == "shell" || crate::transcript::is_same_tool(tool, "run_shell_command")
+    }
+
     fn own_setup(&self) -> Result<OwnSetup> {
         account::own_setup()
     }

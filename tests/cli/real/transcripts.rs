@@ -114,3 +114,12 @@ pub fn a_probes_steps_are_requests_to_the_model(backend: &str) {
         assert_eq!(run.each("probe_cut"), json!([[true]]));
     }
 }
+
+#[test]
+#[ignore = "needs the tools that tests/run installs"]
+fn a_command_that_fails_never_counts_as_a_success_on_gemini() {
+    let mut project = Project::real();
+    project.script("agent: [steps: [run: cat absent.txt]]");
+    project.spec("", &["prompt: Hi, checks: [{tool: shell, succeeded: true}]"]);
+    project.rehearse("-m gemini").outcomes("judge_error").says("does not report whether a call of `shell` failed");
+}
