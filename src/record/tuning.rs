@@ -17,7 +17,6 @@ pub struct Tuning {
     /// In screening.
     pub probe_steps: u32,
     /// At the held-out prompts, where only `--probe-steps` sets a limit.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub held_out_steps: Option<u32>,
     /// From `--candidate`.
     pub own_candidates: Vec<String>,

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use serde_json::{Map, Value};
+
 use super::id::Start;
 use super::{SCHEMA_VERSION, Store};
 use crate::error::{Blamed, Error, Result};
@@ -37,10 +39,18 @@ impl Store {
         };
         let Some(path) = paths.into_iter().rfind(is_meant) else { return Ok(None) };
         let shown = host::shown(&path);
-        let tuning: Tuning = serde_json::from_str(&text::read(&path)?).bad_input(format_args!("{shown} is damaged"))?;
+        let tuning = parse(&text::read(&path)?).bad_input(format_args!("{shown} is damaged"))?;
         if tuning.schema_version > SCHEMA_VERSION {
             return Err(Error::input(format!("{shown} was written by a later caliper")).hint("upgrade caliper"));
         }
         Ok(Some((path, tuning)))
     }
+}
+
+fn parse(json: &str) -> serde_json::Result<Tuning> {
+    let mut fields: Map<String, Value> = serde_json::from_str(json)?;
+    // In format 1, the limit on steps in screening also held at the held-out prompts.
+    let screening_steps = fields.get("probe_steps").cloned().unwrap_or_default();
+    fields.entry("held_out_steps").or_insert(screening_steps);
+    serde_json::from_value(fields.into())
 }
