@@ -18,6 +18,7 @@ mod engines;
 mod evidence;
 mod experiments;
 mod files;
+mod format_1;
 mod gates;
 mod git;
 mod harness;

@@ -32,17 +32,6 @@ fn a_report_fits_80_columns_and_points_at_the_cause() {
 }
 
 #[test]
-fn results_of_format_1_open_whole() {
-    let mut project = Project::bare();
-    project.copy("tests/fixtures/format-1");
-    for file in ["run.json", "decay.json"] {
-        let saved = serde_json::from_str(&project.read(file)).unwrap();
-        let opened = project.caliper(&format!("report {file} -f json")).exits(0).json();
-        crate::compare::assert_holds(&opened, &saved, &["schema_version"], file);
-    }
-}
-
-#[test]
 fn verbose_adds_pass_at_j_the_matrix_and_the_transcripts() {
     let report = store(&[]).caliper("report v0.21/edited.json --verbose");
     report
