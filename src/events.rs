@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::record::Outcome;
+use crate::outcome::Outcome;
 
 #[derive(Clone, Debug)]
 pub enum Event {

@@ -6,9 +6,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::error::Result;
 use crate::redact::{Context, Redactor};
-use crate::{plugin, variables};
 
 pub type Servers = IndexMap<String, Server>;
 
@@ -53,21 +51,6 @@ impl Server {
     /// A plugin may declare a server with an empty `url`, for its users to fill in.
     pub fn can_start(&self) -> bool {
         !self.command.trim().is_empty() || !self.url.trim().is_empty()
-    }
-
-    /// The server with each `${VAR}` filled in, and those values taught to `redactor`.
-    pub fn resolve(&self, name: &str, redactor: &Redactor) -> Result<Self> {
-        let (mut server, owner) = (self.clone(), format!("the MCP server `{name}`"));
-        if plugin::servers::split_name(name).is_some() {
-            for text in server.texts_mut() {
-                *text = variables::expand_in_plugin(text, &owner, redactor)?;
-            }
-        } else {
-            for text in server.env.values_mut().chain(server.headers.values_mut()).chain([&mut server.url]) {
-                *text = variables::expand(text, &owner, redactor)?;
-            }
-        }
-        Ok(server)
     }
 
     /// Teaches `redactor` the credentials that are written out in its settings.

@@ -3,9 +3,11 @@
 use std::path::Path;
 
 use crate::error::{Error, Result};
-use crate::plugin;
 use crate::redact::Redactor;
 use crate::sys::host;
+
+/// Claude Code fills these in with a plugin's folder, and with one for it to write to.
+pub const PLUGIN_VARIABLES: [&str; 2] = ["${CLAUDE_PLUGIN_ROOT}", "${CLAUDE_PLUGIN_DATA}"];
 
 /// `text` with each `${VAR}` filled in from the user's environment, and those values taught to
 /// `redactor`. `owner` is the part of the spec to name if one is not set.
@@ -23,7 +25,7 @@ pub fn expand_in_plugin(text: &str, owner: &str, redactor: &Redactor) -> Result<
     replace(text, |written| {
         let (variable, default) = written.split_once(":-").map_or((written, None), |(name, rest)| (name, Some(rest)));
         let as_written = format!("${{{variable}}}");
-        if plugin::VARIABLES.contains(&&*as_written) {
+        if PLUGIN_VARIABLES.contains(&&*as_written) {
             return Ok(as_written);
         } else if variable == "CLAUDE_PROJECT_DIR" {
             // A server starts in the workdir.

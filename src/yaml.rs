@@ -83,9 +83,23 @@ pub fn parse_file(source: &Arc<Source>, problems: &mut Problems) -> Option<Node>
     parse(source, source.text.len()).map_err(record).ok()
 }
 
+/// Where the closing `---` of a Markdown file's front matter starts, and the text after it.
+pub fn split_front_matter(text: &str) -> Option<(usize, &str)> {
+    let start = text.len() - text.trim_start().len();
+    let mut lines = text[start..].split_inclusive('\n');
+    let mut end = start + lines.next().filter(|line| line.trim_end() == "---")?.len();
+    for line in lines {
+        if line.trim_end() == "---" {
+            return Some((end, &text[end + line.len()..]));
+        }
+        end += line.len();
+    }
+    None
+}
+
 /// A Markdown file's front matter, which is an empty mapping if it has none, and its trimmed body.
 pub fn parse_markdown(source: &Arc<Source>, problems: &mut Problems) -> Option<(Node, Located<String>)> {
-    let body = crate::skill::body_of(&source.text);
+    let body = split_front_matter(&source.text).map_or(&*source.text, |(_, body)| body);
     let start = source.text.len() - body.len();
     let body = Place::new(source, start..source.text.len()).narrowed_to(body.trim()).holding(body.trim().to_owned());
     let advice = "indent with spaces, give each key once, and put a pattern, a glob or text with `: ` in single quotes";

@@ -25,7 +25,7 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use crate::backend::{self, ClaudeCode, Engine, Facts, Login, Policy, Role, version};
+use crate::backend::{self, Engine, Facts, Login, Policy, Role, version};
 use crate::error::{Blamed, Error, Result};
 use crate::events::Events;
 use crate::mock::Mocks;
@@ -34,6 +34,7 @@ use crate::redact::{self, Redactor};
 use crate::rehearsal::ScriptedModel;
 use crate::schedule::{Budget, Call, Callee, Ceiling, Kind};
 use crate::skill::{Rules, Skill};
+use crate::spec::ClaudeCode;
 use crate::sys::host;
 use crate::sys::process::Command;
 use crate::sys::sandbox::{Access, Sandbox};

@@ -13,7 +13,7 @@ use crate::plugin::{self, servers};
 use crate::skill::{SKILL_FILE, Skill};
 use crate::sys::bundle::Bundle;
 use crate::sys::workspace::Workspace;
-use crate::{mock, transcript};
+use crate::{mock, transcript, variables};
 
 /// Writes a copy of each plugin, and puts the skills where the agent looks for them.
 pub fn install_with_skills(
@@ -70,7 +70,7 @@ fn in_copy(name: &str, server: &Server, home: &Path) -> Server {
     let mut server = server.clone();
     let Some((plugin, _)) = servers::split_name(name) else { return server };
     if server.transport == Transport::Stdio {
-        for variable in plugin::VARIABLES {
+        for variable in variables::PLUGIN_VARIABLES {
             server.env.insert(variable.trim_matches(['$', '{', '}']).to_owned(), variable.to_owned());
         }
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::backend::Reply;
-use crate::record::TimeoutKind;
+use crate::outcome::TimeoutKind;
 use crate::transcript::{self, Step, ToolKind};
 
 /// A provider that is silent for longer than this has stalled, even if it answers in the end.

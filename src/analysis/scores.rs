@@ -10,7 +10,8 @@ use crate::analysis::items::Credit;
 use crate::analysis::review::Review;
 use crate::analysis::rounds;
 use crate::analysis::stats::{self, Interval, Tally};
-use crate::record::{Attempt, Outcome, Run, TaskRecord};
+use crate::outcome::Outcome;
+use crate::record::{Attempt, Run, TaskRecord};
 use crate::spend::{Spend, Tokens};
 
 impl TaskRecord {

@@ -7,7 +7,8 @@ use crate::grade::changes::Survey;
 use crate::grade::evidence::RENDER_FAILED;
 use crate::grade::missing::{self, Surroundings};
 use crate::limits::EVIDENCE_BYTES;
-use crate::record::{ChangedFile, Detail, Finish, Phase};
+use crate::outcome::Finish;
+use crate::record::{ChangedFile, Detail, Phase};
 use crate::sys::process::{Ending, Exit};
 use crate::text;
 

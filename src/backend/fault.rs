@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use crate::record::TimeoutKind;
+use crate::outcome::TimeoutKind;
 use crate::sys::process::Output;
 use crate::{redact, text};
 

@@ -2,7 +2,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::{Status, output};
-use crate::diagnostic::{Problems, Severity};
+use crate::diagnostic::{Problems, Rule, Severity};
 use crate::error::Result;
 use crate::plan::loader::{self, Loader};
 use crate::plan::read;
@@ -11,7 +11,6 @@ use crate::plugin::manifest::{self, Manifest};
 use crate::plugin::{self, Plugin};
 use crate::report::validation::{CheckedFile, Contents, Validation};
 use crate::report::{diagnostics, progress};
-use crate::rule::Rule;
 use crate::skill::{self, AnswerKey, Origin, SKILL_FILE, Skill};
 use crate::spec::Task;
 use crate::spec::cases::Cases;

@@ -4,11 +4,10 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::shell;
-use serde::Serialize;
-
 use crate::record::TaskRecord;
 use crate::transcript::{self, Call, Return, Step, ToolKind};
-use crate::{backend, plugin};
+use crate::{backend, variables};
+use serde::Serialize;
 
 /// A skill's opening lines identify it once they are this long.
 const DISTINCTIVE_LENGTH: usize = 40;
@@ -48,7 +47,7 @@ impl Candidate {
     fn new(name: &str, body: Arc<str>) -> Self {
         let (mut opening, mut length) = (Vec::new(), 0);
         // The agent is shown a path in place of a plugin's variable.
-        let [root, data] = plugin::VARIABLES;
+        let [root, data] = variables::PLUGIN_VARIABLES;
         let lines = body.lines().flat_map(|line| line.split(root)).flat_map(|part| part.split(data));
         for line in lines.map(str::trim).filter(|line| !line.is_empty()).take(4) {
             if length < OPENING_LENGTH {

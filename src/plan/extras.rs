@@ -11,12 +11,11 @@ use super::Options;
 use super::suite::Suite;
 use super::variant::Variant;
 use crate::agent::{Agent, Installation};
-use crate::backend::ClaudeCode;
 use crate::error::{Error, Result};
 use crate::events::Events;
 use crate::mock::Mocks;
 use crate::plugin::servers;
-use crate::spec::{Task, TextPlace};
+use crate::spec::{ClaudeCode, Task, TextPlace};
 use crate::{text, transcript};
 
 /// What the user lets a spec do that it does not do unasked.

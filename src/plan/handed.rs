@@ -1,8 +1,7 @@
 //! Tasks whose `files` give the agent a skill's own text, so that no arm is really without it.
 
 use super::suite::Suite;
-use crate::diagnostic::Problems;
-use crate::rule::Rule;
+use crate::diagnostic::{Problems, Rule};
 use crate::skill::{self, SKILL_FILE};
 use crate::spec::{Fixture, Task};
 use crate::text;

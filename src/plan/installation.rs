@@ -50,7 +50,7 @@ impl Installer {
             if !extras::is_held_back(&name, suite, &options.grants)
                 && !extras::is_always_mocked(&name, &spec.tasks, suite)
             {
-                let server = server.resolve(&name, redactor)?;
+                let server = plugin::servers::resolve(&name, &server, redactor)?;
                 if server.can_start() {
                     installation.servers.insert(name, server);
                 } else {

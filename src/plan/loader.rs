@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::suite::Suite;
-use crate::diagnostic::{Located, Place, Problems, Source};
+use crate::diagnostic::{Located, Place, Problems, Rule, Source};
 use crate::error::{Error, Result};
 use crate::plugin::manifest::{self, Catalogue, MANIFEST_FILE, MARKETPLACE_FILE, Manifest};
 use crate::plugin::{self, Plugin};
-use crate::rule::Rule;
 use crate::skill::git::{self, Checkout, Revision};
 use crate::skill::{self, AnswerKey, Origin, Rules, SKILL_FILE, Skill, SkillName};
 use crate::spec::{PluginSource, SkillSource, Spec};

@@ -3,9 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::diagnostic::{Problems, Source};
+use crate::diagnostic::{Problems, Rule, Source};
 use crate::error::{Error, Result};
-use crate::rule::Rule;
 use crate::spec::cases::Cases;
 use crate::spec::{self, Spec, import};
 use crate::sys::host;

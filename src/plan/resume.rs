@@ -12,7 +12,8 @@ use crate::analysis::compare::differences::{self, Aspect};
 use crate::analysis::experiment;
 use crate::backend::Engine;
 use crate::error::{Blamed, Error, Result};
-use crate::record::{Meta, Outcome, Run};
+use crate::outcome::Outcome;
+use crate::record::{Meta, Run};
 use crate::store::{self, Entry, History, Store, Summary};
 
 /// The runs of a spec that can be read, newest first.

@@ -6,7 +6,8 @@ use std::time::Duration;
 use super::Arm;
 use crate::error::Error;
 use crate::events::Events;
-use crate::record::{Attempt, Fingerprint, Outcome, Run};
+use crate::outcome::Outcome;
+use crate::record::{Attempt, Fingerprint, Run};
 use crate::store::{self, Store};
 
 /// Fills `run`'s open slots from the saved runs of its spec, newest first. Tells how many it took.

@@ -6,9 +6,8 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexSet;
 use walkdir::{DirEntry, WalkDir};
 
-use crate::diagnostic::Problems;
+use crate::diagnostic::{Problems, Rule};
 use crate::plugin::manifest::{self, Manifest};
-use crate::rule::Rule;
 use crate::skill::{self, SKILL_FILE};
 use crate::spec::{self, cases, import};
 use crate::sys::{bundle, host};

@@ -3,10 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::diagnostic::{Located, Problems};
+use crate::diagnostic::{Located, Problems, Rule};
 use crate::mcp::Servers;
 use crate::plugin::{self, Plugin};
-use crate::rule::Rule;
 use crate::skill::{AnswerKey, Rules, Skill};
 use crate::spec::{self, Activates, SkillSource, Spec, Task};
 use crate::text;

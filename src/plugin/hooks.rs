@@ -7,8 +7,7 @@ use serde_json::Value;
 
 use super::manifest::{MANIFEST_FILE, Manifest};
 use crate::code;
-use crate::diagnostic::{Place, Problems, Source};
-use crate::rule::Rule;
+use crate::diagnostic::{Place, Problems, Rule, Source};
 
 pub fn check(manifest: &Manifest, problems: &mut Problems) {
     for path in manifest.hook_files().into_iter().chain([MANIFEST_FILE.into()]) {

@@ -17,15 +17,14 @@ use serde_json::json;
 use crate::code::Code;
 use crate::diagnostic::{Place, Problems};
 use crate::mcp::Servers;
-use crate::skill::{self, AnswerKey, Origin, Skill};
+use crate::skill::{self, AnswerKey, Membership, Origin, Skill};
 use crate::sys::bundle::{Bundle, File};
+use crate::variables::PLUGIN_VARIABLES;
 use crate::{digest, json, text};
 use manifest::{Manifest, SkillFolder};
 
 /// The folder under an attempt's home that holds the copies of plugins.
 pub const PLUGINS_ROOT: &str = ".plugins";
-/// Claude Code fills these in with the plugin's folder, and with one for it to write to.
-pub const VARIABLES: [&str; 2] = ["${CLAUDE_PLUGIN_ROOT}", "${CLAUDE_PLUGIN_DATA}"];
 
 #[derive(Debug)]
 pub struct Plugin {
@@ -53,18 +52,6 @@ pub struct Command {
     /// With the plugin's name in front.
     pub name: String,
     pub body: Arc<str>,
-}
-
-/// How a skill belongs to a plugin.
-#[derive(Debug)]
-pub struct Membership {
-    pub plugin: String,
-    /// From the plugin's folder.
-    pub place: PathBuf,
-    /// `PLUGIN:FOLDER`, by which Claude Code lists it.
-    pub id: String,
-    /// `PLUGIN:NAME`, which it accepts too.
-    pub full_name: String,
 }
 
 /// How a flag, a spec or a saved run tells the plugin `name` from a skill.
@@ -132,10 +119,10 @@ impl Plugin {
     }
 }
 
-/// `text` with the [`VARIABLES`] as they are for the copy of `plugin` under `home`.
+/// `text` with the [`PLUGIN_VARIABLES`] as they are for the copy of `plugin` under `home`.
 pub fn fill_in(text: &str, plugin: &str, home: &Path) -> String {
     let [root, data] = folders(plugin, home).map(|folder| folder.display().to_string());
-    text.replace(VARIABLES[0], &root).replace(VARIABLES[1], &data)
+    text.replace(PLUGIN_VARIABLES[0], &root).replace(PLUGIN_VARIABLES[1], &data)
 }
 
 /// Where the copy of `plugin` is under `home`, and where Claude Code has it keep its data.

@@ -6,6 +6,8 @@ use super::manifest::Manifest;
 use crate::error::Result;
 use crate::json::{self, as_text};
 use crate::mcp::{self, Server, Servers, Transport};
+use crate::redact::Redactor;
+use crate::variables;
 
 /// What Claude Code calls the server `name` of `plugin`.
 pub fn full_name(plugin: &str, name: &str) -> String {
@@ -73,4 +75,19 @@ fn server(written: &Value) -> Option<Server> {
     };
     let url = written["url"].as_str()?.to_owned();
     Some(Server { transport, url, headers: mapping("headers"), ..Server::default() })
+}
+
+/// The server `name` with each `${VAR}` filled in, and those values taught to `redactor`.
+pub fn resolve(name: &str, server: &Server, redactor: &Redactor) -> Result<Server> {
+    let (mut server, owner) = (server.clone(), format!("the MCP server `{name}`"));
+    if split_name(name).is_some() {
+        for text in server.texts_mut() {
+            *text = variables::expand_in_plugin(text, &owner, redactor)?;
+        }
+    } else {
+        for text in server.env.values_mut().chain(server.headers.values_mut()).chain([&mut server.url]) {
+            *text = variables::expand(text, &owner, redactor)?;
+        }
+    }
+    Ok(server)
 }

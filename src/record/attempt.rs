@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ChangedFile, Finish, Label, Meta, Outcome, TaskRecord, TurnLog, UserUsage};
+use super::{ChangedFile, Label, Meta, TaskRecord, TurnLog, UserUsage};
+use crate::outcome::{Finish, Outcome};
 use crate::spend::Spend;
 use crate::transcript::Step;
 

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use serde::ser::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Body, HookFailure, Meta, Outcome, Run};
+use super::{Body, HookFailure, Meta, Run};
+use crate::outcome::Outcome;
 use crate::spend::Spend;
 use crate::transcript::Step;
 

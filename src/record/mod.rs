@@ -5,7 +5,6 @@ mod condition;
 pub mod decay;
 mod files;
 mod label;
-mod outcome;
 mod run;
 pub mod shorten;
 mod snapshot;
@@ -19,7 +18,6 @@ pub use attempt::{
 pub use condition::{Condition, Conditions};
 pub use files::{ChangedFile, KeptFiles};
 pub use label::{Label, Labeller};
-pub use outcome::{Finish, Outcome, TimeoutKind};
 pub use run::{
     Confirmation, DEFAULT_K, ERA, FileDigests, LackedSection, ListingDoubts, Meta, Run, ScriptUsed, Shard, TaskRecord,
     engine_name,
@@ -27,5 +25,4 @@ pub use run::{
 #[cfg(test)]
 pub use snapshot::SnapshotFile;
 pub use snapshot::{Snapshot, SourceKind};
-pub use turns::{Ended, LaterTurns, OpenedBy, TurnFacts, TurnLog, UserUsage};
-pub use weights::Weights;
+pub use turns::{Ended, OpenedBy, TurnFacts, TurnLog, UserUsage};

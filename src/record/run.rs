@@ -10,7 +10,9 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use super::attempt::{Attempt, HookFailure};
 use super::decay::{Conversation, Decay};
-use super::{Conditions, KeptFiles, LaterTurns, Outcome, Snapshot, Weights};
+use super::{Conditions, KeptFiles, Snapshot};
+use crate::outcome::Outcome;
+use crate::spec::{LaterTurns, Weights};
 use crate::spend::Spend;
 use crate::sys::sandbox::Isolation;
 use crate::text;

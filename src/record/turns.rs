@@ -1,35 +1,8 @@
-//! The turns of a task that holds a conversation: as planned, and as they went.
+//! How the turns of an attempt's conversation went.
 
 use serde::{Deserialize, Serialize};
 
 use crate::spend::Spend;
-
-/// What follows a task's prompt.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct LaterTurns {
-    pub replies: Vec<String>,
-    /// The brief of the model that plays the user after the replies.
-    pub user: Option<String>,
-    /// With the prompt's.
-    pub max_turns: u32,
-}
-
-impl Default for LaterTurns {
-    fn default() -> Self {
-        Self { replies: Vec::new(), user: None, max_turns: 1 }
-    }
-}
-
-impl LaterTurns {
-    pub fn are_none(&self) -> bool {
-        self.max_turns == 1
-    }
-
-    /// How many turns the simulated user may open.
-    pub fn simulated(&self) -> u32 {
-        if self.user.is_some() { self.max_turns.saturating_sub(1 + self.replies.len() as u32) } else { 0 }
-    }
-}
 
 /// How one attempt's conversation went. Its words are in the transcript.
 #[derive(Clone, Debug, Serialize, Deserialize)]

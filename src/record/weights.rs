@@ -1,15 +1,6 @@
 //! How much each item of a task counts.
 
-use serde::{Deserialize, Serialize};
-
 use super::{Run, TaskRecord};
-
-/// One for each check, and one for each expectation. An item with the weight 0 is graded and shown, and decides nothing.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Weights {
-    pub checks: Vec<f64>,
-    pub expect: Vec<f64>,
-}
 
 impl TaskRecord {
     pub fn weight_of_check(&self, index: usize) -> f64 {

@@ -4,9 +4,8 @@ use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
 use super::document::Tone;
 use super::terminal;
-use crate::diagnostic::{Diagnostic, Problems, Severity};
+use crate::diagnostic::{Diagnostic, Problems, Rule, Severity};
 use crate::error::Error;
-use crate::rule::Rule;
 use crate::sys::host;
 use crate::text;
 

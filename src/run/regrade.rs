@@ -8,9 +8,9 @@ use crate::events::Event;
 use crate::grade::evidence::Case;
 use crate::grade::judge::{self, Judge};
 use crate::plan::describe_engines;
-use crate::record::{Meta, Run, TaskRecord, Weights};
+use crate::record::{Meta, Run, TaskRecord};
 use crate::schedule::{self, Budget, Halt, Handle, Lane, Pending, Slot};
-use crate::spec::Spec;
+use crate::spec::{Spec, Weights};
 use crate::spend::Spend;
 use crate::store::{Recorder, files};
 

@@ -8,7 +8,7 @@ use super::pace::{self, Pace};
 use super::{Call, Halt, JobId, Kind, MOST_RETRIES, Queue, Receipt, Slot};
 use crate::backend::{Cause, Fault};
 use crate::error::Error;
-use crate::record::Outcome;
+use crate::outcome::Outcome;
 
 /// Agents go on while the judge is behind, but not without bound: each waiting attempt is in memory.
 const BACKLOG_A_WORKER: usize = 8;

@@ -12,7 +12,7 @@ use super::dispatcher::{Action, Answer, Event};
 use super::{Budget, Call, Dispatcher, Halt, JobId, Lane, MOST_RETRIES, Queue, Receipt, Slot};
 use crate::error::{Error, Result};
 use crate::events::{self, Events};
-use crate::record::Outcome;
+use crate::outcome::Outcome;
 
 /// Leave to make one call. The default is for a call that is free, and so needs none.
 #[derive(Default)]

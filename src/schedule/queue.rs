@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap, VecDeque};
 
 use super::{Call, Slot};
-use crate::record::Outcome;
+use crate::outcome::Outcome;
 use crate::text;
 
 /// The attempts that one arm still needs at one task.

@@ -13,7 +13,8 @@ use crate::analysis::gate::{Gate, Ruling};
 use crate::analysis::sections::{Need, Worth};
 use crate::analysis::sure::Questions;
 use crate::analysis::{confirm, rounds, stats};
-use crate::record::{Attempt, DEFAULT_K, Finding, LackedSection, Meta, Outcome, Run, TaskRecord};
+use crate::outcome::Outcome;
+use crate::record::{Attempt, DEFAULT_K, Finding, LackedSection, Meta, Run, TaskRecord};
 use crate::testing;
 
 const CAP: u32 = 20;

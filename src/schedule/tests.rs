@@ -11,7 +11,7 @@ use super::dispatcher::{Action, Answer, Event};
 use super::*;
 use crate::backend::Cause;
 use crate::events::Events;
-use crate::record::Outcome;
+use crate::outcome::Outcome;
 use crate::spend::Tokens;
 
 fn call(kind: Kind, engine: &str) -> Call {

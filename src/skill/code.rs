@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use super::{Skill, front_matter};
 use crate::code::{Code, CodeKind, redacted};
-use crate::diagnostic::{Place, Problems, Source};
+use crate::diagnostic::{Place, Problems, Rule, Source};
 use crate::redact::Redactor;
-use crate::rule::Rule;
 use crate::sys::bundle::Bundle;
 use crate::yaml::{Node, Value};
 

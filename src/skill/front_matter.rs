@@ -6,8 +6,7 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::SkillName;
-use crate::diagnostic::{Located, Place, Problems, Source};
-use crate::rule::Rule;
+use crate::diagnostic::{Located, Place, Problems, Rule, Source};
 use crate::yaml::{self, Node, Value};
 
 pub const LONGEST_DESCRIPTION: usize = 1024;
@@ -27,7 +26,7 @@ impl FrontMatter {
     /// Reads `source`, which stands in a folder called `folder`.
     pub fn read(source: &Arc<Source>, folder: Option<&OsStr>, problems: &mut Problems) -> Option<Self> {
         let top = Place::new(source, 0..source.text.lines().next().map_or(0, str::len));
-        let Some((end, body)) = split(&source.text) else {
+        let Some((end, body)) = yaml::split_front_matter(&source.text) else {
             problems
                 .error(&top, "the skill has no front matter")
                 .hint("start the file with a `---` line, `name:`, `description:` and another `---` line");
@@ -77,7 +76,7 @@ impl FrontMatter {
 /// and its first line. A name that is a path is as good as none.
 pub fn completed(source: Arc<Source>, folder: &str, problems: &mut Problems) -> Arc<Source> {
     let text = &source.text;
-    let (head, body) = split(text).map_or(("---\n", &**text), |(end, body)| (&text[..end], body));
+    let (head, body) = yaml::split_front_matter(text).map_or(("---\n", &**text), |(end, body)| (&text[..end], body));
     let is_unfit_name = |line: &&str| line.strip_prefix("name:").is_some_and(|name| name.contains(['/', '\\']));
     let head: String = head.split_inclusive('\n').filter(|line| !is_unfit_name(line)).collect();
     let lacks = |key: &str| !head.lines().any(|line| line.trim_start_matches(['"', '\'']).starts_with(key));
@@ -101,27 +100,13 @@ pub fn completed(source: Arc<Source>, folder: &str, problems: &mut Problems) -> 
 
 /// The text of a `SKILL.md` after its front matter, or all of a file that has none.
 pub fn body_of(text: &str) -> &str {
-    split(text).map_or(text, |(_, body)| body)
+    yaml::split_front_matter(text).map_or(text, |(_, body)| body)
 }
 
 /// The keys of any Markdown file's front matter, read as leniently as a skill's.
 pub fn keys_of(source: &Arc<Source>) -> Option<Node> {
-    let (end, _) = split(&source.text)?;
+    let (end, _) = yaml::split_front_matter(&source.text)?;
     Some(yaml::parse(source, end).unwrap_or_else(|_| by_line(source, end)))
-}
-
-/// Where the closing `---` starts, and the text after it.
-fn split(text: &str) -> Option<(usize, &str)> {
-    let start = text.len() - text.trim_start().len();
-    let mut lines = text[start..].split_inclusive('\n');
-    let mut end = start + lines.next().filter(|line| line.trim_end() == "---")?.len();
-    for line in lines {
-        if line.trim_end() == "---" {
-            return Some((end, &text[end + line.len()..]));
-        }
-        end += line.len();
-    }
-    None
 }
 
 /// Reads `key: value` lines and their indented continuations, as the lenient agents do.

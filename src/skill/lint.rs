@@ -8,8 +8,7 @@ use pulldown_cmark::{Event, LinkType, Parser, Tag};
 use walkdir::{DirEntry, WalkDir};
 
 use super::{SKILL_FILE, Skill};
-use crate::diagnostic::{Place, Problems, Source};
-use crate::rule::Rule;
+use crate::diagnostic::{Place, Problems, Rule, Source};
 use crate::sys::{bundle, host};
 
 /// How skill-creator's template marks what is to be filled in.

@@ -16,13 +16,12 @@ use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::diagnostic::{Place, Problems, Source};
+use crate::diagnostic::{Place, Problems, Rule, Source};
 use crate::error::{Blamed, Error, Result};
 use crate::pattern::Pattern;
-use crate::plugin::{self, Membership};
-use crate::rule::Rule;
 use crate::sys::bundle::{self, Bundle, Listing};
 use crate::sys::host;
+use crate::variables;
 pub use front_matter::{FrontMatter, LONGEST_DESCRIPTION, body_of, keys_of};
 pub use name::SkillName;
 pub use rules::Rules;
@@ -110,6 +109,18 @@ pub fn has_spec_name(path: &Path) -> bool {
 
 pub fn is_markdown(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md"))
+}
+
+/// How a skill belongs to a plugin.
+#[derive(Debug)]
+pub struct Membership {
+    pub plugin: String,
+    /// From the plugin's folder.
+    pub place: PathBuf,
+    /// `PLUGIN:FOLDER`, by which Claude Code lists it.
+    pub id: String,
+    /// `PLUGIN:NAME`, which it accepts too.
+    pub full_name: String,
 }
 
 /// The `SKILL.md` that `path` means: the file itself, or the one in that folder.
@@ -214,7 +225,7 @@ impl Skill {
 
     /// The variable in its text that only a plugin fills in, if it has one.
     pub fn plugin_variable(&self) -> Option<&'static str> {
-        plugin::VARIABLES.into_iter().find(|variable| self.text().contains(variable))
+        variables::PLUGIN_VARIABLES.into_iter().find(|variable| self.text().contains(variable))
     }
 
     /// Its `SKILL.md`, as that is installed.

@@ -7,8 +7,7 @@ use std::path::{Path, PathBuf};
 
 use ruff_python_ast::{Expr, Stmt};
 
-use crate::diagnostic::{Located, Place, Problems, Source};
-use crate::rule::Rule;
+use crate::diagnostic::{Located, Place, Problems, Rule, Source};
 use crate::sys::host;
 
 #[derive(Clone, Debug)]

@@ -1,12 +1,38 @@
 //! A task's `replies`, `user` and `max_turns`.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Check, Task, TextPlace, lint};
-use crate::diagnostic::Problems;
-use crate::limits;
-use crate::record::LaterTurns;
-use crate::rule::Rule;
-use crate::text;
+use crate::diagnostic::{Problems, Rule};
 use crate::yaml::{Fields, Node};
+use crate::{limits, text};
+
+/// What follows a task's prompt.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LaterTurns {
+    pub replies: Vec<String>,
+    /// The brief of the model that plays the user after the replies.
+    pub user: Option<String>,
+    /// With the prompt's.
+    pub max_turns: u32,
+}
+
+impl Default for LaterTurns {
+    fn default() -> Self {
+        Self { replies: Vec::new(), user: None, max_turns: 1 }
+    }
+}
+
+impl LaterTurns {
+    pub fn are_none(&self) -> bool {
+        self.max_turns == 1
+    }
+
+    /// How many turns the simulated user may open.
+    pub fn simulated(&self) -> u32 {
+        if self.user.is_some() { self.max_turns.saturating_sub(1 + self.replies.len() as u32) } else { 0 }
+    }
+}
 
 /// How many turns a simulated user gets after the fixed replies, unless `max_turns` is given.
 const USERS_TURNS: u32 = 9;

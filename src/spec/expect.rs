@@ -4,13 +4,19 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use fancy_regex::Regex;
+use serde::{Deserialize, Serialize};
 
 use super::{Check, lint};
-use crate::diagnostic::Problems;
-use crate::record::Weights;
-use crate::rule::Rule;
+use crate::diagnostic::{Problems, Rule};
 use crate::sys::host;
 use crate::yaml::{Fields, Node, Value};
+
+/// One for each check, and one for each expectation. An item with the weight 0 is graded and shown, and decides nothing.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Weights {
+    pub checks: Vec<f64>,
+    pub expect: Vec<f64>,
+}
 
 /// One thing that the judge decides.
 pub struct Expectation {

@@ -1,8 +1,7 @@
 //! Warnings about tasks that would run, but not measure what their author thinks.
 
 use super::{Assert, Task};
-use crate::diagnostic::{Located, Problems};
-use crate::rule::Rule;
+use crate::diagnostic::{Located, Problems, Rule};
 use crate::skill::Skill;
 use crate::sys::workspace::temp_paths;
 use crate::text;

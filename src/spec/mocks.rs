@@ -4,9 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::servers;
-use crate::diagnostic::{Place, Problems, Source};
+use crate::diagnostic::{Place, Problems, Rule, Source};
 use crate::mock::{self, Expected, FileSlot, Mock, Mocks, Tools};
-use crate::rule::Rule;
 use crate::sys::bundle::{self, Listing};
 use crate::sys::host;
 use crate::yaml::{self, Fields, Node, Value};

@@ -8,10 +8,9 @@ use super::{
     Activates, Assert, Check, Fixture, History, Sandbox, Spec, Task, claude_code, conversation, expect, mocks, servers,
     sources, variables,
 };
-use crate::diagnostic::{Located, Problems};
+use crate::diagnostic::{Located, Problems, Rule};
 use crate::mock::Mocks;
 use crate::pattern::Pattern;
-use crate::rule::Rule;
 use crate::sys::host;
 use crate::yaml::{Fields, Node, Value};
 use crate::{limits, text};

@@ -3,9 +3,8 @@
 use std::path::Path;
 
 use super::variables;
-use crate::diagnostic::{Located, Problems};
+use crate::diagnostic::{Located, Problems, Rule};
 use crate::mcp::{Server, Servers, Transport};
-use crate::rule::Rule;
 use crate::sys::host;
 use crate::yaml::Node;
 

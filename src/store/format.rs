@@ -17,11 +17,13 @@ use crate::analysis::curve::{self, Point};
 use crate::analysis::scores::{Aggregate, TaskScores};
 use crate::analysis::warnings;
 use crate::error;
+use crate::outcome::{Outcome, TimeoutKind};
 use crate::record::decay::{Arm, Conversation, Decay};
 use crate::record::{
     Activation, AssertResult, Attempt, Body, Confirmation, Detail, FileDigests, Finding, Fingerprint, HookFailure,
-    Judgement, Label, LaterTurns, Meta, Outcome, Run, Snapshot, TaskRecord, TimeoutKind, TurnLog, Vote, Weights,
+    Judgement, Label, Meta, Run, Snapshot, TaskRecord, TurnLog, Vote,
 };
+use crate::spec::{LaterTurns, Weights};
 use crate::spend::Spend;
 use crate::transcript::Planted;
 

@@ -15,7 +15,8 @@ use super::{Entry, Store};
 use crate::analysis::scores::{Scoreboard, Totals};
 use crate::analysis::stats::{Interval, Tally};
 use crate::error::Result;
-use crate::record::{Meta, Outcome, Run, Shard};
+use crate::outcome::Outcome;
+use crate::record::{Meta, Run, Shard};
 use crate::sys::host::{self, Stamp};
 
 /// Part of the cache's file name: raise it when [`Summary`] or its meaning changes.

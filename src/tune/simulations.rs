@@ -14,8 +14,9 @@ use super::search::{Candidate, Lab, Measured, Search};
 use crate::analysis::stats;
 use crate::analysis::tuning::{Owner, Proof, SCREENING_ROUNDS};
 use crate::error::Result;
+use crate::outcome::Outcome;
 use crate::record::tuning::Proposal;
-use crate::record::{Attempt, Meta, Outcome, Run, TaskRecord};
+use crate::record::{Attempt, Meta, Run, TaskRecord};
 use crate::run::RoundRule;
 use crate::testing;
 

@@ -29,7 +29,6 @@ use crate::sys::workspace::Workspace;
 use crate::transcript::Planted;
 use crate::{limits, plugin};
 use permissions::Permissions;
-pub use task::ClaudeCode;
 
 pub struct Claude;
 

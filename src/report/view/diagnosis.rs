@@ -2,7 +2,8 @@
 
 use super::figures;
 use crate::grade::evidence::RENDER_FAILED;
-use crate::record::{Attempt, Ended, Outcome, Run, TaskRecord, TurnLog};
+use crate::outcome::Outcome;
+use crate::record::{Attempt, Ended, Run, TaskRecord, TurnLog};
 use crate::text;
 use crate::transcript::{self, Step};
 

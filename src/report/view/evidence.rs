@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use super::transcript::Extent;
 use super::{diagnosis, figures, judge};
-use crate::record::{Attempt, Detail, Finding, Outcome, Run, TaskRecord};
+use crate::outcome::Outcome;
+use crate::record::{Attempt, Detail, Finding, Run, TaskRecord};
 use crate::report::document::{Depth, Entry, Passage, Tone};
 use crate::text;
 use crate::transcript::{self, Call, Return, Step};

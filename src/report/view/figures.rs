@@ -1,7 +1,7 @@
 //! How numbers and outcomes are written.
 
 use crate::analysis::stats::{Interval, TOLERANCE, Tally};
-use crate::record::{Outcome, TimeoutKind};
+use crate::outcome::{Outcome, TimeoutKind};
 use crate::report::document::{Cell, Text, Tone};
 
 /// A longer strip is summed up by outcome.

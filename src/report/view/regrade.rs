@@ -1,7 +1,8 @@
 //! Where a regrade disagrees with the run that it came from.
 
 use super::figures;
-use crate::record::{Outcome, Run};
+use crate::outcome::Outcome;
+use crate::record::Run;
 use crate::report::document::{Block, Document, Fit, Table};
 use crate::text;
 

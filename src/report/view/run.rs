@@ -2,15 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use super::transcript::Extent;
-use super::{diagnosis, evidence, figures, files, judge, review, transcript, usage};
+use super::transcript::{self, Extent};
+use super::{diagnosis, evidence, figures, files, judge, review, usage};
 use crate::analysis::activation::{self, Loads, MatrixRow, SkillRow};
 use crate::analysis::items::{Credit, Item};
 use crate::analysis::scores::{Repeats, Scoreboard, Usage};
 use crate::analysis::stats::Tally;
 use crate::analysis::{rounds, warnings};
 use crate::grade::cheat::ABLATED_READ;
-use crate::record::{Attempt, Outcome, Run, TaskRecord};
+use crate::outcome::Outcome;
+use crate::record::{Attempt, Run, TaskRecord};
 use crate::report::document::{Block, Cell, Depth, Document, Fit, Score, Table, Text, Tone};
 use crate::text;
 

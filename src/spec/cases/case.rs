@@ -3,8 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::find::{CASE_FILE, PROMPT_FILE};
-use crate::diagnostic::{Located, Place, Problems, Source};
-use crate::rule::Rule;
+use crate::diagnostic::{Located, Place, Problems, Rule, Source};
 use crate::sys::host;
 use crate::text;
 use crate::yaml::{self, Node, Value};

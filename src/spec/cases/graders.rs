@@ -4,9 +4,8 @@ use serde_json::Value as Json;
 
 use super::case::{Case, Grader};
 use super::tree;
-use crate::diagnostic::{Located, Place, Problems};
+use crate::diagnostic::{Located, Place, Problems, Rule};
 use crate::pattern::Pattern;
-use crate::rule::Rule;
 use crate::yaml::{Fields, Node, Value};
 use crate::{limits, text};
 

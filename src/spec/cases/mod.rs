@@ -11,11 +11,10 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use super::Spec;
-use crate::diagnostic::{Place, Problems};
+use crate::diagnostic::{Place, Problems, Rule};
 use crate::error::{Blamed, Result};
 use crate::plugin::manifest::{Catalogue, MANIFEST_FILE, Manifest};
 use crate::plugin::{self, Plugin};
-use crate::rule::Rule;
 use crate::skill::{AnswerKey, Origin};
 use crate::sys::host;
 use crate::yaml::Node;

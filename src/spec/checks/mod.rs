@@ -8,9 +8,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::conversation::turn_number;
-use crate::diagnostic::{Located, Problems};
+use crate::diagnostic::{Located, Problems, Rule};
 use crate::pattern::{self, Pattern};
-use crate::rule::Rule;
 use crate::sys::host;
 use crate::yaml::{Fields, Node, Value};
 

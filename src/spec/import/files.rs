@@ -8,7 +8,7 @@ use super::keys::{self, Keys};
 use super::owner;
 use super::placement::{self, Input};
 use super::remarks::Remarks;
-use crate::rule::Rule;
+use crate::diagnostic::Rule;
 use crate::sys::host;
 use crate::text;
 

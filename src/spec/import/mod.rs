@@ -14,14 +14,12 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::diagnostic::Problems;
+use crate::diagnostic::{Problems, Rule};
 use crate::error::{Blamed, Error, Result};
-use crate::plugin;
 use crate::plugin::manifest::Manifest;
-use crate::rule::Rule;
 use crate::skill::SKILL_FILE;
 use crate::sys::host;
-use crate::text;
+use crate::{text, variables};
 use document::Document;
 use keys::Keys;
 use owner::Owner;
@@ -119,7 +117,8 @@ impl Import {
             return json!({ "plugins": [plugin.entry_from(folder)] });
         }
         let skill = pathdiff::diff_paths(self.folder(), host::real(folder)).unwrap_or_default();
-        let needs_plugin = plugin::VARIABLES.iter().chain(&["](../"]).any(|sign| self.owner.text.contains(sign));
+        let needs_plugin =
+            variables::PLUGIN_VARIABLES.iter().chain(&["](../"]).any(|sign| self.owner.text.contains(sign));
         match Manifest::around(self.folder())
             .filter(|plugin| needs_plugin || named.iter().any(|folder| plugin.folder.starts_with(folder)))
         {

@@ -4,9 +4,8 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::document::Document;
 use super::keys::{self, Keys};
-use crate::diagnostic::{Diagnostic, Problems};
+use crate::diagnostic::{Diagnostic, Problems, Rule};
 use crate::error::Error;
-use crate::rule::Rule;
 use crate::text;
 
 /// Keys that describe a file or an entry to its reader, and change nothing in a run.

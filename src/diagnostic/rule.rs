@@ -4,7 +4,7 @@ use std::fmt;
 
 use clap::ValueEnum;
 
-use crate::diagnostic::Severity;
+use super::Severity;
 
 /// A rule's name is that of its variant, in kebab case.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, ValueEnum)]
@@ -115,7 +115,8 @@ mod tests {
 
     #[test]
     fn the_docs_list_every_rule_with_its_kind() {
-        let (_, table) = include_str!("../docs/validate.md").split_once("## Rules").unwrap();
+        let (_, table) =
+            include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/validate.md")).split_once("## Rules").unwrap();
         let rows = table.lines().filter_map(|line| line.strip_prefix("| `"));
         let mut listed: Vec<_> = rows.map(|row| row.split(" | ").take(2).collect::<Vec<_>>().join(" ")).collect();
         let kind = |rule: &Rule| if rule.severity() == Severity::Note { "note" } else { "warning" };

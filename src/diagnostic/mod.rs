@@ -1,5 +1,7 @@
 //! Problems in a user's file, each tied to the text that causes it.
 
+mod rule;
+
 use std::collections::HashSet;
 use std::ops::{Deref, Range};
 use std::path::{Path, PathBuf};
@@ -9,9 +11,9 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use crate::error::{Error, Result};
-use crate::rule::Rule;
 use crate::sys::host;
 use crate::text;
+pub use rule::Rule;
 
 /// A file, kept so that a problem can quote it.
 #[derive(Debug)]
