@@ -8,7 +8,8 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::agent::{Agent, Graded, Question, Services};
+use crate::agent::{Agent, Services};
+use crate::ask::{Graded, Question};
 use crate::grade::prompt;
 use crate::limits::EVIDENCE_BYTES;
 use crate::plan::calls::CallForecast;

@@ -2,6 +2,7 @@
 
 mod agent;
 mod analysis;
+mod ask;
 mod attempt;
 mod backend;
 mod cli;
@@ -30,6 +31,7 @@ mod report;
 mod review;
 mod run;
 mod schedule;
+mod simulated_user;
 mod skill;
 mod spec;
 mod spend;

@@ -79,7 +79,7 @@ impl<'a> Listener<'a> {
             match heard {
                 Heard::Abort => return Stop::Aborted,
                 Heard::TurnOver if stays => return Stop::Paused,
-                Heard::Throttled(delay) => limits.permit.note_throttle(delay),
+                Heard::Throttled(delay) => limits.permit.on_throttle.iter().for_each(|hold_back| hold_back(delay)),
                 Heard::Send(input) => process.write(&input).await,
                 Heard::More | Heard::TurnOver => {}
             }

@@ -2,14 +2,13 @@
 //! a model through this module.
 
 mod account;
-mod answer;
 mod breaker;
 mod customizations;
-mod grader;
 mod inquiry;
 mod install;
 mod listener;
 mod paused;
+mod permit;
 pub mod plugins;
 mod pool;
 mod sandbox;
@@ -32,7 +31,6 @@ use crate::mock::Mocks;
 use crate::plugin::Plugin;
 use crate::redact::{self, Redactor};
 use crate::rehearsal::ScriptedModel;
-use crate::schedule::{Budget, Call, Callee, Ceiling, Kind};
 use crate::skill::{Rules, Skill};
 use crate::spec::ClaudeCode;
 use crate::sys::host;
@@ -44,8 +42,9 @@ use crate::{mcp, text};
 use account::Account;
 use breaker::Breaker;
 pub use customizations::Customizations;
-pub use grader::{Graded, NoAnswer, Question};
 use inquiry::Inquiry;
+pub use permit::Permit;
+pub use pool::Grader;
 use sandbox::READABLE;
 pub use session::{Limits, Session, Turn};
 
@@ -188,12 +187,6 @@ impl Services {
         Ok(Team { agent: agents.remove(0), judges: agents, user })
     }
 
-    /// One for all the calls to `agents`.
-    pub fn budget<'a>(&self, ceiling: Ceiling, agents: impl Iterator<Item = &'a Agent>) -> Result<Budget> {
-        let callees: Vec<_> = agents.map(|agent| agent.call(Kind::Attempt).callee).collect();
-        Budget::new(ceiling, callees.iter().map(|callee| &**callee), &self.events)
-    }
-
     async fn with_login(&self, mut agent: Agent, horizon: Option<Duration>) -> Result<Agent> {
         agent.check_version()?;
         agent.breaker = Arc::default();
@@ -222,19 +215,6 @@ impl Agent {
     /// All that its answers are known to depend on, for a fingerprint.
     pub fn identity(&self) -> Value {
         json!([self.engine.to_string(), self.version, self.login.digest(), self.login.connection_digest()])
-    }
-
-    /// A paid call of this kind to the agent.
-    pub fn call(&self, kind: Kind) -> Call {
-        let facts = self.facts();
-        let callee = Callee {
-            backend: facts.name,
-            engine: self.engine.to_string(),
-            provider: format!("{} {:?} {:?}", facts.name, self.login.route.provider, self.login.route.address),
-            reports_cost: facts.reports_cost,
-            log_in: facts.log_in,
-        };
-        Call { kind, callee: Arc::new(callee) }
     }
 
     /// The CLI's program, if it is installed.

@@ -10,12 +10,11 @@ use tokio::time::Instant;
 use super::install::install;
 use super::listener::{Listener, Stop};
 use super::paused::Paused;
-use super::{Agent, Installation, SIDE_CALL_TIME, Services, plugins, sandbox};
+use super::{Agent, Installation, Permit, SIDE_CALL_TIME, Services, plugins, sandbox};
 use crate::backend::{Cause, Dialogue, Fault, Image, Reply, Role};
 use crate::error::{Blamed, Result};
 use crate::limits::{MIB, TURN_OUTPUT_BYTES};
 use crate::rehearsal::{Endpoint, TurnInfo};
-use crate::schedule::Permit;
 use crate::spend::Spend;
 use crate::sys::process::{Command, Ending, Exit, Output, Process};
 use crate::sys::workspace::{self, Workspace, disk};
@@ -174,7 +173,7 @@ impl<'a> Session<'a> {
         let fault = if fault.as_ref().is_some_and(Fault::stops_the_run) { fault } else { wrong_model.or(fault) };
         let fault = self.explain(fault, &turn.reply, limits).await;
         turn.reply.warnings.extend(turn.reply.model.as_ref().and_then(|model| self.agent.doubt_about(model)));
-        let is_retried = limits.permit.has_retries_left() && fault.as_ref().is_some_and(Fault::is_passing);
+        let is_retried = limits.permit.has_retries_left && fault.as_ref().is_some_and(Fault::is_passing);
         if !is_retried {
             running.finish(fault.as_ref());
         }
@@ -194,7 +193,7 @@ impl<'a> Session<'a> {
         }
         // A token may lapse in a long turn, or be withdrawn when the user's CLI gets a new one.
         if fault.cause == Cause::LoggedOut
-            && limits.permit.has_retries_left()
+            && limits.permit.has_retries_left
             && self.refresh_login(limits.time).await.is_ok_and(|is_new| is_new)
         {
             fault.cause = Cause::Renewed;

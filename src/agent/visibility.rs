@@ -8,12 +8,11 @@ use indexmap::IndexSet;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Agent, Installation, Limits, SIDE_CALL_TIME, Services, Session};
+use super::{Agent, Installation, Limits, Permit, SIDE_CALL_TIME, Services, Session};
 use crate::backend::Role;
 use crate::backend::listing::{Doubt, Listed};
 use crate::error::{Error, Result};
 use crate::rehearsal::{ScriptedModel, TurnInfo};
-use crate::schedule::Permit;
 use crate::skill::Skill;
 use crate::text;
 

@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use super::{Execution, Site};
-use crate::agent::{Limits, Session, Turn, plugins};
+use crate::agent::{Limits, Permit, Session, Turn, plugins};
 use crate::backend::{Reply, Role};
 use crate::error::Result;
 use crate::grade::changes::Survey;
 use crate::rehearsal::TurnInfo;
-use crate::schedule::{Caller, Halt, Handle, Kind, Permit, Receipt};
+use crate::schedule::{Caller, Halt, Handle, Kind, Receipt};
 use crate::spend::Spend;
 use crate::sys::process::Ending;
 use crate::sys::sandbox::Denial;

@@ -4,7 +4,6 @@ mod conversation;
 mod grading;
 mod hook;
 mod render;
-mod simulated_user;
 mod site;
 mod task_user;
 
@@ -24,7 +23,6 @@ use crate::store::Recorder;
 use crate::sys::process::Ending;
 use crate::text;
 pub use conversation::{Held, HeldTurn, Message, User};
-pub use simulated_user::SimulatedUser;
 use site::Site;
 use task_user::TaskUser;
 

@@ -7,14 +7,15 @@ use tokio_util::sync::CancellationToken;
 
 use super::Execution;
 use super::conversation::{HeldTurn, Message, User};
-use super::simulated_user::{Move, NOT_TOLD};
-use crate::agent::{NoAnswer, Services};
+use crate::agent::Services;
+use crate::ask::NoAnswer;
 use crate::backend::{Cause, Fault, Reply};
 use crate::grade::claims::{self, Work};
 use crate::plan::{Arm, PlannedTask};
 use crate::record::{Ended, Finding, OpenedBy, TurnFacts, TurnLog, UserUsage};
 use crate::rehearsal::TurnInfo;
 use crate::schedule::Handle;
+use crate::simulated_user::{Move, NOT_TOLD};
 use crate::transcript::{Planted, Step};
 
 pub struct TaskUser<'a> {

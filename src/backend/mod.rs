@@ -371,4 +371,4 @@ fn literal(values: &IndexMap<String, String>, env: &mut Vec<(String, String)>) -
 }
 
 #[cfg(test)]
-mod tests;
+pub mod tests;

@@ -5,7 +5,6 @@ use proptest::sample::select;
 use serde_json::json;
 
 use super::*;
-use crate::grade::activation::{self, Candidate};
 use crate::spend::Tokens;
 use crate::sys::process::{Ending, Exit, Output};
 use crate::sys::workspace::Workspaces;
@@ -15,13 +14,13 @@ fn recorded(backend: &dyn Backend) -> Vec<Value> {
     stream(backend.facts().name)
 }
 
-fn stream(name: &str) -> Vec<Value> {
+pub fn stream(name: &str) -> Vec<Value> {
     let path = crate::testing::fixture(&format!("streams/{name}.jsonl"));
     std::fs::read_to_string(path).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
 /// The reply of a CLI that prints `events` and exits with `code`.
-fn replay(backend: &dyn Backend, events: &[Value], code: i32) -> Reply {
+pub fn replay(backend: &dyn Backend, events: &[Value], code: i32) -> Reply {
     let workspaces = Workspaces::new(&inherited_names(), false).unwrap();
     let login = Login::scripted(Some("scripted/scripted"), Vec::new(), json!({}));
     let (program, servers) = (Path::new("absent"), &Servers::new());
@@ -58,15 +57,12 @@ fn replay(backend: &dyn Backend, events: &[Value], code: i32) -> Reply {
 
 #[test]
 fn every_cli_gives_the_same_neutral_turn() {
-    let greeter =
-        Candidate::all([("greeter", "Open with the word Ahoy, then the person's name, and nothing else.".into())]);
     for backend in ALL {
         let (name, reply) = (backend.facts().name, replay(backend, &recorded(backend), 0));
         assert_eq!((reply.complete, &reply.fault, &*reply.answer), (true, &None, "Ahoy Dana!"), "{name}");
         assert_eq!(reply.spend.usage, Some(Tokens::new(300, 30, 120, 0)), "{name}");
         // Copilot CLI has prices only for GitHub's own models.
         assert_eq!(reply.spend.cost_usd.is_some(), backend.facts().reports_cost && name != "copilot", "{name}");
-        assert_eq!(Vec::from_iter(activation::observe(&reply.steps, &greeter).loaded), ["greeter"], "{name}");
 
         let [_, (call, Some(result))] = transcript::exchanges(&reply.steps)[..] else {
             panic!("{name} has not two calls that returned: {:?}", reply.steps)
@@ -91,8 +87,6 @@ fn a_stream_that_breaks_off_is_never_complete() {
 
 #[test]
 fn a_real_models_turns_are_read_as_they_went() {
-    let skill =
-        Candidate::all([("ticket-id", "A ticket's id is the letters `KW`, a hyphen, the ticket's number".into())]);
     for (name, calls, tokens, answer) in [
         ("write-2", &["write"][..], 3183, "The file `hello.txt` has been created"),
         ("write-3", &["write"], 3244, "The file /w/work/hello.txt has been created"),
@@ -110,7 +104,6 @@ fn a_real_models_turns_are_read_as_they_went() {
         assert_eq!((reply.complete, &reply.fault, reply.spend.tokens()), (true, &None, Some(tokens)), "{name}");
         assert_eq!(Vec::from_iter(transcript::calls(&reply.steps).map(|call| &call.name)), calls, "{name}");
         assert!(reply.answer.starts_with(answer) && reply.spend.cost_usd.is_none(), "{name}");
-        assert_eq!(activation::observe(&reply.steps, &skill), activation::Observed::default(), "{name}");
     }
     let too_long = replay(&pi::Pi, &stream("smollm3/skill-3"), 0);
     assert_eq!((too_long.complete, too_long.fault), (false, Some(Fault::cut_short())));

@@ -123,7 +123,8 @@ impl Args {
             None => regrade::run(&judge, &services, &recorder, budget, workers, &signals.abandon).await,
         };
         drop(progress);
-        let (new, saved) = recorder.close(&store, halt.as_ref(), &services.events)?;
+        Halt::record(halt.as_ref(), &mut recorder.run().meta);
+        let (new, saved) = recorder.close(&store, &services.events)?;
 
         let mut flaws = Vec::from_iter(self.output.as_deref().and_then(|path| output::copy_of(&new, path).err()));
         flaws.extend(

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::agent::{Graded, NoAnswer, Question, Services};
+use crate::agent::Services;
+use crate::ask::{Graded, NoAnswer, Question};
 use crate::grade::evidence::{Case, Evidence};
 use crate::grade::judge::Judge;
 use crate::grade::{prompt, votes};

@@ -3,7 +3,8 @@
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::agent::{Graded, NoAnswer, Question, Services};
+use crate::agent::Services;
+use crate::ask::{Graded, NoAnswer, Question};
 use crate::error::Result;
 use crate::grade::judge::Judge;
 use crate::grade::prompt;

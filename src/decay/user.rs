@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::grading::Grader;
 use super::{Job, script};
-use crate::agent::NoAnswer;
+use crate::ask::NoAnswer;
 use crate::attempt::{HeldTurn, Message, User};
 use crate::events::Event;
 use crate::grade::activation;

@@ -199,6 +199,8 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::backend;
+    use crate::backend::tests::{replay, stream};
     use ToolKind::*;
 
     const BODY: &str = "Open with the word Ahoy, then the person's name.\nSign off.";
@@ -285,5 +287,24 @@ mod tests {
             observe(&steps, &Candidate::all([("a", BODY.into()), ("b", BODY.into())])).loaded,
             BTreeSet::from(["b".to_owned()])
         );
+    }
+
+    #[test]
+    fn a_load_is_seen_in_the_stream_of_every_cli() {
+        let greeter =
+            Candidate::all([("greeter", "Open with the word Ahoy, then the person's name, and nothing else.".into())]);
+        for backend in backend::ALL {
+            let name = backend.facts().name;
+            let steps = replay(backend, &stream(name), 0).steps;
+            assert_eq!(Vec::from_iter(observe(&steps, &greeter).loaded), ["greeter"], "{name}");
+        }
+    }
+
+    #[test]
+    fn a_real_model_that_writes_out_a_call_and_makes_none_has_loaded_nothing() {
+        let skill =
+            Candidate::all([("ticket-id", "A ticket's id is the letters `KW`, a hyphen, the ticket's number".into())]);
+        let pi = "pi".parse::<backend::Engine>().unwrap().backend;
+        assert_eq!(observe(&replay(pi, &stream("smollm3/skill-2"), 0).steps, &skill), Observed::default());
     }
 }

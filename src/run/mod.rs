@@ -175,7 +175,8 @@ pub fn close(
     let close = |(recorder, halt): (&Recorder, &Option<Halt>)| {
         // An arm may have all its attempts although its group was stopped.
         let is_whole = recorders.len() > 1 && recorder.run().is_whole();
-        recorder.close(store, halt.as_ref().filter(|_| !is_whole), &experiment.services.events)
+        Halt::record(halt.as_ref().filter(|_| !is_whole), &mut recorder.run().meta);
+        recorder.close(store, &experiment.services.events)
     };
     let closed: Vec<_> = recorders.iter().zip(halts).map(close).collect();
     // This is said at once, since the command may end in any of several errors.

@@ -1,7 +1,7 @@
 //! The one dispatch loop, and the one retry loop: what connects the dispatcher to running jobs.
 
 use std::collections::{BTreeMap, HashMap};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
@@ -10,31 +10,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::dispatcher::{Action, Answer, Event};
 use super::{Budget, Call, Dispatcher, Halt, JobId, Lane, MOST_RETRIES, Queue, Receipt, Slot};
+use crate::agent::Permit;
 use crate::error::{Error, Result};
 use crate::events::{self, Events};
 use crate::outcome::Outcome;
-
-/// Leave to make one call. The default is for a call that is free, and so needs none.
-#[derive(Default)]
-pub struct Permit {
-    /// How often the call has been made before.
-    pub retries: u32,
-    job: Option<(JobId, UnboundedSender<Event>)>,
-}
-
-impl Permit {
-    /// Whether a fault that may pass would earn the call another try.
-    pub fn has_retries_left(&self) -> bool {
-        self.retries < MOST_RETRIES
-    }
-
-    /// Holds back the other calls to this provider, which has asked this one to wait.
-    pub fn note_throttle(&self, delay: Duration) {
-        if let Some((job, events)) = &self.job {
-            let _ = events.send(Event::Throttled(*job, delay));
-        }
-    }
-}
 
 /// Makes a call that may have to be made again.
 pub trait Caller {
@@ -62,7 +41,10 @@ impl Handle {
         loop {
             match self.answers.recv().await {
                 Some(Answer::Go { retries }) => {
-                    let permit = Permit { retries, job: Some((self.job, self.events.clone())) };
+                    let (job, events) = (self.job, self.events.clone());
+                    let on_throttle = Box::new(move |delay| _ = events.send(Event::Throttled(job, delay)));
+                    let permit =
+                        Permit { retries, has_retries_left: retries < MOST_RETRIES, on_throttle: Some(on_throttle) };
                     let (result, receipt) = caller.call(&permit).await;
                     last = Some(result);
                     self.send(Event::Returned(self.job, receipt));

@@ -3,6 +3,7 @@
 use super::Callee;
 use crate::backend::{Cause, Fault};
 use crate::error::Error;
+use crate::record::Meta;
 
 #[derive(Clone, Debug)]
 pub enum Halt {
@@ -36,6 +37,12 @@ impl Halt {
                 "`caliper validate` checks skills and plugins, and `caliper doctor` the agents; start an MCP server by hand to see its errors",
             ),
         })
+    }
+
+    /// Records in a run why it lacks attempts or, with no `halt`, that it lacks none.
+    pub fn record(halt: Option<&Self>, meta: &mut Meta) {
+        meta.interrupted = halt.is_some_and(|halt| !matches!(halt, Self::GateDecided | Self::Sure));
+        meta.stopped = halt.map(Self::reason);
     }
 
     /// What to tell the user, unless they asked for it.

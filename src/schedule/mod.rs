@@ -17,11 +17,13 @@ mod tests;
 
 use std::sync::Arc;
 
+use crate::agent::{Agent, Services};
 use crate::backend::Fault;
+use crate::error::Result;
 use crate::spend::Spend;
 pub use budget::{Budget, Ceiling};
 pub use dispatcher::Dispatcher;
-pub use driver::{Caller, Handle, Permit, drive, drive_grading};
+pub use driver::{Caller, Handle, drive, drive_grading};
 pub use halt::Halt;
 pub use queue::{Lane, Pending, Queue, Remaining};
 
@@ -79,6 +81,29 @@ impl Kind {
 pub struct Call {
     pub kind: Kind,
     pub callee: Arc<Callee>,
+}
+
+impl Agent {
+    /// A paid call of this kind to the agent.
+    pub fn call(&self, kind: Kind) -> Call {
+        let facts = self.facts();
+        let callee = Callee {
+            backend: facts.name,
+            engine: self.engine.to_string(),
+            provider: format!("{} {:?} {:?}", facts.name, self.login.route.provider, self.login.route.address),
+            reports_cost: facts.reports_cost,
+            log_in: facts.log_in,
+        };
+        Call { kind, callee: Arc::new(callee) }
+    }
+}
+
+impl Services {
+    /// One for all the calls to `agents`.
+    pub fn budget<'a>(&self, ceiling: Ceiling, agents: impl Iterator<Item = &'a Agent>) -> Result<Budget> {
+        let callees: Vec<_> = agents.map(|agent| agent.call(Kind::Attempt).callee).collect();
+        Budget::new(ceiling, callees.iter().map(|callee| &**callee), &self.events)
+    }
 }
 
 /// How a call ended.

@@ -9,7 +9,6 @@ use crate::events::Events;
 use crate::limits::RESULTS_FILE_BYTES;
 use crate::record::decay::Conversation;
 use crate::record::{Attempt, Run};
-use crate::schedule::Halt;
 use crate::sys::host;
 
 pub struct Recorder {
@@ -84,10 +83,8 @@ impl Recorder {
         written.cannot(format_args!("write {}", host::shown(&self.journal.path)))
     }
 
-    /// Saves the run, with the reason why it lacks attempts if there is one.
-    pub fn close(&self, store: &Store, halt: Option<&Halt>, events: &Events) -> Result<(Run, Saved)> {
-        self.run().meta.interrupted = halt.is_some_and(|halt| !matches!(halt, Halt::GateDecided | Halt::Sure));
-        self.run().meta.stopped = halt.map(Halt::reason);
+    /// Saves the run, and warns if it is too large to be read again.
+    pub fn close(&self, store: &Store, events: &Events) -> Result<(Run, Saved)> {
         let (run, saved) = self.save(store)?;
         if saved.path.metadata().is_ok_and(|file| file.len() > RESULTS_FILE_BYTES) {
             events.warn("the results are saved whole, but are over the limit of 2 GiB that caliper reads; split the spec with --task");

@@ -8,7 +8,8 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::search::Search;
-use crate::agent::{Agent, Graded, Question, Services};
+use crate::agent::{Agent, Services};
+use crate::ask::{Graded, Question};
 use crate::grade::prompt;
 use crate::limits::EVIDENCE_BYTES;
 use crate::record::{Attempt, Run, TaskRecord};

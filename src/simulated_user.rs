@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::agent::{Agent, Graded, Question, Services};
+use crate::agent::{Agent, Services};
+use crate::ask::{Graded, Question};
 use crate::grade::prompt;
 use crate::grade::trace::Trace;
 use crate::limits::EVIDENCE_BYTES;

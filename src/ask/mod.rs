@@ -1,16 +1,17 @@
 //! One question to a model that has no tools, skills, rules or memory.
 
+mod answer;
+
 use std::cell::Cell;
 use std::time::Duration;
 
 use serde_json::Value;
 
-use super::pool::Grader;
-use super::{Agent, Limits, Services, Turn, answer};
+use crate::agent::{Agent, Grader, Limits, Permit, Services, Turn};
 use crate::backend::{Cause, Fault, Image, Reply};
 use crate::error::{Error, Result};
 use crate::rehearsal::TurnInfo;
-use crate::schedule::{self, Budget, Caller, Dispatcher, Halt, Handle, Kind, Lane, Pending, Permit, Queue, Receipt};
+use crate::schedule::{self, Budget, Caller, Dispatcher, Halt, Handle, Kind, Lane, Pending, Queue, Receipt};
 use crate::spend::Spend;
 use crate::text;
 
