@@ -1,52 +1,20 @@
 //! caliper tells the author of an agent skill whether it works. docs/architecture.md is the map.
 
 mod agent;
-mod analysis;
-mod ask;
-mod attempt;
-mod backend;
+mod base;
 mod cli;
-mod code;
-mod decay;
-mod diagnostic;
-mod digest;
-mod doctor;
-mod draft;
-mod error;
-mod events;
-mod grade;
-mod json;
-mod limits;
-mod log;
-mod mcp;
-mod mock;
-mod outcome;
-mod pattern;
-mod plan;
-mod plugin;
-mod record;
-mod redact;
-mod rehearsal;
+mod engine;
+mod input;
 mod report;
-mod review;
-mod run;
-mod schedule;
-mod simulated_user;
-mod skill;
-mod spec;
-mod spend;
-mod store;
+mod results;
 mod sys;
 #[cfg(test)]
 mod testing;
-mod text;
-mod transcript;
-mod tune;
-mod variables;
-mod yaml;
+mod workflow;
 
 use std::process::ExitCode;
 
+use input::mock;
 use sys::document;
 use sys::process::supervisor;
 

@@ -7,8 +7,8 @@ use proptest::sample::select;
 use proptest::test_runner::{RngAlgorithm, RngSeed, TestRng};
 use serde_json::Value;
 
-use crate::outcome::Outcome;
-use crate::record::{Attempt, Meta, Run, TaskRecord};
+use crate::base::outcome::Outcome;
+use crate::results::record::{Attempt, Meta, Run, TaskRecord};
 
 pub fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)

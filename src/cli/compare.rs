@@ -2,13 +2,13 @@ use std::path::PathBuf;
 
 use super::output::Style;
 use super::{Status, flags, target};
-use crate::analysis::compare::Comparison;
-use crate::analysis::gate;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
+use crate::base::host;
 use crate::report::view;
-use crate::store::{self, Store, files};
+use crate::results::analysis::compare::Comparison;
+use crate::results::analysis::gate;
+use crate::results::store::{self, Store, files};
 use crate::sys::generated::Generated;
-use crate::sys::host;
 
 #[derive(clap::Args)]
 pub struct Args {

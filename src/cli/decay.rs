@@ -7,26 +7,26 @@ use super::flags::{self, Rehearsal};
 use super::output::{self, Style};
 use super::runtime::Signals;
 use super::{Status, decay_files, target};
-use crate::analysis::gate::Gate;
-use crate::backend::Engine;
-use crate::decay::{Prepared, script, subject};
-use crate::error::{Error, Result};
-use crate::events::Events;
-use crate::plan::Options;
-use crate::plan::code_list::CodeList;
-use crate::plan::collection::{self, Collection, Neighbours};
-use crate::plan::loader::Loader;
-use crate::plan::suite::Suite;
-use crate::record::Shard;
-use crate::record::decay::{Decay, Invoke, Plan};
+use crate::agent::backend::Engine;
+use crate::base::error::{Error, Result};
+use crate::base::events::Events;
+use crate::base::{host, limits, yaml};
+use crate::engine::plan::Options;
+use crate::engine::plan::code_list::CodeList;
+use crate::engine::plan::collection::{self, Collection, Neighbours};
+use crate::engine::plan::loader::Loader;
+use crate::engine::plan::suite::Suite;
+use crate::engine::schedule::Ceiling;
+use crate::input::spec::Fixture;
 use crate::report::progress::Progress;
-use crate::schedule::Ceiling;
-use crate::spec::Fixture;
-use crate::store::Store;
+use crate::results::analysis::gate::Gate;
+use crate::results::record::Shard;
+use crate::results::record::decay::{Decay, Invoke, Plan};
+use crate::results::store::Store;
 use crate::sys::generated::Generated;
-use crate::sys::host;
 use crate::sys::spool::Spool;
-use crate::{limits, run, yaml};
+use crate::workflow::decay::{Prepared, script, subject};
+use crate::workflow::run;
 
 const DEFAULT_MAX_COST: f64 = 15.0;
 /// Each conversation is a process, and some CLIs take half a gigabyte.
@@ -97,7 +97,7 @@ pub struct Args {
     #[arg(long, value_name = "ENGINE", value_delimiter = ',', help_heading = "Agent")]
     judge_model: Vec<Engine>,
     /// Seconds for each turn, plan and verdict
-    #[arg(long, value_name = "SECONDS", default_value_t = crate::plan::DEFAULT_TIMEOUT_SECONDS.into(), help_heading = "Agent")]
+    #[arg(long, value_name = "SECONDS", default_value_t = crate::engine::plan::DEFAULT_TIMEOUT_SECONDS.into(), help_heading = "Agent")]
     timeout: i64,
     /// Hold one conversation at a time
     #[arg(long, help_heading = "Agent")]

@@ -4,12 +4,12 @@ use std::path::Path;
 
 use super::decay_folder::{CHART, Folder, REPORT, RESULTS};
 use super::output;
-use crate::analysis::experiment::{self, Findings};
-use crate::error::Result;
-use crate::record::Run;
+use crate::base::error::Result;
 use crate::report::{Depth, Document, markdown, view};
-use crate::store::experiment::SavedExperiment;
-use crate::store::{Portable, Saved};
+use crate::results::analysis::experiment::{self, Findings};
+use crate::results::record::Run;
+use crate::results::store::experiment::SavedExperiment;
+use crate::results::store::{Portable, Saved};
 
 /// Refuses, before anything is spent, a folder in which [`write`] would fail.
 pub fn check(out: &Path, runs: &[Run]) -> Result<()> {

@@ -10,12 +10,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::target;
-use crate::digest;
-use crate::error::{Blamed, Error, Result};
+use crate::base::error::{Blamed, Error, Result};
+use crate::base::{digest, host};
 use crate::report::chart;
-use crate::store::{self, Store};
+use crate::results::store::{self, Store};
 use crate::sys::generated::Generated;
-use crate::sys::host;
 
 pub const PLAN: &str = "plan.json";
 pub const RESULTS: &str = "results.json";

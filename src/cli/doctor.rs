@@ -3,17 +3,17 @@ use std::path::PathBuf;
 use super::output::{self, PlainFormat};
 use super::runtime::Signals;
 use super::{Status, flags};
+use crate::agent::backend::{self, Engine};
 use crate::agent::{Installation, Services};
-use crate::analysis::gate::Ruling;
-use crate::backend::{self, Engine};
-use crate::doctor;
-use crate::error::{Error, Result};
-use crate::plan::code_list::CodeList;
-use crate::plan::collection::{Collection, Neighbours};
+use crate::base::error::{Error, Result};
+use crate::engine::plan::code_list::CodeList;
+use crate::engine::plan::collection::{Collection, Neighbours};
 use crate::report::progress::Progress;
 use crate::report::{Depth, view};
-use crate::store::Store;
+use crate::results::analysis::gate::Ruling;
+use crate::results::store::Store;
 use crate::sys::workspace::isolation::Choice;
+use crate::workflow::doctor;
 
 const MOST_NAMED: usize = 3;
 

@@ -4,16 +4,15 @@ use std::path::{Path, PathBuf};
 
 use super::output::{self, Style};
 use super::{Status, runtime};
-use crate::analysis::experiment::{self, Findings};
-use crate::analysis::gate::Gate;
-use crate::error::{Error, Result};
-use crate::record::Run;
-use crate::record::decay::{self, Conversation};
-use crate::schedule::Halt;
-use crate::store::experiment::SavedExperiment;
-use crate::store::{Saved, Store};
-use crate::sys::host;
-use crate::text;
+use crate::base::error::{Error, Result};
+use crate::base::{host, text};
+use crate::engine::schedule::Halt;
+use crate::results::analysis::experiment::{self, Findings};
+use crate::results::analysis::gate::Gate;
+use crate::results::record::Run;
+use crate::results::record::decay::{self, Conversation};
+use crate::results::store::experiment::SavedExperiment;
+use crate::results::store::{Saved, Store};
 
 pub const HOW_TO_RESUME: &str = "To run only what is missing or unusable, repeat the command with --resume.";
 

@@ -4,16 +4,15 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::runtime::Signals;
-use crate::agent::Services;
-use crate::analysis::gate::Gate;
-use crate::backend;
-use crate::error::{Error, Result};
-use crate::events::Events;
-use crate::limits;
-use crate::plan::extras::Grants;
-use crate::rehearsal::ScriptedModel;
-use crate::schedule::Ceiling;
-use crate::store::Store;
+use crate::agent::rehearsal::ScriptedModel;
+use crate::agent::{Services, backend};
+use crate::base::error::{Error, Result};
+use crate::base::events::Events;
+use crate::base::limits;
+use crate::engine::plan::extras::Grants;
+use crate::engine::schedule::Ceiling;
+use crate::results::analysis::gate::Gate;
+use crate::results::store::Store;
 use crate::sys::workspace::isolation::Choice;
 
 #[derive(clap::Args)]

@@ -1,14 +1,13 @@
 use std::path::{Path, PathBuf};
 
 use super::{Status, init, output};
-use crate::diagnostic::Problems;
-use crate::error::{Error, Result};
-use crate::plan::loader::Loader;
-use crate::plan::{read, search};
-use crate::spec::cases::{self, Cases};
-use crate::spec::{import, starter};
-use crate::sys::host;
-use crate::text;
+use crate::base::diagnostic::Problems;
+use crate::base::error::{Error, Result};
+use crate::base::{host, text};
+use crate::engine::plan::loader::Loader;
+use crate::engine::plan::{read, search};
+use crate::input::spec::cases::{self, Cases};
+use crate::input::spec::{import, starter};
 
 #[derive(clap::Args)]
 pub struct Args {

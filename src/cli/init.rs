@@ -5,23 +5,23 @@ use std::path::{Path, PathBuf};
 use super::flags::{self, Rehearsal};
 use super::runtime::{self, Signals};
 use super::{Status, output};
-use crate::backend::Engine;
-use crate::diagnostic::Problems;
-use crate::draft::Draft;
-use crate::error::{Blamed, Error, Result};
-use crate::plan::{loader, search};
-use crate::plugin::Plugin;
-use crate::plugin::manifest::{self, Manifest};
-use crate::record::engine_name;
-use crate::rehearsal::Script;
+use crate::agent::backend::Engine;
+use crate::agent::rehearsal::Script;
+use crate::base::diagnostic::Problems;
+use crate::base::error::{Blamed, Error, Result};
+use crate::base::host;
+use crate::base::text::{self, Escape};
+use crate::engine::plan::{loader, search};
+use crate::input::plugin::Plugin;
+use crate::input::plugin::manifest::{self, Manifest};
+use crate::input::skill::{self, AnswerKey, Origin, SKILL_FILE, Skill};
+use crate::input::spec::import;
+use crate::input::spec::starter::{self, Group, Starter};
 use crate::report::progress::Progress;
 use crate::report::view::{self, usage};
-use crate::skill::{self, AnswerKey, Origin, SKILL_FILE, Skill};
-use crate::spec::import;
-use crate::spec::starter::{self, Group, Starter};
-use crate::store;
-use crate::sys::host;
-use crate::text::{self, Escape};
+use crate::results::record::engine_name;
+use crate::results::store;
+use crate::workflow::draft::Draft;
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true, mut_args(require_draft))]

@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 
 use super::Status;
 use super::output::{self, PlainFormat};
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::host;
 use crate::report::view;
-use crate::store::{Entry, History, Store, Summary};
-use crate::sys::host;
+use crate::results::store::{Entry, History, Store, Summary};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,7 +22,7 @@ pub struct Args {
 /// A damaged file is a warning, not the end of the list.
 fn readable(store: &Store, history: &History) -> Vec<(Entry, Summary)> {
     let summaries = store.runs_of(history).into_iter();
-    let warn = |error: crate::error::Error| output::warn(&error.message, error.hint.as_deref());
+    let warn = |error: crate::base::error::Error| output::warn(&error.message, error.hint.as_deref());
     summaries.filter_map(|(entry, summary)| Some((entry, summary.map_err(warn).ok()?))).collect()
 }
 

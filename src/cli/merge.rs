@@ -4,12 +4,12 @@ use super::ending::Ending;
 use super::flags::{self, Gates};
 use super::output::{self, Style};
 use super::{Status, target};
-use crate::analysis::gate::Gate;
-use crate::error::{Error, Result};
-use crate::record::Run;
-use crate::run::merge;
-use crate::store::{self, Recorder, Saved, Store, experiment};
+use crate::base::error::{Error, Result};
+use crate::results::analysis::gate::Gate;
+use crate::results::record::Run;
+use crate::results::store::{self, Recorder, Saved, Store, experiment};
 use crate::sys::generated::Generated;
+use crate::workflow::run::merge;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -26,9 +26,9 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::analysis::gate::Ruling;
-use crate::error::{Blame, Error, Result};
+use crate::base::error::{Blame, Error, Result};
 use crate::report::{diagnostics, progress};
+use crate::results::analysis::gate::Ruling;
 
 const EXAMPLES: &str = "\
 Getting started:
@@ -131,7 +131,7 @@ impl Command {
             Self::Compare(args) => args.execute(),
             Self::Merge(args) => args.execute(),
             Self::Import(args) => args.execute(),
-            Self::Schema => output::json(&crate::spec::json_schema(), None).map(|()| Status::Done),
+            Self::Schema => output::json(&crate::input::spec::json_schema(), None).map(|()| Status::Done),
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "caliper", &mut script);
@@ -143,7 +143,7 @@ impl Command {
 
 pub fn main() -> ExitCode {
     let command = Cli::parse().command;
-    let status = crate::log::start(progress::tell).and_then(|()| command.execute());
+    let status = crate::base::log::start(progress::tell).and_then(|()| command.execute());
     ExitCode::from(match status.unwrap_or_else(|error| Status::of_error(&error)) {
         Status::Done => 0,
         Status::BadInput => 1,

@@ -8,18 +8,18 @@ use clap::ValueEnum;
 use serde::Serialize;
 
 use super::target;
-use crate::analysis::experiment::Findings;
-use crate::analysis::scores::Totals;
-use crate::diagnostic::{Problems, Severity};
-use crate::error::{Blamed, Error, Result};
-use crate::plan::code_list::CodeList;
-use crate::plan::forecast::{Forecast, Forecasts};
-use crate::record::Run;
+use crate::base::diagnostic::{Problems, Severity};
+use crate::base::error::{Blamed, Error, Result};
+use crate::base::text::{self, Escape};
+use crate::engine::plan::code_list::CodeList;
+use crate::engine::plan::forecast::{Forecast, Forecasts};
 use crate::report::{Depth, Document, diagnostics, html, junit, markdown, progress, terminal, view};
-use crate::store::experiment::SavedExperiment;
-use crate::store::{self, Portable};
+use crate::results::analysis::experiment::Findings;
+use crate::results::analysis::scores::Totals;
+use crate::results::record::Run;
+use crate::results::store::experiment::SavedExperiment;
+use crate::results::store::{self, Portable};
 use crate::sys::generated::{Generated, MARK};
-use crate::text::{self, Escape};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
 pub enum Format {

@@ -2,10 +2,10 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::Status;
 use super::output::PlainFormat;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::report::view;
-use crate::store::prune::{Retention, Selection};
-use crate::store::{History, Store};
+use crate::results::store::prune::{Retention, Selection};
+use crate::results::store::{History, Store};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -4,23 +4,24 @@ use super::flags::{self, Rehearsal};
 use super::output::{self, Format, Style};
 use super::runtime::{self, Signals};
 use super::{Status, target};
-use crate::analysis::audit::Audit;
-use crate::analysis::gate::Ruling;
-use crate::backend::Engine;
-use crate::diagnostic::Problems;
-use crate::error::{Error, Result};
-use crate::grade::judge::Judge;
-use crate::plan::calls::CallForecast;
-use crate::plan::{describe_engines, read, secrets};
-use crate::record::{Meta, Run};
+use crate::agent::backend::Engine;
+use crate::base::diagnostic::Problems;
+use crate::base::error::{Error, Result};
+use crate::base::limits;
+use crate::engine::grade::judge::Judge;
+use crate::engine::plan::calls::CallForecast;
+use crate::engine::plan::{describe_engines, read, secrets};
+use crate::engine::schedule::Halt;
 use crate::report::progress::Progress;
 use crate::report::view;
-use crate::run::{audit, regrade};
-use crate::schedule::Halt;
-use crate::store::{self, Recorder, Store};
+use crate::results::analysis::audit::Audit;
+use crate::results::analysis::gate::Ruling;
+use crate::results::record::{Meta, Run};
+use crate::results::store::{self, Recorder, Store};
 use crate::sys::generated::Generated;
 use crate::sys::process;
-use crate::{decay, limits};
+use crate::workflow::decay;
+use crate::workflow::run::{audit, regrade};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -39,7 +40,7 @@ pub struct Args {
     #[arg(long)]
     audit: bool,
     /// Seconds that the judge gets for a verdict
-    #[arg(long, value_name = "SECONDS", default_value_t = crate::plan::DEFAULT_JUDGE_TIMEOUT_SECONDS.into())]
+    #[arg(long, value_name = "SECONDS", default_value_t = crate::engine::plan::DEFAULT_JUDGE_TIMEOUT_SECONDS.into())]
     judge_timeout: i64,
     /// Verdicts at a time
     #[arg(long, value_name = "N", default_value_t = 4)]

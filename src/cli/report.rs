@@ -5,14 +5,14 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
 use super::output::{self, Format, Style};
 use super::{Status, target};
-use crate::analysis::experiment::Findings;
-use crate::analysis::selection;
-use crate::error::{Error, Result};
-use crate::record::Run;
+use crate::base::error::{Error, Result};
+use crate::base::text;
 use crate::report::{Depth, Document, atif, view};
-use crate::store::experiment::{self, SavedExperiment};
-use crate::store::{self, Store};
-use crate::text;
+use crate::results::analysis::experiment::Findings;
+use crate::results::analysis::selection;
+use crate::results::record::Run;
+use crate::results::store::experiment::{self, SavedExperiment};
+use crate::results::store::{self, Store};
 
 #[derive(clap::Args)]
 #[command(mut_arg("format", |format| format.value_parser(formats())))]

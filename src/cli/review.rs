@@ -3,14 +3,13 @@ use std::path::PathBuf;
 
 use super::Status;
 use super::output::{self, PlainFormat};
-use crate::analysis::review::Review;
-use crate::error::{Blamed, Error, Result};
-use crate::record::Labeller;
+use crate::base::error::{Blamed, Error, Result};
+use crate::base::{host, text};
 use crate::report::{Depth, Document, view};
-use crate::review::{self, Reviewable};
-use crate::store::{self, Store};
-use crate::sys::host;
-use crate::text;
+use crate::results::analysis::review::Review;
+use crate::results::record::Labeller;
+use crate::results::store::{self, Store};
+use crate::workflow::review::{self, Reviewable};
 
 #[derive(clap::Args)]
 pub struct Args {

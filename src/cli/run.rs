@@ -6,20 +6,21 @@ use super::flags::{self, Allowed, Gates, Rehearsal};
 use super::output::{self, Style};
 use super::runtime::Signals;
 use super::{Status, target};
-use crate::backend::Engine;
-use crate::error::{Error, Result};
-use crate::events::Events;
-use crate::plan::code_list::CodeList;
-use crate::plan::collection::{self, Collection, Neighbours};
-use crate::plan::forecast::Forecast;
-use crate::plan::loader::Loader;
-use crate::plan::suite::Suite;
-use crate::plan::{DEFAULT_JUDGE_TIMEOUT_SECONDS, Options, Plan, changed};
-use crate::record::Shard;
+use crate::agent::backend::Engine;
+use crate::base::error::{Error, Result};
+use crate::base::events::Events;
+use crate::base::{limits, text};
+use crate::engine::plan::code_list::CodeList;
+use crate::engine::plan::collection::{self, Collection, Neighbours};
+use crate::engine::plan::forecast::Forecast;
+use crate::engine::plan::loader::Loader;
+use crate::engine::plan::suite::Suite;
+use crate::engine::plan::{DEFAULT_JUDGE_TIMEOUT_SECONDS, Options, Plan, changed};
 use crate::report::progress::Progress;
-use crate::store::Store;
+use crate::results::record::Shard;
+use crate::results::store::Store;
 use crate::sys::generated::Generated;
-use crate::{limits, run, text};
+use crate::workflow::run;
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]

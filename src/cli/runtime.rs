@@ -7,11 +7,12 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use super::{Status, output};
-use crate::analysis::gate::Ruling;
-use crate::error::{Blamed, Error, Result};
-use crate::schedule::Halt;
-use crate::store::Saved;
-use crate::sys::{host, process};
+use crate::base::error::{Blamed, Error, Result};
+use crate::base::host;
+use crate::engine::schedule::Halt;
+use crate::results::analysis::gate::Ruling;
+use crate::results::store::Saved;
+use crate::sys::process;
 
 /// Ctrl-C, SIGTERM and SIGHUP are all alike.
 #[derive(Clone, Default)]

@@ -2,15 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::diagnostic::Problems;
-use crate::error::{Error, Result};
-use crate::plan::read;
-use crate::plugin::manifest::MANIFEST_FILE;
-use crate::record::Run;
-use crate::skill::{self, SKILL_FILE};
-use crate::store::{self, Store};
+use crate::base::diagnostic::Problems;
+use crate::base::error::{Error, Result};
+use crate::base::host;
+use crate::engine::plan::read;
+use crate::input::plugin::manifest::MANIFEST_FILE;
+use crate::input::skill::{self, SKILL_FILE};
+use crate::results::record::Run;
+use crate::results::store::{self, Store};
 use crate::sys::generated::Generated;
-use crate::sys::host;
 
 /// Refuses, before any work, an `--output` that cannot be written or would replace something of value. `output` is what
 /// the command writes there, and `inputs` are the files and folders that it, or the runs that it shows, depend on.

@@ -4,21 +4,22 @@ use super::flags::{self, Rehearsal};
 use super::output::{self, Format, Style};
 use super::runtime::{self, Signals};
 use super::{Status, ending, target};
-use crate::analysis::tuning::Proof;
-use crate::backend::Engine;
-use crate::error::{Blame, Error, Result};
-use crate::events::Events;
-use crate::plan::Options;
-use crate::plan::collection::{self, Collection, Neighbours};
-use crate::plan::loader::Loader;
-use crate::plan::suite::Suite;
+use crate::agent::backend::Engine;
+use crate::base::error::{Blame, Error, Result};
+use crate::base::events::Events;
+use crate::base::{limits, text};
+use crate::engine::plan::Options;
+use crate::engine::plan::collection::{self, Collection, Neighbours};
+use crate::engine::plan::loader::Loader;
+use crate::engine::plan::suite::Suite;
+use crate::input::skill;
 use crate::report::progress::Progress;
 use crate::report::view;
-use crate::store::Store;
+use crate::results::analysis::tuning::Proof;
+use crate::results::store::Store;
 use crate::sys::generated::Generated;
-use crate::tune::outcome::{Ending, Outcome};
-use crate::tune::{Request, Tuner, edit, prompts};
-use crate::{limits, skill, text};
+use crate::workflow::tune::outcome::{Ending, Outcome};
+use crate::workflow::tune::{Request, Tuner, edit, prompts};
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
@@ -62,7 +63,7 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 4, help_heading = "Agent")]
     workers: i64,
     /// Seconds that the agent gets for a turn, and the rewriter for its answer
-    #[arg(long, value_name = "SECONDS", default_value_t = crate::plan::DEFAULT_TIMEOUT_SECONDS.into(), help_heading = "Agent")]
+    #[arg(long, value_name = "SECONDS", default_value_t = crate::engine::plan::DEFAULT_TIMEOUT_SECONDS.into(), help_heading = "Agent")]
     timeout: i64,
     #[command(flatten)]
     sandbox: flags::Sandbox,

@@ -2,20 +2,19 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::{Status, output};
-use crate::diagnostic::{Problems, Rule, Severity};
-use crate::error::Result;
-use crate::plan::loader::{self, Loader};
-use crate::plan::read;
-use crate::plan::search::{self, Found};
-use crate::plugin::manifest::{self, Manifest};
-use crate::plugin::{self, Plugin};
+use crate::base::diagnostic::{Problems, Rule, Severity};
+use crate::base::error::Result;
+use crate::base::{host, text};
+use crate::engine::plan::loader::{self, Loader};
+use crate::engine::plan::read;
+use crate::engine::plan::search::{self, Found};
+use crate::input::plugin::manifest::{self, Manifest};
+use crate::input::plugin::{self, Plugin};
+use crate::input::skill::{self, AnswerKey, Origin, SKILL_FILE, Skill};
+use crate::input::spec::Task;
+use crate::input::spec::cases::Cases;
 use crate::report::validation::{CheckedFile, Contents, Validation};
 use crate::report::{diagnostics, progress};
-use crate::skill::{self, AnswerKey, Origin, SKILL_FILE, Skill};
-use crate::spec::Task;
-use crate::spec::cases::Cases;
-use crate::sys::host;
-use crate::text;
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
 enum Format {

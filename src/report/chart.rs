@@ -6,9 +6,9 @@ use plotters::style::register_font;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use super::view::figures;
-use crate::analysis::curve::Point;
-use crate::error::{Blamed, Result};
-use crate::record::decay::Arm;
+use crate::base::error::{Blamed, Result};
+use crate::results::analysis::curve::Point;
+use crate::results::record::decay::Arm;
 
 const SIZE: (u32, u32) = (880, 460);
 pub const PNG_SIZE: (u32, u32) = (2 * SIZE.0, 2 * SIZE.1);

@@ -4,10 +4,9 @@ use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
 use super::document::Tone;
 use super::terminal;
-use crate::diagnostic::{Diagnostic, Problems, Rule, Severity};
-use crate::error::Error;
-use crate::sys::host;
-use crate::text;
+use crate::base::diagnostic::{Diagnostic, Problems, Rule, Severity};
+use crate::base::error::Error;
+use crate::base::{host, text};
 
 const MOST_GROUPS: usize = 100;
 const MOST_REPEATS: usize = 4;

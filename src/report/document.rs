@@ -4,8 +4,8 @@ use std::ops::Add;
 
 use super::chart::Curve;
 use super::view::figures;
-use crate::analysis::stats::{Interval, Tally};
-use crate::record::KeptFiles;
+use crate::results::analysis::stats::{Interval, Tally};
+use crate::results::record::KeptFiles;
 
 /// How much a document holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

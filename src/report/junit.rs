@@ -6,13 +6,13 @@ use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use super::document::Passage;
 use super::view::evidence;
-use crate::analysis::experiment::{self, Findings, Group};
-use crate::analysis::gate::{self, Ruling};
-use crate::error::{Blamed, Result};
-use crate::record::Run;
-use crate::record::decay::{Arm, Status};
+use crate::base::error::{Blamed, Result};
+use crate::base::text;
+use crate::results::analysis::experiment::{self, Findings, Group};
+use crate::results::analysis::gate::{self, Ruling};
+use crate::results::record::Run;
+use crate::results::record::decay::{Arm, Status};
 use crate::sys::generated::{MARK, ORIGIN};
-use crate::text;
 
 /// `passed` is `None` for an attempt that gave no verdict: an error, neither a pass nor a failure.
 fn case(name: &str, passed: Option<bool>, kind: &str, evidence: &[Passage]) -> TestCase {

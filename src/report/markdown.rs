@@ -4,8 +4,8 @@ use std::slice;
 
 use super::document::{Block, Document, Entry, Fit, Table, Text, Tone};
 use super::view::figures;
+use crate::base::text;
 use crate::sys::generated::MARK;
-use crate::text;
 
 /// GitHub refuses a comment of more than 65,536 characters.
 const LONGEST: usize = 60_000;

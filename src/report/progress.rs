@@ -10,9 +10,9 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use super::document::Tone;
 use super::view::figures;
 use super::{diagnostics, terminal};
-use crate::diagnostic::Severity;
-use crate::events::{Event, Events};
-use crate::text::{self, Escape};
+use crate::base::diagnostic::Severity;
+use crate::base::events::{Event, Events};
+use crate::base::text::{self, Escape};
 
 /// Writes a line to stderr. If the terminal has gone, the run must still be saved.
 pub fn tell(line: &str) {

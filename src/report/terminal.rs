@@ -8,9 +8,8 @@ use textwrap::core::display_width;
 
 use super::document::{Block, Document, Entry, Fit, Passage, Score, Table, Text, Tone};
 use super::view::{decay, figures};
-use crate::analysis::stats::Interval;
-use crate::sys::host;
-use crate::text;
+use crate::base::{host, text};
+use crate::results::analysis::stats::Interval;
 
 const WIDEST: usize = 110;
 const GAUGE_WIDTH: usize = 21;

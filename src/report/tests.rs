@@ -4,9 +4,9 @@ use proptest::prelude::*;
 use serde_json::Value;
 
 use super::{Depth, html, junit, markdown, terminal, view};
-use crate::analysis::compare::{Comparison, Verdict};
-use crate::analysis::stats::Interval;
-use crate::store;
+use crate::results::analysis::compare::{Comparison, Verdict};
+use crate::results::analysis::stats::Interval;
+use crate::results::store;
 use crate::testing::{self, run_of};
 
 fn damaged_results() -> impl Strategy<Value = (&'static str, Value)> {

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use crate::diagnostic::{Diagnostic, Problems, Severity};
-use crate::sys::host;
-use crate::text::{self, Escape};
+use crate::base::diagnostic::{Diagnostic, Problems, Severity};
+use crate::base::host;
+use crate::base::text::{self, Escape};
 
 #[derive(Default)]
 pub struct Validation {

@@ -4,7 +4,6 @@ pub mod archive;
 pub mod bundle;
 pub mod document;
 pub mod generated;
-pub mod host;
 pub mod process;
 pub mod sandbox;
 pub mod scratch;

@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use super::host;
+use crate::base::host;
 
 /// Its owner holds a lock on this file, so a folder with a free one has been abandoned.
 const LOCK: &str = "caliper.lock";

@@ -10,8 +10,8 @@ use std::sync::Arc;
 
 use super::bundle::{self, Listed};
 use super::tree::Tree;
-use crate::digest;
-use crate::error::{Blamed, Result};
+use crate::base::digest;
+use crate::base::error::{Blamed, Result};
 
 const CHUNK_BYTES: u64 = 256 * 1024;
 

@@ -6,9 +6,9 @@ use std::path::Path;
 
 use rustix::fs::{Mode, OFlags};
 
-use crate::error::{Blamed, Error, Result};
-use crate::limits::MIB;
-use crate::text;
+use crate::base::error::{Blamed, Error, Result};
+use crate::base::limits::MIB;
+use crate::base::text;
 
 const LOG_BYTES: u64 = 256 * MIB;
 

@@ -9,10 +9,10 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::error::{Blamed, Result};
-use crate::record::decay::Conversation;
-use crate::record::{Attempt, Meta, Run, TaskRecord};
-use crate::spend::Spend;
+use crate::base::error::{Blamed, Result};
+use crate::base::spend::Spend;
+use crate::results::record::decay::Conversation;
+use crate::results::record::{Attempt, Meta, Run, TaskRecord};
 use steps::Steps;
 
 /// Version 1.8 adds only audio, and older readers know this one.

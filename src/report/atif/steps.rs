@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use serde_json::{Value, json};
 
 use super::known;
-use crate::transcript::{Call, Planted, Return, Step, ToolKind};
+use crate::base::transcript::{Call, Planted, Return, Step, ToolKind};
 
 const NOT_RECORDED: &str = "caliper does not record the system prompt, the definitions of tools, the model's \
     reasoning, or a skill's text where the CLI adds that by itself.";

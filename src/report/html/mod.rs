@@ -9,12 +9,11 @@ use base64::prelude::BASE64_STANDARD;
 use super::chart::Curve;
 use super::document::{Attachment, Block, Document, Entry, Fit, Speaker, Tone};
 use super::view::figures;
-use crate::analysis::stats::{Interval, Tally};
-use crate::error::{Blamed, Result};
-use crate::grade::contents::Picture;
-use crate::limits::{MIB, PAGE_FILES_BYTES};
-use crate::sys::host;
-use crate::text;
+use crate::base::error::{Blamed, Result};
+use crate::base::limits::{MIB, PAGE_FILES_BYTES};
+use crate::base::{host, text};
+use crate::engine::grade::contents::Picture;
+use crate::results::analysis::stats::{Interval, Tally};
 
 #[derive(Template)]
 #[template(path = "page.html", config = "src/report/html/askama.toml")]

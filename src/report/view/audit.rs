@@ -2,9 +2,9 @@
 
 use super::judge::lapse_row;
 use super::usage;
-use crate::analysis::audit::{Audit, Lapse, Test};
+use crate::base::text;
 use crate::report::document::{Block, Depth, Document, Fit, Table, Text};
-use crate::text;
+use crate::results::analysis::audit::{Audit, Lapse, Test};
 
 pub fn document(audit: &Audit, depth: Depth) -> Document {
     let facts: Vec<_> = audit.judge.iter().cloned().chain(audit.run.map(|run| format!("on {run}"))).collect();

@@ -2,9 +2,9 @@
 
 use indexmap::IndexMap;
 
-use crate::plan::code_list::{CodeList, CodeSource, ListedCode};
+use crate::base::text;
+use crate::engine::plan::code_list::{CodeList, CodeSource, ListedCode};
 use crate::report::document::{Block, Depth, Document, Entry, Passage, Tone};
-use crate::text;
 
 /// A summary shows this many pieces of each confined kind, and this much of each.
 const MOST_OF_A_KIND: usize = 8;

@@ -2,14 +2,14 @@
 
 use similar::TextDiff;
 
-use super::transcript::Extent;
-use super::{decay, figures, items, transcript, verdict};
-use crate::analysis::compare::{Comparison, Drift, Matched, TurnPair};
-use crate::analysis::scores::Totals;
-use crate::analysis::stats::Tally;
-use crate::record::{Meta, Run, SourceKind};
+use super::transcript::{self, Extent};
+use super::{decay, figures, items, verdict};
+use crate::base::text;
 use crate::report::document::{Block, Depth, Document, Fit, Score, Table, Text, Tone};
-use crate::text;
+use crate::results::analysis::compare::{Comparison, Drift, Matched, TurnPair};
+use crate::results::analysis::scores::Totals;
+use crate::results::analysis::stats::Tally;
+use crate::results::record::{Meta, Run, SourceKind};
 
 pub fn document(comparison: &Comparison, [a, b]: [&Run; 2], depth: Depth) -> Document {
     let [before, after] =

@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::transcript::Extent;
-use super::{figures, transcript, usage};
-use crate::analysis::compare::{self, TurnPair, Verdict};
-use crate::analysis::curve::{self, Compaction, Point};
-use crate::analysis::warnings;
-use crate::record::Run;
-use crate::record::decay::{Arm, Conversation, Decay, Probe, Status, TurnKind};
+use super::transcript::{self, Extent};
+use super::{figures, usage};
+use crate::base::text;
 use crate::report::chart::Curve;
 use crate::report::document::{Block, Depth, Document, Entry, Fit, Passage, Table, Text, Tone};
-use crate::text;
+use crate::results::analysis::compare::{self, TurnPair, Verdict};
+use crate::results::analysis::curve::{self, Compaction, Point};
+use crate::results::analysis::warnings;
+use crate::results::record::Run;
+use crate::results::record::decay::{Arm, Conversation, Decay, Probe, Status, TurnKind};
 
 pub fn document(run: &Run, decay: &Decay, depth: Depth) -> Document {
     let mut document = super::headed(&run.meta);
@@ -64,7 +64,7 @@ pub fn curve(run: &Run, decay: &Decay) -> Curve {
         title: text::printable(&format!("Does {} still steer?", text::excerpt(name, 40))).into_owned(),
         caption: text::printable(&format!("{} · {}", text::excerpt(&model, 70), text::count(held, "conversation")))
             .into_owned(),
-        turns: decay.turns.min(crate::limits::TURNS),
+        turns: decay.turns.min(crate::base::limits::TURNS),
         points: curve::curve(run),
     }
 }

@@ -4,9 +4,9 @@ use indexmap::IndexSet;
 
 use super::transcript::Extent;
 use super::{comparison, decay, experiment, verdict};
-use crate::analysis::experiment::{Findings, arm_name, spec_name};
+use crate::base::text;
 use crate::report::document::{Block, Depth, Document, Tone};
-use crate::text;
+use crate::results::analysis::experiment::{Findings, arm_name, spec_name};
 
 pub fn document(findings: &Findings, depth: Depth) -> Document {
     let runs = findings.runs;

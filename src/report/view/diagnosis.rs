@@ -1,11 +1,11 @@
 //! What a failure points at. The description or the body is named only if the record has no other cause.
 
 use super::figures;
-use crate::grade::evidence::RENDER_FAILED;
-use crate::outcome::Outcome;
-use crate::record::{Attempt, Ended, Run, TaskRecord, TurnLog};
-use crate::text;
-use crate::transcript::{self, Step};
+use crate::base::outcome::Outcome;
+use crate::base::text;
+use crate::base::transcript::{self, Step};
+use crate::engine::grade::evidence::RENDER_FAILED;
+use crate::results::record::{Attempt, Ended, Run, TaskRecord, TurnLog};
 
 const AT_THE_DESCRIPTION: &str = "points at the description";
 

@@ -2,10 +2,10 @@
 
 use super::figures;
 use crate::agent::visibility::{Description, Seen};
-use crate::doctor::Checkup;
+use crate::base::text;
 use crate::report::document::{Block, Cell, Document, Fit, Table, Text, Tone};
 use crate::sys::sandbox::Isolation;
-use crate::text;
+use crate::workflow::doctor::Checkup;
 
 pub fn document(checkups: &[Checkup], isolation: Option<Isolation>) -> Document {
     let mut document = Document::default();

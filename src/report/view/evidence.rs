@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use super::transcript::Extent;
 use super::{diagnosis, figures, judge};
-use crate::outcome::Outcome;
-use crate::record::{Attempt, Detail, Finding, Run, TaskRecord};
+use crate::base::outcome::Outcome;
+use crate::base::text;
+use crate::base::transcript::{self, Call, Return, Step};
 use crate::report::document::{Depth, Entry, Passage, Tone};
-use crate::text;
-use crate::transcript::{self, Call, Return, Step};
+use crate::results::record::{Attempt, Detail, Finding, Run, TaskRecord};
 
 /// A summary quotes no more of one piece of evidence than this.
 const QUOTED_BYTES: usize = 400;

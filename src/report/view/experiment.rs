@@ -2,13 +2,13 @@
 
 use indexmap::IndexSet;
 
-use super::transcript::Extent;
-use super::{comparison, figures, items, next_steps, run, transcript, verdict};
-use crate::analysis::compare::{Comparison, Measure, Standing, Verdict};
-use crate::analysis::experiment::{self, Contrast, Findings, Group, Paid};
-use crate::record::{Attempt, Meta, Run};
+use super::transcript::{self, Extent};
+use super::{comparison, figures, items, next_steps, run, verdict};
+use crate::base::text;
 use crate::report::document::{Block, Cell, Depth, Document, Fit, Table, Text, Tone};
-use crate::text;
+use crate::results::analysis::compare::{Comparison, Measure, Standing, Verdict};
+use crate::results::analysis::experiment::{self, Contrast, Findings, Group, Paid};
+use crate::results::record::{Attempt, Meta, Run};
 
 /// With more columns of figures than this, each engine has a table of its own.
 const MOST_COLUMNS: usize = 4;

@@ -1,8 +1,8 @@
 //! How numbers and outcomes are written.
 
-use crate::analysis::stats::{Interval, TOLERANCE, Tally};
-use crate::outcome::{Outcome, TimeoutKind};
+use crate::base::outcome::{Outcome, TimeoutKind};
 use crate::report::document::{Cell, Text, Tone};
+use crate::results::analysis::stats::{Interval, TOLERANCE, Tally};
 
 /// A longer strip is summed up by outcome.
 const LONGEST_STRIP: usize = 12;

@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::figures;
-use crate::record::{ChangedFile, KeptFiles, Run};
+use crate::base::{host, text};
 use crate::report::document::{Attachment, Depth, Document, Fit, Passage, Table, Tone};
-use crate::sys::host;
-use crate::text;
+use crate::results::record::{ChangedFile, KeptFiles, Run};
 
 const SHOWN_BYTES: usize = 50_000;
 

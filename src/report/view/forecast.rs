@@ -1,10 +1,10 @@
 //! What `--dry-run` prints.
 
 use super::figures;
-use crate::plan::calls::CallForecast;
-use crate::plan::forecast::{Estimate, Forecast, Forecasts, Rough, TaskForecast};
+use crate::base::text;
+use crate::engine::plan::calls::CallForecast;
+use crate::engine::plan::forecast::{Estimate, Forecast, Forecasts, Rough, TaskForecast};
 use crate::report::document::{Block, Document, Fit, Table, Text, Tone};
-use crate::text;
 
 const DRY_RUN: &str = "dry run, nothing is spent";
 const REHEARSAL: &str = "Rehearsal: the estimate comes from earlier rehearsals, not from a real model.";

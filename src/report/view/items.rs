@@ -1,9 +1,9 @@
 //! What a comparison says of single items.
 
 use super::{add_table, figures};
-use crate::analysis::items::{Across, Idle};
+use crate::base::text;
 use crate::report::document::{Depth, Document, Fit, Table, Tone};
-use crate::text;
+use crate::results::analysis::items::{Across, Idle};
 
 pub fn add_moved(moved: &[Across], depth: Depth, document: &mut Document) {
     let row = |item: &Across| {

@@ -1,10 +1,10 @@
 //! What the judges said of an attempt, and where that is in doubt.
 
 use super::figures;
-use crate::analysis::stats::{Rate, Tally};
-use crate::record::{Attempt, Meta, Run, Vote};
+use crate::base::text;
 use crate::report::document::{Cell, Depth, Document, Fit, Passage, Table, Tone};
-use crate::text;
+use crate::results::analysis::stats::{Rate, Tally};
+use crate::results::record::{Attempt, Meta, Run, Vote};
 
 pub fn verdict(passed: Option<bool>) -> &'static str {
     match passed {

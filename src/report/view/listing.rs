@@ -1,11 +1,10 @@
 //! Saved runs.
 
 use super::figures;
+use crate::base::{host, text};
 use crate::report::document::{Block, Cell, Document, Fit, Table, Text, Tone};
-use crate::store::prune::Pruning;
-use crate::store::{Entry, Summary};
-use crate::sys::host;
-use crate::text;
+use crate::results::store::prune::Pruning;
+use crate::results::store::{Entry, Summary};
 
 const LONGEST_TREND: usize = 40;
 

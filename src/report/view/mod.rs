@@ -26,9 +26,9 @@ pub mod usage;
 mod verdict;
 
 use super::document::{Block, Depth, Document, Table, Tone};
-use crate::analysis::experiment::Findings;
-use crate::record::{Meta, Run};
-use crate::text;
+use crate::base::text;
+use crate::results::analysis::experiment::Findings;
+use crate::results::record::{Meta, Run};
 
 const REHEARSAL: &str = "Rehearsal: a scripted model answered. This tests the setup and measures no skill.";
 

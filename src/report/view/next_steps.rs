@@ -3,11 +3,11 @@
 use indexmap::IndexMap;
 
 use super::diagnosis;
-use crate::analysis::compare::Standing;
-use crate::analysis::experiment::{self, Contrast, Findings, Group};
-use crate::record::Run;
+use crate::base::text;
 use crate::report::document::{Block, Document, Entry, Passage, Tone};
-use crate::text;
+use crate::results::analysis::compare::Standing;
+use crate::results::analysis::experiment::{self, Contrast, Findings, Group};
+use crate::results::record::Run;
 
 const MOST_STEPS: usize = 3;
 

@@ -1,10 +1,10 @@
 //! Where a regrade disagrees with the run that it came from.
 
 use super::figures;
-use crate::outcome::Outcome;
-use crate::record::Run;
+use crate::base::outcome::Outcome;
+use crate::base::text;
 use crate::report::document::{Block, Document, Fit, Table};
-use crate::text;
+use crate::results::record::Run;
 
 pub fn add_changes(document: &mut Document, old: &Run, new: &Run) {
     let mut rows = Vec::new();

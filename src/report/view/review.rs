@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use super::figures;
 use super::judge::{self, lapse_row};
-use crate::analysis::experiment;
-use crate::analysis::review::{self, Review};
-use crate::analysis::stats::Tally;
-use crate::grade::evidence::Evidence;
-use crate::record::{Labeller, Run, TaskRecord};
+use crate::base::text;
+use crate::engine::grade::evidence::Evidence;
 use crate::report::document::{Block, Depth, Document, Entry, Fit, Passage, Table, Tone};
-use crate::text;
+use crate::results::analysis::experiment;
+use crate::results::analysis::review::{self, Review};
+use crate::results::analysis::stats::Tally;
+use crate::results::record::{Labeller, Run, TaskRecord};
 
 /// What the judge was shown, with the expectation last, beside the question. `images` are copies to open.
 pub fn attempt(place: &str, task: &TaskRecord, evidence: &Evidence, images: &[PathBuf]) -> Document {

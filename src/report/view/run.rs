@@ -4,16 +4,16 @@ use std::collections::BTreeSet;
 
 use super::transcript::{self, Extent};
 use super::{diagnosis, evidence, figures, files, judge, review, usage};
-use crate::analysis::activation::{self, Loads, MatrixRow, SkillRow};
-use crate::analysis::items::{Credit, Item};
-use crate::analysis::scores::{Repeats, Scoreboard, Usage};
-use crate::analysis::stats::Tally;
-use crate::analysis::{rounds, warnings};
-use crate::grade::cheat::ABLATED_READ;
-use crate::outcome::Outcome;
-use crate::record::{Attempt, Run, TaskRecord};
+use crate::base::outcome::Outcome;
+use crate::base::text;
+use crate::engine::grade::cheat::ABLATED_READ;
 use crate::report::document::{Block, Cell, Depth, Document, Fit, Score, Table, Text, Tone};
-use crate::text;
+use crate::results::analysis::activation::{self, Loads, MatrixRow, SkillRow};
+use crate::results::analysis::items::{Credit, Item};
+use crate::results::analysis::scores::{Repeats, Scoreboard, Usage};
+use crate::results::analysis::stats::Tally;
+use crate::results::analysis::{rounds, warnings};
+use crate::results::record::{Attempt, Run, TaskRecord};
 
 const MOST_FAILURES: usize = 20;
 const MOST_IDLE_SKILLS: usize = 5;

@@ -1,11 +1,11 @@
 //! The table of `--each-section`.
 
 use super::{figures, verdict};
-use crate::analysis::experiment::{self, Findings, Group};
-use crate::analysis::sections::{self, Need, Obstacle, Section};
-use crate::record::{Meta, Run};
+use crate::base::text;
 use crate::report::document::{Block, Cell, Document, Fit, Table, Text, Tone};
-use crate::text;
+use crate::results::analysis::experiment::{self, Findings, Group};
+use crate::results::analysis::sections::{self, Need, Obstacle, Section};
+use crate::results::record::{Meta, Run};
 
 const ADVISED_MARGIN: f64 = 15.0;
 

@@ -1,11 +1,11 @@
 //! What an agent said and did, step by step.
 
 use super::{evidence, figures, files, judge};
-use crate::limits::{PAGE_TRANSCRIPTS_BYTES, TRANSCRIPT_BYTES};
-use crate::record::{Attempt, Detail, OpenedBy, Run, TaskRecord, shorten};
+use crate::base::limits::{PAGE_TRANSCRIPTS_BYTES, TRANSCRIPT_BYTES};
+use crate::base::text;
+use crate::base::transcript::Step;
 use crate::report::document::{Depth, Entry, Link, Passage, Speaker, Tone};
-use crate::text;
-use crate::transcript::Step;
+use crate::results::record::{Attempt, Detail, OpenedBy, Run, TaskRecord, shorten};
 
 /// However many transcripts a report has, each keeps this much.
 const LEAST_ROOM: usize = 20_000;

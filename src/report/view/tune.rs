@@ -1,14 +1,13 @@
 //! The report of `tune`: the answer, the diff, the held-out figures, and then the candidates.
 
 use super::{experiment, figures, forecast, usage, verdict};
-use crate::analysis::compare::Fall;
-use crate::analysis::tuning::{Proof, Robbery};
+use crate::base::{host, text};
 use crate::report::document::{Block, Cell, Depth, Document, Entry, Fit, Passage, Table, Text, Tone};
-use crate::sys::host;
-use crate::text;
-use crate::tune::forecast::TuningForecast;
-use crate::tune::outcome::{Ending, Figures, Outcome, Sides, Tried};
-use crate::tune::search::Status;
+use crate::results::analysis::compare::Fall;
+use crate::results::analysis::tuning::{Proof, Robbery};
+use crate::workflow::tune::forecast::TuningForecast;
+use crate::workflow::tune::outcome::{Ending, Figures, Outcome, Sides, Tried};
+use crate::workflow::tune::search::Status;
 
 pub fn document(outcome: &Outcome, depth: Depth) -> Document {
     let (learning, held_out) = (outcome.learning.prompts.len(), outcome.held_out.prompts.len());

@@ -1,11 +1,11 @@
 //! What a run consumed.
 
 use super::figures;
-use crate::analysis::scores::{Totals, Usage};
-use crate::record::Run;
+use crate::base::spend::Spend;
+use crate::base::text;
 use crate::report::document::{Block, Document, Text, Tone};
-use crate::spend::Spend;
-use crate::text;
+use crate::results::analysis::scores::{Totals, Usage};
+use crate::results::record::Run;
 
 pub fn spent(spend: Spend, is_partial: bool) -> Vec<String> {
     let tokens =

@@ -1,11 +1,11 @@
 //! The answer of a comparison: first in plain words, then in figures, then by which method.
 
 use super::figures;
-use crate::analysis::compare::{Change, Comparison, Fall, Measure, Method, More, Standing, Test, Verdict};
-use crate::analysis::stats::{Interval, TOLERANCE};
-use crate::record::Meta;
+use crate::base::text;
 use crate::report::document::{Block, Document, Text, Tone};
-use crate::text;
+use crate::results::analysis::compare::{Change, Comparison, Fall, Measure, Method, More, Standing, Test, Verdict};
+use crate::results::analysis::stats::{Interval, TOLERANCE};
+use crate::results::record::Meta;
 
 /// How a sentence speaks of A and of B: "with greeter", "on codex" or "in run B".
 fn sides(comparison: &Comparison) -> [String; 2] {

@@ -14,8 +14,8 @@ use std::time::Duration;
 
 use rustix::process::{Resource, Rlimit, setrlimit};
 
-use crate::limits::{DOCUMENT_MEMORY_BYTES, DOCUMENT_SECONDS, KEPT_FILE_BYTES, MIB};
-use crate::redact;
+use crate::base::limits::{DOCUMENT_MEMORY_BYTES, DOCUMENT_SECONDS, KEPT_FILE_BYTES, MIB};
+use crate::base::redact;
 use crate::sys::process::{self, Command, Ending, Exit};
 
 /// The exit codes of the reader.

@@ -26,9 +26,9 @@ use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::limits::TURN_OUTPUT_BYTES;
+use crate::base::limits::TURN_OUTPUT_BYTES;
+use crate::base::{redact, text};
 use crate::sys::sandbox::{Confinement, Denial, Isolation};
-use crate::{redact, text};
 pub use files::{allow_many_files, room_for};
 use pool::Supervisor;
 pub use pool::dismiss_idle;

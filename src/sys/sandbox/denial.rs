@@ -10,8 +10,7 @@ use std::sync::LazyLock;
 use aho_corasick::AhoCorasick;
 
 use super::{Access, Confinement, TEMP_FOLDERS};
-use crate::sys::host;
-use crate::text;
+use crate::base::{host, text};
 
 /// What programs print when a path is refused. Some lack a first letter, which may be a capital or not.
 const REFUSED: [&str; 9] = [

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::sys::host;
+use crate::base::host;
 
 /// macOS loads programs from too many places to list, so there everything is readable but the users' own folders.
 const SYSTEM: &[&str] = if cfg!(target_os = "macos") {

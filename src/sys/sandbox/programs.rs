@@ -13,7 +13,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::{Access, Policy};
-use crate::sys::host;
+use crate::base::host;
 
 /// The system's package manager fills these, so their scripts need nothing of the user's.
 const DISTRIBUTION: [&str; 8] =

@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 
-use crate::error::{Blamed, Result};
-use crate::redact;
-use crate::sys::host;
+use crate::base::error::{Blamed, Result};
+use crate::base::{host, redact};
 
 /// These decide how a repository is read and how local commands behave. Any other may hold an address or a login.
 const SECTIONS: &str = "apply blame branch color commit core diff extensions feature filter gc grep i18n index init log \

@@ -6,8 +6,8 @@ mod repository;
 use std::path::{Component, Path, PathBuf};
 
 use super::bundle::Listing;
-use super::host;
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::host;
 
 #[derive(Default)]
 pub struct Tree {

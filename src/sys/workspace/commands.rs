@@ -6,11 +6,10 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use super::{PRIVATE_TMP, Workspace};
-use crate::error::{Blamed, Result};
-use crate::sys::host;
+use crate::base::error::{Blamed, Result};
+use crate::base::{host, text};
 use crate::sys::process::Command;
 use crate::sys::sandbox::{Access, Policy, programs};
-use crate::text;
 
 /// What every agent keeps of the user's environment, apart from its login.
 const BASICS: &[&str] = &["LANG", "LC_*", "TZ", "TERM", "USER", "LOGNAME", "SHELL"];

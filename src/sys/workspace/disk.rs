@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::limits::MIB;
+use crate::base::limits::MIB;
 
 const COMPLAINTS: [&str; 3] = ["No space left on device", "ENOSPC", "Disk quota exceeded"];
 

@@ -4,11 +4,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::error::{Blamed, Error, Result};
-use crate::sys::host;
+use crate::base::error::{Blamed, Error, Result};
+use crate::base::{host, text};
 use crate::sys::process::Command;
 use crate::sys::sandbox::{Access, Isolation, Policy, Sandbox};
-use crate::text;
 
 const VARIABLE: &str = "CALIPER_SANDBOX";
 const TIME_LIMIT: Duration = Duration::from_secs(20);

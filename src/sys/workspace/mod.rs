@@ -16,9 +16,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use walkdir::WalkDir;
 
-use crate::digest;
-use crate::error::{Blamed, Error, Result};
-use crate::sys::host;
+use crate::base::error::{Blamed, Error, Result};
+use crate::base::{digest, host};
 use crate::sys::sandbox::programs::Finder;
 use crate::sys::sandbox::{Access, Policy, Sandbox};
 use crate::sys::scratch::{self, PrivateFiles, Scratch};

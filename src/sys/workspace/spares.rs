@@ -11,8 +11,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{fs, io};
 
+use crate::base::host;
 use crate::sys::bundle::Bundle;
-use crate::sys::{host, scratch};
+use crate::sys::scratch;
 
 /// The files of each skill, by the name of its folder.
 pub type Skills<'a> = BTreeMap<&'a OsStr, &'a Bundle>;

@@ -9,7 +9,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use super::{PRIVATE_TMP, Workspace};
-use crate::sys::host;
+use crate::base::host;
 use crate::sys::sandbox::{Access, Policy, TEMP_FOLDERS};
 
 const PREFIXES: [&str; 4] = ["/tmp/", "/var/tmp/", "/private/tmp/", "/dev/shm/"];

@@ -4,8 +4,7 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::redact;
-use crate::sys::host;
+use crate::base::{host, redact};
 use crate::sys::sandbox::programs::Finder;
 use crate::sys::sandbox::{Access, Policy};
 

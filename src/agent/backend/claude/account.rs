@@ -1,0 +1,202 @@
+//! What Claude Code keeps in the user's home.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::{FACTS, policy};
+use crate::agent::backend::config::{config, pick, remove_keys, take_servers};
+use crate::agent::backend::login::NETWORK;
+use crate::agent::backend::{Cli, Fields, Login, OwnSetup, Question, keychain};
+use crate::base::error::{Error, Result};
+use crate::base::{digest, host, text};
+
+const LISTING_VARIABLE: &str = "SLASH_COMMAND_TOOL_CHAR_BUDGET";
+const LISTING_SETTINGS: [&str; 3] = ["/model", "/skillListingBudgetFraction", "/skillListingMaxDescChars"];
+const VARIABLES: &[&str] = &[
+    "ANTHROPIC_*",
+    "CLAUDE_CODE_OAUTH_TOKEN",
+    "CLAUDE_CODE_USE_*",
+    "CLAUDE_CODE_SKIP_*",
+    "CLAUDE_CODE_CLIENT_*",
+    "CLAUDE_CODE_CERT_STORE",
+    "CLAUDE_CODE_PROXY_*",
+    "CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS",
+    "CLAUDE_CODE_EXTRA_BODY",
+    "CLAUDE_CODE_EFFORT_LEVEL",
+    "CLAUDE_CODE_MAX_OUTPUT_TOKENS",
+    "CLAUDE_CODE_SUBAGENT_MODEL",
+    "DISABLE_PROMPT_CACHING*",
+    "API_TIMEOUT_MS",
+    LISTING_VARIABLE,
+];
+const MODEL_SETTINGS: [&str; 2] = ["/modelOverrides", "/effortLevel"];
+/// Commands that print credentials, and commands that sign in to a cloud again.
+const KEY_COMMANDS: [&str; 2] = ["apiKeyHelper", "awsCredentialExport"];
+const SIGN_IN_COMMANDS: [&str; 2] = ["awsAuthRefresh", "gcpAuthRefresh"];
+
+fn folder() -> PathBuf {
+    host::folder("CLAUDE_CONFIG_DIR", ".claude")
+}
+
+fn state() -> Result<Value> {
+    config(&host::folder("CLAUDE_CONFIG_DIR", "").join(".claude.json"))
+}
+
+/// The variables that the settings file sets.
+fn configured(settings: &Value) -> Vec<(String, String)> {
+    settings["env"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(name, value)| (name.clone(), crate::base::json::as_text(value)))
+        .collect()
+}
+
+pub fn listing_preferences() -> (Vec<(String, String)>, Value) {
+    let settings = config(&folder().join("settings.json")).unwrap_or_default();
+    let mut env = host::vars(&[LISTING_VARIABLE]);
+    env.extend(configured(&settings).into_iter().filter(|(name, _)| name == LISTING_VARIABLE));
+    (env, pick(&settings, &LISTING_SETTINGS))
+}
+
+pub fn login(model: Option<&str>, cli: &dyn Cli) -> Result<Login> {
+    let settings = config(&folder().join("settings.json"))?;
+    let mut login = Login::forwarding(VARIABLES, model);
+    login.settings = pick(&settings, &[&LISTING_SETTINGS[..], &MODEL_SETTINGS].concat());
+    login.forward(&configured(&settings), &[VARIABLES, NETWORK].concat());
+    let chosen = model.or(login.get("ANTHROPIC_MODEL")).or(settings["model"].as_str());
+    let meaning =
+        |alias: &str| login.get(&format!("ANTHROPIC_DEFAULT_{}_MODEL", alias.trim_end_matches("[1m]").to_uppercase()));
+    login.route.model = chosen.map(|name| meaning(name).unwrap_or(name).to_owned());
+
+    let switches = login.env.iter().filter(|(name, value)| name.starts_with("CLAUDE_CODE_USE_") && is_on(value));
+    let mut providers: Vec<String> = switches.map(|(name, _)| name.clone()).collect();
+    let key = ["ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"].into_iter().find(|name| login.get(name).is_some());
+    // A plain key leaves no doubt, and asking takes as long as a short attempt.
+    let status = if key.is_some() && providers.is_empty() && !FACTS.is_managed() { Value::Null } else { status(cli) };
+    providers.extend(status["apiProvider"].owned().filter(|provider| provider != "firstParty"));
+    let variables = [host::all_vars(), configured(&settings)].concat();
+    for provider in &providers {
+        if login.forward_cloud(provider, &variables) || status["apiProvider"] == **provider {
+            login.found(provider);
+        }
+    }
+    if login.source.is_some() {
+        carry_cloud_commands(&mut login, &settings, cli)?;
+        return Ok(login);
+    }
+
+    login.route.address = login.get("ANTHROPIC_BASE_URL").map(str::to_owned);
+    if let Some(key) = key {
+        login.found(key);
+    }
+    if let Some(helper) = settings["apiKeyHelper"].as_str().filter(|_| key.is_none()) {
+        login.settings["apiKeyHelper"] = json!(login.carry_key_command(cli, helper, "`apiKeyHelper`")?);
+        login.found("apiKeyHelper");
+    }
+    if login.get("CLAUDE_CODE_OAUTH_TOKEN").is_some() {
+        login.found("CLAUDE_CODE_OAUTH_TOKEN");
+    }
+    if login.source.is_none() {
+        stored_login(&mut login, &status, cli)?;
+    }
+    Ok(login)
+}
+
+fn is_on(value: &str) -> bool {
+    ["1", "true", "yes", "on"].contains(&value.trim().to_lowercase().as_str())
+}
+
+/// What the CLI says of its own login, or null.
+fn status(cli: &dyn Cli) -> Value {
+    serde_json::from_str(&cli.ask(Question::new("--setting-sources user auth status")).stdout).unwrap_or_default()
+}
+
+fn carry_cloud_commands(login: &mut Login, settings: &Value, cli: &dyn Cli) -> Result<()> {
+    if let Some(command) = settings["awsCredentialExport"].as_str() {
+        login.settings["awsCredentialExport"] =
+            json!(login.carry_key_command(cli, command, "`awsCredentialExport`")?);
+    }
+    // The CLI runs these only when it must, and they expect the user's home.
+    let home = text::shell_word(&host::home().to_string_lossy()).into_owned();
+    for key in SIGN_IN_COMMANDS {
+        if let Some(command) = settings[key].as_str() {
+            login.settings[key] = json!(format!("export HOME={home}; {command}"));
+        }
+    }
+    Ok(())
+}
+
+fn read_keychain(item: &str, cli: &dyn Cli) -> Result<Option<String>> {
+    let suffix = host::var("CLAUDE_CONFIG_DIR").map(|folder| format!("-{}", &digest::of(folder)[..8]));
+    keychain::read(cli, &format!("{item}{}", suffix.unwrap_or_default()), host::var("USER").as_deref())
+}
+
+fn stored_login(login: &mut Login, status: &Value, cli: &dyn Cli) -> Result<()> {
+    const KEYCHAIN: &str = "the macOS Keychain";
+    let file = folder().join(".credentials.json");
+    let item = read_keychain("Claude Code-credentials", cli);
+    // On macOS a file left over from before the Keychain may be stale.
+    let (stored, source) = match item.iter().flatten().find_map(|item| serde_json::from_str(item).ok()) {
+        Some(stored) => (stored, KEYCHAIN.to_owned()),
+        None => (config(&file)?, file.display().to_string()),
+    };
+    let (oauth, method) = (&stored["claudeAiOauth"], status["authMethod"].text());
+    if oauth["accessToken"].is_string() && status["apiKeySource"] != "/login managed key" {
+        login.expires_at_millis(&oauth["expiresAt"]);
+        login.is_renewable = oauth["refreshToken"].is_string() && status["loggedIn"] == true;
+        login.carry(".claude/.credentials.json", pick(&stored, &["/claudeAiOauth"]));
+        if login.lapses_within(Duration::ZERO) {
+            item?;
+        }
+        if status["loggedIn"] != true || method == "claude.ai" {
+            login.found(source);
+            return Ok(());
+        }
+    } else if let Some(key) = state()?["primaryApiKey"].as_str() {
+        login.set("ANTHROPIC_API_KEY", key);
+        login.found(".claude.json");
+    } else if let Some(key) = item.and_then(|_| read_keychain("Claude Code", cli))? {
+        login.set("ANTHROPIC_API_KEY", &key);
+        login.found(KEYCHAIN);
+    }
+    if login.source.is_none() && status["loggedIn"] == true {
+        if !FACTS.is_managed() {
+            return Err(Error::environment(format!(
+                "claude-code logs in by `{method}`, which caliper cannot pass to an attempt"
+            ))
+            .hint(FACTS.log_in));
+        }
+        login.found("the machine's managed settings");
+    }
+    Ok(())
+}
+
+/// Asking for the plan's usage makes the CLI renew a token that is within five minutes of its end.
+pub fn renew(login: &Login, cli: &dyn Cli) {
+    cli.run(Question { env: login.env.clone(), ..policy::control("get_usage") });
+}
+
+pub fn own_setup() -> Result<OwnSetup> {
+    let folder = folder();
+    let mut settings = config(&folder.join("settings.json"))?;
+    remove_keys(&mut settings, &[KEY_COMMANDS, SIGN_IN_COMMANDS].concat());
+    if let Some(env) = settings.get_mut("env").and_then(Value::as_object_mut) {
+        env.retain(|name, _| !host::name_matches(VARIABLES, name));
+    }
+    let installed = config(&folder.join("plugins/installed_plugins.json"))?;
+    let enabled = take_servers(&mut settings, "enabledPlugins").into_iter().filter(|(_, on)| *on == true);
+    let plugins = enabled.filter_map(|(id, _)| {
+        let path = installed["plugins"][&id].items().iter().find_map(|entry| entry["installPath"].owned())?;
+        Some((id.split('@').next()?.to_owned(), path.into()))
+    });
+    Ok(OwnSetup {
+        skill_roots: vec![folder.join("skills")],
+        rules: Some((folder.join("CLAUDE.md"), ".claude/CLAUDE.md")),
+        plugins: plugins.collect(),
+        settings: settings.is_object().then_some(("settings.json", settings)),
+        servers: take_servers(&mut state()?, "mcpServers"),
+    })
+}

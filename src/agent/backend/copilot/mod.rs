@@ -1,0 +1,197 @@
+//! GitHub Copilot CLI.
+
+mod account;
+mod stream;
+
+use std::path::Path;
+
+use indexmap::IndexMap;
+use serde_json::{Value, json};
+
+use super::listing::{self, Listed};
+use super::login::SCRIPTED_KEY;
+use super::{
+    Action, Backend, Cli, Facts, Fields, Launch, Login, Opened, OwnSetup, Policy, Role, Unpacked, literal, variables,
+    words,
+};
+use crate::base::error::Result;
+use crate::base::{host, limits, text};
+use crate::input::mcp::{Server, Transport};
+use crate::input::skill::Skill;
+use crate::sys::process::Signal;
+use crate::sys::workspace::Workspace;
+use stream::Stream;
+
+pub struct Copilot;
+
+const FACTS: Facts = Facts {
+    name: "copilot",
+    aliases: &["copilot-cli"],
+    program: "copilot",
+    path_variable: "COPILOT_CLI_PATH",
+    install: "npm install -g @github/copilot",
+    log_in: "run `copilot login`, or set COPILOT_GITHUB_TOKEN, or COPILOT_PROVIDER_BASE_URL for your own provider",
+    tested_version: "1.0.102",
+    oldest_version: "1.0.102",
+    version_label: "GitHub Copilot CLI",
+    skills_root: ".copilot/skills",
+    rules_file: "AGENTS.md",
+    quick_start: &[NO_UPDATE],
+    inherits: &[".github/skills", ".agents/skills", ".claude/skills"],
+    managed_in: &["/etc/github-copilot", "/Library/Application Support/GitHubCopilot", "com.github.copilot.plist"],
+    steered_by: &["COPILOT_*", LISTING_BUDGET],
+    invoke_prefix: None,
+    // It has `/compact`, but then takes a minute to exit.
+    compact: None,
+    decay_model: None,
+    tools: "apply_patch bash create edit fetch_copilot_cli_documentation glob grep list_agents list_bash read_agent read_bash rg \
+        session_store_sql skill sql stop_bash task view web_fetch write_agent",
+    renamed_tools: &[],
+    transports: &[Transport::Stdio, Transport::Http, Transport::Sse],
+    stop_signal: Signal::Terminate,
+    reports_cost: true,
+    request_tokens: 11_500,
+    plants_history: false,
+    most_images: limits::IMAGES,
+    streams: true,
+    // It does, but not which of them the model gets without a description.
+    announces_skills: false,
+};
+
+/// This also keeps it from changing to a newer version that the user's own CLI downloads during a run.
+const NO_UPDATE: (&str, &str) = ("COPILOT_AUTO_UPDATE", "false");
+/// The variable that says how many characters the list of skills may have.
+const LISTING_BUDGET: &str = "SKILL_CHAR_BUDGET";
+const BUILT_IN_SKILLS: [&str; 3] = ["customize-cloud-agent", "discover-resources", "github-pr-media"];
+/// What comes before the names of the skills that did not fit the budget.
+const NAMES_ONLY: &str = "Additional skills available (invoke by name): ";
+
+impl Backend for Copilot {
+    fn facts(&self) -> &'static Facts {
+        &FACTS
+    }
+
+    fn unpacked(&self) -> Option<Unpacked> {
+        let cache = account::package_cache();
+        Some(Unpacked { folder: cache.join("pkg"), variable: ("COPILOT_PKG_CACHE_HOME", cache) })
+    }
+
+    fn login(&self, model: Option<&str>, cli: &dyn Cli) -> Result<Login> {
+        account::login(model, cli)
+    }
+
+    fn scripted_login(&self, model: Option<&str>, url: &str) -> Login {
+        let mut env = variables([
+            ("COPILOT_OFFLINE", "true"),
+            ("COPILOT_PROVIDER_BASE_URL", &format!("{url}/v1")),
+            ("COPILOT_PROVIDER_API_KEY", SCRIPTED_KEY),
+            ("COPILOT_PROVIDER_WIRE_MODEL", model.unwrap_or("scripted")),
+        ]);
+        env.extend(host::vars(&[LISTING_BUDGET]));
+        // A model that it knows by name may get other tools than the script calls.
+        Login::scripted(Some("scripted"), env, json!({}))
+    }
+
+    fn policy(&self, _cli: &dyn Cli, _url: &str) -> Policy {
+        let is_forced = !account::managed_settings()["forceLoginOrgs"].items().is_empty();
+        Policy::forcing(is_forced.then(|| "choose the login (`forceLoginOrgs`)".to_owned()))
+    }
+
+    fn scripted_call(&self, action: &Action) -> (String, Value) {
+        let shell = |command: &str| ("bash".into(), json!({ "command": command, "description": "Run a command" }));
+        match *action {
+            Action::Load { skill, .. } => ("skill".into(), json!({ "skill": skill })),
+            Action::Run(command) => shell(command),
+            Action::Read(path) => ("view".into(), json!({ "path": path })),
+            Action::Write(path, text) if !path.exists() && path.parent().is_some_and(Path::is_dir) => {
+                ("create".into(), json!({ "path": path, "file_text": text }))
+            }
+            // Its `create` neither replaces a file nor makes a folder.
+            Action::Write(path, contents) => {
+                let quoted = |path: &Path| text::shell_word(&path.to_string_lossy()).into_owned();
+                let (folder, contents) = (quoted(&path.with_file_name("")), text::shell_word(contents));
+                shell(&format!("mkdir -p {folder} && printf %s {contents} > {}", quoted(path)))
+            }
+            Action::Mcp { server, tool, input } => (format!("{server}-{tool}"), input.clone()),
+        }
+    }
+
+    fn own_setup(&self) -> Result<OwnSetup> {
+        account::own_setup()
+    }
+
+    fn open(&self, launch: &Launch, workspace: &mut Workspace) -> Result<Opened> {
+        let mut env = variables([NO_UPDATE]);
+        let servers = launch.servers(|server| server_entry(server, &mut env));
+        let mut settings = launch.settings(json!({ "memory": false, "ide": { "autoConnect": false } }));
+        let mut disabled = settings["disabledSkills"].items().to_vec();
+        disabled.extend(BUILT_IN_SKILLS.map(Value::from));
+        // Disabling a name would also hide a declared skill that has it.
+        disabled.retain(|name| !launch.skills.iter().any(|skill| **skill.name() == *name.text()));
+        settings["disabledSkills"] = disabled.into();
+        if let Some(providers) = settings.as_object_mut().and_then(|settings| settings.shift_remove(account::REGISTRY))
+        {
+            workspace.write_private(".copilot/providers.json", providers.to_string())?;
+        }
+        workspace.write_private(".copilot/settings.json", settings.to_string())?;
+        workspace.write_private(".copilot/mcp-config.json", json!({ "mcpServers": servers }).to_string())?;
+
+        let session = uuid::Uuid::new_v4();
+        let usage_file = workspace.home.join("usage.json");
+        // GitHub's own MCP server would act on the user's repositories, and an export would list every attempt there.
+        let mut args = words("--output-format json --no-ask-user --disable-builtin-mcps --no-remote-export");
+        args.extend([format!("--session-id={session}"), format!("--usage-output-file={}", usage_file.display())]);
+        args.extend(launch.model_args("--model"));
+        if let Role::Grader(_) = launch.role {
+            // No tool has this name. An empty list would leave every tool on.
+            args.extend(words("--no-custom-instructions --available-tools=none"));
+        } else {
+            // Unlike the flag, this also trusts the workdir, so that a task's own hooks and servers are in force.
+            env.extend(variables([("COPILOT_ALLOW_ALL", "true")]));
+            args.push("--allow-all".into());
+            // Where a policy forbids it to allow everything, it still takes a list.
+            let tools = ["shell", "write"].into_iter().chain(servers.keys().map(String::as_str));
+            args.extend(tools.map(|tool| format!("--allow-tool={tool}")));
+        }
+        // The scripted model's first request is looked at instead, which `doctor` needs even if a skill is missing.
+        let skills = if launch.login.is_scripted { &[] } else { launch.skills };
+        let stream = Stream {
+            args,
+            skills: skills.iter().map(|skill| skill.name().to_string()).collect(),
+            servers: launch.servers.keys().cloned().collect(),
+            are_hooks_its_own: !FACTS.is_managed() || launch.has_own_rules(workspace, &[".github/hooks"]),
+            usage_file,
+            log_file: workspace.home.join(format!(".copilot/session-state/{session}/events.jsonl")),
+            ..Stream::default()
+        };
+        Ok(Opened { env, dialogue: Box::new(stream) })
+    }
+
+    fn lacking_tools(&self, _skills: &[Skill], _role: Role) -> Vec<&'static str> {
+        vec!["ask_user"]
+    }
+
+    fn listed(&self, request: &str, _skills: &[Skill]) -> Vec<Listed> {
+        let mut listing = listing::tagged(request);
+        if let Some(names) = request.lines().find_map(|line| line.strip_prefix(NAMES_ONLY)) {
+            for name in names.split(", ") {
+                listing.push(Listed { name: name.to_owned(), description: String::new(), size: name.len() + 2 });
+            }
+        }
+        listing
+    }
+}
+
+/// An entry of `mcp-config.json`.
+fn server_entry(server: &Server, env: &mut Vec<(String, String)>) -> Value {
+    if server.transport != Transport::Stdio {
+        let headers = literal(&server.headers, env);
+        return json!({ "type": server.transport, "url": server.url, "headers": headers, "tools": ["*"] });
+    }
+    // It expands variables in the arguments too.
+    let numbered: IndexMap<_, _> = (0..).map(|index: usize| index.to_string()).zip(server.args.clone()).collect();
+    let args = literal(&numbered, env);
+    let args: Vec<_> = numbered.keys().map(|index| &args[index]).collect();
+    let values = literal(&server.env, env);
+    json!({ "type": "local", "command": server.command, "args": args, "env": values, "tools": ["*"] })
+}

@@ -1,0 +1,75 @@
+//! The list of skills that an agent shows its model.
+
+use crate::input::skill::Skill;
+
+#[derive(Debug, PartialEq)]
+pub struct Listed {
+    pub name: String,
+    /// Empty if the model sees only the name.
+    pub description: String,
+    /// The length of the whole entry, in characters.
+    pub size: usize,
+}
+
+/// A reason why the model may not see all of some descriptions.
+#[derive(Clone)]
+pub struct Doubt {
+    pub skills: Vec<String>,
+    pub why: String,
+}
+
+impl Doubt {
+    pub fn of(skill: &str, why: String) -> Self {
+        Self { skills: vec![skill.to_owned()], why }
+    }
+}
+
+fn between<'a>(text: &'a str, open: &str, close: &str) -> Option<&'a str> {
+    Some(text.split_once(open)?.1.split_once(close)?.0)
+}
+
+/// Entries of the form `<skill><name>…</name><description>…</description></skill>`.
+pub(super) fn tagged(request: &str) -> Vec<Listed> {
+    let unescape = |text: &str| {
+        let entities =
+            [("&lt;", "<"), ("&gt;", ">"), ("&quot;", "\""), ("&apos;", "'"), ("&#39;", "'"), ("&amp;", "&")];
+        entities.iter().fold(text.trim().to_owned(), |text, (entity, plain)| text.replace(entity, plain))
+    };
+    let entries = request.split("<skill>").skip(1).filter_map(|rest| Some(rest.split_once("</skill>")?.0));
+    let listed = |entry: &str| {
+        Some(Listed {
+            name: unescape(between(entry, "<name>", "</name>")?),
+            description: unescape(between(entry, "<description>", "</description>").unwrap_or_default()),
+            size: entry.chars().count(),
+        })
+    };
+    entries.filter_map(listed).collect()
+}
+
+/// The lines `- name: description` that follow `heading`. A description of several lines is told
+/// from the next entry by looking for those lines in `skills`.
+pub(super) fn bulleted(request: &str, heading: &str, skills: &[Skill]) -> Vec<Listed> {
+    let Some((_, rest)) = request.split_once(heading) else { return Vec::new() };
+    let mut listing: Vec<Listed> = Vec::new();
+    for line in rest.lines().skip(1).map(str::trim).filter(|line| !line.is_empty()) {
+        let continues = |entry: &&mut Listed| {
+            let start = line.trim_end_matches(['.', '…']);
+            skills.iter().any(|skill| **skill.name() == entry.name && skill.front.description.contains(start))
+        };
+        if let Some(entry) = listing.last_mut().filter(continues) {
+            entry.description = format!("{}\n{line}", entry.description);
+            entry.size += line.chars().count() + 1;
+        } else if let Some(entry) = line.strip_prefix("- ") {
+            let (name, description) = entry.split_once(": ").unwrap_or((entry.trim_end_matches(':'), ""));
+            listing.push(Listed {
+                name: name.to_owned(),
+                description: description.to_owned(),
+                size: line.chars().count(),
+            });
+        } else if line.contains(' ') || !line.ends_with(':') {
+            // Anything but a category's heading ends the list.
+            break;
+        }
+    }
+    listing
+}

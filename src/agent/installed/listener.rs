@@ -1,0 +1,130 @@
+//! Reads one turn of a CLI's output, until there is a reason to stop.
+
+use std::sync::LazyLock;
+
+use fancy_regex::{Captures, Regex};
+use jiff::Timestamp;
+use serde_json::Value;
+use tokio::time::{Instant, sleep_until};
+
+use super::waiting::{self, Waiting};
+use super::{Limits, Services};
+use crate::agent::backend::{Dialogue, Heard, Reply};
+use crate::base::redact::ALL_SECRETS;
+use crate::base::text;
+use crate::base::transcript::{self, Step};
+use crate::sys::process::{Ending, Event, Process};
+
+const NOISE_KEPT: usize = 16 * 1024;
+
+/// Why caliper stopped listening to a turn.
+pub enum Stop {
+    Ended(Ending),
+    /// The turn is over, and the process stays for the next.
+    Paused,
+    /// The turn is over, but the CLI did not leave in time.
+    Lingered,
+    Aborted,
+    Flooded,
+    /// The turn has gone as far as was wanted, with this many steps.
+    Cut(usize),
+}
+
+/// Feeds a turn's output to its dialogue.
+pub struct Listener<'a> {
+    pub dialogue: &'a mut dyn Dialogue,
+    pub reply: &'a mut Reply,
+    /// The last of the lines that were not JSON.
+    pub noise: String,
+    pub heard_json: bool,
+    pub waiting: Waiting,
+}
+
+impl<'a> Listener<'a> {
+    pub fn new(dialogue: &'a mut dyn Dialogue, reply: &'a mut Reply) -> Self {
+        Self { dialogue, reply, noise: String::new(), heard_json: false, waiting: Waiting::since(Timestamp::now()) }
+    }
+
+    pub async fn listen(
+        &mut self,
+        process: &mut Process,
+        services: &Services,
+        limits: Limits<'_>,
+        stays: bool,
+    ) -> Stop {
+        let deadline = Instant::now() + limits.time;
+        // The steps of the rounds that are over.
+        let mut counted = 0;
+        let mut has_open_call = waiting::is_in_a_call(&self.reply.steps);
+        loop {
+            let line = tokio::select! {
+                event = process.next() => match event {
+                    Event::Line(line) => line,
+                    Event::Exited(exit) => return Stop::Ended(Ending::Exited(exit)),
+                    Event::Flooded => return Stop::Flooded,
+                },
+                () = sleep_until(deadline) => return match self.reply.complete {
+                    true => Stop::Lingered,
+                    false => Stop::Ended(Ending::TimedOut(limits.time)),
+                },
+                () = services.stop.cancelled() => return Stop::Ended(Ending::Cancelled),
+            };
+            let (known, was_retrying) = (self.reply.steps.len(), self.reply.retrying.is_some());
+            let heard = self.line(&line);
+            // Most lines are pieces of a reply, which add no step.
+            if self.reply.steps.len() != known {
+                has_open_call = waiting::is_in_a_call(&self.reply.steps);
+            }
+            self.waiting.hear(Timestamp::now(), was_retrying, has_open_call || self.dialogue.may_be_in_a_call());
+            match heard {
+                Heard::Abort => return Stop::Aborted,
+                Heard::TurnOver if stays => return Stop::Paused,
+                Heard::Throttled(delay) => limits.permit.on_throttle.iter().for_each(|hold_back| hold_back(delay)),
+                Heard::Send(input) => process.write(&input).await,
+                Heard::More | Heard::TurnOver => {}
+            }
+            let steps = &self.reply.steps;
+            let is_at_rest = || transcript::exchanges(steps).iter().all(|(_, result)| result.is_some());
+            let is_enough = limits.is_enough.is_some_and(|rule| steps.len() > known && is_at_rest() && rule(steps));
+            let has_more_results = || steps.iter().skip(counted).any(|step| matches!(step, Step::Return(_)));
+            if limits.rounds.is_some() && has_more_results() && is_at_rest() && self.dialogue.has_ended_a_round() {
+                counted = steps.len();
+                self.reply.rounds += 1;
+            }
+            if is_enough || limits.rounds.is_some_and(|limit| self.reply.rounds >= limit) {
+                return Stop::Cut(steps.len());
+            }
+        }
+    }
+
+    pub fn line(&mut self, line: &str) -> Heard {
+        if let Some(event) = parse_event(line) {
+            self.heard_json = true;
+            return self.dialogue.hear(&event, self.reply);
+        }
+        self.noise += line;
+        if self.noise.len() > 2 * NOISE_KEPT {
+            self.noise = text::tail(&ALL_SECRETS.cleaned(&self.noise), NOISE_KEPT) + "\n";
+        }
+        Heard::More
+    }
+}
+
+/// JavaScript that cuts a string inside an emoji prints half a surrogate pair, which is not Unicode.
+pub fn parse_event(line: &str) -> Option<Value> {
+    static ESCAPES: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r"(?i)\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)").ok());
+    let mend =
+        |escape: &Captures<str>| if escape.get(1).is_some() { "\u{fffd}".to_owned() } else { escape[0].to_owned() };
+    let mended = || serde_json::from_str(&ESCAPES.as_ref()?.replace_all(line, mend)).ok();
+    line.starts_with('{').then(|| serde_json::from_str(line).ok().or_else(mended)).flatten()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn half_an_emoji_does_not_cost_the_event() {
+        let event = super::parse_event(r#"{"text": "\ud83d\ude00 \\ud83d \ud83d"}"#).unwrap();
+        assert_eq!(event["text"], "😀 \\ud83d \u{fffd}");
+    }
+}

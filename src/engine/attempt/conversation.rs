@@ -1,0 +1,217 @@
+//! Holds an attempt's conversation, turn by turn, with whoever speaks for the user.
+
+use std::path::Path;
+
+use super::{Execution, Site};
+use crate::agent::backend::{Reply, Role};
+use crate::agent::rehearsal::TurnInfo;
+use crate::agent::{Limits, Permit, Session, Turn, plugins};
+use crate::base::error::Result;
+use crate::base::spend::Spend;
+use crate::base::transcript::Step;
+use crate::engine::grade::changes::Survey;
+use crate::engine::schedule::{Caller, Halt, Handle, Kind, Receipt};
+use crate::sys::process::Ending;
+use crate::sys::sandbox::Denial;
+
+/// Whoever speaks for the user.
+pub trait User {
+    /// Takes each turn as it ends, with the workdir as the turn left it.
+    fn hear(&mut self, turn: HeldTurn, workdir: &Path) -> impl Future<Output = ()> + Send;
+
+    /// What to say after a turn that went well, or `None` to end the conversation.
+    fn speak(&mut self, handle: &mut Handle) -> impl Future<Output = Option<Message>> + Send;
+}
+
+/// What opens a turn.
+pub struct Message {
+    /// From 1.
+    pub turn: u32,
+    pub text: String,
+}
+
+/// A turn that is over. Nothing in it is redacted yet.
+pub struct HeldTurn {
+    pub message: Message,
+    /// That of its last try.
+    pub reply: Reply,
+    /// Whether `--probe-steps` ended it.
+    pub was_cut: bool,
+    pub tries: Tries,
+}
+
+/// What the tries at one turn have taken.
+#[derive(Clone, Copy, Default)]
+pub struct Tries {
+    pub retries: u32,
+    pub spend: Spend,
+    pub seconds: f64,
+}
+
+/// How holding a conversation ended.
+pub enum Held {
+    /// The user has heard its last turn. With the workdir as it was before the first.
+    Over(Survey),
+    SetupFailed(Ending),
+    /// The dispatcher did not allow a turn. With what earlier tries at that turn have cost.
+    Refused(Halt, Spend),
+}
+
+/// The first turn, each try at which has a new workspace.
+struct FirstTurn<'e, 'a> {
+    execution: &'e mut Execution<'a>,
+    message: &'e Message,
+    tries: Tries,
+}
+
+enum Opened {
+    SetupFailed(Ending),
+    Answered(Box<Turn>, Survey),
+}
+
+impl Caller for FirstTurn<'_, '_> {
+    type Output = Result<Opened>;
+
+    async fn call(&mut self, permit: &Permit) -> (Result<Opened>, Receipt) {
+        self.execution.clean_up().await;
+        let opened = self.try_once(permit).await;
+        let receipt = match &opened {
+            Ok(Opened::Answered(turn, _)) => Receipt::new(turn.reply.spend, turn.reply.fault.clone()),
+            _ => Receipt::UNUSED,
+        };
+        (opened, receipt)
+    }
+}
+
+impl<'a> FirstTurn<'_, 'a> {
+    async fn try_once(&mut self, permit: &Permit) -> Result<Opened> {
+        let (mut site, stop) = (self.execution.site_with_files()?, &self.execution.services.stop);
+        let opened = match self.execution.set_up(&mut site, stop).await {
+            Some(ending) => Ok(Opened::SetupFailed(ending)),
+            None => self.open(&mut site, permit).await,
+        };
+        self.execution.site = Some(site);
+        opened
+    }
+
+    async fn open(&mut self, site: &mut Site<'a>, permit: &Permit) -> Result<Opened> {
+        let Execution { services, arm, plan, .. } = *self.execution;
+        let before = Survey::of(&site.workspace.work);
+        let installation = plan.extras.added_to(&arm.installation);
+        let session =
+            Session::open(services, &arm.agent, &installation, plan.role, &plan.history, &mut site.workspace)?;
+        let turn = self.execution.take_turn(site.session.insert(session), self.message, permit, &mut self.tries).await;
+        Ok(Opened::Answered(Box::new(turn), before))
+    }
+}
+
+struct LaterTurn<'e, 'a> {
+    execution: &'e mut Execution<'a>,
+    session: &'e mut Session<'a>,
+    message: &'e Message,
+    tries: Tries,
+}
+
+impl Caller for LaterTurn<'_, '_> {
+    type Output = Turn;
+
+    async fn call(&mut self, permit: &Permit) -> (Turn, Receipt) {
+        let turn = self.execution.take_turn(self.session, self.message, permit, &mut self.tries).await;
+        // Once the agent has acted, saying it again would be a different turn.
+        let can_repeat = turn.reply.steps.is_empty() && self.session.can_go_on();
+        let receipt = Receipt { can_repeat, ..Receipt::new(turn.reply.spend, turn.reply.fault.clone()) };
+        (turn, receipt)
+    }
+}
+
+impl<'a> Execution<'a> {
+    /// Sets up a workspace, opens with `prompt`, and goes on for as long as `user` speaks and the agent can.
+    /// The workspace stays until [`Self::clean_up`].
+    pub async fn hold(&mut self, prompt: String, user: &mut impl User, handle: &mut Handle) -> Result<Held> {
+        let (call, message) = (self.arm.first_call(self.plan), Message { turn: 1, text: prompt });
+        let mut first = FirstTurn { execution: self, message: &message, tries: Tries::default() };
+        let (turn, before) = match handle.call(call, &mut first).await {
+            Err(halt) => return Ok(Held::Refused(halt, first.tries.spend)),
+            Ok(opened) => match opened? {
+                Opened::SetupFailed(ending) => return Ok(Held::SetupFailed(ending)),
+                Opened::Answered(turn, before) => (turn, before),
+            },
+        };
+        let turn = HeldTurn { tries: first.tries, message, reply: turn.reply, was_cut: turn.was_cut };
+        let mut refused = None;
+        if let Some(mut site) = self.site.take() {
+            if let Some(session) = &mut site.session {
+                refused = self.go_on(turn, session, &site.workspace.work, user, handle).await;
+            }
+            self.site = Some(site);
+        }
+        Ok(refused.unwrap_or(Held::Over(before)))
+    }
+
+    /// Gives [`Held::Refused`] if the dispatcher ends the conversation.
+    async fn go_on(
+        &mut self,
+        mut turn: HeldTurn,
+        session: &mut Session<'a>,
+        workdir: &Path,
+        user: &mut impl User,
+        handle: &mut Handle,
+    ) -> Option<Held> {
+        loop {
+            let is_last = turn.reply.fault.is_some() || turn.was_cut;
+            self.attempt.model = self.attempt.model.take().or(turn.reply.model.clone());
+            self.attempt.retries += turn.tries.retries;
+            self.rounds += turn.reply.rounds;
+            user.hear(turn, workdir).await;
+            if is_last {
+                return None;
+            }
+            let message = user.speak(handle).await?;
+            let call = self.arm.agent.call(Kind::Turn(message.turn));
+            let mut later = LaterTurn { execution: self, session, message: &message, tries: Tries::default() };
+            turn = match handle.call(call, &mut later).await {
+                Ok(Turn { reply, was_cut, .. }) => HeldTurn { tries: later.tries, message, reply, was_cut },
+                Err(halt) => return Some(Held::Refused(halt, later.tries.spend)),
+            };
+        }
+    }
+
+    /// One try at one turn.
+    async fn take_turn(
+        &mut self,
+        session: &mut Session<'a>,
+        message: &Message,
+        permit: &Permit,
+        tries: &mut Tries,
+    ) -> Turn {
+        let (plan, retries) = (self.plan, permit.retries);
+        let info = TurnInfo { attempt: self.attempt.number, turn: message.turn, retries, ..TurnInfo::default() };
+        let rounds = plan.probe_steps.map(|most| most.saturating_sub(self.rounds));
+        let candidates = if plan.early_end.is_some() { self.arm.candidates() } else { Vec::new() };
+        let has_chosen = |steps: &[Step]| {
+            plan.early_end.as_ref().is_some_and(|end| end.is_reached(steps, &candidates, &plan.record))
+        };
+        let is_enough = plan.early_end.is_some().then_some(&has_chosen as _);
+        let limits = Limits { permit, time: plan.timeout, rounds, is_enough };
+        let text =
+            plugins::with_known_name(&message.text, &self.arm.installation.skills, self.arm.agent.engine.backend);
+        let mut turn = session.raw_turn(&text, &info, limits).await;
+        if let Some(fault) = turn.reply.fault.as_mut().filter(|_| plan.is_conversation()) {
+            fault.detail = format!("turn {}: {}", message.turn, fault.detail);
+        }
+        // A run of `decay` has no attempts on which to record it, so it warns of its first.
+        if let Some(denial) = turn.reply.denial.as_ref().filter(|_| matches!(plan.role, Role::Scripted)) {
+            let warnings = &mut self.recorder.run().warnings;
+            if !warnings.iter().any(|warning| warning.starts_with(Denial::START)) {
+                warnings.insert(denial.clone());
+            }
+        }
+        if let Some(doubt) = turn.reply.model.as_ref().and_then(|model| self.arm.agent.doubt_about(model)) {
+            self.recorder.run().warnings.insert(doubt);
+        }
+        *tries = Tries { retries, spend: tries.spend + turn.reply.spend, seconds: tries.seconds + turn.seconds };
+        self.attempt.spend += turn.reply.spend;
+        self.attempt.duration_seconds += turn.seconds;
+        turn
+    }
+}

@@ -1,0 +1,208 @@
+//! All the arms of one command.
+
+use std::fs::File;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::arm::{ArmBuilder, LoadedSpec};
+use super::installation::{self, Installer};
+use super::suite::Suite;
+use super::task::TaskLoader;
+use super::variant::{self, Variant};
+use super::{Arm, Options, extras, resume, reuse, sandbox, secrets, support};
+use crate::agent::{Services, Team};
+use crate::base::error::{Error, Result};
+use crate::base::{host, text};
+use crate::engine::grade::assert;
+use crate::engine::schedule::Budget;
+use crate::results::analysis::{experiment, sections};
+use crate::results::record::Run;
+use crate::results::store::Store;
+use crate::sys::process;
+
+pub struct Experiment {
+    pub services: Arc<Services>,
+    pub options: Options,
+    /// By spec, then by engine, and for each of those the base first.
+    pub arms: Vec<Arm>,
+}
+
+/// An experiment that is ready to start.
+pub struct Plan {
+    pub experiment: Experiment,
+    pub budget: Budget,
+    /// One for each arm, with the attempts that need not be paid for again.
+    pub runs: Vec<Run>,
+    /// While these are open, no other command can resume the same runs.
+    pub claims: Vec<File>,
+}
+
+impl Plan {
+    /// What needs no CLI is checked first, so that a slip is refused at once.
+    pub async fn new(mut suites: Vec<Suite>, mut options: Options, services: Services, store: &Store) -> Result<Self> {
+        if options.resume {
+            resume::adopt_scope(&mut options, &mut suites, store, services.scripted_model.is_some())?;
+        }
+        extras::leave_out_scaffolded(&mut suites, &options, &services.events)?;
+        let variants = variant::of_each(&suites, &options, &services).await?;
+        let mut plan = Self::of_variants(suites, &variants, options, Arc::new(services), None, store).await?;
+        plan.take_what_is_paid_for(store)?;
+        Ok(plan)
+    }
+
+    /// A plan with the `variants` of each suite and no attempts. `teams` are found, unless they are given.
+    pub async fn of_variants(
+        suites: Vec<Suite>,
+        variants: &[Vec<Variant>],
+        mut options: Options,
+        services: Arc<Services>,
+        teams: Option<&[Team]>,
+        store: &Store,
+    ) -> Result<Self> {
+        let has_several = suites.len() > 1;
+        let in_spec = |suite: &Suite, error: Error| match has_several {
+            true => Error { message: format!("{}: {}", host::shown(&suite.spec.path), error.message), ..error },
+            false => error,
+        };
+
+        let (mut installer, mut drafts) = (Installer::default(), Vec::new());
+        for (spec, suite) in suites.iter().enumerate() {
+            for (team, engine) in options.engines.iter().enumerate() {
+                for variant in &variants[spec] {
+                    let installation = installer.prepare(suite, engine, variant, &options, &services);
+                    drafts.push((spec, team, variant, installation.map_err(|error| in_spec(suite, error))?));
+                }
+            }
+        }
+        let installations: Vec<_> = drafts.iter().map(|(.., installation)| installation).collect();
+        secrets::learn(&suites, &installations, &services.redactor).await;
+        // `setup` and the agent last until an attempt's assert or cleanup ends, and a judge runs beside them.
+        // So may a turn's process, for the jobs that it left.
+        let turns = suites.iter().flat_map(|suite| &suite.spec.tasks).map(|task| task.later.max_turns).max();
+        options.workers = process::room_for(
+            options.workers,
+            3 + options.decay_turns.or(turns).unwrap_or(1),
+            2 * (drafts.len() as u64 - 1),
+            &services.events,
+        )?;
+
+        let pythons = async {
+            let mut pythons: Vec<Option<PathBuf>> = Vec::new();
+            for suite in &suites {
+                let python = assert::prepare(&suite.spec.tasks, &suite.spec.folder).await;
+                pythons.push(python.map_err(|error| in_spec(suite, error))?);
+            }
+            Ok::<_, Error>(pythons)
+        };
+        let teams = async {
+            match teams {
+                Some(known) => Ok(known.to_vec()),
+                None => find_teams(&suites, &options, &services).await,
+            }
+        };
+        let (pythons, teams) = tokio::join!(pythons, teams);
+        let (pythons, teams) = (pythons?, teams?);
+        let agents = teams.iter().flat_map(|team| [&team.agent].into_iter().chain(&team.judges).chain(&team.user));
+        let budget = services.budget(options.ceiling, agents)?;
+
+        let private = sandbox::private_paths(&suites, variants);
+        let (mut loader, mut specs, mut dealt) = (TaskLoader::new(&options, &services)?, Vec::new(), 0);
+        for (mut suite, python) in suites.into_iter().zip(pythons) {
+            let script_sandbox = sandbox::for_scripts(&suite, python.as_deref(), &services);
+            let tasks = loader.load(&mut suite).map_err(|error| in_spec(&suite, error))?;
+            let shard_offset = if options.shard.is_some() { dealt } else { 0 };
+            dealt += tasks.len() as u64 * u64::from(options.k());
+            specs.push(LoadedSpec {
+                path: store.spec_path(&suite.spec.path),
+                suite,
+                tasks,
+                python,
+                script_sandbox,
+                shard_offset,
+            });
+        }
+        let mut builder = ArmBuilder::new(&services, &options, &specs);
+        let spec_of_arm: Vec<_> = drafts.iter().map(|(spec, ..)| *spec).collect();
+        for (spec, team, variant, installation) in drafts {
+            support::warn_of_withheld_variables(&teams[team].agent, &installation, &specs[spec], &services);
+            builder.add(&specs[spec], variant, installation, &teams[team]);
+        }
+        let ArmBuilder { arms, runs, .. } = builder;
+        let mut plan = Self { experiment: Experiment { services, options, arms }, budget, runs, claims: Vec::new() };
+        plan.check(private).await?;
+        // These were shown as the specs were read.
+        for (run, spec) in plan.runs.iter_mut().zip(spec_of_arm) {
+            run.warnings.extend(specs[spec].suite.spec.caveats.iter().cloned());
+        }
+        Ok(plan)
+    }
+
+    /// Names the arms, and makes the checks that need all of them.
+    async fn check(&mut self, private: Vec<PathBuf>) -> Result<()> {
+        let (Experiment { services, options, arms }, runs) = (&mut self.experiment, &self.runs);
+        for (arm, run) in arms.iter_mut().zip(runs) {
+            arm.name = experiment::arm_name(&run.meta, runs);
+            for warning in &run.warnings {
+                services.events.warn(format!("{}: {warning}", experiment::spec_name(&run.meta, runs)));
+            }
+            for task in &arm.tasks {
+                let scored = task.loaded.task.checks.iter().filter(|check| check.weight != Some(0.0));
+                for why in
+                    scored.filter_map(|check| arm.why_foreign(task, check).or(arm.why_impossible(task, check, &[])))
+                {
+                    services
+                        .events
+                        .warn(format!("{why}, so a check of `{}` can give no verdict", task.record.task_name));
+                }
+            }
+        }
+        for warning in experiment::unlike_judges(runs).into_iter().chain(sections::out_of_reach(runs)) {
+            services.events.warn(warning);
+        }
+        if let Some(why) = options.gate.unanswerable(runs).filter(|_| !options.only_changed) {
+            return Err(Error::environment(why));
+        }
+        sandbox::confine(arms, private, services)?;
+        installation::check_visibility(arms, &mut self.runs, options.workers, services).await
+    }
+
+    fn take_what_is_paid_for(&mut self, store: &Store) -> Result<()> {
+        let Experiment { services, options, arms } = &self.experiment;
+        if options.resume {
+            self.claims = resume::resume_all(&mut self.runs, store)?;
+            arms.iter().zip(&mut self.runs).for_each(|(arm, run)| resume::reopen_timeouts(arm, run));
+            let to_run = arms.iter().zip(&self.runs).filter(|(arm, _)| arm.twin.is_none());
+            let left = text::count(to_run.map(|(_, run)| run.open_slots().len()).sum::<usize>(), "attempt");
+            let resumed = match &self.runs[..] {
+                [only] => only.meta.id.clone().unwrap_or_default(),
+                runs => format!("{} of {} runs", self.claims.len(), runs.len()),
+            };
+            services.events.note(format!("resuming {resumed}, with {left} to go"));
+        }
+        if options.reuse {
+            let mut count = 0;
+            for (arm, run) in arms.iter().zip(&mut self.runs).filter(|(arm, _)| arm.twin.is_none()) {
+                count += reuse::reuse(arm, run, store, &services.events);
+            }
+            if !options.dry_run {
+                services.events.note(format!("reusing {} from earlier runs", text::count(count, "attempt")));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Finds each engine's CLI and login once, however many arms it has.
+async fn find_teams(suites: &[Suite], options: &Options, services: &Services) -> Result<Vec<Team>> {
+    let tasks = || suites.iter().flat_map(|suite| &suite.spec.tasks);
+    let longest = tasks().map(|task| task.timeout.unwrap_or(options.timeout())).max().filter(|_| !options.dry_run);
+    let is_judged = tasks().any(|task| options.judges(task));
+    let has_user = tasks().any(|task| task.later.simulated() > 0);
+    let mut teams = Vec::new();
+    for engine in &options.engines {
+        let judges = &options.panel(engine);
+        let user = has_user.then(|| options.user.as_ref().unwrap_or(&judges[0]));
+        teams.push(services.find_team(engine, if is_judged { judges } else { &[] }, user, longest).await?);
+    }
+    Ok(teams)
+}

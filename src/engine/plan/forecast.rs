@@ -1,0 +1,180 @@
+//! `--dry-run`: what a command would do, and what that is likely to cost.
+
+use std::collections::HashMap;
+use std::ops::Add;
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::Arm;
+pub use super::rough::Rough;
+use crate::results::analysis::stats;
+use crate::results::record::{Attempt, Run};
+use crate::results::store::{self, History, Store};
+
+const RUNS_CONSULTED: usize = 3;
+
+#[derive(Serialize)]
+pub struct Forecast {
+    /// The spec and the engine, whose earlier runs the estimate goes by.
+    #[serde(skip)]
+    pub history: (Option<PathBuf>, String),
+    pub spec: String,
+    pub engine: String,
+    pub rehearsal: bool,
+    pub tasks: Vec<TaskForecast>,
+    pub to_run: usize,
+    /// Reused, or kept from the run that is resumed.
+    pub reused: usize,
+    /// `None` if no earlier run of this engine has anything to go by.
+    pub estimate: Option<Estimate>,
+    /// Where there is no estimate.
+    pub rough: Option<Rough>,
+    pub arm: String,
+    /// What tells it from the command's other arms.
+    #[serde(skip)]
+    pub name: String,
+    /// Whether another arm is the same in every way, and pays for both.
+    pub is_shared: bool,
+    /// Whether the figures are those of the cap, which the run may stop short of.
+    pub until_sure: bool,
+    /// For `decay`, whose attempts are conversations of this length.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub turns: Option<u32>,
+}
+
+/// The forecasts of several arms.
+#[derive(Serialize)]
+pub struct Forecasts {
+    schema_version: u32,
+    pub runs: Vec<Forecast>,
+    pub to_run: usize,
+    pub reused: usize,
+    /// Of the arms that have one.
+    pub estimate: Option<Estimate>,
+    /// Of the others.
+    pub rough: Option<Rough>,
+}
+
+#[derive(Serialize)]
+pub struct TaskForecast {
+    pub task_name: String,
+    pub to_run: usize,
+    pub reused: usize,
+    pub judged: bool,
+}
+
+/// With the judge's share.
+#[derive(Serialize)]
+pub struct Estimate {
+    pub based_on_attempts: usize,
+    pub tokens: Option<u64>,
+    pub cost_usd: Option<f64>,
+    pub wall_seconds: f64,
+}
+
+impl Forecast {
+    pub fn of(arm: &Arm, run: &Run, store: &Store, workers: u32) -> Self {
+        let (mut open, mut shared) = (vec![0; run.tasks.len()], vec![0; run.tasks.len()]);
+        for (task, number) in run.open_slots() {
+            let record = &run.tasks[task];
+            if record.attempt(number).is_some_and(|attempt| !attempt.outcome.is_unusable()) {
+                continue;
+            }
+            if arm.twin.is_some() { shared[task] += 1 } else { open[task] += 1 }
+        }
+        let earlier = earlier_runs(run, store);
+        let like = |name: Option<&str>| {
+            let tasks =
+                earlier.iter().flat_map(|run| &run.tasks).filter(|task| name.is_none_or(|name| task.task_name == name));
+            tasks.flat_map(|task| &task.attempts).filter(|attempt| !attempt.outcome.is_unusable()).collect::<Vec<_>>()
+        };
+        let all = like(None);
+        // A task that is new is taken to cost what the others did.
+        let total = |measure: fn(&Attempt) -> Option<f64>| {
+            let mean = |attempts: &[&Attempt]| stats::mean(attempts.iter().copied().filter_map(measure));
+            let overall = mean(&all)?;
+            Some(
+                run.tasks
+                    .iter()
+                    .zip(&open)
+                    .map(|(task, &n)| n as f64 * mean(&like(Some(&task.task_name))).unwrap_or(overall))
+                    .sum::<f64>(),
+            )
+        };
+        let to_run: usize = open.iter().sum();
+        let estimate = total(|attempt| Some(attempt.duration_seconds)).map(|seconds| Estimate {
+            based_on_attempts: all.len(),
+            tokens: total(|attempt| Some(attempt.whole_spend().tokens()? as f64)).map(|tokens| tokens as u64),
+            cost_usd: total(|attempt| attempt.spend.cost_usd.and(attempt.whole_spend().cost_usd)),
+            wall_seconds: seconds / to_run.clamp(1, workers as usize) as f64,
+        });
+        let rough =
+            estimate.as_ref().is_none_or(|estimate| estimate.tokens.is_none()).then(|| Rough::of(arm, &open, None));
+        let tasks = run.tasks.iter().zip(open).zip(shared).map(|((task, to_run), shared)| TaskForecast {
+            task_name: task.task_name.clone(),
+            to_run,
+            reused: shared + task.attempts.iter().filter(|attempt| !attempt.outcome.is_unusable()).count(),
+            judged: task.expect.is_some(),
+        });
+        Self::new(arm, run, tasks.collect(), estimate, rough)
+    }
+
+    pub fn new(
+        arm: &Arm,
+        run: &Run,
+        tasks: Vec<TaskForecast>,
+        estimate: Option<Estimate>,
+        rough: Option<Rough>,
+    ) -> Self {
+        let to_run = tasks.iter().map(|task| task.to_run).sum();
+        Self {
+            history: (run.meta.spec_path.clone(), run.meta.requested_engine()),
+            spec: run.meta.spec.clone(),
+            engine: run.meta.engine(),
+            rehearsal: run.meta.rehearsal,
+            to_run,
+            reused: tasks.iter().map(|task| task.reused).sum(),
+            tasks,
+            estimate,
+            rough: rough.filter(|_| to_run > 0),
+            arm: run.meta.arm(),
+            name: arm.name.clone(),
+            is_shared: arm.twin.is_some(),
+            until_sure: run.meta.until_sure,
+            turns: run.decay.as_ref().map(|decay| decay.turns),
+        }
+    }
+}
+
+/// The latest runs of the same spec and engine as `run`, which an estimate goes by.
+pub fn earlier_runs(run: &Run, store: &Store) -> Vec<Run> {
+    let history = store.runs_of(&History { series: run.meta.series(), spec_path: run.meta.spec_path.clone() });
+    let same_engine =
+        history.into_iter().rev().filter(|(_, summary)| summary.as_ref().is_ok_and(|it| it.has_engine_of(&run.meta)));
+    same_engine.take(RUNS_CONSULTED).filter_map(|(entry, _)| store::load(&entry.path).ok()).collect()
+}
+
+impl Forecasts {
+    pub fn of(runs: Vec<Forecast>) -> Self {
+        let to_run = || runs.iter().filter(|run| run.to_run > 0);
+        let estimates = || to_run().filter_map(|run| run.estimate.as_ref());
+        // The arms of one spec on one engine go by the same earlier attempts.
+        let bases: HashMap<_, _> =
+            to_run().filter_map(|run| Some((&run.history, run.estimate.as_ref()?.based_on_attempts))).collect();
+        let estimate = estimates().next().map(|_| Estimate {
+            based_on_attempts: bases.values().sum(),
+            tokens: estimates().filter_map(|estimate| estimate.tokens).reduce(u64::saturating_add),
+            cost_usd: estimates().map(|estimate| estimate.cost_usd).sum(),
+            wall_seconds: estimates().map(|estimate| estimate.wall_seconds).sum(),
+        });
+        Self {
+            schema_version: store::SCHEMA_VERSION,
+            to_run: runs.iter().map(|run| run.to_run).sum(),
+            reused: runs.iter().map(|run| run.reused).sum(),
+            estimate,
+            rough: runs.iter().filter_map(|run| run.rough).reduce(Add::add),
+            runs,
+        }
+    }
+}

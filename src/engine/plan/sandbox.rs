@@ -1,0 +1,114 @@
+//! What the sandbox hides from each arm's agent, and what it shows the asserts and `render`.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::Arm;
+use super::suite::Suite;
+use super::variant::{Change, Variant};
+use crate::agent::Services;
+use crate::base::error::Result;
+use crate::base::host;
+use crate::input::skill::Origin;
+use crate::input::spec::{Assert, SkillSource, Task};
+use crate::sys::sandbox::programs::Finder;
+use crate::sys::sandbox::{Access, Sandbox};
+
+/// A script has the user's variables, and these lead it to libraries.
+const LIBRARY_VARIABLES: [&str; 8] = [
+    "PYTHONPATH",
+    "NODE_PATH",
+    "LD_LIBRARY_PATH",
+    "PERL5LIB",
+    "GEM_PATH",
+    "PLAYWRIGHT_BROWSERS_PATH",
+    "SSL_CERT_FILE",
+    "NODE_EXTRA_CA_CERTS",
+];
+/// The browsers and fonts in the user's home, with which a script may draw the agent's work.
+const FOR_RENDERING: [&str; 6] = [
+    ".cache/ms-playwright",
+    ".cache/puppeteer",
+    ".fonts",
+    ".local/share/fonts",
+    "Library/Caches/ms-playwright",
+    "Library/Fonts",
+];
+
+/// The files and folders in which an agent could find a spec, its answers or a skill's source.
+pub fn private_paths(suites: &[Suite], variants: &[Vec<Variant>]) -> Vec<PathBuf> {
+    let repositories = suites.iter().flat_map(|suite| suite.spec.sources()).filter_map(|source| match source {
+        SkillSource::Git { revision, .. } => revision.local_path(),
+        SkillSource::Path(_) => None,
+    });
+    let mut sources = Vec::new();
+    for (suite, variants) in suites.iter().zip(variants) {
+        sources.extend(suite.all_skills().map(|skill| (&skill.origin, &skill.folder)));
+        sources.extend(suite.plugins.iter().map(|plugin| (&plugin.origin, &plugin.folder)));
+        for variant in variants {
+            match &variant.change {
+                Change::Against { skill, .. } => sources.push((&skill.origin, &skill.folder)),
+                Change::AgainstPlugins { plugins, .. } => {
+                    sources.extend(plugins.iter().map(|it| (&it.origin, &it.folder)))
+                }
+                Change::None | Change::Control | Change::AgainstRules { .. } | Change::WithoutSection(_) => {}
+            }
+        }
+    }
+    let sources = sources.into_iter().filter(|(origin, _)| matches!(origin, Origin::Path)).map(|(_, folder)| folder);
+    let specs = suites.iter().flat_map(|suite| suite.key.files.iter().chain([&suite.spec.folder]));
+    let distinct: indexmap::IndexSet<_> = repositories.chain(sources.chain(specs).map(PathBuf::as_path)).collect();
+    distinct.into_iter().map(Path::to_owned).collect()
+}
+
+/// Gives each arm's agent a sandbox in which `private` is hidden. Arms that need the same things share one.
+pub fn confine(arms: &mut [Arm], private: Vec<PathBuf>, services: &Services) -> Result<()> {
+    let Some(common) = services.sandbox_without(private) else { return Ok(()) };
+    let mut sandboxes = HashMap::new();
+    for Arm { agent, installation, .. } in arms {
+        agent.check_confinable(common.isolation)?;
+        let lists = [&installation.extra_path, &installation.readable, &installation.writable].map(Vec::clone);
+        let sandbox = sandboxes.entry((lists, installation.named_paths()));
+        installation.sandbox = Some(Arc::clone(sandbox.or_insert_with(|| installation.widen(&common))));
+    }
+    Ok(())
+}
+
+/// The sandbox of the asserts and `render` of `suite`, if it has any. They may read all that belongs to the spec.
+pub fn for_scripts(suite: &Suite, python: Option<&Path>, services: &Services) -> Option<Arc<Sandbox>> {
+    let spec = &suite.spec;
+    let has_script = |task: &&Task| task.assert.is_some() || task.render.is_some();
+    let tasks: Vec<_> = spec.tasks.iter().filter(has_script).collect();
+    let mut sandbox = Sandbox::clone(services.workspaces.sandbox.as_ref().filter(|_| !tasks.is_empty())?);
+    let policy = &mut sandbox.policy;
+
+    let mut readable = vec![spec.folder.clone()];
+    readable.extend(suite.skills.iter().map(|skill| skill.folder.clone()));
+    readable.extend(suite.plugins.iter().map(|plugin| plugin.folder.clone()));
+    readable.extend(spec.inputs.iter().flatten().chain(&spec.sandbox.readable).chain(&spec.sandbox.linked).cloned());
+    for task in tasks {
+        readable.extend(task.inputs.iter().flatten().cloned());
+        readable.extend(task.files.iter().filter_map(|fixture| fixture.source()).map(Path::to_owned));
+        let script = task.assert.as_ref().and_then(Assert::file);
+        readable
+            .extend(script.into_iter().flat_map(|script| [script.to_owned(), host::real(script).with_file_name("")]));
+    }
+    // A link at the top of the spec's folder may be its only way to shared data or packages.
+    let entries = spec.folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    readable.extend(entries.filter(|path| path.is_symlink()));
+    readable.extend(spec.folder.ancestors().map(|above| above.join("node_modules")));
+    readable.extend(FOR_RENDERING.map(|name| host::home().join(name)));
+    for (_, paths) in host::vars(&LIBRARY_VARIABLES) {
+        readable.extend(std::env::split_paths(&paths).filter(|path| path.is_absolute()));
+    }
+    readable.iter().for_each(|path| policy.allow(path, Access::Read));
+    spec.sandbox.writable.iter().for_each(|path| policy.allow(path, Access::Write));
+
+    let mut finder = Finder::new(policy);
+    spec.sandbox.extra_path.iter().for_each(|folder| finder.add_folder(folder));
+    let scripts = spec.tasks.iter().filter_map(|task| task.assert.as_ref()?.file());
+    let programs = scripts.filter_map(host::interpreter).chain(python.map(Path::to_owned));
+    programs.chain([spec.folder.join(".venv/bin/python")]).for_each(|program| finder.add_program(&program));
+    Some(Arc::new(sandbox))
+}

@@ -1,0 +1,208 @@
+//! A spec together with its skills, checked against each other.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::base::diagnostic::{Located, Problems, Rule};
+use crate::base::text;
+use crate::base::transcript::{self, Planted};
+use crate::input::mcp::Servers;
+use crate::input::plugin::{self, Plugin};
+use crate::input::skill::{AnswerKey, Rules, Skill};
+use crate::input::spec::{self, Activates, SkillSource, Spec, Task};
+
+#[derive(Clone, Default)]
+pub struct Suite {
+    pub spec: Spec,
+    /// Those that the spec declares, and then those of its plugins.
+    pub skills: Vec<Skill>,
+    pub plugins: Vec<Arc<Plugin>>,
+    /// How many of them, at the end, are there only because another depends on them.
+    pub dependencies: usize,
+    /// Whether a skill or a plugin of the spec could not be loaded.
+    pub is_partial: bool,
+    /// What `decay` tests, if that is no skill.
+    pub rules: Option<Rules>,
+    /// Those that `--neighbours` adds.
+    pub neighbours: Vec<Skill>,
+    /// The git sources that are not in the cache. Always empty once they are fetched.
+    pub uncached: Vec<String>,
+    /// Of all the spec's tasks, whichever of them are run.
+    pub key: AnswerKey,
+    /// The files that this command reads or writes for itself, with links resolved.
+    pub own_files: Vec<PathBuf>,
+}
+
+impl Suite {
+    pub fn all_skills(&self) -> impl Iterator<Item = &Skill> {
+        self.skills.iter().chain(&self.neighbours)
+    }
+
+    pub fn skill_called(&self, name: &str) -> Option<&Skill> {
+        self.all_skills().find(|skill| skill.is_called(name))
+    }
+
+    /// `name` may have `plugin:` in front.
+    pub fn plugin_called(&self, name: &str) -> Option<&Arc<Plugin>> {
+        self.plugins.iter().find(|plugin| plugin.name == name || plugin::label(&plugin.name) == name)
+    }
+
+    /// Those of the spec and of its plugins.
+    pub fn servers(&self) -> Servers {
+        let of_plugins = self.plugins.iter().flat_map(|plugin| plugin.servers.clone());
+        self.spec.mcp.clone().into_iter().chain(of_plugins).collect()
+    }
+
+    /// The full name of the server `name`, which for a plugin's server has the plugin's name in it.
+    pub fn server_called(&self, name: &str) -> Option<String> {
+        let mocked = self.spec.tasks.iter().flat_map(|task| task.mocks.keys()).chain(self.spec.mocks.keys()).cloned();
+        self.servers().into_keys().chain(mocked).find(|full| plugin::servers::is_called(full, name))
+    }
+
+    /// The plugins that are tested as a whole: the one that `under_test:` names, else the one named like the spec,
+    /// else all those of a spec with no skills of its own.
+    pub fn plugins_under_test(&self) -> &[Arc<Plugin>] {
+        let is_skill = |name: &str| self.skills.iter().any(|skill| skill.is_called(name));
+        let only = |name: &str| self.plugin_called(name).map(std::slice::from_ref);
+        match self.spec.under_test.as_ref().map(|name| name.trim()) {
+            Some(name) if is_skill(name) => &[],
+            Some(name) => only(name).unwrap_or_default(),
+            None if let Some(plugin) = only(&self.spec.name) => plugin,
+            None if is_skill(&self.spec.name) || !self.spec.skills.is_empty() => &[],
+            None => &self.plugins[..self.plugins.len() - self.dependencies],
+        }
+    }
+
+    /// The one that `under_test:` names, else the one named like the spec, else the first. Of a plugin under test,
+    /// it is its only skill, or the one named like it.
+    pub fn under_test(&self) -> Option<&Skill> {
+        match self.plugins_under_test() {
+            [] => {
+                let name = self.spec.under_test.as_ref().map_or(self.spec.name.as_str(), |name| name.trim());
+                self.skills.iter().find(|skill| skill.is_called(name)).or(self.skills.first())
+            }
+            [plugin] => {
+                let is_meant = |skill: &&Skill| plugin.skills.len() == 1 || **skill.name() == plugin.name;
+                self.skills.iter().filter(|skill| skill.is_in(&plugin.name)).find(is_meant)
+            }
+            _ => None,
+        }
+    }
+
+    /// Why there is no skill under test.
+    pub fn why_no_skill(&self) -> String {
+        match self.plugins_under_test() {
+            [plugin] if !plugin.skills.is_empty() => {
+                format!("the plugin `{}` has several skills, and `under_test:` names none", plugin.name)
+            }
+            [_, _, ..] => "the spec has several plugins, and `under_test:` names no skill".to_owned(),
+            _ => "the spec has no skill".to_owned(),
+        }
+    }
+
+    /// The plugins under test, or the one that the skill under test is in.
+    pub fn plugins_of_subject(&self) -> &[Arc<Plugin>] {
+        let of_skill = || self.plugin_called(&self.under_test()?.plugin.as_ref()?.plugin);
+        match self.plugins_under_test() {
+            [] => of_skill().map_or(&[], std::slice::from_ref),
+            plugins => plugins,
+        }
+    }
+
+    /// The name of the rules file, the plugins or the skill under test.
+    pub fn subject(&self) -> Option<String> {
+        match (&self.rules, self.plugins_under_test()) {
+            (Some(rules), _) => Some(rules.name()),
+            (None, []) => Some(self.under_test()?.name().to_string()),
+            (None, plugins) => Some(text::list(plugins.iter().map(|plugin| &plugin.name))),
+        }
+    }
+
+    /// Has the tasks call each skill by the one name that a run records, whichever of its names they were written with.
+    pub fn use_own_names(&mut self) {
+        let written = self.spec.tasks.iter_mut().flat_map(|task| &mut task.activates);
+        for name in written.flat_map(|activates| activates.must.iter_mut().chain(activates.never.iter_mut().flatten()))
+        {
+            if let Some(skill) = self.skills.iter().find(|skill| skill.is_called(name)) {
+                name.value = skill.name().to_string();
+            }
+        }
+    }
+
+    /// Where the spec says that `skill` is.
+    pub fn source_of(&self, skill: &Skill) -> Option<&Located<SkillSource>> {
+        self.spec.skills.get(self.skills.iter().position(|other| other.name() == skill.name())?)
+    }
+
+    /// Checks the tasks against the skills. While one of those is missing, a wrong name cannot be told.
+    pub fn check_tasks(&self, problems: &mut Problems) {
+        super::handed::warn(self, problems);
+        if self.is_partial {
+            return;
+        }
+        let commands = self.plugins.iter().flat_map(|plugin| &plugin.commands).map(|command| command.name.as_str());
+        let declared: Vec<&str> = self.all_skills().map(|skill| &**skill.name()).chain(commands).collect();
+        let is_invocable = |name: &str| declared.contains(&name) || self.skill_called(name).is_some();
+        if let Some(name) = &self.spec.under_test
+            && self.plugins_under_test().is_empty()
+            && !self.skills.iter().any(|skill| skill.is_called(name.trim()))
+        {
+            let hint = text::suggest(name, &declared[..self.skills.len()], "declared skills");
+            problems.error(&name.place, format!("`{}` is not a declared skill", name.value)).hint(hint);
+        }
+        for task in &self.spec.tasks {
+            spec::lint::user_only_skills(task, self.all_skills(), problems);
+            let named = task.activates.iter().flat_map(Activates::names);
+            for name in named.filter(|name| !declared.contains(&name.as_str())) {
+                problems.error(&name.place, format!("`{}` is not a declared skill", name.value)).hint(text::suggest(
+                    name,
+                    &declared,
+                    "declared skills",
+                ));
+            }
+            if let Some((name, _)) = transcript::invocation(&task.prompt).filter(|(name, _)| !is_invocable(name)) {
+                self.check_unknown_invocation(name, task, &declared, problems);
+            }
+            let planted = task.history.iter().flat_map(|history| &history.turns);
+            for (name, _) in
+                planted.filter_map(Planted::invocation).filter(|(name, _)| self.skill_called(name).is_none())
+            {
+                problems
+                    .warn(
+                        Rule::UndeclaredInvocation,
+                        &task.name.place,
+                        format!("the history invokes /{name}, which is not a declared skill"),
+                    )
+                    .hint("it stays plain text");
+            }
+            for (name, _) in task.later.replies.iter().filter_map(|reply| transcript::invocation(reply)) {
+                if name != "compact" && !is_invocable(name) {
+                    problems
+                        .warn(
+                            Rule::UndeclaredInvocation,
+                            &task.name.place,
+                            format!("a reply starts with /{name}, which is not a declared skill"),
+                        )
+                        .hint("a CLI may take it for a command of its own, and ask no model; put a word in front");
+                }
+            }
+        }
+    }
+
+    /// The prompt of `task` starts with `/name`, which is none of the `declared` skills.
+    fn check_unknown_invocation(&self, name: &str, task: &Task, declared: &[&str], problems: &mut Problems) {
+        let may_bring_skills = !task.files.is_empty()
+            || task.setup.is_some()
+            || task.scaffold.is_some()
+            || self.spec.user_customizations == Some(true);
+        let wants_a_skill = task.activates.as_ref().is_some_and(|activates| !activates.must.is_empty());
+        let is_a_slip = declared.iter().any(|other| strsim::damerau_levenshtein(name, other) <= 1);
+        let is_a_path = Path::new("/").join(name).is_dir();
+        if !is_a_path && (is_a_slip || wants_a_skill && !may_bring_skills) {
+            let hint = text::suggest(name, declared, "declared skills");
+            problems
+                .error(&task.prompt.place, format!("the prompt invokes /{name}, which is not installed"))
+                .hint(hint);
+        }
+    }
+}

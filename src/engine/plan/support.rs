@@ -1,0 +1,97 @@
+//! What a spec asks for that a backend cannot do.
+
+use std::sync::Arc;
+
+use super::Options;
+use super::arm::LoadedSpec;
+use super::suite::Suite;
+use crate::agent::backend::Facts;
+use crate::agent::{Agent, Installation, Services};
+use crate::base::error::{Error, Result};
+use crate::base::{text, transcript};
+use crate::input::plugin::Plugin;
+use crate::input::spec::Task;
+
+pub fn refuse_unsupported(facts: &Facts, installation: &Installation, tasks: &[Task], options: &Options) -> Result<()> {
+    let name = facts.name;
+    let lacking = installation.servers.iter().find(|(_, server)| !facts.transports.contains(&server.transport));
+    let refusal = if let Some((server, config)) = lacking {
+        format!(
+            "{name} cannot reach the MCP server `{server}` over {}; it has {}",
+            config.transport,
+            text::list(facts.transports)
+        )
+    } else if let Some(task) = tasks.iter().find(|task| task.history.is_some() && !facts.plants_history) {
+        format!("{name} cannot resume planted turns, and the task `{}` has `history`", task.name.value)
+    } else if options.probe_steps.is_some() && !facts.streams && options.tuning.is_none() {
+        format!("{name} reports its tool calls only when it is done, so --probe-steps cannot end a probe early")
+    } else {
+        return Ok(());
+    };
+    Err(Error::environment(refusal).hint("docs/backends.md lists what each backend supports"))
+}
+
+/// For a backend that takes only a plugin's skills and servers, and none of a task's `claude_code`.
+pub fn refuse_what_needs_claude_code(backend: &str, installation: &Installation, suite: &Suite) -> Result<()> {
+    let is_empty = |plugin: &Arc<Plugin>| plugin.skills.is_empty() && plugin.servers.is_empty();
+    if let plugins @ [first, ..] = suite.plugins_under_test()
+        && plugins.iter().all(is_empty)
+    {
+        return Err(Error::environment(format!(
+            "{backend} would get nothing of `{}`, which has no skill or MCP server",
+            first.name
+        ))
+        .hint("only claude-code loads hooks, commands and agents"));
+    }
+    let commands: Vec<_> = installation.plugins.iter().flat_map(|plugin| &plugin.commands).collect();
+    for task in &suite.spec.tasks {
+        if task.claude_code.as_ref().is_some_and(|settings| settings.session.is_some()) {
+            let task = &task.name.value;
+            return Err(Error::environment(format!("{backend} cannot resume the `history_file` of the task `{task}`"))
+                .hint("run it on claude-code, or choose other tasks with --task"));
+        }
+        let wanted = task.activates.iter().flat_map(|activates| &activates.must).map(|name| name.as_str());
+        let mut named = wanted.chain(transcript::invocation(&task.prompt).map(|(name, _)| name));
+        if let Some(name) = named.find(|name| commands.iter().any(|command| command.name == *name)) {
+            let task = &task.name.value;
+            return Err(Error::environment(format!(
+                "{backend} loads no commands, and the task `{task}` needs `{name}`"
+            ))
+            .hint("run it on claude-code, or choose other tasks with --task"));
+        }
+    }
+    match installation.skills.iter().find(|skill| skill.plugin.is_some() && skill.name().contains(':')) {
+        Some(skill) => {
+            Err(Error::environment(format!("{backend} cannot tell `{}` from another skill of its name", skill.name()))
+                .hint("only claude-code puts a plugin's name in front; leave one of them out with --ablate"))
+        }
+        None => Ok(()),
+    }
+}
+
+/// For each plugin, what an agent that loads no plugins goes without.
+pub fn what_is_lacking(agent: &Agent, installation: &Installation) -> Vec<String> {
+    let (backend, mut warnings) = (agent.engine.name(), Vec::new());
+    for plugin in installation.plugins.iter().filter(|_| !agent.engine.backend.loads_plugins()) {
+        let mut lacks = Vec::new();
+        if !plugin.other_parts.is_empty() {
+            lacks.push(format!("of `{}` it lacks {}", plugin.name, text::list(&plugin.other_parts)));
+        }
+        if let Some(variable) = plugin.skills.iter().find_map(|skill| skill.plugin_variable()) {
+            lacks.push(format!("caliper fills in {variable} for `{}`, which {backend} would not", plugin.name));
+        }
+        if !lacks.is_empty() {
+            warnings.push(format!("{backend} gets only a plugin's skills and MCP servers: {}", lacks.join(", and ")));
+        }
+    }
+    warnings
+}
+
+pub fn warn_of_withheld_variables(agent: &Agent, installation: &Installation, spec: &LoadedSpec, services: &Services) {
+    for (name, value) in installation.env.iter().chain(spec.tasks.iter().flat_map(|loaded| &loaded.task.env)) {
+        if agent.facts().is_steered_by(name) && agent.login.get(name) != Some(value) {
+            let why = "which could change the agent's provider or login";
+            services.events.warn(format!("`sandbox.env` does not pass on {name}, {why}"));
+        }
+    }
+}

@@ -1,0 +1,340 @@
+//! How the arms of one spec differ in what is installed.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use super::changed::{self, EarlierDescriptions};
+use super::suite::Suite;
+use super::{Options, against};
+use crate::agent::Services;
+use crate::base::error::{Error, Result};
+use crate::base::text;
+use crate::input::mcp::Servers;
+use crate::input::plugin::{self, Plugin};
+use crate::input::skill::sections::{self, Section};
+use crate::input::skill::{Rules, Skill};
+use crate::input::spec::Task;
+use crate::results::record::LackedSection;
+
+#[derive(Clone, Default)]
+pub struct Variant {
+    pub without_skills: BTreeSet<String>,
+    pub without_plugins: BTreeSet<String>,
+    pub without_servers: BTreeSet<String>,
+    /// Each as a skill's name and a heading.
+    pub without_sections: BTreeSet<(String, String)>,
+    pub change: Change,
+    /// What the neighbours of an earlier version were like, where they have changed since.
+    pub earlier_neighbours: Arc<EarlierDescriptions>,
+    /// Whether its arm runs only the tasks that test the body.
+    pub skips_probes: bool,
+    /// What the report of its runs must say.
+    pub warnings: BTreeSet<String>,
+}
+
+/// What becomes of the skill under test.
+#[derive(Clone, Default)]
+pub enum Change {
+    #[default]
+    None,
+    Control,
+    Against {
+        /// As it was written.
+        version: String,
+        skill: Skill,
+    },
+    /// The same for plugins, whether they or one of their skills is under test.
+    AgainstPlugins {
+        version: String,
+        plugins: Vec<Arc<Plugin>>,
+    },
+    /// The same for a rules file.
+    AgainstRules {
+        version: String,
+        rules: Rules,
+    },
+    WithoutSection(LackedSection),
+}
+
+impl Variant {
+    /// The variant that the others are compared with: the spec, less whichever of `ablate` it has.
+    pub fn base(suite: &Suite, ablate: &[String]) -> Result<Self> {
+        let mut variant = Self::default();
+        for written in ablate {
+            let bare = |prefix| written.strip_prefix(prefix).unwrap_or(written);
+            let skill = suite.skill_called(bare("skill:")).map(|skill| skill.name().to_string());
+            let plugin = suite.plugin_called(written).map(|plugin| plugin.name.clone());
+            let server = suite.server_called(bare("mcp:"));
+            let readings =
+                [("skill", "a skill", &skill), ("plugin", "a plugin", &plugin), ("mcp", "an MCP server", &server)];
+            match &readings.iter().filter(|(.., found)| found.is_some()).collect::<Vec<_>>()[..] {
+                [] => variant.without_sections.extend(section_named(written, suite)?),
+                [(one, this, _), (other, that, _), ..] => {
+                    return Err(Error::input(format!("`{written}` is both {this} and {that}"))
+                        .hint(format!("write {one}:{written} or {other}:{written}")));
+                }
+                [_] => {
+                    variant.without_skills.extend(skill);
+                    variant.without_plugins.extend(plugin);
+                    variant.without_servers.extend(server);
+                }
+            }
+        }
+        Ok(variant)
+    }
+
+    /// What is left out, as a run records it.
+    pub fn ablated(&self) -> Vec<String> {
+        let servers = self.without_servers.iter().map(|name| format!("mcp:{name}"));
+        let sections = self.without_sections.iter().map(|(skill, heading)| format!("{skill}#{heading}"));
+        self.without_skills
+            .iter()
+            .cloned()
+            .chain(self.without_plugins.iter().map(|name| plugin::label(name)))
+            .chain(servers)
+            .chain(sections)
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .collect()
+    }
+
+    pub fn rules(&self, suite: &Suite) -> Option<Rules> {
+        match &self.change {
+            Change::Control => None,
+            Change::AgainstRules { rules, .. } => Some(rules.clone()),
+            Change::None | Change::Against { .. } | Change::AgainstPlugins { .. } | Change::WithoutSection(_) => {
+                suite.rules.clone()
+            }
+        }
+    }
+
+    pub fn runs(&self, task: &Task) -> bool {
+        (!self.skips_probes || tests_the_body(task)) && (task.has_control || !matches!(self.change, Change::Control))
+    }
+
+    /// Whether `skill` is left out, by itself or with its plugin.
+    pub fn lacks(&self, skill: &Skill) -> bool {
+        self.without_skills.contains(&**skill.recorded_name())
+            || self.without_plugins.iter().any(|plugin| skill.is_in(plugin))
+    }
+
+    /// The skills to install.
+    pub fn skills(&self, suite: &Suite) -> Vec<Skill> {
+        let under_test = suite.under_test().map(|skill| &skill.folder);
+        let as_it_was = |skill: &Skill| match self.earlier_neighbours.get(&skill.folder) {
+            Some(earlier) if Some(&skill.folder) != under_test => {
+                earlier.as_ref().map(|description| skill.with_description(description).unwrap_or(skill.clone()))
+            }
+            _ => Some(skill.clone()),
+        };
+        let mut skills: Vec<_> = suite.all_skills().filter_map(as_it_was).collect();
+        match &self.change {
+            Change::Against { skill: version, .. } => {
+                for skill in skills.iter_mut().filter(|skill| skill.name() == version.recorded_name()) {
+                    *skill = version.with_plugin(skill.plugin.clone());
+                }
+            }
+            Change::AgainstPlugins { plugins, .. } => {
+                // The tasks may know a skill by its plugin's name too.
+                let as_known = |skill: &Skill| {
+                    let Some(member) = &skill.plugin else { return skill.clone() };
+                    match (suite.skill_called(&member.full_name), suite.skill_called(&member.id)) {
+                        (Some(current), _) => skill.renamed(current.name().clone()),
+                        (None, Some(in_its_folder)) => skill.as_version_of(in_its_folder),
+                        (None, None) => skill.clone(),
+                    }
+                };
+                for plugin in plugins {
+                    let first = skills.iter().position(|skill| skill.is_in(&plugin.name)).unwrap_or(skills.len());
+                    skills.retain(|skill| !skill.is_in(&plugin.name));
+                    skills.splice(first..first, plugin.skills.iter().map(as_known));
+                }
+            }
+            _ => {}
+        }
+        skills.into_iter().filter(|skill| !self.lacks(skill)).map(|skill| self.trimmed(skill)).collect()
+    }
+
+    /// The plugins to install.
+    pub fn plugins(&self, suite: &Suite) -> Vec<Arc<Plugin>> {
+        let versions = if let Change::AgainstPlugins { plugins, .. } = &self.change { &plugins[..] } else { &[] };
+        let version_of =
+            |plugin: &Arc<Plugin>| Arc::clone(versions.iter().find(|it| it.name == plugin.name).unwrap_or(plugin));
+        suite.plugins.iter().filter(|plugin| !self.without_plugins.contains(&plugin.name)).map(version_of).collect()
+    }
+
+    /// The MCP servers to start.
+    pub fn servers(&self, suite: &Suite) -> Servers {
+        let mut servers = suite.spec.mcp.clone();
+        servers.extend(self.plugins(suite).iter().flat_map(|plugin| plugin.servers.clone()));
+        servers.retain(|name, _| !self.without_servers.contains(name));
+        servers
+    }
+
+    /// The sections of `skill` that are left out. Another version of it may not have them all.
+    fn sections_of(&self, skill: &Skill) -> Vec<Section> {
+        let own = self.without_sections.iter().filter(|(name, _)| **name == **skill.recorded_name());
+        own.filter_map(|(_, heading)| sections::find(&skill.front.body, heading).ok()).collect()
+    }
+
+    fn trimmed(&self, skill: Skill) -> Skill {
+        match &self.sections_of(&skill)[..] {
+            [] => skill,
+            left_out => skill.with_body(&sections::without(&skill.front.body, left_out)),
+        }
+    }
+}
+
+/// A body cannot sway which skill loads first, only which it hands over to.
+fn tests_the_body(task: &Task) -> bool {
+    !task.is_probe() || task.activates.as_ref().is_some_and(|activates| activates.must.len() > 1)
+}
+
+/// A change for each section of the skill under test that `base` has, or why there is none.
+fn each_section(suite: &Suite, base: &Variant) -> Result<Vec<Change>, String> {
+    let skill = suite.under_test().ok_or_else(|| suite.why_no_skill())?;
+    if !suite.spec.tasks.iter().any(tests_the_body) {
+        return Err("its tasks are trigger probes, which test only the description".to_owned());
+    }
+    let (body, left_out) = (&skill.front.body, base.sections_of(skill));
+    let length_without = |more: Option<&Section>| sections::without(body, left_out.iter().chain(more)).chars().count();
+    let mut changes = Vec::new();
+    for section in sections::outline(body) {
+        let tokens = text::tokens(length_without(None) - length_without(Some(&section)));
+        changes
+            .extend((tokens > 0).then_some(Change::WithoutSection(LackedSection { heading: section.heading, tokens })));
+    }
+    if changes.is_empty() {
+        Err("what is installed of its body has no two sections of one level".to_owned())
+    } else {
+        Ok(changes)
+    }
+}
+
+/// The skill and the heading that `NAME#Heading` means, if `suite` has a skill of that name.
+fn section_named(written: &str, suite: &Suite) -> Result<Option<(String, String)>> {
+    let name = written.strip_prefix("skill:").unwrap_or(written);
+    let heading_in = |skill: &Skill| skill.names().find_map(|own| name.strip_prefix(own)?.strip_prefix('#'));
+    let Some((skill, heading)) = suite.all_skills().find_map(|skill| Some((skill, heading_in(skill)?))) else {
+        return Ok(None);
+    };
+    let section = sections::find(&skill.front.body, heading)
+        .map_err(|error| Error { message: format!("cannot ablate `{written}`: {}", error.message), ..error })?;
+    Ok(Some((skill.name().to_string(), section.heading)))
+}
+
+/// The variants of each suite, the base first.
+pub async fn of_each(suites: &[Suite], options: &Options, services: &Services) -> Result<Vec<Vec<Variant>>> {
+    if !options.only_changed {
+        refuse_unknown(&options.ablate, suites)?;
+    }
+    let mut bases = suites.iter().map(|suite| Variant::base(suite, &options.ablate)).collect::<Result<Vec<_>>>()?;
+    let mut others = vec![Vec::new(); suites.len()];
+    let mut changes = Vec::new();
+    if options.control {
+        let control = |suite: &Suite| match suite.subject() {
+            None => Err("the spec has no skill".to_owned()),
+            Some(_) if !suite.spec.tasks.iter().any(|task| task.has_control) => {
+                Err("none of its tasks can be done without it".to_owned())
+            }
+            Some(_) => Ok(vec![Change::Control]),
+        };
+        changes.push(("--control".to_owned(), suites.iter().map(control).collect::<Vec<_>>()));
+    }
+    let mut earlier_neighbours = HashMap::new();
+    for version in &options.against {
+        let flag = format!("--against {version}");
+        if options.only_changed {
+            earlier_neighbours.insert(flag.clone(), Arc::new(changed::earlier_descriptions(version, suites).await?));
+        }
+        let of_suites = if let [Suite { rules: Some(rules), .. }] = suites {
+            let rules = against::rules::version(version, rules, services).await?;
+            vec![rules.map(|rules| vec![Change::AgainstRules { version: version.clone(), rules }])]
+        } else {
+            let changes = against::changes(version, suites, services).await?;
+            changes.into_iter().map(|change| change.map(|change| vec![change])).collect()
+        };
+        changes.push((flag, of_suites));
+    }
+    if options.each_section {
+        let of_suites = suites.iter().zip(&bases).map(|(suite, base)| each_section(suite, base));
+        changes.push(("--each-section".to_owned(), of_suites.collect()));
+    }
+    for (flag, of_suites) in changes {
+        // A skill that is new has no earlier version, and must not keep the others from being compared.
+        if let Some(Err(why)) =
+            of_suites.first().filter(|_| !options.only_changed && of_suites.iter().all(Result::is_err))
+        {
+            let name = suites[0].subject().unwrap_or_else(|| suites[0].spec.name.clone());
+            return Err(Error::input(format!("{flag} has nothing to compare `{name}` with: {why}")));
+        }
+        for (index, changes) in of_suites.into_iter().enumerate() {
+            match changes {
+                Ok(changes) => {
+                    for change in changes {
+                        let earlier_neighbours = earlier_neighbours.get(&flag).cloned().unwrap_or_default();
+                        let variant = changed(&bases[index], change, &suites[index], &flag)?;
+                        others[index].push(Variant { earlier_neighbours, ..variant });
+                    }
+                }
+                Err(why) if options.gate.fails_on_regression && why.starts_with(against::OUT_OF_REACH) => {
+                    let spec = &suites[index].spec.name;
+                    return Err(Error::environment(format!(
+                        "{flag} cannot rule out a regression in `{spec}`, since {why}"
+                    )));
+                }
+                Err(why) => _ = bases[index].warnings.insert(format!("there is no arm for {flag}, since {why}")),
+            }
+        }
+    }
+    // Round after round of probes would answer no question of this command's.
+    for (base, others) in bases.iter_mut().zip(&others).filter(|_| options.until_sure) {
+        base.skips_probes = !others.is_empty()
+            && others.iter().all(|other| other.skips_probes)
+            && options.gate.min_activation.is_none();
+    }
+    Ok(bases.into_iter().zip(others).map(|(base, others)| [vec![base], others].concat()).collect())
+}
+
+fn changed(base: &Variant, change: Change, suite: &Suite, flag: &str) -> Result<Variant> {
+    let name = suite.under_test().map(|skill| skill.name().to_string()).unwrap_or_default();
+    let plugins: BTreeSet<_> = suite.plugins_under_test().iter().map(|plugin| plugin.name.clone()).collect();
+    let lacking = if plugins.is_empty() || matches!(change, Change::WithoutSection(_)) {
+        suite.under_test().filter(|skill| base.lacks(skill)).map(|_| ("skill", name.clone()))
+    } else {
+        plugins.is_subset(&base.without_plugins).then(|| ("plugin", text::list(&plugins)))
+    };
+    if let Some((kind, name)) = lacking {
+        return Err(Error::input(format!(
+            "--ablate leaves out `{name}`, the {kind} under test, so {flag} has nothing to compare"
+        ))
+        .hint("--control alone adds the arm without it"));
+    }
+    let mut variant = Variant { change, warnings: BTreeSet::new(), ..base.clone() };
+    match &variant.change {
+        Change::Control if !plugins.is_empty() => variant.without_plugins.extend(plugins),
+        Change::Control if suite.rules.is_none() => _ = variant.without_skills.insert(name),
+        Change::WithoutSection(section) => {
+            variant.without_sections.insert((name, section.heading.clone()));
+            variant.skips_probes = true;
+        }
+        _ => {}
+    }
+    Ok(variant)
+}
+
+/// Refuses a name under `--ablate` that no spec has.
+fn refuse_unknown(ablate: &[String], suites: &[Suite]) -> Result<()> {
+    for written in ablate {
+        let mut variants = suites.iter().map(|suite| Variant::base(suite, std::slice::from_ref(written)));
+        if variants.all(|variant| variant.is_ok_and(|variant| variant.ablated().is_empty())) {
+            let skills = suites.iter().flat_map(Suite::all_skills).map(|skill| skill.name().to_string());
+            let plugins = suites.iter().flat_map(|suite| &suite.plugins).map(|plugin| plugin::label(&plugin.name));
+            let servers = suites.iter().flat_map(Suite::servers).map(|(name, _)| format!("mcp:{name}"));
+            let declared: indexmap::IndexSet<_> = skills.chain(plugins).chain(servers).collect();
+            let hint = text::suggest(written, &declared.iter().map(String::as_str).collect::<Vec<_>>(), "declared");
+            return Err(Error::input(format!("cannot ablate `{written}`: the spec does not declare it")).hint(hint));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,331 @@
+//! The one dispatcher: events in, actions out.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use super::budget::{Budget, Decision};
+use super::pace::{self, Pace};
+use super::{Call, Halt, JobId, Kind, MOST_RETRIES, Queue, Receipt, Slot};
+use crate::agent::backend::{Cause, Fault};
+use crate::base::error::Error;
+use crate::base::outcome::Outcome;
+
+/// Agents go on while the judge is behind, but not without bound: each waiting attempt is in memory.
+const BACKLOG_A_WORKER: usize = 8;
+
+#[derive(Debug)]
+pub(super) enum Event {
+    /// The dispatcher has just been made, or a wait is over.
+    Woken,
+    /// A job wants to make a further call.
+    Asked(JobId, Call),
+    /// The provider has told a call that is still going to wait this long.
+    Throttled(JobId, Duration),
+    Returned(JobId, Receipt),
+    /// With its outcome, unless it was cut short or is not graded.
+    Finished(JobId, Option<Outcome>),
+    /// A job's result cannot be journalled, so no other may start.
+    CannotSave(JobId, Error),
+    /// Nothing can go on.
+    Stopped(Halt),
+}
+
+#[derive(Debug)]
+pub(super) enum Action {
+    /// If the job begins with a call, the answer to that is the next action.
+    Start(JobId, Slot),
+    Answer(JobId, Answer),
+    /// End every call that is in flight.
+    Cancel,
+    Warn(String),
+}
+
+#[derive(Debug)]
+pub(super) enum Answer {
+    /// Make the call, which has been made this many times before.
+    Go {
+        retries: u32,
+    },
+    /// The call's result stands.
+    Keep,
+    Refused(Halt),
+}
+
+/// Agents and judges each have as many workers, so that judging does not hold up an agent.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Worker {
+    Agent,
+    Judge,
+}
+
+impl Worker {
+    fn of(call: Option<&Call>) -> Self {
+        if call.is_some_and(|call| call.kind == Kind::Verdict) { Self::Judge } else { Self::Agent }
+    }
+}
+
+struct Job {
+    lane: usize,
+    /// `None` while it waits for a judge.
+    worker: Option<Worker>,
+    /// The call that it is making or waiting to make, or else its last.
+    call: Option<Call>,
+    retries: u32,
+}
+
+pub struct Dispatcher<'a> {
+    queue: Queue<'a>,
+    budget: &'a mut Budget,
+    pace: Pace,
+    workers: usize,
+    jobs: BTreeMap<JobId, Job>,
+    /// The jobs that have asked for a call.
+    waiting: BTreeSet<JobId>,
+    started: JobId,
+    /// Why a group lacks attempts. The first reason stands.
+    halts: BTreeMap<usize, Halt>,
+    /// Why no call may be made any more.
+    stopped: Option<Halt>,
+    actions: Vec<Action>,
+}
+
+impl<'a> Dispatcher<'a> {
+    pub fn new(queue: Queue<'a>, budget: &'a mut Budget, workers: u32) -> Self {
+        let mut dispatcher = Self {
+            queue,
+            budget,
+            pace: Pace::default(),
+            workers: workers as usize,
+            jobs: BTreeMap::new(),
+            waiting: BTreeSet::new(),
+            started: 0,
+            halts: BTreeMap::new(),
+            stopped: None,
+            actions: Vec::new(),
+        };
+        // Attempts that were reused may already have settled the answer.
+        for group in dispatcher.queue.groups() {
+            dispatcher.stop_if_decided(group);
+        }
+        dispatcher
+    }
+
+    pub(super) fn handle(&mut self, event: Event, now: Instant) -> Vec<Action> {
+        match event {
+            Event::Woken => {}
+            Event::Asked(id, call) => self.ask(id, call),
+            Event::Throttled(id, delay) => {
+                if let Some(call) = self.jobs.get(&id).and_then(|job| job.call.as_ref()) {
+                    self.pace.hold(&call.callee.provider, delay, now);
+                }
+            }
+            Event::Returned(id, receipt) => self.settle(id, receipt, now),
+            Event::Finished(id, outcome) => self.finish(id, outcome),
+            Event::CannotSave(id, error) => {
+                let halt = Halt::Failed(error);
+                self.blame(id, &halt);
+                self.wind_down(self.queue.groups(), &halt);
+            }
+            Event::Stopped(halt) => self.stop(halt),
+        }
+        if self.answer_waiting(now) {
+            self.start_jobs(now);
+        }
+        std::mem::take(&mut self.actions)
+    }
+
+    pub(super) fn is_done(&self) -> bool {
+        self.jobs.is_empty() && self.queue.is_empty()
+    }
+
+    /// When it must be woken, if no other event has come by then.
+    pub(super) fn wakes_at(&self, now: Instant) -> Option<Instant> {
+        self.pace.next_change(now)
+    }
+
+    pub(super) fn into_halts(self) -> BTreeMap<usize, Halt> {
+        self.halts
+    }
+
+    fn ask(&mut self, id: JobId, call: Call) {
+        let Some(job) = self.jobs.get_mut(&id) else { return };
+        if job.worker != Some(Worker::of(Some(&call))) {
+            job.worker = None;
+        }
+        (job.call, job.retries) = (Some(call), 0);
+        self.waiting.insert(id);
+    }
+
+    /// Books a call that has returned, and has it made again if its fault may pass.
+    fn settle(&mut self, id: JobId, Receipt { spend, fault, can_repeat }: Receipt, now: Instant) {
+        let Some(job) = self.jobs.get_mut(&id) else { return };
+        let Some(call) = job.call.clone() else { return };
+        let is_retried = can_repeat && job.retries < MOST_RETRIES && fault.as_ref().is_some_and(Fault::is_passing);
+        match spend {
+            // A call that the provider turned away has cost nothing.
+            Some(spend) if spend.usage.is_some() || !is_retried => {
+                self.actions.extend(self.budget.book(id, &call, spend).map(Action::Warn));
+            }
+            _ => self.budget.cancel(id),
+        }
+        if is_retried {
+            if let Some(Fault { cause: Cause::Throttled(asked), .. }) = fault {
+                let delay = pace::back_off(job.retries, asked);
+                self.pace.hold(&call.callee.provider, delay, now);
+                let warning = format!("the provider is throttling; all workers wait {} s", delay.as_secs());
+                self.actions.push(Action::Warn(warning));
+            }
+            job.retries += 1;
+            self.waiting.insert(id);
+            return;
+        }
+        if call.kind == Kind::Attempt {
+            self.budget.expect(id, &self.queue.lane(job.lane).verdicts);
+        }
+        if let Some(fault) = fault.filter(Fault::stops_the_run) {
+            self.halt_on(id, &call, fault);
+        }
+        self.actions.push(Action::Answer(id, Answer::Keep));
+    }
+
+    /// Ends the groups that would meet `fault` too. The others go on.
+    fn halt_on(&mut self, id: JobId, call: &Call, mut fault: Fault) {
+        match call.kind {
+            Kind::Verdict | Kind::Checkpoint => fault.detail += " (as the judge)",
+            Kind::Reply(_) => fault.detail += " (as the simulated user)",
+            Kind::Attempt | Kind::Turn(_) | Kind::Plan => {}
+        }
+        let halt = Halt::on(&fault, &call.callee);
+        let mut groups = vec![self.group_of(id)];
+        // A skill or an MCP server that does not start is the trouble of one spec.
+        if fault.cause != Cause::Misconfigured {
+            groups.extend(self.queue.groups_calling(&call.callee.engine));
+        }
+        self.blame(id, &halt);
+        self.wind_down(groups, &halt);
+        let others_go_on =
+            !self.queue.is_empty() || self.jobs.keys().any(|id| !self.halts.contains_key(&self.group_of(*id)));
+        if fault.cause != Cause::Withheld && !others_go_on {
+            self.stop(halt);
+        }
+    }
+
+    fn finish(&mut self, id: JobId, outcome: Option<Outcome>) {
+        let Some(job) = self.jobs.remove(&id) else { return };
+        self.waiting.remove(&id);
+        self.budget.release(id);
+        self.actions.extend(self.queue.finish(job.lane, outcome).map(Action::Warn));
+        self.stop_if_decided(self.queue.lane(job.lane).group);
+    }
+
+    fn stop_if_decided(&mut self, group: usize) {
+        if !self.halts.contains_key(&group) && self.queue.is_decided(group) {
+            self.wind_down(vec![group], &Halt::GateDecided);
+        }
+    }
+
+    fn group_of(&self, id: JobId) -> usize {
+        self.queue.lane(self.jobs[&id].lane).group
+    }
+
+    /// Notes that the group of a job is not whole, for this reason.
+    fn blame(&mut self, id: JobId, halt: &Halt) {
+        self.halts.entry(self.group_of(id)).or_insert_with(|| halt.clone());
+    }
+
+    /// Starts nothing more of `groups`, and lets what is under way finish.
+    fn wind_down(&mut self, groups: Vec<usize>, halt: &Halt) {
+        for group in groups {
+            if self.queue.drop_group(group) {
+                self.halts.entry(group).or_insert_with(|| halt.clone());
+            }
+        }
+    }
+
+    fn stop(&mut self, halt: Halt) {
+        if self.stopped.is_some() {
+            return;
+        }
+        self.wind_down(self.queue.groups(), &halt);
+        for id in Vec::from_iter(self.jobs.keys().copied()) {
+            self.blame(id, &halt);
+        }
+        self.stopped = Some(halt);
+        self.actions.push(Action::Cancel);
+    }
+
+    fn has_free(&self, worker: Worker) -> bool {
+        self.jobs.values().filter(|job| job.worker == Some(worker)).count() < self.workers
+    }
+
+    /// Answers the calls that can be answered, oldest job first. Tells whether new jobs may start,
+    /// which they may not while the budget keeps an older one waiting.
+    fn answer_waiting(&mut self, now: Instant) -> bool {
+        let mut has_free_judge = self.has_free(Worker::Judge);
+        for id in self.waiting.clone() {
+            let Some(Job { worker, call: Some(call), retries, .. }) = self.jobs.get_mut(&id) else {
+                continue;
+            };
+            let answer = if let Some(halt) = &self.stopped {
+                Answer::Refused(halt.clone())
+            } else if (worker.is_none() && !has_free_judge) || !self.pace.allows(&call.callee.provider, now) {
+                continue;
+            } else {
+                match self.budget.proceed(id, call) {
+                    Decision::Wait => return false,
+                    Decision::Refuse(why) => Answer::Refused(self.run_out(Some(id), why)),
+                    Decision::Go => {
+                        *worker = Some(Worker::of(Some(call)));
+                        self.pace.note_call(&call.callee.provider, now);
+                        Answer::Go { retries: *retries }
+                    }
+                }
+            };
+            has_free_judge = self.has_free(Worker::Judge);
+            self.waiting.remove(&id);
+            self.actions.push(Action::Answer(id, answer));
+        }
+        true
+    }
+
+    /// The budget has refused a call, of a job that is under way if there is an `id`.
+    fn run_out(&mut self, id: Option<JobId>, why: String) -> Halt {
+        let halt = Halt::OverBudget(why);
+        if let Some(id) = id {
+            self.blame(id, &halt);
+        }
+        self.wind_down(self.queue.groups(), &halt);
+        halt
+    }
+
+    fn start_jobs(&mut self, now: Instant) {
+        while self.jobs.len() < BACKLOG_A_WORKER * self.workers {
+            let can_start = |call: Option<&Call>| {
+                self.has_free(Worker::of(call)) && call.is_none_or(|call| self.pace.allows(&call.callee.provider, now))
+            };
+            let Some(index) = self.queue.next(can_start) else { return };
+            let (id, lane) = (self.started, self.queue.lane(index));
+            let call = lane.pending.front().and_then(|pending| pending.first_call.clone());
+            if let Some(call) = &call {
+                let later = lane.verdicts.strip_prefix(std::slice::from_ref(call)).unwrap_or(&lane.verdicts);
+                let rest = if call.kind == Kind::Turn(1) { &lane.rest[..] } else { &[] };
+                match self.budget.start(id, call, rest, later) {
+                    Decision::Go => self.pace.note_call(&call.callee.provider, now),
+                    Decision::Wait => return,
+                    Decision::Refuse(why) => {
+                        self.run_out(None, why);
+                        return;
+                    }
+                }
+            }
+            let Some(slot) = self.queue.take(index) else { return };
+            let worker = Some(Worker::of(call.as_ref()));
+            self.actions.push(Action::Start(id, slot));
+            if call.is_some() {
+                self.actions.push(Action::Answer(id, Answer::Go { retries: 0 }));
+            }
+            self.jobs.insert(id, Job { lane: index, worker, call, retries: 0 });
+            self.started += 1;
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! Why a run ends with attempts still to go.
+
+use super::Callee;
+use crate::agent::backend::{Cause, Fault};
+use crate::base::error::Error;
+use crate::results::record::Meta;
+
+#[derive(Clone, Debug)]
+pub enum Halt {
+    /// By a signal.
+    Interrupted,
+    /// No further attempt could have worked.
+    Failed(Error),
+    OverBudget(String),
+    GateDecided,
+    Sure,
+}
+
+impl Halt {
+    /// For a fault that stops the run.
+    pub(super) fn on(fault: &Fault, callee: &Callee) -> Self {
+        let (name, detail) = (callee.backend, &fault.detail);
+        Self::Failed(match fault.cause {
+            Cause::LoggedOut => {
+                Error::environment(format!("{name} is not logged in, or its login was refused: {detail}"))
+                    .hint(callee.log_in)
+            }
+            Cause::OutOfQuota => Error::environment(format!("{name} is out of quota: {detail}"))
+                .hint("wait for the limit to reset, or raise it"),
+            Cause::UnknownModel => Error::environment(format!("{name} does not know the model: {detail}"))
+                .hint("check --model, --judge-model and --user-model"),
+            Cause::OtherModel => Error::environment(detail)
+                .hint("its scores would be another model's. Check the gateway, or name the model that answers with --model"),
+            Cause::Withheld => Error::environment(format!("{name} was stopped, since {detail}"))
+                .hint("CALIPER_LOG=debug shows what caliper ran, and what it printed"),
+            _ => Error::environment(detail).hint(
+                "`caliper validate` checks skills and plugins, and `caliper doctor` the agents; start an MCP server by hand to see its errors",
+            ),
+        })
+    }
+
+    /// Records in a run why it lacks attempts or, with no `halt`, that it lacks none.
+    pub fn record(halt: Option<&Self>, meta: &mut Meta) {
+        meta.interrupted = halt.is_some_and(|halt| !matches!(halt, Self::GateDecided | Self::Sure));
+        meta.stopped = halt.map(Self::reason);
+    }
+
+    /// What to tell the user, unless they asked for it.
+    pub fn error(&self) -> Option<Error> {
+        match self {
+            Self::Failed(error) => Some(error.clone()),
+            Self::OverBudget(_) => Some(Error::environment(self.reason())),
+            Self::Interrupted | Self::GateDecided | Self::Sure => None,
+        }
+    }
+
+    /// For work that the rest of a command cannot do without.
+    pub fn as_failure(&self) -> Error {
+        self.error().unwrap_or_else(|| Error::environment("interrupted"))
+    }
+
+    pub fn reason(&self) -> String {
+        match self {
+            Self::Interrupted => "it was interrupted".to_owned(),
+            Self::Failed(error) => error.message.clone(),
+            Self::OverBudget(why) => format!("the budget is exhausted: {why}"),
+            Self::GateDecided => "no remaining attempt could change the gate's answer".to_owned(),
+            Self::Sure => "--until-sure needed no more attempts".to_owned(),
+        }
+    }
+}

@@ -1,0 +1,330 @@
+//! A skill: its front matter, the files that get installed, and where it came from.
+
+pub mod code;
+pub mod description;
+mod front_matter;
+pub mod git;
+pub mod lint;
+mod name;
+pub mod rivals;
+mod rules;
+pub mod sections;
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::base::diagnostic::{Place, Problems, Rule, Source};
+use crate::base::error::{Blamed, Error, Result};
+use crate::base::host;
+use crate::base::pattern::Pattern;
+use crate::input::variables;
+use crate::sys::bundle::{self, Bundle, Listing};
+pub use front_matter::{FrontMatter, LONGEST_DESCRIPTION, body_of, keys_of};
+pub use name::SkillName;
+pub use rules::Rules;
+
+pub const SKILL_FILE: &str = "SKILL.md";
+
+#[derive(Clone, Debug)]
+pub enum Origin {
+    Path,
+    /// A path as it was at a commit of the work tree `top`.
+    Past {
+        top: PathBuf,
+        commit: git::CommitId,
+    },
+    Git {
+        repo: String,
+        commit: git::CommitId,
+        checkout: PathBuf,
+    },
+}
+
+/// A clone costs one pointer, since every arm of a collection may install every skill.
+#[derive(Clone, Debug)]
+pub struct Skill(Arc<SkillData>);
+
+#[derive(Clone, Debug)]
+pub struct SkillData {
+    pub front: Arc<FrontMatter>,
+    /// The folder that holds `SKILL.md`, with links resolved.
+    pub folder: PathBuf,
+    pub origin: Origin,
+    pub files: Arc<Bundle>,
+    /// Where those files are, with links resolved.
+    pub sources: Arc<BTreeSet<PathBuf>>,
+    /// Set if it is installed as part of a plugin.
+    pub plugin: Option<Arc<Membership>>,
+    /// For an earlier version of a skill that has been renamed, the name that the tasks use.
+    pub later_name: Option<SkillName>,
+}
+
+impl Deref for Skill {
+    type Target = SkillData;
+
+    fn deref(&self) -> &SkillData {
+        &self.0
+    }
+}
+
+impl From<SkillData> for Skill {
+    fn from(data: SkillData) -> Self {
+        Self(Arc::new(data))
+    }
+}
+
+/// The files that would tell the agent how it is graded, and so are never installed.
+#[derive(Clone, Default)]
+pub struct AnswerKey {
+    /// With links resolved.
+    pub files: Vec<PathBuf>,
+    pub patterns: Vec<Pattern>,
+}
+
+impl AnswerKey {
+    /// Whether one of its patterns matches this path inside a skill.
+    pub fn forbids(&self, relative: &Path) -> bool {
+        let spelled = relative.to_string_lossy();
+        self.patterns.iter().any(|pattern| pattern.occurs_in(&spelled) || pattern.occurs_in(&format!("./{spelled}")))
+    }
+
+    fn holds(&self, relative: &Path, real: &Path) -> bool {
+        relative == Path::new("evals")
+            || has_spec_name(relative)
+            || has_spec_name(real)
+            || bundle::is_report(real)
+            || self.files.iter().any(|file| file == real)
+            || self.forbids(relative)
+    }
+}
+
+/// Whether a file is called as specs and eval files usually are.
+pub fn has_spec_name(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.ends_with(".eval.yaml") || name.ends_with(".eval.yml") || name == "evals.json"
+}
+
+pub fn is_markdown(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md"))
+}
+
+/// How a skill belongs to a plugin.
+#[derive(Debug)]
+pub struct Membership {
+    pub plugin: String,
+    /// From the plugin's folder.
+    pub place: PathBuf,
+    /// `PLUGIN:FOLDER`, by which Claude Code lists it.
+    pub id: String,
+    /// `PLUGIN:NAME`, which it accepts too.
+    pub full_name: String,
+}
+
+/// The `SKILL.md` that `path` means: the file itself, or the one in that folder.
+pub fn locate(path: &Path) -> Result<PathBuf> {
+    let file = if path.is_dir() { path.join(SKILL_FILE) } else { path.to_owned() };
+    let shown = host::shown(&file);
+    if !file.is_file() {
+        let hint = "name a SKILL.md or its folder; in a spec, relative to the spec";
+        return Err(Error::input(format!("{shown} does not exist")).hint(hint));
+    }
+    if file.file_name().is_some_and(|name| name != SKILL_FILE && name.eq_ignore_ascii_case(SKILL_FILE)) {
+        return Err(Error::input(format!("{shown} is not called {SKILL_FILE}")).hint("rename it, in capitals"));
+    }
+    if !file.ends_with(SKILL_FILE) {
+        let stem = file.file_stem().unwrap_or_default().to_string_lossy();
+        return Err(Error::input(format!(
+            "{shown} is not a SKILL.md: a lone file is a slash command, which agents do not discover"
+        ))
+        .hint(format!("move it to {stem}/SKILL.md, with `name` and `description` in its front matter")));
+    }
+    Ok(file)
+}
+
+impl Skill {
+    /// Loads the skill at `path`. Problems with no place of their own are reported at `declared`.
+    pub fn load(
+        path: &Path,
+        origin: Origin,
+        key: &AnswerKey,
+        declared: Option<&Place>,
+        problems: &mut Problems,
+    ) -> Option<Self> {
+        let source = problems.absorb(declared, read_source(path, &origin))?;
+        Self::of_source(&source, origin, key, declared, problems).inspect(|skill| lint::skill(skill, problems))
+    }
+
+    /// The same for a skill of a plugin, whose front matter need not be whole. Its lints are left to the caller.
+    pub fn load_in_plugin(
+        folder: &Path,
+        origin: Origin,
+        key: &AnswerKey,
+        declared: Option<&Place>,
+        problems: &mut Problems,
+    ) -> Option<Self> {
+        let source = problems.absorb(declared, read_source(folder, &origin))?;
+        let source = front_matter::completed(source, &host::real(folder).file_name()?.to_string_lossy(), problems);
+        Self::of_source(&source, origin, key, declared, problems)
+    }
+
+    fn of_source(
+        source: &Arc<Source>,
+        origin: Origin,
+        key: &AnswerKey,
+        declared: Option<&Place>,
+        problems: &mut Problems,
+    ) -> Option<Self> {
+        let folder = host::real(host::absolute(&source.path).parent()?);
+        // A checkout's folder is named after its commit.
+        let at_top = matches!(&origin, Origin::Git { checkout, .. } if *checkout == folder);
+        let front = FrontMatter::read(source, folder.file_name().filter(|_| !at_top), problems)?;
+
+        let files = read_files(&folder, &origin, key, &source.text);
+        let (files, sources) = problems.absorb(declared, files)?;
+        let nested = files.files.keys().filter(|name| name.ends_with(SKILL_FILE));
+        for nested in nested.filter(|name| name.components().count() > 1) {
+            let message = format!("the skill's folder holds another skill, {}", nested.display());
+            problems
+                .warn(Rule::NestedSkill, &front.name.place, message)
+                .hint("some agents discover it too, which breaks the closed set; move it out");
+        }
+        let (front, files, sources) = (Arc::new(front), Arc::new(files), Arc::new(sources));
+        Some(SkillData { front, folder, origin, files, sources, plugin: None, later_name: None }.into())
+    }
+
+    pub fn name(&self) -> &SkillName {
+        &self.front.name
+    }
+
+    /// What tasks and saved runs call it.
+    pub fn recorded_name(&self) -> &SkillName {
+        self.later_name.as_ref().unwrap_or(self.name())
+    }
+
+    /// Its name, any later one and, in a plugin, those by which Claude Code knows it.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        let in_plugin = self.plugin.iter().flat_map(|member| [&*member.id, &*member.full_name]);
+        [&**self.name()].into_iter().chain(self.later_name.as_deref()).chain(in_plugin)
+    }
+
+    /// The one by which Claude Code lists it.
+    pub fn listed_name(&self) -> &str {
+        self.plugin.as_ref().map_or(self.name(), |member| &member.id)
+    }
+
+    pub fn is_called(&self, name: &str) -> bool {
+        self.names().any(|own| own == name)
+    }
+
+    pub fn is_in(&self, plugin: &str) -> bool {
+        self.plugin.as_ref().is_some_and(|member| member.plugin == plugin)
+    }
+
+    /// The variable in its text that only a plugin fills in, if it has one.
+    pub fn plugin_variable(&self) -> Option<&'static str> {
+        variables::PLUGIN_VARIABLES.into_iter().find(|variable| self.text().contains(variable))
+    }
+
+    /// Its `SKILL.md`, as that is installed.
+    pub fn text(&self) -> Cow<'_, str> {
+        self.files.files.get(Path::new(SKILL_FILE)).map(|file| String::from_utf8_lossy(&file.bytes)).unwrap_or_default()
+    }
+
+    pub fn with_body(&self, body: &str) -> Self {
+        let text = self.text();
+        let head = text.strip_suffix(&*self.front.body).unwrap_or(&text);
+        self.with_text(&format!("{head}{body}"), FrontMatter { body: body.into(), ..FrontMatter::clone(&self.front) })
+    }
+
+    /// The skill under another name, for caliper alone.
+    pub fn renamed(&self, name: SkillName) -> Self {
+        let front = FrontMatter { name: self.front.name.place.holding(name), ..FrontMatter::clone(&self.front) };
+        SkillData { front: Arc::new(front), ..SkillData::clone(self) }.into()
+    }
+
+    /// The skill as an earlier version of `current`. It is still installed under its own name.
+    pub fn as_version_of(&self, current: &Self) -> Self {
+        let later_name = Some(current.name().clone()).filter(|name| name != self.name());
+        SkillData { later_name, ..SkillData::clone(self) }.into()
+    }
+
+    /// The skill as a member of `plugin`, or of none.
+    pub fn with_plugin(&self, plugin: Option<Arc<Membership>>) -> Self {
+        SkillData { plugin, ..SkillData::clone(self) }.into()
+    }
+
+    /// The skill as if it stood in `folder`.
+    pub fn with_folder(&self, folder: PathBuf) -> Self {
+        SkillData { folder, ..SkillData::clone(self) }.into()
+    }
+
+    /// The skill with another `SKILL.md`, which `front` describes.
+    fn with_text(&self, text: &str, front: FrontMatter) -> Self {
+        let mut files = Bundle::clone(&self.files);
+        files.files.entry(SKILL_FILE.into()).and_modify(|file| *file = file.with_bytes(text.as_bytes()));
+        SkillData { front: Arc::new(front), files: Arc::new(files), ..SkillData::clone(self) }.into()
+    }
+
+    /// Whether its author asks agents not to offer it to the model.
+    pub fn is_for_users_only(&self) -> bool {
+        self.front.flag("disable-model-invocation") == Some(true)
+    }
+}
+
+fn read_source(path: &Path, origin: &Origin) -> Result<Arc<Source>> {
+    let file = locate(path)?;
+    confined(origin, &file)?;
+    fetched(origin, &file)?;
+    Source::read(&file)
+}
+
+/// Whether the file or folder at `path`, which is at `relative` in a skill or a plugin, is installed with that.
+pub fn is_installed(relative: &Path, path: &Path, origin: &Origin, key: &AnswerKey) -> Result<bool> {
+    if bundle::is_generated(relative) {
+        return Ok(false);
+    }
+    confined(origin, path)?;
+    if key.holds(relative, &host::real(path)) {
+        return Ok(false);
+    }
+    fetched(origin, path)?;
+    Ok(true)
+}
+
+/// Refuses a path that a link takes out of a git checkout.
+fn confined(origin: &Origin, path: &Path) -> Result<()> {
+    match origin {
+        Origin::Git { repo, checkout, .. } if !host::real(path).starts_with(checkout) => {
+            let inside = path.strip_prefix(checkout).unwrap_or(path).display();
+            Err(Error::input(format!("{inside} in {repo} is a link that leaves the checkout")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Refuses a path for which a git checkout has only a placeholder.
+fn fetched(origin: &Origin, path: &Path) -> Result<()> {
+    match origin {
+        Origin::Git { repo, checkout, .. } => git::check_fetched(path, checkout, repo),
+        Origin::Path | Origin::Past { .. } => Ok(()),
+    }
+}
+
+fn read_files(
+    folder: &Path,
+    origin: &Origin,
+    key: &AnswerKey,
+    skill_text: &str,
+) -> Result<(Bundle, BTreeSet<PathBuf>)> {
+    let listing = Listing::of(folder, Path::new(""), |relative, path| is_installed(relative, path, origin, key))?;
+    let sources = listing.files.iter().map(|file| host::real(&file.source)).collect();
+    let mut files = Bundle::load(listing)?;
+    let main = files.files.get_mut(Path::new(SKILL_FILE)).ok_or("`forbidden_files` matches it");
+    let main = main.bad_input(format_args!("{} cannot be installed", host::shown(&folder.join(SKILL_FILE))))?;
+    // Not every agent reads front matter behind a byte order mark or with CRLF.
+    *main = main.with_bytes(skill_text.trim_start().as_bytes());
+    Ok((files, sources))
+}

@@ -1,0 +1,74 @@
+//! Which of the skills beside one are likeliest to compete for its prompts.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use super::{AnswerKey, Origin, Skill};
+use crate::base::diagnostic::Problems;
+
+/// The skills in the folders of `parent` that load cleanly and that a model may choose, the one most like `skill` first.
+pub fn of(skill: &Skill, parent: &Path) -> Vec<Skill> {
+    let siblings = parent.read_dir().into_iter().flatten();
+    let mut folders: Vec<PathBuf> = siblings.flatten().map(|entry| entry.path()).filter(|path| path.is_dir()).collect();
+    folders.sort();
+    let load =
+        |folder: PathBuf| Skill::load(&folder, Origin::Path, &AnswerKey::default(), None, &mut Problems::default());
+    let mut names = BTreeSet::from([skill.name().to_lowercase()]);
+    let others: Vec<_> = folders
+        .into_iter()
+        .filter_map(load)
+        .filter(|it| !it.is_for_users_only() && names.insert(it.name().to_lowercase()))
+        .collect();
+
+    let listed = |skill: &Skill| format!("{} {}", skill.name(), skill.front.description);
+    let likeness = likeness(&listed(skill), &others.iter().map(listed).collect::<Vec<_>>());
+    let mut ranked: Vec<_> = likeness.into_iter().zip(others).collect();
+    ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+    ranked.into_iter().map(|(_, rival)| rival).collect()
+}
+
+/// Whether it is a word of the phrases that any description has. Among a few skills, these would not show as common.
+fn is_filler(word: &str) -> bool {
+    let filler = "a an and any are as ask asked asks be by for from help helps if in is it needs not of on or should skill \
+        that the this to use used user users wants when whenever with you";
+    filler.split(' ').any(|known| known == word)
+}
+
+/// Runs of three letters, which the forms of a word share, and which need no spaces between words.
+fn trigrams(text: &str) -> BTreeSet<String> {
+    let mut trigrams = BTreeSet::new();
+    for word in text.to_lowercase().split(|c: char| !c.is_alphanumeric()).filter(|word| !is_filler(word)) {
+        let letters: Vec<_> = format!(" {word} ").chars().collect();
+        trigrams.extend(letters.windows(3).map(String::from_iter));
+    }
+    trigrams
+}
+
+/// How like `text` each of `others` is: the cosine of their trigrams, in which a common one counts for little.
+fn likeness(text: &str, others: &[String]) -> Vec<f64> {
+    let (own, others) = (trigrams(text), others.iter().map(|other| trigrams(other)).collect::<Vec<_>>());
+    let mut holders = BTreeMap::<_, f64>::new();
+    for trigram in others.iter().flatten().chain(&own) {
+        *holders.entry(trigram).or_default() += 1.0;
+    }
+    let weight = |trigram: &String| ((others.len() as f64 + 2.0) / holders[trigram]).ln().powi(2);
+    let length = |trigrams: &BTreeSet<String>| trigrams.iter().map(weight).sum::<f64>().sqrt().max(f64::MIN_POSITIVE);
+    others.iter().map(|other| own.intersection(other).map(weight).sum::<f64>() / length(other) / length(&own)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn shared_subjects_count_for_more_than_shared_phrases() {
+        let others = [
+            "Use when the user asks for help with a recipe.",
+            "Use when the user asks for help with travel plans.",
+            "Explains slow SQL queries, and suggests an index.",
+            "Use when the user asks for help with a poem.",
+            "Plans database migrations.",
+        ];
+        let text = "Use when the user asks for help with a SQL query, indexing or a migration.";
+        let likeness = super::likeness(text, &others.map(str::to_owned));
+        assert!([0, 1, 3].iter().all(|&index| likeness[index] < likeness[2].min(likeness[4])), "{likeness:?}");
+    }
+}

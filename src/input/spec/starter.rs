@@ -1,0 +1,196 @@
+//! The spec that `caliper init` writes.
+
+use std::collections::HashSet;
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use crate::base::error::{Blamed, Result};
+use crate::base::{host, text};
+use crate::input::plugin::Plugin;
+use crate::input::plugin::manifest::Manifest;
+use crate::input::skill::{SKILL_FILE, Skill, rivals};
+
+const MOST_NEIGHBOURS: usize = 5;
+const REWRITE_EACH_TODO: &str = "Rewrite each TODO, then try the spec for free with `caliper run --rehearse`.";
+
+/// `text` as a YAML scalar.
+fn quoted(text: &str) -> String {
+    let is_plain = text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '.')
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "./_-".contains(c))
+        && !text.eq_ignore_ascii_case("null");
+    if is_plain { text.to_owned() } else { Value::from(text).to_string() }
+}
+
+fn commented(text: &str) -> String {
+    textwrap::indent(&textwrap::fill(&text::printable(&text::squash(text)), 100), "# ") + "\n"
+}
+
+/// A spec that is yet to be given its tasks.
+pub struct Starter {
+    pub skill: Skill,
+    pub neighbours: Vec<Skill>,
+    /// Where it is to be saved.
+    pub folder: PathBuf,
+    /// The entry of `plugins:` that brings the skill and its neighbours, if they are in a plugin.
+    plugin: Option<Value>,
+}
+
+/// Tasks under a comment.
+pub struct Group {
+    pub comment: String,
+    pub tasks: Vec<Value>,
+    /// The eval file that they come from, as the spec names it.
+    pub source: Option<PathBuf>,
+}
+
+impl Group {
+    pub fn new(comment: impl Into<String>, tasks: Vec<Value>) -> Self {
+        Self { comment: comment.into(), tasks, source: None }
+    }
+}
+
+/// The lines by which a spec takes the place of `sources`.
+pub fn superseding<'a>(sources: impl IntoIterator<Item = &'a PathBuf>) -> String {
+    let entries: String =
+        sources.into_iter().map(|path| format!("  - {}\n", quoted(&path.to_string_lossy()))).collect();
+    if entries.is_empty() { entries } else { format!("supersedes:\n{entries}") }
+}
+
+impl Starter {
+    /// The neighbours are among the skills in `parent`.
+    pub fn new(skill: Skill, parent: &Path, folder: PathBuf) -> Self {
+        Self {
+            neighbours: rivals::of(&skill, parent).into_iter().take(MOST_NEIGHBOURS).collect(),
+            skill,
+            folder,
+            plugin: None,
+        }
+    }
+
+    /// For a skill of `plugin`, which `manifest` declares. Its neighbours are the plugin's other skills.
+    pub fn in_plugin(skill: Skill, plugin: &Plugin, manifest: &Manifest, folder: PathBuf) -> Self {
+        let others = plugin.skills.iter().filter(|other| other.name() != skill.name());
+        Self { neighbours: others.cloned().collect(), skill, plugin: Some(manifest.entry_from(&folder)), folder }
+    }
+
+    fn head(&self, comment: &str) -> String {
+        if let Some(plugin) = &self.plugin {
+            return format!("{}under_test: {}\n", plugins_head(comment, [plugin.clone()]), quoted(self.skill.name()));
+        }
+        let entry = |skill: &Skill| {
+            let path = host::written_from(&self.folder, &skill.folder.join(SKILL_FILE));
+            format!("  - {}\n", quoted(&path.to_string_lossy()))
+        };
+        let mut spec = format!("{}skills:\n{}", commented(comment), entry(&self.skill));
+        if !self.neighbours.is_empty() {
+            spec += "  # Neighbours compete for the same prompts, as they do on a user's machine.\n";
+            spec.extend(self.neighbours.iter().map(entry));
+        }
+        spec
+    }
+
+    /// With `comment` at its top.
+    pub fn with_tasks(&self, comment: &str, groups: Vec<Group>) -> Result<String> {
+        Ok(self.head(comment) + &tasks(groups)?)
+    }
+
+    /// With tasks for the user to fill in.
+    pub fn template(&self) -> String {
+        let Self { skill, neighbours, .. } = self;
+        let name = quoted(skill.name());
+        let mut spec = self.head(REWRITE_EACH_TODO);
+        let _ = write!(
+            spec,
+            "
+tasks:
+  # \"{about}\"
+  - name: Does its job
+    prompt: TODO ask for this as a user would, without naming the skill.
+    activates: [{name}] # the exact set of skills that should load
+    expect: TODO say what a good answer does. A judge model grades this.
+
+  # These checks need no judge. They run in the agent's working folder.
+  - name: Leaves the right file
+    prompt: TODO ask for something to be saved as result.txt.
+    activates: [{name}]
+    checks:
+      - file: result.txt
+    assert: assert open(\"result.txt\").read().strip(), \"result.txt is empty\"
+
+  # A task with only `activates` is a trigger probe: it tests the description alone.
+  - name: Stays out of other work
+    prompt: What is the capital of Australia?
+    activates: []
+",
+            about = about(skill)
+        );
+        if let Some(neighbour) = neighbours.first() {
+            let _ = write!(
+                spec,
+                "
+  # \"{}\"
+  - name: Leaves a neighbour its prompts
+    prompt: TODO ask for something that belongs to the neighbour.
+    activates: [{}]
+",
+                about(neighbour),
+                quoted(neighbour.name())
+            );
+        }
+        spec
+    }
+}
+
+fn about(skill: &Skill) -> String {
+    text::printable(&text::excerpt(&skill.front.description, 70)).into_owned()
+}
+
+/// A task whose name is taken gets a number.
+fn tasks(groups: Vec<Group>) -> Result<String> {
+    let (mut tasks, mut names) = (Vec::new(), HashSet::new());
+    let sources = superseding(groups.iter().filter_map(|group| group.source.as_ref()));
+    for mut group in groups.into_iter().filter(|group| !group.tasks.is_empty()) {
+        for task in &mut group.tasks {
+            let name = task["name"].as_str().unwrap_or_default().to_owned();
+            let mut choices = [name.clone()].into_iter().chain((2..).map(|number| format!("{name} ({number})")));
+            task["name"] = choices.find(|choice| names.insert(choice.clone())).into();
+        }
+        let written = serde_saphyr::to_string(&group.tasks).cannot("write the spec")?;
+        tasks.push(textwrap::indent(&(commented(&group.comment) + &written), "  "));
+    }
+    Ok(format!("{sources}\ntasks:\n{}", tasks.join("\n")))
+}
+
+fn plugins_head(comment: &str, entries: impl IntoIterator<Item = Value>) -> String {
+    let line = |entry: Value| format!("  - {}\n", entry.as_str().map_or_else(|| entry.to_string(), quoted));
+    format!("{}plugins:\n{}", commented(comment), entries.into_iter().map(line).collect::<String>())
+}
+
+/// The spec of whole plugins, to be saved in `folder`. It has the tasks of `groups`, and one to fill in for each of
+/// the `untested` skills.
+pub fn of_plugins(
+    manifests: &[Manifest],
+    mut groups: Vec<Group>,
+    untested: &[&Skill],
+    folder: &Path,
+) -> Result<String> {
+    let todo = |name: String| {
+        let expect = "TODO say what a good answer does. A judge model grades this.";
+        json!({ "name": name, "prompt": "TODO ask for this as a user would, without naming the skill.", "expect": expect })
+    };
+    for skill in untested {
+        let mut task = todo(format!("{} does its job", skill.name()));
+        task["activates"] = json!([**skill.name()]);
+        groups.push(Group::new(format!("\"{}\"", about(skill)), vec![task]));
+    }
+    if groups.is_empty() {
+        groups.push(Group::new("The plugin has no skill.", vec![todo("Does its job".to_owned())]));
+    }
+    let probe =
+        json!({ "name": "Stays out of other work", "prompt": "What is the capital of Australia?", "activates": [] });
+    let comment = "A task with only `activates` is a trigger probe: it tests the descriptions alone.";
+    groups.push(Group::new(comment, vec![probe]));
+    Ok(plugins_head(REWRITE_EACH_TODO, manifests.iter().map(|manifest| manifest.entry_from(folder))) + &tasks(groups)?)
+}

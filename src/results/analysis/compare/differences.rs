@@ -1,0 +1,281 @@
+//! How the conditions of two runs differ. `compare` warns of these; `--resume` and `merge` refuse them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::base::text;
+use crate::input::plugin;
+use crate::results::record::{Condition, FileDigests, Meta, Run, Snapshot, TaskRecord, engine_name};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Aspect {
+    Spec,
+    K,
+    SkillSet,
+    SkillText,
+    Servers,
+    Customizations,
+    Judge,
+    /// Another release of caliper has other words for the judge.
+    JudgePrompt,
+    TaskSet,
+    Shard,
+    Timeout,
+    /// The same request was answered by another model.
+    Resolved,
+    /// It may or may not affect an attempt, so it is warned of and never refused.
+    Doubtful,
+    Other,
+}
+
+#[derive(Debug)]
+pub struct Difference {
+    pub aspect: Aspect,
+    pub message: String,
+}
+
+#[derive(Default)]
+struct Found(Vec<Difference>);
+
+impl Found {
+    fn add(&mut self, aspect: Aspect, message: String) {
+        self.0.push(Difference { aspect, message });
+    }
+
+    /// A side that did not record a value cannot differ in it.
+    fn check(&mut self, aspect: Aspect, what: &str, [a, b]: [Option<String>; 2]) -> bool {
+        let Some((a, b)) = a.zip(b).filter(|(a, b)| a != b) else { return false };
+        self.add(aspect, format!("{what} changed: {a} → {b}"));
+        true
+    }
+}
+
+fn sorted<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
+    text::list(names.into_iter().collect::<BTreeSet<_>>())
+}
+
+pub fn between(a: &Run, b: &Run) -> Vec<Difference> {
+    let mut found = Found::default();
+    let both = |field: &dyn Fn(&Meta) -> Option<String>| [field(&a.meta), field(&b.meta)];
+    let switch = |on: bool| Some(if on { "on" } else { "off" }.to_owned());
+    found.check(Aspect::Spec, "the spec's name", both(&|meta| Some(meta.spec.clone())));
+    found.check(Aspect::K, "k", both(&|meta| Some(meta.k.to_string())));
+    if !found.check(
+        Aspect::SkillSet,
+        "the set of skills",
+        [a, b].map(|run| Some(sorted(run.installed().map(|skill| &skill.name)))),
+    ) {
+        found.check(Aspect::SkillSet, "--ablate", both(&|meta| Some(sorted(&meta.ablated))));
+    }
+    let servers =
+        found.check(Aspect::Servers, "the set of MCP servers", both(&|meta| meta.mcp_servers.as_ref().map(sorted)));
+    let customizations =
+        found.check(Aspect::Customizations, "user_customizations", both(&|meta| switch(meta.user_customizations)))
+            || found.check(
+                Aspect::Customizations,
+                "the user customizations",
+                both(&|meta| meta.loaded_user_customizations.as_ref().map(sorted)),
+            );
+    for (before, after) in changed_skills(a, b) {
+        let files = text::excerpt(&text::list(before.files_changed_in(after)), 200);
+        let (kind, name) = plugin::labelled(&after.name).map_or(("skill", &*after.name), |name| ("plugin", name));
+        found.add(Aspect::SkillText, format!("the {kind} `{name}` changed ({files})"));
+    }
+
+    let requested = |meta: &Meta| Some(meta.requested_engine());
+    let engine = found.check(Aspect::Other, "the engine", both(&requested));
+    if !engine {
+        found.check(Aspect::Resolved, "the model that answered", both(&|meta| meta.resolved_model.clone()));
+    }
+    if a.meta.backend == b.meta.backend {
+        found.check(Aspect::Other, "the CLI version", both(&|meta| meta.cli_version.clone()));
+    }
+    judges(a, b, &mut found);
+    found.check(Aspect::Other, "the simulated user", both(&|meta| meta.user_engine.clone()));
+    for (condition, digest) in &a.meta.conditions {
+        let (is_explained, aspect) = match condition {
+            Condition::Servers => (servers, Aspect::Other),
+            Condition::Customizations => (customizations, Aspect::Other),
+            Condition::Provider => (engine, Aspect::Other),
+            Condition::Connection => (engine, Aspect::Doubtful),
+            Condition::Included | Condition::Variables | Condition::Sandbox => (false, Aspect::Other),
+        };
+        if !is_explained && b.meta.conditions.get(condition).is_some_and(|other| other != digest) {
+            found.add(aspect, format!("{condition} changed"));
+        }
+    }
+    found.check(
+        Aspect::Other,
+        "--probe-steps",
+        both(&|meta| Some(meta.probe_steps.map_or("off".to_owned(), |steps| steps.to_string()))),
+    );
+    if !found.check(Aspect::Doubtful, "the sandbox", both(&|meta| switch(meta.sandbox))) {
+        found.check(Aspect::Doubtful, "the sandbox", both(&|meta| Some(meta.isolation?.to_string())));
+    }
+    found.check(Aspect::Other, "--rehearse", both(&|meta| switch(meta.rehearsal)));
+    found.check(Aspect::Timeout, "--timeout", both(&|meta| meta.timeout_seconds.map(|seconds| seconds.to_string())));
+    found.check(
+        Aspect::Shard,
+        "--shard",
+        both(&|meta| Some(meta.shard.map_or("none".to_owned(), |shard| shard.to_string()))),
+    );
+    tasks(a, b, &mut found);
+    decay(a, b, &mut found);
+    if let Some(files) = changed_files(&a.nearby_files, &b.nearby_files) {
+        found.add(
+            Aspect::Doubtful,
+            format!("files beside the spec changed, which a hook or an assert may read: {files}"),
+        );
+    }
+    found.0
+}
+
+fn judges(a: &Run, b: &Run, found: &mut Found) {
+    let is_judged = |run: &Run| {
+        run.decay.is_some()
+            || run.tasks.iter().any(|task| task.expect.is_some())
+            || run.attempts().any(|attempt| attempt.judge.reasoning.is_some())
+    };
+    if !is_judged(a) || !is_judged(b) {
+        return;
+    }
+    // The Python tool recorded only the model that answered.
+    let is_ours = a.meta.caliper_version.is_some() && b.meta.caliper_version.is_some();
+    let requested = |run: &Run| {
+        let model = if is_ours { &run.meta.requested_judge_model } else { &run.meta.judge_model };
+        let first = engine_name(run.meta.judge_backend.as_ref()?, model.as_deref());
+        Some(if run.meta.judge_panel.is_empty() { first } else { text::list(&run.meta.judge_panel) })
+    };
+    if !found.check(Aspect::Judge, "the judge", [a, b].map(requested)) {
+        let answered =
+            |run: &Run| run.meta.judge_model.clone().filter(|_| run.meta.judge_model != run.meta.requested_judge_model);
+        found.check(Aspect::Resolved, "the model that judged", [a, b].map(answered));
+        if a.meta.judge_backend != Some(a.meta.backend.clone()) {
+            found.check(Aspect::Other, "the judge's CLI version", [a, b].map(|run| run.meta.judge_cli_version.clone()));
+        }
+    }
+    found.check(Aspect::JudgePrompt, "the judge's prompt", [a, b].map(|run| run.meta.judge_prompt_version.clone()));
+}
+
+fn tasks(a: &Run, b: &Run, found: &mut Found) {
+    let Pairing { pairs, only_a, only_b } = Pairing::of(a, b);
+    for (tasks, what) in [(only_a, "removed"), (only_b, "added")] {
+        if !tasks.is_empty() {
+            found.add(
+                Aspect::TaskSet,
+                format!(
+                    "tasks were {what}: {}",
+                    text::excerpt(&text::list(tasks.iter().map(|task| &task.task_name)), 300)
+                ),
+            );
+        }
+    }
+    let differs = |a: &Option<String>, b: &Option<String>| a.is_some() && b.is_some() && a != b;
+    let neither_ablated = a.meta.ablated.is_empty() && b.meta.ablated.is_empty();
+    for (a, b) in pairs {
+        let parts = [
+            ("prompt", differs(&a.prompt, &b.prompt)),
+            ("conversation (`replies`, `user` or `max_turns`)", a.later != b.later),
+            (
+                "`expect`",
+                a.prompt.is_some() && b.prompt.is_some() && (&a.expect, &a.unblinded) != (&b.expect, &b.unblinded),
+            ),
+            (
+                "checks (`assert`, `checks` or `activates`)",
+                differs(&a.checks_digest, &b.checks_digest)
+                    || (neither_ablated
+                        && a.activation_expected.as_ref().map(sorted) != b.activation_expected.as_ref().map(sorted)),
+            ),
+            ("setup (hooks, `files`, `history` or `timeout`)", differs(&a.setup_digest, &b.setup_digest)),
+        ];
+        for (part, _) in parts.iter().filter(|(_, changed)| *changed) {
+            found.add(Aspect::Other, format!("the {part} of the task `{}` changed", a.task_name));
+        }
+        if let Some(files) = changed_files(&a.inputs, &b.inputs) {
+            found.add(Aspect::Other, format!("the `inputs` of the task `{}` changed ({files})", a.task_name));
+        }
+    }
+}
+
+fn decay(a: &Run, b: &Run, found: &mut Found) {
+    let (Some(before), Some(after)) = (&a.decay, &b.decay) else { return };
+    let has_same_prompts = BTreeSet::from_iter(&before.prompts) == BTreeSet::from_iter(&after.prompts);
+    let changes = [
+        (
+            before.plan != after.plan,
+            "the rubric or the follow-ups changed; pass --plan so that both runs face the same test",
+        ),
+        (!has_same_prompts, "the base prompts changed; only those of both runs are tested"),
+        (before.probe_turns != after.probe_turns, "--probes changed"),
+        (before.probe_turns == after.probe_turns && before.turns != after.turns, "--turns changed"),
+        (before.invoke != after.invoke, "--invoke changed"),
+        (before.compact_after != after.compact_after, "--compact-after changed"),
+        (before.baseline_gate != after.baseline_gate, "the baseline gate is on in only one of the runs"),
+    ];
+    for (_, message) in changes.into_iter().filter(|(changed, _)| *changed) {
+        found.add(Aspect::Other, message.to_owned());
+    }
+    for task in &before.tasks {
+        let differs = after.tasks.iter().any(|it| it.name == task.name && it.setup_digest != task.setup_digest);
+        // A task none of whose conversations got anywhere may be mended. A shard does not know of the others'.
+        let mut held = a.conversations.iter().filter(|it| it.task_name.as_ref() == Some(&task.name));
+        if differs && (a.meta.shard.is_some() || held.any(|conversation| conversation.is_finished())) {
+            let part = "setup (hooks, `files`, `history` or `timeout`)";
+            found.add(Aspect::Other, format!("the {part} of the task `{}` changed", task.name));
+        }
+    }
+    // These leave two curves comparable, but give the runs other conversations.
+    if before.control != after.control {
+        found.add(Aspect::TaskSet, "--control changed".to_owned());
+    }
+    if has_same_prompts && before.prompts != after.prompts {
+        found.add(Aspect::TaskSet, "the base prompts are in another order".to_owned());
+    }
+}
+
+/// A list of the files that were added, removed or edited, if both sides are known and there are any.
+fn changed_files(a: &Option<FileDigests>, b: &Option<FileDigests>) -> Option<String> {
+    let (a, b) = a.as_ref().zip(b.as_ref())?;
+    let changed: BTreeSet<_> = a.keys().chain(b.keys()).filter(|file| a.get(*file) != b.get(*file)).collect();
+    (!changed.is_empty()).then(|| text::excerpt(&text::list(changed), 200))
+}
+
+/// The skills and the plugins that both runs have, with other files.
+pub fn changed_skills<'a>(a: &'a Run, b: &'a Run) -> impl Iterator<Item = (&'a Snapshot, &'a Snapshot)> {
+    let pairs =
+        a.installed().filter_map(|before| Some((before, b.installed().find(|after| after.name == before.name)?)));
+    pairs.filter(|(before, after)| before.digest() != after.digest())
+}
+
+/// Tasks paired by name, and repeated names by position.
+pub struct Pairing<'a> {
+    pub pairs: Vec<(&'a TaskRecord, &'a TaskRecord)>,
+    pub only_a: Vec<&'a TaskRecord>,
+    pub only_b: Vec<&'a TaskRecord>,
+}
+
+impl<'a> Pairing<'a> {
+    /// Without the tasks at which an arm was handed the skill that it should lack.
+    pub fn to_compare(a: &'a Run, b: &'a Run) -> Self {
+        let mut pairing = Self::of(a, b);
+        pairing.pairs.retain(|(a, b)| a.handed_skills.is_empty() && b.handed_skills.is_empty());
+        pairing
+    }
+
+    pub fn of(a: &'a Run, b: &'a Run) -> Self {
+        let mut waiting: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
+        b.tasks
+            .iter()
+            .enumerate()
+            .rev()
+            .for_each(|(index, task)| waiting.entry(&task.task_name).or_default().push(index));
+        let (mut pairs, mut only_a) = (Vec::new(), Vec::new());
+        for task in &a.tasks {
+            match waiting.get_mut(task.task_name.as_str()).and_then(Vec::pop) {
+                Some(index) => pairs.push((task, &b.tasks[index])),
+                None => only_a.push(task),
+            }
+        }
+        let left: BTreeSet<usize> = waiting.into_values().flatten().collect();
+        Self { pairs, only_a, only_b: left.into_iter().map(|index| &b.tasks[index]).collect() }
+    }
+}

@@ -1,0 +1,277 @@
+//! The runs of one command, grouped, compared and ranked.
+
+use std::collections::BTreeSet;
+
+use indexmap::{IndexMap, IndexSet};
+use serde::Serialize;
+
+use super::compare::{Comparison, Standing};
+use super::items::{Across, Credit, Idle};
+use super::scores::Scoreboard;
+use super::sections::Section;
+use super::{rounds, warnings};
+use crate::base::error::Result;
+use crate::base::spend::Spend;
+use crate::base::text;
+use crate::results::record::decay::Arm;
+use crate::results::record::{Meta, Run, TaskRecord};
+
+pub struct Findings<'a> {
+    pub runs: &'a [Run],
+    /// In the order of the runs.
+    pub groups: Vec<Group<'a>>,
+    pub warnings: Vec<String>,
+    pub paid: Paid,
+}
+
+/// The arms of one spec on one engine.
+pub struct Group<'a> {
+    /// The arm with the skill as it stands.
+    pub base: &'a Run,
+    pub success: Scoreboard,
+    pub activation: Scoreboard,
+    pub credit: Credit,
+    pub contrasts: Vec<Contrast<'a>>,
+    /// The arms of `--each-section`, which no gate is about.
+    pub sections: Vec<Section<'a>>,
+    /// The items that came out the same in all its arms, if it has arms that differ.
+    pub idle: Idle<'a>,
+}
+
+/// Another arm as A, and the base as B.
+pub struct Contrast<'a> {
+    pub run: &'a Run,
+    pub comparison: Comparison<'a>,
+    /// Whether the two are the same in every way, and so hold the same attempts.
+    pub is_identical: bool,
+}
+
+/// What the runs have cost, with the judge. An attempt that was reused or shared counts where it was paid for.
+#[derive(Default, Serialize)]
+pub struct Paid {
+    pub attempts: usize,
+    pub reused_attempts: usize,
+    /// Among both.
+    pub unusable_attempts: usize,
+    /// Paid attempts that reported no cost, which makes that a lower bound.
+    pub unpriced_attempts: usize,
+    /// Those that `--until-sure` did without.
+    pub saved_attempts: usize,
+    #[serde(flatten)]
+    pub spend: Spend,
+    /// The simulated user's part of that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user_spend: Option<Spend>,
+}
+
+fn is_of_spec(a: &Meta, b: &Meta) -> bool {
+    (&a.spec, &a.spec_path) == (&b.spec, &b.spec_path)
+}
+
+/// Whether two runs are of the same spec on the same engine.
+pub fn is_of_group(a: &Meta, b: &Meta) -> bool {
+    is_of_spec(a, b) && (&a.backend, &a.model) == (&b.backend, &b.model)
+}
+
+/// Whether an arm has nothing to compare: a control has no score for trigger probes.
+pub fn is_moot(run: &Run) -> bool {
+    run.meta.control && run.tasks.iter().all(TaskRecord::is_probe)
+}
+
+/// What to call the spec of `meta` among `runs`: by its skill, or as exactly as it takes to tell it from the others.
+pub fn spec_name(meta: &Meta, runs: &[Run]) -> String {
+    let others = || runs.iter().map(|run| &run.meta).filter(|other| !is_of_spec(meta, other));
+    let skill = |meta: &Meta| meta.under_test.clone().unwrap_or_else(|| meta.spec.clone());
+    let name = skill(meta);
+    match &meta.spec_path {
+        _ if others().all(|other| skill(other) != name) => name,
+        Some(path) if others().any(|other| other.spec == meta.spec) => format!("{name} ({})", path.display()),
+        _ if meta.spec.starts_with(&name) => meta.spec.clone(),
+        _ => format!("{name} ({})", meta.spec),
+    }
+}
+
+/// What tells the run of `meta` from the other `runs`, such as `greeter, codex, control`. Empty if there are none.
+pub fn arm_name(meta: &Meta, runs: &[Run]) -> String {
+    let mut parts = Vec::new();
+    if runs.iter().any(|run| !is_of_spec(meta, &run.meta)) {
+        parts.push(spec_name(meta, runs));
+    }
+    if runs.iter().any(|run| (&run.meta.backend, &run.meta.model) != (&meta.backend, &meta.model)) {
+        parts.push(meta.requested_engine());
+    }
+    if !meta.is_base() || (parts.is_empty() && runs.len() > 1) {
+        parts.push(meta.arm());
+    }
+    parts.join(", ")
+}
+
+/// Scores from two judges are not on one scale.
+pub fn unlike_judges(runs: &[Run]) -> Option<String> {
+    let judges: BTreeSet<_> = runs.iter().filter_map(|run| run.meta.judge_backend.as_ref()).collect();
+    (judges.len() > 1).then(|| {
+        format!(
+            "each agent is its own judge ({}), which may sway their scores; --judge-model gives all the same",
+            text::list(judges)
+        )
+    })
+}
+
+/// The comparisons of one command share one 5% of false alarms, and one of false gains.
+fn correct_for_their_number(groups: &mut [Group]) {
+    let contrasts = groups.iter().flat_map(|group| &group.contrasts);
+    let count = contrasts.filter(|contrast| contrast.comparison.evidence.can_show_anything()).count();
+    for Contrast { comparison, is_identical, .. } in groups.iter_mut().flat_map(|group| &mut group.contrasts) {
+        let conclusion = &mut comparison.conclusion;
+        *conclusion = comparison.evidence.conclude(conclusion.margin, count);
+        if *is_identical {
+            (conclusion.standing, conclusion.no_worse) = (Standing::Unchanged, conclusion.margin.map(|_| true));
+        }
+    }
+}
+
+impl<'a> Findings<'a> {
+    pub fn of(runs: &'a [Run]) -> Result<Self> {
+        let bases = runs.iter().filter(|run| run.meta.is_base());
+        let mut groups: Vec<_> = bases.map(|base| Group::of(base, runs)).collect::<Result<_>>()?;
+        correct_for_their_number(&mut groups);
+        let mut folded: IndexMap<String, IndexSet<String>> = IndexMap::new();
+        for run in runs {
+            for warning in warnings::of(run) {
+                folded.entry(warning).or_default().insert(spec_name(&run.meta, runs));
+            }
+        }
+        for contrast in groups.iter().flat_map(|group| &group.contrasts) {
+            if let Some(rise) = &contrast.comparison.rise_in_timeouts {
+                let warning = format!("compared with {}, {rise}", contrast.name());
+                folded.entry(warning).or_default().insert(spec_name(&contrast.run.meta, runs));
+            }
+        }
+        for Section { run, lacked, worth, .. } in groups.iter().flat_map(|group| &group.sections) {
+            if let Some(rise) = &worth.rise_in_timeouts {
+                let warning = format!("without the section `{}`, {rise}", lacked.heading);
+                folded.entry(warning).or_default().insert(spec_name(&run.meta, runs));
+            }
+        }
+        let folded =
+            folded.iter().map(|(warning, specs)| format!("{}: {warning}", text::excerpt(&text::list(specs), 120)));
+        Ok(Self {
+            runs,
+            warnings: unlike_judges(runs).into_iter().chain(folded).collect(),
+            paid: Paid::of(runs),
+            groups,
+        })
+    }
+
+    /// The groups of each spec, one for each engine. The spec that most needs a look comes first.
+    pub fn by_spec(&self) -> Vec<&[Group<'a>]> {
+        let mut specs: Vec<_> = self.groups.chunk_by(|a, b| is_of_spec(&a.base.meta, &b.base.meta)).collect();
+        specs.sort_by_cached_key(|groups| groups.iter().map(Group::rank).min());
+        specs
+    }
+}
+
+impl<'a> Group<'a> {
+    fn of(base: &'a Run, runs: &'a [Run]) -> Result<Self> {
+        let others = runs.iter().filter(|run| !run.meta.is_base() && is_of_group(&run.meta, &base.meta));
+        let (sections, others): (Vec<_>, Vec<_>) = others.partition(|run| run.meta.section.is_some());
+        let contrasts: Vec<_> = others.iter().map(|run| Contrast::of(run, base)).collect::<Result<_>>()?;
+        let others: Vec<_> = contrasts.iter().filter(|contrast| !contrast.is_identical).map(|it| it.run).collect();
+        let mut items = Vec::new();
+        for (index, task) in base.tasks.iter().enumerate().filter(|_| !others.is_empty()) {
+            let tasks: Vec<_> = others.iter().filter_map(|run| run.tasks.get(index)).chain([task]).collect();
+            items.extend(Across::of(&tasks));
+        }
+        Ok(Self {
+            base,
+            success: Scoreboard::of_success(base),
+            activation: Scoreboard::of_activation(base),
+            credit: Credit::of(base),
+            idle: Idle::among(&items),
+            sections: Section::all(&sections, base)?,
+            contrasts,
+        })
+    }
+
+    /// Lower is worse: a regression, then a doubt of one, then a run with no score, then by the lower of the
+    /// two rates and by their sum.
+    pub fn rank(&self) -> (Standing, Option<(u64, u64)>) {
+        let rates = [self.success, self.activation].map(|board| board.tally.rate().map(|rate| (rate * 1e6) as u64));
+        let lowest = rates.into_iter().flatten().min();
+        let sum = rates.into_iter().map(|rate| rate.or(lowest).unwrap_or(0)).sum();
+        let worst = self.contrasts.iter().map(Contrast::standing).fold(Standing::Improved, Ord::min);
+        (worst, lowest.map(|lowest| (lowest, sum)))
+    }
+}
+
+impl<'a> Contrast<'a> {
+    fn of(run: &'a Run, base: &'a Run) -> Result<Self> {
+        let comparison = Comparison::of(run, base, base.meta.margin)?;
+        let shared = comparison.shared_attempts;
+        let has_same_attempts = shared > 0 && [run, base].iter().all(|side| side.attempts().count() == shared);
+        let [a, b] = [run, base].map(|side| side.conversations_of(Arm::Skill).map(|it| &it.id).collect::<Vec<_>>());
+        let is_identical = has_same_attempts || (a == b && a.iter().any(|id| id.is_some()));
+        Ok(Self { run, comparison, is_identical })
+    }
+
+    /// What the skill is compared with: `control`, or the ref or the path of its other version.
+    pub fn name(&self) -> String {
+        match &self.run.meta.against {
+            Some(version) if version != "control" => version.clone(),
+            _ => self.run.meta.arm(),
+        }
+    }
+
+    pub fn standing(&self) -> Standing {
+        self.comparison.conclusion.standing
+    }
+
+    pub fn is_moot(&self) -> bool {
+        is_moot(self.run)
+    }
+}
+
+impl Paid {
+    /// Each conversation of `decay` that was begun counts as an attempt.
+    fn add_conversations(&mut self, run: &Run) {
+        self.spend += run.decay.iter().map(|decay| decay.planner_spend).sum();
+        for conversation in run.conversations.iter().filter(|conversation| !conversation.turns.figures.is_empty()) {
+            self.unusable_attempts += usize::from(!conversation.is_finished());
+            if conversation.reused_from.is_some() {
+                self.reused_attempts += 1;
+            } else {
+                self.attempts += 1;
+                self.unpriced_attempts +=
+                    usize::from(conversation.turns.figures.iter().any(|it| it.spend.cost_usd.is_none()));
+                self.spend += conversation.whole_spend();
+            }
+        }
+    }
+
+    pub fn of(runs: &[Run]) -> Self {
+        let (mut paid, mut first_attempts) = (Self::default(), BTreeSet::new());
+        for run in runs {
+            paid.spend += run.meta.discarded;
+            // Arms that share their attempts would also have shared those that were saved.
+            if first_attempts.insert(run.attempts().next().map(|attempt| &attempt.id)) {
+                paid.saved_attempts += rounds::saved(run);
+            }
+            paid.add_conversations(run);
+            for attempt in run.attempts() {
+                paid.unusable_attempts += usize::from(attempt.outcome.is_unusable());
+                if attempt.reused_from.is_some() {
+                    paid.reused_attempts += 1;
+                } else {
+                    paid.attempts += 1;
+                    paid.unpriced_attempts +=
+                        usize::from(attempt.spend.cost_usd.is_none() && attempt.duration_seconds > 0.0);
+                    paid.spend += attempt.whole_spend();
+                    if let Some(user) = attempt.simulated_user() {
+                        *paid.user_spend.get_or_insert_default() += user.spend;
+                    }
+                }
+            }
+        }
+        paid
+    }
+}

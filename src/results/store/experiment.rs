@@ -1,0 +1,284 @@
+//! An experiment's JSON: which runs one command made, and how they compare.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexSet;
+use serde::de::IgnoredAny;
+use serde::ser::Error as _;
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::{Pool, Portable, SCHEMA_VERSION, SHARED_SCHEMA_VERSION, Saved, Store, shared};
+use crate::base::error::{Blamed, Error, Result};
+use crate::base::limits::RESULTS_FILE_BYTES;
+use crate::base::{host, text};
+use crate::results::analysis::compare::{Comparison, Measure};
+use crate::results::analysis::experiment::{Findings, Paid};
+use crate::results::analysis::scores::Aggregate;
+use crate::results::analysis::sections::{Need, Section};
+use crate::results::analysis::stats::Interval;
+use crate::results::analysis::warnings;
+use crate::results::record::{LackedSection, Meta, Run, Shard};
+
+#[derive(Serialize)]
+pub struct SavedExperiment<'a> {
+    schema_version: u32,
+    runs: Vec<SavedArm<'a>>,
+    comparisons: Vec<SavedComparison<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    sections: Vec<SavedSection<'a>>,
+    warnings: &'a [String],
+    paid: &'a Paid,
+}
+
+#[derive(Serialize)]
+struct SavedArm<'a> {
+    spec: &'a str,
+    backend: &'a str,
+    model: Option<&'a str>,
+    arm: String,
+    path: &'a Path,
+    aggregate: Lazy<'a, Run>,
+    id: Option<&'a str>,
+    spec_path: Option<&'a Path>,
+    under_test: Option<&'a str>,
+    rehearsal: bool,
+    interrupted: bool,
+    shard: Option<Shard>,
+    warnings: Vec<String>,
+    /// The whole run, for a shard, which is merged where its `path` leads nowhere.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    results: Option<Portable<'a>>,
+}
+
+#[derive(Serialize)]
+struct SavedComparison<'a> {
+    spec: &'a str,
+    backend: &'a str,
+    model: Option<&'a str>,
+    a_arm: String,
+    b_arm: String,
+    #[serde(flatten)]
+    comparison: Lazy<'a, Comparison<'a>>,
+}
+
+/// Something whose JSON may name every neighbour. It is worked out only as it is written, so that memory holds one
+/// at a time.
+struct Lazy<'a, T> {
+    of: &'a T,
+    neighbours: Neighbours,
+}
+
+/// Whether an experiment's JSON says of each run what every one of its neighbours did.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Neighbours {
+    Listed,
+    /// This is for the store's copy of a large experiment, which is read only to find its runs.
+    LeftOut,
+}
+
+impl Serialize for Lazy<'_, Run> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.neighbours {
+            Neighbours::Listed => Aggregate::of(self.of).serialize(serializer),
+            Neighbours::LeftOut => Aggregate::of(self.of).without_idle_skills().serialize(serializer),
+        }
+    }
+}
+
+impl Serialize for Lazy<'_, Comparison<'_>> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if self.neighbours == Neighbours::Listed {
+            return self.of.serialize(serializer);
+        }
+        let mut comparison = serde_json::to_value(self.of).map_err(S::Error::custom)?;
+        for (object, key) in [("", "a_skills"), ("", "b_skills"), ("/a", "listing_doubts"), ("/b", "listing_doubts")] {
+            if let Some(Value::Object(fields)) = comparison.pointer_mut(object) {
+                fields.shift_remove(key);
+            }
+        }
+        comparison.serialize(serializer)
+    }
+}
+
+#[derive(Serialize)]
+struct SavedSection<'a> {
+    spec: &'a str,
+    backend: &'a str,
+    model: Option<&'a str>,
+    arm: String,
+    #[serde(flatten)]
+    lacked: &'a LackedSection,
+    verdict: Need,
+    measure: Measure,
+    with: Option<f64>,
+    without: Option<f64>,
+    effect: Option<f64>,
+    interval: Option<Interval>,
+    p_value: Option<f64>,
+    broken_tasks: &'a IndexSet<&'a str>,
+}
+
+impl<'a> SavedSection<'a> {
+    fn new(section: &'a Section) -> Self {
+        let (meta, (measure, test)) = (&section.run.meta, section.effect());
+        Self {
+            spec: &meta.spec,
+            backend: &meta.backend,
+            model: meta.model.as_deref(),
+            arm: meta.arm(),
+            lacked: section.lacked,
+            verdict: section.worth.need,
+            measure,
+            with: test.b_mean,
+            without: test.a_mean,
+            effect: test.delta,
+            interval: test.interval,
+            p_value: test.p_value,
+            broken_tasks: &section.worth.broken_tasks,
+        }
+    }
+}
+
+impl<'a> SavedExperiment<'a> {
+    /// `paths` are those of the runs, in their order.
+    pub fn new(findings: &'a Findings, paths: &'a [PathBuf]) -> Self {
+        Self::with(findings, paths, Neighbours::Listed)
+    }
+
+    fn with(findings: &'a Findings, paths: &'a [PathBuf], neighbours: Neighbours) -> Self {
+        let is_whole = neighbours == Neighbours::Listed;
+        let arm = |(run, path): (&'a Run, &'a PathBuf)| {
+            let meta = &run.meta;
+            SavedArm {
+                spec: &meta.spec,
+                backend: &meta.backend,
+                model: meta.model.as_deref(),
+                arm: meta.arm(),
+                path,
+                aggregate: Lazy { of: run, neighbours },
+                id: meta.id.as_deref(),
+                spec_path: meta.spec_path.as_deref(),
+                under_test: meta.under_test.as_deref(),
+                rehearsal: meta.rehearsal,
+                interrupted: meta.interrupted,
+                shard: meta.shard,
+                warnings: warnings::of(run).into_iter().collect(),
+                results: meta.shard.filter(|_| is_whole).map(|_| Portable::with_files(run)),
+            }
+        };
+        let sections = || findings.groups.iter().flat_map(|group| &group.sections);
+        let contrasts = findings.groups.iter().flat_map(|group| &group.contrasts).map(|it| &it.comparison);
+        let comparisons = contrasts.chain(sections().map(|it| &it.comparison)).map(|comparison| {
+            let Meta { spec, backend, model, .. } = comparison.b;
+            let (a_arm, b_arm) = (comparison.a.arm(), comparison.b.arm());
+            SavedComparison {
+                spec,
+                backend,
+                model: model.as_deref(),
+                a_arm,
+                b_arm,
+                comparison: Lazy { of: comparison, neighbours },
+            }
+        });
+        Self {
+            schema_version: if is_whole { SCHEMA_VERSION } else { SHARED_SCHEMA_VERSION },
+            runs: findings.runs.iter().zip(paths).map(arm).collect(),
+            comparisons: comparisons.collect(),
+            sections: sections().map(SavedSection::new).collect(),
+            warnings: &findings.warnings,
+            paid: &findings.paid,
+        }
+    }
+}
+
+impl Store {
+    pub(super) fn experiments(&self) -> PathBuf {
+        self.root.join(".caliper/experiments")
+    }
+
+    /// Saves `experiment` under `.caliper/experiments` or, failing that, wherever it can be. `paths` are those of its runs.
+    pub fn save_experiment(&self, findings: &Findings, paths: &[PathBuf]) -> Result<Saved> {
+        let is_large = findings.runs.iter().any(shared::has_many_neighbours);
+        let experiment =
+            &SavedExperiment::with(findings, paths, if is_large { Neighbours::LeftOut } else { Neighbours::Listed });
+        let folder = self.experiments();
+        match super::write_new(experiment, &folder) {
+            Ok(path) => Ok(Saved { path, trouble: None }),
+            Err(cause) => {
+                let trouble = format!("cannot save the experiment in {}: {cause}", host::shown(&folder));
+                let first = experiment.runs.first().map(|run| (run.spec, run.id.unwrap_or_default()));
+                let (spec, id) = first.unwrap_or_default();
+                self.rescue(experiment, spec, &format!("{id}-experiment"), trouble)
+            }
+        }
+    }
+}
+
+/// Whether the file holds an experiment. A pipe is taken not to, since it can be read only once.
+pub fn is_experiment(path: &Path) -> bool {
+    let has_runs = || {
+        let bytes = text::read_bytes(path, RESULTS_FILE_BYTES).ok()?;
+        let keys: HashMap<String, IgnoredAny> = serde_json::from_str(&text::decode(&bytes, path).ok()?).ok()?;
+        Some(keys.contains_key("runs"))
+    };
+    path.is_file() && has_runs() == Some(true)
+}
+
+/// A run's path from `.caliper/results`.
+fn within_results(path: &Path) -> PathBuf {
+    path.iter().skip(path.iter().count().saturating_sub(2)).collect()
+}
+
+/// Whether the experiment at `path` has one of `runs` as an arm.
+pub(super) fn points_at_any(path: &Path, runs: &[PathBuf]) -> bool {
+    let experiment: Value = fs::read(path).ok().and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default();
+    let mut arms = experiment["runs"].as_array().into_iter().flatten().filter_map(|arm| arm["path"].as_str());
+    arms.any(|arm| runs.iter().any(|run| run.ends_with(within_results(arm.as_ref()))))
+}
+
+/// The runs of an experiment, each with the path at which it was saved.
+pub fn load(path: &Path) -> Result<Vec<(PathBuf, Run)>> {
+    #[derive(Deserialize)]
+    struct Experiment<'a> {
+        schema_version: u32,
+        #[serde(borrow)]
+        runs: Vec<Arm<'a>>,
+    }
+    #[derive(Deserialize)]
+    struct Arm<'a> {
+        path: PathBuf,
+        /// These are parsed one at a time, so that what they have in common is held once.
+        #[serde(borrow)]
+        results: Option<&'a RawValue>,
+    }
+    let shown = host::shown(path);
+    let bytes = text::read_bytes(path, RESULTS_FILE_BYTES)?;
+    let json = text::decode(&bytes, path)?;
+    let experiment = serde_json::from_str::<Experiment>(&json);
+    let experiment = experiment.bad_input(format_args!("{shown} is not an experiment's file"))?;
+    if experiment.schema_version > SHARED_SCHEMA_VERSION {
+        return Err(Error::input(format!("{shown} was written by a later caliper")).hint("upgrade caliper"));
+    }
+    let store = host::real(path).with_file_name("").with_file_name("results");
+    let home = Store::of_file(path)?;
+    let (file, mut pool) = (path, Pool::default());
+    let load = |Arm { mut path, results }| {
+        // The project may have been moved, with its `.caliper` folder.
+        if store.join(within_results(&path)).is_file() {
+            path = store.join(within_results(&path));
+        }
+        let Some(results) = results else {
+            let hint = format!("{shown} only points at its runs, which are saved where it was made");
+            let explain = |error: Error| if path.exists() { error } else { error.hint(hint) };
+            return super::load_into(&mut pool, &path).map_err(explain).map(|run| (path, run));
+        };
+        let mut run = super::parse(results.get(), file, &mut pool)?;
+        home.attach(&mut run);
+        Ok((path, run))
+    };
+    experiment.runs.into_iter().map(load).collect()
+}

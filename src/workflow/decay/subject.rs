@@ -1,0 +1,59 @@
+//! What `decay` tests, and on which tasks: a skill or a rules file with prompts, or a spec.
+
+use crate::base::error::{Error, Result};
+use crate::base::events::Events;
+use crate::base::text;
+use crate::engine::plan::suite::Suite;
+use crate::input::skill::{Rules, SKILL_FILE};
+use crate::input::spec::{Fixture, Task};
+
+/// Leaves `suite` with the tasks that open the conversations: `prompts` if there are any, and else those of
+/// its own that are for its skill. Each keeps what sets it up, gains the `included` files, and loses its checks.
+pub fn choose_tasks(suite: &mut Suite, prompts: &[String], included: &[Fixture], events: &Events) -> Result<()> {
+    let of_skill = suite.under_test().map(|skill| skill.name().to_string());
+    let name = of_skill.or(suite.rules.as_ref().map(Rules::name));
+    let name = name.ok_or_else(|| Error::input(format!("{}, so no decay can be measured", suite.why_no_skill())))?;
+    let mut tasks: Vec<_> = (1..).zip(prompts).map(|(number, prompt)| Task::of_prompt(number, prompt)).collect();
+    let own = std::mem::take(&mut suite.spec.tasks);
+    if prompts.is_empty() {
+        let (fit, unfit): (Vec<_>, Vec<_>) = own.into_iter().partition(|task| is_for(task, &name));
+        if !unfit.is_empty() {
+            let names = text::excerpt(&text::list(unfit.iter().map(|task| format!("`{}`", task.name.value))), 200);
+            events.note(format!("leaving out the tasks that have several turns or do not want `{name}`: {names}"));
+        }
+        for mut task in fit {
+            (task.expect, task.shown_files, task.checks) = Default::default();
+            (task.weights, task.assert, task.activates, task.render, task.k) = Default::default();
+            tasks.push(Task { has_control: true, ..task });
+        }
+    }
+    if tasks.is_empty() {
+        return Err(Error::environment("there is no task to open a conversation with")
+            .hint(format!("pass --prompt with a task that needs `{name}`")));
+    }
+    for task in &mut tasks {
+        task.files.extend_from_slice(included);
+    }
+    suite.spec.tasks = tasks;
+    Ok(())
+}
+
+fn is_for(task: &Task, skill: &str) -> bool {
+    let wants_it =
+        task.activates.as_ref().is_none_or(|activates| activates.must.iter().any(|name| name.value == skill));
+    wants_it && task.later.are_none()
+}
+
+/// What the planner reads: the instructions, then the documents that go with them.
+pub(super) fn instructions(suite: &Suite) -> String {
+    let Some(skill) = suite.under_test() else {
+        return suite.rules.as_ref().map(|rules| rules.text.to_string()).unwrap_or_default();
+    };
+    let mut texts = vec![skill.front.description.as_str(), &skill.front.body];
+    for (name, file) in &skill.files.files {
+        if name.extension().is_some_and(|end| end == "md" || end == "txt") && !name.ends_with(SKILL_FILE) {
+            texts.extend(str::from_utf8(&file.bytes));
+        }
+    }
+    texts.join("\n\n")
+}

@@ -1,0 +1,66 @@
+//! `caliper doctor`: the state of each agent CLI, and what its model would see of some skills.
+
+use std::path::PathBuf;
+
+use futures_util::{StreamExt, stream};
+use serde::Serialize;
+
+use crate::agent::backend::{Engine, version};
+use crate::agent::visibility::{self, Seen};
+use crate::agent::{Agent, Installation, Services};
+use crate::base::error::Error;
+
+/// Some of these CLIs take seconds of CPU and half a gigabyte to start.
+const AT_ONCE: usize = 3;
+
+#[derive(Default, Serialize)]
+pub struct Checkup {
+    pub backend: &'static str,
+    pub installed: bool,
+    pub path: Option<PathBuf>,
+    pub version: Option<String>,
+    pub tested_version: &'static str,
+    pub is_tested_version: bool,
+    /// Whether there are credentials. No provider is asked whether it accepts them.
+    pub logged_in: bool,
+    pub login: Option<String>,
+    /// What to do if it is not installed or not logged in.
+    pub advice: Option<String>,
+    pub skills: Vec<Seen>,
+    pub undeclared: Vec<String>,
+    /// Why it could not be asked about the skills.
+    pub error: Option<String>,
+}
+
+pub async fn examine(services: &Services, engines: &[Engine], installation: Option<&Installation>) -> Vec<Checkup> {
+    stream::iter(engines).map(|engine| examine_one(services, engine, installation)).buffered(AT_ONCE).collect().await
+}
+
+async fn examine_one(services: &Services, engine: &Engine, installation: Option<&Installation>) -> Checkup {
+    let facts = engine.backend.facts();
+    let advice = |error: Error| Some(error.to_line());
+    let mut checkup = Checkup { backend: facts.name, tested_version: facts.tested_version, ..Checkup::default() };
+    let agent = match Agent::find(engine, services).await {
+        Ok(agent) => agent,
+        Err(error) => return Checkup { advice: advice(error), ..checkup },
+    };
+    let version = version::number(&agent.version).unwrap_or(&agent.version);
+    checkup.installed = true;
+    checkup.is_tested_version = version == facts.tested_version;
+    checkup.version = Some(version.to_owned());
+    checkup.path = Some(agent.program.clone());
+    if let Err(error) = agent.check_version() {
+        return Checkup { error: installation.map(|_| error.message.clone()), advice: advice(error), ..checkup };
+    }
+    match agent.log_in(services, None).await {
+        Ok(login) => (checkup.logged_in, checkup.login) = (true, login.source),
+        Err(error) => checkup.advice = advice(error),
+    }
+    if let Some(installation) = installation {
+        match visibility::inspect(services, &agent, installation).await {
+            Ok(seen) => (checkup.skills, checkup.undeclared) = (seen.skills, seen.undeclared),
+            Err(error) => checkup.error = Some(error.message),
+        }
+    }
+    checkup
+}

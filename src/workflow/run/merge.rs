@@ -1,0 +1,106 @@
+//! Joins the shards of a run into the run.
+
+use std::collections::{BTreeMap, HashSet};
+
+use indexmap::IndexMap;
+
+use crate::base::error::{Error, Result};
+use crate::base::text;
+use crate::results::analysis::compare::differences::{self, Aspect};
+use crate::results::record::decay::{Conversation, Position};
+use crate::results::record::{Run, Shard};
+
+/// Joins the shards of each arm. `parts` are the runs of all the shards, each with the name of its file.
+pub fn merge_arms(parts: Vec<(String, Run)>) -> Result<Vec<Run>> {
+    let mut arms: IndexMap<_, Vec<_>> = IndexMap::new();
+    for (name, part) in parts {
+        let meta = &part.meta;
+        let arm = (meta.spec.clone(), meta.spec_path.clone(), meta.requested_engine(), meta.arm());
+        arms.entry(arm).or_default().push((name, part));
+    }
+    let merge_arm = |((spec, _, engine, arm), parts): ((String, _, String, String), _)| {
+        merge(parts).map_err(|error| Error { message: format!("{spec}, {engine}, {arm}: {}", error.message), ..error })
+    };
+    arms.into_iter().map(merge_arm).collect()
+}
+
+/// `parts` are runs, each with the name of its file.
+pub fn merge(parts: Vec<(String, Run)>) -> Result<Run> {
+    let mut by_index: BTreeMap<u32, (String, Run)> = BTreeMap::new();
+    let mut count = 0;
+    for (name, mut part) in parts {
+        let Some(shard @ Shard { index, count: of }) = part.meta.shard else {
+            return Err(Error::input(format!("{name} is not a shard"))
+                .hint("shards are made by `caliper run` or `caliper decay`, with --shard I/N"));
+        };
+        if let Some((first_name, first)) = by_index.values().next() {
+            let mut changes = Vec::new();
+            for change in differences::between(first, &part) {
+                match change.aspect {
+                    Aspect::Shard => {}
+                    Aspect::Doubtful => _ = part.warnings.insert(format!("between the shards, {}", change.message)),
+                    _ => changes.push(change.message),
+                }
+            }
+            if of != count {
+                changes.push(format!("one is a part of {count} and the other of {of}"));
+            } else if first.meta.shard_offset != part.meta.shard_offset {
+                changes.push("they were run with other specs beside them".to_owned());
+            } else if changes.is_empty()
+                && first.tasks.iter().map(|task| &task.task_name).ne(part.tasks.iter().map(|task| &task.task_name))
+            {
+                changes.push("the tasks are in another order".to_owned());
+            }
+            if !changes.is_empty() {
+                return Err(Error::input(format!(
+                    "{first_name} and {name} are not shards of one run: {}",
+                    changes.join("; ")
+                )));
+            }
+        }
+        count = of;
+        if let Some((other, _)) = by_index.insert(index, (name.clone(), part)) {
+            return Err(Error::input(format!("shard {shard} is repeated, in {other} and {name}")));
+        }
+    }
+    let missing: Vec<_> = (1..=count)
+        .filter(|index| !by_index.contains_key(index))
+        .take(20)
+        .map(|index| Shard { index, count })
+        .collect();
+    let mut shards = by_index.into_values().map(|(_, run)| run);
+    let (Some(mut whole), true) = (shards.next(), missing.is_empty()) else {
+        return Err(Error::input(format!("shards are missing: {}", text::list(missing))));
+    };
+    let mut conversations = conversations_of(&mut whole);
+    for mut part in shards {
+        conversations.append(&mut conversations_of(&mut part));
+        if let Some((decay, other)) = whole.decay.as_mut().zip(part.decay) {
+            decay.planner_spend += other.planner_spend;
+        }
+        whole.meta.timestamp = whole.meta.timestamp.max(part.meta.timestamp);
+        whole.meta.interrupted |= part.meta.interrupted;
+        whole.meta.stopped = whole.meta.stopped.or(part.meta.stopped);
+        whole.warnings.extend(part.warnings);
+        whole.files.extend(&part.files);
+        whole.meta.discarded += part.meta.discarded;
+        whole.meta.replaced_timeouts += part.meta.replaced_timeouts;
+        whole.meta.reuses_until_sure |= part.meta.reuses_until_sure;
+        for (index, task) in part.tasks.into_iter().enumerate() {
+            task.attempts.into_iter().for_each(|attempt| whole.record(index, attempt));
+        }
+    }
+    whole.conversations = conversations.into_values().collect();
+    let mut ids = HashSet::new();
+    if whole.attempts().filter_map(|attempt| attempt.id.as_ref()).any(|id| !ids.insert(id)) {
+        return Err(Error::input("two shards hold the same reused attempt").hint("run one of them without --reuse"));
+    }
+    (whole.meta.shard, whole.meta.shard_offset, whole.meta.id) = (None, 0, None);
+    whole.settle();
+    Ok(whole)
+}
+
+/// Takes the conversations out of a shard of `decay`, each with its position in the whole run.
+fn conversations_of(part: &mut Run) -> BTreeMap<Position, Conversation> {
+    part.positions().into_iter().zip(std::mem::take(&mut part.conversations)).collect()
+}

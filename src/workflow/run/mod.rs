@@ -1,0 +1,227 @@
+//! Runs the attempts that an experiment lacks.
+
+pub mod audit;
+pub mod merge;
+pub mod regrade;
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+
+use crate::base::error::{Blamed, Result};
+use crate::base::events::Event;
+use crate::base::text;
+use crate::engine::attempt;
+use crate::engine::grade::judge::Judge;
+use crate::engine::plan::{Arm, Experiment, reuse};
+use crate::engine::schedule::{self, Budget, Dispatcher, Halt, Lane, Pending, Queue, Remaining, Slot};
+use crate::results::analysis::sure::Questions;
+use crate::results::analysis::{self, rounds};
+use crate::results::record::Run;
+use crate::results::store::{Recorder, Saved, Store};
+
+/// Starts the journal of each run.
+pub fn open(experiment: &Experiment, mut runs: Vec<Run>, store: &Store) -> Result<Vec<Recorder>> {
+    store.check_room(&runs)?;
+    store.share_texts(&mut runs, |arm, skill| !experiment.arms[arm].own_skills.contains(&skill.name));
+    Recorder::open_all(store, runs)
+}
+
+/// Is given the runs of a group between two rounds, and tells for each whether it needs no further round.
+pub type RoundRule<'a> = &'a dyn Fn(&[&Run]) -> Vec<bool>;
+
+/// Runs every attempt that the recorders' runs lack. Tells for each arm why its group stopped, if it did.
+pub async fn run(
+    experiment: &Arc<Experiment>,
+    budget: &mut Budget,
+    recorders: &Arc<Vec<Recorder>>,
+    store: &Store,
+    abandon: &CancellationToken,
+) -> Vec<Option<Halt>> {
+    let (options, questions) = (&experiment.options, questions(experiment, recorders));
+    let are_sure = |runs: &[&Run]| questions.are_done(runs[0], &runs[1..]);
+    let halts = run_by_rule(experiment, budget, recorders, abandon, options.until_sure.then_some(&are_sure)).await;
+    if !options.confirms_falls || options.until_sure || halts.iter().any(Option::is_some) {
+        return halts;
+    }
+    match plan_confirmations(experiment, recorders, store) {
+        Ok(0) => halts,
+        Ok(_) => run_slots(experiment, budget, recorders, abandon, None, is_unmade_confirmation).await,
+        Err(error) => vec![Some(Halt::Failed(error)); halts.len()],
+    }
+}
+
+/// Opens slots for the attempts that would confirm each suspect fall, and tells how many falls there are.
+fn plan_confirmations(experiment: &Experiment, recorders: &[Recorder], store: &Store) -> Result<usize> {
+    let Experiment { services, options, arms } = experiment;
+    let mut runs: Vec<_> = recorders.iter().map(|recorder| recorder.run().clone()).collect();
+    let falls = analysis::confirm::plan(&mut runs)?;
+    if falls == 0 {
+        return Ok(0);
+    }
+    let tasks = text::count(falls, "task");
+    services.events.note(format!("{tasks} fell a long way; running further attempts to see whether that is chance"));
+    for ((arm, recorder), mut run) in arms.iter().zip(recorders).zip(runs) {
+        if options.reuse && arm.twin.is_none() {
+            reuse::reuse(arm, &mut run, store, &services.events);
+        }
+        *recorder.run() = run;
+    }
+    Ok(falls)
+}
+
+fn is_unmade_confirmation(run: &Run, task: usize, number: u32) -> bool {
+    let task = &run.tasks[task];
+    number > run.k_of(task) && task.attempt(number).is_none_or(|attempt| attempt.reused_from.is_some())
+}
+
+/// The same, in rounds if there is a `rule` that says when each arm is done.
+pub async fn run_by_rule(
+    experiment: &Arc<Experiment>,
+    budget: &mut Budget,
+    recorders: &Arc<Vec<Recorder>>,
+    abandon: &CancellationToken,
+    rule: Option<RoundRule<'_>>,
+) -> Vec<Option<Halt>> {
+    run_slots(experiment, budget, recorders, abandon, rule, |_, _, _| true).await
+}
+
+/// Chooses among the open slots of a run, by the index of the task and the number of the attempt.
+type SlotFilter = fn(&Run, usize, u32) -> bool;
+
+async fn run_slots(
+    experiment: &Arc<Experiment>,
+    budget: &mut Budget,
+    recorders: &Arc<Vec<Recorder>>,
+    abandon: &CancellationToken,
+    rule: Option<RoundRule<'_>>,
+    is_wanted: SlotFilter,
+) -> Vec<Option<Halt>> {
+    let Experiment { services, options, arms } = &**experiment;
+    let mut lanes = Vec::new();
+    for (index, arm) in arms.iter().enumerate().filter(|(_, arm)| arm.twin.is_none()) {
+        lanes.extend(lanes_of(experiment, index, arm, &recorders[index].run(), is_wanted));
+    }
+    // The arms of a spec take turns at each task, so that they meet the same provider and the same ceiling.
+    lanes.sort_by_key(|lane| (arms[lane.arm].spec, lane.task, lane.arm));
+    let total = lanes.iter().map(|lane| lane.pending.len() as u64).sum();
+    services.events.emit(Event::Planned { total, what: "attempts" });
+
+    let sure = RefCell::new(BTreeSet::<usize>::new());
+    let mut queue = Queue::new(lanes).fail_fast(options.fail_fast);
+    if options.stop_early {
+        queue = queue.stop_when(|base, remaining| {
+            let run = recorders[base].run();
+            options.gate.for_run(&run).is_decided(&run, &attempts_left(remaining, base, run.tasks.len()))
+        });
+    }
+    if let Some(rule) = rule {
+        let sure = &sure;
+        queue = queue.in_rounds(move |base| {
+            let done = arms_done(rule, arms, recorders, base);
+            sure.borrow_mut().extend(&done);
+            done
+        });
+    }
+    let start = |slot: Slot, handle| {
+        let (experiment, recorders, abandon) = (Arc::clone(experiment), Arc::clone(recorders), abandon.clone());
+        let task = tokio::spawn(async move {
+            abandon.run_until_cancelled(attempt::run(&experiment, &recorders[slot.arm], slot, handle, &abandon)).await
+        });
+        async { task.await.cannot("finish an attempt")?.unwrap_or(Ok(None)) }
+    };
+    let dispatcher = Dispatcher::new(queue, budget, options.workers);
+    let halts = schedule::drive(dispatcher, &services.stop, &services.events, start).await;
+
+    let finish = |(index, (arm, recorder)): (usize, (&Arm, &Recorder))| {
+        let copied = arm.twin.map_or(Ok(()), |twin| recorder.copy_from(&recorders[twin].run()));
+        let is_sure = sure.borrow().contains(&arm.twin.unwrap_or(index));
+        let stopped = (is_sure && !rounds::unmade(&recorder.run()).concat().is_empty()).then_some(Halt::Sure);
+        halts.get(&arm.base).cloned().or(copied.err().map(Halt::Failed)).or(stopped)
+    };
+    arms.iter().zip(recorders.iter()).enumerate().map(finish).collect()
+}
+
+fn questions(Experiment { options, arms, .. }: &Experiment, recorders: &[Recorder]) -> Questions {
+    let is_gated = |run: &Run| !analysis::experiment::is_moot(run) && run.meta.section.is_none();
+    let (mut bases, mut comparisons) = (0, 0);
+    for (index, (arm, recorder)) in arms.iter().zip(recorders).enumerate() {
+        if arm.base == index {
+            bases += 1;
+        } else if arm.twin != Some(arm.base) && is_gated(&recorder.run()) {
+            comparisons += 1;
+        }
+    }
+    Questions { gate: options.gate, bases, comparisons }
+}
+
+/// The arms of the group of `base` that need no further round.
+fn arms_done(rule: RoundRule, arms: &[Arm], recorders: &[Recorder], base: usize) -> Vec<usize> {
+    let group: Vec<_> = (base..arms.len()).filter(|&arm| arms[arm].base == base && arms[arm].twin.is_none()).collect();
+    let runs: Vec<_> = group.iter().map(|&arm| recorders[arm].run()).collect();
+    let done = rule(&runs.iter().map(|run| &**run).collect::<Vec<_>>());
+    group.into_iter().zip(done).filter_map(|(arm, is_done)| is_done.then_some(arm)).collect()
+}
+
+/// Saves every run that can be saved, and gives them with where each went.
+pub fn close(
+    experiment: &Experiment,
+    recorders: &[Recorder],
+    halts: &[Option<Halt>],
+    store: &Store,
+) -> Result<(Vec<Run>, Vec<Saved>)> {
+    let close = |(recorder, halt): (&Recorder, &Option<Halt>)| {
+        // An arm may have all its attempts although its group was stopped.
+        let is_whole = recorders.len() > 1 && recorder.run().is_whole();
+        Halt::record(halt.as_ref().filter(|_| !is_whole), &mut recorder.run().meta);
+        recorder.close(store, &experiment.services.events)
+    };
+    let closed: Vec<_> = recorders.iter().zip(halts).map(close).collect();
+    // This is said at once, since the command may end in any of several errors.
+    for note in closed.iter().flatten().filter_map(|(_, saved)| saved.rescue_note()) {
+        experiment.services.events.note(note);
+    }
+    closed.into_iter().collect()
+}
+
+/// A lane for each task of an arm, with the attempts that `run` lacks.
+fn lanes_of(experiment: &Experiment, index: usize, arm: &Arm, run: &Run, is_wanted: SlotFilter) -> Vec<Lane> {
+    let verdicts = arm.judge.as_ref().map(Judge::calls).unwrap_or_default();
+    let mut lanes = Vec::new();
+    for (task, plan) in arm.tasks.iter().enumerate() {
+        lanes.push(Lane {
+            group: arm.base,
+            arm: index,
+            task,
+            name: arm.label(&format!("`{}`", plan.record.task_name)),
+            is_exclusive: plan.is_exclusive(),
+            rest: arm.later_calls(plan),
+            verdicts: if plan.loaded.task.expect.is_empty() { Vec::new() } else { verdicts.clone() },
+            ..Lane::default()
+        });
+    }
+    for (task, attempt) in run.open_slots().into_iter().filter(|&(task, attempt)| is_wanted(run, task, attempt)) {
+        let (lane, record) = (&mut lanes[task], &run.tasks[task]);
+        let first_call = match record.attempt(attempt) {
+            Some(earlier) if earlier.awaits_judge(record) => lane.verdicts.first().cloned(),
+            Some(earlier) if attempt::awaits_assert(earlier, &experiment.services) => None,
+            _ => Some(arm.first_call(&arm.tasks[task])),
+        };
+        lane.pending.push_back(Pending { attempt, is_replacement: record.attempt(attempt).is_some(), first_call });
+    }
+    for lane in &mut lanes {
+        lane.pending.make_contiguous().sort_by_key(|pending| !pending.is_replacement);
+    }
+    lanes
+}
+
+/// How many attempts at each of an arm's tasks have not finished.
+fn attempts_left(remaining: &[Remaining], arm: usize, tasks: usize) -> Vec<u64> {
+    let mut left = vec![0; tasks];
+    for lane in remaining.iter().filter(|lane| lane.arm == arm) {
+        left[lane.task] = lane.attempts;
+    }
+    left
+}

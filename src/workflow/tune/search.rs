@@ -1,0 +1,160 @@
+//! The course of a tuning: measure the original, screen the candidates, and put the best to the proof.
+
+use serde::Serialize;
+
+use super::prompts::Part;
+use crate::base::error::{Error, Result};
+use crate::results::analysis::tuning::{self, Fate, HeldOut, Screening};
+use crate::results::record::Run;
+use crate::results::record::tuning::Proposal;
+use crate::workflow::run::RoundRule;
+
+/// How often the rewriter is asked.
+pub const GENERATIONS: usize = 2;
+
+/// Screening has too few attempts to tell a rewrite from a candidate that is this good.
+const GOOD_ENOUGH: f64 = 0.95;
+
+/// Where attempts are made and rewrites come from.
+pub trait Lab {
+    /// Runs `versions` on `part`, with `None` for the original.
+    async fn measure(
+        &mut self,
+        part: Part,
+        versions: &[Option<&Candidate>],
+        rule: Option<RoundRule<'_>>,
+    ) -> Result<Measured>;
+
+    /// `generation` counts from 0.
+    async fn propose(&mut self, generation: usize, search: &Search) -> Result<Vec<Proposal>>;
+}
+
+pub struct Measured {
+    pub runs: Vec<Run>,
+    /// Why they are not to be built on.
+    pub trouble: Option<Error>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Unfit,
+    Unfinished,
+    Dropped,
+    Robs,
+    Best,
+}
+
+pub struct Candidate {
+    /// From 1.
+    pub number: usize,
+    pub description: String,
+    pub status: Status,
+    /// Why it is unfit, or what it robs.
+    pub why: Option<String>,
+    /// On the prompts to learn from, one for each engine.
+    pub runs: Vec<Run>,
+}
+
+/// All that has been found so far.
+#[derive(Default)]
+pub struct Search {
+    /// On the prompts to learn from, one for each engine.
+    pub original: Vec<Run>,
+    pub candidates: Vec<Candidate>,
+    /// Those of the original and of the best candidate.
+    pub held_out: Vec<Run>,
+}
+
+impl Candidate {
+    /// What its runs call it.
+    pub fn name(&self) -> String {
+        format!("candidate {}", self.number)
+    }
+}
+
+impl Search {
+    /// `own` are the user's candidates, which take the rewriter's place.
+    pub async fn run(&mut self, lab: &mut impl Lab, own: Vec<Proposal>) -> Result<()> {
+        let generations = if own.is_empty() { GENERATIONS } else { 0 };
+        self.admit(own);
+        if generations == 0 && self.candidates.iter().all(|candidate| candidate.status == Status::Unfit) {
+            return Ok(());
+        }
+        let Measured { runs, trouble } = lab.measure(Part::Learning, &[None], None).await?;
+        self.original = runs;
+        trouble.map_or(Ok(()), Err)?;
+        self.screen(lab).await?;
+        for generation in 0..generations {
+            if self.screening().best_rate() >= if self.best().is_some() { GOOD_ENOUGH } else { 1.0 } {
+                break;
+            }
+            let proposals = lab.propose(generation, self).await?;
+            self.admit(proposals);
+            self.screen(lab).await?;
+        }
+        let Some(best) = self.best() else { return Ok(()) };
+        let until_sure = |runs: &[&Run]| vec![HeldOut::of(runs).is_sure; runs.len()];
+        let Measured { runs, trouble } = lab.measure(Part::HeldOut, &[None, Some(best)], Some(&until_sure)).await?;
+        self.held_out = runs;
+        trouble.map_or(Ok(()), Err)
+    }
+
+    pub fn best(&self) -> Option<&Candidate> {
+        self.candidates.iter().find(|candidate| candidate.status == Status::Best)
+    }
+
+    /// Those of the best candidate, or else of the original.
+    pub fn best_runs(&self) -> &[Run] {
+        self.best().map_or(&self.original, |best| &best.runs)
+    }
+
+    fn screening(&self) -> Screening<'_> {
+        Screening { original: &self.original, best: self.best_runs() }
+    }
+
+    pub fn held_out(&self) -> Option<HeldOut<'_>> {
+        let has_begun = self.held_out.iter().any(|run| run.attempts().next().is_some());
+        has_begun.then(|| HeldOut::of(&self.held_out.iter().collect::<Vec<_>>()))
+    }
+
+    fn admit(&mut self, proposals: Vec<Proposal>) {
+        for Proposal { description, unfit } in proposals {
+            let (number, status) =
+                (self.candidates.len() + 1, if unfit.is_some() { Status::Unfit } else { Status::Unfinished });
+            self.candidates.push(Candidate { number, description, status, why: unfit, runs: Vec::new() });
+        }
+    }
+
+    /// Sets the candidates that have just been admitted against the best so far.
+    async fn screen(&mut self, lab: &mut impl Lab) -> Result<()> {
+        let is_new = |candidate: &Candidate| candidate.status == Status::Unfinished;
+        let versions: Vec<_> = self.candidates.iter().filter(|it| is_new(it)).map(Some).collect();
+        if versions.is_empty() {
+            return Ok(());
+        }
+        let screening = self.screening();
+        let are_done = |runs: &[&Run]| {
+            let versions = tuning::by_version(runs.iter().copied());
+            let fates = screening.fates(&versions.values().cloned().collect::<Vec<_>>());
+            let fate_of = |run: &Run| Some(&fates[versions.get_index_of(&run.meta.against.as_deref())?]);
+            runs.iter().map(|run| fate_of(run) != Some(&Fate::Running)).collect()
+        };
+        let Measured { runs, trouble } = lab.measure(Part::Learning, &versions, Some(&are_done)).await?;
+        let runs: Vec<_> = tuning::by_version(&runs).into_values().collect();
+        let fates = if trouble.is_some() { vec![Fate::Running; runs.len()] } else { screening.fates(&runs) };
+        for beaten in self.candidates.iter_mut().filter(|it| it.status == Status::Best && fates.contains(&Fate::Won)) {
+            beaten.status = Status::Dropped;
+        }
+        for ((candidate, runs), fate) in self.candidates.iter_mut().filter(|it| is_new(it)).zip(runs).zip(fates) {
+            candidate.runs = runs.into_iter().cloned().collect();
+            (candidate.status, candidate.why) = match fate {
+                Fate::Running => (Status::Unfinished, None),
+                Fate::Won => (Status::Best, None),
+                Fate::Behind => (Status::Dropped, None),
+                Fate::Robs(task) => (Status::Robs, Some(format!("it robs `{task}`"))),
+            };
+        }
+        trouble.map_or(Ok(()), Err)
+    }
+}

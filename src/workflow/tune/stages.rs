@@ -1,0 +1,165 @@
+//! Runs each stage of a tuning as an experiment, or takes it up where an earlier command left it.
+
+use std::fs::File;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::Tuner;
+use super::prompts::Part;
+use super::search::{Candidate, Lab, Measured, Search};
+use crate::base::error::{Error, Result};
+use crate::base::text;
+use crate::engine::ask::NoAnswer;
+use crate::engine::grade::activation::EarlyEnd;
+use crate::engine::plan::{Change, Options, Plan, Variant, resume};
+use crate::engine::schedule::Halt;
+use crate::results::analysis::tuning::{Proof, SCREENING_ROUNDS};
+use crate::results::record::tuning::{Proposal, Stage};
+use crate::results::record::{Run, TaskRecord};
+use crate::workflow::run::{self, RoundRule};
+
+pub const HOW_TO_START_ANEW: &str = "undo that, or start anew without --resume";
+
+impl Tuner<'_> {
+    /// Gives all that was found, and why that is not all, if it is not.
+    pub async fn run(&mut self) -> (Search, Result<()>) {
+        let (mut search, own) = (Search::default(), self.own.clone());
+        let mut ended = search.run(self, own).await;
+        // An open answer may yet be settled, with a larger cap or in place of unusable attempts.
+        let is_settled = search.held_out().is_none_or(|it| it.is_sure && it.proof != Proof::Unmeasured);
+        if let Some(last) = self.state.stages.last_mut().filter(|_| ended.is_ok() && is_settled) {
+            (last.is_over, self.state.has_ended) = (true, true);
+            ended = self.save();
+        }
+        (search, ended)
+    }
+
+    /// An arm for each of `versions` on each engine, with no attempts.
+    pub(super) async fn plan(&self, part: Part, versions: &[Option<&Candidate>], in_rounds: bool) -> Result<Plan> {
+        let mut variants = Vec::new();
+        for version in versions {
+            let change = match version {
+                Some(it) => {
+                    Change::Against { version: it.name(), skill: self.prompts.skill.with_description(&it.description)? }
+                }
+                None => Change::None,
+            };
+            variants.push(Variant { change, ..Variant::default() });
+        }
+        let (k, probe_steps, end) = match part {
+            Part::Learning => (SCREENING_ROUNDS, Some(self.state.probe_steps), EarlyEnd::AtAnyChoice),
+            Part::HeldOut => {
+                (self.state.k, self.state.held_out_steps, EarlyEnd::AtLoadOf(self.prompts.skill.name().to_string()))
+            }
+        };
+        let options =
+            Options { k: Some(k), until_sure: in_rounds, probe_steps, tuning: Some(end), ..self.options.clone() };
+        let (suites, services) = (vec![self.prompts.suite_of(part)], Arc::clone(&self.services));
+        let mut plan = Plan::of_variants(suites, &[variants], options, services, Some(&self.teams), self.store).await?;
+        // A description is judged on all the engines together, so they go through the rounds together.
+        plan.experiment.arms.iter_mut().for_each(|arm| arm.base = 0);
+        Ok(plan)
+    }
+
+    /// Gives `runs` the attempts of the stage at `index`, if an earlier command began it.
+    fn resume(&self, index: usize, runs: &mut [Run]) -> Result<Vec<(PathBuf, File)>> {
+        let ids = self.state.stages.get(index).map_or(&[][..], |stage| &stage.runs);
+        resume::resume_these(runs, ids, self.store).map_err(|error| error.hint(HOW_TO_START_ANEW))
+    }
+
+    fn save(&mut self) -> Result<()> {
+        self.state_path = Some(self.store.save_tuning(&self.state, self.state_path.as_deref())?);
+        Ok(())
+    }
+
+    async fn vet(&self, descriptions: Vec<String>, search: &Search) -> Result<Vec<Proposal>> {
+        let mut known: Vec<_> = search.candidates.iter().map(|candidate| candidate.description.clone()).collect();
+        known.push(text::squash(&self.prompts.skill.front.description));
+        let mut proposals = Vec::new();
+        for description in descriptions {
+            let unfit = match known.contains(&description) {
+                true => Some("it was tried already".to_owned()),
+                false => self.fit.flaw(&description, &self.services).await?,
+            };
+            known.push(description.clone());
+            proposals.push(Proposal { description, unfit });
+        }
+        Ok(proposals)
+    }
+}
+
+/// A prompt that the original has no verdict on, or a run that has none at all. Screening could not rest on that.
+fn blind_spot(run: &Run) -> Option<Error> {
+    let is_blind = |task: &&TaskRecord| task.activation().total == 0;
+    let task =
+        run.tasks.iter().find(is_blind).filter(|_| run.meta.is_base() || run.tasks.iter().all(|it| is_blind(&it)))?;
+    let cause = task.attempts.iter().find_map(|attempt| attempt.cause.as_deref()).unwrap_or("none has a verdict");
+    let error = Error::environment(format!("no attempt at `{}` was usable: {cause}", task.task_name));
+    Some(error.hint(format!("`caliper report {}` shows them", text::shell_word(&run.meta.reference()))))
+}
+
+impl Lab for Tuner<'_> {
+    async fn measure(
+        &mut self,
+        part: Part,
+        versions: &[Option<&Candidate>],
+        rule: Option<RoundRule<'_>>,
+    ) -> Result<Measured> {
+        let index = self.stages_begun;
+        self.stages_begun += 1;
+        let Plan { experiment, mut runs, .. } = self.plan(part, versions, rule.is_some()).await?;
+        let claims = self.resume(index, &mut runs)?;
+        if self.state.stages.get(index).is_some_and(|stage| stage.is_over) {
+            runs.iter_mut().for_each(Run::settle);
+            self.runs.extend(claims.into_iter().map(|(path, _)| path).zip(runs.clone()));
+            return Ok(Measured { runs, trouble: None });
+        }
+        let names = versions.iter().map(|version| version.map_or_else(|| "the original".to_owned(), Candidate::name));
+        let prompts = if part == Part::Learning { "prompts to learn from" } else { "held-out prompts" };
+        self.services.events.note(format!("trying {} on the {prompts}", text::list(names)));
+
+        let recorders = Arc::new(run::open(&experiment, runs, self.store)?);
+        let ids = recorders.iter().filter_map(|recorder| recorder.run().meta.id.clone()).collect();
+        self.state.stages.truncate(index);
+        self.state.stages.push(Stage { runs: ids, is_over: false });
+        self.save()?;
+        let experiment = Arc::new(experiment);
+        let halts = run::run_by_rule(&experiment, &mut self.budget, &recorders, &self.abandon, rule).await;
+        let (runs, saved) = run::close(&experiment, &recorders, &halts, self.store)?;
+        let unsaved = saved.iter().find_map(|saved| saved.trouble.clone()).map(Error::environment);
+        let halted = halts.iter().flatten().find(|halt| !matches!(halt, Halt::Sure)).map(Halt::as_failure);
+        let blind = runs.iter().filter(|_| part == Part::Learning).find_map(blind_spot);
+        let trouble = halted.or(unsaved).or(blind);
+        self.runs.extend(saved.into_iter().map(|saved| saved.path).zip(runs.clone()));
+        self.state.stages[index].is_over = trouble.is_none() && part == Part::Learning;
+        self.save()?;
+        Ok(Measured { runs, trouble })
+    }
+
+    async fn propose(&mut self, generation: usize, search: &Search) -> Result<Vec<Proposal>> {
+        if let Some(paid_for) = self.state.rewrites.get(generation) {
+            return Ok(paid_for.clone());
+        }
+        let Some(rewriter) = &self.rewriter else { return Ok(Vec::new()) };
+        self.services.events.note("asking for rewrites of the description");
+        let skills = (&self.prompts.skill, self.prompts.neighbours());
+        let graded = rewriter.ask(skills, search, generation, &self.services, &mut self.budget).await;
+        self.state.rewriter_spend += graded.spend;
+        self.save()?;
+        let descriptions = match graded.answer {
+            Ok(descriptions) => descriptions,
+            // The candidate in hand is still worth its proof.
+            Err(why @ NoAnswer::Fault(_)) if search.best().is_some() => {
+                self.warnings.push(format!("the rewriter gave no further descriptions: {}", why.reason()));
+                Vec::new()
+            }
+            Err(why) => {
+                return Err(why.error("the rewriter gave no descriptions", "try another with --rewriter-model"));
+            }
+        };
+        let proposals = self.vet(descriptions, search).await?;
+        self.state.rewrites.push(proposals.clone());
+        self.save()?;
+        Ok(proposals)
+    }
+}
