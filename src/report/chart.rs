@@ -5,7 +5,7 @@ use plotters::prelude::*;
 use plotters::style::register_font;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use super::view::figures;
+use super::numbers;
 use crate::base::error::{Blamed, Result};
 use crate::results::analysis::curve::Point;
 use crate::results::record::decay::Arm;
@@ -66,7 +66,7 @@ impl Curve {
             chart.draw_series(LineSeries::new([(left, rate), (right, rate)], line(GRID, 1)))?;
             let (x, y) = chart.backend_coord(&(left, rate));
             let style = font(14, &MUTED).pos(Pos::new(HPos::Right, VPos::Center));
-            area.draw_text(&figures::percent(rate), &style, (x - 10 * px, y))?;
+            area.draw_text(&numbers::percent(rate), &style, (x - 10 * px, y))?;
         }
         let (axis, floor) = chart.backend_coord(&(left, -0.04));
         let row = |number: i32| floor + (12 + 22 * number) * px;
@@ -81,7 +81,7 @@ impl Curve {
                 area.draw_text(&turn.to_string(), &centred(if probe.is_some() { &INK } else { &MUTED }), (x, row(0)))?;
             }
             if let Some(tokens) = probe.and_then(|probe| probe.context_tokens) {
-                area.draw_text(&figures::tokens(tokens), &centred(&INK), (x, row(1)))?;
+                area.draw_text(&numbers::tokens(tokens), &centred(&INK), (x, row(1)))?;
             }
         }
         let treated = self.points.iter().filter(|point| point.arm == Arm::Skill);

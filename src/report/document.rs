@@ -3,7 +3,7 @@
 use std::ops::Add;
 
 use super::chart::Curve;
-use super::view::figures;
+use super::numbers;
 use crate::results::analysis::stats::{Interval, Tally};
 use crate::results::record::KeptFiles;
 
@@ -138,7 +138,7 @@ pub struct Score {
 impl Score {
     /// The range if there is one, and otherwise the rate.
     pub fn figure(&self) -> Option<String> {
-        self.range.map(figures::range).or(self.tally.rate().map(figures::percent))
+        self.range.map(numbers::range).or(self.tally.rate().map(numbers::percent))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::slice;
 
 use super::document::{Block, Document, Entry, Fit, Table, Text, Tone};
-use super::view::figures;
+use super::numbers;
 use crate::base::text;
 use crate::sys::generated::MARK;
 
@@ -45,7 +45,7 @@ fn pieces(block: &Block, charts: &mut slice::Iter<String>) -> Vec<String> {
         Block::Scores(scores) => {
             let rows = scores.iter().map(|score| {
                 let rate = Tone::Strong.on(score.figure().unwrap_or_default());
-                let (counts, interval) = (figures::counts(score.tally), figures::interval(score.interval));
+                let (counts, interval) = (numbers::counts(score.tally), numbers::interval(score.interval));
                 vec![(&*score.label).into(), rate.into(), counts.into(), interval.into(), (&*score.note).into()]
             });
             let numbers = ["Rate", "Passed", "95% interval"].map(|name| (name, Fit::Number));

@@ -8,6 +8,7 @@ mod document;
 pub mod html;
 pub mod junit;
 pub mod markdown;
+mod numbers;
 pub mod progress;
 pub mod terminal;
 #[cfg(test)]

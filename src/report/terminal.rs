@@ -7,6 +7,7 @@ use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, LineStyle
 use textwrap::core::display_width;
 
 use super::document::{Block, Document, Entry, Fit, Passage, Score, Table, Text, Tone};
+use super::numbers;
 use super::view::{decay, figures};
 use crate::base::{host, text};
 use crate::results::analysis::stats::Interval;
@@ -92,7 +93,7 @@ fn block_text(block: &Block, width: usize) -> String {
                     rows.push((String::new(), paint(Tone::Dim, &format!("compacted {}", decay::compactions(point)))));
                 }
                 let blank = if point.gaps > 0 { "gap" } else { "–" };
-                let rate = format!("{:>4}", point.pass_rate.map_or(blank.to_owned(), figures::percent));
+                let rate = format!("{:>4}", point.pass_rate.map_or(blank.to_owned(), numbers::percent));
                 let label = format!("{} turn {}", point.arm, point.turn);
                 rows.push((label, format!("{rate}  {}", gauge(point.pass_rate.zip(point.interval)))));
             }
@@ -127,7 +128,7 @@ fn entry(entry: &Entry, width: usize) -> String {
 fn score(score: &Score) -> String {
     let Some(figure) = score.figure() else { return paint(Tone::Dim, &score.note) };
     let rate = paint(Tone::Strong, &format!("{figure:>4}"));
-    let (counts, interval) = (figures::counts(score.tally), figures::interval(score.interval));
+    let (counts, interval) = (numbers::counts(score.tally), numbers::interval(score.interval));
     let note = if score.note.is_empty() { String::new() } else { format!("\n{}", paint(Tone::Dim, &score.note)) };
     format!("{rate}  {}  {counts}, 95% interval {interval}{note}", gauge(score.tally.rate().zip(score.interval)))
 }

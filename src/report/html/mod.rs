@@ -13,6 +13,7 @@ use crate::base::error::{Blamed, Result};
 use crate::base::limits::{MIB, PAGE_FILES_BYTES};
 use crate::base::{host, text};
 use crate::engine::grade::contents::Picture;
+use crate::report::numbers;
 use crate::results::analysis::stats::{Interval, Tally};
 
 #[derive(Template)]

@@ -6,6 +6,7 @@ use super::transcript::{self, Extent};
 use super::{decay, figures, items, verdict};
 use crate::base::text;
 use crate::report::document::{Block, Depth, Document, Fit, Score, Table, Text, Tone};
+use crate::report::numbers;
 use crate::results::analysis::compare::{Comparison, Drift, Matched, TurnPair};
 use crate::results::analysis::scores::Totals;
 use crate::results::analysis::stats::Tally;
@@ -101,12 +102,12 @@ fn scores(comparison: &Comparison, [before, after]: [&str; 2]) -> Block {
 fn change(a: Option<f64>, b: Option<f64>, delta: Option<f64>) -> Text {
     let delta = match delta {
         None if a.or(b).is_none() => return Text::default(),
-        Some(delta) if delta > 0.0 => Tone::Good.on(format!("{:>5}", figures::points(delta))),
-        Some(delta) if delta < 0.0 => Tone::Bad.on(format!("{:>5}", figures::points(delta))),
+        Some(delta) if delta > 0.0 => Tone::Good.on(format!("{:>5}", numbers::points(delta))),
+        Some(delta) if delta < 0.0 => Tone::Bad.on(format!("{:>5}", numbers::points(delta))),
         Some(_) => Tone::Dim.on("    ="),
         None => Tone::Dim.on("    ?"),
     };
-    let [a, b] = [a, b].map(|rate| rate.map_or("–".to_owned(), figures::percent));
+    let [a, b] = [a, b].map(|rate| rate.map_or("–".to_owned(), numbers::percent));
     Text::from(format!("{a} → {b:>4}")) + delta
 }
 
@@ -130,7 +131,7 @@ pub(super) fn tasks(comparison: &Comparison) -> Block {
         let name = Text::from(task.task_name) + Tone::Bad.on(if is_broken { " (broken)" } else { "" });
         let has_items = comparison.has_partial_credit && task.a_items.total + task.b_items.total > 0;
         let items =
-            [task.a_items, task.b_items].map(|met| if met.total > 0 { figures::counts(met) } else { "–".into() });
+            [task.a_items, task.b_items].map(|met| if met.total > 0 { numbers::counts(met) } else { "–".into() });
         let items = if has_items { items.join(" → ") } else { String::new() };
         vec![name.into(), strips.into(), success.into(), items.into(), activation.into()]
     };
@@ -142,7 +143,7 @@ pub(super) fn tasks(comparison: &Comparison) -> Block {
 pub(super) fn turns(pairs: &[TurnPair], [a, b]: [&str; 2]) -> Block {
     let row = |pair: &TurnPair| {
         let verdict = verdict::word(pair.verdict);
-        let delta = pair.test.delta.map_or_else(figures::unknown, |delta| figures::points(delta).into());
+        let delta = pair.test.delta.map_or_else(figures::unknown, |delta| numbers::points(delta).into());
         vec![pair.turn.to_string().into(), figures::rate(pair.a), figures::rate(pair.b), delta.into(), verdict.into()]
     };
     let [turn, a, b, delta] = ["Turn", a, b, "Change"].map(|name| (name, Fit::Number));
@@ -152,16 +153,16 @@ pub(super) fn turns(pairs: &[TurnPair], [a, b]: [&str; 2]) -> Block {
 fn usage(a: &Totals, b: &Totals) -> Vec<(&'static str, Text)> {
     let line = |pick: fn(&Totals) -> Option<f64>, write: fn(f64) -> String| {
         let [before, after] = [a, b].map(|totals| pick(totals).map_or("unknown".to_owned(), write));
-        let delta = pick(a).zip(pick(b)).map(|(a, b)| format!("  {}", figures::change(b - a, write)));
+        let delta = pick(a).zip(pick(b)).map(|(a, b)| format!("  {}", numbers::change(b - a, write)));
         Text::from(format!("{before} → {after}")) + Tone::Dim.on(delta.unwrap_or_default())
     };
     let mut lines = vec![
         (
             "All tokens",
-            line(|totals| totals.all.spend.tokens().map(|count| count as f64), |count| figures::tokens(count as u64)),
+            line(|totals| totals.all.spend.tokens().map(|count| count as f64), |count| numbers::tokens(count as u64)),
         ),
-        ("All cost", line(|totals| totals.all.spend.cost_usd, figures::dollars)),
-        ("All time", line(|totals| Some(totals.all.seconds), figures::seconds)),
+        ("All cost", line(|totals| totals.all.spend.cost_usd, numbers::dollars)),
+        ("All time", line(|totals| Some(totals.all.seconds), numbers::seconds)),
     ];
     if a.all.count != b.all.count {
         let counts = Text::from(format!("{} → {}", a.all.count, b.all.count));

@@ -8,6 +8,7 @@ use super::{figures, usage};
 use crate::base::text;
 use crate::report::chart::Curve;
 use crate::report::document::{Block, Depth, Document, Entry, Fit, Passage, Table, Text, Tone};
+use crate::report::numbers;
 use crate::results::analysis::compare::{self, TurnPair, Verdict};
 use crate::results::analysis::curve::{self, Compaction, Point};
 use crate::results::analysis::warnings;
@@ -72,7 +73,7 @@ pub fn curve(run: &Run, decay: &Decay) -> Curve {
 fn headline(points: &[Point], against_control: Option<TurnPair>) -> Block {
     let measured = |arm| points.iter().filter(move |point| point.arm == arm && point.pass_rate.is_some());
     let at = |point: &Point| {
-        format!("{} at turn {} ({})", figures::rate_text(point.tally).plain(), point.turn, figures::counts(point.tally))
+        format!("{} at turn {} ({})", figures::rate_text(point.tally).plain(), point.turn, numbers::counts(point.tally))
     };
     let (Some(first), Some(last)) = (measured(Arm::Skill).next(), measured(Arm::Skill).next_back()) else {
         return Block::Callout(Tone::Warn, "No probe has a verdict, so there is no curve.".into());
@@ -92,7 +93,7 @@ fn headline(points: &[Point], against_control: Option<TurnPair>) -> Block {
     }
     if let Some(TurnPair { verdict, b: tested, turn, .. }) = against_control.filter(|pair| pair.test.tasks > 0) {
         if turn == last.turn && tested.total > last.tally.total {
-            let counts = figures::counts(tested);
+            let counts = numbers::counts(tested);
             words +=
                 &format!(" With the conversations that ended at turn 1 as failures, the instructions have {counts}.");
         }
@@ -125,11 +126,11 @@ fn points(points: &[Point]) -> Block {
         vec![
             point.turn.to_string().into(),
             figures::rate(point.tally),
-            figures::interval(point.interval).into(),
+            numbers::interval(point.interval).into(),
             control.map(|control| figures::rate(control.tally)).unwrap_or_default(),
             count(point.escape_hatches, Tone::Bad),
             count(point.gaps, Tone::Warn),
-            point.context_tokens.map(figures::tokens).unwrap_or_default().into(),
+            point.context_tokens.map(numbers::tokens).unwrap_or_default().into(),
             compactions(point).into(),
         ]
     };

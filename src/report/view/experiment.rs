@@ -6,6 +6,7 @@ use super::transcript::{self, Extent};
 use super::{comparison, figures, items, next_steps, run, verdict};
 use crate::base::text;
 use crate::report::document::{Block, Cell, Depth, Document, Fit, Table, Text, Tone};
+use crate::report::numbers;
 use crate::results::analysis::compare::{Comparison, Measure, Standing, Verdict};
 use crate::results::analysis::experiment::{self, Contrast, Findings, Group, Paid};
 use crate::results::record::{Attempt, Meta, Run};
@@ -220,9 +221,9 @@ fn change(contrast: &Contrast, group: &Group) -> Text {
     };
     let board = if shown == Measure::Success { group.success } else { group.activation };
     let is_certain = test.a_range.or(test.b_range).or(board.range).is_none();
-    let rates = Text::from(match board.tally.rate().map(figures::percent) {
-        Some(of_row) if is_certain && of_row == figures::percent(b) => {
-            format!("{:>4} → {of_row:>4}", figures::percent(a))
+    let rates = Text::from(match board.tally.rate().map(numbers::percent) {
+        Some(of_row) if is_certain && of_row == numbers::percent(b) => {
+            format!("{:>4} → {of_row:>4}", numbers::percent(a))
         }
         _ => verdict::change_in_points(&test),
     });

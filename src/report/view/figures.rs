@@ -1,59 +1,21 @@
-//! How numbers and outcomes are written.
+//! Rates and outcomes as styled text.
 
 use crate::base::outcome::{Outcome, TimeoutKind};
 use crate::report::document::{Cell, Text, Tone};
-use crate::results::analysis::stats::{Interval, TOLERANCE, Tally};
+use crate::report::numbers;
+use crate::results::analysis::stats::{Interval, Tally};
 
 /// A longer strip is summed up by outcome.
 const LONGEST_STRIP: usize = 12;
 
-/// Never 0% or 100% for a rate that is neither.
-pub fn percent(rate: f64) -> String {
-    match rate * 100.0 {
-        share if share > 0.0 && share < 0.5 => "<1%".to_owned(),
-        share if (99.5..100.0).contains(&share) => ">99%".to_owned(),
-        share => format!("{share:.0}%"),
-    }
-}
-
-/// A difference of rates, in percentage points. Never 0 for one that is not.
-pub fn points(delta: f64) -> String {
-    match delta * 100.0 {
-        _ if delta.abs() < TOLERANCE => "0".to_owned(),
-        points if points.abs() < 0.1 => format!("{:+.2}", points.abs().max(0.01).copysign(points)),
-        points if points.abs() < 0.95 => format!("{points:+.1}"),
-        points => format!("{:+}", points.round()),
-    }
-}
-
-/// The same, in the colour of a gain or of a loss.
+/// A change in points, in the colour of a gain or of a loss.
 pub fn signed(delta: f64) -> Text {
     let tone = if delta > 0.0 { Tone::Good } else { Tone::Bad };
-    tone.on(points(delta))
-}
-
-/// A difference of amounts, with a minus only if what is written is not zero.
-pub fn change(delta: f64, write: fn(f64) -> String) -> String {
-    let size = write(delta.abs());
-    format!("{}{size}", if delta < 0.0 && size != write(0.0) { "-" } else { "+" })
-}
-
-pub fn counts(tally: Tally) -> String {
-    if tally.total == 0 { String::new() } else { format!("{}/{}", tally.passed, tally.total) }
-}
-
-pub fn interval(interval: Option<Interval>) -> String {
-    interval.map(|range| format!("{:.0}–{:.0}%", range.low * 100.0, range.high * 100.0)).unwrap_or_default()
-}
-
-/// `50 to 100%`: what a rate could be, since some attempts have no verdict.
-pub fn range(Interval { low, high }: Interval) -> String {
-    let [low, high] = [low, high].map(percent);
-    if low == high { high } else { format!("{} to {high}", low.trim_end_matches('%')) }
+    tone.on(numbers::points(delta))
 }
 
 pub fn range_text(interval: Interval) -> Text {
-    tone(interval.low).on(range(interval))
+    tone(interval.low).on(numbers::range(interval))
 }
 
 /// As [`rate`], unless so many `unknown` attempts make it a range.
@@ -75,14 +37,14 @@ pub fn unknown() -> Text {
 }
 
 pub fn rate_text(tally: Tally) -> Text {
-    tally.rate().map_or_else(unknown, |rate| tone(rate).on(percent(rate)))
+    tally.rate().map_or_else(unknown, |rate| tone(rate).on(numbers::percent(rate)))
 }
 
 /// `2/3 67%`.
 pub fn rate(tally: Tally) -> Cell {
     let Some(rate) = tally.rate() else { return unknown().into() };
     Cell {
-        text: Tone::Dim.on(counts(tally)) + tone(rate).on(format!(" {:>4}", percent(rate))),
+        text: Tone::Dim.on(numbers::counts(tally)) + tone(rate).on(format!(" {:>4}", numbers::percent(rate))),
         gauge: Some(tally),
         links: Vec::new(),
     }
@@ -96,35 +58,7 @@ pub fn share(tally: Tally) -> Cell {
 /// How often something happened that never should. `None` if it had no chance to.
 pub fn lapses(tally: Tally) -> Option<Text> {
     let tone = if tally.passed == 0 { Tone::Good } else { Tone::Bad };
-    Some(Tone::Dim.on(counts(tally)) + tone.on(format!(" {:>4}", percent(tally.rate()?))))
-}
-
-pub fn tokens(count: u64) -> String {
-    match count {
-        0..1000 => count.to_string(),
-        1000..999_950 => format!("{:.1}k", count as f64 / 1e3),
-        _ => format!("{:.2}M", count as f64 / 1e6),
-    }
-}
-
-pub fn bytes(count: u64) -> String {
-    match count {
-        ..1000 => format!("{count} B"),
-        1000..999_950 => format!("{:.1} kB", count as f64 / 1e3),
-        _ => format!("{:.1} MB", count as f64 / 1e6),
-    }
-}
-
-pub fn dollars(amount: f64) -> String {
-    if amount < 0.1 { format!("${amount:.4}") } else { format!("${amount:.2}") }
-}
-
-pub fn seconds(seconds: f64) -> String {
-    match seconds as u64 {
-        0..60 => format!("{seconds:.1}s"),
-        whole @ 60..3600 => format!("{}m{:02}s", whole / 60, whole % 60),
-        whole => format!("{}h{:02}m", whole / 3600, whole % 3600 / 60),
-    }
+    Some(Tone::Dim.on(numbers::counts(tally)) + tone.on(format!(" {:>4}", numbers::percent(tally.rate()?))))
 }
 
 pub fn outcome(outcome: Outcome) -> &'static str {
@@ -189,7 +123,8 @@ pub fn diff_tone(line: &str) -> Tone {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+
+    use crate::report::numbers::{percent, points, tokens};
 
     #[test]
     fn rounding_never_reaches_all_or_nothing() {

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::figures;
 use crate::base::{host, text};
 use crate::report::document::{Attachment, Depth, Document, Fit, Passage, Table, Tone};
+use crate::report::numbers;
 use crate::results::record::{ChangedFile, KeptFiles, Run};
 
 const SHOWN_BYTES: usize = 50_000;
@@ -12,7 +12,7 @@ const SHOWN_BYTES: usize = 50_000;
 /// What happened to `file`, and where it is or why it is nowhere.
 fn describe(file: &ChangedFile, why_missing: Option<&str>) -> String {
     let mut facts = vec![if file.rendered { "made by `render`" } else { file.verb() }.to_owned()];
-    facts.extend(file.bytes.map(figures::bytes));
+    facts.extend(file.bytes.map(numbers::bytes));
     facts.extend(file.not_kept.as_ref().map(|why| format!("not kept: {why}")).or(why_missing.map(str::to_owned)));
     facts.extend(file.remark().filter(|_| file.not_kept.is_none()).map(str::to_owned));
     format!("{} ({})", file.path, facts.join(", "))
@@ -61,7 +61,7 @@ pub fn add_table(run: &Run, heading: &str, depth: Depth, document: &mut Document
                 if index == 0 { &task.task_name } else { "" }.into(),
                 text::excerpt(path, 80).into(),
                 format!("{}/{}", copies.len(), task.attempts.len()).into(),
-                copies.iter().filter_map(|file| file.bytes).max().map(figures::bytes).unwrap_or_default().into(),
+                copies.iter().filter_map(|file| file.bytes).max().map(numbers::bytes).unwrap_or_default().into(),
                 Tone::Dim.on(text::excerpt(&copies.iter().find_map(trouble).unwrap_or_default(), 100)).into(),
             ]);
         }

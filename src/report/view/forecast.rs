@@ -5,6 +5,7 @@ use crate::base::text;
 use crate::engine::plan::calls::CallForecast;
 use crate::engine::plan::forecast::{Estimate, Forecast, Forecasts, Rough, TaskForecast};
 use crate::report::document::{Block, Document, Fit, Table, Text, Tone};
+use crate::report::numbers;
 
 const DRY_RUN: &str = "dry run, nothing is spent";
 const REHEARSAL: &str = "Rehearsal: the estimate comes from earlier rehearsals, not from a real model.";
@@ -49,7 +50,7 @@ pub fn of_experiment(all: &Forecasts) -> Document {
         let tokens = match (run.estimate.as_ref().and_then(|estimate| estimate.tokens), run.rough) {
             _ if run.is_shared => Tone::Dim.on("the same as another arm"),
             _ if run.to_run == 0 => Text::default(),
-            (Some(tokens), _) => figures::tokens(tokens).into(),
+            (Some(tokens), _) => numbers::tokens(tokens).into(),
             (None, rough) => rough.map_or_else(figures::unknown, |rough| range(rough).into()),
         };
         let [tasks, to_run, reused] = [run.tasks.len(), run.to_run, run.reused].map(|count| count.to_string().into());
@@ -73,7 +74,7 @@ pub fn of_calls(forecast: &CallForecast) -> Document {
     }
     let mut facts = vec![("Plan", format!("{} to make", text::count(forecast.calls, "call")).into())];
     if let Some(tokens) = forecast.tokens {
-        let parts = [Some(format!("{} tokens", figures::tokens(tokens))), forecast.cost_usd.map(figures::dollars)];
+        let parts = [Some(format!("{} tokens", numbers::tokens(tokens))), forecast.cost_usd.map(numbers::dollars)];
         facts.push(("Estimate", format!("about {}", text::list(parts.into_iter().flatten())).into()));
     }
     document.add(Block::Facts(facts));
@@ -82,7 +83,7 @@ pub fn of_calls(forecast: &CallForecast) -> Document {
 }
 
 fn range(Rough { tokens: [low, high], .. }: Rough) -> String {
-    format!("{} to {}", figures::tokens(low), figures::tokens(high))
+    format!("{} to {}", numbers::tokens(low), numbers::tokens(high))
 }
 
 fn add_totals(
@@ -96,8 +97,8 @@ fn add_totals(
     let length = turns.map(|turns| format!(" of {}", text::count(turns, "turn"))).unwrap_or_default();
     let mut facts = vec![("Plan", format!("{}{length} to run, {reused} reused", text::count(to_run, noun)).into())];
     if let Some(estimate) = estimate {
-        let tokens = estimate.tokens.map(|count| format!("{} tokens", figures::tokens(count)));
-        let parts = [tokens, estimate.cost_usd.map(figures::dollars), Some(figures::seconds(estimate.wall_seconds))];
+        let tokens = estimate.tokens.map(|count| format!("{} tokens", numbers::tokens(count)));
+        let parts = [tokens, estimate.cost_usd.map(numbers::dollars), Some(numbers::seconds(estimate.wall_seconds))];
         let basis = format!(", going by {}", text::count(estimate.based_on_attempts, &format!("earlier {noun}")));
         facts.push((
             "Estimate",

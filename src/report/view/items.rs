@@ -3,11 +3,12 @@
 use super::{add_table, figures};
 use crate::base::text;
 use crate::report::document::{Depth, Document, Fit, Table, Tone};
+use crate::report::numbers;
 use crate::results::analysis::items::{Across, Idle};
 
 pub fn add_moved(moved: &[Across], depth: Depth, document: &mut Document) {
     let row = |item: &Across| {
-        let counts: Vec<_> = item.tallies.iter().copied().map(figures::counts).collect();
+        let counts: Vec<_> = item.tallies.iter().copied().map(numbers::counts).collect();
         let change = figures::signed(item.delta().unwrap_or_default());
         vec![item.task_name.into(), text::excerpt(item.item, 200).into(), counts.join(" → ").into(), change.into()]
     };

@@ -3,6 +3,7 @@
 use super::figures;
 use crate::base::text;
 use crate::report::document::{Cell, Depth, Document, Fit, Passage, Table, Tone};
+use crate::report::numbers;
 use crate::results::analysis::stats::{Rate, Tally};
 use crate::results::record::{Attempt, Meta, Run, Vote};
 
@@ -85,7 +86,7 @@ pub fn add_doubts(run: &Run, heading: &str, depth: Depth, document: &mut Documen
 /// A row for something that a judge should never do. `untested` is what to say if it had no chance to.
 pub fn lapse_row(what: &str, Rate { count, total, interval, .. }: Rate, untested: &str) -> Vec<Cell> {
     match figures::lapses(Tally::new(count, total)) {
-        Some(figure) => vec![what.into(), figure.into(), figures::interval(interval).into()],
+        Some(figure) => vec![what.into(), figure.into(), numbers::interval(interval).into()],
         None => vec![what.into(), Tone::Dim.on(untested).into(), Cell::default()],
     }
 }

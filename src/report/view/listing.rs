@@ -3,13 +3,14 @@
 use super::figures;
 use crate::base::{host, text};
 use crate::report::document::{Block, Cell, Document, Fit, Table, Text, Tone};
+use crate::report::numbers;
 use crate::results::store::prune::Pruning;
 use crate::results::store::{Entry, Summary};
 
 const LONGEST_TREND: usize = 40;
 
 fn rates(summary: &Summary) -> [Cell; 2] {
-    let rate = |rate: f64| figures::tone(rate).on(figures::percent(rate));
+    let rate = |rate: f64| figures::tone(rate).on(numbers::percent(rate));
     let [success, activation] = summary.ranges;
     [(summary.avg_score, success), (summary.avg_activation_score, activation)]
         .map(|(mean, range)| range.map(figures::range_text).or(mean.map(rate)).unwrap_or_else(figures::unknown).into())
@@ -90,7 +91,7 @@ fn trend(runs: &[(Entry, Summary)], rate: fn(&Summary) -> Option<f64>) -> Option
     let bar = |rate: &f64| {
         figures::tone(*rate).on(["▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"][((rate * 7.0).round() as usize).min(7)])
     };
-    let ends = format!("  {} → {}", figures::percent(*first), figures::percent(*last));
+    let ends = format!("  {} → {}", numbers::percent(*first), numbers::percent(*last));
     Some(
         rates.iter().map(bar).collect::<Text>()
             + ends
@@ -111,7 +112,7 @@ pub fn pruning(pruning: &Pruning, verb: &str) -> Document {
     } else {
         let [runs, experiments, files] = [(runs, "run"), (experiments, "experiment"), (files, "kept file")]
             .map(|(paths, noun)| text::count(paths.len(), noun));
-        document.say(format!("{verb} {runs}, {experiments} and {files}: {}.", figures::bytes(*bytes)));
+        document.say(format!("{verb} {runs}, {experiments} and {files}: {}.", numbers::bytes(*bytes)));
     }
     if !labelled.is_empty() {
         document.say("These runs stay, since a person has labelled their attempts. To remove one, name it:");

@@ -7,6 +7,7 @@ use super::judge::{self, lapse_row};
 use crate::base::text;
 use crate::engine::grade::evidence::Evidence;
 use crate::report::document::{Block, Depth, Document, Entry, Fit, Passage, Table, Tone};
+use crate::report::numbers;
 use crate::results::analysis::experiment;
 use crate::results::analysis::review::{self, Review};
 use crate::results::analysis::stats::Tally;
@@ -58,7 +59,7 @@ fn add(run: &Run, heading: &str, depth: Depth, document: &mut Document) {
     document.section(heading, Block::Paragraph(summary.into()));
 
     let row =
-        |what: &str, tally: Tally| vec![what.into(), figures::share(tally), figures::interval(tally.interval()).into()];
+        |what: &str, tally: Tally| vec![what.into(), figures::share(tally), numbers::interval(tally.interval()).into()];
     let rows = [
         row("The judge agrees", Tally::new(review.agreement.count, review.agreement.total)),
         lapse_row("False passes, of the labelled failures", review.false_passes, "none labelled"),

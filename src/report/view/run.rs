@@ -8,6 +8,7 @@ use crate::base::outcome::Outcome;
 use crate::base::text;
 use crate::engine::grade::cheat::ABLATED_READ;
 use crate::report::document::{Block, Cell, Depth, Document, Fit, Score, Table, Text, Tone};
+use crate::report::numbers;
 use crate::results::analysis::activation::{self, Loads, MatrixRow, SkillRow};
 use crate::results::analysis::items::{Credit, Item};
 use crate::results::analysis::scores::{Repeats, Scoreboard, Usage};
@@ -147,10 +148,10 @@ fn tasks(run: &Run, credit: Option<Credit>) -> Block {
             if outcomes.is_empty() { Tone::Dim.on("not run") } else { figures::strip(&outcomes) }.into(),
             if task.is_probe() { Tone::Dim.on("trigger only").into() } else { rate(task.success()) },
             if credit.is_some() && !task.is_probe() { figures::share(task.items()) } else { Cell::default() },
-            task.weighted_score().filter(|_| is_weighted).map(figures::percent).unwrap_or_default().into(),
+            task.weighted_score().filter(|_| is_weighted).map(numbers::percent).unwrap_or_default().into(),
             if is_observed { observed(task).into() } else { rate(task.activation()) },
-            unknown(usage.spend.tokens().map(figures::tokens)),
-            unknown((usage.count > 0).then(|| figures::seconds(usage.seconds))),
+            unknown(usage.spend.tokens().map(numbers::tokens)),
+            unknown((usage.count > 0).then(|| numbers::seconds(usage.seconds))),
         ]
     };
     let activation = if is_observed { ("Loaded", Fit::Wraps) } else { ("Activation", Fit::Number) };
@@ -172,7 +173,7 @@ fn observed(task: &TaskRecord) -> Text {
 
 /// `unmeasured` is what to say if there is no rate.
 fn score(label: &str, Scoreboard { tally, interval, mean, unknown, range, .. }: Scoreboard, unmeasured: &str) -> Score {
-    let note = match (tally.rate().map(figures::percent), mean.map(figures::percent)) {
+    let note = match (tally.rate().map(numbers::percent), mean.map(numbers::percent)) {
         (Some(_), _) if unknown > 0 => format!("{unknown} more gave no verdict, and may have passed or failed"),
         (Some(pooled), Some(mean)) if pooled != mean => format!("{mean} as the mean of the tasks, which gates use"),
         (Some(_), _) => String::new(),
@@ -183,7 +184,7 @@ fn score(label: &str, Scoreboard { tally, interval, mean, unknown, range, .. }: 
 
 fn items_met(Credit { tally, interval, ungraded, weighted_score, .. }: Credit, run: &Run) -> Score {
     let weighted = weighted_score.filter(|_| run.has_uneven_weights());
-    let mut notes = Vec::from_iter(weighted.map(|score| format!("{} by weight", figures::percent(score))));
+    let mut notes = Vec::from_iter(weighted.map(|score| format!("{} by weight", numbers::percent(score))));
     notes.extend((ungraded > 0).then(|| format!("{ungraded} more were not graded")));
     let note = if tally.total == 0 { "not measured".to_owned() } else { notes.join("; ") };
     Score { label: "Items met".to_owned(), tally, interval, range: None, note }
@@ -217,9 +218,9 @@ fn matrix(run: &Run, rows: &[SkillRow]) -> Block {
         let cell = |is_wanted: bool, count: u64, otherwise: Tone| {
             let tally = Tally::new(count, attempts);
             match (is_wanted, tally.rate()) {
-                (true, Some(rate)) => figures::tone(rate).on(figures::counts(tally)).into(),
+                (true, Some(rate)) => figures::tone(rate).on(numbers::counts(tally)).into(),
                 _ if count == 0 => Tone::Dim.on("·").into(),
-                _ => Cell::from(otherwise.on(figures::counts(tally))),
+                _ => Cell::from(otherwise.on(numbers::counts(tally))),
             }
         };
         let each = skills.iter().map(|skill| {
@@ -265,7 +266,7 @@ fn items(run: &Run) -> Option<Block> {
 
 fn repeats(run: &Run) -> Option<Block> {
     let row = |Repeats { j, pass_at, pass_hat, tasks }| {
-        let [any, all] = [pass_at, pass_hat].map(|chance| chance.map(figures::percent).unwrap_or_default());
+        let [any, all] = [pass_at, pass_hat].map(|chance| chance.map(numbers::percent).unwrap_or_default());
         [j.to_string(), any, all, tasks.to_string()].map(Cell::from).into()
     };
     let columns = ["j", "pass@j (any passes)", "pass^j (all pass)", "Tasks"].map(|name| (name, Fit::Number));

@@ -3,6 +3,7 @@
 use super::{figures, verdict};
 use crate::base::text;
 use crate::report::document::{Block, Cell, Document, Fit, Table, Text, Tone};
+use crate::report::numbers;
 use crate::results::analysis::experiment::{self, Findings, Group};
 use crate::results::analysis::sections::{self, Need, Obstacle, Section};
 use crate::results::record::{Meta, Run};
@@ -71,8 +72,8 @@ fn row(section: &Section) -> Vec<Cell> {
     };
     vec![
         section.lacked.heading.as_str().into(),
-        figures::tokens(section.lacked.tokens as u64).into(),
-        test.delta.map_or_else(figures::unknown, |delta| Text::from(figures::points(delta))).into(),
+        numbers::tokens(section.lacked.tokens as u64).into(),
+        test.delta.map_or_else(figures::unknown, |delta| Text::from(numbers::points(delta))).into(),
         test.interval.map(|range| Tone::Dim.on(verdict::range(range))).unwrap_or_default().into(),
         need.into(),
     ]

@@ -5,6 +5,7 @@ use crate::base::limits::{PAGE_TRANSCRIPTS_BYTES, TRANSCRIPT_BYTES};
 use crate::base::text;
 use crate::base::transcript::Step;
 use crate::report::document::{Depth, Entry, Link, Passage, Speaker, Tone};
+use crate::report::numbers;
 use crate::results::record::{Attempt, Detail, OpenedBy, Run, TaskRecord, shorten};
 
 /// However many transcripts a report has, each keeps this much.
@@ -106,7 +107,7 @@ pub fn attempts(run: &Run, key: usize, prefix: &str, extent: Extent, wanted: fn(
         let approval = attempt.judge.reasoning.as_ref().filter(|_| attempt.judge.passed == Some(true));
         passages.extend(approval.map(|reasoning| Passage::new("judge", reasoning)));
         passages.extend(judge::passages(&run.meta, attempt));
-        let mut facts = vec![figures::outcome(attempt.outcome).to_owned(), figures::seconds(attempt.duration_seconds)];
+        let mut facts = vec![figures::outcome(attempt.outcome).to_owned(), numbers::seconds(attempt.duration_seconds)];
         facts.extend(attempt.conversation.as_ref().map(|log| text::count(log.turns.len(), "turn")));
         facts.extend(attempt.activation.loaded.as_ref().map(|names| format!("loaded {}", text::list(names))));
         facts.extend(attempt.reused_from.as_ref().map(|run| format!("reused from {run}")));

@@ -3,6 +3,7 @@
 use super::{experiment, figures, forecast, usage, verdict};
 use crate::base::{host, text};
 use crate::report::document::{Block, Cell, Depth, Document, Entry, Fit, Passage, Table, Text, Tone};
+use crate::report::numbers;
 use crate::results::analysis::compare::Fall;
 use crate::results::analysis::tuning::{Proof, Robbery};
 use crate::workflow::tune::forecast::TuningForecast;
@@ -57,12 +58,12 @@ pub fn document(outcome: &Outcome, depth: Depth) -> Document {
 
 fn fell(fall: Fall) -> String {
     let place = fall.task_name.map(|task| format!(" on `{task}`")).unwrap_or_default();
-    format!("right choices{place} fell from {} to {}", figures::percent(fall.a_mean), figures::percent(fall.b_mean))
+    format!("right choices{place} fell from {} to {}", numbers::percent(fall.a_mean), numbers::percent(fall.b_mean))
 }
 
 fn robs(Robbery { task_name, original, candidate }: Robbery) -> String {
     let place = task_name.map_or_else(|| "some prompts that are not its own".to_owned(), |task| format!("`{task}`"));
-    let [before, after] = [original, candidate].map(figures::percent);
+    let [before, after] = [original, candidate].map(numbers::percent);
     format!("the skill takes {after} of the attempts at {place}, up from {before}")
 }
 
@@ -125,7 +126,7 @@ fn held_out_table(results: &Figures) -> Block {
 
 fn add_test(results: &Figures, rounds: u32, document: &mut Document) {
     let Some((delta, interval)) = results.delta.zip(results.interval) else { return };
-    let change = format!(": {} points", figures::points(delta));
+    let change = format!(": {} points", numbers::points(delta));
     let range =
         format!(" (could be {}), by a sequential test on {}", verdict::range(interval), text::count(rounds, "round"));
     let [original, candidate] = results.references.each_ref().map(|reference| text::shell_word(reference));

@@ -1,24 +1,24 @@
 //! What a run consumed.
 
-use super::figures;
 use crate::base::spend::Spend;
 use crate::base::text;
 use crate::report::document::{Block, Document, Text, Tone};
+use crate::report::numbers;
 use crate::results::analysis::scores::{Totals, Usage};
 use crate::results::record::Run;
 
 pub fn spent(spend: Spend, is_partial: bool) -> Vec<String> {
     let tokens =
-        spend.tokens().map_or("tokens unknown".to_owned(), |count| format!("{} tokens", figures::tokens(count)));
+        spend.tokens().map_or("tokens unknown".to_owned(), |count| format!("{} tokens", numbers::tokens(count)));
     let at_least = if is_partial { "at least " } else { "" };
-    let cost = spend.cost_usd.map_or("cost unknown".to_owned(), |cost| format!("{at_least}{}", figures::dollars(cost)));
+    let cost = spend.cost_usd.map_or("cost unknown".to_owned(), |cost| format!("{at_least}{}", numbers::dollars(cost)));
     vec![tokens, cost]
 }
 
 fn line(usage: Usage, noun: &str) -> Text {
     let mut parts = vec![text::count(usage.count, noun)];
     parts.extend(spent(usage.spend, usage.unpriced > 0));
-    parts.extend((usage.seconds > 0.0).then(|| figures::seconds(usage.seconds)));
+    parts.extend((usage.seconds > 0.0).then(|| numbers::seconds(usage.seconds)));
     parts.join(" · ").into()
 }
 
@@ -33,7 +33,7 @@ pub fn add(run: &Run, document: &mut Document) {
             (tokens.cache_creation_tokens, "cache write"),
             (tokens.output_tokens, "output"),
         ];
-        let parts = kinds.iter().filter_map(|(count, kind)| Some(format!("{} {kind}", figures::tokens((*count)?))));
+        let parts = kinds.iter().filter_map(|(count, kind)| Some(format!("{} {kind}", numbers::tokens((*count)?))));
         facts.push(("Tokens", Tone::Dim.on(text::list(parts))));
     }
     if totals.judge.count > 0 {

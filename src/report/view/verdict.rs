@@ -1,8 +1,8 @@
 //! The answer of a comparison: first in plain words, then in figures, then by which method.
 
-use super::figures;
 use crate::base::text;
 use crate::report::document::{Block, Document, Text, Tone};
+use crate::report::numbers;
 use crate::results::analysis::compare::{Change, Comparison, Fall, Measure, Method, More, Standing, Test, Verdict};
 use crate::results::analysis::stats::{Interval, TOLERANCE};
 use crate::results::record::Meta;
@@ -50,7 +50,7 @@ pub fn headline(comparison: &Comparison) -> (Tone, String) {
     let is_news = |fall: &Fall| is_good || (conclusion.standing == Standing::Inconclusive && fall.task_name.is_some());
     let Some(fall) = conclusion.suspect.filter(is_news) else { return (tone, answer) };
     let place = fall.task_name.map(|task| format!(" in the task `{task}`")).unwrap_or_default();
-    let ([a, b], what) = ([fall.a_mean, fall.b_mean].map(figures::percent), label(fall.measure));
+    let ([a, b], what) = ([fall.a_mean, fall.b_mean].map(numbers::percent), label(fall.measure));
     (Tone::Warn, format!("{answer} {what} fell from {a} to {b}{place}, which could be chance."))
 }
 
@@ -64,7 +64,7 @@ fn what_is_unknown(comparison: &Comparison) -> Option<String> {
 
 /// A's rate and B's, each as a range if it is not known.
 fn rates(test: &Test) -> Option<[String; 2]> {
-    let rate = |mean: Option<f64>, range: Option<Interval>| range.map(figures::range).or(mean.map(figures::percent));
+    let rate = |mean: Option<f64>, range: Option<Interval>| range.map(numbers::range).or(mean.map(numbers::percent));
     Some([rate(test.a_mean, test.a_range)?, rate(test.b_mean, test.b_range)?])
 }
 
@@ -73,7 +73,7 @@ pub fn change_in_points(test: &Test) -> String {
     let [a, b] = [(test.a_mean, test.a_range), (test.b_mean, test.b_range)].map(|(mean, range)| {
         range.unwrap_or(Interval { low: mean.unwrap_or_default(), high: mean.unwrap_or_default() })
     });
-    let [least, most] = [b.low - a.high, b.high - a.low].map(figures::points);
+    let [least, most] = [b.low - a.high, b.high - a.low].map(numbers::points);
     if least == most { format!("{most} points") } else { format!("{least} to {most} points") }
 }
 
@@ -194,7 +194,7 @@ fn advice(comparison: &Comparison) -> Option<String> {
 
 pub fn range(Interval { low, high }: Interval) -> String {
     let end = |delta: f64| match delta {
-        _ if delta.abs() < TOLERANCE || delta.abs() >= 0.001 => figures::points(delta),
+        _ if delta.abs() < TOLERANCE || delta.abs() >= 0.001 => numbers::points(delta),
         ..0.0 => "just under 0".to_owned(),
         _ => "just over 0".to_owned(),
     };
@@ -219,9 +219,9 @@ fn line(test: &Test) -> Option<Text> {
 }
 
 fn amount(change: Change, write: fn(f64) -> String) -> Text {
-    let ends = change.interval.map(|range| [range.low, range.high].map(|end| figures::change(end, write)));
+    let ends = change.interval.map(|range| [range.low, range.high].map(|end| numbers::change(end, write)));
     let range = ends.filter(|[low, high]| low != high).map(|[low, high]| format!(" (could be {low} to {high})"));
-    let [a, b, delta] = [write(change.a_mean), write(change.b_mean), figures::change(change.delta, write)];
+    let [a, b, delta] = [write(change.a_mean), write(change.b_mean), numbers::change(change.delta, write)];
     Text::from(format!("{a} → {b} an attempt, {delta}")) + Tone::Dim.on(range.unwrap_or_default())
 }
 
@@ -250,9 +250,9 @@ pub fn add_figures(comparison: &Comparison, document: &mut Document) {
         };
         facts.push(("No worse", shown + format!(", with a margin of {margin} points")));
     }
-    let tokens = |count: f64| figures::tokens(count.round() as u64);
+    let tokens = |count: f64| numbers::tokens(count.round() as u64);
     facts.extend(comparison.tokens_per_attempt.map(|change| ("Tokens", amount(change, tokens))));
-    facts.extend(comparison.cost_per_attempt.map(|change| ("Cost", amount(change, figures::dollars))));
+    facts.extend(comparison.cost_per_attempt.map(|change| ("Cost", amount(change, numbers::dollars))));
     if !facts.is_empty() {
         document.add(Block::Facts(facts));
     }
