@@ -80,6 +80,16 @@ fn documents_are_read_as_text() {
 }
 
 #[test]
+fn an_office_file_is_read_as_its_program_shows_it() {
+    let mut project = Project::new();
+    project.documents();
+    let text = |name| project.caliper(&format!("__read-document ../bin/made/{name}")).exits(0).out;
+    assert_eq!(text("varied.docx"), "Left\tRight\n\n\nFoot\nComment (A): Why?\n");
+    let cells = "S\nShare\t\t25.6%\t2026-01-01\n0.3\t\t\tTRUE\n";
+    assert_eq!(text("varied.xlsx"), format!("{cells}\nFormulas:\nS!D1 =C1\nS!D2 =C2\n"));
+}
+
+#[test]
 fn a_file_that_cannot_be_read_as_text_gives_no_verdict() {
     let mut project = Project::new();
     project.documents();

@@ -34,6 +34,13 @@ pub enum Unreadable {
 impl Unreadable {
     /// How the words for a damaged file start.
     pub const DAMAGED: &str = "is damaged";
+
+    fn too_large() -> Self {
+        Self::Unsupported(format!(
+            "reading it takes more than the limit of {} MiB of memory",
+            DOCUMENT_MEMORY_BYTES / MIB
+        ))
+    }
 }
 
 impl fmt::Display for Unreadable {
@@ -71,9 +78,7 @@ pub async fn text_of(path: &Path) -> Result<String, Unreadable> {
         Ending::Exited(Exit::Code(DAMAGED)) => return Err(Unreadable::Damaged(redact::excerpt(&output.stderr, 200))),
         Ending::Exited(Exit::Code(UNSUPPORTED)) => redact::excerpt(&output.stderr, 200),
         Ending::TimedOut(_) => format!("reading it takes more than the limit of {DOCUMENT_SECONDS} seconds"),
-        _ if output.stderr.contains("memory allocation") => {
-            format!("reading it takes more than the limit of {} MiB of memory", DOCUMENT_MEMORY_BYTES / MIB)
-        }
+        _ if output.stderr.contains("memory allocation") => return Err(Unreadable::too_large()),
         ending => format!("it has something that the reader does not support (the reader {ending})"),
     }))
 }
@@ -102,7 +107,7 @@ pub fn main(path: &Path) -> ExitCode {
 
 fn print_text(path: &Path) -> Result<(), Unreadable> {
     let bytes = std::fs::read(path)?;
-    let text = if has_extension(path, "pdf") { pdf::read(bytes) } else { office::read(path, &bytes) }?;
+    let text = if has_extension(path, "pdf") { pdf::read(bytes) } else { office::read(&bytes) }?;
     if text.len() as u64 > KEPT_FILE_BYTES {
         return Err(Unreadable::Unsupported(format!("its text is over the limit of {} MiB", KEPT_FILE_BYTES / MIB)));
     }
