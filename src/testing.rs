@@ -32,7 +32,8 @@ pub fn run_of(tasks: &[&str]) -> Run {
         ..TaskRecord::default()
     };
     let tasks: Vec<_> = tasks.iter().enumerate().map(task).collect();
-    let meta = Meta { k: tasks.iter().filter_map(|task| task.k).max().unwrap_or(0), ..Meta::default() };
+    let mut meta = Meta::default();
+    meta.scope.k = tasks.iter().filter_map(|task| task.k).max().unwrap_or(0);
     Run { meta, tasks, ..Run::default() }
 }
 

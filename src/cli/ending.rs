@@ -72,10 +72,10 @@ impl Ending<'_> {
 
 /// What makes a finished run unclean.
 fn flaws(run: &Run) -> Vec<Error> {
-    let hooks = run.meta.hook_failures.len();
+    let hooks = run.meta.completion.hook_failures.len();
     let is_empty_handed =
         run.attempts().next().is_some() && run.attempts().all(|attempt| attempt.outcome.is_unusable());
-    let is_over = !run.conversations.is_empty() && !run.meta.interrupted;
+    let is_over = !run.conversations.is_empty() && !run.meta.completion.interrupted;
     let is_blank = |conversation: &Conversation| {
         conversation.status != decay::Status::NeverEngaged
             && conversation.probes.iter().all(|probe| probe.passed.is_none())
@@ -86,7 +86,7 @@ fn flaws(run: &Run) -> Vec<Error> {
         (has_no_curve, "no probe has a verdict".to_owned()),
         (all_broke && !has_no_curve, "every conversation ended in an error".to_owned()),
         (hooks > 0, format!("{} failed", text::count(hooks, "hook"))),
-        (is_empty_handed && !run.meta.interrupted, "no attempt was usable".to_owned()),
+        (is_empty_handed && !run.meta.completion.interrupted, "no attempt was usable".to_owned()),
     ];
     flaws.into_iter().filter(|(applies, _)| *applies).map(|(_, message)| Error::environment(message)).collect()
 }

@@ -49,18 +49,18 @@ impl Args {
         target::check(Some(&self.output), Generated::Results, inputs.chain(self.files.clone()))?;
         let mut runs = if is_experiment { merge::merge_arms(parts)? } else { vec![merge::merge(parts)?] };
         for run in &mut runs {
-            run.meta.margin = margin.or(run.meta.margin);
+            run.meta.scope.margin = margin.or(run.meta.scope.margin);
         }
 
         let mut errors = Vec::from_iter(
             gate.unanswerable(&runs).filter(|_| is_experiment && !runs.is_empty()).map(Error::environment),
         );
-        if runs.iter().any(|run| run.meta.interrupted) {
+        if runs.iter().any(|run| run.meta.completion.interrupted) {
             errors.push(Error::environment("a shard was interrupted").hint("finish it with --resume, and merge again"));
         }
         if gate.fails_on_regression
             && !runs.is_empty()
-            && runs.iter().all(|run| run.meta.is_base() || run.meta.section.is_some())
+            && runs.iter().all(|run| run.meta.is_base() || run.meta.arm.section().is_some())
         {
             errors.push(Error::environment(
                 "--fail-on-regression is set, but the shards were run without --against or --control",

@@ -102,7 +102,7 @@ impl Style {
             document
         };
         // A shard is always on its way to another machine.
-        let travels = self.format == Format::Json && (to.is_some() || run.meta.shard.is_some());
+        let travels = self.format == Format::Json && (to.is_some() || run.meta.scope.shard.is_some());
         let data = if travels { Portable::with_files(run) } else { Portable::without_files(run) };
         self.print(&Report { run: data, usage_totals: Totals::of(run) }, document, to)
     }

@@ -10,7 +10,7 @@ use crate::base::error::{Error, Result};
 use crate::base::limits;
 use crate::engine::grade::judge::Judge;
 use crate::engine::plan::calls::CallForecast;
-use crate::engine::plan::{describe_engines, read, secrets};
+use crate::engine::plan::{read, secrets};
 use crate::engine::schedule::Halt;
 use crate::report::progress::Progress;
 use crate::report::view;
@@ -62,9 +62,9 @@ pub struct Args {
 }
 
 fn own_judges(meta: &Meta) -> Result<Vec<Engine>> {
-    let backend = meta.judge_backend.as_ref().unwrap_or(&meta.backend);
-    let only = format!("{backend}:{}", meta.requested_judge_model.as_deref().unwrap_or_default());
-    let written = if meta.judge_panel.is_empty() { &vec![only] } else { &meta.judge_panel };
+    let backend = meta.judge.backend.as_ref().unwrap_or(&meta.agent.backend);
+    let only = format!("{backend}:{}", meta.judge.model.as_deref().unwrap_or_default());
+    let written = if meta.judge.panel.is_empty() { &vec![only] } else { &meta.judge.panel };
     let parse = |written: &String| written.parse().map_err(|why: String| Error::input(why).hint("pass --judge-model"));
     written.iter().map(parse).collect()
 }
@@ -115,7 +115,7 @@ impl Args {
             prepared.meta.id = old.meta.id;
             let (trials, halt) = audit::run(&judge, &services, &prepared, budget, workers, &signals.abandon).await;
             drop(progress);
-            let judged = describe_engines(&services, &judge.panel[0], &judge.panel);
+            let judged = Meta { rehearsal: self.rehearsal.rehearse, ..prepared.meta.clone() };
             return Ok(self.end_audit(&Audit::of(&prepared, &judged, &trials), trials.len(), halt));
         }
         let recorder = Recorder::open(&store, prepared)?;

@@ -292,7 +292,10 @@ impl Args {
             ([run], [saved]) => Ending { gate: gate.for_run(run), ..ending }.of_run(run, saved),
             _ => ending.of_experiment(&runs, &saved)?,
         };
-        if runs.iter().any(|run| run.meta.interrupted || run.attempts().any(|attempt| attempt.outcome.is_unusable())) {
+        if runs
+            .iter()
+            .any(|run| run.meta.completion.interrupted || run.attempts().any(|attempt| attempt.outcome.is_unusable()))
+        {
             output::note(ending::HOW_TO_RESUME);
         }
         Ok(status)

@@ -139,7 +139,7 @@ impl Args {
 
     async fn tuner<'a>(&self, store: &'a Store, events: Events, signals: &Signals) -> Result<Tuner<'a>> {
         let (request, suites) = (self.request(store)?, self.suites().await?);
-        if let Some(skill) = suites.first().and_then(Suite::under_test).filter(|_| self.write) {
+        if let Some(skill) = suites.first().and_then(Suite::skill_under_test).filter(|_| self.write) {
             edit::check(skill)?;
         }
         let services = self.rehearsal.services(&self.sandbox, false, events, signals).await?;

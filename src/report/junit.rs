@@ -94,8 +94,8 @@ fn suites(run: &Run, name: &str) -> Vec<TestSuite> {
         }
     }
     // An unfinished run must not look green.
-    let stopped = [Passage::new("stopped", run.meta.stopped.as_deref().unwrap_or("it was interrupted"))];
-    let whole = run.meta.interrupted.then(|| case("the run finished", None, "interrupted", &stopped));
+    let stopped = [Passage::new("stopped", run.meta.completion.stopped.as_deref().unwrap_or("it was interrupted"))];
+    let whole = run.meta.completion.interrupted.then(|| case("the run finished", None, "interrupted", &stopped));
 
     let boards = [("success", success), ("activation", activation), ("probes", decay), ("run", Vec::from_iter(whole))];
     boards.into_iter().filter_map(|(board, cases)| suite(run, &format!("{name}.{board}"), cases)).collect()

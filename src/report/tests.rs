@@ -64,7 +64,7 @@ proptest! {
     fn verdict_delta_and_the_interval_shown_never_disagree(tasks in two_runs(), until_sure: bool, margin in 1.0..60.0) {
         let a = run_of(&tasks.iter().map(|(a, _)| a.as_str()).collect::<Vec<_>>());
         let mut b = run_of(&tasks.iter().map(|(_, b)| b.as_str()).collect::<Vec<_>>());
-        b.meta.until_sure = until_sure;
+        b.meta.scope.until_sure = until_sure;
         let comparison = Comparison::of(&a, &b, Some(margin)).unwrap();
         let test = comparison.success_test;
         let Some((delta, Interval { low, high })) = test.delta.zip(test.interval) else { return Ok(()) };

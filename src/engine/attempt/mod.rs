@@ -119,7 +119,7 @@ impl<'a> Execution<'a> {
         if matches!(is_kept, Ok(true)) {
             self.keep(handle).await;
         } else {
-            self.recorder.run().meta.discarded += self.attempt.whole_spend();
+            self.recorder.run().meta.completion.discarded += self.attempt.whole_spend();
             self.clean_up().await;
         }
         is_kept

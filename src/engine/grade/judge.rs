@@ -13,7 +13,7 @@ use crate::agent::{Agent, Services};
 use crate::base::{digest, text};
 use crate::engine::ask::{Graded, Question};
 use crate::engine::schedule::{Call, Handle, Kind};
-use crate::results::record::{Attempt, Judgement, TaskRecord, Vote};
+use crate::results::record::{Attempt, JudgeUsed, Judgement, TaskRecord, Vote};
 
 pub struct Judge {
     /// One or more. Several decide by majority.
@@ -25,6 +25,19 @@ impl Judge {
     /// The calls that one verdict takes, in order.
     pub fn calls(&self) -> Vec<Call> {
         self.panel.iter().map(|agent| agent.call(Kind::Verdict)).collect()
+    }
+
+    /// What a run records of it.
+    pub fn describe(&self, prompt_version: String) -> JudgeUsed {
+        let (first, is_panel) = (&self.panel[0], self.panel.len() > 1);
+        JudgeUsed {
+            backend: Some(first.engine.name().to_owned()),
+            model: first.engine.model.clone(),
+            resolved_model: first.engine.model.clone(),
+            cli_version: Some(first.version.clone()),
+            prompt_version: Some(prompt_version),
+            panel: self.panel.iter().filter(|_| is_panel).map(|agent| agent.engine.to_string()).collect(),
+        }
     }
 
     /// The part of an attempt's fingerprint that belongs to judging `expect`.

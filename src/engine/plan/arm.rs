@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::suite::Suite;
 use super::task::{self, LoadedTask, PlannedTask, TaskPlanner};
-use super::variant::{Change, Variant};
+use super::variant::Variant;
 use super::{Options, conditions, extras, support};
 use crate::agent::backend::version;
 use crate::agent::{Agent, Installation, Services, Team};
@@ -23,7 +23,7 @@ use crate::engine::simulated_user::SimulatedUser;
 use crate::input::skill::{Rules, Skill};
 use crate::input::spec::{Check, TextPlace, WantedCall};
 use crate::input::{mock, plugin};
-use crate::results::record::{ERA, Meta, Run, ScriptUsed, Snapshot};
+use crate::results::record::{AgentUsed, ERA, Meta, Run, Scope, ScriptUsed, Setup, Snapshot};
 use crate::sys::bundle::Bundle;
 use crate::sys::sandbox::Sandbox;
 
@@ -95,10 +95,10 @@ impl<'a> ArmBuilder<'a> {
     ) {
         let (Self { services, options, .. }, suite) = (&*self, &spec.suite);
         let is_judged = spec.tasks.iter().any(|loaded| options.judges(&loaded.task));
-        let mut meta = self.meta(spec, variant, &installation, agent, if is_judged { judges } else { &[] });
         let judge = is_judged.then(|| Judge { panel: judges.to_vec(), time_limit: options.judge_timeout });
+        let mut meta = self.meta(spec, variant, &installation, agent, judge.as_ref());
         let user = user.as_ref().filter(|_| spec.tasks.iter().any(|loaded| loaded.task.later.simulated() > 0));
-        meta.user_engine = user.map(|agent| agent.engine.to_string());
+        meta.setup.user_engine = user.map(|agent| agent.engine.to_string());
         let user = user.map(|agent| SimulatedUser { agent: agent.clone(), time_limit: options.judge_timeout });
 
         let mut skills: BTreeMap<_, _> =
@@ -109,7 +109,7 @@ impl<'a> ArmBuilder<'a> {
             installation.plugins.iter().map(|plugin| format!("/{}", plugin::label(&plugin.name))).collect();
         skills.extend(labels.iter().map(String::as_str).zip(installation.plugins.iter().map(|plugin| plugin.digest())));
         if !installation.plugins.is_empty() {
-            skills.insert("/servers", digest::short(&json!(meta.mcp_servers)));
+            skills.insert("/servers", digest::short(&json!(meta.setup.mcp_servers)));
         }
         let lacking = suite.all_skills().filter(|skill| variant.lacks(skill)).map(|skill| skill.name().to_string());
         let lacking = lacking.chain(variant.without_plugins.iter().map(|name| plugin::label(name))).collect();
@@ -120,12 +120,20 @@ impl<'a> ArmBuilder<'a> {
             options,
             suite,
             variant,
-            k: meta.k,
+            k: meta.scope.k,
             skills: &installation.skills,
             judge: judge.as_ref(),
             user: user.as_ref(),
-            shared: json!([skills, meta.ablated, meta.conditions, meta.sandbox, engine, meta.cli_version, script]),
-            probe_steps: meta.probe_steps,
+            shared: json!([
+                skills,
+                meta.ablated,
+                meta.setup.conditions,
+                meta.setup.sandbox,
+                engine,
+                meta.agent.cli_version,
+                script
+            ]),
+            probe_steps: meta.setup.probe_steps,
             ablated: &lacking,
             closed_set: (installation.customizations.is_none()
                 && suite.plugins.iter().all(|plugin| plugin.commands.is_empty()))
@@ -188,41 +196,52 @@ impl<'a> ArmBuilder<'a> {
         variant: &Variant,
         installation: &Installation,
         agent: &Agent,
-        judges: &[Agent],
+        judge: Option<&Judge>,
     ) -> Meta {
-        let options = self.options;
+        let (Self { services, options, .. }, tested) = (self, agent.facts().tested_version);
         let each_k = spec.tasks.iter().map(|loaded| options.k_of(&loaded.task));
         Meta {
             spec: spec.suite.spec.name.clone(),
             spec_path: Some(spec.path.clone()),
-            under_test: spec.suite.under_test().map(|skill| skill.name().to_string()),
-            control: matches!(variant.change, Change::Control),
-            against: match &variant.change {
-                Change::Against { version, .. }
-                | Change::AgainstPlugins { version, .. }
-                | Change::AgainstRules { version, .. } => Some(version.clone()),
-                Change::None | Change::Control | Change::WithoutSection(_) => None,
-            },
-            section: if let Change::WithoutSection(section) = &variant.change { Some(section.clone()) } else { None },
-            command: Some(options.command()),
-            k: each_k.clone().max().unwrap_or(options.k()),
-            least_k: each_k.min().filter(|_| self.is_k_of_tasks),
-            until_sure: options.until_sure,
-            margin: options.margin,
+            under_test: spec.suite.skill_under_test().map(|skill| skill.name().to_string()),
+            arm: variant.arm.clone(),
             ablated: variant.ablated(),
-            mcp_servers: Some(installation.servers.keys().cloned().collect()),
-            user_customizations: installation.customizations.is_some(),
-            loaded_user_customizations: installation.customizations.as_ref().map(|own| own.loaded.clone()),
-            judge_prompt_version: judges.first().map(|_| judge::prompt_version()),
-            timeout_seconds: Some(options.timeout().as_secs()),
-            probe_steps: options.probe_steps.filter(|_| agent.facts().streams),
-            sandbox: self.services.isolation().is_some(),
-            isolation: self.services.isolation(),
-            shard: options.shard,
-            shard_offset: spec.shard_offset,
-            task_patterns: options.task_patterns.clone(),
-            conditions: conditions::of(&spec.suite.spec, installation, agent),
-            ..describe_engines(self.services, agent, judges)
+            command: Some(options.command()),
+            timestamp: jiff::Timestamp::now(),
+            era: Some(ERA.to_owned()),
+            caliper_version: Some(env!("CARGO_PKG_VERSION").to_owned()),
+            rehearsal: services.scripted_model.is_some(),
+            script: script_used(services),
+            agent: AgentUsed {
+                backend: agent.engine.name().to_owned(),
+                model: agent.engine.model.clone(),
+                resolved_model: None,
+                cli_version: Some(agent.version.clone()),
+                tested_cli_version: (version::number(&agent.version) != Some(tested)).then(|| tested.to_owned()),
+            },
+            judge: judge.map(|judge| judge.describe(judge::prompt_version())).unwrap_or_default(),
+            setup: Setup {
+                mcp_servers: Some(installation.servers.keys().cloned().collect()),
+                user_customizations: installation.customizations.is_some(),
+                loaded_user_customizations: installation.customizations.as_ref().map(|own| own.loaded.clone()),
+                timeout_seconds: Some(options.timeout().as_secs()),
+                probe_steps: options.probe_steps.filter(|_| agent.facts().streams),
+                sandbox: services.isolation().is_some(),
+                isolation: services.isolation(),
+                conditions: conditions::of(&spec.suite.spec, installation, agent),
+                ..Setup::default()
+            },
+            scope: Scope {
+                k: each_k.clone().max().unwrap_or(options.k()),
+                least_k: each_k.min().filter(|_| self.is_k_of_tasks),
+                until_sure: options.until_sure,
+                reuses_until_sure: false,
+                margin: options.margin,
+                shard: options.shard,
+                shard_offset: spec.shard_offset,
+                task_patterns: options.task_patterns.clone(),
+            },
+            ..Meta::default()
         }
     }
 
@@ -349,27 +368,8 @@ fn forbidden(suite: &Suite, variant: &Variant, installed: &[Skill]) -> Forbidden
     }
 }
 
-/// The fields of a run that say who answered and who judged.
-pub fn describe_engines(services: &Services, agent: &Agent, judges: &[Agent]) -> Meta {
-    let script = |scripted_model: &crate::agent::rehearsal::ScriptedModel| {
-        Some(ScriptUsed { path: scripted_model.script_path.clone()?, digest: scripted_model.script.digest.clone() })
-    };
-    let (judge, tested) = (judges.first(), agent.facts().tested_version);
-    Meta {
-        tested_cli_version: (version::number(&agent.version) != Some(tested)).then(|| tested.to_owned()),
-        timestamp: jiff::Timestamp::now(),
-        era: Some(ERA.to_owned()),
-        caliper_version: Some(env!("CARGO_PKG_VERSION").to_owned()),
-        backend: agent.engine.name().to_owned(),
-        model: agent.engine.model.clone(),
-        cli_version: Some(agent.version.clone()),
-        judge_backend: judge.map(|judge| judge.engine.name().to_owned()),
-        judge_model: judge.and_then(|judge| judge.engine.model.clone()),
-        requested_judge_model: judge.and_then(|judge| judge.engine.model.clone()),
-        judge_panel: judges.iter().filter(|_| judges.len() > 1).map(|judge| judge.engine.to_string()).collect(),
-        judge_cli_version: judge.map(|judge| judge.version.clone()),
-        rehearsal: services.scripted_model.is_some(),
-        script: services.scripted_model.as_ref().and_then(script),
-        ..Meta::default()
-    }
+/// The script of the scripted model, if it has one.
+pub fn script_used(services: &Services) -> Option<ScriptUsed> {
+    let model = services.scripted_model.as_ref()?;
+    Some(ScriptUsed { path: model.script_path.clone()?, digest: model.script.digest.clone() })
 }

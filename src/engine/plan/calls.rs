@@ -22,7 +22,7 @@ pub struct CallForecast {
 impl CallForecast {
     /// For `verdicts` on the work in `old`, each from all the judges that `new` names.
     pub fn of_verdicts(verdicts: usize, old: &Run, new: &Meta) -> Self {
-        let panel_size = |meta: &Meta| meta.judge_panel.len().max(1);
+        let panel_size = |meta: &Meta| meta.judge.panel.len().max(1);
         let calls = verdicts * panel_size(new);
         let of_probes = old.conversations.iter().flat_map(|it| &it.probes).map(|probe| probe.judge_spend);
         let mut earlier: Vec<Spend> = old.attempts().map(|attempt| attempt.judge.spend).chain(of_probes).collect();
@@ -31,12 +31,11 @@ impl CallForecast {
         let scale = calls as f64 / (earlier.len() * panel_size(&old.meta)) as f64;
         let spent: Spend = earlier.into_iter().sum();
 
-        let judges =
-            |meta: &Meta| (meta.judge_backend.clone(), meta.requested_judge_model.clone(), meta.judge_panel.clone());
+        let judges = |meta: &Meta| (meta.judge.backend.clone(), meta.judge.model.clone(), meta.judge.panel.clone());
         let has_same_judges = judges(&old.meta) == judges(new);
         Self {
             spec: old.meta.spec.clone(),
-            engine: new.judge().unwrap_or_default(),
+            engine: new.judge_label().unwrap_or_default(),
             rehearsal: new.rehearsal,
             calls,
             tokens: spent.tokens().map(|tokens| (tokens as f64 * scale).round() as u64),

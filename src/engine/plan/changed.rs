@@ -43,7 +43,7 @@ pub async fn select(suites: Vec<Suite>, reference: &str, events: &Events) -> Res
         }
         let plugins =
             suite.plugins_of_subject().iter().map(|plugin| (plugin.name.as_str(), &plugin.origin, &plugin.folder));
-        let skill = suite.under_test().map(|skill| (&**skill.name(), &skill.origin, &skill.folder));
+        let skill = suite.skill_under_test().map(|skill| (&**skill.name(), &skill.origin, &skill.folder));
         let is_outside = |(_, origin, folder): &(_, &Origin, &PathBuf)| {
             matches!(origin, Origin::Path) && !folder.starts_with(&tree.top)
         };
@@ -99,7 +99,7 @@ fn is_by_product(path: &Path, tree: &WorkTree, suite: &Suite) -> bool {
 fn is_affected(suite: &Suite, changed: &[PathBuf]) -> bool {
     let spec = &suite.spec;
     let mut places = suite.key.files.clone();
-    if let Some(skill) = suite.under_test() {
+    if let Some(skill) = suite.skill_under_test() {
         places.push(skill.folder.clone());
         places.extend(skill.sources.iter().cloned());
     }

@@ -179,7 +179,7 @@ impl Collection {
             return Ok(found);
         }
         let under_test =
-            self.suites.iter().filter_map(Suite::under_test).filter(|skill| matches!(skill.origin, Origin::Path));
+            self.suites.iter().filter_map(Suite::skill_under_test).filter(|skill| matches!(skill.origin, Origin::Path));
         let mut folders: Vec<_> = under_test.map(|skill| skill.folder.clone()).collect();
         folders.extend(self.skill_files.iter().map(|file| folder_of(file)));
         // What stands beside a repository is no part of it.
@@ -241,7 +241,7 @@ impl Collection {
     /// The folders of the skills that were found and that no spec tests.
     pub fn untested(&self) -> Vec<PathBuf> {
         let of_plugins = self.suites.iter().flat_map(Suite::plugins_under_test).flat_map(|plugin| &plugin.skills);
-        let tested = self.suites.iter().filter_map(Suite::under_test).chain(of_plugins);
+        let tested = self.suites.iter().filter_map(Suite::skill_under_test).chain(of_plugins);
         let tested: HashSet<_> = tested.map(|skill| &skill.folder).collect();
         self.skill_files.iter().map(|file| folder_of(file)).filter(|folder| !tested.contains(folder)).collect()
     }

@@ -138,10 +138,10 @@ impl Forecast {
             tasks,
             estimate,
             rough: rough.filter(|_| to_run > 0),
-            arm: run.meta.arm(),
+            arm: run.meta.arm_label(),
             name: arm.name.clone(),
             is_shared: arm.twin.is_some(),
-            until_sure: run.meta.until_sure,
+            until_sure: run.meta.scope.until_sure,
             turns: run.decay.as_ref().map(|decay| decay.turns),
         }
     }

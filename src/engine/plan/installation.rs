@@ -93,8 +93,8 @@ fn passed_variables(spec: &Spec, redactor: &Redactor) -> Result<IndexMap<String,
 pub async fn check_visibility(arms: &[Arm], runs: &mut [Run], at_once: u32, services: &Services) -> Result<()> {
     let mut alike: IndexMap<_, (&Arm, Vec<&mut Run>)> = IndexMap::new();
     // A control only has fewer skills than its base, and the lack of a section does not show in the listing.
-    for (arm, run) in arms.iter().zip(runs).filter(|(_, run)| !run.meta.control) {
-        let arm = if run.meta.section.is_some() { &arms[arm.base] } else { arm };
+    for (arm, run) in arms.iter().zip(runs).filter(|(_, run)| !run.meta.is_control()) {
+        let arm = if run.meta.arm.section().is_some() { &arms[arm.base] } else { arm };
         let skills: BTreeSet<_> = arm.installation.skills.iter().map(|skill| skill.files.digest()).collect();
         let key =
             (arm.agent.engine.to_string(), digest::short(&json!(skills)), arm.installation.customizations.is_some());
@@ -112,7 +112,7 @@ pub async fn check_visibility(arms: &[Arm], runs: &mut [Run], at_once: u32, serv
         let (index, is_new) =
             distinct.insert_full((arm.agent.engine.name(), Arc::new(each.rev().collect::<ListingDoubts>())));
         for run in runs {
-            run.meta.listing_doubts = Arc::clone(&distinct[index].1);
+            run.meta.setup.listing_doubts = Arc::clone(&distinct[index].1);
         }
         if is_new {
             by_agent.entry(arm.agent.engine.name()).or_default().extend(doubts);

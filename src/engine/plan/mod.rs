@@ -26,13 +26,15 @@ mod rough;
 mod sandbox;
 pub mod search;
 pub mod secrets;
+mod subject;
 pub mod suite;
 mod support;
 mod task;
 mod variant;
 
-pub use arm::{Arm, describe_engines};
+pub use arm::{Arm, script_used};
 pub use experiment::{Experiment, Plan};
 pub use options::{DEFAULT_JUDGE_TIMEOUT_SECONDS, DEFAULT_TIMEOUT_SECONDS, Options};
+pub use subject::Subject;
 pub use task::{LoadedTask, PlannedTask};
-pub use variant::{Change, Variant};
+pub use variant::Variant;

@@ -13,7 +13,7 @@ use crate::base::error::{Blamed, Error, Result};
 use crate::base::outcome::Outcome;
 use crate::results::analysis::compare::differences::{self, Aspect};
 use crate::results::analysis::experiment;
-use crate::results::record::{Meta, Run};
+use crate::results::record::{AgentUsed, Meta, Run, Scope};
 use crate::results::store::{self, Entry, History, Store, Summary};
 
 /// The runs of a spec that can be read, newest first.
@@ -41,8 +41,7 @@ fn check_for_damage(store: &Store, meta: &Meta, resumed: Option<&Entry>) -> Resu
 
 fn is_of_arm(summary: &Summary, meta: &Meta) -> bool {
     summary.has_engine_of(meta)
-        && (&summary.ablated, summary.control, &summary.against) == (&meta.ablated, meta.control, &meta.against)
-        && (summary.section, summary.shard) == (meta.section.is_some(), meta.shard)
+        && (&summary.arm, &summary.ablated, summary.shard) == (&meta.arm, &meta.ablated, meta.scope.shard)
 }
 
 /// Whether a command with this `k` can go on from `run`. The cap of `--until-sure` may be raised.
@@ -58,9 +57,12 @@ pub fn adopt_scope(options: &mut Options, suites: &mut Vec<Suite>, store: &Store
     for suite in suites.iter() {
         let (spec, spec_path) = (suite.spec.name.clone(), Some(store.spec_path(&suite.spec.path)));
         let ablated = Variant::base(suite, &options.ablate)?.ablated();
-        let meta = Meta { spec, spec_path, rehearsal, ablated, shard: options.shard, ..Meta::default() };
-        let on =
-            |engine: &Engine| Meta { backend: engine.name().to_owned(), model: engine.model.clone(), ..meta.clone() };
+        let scope = Scope { shard: options.shard, ..Scope::default() };
+        let meta = Meta { spec, spec_path, rehearsal, ablated, scope, ..Meta::default() };
+        let on = |engine: &Engine| {
+            let (backend, model) = (engine.name().to_owned(), engine.model.clone());
+            Meta { agent: AgentUsed { backend, model, ..AgentUsed::default() }, ..meta.clone() }
+        };
         let bases: Vec<_> = options.engines.iter().map(on).collect();
         let earlier = earlier_runs(store, &meta);
         check_for_damage(store, &meta, earlier.first().map(|(entry, _)| entry))?;
@@ -120,8 +122,9 @@ pub fn resume_all(runs: &mut [Run], store: &Store) -> Result<Vec<File>> {
         earlier_runs(store, meta).into_iter().find(|(_, summary)| is_meant(summary)).map(|(entry, _)| entry)
     };
     let same = |Run { meta, .. }: &Run| {
-        let fits =
-            |run: &Summary| is_of_arm(run, meta) && allows_k(run, meta.k) && run.task_patterns == meta.task_patterns;
+        let fits = |run: &Summary| {
+            is_of_arm(run, meta) && allows_k(run, meta.scope.k) && run.task_patterns == meta.scope.task_patterns
+        };
         latest(meta, &|run| fits(run) && run.command == meta.command).or_else(|| latest(meta, &fits))
     };
     let mut entries: Vec<_> = runs.iter().map(same).collect();
@@ -183,7 +186,7 @@ fn resume(run: &mut Run, earlier: Run) -> Result<()> {
             "cannot resume {id}: the Python tool made it, and did not record what it depended on"
         )));
     }
-    if run.meta.until_sure && !earlier.meta.until_sure {
+    if run.meta.scope.until_sure && !earlier.meta.scope.until_sure {
         return Err(Error::input(format!("cannot resume {id} with --until-sure: it was run with a fixed k"))
             .hint("use --reuse in place of --resume, which starts a new run from its attempts"));
     }
@@ -206,7 +209,7 @@ fn resume(run: &mut Run, earlier: Run) -> Result<()> {
     let changes = differences.iter().filter(|change| match change.aspect {
         Aspect::Timeout | Aspect::Resolved | Aspect::Doubtful | Aspect::JudgePrompt => false,
         Aspect::Judge => is_judged,
-        Aspect::K => !earlier.meta.until_sure || run.meta.k < earlier.meta.k,
+        Aspect::K => !earlier.meta.scope.until_sure || run.meta.scope.k < earlier.meta.scope.k,
         _ => true,
     });
     let changes: Vec<_> = changes.map(|change| change.message.as_str()).collect();
@@ -235,9 +238,9 @@ fn resume(run: &mut Run, earlier: Run) -> Result<()> {
         *conversation = held;
     }
     run.meta.id = Some(id);
-    run.meta.until_sure |= earlier.meta.until_sure;
-    run.meta.reuses_until_sure = earlier.meta.reuses_until_sure;
-    run.meta.replaced_timeouts = earlier.meta.replaced_timeouts;
-    run.meta.discarded = earlier.meta.discarded;
+    run.meta.scope.until_sure |= earlier.meta.scope.until_sure;
+    run.meta.scope.reuses_until_sure = earlier.meta.scope.reuses_until_sure;
+    run.meta.completion.replaced_timeouts = earlier.meta.completion.replaced_timeouts;
+    run.meta.completion.discarded = earlier.meta.completion.discarded;
     Ok(())
 }

@@ -30,7 +30,7 @@ pub fn reuse(arm: &Arm, run: &mut Run, store: &Store, events: &Events) -> usize 
     let mut model = None;
     for (entry, summary) in store.summaries(&run.meta.series()).into_iter().rev() {
         let Ok(summary) = summary.inspect_err(pass_over) else { continue };
-        if summary.has_engine_of(&run.meta) && summary.cli_version == run.meta.cli_version {
+        if summary.has_engine_of(&run.meta) && summary.cli_version == run.meta.agent.cli_version {
             model = model.or(summary.resolved_model);
         }
         let can_help = |need: &Need| !need.numbers.is_empty() && summary.fingerprints.contains(&need.fingerprint.work);
@@ -59,7 +59,7 @@ impl<'a> Need<'a> {
 /// Copies into `run` the attempts of `saved` that meet its `needs`, and tells how many. They are taken whatever
 /// their verdicts, and even if the judge has yet to give one, since choosing by verdict would bias the score.
 fn take(run: &mut Run, needs: &mut [Need], saved: &Run, model: Option<&str>) -> usize {
-    let is_shard = run.meta.shard.is_some();
+    let is_shard = run.meta.scope.shard.is_some();
     let mut offers: HashMap<_, Vec<&Attempt>> = HashMap::new();
     let sound = saved.tasks.iter().flat_map(|task| {
         task.attempts.iter().filter(move |attempt| !attempt.outcome.is_unusable() || attempt.awaits_judge(task))
@@ -79,7 +79,7 @@ fn take(run: &mut Run, needs: &mut [Need], saved: &Run, model: Option<&str>) -> 
         let is_too_slow = |it: &&Attempt| {
             it.outcome != Outcome::AGENT_TIMEOUT && it.longest_turn_seconds() > need.timeout.as_secs_f64()
         };
-        if saved.meta.timeout_seconds > Some(need.timeout.as_secs()) && offered.iter().any(is_too_slow) {
+        if saved.meta.setup.timeout_seconds > Some(need.timeout.as_secs()) && offered.iter().any(is_too_slow) {
             continue;
         }
         for &attempt in offered {
@@ -87,7 +87,7 @@ fn take(run: &mut Run, needs: &mut [Need], saved: &Run, model: Option<&str>) -> 
             let own = need.numbers.iter().position(|number| *number == attempt.number);
             let Some(slot) = own.or((!is_shard && !need.numbers.is_empty()).then_some(0)) else { continue };
             if !attempt.had_less_time_than(need.timeout) && attempt.id.clone().is_some_and(|id| taken.insert(id)) {
-                run.meta.reuses_until_sure |= saved.meta.until_sure || saved.meta.reuses_until_sure;
+                run.meta.scope.reuses_until_sure |= saved.meta.scope.until_sure || saved.meta.scope.reuses_until_sure;
                 run.record(
                     task,
                     Attempt { number: need.numbers.remove(slot), workspace: None, ..attempt.lent_by(&saved.meta) },
@@ -120,7 +120,7 @@ mod tests {
     /// The (new number, old number) of each attempt that is taken, from `saved` offered twice.
     fn taken(saved: &Run, numbers: &[u32], shard: Option<Shard>) -> Vec<(u32, u32)> {
         let (mut run, wanted) = (testing::run_of(&[""]), fingerprint("same"));
-        run.meta.shard = shard;
+        run.meta.scope.shard = shard;
         let needs = &mut [Need { numbers: numbers.to_vec(), ..Need::new(&wanted, Duration::from_secs(10)) }];
         let count = take(&mut run, needs, saved, Some("now")) + take(&mut run, needs, saved, Some("now"));
         assert_eq!(count, run.attempts().count());
@@ -148,7 +148,7 @@ mod tests {
     #[test]
     fn under_a_shorter_limit_the_quick_attempts_are_not_taken_without_the_slow() {
         let mut saved = saved("✓✓");
-        saved.meta.timeout_seconds = Some(60);
+        saved.meta.setup.timeout_seconds = Some(60);
         assert_eq!(taken(&saved, &[1], None), [(1, 1)]);
         saved.tasks[0].attempts[1].duration_seconds = 11.0;
         assert_eq!(taken(&saved, &[1], None), []);

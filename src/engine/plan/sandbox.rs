@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::Arm;
 use super::suite::Suite;
-use super::variant::{Change, Variant};
+use super::variant::Variant;
+use super::{Arm, Subject};
 use crate::agent::Services;
 use crate::base::error::Result;
 use crate::base::host;
@@ -46,15 +46,7 @@ pub fn private_paths(suites: &[Suite], variants: &[Vec<Variant>]) -> Vec<PathBuf
     for (suite, variants) in suites.iter().zip(variants) {
         sources.extend(suite.all_skills().map(|skill| (&skill.origin, &skill.folder)));
         sources.extend(suite.plugins.iter().map(|plugin| (&plugin.origin, &plugin.folder)));
-        for variant in variants {
-            match &variant.change {
-                Change::Against { skill, .. } => sources.push((&skill.origin, &skill.folder)),
-                Change::AgainstPlugins { plugins, .. } => {
-                    sources.extend(plugins.iter().map(|it| (&it.origin, &it.folder)))
-                }
-                Change::None | Change::Control | Change::AgainstRules { .. } | Change::WithoutSection(_) => {}
-            }
-        }
+        sources.extend(variants.iter().flat_map(|variant| &variant.replacement).flat_map(Subject::folders));
     }
     let sources = sources.into_iter().filter(|(origin, _)| matches!(origin, Origin::Path)).map(|(_, folder)| folder);
     let specs = suites.iter().flat_map(|suite| suite.key.files.iter().chain([&suite.spec.folder]));

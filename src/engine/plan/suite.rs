@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::Subject;
 use crate::base::diagnostic::{Located, Problems, Rule};
 use crate::base::text;
 use crate::base::transcript::{self, Planted};
@@ -75,7 +76,7 @@ impl Suite {
 
     /// The one that `under_test:` names, else the one named like the spec, else the first. Of a plugin under test,
     /// it is its only skill, or the one named like it.
-    pub fn under_test(&self) -> Option<&Skill> {
+    pub fn skill_under_test(&self) -> Option<&Skill> {
         match self.plugins_under_test() {
             [] => {
                 let name = self.spec.under_test.as_ref().map_or(self.spec.name.as_str(), |name| name.trim());
@@ -102,20 +103,25 @@ impl Suite {
 
     /// The plugins under test, or the one that the skill under test is in.
     pub fn plugins_of_subject(&self) -> &[Arc<Plugin>] {
-        let of_skill = || self.plugin_called(&self.under_test()?.plugin.as_ref()?.plugin);
+        let of_skill = || self.plugin_called(&self.skill_under_test()?.plugin.as_ref()?.plugin);
         match self.plugins_under_test() {
             [] => of_skill().map_or(&[], std::slice::from_ref),
             plugins => plugins,
         }
     }
 
-    /// The name of the rules file, the plugins or the skill under test.
-    pub fn subject(&self) -> Option<String> {
+    /// What `--control` leaves out.
+    pub fn subject(&self) -> Option<Subject> {
         match (&self.rules, self.plugins_under_test()) {
-            (Some(rules), _) => Some(rules.name()),
-            (None, []) => Some(self.under_test()?.name().to_string()),
-            (None, plugins) => Some(text::list(plugins.iter().map(|plugin| &plugin.name))),
+            (Some(rules), _) => Some(Subject::Rules(rules.clone())),
+            (None, []) => self.skill_under_test().cloned().map(Subject::Skill),
+            (None, plugins) => Some(Subject::Plugins(plugins.to_vec())),
         }
+    }
+
+    /// The name of the subject or, if there is none, of the spec.
+    pub fn name(&self) -> String {
+        self.subject().map_or_else(|| self.spec.name.clone(), |subject| subject.name())
     }
 
     /// Has the tasks call each skill by the one name that a run records, whichever of its names they were written with.

@@ -1,11 +1,11 @@
 //! How the arms of one spec differ in what is installed.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::changed::{self, EarlierDescriptions};
 use super::suite::Suite;
-use super::{Options, against};
+use super::{Options, Subject, against};
 use crate::agent::Services;
 use crate::base::error::{Error, Result};
 use crate::base::text;
@@ -14,7 +14,7 @@ use crate::input::plugin::{self, Plugin};
 use crate::input::skill::sections::{self, Section};
 use crate::input::skill::{Rules, Skill};
 use crate::input::spec::Task;
-use crate::results::record::LackedSection;
+use crate::results::record::{ArmKind, RemovedSection};
 
 #[derive(Clone, Default)]
 pub struct Variant {
@@ -23,37 +23,16 @@ pub struct Variant {
     pub without_servers: BTreeSet<String>,
     /// Each as a skill's name and a heading.
     pub without_sections: BTreeSet<(String, String)>,
-    pub change: Change,
+    pub without_rules: bool,
+    pub arm: ArmKind,
+    /// Another version of the subject. A skill in a plugin is replaced together with that plugin.
+    pub replacement: Option<Subject>,
     /// What the neighbours of an earlier version were like, where they have changed since.
     pub earlier_neighbours: Arc<EarlierDescriptions>,
     /// Whether its arm runs only the tasks that test the body.
     pub skips_probes: bool,
     /// What the report of its runs must say.
     pub warnings: BTreeSet<String>,
-}
-
-/// What becomes of the skill under test.
-#[derive(Clone, Default)]
-pub enum Change {
-    #[default]
-    None,
-    Control,
-    Against {
-        /// As it was written.
-        version: String,
-        skill: Skill,
-    },
-    /// The same for plugins, whether they or one of their skills is under test.
-    AgainstPlugins {
-        version: String,
-        plugins: Vec<Arc<Plugin>>,
-    },
-    /// The same for a rules file.
-    AgainstRules {
-        version: String,
-        rules: Rules,
-    },
-    WithoutSection(LackedSection),
 }
 
 impl Variant {
@@ -98,18 +77,49 @@ impl Variant {
             .collect()
     }
 
+    /// This variant with `replacement`, which is the version that the user calls `version`.
+    pub fn against(&self, version: &str, replacement: Subject) -> Self {
+        Self { replacement: Some(replacement), ..self.as_arm(ArmKind::Against(version.to_owned())) }
+    }
+
+    fn without(&self, subject: &Subject) -> Self {
+        let mut variant = self.as_arm(ArmKind::Control);
+        match subject {
+            Subject::Skill(skill) => _ = variant.without_skills.insert(skill.name().to_string()),
+            Subject::Plugins(plugins) => variant.without_plugins.extend(plugins.iter().map(|it| it.name.clone())),
+            Subject::Rules(_) => variant.without_rules = true,
+        }
+        variant
+    }
+
+    fn as_arm(&self, arm: ArmKind) -> Self {
+        Self { arm, warnings: BTreeSet::new(), ..self.clone() }
+    }
+
+    /// Refuses `flag` if this variant, which is a base, already lacks what that flag would change.
+    fn require(&self, subject: &Subject, flag: &str) -> Result<()> {
+        let kind = match subject {
+            Subject::Skill(skill) if self.lacks(skill) => "skill",
+            Subject::Plugins(plugins) if plugins.iter().all(|it| self.without_plugins.contains(&it.name)) => "plugin",
+            _ => return Ok(()),
+        };
+        let name = subject.name();
+        Err(Error::input(format!(
+            "--ablate leaves out `{name}`, the {kind} under test, so {flag} has nothing to compare"
+        ))
+        .hint("--control alone adds the arm without it"))
+    }
+
+    /// The rules file to install.
     pub fn rules(&self, suite: &Suite) -> Option<Rules> {
-        match &self.change {
-            Change::Control => None,
-            Change::AgainstRules { rules, .. } => Some(rules.clone()),
-            Change::None | Change::Against { .. } | Change::AgainstPlugins { .. } | Change::WithoutSection(_) => {
-                suite.rules.clone()
-            }
+        match &self.replacement {
+            Some(Subject::Rules(rules)) => Some(rules.clone()),
+            _ => suite.rules.clone().filter(|_| !self.without_rules),
         }
     }
 
     pub fn runs(&self, task: &Task) -> bool {
-        (!self.skips_probes || tests_the_body(task)) && (task.has_control || !matches!(self.change, Change::Control))
+        (!self.skips_probes || tests_the_body(task)) && (task.has_control || self.arm != ArmKind::Control)
     }
 
     /// Whether `skill` is left out, by itself or with its plugin.
@@ -120,7 +130,7 @@ impl Variant {
 
     /// The skills to install.
     pub fn skills(&self, suite: &Suite) -> Vec<Skill> {
-        let under_test = suite.under_test().map(|skill| &skill.folder);
+        let under_test = suite.skill_under_test().map(|skill| &skill.folder);
         let as_it_was = |skill: &Skill| match self.earlier_neighbours.get(&skill.folder) {
             Some(earlier) if Some(&skill.folder) != under_test => {
                 earlier.as_ref().map(|description| skill.with_description(description).unwrap_or(skill.clone()))
@@ -128,13 +138,13 @@ impl Variant {
             _ => Some(skill.clone()),
         };
         let mut skills: Vec<_> = suite.all_skills().filter_map(as_it_was).collect();
-        match &self.change {
-            Change::Against { skill: version, .. } => {
+        match &self.replacement {
+            Some(Subject::Skill(version)) => {
                 for skill in skills.iter_mut().filter(|skill| skill.name() == version.recorded_name()) {
                     *skill = version.with_plugin(skill.plugin.clone());
                 }
             }
-            Change::AgainstPlugins { plugins, .. } => {
+            Some(Subject::Plugins(plugins)) => {
                 // The tasks may know a skill by its plugin's name too.
                 let as_known = |skill: &Skill| {
                     let Some(member) = &skill.plugin else { return skill.clone() };
@@ -157,7 +167,7 @@ impl Variant {
 
     /// The plugins to install.
     pub fn plugins(&self, suite: &Suite) -> Vec<Arc<Plugin>> {
-        let versions = if let Change::AgainstPlugins { plugins, .. } = &self.change { &plugins[..] } else { &[] };
+        let versions = self.replacement.as_ref().map_or(&[][..], Subject::plugins);
         let version_of =
             |plugin: &Arc<Plugin>| Arc::clone(versions.iter().find(|it| it.name == plugin.name).unwrap_or(plugin));
         suite.plugins.iter().filter(|plugin| !self.without_plugins.contains(&plugin.name)).map(version_of).collect()
@@ -190,25 +200,36 @@ fn tests_the_body(task: &Task) -> bool {
     !task.is_probe() || task.activates.as_ref().is_some_and(|activates| activates.must.len() > 1)
 }
 
-/// A change for each section of the skill under test that `base` has, or why there is none.
-fn each_section(suite: &Suite, base: &Variant) -> Result<Vec<Change>, String> {
-    let skill = suite.under_test().ok_or_else(|| suite.why_no_skill())?;
+/// A variant for each section of the skill under test that `base` has, or why there is none.
+fn each_section(suite: &Suite, base: &Variant) -> Result<Vec<Variant>, String> {
+    let skill = suite.skill_under_test().ok_or_else(|| suite.why_no_skill())?;
     if !suite.spec.tasks.iter().any(tests_the_body) {
         return Err("its tasks are trigger probes, which test only the description".to_owned());
     }
     let (body, left_out) = (&skill.front.body, base.sections_of(skill));
     let length_without = |more: Option<&Section>| sections::without(body, left_out.iter().chain(more)).chars().count();
-    let mut changes = Vec::new();
+    let mut variants = Vec::new();
     for section in sections::outline(body) {
         let tokens = text::tokens(length_without(None) - length_without(Some(&section)));
-        changes
-            .extend((tokens > 0).then_some(Change::WithoutSection(LackedSection { heading: section.heading, tokens })));
+        if tokens > 0 {
+            let mut variant =
+                base.as_arm(ArmKind::WithoutSection(RemovedSection { heading: section.heading.clone(), tokens }));
+            variant.without_sections.insert((skill.name().to_string(), section.heading));
+            variants.push(Variant { skips_probes: true, ..variant });
+        }
     }
-    if changes.is_empty() {
-        Err("what is installed of its body has no two sections of one level".to_owned())
-    } else {
-        Ok(changes)
+    if variants.is_empty() {
+        return Err("what is installed of its body has no two sections of one level".to_owned());
     }
+    Ok(variants)
+}
+
+fn control(suite: &Suite, base: &Variant) -> Result<Vec<Variant>, String> {
+    let subject = suite.subject().ok_or("the spec has no skill")?;
+    if !suite.spec.tasks.iter().any(|task| task.has_control) {
+        return Err("none of its tasks can be done without it".to_owned());
+    }
+    Ok(vec![base.without(&subject)])
 }
 
 /// The skill and the heading that `NAME#Heading` means, if `suite` has a skill of that name.
@@ -230,52 +251,44 @@ pub async fn of_each(suites: &[Suite], options: &Options, services: &Services) -
     }
     let mut bases = suites.iter().map(|suite| Variant::base(suite, &options.ablate)).collect::<Result<Vec<_>>>()?;
     let mut others = vec![Vec::new(); suites.len()];
-    let mut changes = Vec::new();
+    // For each flag and each suite, the variants that the flag adds or why there are none.
+    let mut added = Vec::<(String, Vec<_>)>::new();
+    let with_bases = || suites.iter().zip(&bases);
     if options.control {
-        let control = |suite: &Suite| match suite.subject() {
-            None => Err("the spec has no skill".to_owned()),
-            Some(_) if !suite.spec.tasks.iter().any(|task| task.has_control) => {
-                Err("none of its tasks can be done without it".to_owned())
-            }
-            Some(_) => Ok(vec![Change::Control]),
-        };
-        changes.push(("--control".to_owned(), suites.iter().map(control).collect::<Vec<_>>()));
+        added.push(("--control".to_owned(), with_bases().map(|(suite, base)| control(suite, base)).collect()));
     }
-    let mut earlier_neighbours = HashMap::new();
     for version in &options.against {
-        let flag = format!("--against {version}");
+        let mut earlier_neighbours = Arc::default();
         if options.only_changed {
-            earlier_neighbours.insert(flag.clone(), Arc::new(changed::earlier_descriptions(version, suites).await?));
+            earlier_neighbours = Arc::new(changed::earlier_descriptions(version, suites).await?);
         }
-        let of_suites = if let [Suite { rules: Some(rules), .. }] = suites {
-            let rules = against::rules::version(version, rules, services).await?;
-            vec![rules.map(|rules| vec![Change::AgainstRules { version: version.clone(), rules }])]
-        } else {
-            let changes = against::changes(version, suites, services).await?;
-            changes.into_iter().map(|change| change.map(|change| vec![change])).collect()
+        let variant = |(found, base): (Result<_, String>, &Variant)| {
+            Ok(vec![Variant { earlier_neighbours: Arc::clone(&earlier_neighbours), ..base.against(version, found?) }])
         };
-        changes.push((flag, of_suites));
+        let found = against::versions(version, suites, services).await?;
+        added.push((format!("--against {version}"), found.into_iter().zip(&bases).map(variant).collect()));
     }
     if options.each_section {
-        let of_suites = suites.iter().zip(&bases).map(|(suite, base)| each_section(suite, base));
-        changes.push(("--each-section".to_owned(), of_suites.collect()));
+        added
+            .push(("--each-section".to_owned(), with_bases().map(|(suite, base)| each_section(suite, base)).collect()));
     }
-    for (flag, of_suites) in changes {
+    for (flag, of_suites) in added {
         // A skill that is new has no earlier version, and must not keep the others from being compared.
         if let Some(Err(why)) =
             of_suites.first().filter(|_| !options.only_changed && of_suites.iter().all(Result::is_err))
         {
-            let name = suites[0].subject().unwrap_or_else(|| suites[0].spec.name.clone());
+            let name = suites[0].name();
             return Err(Error::input(format!("{flag} has nothing to compare `{name}` with: {why}")));
         }
-        for (index, changes) in of_suites.into_iter().enumerate() {
-            match changes {
-                Ok(changes) => {
-                    for change in changes {
-                        let earlier_neighbours = earlier_neighbours.get(&flag).cloned().unwrap_or_default();
-                        let variant = changed(&bases[index], change, &suites[index], &flag)?;
-                        others[index].push(Variant { earlier_neighbours, ..variant });
+        for (index, variants) in of_suites.into_iter().enumerate() {
+            match variants {
+                Ok(variants) => {
+                    let suite = &suites[index];
+                    let skill = suite.skill_under_test().filter(|_| variants[0].arm.section().is_some());
+                    if let Some(changed) = skill.cloned().map(Subject::Skill).or(suite.subject()) {
+                        bases[index].require(&changed, &flag)?;
                     }
+                    others[index].extend(variants);
                 }
                 Err(why) if options.gate.fails_on_regression && why.starts_with(against::OUT_OF_REACH) => {
                     let spec = &suites[index].spec.name;
@@ -294,33 +307,6 @@ pub async fn of_each(suites: &[Suite], options: &Options, services: &Services) -
             && options.gate.min_activation.is_none();
     }
     Ok(bases.into_iter().zip(others).map(|(base, others)| [vec![base], others].concat()).collect())
-}
-
-fn changed(base: &Variant, change: Change, suite: &Suite, flag: &str) -> Result<Variant> {
-    let name = suite.under_test().map(|skill| skill.name().to_string()).unwrap_or_default();
-    let plugins: BTreeSet<_> = suite.plugins_under_test().iter().map(|plugin| plugin.name.clone()).collect();
-    let lacking = if plugins.is_empty() || matches!(change, Change::WithoutSection(_)) {
-        suite.under_test().filter(|skill| base.lacks(skill)).map(|_| ("skill", name.clone()))
-    } else {
-        plugins.is_subset(&base.without_plugins).then(|| ("plugin", text::list(&plugins)))
-    };
-    if let Some((kind, name)) = lacking {
-        return Err(Error::input(format!(
-            "--ablate leaves out `{name}`, the {kind} under test, so {flag} has nothing to compare"
-        ))
-        .hint("--control alone adds the arm without it"));
-    }
-    let mut variant = Variant { change, warnings: BTreeSet::new(), ..base.clone() };
-    match &variant.change {
-        Change::Control if !plugins.is_empty() => variant.without_plugins.extend(plugins),
-        Change::Control if suite.rules.is_none() => _ = variant.without_skills.insert(name),
-        Change::WithoutSection(section) => {
-            variant.without_sections.insert((name, section.heading.clone()));
-            variant.skips_probes = true;
-        }
-        _ => {}
-    }
-    Ok(variant)
 }
 
 /// Refuses a name under `--ablate` that no spec has.

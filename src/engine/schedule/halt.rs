@@ -41,8 +41,8 @@ impl Halt {
 
     /// Records in a run why it lacks attempts or, with no `halt`, that it lacks none.
     pub fn record(halt: Option<&Self>, meta: &mut Meta) {
-        meta.interrupted = halt.is_some_and(|halt| !matches!(halt, Self::GateDecided | Self::Sure));
-        meta.stopped = halt.map(Self::reason);
+        meta.completion.interrupted = halt.is_some_and(|halt| !matches!(halt, Self::GateDecided | Self::Sure));
+        meta.completion.stopped = halt.map(Self::reason);
     }
 
     /// What to tell the user, unless they asked for it.

@@ -14,7 +14,7 @@ use crate::results::analysis::gate::{Gate, Ruling};
 use crate::results::analysis::sections::{Need, Worth};
 use crate::results::analysis::sure::Questions;
 use crate::results::analysis::{confirm, rounds, stats};
-use crate::results::record::{Attempt, DEFAULT_K, Finding, LackedSection, Meta, Run, TaskRecord};
+use crate::results::record::{ArmKind, Attempt, DEFAULT_K, Finding, Meta, RemovedSection, Run, Scope, TaskRecord};
 use crate::testing;
 
 const CAP: u32 = 20;
@@ -80,7 +80,8 @@ struct Spec<'a> {
 impl<'a> Spec<'a> {
     fn new(agents: &'a [Agent<'a>], margin: Option<f64>) -> Self {
         let run = |(arm, agent): (usize, &Agent)| {
-            agent.empty_run(Meta { margin, against: (arm > 0).then(|| "HEAD".to_owned()), ..Meta::default() })
+            let arm = if arm > 0 { ArmKind::Against("HEAD".to_owned()) } else { ArmKind::Base };
+            agent.empty_run(Meta { scope: Scope { margin, ..Scope::default() }, arm, ..Meta::default() })
         };
         Self { agents, runs: agents.iter().enumerate().map(run).collect() }
     }
@@ -104,7 +105,7 @@ impl<'a> Spec<'a> {
     fn run(mut self, k: u32, questions: Option<Questions>, random: &mut TestRng) -> Self {
         let mut lanes = Vec::new();
         for (arm, run) in self.runs.iter_mut().enumerate() {
-            (run.meta.k, run.meta.until_sure) = (k, questions.is_some());
+            (run.meta.scope.k, run.meta.scope.until_sure) = (k, questions.is_some());
             for (task, unmade) in rounds::unmade(run).into_iter().enumerate() {
                 let pending =
                     unmade.into_iter().map(|attempt| Pending { attempt, is_replacement: false, first_call: None });
@@ -132,7 +133,7 @@ impl<'a> Spec<'a> {
     }
 
     fn trial(&self) -> Trial {
-        let comparison = Comparison::of(&self.runs[1], &self.runs[0], self.runs[0].meta.margin).unwrap();
+        let comparison = Comparison::of(&self.runs[1], &self.runs[0], self.runs[0].meta.scope.margin).unwrap();
         Trial {
             verdicts: [comparison.verdict, comparison.items_verdict],
             standing: comparison.conclusion.standing,
@@ -371,7 +372,7 @@ fn sections_called<const N: usize>(needs: [Need; N], rates: &[f64], margin: Opti
     for _ in 0..200 {
         let mut spec = Spec::new(&agents, margin);
         for meta in spec.runs[1..].iter_mut().map(|run| &mut run.meta) {
-            (meta.against, meta.section) = (None, Some(LackedSection { heading: String::new(), tokens: 0 }));
+            meta.arm = ArmKind::WithoutSection(RemovedSection { heading: String::new(), tokens: 0 });
         }
         let runs =
             if let Some(k) = k { spec.fixed(k, &mut random) } else { spec.until_sure(Gate::default(), &mut random) }

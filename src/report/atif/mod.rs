@@ -26,7 +26,8 @@ pub fn each(runs: &[Run], mut write: impl FnMut(&Path, &Value) -> Result<()>) ->
     let mut taken = HashSet::new();
     for run in runs {
         let meta = &run.meta;
-        let parts = [&meta.series(), &meta.requested_engine(), &meta.arm(), meta.id.as_deref().unwrap_or_default()];
+        let parts =
+            [&meta.series(), &meta.requested_engine(), &meta.arm_label(), meta.id.as_deref().unwrap_or_default()];
         let job = new_folder(Path::new(""), &parts, &mut taken);
         let mut write = |parts: &[&str], record: Record| {
             let folder = new_folder(&job, parts, &mut taken);
@@ -168,13 +169,13 @@ impl Record<'_> {
     fn into_trajectory(self, meta: &Meta, folder: &Path) -> Value {
         let (steps, notes) = self.steps.finish();
         // A script's words are never shown under a real model's name.
-        let model = if meta.rehearsal { Some("scripted") } else { self.model.or(meta.model.as_deref()) };
-        let version = meta.cli_version.as_deref().unwrap_or("unknown");
+        let model = if meta.rehearsal { Some("scripted") } else { self.model.or(meta.agent.model.as_deref()) };
+        let version = meta.agent.cli_version.as_deref().unwrap_or("unknown");
         let mut caliper = self.verdicts;
         caliper["run"] = json!({
             "spec": meta.spec,
             "id": meta.id,
-            "arm": meta.arm(),
+            "arm": meta.arm_label(),
             "rehearsal": meta.rehearsal,
             "caliper_version": meta.caliper_version,
         });
@@ -183,7 +184,7 @@ impl Record<'_> {
             "schema_version": VERSION,
             "session_id": self.id.unwrap_or(&name),
             "trajectory_id": name,
-            "agent": { "name": meta.backend, "version": version, "model_name": model },
+            "agent": { "name": meta.agent.backend, "version": version, "model_name": model },
             "notes": notes,
             "final_metrics": totals(&self.spends, steps.len()),
             "extra": { "caliper": caliper },

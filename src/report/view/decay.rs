@@ -56,7 +56,7 @@ pub(super) fn add_rubric(decay: &Decay, document: &mut Document) {
 pub fn curve(run: &Run, decay: &Decay) -> Curve {
     let name = run.meta.spec.strip_suffix(".decay").unwrap_or(&run.meta.spec);
     let model = if run.meta.rehearsal {
-        format!("Scripted rehearsal on {}, not a real model", run.meta.backend)
+        format!("Scripted rehearsal on {}, not a real model", run.meta.agent.backend)
     } else {
         run.meta.engine()
     };

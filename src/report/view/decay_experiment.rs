@@ -13,12 +13,12 @@ pub fn document(findings: &Findings, depth: Depth) -> Document {
     let Some(first) = runs.first() else { return super::sentence("No conversation was held.") };
     let engines: IndexSet<_> = runs.iter().map(|run| run.meta.engine()).collect();
     let mut facts = vec![text::list(engines), super::k(&first.meta), text::count(runs.len(), "run")];
-    facts.extend(first.meta.shard.map(|shard| format!("shard {shard}")));
+    facts.extend(first.meta.scope.shard.map(|shard| format!("shard {shard}")));
     let mut document = Document::new(&first.meta.spec, &facts);
     experiment::caveats(findings, &mut document);
 
     for (run, test) in runs.iter().filter_map(|run| Some((run, run.decay.as_ref()?))) {
-        let version = run.meta.against.as_ref().map(|version| format!(" as in {version}")).unwrap_or_default();
+        let version = run.meta.arm.against().map(|version| format!(" as in {version}")).unwrap_or_default();
         let name = spec_name(&run.meta, runs);
         let name = name.strip_suffix(".decay").unwrap_or(&name);
         document.add(Block::Heading(format!("{name}{version}, on {}", run.meta.requested_engine())));

@@ -74,7 +74,7 @@ impl Failure<'_> {
         } else if self.task.history.iter().any(|turn| turn.invocation().is_some_and(|(name, _)| name == skill)) {
             Some("`history` had already given the agent its text".to_owned())
         } else {
-            self.run.meta.listing_doubts.get(skill).cloned()
+            self.run.meta.setup.listing_doubts.get(skill).cloned()
         }
     }
 
@@ -82,7 +82,7 @@ impl Failure<'_> {
         if self.steps.contains(&Step::Injected(skill.clone())) {
             Some("the prompt invokes it by name".to_owned())
         } else {
-            self.run.meta.listing_doubts.get(skill).cloned()
+            self.run.meta.setup.listing_doubts.get(skill).cloned()
         }
     }
 

@@ -21,12 +21,12 @@ pub fn document(findings: &Findings, depth: Depth) -> Document {
     // A run with no attempt does not know which model would have answered.
     let answered = |engine: &String| {
         let of_engine = findings.runs.iter().map(|run| &run.meta).filter(|meta| meta.requested_engine() == *engine);
-        of_engine.max_by_key(|meta| meta.resolved_model.is_some()).map(Meta::engine)
+        of_engine.max_by_key(|meta| meta.agent.resolved_model.is_some()).map(Meta::engine)
     };
     let shown: IndexSet<_> = engines.iter().filter_map(answered).collect();
     let mut facts = vec![text::list(shown), super::k(meta), text::count(findings.runs.len(), "run")];
-    facts.extend(meta.shard.map(|shard| format!("shard {shard}")));
-    facts.extend((!meta.task_patterns.is_empty()).then(|| "some tasks".to_owned()));
+    facts.extend(meta.scope.shard.map(|shard| format!("shard {shard}")));
+    facts.extend((!meta.scope.task_patterns.is_empty()).then(|| "some tasks".to_owned()));
     let ablated: IndexSet<_> = findings.groups.iter().flat_map(|group| &group.base.meta.ablated).collect();
     facts.extend((!ablated.is_empty()).then(|| format!("without {}", text::list(ablated))));
     let skills: IndexSet<_> =
@@ -64,8 +64,8 @@ pub fn document(findings: &Findings, depth: Depth) -> Document {
         }
     }
     document.add(paid(findings));
-    if meta.until_sure && findings.runs.iter().any(|run| !run.meta.interrupted) {
-        document.say(super::savings(findings.paid.saved_attempts, meta.k));
+    if meta.scope.until_sure && findings.runs.iter().any(|run| !run.meta.completion.interrupted) {
+        document.say(super::savings(findings.paid.saved_attempts, meta.scope.k));
     }
     next_steps::add(findings, &specs, &mut document);
     if depth > Depth::Summary {
@@ -107,11 +107,11 @@ pub(super) fn caveats(findings: &Findings, document: &mut Document) {
     }
     let stops: IndexSet<_> = runs
         .iter()
-        .filter(|run| run.meta.interrupted || !run.meta.until_sure)
-        .filter_map(|run| run.meta.stopped.as_ref())
+        .filter(|run| run.meta.completion.interrupted || !run.meta.scope.until_sure)
+        .filter_map(|run| run.meta.completion.stopped.as_ref())
         .collect();
     for why in stops {
-        let count = runs.iter().filter(|run| run.meta.stopped.as_ref() == Some(why)).count();
+        let count = runs.iter().filter(|run| run.meta.completion.stopped.as_ref() == Some(why)).count();
         document.warn(format!("{count} of {} stopped before the end: {why}.", text::count(runs.len(), "run")));
     }
     let Paid { unusable_attempts, attempts, reused_attempts, .. } = findings.paid;

@@ -74,7 +74,7 @@ fn state(entry: &Entry, summary: &Summary) -> Text {
         [summary.shard.map(|shard| format!("(shard {shard})")), partial, unfinished].into_iter().flatten().collect();
     let mut arm =
         Vec::from_iter((!summary.ablated.is_empty()).then(|| format!("without {}", summary.ablated.join(", "))));
-    arm.extend(summary.against.as_ref().map(|version| format!("against:{version}")));
+    arm.extend(summary.arm.against().map(|version| format!("against:{version}")));
     let gap = if arm.is_empty() || notes.is_empty() { "" } else { " " };
     Text::from(arm.join(", ") + gap) + Tone::Warn.on(notes.join(" "))
 }

@@ -79,10 +79,10 @@ fn add_table(heading: &str, mut table: Table, depth: Depth, document: &mut Docum
 }
 
 fn k(meta: &Meta) -> String {
-    match meta.least_k {
-        _ if meta.until_sure => format!("until sure, k≤{}", meta.k),
-        Some(least) if least < meta.k => format!("k={least} to {}", meta.k),
-        _ => format!("k={}", meta.k),
+    match meta.scope.least_k {
+        _ if meta.scope.until_sure => format!("until sure, k≤{}", meta.scope.k),
+        Some(least) if least < meta.scope.k => format!("k={least} to {}", meta.scope.k),
+        _ => format!("k={}", meta.scope.k),
     }
 }
 
@@ -101,18 +101,18 @@ fn savings(saved: usize, k: u32) -> String {
 fn headed(meta: &Meta) -> Document {
     let mut facts = vec![meta.engine(), k(meta)];
     facts.extend((!meta.ablated.is_empty()).then(|| format!("without {}", meta.ablated.join(", "))));
-    facts.extend(meta.against.as_ref().map(|version| format!("the skill as in {version}")));
-    facts.extend(meta.shard.map(|shard| format!("shard {shard}")));
-    facts.extend((!meta.task_patterns.is_empty()).then(|| "some tasks".to_owned()));
+    facts.extend(meta.arm.against().map(|version| format!("the skill as in {version}")));
+    facts.extend(meta.scope.shard.map(|shard| format!("shard {shard}")));
+    facts.extend((!meta.scope.task_patterns.is_empty()).then(|| "some tasks".to_owned()));
     facts.extend(meta.id.clone());
     let mut document = Document::new(&meta.spec, &facts);
     if meta.rehearsal {
         document.warn(REHEARSAL);
     }
-    match (&meta.stopped, meta.interrupted) {
+    match (&meta.completion.stopped, meta.completion.interrupted) {
         (Some(why), true) => document.warn(format!("Interrupted run, shown as far as it got: {why}.")),
         (None, true) => document.warn("Interrupted run, shown as far as it got."),
-        (Some(_), false) if meta.until_sure => {}
+        (Some(_), false) if meta.scope.until_sure => {}
         (Some(why), false) => document.warn(format!("Stopped early: {why}. That biases the rates below.")),
         (None, false) => {}
     }

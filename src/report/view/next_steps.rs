@@ -35,7 +35,7 @@ fn step(group: &Group, runs: &[Run]) -> Option<Entry> {
     let base = group.base;
     let reference = |run: &Run| text::shell_word(&run.meta.reference()).into_owned();
     let name = match experiment::arm_name(&base.meta, runs) {
-        name if name == base.meta.arm() => experiment::spec_name(&base.meta, runs),
+        name if name == base.meta.arm_label() => experiment::spec_name(&base.meta, runs),
         name => name,
     };
     let regressed = group.contrasts.iter().min_by_key(|contrast| contrast.standing());

@@ -32,8 +32,8 @@ pub fn document(run: &Run, depth: Depth) -> Document {
     scores.extend(credit.map(|credit| items_met(credit, run)));
     scores.push(score("Activation", Scoreboard::of_activation(run), no_activation));
     document.add(Block::Scores(scores));
-    if run.meta.until_sure && !run.meta.interrupted {
-        document.say(super::savings(rounds::saved(run), run.meta.k));
+    if run.meta.scope.until_sure && !run.meta.completion.interrupted {
+        document.say(super::savings(rounds::saved(run), run.meta.scope.k));
     }
     if run.attempts().any(|attempt| attempt.activation.passed.is_some()) {
         let (rows, idle) = skill_rows(run);
@@ -123,11 +123,11 @@ fn caveats(run: &Run, document: &mut Document) {
         document.warn(format!("{} loaded an unwanted skill and then did not finish.", text::count(count, "attempt")));
     }
     let mut cheats = run.attempts().flat_map(|attempt| &attempt.cheat_evidence);
-    if cheats.any(|evidence| evidence.starts_with(ABLATED_READ)) && !run.meta.sandbox {
+    if cheats.any(|evidence| evidence.starts_with(ABLATED_READ)) && !run.meta.setup.sandbox {
         document
             .warn("The agent found an ablated skill on the disk. The sandbox, which was off, puts it out of reach.");
     }
-    if let Some(loaded) = run.meta.loaded_user_customizations.as_ref().filter(|loaded| !loaded.is_empty()) {
+    if let Some(loaded) = run.meta.setup.loaded_user_customizations.as_ref().filter(|loaded| !loaded.is_empty()) {
         document.say(Tone::Dim.on(format!("With user customizations: {}", text::list(loaded))));
     }
 }

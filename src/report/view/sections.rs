@@ -6,7 +6,7 @@ use crate::report::document::{Block, Cell, Document, Fit, Table, Text, Tone};
 use crate::report::numbers;
 use crate::results::analysis::experiment::{self, Findings, Group};
 use crate::results::analysis::sections::{self, Need, Obstacle, Section};
-use crate::results::record::{Meta, Run};
+use crate::results::record::{Run, Scope};
 
 const ADVISED_MARGIN: f64 = 15.0;
 
@@ -30,7 +30,7 @@ pub fn add(Group { base, sections, .. }: &Group, findings: &Findings, document: 
         None if count(Need::CannotTell) > 0 => document.say(advice(first.run, sections.len())),
         None => {}
     }
-    if let Some(margin) = base.meta.margin.filter(|_| count(Need::CanGo) > 0) {
+    if let Some(margin) = base.meta.scope.margin.filter(|_| count(Need::CanGo) > 0) {
         let repeats = " Each was left out alone, and two may say the same thing: cut them, then check with --against.";
         document.say(format!(
             "\"Can go\" means that these tasks lose less than {margin} points without it. It may still serve other tasks.{}",
@@ -47,7 +47,7 @@ pub fn add(Group { base, sections, .. }: &Group, findings: &Findings, document: 
 
 /// `arm` lacks one of so many `sections`.
 fn advice(arm: &Run, sections: usize) -> String {
-    let Meta { margin, until_sure, k, .. } = arm.meta;
+    let Scope { margin, until_sure, k, .. } = arm.meta.scope;
     let least = sections::least_k(arm, sections, margin.unwrap_or(ADVISED_MARGIN), true);
     let flags = match until_sure {
         true if margin.is_none() && k >= least => "--resume".to_owned(),

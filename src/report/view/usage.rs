@@ -37,9 +37,9 @@ pub fn add(run: &Run, document: &mut Document) {
         facts.push(("Tokens", Tone::Dim.on(text::list(parts))));
     }
     if totals.judge.count > 0 {
-        let judge = Tone::Dim.on(run.meta.judge().map(|judge| format!(" · {judge}")).unwrap_or_default());
+        let judge = Tone::Dim.on(run.meta.judge_label().map(|judge| format!(" · {judge}")).unwrap_or_default());
         let noun = match run.decay {
-            _ if run.meta.judge_panel.is_empty() => "call",
+            _ if run.meta.judge.panel.is_empty() => "call",
             // The plan is among them.
             Some(_) => "question",
             None => "verdict",
@@ -47,7 +47,7 @@ pub fn add(run: &Run, document: &mut Document) {
         facts.push(("Judge", line(totals.judge, noun) + judge));
     }
     if totals.user.count > 0 {
-        let engine = run.meta.user_engine.as_ref().map(|engine| format!(" · {}", run.meta.helper_name(engine)));
+        let engine = run.meta.setup.user_engine.as_ref().map(|engine| format!(" · {}", run.meta.helper_name(engine)));
         let reused =
             (totals.reused_user_calls > 0).then(|| format!(" · {} paid for by earlier runs", totals.reused_user_calls));
         let notes: String = engine.into_iter().chain(reused).collect();
@@ -59,9 +59,9 @@ pub fn add(run: &Run, document: &mut Document) {
     if totals.reused.count > 0 {
         facts.push(("Reused", line(totals.reused, noun) + Tone::Dim.on(" of the above, paid for by earlier runs")));
     }
-    if run.meta.discarded.tokens() > Some(0) {
+    if run.meta.completion.discarded.tokens() > Some(0) {
         let note = Tone::Dim.on(" on attempts that were cut short or replaced");
-        facts.push(("Discarded", Text::from(spent(run.meta.discarded, false).join(" · ")) + note));
+        facts.push(("Discarded", Text::from(spent(run.meta.completion.discarded, false).join(" · ")) + note));
     }
     if totals.retries > 0 {
         facts.push((
@@ -69,7 +69,7 @@ pub fn add(run: &Run, document: &mut Document) {
             format!("{} after throttling, in {}", totals.retries, text::count(totals.retried, noun)).into(),
         ));
     }
-    if let Some((used, tested)) = run.meta.cli_version.as_ref().zip(run.meta.tested_cli_version.as_ref()) {
+    if let Some((used, tested)) = run.meta.agent.cli_version.as_ref().zip(run.meta.agent.tested_cli_version.as_ref()) {
         facts.push((
             "CLI",
             Text::from(used.as_str()) + Tone::Dim.on(format!(" · untested; caliper was tested with {tested}")),

@@ -10,9 +10,11 @@ use crate::results::record::Meta;
 /// How a sentence speaks of A and of B: "with greeter", "on codex" or "in run B".
 fn sides(comparison: &Comparison) -> [String; 2] {
     let Comparison { a, b, a_label, b_label, .. } = comparison;
-    let side = |meta: &Meta, other: &Meta, label: &Option<String>, letter: &str| match (&meta.against, label) {
-        (Some(version), _) if meta.against != other.against => format!("with {version}"),
-        (None, _) if other.against.is_some() && meta.ablated == other.ablated => "with the current skill".to_owned(),
+    let side = |meta: &Meta, other: &Meta, label: &Option<String>, letter: &str| match (&meta.arm.against(), label) {
+        (Some(version), _) if meta.arm.against() != other.arm.against() => format!("with {version}"),
+        (None, _) if other.arm.against().is_some() && meta.ablated == other.ablated => {
+            "with the current skill".to_owned()
+        }
         (None, Some(label)) if meta.ablated != other.ablated => label.clone(),
         _ if meta.requested_engine() != other.requested_engine() => format!("on {}", meta.requested_engine()),
         _ => format!("in run {letter}"),
@@ -178,10 +180,10 @@ fn advice(comparison: &Comparison) -> Option<String> {
     let is_one_command = a.command.is_some() && a.command == b.command && a.is_base() != b.is_base();
     Some(match k {
         None if !has_margin && conclusion.standing == Standing::Inconclusive && !is_open(comparison) => {
-            let more = if is_one_command && !b.until_sure { " --until-sure --reuse" } else { "" };
+            let more = if is_one_command && !b.scope.until_sure { " --until-sure --reuse" } else { "" };
             format!("To show that the two are as good, to within 10 points, repeat the command with --margin 10{more}.")
         }
-        _ if is_one_command && b.until_sure => {
+        _ if is_one_command && b.scope.until_sure => {
             "To go on, repeat the command with --resume and a larger --k.".to_owned()
         }
         _ if is_one_command => "To settle it, repeat the command with --until-sure --reuse.".to_owned(),

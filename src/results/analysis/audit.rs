@@ -110,7 +110,7 @@ impl<'a> Audit<'a> {
         Self {
             spec: &run.meta.spec,
             run: run.meta.id.as_deref(),
-            judge: judged.judge(),
+            judge: judged.judge_label(),
             rehearsal: judged.rehearsal,
             contradictions: rate(Test::Repeat),
             empty_answers_passed: rate(Test::EmptyAnswer),

@@ -70,12 +70,12 @@ fn is_of_spec(a: &Meta, b: &Meta) -> bool {
 
 /// Whether two runs are of the same spec on the same engine.
 pub fn is_of_group(a: &Meta, b: &Meta) -> bool {
-    is_of_spec(a, b) && (&a.backend, &a.model) == (&b.backend, &b.model)
+    is_of_spec(a, b) && (&a.agent.backend, &a.agent.model) == (&b.agent.backend, &b.agent.model)
 }
 
 /// Whether an arm has nothing to compare: a control has no score for trigger probes.
 pub fn is_moot(run: &Run) -> bool {
-    run.meta.control && run.tasks.iter().all(TaskRecord::is_probe)
+    run.meta.is_control() && run.tasks.iter().all(TaskRecord::is_probe)
 }
 
 /// What to call the spec of `meta` among `runs`: by its skill, or as exactly as it takes to tell it from the others.
@@ -97,18 +97,21 @@ pub fn arm_name(meta: &Meta, runs: &[Run]) -> String {
     if runs.iter().any(|run| !is_of_spec(meta, &run.meta)) {
         parts.push(spec_name(meta, runs));
     }
-    if runs.iter().any(|run| (&run.meta.backend, &run.meta.model) != (&meta.backend, &meta.model)) {
+    if runs
+        .iter()
+        .any(|run| (&run.meta.agent.backend, &run.meta.agent.model) != (&meta.agent.backend, &meta.agent.model))
+    {
         parts.push(meta.requested_engine());
     }
     if !meta.is_base() || (parts.is_empty() && runs.len() > 1) {
-        parts.push(meta.arm());
+        parts.push(meta.arm_label());
     }
     parts.join(", ")
 }
 
 /// Scores from two judges are not on one scale.
 pub fn unlike_judges(runs: &[Run]) -> Option<String> {
-    let judges: BTreeSet<_> = runs.iter().filter_map(|run| run.meta.judge_backend.as_ref()).collect();
+    let judges: BTreeSet<_> = runs.iter().filter_map(|run| run.meta.judge.backend.as_ref()).collect();
     (judges.len() > 1).then(|| {
         format!(
             "each agent is its own judge ({}), which may sway their scores; --judge-model gives all the same",
@@ -174,7 +177,7 @@ impl<'a> Findings<'a> {
 impl<'a> Group<'a> {
     fn of(base: &'a Run, runs: &'a [Run]) -> Result<Self> {
         let others = runs.iter().filter(|run| !run.meta.is_base() && is_of_group(&run.meta, &base.meta));
-        let (sections, others): (Vec<_>, Vec<_>) = others.partition(|run| run.meta.section.is_some());
+        let (sections, others): (Vec<_>, Vec<_>) = others.partition(|run| run.meta.arm.section().is_some());
         let contrasts: Vec<_> = others.iter().map(|run| Contrast::of(run, base)).collect::<Result<_>>()?;
         let others: Vec<_> = contrasts.iter().filter(|contrast| !contrast.is_identical).map(|it| it.run).collect();
         let mut items = Vec::new();
@@ -206,7 +209,7 @@ impl<'a> Group<'a> {
 
 impl<'a> Contrast<'a> {
     fn of(run: &'a Run, base: &'a Run) -> Result<Self> {
-        let comparison = Comparison::of(run, base, base.meta.margin)?;
+        let comparison = Comparison::of(run, base, base.meta.scope.margin)?;
         let shared = comparison.shared_attempts;
         let has_same_attempts = shared > 0 && [run, base].iter().all(|side| side.attempts().count() == shared);
         let [a, b] = [run, base].map(|side| side.conversations_of(Arm::Skill).map(|it| &it.id).collect::<Vec<_>>());
@@ -216,9 +219,9 @@ impl<'a> Contrast<'a> {
 
     /// What the skill is compared with: `control`, or the ref or the path of its other version.
     pub fn name(&self) -> String {
-        match &self.run.meta.against {
-            Some(version) if version != "control" => version.clone(),
-            _ => self.run.meta.arm(),
+        match self.run.meta.arm.against() {
+            Some(version) if version != "control" => version.to_owned(),
+            _ => self.run.meta.arm_label(),
         }
     }
 
@@ -251,7 +254,7 @@ impl Paid {
     pub fn of(runs: &[Run]) -> Self {
         let (mut paid, mut first_attempts) = (Self::default(), BTreeSet::new());
         for run in runs {
-            paid.spend += run.meta.discarded;
+            paid.spend += run.meta.completion.discarded;
             // Arms that share their attempts would also have shared those that were saved.
             if first_attempts.insert(run.attempts().next().map(|attempt| &attempt.id)) {
                 paid.saved_attempts += rounds::saved(run);

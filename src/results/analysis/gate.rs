@@ -55,13 +55,13 @@ pub fn on_regression(comparison: &Comparison, runs: [&Run; 2]) -> Ruling {
         Ruling::Missed(what_regressed(conclusion))
     } else if comparison.evidence.is_empty() {
         but("nothing was measured independently in both runs")
-    } else if runs.iter().any(|run| run.meta.interrupted) {
+    } else if runs.iter().any(|run| run.meta.completion.interrupted) {
         but("a run was interrupted")
     } else if let Some(thin) = runs.iter().find_map(|run| too_few_last(run, FLAG)) {
         thin
     } else if let Some(task) = comparison.blind().next() {
         blind(FLAG, task)
-    } else if runs.iter().any(|run| run.meta.stopped_by_choice() && !run.meta.until_sure) {
+    } else if runs.iter().any(|run| run.meta.stopped_by_choice() && !run.meta.scope.until_sure) {
         but("a run was cut short by --stop-early")
     } else if conclusion.could_hide_regression {
         but("the attempts without a verdict could hide a regression")
@@ -78,7 +78,7 @@ pub fn on_regression(comparison: &Comparison, runs: [&Run; 2]) -> Ruling {
 
 /// Whether `--until-sure` would stop at a good answer here, with this margin or with the one that B was run with.
 fn was_sure(comparison: &Comparison) -> bool {
-    let as_run = comparison.evidence.conclude(comparison.b.margin, 1);
+    let as_run = comparison.evidence.conclude(comparison.b.scope.margin, 1);
     comparison.conclusion.is_sure || (as_run.is_sure && as_run.alarms.is_empty())
 }
 
@@ -286,6 +286,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::results::record::ArmKind;
     use crate::testing::{self, run_of};
 
     fn at_least(level: f64) -> Gate {
@@ -294,7 +295,7 @@ mod tests {
 
     fn against(base: &[&str], other: &[&str]) -> Vec<Ruling> {
         let mut runs = [run_of(base), run_of(other)];
-        runs[1].meta.against = Some("HEAD".into());
+        runs[1].meta.arm = ArmKind::Against("HEAD".into());
         Gate { fails_on_regression: true, ..Gate::default() }.rule_all(&Findings::of(&runs).unwrap())
     }
 
@@ -333,7 +334,7 @@ mod tests {
         ) {
             let whole = run_of(&tasks.iter().map(|(marks, _)| marks.as_str()).collect::<Vec<_>>());
             let (mut so_far, mut remaining) = (whole.clone(), Vec::new());
-            so_far.meta.k = 5;
+            so_far.meta.scope.k = 5;
             for (task, (_, done)) in so_far.tasks.iter_mut().zip(&tasks) {
                 remaining.push(task.attempts.split_off(*done).len() as u64);
             }

@@ -30,7 +30,7 @@ pub fn unmade(run: &Run) -> Vec<Vec<u32>> {
 /// The same, less the rounds that `--until-sure` never began.
 pub fn gaps(run: &Run) -> Vec<Vec<u32>> {
     let mut gaps = unmade(run);
-    if run.meta.until_sure {
+    if run.meta.scope.until_sure {
         let last = run.attempts().map(|attempt| attempt.number).max().unwrap_or(0);
         for numbers in &mut gaps {
             numbers.retain(|&number| number <= last);
@@ -41,7 +41,7 @@ pub fn gaps(run: &Run) -> Vec<Vec<u32>> {
 
 /// How many attempts a run did without, because its answer was sure.
 pub fn saved(run: &Run) -> usize {
-    if !run.meta.until_sure || !run.meta.stopped_by_choice() {
+    if !run.meta.scope.until_sure || !run.meta.stopped_by_choice() {
         return 0;
     }
     unmade(run).concat().len() - gaps(run).concat().len()

@@ -193,7 +193,7 @@ impl Aggregate {
         let (success, activation) = (Scoreboard::of_success(run), Scoreboard::of_activation(run));
         let per_task = |task: &TaskRecord| {
             let tally = task.success();
-            json!({ "task_id": task.task_id, "task_name": task.task_name, "k": task.k.unwrap_or(run.meta.k), "successes": tally.passed, "score": tally.rate() })
+            json!({ "task_id": task.task_id, "task_name": task.task_name, "k": task.k.unwrap_or(run.meta.scope.k), "successes": tally.passed, "score": tally.rate() })
         };
         Self {
             avg_score: success.mean.unwrap_or(0.0),

@@ -7,7 +7,7 @@ use super::compare::{self, Comparison, Evidence, Measure, Method, Sampler, Stand
 use super::stats::{self, Stratum, TOLERANCE, Tally};
 use super::{experiment, rounds};
 use crate::base::error::Result;
-use crate::results::record::{DEFAULT_K, LackedSection, Run, TaskRecord};
+use crate::results::record::{DEFAULT_K, RemovedSection, Run, TaskRecord};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -34,7 +34,7 @@ pub struct Worth<'a> {
 /// One row of the table.
 pub struct Section<'a> {
     pub run: &'a Run,
-    pub lacked: &'a LackedSection,
+    pub lacked: &'a RemovedSection,
     /// The arm without the section as A, and the whole skill as B.
     pub comparison: Comparison<'a>,
     pub worth: Worth<'a>,
@@ -71,7 +71,7 @@ impl<'a> Obstacle<'a> {
         let rate =
             |measure: fn(&TaskRecord) -> Tally| stats::mean(tasks.iter().filter_map(|task| measure(task).rate()));
         let score = rate(TaskRecord::success).or(rate(TaskRecord::activation))?;
-        (score <= base.meta.margin.unwrap_or(0.0) / 100.0 + TOLERANCE).then_some(Self::FailsAnyway)
+        (score <= base.meta.scope.margin.unwrap_or(0.0) / 100.0 + TOLERANCE).then_some(Self::FailsAnyway)
     }
 }
 
@@ -95,9 +95,10 @@ pub fn least_k(arm: &Run, sections: usize, margin: f64, until_sure: bool) -> u32
 /// A warning for each skill among `runs`, which are yet to be made, whose k is too small for any section to go.
 pub fn out_of_reach(runs: &[Run]) -> Vec<String> {
     let warning = |base: &Run| {
-        let is_arm = |run: &&Run| run.meta.section.is_some() && experiment::is_of_group(&run.meta, &base.meta);
-        let (arms, margin, k) = (runs.iter().filter(is_arm).collect::<Vec<_>>(), base.meta.margin?, base.meta.k);
-        let least = least_k(arms.first()?, arms.len(), margin, base.meta.until_sure);
+        let is_arm = |run: &&Run| run.meta.arm.section().is_some() && experiment::is_of_group(&run.meta, &base.meta);
+        let (arms, margin, k) =
+            (runs.iter().filter(is_arm).collect::<Vec<_>>(), base.meta.scope.margin?, base.meta.scope.k);
+        let least = least_k(arms.first()?, arms.len(), margin, base.meta.scope.until_sure);
         (least > k).then(|| {
             format!(
                 "at --k {k}, even a section of {} that changes nothing cannot be shown to be within {margin} points; \
@@ -115,7 +116,8 @@ impl<'a> Worth<'a> {
         // The question is whether the shorter skill is worse, so that one is B.
         let sampler = Sampler::of(base, without).among(sections);
         let evidence = Evidence::of(&sampler);
-        let (test, conclusion) = (evidence.test(measure(&evidence)), evidence.conclude(base.meta.margin, sections));
+        let (test, conclusion) =
+            (evidence.test(measure(&evidence)), evidence.conclude(base.meta.scope.margin, sections));
         let is_blind = sampler.pairs.iter().any(|(a, b)| a.is_blind() || b.is_blind());
         let obstacle = Obstacle::of(without, base);
         // That the whole skill is better must hold with the unknown attempts against it, too.
@@ -145,7 +147,7 @@ impl<'a> Worth<'a> {
 impl<'a> Section<'a> {
     /// One for each of `arms` that lacks a section of `base`.
     pub fn all(arms: &[&'a Run], base: &'a Run) -> Result<Vec<Self>> {
-        let arms: Vec<_> = arms.iter().filter_map(|&run| Some((run, run.meta.section.as_ref()?))).collect();
+        let arms: Vec<_> = arms.iter().filter_map(|&run| Some((run, run.meta.arm.section()?))).collect();
         let section = |&(run, lacked): &(&'a Run, _)| {
             let comparison = Comparison::among(arms.len(), run, base, None)?;
             Ok(Self { run, lacked, comparison, worth: Worth::of(run, base, arms.len()) })

@@ -16,7 +16,7 @@ pub fn keep_named(runs: &mut [Run], patterns: &[String]) -> Result<()> {
     let mut chosen = pattern::choose_tasks(&tasks, patterns)?.into_iter();
     for run in runs.iter_mut().filter(|_| !patterns.is_empty()) {
         run.tasks.retain(|_| chosen.next() == Some(true));
-        run.meta.task_patterns = patterns.to_vec();
+        run.meta.scope.task_patterns = patterns.to_vec();
     }
     Ok(())
 }

@@ -19,7 +19,7 @@ pub struct Questions {
 impl Questions {
     /// For `base` and then for each of the `others` that are compared with it, whether it is done.
     pub fn are_done(self, base: &Run, others: &[&Run]) -> Vec<bool> {
-        let sections = others.iter().filter(|other| other.meta.section.is_some()).count();
+        let sections = others.iter().filter(|other| other.meta.arm.section().is_some()).count();
         let others_done: Vec<_> = others.iter().map(|other| self.is_other_done(other, base, sections)).collect();
         let base_done = !others_done.contains(&false) && self.is_base_done(base, others);
         [base_done].into_iter().chain(others_done).collect()
@@ -33,10 +33,10 @@ impl Questions {
         if other.tasks.iter().chain(&base.tasks).any(TaskRecord::is_blind) && !has_usual_rounds(other) {
             return false;
         }
-        if other.meta.section.is_some() {
+        if other.meta.arm.section().is_some() {
             return Worth::of(other, base, sections).is_sure;
         }
-        Evidence::of(&Sampler::of(other, base)).conclude(base.meta.margin, self.comparisons).is_sure
+        Evidence::of(&Sampler::of(other, base)).conclude(base.meta.scope.margin, self.comparisons).is_sure
     }
 
     fn is_base_done(self, base: &Run, others: &[&Run]) -> bool {

@@ -20,8 +20,8 @@ pub fn from_attempts(run: &Run) -> Vec<String> {
     };
     let warnings =
         [mixed("made", |attempt| attempt.model.as_ref()), mixed("judged", |attempt| attempt.judge.model.as_ref())];
-    let timeouts = (run.meta.replaced_timeouts > 0).then(|| {
-        let attempts = text::count(run.meta.replaced_timeouts, "attempt");
+    let timeouts = (run.meta.completion.replaced_timeouts > 0).then(|| {
+        let attempts = text::count(run.meta.completion.replaced_timeouts, "attempt");
         format!("{attempts} timed out before --resume tried again, and the scores leave that out")
     });
     let judged = |has: fn(&Judgement) -> bool, what: &str| {
@@ -63,7 +63,7 @@ pub fn from_attempts(run: &Run) -> Vec<String> {
         Some(format!("the `files` of `{name}` hand {skills} to the arm without it, so no comparison counts that task"))
     });
     // A lone skill's doubt is given where it explains a miss.
-    let hidden = run.meta.listing_doubts.len();
+    let hidden = run.meta.setup.listing_doubts.len();
     let listing = (hidden > 1).then(|| {
         format!("the model may not see the whole description of {hidden} skills; `caliper doctor` shows which")
     });

@@ -73,10 +73,10 @@ impl Decay {
     /// shard as the conversation that it is a control for.
     pub fn positions(&self, meta: &Meta) -> Vec<Position> {
         let arms = if self.control { &[Arm::Skill, Arm::Control][..] } else { &[Arm::Skill] };
-        let pairs = (1..=meta.k).flat_map(|repeat| (0..self.prompts.len()).map(move |task| (repeat, task)));
+        let pairs = (1..=meta.scope.k).flat_map(|repeat| (0..self.prompts.len()).map(move |task| (repeat, task)));
         let mut positions = Vec::new();
         for (number, (repeat, task)) in (0..).zip(pairs) {
-            if meta.shard.is_none_or(|shard| shard.holds(number)) {
+            if meta.scope.shard.is_none_or(|shard| shard.holds(number)) {
                 positions.extend(arms.iter().map(|&arm| Position { repeat, task, arm }));
             }
         }
@@ -318,7 +318,7 @@ impl Run {
     pub fn record_conversation(&mut self, index: usize, conversation: Conversation) {
         let replaced = std::mem::replace(&mut self.conversations[index], conversation);
         if replaced.id != self.conversations[index].id && replaced.reused_from.is_none() {
-            self.meta.discarded += replaced.whole_spend();
+            self.meta.completion.discarded += replaced.whole_spend();
         }
     }
 

@@ -5,6 +5,7 @@ mod condition;
 pub mod decay;
 mod files;
 mod label;
+mod meta;
 mod run;
 pub mod shorten;
 mod snapshot;
@@ -18,10 +19,11 @@ pub use attempt::{
 pub use condition::{Condition, Conditions};
 pub use files::{ChangedFile, KeptFiles};
 pub use label::{Label, Labeller};
-pub use run::{
-    Confirmation, DEFAULT_K, ERA, FileDigests, LackedSection, ListingDoubts, Meta, Run, ScriptUsed, Shard, TaskRecord,
-    engine_name,
+pub use meta::{
+    AgentUsed, ArmKind, Completion, ERA, JudgeUsed, ListingDoubts, Meta, RemovedSection, Scope, ScriptUsed, Setup,
+    Shard, engine_name,
 };
+pub use run::{Confirmation, DEFAULT_K, FileDigests, Run, TaskRecord};
 #[cfg(test)]
 pub use snapshot::SnapshotFile;
 pub use snapshot::{Snapshot, SourceKind};

@@ -21,7 +21,7 @@ use crate::results::analysis::scores::Aggregate;
 use crate::results::analysis::sections::{Need, Section};
 use crate::results::analysis::stats::Interval;
 use crate::results::analysis::warnings;
-use crate::results::record::{LackedSection, Meta, Run, Shard};
+use crate::results::record::{AgentUsed, Meta, RemovedSection, Run, Shard};
 
 #[derive(Serialize)]
 pub struct SavedExperiment<'a> {
@@ -111,7 +111,7 @@ struct SavedSection<'a> {
     model: Option<&'a str>,
     arm: String,
     #[serde(flatten)]
-    lacked: &'a LackedSection,
+    lacked: &'a RemovedSection,
     verdict: Need,
     measure: Measure,
     with: Option<f64>,
@@ -127,9 +127,9 @@ impl<'a> SavedSection<'a> {
         let (meta, (measure, test)) = (&section.run.meta, section.effect());
         Self {
             spec: &meta.spec,
-            backend: &meta.backend,
-            model: meta.model.as_deref(),
-            arm: meta.arm(),
+            backend: &meta.agent.backend,
+            model: meta.agent.model.as_deref(),
+            arm: meta.arm_label(),
             lacked: section.lacked,
             verdict: section.worth.need,
             measure,
@@ -155,26 +155,26 @@ impl<'a> SavedExperiment<'a> {
             let meta = &run.meta;
             SavedArm {
                 spec: &meta.spec,
-                backend: &meta.backend,
-                model: meta.model.as_deref(),
-                arm: meta.arm(),
+                backend: &meta.agent.backend,
+                model: meta.agent.model.as_deref(),
+                arm: meta.arm_label(),
                 path,
                 aggregate: Lazy { of: run, neighbours },
                 id: meta.id.as_deref(),
                 spec_path: meta.spec_path.as_deref(),
                 under_test: meta.under_test.as_deref(),
                 rehearsal: meta.rehearsal,
-                interrupted: meta.interrupted,
-                shard: meta.shard,
+                interrupted: meta.completion.interrupted,
+                shard: meta.scope.shard,
                 warnings: warnings::of(run).into_iter().collect(),
-                results: meta.shard.filter(|_| is_whole).map(|_| Portable::with_files(run)),
+                results: meta.scope.shard.filter(|_| is_whole).map(|_| Portable::with_files(run)),
             }
         };
         let sections = || findings.groups.iter().flat_map(|group| &group.sections);
         let contrasts = findings.groups.iter().flat_map(|group| &group.contrasts).map(|it| &it.comparison);
         let comparisons = contrasts.chain(sections().map(|it| &it.comparison)).map(|comparison| {
-            let Meta { spec, backend, model, .. } = comparison.b;
-            let (a_arm, b_arm) = (comparison.a.arm(), comparison.b.arm());
+            let Meta { spec, agent: AgentUsed { backend, model, .. }, .. } = comparison.b;
+            let (a_arm, b_arm) = (comparison.a.arm_label(), comparison.b.arm_label());
             SavedComparison {
                 spec,
                 backend,

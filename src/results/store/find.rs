@@ -9,6 +9,7 @@ use crate::base::error::{Error, Result};
 use crate::base::{host, text};
 use crate::input::spec::cases::Cases;
 use crate::input::spec::{self, import};
+use crate::results::record::ArmKind;
 
 /// A run in the store, not yet read.
 #[derive(Clone, Debug)]
@@ -190,8 +191,7 @@ impl Store {
             let mut runs = newest_first();
             let Some((_, latest)) = runs.next() else { return done.get(1).cloned() };
             let mut runs = runs.filter(|(_, run)| !run.is_same_run_as(latest) && run.has_same_engine(latest));
-            let same_variant =
-                |(_, run): &(Entry, &Summary)| (&run.ablated, &run.against) == (&latest.ablated, &latest.against);
+            let same_variant = |(_, run): &(Entry, &Summary)| run.has_same_variant(latest);
             // The other arms of the same command ran beside it, not before it.
             let mut others = runs.clone().filter(|(_, run)| !run.is_other_arm_of(latest));
             let found = runs.find(|(_, run)| run.has_scope_of(latest)).or_else(|| others.clone().find(same_variant));
@@ -201,8 +201,8 @@ impl Store {
             "latest" => (done.first().or(live.first()).cloned(), "no run".to_owned()),
             "previous" => (previous(), "only one run on the engine of its latest".to_owned()),
             "ablated" => (newest(|run| !run.ablated.is_empty()), "no run with --ablate or --control".to_owned()),
-            "control" => (newest(|run| run.control), "no run with --control".to_owned()),
-            "against" => (newest(|run| run.against.is_some()), "no run with --against".to_owned()),
+            "control" => (newest(|run| run.arm == ArmKind::Control), "no run with --control".to_owned()),
+            "against" => (newest(|run| run.arm.against().is_some()), "no run with --against".to_owned()),
             "full" => (newest(Summary::is_full), "no run without --ablate".to_owned()),
             id => (None, format!("no run `{id}`")),
         };

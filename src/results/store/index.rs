@@ -17,10 +17,10 @@ use crate::base::host::{self, Stamp};
 use crate::base::outcome::Outcome;
 use crate::results::analysis::scores::{Scoreboard, Totals};
 use crate::results::analysis::stats::{Interval, Tally};
-use crate::results::record::{Meta, Run, Shard};
+use crate::results::record::{ArmKind, Meta, Run, Shard};
 
 /// Part of the cache's file name: raise it when [`Summary`] or its meaning changes.
-const LAYOUT: u32 = 5;
+const LAYOUT: u32 = 6;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Summary {
@@ -54,11 +54,8 @@ pub struct Summary {
     pub cost_usd: Option<f64>,
     pub ablated: Vec<String>,
     pub spec_path: Option<PathBuf>,
-    pub control: bool,
-    pub against: Option<String>,
-    /// Whether it is an arm of `--each-section`.
-    #[serde(default)]
-    pub section: bool,
+    #[serde(flatten)]
+    pub arm: ArmKind,
     pub command: Option<String>,
     pub shard: Option<Shard>,
     pub task_patterns: Vec<String>,
@@ -90,18 +87,22 @@ impl Summary {
         (&self.backend, &self.model) == (&other.backend, &other.model)
     }
 
+    pub fn has_same_variant(&self, other: &Self) -> bool {
+        (&self.ablated, self.arm.against()) == (&other.ablated, other.arm.against())
+    }
+
     fn is_arm_like(&self, other: &Self) -> bool {
-        self.has_same_engine(other) && (&self.ablated, &self.against) == (&other.ablated, &other.against)
+        self.has_same_engine(other) && self.has_same_variant(other)
     }
 
     /// Whether it has all its spec's skills as they stood.
     pub fn is_full(&self) -> bool {
-        self.ablated.is_empty() && self.against.is_none()
+        self.ablated.is_empty() && self.arm.against().is_none()
     }
 
     /// Whether it asked for the same backend and model as `meta`.
     pub fn has_engine_of(&self, meta: &Meta) -> bool {
-        (&self.backend, &self.model) == (&meta.backend, &meta.model)
+        (&self.backend, &self.model) == (&meta.agent.backend, &meta.agent.model)
     }
 
     fn of(run: &Run) -> Self {
@@ -112,16 +113,16 @@ impl Summary {
             spec: run.meta.spec.clone(),
             id: run.meta.id.clone().unwrap_or_default(),
             timestamp: run.meta.timestamp,
-            backend: run.meta.backend.clone(),
-            model: run.meta.model.clone(),
-            resolved_model: run.meta.resolved_model.clone(),
+            backend: run.meta.agent.backend.clone(),
+            model: run.meta.agent.model.clone(),
+            resolved_model: run.meta.agent.resolved_model.clone(),
             engine: run.meta.engine(),
-            cli_version: run.meta.cli_version.clone(),
-            k: run.meta.k,
-            is_k_of_tasks: run.meta.least_k.is_some(),
-            until_sure: run.meta.until_sure,
-            margin: run.meta.margin,
-            timeout_seconds: run.meta.timeout_seconds,
+            cli_version: run.meta.agent.cli_version.clone(),
+            k: run.meta.scope.k,
+            is_k_of_tasks: run.meta.scope.least_k.is_some(),
+            until_sure: run.meta.scope.until_sure,
+            margin: run.meta.scope.margin,
+            timeout_seconds: run.meta.setup.timeout_seconds,
             has_counted_timeout: run.attempts().any(|attempt| attempt.outcome == Outcome::AGENT_TIMEOUT),
             attempts: run.attempts().count() + run.conversations.len(),
             success: retention.unwrap_or(success.tally),
@@ -132,13 +133,11 @@ impl Summary {
             cost_usd: (totals.all.spend + totals.judge.spend + totals.user.spend).cost_usd,
             ablated: run.meta.ablated.clone(),
             spec_path: run.meta.spec_path.clone(),
-            control: run.meta.control,
-            against: run.meta.against.clone(),
-            section: run.meta.section.is_some(),
+            arm: run.meta.arm.clone(),
             command: run.meta.command.clone(),
-            shard: run.meta.shard,
-            task_patterns: run.meta.task_patterns.clone(),
-            interrupted: run.meta.interrupted,
+            shard: run.meta.scope.shard,
+            task_patterns: run.meta.scope.task_patterns.clone(),
+            interrupted: run.meta.completion.interrupted,
             regraded_from: run.meta.regraded_from.clone(),
             rehearsal: run.meta.rehearsal,
             decay: run.decay.is_some(),

@@ -208,8 +208,8 @@ pub fn recover(path: &Path, pool: &mut Pool) -> Result<Run> {
     }
     let written = file.metadata().and_then(|metadata| metadata.modified()).ok();
     run.meta.timestamp = written.and_then(|time| Timestamp::try_from(time).ok()).unwrap_or(run.meta.timestamp);
-    run.meta.interrupted = true;
-    run.meta.stopped =
+    run.meta.completion.interrupted = true;
+    run.meta.completion.stopped =
         Some(if is_live(path) { "it is still running" } else { "caliper was killed before it could finish" }.into());
     run.settle();
     Ok(run)

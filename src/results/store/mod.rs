@@ -319,8 +319,8 @@ fn parse(json: &str, path: &Path, pool: &mut Pool) -> Result<Run> {
             .hint("name one of its runs; each has a `path` in that file"));
     }
     let run = parsed.bad_input(format_args!("{} is not a results file", host::shown(path)))?.into_run(path, pool)?;
-    if run.meta.k > 100 * crate::base::limits::ATTEMPTS {
-        return Err(Error::input(format!("{} is not a results file: k is {}", host::shown(path), run.meta.k)));
+    if run.meta.scope.k > 100 * crate::base::limits::ATTEMPTS {
+        return Err(Error::input(format!("{} is not a results file: k is {}", host::shown(path), run.meta.scope.k)));
     }
     Ok(run)
 }

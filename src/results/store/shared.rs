@@ -82,7 +82,7 @@ impl Store {
         let list = if list.is_empty() { None } else { self.save_part(&list).ok() };
         let refer = |(run, stretches): (&Run, Option<_>)| {
             let (skill_snapshots, stretches) = list.clone().zip(stretches)?;
-            let doubts = &run.meta.listing_doubts;
+            let doubts = &run.meta.setup.listing_doubts;
             let listing_doubts = if doubts.is_empty() { None } else { Some(self.save_part(doubts).ok()?) };
             Some(Shared { skill_snapshots, stretches, listing_doubts })
         };
@@ -135,10 +135,10 @@ impl Pool {
                 run.skills.splice(at..at, skills.iter().cloned());
             }
             if let Some(hash) = listing_doubts {
-                run.meta.listing_doubts = read_part(&hash, path)?;
+                run.meta.setup.listing_doubts = read_part(&hash, path)?;
             }
         }
-        intern(&mut run.meta.listing_doubts, &mut self.doubts);
+        intern(&mut run.meta.setup.listing_doubts, &mut self.doubts);
         Ok(())
     }
 }

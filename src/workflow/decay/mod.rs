@@ -156,7 +156,7 @@ impl DecayTest {
             Ok(Held::SetupFailed(Ending::Cancelled)) => user.halt(&Halt::Interrupted),
             Ok(Held::SetupFailed(ending)) => user.end(Status::Error, Some(format!("setup {ending}"))),
             Ok(Held::Refused(halt, spend)) => {
-                recorder.run().meta.discarded += *spend;
+                recorder.run().meta.completion.discarded += *spend;
                 user.halt(halt);
             }
             Err(error) => user.end(Status::Error, Some(error.message.clone())),

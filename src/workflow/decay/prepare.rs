@@ -42,7 +42,7 @@ impl Prepared {
         if options.control || !options.against.is_empty() {
             decay = decay.for_comparing();
         }
-        let series = format!("{}.decay", suite.subject().unwrap_or_default());
+        let series = format!("{}.decay", suite.name());
         let instructions = subject::instructions(&suite);
         let has_own_tasks = decay.prompts.is_empty();
         // Conversations are resumed here, and not as attempts at tasks.
@@ -52,14 +52,14 @@ impl Prepared {
 
         let (mut runs, mut arms) = (Vec::<Run>::new(), Vec::<(usize, Option<usize>)>::new());
         for (index, Run { mut meta, skills, tasks, warnings, nearby_files, .. }) in of_arms.into_iter().enumerate() {
-            if let (true, Some(base), Some((_, control))) = (meta.control, runs.last_mut(), arms.last_mut()) {
+            if let (true, Some(base), Some((_, control))) = (meta.is_control(), runs.last_mut(), arms.last_mut()) {
                 *control = Some(index);
                 add_control(base, &tasks, &experiment.services.events);
                 continue;
             }
-            meta.conditions.insert(Condition::Included, included.clone());
-            let judge_prompt_version = Some(grading::prompt_version());
-            let meta = Meta { spec: series.clone(), spec_path: None, judge_prompt_version, ..meta };
+            meta.setup.conditions.insert(Condition::Included, included.clone());
+            meta.judge.prompt_version = Some(grading::prompt_version());
+            let meta = Meta { spec: series.clone(), spec_path: None, ..meta };
             let prompts = tasks.iter().filter_map(|task| task.prompt.clone()).collect();
             let tasks = tasks.iter().filter(|_| has_own_tasks).map(|task| SpecTask {
                 name: task.task_name.clone(),
@@ -85,7 +85,7 @@ impl Prepared {
         let (options, events) = (&self.test.experiment.options, &self.test.experiment.services.events);
         let earlier_k = if resumes { Some(resume::earlier_k(&self.runs, store)?) } else { None };
         for run in &mut self.runs {
-            run.meta.k = options.k.or(earlier_k).unwrap_or(1);
+            run.meta.scope.k = options.k.or(earlier_k).unwrap_or(1);
             let Some(decay) = &run.decay else { continue };
             run.conversations = run.positions().into_iter().map(|position| script::unheld(decay, position)).collect();
         }

@@ -8,7 +8,7 @@ use super::script;
 use crate::results::analysis::compare::{self, Verdict};
 use crate::results::analysis::curve;
 use crate::results::record::decay::{Arm, Decay, Probe, Status};
-use crate::results::record::{Meta, Run};
+use crate::results::record::{Meta, Run, Scope};
 use crate::testing;
 
 const TRIALS: u32 = 400;
@@ -27,7 +27,11 @@ fn test() -> Decay {
 /// A conversation goes well, from its first probe to its last, with the chance that `rates` has for its arm:
 /// the control's, then the skill's. That is where a gate on the first probe biases the last the most.
 fn run(decay: &Decay, rates: [f64; 2], loads: Loads, random: &mut TestRng) -> Run {
-    let mut run = Run { meta: Meta { k: 12, ..Meta::default() }, decay: Some(decay.clone()), ..Run::default() };
+    let mut run = Run {
+        meta: Meta { scope: Scope { k: 12, ..Scope::default() }, ..Meta::default() },
+        decay: Some(decay.clone()),
+        ..Run::default()
+    };
     for position in run.positions() {
         let mut conversation = script::unheld(decay, position);
         let passed = Some(random.random_bool(rates[usize::from(position.arm == Arm::Skill)]));

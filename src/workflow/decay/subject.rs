@@ -10,7 +10,7 @@ use crate::input::spec::{Fixture, Task};
 /// Leaves `suite` with the tasks that open the conversations: `prompts` if there are any, and else those of
 /// its own that are for its skill. Each keeps what sets it up, gains the `included` files, and loses its checks.
 pub fn choose_tasks(suite: &mut Suite, prompts: &[String], included: &[Fixture], events: &Events) -> Result<()> {
-    let of_skill = suite.under_test().map(|skill| skill.name().to_string());
+    let of_skill = suite.skill_under_test().map(|skill| skill.name().to_string());
     let name = of_skill.or(suite.rules.as_ref().map(Rules::name));
     let name = name.ok_or_else(|| Error::input(format!("{}, so no decay can be measured", suite.why_no_skill())))?;
     let mut tasks: Vec<_> = (1..).zip(prompts).map(|(number, prompt)| Task::of_prompt(number, prompt)).collect();
@@ -46,7 +46,7 @@ fn is_for(task: &Task, skill: &str) -> bool {
 
 /// What the planner reads: the instructions, then the documents that go with them.
 pub(super) fn instructions(suite: &Suite) -> String {
-    let Some(skill) = suite.under_test() else {
+    let Some(skill) = suite.skill_under_test() else {
         return suite.rules.as_ref().map(|rules| rules.text.to_string()).unwrap_or_default();
     };
     let mut texts = vec![skill.front.description.as_str(), &skill.front.body];

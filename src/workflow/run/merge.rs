@@ -15,7 +15,7 @@ pub fn merge_arms(parts: Vec<(String, Run)>) -> Result<Vec<Run>> {
     let mut arms: IndexMap<_, Vec<_>> = IndexMap::new();
     for (name, part) in parts {
         let meta = &part.meta;
-        let arm = (meta.spec.clone(), meta.spec_path.clone(), meta.requested_engine(), meta.arm());
+        let arm = (meta.spec.clone(), meta.spec_path.clone(), meta.requested_engine(), meta.arm_label());
         arms.entry(arm).or_default().push((name, part));
     }
     let merge_arm = |((spec, _, engine, arm), parts): ((String, _, String, String), _)| {
@@ -29,7 +29,7 @@ pub fn merge(parts: Vec<(String, Run)>) -> Result<Run> {
     let mut by_index: BTreeMap<u32, (String, Run)> = BTreeMap::new();
     let mut count = 0;
     for (name, mut part) in parts {
-        let Some(shard @ Shard { index, count: of }) = part.meta.shard else {
+        let Some(shard @ Shard { index, count: of }) = part.meta.scope.shard else {
             return Err(Error::input(format!("{name} is not a shard"))
                 .hint("shards are made by `caliper run` or `caliper decay`, with --shard I/N"));
         };
@@ -44,7 +44,7 @@ pub fn merge(parts: Vec<(String, Run)>) -> Result<Run> {
             }
             if of != count {
                 changes.push(format!("one is a part of {count} and the other of {of}"));
-            } else if first.meta.shard_offset != part.meta.shard_offset {
+            } else if first.meta.scope.shard_offset != part.meta.scope.shard_offset {
                 changes.push("they were run with other specs beside them".to_owned());
             } else if changes.is_empty()
                 && first.tasks.iter().map(|task| &task.task_name).ne(part.tasks.iter().map(|task| &task.task_name))
@@ -79,13 +79,13 @@ pub fn merge(parts: Vec<(String, Run)>) -> Result<Run> {
             decay.planner_spend += other.planner_spend;
         }
         whole.meta.timestamp = whole.meta.timestamp.max(part.meta.timestamp);
-        whole.meta.interrupted |= part.meta.interrupted;
-        whole.meta.stopped = whole.meta.stopped.or(part.meta.stopped);
+        whole.meta.completion.interrupted |= part.meta.completion.interrupted;
+        whole.meta.completion.stopped = whole.meta.completion.stopped.or(part.meta.completion.stopped);
         whole.warnings.extend(part.warnings);
         whole.files.extend(&part.files);
-        whole.meta.discarded += part.meta.discarded;
-        whole.meta.replaced_timeouts += part.meta.replaced_timeouts;
-        whole.meta.reuses_until_sure |= part.meta.reuses_until_sure;
+        whole.meta.completion.discarded += part.meta.completion.discarded;
+        whole.meta.completion.replaced_timeouts += part.meta.completion.replaced_timeouts;
+        whole.meta.scope.reuses_until_sure |= part.meta.scope.reuses_until_sure;
         for (index, task) in part.tasks.into_iter().enumerate() {
             task.attempts.into_iter().for_each(|attempt| whole.record(index, attempt));
         }
@@ -95,7 +95,7 @@ pub fn merge(parts: Vec<(String, Run)>) -> Result<Run> {
     if whole.attempts().filter_map(|attempt| attempt.id.as_ref()).any(|id| !ids.insert(id)) {
         return Err(Error::input("two shards hold the same reused attempt").hint("run one of them without --reuse"));
     }
-    (whole.meta.shard, whole.meta.shard_offset, whole.meta.id) = (None, 0, None);
+    (whole.meta.scope.shard, whole.meta.scope.shard_offset, whole.meta.id) = (None, 0, None);
     whole.settle();
     Ok(whole)
 }

@@ -145,7 +145,7 @@ async fn run_slots(
 }
 
 fn questions(Experiment { options, arms, .. }: &Experiment, recorders: &[Recorder]) -> Questions {
-    let is_gated = |run: &Run| !analysis::experiment::is_moot(run) && run.meta.section.is_none();
+    let is_gated = |run: &Run| !analysis::experiment::is_moot(run) && run.meta.arm.section().is_none();
     let (mut bases, mut comparisons) = (0, 0);
     for (index, (arm, recorder)) in arms.iter().zip(recorders).enumerate() {
         if arm.base == index {

@@ -8,10 +8,10 @@ use crate::base::events::Event;
 use crate::base::spend::Spend;
 use crate::engine::grade::evidence::Case;
 use crate::engine::grade::judge::{self, Judge};
-use crate::engine::plan::describe_engines;
+use crate::engine::plan::script_used;
 use crate::engine::schedule::{self, Budget, Halt, Handle, Lane, Pending, Slot};
 use crate::input::spec::{Spec, Weights};
-use crate::results::record::{Meta, Run, TaskRecord};
+use crate::results::record::{Completion, Meta, Run, TaskRecord};
 use crate::results::store::{Recorder, files};
 
 /// A copy of `old` in which each attempt that the judge decides awaits a verdict.
@@ -74,20 +74,13 @@ pub fn verdicts(run: &Run) -> usize {
 
 /// What is recorded of a run that `judge` grades anew.
 pub fn meta(old: &Meta, judge: &Judge, prompt_version: String, services: &Services) -> Meta {
-    let Meta { judge_backend, judge_model, requested_judge_model, judge_panel, judge_cli_version, script, .. } =
-        describe_engines(services, &judge.panel[0], &judge.panel);
     Meta {
-        judge_backend,
-        judge_model,
-        requested_judge_model,
-        judge_panel,
-        judge_cli_version,
-        script,
-        judge_prompt_version: Some(prompt_version),
+        judge: judge.describe(prompt_version),
+        script: script_used(services),
         rehearsal: old.rehearsal || services.scripted_model.is_some(),
         regraded_from: old.id.clone(),
         id: None,
-        discarded: Spend::default(),
+        completion: Completion { discarded: Spend::default(), ..old.completion.clone() },
         ..old.clone()
     }
 }

@@ -74,13 +74,13 @@ impl Request {
     /// The state to start from, with its file if it is being resumed.
     fn state(&self, suites: &[Suite], is_rehearsal: bool, store: &Store) -> Result<(Option<PathBuf>, Tuning)> {
         let Self { options, seed, candidates, rewriter } = self;
-        let skills: Vec<_> = suites.iter().map(Suite::subject).collect();
+        let skills: Vec<_> = suites.iter().map(Suite::name).collect();
         let specs: Vec<_> =
             suites.iter().map(|suite| store.spec_path(&suite.spec.path).display().to_string()).collect();
         let engines: Vec<_> = options.engines.iter().map(ToString::to_string).collect();
         let subject = digest::short(&json!([specs, skills, engines, is_rehearsal]));
         let original =
-            suites.first().and_then(Suite::under_test).map(|it| it.front.description.clone()).unwrap_or_default();
+            suites.first().and_then(Suite::skill_under_test).map(|it| it.front.description.clone()).unwrap_or_default();
         let (path, mut state) = if options.resume {
             let none = || {
                 Error::input(format!("there is no tuning of this skill on {} to resume", text::list(&engines)))

@@ -179,9 +179,9 @@ impl<'a> Outcome<'a> {
         });
         let saved = tuner.runs.iter().map(|(path, Run { meta, .. })| SavedRun {
             spec: &meta.spec,
-            backend: &meta.backend,
-            model: meta.model.as_deref(),
-            arm: meta.arm(),
+            backend: &meta.agent.backend,
+            model: meta.agent.model.as_deref(),
+            arm: meta.arm_label(),
             path,
         });
         Self {

@@ -68,11 +68,11 @@ fn merged(mut suites: Vec<Suite>) -> Result<(Suite, Skill)> {
     let mut suites = suites.into_iter();
     let none = || Error::input("there are too few prompts: no task has `activates`").hint(HOW_TO_ADD);
     let mut whole = suites.next().ok_or_else(none)?;
-    let skill = whole.under_test().cloned().ok_or_else(|| {
+    let skill = whole.skill_under_test().cloned().ok_or_else(|| {
         Error::input(format!("there is no skill to tune: {}", whole.why_no_skill())).hint("--skill NAME chooses one")
     })?;
     for suite in suites {
-        if !is_eval_file(&suite) || suite.under_test().map(Skill::name) != Some(skill.name()) {
+        if !is_eval_file(&suite) || suite.skill_under_test().map(Skill::name) != Some(skill.name()) {
             let [one, other] = [&whole, &suite].map(|suite| host::shown(&suite.spec.path));
             return Err(Error::input(format!("tune takes one spec of one skill, and found {one} and {other}"))
                 .hint("name one of them"));

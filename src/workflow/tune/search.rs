@@ -137,7 +137,7 @@ impl Search {
         let are_done = |runs: &[&Run]| {
             let versions = tuning::by_version(runs.iter().copied());
             let fates = screening.fates(&versions.values().cloned().collect::<Vec<_>>());
-            let fate_of = |run: &Run| Some(&fates[versions.get_index_of(&run.meta.against.as_deref())?]);
+            let fate_of = |run: &Run| Some(&fates[versions.get_index_of(&run.meta.arm.against())?]);
             runs.iter().map(|run| fate_of(run) != Some(&Fate::Running)).collect()
         };
         let Measured { runs, trouble } = lab.measure(Part::Learning, &versions, Some(&are_done)).await?;

@@ -16,7 +16,7 @@ use crate::base::outcome::Outcome;
 use crate::results::analysis::stats;
 use crate::results::analysis::tuning::{Owner, Proof, SCREENING_ROUNDS};
 use crate::results::record::tuning::Proposal;
-use crate::results::record::{Attempt, Meta, Run, TaskRecord};
+use crate::results::record::{AgentUsed, ArmKind, Attempt, Meta, Run, Scope, TaskRecord};
 use crate::testing;
 use crate::workflow::run::RoundRule;
 
@@ -54,12 +54,12 @@ impl Simulation<'_> {
             let task_name = prompt.to_string();
             TaskRecord { task_name, activation_expected: Some(wanted), trigger_only: true, ..TaskRecord::default() }
         };
+        let k = if part == Part::Learning { SCREENING_ROUNDS } else { DEFAULT_CAP };
         let meta = Meta {
-            k: if part == Part::Learning { SCREENING_ROUNDS } else { DEFAULT_CAP },
-            backend: engine.to_string(),
+            scope: Scope { k, until_sure: true, ..Scope::default() },
+            agent: AgentUsed { backend: engine.to_string(), ..AgentUsed::default() },
             under_test: Some("skill".to_owned()),
-            against: version.map(Candidate::name),
-            until_sure: true,
+            arm: version.map_or(ArmKind::Base, |candidate| ArmKind::Against(candidate.name())),
             ..Meta::default()
         };
         Run { meta, tasks: (0..20).filter(|&prompt| self.parts[prompt] == part).map(task).collect(), ..Run::default() }
@@ -75,7 +75,7 @@ impl Lab for Simulation<'_> {
     ) -> Result<Measured> {
         let arms = (0..self.engines).flat_map(|engine| versions.iter().map(move |version| (engine, *version)));
         let mut runs: Vec<_> = arms.map(|(engine, version)| self.empty_run(part, version, engine)).collect();
-        for number in 1..=runs[0].meta.k {
+        for number in 1..=runs[0].meta.scope.k {
             let done = rule.map_or(vec![false; runs.len()], |rule| rule(&runs.iter().collect::<Vec<_>>()));
             if !done.contains(&false) {
                 break;

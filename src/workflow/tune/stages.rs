@@ -11,7 +11,7 @@ use crate::base::error::{Error, Result};
 use crate::base::text;
 use crate::engine::ask::NoAnswer;
 use crate::engine::grade::activation::EarlyEnd;
-use crate::engine::plan::{Change, Options, Plan, Variant, resume};
+use crate::engine::plan::{Options, Plan, Subject, Variant, resume};
 use crate::engine::schedule::Halt;
 use crate::results::analysis::tuning::{Proof, SCREENING_ROUNDS};
 use crate::results::record::tuning::{Proposal, Stage};
@@ -38,13 +38,11 @@ impl Tuner<'_> {
     pub(super) async fn plan(&self, part: Part, versions: &[Option<&Candidate>], in_rounds: bool) -> Result<Plan> {
         let mut variants = Vec::new();
         for version in versions {
-            let change = match version {
-                Some(it) => {
-                    Change::Against { version: it.name(), skill: self.prompts.skill.with_description(&it.description)? }
-                }
-                None => Change::None,
+            let with_candidate = |it: &Candidate| {
+                let skill = self.prompts.skill.with_description(&it.description)?;
+                Ok::<_, Error>(Variant::default().against(&it.name(), Subject::Skill(skill)))
             };
-            variants.push(Variant { change, ..Variant::default() });
+            variants.push(version.map(with_candidate).transpose()?.unwrap_or_default());
         }
         let (k, probe_steps, end) = match part {
             Part::Learning => (SCREENING_ROUNDS, Some(self.state.probe_steps), EarlyEnd::AtAnyChoice),

@@ -2,13 +2,12 @@
 
 mod past;
 mod plugin;
-pub mod rules;
+mod rules;
 
 use std::path::{Path, PathBuf};
 
 use super::suite::Suite;
-use super::variant::Change;
-use super::{loader, read, search};
+use super::{Subject, loader, read, search};
 use crate::agent::Services;
 use crate::base::diagnostic::{Place, Problems, Severity};
 use crate::base::error::Result;
@@ -23,9 +22,12 @@ pub const OUT_OF_REACH: &str = "caliper cannot get that version";
 /// A skill's other version, or why it has none.
 pub type Version = Result<Skill, String>;
 
-/// For each suite, the change to the version `written` of what it tests, or why there is no such version. `written` is
-/// a path if that holds a skill or a plugin, and otherwise a git ref.
-pub async fn changes(written: &str, suites: &[Suite], services: &Services) -> Result<Vec<Result<Change, String>>> {
+/// For each suite, the version `written` of its subject, or why there is no such version. `written` is a path if that
+/// holds a skill or a plugin, and otherwise a git ref.
+pub async fn versions(written: &str, suites: &[Suite], services: &Services) -> Result<Vec<Result<Subject, String>>> {
+    if let [Suite { rules: Some(rules), .. }] = suites {
+        return Ok(vec![rules::version(written, rules, services).await?.map(Subject::Rules)]);
+    }
     let path = Path::new(written);
     let files = if path.is_file() { vec![path.to_owned()] } else { search::search(path).skills };
     let is_path = !files.is_empty() || manifest::is_declared(path);
@@ -34,9 +36,8 @@ pub async fn changes(written: &str, suites: &[Suite], services: &Services) -> Re
     } else {
         past::versions(written, suites, services).await?
     };
-    let mut changes = Vec::new();
+    let mut versions = Vec::new();
     for (index, suite) in suites.iter().enumerate() {
-        let version = written.to_owned();
         let mut found = Vec::new();
         for current in suite.plugins_of_subject() {
             found.extend(match is_path {
@@ -47,19 +48,19 @@ pub async fn changes(written: &str, suites: &[Suite], services: &Services) -> Re
         // A plugin that is new stays as it is, and must not keep the others from being compared.
         let plugins: Vec<_> = found.iter().flatten().cloned().collect();
         if !plugins.is_empty() {
-            changes.push(Ok(Change::AgainstPlugins { version, plugins }));
+            versions.push(Ok(Subject::Plugins(plugins)));
             continue;
         } else if let Some(Err(why)) = found.pop() {
-            changes.push(Err(why));
+            versions.push(Err(why));
             continue;
         }
         let skill = match skills.remove(&index) {
             Some(skill) => skill,
             None => from_git_source(written, suite).await,
         };
-        changes.push(skill.map(|skill| Change::Against { version, skill }));
+        versions.push(skill.map(Subject::Skill));
     }
-    Ok(changes)
+    Ok(versions)
 }
 
 fn from_files(files: &[PathBuf], suites: &[Suite]) -> Vec<Version> {
@@ -68,7 +69,7 @@ fn from_files(files: &[PathBuf], suites: &[Suite]) -> Vec<Version> {
     };
     let names: Vec<_> = files.iter().map(|file| name_of(file)).collect();
     let version = |suite: &Suite| {
-        let skill = suite.under_test().ok_or_else(|| suite.why_no_skill())?;
+        let skill = suite.skill_under_test().ok_or_else(|| suite.why_no_skill())?;
         let has_its_name = names.iter().position(|name| name.as_deref() == Some(skill.name()));
         let has_its_folder = |file: &&PathBuf| file.parent().and_then(Path::file_name) == skill.folder.file_name();
         let file = match (files, has_its_name) {
@@ -90,7 +91,7 @@ fn from_files(files: &[PathBuf], suites: &[Suite]) -> Vec<Version> {
 
 /// For a skill that the spec takes from a repository: the same path at another ref of that repository.
 async fn from_git_source(reference: &str, suite: &Suite) -> Version {
-    let skill = suite.under_test().ok_or_else(|| suite.why_no_skill())?;
+    let skill = suite.skill_under_test().ok_or_else(|| suite.why_no_skill())?;
     let source = suite.source_of(skill).ok_or_else(|| suite.why_no_skill())?;
     let (path, origin) = fetch(reference, source, &source.place).await?;
     load(&path, origin, &suite.key, skill)

@@ -14,14 +14,14 @@ use crate::input::skill::{Origin, SKILL_FILE, Skill};
 use crate::input::spec::SkillSource;
 
 /// A skill under test, with its suite and that suite's index.
-type Subject<'a> = (usize, &'a Suite, &'a Skill);
+type Wanted<'a> = (usize, &'a Suite, &'a Skill);
 
 /// By the index of the suite, for each whose skill under test is a plain folder outside any plugin.
 pub async fn versions(reference: &str, suites: &[Suite], services: &Services) -> Result<BTreeMap<usize, Version>> {
-    let mut by_trees: BTreeMap<_, Vec<Subject>> = BTreeMap::new();
+    let mut by_trees: BTreeMap<_, Vec<Wanted>> = BTreeMap::new();
     for (index, suite) in suites.iter().enumerate() {
         let is_plain = |skill: &&Skill| matches!(skill.origin, Origin::Path) && skill.plugin.is_none();
-        let Some(skill) = suite.under_test().filter(is_plain) else { continue };
+        let Some(skill) = suite.skill_under_test().filter(is_plain) else { continue };
         let trees = (tree_around(reference, &skill.folder)?, WorkTree::around(&suite.spec.path));
         by_trees.entry(trees).or_default().push((index, suite, skill));
     }

@@ -123,7 +123,7 @@ impl Cases {
         let has_servers = plugins.iter().any(|plugin| !plugin.servers.is_empty());
         let spec = [
             ("plugins", tree::list(place, manifests.iter().map(|manifest| entry(place, manifest, folder)))),
-            ("under_test", self.under_test(&plugins).map(|name| tree::text(place, name))),
+            ("under_test", self.skill_under_test(&plugins).map(|name| tree::text(place, name))),
             ("real_servers", has_servers.then(|| tree::text(place, false))),
             ("mocks", mocks.map(|mocks| tree::path(place, &mocks, folder))),
             ("sandbox", tree::map_if_any(place, [("readable", tree::list(place, readable))])),
@@ -151,7 +151,7 @@ impl Cases {
     }
 
     /// The plugin or the skill that the cases stand in. Several plugins are tested together.
-    fn under_test(&self, plugins: &[Plugin]) -> Option<String> {
+    fn skill_under_test(&self, plugins: &[Plugin]) -> Option<String> {
         let owner = &self.home.owner;
         if plugins.len() > 1 {
             return None;

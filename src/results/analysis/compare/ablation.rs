@@ -12,7 +12,7 @@ pub fn ablated_from<'a>(without: &'a Run, with: &Run) -> Option<Vec<&'a String>>
     // What a plugin brings goes with it.
     let is_gone = |plugin: &str| without.meta.ablated.contains(&plugin::label(plugin));
     let members = |run: &Run| -> BTreeSet<String> {
-        let servers = run.meta.mcp_servers.iter().flatten();
+        let servers = run.meta.setup.mcp_servers.iter().flatten();
         let servers =
             servers.filter(|name| !plugin::servers::split_name(name).is_some_and(|(plugin, _)| is_gone(plugin)));
         let installed = run.installed().filter(|skill| !skill.plugin.as_deref().is_some_and(is_gone));
@@ -22,7 +22,8 @@ pub fn ablated_from<'a>(without: &'a Run, with: &Run) -> Option<Vec<&'a String>>
             .chain(run.meta.ablated.iter().filter(|name| with.skill_lacking(name).is_none()).cloned())
             .collect()
     };
-    let customizations = |run: &Run| (run.meta.user_customizations, run.meta.loaded_user_customizations.clone());
+    let customizations =
+        |run: &Run| (run.meta.setup.user_customizations, run.meta.setup.loaded_user_customizations.clone());
     let lacking: Vec<_> = without.meta.ablated.iter().filter(|name| !with.meta.ablated.contains(name)).collect();
     let is_ablation = !lacking.is_empty()
         && with.meta.ablated.iter().all(|name| without.meta.ablated.contains(name))

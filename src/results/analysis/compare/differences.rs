@@ -58,7 +58,7 @@ pub fn between(a: &Run, b: &Run) -> Vec<Difference> {
     let both = |field: &dyn Fn(&Meta) -> Option<String>| [field(&a.meta), field(&b.meta)];
     let switch = |on: bool| Some(if on { "on" } else { "off" }.to_owned());
     found.check(Aspect::Spec, "the spec's name", both(&|meta| Some(meta.spec.clone())));
-    found.check(Aspect::K, "k", both(&|meta| Some(meta.k.to_string())));
+    found.check(Aspect::K, "k", both(&|meta| Some(meta.scope.k.to_string())));
     if !found.check(
         Aspect::SkillSet,
         "the set of skills",
@@ -66,15 +66,20 @@ pub fn between(a: &Run, b: &Run) -> Vec<Difference> {
     ) {
         found.check(Aspect::SkillSet, "--ablate", both(&|meta| Some(sorted(&meta.ablated))));
     }
-    let servers =
-        found.check(Aspect::Servers, "the set of MCP servers", both(&|meta| meta.mcp_servers.as_ref().map(sorted)));
-    let customizations =
-        found.check(Aspect::Customizations, "user_customizations", both(&|meta| switch(meta.user_customizations)))
-            || found.check(
-                Aspect::Customizations,
-                "the user customizations",
-                both(&|meta| meta.loaded_user_customizations.as_ref().map(sorted)),
-            );
+    let servers = found.check(
+        Aspect::Servers,
+        "the set of MCP servers",
+        both(&|meta| meta.setup.mcp_servers.as_ref().map(sorted)),
+    );
+    let customizations = found.check(
+        Aspect::Customizations,
+        "user_customizations",
+        both(&|meta| switch(meta.setup.user_customizations)),
+    ) || found.check(
+        Aspect::Customizations,
+        "the user customizations",
+        both(&|meta| meta.setup.loaded_user_customizations.as_ref().map(sorted)),
+    );
     for (before, after) in changed_skills(a, b) {
         let files = text::excerpt(&text::list(before.files_changed_in(after)), 200);
         let (kind, name) = plugin::labelled(&after.name).map_or(("skill", &*after.name), |name| ("plugin", name));
@@ -84,14 +89,14 @@ pub fn between(a: &Run, b: &Run) -> Vec<Difference> {
     let requested = |meta: &Meta| Some(meta.requested_engine());
     let engine = found.check(Aspect::Other, "the engine", both(&requested));
     if !engine {
-        found.check(Aspect::Resolved, "the model that answered", both(&|meta| meta.resolved_model.clone()));
+        found.check(Aspect::Resolved, "the model that answered", both(&|meta| meta.agent.resolved_model.clone()));
     }
-    if a.meta.backend == b.meta.backend {
-        found.check(Aspect::Other, "the CLI version", both(&|meta| meta.cli_version.clone()));
+    if a.meta.agent.backend == b.meta.agent.backend {
+        found.check(Aspect::Other, "the CLI version", both(&|meta| meta.agent.cli_version.clone()));
     }
     judges(a, b, &mut found);
-    found.check(Aspect::Other, "the simulated user", both(&|meta| meta.user_engine.clone()));
-    for (condition, digest) in &a.meta.conditions {
+    found.check(Aspect::Other, "the simulated user", both(&|meta| meta.setup.user_engine.clone()));
+    for (condition, digest) in &a.meta.setup.conditions {
         let (is_explained, aspect) = match condition {
             Condition::Servers => (servers, Aspect::Other),
             Condition::Customizations => (customizations, Aspect::Other),
@@ -99,24 +104,28 @@ pub fn between(a: &Run, b: &Run) -> Vec<Difference> {
             Condition::Connection => (engine, Aspect::Doubtful),
             Condition::Included | Condition::Variables | Condition::Sandbox => (false, Aspect::Other),
         };
-        if !is_explained && b.meta.conditions.get(condition).is_some_and(|other| other != digest) {
+        if !is_explained && b.meta.setup.conditions.get(condition).is_some_and(|other| other != digest) {
             found.add(aspect, format!("{condition} changed"));
         }
     }
     found.check(
         Aspect::Other,
         "--probe-steps",
-        both(&|meta| Some(meta.probe_steps.map_or("off".to_owned(), |steps| steps.to_string()))),
+        both(&|meta| Some(meta.setup.probe_steps.map_or("off".to_owned(), |steps| steps.to_string()))),
     );
-    if !found.check(Aspect::Doubtful, "the sandbox", both(&|meta| switch(meta.sandbox))) {
-        found.check(Aspect::Doubtful, "the sandbox", both(&|meta| Some(meta.isolation?.to_string())));
+    if !found.check(Aspect::Doubtful, "the sandbox", both(&|meta| switch(meta.setup.sandbox))) {
+        found.check(Aspect::Doubtful, "the sandbox", both(&|meta| Some(meta.setup.isolation?.to_string())));
     }
     found.check(Aspect::Other, "--rehearse", both(&|meta| switch(meta.rehearsal)));
-    found.check(Aspect::Timeout, "--timeout", both(&|meta| meta.timeout_seconds.map(|seconds| seconds.to_string())));
+    found.check(
+        Aspect::Timeout,
+        "--timeout",
+        both(&|meta| meta.setup.timeout_seconds.map(|seconds| seconds.to_string())),
+    );
     found.check(
         Aspect::Shard,
         "--shard",
-        both(&|meta| Some(meta.shard.map_or("none".to_owned(), |shard| shard.to_string()))),
+        both(&|meta| Some(meta.scope.shard.map_or("none".to_owned(), |shard| shard.to_string()))),
     );
     tasks(a, b, &mut found);
     decay(a, b, &mut found);
@@ -141,19 +150,20 @@ fn judges(a: &Run, b: &Run, found: &mut Found) {
     // The Python tool recorded only the model that answered.
     let is_ours = a.meta.caliper_version.is_some() && b.meta.caliper_version.is_some();
     let requested = |run: &Run| {
-        let model = if is_ours { &run.meta.requested_judge_model } else { &run.meta.judge_model };
-        let first = engine_name(run.meta.judge_backend.as_ref()?, model.as_deref());
-        Some(if run.meta.judge_panel.is_empty() { first } else { text::list(&run.meta.judge_panel) })
+        let model = if is_ours { &run.meta.judge.model } else { &run.meta.judge.resolved_model };
+        let first = engine_name(run.meta.judge.backend.as_ref()?, model.as_deref());
+        Some(if run.meta.judge.panel.is_empty() { first } else { text::list(&run.meta.judge.panel) })
     };
     if !found.check(Aspect::Judge, "the judge", [a, b].map(requested)) {
-        let answered =
-            |run: &Run| run.meta.judge_model.clone().filter(|_| run.meta.judge_model != run.meta.requested_judge_model);
+        let answered = |run: &Run| {
+            run.meta.judge.resolved_model.clone().filter(|_| run.meta.judge.resolved_model != run.meta.judge.model)
+        };
         found.check(Aspect::Resolved, "the model that judged", [a, b].map(answered));
-        if a.meta.judge_backend != Some(a.meta.backend.clone()) {
-            found.check(Aspect::Other, "the judge's CLI version", [a, b].map(|run| run.meta.judge_cli_version.clone()));
+        if a.meta.judge.backend != Some(a.meta.agent.backend.clone()) {
+            found.check(Aspect::Other, "the judge's CLI version", [a, b].map(|run| run.meta.judge.cli_version.clone()));
         }
     }
-    found.check(Aspect::JudgePrompt, "the judge's prompt", [a, b].map(|run| run.meta.judge_prompt_version.clone()));
+    found.check(Aspect::JudgePrompt, "the judge's prompt", [a, b].map(|run| run.meta.judge.prompt_version.clone()));
 }
 
 fn tasks(a: &Run, b: &Run, found: &mut Found) {
@@ -218,7 +228,7 @@ fn decay(a: &Run, b: &Run, found: &mut Found) {
         let differs = after.tasks.iter().any(|it| it.name == task.name && it.setup_digest != task.setup_digest);
         // A task none of whose conversations got anywhere may be mended. A shard does not know of the others'.
         let mut held = a.conversations.iter().filter(|it| it.task_name.as_ref() == Some(&task.name));
-        if differs && (a.meta.shard.is_some() || held.any(|conversation| conversation.is_finished())) {
+        if differs && (a.meta.scope.shard.is_some() || held.any(|conversation| conversation.is_finished())) {
             let part = "setup (hooks, `files`, `history` or `timeout`)";
             found.add(Aspect::Other, format!("the {part} of the task `{}` changed", task.name));
         }

@@ -284,13 +284,13 @@ impl<'a> Comparison<'a> {
         let ablation = [(a, b), (b, a)]
             .into_iter()
             .find_map(|(without, with)| Some((without, with, ablated_from(without, with)?)));
-        let has_version = a.meta.against.is_some() || b.meta.against.is_some();
+        let has_version = a.meta.arm.against().is_some() || b.meta.arm.against().is_some();
         let label = |run: &Run| match &ablation {
             Some((without, _, ablated)) => {
                 let word = if std::ptr::eq(run, *without) { "without" } else { "with" };
                 Some(format!("{word} {}", text::list(ablated.iter().map(|name| ablation::in_words(name)))))
             }
-            None => has_version.then(|| run.meta.against.clone().unwrap_or_else(|| "as it stands".to_owned())),
+            None => has_version.then(|| run.meta.arm.against().unwrap_or("as it stands").to_owned()),
         };
         let mut changes = differences::between(a, b);
         changes.retain(|change| ablation.is_none() || !matches!(change.aspect, Aspect::SkillSet | Aspect::Servers));
@@ -304,10 +304,10 @@ impl<'a> Comparison<'a> {
             .map(|change| change.message.clone())
             .collect();
         for (side, run) in [("A", a), ("B", b)] {
-            if run.meta.interrupted {
+            if run.meta.completion.interrupted {
                 warnings.push(format!("run {side} was interrupted, and lacks some of its attempts"));
             }
-            if run.meta.stopped_by_choice() && !run.meta.until_sure {
+            if run.meta.stopped_by_choice() && !run.meta.scope.until_sure {
                 warnings.push(format!("run {side} was cut short by --stop-early, which biases the verdict"));
             }
             warnings.extend(super::warnings::of(run).iter().map(|warning| format!("in run {side}, {warning}")));
@@ -326,7 +326,7 @@ impl<'a> Comparison<'a> {
         warnings.extend(rise_in_timeouts.clone());
         let mut notes =
             ablation.as_ref().map(|(without, with, ablated)| needless(without, with, ablated)).unwrap_or_default();
-        if a.meta.control && !b.meta.control && !only_b.is_empty() {
+        if a.meta.is_control() && !b.meta.is_control() && !only_b.is_empty() {
             let names = text::excerpt(&text::list(only_b.iter().map(|task| &task.task_name)), 300);
             notes.push(format!("The control did not run these tasks, so they are not compared: {names}"));
         }
@@ -359,8 +359,8 @@ impl<'a> Comparison<'a> {
         let (regressions, activation_regressions) =
             (names(&|task| task.regression), names(&|task| task.activation_regression));
         let has_customizations = |run: &Run| {
-            run.meta.user_customizations
-                && run.meta.loaded_user_customizations.as_ref().is_none_or(|loaded| !loaded.is_empty())
+            run.meta.setup.user_customizations
+                && run.meta.setup.loaded_user_customizations.as_ref().is_none_or(|loaded| !loaded.is_empty())
         };
         let [a_skills, b_skills] =
             [a, b].map(|run| run.skills.iter().map(|skill| skill.name.as_str()).collect::<Vec<_>>());
@@ -377,9 +377,10 @@ impl<'a> Comparison<'a> {
                 && BTreeSet::from_iter(&a_skills) != BTreeSet::from_iter(&b_skills),
             mcp_mismatch: has(Aspect::Servers),
             user_customizations_mismatch: has(Aspect::Customizations),
-            cross_backend_user_customizations: a.meta.backend != b.meta.backend
+            cross_backend_user_customizations: a.meta.agent.backend != b.meta.agent.backend
                 && (has_customizations(a) || has_customizations(b)),
-            judge_mismatch: has(Aspect::Judge) || (has(Aspect::Resolved) && a.meta.judge_model != b.meta.judge_model),
+            judge_mismatch: has(Aspect::Judge)
+                || (has(Aspect::Resolved) && a.meta.judge.resolved_model != b.meta.judge.resolved_model),
             aggregate_delta: b_matched_avg - a_matched_avg,
             a_matched_activation_avg: activation.map(|(a, _)| a),
             b_matched_activation_avg: activation.map(|(_, b)| b),

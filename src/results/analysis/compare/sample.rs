@@ -90,8 +90,8 @@ impl<'a> Sampler<'a> {
         let pairs = Pairing::to_compare(a, b).pairs;
         let ids = |run: &'a Run| run.attempts().filter_map(|attempt| attempt.id.as_deref()).collect::<HashSet<_>>();
         // The k of two runs that both reuse such attempts may have been chosen from where those stopped.
-        let are_both_copies = a.meta.reuses_until_sure && b.meta.reuses_until_sure;
-        let method = if a.meta.until_sure || b.meta.until_sure || are_both_copies {
+        let are_both_copies = a.meta.scope.reuses_until_sure && b.meta.scope.reuses_until_sure;
+        let method = if a.meta.scope.until_sure || b.meta.scope.until_sure || are_both_copies {
             Method::Sequential { rounds: rounds::whole(pairs.iter().flat_map(|&(a, b)| [a, b])) }
         } else {
             Method::Exact

@@ -41,7 +41,7 @@ fn is_left_alone(attempt: &Attempt, run: &Run) -> Option<bool> {
 pub fn by_version<'a>(runs: impl IntoIterator<Item = &'a Run>) -> IndexMap<Option<&'a str>, Vec<&'a Run>> {
     let mut versions = IndexMap::<_, Vec<_>>::new();
     for run in runs {
-        versions.entry(run.meta.against.as_deref()).or_default().push(run);
+        versions.entry(run.meta.arm.against()).or_default().push(run);
     }
     versions
 }

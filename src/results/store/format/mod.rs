@@ -3,6 +3,8 @@
 //! The Python tool's fields keep their names and meanings there. The file also carries figures from
 //! `analysis`, which are worked out on each write and ignored on each read, so they cannot go stale.
 
+mod meta;
+
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -90,7 +92,7 @@ impl<'a> SavedRun<'a> {
         };
         if shared.is_some() {
             saved.schema_version = SHARED_SCHEMA_VERSION;
-            saved.run.to_mut().listing_doubts = Arc::default();
+            saved.run.to_mut().setup.listing_doubts = Arc::default();
             saved.skill_snapshots.to_mut().retain(|skill| !shared::is_neighbour(skill));
             saved.aggregate = saved.aggregate.map(Aggregate::without_idle_skills);
         }
