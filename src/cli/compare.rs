@@ -42,12 +42,8 @@ impl Args {
         let inputs = [(&a, &before), (&b, &after)].into_iter().flat_map(|(run, file)| target::inputs_of(run, file));
         target::check(self.output.as_deref(), Generated::Report, inputs)?;
         let comparison = Comparison::of(&a, &b, margin)?;
-        let document = |depth| view::comparison::document(&comparison, [&a, &b], depth);
+        let document = |depth| view::comparison::document(&comparison, depth);
         self.style.print(&comparison, document, self.output.as_deref())?;
-        Ok(if self.fail_on_regression {
-            Status::of_ruling(gate::on_regression(&comparison, [&a, &b]))
-        } else {
-            Status::Done
-        })
+        Ok(if self.fail_on_regression { Status::of_ruling(gate::on_regression(&comparison)) } else { Status::Done })
     }
 }

@@ -46,7 +46,7 @@ pub fn render_experiment(findings: &Findings) -> Result<String> {
         }
         all.extend(suites(base, &name));
         let compared = contrasts.iter().filter(|contrast| !contrast.is_moot()).map(|contrast| {
-            let (passed, why) = match gate::on_contrast(contrast, base) {
+            let (passed, why) = match gate::on_contrast(contrast) {
                 Ruling::Met => (Some(true), String::new()),
                 Ruling::Missed(why) => (Some(false), why),
                 Ruling::Unmeasured(why) => (None, why),

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use serde_json::Value;
 
 use super::{Depth, html, junit, markdown, terminal, view};
-use crate::results::analysis::compare::{Comparison, Verdict};
+use crate::results::analysis::compare::{Comparison, Measure, Verdict};
 use crate::results::analysis::stats::Interval;
 use crate::results::store;
 use crate::testing::{self, run_of};
@@ -34,7 +34,7 @@ proptest! {
         };
         let original = store::load(&testing::fixture(original)).unwrap();
         let comparison = Comparison::of(&original, &run, Some(10.0)).ok();
-        let compared = comparison.map(|it| view::comparison::document(&it, [&original, &run], Depth::Verbose));
+        let compared = comparison.map(|it| view::comparison::document(&it, Depth::Verbose));
         for document in compared.into_iter().chain([view::report(&run, Depth::Everything)]) {
             let shown = anstream::adapter::strip_str(&terminal::render(&document, 80)).to_string();
             let pages = [shown, markdown::render(&document, &[]), html::render(&document).unwrap()];
@@ -47,7 +47,7 @@ proptest! {
 #[test]
 fn a_task_that_may_have_broken_is_named_in_the_first_line() {
     let (a, b) = (run_of(&["✓✓", "✗✗"]), run_of(&["✗✗", "✓✓"]));
-    let title = view::comparison::document(&Comparison::of(&a, &b, None).unwrap(), [&a, &b], Depth::Summary).title;
+    let title = view::comparison::document(&Comparison::of(&a, &b, None).unwrap(), Depth::Summary).title;
     assert!(title.starts_with("Not sure yet") && title.contains("from 100% to 0% in the task `task 0`"), "{title}");
 }
 
@@ -66,11 +66,11 @@ proptest! {
         let mut b = run_of(&tasks.iter().map(|(_, b)| b.as_str()).collect::<Vec<_>>());
         b.meta.scope.until_sure = until_sure;
         let comparison = Comparison::of(&a, &b, Some(margin)).unwrap();
-        let test = comparison.success_test;
+        let test = comparison.test(Measure::Success);
         let Some((delta, Interval { low, high })) = test.delta.zip(test.interval) else { return Ok(()) };
         prop_assert!(comparison.conclusion.no_worse == Some(false) || low > -margin / 100.0);
 
-        let page = terminal::unstyled(&terminal::render(&view::comparison::document(&comparison, [&a, &b], Depth::Summary), 200));
+        let page = terminal::unstyled(&terminal::render(&view::comparison::document(&comparison, Depth::Summary), 200));
         let line = page.lines().find(|line| line.starts_with("Success")).unwrap();
         let line = line.replace("just under 0", "-1e-9").replace("just over 0", "1e-9");
         let figures = line.split_once(", ").unwrap().1;

@@ -8,7 +8,7 @@ use proptest::test_runner::TestRng;
 
 use super::{Lane, Pending, Queue};
 use crate::base::outcome::Outcome;
-use crate::results::analysis::compare::{Comparison, Standing, Verdict};
+use crate::results::analysis::compare::{Comparison, Measure, Standing, Verdict};
 use crate::results::analysis::experiment::Findings;
 use crate::results::analysis::gate::{Gate, Ruling};
 use crate::results::analysis::sections::{Need, Worth};
@@ -135,7 +135,7 @@ impl<'a> Spec<'a> {
     fn trial(&self) -> Trial {
         let comparison = Comparison::of(&self.runs[1], &self.runs[0], self.runs[0].meta.scope.margin).unwrap();
         Trial {
-            verdicts: [comparison.verdict, comparison.items_verdict],
+            verdicts: [comparison.test(Measure::Success).verdict, comparison.test(Measure::Items).verdict],
             standing: comparison.conclusion.standing,
             no_worse: comparison.conclusion.no_worse == Some(true),
             attempts: self.runs.iter().flat_map(Run::attempts).count(),

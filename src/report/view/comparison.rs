@@ -7,14 +7,14 @@ use super::{decay, figures, items, verdict};
 use crate::base::text;
 use crate::report::document::{Block, Depth, Document, Fit, Score, Table, Text, Tone};
 use crate::report::numbers;
-use crate::results::analysis::compare::{Comparison, Drift, Matched, TurnPair};
+use crate::results::analysis::compare::{Comparison, Drift, TurnPair};
 use crate::results::analysis::scores::Totals;
 use crate::results::analysis::stats::Tally;
-use crate::results::record::{Meta, Run, SourceKind};
+use crate::results::record::{Meta, SourceKind, TaskRecord};
 
-pub fn document(comparison: &Comparison, [a, b]: [&Run; 2], depth: Depth) -> Document {
-    let [before, after] =
-        [(&comparison.a_label, "A"), (&comparison.b_label, "B")].map(|(label, side)| label.as_deref().unwrap_or(side));
+pub fn document(comparison: &Comparison, depth: Depth) -> Document {
+    let (Comparison { a, b, tasks: pairing, .. }, [a_label, b_label]) = (comparison, &comparison.remarks.labels);
+    let (a, b, before, after) = (*a, *b, a_label.as_deref().unwrap_or("A"), b_label.as_deref().unwrap_or("B"));
     let spec =
         if a.meta.spec == b.meta.spec { a.meta.spec.clone() } else { format!("{} → {}", a.meta.spec, b.meta.spec) };
     let mut document = Document::new(verdict::headline(comparison).1, &[]);
@@ -22,13 +22,13 @@ pub fn document(comparison: &Comparison, [a, b]: [&Run; 2], depth: Depth) -> Doc
         document.warn(super::REHEARSAL);
     }
     verdict::add_figures(comparison, &mut document);
-    let blind = comparison.blind().count();
+    let blind = comparison.tasks_left_out().count();
     if blind > 0 {
         document
             .warn(format!("The verdict leaves out {} with no usable attempt on a side.", text::count(blind, "task")));
     }
-    comparison.warnings.iter().for_each(|warning| document.warn(format!("Warning: {warning}")));
-    let sides = [("A", side(&a.meta, &comparison.a_label)), ("B", side(&b.meta, &comparison.b_label))];
+    comparison.remarks.warnings.iter().for_each(|warning| document.warn(format!("Warning: {warning}")));
+    let sides = [("A", side(&a.meta, a_label)), ("B", side(&b.meta, b_label))];
     document.add(Block::Facts([("Spec", spec.into())].into_iter().chain(sides).collect()));
 
     if depth == Depth::Everything && a.decay.is_none() {
@@ -37,27 +37,25 @@ pub fn document(comparison: &Comparison, [a, b]: [&Run; 2], depth: Depth) -> Doc
     if !comparison.turns.is_empty() {
         document.add(turns(&comparison.turns, ["A", "B"]));
     }
-    if !comparison.matched.is_empty() {
+    if !comparison.tasks.pairs.is_empty() {
         document.add(tasks(comparison));
-        let outcomes = comparison.matched.iter().flat_map(|task| task.a_outcomes.iter().chain(&task.b_outcomes));
-        figures::legend(outcomes.copied()).into_iter().for_each(|key| document.say(key));
+        let outcomes = pairing.pairs.iter().flat_map(|(a, b)| a.attempts.iter().chain(&b.attempts));
+        figures::legend(outcomes.map(|attempt| attempt.outcome)).into_iter().for_each(|key| document.say(key));
     }
-    items::add_moved(&comparison.items_moved, depth, &mut document);
-    items::add_idle(&comparison.idle, depth, &mut document);
-    let left_out = [
-        ("Only in A", &comparison.unmatched_a),
-        ("Only in B", &comparison.unmatched_b),
-        ("Unmeasured", &comparison.unmeasured),
-    ];
+    items::add_moved(&comparison.items.moved, depth, &mut document);
+    items::add_idle(&comparison.items.idle, depth, &mut document);
+    let [only_a, only_b] =
+        [&pairing.only_a, &pairing.only_b].map(|tasks| tasks.iter().map(|it| &*it.task_name).collect());
+    let left_out = [("Only in A", only_a), ("Only in B", only_b), ("Unmeasured", comparison.unmeasured())];
     let left_out = left_out.into_iter().filter(|(_, names)| !names.is_empty());
     let mut facts: Vec<_> = left_out.map(|(label, names)| (label, text::list(names).into())).collect();
-    facts.extend(usage(&comparison.a_usage, &comparison.b_usage));
-    facts.extend(comparison.skill_drift.iter().map(|drift| ("Changed", drift_line(drift))));
+    facts.extend(usage(&comparison.costs.totals[0], &comparison.costs.totals[1]));
+    facts.extend(comparison.remarks.skill_drift.iter().map(|drift| ("Changed", drift_line(drift))));
     document.add(Block::Facts(facts));
-    comparison.notes.iter().for_each(|note| document.say(note.as_str()));
+    comparison.remarks.notes.iter().for_each(|note| document.say(note.as_str()));
     verdict::add_method(comparison, &mut document);
 
-    for drift in comparison.skill_drift.iter().filter(|_| depth > Depth::Summary) {
+    for drift in comparison.remarks.skill_drift.iter().filter(|_| depth > Depth::Summary) {
         document.section(format!("Changes to {}", drift.name), diff(drift));
     }
     if depth == Depth::Everything {
@@ -94,13 +92,17 @@ fn scores(comparison: &Comparison, [before, after]: [&str; 2]) -> Block {
             note: String::new(),
         })
     };
-    let boards = [board("Success", comparison.success_pooled), board("Activation", comparison.activation_pooled)];
+    let boards = [
+        board("Success", comparison.pooled(TaskRecord::success)),
+        board("Activation", comparison.pooled(TaskRecord::activation)),
+    ];
     Block::Scores(boards.into_iter().flatten().filter(|score| score.tally.total > 0).collect())
 }
 
 /// `33% → 100%  +67`.
-fn change(a: Option<f64>, b: Option<f64>, delta: Option<f64>) -> Text {
-    let delta = match delta {
+fn change(a: Tally, b: Tally) -> Text {
+    let (a, b) = (a.rate(), b.rate());
+    let delta = match a.zip(b).map(|(a, b)| b - a) {
         None if a.or(b).is_none() => return Text::default(),
         Some(delta) if delta > 0.0 => Tone::Good.on(format!("{:>5}", numbers::points(delta))),
         Some(delta) if delta < 0.0 => Tone::Bad.on(format!("{:>5}", numbers::points(delta))),
@@ -112,32 +114,24 @@ fn change(a: Option<f64>, b: Option<f64>, delta: Option<f64>) -> Text {
 }
 
 pub(super) fn tasks(comparison: &Comparison) -> Block {
-    let row = |task: &Matched| {
-        let (a, b) = task.tasks;
-        let success = if a.is_probe() && b.is_probe() {
-            Tone::Dim.on("trigger only")
-        } else {
-            change(task.a_score, task.b_score, task.delta)
-        };
-        let strips = figures::strip(&task.a_outcomes) + Tone::Dim.on(" → ") + figures::strip(&task.b_outcomes);
+    let row = |&(a, b): &(&TaskRecord, &TaskRecord)| {
+        let success =
+            if a.is_probe() && b.is_probe() { Tone::Dim.on("trigger only") } else { change(a.success(), b.success()) };
+        let strip = |task: &TaskRecord| figures::strip(&Vec::from_iter(task.attempts.iter().map(|it| it.outcome)));
+        let strips = strip(a) + Tone::Dim.on(" → ") + strip(b);
         // An ablated run expects no activation, so there is nothing to set against the other's.
         let is_expected = a.activation_expected.is_some() && b.activation_expected.is_some();
-        let activation = if is_expected {
-            change(task.a_activation, task.b_activation, task.activation_delta)
-        } else {
-            Text::default()
-        };
-        let is_broken = comparison.conclusion.broken_tasks.contains(task.task_name);
-        let name = Text::from(task.task_name) + Tone::Bad.on(if is_broken { " (broken)" } else { "" });
-        let has_items = comparison.has_partial_credit && task.a_items.total + task.b_items.total > 0;
-        let items =
-            [task.a_items, task.b_items].map(|met| if met.total > 0 { numbers::counts(met) } else { "–".into() });
+        let activation = if is_expected { change(a.activation(), b.activation()) } else { Text::default() };
+        let is_broken = comparison.conclusion.broken_tasks.contains(&*a.task_name);
+        let name = Text::from(&*a.task_name) + Tone::Bad.on(if is_broken { " (broken)" } else { "" });
+        let has_items = comparison.items.has_partial_credit && a.items().total + b.items().total > 0;
+        let items = [a.items(), b.items()].map(|met| if met.total > 0 { numbers::counts(met) } else { "–".into() });
         let items = if has_items { items.join(" → ") } else { String::new() };
         vec![name.into(), strips.into(), success.into(), items.into(), activation.into()]
     };
     let [success, items, activation] = ["Success", "Items met", "Activation"].map(|name| (name, Fit::Number));
     let columns = [("Task", Fit::Wraps), ("Attempts", Fit::Wraps), success, items, activation];
-    Block::Table(Table::new(&columns, comparison.matched.iter().map(row)).without_empty_columns())
+    Block::Table(Table::new(&columns, comparison.tasks.pairs.iter().map(row)).without_empty_columns())
 }
 
 pub(super) fn turns(pairs: &[TurnPair], [a, b]: [&str; 2]) -> Block {

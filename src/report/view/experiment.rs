@@ -214,8 +214,8 @@ fn change(contrast: &Contrast, group: &Group) -> Text {
     if contrast.is_identical {
         return Tone::Dim.on("unchanged");
     }
-    let shown = if comparison.success_test.tasks > 0 { Measure::Success } else { Measure::Activation };
-    let test = comparison.evidence.test(shown);
+    let shown = if comparison.test(Measure::Success).tasks > 0 { Measure::Success } else { Measure::Activation };
+    let test = comparison.test(shown);
     let Some((a, b)) = test.a_mean.zip(test.b_mean) else {
         return if contrast.is_moot() { Text::default() } else { Tone::Dim.on("not measured") };
     };
@@ -235,7 +235,7 @@ fn remark(comparison: &Comparison, shown: Measure) -> Text {
     let conclusion = &comparison.conclusion;
     let about = |verdict: Verdict| {
         let mut measures = [shown, Measure::Items, Measure::Activation].into_iter();
-        match measures.find(|&measure| comparison.evidence.test(measure).verdict == verdict) {
+        match measures.find(|&measure| comparison.test(measure).verdict == verdict) {
             Some(measure) if measure != shown => format!("  {measure} {}", word(conclusion.standing)),
             _ => format!("  {}", word(conclusion.standing)),
         }
@@ -292,8 +292,8 @@ fn add_comparisons(findings: &Findings, depth: Depth, document: &mut Document) {
             }
             verdict::add_figures(comparison, document);
             document.add(comparison::tasks(comparison));
-            items::add_moved(&comparison.items_moved, depth, document);
-            for note in &comparison.notes {
+            items::add_moved(&comparison.items.moved, depth, document);
+            for note in &comparison.remarks.notes {
                 document.say(note.as_str());
             }
             verdict::add_method(comparison, document);

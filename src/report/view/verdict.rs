@@ -9,7 +9,7 @@ use crate::results::record::Meta;
 
 /// How a sentence speaks of A and of B: "with greeter", "on codex" or "in run B".
 fn sides(comparison: &Comparison) -> [String; 2] {
-    let Comparison { a, b, a_label, b_label, .. } = comparison;
+    let (a, b, [a_label, b_label]) = (&comparison.a.meta, &comparison.b.meta, &comparison.remarks.labels);
     let side = |meta: &Meta, other: &Meta, label: &Option<String>, letter: &str| match (&meta.arm.against(), label) {
         (Some(version), _) if meta.arm.against() != other.arm.against() => format!("with {version}"),
         (None, _) if other.arm.against().is_some() && meta.ablated == other.ablated => {
@@ -23,14 +23,11 @@ fn sides(comparison: &Comparison) -> [String; 2] {
 }
 
 /// The measures that there is something to say of.
-fn measures<'a>(comparison: &'a Comparison) -> impl Iterator<Item = (Measure, &'a Test)> {
-    let all = [
-        (Measure::Success, &comparison.success_test),
-        (Measure::Items, &comparison.items_test),
-        (Measure::Activation, &comparison.activation_test),
-    ];
-    all.into_iter()
-        .filter(|(measure, test)| test.tasks > 0 && (*measure != Measure::Items || comparison.has_partial_credit))
+fn measures(comparison: &Comparison) -> impl Iterator<Item = (Measure, Test)> {
+    [Measure::Success, Measure::Items, Measure::Activation]
+        .into_iter()
+        .map(|measure| (measure, comparison.test(measure)))
+        .filter(|(measure, test)| test.tasks > 0 && (*measure != Measure::Items || comparison.items.has_partial_credit))
 }
 
 /// What the agent does if `measure` has this verdict.
@@ -59,7 +56,7 @@ pub fn headline(comparison: &Comparison) -> (Tone, String) {
 /// A sentence with the range of the first rate that the attempts without a verdict leave open.
 fn what_is_unknown(comparison: &Comparison) -> Option<String> {
     let (measure, test) = measures(comparison).find(|(_, test)| test.a_range.or(test.b_range).is_some())?;
-    let ([a, b], [before, after]) = (sides(comparison), rates(test)?);
+    let ([a, b], [before, after]) = (sides(comparison), rates(&test)?);
     let sentence = format!(" {} is {after} {b}, and {before} {a}.", label(measure));
     (comparison.unknown_attempts > 0).then_some(sentence)
 }
@@ -118,11 +115,11 @@ fn answer(comparison: &Comparison) -> (Tone, String) {
         Standing::Unchanged => {
             (Tone::Strong, "The skill is unchanged, so both arms are the same attempts, paid for once.".into())
         }
-        Standing::Unmeasured if comparison.unknown_attempts == 0 && comparison.ungraded_items > 0 => (
+        Standing::Unmeasured if comparison.unknown_attempts == 0 && comparison.items.ungraded > 0 => (
             Tone::Warn,
             format!(
                 "Cannot tell: {} with no verdict could change the answer.",
-                text::count(comparison.ungraded_items, "item")
+                text::count(comparison.items.ungraded, "item")
             ),
         ),
         Standing::Unmeasured if conclusion.could_undo_gain && !conclusion.could_hide_regression => (
@@ -160,7 +157,7 @@ fn answer(comparison: &Comparison) -> (Tone, String) {
 
 /// Whether there is a sign of a difference.
 fn is_open(comparison: &Comparison) -> bool {
-    let differs = |(_, test): (Measure, &Test)| test.delta.is_some_and(|delta| delta.abs() > TOLERANCE);
+    let differs = |(_, test): (Measure, Test)| test.delta.is_some_and(|delta| delta.abs() > TOLERANCE);
     measures(comparison).any(differs) || comparison.conclusion.suspect.or(comparison.conclusion.unsettled).is_some()
 }
 
@@ -171,7 +168,7 @@ fn gap_to_settle(comparison: &Comparison) -> Option<u64> {
 
 /// How to get a sure answer, without raising the chance of a false one.
 fn advice(comparison: &Comparison) -> Option<String> {
-    let Comparison { a, b, conclusion, .. } = comparison;
+    let (a, b, conclusion) = (&comparison.a.meta, &comparison.b.meta, &comparison.conclusion);
     let is_unsure = matches!(conclusion.standing, Standing::Improved | Standing::NoWorse) && !conclusion.is_sure;
     if !matches!(conclusion.standing, Standing::Doubtful | Standing::Inconclusive) && !is_unsure {
         return None;
@@ -240,7 +237,7 @@ pub fn add_figures(comparison: &Comparison, document: &mut Document) {
     let mut facts = Vec::new();
     for (measure, test) in measures(comparison) {
         let at = comparison.turns.last().map(|last| format!(", at turn {}", last.turn));
-        facts.extend(line(test).map(|line| (label(measure), line + at.unwrap_or_default())));
+        facts.extend(line(&test).map(|line| (label(measure), line + at.unwrap_or_default())));
     }
     if let (Some(margin), Some(no_worse)) = (comparison.conclusion.margin, comparison.conclusion.no_worse) {
         let open = &comparison.conclusion.not_within_margin;
@@ -253,16 +250,16 @@ pub fn add_figures(comparison: &Comparison, document: &mut Document) {
         facts.push(("No worse", shown + format!(", with a margin of {margin} points")));
     }
     let tokens = |count: f64| numbers::tokens(count.round() as u64);
-    facts.extend(comparison.tokens_per_attempt.map(|change| ("Tokens", amount(change, tokens))));
-    facts.extend(comparison.cost_per_attempt.map(|change| ("Cost", amount(change, numbers::dollars))));
+    facts.extend(comparison.costs.tokens_per_attempt.map(|change| ("Tokens", amount(change, tokens))));
+    facts.extend(comparison.costs.cost_per_attempt.map(|change| ("Cost", amount(change, numbers::dollars))));
     if !facts.is_empty() {
         document.add(Block::Facts(facts));
     }
-    if comparison.has_partial_credit && comparison.ungraded_items > 0 {
+    if comparison.items.has_partial_credit && comparison.items.ungraded > 0 {
         document.say(format!(
             "The judge gave no verdict on {}, so the test takes only the items that were always graded. `caliper run` \
              with --control or --against has every item graded.",
-            text::count(comparison.ungraded_items, "item")
+            text::count(comparison.items.ungraded, "item")
         ));
     }
     let sentences: Vec<_> = advice(comparison).into_iter().chain(beyond(comparison)).collect();
@@ -287,7 +284,7 @@ fn beyond(comparison: &Comparison) -> Option<String> {
 }
 
 pub fn add_method(comparison: &Comparison, document: &mut Document) {
-    let p_value = |(measure, test): (Measure, &Test)| {
+    let p_value = |(measure, test): (Measure, Test)| {
         let p = test.p_value?;
         Some(format!("{measure} {}", if p < 0.0001 { "p < 0.0001".to_owned() } else { format!("p = {p:.4}") }))
     };

@@ -145,7 +145,7 @@ impl<'a> Findings<'a> {
             }
         }
         for contrast in groups.iter().flat_map(|group| &group.contrasts) {
-            if let Some(rise) = &contrast.comparison.rise_in_timeouts {
+            if let Some(rise) = &contrast.comparison.remarks.rise_in_timeouts {
                 let warning = format!("compared with {}, {rise}", contrast.name());
                 folded.entry(warning).or_default().insert(spec_name(&contrast.run.meta, runs));
             }

@@ -47,9 +47,9 @@ impl Ruling {
 }
 
 /// For `--fail-on-regression`.
-pub fn on_regression(comparison: &Comparison, runs: [&Run; 2]) -> Ruling {
+pub fn on_regression(comparison: &Comparison) -> Ruling {
     const FLAG: &str = "--fail-on-regression";
-    let conclusion = &comparison.conclusion;
+    let (conclusion, runs) = (&comparison.conclusion, [comparison.a, comparison.b]);
     let but = |why: &str| Ruling::Unmeasured(format!("{FLAG} is set, but {why}"));
     if !conclusion.alarms.is_empty() {
         Ruling::Missed(what_regressed(conclusion))
@@ -59,7 +59,7 @@ pub fn on_regression(comparison: &Comparison, runs: [&Run; 2]) -> Ruling {
         but("a run was interrupted")
     } else if let Some(thin) = runs.iter().find_map(|run| too_few_last(run, FLAG)) {
         thin
-    } else if let Some(task) = comparison.blind().next() {
+    } else if let Some(task) = comparison.tasks_left_out().next() {
         blind(FLAG, task)
     } else if runs.iter().any(|run| run.meta.stopped_by_choice() && !run.meta.scope.until_sure) {
         but("a run was cut short by --stop-early")
@@ -78,7 +78,7 @@ pub fn on_regression(comparison: &Comparison, runs: [&Run; 2]) -> Ruling {
 
 /// Whether `--until-sure` would stop at a good answer here, with this margin or with the one that B was run with.
 fn was_sure(comparison: &Comparison) -> bool {
-    let as_run = comparison.evidence.conclude(comparison.b.scope.margin, 1);
+    let as_run = comparison.evidence.conclude(comparison.b.meta.scope.margin, 1);
     comparison.conclusion.is_sure || (as_run.is_sure && as_run.alarms.is_empty())
 }
 
@@ -98,11 +98,11 @@ fn what_regressed(conclusion: &Conclusion) -> String {
 }
 
 /// The same for an arm of an experiment. A skill that has not changed cannot have regressed.
-pub fn on_contrast(contrast: &Contrast, base: &Run) -> Ruling {
+pub fn on_contrast(contrast: &Contrast) -> Ruling {
     if contrast.is_identical || contrast.is_moot() {
         return Ruling::Met;
     }
-    on_regression(&contrast.comparison, [contrast.run, base])
+    on_regression(&contrast.comparison)
 }
 
 fn on_retention(run: &Run, bar: f64) -> Ruling {
@@ -226,7 +226,7 @@ impl Gate {
             let name = |run: &Run| experiment::arm_name(&run.meta, findings.runs);
             rulings.push(self.for_run(base).rule(base).about(&name(base)));
             for contrast in contrasts.iter().filter(|_| self.fails_on_regression) {
-                rulings.push(on_contrast(contrast, base).about(&name(contrast.run)));
+                rulings.push(on_contrast(contrast).about(&name(contrast.run)));
             }
         }
         rulings.retain(|ruling| *ruling != Ruling::Met);

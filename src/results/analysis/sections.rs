@@ -160,7 +160,7 @@ impl<'a> Section<'a> {
         let evidence = &self.comparison.evidence;
         let test = evidence.test(measure(evidence));
         match measure(evidence) {
-            Measure::Items if !self.comparison.has_partial_credit => (Measure::Success, test),
+            Measure::Items if !self.comparison.items.has_partial_credit => (Measure::Success, test),
             measure => (measure, test),
         }
     }

@@ -173,8 +173,8 @@ impl<'a> SavedExperiment<'a> {
         let sections = || findings.groups.iter().flat_map(|group| &group.sections);
         let contrasts = findings.groups.iter().flat_map(|group| &group.contrasts).map(|it| &it.comparison);
         let comparisons = contrasts.chain(sections().map(|it| &it.comparison)).map(|comparison| {
-            let Meta { spec, agent: AgentUsed { backend, model, .. }, .. } = comparison.b;
-            let (a_arm, b_arm) = (comparison.a.arm_label(), comparison.b.arm_label());
+            let Meta { spec, agent: AgentUsed { backend, model, .. }, .. } = &comparison.b.meta;
+            let (a_arm, b_arm) = (comparison.a.meta.arm_label(), comparison.b.meta.arm_label());
             SavedComparison {
                 spec,
                 backend,

@@ -21,12 +21,21 @@ fn finding(check: &str, passed: bool) -> Finding {
 fn a_gain_in_items_is_tested_with_the_attempt_as_the_unit() {
     let (few, most) = (graded(&[1, 1, 1]), graded(&[10, 10, 10]));
     let gain = Comparison::of(&few, &most, None).unwrap();
-    assert_eq!([gain.verdict, gain.items_verdict], [Verdict::Inconclusive, Verdict::Improved]);
-    assert!((gain.items_test.p_improved.unwrap() - 0.05).abs() < 1e-9);
-    assert_eq!([gain.items_moved.len(), gain.idle.items_always_met.len(), gain.idle.items_never_met.len()], [9, 1, 1]);
+    assert_eq!(
+        [gain.test(Measure::Success).verdict, gain.test(Measure::Items).verdict],
+        [Verdict::Inconclusive, Verdict::Improved]
+    );
+    assert!((gain.test(Measure::Items).p_improved.unwrap() - 0.05).abs() < 1e-9);
+    assert_eq!(
+        [gain.items.moved.len(), gain.items.idle.items_always_met.len(), gain.items.idle.items_never_met.len()],
+        [9, 1, 1]
+    );
     assert_eq!(Comparison::of(&most, &few, None).unwrap().conclusion.standing, Standing::Regressed);
     // One attempt a side is no evidence, however many items it has.
-    assert_eq!(Comparison::of(&graded(&[0]), &graded(&[10]), None).unwrap().items_verdict, Verdict::Inconclusive);
+    assert_eq!(
+        Comparison::of(&graded(&[0]), &graded(&[10]), None).unwrap().test(Measure::Items).verdict,
+        Verdict::Inconclusive
+    );
 }
 
 #[test]
@@ -39,7 +48,7 @@ fn an_item_that_the_judge_never_saw_is_not_filled_in() {
     for attempt in &mut judged.tasks[0].attempts {
         attempt.check_results = vec![finding("first", true), finding("second", true)];
     }
-    let test = Comparison::of(&unjudged, &judged, None).unwrap().items_test;
+    let test = Comparison::of(&unjudged, &judged, None).unwrap().test(Measure::Items);
     assert_eq!(test.a_range, Some(Interval { low: 1.0 / 13.0, high: 12.0 / 13.0 }));
     // The two checks alone show a gain, which the other items could undo.
     assert_eq!((test.delta, test.verdict), (Some(0.5), Verdict::Inconclusive));
@@ -49,7 +58,8 @@ fn an_item_that_the_judge_never_saw_is_not_filled_in() {
 fn a_broken_task_does_not_hide_behind_one_that_improved() {
     let (a, b) = (run_of(&["✓✓✓✓✓", "✗✗✗✗✗", "✓✓✓✓✗"]), run_of(&["✗✗✗✗✗", "✓✓✓✓✓", "✓✓✓✗✓"]));
     for margin in [None, Some(50.0)] {
-        let Comparison { verdict, conclusion, .. } = Comparison::of(&a, &b, margin).unwrap();
+        let comparison = Comparison::of(&a, &b, margin).unwrap();
+        let (verdict, conclusion) = (comparison.test(Measure::Success).verdict, comparison.conclusion);
         assert_eq!((verdict, conclusion.standing), (Verdict::Inconclusive, Standing::Regressed));
         assert!(conclusion.broken_tasks.iter().eq(&["task 0"]) && conclusion.no_worse != Some(true));
     }
@@ -70,7 +80,7 @@ fn one_drop_that_shows_in_several_measures_is_one_test() {
 #[test]
 fn the_verdict_is_of_the_delta_when_tasks_have_unequal_attempts() {
     let (a, b) = (run_of(&["✓✓✓✓✓✓✓✓✓✓", "✗"]), run_of(&["✓✓✓✗✗✗✗✗✗✗", "✓✓✓✓✓✓✓✓✓✓"]));
-    let test = Comparison::of(&a, &b, None).unwrap().success_test;
+    let test = Comparison::of(&a, &b, None).unwrap().test(Measure::Success);
     assert!((test.delta.unwrap() - 0.15).abs() < 1e-9 && test.verdict == Verdict::Inconclusive);
 }
 
@@ -79,7 +89,10 @@ fn a_margin_forgives_a_small_drop_and_never_an_unknown_one() {
     let sound = run_of(&[&"✓".repeat(200)]);
     let slipping = run_of(&[&"✓✓✓✓✓✓✓✓✓✓✓✓✓✓✓✓✓✓✓✗".repeat(10)]);
     let within = Comparison::of(&sound, &slipping, Some(15.0)).unwrap();
-    assert_eq!((within.verdict, within.conclusion.standing), (Verdict::Regressed, Standing::NoWorse));
+    assert_eq!(
+        (within.test(Measure::Success).verdict, within.conclusion.standing),
+        (Verdict::Regressed, Standing::NoWorse)
+    );
     assert_eq!(Comparison::of(&sound, &slipping, Some(3.0)).unwrap().conclusion.standing, Standing::Regressed);
     let hanging = run_of(&[&"✓✓✓✓E".repeat(40)]);
     assert_eq!(Comparison::of(&sound, &hanging, Some(15.0)).unwrap().conclusion.no_worse, Some(false));

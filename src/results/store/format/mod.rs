@@ -3,6 +3,7 @@
 //! The Python tool's fields keep their names and meanings there. The file also carries figures from
 //! `analysis`, which are worked out on each write and ignored on each read, so they cannot go stale.
 
+mod comparison;
 mod meta;
 
 use std::borrow::Cow;
