@@ -16,12 +16,8 @@ pub struct Args {
     a: String,
     /// After, named in the same way
     b: String,
-    /// Ask whether B is as good as A, to within this many percentage points
-    #[arg(long, value_name = "POINTS", allow_negative_numbers = true)]
-    margin: Option<f64>,
-    /// Exit 3 if B, or one of its tasks, does worse by more than chance. With --margin, pass only if B is shown to be no worse
-    #[arg(long)]
-    fail_on_regression: bool,
+    #[command(flatten)]
+    regression: flags::Regression,
     #[command(flatten)]
     style: Style,
     /// Write the comparison here, in place of stdout
@@ -31,7 +27,7 @@ pub struct Args {
 
 impl Args {
     pub fn execute(self) -> Result<Status> {
-        let (store, margin) = (Store::discover()?, flags::margin(self.margin)?);
+        let (store, margin) = (Store::discover()?, self.regression.margin()?);
         let (before, after) = (store.resolve(&self.a)?, store.resolve(&self.b)?);
         let (mut a, mut b) = (store::load(&before)?, store::load(&after)?);
         (a.skills, b.skills) = (files::whole_skills(&a), files::whole_skills(&b));
@@ -44,6 +40,10 @@ impl Args {
         let comparison = Comparison::of(&a, &b, margin)?;
         let document = |depth| view::comparison::document(&comparison, depth);
         self.style.print(&comparison, document, self.output.as_deref())?;
-        Ok(if self.fail_on_regression { Status::of_ruling(gate::on_regression(&comparison)) } else { Status::Done })
+        Ok(if self.regression.fail_on_regression {
+            Status::of_ruling(gate::on_regression(&comparison))
+        } else {
+            Status::Done
+        })
     }
 }

@@ -3,24 +3,20 @@ use std::sync::Arc;
 
 use super::decay_folder::{Folder, PLAN};
 use super::ending::{self, Ending};
-use super::flags::{self, Rehearsal};
-use super::output::{self, Style};
 use super::runtime::Signals;
-use super::{Status, decay_files, target};
+use super::{Status, decay_files, flags, output, target};
 use crate::agent::backend::Engine;
 use crate::base::error::{Error, Result};
 use crate::base::events::Events;
 use crate::base::{host, limits, yaml};
 use crate::engine::plan::Options;
 use crate::engine::plan::code_list::CodeList;
-use crate::engine::plan::collection::{self, Collection, Neighbours};
+use crate::engine::plan::collection::{self, Collection};
 use crate::engine::plan::loader::Loader;
 use crate::engine::plan::suite::Suite;
 use crate::engine::schedule::Ceiling;
 use crate::input::spec::Fixture;
 use crate::report::progress::Progress;
-use crate::results::analysis::gate::Gate;
-use crate::results::record::Shard;
 use crate::results::record::decay::{Decay, Invoke, Plan};
 use crate::results::store::Store;
 use crate::sys::generated::Generated;
@@ -33,18 +29,17 @@ const DEFAULT_MAX_COST: f64 = 15.0;
 const MOST_AT_ONCE: u32 = 8;
 
 #[derive(clap::Args)]
+#[command(mut_args(flags::hide_if_advanced))]
+#[command(mut_arg("k", |k| k.help("Conversations for each task [default: 1, or 20 as the cap of --until-sure]")))]
+#[command(mut_arg("max_cost", |flag| flag.help("The ceiling for the whole command, in US dollars [default: 15]")))]
+#[command(mut_arg("fail_on_regression", |flag| flag.requires("against")))]
+#[command(mut_arg("margin", |flag| flag.requires("against")))]
 pub struct Args {
     /// A SKILL.md or its folder, a rules file such as CLAUDE.md or AGENTS.md, or a spec
     path: PathBuf,
     /// A task that needs the skill. Each opens a conversation of its own; repeatable [default: a spec's tasks]
-    #[arg(short, long, value_name = "TASK", allow_hyphen_values = true)]
+    #[arg(short, long, value_name = "TASK", allow_hyphen_values = true, conflicts_with = "task")]
     prompt: Vec<String>,
-    /// Take only the spec's tasks whose name holds PATTERN, in which * is a wildcard; repeatable
-    #[arg(long, value_name = "PATTERN", conflicts_with = "prompt")]
-    task: Vec<String>,
-    /// Also install the skills in PATH, or `all` those beside the skill; repeatable
-    #[arg(long, value_name = "all|PATH")]
-    neighbours: Vec<Neighbours>,
     /// The task for a later probe, once for each [default: the planner writes them]
     #[arg(long, value_name = "TASK", allow_hyphen_values = true)]
     follow_up: Vec<String>,
@@ -60,9 +55,6 @@ pub struct Args {
     /// How the skill comes into the first turn
     #[arg(long, value_enum, default_value_t)]
     invoke: Invoke,
-    /// Conversations for each task [default: 1, or that of the run being resumed]
-    #[arg(short, long)]
-    k: Option<i64>,
     /// Turns in a conversation [default: 10, or the last of --probes]
     #[arg(long, value_name = "N")]
     turns: Option<i64>,
@@ -75,74 +67,16 @@ pub struct Args {
     /// Go on even if the first probe fails, as --control and --against always do
     #[arg(long)]
     no_baseline_gate: bool,
-
-    /// Also hold each conversation without the skill
-    #[arg(long, help_heading = "Comparing")]
-    control: bool,
-    /// Also hold them with the skill as it is at a git ref or a path, and compare; repeatable
-    #[arg(long, value_name = "REF|PATH", help_heading = "Comparing")]
-    against: Vec<String>,
-
-    /// BACKEND[:MODEL], as for `run`; repeatable, or a comma list. On Claude Code the model defaults to sonnet
-    #[arg(
-        short,
-        long,
-        value_name = "ENGINE",
-        value_delimiter = ',',
-        default_value = "claude-code",
-        help_heading = "Agent"
-    )]
-    model: Vec<Engine>,
-    /// Who plans and judges; repeat it for a panel that decides by majority [default: the same backend]
-    #[arg(long, value_name = "ENGINE", value_delimiter = ',', help_heading = "Agent")]
-    judge_model: Vec<Engine>,
-    /// Seconds for each turn, plan and verdict
-    #[arg(long, value_name = "SECONDS", default_value_t = crate::engine::plan::DEFAULT_TIMEOUT_SECONDS.into(), help_heading = "Agent")]
-    timeout: i64,
+    #[command(flatten)]
+    runs: flags::Runs,
     /// Hold one conversation at a time
     #[arg(long, help_heading = "Agent")]
     sequential: bool,
     #[command(flatten)]
-    sandbox: flags::Sandbox,
-    /// Keep each conversation's home and workdir, less its login
-    #[arg(long, help_heading = "Agent")]
-    keep_workspace: bool,
-
-    /// Show what would run and what it would cost, and stop
-    #[arg(long, help_heading = "Spending")]
-    dry_run: bool,
-    /// Continue the latest run, with its plan and its finished conversations
-    #[arg(long, help_heading = "Spending")]
-    resume: bool,
-    /// One ceiling, in US dollars, over the agent, the judge and the planner [default: 15]
-    #[arg(long, value_name = "USD", help_heading = "Spending")]
-    max_cost: Option<f64>,
-    /// The same, in tokens [default: 5,000,000 on a backend that reports no cost]
-    #[arg(long, value_name = "N", help_heading = "Spending")]
-    max_tokens: Option<u64>,
-    /// Hold part I of N, for `caliper merge` to join and to gate. It needs --plan
-    #[arg(long, value_name = "I/N", conflicts_with_all = ["min_retention", "fail_on_regression"], help_heading = "Spending")]
-    shard: Option<Shard>,
-
-    /// Exit 3 if the last probe's pass rate is below this, from 0 to 1
-    #[arg(long, value_name = "RATE", help_heading = "Gates")]
-    min_retention: Option<f64>,
-    /// Exit 3 if the skill does worse at the last probe than its --against arm, by more than chance
-    #[arg(long, requires = "against", help_heading = "Gates")]
-    fail_on_regression: bool,
-
-    #[command(flatten)]
-    allowed: flags::Allowed,
-    #[command(flatten)]
-    rehearsal: Rehearsal,
-    #[command(flatten)]
-    style: Style,
+    retention: flags::Retention,
     /// Where to write report.md, results.json, plan.json and curve.png
-    #[arg(long, value_name = "FOLDER", default_value = "./skill-vibe-report/")]
+    #[arg(long, value_name = "FOLDER", default_value = "./skill-vibe-report/", help_heading = "Output")]
     out: PathBuf,
-    /// Save a further copy of the results JSON here
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
 }
 
 /// Reads a `plan.json`.
@@ -184,45 +118,32 @@ impl Args {
     }
 
     fn options(&self, decay: &Decay, store: &Store) -> Result<Options> {
-        let (cost, timeout) = (flags::dollars(self.max_cost)?, flags::seconds("--timeout", self.timeout)?);
+        let shared = self.runs.options(std::slice::from_ref(&self.path), store)?;
+        let gate = self.retention.added_to(shared.gate)?;
+        let cost = shared.ceiling.cost;
         Ok(Options {
-            paths: [store.spec_path(&self.path)].into(),
-            k: self.k.map(|k| flags::count("--k", k, limits::ATTEMPTS)).transpose()?,
             workers: if self.sequential { 1 } else { MOST_AT_ONCE },
-            timeout: Some(timeout),
-            judge_timeout: timeout,
-            engines: flags::distinct(&self.model.iter().map(Engine::for_decay).collect::<Vec<_>>()),
-            judges: self.judge_model.iter().map(Engine::for_decay).collect(),
-            task_patterns: self.task.clone(),
-            control: self.control,
-            against: flags::distinct(&self.against),
-            resume: self.resume,
-            shard: self.shard,
-            grants: self.allowed.grants(),
-            ceiling: Ceiling {
-                cost: cost.or(Some(DEFAULT_MAX_COST)),
-                is_default: cost.is_none(),
-                tokens: self.max_tokens,
-            },
-            dry_run: self.dry_run,
+            judge_timeout: self.runs.judging.judge_timeout.map_or(shared.timeout(), |_| shared.judge_timeout),
+            engines: flags::distinct(&shared.engines.iter().map(Engine::for_decay).collect::<Vec<_>>()),
+            judges: shared.judges.iter().map(Engine::for_decay).collect(),
+            ceiling: Ceiling { cost: cost.or(Some(DEFAULT_MAX_COST)), is_default: cost.is_none(), ..shared.ceiling },
+            gate,
             decay_turns: Some(decay.turns),
-            ..Options::default()
+            ..shared
         })
     }
 
     async fn suite(&self, included: &[Fixture], events: &Events) -> Result<Suite> {
-        let own_files = self.rehearsal.script.iter().chain(&self.plan).chain(&self.output).chain([&self.out]);
+        let own_files = self.runs.attempts.own_files().chain(&self.plan).chain([&self.out]);
         let mut collection = Collection::read_one(&self.path, Loader::new(own_files)).await;
-        collection.add_neighbours(&self.neighbours)?;
-        let checked = collection.finish();
-        output::show(&collection.problems);
-        checked?;
+        collection.add_neighbours(&self.runs.attempts.also.neighbours)?;
+        output::accept(&mut collection)?;
         let mut read: Vec<_> = collection.suites.iter().flat_map(|suite| suite.spec.named_files()).collect();
         read.extend(included.iter().filter_map(Fixture::source).chain([&*self.path]).map(Path::to_owned));
-        read.extend(self.rehearsal.script.iter().chain(&self.plan).cloned());
-        target::check(self.output.as_deref(), Generated::Results, read)?;
-        if !self.task.is_empty() {
-            collection::choose_tasks(&mut collection.suites, &self.task)?;
+        read.extend(self.runs.attempts.paying.script.iter().chain(&self.plan).cloned());
+        target::check(self.runs.attempts.copy.output.as_deref(), Generated::Results, read)?;
+        if !self.runs.only.task.is_empty() {
+            collection::choose_tasks(&mut collection.suites, &self.runs.only.task)?;
         }
         let mut suite = collection.suites.pop().ok_or_else(|| Error::input("there is nothing to test"))?;
         subject::choose_tasks(&mut suite, &self.prompt, included, events)?;
@@ -237,10 +158,9 @@ impl Args {
             self.include.iter().map(|written| Fixture::new(written, Path::new("."))).collect::<Result<Vec<_>>>()?;
         let included = Spool::default().add(Fixture::tree(&fixtures)?)?.digest();
         let suite = self.suite(&fixtures, &events).await?;
-        let keep = self.keep_workspace && !self.dry_run;
-        let services = self.rehearsal.services(&self.sandbox, keep, events, signals).await?;
+        let services = self.runs.attempts.paying.services(self.runs.keep_workspace, events, signals).await?;
         let mut prepared = Prepared::new(suite, decay, included, options, services, store).await?;
-        if !self.dry_run {
+        if !self.runs.attempts.paying.dry_run {
             store.check_room_for_command(&prepared.runs)?;
             if !self.plan_only {
                 decay_files::check(&self.out, &prepared.runs)?;
@@ -265,13 +185,16 @@ impl Args {
     }
 
     pub async fn execute(&self, signals: &Signals) -> Result<Status> {
-        let min_retention = flags::rate("--min-retention", self.min_retention)?;
-        let gate = Gate { min_retention, fails_on_regression: self.fail_on_regression, ..Gate::default() };
         let (store, progress) = (Store::discover()?, Progress::default());
         let prepared = signals.unless_stopped(self.prepare(&store, progress.events(), signals)).await?;
-        if self.dry_run {
+        if self.runs.attempts.paying.dry_run {
             let executes = CodeList::of_experiments(&[&prepared.test.experiment]);
-            return self.style.print_forecasts(prepared.forecasts(&store), &executes).map(|()| Status::Done);
+            return self
+                .runs
+                .attempts
+                .style
+                .print_forecasts(prepared.forecasts(&store), &executes)
+                .map(|()| Status::Done);
         } else if self.plan_only {
             output::note(&format!("The plan is in {}", host::shown(&self.out.join(PLAN))));
             return Ok(Status::Done);
@@ -285,9 +208,9 @@ impl Args {
         let written = decay_files::write(&self.out, &runs, &saved);
         let ending = Ending {
             store: &store,
-            style: &self.style,
-            output: self.output.as_deref(),
-            gate,
+            style: &self.runs.attempts.style,
+            output: self.runs.attempts.copy.output.as_deref(),
+            gate: test.experiment.options.gate,
             halts: halts.into_iter().flatten().collect(),
             errors: Vec::from_iter(written.clone().err()),
         };
@@ -298,7 +221,7 @@ impl Args {
         if written.is_ok() {
             output::note(&format!("The report, transcripts, plan and chart are in {}", host::shown(&self.out)));
         }
-        if self.keep_workspace {
+        if self.runs.keep_workspace {
             let folder = test.experiment.services.workspaces.path();
             output::note(&format!("The workspaces are kept in {}", folder.display()));
         }

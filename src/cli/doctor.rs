@@ -7,7 +7,7 @@ use crate::agent::backend::{self, Engine};
 use crate::agent::{Installation, Services};
 use crate::base::error::{Error, Result};
 use crate::engine::plan::code_list::CodeList;
-use crate::engine::plan::collection::{Collection, Neighbours};
+use crate::engine::plan::collection::Collection;
 use crate::report::progress::Progress;
 use crate::report::{Depth, view};
 use crate::results::analysis::gate::Ruling;
@@ -18,13 +18,13 @@ use crate::workflow::doctor;
 const MOST_NAMED: usize = 3;
 
 #[derive(clap::Args)]
+#[command(mut_arg("neighbours", |flag| flag.requires("paths")))]
 pub struct Args {
     /// Start each agent against a scripted model, for free, and show what it lists of the skills in these specs and folders
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// Also install the skills in PATH, or `all` those beside the skill; repeatable
-    #[arg(long, value_name = "all|PATH", requires = "paths")]
-    neighbours: Vec<Neighbours>,
+    #[command(flatten)]
+    also: flags::Neighbours,
     /// Examine only this BACKEND[:MODEL]; repeatable, or a comma list
     #[arg(short, long, value_name = "ENGINE", value_delimiter = ',')]
     model: Vec<Engine>,
@@ -42,7 +42,7 @@ impl Args {
     /// All the skills together, as a user of the whole collection would have them, and what a run could execute.
     async fn installation(&self) -> Result<(Installation, CodeList)> {
         let mut collection = Collection::read_for_skills(&self.paths).await;
-        collection.add_neighbours(&self.neighbours)?;
+        collection.add_neighbours(&self.also.neighbours)?;
         let installation = collection.everything();
         let checked = collection.finish();
         output::show(&collection.problems);

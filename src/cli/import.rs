@@ -1,6 +1,6 @@
 use std::path::{Path, PathBuf};
 
-use super::{Status, init, output};
+use super::{Status, flags, init, output};
 use crate::base::diagnostic::Problems;
 use crate::base::error::{Error, Result};
 use crate::base::{host, text};
@@ -14,9 +14,8 @@ pub struct Args {
     /// An eval file, or a plugin or a folder with cases of `claude plugin eval`
     #[arg(value_name = "PATH")]
     file: PathBuf,
-    /// The skill that it tests, where its place does not tell
-    #[arg(long, value_name = "PATH")]
-    skill: Option<PathBuf>,
+    #[command(flatten)]
+    tested: flags::EvalSkill,
     /// Where to write the spec, or - for stdout [default: NAME.eval.yaml]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -39,7 +38,7 @@ impl Args {
     /// It is checked as `validate` checks it, so that no spec is written which cannot run.
     fn check(&self, path: &Path) -> Result<()> {
         let mut problems = Problems::default();
-        let spec = read::spec(path, self.skill.as_deref(), &mut problems);
+        let spec = read::spec(path, self.tested.skill.as_deref(), &mut problems);
         let suite = spec.map(|spec| Loader::default().suite(spec, &mut problems));
         if let Some(suite) = &suite {
             suite.check_tasks(&mut problems);
@@ -55,7 +54,7 @@ impl Args {
             let spec = cases.to_yaml(&init::folder_of(&path))?;
             (host::real(cases::folder_meant(&folder)), path, spec)
         } else {
-            let import = import::recognize(&self.file, self.skill.as_deref(), &mut Problems::default())?;
+            let import = import::recognize(&self.file, self.tested.skill.as_deref(), &mut Problems::default())?;
             let import = import.ok_or_else(|| {
                 Error::input(format!("{} is not an eval file, and holds no case", self.file.display()))
                     .hint("import takes an evals.json, a trigger set, or a folder with cases of `claude plugin eval`")

@@ -2,9 +2,8 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use super::flags::{self, Rehearsal};
 use super::runtime::{self, Signals};
-use super::{Status, output};
+use super::{Status, flags, output};
 use crate::agent::backend::Engine;
 use crate::agent::rehearsal::Script;
 use crate::base::diagnostic::Problems;
@@ -41,20 +40,17 @@ pub struct Args {
     /// Seconds that it gets
     #[arg(long, value_name = "SECONDS", default_value_t = 300, requires = "draft")]
     timeout: i64,
-    /// Show what the draft would take, and stop
-    #[arg(long, requires = "draft", help_heading = "Spending")]
-    dry_run: bool,
     #[command(flatten)]
-    spending: flags::Spending,
-    #[command(flatten)]
-    sandbox: flags::Sandbox,
-    #[command(flatten)]
-    rehearsal: Rehearsal,
+    paying: flags::Paying,
 }
 
 /// These flags are shared with other commands, and mean nothing here without `--draft`.
 fn require_draft(flag: clap::Arg) -> clap::Arg {
-    if ["rehearse", "max_cost", "max_tokens"].contains(&flag.get_id().as_str()) { flag.requires("draft") } else { flag }
+    if ["rehearse", "dry_run", "max_cost", "max_tokens"].contains(&flag.get_id().as_str()) {
+        flag.requires("draft")
+    } else {
+        flag
+    }
 }
 
 impl Args {
@@ -98,8 +94,8 @@ impl Args {
     }
 
     fn drafts_filler(&self) -> Result<bool> {
-        let script = self.rehearsal.script.as_deref().map(Script::read).transpose()?;
-        Ok(self.rehearsal.rehearse && !script.is_some_and(|script| script.has_drafter()))
+        let script = self.paying.script.as_deref().map(Script::read).transpose()?;
+        Ok(self.paying.rehearse && !script.is_some_and(|script| script.has_drafter()))
     }
 
     fn new_file(&self, name: &str) -> Result<PathBuf> {
@@ -145,7 +141,7 @@ impl Args {
 
     async fn write_draft(&self, starter: &Starter, path: &Path, signals: &Signals) -> Result<Status> {
         let (time_limit, progress) = (flags::seconds("--timeout", self.timeout)?, Progress::default());
-        let ceiling = self.spending.ceiling()?;
+        let ceiling = self.paying.ceiling()?;
         if !is_stdout(path) {
             store::check_writable(path)?;
         }
@@ -153,19 +149,19 @@ impl Args {
             let message = "the skill has disable-model-invocation, so most agents never choose it";
             output::warn(message, Some("start the draft's prompts with its name, as in /NAME"));
         }
-        let services = self.rehearsal.services(&self.sandbox, false, progress.events(), signals).await?;
+        let services = self.paying.services(false, progress.events(), signals).await?;
         starter.skill.files.learn_secrets(&services.redactor);
-        let horizon = (!self.dry_run).then_some(time_limit);
+        let horizon = (!self.paying.dry_run).then_some(time_limit);
         let team = signals.unless_stopped(services.find_team(&self.model, &[], None, horizon)).await?;
         let mut budget = services.budget(ceiling, [&team.agent].into_iter())?;
-        if self.dry_run {
-            let forecast = Draft::forecast(starter, &team.agent, self.rehearsal.rehearse);
+        if self.paying.dry_run {
+            let forecast = Draft::forecast(starter, &team.agent, self.paying.rehearse);
             return output::table(&view::forecast::of_calls(&forecast), None).map(|()| Status::Done);
         }
         services.events.note("asking for a draft");
         let graded = Draft::ask(starter, &team.agent, time_limit, &services, &mut budget).await;
         let draft = graded.answer.map_err(|why| why.error("the model gave no draft", "try another with -m"))?;
-        let model = if self.rehearsal.rehearse {
+        let model = if self.paying.rehearse {
             Some("scripted")
         } else {
             graded.model.as_deref().or(self.model.model.as_deref())
@@ -175,7 +171,7 @@ impl Args {
              write, and each expectation that you do not hold.",
             engine_name(self.model.name(), model)
         );
-        let label = if self.rehearsal.rehearse { "As scripted" } else { "Paid for" };
+        let label = if self.paying.rehearse { "As scripted" } else { "Paid for" };
         output::note(&format!("{label}: {}", usage::spent(graded.spend, false).join(" · ")));
         let spec = starter.with_tasks(&comment, draft.groups(starter))?;
         // What was paid for is not lost with the file.

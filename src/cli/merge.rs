@@ -1,11 +1,9 @@
 use std::path::PathBuf;
 
 use super::ending::Ending;
-use super::flags::{self, Gates};
 use super::output::{self, Style};
-use super::{Status, target};
+use super::{Status, flags, target};
 use crate::base::error::{Error, Result};
-use crate::results::analysis::gate::Gate;
 use crate::results::record::Run;
 use crate::results::store::{self, Recorder, Saved, Store, experiment};
 use crate::sys::generated::Generated;
@@ -19,22 +17,20 @@ pub struct Args {
     /// Where to save the whole run or experiment
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
-    /// Ask whether each skill is as good as its other arms, to within this many percentage points [default: the shards']
-    #[arg(long, value_name = "POINTS", allow_negative_numbers = true)]
-    margin: Option<f64>,
     #[command(flatten)]
-    gates: Gates,
-    /// For shards of `decay`: exit 3 if the last probe's pass rate is below this, from 0 to 1
-    #[arg(long, value_name = "RATE", help_heading = "Gates")]
-    min_retention: Option<f64>,
+    regression: flags::Regression,
+    #[command(flatten)]
+    bars: flags::Bars,
+    #[command(flatten)]
+    retention: flags::Retention,
     #[command(flatten)]
     style: Style,
 }
 
 impl Args {
     pub fn execute(self) -> Result<Status> {
-        let (store, margin) = (Store::discover()?, flags::margin(self.margin)?);
-        let gate = Gate { min_retention: flags::rate("--min-retention", self.min_retention)?, ..self.gates.gate()? };
+        let (store, margin) = (Store::discover()?, self.regression.margin()?);
+        let gate = self.retention.added_to(self.bars.added_to(self.regression.gate())?)?;
         let (mut parts, mut is_experiment) = (Vec::new(), false);
         for path in &self.files {
             let name = path.display().to_string();

@@ -6,6 +6,7 @@ mod decay_files;
 mod decay_folder;
 mod doctor;
 mod ending;
+mod experiment;
 mod flags;
 mod import;
 mod init;

@@ -12,6 +12,7 @@ use crate::base::diagnostic::{Problems, Severity};
 use crate::base::error::{Blamed, Error, Result};
 use crate::base::text::{self, Escape};
 use crate::engine::plan::code_list::CodeList;
+use crate::engine::plan::collection::Collection;
 use crate::engine::plan::forecast::{Forecast, Forecasts};
 use crate::report::{Depth, Document, diagnostics, html, junit, markdown, progress, terminal, view};
 use crate::results::analysis::experiment::Findings;
@@ -44,13 +45,12 @@ pub enum PlainFormat {
 }
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Output")]
 pub struct Style {
     /// How to print the result
-    #[arg(short, long, value_enum, default_value_t)]
+    #[arg(short, long, value_enum, default_value_t, help_heading = "Output")]
     pub format: Format,
     /// Show more: transcripts, full evidence and diffs
-    #[arg(short, long)]
+    #[arg(short, long, help_heading = "Output")]
     pub verbose: bool,
 }
 
@@ -260,6 +260,13 @@ pub fn show(problems: &Problems) {
     for problem in diagnostics::folded(problems, Severity::Warning) {
         progress::tell(&problem);
     }
+}
+
+/// Makes the last checks on `collection`, shows its problems, and refuses it if one of them is an error.
+pub fn accept(collection: &mut Collection) -> Result<()> {
+    let checked = collection.finish();
+    show(&collection.problems);
+    checked
 }
 
 /// Shows `problems`, and gives what was read from `path` if none of them is an error.

@@ -1,13 +1,11 @@
 use std::path::PathBuf;
 
-use super::flags::{self, Rehearsal};
 use super::output::{self, Format, Style};
 use super::runtime::{self, Signals};
-use super::{Status, target};
+use super::{Status, flags, target};
 use crate::agent::backend::Engine;
 use crate::base::diagnostic::Problems;
 use crate::base::error::{Error, Result};
-use crate::base::limits;
 use crate::engine::grade::judge::Judge;
 use crate::engine::plan::calls::CallForecast;
 use crate::engine::plan::{read, secrets};
@@ -24,6 +22,7 @@ use crate::workflow::decay;
 use crate::workflow::run::{audit, regrade};
 
 #[derive(clap::Args)]
+#[command(mut_arg("judge_model", |flag| flag.help("Who grades; repeat it for a panel [default: the run's own judge]")))]
 pub struct Args {
     /// A results file, a spec (its latest run), or SPEC@previous, @ablated, @against, @full or @RUN_ID
     run: String,
@@ -33,32 +32,19 @@ pub struct Args {
     /// For a run of `decay`: take the rubric from this plan.json, in place of the saved one
     #[arg(long, value_name = "FILE")]
     plan: Option<PathBuf>,
-    /// Who grades; repeat it for a panel that decides by majority [default: the run's own judge]
-    #[arg(long, value_name = "ENGINE", value_delimiter = ',')]
-    judge_model: Vec<Engine>,
     /// Test the judge in place of the attempts: ask it twice about each, and offer it answers that it should fail
     #[arg(long)]
     audit: bool,
-    /// Seconds that the judge gets for a verdict
-    #[arg(long, value_name = "SECONDS", default_value_t = crate::engine::plan::DEFAULT_JUDGE_TIMEOUT_SECONDS.into())]
-    judge_timeout: i64,
-    /// Verdicts at a time
-    #[arg(long, value_name = "N", default_value_t = 4)]
-    workers: i64,
-    /// Show how many calls it would make and what they would cost, and stop
-    #[arg(long, help_heading = "Spending")]
-    dry_run: bool,
     #[command(flatten)]
-    sandbox: flags::Sandbox,
+    judging: flags::Judging,
     #[command(flatten)]
-    spending: flags::Spending,
+    workers: flags::Workers,
     #[command(flatten)]
-    rehearsal: Rehearsal,
+    paying: flags::Paying,
     #[command(flatten)]
     style: Style,
-    /// Save a further copy of the results JSON here, or under --audit the audit's JSON
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
+    #[command(flatten)]
+    copy: flags::JsonCopy,
 }
 
 fn own_judges(meta: &Meta) -> Result<Vec<Engine>> {
@@ -74,9 +60,9 @@ impl Args {
         if self.audit && self.style.format == Format::Junit {
             return Err(Error::environment("an audit has no JUnit form"));
         }
-        let time_limit = flags::seconds("--judge-timeout", self.judge_timeout)?;
-        let workers = flags::count("--workers", self.workers, limits::WORKERS)?;
-        let ceiling = self.spending.ceiling()?;
+        let time_limit = self.judging.time_limit()?;
+        let workers = self.workers.count()?;
+        let ceiling = self.paying.ceiling()?;
         let (store, progress) = (Store::discover()?, Progress::default());
         let workers = process::room_for(workers, 1, 0, &progress.events())?;
         let source = store.resolve(&self.run)?;
@@ -95,12 +81,13 @@ impl Args {
         let spec = self.spec.as_ref().map(read).transpose()?;
         let written = if self.audit { Generated::Report } else { Generated::Results };
         let given = spec.iter().flat_map(|spec| spec.named_files()).chain(self.plan.clone());
-        target::check(self.output.as_deref(), written, given.chain(target::inputs_of(&old, &source)))?;
+        target::check(self.copy.output.as_deref(), written, given.chain(target::inputs_of(&old, &source)))?;
 
-        let engines = if self.judge_model.is_empty() { own_judges(&old.meta)? } else { self.judge_model.clone() };
-        let services = self.rehearsal.services(&self.sandbox, false, progress.events(), signals).await?;
+        let engines =
+            if self.judging.judge_model.is_empty() { own_judges(&old.meta)? } else { self.judging.judge_model.clone() };
+        let services = self.paying.services(false, progress.events(), signals).await?;
         secrets::learn_from_tasks(spec.iter().flat_map(|spec| &spec.tasks), &services.redactor);
-        let horizon = (!self.dry_run).then_some(time_limit);
+        let horizon = (!self.paying.dry_run).then_some(time_limit);
         let team = signals.unless_stopped(services.find_team(&engines[0], &engines, None, horizon)).await?;
         let judge = Judge { panel: team.judges, time_limit };
         let budget = &mut services.budget(ceiling, judge.panel.iter())?;
@@ -108,14 +95,14 @@ impl Args {
             Some(_) => decay::regrade::prepare(&old, plan, &judge, &services)?,
             None => regrade::prepare(&old, spec.as_ref(), &judge, &services)?,
         };
-        if self.dry_run {
+        if self.paying.dry_run {
             return self.print_forecast(&old, &prepared).map(|()| Status::Done);
         }
         if self.audit {
             prepared.meta.id = old.meta.id;
             let (trials, halt) = audit::run(&judge, &services, &prepared, budget, workers, &signals.abandon).await;
             drop(progress);
-            let judged = Meta { rehearsal: self.rehearsal.rehearse, ..prepared.meta.clone() };
+            let judged = Meta { rehearsal: self.paying.rehearse, ..prepared.meta.clone() };
             return Ok(self.end_audit(&Audit::of(&prepared, &judged, &trials), trials.len(), halt));
         }
         let recorder = Recorder::open(&store, prepared)?;
@@ -127,7 +114,7 @@ impl Args {
         Halt::record(halt.as_ref(), &mut recorder.run().meta);
         let (new, saved) = recorder.close(&store, &services.events)?;
 
-        let mut flaws = Vec::from_iter(self.output.as_deref().and_then(|path| output::copy_of(&new, path).err()));
+        let mut flaws = Vec::from_iter(self.copy.output.as_deref().and_then(|path| output::copy_of(&new, path).err()));
         flaws.extend(
             self.style.print_run(&new, |document| view::regrade::add_changes(document, &old, &new), None).err(),
         );
@@ -144,7 +131,7 @@ impl Args {
             None => regrade::verdicts(prepared),
         };
         // A regrade of a rehearsal is recorded as one, even when its judge is real.
-        let meta = Meta { rehearsal: self.rehearsal.rehearse, ..prepared.meta.clone() };
+        let meta = Meta { rehearsal: self.paying.rehearse, ..prepared.meta.clone() };
         let forecast = CallForecast::of_verdicts(verdicts, old, &meta);
         self.style.print(&forecast, |_| view::forecast::of_calls(&forecast), None)
     }
@@ -152,7 +139,7 @@ impl Args {
     fn end_audit(&self, audit: &Audit, trials: usize, halt: Option<Halt>) -> Status {
         let stopped = halt.map(|halt| halt.error().unwrap_or_else(|| Error::environment("the audit was interrupted")));
         let mut errors = Vec::from_iter(stopped);
-        errors.extend(self.output.as_deref().and_then(|path| output::json(audit, Some(path)).err()));
+        errors.extend(self.copy.output.as_deref().and_then(|path| output::json(audit, Some(path)).err()));
         errors.extend(self.style.print(audit, |depth| view::audit::document(audit, depth), None).err());
         if audit.without_verdict == trials {
             errors.push(Error::environment("the judge gave no verdict"));

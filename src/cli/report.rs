@@ -4,7 +4,7 @@ use clap::ValueEnum;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
 use super::output::{self, Format, Style};
-use super::{Status, target};
+use super::{Status, flags, target};
 use crate::base::error::{Error, Result};
 use crate::base::text;
 use crate::report::{Depth, Document, atif, view};
@@ -23,9 +23,8 @@ pub struct Args {
     /// One of the spec's runs, as `caliper list SPEC` names it
     #[arg(long, value_name = "ID")]
     run: Option<String>,
-    /// Show only the tasks whose name holds PATTERN, in which * is a wildcard; repeatable
-    #[arg(long, value_name = "PATTERN")]
-    task: Vec<String>,
+    #[command(flatten)]
+    only: flags::Tasks,
     /// Show only the tasks at which an attempt went wrong
     #[arg(long)]
     failed: bool,
@@ -88,7 +87,7 @@ impl Args {
         let add_details = |document: &mut Document| {
             if had_runs && runs.is_empty() {
                 *document = view::sentence("No attempt with the skill as it stands went wrong.");
-            } else if (self.failed || !self.task.is_empty()) && self.style.depth() == Depth::Summary {
+            } else if (self.failed || !self.only.task.is_empty()) && self.style.depth() == Depth::Summary {
                 view::experiment::add_failures(&findings, Depth::Summary, document);
             }
         };
@@ -123,10 +122,10 @@ impl Args {
     }
 
     fn narrow(&self, runs: &mut [Run]) -> Result<()> {
-        if runs.iter().any(|run| run.decay.is_some()) && (self.failed || !self.task.is_empty()) {
+        if runs.iter().any(|run| run.decay.is_some()) && (self.failed || !self.only.task.is_empty()) {
             return Err(Error::input("--task and --failed choose among tasks, and a run of `decay` has none"));
         }
-        selection::keep_named(runs, &self.task)?;
+        selection::keep_named(runs, &self.only.task)?;
         if self.failed {
             selection::keep_failed(runs);
         }

@@ -1,13 +1,12 @@
 use std::path::PathBuf;
 
-use super::flags::{self, Rehearsal};
-use super::output::{self, Format, Style};
+use super::output::{self, Format};
 use super::runtime::{self, Signals};
-use super::{Status, ending, target};
+use super::{Status, ending, flags, target};
 use crate::agent::backend::Engine;
 use crate::base::error::{Blame, Error, Result};
 use crate::base::events::Events;
-use crate::base::{limits, text};
+use crate::base::text;
 use crate::engine::plan::Options;
 use crate::engine::plan::collection::{self, Collection, Neighbours};
 use crate::engine::plan::loader::Loader;
@@ -22,7 +21,8 @@ use crate::workflow::tune::outcome::{Ending, Outcome};
 use crate::workflow::tune::{Request, Tuner, edit, prompts};
 
 #[derive(clap::Args)]
-#[command(allow_negative_numbers = true)]
+#[command(allow_negative_numbers = true, mut_args(flags::hide_if_advanced))]
+#[command(mut_arg("k", |k| k.help("The most attempts at each held-out prompt, for each description [default: 10]")))]
 pub struct Args {
     /// A spec whose tasks have `activates`, a trigger set, or a skill that has either
     #[arg(value_name = "SPEC|SKILL")]
@@ -36,80 +36,33 @@ pub struct Args {
     /// Put the description into SKILL.md, if one is recommended
     #[arg(long)]
     write: bool,
-    /// Also install the skills in PATH, or `all` those beside the skill; repeatable [default for a trigger set: all]
-    #[arg(long, value_name = "all|PATH")]
-    neighbours: Vec<Neighbours>,
     /// Decides which prompts are held out [default: 0]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
-    /// The most attempts at each held-out prompt, for each of the two descriptions [default: 10]
-    #[arg(short, long)]
-    k: Option<i64>,
-
-    /// BACKEND[:MODEL], or a Claude Code model; repeatable, or a comma list
-    #[arg(
-        short,
-        long,
-        value_name = "ENGINE",
-        value_delimiter = ',',
-        default_value = "claude-code",
-        help_heading = "Agent"
-    )]
-    model: Vec<Engine>,
+    #[command(flatten)]
+    attempts: flags::Attempts,
     /// Who writes the new descriptions [default: the first --model]
     #[arg(long, value_name = "ENGINE", conflicts_with = "candidate", help_heading = "Agent")]
     rewriter_model: Option<Engine>,
-    /// Attempts at a time
-    #[arg(long, value_name = "N", default_value_t = 4, help_heading = "Agent")]
-    workers: i64,
-    /// Seconds that the agent gets for a turn, and the rewriter for its answer
-    #[arg(long, value_name = "SECONDS", default_value_t = crate::engine::plan::DEFAULT_TIMEOUT_SECONDS.into(), help_heading = "Agent")]
-    timeout: i64,
     #[command(flatten)]
-    sandbox: flags::Sandbox,
-
-    /// Show the most that would run and what it would cost, and stop
-    #[arg(long, help_heading = "Spending")]
-    dry_run: bool,
-    /// Continue the latest tuning of this skill, or show it again
-    #[arg(long, help_heading = "Spending")]
-    resume: bool,
-    #[command(flatten)]
-    spending: flags::Spending,
+    workers: flags::Workers,
     /// End an attempt after this many requests to the model [default: 3 in screening, none at the held-out prompts]
     #[arg(long, value_name = "N", help_heading = "Spending")]
     probe_steps: Option<i64>,
-
-    #[command(flatten)]
-    allowed: flags::Allowed,
-    #[command(flatten)]
-    rehearsal: Rehearsal,
-    #[command(flatten)]
-    style: Style,
-    /// Save the result as JSON here
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
 }
 
 impl Args {
     fn request(&self, store: &Store) -> Result<Request> {
-        if self.style.format == Format::Junit {
+        if self.attempts.style.format == Format::Junit {
             return Err(Error::environment("tune has no --format junit").hint("use json, markdown or html"));
         }
-        let timeout = flags::seconds("--timeout", self.timeout)?;
+        let shared = self.attempts.options(std::slice::from_ref(&self.path), store)?;
         let options = Options {
-            paths: [store.spec_path(&self.path)].into(),
-            k: self.k.map(|k| flags::count("--k", k, limits::ATTEMPTS)).transpose()?,
-            workers: flags::count("--workers", self.workers, limits::WORKERS)?,
-            timeout: Some(timeout),
-            judge_timeout: timeout,
-            engines: flags::distinct(&self.model),
-            resume: self.resume,
+            workers: self.workers.count()?,
+            judge_timeout: shared.timeout(),
+            timeout: Some(shared.timeout()),
             probe_steps: self.probe_steps.map(|steps| flags::count("--probe-steps", steps, u32::MAX)).transpose()?,
-            grants: self.allowed.grants(),
-            ceiling: self.spending.ceiling()?,
-            dry_run: self.dry_run,
-            ..Options::default()
+            ..shared
         };
         let candidates = flags::distinct(&self.candidate.iter().map(|text| text::squash(text)).collect::<Vec<_>>());
         Ok(Request { options, seed: self.seed, candidates, rewriter: self.rewriter_model.clone() })
@@ -120,20 +73,22 @@ impl Args {
         let paths = std::slice::from_ref(&self.path);
         collection::require_specs(paths)?;
         let is_json = self.path.extension().is_some_and(|end| end.eq_ignore_ascii_case("json"));
-        let loader = Loader::new(self.rehearsal.script.iter().chain(&self.output));
+        let loader = Loader::new(self.attempts.own_files());
         let mut collection = Collection::read(paths, self.skill.as_deref().filter(|_| is_json), loader).await;
         prompts::keep_probes(&mut collection.suites);
         let has_only_eval_files = collection.suites.iter().all(prompts::is_eval_file);
-        let by_default = self.neighbours.is_empty() && has_only_eval_files;
-        collection.add_neighbours(if by_default { &[Neighbours::All] } else { &self.neighbours })?;
-        let checked = collection.finish();
-        output::show(&collection.problems);
-        checked?;
+        let by_default = self.attempts.also.neighbours.is_empty() && has_only_eval_files;
+        collection.add_neighbours(if by_default { &[Neighbours::All] } else { &self.attempts.also.neighbours })?;
+        output::accept(&mut collection)?;
         if let Some(skill) = self.skill.as_ref().or(skill::locate(&self.path).is_ok().then_some(&self.path)) {
             collection.suites.iter_mut().try_for_each(|suite| prompts::choose_skill(suite, skill))?;
         }
         let read = collection.suites.iter().flat_map(|suite| suite.spec.named_files());
-        target::check(self.output.as_deref(), Generated::Report, read.chain(self.rehearsal.script.clone()))?;
+        target::check(
+            self.attempts.copy.output.as_deref(),
+            Generated::Report,
+            read.chain(self.attempts.paying.script.clone()),
+        )?;
         Ok(collection.suites)
     }
 
@@ -142,16 +97,20 @@ impl Args {
         if let Some(skill) = suites.first().and_then(Suite::skill_under_test).filter(|_| self.write) {
             edit::check(skill)?;
         }
-        let services = self.rehearsal.services(&self.sandbox, false, events, signals).await?;
+        let services = self.attempts.paying.services(false, events, signals).await?;
         Tuner::new(suites, request, services, store, signals.abandon.clone()).await
     }
 
     pub async fn execute(&self, signals: &Signals) -> Result<Status> {
         let (store, progress) = (Store::discover()?, Progress::default());
         let mut tuner = signals.unless_stopped(self.tuner(&store, progress.events(), signals)).await?;
-        if self.dry_run {
+        if self.attempts.paying.dry_run {
             let (forecast, executes) = signals.unless_stopped(tuner.forecast()).await?;
-            return self.style.print_dry_run(&forecast, view::tune::of_forecast, &executes).map(|()| Status::Done);
+            return self
+                .attempts
+                .style
+                .print_dry_run(&forecast, view::tune::of_forecast, &executes)
+                .map(|()| Status::Done);
         }
         let (search, ended) = tuner.run().await;
         drop(progress);
@@ -168,8 +127,8 @@ impl Args {
             errors.extend(edit::write(&tuner.prompts.skill, description).err());
             outcome.written = errors.is_empty();
         }
-        errors.extend(self.output.as_deref().and_then(|path| output::json(&outcome, Some(path)).err()));
-        errors.extend(self.style.print(&outcome, |depth| view::tune::document(&outcome, depth), None).err());
+        errors.extend(self.attempts.copy.output.as_deref().and_then(|path| output::json(&outcome, Some(path)).err()));
+        errors.extend(self.attempts.style.print(&outcome, |depth| view::tune::document(&outcome, depth), None).err());
         let status = runtime::status_of(&errors, Vec::new());
         if is_open {
             output::note(ending::HOW_TO_RESUME);

@@ -1,7 +1,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::{Status, output};
+use super::{Status, flags, output};
 use crate::base::diagnostic::{Problems, Rule, Severity};
 use crate::base::error::Result;
 use crate::base::{host, text};
@@ -29,9 +29,8 @@ pub struct Args {
     /// Specs, eval files, SKILL.md files, plugins, or folders to search for them
     #[arg(value_name = "PATH", required = true)]
     paths: Vec<PathBuf>,
-    /// The skill that an eval file tests, where its place does not tell
-    #[arg(long, value_name = "PATH")]
-    skill: Option<PathBuf>,
+    #[command(flatten)]
+    tested: flags::EvalSkill,
     /// Fail on warnings too, but not on notes
     #[arg(long)]
     strict: bool,
@@ -123,7 +122,7 @@ impl Args {
         problems: &mut Problems,
     ) -> Option<Contents> {
         let suite =
-            Loader::default().suite(read::spec_among(path, self.skill.as_deref(), plugins, problems)?, problems);
+            Loader::default().suite(read::spec_among(path, self.tested.skill.as_deref(), plugins, problems)?, problems);
         seen.plugins.extend(suite.plugins.iter().map(|plugin| (plugin.folder.clone(), plugin.name.clone())));
         suite.check_tasks(problems);
         for skill in &suite.skills {

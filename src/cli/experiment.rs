@@ -1,0 +1,66 @@
+//! What `run` and `decay` do with their plan.
+
+use std::sync::Arc;
+
+use super::ending::{self, Ending};
+use super::runtime::Signals;
+use super::{Status, flags, output};
+use crate::base::error::Result;
+use crate::engine::plan::Plan;
+use crate::engine::plan::code_list::CodeList;
+use crate::engine::plan::forecast::Forecast;
+use crate::report::progress::Progress;
+use crate::results::analysis::gate::Gate;
+use crate::results::record::Run;
+use crate::results::store::{Saved, Store};
+use crate::workflow::run;
+
+/// Runs `plan` and reports on it, or under `--dry-run` shows its forecast. There is no plan if `--changed` has left
+/// nothing to run. `write_files` is given the runs as soon as they are saved.
+pub async fn carry_out(
+    plan: Option<Plan>,
+    flags: &flags::Runs,
+    store: &Store,
+    progress: Progress,
+    signals: &Signals,
+    write_files: impl FnOnce(&[Run], &[Saved]) -> Result<()>,
+) -> Result<Status> {
+    let flags::Attempts { paying, style, copy, .. } = &flags.attempts;
+    if paying.dry_run {
+        let (mut forecasts, mut executes) = (Vec::new(), CodeList::default());
+        if let Some(Plan { experiment, runs, .. }) = &plan {
+            let arms = experiment.arms.iter().zip(runs);
+            forecasts.extend(arms.map(|(arm, run)| Forecast::of(arm, run, store, experiment.options.workers)));
+            executes = CodeList::of_experiments(&[experiment]);
+        }
+        return style.print_forecasts(forecasts, &executes).map(|()| Status::Done);
+    }
+    let (output, gate) =
+        (copy.output.as_deref(), plan.as_ref().map_or(Gate::default(), |it| it.experiment.options.gate));
+    let mut ending = Ending { store, style, output, gate, halts: Vec::new(), errors: Vec::new() };
+    let Some(Plan { experiment, mut budget, runs, claims: _claims }) = plan else {
+        return ending.of_experiment(&[], &[]);
+    };
+    store.check_room_for_command(&runs)?;
+    let recorders = Arc::new(run::open(&experiment, runs, store)?);
+    let experiment = Arc::new(experiment);
+    let halts = run::run(&experiment, &mut budget, &recorders, store, &signals.abandon).await;
+    drop(progress);
+    let (runs, saved) = run::close(&experiment, &recorders, &halts, store)?;
+
+    if flags.keep_workspace {
+        output::note(&format!("The workspaces are kept in {}", experiment.services.workspaces.path().display()));
+    }
+    ending.halts.extend(halts.into_iter().flatten());
+    ending.errors.extend(write_files(&runs, &saved).err());
+    let status = match (&runs[..], &saved[..]) {
+        // Among the specs that `--changed` could choose, others may answer the rest of the gate.
+        ([run], [saved]) => Ending { gate: gate.for_run(run), ..ending }.of_run(run, saved),
+        _ => ending.of_experiment(&runs, &saved)?,
+    };
+    let has_unusable = |run: &Run| run.attempts().any(|attempt| attempt.outcome.is_unusable());
+    if runs.iter().any(|run| run.meta.completion.interrupted || has_unusable(run)) {
+        output::note(ending::HOW_TO_RESUME);
+    }
+    Ok(status)
+}
