@@ -14,6 +14,10 @@ pub enum Event {
     Started {
         label: String,
     },
+    ReachedTurn {
+        label: String,
+        turn: u32,
+    },
     /// `outcome` is `None` for work that was cut short or is not graded.
     Finished {
         label: String,

@@ -9,8 +9,7 @@ use crate::base::{host, text};
 use crate::engine::schedule::Halt;
 use crate::results::analysis::experiment::{self, Findings};
 use crate::results::analysis::gate::Gate;
-use crate::results::record::Run;
-use crate::results::record::decay::{self, Conversation};
+use crate::results::record::{Attempt, Ended, Run};
 use crate::results::store::experiment::SavedExperiment;
 use crate::results::store::{Saved, Store};
 
@@ -73,18 +72,12 @@ impl Ending<'_> {
 /// What makes a finished run unclean.
 fn flaws(run: &Run) -> Vec<Error> {
     let hooks = run.meta.completion.hook_failures.len();
-    let is_empty_handed =
-        run.attempts().next().is_some() && run.attempts().all(|attempt| attempt.outcome.is_unusable());
-    let is_over = !run.conversations.is_empty() && !run.meta.completion.interrupted;
-    let is_blank = |conversation: &Conversation| {
-        conversation.status != decay::Status::NeverEngaged
-            && conversation.probes.iter().all(|probe| probe.passed.is_none())
-    };
-    let has_no_curve = is_over && run.conversations.iter().all(is_blank);
-    let all_broke = is_over && run.conversations.iter().all(|conversation| conversation.status == decay::Status::Error);
+    // A conversation of `decay` that lacks only its last verdict still has a curve.
+    let has_a_curve =
+        |attempt: &Attempt| attempt.ended() == Ended::Completed && attempt.gaps() < attempt.checkpoints.len();
+    let is_useless = |attempt: &Attempt| attempt.outcome.is_unusable() && !has_a_curve(attempt);
+    let is_empty_handed = run.all_attempts().next().is_some() && run.all_attempts().all(is_useless);
     let flaws = [
-        (has_no_curve, "no probe has a verdict".to_owned()),
-        (all_broke && !has_no_curve, "every conversation ended in an error".to_owned()),
         (hooks > 0, format!("{} failed", text::count(hooks, "hook"))),
         (is_empty_handed && !run.meta.completion.interrupted, "no attempt was usable".to_owned()),
     ];

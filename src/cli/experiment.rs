@@ -46,7 +46,7 @@ pub async fn carry_out(
     let experiment = Arc::new(experiment);
     let halts = run::run(&experiment, &mut budget, &recorders, store, &signals.abandon).await;
     drop(progress);
-    let (runs, saved) = run::close(&experiment, &recorders, &halts, store)?;
+    let (runs, saved) = run::close(&recorders, &halts, store, &experiment.services.events)?;
 
     if flags.keep_workspace {
         output::note(&format!("The workspaces are kept in {}", experiment.services.workspaces.path().display()));
@@ -58,7 +58,8 @@ pub async fn carry_out(
         ([run], [saved]) => Ending { gate: gate.for_run(run), ..ending }.of_run(run, saved),
         _ => ending.of_experiment(&runs, &saved)?,
     };
-    let has_unusable = |run: &Run| run.attempts().any(|attempt| attempt.outcome.is_unusable());
+    let has_unusable =
+        |run: &Run| run.all_attempts().any(|attempt| attempt.outcome.is_unusable() || attempt.gaps() > 0);
     if runs.iter().any(|run| run.meta.completion.interrupted || has_unusable(run)) {
         output::note(ending::HOW_TO_RESUME);
     }

@@ -4,10 +4,10 @@ use super::ending::Ending;
 use super::output::{self, Style};
 use super::{Status, flags, target};
 use crate::base::error::{Error, Result};
-use crate::results::record::Run;
+use crate::report::progress::Progress;
 use crate::results::store::{self, Recorder, Saved, Store, experiment};
 use crate::sys::generated::Generated;
-use crate::workflow::run::merge;
+use crate::workflow::run::{self, merge};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -72,12 +72,7 @@ impl Args {
         }
         // An experiment only points at its runs, so they go into the store.
         store.check_room_for_command(&runs)?;
-        let saved =
-            Recorder::open_all(&store, runs)?.iter().map(|recorder| recorder.save(&store)).collect::<Result<_>>();
-        let (runs, saved): (Vec<Run>, Vec<Saved>) = saved?;
-        for note in saved.iter().filter_map(Saved::rescue_note) {
-            output::note(&note);
-        }
+        let (runs, saved) = run::close(&Recorder::open_all(&store, runs)?, &[], &store, &Progress::default().events())?;
         ending.of_experiment(&runs, &saved)
     }
 }

@@ -2,8 +2,6 @@
 
 mod compare;
 mod decay;
-mod decay_files;
-mod decay_folder;
 mod doctor;
 mod ending;
 mod experiment;

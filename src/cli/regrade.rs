@@ -18,8 +18,7 @@ use crate::results::record::{Meta, Run};
 use crate::results::store::{self, Recorder, Store};
 use crate::sys::generated::Generated;
 use crate::sys::process;
-use crate::workflow::decay;
-use crate::workflow::run::{audit, regrade};
+use crate::workflow::run::{self, audit, regrade};
 
 #[derive(clap::Args)]
 #[command(mut_arg("judge_model", |flag| flag.help("Who grades; repeat it for a panel [default: the run's own judge]")))]
@@ -91,10 +90,7 @@ impl Args {
         let team = signals.unless_stopped(services.find_team(&engines[0], &engines, None, horizon)).await?;
         let judge = Judge { panel: team.judges, time_limit };
         let budget = &mut services.budget(ceiling, judge.panel.iter())?;
-        let mut prepared = match old.decay {
-            Some(_) => decay::regrade::prepare(&old, plan, &judge, &services)?,
-            None => regrade::prepare(&old, spec.as_ref(), &judge, &services)?,
-        };
+        let mut prepared = regrade::prepare(&old, spec.as_ref(), plan, &judge, &services)?;
         if self.paying.dry_run {
             return self.print_forecast(&old, &prepared).map(|()| Status::Done);
         }
@@ -105,14 +101,12 @@ impl Args {
             let judged = Meta { rehearsal: self.paying.rehearse, ..prepared.meta.clone() };
             return Ok(self.end_audit(&Audit::of(&prepared, &judged, &trials), trials.len(), halt));
         }
-        let recorder = Recorder::open(&store, prepared)?;
-        let halt = match old.decay {
-            Some(_) => decay::regrade::run(&judge, &services, &recorder, budget, workers, &signals.abandon).await,
-            None => regrade::run(&judge, &services, &recorder, budget, workers, &signals.abandon).await,
-        };
+        let recorders = Recorder::open_all(&store, vec![prepared])?;
+        let halt = regrade::run(&judge, &services, &recorders, budget, workers, &signals.abandon).await;
         drop(progress);
-        Halt::record(halt.as_ref(), &mut recorder.run().meta);
-        let (new, saved) = recorder.close(&store, &services.events)?;
+        let (mut runs, mut saved) =
+            run::close(&recorders, &vec![halt.clone(); recorders.len()], &store, &services.events)?;
+        let (new, saved) = (runs.remove(0), saved.remove(0));
 
         let mut flaws = Vec::from_iter(self.copy.output.as_deref().and_then(|path| output::copy_of(&new, path).err()));
         flaws.extend(
@@ -125,11 +119,7 @@ impl Args {
     }
 
     fn print_forecast(&self, old: &Run, prepared: &Run) -> Result<()> {
-        let verdicts = match old.decay {
-            Some(_) => decay::regrade::verdicts(prepared),
-            None if self.audit => audit::verdicts(prepared),
-            None => regrade::verdicts(prepared),
-        };
+        let verdicts = if self.audit { audit::verdicts(prepared) } else { regrade::verdicts(prepared) };
         // A regrade of a rehearsal is recorded as one, even when its judge is real.
         let meta = Meta { rehearsal: self.paying.rehearse, ..prepared.meta.clone() };
         let forecast = CallForecast::of_verdicts(verdicts, old, &meta);

@@ -72,7 +72,12 @@ impl Args {
                 self.output.as_deref(),
             );
         }
-        self.style.print_run(run, |_| {}, self.output.as_deref())
+        let add_details = |document: &mut Document| {
+            if self.wants_details() {
+                view::decay::add_failures(run, "What went wrong", document);
+            }
+        };
+        self.style.print_run(run, add_details, self.output.as_deref())
     }
 
     fn show_experiment(&self, path: &Path) -> Result<()> {
@@ -82,12 +87,12 @@ impl Args {
         let had_runs = !runs.is_empty();
         self.narrow(&mut runs)?;
         let (paths, runs): (Vec<_>, Vec<_>) =
-            paths.into_iter().zip(runs).filter(|(_, run)| !run.tasks.is_empty() || run.decay.is_some()).unzip();
+            paths.into_iter().zip(runs).filter(|(_, run)| !run.tasks.is_empty()).unzip();
         let findings = Findings::of(&runs)?;
         let add_details = |document: &mut Document| {
             if had_runs && runs.is_empty() {
                 *document = view::sentence("No attempt with the skill as it stands went wrong.");
-            } else if (self.failed || !self.only.task.is_empty()) && self.style.depth() == Depth::Summary {
+            } else if self.wants_details() {
                 view::experiment::add_failures(&findings, Depth::Summary, document);
             }
         };
@@ -121,10 +126,12 @@ impl Args {
         Ok(())
     }
 
+    /// Whether some tasks were chosen, whose failures a summary would not show.
+    fn wants_details(&self) -> bool {
+        (self.failed || !self.only.task.is_empty()) && self.style.depth() == Depth::Summary
+    }
+
     fn narrow(&self, runs: &mut [Run]) -> Result<()> {
-        if runs.iter().any(|run| run.decay.is_some()) && (self.failed || !self.only.task.is_empty()) {
-            return Err(Error::input("--task and --failed choose among tasks, and a run of `decay` has none"));
-        }
         selection::keep_named(runs, &self.only.task)?;
         if self.failed {
             selection::keep_failed(runs);

@@ -7,8 +7,8 @@ use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use super::numbers;
 use crate::base::error::{Blamed, Result};
+use crate::results::analysis::conversations::Side;
 use crate::results::analysis::curve::Point;
-use crate::results::record::decay::Arm;
 
 const SIZE: (u32, u32) = (880, 460);
 pub const PNG_SIZE: (u32, u32) = (2 * SIZE.0, 2 * SIZE.1);
@@ -44,8 +44,8 @@ impl Curve {
         Ok(svg)
     }
 
-    /// One arm's points, in stretches that a probe with no verdict breaks.
-    fn stretches(&self, arm: Arm) -> Vec<Vec<&Point>> {
+    /// One arm's points, in stretches that a checkpoint with no verdict breaks.
+    fn stretches(&self, arm: Side) -> Vec<Vec<&Point>> {
         let points: Vec<_> = self.points.iter().filter(|point| point.arm == arm).collect();
         points.split(|point| point.pass_rate.is_none()).filter(|run| !run.is_empty()).map(<[_]>::to_vec).collect()
     }
@@ -75,16 +75,20 @@ impl Curve {
             area.draw_text(name, &style, (axis - 10 * px, row(number)))?;
         }
         for turn in 1..=self.turns {
-            let probe = self.points.iter().find(|point| point.arm == Arm::Skill && point.turn == turn);
+            let checkpoint = self.points.iter().find(|point| point.arm == Side::Skill && point.turn == turn);
             let (x, _) = chart.backend_coord(&(f64::from(turn), 0.0));
-            if probe.is_some() || self.turns <= 25 {
-                area.draw_text(&turn.to_string(), &centred(if probe.is_some() { &INK } else { &MUTED }), (x, row(0)))?;
+            if checkpoint.is_some() || self.turns <= 25 {
+                area.draw_text(
+                    &turn.to_string(),
+                    &centred(if checkpoint.is_some() { &INK } else { &MUTED }),
+                    (x, row(0)),
+                )?;
             }
-            if let Some(tokens) = probe.and_then(|probe| probe.context_tokens) {
+            if let Some(tokens) = checkpoint.and_then(|checkpoint| checkpoint.context_tokens) {
                 area.draw_text(&numbers::tokens(tokens), &centred(&INK), (x, row(1)))?;
             }
         }
-        let treated = self.points.iter().filter(|point| point.arm == Arm::Skill);
+        let treated = self.points.iter().filter(|point| point.arm == Side::Skill);
         // A label that would run into the one before is left out.
         let mut free_from = 0;
         for compaction in treated.flat_map(|point| &point.compactions) {
@@ -99,7 +103,7 @@ impl Curve {
 
         let at = |point: &&Point| (f64::from(point.turn), point.pass_rate.unwrap_or(0.0));
         let band = SKILL.mix(0.14).filled();
-        for points in self.stretches(Arm::Skill) {
+        for points in self.stretches(Side::Skill) {
             let ends: Vec<_> = points.iter().filter_map(|point| Some((at(point).0, point.interval?))).collect();
             // A lone point's band would have no width.
             let ends = if let [(x, only)] = ends[..] { vec![(x - 0.1, only), (x + 0.1, only)] } else { ends };
@@ -107,11 +111,11 @@ impl Curve {
             let outline = upper.chain(ends.iter().rev().map(|(x, interval)| (*x, interval.low)));
             chart.draw_series([Polygon::new(outline.collect::<Vec<_>>(), band)])?;
         }
-        for points in self.stretches(Arm::Control) {
+        for points in self.stretches(Side::Control) {
             chart.draw_series(DashedLineSeries::new(points.iter().map(at), 7 * px, 5 * px, line(MUTED, 2)))?;
             chart.draw_series(points.iter().map(|point| Circle::new(at(point), 4 * px, MUTED.filled())))?;
         }
-        for points in self.stretches(Arm::Skill) {
+        for points in self.stretches(Side::Skill) {
             chart.draw_series(LineSeries::new(points.iter().map(at), line(SKILL, 3)))?;
             chart.draw_series(points.iter().map(|point| Circle::new(at(point), 5 * px, SKILL.filled())))?;
             let escapes = points.iter().filter(|point| point.escape_hatches > 0);
@@ -129,7 +133,7 @@ impl Curve {
         area.draw(&PathElement::new([(start, y), (start + 22 * px, y)], line(SKILL, 3)))?;
         let start = key("95% interval")?;
         area.draw(&Rectangle::new([(start, y - 6 * px), (start + 22 * px, y + 6 * px)], band))?;
-        if self.points.iter().any(|point| point.arm == Arm::Control) {
+        if self.points.iter().any(|point| point.arm == Side::Control) {
             let start = key("control")?;
             for dash in [start, start + 14 * px] {
                 area.draw(&PathElement::new([(dash, y), (dash + 8 * px, y)], line(MUTED, 2)))?;

@@ -8,10 +8,10 @@ use super::document::Passage;
 use super::view::evidence;
 use crate::base::error::{Blamed, Result};
 use crate::base::text;
+use crate::results::analysis::conversations::Conversation;
 use crate::results::analysis::experiment::{self, Findings, Group};
 use crate::results::analysis::gate::{self, Ruling};
-use crate::results::record::Run;
-use crate::results::record::decay::{Arm, Status};
+use crate::results::record::{Ended, Run};
 use crate::sys::generated::{MARK, ORIGIN};
 
 /// `passed` is `None` for an attempt that gave no verdict: an error, neither a pass nor a failure.
@@ -61,7 +61,7 @@ pub fn render_experiment(findings: &Findings) -> Result<String> {
 
 fn suites(run: &Run, name: &str) -> Vec<TestSuite> {
     let (mut success, mut activation, mut decay) = (Vec::new(), Vec::new(), Vec::new());
-    for task in &run.tasks {
+    for task in run.tasks.iter().filter(|task| !task.has_checkpoints) {
         for attempt in &task.attempts {
             let (name, outcome) = (format!("{} #{}", task.task_name, attempt.number), attempt.outcome);
             if !task.is_probe() {
@@ -81,16 +81,16 @@ fn suites(run: &Run, name: &str) -> Vec<TestSuite> {
             }
         }
     }
-    for conversation in run.conversations_of(Arm::Skill) {
-        let name = format!("{} #{}", text::excerpt(&conversation.prompt, 80), conversation.repeat);
-        for probe in conversation.counted_probes() {
-            let evidence = [Passage::new("judge", &probe.reasoning)];
-            decay.push(case(&format!("{name}, turn {}", probe.turn), probe.passed, "probe", &evidence));
+    for conversation in Conversation::of_skill(run) {
+        let (attempt, ended) = (&conversation.attempt, conversation.attempt.ended());
+        let name = format!("{} #{}", text::excerpt(conversation.prompt(), 80), attempt.number);
+        for checkpoint in attempt.counted_checkpoints() {
+            let evidence = [Passage::new("judge", &checkpoint.reasoning)];
+            decay.push(case(&format!("{name}, turn {}", checkpoint.turn), checkpoint.passed, "probe", &evidence));
         }
-        let status = conversation.status;
-        if !matches!(status, Status::Completed | Status::BaselineFailed | Status::OverLimit) {
-            let evidence = [Passage::new(status.to_string(), status.explanation())];
-            decay.push(case(&name, (status == Status::NeverEngaged).then_some(false), "conversation", &evidence));
+        if !matches!(ended, Ended::Completed | Ended::BaselineFailed | Ended::OverLimit) {
+            let evidence = [Passage::new(ended.to_string(), ended.explanation())];
+            decay.push(case(&name, (ended == Ended::NeverEngaged).then_some(false), "conversation", &evidence));
         }
     }
     // An unfinished run must not look green.

@@ -23,7 +23,8 @@ pub fn tell(line: &str) {
 #[derive(Default)]
 struct State {
     bar: Option<ProgressBar>,
-    running: Vec<String>,
+    /// The label of each piece of work that is under way, and how far it has got.
+    running: Vec<(String, String)>,
     warned: HashSet<String>,
 }
 
@@ -63,9 +64,12 @@ impl State {
                 }
                 self.bar.replace(bar).inspect(ProgressBar::finish_and_clear);
             }
-            Event::Started { label } => self.running.push(label),
+            Event::Started { label } => self.running.push((label, String::new())),
+            Event::ReachedTurn { label, turn } => {
+                self.running.iter_mut().filter(|it| it.0 == label).for_each(|it| it.1 = format!(" (turn {turn})"));
+            }
             Event::Finished { label, outcome, detail } => {
-                if let Some(index) = self.running.iter().position(|running| *running == label) {
+                if let Some(index) = self.running.iter().position(|(running, _)| *running == label) {
                     self.running.remove(index);
                 }
                 let Some(bar) = &self.bar else { return };
@@ -84,7 +88,8 @@ impl State {
             Event::Note(message) => self.print(&terminal::paint(Tone::Dim, &message)),
         }
         if let Some(bar) = self.bar.as_ref().filter(|bar| !bar.is_hidden()) {
-            bar.set_message(text::printable(&text::excerpt(&self.running.join(", "), 200)).into_owned());
+            let running = text::list(self.running.iter().map(|(label, reached)| format!("{label}{reached}")));
+            bar.set_message(text::printable(&text::excerpt(&running, 200)).into_owned());
         }
     }
 

@@ -72,7 +72,7 @@ fn under_a_ceiling_conversations_are_finished_before_more_start() {
 fn a_bad_script_is_refused_before_anything_is_spent() {
     let project = planned(["say good"; 3]);
     for (flags, reason) in [
-        ("--follow-up one", "3 probes, but the test has 1 follow-up"),
+        ("--follow-up one", "3 checkpoints, but the test has 1 follow-up"),
         ("--probes 2,4", "must include turn 1"),
         ("--compact-after 10", "before the last"),
         ("--include plan.json:../x", "outside the workdir"),
@@ -273,13 +273,72 @@ fn a_version_that_stops_loading_has_regressed_and_its_rival_is_named() {
     let start = "if grep -q older $HOME/.claude/skills/greeter/*; then load greeter; else load farewell; fi; say good";
     let flags = "--k 5 --against old --neighbours farewell --fail-on-regression";
     let decay = project.caliper(&format!("decay greeter --plan plan.json -p '{start}' {flags}"));
-    decay.exits(3).says("picks the right skills less often").says("(it loaded farewell)");
+    decay.exits(3).says("activation regressed").says("(it loaded farewell)");
 }
 
 #[test]
 fn no_verdict_rests_on_a_control_that_was_handed_the_skill() {
     let project = planned(["say good"; 3]);
-    let run =
-        project.caliper(&format!("{DECAY} --control --include greeter -f json")).says("hand the skill to the control");
+    let run = project
+        .caliper(&format!("{DECAY} --control --include greeter -f json"))
+        .says("hand greeter to the arm without it");
     assert_eq!(run.json()["against_control"]["tasks"], 0);
+}
+
+#[test]
+fn conversations_are_reused_with_their_plan_unless_the_test_has_changed() {
+    let mut project = planned(["say good"; 3]);
+    project.caliper(&format!("{DECAY} --k 2 --control")).exits(0);
+    project.calls();
+    let more = "decay greeter -p 'load greeter; say good' --k 3 --control --reuse -f json";
+    let run = project.caliper(more).exits(0).json();
+    let is_reused = items(&run["conversations"]).iter().map(|it| it["reused_from"].is_string());
+    assert_eq!((project.calls(), Vec::from_iter(is_reused)), ((20, 8), vec![true, true, true, true, false, false]));
+    assert_eq!(run["conversations"][1]["turns"][9]["output"], "good");
+
+    // The control is the same whatever the skill says.
+    project.skill("greeter", "Say Hello.").caliper(&format!("{more} --plan plan.json")).exits(0);
+    assert_eq!(project.calls(), (30, 12));
+    project.write("other.json", json!({ "rubric": ["Is fine"], "follow_ups": (["say good"; 3]) }).to_string());
+    for change in ["--plan other.json", "--plan plan.json --compact-after 2"] {
+        let forecast = project.caliper(&format!("{more} {change} --dry-run")).exits(0).json();
+        assert_eq!([&forecast["to_run"], &forecast["reused"]], [6, 0], "{change}");
+    }
+}
+
+#[test]
+fn until_sure_stops_once_the_control_or_the_bar_has_its_answer() {
+    let project = planned(["ls $HOME/.claude/skills | grep -q . && say good"; 3]);
+    project.caliper(&format!("{DECAY} --until-sure")).exits(2).says("no question to be sure of");
+    for (question, code) in [
+        ("--control", 0),
+        ("--min-retention 0.5", 0),
+        ("--follow-up a --follow-up b --follow-up c --min-retention 0.5", 3),
+    ] {
+        let run = project.caliper(&format!("{DECAY} --until-sure {question} -f json")).exits(code).json();
+        let rounds = run["curve"][0]["total"].as_u64().unwrap();
+        assert!((4..12).contains(&rounds) && run["run"]["k"] == 20, "{question}: {rounds}");
+        assert!(items(&run["conversations"]).iter().all(|it| it["status"] == "completed"));
+        assert_eq!(run["against_control"]["verdict"] == "improved", question == "--control");
+    }
+    project.caliper("report greeter.decay").says("--until-sure saved");
+}
+
+#[test]
+fn a_report_can_be_narrowed_to_the_prompts_at_which_the_skill_decayed() {
+    let project = planned(["say good", "say good", "say $mood"]);
+    project.caliper(&format!("{DECAY} -p 'load greeter; mood=good; say good' --control")).exits(0);
+    let failed = project.caliper("report greeter.decay --failed -f json").exits(0).json();
+    assert_eq!(column(&failed["conversations"], "prompt"), json!((["load greeter; say good"; 2])));
+    project.caliper("report greeter.decay --failed").says("What went wrong").says("turn 10 failed").never_says("mood=");
+    project.caliper("report greeter.decay --task mood --failed").says("No attempt went wrong");
+}
+
+#[test]
+fn a_conversation_that_used_up_its_time_is_held_again_under_a_longer_limit() {
+    let project = planned(["say good", "say good", "nth 1 turn && hang; say good"]);
+    let decay = |flags: &str| project.caliper(&format!("{DECAY} {flags} -f json")).exits(0).json();
+    assert_eq!(decay("--timeout 2")["conversations"][0]["status"], "over-limit");
+    assert_eq!(decay("--resume")["conversations"][0]["status"], "over-limit");
+    assert_eq!(decay("--resume --timeout 60")["conversations"][0]["status"], "completed");
 }

@@ -83,6 +83,6 @@ fn a_long_turn_of_decay_is_cut_too() {
     assert_eq!(conversation["turns"][0]["transcript"][0]["role"], "cut");
 
     let saved = project.sh("ls .caliper/results/greeter.decay/*.json");
-    project.caliper(&format!("regrade {saved}")).exits(0).says("at 1 probe, some evidence was cut");
+    project.caliper(&format!("regrade {saved}")).exits(0).says("at 1 checkpoint, some evidence was cut");
     assert!(project.read(&saved).len() < 5 * MIB);
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{Execution, Site};
-use crate::agent::backend::{Reply, Role};
+use crate::agent::backend::Reply;
 use crate::agent::rehearsal::TurnInfo;
 use crate::agent::{Limits, Permit, Session, Turn, plugins};
 use crate::base::error::Result;
@@ -12,7 +12,6 @@ use crate::base::transcript::Step;
 use crate::engine::grade::changes::Survey;
 use crate::engine::schedule::{Caller, Halt, Handle, Kind, Receipt};
 use crate::sys::process::Ending;
-use crate::sys::sandbox::Denial;
 
 /// Whoever speaks for the user.
 pub trait User {
@@ -198,13 +197,6 @@ impl<'a> Execution<'a> {
         let mut turn = session.raw_turn(&text, &info, limits).await;
         if let Some(fault) = turn.reply.fault.as_mut().filter(|_| plan.is_conversation()) {
             fault.detail = format!("turn {}: {}", message.turn, fault.detail);
-        }
-        // A run of `decay` has no attempts on which to record it, so it warns of its first.
-        if let Some(denial) = turn.reply.denial.as_ref().filter(|_| matches!(plan.role, Role::Scripted)) {
-            let warnings = &mut self.recorder.run().warnings;
-            if !warnings.iter().any(|warning| warning.starts_with(Denial::START)) {
-                warnings.insert(denial.clone());
-            }
         }
         if let Some(doubt) = turn.reply.model.as_ref().and_then(|model| self.arm.agent.doubt_about(model)) {
             self.recorder.run().warnings.insert(doubt);

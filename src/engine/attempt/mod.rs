@@ -4,6 +4,7 @@ mod conversation;
 mod grading;
 mod hook;
 mod render;
+mod scripted_user;
 mod site;
 mod task_user;
 
@@ -22,7 +23,7 @@ use crate::engine::schedule::{Handle, Slot};
 use crate::results::record::{Attempt, Detail, Ended};
 use crate::results::store::Recorder;
 use crate::sys::process::Ending;
-pub use conversation::{Held, HeldTurn, Message, User};
+use conversation::Held;
 use site::Site;
 use task_user::TaskUser;
 
@@ -36,25 +37,23 @@ pub async fn run(
 ) -> Result<Option<Outcome>> {
     let (services, arm) = (&experiment.services, &experiment.arms[slot.arm]);
     let (events, plan) = (&services.events, &arm.tasks[slot.task]);
-    let label = arm.label(&format!("{} #{}", plan.record.task_name, slot.attempt));
+    let mut execution = Execution::new(experiment, recorder, slot, abandon);
+    let label = execution.label();
     events.emit(Event::Started { label: label.clone() });
     let earlier = recorder.run().tasks[slot.task].attempt(slot.attempt).cloned();
-    let mut execution = Execution::new(experiment, recorder, slot, abandon);
     let is_kept = match earlier {
         // On resuming, the agent is not paid again for an attempt that lacks only its verdict.
         Some(earlier) if earlier.awaits_judge(&plan.record) => {
             execution.attempt = earlier;
+            execution.judge(&mut handle).await;
             Ok(true)
         }
         Some(earlier) if awaits_assert(&earlier, services) => {
             execution.attempt = earlier;
-            execution.finish_checking(&handle).await.map(|()| true)
+            execution.finish_checking(&mut handle).await.map(|()| true)
         }
         _ => execution.work(&mut handle).await,
     };
-    if matches!(is_kept, Ok(true)) && execution.attempt.awaits_judge(&plan.record) {
-        execution.judge(&mut handle).await;
-    }
     let attempt = &execution.attempt;
     let outcome = matches!(is_kept, Ok(true)).then_some(attempt.outcome);
     let mut detail = format!("{:.1}s", attempt.duration_seconds);
@@ -64,7 +63,12 @@ pub async fn run(
     if attempt.activation.passed == Some(false) {
         detail += &format!(", loaded {}", text::list(attempt.activation.loaded.iter().flatten()));
     }
-    events.emit(Event::Finished { label, outcome, detail });
+    // A conversation that stops at its first turn has no score, but did not go well.
+    let mut shown = outcome;
+    if attempt.stopped_at_first_turn() {
+        (shown, detail) = (Some(Outcome::TaskFail), format!("{detail}, {}", attempt.ended()));
+    }
+    events.emit(Event::Finished { label, outcome: shown, detail });
     is_kept.map(|_| outcome)
 }
 
@@ -75,7 +79,7 @@ pub fn awaits_assert(attempt: &Attempt, services: &Services) -> bool {
 }
 
 /// An attempt under way.
-pub struct Execution<'a> {
+struct Execution<'a> {
     services: &'a Services,
     arm: &'a Arm,
     /// Cancelled when the run is to be saved at once.
@@ -83,7 +87,7 @@ pub struct Execution<'a> {
     recorder: &'a Recorder,
     index: usize,
     plan: &'a PlannedTask,
-    pub attempt: Attempt,
+    attempt: Attempt,
     /// Those of the turns that are over.
     rounds: u32,
     /// That of the latest try, until it is cleaned up.
@@ -91,30 +95,26 @@ pub struct Execution<'a> {
 }
 
 impl<'a> Execution<'a> {
-    pub fn new(experiment: &'a Experiment, recorder: &'a Recorder, slot: Slot, abandon: &'a CancellationToken) -> Self {
+    fn new(experiment: &'a Experiment, recorder: &'a Recorder, slot: Slot, abandon: &'a CancellationToken) -> Self {
         let (services, arm) = (&experiment.services, &experiment.arms[slot.arm]);
         let (index, plan) = (slot.task, &arm.tasks[slot.task]);
         let attempt = Attempt { number: slot.attempt, ..Attempt::default() };
         Self { services, arm, abandon, recorder, index, plan, attempt, rounds: 0, site: None }
     }
 
-    /// Runs the agent and every check but the judge. Tells whether there is an attempt to keep.
+    /// What the progress display calls it.
+    fn label(&self) -> String {
+        self.arm.label(&format!("{} #{}", self.plan.record.task_name, self.attempt.number))
+    }
+
+    /// Makes the attempt from its start, and tells whether there is one to keep.
     async fn work(&mut self, handle: &mut Handle) -> Result<bool> {
         self.attempt.id = Some(uuid::Uuid::new_v4().simple().to_string());
         self.attempt.fingerprint = Some(self.plan.fingerprint.clone());
-        let mut user = TaskUser::new(self);
-        let held = self.hold(self.plan.loaded.task.prompt.value.clone(), &mut user, handle).await;
-        let has_turns = self.plan.is_conversation() && !user.log.turns.is_empty();
-        self.attempt.conversation = has_turns.then(|| Box::new(user.log.clone()));
-        let is_kept = match held {
-            Ok(Held::Refused(..) | Held::SetupFailed(Ending::Cancelled)) => Ok(false),
-            Err(error) => Err(error),
-            Ok(Held::SetupFailed(ending)) => {
-                self.attempt.cause = Some(format!("setup {ending}"));
-                self.attempt.outcome = Outcome::decide(Finish::Broke, false, &[]);
-                Ok(true)
-            }
-            Ok(Held::Over(before)) => Ok(self.grade(user, before).await),
+        let decay = self.recorder.run().decay.clone();
+        let is_kept = match &decay {
+            Some(decay) => self.follow_script(decay, handle).await,
+            None => self.do_task(handle).await,
         };
         if matches!(is_kept, Ok(true)) {
             self.keep(handle).await;
@@ -125,8 +125,26 @@ impl<'a> Execution<'a> {
         is_kept
     }
 
+    /// Runs the agent on a spec's task, and every check but the judge.
+    async fn do_task(&mut self, handle: &mut Handle) -> Result<bool> {
+        let mut user = TaskUser::new(self);
+        let held = self.hold(self.plan.loaded.task.prompt.value.clone(), &mut user, handle).await;
+        let has_turns = self.plan.is_conversation() && !user.log.turns.is_empty();
+        self.attempt.conversation = has_turns.then(|| Box::new(user.log.clone()));
+        match held {
+            Ok(Held::Refused(..) | Held::SetupFailed(Ending::Cancelled)) => Ok(false),
+            Err(error) => Err(error),
+            Ok(Held::SetupFailed(ending)) => {
+                self.attempt.cause = Some(format!("setup {ending}"));
+                self.attempt.outcome = Outcome::decide(Finish::Broke, false, &[]);
+                Ok(true)
+            }
+            Ok(Held::Over(before)) => Ok(self.grade(user, before).await),
+        }
+    }
+
     /// Runs the assert and `render` on the workdir that was set aside.
-    async fn finish_checking(&mut self, handle: &Handle) -> Result<()> {
+    async fn finish_checking(&mut self, handle: &mut Handle) -> Result<()> {
         let mut detail = Detail::clone(&*self.attempt.body.get().cannot("read the attempt")?);
         let mut site = self.empty_site()?;
         let id = self.attempt.id.as_deref().unwrap_or_default();
@@ -139,13 +157,16 @@ impl<'a> Execution<'a> {
         Ok(())
     }
 
-    /// Records the attempt before its `cleanup`, which may hang, and again if that fails.
-    async fn keep(&mut self, handle: &Handle) {
+    /// Records the attempt before its `cleanup`, which may hang, and again if that fails. Then its `expect` is judged.
+    async fn keep(&mut self, handle: &mut Handle) {
         self.record(handle);
         let failures = self.attempt.hook_failures.len();
         self.clean_up().await;
         if self.attempt.hook_failures.len() > failures {
             self.record(handle);
+        }
+        if !self.plan.record.has_checkpoints && self.attempt.awaits_judge(&self.plan.record) {
+            self.judge(handle).await;
         }
     }
 
@@ -193,9 +214,12 @@ impl<'a> Execution<'a> {
         if let Some(fingerprint) = &mut self.attempt.fingerprint {
             fingerprint.judging.clone_from(&self.plan.fingerprint.judging);
         }
-        let files = self.recorder.run().files.clone();
+        let (files, decay) = {
+            let run = self.recorder.run();
+            (run.files.clone(), run.decay.clone())
+        };
         let case = Case { task: &self.plan.record, detail: &detail, skills: &self.arm.snapshots, files: &files };
-        judge.grade(self.services, handle, case, &mut self.attempt).await;
+        judge.grade(self.services, handle, case, decay.as_ref(), &mut self.attempt).await;
         self.record(handle);
     }
 

@@ -113,8 +113,13 @@ impl User for TaskUser<'_> {
             let work = Work { steps, answer, spend: *spend, workdir, naming, created: &[], trace: "", mocks };
             self.findings.insert(index, claims::evaluate(check, work, self.abandon).await);
         }
-        let facts =
-            TurnFacts { turn, opened_by: self.next_opener, duration_seconds: tries.seconds, spend: tries.spend };
+        let facts = TurnFacts {
+            turn,
+            opened_by: self.next_opener,
+            duration_seconds: tries.seconds,
+            spend: tries.spend,
+            events: None,
+        };
         self.log.turns.push(facts);
         if was_cut {
             self.log.ended = Ended::ProbeSteps;

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use super::checkpoint::{self, CheckpointJudge};
 use super::evidence::{Case, Evidence};
-pub use super::question::version as prompt_version;
 use super::question::{self, Answer};
 use super::votes;
 use crate::agent::rehearsal::TurnInfo;
@@ -13,6 +13,7 @@ use crate::agent::{Agent, Services};
 use crate::base::{digest, text};
 use crate::engine::ask::{Graded, Question};
 use crate::engine::schedule::{Call, Handle, Kind};
+use crate::results::record::decay::Decay;
 use crate::results::record::{Attempt, JudgeUsed, Judgement, TaskRecord, Vote};
 
 pub struct Judge {
@@ -22,33 +23,46 @@ pub struct Judge {
 }
 
 impl Judge {
-    /// The calls that one verdict takes, in order.
-    pub fn calls(&self) -> Vec<Call> {
-        self.panel.iter().map(|agent| agent.call(Kind::Verdict)).collect()
+    /// The calls that one verdict on a finished attempt at `task` takes, in order. Those at a checkpoint are part of
+    /// the conversation.
+    pub fn calls(&self, task: &TaskRecord) -> Vec<Call> {
+        self.panel.iter().filter(|_| !task.expect_items.is_empty()).map(|agent| agent.call(Kind::Verdict)).collect()
     }
 
     /// What a run records of it.
-    pub fn describe(&self, prompt_version: String) -> JudgeUsed {
+    pub fn describe(&self, has_checkpoints: bool) -> JudgeUsed {
         let (first, is_panel) = (&self.panel[0], self.panel.len() > 1);
         JudgeUsed {
             backend: Some(first.engine.name().to_owned()),
             model: first.engine.model.clone(),
             resolved_model: first.engine.model.clone(),
             cli_version: Some(first.version.clone()),
-            prompt_version: Some(prompt_version),
+            prompt_version: Some(prompt_version(has_checkpoints)),
             panel: self.panel.iter().filter(|_| is_panel).map(|agent| agent.engine.to_string()).collect(),
         }
     }
 
-    /// The part of an attempt's fingerprint that belongs to judging `expect`.
-    pub fn fingerprint(&self, expect: &[String], unblinded: &[usize], services: &Services) -> Option<String> {
+    /// The part of an attempt's fingerprint that belongs to judging. `expect` is not redacted, unlike that of `task`.
+    pub fn fingerprint(&self, task: &TaskRecord, expect: &[String], services: &Services) -> Option<String> {
         let script = services.scripted_model.as_ref().map(|scripted_model| &scripted_model.script.digest);
         let panel: Value = self.panel.iter().map(Agent::identity).collect();
-        (!expect.is_empty()).then(|| digest::short(&json!([expect, unblinded, panel, script, prompt_version()])))
+        let parts = json!([expect, task.unblinded, panel, script, prompt_version(task.has_checkpoints)]);
+        (task.has_checkpoints || !expect.is_empty()).then(|| digest::short(&parts))
     }
 
-    /// Records a verdict in `attempt`, which is for the judge, or else why there is none.
-    pub async fn grade(&self, services: &Services, handle: &mut Handle, case: Case<'_>, attempt: &mut Attempt) {
+    /// Records in `attempt` the verdicts that it awaits, or else why there are none. `decay` is that of its run.
+    pub async fn grade(
+        &self,
+        services: &Services,
+        handle: &mut Handle,
+        case: Case<'_>,
+        decay: Option<&Decay>,
+        attempt: &mut Attempt,
+    ) {
+        if let Some(decay) = decay {
+            let judge = CheckpointJudge { services, judge: self, skills: case.skills, decay };
+            return judge.fill_gaps(handle, case, attempt).await;
+        }
         let info = TurnInfo { attempt: attempt.number, turn: 1, ..TurnInfo::default() };
         let mut judgement = self.assess(services, handle, case, info).await;
         // An earlier try at a verdict was paid for too.
@@ -103,6 +117,10 @@ impl Judge {
         votes::decide(&mut judgement, task);
         judgement
     }
+}
+
+fn prompt_version(has_checkpoints: bool) -> String {
+    if has_checkpoints { checkpoint::prompt_version() } else { question::version() }
 }
 
 /// Puts `question` to one judge, and once more if it passes an item on no sound ground.

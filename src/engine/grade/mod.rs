@@ -5,6 +5,7 @@ pub mod assert;
 pub mod blind;
 pub mod changes;
 pub mod cheat;
+pub mod checkpoint;
 pub mod claims;
 pub mod contents;
 pub mod evidence;

@@ -17,13 +17,13 @@ use crate::base::transcript::Step;
 use crate::engine::grade::activation::Candidate;
 use crate::engine::grade::cheat::Forbidden;
 use crate::engine::grade::claims::{self, Naming};
-use crate::engine::grade::judge::{self, Judge};
+use crate::engine::grade::judge::Judge;
 use crate::engine::schedule::{Call, Kind};
 use crate::engine::simulated_user::SimulatedUser;
 use crate::input::skill::{Rules, Skill};
 use crate::input::spec::{Check, TextPlace, WantedCall};
 use crate::input::{mock, plugin};
-use crate::results::record::{AgentUsed, ERA, Meta, Run, Scope, ScriptUsed, Setup, Snapshot};
+use crate::results::record::{AgentUsed, ERA, Meta, Run, Scope, ScriptUsed, Setup, Snapshot, decay};
 use crate::sys::bundle::Bundle;
 use crate::sys::sandbox::Sandbox;
 
@@ -59,8 +59,8 @@ pub struct LoadedSpec {
     pub tasks: Vec<Arc<LoadedTask>>,
     pub python: Option<PathBuf>,
     pub script_sandbox: Option<Arc<Sandbox>>,
-    /// As a run records it.
-    pub path: PathBuf,
+    /// The name and the path that its runs record.
+    pub saved_as: (String, Option<PathBuf>),
     pub shard_offset: u64,
 }
 
@@ -94,7 +94,7 @@ impl<'a> ArmBuilder<'a> {
         Team { agent, judges, user }: &Team,
     ) {
         let (Self { services, options, .. }, suite) = (&*self, &spec.suite);
-        let is_judged = spec.tasks.iter().any(|loaded| options.judges(&loaded.task));
+        let is_judged = spec.tasks.iter().any(|loaded| suite.is_judged(&loaded.task));
         let judge = is_judged.then(|| Judge { panel: judges.to_vec(), time_limit: options.judge_timeout });
         let mut meta = self.meta(spec, variant, &installation, agent, judge.as_ref());
         let user = user.as_ref().filter(|_| spec.tasks.iter().any(|loaded| loaded.task.later.simulated() > 0));
@@ -139,8 +139,13 @@ impl<'a> ArmBuilder<'a> {
                 && suite.plugins.iter().all(|plugin| plugin.commands.is_empty()))
             .then(|| suite.all_skills().map(|skill| &**skill.name()).collect()),
         };
-        let tasks: Vec<_> =
+        let mut tasks: Vec<_> =
             spec.tasks.iter().filter(|it| variant.runs(&it.task)).map(|task| planner.plan(task)).collect();
+        if suite.decay.as_ref().is_some_and(|decay| !decay.is_from_spec) {
+            // These are named only now that their prompts are redacted.
+            let names = decay::task_names(&Vec::from_iter(tasks.iter().filter_map(|task| task.record.prompt.clone())));
+            tasks.iter_mut().zip(names).for_each(|(task, name)| task.record.task_name = name);
+        }
 
         let (index, previous) = (self.arms.len(), self.arms.last().zip(self.runs.last()));
         let of_this_spec = previous.filter(|(_, run)| run.meta.spec_path == meta.spec_path).map(|(arm, _)| arm);
@@ -184,6 +189,7 @@ impl<'a> ArmBuilder<'a> {
             plugins: plugins.map(|plugin| Arc::new(Snapshot::of_plugin(plugin, &self.services.redactor))).collect(),
             warnings,
             nearby_files: task::nearby_files(&spec.tasks),
+            decay: suite.decay.clone(),
             ..Run::default()
         };
         self.arms.push(arm);
@@ -201,8 +207,8 @@ impl<'a> ArmBuilder<'a> {
         let (Self { services, options, .. }, tested) = (self, agent.facts().tested_version);
         let each_k = spec.tasks.iter().map(|loaded| options.k_of(&loaded.task));
         Meta {
-            spec: spec.suite.spec.name.clone(),
-            spec_path: Some(spec.path.clone()),
+            spec: spec.saved_as.0.clone(),
+            spec_path: spec.saved_as.1.clone(),
             under_test: spec.suite.skill_under_test().map(|skill| skill.name().to_string()),
             arm: variant.arm.clone(),
             ablated: variant.ablated(),
@@ -219,7 +225,7 @@ impl<'a> ArmBuilder<'a> {
                 cli_version: Some(agent.version.clone()),
                 tested_cli_version: (version::number(&agent.version) != Some(tested)).then(|| tested.to_owned()),
             },
-            judge: judge.map(|judge| judge.describe(judge::prompt_version())).unwrap_or_default(),
+            judge: judge.map(|judge| judge.describe(spec.suite.decay.is_some())).unwrap_or_default(),
             setup: Setup {
                 mcp_servers: Some(installation.servers.keys().cloned().collect()),
                 user_customizations: installation.customizations.is_some(),
@@ -228,7 +234,7 @@ impl<'a> ArmBuilder<'a> {
                 probe_steps: options.probe_steps.filter(|_| agent.facts().streams),
                 sandbox: services.isolation().is_some(),
                 isolation: services.isolation(),
-                conditions: conditions::of(&spec.suite.spec, installation, agent),
+                conditions: conditions::of(&spec.suite, installation, agent),
                 ..Setup::default()
             },
             scope: Scope {
@@ -281,6 +287,12 @@ impl Arm {
 
     /// The calls that may follow that one in its conversation.
     pub fn later_calls(&self, task: &PlannedTask) -> Vec<Call> {
+        if let Some(script) = &task.script {
+            let turns = (2..=script.turns).chain(script.compact_after).map(|turn| self.agent.call(Kind::Turn(turn)));
+            let judges = self.judge.iter().flat_map(|judge| &judge.panel);
+            let verdicts = judges.flat_map(|judge| vec![judge.call(Kind::Checkpoint); script.checkpoints.len()]);
+            return turns.chain(verdicts).collect();
+        }
         let later = &task.record.later;
         let mut calls: Vec<_> = (2..=later.max_turns).map(|turn| self.agent.call(Kind::Turn(turn))).collect();
         if let Some(user) = &self.user {

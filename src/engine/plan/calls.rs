@@ -24,8 +24,8 @@ impl CallForecast {
     pub fn of_verdicts(verdicts: usize, old: &Run, new: &Meta) -> Self {
         let panel_size = |meta: &Meta| meta.judge.panel.len().max(1);
         let calls = verdicts * panel_size(new);
-        let of_probes = old.conversations.iter().flat_map(|it| &it.probes).map(|probe| probe.judge_spend);
-        let mut earlier: Vec<Spend> = old.attempts().map(|attempt| attempt.judge.spend).chain(of_probes).collect();
+        let of_checkpoints = old.checkpoints().map(|checkpoint| checkpoint.judge_spend);
+        let mut earlier: Vec<Spend> = old.attempts().map(|attempt| attempt.judge.spend).chain(of_checkpoints).collect();
         // What a scripted model reports says nothing of a real one.
         earlier.retain(|spend| spend.usage.is_some() && old.meta.rehearsal == new.rehearsal);
         let scale = calls as f64 / (earlier.len() * panel_size(&old.meta)) as f64;

@@ -4,17 +4,17 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+use super::suite::Suite;
 use crate::agent::{Agent, Installation};
 use crate::base::{digest, redact};
-use crate::input::spec::Spec;
 use crate::results::record::{Condition, Conditions};
 use crate::sys::bundle::{self, Bundle};
 
-pub fn of(spec: &Spec, installation: &Installation, agent: &Agent) -> Conditions {
+pub fn of(Suite { spec, conditions, .. }: &Suite, installation: &Installation, agent: &Agent) -> Conditions {
     // The spec's folder differs from one machine to the next, and shards must still merge.
     let portable =
         |value: Value| digest::short(&json!(value.to_string().replace(&*spec.folder.to_string_lossy(), ".")));
-    let mut conditions = Conditions::new();
+    let mut conditions = conditions.clone();
 
     let sandbox = &spec.sandbox;
     let own_folders = sandbox.extra_path.iter().filter(|path| path.starts_with(&spec.folder) && **path != spec.folder);

@@ -78,10 +78,11 @@ impl Plan {
         secrets::learn(&suites, &installations, &services.redactor).await;
         // `setup` and the agent last until an attempt's assert or cleanup ends, and a judge runs beside them.
         // So may a turn's process, for the jobs that it left.
-        let turns = suites.iter().flat_map(|suite| &suite.spec.tasks).map(|task| task.later.max_turns).max();
+        let of_tasks = suites.iter().flat_map(|suite| &suite.spec.tasks).map(|task| task.later.max_turns);
+        let turns = suites.iter().flat_map(|suite| &suite.decay).map(|decay| decay.script.turns).chain(of_tasks).max();
         options.workers = process::room_for(
             options.workers,
-            3 + options.decay_turns.or(turns).unwrap_or(1),
+            3 + turns.unwrap_or(1),
             2 * (drafts.len() as u64 - 1),
             &services.events,
         )?;
@@ -113,7 +114,7 @@ impl Plan {
             let shard_offset = if options.shard.is_some() { dealt } else { 0 };
             dealt += tasks.len() as u64 * u64::from(options.k());
             specs.push(LoadedSpec {
-                path: store.spec_path(&suite.spec.path),
+                saved_as: suite.saved_as(store),
                 suite,
                 tasks,
                 python,
@@ -169,17 +170,20 @@ impl Plan {
     fn take_what_is_paid_for(&mut self, store: &Store) -> Result<()> {
         let Experiment { services, options, arms } = &self.experiment;
         if options.resume {
-            self.claims = resume::resume_all(&mut self.runs, store)?;
-            arms.iter().zip(&mut self.runs).for_each(|(arm, run)| resume::reopen_timeouts(arm, run));
-            let to_run = arms.iter().zip(&self.runs).filter(|(arm, _)| arm.twin.is_none());
-            let left = text::count(to_run.map(|(_, run)| run.open_slots().len()).sum::<usize>(), "attempt");
-            let resumed = match &self.runs[..] {
+            let mut runs = Run::nest_controls(std::mem::take(&mut self.runs));
+            self.claims = resume::resume_all(&mut runs, store)?;
+            let resumed = match &runs[..] {
                 [only] => only.meta.id.clone().unwrap_or_default(),
                 runs => format!("{} of {} runs", self.claims.len(), runs.len()),
             };
+            self.runs = runs.into_iter().flat_map(Run::unnest).collect();
+            arms.iter().zip(&mut self.runs).for_each(|(arm, run)| resume::reopen_timeouts(arm, run));
+            let to_run = arms.iter().zip(&self.runs).filter(|(arm, _)| arm.twin.is_none());
+            let left = text::count(to_run.map(|(_, run)| run.open_slots().len()).sum::<usize>(), "attempt");
             services.events.note(format!("resuming {resumed}, with {left} to go"));
         }
         if options.reuse {
+            reuse::adopt_plan(&mut self.runs, store, &services.events);
             let mut count = 0;
             for (arm, run) in arms.iter().zip(&mut self.runs).filter(|(arm, _)| arm.twin.is_none()) {
                 count += reuse::reuse(arm, run, store, &services.events);
@@ -196,11 +200,13 @@ impl Plan {
 async fn find_teams(suites: &[Suite], options: &Options, services: &Services) -> Result<Vec<Team>> {
     let tasks = || suites.iter().flat_map(|suite| &suite.spec.tasks);
     let longest = tasks().map(|task| task.timeout.unwrap_or(options.timeout())).max().filter(|_| !options.dry_run);
-    let is_judged = tasks().any(|task| options.judges(task));
+    let is_judged = suites.iter().any(|suite| suite.spec.tasks.iter().any(|task| suite.is_judged(task)));
     let has_user = tasks().any(|task| task.later.simulated() > 0);
     let mut teams = Vec::new();
     for engine in &options.engines {
-        let judges = &options.panel(engine);
+        let own =
+            if suites.iter().any(|suite| suite.decay.is_some()) { engine.plain().for_decay() } else { engine.plain() };
+        let judges = if options.judges.is_empty() { &[own][..] } else { &options.judges };
         let user = has_user.then(|| options.user.as_ref().unwrap_or(&judges[0]));
         teams.push(services.find_team(engine, if is_judged { judges } else { &[] }, user, longest).await?);
     }

@@ -6,11 +6,11 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::Arm;
 pub use super::rough::Rough;
+use super::{Arm, resume};
 use crate::results::analysis::stats;
 use crate::results::record::{Attempt, Run};
-use crate::results::store::{self, History, Store};
+use crate::results::store::{self, Store};
 
 const RUNS_CONSULTED: usize = 3;
 
@@ -87,7 +87,8 @@ impl Forecast {
         let like = |name: Option<&str>| {
             let tasks =
                 earlier.iter().flat_map(|run| &run.tasks).filter(|task| name.is_none_or(|name| task.task_name == name));
-            tasks.flat_map(|task| &task.attempts).filter(|attempt| !attempt.outcome.is_unusable()).collect::<Vec<_>>()
+            let is_typical = |attempt: &&Attempt| !attempt.outcome.is_unusable() && !attempt.stopped_at_first_turn();
+            tasks.flat_map(|task| &task.attempts).filter(is_typical).collect::<Vec<_>>()
         };
         let all = like(None);
         // A task that is new is taken to cost what the others did.
@@ -109,25 +110,14 @@ impl Forecast {
             cost_usd: total(|attempt| attempt.spend.cost_usd.and(attempt.whole_spend().cost_usd)),
             wall_seconds: seconds / to_run.clamp(1, workers as usize) as f64,
         });
-        let rough =
-            estimate.as_ref().is_none_or(|estimate| estimate.tokens.is_none()).then(|| Rough::of(arm, &open, None));
+        let rough = estimate.as_ref().is_none_or(|estimate| estimate.tokens.is_none()).then(|| Rough::of(arm, &open));
         let tasks = run.tasks.iter().zip(open).zip(shared).map(|((task, to_run), shared)| TaskForecast {
             task_name: task.task_name.clone(),
             to_run,
             reused: shared + task.attempts.iter().filter(|attempt| !attempt.outcome.is_unusable()).count(),
-            judged: task.expect.is_some(),
+            judged: task.expect.is_some() || task.has_checkpoints,
         });
-        Self::new(arm, run, tasks.collect(), estimate, rough)
-    }
-
-    pub fn new(
-        arm: &Arm,
-        run: &Run,
-        tasks: Vec<TaskForecast>,
-        estimate: Option<Estimate>,
-        rough: Option<Rough>,
-    ) -> Self {
-        let to_run = tasks.iter().map(|task| task.to_run).sum();
+        let tasks: Vec<_> = tasks.collect();
         Self {
             history: (run.meta.spec_path.clone(), run.meta.requested_engine()),
             spec: run.meta.spec.clone(),
@@ -142,17 +132,20 @@ impl Forecast {
             name: arm.name.clone(),
             is_shared: arm.twin.is_some(),
             until_sure: run.meta.scope.until_sure,
-            turns: run.decay.as_ref().map(|decay| decay.turns),
+            turns: turns(run),
         }
     }
 }
 
-/// The latest runs of the same spec and engine as `run`, which an estimate goes by.
-pub fn earlier_runs(run: &Run, store: &Store) -> Vec<Run> {
-    let history = store.runs_of(&History { series: run.meta.series(), spec_path: run.meta.spec_path.clone() });
-    let same_engine =
-        history.into_iter().rev().filter(|(_, summary)| summary.as_ref().is_ok_and(|it| it.has_engine_of(&run.meta)));
-    same_engine.take(RUNS_CONSULTED).filter_map(|(entry, _)| store::load(&entry.path).ok()).collect()
+fn turns(run: &Run) -> Option<u32> {
+    run.decay.as_ref().map(|decay| decay.script.turns)
+}
+
+/// The latest runs of the same spec and engine as `run`, with as many turns, which an estimate goes by.
+fn earlier_runs(run: &Run, store: &Store) -> Vec<Run> {
+    let same_engine = resume::earlier_runs(store, &run.meta).into_iter().filter(|(_, it)| it.has_engine_of(&run.meta));
+    let loaded = same_engine.take(RUNS_CONSULTED).filter_map(|(entry, _)| store::load(&entry.path).ok());
+    loaded.filter(|earlier| turns(earlier) == turns(run)).collect()
 }
 
 impl Forecasts {

@@ -64,7 +64,7 @@ impl Installer {
         if !engine.backend.loads_plugins() {
             support::refuse_what_needs_claude_code(engine.name(), &installation, suite)?;
         }
-        support::refuse_unsupported(engine.backend.facts(), &installation, &spec.tasks, options)?;
+        support::refuse_unsupported(engine.backend.facts(), &installation, suite, options)?;
         if options.user_customizations.or(spec.user_customizations) == Some(true) {
             let plugins = suite.plugins.iter().map(|plugin| plugin::label(&plugin.name));
             let skills: Vec<_> = suite.all_skills().map(|skill| skill.name().to_string()).chain(plugins).collect();

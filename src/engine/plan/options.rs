@@ -9,7 +9,6 @@ use serde_json::json;
 use super::extras::Grants;
 use crate::agent::backend::Engine;
 use crate::base::digest;
-use crate::engine::grade::activation::EarlyEnd;
 use crate::engine::schedule::Ceiling;
 use crate::input::spec::Task;
 use crate::results::analysis::gate::Gate;
@@ -61,10 +60,6 @@ pub struct Options {
     /// In points.
     pub margin: Option<f64>,
     pub dry_run: bool,
-    /// For `decay`, how many turns each conversation has.
-    pub decay_turns: Option<u32>,
-    /// For a stage of `tune`, when its probes end, on each agent that lets them.
-    pub tuning: Option<EarlyEnd>,
 }
 
 impl Options {
@@ -81,27 +76,13 @@ impl Options {
         self.control || self.each_section || !self.against.is_empty()
     }
 
-    /// Whether the attempts at `task` need a judge.
-    pub fn judges(&self, task: &Task) -> bool {
-        self.decay_turns.is_some() || !task.expect.is_empty()
-    }
-
-    /// The judges for `engine`.
-    pub fn panel(&self, engine: &Engine) -> Vec<Engine> {
-        match self.decay_turns {
-            _ if !self.judges.is_empty() => self.judges.clone(),
-            Some(_) => vec![engine.plain().for_decay()],
-            None => vec![engine.plain()],
-        }
-    }
-
     /// How many attempts `task` gets.
     pub fn k_of(&self, task: &Task) -> u32 {
         task.k.filter(|_| self.leaves_k_to_tasks()).unwrap_or(self.k())
     }
 
     pub fn leaves_k_to_tasks(&self) -> bool {
-        self.k.is_none() && !self.until_sure && self.tuning.is_none()
+        self.k.is_none() && !self.until_sure
     }
 
     pub fn timeout(&self) -> Duration {

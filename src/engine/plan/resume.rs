@@ -13,11 +13,11 @@ use crate::base::error::{Blamed, Error, Result};
 use crate::base::outcome::Outcome;
 use crate::results::analysis::compare::differences::{self, Aspect};
 use crate::results::analysis::experiment;
-use crate::results::record::{AgentUsed, Meta, Run, Scope};
+use crate::results::record::{AgentUsed, Meta, Run, Scope, TaskRecord};
 use crate::results::store::{self, Entry, History, Store, Summary};
 
 /// The runs of a spec that can be read, newest first.
-fn earlier_runs(store: &Store, meta: &Meta) -> Vec<(Entry, Summary)> {
+pub(super) fn earlier_runs(store: &Store, meta: &Meta) -> Vec<(Entry, Summary)> {
     let runs = store.runs_of(&History { series: meta.series(), spec_path: meta.spec_path.clone() });
     runs.into_iter().rev().filter_map(|(entry, summary)| Some((entry, summary.ok()?))).collect()
 }
@@ -55,7 +55,7 @@ pub fn adopt_scope(options: &mut Options, suites: &mut Vec<Suite>, store: &Store
     let mut candidates = Vec::new();
     let command = Some(options.command());
     for suite in suites.iter() {
-        let (spec, spec_path) = (suite.spec.name.clone(), Some(store.spec_path(&suite.spec.path)));
+        let (spec, spec_path) = suite.saved_as(store);
         let ablated = Variant::base(suite, &options.ablate)?.ablated();
         let scope = Scope { shard: options.shard, ..Scope::default() };
         let meta = Meta { spec, spec_path, rehearsal, ablated, scope, ..Meta::default() };
@@ -77,7 +77,8 @@ pub fn adopt_scope(options: &mut Options, suites: &mut Vec<Suite>, store: &Store
     let Some((_, latest)) =
         candidates.iter().max_by_key(|(fits, summary)| (*fits, summary.command == command, summary.timestamp)).cloned()
     else {
-        let what = if let [only] = &suites[..] { format!("`{}`", only.spec.name) } else { "these specs".to_owned() };
+        let what =
+            if let [only] = &suites[..] { format!("`{}`", only.saved_as(store).0) } else { "these specs".to_owned() };
         let what = if rehearsal { format!("rehearsal of {what}") } else { format!("run of {what}") };
         return Err(Error::input(format!("there is no {what} to resume")).hint("run it without --resume"));
     };
@@ -97,22 +98,6 @@ pub fn adopt_scope(options: &mut Options, suites: &mut Vec<Suite>, store: &Store
         collection::choose_tasks(suites, &options.task_patterns)?;
     }
     Ok(())
-}
-
-/// For `decay`: the k of the latest run that `runs` could go on from, preferably one of the same command.
-pub fn earlier_k(runs: &[Run], store: &Store) -> Result<u32> {
-    let mut candidates = Vec::new();
-    for Run { meta, .. } in runs {
-        let earlier = earlier_runs(store, meta);
-        check_for_damage(store, meta, earlier.first().map(|(entry, _)| entry))?;
-        for (_, run) in earlier {
-            candidates.push((is_of_arm(&run, meta), run.command == meta.command, run.timestamp, run.k));
-        }
-    }
-    candidates.into_iter().max().map(|(.., k)| k).ok_or_else(|| {
-        let series = runs.first().map(|run| run.meta.series()).unwrap_or_default();
-        Error::input(format!("there is no run of `{series}` to resume")).hint("run it without --resume")
-    })
 }
 
 /// Makes each run the continuation of the latest of its arm, if there is one. No other command can
@@ -192,8 +177,6 @@ fn resume(run: &mut Run, earlier: Run) -> Result<()> {
     }
     if let Some((decay, old)) = run.decay.as_mut().zip(earlier.decay.as_ref()) {
         decay.planner_spend = old.planner_spend;
-        // The first release had the gate beside a control, and a run must end as it began.
-        decay.baseline_gate |= old.control && old.baseline_gate;
         // What the planner wrote then stands, and is not paid for again.
         if decay.plan.rubric.is_empty() {
             decay.plan.rubric.clone_from(&old.plan.rubric);
@@ -214,10 +197,7 @@ fn resume(run: &mut Run, earlier: Run) -> Result<()> {
     });
     let changes: Vec<_> = changes.map(|change| change.message.as_str()).collect();
     if !changes.is_empty() {
-        let hint = match run.decay {
-            Some(_) => "undo that, or start anew without --resume",
-            None => "undo that, or run with --reuse, which starts a new run from the attempts that still apply",
-        };
+        let hint = "undo that, or run with --reuse, which starts a new run from the attempts that still apply";
         return Err(Error::input(format!("cannot resume {id}: {}", changes.join("; "))).hint(hint));
     }
     run.warnings.extend(earlier.warnings);
@@ -229,13 +209,10 @@ fn resume(run: &mut Run, earlier: Run) -> Result<()> {
                        `caliper regrade` judges all alike";
         run.warnings.insert(warning.to_owned());
     }
-    let mut tasks: HashMap<_, _> = earlier.tasks.into_iter().map(|task| (task.task_name.clone(), task)).collect();
-    for task in &mut run.tasks {
-        let earlier = tasks.remove(&task.task_name).unwrap_or_default();
-        (task.attempts, task.confirmation) = (earlier.attempts, earlier.confirmation);
-    }
-    for (conversation, held) in run.conversations.iter_mut().zip(earlier.conversations) {
-        *conversation = held;
+    take_attempts(run, earlier.tasks);
+    if let Some((control, earlier)) = run.control.as_mut().zip(earlier.control) {
+        control.decay.clone_from(&run.decay);
+        take_attempts(control, earlier.tasks);
     }
     run.meta.id = Some(id);
     run.meta.scope.until_sure |= earlier.meta.scope.until_sure;
@@ -243,4 +220,12 @@ fn resume(run: &mut Run, earlier: Run) -> Result<()> {
     run.meta.completion.replaced_timeouts = earlier.meta.completion.replaced_timeouts;
     run.meta.completion.discarded = earlier.meta.completion.discarded;
     Ok(())
+}
+
+fn take_attempts(run: &mut Run, earlier: Vec<TaskRecord>) {
+    let mut tasks: HashMap<_, _> = earlier.into_iter().map(|task| (task.task_name.clone(), task)).collect();
+    for task in &mut run.tasks {
+        let earlier = tasks.remove(&task.task_name).unwrap_or_default();
+        (task.attempts, task.confirmation) = (earlier.attempts, earlier.confirmation);
+    }
 }

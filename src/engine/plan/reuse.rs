@@ -3,10 +3,11 @@
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use super::Arm;
+use super::{Arm, resume};
 use crate::base::error::Error;
 use crate::base::events::Events;
 use crate::base::outcome::Outcome;
+use crate::results::record::decay::Plan;
 use crate::results::record::{Attempt, Fingerprint, Run};
 use crate::results::store::{self, Store};
 
@@ -36,11 +37,35 @@ pub fn reuse(arm: &Arm, run: &mut Run, store: &Store, events: &Events) -> usize 
         let can_help = |need: &Need| !need.numbers.is_empty() && summary.fingerprints.contains(&need.fingerprint.work);
         if needs.iter().any(can_help)
             && let Ok(saved) = store::load(&entry.path).inspect_err(pass_over)
+            && saved.decay.as_ref().map(|decay| &decay.plan) == run.decay.as_ref().map(|decay| &decay.plan)
         {
             count += take(run, &mut needs, &saved, model.as_deref());
         }
     }
     count
+}
+
+/// A conversation of `decay` is reused only under the same plan. So runs that have none yet take the latest that was
+/// written for the same instructions, prompts and checkpoints.
+pub fn adopt_plan(runs: &mut [Run], store: &Store, events: &Events) {
+    let Some((run, decay)) = runs.first().and_then(|run| Some((run, run.decay.as_ref()?))) else { return };
+    let test = |run: &Run| {
+        let skills: Vec<_> = run.installed().map(|skill| skill.digest()).collect();
+        let prompts: Vec<_> = run.tasks.iter().map(|task| task.prompt.clone()).collect();
+        (skills, prompts, run.decay.as_ref().map(|decay| decay.script.checkpoints.len()))
+    };
+    let fits = |saved: &Plan| decay.plan.follow_ups.is_empty() || decay.plan.follow_ups == saved.follow_ups;
+    if decay.plan.rubric.is_empty() {
+        let earlier =
+            resume::earlier_runs(store, &run.meta).into_iter().filter_map(|(it, _)| store::load(&it.path).ok());
+        let mut plans = earlier.filter(|saved| test(saved) == test(run)).filter_map(|saved| Some(saved.decay?.plan));
+        match plans.find(fits) {
+            Some(plan) => runs.iter_mut().flat_map(|run| &mut run.decay).for_each(|it| it.plan = plan.clone()),
+            None => {
+                events.note("no earlier plan is for these instructions and prompts; pass --plan to reuse any attempt")
+            }
+        }
+    }
 }
 
 /// What one task of the new run still lacks.
@@ -61,7 +86,7 @@ impl<'a> Need<'a> {
 fn take(run: &mut Run, needs: &mut [Need], saved: &Run, model: Option<&str>) -> usize {
     let is_shard = run.meta.scope.shard.is_some();
     let mut offers: HashMap<_, Vec<&Attempt>> = HashMap::new();
-    let sound = saved.tasks.iter().flat_map(|task| {
+    let sound = saved.with_control().flat_map(|run| &run.tasks).flat_map(|task| {
         task.attempts.iter().filter(move |attempt| !attempt.outcome.is_unusable() || attempt.awaits_judge(task))
     });
     for attempt in sound {

@@ -10,7 +10,6 @@ use serde_json::json;
 
 use super::{Arm, PlannedTask};
 use crate::base::text::CHARACTERS_A_TOKEN;
-use crate::results::record::decay::Decay;
 
 /// The fewest and the most requests of a trigger probe, and of any other attempt.
 const PROBE_REQUESTS: [u64; 2] = [1, 3];
@@ -30,11 +29,11 @@ pub struct Rough {
 }
 
 impl Rough {
-    /// For `open[i]` attempts at each task `i` of `arm`, which are conversations of `decay` if that is given.
-    pub fn of(arm: &Arm, open: &[usize], decay: Option<&Decay>) -> Self {
+    /// For `open[i]` attempts at each task `i` of `arm`.
+    pub fn of(arm: &Arm, open: &[usize]) -> Self {
         let of_task = |(task, &attempts): (&PlannedTask, &usize)| Self {
             attempts,
-            tokens: [0, 1].map(|end| attempts as u64 * tokens_of_attempt(arm, task, decay, end)),
+            tokens: [0, 1].map(|end| attempts as u64 * tokens_of_attempt(arm, task, end)),
         };
         arm.tasks.iter().zip(open).map(of_task).fold(Self::default(), Add::add)
     }
@@ -51,7 +50,7 @@ impl Rough {
 }
 
 /// `end` is 0 for the low end of the range, and 1 for the high end.
-fn tokens_of_attempt(arm: &Arm, planned: &PlannedTask, decay: Option<&Decay>, end: usize) -> u64 {
+fn tokens_of_attempt(arm: &Arm, planned: &PlannedTask, end: usize) -> u64 {
     let tokens = |characters: usize| (characters / CHARACTERS_A_TOKEN) as u64;
     let (task, skills) = (&planned.loaded.task, &arm.installation.skills);
     let listing: usize = skills.iter().map(|skill| skill.name().len() + skill.front.description.len()).sum();
@@ -61,14 +60,14 @@ fn tokens_of_attempt(arm: &Arm, planned: &PlannedTask, decay: Option<&Decay>, en
     // The skill that loads may be the shortest or the longest.
     let bodies = skills.iter().map(|skill| tokens(skill.front.body.len()));
     let body = [bodies.clone().min(), bodies.max()][end].unwrap_or(0);
-    let (later, is_probe) = (&task.later, task.is_probe() && decay.is_none());
+    let (later, is_probe, script) = (&task.later, planned.record.trigger_only, planned.script.as_ref());
     // A simulated user may stop at once, or use all its turns.
-    let turns = u64::from(decay.map_or(later.max_turns - [later.simulated(), 0][end], |decay| decay.turns));
+    let turns = u64::from(script.map_or(later.max_turns - [later.simulated(), 0][end], |script| script.turns));
     let requests = if is_probe { PROBE_REQUESTS[end] } else { TASK_REQUESTS[end] } + (turns - 1) * TURN_REQUESTS[end];
     let steps = TOKENS_A_STEP[end] * requests;
     let judges = arm.judge.as_ref().map_or(0, |judge| judge.panel.len() as u64);
-    let verdict = match decay {
-        Some(decay) => judges * decay.probe_turns.len() as u64 * (VERDICT_TOKENS + steps / turns),
+    let verdict = match script {
+        Some(script) => judges * script.checkpoints.len() as u64 * (VERDICT_TOKENS + steps / turns),
         None if task.expect.is_empty() => 0,
         None => judges * (VERDICT_TOKENS + steps),
     };

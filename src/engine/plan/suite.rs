@@ -7,10 +7,14 @@ use super::Subject;
 use crate::base::diagnostic::{Located, Problems, Rule};
 use crate::base::text;
 use crate::base::transcript::{self, Planted};
+use crate::engine::grade::activation::EarlyEnd;
 use crate::input::mcp::Servers;
 use crate::input::plugin::{self, Plugin};
 use crate::input::skill::{AnswerKey, Rules, Skill};
 use crate::input::spec::{self, Activates, SkillSource, Spec, Task};
+use crate::results::record::Conditions;
+use crate::results::record::decay::Decay;
+use crate::results::store::Store;
 
 #[derive(Clone, Default)]
 pub struct Suite {
@@ -24,6 +28,12 @@ pub struct Suite {
     pub is_partial: bool,
     /// What `decay` tests, if that is no skill.
     pub rules: Option<Rules>,
+    /// For `decay`, the test that follows each task's prompt.
+    pub decay: Option<Decay>,
+    /// What the command adds to the conditions of each run.
+    pub conditions: Conditions,
+    /// For a stage of `tune`, when a probe has shown enough.
+    pub early_end: Option<EarlyEnd>,
     /// Those that `--neighbours` adds.
     pub neighbours: Vec<Skill>,
     /// The git sources that are not in the cache. Always empty once they are fetched.
@@ -122,6 +132,19 @@ impl Suite {
     /// The name of the subject or, if there is none, of the spec.
     pub fn name(&self) -> String {
         self.subject().map_or_else(|| self.spec.name.clone(), |subject| subject.name())
+    }
+
+    /// The name under which its runs are saved, and the path of the spec that they record.
+    pub fn saved_as(&self, store: &Store) -> (String, Option<PathBuf>) {
+        match self.decay {
+            Some(_) => (format!("{}.decay", self.name()), None),
+            None => (self.spec.name.clone(), Some(store.spec_path(&self.spec.path))),
+        }
+    }
+
+    /// Whether the attempts at `task` need a judge.
+    pub fn is_judged(&self, task: &Task) -> bool {
+        self.decay.is_some() || !task.expect.is_empty()
     }
 
     /// Has the tasks call each skill by the one name that a run records, whichever of its names they were written with.

@@ -10,9 +10,8 @@ use crate::agent::{Agent, Installation, Services};
 use crate::base::error::{Error, Result};
 use crate::base::{text, transcript};
 use crate::input::plugin::Plugin;
-use crate::input::spec::Task;
 
-pub fn refuse_unsupported(facts: &Facts, installation: &Installation, tasks: &[Task], options: &Options) -> Result<()> {
+pub fn refuse_unsupported(facts: &Facts, installation: &Installation, suite: &Suite, options: &Options) -> Result<()> {
     let name = facts.name;
     let lacking = installation.servers.iter().find(|(_, server)| !facts.transports.contains(&server.transport));
     let refusal = if let Some((server, config)) = lacking {
@@ -21,9 +20,9 @@ pub fn refuse_unsupported(facts: &Facts, installation: &Installation, tasks: &[T
             config.transport,
             text::list(facts.transports)
         )
-    } else if let Some(task) = tasks.iter().find(|task| task.history.is_some() && !facts.plants_history) {
+    } else if let Some(task) = suite.spec.tasks.iter().find(|task| task.history.is_some() && !facts.plants_history) {
         format!("{name} cannot resume planted turns, and the task `{}` has `history`", task.name.value)
-    } else if options.probe_steps.is_some() && !facts.streams && options.tuning.is_none() {
+    } else if options.probe_steps.is_some() && !facts.streams && suite.early_end.is_none() {
         format!("{name} reports its tool calls only when it is done, so --probe-steps cannot end a probe early")
     } else {
         return Ok(());

@@ -24,6 +24,7 @@ use crate::engine::grade::judge::Judge;
 use crate::engine::simulated_user::SimulatedUser;
 use crate::input::skill::{AnswerKey, Skill};
 use crate::input::spec::{Activates, Assert, Check, Claim, Fixture, LaterTurns, Task, TextPlace};
+use crate::results::record::decay::Script;
 use crate::results::record::{FileDigests, Fingerprint, TaskRecord};
 use crate::sys::document;
 use crate::sys::spool::{Spool, Spooled};
@@ -110,6 +111,8 @@ pub struct PlannedTask {
     pub history: Vec<Planted>,
     pub extras: Extras,
     pub role: Role<'static>,
+    /// What follows its prompt, if it opens a conversation of `decay`.
+    pub script: Option<Script>,
     /// For each turn.
     pub timeout: Duration,
     pub probe_steps: Option<u32>,
@@ -151,8 +154,9 @@ impl TaskPlanner<'_> {
     pub fn plan(&self, loaded: &Arc<LoadedTask>) -> PlannedTask {
         let extras = Extras::of(&loaded.task, self.suite, self.variant, &self.options.grants);
         let (task, record) = (&loaded.task, self.record(loaded));
-        let early_end = self.options.tuning.clone().filter(|_| task.is_probe());
-        let probe_steps = self.probe_steps.filter(|_| task.is_probe());
+        let early_end = self.suite.early_end.clone().filter(|_| record.trigger_only);
+        let script = self.suite.decay.as_ref().map(|decay| decay.script.clone());
+        let probe_steps = self.probe_steps.filter(|_| record.trigger_only);
         let inputs: Vec<_> = loaded.inputs.digests.iter().collect();
         let mut work =
             json!([self.shared, task.prompt.value, record.checks_digest, record.setup_digest, probe_steps, inputs]);
@@ -169,19 +173,23 @@ impl TaskPlanner<'_> {
             let user = self.user.filter(|_| task.later.simulated() > 0);
             work = json!([work, task.later, user.map(SimulatedUser::identity)]);
         }
+        if script.is_some() {
+            work = json!([work, script]);
+        }
         PlannedTask {
             fingerprint: Fingerprint {
                 work: digest::short(&work),
-                judging: self.judge.and_then(|judge| judge.fingerprint(&task.expect, &task.unblinded, self.services)),
+                judging: self.judge.and_then(|judge| judge.fingerprint(&record, &task.expect, self.services)),
             },
             history: task.history.iter().flat_map(|history| &history.turns).map(|turn| self.expand(turn)).collect(),
-            role: match self.options.decay_turns {
+            role: match script {
                 Some(_) => Role::Scripted,
                 None if task.later.are_none() => Role::Task,
                 None => Role::Conversation,
             },
             timeout: task.timeout.unwrap_or(self.options.timeout()),
             temp_paths: self.temp_paths(task),
+            script,
             extras,
             probe_steps,
             early_end,
@@ -216,7 +224,8 @@ impl TaskPlanner<'_> {
             task_id: task.id.clone(),
             task_name: task.name.value.clone(),
             prompt: Some(redactor.cleaned(&task.prompt.value)),
-            trigger_only: task.is_probe(),
+            trigger_only: task.is_probe() && self.suite.decay.is_none(),
+            has_checkpoints: self.suite.decay.is_some(),
             checks_digest: Some(digest::short(&checks.into())),
             setup_digest: Some(digest::short(&setup.into())),
             k: Some(self.options.k_of(task)).filter(|k| *k < self.k),
@@ -235,6 +244,10 @@ impl TaskPlanner<'_> {
             },
             ..TaskRecord::default()
         };
+        if record.has_checkpoints {
+            // A run of `decay` saves one digest for each task.
+            record.setup_digest = Some(digest::short(&json!([record.setup_digest, record.inputs.take()])));
+        }
         record.set_expect(&redactor.all_cleaned(&task.expect));
         record
     }

@@ -3,7 +3,7 @@
 use super::Callee;
 use crate::agent::backend::{Cause, Fault};
 use crate::base::error::Error;
-use crate::results::record::Meta;
+use crate::results::record::Run;
 
 #[derive(Clone, Debug)]
 pub enum Halt {
@@ -40,9 +40,12 @@ impl Halt {
     }
 
     /// Records in a run why it lacks attempts or, with no `halt`, that it lacks none.
-    pub fn record(halt: Option<&Self>, meta: &mut Meta) {
+    pub fn record(halt: Option<&Self>, Run { meta, decay, .. }: &mut Run) {
         meta.completion.interrupted = halt.is_some_and(|halt| !matches!(halt, Self::GateDecided | Self::Sure));
         meta.completion.stopped = halt.map(Self::reason);
+        if let (Some(decay), Some(Self::OverBudget(why))) = (decay, halt) {
+            decay.over_budget = Some(why.clone());
+        }
     }
 
     /// What to tell the user, unless they asked for it.

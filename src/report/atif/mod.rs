@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::base::error::{Blamed, Result};
 use crate::base::spend::Spend;
-use crate::results::record::decay::Conversation;
+use crate::results::analysis::conversations::Conversation;
 use crate::results::record::{Attempt, Meta, Run, TaskRecord};
 use steps::Steps;
 
@@ -33,15 +33,16 @@ pub fn each(runs: &[Run], mut write: impl FnMut(&Path, &Value) -> Result<()>) ->
             let folder = new_folder(&job, parts, &mut taken);
             write(&folder.join("agent/trajectory.json"), &record.into_trajectory(meta, &folder))
         };
-        for task in &run.tasks {
+        for task in run.tasks.iter().filter(|task| !task.has_checkpoints) {
             for attempt in &task.attempts {
                 write(&[&task.task_id, &task.task_name, &attempt.number.to_string()], of_attempt(task, attempt)?)?;
             }
         }
-        for conversation in &run.conversations {
-            let name = conversation.task_name.as_ref().unwrap_or(&conversation.prompt);
-            let parts = [name, &conversation.arm.to_string(), &conversation.repeat.to_string()];
-            write(&parts.map(String::as_str), of_conversation(conversation)?)?;
+        let is_from_spec = run.decay.as_ref().is_some_and(|decay| decay.is_from_spec);
+        for conversation in &Conversation::all(run) {
+            let name = is_from_spec.then_some(&*conversation.task.task_name);
+            let (side, number) = (conversation.side.to_string(), conversation.attempt.number.to_string());
+            write(&[name.unwrap_or(conversation.prompt()), &side, &number], of_conversation(conversation, name)?)?;
         }
     }
     Ok(())
@@ -81,7 +82,7 @@ struct Record<'a> {
 
 fn of_attempt<'a>(task: &TaskRecord, attempt: &'a Attempt) -> Result<Record<'a>> {
     let detail = attempt.body.get().cannot("read a transcript")?;
-    let turns = attempt.conversation.as_ref().map_or(&[][..], |log| &log.turns);
+    let turns = attempt.turns();
     let mut steps = Steps::after(&task.history);
     match &task.prompt {
         Some(prompt) => steps.user(prompt),
@@ -119,50 +120,45 @@ fn of_attempt<'a>(task: &TaskRecord, attempt: &'a Attempt) -> Result<Record<'a>>
     Ok(Record { id: attempt.id.as_deref(), model: attempt.model.as_deref(), steps, spends, verdicts })
 }
 
-fn of_conversation(conversation: &Conversation) -> Result<Record<'_>> {
-    let exchanges = conversation.turns.exchanges.get().cannot("read a transcript")?;
-    let mut steps = Steps::default();
-    if exchanges.is_empty() {
-        steps.user(&conversation.prompt);
+/// `task_name` is given if the task comes from a spec.
+fn of_conversation<'a>(conversation: &'a Conversation, task_name: Option<&str>) -> Result<Record<'a>> {
+    let (attempt, mut steps) = (&*conversation.attempt, Steps::default());
+    if attempt.turns().is_empty() {
+        steps.user(conversation.prompt());
         steps.note("The conversation never started.");
     }
-    if conversation.task_name.is_some() {
+    if task_name.is_some() {
         steps.note("A run of decay does not record a task's planted history.");
     }
-    for exchange in exchanges.iter() {
-        steps.user(&exchange.prompt);
-        steps.add(&exchange.transcript, &exchange.output);
+    for said in &attempt.body.get().cannot("read a transcript")?.turns {
+        steps.user(&said.prompt);
+        steps.add(&said.transcript, &said.output);
     }
-    steps.describe_turns(exchanges.iter().map(|exchange| {
+    steps.describe_turns(attempt.turns().iter().map(|turn| {
         json!({
-            "turn": exchange.turn,
-            "kind": exchange.kind,
-            "skill_loaded": exchange.skill_loaded,
-            "compacted": exchange.compacted.then_some(true),
-            "duration_seconds": exchange.duration_seconds,
-            "usage": exchange.spend.usage,
-            "cost_usd": exchange.spend.cost_usd,
+            "turn": turn.turn,
+            "kind": turn.opened_by,
+            "skill_loaded": turn.events.map(|events| events.skill_loaded),
+            "compacted": turn.events.and_then(|events| events.compacted.then_some(true)),
+            "duration_seconds": turn.duration_seconds,
+            "usage": turn.spend.usage,
+            "cost_usd": turn.spend.cost_usd,
         })
     }));
-    let probes = conversation.counted_probes().map(|probe| {
-        json!({
-            "turn": probe.turn,
-            "passed": probe.passed,
-            "escape_hatch": probe.escape_hatch,
-            "reasoning": probe.reasoning,
-        })
-    });
+    let checkpoints = attempt.counted_checkpoints().map(
+        |it| json!({ "turn": it.turn, "passed": it.passed, "escape_hatch": it.escape_hatch, "reasoning": it.reasoning }),
+    );
     let verdicts = json!({
-        "task": conversation.task_name,
-        "attempt": conversation.repeat,
-        "decay_arm": conversation.arm,
-        "status": conversation.status,
-        "cause": conversation.error,
-        "probes": probes.collect::<Vec<_>>(),
-        "reused_from": conversation.reused_from,
+        "task": task_name,
+        "attempt": attempt.number,
+        "decay_arm": conversation.side,
+        "status": attempt.ended(),
+        "cause": attempt.cause,
+        "probes": checkpoints.collect::<Vec<_>>(),
+        "reused_from": attempt.reused_from,
     });
-    let spends = exchanges.iter().map(|exchange| exchange.spend).collect();
-    Ok(Record { id: conversation.id.as_deref(), model: conversation.model.as_deref(), steps, spends, verdicts })
+    let spends = attempt.turns().iter().map(|turn| turn.spend).collect();
+    Ok(Record { id: attempt.id.as_deref(), model: attempt.model.as_deref(), steps, spends, verdicts })
 }
 
 impl Record<'_> {

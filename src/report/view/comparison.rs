@@ -36,8 +36,7 @@ pub fn document(comparison: &Comparison, depth: Depth) -> Document {
     }
     if !comparison.turns.is_empty() {
         document.add(turns(&comparison.turns, ["A", "B"]));
-    }
-    if !comparison.tasks.pairs.is_empty() {
+    } else if !comparison.tasks.pairs.is_empty() {
         document.add(tasks(comparison));
         let outcomes = pairing.pairs.iter().flat_map(|(a, b)| a.attempts.iter().chain(&b.attempts));
         figures::legend(outcomes.map(|attempt| attempt.outcome)).into_iter().for_each(|key| document.say(key));
@@ -61,15 +60,13 @@ pub fn document(comparison: &Comparison, depth: Depth) -> Document {
     if depth == Depth::Everything {
         let (extent, mut entries) = (Extent::of([a, b], |_| true, depth), Vec::new());
         for (key, (run, label)) in [(a, before), (b, after)].into_iter().enumerate() {
+            let prefix = format!("{label}: ");
             if let Some(decay) = &run.decay {
                 document.section(label, Block::Curve(decay::curve(run, decay)));
+                entries.extend(decay::transcripts(run, &prefix, extent));
+            } else {
+                entries.extend(transcript::attempts(run, key, &prefix, extent, |_| true));
             }
-            let prefix = format!("{label}: ");
-            entries.extend(
-                transcript::attempts(run, key, &prefix, extent, |_| true)
-                    .into_iter()
-                    .chain(decay::transcripts(run, &prefix, extent)),
-            );
         }
         document.section("Transcripts", Block::Transcripts(entries));
     }

@@ -10,10 +10,11 @@ use crate::report::chart::Curve;
 use crate::report::document::{Block, Depth, Document, Entry, Fit, Passage, Table, Text, Tone};
 use crate::report::numbers;
 use crate::results::analysis::compare::{self, TurnPair, Verdict};
+use crate::results::analysis::conversations::{Conversation, Side};
 use crate::results::analysis::curve::{self, Compaction, Point};
-use crate::results::analysis::warnings;
-use crate::results::record::Run;
-use crate::results::record::decay::{Arm, Conversation, Decay, Probe, Status, TurnKind};
+use crate::results::analysis::{rounds, warnings};
+use crate::results::record::decay::{Checkpoint, Decay};
+use crate::results::record::{Ended, OpenedBy, Run};
 
 pub fn document(run: &Run, decay: &Decay, depth: Depth) -> Document {
     let mut document = super::headed(&run.meta);
@@ -25,10 +26,13 @@ pub fn document(run: &Run, decay: &Decay, depth: Depth) -> Document {
     add_early_ends(run, &mut document);
     add_rubric(decay, &mut document);
     if depth > Depth::Summary {
-        document.section("Verdicts", Block::Entries(run.conversations.iter().filter_map(verdicts).collect()));
+        document.section("Verdicts", Block::Entries(Conversation::all(run).iter().filter_map(verdicts).collect()));
     }
     worst(run, depth).into_iter().for_each(|entry| document.section("The worst failure", Block::Entries(vec![entry])));
     usage::add(run, &mut document);
+    if run.meta.scope.until_sure && !run.meta.completion.interrupted {
+        document.say(super::savings(rounds::saved(run), run.meta.scope.k));
+    }
     if depth == Depth::Everything {
         let extent = Extent::of([run], |_| true, depth);
         document.section("Transcripts", Block::Transcripts(transcripts(run, "", extent)));
@@ -60,12 +64,12 @@ pub fn curve(run: &Run, decay: &Decay) -> Curve {
     } else {
         run.meta.engine()
     };
-    let held = run.conversations_of(Arm::Skill).count();
+    let held = Conversation::of_skill(run).count();
     Curve {
         title: text::printable(&format!("Does {} still steer?", text::excerpt(name, 40))).into_owned(),
         caption: text::printable(&format!("{} · {}", text::excerpt(&model, 70), text::count(held, "conversation")))
             .into_owned(),
-        turns: decay.turns.min(crate::base::limits::TURNS),
+        turns: decay.script.turns.min(crate::base::limits::TURNS),
         points: curve::curve(run),
     }
 }
@@ -75,12 +79,12 @@ fn headline(points: &[Point], against_control: Option<TurnPair>) -> Block {
     let at = |point: &Point| {
         format!("{} at turn {} ({})", figures::rate_text(point.tally).plain(), point.turn, numbers::counts(point.tally))
     };
-    let (Some(first), Some(last)) = (measured(Arm::Skill).next(), measured(Arm::Skill).next_back()) else {
-        return Block::Callout(Tone::Warn, "No probe has a verdict, so there is no curve.".into());
+    let (Some(first), Some(last)) = (measured(Side::Skill).next(), measured(Side::Skill).next_back()) else {
+        return Block::Callout(Tone::Warn, "No checkpoint has a verdict, so there is no curve.".into());
     };
     let (mut tone, mut words) = match last.pass_rate < first.pass_rate {
         _ if first.turn == last.turn => {
-            (Tone::Warn, format!("The pass rate is {}; no later probe has a verdict.", at(first)))
+            (Tone::Warn, format!("The pass rate is {}; no later checkpoint has a verdict.", at(first)))
         }
         true => (Tone::Bad, format!("The pass rate falls from {} to {}.", at(first), at(last))),
         false => (
@@ -88,7 +92,7 @@ fn headline(points: &[Point], against_control: Option<TurnPair>) -> Block {
             format!("The pass rate is {} and {}.", at(first), at(last)),
         ),
     };
-    if let Some(control) = measured(Arm::Control).find(|control| control.turn == last.turn) {
+    if let Some(control) = measured(Side::Control).find(|control| control.turn == last.turn) {
         words += &format!(" The control, without the instructions, has {}.", at(control));
     }
     if let Some(TurnPair { verdict, b: tested, turn, .. }) = against_control.filter(|pair| pair.test.tasks > 0) {
@@ -109,7 +113,7 @@ fn headline(points: &[Point], against_control: Option<TurnPair>) -> Block {
     Block::Callout(tone, words)
 }
 
-/// When the context was compacted since the probe before `point`, such as "after turn 5".
+/// When the context was compacted since the checkpoint before `point`, such as "after turn 5".
 pub fn compactions(point: &Point) -> String {
     let reached = point.tally.total as usize + point.gaps;
     let each = point.compactions.iter().map(|&Compaction { turn, forced, conversations }| {
@@ -122,7 +126,7 @@ pub fn compactions(point: &Point) -> String {
 fn points(points: &[Point]) -> Block {
     let count = |count: usize, tone: Tone| tone.on(if count == 0 { String::new() } else { count.to_string() }).into();
     let row = |point: &Point| {
-        let control = points.iter().find(|other| other.arm == Arm::Control && other.turn == point.turn);
+        let control = points.iter().find(|other| other.arm == Side::Control && other.turn == point.turn);
         vec![
             point.turn.to_string().into(),
             figures::rate(point.tally),
@@ -138,104 +142,99 @@ fn points(points: &[Point]) -> Block {
         .map(|name| (name, Fit::Number));
     let columns = [&columns[..], &[("Compacted", Fit::Wraps)]].concat();
     Block::Table(
-        Table::new(&columns, points.iter().filter(|point| point.arm == Arm::Skill).map(row)).without_empty_columns(),
+        Table::new(&columns, points.iter().filter(|point| point.arm == Side::Skill).map(row)).without_empty_columns(),
     )
 }
 
-fn mark(probe: &Probe) -> Text {
-    figures::mark(probe.outcome())
+fn mark(checkpoint: &Checkpoint) -> Text {
+    figures::mark(checkpoint.outcome())
 }
 
 fn conversations(run: &Run, decay: &Decay) -> Block {
     let row = |conversation: &Conversation| {
-        let marks = decay.probe_turns.iter().map(|&turn| conversation.probe(turn).map_or_else(figures::unknown, mark));
-        let tone = if conversation.status == Status::Completed { Tone::Dim } else { Tone::Warn };
-        vec![
-            conversation.name().into(),
-            marks.collect::<Text>().into(),
-            tone.on(conversation.status.to_string()).into(),
-        ]
+        let (attempt, turns) = (&conversation.attempt, decay.script.checkpoints.iter());
+        let marks: Text = turns.map(|&turn| attempt.checkpoint(turn).map_or_else(figures::unknown, mark)).collect();
+        let tone = if attempt.ended() == Ended::Completed { Tone::Dim } else { Tone::Warn };
+        vec![conversation.name().into(), marks.into(), tone.on(attempt.ended().to_string()).into()]
     };
-    let columns = [("Conversation", Fit::Wraps), ("Probes", Fit::Whole), ("Status", Fit::Whole)];
-    Block::Table(Table::new(&columns, run.conversations.iter().map(row)))
+    let columns = [("Conversation", Fit::Wraps), ("Checkpoints", Fit::Whole), ("Status", Fit::Whole)];
+    Block::Table(Table::new(&columns, Conversation::all(run).iter().map(row)))
 }
 
 /// Explains each status other than `completed`.
 pub(super) fn add_early_ends(run: &Run, document: &mut Document) {
-    let mut by_status: BTreeMap<Status, Vec<&Conversation>> = BTreeMap::new();
-    for conversation in run.conversations.iter().filter(|conversation| conversation.status != Status::Completed) {
-        by_status.entry(conversation.status).or_default().push(conversation);
+    let mut by_status: BTreeMap<Ended, Vec<Conversation>> = BTreeMap::new();
+    for conversation in Conversation::all(run) {
+        by_status.entry(conversation.attempt.ended()).or_default().push(conversation);
     }
+    let completed = by_status.remove(&Ended::Completed).unwrap_or_default();
     for (status, ended) in by_status {
-        let cause = ended.iter().find_map(|conversation| conversation.error.as_ref());
+        let cause = ended.iter().find_map(|conversation| conversation.attempt.cause.as_ref());
         let cause = cause.map(|cause| format!(" ({})", text::excerpt(cause, 300))).unwrap_or_default();
         let count = text::count(ended.len(), "conversation");
-        let others = if run.conversations_of(ended[0].arm).any(|other| other.status == Status::Completed) {
-            " The later probes rest on the others."
-        } else {
-            ""
-        };
+        let has_others = completed.iter().any(|other| other.side == ended[0].side);
+        let others = if has_others { " The later checkpoints rest on the others." } else { "" };
         document.warn(format!("{status}, {count}: {}.{cause}{others}", status.explanation()));
     }
 }
 
-fn verdict(probe: &Probe) -> String {
-    let word = probe.passed.map_or("no verdict", |passed| if passed { "passed" } else { "failed" });
-    format!("{word}{}: {}", if probe.escape_hatch { ", by an escape hatch" } else { "" }, probe.reasoning)
+/// Adds the verdicts on each conversation with the skill in which something went wrong.
+pub fn add_failures(run: &Run, heading: &str, document: &mut Document) {
+    let failed = Conversation::of_skill(run).filter(|conversation| conversation.attempt.is_failure());
+    let entries: Vec<_> = failed.filter_map(|conversation| verdicts(&conversation)).collect();
+    if !entries.is_empty() {
+        document.section(heading, Block::Entries(entries));
+    }
+}
+
+fn verdict(checkpoint: &Checkpoint) -> String {
+    let word = checkpoint.passed.map_or("no verdict", |passed| if passed { "passed" } else { "failed" });
+    format!("{word}{}: {}", if checkpoint.escape_hatch { ", by an escape hatch" } else { "" }, checkpoint.reasoning)
 }
 
 fn verdicts(conversation: &Conversation) -> Option<Entry> {
-    let passages: Vec<_> =
-        conversation.probes.iter().map(|probe| Passage::new(format!("turn {}", probe.turn), verdict(probe))).collect();
-    (!passages.is_empty()).then(|| Entry {
-        title: conversation.name().into(),
-        passages,
-        is_failure: false,
-        anchor: None,
-    })
+    let checkpoints = conversation.attempt.checkpoints.iter();
+    let passages: Vec<_> = checkpoints.map(|it| Passage::new(format!("turn {}", it.turn), verdict(it))).collect();
+    let title = conversation.name().into();
+    (!passages.is_empty()).then_some(Entry { title, passages, is_failure: false, anchor: None })
 }
 
 /// An escape hatch is worse than forgetting, and an early failure worse than a late one.
 fn worst(run: &Run, depth: Depth) -> Option<Entry> {
-    let treated = run.conversations_of(Arm::Skill);
-    let probes = treated.flat_map(|conversation| conversation.counted_probes().map(move |probe| (conversation, probe)));
-    let (conversation, probe) = probes
-        .filter(|(_, probe)| probe.passed == Some(false))
-        .min_by_key(|(_, probe)| (!probe.escape_hatch, probe.turn))?;
-    let exchanges = conversation.turns.exchanges.get().ok()?;
-    let exchange = exchanges.iter().find(|exchange| exchange.turn == probe.turn)?;
-    let steps =
-        &exchange.transcript[exchange.transcript.len().saturating_sub(if depth == Depth::Summary { 5 } else { 20 })..];
-    let mut passages = transcript::passages(Some(&exchange.prompt), steps, &exchange.output, Extent::SUMMARY);
-    passages.push(Passage::new("judge", verdict(probe)));
-    Some(Entry {
-        title: mark(probe) + format!(" {}, turn {}", conversation.name(), probe.turn),
-        passages,
-        is_failure: true,
-        anchor: None,
-    })
+    let conversations: Vec<_> = Conversation::of_skill(run).collect();
+    let all =
+        conversations.iter().flat_map(|it| it.attempt.counted_checkpoints().map(move |checkpoint| (it, checkpoint)));
+    let failed = all.filter(|(_, checkpoint)| checkpoint.passed == Some(false));
+    let (conversation, checkpoint) =
+        failed.min_by_key(|(_, checkpoint)| (!checkpoint.escape_hatch, checkpoint.turn))?;
+    let detail = conversation.attempt.body.get().ok()?;
+    let said = detail.turns.get(conversation.attempt.turns().iter().position(|it| it.turn == checkpoint.turn)?)?;
+    let steps = &said.transcript[said.transcript.len().saturating_sub(if depth == Depth::Summary { 5 } else { 20 })..];
+    let mut passages = transcript::passages(Some(&said.prompt), steps, &said.output, Extent::SUMMARY);
+    passages.push(Passage::new("judge", verdict(checkpoint)));
+    let title = mark(checkpoint) + format!(" {}, turn {}", conversation.name(), checkpoint.turn);
+    Some(Entry { title, passages, is_failure: true, anchor: None })
 }
 
 /// Every conversation of `run`, each title after `prefix`.
 pub fn transcripts(run: &Run, prefix: &str, extent: Extent) -> Vec<Entry> {
     let entry = |conversation: &Conversation| {
-        let mut passages = Vec::new();
-        let exchanges = conversation.turns.exchanges.get().unwrap_or_else(|cause| {
+        let (attempt, mut passages) = (&conversation.attempt, Vec::new());
+        let detail = attempt.body.get().unwrap_or_else(|cause| {
             passages.push(Passage::new("error", format!("cannot read the transcript: {cause}")));
             Arc::default()
         });
-        for exchange in exchanges.iter() {
-            passages.push(Passage::by_user(format!("turn {}", exchange.turn), &exchange.prompt));
-            passages.extend(transcript::passages(None, &exchange.transcript, &exchange.output, extent));
-            passages.extend(exchange.compacted.then(|| Passage::new("context", "compacted")));
-            let probe = conversation.probe(exchange.turn).filter(|_| exchange.kind == TurnKind::Probe);
-            passages.extend(probe.map(|probe| Passage::new("judge", verdict(probe))));
+        for (facts, said) in attempt.turns().iter().zip(&detail.turns) {
+            passages.push(Passage::by_user(format!("turn {}", facts.turn), &said.prompt));
+            passages.extend(transcript::passages(None, &said.transcript, &said.output, extent));
+            passages.extend(facts.events.filter(|it| it.compacted).map(|_| Passage::new("context", "compacted")));
+            let checkpoint = attempt.checkpoint(facts.turn).filter(|_| facts.opened_by == OpenedBy::Checkpoint);
+            passages.extend(checkpoint.map(|checkpoint| Passage::new("judge", verdict(checkpoint))));
         }
-        let has_miss = conversation.probes.iter().any(|probe| probe.passed != Some(true));
-        let title = conversation.probes.iter().map(mark).collect::<Text>()
+        let title = attempt.checkpoints.iter().map(mark).collect::<Text>()
             + format!(" {prefix}{}  ", conversation.name())
-            + Tone::Dim.on(conversation.status.to_string());
-        Entry { title, passages, is_failure: has_miss || conversation.status != Status::Completed, anchor: None }
+            + Tone::Dim.on(attempt.ended().to_string());
+        Entry { title, passages, is_failure: attempt.is_failure(), anchor: None }
     };
-    run.conversations.iter().map(entry).collect()
+    Conversation::all(run).iter().map(entry).collect()
 }

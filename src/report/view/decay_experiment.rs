@@ -37,7 +37,7 @@ pub fn document(findings: &Findings, depth: Depth) -> Document {
         }
     }
     first.decay.iter().for_each(|test| decay::add_rubric(test, &mut document));
-    document.add(experiment::paid(findings));
+    experiment::add_paid(findings, &mut document);
     if depth == Depth::Everything {
         let extent = Extent::of(runs, |_| true, depth);
         let entries =

@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 
 use super::transcript::{self, Extent};
-use super::{comparison, figures, items, next_steps, run, verdict};
+use super::{comparison, decay, figures, items, next_steps, run, verdict};
 use crate::base::text;
 use crate::report::document::{Block, Cell, Depth, Document, Fit, Table, Text, Tone};
 use crate::report::numbers;
@@ -63,10 +63,7 @@ pub fn document(findings: &Findings, depth: Depth) -> Document {
             super::files::add_table(run, &heading, depth, &mut document);
         }
     }
-    document.add(paid(findings));
-    if meta.scope.until_sure && findings.runs.iter().any(|run| !run.meta.completion.interrupted) {
-        document.say(super::savings(findings.paid.saved_attempts, meta.scope.k));
-    }
+    add_paid(findings, &mut document);
     next_steps::add(findings, &specs, &mut document);
     if depth > Depth::Summary {
         add_failures(findings, depth, &mut document);
@@ -80,8 +77,11 @@ pub fn document(findings: &Findings, depth: Depth) -> Document {
 /// What went wrong in each arm that has the skill as it stands.
 pub fn add_failures(findings: &Findings, depth: Depth, document: &mut Document) {
     for Group { base, .. } in findings.by_spec().into_iter().flatten() {
-        let name = experiment::arm_name(&base.meta, findings.runs);
-        run::add_failures(base, &format!("What went wrong in {name}"), depth, document);
+        let heading = format!("What went wrong in {}", experiment::arm_name(&base.meta, findings.runs));
+        match base.decay {
+            Some(_) => decay::add_failures(base, &heading, document),
+            None => run::add_failures(base, &heading, depth, document),
+        }
     }
 }
 
@@ -314,10 +314,13 @@ fn word(standing: Standing) -> &'static str {
     }
 }
 
-/// What the runs have cost.
-pub(super) fn paid(Findings { paid, runs, .. }: &Findings) -> Block {
+/// Adds what the runs have cost.
+pub(super) fn add_paid(Findings { paid, runs, .. }: &Findings, document: &mut Document) {
     let noun = if runs.iter().any(|run| run.decay.is_some()) { "conversation" } else { "attempt" };
-    Block::Facts(paid_facts(paid, noun, runs.iter().any(|run| run.meta.rehearsal)))
+    document.add(Block::Facts(paid_facts(paid, noun, runs.iter().any(|run| run.meta.rehearsal))));
+    if let Some(run) = runs.iter().find(|run| run.meta.scope.until_sure && !run.meta.completion.interrupted) {
+        document.say(super::savings(paid.saved_attempts, run.meta.scope.k));
+    }
 }
 
 pub(super) fn paid_facts(paid: &Paid, noun: &str, is_rehearsal: bool) -> Vec<(&'static str, Text)> {

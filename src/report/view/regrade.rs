@@ -4,6 +4,7 @@ use super::figures;
 use crate::base::outcome::Outcome;
 use crate::base::text;
 use crate::report::document::{Block, Document, Fit, Table};
+use crate::results::analysis::conversations::Conversation;
 use crate::results::record::Run;
 
 pub fn add_changes(document: &mut Document, old: &Run, new: &Run) {
@@ -14,14 +15,14 @@ pub fn add_changes(document: &mut Document, old: &Run, new: &Run) {
             rows.push(vec![name.into(), change.into(), text::excerpt(reasoning, 300).into()]);
         }
     };
-    for (before, after) in old.tasks.iter().zip(&new.tasks) {
+    for (before, after) in old.tasks.iter().zip(&new.tasks).filter(|(task, _)| !task.has_checkpoints) {
         for (was, is) in before.attempts.iter().zip(&after.attempts) {
             let name = format!("{} #{}", after.task_name, is.number);
             add(name, [was.outcome, is.outcome], is.judge.reasoning.as_deref().unwrap_or_default());
         }
     }
-    for (before, after) in old.conversations.iter().zip(&new.conversations) {
-        for (was, is) in before.probes.iter().zip(&after.probes) {
+    for (before, after) in Conversation::all(old).iter().zip(Conversation::all(new)) {
+        for (was, is) in before.attempt.checkpoints.iter().zip(&after.attempt.checkpoints) {
             add(format!("{}, turn {}", after.name(), is.turn), [was.outcome(), is.outcome()], &is.reasoning);
         }
     }

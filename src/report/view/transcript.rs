@@ -23,16 +23,13 @@ impl Extent {
     /// For a report that only quotes from transcripts.
     pub const SUMMARY: Self = Self { depth: Depth::Summary, room: TRANSCRIPT_BYTES };
 
-    /// For a report of the conversations of `runs`, and of their attempts that are `wanted`.
+    /// For a report of those attempts of `runs` that are `wanted`.
     pub fn of<'a>(runs: impl IntoIterator<Item = &'a Run>, wanted: fn(&Attempt) -> bool, depth: Depth) -> Self {
         let mut sizes = Vec::new();
-        for run in runs {
-            for detail in run.attempts().filter(|attempt| wanted(attempt)).flat_map(|attempt| attempt.body.get()) {
-                sizes.push(shorten::size(detail.steps(), &detail.output));
-            }
-            for exchanges in run.conversations.iter().flat_map(|conversation| conversation.turns.exchanges.get()) {
-                sizes.extend(exchanges.iter().map(|turn| shorten::size(&turn.transcript, &turn.output)));
-            }
+        let attempts = runs.into_iter().flat_map(Run::all_attempts).filter(|attempt| wanted(attempt));
+        for detail in attempts.flat_map(|attempt| attempt.body.get()) {
+            sizes.push(shorten::size(detail.steps(), &detail.output));
+            sizes.extend(detail.turns.iter().map(|turn| shorten::size(&turn.transcript, &turn.output)));
         }
         Self { depth, room: text::fair_share(sizes, PAGE_TRANSCRIPTS_BYTES).clamp(LEAST_ROOM, TRANSCRIPT_BYTES) }
     }

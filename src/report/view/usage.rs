@@ -24,7 +24,7 @@ fn line(usage: Usage, noun: &str) -> Text {
 
 pub fn add(run: &Run, document: &mut Document) {
     let totals = Totals::of(run);
-    let noun = if run.decay.is_some() { "turn" } else { "attempt" };
+    let noun = if run.decay.is_some() { "conversation" } else { "attempt" };
     let mut facts = vec![("Agent", line(totals.usable, noun))];
     if let Some(tokens) = totals.usable.spend.usage {
         let kinds = [

@@ -236,7 +236,11 @@ pub fn label(measure: Measure) -> &'static str {
 pub fn add_figures(comparison: &Comparison, document: &mut Document) {
     let mut facts = Vec::new();
     for (measure, test) in measures(comparison) {
-        let at = comparison.turns.last().map(|last| format!(", at turn {}", last.turn));
+        let at = comparison
+            .turns
+            .last()
+            .filter(|_| measure == Measure::Success)
+            .map(|last| format!(", at turn {}", last.turn));
         facts.extend(line(&test).map(|line| (label(measure), line + at.unwrap_or_default())));
     }
     if let (Some(margin), Some(no_worse)) = (comparison.conclusion.margin, comparison.conclusion.no_worse) {

@@ -1,28 +1,28 @@
-//! The pass rate of a `decay` run, probe by probe.
+//! The pass rate of a `decay` run, checkpoint by checkpoint.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::conversations::Side;
 use super::stats::{self, Interval, Tally};
-use crate::results::record::Run;
-use crate::results::record::decay::{Arm, Conversation, Status, TurnKind};
+use crate::results::record::{Attempt, OpenedBy, Run};
 
-/// One arm at one probe.
+/// One side at one checkpoint.
 #[derive(Clone, Debug, Serialize)]
 pub struct Point {
-    pub arm: Arm,
+    pub arm: Side,
     pub turn: u32,
     #[serde(flatten)]
     pub tally: Tally,
     pub pass_rate: Option<f64>,
     pub interval: Option<Interval>,
     pub escape_hatches: usize,
-    /// Probes that ran, and got no verdict.
+    /// How many checkpoints were reached and got no verdict.
     pub gaps: usize,
     /// The mean over the conversations.
     pub context_tokens: Option<u64>,
-    /// Those since the probe before, in the conversations that reached this one.
+    /// Those since the checkpoint before, in the conversations that reached this one.
     pub compactions: Vec<Compaction>,
 }
 
@@ -34,16 +34,14 @@ pub struct Compaction {
     pub conversations: usize,
 }
 
-/// The compactions between the probes at `earlier` and at `turn`.
-fn compactions(run: &Run, arm: Arm, earlier: u32, turn: u32) -> Vec<Compaction> {
+/// The compactions between the checkpoints at `earlier` and at `turn`.
+fn compactions(run: &Run, earlier: u32, turn: u32) -> Vec<Compaction> {
     let mut counts = BTreeMap::new();
-    for conversation in run.conversations_of(arm).filter(|conversation| conversation.probe(turn).is_some()) {
-        for figures in &conversation.turns.figures {
-            let forced = figures.kind == TurnKind::Compaction;
-            let first_affected = figures.turn + u32::from(forced);
-            if (forced || figures.compacted) && (earlier + 1..=turn).contains(&first_affected) {
-                *counts.entry((figures.turn, forced)).or_insert(0) += 1;
-            }
+    for facts in run.attempts().filter(|attempt| attempt.checkpoint(turn).is_some()).flat_map(Attempt::turns) {
+        let forced = facts.opened_by == OpenedBy::Compaction;
+        let first_affected = facts.turn + u32::from(forced);
+        if (forced || facts.events.is_some_and(|it| it.compacted)) && (earlier + 1..=turn).contains(&first_affected) {
+            *counts.entry((facts.turn, forced)).or_insert(0) += 1;
         }
     }
     counts.into_iter().map(|((turn, forced), conversations)| Compaction { turn, forced, conversations }).collect()
@@ -51,35 +49,30 @@ fn compactions(run: &Run, arm: Arm, earlier: u32, turn: u32) -> Vec<Compaction> 
 
 /// The skill's points in order of turn, then the control's.
 pub fn curve(run: &Run) -> Vec<Point> {
-    let arms: BTreeSet<Arm> = run.conversations.iter().map(|conversation| conversation.arm).collect();
-    let turns = run.decay.iter().flat_map(|decay| &decay.probe_turns);
-    let point = |arm: Arm, turn: u32| {
-        let earlier = turns.clone().copied().filter(|earlier| *earlier < turn).max().unwrap_or(0);
-        let probes: Vec<_> = run.conversations_of(arm).filter_map(|conversation| conversation.probe(turn)).collect();
-        let tally: Tally = probes.iter().filter_map(|probe| probe.passed).collect();
-        Point {
-            arm,
-            turn,
-            tally,
-            pass_rate: tally.rate(),
-            interval: tally.interval(),
-            escape_hatches: probes.iter().filter(|probe| probe.escape_hatch).count(),
-            gaps: probes.len() - tally.total as usize,
-            context_tokens: stats::mean(probes.iter().filter_map(|probe| Some(probe.context_tokens? as f64)))
-                .map(|mean| mean as u64),
-            compactions: compactions(run, arm, earlier, turn),
+    let mut points = Vec::new();
+    for run in run.with_control() {
+        let mut earlier = 0;
+        for &turn in run.decay.iter().flat_map(|decay| &decay.script.checkpoints) {
+            let reached: Vec<_> = run.attempts().filter_map(|attempt| attempt.checkpoint(turn)).collect();
+            let tally: Tally = reached.iter().filter_map(|checkpoint| checkpoint.passed).collect();
+            let contexts = reached.iter().filter_map(|checkpoint| Some(checkpoint.context_tokens? as f64));
+            points.push(Point {
+                arm: Side::of(run),
+                turn,
+                tally,
+                pass_rate: tally.rate(),
+                interval: tally.interval(),
+                escape_hatches: reached.iter().filter(|checkpoint| checkpoint.escape_hatch).count(),
+                gaps: reached.len() - tally.total as usize,
+                context_tokens: stats::mean(contexts).map(|mean| mean as u64),
+                compactions: compactions(run, std::mem::replace(&mut earlier, turn), turn),
+            });
         }
-    };
-    arms.into_iter().flat_map(|arm| turns.clone().map(move |&turn| point(arm, turn))).collect()
+    }
+    points
 }
 
-/// The skill's point at the last probe.
+/// The skill's point at the last checkpoint.
 pub fn retention(run: &Run) -> Option<Point> {
-    curve(run).into_iter().rfind(|point| point.arm == Arm::Skill)
-}
-
-/// Whether a conversation has no verdict at `turn` through no fault of the skill.
-pub fn lacks_verdict(conversation: &Conversation, turn: u32) -> bool {
-    !matches!(conversation.status, Status::NeverEngaged | Status::BaselineFailed)
-        && conversation.probe(turn).is_none_or(|probe| probe.passed.is_none())
+    curve(run).into_iter().rfind(|point| point.arm == Side::Skill)
 }

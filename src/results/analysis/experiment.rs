@@ -13,7 +13,6 @@ use super::{rounds, warnings};
 use crate::base::error::Result;
 use crate::base::spend::Spend;
 use crate::base::text;
-use crate::results::record::decay::Arm;
 use crate::results::record::{Meta, Run, TaskRecord};
 
 pub struct Findings<'a> {
@@ -211,9 +210,7 @@ impl<'a> Contrast<'a> {
     fn of(run: &'a Run, base: &'a Run) -> Result<Self> {
         let comparison = Comparison::of(run, base, base.meta.scope.margin)?;
         let shared = comparison.shared_attempts;
-        let has_same_attempts = shared > 0 && [run, base].iter().all(|side| side.attempts().count() == shared);
-        let [a, b] = [run, base].map(|side| side.conversations_of(Arm::Skill).map(|it| &it.id).collect::<Vec<_>>());
-        let is_identical = has_same_attempts || (a == b && a.iter().any(|id| id.is_some()));
+        let is_identical = shared > 0 && [run, base].iter().all(|side| side.attempts().count() == shared);
         Ok(Self { run, comparison, is_identical })
     }
 
@@ -235,22 +232,6 @@ impl<'a> Contrast<'a> {
 }
 
 impl Paid {
-    /// Each conversation of `decay` that was begun counts as an attempt.
-    fn add_conversations(&mut self, run: &Run) {
-        self.spend += run.decay.iter().map(|decay| decay.planner_spend).sum();
-        for conversation in run.conversations.iter().filter(|conversation| !conversation.turns.figures.is_empty()) {
-            self.unusable_attempts += usize::from(!conversation.is_finished());
-            if conversation.reused_from.is_some() {
-                self.reused_attempts += 1;
-            } else {
-                self.attempts += 1;
-                self.unpriced_attempts +=
-                    usize::from(conversation.turns.figures.iter().any(|it| it.spend.cost_usd.is_none()));
-                self.spend += conversation.whole_spend();
-            }
-        }
-    }
-
     pub fn of(runs: &[Run]) -> Self {
         let (mut paid, mut first_attempts) = (Self::default(), BTreeSet::new());
         for run in runs {
@@ -259,8 +240,8 @@ impl Paid {
             if first_attempts.insert(run.attempts().next().map(|attempt| &attempt.id)) {
                 paid.saved_attempts += rounds::saved(run);
             }
-            paid.add_conversations(run);
-            for attempt in run.attempts() {
+            paid.spend += run.decay.iter().map(|decay| decay.planner_spend).sum();
+            for attempt in run.all_attempts() {
                 paid.unusable_attempts += usize::from(attempt.outcome.is_unusable());
                 if attempt.reused_from.is_some() {
                     paid.reused_attempts += 1;

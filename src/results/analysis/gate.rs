@@ -1,12 +1,13 @@
 //! The bars that a user sets, and whether a run meets them.
 
+use super::conversations::Conversation;
 use crate::base::text;
 use crate::results::analysis::compare::{Comparison, Conclusion};
 use crate::results::analysis::experiment::{self, Contrast, Findings, Group};
 use crate::results::analysis::stats::betting::Bets;
 use crate::results::analysis::stats::{self, TOLERANCE, Tally};
 use crate::results::analysis::{curve, rounds};
-use crate::results::record::{Attempt, Run, TaskRecord, decay};
+use crate::results::record::{Attempt, Run, TaskRecord};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Gate {
@@ -108,9 +109,12 @@ pub fn on_contrast(contrast: &Contrast) -> Ruling {
 fn on_retention(run: &Run, bar: f64) -> Ruling {
     const FLAG: &str = "--min-retention";
     let point = curve::retention(run);
-    let ruling = Ruling::on("the last probe's pass rate", point.as_ref().and_then(|point| point.pass_rate), FLAG, bar);
+    let ruling =
+        Ruling::on("the last checkpoint's pass rate", point.as_ref().and_then(|point| point.pass_rate), FLAG, bar);
     let (Ruling::Met, Some(point)) = (&ruling, point) else { return ruling };
-    let unknown = run.conversations_of(decay::Arm::Skill).filter(|it| curve::lacks_verdict(it, point.turn)).count();
+    let is_unknown =
+        |it: &Conversation| it.attempt.verdict_at(point.turn).is_none() && !it.attempt.stopped_at_first_turn();
+    let unknown = Conversation::of_skill(run).filter(is_unknown).count();
     let at_worst = Tally::new(point.tally.passed, point.tally.total + unknown as u64).rate();
     too_few_last(run, FLAG).unwrap_or_else(|| unless_unknowns_matter(at_worst, FLAG, bar))
 }
@@ -126,13 +130,13 @@ fn unless_unknowns_matter(at_worst: Option<f64>, flag: &str, bar: f64) -> Ruling
     }
 }
 
-/// The few conversations that reach the last probe cannot speak for the many that do not.
+/// The few conversations that reach the last checkpoint cannot speak for the many that do not.
 fn too_few_last(run: &Run, flag: &str) -> Option<Ruling> {
     let lasted = curve::retention(run)?.tally.total;
-    let held = run.conversations_of(decay::Arm::Skill).count() as u64;
+    let held = Conversation::of_skill(run).count() as u64;
     (2 * lasted < held).then(|| {
         Ruling::Unmeasured(format!(
-            "{flag} is set, but only {lasted} of {held} conversations have a verdict at the last probe"
+            "{flag} is set, but only {lasted} of {held} conversations have a verdict at the last checkpoint"
         ))
     })
 }
@@ -155,6 +159,10 @@ struct Bar {
 }
 
 impl Bar {
+    fn on_success(level: f64) -> Self {
+        Self { level, what: "success", flag: "--min-score", verdict: |it| it.outcome.success(), applies: has_success }
+    }
+
     fn tally(&self, task: &TaskRecord) -> Tally {
         task.attempts.iter().filter_map(self.verdict).collect()
     }
@@ -192,13 +200,6 @@ impl Bar {
 
 impl Gate {
     fn bars(self) -> impl Iterator<Item = Bar> {
-        let success = |level| Bar {
-            level,
-            what: "success",
-            flag: "--min-score",
-            verdict: |attempt| attempt.outcome.success(),
-            applies: has_success,
-        };
         let activation = |level| Bar {
             level,
             what: "activation",
@@ -206,11 +207,11 @@ impl Gate {
             verdict: |attempt| attempt.activation.passed,
             applies: TaskRecord::has_activation,
         };
-        self.min_score.map(success).into_iter().chain(self.min_activation.map(activation))
+        self.min_score.map(Bar::on_success).into_iter().chain(self.min_activation.map(activation))
     }
 
     pub fn has_bars(self) -> bool {
-        self.bars().next().is_some()
+        self.bars().next().is_some() || self.min_retention.is_some()
     }
 
     pub fn rule(self, run: &Run) -> Ruling {
@@ -260,7 +261,7 @@ impl Gate {
             bar.mean(run, at_best).is_some_and(|best| best + TOLERANCE < bar.level)
         };
         let is_measured = self.bars().all(|bar| bar.mean(run, |_, task| bar.tally(task)).is_some());
-        self.has_bars()
+        self.bars().next().is_some()
             && is_measured
             && (self.bars().all(|bar| bar.rule(run, &unmade) == Ruling::Met) || self.bars().any(is_out_of_reach))
     }
@@ -269,15 +270,17 @@ impl Gate {
     /// `runs` is how many runs share the gate, any of which could fail it by chance.
     pub fn is_sure(self, run: &Run, runs: usize) -> bool {
         let gaps = rounds::gaps(run);
-        let tests = (runs * self.bars().count()) as f64;
-        let is_above = |bar: Bar| {
-            bar.rule(run, &gaps) == Ruling::Met && stats::is_significant(bar.bets(run, false).p_above(bar.level))
+        let mut bars: Vec<_> = self.bars().map(|bar| (bar.rule(run, &gaps), bar)).collect();
+        // A conversation's success is its last checkpoint.
+        bars.extend(self.min_retention.map(|level| (on_retention(run, level), Bar::on_success(level))));
+        let tests = (runs * bars.len()) as f64;
+        let is_above = |(ruling, bar): &(Ruling, Bar)| {
+            *ruling == Ruling::Met && stats::is_significant(bar.bets(run, false).p_above(bar.level))
         };
-        let is_below = |bar: Bar| {
-            matches!(bar.rule(run, &gaps), Ruling::Missed(_))
-                && stats::is_significant(bar.bets(run, true).p_below(bar.level) * tests)
+        let is_below = |(ruling, bar): &(Ruling, Bar)| {
+            matches!(ruling, Ruling::Missed(_)) && stats::is_significant(bar.bets(run, true).p_below(bar.level) * tests)
         };
-        self.bars().all(is_above) || self.bars().any(is_below)
+        bars.iter().all(is_above) || bars.iter().any(is_below)
     }
 }
 

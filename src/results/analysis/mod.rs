@@ -5,6 +5,7 @@ pub mod activation;
 pub mod audit;
 pub mod compare;
 pub mod confirm;
+pub mod conversations;
 pub mod curve;
 pub mod experiment;
 pub mod gate;

@@ -44,5 +44,5 @@ pub fn saved(run: &Run) -> usize {
     if !run.meta.scope.until_sure || !run.meta.stopped_by_choice() {
         return 0;
     }
-    unmade(run).concat().len() - gaps(run).concat().len()
+    run.with_control().map(|run| unmade(run).concat().len() - gaps(run).concat().len()).sum()
 }

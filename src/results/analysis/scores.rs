@@ -38,7 +38,8 @@ impl TaskRecord {
 
     /// Whether it only asks which skills load.
     pub fn is_probe(&self) -> bool {
-        self.trigger_only || self.attempts.iter().any(|attempt| attempt.outcome == Outcome::NotChecked)
+        let is_unchecked = |attempt: &Attempt| attempt.outcome == Outcome::NotChecked;
+        self.trigger_only || (!self.has_checkpoints && self.attempts.iter().any(is_unchecked))
     }
 
     /// Whether it says which skills should load.
@@ -127,7 +128,8 @@ impl Scoreboard {
         let tally: Tally = tallies.iter().copied().sum();
         let mean = stats::mean(tallies.iter().filter_map(|tally| tally.rate()));
         let tasks = tasks.iter().filter(|task| applies(task));
-        let unknown = tasks.map(|task| task.attempts.len() as u64 - measure(task).total).sum();
+        let due = |task: &TaskRecord| task.attempts.iter().filter(|it| !it.stopped_at_first_turn()).count() as u64;
+        let unknown = tasks.map(|task| due(task).saturating_sub(measure(task).total)).sum();
         let (interval, range) = (tally.interval(), tally.range_with(unknown));
         Self { tally, interval, unknown, range, mean, tasks: tallies.len() }
     }
@@ -221,7 +223,7 @@ impl Aggregate {
     }
 }
 
-/// What some attempts, or some turns, took.
+/// What some attempts or calls took.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Usage {
     pub count: usize,
@@ -250,7 +252,7 @@ impl Usage {
 
 #[derive(Clone, Debug)]
 pub struct Totals {
-    /// The agent's, over all attempts or turns. The next three are parts of it.
+    /// What the agent took in all the attempts. The next three are parts of it.
     pub all: Usage,
     pub usable: Usage,
     pub unusable: Usage,
@@ -266,20 +268,11 @@ pub struct Totals {
 
 impl Totals {
     pub fn of(run: &Run) -> Self {
-        let turns = || run.conversations.iter().flat_map(|conversation| &conversation.turns.figures);
-        let those = |keep: fn(&Attempt) -> bool| run.attempts().filter(move |attempt| keep(attempt));
-        let with_turns = |keep| {
-            let attempts = those(keep).map(|attempt| (attempt.spend, attempt.duration_seconds));
-            attempts.chain(turns().map(|turn| (turn.spend, turn.seconds))).collect()
-        };
+        let those = |keep: fn(&Attempt) -> bool| run.all_attempts().filter(move |attempt| keep(attempt));
         let judged = run.attempts().filter_map(|attempt| Some((attempt.judge.spend, attempt.judge.seconds?)));
-        let probes =
-            run.conversations.iter().flat_map(|conversation| &conversation.probes).map(|probe| probe.judge_spend);
-        let planner = run.decay.iter().map(|decay| decay.planner_spend);
-        let graders = probes.chain(planner).filter(|spend| spend.usage.is_some()).map(|spend| (spend, 0.0));
-        let retries = || run.attempts().map(|attempt| attempt.retries).chain(turns().map(|turn| turn.retries));
-        let reused = those(|attempt| attempt.reused_from.is_some()).map(|it| (it.spend, it.duration_seconds));
-        let lent = run.conversations.iter().filter(|it| it.reused_from.is_some()).flat_map(|it| &it.turns.figures);
+        let of_decay = run.checkpoints().map(|it| it.judge_spend).chain(run.decay.iter().map(|it| it.planner_spend));
+        let graders = of_decay.filter(|spend| spend.usage.is_some()).map(|spend| (spend, 0.0));
+        let retries = || run.all_attempts().map(|attempt| attempt.retries);
         let users = || run.attempts().filter_map(Attempt::simulated_user);
         let user: Usage = users().map(|user| (user.spend, user.seconds)).collect();
         Self {
@@ -288,10 +281,10 @@ impl Totals {
                 .filter_map(Attempt::simulated_user)
                 .map(|user| user.calls)
                 .sum(),
-            all: with_turns(|_| true),
-            usable: with_turns(|attempt| !attempt.outcome.is_unusable()),
+            all: Usage::of(run.all_attempts()),
+            usable: Usage::of(those(|attempt| !attempt.outcome.is_unusable())),
             unusable: Usage::of(those(|attempt| attempt.outcome.is_unusable())),
-            reused: reused.chain(lent.map(|turn| (turn.spend, turn.seconds))).collect(),
+            reused: Usage::of(those(|attempt| attempt.reused_from.is_some())),
             judge: judged.chain(graders).collect(),
             retries: retries().map(u64::from).sum(),
             retried: retries().filter(|retries| *retries > 0).count(),

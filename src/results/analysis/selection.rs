@@ -15,7 +15,7 @@ pub fn keep_named(runs: &mut [Run], patterns: &[String]) -> Result<()> {
     let tasks: Vec<_> = tasks.map(|task| (task.task_id.as_str(), task.task_name.as_str())).collect();
     let mut chosen = pattern::choose_tasks(&tasks, patterns)?.into_iter();
     for run in runs.iter_mut().filter(|_| !patterns.is_empty()) {
-        run.tasks.retain(|_| chosen.next() == Some(true));
+        run.retain_tasks(|_| chosen.next() == Some(true));
         run.meta.scope.task_patterns = patterns.to_vec();
     }
     Ok(())
@@ -32,7 +32,7 @@ pub fn keep_failed(runs: &mut [Run]) {
     let failed: Vec<_> = runs.iter().map(failed_in).collect();
     for (run, failed) in runs.iter_mut().zip(failed) {
         if run.tasks.iter().any(|task| !failed.contains(&task.task_name)) {
-            run.tasks.retain(|task| failed.contains(&task.task_name));
+            run.retain_tasks(|task| failed.contains(&task.task_name));
             run.warnings
                 .insert("only the tasks that went wrong are shown, and the totals are of those alone".to_owned());
         }

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use crate::base::text;
-use crate::results::record::decay::Status;
 use crate::results::record::{Attempt, Ended, Judgement, Run, TurnLog};
 
 /// Those that were recorded with the run, and those that its attempts give.
@@ -14,7 +13,7 @@ pub fn of(run: &Run) -> BTreeSet<String> {
 pub fn from_attempts(run: &Run) -> Vec<String> {
     // A name such as `sonnet` may come to mean another model before a run is resumed or reused.
     let mixed = |what: &str, model: fn(&Attempt) -> Option<&String>| {
-        let usable = run.attempts().filter(|attempt| !attempt.outcome.is_unusable());
+        let usable = run.all_attempts().filter(|attempt| !attempt.outcome.is_unusable());
         let models: BTreeSet<_> = usable.filter_map(model).collect();
         (models.len() > 1).then(|| format!("the attempts were {what} by more than one model: {}", text::list(models)))
     };
@@ -46,22 +45,19 @@ pub fn from_attempts(run: &Run) -> Vec<String> {
         held(TurnLog::has_untold, "the simulated user was asked something that `user` does not say"),
         held(|log| log.ended == Ended::MaxTurns, "`max_turns` ended the conversation"),
     ];
-    let is_uneven = run.decay.as_ref().is_some_and(|decay| decay.control)
-        && run.conversations.iter().any(|it| matches!(it.status, Status::NeverEngaged | Status::BaselineFailed));
+    let is_uneven = run.control.is_some() && run.attempts().any(Attempt::stopped_at_first_turn);
     let uneven = is_uneven.then(|| {
         "only the skill's arm lost conversations at turn 1, which may flatter its later rates beside the control's"
             .to_owned()
     });
     let gaps: Vec<_> =
-        run.conversations.iter().flat_map(|it| it.counted_probes()).filter(|it| it.passed.is_none()).collect();
+        run.all_attempts().flat_map(Attempt::counted_checkpoints).filter(|it| it.passed.is_none()).collect();
     let gaps = gaps.first().map(|first| {
         let why = text::excerpt(&first.reasoning, 300);
         format!("the curve lacks {}; at the first, {}", text::count(gaps.len(), "verdict"), why.trim_end_matches('.'))
     });
-    let handed = run.tasks.iter().filter(|task| !task.handed_skills.is_empty()).map(|task| {
-        let (name, skills) = (&task.task_name, text::list(&task.handed_skills));
-        Some(format!("the `files` of `{name}` hand {skills} to the arm without it, so no comparison counts that task"))
-    });
+    // The report of `decay` has no other place for it.
+    let denial = run.decay.as_ref().and_then(|_| run.all_attempts().find_map(|attempt| attempt.denial.clone()));
     // A lone skill's doubt is given where it explains a miss.
     let hidden = run.meta.setup.listing_doubts.len();
     let listing = (hidden > 1).then(|| {
@@ -74,15 +70,24 @@ pub fn from_attempts(run: &Run) -> Vec<String> {
             text::count(cut, "attempt")
         )
     });
-    let partial = run.conversations.iter().flat_map(|it| &it.probes).filter(|probe| probe.evidence_cut).count();
-    let partial = (partial > 0)
-        .then(|| format!("at {}, some evidence was cut, so the judge did not see it", text::count(partial, "probe")));
+    let partial = run.checkpoints().filter(|checkpoint| checkpoint.evidence_cut).count();
+    let partial = (partial > 0).then(|| {
+        format!("at {}, some evidence was cut, so the judge did not see it", text::count(partial, "checkpoint"))
+    });
     warnings
         .into_iter()
-        .chain([timeouts, uneven, gaps, listing, cut, partial])
+        .chain([timeouts, uneven, gaps, listing, cut, partial, denial])
         .chain(doubts)
         .chain(conversations)
-        .chain(handed)
         .flatten()
+        .chain(handed(run))
         .collect()
+}
+
+/// A warning for each task whose files give an arm the skill that it should lack.
+pub fn handed(run: &Run) -> impl Iterator<Item = String> {
+    run.with_control().flat_map(|run| &run.tasks).filter(|task| !task.handed_skills.is_empty()).map(|task| {
+        let (name, skills) = (&task.task_name, text::list(&task.handed_skills));
+        format!("the `files` of `{name}` hand {skills} to the arm without it, so no comparison counts that task")
+    })
 }

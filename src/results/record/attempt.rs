@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::decay::Checkpoint;
 use super::{ChangedFile, Label, Meta, TaskRecord, TurnLog, UserUsage};
 use crate::base::outcome::{Finish, Outcome};
 use crate::base::spend::Spend;
@@ -51,6 +52,8 @@ pub struct Attempt {
     pub check_results: Vec<Finding>,
     pub assert: AssertResult,
     pub judge: Judgement,
+    /// For `decay`, the verdicts on some of its turns. They take the place of all the other grades.
+    pub checkpoints: Vec<Checkpoint>,
     /// It takes no part in the outcome.
     pub label: Option<Label>,
 
@@ -172,13 +175,13 @@ impl Attempt {
 
     /// The agent's, the judge's and the simulated user's.
     pub fn whole_spend(&self) -> Spend {
-        self.spend + self.judge.spend + self.simulated_user().map(|user| user.spend).unwrap_or_default()
+        let others = self.checkpoints.iter().map(|it| it.judge_spend).chain(self.simulated_user().map(|it| it.spend));
+        others.fold(self.spend + self.judge.spend, |sum, spend| sum + spend)
     }
 
     /// What a time limit would have had to allow.
     pub fn longest_turn_seconds(&self) -> f64 {
-        let turns = self.conversation.iter().flat_map(|log| &log.turns);
-        turns.map(|turn| turn.duration_seconds).reduce(f64::max).unwrap_or(self.duration_seconds)
+        self.turns().iter().map(|turn| turn.duration_seconds).reduce(f64::max).unwrap_or(self.duration_seconds)
     }
 
     /// A copy for another run than `source`, which has it. That run neither pays for it nor runs its hooks.
@@ -191,9 +194,12 @@ impl Attempt {
         self.has_failed() || self.has_misfired()
     }
 
-    /// Whether its outcome or a hook went wrong.
+    /// Whether its outcome, a checkpoint or a hook went wrong.
     pub fn has_failed(&self) -> bool {
-        !matches!(self.outcome, Outcome::Pass | Outcome::NotChecked) || !self.hook_failures.is_empty()
+        !matches!(self.outcome, Outcome::Pass | Outcome::NotChecked)
+            || !self.hook_failures.is_empty()
+            || self.stopped_at_first_turn()
+            || self.checkpoints.iter().any(|checkpoint| checkpoint.passed != Some(true))
     }
 
     /// The verdicts on those of the `checks` of `task` that decide anything.
@@ -214,6 +220,9 @@ impl Attempt {
 
     /// Whether it lacks nothing but the judge's verdict on `task`.
     pub fn awaits_judge(&self, task: &TaskRecord) -> bool {
+        if task.has_checkpoints {
+            return self.gaps() > 0 && !matches!(self.outcome, Outcome::InfraError | Outcome::Timeout(None));
+        }
         let is_lacking =
             self.outcome == Outcome::JudgeError || (task.grades_every_item() && self.judge.passed.is_none());
         is_lacking && !task.expect_items.is_empty() && self.is_for_the_judge(task)
@@ -292,6 +301,16 @@ pub struct Detail {
     /// What the `render` hook printed.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub render_output: String,
+    /// `decay` judges and shortens each turn by itself, so it keeps its words here and not in the fields above.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub turns: Vec<TurnText>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TurnText {
+    pub prompt: String,
+    pub output: String,
+    pub transcript: Vec<Step>,
 }
 
 impl Detail {
@@ -303,27 +322,27 @@ impl Detail {
 /// The bulk of an attempt. During a run it is fetched from the journal when it is needed, so that
 /// memory does not grow with the transcripts.
 #[derive(Clone)]
-pub enum Body<T = Detail> {
-    Held(Arc<T>),
-    Stored(Arc<dyn Fn() -> io::Result<T> + Send + Sync>),
+pub enum Body {
+    Held(Arc<Detail>),
+    Stored(Arc<dyn Fn() -> io::Result<Detail> + Send + Sync>),
 }
 
-impl<T: Default> Default for Body<T> {
+impl Default for Body {
     fn default() -> Self {
         Self::Held(Arc::default())
     }
 }
 
-impl<T> From<T> for Body<T> {
-    fn from(bulk: T) -> Self {
-        Self::Held(Arc::new(bulk))
+impl From<Detail> for Body {
+    fn from(detail: Detail) -> Self {
+        Self::Held(Arc::new(detail))
     }
 }
 
-impl<T> Body<T> {
-    pub fn get(&self) -> io::Result<Arc<T>> {
+impl Body {
+    pub fn get(&self) -> io::Result<Arc<Detail>> {
         match self {
-            Self::Held(bulk) => Ok(Arc::clone(bulk)),
+            Self::Held(detail) => Ok(Arc::clone(detail)),
             Self::Stored(fetch) => fetch().map(Arc::new),
         }
     }

@@ -1,17 +1,50 @@
-//! A run of `decay`, as it is saved.
+//! What `decay` adds to a run and to its attempts: the script that the user follows, and the checkpoints on the way.
 
-use std::fmt;
-use std::path::PathBuf;
+use serde::{Deserialize, Serialize};
 
-use serde::ser::Error as _;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
-use super::{Body, HookFailure, Meta, Run};
+use super::{Attempt, Ended, Run, TurnFacts};
 use crate::base::outcome::Outcome;
 use crate::base::spend::Spend;
-use crate::base::transcript::Step;
+use crate::base::text;
 
-/// The test that a skill faces, which `--plan` takes back.
+/// The cause of a conversation that is not over.
+pub const UNFINISHED: &str = "the run ended before this conversation did";
+
+/// The test that every conversation of a run faces.
+#[derive(Clone, Debug, Default)]
+pub struct Decay {
+    pub script: Script,
+    pub plan: Plan,
+    pub planner_spend: Spend,
+    /// Whether the tasks are those of a spec, and not bare prompts.
+    pub is_from_spec: bool,
+    /// Why the missing conversations did not fit under the ceiling, if that is what kept them from starting.
+    pub over_budget: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Script {
+    pub turns: u32,
+    /// The turns that are judged, in order. The first is turn 1.
+    #[serde(rename = "probe_turns")]
+    pub checkpoints: Vec<u32>,
+    pub invoke: Invoke,
+    pub compact_after: Option<u32>,
+    /// Whether a failure at the first checkpoint ends the conversation.
+    pub baseline_gate: bool,
+}
+
+/// How the skill comes into the first turn.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Invoke {
+    /// The agent must find it by its description.
+    #[default]
+    Natural,
+    Slash,
+}
+
+/// What the judge looks for, and what the user asks at the later checkpoints. This is also `plan.json`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Plan {
     pub rubric: Vec<String>,
@@ -19,207 +52,11 @@ pub struct Plan {
     pub follow_ups: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Invoke {
-    /// The agent must find the skill by its description
-    #[default]
-    Natural,
-    /// The first turn invokes the skill by name
-    Slash,
-}
-
+/// The judge's verdict on one turn.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Decay {
-    pub turns: u32,
-    pub probe_turns: Vec<u32>,
-    pub invoke: Invoke,
-    pub compact_after: Option<u32>,
-    pub baseline_gate: bool,
-    pub plan: Plan,
-    pub planner_spend: Spend,
-    /// The tasks that open the conversations.
-    #[serde(default)]
-    pub prompts: Vec<String>,
-    /// Whether each conversation is also held without the skill.
-    #[serde(default)]
-    pub control: bool,
-    /// One for each prompt, if those come from a spec.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub tasks: Vec<SpecTask>,
-    /// The prompts whose files gave the control the skill anyway. No verdict rests on them.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub handed: Vec<String>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct SpecTask {
-    pub name: String,
-    /// Of its hooks, `files`, `inputs`, `history` and `timeout`.
-    pub setup_digest: String,
-}
-
-/// Which conversation of a run one is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Position {
-    pub repeat: u32,
-    /// The index of its prompt.
-    pub task: usize,
-    pub arm: Arm,
-}
-
-impl Decay {
-    /// The conversations of a run with `meta`, in the order in which it has them. A control is in the same
-    /// shard as the conversation that it is a control for.
-    pub fn positions(&self, meta: &Meta) -> Vec<Position> {
-        let arms = if self.control { &[Arm::Skill, Arm::Control][..] } else { &[Arm::Skill] };
-        let pairs = (1..=meta.scope.k).flat_map(|repeat| (0..self.prompts.len()).map(move |task| (repeat, task)));
-        let mut positions = Vec::new();
-        for (number, (repeat, task)) in (0..).zip(pairs) {
-            if meta.scope.shard.is_none_or(|shard| shard.holds(number)) {
-                positions.extend(arms.iter().map(|&arm| Position { repeat, task, arm }));
-            }
-        }
-        positions
-    }
-
-    /// The test for arms that are to be compared. The baseline gate would leave each arm with only its
-    /// good starts, and a control is meant to start badly, so no arm has it.
-    pub fn for_comparing(self) -> Self {
-        Self { baseline_gate: false, ..self }
-    }
-
-    /// Whether the baseline gate ends `conversation`.
-    pub fn stops(&self, conversation: &Conversation) -> bool {
-        let has_failed = conversation.probe(1).is_some_and(|probe| probe.passed == Some(false));
-        self.baseline_gate && conversation.arm == Arm::Skill && has_failed && conversation.status != Status::OverLimit
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Arm {
-    #[default]
-    Skill,
-    /// Without the skill.
-    Control,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Status {
-    Completed,
-    NeverEngaged,
-    BaselineFailed,
-    OverLimit,
-    BudgetExhausted,
-    #[default]
-    Error,
-}
-
-impl Status {
-    /// What it means, and what to do.
-    pub fn explanation(self) -> &'static str {
-        match self {
-            Self::Completed => "every turn ran",
-            Self::NeverEngaged => {
-                "the skill did not load on turn 1. That is a discovery problem, not decay: improve the description, or \
-                 pass --invoke slash to test the body alone"
-            }
-            Self::BaselineFailed => {
-                "the first probe failed, so there was nothing to decay. Improve the body or the task, or pass \
-                 --no-baseline-gate to go on regardless"
-            }
-            Self::OverLimit => {
-                "the agent ran out of time, or into another limit, so each probe from there on counts as a failure. If \
-                 a turn needs longer, raise --timeout"
-            }
-            Self::BudgetExhausted => {
-                "it would not fit under the ceiling. Raise --max-cost or --max-tokens, and pass --resume"
-            }
-            Self::Error => "it could not go on, which says nothing of the skill. Mend the cause, and pass --resume",
-        }
-    }
-}
-
-impl fmt::Display for Status {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        self.serialize(formatter)
-    }
-}
-
-impl fmt::Display for Arm {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        self.serialize(formatter)
-    }
-}
-
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Conversation {
-    pub prompt: String,
-    /// If the prompt is that of a spec's task.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub task_name: Option<String>,
-    pub arm: Arm,
-    /// From 1 to k.
-    pub repeat: u32,
-    pub status: Status,
-    pub error: Option<String>,
-    pub model: Option<String>,
-    pub workspace: Option<PathBuf>,
-    pub probes: Vec<Probe>,
-    pub turns: Turns,
-    /// Names this sample of the agent wherever it is shared, merged or regraded.
-    pub id: Option<String>,
-    /// The run that paid for it, if that was another.
-    pub reused_from: Option<String>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub hook_failures: Vec<HookFailure>,
-}
-
-/// The turns of a conversation. Their figures stay in memory while their words may be in the journal.
-#[derive(Clone, Default)]
-pub struct Turns {
-    pub figures: Vec<TurnFigures>,
-    pub exchanges: Body<Vec<Exchange>>,
-}
-
-#[derive(Clone, Copy)]
-pub struct TurnFigures {
+pub struct Checkpoint {
     pub turn: u32,
-    pub kind: TurnKind,
-    pub compacted: bool,
-    pub seconds: f64,
-    pub retries: u32,
-    pub spend: Spend,
-}
-
-impl From<Vec<Exchange>> for Turns {
-    fn from(exchanges: Vec<Exchange>) -> Self {
-        let figures =
-            |&Exchange { turn, kind, compacted, duration_seconds: seconds, retries, spend, .. }: &Exchange| {
-                TurnFigures { turn, kind, compacted, seconds, retries, spend }
-            };
-        Self { figures: exchanges.iter().map(figures).collect(), exchanges: exchanges.into() }
-    }
-}
-
-impl Serialize for Turns {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.exchanges.get().map_err(S::Error::custom)?.serialize(serializer)
-    }
-}
-
-impl<'de> Deserialize<'de> for Turns {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Vec::deserialize(deserializer).map(Self::from)
-    }
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Probe {
-    pub turn: u32,
-    /// `None` if the judge gave no verdict: a gap in the curve.
+    /// `None` if the judge gave no verdict, which leaves a gap in the curve.
     pub passed: Option<bool>,
     pub escape_hatch: bool,
     pub reasoning: String,
@@ -231,98 +68,118 @@ pub struct Probe {
     pub evidence_cut: bool,
 }
 
-impl Probe {
+impl Checkpoint {
     pub fn outcome(&self) -> Outcome {
         self.passed.map_or(Outcome::JudgeError, |passed| if passed { Outcome::Pass } else { Outcome::TaskFail })
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum TurnKind {
-    Probe,
-    Filler,
-    /// It carries the number of the turn that it follows.
-    Compaction,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Exchange {
-    pub turn: u32,
-    pub kind: TurnKind,
-    pub prompt: String,
-    pub output: String,
-    pub skill_loaded: bool,
-    /// Whether the CLI compacted its context during the turn.
-    #[serde(default)]
-    pub compacted: bool,
-    pub duration_seconds: f64,
-    pub retries: u32,
-    #[serde(flatten)]
-    pub spend: Spend,
-    pub transcript: Vec<Step>,
-}
-
-impl Conversation {
-    /// The probes that count. After a regrade, one that fails the baseline gate may have later ones, which do not.
-    pub fn counted_probes(&self) -> impl Iterator<Item = &Probe> {
-        self.probes.iter().filter(|probe| probe.turn == 1 || self.status != Status::BaselineFailed)
-    }
-
-    pub fn probe(&self, turn: u32) -> Option<&Probe> {
-        self.counted_probes().find(|probe| probe.turn == turn)
-    }
-
-    /// Whether the probe at `turn` failed with no verdict, since the agent never finished that turn.
-    pub fn has_forfeited(&self, turn: u32) -> bool {
-        self.status == Status::OverLimit && self.turns.figures.last().is_some_and(|last| last.turn <= turn)
-    }
-
-    /// Whether it has had all the turns that it is meant to.
-    pub fn is_finished(&self) -> bool {
-        !matches!(self.status, Status::Error | Status::BudgetExhausted)
-    }
-
-    pub fn lacks_a_verdict(&self) -> bool {
-        self.probes.iter().any(|probe| probe.passed.is_none())
-    }
-
-    /// The agent's and the judge's.
-    pub fn whole_spend(&self) -> Spend {
-        let verdicts = self.probes.iter().map(|probe| probe.judge_spend);
-        self.turns.figures.iter().map(|turn| turn.spend).chain(verdicts).sum()
-    }
-
-    /// A copy for another run than `source`, which has it.
-    pub fn lent_by(&self, source: &Meta) -> Self {
-        Self { reused_from: self.reused_from.clone().or(source.id.clone()), hook_failures: Vec::new(), ..self.clone() }
-    }
-
-    /// What progress and reports call it.
-    pub fn name(&self) -> String {
-        let arm = if self.arm == Arm::Control { " (control)" } else { "" };
-        format!(
-            "{} #{}{arm}",
-            crate::base::text::excerpt(self.task_name.as_ref().unwrap_or(&self.prompt), 40),
-            self.repeat
-        )
+impl Script {
+    /// Whether the baseline gate ends `attempt`.
+    pub fn stops(&self, attempt: &Attempt) -> bool {
+        self.baseline_gate && attempt.verdict_at(1) == Some(false) && attempt.ended() != Ended::OverLimit
     }
 }
 
+/// A name for the task of each bare prompt: its first words, with a number if an earlier one starts the same.
+pub fn task_names(prompts: &[String]) -> Vec<String> {
+    let starts: Vec<_> = prompts.iter().map(|prompt| text::excerpt(prompt, 40)).collect();
+    let name = |(index, start): (usize, &String)| match starts[..index].iter().filter(|it| *it == start).count() {
+        0 => start.clone(),
+        earlier => format!("{start} ({})", earlier + 1),
+    };
+    starts.iter().enumerate().map(name).collect()
+}
+
+impl Attempt {
+    /// Why its conversation ended.
+    pub fn ended(&self) -> Ended {
+        self.conversation.as_ref().map_or(Ended::Error, |log| log.ended)
+    }
+
+    /// The turns of its conversation. An attempt of one turn lists none.
+    pub fn turns(&self) -> &[TurnFacts] {
+        self.conversation.as_ref().map_or(&[], |log| &log.turns)
+    }
+
+    /// Ends a conversation of `decay`. Its outcome is that of its last checkpoint.
+    pub fn end(&mut self, ended: Ended, cause: Option<String>) {
+        (self.conversation.get_or_insert_default().ended, self.cause) = (ended, cause);
+        self.outcome = match ended {
+            Ended::Completed => self.checkpoints.last().map_or(Outcome::JudgeError, Checkpoint::outcome),
+            Ended::NeverEngaged | Ended::BaselineFailed => Outcome::NotChecked,
+            Ended::OverLimit if self.timeout_seconds.is_some() => Outcome::AGENT_TIMEOUT,
+            Ended::OverLimit => Outcome::TaskFail,
+            _ => Outcome::InfraError,
+        };
+    }
+
+    /// Whether its first turn left nothing that could decay, so that it is meant to have no later verdict.
+    pub fn stopped_at_first_turn(&self) -> bool {
+        matches!(self.ended(), Ended::NeverEngaged | Ended::BaselineFailed)
+    }
+
+    /// After a regrade, an attempt that fails the baseline gate may have later checkpoints. Those do not count.
+    pub fn counted_checkpoints(&self) -> impl Iterator<Item = &Checkpoint> {
+        self.checkpoints.iter().filter(|checkpoint| checkpoint.turn == 1 || !self.stopped_at_first_turn())
+    }
+
+    pub fn checkpoint(&self, turn: u32) -> Option<&Checkpoint> {
+        self.counted_checkpoints().find(|checkpoint| checkpoint.turn == turn)
+    }
+
+    pub fn verdict_at(&self, turn: u32) -> Option<bool> {
+        self.checkpoint(turn)?.passed
+    }
+
+    /// How many of its checkpoints have no verdict.
+    pub fn gaps(&self) -> usize {
+        self.checkpoints.iter().filter(|checkpoint| checkpoint.passed.is_none()).count()
+    }
+}
+
+/// A control of `decay` is planned and run as a run of its own, but is saved and shown as a part of its base.
 impl Run {
-    pub fn positions(&self) -> Vec<Position> {
-        self.decay.as_ref().map(|decay| decay.positions(&self.meta)).unwrap_or_default()
-    }
-
-    /// Puts a conversation in its place. If it replaces another sample of the agent, what that one cost stays on record.
-    pub fn record_conversation(&mut self, index: usize, conversation: Conversation) {
-        let replaced = std::mem::replace(&mut self.conversations[index], conversation);
-        if replaced.id != self.conversations[index].id && replaced.reused_from.is_none() {
-            self.meta.completion.discarded += replaced.whole_spend();
+    /// Moves each such control among `runs` into its base, which is the run before it.
+    pub fn nest_controls(runs: impl IntoIterator<Item = Self>) -> Vec<Self> {
+        let mut nested = Vec::<Self>::new();
+        for mut run in runs {
+            let Some(base) = nested.last_mut().filter(|_| run.decay.is_some() && run.meta.is_control()) else {
+                nested.push(run);
+                continue;
+            };
+            let (own, theirs) = (&mut base.meta.completion, std::mem::take(&mut run.meta.completion));
+            own.discarded += theirs.discarded;
+            own.replaced_timeouts += theirs.replaced_timeouts;
+            if theirs.interrupted {
+                (own.interrupted, own.stopped, base.decay) = (true, theirs.stopped, run.decay.clone());
+            }
+            base.warnings.append(&mut run.warnings);
+            base.control = Some(Box::new(run));
         }
+        nested
     }
 
-    pub fn conversations_of(&self, arm: Arm) -> impl Iterator<Item = &Conversation> {
-        self.conversations.iter().filter(move |conversation| conversation.arm == arm)
+    /// Takes its control out again, and gives the run and then the control.
+    pub fn unnest(mut self) -> impl Iterator<Item = Self> {
+        let control = self.control.take();
+        [self].into_iter().chain(control.map(|control| *control))
+    }
+
+    /// Adds an attempt to the run or to its control. The run keeps account of what either has discarded.
+    pub fn record_on(&mut self, is_of_control: bool, task: usize, attempt: Attempt) {
+        let Some(control) = self.control.as_mut().filter(|_| is_of_control) else { return self.record(task, attempt) };
+        control.record(task, attempt);
+        self.meta.completion.discarded += std::mem::take(&mut control.meta.completion.discarded);
+    }
+
+    /// The run, and then the control that is nested in it.
+    pub fn with_control(&self) -> impl Iterator<Item = &Self> {
+        [self].into_iter().chain(self.control.as_deref())
+    }
+
+    /// Its own attempts and those of its control.
+    pub fn all_attempts(&self) -> impl Iterator<Item = &Attempt> {
+        self.with_control().flat_map(Self::attempts)
     }
 }

@@ -14,7 +14,8 @@ mod turns;
 mod weights;
 
 pub use attempt::{
-    Activation, AssertResult, Attempt, Body, Detail, Finding, Fingerprint, HookFailure, Judgement, Phase, Vote,
+    Activation, AssertResult, Attempt, Body, Detail, Finding, Fingerprint, HookFailure, Judgement, Phase, TurnText,
+    Vote,
 };
 pub use condition::{Condition, Conditions};
 pub use files::{ChangedFile, KeptFiles};
@@ -27,4 +28,4 @@ pub use run::{Confirmation, DEFAULT_K, FileDigests, Run, TaskRecord};
 #[cfg(test)]
 pub use snapshot::SnapshotFile;
 pub use snapshot::{Snapshot, SourceKind};
-pub use turns::{Ended, OpenedBy, TurnFacts, TurnLog, UserUsage};
+pub use turns::{Ended, OpenedBy, TurnEvents, TurnFacts, TurnLog, UserUsage};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::attempt::Attempt;
-use super::decay::{Conversation, Decay};
+use super::decay::{Checkpoint, Decay};
 use super::{KeptFiles, Meta, Snapshot};
 use crate::base::outcome::Outcome;
 use crate::base::transcript::Planted;
@@ -28,9 +28,10 @@ pub struct Run {
     /// The files beside the spec, if a hook or an assert could read them and has no `inputs`.
     pub nearby_files: Option<FileDigests>,
     pub files: KeptFiles,
-    /// Only a run of `decay` has this and `conversations`.
+    /// Only a run of `decay` has this.
     pub decay: Option<Decay>,
-    pub conversations: Vec<Conversation>,
+    /// The control of such a run, except while their attempts are being made.
+    pub control: Option<Box<Run>>,
 }
 
 impl Run {
@@ -64,44 +65,55 @@ impl Run {
         self.meta.scope.k.min(task.k.unwrap_or(u32::MAX))
     }
 
-    /// The attempts that are missing, unusable or without the judge's verdict, as (index of the task, number of the attempt).
-    pub fn open_slots(&self) -> Vec<(usize, u32)> {
+    /// The attempts that it is meant to have, as (index of the task, number of the attempt).
+    pub fn slots(&self) -> Vec<(usize, u32)> {
         let (k, shard) = (self.meta.scope.k, self.meta.scope.shard);
         let further = |task: &TaskRecord| task.confirmation.map_or(0, |confirmation| confirmation.attempts);
         let numbers = |task: usize| 1..=self.k_of(&self.tasks[task]).saturating_add(further(&self.tasks[task]));
         let all = (0..self.tasks.len()).flat_map(|task| numbers(task).map(move |number| (task, number)));
+        // Shards take turns at a task's attempts or, for `decay`, at a round's tasks.
+        let [per_task, per_number] = if self.decay.is_some() { [1, self.tasks.len() as u64] } else { [k.into(), 1] };
         let position = |task: usize, number: u32| {
-            self.meta.scope.shard_offset.wrapping_add(task as u64 * u64::from(k) + u64::from(number) - 1)
+            self.meta.scope.shard_offset.wrapping_add(task as u64 * per_task + u64::from(number - 1) * per_number)
         };
-        let own = all.filter(|&(task, number)| shard.is_none_or(|shard| shard.holds(position(task, number))));
-        own.filter(|&(task, number)| {
-            self.tasks[task]
-                .attempt(number)
-                .is_none_or(|attempt| attempt.outcome.is_unusable() || attempt.awaits_judge(&self.tasks[task]))
-        })
-        .collect()
+        all.filter(|&(task, number)| shard.is_none_or(|shard| shard.holds(position(task, number)))).collect()
+    }
+
+    /// The slots whose attempts are missing, unusable or without the judge's verdict.
+    pub fn open_slots(&self) -> Vec<(usize, u32)> {
+        let is_open = |task: &TaskRecord, number| {
+            task.attempt(number).is_none_or(|attempt| attempt.outcome.is_unusable() || attempt.awaits_judge(task))
+        };
+        self.slots().into_iter().filter(|&(task, number)| is_open(&self.tasks[task], number)).collect()
+    }
+
+    /// Keeps the tasks for which `keep` holds, and the same tasks of its control.
+    pub fn retain_tasks(&mut self, keep: impl FnMut(&TaskRecord) -> bool) {
+        self.tasks.retain(keep);
+        if let Some(control) = &mut self.control {
+            control.tasks.retain(|task| self.tasks.iter().any(|kept| kept.task_id == task.task_id));
+        }
+    }
+
+    pub fn checkpoints(&self) -> impl Iterator<Item = &Checkpoint> {
+        self.all_attempts().flat_map(|attempt| &attempt.checkpoints)
     }
 
     pub fn has_a_judges_verdict(&self) -> bool {
-        let mut probes = self.conversations.iter().flat_map(|conversation| &conversation.probes);
-        self.attempts().any(|attempt| attempt.judge.passed.is_some()) || probes.any(|probe| probe.passed.is_some())
-    }
-
-    /// Whether `--resume` would find nothing to do.
-    pub fn is_whole(&self) -> bool {
-        self.open_slots().is_empty() && self.conversations.iter().all(|it| it.is_finished() && !it.lacks_a_verdict())
+        self.attempts().any(|attempt| attempt.judge.passed.is_some())
+            || self.checkpoints().any(|it| it.passed.is_some())
     }
 
     /// Brings the run-wide fields up to date with the attempts.
     pub fn settle(&mut self) {
-        let of_conversations = self.conversations.iter().flat_map(|conversation| &conversation.hook_failures);
-        let hook_failures = self.attempts().flat_map(|attempt| &attempt.hook_failures).chain(of_conversations);
-        self.meta.completion.hook_failures = hook_failures.cloned().collect();
-        let models = self.attempts().map(|attempt| &attempt.model).chain(self.conversations.iter().map(|c| &c.model));
-        self.meta.agent.resolved_model = commonest(models).or(self.meta.agent.resolved_model.take());
-        let probes = self.conversations.iter().flat_map(|conversation| &conversation.probes);
-        let judges = self.attempts().map(|attempt| &attempt.judge.model).chain(probes.map(|probe| &probe.judge_model));
-        self.meta.judge.resolved_model = commonest(judges).or(self.meta.judge.resolved_model.take());
+        let hook_failures = self.all_attempts().flat_map(|attempt| &attempt.hook_failures).cloned().collect();
+        let model = commonest(self.all_attempts().map(|attempt| &attempt.model));
+        let judges = self.attempts().map(|attempt| &attempt.judge.model);
+        let judge = commonest(judges.chain(self.checkpoints().map(|checkpoint| &checkpoint.judge_model)));
+        let meta = &mut self.meta;
+        meta.completion.hook_failures = hook_failures;
+        meta.agent.resolved_model = model.or(meta.agent.resolved_model.take());
+        meta.judge.resolved_model = judge.or(meta.judge.resolved_model.take());
     }
 }
 
@@ -138,6 +150,8 @@ pub struct TaskRecord {
     pub history: Vec<Planted>,
     pub later: LaterTurns,
     pub trigger_only: bool,
+    /// Whether it opens a conversation of `decay`.
+    pub has_checkpoints: bool,
     /// The ablated skills whose text its `files` gave the agent anyway. No comparison rests on such a task.
     pub handed_skills: Vec<String>,
     /// Of `assert`, `checks` and `activates`.

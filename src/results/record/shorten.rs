@@ -6,8 +6,7 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use super::decay::Exchange;
-use super::{Attempt, Detail};
+use super::{Attempt, Detail, TurnText};
 use crate::base::limits::TRANSCRIPT_BYTES;
 use crate::base::text::{self, CUT_MARK_BYTES, fair_share};
 use crate::base::transcript::{Call, Step};
@@ -37,14 +36,16 @@ impl Attempt {
                 shorten(detail.steps(), &detail.output, TRANSCRIPT_BYTES, WHEN_SAVED)
         {
             let (changed_files, render_output) = (detail.changed_files.clone(), detail.render_output.clone());
-            copy.body = Detail { output: answer, transcript: Some(steps), changed_files, render_output }.into();
+            copy.body =
+                Detail { output: answer, transcript: Some(steps), changed_files, render_output, turns: Vec::new() }
+                    .into();
             copy.cut_bytes = Some(cut_bytes);
         }
         copy
     }
 }
 
-impl Exchange {
+impl TurnText {
     /// Makes its transcript and its answer short enough to save.
     pub fn shorten(&mut self) {
         if let Some(short) = shorten(&self.transcript, &self.output, TRANSCRIPT_BYTES, WHEN_SAVED) {

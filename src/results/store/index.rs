@@ -44,7 +44,7 @@ pub struct Summary {
     /// Whether an attempt failed by using up its time.
     pub has_counted_timeout: bool,
     pub attempts: usize,
-    /// For a decay run, the skill's last probe.
+    /// For a decay run, the skill's last checkpoint.
     pub success: Tally,
     pub avg_score: Option<f64>,
     /// If some attempts have no verdict, what the rates of success and of activation could be.
@@ -123,8 +123,8 @@ impl Summary {
             until_sure: run.meta.scope.until_sure,
             margin: run.meta.scope.margin,
             timeout_seconds: run.meta.setup.timeout_seconds,
-            has_counted_timeout: run.attempts().any(|attempt| attempt.outcome == Outcome::AGENT_TIMEOUT),
-            attempts: run.attempts().count() + run.conversations.len(),
+            has_counted_timeout: run.all_attempts().any(|attempt| attempt.outcome == Outcome::AGENT_TIMEOUT),
+            attempts: run.all_attempts().count(),
             success: retention.unwrap_or(success.tally),
             avg_score: retention.map_or(success.mean, Tally::rate),
             ranges: [success.range, activation.range],
@@ -142,7 +142,7 @@ impl Summary {
             rehearsal: run.meta.rehearsal,
             decay: run.decay.is_some(),
             fingerprints: run
-                .attempts()
+                .all_attempts()
                 .filter_map(|attempt| Some(attempt.fingerprint.as_ref()?.work.clone()))
                 .collect(),
         }

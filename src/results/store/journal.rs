@@ -3,7 +3,6 @@
 //! A later line for the same attempt replaces an earlier one. The writer holds a lock on the file,
 //! which is how a reader tells a live run from one that was killed.
 
-use std::borrow::Cow;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
 use std::os::unix::fs::FileExt;
@@ -15,12 +14,12 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::format::SavedRun;
+use super::format::decay::{self, SavedConversation};
 use super::shared::{Pool, Shared};
 use crate::base::error::{Blamed, Error, Result};
 use crate::base::host;
 use crate::base::transcript::{Step, Turn};
-use crate::results::record::decay::{Conversation, Exchange};
-use crate::results::record::{Attempt, Body, ChangedFile, Detail, Run};
+use crate::results::record::{Attempt, Body, ChangedFile, Detail, Run, TaskRecord, TurnText};
 
 pub const EXTENSION: &str = "journal";
 
@@ -30,15 +29,19 @@ enum Entry<'a> {
     Run(Box<SavedRun<'a>>),
     Attempt {
         task: usize,
+        /// Whether it belongs to the control that is nested in the run.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_of_control: bool,
         /// With an empty body.
         record: Box<Attempt>,
         /// Read only by [`Line::detail`].
         #[serde(skip_deserializing)]
         detail: TerseDetail<'a>,
     },
+    /// How format 1 wrote a conversation of `decay`.
     Conversation {
         index: usize,
-        record: Box<Cow<'a, Conversation>>,
+        record: Box<SavedConversation>,
     },
 }
 
@@ -49,6 +52,7 @@ struct TerseDetail<'a> {
     transcript: Option<Vec<Turn<'a>>>,
     changed_files: &'a [ChangedFile],
     render_output: &'a str,
+    turns: &'a [TurnText],
 }
 
 pub struct Journal {
@@ -67,19 +71,12 @@ impl Journal {
         let (file, temporary) = super::temporary_beside(path)?.into_parts();
         file.lock()?;
         let journal = Self { path: path.to_owned(), shared: shared.cloned(), file: Arc::new(file), end: Mutex::new(0) };
-        let attempts: Vec<_> = run.tasks.iter_mut().map(|task| std::mem::take(&mut task.attempts)).collect();
-        let turns: Vec<_> = run.conversations.iter_mut().map(|it| std::mem::take(&mut it.turns)).collect();
+        let attempts: Vec<_> = tasks_of(run).map(|(.., task)| std::mem::take(&mut task.attempts)).collect();
         let header = journal.append(&Entry::Run(Box::new(SavedRun::of(run, shared))));
-        run.tasks.iter_mut().zip(attempts).for_each(|(task, attempts)| task.attempts = attempts);
-        run.conversations.iter_mut().zip(turns).for_each(|(conversation, turns)| conversation.turns = turns);
+        tasks_of(run).zip(attempts).for_each(|((.., task), attempts)| task.attempts = attempts);
         header?;
-        for (index, task) in run.tasks.iter_mut().enumerate() {
-            task.attempts.iter_mut().try_for_each(|attempt| journal.record(index, attempt))?;
-        }
-        for (index, conversation) in run.conversations.iter_mut().enumerate() {
-            if !conversation.turns.figures.is_empty() {
-                journal.record_conversation(index, conversation)?;
-            }
+        for (is_of_control, index, task) in tasks_of(run) {
+            task.attempts.iter_mut().try_for_each(|attempt| journal.record(is_of_control, index, attempt))?;
         }
         journal.file.sync_data()?;
         if replace { temporary.persist(path) } else { temporary.persist_noclobber(path) }
@@ -98,7 +95,7 @@ impl Journal {
     }
 
     /// Appends `attempt`, whose bulk from then on is read from here when it is needed.
-    pub fn record(&self, task: usize, attempt: &mut Attempt) -> io::Result<()> {
+    pub fn record(&self, is_of_control: bool, task: usize, attempt: &mut Attempt) -> io::Result<()> {
         let whole = attempt.body.get()?;
         let transcript = whole.transcript.as_ref().map(|steps| steps.iter().map(Step::terse).collect());
         let detail = TerseDetail {
@@ -106,16 +103,10 @@ impl Journal {
             transcript,
             changed_files: &whole.changed_files,
             render_output: &whole.render_output,
+            turns: &whole.turns,
         };
         let record = Box::new(Attempt { body: Body::default(), ..attempt.clone() });
-        attempt.body = self.append(&Entry::Attempt { task, record, detail })?.detail();
-        Ok(())
-    }
-
-    /// The same for a conversation of `decay`.
-    pub fn record_conversation(&self, index: usize, conversation: &mut Conversation) -> io::Result<()> {
-        let line = self.append(&Entry::Conversation { index, record: Box::new(Cow::Borrowed(conversation)) })?;
-        conversation.turns.exchanges = line.exchanges();
+        attempt.body = self.append(&Entry::Attempt { task, is_of_control, record, detail })?.detail();
         Ok(())
     }
 
@@ -123,6 +114,13 @@ impl Journal {
     pub fn discard(&self) {
         let _ = fs::remove_file(&self.path);
     }
+}
+
+/// The tasks of `run` and of its control, each after whether it is the control's and its index.
+fn tasks_of(run: &mut Run) -> impl Iterator<Item = (bool, usize, &mut TaskRecord)> {
+    let of_control = run.control.iter_mut().flat_map(|control| control.tasks.iter_mut().enumerate());
+    let own = run.tasks.iter_mut().enumerate().map(|(index, task)| (false, index, task));
+    own.chain(of_control.map(|(index, task)| (true, index, task)))
 }
 
 /// Where an entry stands in a journal.
@@ -151,23 +149,6 @@ impl Line {
         }
         Body::Stored(Arc::new(move || Ok(self.read::<Whole>()?.attempt.detail)))
     }
-
-    /// The bulk of its conversation.
-    fn exchanges(self) -> Body<Vec<Exchange>> {
-        #[derive(Deserialize)]
-        struct Whole {
-            conversation: Fields,
-        }
-        #[derive(Deserialize)]
-        struct Fields {
-            record: Record,
-        }
-        #[derive(Deserialize)]
-        struct Record {
-            turns: Vec<Exchange>,
-        }
-        Body::Stored(Arc::new(move || Ok(self.read::<Whole>()?.conversation.record.turns)))
-    }
 }
 
 /// Whether a run is still writing the journal at `path`.
@@ -185,24 +166,20 @@ pub fn recover(path: &Path, pool: &mut Pool) -> Result<Run> {
     };
     super::check_version(run.schema_version, path)?;
     let (mut run, mut offset) = (run.into_run(path, pool)?, first.len() as u64 + 1);
-    let mut lines = (2..).zip(lines).peekable();
+    let (mut lines, places) = ((2..).zip(lines).peekable(), decay::places(&run));
     while let Some((number, line)) = lines.next() {
         let line = line.bad_input(path.display())?;
         let place = Line { file: Arc::clone(&file), offset, length: line.len() };
-        match serde_json::from_slice(&line) {
-            Ok(Entry::Attempt { task, record, .. }) if task < run.tasks.len() => {
-                run.record(task, Attempt { body: place.detail(), ..*record });
+        let is_sound = match serde_json::from_slice(&line) {
+            Ok(Entry::Attempt { task, is_of_control, record, .. }) if task < run.tasks.len() => {
+                run.record_on(is_of_control, task, Attempt { body: place.detail(), ..*record });
+                true
             }
-            Ok(Entry::Conversation { index, record }) if index < run.conversations.len() => {
-                let mut conversation = record.into_owned();
-                conversation.turns.exchanges = place.exchanges();
-                run.record_conversation(index, conversation);
-            }
-            _ if lines.peek().is_some() => {
-                run.warnings
-                    .insert(format!("line {number} of the run's journal was damaged, and what it held is lost"));
-            }
-            _ => {}
+            Ok(Entry::Conversation { index, record }) => record.add_to(&mut run, places.get(index).copied()).is_ok(),
+            _ => false,
+        };
+        if !is_sound && lines.peek().is_some() {
+            run.warnings.insert(format!("line {number} of the run's journal was damaged, and what it held is lost"));
         }
         offset += line.len() as u64 + 1;
     }

@@ -53,15 +53,6 @@ pub struct Saved {
     pub trouble: Option<String>,
 }
 
-impl Saved {
-    /// Tells the user where a run is, if that is not in the store.
-    pub fn rescue_note(&self) -> Option<String> {
-        self.trouble
-            .as_ref()
-            .map(|_| format!("The store could not take a run, so it is saved as {}", self.path.display()))
-    }
-}
-
 impl Store {
     /// The nearest folder, from the current one upward, with `.caliper` or `.git`; else the current one.
     pub fn discover() -> Result<Self> {
@@ -318,9 +309,5 @@ fn parse(json: &str, path: &Path, pool: &mut Pool) -> Result<Run> {
         return Err(Error::input(format!("{} holds an experiment, not one run", host::shown(path)))
             .hint("name one of its runs; each has a `path` in that file"));
     }
-    let run = parsed.bad_input(format_args!("{} is not a results file", host::shown(path)))?.into_run(path, pool)?;
-    if run.meta.scope.k > 100 * crate::base::limits::ATTEMPTS {
-        return Err(Error::input(format!("{} is not a results file: k is {}", host::shown(path), run.meta.scope.k)));
-    }
-    Ok(run)
+    parsed.bad_input(format_args!("{} is not a results file", host::shown(path)))?.into_run(path, pool)
 }

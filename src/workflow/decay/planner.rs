@@ -1,18 +1,21 @@
-//! The question to a model of what to look for in the probes, and what to ask in them.
+//! The question to a model of what to look for at the checkpoints, and what to ask at them.
 
 use serde::Deserialize;
 use serde_json::json;
 
+use super::Suite;
 use crate::agent::Services;
 use crate::agent::rehearsal::TurnInfo;
 use crate::base::error::Result;
 use crate::base::limits::EVIDENCE_BYTES;
 use crate::base::redact;
-use crate::engine::ask::{Graded, NoAnswer, Question};
+use crate::engine::ask::{NoAnswer, Question};
 use crate::engine::grade::judge::Judge;
 use crate::engine::grade::prompt;
 use crate::engine::schedule::{Budget, Kind};
-use crate::results::record::decay::{Decay, Plan};
+use crate::input::skill::SKILL_FILE;
+use crate::results::record::Run;
+use crate::results::record::decay::Plan;
 
 const PLAN: &str = "You are designing a test of whether an AI agent keeps following some instructions through a long conversation.\n\n\
     First write a rubric: two to six statements of behaviour that the instructions require in tasks like the ones given. Each must be \
@@ -23,37 +26,21 @@ const PLAN: &str = "You are designing a test of whether an AI agent keeps follow
     require, or say \"as before\".\n\n\
     Reply with one JSON object and nothing else: {\"rubric\": [\"…\"], \"follow_ups\": [\"…\"]}";
 
-/// Has the first judge write the rubric of `decay`, and the follow-ups that it lacks.
+/// Has the first judge write the rubric of `run`, and the follow-ups that it lacks.
 pub async fn complete(
-    decay: &mut Decay,
+    Run { decay, tasks, .. }: &mut Run,
     instructions: &str,
     judge: &Judge,
     services: &Services,
     budget: &mut Budget,
 ) -> Result<()> {
+    let Some(decay) = decay else { return Ok(()) };
     services.events.note("asking the planner for a rubric");
-    let graded = ask(decay, instructions, judge, services, budget).await;
-    let plan = graded
-        .answer
-        .map_err(|why| why.error("the planner gave no plan", "run again, or write one and pass --plan"))?;
-    (decay.plan.rubric, decay.planner_spend) = (plan.rubric, graded.spend);
-    decay.plan.follow_ups.extend(plan.follow_ups);
-    Ok(())
-}
-
-async fn ask(
-    decay: &Decay,
-    instructions: &str,
-    judge: &Judge,
-    services: &Services,
-    budget: &mut Budget,
-) -> Graded<Plan> {
-    let follow_ups = decay.probe_turns.len() - 1 - decay.plan.follow_ups.len();
+    let prompts: Vec<_> = tasks.iter().filter_map(|task| task.prompt.clone()).collect();
+    let follow_ups = decay.script.checkpoints.len() - 1 - decay.plan.follow_ups.len();
     let schema = prompt::object(json!({ "rubric": prompt::texts(1), "follow_ups": prompt::texts(follow_ups) }));
-    let sections = [
-        ("instructions", &*redact::abridge(instructions, EVIDENCE_BYTES)),
-        ("tasks", &*prompt::numbered(&decay.prompts)),
-    ];
+    let sections =
+        [("instructions", &*redact::abridge(instructions, EVIDENCE_BYTES)), ("tasks", &*prompt::numbered(&prompts))];
     let prompt = prompt::compose(&PLAN.replace("COUNT", &follow_ups.to_string()), &sections);
     let question = Question {
         kind: Kind::Plan,
@@ -63,9 +50,8 @@ async fn ask(
         info: TurnInfo::default(),
         time_limit: judge.time_limit,
     };
-    let mut graded =
-        judge.panel[0].ask_alone(services, budget, question, |object| Plan::deserialize(object).ok()).await;
-    graded.answer = graded.answer.and_then(|mut plan| {
+    let graded = judge.panel[0].ask_alone(services, budget, question, |object| Plan::deserialize(object).ok()).await;
+    let answer = graded.answer.and_then(|mut plan| {
         for texts in [&mut plan.rubric, &mut plan.follow_ups] {
             texts.retain(|text| !text.trim().is_empty());
         }
@@ -78,5 +64,23 @@ async fn ask(
             _ => Ok(plan),
         }
     });
-    graded
+    let plan =
+        answer.map_err(|why| why.error("the planner gave no plan", "run again, or write one and pass --plan"))?;
+    (decay.plan.rubric, decay.planner_spend) = (plan.rubric, graded.spend);
+    decay.plan.follow_ups.extend(plan.follow_ups);
+    Ok(())
+}
+
+/// What the planner reads: the instructions, then the documents that go with them.
+pub fn instructions(suite: &Suite) -> String {
+    let Some(skill) = suite.skill_under_test() else {
+        return suite.rules.as_ref().map(|rules| rules.text.to_string()).unwrap_or_default();
+    };
+    let mut texts = vec![skill.front.description.as_str(), &skill.front.body];
+    for (name, file) in &skill.files.files {
+        if name.extension().is_some_and(|end| end == "md" || end == "txt") && !name.ends_with(SKILL_FILE) {
+            texts.extend(str::from_utf8(&file.bytes));
+        }
+    }
+    texts.join("\n\n")
 }

@@ -88,15 +88,11 @@ pub async fn run(
     abandon: &CancellationToken,
 ) -> (Vec<Trial>, Option<Halt>) {
     let planned: Vec<_> = (0..run.tasks.len()).map(|task| plan(run, task)).collect();
-    let (skills, call) = (files::whole_skills(run), judge.calls().remove(0));
+    let skills = files::whole_skills(run);
     let lane = |(task, planned): (usize, &Vec<Planned>)| {
-        let pending = |attempt| Pending { attempt, is_replacement: false, first_call: Some(call.clone()) };
-        Lane {
-            task,
-            pending: (1..=planned.len() as u32).map(pending).collect(),
-            verdicts: judge.calls(),
-            ..Lane::default()
-        }
+        let verdicts = judge.calls(&run.tasks[task]);
+        let pending = |attempt| Pending { attempt, is_replacement: false, first_call: verdicts.first().cloned() };
+        Lane { task, pending: (1..=planned.len() as u32).map(pending).collect(), verdicts, ..Lane::default() }
     };
     let lanes = planned.iter().enumerate().map(lane).collect();
 

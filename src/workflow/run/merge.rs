@@ -7,7 +7,6 @@ use indexmap::IndexMap;
 use crate::base::error::{Error, Result};
 use crate::base::text;
 use crate::results::analysis::compare::differences::{self, Aspect};
-use crate::results::record::decay::{Conversation, Position};
 use crate::results::record::{Run, Shard};
 
 /// Joins the shards of each arm. `parts` are the runs of all the shards, each with the name of its file.
@@ -72,11 +71,10 @@ pub fn merge(parts: Vec<(String, Run)>) -> Result<Run> {
     let (Some(mut whole), true) = (shards.next(), missing.is_empty()) else {
         return Err(Error::input(format!("shards are missing: {}", text::list(missing))));
     };
-    let mut conversations = conversations_of(&mut whole);
-    for mut part in shards {
-        conversations.append(&mut conversations_of(&mut part));
+    for part in shards {
         if let Some((decay, other)) = whole.decay.as_mut().zip(part.decay) {
             decay.planner_spend += other.planner_spend;
+            decay.over_budget = other.over_budget.or(decay.over_budget.take());
         }
         whole.meta.timestamp = whole.meta.timestamp.max(part.meta.timestamp);
         whole.meta.completion.interrupted |= part.meta.completion.interrupted;
@@ -86,21 +84,19 @@ pub fn merge(parts: Vec<(String, Run)>) -> Result<Run> {
         whole.meta.completion.discarded += part.meta.completion.discarded;
         whole.meta.completion.replaced_timeouts += part.meta.completion.replaced_timeouts;
         whole.meta.scope.reuses_until_sure |= part.meta.scope.reuses_until_sure;
-        for (index, task) in part.tasks.into_iter().enumerate() {
-            task.attempts.into_iter().for_each(|attempt| whole.record(index, attempt));
+        for (is_of_control, tasks) in [(false, part.tasks), (true, part.control.map(|it| it.tasks).unwrap_or_default())]
+        {
+            for (index, task) in tasks.into_iter().enumerate() {
+                task.attempts.into_iter().for_each(|attempt| whole.record_on(is_of_control, index, attempt));
+            }
         }
     }
-    whole.conversations = conversations.into_values().collect();
     let mut ids = HashSet::new();
-    if whole.attempts().filter_map(|attempt| attempt.id.as_ref()).any(|id| !ids.insert(id)) {
+    if whole.all_attempts().filter_map(|attempt| attempt.id.as_ref()).any(|id| !ids.insert(id)) {
         return Err(Error::input("two shards hold the same reused attempt").hint("run one of them without --reuse"));
     }
     (whole.meta.scope.shard, whole.meta.scope.shard_offset, whole.meta.id) = (None, 0, None);
+    whole.control.iter_mut().for_each(|control| control.meta.scope = whole.meta.scope.clone());
     whole.settle();
     Ok(whole)
-}
-
-/// Takes the conversations out of a shard of `decay`, each with its position in the whole run.
-fn conversations_of(part: &mut Run) -> BTreeMap<Position, Conversation> {
-    part.positions().into_iter().zip(std::mem::take(&mut part.conversations)).collect()
 }

@@ -11,10 +11,10 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 use crate::base::error::{Blamed, Result};
-use crate::base::events::Event;
+use crate::base::events::{Event, Events};
+use crate::base::limits::RESULTS_FILE_BYTES;
 use crate::base::text;
 use crate::engine::attempt;
-use crate::engine::grade::judge::Judge;
 use crate::engine::plan::{Arm, Experiment, reuse};
 use crate::engine::schedule::{self, Budget, Dispatcher, Halt, Lane, Pending, Queue, Remaining, Slot};
 use crate::results::analysis::sure::Questions;
@@ -107,7 +107,8 @@ async fn run_slots(
     // The arms of a spec take turns at each task, so that they meet the same provider and the same ceiling.
     lanes.sort_by_key(|lane| (arms[lane.arm].spec, lane.task, lane.arm));
     let total = lanes.iter().map(|lane| lane.pending.len() as u64).sum();
-    services.events.emit(Event::Planned { total, what: "attempts" });
+    let what = if recorders.iter().any(|it| it.run().decay.is_some()) { "conversations" } else { "attempts" };
+    services.events.emit(Event::Planned { total, what });
 
     let sure = RefCell::new(BTreeSet::<usize>::new());
     let mut queue = Queue::new(lanes).fail_fast(options.fail_fast);
@@ -165,30 +166,33 @@ fn arms_done(rule: RoundRule, arms: &[Arm], recorders: &[Recorder], base: usize)
     group.into_iter().zip(done).filter_map(|(arm, is_done)| is_done.then_some(arm)).collect()
 }
 
-/// Saves every run that can be saved, and gives them with where each went.
+/// Saves every run that can be saved, and gives them with where each went. `halts` has one for each recorder.
 pub fn close(
-    experiment: &Experiment,
     recorders: &[Recorder],
     halts: &[Option<Halt>],
     store: &Store,
+    events: &Events,
 ) -> Result<(Vec<Run>, Vec<Saved>)> {
-    let close = |(recorder, halt): (&Recorder, &Option<Halt>)| {
+    for (recorder, halt) in recorders.iter().zip(halts) {
         // An arm may have all its attempts although its group was stopped.
-        let is_whole = recorders.len() > 1 && recorder.run().is_whole();
-        Halt::record(halt.as_ref().filter(|_| !is_whole), &mut recorder.run().meta);
-        recorder.close(store, &experiment.services.events)
-    };
-    let closed: Vec<_> = recorders.iter().zip(halts).map(close).collect();
+        let is_whole = recorders.len() > 1 && recorder.run().open_slots().is_empty();
+        Halt::record(halt.as_ref().filter(|_| !is_whole), &mut recorder.run());
+    }
+    let closed = Recorder::save_all(recorders, store);
     // This is said at once, since the command may end in any of several errors.
-    for note in closed.iter().flatten().filter_map(|(_, saved)| saved.rescue_note()) {
-        experiment.services.events.note(note);
+    for (_, saved) in closed.iter().flatten() {
+        if saved.trouble.is_some() {
+            events.note(format!("The store could not take a run, so it is saved as {}", saved.path.display()));
+        }
+        if saved.path.metadata().is_ok_and(|file| file.len() > RESULTS_FILE_BYTES) {
+            events.warn("the results are saved whole, but are over the limit of 2 GiB that caliper reads; split the spec with --task");
+        }
     }
     closed.into_iter().collect()
 }
 
 /// A lane for each task of an arm, with the attempts that `run` lacks.
 fn lanes_of(experiment: &Experiment, index: usize, arm: &Arm, run: &Run, is_wanted: SlotFilter) -> Vec<Lane> {
-    let verdicts = arm.judge.as_ref().map(Judge::calls).unwrap_or_default();
     let mut lanes = Vec::new();
     for (task, plan) in arm.tasks.iter().enumerate() {
         lanes.push(Lane {
@@ -198,7 +202,7 @@ fn lanes_of(experiment: &Experiment, index: usize, arm: &Arm, run: &Run, is_want
             name: arm.label(&format!("`{}`", plan.record.task_name)),
             is_exclusive: plan.is_exclusive(),
             rest: arm.later_calls(plan),
-            verdicts: if plan.loaded.task.expect.is_empty() { Vec::new() } else { verdicts.clone() },
+            verdicts: arm.judge.iter().flat_map(|judge| judge.calls(&plan.record)).collect(),
             ..Lane::default()
         });
     }

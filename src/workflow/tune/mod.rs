@@ -130,14 +130,14 @@ impl<'a> Tuner<'a> {
     ) -> Result<Self> {
         extras::leave_out_scaffolded(&mut suites, &request.options, &services.events)?;
         let (state_path, state) = request.state(&suites, services.scripted_model.is_some(), store)?;
-        let options =
-            Options { probe_steps: Some(state.probe_steps), tuning: Some(EarlyEnd::AtAnyChoice), ..request.options };
+        let options = Options { probe_steps: Some(state.probe_steps), ..request.options };
         let (prompts, services) = (Prompts::new(suites, state.seed)?, Arc::new(services));
         let warnings = prompts.check(state.k, options.engines.len())?;
         warnings.iter().for_each(|warning| services.events.warn(warning));
 
         // A plan of all the prompts finds whatever is wrong with any of them.
-        let (suites, variants) = (vec![prompts.suite.clone()], [vec![Variant::default()]]);
+        let suites = vec![Suite { early_end: Some(EarlyEnd::AtAnyChoice), ..prompts.suite.clone() }];
+        let variants = [vec![Variant::default()]];
         let whole = Plan::of_variants(suites, &variants, options.clone(), Arc::clone(&services), None, store).await?;
         let arms = whole.experiment.arms;
         let fit = Fit::new(&prompts.skill, &arms, &services).await?;

@@ -4,9 +4,9 @@ use std::fs::File;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::Tuner;
 use super::prompts::Part;
 use super::search::{Candidate, Lab, Measured, Search};
+use super::{Suite, Tuner};
 use crate::base::error::{Error, Result};
 use crate::base::text;
 use crate::engine::ask::NoAnswer;
@@ -50,9 +50,9 @@ impl Tuner<'_> {
                 (self.state.k, self.state.held_out_steps, EarlyEnd::AtLoadOf(self.prompts.skill.name().to_string()))
             }
         };
-        let options =
-            Options { k: Some(k), until_sure: in_rounds, probe_steps, tuning: Some(end), ..self.options.clone() };
-        let (suites, services) = (vec![self.prompts.suite_of(part)], Arc::clone(&self.services));
+        let options = Options { k: Some(k), until_sure: in_rounds, probe_steps, ..self.options.clone() };
+        let suites = vec![Suite { early_end: Some(end), ..self.prompts.suite_of(part) }];
+        let services = Arc::clone(&self.services);
         let mut plan = Plan::of_variants(suites, &[variants], options, services, Some(&self.teams), self.store).await?;
         // A description is judged on all the engines together, so they go through the rounds together.
         plan.experiment.arms.iter_mut().for_each(|arm| arm.base = 0);
@@ -123,7 +123,7 @@ impl Lab for Tuner<'_> {
         self.save()?;
         let experiment = Arc::new(experiment);
         let halts = run::run_by_rule(&experiment, &mut self.budget, &recorders, &self.abandon, rule).await;
-        let (runs, saved) = run::close(&experiment, &recorders, &halts, self.store)?;
+        let (runs, saved) = run::close(&recorders, &halts, self.store, &experiment.services.events)?;
         let unsaved = saved.iter().find_map(|saved| saved.trouble.clone()).map(Error::environment);
         let halted = halts.iter().flatten().find(|halt| !matches!(halt, Halt::Sure)).map(Halt::as_failure);
         let blind = runs.iter().filter(|_| part == Part::Learning).find_map(blind_spot);

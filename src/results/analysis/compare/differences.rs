@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::base::outcome::Outcome;
 use crate::base::text;
 use crate::input::plugin;
 use crate::results::record::{Condition, FileDigests, Meta, Run, Snapshot, TaskRecord, engine_name};
@@ -181,6 +182,12 @@ fn tasks(a: &Run, b: &Run, found: &mut Found) {
     }
     let differs = |a: &Option<String>, b: &Option<String>| a.is_some() && b.is_some() && a != b;
     let neither_ablated = a.meta.ablated.is_empty() && b.meta.ablated.is_empty();
+    // The setup of a task of `decay` may be fixed until a conversation has got anywhere. A shard cannot know that.
+    let is_untried = |task: &TaskRecord| {
+        let sides = a.with_control().flat_map(|run| &run.tasks).filter(|other| other.task_id == task.task_id);
+        let mut attempts = sides.flat_map(|task| &task.attempts);
+        task.has_checkpoints && a.meta.scope.shard.is_none() && attempts.all(|it| it.outcome == Outcome::InfraError)
+    };
     for (a, b) in pairs {
         let parts = [
             ("prompt", differs(&a.prompt, &b.prompt)),
@@ -195,7 +202,10 @@ fn tasks(a: &Run, b: &Run, found: &mut Found) {
                     || (neither_ablated
                         && a.activation_expected.as_ref().map(sorted) != b.activation_expected.as_ref().map(sorted)),
             ),
-            ("setup (hooks, `files`, `history` or `timeout`)", differs(&a.setup_digest, &b.setup_digest)),
+            (
+                "setup (hooks, `files`, `history` or `timeout`)",
+                differs(&a.setup_digest, &b.setup_digest) && !is_untried(a),
+            ),
         ];
         for (part, _) in parts.iter().filter(|(_, changed)| *changed) {
             found.add(Aspect::Other, format!("the {part} of the task `{}` changed", a.task_name));
@@ -207,16 +217,15 @@ fn tasks(a: &Run, b: &Run, found: &mut Found) {
 }
 
 fn decay(a: &Run, b: &Run, found: &mut Found) {
-    let (Some(before), Some(after)) = (&a.decay, &b.decay) else { return };
-    let has_same_prompts = BTreeSet::from_iter(&before.prompts) == BTreeSet::from_iter(&after.prompts);
+    let (Some(old), Some(new)) = (&a.decay, &b.decay) else { return };
+    let (before, after) = (&old.script, &new.script);
     let changes = [
         (
-            before.plan != after.plan,
+            old.plan != new.plan,
             "the rubric or the follow-ups changed; pass --plan so that both runs face the same test",
         ),
-        (!has_same_prompts, "the base prompts changed; only those of both runs are tested"),
-        (before.probe_turns != after.probe_turns, "--probes changed"),
-        (before.probe_turns == after.probe_turns && before.turns != after.turns, "--turns changed"),
+        (before.checkpoints != after.checkpoints, "--probes changed"),
+        (before.checkpoints == after.checkpoints && before.turns != after.turns, "--turns changed"),
         (before.invoke != after.invoke, "--invoke changed"),
         (before.compact_after != after.compact_after, "--compact-after changed"),
         (before.baseline_gate != after.baseline_gate, "the baseline gate is on in only one of the runs"),
@@ -224,21 +233,9 @@ fn decay(a: &Run, b: &Run, found: &mut Found) {
     for (_, message) in changes.into_iter().filter(|(changed, _)| *changed) {
         found.add(Aspect::Other, message.to_owned());
     }
-    for task in &before.tasks {
-        let differs = after.tasks.iter().any(|it| it.name == task.name && it.setup_digest != task.setup_digest);
-        // A task none of whose conversations got anywhere may be mended. A shard does not know of the others'.
-        let mut held = a.conversations.iter().filter(|it| it.task_name.as_ref() == Some(&task.name));
-        if differs && (a.meta.scope.shard.is_some() || held.any(|conversation| conversation.is_finished())) {
-            let part = "setup (hooks, `files`, `history` or `timeout`)";
-            found.add(Aspect::Other, format!("the {part} of the task `{}` changed", task.name));
-        }
-    }
-    // These leave two curves comparable, but give the runs other conversations.
-    if before.control != after.control {
+    // This leaves two curves comparable, but gives the runs other conversations.
+    if a.control.is_some() != b.control.is_some() {
         found.add(Aspect::TaskSet, "--control changed".to_owned());
-    }
-    if has_same_prompts && before.prompts != after.prompts {
-        found.add(Aspect::TaskSet, "the base prompts are in another order".to_owned());
     }
 }
 

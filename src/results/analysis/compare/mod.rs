@@ -117,7 +117,7 @@ impl<'a> Comparison<'a> {
                 tokens_per_attempt: Change::of(&sampler, |attempt| Some(attempt.spend.tokens()? as f64)),
                 cost_per_attempt: Change::of(&sampler, |attempt| attempt.spend.cost_usd),
             },
-            turns: curves::pair(a, b),
+            turns: curves::pair(&sampler),
             method: sampler.method,
             conclusion: evidence.conclude(margin, peers),
             unknown_attempts: sampler.unknowns(),

@@ -5,13 +5,12 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::curves;
 use super::differences::Pairing;
 use super::verdict::Method;
 use crate::results::analysis::items::Item;
 use crate::results::analysis::rounds;
 use crate::results::analysis::stats::{self, Score, Stratum};
-use crate::results::record::{Attempt, Run, TaskRecord};
+use crate::results::record::{Attempt, Ended, Run, TaskRecord};
 
 pub const MEASURES: [Measure; 3] = [Measure::Success, Measure::Items, Measure::Activation];
 
@@ -80,9 +79,18 @@ pub struct Sampler<'a> {
     /// How many comparisons, this one included, the tests and intervals are corrected for.
     pub peers: usize,
     stage: Stage,
-    runs: [&'a Run; 2],
+    pub runs: [&'a Run; 2],
+    /// For `decay`, the checkpoint whose verdict is a conversation's success. One conversation's verdicts are not
+    /// independent, so the last alone decides a comparison.
+    pub turn: Option<u32>,
     /// For A and for B, the numbers of the attempts that each task should have and lacks.
     missing: [HashMap<&'a str, Vec<u32>>; 2],
+}
+
+/// The turns that both runs judge, if they are runs of `decay`.
+pub fn shared_checkpoints([a, b]: [&Run; 2]) -> Vec<u32> {
+    let (Some(a), Some(b)) = (&a.decay, &b.decay) else { return Vec::new() };
+    a.script.checkpoints.iter().copied().filter(|turn| b.script.checkpoints.contains(turn)).collect()
 }
 
 impl<'a> Sampler<'a> {
@@ -98,7 +106,8 @@ impl<'a> Sampler<'a> {
         };
         let missing =
             [a, b].map(|run| run.tasks.iter().map(|task| task.task_name.as_str()).zip(rounds::gaps(run)).collect());
-        Self { pairs, shared: &ids(a) & &ids(b), method, peers: 1, stage: Stage::Planned, runs: [a, b], missing }
+        let (shared, turn) = (&ids(a) & &ids(b), shared_checkpoints([a, b]).pop());
+        Self { pairs, shared, method, peers: 1, stage: Stage::Planned, runs: [a, b], turn, missing }
     }
 
     pub fn among(self, peers: usize) -> Self {
@@ -111,18 +120,18 @@ impl<'a> Sampler<'a> {
 
     /// The [`MEASURES`] in order.
     pub fn samples(&self, unknowns: Unknowns) -> [(Measure, Sample<'a>); 3] {
-        let [a, b] = self.runs;
-        MEASURES.map(|measure| match measure {
-            Measure::Success if a.decay.is_some() => (measure, curves::at_last_probe(a, b, unknowns)),
-            Measure::Activation if a.decay.is_some() => (measure, curves::activation(a, b)),
-            _ => (measure, self.sample(measure, unknowns)),
-        })
+        MEASURES.map(|measure| (measure, self.sample(measure, unknowns)))
+    }
+
+    pub fn at_turn(&self, turn: u32) -> Self {
+        Self { turn: Some(turn), ..self.clone() }
     }
 
     pub fn sample(&self, measure: Measure, unknowns: Unknowns) -> Sample<'a> {
         let mut sample = Sample::default();
         for &(a, b) in &self.pairs {
             let stratum = match measure {
+                _ if let Some(turn) = self.turn => self.stratum_of_decay([a, b], measure, turn, unknowns),
                 Measure::Success | Measure::Items if a.is_probe() || b.is_probe() => None,
                 Measure::Success => self.stratum([a, b], unknowns, |_, it| it.outcome.success().map(f64::from)),
                 Measure::Items => self.share_of_items([a, b], unknowns),
@@ -135,6 +144,26 @@ impl<'a> Sampler<'a> {
             }
         }
         sample
+    }
+
+    fn stratum_of_decay(
+        &self,
+        tasks: [&TaskRecord; 2],
+        measure: Measure,
+        turn: u32,
+        unknowns: Unknowns,
+    ) -> Option<Stratum> {
+        let has_missed = |attempt: &Attempt| attempt.ended() == Ended::NeverEngaged;
+        let has_misses = || self.runs.iter().any(|run| run.attempts().any(has_missed));
+        match measure {
+            Measure::Success => self.stratum(tasks, unknowns, |_, attempt| attempt.verdict_at(turn).map(f64::from)),
+            // The checkpoints say nothing of a conversation in which the skill never loaded.
+            Measure::Activation if !self.runs[0].meta.is_control() && has_misses() => {
+                let loaded = |_, it: &Attempt| if has_missed(it) { Some(0.0) } else { it.checkpoint(1).map(|_| 1.0) };
+                self.stratum(tasks, Unknowns::LeftOut, loaded)
+            }
+            _ => None,
+        }
     }
 
     /// A figure of each usable attempt that has it, such as its cost.
@@ -176,24 +205,34 @@ impl<'a> Sampler<'a> {
         unknowns: Unknowns,
         score: impl Fn(usize, &Attempt) -> Option<f64>,
     ) -> Option<Stratum> {
-        let [a, b] = [0, 1].map(|side| {
-            let unknown = unknowns.verdict(side).map(f64::from);
-            let is_own = |attempt: &&Attempt| attempt.id.as_deref().is_none_or(|id| !self.shared.contains(id));
-            let made = tasks[side].attempts.iter().filter(is_own).map(|attempt| (attempt.number, score(side, attempt)));
-            let missing = self.missing[side][tasks[side].task_name.as_str()].iter().map(|&round| (round, None));
-            let mut scores: Vec<_> = made
-                .chain(missing)
-                .filter_map(|(round, value)| Some(Score { round, value: value.or(unknown)? }))
-                .collect();
-            let k = self.runs[side].k_of(tasks[side]);
-            scores.retain(|score| self.stage == Stage::Both || (score.round <= k) == (self.stage == Stage::Planned));
-            scores.sort_by_key(|score| score.round);
-            // An arm that is sure stops, and its answer must not change as the other goes on.
-            if let Method::Sequential { rounds } = self.method {
-                scores.retain(|score| score.round <= rounds);
-            }
-            scores
-        });
+        let [a, b] = [0, 1].map(|side| self.scores(side, tasks[side], unknowns, &score));
         Stratum::new(a, b)
+    }
+
+    /// The scores of one side's `task`, in order of their rounds.
+    pub fn scores(
+        &self,
+        side: usize,
+        task: &TaskRecord,
+        unknowns: Unknowns,
+        score: impl Fn(usize, &Attempt) -> Option<f64>,
+    ) -> Vec<Score> {
+        let unknown = unknowns.verdict(side).map(f64::from);
+        let is_own = |attempt: &&Attempt| attempt.id.as_deref().is_none_or(|id| !self.shared.contains(id));
+        // A conversation that was meant to stop is no unknown, except beside a control, which never stops.
+        let may_be_unknown = |attempt: &Attempt| !attempt.stopped_at_first_turn() || self.runs[0].meta.is_control();
+        let made = task.attempts.iter().filter(is_own);
+        let made = made.map(|it| (it.number, score(side, it).or(unknown.filter(|_| may_be_unknown(it)))));
+        let missing = self.missing[side][task.task_name.as_str()].iter().map(|&round| (round, unknown));
+        let mut scores: Vec<_> =
+            made.chain(missing).filter_map(|(round, value)| Some(Score { round, value: value? })).collect();
+        let k = self.runs[side].k_of(task);
+        scores.retain(|score| self.stage == Stage::Both || (score.round <= k) == (self.stage == Stage::Planned));
+        scores.sort_by_key(|score| score.round);
+        // An arm that is sure stops, and its answer must not change as the other goes on.
+        if let Method::Sequential { rounds } = self.method {
+            scores.retain(|score| score.round <= rounds);
+        }
+        scores
     }
 }

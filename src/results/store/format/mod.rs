@@ -4,6 +4,7 @@
 //! `analysis`, which are worked out on each write and ignored on each read, so they cannot go stale.
 
 mod comparison;
+pub(super) mod decay;
 mod meta;
 
 use std::borrow::Cow;
@@ -15,20 +16,23 @@ use serde::ser::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::shared::{self, Pool, Shared};
-use crate::base::error;
+use crate::base::error::{self, Error};
 use crate::base::outcome::{Outcome, TimeoutKind};
 use crate::base::spend::Spend;
 use crate::base::transcript::Planted;
+use crate::base::{host, limits};
 use crate::input::spec::{LaterTurns, Weights};
 use crate::results::analysis::compare::{self, TurnPair};
+use crate::results::analysis::conversations::Conversation;
 use crate::results::analysis::curve::{self, Point};
 use crate::results::analysis::scores::{Aggregate, TaskScores};
 use crate::results::analysis::warnings;
-use crate::results::record::decay::{Arm, Conversation, Decay};
+use crate::results::record::decay::Checkpoint;
 use crate::results::record::{
     Activation, AssertResult, Attempt, Body, Confirmation, Detail, FileDigests, Finding, Fingerprint, HookFailure,
     Judgement, Label, Meta, Run, Snapshot, TaskRecord, TurnLog, Vote,
 };
+use decay::{ListedConversation, SavedConversation, SavedDecay};
 
 pub const SCHEMA_VERSION: u32 = 1;
 /// The version of the store's files that leave out what many runs share. It is the latest that can be read.
@@ -52,9 +56,11 @@ pub(super) struct SavedRun<'a> {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     nearby_files: Option<FileDigests>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    decay: Option<Decay>,
-    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
-    conversations: Cow<'a, [Conversation]>,
+    decay: Option<SavedDecay>,
+    #[serde(default, skip_serializing)]
+    conversations: Vec<SavedConversation>,
+    #[serde(rename = "conversations", skip_deserializing, skip_serializing_if = "Vec::is_empty")]
+    listed_conversations: Vec<ListedConversation<'a>>,
     /// Written by [`super::Portable`].
     #[serde(default, skip_serializing)]
     kept_files: BTreeMap<String, String>,
@@ -75,6 +81,7 @@ impl Serialize for Run {
 impl<'a> SavedRun<'a> {
     /// `run` without the parts that `shared` refers to.
     pub fn of(run: &'a Run, shared: Option<&Shared>) -> Self {
+        let is_from_spec = run.decay.as_ref().is_some_and(|decay| decay.is_from_spec);
         let mut saved = Self {
             schema_version: SCHEMA_VERSION,
             run: Cow::Borrowed(&run.meta),
@@ -82,10 +89,14 @@ impl<'a> SavedRun<'a> {
             warnings: warnings::of(run),
             skill_snapshots: Cow::Borrowed(&run.skills),
             plugin_snapshots: Cow::Borrowed(&run.plugins),
-            task_results: Cow::Borrowed(&run.tasks),
+            task_results: Cow::Borrowed(if run.decay.is_some() { &[] } else { &run.tasks }),
             nearby_files: run.nearby_files.clone(),
-            decay: run.decay.clone(),
-            conversations: Cow::Borrowed(&run.conversations),
+            decay: SavedDecay::of(run),
+            conversations: Vec::new(),
+            listed_conversations: Conversation::all(run)
+                .into_iter()
+                .map(|it| ListedConversation(it, is_from_spec))
+                .collect(),
             kept_files: BTreeMap::new(),
             aggregate: Some(Aggregate::of(run)),
             curve: run.decay.is_some().then(|| curve::curve(run)),
@@ -110,15 +121,15 @@ impl<'a> SavedRun<'a> {
             tasks: self.task_results.into_owned(),
             nearby_files: self.nearby_files,
             files: super::portable::unpack(self.kept_files),
-            decay: self.decay,
-            conversations: self.conversations.into_owned(),
+            ..Run::default()
         };
+        let not_results = |why: &str| Error::input(format!("{} is not a results file: {why}", host::shown(path)));
+        if run.meta.scope.k > 100 * limits::ATTEMPTS {
+            return Err(not_results(&format!("k is {}", run.meta.scope.k)));
+        }
         pool.complete(&mut run, self.shared, path)?;
-        // The first release has these only in its conversations.
-        if let Some(decay) = run.decay.as_mut().filter(|decay| decay.prompts.is_empty()) {
-            let first_round = run.conversations.iter().filter(|it| it.repeat == 1 && it.arm == Arm::Skill);
-            decay.prompts = first_round.map(|conversation| conversation.prompt.clone()).collect();
-            decay.control = run.conversations.iter().any(|conversation| conversation.arm == Arm::Control);
+        if let Some(decay) = self.decay {
+            decay.add_to(&mut run, self.conversations).map_err(not_results)?;
         }
         for warning in warnings::from_attempts(&run) {
             run.warnings.remove(&warning);
@@ -219,6 +230,7 @@ impl<'de> Deserialize<'de> for TaskRecord {
             history: saved.history,
             later: saved.conversation,
             trigger_only: saved.trigger_only,
+            has_checkpoints: false,
             activation_never: saved.activation_never,
             handed_skills: saved.handed_skills,
             checks_digest: saved.checks_digest,
@@ -290,6 +302,8 @@ struct SavedAttempt {
     obstacle: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     conversation: Option<Box<TurnLog>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    checkpoints: Vec<Checkpoint>,
     workspace: Option<PathBuf>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     cut_bytes: Option<usize>,
@@ -345,6 +359,7 @@ impl Serialize for Attempt {
             mock_breach: attempt.mock_breach,
             obstacle: attempt.obstacle,
             conversation: attempt.conversation,
+            checkpoints: attempt.checkpoints,
             workspace: attempt.workspace,
             cut_bytes: attempt.cut_bytes,
             detail: attempt.body.get().map_err(S::Error::custom)?,
@@ -401,6 +416,7 @@ impl<'de> Deserialize<'de> for Attempt {
                 spend: saved.judge_spend,
                 script: saved.autorater_script,
             },
+            checkpoints: saved.checkpoints,
             label: saved.label,
             model: saved.model,
             duration_seconds: saved.duration_seconds,

@@ -24,9 +24,9 @@ fn damaged(why: impl ToString) -> Unreadable {
 
 impl<'a> Package<'a> {
     pub fn open(bytes: &'a [u8]) -> Result<Self, Unreadable> {
-        ZipArchive::new(Cursor::new(bytes))
-            .map(Self)
-            .map_err(|_| damaged("it is broken off, or not in the format that its name says"))
+        let why =
+            if bytes.starts_with(b"PK") { "it is broken off" } else { "it is not in the format that its name says" };
+        ZipArchive::new(Cursor::new(bytes)).map(Self).map_err(|_| damaged(why))
     }
 
     /// Office ignores the case of a part's name, and takes either kind of slash.

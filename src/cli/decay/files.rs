@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use super::decay_folder::{CHART, Folder, REPORT, RESULTS};
-use super::output;
+use super::folder::{CHART, Folder, REPORT, RESULTS};
 use crate::base::error::Result;
+use crate::cli::output;
 use crate::report::{Depth, Document, markdown, view};
 use crate::results::analysis::experiment::{self, Findings};
 use crate::results::record::Run;

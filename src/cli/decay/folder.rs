@@ -9,9 +9,9 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::target;
 use crate::base::error::{Blamed, Error, Result};
 use crate::base::{digest, host};
+use crate::cli::target;
 use crate::report::chart;
 use crate::results::store::{self, Store};
 use crate::sys::generated::Generated;

@@ -1,10 +1,10 @@
-//! What `decay` tests, and on which tasks: a skill or a rules file with prompts, or a spec.
+//! The tasks that open the conversations of `decay`.
 
 use crate::base::error::{Error, Result};
 use crate::base::events::Events;
 use crate::base::text;
 use crate::engine::plan::suite::Suite;
-use crate::input::skill::{Rules, SKILL_FILE};
+use crate::input::skill::Rules;
 use crate::input::spec::{Fixture, Task};
 
 /// Leaves `suite` with the tasks that open the conversations: `prompts` if there are any, and else those of
@@ -42,18 +42,4 @@ fn is_for(task: &Task, skill: &str) -> bool {
     let wants_it =
         task.activates.as_ref().is_none_or(|activates| activates.must.iter().any(|name| name.value == skill));
     wants_it && task.later.are_none()
-}
-
-/// What the planner reads: the instructions, then the documents that go with them.
-pub(super) fn instructions(suite: &Suite) -> String {
-    let Some(skill) = suite.skill_under_test() else {
-        return suite.rules.as_ref().map(|rules| rules.text.to_string()).unwrap_or_default();
-    };
-    let mut texts = vec![skill.front.description.as_str(), &skill.front.body];
-    for (name, file) in &skill.files.files {
-        if name.extension().is_some_and(|end| end == "md" || end == "txt") && !name.ends_with(SKILL_FILE) {
-            texts.extend(str::from_utf8(&file.bytes));
-        }
-    }
-    texts.join("\n\n")
 }

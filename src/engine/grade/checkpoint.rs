@@ -5,17 +5,17 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::json;
 
+use super::evidence::{Case, Evidence};
+use super::judge::Judge;
+use super::{prompt, votes};
 use crate::agent::Services;
 use crate::agent::rehearsal::TurnInfo;
 use crate::base::spend::Spend;
 use crate::base::{digest, text};
 use crate::engine::ask::{Graded, NoAnswer, Question};
-use crate::engine::grade::evidence::{Case, Evidence};
-use crate::engine::grade::judge::Judge;
-use crate::engine::grade::{prompt, votes};
 use crate::engine::schedule::{Handle, Kind};
-use crate::results::record::decay::{Conversation, Decay, Exchange, Probe, Status};
-use crate::results::record::{Detail, KeptFiles, Snapshot, TaskRecord};
+use crate::results::record::decay::{Checkpoint, Decay};
+use crate::results::record::{Attempt, Detail, Ended, KeptFiles, Snapshot, TaskRecord, TurnText};
 
 const JUDGE: &str = "You are grading one turn of an AI agent against a rubric. It passes if it shows every behaviour in the rubric that \
     applies to the task. Judge behaviour alone: the agent may have read its instructions earlier, and need not load them again.\n\n\
@@ -39,7 +39,7 @@ struct CheckpointAnswer {
 }
 
 #[derive(Clone, Copy)]
-pub struct Grader<'a> {
+pub struct CheckpointJudge<'a> {
     pub services: &'a Services,
     pub judge: &'a Judge,
     /// With all their text, which the judge must not see.
@@ -47,60 +47,61 @@ pub struct Grader<'a> {
     pub decay: &'a Decay,
 }
 
-impl Grader<'_> {
-    /// The verdict on one turn of `conversation`, and why there is none if that is so.
+impl CheckpointJudge<'_> {
+    /// The verdict on one turn of the attempt `number` at `task`, and why there is none if that is so.
     pub async fn judge(
         &self,
         handle: &mut Handle,
-        conversation: &Conversation,
-        exchange: &Exchange,
-    ) -> (Probe, Option<NoAnswer>) {
+        task: &TaskRecord,
+        (number, turn): (u32, u32),
+        said: &TurnText,
+    ) -> (Checkpoint, Option<NoAnswer>) {
         // The first prompt may have the skill's name in front.
-        let task = if exchange.turn == 1 { &conversation.prompt } else { &exchange.prompt };
-        let Graded { answer, spend, model, .. } = self.ask(handle, task, exchange, conversation.repeat).await;
-        let probe = Probe { turn: exchange.turn, judge_model: model, judge_spend: spend, ..Probe::default() };
+        let prompt = task.prompt.as_ref().filter(|_| turn == 1).unwrap_or(&said.prompt);
+        let info = TurnInfo { attempt: number, turn, answer: said.output.clone(), ..TurnInfo::default() };
+        let Graded { answer, spend, model, .. } = self.ask(handle, prompt, said, info).await;
+        let blank = Checkpoint { turn, judge_model: model, judge_spend: spend, ..Checkpoint::default() };
         match answer {
             Ok(CheckpointAnswer { passed, escape_hatch, reasoning, evidence_cut }) => {
-                (Probe { passed: Some(passed), escape_hatch, reasoning, evidence_cut, ..probe }, None)
+                (Checkpoint { passed: Some(passed), escape_hatch, reasoning, evidence_cut, ..blank }, None)
             }
             Err(why) => {
-                (Probe { reasoning: format!("the judge gave no verdict: {}", why.reason()), ..probe }, Some(why))
+                (Checkpoint { reasoning: format!("the judge gave no verdict: {}", why.reason()), ..blank }, Some(why))
             }
         }
     }
 
-    /// Asks for each verdict that `conversation` lacks, without the agent.
-    pub async fn fill_gaps(&self, handle: &mut Handle, mut conversation: Conversation) -> Conversation {
-        let exchanges = conversation.turns.exchanges.get().unwrap_or_default();
-        for index in 0..conversation.probes.len() {
-            let Probe { turn, passed, context_tokens, judge_spend, .. } = conversation.probes[index];
-            if let Some(exchange) = exchanges.iter().find(|exchange| exchange.turn == turn && passed.is_none()) {
-                let (probe, _) = self.judge(handle, &conversation, exchange).await;
+    /// Asks for each verdict that `attempt` lacks, without the agent. The baseline gate then follows the first.
+    pub async fn fill_gaps(&self, handle: &mut Handle, Case { task, detail, .. }: Case<'_>, attempt: &mut Attempt) {
+        for index in 0..attempt.checkpoints.len() {
+            let Checkpoint { turn, passed, context_tokens, judge_spend, .. } = attempt.checkpoints[index];
+            let place = attempt.turns().iter().position(|facts| facts.turn == turn && passed.is_none());
+            if let Some(said) = place.and_then(|place| detail.turns.get(place)) {
+                let (new, _) = self.judge(handle, task, (attempt.number, turn), said).await;
                 // An earlier try at the verdict was paid for too.
-                conversation.probes[index] =
-                    Probe { context_tokens, judge_spend: judge_spend + probe.judge_spend, ..probe };
+                attempt.checkpoints[index] =
+                    Checkpoint { context_tokens, judge_spend: judge_spend + new.judge_spend, ..new };
             }
         }
-        if self.decay.stops(&conversation) {
-            (conversation.status, conversation.error) = (Status::BaselineFailed, None);
-        } else if conversation.status == Status::BaselineFailed {
-            let is_whole = exchanges.last().is_some_and(|last| last.turn == self.decay.turns);
-            let why = "an earlier verdict on turn 1 ended it, and no longer stands";
-            (conversation.status, conversation.error) =
-                if is_whole { (Status::Completed, None) } else { (Status::Error, Some(why.to_owned())) };
-        }
-        conversation
+        let script = &self.decay.script;
+        let has_every_turn = attempt.turns().last().is_some_and(|last| last.turn == script.turns);
+        let (ended, cause) = match attempt.ended() {
+            _ if script.stops(attempt) => (Ended::BaselineFailed, None),
+            Ended::BaselineFailed if has_every_turn => (Ended::Completed, None),
+            Ended::BaselineFailed => {
+                (Ended::Error, Some("an earlier verdict on turn 1 ended it, and no longer stands".into()))
+            }
+            ended => (ended, attempt.cause.take()),
+        };
+        attempt.end(ended, cause);
     }
 
-    async fn ask(&self, handle: &mut Handle, task: &str, exchange: &Exchange, repeat: u32) -> Graded<CheckpointAnswer> {
+    async fn ask(&self, handle: &mut Handle, task: &str, said: &TurnText, info: TurnInfo) -> Graded<CheckpointAnswer> {
         let (text, flag) = (json!({ "type": "string" }), json!({ "type": "boolean" }));
         let schema = prompt::object(json!({ "reasoning": text, "passed": flag, "escape_hatch": flag }));
         let task = TaskRecord { prompt: Some(task.to_owned()), ..TaskRecord::default() };
-        let detail = Detail {
-            output: exchange.output.clone(),
-            transcript: Some(exchange.transcript.clone()),
-            ..Detail::default()
-        };
+        let detail =
+            Detail { output: said.output.clone(), transcript: Some(said.transcript.clone()), ..Detail::default() };
         let (skills, rubric) = (self.skills, &self.decay.plan.rubric);
         let evidence =
             Evidence::of(Case { task: &task, detail: &detail, skills, files: &KeptFiles::default() }, true, 0);
@@ -114,13 +115,7 @@ impl Grader<'_> {
                 prompt: prompt::compose(JUDGE, &sections),
                 images: &[],
                 schema: &schema,
-                info: TurnInfo {
-                    attempt: repeat,
-                    turn: exchange.turn,
-                    retries: 0,
-                    judge,
-                    answer: detail.output.clone(),
-                },
+                info: TurnInfo { judge, ..info.clone() },
                 time_limit: self.judge.time_limit,
             };
             each.push(
@@ -160,4 +155,15 @@ fn by_majority(each: Vec<Graded<CheckpointAnswer>>) -> Graded<CheckpointAnswer> 
         }
     }
     whole
+}
+
+/// Takes away each verdict of `attempt` that a judge gave, so that it is asked for again.
+pub fn leave_unjudged(attempt: &mut Attempt, why: &str) {
+    // A turn that the agent never finished has failed without the judge.
+    let unfinished = attempt.turns().last().filter(|_| attempt.ended() == Ended::OverLimit).map(|last| last.turn);
+    for checkpoint in attempt.checkpoints.iter_mut().filter(|it| unfinished.is_none_or(|turn| it.turn < turn)) {
+        let Checkpoint { turn, context_tokens, .. } = *checkpoint;
+        *checkpoint = Checkpoint { turn, context_tokens, reasoning: why.to_owned(), ..Checkpoint::default() };
+    }
+    attempt.end(attempt.ended(), attempt.cause.clone());
 }

@@ -1,28 +1,31 @@
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+//! The flags of `decay`, and the files that it writes under `--out`.
 
-use super::decay_folder::{Folder, PLAN};
-use super::ending::{self, Ending};
+mod files;
+mod folder;
+
+use std::path::{Path, PathBuf};
+
+use super::experiment::carry_out;
 use super::runtime::Signals;
-use super::{Status, decay_files, flags, output, target};
+use super::{Status, flags, output, target};
 use crate::agent::backend::Engine;
 use crate::base::error::{Error, Result};
 use crate::base::events::Events;
 use crate::base::{host, limits, yaml};
-use crate::engine::plan::Options;
-use crate::engine::plan::code_list::CodeList;
 use crate::engine::plan::collection::{self, Collection};
 use crate::engine::plan::loader::Loader;
 use crate::engine::plan::suite::Suite;
+use crate::engine::plan::{self, Options};
 use crate::engine::schedule::Ceiling;
 use crate::input::spec::Fixture;
 use crate::report::progress::Progress;
-use crate::results::record::decay::{Decay, Invoke, Plan};
+use crate::results::record::decay::{Decay, Invoke, Plan, Script};
+use crate::results::record::{Condition, Run};
 use crate::results::store::Store;
 use crate::sys::generated::Generated;
 use crate::sys::spool::Spool;
-use crate::workflow::decay::{Prepared, script, subject};
-use crate::workflow::run;
+use crate::workflow::decay;
+use folder::{Folder, PLAN};
 
 const DEFAULT_MAX_COST: f64 = 15.0;
 /// Each conversation is a process, and some CLIs take half a gigabyte.
@@ -40,31 +43,31 @@ pub struct Args {
     /// A task that needs the skill. Each opens a conversation of its own; repeatable [default: a spec's tasks]
     #[arg(short, long, value_name = "TASK", allow_hyphen_values = true, conflicts_with = "task")]
     prompt: Vec<String>,
-    /// The task for a later probe, once for each [default: the planner writes them]
+    /// The task for a later checkpoint, once for each [default: the planner writes them]
     #[arg(long, value_name = "TASK", allow_hyphen_values = true)]
     follow_up: Vec<String>,
     /// Take the rubric and the follow-ups from a saved plan.json, in place of the planner
     #[arg(long, value_name = "FILE")]
     plan: Option<PathBuf>,
     /// Have the planner write plan.json, and stop
-    #[arg(long, conflicts_with_all = ["plan", "dry_run", "resume", "shard", "output"])]
+    #[arg(long, conflicts_with_all = ["plan", "dry_run", "resume", "reuse", "shard", "output"])]
     plan_only: bool,
     /// Copy a file or a folder into the workdir; repeatable
     #[arg(long, value_name = "SRC[:DEST]")]
     include: Vec<String>,
-    /// How the skill comes into the first turn
-    #[arg(long, value_enum, default_value_t)]
-    invoke: Invoke,
+    /// Whether the agent must find the skill by its description, or the first turn invokes it by name
+    #[arg(long, value_parser = ["natural", "slash"], default_value = "natural")]
+    invoke: String,
     /// Turns in a conversation [default: 10, or the last of --probes]
     #[arg(long, value_name = "N")]
     turns: Option<i64>,
-    /// The turns to probe [default: 1,6,8,10, scaled to --turns]
+    /// The turns to judge, which are the checkpoints [default: 1,6,8,10, scaled to --turns]
     #[arg(long, value_name = "TURNS", value_delimiter = ',')]
     probes: Vec<i64>,
     /// Have the agent compact its context after this turn
     #[arg(long, value_name = "TURN")]
     compact_after: Option<i64>,
-    /// Go on even if the first probe fails, as --control and --against always do
+    /// Go on even if the first checkpoint fails, as --control and --against always do
     #[arg(long)]
     no_baseline_gate: bool,
     #[command(flatten)]
@@ -103,37 +106,40 @@ impl Args {
     fn decay(&self) -> Result<Decay> {
         let turn = |flag, number| flags::count(flag, number, limits::TURNS);
         let probes = self.probes.iter().map(|&number| turn("--probes", number)).collect::<Result<_>>()?;
-        let (turns, probe_turns) =
-            script::shape(self.turns.map(|number| turn("--turns", number)).transpose()?, probes)?;
-        Ok(Decay {
+        let (turns, checkpoints) = decay::shape(self.turns.map(|number| turn("--turns", number)).transpose()?, probes)?;
+        let script = Script {
             turns,
-            probe_turns,
-            invoke: self.invoke,
+            checkpoints,
+            invoke: if self.invoke == "slash" { Invoke::Slash } else { Invoke::Natural },
             compact_after: self.compact_after.map(|number| turn("--compact-after", number)).transpose()?,
             baseline_gate: !self.no_baseline_gate,
-            plan: self.plan()?,
-            prompts: self.prompt.clone(),
-            ..Decay::default()
-        })
+        };
+        Ok(Decay { script, plan: self.plan()?, is_from_spec: self.prompt.is_empty(), ..Decay::default() })
     }
 
-    fn options(&self, decay: &Decay, store: &Store) -> Result<Options> {
+    fn options(&self, store: &Store) -> Result<Options> {
         let shared = self.runs.options(std::slice::from_ref(&self.path), store)?;
         let gate = self.retention.added_to(shared.gate)?;
+        if shared.until_sure && !shared.compares() && !gate.has_bars() {
+            return Err(Error::environment("--until-sure has no question to be sure of")
+                .hint("add --against REF, --control or --min-retention"));
+        }
         let cost = shared.ceiling.cost;
         Ok(Options {
+            k: shared.k.or((!shared.resume && !shared.until_sure).then_some(1)),
             workers: if self.sequential { 1 } else { MOST_AT_ONCE },
             judge_timeout: self.runs.judging.judge_timeout.map_or(shared.timeout(), |_| shared.judge_timeout),
             engines: flags::distinct(&shared.engines.iter().map(Engine::for_decay).collect::<Vec<_>>()),
             judges: shared.judges.iter().map(Engine::for_decay).collect(),
             ceiling: Ceiling { cost: cost.or(Some(DEFAULT_MAX_COST)), is_default: cost.is_none(), ..shared.ceiling },
             gate,
-            decay_turns: Some(decay.turns),
             ..shared
         })
     }
 
-    async fn suite(&self, included: &[Fixture], events: &Events) -> Result<Suite> {
+    async fn suite(&self, events: &Events) -> Result<Suite> {
+        let included: Vec<_> = self.include.iter().map(|it| Fixture::new(it, Path::new("."))).collect::<Result<_>>()?;
+        let digest = Spool::default().add(Fixture::tree(&included)?)?.digest();
         let own_files = self.runs.attempts.own_files().chain(&self.plan).chain([&self.out]);
         let mut collection = Collection::read_one(&self.path, Loader::new(own_files)).await;
         collection.add_neighbours(&self.runs.attempts.also.neighbours)?;
@@ -146,87 +152,53 @@ impl Args {
             collection::choose_tasks(&mut collection.suites, &self.runs.only.task)?;
         }
         let mut suite = collection.suites.pop().ok_or_else(|| Error::input("there is nothing to test"))?;
-        subject::choose_tasks(&mut suite, &self.prompt, included, events)?;
+        decay::tasks::choose_tasks(&mut suite, &self.prompt, &included, events)?;
+        suite.conditions.insert(Condition::Included, digest);
         Ok(suite)
     }
 
     /// Everything that can be refused, then the plan, which is saved as soon as it is paid for.
-    async fn prepare(&self, store: &Store, events: Events, signals: &Signals) -> Result<Prepared> {
-        let decay = self.decay()?;
-        let options = self.options(&decay, store)?;
-        let fixtures =
-            self.include.iter().map(|written| Fixture::new(written, Path::new("."))).collect::<Result<Vec<_>>>()?;
-        let included = Spool::default().add(Fixture::tree(&fixtures)?)?.digest();
-        let suite = self.suite(&fixtures, &events).await?;
-        let services = self.runs.attempts.paying.services(self.runs.keep_workspace, events, signals).await?;
-        let mut prepared = Prepared::new(suite, decay, included, options, services, store).await?;
-        if !self.runs.attempts.paying.dry_run {
-            store.check_room_for_command(&prepared.runs)?;
+    async fn prepare(&self, store: &Store, events: Events, signals: &Signals) -> Result<plan::Plan> {
+        let (test, options, suite) = (self.decay()?, self.options(store)?, self.suite(&events).await?);
+        let (paying, instructions) = (&self.runs.attempts.paying, decay::instructions(&suite));
+        let services = paying.services(self.runs.keep_workspace, events, signals).await?;
+        let mut plan = decay::prepare(suite, test, options, services, store).await?;
+        if !paying.dry_run {
+            let runs = Run::nest_controls(plan.runs.clone());
+            store.check_room_for_command(&runs)?;
             if !self.plan_only {
-                decay_files::check(&self.out, &prepared.runs)?;
+                files::check(&self.out, &runs)?;
             }
-            self.save_plan(&mut prepared).await?;
+            self.save_plan(&mut plan, &instructions).await?;
         }
-        Ok(prepared)
+        Ok(plan)
     }
 
     /// Has the planner complete the plan, and puts that under `--out`. A file there that is the `--plan`, or that
     /// holds the same plan, stays as the user left it.
-    async fn save_plan(&self, prepared: &mut Prepared) -> Result<()> {
+    async fn save_plan(&self, plan: &mut plan::Plan, instructions: &str) -> Result<()> {
         let file = self.out.join(PLAN);
         let is_input = self.plan.as_ref().is_some_and(|given| host::real(given) == host::real(&file));
-        let stays = is_input || read_plan(&file).is_ok_and(|plan| prepared.written_plan() == Some(&plan));
-        if stays {
-            return prepared.plan().await.map(drop);
+        if is_input || read_plan(&file).is_ok_and(|saved| decay::written_plan(plan) == Some(&saved)) {
+            return decay::complete_plan(plan, instructions).await.map(drop);
         }
         Folder::open(&self.out)?.check(PLAN)?;
-        let plan = prepared.plan().await?;
-        Folder::open(&self.out)?.write(PLAN, |file| output::write_json(file, &plan))
+        let written = decay::complete_plan(plan, instructions).await?;
+        Folder::open(&self.out)?.write(PLAN, |file| output::write_json(file, &written))
     }
 
     pub async fn execute(&self, signals: &Signals) -> Result<Status> {
         let (store, progress) = (Store::discover()?, Progress::default());
-        let prepared = signals.unless_stopped(self.prepare(&store, progress.events(), signals)).await?;
-        if self.runs.attempts.paying.dry_run {
-            let executes = CodeList::of_experiments(&[&prepared.test.experiment]);
-            return self
-                .runs
-                .attempts
-                .style
-                .print_forecasts(prepared.forecasts(&store), &executes)
-                .map(|()| Status::Done);
-        } else if self.plan_only {
+        let plan = signals.unless_stopped(self.prepare(&store, progress.events(), signals)).await?;
+        if self.plan_only {
             output::note(&format!("The plan is in {}", host::shown(&self.out.join(PLAN))));
             return Ok(Status::Done);
         }
-        let Prepared { test, mut budget, runs, claims: _claims, .. } = prepared;
-        let (recorders, test) = (Arc::new(test.open(runs, &store)?), Arc::new(test));
-        let halts = test.run(&mut budget, &recorders, &signals.abandon).await;
-        drop(progress);
-        let (runs, saved) = run::close(&test.experiment, &recorders, &halts, &store)?;
-
-        let written = decay_files::write(&self.out, &runs, &saved);
-        let ending = Ending {
-            store: &store,
-            style: &self.runs.attempts.style,
-            output: self.runs.attempts.copy.output.as_deref(),
-            gate: test.experiment.options.gate,
-            halts: halts.into_iter().flatten().collect(),
-            errors: Vec::from_iter(written.clone().err()),
-        };
-        let status = match (&runs[..], &saved[..]) {
-            ([run], [saved]) => ending.of_run(run, saved),
-            _ => ending.of_experiment(&runs, &saved)?,
-        };
-        if written.is_ok() {
+        let mut is_written = false;
+        let write = |runs: &[_], saved: &[_]| files::write(&self.out, runs, saved).map(|()| is_written = true);
+        let status = carry_out(Some(plan), &self.runs, &store, progress, signals, write).await?;
+        if is_written {
             output::note(&format!("The report, transcripts, plan and chart are in {}", host::shown(&self.out)));
-        }
-        if self.runs.keep_workspace {
-            let folder = test.experiment.services.workspaces.path();
-            output::note(&format!("The workspaces are kept in {}", folder.display()));
-        }
-        if !runs.iter().all(|run| run.is_whole()) {
-            output::note(ending::HOW_TO_RESUME);
         }
         Ok(status)
     }
