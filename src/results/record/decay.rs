@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Attempt, Ended, Run, TurnFacts};
+use super::{Attempt, Ended, OpenedBy, Run, TurnFacts};
 use crate::base::outcome::Outcome;
 use crate::base::spend::Spend;
 use crate::base::text;
@@ -95,6 +95,10 @@ impl Attempt {
     /// Why its conversation ended.
     pub fn ended(&self) -> Ended {
         self.conversation.as_ref().map_or(Ended::Error, |log| log.ended)
+    }
+
+    pub fn is_of_decay(&self) -> bool {
+        self.turns().iter().any(|turn| turn.opened_by == OpenedBy::Checkpoint)
     }
 
     /// The turns of its conversation. An attempt of one turn lists none.
