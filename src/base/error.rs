@@ -1,10 +1,10 @@
 //! The error that every module below `cli` returns: what is at fault, and what to do next.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Who can mend an error. `cli` turns this into the exit code.
+/// Who can fix an error. `cli` turns this into the exit code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Blame {
     /// A file or argument that the user gave.
@@ -13,8 +13,7 @@ pub enum Blame {
     Environment,
 }
 
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{message}")]
+#[derive(Clone, Debug)]
 pub struct Error {
     pub blame: Blame,
     pub message: String,
@@ -38,7 +37,20 @@ impl Error {
     pub fn hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
     }
+
+    /// The error with `place` and a colon in front of its message, unless `place` is empty.
+    pub fn within(self, place: &str) -> Self {
+        if place.is_empty() { self } else { Self { message: format!("{place}: {}", self.message), ..self } }
+    }
 }
+
+impl Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
 
 /// Names the thing at fault in front of a foreign error.
 pub trait Blamed<T> {

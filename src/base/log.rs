@@ -1,38 +1,41 @@
 //! The debug log that `CALIPER_LOG` turns on. It is meant for bug reports, so it holds no credentials.
 
-use std::io::{self, Write};
-use std::sync::LazyLock;
+use std::fmt::Display;
+use std::sync::{LazyLock, OnceLock};
+use std::time::Instant;
 
 use fancy_regex::Regex;
-use tracing::level_filters::LevelFilter;
 
 use super::error::{Error, Result};
 use super::{host, redact, text};
 
+struct Log {
+    show: fn(&str),
+    started: Instant,
+}
+
+static LOG: OnceLock<Log> = OnceLock::new();
+
 /// Sends the log's lines to `show`, if it is asked for.
 pub fn start(show: fn(&str)) -> Result<()> {
-    let Some(level) = host::var("CALIPER_LOG") else { return Ok(()) };
-    let level: LevelFilter =
-        level.parse().map_err(|_| Error::environment(format!("CALIPER_LOG is `{level}`")).hint("set it to `debug`"))?;
+    match host::var("CALIPER_LOG").map(|level| level.to_lowercase()).as_deref() {
+        None | Some("off" | "error" | "warn" | "info") => return Ok(()),
+        Some("debug" | "trace") => _ = LOG.set(Log { show, started: Instant::now() }),
+        Some(other) => return Err(Error::environment(format!("CALIPER_LOG is `{other}`")).hint("set it to `debug`")),
+    }
     redact::ALL_SECRETS.scan_variables(host::all_vars());
-    let lines = tracing_subscriber::fmt().with_max_level(level).with_target(false).with_writer(move || Entry(show));
-    lines.with_timer(tracing_subscriber::fmt::time::uptime()).init();
-    tracing::debug!("caliper {} on {} {}", env!("CARGO_PKG_VERSION"), std::env::consts::OS, std::env::consts::ARCH);
+    debug(format_args!("caliper {} on {} {}", env!("CARGO_PKG_VERSION"), std::env::consts::OS, std::env::consts::ARCH));
     Ok(())
 }
 
-/// Takes each entry whole, in one write.
-struct Entry(fn(&str));
+pub fn is_on() -> bool {
+    LOG.get().is_some()
+}
 
-impl Write for Entry {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let entry = redact::ALL_SECRETS.cleaned(String::from_utf8_lossy(bytes));
-        (self.0)(&text::printable(without_likely_secrets(&entry).trim_end()));
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
+pub fn debug(entry: impl Display) {
+    if let Some(Log { show, started }) = LOG.get() {
+        let entry = redact::ALL_SECRETS.cleaned(format!("{:9.3}s DEBUG {entry}", started.elapsed().as_secs_f64()));
+        show(&text::printable(without_likely_secrets(&entry).trim_end()));
     }
 }
 

@@ -43,9 +43,7 @@ impl Ending<'_> {
         errors.extend(saved.iter().filter_map(|saved| saved.trouble.clone()).map(Error::environment));
         for run in runs {
             let name = experiment::arm_name(&run.meta, runs);
-            errors.extend(
-                flaws(run).into_iter().map(|flaw| Error { message: format!("{name}: {}", flaw.message), ..flaw }),
-            );
+            errors.extend(flaws(run).into_iter().map(|flaw| flaw.within(&name)));
         }
         let kept = (!runs.is_empty()).then(|| self.store.save_experiment(&findings, &paths));
         errors.extend(self.output.and_then(|path| output::json(&experiment, Some(path)).err()));

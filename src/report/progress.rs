@@ -12,6 +12,7 @@ use super::view::figures;
 use super::{diagnostics, terminal};
 use crate::base::diagnostic::Severity;
 use crate::base::events::{Event, Events};
+use crate::base::log;
 use crate::base::text::{self, Escape};
 
 /// Writes a line to stderr. If the terminal has gone, the run must still be saved.
@@ -56,7 +57,7 @@ impl State {
                 let style = style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("━━·");
                 let bar = ProgressBar::new(total).with_style(style).with_prefix(what);
                 // The debug log would write through it.
-                if tracing::enabled!(tracing::Level::DEBUG) {
+                if log::is_on() {
                     bar.set_draw_target(ProgressDrawTarget::hidden());
                 }
                 if !bar.is_hidden() {

@@ -156,9 +156,7 @@ impl Services {
         for (role, engine) in helpers {
             let helper = match found.iter().find(|(_, agent)| agent.engine.name() == engine.name()) {
                 Some((_, same_cli)) => Agent { engine: engine.clone(), ..same_cli.clone() },
-                None => Agent::find(engine, self)
-                    .await
-                    .map_err(|error| Error { message: format!("{role}: {error}"), ..error })?,
+                None => Agent::find(engine, self).await.map_err(|error| error.within(role))?,
             };
             found.push((role, helper));
         }

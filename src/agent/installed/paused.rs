@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::listener::parse_event;
 use crate::agent::backend::Dialogue;
 use crate::agent::rehearsal::Endpoint;
+use crate::base::log;
 use crate::sys::process::{Command, Event, Process};
 
 /// How long a CLI has to confirm that it has forgotten a turn.
@@ -30,7 +31,7 @@ impl Paused {
         let answer = stop.run_until_cancelled(timeout(FORGETTING_TIME, self.ask_to_forget())).await;
         let has_forgotten = answer == Some(Ok(true));
         if !has_forgotten {
-            tracing::debug!("a CLI did not confirm that it had forgotten its last turn");
+            log::debug("a CLI did not confirm that it had forgotten its last turn");
         }
         has_forgotten
     }

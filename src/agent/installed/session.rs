@@ -16,8 +16,8 @@ use crate::agent::rehearsal::{Endpoint, TurnInfo};
 use crate::base::error::{Blamed, Result};
 use crate::base::limits::{MIB, TURN_OUTPUT_BYTES};
 use crate::base::spend::Spend;
-use crate::base::text;
 use crate::base::transcript::{self, Planted, Step};
+use crate::base::{log, text};
 use crate::sys::process::{Command, Ending, Exit, Output, Process};
 use crate::sys::workspace::{self, Workspace, disk};
 
@@ -139,7 +139,7 @@ impl<'a> Session<'a> {
             fault.detail = text::abridge(&redactor.cleaned(fault.detail.clone() + &denial), 1500).into_owned();
         }
         if let Some(Fault { cause, detail }) = &reply.fault {
-            tracing::debug!("a turn of {} ended as {cause:?}: {detail}", self.agent.engine);
+            log::debug(format_args!("a turn of {} ended as {cause:?}: {detail}", self.agent.engine));
         }
         reply.obstacle.iter_mut().chain(&mut reply.setback).for_each(|text| redactor.clean(text));
         reply.warnings.extend(reply.obstacle.clone());
@@ -209,7 +209,7 @@ impl<'a> Session<'a> {
         let login = match self.agent.lasting_login(self.services, time).await {
             // The user's CLI may be in the middle of writing the file.
             Err(error) if !self.agent.login.lapses_within(time) || self.services.stop.is_cancelled() => {
-                tracing::debug!("keeping the login as it was: {error}");
+                log::debug(format_args!("keeping the login as it was: {error}"));
                 return Ok(false);
             }
             login => login?,

@@ -60,9 +60,8 @@ impl Plan {
         store: &Store,
     ) -> Result<Self> {
         let has_several = suites.len() > 1;
-        let in_spec = |suite: &Suite, error: Error| match has_several {
-            true => Error { message: format!("{}: {}", host::shown(&suite.spec.path), error.message), ..error },
-            false => error,
+        let in_spec = |suite: &Suite, error: Error| {
+            if has_several { error.within(&host::shown(&suite.spec.path)) } else { error }
         };
 
         let (mut installer, mut drafts) = (Installer::default(), Vec::new());

@@ -127,8 +127,7 @@ pub fn resume_all(runs: &mut [Run], store: &Store) -> Result<Vec<File>> {
     for ((name, run), entry) in names.iter().zip(runs).zip(entries) {
         let Some(entry) = entry else { continue };
         let resumed = claim(&entry).and_then(|claim| resume(run, store::load(&entry.path)?).map(|()| claim));
-        let named = |error: Error| Error { message: format!("{name}: {}", error.message), ..error };
-        claims.push(if name.is_empty() { resumed } else { resumed.map_err(named) }?);
+        claims.push(resumed.map_err(|error| error.within(name))?);
     }
     Ok(claims)
 }

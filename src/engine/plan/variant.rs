@@ -240,7 +240,7 @@ fn section_named(written: &str, suite: &Suite) -> Result<Option<(String, String)
         return Ok(None);
     };
     let section = sections::find(&skill.front.body, heading)
-        .map_err(|error| Error { message: format!("cannot ablate `{written}`: {}", error.message), ..error })?;
+        .map_err(|error| error.within(&format!("cannot ablate `{written}`")))?;
     Ok(Some((skill.name().to_string(), section.heading)))
 }
 

@@ -27,7 +27,7 @@ use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::base::limits::TURN_OUTPUT_BYTES;
-use crate::base::{redact, text};
+use crate::base::{log, redact, text};
 use crate::sys::sandbox::{Confinement, Denial, Isolation};
 pub use files::{allow_many_files, room_for};
 use pool::Supervisor;
@@ -170,7 +170,7 @@ impl Process {
     pub async fn spawn(command: &Command) -> io::Result<Self> {
         static STARTED: AtomicU64 = AtomicU64::new(0);
         let number = STARTED.fetch_add(1, Ordering::Relaxed) + 1;
-        tracing::debug!("#{number} starts: {command}");
+        log::debug(format_args!("#{number} starts: {command}"));
         let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
         let ((stdout, their_stdout), (stderr, their_stderr)) = (io::pipe()?, io::pipe()?);
         let supervisor = Supervisor::with_job([theirs.as_fd(), their_stdout.as_fd(), their_stderr.as_fd()]).await?;
@@ -235,9 +235,9 @@ impl Process {
     fn log_ending(&self) {
         let ending = self.exit.clone().map_or(Ending::Cancelled, Ending::Exited);
         if self.errors.is_empty() {
-            tracing::debug!("#{} {ending}", self.number);
+            log::debug(format_args!("#{} {ending}", self.number));
         } else {
-            tracing::debug!("#{} {ending}, with this on stderr:\n{}", self.number, strip_str(&self.stderr()));
+            log::debug(format_args!("#{} {ending}, with this on stderr:\n{}", self.number, strip_str(&self.stderr())));
         }
     }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::base::error::{Blamed, Error, Result};
-use crate::base::{host, text};
+use crate::base::{host, log, text};
 use crate::sys::process::Command;
 use crate::sys::sandbox::{Access, Isolation, Policy, Sandbox};
 
@@ -59,7 +59,7 @@ pub async fn choose(choice: Choice, policy: Policy, scratch: &Path) -> Result<Sa
             None => return Ok(sandbox),
             Some(flaw) => reasons.push(format!("{isolation} {flaw}")),
         }
-        tracing::debug!("{}", reasons.join("; "));
+        log::debug(reasons.join("; "));
     }
     let message = format!("agents cannot be confined on this machine: {}", reasons.join("; "));
     Err(Error::environment(message).hint(format!(

@@ -18,7 +18,7 @@ pub fn merge_arms(parts: Vec<(String, Run)>) -> Result<Vec<Run>> {
         arms.entry(arm).or_default().push((name, part));
     }
     let merge_arm = |((spec, _, engine, arm), parts): ((String, _, String, String), _)| {
-        merge(parts).map_err(|error| Error { message: format!("{spec}, {engine}, {arm}: {}", error.message), ..error })
+        merge(parts).map_err(|error| error.within(&format!("{spec}, {engine}, {arm}")))
     };
     arms.into_iter().map(merge_arm).collect()
 }
