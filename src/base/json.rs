@@ -1,12 +1,14 @@
 //! The JSON files that users write.
 
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
+use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
 use super::diagnostic::{Place, Problems, Source};
 use super::error::{Blamed, Result};
-use super::{host, text};
+use super::{host, limits, text};
 
 pub fn read_object(path: &Path) -> Result<Map<String, Value>> {
     serde_json::from_str(&text::read(path)?).bad_input(format_args!("{} is not a JSON object", host::shown(path)))
@@ -21,6 +23,14 @@ pub fn check_object(path: &Path, problems: &mut Problems) -> Option<()> {
     let message = format!("{} is not a JSON object: {cause}", source.path.display());
     problems.error(&Place::new(&source, start..start + 1), message);
     None
+}
+
+/// The keys of the object that the file at `path` starts with. A pipe has none, since it can be read only once.
+pub fn top_keys(path: &Path) -> Option<HashSet<String>> {
+    let bytes = path.is_file().then(|| text::read_bytes(path, limits::RESULTS_FILE_BYTES).ok())??;
+    let text = text::decode(&bytes, path).ok()?;
+    let object: HashMap<String, IgnoredAny> = serde_json::Deserializer::from_str(&text).into_iter().next()?.ok()?;
+    Some(object.into_keys().collect())
 }
 
 /// A string as it is, and anything else as JSON.

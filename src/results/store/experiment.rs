@@ -1,11 +1,9 @@
 //! An experiment's JSON: which runs one command made, and how they compare.
 
-use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexSet;
-use serde::de::IgnoredAny;
 use serde::ser::Error as _;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
@@ -14,7 +12,7 @@ use serde_json::value::RawValue;
 use super::{Pool, Portable, SCHEMA_VERSION, SHARED_SCHEMA_VERSION, Saved, Store, shared};
 use crate::base::error::{Blamed, Error, Result};
 use crate::base::limits::RESULTS_FILE_BYTES;
-use crate::base::{host, text};
+use crate::base::{host, json, text};
 use crate::results::analysis::compare::{Comparison, Measure};
 use crate::results::analysis::experiment::{Findings, Paid};
 use crate::results::analysis::scores::Aggregate;
@@ -218,14 +216,8 @@ impl Store {
     }
 }
 
-/// Whether the file holds an experiment. A pipe is taken not to, since it can be read only once.
 pub fn is_experiment(path: &Path) -> bool {
-    let has_runs = || {
-        let bytes = text::read_bytes(path, RESULTS_FILE_BYTES).ok()?;
-        let keys: HashMap<String, IgnoredAny> = serde_json::from_str(&text::decode(&bytes, path).ok()?).ok()?;
-        Some(keys.contains_key("runs"))
-    };
-    path.is_file() && has_runs() == Some(true)
+    json::top_keys(path).is_some_and(|keys| keys.contains("runs"))
 }
 
 /// A run's path from `.caliper/results`.
