@@ -1,7 +1,9 @@
-//! The parts of a shell command that could make it read a file.
+//! Splits a shell command line, and finds the parts that could make it read a file.
 //!
 //! Only what is plainly not a read is left out: where output is sent, and text that is merely
 //! printed or saved. Anything in doubt stays in.
+
+use std::cell::Cell;
 
 /// Commands that never read the files that their arguments name.
 const WRITERS: [&str; 7] = ["echo", "printf", "touch", "mkdir", "tee", "rm", ":"];
@@ -14,6 +16,10 @@ struct Simple {
     /// The text of its here-documents.
     documents: Vec<String>,
     is_piped_on: bool,
+    /// Whether it sends more than its errors to a file.
+    is_redirected: bool,
+    /// Where its text ends in the line, with its separator and its here-documents.
+    end: usize,
 }
 
 /// What the next word is.
@@ -57,8 +63,10 @@ impl Lexer {
     }
 
     fn split(mut self, line: &str) -> Vec<Simple> {
-        let mut chars = line.chars().peekable();
+        let read = Cell::new(0);
+        let mut chars = line.chars().inspect(|c| read.set(read.get() + c.len_utf8())).peekable();
         while let Some(c) = chars.next() {
+            let earlier = self.commands.len();
             match c {
                 '\\' => chars.next().filter(|next| *next != '\n').into_iter().for_each(|next| self.push(next)),
                 '\'' | '"' => {
@@ -70,6 +78,7 @@ impl Lexer {
                 }
                 '#' if self.word.is_none() => while chars.next_if(|next| *next != '\n').is_some() {},
                 '>' => {
+                    self.current.is_redirected |= self.word.as_deref() != Some("2") && self.slot != Slot::Output;
                     self.end_word();
                     chars.next_if(|next| matches!(next, '&' | '|'));
                     self.slot = Slot::Output;
@@ -80,7 +89,10 @@ impl Lexer {
                     self.slot = if is_document { Slot::Delimiter } else { Slot::Input };
                 }
                 '|' => self.end_command(chars.next_if_eq(&'|').is_none()),
-                ';' | '&' => self.end_command(false),
+                ';' | '&' => {
+                    chars.next_if_eq(&c);
+                    self.end_command(false);
+                }
                 '\n' => {
                     self.end_command(false);
                     for (command, delimiter) in std::mem::take(&mut self.awaited) {
@@ -96,7 +108,10 @@ impl Lexer {
                 _ if c.is_whitespace() => self.end_word(),
                 _ => self.push(c),
             }
+            let ahead = chars.peek().map_or(0, |next| next.len_utf8());
+            self.commands[earlier..].iter_mut().for_each(|command| command.end = read.get() - ahead);
         }
+        self.current.end = line.len();
         self.end_command(false);
         self.commands
     }
@@ -110,6 +125,27 @@ impl Simple {
     fn only_writes(&self) -> bool {
         WRITERS.contains(&self.program()) || self.words == ["cat"]
     }
+}
+
+/// Commands that are joined by pipes, or one that stands alone.
+pub struct Pipeline<'a> {
+    /// As it was written, with what joins it to the next.
+    pub text: &'a str,
+    /// The words of its first command.
+    pub words: Vec<String>,
+    /// Whether it sends output to a file, or has a here-document.
+    pub may_write: bool,
+}
+
+pub fn pipelines(line: &str) -> Vec<Pipeline<'_>> {
+    let (mut pipelines, mut start) = (Vec::new(), 0);
+    for commands in Lexer::default().split(line).split_inclusive(|command| !command.is_piped_on) {
+        let end = commands.last().map_or(start, |last| last.end);
+        let may_write = commands.iter().any(|command| command.is_redirected || !command.documents.is_empty());
+        pipelines.push(Pipeline { text: &line[start..end], words: commands[0].words.clone(), may_write });
+        start = end;
+    }
+    pipelines
 }
 
 /// The words of `line` that could name a file that it reads, command by command.

@@ -1,10 +1,6 @@
 //! Takes out of a command line the commands that only look at a skill's files.
 
-use std::sync::LazyLock;
-
-use fancy_regex::Regex;
-
-use super::{parts, regex};
+use crate::engine::grade::shell::{self, Pipeline};
 
 /// Commands that only look at files or go to them.
 const READERS: &str = "awk bat cat cd file find grep head less ls more nl rg sed stat tail test tree wc [";
@@ -13,49 +9,45 @@ const WITH_A_PATTERN: &str = "awk grep rg sed";
 /// Commands that only set such looks apart.
 const FILLERS: &str = "echo printf pwd true";
 
-/// One command of a command line, with what joins it to the next.
-static COMMAND: LazyLock<Regex> = LazyLock::new(|| regex(r"(?s).*?(?:&&|\|\||;|\n|$)"));
+fn runs(pipeline: &Pipeline, programs: &str) -> bool {
+    pipeline.words.first().is_some_and(|program| programs.split(' ').any(|known| known == program))
+}
 
-fn runs(command: &str, programs: &str) -> bool {
-    let program = command.split_whitespace().next().unwrap_or_default().trim_end_matches(';');
-    programs.split(' ').any(|known| known == program)
+fn is_filler(pipeline: &Pipeline) -> bool {
+    !pipeline.may_write && (pipeline.words.is_empty() || runs(pipeline, FILLERS))
 }
 
 /// Whether `line` does nothing but look at files.
 pub fn only_looks(line: &str) -> bool {
-    parts(&COMMAND, line).all(|command| runs(command, READERS) || runs(command, FILLERS))
+    shell::pipelines(line).iter().all(|pipeline| runs(pipeline, READERS) || is_filler(pipeline))
 }
 
 /// The files that a reader is given.
-fn operands(command: &str) -> Vec<String> {
-    let words = shlex::split(command.trim_end().trim_end_matches(['&', '|', ';'])).unwrap_or_default();
-    let own = words.into_iter().skip(1).take_while(|word| word != "|");
-    let files = own.filter(|word| !word.starts_with(['-', ']']) && !word.contains('>') && word.parse::<u64>().is_err());
-    let most = if runs(command, "find") { 1 } else { usize::MAX };
-    files.skip(usize::from(runs(command, WITH_A_PATTERN))).take(most).collect()
+fn operands<'a>(pipeline: &'a Pipeline) -> impl Iterator<Item = &'a String> {
+    let files =
+        pipeline.words.iter().skip(1).filter(|word| !word.starts_with(['-', ']']) && word.parse::<u64>().is_err());
+    files.skip(usize::from(runs(pipeline, WITH_A_PATTERN))).take(if runs(pipeline, "find") { 1 } else { usize::MAX })
 }
 
 /// `line` without its looks at the files that are `of_a_skill`, or `None` if it does nothing else.
 pub fn without(line: &str, of_a_skill: impl Fn(&str) -> bool) -> Option<String> {
-    // What follows `<<` is text that is being written.
-    let (commands, document) = line.split_at(line.find("<<").unwrap_or(line.len()));
-    let (mut rest, mut is_in_a_skill) = (Vec::new(), false);
-    for command in parts(&COMMAND, commands) {
-        let (its, other): (Vec<_>, Vec<_>) = operands(command).into_iter().partition(|file| of_a_skill(file));
-        if runs(command, "cd") {
+    let (mut rest, mut has_work, mut is_in_a_skill) = (String::new(), false, false);
+    for pipeline in &shell::pipelines(line) {
+        let (its, other): (Vec<_>, Vec<_>) = operands(pipeline).partition(|file| of_a_skill(file));
+        if runs(pipeline, "cd") {
             is_in_a_skill = !its.is_empty();
         }
-        let only_reads = runs(command, READERS) && !command.replace("2>", "").contains('>');
-        if !only_reads {
-            rest.push(command.to_owned());
+        if !runs(pipeline, READERS) || pipeline.may_write {
+            rest += pipeline.text;
         } else if !is_in_a_skill && (its.is_empty() || !other.is_empty()) {
-            rest.push(its.iter().fold(command.to_owned(), |command, file| command.replace(&format!(" {file}"), "")));
+            rest += &its.iter().fold(pipeline.text.to_owned(), |text, file| text.replace(&format!(" {file}"), ""));
+        } else {
+            continue;
         }
+        has_work |= !is_filler(pipeline);
     }
-    if rest.concat() == commands {
-        return Some(line.to_owned());
+    if rest == line {
+        return Some(rest);
     }
-    let is_work = |command: &String| !command.trim().is_empty() && (!runs(command, FILLERS) || command.contains('>'));
-    let work = rest.concat() + document;
-    rest.iter().any(is_work).then(|| work.trim().trim_end_matches(['&', '|', ';', ' ']).to_owned())
+    has_work.then(|| rest.trim().trim_end_matches(['&', '|', ';', ' ']).to_owned())
 }
