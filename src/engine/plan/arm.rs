@@ -32,6 +32,8 @@ pub struct Arm {
     pub spec: usize,
     /// The index of the arm that it is compared with, which for that arm is its own.
     pub base: usize,
+    /// The index of the first of the arms that go through the rounds together, and that stop together.
+    pub group: usize,
     /// An earlier arm of its spec that is the same in every way. Only that one is run.
     pub twin: Option<usize>,
     /// What tells it from the other arms. Empty if there are none.
@@ -155,9 +157,12 @@ impl<'a> ArmBuilder<'a> {
         let own_skills =
             installation.skills.iter().map(|skill| &**skill.recorded_name()).filter(is_own).map(str::to_owned);
         let own_skills = own_skills.chain(installation.rules.as_ref().map(Rules::name)).collect();
+        let first = of_this_spec.map_or(index, |arm| arm.spec);
+        let base = of_this_spec.filter(|_| !meta.is_base()).map_or(index, |arm| arm.base);
         let mut arm = Arm {
-            spec: of_this_spec.map_or(index, |arm| arm.spec),
-            base: of_this_spec.filter(|_| !meta.is_base()).map_or(index, |arm| arm.base),
+            spec: first,
+            base,
+            group: if options.groups_engines { first } else { base },
             twin: None,
             name: String::new(),
             agent: agent.clone(),

@@ -57,6 +57,8 @@ pub struct Options {
     pub confirms_falls: bool,
     pub stop_early: bool,
     pub until_sure: bool,
+    /// Whether a spec's arms on all the engines answer one question, and so go through the rounds together.
+    pub groups_engines: bool,
     /// In points.
     pub margin: Option<f64>,
     pub dry_run: bool,

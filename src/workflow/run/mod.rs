@@ -140,7 +140,7 @@ async fn run_slots(
         let copied = arm.twin.map_or(Ok(()), |twin| recorder.copy_from(&recorders[twin].run()));
         let is_sure = sure.borrow().contains(&arm.twin.unwrap_or(index));
         let stopped = (is_sure && !rounds::unmade(&recorder.run()).concat().is_empty()).then_some(Halt::Sure);
-        halts.get(&arm.base).cloned().or(copied.err().map(Halt::Failed)).or(stopped)
+        halts.get(&arm.group).cloned().or(copied.err().map(Halt::Failed)).or(stopped)
     };
     arms.iter().zip(recorders.iter()).enumerate().map(finish).collect()
 }
@@ -160,7 +160,7 @@ fn questions(Experiment { options, arms, .. }: &Experiment, recorders: &[Recorde
 
 /// The arms of the group of `base` that need no further round.
 fn arms_done(rule: RoundRule, arms: &[Arm], recorders: &[Recorder], base: usize) -> Vec<usize> {
-    let group: Vec<_> = (base..arms.len()).filter(|&arm| arms[arm].base == base && arms[arm].twin.is_none()).collect();
+    let group: Vec<_> = (base..arms.len()).filter(|&arm| arms[arm].group == base && arms[arm].twin.is_none()).collect();
     let runs: Vec<_> = group.iter().map(|&arm| recorders[arm].run()).collect();
     let done = rule(&runs.iter().map(|run| &**run).collect::<Vec<_>>());
     group.into_iter().zip(done).filter_map(|(arm, is_done)| is_done.then_some(arm)).collect()
@@ -196,7 +196,7 @@ fn lanes_of(experiment: &Experiment, index: usize, arm: &Arm, run: &Run, is_want
     let mut lanes = Vec::new();
     for (task, plan) in arm.tasks.iter().enumerate() {
         lanes.push(Lane {
-            group: arm.base,
+            group: arm.group,
             arm: index,
             task,
             name: arm.label(&format!("`{}`", plan.record.task_name)),

@@ -53,10 +53,7 @@ impl Tuner<'_> {
         let options = Options { k: Some(k), until_sure: in_rounds, probe_steps, ..self.options.clone() };
         let suites = vec![Suite { early_end: Some(end), ..self.prompts.suite_of(part) }];
         let services = Arc::clone(&self.services);
-        let mut plan = Plan::of_variants(suites, &[variants], options, services, Some(&self.teams), self.store).await?;
-        // A description is judged on all the engines together, so they go through the rounds together.
-        plan.experiment.arms.iter_mut().for_each(|arm| arm.base = 0);
-        Ok(plan)
+        Plan::of_variants(suites, &[variants], options, services, Some(&self.teams), self.store).await
     }
 
     /// Gives `runs` the attempts of the stage at `index`, if an earlier command began it.
