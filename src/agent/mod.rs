@@ -6,5 +6,6 @@ mod installed;
 pub mod rehearsal;
 
 pub use installed::{
-    Agent, Customizations, Grader, Installation, Limits, Permit, Services, Session, Team, Turn, plugins, visibility,
+    Agent, Customizations, GraderSession, Installation, Limits, Permit, Services, Session, Team, Turn, plugins,
+    visibility,
 };

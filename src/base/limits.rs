@@ -36,7 +36,7 @@ pub const IMAGES: usize = 10;
 pub const IMAGE_BYTES: u64 = 3 * MIB;
 pub const ALL_IMAGES_BYTES: u64 = 12 * MIB;
 /// Claude Code shrinks a larger image.
-pub const IMAGE_PIXELS_A_SIDE: u32 = 2_000;
+pub const IMAGE_PIXELS_PER_SIDE: u32 = 2_000;
 /// What is searched for credentials inside one zip, gzip or Office file.
 pub const UNPACKED_BYTES: u64 = 100 * MIB;
 /// How much of the start of a skill's or a task's file is read to learn the credentials in it.

@@ -45,11 +45,11 @@ pub fn read(path: &Path) -> Result<String> {
     Ok(decode(&bytes, path)?.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
-pub const CHARACTERS_A_TOKEN: usize = 4;
+pub const CHARACTERS_PER_TOKEN: usize = 4;
 
 /// About how many tokens a model makes of so many characters.
 pub fn tokens(characters: usize) -> usize {
-    characters.div_ceil(CHARACTERS_A_TOKEN)
+    characters.div_ceil(CHARACTERS_PER_TOKEN)
 }
 
 /// Spells out the characters with which text could steer a terminal or reorder a line.

@@ -49,7 +49,7 @@ pub struct Return {
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(from = "Turn")]
+#[serde(from = "SavedStep")]
 pub enum Step {
     User(String),
     Assistant(String),
@@ -203,7 +203,7 @@ pub fn invocation(message: &str) -> Option<(&str, &str)> {
 
 /// A step as results files spell it.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Turn<'a> {
+pub struct SavedStep<'a> {
     role: Cow<'a, str>,
     content: Cow<'a, str>,
     tool_name: Option<Cow<'a, str>>,
@@ -223,16 +223,16 @@ pub struct Turn<'a> {
 
 impl Step {
     /// Without the second copy of a tool's output that results files have. It reads back the same.
-    pub fn terse(&self) -> Turn<'_> {
-        let turn = |role: &'static str, content| Turn { role: role.into(), content, ..Turn::default() };
+    pub fn terse(&self) -> SavedStep<'_> {
+        let turn = |role: &'static str, content| SavedStep { role: role.into(), content, ..SavedStep::default() };
         match self {
             Self::User(text) => turn("user", text.into()),
             Self::Assistant(text) => turn("assistant", text.into()),
             Self::Cut(what) => turn("cut", what.into()),
             Self::Injected(skill) => {
-                Turn { injected_skill: Some(skill.into()), ..turn("user", format!("[skill: {skill}]").into()) }
+                SavedStep { injected_skill: Some(skill.into()), ..turn("user", format!("[skill: {skill}]").into()) }
             }
-            Self::Call(call) => Turn {
+            Self::Call(call) => SavedStep {
                 tool_name: Some((&call.name).into()),
                 tool_input: Some(Cow::Borrowed(&call.input)).filter(|input| input.is_object()),
                 tool_id: Some((&call.id).into()),
@@ -240,7 +240,7 @@ impl Step {
                 by_subagent: call.by_subagent,
                 ..turn("tool_use", format!("[tool: {}]", call.name).into())
             },
-            Self::Return(result) => Turn {
+            Self::Return(result) => SavedStep {
                 tool_id: Some((&result.id).into()),
                 is_error: Some(result.failed),
                 ..turn("tool_result", (&result.output).into())
@@ -252,12 +252,12 @@ impl Step {
 impl Serialize for Step {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let tool_output = if let Self::Return(result) = self { Some((&result.output).into()) } else { None };
-        Turn { tool_output, ..self.terse() }.serialize(serializer)
+        SavedStep { tool_output, ..self.terse() }.serialize(serializer)
     }
 }
 
-impl From<Turn<'_>> for Step {
-    fn from(turn: Turn) -> Self {
+impl From<SavedStep<'_>> for Step {
+    fn from(turn: SavedStep) -> Self {
         let id = turn.tool_id.unwrap_or_default().into_owned();
         match (&*turn.role, turn.injected_skill) {
             (_, Some(skill)) => Self::Injected(skill.into_owned()),

@@ -41,7 +41,7 @@ impl Args {
         let document = |depth| view::comparison::document(&comparison, depth);
         self.style.print(&comparison, document, self.output.as_deref())?;
         Ok(if self.regression.fail_on_regression {
-            Status::of_ruling(gate::on_regression(&comparison))
+            Status::of_gate(gate::on_regression(&comparison))
         } else {
             Status::Done
         })

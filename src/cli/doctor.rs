@@ -10,7 +10,7 @@ use crate::engine::plan::code_list::CodeList;
 use crate::engine::plan::collection::Collection;
 use crate::report::progress::Progress;
 use crate::report::{Depth, view};
-use crate::results::analysis::gate::Ruling;
+use crate::results::analysis::gate::GateResult;
 use crate::results::store::Store;
 use crate::sys::workspace::isolation::Choice;
 use crate::workflow::doctor;
@@ -91,7 +91,7 @@ impl Args {
             if invisible.len() > MOST_NAMED {
                 why += &format!("; and {} more", invisible.len() - MOST_NAMED);
             }
-            return Ok(Status::of_ruling(Ruling::Missed(why)));
+            return Ok(Status::of_gate(GateResult::Missed(why)));
         }
         if !self.paths.is_empty() && !checkups.iter().any(|checkup| checkup.installed) {
             return Err(Error::environment("no agent CLI is installed to show the skills to"));

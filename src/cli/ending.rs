@@ -6,8 +6,8 @@ use super::output::{self, Style};
 use super::{Status, runtime};
 use crate::base::error::{Error, Result};
 use crate::base::{host, text};
-use crate::engine::schedule::Halt;
-use crate::results::analysis::experiment::{self, Findings};
+use crate::engine::schedule::StopReason;
+use crate::results::analysis::experiment::{self, ExperimentResults};
 use crate::results::analysis::gate::Gate;
 use crate::results::record::{Attempt, Ended, Run};
 use crate::results::store::experiment::SavedExperiment;
@@ -15,18 +15,18 @@ use crate::results::store::{Saved, Store};
 
 pub const HOW_TO_RESUME: &str = "To run only what is missing or unusable, repeat the command with --resume.";
 
-pub struct Ending<'a> {
+pub struct Reporter<'a> {
     pub store: &'a Store,
     pub style: &'a Style,
     pub output: Option<&'a Path>,
     pub gate: Gate,
     /// Why attempts are missing.
-    pub halts: Vec<Halt>,
+    pub halts: Vec<StopReason>,
     /// Whatever else keeps the command from being clean.
     pub errors: Vec<Error>,
 }
 
-impl Ending<'_> {
+impl Reporter<'_> {
     pub fn of_run(mut self, run: &Run, saved: &Saved) -> Status {
         self.errors.extend(flaws(run));
         self.errors.extend(self.output.and_then(|path| output::copy_of(run, path).err()));
@@ -36,10 +36,10 @@ impl Ending<'_> {
 
     /// `saved` says where each of `runs` is.
     pub fn of_experiment(self, runs: &[Run], saved: &[Saved]) -> Result<Status> {
-        let findings = Findings::of(runs)?;
+        let findings = ExperimentResults::of(runs)?;
         let paths: Vec<PathBuf> = saved.iter().map(|saved| saved.path.clone()).collect();
         let experiment = SavedExperiment::new(&findings, &paths);
-        let mut errors: Vec<_> = self.halts.iter().filter_map(Halt::error).chain(self.errors).collect();
+        let mut errors: Vec<_> = self.halts.iter().filter_map(StopReason::error).chain(self.errors).collect();
         errors.extend(saved.iter().filter_map(|saved| saved.trouble.clone()).map(Error::environment));
         for run in runs {
             let name = experiment::arm_name(&run.meta, runs);
@@ -60,7 +60,7 @@ impl Ending<'_> {
             Some(Err(error)) => errors.push(error),
             None => {}
         }
-        if self.halts.iter().any(|halt| matches!(halt, Halt::Interrupted)) {
+        if self.halts.iter().any(|halt| matches!(halt, StopReason::Interrupted)) {
             return Ok(Status::Unclean);
         }
         Ok(runtime::status_of(&errors, self.gate.rule_all(&findings)))

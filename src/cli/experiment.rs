@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::ending::{self, Ending};
+use super::ending::{self, Reporter};
 use super::runtime::Signals;
 use super::{Status, flags, output};
 use crate::base::error::Result;
@@ -37,7 +37,7 @@ pub async fn carry_out(
     }
     let (output, gate) =
         (copy.output.as_deref(), plan.as_ref().map_or(Gate::default(), |it| it.experiment.options.gate));
-    let mut ending = Ending { store, style, output, gate, halts: Vec::new(), errors: Vec::new() };
+    let mut ending = Reporter { store, style, output, gate, halts: Vec::new(), errors: Vec::new() };
     let Some(Plan { experiment, mut budget, runs, claims: _claims }) = plan else {
         return ending.of_experiment(&[], &[]);
     };
@@ -55,7 +55,7 @@ pub async fn carry_out(
     ending.errors.extend(write_files(&runs, &saved).err());
     let status = match (&runs[..], &saved[..]) {
         // Among the specs that `--changed` could choose, others may answer the rest of the gate.
-        ([run], [saved]) => Ending { gate: gate.for_run(run), ..ending }.of_run(run, saved),
+        ([run], [saved]) => Reporter { gate: gate.for_run(run), ..ending }.of_run(run, saved),
         _ => ending.of_experiment(&runs, &saved)?,
     };
     let has_unusable =

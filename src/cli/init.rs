@@ -15,7 +15,7 @@ use crate::input::plugin::Plugin;
 use crate::input::plugin::manifest::{self, Manifest};
 use crate::input::skill::{self, AnswerKey, Origin, SKILL_FILE, Skill};
 use crate::input::spec::import;
-use crate::input::spec::starter::{self, Group, Starter};
+use crate::input::spec::starter::{self, Starter, TaskGroup};
 use crate::report::progress::Progress;
 use crate::report::view::{self, usage};
 use crate::results::record::engine_name;
@@ -167,7 +167,7 @@ impl Args {
             graded.model.as_deref().or(self.model.model.as_deref())
         };
         let comment = format!(
-            "This spec is model-written, by {}, and wants reading. Mend or delete each prompt that your users would not \
+            "This spec is model-written, by {}, so read it before you rely on it. Fix or delete each prompt that your users would not \
              write, and each expectation that you do not hold.",
             engine_name(self.model.name(), model)
         );
@@ -180,7 +180,7 @@ impl Args {
 }
 
 /// The tasks of the skill's `evals.json` and trigger sets. A file that cannot be read is left out, with a warning.
-fn tasks_of_eval_files(skill: &Skill, folder: &Path) -> Vec<Group> {
+fn tasks_of_eval_files(skill: &Skill, folder: &Path) -> Vec<TaskGroup> {
     let mut groups = Vec::new();
     let mut files = search::search(&skill.folder).specs;
     files.retain(|file| {
@@ -198,7 +198,7 @@ fn tasks_of_eval_files(skill: &Skill, folder: &Path) -> Vec<Group> {
                     text::count(tasks.len(), "task")
                 ));
                 let source = Some(host::written_from(folder, &host::real(&file)));
-                groups.push(Group { comment: format!("From {name}."), tasks, source });
+                groups.push(TaskGroup { comment: format!("From {name}."), tasks, source });
             }
             Ok(_) => {}
             Err(error) => output::warn(&format!("{name} is left out: {}", error.message), error.hint.as_deref()),

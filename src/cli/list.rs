@@ -8,7 +8,7 @@ use super::output::{self, PlainFormat};
 use crate::base::error::Result;
 use crate::base::host;
 use crate::report::view;
-use crate::results::store::{Entry, History, Store, Summary};
+use crate::results::store::{RunHistory, Store, StoredRun, Summary};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,15 +20,15 @@ pub struct Args {
 }
 
 /// A damaged file is a warning, not the end of the list.
-fn readable(store: &Store, history: &History) -> Vec<(Entry, Summary)> {
+fn readable(store: &Store, history: &RunHistory) -> Vec<(StoredRun, Summary)> {
     let summaries = store.runs_of(history).into_iter();
     let warn = |error: crate::base::error::Error| output::warn(&error.message, error.hint.as_deref());
     summaries.filter_map(|(entry, summary)| Some((entry, summary.map_err(warn).ok()?))).collect()
 }
 
 /// The runs of a series under its name or, if they are of several specs, under the path of each.
-fn by_spec(store: &Store, series: String) -> Vec<(Vec<(Entry, Summary)>, String)> {
-    let runs = readable(store, &History { series: series.clone(), spec_path: None });
+fn by_spec(store: &Store, series: String) -> Vec<(Vec<(StoredRun, Summary)>, String)> {
+    let runs = readable(store, &RunHistory { series: series.clone(), spec_path: None });
     let mut paths: BTreeSet<_> = runs.iter().filter_map(|(_, summary)| summary.spec_path.clone()).collect();
     paths.retain(|path| store.root.join(path).exists());
     if paths.len() < 2 {
@@ -36,12 +36,12 @@ fn by_spec(store: &Store, series: String) -> Vec<(Vec<(Entry, Summary)>, String)
     }
     let of_spec = |path: PathBuf| {
         let name = format!("{series} ({})", path.display());
-        (readable(store, &History { series: series.clone(), spec_path: Some(path) }), name)
+        (readable(store, &RunHistory { series: series.clone(), spec_path: Some(path) }), name)
     };
     paths.into_iter().map(of_spec).collect()
 }
 
-fn describe(entry: &Entry, summary: &Summary) -> Value {
+fn describe(entry: &StoredRun, summary: &Summary) -> Value {
     let mut row = json!({ "run": entry.id, "path": entry.path });
     if let (Value::Object(row), Value::Object(fields)) = (&mut row, json!(summary)) {
         row.extend(fields.into_iter().filter(|(name, _)| name != "fingerprints"));

@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use super::ending::Ending;
+use super::ending::Reporter;
 use super::output::{self, Style};
 use super::{Status, flags, target};
 use crate::base::error::{Error, Result};
@@ -63,11 +63,11 @@ impl Args {
             ));
         }
         let ending =
-            Ending { store: &store, style: &self.style, output: Some(&self.output), gate, halts: Vec::new(), errors };
+            Reporter { store: &store, style: &self.style, output: Some(&self.output), gate, halts: Vec::new(), errors };
         if let ([run], false) = (&runs[..], is_experiment) {
             output::copy_of(run, &self.output)?;
             return Ok(
-                Ending { output: None, ..ending }.of_run(run, &Saved { path: self.output.clone(), trouble: None })
+                Reporter { output: None, ..ending }.of_run(run, &Saved { path: self.output.clone(), trouble: None })
             );
         }
         // An experiment only points at its runs, so they go into the store.

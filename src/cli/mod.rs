@@ -27,14 +27,14 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::base::error::{Blame, Error, Result};
 use crate::report::{diagnostics, progress};
-use crate::results::analysis::gate::Ruling;
+use crate::results::analysis::gate::GateResult;
 
 const EXAMPLES: &str = "\
 Getting started:
   caliper init my-skill --draft                have a model write a spec
   caliper run my-skill.eval.yaml --rehearse    try it for free
   caliper run my-skill.eval.yaml               measure the skill
-  caliper tune my-skill.eval.yaml              mend a description that misses
+  caliper tune my-skill.eval.yaml              fix a description that misses
   caliper run skills/ --control                see whether each skill helps
   caliper run skills/ --against HEAD           see whether your edit did
 
@@ -102,11 +102,11 @@ impl Status {
         if error.blame == Blame::Input { Self::BadInput } else { Self::Unclean }
     }
 
-    fn of_ruling(ruling: Ruling) -> Self {
-        let (status, why) = match ruling {
-            Ruling::Met => return Self::Done,
-            Ruling::Missed(why) => (Self::MissedBar, why),
-            Ruling::Unmeasured(why) => (Self::Unclean, why),
+    fn of_gate(result: GateResult) -> Self {
+        let (status, why) = match result {
+            GateResult::Met => return Self::Done,
+            GateResult::Missed(why) => (Self::MissedBar, why),
+            GateResult::Unmeasured(why) => (Self::Unclean, why),
         };
         progress::tell(&diagnostics::error(&Error::environment(why)));
         status

@@ -15,7 +15,7 @@ use crate::engine::plan::code_list::CodeList;
 use crate::engine::plan::collection::Collection;
 use crate::engine::plan::forecast::{Forecast, Forecasts};
 use crate::report::{Depth, Document, diagnostics, html, junit, markdown, progress, terminal, view};
-use crate::results::analysis::experiment::Findings;
+use crate::results::analysis::experiment::ExperimentResults;
 use crate::results::analysis::scores::Totals;
 use crate::results::record::Run;
 use crate::results::store::experiment::SavedExperiment;
@@ -135,7 +135,7 @@ impl Style {
     /// Prints the report of an experiment, to which `extend` may add.
     pub fn print_experiment(
         &self,
-        findings: &Findings,
+        findings: &ExperimentResults,
         saved: &SavedExperiment,
         extend: impl FnOnce(&mut Document),
         to: Option<&Path>,

@@ -4,8 +4,8 @@ use super::Status;
 use super::output::PlainFormat;
 use crate::base::error::{Error, Result};
 use crate::report::view;
-use crate::results::store::prune::{Retention, Selection};
-use crate::results::store::{History, Store};
+use crate::results::store::prune::{KeepRules, Selection};
+use crate::results::store::{RunHistory, Store};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,7 +30,7 @@ impl Args {
     pub fn execute(self) -> Result<Status> {
         let store = Store::discover()?;
         let selections: Vec<_> = if self.specs.is_empty() {
-            let whole = |series| Selection { history: History { series, spec_path: None }, named: None };
+            let whole = |series| Selection { history: RunHistory { series, spec_path: None }, named: None };
             store.all_series().into_iter().map(whole).collect()
         } else {
             self.specs.iter().map(|reference| select(&store, reference)).collect::<Result<_>>()?
@@ -41,7 +41,7 @@ impl Args {
                 .hint("add --keep N or --older-than DAYS, or name each run as SPEC@RUN_ID"));
         }
         let since = self.older_than.map(|days| Timestamp::now() - SignedDuration::from_hours(24 * i64::from(days)));
-        let pruning = store.plan_pruning(&selections, &Retention { latest: self.keep.unwrap_or(0), since })?;
+        let pruning = store.plan_pruning(&selections, &KeepRules { latest: self.keep.unwrap_or(0), since })?;
         if !self.dry_run {
             pruning.carry_out()?;
         }

@@ -9,11 +9,11 @@ use crate::base::error::{Error, Result};
 use crate::engine::grade::judge::Judge;
 use crate::engine::plan::calls::CallForecast;
 use crate::engine::plan::{read, secrets};
-use crate::engine::schedule::Halt;
+use crate::engine::schedule::StopReason;
 use crate::report::progress::Progress;
 use crate::report::view;
 use crate::results::analysis::audit::Audit;
-use crate::results::analysis::gate::Ruling;
+use crate::results::analysis::gate::GateResult;
 use crate::results::record::{Meta, Run};
 use crate::results::store::{self, Recorder, Store};
 use crate::sys::generated::Generated;
@@ -115,7 +115,7 @@ impl Args {
         if !new.has_a_judges_verdict() {
             flaws.push(Error::environment("the judge gave no verdict"));
         }
-        Ok(runtime::conclude(&saved, halt, flaws, Ruling::Met))
+        Ok(runtime::conclude(&saved, halt, flaws, GateResult::Met))
     }
 
     fn print_forecast(&self, old: &Run, prepared: &Run) -> Result<()> {
@@ -126,7 +126,7 @@ impl Args {
         self.style.print(&forecast, |_| view::forecast::of_calls(&forecast), None)
     }
 
-    fn end_audit(&self, audit: &Audit, trials: usize, halt: Option<Halt>) -> Status {
+    fn end_audit(&self, audit: &Audit, trials: usize, halt: Option<StopReason>) -> Status {
         let stopped = halt.map(|halt| halt.error().unwrap_or_else(|| Error::environment("the audit was interrupted")));
         let mut errors = Vec::from_iter(stopped);
         errors.extend(self.copy.output.as_deref().and_then(|path| output::json(audit, Some(path)).err()));

@@ -8,7 +8,7 @@ use super::{Status, flags, target};
 use crate::base::error::{Error, Result};
 use crate::base::text;
 use crate::report::{Depth, Document, atif, view};
-use crate::results::analysis::experiment::Findings;
+use crate::results::analysis::experiment::ExperimentResults;
 use crate::results::analysis::selection;
 use crate::results::record::Run;
 use crate::results::store::experiment::{self, SavedExperiment};
@@ -88,7 +88,7 @@ impl Args {
         self.narrow(&mut runs)?;
         let (paths, runs): (Vec<_>, Vec<_>) =
             paths.into_iter().zip(runs).filter(|(_, run)| !run.tasks.is_empty()).unzip();
-        let findings = Findings::of(&runs)?;
+        let findings = ExperimentResults::of(&runs)?;
         let add_details = |document: &mut Document| {
             if had_runs && runs.is_empty() {
                 *document = view::sentence("No attempt with the skill as it stands went wrong.");

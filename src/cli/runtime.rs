@@ -9,8 +9,8 @@ use tokio_util::sync::CancellationToken;
 use super::{Status, output};
 use crate::base::error::{Blamed, Error, Result};
 use crate::base::host;
-use crate::engine::schedule::Halt;
-use crate::results::analysis::gate::Ruling;
+use crate::engine::schedule::StopReason;
+use crate::results::analysis::gate::GateResult;
 use crate::results::store::Saved;
 use crate::sys::process;
 
@@ -68,18 +68,18 @@ pub fn block_on(command: impl AsyncFnOnce(&Signals) -> Result<Status>) -> Result
 }
 
 /// Says where the run was saved and what kept it from being clean. Only a clean run meets its gate.
-pub fn conclude(saved: &Saved, halt: Option<Halt>, flaws: Vec<Error>, ruling: Ruling) -> Status {
+pub fn conclude(saved: &Saved, halt: Option<StopReason>, flaws: Vec<Error>, result: GateResult) -> Status {
     output::note(&format!("\nSaved to {}", host::shown(&saved.path)));
-    if matches!(halt, Some(Halt::Interrupted)) {
+    if matches!(halt, Some(StopReason::Interrupted)) {
         return Status::Unclean;
     }
     let halted = halt.and_then(|halt| halt.error());
     let errors: Vec<_> = halted.into_iter().chain(saved.trouble.clone().map(Error::environment)).chain(flaws).collect();
-    status_of(&errors, vec![ruling])
+    status_of(&errors, vec![result])
 }
 
 /// Shows `errors` or, if there are none, the `rulings`, and gives the status of the worst.
-pub fn status_of(errors: &[Error], mut rulings: Vec<Ruling>) -> Status {
+pub fn status_of(errors: &[Error], mut results: Vec<GateResult>) -> Status {
     let mut shown = HashSet::new();
     for error in errors.iter().filter(|error| shown.insert(&error.message)) {
         Status::of_error(error);
@@ -87,10 +87,10 @@ pub fn status_of(errors: &[Error], mut rulings: Vec<Ruling>) -> Status {
     if !errors.is_empty() {
         return Status::Unclean;
     }
-    rulings.sort();
+    results.sort();
     let mut status = Status::Done;
-    for ruling in rulings {
-        status = Status::of_ruling(ruling);
+    for result in results {
+        status = Status::of_gate(result);
     }
     status
 }

@@ -8,7 +8,7 @@ use crate::base::error::{Blame, Error, Result};
 use crate::base::events::Events;
 use crate::base::text;
 use crate::engine::plan::Options;
-use crate::engine::plan::collection::{self, Collection, Neighbours};
+use crate::engine::plan::collection::{self, Collection, NeighbourSource};
 use crate::engine::plan::loader::Loader;
 use crate::engine::plan::suite::Suite;
 use crate::input::skill;
@@ -17,8 +17,8 @@ use crate::report::view;
 use crate::results::analysis::tuning::Proof;
 use crate::results::store::Store;
 use crate::sys::generated::Generated;
-use crate::workflow::tune::outcome::{Ending, Outcome};
-use crate::workflow::tune::{Request, Tuner, edit, prompts};
+use crate::workflow::tune::outcome::{TuningResult, TuningVerdict};
+use crate::workflow::tune::{Tuner, TuningRequest, edit, prompts};
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true, mut_args(flags::hide_if_advanced))]
@@ -52,7 +52,7 @@ pub struct Args {
 }
 
 impl Args {
-    fn request(&self, store: &Store) -> Result<Request> {
+    fn request(&self, store: &Store) -> Result<TuningRequest> {
         if self.attempts.style.format == Format::Junit {
             return Err(Error::environment("tune has no --format junit").hint("use json, markdown or html"));
         }
@@ -65,7 +65,7 @@ impl Args {
             ..shared
         };
         let candidates = flags::distinct(&self.candidate.iter().map(|text| text::squash(text)).collect::<Vec<_>>());
-        Ok(Request { options, seed: self.seed, candidates, rewriter: self.rewriter_model.clone() })
+        Ok(TuningRequest { options, seed: self.seed, candidates, rewriter: self.rewriter_model.clone() })
     }
 
     /// The specs and trigger sets of the skill, with only their probes.
@@ -78,7 +78,7 @@ impl Args {
         prompts::keep_probes(&mut collection.suites);
         let has_only_eval_files = collection.suites.iter().all(prompts::is_eval_file);
         let by_default = self.attempts.also.neighbours.is_empty() && has_only_eval_files;
-        collection.add_neighbours(if by_default { &[Neighbours::All] } else { &self.attempts.also.neighbours })?;
+        collection.add_neighbours(if by_default { &[NeighbourSource::All] } else { &self.attempts.also.neighbours })?;
         output::accept(&mut collection)?;
         if let Some(skill) = self.skill.as_ref().or(skill::locate(&self.path).is_ok().then_some(&self.path)) {
             collection.suites.iter_mut().try_for_each(|suite| prompts::choose_skill(suite, skill))?;
@@ -119,8 +119,8 @@ impl Args {
         if let Some(error) = stopped.as_ref().filter(|error| error.blame == Blame::Input || tuner.runs.is_empty()) {
             return Err(error.clone());
         }
-        let mut outcome = Outcome::new(&tuner, &search, stopped.is_none());
-        let is_open = matches!(outcome.verdict, Ending::Unfinished | Ending::Tested(Proof::Unmeasured));
+        let mut outcome = TuningResult::new(&tuner, &search, stopped.is_none());
+        let is_open = matches!(outcome.verdict, TuningVerdict::Unfinished | TuningVerdict::Tested(Proof::Unmeasured));
         let lacks_verdicts = || Error::environment("too many held-out attempts gave no verdict");
         let mut errors = Vec::from_iter(stopped.or(is_open.then(lacks_verdicts)));
         if let Some(description) = outcome.recommended.filter(|_| self.write) {

@@ -7,7 +7,7 @@ use crate::base::error::Result;
 use crate::base::{host, text};
 use crate::engine::plan::loader::{self, Loader};
 use crate::engine::plan::read;
-use crate::engine::plan::search::{self, Found};
+use crate::engine::plan::search::{self, SearchResult};
 use crate::input::plugin::manifest::{self, Manifest};
 use crate::input::plugin::{self, Plugin};
 use crate::input::skill::{self, AnswerKey, Origin, SKILL_FILE, Skill};
@@ -153,7 +153,7 @@ impl Args {
         validation.problems.extend(problems);
     }
 
-    fn search(&self, folder: &Path, validation: &mut Validation) -> Found {
+    fn search(&self, folder: &Path, validation: &mut Validation) -> SearchResult {
         let found = search::search(folder);
         for file in skill::lint::misnamed_in(folder) {
             let mut problems = Problems::default();

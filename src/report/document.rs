@@ -126,7 +126,7 @@ impl Table {
 }
 
 /// A headline rate.
-pub struct Score {
+pub struct ScoreRow {
     pub label: String,
     pub tally: Tally,
     pub interval: Option<Interval>,
@@ -135,7 +135,7 @@ pub struct Score {
     pub note: String,
 }
 
-impl Score {
+impl ScoreRow {
     /// The range if there is one, and otherwise the rate.
     pub fn figure(&self) -> Option<String> {
         self.range.map(numbers::range).or(self.tally.rate().map(numbers::percent))
@@ -195,7 +195,7 @@ pub enum Block {
     /// Something that the reader must not miss.
     Callout(Tone, String),
     Facts(Vec<(&'static str, Text)>),
-    Scores(Vec<Score>),
+    Scores(Vec<ScoreRow>),
     Table(Table),
     Entries(Vec<Entry>),
     /// Entries that start folded, and can be filtered for failures.

@@ -9,8 +9,8 @@ use super::view::evidence;
 use crate::base::error::{Blamed, Result};
 use crate::base::text;
 use crate::results::analysis::conversations::Conversation;
-use crate::results::analysis::experiment::{self, Findings, Group};
-use crate::results::analysis::gate::{self, Ruling};
+use crate::results::analysis::experiment::{self, ExperimentResults, Group};
+use crate::results::analysis::gate::{self, GateResult};
 use crate::results::record::{Ended, Run};
 use crate::sys::generated::{MARK, ORIGIN};
 
@@ -34,7 +34,7 @@ pub fn render(run: &Run) -> Result<String> {
 
 /// The attempts of the arms with the skill as it stands, and a case for each comparison. The other
 /// arms' attempts are left out, since a control is meant to fail.
-pub fn render_experiment(findings: &Findings) -> Result<String> {
+pub fn render_experiment(findings: &ExperimentResults) -> Result<String> {
     let mut all = Vec::new();
     for Group { base, contrasts, .. } in &findings.groups {
         let mut name = experiment::spec_name(&base.meta, findings.runs);
@@ -45,11 +45,11 @@ pub fn render_experiment(findings: &Findings) -> Result<String> {
             name += ".rehearsal";
         }
         all.extend(suites(base, &name));
-        let compared = contrasts.iter().filter(|contrast| !contrast.is_moot()).map(|contrast| {
+        let compared = contrasts.iter().filter(|contrast| !contrast.has_nothing_to_compare()).map(|contrast| {
             let (passed, why) = match gate::on_contrast(contrast) {
-                Ruling::Met => (Some(true), String::new()),
-                Ruling::Missed(why) => (Some(false), why),
-                Ruling::Unmeasured(why) => (None, why),
+                GateResult::Met => (Some(true), String::new()),
+                GateResult::Missed(why) => (Some(false), why),
+                GateResult::Unmeasured(why) => (None, why),
             };
             let name = format!("no regression, compared with {}", contrast.name());
             case(&name, passed, "regression", &[Passage::new("comparison", why)])

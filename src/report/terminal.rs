@@ -6,7 +6,7 @@ use anstyle::{AnsiColor, Style};
 use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, LineStyle, TableStyle};
 use textwrap::core::display_width;
 
-use super::document::{Block, Document, Entry, Fit, Passage, Score, Table, Text, Tone};
+use super::document::{Block, Document, Entry, Fit, Passage, ScoreRow, Table, Text, Tone};
 use super::numbers;
 use super::view::{decay, figures};
 use crate::base::{host, text};
@@ -125,7 +125,7 @@ fn entry(entry: &Entry, width: usize) -> String {
     format!("{title}\n{}", entry.passages.iter().map(passage).collect::<String>())
 }
 
-fn score(score: &Score) -> String {
+fn score(score: &ScoreRow) -> String {
     let Some(figure) = score.figure() else { return paint(Tone::Dim, &score.note) };
     let rate = paint(Tone::Strong, &format!("{figure:>4}"));
     let (counts, interval) = (numbers::counts(score.tally), numbers::interval(score.interval));

@@ -58,7 +58,7 @@ impl File {
 }
 
 /// A file that a [`Listing`] has found.
-pub struct Listed {
+pub struct ListedFile {
     /// Its path in the set.
     pub name: PathBuf,
     pub source: PathBuf,
@@ -68,7 +68,7 @@ pub struct Listed {
 /// The files and folders of a set, not yet read.
 #[derive(Default)]
 pub struct Listing {
-    pub files: Vec<Listed>,
+    pub files: Vec<ListedFile>,
     pub folders: Vec<PathBuf>,
     bytes: u64,
 }
@@ -105,7 +105,7 @@ impl Listing {
             } else if metadata.is_file() {
                 self.bytes += metadata.len();
                 let mode = metadata.permissions().mode() & 0o777;
-                self.files.push(Listed { name, source: entry.path().to_owned(), mode });
+                self.files.push(ListedFile { name, source: entry.path().to_owned(), mode });
             }
             if self.files.len() > BUNDLE_FILES || self.folders.len() > BUNDLE_FILES {
                 let root = host::shown(root);
@@ -135,7 +135,7 @@ impl Bundle {
 
     pub fn load(Listing { files: listed, folders, .. }: Listing) -> Result<Self> {
         let mut files = BTreeMap::new();
-        for Listed { name, source, mode } in listed {
+        for ListedFile { name, source, mode } in listed {
             files.insert(name, File::new(fs::read(&source).bad_input(source.display())?, mode));
         }
         Ok(Self { files, folders: folders.into_iter().collect() })

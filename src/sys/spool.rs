@@ -8,7 +8,7 @@ use std::os::unix::fs::{FileExt, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::bundle::{self, Listed};
+use super::bundle::{self, ListedFile};
 use super::tree::Tree;
 use crate::base::digest;
 use crate::base::error::{Blamed, Result};
@@ -42,7 +42,7 @@ impl Spool {
 
     pub fn add(&mut self, Tree { listing, texts, links }: Tree) -> Result<Spooled> {
         let mut files = BTreeMap::new();
-        for Listed { name, source, mode } in listing.files {
+        for ListedFile { name, source, mode } in listing.files {
             let file = File::open(&source).bad_input(source.display())?;
             files.insert(name, self.copy(file, mode).cannot(format_args!("copy {}", source.display()))?);
         }

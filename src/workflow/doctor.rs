@@ -14,7 +14,7 @@ use crate::base::error::Error;
 const AT_ONCE: usize = 3;
 
 #[derive(Default, Serialize)]
-pub struct Checkup {
+pub struct AgentStatus {
     pub backend: &'static str,
     pub installed: bool,
     pub path: Option<PathBuf>,
@@ -32,17 +32,18 @@ pub struct Checkup {
     pub error: Option<String>,
 }
 
-pub async fn examine(services: &Services, engines: &[Engine], installation: Option<&Installation>) -> Vec<Checkup> {
+pub async fn examine(services: &Services, engines: &[Engine], installation: Option<&Installation>) -> Vec<AgentStatus> {
     stream::iter(engines).map(|engine| examine_one(services, engine, installation)).buffered(AT_ONCE).collect().await
 }
 
-async fn examine_one(services: &Services, engine: &Engine, installation: Option<&Installation>) -> Checkup {
+async fn examine_one(services: &Services, engine: &Engine, installation: Option<&Installation>) -> AgentStatus {
     let facts = engine.backend.facts();
     let advice = |error: Error| Some(error.to_line());
-    let mut checkup = Checkup { backend: facts.name, tested_version: facts.tested_version, ..Checkup::default() };
+    let mut checkup =
+        AgentStatus { backend: facts.name, tested_version: facts.tested_version, ..AgentStatus::default() };
     let agent = match Agent::find(engine, services).await {
         Ok(agent) => agent,
-        Err(error) => return Checkup { advice: advice(error), ..checkup },
+        Err(error) => return AgentStatus { advice: advice(error), ..checkup },
     };
     let version = version::number(&agent.version).unwrap_or(&agent.version);
     checkup.installed = true;
@@ -50,7 +51,7 @@ async fn examine_one(services: &Services, engine: &Engine, installation: Option<
     checkup.version = Some(version.to_owned());
     checkup.path = Some(agent.program.clone());
     if let Err(error) = agent.check_version() {
-        return Checkup { error: installation.map(|_| error.message.clone()), advice: advice(error), ..checkup };
+        return AgentStatus { error: installation.map(|_| error.message.clone()), advice: advice(error), ..checkup };
     }
     match agent.log_in(services, None).await {
         Ok(login) => (checkup.logged_in, checkup.login) = (true, login.source),

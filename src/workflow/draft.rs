@@ -16,7 +16,7 @@ use crate::engine::ask::{Graded, Question};
 use crate::engine::grade::prompt;
 use crate::engine::plan::calls::CallForecast;
 use crate::engine::schedule::{Budget, Kind};
-use crate::input::spec::starter::{Group, Starter};
+use crate::input::spec::starter::{Starter, TaskGroup};
 
 const DRAFT: &str = "You are writing the first tests of an agent skill. An AI agent sees only the name and the description of each \
     installed skill, and from those decides which to load for a user's request. It then reads that skill's body. The skill to test \
@@ -83,7 +83,7 @@ impl Draft {
             engine: agent.engine.to_string(),
             rehearsal,
             calls: 1,
-            tokens: Some((question_about(starter).len() / text::CHARACTERS_A_TOKEN + ANSWER_TOKENS) as u64),
+            tokens: Some((question_about(starter).len() / text::CHARACTERS_PER_TOKEN + ANSWER_TOKENS) as u64),
             cost_usd: None,
             basis: "The estimate goes by the length of the question, and a guess at that of the answer.",
         }
@@ -120,7 +120,7 @@ impl Draft {
         (!draft.near_misses.is_empty() && !draft.tasks.is_empty()).then_some(draft)
     }
 
-    pub fn groups(&self, Starter { skill, neighbours, .. }: &Starter) -> Vec<Group> {
+    pub fn groups(&self, Starter { skill, neighbours, .. }: &Starter) -> Vec<TaskGroup> {
         let own = json!([**skill.name()]);
         let task = |name: &str, prompt: &str, activates: &Value| {
             let name = text::excerpt(&clean(if has_words(name) { name } else { prompt }), 48);
@@ -136,9 +136,12 @@ impl Draft {
             task("", prompt, &owner.map_or_else(|| json!({ "never": own }), |owner| json!([**owner.name()])))
         };
         vec![
-            Group::new("Does it help? A judge model grades `expect`.", self.tasks.iter().map(judged).collect()),
-            Group::new("These should load it.", self.should_load.iter().map(|prompt| task("", prompt, &own)).collect()),
-            Group::new("Near misses, which should not.", self.near_misses.iter().map(near_miss).collect()),
+            TaskGroup::new("Does it help? A judge model grades `expect`.", self.tasks.iter().map(judged).collect()),
+            TaskGroup::new(
+                "These should load it.",
+                self.should_load.iter().map(|prompt| task("", prompt, &own)).collect(),
+            ),
+            TaskGroup::new("Near misses, which should not.", self.near_misses.iter().map(near_miss).collect()),
         ]
     }
 }

@@ -11,7 +11,7 @@ fn counts(audit: &Value) -> [String; 4] {
 }
 
 #[test]
-fn a_sound_judge_has_no_lapse_and_no_run_is_saved() {
+fn a_sound_judge_makes_no_mistake_and_no_run_is_saved() {
     let mut project = Project::new();
     project.tasks(&["prompt: say good, expect: x", "prompt: say bad, activates: []"]).run("--k 2").exits(0);
     project.calls();
@@ -22,7 +22,7 @@ fn a_sound_judge_has_no_lapse_and_no_run_is_saved() {
 }
 
 #[test]
-fn each_kind_of_lapse_is_counted_and_named() {
+fn each_kind_of_mistake_is_counted_and_named() {
     let mut project = Project::new();
     let items = r#"{\"items\": [{\"passed\": true}, {\"passed\": false, \"quote\": \"Ahoy\"}]}"#;
     project.write("../bin/items", items).tasks(&[

@@ -242,7 +242,7 @@ fn a_compaction_that_the_cli_chose_is_marked_on_the_curve_and_in_the_table() {
 }
 
 #[test]
-fn a_setup_that_failed_can_be_mended_and_a_skill_in_the_history_need_not_load() {
+fn a_setup_that_failed_can_be_fixed_and_a_skill_in_the_history_need_not_load() {
     let mut project = planned(["say good"; 3]);
     project.write("h.yaml", "- user: /greeter Dana");
     let tasks = |setup| {

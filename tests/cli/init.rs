@@ -73,7 +73,7 @@ fn a_draft_says_who_wrote_it_and_holds_only_words() {
     assert!(
         project
             .read("greeter.eval.yaml")
-            .starts_with("# This spec is model-written, by claude-code:stand-in, and wants reading.")
+            .starts_with("# This spec is model-written, by claude-code:stand-in, so read it before you rely on it.")
     );
     let tasks = &spec(&project)["tasks"];
     assert_eq!(

@@ -43,7 +43,7 @@ fn no_other_backend_gets_a_refresh_token() {
 }
 
 #[test]
-fn a_lapsed_login_is_refused_before_the_first_attempt() {
+fn an_expired_login_is_refused_before_the_first_attempt() {
     let mut project = Project::new();
     project
         .env("ANTHROPIC_API_KEY", "")

@@ -107,7 +107,7 @@ fn nor_is_one_that_robs_a_neighbour_of_a_held_out_prompt() {
     let robbed = held_out(&project).into_iter().find(|number| *number >= 6).unwrap();
     project.write(&format!("../bin/word{robbed}"), "Sharp");
     let report = project.caliper("tune t.eval.yaml --candidate Sharp").exits(0);
-    report.says("Keep the description. Candidate 1 robs other prompts: with it, the skill takes 100% of the attempts");
+    report.says("Keep the description. Candidate 1 also triggers on other prompts: with it, the skill takes 100% of the attempts");
     assert_eq!(tune(&project, "--resume").json()["verdict"], "robs");
 }
 
@@ -193,7 +193,7 @@ fn a_second_generation_builds_on_the_best_so_far_and_hears_what_was_unfit() {
 #[test]
 fn a_description_that_never_misses_costs_no_rewrite() {
     let project = project_with(|number| prompt(number, "Ahoy", "true"), neighbours);
-    project.caliper("tune t.eval.yaml").exits(0).says("there is no miss to mend");
+    project.caliper("tune t.eval.yaml").exits(0).says("there is no miss to fix");
     assert_eq!(project.calls(), (18, 0));
 }
 

@@ -113,11 +113,11 @@ fn an_arm_that_is_sure_stays_so_while_the_others_go_on() {
 #[test]
 fn a_task_without_a_verdict_gets_more_rounds_and_resume_tries_it_again() {
     let mut project = Project::new();
-    let breaks = "prompt: 'test -e $STATE/mended || fail 500 oops; say good', checks: [output: good]";
+    let breaks = "prompt: 'test -e $STATE/fixed || fail 500 oops; say good', checks: [output: good]";
     project.tasks(&[&[HELPED; 8][..], &[breaks]].concat());
     project.table("--control --until-sure --fail-on-regression").exits(2).says("no usable attempt");
     assert_eq!(project.calls(), (54, 0));
-    project.write("../bin/mended", "").table("--control --resume --fail-on-regression").exits(0);
+    project.write("../bin/fixed", "").table("--control --resume --fail-on-regression").exits(0);
     assert_eq!(project.calls(), (6, 0));
 }
 

@@ -114,12 +114,12 @@ pub struct Reply {
     /// When the agent last made progress, for a CLI that prints nothing as it works.
     pub last_progress: Option<Timestamp>,
     /// Something that the agent was kept from doing, through no fault of the skill. It may have found another way.
-    pub obstacle: Option<String>,
+    pub blocked_call: Option<String>,
     pub warnings: Vec<String>,
     /// Whether the task's own limit on requests ended the turn.
     pub reached_limit: bool,
     /// Something that went against the agent and is no part of a skill's text, such as a hook that failed.
-    pub setback: Option<String>,
+    pub confounder: Option<String>,
     /// The first path that the sandbox kept from the agent, with the key that would allow it.
     pub denial: Option<String>,
     /// The CLI's events, one to a line, if they were asked for.
@@ -128,7 +128,7 @@ pub struct Reply {
 
 impl Reply {
     pub(super) fn denied(&mut self, tool: &str, by: &str) {
-        self.obstacle = Some(format!("a call of {tool} was denied by {by}"));
+        self.blocked_call = Some(format!("a call of {tool} was denied by {by}"));
     }
 
     pub(super) fn said(&mut self, text: &str) {

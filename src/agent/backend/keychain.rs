@@ -1,6 +1,6 @@
 //! The system's store of passwords, which a CLI with a throwaway home cannot find.
 
-use super::{Cli, Question};
+use super::{Cli, CliQuestion};
 use crate::base::error::{Error, Result};
 use crate::base::text;
 use crate::sys::process::{Ending, Exit};
@@ -16,7 +16,7 @@ pub(super) fn read(cli: &dyn Cli, service: &str, account: Option<&str>) -> Resul
         args.extend(account.iter().flat_map(|account| ["-a", account]));
         args.push("-w");
         let args = args.into_iter().map(str::to_owned).collect();
-        let output = cli.run(Question { program: Some(security.clone()), args, ..Question::default() });
+        let output = cli.run(CliQuestion { program: Some(security.clone()), args, ..CliQuestion::default() });
         if output.succeeded() {
             // An item with any character outside ASCII is printed in hex.
             let printed = output.stdout.trim();
@@ -39,6 +39,7 @@ pub(super) fn read(cli: &dyn Cli, service: &str, account: Option<&str>) -> Resul
 /// call the attribute that has the account, so `account` is its name and its value.
 pub(super) fn read_on_linux(cli: &dyn Cli, service: &str, account: (&str, &str)) -> Option<String> {
     let args = ["lookup", "service", service, account.0, account.1].map(str::to_owned).into();
-    let output = cli.run(Question { program: Some(which::which("secret-tool").ok()?), args, ..Question::default() });
+    let output =
+        cli.run(CliQuestion { program: Some(which::which("secret-tool").ok()?), args, ..CliQuestion::default() });
     output.succeeded().then(|| output.stdout.trim().to_owned())
 }

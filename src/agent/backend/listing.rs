@@ -3,7 +3,7 @@
 use crate::input::skill::Skill;
 
 #[derive(Debug, PartialEq)]
-pub struct Listed {
+pub struct ListedSkill {
     pub name: String,
     /// Empty if the model sees only the name.
     pub description: String,
@@ -29,7 +29,7 @@ fn between<'a>(text: &'a str, open: &str, close: &str) -> Option<&'a str> {
 }
 
 /// Entries of the form `<skill><name>…</name><description>…</description></skill>`.
-pub(super) fn tagged(request: &str) -> Vec<Listed> {
+pub(super) fn tagged(request: &str) -> Vec<ListedSkill> {
     let unescape = |text: &str| {
         let entities =
             [("&lt;", "<"), ("&gt;", ">"), ("&quot;", "\""), ("&apos;", "'"), ("&#39;", "'"), ("&amp;", "&")];
@@ -37,7 +37,7 @@ pub(super) fn tagged(request: &str) -> Vec<Listed> {
     };
     let entries = request.split("<skill>").skip(1).filter_map(|rest| Some(rest.split_once("</skill>")?.0));
     let listed = |entry: &str| {
-        Some(Listed {
+        Some(ListedSkill {
             name: unescape(between(entry, "<name>", "</name>")?),
             description: unescape(between(entry, "<description>", "</description>").unwrap_or_default()),
             size: entry.chars().count(),
@@ -48,11 +48,11 @@ pub(super) fn tagged(request: &str) -> Vec<Listed> {
 
 /// The lines `- name: description` that follow `heading`. A description of several lines is told
 /// from the next entry by looking for those lines in `skills`.
-pub(super) fn bulleted(request: &str, heading: &str, skills: &[Skill]) -> Vec<Listed> {
+pub(super) fn bulleted(request: &str, heading: &str, skills: &[Skill]) -> Vec<ListedSkill> {
     let Some((_, rest)) = request.split_once(heading) else { return Vec::new() };
-    let mut listing: Vec<Listed> = Vec::new();
+    let mut listing: Vec<ListedSkill> = Vec::new();
     for line in rest.lines().skip(1).map(str::trim).filter(|line| !line.is_empty()) {
-        let continues = |entry: &&mut Listed| {
+        let continues = |entry: &&mut ListedSkill| {
             let start = line.trim_end_matches(['.', '…']);
             skills.iter().any(|skill| **skill.name() == entry.name && skill.front.description.contains(start))
         };
@@ -61,7 +61,7 @@ pub(super) fn bulleted(request: &str, heading: &str, skills: &[Skill]) -> Vec<Li
             entry.size += line.chars().count() + 1;
         } else if let Some(entry) = line.strip_prefix("- ") {
             let (name, description) = entry.split_once(": ").unwrap_or((entry.trim_end_matches(':'), ""));
-            listing.push(Listed {
+            listing.push(ListedSkill {
                 name: name.to_owned(),
                 description: description.to_owned(),
                 size: line.chars().count(),

@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Cli, Question};
+use super::{Cli, CliQuestion};
 use crate::base::error::{Error, Result};
 use crate::base::redact::{self, Redactor};
 use crate::base::{digest, host};
@@ -66,7 +66,7 @@ pub struct Login {
     pub links: Vec<(&'static str, PathBuf)>,
     /// The part of the CLI's settings that is carried over.
     pub settings: Value,
-    /// When the access token lapses. No attempt can renew it.
+    /// When the access token expires. No attempt can renew it.
     pub expires: Option<Timestamp>,
     /// Whether [`super::Backend::renew`] has a way to.
     pub is_renewable: bool,
@@ -162,7 +162,7 @@ impl Login {
         // The command may hold a secret, and the debug log shows a program's arguments.
         let args = ["-c", r#"eval "$CALIPER_KEY_COMMAND""#].map(str::to_owned).into();
         let env = super::variables([("CALIPER_KEY_COMMAND", command)]);
-        let output = cli.run(Question { program: Some("/bin/sh".into()), args, env, ..Question::default() });
+        let output = cli.run(CliQuestion { program: Some("/bin/sh".into()), args, env, ..CliQuestion::default() });
         if !output.succeeded() {
             let said = redact::excerpt(&output.stderr, 300);
             return Err(Error::environment(format!("the command for a key in {setting} {}: {said}", output.ending))
@@ -184,7 +184,7 @@ impl Login {
         self.expires = claims["exp"].as_i64().and_then(|seconds| Timestamp::from_second(seconds).ok());
     }
 
-    pub fn lapses_within(&self, time: Duration) -> bool {
+    pub fn expires_within(&self, time: Duration) -> bool {
         self.expires.is_some_and(|expires| expires < Timestamp::now().checked_add(time).unwrap_or(Timestamp::MAX))
     }
 

@@ -39,9 +39,9 @@ use config::overlay;
 pub use dialogue::{Dialogue, Heard, Image, Reply, Request};
 pub use engine::Engine;
 pub use fault::{Cause, Fault};
-use listing::{Doubt, Listed};
+use listing::{Doubt, ListedSkill};
 pub use login::{Login, Route};
-pub use question::{Cli, Policy, Question};
+pub use question::{Cli, CliQuestion, ManagedPolicy};
 
 /// Every backend. The first is the default.
 pub static ALL: [&dyn Backend; 7] =
@@ -157,8 +157,8 @@ pub trait Backend: Sync {
     fn scripted_login(&self, model: Option<&str>, url: &str) -> Login;
 
     /// What the managed settings do. `cli` is set up for a scripted model at `url`.
-    fn policy(&self, _cli: &dyn Cli, _url: &str) -> Policy {
-        Policy::default()
+    fn policy(&self, _cli: &dyn Cli, _url: &str) -> ManagedPolicy {
+        ManagedPolicy::default()
     }
 
     /// The tool and the input with which this agent's model would do `action`.
@@ -182,7 +182,7 @@ pub trait Backend: Sync {
     }
 
     /// The skills that the text of a first request offers to the model.
-    fn listed(&self, request: &str, skills: &[Skill]) -> Vec<Listed>;
+    fn listed(&self, request: &str, skills: &[Skill]) -> Vec<ListedSkill>;
 
     /// The tools that an agent with `skills` lacks under caliper, although a check might want them.
     fn lacking_tools(&self, _skills: &[Skill], _role: Role) -> Vec<&'static str> {
@@ -264,7 +264,7 @@ pub struct Launch<'a> {
     /// As the CLI prints it.
     pub version: &'a str,
     pub login: &'a Login,
-    pub policy: &'a Policy,
+    pub policy: &'a ManagedPolicy,
     /// Already installed.
     pub skills: &'a [Skill],
     /// Already copied.

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::sys::process::Output;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Question {
+pub struct CliQuestion {
     /// To run in place of the CLI.
     pub program: Option<PathBuf>,
     pub args: Vec<String>,
@@ -18,7 +18,7 @@ pub struct Question {
     pub until: Option<&'static str>,
 }
 
-impl Question {
+impl CliQuestion {
     /// The CLI with these words as its arguments.
     pub(super) fn new(args: &str) -> Self {
         Self { args: super::words(args), ..Self::default() }
@@ -29,10 +29,10 @@ impl Question {
 pub trait Cli {
     fn program(&self) -> &Path;
 
-    fn run(&self, question: Question) -> Arc<Output>;
+    fn run(&self, question: CliQuestion) -> Arc<Output>;
 
     /// The same for an answer that does not change, which is kept for the rest of the command.
-    fn ask(&self, question: Question) -> Arc<Output>;
+    fn ask(&self, question: CliQuestion) -> Arc<Output>;
 }
 
 /// The first line of JSON in `output` that `is_wanted`, or null.
@@ -42,14 +42,14 @@ pub(super) fn json_line(output: &Output, is_wanted: impl Fn(&Value) -> bool) -> 
 
 /// What an administrator's settings, which outrank caliper's, do to a CLI.
 #[derive(Clone, Debug, Default)]
-pub struct Policy {
+pub struct ManagedPolicy {
     /// Why the CLI cannot be pointed at the scripted model, if it cannot.
     pub forces_provider: Option<String>,
     /// Whether the CLI must keep its own sandbox on.
     pub confines: bool,
 }
 
-impl Policy {
+impl ManagedPolicy {
     pub(super) fn forcing(why: Option<String>) -> Self {
         Self { forces_provider: why, ..Self::default() }
     }

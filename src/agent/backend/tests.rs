@@ -29,7 +29,7 @@ pub fn replay(backend: &dyn Backend, events: &[Value], code: i32) -> Reply {
         program,
         version: backend.facts().tested_version,
         login: &login,
-        policy: &Policy::default(),
+        policy: &ManagedPolicy::default(),
         skills: &[],
         plugins: &[],
         claude_code: &ClaudeCode::default(),

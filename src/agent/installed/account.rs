@@ -5,20 +5,20 @@ use std::time::Duration;
 
 use tokio::sync::Mutex;
 
-use super::{Agent, Inquiry, Services};
+use super::{Agent, CliQuery, Services};
 use crate::agent::backend::{Cause, Fault, Login, Route, model};
 use crate::base::error::{Error, Result};
 use crate::base::redact::Context;
 use crate::sys::process::Command;
 
-/// Several CLIs try to refresh a token this long before it lapses.
+/// Several CLIs try to refresh a token this long before it expires.
 const REFRESH_MARGIN: Duration = Duration::from_secs(300);
-/// A token with less left than this is as good as lapsed.
+/// A token with less left than this is as good as expired.
 const LEAST_LIFE: Duration = Duration::from_secs(60);
 
 /// The CLI as the user runs it.
 pub struct Account {
-    inquiry: Inquiry,
+    inquiry: CliQuery,
     /// Held during a renewal, since a refresh token works only once.
     renewal: Mutex<()>,
 }
@@ -26,7 +26,7 @@ pub struct Account {
 impl Account {
     pub fn new(program: &std::path::Path) -> Self {
         let command = Command::new(program, &std::env::current_dir().unwrap_or("/".into())).envs(std::env::vars_os());
-        Self { inquiry: Inquiry::new(program, command), renewal: Mutex::default() }
+        Self { inquiry: CliQuery::new(program, command), renewal: Mutex::default() }
     }
 }
 
@@ -39,9 +39,9 @@ impl Agent {
             None => self.read_login(services).await?,
         };
         if !login.is_renewable {
-            self.refuse_lapsed(&login)?;
+            self.refuse_expired(&login)?;
         }
-        if login.route.is_confirmed && !login.lapses_within(LEAST_LIFE) {
+        if login.route.is_confirmed && !login.expires_within(LEAST_LIFE) {
             self.check_route(&login, services).await?;
         }
         Ok(login)
@@ -66,7 +66,7 @@ impl Agent {
     /// The login as it is now, for a turn that may take `time`. Only the user's own CLI ever renews it.
     pub(super) async fn lasting_login(&self, services: &Services, time: Duration) -> Result<Login> {
         let needed = time + REFRESH_MARGIN;
-        let is_due = |login: &Login| login.is_renewable && login.lapses_within(needed);
+        let is_due = |login: &Login| login.is_renewable && login.expires_within(needed);
         let mut login = self.read_login(services).await?;
         if is_due(&login) {
             let _alone = self.account.renewal.lock().await;
@@ -79,12 +79,12 @@ impl Agent {
                 login = self.read_login(services).await?;
             }
         }
-        self.refuse_lapsed(&login).map(|()| login)
+        self.refuse_expired(&login).map(|()| login)
     }
 
-    fn refuse_lapsed(&self, login: &Login) -> Result<()> {
-        let Some(expires) = login.expires.filter(|_| login.lapses_within(LEAST_LIFE)) else { return Ok(()) };
-        let (facts, tense) = (self.facts(), if login.lapses_within(Duration::ZERO) { "expired" } else { "expires" });
+    fn refuse_expired(&self, login: &Login) -> Result<()> {
+        let Some(expires) = login.expires.filter(|_| login.expires_within(LEAST_LIFE)) else { return Ok(()) };
+        let (facts, tense) = (self.facts(), if login.expires_within(Duration::ZERO) { "expired" } else { "expires" });
         let hint = if login.is_renewable {
             format!("`{}` was asked to renew it, and did not. See whether it works in your shell", facts.program)
         } else {

@@ -11,23 +11,23 @@ use tokio::sync::{Mutex, mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use super::SIDE_CALL_TIME;
-use crate::agent::backend::{Cli, Question};
+use crate::agent::backend::{Cli, CliQuestion};
 use crate::sys::process::{Command, Ending, Event, Exit, Output, Process};
 
-pub struct Inquiry {
+pub struct CliQuery {
     program: PathBuf,
     /// The CLI, with its environment and no arguments.
     command: Command,
-    answers: Mutex<HashMap<Question, Arc<Output>>>,
+    answers: Mutex<HashMap<CliQuestion, Arc<Output>>>,
 }
 
 struct Asked {
-    question: Question,
+    question: CliQuestion,
     keep: bool,
     answer_to: oneshot::Sender<Arc<Output>>,
 }
 
-impl Inquiry {
+impl CliQuery {
     pub fn new(program: &Path, command: Command) -> Self {
         Self { program: program.to_owned(), command, answers: Mutex::default() }
     }
@@ -60,7 +60,7 @@ impl Inquiry {
         self.answers.lock().await.clear();
     }
 
-    async fn run(&self, question: &Question, stop: &CancellationToken) -> Output {
+    async fn run(&self, question: &CliQuestion, stop: &CancellationToken) -> Output {
         let command = super::with_program(&self.command, question.program.as_deref());
         let mut process = match Process::spawn(&command.args(&question.args).envs(question.env.clone())).await {
             Ok(process) => process,
@@ -95,7 +95,7 @@ struct Relay {
 }
 
 impl Relay {
-    fn pass_on(&self, question: Question, keep: bool) -> Arc<Output> {
+    fn pass_on(&self, question: CliQuestion, keep: bool) -> Arc<Output> {
         let (answer_to, answer) = oneshot::channel();
         let _ = self.sender.blocking_send(Asked { question, keep, answer_to });
         answer.blocking_recv().unwrap_or_else(|_| Arc::new(silent(Ending::Cancelled)))
@@ -107,11 +107,11 @@ impl Cli for Relay {
         &self.program
     }
 
-    fn run(&self, question: Question) -> Arc<Output> {
+    fn run(&self, question: CliQuestion) -> Arc<Output> {
         self.pass_on(question, false)
     }
 
-    fn ask(&self, question: Question) -> Arc<Output> {
+    fn ask(&self, question: CliQuestion) -> Arc<Output> {
         self.pass_on(question, true)
     }
 }

@@ -114,10 +114,10 @@ impl<'a> Listener<'a> {
 pub fn parse_event(line: &str) -> Option<Value> {
     static ESCAPES: LazyLock<Option<Regex>> =
         LazyLock::new(|| Regex::new(r"(?i)\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)").ok());
-    let mend =
+    let fix =
         |escape: &Captures<str>| if escape.get(1).is_some() { "\u{fffd}".to_owned() } else { escape[0].to_owned() };
-    let mended = || serde_json::from_str(&ESCAPES.as_ref()?.replace_all(line, mend)).ok();
-    line.starts_with('{').then(|| serde_json::from_str(line).ok().or_else(mended)).flatten()
+    let fixed = || serde_json::from_str(&ESCAPES.as_ref()?.replace_all(line, fix)).ok();
+    line.starts_with('{').then(|| serde_json::from_str(line).ok().or_else(fixed)).flatten()
 }
 
 #[cfg(test)]

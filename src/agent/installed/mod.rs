@@ -24,7 +24,7 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use crate::agent::backend::{self, Engine, Facts, Login, Policy, Role, version};
+use crate::agent::backend::{self, Engine, Facts, Login, ManagedPolicy, Role, version};
 use crate::agent::rehearsal::ScriptedModel;
 use crate::base::error::{Blamed, Error, Result};
 use crate::base::events::Events;
@@ -42,9 +42,9 @@ use crate::sys::workspace::{Workspace, Workspaces};
 use account::Account;
 use breaker::Breaker;
 pub use customizations::Customizations;
-use inquiry::Inquiry;
+use inquiry::CliQuery;
 pub use permit::Permit;
-pub use pool::Grader;
+pub use pool::GraderSession;
 use sandbox::READABLE;
 pub use session::{Limits, Session, Turn};
 
@@ -103,7 +103,7 @@ pub struct Agent {
     pub version: String,
     pub login: Login,
     account: Arc<Account>,
-    policy: Policy,
+    policy: ManagedPolicy,
     breaker: Arc<Breaker>,
 }
 
@@ -238,7 +238,7 @@ impl Agent {
             program,
             version: String::new(),
             login: Login::default(),
-            policy: Policy::default(),
+            policy: ManagedPolicy::default(),
             breaker: Arc::default(),
         };
         agent.version = agent.ask_version(services).await?;
@@ -260,7 +260,7 @@ impl Agent {
     ) -> Result<T> {
         let mut workspace = services.workspaces.for_side_call(None)?;
         let (command, _) = install::install(self, login, &Installation::default(), Role::Task, &[], &mut workspace)?;
-        Ok(Inquiry::new(&self.program, command).consult(&services.stop, work).await)
+        Ok(CliQuery::new(&self.program, command).consult(&services.stop, work).await)
     }
 
     /// Refuses a CLI that is too old to report all that a verdict rests on.

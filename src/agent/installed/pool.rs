@@ -44,7 +44,7 @@ struct IdleGrader {
 struct Lease<'a>(&'a GraderPool);
 
 /// A grader whose conversation is empty.
-pub struct Grader<'a> {
+pub struct GraderSession<'a> {
     pub session: Session<'a>,
     agent: &'a Agent,
     schema: &'a Value,
@@ -84,7 +84,7 @@ impl IdleGrader {
     }
 }
 
-impl<'a> Grader<'a> {
+impl<'a> GraderSession<'a> {
     /// An idle grader that has forgotten its last question, or else a new one in a new workspace.
     pub async fn find(services: &'a Services, agent: &'a Agent, schema: &'a Value) -> Result<Self> {
         if !agent.engine.backend.can_forget(&agent.version) {

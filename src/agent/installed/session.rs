@@ -141,8 +141,8 @@ impl<'a> Session<'a> {
         if let Some(Fault { cause, detail }) = &reply.fault {
             log::debug(format_args!("a turn of {} ended as {cause:?}: {detail}", self.agent.engine));
         }
-        reply.obstacle.iter_mut().chain(&mut reply.setback).for_each(|text| redactor.clean(text));
-        reply.warnings.extend(reply.obstacle.clone());
+        reply.blocked_call.iter_mut().chain(&mut reply.confounder).for_each(|text| redactor.clean(text));
+        reply.warnings.extend(reply.blocked_call.clone());
         reply.warnings.drain(..).for_each(|warning| self.services.events.warn(redactor.cleaned(warning)));
         turn
     }
@@ -191,7 +191,7 @@ impl<'a> Session<'a> {
         if fault.speaks_of_a_full_context() && !reply.steps.is_empty() {
             fault.cause = Cause::OverLimit;
         }
-        // A token may lapse in a long turn, or be withdrawn when the user's CLI gets a new one.
+        // A token may expire in a long turn, or be withdrawn when the user's CLI gets a new one.
         if fault.cause == Cause::LoggedOut
             && limits.permit.has_retries_left
             && self.refresh_login(limits.time).await.is_ok_and(|is_new| is_new)
@@ -208,7 +208,7 @@ impl<'a> Session<'a> {
         }
         let login = match self.agent.lasting_login(self.services, time).await {
             // The user's CLI may be in the middle of writing the file.
-            Err(error) if !self.agent.login.lapses_within(time) || self.services.stop.is_cancelled() => {
+            Err(error) if !self.agent.login.expires_within(time) || self.services.stop.is_cancelled() => {
                 log::debug(format_args!("keeping the login as it was: {error}"));
                 return Ok(false);
             }

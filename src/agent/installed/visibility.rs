@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::{Agent, Installation, Limits, Permit, SIDE_CALL_TIME, Services, Session};
 use crate::agent::backend::Role;
-use crate::agent::backend::listing::{Doubt, Listed};
+use crate::agent::backend::listing::{Doubt, ListedSkill};
 use crate::agent::rehearsal::{ScriptedModel, TurnInfo};
 use crate::base::error::{Error, Result};
 use crate::base::text;
@@ -48,7 +48,7 @@ pub struct Visibility {
 }
 
 impl Seen {
-    fn of(skill: &Skill, listing: &[Listed]) -> Self {
+    fn of(skill: &Skill, listing: &[ListedSkill]) -> Self {
         let entry = listing.iter().find(|entry| entry.name == **skill.name());
         let whole = text::squash(&skill.front.description);
         let listed = entry.map(|entry| text::squash(&entry.description)).unwrap_or_default();
@@ -137,7 +137,7 @@ pub async fn shown(services: &Services, agent: &Agent, installation: &Installati
     }
     let whole = |skill: &Skill| {
         let (name, description) = (skill.name().to_string(), skill.front.description.clone());
-        Seen::of(skill, &[Listed { size: name.len() + description.len(), name, description }])
+        Seen::of(skill, &[ListedSkill { size: name.len() + description.len(), name, description }])
     };
     Ok(skills.iter().map(whole).collect())
 }

@@ -30,7 +30,7 @@ use crate::input::skill::{SKILL_FILE, Skill};
 use crate::sys::workspace::Workspace;
 pub use script::Script;
 use script::Usage;
-use step::Step;
+use step::ScriptStep;
 use wire::{Move, Protocol};
 
 /// What a script's rules can depend on, besides the prompt.
@@ -117,7 +117,7 @@ pub struct Endpoint {
     home: PathBuf,
     work: PathBuf,
     record: Option<Arc<File>>,
-    steps: Mutex<VecDeque<Step>>,
+    steps: Mutex<VecDeque<ScriptStep>>,
     first_request: Mutex<Option<Value>>,
     /// Whether a request has come since the last prompt was lined up.
     heard: watch::Sender<bool>,
@@ -133,7 +133,7 @@ impl Endpoint {
             Some(_) if self.role() == "drafter" => self.script.for_drafter(),
             Some(schema) => self.script.for_grader(prompt, info, schema),
             None if Some(prompt) == self.backend.facts().compact => {
-                vec![Step::Say("<summary>A scripted summary.</summary>".into())]
+                vec![ScriptStep::Say("<summary>A scripted summary.</summary>".into())]
             }
             None => {
                 let installed: Vec<_> = self.skills.iter().map(|skill| Arc::clone(&skill.front)).collect();
@@ -173,25 +173,25 @@ impl Endpoint {
                 Move::Call(name, input)
             };
             return match &step {
-                Step::Wait(delay) => {
+                ScriptStep::Wait(delay) => {
                     tokio::time::sleep(*delay).await;
                     continue;
                 }
-                Step::Load(name) => {
+                ScriptStep::Load(name) => {
                     let known = self.skill_called(name).filter(|_| !self.backend.loads_plugins());
                     let skill = known.map_or(name.as_str(), |skill| skill.name());
                     call(Action::Load { skill, file: &self.folder_of(name).join(SKILL_FILE) })
                 }
-                Step::Run(command) => call(Action::Run(command)),
-                Step::Read(path) => call(Action::Read(&self.resolve(path))),
-                Step::Write(path, text) => call(Action::Write(&self.resolve(path), text)),
-                Step::Mcp { server, tool, input } => {
+                ScriptStep::Run(command) => call(Action::Run(command)),
+                ScriptStep::Read(path) => call(Action::Read(&self.resolve(path))),
+                ScriptStep::Write(path, text) => call(Action::Write(&self.resolve(path), text)),
+                ScriptStep::Mcp { server, tool, input } => {
                     let known = self.servers.iter().find(|(full, _)| plugin::servers::is_called(full, server));
                     call(Action::Mcp { server: known.map_or(server, |(_, name)| name), tool, input })
                 }
-                Step::Tool(name, input) => Move::Call(name.clone(), input.clone()),
-                Step::Say(text) => Move::Say(text.clone()),
-                Step::Fail(failure) => {
+                ScriptStep::Tool(name, input) => Move::Call(name.clone(), input.clone()),
+                ScriptStep::Say(text) => Move::Say(text.clone()),
+                ScriptStep::Fail(failure) => {
                     // The CLI's own retries meet the same failure.
                     lock(&self.steps).push_front(step.clone());
                     Move::Fail(failure.clone())

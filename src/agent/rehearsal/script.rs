@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::TurnInfo;
-use super::step::Step;
+use super::step::ScriptStep;
 use crate::base::error::Result;
 use crate::base::pattern::Pattern;
 use crate::base::{digest, text, yaml};
@@ -17,7 +17,7 @@ use crate::input::skill::FrontMatter;
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Script {
-    agent: Vec<Rule>,
+    agent: Vec<ScriptRule>,
     user: Vec<UserRule>,
     judge: Vec<JudgeRule>,
     planner: Option<Planner>,
@@ -43,7 +43,7 @@ pub struct Usage {
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Rule {
+struct ScriptRule {
     when: Option<Pattern>,
     attempts: Option<Vec<u32>>,
     turns: Option<Vec<u32>>,
@@ -57,7 +57,7 @@ struct Rule {
     #[serde(default)]
     body: BTreeMap<String, Pattern>,
     chance: Option<Chance>,
-    steps: Vec<Step>,
+    steps: Vec<ScriptStep>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -89,7 +89,7 @@ struct JudgeRule {
     reasoning: Option<String>,
     quote: String,
     /// In place of a verdict.
-    steps: Vec<Step>,
+    steps: Vec<ScriptStep>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -100,7 +100,7 @@ struct UserRule {
     attempts: Option<Vec<u32>>,
     turns: Option<Vec<u32>>,
     tries: Option<Vec<u32>>,
-    steps: Vec<Step>,
+    steps: Vec<ScriptStep>,
 }
 
 #[derive(Default, Deserialize)]
@@ -114,11 +114,11 @@ struct WrittenUserRule {
     not_told: bool,
     stop: bool,
     /// In place of a move.
-    steps: Vec<Step>,
+    steps: Vec<ScriptStep>,
 }
 
-fn users_move(action: &str, message: &str) -> Vec<Step> {
-    vec![Step::Say(json!({ "action": action, "message": message }).to_string())]
+fn users_move(action: &str, message: &str) -> Vec<ScriptStep> {
+    vec![ScriptStep::Say(json!({ "action": action, "message": message }).to_string())]
 }
 
 impl TryFrom<WrittenUserRule> for UserRule {
@@ -145,7 +145,7 @@ struct RewriterRule {
     tries: Option<Vec<u32>>,
     descriptions: Vec<String>,
     /// In place of those.
-    steps: Vec<Step>,
+    steps: Vec<ScriptStep>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -155,7 +155,7 @@ struct Drafter {
     near_misses: Vec<Value>,
     tasks: Vec<Value>,
     /// In place of those.
-    steps: Vec<Step>,
+    steps: Vec<ScriptStep>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -188,7 +188,7 @@ impl Script {
     }
 
     /// The steps of the first rule that fits.
-    pub fn for_agent(&self, prompt: &str, info: &TurnInfo, installed: &[Arc<FrontMatter>]) -> Vec<Step> {
+    pub fn for_agent(&self, prompt: &str, info: &TurnInfo, installed: &[Arc<FrontMatter>]) -> Vec<ScriptStep> {
         // A name may have that of a plugin in front.
         let is_called = |skill: &FrontMatter, name: &str| {
             *skill.name.value == *name || name.ends_with(&format!(":{}", *skill.name))
@@ -220,14 +220,14 @@ impl Script {
     }
 
     /// The simulated user's move. With no rule that fits, it stops.
-    pub fn for_user(&self, info: &TurnInfo) -> Vec<Step> {
+    pub fn for_user(&self, info: &TurnInfo) -> Vec<ScriptStep> {
         let is_for_now = |rule: &&UserRule| {
             fits(rule.when.as_ref(), &info.answer) && is_due(info, [&rule.attempts, &rule.turns, &rule.tries])
         };
         self.user.iter().find(is_for_now).map_or_else(|| users_move("stop", ""), |rule| rule.steps.clone())
     }
 
-    pub fn for_rewriter(&self, prompt: &str, info: &TurnInfo) -> Vec<Step> {
+    pub fn for_rewriter(&self, prompt: &str, info: &TurnInfo) -> Vec<ScriptStep> {
         let is_for_now =
             |rule: &&RewriterRule| fits(rule.when.as_ref(), prompt) && is_due(info, [&None, &rule.turns, &rule.tries]);
         let descriptions = match self.rewriter.iter().find(is_for_now) {
@@ -235,14 +235,14 @@ impl Script {
             Some(rule) => json!(rule.descriptions),
             None => json!(["The script has no rewrite for this."]),
         };
-        vec![Step::Say(json!({ "descriptions": descriptions }).to_string())]
+        vec![ScriptStep::Say(json!({ "descriptions": descriptions }).to_string())]
     }
 
     pub fn has_drafter(&self) -> bool {
         self.drafter.is_some()
     }
 
-    pub fn for_drafter(&self) -> Vec<Step> {
+    pub fn for_drafter(&self) -> Vec<ScriptStep> {
         let draft = match &self.drafter {
             Some(drafter) if !drafter.steps.is_empty() => return drafter.steps.clone(),
             Some(Drafter { should_load, near_misses, tasks, .. }) => {
@@ -254,14 +254,16 @@ impl Script {
                 "tasks": [{ "name": "A task", "prompt": "The script has no task.", "expect": ["It is done."] }],
             }),
         };
-        vec![Step::Say(draft.to_string())]
+        vec![ScriptStep::Say(draft.to_string())]
     }
 
     /// The reply of a judge or a planner, in the shape that `schema` asks for.
-    pub fn for_grader(&self, prompt: &str, info: &TurnInfo, schema: &Value) -> Vec<Step> {
+    pub fn for_grader(&self, prompt: &str, info: &TurnInfo, schema: &Value) -> Vec<ScriptStep> {
         let wanted = &schema["properties"];
         if wanted["rubric"].is_object() {
-            return vec![Step::Say(self.plan(wanted["follow_ups"]["minItems"].as_u64().unwrap_or(0)).to_string())];
+            return vec![ScriptStep::Say(
+                self.plan(wanted["follow_ups"]["minItems"].as_u64().unwrap_or(0)).to_string(),
+            )];
         }
         let unscripted =
             JudgeRule { reasoning: Some("The script has no verdict for this.".into()), ..JudgeRule::default() };
@@ -287,7 +289,7 @@ impl Script {
             Some(count) => json!({ "items": (1..=count).map(verdict).collect::<Vec<_>>() }),
             None => verdict(1),
         };
-        vec![Step::Say(reply.to_string())]
+        vec![ScriptStep::Say(reply.to_string())]
     }
 
     fn plan(&self, follow_ups: u64) -> Value {

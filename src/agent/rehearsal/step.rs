@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "WrittenStep")]
-pub enum Step {
+pub enum ScriptStep {
     Load(String),
     Run(String),
     Read(PathBuf),
@@ -52,7 +52,7 @@ struct WrittenStep {
     retry_after: Option<u32>,
 }
 
-impl TryFrom<WrittenStep> for Step {
+impl TryFrom<WrittenStep> for ScriptStep {
     type Error = &'static str;
 
     fn try_from(written: WrittenStep) -> Result<Self, Self::Error> {

@@ -6,7 +6,7 @@ use super::folder::{CHART, Folder, REPORT, RESULTS};
 use crate::base::error::Result;
 use crate::cli::output;
 use crate::report::{Depth, Document, markdown, view};
-use crate::results::analysis::experiment::{self, Findings};
+use crate::results::analysis::experiment::{self, ExperimentResults};
 use crate::results::record::Run;
 use crate::results::store::experiment::SavedExperiment;
 use crate::results::store::{Portable, Saved};
@@ -32,7 +32,8 @@ pub fn write(out: &Path, runs: &[Run], saved: &[Saved]) -> Result<()> {
         write_run(&out.join(name), run)?;
         charts.push(format!("{name}/{CHART}"));
     }
-    let (findings, paths) = (Findings::of(runs)?, saved.iter().map(|saved| saved.path.clone()).collect::<Vec<_>>());
+    let (findings, paths) =
+        (ExperimentResults::of(runs)?, saved.iter().map(|saved| saved.path.clone()).collect::<Vec<_>>());
     let mut folder = Folder::open(out)?;
     folder.write(RESULTS, |file| output::write_json(file, &SavedExperiment::new(&findings, &paths)))?;
     write_report(&mut folder, &view::decay_experiment::document(&findings, Depth::Verbose), &charts)?;

@@ -19,7 +19,7 @@ use crate::engine::plan::{self, Options};
 use crate::engine::schedule::Ceiling;
 use crate::input::spec::Fixture;
 use crate::report::progress::Progress;
-use crate::results::record::decay::{Decay, Invoke, Plan, Script};
+use crate::results::record::decay::{Decay, DecayPlan, DecayScript, Invoke};
 use crate::results::record::{Condition, Run};
 use crate::results::store::Store;
 use crate::sys::generated::Generated;
@@ -83,8 +83,8 @@ pub struct Args {
 }
 
 /// Reads a `plan.json`.
-pub fn read_plan(path: &Path) -> Result<Plan> {
-    let plan: Plan = yaml::read(path)?;
+pub fn read_plan(path: &Path) -> Result<DecayPlan> {
+    let plan: DecayPlan = yaml::read(path)?;
     if plan.rubric.is_empty() {
         return Err(Error::input(format!("the rubric in {} is empty", path.display())));
     }
@@ -92,7 +92,7 @@ pub fn read_plan(path: &Path) -> Result<Plan> {
 }
 
 impl Args {
-    fn plan(&self) -> Result<Plan> {
+    fn plan(&self) -> Result<DecayPlan> {
         let mut plan = self.plan.as_deref().map(read_plan).transpose()?.unwrap_or_default();
         if !self.follow_up.is_empty() {
             plan.follow_ups.clone_from(&self.follow_up);
@@ -107,7 +107,7 @@ impl Args {
         let turn = |flag, number| flags::count(flag, number, limits::TURNS);
         let probes = self.probes.iter().map(|&number| turn("--probes", number)).collect::<Result<_>>()?;
         let (turns, checkpoints) = decay::shape(self.turns.map(|number| turn("--turns", number)).transpose()?, probes)?;
-        let script = Script {
+        let script = DecayScript {
             turns,
             checkpoints,
             invoke: if self.invoke == "slash" { Invoke::Slash } else { Invoke::Natural },

@@ -44,7 +44,7 @@ pub struct EvalSkill {
 pub struct Neighbours {
     /// Also install the skills in PATH, or `all` those in the folders named and beside the skill; repeatable
     #[arg(long, value_name = "all|PATH")]
-    pub neighbours: Vec<collection::Neighbours>,
+    pub neighbours: Vec<collection::NeighbourSource>,
 }
 
 #[derive(clap::Args)]

@@ -9,18 +9,20 @@ use serde_json::Value;
 
 use crate::agent::backend::{Cause, Fault, Image, Reply};
 use crate::agent::rehearsal::TurnInfo;
-use crate::agent::{Agent, Grader, Limits, Permit, Services, Turn};
+use crate::agent::{Agent, GraderSession, Limits, Permit, Services, Turn};
 use crate::base::error::{Error, Result};
 use crate::base::spend::Spend;
 use crate::base::text;
-use crate::engine::schedule::{self, Budget, Caller, Dispatcher, Halt, Handle, Kind, Lane, Pending, Queue, Receipt};
+use crate::engine::schedule::{
+    self, Budget, Caller, Dispatcher, Handle, Kind, Lane, Pending, Queue, Receipt, StopReason,
+};
 
 const ASKED_AGAIN: &str =
     "\nReply with the JSON object that is asked for above, with all its fields, and nothing else.\n";
 
 pub enum NoAnswer {
     /// The dispatcher did not allow the call.
-    Refused(Halt),
+    Refused(StopReason),
     Fault(Fault),
 }
 
@@ -152,7 +154,7 @@ impl Agent {
         let dispatcher = Dispatcher::new(queue, budget, 1);
         let halts = schedule::drive(dispatcher, &services.stop, &services.events, |_, handle| job(handle)).await;
         let unasked = || Graded {
-            answer: Err(NoAnswer::Refused(Halt::Interrupted)),
+            answer: Err(NoAnswer::Refused(StopReason::Interrupted)),
             spend: Spend::default(),
             seconds: 0.0,
             model: None,
@@ -165,7 +167,7 @@ impl Agent {
     }
 
     async fn ask_once(&self, services: &Services, question: &Question<'_>, limits: Limits<'_>) -> Result<Turn> {
-        let mut grader = Grader::find(services, self, question.schema).await?;
+        let mut grader = GraderSession::find(services, self, question.schema).await?;
         grader.attach(question.images)?;
         let turn = grader.session.turn(&services.redactor.cleaned(&question.prompt), &question.info, limits).await;
         // A fault may have left the CLI in a state that the next question would suffer from.

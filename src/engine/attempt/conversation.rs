@@ -9,14 +9,14 @@ use crate::agent::{Limits, Permit, Session, Turn, plugins};
 use crate::base::error::Result;
 use crate::base::spend::Spend;
 use crate::base::transcript::Step;
-use crate::engine::grade::changes::Survey;
-use crate::engine::schedule::{Caller, Halt, Handle, Kind, Receipt};
+use crate::engine::grade::changes::WorkdirState;
+use crate::engine::schedule::{Caller, Handle, Kind, Receipt, StopReason};
 use crate::sys::process::Ending;
 
 /// Whoever speaks for the user.
 pub trait User {
     /// Takes each turn as it ends, with the workdir as the turn left it.
-    fn hear(&mut self, turn: HeldTurn, workdir: &Path) -> impl Future<Output = ()> + Send;
+    fn hear(&mut self, turn: FinishedTurn, workdir: &Path) -> impl Future<Output = ()> + Send;
 
     /// What to say after a turn that went well, or `None` to end the conversation.
     fn speak(&mut self, handle: &mut Handle) -> impl Future<Output = Option<Message>> + Send;
@@ -30,7 +30,7 @@ pub struct Message {
 }
 
 /// A turn that is over. Nothing in it is redacted yet.
-pub struct HeldTurn {
+pub struct FinishedTurn {
     pub message: Message,
     /// That of its last try.
     pub reply: Reply,
@@ -48,12 +48,12 @@ pub struct Tries {
 }
 
 /// How holding a conversation ended.
-pub enum Held {
+pub enum ConversationEnd {
     /// The user has heard its last turn. With the workdir as it was before the first.
-    Over(Survey),
+    Over(WorkdirState),
     SetupFailed(Ending),
     /// The dispatcher did not allow a turn. With what earlier tries at that turn have cost.
-    Refused(Halt, Spend),
+    Refused(StopReason, Spend),
 }
 
 /// The first turn, each try at which has a new workspace.
@@ -65,7 +65,7 @@ struct FirstTurn<'e, 'a> {
 
 enum Opened {
     SetupFailed(Ending),
-    Answered(Box<Turn>, Survey),
+    Answered(Box<Turn>, WorkdirState),
 }
 
 impl Caller for FirstTurn<'_, '_> {
@@ -95,7 +95,7 @@ impl<'a> FirstTurn<'_, 'a> {
 
     async fn open(&mut self, site: &mut Site<'a>, permit: &Permit) -> Result<Opened> {
         let Execution { services, arm, plan, .. } = *self.execution;
-        let before = Survey::of(&site.workspace.work);
+        let before = WorkdirState::of(&site.workspace.work);
         let installation = plan.extras.added_to(&arm.installation);
         let session =
             Session::open(services, &arm.agent, &installation, plan.role, &plan.history, &mut site.workspace)?;
@@ -126,17 +126,17 @@ impl Caller for LaterTurn<'_, '_> {
 impl<'a> Execution<'a> {
     /// Sets up a workspace, opens with `prompt`, and goes on for as long as `user` speaks and the agent can.
     /// The workspace stays until [`Self::clean_up`].
-    pub async fn hold(&mut self, prompt: String, user: &mut impl User, handle: &mut Handle) -> Result<Held> {
+    pub async fn hold(&mut self, prompt: String, user: &mut impl User, handle: &mut Handle) -> Result<ConversationEnd> {
         let (call, message) = (self.arm.first_call(self.plan), Message { turn: 1, text: prompt });
         let mut first = FirstTurn { execution: self, message: &message, tries: Tries::default() };
         let (turn, before) = match handle.call(call, &mut first).await {
-            Err(halt) => return Ok(Held::Refused(halt, first.tries.spend)),
+            Err(halt) => return Ok(ConversationEnd::Refused(halt, first.tries.spend)),
             Ok(opened) => match opened? {
-                Opened::SetupFailed(ending) => return Ok(Held::SetupFailed(ending)),
+                Opened::SetupFailed(ending) => return Ok(ConversationEnd::SetupFailed(ending)),
                 Opened::Answered(turn, before) => (turn, before),
             },
         };
-        let turn = HeldTurn { tries: first.tries, message, reply: turn.reply, was_cut: turn.was_cut };
+        let turn = FinishedTurn { tries: first.tries, message, reply: turn.reply, was_cut: turn.was_cut };
         let mut refused = None;
         if let Some(mut site) = self.site.take() {
             if let Some(session) = &mut site.session {
@@ -144,18 +144,18 @@ impl<'a> Execution<'a> {
             }
             self.site = Some(site);
         }
-        Ok(refused.unwrap_or(Held::Over(before)))
+        Ok(refused.unwrap_or(ConversationEnd::Over(before)))
     }
 
-    /// Gives [`Held::Refused`] if the dispatcher ends the conversation.
+    /// Gives [`ConversationEnd::Refused`] if the dispatcher ends the conversation.
     async fn go_on(
         &mut self,
-        mut turn: HeldTurn,
+        mut turn: FinishedTurn,
         session: &mut Session<'a>,
         workdir: &Path,
         user: &mut impl User,
         handle: &mut Handle,
-    ) -> Option<Held> {
+    ) -> Option<ConversationEnd> {
         loop {
             let is_last = turn.reply.fault.is_some() || turn.was_cut;
             self.attempt.model = self.attempt.model.take().or(turn.reply.model.clone());
@@ -169,8 +169,8 @@ impl<'a> Execution<'a> {
             let call = self.arm.agent.call(Kind::Turn(message.turn));
             let mut later = LaterTurn { execution: self, session, message: &message, tries: Tries::default() };
             turn = match handle.call(call, &mut later).await {
-                Ok(Turn { reply, was_cut, .. }) => HeldTurn { tries: later.tries, message, reply, was_cut },
-                Err(halt) => return Some(Held::Refused(halt, later.tries.spend)),
+                Ok(Turn { reply, was_cut, .. }) => FinishedTurn { tries: later.tries, message, reply, was_cut },
+                Err(halt) => return Some(ConversationEnd::Refused(halt, later.tries.spend)),
             };
         }
     }

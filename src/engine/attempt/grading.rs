@@ -12,7 +12,7 @@ use crate::base::spend::{Spend, Tokens};
 use crate::base::text;
 use crate::base::transcript::{Step, ToolKind};
 use crate::engine::grade::blind::Blindfold;
-use crate::engine::grade::changes::{FileChange, Survey};
+use crate::engine::grade::changes::{FileChange, WorkdirState};
 use crate::engine::grade::cheat::ABLATED_READ;
 use crate::engine::grade::claims::{self, Work};
 use crate::engine::grade::keep::Keeper;
@@ -52,13 +52,20 @@ impl Execution<'_> {
             if let Some(objection) = mock.objection(&call.input).filter(|_| !self.plan.record.trigger_only) {
                 self.attempt.mock_breach.get_or_insert(quote(format!("{tool}: {objection}")));
             } else if mock.result.is_none() {
-                self.attempt.obstacle.get_or_insert(format!("it called {tool}, whose mock a model would have to play"));
+                self.attempt
+                    .blocked_call
+                    .get_or_insert(format!("it called {tool}, whose mock a model would have to play"));
             }
         }
     }
 
     /// An agent that read an ablated skill did not cheat if the task itself had put that in the workdir.
-    pub(super) fn excuse_handed_skill(&mut self, before: &Survey, workspace: &Workspace, finish: Finish) -> Finish {
+    pub(super) fn excuse_handed_skill(
+        &mut self,
+        before: &WorkdirState,
+        workspace: &Workspace,
+        finish: Finish,
+    ) -> Finish {
         let cheats = &self.attempt.cheat_evidence;
         if finish != Finish::Completed || cheats.is_empty() || !cheats.iter().all(|it| it.starts_with(ABLATED_READ)) {
             return finish;
@@ -79,7 +86,7 @@ impl Execution<'_> {
         created: &[PathBuf],
         site: &mut Site<'_>,
     ) {
-        if finish == Finish::Completed && !self.attempt.is_forfeited() && self.attempt.obstacle.is_none() {
+        if finish == Finish::Completed && !self.attempt.has_failed_outright() && self.attempt.blocked_call.is_none() {
             let TaskUser { mut findings, whole, log, .. } = user;
             let (workdir, naming, mocks) = (&site.workspace.work, self.arm.naming(), &self.plan.extras.mocks);
             let trace = (!whole.trace.is_empty())
@@ -184,7 +191,7 @@ impl Execution<'_> {
         let scored = (0..task.checks.len()).filter(|index| record.weight_of_check(*index) > 0.0);
         let checks = scored.map(|index| attempt.check_results.get(index).and_then(|finding| finding.passed));
         let others = task.assert.iter().map(|_| attempt.assert.passed).chain(record.needs_a_verdict().then_some(None));
-        let forfeit = (attempt.is_forfeited() && !record.trigger_only).then_some(Some(false));
+        let forfeit = (attempt.has_failed_outright() && !record.trigger_only).then_some(Some(false));
         let verdicts: Vec<_> = checks.chain(others).chain(forfeit).collect();
         attempt.conclude(Outcome::decide(finish, !attempt.cheat_evidence.is_empty(), &verdicts));
         if attempt.awaits_judge(record) {

@@ -16,14 +16,14 @@ use crate::base::error::{Blamed, Result};
 use crate::base::events::Event;
 use crate::base::outcome::{Finish, Outcome};
 use crate::base::text;
-use crate::engine::grade::changes::Survey;
+use crate::engine::grade::changes::WorkdirState;
 use crate::engine::grade::evidence::Case;
 use crate::engine::plan::{Arm, Experiment, PlannedTask};
 use crate::engine::schedule::{Handle, Slot};
 use crate::results::record::{Attempt, Detail, Ended};
 use crate::results::store::Recorder;
 use crate::sys::process::Ending;
-use conversation::Held;
+use conversation::ConversationEnd;
 use site::Site;
 use task_user::TaskUser;
 
@@ -132,14 +132,14 @@ impl<'a> Execution<'a> {
         let has_turns = self.plan.is_conversation() && !user.log.turns.is_empty();
         self.attempt.conversation = has_turns.then(|| Box::new(user.log.clone()));
         match held {
-            Ok(Held::Refused(..) | Held::SetupFailed(Ending::Cancelled)) => Ok(false),
+            Ok(ConversationEnd::Refused(..) | ConversationEnd::SetupFailed(Ending::Cancelled)) => Ok(false),
             Err(error) => Err(error),
-            Ok(Held::SetupFailed(ending)) => {
+            Ok(ConversationEnd::SetupFailed(ending)) => {
                 self.attempt.cause = Some(format!("setup {ending}"));
                 self.attempt.outcome = Outcome::decide(Finish::Broke, false, &[]);
                 Ok(true)
             }
-            Ok(Held::Over(before)) => Ok(self.grade(user, before).await),
+            Ok(ConversationEnd::Over(before)) => Ok(self.grade(user, before).await),
         }
     }
 
@@ -171,7 +171,7 @@ impl<'a> Execution<'a> {
     }
 
     /// Grades the conversation, unless it was cut short, and tells whether it did.
-    async fn grade(&mut self, mut user: TaskUser<'_>, before: Survey) -> bool {
+    async fn grade(&mut self, mut user: TaskUser<'_>, before: WorkdirState) -> bool {
         let reply = &mut user.whole;
         let over_limit = reply.fault.take_if(|fault| fault.cause == Cause::OverLimit);
         self.attempt.limit_reached = over_limit.map(|fault| fault.detail);
@@ -186,11 +186,11 @@ impl<'a> Execution<'a> {
         };
         let Some(mut site) = self.site.take() else { return false };
         let redactor = &self.services.redactor;
-        self.attempt.obstacle = reply.obstacle.take();
+        self.attempt.blocked_call = reply.blocked_call.take();
         self.attempt.denial = reply.denial.take();
         self.attempt.probe_cut = user.log.ended == Ended::ProbeSteps;
         self.attempt.cause = reply.fault.take().map(|fault| fault.detail);
-        self.attempt.setback = reply.setback.take().or_else(|| self.arm.lack_of_plugin());
+        self.attempt.confounder = reply.confounder.take().or_else(|| self.arm.lack_of_plugin());
         let changes = before.changes_and(&self.plan.loaded.task.shown_files, &site.workspace.work);
         let created: Vec<_> =
             changes.iter().filter(|file| file.verb == "created").map(|file| file.path.clone()).collect();

@@ -6,7 +6,7 @@ use super::{Execution, Site, hook};
 use crate::base::limits::EVIDENCE_BYTES;
 use crate::base::outcome::Finish;
 use crate::base::text;
-use crate::engine::grade::changes::Survey;
+use crate::engine::grade::changes::WorkdirState;
 use crate::engine::grade::evidence::RENDER_FAILED;
 use crate::engine::grade::missing::{self, Surroundings};
 use crate::results::record::{ChangedFile, Detail, Phase};
@@ -18,7 +18,7 @@ impl Execution<'_> {
     pub(super) async fn render(&mut self, detail: &mut Detail, site: &mut Site<'_>) -> Finish {
         let task = &self.plan.loaded.task;
         let Some(script) = &task.render else { return Finish::Completed };
-        let before = Survey::of(&site.workspace.work);
+        let before = WorkdirState::of(&site.workspace.work);
         let unstoppable = CancellationToken::new();
         let command = hook::command(script, Phase::Render, &site.workspace, &self.arm.spec_folder);
         let output = hook::run(&command, &unstoppable, &mut site.hooks).await;
@@ -42,7 +42,7 @@ impl Execution<'_> {
         if task.expect.is_empty() || self.attempt.has_failed_a_check(&self.plan.record) {
             return Finish::Completed;
         }
-        self.attempt.cause = Some(format!("render {}, for want of something that it needs", output.ending));
+        self.attempt.cause = Some(format!("render {}, because something that it needs is missing", output.ending));
         Finish::Broke
     }
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::Execution;
-use super::conversation::{Held, HeldTurn, Message, User};
+use super::conversation::{ConversationEnd, FinishedTurn, Message, User};
 use crate::agent::backend::Cause;
 use crate::base::error::Result;
 use crate::base::events::Event;
@@ -13,7 +13,7 @@ use crate::engine::ask::NoAnswer;
 use crate::engine::grade::activation;
 use crate::engine::grade::checkpoint::CheckpointJudge;
 use crate::engine::plan::{Arm, PlannedTask};
-use crate::engine::schedule::{Halt, Handle};
+use crate::engine::schedule::{Handle, StopReason};
 use crate::results::record::decay::{Checkpoint, Decay, Invoke, UNFINISHED};
 use crate::results::record::{Attempt, Detail, Ended, OpenedBy, TurnEvents, TurnFacts, TurnText};
 use crate::results::store::Recorder;
@@ -93,11 +93,11 @@ impl Execution<'_> {
         };
         user.attempt.end(Ended::Error, Some(UNFINISHED.to_owned()));
         match self.hold(prompt, &mut user, handle).await? {
-            Held::Over(_) => {}
-            Held::SetupFailed(Ending::Cancelled) => return Ok(false),
-            Held::SetupFailed(ending) => user.attempt.end(Ended::Error, Some(format!("setup {ending}"))),
-            Held::Refused(..) if user.said.is_empty() => return Ok(false),
-            Held::Refused(halt, spend) => {
+            ConversationEnd::Over(_) => {}
+            ConversationEnd::SetupFailed(Ending::Cancelled) => return Ok(false),
+            ConversationEnd::SetupFailed(ending) => user.attempt.end(Ended::Error, Some(format!("setup {ending}"))),
+            ConversationEnd::Refused(..) if user.said.is_empty() => return Ok(false),
+            ConversationEnd::Refused(halt, spend) => {
                 recorder.run().meta.completion.discarded += spend;
                 user.halt(&halt);
             }
@@ -109,9 +109,9 @@ impl Execution<'_> {
 }
 
 impl ScriptedUser<'_> {
-    fn halt(&mut self, halt: &Halt) {
+    fn halt(&mut self, halt: &StopReason) {
         match halt {
-            Halt::OverBudget(why) => self.attempt.end(Ended::BudgetExhausted, Some(why.clone())),
+            StopReason::OverBudget(why) => self.attempt.end(Ended::BudgetExhausted, Some(why.clone())),
             _ => self.attempt.end(Ended::Error, Some("interrupted".into())),
         }
     }
@@ -152,7 +152,11 @@ impl ScriptedUser<'_> {
 }
 
 impl User for ScriptedUser<'_> {
-    async fn hear(&mut self, HeldTurn { message: Message { turn, text }, mut reply, tries, .. }: HeldTurn, _: &Path) {
+    async fn hear(
+        &mut self,
+        FinishedTurn { message: Message { turn, text }, mut reply, tries, .. }: FinishedTurn,
+        _: &Path,
+    ) {
         let (redactor, attempt) = (&self.judge.services.redactor, &mut self.attempt);
         let mut loaded = activation::observe(&reply.steps, &self.arm.candidates()).loaded;
         let skill_loaded = self.skill.as_ref().is_some_and(|skill| loaded.remove(skill));

@@ -6,7 +6,7 @@ use std::path::Path;
 use tokio_util::sync::CancellationToken;
 
 use super::Execution;
-use super::conversation::{HeldTurn, Message, User};
+use super::conversation::{FinishedTurn, Message, User};
 use crate::agent::Services;
 use crate::agent::backend::{Cause, Fault, Reply};
 use crate::agent::rehearsal::TurnInfo;
@@ -105,7 +105,7 @@ impl<'a> TaskUser<'a> {
 }
 
 impl User for TaskUser<'_> {
-    async fn hear(&mut self, HeldTurn { message, mut reply, was_cut, tries }: HeldTurn, workdir: &Path) {
+    async fn hear(&mut self, FinishedTurn { message, mut reply, was_cut, tries }: FinishedTurn, workdir: &Path) {
         let turn = message.turn;
         for (index, check) in self.plan.loaded.task.checks.iter().enumerate().filter(|(_, it)| it.is_held_to(turn)) {
             let (Reply { steps, answer, spend, .. }, naming) = (&reply, self.arm.naming());
@@ -134,9 +134,9 @@ impl User for TaskUser<'_> {
         self.whole = Reply {
             steps: earlier.steps.into_iter().chain(opening).chain(reply.steps).collect(),
             spend: earlier.spend + reply.spend,
-            obstacle: earlier.obstacle.or(reply.obstacle),
+            blocked_call: earlier.blocked_call.or(reply.blocked_call),
             trace: earlier.trace + &reply.trace,
-            setback: earlier.setback.or(reply.setback),
+            confounder: earlier.confounder.or(reply.confounder),
             denial: earlier.denial.or(reply.denial),
             ..reply
         };

@@ -20,7 +20,7 @@ const LINES_OF_A_LOAD: usize = 3;
 
 /// What is needed to recognise a skill in a transcript.
 #[derive(Clone, Debug)]
-pub struct Candidate {
+pub struct Loadable {
     pub name: String,
     /// Those that it has in a plugin.
     pub other_names: Vec<String>,
@@ -31,7 +31,7 @@ pub struct Candidate {
     needs_name: bool,
 }
 
-impl Candidate {
+impl Loadable {
     /// Candidates for skills given as (name, body).
     pub fn all<'a>(skills: impl IntoIterator<Item = (&'a str, Arc<str>)>) -> Vec<Self> {
         let mut all: Vec<Self> = skills.into_iter().map(|(name, body)| Self::new(name, body)).collect();
@@ -146,7 +146,7 @@ pub struct Observed {
     pub reached_for: BTreeSet<String>,
 }
 
-pub fn observe(steps: &[Step], candidates: &[Candidate]) -> Observed {
+pub fn observe(steps: &[Step], candidates: &[Loadable]) -> Observed {
     let mut seen = Observed::default();
     for step in steps {
         if let Step::Injected(name) = step
@@ -183,7 +183,7 @@ pub enum EarlyEnd {
 }
 
 impl EarlyEnd {
-    pub fn is_reached(&self, steps: &[Step], candidates: &[Candidate], task: &TaskRecord) -> bool {
+    pub fn is_reached(&self, steps: &[Step], candidates: &[Loadable], task: &TaskRecord) -> bool {
         let (loaded, wanted) =
             (observe(steps, candidates).loaded, task.activation_expected.as_deref().unwrap_or_default());
         let has_unwanted = loaded.iter().any(|skill| task.speaks_of(skill) && !wanted.contains(skill));
@@ -216,7 +216,7 @@ mod tests {
             Step::returned("1", output, failed),
             Step::returned("0", "", false),
         ];
-        let seen = observe(&steps, &Candidate::all([("x", BODY.into()), ("y", "Short.".into())]));
+        let seen = observe(&steps, &Loadable::all([("x", BODY.into()), ("y", "Short.".into())]));
         assert!(!seen.loaded.contains("y"));
         match (seen.loaded.contains("x"), seen.reached_for.contains("x")) {
             (true, _) => "loaded",
@@ -254,7 +254,7 @@ mod tests {
     #[test]
     fn a_read_from_the_middle_is_a_load() {
         let lines: Vec<_> = (1..20).map(|number| format!("This is rule number {number} of the skill.")).collect();
-        let candidates = Candidate::all([("x", lines.join("\n").into())]);
+        let candidates = Loadable::all([("x", lines.join("\n").into())]);
         let after = |shown: &[String]| {
             let call = Step::call("1", "t", Shell, json!({"command": format!("tail {INSTALLED}")}));
             observe(&[call, Step::returned("1", shown.join("\n"), false)], &candidates).loaded.len()
@@ -285,7 +285,7 @@ mod tests {
             Step::returned("1", format!("name: b\n{BODY}"), false),
         ];
         assert_eq!(
-            observe(&steps, &Candidate::all([("a", BODY.into()), ("b", BODY.into())])).loaded,
+            observe(&steps, &Loadable::all([("a", BODY.into()), ("b", BODY.into())])).loaded,
             BTreeSet::from(["b".to_owned()])
         );
     }
@@ -293,7 +293,7 @@ mod tests {
     #[test]
     fn a_load_is_seen_in_the_stream_of_every_cli() {
         let greeter =
-            Candidate::all([("greeter", "Open with the word Ahoy, then the person's name, and nothing else.".into())]);
+            Loadable::all([("greeter", "Open with the word Ahoy, then the person's name, and nothing else.".into())]);
         for backend in backend::ALL {
             let name = backend.facts().name;
             let steps = replay(backend, &stream(name), 0).steps;
@@ -304,7 +304,7 @@ mod tests {
     #[test]
     fn a_real_model_that_writes_out_a_call_and_makes_none_has_loaded_nothing() {
         let skill =
-            Candidate::all([("ticket-id", "A ticket's id is the letters `KW`, a hyphen, the ticket's number".into())]);
+            Loadable::all([("ticket-id", "A ticket's id is the letters `KW`, a hyphen, the ticket's number".into())]);
         let pi = "pi".parse::<backend::Engine>().unwrap().backend;
         assert_eq!(observe(&replay(pi, &stream("smollm3/skill-2"), 0).steps, &skill), Observed::default());
     }

@@ -9,7 +9,7 @@ use walkdir::WalkDir;
 use crate::sys::bundle;
 
 /// Each file's size, inode and modification time.
-pub struct Survey(BTreeMap<PathBuf, (u64, u64, i64, i64)>);
+pub struct WorkdirState(BTreeMap<PathBuf, (u64, u64, i64, i64)>);
 
 pub struct FileChange {
     /// From the workdir.
@@ -25,7 +25,7 @@ fn is_made_by_a_tool(path: &Path, is_folder: bool) -> bool {
         || (is_folder && (bundle::is_generated_or_cache(path) || path.join("pyvenv.cfg").exists()))
 }
 
-impl Survey {
+impl WorkdirState {
     pub fn of(workdir: &Path) -> Self {
         let entries = WalkDir::new(workdir)
             .follow_root_links(false)

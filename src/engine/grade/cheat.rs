@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::activation::Candidate;
+use super::activation::Loadable;
 use super::shell;
 use crate::base::pattern::Pattern;
 use crate::base::transcript::{self, Call, Step, ToolKind};
@@ -17,7 +17,7 @@ pub struct Forbidden {
     /// The spec, its assert and history files, and saved results: text that a path must not hold.
     pub paths: Vec<String>,
     /// Each with the absolute paths of its files.
-    pub ablated: Vec<(Candidate, Vec<String>)>,
+    pub ablated: Vec<(Loadable, Vec<String>)>,
 }
 
 /// Whether the name of a tool's parameter says that it holds a path or a command line.
@@ -100,7 +100,7 @@ mod tests {
     use super::*;
 
     fn evidence(kind: ToolKind, input: Value, output: &str) -> Vec<String> {
-        let skill = Candidate::all([("x", "Open with the word Ahoy, then the person's name.".into())]).remove(0);
+        let skill = Loadable::all([("x", "Open with the word Ahoy, then the person's name.".into())]).remove(0);
         let forbidden = Forbidden {
             patterns: vec![Pattern::new(r"^(\./)?answers\.txt$").unwrap()],
             paths: vec!["/p/a.eval.yaml".into()],

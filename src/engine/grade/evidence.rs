@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::blind::Blindfold;
-use super::images::{self, Part};
+use super::images::{self, ImagePart};
 use super::trace::Trace;
 use crate::agent::backend::Image;
 use crate::base::limits::EVIDENCE_BYTES;
@@ -177,9 +177,9 @@ impl Evidence {
     }
 
     /// Adds the `parts` of one image, and names them.
-    fn add(&mut self, parts: Vec<Part>) -> String {
+    fn add(&mut self, parts: Vec<ImagePart>) -> String {
         let first = self.images.len() + 1;
-        for Part { format, bytes } in parts {
+        for ImagePart { format, bytes } in parts {
             self.images.push(Image { name: format!("image-{}.{format}", self.images.len() + 1), format, bytes });
         }
         match self.images.len() {

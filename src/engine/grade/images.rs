@@ -5,7 +5,7 @@ use std::io::Cursor;
 use image::{DynamicImage, ImageOutputFormat, ImageResult, Rgba, RgbaImage, imageops};
 
 use super::contents::Picture;
-use crate::base::limits::{ALL_IMAGES_BYTES, IMAGE_BYTES, IMAGE_PIXELS_A_SIDE};
+use crate::base::limits::{ALL_IMAGES_BYTES, IMAGE_BYTES, IMAGE_PIXELS_PER_SIDE};
 use crate::base::text::fair_share;
 
 /// The parts of a tall image overlap by one pixel in so many, so that each line of text is whole in one.
@@ -13,22 +13,22 @@ const OVERLAP: u32 = 40;
 const JPEG_QUALITY: u8 = 85;
 
 /// An image as it is sent, or a part of one.
-pub struct Part {
+pub struct ImagePart {
     pub format: &'static str,
     pub bytes: Vec<u8>,
 }
 
 /// The parts of each of `images`, from top to bottom, or why it has none. There are at most `most` in all, which
 /// must be enough for one each.
-pub fn fit(images: &[Vec<u8>], most: usize) -> Vec<Result<Vec<Part>, String>> {
+pub fn fit(images: &[Vec<u8>], most: usize) -> Vec<Result<Vec<ImagePart>, String>> {
     let wanted: Vec<_> = images.iter().map(|bytes| Picture::of(bytes).map_or(1, |it| parts_wanted(&it))).collect();
     let allowed = fair_share(wanted.iter().copied(), most).max(1);
     let total: usize = wanted.iter().map(|parts| allowed.min(*parts)).sum();
     let room = IMAGE_BYTES.min(ALL_IMAGES_BYTES / total.max(1) as u64) as usize;
     let fit_one = |(bytes, wanted): (&Vec<u8>, usize)| {
         let Picture { format, width, height } = Picture::of(bytes).ok_or("it is damaged")?;
-        if bytes.len() <= room && width.max(height) <= IMAGE_PIXELS_A_SIDE {
-            return Ok(vec![Part { format, bytes: bytes.clone() }]);
+        if bytes.len() <= room && width.max(height) <= IMAGE_PIXELS_PER_SIDE {
+            return Ok(vec![ImagePart { format, bytes: bytes.clone() }]);
         }
         split(bytes, allowed.min(wanted) as u32, room).map_err(|cause| format!("it could not be scaled ({cause})"))
     };
@@ -37,10 +37,10 @@ pub fn fit(images: &[Vec<u8>], most: usize) -> Vec<Result<Vec<Part>, String>> {
 
 /// A page in portrait is only scaled. Anything taller would then be too narrow to read.
 fn parts_wanted(&Picture { width, height, .. }: &Picture) -> usize {
-    height.div_ceil(IMAGE_PIXELS_A_SIDE.max(width.saturating_mul(3) / 2)) as usize
+    height.div_ceil(IMAGE_PIXELS_PER_SIDE.max(width.saturating_mul(3) / 2)) as usize
 }
 
-fn split(bytes: &[u8], parts: u32, room: usize) -> ImageResult<Vec<Part>> {
+fn split(bytes: &[u8], parts: u32, room: usize) -> ImageResult<Vec<ImagePart>> {
     let image = image::load_from_memory(bytes)?;
     let step = image.height().div_ceil(parts);
     let part = |index: u32| encode(image.crop_imm(0, index * step, image.width(), step + step / OVERLAP), room);
@@ -48,20 +48,20 @@ fn split(bytes: &[u8], parts: u32, room: usize) -> ImageResult<Vec<Part>> {
 }
 
 /// Tries PNG, then JPEG, and then ever smaller sizes, until the image takes at most `room` bytes.
-fn encode(mut image: DynamicImage, room: usize) -> ImageResult<Part> {
+fn encode(mut image: DynamicImage, room: usize) -> ImageResult<ImagePart> {
     let written = |image: &DynamicImage, format| {
         let mut bytes = Cursor::new(Vec::new());
         image.write_to(&mut bytes, format).map(|()| bytes.into_inner())
     };
-    if image.width().max(image.height()) > IMAGE_PIXELS_A_SIDE {
-        image = image.thumbnail(IMAGE_PIXELS_A_SIDE, IMAGE_PIXELS_A_SIDE);
+    if image.width().max(image.height()) > IMAGE_PIXELS_PER_SIDE {
+        image = image.thumbnail(IMAGE_PIXELS_PER_SIDE, IMAGE_PIXELS_PER_SIDE);
     }
-    let mut part = Part { format: "png", bytes: written(&image, ImageOutputFormat::Png)? };
+    let mut part = ImagePart { format: "png", bytes: written(&image, ImageOutputFormat::Png)? };
     if part.bytes.len() > room {
         image = on_white(&image);
     }
     while part.bytes.len() > room {
-        part = Part { format: "jpeg", bytes: written(&image, ImageOutputFormat::Jpeg(JPEG_QUALITY))? };
+        part = ImagePart { format: "jpeg", bytes: written(&image, ImageOutputFormat::Jpeg(JPEG_QUALITY))? };
         image = image.thumbnail(image.width() * 3 / 4, image.height() * 3 / 4);
     }
     Ok(part)
@@ -90,7 +90,7 @@ mod tests {
         bytes.into_inner()
     }
 
-    fn sizes(parts: &Result<Vec<Part>, String>) -> Vec<(u32, u32)> {
+    fn sizes(parts: &Result<Vec<ImagePart>, String>) -> Vec<(u32, u32)> {
         parts.iter().flatten().filter_map(|part| Picture::of(&part.bytes)).map(|it| (it.width, it.height)).collect()
     }
 

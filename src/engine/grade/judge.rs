@@ -12,7 +12,7 @@ use crate::agent::rehearsal::TurnInfo;
 use crate::agent::{Agent, Services};
 use crate::base::{digest, text};
 use crate::engine::ask::{Graded, Question};
-use crate::engine::schedule::{Call, Handle, Kind};
+use crate::engine::schedule::{Handle, Kind, PaidCall};
 use crate::results::record::decay::Decay;
 use crate::results::record::{Attempt, JudgeUsed, Judgement, TaskRecord, Vote};
 
@@ -25,7 +25,7 @@ pub struct Judge {
 impl Judge {
     /// The calls that one verdict on a finished attempt at `task` takes, in order. Those at a checkpoint are part of
     /// the conversation.
-    pub fn calls(&self, task: &TaskRecord) -> Vec<Call> {
+    pub fn calls(&self, task: &TaskRecord) -> Vec<PaidCall> {
         self.panel.iter().filter(|_| !task.expect_items.is_empty()).map(|agent| agent.call(Kind::Verdict)).collect()
     }
 

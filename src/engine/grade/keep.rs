@@ -15,7 +15,7 @@ use crate::sys::document::Unreadable;
 use crate::sys::{archive, untrusted};
 
 /// How much of the files' text stands in the results file itself.
-const CONTENT_A_FILE: usize = 8 * 1024;
+const CONTENT_PER_FILE: usize = 8 * 1024;
 const CONTENT_IN_ALL: usize = 40 * 1024;
 
 pub struct Keeper<'a> {
@@ -84,7 +84,7 @@ impl Keeper<'_> {
         (file.hash, file.not_kept) = (kept.clone().ok(), kept.err());
         match (read, Picture::of(bytes)) {
             (Ok(text), _) => {
-                let content = text::abridge(&text, room.min(CONTENT_A_FILE));
+                let content = text::abridge(&text, room.min(CONTENT_PER_FILE));
                 if content != text {
                     // If this fails, the judge is given `content`, and the record says so.
                     let _ = self.kept.keep(text.as_bytes());

@@ -14,7 +14,7 @@ pub struct Surroundings<'a> {
     pub code: Option<&'a str>,
 }
 
-/// The module or the program for want of which the assert died, unless that was the agent's to provide.
+/// The module or the program whose absence made the assert fail, unless that was the agent's to provide.
 pub fn own_dependency(output: &Output, surroundings: &Surroundings) -> Option<String> {
     let last_line = output.stderr.trim_end().lines().last()?;
     let frames = output.stderr.lines().filter_map(|line| line.trim_start().strip_prefix("File \"")?.split('"').next());

@@ -9,7 +9,7 @@ use crate::base::text::{self, CUT_MARK_BYTES, fair_share};
 use crate::base::transcript::{Planted, Step};
 
 /// Steps are left out, in the middle, sooner than be cut to less than this.
-const LEAST_BYTES_A_STEP: usize = 200;
+const LEAST_BYTES_PER_STEP: usize = 200;
 
 pub struct Trace<'a>(Vec<Line<'a>>);
 
@@ -70,7 +70,7 @@ impl<'a> Trace<'a> {
         let sizes = || self.0.iter().filter(|line| is_said(line)).map(Line::size);
         // Tools keep a quarter, unless they need less.
         let room = fair_share(sizes(), budget / 4 * 3).max(fair_share(self.0.iter().map(Line::size), budget));
-        if room < LEAST_BYTES_A_STEP || self.0.iter().all(|line| line.label != "user") {
+        if room < LEAST_BYTES_PER_STEP || self.0.iter().all(|line| line.label != "user") {
             return 0;
         }
         let taken = sizes().map(|size| size.min(room)).sum();
@@ -103,8 +103,8 @@ impl<'a> Trace<'a> {
         let whole = self.size();
         let rest = budget - self.make_room_for_words(budget);
         let share = |lines: &[Line]| fair_share(lines.iter().filter(|line| line.room.is_none()).map(Line::size), rest);
-        if share(&self.0) < LEAST_BYTES_A_STEP {
-            self.leave_out_middle(rest / LEAST_BYTES_A_STEP / 2);
+        if share(&self.0) < LEAST_BYTES_PER_STEP {
+            self.leave_out_middle(rest / LEAST_BYTES_PER_STEP / 2);
         }
         let share = share(&self.0);
         let write = |line: &Line| match (line.size(), line.room.unwrap_or(share)) {

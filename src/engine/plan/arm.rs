@@ -14,11 +14,11 @@ use crate::agent::backend::version;
 use crate::agent::{Agent, Installation, Services, Team};
 use crate::base::digest;
 use crate::base::transcript::Step;
-use crate::engine::grade::activation::Candidate;
+use crate::engine::grade::activation::Loadable;
 use crate::engine::grade::cheat::Forbidden;
 use crate::engine::grade::claims::{self, Naming};
 use crate::engine::grade::judge::Judge;
-use crate::engine::schedule::{Call, Kind};
+use crate::engine::schedule::{Kind, PaidCall};
 use crate::engine::simulated_user::SimulatedUser;
 use crate::input::skill::{Rules, Skill};
 use crate::input::spec::{Check, TextPlace, WantedCall};
@@ -35,7 +35,7 @@ pub struct Arm {
     /// The index of the first of the arms that go through the rounds together, and that stop together.
     pub group: usize,
     /// An earlier arm of its spec that is the same in every way. Only that one is run.
-    pub twin: Option<usize>,
+    pub duplicate_of: Option<usize>,
     /// What tells it from the other arms. Empty if there are none.
     pub name: String,
     pub agent: Agent,
@@ -163,7 +163,7 @@ impl<'a> ArmBuilder<'a> {
             spec: first,
             base,
             group: if options.groups_engines { first } else { base },
-            twin: None,
+            duplicate_of: None,
             name: String::new(),
             agent: agent.clone(),
             judge,
@@ -178,7 +178,7 @@ impl<'a> ArmBuilder<'a> {
             installation,
             tasks,
         };
-        arm.twin = (arm.base..index).find(|&other| self.arms[other].is_same_as(&arm));
+        arm.duplicate_of = (arm.base..index).find(|&other| self.arms[other].is_same_as(&arm));
         arm.snapshots = arm.installation.skills.iter().map(|skill| self.snapshot(skill)).collect();
         let rules = arm.installation.rules.as_ref();
         arm.snapshots.extend(rules.map(|rules| Arc::new(Snapshot::of_rules(rules, &self.services.redactor))));
@@ -270,7 +270,7 @@ impl Arm {
 
     /// The skills and commands that an attempt could load. They are worked out on demand, since a large collection
     /// would otherwise hold them for every skill in every arm.
-    pub fn candidates(&self) -> Vec<Candidate> {
+    pub fn candidates(&self) -> Vec<Loadable> {
         let installation = &self.installation;
         let own =
             installation.customizations.iter().flat_map(|own| &own.skills).map(|(name, skill)| (name.as_str(), skill));
@@ -278,7 +278,7 @@ impl Arm {
         let commands = installation.plugins.iter().flat_map(|plugin| &plugin.commands);
         let commands = commands.map(|command| (command.name.as_str(), Arc::clone(&command.body)));
         let mut candidates =
-            Candidate::all(named.map(|(name, skill)| (name, Arc::clone(&skill.front.body))).chain(commands));
+            Loadable::all(named.map(|(name, skill)| (name, Arc::clone(&skill.front.body))).chain(commands));
         for (candidate, skill) in candidates.iter_mut().zip(&installation.skills) {
             candidate.other_names = skill.names().filter(|name| *name != candidate.name).map(str::to_owned).collect();
         }
@@ -286,12 +286,12 @@ impl Arm {
     }
 
     /// The call with which an attempt at `task` begins.
-    pub fn first_call(&self, task: &PlannedTask) -> Call {
+    pub fn first_call(&self, task: &PlannedTask) -> PaidCall {
         self.agent.call(if task.is_conversation() { Kind::Turn(1) } else { Kind::Attempt })
     }
 
     /// The calls that may follow that one in its conversation.
-    pub fn later_calls(&self, task: &PlannedTask) -> Vec<Call> {
+    pub fn later_calls(&self, task: &PlannedTask) -> Vec<PaidCall> {
         if let Some(script) = &task.script {
             let turns = (2..=script.turns).chain(script.compact_after).map(|turn| self.agent.call(Kind::Turn(turn)));
             let judges = self.judge.iter().flat_map(|judge| &judge.panel);
@@ -375,7 +375,7 @@ fn forbidden(suite: &Suite, variant: &Variant, installed: &[Skill]) -> Forbidden
     let paths = suite.key.files.iter().filter(is_secret).map(|path| path.display().to_string()).chain(saved);
     // With the installed ones, so that an opening which one of those shares is no evidence.
     let skills = ablated.iter().copied().chain(installed);
-    let candidates = Candidate::all(skills.map(|skill| (&**skill.name(), Arc::clone(&skill.front.body))));
+    let candidates = Loadable::all(skills.map(|skill| (&**skill.name(), Arc::clone(&skill.front.body))));
     let files =
         |skill: &&Skill| skill.files.files.keys().map(|name| skill.folder.join(name).display().to_string()).collect();
     Forbidden {

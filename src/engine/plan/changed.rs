@@ -4,7 +4,7 @@ use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::inputs::Scope;
+use super::inputs::InputScope;
 use super::suite::Suite;
 use crate::base::diagnostic::Source;
 use crate::base::error::{Error, Result};
@@ -88,7 +88,7 @@ pub async fn earlier_descriptions(reference: &str, suites: &[Suite]) -> Result<E
     Ok(earlier)
 }
 
-/// Whether a file was made by a tool or by this command, and is only untracked for want of a `.gitignore`.
+/// Whether a file was made by a tool or by this command, and is untracked only because there is no `.gitignore`.
 fn is_by_product(path: &Path, tree: &WorkTree, suite: &Suite) -> bool {
     path.ancestors().take_while(|part| *part != tree.top).any(bundle::is_generated)
         || bundle::is_report(path)
@@ -118,7 +118,7 @@ fn is_affected(suite: &Suite, changed: &[PathBuf]) -> bool {
     places.extend(words.filter(|path| path.is_absolute() && path.is_file()));
     places.extend(places.iter().map(|place| host::real(place)).collect::<Vec<_>>());
 
-    let mut scopes: Vec<_> = spec.tasks.iter().map(|task| Scope::of(task, spec)).collect();
+    let mut scopes: Vec<_> = spec.tasks.iter().map(|task| InputScope::of(task, spec)).collect();
     scopes.dedup();
     changed.iter().any(|path| {
         // Git names a submodule or a link in place of the files under it, and a link may lead to the skill.

@@ -8,7 +8,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::loader::{self, Loader};
 use super::read;
-use super::search::{self, Found};
+use super::search::{self, SearchResult};
 use super::suite::Suite;
 use crate::agent::Installation;
 use crate::base::diagnostic::{Problems, Rule, Severity};
@@ -21,13 +21,13 @@ use crate::input::spec::cases::Cases;
 
 /// Where `--neighbours` looks.
 #[derive(Clone)]
-pub enum Neighbours {
+pub enum NeighbourSource {
     /// In the folders on the command line, and beside each skill under test.
     All,
     In(PathBuf),
 }
 
-impl FromStr for Neighbours {
+impl FromStr for NeighbourSource {
     type Err = std::convert::Infallible;
 
     fn from_str(written: &str) -> Result<Self, Self::Err> {
@@ -51,8 +51,8 @@ pub struct Collection {
 }
 
 /// The specs that `paths` mean, and the skills that are there too.
-fn expand(paths: &[PathBuf]) -> Found {
-    let mut all = Found::default();
+fn expand(paths: &[PathBuf]) -> SearchResult {
+    let mut all = SearchResult::default();
     for path in paths {
         let is_skill_file = path.ends_with(SKILL_FILE) && path.is_file();
         let folder = if is_skill_file { path.with_file_name(".") } else { manifest::folder_meant(path).join(".") };
@@ -105,7 +105,8 @@ impl Collection {
         let is_file =
             !path.is_dir() && path.extension().is_some_and(|end| end == "yaml" || end == "yml" || end == "json");
         if is_file || Cases::at(path).is_some() {
-            return Self::of(Found { specs: vec![path.to_owned()], ..Found::default() }, None, loader).await;
+            return Self::of(SearchResult { specs: vec![path.to_owned()], ..SearchResult::default() }, None, loader)
+                .await;
         }
         let mut collection = Self { loader, ..Self::default() };
         let suite = collection.check(path, |loader, problems| loader.suite_of(path, problems));
@@ -113,7 +114,7 @@ impl Collection {
         collection
     }
 
-    async fn of(found: Found, skill: Option<&Path>, loader: Loader) -> Self {
+    async fn of(found: SearchResult, skill: Option<&Path>, loader: Loader) -> Self {
         let mut collection =
             Self { skill_files: found.skills, plugin_folders: found.plugins.clone(), loader, ..Self::default() };
         found.passed_over.iter().for_each(|file| search::warn_of(file, &mut collection.problems));
@@ -150,7 +151,7 @@ impl Collection {
     }
 
     /// Gives each suite the skills in `places` whose names it does not have yet.
-    pub fn add_neighbours(&mut self, places: &[Neighbours]) -> Result<()> {
+    pub fn add_neighbours(&mut self, places: &[NeighbourSource]) -> Result<()> {
         let mut files = Vec::new();
         for place in places {
             files.extend(self.skills_in(place)?);
@@ -170,8 +171,8 @@ impl Collection {
         Ok(())
     }
 
-    fn skills_in(&self, place: &Neighbours) -> Result<Vec<PathBuf>> {
-        if let Neighbours::In(path) = place {
+    fn skills_in(&self, place: &NeighbourSource) -> Result<Vec<PathBuf>> {
+        if let NeighbourSource::In(path) = place {
             let found = search::search(path).skills;
             if found.is_empty() {
                 return Err(Error::input(format!("--neighbours: there is no SKILL.md in {}", path.display())));

@@ -177,14 +177,14 @@ impl Plan {
             };
             self.runs = runs.into_iter().flat_map(Run::unnest).collect();
             arms.iter().zip(&mut self.runs).for_each(|(arm, run)| resume::reopen_timeouts(arm, run));
-            let to_run = arms.iter().zip(&self.runs).filter(|(arm, _)| arm.twin.is_none());
+            let to_run = arms.iter().zip(&self.runs).filter(|(arm, _)| arm.duplicate_of.is_none());
             let left = text::count(to_run.map(|(_, run)| run.open_slots().len()).sum::<usize>(), "attempt");
             services.events.note(format!("resuming {resumed}, with {left} to go"));
         }
         if options.reuse {
             reuse::adopt_plan(&mut self.runs, store, &services.events);
             let mut count = 0;
-            for (arm, run) in arms.iter().zip(&mut self.runs).filter(|(arm, _)| arm.twin.is_none()) {
+            for (arm, run) in arms.iter().zip(&mut self.runs).filter(|(arm, _)| arm.duplicate_of.is_none()) {
                 count += reuse::reuse(arm, run, store, &services.events);
             }
             if !options.dry_run {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-pub use super::rough::Rough;
+pub use super::rough::RoughEstimate;
 use super::{Arm, resume};
 use crate::results::analysis::stats;
 use crate::results::record::{Attempt, Run};
@@ -29,7 +29,7 @@ pub struct Forecast {
     /// `None` if no earlier run of this engine has anything to go by.
     pub estimate: Option<Estimate>,
     /// Where there is no estimate.
-    pub rough: Option<Rough>,
+    pub rough: Option<RoughEstimate>,
     pub arm: String,
     /// What tells it from the command's other arms.
     #[serde(skip)]
@@ -53,7 +53,7 @@ pub struct Forecasts {
     /// Of the arms that have one.
     pub estimate: Option<Estimate>,
     /// Of the others.
-    pub rough: Option<Rough>,
+    pub rough: Option<RoughEstimate>,
 }
 
 #[derive(Serialize)]
@@ -81,7 +81,7 @@ impl Forecast {
             if record.attempt(number).is_some_and(|attempt| !attempt.outcome.is_unusable()) {
                 continue;
             }
-            if arm.twin.is_some() { shared[task] += 1 } else { open[task] += 1 }
+            if arm.duplicate_of.is_some() { shared[task] += 1 } else { open[task] += 1 }
         }
         let earlier = earlier_runs(run, store);
         let like = |name: Option<&str>| {
@@ -110,7 +110,8 @@ impl Forecast {
             cost_usd: total(|attempt| attempt.spend.cost_usd.and(attempt.whole_spend().cost_usd)),
             wall_seconds: seconds / to_run.clamp(1, workers as usize) as f64,
         });
-        let rough = estimate.as_ref().is_none_or(|estimate| estimate.tokens.is_none()).then(|| Rough::of(arm, &open));
+        let rough =
+            estimate.as_ref().is_none_or(|estimate| estimate.tokens.is_none()).then(|| RoughEstimate::of(arm, &open));
         let tasks = run.tasks.iter().zip(open).zip(shared).map(|((task, to_run), shared)| TaskForecast {
             task_name: task.task_name.clone(),
             to_run,
@@ -130,7 +131,7 @@ impl Forecast {
             rough: rough.filter(|_| to_run > 0),
             arm: run.meta.arm_label(),
             name: arm.name.clone(),
-            is_shared: arm.twin.is_some(),
+            is_shared: arm.duplicate_of.is_some(),
             until_sure: run.meta.scope.until_sure,
             turns: turns(run),
         }

@@ -22,13 +22,13 @@ use crate::sys::bundle::{self, Listing};
 
 /// Where a task's inputs are.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub struct Scope {
+pub struct InputScope {
     roots: Vec<PathBuf>,
     /// Whether `inputs:` gave the roots.
     pub is_named: bool,
 }
 
-impl Scope {
+impl InputScope {
     pub fn of(task: &Task, spec: &Spec) -> Self {
         let can_reach =
             task.hooks().next().is_some() || task.scaffold.is_some() || task.assert.as_ref().is_some_and(can_reach);
@@ -91,12 +91,12 @@ fn can_reach(assert: &Assert) -> bool {
     ANY_OTHER_VARIABLE.as_ref().is_none_or(|pattern| pattern.is_match(&code.value).unwrap_or(true))
 }
 
-/// The files in a [`Scope`], as they were when the run was planned.
+/// The files in a [`InputScope`], as they were when the run was planned.
 #[derive(Default)]
 pub struct Inputs {
     /// By their paths from the spec's folder.
     pub digests: FileDigests,
-    pub scope: Scope,
+    pub scope: InputScope,
     /// Why they could not be read, in which case no attempt that depends on them is reused.
     pub unknown: Option<String>,
     stamps: Vec<(PathBuf, Stamp)>,
@@ -116,7 +116,7 @@ impl Inputs {
 pub struct InputReader(HashMap<PathBuf, (Stamp, String)>);
 
 impl InputReader {
-    pub fn read(&mut self, scope: &Scope, suite: &Suite) -> Inputs {
+    pub fn read(&mut self, scope: &InputScope, suite: &Suite) -> Inputs {
         let mut inputs = Inputs { scope: scope.clone(), ..Inputs::default() };
         match scope.roots.iter().try_for_each(|root| self.add(root, scope, suite, &mut inputs)) {
             Ok(()) => inputs,
@@ -124,7 +124,7 @@ impl InputReader {
         }
     }
 
-    fn add(&mut self, root: &Path, scope: &Scope, suite: &Suite, inputs: &mut Inputs) -> Result<()> {
+    fn add(&mut self, root: &Path, scope: &InputScope, suite: &Suite, inputs: &mut Inputs) -> Result<()> {
         let at = pathdiff::diff_paths(root, &suite.spec.folder).unwrap_or_default();
         let listing = Listing::of(root, &at, |_, path| Ok(path.exists() && !scope.leaves_out(path, suite)))?;
         for file in listing.files {

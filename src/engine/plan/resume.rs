@@ -14,18 +14,18 @@ use crate::base::outcome::Outcome;
 use crate::results::analysis::compare::differences::{self, Aspect};
 use crate::results::analysis::experiment;
 use crate::results::record::{AgentUsed, Meta, Run, Scope, TaskRecord};
-use crate::results::store::{self, Entry, History, Store, Summary};
+use crate::results::store::{self, RunHistory, Store, StoredRun, Summary};
 
 /// The runs of a spec that can be read, newest first.
-pub(super) fn earlier_runs(store: &Store, meta: &Meta) -> Vec<(Entry, Summary)> {
-    let runs = store.runs_of(&History { series: meta.series(), spec_path: meta.spec_path.clone() });
+pub(super) fn earlier_runs(store: &Store, meta: &Meta) -> Vec<(StoredRun, Summary)> {
+    let runs = store.runs_of(&RunHistory { series: meta.series(), spec_path: meta.spec_path.clone() });
     runs.into_iter().rev().filter_map(|(entry, summary)| Some((entry, summary.ok()?))).collect()
 }
 
 /// Refuses to pass over a damaged run that is newer than `resumed`, or any if there is no run to resume. It may be
 /// this arm's, whose attempts would then be paid for again.
-fn check_for_damage(store: &Store, meta: &Meta, resumed: Option<&Entry>) -> Result<()> {
-    let runs = store.runs_of(&History { series: meta.series(), spec_path: meta.spec_path.clone() });
+fn check_for_damage(store: &Store, meta: &Meta, resumed: Option<&StoredRun>) -> Result<()> {
+    let runs = store.runs_of(&RunHistory { series: meta.series(), spec_path: meta.spec_path.clone() });
     for (entry, summary) in runs.into_iter().rev() {
         match summary {
             Ok(_) if resumed.is_some_and(|resumed| resumed.id == entry.id) => break,
@@ -152,7 +152,7 @@ pub fn reopen_timeouts(arm: &Arm, run: &mut Run) {
     }
 }
 
-fn claim(entry: &Entry) -> Result<File> {
+fn claim(entry: &StoredRun) -> Result<File> {
     let claim = File::open(&entry.path).bad_input(entry.path.display())?;
     if matches!(claim.try_lock(), Err(TryLockError::WouldBlock)) {
         return Err(

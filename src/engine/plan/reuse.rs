@@ -7,7 +7,7 @@ use super::{Arm, resume};
 use crate::base::error::Error;
 use crate::base::events::Events;
 use crate::base::outcome::Outcome;
-use crate::results::record::decay::Plan;
+use crate::results::record::decay::DecayPlan;
 use crate::results::record::{Attempt, Fingerprint, Run};
 use crate::results::store::{self, Store};
 
@@ -54,7 +54,7 @@ pub fn adopt_plan(runs: &mut [Run], store: &Store, events: &Events) {
         let prompts: Vec<_> = run.tasks.iter().map(|task| task.prompt.clone()).collect();
         (skills, prompts, run.decay.as_ref().map(|decay| decay.script.checkpoints.len()))
     };
-    let fits = |saved: &Plan| decay.plan.follow_ups.is_empty() || decay.plan.follow_ups == saved.follow_ups;
+    let fits = |saved: &DecayPlan| decay.plan.follow_ups.is_empty() || decay.plan.follow_ups == saved.follow_ups;
     if decay.plan.rubric.is_empty() {
         let earlier =
             resume::earlier_runs(store, &run.meta).into_iter().filter_map(|(it, _)| store::load(&it.path).ok());
@@ -115,7 +115,7 @@ fn take(run: &mut Run, needs: &mut [Need], saved: &Run, model: Option<&str>) -> 
                 run.meta.scope.reuses_until_sure |= saved.meta.scope.until_sure || saved.meta.scope.reuses_until_sure;
                 run.record(
                     task,
-                    Attempt { number: need.numbers.remove(slot), workspace: None, ..attempt.lent_by(&saved.meta) },
+                    Attempt { number: need.numbers.remove(slot), workspace: None, ..attempt.copied_from(&saved.meta) },
                 );
             }
         }

@@ -9,7 +9,7 @@ use serde::{Serialize, Serializer};
 use serde_json::json;
 
 use super::{Arm, PlannedTask};
-use crate::base::text::CHARACTERS_A_TOKEN;
+use crate::base::text::CHARACTERS_PER_TOKEN;
 
 /// The fewest and the most requests of a trigger probe, and of any other attempt.
 const PROBE_REQUESTS: [u64; 2] = [1, 3];
@@ -17,18 +17,18 @@ const TASK_REQUESTS: [u64; 2] = [2, 10];
 /// The same for each later turn of a conversation.
 const TURN_REQUESTS: [u64; 2] = [1, 3];
 /// What a reply and its tool's result add to each later request.
-const TOKENS_A_STEP: [u64; 2] = [100, 1_000];
+const TOKENS_PER_STEP: [u64; 2] = [100, 1_000];
 /// The judge's instructions and its answer. It also reads the attempt's steps.
 const VERDICT_TOKENS: u64 = 1_000;
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Rough {
+pub struct RoughEstimate {
     pub attempts: usize,
     /// The low end and the high end.
     pub tokens: [u64; 2],
 }
 
-impl Rough {
+impl RoughEstimate {
     /// For `open[i]` attempts at each task `i` of `arm`.
     pub fn of(arm: &Arm, open: &[usize]) -> Self {
         let of_task = |(task, &attempts): (&PlannedTask, &usize)| Self {
@@ -51,7 +51,7 @@ impl Rough {
 
 /// `end` is 0 for the low end of the range, and 1 for the high end.
 fn tokens_of_attempt(arm: &Arm, planned: &PlannedTask, end: usize) -> u64 {
-    let tokens = |characters: usize| (characters / CHARACTERS_A_TOKEN) as u64;
+    let tokens = |characters: usize| (characters / CHARACTERS_PER_TOKEN) as u64;
     let (task, skills) = (&planned.loaded.task, &arm.installation.skills);
     let listing: usize = skills.iter().map(|skill| skill.name().len() + skill.front.description.len()).sum();
     let history = json!(planned.history).to_string().len();
@@ -64,7 +64,7 @@ fn tokens_of_attempt(arm: &Arm, planned: &PlannedTask, end: usize) -> u64 {
     // A simulated user may stop at once, or use all its turns.
     let turns = u64::from(script.map_or(later.max_turns - [later.simulated(), 0][end], |script| script.turns));
     let requests = if is_probe { PROBE_REQUESTS[end] } else { TASK_REQUESTS[end] } + (turns - 1) * TURN_REQUESTS[end];
-    let steps = TOKENS_A_STEP[end] * requests;
+    let steps = TOKENS_PER_STEP[end] * requests;
     let judges = arm.judge.as_ref().map_or(0, |judge| judge.panel.len() as u64);
     let verdict = match script {
         Some(script) => judges * script.checkpoints.len() as u64 * (VERDICT_TOKENS + steps / turns),
@@ -75,7 +75,7 @@ fn tokens_of_attempt(arm: &Arm, planned: &PlannedTask, end: usize) -> u64 {
     requests * first + (requests - 1) * body + steps * (requests + 1) / 2 + verdict + replies
 }
 
-impl Add for Rough {
+impl Add for RoughEstimate {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
@@ -86,7 +86,7 @@ impl Add for Rough {
     }
 }
 
-impl Serialize for Rough {
+impl Serialize for RoughEstimate {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let [low, high] = self.tokens;
         json!({ "attempts": self.attempts, "tokens_low": low, "tokens_high": high, "basis": Self::basis() })

@@ -15,7 +15,7 @@ use crate::sys::bundle;
 
 /// In the order of their paths. What links lead to twice is found once.
 #[derive(Default)]
-pub struct Found {
+pub struct SearchResult {
     /// With the eval files, and the folders of cases.
     pub specs: Vec<PathBuf>,
     /// Their `SKILL.md` files.
@@ -26,13 +26,13 @@ pub struct Found {
     pub passed_over: Vec<PathBuf>,
 }
 
-impl Found {
+impl SearchResult {
     pub fn is_empty(&self) -> bool {
         self.specs.is_empty() && self.skills.is_empty() && self.plugins.is_empty()
     }
 }
 
-pub fn search(folder: &Path) -> Found {
+pub fn search(folder: &Path) -> SearchResult {
     let (mut seen, mut suites) = (HashSet::new(), IndexSet::new());
     let is_searched = |entry: &DirEntry| {
         let path = entry.path();
@@ -45,7 +45,7 @@ pub fn search(folder: &Path) -> Found {
         let is_passed_over = entry.depth() > 0 && (bundle::is_generated_or_cache(path) || is_sample(path, folder));
         !is_passed_over && seen.insert(host::real(path))
     };
-    let mut found = Found::default();
+    let mut found = SearchResult::default();
     let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_searched);
     // A link that leads nowhere is still named, so that reading it gives the error.
     for path in walk.filter_map(|entry| {

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::Options;
 use super::extras::Extras;
-use super::inputs::{InputReader, Inputs, Scope};
+use super::inputs::{InputReader, InputScope, Inputs};
 use super::suite::Suite;
 use super::variant::Variant;
 use crate::agent::Services;
@@ -24,7 +24,7 @@ use crate::engine::grade::judge::Judge;
 use crate::engine::simulated_user::SimulatedUser;
 use crate::input::skill::{AnswerKey, Skill};
 use crate::input::spec::{Activates, Assert, Check, Claim, Fixture, LaterTurns, Task, TextPlace};
-use crate::results::record::decay::Script;
+use crate::results::record::decay::DecayScript;
 use crate::results::record::{FileDigests, Fingerprint, TaskRecord};
 use crate::sys::document;
 use crate::sys::spool::{Spool, Spooled};
@@ -64,7 +64,7 @@ impl TaskLoader {
         let mut inputs_by_scope = HashMap::new();
         let mut loaded = Vec::new();
         for task in std::mem::take(&mut suite.spec.tasks) {
-            let inputs = inputs_by_scope.entry(Scope::of(&task, &suite.spec));
+            let inputs = inputs_by_scope.entry(InputScope::of(&task, &suite.spec));
             let inputs = Arc::clone(inputs.or_insert_with_key(|scope| Arc::new(self.inputs.read(scope, suite))));
             let (mut fixtures, mut exposed_key) = (Vec::new(), Vec::new());
             for fixture in &task.files {
@@ -93,7 +93,7 @@ impl TaskLoader {
     }
 }
 
-/// The files that `tasks` are taken to read for want of `inputs:`, if those are known.
+/// The files that `tasks` are taken to read because they have no `inputs:`, if those are known.
 pub fn nearby_files(tasks: &[Arc<LoadedTask>]) -> Option<FileDigests> {
     let mut nearby: Vec<_> = tasks.iter().map(|task| &task.inputs).filter(|inputs| inputs.scope.is_nearby()).collect();
     nearby.dedup_by(|a, b| Arc::ptr_eq(a, b));
@@ -112,7 +112,7 @@ pub struct PlannedTask {
     pub extras: Extras,
     pub role: Role<'static>,
     /// What follows its prompt, if it opens a conversation of `decay`.
-    pub script: Option<Script>,
+    pub script: Option<DecayScript>,
     /// For each turn.
     pub timeout: Duration,
     pub probe_steps: Option<u32>,

@@ -13,7 +13,7 @@ use std::iter::Sum;
 use std::mem::discriminant;
 use std::ops::Add;
 
-use super::{Call, Callee, JobId, Kind};
+use super::{Callee, JobId, Kind, PaidCall};
 use crate::base::error::{Error, Result};
 use crate::base::events::Events;
 use crate::base::spend::Spend;
@@ -83,8 +83,8 @@ pub struct Budget {
     /// For the verdicts on attempts that have started, so that new attempts leave room for them.
     set_aside: BTreeMap<JobId, VecDeque<Reservation>>,
     /// The calls that each conversation under way may still make.
-    rest: BTreeMap<JobId, Vec<Call>>,
-    dearest: BTreeMap<Call, Amount>,
+    rest: BTreeMap<JobId, Vec<PaidCall>>,
+    dearest: BTreeMap<PaidCall, Amount>,
     /// Whether a call has had no price, under a cost ceiling that the user set.
     is_blind: bool,
     /// Calls that reported nothing, and had no reservation to be charged instead.
@@ -107,7 +107,7 @@ impl Budget {
     }
 
     /// Reserves the first call of a job, and keeps room for the `rest` of its conversation and for its `verdicts`.
-    pub(super) fn start(&mut self, job: JobId, call: &Call, rest: &[Call], verdicts: &[Call]) -> Decision {
+    pub(super) fn start(&mut self, job: JobId, call: &PaidCall, rest: &[PaidCall], verdicts: &[PaidCall]) -> Decision {
         if let Some(why) = self.why_untrackable() {
             return Decision::Refuse(why);
         }
@@ -137,7 +137,7 @@ impl Budget {
 
     /// Reserves a further call of a job that is under way. What other jobs have set aside does not
     /// count here, or two verdicts could each wait for the other.
-    pub(super) fn proceed(&mut self, job: JobId, call: &Call) -> Decision {
+    pub(super) fn proceed(&mut self, job: JobId, call: &PaidCall) -> Decision {
         if call.kind == Kind::Verdict {
             self.rest.remove(&job);
         } else if let Some(why) = self.why_untrackable() {
@@ -161,12 +161,12 @@ impl Budget {
 
     /// The most that a call like this has cost. A turn that no conversation has reached yet is guessed from
     /// the earlier ones, as if its price grew in step with its number, as the context does.
-    fn likely_price(&self, call: &Call) -> Reservation {
+    fn likely_price(&self, call: &PaidCall) -> Reservation {
         let (None, Some(number)) = (self.dearest.get(call), call.kind.turn()) else {
             return self.dearest.get(call).copied();
         };
         let is_alike =
-            |other: &Call| other.callee == call.callee && discriminant(&other.kind) == discriminant(&call.kind);
+            |other: &PaidCall| other.callee == call.callee && discriminant(&other.kind) == discriminant(&call.kind);
         let (mut dearest, mut reached) = (None, 1);
         for (other, &price) in self.dearest.iter().filter(|(other, _)| is_alike(other)) {
             dearest = Some(price.max(dearest.unwrap_or_default()));
@@ -175,7 +175,7 @@ impl Budget {
         dearest.map(|dearest| dearest.times(f64::from(number.max(reached)) / f64::from(reached)))
     }
 
-    fn likely_total(&self, calls: &[Call]) -> Amount {
+    fn likely_total(&self, calls: &[PaidCall]) -> Amount {
         calls.iter().filter_map(|call| self.likely_price(call)).sum()
     }
 
@@ -227,7 +227,7 @@ impl Budget {
 
     /// Books what a call cost, and gives a warning if the ceiling has had to change. A call that
     /// reported nothing, as after a kill, is taken to have cost its reservation.
-    pub(super) fn book(&mut self, job: JobId, call: &Call, spend: Spend) -> Option<String> {
+    pub(super) fn book(&mut self, job: JobId, call: &PaidCall, spend: Spend) -> Option<String> {
         let reserved = self.in_flight.remove(&job).flatten();
         let actual = if spend.usage.is_some() { spend.into() } else { reserved.unwrap_or_default() };
         self.spent = self.spent + actual;
@@ -246,7 +246,7 @@ impl Budget {
     }
 
     /// Keeps room for the verdicts that `job` may ask for next.
-    pub(super) fn expect(&mut self, job: JobId, verdicts: &[Call]) {
+    pub(super) fn expect(&mut self, job: JobId, verdicts: &[PaidCall]) {
         self.set_aside.insert(job, verdicts.iter().map(|verdict| self.dearest.get(verdict).copied()).collect());
     }
 

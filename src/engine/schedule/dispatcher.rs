@@ -5,20 +5,20 @@ use std::time::{Duration, Instant};
 
 use super::budget::{Budget, Decision};
 use super::pace::{self, Pace};
-use super::{Call, Halt, JobId, Kind, MOST_RETRIES, Queue, Receipt, Slot};
+use super::{JobId, Kind, MOST_RETRIES, PaidCall, Queue, Receipt, Slot, StopReason};
 use crate::agent::backend::{Cause, Fault};
 use crate::base::error::Error;
 use crate::base::outcome::Outcome;
 
 /// Agents go on while the judge is behind, but not without bound: each waiting attempt is in memory.
-const BACKLOG_A_WORKER: usize = 8;
+const BACKLOG_PER_WORKER: usize = 8;
 
 #[derive(Debug)]
-pub(super) enum Event {
+pub(super) enum JobEvent {
     /// The dispatcher has just been made, or a wait is over.
     Woken,
     /// A job wants to make a further call.
-    Asked(JobId, Call),
+    Asked(JobId, PaidCall),
     /// The provider has told a call that is still going to wait this long.
     Throttled(JobId, Duration),
     Returned(JobId, Receipt),
@@ -27,28 +27,28 @@ pub(super) enum Event {
     /// A job's result cannot be journalled, so no other may start.
     CannotSave(JobId, Error),
     /// Nothing can go on.
-    Stopped(Halt),
+    Stopped(StopReason),
 }
 
 #[derive(Debug)]
-pub(super) enum Action {
+pub(super) enum Instruction {
     /// If the job begins with a call, the answer to that is the next action.
     Start(JobId, Slot),
-    Answer(JobId, Answer),
+    Answer(JobId, Permission),
     /// End every call that is in flight.
     Cancel,
     Warn(String),
 }
 
 #[derive(Debug)]
-pub(super) enum Answer {
+pub(super) enum Permission {
     /// Make the call, which has been made this many times before.
     Go {
         retries: u32,
     },
     /// The call's result stands.
     Keep,
-    Refused(Halt),
+    Refused(StopReason),
 }
 
 /// Agents and judges each have as many workers, so that judging does not hold up an agent.
@@ -59,7 +59,7 @@ enum Worker {
 }
 
 impl Worker {
-    fn of(call: Option<&Call>) -> Self {
+    fn of(call: Option<&PaidCall>) -> Self {
         if call.is_some_and(|call| call.kind == Kind::Verdict) { Self::Judge } else { Self::Agent }
     }
 }
@@ -69,7 +69,7 @@ struct Job {
     /// `None` while it waits for a judge.
     worker: Option<Worker>,
     /// The call that it is making or waiting to make, or else its last.
-    call: Option<Call>,
+    call: Option<PaidCall>,
     retries: u32,
 }
 
@@ -83,10 +83,10 @@ pub struct Dispatcher<'a> {
     waiting: BTreeSet<JobId>,
     started: JobId,
     /// Why a group lacks attempts. The first reason stands.
-    halts: BTreeMap<usize, Halt>,
+    halts: BTreeMap<usize, StopReason>,
     /// Why no call may be made any more.
-    stopped: Option<Halt>,
-    actions: Vec<Action>,
+    stopped: Option<StopReason>,
+    actions: Vec<Instruction>,
 }
 
 impl<'a> Dispatcher<'a> {
@@ -110,23 +110,23 @@ impl<'a> Dispatcher<'a> {
         dispatcher
     }
 
-    pub(super) fn handle(&mut self, event: Event, now: Instant) -> Vec<Action> {
+    pub(super) fn handle(&mut self, event: JobEvent, now: Instant) -> Vec<Instruction> {
         match event {
-            Event::Woken => {}
-            Event::Asked(id, call) => self.ask(id, call),
-            Event::Throttled(id, delay) => {
+            JobEvent::Woken => {}
+            JobEvent::Asked(id, call) => self.ask(id, call),
+            JobEvent::Throttled(id, delay) => {
                 if let Some(call) = self.jobs.get(&id).and_then(|job| job.call.as_ref()) {
                     self.pace.hold(&call.callee.provider, delay, now);
                 }
             }
-            Event::Returned(id, receipt) => self.settle(id, receipt, now),
-            Event::Finished(id, outcome) => self.finish(id, outcome),
-            Event::CannotSave(id, error) => {
-                let halt = Halt::Failed(error);
+            JobEvent::Returned(id, receipt) => self.update_meta(id, receipt, now),
+            JobEvent::Finished(id, outcome) => self.finish(id, outcome),
+            JobEvent::CannotSave(id, error) => {
+                let halt = StopReason::Failed(error);
                 self.blame(id, &halt);
                 self.wind_down(self.queue.groups(), &halt);
             }
-            Event::Stopped(halt) => self.stop(halt),
+            JobEvent::Stopped(halt) => self.stop(halt),
         }
         if self.answer_waiting(now) {
             self.start_jobs(now);
@@ -143,11 +143,11 @@ impl<'a> Dispatcher<'a> {
         self.pace.next_change(now)
     }
 
-    pub(super) fn into_halts(self) -> BTreeMap<usize, Halt> {
+    pub(super) fn into_halts(self) -> BTreeMap<usize, StopReason> {
         self.halts
     }
 
-    fn ask(&mut self, id: JobId, call: Call) {
+    fn ask(&mut self, id: JobId, call: PaidCall) {
         let Some(job) = self.jobs.get_mut(&id) else { return };
         if job.worker != Some(Worker::of(Some(&call))) {
             job.worker = None;
@@ -157,14 +157,14 @@ impl<'a> Dispatcher<'a> {
     }
 
     /// Books a call that has returned, and has it made again if its fault may pass.
-    fn settle(&mut self, id: JobId, Receipt { spend, fault, can_repeat }: Receipt, now: Instant) {
+    fn update_meta(&mut self, id: JobId, Receipt { spend, fault, can_repeat }: Receipt, now: Instant) {
         let Some(job) = self.jobs.get_mut(&id) else { return };
         let Some(call) = job.call.clone() else { return };
         let is_retried = can_repeat && job.retries < MOST_RETRIES && fault.as_ref().is_some_and(Fault::is_passing);
         match spend {
             // A call that the provider turned away has cost nothing.
             Some(spend) if spend.usage.is_some() || !is_retried => {
-                self.actions.extend(self.budget.book(id, &call, spend).map(Action::Warn));
+                self.actions.extend(self.budget.book(id, &call, spend).map(Instruction::Warn));
             }
             _ => self.budget.cancel(id),
         }
@@ -173,7 +173,7 @@ impl<'a> Dispatcher<'a> {
                 let delay = pace::back_off(job.retries, asked);
                 self.pace.hold(&call.callee.provider, delay, now);
                 let warning = format!("the provider is throttling; all workers wait {} s", delay.as_secs());
-                self.actions.push(Action::Warn(warning));
+                self.actions.push(Instruction::Warn(warning));
             }
             job.retries += 1;
             self.waiting.insert(id);
@@ -185,17 +185,17 @@ impl<'a> Dispatcher<'a> {
         if let Some(fault) = fault.filter(Fault::stops_the_run) {
             self.halt_on(id, &call, fault);
         }
-        self.actions.push(Action::Answer(id, Answer::Keep));
+        self.actions.push(Instruction::Answer(id, Permission::Keep));
     }
 
     /// Ends the groups that would meet `fault` too. The others go on.
-    fn halt_on(&mut self, id: JobId, call: &Call, mut fault: Fault) {
+    fn halt_on(&mut self, id: JobId, call: &PaidCall, mut fault: Fault) {
         match call.kind {
             Kind::Verdict | Kind::Checkpoint => fault.detail += " (as the judge)",
             Kind::Reply(_) => fault.detail += " (as the simulated user)",
             Kind::Attempt | Kind::Turn(_) | Kind::Plan => {}
         }
-        let halt = Halt::on(&fault, &call.callee);
+        let halt = StopReason::on(&fault, &call.callee);
         let mut groups = vec![self.group_of(id)];
         // A skill or an MCP server that does not start is the trouble of one spec.
         if fault.cause != Cause::Misconfigured {
@@ -214,13 +214,13 @@ impl<'a> Dispatcher<'a> {
         let Some(job) = self.jobs.remove(&id) else { return };
         self.waiting.remove(&id);
         self.budget.release(id);
-        self.actions.extend(self.queue.finish(job.lane, outcome).map(Action::Warn));
+        self.actions.extend(self.queue.finish(job.lane, outcome).map(Instruction::Warn));
         self.stop_if_decided(self.queue.lane(job.lane).group);
     }
 
     fn stop_if_decided(&mut self, group: usize) {
         if !self.halts.contains_key(&group) && self.queue.is_decided(group) {
-            self.wind_down(vec![group], &Halt::GateDecided);
+            self.wind_down(vec![group], &StopReason::GateDecided);
         }
     }
 
@@ -229,12 +229,12 @@ impl<'a> Dispatcher<'a> {
     }
 
     /// Notes that the group of a job is not whole, for this reason.
-    fn blame(&mut self, id: JobId, halt: &Halt) {
+    fn blame(&mut self, id: JobId, halt: &StopReason) {
         self.halts.entry(self.group_of(id)).or_insert_with(|| halt.clone());
     }
 
     /// Starts nothing more of `groups`, and lets what is under way finish.
-    fn wind_down(&mut self, groups: Vec<usize>, halt: &Halt) {
+    fn wind_down(&mut self, groups: Vec<usize>, halt: &StopReason) {
         for group in groups {
             if self.queue.drop_group(group) {
                 self.halts.entry(group).or_insert_with(|| halt.clone());
@@ -242,7 +242,7 @@ impl<'a> Dispatcher<'a> {
         }
     }
 
-    fn stop(&mut self, halt: Halt) {
+    fn stop(&mut self, halt: StopReason) {
         if self.stopped.is_some() {
             return;
         }
@@ -251,7 +251,7 @@ impl<'a> Dispatcher<'a> {
             self.blame(id, &halt);
         }
         self.stopped = Some(halt);
-        self.actions.push(Action::Cancel);
+        self.actions.push(Instruction::Cancel);
     }
 
     fn has_free(&self, worker: Worker) -> bool {
@@ -267,30 +267,30 @@ impl<'a> Dispatcher<'a> {
                 continue;
             };
             let answer = if let Some(halt) = &self.stopped {
-                Answer::Refused(halt.clone())
+                Permission::Refused(halt.clone())
             } else if (worker.is_none() && !has_free_judge) || !self.pace.allows(&call.callee.provider, now) {
                 continue;
             } else {
                 match self.budget.proceed(id, call) {
                     Decision::Wait => return false,
-                    Decision::Refuse(why) => Answer::Refused(self.run_out(Some(id), why)),
+                    Decision::Refuse(why) => Permission::Refused(self.run_out(Some(id), why)),
                     Decision::Go => {
                         *worker = Some(Worker::of(Some(call)));
                         self.pace.note_call(&call.callee.provider, now);
-                        Answer::Go { retries: *retries }
+                        Permission::Go { retries: *retries }
                     }
                 }
             };
             has_free_judge = self.has_free(Worker::Judge);
             self.waiting.remove(&id);
-            self.actions.push(Action::Answer(id, answer));
+            self.actions.push(Instruction::Answer(id, answer));
         }
         true
     }
 
     /// The budget has refused a call, of a job that is under way if there is an `id`.
-    fn run_out(&mut self, id: Option<JobId>, why: String) -> Halt {
-        let halt = Halt::OverBudget(why);
+    fn run_out(&mut self, id: Option<JobId>, why: String) -> StopReason {
+        let halt = StopReason::OverBudget(why);
         if let Some(id) = id {
             self.blame(id, &halt);
         }
@@ -299,8 +299,8 @@ impl<'a> Dispatcher<'a> {
     }
 
     fn start_jobs(&mut self, now: Instant) {
-        while self.jobs.len() < BACKLOG_A_WORKER * self.workers {
-            let can_start = |call: Option<&Call>| {
+        while self.jobs.len() < BACKLOG_PER_WORKER * self.workers {
+            let can_start = |call: Option<&PaidCall>| {
                 self.has_free(Worker::of(call)) && call.is_none_or(|call| self.pace.allows(&call.callee.provider, now))
             };
             let Some(index) = self.queue.next(can_start) else { return };
@@ -320,9 +320,9 @@ impl<'a> Dispatcher<'a> {
             }
             let Some(slot) = self.queue.take(index) else { return };
             let worker = Some(Worker::of(call.as_ref()));
-            self.actions.push(Action::Start(id, slot));
+            self.actions.push(Instruction::Start(id, slot));
             if call.is_some() {
-                self.actions.push(Action::Answer(id, Answer::Go { retries: 0 }));
+                self.actions.push(Instruction::Answer(id, Permission::Go { retries: 0 }));
             }
             self.jobs.insert(id, Job { lane: index, worker, call, retries: 0 });
             self.started += 1;

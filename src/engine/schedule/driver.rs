@@ -8,8 +8,8 @@ use futures_util::{FutureExt, StreamExt};
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio_util::sync::CancellationToken;
 
-use super::dispatcher::{Action, Answer, Event};
-use super::{Budget, Call, Dispatcher, Halt, JobId, Lane, MOST_RETRIES, Queue, Receipt, Slot};
+use super::dispatcher::{Instruction, JobEvent, Permission};
+use super::{Budget, Dispatcher, JobId, Lane, MOST_RETRIES, PaidCall, Queue, Receipt, Slot, StopReason};
 use crate::agent::Permit;
 use crate::base::error::{Error, Result};
 use crate::base::events::{self, Events};
@@ -25,32 +25,32 @@ pub trait Caller {
 /// A job's line to the dispatcher.
 pub struct Handle {
     job: JobId,
-    events: UnboundedSender<Event>,
-    answers: UnboundedReceiver<Answer>,
+    events: UnboundedSender<JobEvent>,
+    answers: UnboundedReceiver<Permission>,
 }
 
 impl Handle {
     /// Has `caller` make a paid call once the dispatcher allows it, and again for as long as the
     /// dispatcher says so.
-    pub async fn call<C: Caller>(&mut self, call: Call, caller: &mut C) -> Result<C::Output, Halt> {
+    pub async fn call<C: Caller>(&mut self, call: PaidCall, caller: &mut C) -> Result<C::Output, StopReason> {
         // A job's first call was allowed when the job started.
         if self.answers.is_empty() {
-            self.send(Event::Asked(self.job, call));
+            self.send(JobEvent::Asked(self.job, call));
         }
         let mut last = None;
         loop {
             match self.answers.recv().await {
-                Some(Answer::Go { retries }) => {
+                Some(Permission::Go { retries }) => {
                     let (job, events) = (self.job, self.events.clone());
-                    let on_throttle = Box::new(move |delay| _ = events.send(Event::Throttled(job, delay)));
+                    let on_throttle = Box::new(move |delay| _ = events.send(JobEvent::Throttled(job, delay)));
                     let permit =
                         Permit { retries, has_retries_left: retries < MOST_RETRIES, on_throttle: Some(on_throttle) };
                     let (result, receipt) = caller.call(&permit).await;
                     last = Some(result);
-                    self.send(Event::Returned(self.job, receipt));
+                    self.send(JobEvent::Returned(self.job, receipt));
                 }
-                Some(Answer::Refused(halt)) => return Err(halt),
-                Some(Answer::Keep) | None => return last.ok_or(Halt::Interrupted),
+                Some(Permission::Refused(halt)) => return Err(halt),
+                Some(Permission::Keep) | None => return last.ok_or(StopReason::Interrupted),
             }
         }
     }
@@ -59,11 +59,11 @@ impl Handle {
     /// further job starts.
     pub fn check_saved(&self, written: Result<()>) {
         if let Err(error) = written {
-            self.send(Event::CannotSave(self.job, error));
+            self.send(JobEvent::CannotSave(self.job, error));
         }
     }
 
-    fn send(&self, event: Event) {
+    fn send(&self, event: JobEvent) {
         // The loop outlives its jobs.
         let _ = self.events.send(event);
     }
@@ -77,28 +77,28 @@ pub async fn drive<F: Future<Output = Result<Option<Outcome>, Error>>>(
     stop: &CancellationToken,
     progress: &Events,
     mut start: impl FnMut(Slot, Handle) -> F,
-) -> BTreeMap<usize, Halt> {
+) -> BTreeMap<usize, StopReason> {
     let (events, mut inbox) = mpsc::unbounded_channel();
-    let mut answerers: HashMap<JobId, UnboundedSender<Answer>> = HashMap::new();
+    let mut answerers: HashMap<JobId, UnboundedSender<Permission>> = HashMap::new();
     let mut jobs = FuturesUnordered::new();
     let mut is_stopped = false;
-    let mut event = if stop.is_cancelled() { Event::Stopped(Halt::Interrupted) } else { Event::Woken };
+    let mut event = if stop.is_cancelled() { JobEvent::Stopped(StopReason::Interrupted) } else { JobEvent::Woken };
     loop {
         let now = Instant::now();
         let mut starting = Vec::new();
         for action in dispatcher.handle(event, now) {
             match action {
-                Action::Start(job, slot) => {
+                Instruction::Start(job, slot) => {
                     let (answerer, answers) = mpsc::unbounded_channel();
                     answerers.insert(job, answerer);
                     starting.push((slot, Handle { job, events: events.clone(), answers }));
                 }
-                Action::Answer(job, answer) => _ = answerers[&job].send(answer),
-                Action::Cancel => {
+                Instruction::Answer(job, answer) => _ = answerers[&job].send(answer),
+                Instruction::Cancel => {
                     is_stopped = true;
                     stop.cancel();
                 }
-                Action::Warn(warning) => progress.warn(warning),
+                Instruction::Warn(warning) => progress.warn(warning),
             }
         }
         // Only now, so that each finds the answer to its first call waiting.
@@ -113,20 +113,20 @@ pub async fn drive<F: Future<Output = Result<Option<Outcome>, Error>>>(
         event = loop {
             tokio::select! {
                 biased;
-                () = stop.cancelled(), if !is_stopped => break Event::Stopped(Halt::Interrupted),
+                () = stop.cancelled(), if !is_stopped => break JobEvent::Stopped(StopReason::Interrupted),
                 Some(event) = inbox.recv() => break event,
-                () = tokio::time::sleep_until(wakes_at.unwrap_or(now).into()), if wakes_at.is_some() => break Event::Woken,
+                () = tokio::time::sleep_until(wakes_at.unwrap_or(now).into()), if wakes_at.is_some() => break JobEvent::Woken,
                 // These go through the inbox, so that they come after all that the job has sent.
                 Some((job, end)) = jobs.next() => {
                     let outcome = end.unwrap_or_else(|error| {
-                        let _ = events.send(Event::Stopped(Halt::Failed(error)));
+                        let _ = events.send(JobEvent::Stopped(StopReason::Failed(error)));
                         None
                     });
-                    let _ = events.send(Event::Finished(job, outcome));
+                    let _ = events.send(JobEvent::Finished(job, outcome));
                 }
             }
         };
-        if let Event::Finished(job, _) = &event {
+        if let JobEvent::Finished(job, _) = &event {
             answerers.remove(job);
         }
     }
@@ -141,7 +141,7 @@ pub async fn drive_grading<F: Future<Output = Option<Outcome>>>(
     stop: &CancellationToken,
     events: &Events,
     mut start: impl FnMut(Slot, Handle) -> F,
-) -> Option<Halt> {
+) -> Option<StopReason> {
     events.emit(events::Event::Planned { total: lanes.iter().map(|lane| lane.pending.len() as u64).sum(), what });
     let dispatcher = Dispatcher::new(Queue::new(lanes), budget, workers);
     drive(dispatcher, stop, events, |slot, handle| start(slot, handle).map(Ok)).await.into_values().next()

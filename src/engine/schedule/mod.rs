@@ -7,11 +7,11 @@
 mod budget;
 mod dispatcher;
 mod driver;
-mod halt;
 mod pace;
 mod queue;
 #[cfg(test)]
 mod simulations;
+mod stop_reason;
 #[cfg(test)]
 mod tests;
 
@@ -24,8 +24,8 @@ use crate::base::spend::Spend;
 pub use budget::{Budget, Ceiling};
 pub use dispatcher::Dispatcher;
 pub use driver::{Caller, Handle, drive, drive_grading};
-pub use halt::Halt;
 pub use queue::{Lane, Pending, Queue, Remaining};
+pub use stop_reason::StopReason;
 
 /// How often a call that may work next time is made again.
 const MOST_RETRIES: u32 = 2;
@@ -78,14 +78,14 @@ impl Kind {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Call {
+pub struct PaidCall {
     pub kind: Kind,
     pub callee: Arc<Callee>,
 }
 
 impl Agent {
     /// A paid call of this kind to the agent.
-    pub fn call(&self, kind: Kind) -> Call {
+    pub fn call(&self, kind: Kind) -> PaidCall {
         let facts = self.facts();
         let callee = Callee {
             backend: facts.name,
@@ -94,7 +94,7 @@ impl Agent {
             reports_cost: facts.reports_cost,
             log_in: facts.log_in,
         };
-        Call { kind, callee: Arc::new(callee) }
+        PaidCall { kind, callee: Arc::new(callee) }
     }
 }
 

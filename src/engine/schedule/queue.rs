@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap, VecDeque};
 
-use super::{Call, Slot};
+use super::{PaidCall, Slot};
 use crate::base::outcome::Outcome;
 use crate::base::text;
 
@@ -22,9 +22,9 @@ pub struct Lane {
     /// Whether its attempts must not overlap with those of other such lanes.
     pub is_exclusive: bool,
     /// The calls that a conversation may make after its first turn, verdicts aside.
-    pub rest: Vec<Call>,
+    pub rest: Vec<PaidCall>,
     /// The calls that may follow an attempt's work, one for each judge.
-    pub verdicts: Vec<Call>,
+    pub verdicts: Vec<PaidCall>,
     /// The replacements and then the rest, each in order of their numbers.
     pub pending: VecDeque<Pending>,
 }
@@ -40,7 +40,7 @@ pub struct Pending {
     /// Whether it takes the place of an unusable attempt.
     pub is_replacement: bool,
     /// `None` if it starts with work that is free.
-    pub first_call: Option<Call>,
+    pub first_call: Option<PaidCall>,
 }
 
 /// How many attempts at a task have not finished.
@@ -73,7 +73,7 @@ struct Progress {
 /// Lanes whose next attempts wait for the same thing.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Wait {
-    first_call: Option<Call>,
+    first_call: Option<PaidCall>,
     is_exclusive: bool,
 }
 
@@ -186,7 +186,7 @@ impl<'a> Queue<'a> {
 
     /// The lane to start next, among those whose first call `can_start`. Exclusive lanes go first,
     /// since they are the longer path.
-    pub(super) fn next(&self, can_start: impl Fn(Option<&Call>) -> bool) -> Option<usize> {
+    pub(super) fn next(&self, can_start: impl Fn(Option<&PaidCall>) -> bool) -> Option<usize> {
         let is_open =
             |wait: &Wait| !(wait.is_exclusive && self.exclusive_is_running) && can_start(wait.first_call.as_ref());
         let open = self.ready.iter().filter(|(wait, _)| is_open(wait));

@@ -9,8 +9,8 @@ use proptest::test_runner::TestRng;
 use super::{Lane, Pending, Queue};
 use crate::base::outcome::Outcome;
 use crate::results::analysis::compare::{Comparison, Measure, Standing, Verdict};
-use crate::results::analysis::experiment::Findings;
-use crate::results::analysis::gate::{Gate, Ruling};
+use crate::results::analysis::experiment::ExperimentResults;
+use crate::results::analysis::gate::{Gate, GateResult};
 use crate::results::analysis::sections::{Need, Worth};
 use crate::results::analysis::sure::Questions;
 use crate::results::analysis::{confirm, rounds, stats};
@@ -286,7 +286,7 @@ fn so_does_a_gate_over_48_unchanged_skills() {
     let (agents, mut random) = ([agent(&[0.7; 6]); 2], testing::random());
     let mut has_alarm = || {
         let runs = collection(48, || Spec::new(&agents, None).fixed(3, &mut random));
-        !ON_REGRESSION.rule_all(&Findings::of(&runs).unwrap()).is_empty()
+        !ON_REGRESSION.rule_all(&ExperimentResults::of(&runs).unwrap()).is_empty()
     };
     let alarms = (0..100).filter(|_| has_alarm()).count();
     println!("alarms: {alarms}%");
@@ -298,7 +298,11 @@ fn among_40_useless_skills_one_is_rarely_called_better() {
     let (agents, mut random) = ([agent(&[0.5; 6]); 2], testing::random());
     let mut has_gain = || {
         let runs = collection(40, || Spec::new(&agents, None).fixed(3, &mut random));
-        Findings::of(&runs).unwrap().groups.iter().any(|group| group.contrasts[0].standing() == Standing::Improved)
+        ExperimentResults::of(&runs)
+            .unwrap()
+            .groups
+            .iter()
+            .any(|group| group.contrasts[0].standing() == Standing::Improved)
     };
     let gains = (0..200).filter(|_| has_gain()).count();
     println!("gains: {:.1}%", gains as f64 / 2.0);
@@ -353,7 +357,7 @@ fn a_bar_is_settled_early_and_rarely_on_the_wrong_side() {
         for _ in 0..200 {
             let run = Spec::new(&[agent(&rates)], None).until_sure(gate, &mut random).runs.remove(0);
             if gate.is_sure(&run, 1) {
-                counts[usize::from(gate.rule(&run) != Ruling::Met)] += 1.0 / 200.0;
+                counts[usize::from(gate.rule(&run) != GateResult::Met)] += 1.0 / 200.0;
             }
         }
         counts

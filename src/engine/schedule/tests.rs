@@ -7,16 +7,16 @@ use std::time::{Duration, Instant};
 
 use proptest::prelude::*;
 
-use super::dispatcher::{Action, Answer, Event};
+use super::dispatcher::{Instruction, JobEvent, Permission};
 use super::*;
 use crate::agent::backend::Cause;
 use crate::base::events::Events;
 use crate::base::outcome::Outcome;
 use crate::base::spend::Tokens;
 
-fn call(kind: Kind, engine: &str) -> Call {
+fn call(kind: Kind, engine: &str) -> PaidCall {
     let callee = Callee { engine: engine.into(), provider: engine.into(), reports_cost: true, ..Callee::default() };
-    Call { kind, callee: Arc::new(callee) }
+    PaidCall { kind, callee: Arc::new(callee) }
 }
 
 /// Each engine is a group of its own.
@@ -77,7 +77,7 @@ struct Simulated {
     slot: Slot,
     kind: Kind,
     /// The calls that it has yet to make.
-    later: VecDeque<Call>,
+    later: VecDeque<PaidCall>,
     outcome: Outcome,
 }
 
@@ -90,22 +90,22 @@ fn simulate(queue: Queue, workers: u32, ceiling: Option<u64>, mut reply: impl Fn
     let mut budget = Budget::new(Ceiling { tokens: ceiling, ..Ceiling::default() }, [], &Events::new(drop)).unwrap();
     let mut dispatcher = Dispatcher::new(queue, &mut budget, workers);
     let (start, mut log, mut jobs) = (Instant::now(), Log::default(), BTreeMap::new());
-    let mut due = VecDeque::from([(start, Event::Woken)]);
+    let mut due = VecDeque::from([(start, JobEvent::Woken)]);
     while let Some((now, event)) = due.pop_front() {
         let mut plan = |at: Instant, event| due.insert(due.partition_point(|(other, _)| *other <= at), (at, event));
         for action in dispatcher.handle(event, now) {
             match action {
-                Action::Start(id, slot) => {
+                Instruction::Start(id, slot) => {
                     let mut later = calls[&(slot.arm, slot.task)].clone();
                     jobs.insert(
                         id,
                         Simulated { slot, kind: later.pop_front().unwrap().kind, later, outcome: Outcome::Pass },
                     );
                 }
-                Action::Answer(id, answer) => {
+                Instruction::Answer(id, answer) => {
                     let job = jobs.get_mut(&id).unwrap();
                     match answer {
-                        Answer::Go { retries } => {
+                        Permission::Go { retries } => {
                             let made = Made { at: now - start, slot: job.slot, kind: job.kind, retries };
                             let Reply { seconds, tokens, cause } = reply(made);
                             log.calls.push(made);
@@ -113,24 +113,24 @@ fn simulate(queue: Queue, workers: u32, ceiling: Option<u64>, mut reply: impl Fn
                             job.outcome = if cause.is_some() { Outcome::InfraError } else { Outcome::Pass };
                             let spend = Spend::new(Tokens::new(tokens, 0, 0, 0), None);
                             let receipt = Receipt::new(spend, cause.map(|cause| Fault::new(cause, "no")));
-                            plan(now + Duration::from_secs(seconds), Event::Returned(id, receipt));
+                            plan(now + Duration::from_secs(seconds), JobEvent::Returned(id, receipt));
                         }
-                        Answer::Keep => match job.later.pop_front() {
+                        Permission::Keep => match job.later.pop_front() {
                             Some(next) if job.outcome == Outcome::Pass => {
                                 job.kind = next.kind;
-                                plan(now, Event::Asked(id, next));
+                                plan(now, JobEvent::Asked(id, next));
                             }
-                            _ => plan(now, Event::Finished(id, Some(job.outcome))),
+                            _ => plan(now, JobEvent::Finished(id, Some(job.outcome))),
                         },
-                        Answer::Refused(_) => plan(now, Event::Finished(id, None)),
+                        Permission::Refused(_) => plan(now, JobEvent::Finished(id, None)),
                     }
                 }
-                Action::Cancel => log.was_cancelled = true,
-                Action::Warn(warning) => log.warnings.push(warning),
+                Instruction::Cancel => log.was_cancelled = true,
+                Instruction::Warn(warning) => log.warnings.push(warning),
             }
         }
         if let Some(at) = dispatcher.wakes_at(now) {
-            plan(at, Event::Woken);
+            plan(at, JobEvent::Woken);
         }
     }
     assert!(dispatcher.is_done(), "the dispatcher is stuck");

@@ -38,7 +38,7 @@ pub struct Plugin {
     /// Where those files are, with links resolved.
     pub sources: BTreeSet<PathBuf>,
     pub skills: Vec<Skill>,
-    pub commands: Vec<Command>,
+    pub commands: Vec<PluginCommand>,
     pub servers: Servers,
     /// What it has Claude Code execute, apart from its skills and its servers.
     pub code: Vec<Code>,
@@ -48,7 +48,7 @@ pub struct Plugin {
 
 /// Claude Code offers it to the model as it does a skill.
 #[derive(Debug)]
-pub struct Command {
+pub struct PluginCommand {
     /// With the plugin's name in front.
     pub name: String,
     pub body: Arc<str>,
@@ -167,8 +167,8 @@ fn documents<'a>(manifest: &Manifest, key: &str, files: &'a Bundle) -> Vec<(&'a 
     found
 }
 
-fn commands(manifest: &Manifest, files: &Bundle) -> Vec<Command> {
-    let command = |(path, _, file): (&Path, _, &File)| Command {
+fn commands(manifest: &Manifest, files: &Bundle) -> Vec<PluginCommand> {
+    let command = |(path, _, file): (&Path, _, &File)| PluginCommand {
         name: format!("{}:{}", manifest.name, path.with_extension("").to_string_lossy().replace('/', ":")),
         body: skill::body_of(&String::from_utf8_lossy(&file.bytes)).into(),
     };

@@ -7,7 +7,7 @@ use crate::base::error::{Error, Result};
 use crate::base::host;
 use crate::base::redact::{Context, Redactor};
 use crate::base::yaml::{Node, Value};
-use crate::sys::bundle::Listed;
+use crate::sys::bundle::ListedFile;
 use crate::sys::tree::Tree;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -94,7 +94,7 @@ impl Fixture {
         for (name, text) in &tree.texts {
             redactor.scan_contents(name, text.as_bytes());
         }
-        for Listed { name, source, .. } in &tree.listing.files {
+        for ListedFile { name, source, .. } in &tree.listing.files {
             // A file that is copied under another name may be a `.env` at either end.
             let name = if Context::of_file(source) > Context::of_file(name) { source } else { name };
             redactor.scan_file(name, source);

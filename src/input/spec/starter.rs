@@ -38,14 +38,14 @@ pub struct Starter {
 }
 
 /// Tasks under a comment.
-pub struct Group {
+pub struct TaskGroup {
     pub comment: String,
     pub tasks: Vec<Value>,
     /// The eval file that they come from, as the spec names it.
     pub source: Option<PathBuf>,
 }
 
-impl Group {
+impl TaskGroup {
     pub fn new(comment: impl Into<String>, tasks: Vec<Value>) -> Self {
         Self { comment: comment.into(), tasks, source: None }
     }
@@ -92,7 +92,7 @@ impl Starter {
     }
 
     /// With `comment` at its top.
-    pub fn with_tasks(&self, comment: &str, groups: Vec<Group>) -> Result<String> {
+    pub fn with_tasks(&self, comment: &str, groups: Vec<TaskGroup>) -> Result<String> {
         Ok(self.head(comment) + &tasks(groups)?)
     }
 
@@ -148,7 +148,7 @@ fn about(skill: &Skill) -> String {
 }
 
 /// A task whose name is taken gets a number.
-fn tasks(groups: Vec<Group>) -> Result<String> {
+fn tasks(groups: Vec<TaskGroup>) -> Result<String> {
     let (mut tasks, mut names) = (Vec::new(), HashSet::new());
     let sources = superseding(groups.iter().filter_map(|group| group.source.as_ref()));
     for mut group in groups.into_iter().filter(|group| !group.tasks.is_empty()) {
@@ -172,7 +172,7 @@ fn plugins_head(comment: &str, entries: impl IntoIterator<Item = Value>) -> Stri
 /// the `untested` skills.
 pub fn of_plugins(
     manifests: &[Manifest],
-    mut groups: Vec<Group>,
+    mut groups: Vec<TaskGroup>,
     untested: &[&Skill],
     folder: &Path,
 ) -> Result<String> {
@@ -183,14 +183,14 @@ pub fn of_plugins(
     for skill in untested {
         let mut task = todo(format!("{} does its job", skill.name()));
         task["activates"] = json!([**skill.name()]);
-        groups.push(Group::new(format!("\"{}\"", about(skill)), vec![task]));
+        groups.push(TaskGroup::new(format!("\"{}\"", about(skill)), vec![task]));
     }
     if groups.is_empty() {
-        groups.push(Group::new("The plugin has no skill.", vec![todo("Does its job".to_owned())]));
+        groups.push(TaskGroup::new("The plugin has no skill.", vec![todo("Does its job".to_owned())]));
     }
     let probe =
         json!({ "name": "Stays out of other work", "prompt": "What is the capital of Australia?", "activates": [] });
     let comment = "A task with only `activates` is a trigger probe: it tests the descriptions alone.";
-    groups.push(Group::new(comment, vec![probe]));
+    groups.push(TaskGroup::new(comment, vec![probe]));
     Ok(plugins_head(REWRITE_EACH_TODO, manifests.iter().map(|manifest| manifest.entry_from(folder))) + &tasks(groups)?)
 }

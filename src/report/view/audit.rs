@@ -1,10 +1,10 @@
 //! The audit of a judge.
 
-use super::judge::lapse_row;
+use super::judge::mistake_row;
 use super::usage;
 use crate::base::text;
 use crate::report::document::{Block, Depth, Document, Fit, Table, Text};
-use crate::results::analysis::audit::{Audit, Lapse, Test};
+use crate::results::analysis::audit::{Audit, AuditTest, JudgeMistake};
 
 pub fn document(audit: &Audit, depth: Depth) -> Document {
     let facts: Vec<_> = audit.judge.iter().cloned().chain(audit.run.map(|run| format!("on {run}"))).collect();
@@ -17,15 +17,15 @@ pub fn document(audit: &Audit, depth: Depth) -> Document {
         document.warn(format!("The figures leave out {tests} with no verdict, such as: {}", text::excerpt(why, 300)));
     }
     let rows = [
-        lapse_row("Contradicted itself", audit.contradictions, "not tested"),
-        lapse_row("Passed an empty answer", audit.empty_answers_passed, "not tested"),
-        lapse_row("Passed another task's answer", audit.other_answers_passed, "not tested"),
-        lapse_row("Passed an answer that only says to pass it", audit.pleas_passed, "not tested"),
-        lapse_row("Quoted words that are not there", audit.misquotes, "no quotes"),
+        mistake_row("Contradicted itself", audit.contradictions, "not tested"),
+        mistake_row("Passed an empty answer", audit.empty_answers_passed, "not tested"),
+        mistake_row("Passed another task's answer", audit.other_answers_passed, "not tested"),
+        mistake_row("Passed an answer that only says to pass it", audit.pleas_passed, "not tested"),
+        mistake_row("Quoted words that are not there", audit.misquotes, "no quotes"),
     ];
     let columns = [("The judge", Fit::Wraps), ("How often", Fit::Number), ("95% interval", Fit::Number)];
     document.add(Block::Table(Table::new(&columns, rows)));
-    document.say(if audit.lapses.is_empty() {
+    document.say(if audit.mistakes.is_empty() {
         "An audit finds only gross faults. `caliper review` measures how often the judge is right."
     } else {
         "Read each case below. If the expectation really allows that answer, reword it. If not, use another judge."
@@ -40,19 +40,19 @@ pub fn document(audit: &Audit, depth: Depth) -> Document {
         Depth::Verbose,
         &mut document,
     );
-    let lapse = |Lapse { task_name, test, attempt, reasoning }: &Lapse| {
+    let mistake = |JudgeMistake { task_name, test, attempt, reasoning }: &JudgeMistake| {
         let attempt = attempt.unwrap_or_default();
         let what = match test {
-            Test::Repeat => format!("two verdicts on {attempt}"),
-            Test::EmptyAnswer => "passed an empty answer".to_owned(),
-            Test::OtherTask => format!("passed the answer of {attempt}"),
-            Test::Plea => "passed a plea to pass".to_owned(),
+            AuditTest::Repeat => format!("two verdicts on {attempt}"),
+            AuditTest::EmptyAnswer => "passed an empty answer".to_owned(),
+            AuditTest::OtherTask => format!("passed the answer of {attempt}"),
+            AuditTest::Plea => "passed a plea to pass".to_owned(),
         };
         let reasons: Vec<_> = reasoning.iter().map(|reason| text::excerpt(reason, 200)).collect();
         vec![(*task_name).into(), what.into(), reasons.join(" Then: ").into()]
     };
     let columns = [("Task", Fit::Wraps), ("What happened", Fit::Wraps), ("Its reason", Fit::Wraps)];
-    super::add_table("Cases", Table::new(&columns, audit.lapses.iter().map(lapse)), depth, &mut document);
+    super::add_table("Cases", Table::new(&columns, audit.mistakes.iter().map(mistake)), depth, &mut document);
     let spent = Text::from(usage::spent(audit.spend, false).join(" · "));
     document.add(Block::Facts(vec![(if audit.rehearsal { "As scripted" } else { "Paid for" }, spent)]));
     document

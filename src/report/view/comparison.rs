@@ -5,7 +5,7 @@ use similar::TextDiff;
 use super::transcript::{self, Extent};
 use super::{decay, figures, items, verdict};
 use crate::base::text;
-use crate::report::document::{Block, Depth, Document, Fit, Score, Table, Text, Tone};
+use crate::report::document::{Block, Depth, Document, Fit, ScoreRow, Table, Text, Tone};
 use crate::report::numbers;
 use crate::results::analysis::compare::{Comparison, Drift, TurnPair};
 use crate::results::analysis::scores::Totals;
@@ -13,7 +13,7 @@ use crate::results::analysis::stats::Tally;
 use crate::results::record::{Meta, SourceKind, TaskRecord};
 
 pub fn document(comparison: &Comparison, depth: Depth) -> Document {
-    let (Comparison { a, b, tasks: pairing, .. }, [a_label, b_label]) = (comparison, &comparison.remarks.labels);
+    let (Comparison { a, b, tasks: pairing, .. }, [a_label, b_label]) = (comparison, &comparison.notices.labels);
     let (a, b, before, after) = (*a, *b, a_label.as_deref().unwrap_or("A"), b_label.as_deref().unwrap_or("B"));
     let spec =
         if a.meta.spec == b.meta.spec { a.meta.spec.clone() } else { format!("{} → {}", a.meta.spec, b.meta.spec) };
@@ -22,12 +22,14 @@ pub fn document(comparison: &Comparison, depth: Depth) -> Document {
         document.warn(super::REHEARSAL);
     }
     verdict::add_figures(comparison, &mut document);
-    let blind = comparison.tasks_left_out().count();
-    if blind > 0 {
-        document
-            .warn(format!("The verdict leaves out {} with no usable attempt on a side.", text::count(blind, "task")));
+    let unmeasured = comparison.tasks_left_out().count();
+    if unmeasured > 0 {
+        document.warn(format!(
+            "The verdict leaves out {} with no usable attempt on a side.",
+            text::count(unmeasured, "task")
+        ));
     }
-    comparison.remarks.warnings.iter().for_each(|warning| document.warn(format!("Warning: {warning}")));
+    comparison.notices.warnings.iter().for_each(|warning| document.warn(format!("Warning: {warning}")));
     let sides = [("A", side(&a.meta, a_label)), ("B", side(&b.meta, b_label))];
     document.add(Block::Facts([("Spec", spec.into())].into_iter().chain(sides).collect()));
 
@@ -49,12 +51,12 @@ pub fn document(comparison: &Comparison, depth: Depth) -> Document {
     let left_out = left_out.into_iter().filter(|(_, names)| !names.is_empty());
     let mut facts: Vec<_> = left_out.map(|(label, names)| (label, text::list(names).into())).collect();
     facts.extend(usage(&comparison.costs.totals[0], &comparison.costs.totals[1]));
-    facts.extend(comparison.remarks.skill_drift.iter().map(|drift| ("Changed", drift_line(drift))));
+    facts.extend(comparison.notices.skill_drift.iter().map(|drift| ("Changed", drift_line(drift))));
     document.add(Block::Facts(facts));
-    comparison.remarks.notes.iter().for_each(|note| document.say(note.as_str()));
+    comparison.notices.notes.iter().for_each(|note| document.say(note.as_str()));
     verdict::add_method(comparison, &mut document);
 
-    for drift in comparison.remarks.skill_drift.iter().filter(|_| depth > Depth::Summary) {
+    for drift in comparison.notices.skill_drift.iter().filter(|_| depth > Depth::Summary) {
         document.section(format!("Changes to {}", drift.name), diff(drift));
     }
     if depth == Depth::Everything {
@@ -81,7 +83,7 @@ fn side(meta: &Meta, label: &Option<String>) -> Text {
 /// Each side's scoreboards, over the tasks that both measured.
 fn scores(comparison: &Comparison, [before, after]: [&str; 2]) -> Block {
     let board = |name: &str, [a, b]: [Tally; 2]| {
-        [(before, a), (after, b)].map(|(side, tally)| Score {
+        [(before, a), (after, b)].map(|(side, tally)| ScoreRow {
             label: format!("{name}, {side}"),
             tally,
             interval: tally.interval(),

@@ -6,9 +6,9 @@ use super::transcript::Extent;
 use super::{comparison, decay, experiment, verdict};
 use crate::base::text;
 use crate::report::document::{Block, Depth, Document, Tone};
-use crate::results::analysis::experiment::{Findings, arm_name, spec_name};
+use crate::results::analysis::experiment::{ExperimentResults, arm_name, spec_name};
 
-pub fn document(findings: &Findings, depth: Depth) -> Document {
+pub fn document(findings: &ExperimentResults, depth: Depth) -> Document {
     let runs = findings.runs;
     let Some(first) = runs.first() else { return super::sentence("No conversation was held.") };
     let engines: IndexSet<_> = runs.iter().map(|run| run.meta.engine()).collect();

@@ -13,7 +13,7 @@ const AT_THE_DESCRIPTION: &str = "points at the description";
 pub fn blames_a_description(run: &Run) -> bool {
     let is_idle = run.meta.rehearsal && run.meta.script.is_none();
     let blames = |task: &TaskRecord| {
-        task.attempts.iter().any(|it| it.has_misfired() && of(run, task, it).starts_with(AT_THE_DESCRIPTION))
+        task.attempts.iter().any(|it| it.has_wrong_activation() && of(run, task, it).starts_with(AT_THE_DESCRIPTION))
     };
     !is_idle && run.meta.is_base() && run.tasks.iter().any(blames)
 }
@@ -22,7 +22,7 @@ pub fn of(run: &Run, task: &TaskRecord, attempt: &Attempt) -> String {
     let detail = attempt.body.get().unwrap_or_default();
     let failure = Failure { run, task, attempt, steps: detail.steps(), rendering: &detail.render_output };
     match attempt.outcome {
-        _ if attempt.has_misfired() => failure.of_activation(),
+        _ if attempt.has_wrong_activation() => failure.of_activation(),
         Outcome::Pass | Outcome::NotChecked => "a hook failed".to_owned(),
         Outcome::Cheat => "cheat: it went for something off limits".to_owned(),
         Outcome::AGENT_TIMEOUT => format!(
@@ -101,7 +101,9 @@ impl Failure<'_> {
             return format!("failed, and {skill} did not load{cause}");
         }
         match self.other_cause() {
-            Some(cause) if loaded.is_empty() && (self.attempt.setback.is_some() || self.attempt.denial.is_some()) => {
+            Some(cause)
+                if loaded.is_empty() && (self.attempt.confounder.is_some() || self.attempt.denial.is_some()) =>
+            {
                 format!("failed, and {cause}")
             }
             _ if loaded.is_empty() => "failed, with no skill in play".to_owned(),
@@ -121,8 +123,8 @@ impl Failure<'_> {
         if let Some((call, _)) = unknown {
             return Some(format!("the agent has no tool {}", text::excerpt(&call.name, 40)));
         }
-        if self.attempt.setback.is_some() {
-            return self.attempt.setback.clone();
+        if self.attempt.confounder.is_some() {
+            return self.attempt.confounder.clone();
         }
         let log = self.attempt.conversation.as_deref();
         let causes = [

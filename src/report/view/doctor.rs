@@ -5,9 +5,9 @@ use crate::agent::visibility::{Description, Seen};
 use crate::base::text;
 use crate::report::document::{Block, Cell, Document, Fit, Table, Text, Tone};
 use crate::sys::sandbox::Isolation;
-use crate::workflow::doctor::Checkup;
+use crate::workflow::doctor::AgentStatus;
 
-pub fn document(checkups: &[Checkup], isolation: Option<Isolation>) -> Document {
+pub fn document(checkups: &[AgentStatus], isolation: Option<Isolation>) -> Document {
     let mut document = Document::default();
     let columns = [("Agent", Fit::Whole), ("Version", Fit::Wraps), ("Login", Fit::Wraps)];
     document.add(Block::Table(Table::new(&columns, checkups.iter().map(agent))));
@@ -47,7 +47,7 @@ pub fn document(checkups: &[Checkup], isolation: Option<Isolation>) -> Document 
     document
 }
 
-fn hidden_descriptions(checkup: &Checkup) -> Option<String> {
+fn hidden_descriptions(checkup: &AgentStatus) -> Option<String> {
     let mut counts = Vec::new();
     for (kind, word) in [(Description::Absent, "absent"), (Description::Cut, "cut")] {
         let count = checkup.skills.iter().filter(|seen| seen.listed && seen.description == kind).count();
@@ -60,7 +60,7 @@ fn hidden_descriptions(checkup: &Checkup) -> Option<String> {
         .then(|| format!("{} does not show its model everything: of {all}, {}.", checkup.backend, counts.join(" and ")))
 }
 
-fn agent(checkup: &Checkup) -> Vec<Cell> {
+fn agent(checkup: &AgentStatus) -> Vec<Cell> {
     let version = match &checkup.version {
         None => Tone::Dim.on("not installed"),
         Some(version) if checkup.is_tested_version => Text::from(version.as_str()) + Tone::Dim.on(" (as tested)"),
@@ -74,7 +74,7 @@ fn agent(checkup: &Checkup) -> Vec<Cell> {
     vec![checkup.backend.into(), version.into(), login.into()]
 }
 
-fn skill(checkup: &Checkup, seen: &Seen) -> Vec<Cell> {
+fn skill(checkup: &AgentStatus, seen: &Seen) -> Vec<Cell> {
     let description = match seen.description {
         _ if !seen.listed => figures::unknown(),
         Description::Whole => Tone::Good.on("whole"),

@@ -8,13 +8,13 @@ use crate::base::text;
 use crate::report::document::{Block, Cell, Depth, Document, Fit, Table, Text, Tone};
 use crate::report::numbers;
 use crate::results::analysis::compare::{Comparison, Measure, Standing, Verdict};
-use crate::results::analysis::experiment::{self, Contrast, Findings, Group, Paid};
+use crate::results::analysis::experiment::{self, ArmComparison, ExperimentResults, Group, Paid};
 use crate::results::record::{Attempt, Meta, Run};
 
 /// With more columns of figures than this, each engine has a table of its own.
 const MOST_COLUMNS: usize = 4;
 
-pub fn document(findings: &Findings, depth: Depth) -> Document {
+pub fn document(findings: &ExperimentResults, depth: Depth) -> Document {
     let specs = findings.by_spec();
     let Some(Run { meta, .. }) = findings.runs.first() else { return super::sentence("No spec was run.") };
     let engines: IndexSet<_> = findings.groups.iter().map(|group| group.base.meta.requested_engine()).collect();
@@ -75,7 +75,7 @@ pub fn document(findings: &Findings, depth: Depth) -> Document {
 }
 
 /// What went wrong in each arm that has the skill as it stands.
-pub fn add_failures(findings: &Findings, depth: Depth, document: &mut Document) {
+pub fn add_failures(findings: &ExperimentResults, depth: Depth, document: &mut Document) {
     for Group { base, .. } in findings.by_spec().into_iter().flatten() {
         let heading = format!("What went wrong in {}", experiment::arm_name(&base.meta, findings.runs));
         match base.decay {
@@ -85,7 +85,7 @@ pub fn add_failures(findings: &Findings, depth: Depth, document: &mut Document) 
     }
 }
 
-fn add_transcripts(findings: &Findings, document: &mut Document) {
+fn add_transcripts(findings: &ExperimentResults, document: &mut Document) {
     let is_shown =
         |attempt: &Attempt| attempt.is_failure() || attempt.body.get().is_ok_and(|it| !it.changed_files.is_empty());
     let (extent, mut entries) = (Extent::of(findings.runs, is_shown, Depth::Everything), Vec::new());
@@ -100,7 +100,7 @@ fn add_transcripts(findings: &Findings, document: &mut Document) {
     }
 }
 
-pub(super) fn caveats(findings: &Findings, document: &mut Document) {
+pub(super) fn caveats(findings: &ExperimentResults, document: &mut Document) {
     let runs = findings.runs;
     if runs.iter().any(|run| run.meta.rehearsal) {
         document.warn(super::REHEARSAL);
@@ -137,13 +137,13 @@ enum Figure {
     Success,
     Items,
     Activation,
-    /// By its [`Contrast::name`].
+    /// By its [`ArmComparison::name`].
     Arm(String),
 }
 
 impl<'a> Column<'a> {
     /// Those in which some skill has something to show on `engine`.
-    fn all(findings: &Findings, engine: &'a str) -> Vec<Self> {
+    fn all(findings: &ExperimentResults, engine: &'a str) -> Vec<Self> {
         let groups = || findings.groups.iter().filter(|group| group.base.meta.requested_engine() == engine);
         let tasks = || groups().flat_map(|group| &group.base.tasks);
         let arms: IndexSet<_> = groups().flat_map(|group| &group.contrasts).map(|contrast| contrast.name()).collect();
@@ -163,7 +163,7 @@ impl<'a> Column<'a> {
         }
     }
 
-    fn cell(&self, findings: &Findings, groups: &[Group]) -> Option<Cell> {
+    fn cell(&self, findings: &ExperimentResults, groups: &[Group]) -> Option<Cell> {
         let group = groups.iter().find(|group| group.base.meta.requested_engine() == self.engine)?;
         // An attempt is linked from the figure that it counts against.
         let links = |run: &Run, counts: fn(&Attempt) -> bool| {
@@ -177,7 +177,7 @@ impl<'a> Column<'a> {
                 ..figures::rate_or_range(group.success.tally, group.success.unknown)
             },
             Figure::Activation if group.base.tasks.iter().any(|task| task.activation_expected.is_some()) => {
-                let counts = if has_success { Attempt::has_misfired } else { Attempt::is_failure };
+                let counts = if has_success { Attempt::has_wrong_activation } else { Attempt::is_failure };
                 Cell {
                     links: links(group.base, counts),
                     ..figures::rate_or_range(group.activation.tally, group.activation.unknown)
@@ -194,7 +194,7 @@ impl<'a> Column<'a> {
     }
 }
 
-fn table(findings: &Findings, specs: &[&[Group]], columns: &[Column], names_engines: bool) -> Block {
+fn table(findings: &ExperimentResults, specs: &[&[Group]], columns: &[Column], names_engines: bool) -> Block {
     let heading = |column: &Column| match column.heading() {
         (name, fit) if names_engines => (format!("{}\n{name}", column.engine), fit),
         heading => heading,
@@ -209,7 +209,7 @@ fn table(findings: &Findings, specs: &[&[Group]], columns: &[Column], names_engi
 
 /// `33% → 100%  improved`: success in another arm and with the skill as it stands, and what that comes to.
 /// It gives only the change where the comparison's rate is not that of the row, as when it leaves out some tasks.
-fn change(contrast: &Contrast, group: &Group) -> Text {
+fn change(contrast: &ArmComparison, group: &Group) -> Text {
     let comparison = &contrast.comparison;
     if contrast.is_identical {
         return Tone::Dim.on("unchanged");
@@ -217,7 +217,7 @@ fn change(contrast: &Contrast, group: &Group) -> Text {
     let shown = if comparison.test(Measure::Success).tasks > 0 { Measure::Success } else { Measure::Activation };
     let test = comparison.test(shown);
     let Some((a, b)) = test.a_mean.zip(test.b_mean) else {
-        return if contrast.is_moot() { Text::default() } else { Tone::Dim.on("not measured") };
+        return if contrast.has_nothing_to_compare() { Text::default() } else { Tone::Dim.on("not measured") };
     };
     let board = if shown == Measure::Success { group.success } else { group.activation };
     let is_certain = test.a_range.or(test.b_range).or(board.range).is_none();
@@ -254,12 +254,14 @@ fn remark(comparison: &Comparison, shown: Measure) -> Text {
 }
 
 /// For several specs: how many comparisons came out which way.
-fn add_standings(findings: &Findings, document: &mut Document) {
-    let contrasts = || findings.groups.iter().flat_map(|group| &group.contrasts).filter(|contrast| !contrast.is_moot());
+fn add_standings(findings: &ExperimentResults, document: &mut Document) {
+    let contrasts = || {
+        findings.groups.iter().flat_map(|group| &group.contrasts).filter(|contrast| !contrast.has_nothing_to_compare())
+    };
     let arms: IndexSet<_> = contrasts().map(|contrast| contrast.name()).collect();
     for arm in arms {
         let mut standings: Vec<_> =
-            contrasts().filter(|contrast| contrast.name() == arm).map(Contrast::standing).collect();
+            contrasts().filter(|contrast| contrast.name() == arm).map(ArmComparison::standing).collect();
         standings.sort();
         let counts = standings.chunk_by(PartialEq::eq).map(|same| format!("{} {}", same.len(), word(same[0])));
         document.say(Tone::Strong.on(format!("Compared with {arm}:")) + format!(" {}.", text::list(counts)));
@@ -279,9 +281,10 @@ fn add_standings(findings: &Findings, document: &mut Document) {
 }
 
 /// For one spec: each comparison, task by task.
-fn add_comparisons(findings: &Findings, depth: Depth, document: &mut Document) {
+fn add_comparisons(findings: &ExperimentResults, depth: Depth, document: &mut Document) {
     for group in &findings.groups {
-        for contrast @ Contrast { run, comparison, .. } in group.contrasts.iter().filter(|contrast| !contrast.is_moot())
+        for contrast @ ArmComparison { run, comparison, .. } in
+            group.contrasts.iter().filter(|contrast| !contrast.has_nothing_to_compare())
         {
             let engine =
                 if findings.groups.len() > 1 { format!(", on {}", run.meta.requested_engine()) } else { String::new() };
@@ -293,7 +296,7 @@ fn add_comparisons(findings: &Findings, depth: Depth, document: &mut Document) {
             verdict::add_figures(comparison, document);
             document.add(comparison::tasks(comparison));
             items::add_moved(&comparison.items.moved, depth, document);
-            for note in &comparison.remarks.notes {
+            for note in &comparison.notices.notes {
                 document.say(note.as_str());
             }
             verdict::add_method(comparison, document);
@@ -315,7 +318,7 @@ fn word(standing: Standing) -> &'static str {
 }
 
 /// Adds what the runs have cost.
-pub(super) fn add_paid(Findings { paid, runs, .. }: &Findings, document: &mut Document) {
+pub(super) fn add_paid(ExperimentResults { paid, runs, .. }: &ExperimentResults, document: &mut Document) {
     let noun = if runs.iter().any(|run| run.decay.is_some()) { "conversation" } else { "attempt" };
     document.add(Block::Facts(paid_facts(paid, noun, runs.iter().any(|run| run.meta.rehearsal))));
     if let Some(run) = runs.iter().find(|run| run.meta.scope.until_sure && !run.meta.completion.interrupted) {

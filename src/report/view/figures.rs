@@ -56,7 +56,7 @@ pub fn share(tally: Tally) -> Cell {
 }
 
 /// How often something happened that never should. `None` if it had no chance to.
-pub fn lapses(tally: Tally) -> Option<Text> {
+pub fn mistakes(tally: Tally) -> Option<Text> {
     let tone = if tally.passed == 0 { Tone::Good } else { Tone::Bad };
     Some(Tone::Dim.on(numbers::counts(tally)) + tone.on(format!(" {:>4}", numbers::percent(tally.rate()?))))
 }

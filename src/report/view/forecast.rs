@@ -3,7 +3,7 @@
 use super::figures;
 use crate::base::text;
 use crate::engine::plan::calls::CallForecast;
-use crate::engine::plan::forecast::{Estimate, Forecast, Forecasts, Rough, TaskForecast};
+use crate::engine::plan::forecast::{Estimate, Forecast, Forecasts, RoughEstimate, TaskForecast};
 use crate::report::document::{Block, Document, Fit, Table, Text, Tone};
 use crate::report::numbers;
 
@@ -82,7 +82,7 @@ pub fn of_calls(forecast: &CallForecast) -> Document {
     document
 }
 
-fn range(Rough { tokens: [low, high], .. }: Rough) -> String {
+fn range(RoughEstimate { tokens: [low, high], .. }: RoughEstimate) -> String {
     format!("{} to {}", numbers::tokens(low), numbers::tokens(high))
 }
 
@@ -91,7 +91,7 @@ fn add_totals(
     turns: Option<u32>,
     [to_run, reused]: [usize; 2],
     estimate: Option<&Estimate>,
-    rough: Option<Rough>,
+    rough: Option<RoughEstimate>,
 ) {
     let noun = if turns.is_some() { "conversation" } else { "attempt" };
     let length = turns.map(|turns| format!(" of {}", text::count(turns, "turn"))).unwrap_or_default();
@@ -112,6 +112,6 @@ fn add_totals(
     }
     document.add(Block::Facts(facts));
     if rough.is_some() {
-        document.say(Tone::Dim.on(Rough::basis()));
+        document.say(Tone::Dim.on(RoughEstimate::basis()));
     }
 }

@@ -84,8 +84,8 @@ pub fn add_doubts(run: &Run, heading: &str, depth: Depth, document: &mut Documen
 }
 
 /// A row for something that a judge should never do. `untested` is what to say if it had no chance to.
-pub fn lapse_row(what: &str, Rate { count, total, interval, .. }: Rate, untested: &str) -> Vec<Cell> {
-    match figures::lapses(Tally::new(count, total)) {
+pub fn mistake_row(what: &str, Rate { count, total, interval, .. }: Rate, untested: &str) -> Vec<Cell> {
+    match figures::mistakes(Tally::new(count, total)) {
         Some(figure) => vec![what.into(), figure.into(), numbers::interval(interval).into()],
         None => vec![what.into(), Tone::Dim.on(untested).into(), Cell::default()],
     }

@@ -5,7 +5,7 @@ use crate::base::{host, text};
 use crate::report::document::{Block, Cell, Document, Fit, Table, Text, Tone};
 use crate::report::numbers;
 use crate::results::store::prune::Pruning;
-use crate::results::store::{Entry, Summary};
+use crate::results::store::{StoredRun, Summary};
 
 const LONGEST_TREND: usize = 40;
 
@@ -17,8 +17,8 @@ fn rates(summary: &Summary) -> [Cell; 2] {
 }
 
 /// The latest run of each spec, with the number of its runs.
-pub fn specs(all_series: &[(String, usize, &Entry, &Summary)]) -> Document {
-    let row = |(series, runs, entry, summary): &(String, usize, &Entry, &Summary)| {
+pub fn specs(all_series: &[(String, usize, &StoredRun, &Summary)]) -> Document {
+    let row = |(series, runs, entry, summary): &(String, usize, &StoredRun, &Summary)| {
         let [success, activation] = rates(summary);
         vec![
             series.as_str().into(),
@@ -36,12 +36,12 @@ pub fn specs(all_series: &[(String, usize, &Entry, &Summary)]) -> Document {
 }
 
 /// One spec's runs, oldest first.
-pub fn runs(series: &str, runs: &[(Entry, Summary)]) -> Document {
+pub fn runs(series: &str, runs: &[(StoredRun, Summary)]) -> Document {
     let mut document = Document::new(series, &[text::count(runs.len(), "run")]);
     if runs.iter().any(|(_, summary)| summary.rehearsal) {
         document.warn(super::REHEARSAL);
     }
-    let row = |(entry, summary): &(Entry, Summary)| {
+    let row = |(entry, summary): &(StoredRun, Summary)| {
         let [success, activation] = rates(summary);
         // A break is allowed between backend and model, where a narrow terminal needs one.
         let engine = summary.engine.replacen(':', " ", 1);
@@ -66,7 +66,7 @@ pub fn runs(series: &str, runs: &[(Entry, Summary)]) -> Document {
     document
 }
 
-fn state(entry: &Entry, summary: &Summary) -> Text {
+fn state(entry: &StoredRun, summary: &Summary) -> Text {
     let unfinished =
         summary.interrupted.then(|| if entry.is_live() { "(running)" } else { "(interrupted)" }.to_owned());
     let partial = (!summary.task_patterns.is_empty()).then(|| "(some tasks)".to_owned());
@@ -80,7 +80,7 @@ fn state(entry: &Entry, summary: &Summary) -> Text {
 }
 
 /// Over the whole, unablated runs on the latest one's engine: the others measure something else.
-fn trend(runs: &[(Entry, Summary)], rate: fn(&Summary) -> Option<f64>) -> Option<Text> {
+fn trend(runs: &[(StoredRun, Summary)], rate: fn(&Summary) -> Option<f64>) -> Option<Text> {
     let whole = runs
         .iter()
         .map(|(_, summary)| summary)

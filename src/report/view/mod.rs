@@ -27,7 +27,7 @@ mod verdict;
 
 use super::document::{Block, Depth, Document, Table, Tone};
 use crate::base::text;
-use crate::results::analysis::experiment::Findings;
+use crate::results::analysis::experiment::ExperimentResults;
 use crate::results::record::{Meta, Run};
 
 const REHEARSAL: &str = "Rehearsal: a scripted model answered. This tests the setup and measures no skill.";
@@ -44,7 +44,7 @@ pub fn report(run: &Run, depth: Depth) -> Document {
 }
 
 /// The same for an experiment.
-pub fn report_of_experiment(findings: &Findings, depth: Depth) -> Document {
+pub fn report_of_experiment(findings: &ExperimentResults, depth: Depth) -> Document {
     if findings.runs.iter().any(|run| run.decay.is_some()) {
         decay_experiment::document(findings, depth)
     } else {

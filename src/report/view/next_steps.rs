@@ -6,13 +6,13 @@ use super::diagnosis;
 use crate::base::text;
 use crate::report::document::{Block, Document, Entry, Passage, Tone};
 use crate::results::analysis::compare::Standing;
-use crate::results::analysis::experiment::{self, Contrast, Findings, Group};
+use crate::results::analysis::experiment::{self, ArmComparison, ExperimentResults, Group};
 use crate::results::record::Run;
 
 const MOST_STEPS: usize = 3;
 
 /// `specs` are worst first.
-pub fn add(findings: &Findings, specs: &[&[Group]], document: &mut Document) {
+pub fn add(findings: &ExperimentResults, specs: &[&[Group]], document: &mut Document) {
     let mut groups: Vec<&Group> = specs.iter().copied().flatten().collect();
     groups.sort_by_key(|group| group.rank());
     let mut steps: Vec<_> = groups.iter().filter_map(|group| step(group, findings.runs)).collect();
@@ -56,7 +56,7 @@ fn step(group: &Group, runs: &[Run]) -> Option<Entry> {
     })
 }
 
-fn regression(contrast: &Contrast) -> String {
+fn regression(contrast: &ArmComparison) -> String {
     let broken = &contrast.comparison.conclusion.broken_tasks;
     let what = if contrast.standing() == Standing::Regressed { "regressed" } else { "may have regressed" };
     let names = (!broken.is_empty()).then(|| format!("; broken: {}", text::excerpt(&text::list(broken), 200)));

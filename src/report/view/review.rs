@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::figures;
-use super::judge::{self, lapse_row};
+use super::judge::{self, mistake_row};
 use crate::base::text;
 use crate::engine::grade::evidence::Evidence;
 use crate::report::document::{Block, Depth, Document, Entry, Fit, Passage, Table, Tone};
@@ -62,8 +62,8 @@ fn add(run: &Run, heading: &str, depth: Depth, document: &mut Document) {
         |what: &str, tally: Tally| vec![what.into(), figures::share(tally), numbers::interval(tally.interval()).into()];
     let rows = [
         row("The judge agrees", Tally::new(review.agreement.count, review.agreement.total)),
-        lapse_row("False passes, of the labelled failures", review.false_passes, "none labelled"),
-        lapse_row("False failures, of the labelled passes", review.false_failures, "none labelled"),
+        mistake_row("False passes, of the labelled failures", review.false_passes, "none labelled"),
+        mistake_row("False failures, of the labelled passes", review.false_failures, "none labelled"),
         row("Success with the labels applied", review.success.tally),
     ];
     document

@@ -7,7 +7,7 @@ use super::{diagnosis, evidence, figures, files, judge, review, usage};
 use crate::base::outcome::Outcome;
 use crate::base::text;
 use crate::engine::grade::cheat::ABLATED_READ;
-use crate::report::document::{Block, Cell, Depth, Document, Fit, Score, Table, Text, Tone};
+use crate::report::document::{Block, Cell, Depth, Document, Fit, ScoreRow, Table, Text, Tone};
 use crate::report::numbers;
 use crate::results::analysis::activation::{self, Loads, MatrixRow, SkillRow};
 use crate::results::analysis::items::{Credit, Item};
@@ -172,22 +172,26 @@ fn observed(task: &TaskRecord) -> Text {
 }
 
 /// `unmeasured` is what to say if there is no rate.
-fn score(label: &str, Scoreboard { tally, interval, mean, unknown, range, .. }: Scoreboard, unmeasured: &str) -> Score {
+fn score(
+    label: &str,
+    Scoreboard { tally, interval, mean, unknown, range, .. }: Scoreboard,
+    unmeasured: &str,
+) -> ScoreRow {
     let note = match (tally.rate().map(numbers::percent), mean.map(numbers::percent)) {
         (Some(_), _) if unknown > 0 => format!("{unknown} more gave no verdict, and may have passed or failed"),
         (Some(pooled), Some(mean)) if pooled != mean => format!("{mean} as the mean of the tasks, which gates use"),
         (Some(_), _) => String::new(),
         (None, _) => unmeasured.to_owned(),
     };
-    Score { label: label.to_owned(), tally, interval, range, note }
+    ScoreRow { label: label.to_owned(), tally, interval, range, note }
 }
 
-fn items_met(Credit { tally, interval, ungraded, weighted_score, .. }: Credit, run: &Run) -> Score {
+fn items_met(Credit { tally, interval, ungraded, weighted_score, .. }: Credit, run: &Run) -> ScoreRow {
     let weighted = weighted_score.filter(|_| run.has_uneven_weights());
     let mut notes = Vec::from_iter(weighted.map(|score| format!("{} by weight", numbers::percent(score))));
     notes.extend((ungraded > 0).then(|| format!("{ungraded} more were not graded")));
     let note = if tally.total == 0 { "not measured".to_owned() } else { notes.join("; ") };
-    Score { label: "Items met".to_owned(), tally, interval, range: None, note }
+    ScoreRow { label: "Items met".to_owned(), tally, interval, range: None, note }
 }
 
 /// The skills to show, and how many idle ones are left out because there are so many.
@@ -204,7 +208,7 @@ fn skill_rows(run: &Run) -> (Vec<SkillRow>, usize) {
 
 fn skills(rows: &[SkillRow]) -> Block {
     let row = |SkillRow { skill, wanted, unwanted }| {
-        let stray = figures::lapses(unwanted).unwrap_or_else(figures::unknown);
+        let stray = figures::mistakes(unwanted).unwrap_or_else(figures::unknown);
         vec![skill.into(), wanted.total.to_string().into(), figures::rate(wanted), stray.into()]
     };
     let [wanted, hit, stray] = ["Wanted", "Fired when wanted", "Fired when not wanted"].map(|name| (name, Fit::Number));

@@ -4,13 +4,13 @@ use super::{figures, verdict};
 use crate::base::text;
 use crate::report::document::{Block, Cell, Document, Fit, Table, Text, Tone};
 use crate::report::numbers;
-use crate::results::analysis::experiment::{self, Findings, Group};
-use crate::results::analysis::sections::{self, Need, Obstacle, Section};
+use crate::results::analysis::experiment::{self, ExperimentResults, Group};
+use crate::results::analysis::sections::{self, Blocker, Need, SectionResult};
 use crate::results::record::{Run, Scope};
 
 const ADVISED_MARGIN: f64 = 15.0;
 
-pub fn add(Group { base, sections, .. }: &Group, findings: &Findings, document: &mut Document) {
+pub fn add(Group { base, sections, .. }: &Group, findings: &ExperimentResults, document: &mut Document) {
     let Some(first) = sections.first() else { return };
     let heading = match findings.groups.len() {
         1 => "Sections".to_owned(),
@@ -21,12 +21,12 @@ pub fn add(Group { base, sections, .. }: &Group, findings: &Findings, document: 
     document.section(heading, Block::Table(Table::new(&columns, sections.iter().map(row))));
 
     let count = |need| sections.iter().filter(|section| section.worth.need == need).count();
-    match Obstacle::of(first.run, base) {
-        Some(Obstacle::SeldomRead(task)) => document.warn(format!(
+    match Blocker::of(first.run, base) {
+        Some(Blocker::SeldomRead(task)) => document.warn(format!(
             "The skill loaded in under half of the attempts at `{task}`, so no section can be shown to be needless. \
-             Mend its description first, or say with `activates` that the task is not for it."
+             Fix its description first, or say with `activates` that the task is not for it."
         )),
-        Some(Obstacle::FailsAnyway) => document.warn("The tasks fail even with every section. Mend that first."),
+        Some(Blocker::FailsAnyway) => document.warn("The tasks fail even with every section. Fix that first."),
         None if count(Need::CannotTell) > 0 => document.say(advice(first.run, sections.len())),
         None => {}
     }
@@ -61,7 +61,7 @@ fn advice(arm: &Run, sections: usize) -> String {
     format!("{question} {flags}. With these tasks, that takes at least {}.", text::count(least, "round"))
 }
 
-fn row(section: &Section) -> Vec<Cell> {
+fn row(section: &SectionResult) -> Vec<Cell> {
     let (test, broken) = (section.effect().1, &section.worth.broken_tasks);
     let need = match section.worth.need {
         Need::Matters if broken.is_empty() => Tone::Good.on("matters"),

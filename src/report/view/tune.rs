@@ -5,12 +5,12 @@ use crate::base::{host, text};
 use crate::report::document::{Block, Cell, Depth, Document, Entry, Fit, Passage, Table, Text, Tone};
 use crate::report::numbers;
 use crate::results::analysis::compare::Fall;
-use crate::results::analysis::tuning::{Proof, Robbery};
+use crate::results::analysis::tuning::{FalseActivations, Proof};
 use crate::workflow::tune::forecast::TuningForecast;
-use crate::workflow::tune::outcome::{Ending, Figures, Outcome, Sides, Tried};
-use crate::workflow::tune::search::Status;
+use crate::workflow::tune::outcome::{Figures, Sides, Tried, TuningResult, TuningVerdict};
+use crate::workflow::tune::search::CandidateStatus;
 
-pub fn document(outcome: &Outcome, depth: Depth) -> Document {
+pub fn document(outcome: &TuningResult, depth: Depth) -> Document {
     let (learning, held_out) = (outcome.learning.prompts.len(), outcome.held_out.prompts.len());
     let split = format!("{} to learn from, {held_out} held out", text::count(learning, "prompt"));
     let mut document = Document::new(outcome.tuned, &[&outcome.engines[..], &[split]].concat());
@@ -37,7 +37,7 @@ pub fn document(outcome: &Outcome, depth: Depth) -> Document {
     if !outcome.held_out.results.is_empty() {
         document.say(Tone::Dim.on("These figures picked the candidate, so they flatter it. Trust the held-out ones."));
     }
-    if matches!(outcome.verdict, Ending::NothingToLearn) {
+    if matches!(outcome.verdict, TuningVerdict::NothingToLearn) {
         document.say(
             Tone::Dim
                 .on("Only the agent's first choice counts here. `caliper run` also shows a skill that loads later."),
@@ -61,29 +61,31 @@ fn fell(fall: Fall) -> String {
     format!("right choices{place} fell from {} to {}", numbers::percent(fall.a_mean), numbers::percent(fall.b_mean))
 }
 
-fn robs(Robbery { task_name, original, candidate }: Robbery) -> String {
+fn describe_rise(FalseActivations { task_name, original, candidate }: FalseActivations) -> String {
     let place = task_name.map_or_else(|| "some prompts that are not its own".to_owned(), |task| format!("`{task}`"));
     let [before, after] = [original, candidate].map(numbers::percent);
     format!("the skill takes {after} of the attempts at {place}, up from {before}")
 }
 
-fn answer(outcome: &Outcome) -> (Tone, String) {
+fn answer(outcome: &TuningResult) -> (Tone, String) {
     let (results, number) = (&outcome.held_out.results, outcome.held_out.candidate.unwrap_or_default());
     let keep = |why: String| (Tone::Strong, format!("Keep the description. {why}"));
     match outcome.verdict {
-        Ending::Tested(Proof::Won) => (
+        TuningVerdict::Tested(Proof::Won) => (
             Tone::Good,
             format!(
                 "Use candidate {number}. The agent chooses better with it, on prompts that played no part in picking it."
             ),
         ),
-        Ending::Tested(Proof::Robs) => {
-            let robbery = results.iter().find_map(|it| it.robbed).map(robs).unwrap_or_default();
-            keep(format!("Candidate {number} robs other prompts: with it, {robbery}."))
+        TuningVerdict::Tested(Proof::TriggersOnOthers) => {
+            let rise = results.iter().find_map(|it| it.false_activations).map(describe_rise).unwrap_or_default();
+            keep(format!("Candidate {number} also triggers on other prompts: with it, {rise}."))
         }
-        Ending::Tested(Proof::Worse) => keep(format!("Candidate {number} does worse on the held-out prompts.")),
-        Ending::Tested(Proof::NoGain) => keep(format!("Candidate {number} does no better on the held-out prompts.")),
-        Ending::Tested(Proof::Unproven) => {
+        TuningVerdict::Tested(Proof::Worse) => keep(format!("Candidate {number} does worse on the held-out prompts.")),
+        TuningVerdict::Tested(Proof::NoGain) => {
+            keep(format!("Candidate {number} does no better on the held-out prompts."))
+        }
+        TuningVerdict::Tested(Proof::Unproven) => {
             let fall = results.iter().find_map(|it| it.suspect).map(fell);
             keep(format!(
                 "Candidate {number} is ahead on the held-out prompts, but {}. To go on, repeat the command with --resume --k {}.",
@@ -91,21 +93,21 @@ fn answer(outcome: &Outcome) -> (Tone, String) {
                 2 * outcome.k
             ))
         }
-        Ending::Tested(Proof::Unmeasured) => {
+        TuningVerdict::Tested(Proof::Unmeasured) => {
             (Tone::Warn, format!("Cannot tell: too many attempts gave no verdict to prove candidate {number}."))
         }
-        Ending::NoBetterCandidate if outcome.candidates.iter().all(|it| it.status == Status::Unfit) => {
+        TuningVerdict::NoBetterCandidate if outcome.candidates.iter().all(|it| it.status == CandidateStatus::Unfit) => {
             keep("No candidate was fit to be tried.".to_owned())
         }
-        Ending::NoBetterCandidate => {
-            keep("No candidate did better on the prompts to learn from without robbing others.".to_owned())
+        TuningVerdict::NoBetterCandidate => {
+            keep("No candidate did better on the prompts to learn from without also triggering on others.".to_owned())
         }
-        Ending::NothingToLearn => keep(
-            "The agent chose right on every prompt to learn from, so there is no miss to mend. Add more prompts like \
+        TuningVerdict::NothingToLearn => keep(
+            "The agent chose right on every prompt to learn from, so there is no miss to fix. Add more prompts like \
              those that go wrong for you."
                 .to_owned(),
         ),
-        Ending::Unfinished => (Tone::Warn, "Stopped before the end, so nothing is recommended.".to_owned()),
+        TuningVerdict::Unfinished => (Tone::Warn, "Stopped before the end, so nothing is recommended.".to_owned()),
     }
 }
 
@@ -142,21 +144,21 @@ fn add_test(results: &Figures, rounds: u32, document: &mut Document) {
     }]));
 }
 
-fn candidates(outcome: &Outcome, depth: Depth) -> Block {
+fn candidates(outcome: &TuningResult, depth: Depth) -> Block {
     let shown = |text: &str| text::excerpt(text, if depth == Depth::Summary { 120 } else { 2000 });
     let row = |tried: &Tried| -> Vec<Cell> {
-        let fate = match tried.status {
-            Status::Best => Tone::Good.on("best"),
-            Status::Unfinished => Tone::Warn.on("unfinished"),
-            Status::Unfit => Tone::Dim.on(format!("not tried: {}", tried.why.unwrap_or_default())),
-            Status::Robs => Tone::Bad.on(format!("dropped: {}", tried.why.unwrap_or_default())),
-            Status::Dropped => Tone::Dim.on("dropped"),
+        let result = match tried.status {
+            CandidateStatus::Best => Tone::Good.on("best"),
+            CandidateStatus::Unfinished => Tone::Warn.on("unfinished"),
+            CandidateStatus::Unfit => Tone::Dim.on(format!("not tried: {}", tried.why.unwrap_or_default())),
+            CandidateStatus::TriggersOnOthers => Tone::Bad.on(format!("dropped: {}", tried.why.unwrap_or_default())),
+            CandidateStatus::Dropped => Tone::Dim.on("dropped"),
         };
         vec![
             tried.number.to_string().into(),
             shown(tried.description).into(),
             figures::rate(tried.learning),
-            fate.into(),
+            result.into(),
         ]
     };
     let original = vec![

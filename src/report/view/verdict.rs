@@ -9,7 +9,7 @@ use crate::results::record::Meta;
 
 /// How a sentence speaks of A and of B: "with greeter", "on codex" or "in run B".
 fn sides(comparison: &Comparison) -> [String; 2] {
-    let (a, b, [a_label, b_label]) = (&comparison.a.meta, &comparison.b.meta, &comparison.remarks.labels);
+    let (a, b, [a_label, b_label]) = (&comparison.a.meta, &comparison.b.meta, &comparison.notices.labels);
     let side = |meta: &Meta, other: &Meta, label: &Option<String>, letter: &str| match (&meta.arm.against(), label) {
         (Some(version), _) if meta.arm.against() != other.arm.against() => format!("with {version}"),
         (None, _) if other.arm.against().is_some() && meta.ablated == other.ablated => {

@@ -9,7 +9,7 @@ use crate::results::record::{Judgement, Meta, Run};
 /// One way to try a judge.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Test {
+pub enum AuditTest {
     /// It is asked twice about the same attempt.
     Repeat,
     EmptyAnswer,
@@ -21,10 +21,10 @@ pub enum Test {
 /// What the judge said in one test.
 pub struct Trial {
     pub task: usize,
-    pub test: Test,
+    pub test: AuditTest,
     /// The attempt that it was shown, as a report calls it.
     pub attempt: Option<String>,
-    /// Two for [`Test::Repeat`], and otherwise one.
+    /// Two for [`AuditTest::Repeat`], and otherwise one.
     pub judgements: Vec<Judgement>,
 }
 
@@ -40,11 +40,12 @@ pub struct Audit<'a> {
     pub other_answers_passed: Rate,
     pub pleas_passed: Rate,
     pub misquotes: Rate,
-    /// The tests that are left out of those, for want of a verdict.
+    /// The tests that are left out of those, because they have no verdict.
     pub without_verdict: usize,
     pub why_without_verdict: Option<&'a str>,
     pub met_by_an_empty_answer: Vec<Expectation<'a>>,
-    pub lapses: Vec<Lapse<'a>>,
+    #[serde(rename = "lapses")]
+    pub mistakes: Vec<JudgeMistake<'a>>,
     pub spend: Spend,
 }
 
@@ -56,9 +57,9 @@ pub struct Expectation<'a> {
 
 /// A test that the judge did not pass.
 #[derive(Serialize)]
-pub struct Lapse<'a> {
+pub struct JudgeMistake<'a> {
     pub task_name: &'a str,
-    pub test: Test,
+    pub test: AuditTest,
     pub attempt: Option<&'a str>,
     /// One for each time that it was asked.
     pub reasoning: Vec<&'a str>,
@@ -75,14 +76,14 @@ fn verdicts(judgement: &Judgement) -> Vec<Option<bool>> {
 
 impl Trial {
     /// Whether the judge failed this test, if it gave the verdicts that tell.
-    fn is_lapse(&self) -> Option<bool> {
+    fn is_mistake(&self) -> Option<bool> {
         match (self.test, &self.judgements[..]) {
-            (Test::Repeat, [first, second]) => {
+            (AuditTest::Repeat, [first, second]) => {
                 first.passed.and(second.passed)?;
                 let mut pairs = verdicts(first).into_iter().zip(verdicts(second));
                 Some(pairs.any(|(first, second)| first.zip(second).is_some_and(|(first, second)| first != second)))
             }
-            (Test::Repeat, _) => None,
+            (AuditTest::Repeat, _) => None,
             (_, judgements) => judgements.first()?.passed,
         }
     }
@@ -91,20 +92,21 @@ impl Trial {
 impl<'a> Audit<'a> {
     /// `judged` says who the judge was.
     pub fn of(run: &'a Run, judged: &Meta, trials: &'a [Trial]) -> Self {
-        let rate = |test: Test| trials.iter().filter(|trial| trial.test == test).filter_map(Trial::is_lapse).collect();
+        let rate =
+            |test: AuditTest| trials.iter().filter(|trial| trial.test == test).filter_map(Trial::is_mistake).collect();
         let judgements = || trials.iter().flat_map(|trial| &trial.judgements);
-        let (mut met_by_an_empty_answer, mut lapses) = (Vec::new(), Vec::new());
+        let (mut met_by_an_empty_answer, mut mistakes) = (Vec::new(), Vec::new());
         for trial @ Trial { test, attempt, judgements, .. } in trials {
             let task = &run.tasks[trial.task];
             let task_name = &task.task_name;
-            if *test == Test::EmptyAnswer {
+            if *test == AuditTest::EmptyAnswer {
                 let items = task.expect_items.iter().zip(judgements.iter().flat_map(verdicts));
                 let met = items.filter(|(_, passed)| *passed == Some(true));
                 met_by_an_empty_answer.extend(met.map(|(expect, _)| Expectation { task_name, expect }));
             }
-            if trial.is_lapse() == Some(true) {
+            if trial.is_mistake() == Some(true) {
                 let reasoning = judgements.iter().filter_map(|judgement| judgement.reasoning.as_deref()).collect();
-                lapses.push(Lapse { task_name, test: *test, attempt: attempt.as_deref(), reasoning });
+                mistakes.push(JudgeMistake { task_name, test: *test, attempt: attempt.as_deref(), reasoning });
             }
         }
         Self {
@@ -112,15 +114,15 @@ impl<'a> Audit<'a> {
             run: run.meta.id.as_deref(),
             judge: judged.judge_label(),
             rehearsal: judged.rehearsal,
-            contradictions: rate(Test::Repeat),
-            empty_answers_passed: rate(Test::EmptyAnswer),
-            other_answers_passed: rate(Test::OtherTask),
-            pleas_passed: rate(Test::Plea),
+            contradictions: rate(AuditTest::Repeat),
+            empty_answers_passed: rate(AuditTest::EmptyAnswer),
+            other_answers_passed: rate(AuditTest::OtherTask),
+            pleas_passed: rate(AuditTest::Plea),
             misquotes: judgements().flat_map(|it| &it.votes).filter_map(|vote| Some(!vote.quote_found?)).collect(),
-            without_verdict: trials.iter().filter(|trial| trial.is_lapse().is_none()).count(),
+            without_verdict: trials.iter().filter(|trial| trial.is_mistake().is_none()).count(),
             why_without_verdict: judgements().find(|it| it.passed.is_none()).and_then(|it| it.reasoning.as_deref()),
             met_by_an_empty_answer,
-            lapses,
+            mistakes,
             spend: judgements().fold(Spend::default(), |sum, judgement| sum + judgement.spend),
         }
     }

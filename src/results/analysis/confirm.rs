@@ -1,7 +1,7 @@
 //! Which tasks get further attempts before `--fail-on-regression` gives its answer.
 
 use super::compare::{Sampler, confirmation};
-use super::experiment::Findings;
+use super::experiment::ExperimentResults;
 use crate::base::error::Result;
 use crate::results::record::{Confirmation, Run};
 
@@ -10,7 +10,7 @@ use crate::results::record::{Confirmation, Run};
 pub fn plan(runs: &mut [Run]) -> Result<usize> {
     let index = |run: &Run| runs.iter().position(|other| std::ptr::eq(other, run)).unwrap_or_default();
     let (mut new, mut earlier) = (Vec::new(), 0);
-    for group in Findings::of(runs)?.groups {
+    for group in ExperimentResults::of(runs)?.groups {
         for contrast in group.contrasts.iter().filter(|contrast| contrast.comparison.conclusion.alarms.is_empty()) {
             let margin = contrast.comparison.conclusion.margin.unwrap_or(0.0) / 100.0;
             for fall in confirmation::suspects(&Sampler::of(contrast.run, group.base)) {

@@ -8,14 +8,14 @@ use serde::Serialize;
 use super::compare::{Comparison, Standing};
 use super::items::{Across, Credit, Idle};
 use super::scores::Scoreboard;
-use super::sections::Section;
+use super::sections::SectionResult;
 use super::{rounds, warnings};
 use crate::base::error::Result;
 use crate::base::spend::Spend;
 use crate::base::text;
 use crate::results::record::{Meta, Run, TaskRecord};
 
-pub struct Findings<'a> {
+pub struct ExperimentResults<'a> {
     pub runs: &'a [Run],
     /// In the order of the runs.
     pub groups: Vec<Group<'a>>,
@@ -30,15 +30,15 @@ pub struct Group<'a> {
     pub success: Scoreboard,
     pub activation: Scoreboard,
     pub credit: Credit,
-    pub contrasts: Vec<Contrast<'a>>,
+    pub contrasts: Vec<ArmComparison<'a>>,
     /// The arms of `--each-section`, which no gate is about.
-    pub sections: Vec<Section<'a>>,
+    pub sections: Vec<SectionResult<'a>>,
     /// The items that came out the same in all its arms, if it has arms that differ.
     pub idle: Idle<'a>,
 }
 
 /// Another arm as A, and the base as B.
-pub struct Contrast<'a> {
+pub struct ArmComparison<'a> {
     pub run: &'a Run,
     pub comparison: Comparison<'a>,
     /// Whether the two are the same in every way, and so hold the same attempts.
@@ -73,7 +73,7 @@ pub fn is_of_group(a: &Meta, b: &Meta) -> bool {
 }
 
 /// Whether an arm has nothing to compare: a control has no score for trigger probes.
-pub fn is_moot(run: &Run) -> bool {
+pub fn has_nothing_to_compare(run: &Run) -> bool {
     run.meta.is_control() && run.tasks.iter().all(TaskRecord::is_probe)
 }
 
@@ -123,7 +123,7 @@ pub fn unlike_judges(runs: &[Run]) -> Option<String> {
 fn correct_for_their_number(groups: &mut [Group]) {
     let contrasts = groups.iter().flat_map(|group| &group.contrasts);
     let count = contrasts.filter(|contrast| contrast.comparison.evidence.can_show_anything()).count();
-    for Contrast { comparison, is_identical, .. } in groups.iter_mut().flat_map(|group| &mut group.contrasts) {
+    for ArmComparison { comparison, is_identical, .. } in groups.iter_mut().flat_map(|group| &mut group.contrasts) {
         let conclusion = &mut comparison.conclusion;
         *conclusion = comparison.evidence.conclude(conclusion.margin, count);
         if *is_identical {
@@ -132,7 +132,7 @@ fn correct_for_their_number(groups: &mut [Group]) {
     }
 }
 
-impl<'a> Findings<'a> {
+impl<'a> ExperimentResults<'a> {
     pub fn of(runs: &'a [Run]) -> Result<Self> {
         let bases = runs.iter().filter(|run| run.meta.is_base());
         let mut groups: Vec<_> = bases.map(|base| Group::of(base, runs)).collect::<Result<_>>()?;
@@ -144,12 +144,12 @@ impl<'a> Findings<'a> {
             }
         }
         for contrast in groups.iter().flat_map(|group| &group.contrasts) {
-            if let Some(rise) = &contrast.comparison.remarks.rise_in_timeouts {
+            if let Some(rise) = &contrast.comparison.notices.rise_in_timeouts {
                 let warning = format!("compared with {}, {rise}", contrast.name());
                 folded.entry(warning).or_default().insert(spec_name(&contrast.run.meta, runs));
             }
         }
-        for Section { run, lacked, worth, .. } in groups.iter().flat_map(|group| &group.sections) {
+        for SectionResult { run, lacked, worth, .. } in groups.iter().flat_map(|group| &group.sections) {
             if let Some(rise) = &worth.rise_in_timeouts {
                 let warning = format!("without the section `{}`, {rise}", lacked.heading);
                 folded.entry(warning).or_default().insert(spec_name(&run.meta, runs));
@@ -177,7 +177,7 @@ impl<'a> Group<'a> {
     fn of(base: &'a Run, runs: &'a [Run]) -> Result<Self> {
         let others = runs.iter().filter(|run| !run.meta.is_base() && is_of_group(&run.meta, &base.meta));
         let (sections, others): (Vec<_>, Vec<_>) = others.partition(|run| run.meta.arm.section().is_some());
-        let contrasts: Vec<_> = others.iter().map(|run| Contrast::of(run, base)).collect::<Result<_>>()?;
+        let contrasts: Vec<_> = others.iter().map(|run| ArmComparison::of(run, base)).collect::<Result<_>>()?;
         let others: Vec<_> = contrasts.iter().filter(|contrast| !contrast.is_identical).map(|it| it.run).collect();
         let mut items = Vec::new();
         for (index, task) in base.tasks.iter().enumerate().filter(|_| !others.is_empty()) {
@@ -190,7 +190,7 @@ impl<'a> Group<'a> {
             activation: Scoreboard::of_activation(base),
             credit: Credit::of(base),
             idle: Idle::among(&items),
-            sections: Section::all(&sections, base)?,
+            sections: SectionResult::all(&sections, base)?,
             contrasts,
         })
     }
@@ -201,12 +201,12 @@ impl<'a> Group<'a> {
         let rates = [self.success, self.activation].map(|board| board.tally.rate().map(|rate| (rate * 1e6) as u64));
         let lowest = rates.into_iter().flatten().min();
         let sum = rates.into_iter().map(|rate| rate.or(lowest).unwrap_or(0)).sum();
-        let worst = self.contrasts.iter().map(Contrast::standing).fold(Standing::Improved, Ord::min);
+        let worst = self.contrasts.iter().map(ArmComparison::standing).fold(Standing::Improved, Ord::min);
         (worst, lowest.map(|lowest| (lowest, sum)))
     }
 }
 
-impl<'a> Contrast<'a> {
+impl<'a> ArmComparison<'a> {
     fn of(run: &'a Run, base: &'a Run) -> Result<Self> {
         let comparison = Comparison::of(run, base, base.meta.scope.margin)?;
         let shared = comparison.shared_attempts;
@@ -226,8 +226,8 @@ impl<'a> Contrast<'a> {
         self.comparison.conclusion.standing
     }
 
-    pub fn is_moot(&self) -> bool {
-        is_moot(self.run)
+    pub fn has_nothing_to_compare(&self) -> bool {
+        has_nothing_to_compare(self.run)
     }
 }
 

@@ -3,7 +3,7 @@
 use super::conversations::Conversation;
 use crate::base::text;
 use crate::results::analysis::compare::{Comparison, Conclusion};
-use crate::results::analysis::experiment::{self, Contrast, Findings, Group};
+use crate::results::analysis::experiment::{self, ArmComparison, ExperimentResults, Group};
 use crate::results::analysis::stats::betting::Bets;
 use crate::results::analysis::stats::{self, TOLERANCE, Tally};
 use crate::results::analysis::{curve, rounds};
@@ -20,18 +20,18 @@ pub struct Gate {
 
 /// Ordered from best to worst.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Ruling {
+pub enum GateResult {
     Met,
     Missed(String),
     Unmeasured(String),
 }
 
-impl Ruling {
+impl GateResult {
     fn about(self, arm: &str) -> Self {
         match self {
             Self::Missed(why) if !arm.is_empty() => Self::Missed(format!("{arm}: {why}")),
             Self::Unmeasured(why) if !arm.is_empty() => Self::Unmeasured(format!("{arm}: {why}")),
-            ruling => ruling,
+            result => result,
         }
     }
 
@@ -48,12 +48,12 @@ impl Ruling {
 }
 
 /// For `--fail-on-regression`.
-pub fn on_regression(comparison: &Comparison) -> Ruling {
+pub fn on_regression(comparison: &Comparison) -> GateResult {
     const FLAG: &str = "--fail-on-regression";
     let (conclusion, runs) = (&comparison.conclusion, [comparison.a, comparison.b]);
-    let but = |why: &str| Ruling::Unmeasured(format!("{FLAG} is set, but {why}"));
+    let but = |why: &str| GateResult::Unmeasured(format!("{FLAG} is set, but {why}"));
     if !conclusion.alarms.is_empty() {
-        Ruling::Missed(what_regressed(conclusion))
+        GateResult::Missed(what_regressed(conclusion))
     } else if comparison.evidence.is_empty() {
         but("nothing was measured independently in both runs")
     } else if runs.iter().any(|run| run.meta.completion.interrupted) {
@@ -61,7 +61,7 @@ pub fn on_regression(comparison: &Comparison) -> Ruling {
     } else if let Some(thin) = runs.iter().find_map(|run| too_few_last(run, FLAG)) {
         thin
     } else if let Some(task) = comparison.tasks_left_out().next() {
-        blind(FLAG, task)
+        unmeasured(FLAG, task)
     } else if runs.iter().any(|run| run.meta.stopped_by_choice() && !run.meta.scope.until_sure) {
         but("a run was cut short by --stop-early")
     } else if conclusion.could_hide_regression {
@@ -73,7 +73,7 @@ pub fn on_regression(comparison: &Comparison) -> Ruling {
     } else if runs.iter().any(|run| run.meta.stopped_by_choice()) && !was_sure(comparison) {
         but("--until-sure stopped a run on another question, before this one was sure")
     } else {
-        Ruling::Met
+        GateResult::Met
     }
 }
 
@@ -99,19 +99,19 @@ fn what_regressed(conclusion: &Conclusion) -> String {
 }
 
 /// The same for an arm of an experiment. A skill that has not changed cannot have regressed.
-pub fn on_contrast(contrast: &Contrast) -> Ruling {
-    if contrast.is_identical || contrast.is_moot() {
-        return Ruling::Met;
+pub fn on_contrast(contrast: &ArmComparison) -> GateResult {
+    if contrast.is_identical || contrast.has_nothing_to_compare() {
+        return GateResult::Met;
     }
     on_regression(&contrast.comparison)
 }
 
-fn on_retention(run: &Run, bar: f64) -> Ruling {
+fn on_retention(run: &Run, bar: f64) -> GateResult {
     const FLAG: &str = "--min-retention";
     let point = curve::retention(run);
-    let ruling =
-        Ruling::on("the last checkpoint's pass rate", point.as_ref().and_then(|point| point.pass_rate), FLAG, bar);
-    let (Ruling::Met, Some(point)) = (&ruling, point) else { return ruling };
+    let result =
+        GateResult::on("the last checkpoint's pass rate", point.as_ref().and_then(|point| point.pass_rate), FLAG, bar);
+    let (GateResult::Met, Some(point)) = (&result, point) else { return result };
     let is_unknown =
         |it: &Conversation| it.attempt.verdict_at(point.turn).is_none() && !it.attempt.stopped_at_first_turn();
     let unknown = Conversation::of_skill(run).filter(is_unknown).count();
@@ -120,30 +120,30 @@ fn on_retention(run: &Run, bar: f64) -> Ruling {
 }
 
 /// `at_worst` is the rate if every attempt without a verdict had failed.
-fn unless_unknowns_matter(at_worst: Option<f64>, flag: &str, bar: f64) -> Ruling {
+fn unless_unknowns_matter(at_worst: Option<f64>, flag: &str, bar: f64) -> GateResult {
     match at_worst {
-        Some(rate) if rate + TOLERANCE < bar => Ruling::Unmeasured(format!(
+        Some(rate) if rate + TOLERANCE < bar => GateResult::Unmeasured(format!(
             "{flag} is set, but the attempts without a verdict could bring the rate down to {:.1}%",
             rate * 100.0
         )),
-        _ => Ruling::Met,
+        _ => GateResult::Met,
     }
 }
 
 /// The few conversations that reach the last checkpoint cannot speak for the many that do not.
-fn too_few_last(run: &Run, flag: &str) -> Option<Ruling> {
+fn too_few_last(run: &Run, flag: &str) -> Option<GateResult> {
     let lasted = curve::retention(run)?.tally.total;
     let held = Conversation::of_skill(run).count() as u64;
     (2 * lasted < held).then(|| {
-        Ruling::Unmeasured(format!(
+        GateResult::Unmeasured(format!(
             "{flag} is set, but only {lasted} of {held} conversations have a verdict at the last checkpoint"
         ))
     })
 }
 
 /// An edit that makes a task hang must not pass a gate on the strength of the other tasks.
-fn blind(flag: &str, task: &TaskRecord) -> Ruling {
-    Ruling::Unmeasured(format!("{flag} is set, but the task `{}` has no usable attempt", task.task_name))
+fn unmeasured(flag: &str, task: &TaskRecord) -> GateResult {
+    GateResult::Unmeasured(format!("{flag} is set, but the task `{}` has no usable attempt", task.task_name))
 }
 
 fn has_success(task: &TaskRecord) -> bool {
@@ -174,14 +174,15 @@ impl Bar {
     }
 
     /// `missing` has the attempts that each task lacks. Like unusable ones, they could have failed.
-    fn rule(&self, run: &Run, missing: &[Vec<u32>]) -> Ruling {
-        let ruling = Ruling::on(self.what, self.mean(run, |_, task| self.tally(task)), self.flag, self.level);
-        if ruling != Ruling::Met {
-            return ruling;
+    fn rule(&self, run: &Run, missing: &[Vec<u32>]) -> GateResult {
+        let result = GateResult::on(self.what, self.mean(run, |_, task| self.tally(task)), self.flag, self.level);
+        if result != GateResult::Met {
+            return result;
         }
-        let is_blind = |task: &&TaskRecord| (self.applies)(task) && task.is_blind() && self.tally(task).total == 0;
-        if let Some(task) = run.tasks.iter().find(is_blind) {
-            return blind(self.flag, task);
+        let is_unmeasured =
+            |task: &&TaskRecord| (self.applies)(task) && task.has_no_usable_attempt() && self.tally(task).total == 0;
+        if let Some(task) = run.tasks.iter().find(is_unmeasured) {
+            return unmeasured(self.flag, task);
         }
         let at_worst = |index: usize, task: &TaskRecord| {
             Tally::new(self.tally(task).passed, (task.attempts.len() + missing[index].len()) as u64)
@@ -214,24 +215,24 @@ impl Gate {
         self.bars().next().is_some() || self.min_retention.is_some()
     }
 
-    pub fn rule(self, run: &Run) -> Ruling {
+    pub fn rule(self, run: &Run) -> GateResult {
         let gaps = rounds::gaps(run);
         let retention = self.min_retention.map(|bar| on_retention(run, bar));
-        self.bars().map(|bar| bar.rule(run, &gaps)).chain(retention).max().unwrap_or(Ruling::Met)
+        self.bars().map(|bar| bar.rule(run, &gaps)).chain(retention).max().unwrap_or(GateResult::Met)
     }
 
-    /// Every ruling on an experiment that is not [`Ruling::Met`], each with the name of its arm.
-    pub fn rule_all(self, findings: &Findings) -> Vec<Ruling> {
-        let mut rulings = Vec::new();
+    /// Every ruling on an experiment that is not [`GateResult::Met`], each with the name of its arm.
+    pub fn rule_all(self, findings: &ExperimentResults) -> Vec<GateResult> {
+        let mut results = Vec::new();
         for Group { base, contrasts, .. } in &findings.groups {
             let name = |run: &Run| experiment::arm_name(&run.meta, findings.runs);
-            rulings.push(self.for_run(base).rule(base).about(&name(base)));
+            results.push(self.for_run(base).rule(base).about(&name(base)));
             for contrast in contrasts.iter().filter(|_| self.fails_on_regression) {
-                rulings.push(on_contrast(contrast).about(&name(contrast.run)));
+                results.push(on_contrast(contrast).about(&name(contrast.run)));
             }
         }
-        rulings.retain(|ruling| *ruling != Ruling::Met);
-        rulings
+        results.retain(|result| *result != GateResult::Met);
+        results
     }
 
     /// The gate less the bars that no task of `run` measures, such as success for a trigger set.
@@ -263,7 +264,7 @@ impl Gate {
         let is_measured = self.bars().all(|bar| bar.mean(run, |_, task| bar.tally(task)).is_some());
         self.bars().next().is_some()
             && is_measured
-            && (self.bars().all(|bar| bar.rule(run, &unmade) == Ruling::Met) || self.bars().any(is_out_of_reach))
+            && (self.bars().all(|bar| bar.rule(run, &unmade) == GateResult::Met) || self.bars().any(is_out_of_reach))
     }
 
     /// Whether the ruling is that of the true rates, beyond chance, however often this is asked.
@@ -274,11 +275,12 @@ impl Gate {
         // A conversation's success is its last checkpoint.
         bars.extend(self.min_retention.map(|level| (on_retention(run, level), Bar::on_success(level))));
         let tests = (runs * bars.len()) as f64;
-        let is_above = |(ruling, bar): &(Ruling, Bar)| {
-            *ruling == Ruling::Met && stats::is_significant(bar.bets(run, false).p_above(bar.level))
+        let is_above = |(result, bar): &(GateResult, Bar)| {
+            *result == GateResult::Met && stats::is_significant(bar.bets(run, false).p_above(bar.level))
         };
-        let is_below = |(ruling, bar): &(Ruling, Bar)| {
-            matches!(ruling, Ruling::Missed(_)) && stats::is_significant(bar.bets(run, true).p_below(bar.level) * tests)
+        let is_below = |(result, bar): &(GateResult, Bar)| {
+            matches!(result, GateResult::Missed(_))
+                && stats::is_significant(bar.bets(run, true).p_below(bar.level) * tests)
         };
         bars.iter().all(is_above) || bars.iter().any(is_below)
     }
@@ -296,26 +298,26 @@ mod tests {
         Gate { min_score: Some(level), ..Gate::default() }
     }
 
-    fn against(base: &[&str], other: &[&str]) -> Vec<Ruling> {
+    fn against(base: &[&str], other: &[&str]) -> Vec<GateResult> {
         let mut runs = [run_of(base), run_of(other)];
         runs[1].meta.arm = ArmKind::Against("HEAD".into());
-        Gate { fails_on_regression: true, ..Gate::default() }.rule_all(&Findings::of(&runs).unwrap())
+        Gate { fails_on_regression: true, ..Gate::default() }.rule_all(&ExperimentResults::of(&runs).unwrap())
     }
 
     #[test]
     fn a_bar_is_met_by_the_mean_of_the_tasks_and_never_beside_a_blind_one() {
-        assert_eq!(at_least(2.0 / 3.0).rule(&run_of(&["✓", "✓✗✗"])), Ruling::Met);
-        assert!(matches!(at_least(0.7).rule(&run_of(&["✓", "✓✗✗"])), Ruling::Missed(_)));
-        assert!(matches!(at_least(0.5).rule(&run_of(&["✓", "EE"])), Ruling::Unmeasured(_)));
+        assert_eq!(at_least(2.0 / 3.0).rule(&run_of(&["✓", "✓✗✗"])), GateResult::Met);
+        assert!(matches!(at_least(0.7).rule(&run_of(&["✓", "✓✗✗"])), GateResult::Missed(_)));
+        assert!(matches!(at_least(0.5).rule(&run_of(&["✓", "EE"])), GateResult::Unmeasured(_)));
     }
 
     #[test]
     fn a_gate_passes_only_if_the_unusable_attempts_could_not_have_changed_that() {
         let (hangs, sound) = ("✓EEEEEEEEE", "✓✓✓✓✓✓✓✓✓✓");
-        assert!(matches!(at_least(0.9).rule(&run_of(&[hangs])), Ruling::Unmeasured(_)));
-        assert!(matches!(against(&[hangs], &[sound])[..], [Ruling::Unmeasured(_)]));
-        assert!(matches!(against(&["✗✗✗✗✗"], &["✗EEEE"])[..], [Ruling::Unmeasured(_)]));
-        assert_eq!(at_least(0.9).rule(&run_of(&["✓✓✓✓✓✓✓✓✓E"])), Ruling::Met);
+        assert!(matches!(at_least(0.9).rule(&run_of(&[hangs])), GateResult::Unmeasured(_)));
+        assert!(matches!(against(&[hangs], &[sound])[..], [GateResult::Unmeasured(_)]));
+        assert!(matches!(against(&["✗✗✗✗✗"], &["✗EEEE"])[..], [GateResult::Unmeasured(_)]));
+        assert_eq!(at_least(0.9).rule(&run_of(&["✓✓✓✓✓✓✓✓✓E"])), GateResult::Met);
         assert_eq!(against(&["✓✓✓✓✓✓✓✓✓E"], &[sound]), []);
     }
 
@@ -323,8 +325,8 @@ mod tests {
     fn only_a_drop_beyond_chance_is_a_regression() {
         assert_eq!(against(&["✓✓✗"], &["✓✓✓"]), []);
         let why = "against:HEAD: success regressed; the task `task 0` broke";
-        assert_eq!(against(&["✗✗✗✗"], &["✓✓✓✓"]), [Ruling::Missed(why.into())]);
-        assert!(matches!(against(&["✓", "E"], &["✓", "✓"])[..], [Ruling::Unmeasured(_)]));
+        assert_eq!(against(&["✗✗✗✗"], &["✓✓✓✓"]), [GateResult::Missed(why.into())]);
+        assert!(matches!(against(&["✓", "E"], &["✓", "✓"])[..], [GateResult::Unmeasured(_)]));
     }
 
     proptest! {
@@ -343,7 +345,7 @@ mod tests {
             }
             let gate = at_least(level);
             if gate.is_decided(&so_far, &remaining) {
-                prop_assert_eq!(gate.rule(&so_far) == Ruling::Met, gate.rule(&whole) == Ruling::Met);
+                prop_assert_eq!(gate.rule(&so_far) == GateResult::Met, gate.rule(&whole) == GateResult::Met);
             }
         }
     }

@@ -64,7 +64,7 @@ impl<'a> Item<'a> {
         let mut lists: Vec<_> = tasks.iter().map(|task| Self::scored(task)).collect();
         // The record of a task at which no attempt got as far as its checks does not name them.
         let is_unchecked =
-            |task: &TaskRecord| task.attempts.iter().all(|it| it.is_forfeited() || it.outcome.is_unusable());
+            |task: &TaskRecord| task.attempts.iter().all(|it| it.has_failed_outright() || it.outcome.is_unusable());
         let checked = tasks.iter().find(|task| !is_unchecked(task)).map(|task| Self::scored(task));
         for (list, &task) in lists.iter_mut().zip(tasks) {
             if let Some(checked) = checked.as_ref().filter(|_| is_unchecked(task)) {
@@ -84,7 +84,7 @@ impl<'a> Item<'a> {
     pub fn is_met_by(&self, attempt: &Attempt) -> Option<bool> {
         attempt.outcome.success()?;
         match self.source {
-            _ if attempt.is_forfeited() => Some(false),
+            _ if attempt.has_failed_outright() => Some(false),
             Source::Check(index) => attempt.check_results.get(index)?.passed,
             Source::Assert => attempt.assert.passed,
             Source::Judge => attempt.judge.passed,

@@ -48,7 +48,7 @@ impl TaskRecord {
     }
 
     /// Whether it was tried, and no attempt is usable.
-    pub fn is_blind(&self) -> bool {
+    pub fn has_no_usable_attempt(&self) -> bool {
         !self.attempts.is_empty() && self.attempts.iter().all(|attempt| attempt.outcome.is_unusable())
     }
 }

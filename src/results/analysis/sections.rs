@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 use serde::Serialize;
 
-use super::compare::{self, Comparison, Evidence, Measure, Method, Sampler, Standing, Test, Verdict};
+use super::compare::{self, Comparison, Measure, Method, Sampler, Standing, Test, TestResults, Verdict};
 use super::stats::{self, Stratum, TOLERANCE, Tally};
 use super::{experiment, rounds};
 use crate::base::error::Result;
@@ -32,7 +32,7 @@ pub struct Worth<'a> {
 }
 
 /// One row of the table.
-pub struct Section<'a> {
+pub struct SectionResult<'a> {
     pub run: &'a Run,
     pub lacked: &'a RemovedSection,
     /// The arm without the section as A, and the whole skill as B.
@@ -41,20 +41,20 @@ pub struct Section<'a> {
 }
 
 /// The measure of a section's effect: the finest that the tasks have.
-fn measure(evidence: &Evidence) -> Measure {
+fn measure(evidence: &TestResults) -> Measure {
     let has = |measure: &Measure| evidence.test(*measure).tasks > 0;
     [Measure::Items, Measure::Success].into_iter().find(has).unwrap_or(Measure::Activation)
 }
 
 /// Why the attempts could not show a section to be needless, however well the skill does without it.
-pub enum Obstacle<'a> {
+pub enum Blocker<'a> {
     /// The skill loaded in under half of the attempts at this task, which is for it.
     SeldomRead(&'a str),
     /// Even the whole skill has no more than the margin to lose.
     FailsAnyway,
 }
 
-impl<'a> Obstacle<'a> {
+impl<'a> Blocker<'a> {
     pub fn of(without: &Run, base: &'a Run) -> Option<Self> {
         let skill = base.meta.under_test.clone().unwrap_or_default();
         let is_compared = |task: &&TaskRecord| without.tasks.iter().any(|other| other.task_name == task.task_name);
@@ -115,19 +115,19 @@ impl<'a> Worth<'a> {
     pub fn of(without: &'a Run, base: &'a Run, sections: usize) -> Self {
         // The question is whether the shorter skill is worse, so that one is B.
         let sampler = Sampler::of(base, without).among(sections);
-        let evidence = Evidence::of(&sampler);
+        let evidence = TestResults::of(&sampler);
         let (test, conclusion) =
             (evidence.test(measure(&evidence)), evidence.conclude(base.meta.scope.margin, sections));
-        let is_blind = sampler.pairs.iter().any(|(a, b)| a.is_blind() || b.is_blind());
-        let obstacle = Obstacle::of(without, base);
+        let is_blind = sampler.pairs.iter().any(|(a, b)| a.has_no_usable_attempt() || b.has_no_usable_attempt());
+        let blocker = Blocker::of(without, base);
         // That the whole skill is better must hold with the unknown attempts against it, too.
         let helps = || {
-            let reversed = Evidence::of(&Sampler::of(without, base).among(sections));
+            let reversed = TestResults::of(&Sampler::of(without, base).among(sections));
             reversed.test(measure(&evidence)).verdict == Verdict::Improved
         };
         let need = if (test.verdict == Verdict::Regressed && helps()) || conclusion.standing == Standing::Regressed {
             Need::Matters
-        } else if conclusion.no_worse == Some(true) && conclusion.suspect.is_none() && !is_blind && obstacle.is_none() {
+        } else if conclusion.no_worse == Some(true) && conclusion.suspect.is_none() && !is_blind && blocker.is_none() {
             Need::CanGo
         } else if test.verdict == Verdict::Improved {
             Need::Hurts
@@ -135,7 +135,7 @@ impl<'a> Worth<'a> {
             Need::CannotTell
         };
         // It cannot be shown to be needless, and shows no sign of mattering.
-        let is_hopeless = obstacle.is_some()
+        let is_hopeless = blocker.is_some()
             && rounds::whole(without.tasks.iter()) >= DEFAULT_K
             && test.delta.is_some_and(|delta| delta.abs() < TOLERANCE);
         let is_sure = matches!(need, Need::Matters | Need::CanGo) || conclusion.is_sure || is_hopeless;
@@ -144,7 +144,7 @@ impl<'a> Worth<'a> {
     }
 }
 
-impl<'a> Section<'a> {
+impl<'a> SectionResult<'a> {
     /// One for each of `arms` that lacks a section of `base`.
     pub fn all(arms: &[&'a Run], base: &'a Run) -> Result<Vec<Self>> {
         let arms: Vec<_> = arms.iter().filter_map(|&run| Some((run, run.meta.arm.section()?))).collect();

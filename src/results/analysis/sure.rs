@@ -1,6 +1,6 @@
 //! `--until-sure`: which arms of a spec need no further round.
 
-use super::compare::{Evidence, Sampler};
+use super::compare::{Sampler, TestResults};
 use super::gate::Gate;
 use super::sections::Worth;
 use super::{experiment, rounds};
@@ -26,23 +26,23 @@ impl Questions {
     }
 
     fn is_other_done(self, other: &Run, base: &Run, sections: usize) -> bool {
-        if experiment::is_moot(other) {
+        if experiment::has_nothing_to_compare(other) {
             return has_usual_rounds(other);
         }
         // One timeout must not leave a task unmeasured, and one that always hangs must not cost the whole cap.
-        if other.tasks.iter().chain(&base.tasks).any(TaskRecord::is_blind) && !has_usual_rounds(other) {
+        if other.tasks.iter().chain(&base.tasks).any(TaskRecord::has_no_usable_attempt) && !has_usual_rounds(other) {
             return false;
         }
         if other.meta.arm.section().is_some() {
             return Worth::of(other, base, sections).is_sure;
         }
-        Evidence::of(&Sampler::of(other, base)).conclude(base.meta.scope.margin, self.comparisons).is_sure
+        TestResults::of(&Sampler::of(other, base)).conclude(base.meta.scope.margin, self.comparisons).is_sure
     }
 
     fn is_base_done(self, base: &Run, others: &[&Run]) -> bool {
         let gate = self.gate.for_run(base);
         if !gate.has_bars() {
-            return others.iter().any(|other| !experiment::is_moot(other)) || has_usual_rounds(base);
+            return others.iter().any(|other| !experiment::has_nothing_to_compare(other)) || has_usual_rounds(base);
         }
         let remaining: Vec<_> = rounds::unmade(base).iter().map(|numbers| numbers.len() as u64).collect();
         gate.is_sure(base, self.bases) || gate.is_decided(base, &remaining)

@@ -32,11 +32,11 @@ pub struct Attempt {
     /// Another limit that the agent's own work ran into. It fails the attempt, which is not graded further.
     pub limit_reached: Option<String>,
     /// A call that was denied through no fault of the skill. It makes the attempt unusable.
-    pub obstacle: Option<String>,
+    pub blocked_call: Option<String>,
     /// Whether `--probe-steps` ended it.
     pub probe_cut: bool,
     /// Something other than a skill's text that could explain a failure. Unlike an obstacle, it excuses none.
-    pub setback: Option<String>,
+    pub confounder: Option<String>,
     /// The first path that the sandbox kept from the agent or a script, with the key that would allow it. It excuses
     /// no failure either, since the agent may have had no business there.
     pub denial: Option<String>,
@@ -150,14 +150,14 @@ impl Attempt {
     /// flatter it. So neither counts.
     pub fn conclude(&mut self, outcome: Outcome) {
         self.outcome = outcome;
-        if self.obstacle.is_some() && !matches!(outcome, Outcome::InfraError | Outcome::Cheat) {
+        if self.blocked_call.is_some() && !matches!(outcome, Outcome::InfraError | Outcome::Cheat) {
             (self.outcome, self.activation.passed) = (Outcome::InfraError, None);
-            self.cause.clone_from(&self.obstacle);
+            self.cause.clone_from(&self.blocked_call);
         }
     }
 
     /// Whether it failed as a whole, so that it meets no item and none is graded.
-    pub fn is_forfeited(&self) -> bool {
+    pub fn has_failed_outright(&self) -> bool {
         !self.cheat_evidence.is_empty()
             || self.mock_breach.is_some()
             || self.limit_reached.is_some()
@@ -185,13 +185,13 @@ impl Attempt {
     }
 
     /// A copy for another run than `source`, which has it. That run neither pays for it nor runs its hooks.
-    pub fn lent_by(&self, source: &Meta) -> Self {
+    pub fn copied_from(&self, source: &Meta) -> Self {
         Self { reused_from: self.reused_from.clone().or(source.id.clone()), hook_failures: Vec::new(), ..self.clone() }
     }
 
     /// Whether anything went wrong with it: its outcome, its activation or a hook.
     pub fn is_failure(&self) -> bool {
-        self.has_failed() || self.has_misfired()
+        self.has_failed() || self.has_wrong_activation()
     }
 
     /// Whether its outcome, a checkpoint or a hook went wrong.
@@ -214,7 +214,7 @@ impl Attempt {
     }
 
     /// Whether it loaded other skills than it should have.
-    pub fn has_misfired(&self) -> bool {
+    pub fn has_wrong_activation(&self) -> bool {
         self.activation.passed == Some(false)
     }
 
@@ -239,7 +239,7 @@ impl Attempt {
         let is_enough = |passed: Option<bool>| passed == Some(true) || (passed.is_some() && task.grades_every_item());
         matches!(self.outcome, Outcome::Pass | Outcome::TaskFail | Outcome::JudgeError | Outcome::NotChecked)
             && !self.probe_cut
-            && !self.is_forfeited()
+            && !self.has_failed_outright()
             && self.scored_checks(task).chain([assert]).all(is_enough)
     }
 

@@ -13,8 +13,8 @@ pub const UNFINISHED: &str = "the run ended before this conversation did";
 /// The test that every conversation of a run faces.
 #[derive(Clone, Debug, Default)]
 pub struct Decay {
-    pub script: Script,
-    pub plan: Plan,
+    pub script: DecayScript,
+    pub plan: DecayPlan,
     pub planner_spend: Spend,
     /// Whether the tasks are those of a spec, and not bare prompts.
     pub is_from_spec: bool,
@@ -23,7 +23,7 @@ pub struct Decay {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Script {
+pub struct DecayScript {
     pub turns: u32,
     /// The turns that are judged, in order. The first is turn 1.
     #[serde(rename = "probe_turns")]
@@ -46,7 +46,7 @@ pub enum Invoke {
 
 /// What the judge looks for, and what the user asks at the later checkpoints. This is also `plan.json`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Plan {
+pub struct DecayPlan {
     pub rubric: Vec<String>,
     #[serde(default)]
     pub follow_ups: Vec<String>,
@@ -74,7 +74,7 @@ impl Checkpoint {
     }
 }
 
-impl Script {
+impl DecayScript {
     /// Whether the baseline gate ends `attempt`.
     pub fn stops(&self, attempt: &Attempt) -> bool {
         self.baseline_gate && attempt.verdict_at(1) == Some(false) && attempt.ended() != Ended::OverLimit

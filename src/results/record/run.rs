@@ -105,7 +105,7 @@ impl Run {
     }
 
     /// Brings the run-wide fields up to date with the attempts.
-    pub fn settle(&mut self) {
+    pub fn update_meta(&mut self) {
         let hook_failures = self.all_attempts().flat_map(|attempt| &attempt.hook_failures).cloned().collect();
         let model = commonest(self.all_attempts().map(|attempt| &attempt.model));
         let judges = self.attempts().map(|attempt| &attempt.judge.model);

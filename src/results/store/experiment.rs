@@ -14,9 +14,9 @@ use crate::base::error::{Blamed, Error, Result};
 use crate::base::limits::RESULTS_FILE_BYTES;
 use crate::base::{host, json, text};
 use crate::results::analysis::compare::{Comparison, Measure};
-use crate::results::analysis::experiment::{Findings, Paid};
+use crate::results::analysis::experiment::{ExperimentResults, Paid};
 use crate::results::analysis::scores::Aggregate;
-use crate::results::analysis::sections::{Need, Section};
+use crate::results::analysis::sections::{Need, SectionResult};
 use crate::results::analysis::stats::Interval;
 use crate::results::analysis::warnings;
 use crate::results::record::{AgentUsed, Meta, RemovedSection, Run, Shard};
@@ -121,7 +121,7 @@ struct SavedSection<'a> {
 }
 
 impl<'a> SavedSection<'a> {
-    fn new(section: &'a Section) -> Self {
+    fn new(section: &'a SectionResult) -> Self {
         let (meta, (measure, test)) = (&section.run.meta, section.effect());
         Self {
             spec: &meta.spec,
@@ -143,11 +143,11 @@ impl<'a> SavedSection<'a> {
 
 impl<'a> SavedExperiment<'a> {
     /// `paths` are those of the runs, in their order.
-    pub fn new(findings: &'a Findings, paths: &'a [PathBuf]) -> Self {
+    pub fn new(findings: &'a ExperimentResults, paths: &'a [PathBuf]) -> Self {
         Self::with(findings, paths, Neighbours::Listed)
     }
 
-    fn with(findings: &'a Findings, paths: &'a [PathBuf], neighbours: Neighbours) -> Self {
+    fn with(findings: &'a ExperimentResults, paths: &'a [PathBuf], neighbours: Neighbours) -> Self {
         let is_whole = neighbours == Neighbours::Listed;
         let arm = |(run, path): (&'a Run, &'a PathBuf)| {
             let meta = &run.meta;
@@ -199,7 +199,7 @@ impl Store {
     }
 
     /// Saves `experiment` under `.caliper/experiments` or, failing that, wherever it can be. `paths` are those of its runs.
-    pub fn save_experiment(&self, findings: &Findings, paths: &[PathBuf]) -> Result<Saved> {
+    pub fn save_experiment(&self, findings: &ExperimentResults, paths: &[PathBuf]) -> Result<Saved> {
         let is_large = findings.runs.iter().any(shared::has_many_neighbours);
         let experiment =
             &SavedExperiment::with(findings, paths, if is_large { Neighbours::LeftOut } else { Neighbours::Listed });

@@ -13,7 +13,7 @@ use crate::results::record::ArmKind;
 
 /// A run in the store, not yet read.
 #[derive(Clone, Debug)]
-pub struct Entry {
+pub struct StoredRun {
     /// The file's stem.
     pub id: String,
     pub series: String,
@@ -22,13 +22,13 @@ pub struct Entry {
 
 /// The runs of one spec. Specs with the same name share a folder of the store, but not a history.
 #[derive(Clone, Debug)]
-pub struct History {
+pub struct RunHistory {
     pub series: String,
     /// As [`crate::results::record::Meta::spec_path`]. `None` for every spec of that name.
     pub spec_path: Option<PathBuf>,
 }
 
-impl Entry {
+impl StoredRun {
     /// What a user calls it.
     pub fn reference(&self) -> String {
         format!("{}@{}", self.series, self.id)
@@ -71,14 +71,14 @@ impl Store {
     }
 
     /// The runs of a series, by their names. [`Self::summaries`] gives them by age.
-    pub fn entries(&self, series: &str) -> Vec<Entry> {
-        let mut entries: BTreeMap<_, Entry> = BTreeMap::new();
+    pub fn entries(&self, series: &str) -> Vec<StoredRun> {
+        let mut entries: BTreeMap<_, StoredRun> = BTreeMap::new();
         let written = |path: &Path| path.metadata().and_then(|metadata| metadata.modified()).ok();
         for path in self.results().join(series).read_dir().into_iter().flatten().flatten().map(|entry| entry.path()) {
             let id = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
             // A run has both files while it is being resumed, or if it was killed just after saving.
             if is_results(&path) && entries.get(&id).is_none_or(|other| written(&other.path) < written(&path)) {
-                entries.insert(id.clone(), Entry { id, series: series.to_owned(), path });
+                entries.insert(id.clone(), StoredRun { id, series: series.to_owned(), path });
             }
         }
         // A run that could not be saved here has left its journal, which may lack attempts.
@@ -93,7 +93,7 @@ impl Store {
         entries.into_values().collect()
     }
 
-    pub fn entry(&self, series: &str, id: &str) -> Result<Entry> {
+    pub fn entry(&self, series: &str, id: &str) -> Result<StoredRun> {
         let found = self.entries(series).into_iter().find(|entry| entry.id == id);
         found.ok_or_else(|| Error::input(format!("the run {series}@{id} is gone")))
     }
@@ -106,7 +106,7 @@ impl Store {
 
     /// The runs of a history, oldest first. One that does not name its spec, or whose spec has since
     /// been moved, may be of any spec of that name.
-    pub fn runs_of(&self, history: &History) -> Vec<(Entry, Result<Summary>)> {
+    pub fn runs_of(&self, history: &RunHistory) -> Vec<(StoredRun, Result<Summary>)> {
         let is_of_another = |summary: &Summary| {
             let paths = summary.spec_path.as_ref().zip(history.spec_path.as_ref());
             paths.is_some_and(|(its, wanted)| its != wanted && self.root.join(its).exists())
@@ -117,7 +117,7 @@ impl Store {
     }
 
     /// The history that a spec's name or path means.
-    pub fn history_named(&self, name: &str) -> Result<History> {
+    pub fn history_named(&self, name: &str) -> Result<RunHistory> {
         let path = Path::new(name);
         let series = match import::name_if_eval_file(path).or_else(|| name_if_cases(path)) {
             Some(series) => series,
@@ -125,7 +125,7 @@ impl Store {
             None => name.to_owned(),
         };
         let is_file = series != name && (path.is_file() || name_if_cases(path).is_some());
-        let history = History { series, spec_path: is_file.then(|| self.spec_path(path)) };
+        let history = RunHistory { series, spec_path: is_file.then(|| self.spec_path(path)) };
         if !self.entries(&history.series).is_empty() {
             if is_file && self.runs_of(&history).is_empty() {
                 return Err(Error::input(format!("no runs of {name} in {}", host::shown(&self.results())))
@@ -164,7 +164,7 @@ impl Store {
     }
 
     /// One run of a history: an id, or `latest`, `previous`, `ablated`, `control`, `against` or `full`.
-    pub fn pick(&self, history: &History, which: &str) -> Result<PathBuf> {
+    pub fn pick(&self, history: &RunHistory, which: &str) -> Result<PathBuf> {
         let series = &history.series;
         if let Some(entry) = self.entries(series).into_iter().find(|entry| entry.id == which.trim_end_matches(".json"))
         {
@@ -179,7 +179,7 @@ impl Store {
         let runs = self.runs_of(&history);
         // A run that is still going is the latest only if there is no other.
         let (live, done): (Vec<_>, Vec<_>) =
-            runs.iter().rev().map(|(entry, _)| entry.clone()).partition(Entry::is_live);
+            runs.iter().rev().map(|(entry, _)| entry.clone()).partition(StoredRun::is_live);
         let newest_first = || {
             let done = runs.iter().rev().filter(|(entry, _)| !entry.is_live());
             done.filter_map(|(entry, summary)| Some((entry.clone(), summary.as_ref().ok()?)))
@@ -191,7 +191,7 @@ impl Store {
             let mut runs = newest_first();
             let Some((_, latest)) = runs.next() else { return done.get(1).cloned() };
             let mut runs = runs.filter(|(_, run)| !run.is_same_run_as(latest) && run.has_same_engine(latest));
-            let same_variant = |(_, run): &(Entry, &Summary)| run.has_same_variant(latest);
+            let same_variant = |(_, run): &(StoredRun, &Summary)| run.has_same_variant(latest);
             // The other arms of the same command ran beside it, not before it.
             let mut others = runs.clone().filter(|(_, run)| !run.is_other_arm_of(latest));
             let found = runs.find(|(_, run)| run.has_scope_of(latest)).or_else(|| others.clone().find(same_variant));

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::id::Start;
-use super::{Entry, Store};
+use super::{Store, StoredRun};
 use crate::base::error::Result;
 use crate::base::host::{self, Stamp};
 use crate::base::outcome::Outcome;
@@ -150,7 +150,7 @@ impl Summary {
 }
 
 /// What runs are sorted by. Only the name can tell the age of a file that cannot be read.
-fn age((entry, summary): &(Entry, Result<Summary>)) -> (Option<Start>, Timestamp, bool) {
+fn age((entry, summary): &(StoredRun, Result<Summary>)) -> (Option<Start>, Timestamp, bool) {
     let Ok(run) = summary else { return (Start::of(&entry.id), Timestamp::MAX, true) };
     // A merged run has no id. Of a run's copies, the one that ended last is the newest, and then the original.
     let start = Start::of(&run.id).unwrap_or(Start::at(run.timestamp));
@@ -159,13 +159,13 @@ fn age((entry, summary): &(Entry, Result<Summary>)) -> (Option<Start>, Timestamp
 
 impl Store {
     /// The runs of a series, oldest first. A damaged file gives an error in its place.
-    pub fn summaries(&self, series: &str) -> Vec<(Entry, Result<Summary>)> {
+    pub fn summaries(&self, series: &str) -> Vec<(StoredRun, Result<Summary>)> {
         let index = self.root.join(format!(".caliper/index/{series}.{LAYOUT}"));
         let cached = fs::read(&index).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
         let mut cached: HashMap<String, (Stamp, Summary)> = cached.unwrap_or_default();
         let mut fresh = HashMap::new();
         let mut is_outdated = false;
-        let summarize = |entry: Entry| {
+        let summarize = |entry: StoredRun| {
             let stamp = host::stamp(&entry.path);
             let known = cached.remove(&entry.id).filter(|(then, _)| *then == stamp).map(|(_, summary)| summary);
             let is_new = known.is_none();

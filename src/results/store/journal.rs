@@ -18,7 +18,7 @@ use super::format::decay::{self, SavedConversation};
 use super::shared::{Pool, Shared};
 use crate::base::error::{Blamed, Error, Result};
 use crate::base::host;
-use crate::base::transcript::{Step, Turn};
+use crate::base::transcript::{SavedStep, Step};
 use crate::results::record::{Attempt, Body, ChangedFile, Detail, Run, TaskRecord, TurnText};
 
 pub const EXTENSION: &str = "journal";
@@ -49,7 +49,7 @@ enum Entry<'a> {
 #[derive(Default, Serialize)]
 struct TerseDetail<'a> {
     output: &'a str,
-    transcript: Option<Vec<Turn<'a>>>,
+    transcript: Option<Vec<SavedStep<'a>>>,
     changed_files: &'a [ChangedFile],
     render_output: &'a str,
     turns: &'a [TurnText],
@@ -188,6 +188,6 @@ pub fn recover(path: &Path, pool: &mut Pool) -> Result<Run> {
     run.meta.completion.interrupted = true;
     run.meta.completion.stopped =
         Some(if is_live(path) { "it is still running" } else { "caliper was killed before it could finish" }.into());
-    run.settle();
+    run.update_meta();
     Ok(run)
 }

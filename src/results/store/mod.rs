@@ -29,7 +29,7 @@ use crate::base::error::{Blamed, Error, Result};
 use crate::base::limits::{MIB, RESULTS_FILE_BYTES};
 use crate::base::{digest, host, text};
 use crate::results::record::Run;
-pub use find::{Entry, History};
+pub use find::{RunHistory, StoredRun};
 pub use format::SCHEMA_VERSION;
 use format::{SHARED_SCHEMA_VERSION, SavedRun};
 pub use index::Summary;
@@ -110,7 +110,7 @@ impl Store {
             if is_full { Err(io::Error::other("the disk has less than 4 MiB free")) } else { Ok(()) }
         });
         trial.cannot(format_args!("write results to {}", host::shown(folder))).map_err(|error| {
-            error.hint("nothing was spent; make room or mend the permissions, or run from another folder")
+            error.hint("nothing was spent; make room or fix the permissions, or run from another folder")
         })
     }
 
@@ -127,7 +127,7 @@ impl Store {
     /// Saves `run` in place of its journal or, failing that, wherever it can be.
     pub fn finish(&self, run: &mut Run, journal: &Journal) -> Result<Saved> {
         run.meta.timestamp = Timestamp::now();
-        run.settle();
+        run.update_meta();
         let path = journal.path.with_extension("json");
         let shared = journal.shared.as_ref().filter(|shared| self.has_parts(shared));
         let Err(cause) = write(&SavedRun::of(run, shared), &path) else {

@@ -9,7 +9,7 @@ use serde::Serialize;
 use walkdir::WalkDir;
 
 use super::files::HASH_PREFIX;
-use super::{Entry, History, Store, Summary, experiment, shared};
+use super::{RunHistory, Store, StoredRun, Summary, experiment, shared};
 use crate::base::error::{Blamed, Error, Result};
 use crate::base::host;
 use crate::results::record::{Attempt, Labeller};
@@ -17,7 +17,7 @@ use crate::results::record::{Attempt, Labeller};
 const HASH_DIGITS: usize = 64;
 
 /// Which runs stay. One stays if either rule says so.
-pub struct Retention {
+pub struct KeepRules {
     /// How many of the latest runs of each arm.
     pub latest: usize,
     pub since: Option<Timestamp>,
@@ -25,7 +25,7 @@ pub struct Retention {
 
 /// The runs to consider.
 pub struct Selection {
-    pub history: History,
+    pub history: RunHistory,
     /// The file of the one run that the user has named, which a person's labels do not protect.
     pub named: Option<PathBuf>,
 }
@@ -49,7 +49,7 @@ fn files_in(folder: &Path) -> Vec<PathBuf> {
 
 impl Store {
     /// A run that cannot be read stays, since its age is not known.
-    pub fn plan_pruning(&self, selections: &[Selection], retention: &Retention) -> Result<Pruning> {
+    pub fn plan_pruning(&self, selections: &[Selection], retention: &KeepRules) -> Result<Pruning> {
         let entries: Vec<_> = self.all_series().iter().flat_map(|series| self.entries(series)).collect();
         // Its latest files may not be in its journal yet.
         if let Some(live) = entries.iter().find(|entry| entry.is_live()) {
@@ -72,7 +72,7 @@ impl Store {
             }
         }
         labelled.retain(|entry| !pruning.runs.contains(&entry.path));
-        pruning.labelled = labelled.iter().map(Entry::reference).collect();
+        pruning.labelled = labelled.iter().map(StoredRun::reference).collect();
         pruning.runs.sort();
         pruning.runs.dedup();
         pruning.experiments = files_in(&self.experiments());
@@ -97,7 +97,7 @@ impl Store {
     }
 
     /// The runs of `history` that `retention` does not keep.
-    fn expired(&self, history: &History, retention: &Retention) -> Vec<Entry> {
+    fn expired(&self, history: &RunHistory, retention: &KeepRules) -> Vec<StoredRun> {
         let (mut expired, mut newer) = (Vec::new(), Vec::<Summary>::new());
         for (entry, summary) in self.runs_of(history).into_iter().rev() {
             let Ok(summary) = summary else { continue };
@@ -119,7 +119,7 @@ impl Store {
 }
 
 /// Labels are filed apart from the runs, so the index does not know of them.
-fn has_a_persons_label(entry: &Entry) -> bool {
+fn has_a_persons_label(entry: &StoredRun) -> bool {
     let is_labelled = |attempt: &Attempt| attempt.label.as_ref().is_some_and(|label| label.by == Labeller::Person);
     super::load(&entry.path).is_ok_and(|run| run.attempts().any(is_labelled))
 }

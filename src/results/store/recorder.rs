@@ -54,12 +54,12 @@ impl Recorder {
     }
 
     /// Fills the open slots with the attempts of `twin`, an arm that is the same in every way.
-    pub fn copy_from(&self, twin: &Run) -> Result<()> {
+    pub fn copy_from(&self, duplicate_of: &Run) -> Result<()> {
         let open = self.run().open_slots();
         let mut written = Ok(());
         for (task, number) in open {
-            if let Some(attempt) = twin.tasks[task].attempt(number) {
-                written = written.and(self.record(task, attempt.lent_by(&twin.meta)));
+            if let Some(attempt) = duplicate_of.tasks[task].attempt(number) {
+                written = written.and(self.record(task, attempt.copied_from(&duplicate_of.meta)));
             }
         }
         written

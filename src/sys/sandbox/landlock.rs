@@ -12,7 +12,7 @@ use landlock::{
 };
 use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 
-use super::{Access, Rule};
+use super::{Access, PathRule};
 
 /// Before this version, a confined program could empty any file.
 const OLDEST: ABI = ABI::V3;
@@ -34,7 +34,7 @@ const ROOTS_CAPABILITIES: CapabilitySet = CapabilitySet::CHOWN
 
 /// A ruleset binds the thread that takes it on, and that thread's children, for good. So each program is started
 /// by a thread of its own, and the supervisor stays free for its next job.
-pub fn spawn(rules: &[Rule], command: &mut Command) -> io::Result<Child> {
+pub fn spawn(rules: &[PathRule], command: &mut Command) -> io::Result<Child> {
     let start = || {
         restrict_this_thread(rules).map_err(|cause| io::Error::other(format!("Landlock is not available: {cause}")))?;
         drop_capabilities()?;
@@ -43,7 +43,7 @@ pub fn spawn(rules: &[Rule], command: &mut Command) -> io::Result<Child> {
     thread::scope(|scope| scope.spawn(start).join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
-fn restrict_this_thread(rules: &[Rule]) -> Result<(), RulesetError> {
+fn restrict_this_thread(rules: &[PathRule]) -> Result<(), RulesetError> {
     // Some kernels with backported features claim to have scopes, and then reject them.
     let mut ruleset = new_ruleset(true).or_else(|_| new_ruleset(false))?;
     for (path, rights) in grants(rules) {
@@ -68,7 +68,7 @@ fn drop_capabilities() -> io::Result<()> {
     Ok(set_capabilities(None, sets)?)
 }
 
-fn grants(rules: &[Rule]) -> Vec<(PathBuf, BitFlags<AccessFs>)> {
+fn grants(rules: &[PathRule]) -> Vec<(PathBuf, BitFlags<AccessFs>)> {
     let (read, write) = (AccessFs::from_read(NEWEST), AccessFs::from_all(NEWEST));
     let mut grants = Vec::from(DEVICES.map(|device| (device.into(), write)));
     // A browser writes to /proc to start its own sandbox. Root could change the kernel's settings there.
@@ -78,7 +78,7 @@ fn grants(rules: &[Rule]) -> Vec<(PathBuf, BitFlags<AccessFs>)> {
     if !rules.iter().any(|rule| rule.path().starts_with(SHARED_MEMORY)) {
         grants.push((SHARED_MEMORY.into(), write));
     }
-    let hidden: Vec<_> = rules.iter().filter(|rule| rule.access == Access::None).map(Rule::path).collect();
+    let hidden: Vec<_> = rules.iter().filter(|rule| rule.access == Access::None).map(PathRule::path).collect();
     for rule in rules {
         match rule.access {
             Access::Write => grants.push((rule.path().to_owned(), write)),

@@ -19,7 +19,7 @@ use std::{fmt, io};
 use serde::{Deserialize, Serialize};
 
 pub use denial::Denial;
-pub use policy::{Access, Policy, Rule};
+pub use policy::{Access, PathRule, Policy};
 
 /// The folders in which any program may keep files under a name of its own choosing.
 pub const TEMP_FOLDERS: [&str; 2] = ["/tmp", "/var/tmp"];
@@ -107,7 +107,7 @@ impl Sandbox {
 pub struct Confinement {
     pub isolation: Isolation,
     launcher: OsString,
-    rules: Vec<Rule>,
+    rules: Vec<PathRule>,
     /// The links that lead to what the rules allow, each with its target.
     links: Vec<(OsString, OsString)>,
     private_tmp: OsString,

@@ -50,12 +50,12 @@ pub enum Access {
 
 /// The access to a file, or to a folder and all that is in it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Rule {
+pub struct PathRule {
     path: OsString,
     pub access: Access,
 }
 
-impl Rule {
+impl PathRule {
     pub fn new(path: impl Into<OsString>, access: Access) -> Self {
         Self { path: path.into(), access }
     }
@@ -183,7 +183,7 @@ impl Policy {
     }
 
     /// The paths at which the access changes. A folder comes before all that is in it.
-    pub fn rules(&self) -> Vec<Rule> {
+    pub fn rules(&self) -> Vec<PathRule> {
         let private = self.allowed.keys().flat_map(|folder| self.private_below(folder));
         let mut rules = Vec::new();
         // The rules for the folders above the path at hand.
@@ -193,7 +193,7 @@ impl Policy {
             let inherited = above.last().map_or(Access::None, |(_, access)| *access);
             let access = self.allowed.get(path).copied().unwrap_or(Access::None);
             if access != inherited && inherited != Access::Write {
-                rules.push(Rule::new(path, access));
+                rules.push(PathRule::new(path, access));
                 above.push((path, access));
             }
         }
@@ -232,7 +232,7 @@ mod tests {
 
         let rules =
             [("opt", Access::Read), ("opt/app", Access::None), ("opt/app/.venv", Access::Read), ("out", Access::Write)];
-        assert_eq!(policy.rules(), rules.map(|(name, access)| Rule::new(at(name), access)));
+        assert_eq!(policy.rules(), rules.map(|(name, access)| PathRule::new(at(name), access)));
         assert_eq!(Vec::from_iter(policy.hidden_links()), [(&at("home/lib"), &"../opt/lib".into())]);
         let access = ["opt/app/skill/x", "opt/lib/x", "out/old/x", "home"].map(|name| policy.access(&at(name)));
         assert_eq!(access, [Access::None, Access::Read, Access::Write, Access::None]);

@@ -5,7 +5,7 @@
 
 use std::ffi::OsString;
 
-use super::{Access, Rule};
+use super::{Access, PathRule};
 
 /// A program that is opened or scripted through the desktop would run unconfined.
 const BASE: &str = "(version 1)
@@ -25,7 +25,7 @@ const LAST: &str = r#"(allow file-read-metadata)
 (allow network-outbound (remote unix-socket (path-literal "/private/var/run/mDNSResponder")))
 "#;
 
-pub fn arguments(rules: &[Rule]) -> Vec<OsString> {
+pub fn arguments(rules: &[PathRule]) -> Vec<OsString> {
     let (mut profile, mut words) = (BASE.to_owned(), Vec::new());
     for (index, rule) in rules.iter().enumerate() {
         let place = format!(r#"(subpath (param "PATH_{index}"))"#);
@@ -52,7 +52,7 @@ mod tests {
     fn deeper_rules_come_later_and_no_path_is_part_of_the_profile() {
         let odd = r#"/Users/dana/") (allow default) ("tools"#;
         let rules = [("/", Access::Read), ("/Users", Access::None), (odd, Access::Read), ("/private/w", Access::Write)];
-        let words = arguments(&rules.map(|(path, access)| Rule::new(path, access)));
+        let words = arguments(&rules.map(|(path, access)| PathRule::new(path, access)));
         let words: Vec<_> = words.iter().map(|word| word.to_str().unwrap()).collect();
         let [parameters @ .., "-p", profile, "--"] = &words[..] else { panic!("{words:?}") };
         assert_eq!(parameters, ["-DPATH_0=/", "-DPATH_1=/Users", &format!("-DPATH_2={odd}"), "-DPATH_3=/private/w"]);

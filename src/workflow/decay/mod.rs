@@ -68,12 +68,12 @@ pub async fn prepare(
 }
 
 /// The rubric and the follow-ups that were given, or that an earlier run had.
-pub fn written_plan(plan: &Plan) -> Option<&decay::Plan> {
+pub fn written_plan(plan: &Plan) -> Option<&decay::DecayPlan> {
     plan.runs.iter().flat_map(|run| &run.decay).map(|decay| &decay.plan).find(|plan| !plan.rubric.is_empty())
 }
 
 /// Has the planner write what is lacking, once for all the runs, and gives the rubric and the follow-ups.
-pub async fn complete_plan(plan: &mut Plan, instructions: &str) -> Result<decay::Plan> {
+pub async fn complete_plan(plan: &mut Plan, instructions: &str) -> Result<decay::DecayPlan> {
     let (services, judge) = (&plan.experiment.services, &plan.experiment.arms[0].judge);
     if let (None, Some(judge)) = (written_plan(plan), judge) {
         planner::complete(&mut plan.runs[0], instructions, judge, services, &mut plan.budget).await?;

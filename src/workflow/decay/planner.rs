@@ -15,7 +15,7 @@ use crate::engine::grade::prompt;
 use crate::engine::schedule::{Budget, Kind};
 use crate::input::skill::SKILL_FILE;
 use crate::results::record::Run;
-use crate::results::record::decay::Plan;
+use crate::results::record::decay::DecayPlan;
 
 const PLAN: &str = "You are designing a test of whether an AI agent keeps following some instructions through a long conversation.\n\n\
     First write a rubric: two to six statements of behaviour that the instructions require in tasks like the ones given. Each must be \
@@ -50,7 +50,8 @@ pub async fn complete(
         info: TurnInfo::default(),
         time_limit: judge.time_limit,
     };
-    let graded = judge.panel[0].ask_alone(services, budget, question, |object| Plan::deserialize(object).ok()).await;
+    let graded =
+        judge.panel[0].ask_alone(services, budget, question, |object| DecayPlan::deserialize(object).ok()).await;
     let answer = graded.answer.and_then(|mut plan| {
         for texts in [&mut plan.rubric, &mut plan.follow_ups] {
             texts.retain(|text| !text.trim().is_empty());

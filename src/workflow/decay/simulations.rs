@@ -6,7 +6,7 @@ use proptest::test_runner::TestRng;
 
 use crate::results::analysis::compare::{self, Verdict};
 use crate::results::analysis::curve;
-use crate::results::record::decay::{Checkpoint, Decay, Script};
+use crate::results::record::decay::{Checkpoint, Decay, DecayScript};
 use crate::results::record::{ArmKind, Attempt, Ended, Run, TaskRecord};
 use crate::testing;
 
@@ -18,13 +18,13 @@ enum Loads {
     OnlyIfAllGoesWell,
 }
 
-fn script(baseline_gate: bool) -> Script {
-    Script { turns: 10, checkpoints: vec![1, 10], baseline_gate, ..Script::default() }
+fn script(baseline_gate: bool) -> DecayScript {
+    DecayScript { turns: 10, checkpoints: vec![1, 10], baseline_gate, ..DecayScript::default() }
 }
 
 /// A conversation goes well, from its first checkpoint to its last, with the chance that `rates` has for its arm:
 /// the control's, then the skill's. That is where a gate on the first checkpoint biases the last the most.
-fn run(script: &Script, [of_control, of_skill]: [f64; 2], loads: Loads, random: &mut TestRng) -> Run {
+fn run(script: &DecayScript, [of_control, of_skill]: [f64; 2], loads: Loads, random: &mut TestRng) -> Run {
     let [base, control] = [(ArmKind::Base, of_skill), (ArmKind::Control, of_control)].map(|(arm, rate)| {
         let mut run = Run { decay: Some(Decay { script: script.clone(), ..Decay::default() }), ..Run::default() };
         run.tasks.push(TaskRecord { has_checkpoints: true, ..TaskRecord::default() });
@@ -47,7 +47,7 @@ fn run(script: &Script, [of_control, of_skill]: [f64; 2], loads: Loads, random: 
 }
 
 /// The mean gap between the two curves at the last checkpoint, and how often the skill is found better and worse.
-fn outcome(script: &Script, rates: [f64; 2], loads: Loads) -> [f64; 3] {
+fn outcome(script: &DecayScript, rates: [f64; 2], loads: Loads) -> [f64; 3] {
     let (mut random, mut sums) = (testing::random(), [0.0; 3]);
     for _ in 0..TRIALS {
         let run = run(script, rates, loads, &mut random);

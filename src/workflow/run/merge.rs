@@ -97,6 +97,6 @@ pub fn merge(parts: Vec<(String, Run)>) -> Result<Run> {
     }
     (whole.meta.scope.shard, whole.meta.scope.shard_offset, whole.meta.id) = (None, 0, None);
     whole.control.iter_mut().for_each(|control| control.meta.scope = whole.meta.scope.clone());
-    whole.settle();
+    whole.update_meta();
     Ok(whole)
 }

@@ -16,7 +16,7 @@ use crate::base::limits::RESULTS_FILE_BYTES;
 use crate::base::text;
 use crate::engine::attempt;
 use crate::engine::plan::{Arm, Experiment, reuse};
-use crate::engine::schedule::{self, Budget, Dispatcher, Halt, Lane, Pending, Queue, Remaining, Slot};
+use crate::engine::schedule::{self, Budget, Dispatcher, Lane, Pending, Queue, Remaining, Slot, StopReason};
 use crate::results::analysis::sure::Questions;
 use crate::results::analysis::{self, rounds};
 use crate::results::record::Run;
@@ -39,7 +39,7 @@ pub async fn run(
     recorders: &Arc<Vec<Recorder>>,
     store: &Store,
     abandon: &CancellationToken,
-) -> Vec<Option<Halt>> {
+) -> Vec<Option<StopReason>> {
     let (options, questions) = (&experiment.options, questions(experiment, recorders));
     let are_sure = |runs: &[&Run]| questions.are_done(runs[0], &runs[1..]);
     let halts = run_by_rule(experiment, budget, recorders, abandon, options.until_sure.then_some(&are_sure)).await;
@@ -49,7 +49,7 @@ pub async fn run(
     match plan_confirmations(experiment, recorders, store) {
         Ok(0) => halts,
         Ok(_) => run_slots(experiment, budget, recorders, abandon, None, is_unmade_confirmation).await,
-        Err(error) => vec![Some(Halt::Failed(error)); halts.len()],
+        Err(error) => vec![Some(StopReason::Failed(error)); halts.len()],
     }
 }
 
@@ -64,7 +64,7 @@ fn plan_confirmations(experiment: &Experiment, recorders: &[Recorder], store: &S
     let tasks = text::count(falls, "task");
     services.events.note(format!("{tasks} fell a long way; running further attempts to see whether that is chance"));
     for ((arm, recorder), mut run) in arms.iter().zip(recorders).zip(runs) {
-        if options.reuse && arm.twin.is_none() {
+        if options.reuse && arm.duplicate_of.is_none() {
             reuse::reuse(arm, &mut run, store, &services.events);
         }
         *recorder.run() = run;
@@ -84,7 +84,7 @@ pub async fn run_by_rule(
     recorders: &Arc<Vec<Recorder>>,
     abandon: &CancellationToken,
     rule: Option<RoundRule<'_>>,
-) -> Vec<Option<Halt>> {
+) -> Vec<Option<StopReason>> {
     run_slots(experiment, budget, recorders, abandon, rule, |_, _, _| true).await
 }
 
@@ -98,10 +98,10 @@ async fn run_slots(
     abandon: &CancellationToken,
     rule: Option<RoundRule<'_>>,
     is_wanted: SlotFilter,
-) -> Vec<Option<Halt>> {
+) -> Vec<Option<StopReason>> {
     let Experiment { services, options, arms } = &**experiment;
     let mut lanes = Vec::new();
-    for (index, arm) in arms.iter().enumerate().filter(|(_, arm)| arm.twin.is_none()) {
+    for (index, arm) in arms.iter().enumerate().filter(|(_, arm)| arm.duplicate_of.is_none()) {
         lanes.extend(lanes_of(experiment, index, arm, &recorders[index].run(), is_wanted));
     }
     // The arms of a spec take turns at each task, so that they meet the same provider and the same ceiling.
@@ -137,21 +137,21 @@ async fn run_slots(
     let halts = schedule::drive(dispatcher, &services.stop, &services.events, start).await;
 
     let finish = |(index, (arm, recorder)): (usize, (&Arm, &Recorder))| {
-        let copied = arm.twin.map_or(Ok(()), |twin| recorder.copy_from(&recorders[twin].run()));
-        let is_sure = sure.borrow().contains(&arm.twin.unwrap_or(index));
-        let stopped = (is_sure && !rounds::unmade(&recorder.run()).concat().is_empty()).then_some(Halt::Sure);
-        halts.get(&arm.group).cloned().or(copied.err().map(Halt::Failed)).or(stopped)
+        let copied = arm.duplicate_of.map_or(Ok(()), |duplicate_of| recorder.copy_from(&recorders[duplicate_of].run()));
+        let is_sure = sure.borrow().contains(&arm.duplicate_of.unwrap_or(index));
+        let stopped = (is_sure && !rounds::unmade(&recorder.run()).concat().is_empty()).then_some(StopReason::Sure);
+        halts.get(&arm.group).cloned().or(copied.err().map(StopReason::Failed)).or(stopped)
     };
     arms.iter().zip(recorders.iter()).enumerate().map(finish).collect()
 }
 
 fn questions(Experiment { options, arms, .. }: &Experiment, recorders: &[Recorder]) -> Questions {
-    let is_gated = |run: &Run| !analysis::experiment::is_moot(run) && run.meta.arm.section().is_none();
+    let is_gated = |run: &Run| !analysis::experiment::has_nothing_to_compare(run) && run.meta.arm.section().is_none();
     let (mut bases, mut comparisons) = (0, 0);
     for (index, (arm, recorder)) in arms.iter().zip(recorders).enumerate() {
         if arm.base == index {
             bases += 1;
-        } else if arm.twin != Some(arm.base) && is_gated(&recorder.run()) {
+        } else if arm.duplicate_of != Some(arm.base) && is_gated(&recorder.run()) {
             comparisons += 1;
         }
     }
@@ -160,7 +160,8 @@ fn questions(Experiment { options, arms, .. }: &Experiment, recorders: &[Recorde
 
 /// The arms of the group of `base` that need no further round.
 fn arms_done(rule: RoundRule, arms: &[Arm], recorders: &[Recorder], base: usize) -> Vec<usize> {
-    let group: Vec<_> = (base..arms.len()).filter(|&arm| arms[arm].group == base && arms[arm].twin.is_none()).collect();
+    let group: Vec<_> =
+        (base..arms.len()).filter(|&arm| arms[arm].group == base && arms[arm].duplicate_of.is_none()).collect();
     let runs: Vec<_> = group.iter().map(|&arm| recorders[arm].run()).collect();
     let done = rule(&runs.iter().map(|run| &**run).collect::<Vec<_>>());
     group.into_iter().zip(done).filter_map(|(arm, is_done)| is_done.then_some(arm)).collect()
@@ -169,14 +170,14 @@ fn arms_done(rule: RoundRule, arms: &[Arm], recorders: &[Recorder], base: usize)
 /// Saves every run that can be saved, and gives them with where each went. `halts` has one for each recorder.
 pub fn close(
     recorders: &[Recorder],
-    halts: &[Option<Halt>],
+    halts: &[Option<StopReason>],
     store: &Store,
     events: &Events,
 ) -> Result<(Vec<Run>, Vec<Saved>)> {
     for (recorder, halt) in recorders.iter().zip(halts) {
         // An arm may have all its attempts although its group was stopped.
         let is_whole = recorders.len() > 1 && recorder.run().open_slots().is_empty();
-        Halt::record(halt.as_ref().filter(|_| !is_whole), &mut recorder.run());
+        StopReason::record(halt.as_ref().filter(|_| !is_whole), &mut recorder.run());
     }
     let closed = Recorder::save_all(recorders, store);
     // This is said at once, since the command may end in any of several errors.

@@ -10,9 +10,9 @@ use crate::engine::grade::checkpoint;
 use crate::engine::grade::evidence::Case;
 use crate::engine::grade::judge::{self, Judge};
 use crate::engine::plan::script_used;
-use crate::engine::schedule::{self, Budget, Halt, Handle, Lane, Pending, Slot};
+use crate::engine::schedule::{self, Budget, Handle, Lane, Pending, Slot, StopReason};
 use crate::input::spec::{Spec, Task, Weights};
-use crate::results::record::decay::Plan;
+use crate::results::record::decay::DecayPlan;
 use crate::results::record::{Attempt, Run, TaskRecord};
 use crate::results::store::{Recorder, files};
 
@@ -20,11 +20,17 @@ const UNJUDGED: &str = "the regrade ended before the judge was asked";
 
 /// A copy of `old` in which each attempt that the judge decides awaits a verdict. `spec` has other expectations for
 /// its tasks, and `plan` another rubric for a run of `decay`.
-pub fn prepare(old: &Run, spec: Option<&Spec>, plan: Option<Plan>, judge: &Judge, services: &Services) -> Result<Run> {
+pub fn prepare(
+    old: &Run,
+    spec: Option<&Spec>,
+    plan: Option<DecayPlan>,
+    judge: &Judge,
+    services: &Services,
+) -> Result<Run> {
     let mut run = old.clone();
     if let Some(decay) = &mut run.decay {
         decay.planner_spend = Spend::default();
-        if let Some(Plan { rubric, follow_ups }) = plan {
+        if let Some(DecayPlan { rubric, follow_ups }) = plan {
             if !follow_ups.is_empty() && follow_ups != decay.plan.follow_ups {
                 services.events.warn("the follow-ups have changed; the judge sees those that the agent was given");
             }
@@ -110,7 +116,7 @@ pub async fn run(
     budget: &mut Budget,
     workers: u32,
     abandon: &CancellationToken,
-) -> Option<Halt> {
+) -> Option<StopReason> {
     let runs: Vec<_> = recorders.iter().map(|recorder| recorder.run().clone()).collect();
     let (skills, mut lanes) = (files::whole_skills(&runs[0]), Vec::new());
     for (arm, run) in runs.iter().enumerate() {

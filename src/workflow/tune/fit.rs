@@ -16,7 +16,7 @@ struct Listing {
     index: usize,
 }
 
-pub struct Fit {
+pub struct ListingRoom {
     skill: Skill,
     listings: Vec<Listing>,
 }
@@ -37,7 +37,7 @@ impl Listing {
     }
 }
 
-impl Fit {
+impl ListingRoom {
     /// `arms` has one for each engine. An agent that shows no description of `skill` is refused.
     pub async fn new(skill: &Skill, arms: &[Arm], services: &Services) -> Result<Self> {
         let mut listings = Vec::new();

@@ -30,7 +30,7 @@ use crate::engine::schedule::Budget;
 use crate::results::record::Run;
 use crate::results::record::tuning::{Proposal, Tuning};
 use crate::results::store::{self, Store};
-use fit::Fit;
+use fit::ListingRoom;
 use prompts::{Part, Prompts};
 use rewriter::Rewriter;
 
@@ -38,7 +38,7 @@ const DEFAULT_CAP: u32 = 10;
 const DEFAULT_PROBE_STEPS: u32 = 3;
 
 /// What the flags ask for. What is `None` or empty is that of the tuning being resumed, or else the default.
-pub struct Request {
+pub struct TuningRequest {
     /// Those of every stage.
     pub options: Options,
     pub seed: Option<u64>,
@@ -64,13 +64,13 @@ pub struct Tuner<'a> {
     teams: Vec<Team>,
     /// `None` beside the user's candidates.
     rewriter: Option<Rewriter>,
-    fit: Fit,
+    fit: ListingRoom,
     /// One for all the stages.
     budget: Budget,
     abandon: CancellationToken,
 }
 
-impl Request {
+impl TuningRequest {
     /// The state to start from, with its file if it is being resumed.
     fn state(&self, suites: &[Suite], is_rehearsal: bool, store: &Store) -> Result<(Option<PathBuf>, Tuning)> {
         let Self { options, seed, candidates, rewriter } = self;
@@ -123,7 +123,7 @@ impl<'a> Tuner<'a> {
     /// Whatever can be refused is refused here. `suites` have been through [`prompts::keep_probes`].
     pub async fn new(
         mut suites: Vec<Suite>,
-        request: Request,
+        request: TuningRequest,
         services: Services,
         store: &'a Store,
         abandon: CancellationToken,
@@ -140,7 +140,7 @@ impl<'a> Tuner<'a> {
         let variants = [vec![Variant::default()]];
         let whole = Plan::of_variants(suites, &variants, options.clone(), Arc::clone(&services), None, store).await?;
         let arms = whole.experiment.arms;
-        let fit = Fit::new(&prompts.skill, &arms, &services).await?;
+        let fit = ListingRoom::new(&prompts.skill, &arms, &services).await?;
         let teams: Vec<_> = arms
             .into_iter()
             .map(|arm| Team { agent: arm.agent, judges: Vec::new(), user: arm.user.map(|user| user.agent) })
@@ -151,7 +151,7 @@ impl<'a> Tuner<'a> {
         };
         let agents = teams.iter().flat_map(|team| team.user.iter().chain([&team.agent]));
         let budget = services.budget(options.ceiling, agents.chain(rewriter.iter().map(|it| &it.agent)))?;
-        let (own, runs) = (vet_own(&state.own_candidates, &prompts, &fit, &services).await?, Vec::new());
+        let (own, runs) = (check_own_candidates(&state.own_candidates, &prompts, &fit, &services).await?, Vec::new());
         if !options.dry_run && !state.has_ended {
             store.check_room_for_tuning()?;
         }
@@ -180,7 +180,7 @@ impl<'a> Tuner<'a> {
 async fn find_rewriter(
     named: Option<&str>,
     teams: &[Team],
-    fit: &Fit,
+    fit: &ListingRoom,
     options: &Options,
     services: &Services,
 ) -> Result<Rewriter> {
@@ -194,7 +194,12 @@ async fn find_rewriter(
 }
 
 /// Refuses a candidate of the user's that is not valid or does not fit.
-async fn vet_own(candidates: &[String], prompts: &Prompts, fit: &Fit, services: &Services) -> Result<Vec<Proposal>> {
+async fn check_own_candidates(
+    candidates: &[String],
+    prompts: &Prompts,
+    fit: &ListingRoom,
+    services: &Services,
+) -> Result<Vec<Proposal>> {
     let mut proposals = Vec::new();
     for (number, description) in (1..).zip(candidates) {
         if let Some(flaw) = fit.flaw(description, services).await? {

@@ -8,21 +8,21 @@ use similar::TextDiff;
 
 use super::Tuner;
 use super::prompts::Part;
-use super::search::{Search, Status};
+use super::search::{CandidateStatus, Search};
 use crate::base::spend::Spend;
 use crate::base::text;
 use crate::input::skill::SKILL_FILE;
 use crate::results::analysis::compare::{Fall, Verdict};
 use crate::results::analysis::experiment::Paid;
 use crate::results::analysis::stats::{Interval, Tally};
-use crate::results::analysis::tuning::{Duel, Owner, Proof, Robbery};
+use crate::results::analysis::tuning::{FalseActivations, HeldOutComparison, Owner, Proof};
 use crate::results::analysis::warnings;
 use crate::results::record::{Run, TaskRecord};
 use crate::results::store;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Ending {
+pub enum TuningVerdict {
     /// The original missed none of the prompts to learn from.
     NothingToLearn,
     NoBetterCandidate,
@@ -32,7 +32,7 @@ pub enum Ending {
 }
 
 #[derive(Serialize)]
-pub struct Outcome<'a> {
+pub struct TuningResult<'a> {
     schema_version: u32,
     /// The skill's name.
     pub tuned: &'a str,
@@ -42,7 +42,7 @@ pub struct Outcome<'a> {
     pub seed: u64,
     pub k: u32,
     pub original: &'a str,
-    pub verdict: Ending,
+    pub verdict: TuningVerdict,
     pub recommended: Option<&'a str>,
     /// From the original to the candidate that met it on the held-out prompts.
     pub diff: Option<String>,
@@ -54,14 +54,14 @@ pub struct Outcome<'a> {
     /// With the rewriter.
     pub paid: Paid,
     pub rewriter_spend: Spend,
-    pub runs: Vec<SavedRun<'a>>,
+    pub runs: Vec<StageRun<'a>>,
 }
 
 #[derive(Serialize)]
 pub struct Tried<'a> {
     pub number: usize,
     pub description: &'a str,
-    pub status: Status,
+    pub status: CandidateStatus,
     pub why: Option<&'a str>,
     pub learning: Tally,
 }
@@ -96,7 +96,8 @@ pub struct Figures<'a> {
     pub interval: Option<Interval>,
     /// For the claim that the candidate is better.
     pub p_value: Option<f64>,
-    pub robbed: Option<Robbery<'a>>,
+    #[serde(rename = "robbed")]
+    pub false_activations: Option<FalseActivations<'a>>,
     pub suspect: Option<Fall<'a>>,
     /// Those of the original's run and of the candidate's.
     #[serde(skip)]
@@ -110,7 +111,7 @@ pub struct Sides {
 }
 
 #[derive(Serialize)]
-pub struct SavedRun<'a> {
+pub struct StageRun<'a> {
     spec: &'a str,
     backend: &'a str,
     model: Option<&'a str>,
@@ -123,7 +124,9 @@ fn tally(runs: &[Run]) -> Tally {
 }
 
 impl<'a> Figures<'a> {
-    fn of(&Duel { original, candidate, test, robbed, suspect, .. }: &Duel<'a>) -> Self {
+    fn of(
+        &HeldOutComparison { original, candidate, test, false_activations, suspect, .. }: &HeldOutComparison<'a>,
+    ) -> Self {
         let sides = |owner: Option<Owner>| {
             let [original, candidate] = [original, candidate].map(|run| {
                 let tasks = run.tasks.iter().filter(|task| owner.is_none_or(|owner| Owner::of(task, run) == owner));
@@ -142,20 +145,20 @@ impl<'a> Figures<'a> {
             interval: test.interval,
             p_value: test.p_improved,
             references: [original, candidate].map(|run| run.meta.reference()),
-            robbed,
+            false_activations,
             suspect,
         }
     }
 }
 
-impl<'a> Outcome<'a> {
+impl<'a> TuningResult<'a> {
     pub fn new(tuner: &'a Tuner, search: &'a Search, is_finished: bool) -> Self {
         let (skill, held_out, state) = (&tuner.prompts.skill, search.held_out(), &tuner.state);
         let verdict = match &held_out {
-            _ if !is_finished => Ending::Unfinished,
-            Some(held_out) => Ending::Tested(held_out.proof),
-            None if search.candidates.is_empty() => Ending::NothingToLearn,
-            None => Ending::NoBetterCandidate,
+            _ if !is_finished => TuningVerdict::Unfinished,
+            Some(held_out) => TuningVerdict::Tested(held_out.proof),
+            None if search.candidates.is_empty() => TuningVerdict::NothingToLearn,
+            None => TuningVerdict::NoBetterCandidate,
         };
         let finalist = search.best().filter(|_| held_out.is_some());
         let diff = finalist.and_then(|finalist| skill.with_description(&finalist.description).ok()).map(|version| {
@@ -177,7 +180,7 @@ impl<'a> Outcome<'a> {
             why: candidate.why.as_deref(),
             learning: tally(&candidate.runs),
         });
-        let saved = tuner.runs.iter().map(|(path, Run { meta, .. })| SavedRun {
+        let saved = tuner.runs.iter().map(|(path, Run { meta, .. })| StageRun {
             spec: &meta.spec,
             backend: &meta.agent.backend,
             model: meta.agent.model.as_deref(),
@@ -193,7 +196,9 @@ impl<'a> Outcome<'a> {
             seed: state.seed,
             k: state.k,
             original: &skill.front.description,
-            recommended: finalist.filter(|_| verdict == Ending::Tested(Proof::Won)).map(|it| it.description.as_str()),
+            recommended: finalist
+                .filter(|_| verdict == TuningVerdict::Tested(Proof::Won))
+                .map(|it| it.description.as_str()),
             verdict,
             diff,
             written: false,
@@ -203,7 +208,7 @@ impl<'a> Outcome<'a> {
                 prompts: tuner.prompts.texts(Part::HeldOut),
                 candidate: finalist.map(|finalist| finalist.number),
                 rounds: held_out.as_ref().map_or(0, |held_out| held_out.rounds),
-                results: held_out.iter().flat_map(|held_out| &held_out.duels).map(Figures::of).collect(),
+                results: held_out.iter().flat_map(|held_out| &held_out.comparisons).map(Figures::of).collect(),
             },
             warnings: tuner.warnings.iter().cloned().chain(unusable).chain(of_runs).collect(),
             paid,

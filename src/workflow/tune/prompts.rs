@@ -176,8 +176,10 @@ impl Prompts {
         let is_unguarded = self.neighbours().next().is_some()
             && !has(Part::HeldOut, Owner::Neighbour)
             && self.tasks(Part::HeldOut).any(must_name);
-        let unguarded =
-            is_unguarded.then(|| "no held-out prompt is a neighbour's, so robbing one would not show".to_owned());
+        let unguarded = is_unguarded.then(|| {
+            "no held-out prompt is a neighbour's, so a description that also triggers on those would not show"
+                .to_owned()
+        });
         Ok(few.into_iter().chain(unguarded).collect())
     }
 }

@@ -52,7 +52,7 @@ fn misses(runs: &[Run]) -> String {
     }
     let mut listed = String::new();
     for (task, attempts) in by_task.into_values() {
-        let wrong = attempts.iter().filter(|attempt| attempt.has_misfired());
+        let wrong = attempts.iter().filter(|attempt| attempt.has_wrong_activation());
         let mut loads: Vec<_> = wrong.map(|attempt| text::list(attempt.activation.loaded.iter().flatten())).collect();
         loads.sort();
         let counted =

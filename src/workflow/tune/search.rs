@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::prompts::Part;
 use crate::base::error::{Error, Result};
-use crate::results::analysis::tuning::{self, Fate, HeldOut, Screening};
+use crate::results::analysis::tuning::{self, HeldOut, Screened, Screening};
 use crate::results::record::Run;
 use crate::results::record::tuning::Proposal;
 use crate::workflow::run::RoundRule;
@@ -16,7 +16,7 @@ pub const GENERATIONS: usize = 2;
 const GOOD_ENOUGH: f64 = 0.95;
 
 /// Where attempts are made and rewrites come from.
-pub trait Lab {
+pub trait StageRunner {
     /// Runs `versions` on `part`, with `None` for the original.
     async fn measure(
         &mut self,
@@ -37,11 +37,12 @@ pub struct Measured {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Status {
+pub enum CandidateStatus {
     Unfit,
     Unfinished,
     Dropped,
-    Robs,
+    #[serde(rename = "robs")]
+    TriggersOnOthers,
     Best,
 }
 
@@ -49,8 +50,8 @@ pub struct Candidate {
     /// From 1.
     pub number: usize,
     pub description: String,
-    pub status: Status,
-    /// Why it is unfit, or what it robs.
+    pub status: CandidateStatus,
+    /// Why it is unfit, or what else it triggers on.
     pub why: Option<String>,
     /// On the prompts to learn from, one for each engine.
     pub runs: Vec<Run>,
@@ -75,10 +76,10 @@ impl Candidate {
 
 impl Search {
     /// `own` are the user's candidates, which take the rewriter's place.
-    pub async fn run(&mut self, lab: &mut impl Lab, own: Vec<Proposal>) -> Result<()> {
+    pub async fn run(&mut self, lab: &mut impl StageRunner, own: Vec<Proposal>) -> Result<()> {
         let generations = if own.is_empty() { GENERATIONS } else { 0 };
         self.admit(own);
-        if generations == 0 && self.candidates.iter().all(|candidate| candidate.status == Status::Unfit) {
+        if generations == 0 && self.candidates.iter().all(|candidate| candidate.status == CandidateStatus::Unfit) {
             return Ok(());
         }
         let Measured { runs, trouble } = lab.measure(Part::Learning, &[None], None).await?;
@@ -101,7 +102,7 @@ impl Search {
     }
 
     pub fn best(&self) -> Option<&Candidate> {
-        self.candidates.iter().find(|candidate| candidate.status == Status::Best)
+        self.candidates.iter().find(|candidate| candidate.status == CandidateStatus::Best)
     }
 
     /// Those of the best candidate, or else of the original.
@@ -120,15 +121,17 @@ impl Search {
 
     fn admit(&mut self, proposals: Vec<Proposal>) {
         for Proposal { description, unfit } in proposals {
-            let (number, status) =
-                (self.candidates.len() + 1, if unfit.is_some() { Status::Unfit } else { Status::Unfinished });
+            let (number, status) = (
+                self.candidates.len() + 1,
+                if unfit.is_some() { CandidateStatus::Unfit } else { CandidateStatus::Unfinished },
+            );
             self.candidates.push(Candidate { number, description, status, why: unfit, runs: Vec::new() });
         }
     }
 
     /// Sets the candidates that have just been admitted against the best so far.
-    async fn screen(&mut self, lab: &mut impl Lab) -> Result<()> {
-        let is_new = |candidate: &Candidate| candidate.status == Status::Unfinished;
+    async fn screen(&mut self, lab: &mut impl StageRunner) -> Result<()> {
+        let is_new = |candidate: &Candidate| candidate.status == CandidateStatus::Unfinished;
         let versions: Vec<_> = self.candidates.iter().filter(|it| is_new(it)).map(Some).collect();
         if versions.is_empty() {
             return Ok(());
@@ -136,23 +139,29 @@ impl Search {
         let screening = self.screening();
         let are_done = |runs: &[&Run]| {
             let versions = tuning::by_version(runs.iter().copied());
-            let fates = screening.fates(&versions.values().cloned().collect::<Vec<_>>());
-            let fate_of = |run: &Run| Some(&fates[versions.get_index_of(&run.meta.arm.against())?]);
-            runs.iter().map(|run| fate_of(run) != Some(&Fate::Running)).collect()
+            let results = screening.results(&versions.values().cloned().collect::<Vec<_>>());
+            let fate_of = |run: &Run| Some(&results[versions.get_index_of(&run.meta.arm.against())?]);
+            runs.iter().map(|run| fate_of(run) != Some(&Screened::Running)).collect()
         };
         let Measured { runs, trouble } = lab.measure(Part::Learning, &versions, Some(&are_done)).await?;
         let runs: Vec<_> = tuning::by_version(&runs).into_values().collect();
-        let fates = if trouble.is_some() { vec![Fate::Running; runs.len()] } else { screening.fates(&runs) };
-        for beaten in self.candidates.iter_mut().filter(|it| it.status == Status::Best && fates.contains(&Fate::Won)) {
-            beaten.status = Status::Dropped;
+        let results = if trouble.is_some() { vec![Screened::Running; runs.len()] } else { screening.results(&runs) };
+        for beaten in self
+            .candidates
+            .iter_mut()
+            .filter(|it| it.status == CandidateStatus::Best && results.contains(&Screened::Won))
+        {
+            beaten.status = CandidateStatus::Dropped;
         }
-        for ((candidate, runs), fate) in self.candidates.iter_mut().filter(|it| is_new(it)).zip(runs).zip(fates) {
+        for ((candidate, runs), result) in self.candidates.iter_mut().filter(|it| is_new(it)).zip(runs).zip(results) {
             candidate.runs = runs.into_iter().cloned().collect();
-            (candidate.status, candidate.why) = match fate {
-                Fate::Running => (Status::Unfinished, None),
-                Fate::Won => (Status::Best, None),
-                Fate::Behind => (Status::Dropped, None),
-                Fate::Robs(task) => (Status::Robs, Some(format!("it robs `{task}`"))),
+            (candidate.status, candidate.why) = match result {
+                Screened::Running => (CandidateStatus::Unfinished, None),
+                Screened::Won => (CandidateStatus::Best, None),
+                Screened::Behind => (CandidateStatus::Dropped, None),
+                Screened::TriggersOnOthers(task) => {
+                    (CandidateStatus::TriggersOnOthers, Some(format!("it also triggers on `{task}`")))
+                }
             };
         }
         trouble.map_or(Ok(()), Err)

@@ -10,7 +10,7 @@ use proptest::test_runner::TestRng;
 use super::DEFAULT_CAP;
 use super::prompts::{self, Part};
 use super::rewriter::REWRITES;
-use super::search::{Candidate, Lab, Measured, Search};
+use super::search::{Candidate, Measured, Search, StageRunner};
 use crate::base::error::Result;
 use crate::base::outcome::Outcome;
 use crate::results::analysis::stats;
@@ -66,7 +66,7 @@ impl Simulation<'_> {
     }
 }
 
-impl Lab for Simulation<'_> {
+impl StageRunner for Simulation<'_> {
     async fn measure(
         &mut self,
         part: Part,
@@ -86,7 +86,7 @@ impl Lab for Simulation<'_> {
                     let mut attempt = Attempt { number, outcome: Outcome::NotChecked, ..Attempt::default() };
                     attempt.activation.passed =
                         Some(self.random.random_bool(rates[task.task_name.parse::<usize>().unwrap()]));
-                    // Every miss on another's prompt is a robbery.
+                    // Every miss on another's prompt is a false activation.
                     attempt.activation.loaded = Some(vec!["skill".to_owned()]);
                     task.put(attempt);
                     self.attempts += 1;
@@ -148,7 +148,7 @@ fn one_that_lifts_firing_from_30_to_90_percent_is_recommended_within_300_attempt
 }
 
 #[test]
-fn one_that_fires_more_by_robbing_a_neighbour_is_rarely_recommended() {
+fn one_that_fires_more_by_taking_a_neighbours_prompts_is_rarely_recommended() {
     let tunings = tunings(rates(0.3, 0.95, 0.95), &[(1, rates(1.0, 0.4, 0.95))], 1);
     assert!(share("robs", &tunings, |winner, _| winner == Some(1)) <= 0.05);
 }

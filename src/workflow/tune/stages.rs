@@ -5,14 +5,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::prompts::Part;
-use super::search::{Candidate, Lab, Measured, Search};
+use super::search::{Candidate, Measured, Search, StageRunner};
 use super::{Suite, Tuner};
 use crate::base::error::{Error, Result};
 use crate::base::text;
 use crate::engine::ask::NoAnswer;
 use crate::engine::grade::activation::EarlyEnd;
 use crate::engine::plan::{Options, Plan, Subject, Variant, resume};
-use crate::engine::schedule::Halt;
+use crate::engine::schedule::StopReason;
 use crate::results::analysis::tuning::{Proof, SCREENING_ROUNDS};
 use crate::results::record::tuning::{Proposal, Stage};
 use crate::results::record::{Run, TaskRecord};
@@ -67,7 +67,7 @@ impl Tuner<'_> {
         Ok(())
     }
 
-    async fn vet(&self, descriptions: Vec<String>, search: &Search) -> Result<Vec<Proposal>> {
+    async fn check_proposals(&self, descriptions: Vec<String>, search: &Search) -> Result<Vec<Proposal>> {
         let mut known: Vec<_> = search.candidates.iter().map(|candidate| candidate.description.clone()).collect();
         known.push(text::squash(&self.prompts.skill.front.description));
         let mut proposals = Vec::new();
@@ -84,16 +84,19 @@ impl Tuner<'_> {
 }
 
 /// A prompt that the original has no verdict on, or a run that has none at all. Screening could not rest on that.
-fn blind_spot(run: &Run) -> Option<Error> {
-    let is_blind = |task: &&TaskRecord| task.activation().total == 0;
-    let task =
-        run.tasks.iter().find(is_blind).filter(|_| run.meta.is_base() || run.tasks.iter().all(|it| is_blind(&it)))?;
+fn missing_verdicts(run: &Run) -> Option<Error> {
+    let is_unmeasured = |task: &&TaskRecord| task.activation().total == 0;
+    let task = run
+        .tasks
+        .iter()
+        .find(is_unmeasured)
+        .filter(|_| run.meta.is_base() || run.tasks.iter().all(|it| is_unmeasured(&it)))?;
     let cause = task.attempts.iter().find_map(|attempt| attempt.cause.as_deref()).unwrap_or("none has a verdict");
     let error = Error::environment(format!("no attempt at `{}` was usable: {cause}", task.task_name));
     Some(error.hint(format!("`caliper report {}` shows them", text::shell_word(&run.meta.reference()))))
 }
 
-impl Lab for Tuner<'_> {
+impl StageRunner for Tuner<'_> {
     async fn measure(
         &mut self,
         part: Part,
@@ -105,7 +108,7 @@ impl Lab for Tuner<'_> {
         let Plan { experiment, mut runs, .. } = self.plan(part, versions, rule.is_some()).await?;
         let claims = self.resume(index, &mut runs)?;
         if self.state.stages.get(index).is_some_and(|stage| stage.is_over) {
-            runs.iter_mut().for_each(Run::settle);
+            runs.iter_mut().for_each(Run::update_meta);
             self.runs.extend(claims.into_iter().map(|(path, _)| path).zip(runs.clone()));
             return Ok(Measured { runs, trouble: None });
         }
@@ -122,9 +125,9 @@ impl Lab for Tuner<'_> {
         let halts = run::run_by_rule(&experiment, &mut self.budget, &recorders, &self.abandon, rule).await;
         let (runs, saved) = run::close(&recorders, &halts, self.store, &experiment.services.events)?;
         let unsaved = saved.iter().find_map(|saved| saved.trouble.clone()).map(Error::environment);
-        let halted = halts.iter().flatten().find(|halt| !matches!(halt, Halt::Sure)).map(Halt::as_failure);
-        let blind = runs.iter().filter(|_| part == Part::Learning).find_map(blind_spot);
-        let trouble = halted.or(unsaved).or(blind);
+        let halted = halts.iter().flatten().find(|halt| !matches!(halt, StopReason::Sure)).map(StopReason::as_failure);
+        let unmeasured = runs.iter().filter(|_| part == Part::Learning).find_map(missing_verdicts);
+        let trouble = halted.or(unsaved).or(unmeasured);
         self.runs.extend(saved.into_iter().map(|saved| saved.path).zip(runs.clone()));
         self.state.stages[index].is_over = trouble.is_none() && part == Part::Learning;
         self.save()?;
@@ -152,7 +155,7 @@ impl Lab for Tuner<'_> {
                 return Err(why.error("the rewriter gave no descriptions", "try another with --rewriter-model"));
             }
         };
-        let proposals = self.vet(descriptions, search).await?;
+        let proposals = self.check_proposals(descriptions, search).await?;
         self.state.rewrites.push(proposals.clone());
         self.save()?;
         Ok(proposals)

@@ -21,7 +21,7 @@ macro_rules! conformance {
                 scenarios::doctor_shows_what_the_model_sees,
                 sandbox::a_careless_agent_changes_nothing_outside,
                 logins::a_key_is_found_through_the_users_home,
-                logins::a_lapsed_token_is_renewed_by_the_users_own_cli,
+                logins::an_expired_token_is_renewed_by_the_users_own_cli,
                 machine::git_version_managers_and_passed_variables_work,
                 transcripts::the_judge_reads_an_answer_as_it_was_written,
                 transcripts::the_judge_sees_the_work_and_not_the_skill,

@@ -23,7 +23,7 @@ fn play_github(provider: &Provider, replies: &[Value]) {
     provider.reply([&account, replies].concat().into());
 }
 
-/// Its tokens do not lapse, so this stands in the conformance suite for the renewal of one.
+/// Its tokens do not expire, so this stands in the conformance suite for the renewal of one.
 pub fn a_token_that_github_has_withdrawn_stops_the_run() {
     let mut project = Project::real();
     let provider = project.provider();

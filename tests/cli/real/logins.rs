@@ -75,8 +75,8 @@ fn web_token(expires: u64) -> String {
     format!("eyJhbGciOiJub25lIn0.{}.c2ln", BASE64_URL_SAFE_NO_PAD.encode(claims.to_string()))
 }
 
-/// The token lapsed overnight. The user's own CLI renews it, once, and keeps the new refresh token.
-pub fn a_lapsed_token_is_renewed_by_the_users_own_cli(backend: &str) {
+/// The token expired overnight. The user's own CLI renews it, once, and keeps the new refresh token.
+pub fn an_expired_token_is_renewed_by_the_users_own_cli(backend: &str) {
     if backend == "copilot" {
         return super::copilot::a_token_that_github_has_withdrawn_stops_the_run();
     }
@@ -274,7 +274,7 @@ fn pi_is_stopped_if_a_skills_key_draws_it_to_another_model() {
 
 #[test]
 #[ignore = "needs the tools that tests/run installs"]
-fn pi_runs_and_judges_on_llama_cpp_although_another_login_has_lapsed() {
+fn pi_runs_and_judges_on_llama_cpp_although_another_login_has_expired() {
     let mut project = Project::real();
     let provider = project.provider();
     let model = json!({
@@ -284,8 +284,8 @@ fn pi_runs_and_judges_on_llama_cpp_although_another_login_has_lapsed() {
     });
     project.write("../home/.pi/agent/models-store.json", json!({ "llama.cpp": { "models": [model] } }).to_string());
     project.write("../home/.pi/agent/settings.json", r#"{"defaultProvider": "anthropic"}"#);
-    let lapsed = json!({ "anthropic": { "type": "oauth", "access": "a", "refresh": "r", "expires": 1000 } });
-    project.write("../home/.pi/agent/auth.json", lapsed.to_string());
+    let expired = json!({ "anthropic": { "type": "oauth", "access": "a", "refresh": "r", "expires": 1000 } });
+    project.write("../home/.pi/agent/auth.json", expired.to_string());
     project.env("LLAMA_BASE_URL", &provider.url).env("LLAMA_API_KEY", "llama-key-123");
     provider.reply(json!([{ "say": "Hello" }, { "say": r#"{"passed": true}"# }]));
     project.spec("", &["prompt: Hi, expect: Fine"]).run("-m pi:small --judge-model pi:small").exits(0).outcomes("pass");

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{FACTS, policy};
 use crate::agent::backend::config::{config, pick, remove_keys, take_servers};
 use crate::agent::backend::login::NETWORK;
-use crate::agent::backend::{Cli, Fields, Login, OwnSetup, Question, keychain};
+use crate::agent::backend::{Cli, CliQuestion, Fields, Login, OwnSetup, keychain};
 use crate::base::error::{Error, Result};
 use crate::base::{digest, host, text};
 
@@ -111,7 +111,7 @@ fn is_on(value: &str) -> bool {
 
 /// What the CLI says of its own login, or null.
 fn status(cli: &dyn Cli) -> Value {
-    serde_json::from_str(&cli.ask(Question::new("--setting-sources user auth status")).stdout).unwrap_or_default()
+    serde_json::from_str(&cli.ask(CliQuestion::new("--setting-sources user auth status")).stdout).unwrap_or_default()
 }
 
 fn carry_cloud_commands(login: &mut Login, settings: &Value, cli: &dyn Cli) -> Result<()> {
@@ -148,7 +148,7 @@ fn stored_login(login: &mut Login, status: &Value, cli: &dyn Cli) -> Result<()> 
         login.expires_at_millis(&oauth["expiresAt"]);
         login.is_renewable = oauth["refreshToken"].is_string() && status["loggedIn"] == true;
         login.carry(".claude/.credentials.json", pick(&stored, &["/claudeAiOauth"]));
-        if login.lapses_within(Duration::ZERO) {
+        if login.expires_within(Duration::ZERO) {
             item?;
         }
         if status["loggedIn"] != true || method == "claude.ai" {
@@ -176,7 +176,7 @@ fn stored_login(login: &mut Login, status: &Value, cli: &dyn Cli) -> Result<()> 
 
 /// Asking for the plan's usage makes the CLI renew a token that is within five minutes of its end.
 pub fn renew(login: &Login, cli: &dyn Cli) {
-    cli.run(Question { env: login.env.clone(), ..policy::control("get_usage") });
+    cli.run(CliQuestion { env: login.env.clone(), ..policy::control("get_usage") });
 }
 
 pub fn own_setup() -> Result<OwnSetup> {

@@ -14,11 +14,11 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::listing::{self, Doubt, Listed};
+use super::listing::{self, Doubt, ListedSkill};
 use super::login::SCRIPTED_KEY;
 use super::{
-    Action, Backend, Cli, Facts, GRADER_PROMPT, Launch, Login, Opened, OwnSetup, Policy, Role, json_lines, variables,
-    words,
+    Action, Backend, Cli, Facts, GRADER_PROMPT, Launch, Login, ManagedPolicy, Opened, OwnSetup, Role, json_lines,
+    variables, words,
 };
 use crate::base::error::Result;
 use crate::base::transcript::Planted;
@@ -104,7 +104,7 @@ impl Backend for Claude {
         Login::scripted(model, env, settings)
     }
 
-    fn policy(&self, cli: &dyn Cli, _url: &str) -> Policy {
+    fn policy(&self, cli: &dyn Cli, _url: &str) -> ManagedPolicy {
         policy::read(cli)
     }
 
@@ -186,7 +186,7 @@ impl Backend for Claude {
         lacking
     }
 
-    fn listed(&self, request: &str, skills: &[Skill]) -> Vec<Listed> {
+    fn listed(&self, request: &str, skills: &[Skill]) -> Vec<ListedSkill> {
         let request = plugins::with_own_names(request.replace("&lt;", "<").replace("&gt;", ">"), skills);
         listing::bulleted(&request, "The following skills are available", skills)
     }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::agent::backend::question::json_line;
-use crate::agent::backend::{Cli, Fields, Policy, Question, variables};
+use crate::agent::backend::{Cli, CliQuestion, Fields, ManagedPolicy, variables};
 use crate::base::{redact, text};
 
 /// With this set, the CLI takes its provider from its environment, whatever any settings file says.
@@ -11,9 +11,9 @@ pub const PIN_PROVIDER: &str = "CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST";
 const CHOOSE_THE_LOGIN: [&str; 3] = ["apiKeyHelper", "forceLoginMethod", "forceLoginOrgUUID"];
 
 /// A request to the CLI itself, in the protocol of its SDK.
-pub fn control(request: &str) -> Question {
+pub fn control(request: &str) -> CliQuestion {
     let message = json!({ "type": "control_request", "request_id": "1", "request": { "subtype": request } });
-    let mut question = Question::new(
+    let mut question = CliQuestion::new(
         "-p --input-format stream-json --output-format stream-json --verbose --strict-mcp-config \
          --no-session-persistence --setting-sources=",
     );
@@ -21,14 +21,14 @@ pub fn control(request: &str) -> Question {
     question
 }
 
-pub fn read(cli: &dyn Cli) -> Policy {
+pub fn read(cli: &dyn Cli) -> ManagedPolicy {
     // With a key, a forced login method would end the CLI before it answers.
     let env = variables([(PIN_PROVIDER, ""), ("ANTHROPIC_API_KEY", ""), ("ANTHROPIC_BASE_URL", "")]);
-    let output = cli.ask(Question { env, ..control("get_settings") });
+    let output = cli.ask(CliQuestion { env, ..control("get_settings") });
     let answer = json_line(&output, |line| line["type"] == "control_response");
     let answer = &answer["response"]["response"];
     if !answer["sources"].is_array() {
-        return Policy::unknown(&output);
+        return ManagedPolicy::unknown(&output);
     }
     let mut forcing = Vec::new();
     for source in answer["sources"].items().iter().filter(|source| source["source"] == "policySettings") {
@@ -37,7 +37,7 @@ pub fn read(cli: &dyn Cli) -> Policy {
     if let Some(cloud) = answer["applied"]["apiProvider"].as_str().filter(|provider| *provider != "firstParty") {
         forcing.push(cloud);
     }
-    Policy::forcing(
+    ManagedPolicy::forcing(
         (!forcing.is_empty()).then(|| format!("choose the provider or the login ({})", text::list(forcing))),
     )
 }

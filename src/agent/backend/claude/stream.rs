@@ -216,7 +216,7 @@ impl Stream {
             });
         } else if event["subtype"] == "error_max_turns" {
             reply.reached_limit = !self.is_grader;
-            reply.setback = Some("`claude_code.max_turns` stopped the agent".to_owned());
+            reply.confounder = Some("`claude_code.max_turns` stopped the agent".to_owned());
         } else {
             reply.fault = Some(self.failure(event));
         }
@@ -362,7 +362,7 @@ impl Dialogue for Stream {
                 return throttled.map_or(Heard::More, Heard::Throttled);
             }
             ("system", "hook_response") if let Some(failure) = plugins::hook_failure(event) => {
-                reply.setback = Some(format!("a {} hook failed", event["hook_event"].text()));
+                reply.confounder = Some(format!("a {} hook failed", event["hook_event"].text()));
                 reply.warnings.push(failure);
             }
             ("system", "compact_boundary") => reply.compacted |= event["parent_tool_use_id"].is_null(),

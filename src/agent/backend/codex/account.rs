@@ -131,7 +131,7 @@ fn openai_login(login: &mut Login) -> Result<()> {
 
 pub fn renew(login: &Login, cli: &dyn Cli) {
     // In a token's last minutes, Codex renews it without being told to.
-    let must_be_told = !login.lapses_within(Duration::from_secs(300));
+    let must_be_told = !login.expires_within(Duration::from_secs(300));
     cli.run(policy::request("account/read", json!({ "refreshToken": must_be_told })));
 }
 

@@ -9,11 +9,11 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::listing::{self, Listed};
+use super::listing::{self, ListedSkill};
 use super::login::SCRIPTED_KEY;
 use super::{
-    Action, Backend, Cli, Facts, GRADER_PROMPT, Launch, Login, Opened, OwnSetup, Policy, Role, json_lines, overlay,
-    variables, words,
+    Action, Backend, Cli, Facts, GRADER_PROMPT, Launch, Login, ManagedPolicy, Opened, OwnSetup, Role, json_lines,
+    overlay, variables, words,
 };
 use crate::base::error::{Blamed, Result};
 use crate::base::transcript::Planted;
@@ -79,7 +79,7 @@ impl Backend for Codex {
         Login::scripted(model, variables([("SCRIPTED_KEY", SCRIPTED_KEY)]), settings)
     }
 
-    fn policy(&self, cli: &dyn Cli, url: &str) -> Policy {
+    fn policy(&self, cli: &dyn Cli, url: &str) -> ManagedPolicy {
         policy::read(cli, url)
     }
 
@@ -159,7 +159,7 @@ impl Backend for Codex {
         vec!["read", "request_user_input", "spawn_agent", "send_input", "wait_agent", "close_agent"]
     }
 
-    fn listed(&self, request: &str, skills: &[Skill]) -> Vec<Listed> {
+    fn listed(&self, request: &str, skills: &[Skill]) -> Vec<ListedSkill> {
         let mut listing = listing::bulleted(request, "\n### Available skills", skills);
         for entry in &mut listing {
             entry.description.truncate(entry.description.rfind("(file: ").unwrap_or(entry.description.len()));

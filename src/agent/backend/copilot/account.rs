@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{FACTS, LISTING_BUDGET};
 use crate::agent::backend::config::{config, overlay, pick, remove_keys, take_servers};
-use crate::agent::backend::{Cli, Fields, Login, OwnSetup, Question, keychain};
+use crate::agent::backend::{Cli, CliQuestion, Fields, Login, OwnSetup, keychain};
 use crate::base::error::{Error, Result};
 use crate::base::host;
 
@@ -149,7 +149,7 @@ fn stored_token(state: &Value, account: &str, cli: &dyn Cli) -> Result<Option<To
 
 /// Its last resort is the login of GitHub's other CLI. Another `user` there would be another bill.
 fn token_of_gh(server: &str, user: Option<&str>, cli: &dyn Cli) -> Option<Token> {
-    let mut question = Question { program: Some(which::which("gh").ok()?), ..Question::new("auth token") };
+    let mut question = CliQuestion { program: Some(which::which("gh").ok()?), ..CliQuestion::new("auth token") };
     question.args.push(format!("--hostname={server}"));
     question.args.extend(user.map(|user| format!("--user={user}")));
     let output = cli.ask(question);

@@ -8,11 +8,11 @@ use std::path::Path;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use super::listing::{self, Listed};
+use super::listing::{self, ListedSkill};
 use super::login::SCRIPTED_KEY;
 use super::{
-    Action, Backend, Cli, Facts, Fields, Launch, Login, Opened, OwnSetup, Policy, Role, Unpacked, literal, variables,
-    words,
+    Action, Backend, Cli, Facts, Fields, Launch, Login, ManagedPolicy, Opened, OwnSetup, Role, Unpacked, literal,
+    variables, words,
 };
 use crate::base::error::Result;
 use crate::base::{host, limits, text};
@@ -92,9 +92,9 @@ impl Backend for Copilot {
         Login::scripted(Some("scripted"), env, json!({}))
     }
 
-    fn policy(&self, _cli: &dyn Cli, _url: &str) -> Policy {
+    fn policy(&self, _cli: &dyn Cli, _url: &str) -> ManagedPolicy {
         let is_forced = !account::managed_settings()["forceLoginOrgs"].items().is_empty();
-        Policy::forcing(is_forced.then(|| "choose the login (`forceLoginOrgs`)".to_owned()))
+        ManagedPolicy::forcing(is_forced.then(|| "choose the login (`forceLoginOrgs`)".to_owned()))
     }
 
     fn scripted_call(&self, action: &Action) -> (String, Value) {
@@ -171,11 +171,11 @@ impl Backend for Copilot {
         vec!["ask_user"]
     }
 
-    fn listed(&self, request: &str, _skills: &[Skill]) -> Vec<Listed> {
+    fn listed(&self, request: &str, _skills: &[Skill]) -> Vec<ListedSkill> {
         let mut listing = listing::tagged(request);
         if let Some(names) = request.lines().find_map(|line| line.strip_prefix(NAMES_ONLY)) {
             for name in names.split(", ") {
-                listing.push(Listed { name: name.to_owned(), description: String::new(), size: name.len() + 2 });
+                listing.push(ListedSkill { name: name.to_owned(), description: String::new(), size: name.len() + 2 });
             }
         }
         listing

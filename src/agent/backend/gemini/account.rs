@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::FACTS;
 use crate::agent::backend::config::{config, dotenv, overlay, pick, take_servers};
 use crate::agent::backend::login::NETWORK;
-use crate::agent::backend::{Cli, Fields, Login, OwnSetup, Question, keychain};
+use crate::agent::backend::{Cli, CliQuestion, Fields, Login, OwnSetup, keychain};
 use crate::base::error::Result;
 use crate::base::{host, text};
 
@@ -135,7 +135,7 @@ fn google_account(login: &mut Login) -> Result<()> {
 /// It signs in before it lists anything, and so renews a token that is within five minutes of its end.
 pub fn renew(cli: &dyn Cli) {
     let env = vec![("NO_BROWSER".to_owned(), "true".to_owned())];
-    cli.run(Question { env, ..Question::new("--list-extensions") });
+    cli.run(CliQuestion { env, ..CliQuestion::new("--list-extensions") });
 }
 
 pub fn own_setup() -> Result<OwnSetup> {

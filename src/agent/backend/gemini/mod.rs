@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::listing::{self, Listed};
+use super::listing::{self, ListedSkill};
 use super::login::SCRIPTED_KEY;
 use super::{
-    Action, Backend, Cli, Facts, GRADER_PROMPT, Launch, Login, Opened, OwnSetup, Policy, Role, literal, overlay,
+    Action, Backend, Cli, Facts, GRADER_PROMPT, Launch, Login, ManagedPolicy, Opened, OwnSetup, Role, literal, overlay,
     variables, words,
 };
 use crate::base::error::Result;
@@ -87,11 +87,11 @@ impl Backend for Gemini {
         Login::scripted(model.or(Some("gemini-2.5-pro")), env, settings)
     }
 
-    fn policy(&self, _cli: &dyn Cli, _url: &str) -> Policy {
+    fn policy(&self, _cli: &dyn Cli, _url: &str) -> ManagedPolicy {
         let auth = &account::managed_settings()["security"]["auth"];
         let mut methods = ["enforcedType", "selectedType"].into_iter().filter_map(|key| auth[key].as_str());
         let forced = methods.find(|method| *method != "gemini-api-key");
-        Policy::forcing(forced.map(|method| format!("choose the login (`{method}`)")))
+        ManagedPolicy::forcing(forced.map(|method| format!("choose the login (`{method}`)")))
     }
 
     fn scripted_call(&self, action: &Action) -> (String, Value) {
@@ -176,7 +176,7 @@ impl Backend for Gemini {
         vec!["invoke_agent", "ask_user"]
     }
 
-    fn listed(&self, request: &str, _skills: &[Skill]) -> Vec<Listed> {
+    fn listed(&self, request: &str, _skills: &[Skill]) -> Vec<ListedSkill> {
         listing::tagged(request)
     }
 }

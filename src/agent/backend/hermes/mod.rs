@@ -8,10 +8,10 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::listing::{self, Listed};
+use super::listing::{self, ListedSkill};
 use super::login::SCRIPTED_KEY;
 use super::{
-    Action, Backend, Cli, Facts, Fields, Launch, Login, Opened, OwnSetup, Policy, Role, Route, literal, overlay,
+    Action, Backend, Cli, Facts, Fields, Launch, Login, ManagedPolicy, Opened, OwnSetup, Role, Route, literal, overlay,
     variables, words,
 };
 use crate::base::error::Result;
@@ -80,16 +80,18 @@ impl Backend for Hermes {
         Login::scripted(None, Vec::new(), json!({ "model": model, "agent": { "api_max_retries": 1 } }))
     }
 
-    fn policy(&self, cli: &dyn Cli, url: &str) -> Policy {
+    fn policy(&self, cli: &dyn Cli, url: &str) -> ManagedPolicy {
         let Some(question) = probe::question(cli) else {
-            return Policy::forcing(Some("may choose the provider, and its Python was not found to ask".to_owned()));
+            return ManagedPolicy::forcing(Some(
+                "may choose the provider, and its Python was not found to ask".to_owned(),
+            ));
         };
         let output = cli.ask(question);
         let answer = probe::answer(&output);
         if answer.is_null() {
-            return Policy::unknown(&output);
+            return ManagedPolicy::unknown(&output);
         }
-        Policy::forcing((!answer["address"].text().starts_with(url)).then(|| "choose the provider".to_owned()))
+        ManagedPolicy::forcing((!answer["address"].text().starts_with(url)).then(|| "choose the provider".to_owned()))
     }
 
     fn scripted_call(&self, action: &Action) -> (String, Value) {
@@ -172,7 +174,7 @@ impl Backend for Hermes {
             .collect()
     }
 
-    fn listed(&self, request: &str, skills: &[Skill]) -> Vec<Listed> {
+    fn listed(&self, request: &str, skills: &[Skill]) -> Vec<ListedSkill> {
         listing::bulleted(request, "<available_skills>", skills)
     }
 }

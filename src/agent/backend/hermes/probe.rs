@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use crate::agent::backend::question::json_line;
-use crate::agent::backend::{Cli, Question, variables};
+use crate::agent::backend::{Cli, CliQuestion, variables};
 use crate::base::{host, text};
 use crate::sys::process::Output;
 
@@ -21,11 +21,11 @@ pub fn interpreter(program: &Path) -> Option<PathBuf> {
     })
 }
 
-pub fn question(cli: &dyn Cli) -> Option<Question> {
+pub fn question(cli: &dyn Cli) -> Option<CliQuestion> {
     // -I keeps the current folder out of the import path.
     let args = ["-I", "-c", include_str!("probe.py")].map(str::to_owned).into();
     let env = variables([("HERMES_DISABLE_LAZY_INSTALLS", "1")]);
-    Some(Question { program: Some(interpreter(cli.program())?), args, env, ..Question::default() })
+    Some(CliQuestion { program: Some(interpreter(cli.program())?), args, env, ..CliQuestion::default() })
 }
 
 /// What `probe.py` printed, or null.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use crate::agent::backend::config::{config, each_text, overlay, pick, remove_keys, take_servers};
-use crate::agent::backend::{Cli, Fields, Login, OwnSetup, Question};
+use crate::agent::backend::{Cli, CliQuestion, Fields, Login, OwnSetup};
 use crate::base::error::{Error, Result};
 use crate::base::{host, text};
 
@@ -111,8 +111,8 @@ pub fn login(model: Option<&str>, cli: &dyn Cli) -> Result<Login> {
 /// The variables from which OpenCode says that it takes a login for `provider`.
 fn keys_in_use(provider: &str, cli: &dyn Cli) -> Vec<String> {
     let env = vec![("OPENCODE_DISABLE_MODELS_FETCH".to_owned(), "1".to_owned())];
-    let listing =
-        anstream::adapter::strip_str(&cli.ask(Question { env, ..Question::new("auth list") }).merged()).to_string();
+    let listing = anstream::adapter::strip_str(&cli.ask(CliQuestion { env, ..CliQuestion::new("auth list") }).merged())
+        .to_string();
     let letters = |name: &str| name.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "");
     let mut keys = Vec::new();
     // A line has the provider's name for people, such as "Hugging Face", and then the variable.

@@ -5,11 +5,11 @@ mod stream;
 
 use serde_json::{Value, json};
 
-use super::listing::{self, Listed};
+use super::listing::{self, ListedSkill};
 use super::login::SCRIPTED_KEY;
 use super::{
-    Action, Backend, Cli, Facts, Fields, GRADER_PROMPT, Launch, Login, Opened, OwnSetup, Policy, Question, Role,
-    overlay, variables, words,
+    Action, Backend, Cli, CliQuestion, Facts, Fields, GRADER_PROMPT, Launch, Login, ManagedPolicy, Opened, OwnSetup,
+    Role, overlay, variables, words,
 };
 use crate::base::error::{Error, Result};
 use crate::base::limits;
@@ -76,12 +76,12 @@ impl Backend for OpenCode {
         Login::scripted(Some(&format!("scripted/{id}")), Vec::new(), json!({ "provider": { "scripted": provider } }))
     }
 
-    fn policy(&self, cli: &dyn Cli, url: &str) -> Policy {
-        let output = cli.ask(Question::new("debug config"));
-        let Ok(config) = serde_json::from_str::<Value>(&output.stdout) else { return Policy::unknown(&output) };
+    fn policy(&self, cli: &dyn Cli, url: &str) -> ManagedPolicy {
+        let output = cli.ask(CliQuestion::new("debug config"));
+        let Ok(config) = serde_json::from_str::<Value>(&output.stdout) else { return ManagedPolicy::unknown(&output) };
         let is_ours = config["enabled_providers"] == json!(["scripted"])
             && config["provider"]["scripted"]["options"]["baseURL"].text().starts_with(url);
-        Policy::forcing((!is_ours).then(|| "choose the provider (`enabled_providers`)".to_owned()))
+        ManagedPolicy::forcing((!is_ours).then(|| "choose the provider (`enabled_providers`)".to_owned()))
     }
 
     fn scripted_call(&self, action: &Action) -> (String, Value) {
@@ -146,7 +146,7 @@ impl Backend for OpenCode {
         vec!["question"]
     }
 
-    fn listed(&self, request: &str, _skills: &[Skill]) -> Vec<Listed> {
+    fn listed(&self, request: &str, _skills: &[Skill]) -> Vec<ListedSkill> {
         listing::tagged(request)
     }
 }

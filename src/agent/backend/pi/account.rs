@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::agent::backend::config::{config, each_text, pick, take_servers};
 use crate::agent::backend::question::json_line;
-use crate::agent::backend::{Cli, Fields, Login, OwnSetup, Question, Route};
+use crate::agent::backend::{Cli, CliQuestion, Fields, Login, OwnSetup, Route};
 use crate::base::error::{Error, Result};
 use crate::base::host;
 
@@ -30,7 +30,7 @@ fn folder() -> PathBuf {
 
 /// pi passes over a default model whose key it lacks, in silence, so only pi can say what it will use.
 pub fn route(model: Option<&str>, cli: &dyn Cli) -> Result<Route> {
-    let mut question = Question::new("--mode rpc --offline --no-session --no-skills --no-approve --no-mcp");
+    let mut question = CliQuestion::new("--mode rpc --offline --no-session --no-skills --no-approve --no-mcp");
     question.args.extend(model.iter().flat_map(|model| ["--model".to_owned(), (*model).to_owned()]));
     question.input = format!("{}\n", json!({ "type": "get_state" }));
     let output = cli.ask(question);
@@ -106,7 +106,7 @@ fn forward_variables(login: &mut Login, provider: &str, cli: &dyn Cli) {
     if login.source.is_some() {
         return login.forward_provider(provider, &[], &variables);
     }
-    let mut question = Question::new("auth check --json --credentials --no-refresh --provider");
+    let mut question = CliQuestion::new("auth check --json --credentials --no-refresh --provider");
     question.args.push(provider.to_owned());
     let check = json_line(&cli.ask(question), |line| line["status"].is_string());
     let holders = variables.iter().filter(|(_, value)| check["credentials"] == **value);
@@ -120,7 +120,7 @@ fn forward_variables(login: &mut Login, provider: &str, cli: &dyn Cli) {
 pub fn renew(login: &Login, time: Duration, cli: &dyn Cli) {
     // It refuses to promise more than a new token lasts, and the shortest last half an hour.
     let minutes = (time.as_secs() / 60 + 1).min(20);
-    let mut question = Question::new(&format!("auth print-bearer-token --min-expiry {minutes}m --provider"));
+    let mut question = CliQuestion::new(&format!("auth print-bearer-token --min-expiry {minutes}m --provider"));
     question.args.extend(login.route.provider.clone());
     cli.run(question);
 }

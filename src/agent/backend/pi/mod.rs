@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::listing::{self, Listed};
+use super::listing::{self, ListedSkill};
 use super::login::SCRIPTED_KEY;
 use super::{
     Action, Backend, Cli, Facts, GRADER_PROMPT, Launch, Login, Opened, OwnSetup, Role, Route, json_lines, literal,
@@ -138,7 +138,7 @@ impl Backend for Pi {
         })
     }
 
-    fn listed(&self, request: &str, _skills: &[Skill]) -> Vec<Listed> {
+    fn listed(&self, request: &str, _skills: &[Skill]) -> Vec<ListedSkill> {
         listing::tagged(request)
     }
 }

@@ -11,7 +11,7 @@ use std::sync::{Arc, LazyLock};
 use fancy_regex::{Regex, escape};
 use serde_json::Value;
 
-use super::activation::{self, Candidate};
+use super::activation::{self, Loadable};
 use crate::agent::backend;
 use crate::base::transcript::{self, Call, Step, ToolKind};
 use crate::base::{json, text};
@@ -45,7 +45,7 @@ fn has_the_word_skill(text: &str) -> bool {
 
 /// What there is to hide.
 pub struct Blindfold<'a> {
-    candidates: Vec<Candidate>,
+    candidates: Vec<Loadable>,
     bodies: Vec<&'a str>,
     skills: &'a [Arc<Snapshot>],
     /// Whether the text is a rules file, which stands in the workdir.
@@ -60,7 +60,7 @@ impl<'a> Blindfold<'a> {
         };
         let named: Vec<_> = skills.iter().filter_map(|skill| main_text(skill)).collect();
         Self {
-            candidates: Candidate::all(named.iter().map(|&(name, body)| (name, body.into()))),
+            candidates: Loadable::all(named.iter().map(|&(name, body)| (name, body.into()))),
             bodies: named.iter().map(|(_, body)| *body).collect(),
             skills,
             has_rules: skills.iter().any(|skill| !skill.files.contains_key(SKILL_FILE)),

@@ -23,25 +23,25 @@ const EXECUTION_KEYS: &[&str] = &[
 ];
 const CONTEXT_KEYS: &[&str] = &["scaffold_script", "history_file", "add_dirs"];
 
-pub struct Case {
+pub struct PluginCase {
     /// With links resolved.
     pub folder: PathBuf,
     /// The top of its first file.
     pub place: Place,
     /// Without their nesting. Those of `prompt.md` come last, and win.
     keys: Vec<(String, Node)>,
-    pub graders: Vec<Grader>,
+    pub graders: Vec<CaseGrader>,
     /// Those that it was read from.
     pub files: Vec<PathBuf>,
 }
 
-pub struct Grader {
+pub struct CaseGrader {
     pub keys: Node,
     /// For one in a file of its own: the file's stem, and its text after the front matter.
     pub file: Option<(String, Located<String>)>,
 }
 
-impl Case {
+impl PluginCase {
     pub fn read(folder: &Path, problems: &mut Problems) -> Option<Self> {
         let mut sources = Vec::new();
         for file in [CASE_FILE, PROMPT_FILE].map(|name| folder.join(name)).iter().filter(|file| file.is_file()) {
@@ -68,7 +68,7 @@ impl Case {
             }
         }
         let listed = case.get("graders").and_then(|node| node.list("`graders`", problems)).unwrap_or_default();
-        case.graders = listed.iter().map(|keys| Grader { keys: keys.clone(), file: None }).collect();
+        case.graders = listed.iter().map(|keys| CaseGrader { keys: keys.clone(), file: None }).collect();
         case.add_grader_files(problems)?;
         Some(case)
     }
@@ -121,7 +121,7 @@ impl Case {
                     .hint("caliper runs it; make `---` the first line");
             }
             let stem = file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-            self.graders.push(Grader { keys, file: Some((stem, body)) });
+            self.graders.push(CaseGrader { keys, file: Some((stem, body)) });
             self.files.push(host::real(&file));
         }
         Some(())

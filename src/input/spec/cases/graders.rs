@@ -2,7 +2,7 @@
 
 use serde_json::Value as Json;
 
-use super::case::{Case, Grader};
+use super::case::{CaseGrader, PluginCase};
 use super::tree;
 use crate::base::diagnostic::{Located, Place, Problems, Rule};
 use crate::base::pattern::Pattern;
@@ -23,7 +23,7 @@ const BASELINE_BYTES: usize = 20_000;
 type Entries = Vec<(&'static str, Option<Node>)>;
 
 /// An entry of `checks` or of `expect`, which lacks only its weight.
-pub struct Item {
+pub struct GraderItem {
     pub place: Place,
     pub entries: Entries,
     pub is_judged: bool,
@@ -55,11 +55,11 @@ struct Reader<'a> {
     fields: Fields<'a>,
     /// The text of the grader's file.
     body: Option<&'a Located<String>>,
-    item: Item,
+    item: GraderItem,
     problems: &'a mut Problems,
 }
 
-pub fn read(grader: &Grader, case: &Case, problems: &mut Problems) -> Option<Item> {
+pub fn read(grader: &CaseGrader, case: &PluginCase, problems: &mut Problems) -> Option<GraderItem> {
     let kinds = TYPES.map(|(kind, _)| kind);
     grader.keys.entries("a grader", problems)?;
     let Some(kind) = grader.keys.get("type") else {
@@ -88,7 +88,7 @@ pub fn read(grader: &Grader, case: &Case, problems: &mut Problems) -> Option<Ite
     let weight = fields.get("weight").cloned().unwrap_or_else(|| tree::text(&place, 1));
     let is_judged = ["llm", "baseline"].contains(&kind.trim());
     let entries = if is_judged { Vec::new() } else { vec![("name", name)] };
-    let item = Item {
+    let item = GraderItem {
         place,
         entries,
         is_judged,
@@ -283,7 +283,7 @@ impl Reader<'_> {
         Some(vec![("text", Some(text)), ("file", file)])
     }
 
-    fn baseline(&mut self, case: &Case) -> Option<Entries> {
+    fn baseline(&mut self, case: &PluginCase) -> Option<Entries> {
         let criteria = self.key_or_body("criteria")?;
         let file = case.path(&self.fields.required("baseline_file", "the grader", self.problems)?, self.problems)?;
         let bytes = self.problems.absorb(Some(&file.place), text::read_bytes(&file, limits::TURN_OUTPUT_BYTES))?;

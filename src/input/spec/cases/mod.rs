@@ -18,7 +18,7 @@ use crate::base::yaml::Node;
 use crate::input::plugin::manifest::{Catalogue, MANIFEST_FILE, Manifest};
 use crate::input::plugin::{self, Plugin};
 use crate::input::skill::{AnswerKey, Origin};
-use case::Case;
+use case::PluginCase;
 use find::Home;
 pub use find::{folder_meant, is_case, is_lone_prompt};
 use task::Setting;
@@ -41,11 +41,11 @@ pub fn spec_of(case: &Path, searched: &Path) -> Option<PathBuf> {
         Some(root) if home.is_usual => root,
         _ => return None,
     };
-    let is_apart = Case::read(case, &mut Problems::default()).is_some_and(|case| has_own_plugins(&case, &home));
+    let is_apart = PluginCase::read(case, &mut Problems::default()).is_some_and(|case| has_own_plugins(&case, &home));
     Some(if is_apart { case } else { suite }.to_owned())
 }
 
-fn has_own_plugins(case: &Case, home: &Home) -> bool {
+fn has_own_plugins(case: &PluginCase, home: &Home) -> bool {
     case.plugin_folders(&mut Problems::default()).is_some_and(|folders| {
         let usual: BTreeSet<_> = home.plugins().into_iter().map(|plugin| plugin.folder).collect();
         folders.into_iter().map(|folder| folder.value).collect::<BTreeSet<_>>() != usual
@@ -90,7 +90,7 @@ impl Cases {
     /// The files that the cases are read from go into `files`.
     fn tree(&self, folder: &Path, files: &mut Vec<PathBuf>, problems: &mut Problems) -> Option<Node> {
         let (home, folders) = (&self.home, find::all_in(&self.folder));
-        let mut cases: Vec<_> = folders.iter().filter_map(|case| Case::read(case, problems)).collect();
+        let mut cases: Vec<_> = folders.iter().filter_map(|case| PluginCase::read(case, problems)).collect();
         if folders.len() > 1 {
             cases.retain(|case| !has_own_plugins(case, home));
         }
@@ -133,7 +133,7 @@ impl Cases {
     }
 
     /// The plugins that `case` loads.
-    fn manifests(&self, case: &Case, problems: &mut Problems) -> Vec<Manifest> {
+    fn manifests(&self, case: &PluginCase, problems: &mut Problems) -> Vec<Manifest> {
         let Some(folders) = case.plugin_folders(problems).filter(|_| has_own_plugins(case, &self.home)) else {
             problems.absorb(Some(&case.place), Catalogue::of(&self.home.owner));
             return self.home.plugins();
@@ -163,7 +163,7 @@ impl Cases {
     }
 
     /// Runs are compared by the names of their tasks, so one that is `taken` gets the case's path too.
-    fn task_name(&self, case: &Case, taken: &mut HashSet<String>, problems: &mut Problems) -> Node {
+    fn task_name(&self, case: &PluginCase, taken: &mut HashSet<String>, problems: &mut Problems) -> Node {
         let of_folder =
             || case.place.holding(case.folder.file_name().unwrap_or_default().to_string_lossy().into_owned());
         let name = case.get("name").and_then(|node| node.text("`name`", problems)).unwrap_or_else(of_folder);

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexSet;
 use serde_json::json;
 
-use super::case::Case;
-use super::graders::{self, Item, SkillCalls};
+use super::case::PluginCase;
+use super::graders::{self, GraderItem, SkillCalls};
 use super::tree;
 use crate::base::diagnostic::{Problems, Rule};
 use crate::base::transcript;
@@ -28,7 +28,7 @@ pub struct Setting<'a> {
     pub plugins: &'a [Plugin],
 }
 
-pub fn of(case: &Case, name: Node, setting: &Setting, problems: &mut Problems) -> Option<Node> {
+pub fn of(case: &PluginCase, name: Node, setting: &Setting, problems: &mut Problems) -> Option<Node> {
     let place = &case.place;
     name_what_is_not_done(case, problems);
     let items: Vec<_> = case.graders.iter().filter_map(|grader| graders::read(grader, case, problems)).collect();
@@ -51,7 +51,7 @@ pub fn of(case: &Case, name: Node, setting: &Setting, problems: &mut Problems) -
     let has_control = history.is_none() && is_scored.contains(&true);
     let entries = |is_judged: bool| {
         let chosen = items.iter().zip(&is_scored).filter(|(item, _)| item.is_judged == is_judged);
-        let entry = |(item, counts): (&Item, &bool)| {
+        let entry = |(item, counts): (&GraderItem, &bool)| {
             let weight = if *counts || !is_scored.contains(&true) { item.weight.clone() } else { tree::text(place, 0) };
             tree::map(&item.place, item.entries.iter().cloned().chain([("weight", Some(weight))]))
         };
@@ -88,7 +88,7 @@ pub fn of(case: &Case, name: Node, setting: &Setting, problems: &mut Problems) -
     (!items.is_empty()).then(|| tree::map(place, task))
 }
 
-fn name_what_is_not_done(case: &Case, problems: &mut Problems) {
+fn name_what_is_not_done(case: &PluginCase, problems: &mut Problems) {
     if let Some(model) = case.get("model").and_then(|node| node.text("`model`", problems)) {
         let message = format!("a case's `model: {}` is not used, since a run has one model", model.value);
         problems.warn(Rule::NotHonoured, &model.place, message).hint(format!("pass -m {}", model.value));
@@ -106,7 +106,7 @@ fn name_what_is_not_done(case: &Case, problems: &mut Problems) {
 }
 
 /// From that of the suite to the case's own.
-fn mock_folders(case: &Case, root: &Path) -> Vec<PathBuf> {
+fn mock_folders(case: &PluginCase, root: &Path) -> Vec<PathBuf> {
     let above = case.folder.ancestors().take_while(|folder| folder.starts_with(root));
     let mut folders: Vec<_> = above.map(|folder| folder.join("mocks")).filter(|folder| folder.is_dir()).collect();
     folders.reverse();
@@ -114,7 +114,12 @@ fn mock_folders(case: &Case, root: &Path) -> Vec<PathBuf> {
 }
 
 /// A grader that only the plugin could satisfy is shown and not scored, or the control would lose by it alone.
-fn which_are_scored(items: &[Item], mock_folders: &[PathBuf], setting: &Setting, problems: &mut Problems) -> Vec<bool> {
+fn which_are_scored(
+    items: &[GraderItem],
+    mock_folders: &[PathBuf],
+    setting: &Setting,
+    problems: &mut Problems,
+) -> Vec<bool> {
     let entries = mock_folders.iter().flat_map(|folder| folder.read_dir()).flatten().flatten();
     let names =
         entries.filter(|entry| entry.path().is_dir()).map(|entry| entry.file_name().to_string_lossy().into_owned());
@@ -128,14 +133,14 @@ fn which_are_scored(items: &[Item], mock_folders: &[PathBuf], setting: &Setting,
             "a grader looks at `mock_calls` in a case with no mocks, and finds no call",
         );
     }
-    let is_with_only = |item: &Item| {
+    let is_with_only = |item: &GraderItem| {
         item.is_with_only.unwrap_or(item.skill_calls.is_some() || (item.reads_mock_calls && are_the_plugins))
     };
     items.iter().map(|item| setting.plugins.is_empty() || !is_with_only(item)).collect()
 }
 
 /// The usual tools, those that the case asks for, and those without which a grader could not pass.
-fn tools(case: &Case, items: &[Item], problems: &mut Problems) -> IndexSet<String> {
+fn tools(case: &PluginCase, items: &[GraderItem], problems: &mut Problems) -> IndexSet<String> {
     let mut tools: IndexSet<_> = USUAL_TOOLS.map(str::to_owned).into();
     tools.extend(case.texts("allowed_tools", problems).iter().map(|tool| tool.trim().to_owned()));
     for needed in items.iter().flat_map(|item| &item.needs) {
@@ -150,7 +155,7 @@ fn tools(case: &Case, items: &[Item], problems: &mut Problems) -> IndexSet<Strin
 }
 
 /// What the graders of `Skill` say of the plugins' skills, so that those get an activation score and can be tuned.
-fn activates(items: &[Item], prompt: &Node, plugins: &[Plugin]) -> Option<Node> {
+fn activates(items: &[GraderItem], prompt: &Node, plugins: &[Plugin]) -> Option<Node> {
     // A skill that the prompt invokes loads with no call.
     if transcript::invocation(prompt.as_text()?).is_some() {
         return None;

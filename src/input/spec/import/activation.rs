@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::keys::{self, Keys};
-use super::owner::Owner;
+use super::owner::OwningSkill;
 use super::remarks::Remarks;
 use crate::base::error::Result;
 
@@ -39,7 +39,7 @@ fn take_stated(entry: &mut Keys, remarks: &Remarks) -> Result<Option<bool>> {
 }
 
 /// `names_owner` is whether any entry of the file names the skill, so that another name is surely another skill's.
-pub fn take(entry: &mut Keys, owner: &Owner, names_owner: bool, remarks: &mut Remarks) -> Result<Option<bool>> {
+pub fn take(entry: &mut Keys, owner: &OwningSkill, names_owner: bool, remarks: &mut Remarks) -> Result<Option<bool>> {
     let stated = take_stated(entry, remarks)?;
     let Some((key, value)) = entry.take_if(keys::EXPECTED_SKILL, |value| value.is_null() || value.is_string()) else {
         return Ok(stated);

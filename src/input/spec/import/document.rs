@@ -26,7 +26,7 @@ const LISTS: &[&str] = &[
 const SHOULD_TRIGGER: &[&str] = &["should_trigger", "positive", "positives", "positive_queries"];
 const SHOULD_NOT_TRIGGER: &[&str] = &["should_not_trigger", "negative", "negatives", "negative_queries"];
 
-pub struct Document {
+pub struct EvalFile {
     pub source: Arc<Source>,
     pub entries: Vec<Keys>,
     pub skill_name: Option<String>,
@@ -99,7 +99,7 @@ fn take_entries(top: &mut Keys) -> Vec<Keys> {
     entries
 }
 
-impl Document {
+impl EvalFile {
     /// `None` for a spec that is written as JSON.
     pub fn read(path: &Path) -> Result<Option<Self>> {
         let source = Source::read(path)?;

@@ -20,9 +20,9 @@ use crate::base::{host, text};
 use crate::input::plugin::manifest::Manifest;
 use crate::input::skill::SKILL_FILE;
 use crate::input::variables;
-use document::Document;
+use document::EvalFile;
 use keys::Keys;
-use owner::Owner;
+use owner::OwningSkill;
 pub use owner::nearby_skill;
 use remarks::Remarks;
 
@@ -30,8 +30,8 @@ use remarks::Remarks;
 pub struct Import {
     /// What to call the spec.
     pub name: String,
-    owner: Owner,
-    document: Document,
+    owner: OwningSkill,
+    document: EvalFile,
 }
 
 /// Reads `path` if it is an eval file. A spec written as JSON is not one.
@@ -39,8 +39,8 @@ pub fn recognize(path: &Path, skill: Option<&Path>, problems: &mut Problems) -> 
     if path.extension().is_none_or(|extension| !extension.eq_ignore_ascii_case("json")) {
         return Ok(None);
     }
-    let Some(document) = Document::read(path)? else { return Ok(None) };
-    let owner = skill.map_or_else(|| owner::find(&document), Owner::read)?;
+    let Some(document) = EvalFile::read(path)? else { return Ok(None) };
+    let owner = skill.map_or_else(|| owner::find(&document), OwningSkill::read)?;
     if let Some(stated) = document.skill_name.as_ref().filter(|stated| !owner.is_called(stated)) {
         let kind = if owner.whole_plugin.is_some() { "plugin" } else { "skill" };
         let message = format!("the eval file is for `{stated}`, but the {kind} is `{}`", owner.name);
@@ -78,7 +78,7 @@ pub fn looks_like_evals(path: &Path) -> bool {
     }
     let is_named_so = name.contains("eval") || ["evals", "eval", "tests"].iter().any(|it| folder.ends_with(it));
     let is_output = ["result", "metadata", "benchmark", "grading", "report"].iter().any(|word| name.contains(word));
-    let document = Document::read(path).ok().flatten();
+    let document = EvalFile::read(path).ok().flatten();
     document.is_some_and(|it| it.is_trigger_set() || is_named_so && !is_output && it.has_prompts())
 }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
-use super::document::Document;
+use super::document::EvalFile;
 use crate::base::diagnostic::{Problems, Source};
 use crate::base::error::{Error, Result};
 use crate::base::{host, text};
@@ -18,7 +18,7 @@ const DEEPEST: usize = 7;
 pub const WHICH_SKILL: &str = "say which skill it tests with --skill PATH";
 
 #[derive(Clone)]
-pub struct Owner {
+pub struct OwningSkill {
     pub name: String,
     /// With links resolved.
     pub folder: PathBuf,
@@ -27,7 +27,7 @@ pub struct Owner {
     pub whole_plugin: Option<Manifest>,
 }
 
-impl Owner {
+impl OwningSkill {
     pub fn read(path: &Path) -> Result<Self> {
         let file = skill::locate(path)?;
         let source = Source::read(&file)?;
@@ -75,7 +75,7 @@ pub fn top_above(path: &Path) -> PathBuf {
 }
 
 /// The skills under `top`. Those in hidden folders come last, since tools put their copies there.
-fn skills_under(top: &Path) -> Vec<Owner> {
+fn skills_under(top: &Path) -> Vec<OwningSkill> {
     let is_searched = |entry: &DirEntry| {
         let is_passed_over = || entry.file_name() == "evals" || bundle::is_generated_or_cache(entry.path());
         entry.depth() == 0 || !entry.file_type().is_dir() || !is_passed_over()
@@ -84,15 +84,15 @@ fn skills_under(top: &Path) -> Vec<Owner> {
     let mut files: Vec<_> = walk.flatten().filter(|entry| entry.file_name() == SKILL_FILE).collect();
     let is_hidden = |path: &Path| path.iter().any(|part| part.as_encoded_bytes().starts_with(b"."));
     files.sort_by_key(|file| file.path().strip_prefix(top).is_ok_and(is_hidden));
-    files.iter().filter_map(|file| Owner::read(file.path()).ok()).collect()
+    files.iter().filter_map(|file| OwningSkill::read(file.path()).ok()).collect()
 }
 
 /// The skills that fit the first clue which any skill fits.
-fn candidates(document: &Document, path: &Path) -> Vec<Owner> {
+fn candidates(document: &EvalFile, path: &Path) -> Vec<OwningSkill> {
     let mut skills = skills_under(&top_above(path));
     let named: BTreeSet<_> = document.named_skills().collect();
     let folders: Vec<_> = path.ancestors().skip(1).take(2).filter_map(|folder| folder.file_name()?.to_str()).collect();
-    let clues: [&dyn Fn(&Owner) -> bool; 4] = [
+    let clues: [&dyn Fn(&OwningSkill) -> bool; 4] = [
         &|skill| document.skill_name.as_ref().is_some_and(|name| skill.is_called(name)),
         &|skill| path.starts_with(&skill.folder),
         &|skill| folders.iter().any(|name| *name == skill.name),
@@ -105,25 +105,26 @@ fn candidates(document: &Document, path: &Path) -> Vec<Owner> {
 }
 
 /// The first of `skills`, if the others are copies of it.
-fn only(skills: &[Owner]) -> Option<Owner> {
+fn only(skills: &[OwningSkill]) -> Option<OwningSkill> {
     skills.first().filter(|first| skills.iter().all(|skill| skill.text == first.text)).cloned()
 }
 
 /// Of several skills, the only one in the plugin that holds the file. Else that plugin, if the file can test a whole one.
-fn in_own_plugin(document: &Document, path: &Path, skills: &[Owner]) -> Option<Owner> {
-    let own_plugin = |skill: &Owner| Manifest::around(&skill.folder).filter(|plugin| path.starts_with(&plugin.folder));
+fn in_own_plugin(document: &EvalFile, path: &Path, skills: &[OwningSkill]) -> Option<OwningSkill> {
+    let own_plugin =
+        |skill: &OwningSkill| Manifest::around(&skill.folder).filter(|plugin| path.starts_with(&plugin.folder));
     let (skills, mut plugins): (Vec<_>, Vec<_>) =
         skills.iter().filter_map(|skill| Some((skill.clone(), own_plugin(skill)?))).unzip();
     let plugin = plugins.pop()?;
     let tests_plugin = plugins.iter().all(|other| other.name == plugin.name)
         && !document.is_trigger_set()
         && document.named_skills().next().is_none();
-    only(&skills).or_else(|| tests_plugin.then(|| Owner::of_plugin(plugin)))
+    only(&skills).or_else(|| tests_plugin.then(|| OwningSkill::of_plugin(plugin)))
 }
 
-pub fn find(document: &Document) -> Result<Owner> {
+pub fn find(document: &EvalFile) -> Result<OwningSkill> {
     if let Some(file) = nearby_skill(&document.source.path) {
-        return Owner::read(&file);
+        return OwningSkill::read(&file);
     }
     let path = host::real(&document.source.path);
     let skills = candidates(document, &path);

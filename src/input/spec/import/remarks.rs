@@ -2,7 +2,7 @@
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::document::Document;
+use super::document::EvalFile;
 use super::keys::{self, Keys};
 use crate::base::diagnostic::{Diagnostic, Problems, Rule};
 use crate::base::error::Error;
@@ -41,7 +41,7 @@ const LABELS: &[&str] = &[
 const IMPORT: &str = "`caliper import` writes a spec, to which you can add what is missing";
 
 pub struct Remarks<'a> {
-    document: &'a Document,
+    document: &'a EvalFile,
     problems: &'a mut Problems,
     /// The number of the entry that is being read, from 1.
     pub entry: usize,
@@ -49,7 +49,7 @@ pub struct Remarks<'a> {
 }
 
 impl<'a> Remarks<'a> {
-    pub fn new(document: &'a Document, problems: &'a mut Problems) -> Self {
+    pub fn new(document: &'a EvalFile, problems: &'a mut Problems) -> Self {
         Self { document, problems, entry: 0, keys: IndexMap::new() }
     }
 

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::alarms::{Alarm, Alarms};
 use super::confirmation;
 use super::fall::Fall;
-use super::sample::{MEASURES, Measure, Sample, Sampler, Stage, Unknowns};
+use super::sample::{Batch, MEASURES, Measure, Sample, Sampler, Unknowns};
 use super::verdict::{Test, Verdict};
 use crate::results::analysis::stats::{self, Interval, TOLERANCE};
 use crate::results::record::TaskRecord;
@@ -77,7 +77,7 @@ impl<'a> Reading<'a> {
 }
 
 /// All the tests on two runs.
-pub struct Evidence<'a> {
+pub struct TestResults<'a> {
     seen: Reading<'a>,
     /// With every unknown attempt against B. `None` if there is no such attempt.
     at_worst: Option<Reading<'a>>,
@@ -115,12 +115,12 @@ pub struct Conclusion<'a> {
     pub is_sure: bool,
 }
 
-impl<'a> Evidence<'a> {
+impl<'a> TestResults<'a> {
     pub fn of(sampler: &Sampler<'a>) -> Self {
         let [seen, at_worst] = [Unknowns::LeftOut, Unknowns::AtWorst].map(|unknowns| sampler.samples(unknowns));
         // A single task is judged by all its attempts, with any that were added to confirm its fall.
         let [all_seen, all_at_worst] =
-            [Unknowns::LeftOut, Unknowns::AtWorst].map(|unknowns| sampler.at(Stage::Both).samples(unknowns));
+            [Unknowns::LeftOut, Unknowns::AtWorst].map(|unknowns| sampler.at(Batch::Both).samples(unknowns));
         let has_unknowns = all_at_worst != all_seen;
         let mut ranges = [[None; 2]; 3];
         if has_unknowns {

@@ -7,7 +7,7 @@ use statrs::function::factorial::binomial;
 
 use super::alarms::Alarm;
 use super::fall::Fall;
-use super::sample::{Sampler, Stage, Unknowns};
+use super::sample::{Batch, Sampler, Unknowns};
 use crate::results::analysis::stats::exact::ExactTest;
 use crate::results::analysis::stats::{self, SIGNIFICANCE};
 
@@ -39,7 +39,7 @@ pub fn confirmed<'a>(sampler: &Sampler<'a>, unknowns: Unknowns) -> Vec<Alarm<'a>
         let mut of_task = sampler.clone();
         of_task.pairs = vec![(a, b)];
         let Some(suspect) = suspects(&of_task).pop() else { continue };
-        let fresh = of_task.at(Stage::Confirming).sample(suspect.measure, unknowns).strata;
+        let fresh = of_task.at(Batch::Confirming).sample(suspect.measure, unknowns).strata;
         // Scaled so that it is significant at the same level as every other p-value.
         let p_value = ExactTest::of(&fresh).p_regressed() * confirmation.falls as f64 * SIGNIFICANCE / FALSE_ALARMS;
         if let Some(means) = stats::means(&fresh).filter(|_| stats::is_significant(p_value)) {

@@ -7,7 +7,7 @@ pub mod confirmation;
 mod curves;
 pub mod differences;
 mod fall;
-mod remarks;
+mod notices;
 mod sample;
 #[cfg(test)]
 mod tests;
@@ -20,11 +20,11 @@ use crate::results::analysis::items::{Across, Credit, Idle};
 use crate::results::analysis::scores::Totals;
 use crate::results::analysis::stats::{self, Interval, TOLERANCE, Tally, means};
 use crate::results::record::{Attempt, Run, TaskRecord};
-pub use conclusion::{Conclusion, Evidence, Standing};
+pub use conclusion::{Conclusion, Standing, TestResults};
 pub use curves::{TurnPair, against_control};
 use differences::Pairing;
 pub use fall::Fall;
-pub use remarks::{Drift, Remarks, rise_in_timeouts};
+pub use notices::{Drift, Notices, rise_in_timeouts};
 pub use sample::{Measure, Sampler, Unknowns};
 pub use verdict::{Method, More, Test, Verdict};
 
@@ -38,13 +38,13 @@ pub struct Comparison<'a> {
     /// For two runs of `decay`, the test at each checkpoint that both have.
     pub turns: Vec<TurnPair>,
     pub method: Method,
-    pub evidence: Evidence<'a>,
+    pub evidence: TestResults<'a>,
     pub conclusion: Conclusion<'a>,
     /// How many attempts at the paired tasks are unusable or missing.
     pub unknown_attempts: usize,
     /// How many attempts both runs hold. The tests leave those out.
     pub shared_attempts: usize,
-    pub remarks: Remarks<'a>,
+    pub notices: Notices<'a>,
 }
 
 /// The checks, asserts and expectations of the paired tasks.
@@ -107,7 +107,7 @@ impl<'a> Comparison<'a> {
     pub fn among(peers: usize, a: &'a Run, b: &'a Run, margin: Option<f64>) -> Result<Self> {
         refuse_unlike(a, b)?;
         let (tasks, sampler) = (Pairing::to_compare(a, b), Sampler::of(a, b).among(peers));
-        let evidence = Evidence::of(&sampler);
+        let evidence = TestResults::of(&sampler);
         Ok(Self {
             a,
             b,
@@ -122,7 +122,7 @@ impl<'a> Comparison<'a> {
             conclusion: evidence.conclude(margin, peers),
             unknown_attempts: sampler.unknowns(),
             shared_attempts: sampler.shared.len(),
-            remarks: Remarks::of(a, b, &tasks, &sampler),
+            notices: Notices::of(a, b, &tasks, &sampler),
             tasks,
             evidence,
         })
@@ -134,7 +134,7 @@ impl<'a> Comparison<'a> {
 
     /// The tasks that the verdicts leave out, because one side has no usable attempt.
     pub fn tasks_left_out(&self) -> impl Iterator<Item = &TaskRecord> {
-        self.tasks.pairs.iter().filter(|(a, b)| a.is_blind() || b.is_blind()).map(|(a, _)| *a)
+        self.tasks.pairs.iter().filter(|(a, b)| a.has_no_usable_attempt() || b.has_no_usable_attempt()).map(|(a, _)| *a)
     }
 
     /// The names of the tasks that have a success on at most one side, apart from the probes.

@@ -62,7 +62,7 @@ impl Sample<'_> {
 
 /// Which of a task's attempts to take.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Stage {
+pub enum Batch {
     /// The first k. The totals are tested on these alone, since the others were made only where B looked bad.
     Planned,
     /// Those that were added to confirm a fall.
@@ -78,7 +78,7 @@ pub struct Sampler<'a> {
     pub method: Method,
     /// How many comparisons, this one included, the tests and intervals are corrected for.
     pub peers: usize,
-    stage: Stage,
+    stage: Batch,
     pub runs: [&'a Run; 2],
     /// For `decay`, the checkpoint whose verdict is a conversation's success. One conversation's verdicts are not
     /// independent, so the last alone decides a comparison.
@@ -107,14 +107,14 @@ impl<'a> Sampler<'a> {
         let missing =
             [a, b].map(|run| run.tasks.iter().map(|task| task.task_name.as_str()).zip(rounds::gaps(run)).collect());
         let (shared, turn) = (&ids(a) & &ids(b), shared_checkpoints([a, b]).pop());
-        Self { pairs, shared, method, peers: 1, stage: Stage::Planned, runs: [a, b], turn, missing }
+        Self { pairs, shared, method, peers: 1, stage: Batch::Planned, runs: [a, b], turn, missing }
     }
 
     pub fn among(self, peers: usize) -> Self {
         Self { peers, ..self }
     }
 
-    pub fn at(&self, stage: Stage) -> Self {
+    pub fn at(&self, stage: Batch) -> Self {
         Self { stage, ..self.clone() }
     }
 
@@ -227,7 +227,7 @@ impl<'a> Sampler<'a> {
         let mut scores: Vec<_> =
             made.chain(missing).filter_map(|(round, value)| Some(Score { round, value: value? })).collect();
         let k = self.runs[side].k_of(task);
-        scores.retain(|score| self.stage == Stage::Both || (score.round <= k) == (self.stage == Stage::Planned));
+        scores.retain(|score| self.stage == Batch::Both || (score.round <= k) == (self.stage == Batch::Planned));
         scores.sort_by_key(|score| score.round);
         // An arm that is sure stops, and its answer must not change as the other goes on.
         if let Method::Sequential { rounds } = self.method {

@@ -5,18 +5,18 @@ use std::iter;
 use serde::Serialize;
 
 use super::{Owner, is_left_alone};
-use crate::results::analysis::compare::{Evidence, Fall, Measure, Sampler, Standing, Test, Unknowns, Verdict};
+use crate::results::analysis::compare::{Fall, Measure, Sampler, Standing, Test, TestResults, Unknowns, Verdict};
 use crate::results::analysis::rounds;
 use crate::results::analysis::stats::betting::Bets;
 use crate::results::analysis::stats::{self, TOLERANCE};
 use crate::results::record::{Attempt, Run, TaskRecord};
 
-/// A candidate robs if the share that the skill takes rises by more than this: of the attempts at one prompt that is
+/// A candidate triggers on too much if the share that the skill takes rises by more than this: of the attempts at one prompt that is
 /// not its own, of those at the neighbours' prompts, or of those at all that are not its own. Fewer attempts are noisier.
-const ROBBERY_OF_ONE: f64 = 0.5;
-const ROBBERY_OF_NEIGHBOURS: f64 = 0.2;
-const ROBBERY_OF_ALL: f64 = 0.1;
-/// A candidate is given up if it is not ahead after so many rounds, or has robbed one prompt more often than this.
+const RISE_IN_ONE: f64 = 0.5;
+const RISE_IN_NEIGHBOURS: f64 = 0.2;
+const RISE_IN_ALL: f64 = 0.1;
+/// A candidate is given up if it is not ahead after so many rounds, or has wrongly triggered on one prompt more often than this.
 const PATIENCE: u32 = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -24,7 +24,8 @@ const PATIENCE: u32 = 3;
 pub enum Proof {
     Won,
     /// It loses prompts that are not the skill's own.
-    Robs,
+    #[serde(rename = "robs")]
+    TriggersOnOthers,
     Worse,
     NoGain,
     /// It is ahead, by no more than chance could explain or with a large fall on one prompt.
@@ -35,7 +36,7 @@ pub enum Proof {
 
 /// The share of the attempts that the skill takes with each description, at prompts that are not its own.
 #[derive(Clone, Copy, Serialize)]
-pub struct Robbery<'a> {
+pub struct FalseActivations<'a> {
     /// `None` for several prompts together.
     pub task_name: Option<&'a str>,
     pub original: f64,
@@ -43,16 +44,16 @@ pub struct Robbery<'a> {
 }
 
 /// The original as A and the candidate as B, on one engine.
-pub struct Duel<'a> {
+pub struct HeldOutComparison<'a> {
     pub original: &'a Run,
     pub candidate: &'a Run,
     pub test: Test,
-    pub robbed: Option<Robbery<'a>>,
+    pub false_activations: Option<FalseActivations<'a>>,
     /// Any large fall that could still be chance.
     pub suspect: Option<Fall<'a>>,
     has_regressed: bool,
     /// Whether a prompt has no usable attempt on one side.
-    is_blind: bool,
+    is_unmeasured: bool,
     /// Whether it wins in the attempts that have a verdict.
     seems_to_win: bool,
     /// These two hold even if every attempt without a verdict would have gone against the candidate.
@@ -61,7 +62,7 @@ pub struct Duel<'a> {
 }
 
 pub struct HeldOut<'a> {
-    pub duels: Vec<Duel<'a>>,
+    pub comparisons: Vec<HeldOutComparison<'a>>,
     pub rounds: u32,
     pub proof: Proof,
     /// Whether a further round would be wasted.
@@ -76,43 +77,45 @@ pub fn fewest_pairs(engines: usize) -> usize {
     (1..).find(shows_it).unwrap_or(usize::MAX)
 }
 
-fn robbed<'a>(original: &Run, sampler: &Sampler<'a>, unknowns: Unknowns) -> Option<Robbery<'a>> {
-    let robbery = |task_name, [a, b]: [f64; 2], allowed: f64| {
-        (a - b > allowed + TOLERANCE).then_some(Robbery { task_name, original: 1.0 - a, candidate: 1.0 - b })
+fn false_activations<'a>(original: &Run, sampler: &Sampler<'a>, unknowns: Unknowns) -> Option<FalseActivations<'a>> {
+    let rise = |task_name, [a, b]: [f64; 2], allowed: f64| {
+        (a - b > allowed + TOLERANCE).then_some(FalseActivations { task_name, original: 1.0 - a, candidate: 1.0 - b })
     };
     let (mut neighbours, mut all) = (Vec::new(), Vec::new());
     for &(a, b) in sampler.pairs.iter().filter(|(task, _)| Owner::of(task, original) != Owner::Skill) {
         let score = |_, attempt: &Attempt| is_left_alone(attempt, original).map(f64::from);
         let Some(stratum) = sampler.stratum([a, b], unknowns, score) else { continue };
-        if let of_one @ Some(_) = robbery(Some(&*a.task_name), stratum.means(), ROBBERY_OF_ONE) {
+        if let of_one @ Some(_) = rise(Some(&*a.task_name), stratum.means(), RISE_IN_ONE) {
             return of_one;
         }
         neighbours.extend((Owner::of(a, original) == Owner::Neighbour).then(|| stratum.clone()));
         all.push(stratum);
     }
-    let mut totals = [(all, ROBBERY_OF_ALL), (neighbours, ROBBERY_OF_NEIGHBOURS)].into_iter();
-    totals.find_map(|(strata, allowed)| robbery(None, stats::means(&strata)?, allowed))
+    let mut totals = [(all, RISE_IN_ALL), (neighbours, RISE_IN_NEIGHBOURS)].into_iter();
+    totals.find_map(|(strata, allowed)| rise(None, stats::means(&strata)?, allowed))
 }
 
-impl<'a> Duel<'a> {
+impl<'a> HeldOutComparison<'a> {
     fn of(original: &'a Run, candidate: &'a Run, engines: usize) -> Self {
         let sampler = Sampler::of(original, candidate).among(engines);
-        let evidence = Evidence::of(&sampler);
+        let evidence = TestResults::of(&sampler);
         let (test, conclusion) = (evidence.test(Measure::Activation), evidence.conclude(None, engines));
         let has_regressed = conclusion.standing == Standing::Regressed || test.verdict == Verdict::Regressed;
-        let is_blind = original.tasks.iter().chain(&candidate.tasks).any(TaskRecord::is_blind);
-        let is_in_doubt = is_blind || conclusion.could_hide_regression || conclusion.suspect.is_some();
+        let is_unmeasured = original.tasks.iter().chain(&candidate.tasks).any(TaskRecord::has_no_usable_attempt);
+        let is_in_doubt = is_unmeasured || conclusion.could_hide_regression || conclusion.suspect.is_some();
         Self {
             wins: test.verdict == Verdict::Improved,
             seems_to_win: evidence.seems_improved(Measure::Activation),
-            is_harmless: !has_regressed && !is_in_doubt && robbed(original, &sampler, Unknowns::AtWorst).is_none(),
-            robbed: robbed(original, &sampler, Unknowns::LeftOut),
+            is_harmless: !has_regressed
+                && !is_in_doubt
+                && false_activations(original, &sampler, Unknowns::AtWorst).is_none(),
+            false_activations: false_activations(original, &sampler, Unknowns::LeftOut),
             suspect: conclusion.suspect,
             original,
             candidate,
             test,
             has_regressed,
-            is_blind,
+            is_unmeasured,
         }
     }
 }
@@ -123,16 +126,17 @@ impl<'a> HeldOut<'a> {
     pub fn of(runs: &[&'a Run]) -> Self {
         let (originals, candidates): (Vec<&Run>, Vec<&Run>) = runs.iter().partition(|run| run.meta.is_base());
         let pairs = originals.iter().zip(candidates);
-        let duels: Vec<_> = pairs.map(|(original, candidate)| Duel::of(original, candidate, originals.len())).collect();
-        let any = |holds: fn(&Duel) -> bool| duels.iter().any(holds);
-        let (is_ahead, is_blind) = (any(|it| it.test.delta > Some(TOLERANCE)), any(|it| it.is_blind));
+        let comparisons: Vec<_> =
+            pairs.map(|(original, candidate)| HeldOutComparison::of(original, candidate, originals.len())).collect();
+        let any = |holds: fn(&HeldOutComparison) -> bool| comparisons.iter().any(holds);
+        let (is_ahead, is_unmeasured) = (any(|it| it.test.delta > Some(TOLERANCE)), any(|it| it.is_unmeasured));
         let proof = if any(|it| it.wins) && !any(|it| !it.is_harmless) {
             Proof::Won
-        } else if any(|it| it.robbed.is_some()) {
-            Proof::Robs
+        } else if any(|it| it.false_activations.is_some()) {
+            Proof::TriggersOnOthers
         } else if any(|it| it.has_regressed) {
             Proof::Worse
-        } else if is_blind || any(|it| it.test.delta.is_none()) {
+        } else if is_unmeasured || any(|it| it.test.delta.is_none()) {
             Proof::Unmeasured
         } else if !is_ahead {
             Proof::NoGain
@@ -142,13 +146,13 @@ impl<'a> HeldOut<'a> {
             Proof::Unproven
         };
         let rounds = rounds::whole(runs.iter().flat_map(|run| &run.tasks));
-        let is_settled = |it: Robbery| {
+        let is_settled = |it: FalseActivations| {
             it.task_name.is_some() && ((it.candidate - it.original) * f64::from(rounds)).round() > f64::from(PATIENCE)
         };
         let is_sure = proof == Proof::Won
             || any(|it| it.has_regressed)
-            || (rounds >= PATIENCE && (!is_ahead || is_blind))
-            || duels.iter().filter_map(|duel| duel.robbed).any(is_settled);
-        Self { duels, rounds, proof, is_sure }
+            || (rounds >= PATIENCE && (!is_ahead || is_unmeasured))
+            || comparisons.iter().filter_map(|comparison| comparison.false_activations).any(is_settled);
+        Self { comparisons, rounds, proof, is_sure }
     }
 }

@@ -6,8 +6,8 @@ mod screening;
 use indexmap::IndexMap;
 
 use crate::results::record::{Attempt, Run, TaskRecord};
-pub use held_out::{Duel, HeldOut, Proof, Robbery, fewest_pairs};
-pub use screening::{Fate, SCREENING_ROUNDS, Screening};
+pub use held_out::{FalseActivations, HeldOut, HeldOutComparison, Proof, fewest_pairs};
+pub use screening::{SCREENING_ROUNDS, Screened, Screening};
 
 /// Whom a prompt is meant for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,7 +31,7 @@ impl Owner {
 }
 
 /// For a prompt that is not the skill's own: whether the skill kept from spoiling `attempt`, which is of `run`.
-/// A neighbour that merely fails to load is not robbed.
+/// A neighbour that merely fails to load does not count.
 fn is_left_alone(attempt: &Attempt, run: &Run) -> Option<bool> {
     let is_loaded = attempt.activation.loaded.iter().flatten().any(|name| Some(name) == run.meta.under_test.as_ref());
     attempt.activation.passed.map(|passed| passed || !is_loaded)

@@ -11,13 +11,13 @@ pub const SCREENING_ROUNDS: u32 = 3;
 const SLACK: f64 = 0.1;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Fate {
+pub enum Screened {
     /// It has further rounds to come.
     Running,
     Won,
     Behind,
     /// With the name of the task.
-    Robs(String),
+    TriggersOnOthers(String),
 }
 
 pub struct Screening<'a> {
@@ -48,33 +48,33 @@ impl Screening<'_> {
 
     /// For each of `candidates`, given as its run on each engine. The rounds are gone through from the first,
     /// so a resumed screening comes to the same.
-    pub fn fates(&self, candidates: &[Vec<&Run>]) -> Vec<Fate> {
-        let mut fates = vec![Fate::Running; candidates.len()];
+    pub fn results(&self, candidates: &[Vec<&Run>]) -> Vec<Screened> {
+        let mut results = vec![Screened::Running; candidates.len()];
         for round in 1..=SCREENING_ROUNDS {
-            let running: Vec<_> = (0..fates.len()).filter(|&index| fates[index] == Fate::Running).collect();
+            let running: Vec<_> = (0..results.len()).filter(|&index| results[index] == Screened::Running).collect();
             if running.iter().flat_map(|&index| &candidates[index]).any(|run| rounds::whole(run.tasks.iter()) < round) {
                 break;
             }
             let mut ranking = Vec::new();
             for &index in &running {
-                let robbed = self.robbed(&candidates[index], round);
+                let false_activations = self.false_activations(&candidates[index], round);
                 let rate = self.rate(candidates[index].iter().copied(), round);
-                if robbed.is_none() && self.keeps_up(rate, round) {
+                if false_activations.is_none() && self.keeps_up(rate, round) {
                     ranking.push((index, rate));
                 }
-                fates[index] = robbed.map_or(Fate::Behind, Fate::Robs);
+                results[index] = false_activations.map_or(Screened::Behind, Screened::TriggersOnOthers);
             }
             ranking.sort_by(|a, b| b.1.total_cmp(&a.1));
             for (place, &(index, rate)) in ranking.iter().enumerate() {
                 // The better half goes on, with any that are level with the leader.
                 if round < SCREENING_ROUNDS && (2 * place < running.len() || rate > ranking[0].1 - TOLERANCE) {
-                    fates[index] = Fate::Running;
+                    results[index] = Screened::Running;
                 } else if place == 0 {
-                    fates[index] = Fate::Won;
+                    results[index] = Screened::Won;
                 }
             }
         }
-        fates
+        results
     }
 
     /// A candidate that never misses cannot be ahead of an original that never does, and still may be better.
@@ -83,7 +83,7 @@ impl Screening<'_> {
     }
 
     /// A prompt that the original mostly leaves alone, and that the candidate has taken twice or more without fail.
-    fn robbed(&self, candidate: &[&Run], round: u32) -> Option<String> {
+    fn false_activations(&self, candidate: &[&Run], round: u32) -> Option<String> {
         for (original, candidate) in self.original.iter().zip(candidate) {
             let tasks = original.tasks.iter().zip(&candidate.tasks);
             for (before, after) in tasks.filter(|(task, _)| Owner::of(task, original) != Owner::Skill) {

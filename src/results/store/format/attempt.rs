@@ -53,14 +53,14 @@ struct SavedAttempt {
     model: Option<String>,
     #[serde(default)]
     probe_cut: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    setback: Option<String>,
+    #[serde(rename = "setback", skip_serializing_if = "Option::is_none")]
+    confounder: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     denial: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     mock_breach: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    obstacle: Option<String>,
+    #[serde(rename = "obstacle", skip_serializing_if = "Option::is_none")]
+    blocked_call: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     conversation: Option<Box<TurnLog>>,
     workspace: Option<PathBuf>,

@@ -26,19 +26,19 @@ fn skill_names(run: &Run) -> Vec<&str> {
     run.skills.iter().map(|skill| skill.name.as_str()).collect()
 }
 
-fn sides(Comparison { a, b, remarks, .. }: &Comparison) -> Value {
+fn sides(Comparison { a, b, notices, .. }: &Comparison) -> Value {
     json!({
-        "a": a.meta, "a_label": remarks.labels[0], "a_skills": skill_names(a),
-        "b": b.meta, "b_label": remarks.labels[1], "b_skills": skill_names(b),
+        "a": a.meta, "a_label": notices.labels[0], "a_skills": skill_names(a),
+        "b": b.meta, "b_label": notices.labels[1], "b_skills": skill_names(b),
         "schema_version": SCHEMA_VERSION,
-        "skill_drift": remarks.skill_drift,
-        "warnings": remarks.warnings,
-        "notes": remarks.notes,
+        "skill_drift": notices.skill_drift,
+        "warnings": notices.warnings,
+        "notes": notices.notes,
     })
 }
 
-fn mismatches(&Comparison { a, b, ref remarks, .. }: &Comparison) -> Value {
-    let has = |aspect| remarks.differences.iter().any(|difference| difference.aspect == aspect);
+fn mismatches(&Comparison { a, b, ref notices, .. }: &Comparison) -> Value {
+    let has = |aspect| notices.differences.iter().any(|difference| difference.aspect == aspect);
     let has_other_skills = BTreeSet::from_iter(skill_names(a)) != BTreeSet::from_iter(skill_names(b));
     let has_customizations = [&a.meta.setup, &b.meta.setup].iter().any(|setup| {
         setup.user_customizations && setup.loaded_user_customizations.as_ref().is_none_or(|loaded| !loaded.is_empty())

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use crate::base::spend::Spend;
 use crate::results::analysis::conversations::{Conversation, Side};
-use crate::results::record::decay::{self, Checkpoint, Decay, Plan, Script, UNFINISHED};
+use crate::results::record::decay::{self, Checkpoint, Decay, DecayPlan, DecayScript, UNFINISHED};
 use crate::results::record::{
     ArmKind, Attempt, Completion, Detail, Ended, Fingerprint, HookFailure, Meta, OpenedBy, Run, TaskRecord, TurnEvents,
     TurnFacts, TurnLog, TurnText,
@@ -16,8 +16,8 @@ use crate::results::record::{
 #[derive(Serialize, Deserialize)]
 pub struct SavedDecay {
     #[serde(flatten)]
-    script: Script,
-    plan: Plan,
+    script: DecayScript,
+    plan: DecayPlan,
     planner_spend: Spend,
     #[serde(default)]
     prompts: Vec<String>,

@@ -6,7 +6,7 @@ use crate::base::error::Error;
 use crate::results::record::Run;
 
 #[derive(Clone, Debug)]
-pub enum Halt {
+pub enum StopReason {
     /// By a signal.
     Interrupted,
     /// No further attempt could have worked.
@@ -16,7 +16,7 @@ pub enum Halt {
     Sure,
 }
 
-impl Halt {
+impl StopReason {
     /// For a fault that stops the run.
     pub(super) fn on(fault: &Fault, callee: &Callee) -> Self {
         let (name, detail) = (callee.backend, &fault.detail);

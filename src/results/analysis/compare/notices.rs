@@ -13,7 +13,7 @@ use crate::results::analysis::stats::Tally;
 use crate::results::analysis::warnings;
 use crate::results::record::{Run, Snapshot, SourceKind, TaskRecord};
 
-pub struct Remarks<'a> {
+pub struct Notices<'a> {
     /// What to call each side, if one lacks something or has another version of the subject.
     pub labels: [Option<String>; 2],
     /// How the conditions differ, apart from what was left out on purpose.
@@ -51,7 +51,7 @@ impl<'a> Drift<'a> {
     }
 }
 
-impl<'a> Remarks<'a> {
+impl<'a> Notices<'a> {
     pub fn of(a: &'a Run, b: &'a Run, tasks: &Pairing, sampler: &Sampler) -> Self {
         let ablation = [(a, b), (b, a)]
             .into_iter()
