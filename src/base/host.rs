@@ -34,7 +34,7 @@ pub fn all_vars() -> Vec<(String, String)> {
 }
 
 pub fn home() -> PathBuf {
-    directories::BaseDirs::new().map_or_else(|| "/nonexistent".into(), |dirs| dirs.home_dir().into())
+    std::env::home_dir().unwrap_or_else(|| "/nonexistent".into())
 }
 
 /// The folder that `variable` names, else `default` under the home.
