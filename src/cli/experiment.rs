@@ -13,7 +13,7 @@ use crate::report::progress::Progress;
 use crate::results::analysis::gate::Gate;
 use crate::results::record::Run;
 use crate::results::store::{Saved, Store};
-use crate::workflow::run;
+use crate::workflow::run::{self, Runner};
 
 /// Runs `plan` and reports on it, or under `--dry-run` shows its forecast. There is no plan if `--changed` has left
 /// nothing to run. `write_files` is given the runs as soon as they are saved.
@@ -44,7 +44,9 @@ pub async fn carry_out(
     store.check_room_for_command(&runs)?;
     let recorders = Arc::new(run::open(&experiment, runs, store)?);
     let experiment = Arc::new(experiment);
-    let halts = run::run(&experiment, &mut budget, &recorders, store, &signals.abandon).await;
+    let mut runner =
+        Runner { experiment: &experiment, recorders: &recorders, budget: &mut budget, abandon: &signals.abandon };
+    let halts = runner.run(store).await;
     drop(progress);
     let (runs, saved) = run::close(&recorders, &halts, store, &experiment.services.events)?;
 

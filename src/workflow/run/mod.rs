@@ -32,24 +32,87 @@ pub fn open(experiment: &Experiment, mut runs: Vec<Run>, store: &Store) -> Resul
 /// Is given the runs of a group between two rounds, and tells for each whether it needs no further round.
 pub type RoundRule<'a> = &'a dyn Fn(&[&Run]) -> Vec<bool>;
 
-/// Runs every attempt that the recorders' runs lack. Tells for each arm why its group stopped, if it did.
-pub async fn run(
-    experiment: &Arc<Experiment>,
-    budget: &mut Budget,
-    recorders: &Arc<Vec<Recorder>>,
-    store: &Store,
-    abandon: &CancellationToken,
-) -> Vec<Option<StopReason>> {
-    let (options, questions) = (&experiment.options, questions(experiment, recorders));
-    let are_sure = |runs: &[&Run]| questions.are_done(runs[0], &runs[1..]);
-    let halts = run_by_rule(experiment, budget, recorders, abandon, options.until_sure.then_some(&are_sure)).await;
-    if !options.confirms_falls || options.until_sure || halts.iter().any(Option::is_some) {
-        return halts;
+/// Chooses among the open slots of a run, by the index of the task and the number of the attempt.
+type SlotFilter = fn(&Run, usize, u32) -> bool;
+
+/// Runs the attempts that the recorders' runs lack. Each method tells for each arm why its group stopped, if it did.
+pub struct Runner<'a> {
+    pub experiment: &'a Arc<Experiment>,
+    pub recorders: &'a Arc<Vec<Recorder>>,
+    pub budget: &'a mut Budget,
+    pub abandon: &'a CancellationToken,
+}
+
+impl Runner<'_> {
+    /// Runs the attempts as the experiment's options say, and then any that confirm a fall.
+    pub async fn run(&mut self, store: &Store) -> Vec<Option<StopReason>> {
+        let (options, questions) = (&self.experiment.options, questions(self.experiment, self.recorders));
+        let are_sure = |runs: &[&Run]| questions.are_done(runs[0], &runs[1..]);
+        let halts = self.run_by_rule(options.until_sure.then_some(&are_sure)).await;
+        if !options.confirms_falls || options.until_sure || halts.iter().any(Option::is_some) {
+            return halts;
+        }
+        match plan_confirmations(self.experiment, self.recorders, store) {
+            Ok(0) => halts,
+            Ok(_) => self.run_slots(None, is_unmade_confirmation).await,
+            Err(error) => vec![Some(StopReason::Failed(error)); halts.len()],
+        }
     }
-    match plan_confirmations(experiment, recorders, store) {
-        Ok(0) => halts,
-        Ok(_) => run_slots(experiment, budget, recorders, abandon, None, is_unmade_confirmation).await,
-        Err(error) => vec![Some(StopReason::Failed(error)); halts.len()],
+
+    /// Runs the attempts, in rounds if there is a `rule` that says when each arm is done.
+    pub async fn run_by_rule(&mut self, rule: Option<RoundRule<'_>>) -> Vec<Option<StopReason>> {
+        self.run_slots(rule, |_, _, _| true).await
+    }
+
+    async fn run_slots(&mut self, rule: Option<RoundRule<'_>>, is_wanted: SlotFilter) -> Vec<Option<StopReason>> {
+        let Self { experiment, recorders, abandon, .. } = *self;
+        let Experiment { services, options, arms } = &**experiment;
+        let mut lanes = Vec::new();
+        for (index, arm) in arms.iter().enumerate().filter(|(_, arm)| arm.duplicate_of.is_none()) {
+            lanes.extend(lanes_of(experiment, index, arm, &recorders[index].run(), is_wanted));
+        }
+        // The arms of a spec take turns at each task, so that they meet the same provider and the same ceiling.
+        lanes.sort_by_key(|lane| (arms[lane.arm].spec, lane.task, lane.arm));
+        let total = lanes.iter().map(|lane| lane.pending.len() as u64).sum();
+        let what = if recorders.iter().any(|it| it.run().decay.is_some()) { "conversations" } else { "attempts" };
+        services.events.emit(Event::Planned { total, what });
+
+        let sure = RefCell::new(BTreeSet::<usize>::new());
+        let mut queue = Queue::new(lanes).fail_fast(options.fail_fast);
+        if options.stop_early {
+            queue = queue.stop_when(|base, remaining| {
+                let run = recorders[base].run();
+                options.gate.for_run(&run).is_decided(&run, &attempts_left(remaining, base, run.tasks.len()))
+            });
+        }
+        if let Some(rule) = rule {
+            let sure = &sure;
+            queue = queue.in_rounds(move |base| {
+                let done = arms_done(rule, arms, recorders, base);
+                sure.borrow_mut().extend(&done);
+                done
+            });
+        }
+        let start = |slot: Slot, handle| {
+            let (experiment, recorders, abandon) = (Arc::clone(experiment), Arc::clone(recorders), abandon.clone());
+            let task = tokio::spawn(async move {
+                abandon
+                    .run_until_cancelled(attempt::run(&experiment, &recorders[slot.arm], slot, handle, &abandon))
+                    .await
+            });
+            async { task.await.cannot("finish an attempt")?.unwrap_or(Ok(None)) }
+        };
+        let dispatcher = Dispatcher::new(queue, self.budget, options.workers);
+        let halts = schedule::drive(dispatcher, &services.stop, &services.events, start).await;
+
+        let finish = |(index, (arm, recorder)): (usize, (&Arm, &Recorder))| {
+            let copied =
+                arm.duplicate_of.map_or(Ok(()), |duplicate_of| recorder.copy_from(&recorders[duplicate_of].run()));
+            let is_sure = sure.borrow().contains(&arm.duplicate_of.unwrap_or(index));
+            let stopped = (is_sure && !rounds::unmade(&recorder.run()).concat().is_empty()).then_some(StopReason::Sure);
+            halts.get(&arm.group).cloned().or(copied.err().map(StopReason::Failed)).or(stopped)
+        };
+        arms.iter().zip(recorders.iter()).enumerate().map(finish).collect()
     }
 }
 
@@ -75,74 +138,6 @@ fn plan_confirmations(experiment: &Experiment, recorders: &[Recorder], store: &S
 fn is_unmade_confirmation(run: &Run, task: usize, number: u32) -> bool {
     let task = &run.tasks[task];
     number > run.k_of(task) && task.attempt(number).is_none_or(|attempt| attempt.reused_from.is_some())
-}
-
-/// The same, in rounds if there is a `rule` that says when each arm is done.
-pub async fn run_by_rule(
-    experiment: &Arc<Experiment>,
-    budget: &mut Budget,
-    recorders: &Arc<Vec<Recorder>>,
-    abandon: &CancellationToken,
-    rule: Option<RoundRule<'_>>,
-) -> Vec<Option<StopReason>> {
-    run_slots(experiment, budget, recorders, abandon, rule, |_, _, _| true).await
-}
-
-/// Chooses among the open slots of a run, by the index of the task and the number of the attempt.
-type SlotFilter = fn(&Run, usize, u32) -> bool;
-
-async fn run_slots(
-    experiment: &Arc<Experiment>,
-    budget: &mut Budget,
-    recorders: &Arc<Vec<Recorder>>,
-    abandon: &CancellationToken,
-    rule: Option<RoundRule<'_>>,
-    is_wanted: SlotFilter,
-) -> Vec<Option<StopReason>> {
-    let Experiment { services, options, arms } = &**experiment;
-    let mut lanes = Vec::new();
-    for (index, arm) in arms.iter().enumerate().filter(|(_, arm)| arm.duplicate_of.is_none()) {
-        lanes.extend(lanes_of(experiment, index, arm, &recorders[index].run(), is_wanted));
-    }
-    // The arms of a spec take turns at each task, so that they meet the same provider and the same ceiling.
-    lanes.sort_by_key(|lane| (arms[lane.arm].spec, lane.task, lane.arm));
-    let total = lanes.iter().map(|lane| lane.pending.len() as u64).sum();
-    let what = if recorders.iter().any(|it| it.run().decay.is_some()) { "conversations" } else { "attempts" };
-    services.events.emit(Event::Planned { total, what });
-
-    let sure = RefCell::new(BTreeSet::<usize>::new());
-    let mut queue = Queue::new(lanes).fail_fast(options.fail_fast);
-    if options.stop_early {
-        queue = queue.stop_when(|base, remaining| {
-            let run = recorders[base].run();
-            options.gate.for_run(&run).is_decided(&run, &attempts_left(remaining, base, run.tasks.len()))
-        });
-    }
-    if let Some(rule) = rule {
-        let sure = &sure;
-        queue = queue.in_rounds(move |base| {
-            let done = arms_done(rule, arms, recorders, base);
-            sure.borrow_mut().extend(&done);
-            done
-        });
-    }
-    let start = |slot: Slot, handle| {
-        let (experiment, recorders, abandon) = (Arc::clone(experiment), Arc::clone(recorders), abandon.clone());
-        let task = tokio::spawn(async move {
-            abandon.run_until_cancelled(attempt::run(&experiment, &recorders[slot.arm], slot, handle, &abandon)).await
-        });
-        async { task.await.cannot("finish an attempt")?.unwrap_or(Ok(None)) }
-    };
-    let dispatcher = Dispatcher::new(queue, budget, options.workers);
-    let halts = schedule::drive(dispatcher, &services.stop, &services.events, start).await;
-
-    let finish = |(index, (arm, recorder)): (usize, (&Arm, &Recorder))| {
-        let copied = arm.duplicate_of.map_or(Ok(()), |duplicate_of| recorder.copy_from(&recorders[duplicate_of].run()));
-        let is_sure = sure.borrow().contains(&arm.duplicate_of.unwrap_or(index));
-        let stopped = (is_sure && !rounds::unmade(&recorder.run()).concat().is_empty()).then_some(StopReason::Sure);
-        halts.get(&arm.group).cloned().or(copied.err().map(StopReason::Failed)).or(stopped)
-    };
-    arms.iter().zip(recorders.iter()).enumerate().map(finish).collect()
 }
 
 fn questions(Experiment { options, arms, .. }: &Experiment, recorders: &[Recorder]) -> Questions {

@@ -16,7 +16,7 @@ use crate::engine::schedule::StopReason;
 use crate::results::analysis::tuning::{Proof, SCREENING_ROUNDS};
 use crate::results::record::tuning::{Proposal, Stage};
 use crate::results::record::{Run, TaskRecord};
-use crate::workflow::run::{self, RoundRule};
+use crate::workflow::run::{self, RoundRule, Runner};
 
 pub const HOW_TO_START_ANEW: &str = "undo that, or start anew without --resume";
 
@@ -122,7 +122,9 @@ impl StageRunner for Tuner<'_> {
         self.state.stages.push(Stage { runs: ids, is_over: false });
         self.save()?;
         let experiment = Arc::new(experiment);
-        let halts = run::run_by_rule(&experiment, &mut self.budget, &recorders, &self.abandon, rule).await;
+        let mut runner =
+            Runner { experiment: &experiment, recorders: &recorders, budget: &mut self.budget, abandon: &self.abandon };
+        let halts = runner.run_by_rule(rule).await;
         let (runs, saved) = run::close(&recorders, &halts, self.store, &experiment.services.events)?;
         let unsaved = saved.iter().find_map(|saved| saved.trouble.clone()).map(Error::environment);
         let halted = halts.iter().flatten().find(|halt| !matches!(halt, StopReason::Sure)).map(StopReason::as_failure);
