@@ -32,12 +32,30 @@ pub struct SavedExperiment<'a> {
     paid: &'a Paid,
 }
 
+/// The fields with which JSON names one run among several.
 #[derive(Serialize)]
-struct SavedArm<'a> {
+pub struct RunName<'a> {
     spec: &'a str,
     backend: &'a str,
     model: Option<&'a str>,
     arm: String,
+}
+
+impl<'a> RunName<'a> {
+    pub fn of(Run { meta, .. }: &'a Run) -> Self {
+        Self {
+            spec: &meta.spec,
+            backend: &meta.agent.backend,
+            model: meta.agent.model.as_deref(),
+            arm: meta.arm_label(),
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct SavedArm<'a> {
+    #[serde(flatten)]
+    name: RunName<'a>,
     path: &'a Path,
     aggregate: Lazy<'a, Run>,
     id: Option<&'a str>,
@@ -104,10 +122,8 @@ impl Serialize for Lazy<'_, Comparison<'_>> {
 
 #[derive(Serialize)]
 struct SavedSection<'a> {
-    spec: &'a str,
-    backend: &'a str,
-    model: Option<&'a str>,
-    arm: String,
+    #[serde(flatten)]
+    name: RunName<'a>,
     #[serde(flatten)]
     lacked: &'a RemovedSection,
     verdict: Need,
@@ -122,12 +138,9 @@ struct SavedSection<'a> {
 
 impl<'a> SavedSection<'a> {
     fn new(section: &'a SectionResult) -> Self {
-        let (meta, (measure, test)) = (&section.run.meta, section.effect());
+        let (measure, test) = section.effect();
         Self {
-            spec: &meta.spec,
-            backend: &meta.agent.backend,
-            model: meta.agent.model.as_deref(),
-            arm: meta.arm_label(),
+            name: RunName::of(section.run),
             lacked: section.lacked,
             verdict: section.worth.need,
             measure,
@@ -152,10 +165,7 @@ impl<'a> SavedExperiment<'a> {
         let arm = |(run, path): (&'a Run, &'a PathBuf)| {
             let meta = &run.meta;
             SavedArm {
-                spec: &meta.spec,
-                backend: &meta.agent.backend,
-                model: meta.agent.model.as_deref(),
-                arm: meta.arm_label(),
+                name: RunName::of(run),
                 path,
                 aggregate: Lazy { of: run, neighbours },
                 id: meta.id.as_deref(),
@@ -171,16 +181,9 @@ impl<'a> SavedExperiment<'a> {
         let sections = || findings.groups.iter().flat_map(|group| &group.sections);
         let contrasts = findings.groups.iter().flat_map(|group| &group.contrasts).map(|it| &it.comparison);
         let comparisons = contrasts.chain(sections().map(|it| &it.comparison)).map(|comparison| {
-            let Meta { spec, agent: AgentUsed { backend, model, .. }, .. } = &comparison.b.meta;
-            let (a_arm, b_arm) = (comparison.a.meta.arm_label(), comparison.b.meta.arm_label());
-            SavedComparison {
-                spec,
-                backend,
-                model: model.as_deref(),
-                a_arm,
-                b_arm,
-                comparison: Lazy { of: comparison, neighbours },
-            }
+            let RunName { spec, backend, model, arm: b_arm } = RunName::of(comparison.b);
+            let a_arm = comparison.a.meta.arm_label();
+            SavedComparison { spec, backend, model, a_arm, b_arm, comparison: Lazy { of: comparison, neighbours } }
         });
         Self {
             schema_version: if is_whole { SCHEMA_VERSION } else { SHARED_SCHEMA_VERSION },
@@ -208,7 +211,7 @@ impl Store {
             Ok(path) => Ok(Saved { path, trouble: None }),
             Err(cause) => {
                 let trouble = format!("cannot save the experiment in {}: {cause}", host::shown(&folder));
-                let first = experiment.runs.first().map(|run| (run.spec, run.id.unwrap_or_default()));
+                let first = experiment.runs.first().map(|run| (run.name.spec, run.id.unwrap_or_default()));
                 let (spec, id) = first.unwrap_or_default();
                 self.rescue(experiment, spec, &format!("{id}-experiment"), trouble)
             }

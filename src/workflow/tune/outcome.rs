@@ -1,4 +1,4 @@
-//! What a tuning came to. This is its JSON.
+//! The result of a tuning, which is also its JSON.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -19,6 +19,7 @@ use crate::results::analysis::tuning::{FalseActivations, HeldOutComparison, Owne
 use crate::results::analysis::warnings;
 use crate::results::record::{Run, TaskRecord};
 use crate::results::store;
+use crate::results::store::experiment::RunName;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -44,14 +45,14 @@ pub struct TuningResult<'a> {
     pub original: &'a str,
     pub verdict: TuningVerdict,
     pub recommended: Option<&'a str>,
-    /// From the original to the candidate that met it on the held-out prompts.
+    /// The change from the original to the candidate that met it on the held-out prompts.
     pub diff: Option<String>,
     pub written: bool,
     pub candidates: Vec<Tried<'a>>,
     pub learning: Learning<'a>,
     pub held_out: HeldOutPart<'a>,
     pub warnings: Vec<String>,
-    /// With the rewriter.
+    /// This includes the rewriter.
     pub paid: Paid,
     pub rewriter_spend: Spend,
     pub runs: Vec<StageRun<'a>>,
@@ -78,7 +79,7 @@ pub struct HeldOutPart<'a> {
     /// The number of the one that met the original here.
     pub candidate: Option<usize>,
     pub rounds: u32,
-    /// One for each engine.
+    /// There is one result for each engine.
     pub results: Vec<Figures<'a>>,
 }
 
@@ -94,12 +95,12 @@ pub struct Figures<'a> {
     pub verdict: Verdict,
     pub delta: Option<f64>,
     pub interval: Option<Interval>,
-    /// For the claim that the candidate is better.
+    /// The p-value of the claim that the candidate is better.
     pub p_value: Option<f64>,
     #[serde(rename = "robbed")]
     pub false_activations: Option<FalseActivations<'a>>,
     pub suspect: Option<Fall<'a>>,
-    /// Those of the original's run and of the candidate's.
+    /// The references of the original's run and of the candidate's.
     #[serde(skip)]
     pub references: [String; 2],
 }
@@ -112,10 +113,8 @@ pub struct Sides {
 
 #[derive(Serialize)]
 pub struct StageRun<'a> {
-    spec: &'a str,
-    backend: &'a str,
-    model: Option<&'a str>,
-    arm: String,
+    #[serde(flatten)]
+    name: RunName<'a>,
     path: &'a Path,
 }
 
@@ -180,13 +179,7 @@ impl<'a> TuningResult<'a> {
             why: candidate.why.as_deref(),
             learning: tally(&candidate.runs),
         });
-        let saved = tuner.runs.iter().map(|(path, Run { meta, .. })| StageRun {
-            spec: &meta.spec,
-            backend: &meta.agent.backend,
-            model: meta.agent.model.as_deref(),
-            arm: meta.arm_label(),
-            path,
-        });
+        let saved = tuner.runs.iter().map(|(path, run)| StageRun { name: RunName::of(run), path });
         Self {
             schema_version: store::SCHEMA_VERSION,
             tuned: skill.name(),
