@@ -1,4 +1,5 @@
-//! The command line: one file a subcommand, and the one place where results become exit codes.
+//! The command line: one file a subcommand, the flags that they share, and the one place where results become exit
+//! codes. Nothing here computes a score.
 
 mod compare;
 mod decay;

@@ -36,7 +36,7 @@ pub enum Format {
     Atif,
 }
 
-/// For what is never shared as a page.
+/// The formats of a result that is never shared as a page.
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
 pub enum PlainFormat {
     #[default]

@@ -46,7 +46,7 @@ pub fn check(
     Err(refusal(target, why))
 }
 
-/// The same for a file whose name caliper has chosen, and which the user therefore cannot have meant to give up.
+/// Checks a file whose name caliper has chosen, and which the user therefore cannot have meant to give up.
 pub fn check_unnamed(target: &Path) -> Result<()> {
     store::check_writable(target)?;
     if is_vacant(target) || Generated::at(target) == Some(Generated::Report) {

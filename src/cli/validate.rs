@@ -58,7 +58,7 @@ struct Seen {
     folders: HashSet<PathBuf>,
     /// The folder of the first skill of each name, in lower case.
     names: HashMap<String, PathBuf>,
-    /// By their folders and names.
+    /// The plugins that have been read, by their folders and names.
     plugins: HashSet<(PathBuf, String)>,
 }
 

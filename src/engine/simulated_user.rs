@@ -42,7 +42,7 @@ pub enum Move {
 }
 
 impl SimulatedUser {
-    /// Its part of an attempt's fingerprint.
+    /// What the simulated user adds to an attempt's fingerprint.
     pub fn identity(&self) -> Value {
         json!([self.agent.identity(), digest::of([ROLE, RULES, NOT_TOLD].concat())])
     }

@@ -23,8 +23,8 @@ pub struct Reviewable<'a> {
     pub attempt: &'a Attempt,
 }
 
-/// In the order of their ids, which are random. So the order gives away neither arm nor verdict, and
-/// whoever stops early has labelled a fair sample.
+/// Orders the attempts by their ids, which are random. So the order gives away neither arm nor verdict, and whoever
+/// stops early has labelled a fair sample.
 pub fn offered(runs: &[Run]) -> Vec<Reviewable<'_>> {
     let mut by_key = BTreeMap::new();
     for run in runs {

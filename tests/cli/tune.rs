@@ -100,7 +100,7 @@ fn a_candidate_that_wins_only_where_it_was_picked_is_not_recommended() {
 }
 
 #[test]
-fn nor_is_one_that_robs_a_neighbour_of_a_held_out_prompt() {
+fn a_candidate_that_also_triggers_on_a_neighbours_held_out_prompt_is_not_recommended() {
     let mut project = project_with(own, |number| {
         prompt(number, &format!("$(cat $STATE/word{number} || echo Greedy)"), "load fare$(echo well)")
     });
@@ -124,7 +124,7 @@ fn attempts_without_a_verdict_prove_nothing() {
 }
 
 #[test]
-fn nor_are_they_learnt_from() {
+fn attempts_without_a_verdict_are_not_learnt_from() {
     let breaks =
         |number| format!("grep -q $(cat $STATE/fatal) ~/.claude/skills/gree*/SKILL.md && exit 0; {}", own(number));
     let mut project = project_with(breaks, neighbours);

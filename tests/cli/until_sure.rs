@@ -10,7 +10,7 @@ const PASSES: &str = "prompt: say good, checks: [output: good]";
 const FAILS: &str = "prompt: say bad, checks: [output: good]";
 
 #[test]
-fn it_stops_after_the_round_that_settles_it_and_says_what_that_saved() {
+fn a_run_stops_after_the_round_that_settles_it_and_says_what_that_saved() {
     let mut project = Project::new();
     project.tasks(&[HELPED; 4]).table("--control --until-sure --workers 8 --fail-on-regression").exits(0);
     assert_eq!(project.calls(), (16, 0));

@@ -31,7 +31,7 @@ impl NoAnswer {
         Self::Fault(Fault::new(Cause::Broken, why))
     }
 
-    /// For a command that cannot go on without the answer. `lack` and `hint` are for a model that gave none.
+    /// The error for a command that needs the answer. `lack` and `hint` are used if the model gave none.
     pub fn error(&self, lack: &str, hint: &str) -> Error {
         match self {
             Self::Refused(halt) => halt.as_failure(),
@@ -136,7 +136,7 @@ impl Agent {
         Graded { answer, spend: asker.spend, seconds: asker.seconds, model }
     }
 
-    /// The same for a question that is asked when nothing else is under way.
+    /// Asks a question when no other call is under way.
     pub async fn ask_alone<T>(
         &self,
         services: &Services,

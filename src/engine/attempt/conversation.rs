@@ -24,7 +24,7 @@ pub trait User {
 
 /// What opens a turn.
 pub struct Message {
-    /// From 1.
+    /// Turns are numbered from 1.
     pub turn: u32,
     pub text: String,
 }
@@ -32,7 +32,7 @@ pub struct Message {
 /// A turn that is over. Nothing in it is redacted yet.
 pub struct FinishedTurn {
     pub message: Message,
-    /// That of its last try.
+    /// The reply to the last try of this turn.
     pub reply: Reply,
     /// Whether `--probe-steps` ended it.
     pub was_cut: bool,

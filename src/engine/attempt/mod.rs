@@ -88,9 +88,9 @@ struct Execution<'a> {
     index: usize,
     plan: &'a PlannedTask,
     attempt: Attempt,
-    /// Those of the turns that are over.
+    /// The number of rounds that the finished turns took.
     rounds: u32,
-    /// That of the latest try, until it is cleaned up.
+    /// The site of the latest try, until it is cleaned up.
     site: Option<Site<'a>>,
 }
 

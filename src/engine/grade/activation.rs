@@ -22,7 +22,7 @@ const LINES_OF_A_LOAD: usize = 3;
 #[derive(Clone, Debug)]
 pub struct Loadable {
     pub name: String,
-    /// Those that it has in a plugin.
+    /// The names that the skill has in a plugin.
     pub other_names: Vec<String>,
     body: Arc<str>,
     /// The first lines of its body, trimmed, since tools add line numbers.
@@ -178,7 +178,7 @@ pub fn observe(steps: &[Step], candidates: &[Loadable]) -> Observed {
 pub enum EarlyEnd {
     /// Also once all that the task wants have loaded. A wrong skill that would load later is not seen.
     AtAnyChoice,
-    /// The same, but only if this skill is among them. So every load of it is seen.
+    /// Also once all that the task wants have loaded, if this skill is among them. So every load of it is seen.
     AtLoadOf(String),
 }
 

@@ -130,7 +130,7 @@ fn is_a_hang_or_a_crash(ending: &Ending) -> bool {
 }
 
 pub struct Runner<'a> {
-    /// For an assert that is a file.
+    /// Only an assert that is a file has a frozen copy.
     pub frozen: Option<&'a Frozen>,
     pub python: Option<&'a Path>,
     pub spec_folder: &'a Path,

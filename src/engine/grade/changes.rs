@@ -12,7 +12,7 @@ use crate::sys::bundle;
 pub struct WorkdirState(BTreeMap<PathBuf, (u64, u64, i64, i64)>);
 
 pub struct FileChange {
-    /// From the workdir.
+    /// The path is relative to the workdir.
     pub path: PathBuf,
     /// "created", "changed", "deleted" or "unchanged".
     pub verb: &'static str,
@@ -63,7 +63,7 @@ impl WorkdirState {
         changes
     }
 
-    /// The same, after those of the `shown` files that are still as they were.
+    /// Lists the `shown` files that are still as they were, and then the changes.
     pub fn changes_and(&self, shown: &[PathBuf], workdir: &Path) -> Vec<FileChange> {
         let changes = self.changes(workdir);
         let is_shown = |path: &&PathBuf| shown.iter().any(|wanted| workdir.join(wanted) == workdir.join(path));

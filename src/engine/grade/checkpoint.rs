@@ -42,7 +42,7 @@ struct CheckpointAnswer {
 pub struct CheckpointJudge<'a> {
     pub services: &'a Services,
     pub judge: &'a Judge,
-    /// With all their text, which the judge must not see.
+    /// The installed skills with all their text, which the judge must not see.
     pub skills: &'a [Arc<Snapshot>],
     pub decay: &'a Decay,
 }

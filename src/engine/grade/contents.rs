@@ -67,7 +67,7 @@ fn damage(path: &Path, bytes: &[u8]) -> Option<&'static str> {
 
 /// An image of a kind that browsers and models take. SVG is not among them, since it can hold a script.
 pub struct Picture {
-    /// As in a file's name, and after `image/`.
+    /// The format's name, as it is written in a file's extension and after `image/`.
     pub format: &'static str,
     pub width: u32,
     pub height: u32,

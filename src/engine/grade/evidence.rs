@@ -22,7 +22,7 @@ pub const RENDER_FAILED: &str = "the rendering step failed";
 pub struct Case<'a> {
     pub task: &'a TaskRecord,
     pub detail: &'a Detail,
-    /// Those that were installed, with their texts.
+    /// The skills that were installed, with their texts.
     pub skills: &'a [Arc<Snapshot>],
     pub files: &'a KeptFiles,
 }

@@ -1,4 +1,4 @@
-//! From what each judge said to one verdict.
+//! Combines the votes of several judges into one verdict.
 
 use crate::results::record::{Finding, Judgement, TaskRecord, Vote};
 

@@ -49,7 +49,7 @@ pub struct Arm {
     pub python: Option<PathBuf>,
     pub spec_folder: PathBuf,
     pub spec_path: PathBuf,
-    /// That of its asserts and `render`.
+    /// The sandbox in which asserts and `render` run.
     pub script_sandbox: Option<Arc<Sandbox>>,
     /// The skills whose text its run holds. Many runs have the others, so the store keeps their text once.
     pub own_skills: Vec<String>,

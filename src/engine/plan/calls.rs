@@ -20,7 +20,7 @@ pub struct CallForecast {
 }
 
 impl CallForecast {
-    /// For `verdicts` on the work in `old`, each from all the judges that `new` names.
+    /// The calls that `verdicts` verdicts on the work in `old` take, with all the judges that `new` names.
     pub fn of_verdicts(verdicts: usize, old: &Run, new: &Meta) -> Self {
         let panel_size = |meta: &Meta| meta.judge.panel.len().max(1);
         let calls = verdicts * panel_size(new);

@@ -17,7 +17,7 @@ use crate::sys::bundle;
 /// The keys of a skill that decide what a model is offered.
 const LISTING_KEYS: [&str; 4] = ["description", "name", "when_to_use", "disable-model-invocation"];
 
-/// By the folders of skills. One that was not there has `None`.
+/// The earlier description of each skill, by its folder. A skill that did not exist then has `None`.
 pub type EarlierDescriptions = BTreeMap<PathBuf, Option<String>>;
 
 /// What differs in one repository.
@@ -76,7 +76,8 @@ async fn listed_anew(changed: &[PathBuf], tree: &WorkTree, commit: &CommitId) ->
     earlier
 }
 
-/// The same for the repositories of `suites`. It is empty if `reference` is no commit of theirs.
+/// The descriptions at `reference` of the skills in the repositories of `suites` that have another one now. It is empty
+/// if `reference` is no commit of theirs.
 pub async fn earlier_descriptions(reference: &str, suites: &[Suite]) -> Result<EarlierDescriptions> {
     let trees: BTreeSet<_> = suites.iter().filter_map(|suite| WorkTree::around(&suite.spec.path)).collect();
     let mut earlier = EarlierDescriptions::new();

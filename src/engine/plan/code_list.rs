@@ -178,7 +178,7 @@ impl Search {
     }
 }
 
-/// Those of [`PROJECT_SETTINGS`] that `fixture` puts in the workdir. One that cannot be listed stops any run.
+/// The [`PROJECT_SETTINGS`] that `fixture` puts in the workdir. A fixture that cannot be listed stops any run.
 fn project_settings(fixture: &Fixture) -> BTreeSet<&'static str> {
     let Tree { listing, texts, links } = Fixture::tree([fixture]).unwrap_or_default();
     let mut names: Vec<_> = listing.files.into_iter().map(|file| file.name).collect();

@@ -1,4 +1,4 @@
-//! From the paths on the command line to the specs that they mean, each with its skills.
+//! Finds the specs that the paths on the command line mean, each with its skills.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -22,7 +22,7 @@ use crate::input::spec::cases::Cases;
 /// Where `--neighbours` looks.
 #[derive(Clone)]
 pub enum NeighbourSource {
-    /// In the folders on the command line, and beside each skill under test.
+    /// Neighbours come from the folders on the command line, and from beside each skill under test.
     All,
     In(PathBuf),
 }
@@ -88,7 +88,7 @@ impl Collection {
         Self::of(expand(paths), skill, loader).await
     }
 
-    /// For a command that runs no task. A skill that is named by itself is taken without its specs.
+    /// Reads `paths` for a command that runs no task. A skill that is named by itself is taken without its specs.
     pub async fn read_for_skills(paths: &[PathBuf]) -> Self {
         let is_skill = |path: &PathBuf| {
             let is_bare = || path.is_dir() && search::search(path).is_empty();
@@ -100,7 +100,7 @@ impl Collection {
         Self::of(found, None, Loader::default()).await
     }
 
-    /// For `decay`: a skill or a rules file by itself, or else one spec.
+    /// Reads what `decay` tests: a skill or a rules file by itself, or else one spec.
     pub async fn read_one(path: &Path, loader: Loader) -> Self {
         let is_file =
             !path.is_dir() && path.extension().is_some_and(|end| end == "yaml" || end == "yml" || end == "json");

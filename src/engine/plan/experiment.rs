@@ -23,7 +23,7 @@ use crate::sys::process;
 pub struct Experiment {
     pub services: Arc<Services>,
     pub options: Options,
-    /// By spec, then by engine, and for each of those the base first.
+    /// The arms are ordered by spec and then by engine, and each base comes before the arms that it is compared with.
     pub arms: Vec<Arm>,
 }
 
@@ -31,7 +31,7 @@ pub struct Experiment {
 pub struct Plan {
     pub experiment: Experiment,
     pub budget: Budget,
-    /// One for each arm, with the attempts that need not be paid for again.
+    /// Each arm's run, which starts with the attempts that need not be paid for again.
     pub runs: Vec<Run>,
     /// While these are open, no other command can resume the same runs.
     pub claims: Vec<File>,

@@ -22,7 +22,7 @@ use crate::input::spec::{ClaudeCode, Task, TextPlace};
 #[derive(Clone, Default)]
 pub struct Grants {
     pub scaffold: bool,
-    /// For the tasks that list their tools.
+    /// The tools that are added for a task that lists its own.
     pub tools: Vec<String>,
     pub real_servers: bool,
 }
@@ -30,7 +30,7 @@ pub struct Grants {
 #[derive(Default)]
 pub struct Extras {
     env: IndexMap<String, String>,
-    /// By the full names of their servers.
+    /// The mocks, by the full names of their servers.
     pub mocks: Mocks,
     /// The servers that the task has in any of its arms, each with its tools if it is mocked.
     declared_servers: IndexMap<String, Option<Vec<String>>>,

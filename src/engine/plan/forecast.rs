@@ -38,7 +38,7 @@ pub struct Forecast {
     pub is_shared: bool,
     /// Whether the figures are those of the cap, which the run may stop short of.
     pub until_sure: bool,
-    /// For `decay`, whose attempts are conversations of this length.
+    /// The number of turns in each conversation of `decay`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub turns: Option<u32>,
 }
@@ -50,9 +50,9 @@ pub struct Forecasts {
     pub runs: Vec<Forecast>,
     pub to_run: usize,
     pub reused: usize,
-    /// Of the arms that have one.
+    /// The total of the arms that have an estimate.
     pub estimate: Option<Estimate>,
-    /// Of the others.
+    /// A rough total of the arms that have no estimate.
     pub rough: Option<RoughEstimate>,
 }
 
@@ -64,7 +64,7 @@ pub struct TaskForecast {
     pub judged: bool,
 }
 
-/// With the judge's share.
+/// An estimate includes the judge's share.
 #[derive(Serialize)]
 pub struct Estimate {
     pub based_on_attempts: usize,

@@ -94,7 +94,7 @@ fn can_reach(assert: &Assert) -> bool {
 /// The files in a [`InputScope`], as they were when the run was planned.
 #[derive(Default)]
 pub struct Inputs {
-    /// By their paths from the spec's folder.
+    /// The digest of each file, by its path from the spec's folder.
     pub digests: FileDigests,
     pub scope: InputScope,
     /// Why they could not be read, in which case no attempt that depends on them is reused.

@@ -20,9 +20,9 @@ pub struct Loader {
     own_files: Vec<PathBuf>,
     /// `None` until they are fetched. Git sources then come from the cache alone.
     checkouts: Option<HashMap<Revision, Result<Checkout>>>,
-    /// By their paths and the patterns that keep files out of them.
+    /// The loaded skills, by their paths and the patterns that keep files out of them.
     skills: HashMap<(PathBuf, Vec<String>), Skill>,
-    /// The same, with their names.
+    /// The loaded plugins, by their paths, their names and the patterns that keep files out of them.
     plugins: HashMap<(PathBuf, String, Vec<String>), Arc<Plugin>>,
 }
 

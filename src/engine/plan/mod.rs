@@ -1,4 +1,4 @@
-//! From paths and flags to an [`Experiment`]. Everything that can be refused is refused here.
+//! Turns paths and flags into an [`Experiment`]. Everything that can be refused is refused here.
 //!
 //! [`collection`] reads the specs and their skills, and [`changed`] may narrow them down. Each spec is
 //! then crossed with each engine and each variant, which gives the arms.

@@ -23,12 +23,12 @@ pub const DEFAULT_JUDGE_TIMEOUT_SECONDS: u32 = 180;
 
 #[derive(Clone, Default)]
 pub struct Options {
-    /// As a run names its spec.
+    /// Spec paths, relative to the store's root.
     pub paths: BTreeSet<PathBuf>,
     /// `None` if it was not given.
     pub k: Option<u32>,
     pub workers: u32,
-    /// For a turn. `None` if it was not given.
+    /// The time limit of one turn. It is `None` if `--timeout` was not given.
     pub timeout: Option<Duration>,
     pub judge_timeout: Duration,
     /// Give up on a task after this many infrastructure failures in a row; 0 for never.
@@ -59,7 +59,7 @@ pub struct Options {
     pub until_sure: bool,
     /// Whether a spec's arms on all the engines answer one question, and so go through the rounds together.
     pub groups_engines: bool,
-    /// In points.
+    /// The margin is in percentage points.
     pub margin: Option<f64>,
     pub dry_run: bool,
 }

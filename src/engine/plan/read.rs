@@ -14,8 +14,8 @@ pub fn spec(path: &Path, skill: Option<&Path>, problems: &mut Problems) -> Optio
     spec_among(path, skill, &[], problems)
 }
 
-/// The same for one that was found along with the folders `plugins`. An eval file's skill runs in its plugin if
-/// that is among them, or if the skill needs it.
+/// Reads a spec that was found along with the folders `plugins`. An eval file's skill runs in its plugin if that is
+/// among them, or if the skill needs it.
 pub fn spec_among(path: &Path, skill: Option<&Path>, plugins: &[PathBuf], problems: &mut Problems) -> Option<Spec> {
     let mut own = Problems::default();
     let spec = match Cases::at(path) {

@@ -132,7 +132,7 @@ pub fn resume_all(runs: &mut [Run], store: &Store) -> Result<Vec<File>> {
     Ok(claims)
 }
 
-/// The same from the runs with these `ids`, one for each of `runs`. It also gives where each is.
+/// Resumes each of `runs` from the saved run with the matching one of `ids`, and tells where each is saved.
 pub fn resume_these(runs: &mut [Run], ids: &[String], store: &Store) -> Result<Vec<(PathBuf, File)>> {
     let mut claims = Vec::new();
     for (run, id) in runs.iter_mut().zip(ids) {

@@ -14,7 +14,7 @@ use crate::base::text::CHARACTERS_PER_TOKEN;
 /// The fewest and the most requests of a trigger probe, and of any other attempt.
 const PROBE_REQUESTS: [u64; 2] = [1, 3];
 const TASK_REQUESTS: [u64; 2] = [2, 10];
-/// The same for each later turn of a conversation.
+/// The fewest and the most requests of each later turn of a conversation.
 const TURN_REQUESTS: [u64; 2] = [1, 3];
 /// What a reply and its tool's result add to each later request.
 const TOKENS_PER_STEP: [u64; 2] = [100, 1_000];
@@ -29,7 +29,7 @@ pub struct RoughEstimate {
 }
 
 impl RoughEstimate {
-    /// For `open[i]` attempts at each task `i` of `arm`.
+    /// Estimates `open[i]` attempts at each task `i` of `arm`.
     pub fn of(arm: &Arm, open: &[usize]) -> Self {
         let of_task = |(task, &attempts): (&PlannedTask, &usize)| Self {
             attempts,

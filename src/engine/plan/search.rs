@@ -13,10 +13,10 @@ use crate::input::skill::{self, SKILL_FILE};
 use crate::input::spec::{self, cases, import};
 use crate::sys::bundle;
 
-/// In the order of their paths. What links lead to twice is found once.
+/// What a search found, in the order of the paths. A file that two links lead to is found once.
 #[derive(Default)]
 pub struct SearchResult {
-    /// With the eval files, and the folders of cases.
+    /// This includes eval files and folders of cases.
     pub specs: Vec<PathBuf>,
     /// Their `SKILL.md` files.
     pub skills: Vec<PathBuf>,

@@ -19,7 +19,7 @@ use crate::results::store::Store;
 #[derive(Clone, Default)]
 pub struct Suite {
     pub spec: Spec,
-    /// Those that the spec declares, and then those of its plugins.
+    /// The skills that the spec declares, and then the skills of its plugins.
     pub skills: Vec<Skill>,
     pub plugins: Vec<Arc<Plugin>>,
     /// How many of them, at the end, are there only because another depends on them.
@@ -34,11 +34,11 @@ pub struct Suite {
     pub conditions: Conditions,
     /// For a stage of `tune`, when a probe has shown enough.
     pub early_end: Option<EarlyEnd>,
-    /// Those that `--neighbours` adds.
+    /// The skills that `--neighbours` adds.
     pub neighbours: Vec<Skill>,
     /// The git sources that are not in the cache. Always empty once they are fetched.
     pub uncached: Vec<String>,
-    /// Of all the spec's tasks, whichever of them are run.
+    /// The answer key of all the spec's tasks, whichever of them are run.
     pub key: AnswerKey,
     /// The files that this command reads or writes for itself, with links resolved.
     pub own_files: Vec<PathBuf>,
@@ -58,7 +58,7 @@ impl Suite {
         self.plugins.iter().find(|plugin| plugin.name == name || plugin::label(&plugin.name) == name)
     }
 
-    /// Those of the spec and of its plugins.
+    /// The MCP servers of the spec and of its plugins.
     pub fn servers(&self) -> Servers {
         let of_plugins = self.plugins.iter().flat_map(|plugin| plugin.servers.clone());
         self.spec.mcp.clone().into_iter().chain(of_plugins).collect()

@@ -30,7 +30,8 @@ pub fn refuse_unsupported(facts: &Facts, installation: &Installation, suite: &Su
     Err(Error::environment(refusal).hint("docs/backends.md lists what each backend supports"))
 }
 
-/// For a backend that takes only a plugin's skills and servers, and none of a task's `claude_code`.
+/// Refuses what a backend cannot run if it takes only a plugin's skills and servers, and none of a task's
+/// `claude_code`.
 pub fn refuse_what_needs_claude_code(backend: &str, installation: &Installation, suite: &Suite) -> Result<()> {
     let is_empty = |plugin: &Arc<Plugin>| plugin.skills.is_empty() && plugin.servers.is_empty();
     if let plugins @ [first, ..] = suite.plugins_under_test()

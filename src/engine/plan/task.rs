@@ -48,7 +48,7 @@ type LoadedFixture = (Arc<Spooled>, Vec<String>);
 /// Reads each file once, however many tasks name it.
 pub struct TaskLoader {
     spool: Spool,
-    /// By the entry of `files`, and the parts of the answer key inside it.
+    /// The loaded fixtures, by the entry of `files` and the parts of the answer key inside it.
     fixtures: HashMap<(Fixture, Vec<PathBuf>), LoadedFixture>,
     inputs: InputReader,
 }
@@ -104,16 +104,16 @@ pub fn nearby_files(tasks: &[Arc<LoadedTask>]) -> Option<FileDigests> {
 /// A task as one arm runs it.
 pub struct PlannedTask {
     pub loaded: Arc<LoadedTask>,
-    /// With no attempts.
+    /// The task's record, which has no attempts yet.
     pub record: TaskRecord,
     pub fingerprint: Fingerprint,
-    /// With each `/skill` turn replaced by the skill's text.
+    /// The planted turns, with each `/skill` turn replaced by the skill's text.
     pub history: Vec<Planted>,
     pub extras: Extras,
     pub role: Role<'static>,
     /// What follows its prompt, if it opens a conversation of `decay`.
     pub script: Option<DecayScript>,
-    /// For each turn.
+    /// The time limit of one turn.
     pub timeout: Duration,
     pub probe_steps: Option<u32>,
     pub early_end: Option<EarlyEnd>,

@@ -80,7 +80,7 @@ pub struct Budget {
     ceiling: Ceiling,
     spent: Amount,
     in_flight: BTreeMap<JobId, Reservation>,
-    /// For the verdicts on attempts that have started, so that new attempts leave room for them.
+    /// What is reserved for the verdicts on attempts that have started, so that new attempts leave room for them.
     set_aside: BTreeMap<JobId, VecDeque<Reservation>>,
     /// The calls that each conversation under way may still make.
     rest: BTreeMap<JobId, Vec<PaidCall>>,

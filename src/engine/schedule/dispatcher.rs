@@ -22,7 +22,7 @@ pub(super) enum JobEvent {
     /// The provider has told a call that is still going to wait this long.
     Throttled(JobId, Duration),
     Returned(JobId, Receipt),
-    /// With its outcome, unless it was cut short or is not graded.
+    /// A job has ended. It has no outcome if it was cut short or is not graded.
     Finished(JobId, Option<Outcome>),
     /// A job's result cannot be journalled, so no other may start.
     CannotSave(JobId, Error),

@@ -132,7 +132,7 @@ pub async fn drive<F: Future<Output = Result<Option<Outcome>, Error>>>(
     }
 }
 
-/// The same for jobs that only grade, and so have no error. Tells why if some were not done.
+/// Runs jobs that only grade, and so cannot fail. If some were not done, it tells why.
 pub async fn drive_grading<F: Future<Output = Option<Outcome>>>(
     lanes: Vec<Lane>,
     budget: &mut Budget,

@@ -38,7 +38,7 @@ type JobId = u64;
 pub struct Slot {
     pub arm: usize,
     pub task: usize,
-    /// From 1.
+    /// Attempts are numbered from 1.
     pub attempt: u32,
 }
 
@@ -71,7 +71,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// For a call whose price grows with the conversation: which turn it belongs to.
+    /// The turn that a call belongs to, if its price grows with the conversation.
     fn turn(self) -> Option<u32> {
         if let Self::Turn(turn) | Self::Reply(turn) = self { Some(turn) } else { None }
     }
@@ -99,7 +99,7 @@ impl Agent {
 }
 
 impl Services {
-    /// One for all the calls to `agents`.
+    /// Makes the one budget that all the calls to `agents` share.
     pub fn budget<'a>(&self, ceiling: Ceiling, agents: impl Iterator<Item = &'a Agent>) -> Result<Budget> {
         let callees: Vec<_> = agents.map(|agent| agent.call(Kind::Attempt).callee).collect();
         Budget::new(ceiling, callees.iter().map(|callee| &**callee), &self.events)

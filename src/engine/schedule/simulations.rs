@@ -94,7 +94,7 @@ impl<'a> Spec<'a> {
         self.run(CAP, Some(Questions { gate, bases: 1, comparisons: 1 }), random)
     }
 
-    /// As `run --fail-on-regression` does with no `--k`.
+    /// Adds the attempts that `run --fail-on-regression` makes to confirm a fall when there is no `--k`.
     fn confirming(self, random: &mut TestRng) -> Self {
         let mut spec = self.fixed(DEFAULT_K, random);
         confirm::plan(&mut spec.runs).unwrap();
@@ -144,7 +144,7 @@ impl<'a> Spec<'a> {
 }
 
 struct Trial {
-    /// Of success and of items.
+    /// The verdict on success, and the verdict on items.
     verdicts: [Verdict; 2],
     standing: Standing,
     no_worse: bool,
@@ -200,18 +200,18 @@ fn equal_arms_are_rarely_told_apart_however_often_they_are_looked_at() {
 }
 
 #[test]
-fn nor_are_they_with_tasks_of_very_different_difficulty() {
+fn equal_arms_are_rarely_told_apart_on_tasks_of_very_different_difficulty() {
     Trials::until_sure(agent(&UNEVEN), agent(&UNEVEN), None, 400).assert_rarely_wrong();
 }
 
 #[test]
-fn nor_with_correlated_items() {
+fn equal_arms_are_rarely_told_apart_by_correlated_items() {
     let agent = Agent { items: 6, ..agent(&[0.7; 8]) };
     Trials::until_sure(agent, agent, None, 200).assert_rarely_wrong();
 }
 
 #[test]
-fn nor_when_an_unclear_answer_is_followed_by_until_sure_with_reuse() {
+fn equal_arms_are_rarely_told_apart_when_until_sure_reuses_an_unclear_run() {
     let agents = [agent(&[0.5; 8]); 2];
     let follow_the_advice = |random: &mut TestRng| {
         let first = Spec::new(&agents, None).fixed(3, random);
@@ -242,7 +242,7 @@ fn an_equal_skill_is_shown_to_be_no_worse() {
 }
 
 #[test]
-fn one_that_is_worse_by_the_margin_is_not() {
+fn a_skill_that_is_worse_by_the_margin_is_rarely_called_no_worse() {
     let agents = [agent(&[0.75; 8]), agent(&[0.9; 8])];
     let sequential = Trials::until_sure(agents[1], agents[0], Some(15.0), 400);
     let fixed = Trials::of(400, |random| Spec::new(&agents, Some(15.0)).fixed(10, random).trial());
@@ -282,7 +282,7 @@ const ON_REGRESSION: Gate =
     Gate { fails_on_regression: true, min_score: None, min_activation: None, min_retention: None };
 
 #[test]
-fn so_does_a_gate_over_48_unchanged_skills() {
+fn a_gate_over_48_unchanged_skills_keeps_false_alarms_at_5_percent() {
     let (agents, mut random) = ([agent(&[0.7; 6]); 2], testing::random());
     let mut has_alarm = || {
         let runs = collection(48, || Spec::new(&agents, None).fixed(3, &mut random));

@@ -7,7 +7,7 @@ use crate::results::record::Run;
 
 #[derive(Clone, Debug)]
 pub enum StopReason {
-    /// By a signal.
+    /// A signal stopped the run.
     Interrupted,
     /// No further attempt could have worked.
     Failed(Error),
@@ -17,7 +17,7 @@ pub enum StopReason {
 }
 
 impl StopReason {
-    /// For a fault that stops the run.
+    /// The reason to give when `fault` stops the run.
     pub(super) fn on(fault: &Fault, callee: &Callee) -> Self {
         let (name, detail) = (callee.backend, &fault.detail);
         Self::Failed(match fault.cause {
@@ -57,7 +57,7 @@ impl StopReason {
         }
     }
 
-    /// For work that the rest of a command cannot do without.
+    /// The error to give when the rest of a command cannot do without the work that stopped.
     pub fn as_failure(&self) -> Error {
         self.error().unwrap_or_else(|| Error::environment("interrupted"))
     }

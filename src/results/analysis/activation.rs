@@ -77,16 +77,16 @@ impl Serialize for SkillRow {
 pub struct MatrixRow {
     pub wanted: Vec<String>,
     pub attempts: u64,
-    /// In how many of them each skill fired. One that never did is left out.
+    /// In how many attempts each skill fired. A skill that never did is left out.
     pub fired: BTreeMap<String, u64>,
-    /// Those among them that fired where a task forbids it.
+    /// The skills that fired where a task forbids it.
     pub unwanted: BTreeSet<String>,
-    /// In how many none did.
+    /// In how many attempts no skill fired.
     pub silent: u64,
 }
 
 impl MatrixRow {
-    /// In the order of the installed skills, and the row that wants none last.
+    /// The rows are in the order of the installed skills, and the row that wants none is last.
     pub fn all(run: &Run) -> Vec<Self> {
         let mut rows = BTreeMap::new();
         for task in &run.tasks {

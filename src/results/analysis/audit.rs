@@ -61,7 +61,7 @@ pub struct JudgeMistake<'a> {
     pub task_name: &'a str,
     pub test: AuditTest,
     pub attempt: Option<&'a str>,
-    /// One for each time that it was asked.
+    /// The judge's reasoning, once for each time that it was asked.
     pub reasoning: Vec<&'a str>,
 }
 

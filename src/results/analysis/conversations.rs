@@ -39,7 +39,7 @@ impl fmt::Display for Side {
 }
 
 impl<'a> Conversation<'a> {
-    /// Those that `run` has or should have. A run of another kind has none.
+    /// The conversations that `run` has or should have. Only a run of `decay` has any.
     pub fn all(run: &'a Run) -> Vec<Self> {
         let Some(decay) = &run.decay else { return Vec::new() };
         let mut unheld = Attempt::default();

@@ -22,7 +22,7 @@ pub struct Point {
     pub gaps: usize,
     /// The mean over the conversations.
     pub context_tokens: Option<u64>,
-    /// Those since the checkpoint before, in the conversations that reached this one.
+    /// The compactions since the checkpoint before, in the conversations that reached this one.
     pub compactions: Vec<Compaction>,
 }
 

@@ -17,7 +17,7 @@ use crate::results::record::{Meta, Run, TaskRecord};
 
 pub struct ExperimentResults<'a> {
     pub runs: &'a [Run],
-    /// In the order of the runs.
+    /// The groups are in the order of the runs.
     pub groups: Vec<Group<'a>>,
     pub warnings: Vec<String>,
     pub paid: Paid,
@@ -54,7 +54,7 @@ pub struct Paid {
     pub unusable_attempts: usize,
     /// Paid attempts that reported no cost, which makes that a lower bound.
     pub unpriced_attempts: usize,
-    /// Those that `--until-sure` did without.
+    /// The number of attempts that `--until-sure` did without.
     pub saved_attempts: usize,
     #[serde(flatten)]
     pub spend: Spend,

@@ -13,7 +13,7 @@ use crate::results::record::{Attempt, Run, TaskRecord};
 pub struct Gate {
     pub min_score: Option<f64>,
     pub min_activation: Option<f64>,
-    /// For `decay`.
+    /// Only `decay` has this bar.
     pub min_retention: Option<f64>,
     pub fails_on_regression: bool,
 }
@@ -47,7 +47,7 @@ impl GateResult {
     }
 }
 
-/// For `--fail-on-regression`.
+/// What `--fail-on-regression` makes of a comparison.
 pub fn on_regression(comparison: &Comparison) -> GateResult {
     const FLAG: &str = "--fail-on-regression";
     let (conclusion, runs) = (&comparison.conclusion, [comparison.a, comparison.b]);
@@ -98,7 +98,7 @@ fn what_regressed(conclusion: &Conclusion) -> String {
     parts.join("; ")
 }
 
-/// The same for an arm of an experiment. A skill that has not changed cannot have regressed.
+/// What `--fail-on-regression` makes of an arm of an experiment. A skill that has not changed cannot have regressed.
 pub fn on_contrast(contrast: &ArmComparison) -> GateResult {
     if contrast.is_identical || contrast.has_nothing_to_compare() {
         return GateResult::Met;

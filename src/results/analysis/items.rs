@@ -45,7 +45,7 @@ impl<'a> Item<'a> {
         items
     }
 
-    /// Those that count.
+    /// The items that count towards the task's score.
     fn scored(task: &'a TaskRecord) -> Vec<Self> {
         Self::all(task).into_iter().filter(|item| item.weight() > 0.0).collect()
     }
@@ -171,7 +171,7 @@ impl Credit {
 pub struct Across<'a> {
     pub task_name: &'a str,
     pub item: &'a str,
-    /// In the order of the runs.
+    /// The tallies are in the order of the runs.
     pub tallies: Vec<Tally>,
 }
 

@@ -14,13 +14,13 @@ pub struct Review {
     pub labelled_by_a_model: usize,
     /// The labels that were given when `expect` had other words.
     pub reworded: usize,
-    /// Of the labelled attempts on which the judge gave a verdict.
+    /// How often the judge agrees, among the labelled attempts on which it gave a verdict.
     pub agreement: Rate,
-    /// Of those that are labelled as failures.
+    /// How often the judge passed an attempt that is labelled as a failure.
     pub false_passes: Rate,
-    /// Of those that are labelled as passes.
+    /// How often the judge failed an attempt that is labelled as a pass.
     pub false_failures: Rate,
-    /// With each label in place of the judge's verdict.
+    /// The scores with each label in place of the judge's verdict.
     pub success: Scoreboard,
     /// That, as the mean of the tasks' rates.
     pub avg_score: Option<f64>,

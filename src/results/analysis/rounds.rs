@@ -27,7 +27,7 @@ pub fn unmade(run: &Run) -> Vec<Vec<u32>> {
     unmade
 }
 
-/// The same, less the rounds that `--until-sure` never began.
+/// For each task, the attempts that were not made, except in the rounds that `--until-sure` never began.
 pub fn gaps(run: &Run) -> Vec<Vec<u32>> {
     let mut gaps = unmade(run);
     if run.meta.scope.until_sure {

@@ -156,7 +156,7 @@ pub struct Repeats {
 }
 
 impl Repeats {
-    /// For each `j` from 1 that some task has.
+    /// Gives the figures for each `j` from 1 up to the most attempts that a task has.
     pub fn all(run: &Run) -> Vec<Self> {
         let tallies: Vec<Tally> = run.tasks.iter().map(TaskRecord::success).collect();
         let of = |j| Self {

@@ -13,7 +13,7 @@ use crate::results::record::{DEFAULT_K, RemovedSection, Run, TaskRecord};
 #[serde(rename_all = "snake_case")]
 pub enum Need {
     Matters,
-    /// Without it, the skill is shown to be no worse than the margin.
+    /// Without the section, the skill is shown to be no worse than the margin.
     CanGo,
     /// The skill does better without it, though it is not shown to be within a margin in every way.
     Hurts,
@@ -23,7 +23,7 @@ pub enum Need {
 /// What the attempts say of one section.
 pub struct Worth<'a> {
     pub need: Need,
-    /// Those that clearly do worse without it.
+    /// The tasks that clearly do worse without the section.
     pub broken_tasks: IndexSet<&'a str>,
     /// Says so if more attempts time out without it.
     pub rise_in_timeouts: Option<String>,
@@ -145,7 +145,7 @@ impl<'a> Worth<'a> {
 }
 
 impl<'a> SectionResult<'a> {
-    /// One for each of `arms` that lacks a section of `base`.
+    /// Gives a result for each of `arms` that lacks a section of `base`.
     pub fn all(arms: &[&'a Run], base: &'a Run) -> Result<Vec<Self>> {
         let arms: Vec<_> = arms.iter().filter_map(|&run| Some((run, run.meta.arm.section()?))).collect();
         let section = |&(run, lacked): &(&'a Run, _)| {
@@ -155,7 +155,7 @@ impl<'a> SectionResult<'a> {
         arms.iter().map(section).collect()
     }
 
-    /// Its measure, and the test whose delta is what the section adds to that.
+    /// The section's measure, and the test whose delta is what the section adds to that measure.
     pub fn effect(&self) -> (Measure, Test) {
         let evidence = &self.comparison.evidence;
         let test = evidence.test(measure(evidence));

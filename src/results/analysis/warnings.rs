@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::base::text;
 use crate::results::record::{Attempt, Ended, Judgement, Run, TurnLog};
 
-/// Those that were recorded with the run, and those that its attempts give.
+/// The warnings that were recorded with the run, and the warnings that its attempts give.
 pub fn of(run: &Run) -> BTreeSet<String> {
     run.warnings.iter().cloned().chain(from_attempts(run)).collect()
 }

@@ -15,7 +15,7 @@ use crate::base::transcript::Step;
 
 #[derive(Clone, Default)]
 pub struct Attempt {
-    /// From 1.
+    /// Attempts are numbered from 1.
     pub number: u32,
     /// Names this sample of the agent wherever it is reused, merged or regraded.
     pub id: Option<String>,
@@ -48,7 +48,7 @@ pub struct Attempt {
     pub cheat_evidence: Vec<String>,
     /// A call whose input a mock does not expect. It fails the attempt, which is not graded further.
     pub mock_breach: Option<String>,
-    /// One for each of the task's `checks`.
+    /// There is one result for each of the task's `checks`.
     pub check_results: Vec<Finding>,
     pub assert: AssertResult,
     pub judge: Judgement,
@@ -95,7 +95,7 @@ pub struct Judgement {
     pub passed: Option<bool>,
     /// Without a verdict, this says why there is none.
     pub reasoning: Option<String>,
-    /// One for each item of a list under `expect`.
+    /// There is one finding for each item of a list under `expect`.
     pub items: Vec<Finding>,
     /// One from each judge on each item.
     pub votes: Vec<Vote>,
@@ -103,7 +103,7 @@ pub struct Judgement {
     pub gaps: Vec<String>,
     /// Whether the judge of some item was not blind to the skills.
     pub saw_skills: bool,
-    /// In a panel, the first judge's.
+    /// In a panel, this is the first judge's model.
     pub model: Option<String>,
     pub seconds: Option<f64>,
     pub spend: Spend,
@@ -114,9 +114,9 @@ pub struct Judgement {
 /// What one judge said of one item of `expect`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Vote {
-    /// Its engine, as asked for.
+    /// The judge's engine, as the user asked for it.
     pub judge: String,
-    /// From 1.
+    /// Items are numbered from 1.
     pub item: usize,
     pub passed: Option<bool>,
     pub reasoning: String,
@@ -255,7 +255,7 @@ impl Attempt {
 pub struct Fingerprint {
     /// All but `expect` and the judge.
     pub work: String,
-    /// Those two; `None` for a task without `expect`.
+    /// The digest of `expect` and the judge. It is `None` for a task without `expect`.
     pub judging: Option<String>,
 }
 

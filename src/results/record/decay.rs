@@ -182,7 +182,7 @@ impl Run {
         [self].into_iter().chain(self.control.as_deref())
     }
 
-    /// Its own attempts and those of its control.
+    /// The attempts of the run and of its control.
     pub fn all_attempts(&self) -> impl Iterator<Item = &Attempt> {
         self.with_control().flat_map(Self::attempts)
     }

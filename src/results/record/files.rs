@@ -14,14 +14,14 @@ pub struct ChangedFile {
     /// "created", "changed", "deleted", or "unchanged" for one that `expect` names. If the file has no text,
     /// "; " and the reason follow.
     pub change: String,
-    /// Its text, of which the middle may be cut.
+    /// The file's text, of which the middle may be cut.
     pub content: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bytes: Option<u64>,
     /// Under which the file is kept.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hash: Option<String>,
-    /// Of its whole text, which is kept too if `content` is not all of it.
+    /// The hash of the whole text, which is kept too if `content` is not all of it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub text_hash: Option<String>,
     /// Why there is no `hash`.
@@ -65,7 +65,7 @@ impl ChangedFile {
 pub struct KeptFiles {
     /// New files go into the first.
     pub folders: Vec<PathBuf>,
-    /// Those that came inside a results file.
+    /// The kept files that came inside a results file.
     pub carried: Arc<BTreeMap<String, Arc<[u8]>>>,
 }
 

@@ -16,7 +16,7 @@ use crate::sys::sandbox::Isolation;
 /// Skills are installed and discovered, not pasted into the prompt as they were before 0.10.
 pub const ERA: &str = "install-and-discover";
 
-/// By skill, why the model may not have seen all of its description.
+/// For each skill, why the model may not have seen all of its description.
 pub type ListingDoubts = BTreeMap<String, String>;
 
 #[derive(Clone, Debug, Default)]

@@ -45,7 +45,7 @@ impl Run {
         }
     }
 
-    /// Its skills, and then its plugins.
+    /// The run's skills, and then its plugins.
     pub fn installed(&self) -> impl Iterator<Item = &Snapshot> {
         self.skills.iter().chain(&self.plugins).map(|snapshot| &**snapshot)
     }
@@ -131,13 +131,13 @@ pub struct TaskRecord {
     pub k: Option<u32>,
     /// Further attempts, which are numbered after those.
     pub confirmation: Option<Confirmation>,
-    /// In order of their numbers.
+    /// The attempts are in the order of their numbers.
     pub attempts: Vec<Attempt>,
     /// The skills that must load.
     pub activation_expected: Option<Vec<String>>,
     /// The skills that must not load, which leaves the rest free. `None` for all the rest.
     pub activation_never: Option<Vec<String>>,
-    /// For a list, its items as bullet points.
+    /// If `expect` is a list, this has its items as bullet points.
     pub expect: Option<String>,
     pub prompt: Option<String>,
 
@@ -154,9 +154,9 @@ pub struct TaskRecord {
     pub has_checkpoints: bool,
     /// The ablated skills whose text its `files` gave the agent anyway. No comparison rests on such a task.
     pub handed_skills: Vec<String>,
-    /// Of `assert`, `checks` and `activates`.
+    /// The digest of `assert`, `checks` and `activates`.
     pub checks_digest: Option<String>,
-    /// Of the hooks, `files`, `history` and `timeout`.
+    /// The digest of the hooks, `files`, `history` and `timeout`.
     pub setup_digest: Option<String>,
     /// The files that `inputs` names.
     pub inputs: Option<FileDigests>,

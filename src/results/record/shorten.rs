@@ -13,7 +13,7 @@ use crate::base::transcript::{Call, Step};
 
 /// About what a step takes in a file or a page besides its text.
 const STEP_BYTES: usize = 200;
-/// The same for one value in a tool's input.
+/// About what one value in a tool's input takes besides its text.
 const VALUE_BYTES: usize = 20;
 /// Steps are left out sooner than be cut to less than this.
 const LEAST_STEP_BYTES: usize = 1000;

@@ -72,7 +72,7 @@ impl Snapshot {
         }
     }
 
-    /// Without its skills, which have snapshots of their own.
+    /// The snapshot leaves out the plugin's skills, which have snapshots of their own.
     pub fn of_plugin(plugin: &Plugin, redactor: &Redactor) -> Self {
         let mut snapshot = Self::of_folder(&plugin.folder, &plugin.origin, &plugin.files, redactor);
         let mut files: Vec<_> = snapshot.files.values_mut().collect();

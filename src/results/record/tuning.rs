@@ -14,13 +14,13 @@ pub struct Tuning {
     pub seed: u64,
     /// The cap on the held-out rounds.
     pub k: u32,
-    /// In screening.
+    /// The limit on a probe's steps while candidates are screened.
     pub probe_steps: u32,
     /// At the held-out prompts, where only `--probe-steps` sets a limit.
     pub held_out_steps: Option<u32>,
-    /// From `--candidate`.
+    /// The descriptions that `--candidate` gave.
     pub own_candidates: Vec<String>,
-    /// From `--rewriter-model`.
+    /// The engine that `--rewriter-model` named.
     pub rewriter: Option<String>,
     /// What the rewriter proposed, each time that it was asked.
     pub rewrites: Vec<Vec<Proposal>>,

@@ -1,4 +1,4 @@
-//! From what a user calls a run to its file.
+//! Finds the file of the run that a user names.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

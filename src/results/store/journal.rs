@@ -32,7 +32,7 @@ enum Entry<'a> {
         /// Whether it belongs to the control that is nested in the run.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         is_of_control: bool,
-        /// With an empty body.
+        /// The attempt's record, with an empty body.
         record: Box<Attempt>,
         /// Read only by [`Line::detail`].
         #[serde(skip_deserializing)]

@@ -96,7 +96,8 @@ impl Store {
         folders.iter().try_for_each(|folder| self.check_folder(folder))
     }
 
-    /// The same for all that a command with these `runs` saves, which for several includes an experiment.
+    /// Proves that all that a command with these `runs` writes can be saved. With several runs, that includes an
+    /// experiment.
     pub fn check_room_for_command(&self, runs: &[Run]) -> Result<()> {
         self.check_room(runs)?;
         if runs.len() > 1 { self.check_folder(&self.experiments()) } else { Ok(()) }
@@ -262,7 +263,7 @@ pub fn load(path: &Path) -> Result<Run> {
     load_into(&mut Pool::default(), path)
 }
 
-/// The same for one of several runs that are held together.
+/// Loads one of several runs that are held together, so that they share what they have in common.
 fn load_into(pool: &mut Pool, path: &Path) -> Result<Run> {
     let mut run = if path.extension().is_some_and(|extension| extension == journal::EXTENSION) {
         journal::recover(path, pool)?

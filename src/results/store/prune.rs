@@ -34,7 +34,7 @@ pub struct Selection {
 #[derive(Default, Serialize)]
 pub struct Pruning {
     pub runs: Vec<PathBuf>,
-    /// Those that point at one of the runs.
+    /// The experiments that point at one of the runs.
     pub experiments: Vec<PathBuf>,
     pub files: Vec<PathBuf>,
     pub bytes: u64,

@@ -10,7 +10,7 @@ use crate::input::skill::{LONGEST_DESCRIPTION, Skill, description};
 struct Listing {
     agent: Agent,
     installation: Installation,
-    /// In the order of the installed skills.
+    /// This is in the order of the installed skills.
     seen: Vec<Seen>,
     /// The place of the skill among them.
     index: usize,

@@ -39,7 +39,7 @@ const DEFAULT_PROBE_STEPS: u32 = 3;
 
 /// What the flags ask for. What is `None` or empty is that of the tuning being resumed, or else the default.
 pub struct TuningRequest {
-    /// Those of every stage.
+    /// The options that every stage runs with.
     pub options: Options,
     pub seed: Option<u64>,
     pub candidates: Vec<String>,
@@ -52,7 +52,7 @@ pub struct Tuner<'a> {
     pub state: Tuning,
     /// The user's candidates.
     own: Vec<Proposal>,
-    /// Those of the stages so far, each with its file.
+    /// The runs of the stages so far, each with its file.
     pub runs: Vec<(PathBuf, Run)>,
     pub warnings: Vec<String>,
     store: &'a Store,
@@ -65,7 +65,7 @@ pub struct Tuner<'a> {
     /// `None` beside the user's candidates.
     rewriter: Option<Rewriter>,
     fit: ListingRoom,
-    /// One for all the stages.
+    /// All the stages share this budget.
     budget: Budget,
     abandon: CancellationToken,
 }

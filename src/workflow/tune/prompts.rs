@@ -25,9 +25,9 @@ pub enum Part {
 
 pub struct Prompts {
     pub skill: Skill,
-    /// With all the prompts, as trigger probes.
+    /// A suite with all the prompts, as trigger probes.
     pub suite: Suite,
-    /// One for each of its tasks.
+    /// The part that each of the suite's tasks belongs to.
     parts: Vec<Part>,
 }
 

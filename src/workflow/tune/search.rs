@@ -47,7 +47,7 @@ pub enum CandidateStatus {
 }
 
 pub struct Candidate {
-    /// From 1.
+    /// Candidates are numbered from 1.
     pub number: usize,
     pub description: String,
     pub status: CandidateStatus,
@@ -63,7 +63,7 @@ pub struct Search {
     /// On the prompts to learn from, one for each engine.
     pub original: Vec<Run>,
     pub candidates: Vec<Candidate>,
-    /// Those of the original and of the best candidate.
+    /// The runs of the original and of the best candidate on the held-out prompts.
     pub held_out: Vec<Run>,
 }
 
@@ -105,7 +105,7 @@ impl Search {
         self.candidates.iter().find(|candidate| candidate.status == CandidateStatus::Best)
     }
 
-    /// Those of the best candidate, or else of the original.
+    /// The runs of the best candidate, or else of the original.
     pub fn best_runs(&self) -> &[Run] {
         self.best().map_or(&self.original, |best| &best.runs)
     }

@@ -35,7 +35,7 @@ fn owner(prompt: usize) -> Owner {
 
 struct Simulation<'a> {
     original: Rates,
-    /// By their numbers. The rest are like the original.
+    /// The rates of candidates, by their numbers. The other candidates are like the original.
     candidates: &'a HashMap<usize, Rates>,
     engines: usize,
     parts: Vec<Part>,
@@ -139,7 +139,7 @@ fn where_no_candidate_is_better_one_is_rarely_recommended() {
 }
 
 #[test]
-fn one_that_lifts_firing_from_30_to_90_percent_is_recommended_within_300_attempts() {
+fn a_candidate_that_lifts_firing_from_30_to_90_percent_is_recommended_within_300_attempts() {
     for (number, rest) in [(3, 1.0), (3, 0.95), (3, 0.9), (6, 0.95)] {
         let tunings = tunings(rates(0.3, rest, rest), &[(number, rates(0.9, rest, rest))], 1);
         let what = format!("candidate {number} lifts, the rest at {rest}");
@@ -148,7 +148,7 @@ fn one_that_lifts_firing_from_30_to_90_percent_is_recommended_within_300_attempt
 }
 
 #[test]
-fn one_that_fires_more_by_taking_a_neighbours_prompts_is_rarely_recommended() {
+fn a_candidate_that_fires_more_by_taking_a_neighbours_prompts_is_rarely_recommended() {
     let tunings = tunings(rates(0.3, 0.95, 0.95), &[(1, rates(1.0, 0.4, 0.95))], 1);
     assert!(share("robs", &tunings, |winner, _| winner == Some(1)) <= 0.05);
 }

@@ -105,7 +105,7 @@ fn a_skill_that_it_drops_or_lists_by_name_only_is_noticed() {
 #[test]
 #[cfg(target_os = "linux")]
 #[ignore = "needs the tools that tests/run installs"]
-fn it_unpacks_once_into_the_users_cache_which_a_sandbox_cannot_change() {
+fn copilot_unpacks_once_into_the_users_cache_which_a_sandbox_cannot_change() {
     let mut project = Project::real();
     project.env("COPILOT_PKG_CACHE_HOME", "").write("../home/.cache/copilot/diary", "private");
     let cache = project.path("../home/.cache/copilot").display().to_string();

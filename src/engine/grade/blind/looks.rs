@@ -4,7 +4,7 @@ use crate::engine::grade::shell::{self, Pipeline};
 
 /// Commands that only look at files or go to them.
 const READERS: &str = "awk bat cat cd file find grep head less ls more nl rg sed stat tail test tree wc [";
-/// Those among them whose first operand is no file.
+/// The readers whose first operand is not a file.
 const WITH_A_PATTERN: &str = "awk grep rg sed";
 /// Commands that only set such looks apart.
 const FILLERS: &str = "echo printf pwd true";

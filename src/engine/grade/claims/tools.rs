@@ -14,7 +14,7 @@ use crate::input::spec::{Count, WantedCall};
 #[derive(Clone, Copy)]
 pub struct Naming<'a> {
     pub agent: &'a Facts,
-    /// Those that are installed.
+    /// The plugins that are installed.
     pub plugins: &'a [Arc<Plugin>],
 }
 
@@ -54,7 +54,7 @@ fn fits(&(call, result): &Exchange, wanted: &WantedCall, naming: Naming) -> Opti
     wanted.json.as_ref().map_or(Some(true), |pattern| pattern.search(&call.input.to_string()))
 }
 
-/// For each of `wanted`, the places among `calls` of those that fit it.
+/// For each of `wanted`, the indices of the `calls` that fit it.
 fn places(calls: &[Exchange], wanted: &[WantedCall], naming: Naming) -> Option<Vec<Vec<usize>>> {
     let mut all = Vec::new();
     for wanted in wanted {

@@ -89,7 +89,7 @@ fn from_files(files: &[PathBuf], suites: &[Suite]) -> Vec<Version> {
     suites.iter().map(version).collect()
 }
 
-/// For a skill that the spec takes from a repository: the same path at another ref of that repository.
+/// Fetches a skill that the spec takes from a repository, from the same path at another ref.
 async fn from_git_source(reference: &str, suite: &Suite) -> Version {
     let skill = suite.skill_under_test().ok_or_else(|| suite.why_no_skill())?;
     let source = suite.source_of(skill).ok_or_else(|| suite.why_no_skill())?;

@@ -16,7 +16,7 @@ use crate::input::spec::SkillSource;
 /// A skill under test, with its suite and that suite's index.
 type Wanted<'a> = (usize, &'a Suite, &'a Skill);
 
-/// By the index of the suite, for each whose skill under test is a plain folder outside any plugin.
+/// The version at `reference` of each skill under test that is a plain folder outside any plugin, by its suite's index.
 pub async fn versions(reference: &str, suites: &[Suite], services: &Services) -> Result<BTreeMap<usize, Version>> {
     let mut by_trees: BTreeMap<_, Vec<Wanted>> = BTreeMap::new();
     for (index, suite) in suites.iter().enumerate() {

@@ -105,7 +105,7 @@ impl<'a> Alarms<'a> {
         Self { are_possible: !members.is_empty(), raised: drops.into_iter().map(correct).collect() }
     }
 
-    /// Those that stand when this is one of so many `comparisons` under one gate.
+    /// The alarms that still stand when this is one of so many `comparisons` under one gate.
     pub fn among(&self, comparisons: usize) -> Vec<Alarm<'a>> {
         let correct = |alarm: &Alarm<'a>| Alarm { p_value: alarm.p_value * comparisons.max(1) as f64, ..*alarm };
         self.raised.iter().map(correct).filter(|alarm| stats::is_significant(alarm.p_value)).collect()

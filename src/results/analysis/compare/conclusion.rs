@@ -29,7 +29,7 @@ pub enum Standing {
 
 /// The tests on one reading of the attempts.
 struct Reading<'a> {
-    /// In the order of [`MEASURES`].
+    /// The tests are in the order of [`MEASURES`].
     tests: [Test; 3],
     alarms: Alarms<'a>,
     /// The rises in the totals that are more than chance. They are the alarms with A and B exchanged.
@@ -79,7 +79,7 @@ impl<'a> Reading<'a> {
 /// All the tests on two runs.
 pub struct TestResults<'a> {
     seen: Reading<'a>,
-    /// With every unknown attempt against B. `None` if there is no such attempt.
+    /// The reading if every unknown attempt goes against B. It is `None` if there is no such attempt.
     at_worst: Option<Reading<'a>>,
     /// For each measure, what A's mean and B's could be.
     ranges: [[Option<Interval>; 2]; 3],
@@ -92,7 +92,7 @@ pub struct TestResults<'a> {
 #[derive(Serialize)]
 pub struct Conclusion<'a> {
     pub standing: Standing,
-    /// In points.
+    /// The margin is in percentage points.
     pub margin: Option<f64>,
     /// Whether B is shown to be within the margin of A, if there is a margin.
     pub no_worse: Option<bool>,

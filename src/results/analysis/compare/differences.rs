@@ -261,7 +261,7 @@ pub struct Pairing<'a> {
 }
 
 impl<'a> Pairing<'a> {
-    /// Without the tasks at which an arm was handed the skill that it should lack.
+    /// Leaves out the tasks at which an arm was handed the skill that it should lack.
     pub fn to_compare(a: &'a Run, b: &'a Run) -> Self {
         let mut pairing = Self::of(a, b);
         pairing.pairs.retain(|(a, b)| a.handed_skills.is_empty() && b.handed_skills.is_empty());

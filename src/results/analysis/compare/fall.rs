@@ -19,7 +19,7 @@ pub struct Fall<'a> {
 }
 
 impl<'a> Fall<'a> {
-    /// Those of single tasks, the largest first.
+    /// The falls of single tasks, the largest first.
     pub fn of_tasks(samples: &[(Measure, Sample<'a>)]) -> Vec<Self> {
         let mut falls = Vec::new();
         for (measure, sample) in samples {
@@ -29,7 +29,7 @@ impl<'a> Fall<'a> {
         Self::largest_first(falls)
     }
 
-    /// The same for the totals.
+    /// The falls of the totals, the largest first.
     pub fn of_totals(samples: &[(Measure, Sample<'a>)]) -> Vec<Self> {
         let total =
             |(measure, sample): &(Measure, Sample)| Some(Self::new(*measure, None, stats::means(&sample.strata)?));

@@ -51,7 +51,7 @@ pub struct Comparison<'a> {
 pub struct Items<'a> {
     /// Whether some task has several items.
     pub has_partial_credit: bool,
-    /// Those whose rate differs, the largest change first.
+    /// The items whose rate differs, the largest change first.
     pub moved: Vec<Across<'a>>,
     pub idle: Idle<'a>,
     /// How many items of usable attempts have no verdict, in both runs together.

@@ -32,9 +32,9 @@ impl fmt::Display for Measure {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Unknowns {
     LeftOut,
-    /// As a pass in A and a failure in B.
+    /// Count it as a pass in A and a failure in B.
     AtWorst,
-    /// As a failure in A and a pass in B.
+    /// Count it as a failure in A and a pass in B.
     AtBest,
 }
 
@@ -54,7 +54,7 @@ pub struct Sample<'a> {
 }
 
 impl Sample<'_> {
-    /// With A and B exchanged, and with no names for its strata.
+    /// The same sample with A and B exchanged, and with no names for its strata.
     pub fn reversed_total(&self) -> Self {
         Self { strata: self.strata.iter().map(Stratum::reversed).collect(), tasks: Vec::new() }
     }
@@ -65,7 +65,7 @@ impl Sample<'_> {
 pub enum Batch {
     /// The first k. The totals are tested on these alone, since the others were made only where B looked bad.
     Planned,
-    /// Those that were added to confirm a fall.
+    /// The attempts that were added to confirm a fall.
     Confirming,
     Both,
 }

@@ -22,9 +22,9 @@ pub enum Verdict {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "method", rename_all = "lowercase")]
 pub enum Method {
-    /// For runs whose k was fixed beforehand.
+    /// The test for runs whose k was fixed beforehand.
     Exact,
-    /// For runs that could stop when the answer was sure. It takes the rounds that are whole in both.
+    /// The test for runs that could stop when the answer was sure. It takes the rounds that are whole in both.
     Sequential { rounds: u32 },
 }
 

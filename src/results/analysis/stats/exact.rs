@@ -22,7 +22,7 @@ struct Atom {
     chance: f64,
 }
 
-/// In order of value.
+/// The atoms are in the order of their values.
 struct Distribution(Vec<Atom>);
 
 impl Distribution {
@@ -42,7 +42,7 @@ impl Distribution {
         )
     }
 
-    /// Its part in a sum with a term that has this one outcome.
+    /// What this distribution adds to a sum when the other term has the outcome `other`.
     fn given(&self, other: Atom) -> impl Iterator<Item = Atom> {
         self.0.iter().map(move |atom| Atom { value: atom.value + other.value, chance: atom.chance * other.chance })
     }
@@ -51,7 +51,7 @@ impl Distribution {
         Self::of(other.0.iter().flat_map(|&atom| self.given(atom)).collect())
     }
 
-    /// Of a task's delta, over all the ways to split its attempts.
+    /// The distribution of a task's delta, over all the ways to split its attempts.
     fn of_delta(stratum: &Stratum) -> Self {
         let [in_a, in_b] = stratum.sides().map(|side| side.len() as f64);
         let mut values: Vec<f64> = stratum.values().collect();
@@ -99,7 +99,7 @@ fn rounded(atoms: &[Atom]) -> Vec<Atom> {
 }
 
 pub struct ExactTest {
-    /// Of the sum of the tasks' deltas, if the runs do not differ.
+    /// The distribution of the sum of the tasks' deltas, if the runs do not differ.
     null: Distribution,
     observed: f64,
 }

@@ -51,7 +51,7 @@ pub struct TasksAsSample {
 }
 
 impl TasksAsSample {
-    /// For scores from 0 to 1.
+    /// The scores must be from 0 to 1.
     pub fn of(strata: &[Stratum]) -> Option<Self> {
         if strata.len() < FEWEST_TASKS {
             return None;

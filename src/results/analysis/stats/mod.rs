@@ -120,7 +120,7 @@ pub fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     (n > 0).then(|| sum / f64::from(n))
 }
 
-/// Of (value, weight).
+/// Each of `values` is a value and its weight.
 pub fn weighted_mean(values: impl IntoIterator<Item = (f64, f64)>) -> Option<f64> {
     let (sum, weights) =
         values.into_iter().fold((0.0, 0.0), |(sum, all), (value, weight)| (sum + value * weight, all + weight));
@@ -151,7 +151,7 @@ impl Stratum {
         (!a.is_empty() && !b.is_empty()).then_some(Self { a, b })
     }
 
-    /// With 1 for each pass and 0 for each failure.
+    /// Scores each pass as 1 and each failure as 0.
     pub fn of_tallies(a: Tally, b: Tally) -> Option<Self> {
         let scores = |tally: Tally| {
             (1..).zip(0..tally.total).map(|(round, n)| Score { round, value: f64::from(n < tally.passed) }).collect()

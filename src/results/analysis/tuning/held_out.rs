@@ -56,7 +56,7 @@ pub struct HeldOutComparison<'a> {
     is_unmeasured: bool,
     /// Whether it wins in the attempts that have a verdict.
     seems_to_win: bool,
-    /// These two hold even if every attempt without a verdict would have gone against the candidate.
+    /// `wins` and `is_harmless` hold even if every attempt without a verdict would have gone against the candidate.
     wins: bool,
     is_harmless: bool,
 }

@@ -18,7 +18,7 @@ pub enum Owner {
 }
 
 impl Owner {
-    /// Of a prompt on which the `wanted` skills must load, as `skill` sees it.
+    /// Whose a prompt is, as `skill` sees it, if the `wanted` skills must load on it.
     pub fn among<'a>(wanted: impl IntoIterator<Item = &'a str>, skill: &str) -> Self {
         let owners = wanted.into_iter().map(|name| if name == skill { Self::Skill } else { Self::Neighbour });
         owners.min().unwrap_or(Self::Nobody)

@@ -16,14 +16,14 @@ pub enum Screened {
     Running,
     Won,
     Behind,
-    /// With the name of the task.
+    /// The candidate also triggers on the task of this name, which is not its own.
     TriggersOnOthers(String),
 }
 
 pub struct Screening<'a> {
-    /// One for each engine.
+    /// The original description's run on each engine.
     pub original: &'a [Run],
-    /// Those of the best description so far.
+    /// The runs of the best description so far.
     pub best: &'a [Run],
 }
 
@@ -46,8 +46,8 @@ impl Screening<'_> {
         self.rate(self.best, SCREENING_ROUNDS)
     }
 
-    /// For each of `candidates`, given as its run on each engine. The rounds are gone through from the first,
-    /// so a resumed screening comes to the same.
+    /// Screens each of `candidates`, given as its run on each engine. The rounds are gone through from the first, so a
+    /// resumed screening comes to the same.
     pub fn results(&self, candidates: &[Vec<&Run>]) -> Vec<Screened> {
         let mut results = vec![Screened::Running; candidates.len()];
         for round in 1..=SCREENING_ROUNDS {

@@ -23,7 +23,7 @@ pub struct SavedDecay {
     prompts: Vec<String>,
     #[serde(default)]
     control: bool,
-    /// One for each prompt, if those come from a spec.
+    /// If the prompts come from a spec, this has the task of each.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     tasks: Vec<SpecTask>,
     /// The prompts whose files gave the control the skill anyway.
