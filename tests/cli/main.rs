@@ -26,6 +26,7 @@ mod import;
 mod init;
 mod judges;
 mod kept;
+mod layers;
 mod login;
 mod long_transcripts;
 mod machine;
