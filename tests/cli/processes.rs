@@ -1,10 +1,12 @@
 //! Signals and kills: no process survives, and no finished attempt is lost.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use proptest::prelude::RngExt;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use rustix::process::{Signal, kill_process};
+use signal_hook::consts::SIGHUP;
 
 use crate::harness::{Project, children, eventually, items, signal};
 
@@ -13,6 +15,8 @@ const HANGS: &str = "prompt: 'echo > $STATE/started; await go', checks: [output:
 
 #[test]
 fn a_signal_ends_the_agents_runs_cleanup_and_saves_the_run() {
+    // Under `nohup`, caliper would inherit that SIGHUP is ignored. With a handler here, it starts with the default.
+    signal_hook::flag::register(SIGHUP, Arc::default()).unwrap();
     for sent in [Signal::INT, Signal::TERM, Signal::HUP] {
         let mut project = Project::new();
         project.tasks(&[FINISHES, &format!("{HANGS}, cleanup: touch $CALIPER_SPEC_DIR/cleaned")]);
