@@ -126,6 +126,10 @@ impl Node {
         matches!(self.value, Value::Null)
     }
 
+    pub fn is_map(&self) -> bool {
+        matches!(self.value, Value::Map(_))
+    }
+
     pub fn as_text(&self) -> Option<&str> {
         if let Value::Text(text) = &self.value { Some(text) } else { None }
     }
@@ -263,6 +267,28 @@ impl<'a> Fields<'a> {
 
     pub fn text(&self, key: &str, problems: &mut Problems) -> Option<Located<String>> {
         self.get(key)?.text(&format!("`{key}`"), problems)
+    }
+
+    pub fn string(&self, key: &str, problems: &mut Problems) -> Option<Located<String>> {
+        self.get(key)?.string(&format!("`{key}`"), problems)
+    }
+
+    pub fn number(&self, key: &str, problems: &mut Problems) -> Option<u64> {
+        self.get(key)?.number(&format!("`{key}`"), problems)
+    }
+
+    /// The value of `key`, which must be a whole number from 1 to `limit`.
+    pub fn number_up_to(&self, key: &str, limit: u32, problems: &mut Problems) -> Option<Located<u32>> {
+        let place = &self.get(key)?.place;
+        let number = u32::try_from(self.number(key, problems)?).ok().filter(|number| (1..=limit).contains(number));
+        if number.is_none() {
+            problems.error(place, format!("`{key}` must be from 1 to the limit of {limit}"));
+        }
+        Some(place.holding(number?))
+    }
+
+    pub fn flag(&self, key: &str, problems: &mut Problems) -> Option<bool> {
+        self.get(key)?.flag(&format!("`{key}`"), problems)
     }
 
     pub fn texts(&self, key: &str, problems: &mut Problems) -> Option<Vec<Located<String>>> {

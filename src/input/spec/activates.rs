@@ -1,7 +1,7 @@
 //! A task's `activates`.
 
 use crate::base::diagnostic::{Located, Problems};
-use crate::base::yaml::{Node, Value};
+use crate::base::yaml::Node;
 
 /// Which skills should load.
 #[derive(Clone, Debug)]
@@ -13,7 +13,7 @@ pub struct Activates {
 
 impl Activates {
     pub(super) fn read(node: &Node, problems: &mut Problems) -> Option<Self> {
-        if !matches!(node.value, Value::Map(_)) {
+        if !node.is_map() {
             return Some(Self { must: node.texts("`activates`", problems)?, never: None });
         }
         let fields = node.fields("`activates`", &["must", "never"], problems)?;

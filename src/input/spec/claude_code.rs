@@ -64,11 +64,9 @@ pub fn read(node: &Node, folder: &Path, parts: &mut Vec<PathBuf>, problems: &mut
         problems.absorb(Some(&path.place), text::decode(&bytes, file)).map(Arc::from)
     });
     Some(ClaudeCode {
-        max_turns: fields
-            .get("max_turns")
-            .and_then(|node| super::conversation::turn_number(node, "`max_turns`", problems)),
+        max_turns: fields.number_up_to("max_turns", limits::TURNS, problems).map(|turns| turns.value),
         append_system_prompt: fields.text("append_system_prompt", problems).map(|text| text.value),
-        project_settings: fields.get("project_settings").and_then(|node| node.flag("`project_settings`", problems)),
+        project_settings: fields.flag("project_settings", problems),
         session: history,
         tools,
         disallowed_tools,

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Check, Task, TextPlace, lint};
-use crate::base::diagnostic::{Problems, Rule};
-use crate::base::yaml::{Fields, Node};
+use crate::base::diagnostic::{Located, Problems, Rule};
+use crate::base::yaml::Fields;
 use crate::base::{limits, text};
 
 /// What follows a task's prompt.
@@ -51,35 +51,23 @@ pub fn read(task: &Fields, problems: &mut Problems) -> LaterTurns {
     }
     let fixed = 1 + replies.len() as u32;
     let mut max_turns = if user.is_some() { limits::TURNS.min(fixed + USERS_TURNS) } else { fixed };
-    if let Some(node) = task.get("max_turns")
-        && let Some(given) = turn_number(node, "`max_turns`", problems)
-    {
+    if let Some(Located { value: given, place }) = task.number_up_to("max_turns", limits::TURNS, problems) {
         if given < fixed {
             let unsent = text::count(fixed - given, "turn");
             problems
-                .warn(Rule::MaxTurns, &node.place, format!("`max_turns` cuts {unsent} of `replies`"))
+                .warn(Rule::MaxTurns, &place, format!("`max_turns` cuts {unsent} of `replies`"))
                 .hint("the prompt is turn 1");
         } else if given == fixed && user.is_some() {
-            problems
-                .warn(Rule::MaxTurns, &node.place, "`max_turns` leaves no turn for `user`")
-                .hint("the prompt is turn 1");
+            problems.warn(Rule::MaxTurns, &place, "`max_turns` leaves no turn for `user`").hint("the prompt is turn 1");
         } else if given > 1 && fixed == 1 && task.get("user").is_none() {
             problems
-                .warn(Rule::MaxTurns, &node.place, "the task has one turn, since nobody replies")
+                .warn(Rule::MaxTurns, &place, "the task has one turn, since nobody replies")
                 .hint("add `replies` or `user`");
         }
         max_turns = if user.is_some() { given } else { given.min(fixed) };
     }
     let replies = replies.into_iter().map(|reply| reply.value).collect();
     LaterTurns { replies, user: user.map(|brief| brief.value), max_turns }
-}
-
-pub fn turn_number(node: &Node, what: &str, problems: &mut Problems) -> Option<u32> {
-    let number = u32::try_from(node.number(what, problems)?).ok().filter(|turn| (1..=limits::TURNS).contains(turn));
-    if number.is_none() {
-        problems.error(&node.place, format!("{what} must be from 1 to the limit of {}", limits::TURNS));
-    }
-    number
 }
 
 /// Refuses a check that is held to a turn which cannot come.

@@ -45,12 +45,12 @@ fn expectation(node: &Node, what: &str, problems: &mut Problems) -> Option<Expec
     // Any other mapping is a sentence with `: ` in it, and is told so.
     let Some(text) = node.get("text") else { return plain(node, what, true, problems) };
     let fields = node.fields(what, &["text", "weight", "file", "blind"], problems)?;
-    let is_blind = fields.get("blind").and_then(|node| node.flag("`blind`", problems)).unwrap_or(true);
+    let is_blind = fields.flag("blind", problems).unwrap_or(true);
     let file = fields.text("file", problems);
     if let Some(file) = file.as_ref().filter(|file| !host::stays_inside(file.as_ref())) {
         problems.error(&file.place, "`file` must be a path inside the workdir");
     }
-    let weight = fields.get("weight").and_then(|node| weight(node, problems));
+    let weight = weight(&fields, problems);
     Some(Expectation { weight, file: file.map(|file| file.value.into()), ..plain(text, "`text`", is_blind, problems)? })
 }
 
@@ -77,10 +77,11 @@ pub fn asks_about_a_load(expectation: &str) -> bool {
     LOAD.as_ref().is_some_and(|load| load.is_match(expectation).unwrap_or(false))
 }
 
-pub fn weight(node: &Node, problems: &mut Problems) -> Option<f64> {
-    let weight = node.text("`weight`", problems)?.trim().parse().ok().filter(|weight| (0.0..=1e6).contains(weight));
+pub fn weight(item: &Fields, problems: &mut Problems) -> Option<f64> {
+    let written = item.text("weight", problems)?;
+    let weight = written.trim().parse().ok().filter(|weight| (0.0..=1e6).contains(weight));
     if weight.is_none() {
-        problems.error(&node.place, "`weight` must be a number from 0 to a million");
+        problems.error(&written.place, "`weight` must be a number from 0 to a million");
     }
     weight
 }

@@ -6,7 +6,7 @@ use crate::base::diagnostic::Problems;
 use crate::base::error::{Error, Result};
 use crate::base::host;
 use crate::base::redact::{Context, Redactor};
-use crate::base::yaml::{Node, Value};
+use crate::base::yaml::Node;
 use crate::sys::bundle::ListedFile;
 use crate::sys::tree::Tree;
 
@@ -33,7 +33,7 @@ fn check_inside(destination: &str) -> Result<()> {
 
 impl Fixture {
     pub(super) fn read(node: &Node, base: &Path, problems: &mut Problems) -> Option<Self> {
-        if !matches!(node.value, Value::Map(_)) {
+        if !node.is_map() {
             let written = node.text("an entry of `files`", problems)?;
             return problems.absorb(Some(&written.place), Self::new(&written, base));
         }

@@ -41,7 +41,7 @@ fn turn(node: &Node, problems: &mut Problems) -> Option<Vec<Planted>> {
     }
     let commands = fields.list("shell", problems);
     let mut turns: Vec<_> = commands.iter().filter_map(|node| shell(node, problems)).collect();
-    let text = fields.get("assistant").and_then(|node| node.string("`assistant`", problems));
+    let text = fields.string("assistant", problems);
     match text.filter(|text| !text.trim().is_empty()) {
         Some(text) => turns.push(Planted::Assistant(text.value)),
         None if commands.is_empty() => _ = problems.error(fields.place, "an assistant turn needs text or `shell`"),

@@ -77,7 +77,7 @@ fn check_schema(mock: &Mock, tool: &str, place: &Place, problems: &mut Problems)
 
 /// A mock with only `error` and `expect`.
 fn conditions(fields: &Fields, problems: &mut Problems) -> Mock {
-    let is_error = fields.get("error").and_then(|node| node.flag("`error`", problems)).unwrap_or(false);
+    let is_error = fields.flag("error", problems).unwrap_or(false);
     let mut mock = Mock { is_error, ..Mock::default() };
     for (path, node) in fields.get("expect").and_then(|node| node.entries("`expect`", problems)).unwrap_or_default() {
         let what = format!("`{}`", path.value);

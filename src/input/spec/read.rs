@@ -67,11 +67,9 @@ pub fn spec(mut root: Node, name: String, folder: &Path, problems: &mut Problems
         under_test: fields.text("under_test", problems),
         sandbox: fields.get("sandbox").and_then(|node| sandbox(node, folder, problems)).unwrap_or_default(),
         mcp: fields.get("mcp").map(|node| servers::read(node, folder, problems)).unwrap_or_default(),
-        user_customizations: fields
-            .get("user_customizations")
-            .and_then(|node| node.flag("`user_customizations`", problems)),
+        user_customizations: fields.flag("user_customizations", problems),
         inputs: inputs(&fields, folder, problems),
-        real_servers: fields.get("real_servers").and_then(|node| node.flag("`real_servers`", problems)),
+        real_servers: fields.flag("real_servers", problems),
         tasks: tasks(&fields, &mocks, folder, &mut parts, problems),
         supersedes: supersedes(&root, folder, problems),
         mocks,
@@ -224,16 +222,16 @@ fn task(
         assert: fields.text("assert", problems).and_then(|text| Assert::read(text, folder, problems)),
         checks,
         activates: fields.get("activates").and_then(|node| Activates::read(node, problems)),
-        setup: fields.get("setup").and_then(|node| node.string("`setup`", problems)),
-        render: fields.get("render").and_then(|node| node.string("`render`", problems)),
-        cleanup: fields.get("cleanup").and_then(|node| node.string("`cleanup`", problems)),
+        setup: fields.string("setup", problems),
+        render: fields.string("render", problems),
+        cleanup: fields.string("cleanup", problems),
         files: files.iter().filter_map(|node| Fixture::read(node, folder, problems)).collect(),
         inputs: inputs(&fields, folder, problems),
         timeout: fields.get("timeout").and_then(|node| timeout(node, problems)),
         history: fields.text("history", problems).and_then(|path| History::read(&path, folder, problems)),
         tags: fields.texts("tags", problems).unwrap_or_default().iter().map(|tag| tag.trim().to_owned()).collect(),
-        k: fields.get("k").and_then(|node| attempts(node, problems)),
-        has_control: fields.get("control").and_then(|node| node.flag("`control`", problems)).unwrap_or(true),
+        k: fields.number_up_to("k", limits::ATTEMPTS, problems).map(|k| k.value),
+        has_control: fields.flag("control", problems).unwrap_or(true),
         scaffold: fields.text("scaffold", problems).and_then(|path| scaffold(&path, folder, problems)),
         env: variables::of_task(&fields, problems),
         mocks: mocks::read(&fields, mocks, folder, parts, problems),
@@ -253,14 +251,6 @@ fn inputs(owner: &Fields, folder: &Path, problems: &mut Problems) -> Option<Vec<
         paths.push(host::tidy(&path));
     }
     Some(paths)
-}
-
-fn attempts(node: &Node, problems: &mut Problems) -> Option<u32> {
-    let k = u32::try_from(node.number("`k`", problems)?).ok().filter(|k| (1..=limits::ATTEMPTS).contains(k));
-    if k.is_none() {
-        problems.error(&node.place, format!("`k` must be from 1 to the limit of {}", limits::ATTEMPTS));
-    }
-    k
 }
 
 fn scaffold(written: &Located<String>, folder: &Path, problems: &mut Problems) -> Option<PathBuf> {

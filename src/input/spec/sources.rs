@@ -5,11 +5,11 @@ use std::path::Path;
 use super::{PluginSource, SkillSource};
 use crate::base::diagnostic::{Located, Problems};
 use crate::base::host;
-use crate::base::yaml::{Fields, Node, Value};
+use crate::base::yaml::{Fields, Node};
 use crate::input::skill::{SKILL_FILE, git};
 
 pub fn skill(node: &Node, folder: &Path, problems: &mut Problems) -> Option<Located<SkillSource>> {
-    if !matches!(node.value, Value::Map(_)) {
+    if !node.is_map() {
         return local(&node.text("an entry of `skills`", problems)?, folder, problems);
     }
     in_git(&node.fields("a git source", &["repo", "ref", "path"], problems)?, SKILL_FILE, folder, problems)
@@ -17,7 +17,7 @@ pub fn skill(node: &Node, folder: &Path, problems: &mut Problems) -> Option<Loca
 
 pub fn plugin(node: &Node, folder: &Path, problems: &mut Problems) -> Option<Located<PluginSource>> {
     let what = "an entry of `plugins`";
-    let (source, name) = if matches!(node.value, Value::Map(_)) {
+    let (source, name) = if node.is_map() {
         let fields = node.fields(what, &["repo", "ref", "path", "name"], problems)?;
         let source = match fields.get("repo").or(fields.get("ref")) {
             Some(_) => in_git(&fields, "", folder, problems),

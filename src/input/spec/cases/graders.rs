@@ -6,7 +6,7 @@ use super::case::{CaseGrader, PluginCase};
 use super::tree;
 use crate::base::diagnostic::{Located, Place, Problems, Rule};
 use crate::base::pattern::Pattern;
-use crate::base::yaml::{Fields, Node, Value};
+use crate::base::yaml::{Fields, Node};
 use crate::base::{limits, text};
 
 const TYPES: [(&str, &[&str]); 6] = [
@@ -129,22 +129,23 @@ fn as_pattern(glob: &str) -> Option<String> {
 }
 
 impl Reader<'_> {
+    fn required(&mut self, key: &str) -> Option<Located<String>> {
+        self.fields.required(key, "the grader", self.problems)
+    }
+
     /// The value of `key`, or else the text of the grader's file.
     fn key_or_body(&mut self, key: &str) -> Option<Located<String>> {
         match self.body.filter(|body| !body.is_empty() && self.fields.get(key).is_none()) {
             Some(body) => Some(body.clone()),
-            None => self.fields.required(key, "the grader", self.problems),
+            None => self.required(key),
         }
     }
 
     fn target(&mut self, key: &str) -> Option<Target> {
         let Some(node) = self.fields.get(key) else { return Some(Target::Answer) };
-        if matches!(node.value, Value::Map(_)) {
-            let path = node.fields("a file to look at", &["source", "path"], self.problems)?.required(
-                "path",
-                "it",
-                self.problems,
-            )?;
+        if node.is_map() {
+            let file = node.fields("a file to look at", &["source", "path"], self.problems)?;
+            let path = file.required("path", "it", self.problems)?;
             return Some(Target::File(tree::text(&path.place, &path.value)));
         }
         match node.text(&format!("`{key}`"), self.problems)?.trim() {
@@ -206,9 +207,8 @@ impl Reader<'_> {
     }
 
     fn tool_used(&mut self) -> Option<Entries> {
-        let (tool, input) =
-            (self.fields.required("tool", "the grader", self.problems)?, self.fields.get("input_match"));
-        let [min, max] = ["min", "max"].map(|key| self.fields.get(key)?.number(&format!("`{key}`"), self.problems));
+        let (tool, input) = (self.required("tool")?, self.fields.get("input_match"));
+        let [min, max] = ["min", "max"].map(|key| self.fields.number(key, self.problems));
         if (min, max) == (None, Some(0)) {
             self.problems
                 .warn(
@@ -235,12 +235,12 @@ impl Reader<'_> {
     fn tool_order(&mut self) -> Option<Entries> {
         let mut calls = Vec::new();
         for key in ["before", "after"] {
-            let (tool, input) = match self.fields.get(key).filter(|node| matches!(node.value, Value::Map(_))) {
+            let (tool, input) = match self.fields.get(key).filter(|node| node.is_map()) {
                 Some(node) => {
                     let fields = node.fields("a call", &["tool", "input_match"], self.problems)?;
                     (fields.required("tool", "the call", self.problems)?, fields.get("input_match"))
                 }
-                None => (self.fields.required(key, "the grader", self.problems)?, None),
+                None => (self.required(key)?, None),
             };
             self.item.needs.push(tool.trim().to_owned());
             calls.push(tree::map(&tool.place, Self::call(&tool, input)));
@@ -249,7 +249,7 @@ impl Reader<'_> {
     }
 
     fn file_exists(&mut self) -> Option<Entries> {
-        let path = self.fields.required("path", "the grader", self.problems)?;
+        let path = self.required("path")?;
         let created = match as_pattern(&path) {
             None => vec![("created", Some(tree::text(&path.place, &path.value)))],
             Some(pattern) => {
@@ -257,7 +257,7 @@ impl Reader<'_> {
                 vec![("output", Some(pattern)), ("in", Some(tree::text(&path.place, "files")))]
             }
         };
-        if self.fields.get("exists").and_then(|node| node.flag("`exists`", self.problems)) == Some(false) {
+        if self.fields.flag("exists", self.problems) == Some(false) {
             return Some(vec![("not", Some(tree::map(&path.place, created)))]);
         }
         self.item.needs.push("Write".to_owned());
@@ -285,7 +285,7 @@ impl Reader<'_> {
 
     fn baseline(&mut self, case: &PluginCase) -> Option<Entries> {
         let criteria = self.key_or_body("criteria")?;
-        let file = case.path(&self.fields.required("baseline_file", "the grader", self.problems)?, self.problems)?;
+        let file = case.path(&self.required("baseline_file")?, self.problems)?;
         let bytes = self.problems.absorb(Some(&file.place), text::read_bytes(&file, limits::TURN_OUTPUT_BYTES))?;
         let baseline = retold(&self.problems.absorb(Some(&file.place), text::decode(&bytes, &file))?);
         if baseline.is_empty() {

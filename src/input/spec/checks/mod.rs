@@ -7,11 +7,10 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::conversation::turn_number;
 use crate::base::diagnostic::{Located, Problems, Rule};
-use crate::base::host;
 use crate::base::pattern::{self, Pattern};
-use crate::base::yaml::{Fields, Node, Value};
+use crate::base::yaml::{Fields, Node};
+use crate::base::{host, limits};
 
 pub const KINDS: [&str; 9] =
     ["output", "tool", "order", "first", "file", "created", "max_tool_calls", "max_tokens", "not"];
@@ -125,9 +124,9 @@ impl Check {
             }
         }
         let name = fields.text("name", problems).map(|name| name.value);
-        let weight = fields.get("weight").and_then(|node| super::expect::weight(node, problems));
+        let weight = super::expect::weight(&fields, problems);
         let count = fields.get("count").and_then(|node| Count::read(node, problems));
-        let turn = fields.get("turn").and_then(|node| Some(node.place.holding(turn_number(node, "`turn`", problems)?)));
+        let turn = fields.number_up_to("turn", limits::TURNS, problems);
         let claim = match kind {
             "not" => {
                 let inner = Self::read(value, problems)?;
@@ -235,7 +234,7 @@ impl WantedCall {
 
     fn read(fields: &Fields, problems: &mut Problems) -> Option<Self> {
         let [input, json] = ["input", "json"].map(|key| pattern(fields, key, problems));
-        let succeeded = fields.get("succeeded").and_then(|node| node.flag("`succeeded`", problems));
+        let succeeded = fields.flag("succeeded", problems);
         Some(Self { name: fields.required("tool", "the call", problems)?.value, input, json, succeeded })
     }
 }
@@ -257,7 +256,7 @@ impl Count {
             return node.number("`count`", problems).map(|exact| Self { min: exact, max: Some(exact) });
         }
         let fields = node.fields("`count`", &["min", "max"], problems)?;
-        let [min, max] = ["min", "max"].map(|key| fields.get(key)?.number(&format!("`{key}`"), problems));
+        let [min, max] = ["min", "max"].map(|key| fields.number(key, problems));
         let count = Self { min: min.unwrap_or(0), max };
         if fields.get("min").or(fields.get("max")).is_none() || !count.allows(count.min) {
             problems.error(&node.place, "`count` needs `min`, `max`, or both with `min` no greater than `max`");
@@ -271,7 +270,7 @@ impl Count {
 }
 
 fn pattern(fields: &Fields, key: &str, problems: &mut Problems) -> Option<Pattern> {
-    if let Some(node @ Node { value: Value::Map(_), .. }) = fields.get(key).filter(|node| node.get("js").is_some()) {
+    if let Some(node) = fields.get(key).filter(|node| node.get("js").is_some()) {
         let parts = node.fields("a pattern", &["js", "flags"], problems)?;
         let (source, flags) = (node.get("js")?.string("`js`", problems)?, parts.text("flags", problems));
         return problems
