@@ -5,7 +5,7 @@ mod words;
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
 use crate::base::diagnostic::{Located, Problems, Rule};
 use crate::base::pattern::{self, Pattern};
@@ -29,17 +29,13 @@ pub struct Check {
     pub claim: Claim,
     pub negated: bool,
     /// The only turn that it looks at.
-    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "number")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub turn: Option<Located<u32>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     /// A run records those of all its task's items together.
     #[serde(skip)]
     pub weight: Option<f64>,
-}
-
-fn number<S: Serializer>(turn: &Option<Located<u32>>, serializer: S) -> Result<S::Ok, S::Error> {
-    turn.as_deref().serialize(serializer)
 }
 
 /// Something that is true or false of an attempt. Its serialized form goes into fingerprints.
