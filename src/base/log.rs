@@ -7,7 +7,7 @@ use std::time::Instant;
 use fancy_regex::Regex;
 
 use super::error::{Error, Result};
-use super::{host, redact, text};
+use super::{host, pattern, redact, text};
 
 struct Log {
     show: fn(&str),
@@ -42,10 +42,10 @@ pub fn debug(entry: impl Display) {
 /// A program may print a key before caliper has learnt it. So this also hides the login in any
 /// URL, and any long run of letters and digits.
 fn without_likely_secrets(entry: &str) -> String {
-    static LIKELY: LazyLock<Option<Regex>> =
-        LazyLock::new(|| Regex::new(r"(?<=://)[^/@\s]+(?=@)|(?<![\w-])(?=[\w-]*\d)(?=[\w-]*[a-zA-Z])[\w-]{28,}").ok());
-    let hidden = LIKELY.as_ref().and_then(|likely| likely.try_replacen(entry, 0, "[redacted]").ok());
-    hidden.map_or_else(|| "[an entry that could not be redacted]".to_owned(), Into::into)
+    static LIKELY: LazyLock<Regex> =
+        LazyLock::new(|| pattern::regex(r"(?<=://)[^/@\s]+(?=@)|(?<![\w-])(?=[\w-]*\d)(?=[\w-]*[a-zA-Z])[\w-]{28,}"));
+    let hidden = LIKELY.try_replacen(entry, 0, "[redacted]");
+    hidden.map_or_else(|_| "[an entry that could not be redacted]".to_owned(), Into::into)
 }
 
 #[cfg(test)]

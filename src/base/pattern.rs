@@ -119,6 +119,11 @@ impl Serialize for Pattern {
     }
 }
 
+/// Compiles a regular expression that caliper itself wrote, and that is therefore known to be valid.
+pub fn regex(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("the pattern is fixed")
+}
+
 /// The glob that `path` is, if it has a wildcard. Only `**` goes from one folder to another.
 pub fn glob(path: &Path) -> Option<Result<GlobMatcher, globset::Error>> {
     let written = path.strip_prefix(".").unwrap_or(path).to_string_lossy();

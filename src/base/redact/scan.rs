@@ -11,13 +11,10 @@ use percent_encoding::percent_decode_str;
 use super::names::Meaning;
 use super::values::{has_code, is_count, is_hash, is_label, is_placeholder, is_random, is_stand_in};
 use super::{Context, SHORTEST_SECRET};
+use crate::base::pattern::regex;
 
 /// No value is looked for beyond this many bytes, since minified code has very long lines.
 const LONGEST_VALUE: usize = 8192;
-
-fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the pattern is fixed")
-}
 
 /// A name that may be a credential's, and all that stands between it and its value.
 static NAME: LazyLock<Regex> = LazyLock::new(|| {

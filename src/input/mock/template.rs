@@ -8,10 +8,7 @@ use serde_json::Value;
 
 use super::field;
 use crate::base::json::as_text;
-
-fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the pattern is fixed")
-}
+use crate::base::pattern::regex;
 
 static SLOT: LazyLock<Regex> =
     LazyLock::new(|| regex(r"\{\{\s*(?:input\.(?<field>[^{}\s]+)|file:\s*(?<file>(?:[^{}]|\{[^{}]*\})+?))\s*\}\}"));

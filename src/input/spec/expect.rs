@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Check, lint};
 use crate::base::diagnostic::{Problems, Rule};
-use crate::base::host;
 use crate::base::yaml::{Fields, Node, Value};
+use crate::base::{host, pattern};
 
 /// One for each check, and one for each expectation. An item with the weight 0 is graded and shown, and decides nothing.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -68,13 +68,13 @@ fn plain(node: &Node, what: &str, is_blind: bool, problems: &mut Problems) -> Op
 
 /// Whether `expectation` says in so many words that a skill is, or is not, loaded.
 pub fn asks_about_a_load(expectation: &str) -> bool {
-    static LOAD: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    static LOAD: LazyLock<Regex> = LazyLock::new(|| {
         let active = r"\b(load|invoke|activate|trigger)s? (the |a |any |no |this )([\w:`/-]+ )?skill\b(?!')";
         let passive =
             r"\bskill (is|was|gets|should be|must be|is not|should not be) (loaded|invoked|activated|triggered)";
-        Regex::new(&format!("(?i){active}|{passive}")).ok()
+        pattern::regex(&format!("(?i){active}|{passive}"))
     });
-    LOAD.as_ref().is_some_and(|load| load.is_match(expectation).unwrap_or(false))
+    LOAD.is_match(expectation).unwrap_or(false)
 }
 
 pub fn weight(item: &Fields, problems: &mut Problems) -> Option<f64> {

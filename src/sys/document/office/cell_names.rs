@@ -4,6 +4,8 @@ use std::sync::LazyLock;
 
 use fancy_regex::{Captures, Regex};
 
+use crate::base::pattern::regex;
+
 /// Text in quotes, or else a cell, some whole columns or some whole rows.
 const REFERENCE: &str =
     r#""[^"]*"|'[^']*'|(?<![\w.$])(\$?[A-Z]{1,3}(?:\$?\d+|:\$?[A-Z]{1,3})|\$?\d+:\$?\d+)(?![\w(!\[])"#;
@@ -24,8 +26,7 @@ pub fn column_name(column: i64) -> String {
 
 /// `formula` as it reads when it is copied by so many columns and rows.
 pub fn copied(formula: &str, columns: i64, rows: i64) -> String {
-    static PATTERNS: LazyLock<[Regex; 2]> =
-        LazyLock::new(|| [REFERENCE, COLUMN_OR_ROW].map(|pattern| Regex::new(pattern).expect("a valid pattern")));
+    static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| [REFERENCE, COLUMN_OR_ROW].map(regex));
     let shift = |part: &Captures<str>| match part[0].parse::<i32>() {
         _ if part[0].starts_with('$') => part[0].to_owned(),
         Ok(row) => (i64::from(row) + rows).to_string(),
