@@ -1,5 +1,6 @@
 //! The user's own environment and folders.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::fs::MetadataExt;
@@ -46,6 +47,16 @@ pub fn cache() -> PathBuf {
     let path =
         var("CALIPER_CACHE_DIR").map_or_else(|| folder("XDG_CACHE_HOME", ".cache").join("caliper"), PathBuf::from);
     absolute(&path)
+}
+
+/// The last part of `path` as text, or the empty string if it has none.
+pub fn file_name(path: &Path) -> Cow<'_, str> {
+    path.file_name().unwrap_or_default().to_string_lossy()
+}
+
+/// The paths of the entries in `folder`, in no particular order. A folder that cannot be read has none.
+pub fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
 pub fn absolute(path: &Path) -> PathBuf {

@@ -3,10 +3,11 @@
 use std::path::Path;
 
 use super::{Context, is_among, names};
+use crate::base::host;
 
 /// Whether a file is of a kind that holds credentials, so that only its hash may be saved.
 pub fn is_private(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let name = host::file_name(path);
     let names = [".netrc", ".npmrc", ".pgpass", ".pypirc", ".git-credentials", "credentials"];
     let keys = ["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"];
     let is_example = [".example", ".sample", ".template"].iter().any(|end| name.ends_with(end));
@@ -24,7 +25,7 @@ const OF_CREDENTIALS: &str = "apikey auth credentials creds key keys password pa
 impl Context {
     /// That of the text in the file at `path`.
     pub fn of_file(path: &Path) -> Self {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let name = host::file_name(path);
         let words = names::words(&name);
         let has_any = |list: &str| words.iter().any(|word| is_among(list, word));
         let is_settings = path.extension().is_none_or(|end| is_among(SETTINGS, &end.to_string_lossy()));

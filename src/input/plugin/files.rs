@@ -56,8 +56,7 @@ pub fn read(
 }
 
 fn holds_tests(folder: &Path) -> bool {
-    let has_spec =
-        || folder.read_dir().into_iter().flatten().flatten().any(|entry| skill::has_spec_name(&entry.path()));
+    let has_spec = || host::entries(folder).any(|path| skill::has_spec_name(&path));
     let is_of_a_skill = folder.ends_with("evals") && folder.with_file_name(SKILL_FILE).is_file();
     is_of_a_skill || (TEST_FOLDERS.iter().any(|name| folder.ends_with(name)) && has_spec())
 }

@@ -73,7 +73,7 @@ impl Catalogue {
         let is_listed = catalogue.plugins.iter().any(|plugin| plugin.folder == folder);
         let has_parts = PARTS.iter().any(|part| folder.join(part).exists());
         if !is_listed && (folder.join(MANIFEST_FILE).is_file() || (has_parts && !marketplace.is_file())) {
-            let name = folder.file_name().unwrap_or_default().to_string_lossy();
+            let name = host::file_name(&folder);
             catalogue.plugins.push(Manifest::read(&folder, Map::from_iter([("name".into(), name.into())]))?);
         }
         Ok(catalogue)

@@ -42,7 +42,7 @@ pub fn copy(source: &Path, copy: &Path) -> io::Result<Vec<PathBuf>> {
 
 /// A virtual environment has its own path in its scripts, and that of the plugin if that was installed as editable.
 fn may_name_its_place(relative: &Path) -> bool {
-    let name = relative.file_name().unwrap_or_default().to_string_lossy();
+    let name = host::file_name(relative);
     relative.starts_with(".venv/bin") || name.ends_with(".pth") || name.starts_with("__editable__")
 }
 

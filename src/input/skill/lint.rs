@@ -1,6 +1,5 @@
 //! Warnings about a skill that can be installed, but may not work as its author thinks.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use percent_encoding::percent_decode_str;
@@ -86,8 +85,7 @@ pub fn misnamed_in(folder: &Path) -> Vec<PathBuf> {
         entry.depth() == 0 || !entry.file_type().is_dir() || !bundle::is_generated_or_cache(entry.path())
     };
     // Where the file system ignores case, only a folder's own list of names tells.
-    let has_skill =
-        |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten().any(|it| it.file_name() == SKILL_FILE);
+    let has_skill = |folder: &Path| host::entries(folder).any(|path| path.ends_with(SKILL_FILE));
     let mut found = Vec::new();
     for entry in WalkDir::new(folder).sort_by_file_name().into_iter().filter_entry(is_searched).flatten() {
         if entry.file_name().eq_ignore_ascii_case(SKILL_FILE)

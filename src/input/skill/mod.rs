@@ -103,7 +103,7 @@ impl AnswerKey {
 
 /// Whether a file is called as specs and eval files usually are.
 pub fn has_spec_name(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let name = host::file_name(path);
     name.ends_with(".eval.yaml") || name.ends_with(".eval.yml") || name == "evals.json"
 }
 

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use super::{AnswerKey, Origin, Skill};
 use crate::base::diagnostic::Problems;
+use crate::base::host;
 
 /// The skills in the folders of `parent` that load cleanly and that a model may choose, the one most like `skill` first.
 pub fn of(skill: &Skill, parent: &Path) -> Vec<Skill> {
-    let siblings = parent.read_dir().into_iter().flatten();
-    let mut folders: Vec<PathBuf> = siblings.flatten().map(|entry| entry.path()).filter(|path| path.is_dir()).collect();
+    let mut folders: Vec<_> = host::entries(parent).filter(|path| path.is_dir()).collect();
     folders.sort();
     let load =
         |folder: PathBuf| Skill::load(&folder, Origin::Path, &AnswerKey::default(), None, &mut Problems::default());

@@ -118,9 +118,7 @@ fn with_files(mut mock: Mock, folder: &Path, place: &Place, problems: &mut Probl
 
 /// The entries of `folder` by their names, but for hidden ones.
 fn entries(folder: &Path) -> Vec<(String, PathBuf)> {
-    let entries = folder.read_dir().into_iter().flatten().flatten();
-    let mut named: Vec<_> =
-        entries.map(|entry| (entry.file_name().to_string_lossy().into_owned(), entry.path())).collect();
+    let mut named: Vec<_> = host::entries(folder).map(|path| (host::file_name(&path).into_owned(), path)).collect();
     named.retain(|(name, _)| !name.starts_with('.'));
     named.sort();
     named

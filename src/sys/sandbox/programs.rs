@@ -13,7 +13,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::{Access, Policy};
-use crate::base::host;
+use crate::base::host::{self, entries};
 
 /// The system's package manager fills these, so their scripts need nothing of the user's.
 const DISTRIBUTION: [&str; 8] =
@@ -259,10 +259,6 @@ fn is_of_the_distribution(path: &Path) -> bool {
 
 fn leaves_its_folder(link: &Path) -> bool {
     link.read_link().is_ok_and(|target| target.components().count() > 1)
-}
-
-fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
 fn name(path: &Path) -> &str {

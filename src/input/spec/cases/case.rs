@@ -101,9 +101,8 @@ impl PluginCase {
     }
 
     fn add_grader_files(&mut self, problems: &mut Problems) -> Option<()> {
-        let entries = self.folder.join("graders").read_dir().into_iter().flatten().flatten();
-        let mut files: Vec<_> = entries.map(|entry| entry.path()).filter(|path| path.is_file()).collect();
-        files.retain(|path| path.extension().is_some_and(|end| end == "md"));
+        let is_grader = |path: &PathBuf| path.is_file() && path.extension().is_some_and(|end| end == "md");
+        let mut files: Vec<_> = host::entries(&self.folder.join("graders")).filter(is_grader).collect();
         files.sort();
         for file in files {
             let source = problems.absorb(None, Source::read_found(&file))?;

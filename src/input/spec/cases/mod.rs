@@ -164,8 +164,7 @@ impl Cases {
 
     /// Runs are compared by the names of their tasks, so one that is `taken` gets the case's path too.
     fn task_name(&self, case: &PluginCase, taken: &mut HashSet<String>, problems: &mut Problems) -> Node {
-        let of_folder =
-            || case.place.holding(case.folder.file_name().unwrap_or_default().to_string_lossy().into_owned());
+        let of_folder = || case.place.holding(host::file_name(&case.folder).into_owned());
         let name = case.get("name").and_then(|node| node.text("`name`", problems)).unwrap_or_else(of_folder);
         if taken.insert(name.trim().to_owned()) {
             return tree::text(&name.place, name.trim());

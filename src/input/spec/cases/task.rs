@@ -9,8 +9,8 @@ use super::case::PluginCase;
 use super::graders::{self, GraderItem, SkillCalls};
 use super::tree;
 use crate::base::diagnostic::{Problems, Rule};
-use crate::base::transcript;
 use crate::base::yaml::{Node, Value};
+use crate::base::{host, transcript};
 use crate::input::plugin::{Plugin, servers};
 use crate::input::skill::Skill;
 
@@ -120,9 +120,8 @@ fn which_are_scored(
     setting: &Setting,
     problems: &mut Problems,
 ) -> Vec<bool> {
-    let entries = mock_folders.iter().flat_map(|folder| folder.read_dir()).flatten().flatten();
-    let names =
-        entries.filter(|entry| entry.path().is_dir()).map(|entry| entry.file_name().to_string_lossy().into_owned());
+    let servers = mock_folders.iter().flat_map(|folder| host::entries(folder)).filter(|path| path.is_dir());
+    let names = servers.map(|path| host::file_name(&path).into_owned());
     let mocked: Vec<_> = names.filter(|name| !name.starts_with('.')).collect();
     let declared: Vec<_> = setting.plugins.iter().flat_map(|plugin| plugin.servers.keys()).collect();
     let are_the_plugins = mocked.iter().all(|name| declared.iter().any(|full| servers::is_called(full, name)));

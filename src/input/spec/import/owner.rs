@@ -34,7 +34,7 @@ impl OwningSkill {
         // Its problems are reported when the skill is loaded as part of the spec.
         let front = FrontMatter::read(&source, None, &mut Problems::default());
         let folder = host::real(host::absolute(&file).parent().unwrap_or(&file));
-        let folder_name = || folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let folder_name = || host::file_name(&folder).into_owned();
         Ok(Self {
             name: front.map_or_else(folder_name, |front| front.name.to_string()),
             folder,

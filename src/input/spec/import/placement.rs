@@ -68,9 +68,8 @@ impl Input {
 
     /// Whether it is a folder, from within which the prompt spells a path.
     fn is_project(&self, prompt: &str) -> bool {
-        let mut inside = self.source.read_dir().into_iter().flatten().flatten().filter(|entry| entry.path().is_dir());
-        inside.any(|folder| {
-            let name = folder.file_name().display().to_string();
+        host::entries(&self.source).filter(|path| path.is_dir()).any(|folder| {
+            let name = host::file_name(&folder);
             spells(prompt, &format!("{name}/")) || spells(prompt, &format!("./{name}"))
         })
     }
