@@ -39,10 +39,14 @@ pub fn decode<'a>(bytes: &'a [u8], path: &Path) -> Result<Cow<'a, str>> {
     }
 }
 
-/// A file that a user wrote, with LF line ends.
+/// The decoded text of a file of at most `limit` bytes, with its line ends as they are.
+pub fn read_up_to(path: &Path, limit: u64) -> Result<String> {
+    decode(&read_bytes(path, limit)?, path).map(Cow::into_owned)
+}
+
+/// The text of a file that a user wrote, with LF line ends.
 pub fn read(path: &Path) -> Result<String> {
-    let bytes = read_bytes(path, limits::TEXT_FILE_BYTES)?;
-    Ok(decode(&bytes, path)?.replace("\r\n", "\n").replace('\r', "\n"))
+    Ok(read_up_to(path, limits::TEXT_FILE_BYTES)?.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 pub const CHARACTERS_PER_TOKEN: usize = 4;

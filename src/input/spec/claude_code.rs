@@ -1,14 +1,14 @@
 //! A task's `claude_code`.
 
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::Parts;
 use crate::base::diagnostic::Problems;
 use crate::base::yaml::Node;
-use crate::base::{host, limits, text};
+use crate::base::{limits, text};
 
 /// Settings that only Claude Code takes.
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
@@ -52,22 +52,19 @@ impl ClaudeCode {
     }
 }
 
-/// The file that it reads goes into `parts`.
-pub fn read(node: &Node, folder: &Path, parts: &mut Vec<PathBuf>, problems: &mut Problems) -> Option<ClaudeCode> {
+pub(super) fn read(node: &Node, parts: &mut Parts, problems: &mut Problems) -> Option<ClaudeCode> {
     let known = ["max_turns", "tools", "disallowed_tools", "append_system_prompt", "project_settings", "history_file"];
     let fields = node.fields("`claude_code`", &known, problems)?;
     let mut names = |key| Some(fields.texts(key, problems)?.iter().map(|name| name.trim().to_owned()).collect());
     let (tools, disallowed_tools) = (names("tools"), names("disallowed_tools").unwrap_or_default());
     let history = fields.text("history_file", problems).and_then(|path| {
-        let file = &*parts.push_mut(host::real(&host::resolve(folder, path.trim())));
-        let bytes = problems.absorb(Some(&path.place), text::read_bytes(file, limits::TURN_OUTPUT_BYTES))?;
-        problems.absorb(Some(&path.place), text::decode(&bytes, file)).map(Arc::from)
+        problems.absorb(Some(&path.place), text::read_up_to(parts.add(&path), limits::TURN_OUTPUT_BYTES))
     });
     Some(ClaudeCode {
         max_turns: fields.number_up_to("max_turns", limits::TURNS, problems).map(|turns| turns.value),
         append_system_prompt: fields.text("append_system_prompt", problems).map(|text| text.value),
         project_settings: fields.flag("project_settings", problems),
-        session: history,
+        session: history.map(Arc::from),
         tools,
         disallowed_tools,
         keeps_trace: false,

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::servers;
+use super::{Parts, servers};
 use crate::base::diagnostic::{Place, Problems, Rule, Source};
 use crate::base::yaml::{self, Fields, Node, Value};
 use crate::base::{host, json, redact, text};
@@ -11,25 +11,17 @@ use crate::input::mock::{self, Expected, FileSlot, Mock, Mocks, Tools};
 use crate::input::skill;
 use crate::sys::bundle::{self, Listing};
 
-/// The `mocks` of a spec or a task, over the `inherited` ones, tool by tool. The folders that it reads go into `read`.
-pub fn read(
-    owner: &Fields,
-    inherited: &Mocks,
-    folder: &Path,
-    read: &mut Vec<PathBuf>,
-    problems: &mut Problems,
-) -> Mocks {
-    let parts = match owner.get("mocks") {
-        Some(Node { value: Value::List(parts), .. }) => parts,
+/// Reads the `mocks` of a spec or a task. They replace the `inherited` ones, tool by tool.
+pub(super) fn read(owner: &Fields, inherited: &Mocks, parts: &mut Parts, problems: &mut Problems) -> Mocks {
+    let nodes = match owner.get("mocks") {
+        Some(Node { value: Value::List(nodes), .. }) => nodes,
         other => other.map_or(&[][..], std::slice::from_ref),
     };
     let mut mocks = inherited.clone();
-    for node in parts {
+    for node in nodes {
         let own = match node.as_text() {
-            Some(path) => {
-                in_folder(read.push_mut(host::real(&host::resolve(folder, path.trim()))), &node.place, problems)
-            }
-            None => written_out(node, folder, problems).unwrap_or_default(),
+            Some(path) => in_folder(parts.add(path), &node.place, problems),
+            None => written_out(node, parts.folder, problems).unwrap_or_default(),
         };
         for (server, tools) in own.into_iter().filter(|(_, tools)| !tools.is_empty()) {
             mocks.entry(server).or_default().extend(tools);

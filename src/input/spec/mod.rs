@@ -218,6 +218,20 @@ pub struct Task {
     pub claude_code: Option<ClaudeCode>,
 }
 
+/// Collects the other files and folders that a spec is read from, for [`Spec::parts`].
+struct Parts<'a> {
+    /// The spec's folder.
+    folder: &'a Path,
+    paths: Vec<PathBuf>,
+}
+
+impl Parts<'_> {
+    /// Records a path that the spec has `written`, and returns it with links resolved.
+    fn add(&mut self, written: &str) -> &Path {
+        self.paths.push_mut(host::real(&host::resolve(self.folder, written.trim())))
+    }
+}
+
 /// What the spec at `path` supersedes, with links resolved. Its problems are told when it is read in full.
 pub fn superseded_by(path: &Path) -> Vec<PathBuf> {
     let Some(source) = Source::read(path).ok().filter(|source| source.text.contains("supersedes")) else {

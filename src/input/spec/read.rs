@@ -1,12 +1,12 @@
 //! From the YAML tree to a [`Spec`].
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::{
-    Activates, Assert, Check, Fixture, History, Sandbox, Spec, Task, claude_code, conversation, expect, mocks, servers,
-    sources, variables,
+    Activates, Assert, Check, Fixture, History, Parts, Sandbox, Spec, Task, claude_code, conversation, expect, mocks,
+    servers, sources, variables,
 };
 use crate::base::diagnostic::{Located, Problems, Rule};
 use crate::base::pattern::Pattern;
@@ -59,8 +59,8 @@ pub fn spec(mut root: Node, name: String, folder: &Path, problems: &mut Problems
     let fields = root.fields("the spec", SPEC_KEYS, problems)?;
     let entries = fields.list("skills", problems).iter().chain(&legacy_skill);
     let plugins = fields.list("plugins", problems);
-    let mut parts = Vec::new();
-    let mocks = mocks::read(&fields, &Mocks::new(), folder, &mut parts, problems);
+    let mut parts = Parts { folder, paths: Vec::new() };
+    let mocks = mocks::read(&fields, &Mocks::new(), &mut parts, problems);
     Some(Spec {
         skills: entries.filter_map(|node| sources::skill(node, folder, problems)).collect(),
         plugins: plugins.iter().filter_map(|node| sources::plugin(node, folder, problems)).collect(),
@@ -70,10 +70,10 @@ pub fn spec(mut root: Node, name: String, folder: &Path, problems: &mut Problems
         user_customizations: fields.flag("user_customizations", problems),
         inputs: inputs(&fields, folder, problems),
         real_servers: fields.flag("real_servers", problems),
-        tasks: tasks(&fields, &mocks, folder, &mut parts, problems),
+        tasks: tasks(&fields, &mocks, &mut parts, problems),
         supersedes: supersedes(&root, folder, problems),
         mocks,
-        parts,
+        parts: parts.paths,
         caveats: Vec::new(),
         name,
         path: host::real(&root.place.source.path),
@@ -154,8 +154,7 @@ fn sandbox(node: &Node, folder: &Path, problems: &mut Problems) -> Option<Sandbo
     Some(sandbox)
 }
 
-/// The mocks and the sessions that they read go into `parts`.
-fn tasks(spec: &Fields, mocks: &Mocks, folder: &Path, parts: &mut Vec<PathBuf>, problems: &mut Problems) -> Vec<Task> {
+fn tasks(spec: &Fields, mocks: &Mocks, parts: &mut Parts, problems: &mut Problems) -> Vec<Task> {
     let nodes = spec.list("tasks", problems);
     let listed = spec.get("tasks");
     let place = listed.map_or(spec.place, |node| &node.place);
@@ -165,27 +164,21 @@ fn tasks(spec: &Fields, mocks: &Mocks, folder: &Path, parts: &mut Vec<PathBuf>, 
         problems.error(place, format!("{} tasks are over the limit of 10,000", nodes.len()));
         return Vec::new();
     }
-    let mut seen = HashMap::new();
+    let mut seen = HashSet::new();
     for name in nodes.iter().filter_map(|node| node.get("name")) {
         if let Some(text) = name.as_text()
-            && seen.insert(text.trim(), ()).is_some()
+            && !seen.insert(text.trim())
         {
             problems
                 .error(&name.place, format!("two tasks are called `{text}`"))
                 .hint("runs are compared by task name, so each needs its own");
         }
     }
-    (1..).zip(nodes).filter_map(|(number, node)| task(number, node, mocks, folder, parts, problems)).collect()
+    (1..).zip(nodes).filter_map(|(number, node)| task(number, node, mocks, parts, problems)).collect()
 }
 
-fn task(
-    number: usize,
-    node: &Node,
-    mocks: &Mocks,
-    folder: &Path,
-    parts: &mut Vec<PathBuf>,
-    problems: &mut Problems,
-) -> Option<Task> {
+fn task(number: usize, node: &Node, mocks: &Mocks, parts: &mut Parts, problems: &mut Problems) -> Option<Task> {
+    let folder = parts.folder;
     let mut node = node.clone();
     let has_assert = node.get("assert").is_some();
     if let Value::Map(entries) = &mut node.value
@@ -234,8 +227,8 @@ fn task(
         has_control: fields.flag("control", problems).unwrap_or(true),
         scaffold: fields.text("scaffold", problems).and_then(|path| scaffold(&path, folder, problems)),
         env: variables::of_task(&fields, problems),
-        mocks: mocks::read(&fields, mocks, folder, parts, problems),
-        claude_code: fields.get("claude_code").and_then(|node| claude_code::read(node, folder, parts, problems)),
+        mocks: mocks::read(&fields, mocks, parts, problems),
+        claude_code: fields.get("claude_code").and_then(|node| claude_code::read(node, parts, problems)),
     })
 }
 

@@ -286,8 +286,8 @@ impl Reader<'_> {
     fn baseline(&mut self, case: &PluginCase) -> Option<Entries> {
         let criteria = self.key_or_body("criteria")?;
         let file = case.path(&self.required("baseline_file")?, self.problems)?;
-        let bytes = self.problems.absorb(Some(&file.place), text::read_bytes(&file, limits::TURN_OUTPUT_BYTES))?;
-        let baseline = retold(&self.problems.absorb(Some(&file.place), text::decode(&bytes, &file))?);
+        let trace = self.problems.absorb(Some(&file.place), text::read_up_to(&file, limits::TURN_OUTPUT_BYTES))?;
+        let baseline = retold(&trace);
         if baseline.is_empty() {
             self.problems
                 .error(&file.place, "the baseline holds no message of an agent")
