@@ -18,7 +18,7 @@ use crate::base::diagnostic::{Place, Problems};
 use crate::base::{digest, json, text};
 use crate::input::code::Code;
 use crate::input::mcp::Servers;
-use crate::input::skill::{self, AnswerKey, Membership, Origin, Skill};
+use crate::input::skill::{self, AnswerKey, Loader, Membership, Origin, Skill};
 use crate::input::variables::PLUGIN_VARIABLES;
 use crate::sys::bundle::{Bundle, File};
 use manifest::{Manifest, SkillFolder};
@@ -81,9 +81,9 @@ impl Plugin {
         let mut key = key.clone();
         key.files.push(manifest.cases_folder());
         let folders = manifest.skill_folders();
-        let load = |folder| load_skill(manifest, folder, origin.clone(), &key, declared, problems);
-        let skills: Vec<_> = folders.iter().map(load).collect();
-        let (files, sources) = problems.absorb(declared, files::read(manifest, &folders, &origin, &key))?;
+        let loader = Loader { origin: &origin, key: &key, declared };
+        let skills: Vec<_> = folders.iter().map(|folder| load_skill(manifest, folder, &loader, problems)).collect();
+        let (files, sources) = problems.absorb(declared, files::read(manifest, &folders, &loader))?;
         let commands = commands(manifest, &files);
         Some(Self {
             name: manifest.name.clone(),
@@ -132,18 +132,13 @@ pub fn folders(plugin: &str, home: &Path) -> [PathBuf; 2] {
 
 /// The one skill of a plugin that is in `folder`, without the rest.
 pub fn load_skill_at(manifest: &Manifest, folder: &Path, problems: &mut Problems) -> Option<Skill> {
-    load_skill(manifest, &manifest.skill_at(folder)?, Origin::Path, &AnswerKey::default(), None, problems)
+    let loader = Loader { origin: &Origin::Path, key: &AnswerKey::default(), declared: None };
+    load_skill(manifest, &manifest.skill_at(folder)?, &loader, problems)
 }
 
-fn load_skill(
-    manifest: &Manifest,
-    SkillFolder { place, gives_name }: &SkillFolder,
-    origin: Origin,
-    key: &AnswerKey,
-    declared: Option<&Place>,
-    problems: &mut Problems,
-) -> Option<Skill> {
-    let skill = Skill::load_in_plugin(&manifest.folder.join(place), origin, key, declared, problems)?;
+fn load_skill(manifest: &Manifest, folder: &SkillFolder, loader: &Loader, problems: &mut Problems) -> Option<Skill> {
+    let SkillFolder { place, gives_name } = folder;
+    let skill = loader.skill_in_plugin(&manifest.folder.join(place), problems)?;
     let full_name = format!("{}:{}", manifest.name, skill.name());
     let id = match place.file_name().filter(|_| *gives_name) {
         Some(folder) => format!("{}:{}", manifest.name, folder.display()),

@@ -153,46 +153,9 @@ impl Skill {
         declared: Option<&Place>,
         problems: &mut Problems,
     ) -> Option<Self> {
+        let loader = Loader { origin: &origin, key, declared };
         let source = problems.absorb(declared, read_source(path, &origin))?;
-        Self::of_source(&source, origin, key, declared, problems).inspect(|skill| lint::skill(skill, problems))
-    }
-
-    /// The same for a skill of a plugin, whose front matter need not be whole. Its lints are left to the caller.
-    pub fn load_in_plugin(
-        folder: &Path,
-        origin: Origin,
-        key: &AnswerKey,
-        declared: Option<&Place>,
-        problems: &mut Problems,
-    ) -> Option<Self> {
-        let source = problems.absorb(declared, read_source(folder, &origin))?;
-        let source = front_matter::completed(source, &host::real(folder).file_name()?.to_string_lossy(), problems);
-        Self::of_source(&source, origin, key, declared, problems)
-    }
-
-    fn of_source(
-        source: &Arc<Source>,
-        origin: Origin,
-        key: &AnswerKey,
-        declared: Option<&Place>,
-        problems: &mut Problems,
-    ) -> Option<Self> {
-        let folder = host::real(host::absolute(&source.path).parent()?);
-        // A checkout's folder is named after its commit.
-        let at_top = matches!(&origin, Origin::Git { checkout, .. } if *checkout == folder);
-        let front = FrontMatter::read(source, folder.file_name().filter(|_| !at_top), problems)?;
-
-        let files = read_files(&folder, &origin, key, &source.text);
-        let (files, sources) = problems.absorb(declared, files)?;
-        let nested = files.files.keys().filter(|name| name.ends_with(SKILL_FILE));
-        for nested in nested.filter(|name| name.components().count() > 1) {
-            let message = format!("the skill's folder holds another skill, {}", nested.display());
-            problems
-                .warn(Rule::NestedSkill, &front.name.place, message)
-                .hint("some agents discover it too, which breaks the closed set; move it out");
-        }
-        let (front, files, sources) = (Arc::new(front), Arc::new(files), Arc::new(sources));
-        Some(SkillData { front, folder, origin, files, sources, plugin: None, later_name: None }.into())
+        loader.skill(&source, problems).inspect(|skill| lint::skill(skill, problems))
     }
 
     pub fn name(&self) -> &SkillName {
@@ -281,17 +244,64 @@ fn read_source(path: &Path, origin: &Origin) -> Result<Arc<Source>> {
     Source::read(&file)
 }
 
-/// Whether the file or folder at `path`, which is at `relative` in a skill or a plugin, is installed with that.
-pub fn is_installed(relative: &Path, path: &Path, origin: &Origin, key: &AnswerKey) -> Result<bool> {
-    if bundle::is_generated(relative) {
-        return Ok(false);
+/// What is needed to load a skill or a plugin, apart from its path.
+pub struct Loader<'a> {
+    pub origin: &'a Origin,
+    pub key: &'a AnswerKey,
+    /// Where to report the problems that have no place of their own.
+    pub declared: Option<&'a Place>,
+}
+
+impl Loader<'_> {
+    /// Loads a skill of a plugin, whose front matter may lack a name or a description. The caller must lint it.
+    pub fn skill_in_plugin(&self, folder: &Path, problems: &mut Problems) -> Option<Skill> {
+        let source = problems.absorb(self.declared, read_source(folder, self.origin))?;
+        let source = front_matter::completed(source, &host::real(folder).file_name()?.to_string_lossy(), problems);
+        self.skill(&source, problems)
     }
-    confined(origin, path)?;
-    if key.holds(relative, &host::real(path)) {
-        return Ok(false);
+
+    fn skill(&self, source: &Arc<Source>, problems: &mut Problems) -> Option<Skill> {
+        let folder = host::real(host::absolute(&source.path).parent()?);
+        // A checkout's folder is named after its commit.
+        let at_top = matches!(self.origin, Origin::Git { checkout, .. } if *checkout == folder);
+        let front = FrontMatter::read(source, folder.file_name().filter(|_| !at_top), problems)?;
+
+        let (files, sources) = problems.absorb(self.declared, self.read_files(&folder, &source.text))?;
+        let nested = files.files.keys().filter(|name| name.ends_with(SKILL_FILE));
+        for nested in nested.filter(|name| name.components().count() > 1) {
+            let message = format!("the skill's folder holds another skill, {}", nested.display());
+            problems
+                .warn(Rule::NestedSkill, &front.name.place, message)
+                .hint("some agents discover it too, which breaks the closed set; move it out");
+        }
+        let (front, files, sources) = (Arc::new(front), Arc::new(files), Arc::new(sources));
+        let origin = self.origin.clone();
+        Some(SkillData { front, folder, origin, files, sources, plugin: None, later_name: None }.into())
     }
-    fetched(origin, path)?;
-    Ok(true)
+
+    fn read_files(&self, folder: &Path, skill_text: &str) -> Result<(Bundle, BTreeSet<PathBuf>)> {
+        let listing = Listing::of(folder, Path::new(""), |relative, path| self.is_installed(relative, path))?;
+        let sources = listing.files.iter().map(|file| host::real(&file.source)).collect();
+        let mut files = Bundle::load(listing)?;
+        let main = files.files.get_mut(Path::new(SKILL_FILE)).ok_or("`forbidden_files` matches it");
+        let main = main.bad_input(format_args!("{} cannot be installed", host::shown(&folder.join(SKILL_FILE))))?;
+        // Not every agent reads front matter behind a byte order mark or with CRLF.
+        *main = main.with_bytes(skill_text.trim_start().as_bytes());
+        Ok((files, sources))
+    }
+
+    /// Whether to install the file or folder at `path`, which is at `relative` in its skill or plugin.
+    pub fn is_installed(&self, relative: &Path, path: &Path) -> Result<bool> {
+        if bundle::is_generated(relative) {
+            return Ok(false);
+        }
+        confined(self.origin, path)?;
+        if self.key.holds(relative, &host::real(path)) {
+            return Ok(false);
+        }
+        fetched(self.origin, path)?;
+        Ok(true)
+    }
 }
 
 /// Refuses a path that a link takes out of a git checkout.
@@ -311,20 +321,4 @@ fn fetched(origin: &Origin, path: &Path) -> Result<()> {
         Origin::Git { repo, checkout, .. } => git::check_fetched(path, checkout, repo),
         Origin::Path | Origin::Past { .. } => Ok(()),
     }
-}
-
-fn read_files(
-    folder: &Path,
-    origin: &Origin,
-    key: &AnswerKey,
-    skill_text: &str,
-) -> Result<(Bundle, BTreeSet<PathBuf>)> {
-    let listing = Listing::of(folder, Path::new(""), |relative, path| is_installed(relative, path, origin, key))?;
-    let sources = listing.files.iter().map(|file| host::real(&file.source)).collect();
-    let mut files = Bundle::load(listing)?;
-    let main = files.files.get_mut(Path::new(SKILL_FILE)).ok_or("`forbidden_files` matches it");
-    let main = main.bad_input(format_args!("{} cannot be installed", host::shown(&folder.join(SKILL_FILE))))?;
-    // Not every agent reads front matter behind a byte order mark or with CRLF.
-    *main = main.with_bytes(skill_text.trim_start().as_bytes());
-    Ok((files, sources))
 }
