@@ -38,7 +38,7 @@ impl Workspace {
         // In a login shell, `/etc/profile` replaces PATH, and this gives it back.
         let profile = format!("export PATH={}\n", text::shell_word(&agent_path(extra_path).to_string_lossy()));
         let written = fs::write(self.home.join(".profile"), profile);
-        written.and_then(|()| self.tools.set_up_home(&self.home)).cannot("set up the agent's home")
+        written.and_then(|()| self.shared.tools.set_up_home(&self.home)).cannot("set up the agent's home")
     }
 
     /// The agent's command, with an environment built from nothing.
@@ -51,7 +51,7 @@ impl Workspace {
 
     /// The command of a scaffold, which has the agent's environment. Like `setup`, it is not confined.
     pub fn scaffold_command(&self, script: &Path) -> io::Result<Command> {
-        self.tools.set_up_home(&self.home)?;
+        self.shared.tools.set_up_home(&self.home)?;
         Ok(self.in_agents_home(self.command("bash"), &[]).args([script]))
     }
 
@@ -73,7 +73,7 @@ impl Workspace {
         let home = self.root.join("script-home");
         if !home.exists() {
             fs::create_dir(&home)?;
-            self.tools.set_up_home(&home)?;
+            self.shared.tools.set_up_home(&home)?;
             link_what_is_allowed(&sandbox.policy, &home);
         }
         let mut own = self.own.clone();
@@ -81,12 +81,16 @@ impl Workspace {
         own.allow_real(home.clone(), Access::Write);
         command.confinement = Some(sandbox.confinement(&own, &self.root.join(PRIVATE_TMP)));
         command.env.retain(|(name, _)| !CACHE_VARIABLES.iter().any(|cache| name == cache));
-        Ok(command.envs(self.tools.env.clone()).envs([("HOME", home)]))
+        Ok(command.envs(self.shared.tools.env.clone()).envs([("HOME", home)]))
     }
 
     fn in_agents_home(&self, command: Command, extra_path: &[PathBuf]) -> Command {
         let own = [("HOME", &self.home), ("TMPDIR", &self.tmp), ("PWD", &self.work)];
-        command.envs(host::vars(BASICS)).envs(self.tools.env.clone()).envs(own).envs([("PATH", agent_path(extra_path))])
+        command
+            .envs(host::vars(BASICS))
+            .envs(self.shared.tools.env.clone())
+            .envs(own)
+            .envs([("PATH", agent_path(extra_path))])
     }
 
     fn command(&self, program: impl AsRef<OsStr>) -> Command {

@@ -33,18 +33,23 @@ const LONGEST_PARENT: usize = 32;
 
 /// The folder that holds all the workspaces of one run.
 pub struct Workspaces {
-    spares: Arc<Spares>,
+    shared: Arc<Shared>,
     scratch: Scratch,
     /// Holds their temp folders, if `scratch` has too long a path for that.
     short_scratch: Option<Scratch>,
-    tools: Arc<Tools>,
     made: AtomicU64,
-    /// Set if the workspaces are kept.
-    private_files: Option<Arc<PrivateFiles>>,
     /// What made the usual temp folder unfit, if anything did.
     pub avoided: Option<PathBuf>,
     /// That of every workspace which is not given its own. `None` if nothing is confined.
     pub sandbox: Option<Arc<Sandbox>>,
+}
+
+/// What all the workspaces of a run use.
+struct Shared {
+    tools: Tools,
+    spares: Spares,
+    /// Set if the workspaces are kept.
+    private_files: Option<PrivateFiles>,
 }
 
 impl Workspaces {
@@ -71,22 +76,13 @@ impl Workspaces {
         };
         let scratch = Scratch::new(&parent, "caliper-run-");
         let scratch = scratch.cannot(format_args!("make a workspace in {}", parent.display()))?;
-        let private_files = if keep { Some(Arc::new(scratch.keep().cannot("keep the workspaces")?)) } else { None };
+        let private_files = keep.then(|| scratch.keep()).transpose().cannot("keep the workspaces")?;
         let is_long = parent.as_os_str().len() > LONGEST_PARENT;
         let short_scratch =
             if is_long { Scratch::new(&host::real("/tmp".as_ref()), "caliper-tmp-").ok() } else { None };
-        let tools = Arc::new(Tools::of_the_user());
-        let spares = Arc::new(Spares::new(scratch.path().join("spare")).cannot("make a workspace")?);
-        Ok(Self {
-            spares,
-            scratch,
-            short_scratch,
-            tools,
-            made: AtomicU64::new(0),
-            private_files,
-            avoided,
-            sandbox: None,
-        })
+        let spares = Spares::new(scratch.path().join("spare")).cannot("make a workspace")?;
+        let shared = Arc::new(Shared { tools: Tools::of_the_user(), spares, private_files });
+        Ok(Self { shared, scratch, short_scratch, made: AtomicU64::new(0), avoided, sandbox: None })
     }
 
     pub fn path(&self) -> &Path {
@@ -101,12 +97,12 @@ impl Workspaces {
 
     /// Lets `policy` read the user's version managers and packages, which agents are led to.
     pub fn allow_tools(&self, policy: &mut Policy) {
-        self.tools.allow_in(policy);
+        self.shared.tools.allow_in(policy);
     }
 
     /// A workspace for an agent that is being measured, with its sandbox and that of its assert and `render`.
     pub fn for_subject(&self, agent: Option<Arc<Sandbox>>, scripts: Option<Arc<Sandbox>>) -> Result<Workspace> {
-        let mut workspace = self.make(self.private_files.is_some(), agent)?;
+        let mut workspace = self.make(self.shared.private_files.is_some(), agent)?;
         workspace.script_sandbox = scripts.or(workspace.script_sandbox.take());
         Ok(workspace)
     }
@@ -143,8 +139,6 @@ impl Workspaces {
         let root = self.path().join(&number);
         let [home, work] = ["home", "work"].map(|name| root.join(name));
         let tmp = self.short_scratch.as_ref().map_or_else(|| root.join("tmp"), |short| short.path().join(number));
-        let tools = Arc::clone(&self.tools);
-        let private_files = self.private_files.clone();
         let sandbox = sandbox.or_else(|| self.sandbox.clone());
         let mut own = Policy::default();
         [&home, &work, &tmp].into_iter().for_each(|folder| own.allow_real(folder.clone(), Access::Write));
@@ -158,10 +152,8 @@ impl Workspaces {
             sandbox,
             own,
             temp_links: Vec::new(),
-            tools,
+            shared: Arc::clone(&self.shared),
             private: Vec::new(),
-            private_files,
-            spares: Arc::clone(&self.spares),
             skills: None,
         };
         let private_tmp = workspace.sandbox.as_ref().map(|_| workspace.root.join(PRIVATE_TMP));
@@ -187,12 +179,10 @@ pub struct Workspace {
     own: Policy,
     /// The links that it has made in the machine's temp folders.
     temp_links: Vec<PathBuf>,
-    tools: Arc<Tools>,
-    spares: Arc<Spares>,
+    shared: Arc<Shared>,
     /// The folder in which skills were installed.
     skills: Option<PathBuf>,
     private: Vec<PathBuf>,
-    private_files: Option<Arc<PrivateFiles>>,
 }
 
 impl Workspace {
@@ -212,7 +202,7 @@ impl Workspace {
         let folder = self.home.join(name);
         // One that holds the user's own skills too could not be used again, so it is not kept.
         self.skills = (!folder.exists()).then(|| folder.clone());
-        self.spares.install(skills, &folder)
+        self.shared.spares.install(skills, &folder)
     }
 
     /// Writes a file under the home that may hold credentials, and gives its path.
@@ -239,7 +229,7 @@ impl Workspace {
     /// A path under the home that does not outlast the workspace, even if that is kept.
     fn private_path(&mut self, name: &str) -> Result<PathBuf> {
         let path = self.home.join(name);
-        if let Some(list) = &self.private_files {
+        if let Some(list) = &self.shared.private_files {
             list.add(&path).cannot("keep the workspace")?;
         }
         self.private.push(path.clone());
@@ -298,7 +288,7 @@ impl Drop for Workspace {
             self.private.iter().for_each(|path| _ = fs::remove_file(path));
         } else {
             if let Some(skills) = &self.skills {
-                self.spares.put_back(skills);
+                self.shared.spares.put_back(skills);
             }
             scratch::remove(&self.root);
         }
