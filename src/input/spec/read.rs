@@ -226,7 +226,7 @@ fn task(number: usize, node: &Node, mocks: &Mocks, parts: &mut Parts, problems: 
         k: fields.number_up_to("k", limits::ATTEMPTS, problems).map(|k| k.value),
         has_control: fields.flag("control", problems).unwrap_or(true),
         scaffold: fields.text("scaffold", problems).and_then(|path| scaffold(&path, folder, problems)),
-        env: variables::of_task(&fields, problems),
+        env: variables::values(&fields, problems),
         mocks: mocks::read(&fields, mocks, parts, problems),
         claude_code: fields.get("claude_code").and_then(|node| claude_code::read(node, parts, problems)),
     })

@@ -18,38 +18,30 @@ pub fn mapping(fields: &Fields, key: &str, problems: &mut Problems) -> IndexMap<
 
 /// `sandbox.env`, with each name in a list as `NAME: ${NAME}`.
 pub fn passed(sandbox: &Fields, problems: &mut Problems) -> IndexMap<String, String> {
-    let (names, variables): (Vec<_>, _) = match sandbox.get("env").map(|node| &node.value) {
-        Some(Value::Map(entries)) => {
-            (entries.iter().map(|(name, _)| name.clone()).collect(), mapping(sandbox, "env", problems))
-        }
-        _ => {
-            let names = sandbox.texts("env", problems).unwrap_or_default();
-            let variables = names.iter().map(|name| (name.value.clone(), format!("${{{}}}", name.value))).collect();
-            (names, variables)
-        }
-    };
-    check_names(&names, problems);
-    variables
-}
-
-/// A task's `env`.
-pub fn of_task(task: &Fields, problems: &mut Problems) -> IndexMap<String, String> {
-    if let Some(Value::Map(entries)) = task.get("env").map(|node| &node.value) {
-        check_names(&entries.iter().map(|(name, _)| name.clone()).collect::<Vec<_>>(), problems);
+    if sandbox.get("env").is_some_and(Node::is_map) {
+        return values(sandbox, problems);
     }
-    mapping(task, "env", problems)
+    let names = sandbox.texts("env", problems).unwrap_or_default();
+    names.iter().for_each(|name| check_name(name, problems));
+    names.iter().map(|name| (name.value.clone(), format!("${{{}}}", name.value))).collect()
 }
 
-fn check_names(names: &[Located<String>], problems: &mut Problems) {
-    for name in names {
-        if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
-            problems
-                .error(&name.place, "this is not the name of a variable")
-                .hint("write `env: [NAME]` to pass on your own value, or `env: {NAME: value}`");
-        } else if RESERVED.contains(&name.as_str()) {
-            problems
-                .error(&name.place, format!("caliper sets {} for each attempt", name.value))
-                .hint("`sandbox.extra_path` adds to PATH, and a task's `files` bring in what it needs");
-        }
+/// The `env` of a task or of the sandbox, written as a mapping from names to values.
+pub fn values(owner: &Fields, problems: &mut Problems) -> IndexMap<String, String> {
+    if let Some(Value::Map(entries)) = owner.get("env").map(|node| &node.value) {
+        entries.iter().for_each(|(name, _)| check_name(name, problems));
+    }
+    mapping(owner, "env", problems)
+}
+
+fn check_name(name: &Located<String>, problems: &mut Problems) {
+    if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+        problems
+            .error(&name.place, "this is not the name of a variable")
+            .hint("write `env: [NAME]` to pass on your own value, or `env: {NAME: value}`");
+    } else if RESERVED.contains(&name.as_str()) {
+        problems
+            .error(&name.place, format!("caliper sets {} for each attempt", name.value))
+            .hint("`sandbox.extra_path` adds to PATH, and a task's `files` bring in what it needs");
     }
 }
