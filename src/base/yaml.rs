@@ -74,13 +74,14 @@ pub fn whole_number(text: &str) -> Option<u64> {
 
 /// Parses all of `source`, and records a syntax error with its likeliest cause.
 pub fn parse_file(source: &Arc<Source>, problems: &mut Problems) -> Option<Node> {
-    let advice = || {
-        likely_cause(&source.text).unwrap_or("indent with spaces, give each key once, and quote text that holds `: `")
-    };
-    let record = |error: Located<String>| {
-        problems.error(&error.place, format!("not valid YAML: {}", error.value)).hint(advice());
-    };
-    parse(source, source.text.len()).map_err(record).ok()
+    let usual = "indent with spaces, give each key once, and quote text that holds `: `";
+    parse_or_advise(source, source.text.len(), likely_cause(&source.text).unwrap_or(usual), problems)
+}
+
+fn parse_or_advise(source: &Arc<Source>, length: usize, advice: &str, problems: &mut Problems) -> Option<Node> {
+    parse(source, length)
+        .map_err(|error| problems.error(&error.place, format!("not valid YAML: {}", error.value)).hint(advice))
+        .ok()
 }
 
 /// Where the closing `---` of a Markdown file's front matter starts, and the text after it.
@@ -104,10 +105,7 @@ pub fn parse_markdown(source: &Arc<Source>, problems: &mut Problems) -> Option<(
     let body = Place::new(source, start..source.text.len()).narrowed_to(body.trim()).holding(body.trim().to_owned());
     let advice = "indent with spaces, give each key once, and put a pattern, a glob or text with `: ` in single quotes";
     let end = source.text[..start].rfind("---").unwrap_or(0);
-    let record = |error: Located<String>| {
-        problems.error(&error.place, format!("not valid YAML: {}", error.value)).hint(advice);
-    };
-    let head = parse(source, end).map_err(record).ok()?;
+    let head = parse_or_advise(source, end, advice, problems)?;
     Some((if head.is_null() { Place::new(source, 0..0).holding(Value::Map(Vec::new())) } else { head }, body))
 }
 
