@@ -40,16 +40,13 @@ impl Choice {
             }
         }
     }
-
-    fn admits(self, isolation: Isolation) -> bool {
-        self == Self::Strongest || self == Self::Only(isolation)
-    }
 }
 
 /// A sandbox with the strongest isolation that `choice` admits and that is shown to work. The trials are made in `scratch`.
 pub async fn choose(choice: Choice, policy: Policy, scratch: &Path) -> Result<Sandbox> {
     let mut reasons = Vec::new();
-    for &isolation in Isolation::OF_THIS_SYSTEM.iter().filter(|isolation| choice.admits(**isolation)) {
+    let is_admitted = |isolation: &&Isolation| choice == Choice::Strongest || choice == Choice::Only(**isolation);
+    for &isolation in Isolation::OF_THIS_SYSTEM.iter().filter(is_admitted) {
         let Ok(launcher) = isolation.launcher().map_or(Ok(PathBuf::new()), which::which) else {
             reasons.push(format!("{isolation} is not installed"));
             continue;

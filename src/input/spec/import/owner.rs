@@ -43,15 +43,6 @@ impl OwningSkill {
         })
     }
 
-    fn of_plugin(plugin: Manifest) -> Self {
-        Self {
-            name: plugin.name.clone(),
-            folder: plugin.folder.clone(),
-            text: String::new(),
-            whole_plugin: Some(plugin),
-        }
-    }
-
     /// Whether `name` is the skill's or its folder's, with or without a plugin's name in front.
     pub fn is_called(&self, name: &str) -> bool {
         let name = name.trim();
@@ -119,7 +110,9 @@ fn in_own_plugin(document: &EvalFile, path: &Path, skills: &[OwningSkill]) -> Op
     let tests_plugin = plugins.iter().all(|other| other.name == plugin.name)
         && !document.is_trigger_set()
         && document.named_skills().next().is_none();
-    only(&skills).or_else(|| tests_plugin.then(|| OwningSkill::of_plugin(plugin)))
+    let (name, folder) = (plugin.name.clone(), plugin.folder.clone());
+    let whole = OwningSkill { name, folder, text: String::new(), whole_plugin: Some(plugin) };
+    only(&skills).or(tests_plugin.then_some(whole))
 }
 
 pub fn find(document: &EvalFile) -> Result<OwningSkill> {
