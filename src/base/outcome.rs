@@ -12,7 +12,7 @@ pub enum Outcome {
     Cheat,
     #[default]
     InfraError,
-    /// It has no kind if it was saved without one, or if the time limit has been raised since.
+    /// The attempt ran out of time. It has no kind if it was saved without one, or if the limit has been raised since.
     Timeout(#[serde(skip)] Option<TimeoutKind>),
     JudgeError,
     NotChecked,
@@ -40,7 +40,7 @@ pub enum Finish {
 impl Outcome {
     pub const AGENT_TIMEOUT: Self = Self::Timeout(Some(TimeoutKind::Agent));
 
-    /// `verdicts` has one entry for each check of the task: `None` where it gave no verdict.
+    /// The outcome of an attempt. `verdicts` has one entry for each check of the task: `None` where it gave no verdict.
     pub fn decide(finish: Finish, cheated: bool, verdicts: &[Option<bool>]) -> Self {
         match finish {
             Finish::Broke => Self::InfraError,

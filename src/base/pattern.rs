@@ -63,7 +63,7 @@ impl Pattern {
         }
     }
 
-    /// How often it does.
+    /// How often the pattern occurs in `text`; `None` if the search gave up on backtracking.
     pub fn count(&self, text: &str) -> Option<u64> {
         self.count_up_to(usize::MAX, text)
     }

@@ -6,7 +6,7 @@ use std::ops::{Add, AddAssign};
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::json;
 
-/// Four counts that do not overlap.
+/// The tokens that model calls used, as four counts that do not overlap.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(default)]
 pub struct Tokens {

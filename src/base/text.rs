@@ -14,7 +14,7 @@ pub fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
     read_opened(File::open(path).bad_input(path.display())?, path, limit)
 }
 
-/// The same for the file at `path` once it is open.
+/// The bytes of the open `file`, refused if there are more than `limit`. Errors name it by `path`.
 pub fn read_opened(file: File, path: &Path, limit: u64) -> Result<Vec<u8>> {
     let too_large = || Error::input(format!("{} is over the limit of {} MiB", path.display(), limit / MIB));
     let size = file.metadata().bad_input(path.display())?.len();

@@ -13,7 +13,7 @@ use super::{json, text};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ToolKind {
-    /// Its input has the command line under `command`.
+    /// Runs a shell command. Its input has the command line under `command`.
     Shell,
     /// Reads, lists or searches files.
     Read,
@@ -194,7 +194,7 @@ impl Planted {
     }
 }
 
-/// The same for any message of a user's.
+/// The name and the arguments, if a user's `message` is `/name arguments`.
 pub fn invocation(message: &str) -> Option<(&str, &str)> {
     let command = message.trim().strip_prefix('/')?;
     let (name, arguments) = command.split_once(char::is_whitespace).unwrap_or((command, ""));
@@ -222,7 +222,7 @@ pub struct SavedStep<'a> {
 }
 
 impl Step {
-    /// Without the second copy of a tool's output that results files have. It reads back the same.
+    /// The step as it is saved, but without the second copy of a tool's output. It reads back as the same step.
     pub fn terse(&self) -> SavedStep<'_> {
         let turn = |role: &'static str, content| SavedStep { role: role.into(), content, ..SavedStep::default() };
         match self {

@@ -16,18 +16,18 @@ pub struct Code {
     pub text: String,
     /// The file or the folder that asks for it.
     pub file: PathBuf,
-    /// Its task, its server or its hook's event. It may be empty.
+    /// The name of its task, its server or its hook's event. It may be empty.
     pub name: String,
 }
 
-/// In the order in which they are listed.
+/// What a piece of code is for. Reports list the kinds in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum CodeKind {
     Scaffold,
     Setup,
     Cleanup,
-    /// A hook of a plugin, or one in front matter. A task's own have the kinds of their keys.
+    /// A hook of a plugin or in front matter. A task's `setup` and `cleanup` have kinds of their own.
     Hook,
     /// A shell command in a skill's body, which runs as the skill loads.
     InlineCommand,
@@ -133,7 +133,7 @@ pub fn commands(settings: &Value) -> Vec<String> {
     }
 }
 
-/// The same for one hook or one server, whatever else stands in it.
+/// The `command` with its `args`, and the `url`, of one hook or server. Nested settings are not searched.
 pub fn commands_at_top(settings: &Value) -> Vec<String> {
     let mut found = Vec::new();
     if let Some(command) = settings["command"].as_str() {

@@ -19,8 +19,8 @@ pub fn expand(text: &str, owner: &str, redactor: &Redactor) -> Result<String> {
     })
 }
 
-/// The same as Claude Code does it for a plugin, which may write `${VAR:-default}`. The plugin's own variables stay,
-/// since each attempt has other values for them.
+/// `text` with each `${VAR}` or `${VAR:-default}` filled in as Claude Code does for a plugin. The plugin's own
+/// variables stay, since each attempt has other values for them.
 pub fn expand_in_plugin(text: &str, owner: &str, redactor: &Redactor) -> Result<String> {
     replace(text, |written| {
         let (variable, default) = written.split_once(":-").map_or((written, None), |(name, rest)| (name, Some(rest)));

@@ -24,7 +24,7 @@ pub fn is_generated(path: &Path) -> bool {
     names.iter().any(|name| path.ends_with(name))
 }
 
-/// Whether `path` is such a folder, or one that a build tool has marked as its cache.
+/// Whether `path` is a folder that [`is_generated`], or one that a build tool has marked as its cache.
 pub fn is_generated_or_cache(path: &Path) -> bool {
     is_generated(path) || path.join("CACHEDIR.TAG").exists()
 }
@@ -82,7 +82,7 @@ impl Listing {
         listing.add(root, at, keep).map(|()| listing)
     }
 
-    /// Lists more in the same way. The limits hold for all of it together.
+    /// Adds the file or folder `root`, as [`Listing::of`] lists it. The limits apply to the whole listing.
     pub fn add(&mut self, root: &Path, at: &Path, mut keep: impl FnMut(&Path, &Path) -> Result<bool>) -> Result<()> {
         let mut walk = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
         while let Some(entry) = walk.next() {

@@ -18,7 +18,7 @@ const TOP_BYTES: u64 = 1024;
 pub enum Generated {
     /// The JSON of a run or an experiment, from caliper or from the Python tool.
     Results,
-    /// Any other output.
+    /// Any output of caliper's other than results.
     Report,
 }
 

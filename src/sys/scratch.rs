@@ -58,7 +58,7 @@ impl Drop for Scratch {
 pub struct PrivateFiles(File);
 
 impl PrivateFiles {
-    /// To be called before the file is made.
+    /// Adds `path` to the list. Call this before making the file.
     pub fn add(&self, path: &Path) -> io::Result<()> {
         (&self.0).write_all(&[path.as_os_str().as_bytes(), b"\0"].concat())
     }

@@ -15,7 +15,7 @@ use crate::base::error::{Blamed, Result};
 
 const CHUNK_BYTES: u64 = 256 * 1024;
 
-/// The default one only hashes, for a command that runs nothing.
+/// The temporary file that holds the sets. The default has none and only hashes, for a command that runs nothing.
 #[derive(Default)]
 pub struct Spool(Option<Arc<File>>);
 
@@ -90,7 +90,7 @@ impl Spooled {
         Ok(())
     }
 
-    /// The same as a [`bundle::Bundle`] of these files has.
+    /// The digest of the set. Without links, it equals that of a [`bundle::Bundle`] of the same files.
     pub fn digest(&self) -> String {
         let files = self.files.iter().map(|(name, file)| (name.as_path(), file.sha256.as_str(), file.mode));
         let links = self.links.iter().map(|(name, target)| (name.as_path(), target.to_str().unwrap_or_default(), 0));

@@ -30,7 +30,7 @@ impl Source {
         Ok(Self::new(path, text::read(path)?))
     }
 
-    /// The same for a file that caliper has found. Messages name it as the user would type it.
+    /// Reads a file that caliper found by itself. Messages name it as the user would type it.
     pub fn read_found(path: &Path) -> Result<Arc<Self>> {
         Self::read(host::shown(path).as_ref())
     }
@@ -59,7 +59,7 @@ impl Place {
         self.source.text[..self.bytes.start].matches('\n').count() + 1
     }
 
-    /// The number of the character in that line at which it starts, from 1.
+    /// The column at which the place starts, in characters from 1.
     pub fn column(&self) -> usize {
         self.source.text[..self.bytes.start].chars().rev().take_while(|c| *c != '\n').count() + 1
     }
@@ -93,7 +93,7 @@ impl<T> Deref for Located<T> {
     }
 }
 
-/// The gravest comes first.
+/// How serious a problem is. The most serious sorts first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
@@ -105,7 +105,7 @@ pub enum Severity {
 #[derive(Clone, Debug)]
 pub struct Diagnostic {
     pub severity: Severity,
-    /// An error has none, since it cannot be allowed.
+    /// The rule of a warning or a note. An error has no rule, since it cannot be allowed.
     pub rule: Option<Rule>,
     pub message: String,
     pub place: Option<Place>,
@@ -177,7 +177,7 @@ impl Problems {
         self.0.iter().any(|problem| problem.severity == Severity::Error)
     }
 
-    /// The gravest first, each once and in the order of their files' lines.
+    /// The problems without duplicates, by severity and then by file and position.
     pub fn sorted(&self) -> Vec<&Diagnostic> {
         let mut seen = HashSet::new();
         let is_new = |problem: &&Diagnostic| {
@@ -193,7 +193,7 @@ impl Problems {
         sorted
     }
 
-    /// The same, in groups of repeats: those of one rule, or errors with the same words.
+    /// The sorted problems in groups: one for each rule, and one for each message of an error.
     pub fn folded(&self) -> Vec<Vec<&Diagnostic>> {
         let mut groups = IndexMap::<_, Vec<_>>::new();
         for problem in self.sorted() {

@@ -23,7 +23,7 @@ const SETTINGS: &str = "cfg cnf conf config hcl ini json json5 jsonc plist prope
 const OF_CREDENTIALS: &str = "apikey auth credentials creds key keys password passwords secret secrets token";
 
 impl Context {
-    /// That of the text in the file at `path`.
+    /// The context of the text in the file at `path`, judged by the file's name.
     pub fn of_file(path: &Path) -> Self {
         let name = host::file_name(path);
         let words = names::words(&name);

@@ -47,7 +47,7 @@ pub fn excerpt(said: &str, limit: usize) -> String {
     text::excerpt(&ALL_SECRETS.cleaned(said), limit)
 }
 
-/// The same for [`text::abridge`].
+/// The start and the end of `text`, as [`text::abridge`] gives them. It is redacted before it is cut.
 pub fn abridge(text: &str, limit: usize) -> String {
     text::abridge(&ALL_SECRETS.cleaned(text), limit).into_owned()
 }
@@ -77,7 +77,7 @@ fn is_among(list: &str, word: &str) -> bool {
     list.split(' ').any(|known| known == word)
 }
 
-/// It can learn at any time, since a login may be renewed in the middle of a run.
+/// Learns secrets and hides them in text. It can learn at any time, since a login may be renewed during a run.
 #[derive(Debug, Default)]
 pub struct Redactor(RwLock<Secrets>);
 
@@ -166,7 +166,7 @@ impl Redactor {
         }
     }
 
-    /// The same for a file that is called `name`.
+    /// Learns the credentials in the contents of a file, whose `name` says how likely it is to hold any.
     pub fn scan_contents(&self, name: &Path, bytes: &[u8]) {
         if name.ends_with(".pgpass") {
             for password in String::from_utf8_lossy(bytes).lines().filter_map(|line| line.splitn(5, ':').nth(4)) {
@@ -177,7 +177,7 @@ impl Redactor {
         }
     }
 
-    /// The same for the file at `path`, if it can be read.
+    /// Learns the credentials in the file at `path`, if it can be read, treating it as a file called `name`.
     pub fn scan_file(&self, name: &Path, path: &Path) {
         let mut bytes = Vec::new();
         let _ = File::open(path).and_then(|file| file.take(SCANNED_FILE_BYTES as u64).read_to_end(&mut bytes));

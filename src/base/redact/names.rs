@@ -14,10 +14,10 @@ pub fn names_a_secret(name: &str) -> bool {
         || matches!(last, "pass" | "passwd" | "pat")
 }
 
-/// Before `key` or `token`, these make it a credential.
+/// Words that mark a credential when they come before `key` or `token`.
 const QUALIFIERS: &str = "access account admin api app auth bearer bot client deploy encryption github gitlab \
     license master npm oauth personal private refresh secret service session signing slack subscription";
-/// Before `key` or `token`, these make it something else.
+/// Words that rule out a credential when they come before `key` or `token`.
 const OTHER_QUALIFIERS: &str = "cache continuation dedupe foreign gpg idempotency issue next object page partition \
     primary project pub public publishable range routing row s3 shard sort storage unique";
 /// A name that ends in one of these describes a credential, or holds a value that only looks like one.
@@ -37,7 +37,7 @@ pub enum Meaning {
     Unlikely,
     /// The name says nothing of credentials.
     Unrelated,
-    /// The value is none, even if it looks random, as with `commit` or `public_key`.
+    /// The value is not a credential even if it looks random, as with `commit` or `public_key`.
     Public,
 }
 

@@ -85,7 +85,7 @@ fn named_value<'a>(name: &str, value: &'a str, context: Context) -> Option<&'a s
     (is_secret && !is_stand_in(value)).then_some(value)
 }
 
-/// A header's value is often echoed without its scheme.
+/// `value` without a scheme such as `Bearer`, since a header's value is often echoed without it.
 fn without_scheme(value: &str) -> &str {
     match value.split_once(' ') {
         Some((scheme, rest)) if super::is_among("basic bearer token", &scheme.to_lowercase()) => rest.trim_start(),

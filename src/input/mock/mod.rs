@@ -20,28 +20,28 @@ use crate::input::mcp;
 use crate::input::plugin::servers;
 pub use template::{FileSlot, file_slots};
 
-/// By the name of the tool.
+/// The mocks of one server, by tool name.
 pub type Tools = IndexMap<String, Arc<Mock>>;
-/// By the name of the server.
+/// The mocks of all servers, by server name.
 pub type Mocks = IndexMap<String, Tools>;
 
-/// Under an attempt's home. The server must read the mocks there, and an agent that does so cheats.
+/// The folder under an attempt's home from which the mock server reads. An agent that reads it is cheating.
 pub const FOLDER: &str = ".caliper-mocks";
 
 const TYPES: [&str; 5] = ["string", "number", "boolean", "array", "object"];
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Mock {
-    /// `None` if a model would have to make it up.
+    /// The template of the tool's result. `None` if a model would have to make it up.
     pub result: Option<String>,
     pub is_error: bool,
-    /// By the dotted path of a field of the input.
+    /// What the fields of the input must be, by their dotted paths.
     pub expect: IndexMap<String, Expected>,
     pub description: String,
     pub input_schema: Option<Value>,
     /// The texts that `result` can take from files, by their paths.
     pub files: BTreeMap<String, String>,
-    /// Where those files are.
+    /// The paths on disk from which `files` were read.
     #[serde(skip)]
     pub sources: Vec<PathBuf>,
 }
@@ -97,7 +97,7 @@ fn field<'a>(input: &'a Value, path: &str) -> Option<&'a Value> {
 }
 
 impl Mock {
-    /// What `expect` has against `input`.
+    /// Why `input` does not meet `expect`, or `None` if it does.
     pub fn objection(&self, input: &Value) -> Option<String> {
         self.expect.iter().find_map(|(path, expected)| {
             let found = field(input, path);
@@ -119,7 +119,7 @@ impl Mock {
 }
 
 pub struct MockedCall<'a> {
-    /// As Claude Code names it.
+    /// The tool's name as Claude Code spells it.
     pub tool: String,
     pub mock: &'a Mock,
     pub call: &'a Call,
@@ -127,7 +127,7 @@ pub struct MockedCall<'a> {
 }
 
 impl MockedCall<'_> {
-    /// As `claude plugin eval` writes it for its graders.
+    /// The call as the line of JSON that `claude plugin eval` gives its graders.
     pub fn to_line(&self) -> String {
         let answer = self.mock.answer(&self.call.input);
         let (Ok(output) | Err(output)) = &answer;

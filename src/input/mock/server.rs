@@ -9,7 +9,7 @@ use super::Tools;
 use crate::base::error::{Blamed, Result};
 use crate::input::mcp::Server;
 
-/// The first argument that makes this program such a server. The second is a file that holds its tools.
+/// The first argument that makes this program a mock server. The second is a file that holds its tools.
 pub const SUBCOMMAND: &str = "__mock";
 
 /// The versions of the protocol in which this server's few messages are the same. The last is the newest.
@@ -42,7 +42,7 @@ pub fn main(file: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// `None` for a line that wants no reply: a blank one, a notification or a response.
+/// The reply to one line of input. A blank line, a notification and a response get none.
 fn reply(line: &[u8], tools: &Tools) -> Option<Value> {
     let message = serde_json::from_slice::<Value>(line);
     let id = message.as_ref().ok().and_then(|message| message.get("id"));

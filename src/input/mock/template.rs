@@ -14,7 +14,7 @@ static SLOT: LazyLock<Regex> =
     LazyLock::new(|| regex(r"\{\{\s*(?:input\.(?<field>[^{}\s]+)|file:\s*(?<file>(?:[^{}]|\{[^{}]*\})+?))\s*\}\}"));
 static SLOT_IN_PATH: LazyLock<Regex> = LazyLock::new(|| regex(r"\{input\.(?<field>[^{}]+)\}"));
 
-/// What is put in is not read again, so an input cannot name a file.
+/// Fills in the slots of `template`. Inserted text is not expanded again, so an input cannot name a file.
 pub fn fill(template: &str, input: &Value, files: &BTreeMap<String, String>) -> Result<String, String> {
     let value = |slot: &Captures<str>| slot.name("field").and_then(|path| field(input, path.as_str())).map(as_text);
     let mut failure = None;
@@ -34,9 +34,9 @@ pub fn fill(template: &str, input: &Value, files: &BTreeMap<String, String>) -> 
 pub struct FileSlot {
     /// The file or, if an input goes into the path, the folder above that part.
     pub root: String,
-    /// Fits each path that an input could make of it.
+    /// Matches every path that an input could produce.
     pub paths: Regex,
-    /// How many folders each of those has.
+    /// How many folders each matching path has.
     pub depth: usize,
 }
 

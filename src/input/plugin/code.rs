@@ -18,7 +18,7 @@ const PARTS: [(CodeKind, &str, &str); 3] = [
     (CodeKind::Monitor, "monitors", "monitors/monitors.json"),
 ];
 
-/// `files` are those that are installed. What is in Markdown files is noted in `problems`, as it is for a skill.
+/// The code in a plugin's installed `files`. Code in Markdown files is also noted in `problems`, as it is for a skill.
 pub fn read(manifest: &Manifest, files: &Bundle, problems: &mut Problems) -> Vec<Code> {
     let place = |path: &Path| PathBuf::from(host::shown(&manifest.folder.join(path)));
     let text_of = |path: &Path| Some(encoding_rs::UTF_8.decode(&files.files.get(path)?.bytes).0.replace("\r\n", "\n"));
@@ -59,7 +59,7 @@ pub fn read(manifest: &Manifest, files: &Bundle, problems: &mut Problems) -> Vec
     found
 }
 
-/// A file of hooks has them under `hooks`, and may name JavaScript under `modules`.
+/// The code in one file of settings. A file of hooks has them under `hooks`, and may name JavaScript under `modules`.
 fn in_settings(kind: CodeKind, settings: &Value, file: &Path) -> Vec<Code> {
     if kind != CodeKind::Hook {
         return Code::in_settings(kind, settings, file);

@@ -28,7 +28,7 @@ pub fn as_list(value: Option<&Value>) -> &[Value] {
     }
 }
 
-/// `own` is the manifest of the plugin in `folder`, if it has one.
+/// Combines a marketplace's `entry` with `own`, the manifest of the plugin in `folder` if it has one.
 pub fn combine(mut entry: Map<String, Value>, own: Option<Map<String, Value>>, folder: &Path) -> Combined {
     let has_parts = ["skills", "commands", "agents", "hooks"].iter().any(|key| entry.contains_key(*key));
     let is_in_conflict = own.is_some() && has_parts && entry.get("strict") == Some(&json!(false));

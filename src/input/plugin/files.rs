@@ -12,10 +12,10 @@ use crate::base::{host, json};
 use crate::input::skill::{self, Loader, SKILL_FILE};
 use crate::sys::bundle::{self, Bundle, File, Listing};
 
-/// A folder of such a name that holds a spec is part of the answer key, with all else that is in it.
+/// A folder with one of these names that holds a spec belongs to the answer key, with everything in it.
 const TEST_FOLDERS: [&str; 6] = ["eval", "evals", "spec", "specs", "test", "tests"];
 
-/// The files, and where they are.
+/// Reads the plugin's files other than its skills. Also returns their paths on disk, with links resolved.
 pub fn read(manifest: &Manifest, skills: &[SkillFolder], loader: &Loader) -> Result<(Bundle, BTreeSet<PathBuf>)> {
     let listing = Listing::of(&manifest.folder, Path::new(""), |relative, path| {
         // A skill at the plugin's top shares its other files with the plugin. Any other leaves an empty folder,

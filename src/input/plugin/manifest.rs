@@ -21,21 +21,21 @@ const PATH_KEYS: [&str; 5] = ["skills", "commands", "agents", "hooks", "mcpServe
 #[derive(Clone, Debug)]
 pub struct Manifest {
     pub name: String,
-    /// With links resolved.
+    /// The plugin's folder, with links resolved.
     pub folder: PathBuf,
     /// The folder that declares it: its own, or that of its marketplace.
     pub declared_in: PathBuf,
     pub keys: Map<String, Value>,
     /// Whether `skills` lists all its skills. A marketplace may make several plugins of one folder that way.
     lists_all_skills: bool,
-    /// As in [`Combined`].
+    /// The events for which the marketplace's hooks replace the plugin's own.
     pub(super) replaced_events: Vec<String>,
     is_in_conflict: bool,
 }
 
 /// Where a plugin has a skill.
 pub struct SkillFolder {
-    /// From the plugin's folder.
+    /// The skill's folder, relative to the plugin's.
     pub place: PathBuf,
     /// Whether Claude Code names the skill after this folder, and not after its `name`.
     pub gives_name: bool,
@@ -126,7 +126,7 @@ impl Manifest {
         written.filter_map(|name| name.split('@').next()).collect()
     }
 
-    /// Those of its dependencies that its own marketplace holds.
+    /// The plugin's dependencies that are in its own marketplace.
     pub fn dependencies(&self) -> Vec<Self> {
         let names = self.dependency_names();
         let marketplaces = self.declared_in.ancestors().filter(|folder| folder.join(MARKETPLACE_FILE).is_file());
@@ -173,7 +173,7 @@ impl Manifest {
         }
     }
 
-    /// `folder` has its links resolved.
+    /// The plugin's skill in `folder`, whose links must be resolved.
     pub fn skill_at(&self, folder: &Path) -> Option<SkillFolder> {
         self.skill_folders().into_iter().find(|skill| host::real(&self.folder.join(&skill.place)) == folder)
     }
@@ -197,7 +197,7 @@ impl Manifest {
         self.files_of("mcpServers", ".mcp.json")
     }
 
-    /// The `usual` file if it is there, and those under `key`.
+    /// The files that exist among `usual` and the paths under `key`.
     fn files_of(&self, key: &str, usual: &str) -> Vec<PathBuf> {
         let all = [PathBuf::from(usual)].into_iter().chain(self.paths(key));
         all.filter(|path| self.folder.join(path).is_file()).collect()

@@ -29,13 +29,13 @@ pub const PLUGINS_ROOT: &str = ".plugins";
 #[derive(Debug)]
 pub struct Plugin {
     pub name: String,
-    /// With links resolved.
+    /// The plugin's folder, with links resolved.
     pub folder: PathBuf,
     pub declared_in: PathBuf,
     pub origin: Origin,
-    /// Without those of its skills, so that each of those can be left out or replaced.
+    /// The plugin's files, except its skills' files, so that each skill can be left out or replaced.
     pub files: Bundle,
-    /// Where those files are, with links resolved.
+    /// The paths on disk of `files`, with links resolved.
     pub sources: BTreeSet<PathBuf>,
     pub skills: Vec<Skill>,
     pub commands: Vec<PluginCommand>,
@@ -46,10 +46,10 @@ pub struct Plugin {
     pub other_parts: Vec<String>,
 }
 
-/// Claude Code offers it to the model as it does a skill.
+/// A slash command of a plugin. Claude Code offers it to the model as it does a skill.
 #[derive(Debug)]
 pub struct PluginCommand {
-    /// With the plugin's name in front.
+    /// The command's name, with the plugin's name in front.
     pub name: String,
     pub body: Arc<str>,
 }
@@ -59,13 +59,13 @@ pub fn label(name: &str) -> String {
     format!("plugin:{name}")
 }
 
-/// The name of the plugin, if `text` is such a label.
+/// The name of the plugin, if `text` was made by [`label`].
 pub fn labelled(text: &str) -> Option<&str> {
     text.strip_prefix("plugin:")
 }
 
 impl Plugin {
-    /// Problems with no place of their own are reported at `declared`.
+    /// Loads the plugin of `manifest`. Problems with no place of their own are reported at `declared`.
     pub fn load(
         manifest: &Manifest,
         origin: Origin,
@@ -100,7 +100,7 @@ impl Plugin {
         })
     }
 
-    /// Of all but its skills' own files.
+    /// A digest of the plugin's files and of where its skills are. It excludes the skills' own files.
     pub fn digest(&self) -> String {
         let places: Vec<_> = self.skills.iter().filter_map(|skill| Some(&skill.plugin.as_ref()?.place)).collect();
         digest::short(&json!([

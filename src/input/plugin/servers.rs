@@ -14,7 +14,7 @@ pub fn full_name(plugin: &str, name: &str) -> String {
     format!("{}:{name}", super::label(plugin))
 }
 
-/// The plugin and the server's own name, if `name` is such a full name.
+/// The plugin's name and the server's own name, if `name` was made by [`full_name`].
 pub fn split_name(name: &str) -> Option<(&str, &str)> {
     super::labelled(name)?.split_once(':')
 }
@@ -29,7 +29,7 @@ pub fn is_called(full: &str, name: &str) -> bool {
     full == name || spellings(full).any(|spelling| spelling == mcp::name_in_tools(name))
 }
 
-/// By their full names.
+/// The servers that `manifest` declares, by their full names.
 pub fn read(manifest: &Manifest) -> Result<Servers> {
     let mut groups = Vec::new();
     for path in manifest.server_files() {

@@ -17,7 +17,7 @@ impl Skill {
     }
 }
 
-/// The same for any other Markdown file that an agent loads.
+/// The hooks and inline commands in a Markdown file that an agent loads, such as a plugin's command.
 pub fn in_markdown(source: &Arc<Source>) -> Vec<Code> {
     let hooks = front_matter::keys_of(source).map(|keys| hooks(&keys, &source.path));
     [hooks.unwrap_or_default(), inline_commands(super::body_of(&source.text), &source.path)].concat()
@@ -36,7 +36,7 @@ fn hooks(keys: &Node, file: &Path) -> Vec<Code> {
     found
 }
 
-/// Claude Code looks for these without regard to Markdown, so one inside a block of code runs too.
+/// The shell commands in `body`. Claude Code ignores Markdown here, so one inside a code block runs too.
 fn inline_commands(body: &str, file: &Path) -> Vec<Code> {
     let mut commands = Vec::new();
     for (start, opening) in body.match_indices("!`") {
@@ -51,7 +51,7 @@ fn inline_commands(body: &str, file: &Path) -> Vec<Code> {
     commands.iter().map(|(command, _)| Code::new(CodeKind::InlineCommand, command, file, "")).collect()
 }
 
-/// Records a note for each piece of `code`, which was found in `source`. That is installed with `files`.
+/// Records a note for each piece of `code` in `source`. Secrets found in the installed `files` are hidden in the notes.
 pub fn note(code: &[Code], source: &Source, files: &Bundle, problems: &mut Problems) {
     if code.is_empty() {
         return;

@@ -7,7 +7,7 @@ use crate::base::diagnostic::{Problems, Severity, Source};
 use crate::base::error::{Error, Result};
 use crate::base::{text, yaml};
 
-/// Why no skill may have `description`, if that is so.
+/// Why `description` is not valid for a skill, or `None` if it is valid.
 pub fn flaw(description: &str) -> Option<String> {
     match description.chars().count() {
         0 => Some("it is empty".to_owned()),
@@ -28,7 +28,7 @@ pub fn of(text: &str) -> Option<String> {
     read(text).map(|(front, _)| text::squash(&front.description))
 }
 
-/// `text` with `description`, which is one line.
+/// The `SKILL.md` in `text` with a new one-line `description`, and its new front matter.
 pub fn replaced(text: &str, description: &str) -> Result<(String, FrontMatter)> {
     let replace = || {
         let (front, warnings) = read(text)?;

@@ -132,7 +132,7 @@ fn by_line(source: &Arc<Source>, end: usize) -> Node {
     Place::new(source, 0..end).holding(Value::Map(entries))
 }
 
-/// The Agent Skills rules that real skills bend.
+/// Warns about the Agent Skills rules that real skills often break.
 fn advise(name: &Located<SkillName>, description: &Located<String>, folder: Option<&OsStr>, problems: &mut Problems) {
     let shown = &name.value;
     if !name.is_standard() {

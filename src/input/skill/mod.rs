@@ -43,7 +43,7 @@ pub enum Origin {
     },
 }
 
-/// A clone costs one pointer, since every arm of a collection may install every skill.
+/// A loaded skill. Cloning it copies only a pointer, since every arm of a collection may install every skill.
 #[derive(Clone, Debug)]
 pub struct Skill(Arc<SkillData>);
 
@@ -54,7 +54,7 @@ pub struct SkillData {
     pub folder: PathBuf,
     pub origin: Origin,
     pub files: Arc<Bundle>,
-    /// Where those files are, with links resolved.
+    /// The paths on disk of `files`, with links resolved.
     pub sources: Arc<BTreeSet<PathBuf>>,
     /// Set if it is installed as part of a plugin.
     pub plugin: Option<Arc<Membership>>,
@@ -79,7 +79,7 @@ impl From<SkillData> for Skill {
 /// The files that would tell the agent how it is graded, and so are never installed.
 #[derive(Clone, Default)]
 pub struct AnswerKey {
-    /// With links resolved.
+    /// The files and folders to leave out, with links resolved.
     pub files: Vec<PathBuf>,
     pub patterns: Vec<Pattern>,
 }
@@ -115,11 +115,11 @@ pub fn is_markdown(path: &Path) -> bool {
 #[derive(Debug)]
 pub struct Membership {
     pub plugin: String,
-    /// From the plugin's folder.
+    /// The skill's folder, relative to the plugin's.
     pub place: PathBuf,
     /// `PLUGIN:FOLDER`, by which Claude Code lists it.
     pub id: String,
-    /// `PLUGIN:NAME`, which it accepts too.
+    /// `PLUGIN:NAME`, which Claude Code also accepts.
     pub full_name: String,
 }
 
@@ -167,13 +167,13 @@ impl Skill {
         self.later_name.as_ref().unwrap_or(self.name())
     }
 
-    /// Its name, any later one and, in a plugin, those by which Claude Code knows it.
+    /// All the skill's names: its own, any later one and, in a plugin, the two that Claude Code uses.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         let in_plugin = self.plugin.iter().flat_map(|member| [&*member.id, &*member.full_name]);
         [&**self.name()].into_iter().chain(self.later_name.as_deref()).chain(in_plugin)
     }
 
-    /// The one by which Claude Code lists it.
+    /// The name by which Claude Code lists the skill.
     pub fn listed_name(&self) -> &str {
         self.plugin.as_ref().map_or(self.name(), |member| &member.id)
     }

@@ -1,3 +1,5 @@
+//! The name of a skill, and the rules for it.
+
 use std::fmt;
 use std::ops::Deref;
 

@@ -27,7 +27,7 @@ pub fn of(skill: &Skill, parent: &Path) -> Vec<Skill> {
     ranked.into_iter().map(|(_, rival)| rival).collect()
 }
 
-/// Whether it is a word of the phrases that any description has. Among a few skills, these would not show as common.
+/// Whether `word` is filler that any description has. Among only a few skills, such words would not count as common.
 fn is_filler(word: &str) -> bool {
     let filler = "a an and any are as ask asked asks be by for from help helps if in is it needs not of on or should skill \
         that the this to use used user users wants when whenever with you";

@@ -8,7 +8,7 @@ use crate::base::{host, text};
 
 #[derive(Clone, Debug)]
 pub struct Rules {
-    /// Absolute.
+    /// The absolute path of the file.
     pub path: PathBuf,
     pub text: Arc<str>,
 }

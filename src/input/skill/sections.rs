@@ -29,7 +29,7 @@ fn without_tags(body: &str) -> String {
         .join("\n")
 }
 
-/// In order, at every level. A heading in a quote or in a list divides nothing.
+/// The sections of `body` at every level, in order. A heading in a quote or a list starts none.
 fn all(body: &str) -> Vec<Section> {
     let (mut sections, mut depth, mut is_in_heading) = (Vec::<Section>::new(), 0, false);
     for (event, bytes) in Parser::new_ext(&without_tags(body), Options::ENABLE_TABLES).into_offset_iter() {

@@ -7,7 +7,7 @@ use crate::base::yaml::Node;
 #[derive(Clone, Debug)]
 pub struct Activates {
     pub must: Vec<Located<String>>,
-    /// The skills that must not load, which leaves the rest free. `None` for all the rest.
+    /// The skills that must not load; any others may. `None` means that only those in `must` may load.
     pub never: Option<Vec<Located<String>>>,
 }
 

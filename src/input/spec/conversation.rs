@@ -13,7 +13,7 @@ pub struct LaterTurns {
     pub replies: Vec<String>,
     /// The brief of the model that plays the user after the replies.
     pub user: Option<String>,
-    /// With the prompt's.
+    /// The most turns that the task may have, counting the prompt as the first.
     pub max_turns: u32,
 }
 

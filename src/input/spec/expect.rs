@@ -11,7 +11,7 @@ use crate::base::diagnostic::{Problems, Rule};
 use crate::base::yaml::{Fields, Node, Value};
 use crate::base::{host, pattern};
 
-/// One for each check, and one for each expectation. An item with the weight 0 is graded and shown, and decides nothing.
+/// The weight of each check and each expectation. An item with the weight 0 is graded and shown, but decides nothing.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Weights {
     pub checks: Vec<f64>,
@@ -86,7 +86,7 @@ pub fn weight(item: &Fields, problems: &mut Problems) -> Option<f64> {
     weight
 }
 
-/// `None` if no item of the task has a weight.
+/// The weights of a task's items, or `None` if none of them states one.
 pub fn weights(task: &Fields, checks: &[Check], expect: &[Expectation], problems: &mut Problems) -> Option<Weights> {
     let written = [checks.iter().map(|it| it.weight).collect::<Vec<_>>(), expect.iter().map(|it| it.weight).collect()];
     if written.iter().flatten().all(Option::is_none) {

@@ -83,10 +83,10 @@ pub struct Spec {
 
     #[schemars(skip)]
     pub name: String,
-    /// Absolute.
+    /// The absolute path of the spec, with links resolved.
     #[schemars(skip)]
     pub path: PathBuf,
-    /// Absolute, but with its links as the user named it.
+    /// The absolute path of the spec as the user named it, with links not resolved.
     #[schemars(skip)]
     pub given_path: PathBuf,
     /// What the spec's paths are relative to.
@@ -108,7 +108,7 @@ pub enum SkillSource {
 
 #[derive(Clone, Debug)]
 pub struct PluginSource {
-    /// Of a plugin or a marketplace.
+    /// Where the folder of the plugin or the marketplace is.
     pub folder: SkillSource,
     /// Chooses one plugin of a marketplace.
     pub name: Option<String>,
@@ -129,7 +129,7 @@ pub struct Sandbox {
     /// Files, folders and sockets that they may also change. All attempts share these.
     #[schemars(with = "Option<Vec<String>>")]
     pub writable: Vec<PathBuf>,
-    /// Those of both lists that were written as absolute paths with links in them, as written.
+    /// The entries of `readable` and `writable` that are absolute paths through links, as they were written.
     #[schemars(skip)]
     pub linked: Vec<PathBuf>,
     /// Variables for the agent: a list of your own to pass on, or a mapping in whose values `${VAR}` is yours.
@@ -264,7 +264,7 @@ impl Spec {
         Some(spec)
     }
 
-    /// Stands in for the spec of something in `folder` that has none.
+    /// A spec with no tasks, for a skill or plugin in `folder` that has no spec.
     pub fn empty(name: &str, folder: &Path) -> Self {
         Self {
             name: name.to_owned(),

@@ -59,7 +59,7 @@ pub fn superseding<'a>(sources: impl IntoIterator<Item = &'a PathBuf>) -> String
 }
 
 impl Starter {
-    /// The neighbours are among the skills in `parent`.
+    /// Starts a spec for `skill`, to be saved in `folder`. Its neighbours are chosen from the skills in `parent`.
     pub fn new(skill: Skill, parent: &Path, folder: PathBuf) -> Self {
         Self {
             neighbours: rivals::of(&skill, parent).into_iter().take(MOST_NEIGHBOURS).collect(),
@@ -69,7 +69,7 @@ impl Starter {
         }
     }
 
-    /// For a skill of `plugin`, which `manifest` declares. Its neighbours are the plugin's other skills.
+    /// Starts a spec for a skill of `plugin`, which `manifest` declares. Its neighbours are the plugin's other skills.
     pub fn in_plugin(skill: Skill, plugin: &Plugin, manifest: &Manifest, folder: PathBuf) -> Self {
         let others = plugin.skills.iter().filter(|other| other.name() != skill.name());
         Self { neighbours: others.cloned().collect(), skill, plugin: Some(manifest.entry_from(&folder)), folder }
@@ -91,12 +91,12 @@ impl Starter {
         spec
     }
 
-    /// With `comment` at its top.
+    /// The text of the spec, with `comment` at its top and the tasks of `groups`.
     pub fn with_tasks(&self, comment: &str, groups: Vec<TaskGroup>) -> Result<String> {
         Ok(self.head(comment) + &tasks(groups)?)
     }
 
-    /// With tasks for the user to fill in.
+    /// The text of the spec, with example tasks for the user to fill in.
     pub fn template(&self) -> String {
         let Self { skill, neighbours, .. } = self;
         let name = quoted(skill.name());
@@ -147,7 +147,7 @@ fn about(skill: &Skill) -> String {
     text::printable(&text::excerpt(&skill.front.description, 70)).into_owned()
 }
 
-/// A task whose name is taken gets a number.
+/// The `supersedes` and `tasks` keys as YAML. A task whose name is taken gets a number.
 fn tasks(groups: Vec<TaskGroup>) -> Result<String> {
     let (mut tasks, mut names) = (Vec::new(), HashSet::new());
     let sources = superseding(groups.iter().filter_map(|group| group.source.as_ref()));

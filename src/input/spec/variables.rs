@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use crate::base::diagnostic::{Located, Problems};
 use crate::base::yaml::{Fields, Node, Value};
 
-/// These make an attempt's home its own.
+/// The variables that caliper sets for each attempt, and that a spec therefore may not set.
 const RESERVED: [&str; 4] = ["HOME", "PATH", "PWD", "TMPDIR"];
 
 pub fn mapping(fields: &Fields, key: &str, problems: &mut Problems) -> IndexMap<String, String> {

@@ -27,12 +27,12 @@ const DAMAGED: i32 = 3;
 pub enum Unreadable {
     /// No program could open it.
     Damaged(String),
-    /// It may well be sound.
+    /// The file may be sound, but caliper cannot read it.
     Unsupported(String),
 }
 
 impl Unreadable {
-    /// How the words for a damaged file start.
+    /// The start of the message for a damaged file.
     pub const DAMAGED: &str = "is damaged";
 
     fn too_large() -> Self {

@@ -18,9 +18,9 @@ use super::Unreadable;
 
 /// Glyphs are measured in thousandths of the font's size.
 const EM: f64 = 1000.0;
-/// These are shares of the font's size.
+/// The gap between words. All gaps are fractions of the font's size.
 const WORD_GAP: f64 = 0.1;
-/// After an index or an exponent, as in a formula.
+/// The gap between words after an index or an exponent, as in a formula.
 const GAP_AFTER_A_MARK: f64 = 0.05;
 /// In a line that draws its spaces, a smaller gap than this is only the spacing of letters.
 const GAP_BESIDE_SPACES: f64 = 0.25;
@@ -31,7 +31,7 @@ const SAME_PLACE: f64 = 0.1;
 const UNKNOWN: &str = "\u{fffd}";
 const UNKNOWN_TEXT: &str = "[\u{fffd}\u{fffd}\u{fffd} text that could not be decoded]\n";
 
-/// A glyph whose letter the file does not give is U+FFFD.
+/// The text of a PDF. A glyph whose letter the file does not give becomes U+FFFD.
 pub fn read(bytes: Vec<u8>) -> Result<String, Unreadable> {
     let pdf = Pdf::new(bytes).map_err(|cause| match cause {
         LoadPdfError::Decryption(_) => Unreadable::Unsupported("it is locked".to_owned()),
@@ -83,7 +83,7 @@ struct Letter {
     text: String,
     start: Point,
     end: Point,
-    /// In the direction of writing, and as long as the font is large.
+    /// A vector in the direction of writing, whose length is the font's size.
     em: Vec2,
 }
 
@@ -99,7 +99,7 @@ impl Letter {
             && self.em.dot(next.em) > 0.0
     }
 
-    /// `next` may stand on either side, since some scripts run from right to left.
+    /// The gap to `next` in font sizes. It may be on either side, since some scripts run from right to left.
     fn gap_to(&self, next: &Self) -> f64 {
         self.offset(next.start).x.max(next.offset(self.start).x)
     }

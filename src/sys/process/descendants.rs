@@ -23,7 +23,7 @@ pub fn adopt_orphans() -> io::Result<String> {
     Ok(uuid::Uuid::new_v4().simple().to_string())
 }
 
-/// Fails if some descendant will not die.
+/// Kills every descendant, and fails if one will not die.
 pub fn kill_all(tag: &str) -> io::Result<()> {
     // A round can miss a process that is forked during it; the next round finds that one.
     for _ in 0..500 {
@@ -37,7 +37,7 @@ pub fn kill_all(tag: &str) -> io::Result<()> {
     Err(io::ErrorKind::TimedOut.into())
 }
 
-/// Only where orphans are adopted can this be told at once. Elsewhere there may be some.
+/// Whether it is certain that no descendant is left. That can be known only where orphans are adopted.
 pub fn are_none() -> bool {
     ADOPTS_ORPHANS && reap()
 }
@@ -90,7 +90,7 @@ fn all_processes() -> Option<System> {
     Some(system)
 }
 
-/// `root` must lead a session, so that nothing but its descendants can be in its groups.
+/// The descendants of `root`, which must lead a session so that no other process can be in its groups.
 fn descendants_of<'a>(root: Pid, tag: &str, system: &'a System) -> Vec<&'a Process> {
     let tag = OsString::from(format!("{TAG}={tag}"));
     // macOS lists its kernel as process 0, and a question about that id is answered for the asker.

@@ -53,7 +53,7 @@ pub struct Command {
     pub argv: Vec<OsString>,
     pub env: Vec<(OsString, OsString)>,
     pub cwd: OsString,
-    /// `None` for a program that may do all that the user may.
+    /// The sandbox to run in. `None` for a program that may do all that the user may.
     pub confinement: Option<Confinement>,
 }
 
@@ -149,7 +149,7 @@ pub enum Event {
 }
 
 pub struct Process {
-    /// Tells it from the others in the debug log.
+    /// Identifies the process in the debug log.
     number: u64,
     isolation: Option<Isolation>,
     supervisor: Supervisor,
@@ -231,7 +231,7 @@ impl Process {
         String::from_utf8_lossy(&self.errors).into_owned()
     }
 
-    /// Its stdout is never logged, since that of a command for a key is the key.
+    /// Logs how the program ended, with its stderr. Stdout is never logged, since a command may print an API key there.
     fn log_ending(&self) {
         let ending = self.exit.clone().map_or(Ending::Cancelled, Ending::Exited);
         if self.errors.is_empty() {

@@ -26,7 +26,7 @@ fn idle() -> MutexGuard<'static, Vec<Supervisor>> {
     IDLE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// When this is dropped, the supervisor finishes its job and leaves.
+/// A running supervisor. When this is dropped, the supervisor finishes its job and exits.
 pub struct Supervisor {
     process: Child,
     channel: UnixStream,
@@ -63,7 +63,7 @@ impl Supervisor {
         Ok(Self { process, channel: UnixStream::from_std(ours)? })
     }
 
-    /// Once the job's socket is closed: waits until nothing of the job is left.
+    /// Waits until nothing of the job is left, and returns the supervisor to the pool. The job's socket must be closed.
     pub async fn release(mut self) {
         match timeout(4 * GRACE, self.channel.read_u8()).await {
             Ok(Ok(_)) => idle().push(self),

@@ -36,11 +36,11 @@ pub enum Signal {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) enum Order {
-    /// The first of a job.
+    /// Starts the program. This is the first order of every job.
     Start(super::Command),
     Write(String),
     CloseInput,
-    /// For the program's process group.
+    /// Sends a signal to the program's process group.
     Signal(Signal),
 }
 
@@ -59,7 +59,7 @@ pub(super) struct Report {
     pub left_nothing: bool,
 }
 
-/// Returns once caliper has hung up.
+/// Runs the supervisor, until caliper closes its end of stdin.
 pub fn main() -> io::Result<()> {
     os::setsid()?;
     // `pkill -f caliper` reaches this process too, which must outlast its job. Unlike an ignored

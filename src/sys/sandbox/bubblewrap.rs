@@ -8,8 +8,8 @@ use std::path::Path;
 
 use super::{Access, Confinement, TEMP_FOLDERS};
 
-/// With these, root can still unpack an archive and read the files of a checkout that another user owns. Codex needs the
-/// last to start a sandbox of its own. None of them can undo a mount.
+/// Root keeps these capabilities, to unpack an archive and read a checkout that another user owns. Codex needs the last
+/// to start a sandbox of its own. None of them can undo a mount.
 const ROOTS_CAPABILITIES: [&str; 7] =
     ["CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_SETGID", "CAP_SETUID", "CAP_NET_BIND_SERVICE", "CAP_SETFCAP"];
 

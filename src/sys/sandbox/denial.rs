@@ -24,7 +24,7 @@ const REFUSED: [&str; 9] = [
     "unable to open database",
     "readonly database",
 ];
-/// What they print when it is not there, which is how bubblewrap hides it.
+/// What programs print when a path does not exist, which is how bubblewrap hides one.
 const MISSING: [&str; 8] = [
     "o such file",
     "ENOENT",
@@ -35,10 +35,10 @@ const MISSING: [&str; 8] = [
     "Cannot connect",
     "not appear to be a git repository",
 ];
-/// Finds any of those in one pass, since all the output of every tool is searched.
+/// Finds any phrase of [`REFUSED`] or [`MISSING`] in one pass, since all the output of every tool is searched.
 static COMPLAINT: LazyLock<AhoCorasick> =
     LazyLock::new(|| AhoCorasick::new(REFUSED.iter().chain(&MISSING)).expect("the patterns are fixed"));
-/// Every sandbox has these without a rule.
+/// The paths that every sandbox provides without a rule.
 const PROVIDED: [&str; 9] =
     ["/proc", "/dev/null", "/dev/zero", "/dev/random", "/dev/urandom", "/dev/std", "/dev/fd", "/dev/tty", "/dev/pt"];
 const MOST_PATHS: usize = 100;
@@ -51,7 +51,7 @@ pub struct Denial {
 }
 
 impl Denial {
-    /// The text of each starts with this.
+    /// The start of every denial's message.
     pub const START: &str = "the sandbox ";
 }
 

@@ -14,17 +14,17 @@ use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 
 use super::{Access, PathRule};
 
-/// Before this version, a confined program could empty any file.
+/// The oldest usable version of Landlock. Before it, a confined program could empty any file.
 const OLDEST: ABI = ABI::V3;
-/// What a kernel lacks of this version is left out.
+/// The newest version of Landlock that is asked for. Features that a kernel lacks are left out.
 const NEWEST: ABI = ABI::V9;
 
 const DEVICES: [&str; 8] =
     ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx", "/dev/pts"];
-/// Browsers and Python's `multiprocessing` cannot do without it.
+/// The folder of shared memory, which browsers and Python's `multiprocessing` need.
 const SHARED_MEMORY: &str = "/dev/shm";
 
-/// Root keeps only these. With the others it could read the variables of every process, or make a device for the disk.
+/// The capabilities that root keeps. With others it could read any process's variables, or make a device for the disk.
 const ROOTS_CAPABILITIES: CapabilitySet = CapabilitySet::CHOWN
     .union(CapabilitySet::DAC_OVERRIDE)
     .union(CapabilitySet::FOWNER)
@@ -52,7 +52,7 @@ fn restrict_this_thread(rules: &[PathRule]) -> Result<(), RulesetError> {
     ruleset.restrict_self().map(drop)
 }
 
-/// With scopes, signals and abstract sockets stay inside the sandbox.
+/// An empty ruleset. With scopes, signals and abstract sockets stay inside the sandbox.
 fn new_ruleset(has_scopes: bool) -> Result<RulesetCreated, RulesetError> {
     let required = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
     let required = required.handle_access(AccessFs::from_all(OLDEST))?;

@@ -33,7 +33,7 @@ pub enum Isolation {
 }
 
 impl Isolation {
-    /// Those that this system may have, the strongest first.
+    /// The kinds of isolation that this operating system may have, the strongest first.
     pub const OF_THIS_SYSTEM: &[Self] =
         if cfg!(target_os = "linux") { &[Self::Bubblewrap, Self::Landlock] } else { &[Self::Seatbelt] };
 

@@ -65,7 +65,7 @@ impl PathRule {
     }
 }
 
-/// Every path in it has its links resolved. The default allows nothing.
+/// What a confined program may read and write. Its paths have their links resolved. The default allows nothing.
 #[derive(Clone, Default)]
 pub struct Policy {
     allowed: BTreeMap<PathBuf, Access>,
@@ -105,7 +105,7 @@ impl Policy {
         }
     }
 
-    /// The same for a path that is known to have no links in it.
+    /// Allows `access` to `path`, which must have no links in it.
     pub fn allow_real(&mut self, path: PathBuf, access: Access) {
         self.allowed.entry(path).and_modify(|known| *known = access.max(*known)).or_insert(access);
     }
@@ -124,7 +124,7 @@ impl Policy {
         Some(real)
     }
 
-    /// `path` must exist, so that its links form no loop.
+    /// Records the hidden links on the way to `path`, which must exist so that they form no loop.
     fn note_links(&mut self, path: &Path) {
         for part in path.ancestors() {
             let (Ok(target), Some(parent), Some(name)) = (part.read_link(), part.parent(), part.file_name()) else {
@@ -173,7 +173,8 @@ impl Policy {
         later.take_while(move |path| path.starts_with(folder))
     }
 
-    /// Nothing is hidden or read-only inside a writable folder, since Landlock could not enforce that.
+    /// The access to `path`. Nothing is hidden or read-only inside a writable folder, since Landlock could not enforce
+    /// that.
     pub fn access(&self, path: &Path) -> Access {
         if path.ancestors().any(|above| self.allowed.get(above) == Some(&Access::Write)) {
             return Access::Write;

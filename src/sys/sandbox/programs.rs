@@ -15,7 +15,7 @@ use serde_json::Value;
 use super::{Access, Policy};
 use crate::base::host::{self, entries};
 
-/// The system's package manager fills these, so their scripts need nothing of the user's.
+/// The folders that the system's package manager fills, whose scripts need nothing of the user's.
 const DISTRIBUTION: [&str; 8] =
     ["/usr/bin", "/usr/sbin", "/usr/lib", "/usr/libexec", "/usr/share", "/bin", "/sbin", "/lib"];
 /// A folder with one of these in it is an installation and nothing else: of Python, conda, Homebrew or Java.
@@ -39,7 +39,7 @@ const GENERAL_FOLDERS: [&str; 10] = [
     "share",
     "snap",
 ];
-/// A wrapper names its program well within this.
+/// How much of a script is searched for paths. A wrapper names its program well within this.
 const SCRIPT_BYTES: u64 = 32 * 1024;
 
 /// The folders on the user's `PATH`.
@@ -228,7 +228,7 @@ impl<'a> Finder<'a> {
         }
     }
 
-    /// A folder that a person has filled may have a repository or a `.env` at its top, which no program of it needs.
+    /// Allows reading `path`, except for a `.git` or a `.env` at its top, which no program needs.
     fn add_plain_folder(&mut self, path: &Path) {
         if self.policy.access(path) == Access::None {
             self.policy.allow_real(path.to_owned(), Access::Read);

@@ -8,10 +8,10 @@ use indexmap::IndexMap;
 use crate::base::error::{Blamed, Result};
 use crate::base::{host, redact};
 
-/// These decide how a repository is read and how local commands behave. Any other may hold an address or a login.
+/// The sections that are kept, which decide how local commands behave. Any other may hold an address or a login.
 const SECTIONS: &str = "apply blame branch color commit core diff extensions feature filter gc grep i18n index init log \
     merge pack pull rebase rerere status submodule tag user";
-/// The keys in those that lead to another repository, to a server or to one of the user's keys.
+/// The keys that are dropped from the kept sections, since they lead to another repository, a server or a user's key.
 const LEFT_OUT: &str = "alternaterefscommand askpass fsmonitor gitproxy gpgsign partialclone pushremote remote \
     signingkey sshcommand url worktree worktreeconfig";
 

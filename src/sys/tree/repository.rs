@@ -10,7 +10,7 @@ use crate::base::{host, text};
 const LEFT_OUT: &str = "branches commondir config config.worktree gitdir locked modules objects remotes svn worktrees";
 /// What a linked work tree takes from the git folder of the main one.
 const SHARED: &str = "HEAD description hooks info lfs logs packed-refs refs reftable rr-cache shallow";
-/// The parts of those that each work tree has for itself.
+/// The parts of [`SHARED`] that each work tree has for itself.
 const UNSHARED: &str = "info/sparse-checkout logs/HEAD refs/bisect refs/rewritten refs/worktree";
 
 fn is_under(list: &str, relative: &Path) -> bool {

@@ -14,7 +14,8 @@ use crate::sys::sandbox::{Access, Policy, programs};
 /// What every agent keeps of the user's environment, apart from its login.
 const BASICS: &[&str] = &["LANG", "LC_*", "TZ", "TERM", "USER", "LOGNAME", "SHELL"];
 
-/// These lead tools to folders of the user's, which a confined script could not write to. Without them, the tools use its home.
+/// Variables that lead tools to the user's folders, which a confined script cannot write. Without them, tools use its
+/// home.
 const CACHE_VARIABLES: &[&str] = &[
     "XDG_CACHE_HOME",
     "XDG_CONFIG_HOME",

@@ -35,12 +35,12 @@ const LONGEST_PARENT: usize = 32;
 pub struct Workspaces {
     shared: Arc<Shared>,
     scratch: Scratch,
-    /// Holds their temp folders, if `scratch` has too long a path for that.
+    /// Holds the workspaces' temp folders, if the path of `scratch` is too long for that.
     short_scratch: Option<Scratch>,
     made: AtomicU64,
     /// What made the usual temp folder unfit, if anything did.
     pub avoided: Option<PathBuf>,
-    /// That of every workspace which is not given its own. `None` if nothing is confined.
+    /// The sandbox of every workspace that is not given its own. `None` if nothing is confined.
     pub sandbox: Option<Arc<Sandbox>>,
 }
 
@@ -166,7 +166,7 @@ impl Workspaces {
     }
 }
 
-/// Removed when dropped. One that is kept loses only its private files.
+/// The folders of one attempt or call. They are removed on drop; a workspace that is kept loses only its private files.
 pub struct Workspace {
     pub root: PathBuf,
     pub home: PathBuf,
@@ -241,14 +241,14 @@ impl Workspace {
         self.own.allow(path, access);
     }
 
-    /// Lets them read `path`, which a variable holds, unless it is private.
+    /// Lets the agent and the scripts read `path`, which a variable holds, unless it is private.
     pub fn allow_named(&mut self, path: &Path) {
         if self.sandbox.as_ref().is_some_and(|sandbox| sandbox.policy.may_be_named(path)) {
             self.allow(path, Access::Read);
         }
     }
 
-    /// Lets them read `paths` and, where one is a program, all that it needs.
+    /// Lets the agent and the scripts read `paths` and, where one is a program, all that it needs.
     pub fn allow_programs(&mut self, paths: &[PathBuf]) {
         let Some(sandbox) = self.sandbox.as_ref().filter(|_| !paths.is_empty()) else { return };
         let mut policy = sandbox.policy.clone();
@@ -259,7 +259,7 @@ impl Workspace {
         self.own = policy.beyond(&sandbox.policy);
     }
 
-    /// The same for whatever `setup` has linked into the workdir from elsewhere.
+    /// Lets the agent and the scripts read and run whatever `setup` has linked into the workdir from elsewhere.
     pub fn allow_linked(&mut self) {
         let entries = self.sandbox.iter().flat_map(|_| WalkDir::new(&self.work)).flatten();
         let links = entries.filter(|entry| entry.path_is_symlink()).map(walkdir::DirEntry::into_path);

@@ -18,7 +18,7 @@ use crate::sys::scratch;
 /// The files of each skill, by the name of its folder.
 pub type Skills<'a> = BTreeMap<&'a OsStr, &'a Bundle>;
 
-/// There are never more of them than there were attempts at one time.
+/// The spare folders. There are never more of them than there were attempts at one time.
 pub struct Spares {
     folder: PathBuf,
     state: Mutex<State>,
@@ -31,7 +31,7 @@ struct State {
 }
 
 impl Spares {
-    /// They are kept in `folder`, which this makes.
+    /// Makes `folder`, in which the spares are kept.
     pub fn new(folder: PathBuf) -> io::Result<Self> {
         fs::create_dir(&folder).map(|()| Self { folder, state: Mutex::default() })
     }

@@ -41,7 +41,7 @@ struct Use {
 struct Entry {
     /// The outermost file or folder on the way that holds nothing private.
     path: PathBuf,
-    /// Whether that stands in the temp folder itself.
+    /// Whether `path` is directly in the temp folder.
     is_at_top: bool,
 }
 

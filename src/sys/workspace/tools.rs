@@ -11,14 +11,14 @@ use crate::sys::sandbox::{Access, Policy};
 /// git refuses to commit without an identity, and the user's own is not an agent's to use.
 const GIT_CONFIG: &str = "[user]\n\tname = caliper\n\temail = caliper@example.invalid\n";
 
-/// With these, a user chooses among the versions that are installed.
+/// The variables with which a user chooses among the installed versions of a tool.
 const VERSION_CHOICES: &[&str] =
     &["MISE_*", "ASDF_*", "PYENV_VERSION", "RBENV_VERSION", "NODENV_VERSION", "RUSTUP_TOOLCHAIN", "JAVA_HOME"];
 
 pub struct Tools {
     /// The variables that lead version managers to their installs.
     pub env: Vec<(String, String)>,
-    /// The folders that all this refers to.
+    /// The folders of the version managers and of the user's Python packages.
     folders: Vec<PathBuf>,
     /// The folders of `pip install --user`, each with its place in a new home.
     user_sites: Vec<(PathBuf, PathBuf)>,

@@ -39,7 +39,7 @@ fn is_lfs_pointer(path: &Path) -> bool {
         && fs::read_to_string(path).is_ok_and(|text| text.starts_with(LFS_POINTER_START))
 }
 
-/// Where no folder does, a pointer is only an example of one, and a clone would hold the same text.
+/// Whether `folder` turns on LFS. If no folder does, a pointer is only an example, and a clone holds the same text.
 fn turns_on_lfs(folder: &Path) -> bool {
     let attributes = folder.join(".gitattributes");
     // Git does not follow a link here either, and this one could lead out of the checkout.

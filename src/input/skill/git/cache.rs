@@ -46,7 +46,7 @@ impl Cache {
         CommitId::new(&fs::read_to_string(self.memo(reference)).ok()?)
     }
 
-    /// A read-only cache still serves, so a failure here only costs the offline fallback.
+    /// Records the commit that `reference` means. A failure is ignored, since it only costs the offline fallback.
     pub fn remember(&self, reference: &str, commit: &CommitId) {
         if let Ok(mut memo) = NamedTempFile::new_in(&self.folder)
             && memo.write_all(commit.0.as_bytes()).is_ok()

@@ -10,7 +10,7 @@ use crate::sys::process::{Command, Output};
 
 pub const TIME_LIMIT: Duration = Duration::from_secs(120);
 
-/// Set inside git hooks, these would point our commands at the user's repository.
+/// Git sets these variables inside its hooks, and they would point our commands at the user's repository.
 const REPOSITORY_VARIABLES: [&str; 6] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR", "GIT_SHALLOW_FILE"];
 

@@ -9,10 +9,10 @@ use super::CommitId;
 use super::command::{complaint, git, run};
 use crate::base::error::{Blamed, Error, Result};
 
-/// These outrank the repository's attributes and the user's, so no filter or conversion gets a say.
+/// Attributes that outrank the repository's and the user's, so that no filter or conversion applies.
 const NO_CONVERSIONS: &str = "* -text -filter -ident -working-tree-encoding\n";
 
-/// The user's settings that would run a program, or write a link as a plain file, are overridden.
+/// Options that override any setting of the user's that would run a program or write a link as a plain file.
 const SETTINGS: [&str; 8] = [
     "--git-dir=.",
     "--work-tree=files",

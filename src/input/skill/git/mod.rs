@@ -53,16 +53,16 @@ fn looks_like_commit(text: &str) -> bool {
 /// A repository at a branch, tag or commit.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Revision {
-    /// As written, less any password.
+    /// The repository as the spec names it, without any password.
     pub repo: String,
-    /// What git is given.
+    /// The address to pass to git.
     url: String,
-    /// `HEAD` for the default branch.
+    /// The branch, tag or commit. It is `HEAD` for the default branch.
     reference: String,
 }
 
 impl Revision {
-    /// `repo` as written in a spec that lives in `base`.
+    /// Checks and resolves `repo` and `reference`, as written in a spec in the folder `base`.
     pub fn new(repo: &str, reference: Option<&str>, base: &Path) -> Result<Self> {
         let (repo, reference) = (repo.trim(), reference.map_or("HEAD", str::trim));
         let is_helper = repo.split('/').next().is_some_and(|start| start.contains("::"));

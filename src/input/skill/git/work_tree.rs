@@ -19,16 +19,16 @@ const SUBMODULE_MODE: &str = "160000";
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct WorkTree {
-    /// With links resolved.
+    /// The top folder of the work tree, with links resolved.
     pub top: PathBuf,
 }
 
 /// Some of a commit's files, written to a folder that goes when this is dropped.
 pub struct Export {
     scratch: tempfile::TempDir,
-    /// Stands for the work tree's top.
+    /// The folder that corresponds to the top of the work tree.
     pub folder: PathBuf,
-    /// Those among the paths that were asked for. They are left empty.
+    /// The submodules among the exported paths. They are left empty.
     pub submodules: Vec<PathBuf>,
 }
 

@@ -24,20 +24,20 @@ const EXECUTION_KEYS: &[&str] = &[
 const CONTEXT_KEYS: &[&str] = &["scaffold_script", "history_file", "add_dirs"];
 
 pub struct PluginCase {
-    /// With links resolved.
+    /// The case's folder, with links resolved.
     pub folder: PathBuf,
-    /// The top of its first file.
+    /// The first line of the case's first file, for problems with the case as a whole.
     pub place: Place,
-    /// Without their nesting. Those of `prompt.md` come last, and win.
+    /// The keys of both files, flattened. Those from `prompt.md` come last and take precedence.
     keys: Vec<(String, Node)>,
     pub graders: Vec<CaseGrader>,
-    /// Those that it was read from.
+    /// The files that the case was read from.
     pub files: Vec<PathBuf>,
 }
 
 pub struct CaseGrader {
     pub keys: Node,
-    /// For one in a file of its own: the file's stem, and its text after the front matter.
+    /// If the grader has a file of its own: that file's stem, and its text after the front matter.
     pub file: Option<(String, Located<String>)>,
 }
 

@@ -12,7 +12,7 @@ use crate::sys::bundle;
 pub const PROMPT_FILE: &str = "prompt.md";
 pub const CASE_FILE: &str = "case.yaml";
 
-/// Whether `folder` is surely a case. Other tools, and the fixtures of eval files, use those names too.
+/// Whether `folder` is certainly a case. The file names do not settle it, since other tools and fixtures use them too.
 pub fn is_case(folder: &Path) -> bool {
     let has_own_keys =
         |text: String| text.contains("graders") || (text.contains("schema_version") && text.contains("execution"));
@@ -25,7 +25,7 @@ pub fn is_case(folder: &Path) -> bool {
         && !folder.ancestors().any(holds_fixtures)
 }
 
-/// Whether `file` is a prompt among a plugin's evals, where no case is that would have it read.
+/// Whether `file` is a `prompt.md` in an `evals` folder that holds no case, so that nothing would read it.
 pub fn is_lone_prompt(file: &Path) -> bool {
     let suite = || file.ancestors().find(|folder| folder.ends_with("evals"));
     file.ends_with(PROMPT_FILE)
@@ -71,12 +71,12 @@ pub struct Home {
     pub root: PathBuf,
     /// Whether `claude plugin eval` looks there without being told to.
     pub is_usual: bool,
-    /// The plugin or the skill that it stands in, or else the folder above it.
+    /// The folder of the plugin or skill that holds the suite, or else the suite's parent folder.
     pub owner: PathBuf,
 }
 
 impl Home {
-    /// `case` has its links resolved.
+    /// Finds the suite of the folder `case`, whose links must be resolved.
     pub fn of(case: &Path) -> Self {
         let is_owner = |folder: &&Path| {
             manifest::is_declared(folder) || folder.join(SKILL_FILE).is_file() || folder.join("skills").is_dir()
@@ -95,7 +95,7 @@ impl Home {
         Self { owner: owner.or(root.parent()).unwrap_or(&root).to_owned(), root, is_usual }
     }
 
-    /// What a case loads unless it says otherwise. A skill by itself is loaded as a plugin too.
+    /// The plugins that a case loads unless it names its own. A lone skill is loaded as a plugin too.
     pub fn plugins(&self) -> Vec<Manifest> {
         let mut plugins = match Manifest::around(&self.owner).filter(|_| !manifest::is_declared(&self.owner)) {
             Some(plugin) => return vec![plugin],

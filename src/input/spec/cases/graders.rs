@@ -28,7 +28,7 @@ pub struct GraderItem {
     pub entries: Entries,
     pub is_judged: bool,
     pub weight: Node,
-    /// Whether it is about the plugin alone, if the grader says.
+    /// Whether the grader's `arm` is `with-only`. `None` if it has no `arm`.
     pub is_with_only: Option<bool>,
     pub reads_mock_calls: bool,
     /// The tools without which it cannot pass.
@@ -46,7 +46,7 @@ pub struct SkillCalls {
 /// What a grader looks at.
 enum Target {
     Answer,
-    /// By the name that a check has for it too.
+    /// `trace`, `files` or `mock_calls`, which are also the values of a check's `in`.
     Other(String),
     File(Node),
 }

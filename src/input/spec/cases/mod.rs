@@ -27,7 +27,7 @@ use task::Setting;
 pub struct Cases {
     /// What to call the spec.
     pub name: String,
-    /// As the user named it.
+    /// The folder of the cases, as the user named it.
     folder: PathBuf,
     home: Home,
 }
@@ -53,7 +53,7 @@ fn has_own_plugins(case: &PluginCase, home: &Home) -> bool {
 }
 
 impl Cases {
-    /// `path` is a suite, a folder inside one, or a case's file. Anything else gives `None`.
+    /// The cases at `path`, which is a suite, a folder inside one or a case's file. Any other path gives `None`.
     pub fn at(path: &Path) -> Option<Self> {
         let folder = find::folder_meant(path);
         let real = Some(host::real(folder)).filter(|folder| folder.is_dir())?;
@@ -81,13 +81,13 @@ impl Cases {
         Some(Spec { path: host::real(&self.folder), given_path: host::absolute(&self.folder), ..spec })
     }
 
-    /// The equivalent spec, to stand in `folder`.
+    /// The equivalent spec as YAML, with paths relative to `folder`.
     pub fn to_yaml(&self, folder: &Path) -> Result<String> {
         let root = self.tree(folder, &mut Vec::new(), &mut Problems::default()).ok_or("a case cannot be read");
         serde_saphyr::to_string(&root.cannot("write the spec")?.to_json()).cannot("write the spec")
     }
 
-    /// The files that the cases are read from go into `files`.
+    /// Builds the spec's tree, with paths relative to `folder`. The files that it reads are added to `files`.
     fn tree(&self, folder: &Path, files: &mut Vec<PathBuf>, problems: &mut Problems) -> Option<Node> {
         let (home, folders) = (&self.home, find::all_in(&self.folder));
         let mut cases: Vec<_> = folders.iter().filter_map(|case| PluginCase::read(case, problems)).collect();
@@ -150,7 +150,7 @@ impl Cases {
         manifests
     }
 
-    /// The plugin or the skill that the cases stand in. Several plugins are tested together.
+    /// The name of the plugin or skill that holds the cases. `None` for several plugins, which are tested together.
     fn skill_under_test(&self, plugins: &[Plugin]) -> Option<String> {
         let owner = &self.home.owner;
         if plugins.len() > 1 {
@@ -162,7 +162,8 @@ impl Cases {
         Some(skill.listed_name().to_owned())
     }
 
-    /// Runs are compared by the names of their tasks, so one that is `taken` gets the case's path too.
+    /// The name of the task for `case`. Runs are compared by task name, so a name that is `taken` gets the case's path
+    /// too.
     fn task_name(&self, case: &PluginCase, taken: &mut HashSet<String>, problems: &mut Problems) -> Node {
         let of_folder = || case.place.holding(host::file_name(&case.folder).into_owned());
         let name = case.get("name").and_then(|node| node.text("`name`", problems)).unwrap_or_else(of_folder);

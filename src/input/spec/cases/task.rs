@@ -14,16 +14,16 @@ use crate::base::{host, transcript};
 use crate::input::plugin::{Plugin, servers};
 use crate::input::skill::Skill;
 
-/// These are offered whatever a case lists.
+/// The tools that every case gets, whatever it lists.
 const USUAL_TOOLS: [&str; 5] = ["Read", "Glob", "Grep", "Skill", "Agent"];
 const USUAL_MAX_TURNS: u32 = 10;
 const USUAL_TIMEOUT_SECONDS: u32 = 300;
 
 /// What the cases of one spec share.
 pub struct Setting<'a> {
-    /// Where the spec stands.
+    /// The folder that the spec's paths are relative to.
     pub folder: &'a Path,
-    /// That of the whole suite.
+    /// The top folder of the whole suite.
     pub root: &'a Path,
     pub plugins: &'a [Plugin],
 }
@@ -105,7 +105,7 @@ fn name_what_is_not_done(case: &PluginCase, problems: &mut Problems) {
     }
 }
 
-/// From that of the suite to the case's own.
+/// The `mocks` folders that apply to `case`, from the suite's down to the case's own.
 fn mock_folders(case: &PluginCase, root: &Path) -> Vec<PathBuf> {
     let above = case.folder.ancestors().take_while(|folder| folder.starts_with(root));
     let mut folders: Vec<_> = above.map(|folder| folder.join("mocks")).filter(|folder| folder.is_dir()).collect();
@@ -113,7 +113,8 @@ fn mock_folders(case: &PluginCase, root: &Path) -> Vec<PathBuf> {
     folders
 }
 
-/// A grader that only the plugin could satisfy is shown and not scored, or the control would lose by it alone.
+/// Whether each of `items` is scored. One that only the plugin could satisfy is not, or the control would lose by it
+/// alone.
 fn which_are_scored(
     items: &[GraderItem],
     mock_folders: &[PathBuf],

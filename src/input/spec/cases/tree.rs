@@ -15,7 +15,7 @@ pub fn path(place: &Place, path: &Path, folder: &Path) -> Node {
     text(place, host::written_from(folder, path).display())
 }
 
-/// `None` for an empty one.
+/// A list of `items`, or `None` if there are none.
 pub fn list(place: &Place, items: impl IntoIterator<Item = Node>) -> Option<Node> {
     let items: Vec<_> = items.into_iter().collect();
     (!items.is_empty()).then(|| place.holding(Value::List(items)))
@@ -25,13 +25,13 @@ pub fn texts(place: &Place, items: impl IntoIterator<Item = impl ToString>) -> O
     list(place, items.into_iter().map(|item| text(place, item)))
 }
 
-/// Of the entries that have a value.
+/// A mapping of those `entries` that have a value.
 pub fn map<'a>(place: &Place, entries: impl IntoIterator<Item = (&'a str, Option<Node>)>) -> Node {
     let entries = entries.into_iter().filter_map(|(key, node)| Some((place.holding(key.to_owned()), node?)));
     place.holding(Value::Map(entries.collect()))
 }
 
-/// The same, or `None` if none has.
+/// A mapping of those `entries` that have a value, or `None` if it would be empty.
 pub fn map_if_any<'a>(place: &Place, entries: impl IntoIterator<Item = (&'a str, Option<Node>)>) -> Option<Node> {
     Some(map(place, entries)).filter(|node| !matches!(&node.value, Value::Map(entries) if entries.is_empty()))
 }

@@ -33,7 +33,7 @@ pub struct Check {
     pub turn: Option<Located<u32>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
-    /// A run records those of all its task's items together.
+    /// The check's weight. It is not serialized here, since a run records all of a task's weights together.
     #[serde(skip)]
     pub weight: Option<f64>,
 }
@@ -51,7 +51,7 @@ pub enum Claim {
     Tool {
         #[serde(flatten)]
         call: WantedCall,
-        /// `None` for once or more.
+        /// How many such calls there must be. `None` means one or more.
         #[serde(skip_serializing_if = "Option::is_none")]
         count: Option<Count>,
     },
@@ -85,10 +85,10 @@ pub enum TextPlace {
 
 #[derive(Clone, Debug, Serialize)]
 pub struct WantedCall {
-    /// Of the tool.
+    /// The name of the tool.
     pub name: String,
     pub input: Option<Pattern>,
-    /// For the whole input, as compact JSON.
+    /// A pattern that must occur in the whole input, written as compact JSON.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub json: Option<Pattern>,
     /// Whether the call must have returned without an error, or must not have. `None` for either.
@@ -184,7 +184,7 @@ impl Check {
         }
     }
 
-    /// The calls that it speaks of.
+    /// The tool calls that the check looks for.
     pub fn calls(&self) -> &[WantedCall] {
         match &self.claim {
             Claim::Tool { call, .. } => std::slice::from_ref(call),
@@ -223,7 +223,7 @@ impl WantedCall {
         ["shell", "read", "write"].contains(&&*self.name)
     }
 
-    /// Whether it names such a kind, or a tool of an MCP server.
+    /// Whether its name works for every agent: a kind of tool such as `shell`, or a tool of an MCP server.
     pub fn is_portable(&self) -> bool {
         self.is_a_kind() || self.name.starts_with("mcp_") || self.name.contains('/')
     }

@@ -38,7 +38,9 @@ fn take_stated(entry: &mut Keys, remarks: &Remarks) -> Result<Option<bool>> {
     Ok(entry.take_if(&["expected", "expect"], |value| word(value).is_some()).and_then(|(_, value)| word(&value)))
 }
 
-/// `names_owner` is whether any entry of the file names the skill, so that another name is surely another skill's.
+/// Takes the keys that say whether the skill should load out of `entry`, and returns what they say.
+///
+/// `names_owner` is whether any entry of the file names the skill. If so, any other name must be another skill's.
 pub fn take(entry: &mut Keys, owner: &OwningSkill, names_owner: bool, remarks: &mut Remarks) -> Result<Option<bool>> {
     let stated = take_stated(entry, remarks)?;
     let Some((key, value)) = entry.take_if(keys::EXPECTED_SKILL, |value| value.is_null() || value.is_string()) else {

@@ -100,7 +100,7 @@ fn take_entries(top: &mut Keys) -> Vec<Keys> {
 }
 
 impl EvalFile {
-    /// `None` for a spec that is written as JSON.
+    /// Reads the eval file at `path`. Returns `None` if the file is a spec written as JSON.
     pub fn read(path: &Path) -> Result<Option<Self>> {
         let source = Source::read(path)?;
         let parsed = serde_json::from_str(&source.text).bad_input(format_args!("{} is not JSON", path.display()));

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::keys::{self, Keys};
 use super::remarks::Remarks;
 
-/// In the order in which the judge gets them.
+/// The keys that hold expectations, in the order in which the judge gets them.
 const EXPECTATIONS: &[&str] = &[
     "expected_output",
     "ground_truth",
@@ -37,13 +37,13 @@ const EXPECTATIONS: &[&str] = &[
     "scorers",
     "graders",
 ];
-/// Those under which any object is one check. Under the others it may be the expected data itself.
+/// The keys under which any object is one check. Under other keys, an object may be the expected data itself.
 const CHECKS: &[&str] = &["expectations", "assertions", "assert", "checks", "scorers", "graders"];
 const WORDS: &[&str] = &["description", "text", "assertion"];
 /// The kinds of check that are meant for a judge anyway.
 const JUDGED_KINDS: &[&str] =
     &["semantic", "qualitative", "manual", "human", "llm", "judge", "llm_judge", "behavioral"];
-/// How the keys start whose own names say what is demanded, such as `must_not_contain`.
+/// The prefixes of keys whose names say what is demanded, such as `must_not_contain`.
 const DEMANDS: &[&str] = &["expected", "must", "should", "forbidden"];
 
 pub fn take(entry: &mut Keys, remarks: &mut Remarks) -> Vec<String> {

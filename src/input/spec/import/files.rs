@@ -22,7 +22,7 @@ pub struct Finder {
     spec_folder: PathBuf,
 }
 
-/// In the dialect that has these keys, an entry with no `files` gets all of `evals/files`.
+/// Whether `entry` gets all of `evals/files`, as one with no `files` does in the dialect that has `ground_truth`.
 pub fn stages_all(entry: &Keys) -> bool {
     entry.has(&["expected_skill", "ground_truth"]) && !entry.has(FILES)
 }

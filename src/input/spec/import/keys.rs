@@ -88,7 +88,8 @@ impl Keys {
         scalar(&self.take_if(names, |value| scalar(value).is_some())?.1)
     }
 
-    /// For what names a task. Runs are compared by those names, so no other spelling may come to count.
+    /// Takes the text under exactly this key. Runs are compared by task name, so names must not come from other
+    /// spellings.
     pub fn take_exactly(&mut self, name: &str) -> Option<String> {
         let text = scalar(self.0.get(name)?)?;
         self.0.shift_remove(name);
@@ -100,7 +101,7 @@ impl Keys {
         self.0.iter().filter(|(_, value)| !is_blank(value)).map(|(key, _)| key)
     }
 
-    /// Those keys, for a message.
+    /// The keys that hold anything, each in backticks for a message.
     pub fn names(&self) -> impl Iterator<Item = String> {
         self.filled().map(|key| format!("`{key}`"))
     }

@@ -26,7 +26,7 @@ use owner::OwningSkill;
 pub use owner::nearby_skill;
 use remarks::Remarks;
 
-/// An eval file, understood.
+/// An eval file together with the skill or plugin that it tests.
 pub struct Import {
     /// What to call the spec.
     pub name: String,
@@ -111,7 +111,7 @@ impl Import {
         serde_saphyr::to_string(&spec).cannot("write the spec")
     }
 
-    /// The keys of that spec which say what is installed.
+    /// The keys of the equivalent spec that say what is installed.
     fn subject(&self, folder: &Path, named: &[PathBuf]) -> Value {
         if let Some(plugin) = &self.owner.whole_plugin {
             return json!({ "plugins": [plugin.entry_from(folder)] });
@@ -127,7 +127,7 @@ impl Import {
         }
     }
 
-    /// The tasks of that spec.
+    /// The tasks of the equivalent spec, with paths relative to `folder`.
     pub fn tasks(&self, folder: &Path, problems: &mut Problems) -> Result<Vec<Value>> {
         let mut remarks = Remarks::new(&self.document, problems);
         remarks.unread(&self.document.other_keys);
@@ -150,7 +150,9 @@ impl Import {
         Ok(tasks)
     }
 
-    /// `names_owner` is whether any entry names the skill. If none does, another name may only be its old one.
+    /// The task for one entry, or `None` if the entry is skipped.
+    ///
+    /// `names_owner` is whether any entry names the skill. If none does, another name may just be the skill's old one.
     fn task(&self, mut entry: Keys, names_owner: bool, folder: &Path, remarks: &mut Remarks) -> Result<Option<Value>> {
         let stages_all_files = files::stages_all(&entry);
         let turns = take_turns(&mut entry);

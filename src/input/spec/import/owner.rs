@@ -13,14 +13,14 @@ use crate::input::plugin::manifest::Manifest;
 use crate::input::skill::{self, FrontMatter, SKILL_FILE};
 use crate::sys::bundle;
 
-/// Deep enough for `plugins/NAME/skills/GROUP/NAME/SKILL.md`. A repository may be a whole home folder.
+/// How deep to search for skills: enough for `plugins/NAME/skills/GROUP/NAME/SKILL.md`, but not a whole home folder.
 const DEEPEST: usize = 7;
 pub const WHICH_SKILL: &str = "say which skill it tests with --skill PATH";
 
 #[derive(Clone)]
 pub struct OwningSkill {
     pub name: String,
-    /// With links resolved.
+    /// The folder of the skill or the plugin, with links resolved.
     pub folder: PathBuf,
     pub text: String,
     /// Set if the file tests a plugin as a whole, and no one skill.
@@ -100,7 +100,7 @@ fn only(skills: &[OwningSkill]) -> Option<OwningSkill> {
     skills.first().filter(|first| skills.iter().all(|skill| skill.text == first.text)).cloned()
 }
 
-/// Of several skills, the only one in the plugin that holds the file. Else that plugin, if the file can test a whole one.
+/// The only one of `skills` in the plugin that holds the eval file, or else that whole plugin if the file can test one.
 fn in_own_plugin(document: &EvalFile, path: &Path, skills: &[OwningSkill]) -> Option<OwningSkill> {
     let own_plugin =
         |skill: &OwningSkill| Manifest::around(&skill.folder).filter(|plugin| path.starts_with(&plugin.folder));

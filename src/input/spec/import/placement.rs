@@ -20,9 +20,9 @@ pub const FIXTURE_FOLDERS: &[&str] = &[
 ];
 
 pub struct Input {
-    /// Absolute, with no `..`.
+    /// The file's absolute path, with no `..`.
     pub source: PathBuf,
-    /// As the eval file has it.
+    /// The path as the eval file spells it.
     pub written: String,
 }
 

@@ -57,7 +57,7 @@ impl<'a> Remarks<'a> {
         Error::input(format!("{}: entry {} {what}", self.document.source.path.display(), self.entry))
     }
 
-    /// `at` is the key or the value to point at.
+    /// Records an error that points at the first key or value equal to `at`.
     pub fn error(&mut self, at: &str, message: String) -> &mut Diagnostic {
         self.problems.error(&self.document.place_of(at), message)
     }

@@ -12,12 +12,12 @@ use crate::sys::document::Unreadable;
 /// What the cells of all the sheets refer to.
 struct Shared {
     strings: Vec<String>,
-    /// One for each style of cell. `None` for the general format, and for one that cannot be read.
+    /// The number format of each cell style. `None` for the general format, and for one that cannot be read.
     formats: Vec<Option<NumberFormat>>,
     options: FormatOptions,
 }
 
-/// `workbook` is the XML of the part `main`.
+/// The text of every sheet, followed by the formulas. `workbook` is the XML of the part `main`.
 pub fn read(package: &mut Package, main: &str, workbook: Node) -> Result<String, Unreadable> {
     let (strings, styles) = (package.read_linked(main, "sharedStrings")?, package.read_linked(main, "styles")?);
     let is_from_1904 = named(workbook, "workbookPr").any(|it| matches!(attribute(it, "date1904"), Some("1" | "true")));
@@ -56,7 +56,7 @@ fn number_formats(styles: Node) -> Vec<Option<NumberFormat>> {
     child(styles, "cellXfs").iter().flat_map(|list| named(*list, "xf")).map(format).collect()
 }
 
-/// A row or a cell that does not state its place follows the one before.
+/// Appends a sheet's cells to `text` and its formulas to `formulas`. A row or cell with no position follows the last.
 fn write_cells(sheet: Node, name: &str, shared: &Shared, text: &mut String, formulas: &mut String) {
     // A formula that was filled into many cells is written out only in the first.
     let (mut number, mut originals) = (0, HashMap::new());
