@@ -1,5 +1,8 @@
-//! What every layer uses: errors, text, paths, diagnostics, redaction, limits, and the small types that all of them speak of.
-//! Nothing here starts a process, or knows what a skill or a run is.
+//! The lowest layer: what every other layer uses.
+//!
+//! Errors, diagnostics, text, paths, YAML and JSON, redaction and limits belong here, and so do the small types that
+//! all layers share, such as an outcome or a transcript. It imports from no other layer. Nothing here starts a
+//! process, or loads a skill or a spec.
 
 pub mod diagnostic;
 pub mod digest;

@@ -1,5 +1,7 @@
-//! What users give caliper: specs, skills, plugins, mocks and other tools' formats, each read into a type with its problems.
-//! Nothing here knows of an agent CLI or of a run.
+//! The layer that reads what users give caliper.
+//!
+//! Specs, skills, plugins, mocks and other tools' formats belong here. Each is read into a type, and its problems are
+//! recorded. It imports only from `base` and `sys`. Nothing here runs an agent or knows of a run.
 
 pub mod code;
 pub mod mcp;

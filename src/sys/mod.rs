@@ -1,4 +1,7 @@
-//! The machine: processes, the sandbox, workspaces, files and the user's environment.
+//! The layer that deals with the operating system.
+//!
+//! Processes, the sandbox, workspaces, sets of files and the text of documents belong here. It imports only from
+//! `base`. Nothing here reads a spec or knows a particular agent CLI.
 
 pub mod archive;
 pub mod bundle;
