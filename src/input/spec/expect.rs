@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use fancy_regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::{Check, lint};
+use super::{Check, checks, lint};
 use crate::base::diagnostic::{Problems, Rule};
 use crate::base::yaml::{Fields, Node, Value};
 use crate::base::{host, pattern};
@@ -50,7 +50,7 @@ fn expectation(node: &Node, what: &str, problems: &mut Problems) -> Option<Expec
     if let Some(file) = file.as_ref().filter(|file| !host::stays_inside(file.as_ref())) {
         problems.error(&file.place, "`file` must be a path inside the workdir");
     }
-    let weight = weight(&fields, problems);
+    let weight = checks::weight(&fields, problems);
     Some(Expectation { weight, file: file.map(|file| file.value.into()), ..plain(text, "`text`", is_blind, problems)? })
 }
 
@@ -75,15 +75,6 @@ pub fn asks_about_a_load(expectation: &str) -> bool {
         pattern::regex(&format!("(?i){active}|{passive}"))
     });
     LOAD.is_match(expectation).unwrap_or(false)
-}
-
-pub fn weight(item: &Fields, problems: &mut Problems) -> Option<f64> {
-    let written = item.text("weight", problems)?;
-    let weight = written.trim().parse().ok().filter(|weight| (0.0..=1e6).contains(weight));
-    if weight.is_none() {
-        problems.error(&written.place, "`weight` must be a number from 0 to a million");
-    }
-    weight
 }
 
 /// The weights of a task's items, or `None` if none of them states one.

@@ -120,7 +120,7 @@ impl Check {
             }
         }
         let name = fields.text("name", problems).map(|name| name.value);
-        let weight = super::expect::weight(&fields, problems);
+        let weight = weight(&fields, problems);
         let count = fields.get("count").and_then(|node| Count::read(node, problems));
         let turn = fields.number_up_to("turn", limits::TURNS, problems);
         let claim = match kind {
@@ -203,6 +203,16 @@ impl TextPlace {
         }
         place
     }
+}
+
+/// The `weight` of a check or an expectation.
+pub fn weight(item: &Fields, problems: &mut Problems) -> Option<f64> {
+    let written = item.text("weight", problems)?;
+    let weight = written.trim().parse().ok().filter(|weight| (0.0..=1e6).contains(weight));
+    if weight.is_none() {
+        problems.error(&written.place, "`weight` must be a number from 0 to a million");
+    }
+    weight
 }
 
 fn path(node: &Node, key: &str, problems: &mut Problems) -> Option<PathBuf> {
