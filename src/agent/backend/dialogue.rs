@@ -127,6 +127,12 @@ pub struct Reply {
 }
 
 impl Reply {
+    /// Records `fault`, and gives the signal to end the turn at once.
+    pub(super) fn abort(&mut self, fault: Fault) -> Heard {
+        self.fault = Some(fault);
+        Heard::Abort
+    }
+
     pub(super) fn denied(&mut self, tool: &str, by: &str) {
         self.blocked_call = Some(format!("a call of {tool} was denied by {by}"));
     }

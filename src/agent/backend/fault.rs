@@ -105,7 +105,11 @@ impl Fault {
         Self::new(Cause::OverLimit, "the reply was cut off by the model's output limit")
     }
 
-    /// For a CLI that was still waiting to repeat a request when the time ran out.
+    pub(super) fn filtered() -> Self {
+        Self::new(Cause::Broken, "the provider's content filter ended the reply")
+    }
+
+    /// The fault of a CLI that was still waiting to repeat a request when the time ran out.
     pub(super) fn still_refused(said: &str) -> Self {
         Self::new(Cause::Throttled(None), format!("the provider kept refusing: {}", redact::excerpt(said, 300)))
     }

@@ -28,6 +28,7 @@ use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
 use crate::base::error::Result;
+use crate::base::spend::Tokens;
 use crate::base::transcript::{Planted, is_same_tool};
 use crate::input::mcp::{Servers, Transport};
 use crate::input::plugin::Plugin;
@@ -319,6 +320,9 @@ trait Fields {
 
     /// The text of a string, or of a list of content blocks.
     fn prose(&self) -> String;
+
+    /// The token counts under the keys for input, output, cache reads and cache writes.
+    fn tokens(&self, keys: [&str; 4]) -> Tokens;
 }
 
 impl Fields for Value {
@@ -341,6 +345,11 @@ impl Fields for Value {
     fn prose(&self) -> String {
         let blocks = || self.items().iter().filter_map(|block| block["text"].as_str()).collect::<Vec<_>>().join("\n");
         self.as_str().map_or_else(blocks, str::to_owned)
+    }
+
+    fn tokens(&self, keys: [&str; 4]) -> Tokens {
+        let [input, output, read, written] = keys.map(|key| self[key].count());
+        Tokens::new(input, output, read, written)
     }
 }
 

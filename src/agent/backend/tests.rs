@@ -5,7 +5,6 @@ use proptest::sample::select;
 use serde_json::json;
 
 use super::*;
-use crate::base::spend::Tokens;
 use crate::base::transcript::{self, Step, ToolKind};
 use crate::sys::process::{Ending, Exit, Output};
 use crate::sys::workspace::Workspaces;

@@ -58,8 +58,7 @@ impl Permissions {
         } else if FACTS.is_managed() || ![self.wanted_mode, "dontAsk"].contains(&&*self.mode) {
             // Every other call that needs permission would be denied too.
             let why = format!("claude-code's managed settings do not let it use {tool} without a permission prompt");
-            reply.fault = Some(Fault::new(Cause::Broken, why));
-            return Heard::Abort;
+            return reply.abort(Fault::new(Cause::Broken, why));
         } else {
             reply.denied(tool, "claude-code, which as root with no sandbox allows no writes to .git or .claude");
         }

@@ -13,7 +13,7 @@ use super::permissions::Permissions;
 use super::{plugins, rewind};
 use crate::agent::backend::fault::status_in;
 use crate::agent::backend::{Cause, Dialogue, Fault, Fields, Heard, Image, Launch, Reply, Request, Role};
-use crate::base::spend::{Spend, Tokens};
+use crate::base::spend::Spend;
 use crate::base::text;
 use crate::base::transcript::{self, Step, ToolKind};
 
@@ -259,17 +259,13 @@ fn subagent_error(event: &Value, steps: &[Step]) -> Option<Fault> {
 
 /// `usage` leaves out subagents and compaction, so `modelUsage` is used wherever it is given.
 fn total_spend(result: &Value) -> Spend {
-    let counts = |usage: &Value, keys: [&str; 4]| {
-        let [input, output, read, written] = keys.map(|key| usage[key].count());
-        Tokens::new(input, output, read, written)
-    };
     let models: Vec<_> = result["modelUsage"].as_object().into_iter().flat_map(|models| models.values()).collect();
-    let by_model = models.iter().map(|usage| {
-        counts(usage, ["inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"])
-    });
+    let by_model = models
+        .iter()
+        .map(|usage| usage.tokens(["inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"]));
     let overall = || {
         let keys = ["input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"];
-        result.get("usage").map(|usage| counts(usage, keys))
+        result.get("usage").map(|usage| usage.tokens(keys))
     };
     // The CLI prices a model that it does not know as if it were the default one.
     let is_priced = models.iter().all(|usage| usage["costBasis"] != "unknown");
@@ -338,8 +334,7 @@ impl Dialogue for Stream {
         match (event["type"].text(), event["subtype"].text()) {
             ("system", "init") => {
                 if let Some(fault) = self.init(event, reply) {
-                    reply.fault = Some(fault);
-                    return Heard::Abort;
+                    return reply.abort(fault);
                 }
             }
             ("system", "api_retry") => {
@@ -350,8 +345,7 @@ impl Dialogue for Stream {
                 );
                 // One retry covers a passing fault at the provider. More would only delay the news.
                 if fault.cause == Cause::LoggedOut && event["attempt"].count() > 1 {
-                    reply.fault = Some(fault);
-                    return Heard::Abort;
+                    return reply.abort(fault);
                 }
                 let delay = delay.and_then(|millis| Duration::try_from_secs_f64(millis / 1000.0).ok());
                 let throttled = delay.filter(|_| fault.cause == Cause::Throttled(None));
@@ -368,11 +362,10 @@ impl Dialogue for Stream {
             ("system", "compact_boundary") => reply.compacted |= event["parent_tool_use_id"].is_null(),
             ("system", "permission_denied") => return self.permissions.hear_denial(event, reply),
             ("system", "status") if event["compact_result"].as_str().is_some_and(|result| result != "success") => {
-                reply.fault = Some(match event["compact_error"].text() {
+                return reply.abort(match event["compact_error"].text() {
                     "exhausted" => Fault::new(Cause::Broken, "the prompt is too long, even for compaction"),
                     why => Fault::new(Cause::Broken, format!("compaction failed: {why}")),
                 });
-                return Heard::Abort;
             }
             ("control_request", _) if is_for_permission && event["request"]["tool_name"] != ask::TOOL => {
                 return match self.permissions.hear_denial(&event["request"], reply) {
@@ -391,8 +384,7 @@ impl Dialogue for Stream {
             ("user", _) => {
                 self.user(event, reply);
                 if let Some(fault) = subagent_error(event, &reply.steps) {
-                    reply.fault = Some(fault);
-                    return Heard::Abort;
+                    return reply.abort(fault);
                 }
             }
             ("result", _) => {

@@ -150,8 +150,7 @@ impl Dialogue for Stream {
             "thread.started" => {
                 let started = event["thread_id"].text();
                 if self.thread.get_or_insert_with(|| started.to_owned()) != started {
-                    reply.fault = Some(Fault::new(Cause::Broken, "codex started a new thread instead of resuming"));
-                    return Heard::Abort;
+                    return reply.abort(Fault::new(Cause::Broken, "codex started a new thread instead of resuming"));
                 }
             }
             "item.completed" if event["item"]["type"] == "error" => {

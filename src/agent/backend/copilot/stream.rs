@@ -182,8 +182,7 @@ impl Stream {
                 let fault = of_the_agent(Fault::refusal(status, &said));
                 // It would go on asking for a minute.
                 if fault.cause == Cause::OutOfQuota && status == Some(429) {
-                    reply.fault = Some(fault);
-                    return Heard::Abort;
+                    return reply.abort(fault);
                 }
                 reply.retrying = Some(fault);
                 self.turn.refusals.insert(agent.to_owned(), said);
@@ -294,11 +293,7 @@ impl Dialogue for Stream {
             "result" => reply.complete &= event["exitCode"] == 0,
             _ => return self.hear_any_agent(event, reply),
         }
-        if missing.is_none() {
-            return Heard::More;
-        }
-        reply.fault = missing;
-        Heard::Abort
+        missing.map_or(Heard::More, |fault| reply.abort(fault))
     }
 
     fn has_ended_a_round(&mut self) -> bool {
@@ -316,7 +311,7 @@ impl Dialogue for Stream {
             Some(Fault::cut_short())
         } else if request["contentFilterTriggered"] == true {
             // The CLI puts its own words for this in place of the answer.
-            Some(Fault::new(Cause::Broken, "the provider's content filter ended the reply"))
+            Some(Fault::filtered())
         } else if self.turn.is_asked {
             None
         } else if let Some(fault) = failure_to_start(&output.stderr) {

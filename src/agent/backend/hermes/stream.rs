@@ -92,14 +92,13 @@ impl Chat {
         if messages.last().is_some_and(|message| message["finish_reason"] == "length") {
             reply.fault.get_or_insert_with(Fault::cut_short);
         }
-        let answers = messages.iter().filter(|message| message["role"] == "assistant");
-        let answered_at = answers.filter_map(|message| message["timestamp"].as_f64()).next_back();
+        let answers: Vec<_> = messages.iter().filter(|message| message["role"] == "assistant").collect();
+        let answered_at = answers.iter().filter_map(|message| message["timestamp"].as_f64()).next_back();
         reply.retrying = self.logged_refusal(answered_at.unwrap_or(0.0));
         let last_at = messages.last().and_then(|message| message["timestamp"].as_f64());
         reply.last_progress = last_at.and_then(|seconds| Timestamp::from_millisecond((seconds * 1000.0) as i64).ok());
         // There are only totals, which give a request's size if the turn made just one.
-        let requests = messages.iter().filter(|message| message["role"] == "assistant").count();
-        reply.context_tokens = reply.spend.usage.and_then(Tokens::prompt).filter(|_| requests == 1);
+        reply.context_tokens = reply.spend.usage.and_then(Tokens::prompt).filter(|_| answers.len() == 1);
     }
 }
 
@@ -131,10 +130,9 @@ fn without_copies(sessions: &[Value]) -> Vec<&Value> {
 }
 
 fn spend(session: &Value) -> Spend {
-    let [input, output, read, written] =
-        ["input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens"].map(|key| session[key].count());
+    let tokens = session.tokens(["input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens"]);
     let cost = session["estimated_cost_usd"].as_f64().filter(|cost| *cost > 0.0 && session["cost_status"] != "unknown");
-    Spend::new(Tokens::new(input, output, read, written), cost)
+    Spend::new(tokens, cost)
 }
 
 fn call(call: &Value) -> Step {
@@ -209,13 +207,9 @@ impl Dialogue for Chat {
             Some(Fault::refusal(status_in(line), line))
         };
         let unconfigured = ["isn't configured", "No inference provider", "No API key", "empty API key"];
-        let logged_out = || {
-            unconfigured
-                .iter()
-                .any(|sign| output.stdout.contains(sign))
-                .then(|| Fault::new(Cause::LoggedOut, output.stdout.trim()))
-        };
-        reply.fault = dumped.or_else(printed).or_else(logged_out);
+        let is_logged_out = unconfigured.iter().any(|sign| output.stdout.contains(sign));
+        let logged_out = is_logged_out.then(|| Fault::new(Cause::LoggedOut, output.stdout.trim()));
+        reply.fault = dumped.or_else(printed).or(logged_out);
     }
 
     fn after(&mut self) -> Option<Vec<String>> {

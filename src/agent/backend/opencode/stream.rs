@@ -145,9 +145,7 @@ impl Dialogue for Stream {
                 reply.fault = match part["reason"].text() {
                     _ if self.is_answered => None,
                     "length" => Some(Fault::cut_short()),
-                    "content-filter" => {
-                        Some(Fault::new(Cause::Broken, "the provider's content filter ended the reply"))
-                    }
+                    "content-filter" => Some(Fault::filtered()),
                     // A step that finishes shows that any earlier error was overcome.
                     _ => None,
                 };

@@ -23,9 +23,9 @@ fn spend(usage: &Value) -> Spend {
     if !usage.is_object() {
         return Spend::default();
     }
-    let [input, output, read, written] = ["input", "output", "cacheRead", "cacheWrite"].map(|key| usage[key].count());
+    let tokens = usage.tokens(["input", "output", "cacheRead", "cacheWrite"]);
     // A model with no listed prices comes out at 0, which is not free.
-    Spend::new(Tokens::new(input, output, read, written), usage["cost"]["total"].as_f64().filter(|cost| *cost > 0.0))
+    Spend::new(tokens, usage["cost"]["total"].as_f64().filter(|cost| *cost > 0.0))
 }
 
 /// pi exits 0 whatever the provider says, so the last assistant message decides.
@@ -72,17 +72,17 @@ impl Dialogue for Stream {
             ("session", _) => {
                 let opened = event["id"].text();
                 if self.session.get_or_insert_with(|| opened.to_owned()) != opened {
-                    reply.fault = Some(Fault::new(Cause::Broken, "pi started a new session instead of resuming"));
-                    return Heard::Abort;
+                    return reply.abort(Fault::new(Cause::Broken, "pi started a new session instead of resuming"));
                 }
             }
             ("message_start", "assistant") if self.route.is_confirmed => {
                 let (provider, model) = (message["provider"].owned(), message["model"].owned());
                 if (&provider, &model) != (&self.route.provider, &self.route.model) {
                     let used = [provider, model].map(Option::unwrap_or_default).join("/");
-                    reply.fault =
-                        Some(Fault::new(Cause::Misconfigured, format!("pi turned to {used}, which is not your model")));
-                    return Heard::Abort;
+                    return reply.abort(Fault::new(
+                        Cause::Misconfigured,
+                        format!("pi turned to {used}, which is not your model"),
+                    ));
                 }
             }
             ("turn_start", _) => (reply.complete, self.is_in_a_round) = (false, true),
