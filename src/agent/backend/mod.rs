@@ -25,12 +25,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use indexmap::IndexMap;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::base::error::Result;
 use crate::base::spend::Tokens;
 use crate::base::transcript::{Planted, is_same_tool};
-use crate::input::mcp::{Servers, Transport};
+use crate::base::{host, text};
+use crate::input::mcp::{Server, Servers, Transport};
 use crate::input::plugin::Plugin;
 use crate::input::skill::Skill;
 use crate::input::spec::ClaudeCode;
@@ -122,13 +123,13 @@ impl Facts {
     }
 
     pub fn is_steered_by(&self, variable: &str) -> bool {
-        crate::base::host::name_matches(self.steered_by, variable)
+        host::name_matches(self.steered_by, variable)
     }
 
     pub fn is_managed(&self) -> bool {
         // On macOS, a profile for the machine is in this folder, and one for a user is in theirs below it.
         let preferences = Path::new("/Library/Managed Preferences");
-        let folders = [preferences.to_owned(), preferences.join(crate::base::host::var("USER").unwrap_or_default())];
+        let folders = [preferences.to_owned(), preferences.join(host::var("USER").unwrap_or_default())];
         self.managed_in.iter().any(|place| folders.iter().any(|folder| folder.join(place).exists()))
     }
 }
@@ -183,7 +184,9 @@ pub trait Backend: Sync {
     }
 
     /// The skills that the text of a first request offers to the model.
-    fn listed(&self, request: &str, skills: &[Skill]) -> Vec<ListedSkill>;
+    fn listed(&self, request: &str, _skills: &[Skill]) -> Vec<ListedSkill> {
+        listing::tagged(request)
+    }
 
     /// The tools that an agent with `skills` lacks under caliper, although a check might want them.
     fn lacking_tools(&self, _skills: &[Skill], _role: Role) -> Vec<&'static str> {
@@ -256,6 +259,10 @@ impl Role<'_> {
     pub fn is_answered(self) -> bool {
         matches!(self, Self::Conversation)
     }
+
+    pub fn is_grader(self) -> bool {
+        matches!(self, Self::Grader(_))
+    }
 }
 
 /// What one conversation is to have.
@@ -289,10 +296,20 @@ impl Launch<'_> {
     }
 
     /// The user's own servers if those are wanted, and the spec's as `render` writes them.
-    fn servers(&self, mut render: impl FnMut(&crate::input::mcp::Server) -> Value) -> Map<String, Value> {
+    fn servers(&self, mut render: impl FnMut(&Server) -> Value) -> Map<String, Value> {
         let mut servers = self.own.map(|own| own.servers.clone()).unwrap_or_default();
         servers.extend(self.servers.iter().map(|(name, server)| (name.clone(), render(server))));
         servers
+    }
+
+    /// The names of the spec's servers, which must all start.
+    fn server_names(&self) -> Vec<String> {
+        self.servers.keys().cloned().collect()
+    }
+
+    /// Whether one of the declared skills has this name.
+    fn has_skill(&self, name: &str) -> bool {
+        self.skills.iter().any(|skill| **skill.name() == *name)
     }
 
     /// Whether the user's customizations, or one of `files` in the workdir, may bring rules that deny a call.
@@ -363,6 +380,25 @@ fn variables<const N: usize>(pairs: [(&str, &str); N]) -> Vec<(String, String)> 
 
 fn json_lines(lines: impl IntoIterator<Item = Value>) -> String {
     lines.into_iter().map(|line| format!("{line}\n")).collect()
+}
+
+/// `server` as several CLIs configure one, with its values protected by [`literal`].
+fn server_entry(server: &Server, env: &mut Vec<(String, String)>) -> Value {
+    match server.transport {
+        Transport::Stdio => json!({ "command": server.command, "args": server.args, "env": literal(&server.env, env) }),
+        _ => json!({ "url": server.url, "headers": literal(&server.headers, env) }),
+    }
+}
+
+/// A shell command that writes `contents` to `path`, and makes its folder first.
+fn write_command(path: &Path, contents: &str) -> String {
+    let [folder, file] = [&*path.with_file_name(""), path].map(quoted);
+    format!("mkdir -p {folder} && printf %s {} > {file}", text::shell_word(contents))
+}
+
+/// `path` as one word for the shell.
+fn quoted(path: &Path) -> String {
+    text::shell_word(&path.to_string_lossy()).into_owned()
 }
 
 /// `values` for a CLI that would expand `$NAME` or run `!command` in them: any that it would

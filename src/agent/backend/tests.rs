@@ -2,7 +2,6 @@
 
 use proptest::prelude::*;
 use proptest::sample::select;
-use serde_json::json;
 
 use super::*;
 use crate::base::transcript::{self, Step, ToolKind};

@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 use super::{FACTS, policy};
 use crate::agent::backend::config::{config, pick, remove_keys, take_servers};
 use crate::agent::backend::login::NETWORK;
-use crate::agent::backend::{Cli, CliQuestion, Fields, Login, OwnSetup, keychain};
+use crate::agent::backend::{Cli, CliQuestion, Fields, Login, OwnSetup, keychain, quoted};
 use crate::base::error::{Error, Result};
-use crate::base::{digest, host, text};
+use crate::base::{digest, host, json};
 
 const LISTING_VARIABLE: &str = "SLASH_COMMAND_TOOL_CHAR_BUDGET";
 const LISTING_SETTINGS: [&str; 3] = ["/model", "/skillListingBudgetFraction", "/skillListingMaxDescChars"];
@@ -46,12 +46,8 @@ fn state() -> Result<Value> {
 
 /// The variables that the settings file sets.
 fn configured(settings: &Value) -> Vec<(String, String)> {
-    settings["env"]
-        .as_object()
-        .into_iter()
-        .flatten()
-        .map(|(name, value)| (name.clone(), crate::base::json::as_text(value)))
-        .collect()
+    let env = settings["env"].as_object().into_iter().flatten();
+    env.map(|(name, value)| (name.clone(), json::as_text(value))).collect()
 }
 
 pub fn listing_preferences() -> (Vec<(String, String)>, Value) {
@@ -120,7 +116,7 @@ fn carry_cloud_commands(login: &mut Login, settings: &Value, cli: &dyn Cli) -> R
             json!(login.carry_key_command(cli, command, "`awsCredentialExport`")?);
     }
     // The CLI runs these only when it must, and they expect the user's home.
-    let home = text::shell_word(&host::home().to_string_lossy()).into_owned();
+    let home = quoted(&host::home());
     for key in SIGN_IN_COMMANDS {
         if let Some(command) = settings[key].as_str() {
             login.settings[key] = json!(format!("export HOME={home}; {command}"));

@@ -198,23 +198,15 @@ impl Backend for Claude {
             let name = skill.name();
             let when = skill.front.keys.get("when_to_use").and_then(|node| node.as_text()).unwrap_or_default();
             let length = skill.front.description.chars().count() + when.chars().count();
+            let mut doubt = |why| doubts.push(Doubt::of(name, why));
             if skill.front.flag("disable-model-invocation") == Some(true) {
-                doubts.push(Doubt::of(
-                    name,
-                    format!("claude-code does not offer `{name}` to the model: it has disable-model-invocation"),
-                ));
+                doubt(format!("claude-code does not offer `{name}` to the model: it has disable-model-invocation"));
             } else if skill.front.keys.get("paths").is_some() {
-                doubts.push(Doubt::of(
-                    name,
-                    format!("claude-code does not offer `{name}` until the agent touches a file in its `paths`"),
-                ));
+                doubt(format!("claude-code does not offer `{name}` until the agent touches a file in its `paths`"));
             } else {
                 total += skill.listed_name().len() + length.min(LONGEST_ENTRY) + "- : \n".len();
                 if length > LONGEST_ENTRY {
-                    doubts.push(Doubt::of(
-                        name,
-                        format!("claude-code cuts the description of `{name}` at {LONGEST_ENTRY} characters"),
-                    ));
+                    doubt(format!("claude-code cuts the description of `{name}` at {LONGEST_ENTRY} characters"));
                 }
             }
         }

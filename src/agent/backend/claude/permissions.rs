@@ -24,6 +24,7 @@ pub fn mode_for(launch: &Launch, workspace: &Workspace) -> &'static str {
     }
 }
 
+#[derive(Default)]
 pub struct Permissions {
     /// Whether the task or the user's customizations bring rules that may deny a call.
     has_own_rules: bool,

@@ -17,6 +17,7 @@ use crate::base::spend::Spend;
 use crate::base::text;
 use crate::base::transcript::{self, Step, ToolKind};
 
+#[derive(Default)]
 pub struct Stream {
     args: Vec<String>,
     is_grader: bool,
@@ -65,24 +66,17 @@ impl Stream {
         };
         Self {
             args,
-            is_grader: matches!(launch.role, Role::Grader(_)),
+            is_grader: launch.role.is_grader(),
             stays,
-            question_id: None,
-            images: Vec::new(),
             installed: skills.chain(commands.map(|command| (command.name.clone(), command.name.clone()))).collect(),
             plugins: launch.plugins.iter().map(|plugin| plugin.name.clone()).collect(),
             announced: announced.map(|skill| skill.listed_name().to_owned()).collect(),
             is_closed_set: launch.own.is_none(),
             keeps_trace: launch.claude_code.keeps_trace,
             may_lack_tool: launch.claude_code.withholds("Skill"),
-            servers: launch.servers.keys().cloned().collect(),
+            servers: launch.server_names(),
             permissions,
-            questions: Questions::default(),
-            spent: Spend::default(),
-            error: String::new(),
-            begun: String::new(),
-            has_forked: false,
-            is_replying: false,
+            ..Self::default()
         }
     }
 

@@ -13,11 +13,11 @@ use super::listing::{self, ListedSkill};
 use super::login::SCRIPTED_KEY;
 use super::{
     Action, Backend, Cli, Facts, GRADER_PROMPT, Launch, Login, ManagedPolicy, Opened, OwnSetup, Role, json_lines,
-    overlay, variables, words,
+    overlay, quoted, variables, words, write_command,
 };
 use crate::base::error::{Blamed, Result};
 use crate::base::transcript::Planted;
-use crate::base::{limits, redact, text};
+use crate::base::{limits, redact};
 use crate::input::mcp::{Server, Transport};
 use crate::input::skill::Skill;
 use crate::sys::process::Signal;
@@ -84,14 +84,10 @@ impl Backend for Codex {
     }
 
     fn scripted_call(&self, action: &Action) -> (String, Value) {
-        let word = |path: &std::path::Path| text::shell_word(&path.to_string_lossy()).into_owned();
         let command = match *action {
-            Action::Load { file, .. } | Action::Read(file) => format!("cat {}", word(file)),
+            Action::Load { file, .. } | Action::Read(file) => format!("cat {}", quoted(file)),
             Action::Run(command) => command.to_owned(),
-            Action::Write(path, contents) => {
-                let (folder, contents) = (word(&path.with_file_name("")), text::shell_word(contents));
-                format!("mkdir -p {folder} && printf %s {contents} > {}", word(path))
-            }
+            Action::Write(path, contents) => write_command(path, contents),
             // MCP tools are reached only from the free-form JavaScript tool.
             Action::Mcp { server, tool, input } => {
                 let function = format!("mcp__{server}__{tool}").replace('-', "_");
@@ -106,13 +102,9 @@ impl Backend for Codex {
     }
 
     fn open(&self, launch: &Launch, workspace: &mut Workspace) -> Result<Opened> {
-        let keys: Vec<_> = launch
-            .login
-            .env
-            .iter()
-            .map(|(name, _)| name)
-            .filter(|name| redact::names_a_secret(name) && !launch.env.contains_key(*name))
-            .collect();
+        let names = launch.login.env.iter().map(|(name, _)| name);
+        let keys: Vec<_> =
+            names.filter(|name| redact::names_a_secret(name) && !launch.env.contains_key(*name)).collect();
         let mut settings = launch.settings(json!({
             "project_root_markers": [],
             // A login shell would let /etc/profile replace PATH.

@@ -16,6 +16,7 @@ use crate::sys::untrusted;
 /// What a command prints when the sandbox stops it, on Linux and on macOS.
 const REFUSALS: [&str; 2] = ["Read-only file system", "Operation not permitted"];
 
+#[derive(Default)]
 pub struct Stream {
     args: Vec<String>,
     is_grader: bool,
@@ -32,16 +33,7 @@ pub struct Stream {
 
 impl Stream {
     pub fn new(args: Vec<String>, role: Role, sessions: PathBuf, thread: Option<String>) -> Self {
-        let mut stream = Self {
-            args,
-            is_grader: matches!(role, Role::Grader(_)),
-            notices: Vec::new(),
-            sessions,
-            thread,
-            spent: Spend::default(),
-            rollout_lines_read: 0,
-            requests: 0,
-        };
+        let mut stream = Self { args, is_grader: role.is_grader(), sessions, thread, ..Self::default() };
         stream.new_rollout_lines();
         stream
     }

@@ -12,10 +12,10 @@ use super::listing::{self, ListedSkill};
 use super::login::SCRIPTED_KEY;
 use super::{
     Action, Backend, Cli, Facts, Fields, Launch, Login, ManagedPolicy, Opened, OwnSetup, Role, Unpacked, literal,
-    variables, words,
+    variables, words, write_command,
 };
 use crate::base::error::Result;
-use crate::base::{host, limits, text};
+use crate::base::{host, limits};
 use crate::input::mcp::{Server, Transport};
 use crate::input::skill::Skill;
 use crate::sys::process::Signal;
@@ -107,11 +107,7 @@ impl Backend for Copilot {
                 ("create".into(), json!({ "path": path, "file_text": text }))
             }
             // Its `create` neither replaces a file nor makes a folder.
-            Action::Write(path, contents) => {
-                let quoted = |path: &Path| text::shell_word(&path.to_string_lossy()).into_owned();
-                let (folder, contents) = (quoted(&path.with_file_name("")), text::shell_word(contents));
-                shell(&format!("mkdir -p {folder} && printf %s {contents} > {}", quoted(path)))
-            }
+            Action::Write(path, contents) => shell(&write_command(path, contents)),
             Action::Mcp { server, tool, input } => (format!("{server}-{tool}"), input.clone()),
         }
     }
@@ -127,7 +123,7 @@ impl Backend for Copilot {
         let mut disabled = settings["disabledSkills"].items().to_vec();
         disabled.extend(BUILT_IN_SKILLS.map(Value::from));
         // Disabling a name would also hide a declared skill that has it.
-        disabled.retain(|name| !launch.skills.iter().any(|skill| **skill.name() == *name.text()));
+        disabled.retain(|name| !launch.has_skill(name.text()));
         settings["disabledSkills"] = disabled.into();
         if let Some(providers) = settings.as_object_mut().and_then(|settings| settings.shift_remove(account::REGISTRY))
         {
@@ -142,7 +138,7 @@ impl Backend for Copilot {
         let mut args = words("--output-format json --no-ask-user --disable-builtin-mcps --no-remote-export");
         args.extend([format!("--session-id={session}"), format!("--usage-output-file={}", usage_file.display())]);
         args.extend(launch.model_args("--model"));
-        if let Role::Grader(_) = launch.role {
+        if launch.role.is_grader() {
             // No tool has this name. An empty list would leave every tool on.
             args.extend(words("--no-custom-instructions --available-tools=none"));
         } else {
@@ -158,7 +154,7 @@ impl Backend for Copilot {
         let stream = Stream {
             args,
             skills: skills.iter().map(|skill| skill.name().to_string()).collect(),
-            servers: launch.servers.keys().cloned().collect(),
+            servers: launch.server_names(),
             are_hooks_its_own: !FACTS.is_managed() || launch.has_own_rules(workspace, &[".github/hooks"]),
             usage_file,
             log_file: workspace.home.join(format!(".copilot/session-state/{session}/events.jsonl")),

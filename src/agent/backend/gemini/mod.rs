@@ -7,11 +7,10 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::listing::{self, ListedSkill};
 use super::login::SCRIPTED_KEY;
 use super::{
     Action, Backend, Cli, Facts, GRADER_PROMPT, Launch, Login, ManagedPolicy, Opened, OwnSetup, Role, literal, overlay,
-    variables, words,
+    server_entry, variables, words,
 };
 use crate::base::error::Result;
 use crate::input::mcp::Transport;
@@ -121,33 +120,28 @@ impl Backend for Gemini {
             env.extend(variables([("GOOGLE_VERTEX_BASE_URL", url), ("CODE_ASSIST_ENDPOINT", url)]));
         }
         let servers = launch.servers(|server| match server.transport {
-            Transport::Stdio => {
-                json!({ "command": server.command, "args": server.args, "env": literal(&server.env, &mut env) })
-            }
+            Transport::Stdio => server_entry(server, &mut env),
             kind => json!({ "type": kind, "url": server.url, "headers": literal(&server.headers, &mut env) }),
         });
         // It expands a server's values a second time, and only then heeds a backslash.
         env.iter_mut().for_each(|(_, value)| *value = value.replace('$', "\\$"));
         // Disabling a name would also hide a declared skill that has it.
-        let built_in =
-            BUILT_IN_SKILLS.iter().filter(|name| !launch.skills.iter().any(|skill| **skill.name() == ***name));
+        let built_in = BUILT_IN_SKILLS.iter().filter(|name| !launch.has_skill(name));
         let telemetry = workspace.write_private("telemetry.json", "")?;
+        let ours = json!({
+            "privacy": { "usageStatisticsEnabled": false },
+            "general": { "enableAutoUpdate": false, "enableAutoUpdateNotification": false },
+            "skills": { "disabled": built_in.collect::<Vec<_>>() },
+            "context": { "fileName": ["GEMINI.md", "AGENTS.md"] },
+            "experimental": { "enableAgents": false },
+            "mcpServers": servers,
+            "telemetry": { "enabled": true, "target": "local", "outfile": telemetry, "logPrompts": false },
+        });
         let mut settings = json!({ "general": { "maxAttempts": 5 } });
-        overlay(
-            &mut settings,
-            launch.settings(json!({
-                "privacy": { "usageStatisticsEnabled": false },
-                "general": { "enableAutoUpdate": false, "enableAutoUpdateNotification": false },
-                "skills": { "disabled": built_in.collect::<Vec<_>>() },
-                "context": { "fileName": ["GEMINI.md", "AGENTS.md"] },
-                "experimental": { "enableAgents": false },
-                "mcpServers": servers,
-                "telemetry": { "enabled": true, "target": "local", "outfile": telemetry, "logPrompts": false },
-            })),
-        );
+        overlay(&mut settings, launch.settings(ours));
         let mut args = words("--output-format stream-json");
         args.extend(launch.model_args("--model"));
-        let is_grader = matches!(launch.role, Role::Grader(_));
+        let is_grader = launch.role.is_grader();
         if is_grader {
             overlay(&mut settings, json!({ "tools": { "core": [] } }));
             env.push(("GEMINI_SYSTEM_MD".into(), workspace.write_private("grader.md", GRADER_PROMPT)?));
@@ -157,26 +151,13 @@ impl Backend for Gemini {
             workspace.write_private(".gemini/policies/caliper.toml", NO_SUBAGENTS)?;
         }
         workspace.write_private(".gemini/settings.json", settings.to_string())?;
-        let servers = launch.servers.keys().cloned().collect();
-        Ok(Opened {
-            env,
-            dialogue: Box::new(Stream {
-                args,
-                is_grader,
-                is_only_policy: FACTS.is_managed() && !launch.has_own_rules(workspace, &[".gemini"]),
-                servers,
-                session: None,
-                error: None,
-                telemetry: telemetry.into(),
-            }),
-        })
+        let is_only_policy = FACTS.is_managed() && !launch.has_own_rules(workspace, &[".gemini"]);
+        let (servers, telemetry) = (launch.server_names(), telemetry.into());
+        let stream = Stream { args, is_grader, is_only_policy, servers, telemetry, ..Stream::default() };
+        Ok(Opened { env, dialogue: Box::new(stream) })
     }
 
     fn lacking_tools(&self, _skills: &[Skill], _role: Role) -> Vec<&'static str> {
         vec!["invoke_agent", "ask_user"]
-    }
-
-    fn listed(&self, request: &str, _skills: &[Skill]) -> Vec<ListedSkill> {
-        listing::tagged(request)
     }
 }

@@ -10,6 +10,7 @@ use crate::base::transcript::{Step, ToolKind};
 use crate::sys::process::{Ending, Exit, Output};
 use crate::sys::untrusted;
 
+#[derive(Default)]
 pub struct Stream {
     pub args: Vec<String>,
     pub is_grader: bool,

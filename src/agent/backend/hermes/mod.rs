@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 use super::listing::{self, ListedSkill};
 use super::login::SCRIPTED_KEY;
 use super::{
-    Action, Backend, Cli, Facts, Fields, Launch, Login, ManagedPolicy, Opened, OwnSetup, Role, Route, literal, overlay,
-    variables, words,
+    Action, Backend, Cli, Facts, Fields, Launch, Login, ManagedPolicy, Opened, OwnSetup, Role, Route, overlay,
+    server_entry, variables, words,
 };
 use crate::base::error::Result;
 use crate::input::mcp::Transport;
@@ -117,12 +117,7 @@ impl Backend for Hermes {
         ]);
         // Hermes keeps well-known tokens from its commands, unless they come with this prefix.
         env.extend(launch.env.iter().map(|(name, value)| (format!("_HERMES_FORCE_{name}"), value.clone())));
-        let servers = launch.servers(|server| match server.transport {
-            Transport::Stdio => {
-                json!({ "command": server.command, "args": server.args, "env": literal(&server.env, &mut env) })
-            }
-            _ => json!({ "url": server.url, "headers": literal(&server.headers, &mut env) }),
-        });
+        let servers = launch.servers(|server| server_entry(server, &mut env));
         let mut args = match launch.role {
             // This toolset is empty; naming none would give the default tools.
             Role::Grader(_) => words("chat -Q --ignore-rules -t context_engine"),
@@ -132,27 +127,25 @@ impl Backend for Hermes {
             )),
         };
         args.extend(launch.model_args("--model"));
-        // It makes three requests by default, and so loses an attempt to three errors in a row.
-        let mut settings = json!({ "agent": { "api_max_retries": 5 } });
-        overlay(
-            &mut settings,
-            launch.settings(json!({
-                "memory": { "memory_enabled": false, "user_profile_enabled": false, "nudge_interval": 0 },
-                "skills": { "creation_nudge_interval": 0 },
-                "curator": { "enabled": false },
-                "security": { "tirith_enabled": false, "allow_lazy_installs": false },
-                "auxiliary": { "title_generation": { "enabled": false } },
-                // Otherwise Hermes adds turns of its own after an edit, and their reply replaces the answer.
-                "agent": { "verify_on_stop": false },
-                // Compaction in place would drop the earlier calls from the export.
+        let ours = json!({
+            "memory": { "memory_enabled": false, "user_profile_enabled": false, "nudge_interval": 0 },
+            "skills": { "creation_nudge_interval": 0 },
+            "curator": { "enabled": false },
+            "security": { "tirith_enabled": false, "allow_lazy_installs": false },
+            "auxiliary": { "title_generation": { "enabled": false } },
+            // Otherwise Hermes adds turns of its own after an edit, and their reply replaces the answer.
+            "agent": { "verify_on_stop": false },
+            // Compaction in place would drop the earlier calls from the export.
             "compression": { "in_place": false },
             "display": { "inline_diffs": false },
-                "tools": { "tool_search": { "enabled": "off" } },
-                "mcp_discovery_timeout": 30,
-                "mcp_servers": servers,
-            })),
-        );
-        if let Role::Grader(_) = launch.role {
+            "tools": { "tool_search": { "enabled": "off" } },
+            "mcp_discovery_timeout": 30,
+            "mcp_servers": servers,
+        });
+        // It makes three requests by default, and so loses an attempt to three errors in a row.
+        let mut settings = json!({ "agent": { "api_max_retries": 5 } });
+        overlay(&mut settings, launch.settings(ours));
+        if launch.role.is_grader() {
             // For a model that it does not know, it would pay another one to describe each image.
             if let Some(name) = settings["model"].as_str() {
                 settings["model"] = json!({ "default": name });
@@ -163,7 +156,7 @@ impl Backend for Hermes {
         workspace.write_private(".hermes/config.yaml", settings.to_string())?;
         workspace.write_private(".hermes/.no-bundled-skills", "")?;
         let python = probe::interpreter(launch.program);
-        let unchecked = launch.servers.keys().cloned().collect();
+        let unchecked = launch.server_names();
         Ok(Opened { env, dialogue: Box::new(Chat { args, python, home, unchecked, ..Chat::default() }) })
     }
 

@@ -5,7 +5,6 @@ mod stream;
 
 use serde_json::{Value, json};
 
-use super::listing::{self, ListedSkill};
 use super::login::SCRIPTED_KEY;
 use super::{
     Action, Backend, Cli, CliQuestion, Facts, Fields, GRADER_PROMPT, Launch, Login, ManagedPolicy, Opened, OwnSetup,
@@ -117,14 +116,14 @@ impl Backend for OpenCode {
         let mut settings = launch.settings(
             json!({ "enabled_providers": [provider], "snapshot": false, "share": "disabled", "mcp": servers }),
         );
-        if !launch.skills.iter().any(|skill| **skill.name() == *BUILT_IN_SKILL) {
+        if !launch.has_skill(BUILT_IN_SKILL) {
             overlay(&mut settings, json!({ "permission": { "skill": { BUILT_IN_SKILL: "deny" } } }));
         }
         // Without a title, a model call that is never reported makes one up.
         let mut args = words("run --format json --title caliper --print-logs --log-level WARN");
         args.extend(launch.model_args("--model"));
         args.push(format!("--dir={}", workspace.work.display()));
-        if let Role::Grader(_) = launch.role {
+        if launch.role.is_grader() {
             let grader = json!({ "mode": "primary", "prompt": GRADER_PROMPT, "permission": { "*": "deny" } });
             overlay(&mut settings, json!({ "agent": { "grader": grader } }));
             args.push("--agent=grader".into());
@@ -135,7 +134,7 @@ impl Backend for OpenCode {
         let switches = ["MODELS_FETCH", "AUTOUPDATE", "LSP_DOWNLOAD", "EXTERNAL_SKILLS"];
         let env =
             switches.iter().flat_map(|switch| variables([(&format!("OPENCODE_DISABLE_{switch}"), "1")])).collect();
-        let unchecked = launch.servers.keys().cloned().collect();
+        let unchecked = launch.server_names();
         let has_own_rules = launch.has_own_rules(workspace, &["opencode.json", "opencode.jsonc", ".opencode"]);
         let is_only_policy = FACTS.is_managed() && !has_own_rules;
         let stream = Stream { args, model: model.to_owned(), is_only_policy, unchecked, ..Stream::default() };
@@ -144,9 +143,5 @@ impl Backend for OpenCode {
 
     fn lacking_tools(&self, _skills: &[Skill], _role: Role) -> Vec<&'static str> {
         vec!["question"]
-    }
-
-    fn listed(&self, request: &str, _skills: &[Skill]) -> Vec<ListedSkill> {
-        listing::tagged(request)
     }
 }

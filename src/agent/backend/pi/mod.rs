@@ -7,17 +7,15 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::listing::{self, ListedSkill};
 use super::login::SCRIPTED_KEY;
 use super::{
-    Action, Backend, Cli, Facts, GRADER_PROMPT, Launch, Login, Opened, OwnSetup, Role, Route, json_lines, literal,
-    variables, words,
+    Action, Backend, Cli, Facts, GRADER_PROMPT, Launch, Login, Opened, OwnSetup, Route, json_lines, overlay,
+    server_entry, variables, words,
 };
 use crate::base::error::Result;
 use crate::base::limits;
 use crate::base::transcript::Planted;
 use crate::input::mcp::Transport;
-use crate::input::skill::Skill;
 use crate::sys::process::Signal;
 use crate::sys::workspace::Workspace;
 use stream::Stream;
@@ -102,18 +100,17 @@ impl Backend for Pi {
         let mut env = variables([("PI_CODING_AGENT_DIR", &workspace.home.join(".pi/agent").to_string_lossy())]);
         workspace
             .write_private(".pi/agent/settings.json", launch.settings(json!({ "cacheWarming": "off" })).to_string())?;
-        let servers = launch.servers(|server| match server.transport {
-            Transport::Stdio => {
-                json!({ "exposure": "direct", "command": server.command, "args": server.args, "env": literal(&server.env, &mut env) })
-            }
-            _ => json!({ "exposure": "direct", "url": server.url, "headers": literal(&server.headers, &mut env) }),
+        let servers = launch.servers(|server| {
+            let mut entry = json!({ "exposure": "direct" });
+            overlay(&mut entry, server_entry(server, &mut env));
+            entry
         });
         if !servers.is_empty() {
             workspace.write_private(".pi/agent/mcp.json", json!({ "mcpServers": servers }).to_string())?;
         }
         let mut args = words("--mode json --offline --no-approve --no-prompt-templates");
         args.extend(launch.login.model.iter().flat_map(|model| ["--model".to_owned(), model.clone()]));
-        if let Role::Grader(_) = launch.role {
+        if launch.role.is_grader() {
             // Its built-in extensions stay on, since one of them is the provider for llama.cpp.
             args.extend(words("--no-session --no-tools --no-skills --no-context-files --system-prompt"));
             args.push(GRADER_PROMPT.to_owned());
@@ -125,21 +122,8 @@ impl Backend for Pi {
             args.extend(["--session".to_owned(), session.display().to_string()]);
         }
         let session = (!launch.history.is_empty()).then(|| PLANTED_SESSION.to_owned());
-        let unchecked = launch.servers.keys().cloned().collect();
-        Ok(Opened {
-            env,
-            dialogue: Box::new(Stream {
-                route: launch.login.route.clone(),
-                args,
-                session,
-                unchecked,
-                is_in_a_round: false,
-            }),
-        })
-    }
-
-    fn listed(&self, request: &str, _skills: &[Skill]) -> Vec<ListedSkill> {
-        listing::tagged(request)
+        let (route, unchecked) = (launch.login.route.clone(), launch.server_names());
+        Ok(Opened { env, dialogue: Box::new(Stream { route, args, session, unchecked, is_in_a_round: false }) })
     }
 }
 
