@@ -15,8 +15,7 @@ pub(super) fn read(cli: &dyn Cli, service: &str, account: Option<&str>) -> Resul
         let mut args = vec!["find-generic-password", "-s", service];
         args.extend(account.iter().flat_map(|account| ["-a", account]));
         args.push("-w");
-        let args = args.into_iter().map(str::to_owned).collect();
-        let output = cli.run(CliQuestion { program: Some(security.clone()), args, ..CliQuestion::default() });
+        let output = cli.run(CliQuestion::to(security.clone(), &args));
         if output.succeeded() {
             // An item with any character outside ASCII is printed in hex.
             let printed = output.stdout.trim();
@@ -38,8 +37,7 @@ pub(super) fn read(cli: &dyn Cli, service: &str, account: Option<&str>) -> Resul
 /// The same from a desktop's keyring, if its `secret-tool` is installed. Libraries differ in what they
 /// call the attribute that has the account, so `account` is its name and its value.
 pub(super) fn read_on_linux(cli: &dyn Cli, service: &str, account: (&str, &str)) -> Option<String> {
-    let args = ["lookup", "service", service, account.0, account.1].map(str::to_owned).into();
-    let output =
-        cli.run(CliQuestion { program: Some(which::which("secret-tool").ok()?), args, ..CliQuestion::default() });
+    let args = ["lookup", "service", service, account.0, account.1];
+    let output = cli.run(CliQuestion::to(which::which("secret-tool").ok()?, &args));
     output.succeeded().then(|| output.stdout.trim().to_owned())
 }

@@ -114,6 +114,11 @@ impl Login {
         self.env.iter().find(|(other, _)| other == name).map(|(_, value)| value.as_str())
     }
 
+    /// The first of the variables `names` that is set.
+    pub(super) fn first_set<'a>(&self, names: &[&'a str]) -> Option<&'a str> {
+        names.iter().copied().find(|name| self.get(name).is_some())
+    }
+
     /// Records where the credentials come from, unless a source that ranks higher was found.
     pub(super) fn found(&mut self, source: impl Into<String>) {
         self.source.get_or_insert(source.into());
@@ -160,9 +165,8 @@ impl Login {
     /// gives a command that prints the same in an attempt. `setting` is its name, for an error.
     pub(super) fn carry_key_command(&mut self, cli: &dyn Cli, command: &str, setting: &str) -> Result<String> {
         // The command may hold a secret, and the debug log shows a program's arguments.
-        let args = ["-c", r#"eval "$CALIPER_KEY_COMMAND""#].map(str::to_owned).into();
-        let env = super::variables([("CALIPER_KEY_COMMAND", command)]);
-        let output = cli.run(CliQuestion { program: Some("/bin/sh".into()), args, env, ..CliQuestion::default() });
+        let shell = CliQuestion::to("/bin/sh".into(), &["-c", r#"eval "$CALIPER_KEY_COMMAND""#]);
+        let output = cli.run(CliQuestion { env: super::variables([("CALIPER_KEY_COMMAND", command)]), ..shell });
         if !output.succeeded() {
             let said = redact::excerpt(&output.stderr, 300);
             return Err(Error::environment(format!("the command for a key in {setting} {}: {said}", output.ending))

@@ -132,6 +132,13 @@ impl Facts {
         let folders = [preferences.to_owned(), preferences.join(host::var("USER").unwrap_or_default())];
         self.managed_in.iter().any(|place| folders.iter().any(|folder| folder.join(place).exists()))
     }
+
+    /// The administrator's settings in the first file called `name`, or null if there is none that can be read.
+    fn managed_settings(&self, name: &str) -> Value {
+        let mut files = self.managed_in.iter().map(|folder| Path::new(folder).join(name));
+        let file = files.find(|file| file.is_absolute() && file.is_file());
+        file.and_then(|file| config::config(&file).ok()).unwrap_or_default()
+    }
 }
 
 pub trait Backend: Sync {

@@ -23,6 +23,11 @@ impl CliQuestion {
     pub(super) fn new(args: &str) -> Self {
         Self { args: super::words(args), ..Self::default() }
     }
+
+    /// Another `program` in place of the CLI.
+    pub(super) fn to(program: PathBuf, args: &[&str]) -> Self {
+        Self { program: Some(program), args: args.iter().copied().map(str::to_owned).collect(), ..Self::default() }
+    }
 }
 
 /// An installed CLI, in the user's own environment or in an attempt's.

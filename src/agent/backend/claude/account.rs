@@ -69,7 +69,7 @@ pub fn login(model: Option<&str>, cli: &dyn Cli) -> Result<Login> {
 
     let switches = login.env.iter().filter(|(name, value)| name.starts_with("CLAUDE_CODE_USE_") && is_on(value));
     let mut providers: Vec<String> = switches.map(|(name, _)| name.clone()).collect();
-    let key = ["ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"].into_iter().find(|name| login.get(name).is_some());
+    let key = login.first_set(&["ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"]);
     // A plain key leaves no doubt, and asking takes as long as a short attempt.
     let status = if key.is_some() && providers.is_empty() && !FACTS.is_managed() { Value::Null } else { status(cli) };
     providers.extend(status["apiProvider"].owned().filter(|provider| provider != "firstParty"));

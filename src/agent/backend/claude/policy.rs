@@ -13,12 +13,9 @@ const CHOOSE_THE_LOGIN: [&str; 3] = ["apiKeyHelper", "forceLoginMethod", "forceL
 /// A request to the CLI itself, in the protocol of its SDK.
 pub fn control(request: &str) -> CliQuestion {
     let message = json!({ "type": "control_request", "request_id": "1", "request": { "subtype": request } });
-    let mut question = CliQuestion::new(
-        "-p --input-format stream-json --output-format stream-json --verbose --strict-mcp-config \
-         --no-session-persistence --setting-sources=",
-    );
-    question.input = format!("{message}\n");
-    question
+    let args = "-p --input-format stream-json --output-format stream-json --verbose --strict-mcp-config \
+        --no-session-persistence --setting-sources=";
+    CliQuestion { input: format!("{message}\n"), ..CliQuestion::new(args) }
 }
 
 pub fn read(cli: &dyn Cli) -> ManagedPolicy {
@@ -30,10 +27,8 @@ pub fn read(cli: &dyn Cli) -> ManagedPolicy {
     if !answer["sources"].is_array() {
         return ManagedPolicy::unknown(&output);
     }
-    let mut forcing = Vec::new();
-    for source in answer["sources"].items().iter().filter(|source| source["source"] == "policySettings") {
-        forcing.extend(provider_settings(&source["settings"]));
-    }
+    let managed = answer["sources"].items().iter().filter(|source| source["source"] == "policySettings");
+    let mut forcing: Vec<_> = managed.flat_map(|source| provider_settings(&source["settings"])).collect();
     if let Some(cloud) = answer["applied"]["apiProvider"].as_str().filter(|provider| *provider != "firstParty") {
         forcing.push(cloud);
     }

@@ -115,12 +115,11 @@ fn command_line(auth: &Value) -> String {
 fn openai_login(login: &mut Login) -> Result<()> {
     let file = folder().join("auth.json");
     let stored = config(&file)?;
-    if let Some(key) = KEYS.into_iter().find(|key| login.get(key).is_some()) {
+    let mut fields = stored.as_object().into_iter().flatten();
+    let has_login = fields.any(|(key, value)| key != "auth_mode" && !value.is_null());
+    if let Some(key) = login.first_set(&KEYS) {
         login.found(key);
-    } else if stored
-        .as_object()
-        .is_some_and(|fields| fields.iter().any(|(key, value)| key != "auth_mode" && !value.is_null()))
-    {
+    } else if has_login {
         login.expires_with(stored["tokens"]["access_token"].text());
         login.is_renewable = stored["tokens"]["refresh_token"].owned().is_some();
         login.carry(".codex/auth.json", stored);

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::{FACTS, LISTING_BUDGET};
+use super::LISTING_BUDGET;
 use crate::agent::backend::config::{config, overlay, pick, remove_keys, take_servers};
 use crate::agent::backend::{Cli, CliQuestion, Fields, Login, OwnSetup, keychain};
 use crate::base::error::{Error, Result};
@@ -32,11 +32,6 @@ pub fn package_cache() -> PathBuf {
     };
     let chosen = host::var("COPILOT_PKG_CACHE_HOME").or(host::var("COPILOT_CACHE_HOME"));
     host::real(&chosen.map_or(usual.join("copilot"), PathBuf::from))
-}
-
-pub fn managed_settings() -> Value {
-    let mut files = FACTS.managed_in.iter().map(|folder| PathBuf::from(folder).join("managed-settings.json"));
-    files.find(|file| file.is_absolute() && file.is_file()).and_then(|file| config(&file).ok()).unwrap_or_default()
 }
 
 pub fn login(model: Option<&str>, cli: &dyn Cli) -> Result<Login> {
@@ -68,7 +63,7 @@ fn provider_in_variables(login: &mut Login, cli: &dyn Cli) -> Result<()> {
     }
     // A local server needs no key.
     let sources = [KEY_COMMAND, "COPILOT_PROVIDER_BEARER_TOKEN", "COPILOT_PROVIDER_API_KEY"];
-    login.found(sources.into_iter().find(|name| login.get(name).is_some()).unwrap_or("COPILOT_PROVIDER_BASE_URL"));
+    login.found(login.first_set(&sources).unwrap_or("COPILOT_PROVIDER_BASE_URL"));
     login.route.address = host::var("COPILOT_PROVIDER_BASE_URL");
     // The provider is asked for the wire model, whatever else is chosen.
     let chosen = login.route.model.take().or(host::var("COPILOT_PROVIDER_MODEL_ID"));
@@ -149,8 +144,7 @@ fn stored_token(state: &Value, account: &str, cli: &dyn Cli) -> Result<Option<To
 
 /// Its last resort is the login of GitHub's other CLI. Another `user` there would be another bill.
 fn token_of_gh(server: &str, user: Option<&str>, cli: &dyn Cli) -> Option<Token> {
-    let mut question = CliQuestion { program: Some(which::which("gh").ok()?), ..CliQuestion::new("auth token") };
-    question.args.push(format!("--hostname={server}"));
+    let mut question = CliQuestion::to(which::which("gh").ok()?, &["auth", "token", &format!("--hostname={server}")]);
     question.args.extend(user.map(|user| format!("--user={user}")));
     let output = cli.ask(question);
     let token = output.stdout.trim();

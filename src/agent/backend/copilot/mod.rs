@@ -93,7 +93,7 @@ impl Backend for Copilot {
     }
 
     fn policy(&self, _cli: &dyn Cli, _url: &str) -> ManagedPolicy {
-        let is_forced = !account::managed_settings()["forceLoginOrgs"].items().is_empty();
+        let is_forced = !FACTS.managed_settings("managed-settings.json")["forceLoginOrgs"].items().is_empty();
         ManagedPolicy::forcing(is_forced.then(|| "choose the login (`forceLoginOrgs`)".to_owned()))
     }
 

@@ -36,12 +36,6 @@ fn folder() -> PathBuf {
     home().join(".gemini")
 }
 
-/// These outrank the user's. The CLI refuses to start if it cannot read them.
-pub fn managed_settings() -> Value {
-    let mut files = FACTS.managed_in.iter().map(|folder| PathBuf::from(folder).join("settings.json"));
-    files.find(|file| file.is_file()).and_then(|file| config(&file).ok()).unwrap_or_default()
-}
-
 pub fn signed_in_by(method: &str) -> Value {
     json!({ "security": { "auth": { "selectedType": method } } })
 }
@@ -73,7 +67,8 @@ fn method_of(login: &Login) -> &'static str {
 
 pub fn login(model: Option<&str>, cli: &dyn Cli) -> Result<Login> {
     let (mut user, variables) = (config(&folder().join("settings.json"))?, environment());
-    overlay(&mut user, pick(&managed_settings(), &["/security/auth"]));
+    // An administrator's settings outrank the user's. The CLI refuses to start if it cannot read them.
+    overlay(&mut user, pick(&FACTS.managed_settings("settings.json"), &["/security/auth"]));
     let mut login = Login::forwarding(&[], model);
     login.forward(&variables, &[VARIABLES, NETWORK].concat());
     login.route.model = model.or(login.get("GEMINI_MODEL")).or(user["model"]["name"].as_str()).map(str::to_owned);
@@ -123,10 +118,7 @@ fn google_account(login: &mut Login) -> Result<()> {
         login.is_renewable = stored["refresh_token"].owned().is_some();
         login.carry(".gemini/oauth_creds.json", stored);
         login.found(file.display().to_string());
-    } else if let Some(name) = ["GOOGLE_CLOUD_ACCESS_TOKEN", "GOOGLE_APPLICATION_CREDENTIALS"]
-        .into_iter()
-        .find(|name| login.get(name).is_some())
-    {
+    } else if let Some(name) = login.first_set(&["GOOGLE_CLOUD_ACCESS_TOKEN", "GOOGLE_APPLICATION_CREDENTIALS"]) {
         login.found(name);
     }
     Ok(())

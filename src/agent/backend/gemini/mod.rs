@@ -87,7 +87,7 @@ impl Backend for Gemini {
     }
 
     fn policy(&self, _cli: &dyn Cli, _url: &str) -> ManagedPolicy {
-        let auth = &account::managed_settings()["security"]["auth"];
+        let auth = &FACTS.managed_settings("settings.json")["security"]["auth"];
         let mut methods = ["enforcedType", "selectedType"].into_iter().filter_map(|key| auth[key].as_str());
         let forced = methods.find(|method| *method != "gemini-api-key");
         ManagedPolicy::forcing(forced.map(|method| format!("choose the login (`{method}`)")))

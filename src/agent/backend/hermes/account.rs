@@ -67,7 +67,13 @@ pub fn login(model: Option<&str>, cli: &dyn Cli) -> Result<Login> {
 
     let answer = ask(cli);
     let key = answer["key"].owned();
-    let used = if login.route.is_confirmed { variables_in(&answer) } else { provider_variables(file) };
+    let used: Vec<_> = if login.route.is_confirmed {
+        let named = answer["variables"].as_object().into_iter().flatten();
+        named.map(|(name, value)| (name.clone(), value.text().to_owned())).collect()
+    } else {
+        // Hermes could not be asked which keys it uses, so it gets all that are in its own `.env`.
+        file.into_iter().filter(|(name, _)| name.ends_with("_API_KEY") || name.ends_with("_BASE_URL")).collect()
+    };
     if let Some((name, _)) =
         used.iter().find(|(name, value)| key.as_ref().map_or(name.ends_with("_KEY"), |key| key == value))
     {
@@ -98,17 +104,6 @@ pub fn login(model: Option<&str>, cli: &dyn Cli) -> Result<Login> {
         login.forward_provider(&provider, &[], &variables);
     }
     Ok(Login { settings, ..login })
-}
-
-fn variables_in(answer: &Value) -> Vec<(String, String)> {
-    let variables = answer["variables"].as_object().into_iter().flatten();
-    variables.map(|(name, value)| (name.clone(), value.text().to_owned())).collect()
-}
-
-/// Where Hermes cannot be asked which keys it uses, it gets all that are in its own `.env`.
-fn provider_variables(mut file: Vec<(String, String)>) -> Vec<(String, String)> {
-    file.retain(|(name, _)| name.ends_with("_API_KEY") || name.ends_with("_BASE_URL"));
-    file
 }
 
 /// Finding its provider makes Hermes renew a token that is near its end.

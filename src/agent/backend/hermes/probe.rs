@@ -23,9 +23,8 @@ pub fn interpreter(program: &Path) -> Option<PathBuf> {
 
 pub fn question(cli: &dyn Cli) -> Option<CliQuestion> {
     // -I keeps the current folder out of the import path.
-    let args = ["-I", "-c", include_str!("probe.py")].map(str::to_owned).into();
-    let env = variables([("HERMES_DISABLE_LAZY_INSTALLS", "1")]);
-    Some(CliQuestion { program: Some(interpreter(cli.program())?), args, env, ..CliQuestion::default() })
+    let python = CliQuestion::to(interpreter(cli.program())?, &["-I", "-c", include_str!("probe.py")]);
+    Some(CliQuestion { env: variables([("HERMES_DISABLE_LAZY_INSTALLS", "1")]), ..python })
 }
 
 /// What `probe.py` printed, or null.

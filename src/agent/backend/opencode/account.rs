@@ -25,10 +25,8 @@ fn user_config() -> Result<Value> {
         })?;
         overlay(&mut settings, contents);
     }
-    overlay(
-        &mut settings,
-        host::var("OPENCODE_CONFIG_CONTENT").and_then(|text| json5::from_str(&text).ok()).unwrap_or_default(),
-    );
+    let inline = host::var("OPENCODE_CONFIG_CONTENT").and_then(|text| json5::from_str(&text).ok());
+    overlay(&mut settings, inline.unwrap_or_default());
     Ok(settings)
 }
 

@@ -40,15 +40,11 @@ pub fn route(model: Option<&str>, cli: &dyn Cli) -> Result<Route> {
     let state = json_line(&output, |line| line["command"] == "get_state");
     let chosen = &state["data"]["model"];
     // With no login at all, it has a model called `unknown`.
-    let Some(provider) = chosen["provider"].owned().filter(|provider| provider != "unknown") else {
+    let provider = chosen["provider"].owned().filter(|provider| provider != "unknown");
+    if provider.is_none() {
         return Ok(Route::default());
-    };
-    Ok(Route {
-        provider: Some(provider),
-        model: chosen["id"].owned(),
-        address: chosen["baseUrl"].owned(),
-        is_confirmed: true,
-    })
+    }
+    Ok(Route { provider, model: chosen["id"].owned(), address: chosen["baseUrl"].owned(), is_confirmed: true })
 }
 
 pub fn login(model: Option<&str>, cli: &dyn Cli) -> Result<Login> {
