@@ -14,6 +14,7 @@ use crate::input::plugin;
 use crate::input::skill::{AnswerKey, Origin, SKILL_FILE, Skill};
 use crate::sys::bundle::Bundle;
 
+#[derive(Default)]
 pub struct Customizations {
     pub setup: OwnSetup,
     /// By their paths under the home.
@@ -51,16 +52,12 @@ impl Customizations {
         let mut setup = backend.own_setup()?;
         setup.servers.retain(|name, _| !servers.contains(name));
         setup.plugins.retain(|(name, _)| !skills.contains(&plugin::label(name)));
-        let mut own =
-            Self { setup: OwnSetup::default(), files: Bundle::default(), skills: Vec::new(), loaded: Vec::new() };
+        let mut own = Self::default();
 
         for skill in setup.skill_roots.iter().flat_map(|root| skills_in(root, events)) {
             let name = skill.name().to_string();
-            if !skills
-                .iter()
-                .chain(own.skills.iter().map(|(name, _)| name))
-                .any(|taken| taken.eq_ignore_ascii_case(&name))
-            {
+            let mut taken = skills.iter().chain(own.skills.iter().map(|(name, _)| name));
+            if !taken.any(|taken| taken.eq_ignore_ascii_case(&name)) {
                 own.files.insert_at(&Path::new(backend.facts().skills_root).join(&name), &skill.files);
                 own.loaded.push(format!("skill:{name}"));
                 own.skills.push((name, skill));

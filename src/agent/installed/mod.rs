@@ -170,14 +170,11 @@ impl Services {
             agents.push(agent);
         }
         if agents[0].login.source.is_some() {
-            let mut note = String::new();
-            for (introduction, role) in introductions {
-                note += &if role.is_empty() {
-                    format!("using {introduction}")
-                } else {
-                    format!("; {role} is {introduction}")
-                };
-            }
+            let introduce = |(introduction, role): (String, &str)| match role {
+                "" => format!("using {introduction}"),
+                role => format!("; {role} is {introduction}"),
+            };
+            let mut note: String = introductions.into_iter().map(introduce).collect();
             note += &self.isolation().map_or("; not confined".to_owned(), |kind| format!("; confined by {kind}"));
             self.events.note(self.redactor.cleaned(note));
         }

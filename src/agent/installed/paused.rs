@@ -46,8 +46,4 @@ impl Paused {
         }
         false
     }
-
-    pub async fn end(self) {
-        self.process.end().await;
-    }
 }

@@ -96,7 +96,7 @@ impl<'a> GraderSession<'a> {
                 let session = Session::resume(services, agent, idle.paused);
                 return Ok(Self { session, agent, schema, workspace: idle.workspace, lease: Some(lease) });
             }
-            idle.paused.end().await;
+            idle.paused.process.end().await;
         }
         Self::new(services, agent, schema, Some(lease))
     }
@@ -146,7 +146,7 @@ impl Drop for GraderPool {
             return;
         }
         let Ok(runtime) = Handle::try_current() else { return };
-        let end = async |idle: IdleGrader| idle.paused.end().await;
+        let end = async |idle: IdleGrader| idle.paused.process.end().await;
         tokio::task::block_in_place(|| runtime.block_on(futures_util::future::join_all(graders.into_iter().map(end))));
     }
 }

@@ -6,14 +6,13 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 use serde::Serialize;
-use serde_json::Value;
 
 use super::{Agent, Installation, Limits, Permit, SIDE_CALL_TIME, Services, Session};
 use crate::agent::backend::Role;
 use crate::agent::backend::listing::{Doubt, ListedSkill};
 use crate::agent::rehearsal::{ScriptedModel, TurnInfo};
 use crate::base::error::{Error, Result};
-use crate::base::text;
+use crate::base::{json, text};
 use crate::input::skill::Skill;
 
 const MOST_REASONS: usize = 3;
@@ -52,13 +51,9 @@ impl Seen {
         let entry = listing.iter().find(|entry| entry.name == **skill.name());
         let whole = text::squash(&skill.front.description);
         let listed = entry.map(|entry| text::squash(&entry.description)).unwrap_or_default();
-        let shown: String = whole
-            .chars()
-            .zip(listed.trim_start_matches(['"', '\'']).chars())
-            .take_while(|(a, b)| a == b)
-            .map(|(a, _)| a)
-            .collect();
-        let shown = if listed.contains(&whole) { whole.clone() } else { shown };
+        let pairs = whole.chars().zip(listed.trim_start_matches(['"', '\'']).chars());
+        let same_start = pairs.take_while(|(a, b)| a == b).map(|(a, _)| a);
+        let shown = if listed.contains(&whole) { whole.clone() } else { same_start.collect() };
         Self {
             name: skill.name().to_string(),
             listed: entry.is_some(),
@@ -90,15 +85,6 @@ impl Seen {
     }
 }
 
-fn all_text(value: &Value, text: &mut String) {
-    match value {
-        Value::String(part) => text.extend([part, "\n"]),
-        Value::Array(items) => items.iter().for_each(|item| all_text(item, text)),
-        Value::Object(fields) => fields.values().for_each(|field| all_text(field, text)),
-        _ => {}
-    }
-}
-
 pub async fn inspect(services: &Services, agent: &Agent, installation: &Installation) -> Result<Visibility> {
     agent.check_rehearsable()?;
     // How this turn goes says nothing of the attempts.
@@ -115,8 +101,7 @@ pub async fn inspect(services: &Services, agent: &Agent, installation: &Installa
         let why = turn.reply.fault.map_or_else(|| "it sent no request".to_owned(), |fault| fault.detail);
         return Err(Error::environment(format!("cannot see what {} shows its model: {why}", agent.engine.name())));
     };
-    let mut text = String::new();
-    all_text(&request, &mut text);
+    let text: String = json::strings_in(&request).into_iter().flat_map(|(_, part)| [part, "\n"]).collect();
     let listing = backend.listed(&text, &installation.skills);
     let commands: Vec<_> = installation.plugins.iter().flat_map(|plugin| &plugin.commands).collect();
     let is_declared = |name: &String| {

@@ -30,7 +30,7 @@ use crate::input::skill::{SKILL_FILE, Skill};
 use crate::sys::workspace::Workspace;
 pub use script::Script;
 use script::Usage;
-use step::ScriptStep;
+use step::{Failure, ScriptStep};
 use wire::{Move, Protocol};
 
 /// What a script's rules can depend on, besides the prompt.
@@ -165,14 +165,14 @@ impl Endpoint {
         lock(&self.first_request).clone()
     }
 
-    async fn next_move(&self) -> Move {
+    async fn next_move(&self) -> Result<Move, Failure> {
         loop {
-            let Some(step) = lock(&self.steps).pop_front() else { return Move::Say("ok".into()) };
+            let Some(step) = lock(&self.steps).pop_front() else { return Ok(Move::Say("ok".into())) };
             let call = |action: Action| {
                 let (name, input) = self.backend.scripted_call(&action);
                 Move::Call(name, input)
             };
-            return match &step {
+            return Ok(match &step {
                 ScriptStep::Wait(delay) => {
                     tokio::time::sleep(*delay).await;
                     continue;
@@ -194,9 +194,9 @@ impl Endpoint {
                 ScriptStep::Fail(failure) => {
                     // The CLI's own retries meet the same failure.
                     lock(&self.steps).push_front(step.clone());
-                    Move::Fail(failure.clone())
+                    return Err(failure.clone());
                 }
-            };
+            });
         }
     }
 
@@ -250,7 +250,10 @@ async fn serve(
         Move::Say("ok".into())
     } else {
         lock(&endpoint.first_request).get_or_insert_with(|| request.clone());
-        endpoint.next_move().await
+        match endpoint.next_move().await {
+            Ok(next) => next,
+            Err(failure) => return protocol.refuse(&failure),
+        }
     };
     let by_size = || Usage { input: (body.len() / 4) as u32, cached: 0, output: (next.size() / 4 + 1) as u32 };
     let streams = request["stream"] == true || path.contains(":stream");

@@ -117,8 +117,13 @@ struct WrittenUserRule {
     steps: Vec<ScriptStep>,
 }
 
+/// The steps of a model that replies with this JSON.
+fn saying(reply: Value) -> Vec<ScriptStep> {
+    vec![ScriptStep::Say(reply.to_string())]
+}
+
 fn users_move(action: &str, message: &str) -> Vec<ScriptStep> {
-    vec![ScriptStep::Say(json!({ "action": action, "message": message }).to_string())]
+    saying(json!({ "action": action, "message": message }))
 }
 
 impl TryFrom<WrittenUserRule> for UserRule {
@@ -230,12 +235,11 @@ impl Script {
     pub fn for_rewriter(&self, prompt: &str, info: &TurnInfo) -> Vec<ScriptStep> {
         let is_for_now =
             |rule: &&RewriterRule| fits(rule.when.as_ref(), prompt) && is_due(info, [&None, &rule.turns, &rule.tries]);
-        let descriptions = match self.rewriter.iter().find(is_for_now) {
-            Some(rule) if !rule.steps.is_empty() => return rule.steps.clone(),
-            Some(rule) => json!(rule.descriptions),
-            None => json!(["The script has no rewrite for this."]),
-        };
-        vec![ScriptStep::Say(json!({ "descriptions": descriptions }).to_string())]
+        match self.rewriter.iter().find(is_for_now) {
+            Some(rule) if !rule.steps.is_empty() => rule.steps.clone(),
+            Some(rule) => saying(json!({ "descriptions": rule.descriptions })),
+            None => saying(json!({ "descriptions": ["The script has no rewrite for this."] })),
+        }
     }
 
     pub fn has_drafter(&self) -> bool {
@@ -254,16 +258,14 @@ impl Script {
                 "tasks": [{ "name": "A task", "prompt": "The script has no task.", "expect": ["It is done."] }],
             }),
         };
-        vec![ScriptStep::Say(draft.to_string())]
+        saying(draft)
     }
 
     /// The reply of a judge or a planner, in the shape that `schema` asks for.
     pub fn for_grader(&self, prompt: &str, info: &TurnInfo, schema: &Value) -> Vec<ScriptStep> {
         let wanted = &schema["properties"];
         if wanted["rubric"].is_object() {
-            return vec![ScriptStep::Say(
-                self.plan(wanted["follow_ups"]["minItems"].as_u64().unwrap_or(0)).to_string(),
-            )];
+            return saying(self.plan(wanted["follow_ups"]["minItems"].as_u64().unwrap_or(0)));
         }
         let unscripted =
             JudgeRule { reasoning: Some("The script has no verdict for this.".into()), ..JudgeRule::default() };
@@ -285,11 +287,10 @@ impl Script {
             let passed = (!rule.cannot_tell).then_some(passed);
             json!({ "quote": rule.quote, "reasoning": reasoning, "passed": passed, "escape_hatch": rule.escape_hatch })
         };
-        let reply = match wanted["items"]["minItems"].as_u64() {
+        saying(match wanted["items"]["minItems"].as_u64() {
             Some(count) => json!({ "items": (1..=count).map(verdict).collect::<Vec<_>>() }),
             None => verdict(1),
-        };
-        vec![ScriptStep::Say(reply.to_string())]
+        })
     }
 
     fn plan(&self, follow_ups: u64) -> Value {

@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 use super::script::Usage;
 use super::step::Failure;
 
+/// What the model replies: text, or a tool's name and input.
 pub enum Move {
     Say(String),
     Call(String, Value),
-    Fail(Failure),
 }
 
 impl Move {
@@ -19,7 +19,6 @@ impl Move {
         match self {
             Self::Say(text) => text.len(),
             Self::Call(name, input) => name.len() + input.to_string().len(),
-            Self::Fail(_) => 0,
         }
     }
 }
@@ -34,12 +33,6 @@ pub enum Protocol {
 
 /// A reply as one document, and as the events of a stream.
 type Encoded = (Value, Vec<Value>);
-
-/// Text, or a tool's name and input.
-enum Content<'a> {
-    Text(&'a str),
-    Call(&'a str, &'a Value),
-}
 
 impl Protocol {
     pub fn of(path: &str) -> Option<Self> {
@@ -58,18 +51,13 @@ impl Protocol {
     }
 
     pub fn respond(self, next: &Move, model: &Value, usage: Usage, streams: bool) -> Response {
-        let content = match next {
-            Move::Say(text) => Content::Text(text),
-            Move::Call(name, input) => Content::Call(name, input),
-            Move::Fail(failure) => return self.refuse(failure),
-        };
         let id = uuid::Uuid::new_v4().simple().to_string();
         let usage = [usage.input, usage.cached, usage.output].map(u64::from);
         let (whole, events) = match self {
-            Self::AnthropicMessages => anthropic(&content, &id, model, usage),
-            Self::OpenAiResponses => responses(&content, &id, model, usage),
-            Self::OpenAiChat => chat(&content, &id, model, usage),
-            Self::Gemini => gemini(&content, &id, usage),
+            Self::AnthropicMessages => anthropic(next, &id, model, usage),
+            Self::OpenAiResponses => responses(next, &id, model, usage),
+            Self::OpenAiChat => chat(next, &id, model, usage),
+            Self::Gemini => gemini(next, &id, usage),
         };
         if !streams {
             return Json(whole).into_response();
@@ -83,7 +71,7 @@ impl Protocol {
             .into_response()
     }
 
-    fn refuse(self, failure: &Failure) -> Response {
+    pub fn refuse(self, failure: &Failure) -> Response {
         let kind = failure.kind.as_deref().unwrap_or(match failure.status {
             400 => "invalid_request_error",
             401 => "authentication_error",
@@ -107,12 +95,12 @@ impl Protocol {
     }
 }
 
-fn anthropic(content: &Content, id: &str, model: &Value, [input, cached, output]: [u64; 3]) -> Encoded {
+fn anthropic(next: &Move, id: &str, model: &Value, [input, cached, output]: [u64; 3]) -> Encoded {
     let call = |name, input| json!({ "type": "tool_use", "id": format!("toolu_{id}"), "name": name, "input": input });
-    let text = |text| json!({ "type": "text", "text": text });
-    let (block, opening, delta, stop) = match *content {
-        Content::Text(said) => (text(said), text(""), json!({ "type": "text_delta", "text": said }), "end_turn"),
-        Content::Call(name, input) => {
+    let text = |text: &str| json!({ "type": "text", "text": text });
+    let (block, opening, delta, stop) = match next {
+        Move::Say(said) => (text(said), text(""), json!({ "type": "text_delta", "text": said }), "end_turn"),
+        Move::Call(name, input) => {
             let delta = json!({ "type": "input_json_delta", "partial_json": input.to_string() });
             (call(name, input.clone()), call(name, json!({})), delta, "tool_use")
         }
@@ -130,15 +118,15 @@ fn anthropic(content: &Content, id: &str, model: &Value, [input, cached, output]
     (message(json!([block]), Some(stop)), events)
 }
 
-fn responses(content: &Content, id: &str, model: &Value, [input, cached, output]: [u64; 3]) -> Encoded {
-    let mut item = match *content {
-        Content::Text(text) => {
+fn responses(next: &Move, id: &str, model: &Value, [input, cached, output]: [u64; 3]) -> Encoded {
+    let mut item = match next {
+        Move::Say(text) => {
             json!({ "type": "message", "role": "assistant", "content": [{ "type": "output_text", "text": text, "annotations": [] }] })
         }
-        Content::Call(name, Value::String(code)) => {
+        Move::Call(name, Value::String(code)) => {
             json!({ "type": "custom_tool_call", "call_id": id, "name": name, "input": code })
         }
-        Content::Call(name, input) => {
+        Move::Call(name, input) => {
             json!({ "type": "function_call", "call_id": id, "name": name, "arguments": input.to_string() })
         }
     };
@@ -158,10 +146,10 @@ fn responses(content: &Content, id: &str, model: &Value, [input, cached, output]
     (whole, events)
 }
 
-fn chat(content: &Content, id: &str, model: &Value, [input, cached, output]: [u64; 3]) -> Encoded {
-    let (message, finish) = match *content {
-        Content::Text(text) => (json!({ "role": "assistant", "content": text }), "stop"),
-        Content::Call(name, input) => {
+fn chat(next: &Move, id: &str, model: &Value, [input, cached, output]: [u64; 3]) -> Encoded {
+    let (message, finish) = match next {
+        Move::Say(text) => (json!({ "role": "assistant", "content": text }), "stop"),
+        Move::Call(name, input) => {
             let call = json!({ "index": 0, "id": format!("call_{id}"), "type": "function", "function": { "name": name, "arguments": input.to_string() } });
             (json!({ "role": "assistant", "content": null, "tool_calls": [call] }), "tool_calls")
         }
@@ -178,10 +166,10 @@ fn chat(content: &Content, id: &str, model: &Value, [input, cached, output]: [u6
     (envelope("chat.completion", json!({ "index": 0, "message": message, "finish_reason": finish }), &usage), events)
 }
 
-fn gemini(content: &Content, id: &str, [input, cached, output]: [u64; 3]) -> Encoded {
-    let part = match *content {
-        Content::Text(text) => json!({ "text": text }),
-        Content::Call(name, input) => json!({ "functionCall": { "name": name, "args": input } }),
+fn gemini(next: &Move, id: &str, [input, cached, output]: [u64; 3]) -> Encoded {
+    let part = match next {
+        Move::Say(text) => json!({ "text": text }),
+        Move::Call(name, input) => json!({ "functionCall": { "name": name, "args": input } }),
     };
     let whole = json!({
         "responseId": id,
