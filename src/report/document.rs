@@ -43,14 +43,8 @@ impl Text {
     }
 }
 
-impl From<String> for Text {
-    fn from(text: String) -> Self {
-        Tone::Plain.on(text)
-    }
-}
-
-impl From<&str> for Text {
-    fn from(text: &str) -> Self {
+impl<T: Into<String>> From<T> for Text {
+    fn from(text: T) -> Self {
         Tone::Plain.on(text)
     }
 }
@@ -151,6 +145,13 @@ pub struct Entry {
     pub anchor: Option<String>,
 }
 
+impl Entry {
+    /// An entry that is no failure, and that nothing links to.
+    pub fn new(title: impl Into<Text>, passages: Vec<Passage>) -> Self {
+        Self { title: title.into(), passages, is_failure: false, anchor: None }
+    }
+}
+
 pub struct Passage {
     pub label: String,
     pub text: String,
@@ -180,6 +181,10 @@ impl Passage {
         Self { label: label.into(), text: text.into(), is_command: false, attachment: None, speaker: None }
     }
 
+    pub fn command(label: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { is_command: true, ..Self::new(label, text) }
+    }
+
     pub fn by_user(label: impl Into<String>, text: impl Into<String>) -> Self {
         Self { speaker: Some(Speaker::User), ..Self::new(label, text) }
     }
@@ -202,6 +207,12 @@ pub enum Block {
     Transcripts(Vec<Entry>),
     Diff(String),
     Curve(Curve),
+}
+
+impl Block {
+    pub fn table(columns: &[(&str, Fit)], rows: impl IntoIterator<Item = Vec<Cell>>) -> Self {
+        Self::Table(Table::new(columns, rows))
+    }
 }
 
 #[derive(Default)]

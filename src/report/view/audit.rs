@@ -24,7 +24,7 @@ pub fn document(audit: &Audit, depth: Depth) -> Document {
         mistake_row("Quoted words that are not there", audit.misquotes, "no quotes"),
     ];
     let columns = [("The judge", Fit::Wraps), ("How often", Fit::Number), ("95% interval", Fit::Number)];
-    document.add(Block::Table(Table::new(&columns, rows)));
+    document.add(Block::table(&columns, rows));
     document.say(if audit.mistakes.is_empty() {
         "An audit finds only gross faults. `caliper review` measures how often the judge is right."
     } else {

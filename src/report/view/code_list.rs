@@ -47,7 +47,7 @@ pub fn after(mut document: Document, list: &CodeList, depth: Depth) -> Document 
 fn entry(listed: &ListedCode, code: String, depth: Depth) -> Entry {
     let tone = if listed.outside_sandbox { Tone::Warn } else { Tone::Strong };
     let title = tone.on(listed.kind.to_string()) + Tone::Dim.on(format!("  {}", sources(&listed.sources, depth)));
-    Entry { title, passages: vec![Passage::new("", code)], is_failure: false, anchor: None }
+    Entry::new(title, vec![Passage::new("", code)])
 }
 
 /// On one line, as in "a.eval.yaml: first, second; b.eval.yaml: third; and 4 more".

@@ -140,7 +140,7 @@ pub(super) fn turns(pairs: &[TurnPair], [a, b]: [&str; 2]) -> Block {
         vec![pair.turn.to_string().into(), figures::rate(pair.a), figures::rate(pair.b), delta.into(), verdict.into()]
     };
     let [turn, a, b, delta] = ["Turn", a, b, "Change"].map(|name| (name, Fit::Number));
-    Block::Table(Table::new(&[turn, a, b, delta, ("Verdict", Fit::Whole)], pairs.iter().map(row)))
+    Block::table(&[turn, a, b, delta, ("Verdict", Fit::Whole)], pairs.iter().map(row))
 }
 
 fn usage(a: &Totals, b: &Totals) -> Vec<(&'static str, Text)> {

@@ -54,7 +54,7 @@ pub(super) fn add_rubric(decay: &Decay, document: &mut Document) {
         .zip(&decay.plan.rubric)
         .map(|(number, item): (u32, _)| vec![number.to_string().into(), item.as_str().into()]);
     let columns = [("", Fit::Number), ("The judge looked for", Fit::Wraps)];
-    document.section("Rubric", Block::Table(Table::new(&columns, rows)));
+    document.section("Rubric", Block::table(&columns, rows));
 }
 
 pub fn curve(run: &Run, decay: &Decay) -> Curve {
@@ -158,7 +158,7 @@ fn conversations(run: &Run, decay: &Decay) -> Block {
         vec![conversation.name().into(), marks.into(), tone.on(attempt.ended().to_string()).into()]
     };
     let columns = [("Conversation", Fit::Wraps), ("Checkpoints", Fit::Whole), ("Status", Fit::Whole)];
-    Block::Table(Table::new(&columns, Conversation::all(run).iter().map(row)))
+    Block::table(&columns, Conversation::all(run).iter().map(row))
 }
 
 /// Explains each status other than `completed`.
@@ -195,8 +195,7 @@ fn verdict(checkpoint: &Checkpoint) -> String {
 fn verdicts(conversation: &Conversation) -> Option<Entry> {
     let checkpoints = conversation.attempt.checkpoints.iter();
     let passages: Vec<_> = checkpoints.map(|it| Passage::new(format!("turn {}", it.turn), verdict(it))).collect();
-    let title = conversation.name().into();
-    (!passages.is_empty()).then_some(Entry { title, passages, is_failure: false, anchor: None })
+    (!passages.is_empty()).then(|| Entry::new(conversation.name(), passages))
 }
 
 /// An escape hatch is worse than forgetting, and an early failure worse than a late one.

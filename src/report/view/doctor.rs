@@ -3,14 +3,14 @@
 use super::figures;
 use crate::agent::visibility::{Description, Seen};
 use crate::base::text;
-use crate::report::document::{Block, Cell, Document, Fit, Table, Text, Tone};
+use crate::report::document::{Block, Cell, Document, Fit, Text, Tone};
 use crate::sys::sandbox::Isolation;
 use crate::workflow::doctor::AgentStatus;
 
 pub fn document(checkups: &[AgentStatus], isolation: Option<Isolation>) -> Document {
     let mut document = Document::default();
     let columns = [("Agent", Fit::Whole), ("Version", Fit::Wraps), ("Login", Fit::Wraps)];
-    document.add(Block::Table(Table::new(&columns, checkups.iter().map(agent))));
+    document.add(Block::table(&columns, checkups.iter().map(agent)));
     document.say(match isolation {
         Some(isolation) => format!("Agents are confined by {isolation}.").into(),
         None => Tone::Warn.on("Agents are not confined."),
@@ -33,7 +33,7 @@ pub fn document(checkups: &[AgentStatus], isolation: Option<Isolation>) -> Docum
             ("Description", Fit::Wraps),
             ("Tokens", Fit::Number),
         ];
-        document.section("What the model sees", Block::Table(Table::new(&columns, rows)));
+        document.section("What the model sees", Block::table(&columns, rows));
     }
     for checkup in checkups {
         if let Some(hidden) = hidden_descriptions(checkup) {

@@ -4,7 +4,7 @@ use super::figures;
 use crate::base::text;
 use crate::engine::plan::calls::CallForecast;
 use crate::engine::plan::forecast::{Estimate, Forecast, Forecasts, RoughEstimate, TaskForecast};
-use crate::report::document::{Block, Document, Fit, Table, Text, Tone};
+use crate::report::document::{Block, Document, Fit, Text, Tone};
 use crate::report::numbers;
 
 const DRY_RUN: &str = "dry run, nothing is spent";
@@ -27,7 +27,7 @@ pub fn document(forecast: &Forecast) -> Document {
         ]
     };
     let columns = [("Task", Fit::Wraps), ("To run", Fit::Number), ("Reused", Fit::Number), ("Judged", Fit::Whole)];
-    document.add(Block::Table(Table::new(&columns, forecast.tasks.iter().map(row))));
+    document.add(Block::table(&columns, forecast.tasks.iter().map(row)));
     add_totals(
         &mut document,
         forecast.turns,
@@ -57,8 +57,7 @@ pub fn of_experiment(all: &Forecasts) -> Document {
         vec![run.name.as_str().into(), tasks, to_run, reused, tokens.into()]
     };
     let [tasks, to_run, reused, tokens] = ["Tasks", "To run", "Reused", "Tokens"].map(|name| (name, Fit::Number));
-    document
-        .add(Block::Table(Table::new(&[("Run", Fit::Wraps), tasks, to_run, reused, tokens], all.runs.iter().map(row))));
+    document.add(Block::table(&[("Run", Fit::Wraps), tasks, to_run, reused, tokens], all.runs.iter().map(row)));
     let turns = all.runs.first().and_then(|run| run.turns);
     add_totals(&mut document, turns, [all.to_run, all.reused], all.estimate.as_ref(), all.rough);
     if all.runs.iter().any(|run| run.until_sure) {

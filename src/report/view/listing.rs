@@ -56,7 +56,7 @@ pub fn runs(series: &str, runs: &[(StoredRun, Summary)]) -> Document {
     };
     let [k, success, activation] = ["k", "Success", "Activation"].map(|name| (name, Fit::Number));
     let columns = [("Run", Fit::Whole), ("Engine", Fit::Wraps), k, success, activation, ("Variant", Fit::Wraps)];
-    document.add(Block::Table(Table::new(&columns, runs.iter().map(row))));
+    document.add(Block::table(&columns, runs.iter().map(row)));
     let trends =
         [("Success", trend(runs, |run| run.avg_score)), ("Activation", trend(runs, |run| run.avg_activation_score))];
     let trends: Vec<_> = trends.into_iter().filter_map(|(label, trend)| Some((label, trend?))).collect();

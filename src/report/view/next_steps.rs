@@ -47,13 +47,8 @@ fn step(group: &Group, runs: &[Run]) -> Option<Entry> {
         }
         None => (commonest_failure(base)?, format!("caliper report {} --failed", reference(base))),
     };
-    let title = Tone::Strong.on(name);
-    Some(Entry {
-        title,
-        passages: vec![Passage::new("why", finding), Passage { is_command: true, ..Passage::new("see", command) }],
-        is_failure: true,
-        anchor: None,
-    })
+    let passages = vec![Passage::new("why", finding), Passage::command("see", command)];
+    Some(Entry { title: Tone::Strong.on(name), passages, is_failure: true, anchor: None })
 }
 
 fn regression(contrast: &ArmComparison) -> String {

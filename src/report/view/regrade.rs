@@ -3,7 +3,7 @@
 use super::figures;
 use crate::base::outcome::Outcome;
 use crate::base::text;
-use crate::report::document::{Block, Document, Fit, Table};
+use crate::report::document::{Block, Document, Fit};
 use crate::results::analysis::conversations::Conversation;
 use crate::results::record::Run;
 
@@ -31,5 +31,5 @@ pub fn add_changes(document: &mut Document, old: &Run, new: &Run) {
         return document.say("No verdict differs.");
     }
     let columns = [("Attempt", Fit::Wraps), ("Verdict", Fit::Whole), ("The new judge's reason", Fit::Wraps)];
-    document.add(Block::Table(Table::new(&columns, rows)));
+    document.add(Block::table(&columns, rows));
 }

@@ -19,21 +19,19 @@ pub fn attempt(place: &str, task: &TaskRecord, evidence: &Evidence, images: &[Pa
     let mut passages: Vec<_> = said.map(|(label, text)| Passage::new(label, text)).into();
     passages.extend(evidence.files.iter().map(|file| Passage::new("file", format!("{}\n{}", file.heading, file.text))));
     for (number, path) in (1..).zip(images) {
-        passages
-            .push(Passage { is_command: true, ..Passage::new(format!("image {number}"), path.display().to_string()) });
+        passages.push(Passage::command(format!("image {number}"), path.display().to_string()));
     }
     passages.extend([Passage::new("render", &evidence.rendering), Passage::new("not shown", evidence.gaps.join("\n"))]);
     passages.retain(|passage| !passage.text.trim().is_empty());
     passages.push(Passage::new("answer", if evidence.answer.trim().is_empty() { "(empty)" } else { &evidence.answer }));
     let expected = task.expect_items.iter().map(|item| Passage::new("expect", item)).collect();
-    let entry = |title, passages| Entry { title, passages, is_failure: false, anchor: None };
     let mut document = Document::default();
     if !evidence.is_blind {
         document.warn("An item has `blind: false`, so the loads of skills are shown, and may give away the arm.");
     }
     document.add(Block::Entries(vec![
-        entry(Tone::Strong.on(place) + format!("  {}", task.task_name), passages),
-        entry(Tone::Strong.on("Does it meet all of this?"), expected),
+        Entry::new(Tone::Strong.on(place) + format!("  {}", task.task_name), passages),
+        Entry::new(Tone::Strong.on("Does it meet all of this?"), expected),
     ]));
     document
 }
@@ -66,8 +64,7 @@ fn add(run: &Run, heading: &str, depth: Depth, document: &mut Document) {
         mistake_row("False failures, of the labelled passes", review.false_failures, "none labelled"),
         row("Success with the labels applied", review.success.tally),
     ];
-    document
-        .add(Block::Table(Table::new(&[("", Fit::Wraps), ("Rate", Fit::Number), ("95% interval", Fit::Number)], rows)));
+    document.add(Block::table(&[("", Fit::Wraps), ("Rate", Fit::Number), ("95% interval", Fit::Number)], rows));
 
     let differing = review::labelled(run).filter(|(_, attempt, label)| attempt.judge.passed == Some(!label.passed));
     let rows = differing.map(|(task, attempt, label)| {

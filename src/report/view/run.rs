@@ -212,7 +212,7 @@ fn skills(rows: &[SkillRow]) -> Block {
         vec![skill.into(), wanted.total.to_string().into(), figures::rate(wanted), stray.into()]
     };
     let [wanted, hit, stray] = ["Wanted", "Fired when wanted", "Fired when not wanted"].map(|name| (name, Fit::Number));
-    Block::Table(Table::new(&[("Skill", Fit::Wraps), wanted, hit, stray], rows.iter().cloned().map(row)))
+    Block::table(&[("Skill", Fit::Wraps), wanted, hit, stray], rows.iter().cloned().map(row))
 }
 
 /// A row for each set of skills that was wanted, and a column for each skill that could fire.
@@ -242,7 +242,7 @@ fn matrix(run: &Run, rows: &[SkillRow]) -> Block {
     };
     let names = skills.iter().map(String::as_str).chain(["none"]).map(|name| (name, Fit::Number));
     let columns: Vec<_> = [("Wanted ↓  Fired →", Fit::Wraps)].into_iter().chain(names).collect();
-    Block::Table(Table::new(&columns, MatrixRow::all(run).into_iter().map(row)))
+    Block::table(&columns, MatrixRow::all(run).into_iter().map(row))
 }
 
 /// How often each item was met, in the tasks that have several.
@@ -275,7 +275,7 @@ fn repeats(run: &Run) -> Option<Block> {
     };
     let columns = ["j", "pass@j (any passes)", "pass^j (all pass)", "Tasks"].map(|name| (name, Fit::Number));
     let rows: Vec<_> = Repeats::all(run).into_iter().map(row).collect();
-    (!rows.is_empty()).then(|| Block::Table(Table::new(&columns, rows)))
+    (!rows.is_empty()).then(|| Block::table(&columns, rows))
 }
 
 /// The checks that hold although the model did nothing.

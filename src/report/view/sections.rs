@@ -2,7 +2,7 @@
 
 use super::{figures, verdict};
 use crate::base::text;
-use crate::report::document::{Block, Cell, Document, Fit, Table, Text, Tone};
+use crate::report::document::{Block, Cell, Document, Fit, Text, Tone};
 use crate::report::numbers;
 use crate::results::analysis::experiment::{self, ExperimentResults, Group};
 use crate::results::analysis::sections::{self, Blocker, Need, SectionResult};
@@ -18,7 +18,7 @@ pub fn add(Group { base, sections, .. }: &Group, findings: &ExperimentResults, d
     };
     let [tokens, effect, range] = ["Tokens", "Effect", "Could be"].map(|name| (name, Fit::Number));
     let columns = [("Section", Fit::Wraps), tokens, effect, range, ("Verdict", Fit::Wraps)];
-    document.section(heading, Block::Table(Table::new(&columns, sections.iter().map(row))));
+    document.section(heading, Block::table(&columns, sections.iter().map(row)));
 
     let count = |need| sections.iter().filter(|section| section.worth.need == need).count();
     match Blocker::of(first.run, base) {

@@ -2,7 +2,7 @@
 
 use super::{experiment, figures, forecast, usage, verdict};
 use crate::base::{host, text};
-use crate::report::document::{Block, Cell, Depth, Document, Entry, Fit, Passage, Table, Text, Tone};
+use crate::report::document::{Block, Cell, Depth, Document, Entry, Fit, Passage, Text, Tone};
 use crate::report::numbers;
 use crate::results::analysis::compare::Fall;
 use crate::results::analysis::tuning::{FalseActivations, Proof};
@@ -123,7 +123,7 @@ fn held_out_table(results: &Figures) -> Block {
             .then(|| vec![kind.into(), figures::rate(original), figures::rate(candidate)])
     };
     let columns = [("Prompts", Fit::Wraps), ("Original", Fit::Number), ("Candidate", Fit::Number)];
-    Block::Table(Table::new(&columns, kinds.into_iter().filter_map(row)))
+    Block::table(&columns, kinds.into_iter().filter_map(row))
 }
 
 fn add_test(results: &Figures, rounds: u32, document: &mut Document) {
@@ -133,15 +133,8 @@ fn add_test(results: &Figures, rounds: u32, document: &mut Document) {
         format!(" (could be {}), by a sequential test on {}", verdict::range(interval), text::count(rounds, "round"));
     let [original, candidate] = results.references.each_ref().map(|reference| text::shell_word(reference));
     document.add(Block::Facts(vec![("Change", verdict::word(results.verdict) + change + Tone::Dim.on(range))]));
-    document.add(Block::Entries(vec![Entry {
-        title: Tone::Dim.on("Prompt by prompt"),
-        passages: vec![Passage {
-            is_command: true,
-            ..Passage::new("see", format!("caliper compare {original} {candidate}"))
-        }],
-        is_failure: false,
-        anchor: None,
-    }]));
+    let command = Passage::command("see", format!("caliper compare {original} {candidate}"));
+    document.add(Block::Entries(vec![Entry::new(Tone::Dim.on("Prompt by prompt"), vec![command])]));
 }
 
 fn candidates(outcome: &TuningResult, depth: Depth) -> Block {
@@ -168,7 +161,7 @@ fn candidates(outcome: &TuningResult, depth: Depth) -> Block {
         "original".into(),
     ];
     let columns = [("#", Fit::Number), ("Description", Fit::Wraps), ("Right", Fit::Number), ("Result", Fit::Wraps)];
-    Block::Table(Table::new(&columns, [original].into_iter().chain(outcome.candidates.iter().map(row))))
+    Block::table(&columns, [original].into_iter().chain(outcome.candidates.iter().map(row)))
 }
 
 pub fn of_forecast(tuning: &TuningForecast) -> Document {
