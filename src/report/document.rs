@@ -1,5 +1,6 @@
 //! The one view model. All its text is plain: each format escapes it for itself.
 
+use std::fmt::Display;
 use std::ops::Add;
 
 use super::chart::Curve;
@@ -241,5 +242,12 @@ impl Document {
 
     pub fn warn(&mut self, text: impl Into<String>) {
         self.add(Block::Callout(Tone::Warn, text.into()));
+    }
+
+    /// Adds each of `warnings` as a sentence that starts with "Warning".
+    pub fn warn_of(&mut self, warnings: impl IntoIterator<Item = impl Display>) {
+        for warning in warnings {
+            self.warn(format!("Warning: {warning}."));
+        }
     }
 }

@@ -149,11 +149,9 @@ fn usage(a: &Totals, b: &Totals) -> Vec<(&'static str, Text)> {
         let delta = pick(a).zip(pick(b)).map(|(a, b)| format!("  {}", numbers::change(b - a, write)));
         Text::from(format!("{before} → {after}")) + Tone::Dim.on(delta.unwrap_or_default())
     };
+    let tokens = |totals: &Totals| totals.all.spend.tokens().map(|count| count as f64);
     let mut lines = vec![
-        (
-            "All tokens",
-            line(|totals| totals.all.spend.tokens().map(|count| count as f64), |count| numbers::tokens(count as u64)),
-        ),
+        ("All tokens", line(tokens, |count| numbers::tokens(count as u64))),
         ("All cost", line(|totals| totals.all.spend.cost_usd, numbers::dollars)),
         ("All time", line(|totals| Some(totals.all.seconds), numbers::seconds)),
     ];

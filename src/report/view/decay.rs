@@ -18,9 +18,7 @@ use crate::results::record::{Ended, OpenedBy, Run};
 
 pub fn document(run: &Run, decay: &Decay, depth: Depth) -> Document {
     let mut document = super::headed(&run.meta);
-    for warning in warnings::of(run) {
-        document.warn(format!("Warning: {warning}."));
-    }
+    document.warn_of(warnings::of(run));
     add_curve(run, decay, &mut document);
     document.section("Conversations", conversations(run, decay));
     add_early_ends(run, &mut document);

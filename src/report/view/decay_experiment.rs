@@ -26,10 +26,7 @@ pub fn document(findings: &ExperimentResults, depth: Depth) -> Document {
         decay::add_early_ends(run, &mut document);
     }
     for contrast in findings.groups.iter().flat_map(|group| &group.contrasts) {
-        let engine = contrast.run.meta.requested_engine();
-        let engine = if findings.groups.len() > 1 { format!(", on {engine}") } else { String::new() };
-        let (tone, headline) = verdict::headline(&contrast.comparison);
-        document.section(format!("Compared with {}{engine}", contrast.name()), Block::Callout(tone, headline));
+        experiment::add_headline(contrast, findings, &mut document);
         if !contrast.is_identical {
             verdict::add_figures(&contrast.comparison, &mut document);
             document.add(comparison::turns(&contrast.comparison.turns, [&contrast.name(), "Current"]));

@@ -31,10 +31,7 @@ pub fn document(findings: &ExperimentResults, depth: Depth) -> Document {
     facts.extend((!ablated.is_empty()).then(|| format!("without {}", text::list(ablated))));
     let skills: IndexSet<_> =
         findings.runs.iter().map(|run| run.meta.under_test.as_ref().unwrap_or(&run.meta.spec)).collect();
-    let title = skills
-        .first()
-        .filter(|_| skills.len() == 1)
-        .map_or_else(|| text::count(skills.len(), "skill"), |name| (*name).clone());
+    let title = if skills.len() == 1 { skills[0].clone() } else { text::count(skills.len(), "skill") };
     let mut document = Document::new(title, &facts);
     caveats(findings, &mut document);
 
@@ -105,11 +102,8 @@ pub(super) fn caveats(findings: &ExperimentResults, document: &mut Document) {
     if runs.iter().any(|run| run.meta.rehearsal) {
         document.warn(super::REHEARSAL);
     }
-    let stops: IndexSet<_> = runs
-        .iter()
-        .filter(|run| run.meta.completion.interrupted || !run.meta.scope.until_sure)
-        .filter_map(|run| run.meta.completion.stopped.as_ref())
-        .collect();
+    let cut_short = runs.iter().filter(|run| run.meta.completion.interrupted || !run.meta.scope.until_sure);
+    let stops: IndexSet<_> = cut_short.filter_map(|run| run.meta.completion.stopped.as_ref()).collect();
     for why in stops {
         let count = runs.iter().filter(|run| run.meta.completion.stopped.as_ref() == Some(why)).count();
         document.warn(format!("{count} of {} stopped before the end: {why}.", text::count(runs.len(), "run")));
@@ -121,9 +115,7 @@ pub(super) fn caveats(findings: &ExperimentResults, document: &mut Document) {
             "{unusable_attempts} of {all} gave no verdict. A score that they could change is given as a range."
         ));
     }
-    for warning in &findings.warnings {
-        document.warn(format!("Warning: {warning}."));
-    }
+    document.warn_of(&findings.warnings);
 }
 
 #[derive(Clone)]
@@ -283,13 +275,9 @@ fn add_standings(findings: &ExperimentResults, document: &mut Document) {
 /// For one spec: each comparison, task by task.
 fn add_comparisons(findings: &ExperimentResults, depth: Depth, document: &mut Document) {
     for group in &findings.groups {
-        for contrast @ ArmComparison { run, comparison, .. } in
-            group.contrasts.iter().filter(|contrast| !contrast.has_nothing_to_compare())
-        {
-            let engine =
-                if findings.groups.len() > 1 { format!(", on {}", run.meta.requested_engine()) } else { String::new() };
-            let (tone, headline) = verdict::headline(comparison);
-            document.section(format!("Compared with {}{engine}", contrast.name()), Block::Callout(tone, headline));
+        for contrast in group.contrasts.iter().filter(|contrast| !contrast.has_nothing_to_compare()) {
+            let comparison = &contrast.comparison;
+            add_headline(contrast, findings, document);
             if contrast.is_identical {
                 continue;
             }
@@ -303,6 +291,14 @@ fn add_comparisons(findings: &ExperimentResults, depth: Depth, document: &mut Do
         }
         items::add_idle(&group.idle, depth, document);
     }
+}
+
+/// Opens the section of one comparison with its answer.
+pub(super) fn add_headline(contrast: &ArmComparison, findings: &ExperimentResults, document: &mut Document) {
+    let engine = contrast.run.meta.requested_engine();
+    let engine = if findings.groups.len() > 1 { format!(", on {engine}") } else { String::new() };
+    let (tone, headline) = verdict::headline(&contrast.comparison);
+    document.section(format!("Compared with {}{engine}", contrast.name()), Block::Callout(tone, headline));
 }
 
 fn word(standing: Standing) -> &'static str {

@@ -43,11 +43,8 @@ pub fn rate_text(tally: Tally) -> Text {
 /// `2/3 67%`.
 pub fn rate(tally: Tally) -> Cell {
     let Some(rate) = tally.rate() else { return unknown().into() };
-    Cell {
-        text: Tone::Dim.on(numbers::counts(tally)) + tone(rate).on(format!(" {:>4}", numbers::percent(rate))),
-        gauge: Some(tally),
-        links: Vec::new(),
-    }
+    let text = Tone::Dim.on(numbers::counts(tally)) + tone(rate).on(format!(" {:>4}", numbers::percent(rate)));
+    Cell { gauge: Some(tally), ..text.into() }
 }
 
 /// The same for items, with no gauge, whose interval would take them to be independent.

@@ -4,7 +4,7 @@ use super::figures;
 use crate::base::text;
 use crate::engine::plan::calls::CallForecast;
 use crate::engine::plan::forecast::{Estimate, Forecast, Forecasts, RoughEstimate, TaskForecast};
-use crate::report::document::{Block, Document, Fit, Text, Tone};
+use crate::report::document::{Block, Cell, Document, Fit, Text, Tone};
 use crate::report::numbers;
 
 const DRY_RUN: &str = "dry run, nothing is spent";
@@ -19,22 +19,12 @@ pub fn document(forecast: &Forecast) -> Document {
     }
     let row = |task: &TaskForecast| {
         let judged = if task.judged { "yes" } else { "no" };
-        vec![
-            task.task_name.as_str().into(),
-            task.to_run.to_string().into(),
-            task.reused.to_string().into(),
-            judged.into(),
-        ]
+        [&task.task_name, &task.to_run.to_string(), &task.reused.to_string(), judged].map(Cell::from).into()
     };
     let columns = [("Task", Fit::Wraps), ("To run", Fit::Number), ("Reused", Fit::Number), ("Judged", Fit::Whole)];
     document.add(Block::table(&columns, forecast.tasks.iter().map(row)));
-    add_totals(
-        &mut document,
-        forecast.turns,
-        [forecast.to_run, forecast.reused],
-        forecast.estimate.as_ref(),
-        forecast.rough,
-    );
+    let counts = [forecast.to_run, forecast.reused];
+    add_totals(&mut document, forecast.turns, counts, forecast.estimate.as_ref(), forecast.rough);
     if forecast.until_sure {
         document.say(AT_THE_CAP);
     }
@@ -73,12 +63,18 @@ pub fn of_calls(forecast: &CallForecast) -> Document {
     }
     let mut facts = vec![("Plan", format!("{} to make", text::count(forecast.calls, "call")).into())];
     if let Some(tokens) = forecast.tokens {
-        let parts = [Some(format!("{} tokens", numbers::tokens(tokens))), forecast.cost_usd.map(numbers::dollars)];
-        facts.push(("Estimate", format!("about {}", text::list(parts.into_iter().flatten())).into()));
+        facts.push(("Estimate", about(Some(tokens), forecast.cost_usd, None)));
     }
     document.add(Block::Facts(facts));
     document.say(Tone::Dim.on(forecast.basis));
     document
+}
+
+/// `about 1.2k tokens, $0.40, 12.0s`, without what is unknown.
+fn about(tokens: Option<u64>, cost_usd: Option<f64>, seconds: Option<f64>) -> Text {
+    let tokens = tokens.map(|count| format!("{} tokens", numbers::tokens(count)));
+    let parts = [tokens, cost_usd.map(numbers::dollars), seconds.map(numbers::seconds)];
+    format!("about {}", text::list(parts.into_iter().flatten())).into()
 }
 
 fn range(RoughEstimate { tokens: [low, high], .. }: RoughEstimate) -> String {
@@ -96,13 +92,9 @@ fn add_totals(
     let length = turns.map(|turns| format!(" of {}", text::count(turns, "turn"))).unwrap_or_default();
     let mut facts = vec![("Plan", format!("{}{length} to run, {reused} reused", text::count(to_run, noun)).into())];
     if let Some(estimate) = estimate {
-        let tokens = estimate.tokens.map(|count| format!("{} tokens", numbers::tokens(count)));
-        let parts = [tokens, estimate.cost_usd.map(numbers::dollars), Some(numbers::seconds(estimate.wall_seconds))];
+        let amounts = about(estimate.tokens, estimate.cost_usd, Some(estimate.wall_seconds));
         let basis = format!(", going by {}", text::count(estimate.based_on_attempts, &format!("earlier {noun}")));
-        facts.push((
-            "Estimate",
-            Text::from(format!("about {}", text::list(parts.into_iter().flatten()))) + Tone::Dim.on(basis),
-        ));
+        facts.push(("Estimate", amounts + Tone::Dim.on(basis)));
     }
     if let Some(rough) = rough {
         let more = if estimate.is_some() { " more" } else { "" };

@@ -81,10 +81,9 @@ fn state(entry: &StoredRun, summary: &Summary) -> Text {
 
 /// Over the whole, unablated runs on the latest one's engine: the others measure something else.
 fn trend(runs: &[(StoredRun, Summary)], rate: fn(&Summary) -> Option<f64>) -> Option<Text> {
-    let whole = runs
-        .iter()
-        .map(|(_, summary)| summary)
-        .filter(|run| run.is_full() && run.shard.is_none() && run.task_patterns.is_empty() && !run.interrupted);
+    let is_whole =
+        |run: &&Summary| run.is_full() && run.shard.is_none() && run.task_patterns.is_empty() && !run.interrupted;
+    let whole = runs.iter().map(|(_, summary)| summary).filter(is_whole);
     let engine = &whole.clone().next_back()?.engine;
     let rates: Vec<f64> = whole.filter(|run| run.engine == *engine).filter_map(rate).collect();
     let rates @ [first, .., last] = &rates[rates.len().saturating_sub(LONGEST_TREND)..] else { return None };
@@ -92,11 +91,8 @@ fn trend(runs: &[(StoredRun, Summary)], rate: fn(&Summary) -> Option<f64>) -> Op
         figures::tone(*rate).on(["▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"][((rate * 7.0).round() as usize).min(7)])
     };
     let ends = format!("  {} → {}", numbers::percent(*first), numbers::percent(*last));
-    Some(
-        rates.iter().map(bar).collect::<Text>()
-            + ends
-            + Tone::Dim.on(format!(" over {} runs of {engine}", rates.len())),
-    )
+    let basis = Tone::Dim.on(format!(" over {} runs of {engine}", rates.len()));
+    Some(rates.iter().map(bar).collect::<Text>() + ends + basis)
 }
 
 /// `verb` says whether it has been carried out.

@@ -66,7 +66,7 @@ pub fn sentence(text: &str) -> Document {
     document
 }
 
-/// Adds `table` if it has any rows. A summary has only the first.
+/// Adds `table` if it has any rows. A summary has only the first few.
 fn add_table(heading: &str, mut table: Table, depth: Depth, document: &mut Document) {
     let hidden = if depth == Depth::Summary { table.rows.len().saturating_sub(MOST_ROWS) } else { 0 };
     table.rows.truncate(table.rows.len() - hidden);

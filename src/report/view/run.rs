@@ -47,9 +47,9 @@ pub fn document(run: &Run, depth: Depth) -> Document {
         }
     }
     super::add_table("Conversations", conversations(run), depth, &mut document);
-    items(run).into_iter().for_each(|table| document.section("Items", table));
+    super::add_table("Items", items(run), Depth::Verbose, &mut document);
     if depth > Depth::Summary {
-        repeats(run).into_iter().for_each(|table| document.section("Over j attempts", table));
+        super::add_table("Over j attempts", repeats(run), depth, &mut document);
     }
     review::add_each(std::slice::from_ref(run), depth, &mut document);
     judge::add_doubts(run, "Verdicts to check", depth, &mut document);
@@ -101,23 +101,18 @@ fn conversations(run: &Run) -> Table {
 }
 
 fn caveats(run: &Run, document: &mut Document) {
-    for warning in warnings::of(run) {
-        document.warn(format!("Warning: {warning}."));
-    }
+    document.warn_of(warnings::of(run));
     let all = run.attempts().count();
     let unusable: Vec<_> =
         run.attempts().map(|attempt| attempt.outcome).filter(|outcome| outcome.is_unusable()).collect();
     if !unusable.is_empty() {
         let kinds = text::list(BTreeSet::from_iter(&unusable).into_iter().map(|outcome| figures::outcome(*outcome)));
         let rest = match all - unusable.len() {
-            0 => "There is no score.".to_owned(),
-            _ => "A score that they could change is given as a range.".to_owned(),
+            0 => "There is no score.",
+            _ => "A score that they could change is given as a range.",
         };
-        document.warn(format!(
-            "{} of {} gave no verdict ({kinds}). {rest}",
-            unusable.len(),
-            text::count(all, "attempt")
-        ));
+        let (count, all) = (unusable.len(), text::count(all, "attempt"));
+        document.warn(format!("{count} of {all} gave no verdict ({kinds}). {rest}"));
     }
     if let count @ 1.. = activation::unscored_misfires(run) {
         document.warn(format!("{} loaded an unwanted skill and then did not finish.", text::count(count, "attempt")));
@@ -172,11 +167,8 @@ fn observed(task: &TaskRecord) -> Text {
 }
 
 /// `unmeasured` is what to say if there is no rate.
-fn score(
-    label: &str,
-    Scoreboard { tally, interval, mean, unknown, range, .. }: Scoreboard,
-    unmeasured: &str,
-) -> ScoreRow {
+fn score(label: &str, board: Scoreboard, unmeasured: &str) -> ScoreRow {
+    let Scoreboard { tally, interval, mean, unknown, range, .. } = board;
     let note = match (tally.rate().map(numbers::percent), mean.map(numbers::percent)) {
         (Some(_), _) if unknown > 0 => format!("{unknown} more gave no verdict, and may have passed or failed"),
         (Some(pooled), Some(mean)) if pooled != mean => format!("{mean} as the mean of the tasks, which gates use"),
@@ -246,7 +238,7 @@ fn matrix(run: &Run, rows: &[SkillRow]) -> Block {
 }
 
 /// How often each item was met, in the tasks that have several.
-fn items(run: &Run) -> Option<Block> {
+fn items(run: &Run) -> Table {
     let mut rows = Vec::new();
     for task in &run.tasks {
         let items = Item::all(task);
@@ -265,17 +257,16 @@ fn items(run: &Run) -> Option<Block> {
         }
     }
     let columns = [("Task", Fit::Wraps), ("Item", Fit::Wraps), ("Weight", Fit::Number), ("Met", Fit::Number)];
-    (!rows.is_empty()).then(|| Block::Table(Table::new(&columns, rows).without_empty_columns()))
+    Table::new(&columns, rows).without_empty_columns()
 }
 
-fn repeats(run: &Run) -> Option<Block> {
+fn repeats(run: &Run) -> Table {
     let row = |Repeats { j, pass_at, pass_hat, tasks }| {
         let [any, all] = [pass_at, pass_hat].map(|chance| chance.map(numbers::percent).unwrap_or_default());
         [j.to_string(), any, all, tasks.to_string()].map(Cell::from).into()
     };
     let columns = ["j", "pass@j (any passes)", "pass^j (all pass)", "Tasks"].map(|name| (name, Fit::Number));
-    let rows: Vec<_> = Repeats::all(run).into_iter().map(row).collect();
-    (!rows.is_empty()).then(|| Block::table(&columns, rows))
+    Table::new(&columns, Repeats::all(run).into_iter().map(row))
 }
 
 /// The checks that hold although the model did nothing.

@@ -17,9 +17,7 @@ pub fn document(outcome: &TuningResult, depth: Depth) -> Document {
     if outcome.rehearsal {
         document.warn(super::REHEARSAL);
     }
-    for warning in &outcome.warnings {
-        document.warn(format!("Warning: {warning}."));
-    }
+    document.warn_of(&outcome.warnings);
     let (tone, answer) = answer(outcome);
     document.add(Block::Callout(tone, answer));
     if let Some(diff) = &outcome.diff {
