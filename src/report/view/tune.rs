@@ -67,7 +67,7 @@ fn describe_rise(FalseActivations { task_name, original, candidate }: FalseActiv
 
 fn answer(outcome: &TuningResult) -> (Tone, String) {
     let (results, number) = (&outcome.held_out.results, outcome.held_out.candidate.unwrap_or_default());
-    let keep = |why: String| (Tone::Strong, format!("Keep the description. {why}"));
+    let keep = |why: &str| (Tone::Strong, format!("Keep the description. {why}"));
     match outcome.verdict {
         TuningVerdict::Tested(Proof::Won) => (
             Tone::Good,
@@ -77,15 +77,15 @@ fn answer(outcome: &TuningResult) -> (Tone, String) {
         ),
         TuningVerdict::Tested(Proof::TriggersOnOthers) => {
             let rise = results.iter().find_map(|it| it.false_activations).map(describe_rise).unwrap_or_default();
-            keep(format!("Candidate {number} also triggers on other prompts: with it, {rise}."))
+            keep(&format!("Candidate {number} also triggers on other prompts: with it, {rise}."))
         }
-        TuningVerdict::Tested(Proof::Worse) => keep(format!("Candidate {number} does worse on the held-out prompts.")),
+        TuningVerdict::Tested(Proof::Worse) => keep(&format!("Candidate {number} does worse on the held-out prompts.")),
         TuningVerdict::Tested(Proof::NoGain) => {
-            keep(format!("Candidate {number} does no better on the held-out prompts."))
+            keep(&format!("Candidate {number} does no better on the held-out prompts."))
         }
         TuningVerdict::Tested(Proof::Unproven) => {
             let fall = results.iter().find_map(|it| it.suspect).map(fell);
-            keep(format!(
+            keep(&format!(
                 "Candidate {number} is ahead on the held-out prompts, but {}. To go on, repeat the command with --resume --k {}.",
                 fall.as_deref().unwrap_or("that could be chance"),
                 2 * outcome.k
@@ -95,15 +95,14 @@ fn answer(outcome: &TuningResult) -> (Tone, String) {
             (Tone::Warn, format!("Cannot tell: too many attempts gave no verdict to prove candidate {number}."))
         }
         TuningVerdict::NoBetterCandidate if outcome.candidates.iter().all(|it| it.status == CandidateStatus::Unfit) => {
-            keep("No candidate was fit to be tried.".to_owned())
+            keep("No candidate was fit to be tried.")
         }
         TuningVerdict::NoBetterCandidate => {
-            keep("No candidate did better on the prompts to learn from without also triggering on others.".to_owned())
+            keep("No candidate did better on the prompts to learn from without also triggering on others.")
         }
         TuningVerdict::NothingToLearn => keep(
             "The agent chose right on every prompt to learn from, so there is no miss to fix. Add more prompts like \
-             those that go wrong for you."
-                .to_owned(),
+             those that go wrong for you.",
         ),
         TuningVerdict::Unfinished => (Tone::Warn, "Stopped before the end, so nothing is recommended.".to_owned()),
     }

@@ -42,8 +42,14 @@ fn deed(measure: Measure, verdict: Verdict) -> String {
 
 /// The answer, in a sentence or two that a skill's author can act on.
 pub fn headline(comparison: &Comparison) -> (Tone, String) {
-    let (conclusion, (tone, answer)) = (&comparison.conclusion, answer(comparison));
-    let answer = answer + &what_is_unknown(comparison).unwrap_or_default();
+    let conclusion = &comparison.conclusion;
+    let tone = match conclusion.standing {
+        Standing::Regressed => Tone::Bad,
+        Standing::Doubtful | Standing::Unmeasured => Tone::Warn,
+        Standing::Improved | Standing::NoWorse => Tone::Good,
+        Standing::Unchanged | Standing::Inconclusive => Tone::Strong,
+    };
+    let answer = answer(comparison) + &what_is_unknown(comparison).unwrap_or_default();
     let is_good = matches!(conclusion.standing, Standing::Improved | Standing::NoWorse);
     // An answer that is unsure of the totals already says that they may have fallen.
     let is_news = |fall: &Fall| is_good || (conclusion.standing == Standing::Inconclusive && fall.task_name.is_some());
@@ -76,82 +82,60 @@ pub fn change_in_points(test: &Test) -> String {
     if least == most { format!("{most} points") } else { format!("{least} to {most} points") }
 }
 
-fn answer(comparison: &Comparison) -> (Tone, String) {
+fn answer(comparison: &Comparison) -> String {
     let (conclusion, [a, b]) = (&comparison.conclusion, sides(comparison));
     let does = |verdict| {
         let measure = measures(comparison).find(|(_, test)| test.verdict == verdict).map(|(measure, _)| measure);
         format!("the agent {} {b} than {a}", deed(measure.unwrap_or(Measure::Success), verdict))
     };
+    let has = |verdict| measures(comparison).any(|(_, test)| test.verdict == verdict);
     let margin = conclusion.margin.unwrap_or_default();
+    let unknown = text::count(comparison.unknown_attempts.max(1), "attempt");
     match conclusion.standing {
         Standing::Regressed if !conclusion.broken_tasks.is_empty() => {
             let names = text::list(conclusion.broken_tasks.iter().map(|name| format!("`{name}`")));
             let (noun, verb) = if conclusion.broken_tasks.len() == 1 { ("task", "does") } else { ("tasks", "do") };
-            (
-                Tone::Bad,
-                format!(
-                    "Worse: the {noun} {} {verb} clearly worse {b} than {a}. Start there.",
-                    text::excerpt(&names, 200)
-                ),
-            )
+            format!("Worse: the {noun} {} {verb} clearly worse {b} than {a}. Start there.", text::excerpt(&names, 200))
         }
         Standing::Regressed => {
             let task = comparison.evidence.worst_task.and_then(|fall| fall.task_name);
             let lead = task.map(|task| format!(" Start with the task `{task}`."));
-            (Tone::Bad, format!("Worse: {}.{}", does(Verdict::Regressed), lead.unwrap_or_default()))
+            format!("Worse: {}.{}", does(Verdict::Regressed), lead.unwrap_or_default())
         }
-        Standing::Doubtful => (
-            Tone::Warn,
-            format!("Perhaps worse: {}, but among so many tests that could be chance.", does(Verdict::Regressed)),
-        ),
-        Standing::Improved => (Tone::Good, format!("Better: {}.", does(Verdict::Improved))),
-        Standing::NoWorse if measures(comparison).any(|(_, test)| test.verdict == Verdict::Regressed) => (
-            Tone::Good,
-            format!("No worse than your margin: {}, but by less than {margin} points.", does(Verdict::Regressed)),
-        ),
-        Standing::NoWorse => {
-            (Tone::Good, format!("No worse: the agent does as well {b} as {a}, to within {margin} points."))
+        Standing::Doubtful => {
+            format!("Perhaps worse: {}, but among so many tests that could be chance.", does(Verdict::Regressed))
         }
-        Standing::Unchanged => {
-            (Tone::Strong, "The skill is unchanged, so both arms are the same attempts, paid for once.".into())
+        Standing::Improved => format!("Better: {}.", does(Verdict::Improved)),
+        Standing::NoWorse if has(Verdict::Regressed) => {
+            format!("No worse than your margin: {}, but by less than {margin} points.", does(Verdict::Regressed))
         }
-        Standing::Unmeasured if comparison.unknown_attempts == 0 && comparison.items.ungraded > 0 => (
-            Tone::Warn,
-            format!(
-                "Cannot tell: {} with no verdict could change the answer.",
-                text::count(comparison.items.ungraded, "item")
-            ),
+        Standing::NoWorse => format!("No worse: the agent does as well {b} as {a}, to within {margin} points."),
+        Standing::Unchanged => "The skill is unchanged, so both arms are the same attempts, paid for once.".into(),
+        Standing::Unmeasured if comparison.unknown_attempts == 0 && comparison.items.ungraded > 0 => {
+            let items = text::count(comparison.items.ungraded, "item");
+            format!("Cannot tell: {items} with no verdict could change the answer.")
+        }
+        Standing::Unmeasured if conclusion.could_hide_regression => format!(
+            "Cannot tell: {unknown} gave no verdict or did not run, which could hide a regression. Fix the cause, \
+             then use --resume."
         ),
-        Standing::Unmeasured if conclusion.could_undo_gain && !conclusion.could_hide_regression => (
-            Tone::Warn,
-            format!(
-                "Cannot tell: the agent seems to do better {b}, but {} gave no verdict or did not run, which could undo that. Fix the cause, then use --resume.",
-                text::count(comparison.unknown_attempts.max(1), "attempt")
-            ),
+        Standing::Unmeasured if conclusion.could_undo_gain => format!(
+            "Cannot tell: the agent seems to do better {b}, but {unknown} gave no verdict or did not run, which \
+             could undo that. Fix the cause, then use --resume."
         ),
-        Standing::Unmeasured if conclusion.could_hide_regression => (
-            Tone::Warn,
-            format!(
-                "Cannot tell: {} gave no verdict or did not run, which could hide a regression. Fix the cause, then use --resume.",
-                text::count(comparison.unknown_attempts.max(1), "attempt")
-            ),
-        ),
-        Standing::Unmeasured => (Tone::Warn, "Cannot tell: nothing was measured independently on both sides.".into()),
+        Standing::Unmeasured => "Cannot tell: nothing was measured independently on both sides.".into(),
         Standing::Inconclusive if conclusion.margin.is_some() => {
-            (Tone::Strong, format!("Not sure yet: the agent could be more than {margin} points worse {b} than {a}."))
+            format!("Not sure yet: the agent could be more than {margin} points worse {b} than {a}.")
         }
-        Standing::Inconclusive if measures(comparison).any(|(_, test)| test.verdict == Verdict::Improved) => (
-            Tone::Strong,
-            format!("Perhaps better: {}, but among so many tests that could be chance.", does(Verdict::Improved)),
-        ),
-        Standing::Inconclusive if is_open(comparison) => (
-            Tone::Strong,
-            format!("Not sure yet: there are too few attempts to tell whether the agent does better {b} or {a}."),
-        ),
-        Standing::Inconclusive => (
-            Tone::Strong,
-            format!("No difference seen: the agent scores the same {b} as {a}. That does not prove them equal."),
-        ),
+        Standing::Inconclusive if has(Verdict::Improved) => {
+            format!("Perhaps better: {}, but among so many tests that could be chance.", does(Verdict::Improved))
+        }
+        Standing::Inconclusive if is_open(comparison) => {
+            format!("Not sure yet: there are too few attempts to tell whether the agent does better {b} or {a}.")
+        }
+        Standing::Inconclusive => {
+            format!("No difference seen: the agent scores the same {b} as {a}. That does not prove them equal.")
+        }
     }
 }
 
@@ -161,11 +145,6 @@ fn is_open(comparison: &Comparison) -> bool {
     measures(comparison).any(differs) || comparison.conclusion.suspect.or(comparison.conclusion.unsettled).is_some()
 }
 
-/// Roughly the k that would settle the clearest gap.
-fn gap_to_settle(comparison: &Comparison) -> Option<u64> {
-    measures(comparison).filter_map(|(_, test)| test.k_to_settle).min()
-}
-
 /// How to get a sure answer, without raising the chance of a false one.
 fn advice(comparison: &Comparison) -> Option<String> {
     let (a, b, conclusion) = (&comparison.a.meta, &comparison.b.meta, &comparison.conclusion);
@@ -173,7 +152,9 @@ fn advice(comparison: &Comparison) -> Option<String> {
     if !matches!(conclusion.standing, Standing::Doubtful | Standing::Inconclusive) && !is_unsure {
         return None;
     }
-    let (k, has_margin) = (gap_to_settle(comparison), conclusion.margin.is_some());
+    // Roughly the k that would settle the clearest gap.
+    let k = measures(comparison).filter_map(|(_, test)| test.k_to_settle).min();
+    let has_margin = conclusion.margin.is_some();
     let is_one_command = a.command.is_some() && a.command == b.command && a.is_base() != b.is_base();
     Some(match k {
         None if !has_margin && conclusion.standing == Standing::Inconclusive && !is_open(comparison) => {
@@ -236,11 +217,8 @@ pub fn label(measure: Measure) -> &'static str {
 pub fn add_figures(comparison: &Comparison, document: &mut Document) {
     let mut facts = Vec::new();
     for (measure, test) in measures(comparison) {
-        let at = comparison
-            .turns
-            .last()
-            .filter(|_| measure == Measure::Success)
-            .map(|last| format!(", at turn {}", last.turn));
+        let last = comparison.turns.last().filter(|_| measure == Measure::Success);
+        let at = last.map(|last| format!(", at turn {}", last.turn));
         facts.extend(line(&test).map(|line| (label(measure), line + at.unwrap_or_default())));
     }
     if let (Some(margin), Some(no_worse)) = (comparison.conclusion.margin, comparison.conclusion.no_worse) {
