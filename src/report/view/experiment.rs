@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 
 use super::transcript::{self, Extent};
-use super::{comparison, decay, figures, items, next_steps, run, verdict};
+use super::{comparison, decay, failures, figures, items, next_steps, verdict};
 use crate::base::text;
 use crate::report::document::{Block, Cell, Depth, Document, Fit, Table, Text, Tone};
 use crate::report::numbers;
@@ -77,7 +77,7 @@ pub fn add_failures(findings: &ExperimentResults, depth: Depth, document: &mut D
         let heading = format!("What went wrong in {}", experiment::arm_name(&base.meta, findings.runs));
         match base.decay {
             Some(_) => decay::add_failures(base, &heading, document),
-            None => run::add_failures(base, &heading, depth, document),
+            None => failures::add(base, &heading, depth, document),
         }
     }
 }

@@ -9,6 +9,7 @@ mod diagnosis;
 pub mod doctor;
 pub mod evidence;
 pub mod experiment;
+mod failures;
 pub mod figures;
 mod files;
 pub mod forecast;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::transcript::{self, Extent};
-use super::{diagnosis, evidence, figures, files, judge, review, usage};
+use super::{diagnosis, failures, figures, files, judge, review, usage};
 use crate::base::outcome::Outcome;
 use crate::base::text;
 use crate::engine::grade::cheat::ABLATED_READ;
@@ -16,7 +16,6 @@ use crate::results::analysis::stats::Tally;
 use crate::results::analysis::{rounds, warnings};
 use crate::results::record::{Attempt, Run, TaskRecord};
 
-const MOST_FAILURES: usize = 20;
 const MOST_IDLE_SKILLS: usize = 5;
 
 pub fn document(run: &Run, depth: Depth) -> Document {
@@ -56,7 +55,7 @@ pub fn document(run: &Run, depth: Depth) -> Document {
     files::add_table(run, "Files", depth, &mut document);
     usage::add(run, &mut document);
 
-    add_failures(run, "What went wrong", depth, &mut document);
+    failures::add(run, "What went wrong", depth, &mut document);
     if diagnosis::blames_a_description(run) {
         document.say(Tone::Dim.on("`caliper tune` looks for a better description, and tests whether it really is."));
     }
@@ -68,18 +67,6 @@ pub fn document(run: &Run, depth: Depth) -> Document {
         document.section("Attempts", Block::Transcripts(transcript::attempts(run, 0, "", extent, |_| true)));
     }
     document
-}
-
-pub(super) fn add_failures(run: &Run, heading: &str, depth: Depth, document: &mut Document) {
-    let mut failures: Vec<_> = run.tasks.iter().flat_map(|task| evidence::failures(run, task, depth)).collect();
-    let hidden = if depth == Depth::Summary { failures.len().saturating_sub(MOST_FAILURES) } else { 0 };
-    failures.truncate(failures.len() - hidden);
-    if !failures.is_empty() {
-        document.section(heading, Block::Entries(failures));
-    }
-    if hidden > 0 {
-        document.say(Tone::Dim.on(format!("… and {hidden} more, which --verbose shows.")));
-    }
 }
 
 /// How long each task's conversations were, and why they ended.
