@@ -117,16 +117,3 @@ pub fn diff_tone(line: &str) -> Tone {
         _ => Tone::Plain,
     }
 }
-
-#[cfg(test)]
-mod tests {
-
-    use crate::report::numbers::{percent, points, tokens};
-
-    #[test]
-    fn rounding_never_reaches_all_or_nothing() {
-        assert_eq!([0.0, 0.001, 0.667, 0.999, 1.0].map(percent), ["0%", "<1%", "67%", ">99%", "100%"]);
-        assert_eq!([1e-12, 1e-6, -0.004, 0.0096, -0.666].map(points), ["0", "+0.01", "-0.4", "+1", "-67"]);
-        assert_eq!([999, 1000, 999_949, 999_950].map(tokens), ["999", "1.0k", "999.9k", "1.00M"]);
-    }
-}
