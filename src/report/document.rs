@@ -1,4 +1,5 @@
-//! The one view model. All its text is plain: each format escapes it for itself.
+//! The document that every view builds and every format renders. All its text is plain: each format escapes it for
+//! itself.
 
 use std::fmt::Display;
 use std::ops::Add;
@@ -68,9 +69,9 @@ impl FromIterator<Self> for Text {
 #[derive(Default)]
 pub struct Cell {
     pub text: Text,
-    /// For a format that can draw a rate and its interval beside the text.
+    /// A rate, for a format that can draw it with its interval beside the text.
     pub gauge: Option<Tally>,
-    /// For a format that can link to transcripts.
+    /// Links to transcripts, for a format that has links.
     pub links: Vec<Link>,
 }
 
@@ -142,7 +143,7 @@ pub struct Entry {
     pub title: Text,
     pub passages: Vec<Passage>,
     pub is_failure: bool,
-    /// What a [`Link`] calls it.
+    /// The name by which a [`Link`] leads to this entry.
     pub anchor: Option<String>,
 }
 
@@ -158,9 +159,9 @@ pub struct Passage {
     pub text: String,
     /// Whether it is there to be copied, and so must stay on one line.
     pub is_command: bool,
-    /// For a format that can show a file or offer it for download.
+    /// A file, for a format that can show it or offer it for download.
     pub attachment: Option<Attachment>,
-    /// For a format that can set a dialogue apart from the work between its lines.
+    /// Who said it, for a format that can set a dialogue apart from the work between its lines.
     pub speaker: Option<Speaker>,
 }
 

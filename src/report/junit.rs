@@ -14,7 +14,7 @@ use crate::results::analysis::gate::{self, GateResult};
 use crate::results::record::{Ended, Run};
 use crate::sys::generated::{MARK, ORIGIN};
 
-/// `passed` is `None` for an attempt that gave no verdict: an error, neither a pass nor a failure.
+/// A test case. `passed` is `None` for an attempt that gave no verdict, which is an error and not a failure.
 fn case(name: &str, passed: Option<bool>, kind: &str, evidence: &[Passage]) -> TestCase {
     let mut status = match passed {
         Some(true) => TestCaseStatus::success(),
@@ -101,7 +101,7 @@ fn suites(run: &Run, name: &str) -> Vec<TestSuite> {
     boards.into_iter().filter_map(|(board, cases)| suite(run, &format!("{name}.{board}"), cases)).collect()
 }
 
-/// `None` if there are no cases.
+/// A suite of `cases`, or `None` if there are none.
 fn suite(run: &Run, name: &str, mut cases: Vec<TestCase>) -> Option<TestSuite> {
     let name = text::printable(name);
     for case in &mut cases {

@@ -2,7 +2,7 @@
 
 use crate::results::analysis::stats::{Interval, TOLERANCE, Tally};
 
-/// Never 0% or 100% for a rate that is neither.
+/// A rate as a percentage. It is never rounded to 0% or 100%.
 pub fn percent(rate: f64) -> String {
     match rate * 100.0 {
         share if share > 0.0 && share < 0.5 => "<1%".to_owned(),
@@ -11,7 +11,7 @@ pub fn percent(rate: f64) -> String {
     }
 }
 
-/// A difference of rates, in percentage points. Never 0 for one that is not.
+/// A difference of rates, in percentage points. It is never rounded to 0.
 pub fn points(delta: f64) -> String {
     match delta * 100.0 {
         _ if delta.abs() < TOLERANCE => "0".to_owned(),

@@ -12,7 +12,7 @@ use crate::base::text::{self, Escape};
 pub struct Validation {
     pub files: Vec<CheckedFile>,
     pub problems: Problems,
-    /// Those that `--allow` has silenced.
+    /// The problems that `--allow` has silenced.
     pub allowed: Problems,
     /// How many different skills could be read.
     pub skills: usize,
@@ -30,7 +30,7 @@ pub struct CheckedFile {
 
 #[derive(Default, Serialize)]
 pub struct Contents {
-    /// `None` for a skill, and for a spec that cannot be read.
+    /// The number of tasks. `None` for a skill, and for a spec that cannot be read.
     pub tasks: Option<usize>,
     /// What the file holds, in a few words.
     #[serde(skip)]
@@ -171,7 +171,8 @@ impl Validation {
         if self.files.len() == 1 { lines } else { lines + &self.total_line() }
     }
 
-    /// Of several files, only those have a line that have an error or could not be checked in full.
+    /// Like [`Self::every_file`], but of several files it lists only those that have an error or could not be checked
+    /// in full.
     pub fn in_brief(&self) -> String {
         if self.files.len() == 1 {
             return self.every_file();

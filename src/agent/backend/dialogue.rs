@@ -14,7 +14,7 @@ use crate::sys::process::Output;
 /// How to put a prompt to the CLI.
 #[derive(Default)]
 pub struct Request {
-    /// To run in place of the CLI.
+    /// A program to run in place of the CLI.
     pub program: Option<PathBuf>,
     pub args: Vec<String>,
     pub input: String,
@@ -26,7 +26,7 @@ pub struct Request {
 #[derive(Clone)]
 pub struct Image {
     pub name: String,
-    /// As after `image/`.
+    /// The subtype of its media type, such as `png`.
     pub format: &'static str,
     pub bytes: Vec<u8>,
 }
@@ -52,7 +52,7 @@ pub trait Dialogue: Send {
         None
     }
 
-    /// Adds to the next prompt of a grader no more `images` than its backend takes.
+    /// Adds `images` to a grader's next prompt. There are never more of them than the backend takes.
     fn attach(&mut self, _images: &[Image]) {}
 
     fn say(&mut self, prompt: &str) -> Result<Request, Fault>;
@@ -65,7 +65,8 @@ pub trait Dialogue: Send {
         false
     }
 
-    /// Asked when more calls have returned and none is running: whether the model's reply is known to hold no others.
+    /// Whether the model's latest reply is known to hold no further calls. This is asked when more calls have returned
+    /// and none is running.
     fn has_ended_a_round(&mut self) -> bool {
         true
     }
@@ -86,7 +87,7 @@ pub trait Dialogue: Send {
         None
     }
 
-    /// If `event` is the CLI's answer to [`Self::forget`]: whether its conversation is now empty.
+    /// Whether the conversation is now empty. `None` if `event` is not the CLI's answer to [`Self::forget`].
     fn has_forgotten(&self, _event: &Value) -> Option<bool> {
         None
     }
@@ -99,7 +100,7 @@ pub struct Reply {
     pub answer: String,
     /// How many of the model's replies had calls, which have all returned. Counted only under a limit.
     pub rounds: u32,
-    /// This turn's alone.
+    /// What this turn spent, without the earlier turns.
     pub spend: Spend,
     pub model: Option<String>,
     /// The size of the turn's last request.

@@ -23,7 +23,7 @@ impl Engine {
         Self { backend: self.backend, model: None }
     }
 
-    /// With the model that `decay` defaults to, unless it names one.
+    /// This engine, with the default model for `decay` if it names none.
     pub fn for_decay(&self) -> Self {
         let model = self.model.as_deref().or(self.backend.facts().decay_model);
         Self { backend: self.backend, model: model.map(str::to_owned) }

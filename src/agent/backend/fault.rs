@@ -51,7 +51,7 @@ const CODES: [(&str, Cause); 9] = [
     ("RESOURCE_EXHAUSTED", Cause::Throttled(None)),
 ];
 
-/// A 400 for an empty account has no code, only such words. Any that are missing here cost a few
+/// How providers say that an account is empty, in a 400 that has no code. Words that are missing here cost only a few
 /// calls, since a run stops on an error that repeats.
 const EMPTY_ACCOUNT: [&str; 4] = ["credit balance", "usage limit", "spending cap", "spend limit"];
 
@@ -114,7 +114,7 @@ impl Fault {
         Self::new(Cause::Throttled(None), format!("the provider kept refusing: {}", redact::excerpt(said, 300)))
     }
 
-    /// The same fault, as that of a subagent. The main agent carries on, but without that work.
+    /// Marks this fault as a subagent's. The main agent carries on, but without the subagent's work.
     pub(super) fn of_a_subagent(self) -> Self {
         Self { detail: format!("a subagent failed: {}", self.detail), ..self }
     }

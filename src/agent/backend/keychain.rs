@@ -34,8 +34,8 @@ pub(super) fn read(cli: &dyn Cli, service: &str, account: Option<&str>) -> Resul
     Ok(None)
 }
 
-/// The same from a desktop's keyring, if its `secret-tool` is installed. Libraries differ in what they
-/// call the attribute that has the account, so `account` is its name and its value.
+/// The password of an item in a Linux desktop's keyring, if `secret-tool` is installed. Libraries differ in what they
+/// call the attribute that has the account, so `account` is that attribute's name and value.
 pub(super) fn read_on_linux(cli: &dyn Cli, service: &str, account: (&str, &str)) -> Option<String> {
     let args = ["lookup", "service", service, account.0, account.1];
     let output = cli.run(CliQuestion::to(which::which("secret-tool").ok()?, &args));

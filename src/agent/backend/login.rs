@@ -32,14 +32,14 @@ pub(super) const NETWORK: &[&str] = &[
 /// A key that the scripted model accepts. Hermes would not send a plain `dummy`.
 pub(super) const SCRIPTED_KEY: &str = "caliper-rehearsal-key";
 
-/// Whom a CLI talks to, as far as that is known before it does.
+/// The provider and the model that a CLI will use, as far as they are known before its first request.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Route {
     pub provider: Option<String>,
     pub model: Option<String>,
     /// The base URL.
     pub address: Option<String>,
-    /// Whether the CLI itself said so, when it was asked.
+    /// Whether the CLI itself reported this route when it was asked.
     pub is_confirmed: bool,
 }
 
@@ -58,9 +58,10 @@ pub struct Login {
     pub model: Option<String>,
     pub route: Route,
     pub env: Vec<(String, String)>,
-    /// By their paths under the home.
+    /// The files to write once, each as its path under the home and its contents.
     pub files: Vec<(&'static str, String)>,
-    /// The same for the files that are read again for every turn, since they may have been renewed.
+    /// The credential files, each as its path under the home and its contents. They are read again for every turn,
+    /// since they may have been renewed.
     pub credentials: Vec<(String, String)>,
     /// The user's own files and folders, by the paths under the home that lead to them.
     pub links: Vec<(&'static str, PathBuf)>,
@@ -68,7 +69,7 @@ pub struct Login {
     pub settings: Value,
     /// When the access token expires. No attempt can renew it.
     pub expires: Option<Timestamp>,
-    /// Whether [`super::Backend::renew`] has a way to.
+    /// Whether [`super::Backend::renew`] can renew the access token.
     pub is_renewable: bool,
     pub secrets: Redactor,
     pub is_scripted: bool,
@@ -95,7 +96,7 @@ impl Login {
         }
     }
 
-    /// An empty value unsets the variable.
+    /// Sets a variable, or unsets it if `value` is empty.
     pub(super) fn set(&mut self, name: &str, value: &str) {
         self.secrets.learn_named(name, value);
         self.env.retain(|(other, _)| other != name);
@@ -175,7 +176,7 @@ impl Login {
         Ok(format!("cat \"$HOME/{}\"", self.carry_key(output.stdout.trim())))
     }
 
-    /// A token that is stored with 0 for its expiry has none.
+    /// Takes the expiry from milliseconds since 1970. A token that is stored with 0 never expires.
     pub(super) fn expires_at_millis(&mut self, millis: &Value) {
         let millis = millis.as_f64().filter(|millis| *millis > 0.0);
         self.expires = millis.and_then(|millis| Timestamp::from_millisecond(millis as i64).ok());

@@ -1,5 +1,5 @@
-//! One module an agent CLI: its command line and configuration, and its output as a neutral
-//! transcript. Nothing here starts a process; `agent` does that.
+//! A module for each agent CLI: its command line and configuration, and its output as a neutral transcript. Nothing
+//! here starts a process; `installed` does that.
 
 mod claude;
 mod codex;
@@ -67,16 +67,16 @@ pub struct Facts {
     pub name: &'static str,
     pub aliases: &'static [&'static str],
     pub program: &'static str,
-    /// Names the program's path, in place of a search of PATH.
+    /// The variable that names the program's path, in place of a search of PATH.
     pub path_variable: &'static str,
     pub install: &'static str,
     pub log_in: &'static str,
     pub tested_version: &'static str,
-    /// The oldest that is known to work.
+    /// The oldest version that is known to work.
     pub oldest_version: &'static str,
     /// What it prints beside its version. A wrapper that prints its own version lacks this.
     pub version_label: &'static str,
-    /// Relative to the home.
+    /// The folder in which it looks for skills, relative to the home.
     pub skills_root: &'static str,
     /// The file in the workdir from which it takes a project's rules.
     pub rules_file: &'static str,
@@ -96,7 +96,7 @@ pub struct Facts {
     pub decay_model: Option<&'static str>,
     /// The names of its own tools, as a transcript has them, with spaces between.
     pub tools: &'static str,
-    /// Older names of those, each with the current one.
+    /// Former names of its tools, each with the current name.
     pub renamed_tools: &'static [(&'static str, &'static str)],
     pub transports: &'static [Transport],
     pub stop_signal: Signal,
@@ -144,7 +144,7 @@ impl Facts {
 pub trait Backend: Sync {
     fn facts(&self) -> &'static Facts;
 
-    /// For a CLI that would otherwise unpack its program into every new home.
+    /// A shared copy of the program, for a CLI that would otherwise unpack it into every new home.
     fn unpacked(&self) -> Option<Unpacked> {
         None
     }
@@ -153,7 +153,7 @@ pub trait Backend: Sync {
     /// in the user's own environment. This is called again for every turn that has credential files.
     fn login(&self, model: Option<&str>, cli: &dyn Cli) -> Result<Login>;
 
-    /// Whom `cli` would talk to, for a CLI that chooses among providers by itself and can be asked.
+    /// The provider and the model that `cli` would use, for a CLI that chooses them by itself and can be asked.
     fn route(&self, _model: Option<&str>, _cli: &dyn Cli) -> Result<Route> {
         Ok(Route::default())
     }
@@ -210,7 +210,8 @@ pub trait Backend: Sync {
         false
     }
 
-    /// What its known rules will do to the listing of `skills`, for a CLI that announces skills.
+    /// The reasons why the CLI's known rules may hide part of the descriptions of `skills`. This is for a CLI that
+    /// announces skills.
     fn listing_doubts(&self, _skills: &[Skill], _login: &Login) -> Vec<Doubt> {
         Vec::new()
     }
@@ -219,13 +220,13 @@ pub trait Backend: Sync {
 /// The one copy of a CLI's program that all its processes share. The CLI makes it when it is asked for its
 /// version, which is before any attempt.
 pub struct Unpacked {
-    /// Only that call may write to it.
+    /// The folder of the copy. Only the call for the version may write to it.
     pub folder: PathBuf,
-    /// What leads the CLI there.
+    /// The variable, with its value, that leads the CLI to the copy.
     pub variable: (&'static str, PathBuf),
 }
 
-/// Something that a scripted model does, in no agent's terms.
+/// Something that a scripted model does, before it is put in terms of one agent's tools.
 pub enum Action<'a> {
     Load { skill: &'a str, file: &'a Path },
     Run(&'a str),
@@ -241,12 +242,12 @@ pub struct OwnSetup {
     pub skill_roots: Vec<PathBuf>,
     /// The global rules file, and its place under the home.
     pub rules: Option<(PathBuf, &'static str)>,
-    /// By name. Each is copied to `plugins/NAME` under the home.
+    /// Each plugin's name and folder. It is copied to `plugins/NAME` under the home.
     pub plugins: Vec<(String, PathBuf)>,
     /// The settings file's name and its contents, less the MCP servers and the provider, which
     /// is the login's to choose.
     pub settings: Option<(&'static str, Value)>,
-    /// In the CLI's own format.
+    /// The user's MCP servers, in the CLI's own format.
     pub servers: Map<String, Value>,
 }
 
@@ -256,7 +257,7 @@ pub enum Role<'a> {
     Task,
     /// Several turns, with tools and with a user who answers questions.
     Conversation,
-    /// The same with a user who follows a script, whatever the agent says.
+    /// Several turns, with tools and with a user who follows a script, whatever the agent says.
     Scripted,
     /// A turn with no tools, skills, rules or earlier turns, whose answer is JSON of this schema.
     Grader(&'a Value),
@@ -272,17 +273,17 @@ impl Role<'_> {
     }
 }
 
-/// What one conversation is to have.
+/// All that a backend needs to configure one conversation.
 pub struct Launch<'a> {
     pub role: Role<'a>,
     pub program: &'a Path,
-    /// As the CLI prints it.
+    /// The CLI's version, as it prints it.
     pub version: &'a str,
     pub login: &'a Login,
     pub policy: &'a ManagedPolicy,
-    /// Already installed.
+    /// The skills, which are already installed in the workspace.
     pub skills: &'a [Skill],
-    /// Already copied.
+    /// The plugins, which are already copied into the workspace.
     pub plugins: &'a [Arc<Plugin>],
     pub servers: &'a Servers,
     /// The variables that the agent's commands are to have. They are already in the CLI's environment.

@@ -1,7 +1,7 @@
 //! Whether the model that answered is the one that was meant.
 
 const MAKERS: [&str; 10] = ["claude", "gpt", "gemini", "qwen", "deepseek", "llama", "mistral", "glm", "kimi", "grok"];
-/// Each of these also stands for `claude`.
+/// The sizes of Claude. A name that has one of them is a Claude model even without the word `claude`.
 const CLAUDE_SIZES: [&str; 3] = ["opus", "sonnet", "haiku"];
 const OTHER_SIZES: [&str; 4] = ["flash", "lite", "mini", "nano"];
 
@@ -25,7 +25,7 @@ pub fn is_other_family(a: &str, b: &str) -> bool {
 
 struct Family {
     makers: Vec<&'static str>,
-    /// Empty for a maker's full size, which has no word of its own.
+    /// The words for a size in the name. The list is empty for a maker's full size, and `None` if the size is unknown.
     sizes: Option<Vec<&'static str>>,
 }
 

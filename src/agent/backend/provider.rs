@@ -8,16 +8,16 @@ use super::Login;
 use crate::base::redact::{self, Context};
 use crate::base::{host, limits, text};
 
-/// A cloud whose own credentials serve a model. They go to the agent only then.
+/// A cloud whose general credentials can pay for a model. The agent gets them only if its provider is that cloud's.
 struct Cloud {
     /// The words by which the CLIs name its services.
     words: &'static [&'static str],
     variables: &'static [&'static str],
-    /// Under the home. It holds profiles, and the tokens of single sign-on.
+    /// The cloud's folder under the home, which holds profiles and the tokens of single sign-on.
     folder: &'static str,
-    /// The files, or folders of files, in it that hold credentials.
+    /// The files and folders in `folder` that hold credentials.
     secrets: &'static [&'static str],
-    /// Those that may hold some among other things. Its databases keep them as JSON.
+    /// The files and folders in `folder` that may hold credentials among other things. Its databases keep them as JSON.
     settings: &'static [&'static str],
 }
 
@@ -45,7 +45,8 @@ const CLOUDS: [Cloud; 3] = [
     },
 ];
 
-/// How the names of a provider's settings end. Others of its family may be anything of the user's.
+/// The last words of the variables that are a provider's settings. Another variable with the same prefix may be
+/// anything of the user's.
 const SETTINGS: [&str; 12] = [
     "URL",
     "ENDPOINT",
@@ -71,8 +72,8 @@ fn family(name: &str) -> String {
 }
 
 impl Login {
-    /// If `provider` names a cloud's service, forwards what of `variables` is that cloud's, and its
-    /// folder. Tells whether it does.
+    /// If `provider` names a cloud's service, forwards that cloud's `variables` and links its folder. Tells whether it
+    /// named one.
     pub(super) fn forward_cloud(&mut self, provider: &str, variables: &[(String, String)]) -> bool {
         let provider = provider.to_ascii_lowercase();
         let is_named = |cloud: &&Cloud| provider.split(['-', '_']).any(|word| cloud.words.contains(&word));

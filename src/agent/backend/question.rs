@@ -9,7 +9,7 @@ use crate::sys::process::Output;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct CliQuestion {
-    /// To run in place of the CLI.
+    /// A program to run in place of the CLI.
     pub program: Option<PathBuf>,
     pub args: Vec<String>,
     pub env: Vec<(String, String)>,
@@ -36,7 +36,7 @@ pub trait Cli {
 
     fn run(&self, question: CliQuestion) -> Arc<Output>;
 
-    /// The same for an answer that does not change, which is kept for the rest of the command.
+    /// Like [`Self::run`], but keeps the answer for the rest of the command. Use it for answers that do not change.
     fn ask(&self, question: CliQuestion) -> Arc<Output>;
 }
 
@@ -59,7 +59,7 @@ impl ManagedPolicy {
         Self { forces_provider: why, ..Self::default() }
     }
 
-    /// For a CLI that has managed settings and did not say what they are.
+    /// The policy of a CLI that has managed settings and did not say what they are.
     pub(super) fn unknown(output: &Output) -> Self {
         let said = crate::base::redact::excerpt(&output.stderr, 300);
         Self::forcing(Some(format!("may choose the provider, and it would not show them ({}: {said})", output.ending)))

@@ -93,7 +93,8 @@ impl Agent {
         Err(Error::environment(format!("{}'s login {tense} at {expires:.0}", facts.name)).hint(hint))
     }
 
-    /// Asks the CLI again with only what an attempt gets. Another answer would be another model or another bill.
+    /// Checks that the CLI chooses the same route with only what an attempt gets. Another route would mean another
+    /// model or another bill.
     async fn check_route(&self, login: &Login, services: &Services) -> Result<()> {
         let engine = self.engine.clone();
         let asked = self.consult_with(login, services, move |cli| engine.backend.route(engine.model.as_deref(), cli));

@@ -28,7 +28,7 @@ struct State {
 pub struct RunningTurn<'a>(&'a Breaker);
 
 impl State {
-    /// `None` for a turn that must wait to see how those under way end.
+    /// Whether a turn may start, or why not. `None` if it must wait to see how those under way end.
     fn decide(&self, is_scripted: bool) -> Option<Result<(), String>> {
         if let Some(why) = &self.tripped {
             return Some(Err(why.clone()));

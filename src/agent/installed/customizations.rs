@@ -17,9 +17,9 @@ use crate::sys::bundle::Bundle;
 #[derive(Default)]
 pub struct Customizations {
     pub setup: OwnSetup,
-    /// By their paths under the home.
+    /// The files to copy, by their paths under the home.
     pub files: Bundle,
-    /// The skills among them, each with the name by which the agent knows it.
+    /// The user's skills, each with the name by which the agent knows it.
     pub skills: Vec<(String, Skill)>,
     /// What was found, as `skill:NAME`, `plugin:NAME`, `rules:FILE`, `settings:FILE` and `mcp:NAME`.
     pub loaded: Vec<String>,
@@ -40,8 +40,8 @@ fn skills_in(root: &Path, events: &Events) -> Vec<Skill> {
 }
 
 impl Customizations {
-    /// A name among `skills` or `servers` belongs to the spec, even if it is ablated. So does a plugin
-    /// whose label is among `skills`.
+    /// Reads the user's setup. It leaves out what has a name among `skills` or `servers`, which belongs to the spec
+    /// even if it is ablated. A plugin is left out if its label is among `skills`.
     pub fn gather(
         backend: &dyn Backend,
         skills: &[String],

@@ -53,7 +53,7 @@ const SIDE_CALL_TIME: Duration = Duration::from_secs(90);
 
 /// What all the conversations of one command share.
 pub struct Services {
-    /// This comes first so that they end before their workspaces are removed.
+    /// The idle graders. This field comes first so that they end before their workspaces are removed.
     graders: pool::GraderPool,
     pub workspaces: Workspaces,
     /// The scripted model, in a rehearsal.
@@ -67,24 +67,24 @@ pub struct Services {
 /// What the agent that is being measured is given.
 #[derive(Clone, Default)]
 pub struct Installation {
-    /// With those of the plugins.
+    /// All the skills, including those of the plugins.
     pub skills: Vec<Skill>,
     pub plugins: Vec<Arc<Plugin>>,
-    /// It goes into the workdir, under the name that the agent reads.
+    /// The project's rules. They go into the workdir, under the name that the agent reads.
     pub rules: Option<Rules>,
-    /// With their variables filled in.
+    /// The MCP servers, with their variables filled in.
     pub servers: mcp::Servers,
-    /// Each replaces the server of its name.
+    /// The mocked servers. Each replaces any real server of its name.
     pub mocks: Mocks,
     pub claude_code: ClaudeCode,
     pub extra_path: Vec<PathBuf>,
     /// What else the sandbox lets the agent read.
     pub readable: Vec<PathBuf>,
     pub writable: Vec<PathBuf>,
-    /// From `sandbox.env`, filled in.
+    /// The variables of `sandbox.env`, with their values filled in.
     pub env: IndexMap<String, String>,
     pub customizations: Option<Arc<Customizations>>,
-    /// `None` for the one that every call has.
+    /// A sandbox of its own, or `None` for the common sandbox.
     pub sandbox: Option<Arc<Sandbox>>,
 }
 
@@ -99,7 +99,7 @@ impl Installation {
 pub struct Agent {
     pub engine: Engine,
     pub program: PathBuf,
-    /// As the CLI prints it.
+    /// The CLI's version, as it prints it.
     pub version: String,
     pub login: Login,
     account: Arc<Account>,
@@ -107,12 +107,12 @@ pub struct Agent {
     breaker: Arc<Breaker>,
 }
 
-/// An engine's agent, with those that its tasks need beside it.
+/// The agent that is being measured, with the judges and the simulated user that its tasks need.
 #[derive(Clone)]
 pub struct Team {
     pub agent: Agent,
     pub judges: Vec<Agent>,
-    /// Plays the user.
+    /// The agent that plays the user.
     pub user: Option<Agent>,
 }
 

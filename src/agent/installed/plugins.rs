@@ -47,7 +47,8 @@ pub fn install_with_skills(
     workspace.install_skills(backend.facts().skills_root, alone.iter().map(|(name, files)| (*name, &**files)).collect())
 }
 
-/// Outside Claude Code, a skill could not find the rest of its plugin unless its variables were filled in.
+/// The files of a skill that is installed on its own. Its plugin's variables are filled in, or it could not find the
+/// rest of its plugin.
 fn files_alone<'a>(skill: &'a Skill, home: &Path) -> Cow<'a, Bundle> {
     let Some(member) = skill.plugin.as_ref().filter(|_| skill.plugin_variable().is_some()) else {
         return Cow::Borrowed(&skill.files);
@@ -57,7 +58,7 @@ fn files_alone<'a>(skill: &'a Skill, home: &Path) -> Cow<'a, Bundle> {
     Cow::Owned(files)
 }
 
-/// What `backend` is told that the server with the full name `name` is called, among `all`.
+/// The name that `backend` is given for the server with the full name `name`. `all` are the full names of every server.
 pub fn server_name(backend: &dyn Backend, name: &str, all: &[&String]) -> String {
     let Some((plugin, own)) = servers::split_name(name).filter(|_| !backend.loads_plugins()) else {
         return name.to_owned();

@@ -18,7 +18,7 @@ use crate::sys::workspace::Workspace;
 /// How long a question waits for a busy grader before another is started. On a busy machine, a start takes as long.
 const PATIENCE: Duration = Duration::from_secs(1);
 
-/// Dropping this ends those that are idle.
+/// The graders that can be used again. Dropping the pool ends those that are idle.
 #[derive(Default)]
 pub struct GraderPool {
     state: Mutex<State>,
@@ -49,7 +49,7 @@ pub struct GraderSession<'a> {
     agent: &'a Agent,
     schema: &'a Value,
     workspace: Workspace,
-    /// A CLI that cannot forget has none.
+    /// Its place in the pool. `None` for a CLI that cannot forget, and so is never used again.
     lease: Option<Lease<'a>>,
 }
 
@@ -58,8 +58,8 @@ impl GraderPool {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Takes one that fits, or else the longest idle, which is to make way for a new one. So there are
-    /// never more graders than were once busy together, and the limits that allowed those still hold.
+    /// Takes an idle grader that fits, or else the longest idle, which is to make way for a new one. So there are never
+    /// more graders than were once busy together, and the limits that allowed those still hold.
     async fn take(&self, engine: &Engine, schema: &Value) -> (Lease<'_>, Option<IdleGrader>) {
         let deadline = Instant::now() + PATIENCE;
         loop {
@@ -138,7 +138,8 @@ impl Drop for Lease<'_> {
 }
 
 impl Drop for GraderPool {
-    /// Waits for them to end, so that none outlives the command or writes in a folder that is being removed.
+    /// Waits for the idle graders to end, so that none outlives the command or writes in a folder that is being
+    /// removed.
     fn drop(&mut self) {
         let graders = std::mem::take(&mut self.state().idle);
         // A task may be dropped by a runtime that can no longer wait. Their supervisors then end them unwatched.

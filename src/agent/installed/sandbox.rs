@@ -12,7 +12,8 @@ use crate::sys::sandbox::programs::{self, Finder};
 use crate::sys::sandbox::{Access, Confinement, Denial, Isolation, Policy, Sandbox};
 use crate::sys::workspace::Workspaces;
 
-/// These do for every spec what `sandbox.readable` and `sandbox.writable` do for one. They are lists like `PATH`.
+/// The variables that do for every spec what `sandbox.readable` and `sandbox.writable` do for one. They are lists like
+/// `PATH`.
 pub(super) const READABLE: &str = "CALIPER_SANDBOX_READABLE";
 const WRITABLE: &str = "CALIPER_SANDBOX_WRITABLE";
 

@@ -29,7 +29,7 @@ pub struct Limits<'a> {
     pub time: Duration,
     /// End the turn, as complete, once the calls of this many replies of the model have returned.
     pub rounds: Option<u32>,
-    /// The same, once its steps so far are enough for this, and every call has returned.
+    /// End the turn, as complete, once this rule accepts its steps so far and every call has returned.
     pub is_enough: Option<StepRule<'a>>,
 }
 
@@ -40,7 +40,7 @@ impl<'a> Limits<'a> {
 }
 
 pub struct Turn {
-    /// It has a fault unless the turn is a measurement.
+    /// What the agent said and did. If it has a fault, the turn is no measurement.
     pub reply: Reply,
     pub seconds: f64,
     /// Whether [`Limits::rounds`] or [`Limits::is_enough`] ended it.
@@ -59,7 +59,7 @@ pub struct Session<'a> {
     endpoint: Option<Arc<Endpoint>>,
     live: Option<Process>,
     stays: bool,
-    /// Kept so that the jobs they left in the background last as long as the conversation.
+    /// The processes that have exited. They are kept so that their background jobs last as long as the conversation.
     exited: Vec<Process>,
 }
 
@@ -81,7 +81,7 @@ impl<'a> Session<'a> {
         Self::open_in(endpoint, services, agent, installation, role, history, workspace)
     }
 
-    /// The same, talking to `endpoint` if there is one.
+    /// Like [`Self::open`], but with the scripted model's `endpoint` given. With none, it uses the real login.
     pub(super) fn open_in(
         endpoint: Option<Arc<Endpoint>>,
         services: &'a Services,
@@ -124,7 +124,7 @@ impl<'a> Session<'a> {
         turn
     }
 
-    /// The same with its steps and answer as they were, for checks that redaction could sway.
+    /// One turn, with its steps and answer unredacted, for checks that redaction could sway.
     pub async fn raw_turn(&mut self, prompt: &str, info: &TurnInfo, limits: Limits<'_>) -> Turn {
         let mut turn = Turn { reply: Reply::default(), seconds: 0.0, was_cut: false };
         if let Err(fault) = self.take_turn(prompt, info, limits, &mut turn).await {
@@ -226,7 +226,8 @@ impl<'a> Session<'a> {
         Ok(is_new)
     }
 
-    /// A turn with the scripted model. If that never hears of it, someone else may have.
+    /// A turn with the scripted model. If no request arrives there, the CLI may have asked a real provider, and the run
+    /// is stopped.
     async fn rehearse(
         &mut self,
         endpoint: &Endpoint,

@@ -33,7 +33,7 @@ pub struct Seen {
     /// How many of the description's characters the model sees.
     pub shown_characters: usize,
     pub description_characters: usize,
-    /// The part that it sees.
+    /// The part of the description that the model sees.
     pub shown: String,
     /// About what the entry adds to every request, at four characters a token.
     pub tokens: usize,
@@ -42,7 +42,7 @@ pub struct Seen {
 #[derive(Debug, Serialize)]
 pub struct Visibility {
     pub skills: Vec<Seen>,
-    /// Listed, but not among the declared skills.
+    /// The skills that are listed to the model but were not declared.
     pub undeclared: Vec<String>,
 }
 
@@ -127,8 +127,8 @@ pub async fn shown(services: &Services, agent: &Agent, installation: &Installati
     Ok(skills.iter().map(whole).collect())
 }
 
-/// The doubts that the model sees each declared skill whole. It refuses a run in which the agent would drop
-/// a skill, since that would read as a skill which never fires.
+/// The reasons why the model may not see each declared skill's whole description. It refuses a run in which the agent
+/// would drop a skill, since that would read as a skill which never fires.
 pub async fn check(services: &Services, agent: &Agent, installation: &Installation) -> Result<Vec<Doubt>> {
     if !agent.facts().announces_skills && !installation.skills.is_empty() {
         return look(services, agent, installation).await;

@@ -14,7 +14,7 @@ const STALL: Duration = Duration::from_secs(60);
 /// How a turn has spent its time so far.
 pub struct Waiting {
     last_progress: Timestamp,
-    /// Whether a tool has been running since then.
+    /// Whether a tool has been running since `last_progress`.
     is_in_a_call: bool,
     /// The time that has gone on stalls and on repeating requests that the provider refused.
     lost: Duration,
@@ -35,7 +35,8 @@ impl Waiting {
         Self { last_progress: start, is_in_a_call: false, lost: Duration::ZERO }
     }
 
-    /// Notes that the CLI printed an event `now`. The other two say what it was doing before that, and after.
+    /// Notes that the CLI printed an event `now`. `was_retrying` is its state before the event, and `is_in_a_call` its
+    /// state after.
     pub fn hear(&mut self, now: Timestamp, was_retrying: bool, is_in_a_call: bool) {
         let silence = between(self.last_progress, now);
         if was_retrying || (!self.is_in_a_call && silence > STALL) {
@@ -44,7 +45,8 @@ impl Waiting {
         (self.last_progress, self.is_in_a_call) = (now, is_in_a_call);
     }
 
-    /// Whose time ran out at `end`, after `limit`. `reply` is the turn as it stood then.
+    /// Whether the agent or the provider is to blame for reaching `limit` at `end`. `reply` is the turn as it stood
+    /// then.
     pub fn kind(&self, reply: &Reply, end: Timestamp, limit: Duration) -> TimeoutKind {
         let silence = between(reply.last_progress.unwrap_or(self.last_progress), end);
         let is_waiting = !is_in_a_call(&reply.steps) && silence > limit / 4;

@@ -23,7 +23,7 @@ pub struct Script {
     planner: Option<Planner>,
     rewriter: Vec<RewriterRule>,
     drafter: Option<Drafter>,
-    /// What each `chance` is drawn from.
+    /// The seed from which each `chance` is drawn.
     seed: u64,
     /// What every reply reports, in place of counts that follow the request's size.
     pub usage: Option<Usage>,
@@ -51,9 +51,10 @@ struct ScriptRule {
     installed: Option<String>,
     not_installed: Option<String>,
     skill_says: Option<Pattern>,
-    /// By the name of an installed skill. So is `body`.
+    /// Patterns that must occur in descriptions, by the name of an installed skill.
     #[serde(default)]
     description: BTreeMap<String, Pattern>,
+    /// Patterns that must occur in bodies, by the name of an installed skill.
     #[serde(default)]
     body: BTreeMap<String, Pattern>,
     chance: Option<Chance>,
@@ -88,14 +89,14 @@ struct JudgeRule {
     escape_hatch: bool,
     reasoning: Option<String>,
     quote: String,
-    /// In place of a verdict.
+    /// Steps to take in place of giving a verdict.
     steps: Vec<ScriptStep>,
 }
 
 #[derive(Debug, Deserialize)]
 #[serde(try_from = "WrittenUserRule")]
 struct UserRule {
-    /// For the agent's last message.
+    /// A pattern that must occur in the agent's last message.
     when: Option<Pattern>,
     attempts: Option<Vec<u32>>,
     turns: Option<Vec<u32>>,
@@ -113,7 +114,7 @@ struct WrittenUserRule {
     reply: Option<String>,
     not_told: bool,
     stop: bool,
-    /// In place of a move.
+    /// Steps to take in place of `reply`, `not_told` or `stop`.
     steps: Vec<ScriptStep>,
 }
 
@@ -149,7 +150,7 @@ struct RewriterRule {
     turns: Option<Vec<u32>>,
     tries: Option<Vec<u32>>,
     descriptions: Vec<String>,
-    /// In place of those.
+    /// Steps to take in place of the usual reply.
     steps: Vec<ScriptStep>,
 }
 
@@ -159,7 +160,7 @@ struct Drafter {
     should_load: Vec<String>,
     near_misses: Vec<Value>,
     tasks: Vec<Value>,
-    /// In place of those.
+    /// Steps to take in place of the usual reply.
     steps: Vec<ScriptStep>,
 }
 

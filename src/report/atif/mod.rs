@@ -17,7 +17,7 @@ use steps::Steps;
 
 /// Version 1.8 adds only audio, and older readers know this one.
 const VERSION: &str = "ATIF-v1.7";
-/// In bytes, of each part of a folder's name. Four of them fit any file system.
+/// The most bytes in each part of a folder's name. Four such parts fit any file system.
 const LONGEST_PART: usize = 60;
 
 /// Gives `write` each trajectory of `runs`, with a path for it that no other has. The paths are those of
@@ -74,9 +74,9 @@ struct Record<'a> {
     id: Option<&'a str>,
     model: Option<&'a str>,
     steps: Steps,
-    /// The agent's, turn by turn.
+    /// What the agent spent in each turn.
     spends: Vec<Spend>,
-    /// What caliper made of it. The format has no score.
+    /// caliper's verdicts, which go under `extra` since the format has no score.
     verdicts: Value,
 }
 
@@ -120,7 +120,7 @@ fn of_attempt<'a>(task: &TaskRecord, attempt: &'a Attempt) -> Result<Record<'a>>
     Ok(Record { id: attempt.id.as_deref(), model: attempt.model.as_deref(), steps, spends, verdicts })
 }
 
-/// `task_name` is given if the task comes from a spec.
+/// The record of a conversation of `decay`. `task_name` is given if the task comes from a spec.
 fn of_conversation<'a>(conversation: &'a Conversation, task_name: Option<&str>) -> Result<Record<'a>> {
     let (attempt, mut steps) = (&*conversation.attempt, Steps::default());
     if attempt.turns().is_empty() {
@@ -191,7 +191,7 @@ impl Record<'_> {
     }
 }
 
-/// A total is left out unless every turn reported its part.
+/// The trajectory's final metrics. A total is left out unless every turn reported its part.
 fn totals(spends: &[Spend], steps: usize) -> Value {
     let whole: Spend = spends.iter().copied().sum();
     let tokens = whole.usage.filter(|_| spends.iter().all(|spend| spend.usage.is_some())).unwrap_or_default();

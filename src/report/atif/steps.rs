@@ -103,7 +103,7 @@ impl Steps {
         (self.steps, self.notes.join(" "))
     }
 
-    /// Gives the new step's index.
+    /// Adds a step, and gives its index.
     fn push(&mut self, source: &str, message: &str) -> usize {
         self.steps.push(json!({ "step_id": self.steps.len() + 1, "source": source, "message": message }));
         self.is_open = false;

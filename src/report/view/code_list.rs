@@ -9,7 +9,7 @@ use crate::report::document::{Block, Depth, Document, Entry, Passage, Tone};
 /// A summary shows this many pieces of each confined kind, and this much of each.
 const MOST_OF_A_KIND: usize = 8;
 const MOST_CHARACTERS: usize = 200;
-/// It also names no more than this many of the places that ask for one piece.
+/// A summary names no more than this many of the places that ask for one piece.
 const MOST_SOURCES: usize = 3;
 
 /// `document` with `list` at its end. Code that runs outside the sandbox is never shortened or left out.
@@ -50,7 +50,7 @@ fn entry(listed: &ListedCode, code: String, depth: Depth) -> Entry {
     Entry::new(title, vec![Passage::new("", code)])
 }
 
-/// On one line, as in "a.eval.yaml: first, second; b.eval.yaml: third; and 4 more".
+/// The places that ask for a piece of code, as in "a.eval.yaml: first, second; b.eval.yaml: third; and 4 more".
 fn sources(all: &[CodeSource], depth: Depth) -> String {
     let most = if depth == Depth::Summary { MOST_SOURCES } else { usize::MAX };
     let mut by_file = IndexMap::<_, Vec<_>>::new();

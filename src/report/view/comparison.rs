@@ -98,7 +98,7 @@ fn scores(comparison: &Comparison, [before, after]: [&str; 2]) -> Block {
     Block::Scores(boards.into_iter().flatten().filter(|score| score.tally.total > 0).collect())
 }
 
-/// `33% → 100%  +67`.
+/// Two rates and their difference, as in `33% → 100%  +67`.
 fn change(a: Tally, b: Tally) -> Text {
     let (a, b) = (a.rate(), b.rate());
     let delta = match a.zip(b).map(|(a, b)| b - a) {

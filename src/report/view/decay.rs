@@ -196,7 +196,8 @@ fn verdicts(conversation: &Conversation) -> Option<Entry> {
     (!passages.is_empty()).then(|| Entry::new(conversation.name(), passages))
 }
 
-/// An escape hatch is worse than forgetting, and an early failure worse than a late one.
+/// The worst failure at a checkpoint. An escape hatch is worse than forgetting, and an early failure worse than a late
+/// one.
 fn worst(run: &Run, depth: Depth) -> Option<Entry> {
     let conversations: Vec<_> = Conversation::of_skill(run).collect();
     let all =

@@ -37,7 +37,7 @@ pub fn on_success(attempt: &Attempt) -> Vec<Passage> {
     passages
 }
 
-/// What stands against its activation.
+/// The evidence that the attempt loaded the wrong skills, or failed to load one.
 pub fn on_activation(task: &TaskRecord, attempt: &Attempt) -> Vec<Passage> {
     let mut passages = Vec::new();
     if attempt.activation.passed == Some(false) {

@@ -129,12 +129,12 @@ enum Figure {
     Success,
     Items,
     Activation,
-    /// By its [`ArmComparison::name`].
+    /// The comparison with the arm that has this [`ArmComparison::name`].
     Arm(String),
 }
 
 impl<'a> Column<'a> {
-    /// Those in which some skill has something to show on `engine`.
+    /// The columns in which some skill has something to show on `engine`.
     fn all(findings: &ExperimentResults, engine: &'a str) -> Vec<Self> {
         let groups = || findings.groups.iter().filter(|group| group.base.meta.requested_engine() == engine);
         let tasks = || groups().flat_map(|group| &group.base.tasks);

@@ -18,7 +18,7 @@ pub fn range_text(interval: Interval) -> Text {
     tone(interval.low).on(numbers::range(interval))
 }
 
-/// As [`rate`], unless so many `unknown` attempts make it a range.
+/// The [`rate`] of `tally`, or the range that it could be in if some attempts are `unknown`.
 pub fn rate_or_range(tally: Tally, unknown: u64) -> Cell {
     tally.range_with(unknown).map_or_else(|| rate(tally), |range| range_text(range).into())
 }
@@ -40,14 +40,14 @@ pub fn rate_text(tally: Tally) -> Text {
     tally.rate().map_or_else(unknown, |rate| tone(rate).on(numbers::percent(rate)))
 }
 
-/// `2/3 67%`.
+/// Counts and their rate, as in `2/3 67%`, with a gauge.
 pub fn rate(tally: Tally) -> Cell {
     let Some(rate) = tally.rate() else { return unknown().into() };
     let text = Tone::Dim.on(numbers::counts(tally)) + tone(rate).on(format!(" {:>4}", numbers::percent(rate)));
     Cell { gauge: Some(tally), ..text.into() }
 }
 
-/// The same for items, with no gauge, whose interval would take them to be independent.
+/// Counts of items and their rate. It has no gauge, whose interval would take the items to be independent.
 pub fn share(tally: Tally) -> Cell {
     Cell { gauge: None, ..rate(tally) }
 }

@@ -79,7 +79,7 @@ fn state(entry: &StoredRun, summary: &Summary) -> Text {
     Text::from(arm.join(", ") + gap) + Tone::Warn.on(notes.join(" "))
 }
 
-/// Over the whole, unablated runs on the latest one's engine: the others measure something else.
+/// A sparkline of `rate` over the whole, unablated runs on the latest one's engine. Other runs measure something else.
 fn trend(runs: &[(StoredRun, Summary)], rate: fn(&Summary) -> Option<f64>) -> Option<Text> {
     let is_whole =
         |run: &&Summary| run.is_full() && run.shard.is_none() && run.task_patterns.is_empty() && !run.interrupted;
@@ -95,7 +95,7 @@ fn trend(runs: &[(StoredRun, Summary)], rate: fn(&Summary) -> Option<f64>) -> Op
     Some(rates.iter().map(bar).collect::<Text>() + ends + basis)
 }
 
-/// `verb` says whether it has been carried out.
+/// What `prune` removes. `verb` says whether it has done so or only would.
 pub fn pruning(pruning: &Pruning, verb: &str) -> Document {
     let Pruning { runs, experiments, files, bytes, labelled } = pruning;
     let mut document = Document::default();

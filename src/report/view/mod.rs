@@ -44,7 +44,7 @@ pub fn report(run: &Run, depth: Depth) -> Document {
     }
 }
 
-/// The same for an experiment.
+/// The report of an experiment, whether of `run` or of `decay`.
 pub fn report_of_experiment(findings: &ExperimentResults, depth: Depth) -> Document {
     if findings.runs.iter().any(|run| run.decay.is_some()) {
         decay_experiment::document(findings, depth)

@@ -11,7 +11,7 @@ use crate::results::record::Run;
 
 const MOST_STEPS: usize = 3;
 
-/// `specs` are worst first.
+/// Adds the few things that most need a look. `specs` are worst first.
 pub fn add(findings: &ExperimentResults, specs: &[&[Group]], document: &mut Document) {
     let mut groups: Vec<&Group> = specs.iter().copied().flatten().collect();
     groups.sort_by_key(|group| group.rank());

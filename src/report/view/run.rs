@@ -153,7 +153,7 @@ fn observed(task: &TaskRecord) -> Text {
     }
 }
 
-/// `unmeasured` is what to say if there is no rate.
+/// A scoreboard as a row. `unmeasured` is what to say if there is no rate.
 fn score(label: &str, board: Scoreboard, unmeasured: &str) -> ScoreRow {
     let Scoreboard { tally, interval, mean, unknown, range, .. } = board;
     let note = match (tally.rate().map(numbers::percent), mean.map(numbers::percent)) {

@@ -45,7 +45,7 @@ pub fn add(Group { base, sections, .. }: &Group, findings: &ExperimentResults, d
     )));
 }
 
-/// `arm` lacks one of so many `sections`.
+/// How to settle the sections that are still in doubt. `arm` is a run that lacks one of the skill's `sections`.
 fn advice(arm: &Run, sections: usize) -> String {
     let Scope { margin, until_sure, k, .. } = arm.meta.scope;
     let least = sections::least_k(arm, sections, margin.unwrap_or(ADVISED_MARGIN), true);

@@ -20,10 +20,10 @@ pub struct Extent {
 }
 
 impl Extent {
-    /// For a report that only quotes from transcripts.
+    /// The extent for a report that only quotes from transcripts.
     pub const SUMMARY: Self = Self { depth: Depth::Summary, room: TRANSCRIPT_BYTES };
 
-    /// For a report of those attempts of `runs` that are `wanted`.
+    /// The extent for a report that shows those attempts of `runs` that are `wanted`.
     pub fn of<'a>(runs: impl IntoIterator<Item = &'a Run>, wanted: fn(&Attempt) -> bool, depth: Depth) -> Self {
         let mut sizes = Vec::new();
         let attempts = runs.into_iter().flat_map(Run::all_attempts).filter(|attempt| wanted(attempt));
@@ -60,7 +60,7 @@ pub fn passages(prompt: Option<&str>, steps: &[Step], answer: &str, extent: Exte
     passages
 }
 
-/// The same for an attempt. A conversation has its turns numbered, and closes with why it ended.
+/// The transcript of an attempt. A conversation has its turns numbered, and closes with why it ended.
 pub fn of_attempt(task: &TaskRecord, attempt: &Attempt, detail: &Detail, extent: Extent) -> Vec<Passage> {
     let mut passages = passages(task.prompt.as_deref(), detail.steps(), &detail.output, extent);
     let Some(log) = &attempt.conversation else { return passages };
@@ -87,7 +87,7 @@ pub fn links(key: usize, index: usize, task: &TaskRecord, wanted: fn(&Attempt) -
     })
 }
 
-/// The attempts of `run` that are `wanted`, each title after `prefix`. `key` is as for [`links`].
+/// The attempts of `run` that are `wanted`, each title after `prefix`. `key` tells the run from the page's others.
 pub fn attempts(run: &Run, key: usize, prefix: &str, extent: Extent, wanted: fn(&Attempt) -> bool) -> Vec<Entry> {
     let entry = |index: usize, task: &TaskRecord, attempt: &Attempt| {
         let mut passages = match attempt.body.get() {

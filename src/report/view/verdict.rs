@@ -30,7 +30,7 @@ fn measures(comparison: &Comparison) -> impl Iterator<Item = (Measure, Test)> {
         .filter(|(measure, test)| test.tasks > 0 && (*measure != Measure::Items || comparison.items.has_partial_credit))
 }
 
-/// What the agent does if `measure` has this verdict.
+/// The words for what the agent does if `measure` has this verdict, such as "succeeds more often".
 fn deed(measure: Measure, verdict: Verdict) -> String {
     let more = if verdict == Verdict::Improved { "more" } else { "less" };
     match measure {
@@ -250,7 +250,7 @@ pub fn add_figures(comparison: &Comparison, document: &mut Document) {
     }
 }
 
-/// Of the first measure that has a verdict, or else of the first.
+/// What the change could be on other tasks, for the first measure that has a verdict or else for the first.
 fn beyond(comparison: &Comparison) -> Option<String> {
     let (measure, test) = measures(comparison).min_by_key(|(_, test)| test.verdict == Verdict::Inconclusive)?;
     let beyond = test.beyond_these_tasks?;

@@ -32,8 +32,9 @@ const VARIABLES: &[&str] = &[
     LISTING_VARIABLE,
 ];
 const MODEL_SETTINGS: [&str; 2] = ["/modelOverrides", "/effortLevel"];
-/// Commands that print credentials, and commands that sign in to a cloud again.
+/// The settings whose commands print credentials.
 const KEY_COMMANDS: [&str; 2] = ["apiKeyHelper", "awsCredentialExport"];
+/// The settings whose commands sign in to a cloud again.
 const SIGN_IN_COMMANDS: [&str; 2] = ["awsAuthRefresh", "gcpAuthRefresh"];
 
 fn folder() -> PathBuf {
@@ -105,7 +106,7 @@ fn is_on(value: &str) -> bool {
     ["1", "true", "yes", "on"].contains(&value.trim().to_lowercase().as_str())
 }
 
-/// What the CLI says of its own login, or null.
+/// The output of `claude auth status`, or null if it is not JSON.
 fn status(cli: &dyn Cli) -> Value {
     serde_json::from_str(&cli.ask(CliQuestion::new("--setting-sources user auth status")).stdout).unwrap_or_default()
 }

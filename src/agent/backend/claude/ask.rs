@@ -9,7 +9,7 @@ use crate::agent::backend::{Fields, json_lines};
 use crate::base::transcript::{self, Step};
 
 pub const TOOL: &str = "AskUserQuestion";
-/// Answering permission prompts also brings these, which a conversation is not given.
+/// The tools for plan mode. Answering permission prompts turns them on, so a conversation must disallow them.
 pub const PLAN_TOOLS: &str = "EnterPlanMode,ExitPlanMode";
 const USAGE_REQUEST_ID: &str = "caliper-usage";
 
@@ -27,8 +27,9 @@ pub struct Questions {
 }
 
 impl Questions {
-    /// Takes any event, and gives a line to send if that calls for one. Once there are questions and the
-    /// message is whole, that line asks what the turn has cost, which the CLI would only say when it is done.
+    /// Takes any event, and gives a line to send to the CLI if one is needed. Once the agent has asked its questions
+    /// and its message is complete, the line requests the turn's cost, which the CLI would otherwise report only when
+    /// it is done.
     pub fn hear(&mut self, event: &Value) -> Option<String> {
         let is_own = event["parent_tool_use_id"].is_null();
         match (event["type"].text(), event["event"]["type"].text()) {

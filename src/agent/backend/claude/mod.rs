@@ -66,12 +66,12 @@ const FACTS: Facts = Facts {
     announces_skills: true,
 };
 
-/// `disableBundledSkills` leaves these two.
+/// The bundled skills that `disableBundledSkills` does not disable.
 const STUBBORN_SKILLS: [&str; 2] = ["doctor", "plugin-authoring"];
-/// It draws the findings of the bundled review skill in an editor, and the model is told to use it only when
-/// instructions say so. Its schema is a tenth of every request.
+/// The tool that draws the findings of the bundled review skill in an editor. The model is told to use it only when
+/// instructions say so, and its schema is a tenth of every request.
 const REVIEW_TOOL: &str = "ReportFindings";
-/// These schedule later work or reach other sessions, neither of which an attempt has.
+/// The tools that schedule later work or reach other sessions, neither of which an attempt has.
 const BEYOND_THE_ATTEMPT: &str =
     "Workflow,CronCreate,CronDelete,CronList,ScheduleWakeup,Monitor,ListAgents,SendMessage";
 const TOOLS: &str = "Bash,Read,Write,Edit,NotebookEdit,Skill,Agent,WebFetch,WebSearch";
@@ -296,7 +296,7 @@ fn withheld_tools(launch: &Launch) -> String {
     withheld.join(",")
 }
 
-/// The CLI would count on from what `session` had cost, and the attempt would be charged with that.
+/// `session` without its record of costs. The CLI would add to that total, and the attempt would be charged with it.
 fn without_costs(session: &str) -> String {
     let is_cost = |line: &str| serde_json::from_str::<Value>(line).is_ok_and(|entry| entry["type"] == "cost-state");
     session.split_inclusive('\n').filter(|line| !is_cost(line)).collect()

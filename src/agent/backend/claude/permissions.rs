@@ -7,12 +7,12 @@ use super::FACTS;
 use crate::agent::backend::{Cause, Fault, Fields, Heard, Launch, Reply};
 use crate::sys::workspace::Workspace;
 
-/// What lets root bypass permissions, where it is true.
+/// The variable that lets root bypass permissions. It is set only if the workspace really is confined.
 pub fn sandbox_claim(workspace: &Workspace) -> Option<(String, String)> {
     (geteuid().is_root() && workspace.is_confined()).then(|| ("IS_SANDBOX".into(), "1".into()))
 }
 
-/// The mode that caliper asks for.
+/// The permission mode that caliper asks Claude Code for.
 pub fn mode_for(launch: &Launch, workspace: &Workspace) -> &'static str {
     if (workspace.is_confined() || !geteuid().is_root()) && launch.claude_code.tools.is_none() {
         "bypassPermissions"

@@ -6,7 +6,7 @@ use crate::agent::backend::{Cause, Fault, Fields};
 use crate::base::{redact, text};
 use crate::input::skill::Skill;
 
-/// The CLI goes on without a plugin that it cannot load, and only its `init` event tells.
+/// A fault, if one of `plugins` did not load. The CLI goes on without it, and says so only in its `init` event.
 pub fn load_failure(init: &Value, plugins: &[String]) -> Option<Fault> {
     for name in plugins {
         let source = format!("{name}@inline");

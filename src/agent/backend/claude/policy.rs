@@ -6,7 +6,7 @@ use crate::agent::backend::question::json_line;
 use crate::agent::backend::{Cli, CliQuestion, Fields, ManagedPolicy, variables};
 use crate::base::{redact, text};
 
-/// With this set, the CLI takes its provider from its environment, whatever any settings file says.
+/// The variable that makes the CLI take its provider from its environment, whatever any settings file says.
 pub const PIN_PROVIDER: &str = "CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST";
 const CHOOSE_THE_LOGIN: [&str; 3] = ["apiKeyHelper", "forceLoginMethod", "forceLoginOrgUUID"];
 

@@ -10,7 +10,7 @@ use crate::agent::backend::version;
 /// The first version in which a rewind was seen to leave nothing behind.
 const FIRST_VERSION: &str = "2.1.358";
 
-/// `version` is as the CLI prints it.
+/// Whether a CLI that prints `version` can rewind and leave nothing behind.
 pub fn is_supported(version: &str) -> bool {
     version.starts_with(char::is_numeric) && version::is_before(version, FIRST_VERSION) == Some(false)
 }
@@ -21,7 +21,7 @@ pub fn request(id: &str) -> String {
     format!("{}\n", json!({ "type": "control_request", "request_id": id, "request": request }))
 }
 
-/// If `event` answers that request: whether it says that no message was kept.
+/// Whether the rewind to `id` left no message. `None` if `event` is not the answer to that [`request`].
 pub fn left_nothing(event: &Value, id: &str) -> Option<bool> {
     if event["type"] != "control_response" || event["response"]["request_id"] != id {
         return None;

@@ -26,7 +26,7 @@ pub struct Stream {
     question_id: Option<String>,
     /// The content blocks that go with the next prompt.
     images: Vec<Value>,
-    /// The skills and commands, by the CLI's names for them. Each has the name that a run records.
+    /// Maps the CLI's name for each skill and command to the name that a run records.
     installed: BTreeMap<String, String>,
     plugins: Vec<String>,
     /// The installed skills that the CLI will name at start-up if it found them.
@@ -38,7 +38,7 @@ pub struct Stream {
     servers: Vec<String>,
     permissions: Permissions,
     questions: Questions,
-    /// The CLI's totals run over the whole session.
+    /// What the earlier turns have spent. The CLI reports only totals for the whole session.
     spent: Spend,
     /// The CLI's own name for the API error that is ending the turn.
     error: String,
@@ -224,7 +224,7 @@ impl Stream {
     }
 }
 
-/// `kind` is the CLI's own name for the error, and `codes` are any others that came with it.
+/// The fault for an API error. `kind` is the CLI's own name for it, and `codes` are any others that came with it.
 fn api_error(status: Option<u64>, kind: &str, codes: &str, message: &str) -> Fault {
     let cause = match (Fault::refusal(status, &format!("{kind} {codes} {message}")).cause, kind, status) {
         (_, "max_output_tokens", _) => return Fault::cut_short(),
@@ -235,8 +235,8 @@ fn api_error(status: Option<u64>, kind: &str, codes: &str, message: &str) -> Fau
     Fault::new(cause, message)
 }
 
-/// Of a subagent's error, the CLI gives a message and `error type KIND, HTTP STATUS, …`. Older versions have those only
-/// in the text of the result, which is the last of `steps`.
+/// The API error that ended a subagent, if any did. The CLI gives a message and `error type KIND, HTTP STATUS, …`.
+/// Older versions have them only in the text of the result, which is the last of `steps`.
 fn subagent_error(event: &Value, steps: &[Step]) -> Option<Fault> {
     let in_the_result = || {
         let Some(Step::Return(result)) = steps.last() else { return None };
@@ -251,7 +251,7 @@ fn subagent_error(event: &Value, steps: &[Step]) -> Option<Fault> {
     Some(api_error(status_in(details), kind, "", message).of_a_subagent())
 }
 
-/// `usage` leaves out subagents and compaction, so `modelUsage` is used wherever it is given.
+/// What the whole session has spent. `modelUsage` is preferred, since `usage` leaves out subagents and compaction.
 fn total_spend(result: &Value) -> Spend {
     let models: Vec<_> = result["modelUsage"].as_object().into_iter().flat_map(|models| models.values()).collect();
     let by_model = models

@@ -22,7 +22,7 @@ const PROVIDER_SETTINGS: [&str; 7] = [
     "/openai_base_url",
     "/chatgpt_base_url",
 ];
-/// In the CLI's order of precedence.
+/// The variables that can hold a key, in the CLI's order of precedence.
 const KEYS: [&str; 2] = ["CODEX_API_KEY", "CODEX_ACCESS_TOKEN"];
 const VARIABLES: [&str; 6] = [
     "CODEX_CA_CERTIFICATE",

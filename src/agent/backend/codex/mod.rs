@@ -160,8 +160,8 @@ impl Backend for Codex {
     }
 }
 
-/// Without `required`, a server that cannot start is passed over in silence. Without the approval,
-/// its calls fail wherever Codex must keep its sandbox.
+/// A server's entry in `config.toml`. Without `required`, Codex silently skips a server that cannot start. Without the
+/// approval, the server's calls fail wherever Codex must keep its sandbox.
 fn server(server: &Server) -> Value {
     let mut entry = match server.transport {
         Transport::Stdio => {

@@ -24,7 +24,7 @@ pub struct Stream {
     notices: Vec<String>,
     sessions: PathBuf,
     thread: Option<String>,
-    /// The CLI's totals run over the whole thread.
+    /// What the earlier turns have spent. The CLI reports only totals for the whole thread.
     spent: Spend,
     rollout_lines_read: usize,
     /// How many requests had been answered when the last round ended.
@@ -110,7 +110,8 @@ fn item(item: &Value, is_complete: bool, reply: &mut Reply) {
     }
 }
 
-/// The stream has only an error's message. The rollout has `info` too: a name, or a name with a status.
+/// The fault for an error. The stream has only its `message`. The rollout also has `info`: a name, or a name with a
+/// status.
 fn failure(message: &str, info: &Value) -> Fault {
     let coded = info.as_object().and_then(|info| info.values().next()?["http_status_code"].as_u64());
     let status = coded.or_else(|| status_in(message.split_once("status")?.1));

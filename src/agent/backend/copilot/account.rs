@@ -15,7 +15,7 @@ pub const REGISTRY: &str = "providers.json";
 /// The settings that choose the model, or the way to it.
 const MODEL_SETTINGS: [&str; 6] =
     ["/model", "/effortLevel", "/contextTier", "/autoTier", "/proxyUrl", "/proxyKerberosServicePrincipal"];
-/// In the order in which it tries them.
+/// The variables that can hold a GitHub token, in the order in which the CLI tries them.
 const TOKENS: [&str; 3] = ["COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN"];
 const KEY_COMMAND: &str = "COPILOT_PROVIDER_API_KEY_COMMAND";
 
@@ -142,7 +142,8 @@ fn stored_token(state: &Value, account: &str, cli: &dyn Cli) -> Result<Option<To
     Ok(token.map(|token| (token, "the system's keyring".to_owned())))
 }
 
-/// Its last resort is the login of GitHub's other CLI. Another `user` there would be another bill.
+/// The token of `gh`, which is Copilot's last resort. It must be that of `user`, since another account would get the
+/// bill.
 fn token_of_gh(server: &str, user: Option<&str>, cli: &dyn Cli) -> Option<Token> {
     let mut question = CliQuestion::to(which::which("gh").ok()?, &["auth", "token", &format!("--hostname={server}")]);
     question.args.extend(user.map(|user| format!("--user={user}")));

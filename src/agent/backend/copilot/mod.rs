@@ -58,7 +58,8 @@ const FACTS: Facts = Facts {
     announces_skills: false,
 };
 
-/// This also keeps it from changing to a newer version that the user's own CLI downloads during a run.
+/// Turns off updates. It also keeps the CLI from changing to a newer version that the user's own CLI downloads during a
+/// run.
 const NO_UPDATE: (&str, &str) = ("COPILOT_AUTO_UPDATE", "false");
 /// The variable that says how many characters the list of skills may have.
 const LISTING_BUDGET: &str = "SKILL_CHAR_BUDGET";

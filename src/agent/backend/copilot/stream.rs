@@ -20,7 +20,7 @@ pub struct Stream {
     pub servers: Vec<String>,
     /// Whether a hook that denies a call belongs to the test, and not to an administrator.
     pub are_hooks_its_own: bool,
-    /// Has the tokens of the whole session, once the CLI has exited.
+    /// The file to which the CLI writes the whole session's tokens when it exits.
     pub usage_file: PathBuf,
     /// The session's log, which alone has its compactions and says why the model stopped.
     pub log_file: PathBuf,
@@ -38,13 +38,13 @@ pub struct Turn {
     is_asked: bool,
     /// Whether a request, or a call that its reply asks for, is under way.
     is_in_a_round: bool,
-    /// The latest word on each MCP server.
+    /// The latest status of each MCP server, by name.
     servers: HashMap<String, Value>,
     /// The provider's own error for the latest request, by subagent. The CLI's message has only part of it.
     refusals: HashMap<String, String>,
     /// What the model has said in the request that is under way.
     streamed: String,
-    /// What it said in requests that ran into the output limit. The CLI has it go on, and reports only the end.
+    /// What the model said in requests that ran into the output limit. The CLI has it go on, and reports only the end.
     beginning: String,
     /// The place of each message among the steps, and the beginning that was put in front of it, by its id.
     messages: HashMap<String, (usize, String)>,
@@ -123,7 +123,8 @@ fn failure_to_start(stderr: &str) -> Option<Fault> {
     Some(Fault::new(cause, text::squash(stderr.split("To authenticate,").next().unwrap_or_default())))
 }
 
-/// `nano_credits` are billionths of an AI credit, which costs a cent. There are none with the user's own provider.
+/// Tokens and their cost. `nano_credits` are billionths of an AI credit, which costs a cent. There are none with the
+/// user's own provider.
 fn spend(usage: &Value, nano_credits: &Value) -> Spend {
     let cost = nano_credits.as_f64().filter(|credits| *credits > 0.0).map(|credits| credits / 1e11);
     let [input, output, read, written] =
@@ -145,7 +146,7 @@ impl Stream {
         }
     }
 
-    /// It says nothing of a skill that it drops.
+    /// A fault, if a declared skill is not among those `found`. The CLI drops a skill without a word.
     fn missing_skill(&self, found: &[Value]) -> Option<Fault> {
         let name = self.skills.iter().find(|name| !found.iter().any(|skill| skill["name"] == **name))?;
         let why = "it drops one with invalid YAML, or with a description of over 1,024 characters";
@@ -169,7 +170,7 @@ impl Stream {
         None
     }
 
-    /// An event that is the same for the main agent and for a subagent, which has an id.
+    /// Takes an event that the main agent and a subagent report alike. A subagent's has an `agentId`.
     fn hear_any_agent(&mut self, event: &Value, reply: &mut Reply) -> Heard {
         let (data, agent) = (&event["data"], event["agentId"].text());
         let of_the_agent = |fault: Fault| if agent.is_empty() { fault } else { fault.of_a_subagent() };

@@ -11,7 +11,7 @@ use crate::agent::backend::{Cli, CliQuestion, Fields, Login, OwnSetup, keychain}
 use crate::base::error::Result;
 use crate::base::{host, text};
 
-/// What it takes from a project's `.env`, which it may not trust.
+/// The only variables that the CLI takes from a project's `.env`, which it may not trust.
 const KEYS: [&str; 4] = ["GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION"];
 const VARIABLES: &[&str] = &[
     "GEMINI_API_*",
@@ -51,7 +51,7 @@ fn environment() -> Vec<(String, String)> {
     [dotenv(&home().join(".env")), dotenv(&folder().join(".env")), project, host::all_vars()].concat()
 }
 
-/// How it signs in when its settings do not say.
+/// How the CLI signs in when its settings do not say.
 fn method_of(login: &Login) -> &'static str {
     let is_on = |name| login.get(name) == Some("true");
     if is_on("GOOGLE_GENAI_USE_GCA") {
@@ -124,7 +124,7 @@ fn google_account(login: &mut Login) -> Result<()> {
     Ok(())
 }
 
-/// It signs in before it lists anything, and so renews a token that is within five minutes of its end.
+/// Has the CLI list its extensions. It signs in first, and so renews a token that is within five minutes of its end.
 pub fn renew(cli: &dyn Cli) {
     let env = vec![("NO_BROWSER".to_owned(), "true".to_owned())];
     cli.run(CliQuestion { env, ..CliQuestion::new("--list-extensions") });

@@ -61,7 +61,7 @@ const FACTS: Facts = Facts {
     announces_skills: false,
 };
 
-/// A subagent's calls, such as the load of a skill, would be missing from the stream.
+/// A policy that forbids subagents, whose calls, such as the load of a skill, would be missing from the stream.
 const NO_SUBAGENTS: &str = "[[rule]]\ntoolName = 'invoke_agent'\ndecision = 'deny'\npriority = 999\n";
 const BUILT_IN_SKILLS: [&str; 2] = ["skill-creator", "antigravity-support"];
 

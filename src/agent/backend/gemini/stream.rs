@@ -83,13 +83,13 @@ fn ends_a_request(record: &&Value) -> bool {
         && record["role"] == "main"
 }
 
-/// A summary that is no shorter than the history is thrown away.
+/// Whether `record` is a compaction that took effect. The CLI discards a summary that is no shorter than the history.
 fn is_compaction(record: &Value) -> bool {
     record["event.name"] == "gemini_cli.chat_compression"
         && record["tokens_after"].count() < record["tokens_before"].count()
 }
 
-/// Why it exited with `code`, having printed `said`. `stderr` is followed by the provider's own error.
+/// Why the CLI exited with `code`, having printed `said`. `stderr` has the provider's own error appended.
 fn failure(code: i32, said: &str, stderr: &str) -> Fault {
     const NO_AUTH: i32 = 41;
     let cause = match code {

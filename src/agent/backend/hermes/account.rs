@@ -113,7 +113,7 @@ pub fn renew(cli: &dyn Cli) {
     }
 }
 
-/// Never the persona or the memory.
+/// The user's own skills and servers. Hermes's persona and memory are never brought along.
 pub fn own_setup() -> Result<OwnSetup> {
     Ok(OwnSetup {
         skill_roots: vec![folder().join("skills")],

@@ -29,7 +29,7 @@ pub struct Chat {
     pub unchecked: Vec<String>,
     pub session: Option<String>,
     pub wants_export: bool,
-    /// The export's messages and totals run over the whole conversation.
+    /// The id of the last message that was read. Each export holds the whole conversation.
     pub last_message: u64,
     pub sessions: usize,
     pub spent: Spend,
@@ -49,8 +49,8 @@ impl Chat {
         Some(Fault::new(cause, error["message"].text()))
     }
 
-    /// The error that it was waiting to get past, which only its log has until it gives up.
-    /// One from before `since`, in seconds since 1970, has been overcome.
+    /// The provider's error that Hermes was retrying, which only its log has until it gives up. An error from before
+    /// `since`, in seconds since 1970, has been overcome.
     fn logged_refusal(&self, since: f64) -> Option<Fault> {
         let file = self.home.join("logs/errors.log");
         if file.metadata().ok()?.modified().ok()?.duration_since(UNIX_EPOCH).ok()?.as_secs_f64() < since {

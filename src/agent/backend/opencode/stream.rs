@@ -21,7 +21,7 @@ pub struct Stream {
     pub to_export: Vec<String>,
     /// Whether the provider has begun to answer a request whose calls have not all returned.
     pub is_in_a_round: bool,
-    /// In milliseconds since 1970.
+    /// The time of the latest event, in milliseconds since 1970.
     pub last_event_at: i64,
     /// The requests of this turn.
     pub steps: Vec<ModelStep>,
@@ -30,8 +30,9 @@ pub struct Stream {
 }
 
 pub struct ModelStep {
-    /// How long the transcript was, and what the answer, when it began.
+    /// The length of the transcript when the request began.
     starts_at: usize,
+    /// The turn's answer when the request began.
     answer_before: String,
     /// Whether the model ended it with no tool call.
     is_final: bool,
@@ -64,8 +65,8 @@ fn failure(error: &Value) -> Fault {
 }
 
 impl Stream {
-    /// OpenCode follows a compaction with a message of its own. Only that shows the last step to
-    /// have been a summary.
+    /// Takes a compaction's summary out of the reply. Only the message that OpenCode adds afterwards shows that the
+    /// last step was a summary.
     fn drop_summary(&mut self, reply: &mut Reply) {
         let Some(summary) = self.steps.pop() else { return };
         reply.compacted = true;
