@@ -1,5 +1,10 @@
-//! The agent CLIs: what is particular to each, the scripted model for rehearsals, and sessions with an installed one.
-//! Nothing here schedules a call or grades a reply.
+//! Everything that talks to an agent CLI.
+//!
+//! - [`backend`] has what is particular to each CLI: its flags, configuration, login and output.
+//! - [`rehearsal`] has the scripted model that stands in for a real one.
+//! - `installed` finds a CLI on this machine, sets it up in a workspace and holds sessions with it.
+//!
+//! This layer may use `base`, `sys`, `input` and `results`. Scheduling calls and grading replies belong in `engine`.
 
 pub mod backend;
 mod installed;

@@ -1,5 +1,10 @@
-//! What people see. A [`view`] turns a record into a [`Document`], and each format renders that.
-//! No score is computed here.
+//! Everything that turns results into text for people or for other tools.
+//!
+//! A [`view`] builds a [`Document`], which [`terminal`], [`markdown`] and [`html`] render. [`junit`] and [`atif`] write
+//! runs in other tools' formats, and [`progress`], [`diagnostics`] and [`validation`] word what a command has to say.
+//!
+//! This layer may use any other but `cli`, which chooses the format and where it goes. Scores and verdicts are computed
+//! in `results::analysis`, never here.
 
 pub mod atif;
 pub mod chart;
