@@ -303,6 +303,13 @@ impl Launch<'_> {
         settings
     }
 
+    /// The skills that the user has disabled in `own`, and the CLI's `built_in` ones. A declared skill that has one of
+    /// those names stays enabled.
+    fn disabled_skills(&self, own: &Value, built_in: &[&str]) -> Value {
+        let names = own.items().iter().map(|name| name.text()).chain(built_in.iter().copied());
+        names.filter(|name| !self.has_skill(name)).collect()
+    }
+
     /// The user's own servers if those are wanted, and the spec's as `render` writes them.
     fn servers(&self, mut render: impl FnMut(&Server) -> Value) -> Map<String, Value> {
         let mut servers = self.own.map(|own| own.servers.clone()).unwrap_or_default();

@@ -149,3 +149,18 @@ fn a_tasks_own_rule_is_no_policy_on_copilot_opencode_or_gemini() {
         assert!(said.contains("denied") || said.contains("a rule which prevents you"), "{said}");
     }
 }
+
+#[test]
+#[ignore = "needs Gemini CLI and Copilot CLI"]
+fn a_skill_that_the_user_has_disabled_stays_so_under_their_customizations() {
+    let settings =
+        [("gemini", r#"{"skills": {"disabled": ["retired"]}}"#), ("copilot", r#"{"disabledSkills": ["retired"]}"#)];
+    for (backend, settings) in settings {
+        let (mut project, home) = (Project::real(), format!("../home/.{backend}"));
+        project.skill(&format!("{home}/skills/retired"), "Old.").skill(&format!("{home}/skills/favourite"), "New.");
+        project.write(&format!("{home}/settings.json"), settings).spec("user_customizations: true", &[TASK]);
+        project.script("").rehearse(&format!("-m {backend}")).exits(0);
+        let request = &project.requests("agent")[0];
+        assert!(request.contains("Use as a favourite") && !request.contains("Use as a retired"), "{backend}");
+    }
+}

@@ -121,11 +121,7 @@ impl Backend for Copilot {
         let mut env = variables([NO_UPDATE]);
         let servers = launch.servers(|server| server_entry(server, &mut env));
         let mut settings = launch.settings(json!({ "memory": false, "ide": { "autoConnect": false } }));
-        let mut disabled = settings["disabledSkills"].items().to_vec();
-        disabled.extend(BUILT_IN_SKILLS.map(Value::from));
-        // Disabling a name would also hide a declared skill that has it.
-        disabled.retain(|name| !launch.has_skill(name.text()));
-        settings["disabledSkills"] = disabled.into();
+        settings["disabledSkills"] = launch.disabled_skills(&settings["disabledSkills"], &BUILT_IN_SKILLS);
         if let Some(providers) = settings.as_object_mut().and_then(|settings| settings.shift_remove(account::REGISTRY))
         {
             workspace.write_private(".copilot/providers.json", providers.to_string())?;

@@ -125,13 +125,10 @@ impl Backend for Gemini {
         });
         // It expands a server's values a second time, and only then heeds a backslash.
         env.iter_mut().for_each(|(_, value)| *value = value.replace('$', "\\$"));
-        // Disabling a name would also hide a declared skill that has it.
-        let built_in = BUILT_IN_SKILLS.iter().filter(|name| !launch.has_skill(name));
         let telemetry = workspace.write_private("telemetry.json", "")?;
         let ours = json!({
             "privacy": { "usageStatisticsEnabled": false },
             "general": { "enableAutoUpdate": false, "enableAutoUpdateNotification": false },
-            "skills": { "disabled": built_in.collect::<Vec<_>>() },
             "context": { "fileName": ["GEMINI.md", "AGENTS.md"] },
             "experimental": { "enableAgents": false },
             "mcpServers": servers,
@@ -139,6 +136,8 @@ impl Backend for Gemini {
         });
         let mut settings = json!({ "general": { "maxAttempts": 5 } });
         overlay(&mut settings, launch.settings(ours));
+        let disabled = launch.disabled_skills(&settings["skills"]["disabled"], &BUILT_IN_SKILLS);
+        overlay(&mut settings, json!({ "skills": { "disabled": disabled } }));
         let mut args = words("--output-format stream-json");
         args.extend(launch.model_args("--model"));
         let is_grader = launch.role.is_grader();
