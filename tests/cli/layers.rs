@@ -29,7 +29,7 @@ fn imports() -> BTreeSet<(Module, Module)> {
         for found in path.captures_iter(&code).map(Result::unwrap) {
             for last in found.get(2).map_or("", |list| list.as_str()).split(',') {
                 let mut there = here.clone();
-                for part in found[1].split("::").chain(last.trim().split("::")) {
+                for part in found.get(1).unwrap().as_str().split("::").chain(last.trim().split("::")) {
                     match part {
                         "crate" => there.clear(),
                         "super" => drop(there.pop()),

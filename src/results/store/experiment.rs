@@ -19,7 +19,7 @@ use crate::results::analysis::scores::Aggregate;
 use crate::results::analysis::sections::{Need, SectionResult};
 use crate::results::analysis::stats::Interval;
 use crate::results::analysis::warnings;
-use crate::results::record::{AgentUsed, Meta, RemovedSection, Run, Shard};
+use crate::results::record::{RemovedSection, Run, Shard};
 
 #[derive(Serialize)]
 pub struct SavedExperiment<'a> {

@@ -13,14 +13,11 @@ use serde_json::Value;
 
 use super::activation::{self, Loadable};
 use crate::agent::backend;
+use crate::base::pattern::regex;
 use crate::base::transcript::{self, Call, Step, ToolKind};
 use crate::base::{json, text};
 use crate::input::skill::{self, SKILL_FILE};
 use crate::results::record::Snapshot;
-
-fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the pattern is fixed")
-}
 
 /// A path up to and including the folder of an installed skill or plugin.
 static SKILL_FOLDER: LazyLock<Regex> = LazyLock::new(|| {
