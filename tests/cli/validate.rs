@@ -140,6 +140,18 @@ fn help_and_completions_name_every_subcommand() {
 }
 
 #[test]
+fn short_help_shows_at_most_16_flags_and_long_help_shows_the_rest() {
+    let project = Project::bare();
+    for command in ["run", "decay", "tune", "regrade", "init", "compare", "report", "doctor"] {
+        let help = project.caliper(&format!("{command} -h")).exits(0).out;
+        let flags = help.lines().filter(|line| line.starts_with("  -") || line.starts_with("      --")).count();
+        assert!((2..=16).contains(&flags), "{help}");
+    }
+    project.caliper("run -h").never_says("--shard");
+    project.caliper("run --help").says("--shard");
+}
+
+#[test]
 fn a_common_slip_gets_its_own_hint() {
     for (head, task, hint) in [
         ("k: 5", TASK, "pass --k"),
