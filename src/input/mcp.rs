@@ -1,7 +1,5 @@
 //! An MCP server that a spec gives to the agent.
 
-use std::fmt;
-
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -70,8 +68,4 @@ impl Server {
     }
 }
 
-impl fmt::Display for Transport {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        self.serialize(formatter)
-    }
-}
+serde_plain::derive_display_from_serialize!(Transport);

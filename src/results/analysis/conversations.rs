@@ -1,7 +1,6 @@
 //! The conversations of a run of `decay` as its reports list them: round by round, each beside its control.
 
 use std::borrow::Cow;
-use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
@@ -32,11 +31,7 @@ impl Side {
     }
 }
 
-impl fmt::Display for Side {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        self.serialize(formatter)
-    }
-}
+serde_plain::derive_display_from_serialize!(Side);
 
 impl<'a> Conversation<'a> {
     /// The conversations that `run` has or should have. Only a run of `decay` has any.

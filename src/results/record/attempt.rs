@@ -275,11 +275,7 @@ pub enum Phase {
     Cleanup,
 }
 
-impl std::fmt::Display for Phase {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        self.serialize(formatter)
-    }
-}
+serde_plain::derive_display_from_serialize!(Phase);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct HookFailure {

@@ -1,7 +1,6 @@
 //! What every attempt of a run depends on, besides its skills, its engine and its task.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
@@ -28,8 +27,4 @@ pub enum Condition {
     Connection,
 }
 
-impl fmt::Display for Condition {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        self.serialize(formatter)
-    }
-}
+serde_plain::derive_display_from_serialize!(Condition);

@@ -1,7 +1,5 @@
 //! How the turns of an attempt's conversation went.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
 use crate::base::spend::Spend;
@@ -106,11 +104,7 @@ impl Ended {
     }
 }
 
-impl fmt::Display for Ended {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        self.serialize(formatter)
-    }
-}
+serde_plain::derive_display_from_serialize!(Ended);
 
 /// What the simulated user took.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -1,7 +1,6 @@
 //! The scores of two runs, task by task, as the tests take them.
 
 use std::collections::{HashMap, HashSet};
-use std::fmt;
 
 use serde::Serialize;
 
@@ -22,11 +21,7 @@ pub enum Measure {
     Activation,
 }
 
-impl fmt::Display for Measure {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        self.serialize(formatter)
-    }
-}
+serde_plain::derive_display_from_serialize!(Measure);
 
 /// What to do with an attempt that has no verdict, or that is missing.
 #[derive(Clone, Copy, PartialEq, Eq)]
