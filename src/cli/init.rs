@@ -13,7 +13,7 @@ use crate::base::text::{self, Escape};
 use crate::engine::plan::{loader, search};
 use crate::input::plugin::Plugin;
 use crate::input::plugin::manifest::{self, Manifest};
-use crate::input::skill::{self, AnswerKey, Origin, SKILL_FILE, Skill};
+use crate::input::skill::{self, SKILL_FILE, Skill, UNDECLARED};
 use crate::input::spec::import;
 use crate::input::spec::starter::{self, Starter, TaskGroup};
 use crate::report::progress::Progress;
@@ -81,13 +81,13 @@ impl Args {
 
     /// The skill, with the plugin that it is in.
     fn skill(&self) -> Result<(Skill, Option<(Manifest, Plugin)>)> {
-        let (key, mut problems) = (AnswerKey::default(), Problems::default());
+        let mut problems = Problems::default();
         let folder = skill::locate(&self.skill).map(|file| folder_of(&file)).unwrap_or_default();
         let Some(manifest) = Manifest::around(&folder) else {
-            let skill = Skill::load(&self.skill, Origin::Path, &key, None, &mut problems);
+            let skill = Skill::load(&self.skill, &UNDECLARED, &mut problems);
             return Ok((output::accepted(skill, &problems, &self.skill)?, None));
         };
-        let loaded = Plugin::load(&manifest, Origin::Path, &key, None, &mut problems)
+        let loaded = Plugin::load(&manifest, &UNDECLARED, &mut problems)
             .and_then(|plugin| Some((plugin.skills.iter().find(|skill| skill.folder == folder)?.clone(), plugin)));
         let (skill, plugin) = output::accepted(loaded, &problems, &manifest.folder)?;
         Ok((skill, Some((manifest, plugin))))
@@ -108,7 +108,7 @@ impl Args {
     fn for_plugins(&self, folder: &Path) -> Result<Status> {
         let mut problems = Problems::default();
         let manifests = loader::manifests(folder, None, None, &mut problems).unwrap_or_default();
-        let load = |manifest| Plugin::load(manifest, Origin::Path, &AnswerKey::default(), None, &mut problems);
+        let load = |manifest| Plugin::load(manifest, &UNDECLARED, &mut problems);
         let plugins: Vec<_> = manifests.iter().filter_map(load).collect();
         let plugins = output::accepted(Some(plugins), &problems, folder)?;
         let mut skills: Vec<_> = plugins.iter().flat_map(|plugin| plugin.skills.clone()).collect();

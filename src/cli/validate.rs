@@ -10,7 +10,7 @@ use crate::engine::plan::read;
 use crate::engine::plan::search::{self, SearchResult};
 use crate::input::plugin::manifest::{self, Manifest};
 use crate::input::plugin::{self, Plugin};
-use crate::input::skill::{self, AnswerKey, Origin, SKILL_FILE, Skill};
+use crate::input::skill::{self, Origin, SKILL_FILE, Skill, UNDECLARED};
 use crate::input::spec::Task;
 use crate::input::spec::cases::Cases;
 use crate::report::validation::{CheckedFile, Contents, Validation};
@@ -86,10 +86,10 @@ impl Seen {
 }
 
 fn check_skill(path: &Path, seen: &mut Seen, problems: &mut Problems) -> Option<Contents> {
-    let (key, folder) = (AnswerKey::default(), host::real(&path.with_file_name(".")));
+    let folder = host::real(&path.with_file_name("."));
     let skill = match Manifest::around(&folder).filter(|_| path.ends_with(SKILL_FILE)) {
         Some(plugin) => plugin::load_skill_at(&plugin, &folder, problems)?,
-        None => Skill::load(path, Origin::Path, &key, None, problems)?,
+        None => Skill::load(path, &UNDECLARED, problems)?,
     };
     seen.add(&skill, problems);
     loader::warn_if_out_of_plugin(&skill, problems);
@@ -102,7 +102,7 @@ fn check_plugins(folder: &Path, seen: &mut Seen, problems: &mut Problems) -> Opt
     for manifest in loader::manifests(folder, None, None, problems)? {
         summaries.push(format!("the plugin `{}`", manifest.name));
         if seen.plugins.insert((manifest.folder.clone(), manifest.name.clone())) {
-            let plugin = Plugin::load(&manifest, Origin::Path, &AnswerKey::default(), None, problems);
+            let plugin = Plugin::load(&manifest, &UNDECLARED, problems);
             for skill in plugin.iter().flat_map(|plugin| &plugin.skills) {
                 seen.add(skill, problems);
             }

@@ -11,7 +11,7 @@ use crate::base::error::Result;
 use crate::base::events::Events;
 use crate::base::redact::{Context, Redactor};
 use crate::input::plugin;
-use crate::input::skill::{AnswerKey, Origin, SKILL_FILE, Skill};
+use crate::input::skill::{SKILL_FILE, Skill, UNDECLARED};
 use crate::sys::bundle::Bundle;
 
 #[derive(Default)]
@@ -30,7 +30,7 @@ fn skills_in(root: &Path, events: &Events) -> Vec<Skill> {
     folders.sort();
     let load = |folder: &PathBuf| {
         let mut problems = Problems::default();
-        let skill = Skill::load(folder, Origin::Path, &AnswerKey::default(), None, &mut problems);
+        let skill = Skill::load(folder, &UNDECLARED, &mut problems);
         if let (None, [first, ..]) = (&skill, &problems.sorted()[..]) {
             events.warn(format!("your skill in {} is left out: {}", folder.display(), first.message));
         }

@@ -15,7 +15,7 @@ use crate::base::diagnostic::{Problems, Rule, Severity};
 use crate::base::error::{Error, Result};
 use crate::base::{host, pattern, text};
 use crate::input::plugin::manifest;
-use crate::input::skill::{self, AnswerKey, Origin, SKILL_FILE, Skill};
+use crate::input::skill::{self, Declaration, Origin, SKILL_FILE, Skill, UNDECLARED};
 use crate::input::spec;
 use crate::input::spec::cases::Cases;
 
@@ -163,8 +163,8 @@ impl Collection {
                 let is_taken =
                     |own: &Skill| own.name().eq_ignore_ascii_case(skill.name()) || own.folder == skill.folder;
                 if !suite.skills.iter().any(is_taken) {
-                    let loaded = self.loader.skill(&skill.folder, Origin::Path, &suite.key, None, &mut self.problems);
-                    suite.neighbours.extend(loaded);
+                    let declared = Declaration { key: &suite.key, ..UNDECLARED };
+                    suite.neighbours.extend(self.loader.skill(&skill.folder, &declared, &mut self.problems));
                 }
             }
         }
@@ -197,8 +197,7 @@ impl Collection {
     fn load_distinct(&mut self, files: &[PathBuf]) -> Vec<Skill> {
         let (mut skills, mut seen) = (Vec::<Skill>::new(), HashSet::new());
         for file in files.iter().filter(|file| seen.insert(folder_of(file))) {
-            let key = AnswerKey::default();
-            let loaded = self.check(file, |loader, problems| loader.skill(file, Origin::Path, &key, None, problems));
+            let loaded = self.check(file, |loader, problems| loader.skill(file, &UNDECLARED, problems));
             let Some(skill) = loaded else { continue };
             match skills.iter().find(|other| other.name().eq_ignore_ascii_case(skill.name())) {
                 Some(other) => {

@@ -11,7 +11,7 @@ use crate::base::{host, json, text};
 use crate::input::plugin::manifest::{self, Catalogue, MANIFEST_FILE, MARKETPLACE_FILE, Manifest};
 use crate::input::plugin::{self, Plugin};
 use crate::input::skill::git::{self, Checkout, Revision};
-use crate::input::skill::{self, AnswerKey, Origin, Rules, SKILL_FILE, Skill, SkillName};
+use crate::input::skill::{self, AnswerKey, Declaration, Origin, Rules, SKILL_FILE, Skill, SkillName, UNDECLARED};
 use crate::input::spec::{PluginSource, SkillSource, Spec};
 
 /// Loads each skill and each plugin once.
@@ -48,7 +48,8 @@ impl Loader {
         let mut suite = Suite { key: spec.answer_key(), own_files: self.own_files.clone(), ..Suite::default() };
         for Located { value: source, place } in &spec.skills {
             let found = self.find(source, place, &mut suite.uncached, problems);
-            let loaded = found.and_then(|(path, origin)| self.skill(&path, origin, &suite.key, Some(place), problems));
+            let declared = |origin| Declaration { origin, key: &suite.key, place: Some(place) };
+            let loaded = found.and_then(|(path, origin)| self.skill(&path, &declared(origin), problems));
             suite.is_partial |= loaded.is_none();
             let Some(skill) = loaded else { continue };
             if let Some(other) = suite.skills.iter().find(|other| other.name().eq_ignore_ascii_case(skill.name())) {
@@ -66,7 +67,7 @@ impl Loader {
         while let Some((manifest, origin)) = needed.pop() {
             if !suite.is_partial && suite.plugin_called(&manifest.name).is_none() {
                 needed.extend(manifest.dependencies().into_iter().map(|it| (it, origin.clone())));
-                let plugin = self.plugin(&manifest, origin, &suite.key, None, problems);
+                let plugin = self.plugin(&manifest, &Declaration { origin, key: &suite.key, place: None }, problems);
                 suite.is_partial |= plugin.is_none();
                 suite.dependencies += usize::from(plugin.is_some());
                 suite.skills.extend(plugin.iter().flat_map(|plugin| plugin.skills.clone()));
@@ -119,7 +120,8 @@ impl Loader {
                 let mut parts = repo.trim_end_matches('/').trim_end_matches(".git").rsplit(['/', ':']);
                 manifest.name_if_unnamed(parts.find(|part| !part.trim_matches('.').is_empty()).unwrap_or("plugin"));
             }
-            let plugin = self.plugin(&manifest, origin.clone(), &suite.key, Some(place), problems)?;
+            let declared = Declaration { origin: origin.clone(), key: &suite.key, place: Some(place) };
+            let plugin = self.plugin(&manifest, &declared, problems)?;
             if suite.plugins.iter().any(|other| other.name.eq_ignore_ascii_case(&plugin.name)) {
                 problems.error(place, format!("two plugins are called `{}`", plugin.name));
             } else if let Some(skill) =
@@ -139,18 +141,11 @@ impl Loader {
     /// The plugins in `folder`, apart from any spec.
     pub fn plugins_in(&mut self, folder: &Path, problems: &mut Problems) -> Vec<Arc<Plugin>> {
         let manifests = manifests(folder, None, None, problems).unwrap_or_default();
-        let key = AnswerKey::default();
-        manifests.iter().filter_map(|manifest| self.plugin(manifest, Origin::Path, &key, None, problems)).collect()
+        manifests.iter().filter_map(|manifest| self.plugin(manifest, &UNDECLARED, problems)).collect()
     }
 
-    fn plugin(
-        &mut self,
-        manifest: &Manifest,
-        origin: Origin,
-        key: &AnswerKey,
-        declared: Option<&Place>,
-        problems: &mut Problems,
-    ) -> Option<Arc<Plugin>> {
+    fn plugin(&mut self, manifest: &Manifest, declared: &Declaration, problems: &mut Problems) -> Option<Arc<Plugin>> {
+        let key = declared.key;
         let id =
             (manifest.folder.clone(), manifest.name.clone(), key.patterns.iter().map(ToString::to_string).collect());
         let whole_key = AnswerKey { files: [&key.files[..], &self.own_files].concat(), ..key.clone() };
@@ -158,23 +153,22 @@ impl Loader {
         // A plugin may be a whole repository, which is too much to hold once for each of its specs.
         if key.files.iter().all(|file| skill::has_spec_name(file) || !file.starts_with(&manifest.folder)) {
             if !self.plugins.contains_key(&id) {
-                self.plugins
-                    .insert(id.clone(), Plugin::load(manifest, origin.clone(), &common, declared, problems)?.into());
+                self.plugins.insert(id.clone(), Plugin::load(manifest, &declared.with_key(&common), problems)?.into());
             }
             if !key.files.iter().any(|file| self.plugins[&id].all_sources().any(|source| source == file)) {
                 return self.plugins.get(&id).cloned();
             }
         }
-        Plugin::load(manifest, origin, &whole_key, declared, problems).map(Arc::new)
+        Plugin::load(manifest, &declared.with_key(&whole_key), problems).map(Arc::new)
     }
 
     /// A suite with no spec and no tasks, of the skill, the plugin or the rules file at `path`.
     pub fn suite_of(&mut self, path: &Path, problems: &mut Problems) -> Option<Suite> {
-        let (key, mut skills, mut rules) = (AnswerKey::default(), Vec::new(), None);
+        let (mut skills, mut rules) = (Vec::new(), None);
         let spec = if let Some(spec) = spec_in_plugin(path) {
             return Some(self.suite(spec, problems));
         } else if path.is_dir() || path.ends_with(SKILL_FILE) {
-            let skill = skills.push_mut(self.skill(path, Origin::Path, &key, None, problems)?);
+            let skill = skills.push_mut(self.skill(path, &UNDECLARED, problems)?);
             warn_if_out_of_plugin(skill, problems);
             Spec::empty(skill.name(), &skill.folder)
         } else if path.exists() && !skill::is_markdown(path) {
@@ -188,14 +182,8 @@ impl Loader {
         Some(Suite { spec, skills, rules, own_files: self.own_files.clone(), ..Suite::default() })
     }
 
-    pub fn skill(
-        &mut self,
-        path: &Path,
-        origin: Origin,
-        key: &AnswerKey,
-        declared: Option<&Place>,
-        problems: &mut Problems,
-    ) -> Option<Skill> {
+    pub fn skill(&mut self, path: &Path, declared: &Declaration, problems: &mut Problems) -> Option<Skill> {
+        let key = declared.key;
         let folder = if path.ends_with(SKILL_FILE) { path.parent().unwrap_or(path) } else { path };
         let mut id = (host::real(folder), Vec::new());
         // Each spec may have its own patterns. Those that keep nothing out of a neighbour must not load it again.
@@ -204,7 +192,7 @@ impl Loader {
         }
         let mut common = AnswerKey { files: self.own_files.clone(), patterns: key.patterns.clone() };
         if !self.skills.contains_key(&id) {
-            self.skills.insert(id.clone(), Skill::load(path, origin.clone(), &common, declared, problems)?);
+            self.skills.insert(id.clone(), Skill::load(path, &declared.with_key(&common), problems)?);
         }
         // Only a skill that holds a file of this spec's needs to be loaded for it alone.
         let shared = &self.skills[&id];
@@ -214,7 +202,7 @@ impl Loader {
             return Some(shared.clone());
         }
         common.files.extend(key.files.iter().cloned());
-        Skill::load(path, origin, &common, declared, problems)
+        Skill::load(path, &declared.with_key(&common), problems)
     }
 }
 

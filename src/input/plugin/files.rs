@@ -9,14 +9,18 @@ use super::entry;
 use super::manifest::{MANIFEST_FILE, Manifest, SkillFolder};
 use crate::base::error::Result;
 use crate::base::{host, json};
-use crate::input::skill::{self, Loader, SKILL_FILE};
+use crate::input::skill::{self, Declaration, SKILL_FILE};
 use crate::sys::bundle::{self, Bundle, File, Listing};
 
 /// A folder with one of these names that holds a spec belongs to the answer key, with everything in it.
 const TEST_FOLDERS: [&str; 6] = ["eval", "evals", "spec", "specs", "test", "tests"];
 
 /// Reads the plugin's files other than its skills. Also returns their paths on disk, with links resolved.
-pub fn read(manifest: &Manifest, skills: &[SkillFolder], loader: &Loader) -> Result<(Bundle, BTreeSet<PathBuf>)> {
+pub fn read(
+    manifest: &Manifest,
+    skills: &[SkillFolder],
+    declared: &Declaration,
+) -> Result<(Bundle, BTreeSet<PathBuf>)> {
     let listing = Listing::of(&manifest.folder, Path::new(""), |relative, path| {
         // A skill at the plugin's top shares its other files with the plugin. Any other leaves an empty folder,
         // since the manifest may name that.
@@ -28,7 +32,7 @@ pub fn read(manifest: &Manifest, skills: &[SkillFolder], loader: &Loader) -> Res
             || (!holds_a_skill && (manifest.disowns(relative) || holds_tests(path)))
             || bundle::is_generated_or_cache(path)
             || host::receives_our_output(path);
-        if is_left_out { Ok(false) } else { loader.is_installed(relative, path) }
+        if is_left_out { Ok(false) } else { declared.is_installed(relative, path) }
     })?;
     let sources = listing.files.iter().map(|file| host::real(&file.source)).collect();
     let mut files = Bundle::load(listing)?;

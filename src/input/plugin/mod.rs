@@ -14,11 +14,11 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use crate::base::diagnostic::{Place, Problems};
+use crate::base::diagnostic::Problems;
 use crate::base::{digest, json, text};
 use crate::input::code::Code;
 use crate::input::mcp::Servers;
-use crate::input::skill::{self, AnswerKey, Loader, Membership, Origin, Skill};
+use crate::input::skill::{self, Declaration, Membership, Origin, Skill, UNDECLARED};
 use crate::input::variables::PLUGIN_VARIABLES;
 use crate::sys::bundle::{Bundle, File};
 use manifest::{Manifest, SkillFolder};
@@ -65,35 +65,29 @@ pub fn labelled(text: &str) -> Option<&str> {
 }
 
 impl Plugin {
-    /// Loads the plugin of `manifest`. Problems with no place of their own are reported at `declared`.
-    pub fn load(
-        manifest: &Manifest,
-        origin: Origin,
-        key: &AnswerKey,
-        declared: Option<&Place>,
-        problems: &mut Problems,
-    ) -> Option<Self> {
-        problems.absorb(declared, manifest.check())?;
+    /// Loads the plugin of `manifest`.
+    pub fn load(manifest: &Manifest, declared: &Declaration, problems: &mut Problems) -> Option<Self> {
+        problems.absorb(declared.place, manifest.check())?;
         for path in [manifest.hook_files(), manifest.server_files()].concat() {
             json::check_object(&manifest.folder.join(path), problems)?;
         }
         hooks::check(manifest, problems);
-        let mut key = key.clone();
+        let mut key = declared.key.clone();
         key.files.push(manifest.cases_folder());
         let folders = manifest.skill_folders();
-        let loader = Loader { origin: &origin, key: &key, declared };
-        let skills: Vec<_> = folders.iter().map(|folder| load_skill(manifest, folder, &loader, problems)).collect();
-        let (files, sources) = problems.absorb(declared, files::read(manifest, &folders, &loader))?;
+        let declared = declared.with_key(&key);
+        let skills: Vec<_> = folders.iter().map(|folder| load_skill(manifest, folder, &declared, problems)).collect();
+        let (files, sources) = problems.absorb(declared.place, files::read(manifest, &folders, &declared))?;
         let commands = commands(manifest, &files);
         Some(Self {
             name: manifest.name.clone(),
             folder: manifest.folder.clone(),
             declared_in: manifest.declared_in.clone(),
-            servers: problems.absorb(declared, servers::read(manifest))?,
+            servers: problems.absorb(declared.place, servers::read(manifest))?,
             code: code::read(manifest, &files, problems),
             other_parts: other_parts(manifest, &files, commands.len()),
             skills: skills.into_iter().collect::<Option<_>>()?,
-            origin,
+            origin: declared.origin.clone(),
             files,
             sources,
             commands,
@@ -132,13 +126,17 @@ pub fn folders(plugin: &str, home: &Path) -> [PathBuf; 2] {
 
 /// The one skill of a plugin that is in `folder`, without the rest.
 pub fn load_skill_at(manifest: &Manifest, folder: &Path, problems: &mut Problems) -> Option<Skill> {
-    let loader = Loader { origin: &Origin::Path, key: &AnswerKey::default(), declared: None };
-    load_skill(manifest, &manifest.skill_at(folder)?, &loader, problems)
+    load_skill(manifest, &manifest.skill_at(folder)?, &UNDECLARED, problems)
 }
 
-fn load_skill(manifest: &Manifest, folder: &SkillFolder, loader: &Loader, problems: &mut Problems) -> Option<Skill> {
+fn load_skill(
+    manifest: &Manifest,
+    folder: &SkillFolder,
+    declared: &Declaration,
+    problems: &mut Problems,
+) -> Option<Skill> {
     let SkillFolder { place, gives_name } = folder;
-    let skill = loader.skill_in_plugin(&manifest.folder.join(place), problems)?;
+    let skill = declared.skill_in_plugin(&manifest.folder.join(place), problems)?;
     let full_name = format!("{}:{}", manifest.name, skill.name());
     let id = match place.file_name().filter(|_| *gives_name) {
         Some(folder) => format!("{}:{}", manifest.name, folder.display()),

@@ -146,16 +146,9 @@ pub fn locate(path: &Path) -> Result<PathBuf> {
 
 impl Skill {
     /// Loads the skill at `path`. Problems with no place of their own are reported at `declared`.
-    pub fn load(
-        path: &Path,
-        origin: Origin,
-        key: &AnswerKey,
-        declared: Option<&Place>,
-        problems: &mut Problems,
-    ) -> Option<Self> {
-        let loader = Loader { origin: &origin, key, declared };
-        let source = problems.absorb(declared, read_source(path, &origin))?;
-        loader.skill(&source, problems).inspect(|skill| lint::skill(skill, problems))
+    pub fn load(path: &Path, declared: &Declaration, problems: &mut Problems) -> Option<Self> {
+        let source = problems.absorb(declared.place, read_source(path, &declared.origin))?;
+        declared.skill(&source, problems).inspect(|skill| lint::skill(skill, problems))
     }
 
     pub fn name(&self) -> &SkillName {
@@ -244,18 +237,27 @@ fn read_source(path: &Path, origin: &Origin) -> Result<Arc<Source>> {
     Source::read(&file)
 }
 
-/// What is needed to load a skill or a plugin, apart from its path.
-pub struct Loader<'a> {
-    pub origin: &'a Origin,
+/// What a spec says of a skill or a plugin, apart from its path.
+#[derive(Clone)]
+pub struct Declaration<'a> {
+    pub origin: Origin,
     pub key: &'a AnswerKey,
     /// Where to report the problems that have no place of their own.
-    pub declared: Option<&'a Place>,
+    pub place: Option<&'a Place>,
 }
 
-impl Loader<'_> {
+/// Stands for a folder on this machine that no spec declares.
+pub const UNDECLARED: Declaration =
+    Declaration { origin: Origin::Path, key: &AnswerKey { files: Vec::new(), patterns: Vec::new() }, place: None };
+
+impl<'a> Declaration<'a> {
+    pub fn with_key(&self, key: &'a AnswerKey) -> Self {
+        Self { key, ..self.clone() }
+    }
+
     /// Loads a skill of a plugin, whose front matter may lack a name or a description. The caller must lint it.
     pub fn skill_in_plugin(&self, folder: &Path, problems: &mut Problems) -> Option<Skill> {
-        let source = problems.absorb(self.declared, read_source(folder, self.origin))?;
+        let source = problems.absorb(self.place, read_source(folder, &self.origin))?;
         let source = front_matter::completed(source, &host::real(folder).file_name()?.to_string_lossy(), problems);
         self.skill(&source, problems)
     }
@@ -263,10 +265,10 @@ impl Loader<'_> {
     fn skill(&self, source: &Arc<Source>, problems: &mut Problems) -> Option<Skill> {
         let folder = host::real(host::absolute(&source.path).parent()?);
         // A checkout's folder is named after its commit.
-        let at_top = matches!(self.origin, Origin::Git { checkout, .. } if *checkout == folder);
+        let at_top = matches!(&self.origin, Origin::Git { checkout, .. } if *checkout == folder);
         let front = FrontMatter::read(source, folder.file_name().filter(|_| !at_top), problems)?;
 
-        let (files, sources) = problems.absorb(self.declared, self.read_files(&folder, &source.text))?;
+        let (files, sources) = problems.absorb(self.place, self.read_files(&folder, &source.text))?;
         let nested = files.files.keys().filter(|name| name.ends_with(SKILL_FILE));
         for nested in nested.filter(|name| name.components().count() > 1) {
             let message = format!("the skill's folder holds another skill, {}", nested.display());
@@ -295,11 +297,11 @@ impl Loader<'_> {
         if bundle::is_generated(relative) {
             return Ok(false);
         }
-        confined(self.origin, path)?;
+        confined(&self.origin, path)?;
         if self.key.holds(relative, &host::real(path)) {
             return Ok(false);
         }
-        fetched(self.origin, path)?;
+        fetched(&self.origin, path)?;
         Ok(true)
     }
 }

@@ -3,16 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::{AnswerKey, Origin, Skill};
+use super::Skill;
 use crate::base::diagnostic::Problems;
 use crate::base::host;
+use crate::input::skill::UNDECLARED;
 
 /// The skills in the folders of `parent` that load cleanly and that a model may choose, the one most like `skill` first.
 pub fn of(skill: &Skill, parent: &Path) -> Vec<Skill> {
     let mut folders: Vec<_> = host::entries(parent).filter(|path| path.is_dir()).collect();
     folders.sort();
-    let load =
-        |folder: PathBuf| Skill::load(&folder, Origin::Path, &AnswerKey::default(), None, &mut Problems::default());
+    let load = |folder: PathBuf| Skill::load(&folder, &UNDECLARED, &mut Problems::default());
     let mut names = BTreeSet::from([skill.name().to_lowercase()]);
     let others: Vec<_> = folders
         .into_iter()

@@ -13,7 +13,7 @@ use crate::base::diagnostic::{Place, Problems, Severity};
 use crate::base::error::Result;
 use crate::base::host;
 use crate::input::plugin::manifest;
-use crate::input::skill::{AnswerKey, Origin, Skill, git};
+use crate::input::skill::{AnswerKey, Declaration, Origin, Skill, UNDECLARED, git};
 use crate::input::spec::SkillSource;
 
 /// Starts the reason why there is no version, where there may well be one.
@@ -64,9 +64,7 @@ pub async fn versions(written: &str, suites: &[Suite], services: &Services) -> R
 }
 
 fn from_files(files: &[PathBuf], suites: &[Suite]) -> Vec<Version> {
-    let name_of = |file: &Path| {
-        Some(Skill::load(file, Origin::Path, &AnswerKey::default(), None, &mut Problems::default())?.name().to_string())
-    };
+    let name_of = |file: &Path| Some(Skill::load(file, &UNDECLARED, &mut Problems::default())?.name().to_string());
     let names: Vec<_> = files.iter().map(|file| name_of(file)).collect();
     let version = |suite: &Suite| {
         let skill = suite.skill_under_test().ok_or_else(|| suite.why_no_skill())?;
@@ -112,8 +110,8 @@ async fn fetch(reference: &str, source: &SkillSource, place: &Place) -> Result<(
 /// Loads a version of `skill`, which may have had another name.
 fn load(path: &Path, origin: Origin, key: &AnswerKey, skill: &Skill) -> Version {
     let mut problems = Problems::default();
-    let version = Skill::load(path, origin, key, None, &mut problems).filter(|_| !problems.has_errors());
-    Ok(version.ok_or_else(|| first_error(&problems))?.as_version_of(skill))
+    let version = Skill::load(path, &Declaration { origin, key, place: None }, &mut problems);
+    Ok(version.filter(|_| !problems.has_errors()).ok_or_else(|| first_error(&problems))?.as_version_of(skill))
 }
 
 fn first_error(problems: &Problems) -> String {

@@ -12,7 +12,7 @@ use crate::engine::plan::suite::Suite;
 use crate::input::plugin::Plugin;
 use crate::input::plugin::manifest::{self, Catalogue, Manifest};
 use crate::input::skill::git::WorkTree;
-use crate::input::skill::{AnswerKey, Origin, SKILL_FILE};
+use crate::input::skill::{AnswerKey, Declaration, Origin, SKILL_FILE};
 use crate::input::spec::SkillSource;
 
 /// A plugin's other version, or why it has none.
@@ -88,6 +88,6 @@ fn before_renaming(folder: &Path, current: &Plugin) -> Option<Manifest> {
 
 fn load(manifest: &Manifest, origin: Origin, key: &AnswerKey) -> Result<Plugin, String> {
     let mut problems = Problems::default();
-    let version = Plugin::load(manifest, origin, key, None, &mut problems).filter(|_| !problems.has_errors());
-    version.ok_or_else(|| first_error(&problems))
+    let version = Plugin::load(manifest, &Declaration { origin, key, place: None }, &mut problems);
+    version.filter(|_| !problems.has_errors()).ok_or_else(|| first_error(&problems))
 }

@@ -17,7 +17,7 @@ use crate::base::host;
 use crate::base::yaml::Node;
 use crate::input::plugin::manifest::{Catalogue, MANIFEST_FILE, Manifest};
 use crate::input::plugin::{self, Plugin};
-use crate::input::skill::{AnswerKey, Origin};
+use crate::input::skill::UNDECLARED;
 use case::PluginCase;
 use find::Home;
 pub use find::{folder_meant, is_case, is_lone_prompt};
@@ -97,8 +97,7 @@ impl Cases {
         let place = &cases.first()?.place;
         let manifests = self.manifests(&cases[0], problems);
         // Their problems are reported when they are loaded as part of the spec.
-        let load =
-            |manifest| Plugin::load(manifest, Origin::Path, &AnswerKey::default(), None, &mut Problems::default());
+        let load = |manifest| Plugin::load(manifest, &UNDECLARED, &mut Problems::default());
         let plugins: Vec<_> = manifests.iter().filter_map(load).collect();
 
         for Manifest { name, folder, .. } in manifests.iter().filter(|it| !it.folder.join(MANIFEST_FILE).is_file()) {
