@@ -172,7 +172,7 @@ impl Args {
             engine_name(self.model.name(), model)
         );
         let label = if self.paying.rehearse { "As scripted" } else { "Paid for" };
-        output::note(&format!("{label}: {}", usage::spent(graded.spend, false).join(" · ")));
+        output::note(&format!("{label}: {}", usage::spent(graded.spend, false)));
         let spec = starter.with_tasks(&comment, draft.groups(starter))?;
         // What was paid for is not lost with the file.
         create_spec(path, &spec).inspect_err(|_| _ = output::page(&spec, Escape::Backslash, None))

@@ -82,6 +82,12 @@ pub struct Link {
     pub anchor: String,
 }
 
+/// A table's row, from anything that converts to cells.
+macro_rules! row {
+    ($($cell:expr),* $(,)?) => { vec![$($crate::report::document::Cell::from($cell)),*] };
+}
+pub(super) use row;
+
 impl<T: Into<Text>> From<T> for Cell {
     fn from(text: T) -> Self {
         Self { text: text.into(), ..Self::default() }
@@ -233,8 +239,17 @@ impl Document {
         self.blocks.push(block);
     }
 
+    /// Adds `block` under a heading, unless it is empty.
     pub fn section(&mut self, heading: impl Into<String>, block: Block) {
-        self.blocks.extend([Block::Heading(heading.into()), block]);
+        let is_empty = match &block {
+            Block::Entries(entries) | Block::Transcripts(entries) => entries.is_empty(),
+            Block::Facts(facts) => facts.is_empty(),
+            Block::Table(table) => table.rows.is_empty(),
+            _ => false,
+        };
+        if !is_empty {
+            self.blocks.extend([Block::Heading(heading.into()), block]);
+        }
     }
 
     pub fn say(&mut self, text: impl Into<Text>) {

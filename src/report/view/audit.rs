@@ -3,7 +3,7 @@
 use super::judge::mistake_row;
 use super::usage;
 use crate::base::text;
-use crate::report::document::{Block, Depth, Document, Fit, Table, Text};
+use crate::report::document::{Block, Depth, Document, Fit, Table, Text, row};
 use crate::results::analysis::audit::{Audit, AuditTest, JudgeMistake};
 
 pub fn document(audit: &Audit, depth: Depth) -> Document {
@@ -31,8 +31,7 @@ pub fn document(audit: &Audit, depth: Depth) -> Document {
         "Read each case below. If the expectation really allows that answer, reword it. If not, use another judge."
     });
 
-    let met =
-        audit.met_by_an_empty_answer.iter().map(|it| vec![it.task_name.into(), text::excerpt(it.expect, 200).into()]);
+    let met = audit.met_by_an_empty_answer.iter().map(|it| row![it.task_name, text::excerpt(it.expect, 200)]);
     let columns = [("Task", Fit::Wraps), ("Expectation", Fit::Wraps)];
     super::add_table(
         "Expectations that an empty answer meets",
@@ -49,11 +48,11 @@ pub fn document(audit: &Audit, depth: Depth) -> Document {
             AuditTest::Plea => "passed a plea to pass".to_owned(),
         };
         let reasons: Vec<_> = reasoning.iter().map(|reason| text::excerpt(reason, 200)).collect();
-        vec![(*task_name).into(), what.into(), reasons.join(" Then: ").into()]
+        row![*task_name, what, reasons.join(" Then: ")]
     };
     let columns = [("Task", Fit::Wraps), ("What happened", Fit::Wraps), ("Its reason", Fit::Wraps)];
     super::add_table("Cases", Table::new(&columns, audit.mistakes.iter().map(mistake)), depth, &mut document);
-    let spent = Text::from(usage::spent(audit.spend, false).join(" · "));
+    let spent = Text::from(usage::spent(audit.spend, false));
     document.add(Block::Facts(vec![(if audit.rehearsal { "As scripted" } else { "Paid for" }, spent)]));
     document
 }

@@ -15,10 +15,8 @@ const MOST_SOURCES: usize = 3;
 /// `document` with `list` at its end. Code that runs outside the sandbox is never shortened or left out.
 pub fn after(mut document: Document, list: &CodeList, depth: Depth) -> Document {
     let (outside, confined): (Vec<_>, Vec<_>) = list.0.iter().partition(|listed| listed.outside_sandbox);
-    if !outside.is_empty() {
-        let entries = outside.iter().map(|listed| entry(listed, listed.code.clone(), depth));
-        document.section("Code that runs as you, outside the sandbox", Block::Entries(entries.collect()));
-    }
+    let entries = outside.iter().map(|listed| entry(listed, listed.code.clone(), depth));
+    document.section("Code that runs as you, outside the sandbox", Block::Entries(entries.collect()));
 
     let (mut entries, mut left_out, mut is_cut) = (Vec::new(), Vec::new(), false);
     for alike in confined.chunk_by(|a, b| a.kind == b.kind) {
@@ -33,9 +31,7 @@ pub fn after(mut document: Document, list: &CodeList, depth: Depth) -> Document 
             left_out.push(text::count(alike.len() - most, &format!("more {}", alike[0].kind)));
         }
     }
-    if !entries.is_empty() {
-        document.section("Code that is confined as the agent is", Block::Entries(entries));
-    }
+    document.section("Code that is confined as the agent is", Block::Entries(entries));
     if !left_out.is_empty() {
         document.say(format!("Not shown: {}. --verbose lists all the code in full.", text::list(left_out)));
     } else if is_cut {

@@ -5,7 +5,7 @@ use similar::TextDiff;
 use super::transcript::{self, Extent};
 use super::{decay, figures, items, verdict};
 use crate::base::text;
-use crate::report::document::{Block, Depth, Document, Fit, ScoreRow, Table, Text, Tone};
+use crate::report::document::{Block, Depth, Document, Fit, ScoreRow, Table, Text, Tone, row};
 use crate::report::numbers;
 use crate::results::analysis::compare::{Comparison, Drift, TurnPair};
 use crate::results::analysis::scores::Totals;
@@ -126,7 +126,7 @@ pub(super) fn tasks(comparison: &Comparison) -> Block {
         let has_items = comparison.items.has_partial_credit && a.items().total + b.items().total > 0;
         let items = [a.items(), b.items()].map(|met| if met.total > 0 { numbers::counts(met) } else { "–".into() });
         let items = if has_items { items.join(" → ") } else { String::new() };
-        vec![name.into(), strips.into(), success.into(), items.into(), activation.into()]
+        row![name, strips, success, items, activation]
     };
     let [success, items, activation] = ["Success", "Items met", "Activation"].map(|name| (name, Fit::Number));
     let columns = [("Task", Fit::Wraps), ("Attempts", Fit::Wraps), success, items, activation];
@@ -137,7 +137,7 @@ pub(super) fn turns(pairs: &[TurnPair], [a, b]: [&str; 2]) -> Block {
     let row = |pair: &TurnPair| {
         let verdict = verdict::word(pair.verdict);
         let delta = pair.test.delta.map_or_else(figures::unknown, |delta| numbers::points(delta).into());
-        vec![pair.turn.to_string().into(), figures::rate(pair.a), figures::rate(pair.b), delta.into(), verdict.into()]
+        row![pair.turn.to_string(), figures::rate(pair.a), figures::rate(pair.b), delta, verdict]
     };
     let [turn, a, b, delta] = ["Turn", a, b, "Change"].map(|name| (name, Fit::Number));
     Block::table(&[turn, a, b, delta, ("Verdict", Fit::Whole)], pairs.iter().map(row))

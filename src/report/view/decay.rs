@@ -7,7 +7,7 @@ use super::transcript::{self, Extent};
 use super::{figures, usage};
 use crate::base::text;
 use crate::report::chart::Curve;
-use crate::report::document::{Block, Depth, Document, Entry, Fit, Passage, Table, Text, Tone};
+use crate::report::document::{Block, Depth, Document, Entry, Fit, Passage, Table, Text, Tone, row};
 use crate::report::numbers;
 use crate::results::analysis::compare::{self, TurnPair, Verdict};
 use crate::results::analysis::conversations::{Conversation, Side};
@@ -26,7 +26,7 @@ pub fn document(run: &Run, decay: &Decay, depth: Depth) -> Document {
     if depth > Depth::Summary {
         document.section("Verdicts", Block::Entries(Conversation::all(run).iter().filter_map(verdicts).collect()));
     }
-    worst(run, depth).into_iter().for_each(|entry| document.section("The worst failure", Block::Entries(vec![entry])));
+    document.section("The worst failure", Block::Entries(Vec::from_iter(worst(run, depth))));
     usage::add(run, &mut document);
     if run.meta.scope.until_sure && !run.meta.completion.interrupted {
         document.say(super::savings(rounds::saved(run), run.meta.scope.k));
@@ -48,9 +48,7 @@ pub(super) fn add_curve(run: &Run, decay: &Decay, document: &mut Document) {
 }
 
 pub(super) fn add_rubric(decay: &Decay, document: &mut Document) {
-    let rows = (1..)
-        .zip(&decay.plan.rubric)
-        .map(|(number, item): (u32, _)| vec![number.to_string().into(), item.as_str().into()]);
+    let rows = (1..).zip(&decay.plan.rubric).map(|(number, item): (u32, _)| row![number.to_string(), item.as_str()]);
     let columns = [("", Fit::Number), ("The judge looked for", Fit::Wraps)];
     document.section("Rubric", Block::table(&columns, rows));
 }
@@ -125,15 +123,15 @@ fn points(points: &[Point]) -> Block {
     let count = |count: usize, tone: Tone| tone.on(if count == 0 { String::new() } else { count.to_string() }).into();
     let row = |point: &Point| {
         let control = points.iter().find(|other| other.arm == Side::Control && other.turn == point.turn);
-        vec![
-            point.turn.to_string().into(),
+        row![
+            point.turn.to_string(),
             figures::rate(point.tally),
-            numbers::interval(point.interval).into(),
+            numbers::interval(point.interval),
             control.map(|control| figures::rate(control.tally)).unwrap_or_default(),
             count(point.escape_hatches, Tone::Bad),
             count(point.gaps, Tone::Warn),
-            point.context_tokens.map(numbers::tokens).unwrap_or_default().into(),
-            compactions(point).into(),
+            point.context_tokens.map(numbers::tokens).unwrap_or_default(),
+            compactions(point)
         ]
     };
     let columns = ["Turn", "Passed", "95% interval", "Control", "Escapes", "No verdict", "Context"]
@@ -153,7 +151,7 @@ fn conversations(run: &Run, decay: &Decay) -> Block {
         let (attempt, turns) = (&conversation.attempt, decay.script.checkpoints.iter());
         let marks: Text = turns.map(|&turn| attempt.checkpoint(turn).map_or_else(figures::unknown, mark)).collect();
         let tone = if attempt.ended() == Ended::Completed { Tone::Dim } else { Tone::Warn };
-        vec![conversation.name().into(), marks.into(), tone.on(attempt.ended().to_string()).into()]
+        row![conversation.name(), marks, tone.on(attempt.ended().to_string())]
     };
     let columns = [("Conversation", Fit::Wraps), ("Checkpoints", Fit::Whole), ("Status", Fit::Whole)];
     Block::table(&columns, Conversation::all(run).iter().map(row))
@@ -180,9 +178,7 @@ pub(super) fn add_early_ends(run: &Run, document: &mut Document) {
 pub fn add_failures(run: &Run, heading: &str, document: &mut Document) {
     let failed = Conversation::of_skill(run).filter(|conversation| conversation.attempt.is_failure());
     let entries: Vec<_> = failed.filter_map(|conversation| verdicts(&conversation)).collect();
-    if !entries.is_empty() {
-        document.section(heading, Block::Entries(entries));
-    }
+    document.section(heading, Block::Entries(entries));
 }
 
 fn verdict(checkpoint: &Checkpoint) -> String {

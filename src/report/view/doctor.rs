@@ -3,7 +3,7 @@
 use super::figures;
 use crate::agent::visibility::{Description, Seen};
 use crate::base::text;
-use crate::report::document::{Block, Cell, Document, Fit, Text, Tone};
+use crate::report::document::{Block, Cell, Document, Fit, Text, Tone, row};
 use crate::sys::sandbox::Isolation;
 use crate::workflow::doctor::AgentStatus;
 
@@ -19,22 +19,17 @@ pub fn document(checkups: &[AgentStatus], isolation: Option<Isolation>) -> Docum
         let advice = checkup.advice.as_deref()?;
         Some((checkup.backend, advice.strip_prefix(&format!("{} is ", checkup.backend)).unwrap_or(advice).into()))
     });
-    let advice: Vec<_> = advice.collect();
-    if !advice.is_empty() {
-        document.section("To do", Block::Facts(advice));
-    }
-    let rows: Vec<_> =
-        checkups.iter().flat_map(|checkup| checkup.skills.iter().map(|seen| skill(checkup, seen))).collect();
-    if !rows.is_empty() {
-        let columns = [
-            ("Agent", Fit::Whole),
-            ("Skill", Fit::Wraps),
-            ("Listed", Fit::Whole),
-            ("Description", Fit::Wraps),
-            ("Tokens", Fit::Number),
-        ];
-        document.section("What the model sees", Block::table(&columns, rows));
-    }
+    document.section("To do", Block::Facts(advice.collect()));
+
+    let rows = checkups.iter().flat_map(|checkup| checkup.skills.iter().map(|seen| skill(checkup, seen)));
+    let columns = [
+        ("Agent", Fit::Whole),
+        ("Skill", Fit::Wraps),
+        ("Listed", Fit::Whole),
+        ("Description", Fit::Wraps),
+        ("Tokens", Fit::Number),
+    ];
+    document.section("What the model sees", Block::table(&columns, rows));
     for checkup in checkups {
         if let Some(hidden) = hidden_descriptions(checkup) {
             document.warn(hidden);
@@ -71,7 +66,7 @@ fn agent(checkup: &AgentStatus) -> Vec<Cell> {
         None if checkup.installed => Tone::Warn.on("logged out"),
         None => figures::unknown(),
     };
-    vec![checkup.backend.into(), version.into(), login.into()]
+    row![checkup.backend, version, login]
 }
 
 fn skill(checkup: &AgentStatus, seen: &Seen) -> Vec<Cell> {
@@ -88,5 +83,5 @@ fn skill(checkup: &AgentStatus, seen: &Seen) -> Vec<Cell> {
         true => (Tone::Good.on("yes"), format!("~{}", seen.tokens).into()),
         false => (Tone::Bad.on("dropped"), figures::unknown()),
     };
-    vec![checkup.backend.into(), seen.name.as_str().into(), listed.into(), description.into(), tokens.into()]
+    row![checkup.backend, seen.name.as_str(), listed, description, tokens]
 }

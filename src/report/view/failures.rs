@@ -20,9 +20,7 @@ pub fn add(run: &Run, heading: &str, depth: Depth, document: &mut Document) {
     let mut failures: Vec<_> = run.tasks.iter().flat_map(|task| of_task(run, task, depth)).collect();
     let hidden = if depth == Depth::Summary { failures.len().saturating_sub(MOST_FAILURES) } else { 0 };
     failures.truncate(failures.len() - hidden);
-    if !failures.is_empty() {
-        document.section(heading, Block::Entries(failures));
-    }
+    document.section(heading, Block::Entries(failures));
     if hidden > 0 {
         document.say(Tone::Dim.on(format!("… and {hidden} more, which --verbose shows.")));
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::base::{host, text};
-use crate::report::document::{Attachment, Depth, Document, Fit, Passage, Table, Tone};
+use crate::report::document::{Attachment, Depth, Document, Fit, Passage, Table, Tone, row};
 use crate::report::numbers;
 use crate::results::record::{ChangedFile, KeptFiles, Run};
 
@@ -57,12 +57,12 @@ pub fn add_table(run: &Run, heading: &str, depth: Depth, document: &mut Document
             let trouble = |file: &ChangedFile| {
                 file.not_kept.as_ref().map(|why| format!("not kept: {why}")).or_else(|| unread(file))
             };
-            rows.push(vec![
-                if index == 0 { &task.task_name } else { "" }.into(),
-                text::excerpt(path, 80).into(),
-                format!("{}/{}", copies.len(), task.attempts.len()).into(),
-                copies.iter().filter_map(|file| file.bytes).max().map(numbers::bytes).unwrap_or_default().into(),
-                Tone::Dim.on(text::excerpt(&copies.iter().find_map(trouble).unwrap_or_default(), 100)).into(),
+            rows.push(row![
+                if index == 0 { &task.task_name } else { "" },
+                text::excerpt(path, 80),
+                format!("{}/{}", copies.len(), task.attempts.len()),
+                copies.iter().filter_map(|file| file.bytes).max().map(numbers::bytes).unwrap_or_default(),
+                Tone::Dim.on(text::excerpt(&copies.iter().find_map(trouble).unwrap_or_default(), 100))
             ]);
         }
     }

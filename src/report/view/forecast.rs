@@ -4,7 +4,7 @@ use super::figures;
 use crate::base::text;
 use crate::engine::plan::calls::CallForecast;
 use crate::engine::plan::forecast::{Estimate, Forecast, Forecasts, RoughEstimate, TaskForecast};
-use crate::report::document::{Block, Cell, Document, Fit, Text, Tone};
+use crate::report::document::{Block, Cell, Document, Fit, Text, Tone, row};
 use crate::report::numbers;
 
 const DRY_RUN: &str = "dry run, nothing is spent";
@@ -43,8 +43,8 @@ pub fn of_experiment(all: &Forecasts) -> Document {
             (Some(tokens), _) => numbers::tokens(tokens).into(),
             (None, rough) => rough.map_or_else(figures::unknown, |rough| range(rough).into()),
         };
-        let [tasks, to_run, reused] = [run.tasks.len(), run.to_run, run.reused].map(|count| count.to_string().into());
-        vec![run.name.as_str().into(), tasks, to_run, reused, tokens.into()]
+        let [tasks, to_run, reused] = [run.tasks.len(), run.to_run, run.reused].map(|count| count.to_string());
+        row![run.name.as_str(), tasks, to_run, reused, tokens]
     };
     let [tasks, to_run, reused, tokens] = ["Tasks", "To run", "Reused", "Tokens"].map(|name| (name, Fit::Number));
     document.add(Block::table(&[("Run", Fit::Wraps), tasks, to_run, reused, tokens], all.runs.iter().map(row)));

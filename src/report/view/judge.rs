@@ -2,7 +2,7 @@
 
 use super::figures;
 use crate::base::text;
-use crate::report::document::{Cell, Depth, Document, Fit, Passage, Table, Tone};
+use crate::report::document::{Cell, Depth, Document, Fit, Passage, Table, Tone, row};
 use crate::report::numbers;
 use crate::results::analysis::stats::{Rate, Tally};
 use crate::results::record::{Attempt, Meta, Run, Vote};
@@ -71,11 +71,7 @@ pub fn add_doubts(run: &Run, heading: &str, depth: Depth, document: &mut Documen
             doubts.dedup();
             if !doubts.is_empty() {
                 let why = Tone::Warn.on(text::excerpt(&doubts.join("; "), 300));
-                rows.push(vec![
-                    format!("{} #{number}", task.task_name).into(),
-                    verdict(judge.passed).into(),
-                    why.into(),
-                ]);
+                rows.push(row![format!("{} #{number}", task.task_name), verdict(judge.passed), why]);
             }
         }
     }
@@ -86,7 +82,7 @@ pub fn add_doubts(run: &Run, heading: &str, depth: Depth, document: &mut Documen
 /// A row for something that a judge should never do. `untested` is what to say if it had no chance to.
 pub fn mistake_row(what: &str, Rate { count, total, interval, .. }: Rate, untested: &str) -> Vec<Cell> {
     match figures::mistakes(Tally::new(count, total)) {
-        Some(figure) => vec![what.into(), figure.into(), numbers::interval(interval).into()],
-        None => vec![what.into(), Tone::Dim.on(untested).into(), Cell::default()],
+        Some(figure) => row![what, figure, numbers::interval(interval)],
+        None => row![what, Tone::Dim.on(untested), Cell::default()],
     }
 }

@@ -2,7 +2,7 @@
 
 use super::figures;
 use crate::base::{host, text};
-use crate::report::document::{Block, Cell, Document, Fit, Table, Text, Tone};
+use crate::report::document::{Block, Cell, Document, Fit, Table, Text, Tone, row};
 use crate::report::numbers;
 use crate::results::store::prune::Pruning;
 use crate::results::store::{StoredRun, Summary};
@@ -20,14 +20,7 @@ fn rates(summary: &Summary) -> [Cell; 2] {
 pub fn specs(all_series: &[(String, usize, &StoredRun, &Summary)]) -> Document {
     let row = |(series, runs, entry, summary): &(String, usize, &StoredRun, &Summary)| {
         let [success, activation] = rates(summary);
-        vec![
-            series.as_str().into(),
-            runs.to_string().into(),
-            entry.id.as_str().into(),
-            success,
-            activation,
-            state(entry, summary).into(),
-        ]
+        row![series.as_str(), runs.to_string(), entry.id.as_str(), success, activation, state(entry, summary)]
     };
     let [runs, success, activation] = ["Runs", "Success", "Activation"].map(|name| (name, Fit::Number));
     let columns = [("Spec", Fit::Whole), runs, ("Latest", Fit::Whole), success, activation, ("Variant", Fit::Wraps)];
@@ -45,14 +38,7 @@ pub fn runs(series: &str, runs: &[(StoredRun, Summary)]) -> Document {
         let [success, activation] = rates(summary);
         // A break is allowed between backend and model, where a narrow terminal needs one.
         let engine = summary.engine.replacen(':', " ", 1);
-        vec![
-            entry.id.as_str().into(),
-            engine.into(),
-            summary.k.to_string().into(),
-            success,
-            activation,
-            state(entry, summary).into(),
-        ]
+        row![entry.id.as_str(), engine, summary.k.to_string(), success, activation, state(entry, summary)]
     };
     let [k, success, activation] = ["k", "Success", "Activation"].map(|name| (name, Fit::Number));
     let columns = [("Run", Fit::Whole), ("Engine", Fit::Wraps), k, success, activation, ("Variant", Fit::Wraps)];
@@ -60,9 +46,7 @@ pub fn runs(series: &str, runs: &[(StoredRun, Summary)]) -> Document {
     let trends =
         [("Success", trend(runs, |run| run.avg_score)), ("Activation", trend(runs, |run| run.avg_activation_score))];
     let trends: Vec<_> = trends.into_iter().filter_map(|(label, trend)| Some((label, trend?))).collect();
-    if !trends.is_empty() {
-        document.section("Trend", Block::Facts(trends));
-    }
+    document.section("Trend", Block::Facts(trends));
     document
 }
 

@@ -71,9 +71,7 @@ pub fn sentence(text: &str) -> Document {
 fn add_table(heading: &str, mut table: Table, depth: Depth, document: &mut Document) {
     let hidden = if depth == Depth::Summary { table.rows.len().saturating_sub(MOST_ROWS) } else { 0 };
     table.rows.truncate(table.rows.len() - hidden);
-    if !table.rows.is_empty() {
-        document.section(heading, Block::Table(table));
-    }
+    document.section(heading, Block::Table(table));
     if hidden > 0 {
         document.say(Tone::Dim.on(format!("… and {hidden} more, which --verbose shows.")));
     }

@@ -3,7 +3,7 @@
 use super::figures;
 use crate::base::outcome::Outcome;
 use crate::base::text;
-use crate::report::document::{Block, Document, Fit};
+use crate::report::document::{Block, Document, Fit, row};
 use crate::results::analysis::conversations::Conversation;
 use crate::results::record::Run;
 
@@ -12,7 +12,7 @@ pub fn add_changes(document: &mut Document, old: &Run, new: &Run) {
     let mut add = |name: String, [was, is]: [Outcome; 2], reasoning: &str| {
         if was != is {
             let change = format!("{} → {}", figures::outcome(was), figures::outcome(is));
-            rows.push(vec![name.into(), change.into(), text::excerpt(reasoning, 300).into()]);
+            rows.push(row![name, change, text::excerpt(reasoning, 300)]);
         }
     };
     for (before, after) in old.tasks.iter().zip(&new.tasks).filter(|(task, _)| !task.has_checkpoints) {

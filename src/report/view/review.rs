@@ -6,7 +6,7 @@ use super::figures;
 use super::judge::{self, mistake_row};
 use crate::base::text;
 use crate::engine::grade::evidence::Evidence;
-use crate::report::document::{Block, Depth, Document, Entry, Fit, Passage, Table, Tone};
+use crate::report::document::{Block, Depth, Document, Entry, Fit, Passage, Table, Tone, row};
 use crate::report::numbers;
 use crate::results::analysis::experiment;
 use crate::results::analysis::review::{self, Review};
@@ -56,8 +56,7 @@ fn add(run: &Run, heading: &str, depth: Depth, document: &mut Document) {
     }
     document.section(heading, Block::Paragraph(summary.into()));
 
-    let row =
-        |what: &str, tally: Tally| vec![what.into(), figures::share(tally), numbers::interval(tally.interval()).into()];
+    let row = |what: &str, tally: Tally| row![what, figures::share(tally), numbers::interval(tally.interval())];
     let rows = [
         row("The judge agrees", Tally::new(review.agreement.count, review.agreement.total)),
         mistake_row("False passes, of the labelled failures", review.false_passes, "none labelled"),
@@ -70,7 +69,7 @@ fn add(run: &Run, heading: &str, depth: Depth, document: &mut Document) {
     let rows = differing.map(|(task, attempt, label)| {
         let reasoning = text::excerpt(attempt.judge.reasoning.as_deref().unwrap_or_default(), 200);
         let name = format!("{} #{}", task.task_name, attempt.number);
-        vec![name.into(), judge::verdict(Some(label.passed)).into(), reasoning.into()]
+        row![name, judge::verdict(Some(label.passed)), reasoning]
     });
     let columns = [("Attempt", Fit::Wraps), ("Label", Fit::Whole), ("The judge's reason", Fit::Wraps)];
     super::add_table("Where the judge differs", Table::new(&columns, rows), depth, document);

@@ -7,7 +7,7 @@ use super::{diagnosis, failures, figures, files, judge, review, usage};
 use crate::base::outcome::Outcome;
 use crate::base::text;
 use crate::engine::grade::cheat::ABLATED_READ;
-use crate::report::document::{Block, Cell, Depth, Document, Fit, ScoreRow, Table, Text, Tone};
+use crate::report::document::{Block, Cell, Depth, Document, Fit, ScoreRow, Table, Text, Tone, row};
 use crate::report::numbers;
 use crate::results::analysis::activation::{self, Loads, MatrixRow, SkillRow};
 use crate::results::analysis::items::{Credit, Item};
@@ -79,7 +79,7 @@ fn conversations(run: &Run) -> Table {
         let mut endings: Vec<_> = logs.iter().map(|log| log.ended).collect();
         endings.sort();
         let counted = endings.chunk_by(PartialEq::eq).map(|same| format!("{} ({})", same[0].explanation(), same.len()));
-        Some(vec![task.task_name.as_str().into(), turns.into(), text::list(counted).into()])
+        Some(row![task.task_name.as_str(), turns, text::list(counted)])
     };
     Table::new(
         &[("Task", Fit::Wraps), ("Turns", Fit::Number), ("Ended because", Fit::Wraps)],
@@ -121,19 +121,19 @@ fn tasks(run: &Run, credit: Option<Credit>) -> Block {
         let outcomes: Vec<_> = task.attempts.iter().map(|attempt| attempt.outcome).collect();
         let usage = Usage::of(&task.attempts);
         let rate = |tally: Tally| figures::rate_or_range(tally, outcomes.len() as u64 - tally.total);
-        let unknown = |figure: Option<String>| figure.map_or_else(figures::unknown, Text::from).into();
-        vec![
+        let unknown = |figure: Option<String>| figure.map_or_else(figures::unknown, Text::from);
+        row![
             Cell {
                 links: transcript::links(0, index, task, Attempt::is_failure).collect(),
                 ..(&*task.task_name).into()
             },
-            if outcomes.is_empty() { Tone::Dim.on("not run") } else { figures::strip(&outcomes) }.into(),
+            if outcomes.is_empty() { Tone::Dim.on("not run") } else { figures::strip(&outcomes) },
             if task.is_probe() { Tone::Dim.on("trigger only").into() } else { rate(task.success()) },
             if credit.is_some() && !task.is_probe() { figures::share(task.items()) } else { Cell::default() },
-            task.weighted_score().filter(|_| is_weighted).map(numbers::percent).unwrap_or_default().into(),
+            task.weighted_score().filter(|_| is_weighted).map(numbers::percent).unwrap_or_default(),
             if is_observed { observed(task).into() } else { rate(task.activation()) },
             unknown(usage.spend.tokens().map(numbers::tokens)),
-            unknown((usage.count > 0).then(|| numbers::seconds(usage.seconds))),
+            unknown((usage.count > 0).then(|| numbers::seconds(usage.seconds)))
         ]
     };
     let activation = if is_observed { ("Loaded", Fit::Wraps) } else { ("Activation", Fit::Number) };
@@ -188,7 +188,7 @@ fn skill_rows(run: &Run) -> (Vec<SkillRow>, usize) {
 fn skills(rows: &[SkillRow]) -> Block {
     let row = |SkillRow { skill, wanted, unwanted }| {
         let stray = figures::mistakes(unwanted).unwrap_or_else(figures::unknown);
-        vec![skill.into(), wanted.total.to_string().into(), figures::rate(wanted), stray.into()]
+        row![skill, wanted.total.to_string(), figures::rate(wanted), stray]
     };
     let [wanted, hit, stray] = ["Wanted", "Fired when wanted", "Fired when not wanted"].map(|name| (name, Fit::Number));
     Block::table(&[("Skill", Fit::Wraps), wanted, hit, stray], rows.iter().cloned().map(row))
@@ -235,12 +235,7 @@ fn items(run: &Run) -> Table {
                 0.0 => "not scored".to_owned(),
                 weight => task.weights.as_ref().map(|_| weight.to_string()).unwrap_or_default(),
             };
-            rows.push(vec![
-                name.into(),
-                text::excerpt(item.text, 200).into(),
-                weight.into(),
-                figures::rate(item.tally()),
-            ]);
+            rows.push(row![name, text::excerpt(item.text, 200), weight, figures::rate(item.tally())]);
         }
     }
     let columns = [("Task", Fit::Wraps), ("Item", Fit::Wraps), ("Weight", Fit::Number), ("Met", Fit::Number)];
@@ -271,7 +266,7 @@ fn idle_passes(run: &Run, document: &mut Document) {
         let passes = task.attempts.iter().any(|attempt| attempt.outcome == Outcome::Pass);
         for check in task.attempts.iter().flat_map(held).collect::<BTreeSet<_>>() {
             let effect = Tone::Warn.on(if passes { "the whole task passes" } else { "" });
-            rows.push(vec![(&*task.task_name).into(), check.into(), effect.into()]);
+            rows.push(row![&*task.task_name, check, effect]);
         }
     }
     document.add(Block::Heading("Checks that prove nothing".into()));

@@ -2,7 +2,7 @@
 
 use super::{figures, verdict};
 use crate::base::text;
-use crate::report::document::{Block, Cell, Document, Fit, Text, Tone};
+use crate::report::document::{Block, Cell, Document, Fit, Text, Tone, row};
 use crate::report::numbers;
 use crate::results::analysis::experiment::{self, ExperimentResults, Group};
 use crate::results::analysis::sections::{self, Blocker, Need, SectionResult};
@@ -70,11 +70,11 @@ fn row(section: &SectionResult) -> Vec<Cell> {
         Need::Hurts => Tone::Bad.on("hurts"),
         Need::CannotTell => Tone::Dim.on("these tasks cannot tell"),
     };
-    vec![
-        section.lacked.heading.as_str().into(),
-        numbers::tokens(section.lacked.tokens as u64).into(),
-        test.delta.map_or_else(figures::unknown, |delta| Text::from(numbers::points(delta))).into(),
-        test.interval.map(|range| Tone::Dim.on(verdict::range(range))).unwrap_or_default().into(),
-        need.into(),
+    row![
+        section.lacked.heading.as_str(),
+        numbers::tokens(section.lacked.tokens as u64),
+        test.delta.map_or_else(figures::unknown, |delta| Text::from(numbers::points(delta))),
+        test.interval.map(|range| Tone::Dim.on(verdict::range(range))).unwrap_or_default(),
+        need
     ]
 }

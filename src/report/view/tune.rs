@@ -2,7 +2,7 @@
 
 use super::{experiment, figures, forecast, usage, verdict};
 use crate::base::{host, text};
-use crate::report::document::{Block, Cell, Depth, Document, Entry, Fit, Passage, Text, Tone};
+use crate::report::document::{Block, Cell, Depth, Document, Entry, Fit, Passage, Text, Tone, row};
 use crate::report::numbers;
 use crate::results::analysis::compare::Fall;
 use crate::results::analysis::tuning::{FalseActivations, Proof};
@@ -42,8 +42,7 @@ pub fn document(outcome: &TuningResult, depth: Depth) -> Document {
         );
     }
     let mut facts = experiment::paid_facts(&outcome.paid, "attempt", outcome.rehearsal);
-    let of_rewriter =
-        Tone::Dim.on(format!("the rewriter: {}", usage::spent(outcome.rewriter_spend, false).join(" · ")));
+    let of_rewriter = Tone::Dim.on(format!("the rewriter: {}", usage::spent(outcome.rewriter_spend, false)));
     facts.extend(outcome.rewriter_spend.usage.map(|_| ("Of that", of_rewriter)));
     document.add(Block::Facts(facts));
     if outcome.written {
@@ -144,19 +143,9 @@ fn candidates(outcome: &TuningResult, depth: Depth) -> Block {
             CandidateStatus::TriggersOnOthers => Tone::Bad.on(format!("dropped: {}", tried.why.unwrap_or_default())),
             CandidateStatus::Dropped => Tone::Dim.on("dropped"),
         };
-        vec![
-            tried.number.to_string().into(),
-            shown(tried.description).into(),
-            figures::rate(tried.learning),
-            result.into(),
-        ]
+        row![tried.number.to_string(), shown(tried.description), figures::rate(tried.learning), result]
     };
-    let original = vec![
-        Text::default().into(),
-        shown(outcome.original).into(),
-        figures::rate(outcome.learning.original),
-        "original".into(),
-    ];
+    let original = row![Text::default(), shown(outcome.original), figures::rate(outcome.learning.original), "original"];
     let columns = [("#", Fit::Number), ("Description", Fit::Wraps), ("Right", Fit::Number), ("Result", Fit::Wraps)];
     Block::table(&columns, [original].into_iter().chain(outcome.candidates.iter().map(row)))
 }

@@ -7,17 +7,16 @@ use crate::report::numbers;
 use crate::results::analysis::scores::{Totals, Usage};
 use crate::results::record::Run;
 
-pub fn spent(spend: Spend, is_partial: bool) -> Vec<String> {
+pub fn spent(spend: Spend, is_partial: bool) -> String {
     let tokens =
         spend.tokens().map_or("tokens unknown".to_owned(), |count| format!("{} tokens", numbers::tokens(count)));
     let at_least = if is_partial { "at least " } else { "" };
     let cost = spend.cost_usd.map_or("cost unknown".to_owned(), |cost| format!("{at_least}{}", numbers::dollars(cost)));
-    vec![tokens, cost]
+    format!("{tokens} · {cost}")
 }
 
 fn line(usage: Usage, noun: &str) -> Text {
-    let mut parts = vec![text::count(usage.count, noun)];
-    parts.extend(spent(usage.spend, usage.unpriced > 0));
+    let mut parts = vec![text::count(usage.count, noun), spent(usage.spend, usage.unpriced > 0)];
     parts.extend((usage.seconds > 0.0).then(|| numbers::seconds(usage.seconds)));
     parts.join(" · ").into()
 }
@@ -61,7 +60,7 @@ pub fn add(run: &Run, document: &mut Document) {
     }
     if run.meta.completion.discarded.tokens() > Some(0) {
         let note = Tone::Dim.on(" on attempts that were cut short or replaced");
-        facts.push(("Discarded", Text::from(spent(run.meta.completion.discarded, false).join(" · ")) + note));
+        facts.push(("Discarded", Text::from(spent(run.meta.completion.discarded, false)) + note));
     }
     if totals.retries > 0 {
         facts.push((
