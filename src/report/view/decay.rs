@@ -120,7 +120,7 @@ pub fn compactions(point: &Point) -> String {
 }
 
 fn points(points: &[Point]) -> Block {
-    let count = |count: usize, tone: Tone| tone.on(if count == 0 { String::new() } else { count.to_string() }).into();
+    let count = |count: usize, tone: Tone| tone.on(if count == 0 { String::new() } else { count.to_string() });
     let row = |point: &Point| {
         let control = points.iter().find(|other| other.arm == Side::Control && other.turn == point.turn);
         row![
