@@ -68,6 +68,16 @@ pub fn real(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| absolute(path))
 }
 
+/// The folder that `file` is in, with its links resolved.
+pub fn folder_of(file: &Path) -> PathBuf {
+    real(absolute(file).parent().unwrap_or(file))
+}
+
+/// Whether the extension of `path` is one of `extensions`.
+pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    path.extension().is_some_and(|own| extensions.iter().any(|extension| own == *extension))
+}
+
 /// The file that `path` stands for if it is a symbolic link, whether or not that file exists yet.
 pub fn link_target(path: &Path) -> io::Result<PathBuf> {
     const MOST_LINKS: usize = 40;

@@ -59,8 +59,8 @@ pub fn strings_in_mut(value: &mut Value) -> Vec<&mut String> {
     while let Some(value) = open.pop() {
         match value {
             Value::String(text) => found.push(text),
-            Value::Array(items) => open.extend(items),
-            Value::Object(fields) => open.extend(fields.values_mut()),
+            Value::Array(items) => open.extend(items.iter_mut().rev()),
+            Value::Object(fields) => open.extend(fields.values_mut().rev()),
             _ => {}
         }
     }

@@ -51,7 +51,7 @@ impl Args {
         let (source, path, spec) = if let Some((folder, cases)) = self.cases() {
             self.check(&folder)?;
             let path = target(&cases.name);
-            let spec = cases.to_yaml(&init::folder_of(&path))?;
+            let spec = cases.to_yaml(&host::folder_of(&path))?;
             (host::real(cases::folder_meant(&folder)), path, spec)
         } else {
             let import = import::recognize(&self.file, self.tested.skill.as_deref(), &mut Problems::default())?;
@@ -61,10 +61,10 @@ impl Args {
             })?;
             self.check(&self.file)?;
             let path = target(&import.name);
-            let spec = import.to_yaml(&init::folder_of(&path), &[], &mut Problems::default())?;
+            let spec = import.to_yaml(&host::folder_of(&path), &[], &mut Problems::default())?;
             (host::real(&self.file), path, spec)
         };
-        let supersedes = starter::superseding([&host::written_from(&init::folder_of(&path), &source)]);
+        let supersedes = starter::superseding([&host::written_from(&host::folder_of(&path), &source)]);
         init::create_spec(&path, &(supersedes + &spec))
     }
 }

@@ -64,8 +64,8 @@ impl Args {
         // A skill that is linked into a folder competes with the others there.
         let file = host::tidy(&host::absolute(&skill::locate(&self.skill)?));
         let starter = match plugin {
-            Some((manifest, plugin)) => Starter::in_plugin(skill, &plugin, &manifest, folder_of(&path)),
-            None => Starter::new(skill, file.ancestors().nth(2).unwrap_or(&file), folder_of(&path)),
+            Some((manifest, plugin)) => Starter::in_plugin(skill, &plugin, &manifest, host::folder_of(&path)),
+            None => Starter::new(skill, file.ancestors().nth(2).unwrap_or(&file), host::folder_of(&path)),
         };
         if self.draft {
             return runtime::block_on(async |signals| self.write_draft(&starter, &path, signals).await);
@@ -82,7 +82,7 @@ impl Args {
     /// The skill, with the plugin that it is in.
     fn skill(&self) -> Result<(Skill, Option<(Manifest, Plugin)>)> {
         let mut problems = Problems::default();
-        let folder = skill::locate(&self.skill).map(|file| folder_of(&file)).unwrap_or_default();
+        let folder = skill::locate(&self.skill).map(|file| host::folder_of(&file)).unwrap_or_default();
         let Some(manifest) = Manifest::around(&folder) else {
             let skill = Skill::load(&self.skill, &UNDECLARED, &mut problems);
             return Ok((output::accepted(skill, &problems, &self.skill)?, None));
@@ -132,11 +132,11 @@ impl Args {
         }
         let (mut groups, mut untested) = (Vec::new(), Vec::new());
         for skill in &skills {
-            let own = tasks_of_eval_files(skill, &folder_of(&path));
+            let own = tasks_of_eval_files(skill, &host::folder_of(&path));
             untested.extend(own.is_empty().then_some(skill));
             groups.extend(own);
         }
-        create_spec(&path, &starter::of_plugins(&manifests, groups, &untested, &folder_of(&path))?)
+        create_spec(&path, &starter::of_plugins(&manifests, groups, &untested, &host::folder_of(&path))?)
     }
 
     async fn write_draft(&self, starter: &Starter, path: &Path, signals: &Signals) -> Result<Status> {
@@ -214,11 +214,6 @@ fn is_stdout(path: &Path) -> bool {
 
 fn exists_already(path: &Path) -> Error {
     Error::input(format!("{} exists already", path.display())).hint("name another file with --output")
-}
-
-/// The folder that a spec at `path` would have its paths relative to.
-pub fn folder_of(path: &Path) -> PathBuf {
-    host::real(host::absolute(path).parent().unwrap_or(path))
 }
 
 /// Writes a new spec, never over a file that exists, and says what to do with it.

@@ -6,7 +6,7 @@ use super::{Status, flags, output, target};
 use crate::agent::backend::Engine;
 use crate::base::error::{Error, Result};
 use crate::base::events::Events;
-use crate::base::text;
+use crate::base::{host, text};
 use crate::engine::plan::collection::{self, Collection};
 use crate::engine::plan::loader::Loader;
 use crate::engine::plan::suite::Suite;
@@ -145,8 +145,7 @@ impl Args {
     fn check_output(&self, inputs: impl Iterator<Item = PathBuf>) -> Result<()> {
         let output = &self.runs.attempts.copy.output;
         target::check(output.as_deref(), Generated::Results, inputs)?;
-        let is_page =
-            |path: &&PathBuf| path.extension().is_some_and(|end| end == "html" || end == "md" || end == "xml");
+        let is_page = |path: &&PathBuf| host::has_extension(path, &["html", "md", "xml"]);
         if let Some(path) = output.as_ref().filter(is_page) {
             let message = format!("{} will hold the results as JSON, whatever --format is", path.display());
             output::warn(&message, Some("the report goes to stdout, and `caliper report --output` writes it later"));

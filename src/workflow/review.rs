@@ -5,6 +5,8 @@ use std::path::Path;
 
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::json;
 
 use crate::base::error::{Blamed, Error, Result};
 use crate::base::{limits, text, yaml};
@@ -50,35 +52,19 @@ impl Reviewable<'_> {
     }
 
     /// An entry for a file of labels, to be filled in.
-    pub fn blank(&self) -> Result<Blank> {
+    pub fn blank(&self) -> Result<Value> {
         let evidence = self.evidence()?;
         let shown = |text: &str| text::printable(&text::abridge(text.trim(), TEMPLATE_TEXT_BYTES)).into_owned();
         let files = evidence.files.iter().map(|file| shown(&format!("{}\n{}", file.heading, file.text)));
-        let shown = Shown {
-            expect: self.task.expect_items.iter().map(|item| shown(item)).collect(),
-            prompt: shown(&evidence.prompt),
-            steps: shown(&evidence.trace),
-            files: files.collect(),
-            answer: shown(&evidence.answer),
-        };
-        Ok(Blank { id: self.key.clone(), shown, label: "skip" })
+        let shown = json!({
+            "expect": Vec::from_iter(self.task.expect_items.iter().map(|item| shown(item))),
+            "prompt": shown(&evidence.prompt),
+            "steps": shown(&evidence.trace),
+            "files": Vec::from_iter(files),
+            "answer": shown(&evidence.answer),
+        });
+        Ok(json!({ "id": self.key, "shown": shown, "label": "skip" }))
     }
-}
-
-#[derive(Serialize)]
-pub struct Blank {
-    id: String,
-    shown: Shown,
-    label: &'static str,
-}
-
-#[derive(Serialize)]
-struct Shown {
-    expect: Vec<String>,
-    prompt: String,
-    steps: String,
-    files: Vec<String>,
-    answer: String,
 }
 
 #[derive(Deserialize)]

@@ -64,13 +64,3 @@ pub(super) fn overlay(base: &mut Value, top: Value) {
         (base, top) => *base = top,
     }
 }
-
-/// Calls `visit` on every string in `settings`.
-pub(super) fn each_text(settings: &mut Value, visit: &mut impl FnMut(&mut String) -> Result<()>) -> Result<()> {
-    match settings {
-        Value::String(text) => visit(text),
-        Value::Array(items) => items.iter_mut().try_for_each(|item| each_text(item, visit)),
-        Value::Object(fields) => fields.values_mut().try_for_each(|field| each_text(field, visit)),
-        _ => Ok(()),
-    }
-}

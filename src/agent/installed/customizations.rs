@@ -6,10 +6,10 @@ use serde_json::json;
 
 use crate::agent::backend::{Backend, OwnSetup};
 use crate::base::diagnostic::Problems;
-use crate::base::digest;
 use crate::base::error::Result;
 use crate::base::events::Events;
 use crate::base::redact::{Context, Redactor};
+use crate::base::{digest, host};
 use crate::input::plugin;
 use crate::input::skill::{SKILL_FILE, Skill, UNDECLARED};
 use crate::sys::bundle::Bundle;
@@ -26,7 +26,7 @@ pub struct Customizations {
 }
 
 fn skills_in(root: &Path, events: &Events) -> Vec<Skill> {
-    let mut folders: Vec<PathBuf> = root.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    let mut folders: Vec<PathBuf> = host::entries(&root).collect();
     folders.sort();
     let load = |folder: &PathBuf| {
         let mut problems = Problems::default();

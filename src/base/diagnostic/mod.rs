@@ -15,7 +15,7 @@ use crate::base::{host, text};
 pub use rule::Rule;
 
 /// A file, kept so that a problem can quote it.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Source {
     pub path: PathBuf,
     pub text: String,
@@ -37,7 +37,7 @@ impl Source {
 }
 
 /// A stretch of a file.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Place {
     pub source: Arc<Source>,
     pub bytes: Range<usize>,
@@ -77,7 +77,7 @@ impl Place {
 }
 
 /// A value, and where it was written.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 #[serde(transparent)]
 pub struct Located<T> {
     pub value: T,

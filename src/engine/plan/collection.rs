@@ -78,10 +78,6 @@ fn expand(paths: &[PathBuf]) -> SearchResult {
     all
 }
 
-fn folder_of(skill_file: &Path) -> PathBuf {
-    host::real(host::absolute(skill_file).parent().unwrap_or(skill_file))
-}
-
 impl Collection {
     /// `skill` says which skill an eval file is for. Git sources are fetched only if every spec can be read.
     pub async fn read(paths: &[PathBuf], skill: Option<&Path>, loader: Loader) -> Self {
@@ -102,8 +98,7 @@ impl Collection {
 
     /// Reads what `decay` tests: a skill or a rules file by itself, or else one spec.
     pub async fn read_one(path: &Path, loader: Loader) -> Self {
-        let is_file =
-            !path.is_dir() && path.extension().is_some_and(|end| end == "yaml" || end == "yml" || end == "json");
+        let is_file = !path.is_dir() && host::has_extension(path, &["yaml", "yml", "json"]);
         if is_file || Cases::at(path).is_some() {
             return Self::of(SearchResult { specs: vec![path.to_owned()], ..SearchResult::default() }, None, loader)
                 .await;
@@ -182,13 +177,12 @@ impl Collection {
         let under_test =
             self.suites.iter().filter_map(Suite::skill_under_test).filter(|skill| matches!(skill.origin, Origin::Path));
         let mut folders: Vec<_> = under_test.map(|skill| skill.folder.clone()).collect();
-        folders.extend(self.skill_files.iter().map(|file| folder_of(file)));
+        folders.extend(self.skill_files.iter().map(|file| host::folder_of(file)));
         // What stands beside a repository is no part of it.
         folders.retain(|folder| !folder.join(".git").exists());
         let parents: HashSet<_> = folders.iter().filter_map(|folder| folder.parent()).collect();
-        let entries = parents.iter().flat_map(|parent| parent.read_dir()).flatten().flatten();
-        let mut beside: Vec<_> =
-            entries.map(|entry| entry.path().join(SKILL_FILE)).filter(|file| file.is_file()).collect();
+        let entries = parents.into_iter().flat_map(host::entries);
+        let mut beside: Vec<_> = entries.map(|path| path.join(SKILL_FILE)).filter(|file| file.is_file()).collect();
         beside.sort();
         Ok([self.skill_files.clone(), beside].concat())
     }
@@ -196,7 +190,7 @@ impl Collection {
     /// The skills at `files`. Of two with one name, the first is taken.
     fn load_distinct(&mut self, files: &[PathBuf]) -> Vec<Skill> {
         let (mut skills, mut seen) = (Vec::<Skill>::new(), HashSet::new());
-        for file in files.iter().filter(|file| seen.insert(folder_of(file))) {
+        for file in files.iter().filter(|file| seen.insert(host::folder_of(file))) {
             let loaded = self.check(file, |loader, problems| loader.skill(file, &UNDECLARED, problems));
             let Some(skill) = loaded else { continue };
             match skills.iter().find(|other| other.name().eq_ignore_ascii_case(skill.name())) {
@@ -222,7 +216,7 @@ impl Collection {
         let is_in_plugin = |folder: &Path| plugins.iter().any(|plugin| plugin.has_skill_at(folder));
 
         let mut files = [&self.skill_files[..], &self.neighbour_files].concat();
-        files.retain(|file| !is_in_plugin(&folder_of(file)));
+        files.retain(|file| !is_in_plugin(&host::folder_of(file)));
         let found = self.load_distinct(&files);
         let declared = self.suites.iter().flat_map(Suite::all_skills).chain(&found);
         let alone = declared.filter(|skill| skill.plugin.is_none() && !is_in_plugin(&skill.folder));
@@ -243,7 +237,7 @@ impl Collection {
         let of_plugins = self.suites.iter().flat_map(Suite::plugins_under_test).flat_map(|plugin| &plugin.skills);
         let tested = self.suites.iter().filter_map(Suite::skill_under_test).chain(of_plugins);
         let tested: HashSet<_> = tested.map(|skill| &skill.folder).collect();
-        self.skill_files.iter().map(|file| folder_of(file)).filter(|folder| !tested.contains(folder)).collect()
+        self.skill_files.iter().map(|file| host::folder_of(file)).filter(|folder| !tested.contains(folder)).collect()
     }
 
     /// Makes the last checks, which need the neighbours, and names each file that has an error.

@@ -87,7 +87,7 @@ pub fn for_scripts(suite: &Suite, python: Option<&Path>, services: &Services) ->
             .extend(script.into_iter().flat_map(|script| [script.to_owned(), host::real(script).with_file_name("")]));
     }
     // A link at the top of the spec's folder may be its only way to shared data or packages.
-    let entries = spec.folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let entries = host::entries(&spec.folder);
     readable.extend(entries.filter(|path| path.is_symlink()));
     readable.extend(spec.folder.ancestors().map(|above| above.join("node_modules")));
     readable.extend(FOR_RENDERING.map(|name| host::home().join(name)));

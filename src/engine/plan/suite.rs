@@ -192,27 +192,18 @@ impl Suite {
             if let Some((name, _)) = transcript::invocation(&task.prompt).filter(|(name, _)| !is_invocable(name)) {
                 self.check_unknown_invocation(name, task, &declared, problems);
             }
-            let planted = task.history.iter().flat_map(|history| &history.turns);
-            for (name, _) in
-                planted.filter_map(Planted::invocation).filter(|(name, _)| self.skill_called(name).is_none())
-            {
-                problems
-                    .warn(
-                        Rule::UndeclaredInvocation,
-                        &task.name.place,
-                        format!("the history invokes /{name}, which is not a declared skill"),
-                    )
-                    .hint("it stays plain text");
+            let mut warn = |what: &str, name: &str, hint: &str| {
+                let message = format!("{what} /{name}, which is not a declared skill");
+                problems.warn(Rule::UndeclaredInvocation, &task.name.place, message).hint(hint);
+            };
+            let planted = task.history.iter().flat_map(|history| &history.turns).filter_map(Planted::invocation);
+            for (name, _) in planted.filter(|(name, _)| self.skill_called(name).is_none()) {
+                warn("the history invokes", name, "it stays plain text");
             }
             for (name, _) in task.later.replies.iter().filter_map(|reply| transcript::invocation(reply)) {
                 if name != "compact" && !is_invocable(name) {
-                    problems
-                        .warn(
-                            Rule::UndeclaredInvocation,
-                            &task.name.place,
-                            format!("a reply starts with /{name}, which is not a declared skill"),
-                        )
-                        .hint("a CLI may take it for a command of its own, and ask no model; put a word in front");
+                    let hint = "a CLI may take it for a command of its own, and ask no model; put a word in front";
+                    warn("a reply starts with", name, hint);
                 }
             }
         }

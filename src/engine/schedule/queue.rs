@@ -77,6 +77,7 @@ struct Wait {
     is_exclusive: bool,
 }
 
+#[derive(Default)]
 pub struct Queue<'a> {
     lanes: Vec<Lane>,
     progress: Vec<Progress>,
@@ -92,16 +93,7 @@ pub struct Queue<'a> {
 impl<'a> Queue<'a> {
     /// Within a round, attempts start in the order of `lanes`.
     pub fn new(lanes: Vec<Lane>) -> Self {
-        let mut queue = Self {
-            progress: vec![Progress::default(); lanes.len()],
-            lanes,
-            groups: BTreeMap::new(),
-            ready: BTreeMap::new(),
-            exclusive_is_running: false,
-            fail_fast: 0,
-            stop_rule: None,
-            round_rule: None,
-        };
+        let mut queue = Self { progress: vec![Progress::default(); lanes.len()], lanes, ..Self::default() };
         for lane in 0..queue.lanes.len() {
             queue.groups.entry(queue.lanes[lane].group).or_default().lanes.push(lane);
             queue.offer(lane);

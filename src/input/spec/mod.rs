@@ -138,7 +138,7 @@ pub struct Sandbox {
 }
 
 /// A prompt and its checks. It needs `expect`, `assert`, `checks` or `activates`.
-#[derive(Clone, Debug, JsonSchema)]
+#[derive(Clone, Debug, Default, JsonSchema)]
 #[schemars(deny_unknown_fields)]
 pub struct Task {
     /// Ignored: tasks are numbered in order.
@@ -314,29 +314,15 @@ impl Task {
             id: format!("task-{number:03}"),
             name: place.holding(text::excerpt(prompt, 40)),
             prompt: place.holding(prompt.to_owned()),
-            later: LaterTurns::default(),
-            expect: Vec::new(),
-            shown_files: Vec::new(),
-            unblinded: Vec::new(),
-            weights: None,
-            assert: None,
-            checks: Vec::new(),
-            activates: None,
-            setup: None,
-            render: None,
-            cleanup: None,
-            files: Vec::new(),
-            inputs: None,
-            timeout: None,
-            history: None,
-            tags: Vec::new(),
-            k: None,
             has_control: true,
-            scaffold: None,
-            env: IndexMap::new(),
-            mocks: Mocks::new(),
-            claude_code: None,
+            ..Self::default()
         }
+    }
+
+    /// Takes out all that grades the agent's work, which leaves a trigger probe.
+    pub fn remove_grading(&mut self) {
+        (self.expect, self.shown_files, self.checks) = Default::default();
+        (self.weights, self.assert, self.render) = Default::default();
     }
 
     /// Whether it only asks which skills load.

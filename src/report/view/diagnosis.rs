@@ -126,7 +126,6 @@ impl Failure<'_> {
         if self.attempt.confounder.is_some() {
             return self.attempt.confounder.clone();
         }
-        let log = self.attempt.conversation.as_deref();
         let causes = [
             (
                 exchanges.last().is_some_and(|(_, result)| result.is_some_and(|it| it.failed)),
@@ -136,8 +135,8 @@ impl Failure<'_> {
             (!judge.gaps.is_empty(), "the judge did not see all the evidence"),
             (judge.has_misquote(), "the judge quoted words that are not there"),
             (judge.is_split(), "the judges were split"),
-            (log.is_some_and(|log| log.ended == Ended::MaxTurns), "`max_turns` ended the conversation"),
-            (log.is_some_and(TurnLog::has_untold), "the simulated user could not answer a question"),
+            (self.attempt.ended() == Ended::MaxTurns, "`max_turns` ended the conversation"),
+            (self.attempt.has_untold(), "the simulated user could not answer a question"),
         ];
         causes.into_iter().find(|(applies, _)| *applies).map(|(_, cause)| cause.to_owned())
     }

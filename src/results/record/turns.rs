@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Attempt;
 use crate::base::spend::Spend;
 
 /// How one attempt's conversation went. Its words are in the transcript.
@@ -116,9 +117,9 @@ pub struct UserUsage {
     pub spend: Spend,
 }
 
-impl TurnLog {
+impl Attempt {
     /// Whether the simulated user was asked something that its brief does not say.
     pub fn has_untold(&self) -> bool {
-        self.turns.iter().any(|turn| turn.opened_by == OpenedBy::NotTold)
+        self.turns().iter().any(|turn| turn.opened_by == OpenedBy::NotTold)
     }
 }

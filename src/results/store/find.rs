@@ -50,7 +50,7 @@ impl StoredRun {
 
 /// Whether `path` is named as a results file or a journal is.
 fn is_results(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "json" || extension == journal::EXTENSION)
+    host::has_extension(path, &["json", journal::EXTENSION])
 }
 
 fn name_if_cases(path: &Path) -> Option<String> {
@@ -58,14 +58,14 @@ fn name_if_cases(path: &Path) -> Option<String> {
 }
 
 fn is_yaml(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "yaml" || extension == "yml")
+    host::has_extension(path, &["yaml", "yml"])
 }
 
 impl Store {
     /// The names under which runs are saved, sorted.
     pub fn all_series(&self) -> Vec<String> {
-        let folders = self.results().read_dir().into_iter().flatten().flatten().filter(|entry| entry.path().is_dir());
-        let mut names: Vec<_> = folders.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
+        let folders = host::entries(&self.results()).filter(|path| path.is_dir());
+        let mut names: Vec<_> = folders.map(|path| host::file_name(&path).into_owned()).collect();
         names.sort();
         names
     }
@@ -74,7 +74,7 @@ impl Store {
     pub fn entries(&self, series: &str) -> Vec<StoredRun> {
         let mut entries: BTreeMap<_, StoredRun> = BTreeMap::new();
         let written = |path: &Path| path.metadata().and_then(|metadata| metadata.modified()).ok();
-        for path in self.results().join(series).read_dir().into_iter().flatten().flatten().map(|entry| entry.path()) {
+        for path in host::entries(&self.results().join(series)) {
             let id = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
             // A run has both files while it is being resumed, or if it was killed just after saving.
             if is_results(&path) && entries.get(&id).is_none_or(|other| written(&other.path) < written(&path)) {

@@ -31,7 +31,7 @@ impl Store {
 
     /// The tuning of `subject` that was begun last.
     pub fn latest_tuning(&self, subject: &str) -> Result<Option<(PathBuf, Tuning)>> {
-        let mut paths: Vec<_> = self.tunings().read_dir().into_iter().flatten().flatten().map(|it| it.path()).collect();
+        let mut paths: Vec<_> = host::entries(&self.tunings()).collect();
         paths.sort_by_key(|path| Start::of(&path.file_stem().unwrap_or_default().to_string_lossy()));
         let is_meant = |path: &PathBuf| {
             path.extension().is_some_and(|end| end == "json") && text::read(path).is_ok_and(|it| it.contains(subject))

@@ -76,7 +76,7 @@ impl<'a> Finder<'a> {
         for entry in folder.read_dir().into_iter().flatten().flatten() {
             let path = entry.path();
             // Under WSL, PATH has thousands of Windows' files, which are slow to look at.
-            let is_foreign = path.extension().is_some_and(|end| end == "exe" || end == "dll");
+            let is_foreign = host::has_extension(&path, &["exe", "dll"]);
             if entry.file_type().is_ok_and(|kind| kind.is_symlink()) {
                 let is_all_the_systems = || is_systems && is_of_the_distribution(&host::real(&path));
                 if !is_packaged || leaves_its_folder(&path) && !is_all_the_systems() {

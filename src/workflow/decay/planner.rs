@@ -8,7 +8,7 @@ use crate::agent::Services;
 use crate::agent::rehearsal::TurnInfo;
 use crate::base::error::Result;
 use crate::base::limits::EVIDENCE_BYTES;
-use crate::base::redact;
+use crate::base::{host, redact};
 use crate::engine::ask::{NoAnswer, Question};
 use crate::engine::grade::judge::Judge;
 use crate::engine::grade::prompt;
@@ -79,7 +79,7 @@ pub fn instructions(suite: &Suite) -> String {
     };
     let mut texts = vec![skill.front.description.as_str(), &skill.front.body];
     for (name, file) in &skill.files.files {
-        if name.extension().is_some_and(|end| end == "md" || end == "txt") && !name.ends_with(SKILL_FILE) {
+        if host::has_extension(name, &["md", "txt"]) && !name.ends_with(SKILL_FILE) {
             texts.extend(str::from_utf8(&file.bytes));
         }
     }

@@ -22,9 +22,8 @@ pub fn choose_tasks(suite: &mut Suite, prompts: &[String], included: &[Fixture],
             events.note(format!("leaving out the tasks that have several turns or do not want `{name}`: {names}"));
         }
         for mut task in fit {
-            (task.expect, task.shown_files, task.checks) = Default::default();
-            (task.weights, task.assert, task.activates, task.render, task.k) = Default::default();
-            tasks.push(Task { has_control: true, ..task });
+            task.remove_grading();
+            tasks.push(Task { has_control: true, activates: None, k: None, ..task });
         }
     }
     if tasks.is_empty() {

@@ -88,21 +88,17 @@ impl TuningRequest {
             };
             store.latest_tuning(&subject)?.map(|(path, state)| (Some(path), state)).ok_or_else(none)?
         } else {
-            let (seed, own_candidates) = (seed.unwrap_or(0), candidates.clone());
-            let (schema_version, k, probe_steps) = (store::SCHEMA_VERSION, DEFAULT_CAP, DEFAULT_PROBE_STEPS);
-            (
-                None,
-                Tuning {
-                    schema_version,
-                    subject,
-                    original: original.clone(),
-                    seed,
-                    k,
-                    probe_steps,
-                    own_candidates,
-                    ..Tuning::default()
-                },
-            )
+            let state = Tuning {
+                schema_version: store::SCHEMA_VERSION,
+                subject,
+                original: original.clone(),
+                seed: seed.unwrap_or(0),
+                k: DEFAULT_CAP,
+                probe_steps: DEFAULT_PROBE_STEPS,
+                own_candidates: candidates.clone(),
+                ..Tuning::default()
+            };
+            (None, state)
         };
         let changes = [
             ("the description", original != state.original),

@@ -39,10 +39,7 @@ pub fn is_eval_file(suite: &Suite) -> bool {
 pub fn keep_probes(suites: &mut Vec<Suite>) {
     for tasks in suites.iter_mut().map(|suite| &mut suite.spec.tasks) {
         tasks.retain(|task| task.activates.is_some());
-        for task in tasks {
-            (task.expect, task.checks, task.assert, task.render) = (Vec::new(), Vec::new(), None, None);
-            (task.weights, task.shown_files) = (None, Vec::new());
-        }
+        tasks.iter_mut().for_each(Task::remove_grading);
     }
     suites.retain(|suite| !suite.spec.tasks.is_empty());
 }

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use crate::agent::backend::config::{config, each_text, overlay, pick, remove_keys, take_servers};
+use crate::agent::backend::config::{config, overlay, pick, remove_keys, take_servers};
 use crate::agent::backend::{Cli, CliQuestion, Fields, Login, OwnSetup};
 use crate::base::error::{Error, Result};
-use crate::base::{host, text};
+use crate::base::{host, json, text};
 
 fn folder() -> PathBuf {
     host::folder("XDG_CONFIG_HOME", ".config").join("opencode")
@@ -20,9 +20,9 @@ fn user_config() -> Result<Value> {
     for file in files.into_iter().chain(host::var("OPENCODE_CONFIG").map(PathBuf::from)).chain(further) {
         let (mut contents, base) = (config(&file)?, host::absolute(&file.with_file_name("")));
         // `{file:PATH}` starts from the user's home or from this file's folder, and an attempt has neither.
-        each_text(&mut contents, &mut |text| {
-            replace_files(text, |path| Ok(host::resolve(&base, path).display().to_string()))
-        })?;
+        for text in json::strings_in_mut(&mut contents) {
+            replace_files(text, |path| Ok(host::resolve(&base, path).display().to_string()))?;
+        }
         overlay(&mut settings, contents);
     }
     let inline = host::var("OPENCODE_CONFIG_CONTENT").and_then(|text| json5::from_str(&text).ok());
@@ -67,9 +67,9 @@ pub fn login(model: Option<&str>, cli: &dyn Cli) -> Result<Login> {
     login.route.model.clone_from(&model);
 
     let mut settings = pick(&user, &[&format!("/provider/{provider}")]);
-    each_text(&mut settings, &mut |value| {
-        replace_files(value, |path| Ok(format!("~/{}", login.carry_key(text::read(path.as_ref())?.trim()))))
-    })?;
+    for value in json::strings_in_mut(&mut settings) {
+        replace_files(value, |path| Ok(format!("~/{}", login.carry_key(text::read(path.as_ref())?.trim()))))?;
+    }
     login.forward_named_in(&settings, &variables);
     let defined = &settings["provider"][provider];
     login.route.address = defined["options"]["baseURL"].owned();

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::agent::backend::config::{config, each_text, pick, take_servers};
+use crate::agent::backend::config::{config, pick, take_servers};
 use crate::agent::backend::question::json_line;
 use crate::agent::backend::{Cli, CliQuestion, Fields, Login, OwnSetup, Route};
 use crate::base::error::{Error, Result};
-use crate::base::host;
+use crate::base::{host, json};
 
 const SETTINGS: [&str; 10] = [
     "/defaultProvider",
@@ -86,12 +86,11 @@ pub fn login(model: Option<&str>, cli: &dyn Cli) -> Result<Login> {
 /// The part of a file at `pointer`, with the commands and the variables that it refers to carried along.
 fn entry(login: &mut Login, file: &str, pointer: &str, cli: &dyn Cli) -> Result<Value> {
     let mut entry = config(&folder().join(file))?.pointer_mut(pointer).map(Value::take).unwrap_or_default();
-    each_text(&mut entry, &mut |text| {
+    for text in json::strings_in_mut(&mut entry) {
         if let Some(command) = text.strip_prefix('!') {
             *text = format!("!{}", login.carry_key_command(cli, command, &format!("pi's {file}"))?);
         }
-        Ok(())
-    })?;
+    }
     login.forward_named_in(&entry, &host::all_vars());
     Ok(entry)
 }

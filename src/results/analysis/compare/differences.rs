@@ -34,16 +34,23 @@ pub struct Difference {
     pub message: String,
 }
 
-#[derive(Default)]
-struct Found(Vec<Difference>);
+/// The differences that have been found between two runs so far.
+struct Found<'a> {
+    runs: [&'a Run; 2],
+    differences: Vec<Difference>,
+}
 
-impl Found {
+impl Found<'_> {
     fn add(&mut self, aspect: Aspect, message: String) {
-        self.0.push(Difference { aspect, message });
+        self.differences.push(Difference { aspect, message });
     }
 
-    /// A side that did not record a value cannot differ in it.
-    fn check(&mut self, aspect: Aspect, what: &str, [a, b]: [Option<String>; 2]) -> bool {
+    /// Tells whether the runs differ in `value`. A run that did not record it cannot differ.
+    fn check<T: ToString>(&mut self, aspect: Aspect, what: &str, value: impl Fn(&Meta) -> Option<T>) -> bool {
+        self.compare(aspect, what, self.runs.map(|run| Some(value(&run.meta)?.to_string())))
+    }
+
+    fn compare(&mut self, aspect: Aspect, what: &str, [a, b]: [Option<String>; 2]) -> bool {
         let Some((a, b)) = a.zip(b).filter(|(a, b)| a != b) else { return false };
         self.add(aspect, format!("{what} changed: {a} → {b}"));
         true
@@ -55,48 +62,35 @@ fn sorted<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
 }
 
 pub fn between(a: &Run, b: &Run) -> Vec<Difference> {
-    let mut found = Found::default();
-    let both = |field: &dyn Fn(&Meta) -> Option<String>| [field(&a.meta), field(&b.meta)];
-    let switch = |on: bool| Some(if on { "on" } else { "off" }.to_owned());
-    found.check(Aspect::Spec, "the spec's name", both(&|meta| Some(meta.spec.clone())));
-    found.check(Aspect::K, "k", both(&|meta| Some(meta.scope.k.to_string())));
-    if !found.check(
-        Aspect::SkillSet,
-        "the set of skills",
-        [a, b].map(|run| Some(sorted(run.installed().map(|skill| &skill.name)))),
-    ) {
-        found.check(Aspect::SkillSet, "--ablate", both(&|meta| Some(sorted(&meta.ablated))));
+    let mut found = Found { runs: [a, b], differences: Vec::new() };
+    let switch = |on: bool| Some(if on { "on" } else { "off" });
+    found.check(Aspect::Spec, "the spec's name", |meta| Some(meta.spec.clone()));
+    found.check(Aspect::K, "k", |meta| Some(meta.scope.k));
+    let skills = [a, b].map(|run| Some(sorted(run.installed().map(|skill| &skill.name))));
+    if !found.compare(Aspect::SkillSet, "the set of skills", skills) {
+        found.check(Aspect::SkillSet, "--ablate", |meta| Some(sorted(&meta.ablated)));
     }
-    let servers = found.check(
-        Aspect::Servers,
-        "the set of MCP servers",
-        both(&|meta| meta.setup.mcp_servers.as_ref().map(sorted)),
-    );
-    let customizations = found.check(
-        Aspect::Customizations,
-        "user_customizations",
-        both(&|meta| switch(meta.setup.user_customizations)),
-    ) || found.check(
-        Aspect::Customizations,
-        "the user customizations",
-        both(&|meta| meta.setup.loaded_user_customizations.as_ref().map(sorted)),
-    );
+    let servers =
+        found.check(Aspect::Servers, "the set of MCP servers", |meta| meta.setup.mcp_servers.as_ref().map(sorted));
+    let loaded = |meta: &Meta| meta.setup.loaded_user_customizations.as_ref().map(sorted);
+    let customizations = found
+        .check(Aspect::Customizations, "user_customizations", |meta| switch(meta.setup.user_customizations))
+        || found.check(Aspect::Customizations, "the user customizations", loaded);
     for (before, after) in changed_skills(a, b) {
         let files = text::excerpt(&text::list(before.files_changed_in(after)), 200);
         let (kind, name) = plugin::labelled(&after.name).map_or(("skill", &*after.name), |name| ("plugin", name));
         found.add(Aspect::SkillText, format!("the {kind} `{name}` changed ({files})"));
     }
 
-    let requested = |meta: &Meta| Some(meta.requested_engine());
-    let engine = found.check(Aspect::Other, "the engine", both(&requested));
+    let engine = found.check(Aspect::Other, "the engine", |meta| Some(meta.requested_engine()));
     if !engine {
-        found.check(Aspect::Resolved, "the model that answered", both(&|meta| meta.agent.resolved_model.clone()));
+        found.check(Aspect::Resolved, "the model that answered", |meta| meta.agent.resolved_model.clone());
     }
     if a.meta.agent.backend == b.meta.agent.backend {
-        found.check(Aspect::Other, "the CLI version", both(&|meta| meta.agent.cli_version.clone()));
+        found.check(Aspect::Other, "the CLI version", |meta| meta.agent.cli_version.clone());
     }
     judges(a, b, &mut found);
-    found.check(Aspect::Other, "the simulated user", both(&|meta| meta.setup.user_engine.clone()));
+    found.check(Aspect::Other, "the simulated user", |meta| meta.setup.user_engine.clone());
     for (condition, digest) in &a.meta.setup.conditions {
         let (is_explained, aspect) = match condition {
             Condition::Servers => (servers, Aspect::Other),
@@ -109,25 +103,17 @@ pub fn between(a: &Run, b: &Run) -> Vec<Difference> {
             found.add(aspect, format!("{condition} changed"));
         }
     }
-    found.check(
-        Aspect::Other,
-        "--probe-steps",
-        both(&|meta| Some(meta.setup.probe_steps.map_or("off".to_owned(), |steps| steps.to_string()))),
-    );
-    if !found.check(Aspect::Doubtful, "the sandbox", both(&|meta| switch(meta.setup.sandbox))) {
-        found.check(Aspect::Doubtful, "the sandbox", both(&|meta| Some(meta.setup.isolation?.to_string())));
+    found.check(Aspect::Other, "--probe-steps", |meta| {
+        Some(meta.setup.probe_steps.map_or("off".to_owned(), |steps| steps.to_string()))
+    });
+    if !found.check(Aspect::Doubtful, "the sandbox", |meta| switch(meta.setup.sandbox)) {
+        found.check(Aspect::Doubtful, "the sandbox", |meta| meta.setup.isolation);
     }
-    found.check(Aspect::Other, "--rehearse", both(&|meta| switch(meta.rehearsal)));
-    found.check(
-        Aspect::Timeout,
-        "--timeout",
-        both(&|meta| meta.setup.timeout_seconds.map(|seconds| seconds.to_string())),
-    );
-    found.check(
-        Aspect::Shard,
-        "--shard",
-        both(&|meta| Some(meta.scope.shard.map_or("none".to_owned(), |shard| shard.to_string()))),
-    );
+    found.check(Aspect::Other, "--rehearse", |meta| switch(meta.rehearsal));
+    found.check(Aspect::Timeout, "--timeout", |meta| meta.setup.timeout_seconds);
+    found.check(Aspect::Shard, "--shard", |meta| {
+        Some(meta.scope.shard.map_or("none".to_owned(), |shard| shard.to_string()))
+    });
     tasks(a, b, &mut found);
     decay(a, b, &mut found);
     if let Some(files) = changed_files(&a.nearby_files, &b.nearby_files) {
@@ -136,7 +122,7 @@ pub fn between(a: &Run, b: &Run) -> Vec<Difference> {
             format!("files beside the spec changed, which a hook or an assert may read: {files}"),
         );
     }
-    found.0
+    found.differences
 }
 
 fn judges(a: &Run, b: &Run, found: &mut Found) {
@@ -150,21 +136,20 @@ fn judges(a: &Run, b: &Run, found: &mut Found) {
     }
     // The Python tool recorded only the model that answered.
     let is_ours = a.meta.caliper_version.is_some() && b.meta.caliper_version.is_some();
-    let requested = |run: &Run| {
-        let model = if is_ours { &run.meta.judge.model } else { &run.meta.judge.resolved_model };
-        let first = engine_name(run.meta.judge.backend.as_ref()?, model.as_deref());
-        Some(if run.meta.judge.panel.is_empty() { first } else { text::list(&run.meta.judge.panel) })
+    let requested = |meta: &Meta| {
+        let model = if is_ours { &meta.judge.model } else { &meta.judge.resolved_model };
+        let first = engine_name(meta.judge.backend.as_ref()?, model.as_deref());
+        Some(if meta.judge.panel.is_empty() { first } else { text::list(&meta.judge.panel) })
     };
-    if !found.check(Aspect::Judge, "the judge", [a, b].map(requested)) {
-        let answered = |run: &Run| {
-            run.meta.judge.resolved_model.clone().filter(|_| run.meta.judge.resolved_model != run.meta.judge.model)
-        };
-        found.check(Aspect::Resolved, "the model that judged", [a, b].map(answered));
+    if !found.check(Aspect::Judge, "the judge", requested) {
+        let answered =
+            |Meta { judge, .. }: &Meta| judge.resolved_model.clone().filter(|_| judge.resolved_model != judge.model);
+        found.check(Aspect::Resolved, "the model that judged", answered);
         if a.meta.judge.backend != Some(a.meta.agent.backend.clone()) {
-            found.check(Aspect::Other, "the judge's CLI version", [a, b].map(|run| run.meta.judge.cli_version.clone()));
+            found.check(Aspect::Other, "the judge's CLI version", |meta| meta.judge.cli_version.clone());
         }
     }
-    found.check(Aspect::JudgePrompt, "the judge's prompt", [a, b].map(|run| run.meta.judge.prompt_version.clone()));
+    found.check(Aspect::JudgePrompt, "the judge's prompt", |meta| meta.judge.prompt_version.clone());
 }
 
 fn tasks(a: &Run, b: &Run, found: &mut Found) {
