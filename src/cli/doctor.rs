@@ -77,15 +77,15 @@ impl Args {
             }
             Ok((services.isolation(), doctor::examine(&services, engines, installation.as_ref()).await))
         };
-        let (isolation, checkups) = signals.unless_stopped(examine).await?;
-        let data = serde_json::json!({ "isolation": isolation, "agents": checkups, "executes": executes });
+        let (isolation, agents) = signals.unless_stopped(examine).await?;
+        let data = serde_json::json!({ "isolation": isolation, "agents": agents, "executes": executes });
         let depth = if self.verbose { Depth::Verbose } else { Depth::Summary };
         self.format
-            .print(&data, || view::code_list::after(view::doctor::document(&checkups, isolation), &executes, depth))?;
+            .print(&data, || view::code_list::after(view::doctor::document(&agents, isolation), &executes, depth))?;
 
-        let seen = checkups.iter().flat_map(|checkup| checkup.skills.iter().map(move |skill| (checkup.backend, skill)));
+        let seen = agents.iter().flat_map(|status| status.skills.iter().map(move |skill| (status.backend, skill)));
         let invisible: Vec<_> =
-            seen.filter(|(_, skill)| !skill.listed).filter_map(|(agent, skill)| skill.doubt(agent)).collect();
+            seen.filter(|(_, skill)| !skill.listed).filter_map(|(backend, skill)| skill.doubt(backend)).collect();
         if !invisible.is_empty() {
             let mut why = invisible[..invisible.len().min(MOST_NAMED)].join("; ");
             if invisible.len() > MOST_NAMED {
@@ -93,9 +93,9 @@ impl Args {
             }
             return Ok(Status::of_gate(GateResult::Missed(why)));
         }
-        if !self.paths.is_empty() && !checkups.iter().any(|checkup| checkup.installed) {
+        if !self.paths.is_empty() && !agents.iter().any(|status| status.installed) {
             return Err(Error::environment("no agent CLI is installed to show the skills to"));
         }
-        Ok(if checkups.iter().any(|checkup| checkup.error.is_some()) { Status::Unclean } else { Status::Done })
+        Ok(if agents.iter().any(|status| status.error.is_some()) { Status::Unclean } else { Status::Done })
     }
 }

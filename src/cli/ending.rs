@@ -21,7 +21,7 @@ pub struct Reporter<'a> {
     pub output: Option<&'a Path>,
     pub gate: Gate,
     /// Why attempts are missing.
-    pub halts: Vec<StopReason>,
+    pub stop_reasons: Vec<StopReason>,
     /// Whatever else keeps the command from being clean.
     pub errors: Vec<Error>,
 }
@@ -31,23 +31,23 @@ impl Reporter<'_> {
         self.errors.extend(flaws(run));
         self.errors.extend(self.output.and_then(|path| output::copy_of(run, path).err()));
         self.errors.extend(self.style.print_run(run, |_| {}, None).err());
-        runtime::conclude(saved, self.halts.pop(), self.errors, self.gate.rule(run))
+        runtime::conclude(saved, self.stop_reasons.pop(), self.errors, self.gate.rule(run))
     }
 
     /// `saved` says where each of `runs` is.
     pub fn of_experiment(self, runs: &[Run], saved: &[Saved]) -> Result<Status> {
-        let findings = ExperimentResults::of(runs)?;
+        let results = ExperimentResults::of(runs)?;
         let paths: Vec<PathBuf> = saved.iter().map(|saved| saved.path.clone()).collect();
-        let experiment = SavedExperiment::new(&findings, &paths);
-        let mut errors: Vec<_> = self.halts.iter().filter_map(StopReason::error).chain(self.errors).collect();
+        let experiment = SavedExperiment::new(&results, &paths);
+        let mut errors: Vec<_> = self.stop_reasons.iter().filter_map(StopReason::error).chain(self.errors).collect();
         errors.extend(saved.iter().filter_map(|saved| saved.trouble.clone()).map(Error::environment));
         for run in runs {
             let name = experiment::arm_name(&run.meta, runs);
             errors.extend(flaws(run).into_iter().map(|flaw| flaw.within(&name)));
         }
-        let kept = (!runs.is_empty()).then(|| self.store.save_experiment(&findings, &paths));
+        let kept = (!runs.is_empty()).then(|| self.store.save_experiment(&results, &paths));
         errors.extend(self.output.and_then(|path| output::json(&experiment, Some(path)).err()));
-        errors.extend(self.style.print_experiment(&findings, &experiment, |_| {}, None).err());
+        errors.extend(self.style.print_experiment(&results, &experiment, |_| {}, None).err());
         match kept {
             Some(Ok(Saved { path, trouble })) => {
                 errors.extend(trouble.map(Error::environment));
@@ -60,10 +60,10 @@ impl Reporter<'_> {
             Some(Err(error)) => errors.push(error),
             None => {}
         }
-        if self.halts.iter().any(|halt| matches!(halt, StopReason::Interrupted)) {
+        if self.stop_reasons.iter().any(|reason| matches!(reason, StopReason::Interrupted)) {
             return Ok(Status::Unclean);
         }
-        Ok(runtime::status_of(&errors, self.gate.rule_all(&findings)))
+        Ok(runtime::status_of(&errors, self.gate.rule_all(&results)))
     }
 }
 

@@ -37,7 +37,7 @@ pub async fn carry_out(
     }
     let (output, gate) =
         (copy.output.as_deref(), plan.as_ref().map_or(Gate::default(), |it| it.experiment.options.gate));
-    let mut ending = Reporter { store, style, output, gate, halts: Vec::new(), errors: Vec::new() };
+    let mut ending = Reporter { store, style, output, gate, stop_reasons: Vec::new(), errors: Vec::new() };
     let Some(Plan { experiment, mut budget, runs, claims: _claims }) = plan else {
         return ending.of_experiment(&[], &[]);
     };
@@ -46,14 +46,14 @@ pub async fn carry_out(
     let experiment = Arc::new(experiment);
     let mut runner =
         Runner { experiment: &experiment, recorders: &recorders, budget: &mut budget, abandon: &signals.abandon };
-    let halts = runner.run(store).await;
+    let stop_reasons = runner.run(store).await;
     drop(progress);
-    let (runs, saved) = run::close(&recorders, &halts, store, &experiment.services.events)?;
+    let (runs, saved) = run::close(&recorders, &stop_reasons, store, &experiment.services.events)?;
 
     if flags.keep_workspace {
         output::note(&format!("The workspaces are kept in {}", experiment.services.workspaces.path().display()));
     }
-    ending.halts.extend(halts.into_iter().flatten());
+    ending.stop_reasons.extend(stop_reasons.into_iter().flatten());
     ending.errors.extend(write_files(&runs, &saved).err());
     let status = match (&runs[..], &saved[..]) {
         // Among the specs that `--changed` could choose, others may answer the rest of the gate.

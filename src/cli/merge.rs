@@ -62,8 +62,14 @@ impl Args {
                 "--fail-on-regression is set, but the shards were run without --against or --control",
             ));
         }
-        let ending =
-            Reporter { store: &store, style: &self.style, output: Some(&self.output), gate, halts: Vec::new(), errors };
+        let ending = Reporter {
+            store: &store,
+            style: &self.style,
+            output: Some(&self.output),
+            gate,
+            stop_reasons: Vec::new(),
+            errors,
+        };
         if let ([run], false) = (&runs[..], is_experiment) {
             output::copy_of(run, &self.output)?;
             return Ok(

@@ -135,16 +135,16 @@ impl Style {
     /// Prints the report of an experiment, to which `extend` may add.
     pub fn print_experiment(
         &self,
-        findings: &ExperimentResults,
+        results: &ExperimentResults,
         saved: &SavedExperiment,
         extend: impl FnOnce(&mut Document),
         to: Option<&Path>,
     ) -> Result<()> {
         if self.format == Format::Junit {
-            return page(&junit::render_experiment(findings)?, Escape::Reference, to);
+            return page(&junit::render_experiment(results)?, Escape::Reference, to);
         }
         let document = |depth| {
-            let mut document = view::report_of_experiment(findings, depth);
+            let mut document = view::report_of_experiment(results, depth);
             extend(&mut document);
             document
         };

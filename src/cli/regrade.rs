@@ -96,16 +96,16 @@ impl Args {
         }
         if self.audit {
             prepared.meta.id = old.meta.id;
-            let (trials, halt) = audit::run(&judge, &services, &prepared, budget, workers, &signals.abandon).await;
+            let (trials, reason) = audit::run(&judge, &services, &prepared, budget, workers, &signals.abandon).await;
             drop(progress);
             let judged = Meta { rehearsal: self.paying.rehearse, ..prepared.meta.clone() };
-            return Ok(self.end_audit(&Audit::of(&prepared, &judged, &trials), trials.len(), halt));
+            return Ok(self.end_audit(&Audit::of(&prepared, &judged, &trials), trials.len(), reason));
         }
         let recorders = Recorder::open_all(&store, vec![prepared])?;
-        let halt = regrade::run(&judge, &services, &recorders, budget, workers, &signals.abandon).await;
+        let reason = regrade::run(&judge, &services, &recorders, budget, workers, &signals.abandon).await;
         drop(progress);
         let (mut runs, mut saved) =
-            run::close(&recorders, &vec![halt.clone(); recorders.len()], &store, &services.events)?;
+            run::close(&recorders, &vec![reason.clone(); recorders.len()], &store, &services.events)?;
         let (new, saved) = (runs.remove(0), saved.remove(0));
 
         let mut flaws = Vec::from_iter(self.copy.output.as_deref().and_then(|path| output::copy_of(&new, path).err()));
@@ -115,7 +115,7 @@ impl Args {
         if !new.has_a_judges_verdict() {
             flaws.push(Error::environment("the judge gave no verdict"));
         }
-        Ok(runtime::conclude(&saved, halt, flaws, GateResult::Met))
+        Ok(runtime::conclude(&saved, reason, flaws, GateResult::Met))
     }
 
     fn print_forecast(&self, old: &Run, prepared: &Run) -> Result<()> {
@@ -126,8 +126,9 @@ impl Args {
         self.style.print(&forecast, |_| view::forecast::of_calls(&forecast), None)
     }
 
-    fn end_audit(&self, audit: &Audit, trials: usize, halt: Option<StopReason>) -> Status {
-        let stopped = halt.map(|halt| halt.error().unwrap_or_else(|| Error::environment("the audit was interrupted")));
+    fn end_audit(&self, audit: &Audit, trials: usize, reason: Option<StopReason>) -> Status {
+        let stopped =
+            reason.map(|reason| reason.error().unwrap_or_else(|| Error::environment("the audit was interrupted")));
         let mut errors = Vec::from_iter(stopped);
         errors.extend(self.copy.output.as_deref().and_then(|path| output::json(audit, Some(path)).err()));
         errors.extend(self.style.print(audit, |depth| view::audit::document(audit, depth), None).err());

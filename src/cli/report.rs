@@ -88,17 +88,17 @@ impl Args {
         self.narrow(&mut runs)?;
         let (paths, runs): (Vec<_>, Vec<_>) =
             paths.into_iter().zip(runs).filter(|(_, run)| !run.tasks.is_empty()).unzip();
-        let findings = ExperimentResults::of(&runs)?;
+        let results = ExperimentResults::of(&runs)?;
         let add_details = |document: &mut Document| {
             if had_runs && runs.is_empty() {
                 *document = view::sentence("No attempt with the skill as it stands went wrong.");
             } else if self.wants_details() {
-                view::experiment::add_failures(&findings, Depth::Summary, document);
+                view::experiment::add_failures(&results, Depth::Summary, document);
             }
         };
         self.style.print_experiment(
-            &findings,
-            &SavedExperiment::new(&findings, &paths),
+            &results,
+            &SavedExperiment::new(&results, &paths),
             add_details,
             self.output.as_deref(),
         )

@@ -68,13 +68,14 @@ pub fn block_on(command: impl AsyncFnOnce(&Signals) -> Result<Status>) -> Result
 }
 
 /// Says where the run was saved and what kept it from being clean. Only a clean run meets its gate.
-pub fn conclude(saved: &Saved, halt: Option<StopReason>, flaws: Vec<Error>, result: GateResult) -> Status {
+pub fn conclude(saved: &Saved, reason: Option<StopReason>, flaws: Vec<Error>, result: GateResult) -> Status {
     output::note(&format!("\nSaved to {}", host::shown(&saved.path)));
-    if matches!(halt, Some(StopReason::Interrupted)) {
+    if matches!(reason, Some(StopReason::Interrupted)) {
         return Status::Unclean;
     }
-    let halted = halt.and_then(|halt| halt.error());
-    let errors: Vec<_> = halted.into_iter().chain(saved.trouble.clone().map(Error::environment)).chain(flaws).collect();
+    let stopped = reason.and_then(|reason| reason.error());
+    let errors: Vec<_> =
+        stopped.into_iter().chain(saved.trouble.clone().map(Error::environment)).chain(flaws).collect();
     status_of(&errors, vec![result])
 }
 

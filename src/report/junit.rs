@@ -34,27 +34,27 @@ pub fn render(run: &Run) -> Result<String> {
 
 /// The attempts of the arms with the skill as it stands, and a case for each comparison. The other
 /// arms' attempts are left out, since a control is meant to fail.
-pub fn render_experiment(findings: &ExperimentResults) -> Result<String> {
+pub fn render_experiment(results: &ExperimentResults) -> Result<String> {
     let mut all = Vec::new();
-    for Group { base, contrasts, .. } in &findings.groups {
-        let mut name = experiment::spec_name(&base.meta, findings.runs);
-        if findings.runs.iter().any(|run| run.meta.requested_engine() != base.meta.requested_engine()) {
+    for Group { base, comparisons, .. } in &results.groups {
+        let mut name = experiment::spec_name(&base.meta, results.runs);
+        if results.runs.iter().any(|run| run.meta.requested_engine() != base.meta.requested_engine()) {
             name += &format!(".{}", base.meta.requested_engine());
         }
         if base.meta.rehearsal {
             name += ".rehearsal";
         }
         all.extend(suites(base, &name));
-        let compared = contrasts.iter().filter(|contrast| !contrast.has_nothing_to_compare()).map(|contrast| {
-            let (passed, why) = match gate::on_contrast(contrast) {
+        let cases = comparisons.iter().filter(|compared| !compared.has_nothing_to_compare()).map(|compared| {
+            let (passed, why) = match gate::on_arm(compared) {
                 GateResult::Met => (Some(true), String::new()),
                 GateResult::Missed(why) => (Some(false), why),
                 GateResult::Unmeasured(why) => (None, why),
             };
-            let name = format!("no regression, compared with {}", contrast.name());
+            let name = format!("no regression, compared with {}", compared.name());
             case(&name, passed, "regression", &[Passage::new("comparison", why)])
         });
-        all.extend(suite(base, &format!("{name}.comparisons"), compared.collect()));
+        all.extend(suite(base, &format!("{name}.comparisons"), cases.collect()));
     }
     write("experiment", all)
 }

@@ -39,29 +39,29 @@ pub async fn examine(services: &Services, engines: &[Engine], installation: Opti
 async fn examine_one(services: &Services, engine: &Engine, installation: Option<&Installation>) -> AgentStatus {
     let facts = engine.backend.facts();
     let advice = |error: Error| Some(error.to_line());
-    let mut checkup =
+    let mut status =
         AgentStatus { backend: facts.name, tested_version: facts.tested_version, ..AgentStatus::default() };
     let agent = match Agent::find(engine, services).await {
         Ok(agent) => agent,
-        Err(error) => return AgentStatus { advice: advice(error), ..checkup },
+        Err(error) => return AgentStatus { advice: advice(error), ..status },
     };
     let version = version::number(&agent.version).unwrap_or(&agent.version);
-    checkup.installed = true;
-    checkup.is_tested_version = version == facts.tested_version;
-    checkup.version = Some(version.to_owned());
-    checkup.path = Some(agent.program.clone());
+    status.installed = true;
+    status.is_tested_version = version == facts.tested_version;
+    status.version = Some(version.to_owned());
+    status.path = Some(agent.program.clone());
     if let Err(error) = agent.check_version() {
-        return AgentStatus { error: installation.map(|_| error.message.clone()), advice: advice(error), ..checkup };
+        return AgentStatus { error: installation.map(|_| error.message.clone()), advice: advice(error), ..status };
     }
     match agent.log_in(services, None).await {
-        Ok(login) => (checkup.logged_in, checkup.login) = (true, login.source),
-        Err(error) => checkup.advice = advice(error),
+        Ok(login) => (status.logged_in, status.login) = (true, login.source),
+        Err(error) => status.advice = advice(error),
     }
     if let Some(installation) = installation {
         match visibility::inspect(services, &agent, installation).await {
-            Ok(seen) => (checkup.skills, checkup.undeclared) = (seen.skills, seen.undeclared),
-            Err(error) => checkup.error = Some(error.message),
+            Ok(seen) => (status.skills, status.undeclared) = (seen.skills, seen.undeclared),
+            Err(error) => status.error = Some(error.message),
         }
     }
-    checkup
+    status
 }

@@ -34,14 +34,14 @@ impl NoAnswer {
     /// The error for a command that needs the answer. `lack` and `hint` are used if the model gave none.
     pub fn error(&self, lack: &str, hint: &str) -> Error {
         match self {
-            Self::Refused(halt) => halt.as_failure(),
+            Self::Refused(reason) => reason.as_failure(),
             Self::Fault(fault) => Error::environment(format!("{lack}: {}", fault.detail)).hint(hint),
         }
     }
 
     pub fn reason(&self) -> String {
         match self {
-            Self::Refused(halt) => halt.reason(),
+            Self::Refused(reason) => reason.reason(),
             Self::Fault(fault) => fault.detail.clone(),
         }
     }
@@ -112,7 +112,7 @@ impl Agent {
         let answer = loop {
             let reply = match handle.call(call.clone(), &mut asker).await {
                 Ok(reply) => reply,
-                Err(halt) => break Err(NoAnswer::Refused(halt)),
+                Err(reason) => break Err(NoAnswer::Refused(reason)),
             };
             model = reply.model;
             if let Some(mut fault) = reply.fault {
@@ -152,7 +152,7 @@ impl Agent {
             Ok(None)
         };
         let dispatcher = Dispatcher::new(queue, budget, 1);
-        let halts = schedule::drive(dispatcher, &services.stop, &services.events, |_, handle| job(handle)).await;
+        let stop_reasons = schedule::drive(dispatcher, &services.stop, &services.events, |_, handle| job(handle)).await;
         let unasked = || Graded {
             answer: Err(NoAnswer::Refused(StopReason::Interrupted)),
             spend: Spend::default(),
@@ -160,8 +160,8 @@ impl Agent {
             model: None,
         };
         let mut graded = graded.take().unwrap_or_else(unasked);
-        if let (Err(why), Some(halt)) = (&mut graded.answer, halts.into_values().next()) {
-            *why = NoAnswer::Refused(halt);
+        if let (Err(why), Some(reason)) = (&mut graded.answer, stop_reasons.into_values().next()) {
+            *why = NoAnswer::Refused(reason);
         }
         graded
     }

@@ -130,7 +130,7 @@ impl<'a> Execution<'a> {
         let (call, message) = (self.arm.first_call(self.plan), Message { turn: 1, text: prompt });
         let mut first = FirstTurn { execution: self, message: &message, tries: Tries::default() };
         let (turn, before) = match handle.call(call, &mut first).await {
-            Err(halt) => return Ok(ConversationEnd::Refused(halt, first.tries.spend)),
+            Err(reason) => return Ok(ConversationEnd::Refused(reason, first.tries.spend)),
             Ok(opened) => match opened? {
                 Opened::SetupFailed(ending) => return Ok(ConversationEnd::SetupFailed(ending)),
                 Opened::Answered(turn, before) => (turn, before),
@@ -170,7 +170,7 @@ impl<'a> Execution<'a> {
             let mut later = LaterTurn { execution: self, session, message: &message, tries: Tries::default() };
             turn = match handle.call(call, &mut later).await {
                 Ok(Turn { reply, was_cut, .. }) => FinishedTurn { tries: later.tries, message, reply, was_cut },
-                Err(halt) => return Some(ConversationEnd::Refused(halt, later.tries.spend)),
+                Err(reason) => return Some(ConversationEnd::Refused(reason, later.tries.spend)),
             };
         }
     }

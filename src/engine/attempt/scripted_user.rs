@@ -97,9 +97,9 @@ impl Execution<'_> {
             ConversationEnd::SetupFailed(Ending::Cancelled) => return Ok(false),
             ConversationEnd::SetupFailed(ending) => user.attempt.end(Ended::Error, Some(format!("setup {ending}"))),
             ConversationEnd::Refused(..) if user.said.is_empty() => return Ok(false),
-            ConversationEnd::Refused(halt, spend) => {
+            ConversationEnd::Refused(reason, spend) => {
                 recorder.run().meta.completion.discarded += spend;
-                user.halt(&halt);
+                user.stop(&reason);
             }
         }
         let Attempt { workspace, hook_failures, .. } = std::mem::take(&mut self.attempt);
@@ -109,8 +109,8 @@ impl Execution<'_> {
 }
 
 impl ScriptedUser<'_> {
-    fn halt(&mut self, halt: &StopReason) {
-        match halt {
+    fn stop(&mut self, reason: &StopReason) {
+        match reason {
             StopReason::OverBudget(why) => self.attempt.end(Ended::BudgetExhausted, Some(why.clone())),
             _ => self.attempt.end(Ended::Error, Some("interrupted".into())),
         }
@@ -138,7 +138,7 @@ impl ScriptedUser<'_> {
             _ if self.judge.decay.script.stops(&self.attempt) => self.attempt.end(Ended::BaselineFailed, None),
             // With no turn left, `--resume` needs only the verdict.
             _ if self.later_turns.as_slice().is_empty() => return true,
-            Some(NoAnswer::Refused(halt)) => self.halt(&halt),
+            Some(NoAnswer::Refused(reason)) => self.stop(&reason),
             Some(NoAnswer::Fault(fault)) if fault.stops_the_run() => {
                 self.attempt.end(Ended::Error, Some(format!("the judge: {}", fault.detail)))
             }

@@ -86,7 +86,7 @@ pub struct Budget {
     rest: BTreeMap<JobId, Vec<PaidCall>>,
     dearest: BTreeMap<PaidCall, Amount>,
     /// Whether a call has had no price, under a cost ceiling that the user set.
-    is_blind: bool,
+    lacks_prices: bool,
     /// Calls that reported nothing, and had no reservation to be charged instead.
     unaccounted: u32,
 }
@@ -184,7 +184,7 @@ impl Budget {
     }
 
     fn why_untrackable(&self) -> Option<String> {
-        if self.is_blind {
+        if self.lacks_prices {
             Some("the CLI has no price for this model, so --max-cost cannot be kept; use --max-tokens".into())
         } else if self.unaccounted >= MOST_UNACCOUNTED && !self.ceiling.is_default && !self.is_unlimited() {
             Some(format!("{MOST_UNACCOUNTED} calls have reported no usage, so the ceiling cannot be kept"))
@@ -240,7 +240,7 @@ impl Budget {
             if self.ceiling.is_default {
                 return Some(self.count_tokens_instead("this model"));
             }
-            self.is_blind = true;
+            self.lacks_prices = true;
         }
         None
     }

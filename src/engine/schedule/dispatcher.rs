@@ -83,7 +83,7 @@ pub struct Dispatcher<'a> {
     waiting: BTreeSet<JobId>,
     started: JobId,
     /// Why a group lacks attempts. The first reason stands.
-    halts: BTreeMap<usize, StopReason>,
+    stop_reasons: BTreeMap<usize, StopReason>,
     /// Why no call may be made any more.
     stopped: Option<StopReason>,
     actions: Vec<Instruction>,
@@ -99,7 +99,7 @@ impl<'a> Dispatcher<'a> {
             jobs: BTreeMap::new(),
             waiting: BTreeSet::new(),
             started: 0,
-            halts: BTreeMap::new(),
+            stop_reasons: BTreeMap::new(),
             stopped: None,
             actions: Vec::new(),
         };
@@ -119,14 +119,14 @@ impl<'a> Dispatcher<'a> {
                     self.pace.hold(&call.callee.provider, delay, now);
                 }
             }
-            JobEvent::Returned(id, receipt) => self.update_meta(id, receipt, now),
+            JobEvent::Returned(id, receipt) => self.settle(id, receipt, now),
             JobEvent::Finished(id, outcome) => self.finish(id, outcome),
             JobEvent::CannotSave(id, error) => {
-                let halt = StopReason::Failed(error);
-                self.blame(id, &halt);
-                self.wind_down(self.queue.groups(), &halt);
+                let reason = StopReason::Failed(error);
+                self.blame(id, &reason);
+                self.wind_down(self.queue.groups(), &reason);
             }
-            JobEvent::Stopped(halt) => self.stop(halt),
+            JobEvent::Stopped(reason) => self.stop(reason),
         }
         if self.answer_waiting(now) {
             self.start_jobs(now);
@@ -143,8 +143,8 @@ impl<'a> Dispatcher<'a> {
         self.pace.next_change(now)
     }
 
-    pub(super) fn into_halts(self) -> BTreeMap<usize, StopReason> {
-        self.halts
+    pub(super) fn into_stop_reasons(self) -> BTreeMap<usize, StopReason> {
+        self.stop_reasons
     }
 
     fn ask(&mut self, id: JobId, call: PaidCall) {
@@ -157,7 +157,7 @@ impl<'a> Dispatcher<'a> {
     }
 
     /// Books a call that has returned, and has it made again if its fault may pass.
-    fn update_meta(&mut self, id: JobId, Receipt { spend, fault, can_repeat }: Receipt, now: Instant) {
+    fn settle(&mut self, id: JobId, Receipt { spend, fault, can_repeat }: Receipt, now: Instant) {
         let Some(job) = self.jobs.get_mut(&id) else { return };
         let Some(call) = job.call.clone() else { return };
         let is_retried = can_repeat && job.retries < MOST_RETRIES && fault.as_ref().is_some_and(Fault::is_passing);
@@ -183,30 +183,30 @@ impl<'a> Dispatcher<'a> {
             self.budget.expect(id, &self.queue.lane(job.lane).verdicts);
         }
         if let Some(fault) = fault.filter(Fault::stops_the_run) {
-            self.halt_on(id, &call, fault);
+            self.stop_on(id, &call, fault);
         }
         self.actions.push(Instruction::Answer(id, Permission::Keep));
     }
 
     /// Ends the groups that would meet `fault` too. The others go on.
-    fn halt_on(&mut self, id: JobId, call: &PaidCall, mut fault: Fault) {
+    fn stop_on(&mut self, id: JobId, call: &PaidCall, mut fault: Fault) {
         match call.kind {
             Kind::Verdict | Kind::Checkpoint => fault.detail += " (as the judge)",
             Kind::Reply(_) => fault.detail += " (as the simulated user)",
             Kind::Attempt | Kind::Turn(_) | Kind::Plan => {}
         }
-        let halt = StopReason::on(&fault, &call.callee);
+        let reason = StopReason::on(&fault, &call.callee);
         let mut groups = vec![self.group_of(id)];
         // A skill or an MCP server that does not start is the trouble of one spec.
         if fault.cause != Cause::Misconfigured {
             groups.extend(self.queue.groups_calling(&call.callee.engine));
         }
-        self.blame(id, &halt);
-        self.wind_down(groups, &halt);
+        self.blame(id, &reason);
+        self.wind_down(groups, &reason);
         let others_go_on =
-            !self.queue.is_empty() || self.jobs.keys().any(|id| !self.halts.contains_key(&self.group_of(*id)));
+            !self.queue.is_empty() || self.jobs.keys().any(|id| !self.stop_reasons.contains_key(&self.group_of(*id)));
         if fault.cause != Cause::Withheld && !others_go_on {
-            self.stop(halt);
+            self.stop(reason);
         }
     }
 
@@ -219,7 +219,7 @@ impl<'a> Dispatcher<'a> {
     }
 
     fn stop_if_decided(&mut self, group: usize) {
-        if !self.halts.contains_key(&group) && self.queue.is_decided(group) {
+        if !self.stop_reasons.contains_key(&group) && self.queue.is_decided(group) {
             self.wind_down(vec![group], &StopReason::GateDecided);
         }
     }
@@ -229,28 +229,28 @@ impl<'a> Dispatcher<'a> {
     }
 
     /// Notes that the group of a job is not whole, for this reason.
-    fn blame(&mut self, id: JobId, halt: &StopReason) {
-        self.halts.entry(self.group_of(id)).or_insert_with(|| halt.clone());
+    fn blame(&mut self, id: JobId, reason: &StopReason) {
+        self.stop_reasons.entry(self.group_of(id)).or_insert_with(|| reason.clone());
     }
 
     /// Starts nothing more of `groups`, and lets what is under way finish.
-    fn wind_down(&mut self, groups: Vec<usize>, halt: &StopReason) {
+    fn wind_down(&mut self, groups: Vec<usize>, reason: &StopReason) {
         for group in groups {
             if self.queue.drop_group(group) {
-                self.halts.entry(group).or_insert_with(|| halt.clone());
+                self.stop_reasons.entry(group).or_insert_with(|| reason.clone());
             }
         }
     }
 
-    fn stop(&mut self, halt: StopReason) {
+    fn stop(&mut self, reason: StopReason) {
         if self.stopped.is_some() {
             return;
         }
-        self.wind_down(self.queue.groups(), &halt);
+        self.wind_down(self.queue.groups(), &reason);
         for id in Vec::from_iter(self.jobs.keys().copied()) {
-            self.blame(id, &halt);
+            self.blame(id, &reason);
         }
-        self.stopped = Some(halt);
+        self.stopped = Some(reason);
         self.actions.push(Instruction::Cancel);
     }
 
@@ -266,8 +266,8 @@ impl<'a> Dispatcher<'a> {
             let Some(Job { worker, call: Some(call), retries, .. }) = self.jobs.get_mut(&id) else {
                 continue;
             };
-            let answer = if let Some(halt) = &self.stopped {
-                Permission::Refused(halt.clone())
+            let answer = if let Some(reason) = &self.stopped {
+                Permission::Refused(reason.clone())
             } else if (worker.is_none() && !has_free_judge) || !self.pace.allows(&call.callee.provider, now) {
                 continue;
             } else {
@@ -290,12 +290,12 @@ impl<'a> Dispatcher<'a> {
 
     /// The budget has refused a call, of a job that is under way if there is an `id`.
     fn run_out(&mut self, id: Option<JobId>, why: String) -> StopReason {
-        let halt = StopReason::OverBudget(why);
+        let reason = StopReason::OverBudget(why);
         if let Some(id) = id {
-            self.blame(id, &halt);
+            self.blame(id, &reason);
         }
-        self.wind_down(self.queue.groups(), &halt);
-        halt
+        self.wind_down(self.queue.groups(), &reason);
+        reason
     }
 
     fn start_jobs(&mut self, now: Instant) {

@@ -49,7 +49,7 @@ impl Handle {
                     last = Some(result);
                     self.send(JobEvent::Returned(self.job, receipt));
                 }
-                Some(Permission::Refused(halt)) => return Err(halt),
+                Some(Permission::Refused(reason)) => return Err(reason),
                 Some(Permission::Keep) | None => return last.ok_or(StopReason::Interrupted),
             }
         }
@@ -107,7 +107,7 @@ pub async fn drive<F: Future<Output = Result<Option<Outcome>, Error>>>(
             jobs.push(start(slot, handle).map(move |end| (job, end)));
         }
         if dispatcher.is_done() {
-            return dispatcher.into_halts();
+            return dispatcher.into_stop_reasons();
         }
         let wakes_at = dispatcher.wakes_at(now);
         event = loop {

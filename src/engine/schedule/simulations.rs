@@ -302,7 +302,7 @@ fn among_40_useless_skills_one_is_rarely_called_better() {
             .unwrap()
             .groups
             .iter()
-            .any(|group| group.contrasts[0].standing() == Standing::Improved)
+            .any(|group| group.comparisons[0].standing() == Standing::Improved)
     };
     let gains = (0..200).filter(|_| has_gain()).count();
     println!("gains: {:.1}%", gains as f64 / 2.0);

@@ -39,11 +39,11 @@ impl StopReason {
         })
     }
 
-    /// Records in a run why it lacks attempts or, with no `halt`, that it lacks none.
-    pub fn record(halt: Option<&Self>, Run { meta, decay, .. }: &mut Run) {
-        meta.completion.interrupted = halt.is_some_and(|halt| !matches!(halt, Self::GateDecided | Self::Sure));
-        meta.completion.stopped = halt.map(Self::reason);
-        if let (Some(decay), Some(Self::OverBudget(why))) = (decay, halt) {
+    /// Records in a run why it lacks attempts or, with no `reason`, that it lacks none.
+    pub fn record(reason: Option<&Self>, Run { meta, decay, .. }: &mut Run) {
+        meta.completion.interrupted = reason.is_some_and(|reason| !matches!(reason, Self::GateDecided | Self::Sure));
+        meta.completion.stopped = reason.map(Self::reason);
+        if let (Some(decay), Some(Self::OverBudget(why))) = (decay, reason) {
             decay.over_budget = Some(why.clone());
         }
     }

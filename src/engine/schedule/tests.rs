@@ -62,7 +62,7 @@ struct Made {
 struct Log {
     calls: Vec<Made>,
     tokens: u64,
-    halts: BTreeMap<usize, String>,
+    stop_reasons: BTreeMap<usize, String>,
     warnings: Vec<String>,
     was_cancelled: bool,
 }
@@ -134,7 +134,8 @@ fn simulate(queue: Queue, workers: u32, ceiling: Option<u64>, mut reply: impl Fn
         }
     }
     assert!(dispatcher.is_done(), "the dispatcher is stuck");
-    log.halts = dispatcher.into_halts().into_iter().map(|(group, halt)| (group, halt.reason())).collect();
+    log.stop_reasons =
+        dispatcher.into_stop_reasons().into_iter().map(|(group, reason)| (group, reason.reason())).collect();
     log
 }
 
@@ -148,7 +149,7 @@ fn arms_take_turns_round_by_round() {
     let order: Vec<_> = log.calls.iter().map(|made| (made.slot.attempt, made.slot.task, made.slot.arm)).collect();
     assert_eq!(order, [(1, 0, 0), (1, 0, 1), (1, 1, 0), (1, 1, 1), (2, 0, 0), (2, 0, 1), (2, 1, 0), (2, 1, 1)]);
     assert_eq!(log.calls.iter().filter(|made| made.at.is_zero()).count(), 3);
-    assert!(log.halts.is_empty());
+    assert!(log.stop_reasons.is_empty());
 }
 
 #[test]
@@ -157,7 +158,7 @@ fn equal_calls_fill_the_ceiling_and_it_hits_the_arms_alike() {
         let log = simulate(Queue::new(two_arms(9)), 8, Some(ceiling), |_| QUICK);
         assert_eq!(log.tokens, spent);
         assert_eq!(log.calls.iter().filter(|made| made.slot.arm == 1).count(), log.calls.len() / 2);
-        assert!(log.halts[&0].contains("the budget is exhausted") && !log.was_cancelled);
+        assert!(log.stop_reasons[&0].contains("the budget is exhausted") && !log.was_cancelled);
     }
 }
 
@@ -225,7 +226,7 @@ fn an_engine_that_is_logged_out_ends_only_its_own_arms() {
     let reply = |made: Made| Reply { cause: (made.slot.arm == 0).then_some(Cause::LoggedOut), ..QUICK };
     let log = simulate(Queue::new(vec![lane(0, 0, 5, "a"), lane(1, 0, 5, "b")]), 1, None, reply);
     assert_eq!((log.calls.len(), log.was_cancelled), (6, false));
-    assert_eq!(log.halts.keys().collect::<Vec<_>>(), [&0]);
+    assert_eq!(log.stop_reasons.keys().collect::<Vec<_>>(), [&0]);
 
     let alone = simulate(Queue::new(vec![lane(0, 0, 5, "a")]), 2, None, reply);
     assert_eq!((alone.calls.len(), alone.was_cancelled), (2, true));
@@ -255,7 +256,7 @@ fn a_group_stops_on_its_own_once_it_is_decided() {
     };
     let queue = Queue::new(vec![lane(0, 0, 5, "a"), lane(1, 0, 5, "b")]).stop_when(rule);
     let log = simulate(queue, 1, None, |_| QUICK);
-    assert_eq!((log.calls.len(), log.halts.len()), (7, 1));
+    assert_eq!((log.calls.len(), log.stop_reasons.len()), (7, 1));
     assert_eq!(seen.borrow()[..4], [5, 5, 4, 4]);
 }
 

@@ -14,67 +14,67 @@ use crate::results::record::{Attempt, Meta, Run};
 /// With more columns of figures than this, each engine has a table of its own.
 const MOST_COLUMNS: usize = 4;
 
-pub fn document(findings: &ExperimentResults, depth: Depth) -> Document {
-    let specs = findings.by_spec();
-    let Some(Run { meta, .. }) = findings.runs.first() else { return super::sentence("No spec was run.") };
-    let engines: IndexSet<_> = findings.groups.iter().map(|group| group.base.meta.requested_engine()).collect();
+pub fn document(results: &ExperimentResults, depth: Depth) -> Document {
+    let specs = results.by_spec();
+    let Some(Run { meta, .. }) = results.runs.first() else { return super::sentence("No spec was run.") };
+    let engines: IndexSet<_> = results.groups.iter().map(|group| group.base.meta.requested_engine()).collect();
     // A run with no attempt does not know which model would have answered.
     let answered = |engine: &String| {
-        let of_engine = findings.runs.iter().map(|run| &run.meta).filter(|meta| meta.requested_engine() == *engine);
+        let of_engine = results.runs.iter().map(|run| &run.meta).filter(|meta| meta.requested_engine() == *engine);
         of_engine.max_by_key(|meta| meta.agent.resolved_model.is_some()).map(Meta::engine)
     };
     let shown: IndexSet<_> = engines.iter().filter_map(answered).collect();
-    let mut facts = vec![text::list(shown), super::k(meta), text::count(findings.runs.len(), "run")];
+    let mut facts = vec![text::list(shown), super::k(meta), text::count(results.runs.len(), "run")];
     facts.extend(meta.scope.shard.map(|shard| format!("shard {shard}")));
     facts.extend((!meta.scope.task_patterns.is_empty()).then(|| "some tasks".to_owned()));
-    let ablated: IndexSet<_> = findings.groups.iter().flat_map(|group| &group.base.meta.ablated).collect();
+    let ablated: IndexSet<_> = results.groups.iter().flat_map(|group| &group.base.meta.ablated).collect();
     facts.extend((!ablated.is_empty()).then(|| format!("without {}", text::list(ablated))));
     let skills: IndexSet<_> =
-        findings.runs.iter().map(|run| run.meta.under_test.as_ref().unwrap_or(&run.meta.spec)).collect();
+        results.runs.iter().map(|run| run.meta.under_test.as_ref().unwrap_or(&run.meta.spec)).collect();
     let title = if skills.len() == 1 { skills[0].clone() } else { text::count(skills.len(), "skill") };
     let mut document = Document::new(title, &facts);
-    caveats(findings, &mut document);
+    caveats(results, &mut document);
 
-    let columns: Vec<_> = engines.iter().map(|engine| Column::all(findings, engine)).collect();
+    let columns: Vec<_> = engines.iter().map(|engine| Column::all(results, engine)).collect();
     if engines.len() == 1 || columns.iter().map(Vec::len).sum::<usize>() <= MOST_COLUMNS {
-        document.add(table(findings, &specs, &columns.concat(), engines.len() > 1));
+        document.add(table(results, &specs, &columns.concat(), engines.len() > 1));
     } else {
         for (engine, columns) in engines.iter().zip(&columns) {
-            document.section(engine, table(findings, &specs, columns, false));
+            document.section(engine, table(results, &specs, columns, false));
         }
     }
     if specs.len() > 1 {
-        add_standings(findings, &mut document);
+        add_standings(results, &mut document);
     } else {
-        add_comparisons(findings, depth, &mut document);
+        add_comparisons(results, depth, &mut document);
     }
-    for group in &findings.groups {
-        super::sections::add(group, findings, &mut document);
+    for group in &results.groups {
+        super::sections::add(group, results, &mut document);
     }
-    super::review::add_each(findings.runs, depth, &mut document);
-    for run in findings.runs.iter().filter(|_| specs.len() == 1 || depth > Depth::Summary) {
-        let name = experiment::arm_name(&run.meta, findings.runs);
+    super::review::add_each(results.runs, depth, &mut document);
+    for run in results.runs.iter().filter(|_| specs.len() == 1 || depth > Depth::Summary) {
+        let name = experiment::arm_name(&run.meta, results.runs);
         super::judge::add_doubts(run, &format!("Verdicts to check in {name}"), depth, &mut document);
         if run.meta.is_base() {
-            let heading = if findings.groups.len() > 1 { format!("Files made in {name}") } else { "Files".to_owned() };
+            let heading = if results.groups.len() > 1 { format!("Files made in {name}") } else { "Files".to_owned() };
             super::files::add_table(run, &heading, depth, &mut document);
         }
     }
-    add_paid(findings, &mut document);
-    next_steps::add(findings, &specs, &mut document);
+    add_paid(results, &mut document);
+    next_steps::add(results, &specs, &mut document);
     if depth > Depth::Summary {
-        add_failures(findings, depth, &mut document);
+        add_failures(results, depth, &mut document);
     }
     if depth == Depth::Everything {
-        add_transcripts(findings, &mut document);
+        add_transcripts(results, &mut document);
     }
     document
 }
 
 /// What went wrong in each arm that has the skill as it stands.
-pub fn add_failures(findings: &ExperimentResults, depth: Depth, document: &mut Document) {
-    for Group { base, .. } in findings.by_spec().into_iter().flatten() {
-        let heading = format!("What went wrong in {}", experiment::arm_name(&base.meta, findings.runs));
+pub fn add_failures(results: &ExperimentResults, depth: Depth, document: &mut Document) {
+    for Group { base, .. } in results.by_spec().into_iter().flatten() {
+        let heading = format!("What went wrong in {}", experiment::arm_name(&base.meta, results.runs));
         match base.decay {
             Some(_) => decay::add_failures(base, &heading, document),
             None => failures::add(base, &heading, depth, document),
@@ -82,21 +82,21 @@ pub fn add_failures(findings: &ExperimentResults, depth: Depth, document: &mut D
     }
 }
 
-fn add_transcripts(findings: &ExperimentResults, document: &mut Document) {
+fn add_transcripts(results: &ExperimentResults, document: &mut Document) {
     let is_shown =
         |attempt: &Attempt| attempt.is_failure() || attempt.body.get().is_ok_and(|it| !it.changed_files.is_empty());
-    let (extent, mut entries) = (Extent::of(findings.runs, is_shown, Depth::Everything), Vec::new());
-    let contrasts = || findings.groups.iter().flat_map(|group| &group.contrasts);
-    let is_copy = |run: &Run| contrasts().any(|contrast| contrast.is_identical && std::ptr::eq(contrast.run, run));
-    for (key, run) in findings.runs.iter().enumerate().filter(|(_, run)| !is_copy(run)) {
-        let prefix = format!("{}: ", experiment::arm_name(&run.meta, findings.runs));
+    let (extent, mut entries) = (Extent::of(results.runs, is_shown, Depth::Everything), Vec::new());
+    let comparisons = || results.groups.iter().flat_map(|group| &group.comparisons);
+    let is_copy = |run: &Run| comparisons().any(|compared| compared.is_identical && std::ptr::eq(compared.run, run));
+    for (key, run) in results.runs.iter().enumerate().filter(|(_, run)| !is_copy(run)) {
+        let prefix = format!("{}: ", experiment::arm_name(&run.meta, results.runs));
         entries.extend(transcript::attempts(run, key, &prefix, extent, is_shown));
     }
     document.section("Attempts that failed or made files", Block::Transcripts(entries));
 }
 
-pub(super) fn caveats(findings: &ExperimentResults, document: &mut Document) {
-    let runs = findings.runs;
+pub(super) fn caveats(results: &ExperimentResults, document: &mut Document) {
+    let runs = results.runs;
     if runs.iter().any(|run| run.meta.rehearsal) {
         document.warn(super::REHEARSAL);
     }
@@ -106,14 +106,14 @@ pub(super) fn caveats(findings: &ExperimentResults, document: &mut Document) {
         let count = runs.iter().filter(|run| run.meta.completion.stopped.as_ref() == Some(why)).count();
         document.warn(format!("{count} of {} stopped before the end: {why}.", text::count(runs.len(), "run")));
     }
-    let Paid { unusable_attempts, attempts, reused_attempts, .. } = findings.paid;
+    let Paid { unusable_attempts, attempts, reused_attempts, .. } = results.paid;
     if unusable_attempts > 0 {
         let all = text::count(attempts + reused_attempts, "attempt");
         document.warn(format!(
             "{unusable_attempts} of {all} gave no verdict. A score that they could change is given as a range."
         ));
     }
-    document.warn_of(&findings.warnings);
+    document.warn_of(&results.warnings);
 }
 
 #[derive(Clone)]
@@ -133,10 +133,10 @@ enum Figure {
 
 impl<'a> Column<'a> {
     /// The columns in which some skill has something to show on `engine`.
-    fn all(findings: &ExperimentResults, engine: &'a str) -> Vec<Self> {
-        let groups = || findings.groups.iter().filter(|group| group.base.meta.requested_engine() == engine);
+    fn all(results: &ExperimentResults, engine: &'a str) -> Vec<Self> {
+        let groups = || results.groups.iter().filter(|group| group.base.meta.requested_engine() == engine);
         let tasks = || groups().flat_map(|group| &group.base.tasks);
-        let arms: IndexSet<_> = groups().flat_map(|group| &group.contrasts).map(|contrast| contrast.name()).collect();
+        let arms: IndexSet<_> = groups().flat_map(|group| &group.comparisons).map(|compared| compared.name()).collect();
         let success = tasks().any(|task| !task.is_probe()).then_some(Figure::Success);
         let activation = tasks().any(|task| task.activation_expected.is_some()).then_some(Figure::Activation);
         let items = groups().any(|group| group.credit.is_partial).then_some(Figure::Items);
@@ -153,11 +153,11 @@ impl<'a> Column<'a> {
         }
     }
 
-    fn cell(&self, findings: &ExperimentResults, groups: &[Group]) -> Option<Cell> {
+    fn cell(&self, results: &ExperimentResults, groups: &[Group]) -> Option<Cell> {
         let group = groups.iter().find(|group| group.base.meta.requested_engine() == self.engine)?;
         // An attempt is linked from the figure that it counts against.
         let links = |run: &Run, counts: fn(&Attempt) -> bool| {
-            let key = findings.runs.iter().position(|other| std::ptr::eq(other, run)).unwrap_or_default();
+            let key = results.runs.iter().position(|other| std::ptr::eq(other, run)).unwrap_or_default();
             run.tasks.iter().enumerate().flat_map(|(index, task)| transcript::links(key, index, task, counts)).collect()
         };
         let has_success = group.base.tasks.iter().any(|task| !task.is_probe());
@@ -176,22 +176,22 @@ impl<'a> Column<'a> {
             Figure::Items if group.credit.is_partial => figures::share(group.credit.tally),
             Figure::Success | Figure::Items | Figure::Activation => return None,
             Figure::Arm(name) => {
-                let contrast = group.contrasts.iter().find(|contrast| contrast.name() == *name)?;
-                let links = if contrast.is_identical { Vec::new() } else { links(contrast.run, Attempt::is_failure) };
-                Cell { links, ..change(contrast, group).into() }
+                let compared = group.comparisons.iter().find(|compared| compared.name() == *name)?;
+                let links = if compared.is_identical { Vec::new() } else { links(compared.run, Attempt::is_failure) };
+                Cell { links, ..change(compared, group).into() }
             }
         })
     }
 }
 
-fn table(findings: &ExperimentResults, specs: &[&[Group]], columns: &[Column], names_engines: bool) -> Block {
+fn table(results: &ExperimentResults, specs: &[&[Group]], columns: &[Column], names_engines: bool) -> Block {
     let heading = |column: &Column| match column.heading() {
         (name, fit) if names_engines => (format!("{}\n{name}", column.engine), fit),
         heading => heading,
     };
     let row = |groups: &&[Group]| {
-        let cells = columns.iter().map(|column| column.cell(findings, groups).unwrap_or_default());
-        [experiment::spec_name(&groups[0].base.meta, findings.runs).into()].into_iter().chain(cells).collect()
+        let cells = columns.iter().map(|column| column.cell(results, groups).unwrap_or_default());
+        [experiment::spec_name(&groups[0].base.meta, results.runs).into()].into_iter().chain(cells).collect()
     };
     let columns = [("Skill".to_owned(), Fit::Wraps)].into_iter().chain(columns.iter().map(heading));
     Block::Table(Table { columns: columns.collect(), rows: specs.iter().map(row).collect() })
@@ -199,15 +199,15 @@ fn table(findings: &ExperimentResults, specs: &[&[Group]], columns: &[Column], n
 
 /// `33% → 100%  improved`: success in another arm and with the skill as it stands, and what that comes to.
 /// It gives only the change where the comparison's rate is not that of the row, as when it leaves out some tasks.
-fn change(contrast: &ArmComparison, group: &Group) -> Text {
-    let comparison = &contrast.comparison;
-    if contrast.is_identical {
+fn change(compared: &ArmComparison, group: &Group) -> Text {
+    let comparison = &compared.comparison;
+    if compared.is_identical {
         return Tone::Dim.on("unchanged");
     }
     let shown = if comparison.test(Measure::Success).tasks > 0 { Measure::Success } else { Measure::Activation };
     let test = comparison.test(shown);
     let Some((a, b)) = test.a_mean.zip(test.b_mean) else {
-        return if contrast.has_nothing_to_compare() { Text::default() } else { Tone::Dim.on("not measured") };
+        return if compared.has_nothing_to_compare() { Text::default() } else { Tone::Dim.on("not measured") };
     };
     let board = if shown == Measure::Success { group.success } else { group.activation };
     let is_certain = test.a_range.or(test.b_range).or(board.range).is_none();
@@ -244,22 +244,22 @@ fn remark(comparison: &Comparison, shown: Measure) -> Text {
 }
 
 /// For several specs: how many comparisons came out which way.
-fn add_standings(findings: &ExperimentResults, document: &mut Document) {
-    let contrasts = || {
-        findings.groups.iter().flat_map(|group| &group.contrasts).filter(|contrast| !contrast.has_nothing_to_compare())
+fn add_standings(results: &ExperimentResults, document: &mut Document) {
+    let comparisons = || {
+        results.groups.iter().flat_map(|group| &group.comparisons).filter(|compared| !compared.has_nothing_to_compare())
     };
-    let arms: IndexSet<_> = contrasts().map(|contrast| contrast.name()).collect();
+    let arms: IndexSet<_> = comparisons().map(|compared| compared.name()).collect();
     for arm in arms {
         let mut standings: Vec<_> =
-            contrasts().filter(|contrast| contrast.name() == arm).map(ArmComparison::standing).collect();
+            comparisons().filter(|compared| compared.name() == arm).map(ArmComparison::standing).collect();
         standings.sort();
         let counts = standings.chunk_by(PartialEq::eq).map(|same| format!("{} {}", same.len(), word(same[0])));
         document.say(Tone::Strong.on(format!("Compared with {arm}:")) + format!(" {}.", text::list(counts)));
     }
-    if contrasts().any(|contrast| contrast.standing() == Standing::Doubtful) {
+    if comparisons().any(|compared| compared.standing() == Standing::Doubtful) {
         document.say("Among so many comparisons, one that may have regressed could be chance, and fails no gate. Run it alone to find out.");
     }
-    let idle = findings.groups.iter().map(|group| group.idle.items_always_met.len() + group.idle.items_never_met.len());
+    let idle = results.groups.iter().map(|group| group.idle.items_always_met.len() + group.idle.items_never_met.len());
     if let count @ 1.. = idle.sum() {
         let items = text::count::<usize>(count, "item");
         document.say(
@@ -271,12 +271,12 @@ fn add_standings(findings: &ExperimentResults, document: &mut Document) {
 }
 
 /// For one spec: each comparison, task by task.
-fn add_comparisons(findings: &ExperimentResults, depth: Depth, document: &mut Document) {
-    for group in &findings.groups {
-        for contrast in group.contrasts.iter().filter(|contrast| !contrast.has_nothing_to_compare()) {
-            let comparison = &contrast.comparison;
-            add_headline(contrast, findings, document);
-            if contrast.is_identical {
+fn add_comparisons(results: &ExperimentResults, depth: Depth, document: &mut Document) {
+    for group in &results.groups {
+        for compared in group.comparisons.iter().filter(|compared| !compared.has_nothing_to_compare()) {
+            let comparison = &compared.comparison;
+            add_headline(compared, results, document);
+            if compared.is_identical {
                 continue;
             }
             verdict::add_figures(comparison, document);
@@ -292,11 +292,11 @@ fn add_comparisons(findings: &ExperimentResults, depth: Depth, document: &mut Do
 }
 
 /// Opens the section of one comparison with its answer.
-pub(super) fn add_headline(contrast: &ArmComparison, findings: &ExperimentResults, document: &mut Document) {
-    let engine = contrast.run.meta.requested_engine();
-    let engine = if findings.groups.len() > 1 { format!(", on {engine}") } else { String::new() };
-    let (tone, headline) = verdict::headline(&contrast.comparison);
-    document.section(format!("Compared with {}{engine}", contrast.name()), Block::Callout(tone, headline));
+pub(super) fn add_headline(compared: &ArmComparison, results: &ExperimentResults, document: &mut Document) {
+    let engine = compared.run.meta.requested_engine();
+    let engine = if results.groups.len() > 1 { format!(", on {engine}") } else { String::new() };
+    let (tone, headline) = verdict::headline(&compared.comparison);
+    document.section(format!("Compared with {}{engine}", compared.name()), Block::Callout(tone, headline));
 }
 
 fn word(standing: Standing) -> &'static str {

@@ -45,11 +45,11 @@ pub fn report(run: &Run, depth: Depth) -> Document {
 }
 
 /// The report of an experiment, whether of `run` or of `decay`.
-pub fn report_of_experiment(findings: &ExperimentResults, depth: Depth) -> Document {
-    if findings.runs.iter().any(|run| run.decay.is_some()) {
-        decay_experiment::document(findings, depth)
+pub fn report_of_experiment(results: &ExperimentResults, depth: Depth) -> Document {
+    if results.runs.iter().any(|run| run.decay.is_some()) {
+        decay_experiment::document(results, depth)
     } else {
-        experiment::document(findings, depth)
+        experiment::document(results, depth)
     }
 }
 

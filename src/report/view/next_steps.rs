@@ -12,14 +12,14 @@ use crate::results::record::Run;
 const MOST_STEPS: usize = 3;
 
 /// Adds the few things that most need a look. `specs` are worst first.
-pub fn add(findings: &ExperimentResults, specs: &[&[Group]], document: &mut Document) {
+pub fn add(results: &ExperimentResults, specs: &[&[Group]], document: &mut Document) {
     let mut groups: Vec<&Group> = specs.iter().copied().flatten().collect();
     groups.sort_by_key(|group| group.rank());
-    let mut steps: Vec<_> = groups.iter().filter_map(|group| step(group, findings.runs)).collect();
+    let mut steps: Vec<_> = groups.iter().filter_map(|group| step(group, results.runs)).collect();
     let hidden = steps.len().saturating_sub(MOST_STEPS);
     steps.truncate(MOST_STEPS);
     if steps.is_empty() {
-        let has_attempts = findings.groups.iter().any(|group| group.base.attempts().next().is_some());
+        let has_attempts = results.groups.iter().any(|group| group.base.attempts().next().is_some());
         if has_attempts {
             document.say("No attempt with the skill as it stands went wrong.");
         }
@@ -38,12 +38,12 @@ fn step(group: &Group, runs: &[Run]) -> Option<Entry> {
         name if name == base.meta.arm_label() => experiment::spec_name(&base.meta, runs),
         name => name,
     };
-    let regressed = group.contrasts.iter().min_by_key(|contrast| contrast.standing());
+    let regressed = group.comparisons.iter().min_by_key(|compared| compared.standing());
     let regressed =
-        regressed.filter(|contrast| matches!(contrast.standing(), Standing::Regressed | Standing::Doubtful));
+        regressed.filter(|compared| matches!(compared.standing(), Standing::Regressed | Standing::Doubtful));
     let (finding, command) = match regressed {
-        Some(contrast) => {
-            (regression(contrast), format!("caliper compare {} {} --verbose", reference(contrast.run), reference(base)))
+        Some(compared) => {
+            (regression(compared), format!("caliper compare {} {} --verbose", reference(compared.run), reference(base)))
         }
         None => (commonest_failure(base)?, format!("caliper report {} --failed", reference(base))),
     };
@@ -51,11 +51,11 @@ fn step(group: &Group, runs: &[Run]) -> Option<Entry> {
     Some(Entry { title: Tone::Strong.on(name), passages, is_failure: true, anchor: None })
 }
 
-fn regression(contrast: &ArmComparison) -> String {
-    let broken = &contrast.comparison.conclusion.broken_tasks;
-    let what = if contrast.standing() == Standing::Regressed { "regressed" } else { "may have regressed" };
+fn regression(compared: &ArmComparison) -> String {
+    let broken = &compared.comparison.conclusion.broken_tasks;
+    let what = if compared.standing() == Standing::Regressed { "regressed" } else { "may have regressed" };
     let names = (!broken.is_empty()).then(|| format!("; broken: {}", text::excerpt(&text::list(broken), 200)));
-    format!("{what}, compared with {}{}", contrast.name(), names.unwrap_or_default())
+    format!("{what}, compared with {}{}", compared.name(), names.unwrap_or_default())
 }
 
 /// How many attempts went wrong, and the diagnosis that most of them have.

@@ -10,11 +10,11 @@ use crate::results::record::{Run, Scope};
 
 const ADVISED_MARGIN: f64 = 15.0;
 
-pub fn add(Group { base, sections, .. }: &Group, findings: &ExperimentResults, document: &mut Document) {
+pub fn add(Group { base, sections, .. }: &Group, results: &ExperimentResults, document: &mut Document) {
     let Some(first) = sections.first() else { return };
-    let heading = match findings.groups.len() {
+    let heading = match results.groups.len() {
         1 => "Sections".to_owned(),
-        _ => format!("Sections of {}", experiment::arm_name(&base.meta, findings.runs)),
+        _ => format!("Sections of {}", experiment::arm_name(&base.meta, results.runs)),
     };
     let [tokens, effect, range] = ["Tokens", "Effect", "Could be"].map(|name| (name, Fit::Number));
     let columns = [("Section", Fit::Wraps), tokens, effect, range, ("Verdict", Fit::Wraps)];

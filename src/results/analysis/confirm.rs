@@ -11,16 +11,16 @@ pub fn plan(runs: &mut [Run]) -> Result<usize> {
     let index = |run: &Run| runs.iter().position(|other| std::ptr::eq(other, run)).unwrap_or_default();
     let (mut new, mut earlier) = (Vec::new(), 0);
     for group in ExperimentResults::of(runs)?.groups {
-        for contrast in group.contrasts.iter().filter(|contrast| contrast.comparison.conclusion.alarms.is_empty()) {
-            let margin = contrast.comparison.conclusion.margin.unwrap_or(0.0) / 100.0;
-            for fall in confirmation::suspects(&Sampler::of(contrast.run, group.base)) {
-                let Some(task) = contrast.run.tasks.iter().find(|task| fall.task_name == Some(&task.task_name)) else {
+        for compared in group.comparisons.iter().filter(|compared| compared.comparison.conclusion.alarms.is_empty()) {
+            let margin = compared.comparison.conclusion.margin.unwrap_or(0.0) / 100.0;
+            for fall in confirmation::suspects(&Sampler::of(compared.run, group.base)) {
+                let Some(task) = compared.run.tasks.iter().find(|task| fall.task_name == Some(&task.task_name)) else {
                     continue;
                 };
                 if task.confirmation.is_some() {
                     earlier += 1;
                 } else if fall.size() > margin {
-                    new.push(([index(contrast.run), index(group.base)], task.task_name.clone()));
+                    new.push(([index(compared.run), index(group.base)], task.task_name.clone()));
                 }
             }
         }

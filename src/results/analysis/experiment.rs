@@ -30,7 +30,7 @@ pub struct Group<'a> {
     pub success: Scoreboard,
     pub activation: Scoreboard,
     pub credit: Credit,
-    pub contrasts: Vec<ArmComparison<'a>>,
+    pub comparisons: Vec<ArmComparison<'a>>,
     /// The arms of `--each-section`, which no gate is about.
     pub sections: Vec<SectionResult<'a>>,
     /// The items that came out the same in all its arms, if it has arms that differ.
@@ -121,9 +121,9 @@ pub fn unlike_judges(runs: &[Run]) -> Option<String> {
 
 /// The comparisons of one command share one 5% of false alarms, and one of false gains.
 fn correct_for_their_number(groups: &mut [Group]) {
-    let contrasts = groups.iter().flat_map(|group| &group.contrasts);
-    let count = contrasts.filter(|contrast| contrast.comparison.evidence.can_show_anything()).count();
-    for ArmComparison { comparison, is_identical, .. } in groups.iter_mut().flat_map(|group| &mut group.contrasts) {
+    let comparisons = groups.iter().flat_map(|group| &group.comparisons);
+    let count = comparisons.filter(|compared| compared.comparison.evidence.can_show_anything()).count();
+    for ArmComparison { comparison, is_identical, .. } in groups.iter_mut().flat_map(|group| &mut group.comparisons) {
         let conclusion = &mut comparison.conclusion;
         *conclusion = comparison.evidence.conclude(conclusion.margin, count);
         if *is_identical {
@@ -143,10 +143,10 @@ impl<'a> ExperimentResults<'a> {
                 folded.entry(warning).or_default().insert(spec_name(&run.meta, runs));
             }
         }
-        for contrast in groups.iter().flat_map(|group| &group.contrasts) {
-            if let Some(rise) = &contrast.comparison.notices.rise_in_timeouts {
-                let warning = format!("compared with {}, {rise}", contrast.name());
-                folded.entry(warning).or_default().insert(spec_name(&contrast.run.meta, runs));
+        for compared in groups.iter().flat_map(|group| &group.comparisons) {
+            if let Some(rise) = &compared.comparison.notices.rise_in_timeouts {
+                let warning = format!("compared with {}, {rise}", compared.name());
+                folded.entry(warning).or_default().insert(spec_name(&compared.run.meta, runs));
             }
         }
         for SectionResult { run, lacked, worth, .. } in groups.iter().flat_map(|group| &group.sections) {
@@ -177,8 +177,8 @@ impl<'a> Group<'a> {
     fn of(base: &'a Run, runs: &'a [Run]) -> Result<Self> {
         let others = runs.iter().filter(|run| !run.meta.is_base() && is_of_group(&run.meta, &base.meta));
         let (sections, others): (Vec<_>, Vec<_>) = others.partition(|run| run.meta.arm.section().is_some());
-        let contrasts: Vec<_> = others.iter().map(|run| ArmComparison::of(run, base)).collect::<Result<_>>()?;
-        let others: Vec<_> = contrasts.iter().filter(|contrast| !contrast.is_identical).map(|it| it.run).collect();
+        let comparisons: Vec<_> = others.iter().map(|run| ArmComparison::of(run, base)).collect::<Result<_>>()?;
+        let others: Vec<_> = comparisons.iter().filter(|compared| !compared.is_identical).map(|it| it.run).collect();
         let mut items = Vec::new();
         for (index, task) in base.tasks.iter().enumerate().filter(|_| !others.is_empty()) {
             let tasks: Vec<_> = others.iter().filter_map(|run| run.tasks.get(index)).chain([task]).collect();
@@ -191,7 +191,7 @@ impl<'a> Group<'a> {
             credit: Credit::of(base),
             idle: Idle::among(&items),
             sections: SectionResult::all(&sections, base)?,
-            contrasts,
+            comparisons,
         })
     }
 
@@ -201,7 +201,7 @@ impl<'a> Group<'a> {
         let rates = [self.success, self.activation].map(|board| board.tally.rate().map(|rate| (rate * 1e6) as u64));
         let lowest = rates.into_iter().flatten().min();
         let sum = rates.into_iter().map(|rate| rate.or(lowest).unwrap_or(0)).sum();
-        let worst = self.contrasts.iter().map(ArmComparison::standing).fold(Standing::Improved, Ord::min);
+        let worst = self.comparisons.iter().map(ArmComparison::standing).fold(Standing::Improved, Ord::min);
         (worst, lowest.map(|lowest| (lowest, sum)))
     }
 }

@@ -99,11 +99,11 @@ fn what_regressed(conclusion: &Conclusion) -> String {
 }
 
 /// What `--fail-on-regression` makes of an arm of an experiment. A skill that has not changed cannot have regressed.
-pub fn on_contrast(contrast: &ArmComparison) -> GateResult {
-    if contrast.is_identical || contrast.has_nothing_to_compare() {
+pub fn on_arm(compared: &ArmComparison) -> GateResult {
+    if compared.is_identical || compared.has_nothing_to_compare() {
         return GateResult::Met;
     }
-    on_regression(&contrast.comparison)
+    on_regression(&compared.comparison)
 }
 
 fn on_retention(run: &Run, bar: f64) -> GateResult {
@@ -222,13 +222,13 @@ impl Gate {
     }
 
     /// Every ruling on an experiment that is not [`GateResult::Met`], each with the name of its arm.
-    pub fn rule_all(self, findings: &ExperimentResults) -> Vec<GateResult> {
+    pub fn rule_all(self, all: &ExperimentResults) -> Vec<GateResult> {
         let mut results = Vec::new();
-        for Group { base, contrasts, .. } in &findings.groups {
-            let name = |run: &Run| experiment::arm_name(&run.meta, findings.runs);
+        for Group { base, comparisons, .. } in &all.groups {
+            let name = |run: &Run| experiment::arm_name(&run.meta, all.runs);
             results.push(self.for_run(base).rule(base).about(&name(base)));
-            for contrast in contrasts.iter().filter(|_| self.fails_on_regression) {
-                results.push(on_contrast(contrast).about(&name(contrast.run)));
+            for compared in comparisons.iter().filter(|_| self.fails_on_regression) {
+                results.push(on_arm(compared).about(&name(compared.run)));
             }
         }
         results.retain(|result| *result != GateResult::Met);

@@ -118,7 +118,7 @@ impl<'a> Worth<'a> {
         let evidence = TestResults::of(&sampler);
         let (test, conclusion) =
             (evidence.test(measure(&evidence)), evidence.conclude(base.meta.scope.margin, sections));
-        let is_blind = sampler.pairs.iter().any(|(a, b)| a.has_no_usable_attempt() || b.has_no_usable_attempt());
+        let is_unmeasured = sampler.pairs.iter().any(|(a, b)| a.has_no_usable_attempt() || b.has_no_usable_attempt());
         let blocker = Blocker::of(without, base);
         // That the whole skill is better must hold with the unknown attempts against it, too.
         let helps = || {
@@ -127,7 +127,11 @@ impl<'a> Worth<'a> {
         };
         let need = if (test.verdict == Verdict::Regressed && helps()) || conclusion.standing == Standing::Regressed {
             Need::Matters
-        } else if conclusion.no_worse == Some(true) && conclusion.suspect.is_none() && !is_blind && blocker.is_none() {
+        } else if conclusion.no_worse == Some(true)
+            && conclusion.suspect.is_none()
+            && !is_unmeasured
+            && blocker.is_none()
+        {
             Need::CanGo
         } else if test.verdict == Verdict::Improved {
             Need::Hurts

@@ -156,11 +156,11 @@ impl<'a> SavedSection<'a> {
 
 impl<'a> SavedExperiment<'a> {
     /// `paths` are those of the runs, in their order.
-    pub fn new(findings: &'a ExperimentResults, paths: &'a [PathBuf]) -> Self {
-        Self::with(findings, paths, Neighbours::Listed)
+    pub fn new(results: &'a ExperimentResults, paths: &'a [PathBuf]) -> Self {
+        Self::with(results, paths, Neighbours::Listed)
     }
 
-    fn with(findings: &'a ExperimentResults, paths: &'a [PathBuf], neighbours: Neighbours) -> Self {
+    fn with(results: &'a ExperimentResults, paths: &'a [PathBuf], neighbours: Neighbours) -> Self {
         let is_whole = neighbours == Neighbours::Listed;
         let arm = |(run, path): (&'a Run, &'a PathBuf)| {
             let meta = &run.meta;
@@ -178,20 +178,20 @@ impl<'a> SavedExperiment<'a> {
                 results: meta.scope.shard.filter(|_| is_whole).map(|_| Portable::with_files(run)),
             }
         };
-        let sections = || findings.groups.iter().flat_map(|group| &group.sections);
-        let contrasts = findings.groups.iter().flat_map(|group| &group.contrasts).map(|it| &it.comparison);
-        let comparisons = contrasts.chain(sections().map(|it| &it.comparison)).map(|comparison| {
+        let sections = || results.groups.iter().flat_map(|group| &group.sections);
+        let comparisons = results.groups.iter().flat_map(|group| &group.comparisons).map(|it| &it.comparison);
+        let comparisons = comparisons.chain(sections().map(|it| &it.comparison)).map(|comparison| {
             let RunName { spec, backend, model, arm: b_arm } = RunName::of(comparison.b);
             let a_arm = comparison.a.meta.arm_label();
             SavedComparison { spec, backend, model, a_arm, b_arm, comparison: Lazy { of: comparison, neighbours } }
         });
         Self {
             schema_version: if is_whole { SCHEMA_VERSION } else { SHARED_SCHEMA_VERSION },
-            runs: findings.runs.iter().zip(paths).map(arm).collect(),
+            runs: results.runs.iter().zip(paths).map(arm).collect(),
             comparisons: comparisons.collect(),
             sections: sections().map(SavedSection::new).collect(),
-            warnings: &findings.warnings,
-            paid: &findings.paid,
+            warnings: &results.warnings,
+            paid: &results.paid,
         }
     }
 }
@@ -202,10 +202,10 @@ impl Store {
     }
 
     /// Saves `experiment` under `.caliper/experiments` or, failing that, wherever it can be. `paths` are those of its runs.
-    pub fn save_experiment(&self, findings: &ExperimentResults, paths: &[PathBuf]) -> Result<Saved> {
-        let is_large = findings.runs.iter().any(shared::has_many_neighbours);
+    pub fn save_experiment(&self, results: &ExperimentResults, paths: &[PathBuf]) -> Result<Saved> {
+        let is_large = results.runs.iter().any(shared::has_many_neighbours);
         let experiment =
-            &SavedExperiment::with(findings, paths, if is_large { Neighbours::LeftOut } else { Neighbours::Listed });
+            &SavedExperiment::with(results, paths, if is_large { Neighbours::LeftOut } else { Neighbours::Listed });
         let folder = self.experiments();
         match super::write_new(experiment, &folder) {
             Ok(path) => Ok(Saved { path, trouble: None }),

@@ -114,8 +114,9 @@ pub async fn run(
         trials.borrow_mut().push(((slot.task, slot.attempt), trial));
         None
     };
-    let halt = schedule::drive_grading(lanes, budget, workers, "tests", &services.stop, &services.events, &hold).await;
+    let reason =
+        schedule::drive_grading(lanes, budget, workers, "tests", &services.stop, &services.events, &hold).await;
     let mut trials = trials.take();
     trials.sort_by_key(|(place, _)| *place);
-    (trials.into_iter().map(|(_, trial)| trial).collect(), halt)
+    (trials.into_iter().map(|(_, trial)| trial).collect(), reason)
 }

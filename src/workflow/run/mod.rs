@@ -48,14 +48,14 @@ impl Runner<'_> {
     pub async fn run(&mut self, store: &Store) -> Vec<Option<StopReason>> {
         let (options, questions) = (&self.experiment.options, questions(self.experiment, self.recorders));
         let are_sure = |runs: &[&Run]| questions.are_done(runs[0], &runs[1..]);
-        let halts = self.run_by_rule(options.until_sure.then_some(&are_sure)).await;
-        if !options.confirms_falls || options.until_sure || halts.iter().any(Option::is_some) {
-            return halts;
+        let stop_reasons = self.run_by_rule(options.until_sure.then_some(&are_sure)).await;
+        if !options.confirms_falls || options.until_sure || stop_reasons.iter().any(Option::is_some) {
+            return stop_reasons;
         }
         match plan_confirmations(self.experiment, self.recorders, store) {
-            Ok(0) => halts,
+            Ok(0) => stop_reasons,
             Ok(_) => self.run_slots(None, is_unmade_confirmation).await,
-            Err(error) => vec![Some(StopReason::Failed(error)); halts.len()],
+            Err(error) => vec![Some(StopReason::Failed(error)); stop_reasons.len()],
         }
     }
 
@@ -103,14 +103,14 @@ impl Runner<'_> {
             async { task.await.cannot("finish an attempt")?.unwrap_or(Ok(None)) }
         };
         let dispatcher = Dispatcher::new(queue, self.budget, options.workers);
-        let halts = schedule::drive(dispatcher, &services.stop, &services.events, start).await;
+        let stop_reasons = schedule::drive(dispatcher, &services.stop, &services.events, start).await;
 
         let finish = |(index, (arm, recorder)): (usize, (&Arm, &Recorder))| {
             let copied =
                 arm.duplicate_of.map_or(Ok(()), |duplicate_of| recorder.copy_from(&recorders[duplicate_of].run()));
             let is_sure = sure.borrow().contains(&arm.duplicate_of.unwrap_or(index));
             let stopped = (is_sure && !rounds::unmade(&recorder.run()).concat().is_empty()).then_some(StopReason::Sure);
-            halts.get(&arm.group).cloned().or(copied.err().map(StopReason::Failed)).or(stopped)
+            stop_reasons.get(&arm.group).cloned().or(copied.err().map(StopReason::Failed)).or(stopped)
         };
         arms.iter().zip(recorders.iter()).enumerate().map(finish).collect()
     }
@@ -162,17 +162,17 @@ fn arms_done(rule: RoundRule, arms: &[Arm], recorders: &[Recorder], base: usize)
     group.into_iter().zip(done).filter_map(|(arm, is_done)| is_done.then_some(arm)).collect()
 }
 
-/// Saves every run that can be saved, and gives them with where each went. `halts` has one for each recorder.
+/// Saves every run that can be saved, and gives them with where each went. `stop_reasons` has one for each recorder.
 pub fn close(
     recorders: &[Recorder],
-    halts: &[Option<StopReason>],
+    stop_reasons: &[Option<StopReason>],
     store: &Store,
     events: &Events,
 ) -> Result<(Vec<Run>, Vec<Saved>)> {
-    for (recorder, halt) in recorders.iter().zip(halts) {
+    for (recorder, reason) in recorders.iter().zip(stop_reasons) {
         // An arm may have all its attempts although its group was stopped.
         let is_whole = recorders.len() > 1 && recorder.run().open_slots().is_empty();
-        StopReason::record(halt.as_ref().filter(|_| !is_whole), &mut recorder.run());
+        StopReason::record(reason.as_ref().filter(|_| !is_whole), &mut recorder.run());
     }
     let closed = Recorder::save_all(recorders, store);
     // This is said at once, since the command may end in any of several errors.

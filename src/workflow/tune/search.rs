@@ -76,27 +76,27 @@ impl Candidate {
 
 impl Search {
     /// `own` are the user's candidates, which take the rewriter's place.
-    pub async fn run(&mut self, lab: &mut impl StageRunner, own: Vec<Proposal>) -> Result<()> {
+    pub async fn run(&mut self, runner: &mut impl StageRunner, own: Vec<Proposal>) -> Result<()> {
         let generations = if own.is_empty() { GENERATIONS } else { 0 };
         self.admit(own);
         if generations == 0 && self.candidates.iter().all(|candidate| candidate.status == CandidateStatus::Unfit) {
             return Ok(());
         }
-        let Measured { runs, trouble } = lab.measure(Part::Learning, &[None], None).await?;
+        let Measured { runs, trouble } = runner.measure(Part::Learning, &[None], None).await?;
         self.original = runs;
         trouble.map_or(Ok(()), Err)?;
-        self.screen(lab).await?;
+        self.screen(runner).await?;
         for generation in 0..generations {
             if self.screening().best_rate() >= if self.best().is_some() { GOOD_ENOUGH } else { 1.0 } {
                 break;
             }
-            let proposals = lab.propose(generation, self).await?;
+            let proposals = runner.propose(generation, self).await?;
             self.admit(proposals);
-            self.screen(lab).await?;
+            self.screen(runner).await?;
         }
         let Some(best) = self.best() else { return Ok(()) };
         let until_sure = |runs: &[&Run]| vec![HeldOut::of(runs).is_sure; runs.len()];
-        let Measured { runs, trouble } = lab.measure(Part::HeldOut, &[None, Some(best)], Some(&until_sure)).await?;
+        let Measured { runs, trouble } = runner.measure(Part::HeldOut, &[None, Some(best)], Some(&until_sure)).await?;
         self.held_out = runs;
         trouble.map_or(Ok(()), Err)
     }
@@ -130,7 +130,7 @@ impl Search {
     }
 
     /// Sets the candidates that have just been admitted against the best so far.
-    async fn screen(&mut self, lab: &mut impl StageRunner) -> Result<()> {
+    async fn screen(&mut self, runner: &mut impl StageRunner) -> Result<()> {
         let is_new = |candidate: &Candidate| candidate.status == CandidateStatus::Unfinished;
         let versions: Vec<_> = self.candidates.iter().filter(|it| is_new(it)).map(Some).collect();
         if versions.is_empty() {
@@ -140,10 +140,10 @@ impl Search {
         let are_done = |runs: &[&Run]| {
             let versions = tuning::by_version(runs.iter().copied());
             let results = screening.results(&versions.values().cloned().collect::<Vec<_>>());
-            let fate_of = |run: &Run| Some(&results[versions.get_index_of(&run.meta.arm.against())?]);
-            runs.iter().map(|run| fate_of(run) != Some(&Screened::Running)).collect()
+            let result_of = |run: &Run| Some(&results[versions.get_index_of(&run.meta.arm.against())?]);
+            runs.iter().map(|run| result_of(run) != Some(&Screened::Running)).collect()
         };
-        let Measured { runs, trouble } = lab.measure(Part::Learning, &versions, Some(&are_done)).await?;
+        let Measured { runs, trouble } = runner.measure(Part::Learning, &versions, Some(&are_done)).await?;
         let runs: Vec<_> = tuning::by_version(&runs).into_values().collect();
         let results = if trouble.is_some() { vec![Screened::Running; runs.len()] } else { screening.results(&runs) };
         for beaten in self

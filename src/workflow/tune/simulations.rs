@@ -108,12 +108,12 @@ fn tunings(original: Rates, candidates: &[(usize, Rates)], engines: usize) -> Ve
     let prompts: Vec<_> = texts.iter().enumerate().map(|(prompt, text)| (text.as_str(), owner(prompt))).collect();
     let tuning = |seed: usize| {
         let parts = prompts::split(&prompts, "", seed as u64);
-        let mut lab =
+        let mut runner =
             Simulation { original, candidates: &candidates, engines, parts, random: &mut random, attempts: 0 };
         let mut search = Search::default();
-        search.run(&mut lab, Vec::new()).now_or_never().unwrap().unwrap();
+        search.run(&mut runner, Vec::new()).now_or_never().unwrap().unwrap();
         let has_won = search.held_out().is_some_and(|held_out| held_out.proof == Proof::Won);
-        (search.best().filter(|_| has_won).map(|best| best.number), lab.attempts)
+        (search.best().filter(|_| has_won).map(|best| best.number), runner.attempts)
     };
     (0..TUNINGS).map(tuning).collect()
 }

@@ -124,12 +124,16 @@ impl StageRunner for Tuner<'_> {
         let experiment = Arc::new(experiment);
         let mut runner =
             Runner { experiment: &experiment, recorders: &recorders, budget: &mut self.budget, abandon: &self.abandon };
-        let halts = runner.run_by_rule(rule).await;
-        let (runs, saved) = run::close(&recorders, &halts, self.store, &experiment.services.events)?;
+        let stop_reasons = runner.run_by_rule(rule).await;
+        let (runs, saved) = run::close(&recorders, &stop_reasons, self.store, &experiment.services.events)?;
         let unsaved = saved.iter().find_map(|saved| saved.trouble.clone()).map(Error::environment);
-        let halted = halts.iter().flatten().find(|halt| !matches!(halt, StopReason::Sure)).map(StopReason::as_failure);
+        let stopped = stop_reasons
+            .iter()
+            .flatten()
+            .find(|reason| !matches!(reason, StopReason::Sure))
+            .map(StopReason::as_failure);
         let unmeasured = runs.iter().filter(|_| part == Part::Learning).find_map(missing_verdicts);
-        let trouble = halted.or(unsaved).or(unmeasured);
+        let trouble = stopped.or(unsaved).or(unmeasured);
         self.runs.extend(saved.into_iter().map(|saved| saved.path).zip(runs.clone()));
         self.state.stages[index].is_over = trouble.is_none() && part == Part::Learning;
         self.save()?;
