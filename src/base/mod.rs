@@ -6,7 +6,7 @@
 
 pub mod diagnostic;
 pub mod digest;
-pub mod error;
+mod error;
 pub mod events;
 pub mod host;
 pub mod json;
@@ -19,3 +19,5 @@ pub mod spend;
 pub mod text;
 pub mod transcript;
 pub mod yaml;
+
+pub use error::{Blame, Blamed, Error, Result};

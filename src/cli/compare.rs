@@ -2,8 +2,7 @@ use std::path::PathBuf;
 
 use super::output::Style;
 use super::{Status, flags, target};
-use crate::base::error::{Error, Result};
-use crate::base::host;
+use crate::base::{Error, Result, host};
 use crate::report::view;
 use crate::results::analysis::compare::Comparison;
 use crate::results::analysis::gate;

@@ -5,7 +5,7 @@ use super::runtime::Signals;
 use super::{Status, flags};
 use crate::agent::backend::{self, Engine};
 use crate::agent::{Installation, Services};
-use crate::base::error::{Error, Result};
+use crate::base::{Error, Result};
 use crate::engine::plan::code_list::CodeList;
 use crate::engine::plan::collection::Collection;
 use crate::report::progress::Progress;

@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::output::{self, Style};
 use super::{Status, runtime};
-use crate::base::error::{Error, Result};
-use crate::base::{host, text};
+use crate::base::{Error, Result, host, text};
 use crate::engine::schedule::StopReason;
 use crate::results::analysis::experiment::{self, ExperimentResults};
 use crate::results::analysis::gate::Gate;

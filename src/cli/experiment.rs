@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::ending::{self, Reporter};
 use super::runtime::Signals;
 use super::{Status, flags, output};
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::engine::plan::Plan;
 use crate::engine::plan::code_list::CodeList;
 use crate::engine::plan::forecast::Forecast;

@@ -2,8 +2,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Status, flags, init, output};
 use crate::base::diagnostic::Problems;
-use crate::base::error::{Error, Result};
-use crate::base::{host, text};
+use crate::base::{Error, Result, host, text};
 use crate::engine::plan::loader::Loader;
 use crate::engine::plan::{read, search};
 use crate::input::spec::cases::{self, Cases};

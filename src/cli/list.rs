@@ -5,8 +5,7 @@ use serde_json::{Value, json};
 
 use super::Status;
 use super::output::{self, PlainFormat};
-use crate::base::error::Result;
-use crate::base::host;
+use crate::base::{Result, host};
 use crate::report::view;
 use crate::results::store::{RunHistory, Store, StoredRun, Summary};
 
@@ -22,7 +21,7 @@ pub struct Args {
 /// A damaged file is a warning, not the end of the list.
 fn readable(store: &Store, history: &RunHistory) -> Vec<(StoredRun, Summary)> {
     let summaries = store.runs_of(history).into_iter();
-    let warn = |error: crate::base::error::Error| output::warn(&error.message, error.hint.as_deref());
+    let warn = |error: crate::base::Error| output::warn(&error.message, error.hint.as_deref());
     summaries.filter_map(|(entry, summary)| Some((entry, summary.map_err(warn).ok()?))).collect()
 }
 

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use super::ending::Reporter;
 use super::output::{self, Style};
 use super::{Status, flags, target};
-use crate::base::error::{Error, Result};
+use crate::base::{Error, Result};
 use crate::report::progress::Progress;
 use crate::results::store::{self, Recorder, Saved, Store, experiment};
 use crate::sys::generated::Generated;

@@ -26,7 +26,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::base::error::{Blame, Error, Result};
+use crate::base::{Blame, Error, Result};
 use crate::report::{diagnostics, progress};
 use crate::results::analysis::gate::GateResult;
 

@@ -9,8 +9,8 @@ use serde::Serialize;
 
 use super::target;
 use crate::base::diagnostic::{Problems, Severity};
-use crate::base::error::{Blamed, Error, Result};
 use crate::base::text::{self, Escape};
+use crate::base::{Blamed, Error, Result};
 use crate::engine::plan::code_list::CodeList;
 use crate::engine::plan::collection::Collection;
 use crate::engine::plan::forecast::{Forecast, Forecasts};

@@ -2,7 +2,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::Status;
 use super::output::PlainFormat;
-use crate::base::error::{Error, Result};
+use crate::base::{Error, Result};
 use crate::report::view;
 use crate::results::store::prune::{KeepRules, Selection};
 use crate::results::store::{RunHistory, Store};

@@ -5,7 +5,7 @@ use super::runtime::{self, Signals};
 use super::{Status, flags, target};
 use crate::agent::backend::Engine;
 use crate::base::diagnostic::Problems;
-use crate::base::error::{Error, Result};
+use crate::base::{Error, Result};
 use crate::engine::grade::judge::Judge;
 use crate::engine::plan::calls::CallForecast;
 use crate::engine::plan::{read, secrets};

@@ -5,8 +5,7 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
 use super::output::{self, Format, Style};
 use super::{Status, flags, target};
-use crate::base::error::{Error, Result};
-use crate::base::text;
+use crate::base::{Error, Result, text};
 use crate::report::{Depth, Document, atif, view};
 use crate::results::analysis::experiment::ExperimentResults;
 use crate::results::analysis::selection;

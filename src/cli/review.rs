@@ -3,8 +3,7 @@ use std::path::PathBuf;
 
 use super::Status;
 use super::output::{self, PlainFormat};
-use crate::base::error::{Blamed, Error, Result};
-use crate::base::{host, text};
+use crate::base::{Blamed, Error, Result, host, text};
 use crate::report::{Depth, Document, view};
 use crate::results::analysis::review::Review;
 use crate::results::record::Labeller;

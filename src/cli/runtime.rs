@@ -7,8 +7,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use super::{Status, output};
-use crate::base::error::{Blamed, Error, Result};
-use crate::base::host;
+use crate::base::{Blamed, Error, Result, host};
 use crate::engine::schedule::StopReason;
 use crate::results::analysis::gate::GateResult;
 use crate::results::store::Saved;

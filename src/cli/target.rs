@@ -3,8 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::base::diagnostic::Problems;
-use crate::base::error::{Error, Result};
-use crate::base::host;
+use crate::base::{Error, Result, host};
 use crate::engine::plan::read;
 use crate::input::plugin::manifest::MANIFEST_FILE;
 use crate::input::skill::{self, SKILL_FILE};

@@ -3,8 +3,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Status, flags, output};
 use crate::base::diagnostic::{Problems, Rule, Severity};
-use crate::base::error::Result;
-use crate::base::{host, text};
+use crate::base::{Result, host, text};
 use crate::engine::plan::loader::{self, Loader};
 use crate::engine::plan::read;
 use crate::engine::plan::search::{self, SearchResult};

@@ -2,9 +2,8 @@
 
 use std::path::Path;
 
-use crate::base::error::{Error, Result};
-use crate::base::host;
 use crate::base::redact::Redactor;
+use crate::base::{Error, Result, host};
 
 /// Claude Code fills these in with a plugin's folder, and with one for it to write to.
 pub const PLUGIN_VARIABLES: [&str; 2] = ["${CLAUDE_PLUGIN_ROOT}", "${CLAUDE_PLUGIN_DATA}"];

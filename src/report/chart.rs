@@ -6,7 +6,7 @@ use plotters::style::register_font;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use super::numbers;
-use crate::base::error::{Blamed, Result};
+use crate::base::{Blamed, Result};
 use crate::results::analysis::conversations::Side;
 use crate::results::analysis::curve::Point;
 

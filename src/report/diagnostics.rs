@@ -5,8 +5,7 @@ use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use super::document::Tone;
 use super::terminal;
 use crate::base::diagnostic::{Diagnostic, Problems, Rule, Severity};
-use crate::base::error::Error;
-use crate::base::{host, text};
+use crate::base::{Error, host, text};
 
 const MOST_GROUPS: usize = 100;
 const MOST_REPEATS: usize = 4;

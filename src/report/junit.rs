@@ -6,8 +6,7 @@ use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use super::document::Passage;
 use super::view::evidence;
-use crate::base::error::{Blamed, Result};
-use crate::base::text;
+use crate::base::{Blamed, Result, text};
 use crate::results::analysis::conversations::Conversation;
 use crate::results::analysis::experiment::{self, ExperimentResults, Group};
 use crate::results::analysis::gate::{self, GateResult};

@@ -11,10 +11,9 @@ use std::sync::Arc;
 use serde_json::json;
 use walkdir::WalkDir;
 
-use crate::base::error::{Blamed, Error, Result};
 use crate::base::limits::{BUNDLE_BYTES, BUNDLE_FILES, MIB};
 use crate::base::redact::Redactor;
-use crate::base::{digest, host};
+use crate::base::{Blamed, Error, Result, digest, host};
 use crate::sys::generated::Generated;
 
 /// Whether `path` is one of the folders that tools make, which are never part of a skill or of what

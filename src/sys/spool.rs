@@ -10,8 +10,7 @@ use std::sync::Arc;
 
 use super::bundle::{self, ListedFile};
 use super::tree::Tree;
-use crate::base::digest;
-use crate::base::error::{Blamed, Result};
+use crate::base::{Blamed, Result, digest};
 
 const CHUNK_BYTES: u64 = 256 * 1024;
 

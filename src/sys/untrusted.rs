@@ -6,9 +6,8 @@ use std::path::Path;
 
 use rustix::fs::{Mode, OFlags};
 
-use crate::base::error::{Blamed, Error, Result};
 use crate::base::limits::MIB;
-use crate::base::text;
+use crate::base::{Blamed, Error, Result, text};
 
 const LOG_BYTES: u64 = 256 * MIB;
 

@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::agent::backend::{Engine, version};
 use crate::agent::visibility::{self, Seen};
 use crate::agent::{Agent, Installation, Services};
-use crate::base::error::Error;
+use crate::base::Error;
 
 /// Some of these CLIs take seconds of CPU and half a gigabyte to start.
 const AT_ONCE: usize = 3;

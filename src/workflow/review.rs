@@ -3,13 +3,12 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
+use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::json;
 
-use crate::base::error::{Blamed, Error, Result};
-use crate::base::{limits, text, yaml};
+use crate::base::{Blamed, Error, Result, limits, text, yaml};
 use crate::engine::grade::evidence::{Case, Evidence};
 use crate::results::record::{Attempt, Label, Labeller, Run, TaskRecord};
 use crate::results::store::files;

@@ -4,8 +4,7 @@ use std::path::Path;
 
 use serde_json::{Map, Value, json};
 
-use crate::base::error::{Blamed, Result};
-use crate::base::text;
+use crate::base::{Blamed, Result, text};
 
 /// One of the user's configuration files as JSON, or null if there is none.
 pub(super) fn config(path: &Path) -> Result<Value> {

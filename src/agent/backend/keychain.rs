@@ -1,8 +1,7 @@
 //! The system's store of passwords, which a CLI with a throwaway home cannot find.
 
 use super::{Cli, CliQuestion};
-use crate::base::error::{Error, Result};
-use crate::base::text;
+use crate::base::{Error, Result, text};
 use crate::sys::process::{Ending, Exit};
 
 const NO_SUCH_ITEM: Ending = Ending::Exited(Exit::Code(44));

@@ -8,9 +8,8 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{Cli, CliQuestion};
-use crate::base::error::{Error, Result};
 use crate::base::redact::{self, Redactor};
-use crate::base::{digest, host};
+use crate::base::{Error, Result, digest, host};
 
 pub(super) const NETWORK: &[&str] = &[
     "HTTP_PROXY",

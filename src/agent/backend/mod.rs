@@ -27,10 +27,9 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
-use crate::base::error::Result;
 use crate::base::spend::Tokens;
 use crate::base::transcript::{Planted, is_same_tool};
-use crate::base::{host, text};
+use crate::base::{Result, host, text};
 use crate::input::mcp::{Server, Servers, Transport};
 use crate::input::plugin::Plugin;
 use crate::input::skill::Skill;

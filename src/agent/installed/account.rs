@@ -7,8 +7,8 @@ use tokio::sync::Mutex;
 
 use super::{Agent, CliQuery, Services};
 use crate::agent::backend::{Cause, Fault, Login, Route, model};
-use crate::base::error::{Error, Result};
 use crate::base::redact::Context;
+use crate::base::{Error, Result};
 use crate::sys::process::Command;
 
 /// Several CLIs try to refresh a token this long before it expires.

@@ -6,10 +6,9 @@ use serde_json::json;
 
 use crate::agent::backend::{Backend, OwnSetup};
 use crate::base::diagnostic::Problems;
-use crate::base::error::Result;
 use crate::base::events::Events;
 use crate::base::redact::{Context, Redactor};
-use crate::base::{digest, host};
+use crate::base::{Result, digest, host};
 use crate::input::plugin;
 use crate::input::skill::{SKILL_FILE, Skill, UNDECLARED};
 use crate::sys::bundle::Bundle;

@@ -2,8 +2,8 @@
 
 use super::{Agent, Installation, plugins};
 use crate::agent::backend::{Dialogue, Launch, Login, Opened, Role};
-use crate::base::error::{Blamed, Result};
 use crate::base::transcript::Planted;
+use crate::base::{Blamed, Result};
 use crate::sys::process::Command;
 use crate::sys::workspace::Workspace;
 

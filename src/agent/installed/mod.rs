@@ -26,10 +26,9 @@ use tokio_util::sync::CancellationToken;
 
 use crate::agent::backend::{self, Engine, Facts, Login, ManagedPolicy, Role, version};
 use crate::agent::rehearsal::ScriptedModel;
-use crate::base::error::{Blamed, Error, Result};
 use crate::base::events::Events;
 use crate::base::redact::{self, Redactor};
-use crate::base::{host, text};
+use crate::base::{Blamed, Error, Result, host, text};
 use crate::input::mcp;
 use crate::input::mock::Mocks;
 use crate::input::plugin::Plugin;

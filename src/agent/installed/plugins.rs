@@ -7,8 +7,7 @@ use std::{fs, io};
 
 use super::Installation;
 use crate::agent::backend::Backend;
-use crate::base::error::Result;
-use crate::base::transcript;
+use crate::base::{Result, transcript};
 use crate::input::mcp::{self, Server, Servers, Transport};
 use crate::input::plugin::{self, servers};
 use crate::input::skill::{SKILL_FILE, Skill};

@@ -12,7 +12,7 @@ use tokio::time::{Instant, timeout_at};
 use super::paused::Paused;
 use super::{Agent, Installation, Services, Session};
 use crate::agent::backend::{Engine, Image, Role};
-use crate::base::error::{Blamed, Result};
+use crate::base::{Blamed, Result};
 use crate::sys::workspace::Workspace;
 
 /// How long a question waits for a busy grader before another is started. On a busy machine, a start takes as long.

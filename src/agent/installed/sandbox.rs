@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use super::{Agent, Installation, Services};
 use crate::agent::backend;
-use crate::base::error::{Error, Result};
 use crate::base::transcript::{self, Step, ToolKind};
-use crate::base::{host, json};
+use crate::base::{Error, Result, host, json};
 use crate::sys::sandbox::programs::{self, Finder};
 use crate::sys::sandbox::{Access, Confinement, Denial, Isolation, Policy, Sandbox};
 use crate::sys::workspace::Workspaces;

@@ -13,11 +13,10 @@ use super::paused::Paused;
 use super::{Agent, Installation, Permit, SIDE_CALL_TIME, Services, plugins, sandbox};
 use crate::agent::backend::{Cause, Dialogue, Fault, Image, Reply, Role};
 use crate::agent::rehearsal::{Endpoint, TurnInfo};
-use crate::base::error::{Blamed, Result};
 use crate::base::limits::{MIB, TURN_OUTPUT_BYTES};
 use crate::base::spend::Spend;
 use crate::base::transcript::{self, Planted, Step};
-use crate::base::{log, text};
+use crate::base::{Blamed, Result, log, text};
 use crate::sys::process::{Command, Ending, Exit, Output, Process};
 use crate::sys::workspace::{self, Workspace, disk};
 

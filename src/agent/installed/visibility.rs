@@ -11,8 +11,7 @@ use super::{Agent, Installation, Limits, Permit, SIDE_CALL_TIME, Services, Sessi
 use crate::agent::backend::Role;
 use crate::agent::backend::listing::{Doubt, ListedSkill};
 use crate::agent::rehearsal::{ScriptedModel, TurnInfo};
-use crate::base::error::{Error, Result};
-use crate::base::{json, text};
+use crate::base::{Error, Result, json, text};
 use crate::input::skill::Skill;
 
 const MOST_REASONS: usize = 3;

@@ -24,7 +24,7 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use crate::agent::backend::{Action, Backend, Role};
-use crate::base::error::{Blamed, Result};
+use crate::base::{Blamed, Result};
 use crate::input::plugin;
 use crate::input::skill::{SKILL_FILE, Skill};
 use crate::sys::workspace::Workspace;

@@ -9,9 +9,8 @@ use serde_json::{Value, json};
 
 use super::TurnInfo;
 use super::step::ScriptStep;
-use crate::base::error::Result;
 use crate::base::pattern::Pattern;
-use crate::base::{digest, text, yaml};
+use crate::base::{Result, digest, text, yaml};
 use crate::input::skill::FrontMatter;
 
 #[derive(Debug, Default, Deserialize)]

@@ -10,8 +10,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use crate::base::error::{Error, Result};
-use crate::base::{host, text};
+use crate::base::{Error, Result, host, text};
 pub use rule::Rule;
 
 /// A file, kept so that a problem can quote it.

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::folder::{CHART, Folder, REPORT, RESULTS};
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::cli::output;
 use crate::report::{Depth, Document, markdown, view};
 use crate::results::analysis::experiment::{self, ExperimentResults};

@@ -9,8 +9,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::base::error::{Blamed, Error, Result};
-use crate::base::{digest, host};
+use crate::base::{Blamed, Error, Result, digest, host};
 use crate::cli::target;
 use crate::report::chart;
 use crate::results::store::{self, Store};

@@ -4,8 +4,7 @@ use std::path::PathBuf;
 
 use super::{JsonCopy, Judging, Neighbours, Paying, Regression, Tasks, count, distinct, seconds};
 use crate::agent::backend::{self, Engine};
-use crate::base::error::Result;
-use crate::base::limits;
+use crate::base::{Result, limits};
 use crate::cli::output::Style;
 use crate::engine::plan::Options;
 use crate::engine::plan::extras::Grants;

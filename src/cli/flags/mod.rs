@@ -12,8 +12,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::agent::backend::Engine;
-use crate::base::error::{Error, Result};
-use crate::base::limits;
+use crate::base::{Error, Result, limits};
 use crate::engine::plan::{DEFAULT_JUDGE_TIMEOUT_SECONDS, collection};
 use crate::results::analysis::gate::Gate;
 

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use crate::agent::Services;
 use crate::agent::rehearsal::ScriptedModel;
-use crate::base::error::{Error, Result};
 use crate::base::events::Events;
+use crate::base::{Error, Result};
 use crate::cli::runtime::Signals;
 use crate::engine::schedule::Ceiling;
 use crate::results::store::Store;

@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use crate::base::error::{Error, Result};
-use crate::base::limits;
+use crate::base::{Error, Result, limits};
 
 /// `items` without the repeats.
 pub fn distinct<T: Clone + PartialEq>(items: &[T]) -> Vec<T> {

@@ -10,9 +10,8 @@ use serde_json::Value;
 use crate::agent::backend::{Cause, Fault, Image, Reply};
 use crate::agent::rehearsal::TurnInfo;
 use crate::agent::{Agent, GraderSession, Limits, Permit, Services, Turn};
-use crate::base::error::{Error, Result};
 use crate::base::spend::Spend;
-use crate::base::text;
+use crate::base::{Error, Result, text};
 use crate::engine::schedule::{
     self, Budget, Caller, Dispatcher, Handle, Kind, Lane, Pending, Queue, Receipt, StopReason,
 };

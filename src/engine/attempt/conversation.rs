@@ -6,7 +6,7 @@ use super::{Execution, Site};
 use crate::agent::backend::Reply;
 use crate::agent::rehearsal::TurnInfo;
 use crate::agent::{Limits, Permit, Session, Turn, plugins};
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::base::spend::Spend;
 use crate::base::transcript::Step;
 use crate::engine::grade::changes::WorkdirState;

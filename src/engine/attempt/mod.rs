@@ -12,10 +12,9 @@ use tokio_util::sync::CancellationToken;
 
 use crate::agent::Services;
 use crate::agent::backend::{Cause, Fault};
-use crate::base::error::{Blamed, Result};
 use crate::base::events::Event;
 use crate::base::outcome::{Finish, Outcome};
-use crate::base::text;
+use crate::base::{Blamed, Result, text};
 use crate::engine::grade::changes::WorkdirState;
 use crate::engine::grade::evidence::Case;
 use crate::engine::plan::{Arm, Experiment, PlannedTask};

@@ -8,9 +8,8 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::{Execution, hook};
 use crate::agent::Session;
-use crate::base::error::{Blamed, Result};
 use crate::base::redact::{Context, Redactor};
-use crate::base::text;
+use crate::base::{Blamed, Result, text};
 use crate::engine::plan::Arm;
 use crate::results::record::{HookFailure, Phase};
 use crate::sys::bundle;

@@ -8,10 +8,9 @@ use std::{fs, io};
 use rustix::process::Signal;
 
 use super::missing::{self, Surroundings};
-use crate::base::error::{Blamed, Error, Result};
 use crate::base::host::{self, Stamp};
 use crate::base::redact::{self, Redactor};
-use crate::base::text;
+use crate::base::{Blamed, Error, Result, text};
 use crate::input::spec::{Assert, Task};
 use crate::results::record::Detail;
 use crate::sys::bundle::{self, Bundle};

@@ -12,9 +12,8 @@ use std::sync::LazyLock;
 use fancy_regex::Regex;
 
 use super::suite::Suite;
-use crate::base::digest;
-use crate::base::error::{Blamed, Result};
 use crate::base::host::{self, Stamp};
+use crate::base::{Blamed, Result, digest};
 use crate::input::skill::{self, SKILL_FILE};
 use crate::input::spec::{Assert, Spec, Task};
 use crate::results::record::FileDigests;

@@ -6,8 +6,7 @@ use std::sync::Arc;
 
 use super::suite::Suite;
 use crate::base::diagnostic::{Located, Place, Problems, Rule, Source};
-use crate::base::error::{Error, Result};
-use crate::base::{host, json, text};
+use crate::base::{Error, Result, host, json, text};
 use crate::input::plugin::manifest::{self, Catalogue, MANIFEST_FILE, MARKETPLACE_FILE, Manifest};
 use crate::input::plugin::{self, Plugin};
 use crate::input::skill::git::{self, Checkout, Revision};

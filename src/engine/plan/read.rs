@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::base::diagnostic::{Problems, Rule, Source};
-use crate::base::error::{Error, Result};
-use crate::base::host;
+use crate::base::{Error, Result, host};
 use crate::input::spec::cases::Cases;
 use crate::input::spec::{self, Spec, import};
 

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use super::{Arm, resume};
-use crate::base::error::Error;
+use crate::base::Error;
 use crate::base::events::Events;
 use crate::base::outcome::Outcome;
 use crate::results::record::decay::DecayPlan;

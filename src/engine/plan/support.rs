@@ -7,8 +7,7 @@ use super::arm::LoadedSpec;
 use super::suite::Suite;
 use crate::agent::backend::Facts;
 use crate::agent::{Agent, Installation, Services};
-use crate::base::error::{Error, Result};
-use crate::base::{text, transcript};
+use crate::base::{Error, Result, text, transcript};
 use crate::input::plugin::Plugin;
 
 pub fn refuse_unsupported(facts: &Facts, installation: &Installation, suite: &Suite, options: &Options) -> Result<()> {

@@ -14,9 +14,9 @@ use std::mem::discriminant;
 use std::ops::Add;
 
 use super::{Callee, JobId, Kind, PaidCall};
-use crate::base::error::{Error, Result};
 use crate::base::events::Events;
 use crate::base::spend::Spend;
+use crate::base::{Error, Result};
 
 /// The ceiling that takes over from a default cost ceiling where there are no costs.
 const DEFAULT_TOKENS: u64 = 5_000_000;

@@ -7,7 +7,7 @@ use super::budget::{Budget, Decision};
 use super::pace::{self, Pace};
 use super::{JobId, Kind, MOST_RETRIES, PaidCall, Queue, Receipt, Slot, StopReason};
 use crate::agent::backend::{Cause, Fault};
-use crate::base::error::Error;
+use crate::base::Error;
 use crate::base::outcome::Outcome;
 
 /// Agents go on while the judge is behind, but not without bound: each waiting attempt is in memory.

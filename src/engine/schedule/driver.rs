@@ -11,9 +11,9 @@ use tokio_util::sync::CancellationToken;
 use super::dispatcher::{Instruction, JobEvent, Permission};
 use super::{Budget, Dispatcher, JobId, Lane, MOST_RETRIES, PaidCall, Queue, Receipt, Slot, StopReason};
 use crate::agent::Permit;
-use crate::base::error::{Error, Result};
 use crate::base::events::{self, Events};
 use crate::base::outcome::Outcome;
+use crate::base::{Error, Result};
 
 /// Makes a call that may have to be made again.
 pub trait Caller {

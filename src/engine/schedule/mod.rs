@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 use crate::agent::backend::Fault;
 use crate::agent::{Agent, Services};
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::base::spend::Spend;
 pub use budget::{Budget, Ceiling};
 pub use dispatcher::Dispatcher;

@@ -2,7 +2,7 @@
 
 use super::Callee;
 use crate::agent::backend::{Cause, Fault};
-use crate::base::error::Error;
+use crate::base::Error;
 use crate::results::record::Run;
 
 #[derive(Clone, Debug)]

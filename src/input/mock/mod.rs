@@ -11,11 +11,10 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::base::error::Result;
 use crate::base::json::as_text;
 use crate::base::pattern::Pattern;
-use crate::base::redact;
 use crate::base::transcript::{self, Call, Return, Step};
+use crate::base::{Result, redact};
 use crate::input::mcp;
 use crate::input::plugin::servers;
 pub use template::{FileSlot, file_slots};

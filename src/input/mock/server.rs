@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::Tools;
-use crate::base::error::{Blamed, Result};
+use crate::base::{Blamed, Result};
 use crate::input::mcp::Server;
 
 /// The first argument that makes this program a mock server. The second is a file that holds its tools.

@@ -7,8 +7,7 @@ use serde_json::Value;
 
 use super::entry;
 use super::manifest::{MANIFEST_FILE, Manifest, SkillFolder};
-use crate::base::error::Result;
-use crate::base::{host, json};
+use crate::base::{Result, host, json};
 use crate::input::skill::{self, Declaration, SKILL_FILE};
 use crate::sys::bundle::{self, Bundle, File, Listing};
 

@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value, json};
 
 use super::entry::{self, Combined};
-use crate::base::error::{Blamed, Error, Result};
 use crate::base::json::read_object;
-use crate::base::{host, text};
+use crate::base::{Blamed, Error, Result, host, text};
 use crate::input::skill::SKILL_FILE;
 
 pub const MANIFEST_FILE: &str = ".claude-plugin/plugin.json";

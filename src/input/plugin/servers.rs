@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::manifest::Manifest;
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::base::json::{self, as_text};
 use crate::base::redact::Redactor;
 use crate::input::mcp::{self, Server, Servers, Transport};

@@ -4,8 +4,7 @@ use std::path::Path;
 
 use super::{FrontMatter, LONGEST_DESCRIPTION, SKILL_FILE, Skill};
 use crate::base::diagnostic::{Problems, Severity, Source};
-use crate::base::error::{Error, Result};
-use crate::base::{text, yaml};
+use crate::base::{Error, Result, text, yaml};
 
 /// Why `description` is not valid for a skill, or `None` if it is valid.
 pub fn flaw(description: &str) -> Option<String> {

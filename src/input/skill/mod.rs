@@ -17,9 +17,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::base::diagnostic::{Place, Problems, Rule, Source};
-use crate::base::error::{Blamed, Error, Result};
-use crate::base::host;
 use crate::base::pattern::Pattern;
+use crate::base::{Blamed, Error, Result, host};
 use crate::input::variables;
 use crate::sys::bundle::{self, Bundle, Listing};
 pub use front_matter::{FrontMatter, LONGEST_DESCRIPTION, body_of, keys_of};

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Deref;
 
-use crate::base::error::{Error, Result};
+use crate::base::{Error, Result};
 
 /// A skill's front-matter name, which is safe to use as the name of a folder.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -3,8 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::base::error::{Error, Result};
-use crate::base::{host, text};
+use crate::base::{Error, Result, host, text};
 
 #[derive(Clone, Debug)]
 pub struct Rules {

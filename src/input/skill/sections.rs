@@ -4,8 +4,7 @@ use std::ops::Range;
 
 use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag};
 
-use crate::base::error::{Error, Result};
-use crate::base::text;
+use crate::base::{Error, Result, text};
 
 /// A heading with all that follows it, up to the next heading of its level or a higher one.
 #[derive(Clone, Debug)]

@@ -3,10 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use crate::base::diagnostic::Problems;
-use crate::base::error::{Error, Result};
-use crate::base::host;
 use crate::base::redact::{Context, Redactor};
 use crate::base::yaml::Node;
+use crate::base::{Error, Result, host};
 use crate::sys::bundle::ListedFile;
 use crate::sys::tree::Tree;
 

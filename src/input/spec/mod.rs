@@ -29,10 +29,9 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 
 use crate::base::diagnostic::{Located, Place, Problems, Source};
-use crate::base::error::{Error, Result};
 use crate::base::pattern::Pattern;
 use crate::base::yaml::{self, Node};
-use crate::base::{host, text};
+use crate::base::{Error, Result, host, text};
 use crate::input::mcp;
 use crate::input::mock::Mocks;
 use crate::input::skill::{AnswerKey, git};

@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::base::error::{Blamed, Result};
-use crate::base::{host, text};
+use crate::base::{Blamed, Result, host, text};
 use crate::input::plugin::Plugin;
 use crate::input::plugin::manifest::Manifest;
 use crate::input::skill::{SKILL_FILE, Skill, rivals};

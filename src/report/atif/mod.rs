@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::base::error::{Blamed, Result};
 use crate::base::spend::Spend;
+use crate::base::{Blamed, Result};
 use crate::results::analysis::conversations::Conversation;
 use crate::results::record::{Attempt, Meta, Run, TaskRecord};
 use steps::Steps;

@@ -5,7 +5,7 @@ use crate::base::outcome::Outcome;
 use crate::base::text;
 use crate::base::transcript::{self, Step};
 use crate::engine::grade::evidence::RENDER_FAILED;
-use crate::results::record::{Attempt, Ended, Run, TaskRecord, TurnLog};
+use crate::results::record::{Attempt, Ended, Run, TaskRecord};
 
 const AT_THE_DESCRIPTION: &str = "points at the description";
 

@@ -2,7 +2,7 @@
 
 use super::compare::{Sampler, confirmation};
 use super::experiment::ExperimentResults;
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::results::record::{Confirmation, Run};
 
 /// Gives a [`Confirmation`] to both arms of each task that has a suspect fall, unless its comparison already fails

@@ -10,9 +10,8 @@ use super::items::{Across, Credit, Idle};
 use super::scores::Scoreboard;
 use super::sections::SectionResult;
 use super::{rounds, warnings};
-use crate::base::error::Result;
 use crate::base::spend::Spend;
-use crate::base::text;
+use crate::base::{Result, text};
 use crate::results::record::{Meta, Run, TaskRecord};
 
 pub struct ExperimentResults<'a> {

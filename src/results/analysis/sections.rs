@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::compare::{self, Comparison, Measure, Method, Sampler, Standing, Test, TestResults, Verdict};
 use super::stats::{self, Stratum, TOLERANCE, Tally};
 use super::{experiment, rounds};
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::results::record::{DEFAULT_K, RemovedSection, Run, TaskRecord};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

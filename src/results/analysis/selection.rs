@@ -5,8 +5,7 @@
 use std::collections::HashSet;
 
 use super::experiment;
-use crate::base::error::Result;
-use crate::base::pattern;
+use crate::base::{Result, pattern};
 use crate::results::record::{Attempt, Run};
 
 /// Keeps the tasks that `patterns` choose.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::base::text;
-use crate::results::record::{Attempt, Ended, Judgement, Run, TurnLog};
+use crate::results::record::{Attempt, Ended, Run};
 
 /// The warnings that were recorded with the run, and the warnings that its attempts give.
 pub fn of(run: &Run) -> BTreeSet<String> {

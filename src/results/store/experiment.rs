@@ -10,9 +10,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::{Pool, Portable, SCHEMA_VERSION, SHARED_SCHEMA_VERSION, Saved, Store, shared};
-use crate::base::error::{Blamed, Error, Result};
 use crate::base::limits::RESULTS_FILE_BYTES;
-use crate::base::{host, json, text};
+use crate::base::{Blamed, Error, Result, host, json, text};
 use crate::results::analysis::compare::{Comparison, Measure};
 use crate::results::analysis::experiment::{ExperimentResults, Paid};
 use crate::results::analysis::scores::Aggregate;

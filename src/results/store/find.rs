@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::id::Start;
 use super::{Store, Summary, journal};
-use crate::base::error::{Error, Result};
-use crate::base::{host, text};
+use crate::base::{Error, Result, host, text};
 use crate::input::spec::cases::Cases;
 use crate::input::spec::{self, import};
 use crate::results::record::ArmKind;

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::id::Start;
 use super::{Store, StoredRun};
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::base::host::{self, Stamp};
 use crate::base::outcome::Outcome;
 use crate::results::analysis::scores::{Scoreboard, Totals};

@@ -16,9 +16,8 @@ use serde::{Deserialize, Serialize};
 use super::format::SavedRun;
 use super::format::decay::{self, SavedConversation};
 use super::shared::{Pool, Shared};
-use crate::base::error::{Blamed, Error, Result};
-use crate::base::host;
 use crate::base::transcript::{SavedStep, Step};
+use crate::base::{Blamed, Error, Result, host};
 use crate::results::record::{Attempt, Body, ChangedFile, Detail, Run, TaskRecord, TurnText};
 
 pub const EXTENSION: &str = "journal";

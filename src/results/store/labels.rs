@@ -11,8 +11,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::Store;
-use crate::base::error::{Blamed, Result};
-use crate::base::host;
+use crate::base::{Blamed, Result, host};
 use crate::results::record::{Label, Run};
 
 #[derive(Serialize, Deserialize)]

@@ -25,9 +25,8 @@ use rustix::fs::Access;
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
-use crate::base::error::{Blamed, Error, Result};
 use crate::base::limits::{MIB, RESULTS_FILE_BYTES};
-use crate::base::{digest, host, text};
+use crate::base::{Blamed, Error, Result, digest, host, text};
 use crate::results::record::Run;
 pub use find::{RunHistory, StoredRun};
 pub use format::SCHEMA_VERSION;

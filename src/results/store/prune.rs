@@ -10,8 +10,7 @@ use walkdir::WalkDir;
 
 use super::files::HASH_PREFIX;
 use super::{RunHistory, Store, StoredRun, Summary, experiment, shared};
-use crate::base::error::{Blamed, Error, Result};
-use crate::base::host;
+use crate::base::{Blamed, Error, Result, host};
 use crate::results::record::{Attempt, Labeller};
 
 const HASH_DIGITS: usize = 64;

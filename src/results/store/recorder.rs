@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::{Journal, Saved, Store};
-use crate::base::error::{Blamed, Result};
-use crate::base::host;
+use crate::base::{Blamed, Result, host};
 use crate::results::record::{Attempt, Run};
 
 pub struct Recorder {

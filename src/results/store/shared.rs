@@ -14,8 +14,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{Store, files};
-use crate::base::error::{Error, Result};
-use crate::base::host;
+use crate::base::{Error, Result, host};
 use crate::results::record::{ListingDoubts, Run, Snapshot};
 
 const EXTENSION: &str = "shared";

@@ -6,8 +6,7 @@ use serde_json::{Map, Value};
 
 use super::id::Start;
 use super::{SCHEMA_VERSION, Store};
-use crate::base::error::{Blamed, Error, Result};
-use crate::base::{host, text};
+use crate::base::{Blamed, Error, Result, host, text};
 use crate::results::record::tuning::Tuning;
 
 impl Store {

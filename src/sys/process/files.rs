@@ -2,8 +2,8 @@
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use crate::base::error::{Error, Result};
 use crate::base::events::Events;
+use crate::base::{Error, Result};
 
 /// What caliper has open besides its programs, with room for one that is starting.
 const BASE: u64 = 24;

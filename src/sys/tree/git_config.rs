@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 
-use crate::base::error::{Blamed, Result};
-use crate::base::{host, redact};
+use crate::base::{Blamed, Result, host, redact};
 
 /// The sections that are kept, which decide how local commands behave. Any other may hold an address or a login.
 const SECTIONS: &str = "apply blame branch color commit core diff extensions feature filter gc grep i18n index init log \

@@ -6,8 +6,7 @@ mod repository;
 use std::path::{Component, Path, PathBuf};
 
 use super::bundle::Listing;
-use crate::base::error::Result;
-use crate::base::host;
+use crate::base::{Result, host};
 
 #[derive(Default)]
 pub struct Tree {

@@ -3,8 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{Tree, git_config};
-use crate::base::error::Result;
-use crate::base::{host, text};
+use crate::base::{Result, host, text};
 
 /// What in a git folder leads elsewhere, or is put together anew. A submodule is copied to where it is checked out.
 const LEFT_OUT: &str = "branches commondir config config.worktree gitdir locked modules objects remotes svn worktrees";

@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use super::{PRIVATE_TMP, Workspace};
-use crate::base::error::{Blamed, Result};
-use crate::base::{host, text};
+use crate::base::{Blamed, Result, host, text};
 use crate::sys::process::Command;
 use crate::sys::sandbox::{Access, Policy, programs};
 

@@ -4,8 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::base::error::{Blamed, Error, Result};
-use crate::base::{host, log, text};
+use crate::base::{Blamed, Error, Result, host, log, text};
 use crate::sys::process::Command;
 use crate::sys::sandbox::{Access, Isolation, Policy, Sandbox};
 

@@ -16,8 +16,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use walkdir::WalkDir;
 
-use crate::base::error::{Blamed, Error, Result};
-use crate::base::{digest, host};
+use crate::base::{Blamed, Error, Result, digest, host};
 use crate::sys::sandbox::programs::Finder;
 use crate::sys::sandbox::{Access, Policy, Sandbox};
 use crate::sys::scratch::{self, PrivateFiles, Scratch};

@@ -8,8 +8,7 @@ mod simulations;
 pub mod tasks;
 
 use crate::agent::Services;
-use crate::base::error::{Error, Result};
-use crate::base::text;
+use crate::base::{Error, Result, text};
 use crate::engine::plan::suite::Suite;
 use crate::engine::plan::{Options, Plan};
 use crate::results::analysis::warnings;

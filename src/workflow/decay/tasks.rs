@@ -1,8 +1,7 @@
 //! The tasks that open the conversations of `decay`.
 
-use crate::base::error::{Error, Result};
 use crate::base::events::Events;
-use crate::base::text;
+use crate::base::{Error, Result, text};
 use crate::engine::plan::suite::Suite;
 use crate::input::skill::Rules;
 use crate::input::spec::{Fixture, Task};

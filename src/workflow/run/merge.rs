@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use indexmap::IndexMap;
 
-use crate::base::error::{Error, Result};
-use crate::base::text;
+use crate::base::{Error, Result, text};
 use crate::results::analysis::compare::differences::{self, Aspect};
 use crate::results::record::{Run, Shard};
 

@@ -10,10 +10,9 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
-use crate::base::error::{Blamed, Result};
 use crate::base::events::{Event, Events};
 use crate::base::limits::RESULTS_FILE_BYTES;
-use crate::base::text;
+use crate::base::{Blamed, Result, text};
 use crate::engine::attempt;
 use crate::engine::plan::{Arm, Experiment, reuse};
 use crate::engine::schedule::{self, Budget, Dispatcher, Lane, Pending, Queue, Remaining, Slot, StopReason};

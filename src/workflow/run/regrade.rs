@@ -3,9 +3,9 @@
 use tokio_util::sync::CancellationToken;
 
 use crate::agent::Services;
-use crate::base::error::{Error, Result};
 use crate::base::events::Event;
 use crate::base::spend::Spend;
+use crate::base::{Error, Result};
 use crate::engine::grade::checkpoint;
 use crate::engine::grade::evidence::Case;
 use crate::engine::grade::judge::{self, Judge};

@@ -2,8 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::base::error::{Blamed, Error, Result};
-use crate::base::{host, limits, text};
+use crate::base::{Blamed, Error, Result, host, limits, text};
 use crate::input::skill::{Origin, SKILL_FILE, Skill, description};
 use crate::results::store;
 

@@ -2,7 +2,7 @@
 
 use crate::agent::visibility::{self, Description, Seen};
 use crate::agent::{Agent, Installation, Services};
-use crate::base::error::{Error, Result};
+use crate::base::{Error, Result};
 use crate::engine::plan::Arm;
 use crate::input::skill::{LONGEST_DESCRIPTION, Skill, description};
 

@@ -6,7 +6,7 @@ use super::Tuner;
 use super::prompts::Part;
 use super::rewriter::REWRITES;
 use super::search::GENERATIONS;
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::engine::plan::Plan;
 use crate::engine::plan::code_list::CodeList;
 use crate::engine::plan::forecast::{Forecast, Forecasts};

@@ -21,8 +21,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::agent::backend::Engine;
 use crate::agent::{Services, Team};
-use crate::base::error::{Error, Result};
-use crate::base::{digest, text};
+use crate::base::{Error, Result, digest, text};
 use crate::engine::grade::activation::EarlyEnd;
 use crate::engine::plan::suite::Suite;
 use crate::engine::plan::{Options, Plan, Variant, extras};

@@ -5,8 +5,7 @@ use std::path::Path;
 
 use serde_json::json;
 
-use crate::base::error::{Error, Result};
-use crate::base::{digest, host, text};
+use crate::base::{Error, Result, digest, host, text};
 use crate::engine::plan::suite::Suite;
 use crate::input::skill::Skill;
 use crate::input::spec::Task;

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::prompts::Part;
-use crate::base::error::{Error, Result};
+use crate::base::{Error, Result};
 use crate::results::analysis::tuning::{self, HeldOut, Screened, Screening};
 use crate::results::record::Run;
 use crate::results::record::tuning::Proposal;

@@ -11,7 +11,7 @@ use super::DEFAULT_CAP;
 use super::prompts::{self, Part};
 use super::rewriter::REWRITES;
 use super::search::{Candidate, Measured, Search, StageRunner};
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::base::outcome::Outcome;
 use crate::results::analysis::stats;
 use crate::results::analysis::tuning::{Owner, Proof, SCREENING_ROUNDS};

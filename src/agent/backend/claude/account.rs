@@ -9,8 +9,7 @@ use super::{FACTS, policy};
 use crate::agent::backend::config::{config, pick, remove_keys, take_servers};
 use crate::agent::backend::login::NETWORK;
 use crate::agent::backend::{Cli, CliQuestion, Fields, Login, OwnSetup, keychain, quoted};
-use crate::base::error::{Error, Result};
-use crate::base::{digest, host, json};
+use crate::base::{Error, Result, digest, host, json};
 
 const LISTING_VARIABLE: &str = "SLASH_COMMAND_TOOL_CHAR_BUDGET";
 const LISTING_SETTINGS: [&str; 3] = ["/model", "/skillListingBudgetFraction", "/skillListingMaxDescChars"];

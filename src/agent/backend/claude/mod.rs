@@ -20,9 +20,8 @@ use super::{
     Action, Backend, Cli, Facts, GRADER_PROMPT, Launch, Login, ManagedPolicy, Opened, OwnSetup, Role, json_lines,
     variables, words,
 };
-use crate::base::error::Result;
 use crate::base::transcript::Planted;
-use crate::base::{host, limits};
+use crate::base::{Result, host, limits};
 use crate::input::mcp::{self, Transport};
 use crate::input::plugin;
 use crate::input::skill::Skill;

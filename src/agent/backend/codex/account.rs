@@ -9,8 +9,7 @@ use super::{FACTS, policy};
 use crate::agent::backend::config::{config, dotenv, overlay, pick, remove_keys, take_servers};
 use crate::agent::backend::login::NETWORK;
 use crate::agent::backend::{Cli, Fields, Login, OwnSetup};
-use crate::base::error::Result;
-use crate::base::{host, text};
+use crate::base::{Result, host, text};
 
 const LISTING_SETTINGS: [&str; 2] = ["/model", "/features/omit_skill_descriptions"];
 const PROVIDER_SETTINGS: [&str; 7] = [

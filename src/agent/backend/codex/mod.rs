@@ -15,9 +15,8 @@ use super::{
     Action, Backend, Cli, Facts, GRADER_PROMPT, Launch, Login, ManagedPolicy, Opened, OwnSetup, Role, json_lines,
     overlay, quoted, variables, words, write_command,
 };
-use crate::base::error::{Blamed, Result};
 use crate::base::transcript::Planted;
-use crate::base::{limits, redact};
+use crate::base::{Blamed, Result, limits, redact};
 use crate::input::mcp::{Server, Transport};
 use crate::input::skill::Skill;
 use crate::sys::process::Signal;

@@ -7,8 +7,7 @@ use serde_json::{Value, json};
 use super::LISTING_BUDGET;
 use crate::agent::backend::config::{config, overlay, pick, remove_keys, take_servers};
 use crate::agent::backend::{Cli, CliQuestion, Fields, Login, OwnSetup, keychain};
-use crate::base::error::{Error, Result};
-use crate::base::host;
+use crate::base::{Error, Result, host};
 
 /// The key under which a login's settings hold the contents of `providers.json`.
 pub const REGISTRY: &str = "providers.json";

@@ -14,8 +14,7 @@ use super::{
     Action, Backend, Cli, Facts, Fields, Launch, Login, ManagedPolicy, Opened, OwnSetup, Role, Unpacked, literal,
     variables, words, write_command,
 };
-use crate::base::error::Result;
-use crate::base::{host, limits};
+use crate::base::{Result, host, limits};
 use crate::input::mcp::{Server, Transport};
 use crate::input::skill::Skill;
 use crate::sys::process::Signal;

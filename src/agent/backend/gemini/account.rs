@@ -8,8 +8,7 @@ use super::FACTS;
 use crate::agent::backend::config::{config, dotenv, overlay, pick, take_servers};
 use crate::agent::backend::login::NETWORK;
 use crate::agent::backend::{Cli, CliQuestion, Fields, Login, OwnSetup, keychain};
-use crate::base::error::Result;
-use crate::base::{host, text};
+use crate::base::{Result, host, text};
 
 /// The only variables that the CLI takes from a project's `.env`, which it may not trust.
 const KEYS: [&str; 4] = ["GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION"];

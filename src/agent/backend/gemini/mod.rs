@@ -12,7 +12,7 @@ use super::{
     Action, Backend, Cli, Facts, GRADER_PROMPT, Launch, Login, ManagedPolicy, Opened, OwnSetup, Role, literal, overlay,
     server_entry, variables, words,
 };
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::input::mcp::Transport;
 use crate::input::skill::Skill;
 use crate::sys::process::Signal;

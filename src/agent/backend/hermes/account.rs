@@ -8,8 +8,7 @@ use super::{FACTS, probe};
 use crate::agent::backend::config::{config, dotenv, overlay, pick, take_servers};
 use crate::agent::backend::login::NETWORK;
 use crate::agent::backend::{Cli, Fields, Login, OwnSetup, Route};
-use crate::base::error::{Error, Result};
-use crate::base::{host, text};
+use crate::base::{Error, Result, host, text};
 
 const SETTINGS: [&str; 9] = [
     "/model",

@@ -14,7 +14,7 @@ use super::{
     Action, Backend, Cli, Facts, Fields, Launch, Login, ManagedPolicy, Opened, OwnSetup, Role, Route, overlay,
     server_entry, variables, words,
 };
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::input::mcp::Transport;
 use crate::input::skill::Skill;
 use crate::sys::process::Signal;

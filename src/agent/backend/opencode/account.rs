@@ -6,8 +6,7 @@ use serde_json::Value;
 
 use crate::agent::backend::config::{config, overlay, pick, remove_keys, take_servers};
 use crate::agent::backend::{Cli, CliQuestion, Fields, Login, OwnSetup};
-use crate::base::error::{Error, Result};
-use crate::base::{host, json, text};
+use crate::base::{Error, Result, host, json, text};
 
 fn folder() -> PathBuf {
     host::folder("XDG_CONFIG_HOME", ".config").join("opencode")

@@ -10,8 +10,7 @@ use super::{
     Action, Backend, Cli, CliQuestion, Facts, Fields, GRADER_PROMPT, Launch, Login, ManagedPolicy, Opened, OwnSetup,
     Role, overlay, variables, words,
 };
-use crate::base::error::{Error, Result};
-use crate::base::limits;
+use crate::base::{Error, Result, limits};
 use crate::input::mcp::Transport;
 use crate::input::skill::Skill;
 use crate::sys::process::Signal;

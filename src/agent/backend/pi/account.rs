@@ -8,8 +8,7 @@ use serde_json::{Value, json};
 use crate::agent::backend::config::{config, pick, take_servers};
 use crate::agent::backend::question::json_line;
 use crate::agent::backend::{Cli, CliQuestion, Fields, Login, OwnSetup, Route};
-use crate::base::error::{Error, Result};
-use crate::base::{host, json};
+use crate::base::{Error, Result, host, json};
 
 const SETTINGS: [&str; 10] = [
     "/defaultProvider",

@@ -12,9 +12,8 @@ use super::{
     Action, Backend, Cli, Facts, GRADER_PROMPT, Launch, Login, Opened, OwnSetup, Route, json_lines, overlay,
     server_entry, variables, words,
 };
-use crate::base::error::Result;
-use crate::base::limits;
 use crate::base::transcript::Planted;
+use crate::base::{Result, limits};
 use crate::input::mcp::Transport;
 use crate::sys::process::Signal;
 use crate::sys::workspace::Workspace;

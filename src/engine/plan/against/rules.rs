@@ -4,8 +4,7 @@ use std::path::Path;
 
 use super::moved;
 use crate::agent::Services;
-use crate::base::error::{Error, Result};
-use crate::base::host;
+use crate::base::{Error, Result, host};
 use crate::input::skill::Rules;
 use crate::input::skill::git::WorkTree;
 

@@ -4,8 +4,7 @@
 use std::fs;
 use std::path::Path;
 
-use crate::base::error::{Error, Result};
-use crate::base::host;
+use crate::base::{Error, Result, host};
 
 const LFS_POINTER_START: &str = "version https://git-lfs.github.com/spec/v1\n";
 /// The LFS specification keeps a pointer below this size.

@@ -10,8 +10,7 @@ use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
 use super::{Checkout, CommitId, Revision};
-use crate::base::error::{Blamed, Result};
-use crate::base::{digest, host};
+use crate::base::{Blamed, Result, digest, host};
 use crate::sys::scratch::Scratch;
 
 pub struct Cache {

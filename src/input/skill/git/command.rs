@@ -4,8 +4,7 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::time::Duration;
 
-use crate::base::error::{Blamed, Result};
-use crate::base::redact;
+use crate::base::{Blamed, Result, redact};
 use crate::sys::process::{Command, Output};
 
 pub const TIME_LIMIT: Duration = Duration::from_secs(120);

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::CommitId;
 use super::command::{complaint, git, run};
-use crate::base::error::{Blamed, Error, Result};
+use crate::base::{Blamed, Error, Result};
 
 /// Attributes that outrank the repository's and the user's, so that no filter or conversion applies.
 const NO_CONVERSIONS: &str = "* -text -filter -ident -working-tree-encoding\n";

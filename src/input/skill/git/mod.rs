@@ -13,8 +13,7 @@ use std::path::{Path, PathBuf};
 
 use futures_util::future::join_all;
 
-use crate::base::error::{Error, Result};
-use crate::base::host;
+use crate::base::{Error, Result, host};
 pub use absent::check_fetched;
 use cache::Cache;
 pub use remote::CANNOT_FETCH;

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::command::{complaint, git, run};
 use super::{CommitId, Revision, SHA256_DIGITS};
-use crate::base::error::{Error, Result};
+use crate::base::{Error, Result};
 use crate::sys::process::Command;
 
 /// Starts the error for a repository that did not answer.

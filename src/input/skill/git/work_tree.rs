@@ -9,9 +9,8 @@ use std::path::{Path, PathBuf};
 
 use super::CommitId;
 use super::command::{TIME_LIMIT, complaint, git};
-use crate::base::error::{Blamed, Error, Result};
 use crate::base::events::Events;
-use crate::base::{host, text};
+use crate::base::{Blamed, Error, Result, host, text};
 use crate::sys::process::{Command, Ending, Exit};
 
 const LINK_MODE: &str = "120000";

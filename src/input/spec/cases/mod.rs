@@ -12,9 +12,8 @@ use std::path::{Path, PathBuf};
 
 use super::Spec;
 use crate::base::diagnostic::{Place, Problems, Rule};
-use crate::base::error::{Blamed, Result};
-use crate::base::host;
 use crate::base::yaml::Node;
+use crate::base::{Blamed, Result, host};
 use crate::input::plugin::manifest::{Catalogue, MANIFEST_FILE, Manifest};
 use crate::input::plugin::{self, Plugin};
 use crate::input::skill::UNDECLARED;

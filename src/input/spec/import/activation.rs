@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::keys::{self, Keys};
 use super::owner::OwningSkill;
 use super::remarks::Remarks;
-use crate::base::error::Result;
+use crate::base::Result;
 
 fn flag(value: &Value) -> Option<bool> {
     match keys::scalar(value)?.trim().to_lowercase().as_str() {

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::keys::{self, Keys};
 use crate::base::diagnostic::{Place, Source};
-use crate::base::error::{Blamed, Error, Result};
+use crate::base::{Blamed, Error, Result};
 
 const LISTS: &[&str] = &[
     "evals",

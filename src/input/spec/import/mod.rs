@@ -15,8 +15,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use crate::base::diagnostic::{Problems, Rule};
-use crate::base::error::{Blamed, Error, Result};
-use crate::base::{host, text};
+use crate::base::{Blamed, Error, Result, host, text};
 use crate::input::plugin::manifest::Manifest;
 use crate::input::skill::SKILL_FILE;
 use crate::input::variables;

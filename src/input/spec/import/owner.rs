@@ -7,8 +7,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::document::EvalFile;
 use crate::base::diagnostic::{Problems, Source};
-use crate::base::error::{Error, Result};
-use crate::base::{host, text};
+use crate::base::{Error, Result, host, text};
 use crate::input::plugin::manifest::Manifest;
 use crate::input::skill::{self, FrontMatter, SKILL_FILE};
 use crate::sys::bundle;

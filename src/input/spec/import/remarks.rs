@@ -5,8 +5,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::document::EvalFile;
 use super::keys::{self, Keys};
 use crate::base::diagnostic::{Diagnostic, Problems, Rule};
-use crate::base::error::Error;
-use crate::base::text;
+use crate::base::{Error, text};
 
 /// Keys that describe a file or an entry to its reader, and change nothing in a run.
 const LABELS: &[&str] = &[

@@ -15,7 +15,7 @@ mod verdict;
 
 use serde::Serialize;
 
-use crate::base::error::{Error, Result};
+use crate::base::{Error, Result};
 use crate::results::analysis::items::{Across, Credit, Idle};
 use crate::results::analysis::scores::Totals;
 use crate::results::analysis::stats::{self, Interval, TOLERANCE, Tally, means};

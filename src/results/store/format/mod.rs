@@ -17,8 +17,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::shared::{self, Pool, Shared};
-use crate::base::error::{self, Error};
-use crate::base::{host, limits};
+use crate::base::{Error, Result, host, limits};
 use crate::results::analysis::compare::{self, TurnPair};
 use crate::results::analysis::conversations::Conversation;
 use crate::results::analysis::curve::{self, Point};
@@ -105,7 +104,7 @@ impl<'a> SavedRun<'a> {
     }
 
     /// The whole run. `path` is the file that this was read from.
-    pub fn into_run(self, path: &Path, pool: &mut Pool) -> error::Result<Run> {
+    pub fn into_run(self, path: &Path, pool: &mut Pool) -> Result<Run> {
         let mut run = Run {
             meta: self.run.into_owned(),
             warnings: self.warnings,
