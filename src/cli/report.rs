@@ -56,27 +56,18 @@ impl Args {
     }
 
     fn show_run(&self, path: &Path) -> Result<()> {
-        let mut runs = [store::load(path)?];
-        target::check(
-            self.output.as_deref(),
-            self.style.output(),
-            runs.iter().flat_map(|run| target::inputs_of(run, path)),
-        )?;
+        let (mut runs, output) = ([store::load(path)?], self.output.as_deref());
+        target::check(output, self.style.output(), target::inputs_of(&runs[0], path))?;
         self.narrow(&mut runs)?;
         let [run] = &runs;
-        if self.failed && run.tasks.is_empty() {
-            return self.style.print_run(
-                run,
-                |document| *document = view::without_failures(&run.meta),
-                self.output.as_deref(),
-            );
-        }
         let add_details = |document: &mut Document| {
-            if self.wants_details() {
+            if self.failed && run.tasks.is_empty() {
+                *document = view::without_failures(&run.meta);
+            } else if self.wants_details() {
                 view::decay::add_failures(run, "What went wrong", document);
             }
         };
-        self.style.print_run(run, add_details, self.output.as_deref())
+        self.style.print_run(run, add_details, output)
     }
 
     fn show_experiment(&self, path: &Path) -> Result<()> {
@@ -95,12 +86,8 @@ impl Args {
                 view::experiment::add_failures(&results, Depth::Summary, document);
             }
         };
-        self.style.print_experiment(
-            &results,
-            &SavedExperiment::new(&results, &paths),
-            add_details,
-            self.output.as_deref(),
-        )
+        let saved = SavedExperiment::new(&results, &paths);
+        self.style.print_experiment(&results, &saved, add_details, self.output.as_deref())
     }
 
     /// A file for each attempt under `--output`, or else a line for each on stdout.

@@ -102,13 +102,8 @@ impl Args {
     }
 
     fn task_patterns(&self) -> Vec<String> {
-        self.runs
-            .only
-            .task
-            .iter()
-            .cloned()
-            .chain(self.tag.iter().map(|tag| format!("{}{tag}", collection::TAG_PREFIX)))
-            .collect()
+        let tags = self.tag.iter().map(|tag| format!("{}{tag}", collection::TAG_PREFIX));
+        self.runs.only.task.iter().cloned().chain(tags).collect()
     }
 
     /// The specs to run, with their skills. Every file is checked, whether or not it has changed.

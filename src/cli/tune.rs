@@ -83,11 +83,8 @@ impl Args {
             collection.suites.iter_mut().try_for_each(|suite| prompts::choose_skill(suite, skill))?;
         }
         let read = collection.suites.iter().flat_map(|suite| suite.spec.named_files());
-        target::check(
-            self.attempts.copy.output.as_deref(),
-            Generated::Report,
-            read.chain(self.attempts.paying.script.clone()),
-        )?;
+        let flags::Attempts { copy, paying, .. } = &self.attempts;
+        target::check(copy.output.as_deref(), Generated::Report, read.chain(paying.script.clone()))?;
         Ok(collection.suites)
     }
 
@@ -103,13 +100,10 @@ impl Args {
     pub async fn execute(&self, signals: &Signals) -> Result<Status> {
         let (store, progress) = (Store::discover()?, Progress::default());
         let mut tuner = signals.unless_stopped(self.tuner(&store, progress.events(), signals)).await?;
-        if self.attempts.paying.dry_run {
+        let flags::Attempts { paying, style, copy, .. } = &self.attempts;
+        if paying.dry_run {
             let (forecast, executes) = signals.unless_stopped(tuner.forecast()).await?;
-            return self
-                .attempts
-                .style
-                .print_dry_run(&forecast, view::tune::of_forecast, &executes)
-                .map(|()| Status::Done);
+            return style.print_dry_run(&forecast, view::tune::of_forecast, &executes).map(|()| Status::Done);
         }
         let (search, ended) = tuner.run().await;
         drop(progress);
@@ -126,8 +120,8 @@ impl Args {
             errors.extend(edit::write(&tuner.prompts.skill, description).err());
             outcome.written = errors.is_empty();
         }
-        errors.extend(self.attempts.copy.output.as_deref().and_then(|path| output::json(&outcome, Some(path)).err()));
-        errors.extend(self.attempts.style.print(&outcome, |depth| view::tune::document(&outcome, depth), None).err());
+        errors.extend(copy.output.as_deref().and_then(|path| output::json(&outcome, Some(path)).err()));
+        errors.extend(style.print(&outcome, |depth| view::tune::document(&outcome, depth), None).err());
         let status = runtime::status_of(&errors, Vec::new());
         if is_open {
             output::note(ending::HOW_TO_RESUME);

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use serde::Serialize;
+use serde_json::json;
 
 use crate::base::diagnostic::{Diagnostic, Problems, Severity};
 use crate::base::host;
@@ -59,14 +60,6 @@ struct Finding<'a> {
     file: Option<String>,
     line: Option<usize>,
     column: Option<usize>,
-}
-
-#[derive(Serialize)]
-struct Data<'a> {
-    valid: bool,
-    totals: Totals,
-    files: &'a [CheckedFile],
-    problems: Vec<Finding<'a>>,
 }
 
 /// "1 error", "2 warnings", without those of which there are none.
@@ -182,8 +175,8 @@ impl Validation {
     }
 
     pub fn data(&self) -> impl Serialize {
-        let problems = self.problems.sorted().into_iter().map(Finding::of).collect();
-        Data { valid: self.is_valid(), totals: self.totals(), files: &self.files, problems }
+        let problems: Vec<_> = self.problems.sorted().into_iter().map(Finding::of).collect();
+        json!({ "valid": self.is_valid(), "totals": self.totals(), "files": self.files, "problems": problems })
     }
 
     /// A workflow command for each problem, with all of the user's text escaped.

@@ -95,13 +95,8 @@ impl Forecast {
         let total = |measure: fn(&Attempt) -> Option<f64>| {
             let mean = |attempts: &[&Attempt]| stats::mean(attempts.iter().copied().filter_map(measure));
             let overall = mean(&all)?;
-            Some(
-                run.tasks
-                    .iter()
-                    .zip(&open)
-                    .map(|(task, &n)| n as f64 * mean(&like(Some(&task.task_name))).unwrap_or(overall))
-                    .sum::<f64>(),
-            )
+            let each = run.tasks.iter().map(|task| mean(&like(Some(&task.task_name))).unwrap_or(overall));
+            Some(each.zip(&open).map(|(each, &attempts)| attempts as f64 * each).sum::<f64>())
         };
         let to_run: usize = open.iter().sum();
         let estimate = total(|attempt| Some(attempt.duration_seconds)).map(|seconds| Estimate {

@@ -65,15 +65,10 @@ impl Variant {
     pub fn ablated(&self) -> Vec<String> {
         let servers = self.without_servers.iter().map(|name| format!("mcp:{name}"));
         let sections = self.without_sections.iter().map(|(skill, heading)| format!("{skill}#{heading}"));
-        self.without_skills
-            .iter()
-            .cloned()
-            .chain(self.without_plugins.iter().map(|name| plugin::label(name)))
-            .chain(servers)
-            .chain(sections)
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .collect()
+        let plugins = self.without_plugins.iter().map(|name| plugin::label(name));
+        Vec::from_iter(
+            self.without_skills.iter().cloned().chain(plugins).chain(servers).chain(sections).collect::<BTreeSet<_>>(),
+        )
     }
 
     /// This variant with `replacement`, which is the version that the user calls `version`.

@@ -52,12 +52,9 @@ fn is_results(path: &Path) -> bool {
     host::has_extension(path, &["json", journal::EXTENSION])
 }
 
-fn name_if_cases(path: &Path) -> Option<String> {
-    Some(Cases::at(path)?.name)
-}
-
-fn is_yaml(path: &Path) -> bool {
-    host::has_extension(path, &["yaml", "yml"])
+/// The name of the spec that an eval file or a folder of cases runs as.
+fn name_if_converted(path: &Path) -> Option<String> {
+    import::name_if_eval_file(path).or_else(|| Some(Cases::at(path)?.name))
 }
 
 impl Store {
@@ -118,12 +115,12 @@ impl Store {
     /// The history that a spec's name or path means.
     pub fn history_named(&self, name: &str) -> Result<RunHistory> {
         let path = Path::new(name);
-        let series = match import::name_if_eval_file(path).or_else(|| name_if_cases(path)) {
+        let series = match name_if_converted(path) {
             Some(series) => series,
-            None if name.contains('/') || is_yaml(path) => spec::name_of(path)?,
+            None if name.contains('/') || host::has_extension(path, &["yaml", "yml"]) => spec::name_of(path)?,
             None => name.to_owned(),
         };
-        let is_file = series != name && (path.is_file() || name_if_cases(path).is_some());
+        let is_file = series != name && (path.is_file() || Cases::at(path).is_some());
         let history = RunHistory { series, spec_path: is_file.then(|| self.spec_path(path)) };
         if !self.entries(&history.series).is_empty() {
             if is_file && self.runs_of(&history).is_empty() {
@@ -150,7 +147,7 @@ impl Store {
     /// The file that `reference` means: a path, or `NAME` with an optional `@which`.
     pub fn resolve(&self, reference: &str) -> Result<PathBuf> {
         let path = Path::new(reference);
-        let is_spec = is_yaml(path) || import::name_if_eval_file(path).or_else(|| name_if_cases(path)).is_some();
+        let is_spec = host::has_extension(path, &["yaml", "yml"]) || name_if_converted(path).is_some();
         let is_other_file = path.exists() && !path.is_dir() && self.entries(reference).is_empty();
         if !is_spec && (is_results(path) || is_other_file) {
             return Ok(path.to_owned());

@@ -121,10 +121,8 @@ impl Search {
 
     fn admit(&mut self, proposals: Vec<Proposal>) {
         for Proposal { description, unfit } in proposals {
-            let (number, status) = (
-                self.candidates.len() + 1,
-                if unfit.is_some() { CandidateStatus::Unfit } else { CandidateStatus::Unfinished },
-            );
+            let number = self.candidates.len() + 1;
+            let status = if unfit.is_some() { CandidateStatus::Unfit } else { CandidateStatus::Unfinished };
             self.candidates.push(Candidate { number, description, status, why: unfit, runs: Vec::new() });
         }
     }
@@ -146,11 +144,8 @@ impl Search {
         let Measured { runs, trouble } = runner.measure(Part::Learning, &versions, Some(&are_done)).await?;
         let runs: Vec<_> = tuning::by_version(&runs).into_values().collect();
         let results = if trouble.is_some() { vec![Screened::Running; runs.len()] } else { screening.results(&runs) };
-        for beaten in self
-            .candidates
-            .iter_mut()
-            .filter(|it| it.status == CandidateStatus::Best && results.contains(&Screened::Won))
-        {
+        let best = self.candidates.iter_mut().find(|it| it.status == CandidateStatus::Best);
+        if let Some(beaten) = best.filter(|_| results.contains(&Screened::Won)) {
             beaten.status = CandidateStatus::Dropped;
         }
         for ((candidate, runs), result) in self.candidates.iter_mut().filter(|it| is_new(it)).zip(runs).zip(results) {

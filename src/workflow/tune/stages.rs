@@ -85,11 +85,8 @@ impl Tuner<'_> {
 /// A prompt that the original has no verdict on, or a run that has none at all. Screening could not rest on that.
 fn missing_verdicts(run: &Run) -> Option<Error> {
     let is_unmeasured = |task: &&TaskRecord| task.activation().total == 0;
-    let task = run
-        .tasks
-        .iter()
-        .find(is_unmeasured)
-        .filter(|_| run.meta.is_base() || run.tasks.iter().all(|it| is_unmeasured(&it)))?;
+    let matters = run.meta.is_base() || run.tasks.iter().all(|it| is_unmeasured(&it));
+    let task = run.tasks.iter().find(is_unmeasured).filter(|_| matters)?;
     let cause = task.attempts.iter().find_map(|attempt| attempt.cause.as_deref()).unwrap_or("none has a verdict");
     let error = Error::environment(format!("no attempt at `{}` was usable: {cause}", task.task_name));
     Some(error.hint(format!("`caliper report {}` shows them", text::shell_word(&run.meta.reference()))))

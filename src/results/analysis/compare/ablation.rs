@@ -47,11 +47,7 @@ pub fn needless(without: &Run, with: &Run, ablated: &[&String]) -> Vec<String> {
     let skills: Vec<_> = ablated.iter().map(|name| without.skill_lacking(name).unwrap_or(name)).collect();
     let (loaded, idle): (Vec<_>, Vec<_>) = pairs.map(|(_, with)| with).partition(|task| {
         ablated.iter().any(|name| name.starts_with("mcp:") || plugin::labelled(name).is_some())
-            || task
-                .attempts
-                .iter()
-                .flat_map(|attempt| attempt.activation.loaded.iter().flatten())
-                .any(|name| skills.contains(&name.as_str()))
+            || task.attempts.iter().flat_map(|it| &it.activation.loaded).flatten().any(|name| skills.contains(&&**name))
     });
     let what = if ablated.iter().all(|name| name.starts_with("mcp:")) {
         "server"

@@ -67,11 +67,8 @@ impl<'a> Alarms<'a> {
         let mut by_task: HashMap<Option<&str>, Vec<usize>> = HashMap::new();
         let totals = samples.iter().map(|(measure, sample)| (*measure, None, &sample.strata[..]));
         let tasks = samples.iter().flat_map(|(measure, sample)| {
-            sample
-                .tasks
-                .iter()
-                .zip(&sample.strata)
-                .map(|(&task, stratum)| (*measure, Some(task), slice::from_ref(stratum)))
+            let tasks = sample.tasks.iter().zip(&sample.strata);
+            tasks.map(|(&task, stratum)| (*measure, Some(task), slice::from_ref(stratum)))
         });
         for (measure, task_name, strata) in totals.chain(tasks) {
             let Some([a_mean, b_mean]) = stats::means(strata) else { continue };

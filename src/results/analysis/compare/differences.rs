@@ -255,11 +255,9 @@ impl<'a> Pairing<'a> {
 
     pub fn of(a: &'a Run, b: &'a Run) -> Self {
         let mut waiting: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
-        b.tasks
-            .iter()
-            .enumerate()
-            .rev()
-            .for_each(|(index, task)| waiting.entry(&task.task_name).or_default().push(index));
+        for (index, task) in b.tasks.iter().enumerate().rev() {
+            waiting.entry(&task.task_name).or_default().push(index);
+        }
         let (mut pairs, mut only_a) = (Vec::new(), Vec::new());
         for task in &a.tasks {
             match waiting.get_mut(task.task_name.as_str()).and_then(Vec::pop) {
