@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 use tokio::time::{Instant, sleep_until};
 
-use super::waiting::{self, Waiting};
+use super::waiting::{OpenCalls, Waiting};
 use super::{Limits, Services};
 use crate::agent::backend::{Dialogue, Heard, Reply};
 use crate::base::redact::ALL_SECRETS;
@@ -55,7 +55,7 @@ impl<'a> Listener<'a> {
         let deadline = Instant::now() + limits.time;
         // The steps of the rounds that are over.
         let mut counted = 0;
-        let mut has_open_call = waiting::is_in_a_call(&self.reply.steps);
+        let mut open_calls = OpenCalls::default();
         loop {
             let line = tokio::select! {
                 event = process.next() => match event {
@@ -71,10 +71,7 @@ impl<'a> Listener<'a> {
             };
             let (known, was_retrying) = (self.reply.steps.len(), self.reply.retrying.is_some());
             let heard = self.line(&line);
-            // Most lines are pieces of a reply, which add no step.
-            if self.reply.steps.len() != known {
-                has_open_call = waiting::is_in_a_call(&self.reply.steps);
-            }
+            let has_open_call = open_calls.any_after(self.reply.steps.get(known..).unwrap_or_default());
             self.waiting.hear(Timestamp::now(), was_retrying, has_open_call || self.dialogue.may_be_in_a_call());
             match heard {
                 Heard::Abort => return Stop::Aborted,

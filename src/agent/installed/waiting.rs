@@ -1,12 +1,13 @@
 //! Tells an agent that used up its time from one that spent it waiting for the provider.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
 use crate::agent::backend::Reply;
 use crate::base::outcome::TimeoutKind;
-use crate::base::transcript::{self, Step, ToolKind};
+use crate::base::transcript::{Step, ToolKind};
 
 /// A provider that is silent for longer than this has stalled, even if it answers in the end.
 const STALL: Duration = Duration::from_secs(60);
@@ -20,10 +21,23 @@ pub struct Waiting {
     lost: Duration,
 }
 
-/// Whether the agent is waiting for a tool. A subagent is none, since it may itself be waiting for the provider.
-pub fn is_in_a_call(steps: &[Step]) -> bool {
-    let since_it_spoke = steps.rsplit(|step| matches!(step, Step::Assistant(_))).next().unwrap_or_default();
-    transcript::exchanges(since_it_spoke).iter().any(|(call, result)| result.is_none() && call.kind != ToolKind::Note)
+/// The tools that the agent is waiting for. A subagent is none, since it may itself be waiting for the provider.
+#[derive(Default)]
+pub struct OpenCalls(HashSet<String>);
+
+impl OpenCalls {
+    /// Takes in the transcript's further `steps`, and tells whether any call is open then.
+    pub fn any_after(&mut self, steps: &[Step]) -> bool {
+        for step in steps {
+            match step {
+                Step::Assistant(_) => self.0.clear(),
+                Step::Call(call) if call.kind != ToolKind::Note => _ = self.0.insert(call.id.clone()),
+                Step::Return(result) => _ = self.0.remove(&result.id),
+                _ => {}
+            }
+        }
+        !self.0.is_empty()
+    }
 }
 
 fn between(earlier: Timestamp, later: Timestamp) -> Duration {
@@ -49,7 +63,7 @@ impl Waiting {
     /// then.
     pub fn kind(&self, reply: &Reply, end: Timestamp, limit: Duration) -> TimeoutKind {
         let silence = between(reply.last_progress.unwrap_or(self.last_progress), end);
-        let is_waiting = !is_in_a_call(&reply.steps) && silence > limit / 4;
+        let is_waiting = !OpenCalls::default().any_after(&reply.steps) && silence > limit / 4;
         if is_waiting || self.lost > limit / 2 { TimeoutKind::Provider } else { TimeoutKind::Agent }
     }
 }
@@ -73,7 +87,8 @@ mod tests {
                 't' => Some(Step::Assistant("Working.".into())),
                 _ => None,
             });
-            waiting.hear(at(second), std::mem::replace(&mut is_retrying, event == 'x'), is_in_a_call(&steps));
+            let is_in_a_call = OpenCalls::default().any_after(&steps);
+            waiting.hear(at(second), std::mem::replace(&mut is_retrying, event == 'x'), is_in_a_call);
         }
         waiting.kind(&Reply { steps, ..Reply::default() }, at(600), Duration::from_secs(600))
     }
