@@ -21,6 +21,7 @@ use crate::sys::process;
 use crate::workflow::run::{self, audit, regrade};
 
 #[derive(clap::Args)]
+#[command(mut_args(flags::hide_if_advanced))]
 #[command(mut_arg("judge_model", |flag| flag.help("Who grades; repeat it for a panel [default: the run's own judge]")))]
 pub struct Args {
     /// A results file, a spec (its latest run), or SPEC@previous, @ablated, @against, @full or @RUN_ID
