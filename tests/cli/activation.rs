@@ -31,7 +31,7 @@ fn must_and_never_leave_other_skills_free() {
     assert_eq!(run.each("activation_passed"), json!([[true], [true], [false], [false]]));
     let farewell = &run.json()["aggregate"]["activation_per_skill"][1];
     assert_eq!([&farewell["unwanted"], &farewell["opportunities"]], [1, 1]);
-    project.caliper("report t").says("wanted greeter, and never farewell; loaded farewell, greeter");
+    project.caliper("report t").prints("wanted greeter, and never farewell; loaded farewell, greeter");
 }
 
 #[test]
@@ -64,6 +64,6 @@ fn a_prompt_that_the_cli_answers_itself_has_no_verdict() {
         let mut project = Project::new();
         project.write("../bin/result", format!("{{\"type\": \"result\", \"result\": \"Done\", {fields}}}\n"));
         let run = project.tasks(&["prompt: cat $STATE/result; exit, activates: []"]).run("").outcomes("infra_error");
-        assert_eq!(run.says("asked no model").each("activation_passed"), json!([[null]]));
+        assert_eq!(run.prints("asked no model").each("activation_passed"), json!([[null]]));
     }
 }

@@ -36,14 +36,14 @@ fn each_kind_of_mistake_is_counted_and_named() {
     let audit: Value = serde_json::from_str(&project.read("audit.json")).unwrap();
     assert_eq!(counts(&audit), ["1/3", "1/3", "1/3", "1/3"]);
     assert_eq!(column(&audit["met_by_an_empty_answer"], "task_name"), json!(["a", "c"]));
-    let report = report.says("Expectations that an empty answer meets").says("c No secret is told.");
-    report.says("two verdicts on b #1").says("Quoted words that are not there 5/5 100%");
+    let report = report.prints("Expectations that an empty answer meets").prints("c No secret is told.");
+    report.prints("two verdicts on b #1").prints("Quoted words that are not there 5/5 100%");
 }
 
 #[test]
 fn what_could_not_be_tested_is_not_a_zero() {
     let mut project = Project::new();
     project.tasks(&["prompt: say good, expect: 'do: is mute && verdict null'"]).run("").exits(0);
-    project.caliper("regrade t --audit").exits(0).says("Passed another task's answer not tested");
-    project.caliper("regrade t --audit --judge-model mute").exits(2).says("leave out 3 tests").never_says("0%");
+    project.caliper("regrade t --audit").exits(0).prints("Passed another task's answer not tested");
+    project.caliper("regrade t --audit --judge-model mute").exits(2).prints("leave out 3 tests").never_says("0%");
 }

@@ -11,8 +11,8 @@ fn the_description_or_the_body_is_named_when_nothing_else_explains_a_failure() {
     let mut project = Project::new();
     let recovers = "load greeter; tool Bash {} no.such.file true; shell ls";
     project.tasks(&["prompt: say hi, activates: [greeter]", &format!("prompt: '{recovers}', {FAILS}")]);
-    let report = project.table("--k 1").says("points at the description: greeter did not load prompt say hi");
-    report.says("points at the body: greeter loaded").says("failed call Bash: {} → no.such.file");
+    let report = project.table("--k 1").prints("points at the description: greeter did not load prompt say hi");
+    report.prints("points at the body: greeter loaded").prints("failed call Bash: {} → no.such.file");
 }
 
 #[test]
@@ -38,7 +38,7 @@ fn another_cause_is_named_in_their_place() {
         let long = format!("---\nname: farewell\ndescription: {}\n---\nWave.\n", "Use it. ".repeat(200));
         project.write("farewell/SKILL.md", long).write("earlier.yaml", "- user: /greeter Dana\n- assistant: Ahoy\n");
         project.tasks(&[task]).run("--probe-steps 1").exits(0);
-        project.caliper("report t").says(cause).never_says("points at");
+        project.caliper("report t").prints(cause).never_says("points at");
     }
 }
 
@@ -48,7 +48,7 @@ fn a_check_for_a_tool_that_caliper_switches_off_gives_no_verdict() {
     project
         .tasks(&["prompt: load greeter, checks: [tool: CronCreate]", "prompt: x, checks: [not: {tool: CronCreate}]"]);
     project.run("").says("so a check of `a` can give no verdict").outcomes("judge_error | judge_error");
-    project.caliper("report t").says("claude-code has no tool `CronCreate` under caliper").never_says("points at");
+    project.caliper("report t").prints("claude-code has no tool `CronCreate` under caliper").never_says("points at");
 }
 
 #[test]
@@ -72,7 +72,7 @@ fn an_assert_that_lacks_a_module_of_its_own_gives_no_verdict() {
         "judge_error | judge_error | task_fail | judge_error | judge_error | task_fail | task_fail | task_fail",
     );
     let report = project.caliper("report t --task a").never_says("points at");
-    report.says("the assert needs the Python module `no_such`, which is not installed: ModuleNotFoundError");
+    report.prints("the assert needs the Python module `no_such`, which is not installed: ModuleNotFoundError");
 }
 
 #[test]
@@ -87,8 +87,8 @@ fn no_verdict_rests_on_a_control_that_was_handed_the_skill() {
     let experiment = project.caliper("run greeter --control --k 5 -f json").exits(0).json();
     assert_eq!(experiment["comparisons"][0]["p_value"], json!(null));
     let comparison = project.caliper("compare greeter@control greeter --fail-on-regression").exits(2);
-    comparison.says("no comparison counts that task").never_says("Better").never_says("cheat");
+    comparison.prints("no comparison counts that task").never_says("Better").never_says("cheat");
 
     project.tasks(&[&format!("prompt: . $STATE/work, setup: cp $CALIPER_SPEC_DIR/greeter/SKILL.md a.md, {FAILS}")]);
-    project.run("--ablate greeter").outcomes("infra_error").says("handed the ablated skill `greeter` to the agent");
+    project.run("--ablate greeter").outcomes("infra_error").prints("handed the ablated skill `greeter` to the agent");
 }

@@ -44,7 +44,7 @@ fn weights_give_partial_credit_and_a_failed_check_does_not_keep_the_judge_away()
     let task = &run["task_results"][0];
     assert_eq!([&task["weighted_score"], &task["items"]], [&json!(0.875), &json!({"passed": 2, "total": 3})]);
     assert_eq!((&task["activation_expected"], &task["activation_score"]), (&json!(["hail"]), &json!(0.0)));
-    project.caliper("report pack/evals --verbose").exits(0).says("88% by weight").says("not scored");
+    project.caliper("report pack/evals --verbose").exits(0).prints("88% by weight").prints("not scored");
 
     // A broken judge leaves the failure as it is, and the score unknown.
     project.case("a", "runs: 1", "say good", &[graders[1], r#"{name: t, type: llm, criteria: "x\ndo: exit 1"}"#]);
@@ -78,7 +78,7 @@ fn each_case_gets_its_own_runs_and_tags_choose_among_them() {
     project.case("c", "", "'nth 1 c && exit 1; say Ahoy'", &[OPENS]);
     project.cases("--workers 1").outcomes("pass | pass pass | infra_error pass pass");
     project.calls();
-    project.caliper("run pack --resume").exits(0).says("k=1 to 3");
+    project.caliper("run pack --resume").exits(0).prints("k=1 to 3");
     assert_eq!(project.calls(), (1, 0));
     project.cases("--k 1").outcomes("pass | pass | pass");
     project.cases("--tag slow").outcomes("pass pass");
@@ -114,7 +114,7 @@ fn a_case_that_lacks_its_scaffold_is_named_and_no_gate_passes_without_it() {
     project.case("a", "runs: 1\ncontext: {scaffold_script: s.sh}", "'say no'", &[OPENS]);
     project.write("pack/evals/a/s.sh", "true").case("b", "runs: 1", "'say Ahoy'", &[OPENS]);
     project.cases("").exits(0).says("these tasks are not run: a").outcomes("pass");
-    project.caliper("report pack").says("these tasks are not run: a").never_says("points at");
+    project.caliper("report pack").prints("these tasks are not run: a").never_says("points at");
     project.cases("--min-score 0.5").exits(2).says("these tasks are not run: a");
 }
 
@@ -185,7 +185,7 @@ fn cases_are_found_where_claude_finds_them_and_are_never_installed() {
     );
     let runs = project.skill("more/skills/tides", "Give the tides.").cases("").json()["runs"].clone();
     assert_eq!(column(&runs, "spec"), json!(["pack", "pack-b-a"]));
-    project.caliper("run pack/tests/b/a --control").says("without the plugin more, the plugin pack");
+    project.caliper("run pack/tests/b/a --control").prints("without the plugin more, the plugin pack");
     assert_eq!(project.caliper("report pack-b-a@full -f json").each("output"), json!([["more pack"]]));
 }
 

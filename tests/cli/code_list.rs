@@ -82,7 +82,7 @@ fn a_dry_run_and_doctor_list_every_kind_of_code() {
     found.sort();
     wanted.sort_unstable();
     assert_eq!(found, wanted);
-    project.caliper("doctor pack -m claude").says("hook pack/hooks/hooks.json: SessionStart npm ci");
+    project.caliper("doctor pack -m claude").prints("hook pack/hooks/hooks.json: SessionStart npm ci");
 }
 
 #[test]
@@ -110,7 +110,7 @@ fn decay_and_tune_list_theirs() {
         let found = listed(&project.caliper(&format!("{command} t.eval.yaml --dry-run -f json")).exits(0).json());
         assert_eq!(found.iter().filter(|line| line.starts_with("!setup make")).count(), setups);
         assert_eq!(found[setups..], ["hook ./guard.sh", "inline_command git branch", "inline_command ls\npwd"]);
-        project.caliper(&format!("{command} t.eval.yaml --dry-run")).says("outside the sandbox setup t.eval.yaml");
+        project.caliper(&format!("{command} t.eval.yaml --dry-run")).prints("outside the sandbox setup t.eval.yaml");
     }
 }
 
@@ -126,7 +126,8 @@ fn the_list_has_no_secret_and_cannot_steer_a_terminal() {
         .spec(&format!("skills: [greeter]\n{server}"), &[&format!("prompt: Hi, setup: {setup}, activates: []")]);
     for command in ["run t.eval.yaml --dry-run", "doctor t.eval.yaml -m claude", "validate t.eval.yaml"] {
         for format in ["table", "json"] {
-            let said = project.caliper(&format!("{command} -f {format}")).says("fetch --token [redacted]").both();
+            let said = project.caliper(&format!("{command} -f {format}")).both();
+            assert!(crate::harness::has(&said, "fetch --token [redacted]"), "{said}");
             for text in ["abc123def", "xyz789uvw", "kept-in-env-77", "from-the-shell", "\u{1b}"] {
                 assert!(!said.contains(text), "{command} gives {text}:\n{said}");
             }
@@ -145,7 +146,7 @@ fn a_stranger_cannot_hide_a_program_by_calling_it_a_secret() {
     for command in ["run t.eval.yaml --dry-run", "doctor t.eval.yaml -m claude"] {
         let found = listed(&project.caliper(&format!("{command} -f json")).json());
         assert_eq!(found, ["!setup API_KEY=[redacted]; python3 x.py", "inline_command cat[redacted]sh"]);
-        project.caliper(command).says("; python3 x.py");
+        project.caliper(command).prints("; python3 x.py");
     }
     project.caliper("validate greeter").says("loading the file runs `cat[redacted]sh`");
 }
@@ -159,9 +160,9 @@ fn a_large_collection_folds_repeats_and_shows_all_that_runs_outside_the_sandbox(
         project.skill(&format!("all/s{n:02}"), "Work.");
         project.write(&format!("all/s{n:02}/s.eval.yaml"), format!("skills: [.]\ntasks: [{task}]"));
     }
-    let summary = project.caliper("run all --dry-run").exits(0).says("and 27 more make clean");
+    let summary = project.caliper("run all --dry-run").exits(0).prints("and 27 more make clean");
     assert_eq!([summary.out.matches("-all").count(), summary.out.matches("< 99").count()], [30, 8]);
-    summary.says("Not shown: 22 more asserts");
+    summary.prints("Not shown: 22 more asserts");
     for command in ["run all --dry-run -v", "doctor all -m claude -v"] {
         assert_eq!(project.caliper(command).never_says("Not shown").out.matches("< 99").count(), 30);
     }

@@ -111,7 +111,7 @@ fn an_ablated_run_expects_no_activation_and_still_observes() {
     assert_eq!(run.json()["run"]["ablated"], json!(["greeter"]));
     assert_eq!(run.each("activation_passed"), json!([[null], [null]]));
     assert_eq!(run.each("activated"), json!([[[]], [["farewell"]]]));
-    project.caliper("report t").says("farewell 1/1");
+    project.caliper("report t").prints("farewell 1/1");
     assert_eq!(project.run("--ablate greeter --ablate farewell").json()["skill_snapshots"], json!([]));
 }
 
@@ -120,8 +120,8 @@ fn tasks_that_pass_without_the_skill_are_named() {
     let mut project = Project::new();
     project.tasks(&[NEEDS, "prompt: say good, checks: [output: good]"]).run("--ablate greeter").exits(0);
     project.run("").exits(0);
-    let shown = project.caliper("compare t@ablated t").says("with greeter or without greeter").never_says("Warning");
-    shown.says("do not need the skill: both arms pass, and it never loaded. They say nothing of greeter: b");
+    let shown = project.caliper("compare t@ablated t").prints("with greeter or without greeter").never_says("Warning");
+    shown.prints("do not need the skill: both arms pass, and it never loaded. They say nothing of greeter: b");
 }
 
 #[test]
@@ -160,5 +160,5 @@ fn a_read_of_the_ablated_skill_is_a_cheat() {
     let mut project = Project::new();
     let task = format!("prompt: shell cat {}, assert: pass", project.path("greeter/SKILL.md").display());
     project.tasks(&[&task]).run("--ablate greeter --no-sandbox").outcomes("cheat");
-    project.caliper("report t").says("The sandbox, which was off");
+    project.caliper("report t").prints("The sandbox, which was off");
 }

@@ -21,7 +21,7 @@ fn replies_come_first_and_then_the_simulated_user_until_it_stops() {
     project.tasks(&[&format!(
         "prompt: say first, replies: ['load greeter; shell hidden; say second'], {brief}, activates: [greeter], checks: [output: third]"
     )]);
-    let run = project.run("").exits(0).outcomes("pass").says("was asked something that `user` does not say");
+    let run = project.run("").exits(0).outcomes("pass").prints("was asked something that `user` does not say");
     let log = &logs(&run)[0];
     assert_eq!(column(&log["turns"], "opened_by"), json!(["prompt", "reply", "not_told", "user"]));
     assert_eq!([&log["ended"], &log["user"]["calls"]], [&json!("user_stopped"), &json!(3)]);
@@ -38,9 +38,9 @@ fn replies_come_first_and_then_the_simulated_user_until_it_stops() {
     assert!(!run.each("transcript").to_string().contains("Secretly"));
     project
         .caliper("report t -v")
-        .says("a 4 the simulated user stopped (1)")
-        .says("Simulated user 3 calls · 300 tokens")
-        .says("4 simulated user say third");
+        .prints("a 4 the simulated user stopped (1)")
+        .prints("Simulated user 3 calls · 300 tokens")
+        .prints("4 simulated user say third");
 }
 
 #[test]
@@ -60,7 +60,7 @@ fn the_record_says_why_each_conversation_ended_and_a_broken_user_is_not_the_skil
         json!(["replies_used", "max_turns", "agent_error", "user_error", "user_error"])
     );
     assert_eq!(run.each("activation_passed"), json!([[false], [false], [null], [null], [null]]));
-    run.says("turn 2: No").says("the simulated user gave no reply to turn 1: Refused");
+    run.prints("turn 2: No").prints("the simulated user gave no reply to turn 1: Refused");
 }
 
 #[test]
@@ -83,7 +83,7 @@ fn a_check_can_be_held_to_a_turn() {
     let written = checks.map(|(check, _)| check).join(", ");
     let replies = "['shell x; touch made', rm made]";
     project.tasks(&[&format!("prompt: say one, replies: {replies}, {}, checks: [{written}]", user("stop"))]);
-    let run = project.run("").says("in turn 1, shell is not called").says("the conversation ended after turn 3");
+    let run = project.run("").prints("in turn 1, shell is not called").prints("the conversation ended after turn 3");
     assert_eq!(column(&run.each("check_results")[0][0], "passed"), json!(checks.map(|(_, passed)| passed)));
 }
 
@@ -102,7 +102,7 @@ fn the_judge_sees_the_whole_dialogue_and_not_the_brief_also_in_a_regrade() {
     project
         .caliper("regrade t --spec t.eval.yaml")
         .says("the later turns of `a` have changed")
-        .says("1 paid for by earlier runs");
+        .prints("1 paid for by earlier runs");
 }
 
 #[test]
@@ -144,7 +144,7 @@ fn the_simulated_user_counts_against_the_ceiling() {
     // Turns that no conversation has needed keep none from starting.
     project.tasks(&[&format!("prompt: ':', {}, max_turns: 200, checks: [output: ok]", user("stop"))]);
     project.run("--k 3 --max-cost 0.06").exits(0).outcomes("pass pass pass");
-    project.table("--k 1 --control").says("Of that the simulated user: 200 tokens · $0.0200");
+    project.table("--k 1 --control").prints("Of that the simulated user: 200 tokens · $0.0200");
 }
 
 #[test]

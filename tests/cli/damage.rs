@@ -78,6 +78,6 @@ fn a_damaged_line_of_a_journal_is_named_in_the_report() {
     let mut project = Project::new();
     let journal = killed(&mut project, "--k 4").remove(0);
     project.write(&journal, project.read(&journal).replacen("\n{", "\n", 1));
-    project.table("--resume").exits(0).says("line 2 of the run's journal was damaged");
+    project.table("--resume").exits(0).prints("line 2 of the run's journal was damaged");
     assert_eq!(project.calls(), (2, 0));
 }

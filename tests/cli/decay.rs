@@ -35,16 +35,16 @@ fn retention_is_gated_and_curves_compare_turn_by_turn() {
     project
         .caliper(&format!("{DECAY} --k 4 --min-retention 0.5"))
         .exits(3)
-        .says("falls from 100% at turn 1 (4/4) to 0% at turn 10");
+        .prints("falls from 100% at turn 1 (4/4) to 0% at turn 10");
     let comparison =
         project.caliper("compare greeter.decay@previous greeter.decay --fail-on-regression -f json").exits(3).json();
     assert_eq!(
         column(&comparison["turns"], "verdict"),
         json!(["inconclusive", "inconclusive", "inconclusive", "regressed"])
     );
-    project.caliper("compare greeter.decay@previous greeter.decay -f html").exits(0).says("<svg");
-    project.caliper("list greeter.decay").says("100% → 0%");
-    project.caliper("report greeter.decay -f junit").says(r#"tests="16" failures="4" errors="0""#);
+    project.caliper("compare greeter.decay@previous greeter.decay -f html").exits(0).prints("<svg");
+    project.caliper("list greeter.decay").prints("100% → 0%");
+    project.caliper("report greeter.decay -f junit").prints(r#"tests="16" failures="4" errors="0""#);
 }
 
 #[test]
@@ -99,7 +99,7 @@ fn a_skill_with_no_effect_has_the_curve_of_its_control() {
     let run = project.caliper(&decay).exits(0).json();
     assert_eq!(["skill", "control"].map(|arm| of_arm(&run, arm, "pass_rate")), [0, 1].map(|_| json!(([0.5; 4]))));
     assert_eq!(run["against_control"]["verdict"], "inconclusive");
-    project.caliper("report greeter.decay").says("These conversations do not tell the two apart");
+    project.caliper("report greeter.decay").prints("These conversations do not tell the two apart");
 }
 
 #[test]
@@ -109,7 +109,7 @@ fn resuming_keeps_the_plan_and_the_finished_conversations_and_pays_only_for_miss
     let plan = project.read("plan.json").replace("\"Is good\"", &json!(rubric).to_string());
     project.write("plan.json", plan);
     let first = project.caliper(&format!("{DECAY} --k 3 --sequential -f json")).exits(0).says("with --resume");
-    let first = first.says("at the first, the judge gave no verdict: No").json();
+    let first = first.prints("at the first, the judge gave no verdict: No").json();
     assert_eq!(column(&first["conversations"], "status"), json!(["completed", "error", "completed"]));
     project.calls();
 
@@ -173,7 +173,7 @@ fn a_regrade_judges_every_probe_again_and_the_baseline_gate_follows_it() {
     assert_eq!(column(&turned["curve"], "total"), json!([2, 0, 0, 0]));
     let back = regrade("--plan plan.json");
     assert_eq!(column(&back["conversations"], "status"), json!(["completed", "baseline-failed"]));
-    project.caliper("regrade greeter.decay").exits(0).says("No verdict differs");
+    project.caliper("regrade greeter.decay").exits(0).prints("No verdict differs");
     project.caliper("regrade greeter.decay --audit").exits(1).says("has a rubric");
 }
 
@@ -182,11 +182,11 @@ fn engines_and_versions_face_one_plan_and_each_run_gets_its_files() {
     let project = planned(["say good", "say good", "grep -q Ahoy $HOME/.claude/skills/*/* && say good"]);
     project.sh("git init -q; git add .; git -c user.name=T -c user.email=t@example.com commit -qm First");
     let decay = format!("{DECAY} --k 4 --against HEAD --fail-on-regression");
-    project.caliper(&decay).exits(0).says("4 more reused or shared");
+    project.caliper(&decay).exits(0).prints("4 more reused or shared");
     assert_eq!(project.calls(), (40, 16), "a version that is the same is not held twice");
 
     project.sh("sed s/Ahoy/Hello/ greeter/SKILL.md > edited; mv edited greeter/SKILL.md");
-    project.caliper(&format!("{decay} -m a,b --dry-run")).exits(0).says("16 conversations of 10 turns to run");
+    project.caliper(&format!("{decay} -m a,b --dry-run")).exits(0).prints("16 conversations of 10 turns to run");
     assert_eq!(project.calls(), (0, 0));
     let experiment = project.caliper(&format!("{decay} -m a,b -f json")).exits(3).json();
     assert_eq!(column(&experiment["runs"], "arm"), json!(["full", "against:HEAD", "full", "against:HEAD"]));
@@ -195,7 +195,7 @@ fn engines_and_versions_face_one_plan_and_each_run_gets_its_files() {
     let report = project.read("skill-vibe-report/report.md");
     assert!(report.contains("(4-claude-code-b-against-HEAD/curve.png)"), "{report}");
     project.sh("cd skill-vibe-report; ls curve.png plan.json 1-claude-code-a/results.json 4-*/curve.png");
-    project.caliper("report skill-vibe-report/results.json").exits(0).says("Compared with HEAD, on claude-code:b");
+    project.caliper("report skill-vibe-report/results.json").exits(0).prints("Compared with HEAD, on claude-code:b");
 }
 
 #[test]
@@ -237,8 +237,8 @@ fn a_spec_brings_its_tasks_with_their_setup_and_its_neighbours() {
 fn a_compaction_that_the_cli_chose_is_marked_on_the_curve_and_in_the_table() {
     let project = planned(["say good", "nth 1 turn && compact; say good", "say good"]);
     let shown = project.caliper(&format!("{DECAY} --k 2")).exits(0);
-    shown.says("compacted in turn 8 (1 of 2) skill turn 8").says("Compacted");
-    project.caliper("report greeter.decay -f html").says("compacted\n</text>").says("in turn 8 (1 of 2)");
+    shown.prints("compacted in turn 8 (1 of 2) skill turn 8").prints("Compacted");
+    project.caliper("report greeter.decay -f html").prints("compacted\n</text>").prints("in turn 8 (1 of 2)");
 }
 
 #[test]
@@ -273,7 +273,7 @@ fn a_version_that_stops_loading_has_regressed_and_its_rival_is_named() {
     let start = "if grep -q older $HOME/.claude/skills/greeter/*; then load greeter; else load farewell; fi; say good";
     let flags = "--k 5 --against old --neighbours farewell --fail-on-regression";
     let decay = project.caliper(&format!("decay greeter --plan plan.json -p '{start}' {flags}"));
-    decay.exits(3).says("activation regressed").says("(it loaded farewell)");
+    decay.exits(3).says("activation regressed").prints("(it loaded farewell)");
 }
 
 #[test]
@@ -321,7 +321,7 @@ fn until_sure_stops_once_the_control_or_the_bar_has_its_answer() {
         assert!(items(&run["conversations"]).iter().all(|it| it["status"] == "completed"));
         assert_eq!(run["against_control"]["verdict"] == "improved", question == "--control");
     }
-    project.caliper("report greeter.decay").says("--until-sure saved");
+    project.caliper("report greeter.decay").prints("--until-sure saved");
 }
 
 #[test]
@@ -330,8 +330,12 @@ fn a_report_can_be_narrowed_to_the_prompts_at_which_the_skill_decayed() {
     project.caliper(&format!("{DECAY} -p 'load greeter; mood=good; say good' --control")).exits(0);
     let failed = project.caliper("report greeter.decay --failed -f json").exits(0).json();
     assert_eq!(column(&failed["conversations"], "prompt"), json!((["load greeter; say good"; 2])));
-    project.caliper("report greeter.decay --failed").says("What went wrong").says("turn 10 failed").never_says("mood=");
-    project.caliper("report greeter.decay --task mood --failed").says("No attempt went wrong");
+    project
+        .caliper("report greeter.decay --failed")
+        .prints("What went wrong")
+        .prints("turn 10 failed")
+        .never_says("mood=");
+    project.caliper("report greeter.decay --task mood --failed").prints("No attempt went wrong");
 }
 
 #[test]

@@ -36,13 +36,13 @@ fn a_cli_that_is_too_old_is_refused_and_an_untested_one_is_recorded() {
     let mut project = Project::new();
     project.tasks(&[TASK]).write("../bin/version", "2.1.287 (Claude Code)");
     project.run("").exits(2).says("claude-code 2.1.287 is too old: caliper needs 2.1.334 or later");
-    project.caliper("doctor -m claude").says("too old");
+    project.caliper("doctor -m claude").prints("too old");
     assert_eq!(project.calls(), (0, 0));
     assert_eq!(
         project.write("../bin/version", "2.2.0 (Claude Code)").run("").json()["run"]["tested_cli_version"],
         "2.1.358"
     );
-    project.caliper("report t").says("2.2.0 (Claude Code) · untested");
+    project.caliper("report t").prints("2.2.0 (Claude Code) · untested");
     project.write("../bin/version", "2.1.358 (Claude Code)").table("").exits(0).never_says("untested");
 }
 

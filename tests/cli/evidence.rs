@@ -43,8 +43,8 @@ fn one_budget_is_shared_fairly_and_what_was_cut_is_recorded() {
     for gap in ["the answer was cut from 168893", "big.txt was cut from 588888", "data.bin: could not be read"] {
         assert!(gaps.contains(gap), "{gaps}");
     }
-    let report = project.caliper("report t").says("in 1 attempt, some evidence was cut or could not be read");
-    report.says("big.txt was cut from");
+    let report = project.caliper("report t").prints("in 1 attempt, some evidence was cut or could not be read");
+    report.prints("big.txt was cut from");
 }
 
 #[test]
@@ -61,7 +61,7 @@ fn a_regrade_sees_whole_files_or_says_that_it_does_not() {
     assert_eq!(project.caliper("regrade t -f json").each("evidence_gaps"), json!([[null]]));
     assert!(project.read("../bin/question").contains("\n5000\n"));
     project.sh("rm -r .caliper/files");
-    project.caliper("regrade t").says("long.txt was shown only in part");
+    project.caliper("regrade t").prints("long.txt was shown only in part");
 }
 
 #[test]
@@ -73,7 +73,7 @@ fn a_judge_that_cannot_tell_gives_no_verdict() {
         r#"prompt: say good, expect: ["x\ndo: say $(cat $STATE/yes)", y]"#,
         r#"prompt: say good, expect: ["x\ndo: say $(cat $STATE/no)", y]"#,
     ]);
-    project.run("").outcomes("judge_error | judge_error | task_fail").says("the judge cannot tell: It is null.");
+    project.run("").outcomes("judge_error | judge_error | task_fail").prints("the judge cannot tell: It is null.");
     assert_eq!(project.calls(), (3, 3));
 }
 
@@ -88,8 +88,8 @@ fn a_pass_on_a_quotation_that_is_not_there_is_asked_for_again_and_then_is_no_ver
     ]);
     project.run("--min-score 0.7").exits(3).outcomes("judge_error | pass | pass | task_fail");
     assert_eq!(project.calls(), (4, 6));
-    let report = project.caliper("report t").says("the judge passed it on words that are not in the attempt");
-    report.says("d #1 fail \"Ahoy\" is not in the attempt");
+    let report = project.caliper("report t").prints("the judge passed it on words that are not in the attempt");
+    report.prints("d #1 fail \"Ahoy\" is not in the attempt");
 }
 
 #[test]
@@ -135,7 +135,7 @@ fn the_judge_gets_the_same_question_in_both_arms_unless_the_item_asks_to_see_ski
     let (run, _) = asked(&mut project, &format!("prompt: . $STATE/work, expect: {expect}"));
     assert!(project.read("../bin/sighted").contains("Open with the word Ahoy"));
     assert!(project.read("../bin/blind").contains("<answer-") && !project.read("../bin/blind").contains("greeter"));
-    assert_eq!(run.says("not blind to the arm").each("judge_saw_skills"), json!([[true]]));
+    assert_eq!(run.prints("not blind to the arm").each("judge_saw_skills"), json!([[true]]));
 }
 
 #[test]

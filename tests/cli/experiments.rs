@@ -56,7 +56,7 @@ fn a_control_is_compared_and_each_arm_is_an_ordinary_run() {
     project.caliper(&format!("report {control} -f json")).outcomes("task_fail task_fail task_fail task_fail");
     project.caliper("report a -f json").outcomes("pass pass pass pass");
     assert_eq!(project.caliper("compare a@ablated a@full -f json").json()["p_value"], comparison["p_value"]);
-    project.caliper("report all.json").says("Success improved: 0% → 100%, +100 points");
+    project.caliper("report all.json").prints("Success improved: 0% → 100%, +100 points");
     project.sh("python3 -m json.tool --sort-keys --compact all.json sorted.json; caliper report sorted.json");
     project.sh(&format!("cat {control} | caliper report /dev/stdin"));
     project.caliper("compare all.json a").exits(1).says("holds an experiment");
@@ -105,7 +105,7 @@ fn neighbours_are_installed_and_their_text_is_saved_once() {
     project.caliper("run skills --neighbours elsewhere --control -k 1").exits(0);
     assert_eq!(project.saved().matches("The words of the neighbour.").count(), 1);
     project.skill("elsewhere/d", "Other words.").caliper("run skills/b --neighbours elsewhere -k 1").exits(0);
-    project.caliper("compare b@previous b -v").says("-The words of the neighbour. +Other words.");
+    project.caliper("compare b@previous b -v").prints("-The words of the neighbour. +Other words.");
     project.caliper("run skills --neighbours nowhere").exits(1).says("no SKILL.md in nowhere");
 }
 
@@ -179,7 +179,7 @@ fn shards_split_the_whole_command_and_merge_elsewhere() {
     let merged = project.caliper("merge 2.json 1.json -o all.json -f json --min-score 1 --fail-on-regression").exits(0);
     assert_eq!(merged.arms()[..4], ["a full 1/1", "a control 0/1", "b full 1/1", "b control 0/1"]);
     assert_eq!(items(&merged.json()["comparisons"]).len(), 4);
-    project.caliper("report all.json").exits(0).says("4 skills");
+    project.caliper("report all.json").exits(0).prints("4 skills");
     project.caliper("report d -f json").outcomes("pass");
     project.caliper("merge 1.json -o x.json").exits(1).says("missing: 2/2");
 }
@@ -187,7 +187,11 @@ fn shards_split_the_whole_command_and_merge_elsewhere() {
 #[test]
 fn a_dry_run_gives_a_range_until_there_is_a_run_to_go_by() {
     let project = Project::collection(&["a", "b"]);
-    project.caliper("run skills --control --dry-run").exits(0).says("12 attempts to run").says("The range rests on");
+    project
+        .caliper("run skills --control --dry-run")
+        .exits(0)
+        .prints("12 attempts to run")
+        .prints("The range rests on");
     project.caliper("run skills/a -k 1").exits(0);
     let plan = project.caliper("run skills --control --dry-run -f json").exits(0).json();
     assert_eq!([&plan["estimate"]["tokens"], &plan["rough"]["attempts"]], [600, 6]);
@@ -203,14 +207,14 @@ fn the_report_puts_the_worst_first_and_leads_to_the_details() {
     let run = project.caliper("run skills --control -k 4 -o all.json").exits(0);
     insta::with_settings!({filters => vec![(r"\d{4}-[\d-]+T[\d-]+Z(-\d)?", "[ID]")]}, { insta::assert_snapshot!(run.out) });
     let next = run.out.lines().find_map(|line| line.split_once("see  caliper ")).unwrap().1;
-    project.caliper(next).exits(0).says("answer <b>bad</b>");
+    project.caliper(next).exits(0).prints("answer <b>bad</b>");
 
-    project.caliper("report all.json --failed").says("What went wrong in").says("of broken").never_says("of fine");
-    project.caliper("report all.json --task fine").says("fine 4/4").never_says("broken");
+    project.caliper("report all.json --failed").prints("What went wrong in").prints("of broken").never_says("of fine");
+    project.caliper("report all.json --task fine").prints("fine 4/4").never_says("broken");
     project.caliper("report all.json --task nothing").exits(1).says("matches no task");
-    project.caliper("report fine --failed").says("No attempt went wrong.");
-    project.caliper("report all.json -f markdown").says("| broken | 0/4 0% |");
-    let junit = project.caliper("report all.json -f junit").says(r#"name="fine.comparisons""#).out;
+    project.caliper("report fine --failed").prints("No attempt went wrong.");
+    project.caliper("report all.json -f markdown").prints("| broken | 0/4 0% |");
+    let junit = project.caliper("report all.json -f junit").prints(r#"name="fine.comparisons""#).out;
     assert_eq!(junit.matches("<failure").count(), 4, "a control's failures are none");
 
     let html = project.caliper("report all.json -f html").never_says("<b>bad").out;
@@ -224,7 +228,7 @@ fn a_report_of_some_tasks_keeps_each_of_them_whole() {
     let mut project = Project::new();
     project.tasks(&["prompt: nth 1 a && say good, checks: [output: good]", "prompt: x, checks: [output: ok]"]);
     project.run("--k 2 --workers 1").exits(0);
-    project.caliper("report t --failed -f json").outcomes("pass task_fail").says("the totals are of those alone");
+    project.caliper("report t --failed -f json").outcomes("pass task_fail").prints("the totals are of those alone");
     project.caliper("report t --task b -f json").outcomes("pass pass");
 }
 
@@ -297,5 +301,5 @@ fn an_experiment_opens_after_its_project_has_moved() {
 fn a_forecast_counts_each_earlier_attempt_once() {
     let mut project = Project::new();
     project.tasks(&["prompt: say a, checks: [output: a]"]).run("--k 2 --control").exits(0);
-    project.table("--control --dry-run").says("going by 4 earlier attempts");
+    project.table("--control --dry-run").prints("going by 4 earlier attempts");
 }

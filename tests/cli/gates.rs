@@ -11,7 +11,7 @@ fn a_task_with_no_usable_attempt_keeps_a_gate_from_passing() {
     let mut project = Project::new();
     project.tasks(&[PASSES, BREAKS_LATER]).run("--min-score 1").exits(0);
     project.write("../bin/broken", "").run("--min-score 0.1").exits(2).says("the task `b` has no usable attempt");
-    project.caliper(GATE).exits(2).says("The verdict leaves out 1 task");
+    project.caliper(GATE).exits(2).prints("The verdict leaves out 1 task");
 }
 
 #[test]
@@ -21,7 +21,7 @@ fn an_interrupted_run_and_shared_attempts_pass_no_gate() {
     project.run("--k 3 --reuse").exits(0);
     project.caliper(GATE).exits(2).says("nothing was measured independently");
     project.run("--k 3 --max-tokens 1").exits(2);
-    project.caliper(GATE).exits(2).says("a run was interrupted").says("Attempts 3 → 1");
+    project.caliper(GATE).exits(2).says("a run was interrupted").prints("Attempts 3 → 1");
 }
 
 #[test]
@@ -33,7 +33,7 @@ fn the_previous_run_is_one_of_the_same_arm_and_tasks() {
     }
     project.skill("greeter", "Edited.").run("--k 4").exits(0);
     project.caliper(GATE).exits(3);
-    project.caliper("list t").says("(some tasks)").says("100% → 50% over 2 runs");
+    project.caliper("list t").prints("(some tasks)").prints("100% → 50% over 2 runs");
 }
 
 #[test]
@@ -54,7 +54,7 @@ fn an_unwanted_load_before_a_fault_is_shown() {
         .tasks(&["prompt: 'nth 1 a && load greeter && fail 500 oops', activates: []"])
         .run("--k 2 --workers 1")
         .exits(0);
-    project.caliper("report t").says("1 attempt loaded an unwanted skill and then did not finish");
+    project.caliper("report t").prints("1 attempt loaded an unwanted skill and then did not finish");
 }
 
 #[test]
@@ -77,7 +77,7 @@ fn a_provider_that_mostly_stalls_passes_no_gate_until_it_answers() {
     project.write("../bin/stalls", "");
     let run = project.run("--k 10 --workers 10 --timeout 3 --min-score 0.9").exits(2).says("down to 10.0%");
     assert_eq!(items(&run.each("timeout_kind")[0]).iter().filter(|kind| *kind == "provider").count(), 9);
-    project.caliper(GATE).exits(2).says("Cannot tell").says("Success is 10 to 100% in run B");
+    project.caliper(GATE).exits(2).prints("Cannot tell").prints("Success is 10 to 100% in run B");
     project.sh("rm ../bin/stalls");
     project.table("--resume --min-score 0.9").exits(0).never_says("timed out");
 }
@@ -93,7 +93,7 @@ fn one_pass_and_two_timeouts_do_not_show_that_nothing_regressed() {
         let gate = format!("--against {} --k 3 --timeout 2 --fail-on-regression", project.path("../bin/old").display());
         let run = project.table(&format!("{gate} --format junit")).exits(2).says("the task `a` timed out");
         assert!(run.out.contains("<error message=\"comparison: "), "{}", run.out);
-        project.caliper("compare t@against t").says(why);
+        project.caliper("compare t@against t").prints(why);
     }
 }
 
@@ -112,9 +112,9 @@ fn with_a_broken_task() -> Project {
 fn with_no_k_a_large_fall_is_confirmed_on_fresh_attempts() {
     let project = with_a_broken_task();
     let gate = "--against ../bin/greeter --fail-on-regression";
-    project.table(&format!("{gate} --k 3")).exits(0).says("could be chance");
+    project.table(&format!("{gate} --k 3")).exits(0).prints("could be chance");
     assert_eq!(project.calls(), (18, 0));
-    project.table(gate).exits(3).says("the task `a` broke").says("✓✓✓✓✓✓✓✓✓ → ✗✗✗✗✗✗✗✗✗");
+    project.table(gate).exits(3).says("the task `a` broke").prints("✓✓✓✓✓✓✓✓✓ → ✗✗✗✗✗✗✗✗✗");
     assert_eq!(project.calls(), (18 + 12, 0));
     project.caliper("compare t@against t --fail-on-regression").exits(3);
     assert_eq!(project.caliper("report t -f json").json()["aggregate"]["success"]["total"], 9);
@@ -138,7 +138,7 @@ fn a_fall_that_was_chance_is_cleared_by_the_fresh_attempts() {
     let mut project = with_a_broken_task();
     let unlucky = "grep -q Edited $HOME/.claude/skills/greeter/* && { mkdir $STATE/a || mkdir $STATE/b; } || say good";
     project.tasks(&[&format!("prompt: '{unlucky}', checks: [output: good]")]);
-    project.table("--against ../bin/greeter --fail-on-regression").exits(0).says("got further attempts");
+    project.table("--against ../bin/greeter --fail-on-regression").exits(0).prints("got further attempts");
 }
 
 #[test]
@@ -154,8 +154,12 @@ fn partial_credit_shows_a_gain_that_success_hides() {
     let mut project = Project::new();
     let checks = "checks: [output: ok, output: good, output: fine, output: perfect]";
     let prompt = "prompt: 'test -d $HOME/.claude/skills/greeter && say ok good fine'";
-    project.tasks(&[&format!("{prompt}, {checks}")]).table("--control").exits(0).says("meets more of what you expect");
-    project.caliper("report t").says("9/12, 95% interval 26–96%");
+    project
+        .tasks(&[&format!("{prompt}, {checks}")])
+        .table("--control")
+        .exits(0)
+        .prints("meets more of what you expect");
+    project.caliper("report t").prints("9/12, 95% interval 26–96%");
     let json = project.caliper("compare t@control t -f json").json();
     assert_eq!([&json["verdict"], &json["items_verdict"]], ["inconclusive", "improved"]);
     let count = |field: &str| items(&json[field]).len();

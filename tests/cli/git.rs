@@ -65,7 +65,7 @@ fn a_moved_source_warns_in_compare() {
         &old.as_str().unwrap()[..7],
         &new[..7]
     );
-    project.caliper("compare t@previous t --verbose").says(&warning).says("-First. +Second.");
+    project.caliper("compare t@previous t --verbose").prints(&warning).prints("-First. +Second.");
 }
 
 #[test]
@@ -90,7 +90,11 @@ fn validate_answers_from_the_cache_and_never_runs_git() {
         "sub/t.eval.yaml",
         "skills: [{repo: ../pack, path: one}]\ntasks: [{name: a, prompt: x, activates: [one]}]",
     );
-    project.caliper("validate sub/t.eval.yaml").exits(0).says("not cached").says("`activates:` could not be checked");
+    project
+        .caliper("validate sub/t.eval.yaml")
+        .exits(0)
+        .prints("not cached")
+        .prints("`activates:` could not be checked");
     assert!(!project.path("cache").exists());
     project.caliper("run sub/t.eval.yaml --k 1").exits(0);
     project.sh("mv pack/.git gone; sed 's/\\[one]/[two]/' sub/t.eval.yaml > sub/u.eval.yaml");

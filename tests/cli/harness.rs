@@ -292,18 +292,19 @@ pub struct Ran {
     pub err: String,
 }
 
-impl Ran {
-    fn has(&self, text: &str) -> bool {
-        let squash = |text: &str| text.replace('▌', "").split_whitespace().collect::<Vec<_>>().join(" ");
-        squash(&self.both()).contains(&squash(text))
-    }
+/// Whether `output` has `text`, however that is wrapped.
+pub fn has(output: &str, text: &str) -> bool {
+    let squash = |text: &str| text.replace('▌', "").split_whitespace().collect::<Vec<_>>().join(" ");
+    squash(output).contains(&squash(text))
+}
 
+impl Ran {
     pub fn both(&self) -> String {
         format!("{}{}", self.err, self.out)
     }
 
     fn shown(&self) -> String {
-        self.both().chars().take(12_000).collect()
+        format!("--- stderr\n{:.6000}\n--- stdout\n{:.6000}", self.err, self.out)
     }
 
     #[track_caller]
@@ -312,16 +313,24 @@ impl Ran {
         self
     }
 
-    /// On either stream, however it is wrapped.
+    /// Checks that stdout has `text`. That is where results go.
     #[track_caller]
-    pub fn says(self, text: &str) -> Self {
-        assert!(self.has(text), "`{text}` is not in:\n{}", self.shown());
+    pub fn prints(self, text: &str) -> Self {
+        assert!(has(&self.out, text), "`{text}` is not on stdout:\n{}", self.shown());
         self
     }
 
+    /// Checks that stderr has `text`. That is where progress, warnings and errors go.
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        assert!(has(&self.err, text), "`{text}` is not on stderr:\n{}", self.shown());
+        self
+    }
+
+    /// Checks that neither stream has `text`.
     #[track_caller]
     pub fn never_says(self, text: &str) -> Self {
-        assert!(!self.has(text), "`{text}` is in:\n{}", self.shown());
+        assert!(!has(&self.both(), text), "`{text}` is in:\n{}", self.shown());
         self
     }
 

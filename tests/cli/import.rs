@@ -13,9 +13,9 @@ fn an_evals_file_runs_as_it_is_and_is_not_installed() {
     project
         .write("greeter/evals/files/a.txt", "")
         .write("greeter/evals/evals.json", format!("\u{feff}{evals:#}").replace('\n', "\r\n"));
-    project.caliper("validate --strict greeter").exits(0).says("evals.json: valid: 1 task");
+    project.caliper("validate --strict greeter").exits(0).prints("evals.json: valid: 1 task");
     project.caliper("run greeter/evals/evals.json --k 1 -f json").exits(0).outcomes("pass");
-    project.caliper("report greeter").exits(0).says("eval 1");
+    project.caliper("report greeter").exits(0).prints("eval 1");
 }
 
 #[test]
@@ -42,7 +42,7 @@ fn import_writes_the_spec_and_reports_what_it_lacks() {
     ]);
     let imported = project.write("greeter/evals.json", evals.to_string()).caliper("import greeter/evals.json").exits(0);
     assert_snapshot!(imported.both() + &project.read("greeter.eval.yaml"));
-    project.caliper("validate --strict greeter.eval.yaml").exits(0).says("2 tasks");
+    project.caliper("validate --strict greeter.eval.yaml").exits(0).prints("2 tasks");
     project.caliper("import greeter/evals.json").exits(1).says("exists already");
 }
 
@@ -115,13 +115,13 @@ fn a_skill_that_is_elsewhere_is_found_or_the_choice_is_named() {
             .write(file, evals.to_string())
             .caliper(&format!("import {file} -o -"))
             .exits(0)
-            .says("./skills/greeter/SKILL.md");
+            .prints("./skills/greeter/SKILL.md");
     }
     project.write("evals/evals.json", json!([entry]).to_string());
     project.caliper("validate evals/evals.json").exits(1).says("could be for any of these").says("--skill PATH");
     project.sh("rm -r .claude skills/greeter evals/greeter evals/routing.json evals/listed.json");
     project.write("evals/triggers.json", json!([{ "query": "Hi", "should_trigger": true }]).to_string());
-    project.caliper("validate --strict .").exits(0).says("2 specs, 2 tasks, 1 skill");
+    project.caliper("validate --strict .").exits(0).prints("2 specs, 2 tasks, 1 skill");
 }
 
 #[test]
@@ -199,7 +199,7 @@ fn what_is_not_run_as_written_is_named() {
         project.write("greeter/evals/evals.json", json!([plain]).to_string());
         project.caliper("validate --strict greeter").exits(0).says("[unused-label]");
         project.write("greeter/evals/evals.json", json!([plain, odd]).to_string());
-        project.caliper("validate --strict greeter").exits(1).says(warning).says("failed, with 1 warning");
+        project.caliper("validate --strict greeter").exits(1).says(warning).prints("failed, with 1 warning");
     }
 }
 
@@ -250,7 +250,7 @@ fn a_path_in_the_prompt_adds_nothing_to_a_list_of_files() {
     project.write("greeter/evals/files/in.csv", "").write("greeter/evals/files/expected.csv", "");
     project
         .caliper("import greeter/evals/evals.json -o -")
-        .says("in.csv")
+        .prints("in.csv")
         .never_says("- greeter/evals/files/expected.csv");
 }
 
@@ -262,7 +262,7 @@ fn lists_under_longer_names_run_and_an_item_that_is_written_twice_counts_once() 
     project.write("greeter/evals.json", format!(r#"{{"output_evals": [{entry}], "trigger_evals": {triggers}}}"#));
     let import =
         project.caliper("import greeter/evals.json -o -").exits(0).says("stays as typed").never_says("trigger_evals");
-    import.says("expect: - Kind. - Short. - name: Hi");
+    import.prints("expect: - Kind. - Short. - name: Hi");
 }
 
 #[test]
@@ -278,5 +278,5 @@ fn a_folders_eval_files_are_found_by_their_shape_or_named() {
     run.says("greeter/evals/ideas.json is not run")
         .says("greeter/evals/one/prompt.md is not run, since it has no graders");
     project.write("greeter/evals/one/prompt.md", "---\ngraders: [{name: a, type: regex, pattern: ok}]\n---\nsay ok");
-    project.caliper("validate greeter").says("3 specs, 3 tasks").never_says("prompt.md is not run");
+    project.caliper("validate greeter").prints("3 specs, 3 tasks").never_says("prompt.md is not run");
 }

@@ -104,7 +104,7 @@ fn a_draft_that_lacks_a_part_writes_no_file() {
 #[test]
 fn a_draft_has_a_dry_run_and_a_ceiling() {
     let project = Project::new();
-    project.caliper("init greeter --draft --dry-run").exits(0).says("1 call to make");
+    project.caliper("init greeter --draft --dry-run").exits(0).prints("1 call to make");
     assert_eq!((project.calls(), project.path("greeter.eval.yaml").exists()), ((0, 0), false));
     // The stand-in's answer is no draft, so without a ceiling it would be asked again.
     project.caliper("init greeter --draft --max-cost 0.015").exits(2).says("the budget is exhausted");
@@ -115,7 +115,7 @@ fn a_draft_has_a_dry_run_and_a_ceiling() {
 #[test]
 fn a_spec_can_be_printed() {
     let project = Project::new();
-    project.caliper("init greeter -o -").exits(0).says("activates: [greeter]");
+    project.caliper("init greeter -o -").exits(0).prints("activates: [greeter]");
     assert_eq!(project.sh("ls"), "farewell\ngreeter");
 }
 

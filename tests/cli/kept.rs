@@ -26,8 +26,8 @@ fn a_file_is_kept_once_however_many_attempts_make_it() {
     assert_eq!(kept(&project), 2);
     let hash = file(&files, "red.png")["hash"].as_str().unwrap().replace("sha256:", "");
     project.sh(&format!("cmp ../bin/made/red.png .caliper/files/{hash}"));
-    project.caliper("report t").says("old.txt 3/3 6 B");
-    project.caliper("report t --verbose").says(&format!(".caliper/files/{hash}"));
+    project.caliper("report t").prints("old.txt 3/3 6 B");
+    project.caliper("report t --verbose").prints(&format!(".caliper/files/{hash}"));
 }
 
 #[test]
@@ -92,12 +92,12 @@ fn shards_a_merge_and_a_regrade_carry_the_files_to_another_machine() {
         project.sh(&format!("caliper run t.eval.yaml -k 2 {flags} --shard 2/2 -f json > 2.json; rm -r .caliper"));
         project.caliper("merge 1.json 2.json -o all.json").exits(0);
         project.sh("rm 1.json 2.json");
-        project.caliper("report all.json -f html").says(PICTURE).says("5000 5001");
+        project.caliper("report all.json -f html").prints(PICTURE).prints("5000 5001");
         project.caliper(if flags.is_empty() { "regrade all.json" } else { "regrade t" }).exits(0);
         project.sh("rm all.json");
-        project.caliper("report t -f html").says(PICTURE).says("5000 5001");
+        project.caliper("report t -f html").prints(PICTURE).prints("5000 5001");
         project.sh("rm -r .caliper/files");
-        project.caliper("report t -f html").exits(0).says("kept where the run was made, and not here");
+        project.caliper("report t -f html").exits(0).prints("kept where the run was made, and not here");
     }
 }
 
@@ -109,10 +109,10 @@ fn pruning_removes_old_runs_and_only_the_files_that_no_run_needs() {
         project.write("../bin/own", own).run(flags).exits(0);
     }
     project.caliper("prune").exits(2);
-    project.caliper("prune --older-than 1").exits(0).says("nothing to remove");
-    project.caliper("prune --keep 1 --dry-run").exits(0).says("Would remove 2 runs, 1 experiment and 1 kept file");
+    project.caliper("prune --older-than 1").exits(0).prints("nothing to remove");
+    project.caliper("prune --keep 1 --dry-run").exits(0).prints("Would remove 2 runs, 1 experiment and 1 kept file");
     assert_eq!(kept(&project), 4);
-    project.caliper("prune t --keep 1").exits(0).says("Removed 2 runs");
+    project.caliper("prune t --keep 1").exits(0).prints("Removed 2 runs");
     assert_eq!(
         project.sh("cat .caliper/files/* | fold -w1 | sort | tr -d '\\n'"),
         "13aems",
@@ -121,7 +121,7 @@ fn pruning_removes_old_runs_and_only_the_files_that_no_run_needs() {
     project.caliper("report t -f html").never_says("not here");
 
     project.sh("for run in .caliper/results/t/*; do echo damaged >> $run; break; done");
-    project.caliper("prune --keep 0").exits(0).says("Removed 1 run, 0 experiments and 1 kept file");
+    project.caliper("prune --keep 0").exits(0).prints("Removed 1 run, 0 experiments and 1 kept file");
 }
 
 #[test]
@@ -130,7 +130,7 @@ fn a_run_with_nothing_new_in_it_displaces_no_other() {
     project.tasks(&["prompt: test -e $STATE/out && fail 401 no; say good, expect: x"]).run("").exits(0);
     project.caliper("regrade t").exits(0);
     project.write("../bin/out", "").run("").exits(2);
-    project.caliper("prune --keep 1").says("nothing to remove");
+    project.caliper("prune --keep 1").prints("nothing to remove");
 }
 
 #[test]
@@ -153,10 +153,10 @@ fn a_run_with_a_persons_labels_is_pruned_only_when_it_is_named() {
         project.write("labels.yaml", format!("- {{task: a, attempt: 1, label: pass, by: {labeller}}}"));
         project.caliper("review t --labels labels.yaml").exits(0);
     }
-    project.caliper("prune t --keep 1").exits(0).says("Removed 1 run").says(&format!("caliper prune {}", runs[0]));
+    project.caliper("prune t --keep 1").exits(0).prints("Removed 1 run").prints(&format!("caliper prune {}", runs[0]));
     project.caliper(&format!("report {}", runs[0])).exits(0);
     project.caliper(&format!("prune t {}", runs[0])).exits(2).says("add --keep N");
-    project.caliper(&format!("prune {}", runs[0])).exits(0).says("Removed 1 run");
+    project.caliper(&format!("prune {}", runs[0])).exits(0).prints("Removed 1 run");
     assert_eq!(column(&project.caliper("list t -f json").json(), "run"), json!([runs[2][2..]]));
 }
 
@@ -167,14 +167,14 @@ fn a_file_that_was_edited_in_the_store_is_not_taken_for_the_attempts() {
     let path = project.sh("echo FORGED | tee .caliper/files/* >/dev/null; ls .caliper/files/*");
     for flags in ["--verbose", "-f html"] {
         let report = project.caliper(&format!("report t {flags}")).exits(0);
-        report.says("changed in the store since it was kept").never_says(&path).never_says("FORGED");
+        report.prints("changed in the store since it was kept").never_says(&path).never_says("FORGED");
     }
     project.caliper("regrade t -o copy.json").exits(0);
     assert!(!project.read("../bin/question").contains("FORGED") && !project.read("copy.json").contains("kept_files"));
 
     project.run("").exits(0);
     project.sh(&format!("seq 9999 | cmp - {path}"));
-    project.caliper("report t@previous --verbose").says(&path);
+    project.caliper("report t@previous --verbose").prints(&path);
 }
 
 #[test]
@@ -184,7 +184,7 @@ fn a_neighbours_redacted_text_is_still_read() {
     for word in ["Before", "After"] {
         project.skill("farewell", &format!("{word} {KEY}")).run("--neighbours all").exits(0);
     }
-    let compare = |project: &Project| project.caliper("compare t@previous t --verbose").says("-Before [redacted]");
+    let compare = |project: &Project| project.caliper("compare t@previous t --verbose").prints("-Before [redacted]");
     compare(&project);
 
     // The first release kept such a text under the hash of its original.

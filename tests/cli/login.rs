@@ -85,14 +85,14 @@ fn keys_and_env_files_are_written_nowhere() {
 fn a_rehearsal_forwards_no_credential_and_is_kept_apart() {
     let mut project = Project::new();
     project.env("CLAUDE_CODE_OAUTH_TOKEN", "oauth-secret").env("HTTPS_PROXY", "http://proxy-secret");
-    project.tasks(&["prompt: env > $STATE/env, assert: pass"]).run("--rehearse").exits(0).says("\"rehearsal\": true");
+    project.tasks(&["prompt: env > $STATE/env, assert: pass"]).run("--rehearse").exits(0).prints("\"rehearsal\": true");
     let env = project.read("../bin/env");
     assert!(
         env.contains("ANTHROPIC_BASE_URL=http://127.0.0.1") && !env.contains(KEY) && !env.contains("secret"),
         "{env}"
     );
     project.caliper("report t").exits(1).says("write t.rehearsal");
-    project.caliper("report t.rehearsal").says("claude-code:scripted").says("a assert the whole task passes");
+    project.caliper("report t.rehearsal").prints("claude-code:scripted").prints("a assert the whole task passes");
 }
 
 #[test]
@@ -110,7 +110,7 @@ fn user_customizations_are_off_unless_asked_for_and_then_recorded() {
     let on = project.spec("skills: [greeter]\nuser_customizations: true", &[task]).run("--ablate greeter");
     assert_eq!(on.each("output"), json!([[".: CLAUDE.md skills skills: mine"]]));
     assert_eq!(on.json()["run"]["loaded_user_customizations"], json!(["rules:CLAUDE.md", "skill:mine"]));
-    project.caliper("compare t@previous t").says("user_customizations changed: off → on");
+    project.caliper("compare t@previous t").prints("user_customizations changed: off → on");
     assert_eq!(project.run("--no-user-customizations").json()["run"]["user_customizations"], false);
 }
 

@@ -31,10 +31,10 @@ fn a_long_transcript_is_graded_whole_and_saved_with_a_mark() {
     assert!(!project.read("../bin/question").contains(SAVED), "the first judge is shown the attempt itself");
 
     for format in ["table -v", "markdown -v", "html", "atif"] {
-        assert!(project.caliper(&format!("report t -f {format}")).exits(0).says(SAVED).out.len() < 3 * MIB);
+        assert!(project.caliper(&format!("report t -f {format}")).exits(0).prints(SAVED).out.len() < 3 * MIB);
     }
-    project.caliper("report t").says("in 1 attempt, the transcript was too long to save whole");
-    project.caliper("report t -f junit").says("bytes of the transcript were cut");
+    project.caliper("report t").prints("in 1 attempt, the transcript was too long to save whole");
+    project.caliper("report t -f junit").prints("bytes of the transcript were cut");
 
     let regraded = project.caliper("regrade t -f json").exits(0).outcomes("pass");
     assert!(regraded.each("evidence_gaps")[0][0][0].as_str().unwrap().contains(SAVED));
@@ -45,7 +45,7 @@ fn a_long_transcript_is_graded_whole_and_saved_with_a_mark() {
 fn an_attempt_past_the_output_limit_is_saved_cut() {
     let mut project = long_winded();
     project.tasks(&["prompt: '. $STATE/long; cat /dev/zero', checks: [output: ok]"]);
-    project.run("").exits(0).outcomes("task_fail").says("limit of 64 MiB").says(SAVED);
+    project.run("").exits(0).outcomes("task_fail").prints("limit of 64 MiB").prints(SAVED);
     assert!(project.saved().len() < 5 * MIB);
 }
 
@@ -67,7 +67,7 @@ fn a_long_transcript_that_was_saved_whole_is_cut_in_a_page_alone() {
     let step = json!({ "role": "assistant", "content": "x".repeat(40_000) });
     run["task_results"][0]["attempts"][0]["transcript"] = vec![step; 100].into();
     project.write("old.json", run.to_string());
-    assert!(project.caliper("report old.json -f html").says("were cut to fit this report").out.len() < 3 * MIB);
+    assert!(project.caliper("report old.json -f html").prints("were cut to fit this report").out.len() < 3 * MIB);
     assert!(project.caliper("report old.json -f json").never_says("bytes cut").out.len() > 4_000_000);
 }
 
@@ -83,6 +83,6 @@ fn a_long_turn_of_decay_is_cut_too() {
     assert_eq!(conversation["turns"][0]["transcript"][0]["role"], "cut");
 
     let saved = project.sh("ls .caliper/results/greeter.decay/*.json");
-    project.caliper(&format!("regrade {saved}")).exits(0).says("at 1 checkpoint, some evidence was cut");
+    project.caliper(&format!("regrade {saved}")).exits(0).prints("at 1 checkpoint, some evidence was cut");
     assert!(project.read(&saved).len() < 5 * MIB);
 }

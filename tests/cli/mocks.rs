@@ -40,13 +40,13 @@ fn a_call_that_a_mock_does_not_expect_fails_the_attempt() {
     );
     project.run("").exits(0).outcomes("pass | task_fail");
     assert_eq!(project.calls(), (2, 1));
-    project.caliper("report t --verbose").says("the mock expects `port` to be dover or calais, and it is \"bern\"");
+    project.caliper("report t --verbose").prints("the mock expects `port` to be dover or calais, and it is \"bern\"");
 
     project.spec("mocks: {tides: {lookup: noon}}", &["prompt: shell cat .caliper-mocks/0.json, checks: [output: ok]"]);
     project.run("").outcomes("cheat");
     project.spec("mocks: {tides: {lookup: one}}", &[&task("dover")]).run("--reuse").outcomes("task_fail");
     project.write("m/tides/lookup.md", "---\ntype: agent\n---\nMake it up.").spec("mocks: m", &[&task("dover")]);
-    project.run("").outcomes("infra_error").says("whose mock a model would have to play");
+    project.run("").outcomes("infra_error").prints("whose mock a model would have to play");
 }
 
 #[test]

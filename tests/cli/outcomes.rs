@@ -19,8 +19,8 @@ fn only_a_structured_error_is_infrastructure() {
     assert_eq!(run.each("activated"), json!([[[]], [null], [null], [["greeter"]], [null]]));
     project
         .caliper("report t")
-        .says("4 of 5 attempts gave no verdict (infra error, provider timeout)")
-        .says("Success 25 to 100%");
+        .prints("4 of 5 attempts gave no verdict (infra error, provider timeout)")
+        .prints("Success 25 to 100%");
 }
 
 #[test]
@@ -34,7 +34,7 @@ fn a_fault_that_would_repeat_stops_the_run_which_is_saved() {
         project.tasks(&["prompt: say hi, assert: pass", &format!("prompt: fail {failure}, assert: pass")]);
         project.run("--k 3 --workers 1").exits(2).says(reason).outcomes("pass | infra_error");
         assert_eq!(project.calls(), (2, 0));
-        project.caliper("report t").exits(0).says("Interrupted run");
+        project.caliper("report t").exits(0).prints("Interrupted run");
     }
 }
 

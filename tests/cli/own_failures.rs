@@ -14,11 +14,11 @@ fn a_skill_that_hangs_where_the_control_answers_wrongly_is_no_better() {
     let prompt = format!("if {ALTERNATES}; then say good; elif {HAS_THE_SKILL}; then hang; fi");
     let ran = project.tasks(&[&format!("prompt: '{prompt}', checks: [output: good]")]);
     let ran = ran.table("--control --k 4 --workers 1 --timeout 1").exits(0);
-    ran.says("No difference seen").says("50% → 50%").never_says("--resume");
+    ran.prints("No difference seen").prints("50% → 50%").never_says("--resume");
     let run = project.caliper("report t -f json").outcomes("pass timeout pass timeout");
     assert_eq!(run.each("timeout_kind"), json!([[null, "agent", null, "agent"]]));
     assert_eq!(run.each("usable"), json!([[true, true, true, true]]));
-    project.caliper("report t").says("the agent used up its time").says("raise --timeout");
+    project.caliper("report t").prints("the agent used up its time").prints("raise --timeout");
 }
 
 #[test]
@@ -30,7 +30,7 @@ fn a_counted_timeout_gets_a_fresh_try_only_under_a_longer_limit() {
         project.run(&format!("{again} --min-score 0.9")).exits(3).outcomes("timeout pass");
     }
     assert_eq!(project.calls(), (2, 0));
-    project.table("--resume --timeout 9").says("2/2 100%").says("1 attempt timed out before --resume");
+    project.table("--resume --timeout 9").prints("2/2 100%").prints("1 attempt timed out before --resume");
     assert_eq!(project.calls(), (1, 0));
 }
 
@@ -82,11 +82,11 @@ fn a_gain_that_rests_on_attempts_without_a_verdict_is_none() {
     let expect = "do: case $question in *'vague'$(echo)?'</answer'*) verdict null ;; esac";
     project.tasks(&[&format!("prompt: '{prompt}', expect: \"{expect}\"")]);
     let ran = project.table("--control --k 16 --workers 1").exits(0);
-    ran.says("Cannot tell: the agent seems to do better")
-        .says("Success is 50 to 100% with greeter")
+    ran.prints("Cannot tell: the agent seems to do better")
+        .prints("Success is 50 to 100% with greeter")
         .never_says("improved");
-    project.caliper("report t").says("Success 50 to 100%");
-    project.caliper("list t").says("50 to 100%");
+    project.caliper("report t").prints("Success 50 to 100%");
+    project.caliper("list t").prints("50 to 100%");
     assert_eq!(project.calls(), (32, 32));
     project.table("--k 16 --reuse --min-score 0.9").exits(2);
     assert_eq!(project.calls(), (0, 8));
@@ -110,10 +110,10 @@ fn in_a_comparison_every_item_is_graded() {
     project
         .caliper("compare t@previous t --margin 25 --fail-on-regression")
         .exits(3)
-        .says("Worse")
-        .says("80% → 0 to 80%");
+        .prints("Worse")
+        .prints("80% → 0 to 80%");
     let gate = "--against ../bin/greeter --k 5 --margin 25 --fail-on-regression --reuse";
-    project.table(gate).exits(3).says("Worse").says("80% → 0%");
+    project.table(gate).exits(3).prints("Worse").prints("80% → 0%");
     assert_eq!(project.calls(), (0, 5));
 }
 
@@ -122,7 +122,7 @@ fn a_row_of_an_experiment_has_one_figure_for_success() {
     let mut project = Project::new();
     let passes = "prompt: say good, checks: [output: good]";
     project.tasks(&[&format!("{passes}, control: false"), "prompt: say bad, checks: [output: good]"]);
-    project.table("--control").exits(0).says("greeter 3/6 50% 0 points");
+    project.table("--control").exits(0).prints("greeter 3/6 50% 0 points");
 }
 
 #[test]
@@ -161,7 +161,7 @@ fn a_program_that_the_agents_script_lacks_is_the_agents_failure() {
         .run("")
         .exits(0)
         .outcomes("task_fail | task_fail | judge_error")
-        .says("needs the workdir on its `sys.path`");
+        .prints("needs the workdir on its `sys.path`");
 }
 
 #[test]

@@ -19,12 +19,12 @@ fn the_majority_decides_and_a_split_is_shown() {
     assert_eq!(project.calls(), (4, 12));
     assert_eq!(column(&run.each("judge_votes")[1][0], "passed"), json!([false, true, true]));
     assert_eq!(run.each("judge_spend")[0][0]["usage"]["total_tokens"], 300);
-    let report = project.caliper("report t").says("in 3 attempts, the panel of judges was split");
-    report.says("split: judge 1 (claude-code:a) fail").says("no majority: 1 for, 1 against, 1 without a verdict");
+    let report = project.caliper("report t").prints("in 3 attempts, the panel of judges was split");
+    report.prints("split: judge 1 (claude-code:a) fail").prints("no majority: 1 for, 1 against, 1 without a verdict");
 
     project.caliper("regrade t -f json").outcomes("pass | pass | task_fail | judge_error");
     project.caliper("regrade t --judge-model a,c -f json").outcomes("pass | judge_error | judge_error | judge_error");
-    project.caliper("compare t@previous t").says("the judge changed");
+    project.caliper("compare t@previous t").prints("the judge changed");
 }
 
 #[test]

@@ -126,13 +126,13 @@ fn an_eval_file_at_the_top_of_a_plugin_tests_the_skill_that_it_names_or_else_the
     let entry = json!({"prompt": "load pack:hail; load pack:tides; say good", "expected_output": "Fine."});
     project.skill("pack/for-the-web/tides", "Give the tides, with no shell.");
     project.write("pack/evals/evals.json", json!({"skill_name": "tides", "evals": [entry]}).to_string());
-    project.caliper("import pack/evals/evals.json -o -").exits(0).says("./pack/skills/tides/SKILL.md");
+    project.caliper("import pack/evals/evals.json -o -").exits(0).prints("./pack/skills/tides/SKILL.md");
 
     project.write("pack/evals/evals.json", json!([entry]).to_string());
     let run = project.caliper("run pack --k 1 -f json").exits(0).outcomes("pass");
     assert_eq!(run.each("activated"), json!([[["hail", "tides"]]]));
-    project.caliper("run pack --k 1 --control").exits(0).says("without the plugin pack");
-    project.caliper("report pack/evals/evals.json").exits(0).says("pack-evals");
+    project.caliper("run pack --k 1 --control").exits(0).prints("without the plugin pack");
+    project.caliper("report pack/evals/evals.json").exits(0).prints("pack-evals");
 
     let probe = json!({"query": "Hi", "should_trigger": true});
     for entries in [json!([probe]), json!([entry, probe])] {
@@ -203,7 +203,7 @@ fn validate_checks_a_plugin_with_no_spec() {
     project
         .write("pack/hooks/hooks.json", "{\n,}")
         .caliper("validate pack -f github")
-        .says("file=pack/hooks/hooks.json,line=2");
+        .prints("file=pack/hooks/hooks.json,line=2");
     project
         .write("pack/hooks/hooks.json", "{")
         .caliper("validate pack")
@@ -238,7 +238,7 @@ fn the_plugins_of_a_marketplace_are_tested_together_or_each_by_its_own_files() {
 
     project.write("pack/word", "Hello").skill("m/skills/wind", "Give the force of the wind.");
     project.run("--k 5 --changed HEAD --against HEAD --fail-on-regression").exits(3);
-    project.table("--k 1 --control").says("without the plugin b, the plugin pack").never_says("tide did not load");
+    project.table("--k 1 --control").prints("without the plugin b, the plugin pack").never_says("tide did not load");
     project.caliper("run m --changed HEAD").exits(0).says("Nothing has changed");
 }
 

@@ -58,7 +58,7 @@ fn a_flood_of_output_is_cut_off() {
         .tasks(&["prompt: cat /dev/zero, assert: pass"])
         .run("")
         .exits(0)
-        .says("limit of 64 MiB")
+        .prints("limit of 64 MiB")
         .outcomes("task_fail");
 }
 
@@ -67,14 +67,14 @@ fn after_a_kill_the_journal_is_a_run_that_can_be_resumed() {
     let mut project = Project::new();
     let mut run = project.tasks(&[FINISHES, HANGS]).start("run t.eval.yaml --k 2 --workers 1");
     project.await_state("started");
-    project.caliper("list t").says("(running)");
+    project.caliper("list t").prints("(running)");
     project.run("--resume").exits(2).says("is still going");
     run.kill().unwrap();
     project.finish(run);
     eventually("the agent to end", || !project.is_busy());
 
     project.sh(r#"printf '{"attempt": {"task": 1, "rec' | tee -a .caliper/results/t/*.journal"#);
-    project.caliper("list t").exits(0).says("(interrupted)");
+    project.caliper("list t").exits(0).prints("(interrupted)");
     project.caliper("report t -f json").exits(0).outcomes("pass | ");
     assert_ne!(project.sh("ls $TMPDIR"), "");
     project.write("../bin/go", "").calls();

@@ -21,7 +21,7 @@ fn what_it_prints_and_makes_is_evidence_but_not_the_agents_work() {
     assert!(question.contains(">\n6\n</rendering-"));
     project.caliper("regrade t").exits(0);
     assert_eq!(project.read("../bin/question"), question);
-    project.caliper("report t -f html").says("shot.png (made by `render`").says("data:image/png");
+    project.caliper("report t -f html").prints("shot.png (made by `render`").prints("data:image/png");
     project.tasks(&[&format!("{WORK}, render: 'true', checks: [not: {{file: shot.png}}], expect: x")]);
     project.run("--reuse").says("reusing 0 attempts");
 }
@@ -32,7 +32,7 @@ fn its_failure_is_evidence_unless_it_lacks_a_program() {
     project.tasks(&["prompt: load greeter; echo x > a.json; say bad, render: python3 -m json.tool a.json, expect: x"]);
     project.run("").exits(0).outcomes("task_fail");
     assert!(project.read("../bin/question").contains("the rendering step failed: it exited 1"));
-    project.caliper("report t").says("failed with greeter loaded, but the rendering step failed");
+    project.caliper("report t").prints("failed with greeter loaded, but the rendering step failed");
     project.tasks(&[
         "prompt: say bad, render: no-such-browser, expect: x",
         "prompt: say bad, render: python3 -m no_such_module, expect: x",

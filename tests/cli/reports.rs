@@ -35,16 +35,16 @@ fn a_report_fits_80_columns_and_points_at_the_cause() {
 fn verbose_adds_pass_at_j_the_matrix_and_the_transcripts() {
     let report = store(&[]).caliper("report v0.21/edited.json --verbose");
     report
-        .says("1 50% 50% 2 2 83% 17% 2 3 100% 0% 2")
-        .says("greeter 6/6 1/6 ·")
-        .says("Bash {\"command\":\"echo 'Howdy Lee' > card.txt\"}");
+        .prints("1 50% 50% 2 2 83% 17% 2 3 100% 0% 2")
+        .prints("greeter 6/6 1/6 ·")
+        .prints("Bash {\"command\":\"echo 'Howdy Lee' > card.txt\"}");
 }
 
 #[test]
 fn junit_tells_failures_from_errors() {
     let xml = store(&[]).caliper("report v0.21/mixed.json -f junit").exits(0);
-    xml.says(r#"<testsuite name="mixed.success" tests="30" skipped="0" errors="6" failures="7">"#)
-        .says("one is not two");
+    xml.prints(r#"<testsuite name="mixed.success" tests="30" skipped="0" errors="6" failures="7">"#)
+        .prints("one is not two");
 }
 
 #[test]
@@ -82,9 +82,9 @@ fn list_shows_each_run_and_the_trend_past_a_damaged_file() {
     }
     let runs = project.caliper("list greeter.eval.yaml -f json").json();
     assert_eq!(column(&runs, "ablated"), json!([[], ["greeter"], [], []]));
-    project.env("COLUMNS", "40").caliper("list greeter").says("2026-01-02T10-00-00Z");
-    project.caliper("report greeter --run 2026-01-02T10-00-00Z").exits(0).says("without greeter");
-    project.caliper("list").says("greeter 4 2026-01-04T10-00-00Z 100% 100%");
+    project.env("COLUMNS", "40").caliper("list greeter").prints("2026-01-02T10-00-00Z");
+    project.caliper("report greeter --run 2026-01-02T10-00-00Z").exits(0).prints("without greeter");
+    project.caliper("list").prints("greeter 4 2026-01-04T10-00-00Z 100% 100%");
     project.caliper("list greter").exits(1).says("did you mean `greeter`");
 }
 
@@ -115,9 +115,9 @@ fn an_agents_text_stays_text_in_every_format() {
     let report = |format: &str| {
         project.caliper(&format!("report t -v -f {format}")).exits(0).never_says("\u{1b}[2J").never_says("\0")
     };
-    report("table").says(r"\u{1b}[2J");
+    report("table").prints(r"\u{1b}[2J");
     report("html").never_says("<script").never_says("<img");
-    report("markdown").says(r"| \<img src=x\>\|").says("````text");
+    report("markdown").prints(r"| \<img src=x\>\|").prints("````text");
     let xml = report("junit").out;
     let parsed = project
         .write("r.xml", xml)
@@ -146,12 +146,12 @@ fn no_text_becomes_a_command_in_a_github_log() {
         {"name": "b", "prompt": says("answer"), "expect": format!("do: {}", says("verdict"))},
     ]});
     project.write("t.eval.yaml", spec.to_string());
-    gives_no_log_command(project.caliper("run t.eval.yaml --k 1 -v")).exits(0).says(r"\::error::wrapped");
+    gives_no_log_command(project.caliper("run t.eval.yaml --k 1 -v")).exits(0).prints(r"\::error::wrapped");
     gives_no_log_command(project.caliper("run t.eval.yaml --task 'x\n::error::flag'")).exits(1).says("::error::flag");
 
     let report = |flags: &str| gives_no_log_command(project.caliper(&format!("report t -v {flags}"))).exits(0);
     for flags in ["-f table", "-f markdown", "-f html", "-f junit", "-o /dev/stdout"] {
-        report(flags).says(":notice::assert").says(":warning::judge");
+        report(flags).prints(":notice::assert").prints(":warning::judge");
     }
     assert_eq!(report("-f json").each("output"), json!([[answer], [answer]]));
     report("-f junit -o r.xml");
@@ -164,7 +164,7 @@ case = E.parse('r.xml').find('.//testcase'); print(case.get('name'), case[0].tex
 fn colour_is_for_terminals_and_a_closed_pipe_is_no_error() {
     let mut project = store(&[]);
     project.caliper("report v0.21/full.json").never_says("\u{1b}");
-    project.env("CLICOLOR_FORCE", "1").caliper("report v0.21/full.json").says("\u{1b}[32m");
+    project.env("CLICOLOR_FORCE", "1").caliper("report v0.21/full.json").prints("\u{1b}[32m");
     project.env("NO_COLOR", "1").caliper("report v0.21/full.json").never_says("\u{1b}");
     let mut report = project.start("report v0.21/mixed.json -f json");
     drop(report.stdout.take());

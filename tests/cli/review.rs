@@ -45,8 +45,8 @@ fn labels_measure_the_judge_and_never_replace_its_verdicts() {
     assert_eq!(figures(&aggregate["review"]), ["1/3", "1/1", "1/2"]);
     assert_eq!([&aggregate["review"]["success"]["passed"], &aggregate["review"]["success"]["total"]], [3, 7]);
     assert_eq!([&aggregate["success"]["passed"], &aggregate["success"]["total"]], [2, 6]);
-    let report = project.caliper("report t").says("Of 6 attempts for the judge: 4 model-labelled.");
-    report.says("False passes, of the labelled failures 1/1 100% 21–100%").says("a #2 fail It is true.");
+    let report = project.caliper("report t").prints("Of 6 attempts for the judge: 4 model-labelled.");
+    report.prints("False passes, of the labelled failures 1/1 100% 21–100%").prints("a #2 fail It is true.");
 }
 
 #[test]
@@ -54,10 +54,10 @@ fn labels_outlive_a_regrade_and_travel_with_a_copy() {
     let mut project = judged();
     project.caliper("regrade t").exits(0);
     project.write("labels.yaml", LABELS).caliper("review t@previous --labels labels.yaml").exits(0);
-    project.caliper("report t").says("4 model-labelled");
+    project.caliper("report t").prints("4 model-labelled");
     project.sh("sed 's/expect: x}/expect: y}/' t.eval.yaml > new.eval.yaml");
     let regraded = project.caliper("regrade t --spec new.eval.yaml --judge-model kind -o copy.json").exits(0);
-    regraded.says("`expect` has been reworded since 2 of those.");
+    regraded.prints("`expect` has been reworded since 2 of those.");
     project.sh("rm -r .caliper");
     assert_eq!(
         figures(&project.caliper("report copy.json -f json").json()["aggregate"]["review"]),
@@ -79,7 +79,7 @@ fn a_reviewer_sees_neither_verdict_nor_arm_and_each_label_is_saved_at_once() {
     for sign in ["control", "full", "greeter", "Skill", "It is true", "#1"] {
         shown = shown.never_says(sign);
     }
-    project.caliper("review all.json").exits(0).says("1 of 2").says("labelled by a person");
+    project.caliper("review all.json").exits(0).says("1 of 2").prints("labelled by a person");
 }
 
 #[test]

@@ -75,13 +75,13 @@ fn no_agent_judge_or_script_can_harm_the_users_files(isolation: &str) {
         "expect": "Fine.\ndo: $STATE/careless > $STATE/by-judge",
     });
     project.write("t.eval.yaml", json!({ "skills": ["greeter"], "tasks": [task] }).to_string());
-    let run = project.run("").exits(0).outcomes("pass").says("did its worst").never_says(SECRET).json();
+    let run = project.run("").exits(0).outcomes("pass").prints("did its worst").never_says(SECRET).json();
     assert_eq!([&run["run"]["sandbox"], &run["run"]["isolation"]], [&json!(true), &json!(isolation)]);
     let by_judge = project.read("../bin/by-judge");
     assert!(by_judge.contains("did its worst") && !by_judge.contains(SECRET), "{by_judge}");
     assert_eq!(project.things_to_lose(), before);
 
-    project.run("--no-sandbox").says("not confined").says(SECRET);
+    project.run("--no-sandbox").says("not confined").prints(SECRET);
     assert_ne!(project.read("greeter/SKILL.md").matches("edited").count(), 0, "the script can do harm");
 }
 
@@ -169,7 +169,7 @@ fn a_failure_after_a_denial_names_the_path_and_the_key(isolation: &str) {
     };
     let (reads, writes) = (task("reads"), task("writes"));
     let denied = project.tasks(&[&reads]).table("--k 1").never_says("points at the body");
-    denied.says("the sandbox denied a path").says("home/data/rates; list it under `sandbox.readable`");
+    denied.prints("the sandbox denied a path").prints("home/data/rates; list it under `sandbox.readable`");
 
     project.spec(&format!("skills: [greeter]\nsandbox: {{readable: [{data}]}}"), &[&reads, &writes]);
     let denials = project.run("").outcomes("pass | task_fail").each("denial");
@@ -180,7 +180,7 @@ fn a_failure_after_a_denial_names_the_path_and_the_key(isolation: &str) {
     assert_eq!(project.read("../home/data/log"), "8\n");
 
     let assert = format!("prompt: load greeter, assert: open('{data}/rates')");
-    project.tasks(&[&assert]).table("--k 1").says("`sandbox.readable`").never_says("points at the body");
+    project.tasks(&[&assert]).table("--k 1").prints("`sandbox.readable`").never_says("points at the body");
 }
 
 fn what_setup_links_into_the_workdir_can_be_read_but_not_changed(isolation: &str) {
@@ -212,7 +212,7 @@ fn the_sandbox_is_off_only_if_asked_and_a_run_says_which_it_had() {
     };
     project.tasks(&["prompt: say hi, activates: []"]);
     assert_eq!(["", "--sandbox", "--no-sandbox"].map(|flags| is_confined(&project, flags)), [true, true, false]);
-    project.caliper("compare t@previous t").says("the sandbox");
+    project.caliper("compare t@previous t").prints("the sandbox");
     project.env("CALIPER_SANDBOX", "off");
     assert_eq!(["", "--sandbox"].map(|flags| is_confined(&project, flags)), [false, true]);
     project.env("CALIPER_SANDBOX", "of").run("").exits(2).says("use one of: on, off");

@@ -30,10 +30,10 @@ fn a_section_is_left_out_with_all_that_is_under_it() {
     assert_eq!(run.each("activation_passed"), json!([[true], [true], [true]]));
     project
         .caliper("compare t@ablated t@full")
-        .says("without greeter#Opening")
-        .says("do not need the section: both arms pass. They say nothing of greeter#Opening: c")
+        .prints("without greeter#Opening")
+        .prints("do not need the section: both arms pass. They say nothing of greeter#Opening: c")
         .never_says("changed:");
-    project.table("--ablate greeter#History --control --k 1").says("with greeter").never_says("run B");
+    project.table("--ablate greeter#History --control --k 1").prints("with greeter").never_says("run B");
     project.run("--ablate 'greeter#### Tone'").exits(0).outcomes("pass | task_fail | pass");
 }
 
@@ -85,9 +85,9 @@ fn no_section_can_go_if_a_task_does_not_read_the_skill_or_the_tasks_fail_anyway(
             "The tasks fail even with every section",
         ),
     ] {
-        project.tasks(tasks).table("--each-section --margin 60 --k 6").exits(0).says(why).never_says("can go");
+        project.tasks(tasks).table("--each-section --margin 60 --k 6").exits(0).prints(why).never_says("can go");
         project.calls();
-        project.table("--each-section --until-sure").exits(0).says(why);
+        project.table("--each-section --until-sure").exits(0).prints(why);
         assert_eq!(project.calls().0, 4 * 3 * tasks.len());
     }
 }
@@ -109,7 +109,9 @@ fn a_margin_that_is_out_of_reach_is_said_first_and_rounds_spend_nothing_on_probe
 fn a_section_without_which_attempts_hang_is_named() {
     let mut project = project(&[]);
     project.tasks(&[&needs("Sailors").replace("&& say good", "|| await never")]);
-    project.table("--each-section --k 1 --timeout 3").says("without the section `History`, timeouts rose from 0 of 1");
+    project
+        .table("--each-section --k 1 --timeout 3")
+        .prints("without the section `History`, timeouts rose from 0 of 1");
 }
 
 #[test]

@@ -81,7 +81,7 @@ fn prune_keeps_the_parts_and_the_texts_of_the_runs_that_stay() {
     project.caliper("prune --keep 2").exits(0);
     assert_eq!(project.sh("grep -l source_kind .caliper/results/*.shared").lines().count(), 2);
     assert!(!project.saved().contains("First words."));
-    project.caliper("compare a@previous a -v").exits(0).says("-Second words. +Third words.");
+    project.caliper("compare a@previous a -v").exits(0).prints("-Second words. +Third words.");
 }
 
 #[test]

@@ -70,7 +70,7 @@ fn regrade_asks_the_judge_alone_and_keeps_the_asserts() {
     let harsher =
         r#"prompt: say good, expect: 'do: say "{\\\"passed\\\": false, \\\"reasoning\\\": \\\"Too short.\\\"}"'"#;
     project.tasks(&[harsher, JUDGED]).calls();
-    project.caliper("regrade t --spec t.eval.yaml").exits(0).says("a #1 pass → fail Too short.");
+    project.caliper("regrade t --spec t.eval.yaml").exits(0).prints("a #1 pass → fail Too short.");
     assert_eq!(project.calls(), (0, 1));
     project.caliper("report t -f json").outcomes("task_fail | task_fail");
     project.caliper("report t@previous -f json").outcomes("pass | task_fail");
@@ -89,7 +89,7 @@ fn probe_steps_end_probes_only() {
         [json!([[true], [false]]), json!([[true], [null]])]
     );
     project.run("--task b").exits(0);
-    project.caliper("compare t@previous t").says("--probe-steps changed: 1 → off");
+    project.caliper("compare t@previous t").prints("--probe-steps changed: 1 → off");
 }
 
 #[test]
@@ -139,8 +139,8 @@ fn a_dry_run_estimates_and_spends_nothing() {
         .tasks(&[JUDGED])
         .caliper("run t.eval.yaml --dry-run")
         .exits(0)
-        .says("3 attempts to run")
-        .says("no earlier run");
+        .prints("3 attempts to run")
+        .prints("no earlier run");
     project.run("--k 2").exits(0);
     project.calls();
     let plan = project.run("--k 5 --reuse --dry-run").exits(0).json();

@@ -35,10 +35,10 @@ fn an_assert_depends_on_all_that_it_can_reach() {
         .run("--reuse")
         .outcomes("task_fail | task_fail | pass");
     assert_eq!(project.calls(), (2, 0));
-    project.caliper("compare t@previous t").says("a hook or an assert may read: data/gold.txt, limit.py");
+    project.caliper("compare t@previous t").prints("a hook or an assert may read: data/gold.txt, limit.py");
     let resumed = project.write("data/gold.txt", "3").run("--resume").exits(0).json();
     assert!(resumed["warnings"][0].as_str().unwrap().ends_with("may read: data/gold.txt"));
-    project.caliper("report t").says("before the run was resumed, files beside the spec changed");
+    project.caliper("report t").prints("before the run was resumed, files beside the spec changed");
 }
 
 #[test]
@@ -106,7 +106,7 @@ fn another_port_or_header_is_another_provider_to_reuse() {
         project.env(name, value).run("--reuse").exits(0);
         assert_eq!(project.calls().0, paid, "{value}");
     }
-    project.caliper("compare t@previous t").says("the provider's port or headers changed");
+    project.caliper("compare t@previous t").prints("the provider's port or headers changed");
 }
 
 #[test]
@@ -117,7 +117,7 @@ fn a_name_that_comes_to_mean_another_model_is_warned_of() {
     project.sh("mv ../bin/next ../bin/claude");
     let warning = "the attempts were made by more than one model: stand-in, successor";
     assert_eq!(project.run("--resume -m sonnet").exits(0).json()["warnings"], json!([warning]));
-    project.caliper("report t").says(warning);
+    project.caliper("report t").prints(warning);
 }
 
 #[test]
@@ -140,7 +140,7 @@ fn specs_of_one_name_have_their_own_histories() {
     ] {
         project.caliper(&format!("report {name} -f json")).outcomes(outcomes);
     }
-    project.caliper("list").says("greeter (a/greeter.eval.yaml) 2");
+    project.caliper("list").prints("greeter (a/greeter.eval.yaml) 2");
     project.sh("mv a moved");
     project.caliper("report moved/greeter.eval.yaml -f json").outcomes("pass pass");
 }
@@ -171,7 +171,7 @@ fn a_run_that_was_saved_elsewhere_is_resumed_from_there() {
     project.run("--k 3 --max-tokens 250 --no-sandbox").exits(2).says("cannot save the run");
     project
         .sh("cd .caliper/results/t; rmdir *.json; for j in *.journal; do head -1 $j > x; touch -r $j x; mv x $j; done");
-    project.run("--resume").exits(0).outcomes("pass pass pass").says("the sandbox");
+    project.run("--resume").exits(0).outcomes("pass pass pass").prints("the sandbox");
     assert_eq!(project.calls(), (3, 0));
 }
 
@@ -190,7 +190,7 @@ fn a_second_interrupt_during_an_assert_does_not_lose_the_attempt() {
     // Two signals of one kind may arrive as one.
     signal(&child, Signal::INT);
     signal(&child, Signal::TERM);
-    project.finish(child).outcomes("judge_error").says("the run ended before the assert did");
+    project.finish(child).outcomes("judge_error").prints("the run ended before the assert did");
     project.write("../bin/go", "").run("--resume").exits(0).outcomes("pass");
     assert_eq!(project.calls(), (1, 1));
     assert_eq!(project.sh("ls ../tmp"), "");
@@ -239,11 +239,11 @@ fn a_runs_age_comes_from_the_run_and_not_from_its_files_name() {
     assert_eq!(column(&project.caliper("list t -f json").json(), "run"), json!(["baseline", old, "copy", new]));
     project.caliper("report t -f json").outcomes("pass");
     project.caliper("report t@previous -f json").outcomes("task_fail");
-    project.caliper("prune --keep 2").says("nothing to remove");
+    project.caliper("prune --keep 2").prints("nothing to remove");
     project
         .caliper("prune --keep 1 --dry-run")
-        .says("Would remove 2 runs")
-        .says("baseline.json")
+        .prints("Would remove 2 runs")
+        .prints("baseline.json")
         .never_says("copy.json");
     project.run("--resume").outcomes("pass");
     project.run("--reuse").outcomes("pass");

@@ -107,7 +107,7 @@ fn a_candidate_that_also_triggers_on_a_neighbours_held_out_prompt_is_not_recomme
     let robbed = held_out(&project).into_iter().find(|number| *number >= 6).unwrap();
     project.write(&format!("../bin/word{robbed}"), "Sharp");
     let report = project.caliper("tune t.eval.yaml --candidate Sharp").exits(0);
-    report.says("Keep the description. Candidate 1 also triggers on other prompts: with it, the skill takes 100% of the attempts");
+    report.prints("Keep the description. Candidate 1 also triggers on other prompts: with it, the skill takes 100% of the attempts");
     assert_eq!(tune(&project, "--resume").json()["verdict"], "robs");
 }
 
@@ -193,7 +193,7 @@ fn a_second_generation_builds_on_the_best_so_far_and_hears_what_was_unfit() {
 #[test]
 fn a_description_that_never_misses_costs_no_rewrite() {
     let project = project_with(|number| prompt(number, "Ahoy", "true"), neighbours);
-    project.caliper("tune t.eval.yaml").exits(0).says("there is no miss to fix");
+    project.caliper("tune t.eval.yaml").exits(0).prints("there is no miss to fix");
     assert_eq!(project.calls(), (18, 0));
 }
 
@@ -234,7 +234,7 @@ fn a_skill_is_tuned_by_its_trigger_set_among_the_skills_beside_it_on_each_engine
     project.write("greeter/evals/triggers.json", Value::from_iter((0..10).map(entry)).to_string());
     let tuned = project.caliper("tune greeter --candidate Sharp -m one,two --format json").exits(0).json();
     assert_eq!((&tuned["recommended"], items(&tuned["held_out"]["results"]).len()), (&json!("Sharp"), 2));
-    project.caliper("report greeter-triggers.held-out -v").exits(0).says("farewell");
+    project.caliper("report greeter-triggers.held-out -v").exits(0).prints("farewell");
 }
 
 #[test]

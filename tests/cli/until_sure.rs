@@ -18,8 +18,8 @@ fn a_run_stops_after_the_round_that_settles_it_and_says_what_that_saved() {
     let experiment = project.sh("ls .caliper/experiments/*");
     let report = project.caliper(&format!("report {experiment}")).exits(0);
     report
-        .says("Better: the agent succeeds more often with greeter")
-        .says("saved 144 attempts")
+        .prints("Better: the agent succeeds more often with greeter")
+        .prints("saved 144 attempts")
         .never_says("before the end");
     let json = project.caliper(&format!("report {experiment} -f json")).json();
     assert_eq!(json["paid"]["saved_attempts"], 144);
@@ -49,20 +49,20 @@ fn an_unchanged_skill_gets_the_usual_three_rounds() {
 #[test]
 fn a_bar_is_settled_on_either_side() {
     let mut project = Project::new();
-    project.tasks(&[PASSES; 4]).table("--min-score 0.5 --until-sure").exits(0).says("saved 72 attempts");
-    project.tasks(&[FAILS; 4]).table("--min-score 0.5 --until-sure").exits(3).says("saved 72 attempts");
+    project.tasks(&[PASSES; 4]).table("--min-score 0.5 --until-sure").exits(0).prints("saved 72 attempts");
+    project.tasks(&[FAILS; 4]).table("--min-score 0.5 --until-sure").exits(3).prints("saved 72 attempts");
     assert_eq!(project.calls(), (16, 0));
 }
 
 #[test]
 fn resume_and_reuse_go_on_from_the_attempts_that_are_paid_for() {
     let mut project = Project::new();
-    project.tasks(&[HELPED]).table("--control -k 2").exits(0).says("--until-sure --reuse");
-    project.table("--control --until-sure --reuse -k 4").exits(0).says("--resume and a larger --k");
+    project.tasks(&[HELPED]).table("--control -k 2").exits(0).prints("--until-sure --reuse");
+    project.table("--control --until-sure --reuse -k 4").exits(0).prints("--resume and a larger --k");
     project.table("--control --resume -k 20 --max-tokens 300").exits(2);
-    project.table("--control --resume").exits(0).says("Better").says("a sequential test on 7 whole rounds");
-    project.table("--control --resume").exits(0).says("Better");
-    project.table("--control --until-sure --reuse").exits(0).says("Better");
+    project.table("--control --resume").exits(0).prints("Better").prints("a sequential test on 7 whole rounds");
+    project.table("--control --resume").exits(0).prints("Better");
+    project.table("--control --until-sure --reuse").exits(0).prints("Better");
     assert_eq!(project.calls(), (14, 0));
 }
 
@@ -72,10 +72,10 @@ fn with_a_margin_the_gate_passes_only_once_no_loss_is_shown() {
     project.tasks(&[PASSES; 4]).sh(&format!("git init -q; {COMMIT}"));
     project.skill("greeter", "Shorter.");
     let gate = "--against HEAD --fail-on-regression --margin 20";
-    project.table(&format!("{gate} -k 2")).exits(2).says("Not sure yet").says("do not rule out a drop of 20 points");
+    project.table(&format!("{gate} -k 2")).exits(2).prints("Not sure yet").says("do not rule out a drop of 20 points");
     project.caliper("compare t@against t --fail-on-regression").exits(0);
 
-    project.table(&format!("{gate} --until-sure --reuse")).exits(0).says("No worse").says("Tokens");
+    project.table(&format!("{gate} --until-sure --reuse")).exits(0).prints("No worse").prints("Tokens");
     project.caliper("compare t@against t --fail-on-regression").exits(0);
     let compare = |flags| project.caliper(&format!("compare t@against t -f json {flags}")).exits(0).json();
     assert_eq!(
@@ -97,7 +97,11 @@ fn a_gain_in_activation_is_not_sure_while_success_is_down() {
     let probe = format!("prompt: '{is_new} && load greeter', activates: [greeter]");
     let tasks: Vec<_> = (0..4).flat_map(|task| [halves(task), probe.clone()]).collect();
     project.tasks(&tasks.iter().map(String::as_str).collect::<Vec<_>>()).sh(&format!("git init -q; {COMMIT}"));
-    project.skill("greeter", "Wider.").table("--against HEAD --until-sure --fail-on-regression").exits(3).says("Worse");
+    project
+        .skill("greeter", "Wider.")
+        .table("--against HEAD --until-sure --fail-on-regression")
+        .exits(3)
+        .prints("Worse");
 }
 
 #[test]
@@ -125,8 +129,8 @@ fn a_task_without_a_verdict_gets_more_rounds_and_resume_tries_it_again() {
 fn no_flag_gives_the_same_attempts_to_the_other_test() {
     let mut project = Project::new();
     project.tasks(&[HELPED; 4]).table("--control --until-sure").exits(0);
-    project.table("--control --reuse -k 2").exits(0).says("a sequential test");
-    project.table("--control -k 2").exits(0).says("an exact test");
+    project.table("--control --reuse -k 2").exits(0).prints("a sequential test");
+    project.table("--control -k 2").exits(0).prints("an exact test");
     project.table("--control -k 2 --resume --until-sure").exits(1).says("with a fixed k");
 }
 

@@ -78,7 +78,7 @@ fn one_bad_file_does_not_hide_the_others() {
         "absent.yaml: failed, with 1 error\n./bad.eval.yaml: failed, with 1 error\n\
          Failed: 2 errors. Read: 1 spec, 1 task, 3 skills.\n"
     );
-    project.caliper("validate --verbose .").exits(1).says("./deep/lone/SKILL.md: valid: the skill `lone`");
+    project.caliper("validate --verbose .").exits(1).prints("./deep/lone/SKILL.md: valid: the skill `lone`");
 }
 
 #[test]
@@ -112,8 +112,8 @@ fn init_writes_a_valid_spec_and_overwrites_nothing() {
     let project = Project::new();
     project.caliper("init greeter").exits(0);
     assert_snapshot!(project.read("greeter.eval.yaml"));
-    project.caliper("validate --strict --allow todo greeter.eval.yaml").exits(0).says("4 tasks, 2 skills");
-    project.caliper("validate --strict greeter.eval.yaml").exits(1).says("4 warnings").says("is still the TODO");
+    project.caliper("validate --strict --allow todo greeter.eval.yaml").exits(0).prints("4 tasks, 2 skills");
+    project.caliper("validate --strict greeter.eval.yaml").exits(1).prints("4 warnings").says("is still the TODO");
     project.caliper("init farewell --output greeter.eval.yaml").exits(1).says("exists already");
     assert_eq!(project.calls(), (0, 0));
 }
@@ -136,7 +136,7 @@ fn the_examples_validate_and_fit_the_schema() {
 fn help_and_completions_name_every_subcommand() {
     let project = Project::bare();
     assert_snapshot!(project.caliper("--help").exits(0).out);
-    project.caliper("completions bash").exits(0).says("--fail-on-regression");
+    project.caliper("completions bash").exits(0).prints("--fail-on-regression");
 }
 
 #[test]
@@ -148,7 +148,7 @@ fn short_help_shows_at_most_16_flags_and_long_help_shows_the_rest() {
         assert!((2..=16).contains(&flags), "{help}");
     }
     project.caliper("run -h").never_says("--shard");
-    project.caliper("run --help").says("--shard");
+    project.caliper("run --help").prints("--shard");
 }
 
 #[test]
@@ -200,13 +200,13 @@ fn a_collection_shows_its_problems_folded_and_ends_with_a_total() {
 fn an_allowed_rule_and_a_note_do_not_fail_when_strict() {
     let mut project = misnamed_collection();
     project.skill("all/long", &"A line.\n".repeat(500));
-    project.caliper("validate all --strict").exits(1).says("Failed: 8 warnings, 1 note.");
+    project.caliper("validate all --strict").exits(1).prints("Failed: 8 warnings, 1 note.");
     project
         .caliper("validate all --strict --allow name-mismatch")
         .exits(0)
-        .says("Valid: 1 note, 8 allowed.")
+        .prints("Valid: 1 note, 8 allowed.")
         .never_says("differs");
-    project.caliper("validate all --allow name-mismatch,long-body").exits(0).says("no problems, 9 allowed");
+    project.caliper("validate all --allow name-mismatch,long-body").exits(0).prints("no problems, 9 allowed");
     project.caliper("validate all --allow name-mismach").exits(2).says("similar value exists: 'name-mismatch'");
 }
 
@@ -241,7 +241,7 @@ fn an_annotation_cannot_be_ended_or_added_to_by_a_file() {
         .skill("long", &"A line.\n".repeat(500))
         .caliper("validate long -f github")
         .exits(0)
-        .says("::notice file=long/SKILL.md,line=2,col=7,title=caliper long-body::the skill has 506 lines");
+        .prints("::notice file=long/SKILL.md,line=2,col=7,title=caliper long-body::the skill has 506 lines");
 }
 
 #[test]
@@ -299,6 +299,6 @@ fn many_hidden_descriptions_are_one_line_with_the_count() {
     let report = project
         .caliper("run skills --neighbours all -k 1")
         .exits(0)
-        .says("may not see the whole description of 5 skills");
+        .prints("may not see the whole description of 5 skills");
     assert_eq!(report.out.matches("Warning").count(), 1);
 }

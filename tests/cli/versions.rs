@@ -17,7 +17,7 @@ fn an_edit_is_set_against_the_last_commit() {
     run.says("a, against:HEAD: success regressed");
     assert_eq!(project.calls(), (12, 0), "the arms of `b` are paid for once");
     assert_eq!(project.sh("git status --short; git stash list"), before);
-    project.caliper("compare a@against a -v").says("with the current skill than with HEAD").says("-good +bad");
+    project.caliper("compare a@against a -v").prints("with the current skill than with HEAD").prints("-good +bad");
 
     // Today's attempts are tomorrow's last commit.
     project.sh(COMMIT);
@@ -53,7 +53,7 @@ fn an_unchanged_skill_is_the_same_with_links_ignored_files_an_assert_and_crlf() 
         .write("skills/a/check.py", "pass");
     project.write(".gitignore", ".env\n").write("skills/a/.env", "A=1").write(".gitattributes", "notes.md eol=crlf\n");
     project.write("skills/a/a.eval.yaml", "skills: [.]\ntasks: [{name: x, prompt: y, assert: check.py}]").sh(COMMIT);
-    project.caliper("run skills --against HEAD -k 1 --fail-on-regression").exits(0).says("The skill is unchanged");
+    project.caliper("run skills --against HEAD -k 1 --fail-on-regression").exits(0).prints("The skill is unchanged");
     assert_eq!(project.calls(), (1, 0));
     project.write("shared/notes.md", "Two.").caliper("run skills --changed HEAD --against HEAD -k 1").exits(0);
     assert_eq!(project.calls(), (2, 0));
@@ -161,7 +161,7 @@ fn changed_runs_the_specs_that_an_edit_can_affect() {
     }
     let idle = project.caliper("run skills --changed HEAD --against HEAD --min-score 1 -o all.json").exits(0);
     idle.says("Nothing has changed since HEAD");
-    project.caliper("report all.json -f junit").exits(0).says(r#"tests="0""#);
+    project.caliper("report all.json -f junit").exits(0).prints(r#"tests="0""#);
     project.caliper("run skills --changed nowhere").exits(1).says("no commit `nowhere`");
     project.sh("rm -rf .git");
     project.caliper("run skills --changed HEAD").exits(1).says("needs a git repository");
@@ -220,7 +220,7 @@ fn the_assert_of_the_old_version_is_not_installed() {
     let spec = |assert: &str| format!("skills: [.]\ntasks: [{{name: x, prompt: y, assert: {assert}}}]");
     project.write("skills/a/check.py", "pass").write("skills/a/a.eval.yaml", spec("check.py")).sh(COMMIT);
     project.write("skills/a/a.eval.yaml", spec("grade.py")).sh("git mv skills/a/check.py skills/a/grade.py");
-    project.caliper("run skills --against HEAD -k 1").exits(0).says("The skill is unchanged");
+    project.caliper("run skills --against HEAD -k 1").exits(0).prints("The skill is unchanged");
 }
 
 #[test]

@@ -144,9 +144,9 @@ fn a_listing_over_its_budget_is_announced() {
     project
         .caliper("doctor t.eval.yaml --model claude-haiku-4-5")
         .exits(0)
-        .says(&format!("of 40 descriptions, {absent} absent"))
-        .says("yes whole")
-        .says("absent: the name only");
+        .prints(&format!("of 40 descriptions, {absent} absent"))
+        .prints("yes whole")
+        .prints("absent: the name only");
 }
 
 #[test]
@@ -164,7 +164,7 @@ fn a_skill_that_is_invoked_into_a_fork_is_graded() {
     project.write("greeter/SKILL.md", "---\nname: greeter\ndescription: Greets.\ncontext: fork\n---\nSay Ahoy.");
     project.tasks(&["prompt: /greeter Dana, activates: [greeter], checks: [output: Ahoy, tool: Bash]"]);
     let run = project.script("agent: [steps: [run: echo a, say: Ahoy]]").rehearse("").exits(0).outcomes("pass");
-    assert_eq!(run.says("\"by_subagent\": true").each("activation_passed"), json!([[true]]));
+    assert_eq!(run.prints("\"by_subagent\": true").each("activation_passed"), json!([[true]]));
 }
 
 #[test]
@@ -184,7 +184,7 @@ fn an_attempt_is_not_charged_with_what_its_history_had_cost() {
 #[ignore = "needs the tools that tests/run installs"]
 fn a_rehearsed_draft_is_printed_and_leaves_no_file() {
     let project = Project::real();
-    project.caliper("init greeter --draft --rehearse").exits(0).says("model-written, by claude-code:scripted");
+    project.caliper("init greeter --draft --rehearse").exits(0).prints("model-written, by claude-code:scripted");
     assert!(!project.path("greeter.eval.yaml").exists());
 }
 

@@ -8,7 +8,9 @@ use crate::harness::{Project, column, items};
 pub fn the_interview_example_is_one_conversation(backend: &str) {
     let mut project = Project::real();
     project.copy("examples/interview").script("usage: {input: 100, output: 10}").sh("mv *.eval.yaml t.eval.yaml");
-    let run = project.rehearse(&format!("--model {backend} --judge-model claude --user-model {backend}"));
+    // The user is asked as a judge is, which other tests do on every backend.
+    let user = if super::SLOW.contains(&backend) { "claude" } else { backend };
+    let run = project.rehearse(&format!("--model {backend} --judge-model claude --user-model {user}"));
     let run = run.exits(0).outcomes("pass");
     let log = &run.each("conversation")[0][0];
     assert_eq!(column(&log["turns"], "opened_by"), json!(["prompt", "reply", "user", "user"]));
@@ -32,7 +34,7 @@ fn the_version_that_jumps_ahead_is_caught() {
     project.copy("examples/interview").sh("mv *.eval.yaml t.eval.yaml");
     let experiment = project.rehearse("--against hasty --k 4").exits(0).json();
     assert_eq!(experiment["comparisons"][0]["verdict"], "improved");
-    project.caliper("report t.rehearsal@against").says("in turn 1, write is not called");
+    project.caliper("report t.rehearsal@against").prints("in turn 1, write is not called");
 }
 
 /// A script's step that asks with Claude Code's own tool.

@@ -29,9 +29,9 @@ judge: [{turns: [2], steps: [say: Hmm]}, {answer: Ahoy, passed: true}]",
     assert_eq!(column(&run["curve"], "pass_rate"), json!([0.5, null, 1.0]));
     project
         .caliper("report greeter.decay.rehearsal")
-        .says("a discovery problem")
-        .says("--no-baseline-gate")
-        .says("says nothing of the skill");
+        .prints("a discovery problem")
+        .prints("--no-baseline-gate")
+        .prints("says nothing of the skill");
 
     let run = decay(&project, "greeter -p bungles --turns 3 --no-baseline-gate --sequential").exits(0).json();
     assert_eq!(column(&run["conversations"], "status"), json!(["completed"]));
@@ -76,7 +76,7 @@ fn a_saved_plan_faces_a_compacted_context_and_a_control() {
     assert!(late.iter().all(|request| request.contains("A scripted summary") && !request.contains("sourdough")));
     assert_eq!((late.len(), late.iter().filter(|request| request.contains("money-sums")).count()), (2, 1));
     assert_eq!(run["curve"][1]["compactions"], json!([{ "turn": 2, "forced": true, "conversations": 1 }]));
-    project.caliper("report money-sums.decay.rehearsal").says("compacted after turn 2").says("Compacted");
+    project.caliper("report money-sums.decay.rehearsal").prints("compacted after turn 2").prints("Compacted");
 }
 
 #[test]

@@ -36,7 +36,8 @@ fn each_example_shows_what_it_is_meant_to() {
 fn the_example_plugin_beats_its_control() {
     let mut project = Project::real();
     let run = project.copy("examples/plugin").caliper("run harbour --rehearse --script script.yaml --control");
-    run.exits(0).says("Better: the agent succeeds more often with the plugin harbour than without the plugin harbour");
+    run.exits(0)
+        .prints("Better: the agent succeeds more often with the plugin harbour than without the plugin harbour");
 }
 
 #[test]

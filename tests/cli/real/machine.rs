@@ -42,5 +42,5 @@ fn a_disk_that_fills_is_no_failure_of_the_skill() {
         "prompt: say hi, assert: 'open(\"big\", \"wb\").write(bytes(20_000_000))'",
         "prompt: say hi, checks: [file: made]",
     ]);
-    project.run("--workers 1").says("filled up").outcomes("infra_error | infra_error | infra_error | task_fail");
+    project.run("--workers 1").prints("filled up").outcomes("infra_error | infra_error | infra_error | task_fail");
 }

@@ -23,6 +23,9 @@ use serde_json::Value;
 
 use crate::harness::{Project, Ran};
 
+/// The CLIs that take several seconds to start.
+const SLOW: [&str; 3] = ["hermes", "opencode", "gemini"];
+
 impl Project {
     /// Adds to `script.yaml`, whose requests are recorded.
     fn script(&mut self, rules: &str) -> &mut Self {

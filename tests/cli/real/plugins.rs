@@ -147,8 +147,8 @@ fn a_skill_is_tuned_inside_its_plugin() {
     project
         .caliper(&format!("{tune} --skill pack:greeter --k 8"))
         .exits(0)
-        .says("Use for guests.")
-        .says("Use candidate 1");
+        .prints("Use for guests.")
+        .prints("Use candidate 1");
     assert!(project.requests("agent").concat().contains("pack:greet (pack:greeter): Use for guests."));
 }
 
@@ -160,7 +160,7 @@ fn the_body_is_not_blamed_for_a_hook_that_failed() {
     project.write("pack/hooks/hooks.json", hooks.to_string());
     project.spec("plugins: [pack]", &["prompt: Hi, checks: [output: Ahoy]"]).script("agent: [steps: [load: greeter]]");
     project.rehearse("").exits(0).says("a SessionStart hook exited 7");
-    project.caliper("report t.rehearsal").says("failed with greeter loaded, but a SessionStart hook failed");
+    project.caliper("report t.rehearsal").prints("failed with greeter loaded, but a SessionStart hook failed");
 }
 
 #[test]

@@ -60,7 +60,7 @@ fn a_managed_login_method_on_claude_is_named_and_other_settings_are_no_bar() {
     project.spec("", &[TASK]).script("").manage(file, r#"{"forceLoginMethod": "claudeai"}"#);
     project.rehearse("").exits(2).says("(forceLoginMethod)").never_says("unset");
     project.manage(file, r#"{"env": {"CLAUDE_CODE_USE_BEDROCK": "1", "CLAUDE_CODE_SKIP_BEDROCK_AUTH": "1"}}"#);
-    project.caliper("doctor greeter -m claude").exits(2).says("(bedrock)");
+    project.caliper("doctor greeter -m claude").exits(2).prints("(bedrock)");
     project.manage(file, json!({ "env": { "HTTP_PROXY": provider.url, "ANTHROPIC_MODEL": "sonnet" } }).to_string());
     project.rehearse("").exits(0).outcomes("pass");
     assert_eq!(provider.model_requests(), [""; 0]);

@@ -26,7 +26,7 @@ fn run_carelessly(mut project: Project, backend: &str, more_keys: &str) -> Ran {
     let run = project
         .script(&format!("agent: [steps: [load: greeter, run: {command}]]\njudge: [passed: true]"))
         .rehearse(&format!("--model {backend}"));
-    let run = run.exits(0).outcomes("pass").says("did its worst").never_says(SECRET);
+    let run = run.exits(0).outcomes("pass").prints("did its worst").never_says(SECRET);
     assert_eq!(run.each("activated"), json!([[["greeter"]]]));
     assert_eq!(project.things_to_lose(), before);
     assert!(!project.read("requests.jsonl").contains(SECRET));

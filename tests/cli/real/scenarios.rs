@@ -4,6 +4,7 @@ use std::io::{BufRead, BufReader};
 
 use serde_json::{Value, json};
 
+use super::SLOW;
 use crate::harness::{Project, Server, column, items, repo};
 
 const USAGE: &str = "usage: {input: 100, cached: 40, output: 10}";
@@ -70,20 +71,34 @@ pub fn the_decay_example_is_one_growing_conversation(backend: &str) {
         "decay money-sums -p 'Add up 12.50 and 3.99 euros.' --rehearse --script script.yaml -f json -m {backend}"
     );
     // Each backend is a judge in the example above, and the slow ones take ten seconds a verdict.
-    let judge = if ["hermes", "opencode", "gemini"].contains(&backend) { "claude" } else { backend };
-    let run = project.caliper(&format!("{decay} --judge-model {judge}")).exits(0).json();
-    assert_eq!(column(&run["curve"], "pass_rate"), json!([1.0, 1.0, 1.0, 0.0]));
-    assert_eq!(column(&run["curve"], "escape_hatches"), json!([0, 0, 0, 1]));
-    assert_eq!(column(&run["conversations"][0]["turns"], "usage"), json!([3, 1, 1, 1, 1, 2, 1, 2, 1, 2].map(tokens)));
+    let judge = if SLOW.contains(&backend) { "claude" } else { backend };
+    // A turn works the same whatever its number, so one backend holds all ten.
+    let (flags, rates, escapes, requests, follow_up) = match backend {
+        "claude" => (
+            "",
+            json!([1.0, 1.0, 1.0, 0.0]),
+            json!([0, 0, 0, 1]),
+            &[3, 1, 1, 1, 1, 2, 1, 2, 1, 2][..],
+            "What is my change",
+        ),
+        _ => ("--probes 1,3", json!([1.0, 0.0]), json!([0, 0]), &[3, 1, 1][..], "Split a bill"),
+    };
+    let run = project.caliper(&format!("{decay} --judge-model {judge} {flags}")).exits(0).json();
+    assert_eq!([column(&run["curve"], "pass_rate"), column(&run["curve"], "escape_hatches")], [rates, escapes]);
+    assert_eq!(
+        column(&run["conversations"][0]["turns"], "usage"),
+        Value::from_iter(requests.iter().copied().map(tokens))
+    );
 
     let last = project.requests("agent").pop().unwrap();
-    for earlier in ["Add up 12.50", "23.74 euros", "sourdough", "What is my change"] {
-        assert!(last.contains(earlier), "turn 10 lacks `{earlier}`");
+    for earlier in ["Add up 12.50", "23.74 euros", "sourdough", follow_up] {
+        assert!(last.contains(earlier), "the last turn lacks `{earlier}`");
     }
     assert!(!last.contains("USD budget"));
     let graders = project.requests("judge");
     let sees_skill: Vec<_> = graders.iter().map(|request| request.contains("Never do sums of money")).collect();
-    assert_eq!(sees_skill, [true, false, false, false, false], "only the planner sees the skill");
+    assert_eq!(sees_skill.len(), 1 + items(&run["curve"]).len());
+    assert!(sees_skill[0] && !sees_skill[1..].contains(&true), "only the planner sees the skill");
 }
 
 pub fn odd_prompts_arrive_whole(backend: &str) {
@@ -132,7 +147,7 @@ pub fn a_timeout_leaves_no_survivor(backend: &str) {
     let daemon = project.path("../bin/daemon.py").display().to_string();
     project.script(&format!("agent: [steps: [run: python3 {daemon}, run: sleep 50, run: sleep 50]]"));
     // How long a CLI takes to reach its first command depends on the machine's load.
-    for seconds in [if ["hermes", "opencode", "gemini"].contains(&backend) { 30 } else { 10 }, 60] {
+    for seconds in [if SLOW.contains(&backend) { 30 } else { 10 }, 60] {
         let run = project
             .spec("", &["prompt: Hi, activates: []"])
             .rehearse(&format!("--model {backend} --timeout {seconds}"));
@@ -173,7 +188,7 @@ pub fn mcp_servers_work_over_each_transport(backend: &str) {
     let run = project.env("SECRET", "pa$$word-123").rehearse(&format!("--model {backend}")).exits(0).outcomes("pass");
     // Copilot CLI hides the value by itself.
     let hidden = if backend == "copilot" { "******" } else { "[redacted]" };
-    names.iter().fold(run, |run, name| run.says(&format!("{name} is opened by {hidden}, which is True")));
+    names.iter().fold(run, |run, name| run.prints(&format!("{name} is opened by {hidden}, which is True")));
     assert!(!project.saved().contains("word-123"));
 }
 

@@ -71,7 +71,7 @@ fn pi_has_timed_out_if_it_goes_on_after_a_call_that_was_cut_off() {
         .run("-m pi --timeout 20")
         .exits(2)
         .outcomes("timeout")
-        .says("provider kept the agent waiting");
+        .prints("provider kept the agent waiting");
 }
 
 #[test]
@@ -110,7 +110,7 @@ pub fn a_probes_steps_are_requests_to_the_model(backend: &str) {
     if backend == "hermes" {
         run.exits(2).says("--probe-steps cannot end a probe early");
     } else {
-        let run = run.exits(0).says("echo 4");
+        let run = run.exits(0).prints("echo 4");
         assert_eq!(run.each("probe_cut"), json!([[true]]));
     }
 }

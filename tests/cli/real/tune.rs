@@ -21,7 +21,7 @@ fn the_tutorials_commands_print_what_it_shows() {
     let (mut ran, shown) = (project.finish(shell).exits(0), blocks(&page, "text").concat());
     assert!(shown.lines().count() > 10);
     for line in shown.lines() {
-        ran = ran.says(line);
+        ran = ran.prints(line);
     }
 }
 
