@@ -25,7 +25,7 @@ pub struct Args {
     paths: Vec<PathBuf>,
     #[command(flatten)]
     also: flags::Neighbours,
-    /// Examine only this BACKEND[:MODEL]; repeatable, or a comma list
+    #[arg(help = "Examine only this BACKEND[:MODEL]; repeatable, or a comma list")]
     #[arg(short, long, value_name = "ENGINE", value_delimiter = ',')]
     model: Vec<Engine>,
     #[command(flatten)]

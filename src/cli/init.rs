@@ -33,7 +33,7 @@ pub struct Args {
     /// Have a model write the tasks, in one paid call
     #[arg(long)]
     draft: bool,
-    /// Who writes the draft: BACKEND[:MODEL], or a Claude Code model
+    #[arg(help = "Who writes the draft: BACKEND[:MODEL], or a Claude Code model")]
     #[arg(short, long, value_name = "ENGINE", default_value = "claude-code", requires = "draft")]
     model: Engine,
     /// Seconds that it gets

@@ -33,7 +33,7 @@ pub struct Args {
     /// Fail on warnings too, but not on notes
     #[arg(long)]
     strict: bool,
-    /// Silence the warnings or notes that end in [RULE]; repeatable, or a comma list
+    #[arg(help = "Silence the warnings or notes that end in [RULE]; repeatable, or a comma list")]
     #[arg(
         long,
         value_name = "RULE",

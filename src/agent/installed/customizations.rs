@@ -25,7 +25,7 @@ pub struct Customizations {
 }
 
 fn skills_in(root: &Path, events: &Events) -> Vec<Skill> {
-    let mut folders: Vec<PathBuf> = host::entries(&root).collect();
+    let mut folders: Vec<PathBuf> = host::entries(root).collect();
     folders.sort();
     let load = |folder: &PathBuf| {
         let mut problems = Problems::default();

@@ -11,7 +11,7 @@ use crate::results::record::Run;
 use crate::results::store::experiment::SavedExperiment;
 use crate::results::store::{Portable, Saved};
 
-/// Refuses, before anything is spent, a folder in which [`write`] would fail.
+/// Refuses, before anything is spent, a folder in which [`write()`] would fail.
 pub fn check(out: &Path, runs: &[Run]) -> Result<()> {
     let subfolders = subfolders(runs).into_iter().map(|name| out.join(name));
     for path in [out.to_owned()].into_iter().chain(subfolders).filter(|path| path.exists()) {

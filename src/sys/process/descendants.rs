@@ -2,7 +2,8 @@
 //!
 //! On Linux, orphans are handed to the supervisor, so parentage finds them all, `setsid` or not.
 //! macOS has no such thing. There an orphan is known by its session or its process group, or else by
-//! a tag in its environment, which macOS hides for its own programs, such as `sleep`.
+//! a tag in its environment, which macOS hides for its own programs, such as `sleep`. So such a
+//! program is missed if its session and its group have both lost their leaders.
 
 use std::collections::HashSet;
 use std::ffi::OsString;

@@ -25,7 +25,7 @@ fn edited(skill: &Skill, description: &str) -> Result<(PathBuf, String)> {
     Ok((path, contents))
 }
 
-/// Proves, before anything is spent, that [`write`] would work.
+/// Proves, before anything is spent, that [`write()`] would work.
 pub fn check(skill: &Skill) -> Result<()> {
     let (path, _) = edited(skill, "Any other.")?;
     store::check_writable(&path)

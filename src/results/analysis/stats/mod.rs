@@ -189,7 +189,7 @@ pub fn means(strata: &[Stratum]) -> Option<[f64; 2]> {
     Some([a?, b?])
 }
 
-/// A 95% interval for the difference of the [`means`] of scores from 0 to 1: the hybrid score method
+/// A 95% interval for the difference of the [`means()`] of scores from 0 to 1: the hybrid score method
 /// (Newcombe 1998) on each side's effective sample size. It is conservative where tasks differ in
 /// difficulty, and where scores lie between 0 and 1. The 95% holds for so many `peers` at once.
 pub fn score_interval(strata: &[Stratum], peers: usize) -> Option<Interval> {
