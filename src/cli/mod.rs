@@ -51,7 +51,10 @@ struct Cli {
     command: Command,
 }
 
+// Building the flags of every subcommand would take most of a quick command's time. Since they are added last, a doc
+// comment on a group of flags would replace the subcommand's summary.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Write a starter spec for a skill or a plugin
     Init(init::Args),

@@ -146,6 +146,8 @@ fn short_help_shows_at_most_16_flags_and_long_help_shows_the_rest() {
         let help = project.caliper(&format!("{command} -h")).exits(0).out;
         let flags = help.lines().filter(|line| line.starts_with("  -") || line.starts_with("      --")).count();
         assert!((2..=16).contains(&flags), "{help}");
+        // A doc comment on a group of flags would take the place of the command's own summary.
+        project.caliper("-h").prints(&format!("{command} {}", help.split("Usage:").next().unwrap()));
     }
     project.caliper("run -h").never_says("--shard");
     project.caliper("run --help").prints("--shard");

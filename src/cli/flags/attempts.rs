@@ -11,7 +11,7 @@ use crate::engine::plan::extras::Grants;
 use crate::results::record::Shard;
 use crate::results::store::Store;
 
-/// The flags of `run`, `decay` and `tune`.
+// The flags of `run`, `decay` and `tune`.
 #[derive(clap::Args)]
 pub struct Attempts {
     /// Attempts for each task, or their cap under --until-sure [default: the task's own or 3, or 20 as a cap, or that of the run being resumed]
@@ -78,7 +78,7 @@ impl Attempts {
     }
 }
 
-/// The flags of `run` and `decay`.
+// The flags of `run` and `decay`.
 #[derive(clap::Args)]
 pub struct Runs {
     #[command(flatten)]
