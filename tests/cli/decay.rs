@@ -346,3 +346,13 @@ fn a_conversation_that_used_up_its_time_is_held_again_under_a_longer_limit() {
     assert_eq!(decay("--resume")["conversations"][0]["status"], "over-limit");
     assert_eq!(decay("--resume --timeout 60")["conversations"][0]["status"], "completed");
 }
+
+#[test]
+fn the_planners_cost_is_kept_when_a_control_is_cut_short() {
+    let mut project = Project::new();
+    project.skill("greeter", r#"do: say '{\"rubric\": [\"Is good\"], \"follow_ups\": [\"say good\"]}'"#);
+    let decay = "decay greeter -p 'say good' --probes 1,2 --k 3 --control --max-cost 0.05 -f json";
+    let run = project.caliper(decay).exits(2).json();
+    assert_eq!(run["decay"]["planner_spend"]["cost_usd"], 0.01);
+    assert_eq!(items(&run["conversations"]).last().unwrap()["status"], "budget-exhausted");
+}

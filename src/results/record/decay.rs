@@ -156,7 +156,9 @@ impl Run {
             own.discarded += theirs.discarded;
             own.replaced_timeouts += theirs.replaced_timeouts;
             if theirs.interrupted {
-                (own.interrupted, own.stopped, base.decay) = (true, theirs.stopped, run.decay.clone());
+                (own.interrupted, own.stopped) = (true, theirs.stopped);
+                let why = run.decay.as_ref().and_then(|decay| decay.over_budget.clone());
+                base.decay.iter_mut().for_each(|decay| decay.over_budget.clone_from(&why));
             }
             base.warnings.append(&mut run.warnings);
             base.control = Some(Box::new(run));
