@@ -356,3 +356,13 @@ fn the_planners_cost_is_kept_when_a_control_is_cut_short() {
     assert_eq!(run["decay"]["planner_spend"]["cost_usd"], 0.01);
     assert_eq!(items(&run["conversations"]).last().unwrap()["status"], "budget-exhausted");
 }
+
+#[test]
+fn until_sure_leaves_out_the_conversations_that_the_bar_on_retention_leaves_out() {
+    let mut project = Project::new();
+    project.write("plan.json", json!({ "rubric": ["Is good"], "follow_ups": ["say good"] }).to_string());
+    let others = "-p 'load greeter; say very good' -p 'say never loaded'";
+    let run = project.caliper(&format!("{DECAY} {others} --probes 1,2 --until-sure --min-retention 0.7 -f json"));
+    let held = items(&run.exits(0).json()["conversations"]).len();
+    assert!(held <= 3 * 10, "{held}");
+}

@@ -194,8 +194,9 @@ impl Bar {
     fn bets(&self, run: &Run, unknown: bool) -> Bets {
         let tasks = || run.tasks.iter().filter(|task| (self.applies)(task));
         let rounds = rounds::whole(tasks());
-        let verdicts = tasks().flat_map(|task| (1..=rounds).map(|round| task.attempt(round).and_then(self.verdict)));
-        verdicts.map(|verdict| f64::from(verdict.unwrap_or(unknown))).collect()
+        let attempts = tasks().flat_map(|task| (1..=rounds).map(|round| task.attempt(round)));
+        let counted = attempts.filter(|attempt| !attempt.is_some_and(Attempt::stopped_at_first_turn));
+        counted.map(|attempt| f64::from(attempt.and_then(self.verdict).unwrap_or(unknown))).collect()
     }
 }
 
