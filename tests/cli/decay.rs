@@ -366,3 +366,12 @@ fn until_sure_leaves_out_the_conversations_that_the_bar_on_retention_leaves_out(
     let held = items(&run.exits(0).json()["conversations"]).len();
     assert!(held <= 3 * 10, "{held}");
 }
+
+#[test]
+fn the_judge_of_a_control_is_as_blind_to_the_rules_file_as_the_other() {
+    let mut project = planned([r#"tool Read '{"file_path":"CLAUDE.md"}'; shell ls; say good"#; 3]);
+    project.write("rules.md", "Be good.");
+    project.caliper("decay rules.md --plan plan.json -p 'say good' --control --sequential").exits(0);
+    let last = project.read("../bin/question");
+    assert!(last.contains("[call Bash]") && !last.contains("[call Read]"), "{last}");
+}

@@ -197,6 +197,10 @@ impl<'a> ArmBuilder<'a> {
             decay: suite.decay.clone(),
             ..Run::default()
         };
+        if run.decay.is_some() && run.meta.is_control() {
+            // Its judge must be blind to the same things as the judge of the skill's conversations.
+            arm.snapshots.clone_from(&self.arms[base].snapshots);
+        }
         self.arms.push(arm);
         self.runs.push(run);
     }
