@@ -375,3 +375,17 @@ fn the_judge_of_a_control_is_as_blind_to_the_rules_file_as_the_other() {
     let last = project.read("../bin/question");
     assert!(last.contains("[call Bash]") && !last.contains("[call Read]"), "{last}");
 }
+
+#[test]
+fn a_resumed_run_takes_neither_the_tasks_nor_the_plan_of_a_later_one() {
+    let mut project = planned(["say good"; 3]);
+    project.tasks(&["prompt: load greeter; say good, activates: [greeter]"]);
+    project.write("other.json", json!({ "rubric": ["Is fine"], "follow_ups": (["say good"; 3]) }).to_string());
+    let by_prompt = "decay t.eval.yaml -p 'load greeter; say good'";
+    project.caliper(&format!("{by_prompt} --plan plan.json -m old")).exits(0);
+    project.caliper("decay t.eval.yaml --task a --plan other.json -m old").exits(0);
+    project.calls();
+    project.caliper(&format!("{by_prompt} -m new,old --resume --reuse")).exits(0);
+    assert_eq!(project.calls(), (10, 4));
+    assert!(project.read("skill-vibe-report/plan.json").contains("Is good"));
+}

@@ -64,12 +64,13 @@ pub fn adopt_scope(options: &mut Options, suites: &mut Vec<Suite>, store: &Store
             Meta { agent: AgentUsed { backend, model, ..AgentUsed::default() }, ..meta.clone() }
         };
         let bases: Vec<_> = options.engines.iter().map(on).collect();
+        let takes_any_tasks = options.task_patterns.is_empty() && suite.decay.as_ref().is_none_or(|it| it.is_from_spec);
         let earlier = earlier_runs(store, &meta);
         check_for_damage(store, &meta, earlier.first().map(|(entry, _)| entry))?;
         for (_, summary) in earlier {
             let fits = bases.iter().any(|base| is_of_arm(&summary, base))
                 && options.k.is_none_or(|k| allows_k(&summary, k))
-                && (options.task_patterns.is_empty() || options.task_patterns == summary.task_patterns);
+                && (takes_any_tasks || options.task_patterns == summary.task_patterns);
             candidates.push((fits, summary));
         }
     }

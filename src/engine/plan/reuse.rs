@@ -55,7 +55,7 @@ pub fn adopt_plan(runs: &mut [Run], store: &Store, events: &Events) {
         (skills, prompts, run.decay.as_ref().map(|decay| decay.script.checkpoints.len()))
     };
     let fits = |saved: &DecayPlan| decay.plan.follow_ups.is_empty() || decay.plan.follow_ups == saved.follow_ups;
-    if decay.plan.rubric.is_empty() {
+    if runs.iter().flat_map(|run| &run.decay).all(|decay| decay.plan.rubric.is_empty()) {
         let earlier =
             resume::earlier_runs(store, &run.meta).into_iter().filter_map(|(it, _)| store::load(&it.path).ok());
         let mut plans = earlier.filter(|saved| test(saved) == test(run)).filter_map(|saved| Some(saved.decay?.plan));
