@@ -1,5 +1,5 @@
 //! Turns specs into graded attempts: it plans the arms, decides which paid call starts when, holds each attempt and
-//! grades it. Nothing here knows which command asked.
+//! grades it. Nothing here reads flags or prints.
 
 pub mod ask;
 pub mod attempt;

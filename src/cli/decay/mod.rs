@@ -29,11 +29,14 @@ use folder::{Folder, PLAN};
 const DEFAULT_MAX_COST: f64 = 15.0;
 /// Each conversation is a process, and some CLIs take half a gigabyte.
 const MOST_AT_ONCE: u32 = 8;
+const JUDGE_HELP: &str = "Who plans and grades; repeat it for a panel [default: the same backend; on Claude Code, agent and judge are sonnet]";
 
 #[derive(clap::Args)]
 #[command(mut_args(flags::hide_if_advanced))]
 #[command(mut_arg("k", |k| k.help("Conversations for each task [default: 1, or 20 as the cap of --until-sure]")))]
 #[command(mut_arg("max_cost", |flag| flag.help("The ceiling for the whole command, in US dollars [default: 15]")))]
+#[command(mut_arg("judge_model", |flag| flag.help(JUDGE_HELP)))]
+#[command(mut_arg("judge_timeout", |flag| flag.help("Seconds that the judge gets for a verdict [default: --timeout]")))]
 #[command(mut_arg("fail_on_regression", |flag| flag.requires("against")))]
 #[command(mut_arg("margin", |flag| flag.requires("against")))]
 pub struct Args {

@@ -52,7 +52,7 @@ impl Recorder {
         written.cannot(format_args!("write {}", host::shown(&self.journal.path)))
     }
 
-    /// Fills the open slots with the attempts of `twin`, an arm that is the same in every way.
+    /// Fills the open slots with the attempts of `duplicate_of`, an arm that is the same in every way.
     pub fn copy_from(&self, duplicate_of: &Run) -> Result<()> {
         let open = self.run().open_slots();
         let mut written = Ok(());
