@@ -3,6 +3,8 @@ on:
   push:
     branches: [main]
   pull_request:
+  schedule:
+    - cron: "0 3 * * 1"
   workflow_call:
 permissions:
   contents: read
@@ -18,6 +20,8 @@ jobs:
       - name: Let bubblewrap make namespaces
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
+      - if: github.event_name == 'schedule'
+        run: tests/run --all
       - run: examples/quickstart
       - run: cargo package --locked
   # pre-commit ignores Cargo.lock, so a new release of a dependency can break its build.
