@@ -11,6 +11,6 @@ mod installed;
 pub mod rehearsal;
 
 pub use installed::{
-    Agent, Customizations, GraderSession, Installation, Limits, Permit, Services, Session, Team, Turn, plugins,
+    Agent, Customizations, Cut, GraderSession, Installation, Limits, Permit, Services, Session, Team, Turn, plugins,
     visibility,
 };

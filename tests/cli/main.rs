@@ -36,6 +36,7 @@ mod output;
 mod own_failures;
 mod panel;
 mod plugins;
+mod probes;
 mod processes;
 mod real;
 mod regrade;

@@ -71,6 +71,11 @@ pub trait Dialogue: Send {
         true
     }
 
+    /// Whether a reply of the model's has begun and not ended. To stop the CLI now would lose the count of its tokens.
+    fn is_in_a_reply(&self) -> bool {
+        false
+    }
+
     /// Called once the turn is over. `output.stdout` has the lines that were not JSON.
     fn conclude(&mut self, _output: &Output, _reply: &mut Reply) {}
 

@@ -8,7 +8,7 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep_until};
 
 use super::waiting::{OpenCalls, Waiting};
-use super::{Limits, Services};
+use super::{Cut, Limits, Services};
 use crate::agent::backend::{Dialogue, Heard, Reply};
 use crate::base::redact::ALL_SECRETS;
 use crate::base::text;
@@ -27,7 +27,7 @@ pub enum Stop {
     Aborted,
     Flooded,
     /// The turn has gone as far as was wanted, with this many steps.
-    Cut(usize),
+    Cut(Cut, usize),
 }
 
 /// Feeds a turn's output to its dialogue.
@@ -55,7 +55,7 @@ impl<'a> Listener<'a> {
         let deadline = Instant::now() + limits.time;
         // The steps of the rounds that are over.
         let mut counted = 0;
-        let mut open_calls = OpenCalls::default();
+        let (mut open_calls, mut is_enough) = (OpenCalls::default(), false);
         loop {
             let line = tokio::select! {
                 event = process.next() => match event {
@@ -82,14 +82,16 @@ impl<'a> Listener<'a> {
             }
             let steps = &self.reply.steps;
             let is_at_rest = || transcript::exchanges(steps).iter().all(|(_, result)| result.is_some());
-            let is_enough = limits.is_enough.is_some_and(|rule| steps.len() > known && is_at_rest() && rule(steps));
+            is_enough = limits.is_enough.is_some_and(|rule| if steps.len() > known { rule(steps) } else { is_enough });
             let has_more_results = || steps.iter().skip(counted).any(|step| matches!(step, Step::Return(_)));
             if limits.rounds.is_some() && has_more_results() && is_at_rest() && self.dialogue.has_ended_a_round() {
                 counted = steps.len();
                 self.reply.rounds += 1;
             }
-            if is_enough || limits.rounds.is_some_and(|limit| self.reply.rounds >= limit) {
-                return Stop::Cut(steps.len());
+            if is_enough && !self.dialogue.is_in_a_reply() {
+                return Stop::Cut(Cut::Enough, steps.len());
+            } else if limits.rounds.is_some_and(|limit| self.reply.rounds >= limit) {
+                return Stop::Cut(Cut::Rounds, steps.len());
             }
         }
     }

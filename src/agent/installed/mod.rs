@@ -45,7 +45,7 @@ use inquiry::CliQuery;
 pub use permit::Permit;
 pub use pool::GraderSession;
 use sandbox::READABLE;
-pub use session::{Limits, Session, Turn};
+pub use session::{Cut, Limits, Session, Turn};
 
 /// How long a CLI gets for a command that asks no model.
 const SIDE_CALL_TIME: Duration = Duration::from_secs(90);

@@ -28,7 +28,7 @@ pub struct Limits<'a> {
     pub time: Duration,
     /// End the turn, as complete, once the calls of this many replies of the model have returned.
     pub rounds: Option<u32>,
-    /// End the turn, as complete, once this rule accepts its steps so far and every call has returned.
+    /// End the turn, as complete, once this rule accepts its steps so far.
     pub is_enough: Option<StepRule<'a>>,
 }
 
@@ -42,8 +42,14 @@ pub struct Turn {
     /// What the agent said and did. If it has a fault, the turn is no measurement.
     pub reply: Reply,
     pub seconds: f64,
-    /// Whether [`Limits::rounds`] or [`Limits::is_enough`] ended it.
-    pub was_cut: bool,
+    pub cut: Option<Cut>,
+}
+
+/// Which of the [`Limits`] ended a turn before the agent had finished.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Cut {
+    Rounds,
+    Enough,
 }
 
 pub struct Session<'a> {
@@ -125,7 +131,7 @@ impl<'a> Session<'a> {
 
     /// One turn, with its steps and answer unredacted, for checks that redaction could sway.
     pub async fn raw_turn(&mut self, prompt: &str, info: &TurnInfo, limits: Limits<'_>) -> Turn {
-        let mut turn = Turn { reply: Reply::default(), seconds: 0.0, was_cut: false };
+        let mut turn = Turn { reply: Reply::default(), seconds: 0.0, cut: None };
         if let Err(fault) = self.take_turn(prompt, info, limits, &mut turn).await {
             turn.reply.fault = Some(fault);
         }
@@ -248,7 +254,7 @@ impl<'a> Session<'a> {
         }
         let cause = turn.reply.fault.as_ref().map(|fault| fault.cause);
         if endpoint.was_heard()
-            || turn.was_cut
+            || turn.cut.is_some()
             || matches!(cause, Some(Cause::Cancelled | Cause::AskedNoModel | Cause::Misconfigured))
         {
             return Ok(());
@@ -301,7 +307,7 @@ impl<'a> Session<'a> {
 
         let reply = &mut turn.reply;
         match stop {
-            Stop::Cut(steps) => reply.steps.truncate(steps),
+            Stop::Cut(_, steps) => reply.steps.truncate(steps),
             Stop::Ended(Ending::TimedOut(_)) => reply.steps.truncate(steps_in_time),
             _ => {}
         }
@@ -316,8 +322,8 @@ impl<'a> Session<'a> {
             reply.spend = Spend::default();
         }
         reply.fault = match stop {
-            Stop::Cut(_) => {
-                turn.was_cut = true;
+            Stop::Cut(cut, _) => {
+                turn.cut = Some(cut);
                 None
             }
             Stop::Aborted | Stop::Lingered => known.0,

@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use super::{Execution, Site};
-use crate::agent::backend::Reply;
+use crate::agent::backend::{Cause, Fault, Reply};
 use crate::agent::rehearsal::TurnInfo;
-use crate::agent::{Limits, Permit, Session, Turn, plugins};
+use crate::agent::{Cut, Limits, Permit, Session, Turn, plugins};
 use crate::base::Result;
 use crate::base::spend::Spend;
 use crate::base::transcript::Step;
@@ -34,8 +34,7 @@ pub struct FinishedTurn {
     pub message: Message,
     /// The reply to the last try of this turn.
     pub reply: Reply,
-    /// Whether `--probe-steps` ended it.
-    pub was_cut: bool,
+    pub cut: Option<Cut>,
     pub tries: Tries,
 }
 
@@ -136,7 +135,7 @@ impl<'a> Execution<'a> {
                 Opened::Answered(turn, before) => (turn, before),
             },
         };
-        let turn = FinishedTurn { tries: first.tries, message, reply: turn.reply, was_cut: turn.was_cut };
+        let turn = FinishedTurn { tries: first.tries, message, reply: turn.reply, cut: turn.cut };
         let mut refused = None;
         if let Some(mut site) = self.site.take() {
             if let Some(session) = &mut site.session {
@@ -157,10 +156,11 @@ impl<'a> Execution<'a> {
         handle: &mut Handle,
     ) -> Option<ConversationEnd> {
         loop {
-            let is_last = turn.reply.fault.is_some() || turn.was_cut;
+            let is_last = turn.reply.fault.is_some() || turn.cut.is_some();
             self.attempt.model = self.attempt.model.take().or(turn.reply.model.clone());
             self.attempt.retries += turn.tries.retries;
             self.rounds += turn.reply.rounds;
+            self.probe.iter_mut().for_each(|probe| probe.add_turn(&turn.reply.steps));
             user.hear(turn, workdir).await;
             if is_last {
                 return None;
@@ -169,7 +169,7 @@ impl<'a> Execution<'a> {
             let call = self.arm.agent.call(Kind::Turn(message.turn));
             let mut later = LaterTurn { execution: self, session, message: &message, tries: Tries::default() };
             turn = match handle.call(call, &mut later).await {
-                Ok(Turn { reply, was_cut, .. }) => FinishedTurn { tries: later.tries, message, reply, was_cut },
+                Ok(Turn { reply, cut, .. }) => FinishedTurn { tries: later.tries, message, reply, cut },
                 Err(reason) => return Some(ConversationEnd::Refused(reason, later.tries.spend)),
             };
         }
@@ -186,15 +186,19 @@ impl<'a> Execution<'a> {
         let (plan, retries) = (self.plan, permit.retries);
         let info = TurnInfo { attempt: self.attempt.number, turn: message.turn, retries, ..TurnInfo::default() };
         let rounds = plan.probe_steps.map(|most| most.saturating_sub(self.rounds));
-        let candidates = if plan.early_end.is_some() { self.arm.candidates() } else { Vec::new() };
-        let has_chosen = |steps: &[Step]| {
-            plan.early_end.as_ref().is_some_and(|end| end.is_reached(steps, &candidates, &plan.record))
-        };
-        let is_enough = plan.early_end.is_some().then_some(&has_chosen as _);
+        let rule = self.probe.as_ref().map(|probe| |steps: &[Step]| probe.has_shown_enough(steps));
+        let is_enough = rule.as_ref().map(|rule| rule as _);
         let limits = Limits { permit, time: plan.timeout, rounds, is_enough };
         let text =
             plugins::with_known_name(&message.text, &self.arm.installation.skills, self.arm.agent.engine.backend);
         let mut turn = session.raw_turn(&text, &info, limits).await;
+        // A CLI that reports its calls late may have gone on, and what then went wrong cannot change the verdict.
+        let is_passing_trouble = |fault: &Fault| fault.cause != Cause::Cancelled && !fault.stops_the_run();
+        if turn.reply.fault.as_ref().map_or(plan.is_conversation(), is_passing_trouble)
+            && rule.is_some_and(|is_enough| is_enough(&turn.reply.steps))
+        {
+            (turn.reply.fault, turn.cut) = (None, Some(Cut::Enough));
+        }
         if let Some(fault) = turn.reply.fault.as_mut().filter(|_| plan.is_conversation()) {
             fault.detail = format!("turn {}: {}", message.turn, fault.detail);
         }

@@ -17,6 +17,7 @@ use crate::base::outcome::{Finish, Outcome};
 use crate::base::{Blamed, Result, text};
 use crate::engine::grade::changes::WorkdirState;
 use crate::engine::grade::evidence::Case;
+use crate::engine::grade::probe::Probe;
 use crate::engine::plan::{Arm, Experiment, PlannedTask};
 use crate::engine::schedule::{Handle, Slot};
 use crate::results::record::{Attempt, Detail, Ended};
@@ -89,6 +90,7 @@ struct Execution<'a> {
     attempt: Attempt,
     /// The number of rounds that the finished turns took.
     rounds: u32,
+    probe: Option<Probe<'a>>,
     /// The site of the latest try, until it is cleaned up.
     site: Option<Site<'a>>,
 }
@@ -98,7 +100,8 @@ impl<'a> Execution<'a> {
         let (services, arm) = (&experiment.services, &experiment.arms[slot.arm]);
         let (index, plan) = (slot.task, &arm.tasks[slot.task]);
         let attempt = Attempt { number: slot.attempt, ..Attempt::default() };
-        Self { services, arm, abandon, recorder, index, plan, attempt, rounds: 0, site: None }
+        let probe = plan.early_end.as_ref().map(|end| Probe::new(end, &plan.record, arm.candidates()));
+        Self { services, arm, abandon, recorder, index, plan, attempt, rounds: 0, probe, site: None }
     }
 
     /// What the progress display calls it.
@@ -187,7 +190,7 @@ impl<'a> Execution<'a> {
         let redactor = &self.services.redactor;
         self.attempt.blocked_call = reply.blocked_call.take();
         self.attempt.denial = reply.denial.take();
-        self.attempt.probe_cut = user.log.ended == Ended::ProbeSteps;
+        self.attempt.probe_cut = matches!(user.log.ended, Ended::ProbeSteps | Ended::VerdictKnown);
         self.attempt.cause = reply.fault.take().map(|fault| fault.detail);
         self.attempt.confounder = reply.confounder.take().or_else(|| self.arm.lack_of_plugin());
         let changes = before.changes_and(&self.plan.loaded.task.shown_files, &site.workspace.work);

@@ -7,9 +7,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::Execution;
 use super::conversation::{FinishedTurn, Message, User};
-use crate::agent::Services;
 use crate::agent::backend::{Cause, Fault, Reply};
 use crate::agent::rehearsal::TurnInfo;
+use crate::agent::{Cut, Services};
 use crate::base::transcript::{Planted, Step};
 use crate::engine::ask::NoAnswer;
 use crate::engine::grade::claims::{self, Work};
@@ -105,7 +105,7 @@ impl<'a> TaskUser<'a> {
 }
 
 impl User for TaskUser<'_> {
-    async fn hear(&mut self, FinishedTurn { message, mut reply, was_cut, tries }: FinishedTurn, workdir: &Path) {
+    async fn hear(&mut self, FinishedTurn { message, mut reply, cut, tries }: FinishedTurn, workdir: &Path) {
         let turn = message.turn;
         for (index, check) in self.plan.loaded.task.checks.iter().enumerate().filter(|(_, it)| it.is_held_to(turn)) {
             let (Reply { steps, answer, spend, .. }, naming) = (&reply, self.arm.naming());
@@ -121,8 +121,10 @@ impl User for TaskUser<'_> {
             events: None,
         };
         self.log.turns.push(facts);
-        if was_cut {
-            self.log.ended = Ended::ProbeSteps;
+        match cut {
+            Some(Cut::Rounds) => self.log.ended = Ended::ProbeSteps,
+            Some(Cut::Enough) => self.log.ended = Ended::VerdictKnown,
+            None => {}
         }
         // A CLI may give its answer apart from its steps, and the next answer is about to replace it.
         let last_said = reply.steps.iter().rfind(|step| matches!(step, Step::Assistant(_)));

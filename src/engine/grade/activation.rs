@@ -7,8 +7,6 @@ use super::shell;
 use crate::agent::backend;
 use crate::base::transcript::{self, Call, Return, Step, ToolKind};
 use crate::input::variables;
-use crate::results::record::TaskRecord;
-use serde::Serialize;
 
 /// A skill's opening lines identify it once they are this long.
 const DISTINCTIVE_LENGTH: usize = 40;
@@ -155,14 +153,20 @@ pub fn observe(steps: &[Step], candidates: &[Loadable]) -> Observed {
             seen.loaded.insert(name.clone());
         }
     }
-    for (call, result) in transcript::exchanges(steps) {
-        let words = call.command().map(shell::reading_words).unwrap_or_default().concat();
+    let exchanges = transcript::exchanges(steps);
+    let fork = running_fork(&exchanges);
+    for (call, result) in exchanges {
+        let words = reading_words(call);
         let can_show = matches!(call.kind, ToolKind::Shell | ToolKind::Read | ToolKind::Other);
         for skill in candidates {
             let asked = skill.is_asked_for(call, &words);
-            if result.is_some_and(|result| {
-                (can_show && skill.is_shown_in(&result.output)) || (asked && skill.is_given_by(call, result))
-            }) {
+            let has_loaded = match result {
+                Some(result) => {
+                    (can_show && skill.is_shown_in(&result.output)) || (asked && skill.is_given_by(call, result))
+                }
+                None => asked && fork.is_some_and(|fork| fork.id == call.id),
+            };
+            if has_loaded {
                 seen.loaded.insert(skill.name.clone());
             } else if asked && result.is_none_or(|result| skill.is_refused_in(result)) {
                 seen.reached_for.insert(skill.name.clone());
@@ -173,26 +177,26 @@ pub fn observe(steps: &[Step], candidates: &[Loadable]) -> Observed {
     seen
 }
 
-/// When a probe of `tune` has shown enough. It always has once a skill has loaded that the task does not want.
-#[derive(Clone, Debug, Serialize)]
-pub enum EarlyEnd {
-    /// Also once all that the task wants have loaded. A wrong skill that would load later is not seen.
-    AtAnyChoice,
-    /// Also once all that the task wants have loaded, if this skill is among them. So every load of it is seen.
-    AtLoadOf(String),
+/// Whether a call that asks for one of `candidates` is still running, and may yet load it.
+pub fn is_loading(steps: &[Step], candidates: &[Loadable], seen: &Observed) -> bool {
+    let open = transcript::exchanges(steps).into_iter().filter(|(_, result)| result.is_none());
+    let mut unloaded = candidates.iter().filter(|skill| !seen.loaded.contains(&skill.name));
+    let open: Vec<_> = open.map(|(call, _)| (call, reading_words(call))).collect();
+    unloaded.any(|skill| open.iter().any(|(call, words)| skill.is_asked_for(call, words)))
 }
 
-impl EarlyEnd {
-    pub fn is_reached(&self, steps: &[Step], candidates: &[Loadable], task: &TaskRecord) -> bool {
-        let (loaded, wanted) =
-            (observe(steps, candidates).loaded, task.activation_expected.as_deref().unwrap_or_default());
-        let has_unwanted = loaded.iter().any(|skill| task.speaks_of(skill) && !wanted.contains(skill));
-        let has_chosen = match self {
-            Self::AtAnyChoice => !loaded.is_empty(),
-            Self::AtLoadOf(skill) => loaded.contains(skill),
-        };
-        has_unwanted || (has_chosen && wanted.iter().all(|skill| loaded.contains(skill)))
-    }
+fn reading_words(call: &Call) -> Vec<String> {
+    call.command().map(shell::reading_words).unwrap_or_default().concat()
+}
+
+/// A skill with `context: fork` returns only when its subagent has done the whole job. This gives the call of such a
+/// skill if that job is under way, since the subagent has the skill's text.
+fn running_fork<'a>(exchanges: &[(&'a Call, Option<&Return>)]) -> Option<&'a Call> {
+    let mut open = exchanges.iter().enumerate().filter(|(_, (call, result))| result.is_none() && !call.by_subagent);
+    let (Some((index, (call, _))), None) = (open.next(), open.next()) else { return None };
+    let later = &exchanges[index + 1..];
+    let has_begun = !later.is_empty() && later.iter().all(|(call, _)| call.by_subagent);
+    (call.kind == ToolKind::Skill && has_begun).then_some(call)
 }
 
 #[cfg(test)]
@@ -276,6 +280,16 @@ mod tests {
     fn the_text_in_a_result_is_a_load_whatever_the_command() {
         let numbered = "5\tOpen with the word Ahoy, then the person's name.\n6\tSign off.";
         assert_eq!(after(Shell, json!({"command": "cd ~/s/x && cat -n SKILL.md; false"}), numbered, true), "loaded");
+    }
+
+    #[test]
+    fn a_forked_skill_has_loaded_once_its_subagent_acts() {
+        let fork = Step::call("1", "Skill", Skill, json!({"skill": "x"}));
+        let work = Step::call("2", "Bash", Shell, json!({"command": "ls"})).made_by_subagent(true);
+        let other = Step::call("3", "Agent", Note, json!({}));
+        let loads = |steps: &[Step]| observe(steps, &Loadable::all([("x", BODY.into())])).loaded.len();
+        let steps = [other, fork, work];
+        assert_eq!([loads(&steps[1..2]), loads(&steps[1..]), loads(&steps)], [0, 1, 0]);
     }
 
     #[test]

@@ -13,6 +13,7 @@ mod images;
 pub mod judge;
 pub mod keep;
 pub mod missing;
+pub mod probe;
 pub mod prompt;
 mod question;
 pub mod shell;

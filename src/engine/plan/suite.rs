@@ -7,7 +7,7 @@ use super::Subject;
 use crate::base::diagnostic::{Located, Problems, Rule};
 use crate::base::text;
 use crate::base::transcript::{self, Planted};
-use crate::engine::grade::activation::EarlyEnd;
+use crate::engine::grade::probe::EarlyEnd;
 use crate::input::mcp::Servers;
 use crate::input::plugin::{self, Plugin};
 use crate::input::skill::{AnswerKey, Rules, Skill};
@@ -32,8 +32,8 @@ pub struct Suite {
     pub decay: Option<Decay>,
     /// What the command adds to the conditions of each run.
     pub conditions: Conditions,
-    /// For a stage of `tune`, when a probe has shown enough.
-    pub early_end: Option<EarlyEnd>,
+    /// When a trigger probe has shown enough.
+    pub early_end: EarlyEnd,
     /// The skills that `--neighbours` adds.
     pub neighbours: Vec<Skill>,
     /// The git sources that are not in the cache. Always empty once they are fetched.

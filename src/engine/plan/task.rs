@@ -17,9 +17,9 @@ use crate::agent::backend::Role;
 use crate::base::diagnostic::Located;
 use crate::base::transcript::Planted;
 use crate::base::{Result, digest, host, pattern};
-use crate::engine::grade::activation::EarlyEnd;
 use crate::engine::grade::assert::Frozen;
 use crate::engine::grade::judge::Judge;
+use crate::engine::grade::probe::EarlyEnd;
 use crate::engine::simulated_user::SimulatedUser;
 use crate::input::skill::{AnswerKey, Skill};
 use crate::input::spec::{Activates, Assert, Check, Claim, Fixture, LaterTurns, Task, TextPlace};
@@ -115,6 +115,7 @@ pub struct PlannedTask {
     /// The time limit of one turn.
     pub timeout: Duration,
     pub probe_steps: Option<u32>,
+    /// Only a trigger probe that can have a verdict has this.
     pub early_end: Option<EarlyEnd>,
     pub temp_paths: TempPaths,
 }
@@ -153,7 +154,7 @@ impl TaskPlanner<'_> {
     pub fn plan(&self, loaded: &Arc<LoadedTask>) -> PlannedTask {
         let extras = Extras::of(&loaded.task, self.suite, self.variant, &self.options.grants);
         let (task, record) = (&loaded.task, self.record(loaded));
-        let early_end = self.suite.early_end.clone().filter(|_| record.trigger_only);
+        let early_end = (record.trigger_only && record.has_activation()).then(|| self.suite.early_end.clone());
         let script = self.suite.decay.as_ref().map(|decay| decay.script.clone());
         let probe_steps = self.probe_steps.filter(|_| record.trigger_only);
         let inputs: Vec<_> = loaded.inputs.digests.iter().collect();
@@ -165,8 +166,10 @@ impl TaskPlanner<'_> {
         if task.checks.iter().any(is_stricter_than_in_format_1) {
             work = json!([work, "stricter checks"]);
         }
-        if probe_steps.is_some() || early_end.is_some() {
-            work = json!([work, "steps are requests", early_end]);
+        // To end at the verdict changes no verdict, so it is no part of the fingerprint.
+        let sooner = early_end.as_ref().filter(|end| **end != EarlyEnd::AtVerdict);
+        if probe_steps.is_some() || sooner.is_some() {
+            work = json!([work, "steps are requests", sooner]);
         }
         if !task.later.are_none() {
             let user = self.user.filter(|_| task.later.simulated() > 0);

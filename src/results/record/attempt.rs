@@ -33,7 +33,7 @@ pub struct Attempt {
     pub limit_reached: Option<String>,
     /// A call that was denied through no fault of the skill. It makes the attempt unusable.
     pub blocked_call: Option<String>,
-    /// Whether `--probe-steps` ended it.
+    /// Whether it is a trigger probe that was ended early, at its verdict or by `--probe-steps`.
     pub probe_cut: bool,
     /// Something other than a skill's text that could explain a failure. Unlike an obstacle, it excuses none.
     pub confounder: Option<String>,

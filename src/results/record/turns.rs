@@ -59,6 +59,7 @@ pub enum Ended {
     UserStopped,
     MaxTurns,
     ProbeSteps,
+    VerdictKnown,
     AgentError,
     UserError,
     // The rest end a conversation of `decay`, whose JSON calls this its `status`.
@@ -82,6 +83,7 @@ impl Ended {
             Self::UserStopped => "the simulated user stopped",
             Self::MaxTurns => "`max_turns` was reached",
             Self::ProbeSteps => "--probe-steps was reached",
+            Self::VerdictKnown => "nothing more could change the verdict",
             Self::AgentError => "a turn did not finish",
             Self::UserError => "the simulated user broke",
             Self::Completed => "every turn ran",

@@ -22,7 +22,7 @@ use tokio_util::sync::CancellationToken;
 use crate::agent::backend::Engine;
 use crate::agent::{Services, Team};
 use crate::base::{Error, Result, digest, text};
-use crate::engine::grade::activation::EarlyEnd;
+use crate::engine::grade::probe::EarlyEnd;
 use crate::engine::plan::suite::Suite;
 use crate::engine::plan::{Options, Plan, Variant, extras};
 use crate::engine::schedule::Budget;
@@ -131,7 +131,7 @@ impl<'a> Tuner<'a> {
         warnings.iter().for_each(|warning| services.events.warn(warning));
 
         // A plan of all the prompts finds whatever is wrong with any of them.
-        let suites = vec![Suite { early_end: Some(EarlyEnd::AtAnyChoice), ..prompts.suite.clone() }];
+        let suites = vec![Suite { early_end: EarlyEnd::AtAnyChoice, ..prompts.suite.clone() }];
         let variants = [vec![Variant::default()]];
         let whole = Plan::of_variants(suites, &variants, options.clone(), Arc::clone(&services), None, store).await?;
         let arms = whole.experiment.arms;

@@ -9,7 +9,7 @@ use super::search::{Candidate, Measured, Search, StageRunner};
 use super::{Suite, Tuner};
 use crate::base::{Error, Result, text};
 use crate::engine::ask::NoAnswer;
-use crate::engine::grade::activation::EarlyEnd;
+use crate::engine::grade::probe::EarlyEnd;
 use crate::engine::plan::{Options, Plan, Subject, Variant, resume};
 use crate::engine::schedule::StopReason;
 use crate::results::analysis::tuning::{Proof, SCREENING_ROUNDS};
@@ -50,7 +50,7 @@ impl Tuner<'_> {
             }
         };
         let options = Options { k: Some(k), until_sure: in_rounds, probe_steps, ..self.options.clone() };
-        let suites = vec![Suite { early_end: Some(end), ..self.prompts.suite_of(part) }];
+        let suites = vec![Suite { early_end: end, ..self.prompts.suite_of(part) }];
         let services = Arc::clone(&self.services);
         Plan::of_variants(suites, &[variants], options, services, Some(&self.teams), self.store).await
     }

@@ -394,6 +394,10 @@ impl Dialogue for Stream {
         !self.is_replying
     }
 
+    fn is_in_a_reply(&self) -> bool {
+        self.is_replying
+    }
+
     fn forget(&self) -> Option<String> {
         self.question_id.as_deref().map(rewind::request)
     }

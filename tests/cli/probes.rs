@@ -1,0 +1,45 @@
+//! Trigger probes cost no more than their verdicts need.
+
+use serde_json::json;
+
+use crate::harness::Project;
+
+#[test]
+fn a_probe_ends_when_its_verdict_cannot_change_and_no_sooner() {
+    let mut project = Project::new();
+    project.tasks(&[
+        "prompt: load greeter; hang, activates: {must: [greeter]}",
+        "prompt: shell ls; load greeter; hang, activates: {never: [greeter]}",
+        "prompt: load greeter; load farewell; hang, activates: [greeter, farewell]",
+        "prompt: load greeter; shell ls; load farewell; hang, activates: [greeter]",
+        "prompt: load greeter; shell ls, activates: [greeter]",
+        "prompt: load farewell; shell ls; load greeter; hang, activates: {must: [greeter]}",
+        "prompt: load greeter; say done, activates: {must: [greeter]}, checks: [output: done]",
+    ]);
+    let run = project.run("").exits(0);
+    assert_eq!(run.each("activation_passed"), json!([[true], [false], [true], [false], [true], [true], [true]]));
+    assert_eq!(run.each("probe_cut"), json!([[true], [true], [true], [true], [false], [true], [false]]));
+    run.outcomes(&format!("{}pass", "not_checked | ".repeat(6)));
+}
+
+#[test]
+fn a_probe_with_several_turns_counts_the_loads_of_them_all() {
+    let mut project = Project::new();
+    project.tasks(&["prompt: load greeter, replies: [load farewell, hang], activates: [greeter, farewell]"]);
+    let run = project.run("").exits(0);
+    assert_eq!(run.each("activation_passed"), json!([[true]]));
+    assert_eq!((&run.each("conversation")[0][0]["ended"], project.calls()), (&json!("verdict_known"), (2, 0)));
+}
+
+#[test]
+fn a_load_that_was_seen_stands_although_the_provider_then_fails() {
+    let mut project = Project::new();
+    // The reply never ends, so caliper cannot stop the CLI before the error.
+    project.write("../bin/begun", "{\"type\": \"stream_event\", \"event\": {\"type\": \"message_start\"}}\n");
+    project.tasks(&[
+        "prompt: cat $STATE/begun; load greeter; fail 500 Down, activates: {must: [greeter]}",
+        "prompt: cat $STATE/begun; load greeter; fail 500 Down, activates: [greeter]",
+    ]);
+    let run = project.run("").outcomes("not_checked | infra_error");
+    assert_eq!(run.each("activation_passed"), json!([[true], [null]]));
+}
