@@ -51,7 +51,7 @@ fn a_few_surviving_conversations_pass_no_gate() {
 fn an_unwanted_load_before_a_fault_is_shown() {
     let mut project = Project::new();
     project
-        .tasks(&["prompt: 'nth 1 a && load greeter && fail 500 oops', activates: []"])
+        .tasks(&["prompt: 'nth 1 a && load greeter && fail 500 oops', activates: [], checks: [output: ok]"])
         .run("--k 2 --workers 1")
         .exits(0);
     project.caliper("report t").prints("1 attempt loaded an unwanted skill and then did not finish");

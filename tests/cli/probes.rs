@@ -43,3 +43,21 @@ fn a_load_that_was_seen_stands_although_the_provider_then_fails() {
     let run = project.run("").outcomes("not_checked | infra_error");
     assert_eq!(run.each("activation_passed"), json!([[true], [null]]));
 }
+
+#[test]
+fn a_control_runs_no_probes() {
+    let mut project = Project::new();
+    project.tasks(&[
+        "prompt: load greeter, activates: [greeter]",
+        "prompt: say hi, checks: [output: hi, output: h], control: false",
+        "prompt: say hi, checks: [output: hi, output: ho]",
+    ]);
+    assert_eq!(project.run("--control --k 2 --dry-run").json()["to_run"], 8);
+    let run = project.table("--control --k 2").exits(0).never_says("--resume").never_says("control: a");
+    assert_eq!(project.calls(), (8, 0));
+    run.prints("c output: ho in no arm").never_says("b output");
+    project.table("--control --resume").exits(0).says("with 0 attempts to go");
+
+    project.tasks(&["prompt: load greeter, activates: [greeter]"]).table("--control --k 2").exits(0);
+    assert_eq!(project.calls(), (2, 0));
+}

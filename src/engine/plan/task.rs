@@ -24,7 +24,7 @@ use crate::engine::simulated_user::SimulatedUser;
 use crate::input::skill::{AnswerKey, Skill};
 use crate::input::spec::{Activates, Assert, Check, Claim, Fixture, LaterTurns, Task, TextPlace};
 use crate::results::record::decay::DecayScript;
-use crate::results::record::{FileDigests, Fingerprint, TaskRecord};
+use crate::results::record::{ArmKind, FileDigests, Fingerprint, TaskRecord};
 use crate::sys::document;
 use crate::sys::spool::{Spool, Spooled};
 use crate::sys::workspace::temp_paths::TempPaths;
@@ -221,16 +221,19 @@ impl TaskPlanner<'_> {
         setup.extend(Extras::of(task, self.suite, &Variant::default(), &self.options.grants).identity());
         // An arm that lacks a skill cannot be expected to load the right ones.
         let expects_activation = self.ablated.is_empty();
+        let trigger_only = task.is_probe() && self.suite.decay.is_none();
+        // A probe has no success, and a skill that is not installed cannot load, so nothing would compare them.
+        let k = if trigger_only && self.variant.arm == ArmKind::Control { 0 } else { self.options.k_of(task) };
         let redactor = &self.services.redactor;
         let mut record = TaskRecord {
             task_id: task.id.clone(),
             task_name: task.name.value.clone(),
             prompt: Some(redactor.cleaned(&task.prompt.value)),
-            trigger_only: task.is_probe() && self.suite.decay.is_none(),
+            trigger_only,
             has_checkpoints: self.suite.decay.is_some(),
             checks_digest: Some(digest::short(&checks.into())),
             setup_digest: Some(digest::short(&setup.into())),
-            k: Some(self.options.k_of(task)).filter(|k| *k < self.k),
+            k: Some(k).filter(|k| *k < self.k),
             weights: task.weights.clone(),
             unblinded: task.unblinded.clone(),
             is_compared: self.options.compares(),

@@ -1,6 +1,6 @@
 //! The runs of one command, grouped, compared and ranked.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
@@ -71,7 +71,7 @@ pub fn is_of_group(a: &Meta, b: &Meta) -> bool {
     is_of_spec(a, b) && (&a.agent.backend, &a.agent.model) == (&b.agent.backend, &b.agent.model)
 }
 
-/// Whether an arm has nothing to compare: a control has no score for trigger probes.
+/// Whether an arm has nothing to compare: a control runs no trigger probes.
 pub fn has_nothing_to_compare(run: &Run) -> bool {
     run.meta.is_control() && run.tasks.iter().all(TaskRecord::is_probe)
 }
@@ -179,9 +179,14 @@ impl<'a> Group<'a> {
         let comparisons: Vec<_> = others.iter().map(|run| ArmComparison::of(run, base)).collect::<Result<_>>()?;
         let others: Vec<_> = comparisons.iter().filter(|compared| !compared.is_identical).map(|it| it.run).collect();
         let mut items = Vec::new();
-        for (index, task) in base.tasks.iter().enumerate().filter(|_| !others.is_empty()) {
-            let tasks: Vec<_> = others.iter().filter_map(|run| run.tasks.get(index)).chain([task]).collect();
-            items.extend(Across::of(&tasks));
+        let by_name = |run: &&'a Run| run.tasks.iter().map(|task| (&task.task_name, task)).collect();
+        let others: Vec<HashMap<_, _>> = others.iter().map(by_name).collect();
+        for task in &base.tasks {
+            let mut tasks: Vec<_> = others.iter().filter_map(|tasks| tasks.get(&task.task_name).copied()).collect();
+            if !tasks.is_empty() {
+                tasks.push(task);
+                items.extend(Across::of(&tasks));
+            }
         }
         Ok(Self {
             base,

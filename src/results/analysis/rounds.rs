@@ -6,7 +6,7 @@ use crate::results::record::{Run, TaskRecord};
 /// is unfinished does not hold the count back, since `--fail-fast` may have given up on it.
 pub fn whole<'a>(tasks: impl Iterator<Item = &'a TaskRecord>) -> u32 {
     let (mut least, mut most) = (u32::MAX, 0);
-    for task in tasks {
+    for task in tasks.filter(|task| !task.is_skipped()) {
         let rounds = (1..).zip(&task.attempts).take_while(|(round, attempt)| attempt.number == *round).count() as u32;
         most = most.max(rounds);
         if task.attempts.last().is_none_or(|attempt| !attempt.outcome.is_unfinished()) {

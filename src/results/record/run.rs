@@ -127,7 +127,7 @@ fn commonest<'a>(names: impl Iterator<Item = &'a Option<String>>) -> Option<Stri
 pub struct TaskRecord {
     pub task_id: String,
     pub task_name: String,
-    /// How many attempts it gets, if that is fewer than the run's k.
+    /// How many attempts it gets, if that is fewer than the run's k. In a control, a trigger probe gets none.
     pub k: Option<u32>,
     /// Further attempts, which are numbered after those.
     pub confirmation: Option<Confirmation>,
@@ -183,6 +183,11 @@ impl TaskRecord {
     /// Whether the judge is asked even after a check has failed, so that partial credit is known.
     pub fn grades_every_item(&self) -> bool {
         self.is_compared || self.weights.is_some()
+    }
+
+    /// Whether its run is meant to make no attempt at it.
+    pub fn is_skipped(&self) -> bool {
+        self.k == Some(0)
     }
 
     /// Whether the task says if `skill` should load.

@@ -246,10 +246,10 @@ pub struct Pairing<'a> {
 }
 
 impl<'a> Pairing<'a> {
-    /// Leaves out the tasks at which an arm was handed the skill that it should lack.
+    /// Leaves out the tasks that an arm skips, or at which it was handed the skill that it should lack.
     pub fn to_compare(a: &'a Run, b: &'a Run) -> Self {
         let mut pairing = Self::of(a, b);
-        pairing.pairs.retain(|(a, b)| a.handed_skills.is_empty() && b.handed_skills.is_empty());
+        pairing.pairs.retain(|(a, b)| [a, b].iter().all(|task| !task.is_skipped() && task.handed_skills.is_empty()));
         pairing
     }
 
