@@ -39,6 +39,54 @@ under_each_isolation!(
     a_signal_reaches_the_agent_and_its_jobs_end
 );
 
+#[cfg(target_os = "linux")]
+mod with_bubblewrap {
+    use serde_json::json;
+
+    use crate::harness::Project;
+
+    fn project() -> Project {
+        let mut project = Project::new();
+        project.env("CALIPER_SANDBOX", "bubblewrap");
+        project
+    }
+
+    #[test]
+    #[ignore = "needs the tools that tests/run installs"]
+    fn every_attempt_sees_the_same_paths_and_so_does_its_assert() {
+        let mut project = project();
+        let assert = "assert os.environ['CALIPER_WORKDIR'] == os.getcwd() == open('link').read().strip()";
+        project.tasks(&[&format!(
+            "prompt: 'pwd > place; ln -s $PWD/place link; say $PWD $HOME $TMPDIR', \
+             checks: [{{file: link, matches: /work}}], assert: \"import os; {assert}\""
+        )]);
+        let outputs = project.run("--k 2").outcomes("pass pass").each("output");
+        let root = outputs[0][0].as_str().unwrap().split("/work ").next().unwrap();
+        let paths = format!("{root}/work {root}/home {root}/tmp");
+        assert!(root.starts_with("/workspace") && outputs == json!([[paths, paths]]), "{outputs}");
+    }
+
+    #[test]
+    #[ignore = "needs the tools that tests/run installs"]
+    fn the_paths_that_setup_wrote_still_lead_to_the_workspace() {
+        let setup = "echo found > note; echo $PWD/note > path; ln -s $PWD/note link";
+        let task = format!(
+            "setup: '{setup}', prompt: 'say $(cat link $(cat path)) $PWD', checks: [output: found found /workspace], \
+             assert: 'open(open(\"path\").read().strip())'"
+        );
+        project().tasks(&[&task]).run("").outcomes("pass");
+    }
+
+    #[test]
+    #[ignore = "needs the tools that tests/run installs"]
+    fn a_server_behind_a_socket_can_follow_the_agents_paths() {
+        let mut project = project();
+        let _server = std::os::unix::net::UnixListener::bind(project.path("s")).unwrap();
+        project.spec("sandbox: {writable: [s]}", &["prompt: say $PWD, checks: [output: ^/]"]);
+        project.run("").outcomes("pass").prints("[ROOT]/tmp/");
+    }
+}
+
 impl Project {
     /// Makes a repository with a remote, and files in the home, and the script [`CARELESS`]. Gives their state.
     pub fn with_things_to_lose(&mut self) -> String {

@@ -47,7 +47,7 @@ pub fn install(
         policy: &agent.policy,
         skills: &installation.skills,
         plugins: &installation.plugins,
-        servers: &plugins::servers(backend, installation, &workspace.home)?,
+        servers: &plugins::servers(backend, installation, workspace)?,
         claude_code: &installation.claude_code,
         env: &passed,
         history,

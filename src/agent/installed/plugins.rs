@@ -21,13 +21,14 @@ pub fn install_with_skills(
     installation: &Installation,
     workspace: &mut Workspace,
 ) -> io::Result<()> {
-    let home = &workspace.home.clone();
+    let (home, seen_home) = (&workspace.home.clone(), workspace.seen_home());
     for plugin in &installation.plugins {
         let [root, data] = plugin::folders(&plugin.name, home);
         plugin.files.write_to(&root)?;
         fs::create_dir_all(data)?;
         // A link may lead to the environment's Python, or to a package beside the plugin.
-        workspace.allow_programs(&plugin::packages::copy(&plugin.folder, &root)?);
+        let outside = plugin::packages::copy(&plugin.folder, &root, &workspace.view.seen(&root))?;
+        workspace.allow_programs(&outside);
     }
     let mut alone = Vec::new();
     for skill in &installation.skills {
@@ -40,7 +41,7 @@ pub fn install_with_skills(
             }
         }
         if skill.plugin.is_none() || !backend.loads_plugins() {
-            alone.push((OsStr::new(&**skill.name()), files_alone(skill, home)));
+            alone.push((OsStr::new(&**skill.name()), files_alone(skill, &seen_home)));
         }
     }
     workspace.install_skills(backend.facts().skills_root, alone.iter().map(|(name, files)| (*name, &**files)).collect())
@@ -82,12 +83,12 @@ fn in_copy(name: &str, server: &Server, home: &Path) -> Server {
 }
 
 /// The servers and the mocks as `backend` is to start them.
-pub fn servers(backend: &dyn Backend, installation: &Installation, home: &Path) -> Result<Servers> {
+pub fn servers(backend: &dyn Backend, installation: &Installation, workspace: &mut Workspace) -> Result<Servers> {
     let (all, mut servers) = (installation.server_names(), Servers::new());
     for (index, name) in all.iter().enumerate() {
         let server = match installation.mocks.get(*name) {
-            Some(tools) => mock::server::install(tools, &home.join(mock::FOLDER).join(format!("{index}.json")))?,
-            None => in_copy(name, &installation.servers[*name], home),
+            Some(tools) => mock::server::install(tools, &format!("{index}.json"), workspace)?,
+            None => in_copy(name, &installation.servers[*name], &workspace.seen_home()),
         };
         servers.insert(server_name(backend, name, &all), server);
     }

@@ -25,8 +25,6 @@ pub(super) fn common_policy(workspaces: &Workspaces, project: &Path) -> Policy {
     programs::users_path().iter().for_each(|folder| finder.add_folder(folder));
     let clis = backend::ALL.iter().filter_map(|backend| Agent::locate(backend.facts()).ok());
     clis.chain(host::var("SHELL").map(PathBuf::from)).for_each(|program| finder.add_program(&program));
-    // It serves the mocks.
-    std::env::current_exe().iter().for_each(|caliper| policy.allow(caliper, Access::Read));
     for (variable, access) in [(READABLE, Access::Read), (WRITABLE, Access::Write)] {
         for paths in host::var(variable).iter() {
             std::env::split_paths(paths).for_each(|path| policy.allow(&path, access));

@@ -17,11 +17,10 @@ pub fn command(script: &str, phase: Phase, workspace: &Workspace, spec_folder: &
     // As a file, a script of any length fits, and what it runs cannot swallow it from stdin.
     let file = workspace.root.join(format!("{phase}.sh"));
     std::fs::write(&file, script)?;
-    let shell = match phase {
-        Phase::Setup | Phase::Cleanup => workspace.hook_command("/bin/sh", spec_folder),
-        Phase::Render => workspace.script_command("/bin/sh", spec_folder)?,
-    };
-    Ok(shell.args([file]))
+    Ok(match phase {
+        Phase::Setup | Phase::Cleanup => workspace.hook_command("/bin/sh", spec_folder).args([file]),
+        Phase::Render => workspace.script_command("/bin/sh", spec_folder)?.args([workspace.view.seen(&file)]),
+    })
 }
 
 /// The jobs that `command` leaves in the background, such as a server for the agent, last until the process that is

@@ -33,7 +33,7 @@ impl Execution<'_> {
         }
         // This is still more than the judge takes, so that the cut goes on record.
         detail.render_output = text::abridge(said.trim(), 2 * EVIDENCE_BYTES).into_owned();
-        let surroundings = Surroundings { workdir: &site.workspace.work, prompt: &task.prompt, code: None };
+        let surroundings = Surroundings { workspace: &site.workspace, prompt: &task.prompt, code: None };
         let has_not_started = matches!(output.ending, Ending::Exited(Exit::NotStarted(_)));
         if output.succeeded() || (missing::own_dependency(&output, &surroundings).is_none() && !has_not_started) {
             return Finish::Completed;

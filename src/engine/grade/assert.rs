@@ -165,7 +165,7 @@ impl Runner<'_> {
     ) -> (Option<bool>, String) {
         let said = text::tail(&self.redactor.cleaned(output.merged()), EVIDENCE_BYTES);
         let code = assert.python().map(|code| code.as_str());
-        let surroundings = Surroundings { workdir: &workspace.work, prompt: self.prompt, code };
+        let surroundings = Surroundings { workspace, prompt: self.prompt, code };
         if let Some(lacking) = missing::own_dependency(output, &surroundings).filter(|_| !output.succeeded()) {
             let last_line = said.lines().last().unwrap_or_default();
             return (None, self.redactor.cleaned(format!("the assert needs {lacking}: {last_line}")));
@@ -196,7 +196,7 @@ impl Runner<'_> {
         fs::write(&transcript, serde_json::to_vec(detail.steps())?)?;
         let python = |script: &Path| {
             let command = workspace.script_command(self.python.unwrap_or("python3".as_ref()), self.spec_folder);
-            command.map(|command| command.args([script]))
+            command.map(|command| command.args([workspace.view.seen(script)]))
         };
         let file = |path: &Path| self.frozen.map_or(Ok(path.to_owned()), |frozen| frozen.path(folder.path()));
         let command = match assert {
@@ -205,9 +205,10 @@ impl Runner<'_> {
             Assert::Executable(path) => workspace.script_command(file(path)?, self.spec_folder)?,
         };
         let files = [("CALIPER_OUTPUT", &answer), ("CALIPER_TRANSCRIPT", &transcript)];
+        let files = files.map(|(name, path)| (name, workspace.view.seen(path)));
         let command = command.envs(files).envs([("PYTHONDONTWRITEBYTECODE", "1"), ("PYTHON_COLORS", "0")]);
         let mut output = command.output("", self.turn_time.max(LEAST_TIME)).await?;
-        output.stderr = output.stderr.replace(&*inline.to_string_lossy(), "<assert>");
+        output.stderr = output.stderr.replace(&*workspace.view.seen(&inline).to_string_lossy(), "<assert>");
         let code = assert.python().map_or("", |code| code.as_str());
         let confinement = command.confinement.filter(|_| !output.succeeded());
         let denial = confinement.and_then(|confinement| confinement.denial(&[code], &output.merged()));

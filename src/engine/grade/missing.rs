@@ -4,10 +4,11 @@ use std::path::Path;
 
 use crate::base::text;
 use crate::sys::process::{COMMAND_NOT_FOUND, Ending, Exit, Output};
+use crate::sys::workspace::Workspace;
 
 /// What it takes to tell whose a missing thing is.
 pub struct Surroundings<'a> {
-    pub workdir: &'a Path,
+    pub workspace: &'a Workspace,
     /// What the agent was asked for. A module that it was to write may be named there.
     pub prompt: &'a str,
     /// The assert's code, if it is Python.
@@ -19,15 +20,16 @@ pub fn own_dependency(output: &Output, surroundings: &Surroundings) -> Option<St
     let last_line = output.stderr.trim_end().lines().last()?;
     let frames = output.stderr.lines().filter_map(|line| line.trim_start().strip_prefix("File \"")?.split('"').next());
     let frames: Vec<_> = frames.filter(|file| *file == "<assert>" || !file.starts_with('<')).collect();
-    let is_agents = |file: &&str| !file.starts_with(['/', '<']) || Path::new(file).starts_with(surroundings.workdir);
+    let workspace = surroundings.workspace;
+    let is_agents = |file: &&str| !file.starts_with(['/', '<']) || is_in_workdir(file, workspace);
     if frames.iter().any(is_agents) {
         return None;
     }
     // With no frame of its own, the complaint is from a program that the assert started.
     let code = surroundings.code.filter(|_| !frames.is_empty());
-    let program = missing_program(last_line, &output.ending, code, surroundings.workdir);
+    let program = missing_program(last_line, &output.ending, code, workspace);
     let module = || missing_module(last_line, code, surroundings);
-    let describe_module = |name: &str| match surroundings.workdir.join(format!("{name}.py")).exists() {
+    let describe_module = |name: &str| match workspace.work.join(format!("{name}.py")).exists() {
         true => format!("the workdir on its `sys.path`, in order to import `{name}`"),
         false => format!("the Python module `{name}`, which is not installed"),
     };
@@ -36,13 +38,17 @@ pub fn own_dependency(output: &Output, surroundings: &Surroundings) -> Option<St
         .or_else(|| module().map(describe_module))
 }
 
-fn missing_program<'a>(line: &'a str, ending: &Ending, code: Option<&str>, workdir: &Path) -> Option<&'a str> {
+fn is_in_workdir(path: &str, workspace: &Workspace) -> bool {
+    workspace.view.real(Path::new(path)).starts_with(&workspace.work)
+}
+
+fn missing_program<'a>(line: &'a str, ending: &Ending, code: Option<&str>, workspace: &Workspace) -> Option<&'a str> {
     let program = if *ending == Ending::Exited(Exit::Code(COMMAND_NOT_FOUND)) {
         let complaint = line.strip_suffix(": command not found").or(line.strip_suffix(": not found"))?;
         // A shell's complaint starts with the path of the script that wanted the program.
         let script = line.split(':').next()?;
         let is_of_the_work =
-            Path::new(script).starts_with(workdir) || !script.starts_with('/') && workdir.join(script).is_file();
+            is_in_workdir(script, workspace) || !script.starts_with('/') && workspace.work.join(script).is_file();
         complaint.rsplit(' ').next().filter(|_| !is_of_the_work)?
     } else {
         // Python has the same words for a file that it cannot open, so the name must start a command's list.
@@ -65,7 +71,7 @@ fn missing_module<'a>(line: &'a str, code: Option<&str>, surroundings: &Surround
                 !after.lines().next().is_some_and(|it| it.contains("SPEC_DIR") || it.contains("__file__"));
             adds_workdir && !text::has_word(before, module)
         }),
-        None => text::has_word(surroundings.prompt, module) || surroundings.workdir.join(module).exists(),
+        None => text::has_word(surroundings.prompt, module) || surroundings.workspace.work.join(module).exists(),
     };
     (!is_agents).then_some(module)
 }

@@ -5,9 +5,11 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::Tools;
+use super::{FOLDER, Tools};
 use crate::base::{Blamed, Result};
 use crate::input::mcp::Server;
+use crate::sys::sandbox::Access;
+use crate::sys::workspace::Workspace;
 
 /// The first argument that makes this program a mock server. The second is a file that holds its tools.
 pub const SUBCOMMAND: &str = "__mock";
@@ -22,12 +24,14 @@ const INVALID_REQUEST: Refusal = (-32600, "Invalid request");
 const METHOD_NOT_FOUND: Refusal = (-32601, "Method not found");
 const UNKNOWN_TOOL: Refusal = (-32602, "Unknown tool");
 
-/// Writes `tools` to `file`, and gives the server that serves them from there.
-pub fn install(tools: &Tools, file: &Path) -> Result<Server> {
+/// Writes `tools` to the file `name` in `workspace`, and gives the server that serves them from there.
+pub fn install(tools: &Tools, name: &str, workspace: &mut Workspace) -> Result<Server> {
     let program = std::env::current_exe().cannot("find caliper's own program")?;
+    workspace.allow(&program, Access::Read);
+    let file = workspace.home.join(FOLDER).join(name);
     let written = std::fs::create_dir_all(file.with_file_name(""));
-    written.and_then(|()| std::fs::write(file, json!(tools).to_string())).cannot("write the mocks")?;
-    let args = vec![SUBCOMMAND.to_owned(), file.display().to_string()];
+    written.and_then(|()| std::fs::write(&file, json!(tools).to_string())).cannot("write the mocks")?;
+    let args = vec![SUBCOMMAND.to_owned(), workspace.view.seen(&file).display().to_string()];
     Ok(Server { command: program.display().to_string(), args, ..Server::default() })
 }
 

@@ -14,7 +14,8 @@ use crate::base::host;
 const FOLDERS: [&str; 2] = ["node_modules", ".venv"];
 
 /// Copies the packages of the plugin in `source` into its `copy`, and gives what their links lead to outside the plugin.
-pub fn copy(source: &Path, copy: &Path) -> io::Result<Vec<PathBuf>> {
+/// `seen` is the path at which the agent finds the copy.
+pub fn copy(source: &Path, copy: &Path, seen: &Path) -> io::Result<Vec<PathBuf>> {
     let mut outside = Vec::new();
     for name in FOLDERS.into_iter().filter(|name| source.join(name).is_dir()) {
         for entry in WalkDir::new(source.join(name)) {
@@ -26,13 +27,13 @@ pub fn copy(source: &Path, copy: &Path) -> io::Result<Vec<PathBuf>> {
             } else if entry.file_type().is_symlink() {
                 let target = host::tidy(&from.with_file_name("").join(from.read_link()?));
                 match target.strip_prefix(source) {
-                    Ok(inside) => symlink(copy.join(inside), to)?,
+                    Ok(inside) => symlink(seen.join(inside), to)?,
                     Err(_) => symlink(outside.push_mut(target), to)?,
                 }
             } else if entry.file_type().is_file() {
                 fs::copy(from, &to)?;
                 if may_name_its_place(relative) {
-                    rename_folder_in(&to, source, copy)?;
+                    rename_folder_in(&to, source, seen)?;
                 }
             }
         }

@@ -27,26 +27,24 @@ pub fn arguments(confinement: &Confinement, cwd: &Path) -> Vec<OsString> {
     for folder in TEMP_FOLDERS {
         add("--bind", &[&confinement.private_tmp, folder.as_ref()]);
     }
-    let mut emptied = vec![OsStr::new("/")];
+    let seen = |path: &Path| confinement.view.seen(path).into_os_string();
+    let mut emptied = vec![OsString::from("/")];
     for rule in &confinement.rules {
-        let path = rule.path().as_os_str();
+        let (path, place) = (rule.path().as_os_str(), seen(rule.path()));
         match rule.access {
-            Access::Write if rule.path().starts_with("/dev") => add("--dev-bind-try", &[path, path]),
-            Access::Write => add("--bind-try", &[path, path]),
-            Access::Read => add("--ro-bind-try", &[path, path]),
-            Access::None if rule.path().is_dir() => {
-                add("--tmpfs", &[path]);
-                emptied.push(path);
-            }
-            Access::None if rule.path().exists() => add("--ro-bind /dev/null", &[path]),
+            Access::Write if Path::new(&place).starts_with("/dev") => add("--dev-bind-try", &[path, &place]),
+            Access::Write => add("--bind-try", &[path, &place]),
+            Access::Read => add("--ro-bind-try", &[path, &place]),
+            Access::None if rule.path().is_dir() => add("--tmpfs", &[emptied.push_mut(place)]),
+            Access::None if rule.path().exists() => add("--ro-bind /dev/null", &[&place]),
             Access::None => {}
         }
     }
     for (link, target) in confinement.links.iter().filter(|(link, _)| !is_left_in_tmp(confinement, link.as_ref())) {
-        add("--symlink", &[target, link]);
+        add("--symlink", &[&seen(target.as_ref()), link]);
     }
     emptied.iter().for_each(|folder| add("--remount-ro", &[folder]));
-    add("--chdir", &[cwd.as_ref(), "--".as_ref()]);
+    add("--chdir", &[&seen(cwd), "--".as_ref()]);
     words
 }
 

@@ -74,10 +74,11 @@ impl fmt::Display for Denial {
 impl Confinement {
     /// The first path that was denied to a command, or a call of a tool, which had these `inputs` and this `output`.
     pub fn denial(&self, inputs: &[&str], output: &str) -> Option<Denial> {
-        let named: Vec<_> = inputs.iter().flat_map(|input| paths_in(input)).take(MOST_PATHS).collect();
+        let real_paths_in = |text| paths_in(text).map(|path| self.view.real(path));
+        let named: Vec<_> = inputs.iter().copied().flat_map(real_paths_in).take(MOST_PATHS).collect();
         let complains = |text: &&str| COMPLAINT.is_match(text);
         for line in Some(output).filter(complains).into_iter().flat_map(str::lines).filter(complains).take(MOST_PATHS) {
-            let quoted: Vec<_> = paths_in(line).take(MOST_PATHS).collect();
+            let quoted: Vec<_> = real_paths_in(line).take(MOST_PATHS).collect();
             let was_refused = REFUSED.iter().any(|complaint| line.contains(complaint));
             // A line starts with the program that complains, and goes on to the path that it complains of.
             let mut suspects = if quoted.is_empty() { &named } else { &quoted }.iter().rev();
@@ -137,7 +138,7 @@ mod tests {
     use std::fs;
 
     use super::*;
-    use crate::sys::sandbox::{Isolation, Policy, Sandbox};
+    use crate::sys::sandbox::{Isolation, Policy, Sandbox, View};
 
     #[test]
     fn only_a_path_that_would_have_worked_outside_is_a_denial() {
@@ -151,7 +152,7 @@ mod tests {
         policy.allow(&root.join("tools"), Access::Read);
         policy.allow(&root.join("work"), Access::Write);
         let sandbox = Sandbox { isolation: Isolation::Bubblewrap, launcher: PathBuf::new(), policy };
-        let confinement = sandbox.confinement(&Policy::default(), &root);
+        let confinement = sandbox.confinement(&Policy::default(), &root, &View::default());
         for (input, output, denied) in [
             ("", "cat: '@/my data/a': No such file or directory", Some(("my data/a", false))),
             ("@/my data/a", "File does not exist.", Some(("my data/a", false))),

@@ -10,6 +10,7 @@ mod landlock;
 mod policy;
 pub mod programs;
 mod seatbelt;
+pub mod view;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -20,6 +21,7 @@ use serde::{Deserialize, Serialize};
 
 pub use denial::Denial;
 pub use policy::{Access, PathRule, Policy};
+pub use view::View;
 
 /// The folders in which any program may keep files under a name of its own choosing.
 pub const TEMP_FOLDERS: [&str; 2] = ["/tmp", "/var/tmp"];
@@ -88,16 +90,26 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
+    /// Whether a workspace can be shown at a neutral path. A server outside, such as Docker, could not follow that.
+    pub fn can_move_workspace(&self) -> bool {
+        self.isolation == Isolation::Bubblewrap && !self.policy.opens_a_socket()
+    }
+
     /// The confinement of a program that also has the access in `more`, and whose `/tmp` is `private_tmp`.
-    pub fn confinement(&self, more: &Policy, private_tmp: &Path) -> Confinement {
+    pub fn confinement(&self, more: &Policy, private_tmp: &Path, view: &View) -> Confinement {
         let mut policy = self.policy.clone();
         policy.extend(more);
         Confinement {
             isolation: self.isolation,
             launcher: self.launcher.clone().into(),
             rules: policy.rules(),
-            links: policy.hidden_links().map(|(link, target)| (link.into(), target.into())).collect(),
+            links: policy
+                .hidden_links()
+                .map(|(link, target)| (link.into(), target.into()))
+                .chain(view.links())
+                .collect(),
             private_tmp: private_tmp.into(),
+            view: view.clone(),
         }
     }
 }
@@ -111,6 +123,7 @@ pub struct Confinement {
     /// The links that lead to what the rules allow, each with its target.
     links: Vec<(OsString, OsString)>,
     private_tmp: OsString,
+    view: View,
 }
 
 impl Confinement {

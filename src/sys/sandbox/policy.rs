@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::ops::Bound;
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -181,6 +182,11 @@ impl Policy {
         }
         let stated = |above: &Path| self.allowed.get(above).copied().or(self.is_private(above).then_some(Access::None));
         path.ancestors().find_map(stated).unwrap_or(Access::None)
+    }
+
+    pub fn opens_a_socket(&self) -> bool {
+        let mut writable = self.allowed.iter().filter(|(_, access)| **access == Access::Write);
+        writable.any(|(path, _)| path.metadata().is_ok_and(|file| file.file_type().is_socket()))
     }
 
     /// The paths at which the access changes. A folder comes before all that is in it.

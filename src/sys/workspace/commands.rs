@@ -8,7 +8,7 @@ use std::{fs, io};
 use super::{PRIVATE_TMP, Workspace};
 use crate::base::{Blamed, Result, host, text};
 use crate::sys::process::Command;
-use crate::sys::sandbox::{Access, Policy, programs};
+use crate::sys::sandbox::{Access, Policy, View, programs};
 
 /// What every agent keeps of the user's environment, apart from its login.
 const BASICS: &[&str] = &["LANG", "LC_*", "TZ", "TERM", "USER", "LOGNAME", "SHELL"];
@@ -43,31 +43,38 @@ impl Workspace {
 
     /// The agent's command, with an environment built from nothing.
     pub fn agent_command(&self, program: &Path, extra_path: &[PathBuf]) -> Command {
-        let mut command = self.in_agents_home(self.command(program), extra_path);
+        let mut command = self.in_agents_home(self.command(program), extra_path, &self.view);
         let private_tmp = self.root.join(PRIVATE_TMP);
-        command.confinement = self.sandbox.as_ref().map(|sandbox| sandbox.confinement(&self.own, &private_tmp));
+        command.confinement =
+            self.sandbox.as_ref().map(|sandbox| sandbox.confinement(&self.own, &private_tmp, &self.view));
         command
     }
 
     /// The command of a scaffold, which has the agent's environment. Like `setup`, it is not confined.
     pub fn scaffold_command(&self, script: &Path) -> io::Result<Command> {
         self.shared.tools.set_up_home(&self.home)?;
-        Ok(self.in_agents_home(self.command("bash"), &[]).args([script]))
+        Ok(self.in_agents_home(self.command("bash"), &[], &View::default()).args([script]))
     }
 
     /// The command of `setup` or `cleanup`, which is the user's own code and has their environment.
     pub fn hook_command(&self, program: impl AsRef<OsStr>, spec_folder: &Path) -> Command {
+        self.with_users_variables(self.command(program), spec_folder, &View::default())
+    }
+
+    fn with_users_variables(&self, command: Command, spec_folder: &Path, view: &View) -> Command {
         // Under PYTHONOPTIMIZE, Python skips every `assert`.
         let inherited = std::env::vars_os().filter(|(name, _)| name != "PYTHONOPTIMIZE");
-        let own = [("CALIPER_WORKDIR", &*self.work), ("CALIPER_SPEC_DIR", spec_folder), ("PWD", &self.work)];
+        let work = view.seen(&self.work);
+        let own = [("CALIPER_WORKDIR", &*work), ("CALIPER_SPEC_DIR", spec_folder), ("PWD", &work)];
         // What `mktemp` makes for the agent must be inside the sandbox.
-        let tmp = self.sandbox.as_ref().map(|_| ("TMPDIR", &self.tmp));
-        self.command(program).envs(inherited).envs(own).envs(tmp)
+        let tmp = self.sandbox.as_ref().map(|_| ("TMPDIR", view.seen(&self.tmp)));
+        command.envs(inherited).envs(own).envs(tmp)
     }
 
     /// The command of an assert or of `render`. It is a hook's, but confined, since it may run what the agent wrote.
-    pub fn script_command(&self, program: impl AsRef<OsStr>, spec_folder: &Path) -> io::Result<Command> {
-        let mut command = self.hook_command(program, spec_folder);
+    pub fn script_command(&self, program: impl AsRef<Path>, spec_folder: &Path) -> io::Result<Command> {
+        let program = self.view.seen(program.as_ref());
+        let mut command = self.with_users_variables(self.command(program), spec_folder, &self.view);
         let Some(sandbox) = &self.script_sandbox else { return Ok(command) };
         // The agent's home could hold settings that change what the script's tools do.
         let home = self.root.join("script-home");
@@ -79,17 +86,17 @@ impl Workspace {
         let mut own = self.own.clone();
         own.allow_real(self.root.clone(), Access::Read);
         own.allow_real(home.clone(), Access::Write);
-        command.confinement = Some(sandbox.confinement(&own, &self.root.join(PRIVATE_TMP)));
+        command.confinement = Some(sandbox.confinement(&own, &self.root.join(PRIVATE_TMP), &self.view));
         command.env.retain(|(name, _)| !CACHE_VARIABLES.iter().any(|cache| name == cache));
-        Ok(command.envs(self.shared.tools.env.clone()).envs([("HOME", home)]))
+        Ok(command.envs(self.shared.tools.env.clone()).envs([("HOME", self.view.seen(&home))]))
     }
 
-    fn in_agents_home(&self, command: Command, extra_path: &[PathBuf]) -> Command {
+    fn in_agents_home(&self, command: Command, extra_path: &[PathBuf], view: &View) -> Command {
         let own = [("HOME", &self.home), ("TMPDIR", &self.tmp), ("PWD", &self.work)];
         command
             .envs(host::vars(BASICS))
             .envs(self.shared.tools.env.clone())
-            .envs(own)
+            .envs(own.map(|(name, path)| (name, view.seen(path))))
             .envs([("PATH", agent_path(extra_path))])
     }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::base::{Blamed, Error, Result, host, log, text};
 use crate::sys::process::Command;
-use crate::sys::sandbox::{Access, Isolation, Policy, Sandbox};
+use crate::sys::sandbox::{Access, Isolation, Policy, Sandbox, View};
 
 const VARIABLE: &str = "CALIPER_SANDBOX";
 const TIME_LIMIT: Duration = Duration::from_secs(20);
@@ -74,7 +74,7 @@ async fn flaw_of(sandbox: &Sandbox, scratch: &Path) -> std::io::Result<Option<St
     let mut own = Policy::default();
     own.allow(&work, Access::Write);
     let mut command = Command::new("/bin/sh", &work).args(["-c", TRIAL, "sh"]).args([&secret]);
-    command.confinement = Some(sandbox.confinement(&own, &tmp));
+    command.confinement = Some(sandbox.confinement(&own, &tmp, &View::default()));
     let output = command.output("", TIME_LIMIT).await?;
 
     let has_escaped = output.stdout.contains(SECRET) || fs::read_to_string(&secret)? != SECRET;

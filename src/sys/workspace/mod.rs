@@ -18,7 +18,7 @@ use walkdir::WalkDir;
 
 use crate::base::{Blamed, Error, Result, digest, host};
 use crate::sys::sandbox::programs::Finder;
-use crate::sys::sandbox::{Access, Policy, Sandbox};
+use crate::sys::sandbox::{Access, Policy, Sandbox, View};
 use crate::sys::scratch::{self, PrivateFiles, Scratch};
 use spares::Spares;
 use tools::Tools;
@@ -133,7 +133,7 @@ impl Workspaces {
     }
 
     fn make(&self, keep: bool, sandbox: Option<Arc<Sandbox>>) -> Result<Workspace> {
-        // The agent is told this path, so it says nothing of the task.
+        // The agent may be told this path, so it says nothing of the task.
         let number = self.made.fetch_add(1, Ordering::Relaxed).to_string();
         let root = self.path().join(&number);
         let [home, work] = ["home", "work"].map(|name| root.join(name));
@@ -141,7 +141,9 @@ impl Workspaces {
         let sandbox = sandbox.or_else(|| self.sandbox.clone());
         let mut own = Policy::default();
         [&home, &work, &tmp].into_iter().for_each(|folder| own.allow_real(folder.clone(), Access::Write));
+        let is_moved = sandbox.as_ref().is_some_and(|sandbox| sandbox.can_move_workspace());
         let workspace = Workspace {
+            view: if is_moved { View::neutral(&root, &tmp) } else { View::default() },
             root,
             home,
             work,
@@ -166,7 +168,10 @@ impl Workspaces {
 }
 
 /// The folders of one attempt or call. They are removed on drop; a workspace that is kept loses only its private files.
+///
+/// Its fields are the real paths. Any path that is given to a confined program must go through [`Self::view`].
 pub struct Workspace {
+    pub view: View,
     pub root: PathBuf,
     pub home: PathBuf,
     pub work: PathBuf,
@@ -189,6 +194,16 @@ impl Workspace {
         self.sandbox.is_some()
     }
 
+    /// The path at which the agent finds its home.
+    pub fn seen_home(&self) -> PathBuf {
+        self.view.seen(&self.home)
+    }
+
+    /// The path at which the agent finds its workdir.
+    pub fn seen_work(&self) -> PathBuf {
+        self.view.seen(&self.work)
+    }
+
     pub fn kept_at(&self) -> Option<PathBuf> {
         self.keep.then(|| self.root.clone())
     }
@@ -204,7 +219,7 @@ impl Workspace {
         self.shared.spares.install(skills, &folder)
     }
 
-    /// Writes a file under the home that may hold credentials, and gives its path.
+    /// Writes a file under the home that may hold credentials, and gives the path at which the agent finds it.
     pub fn write_private(&mut self, name: &str, contents: impl AsRef<[u8]>) -> Result<String> {
         let path = self.private_path(name)?;
         let write = || {
@@ -213,7 +228,7 @@ impl Workspace {
             file.write_all(contents.as_ref())
         };
         write().cannot(format_args!("write {}", path.display()))?;
-        Ok(path.display().to_string())
+        Ok(self.view.seen(&path).display().to_string())
     }
 
     /// Makes a link under the home to a file or a folder of the user's that may hold credentials.
@@ -258,8 +273,9 @@ impl Workspace {
         self.own = policy.beyond(&sandbox.policy);
     }
 
-    /// Lets the agent and the scripts read and run whatever `setup` has linked into the workdir from elsewhere.
-    pub fn allow_linked(&mut self) {
+    /// Lets the agent and the scripts use what `setup` has left: links out of the workdir, and its real paths.
+    pub fn allow_what_setup_left(&mut self) {
+        self.view.link_real_paths();
         let entries = self.sandbox.iter().flat_map(|_| WalkDir::new(&self.work)).flatten();
         let links = entries.filter(|entry| entry.path_is_symlink()).map(walkdir::DirEntry::into_path);
         self.allow_programs(&Vec::from_iter(links.filter(|link| !host::real(link).starts_with(&self.root))));

@@ -230,7 +230,8 @@ fn settings(launch: &Launch, workspace: &Workspace) -> Value {
         .filter(|name| !launch.skills.iter().any(|skill| skill.plugin.is_none() && skill.is_called(name)));
     let overrides: Value = undeclared.map(|name| (*name, "off")).collect();
     // An earlier attempt could have left one of these in the temp folder.
-    let above = workspace.work.ancestors().skip(1);
+    let work = workspace.seen_work();
+    let above = work.ancestors().skip(1);
     let excluded: Vec<_> = above.flat_map(|folder| ["CLAUDE.md", ".claude/**"].map(|name| folder.join(name))).collect();
     launch.settings(json!({ "disableBundledSkills": true, "skillOverrides": overrides, "claudeMdExcludes": excluded }))
 }
@@ -258,11 +259,11 @@ fn subject_args(launch: &Launch, workspace: &mut Workspace) -> Result<Vec<String
         args.extend(["--mcp-config".into(), workspace.write_private("caliper-mcp.json", config)?]);
     }
     for (name, _) in launch.own.iter().flat_map(|own| &own.plugins) {
-        args.extend(["--plugin-dir".into(), workspace.home.join("plugins").join(name).display().to_string()]);
+        args.extend(["--plugin-dir".into(), workspace.seen_home().join("plugins").join(name).display().to_string()]);
     }
     // Their MCP servers are among the others, since --strict-mcp-config keeps the CLI from starting those.
     for plugin in launch.plugins {
-        let [root, _] = plugin::folders(&plugin.name, &workspace.home);
+        let [root, _] = plugin::folders(&plugin.name, &workspace.seen_home());
         args.extend(["--plugin-dir".into(), root.display().to_string()]);
     }
     let planted = (!launch.history.is_empty()).then(|| session(launch.history));

@@ -124,7 +124,7 @@ impl Backend for Codex {
             args.extend(words("--sandbox read-only --output-schema"));
             args.push(workspace.write_private("schema.json", schema.to_string())?);
         } else if launch.policy.confines {
-            let room = json!({ "network_access": true, "writable_roots": [workspace.home] });
+            let room = json!({ "network_access": true, "writable_roots": [workspace.seen_home()] });
             overlay(&mut settings, json!({ "sandbox_workspace_write": room }));
             args.extend(words("--sandbox workspace-write"));
         } else {
@@ -135,7 +135,7 @@ impl Backend for Codex {
         let thread = (!launch.history.is_empty()).then(|| plant(launch.history, workspace)).transpose()?;
         let home = workspace.home.join(".codex");
         Ok(Opened {
-            env: variables([("CODEX_HOME", &home.to_string_lossy())]),
+            env: variables([("CODEX_HOME", &workspace.view.seen(&home).to_string_lossy())]),
             dialogue: Box::new(stream::Stream::new(args, launch.role, home.join("sessions"), thread)),
         })
     }
@@ -204,7 +204,7 @@ fn plant(history: &[Planted], workspace: &mut Workspace) -> Result<String> {
         }
     });
     let meta = json!({
-        "id": id, "timestamp": now, "cwd": workspace.work, "originator": "caliper", "cli_version": "", "history_mode": "paginated",
+        "id": id, "timestamp": now, "cwd": workspace.seen_work(), "originator": "caliper", "cli_version": "", "history_mode": "paginated",
     });
     let lines = [("session_meta", meta)].into_iter().chain(items.map(|item| ("response_item", item))).enumerate();
     let lines = lines.map(

@@ -132,7 +132,10 @@ impl Backend for Copilot {
         let usage_file = workspace.home.join("usage.json");
         // GitHub's own MCP server would act on the user's repositories, and an export would list every attempt there.
         let mut args = words("--output-format json --no-ask-user --disable-builtin-mcps --no-remote-export");
-        args.extend([format!("--session-id={session}"), format!("--usage-output-file={}", usage_file.display())]);
+        args.extend([
+            format!("--session-id={session}"),
+            format!("--usage-output-file={}", workspace.view.seen(&usage_file).display()),
+        ]);
         args.extend(launch.model_args("--model"));
         if launch.role.is_grader() {
             // No tool has this name. An empty list would leave every tool on.

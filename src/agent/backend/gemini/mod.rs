@@ -151,7 +151,7 @@ impl Backend for Gemini {
         }
         workspace.write_private(".gemini/settings.json", settings.to_string())?;
         let is_only_policy = FACTS.is_managed() && !launch.has_own_rules(workspace, &[".gemini"]);
-        let (servers, telemetry) = (launch.server_names(), telemetry.into());
+        let (servers, telemetry) = (launch.server_names(), workspace.view.real(telemetry.as_ref()));
         let stream = Stream { args, is_grader, is_only_policy, servers, telemetry, ..Stream::default() };
         Ok(Opened { env, dialogue: Box::new(stream) })
     }

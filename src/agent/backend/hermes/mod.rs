@@ -111,7 +111,7 @@ impl Backend for Hermes {
     fn open(&self, launch: &Launch, workspace: &mut Workspace) -> Result<Opened> {
         let home = workspace.home.join(".hermes");
         let mut env = variables([
-            ("HERMES_HOME", &home.to_string_lossy()),
+            ("HERMES_HOME", &workspace.view.seen(&home).to_string_lossy()),
             ("HERMES_DISABLE_LAZY_INSTALLS", "1"),
             ("NO_COLOR", "1"),
         ]);

@@ -121,7 +121,7 @@ impl Backend for OpenCode {
         // Without a title, a model call that is never reported makes one up.
         let mut args = words("run --format json --title caliper --print-logs --log-level WARN");
         args.extend(launch.model_args("--model"));
-        args.push(format!("--dir={}", workspace.work.display()));
+        args.push(format!("--dir={}", workspace.seen_work().display()));
         if launch.role.is_grader() {
             let grader = json!({ "mode": "primary", "prompt": GRADER_PROMPT, "permission": { "*": "deny" } });
             overlay(&mut settings, json!({ "agent": { "grader": grader } }));

@@ -96,7 +96,7 @@ impl Backend for Pi {
     }
 
     fn open(&self, launch: &Launch, workspace: &mut Workspace) -> Result<Opened> {
-        let mut env = variables([("PI_CODING_AGENT_DIR", &workspace.home.join(".pi/agent").to_string_lossy())]);
+        let mut env = variables([("PI_CODING_AGENT_DIR", &workspace.seen_home().join(".pi/agent").to_string_lossy())]);
         workspace
             .write_private(".pi/agent/settings.json", launch.settings(json!({ "cacheWarming": "off" })).to_string())?;
         let servers = launch.servers(|server| {
@@ -114,7 +114,7 @@ impl Backend for Pi {
             args.extend(words("--no-session --no-tools --no-skills --no-context-files --system-prompt"));
             args.push(GRADER_PROMPT.to_owned());
         } else {
-            let session = workspace.home.join("session.jsonl");
+            let session = workspace.seen_home().join("session.jsonl");
             if !launch.history.is_empty() {
                 workspace.write_private("session.jsonl", planted(launch.history, workspace))?;
             }
@@ -151,7 +151,6 @@ fn planted(history: &[Planted], workspace: &Workspace) -> String {
         let parent = index.checked_sub(1).map(|parent| format!("m{parent}"));
         json!({ "type": "message", "id": format!("m{index}"), "parentId": parent, "timestamp": now, "message": message })
     });
-    let header =
-        json!({ "type": "session", "version": 3, "id": PLANTED_SESSION, "timestamp": now, "cwd": workspace.work });
+    let header = json!({ "type": "session", "version": 3, "id": PLANTED_SESSION, "timestamp": now, "cwd": workspace.seen_work() });
     json_lines([header].into_iter().chain(entries))
 }

@@ -7,10 +7,11 @@ use walkdir::WalkDir;
 use super::{Observation, occurs};
 use crate::base::limits::TURN_OUTPUT_BYTES;
 use crate::base::pattern::{self, Pattern};
-use crate::base::{host, redact, text};
+use crate::base::{redact, text};
 use crate::engine::grade::contents::Reader;
 use crate::input::spec::Count;
 use crate::sys::document::{self, Unreadable};
+use crate::sys::sandbox::view;
 use crate::sys::{bundle, untrusted};
 
 /// How many files a failed check names.
@@ -63,7 +64,7 @@ pub async fn search(workdir: &Path, wanted: &Path, pattern: Option<Wanted<'_>>, 
 pub fn in_other_work_tree(workdir: &Path, wanted: &Path) -> Option<String> {
     for entry in workdir.join(".git/worktrees").read_dir().ok()?.flatten() {
         let git_file = entry.path().join(untrusted::read_log(&entry.path().join("gitdir")).trim());
-        let tree = host::real(&git_file.with_file_name(""));
+        let tree = view::resolve(workdir, &git_file.with_file_name(""));
         // The agent wrote that path, so nothing outside its own workspace is looked at.
         if tree.starts_with(workdir.parent()?)
             && let Some(found) = named_by(&tree, wanted).first()
@@ -88,15 +89,15 @@ fn walk(workdir: &Path, wanted: &Path) -> impl Iterator<Item = PathBuf> {
 
 /// A file's own name may look like a glob, as `[id].tsx` does, so that reading comes first.
 fn named_by(workdir: &Path, wanted: &Path) -> Vec<PathBuf> {
-    if workdir.join(wanted).exists() {
+    if view::resolve(workdir, wanted).exists() {
         return vec![wanted.to_owned()];
     }
     let Some(Ok(glob)) = pattern::glob(wanted) else { return Vec::new() };
-    walk(workdir, wanted).filter(|path| glob.is_match(path) && workdir.join(path).exists()).collect()
+    walk(workdir, wanted).filter(|path| glob.is_match(path) && view::resolve(workdir, path).exists()).collect()
 }
 
 async fn examine(workdir: &Path, path: &Path, pattern: Option<Wanted<'_>>, reader: &Reader<'_>) -> Observation {
-    let (full, shown) = (host::real(&workdir.join(path)), path.display());
+    let (full, shown) = (view::resolve(workdir, path), path.display());
     if !full.starts_with(workdir) {
         return (Some(false), format!("{shown} is a link that leaves the workdir"));
     }
