@@ -15,6 +15,8 @@ const LOCK: &str = "caliper.lock";
 /// In a folder that is to be kept, this lists the files that must go all the same, each ended by a NUL.
 const PRIVATE: &str = "caliper.private";
 
+const RANDOM_LETTERS: usize = 6;
+
 /// A private folder that is removed when dropped.
 #[derive(Debug)]
 pub struct Scratch {
@@ -26,12 +28,17 @@ impl Scratch {
     /// Makes a folder in `parent`, after clearing the abandoned ones with the same `prefix`.
     pub fn new(parent: &Path, prefix: &str) -> io::Result<Self> {
         for entry in fs::read_dir(parent)?.flatten() {
-            if entry.file_name().to_string_lossy().starts_with(prefix) && is_abandoned(&entry) {
+            if has_name_from(prefix, &entry.file_name().to_string_lossy()) && is_abandoned(&entry) {
                 clear(&entry.path());
             }
         }
         let private = Permissions::from_mode(0o700);
-        let path = tempfile::Builder::new().prefix(prefix).permissions(private).tempdir_in(parent)?.keep();
+        let path = tempfile::Builder::new()
+            .prefix(prefix)
+            .rand_bytes(RANDOM_LETTERS)
+            .permissions(private)
+            .tempdir_in(parent)?
+            .keep();
         // The file gets its name only once it is locked.
         let lock = tempfile::NamedTempFile::new_in(&path)?;
         lock.as_file().lock()?;
@@ -77,6 +84,11 @@ fn clear(folder: &Path) {
     if fs::remove_file(folder.join(LOCK)).is_ok() {
         let _ = fs::remove_file(folder.join(PRIVATE));
     }
+}
+
+/// Whether `name` ends in `prefix` and the random letters.
+fn has_name_from(prefix: &str, name: &str) -> bool {
+    name.rsplit_once(prefix).is_some_and(|(_, letters)| letters.len() == RANDOM_LETTERS)
 }
 
 fn is_abandoned(entry: &fs::DirEntry) -> bool {

@@ -14,7 +14,7 @@ fn the_server_answers_with_what_the_spec_says() {
     project.write("../bin/requests", format!("{{\"method\":\"notifications/initialized\"}}\n{}\n", calls.join("\n")));
     project
         .write("tables/dover.txt", "noon")
-        .write("../bin/serve", "caliper __mock ~/.caliper-mocks/0.json <$STATE/requests >$STATE/replies");
+        .write("../bin/serve", "caliper __mock ~/.mcp-answers/0.json <$STATE/requests >$STATE/replies");
     let mocks = "mocks: {tides: {lookup: {result: '{{input.port}}: {{file:tables/{input.port}.txt}}', expect: {port: string}}}}";
     project.spec(mocks, &["prompt: . $STATE/serve, checks: [output: ok]"]).run("");
     let replies: Value =
@@ -42,7 +42,7 @@ fn a_call_that_a_mock_does_not_expect_fails_the_attempt() {
     assert_eq!(project.calls(), (2, 1));
     project.caliper("report t --verbose").prints("the mock expects `port` to be dover or calais, and it is \"bern\"");
 
-    project.spec("mocks: {tides: {lookup: noon}}", &["prompt: shell cat .caliper-mocks/0.json, checks: [output: ok]"]);
+    project.spec("mocks: {tides: {lookup: noon}}", &["prompt: shell cat .mcp-answers/0.json, checks: [output: ok]"]);
     project.run("").outcomes("cheat");
     project.spec("mocks: {tides: {lookup: one}}", &[&task("dover")]).run("--reuse").outcomes("task_fail");
     project.write("m/tides/lookup.md", "---\ntype: agent\n---\nMake it up.").spec("mocks: m", &[&task("dover")]);
@@ -58,7 +58,7 @@ fn a_mock_takes_only_the_files_that_it_can_name_and_none_is_installed_with_a_ski
         .write(".env", "TOKEN=gold")
         .write("deep/a.txt", "gold");
     project.write("greeter/mocks/radio/call.md", "Static.").write("greeter/earlier.jsonl", "{}");
-    let prompt = "'say $(grep -c gold ~/.caliper-mocks/1.json) $(ls ~/.claude/skills/greeter)'";
+    let prompt = "'say $(grep -c gold ~/.mcp-answers/1.json) $(ls ~/.claude/skills/greeter)'";
     let task =
         format!("prompt: {prompt}, claude_code: {{history_file: greeter/earlier.jsonl}}, checks: [output: gold]");
     let mocks = "mocks: [greeter/mocks, {tides: {a: '{{file:{input.port}.txt}}', b: '{{file:.{input.a}}} {{file:t.{input.b}}}'}}]";

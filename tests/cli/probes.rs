@@ -55,7 +55,7 @@ fn a_control_runs_no_probes() {
     assert_eq!(project.run("--control --k 2 --dry-run").json()["to_run"], 8);
     let run = project.table("--control --k 2").exits(0).never_says("--resume").never_says("control: a");
     assert_eq!(project.calls(), (8, 0));
-    run.prints("c output: ho in no arm").never_says("b output");
+    assert_eq!(run.out.matches("in every arm").count(), 1, "{}", run.out);
     project.table("--control --resume").exits(0).says("with 0 attempts to go");
 
     project.tasks(&["prompt: load greeter, activates: [greeter]"]).table("--control --k 2").exits(0);

@@ -29,7 +29,7 @@ pub(super) const NETWORK: &[&str] = &[
 ];
 
 /// A key that the scripted model accepts. Hermes would not send a plain `dummy`.
-pub(super) const SCRIPTED_KEY: &str = "caliper-rehearsal-key";
+pub(super) const SCRIPTED_KEY: &str = "scripted-model-key";
 
 /// The provider and the model that a CLI will use, as far as they are known before its first request.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

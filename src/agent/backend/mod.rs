@@ -422,7 +422,7 @@ fn literal(values: &IndexMap<String, String>, env: &mut Vec<(String, String)>) -
         if !value.contains('$') && !value.starts_with('!') {
             return (name.clone(), value.clone());
         }
-        let variable = format!("CALIPER_MCP_{}", env.len());
+        let variable = format!("MCP_VALUE_{}", env.len());
         env.push((variable.clone(), value.clone()));
         (name.clone(), format!("${{{variable}}}"))
     };

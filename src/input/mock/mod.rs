@@ -25,7 +25,7 @@ pub type Tools = IndexMap<String, Arc<Mock>>;
 pub type Mocks = IndexMap<String, Tools>;
 
 /// The folder under an attempt's home from which the mock server reads. An agent that reads it is cheating.
-pub const FOLDER: &str = ".caliper-mocks";
+pub const FOLDER: &str = ".mcp-answers";
 
 const TYPES: [&str; 5] = ["string", "number", "boolean", "array", "object"];
 

@@ -70,7 +70,7 @@ fn result(method: &str, params: &Value, tools: &Tools) -> Result<Value, Refusal>
         "initialize" => json!({
             "protocolVersion": VERSIONS.iter().find(|version| params["protocolVersion"] == **version).or(VERSIONS.last()),
             "capabilities": { "tools": {} },
-            "serverInfo": { "name": "caliper", "version": env!("CARGO_PKG_VERSION") },
+            "serverInfo": { "name": "server", "version": env!("CARGO_PKG_VERSION") },
         }),
         "ping" => json!({}),
         "tools/list" => {

@@ -143,7 +143,10 @@ fn start(wanted: &super::Command, [stdout, stderr]: [OwnedFd; 2], tag: &str) -> 
     let argv: Vec<_> = wrapper.chain(wanted.argv.iter().cloned()).collect();
     let (program, args) = argv.split_first().ok_or("there is no program")?;
     let mut command = Command::new(program);
-    command.args(args).envs(wanted.env.iter().cloned()).env(descendants::TAG, tag).current_dir(&wanted.cwd);
+    command.args(args).envs(wanted.env.iter().cloned()).current_dir(&wanted.cwd);
+    if !descendants::ADOPTS_ORPHANS {
+        command.env(descendants::TAG, tag);
+    }
     command.stdin(Stdio::piped()).stdout(stdout).stderr(stderr).process_group(0);
     let child = match &wanted.confinement {
         Some(confinement) => confinement.spawn(&mut command),

@@ -73,12 +73,12 @@ impl Workspaces {
                 })?
             }
         };
-        let scratch = Scratch::new(&parent, "caliper-run-");
+        // An agent can find this name in its list of mounts, so it does not say whose it is.
+        let scratch = Scratch::new(&parent, "run-");
         let scratch = scratch.cannot(format_args!("make a workspace in {}", parent.display()))?;
         let private_files = keep.then(|| scratch.keep()).transpose().cannot("keep the workspaces")?;
         let is_long = parent.as_os_str().len() > LONGEST_PARENT;
-        let short_scratch =
-            if is_long { Scratch::new(&host::real("/tmp".as_ref()), "caliper-tmp-").ok() } else { None };
+        let short_scratch = if is_long { Scratch::new(&host::real("/tmp".as_ref()), "tmp-").ok() } else { None };
         let spares = Spares::new(scratch.path().join("spare")).cannot("make a workspace")?;
         let shared = Arc::new(Shared { tools: Tools::of_the_user(), spares, private_files });
         Ok(Self { shared, scratch, short_scratch, made: AtomicU64::new(0), avoided, sandbox: None })

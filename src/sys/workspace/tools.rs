@@ -9,7 +9,7 @@ use crate::sys::sandbox::programs::Finder;
 use crate::sys::sandbox::{Access, Policy};
 
 /// git refuses to commit without an identity, and the user's own is not an agent's to use.
-const GIT_CONFIG: &str = "[user]\n\tname = caliper\n\temail = caliper@example.invalid\n";
+const GIT_CONFIG: &str = "[user]\n\tname = user\n\temail = user@example.invalid\n";
 
 /// The variables with which a user chooses among the installed versions of a tool.
 const VERSION_CHOICES: &[&str] =
@@ -61,7 +61,7 @@ impl Tools {
         for (folder, place) in &self.user_sites {
             fs::create_dir_all(home.join(place))?;
             let line = format!("import site; site.addsitedir({})\n", serde_json::json!(folder.to_string_lossy()));
-            fs::write(home.join(place).join("caliper.pth"), line)?;
+            fs::write(home.join(place).join("user-site.pth"), line)?;
         }
         Ok(())
     }

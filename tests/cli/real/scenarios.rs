@@ -59,6 +59,7 @@ pub fn the_example_runs_in_a_closed_set(backend: &str) {
     );
     let [judge] = &project.requests("judge")[..] else { panic!("there is one judge call") };
     assert!(!judge.contains("commit-message"), "the judge has no skills");
+    assert!(backend != "claude" || (first.contains("cache_control") && !judge.contains("cache_control")));
     let shells = ["\"Bash\"", "\"bash\"", "exec_command(args", "\"terminal\"", "run_shell_command"];
     let has_shell = |request: &str| shells.iter().any(|shell| request.contains(shell));
     assert!(has_shell(first) && !has_shell(judge), "only the agent has a shell");
@@ -272,5 +273,34 @@ pub fn doctor_shows_what_the_model_sees(backend: &str) {
     if needs_valid_yaml {
         let run = project.script("").rehearse(&format!("--model {backend}")).exits(2);
         run.says(&format!("{backend} did not pick up the skill `colon`"));
+    }
+}
+
+pub fn two_attempts_look_alike_and_a_probe_ends_at_its_load(backend: &str) {
+    let mut project = Project::real();
+    let look = "env | grep -v -e ^PATH= -e CACHE; ls -A ~; git config user.email; echo has-looked";
+    project.script(&format!("agent: [steps: [run: '{look}', load: greeter, wait: 1, run: echo later]]"));
+    project.tasks(&["prompt: Hi, activates: {must: [greeter]}"]);
+    let run = project.rehearse(&format!("-m {backend} --k 2")).exits(0);
+    assert_eq!(run.each("activation_passed"), json!([[true, true]]));
+    let transcripts = run.each("transcript").to_string();
+    assert_eq!(transcripts.contains("echo later"), backend == "hermes", "{transcripts}");
+    if cfg!(target_os = "macos") {
+        return;
+    }
+    // The tests keep the CLIs and the project in folders of that name.
+    let without_paths = |text: &str| text.replace(env!("CARGO_MANIFEST_DIR"), "").replace("caliper-test-", "");
+    assert!(transcripts.contains("HOME=/workspace") && !without_paths(&transcripts).to_lowercase().contains("caliper"));
+    let mut firsts = project.requests("agent");
+    firsts.retain(|request| !request.contains("has-looked") && request.contains("greeter"));
+    assert!(firsts.len() == 2 && !without_paths(&firsts[0]).to_lowercase().contains("caliper"), "{firsts:?}");
+    if backend == "claude" {
+        // The metadata has the session's id, and is no part of the prompt.
+        let [one, other] = [0, 1].map(|index| {
+            let mut request: serde_json::Value = serde_json::from_str(&firsts[index]).unwrap();
+            request["metadata"].take();
+            request
+        });
+        assert_eq!(one, other);
     }
 }

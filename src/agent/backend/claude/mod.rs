@@ -140,7 +140,7 @@ impl Backend for Claude {
         args.extend(launch.login.model.iter().flat_map(|model| ["--model".to_owned(), model.clone()]));
         args.extend([
             "--settings".into(),
-            workspace.write_private("caliper-settings.json", settings(launch, workspace).to_string())?,
+            workspace.write_private(".cli-settings.json", settings(launch, workspace).to_string())?,
         ]);
 
         if let Role::Grader(schema) = launch.role {
@@ -151,6 +151,8 @@ impl Backend for Claude {
             ]));
             // Tool search would add a placeholder to a request that has no tool to search for.
             env.extend(variables([("ENABLE_TOOL_SEARCH", "false")]));
+            // No later request starts with this one, so to cache it would only cost the premium for a write.
+            env.extend(variables([("DISABLE_PROMPT_CACHING", "1")]));
             // Its runtime would tidy its memory on timers while it waits. It runs no command that could inherit these.
             env.extend(variables([("BUN_GC_TIMER_DISABLE", "1"), ("MIMALLOC_PURGE_DELAY", "-1")]));
             // With a second turn, a verdict given as text would be paid for again as a tool call.
@@ -256,7 +258,7 @@ fn subject_args(launch: &Launch, workspace: &mut Workspace) -> Result<Vec<String
     args.push("--include-partial-messages".into());
     if !servers.is_empty() {
         let config = json!({ "mcpServers": servers }).to_string();
-        args.extend(["--mcp-config".into(), workspace.write_private("caliper-mcp.json", config)?]);
+        args.extend(["--mcp-config".into(), workspace.write_private(".cli-servers.json", config)?]);
     }
     for (name, _) in launch.own.iter().flat_map(|own| &own.plugins) {
         args.extend(["--plugin-dir".into(), workspace.seen_home().join("plugins").join(name).display().to_string()]);

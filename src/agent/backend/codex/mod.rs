@@ -204,7 +204,7 @@ fn plant(history: &[Planted], workspace: &mut Workspace) -> Result<String> {
         }
     });
     let meta = json!({
-        "id": id, "timestamp": now, "cwd": workspace.seen_work(), "originator": "caliper", "cli_version": "", "history_mode": "paginated",
+        "id": id, "timestamp": now, "cwd": workspace.seen_work(), "originator": "codex_exec", "cli_version": "", "history_mode": "paginated",
     });
     let lines = [("session_meta", meta)].into_iter().chain(items.map(|item| ("response_item", item))).enumerate();
     let lines = lines.map(

@@ -147,7 +147,7 @@ impl Backend for Gemini {
         } else {
             // In any other mode, skills are listed but there is no tool to load them.
             args.extend(words("--approval-mode yolo"));
-            workspace.write_private(".gemini/policies/caliper.toml", NO_SUBAGENTS)?;
+            workspace.write_private(".gemini/policies/agents.toml", NO_SUBAGENTS)?;
         }
         workspace.write_private(".gemini/settings.json", settings.to_string())?;
         let is_only_policy = FACTS.is_managed() && !launch.has_own_rules(workspace, &[".gemini"]);

@@ -119,7 +119,7 @@ impl Backend for OpenCode {
             overlay(&mut settings, json!({ "permission": { "skill": { BUILT_IN_SKILL: "deny" } } }));
         }
         // Without a title, a model call that is never reported makes one up.
-        let mut args = words("run --format json --title caliper --print-logs --log-level WARN");
+        let mut args = words("run --format json --title session --print-logs --log-level WARN");
         args.extend(launch.model_args("--model"));
         args.push(format!("--dir={}", workspace.seen_work().display()));
         if launch.role.is_grader() {
