@@ -14,6 +14,7 @@ mod compare;
 mod conversations;
 mod damage;
 mod decay;
+mod diagnoses;
 mod engines;
 mod evidence;
 mod experiments;

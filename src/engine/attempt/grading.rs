@@ -16,6 +16,7 @@ use crate::engine::grade::changes::{FileChange, WorkdirState};
 use crate::engine::grade::cheat::ABLATED_READ;
 use crate::engine::grade::claims::{self, Work};
 use crate::engine::grade::keep::Keeper;
+use crate::engine::grade::lacks::{self, FinishedWork};
 use crate::engine::grade::{activation, assert, judge};
 use crate::engine::plan::LoadedTask;
 use crate::input::mock::{self, MockedCall, Mocks};
@@ -39,6 +40,10 @@ impl Execution<'_> {
         let expected = self.plan.record.activation_expected.as_ref().filter(|_| is_whole);
         let loaded: BTreeSet<_> = seen.loaded.iter().filter(|skill| self.plan.record.speaks_of(skill)).collect();
         self.attempt.activation.passed = expected.map(|expected| BTreeSet::from_iter(expected) == loaded);
+        for skill in loaded.iter().filter(|skill| expected.is_some_and(|wanted| !wanted.contains(skill))) {
+            let caller = activation::caller_of(skill, &seen, detail.steps(), &candidates);
+            self.attempt.activation.called_for_by.extend(caller.map(|caller| (skill.to_string(), caller.to_owned())));
+        }
         // After a fault, a load is still a fact, but silence is not.
         let is_known = !seen.loaded.is_empty() || (is_whole && !candidates.is_empty());
         self.attempt.activation.loaded = is_known.then(|| seen.loaded.into_iter().collect());
@@ -57,6 +62,19 @@ impl Execution<'_> {
                     .get_or_insert(format!("it called {tool}, whose mock a model would have to play"));
             }
         }
+    }
+
+    /// Records what the agent needed and did not have. `detail` is redacted by now.
+    pub(super) fn note_lack(&mut self, detail: &Detail, workspace: &Workspace) {
+        let names = self.attempt.activation.loaded.as_deref().unwrap_or_default();
+        let loaded = self.arm.installation.skills.iter().filter(|it| names.contains(&it.recorded_name().to_string()));
+        self.attempt.lacked = lacks::find(&FinishedWork {
+            task: &self.plan.record,
+            detail,
+            loaded: loaded.collect(),
+            workdir: &workspace.work,
+            was_heard: self.attempt.simulated_user().is_some(),
+        });
     }
 
     /// An agent that read an ablated skill did not cheat if the task itself had put that in the workdir.

@@ -206,6 +206,7 @@ impl<'a> Execution<'a> {
             step.redact(redactor);
         }
         redactor.clean(&mut detail.output);
+        self.note_lack(&detail, &site.workspace);
         self.attempt.body = detail.into();
         self.site = Some(site);
         true

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::shell;
 use crate::agent::backend;
 use crate::base::transcript::{self, Call, Return, Step, ToolKind};
+use crate::input::skill::rivals;
 use crate::input::variables;
 
 /// A skill's opening lines identify it once they are this long.
@@ -142,6 +143,8 @@ pub struct Observed {
     pub loaded: BTreeSet<String>,
     /// Asked for without success, and never loaded.
     pub reached_for: BTreeSet<String>,
+    /// The id of the first call that loaded each skill.
+    calls: HashMap<String, String>,
 }
 
 pub fn observe(steps: &[Step], candidates: &[Loadable]) -> Observed {
@@ -167,6 +170,7 @@ pub fn observe(steps: &[Step], candidates: &[Loadable]) -> Observed {
                 None => asked && fork.is_some_and(|fork| fork.id == call.id),
             };
             if has_loaded {
+                seen.calls.entry(skill.name.clone()).or_insert_with(|| call.id.clone());
                 seen.loaded.insert(skill.name.clone());
             } else if asked && result.is_none_or(|result| skill.is_refused_in(result)) {
                 seen.reached_for.insert(skill.name.clone());
@@ -175,6 +179,15 @@ pub fn observe(steps: &[Step], candidates: &[Loadable]) -> Observed {
     }
     seen.reached_for.retain(|name| !seen.loaded.contains(name));
     seen
+}
+
+/// The skill whose text the agent had read by the time that it loaded `skill`, and which calls for it.
+pub fn caller_of<'a>(skill: &str, seen: &Observed, steps: &[Step], candidates: &'a [Loadable]) -> Option<&'a str> {
+    let id = seen.calls.get(skill)?;
+    let place = steps.iter().position(|step| matches!(step, Step::Call(call) if call.id == *id))?;
+    let earlier = observe(&steps[..place], candidates).loaded;
+    let mut read = candidates.iter().filter(|other| other.name != skill && earlier.contains(&other.name));
+    read.find(|other| rivals::is_called_for(skill, &other.body)).map(|other| other.name.as_str())
 }
 
 /// Whether a call that asks for one of `candidates` is still running, and may yet load it.

@@ -12,6 +12,7 @@ pub mod evidence;
 mod images;
 pub mod judge;
 pub mod keep;
+pub mod lacks;
 pub mod missing;
 pub mod probe;
 pub mod prompt;

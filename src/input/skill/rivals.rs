@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use super::Skill;
 use crate::base::diagnostic::Problems;
-use crate::base::host;
+use crate::base::{host, text};
 use crate::input::skill::UNDECLARED;
 
 /// The skills in the folders of `parent` that load cleanly and that a model may choose, the one most like `skill` first.
+/// Those that it calls for come before them all.
 pub fn of(skill: &Skill, parent: &Path) -> Vec<Skill> {
     let mut folders: Vec<_> = host::entries(parent).filter(|path| path.is_dir()).collect();
     folders.sort();
@@ -24,7 +25,18 @@ pub fn of(skill: &Skill, parent: &Path) -> Vec<Skill> {
     let likeness = likeness(&listed(skill), &others.iter().map(listed).collect::<Vec<_>>());
     let mut ranked: Vec<_> = likeness.into_iter().zip(others).collect();
     ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+    ranked.sort_by_key(|(_, rival)| !is_called_for(rival.name(), &skill.front.body));
     ranked.into_iter().map(|(_, rival)| rival).collect()
+}
+
+/// Whether `body` points the agent to the skill `name`. A name that is also a plain word needs some further sign.
+pub fn is_called_for(name: &str, body: &str) -> bool {
+    let name = name.rsplit(':').next().unwrap_or(name);
+    body.lines().filter(|line| text::has_word(line, name)).any(|line| {
+        name.contains('-')
+            || ["skill", "load", "invoke"].iter().any(|word| text::has_word(line, word))
+            || [format!("`{name}`"), format!(":{name}"), format!(" /{name}")].iter().any(|mark| line.contains(mark))
+    })
 }
 
 /// Whether `word` is filler that any description has. Among only a few skills, such words would not count as common.

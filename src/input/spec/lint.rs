@@ -4,13 +4,14 @@ use super::{Assert, Task};
 use crate::base::diagnostic::{Located, Problems, Rule};
 use crate::base::text;
 use crate::input::skill::Skill;
+use crate::sys::document;
 use crate::sys::workspace::temp_paths;
 
 pub fn task(task: &Task, problems: &mut Problems) {
     cut_by_comment(&task.prompt, problems);
     placeholder(&task.prompt, problems);
     let wanted = task.activates.iter().flat_map(|activates| &activates.must);
-    for skill in wanted.filter(|skill| !invokes(task) && text::has_word(&task.prompt, skill)) {
+    for skill in wanted.filter(|skill| !invokes(task) && names(&task.prompt, skill)) {
         problems
             .warn(
                 Rule::PromptNamesSkill,
@@ -28,6 +29,12 @@ pub fn task(task: &Task, problems: &mut Problems) {
             )
             .hint("use a relative path: setup, the agent and the assert share a fresh workdir");
     }
+}
+
+/// A skill may be named after a type of file, which a user cannot avoid naming.
+fn names(prompt: &str, skill: &str) -> bool {
+    let without_extensions = prompt.to_lowercase().replace(&format!(".{}", skill.to_lowercase()), "");
+    text::has_word(&without_extensions, skill) && !document::is_document(format!("file.{skill}").as_ref())
 }
 
 /// Whether the prompt starts with an agent's own syntax for invoking a skill, and so names it on purpose.

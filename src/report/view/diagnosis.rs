@@ -1,37 +1,93 @@
 //! What a failure points at. The description or the body is named only if the record has no other cause.
 
+use std::fmt;
+
 use super::figures;
 use crate::base::outcome::Outcome;
 use crate::base::text;
 use crate::base::transcript::{self, Step};
 use crate::engine::grade::evidence::RENDER_FAILED;
-use crate::results::record::{Attempt, Ended, Run, TaskRecord};
+use crate::results::record::{Attempt, Ended, Lack, Run, TaskRecord};
 
-const AT_THE_DESCRIPTION: &str = "points at the description";
-
-/// Whether a failure points at a description, in a run whose model could choose.
-pub fn blames_a_description(run: &Run) -> bool {
-    let is_idle = run.meta.rehearsal && run.meta.script.is_none();
-    let blames = |task: &TaskRecord| {
-        task.attempts.iter().any(|it| it.has_wrong_activation() && of(run, task, it).starts_with(AT_THE_DESCRIPTION))
-    };
-    !is_idle && run.meta.is_base() && run.tasks.iter().any(blames)
+/// What a failure points at.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Suspect {
+    Description,
+    Body,
+    /// A skill that told the agent to load another.
+    Caller,
+    Task,
+    Machine,
 }
 
-pub fn of(run: &Run, task: &TaskRecord, attempt: &Attempt) -> String {
+pub struct Diagnosis {
+    /// `None` if the record does not single one out.
+    pub suspect: Option<Suspect>,
+    pub facts: String,
+}
+
+impl From<String> for Diagnosis {
+    fn from(facts: String) -> Self {
+        Self { suspect: None, facts }
+    }
+}
+
+impl Suspect {
+    fn given(self, facts: impl ToString) -> Diagnosis {
+        Diagnosis { suspect: Some(self), facts: facts.to_string() }
+    }
+}
+
+impl fmt::Display for Diagnosis {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let suspect = match self.suspect {
+            None => return formatter.write_str(&self.facts),
+            Some(Suspect::Description) => "the description",
+            Some(Suspect::Body) => "the body",
+            Some(Suspect::Caller) => "a skill that calls for another",
+            Some(Suspect::Task) => "the task",
+            Some(Suspect::Machine) => "the machine",
+        };
+        write!(formatter, "points at {suspect}: {}", self.facts)
+    }
+}
+
+/// Whether a failure points at a description.
+pub fn blames_a_description(run: &Run) -> bool {
+    let blames = |task: &TaskRecord| {
+        let mut wrong = task.attempts.iter().filter(|attempt| attempt.has_wrong_activation());
+        wrong.any(|attempt| of(run, task, attempt).suspect == Some(Suspect::Description))
+    };
+    run.meta.is_base() && run.tasks.iter().any(blames)
+}
+
+pub fn of(run: &Run, task: &TaskRecord, attempt: &Attempt) -> Diagnosis {
     let detail = attempt.body.get().unwrap_or_default();
     let failure = Failure { run, task, attempt, steps: detail.steps(), rendering: &detail.render_output };
-    match attempt.outcome {
-        _ if attempt.has_wrong_activation() => failure.of_activation(),
-        Outcome::Pass | Outcome::NotChecked => "a hook failed".to_owned(),
-        Outcome::Cheat => "cheat: it went for something off limits".to_owned(),
-        Outcome::AGENT_TIMEOUT => format!(
+    let is_idle = run.meta.rehearsal && run.meta.script.is_none();
+    let facts = match (attempt.outcome, &attempt.lacked) {
+        _ if is_idle && (attempt.has_wrong_activation() || attempt.outcome == Outcome::TaskFail) => {
+            "says nothing of the skill, since the rehearsal has no script".to_owned()
+        }
+        _ if attempt.has_wrong_activation() => return failure.of_activation(),
+        (Outcome::Pass | Outcome::NotChecked, _) => "a hook failed".to_owned(),
+        (Outcome::Cheat, _) => "cheat: it went for something off limits".to_owned(),
+        (Outcome::AGENT_TIMEOUT | Outcome::TaskFail, Some(lack)) if attempt.denial.is_none() => return of_lack(lack),
+        (Outcome::AGENT_TIMEOUT, _) => format!(
             "the agent used up its time with {} loaded; if the task needs longer, raise --timeout",
             if failure.loaded().is_empty() { "no skill".to_owned() } else { text::list(failure.loaded()) }
         ),
-        Outcome::TaskFail if attempt.limit_reached.is_some() => "failed: its work ran into a limit".to_owned(),
-        Outcome::TaskFail => failure.of_task(),
-        unusable => format!("{}: says nothing of the skill", figures::outcome(unusable)),
+        (Outcome::TaskFail, _) if attempt.limit_reached.is_some() => "failed: its work ran into a limit".to_owned(),
+        (Outcome::TaskFail, _) => return failure.of_task(),
+        (unusable, _) => format!("{}: says nothing of the skill", figures::outcome(unusable)),
+    };
+    facts.into()
+}
+
+fn of_lack(lack: &Lack) -> Diagnosis {
+    match lack {
+        Lack::Program(_) | Lack::Package(_) => Suspect::Machine.given(lack),
+        Lack::Files(_) | Lack::Reply(_) => Suspect::Task.given(lack),
     }
 }
 
@@ -48,23 +104,33 @@ impl Failure<'_> {
         self.attempt.activation.loaded.as_deref().unwrap_or_default()
     }
 
-    fn of_activation(&self) -> String {
+    fn of_activation(&self) -> Diagnosis {
         let (wanted, loaded) = (self.task.activation_expected.as_deref().unwrap_or_default(), self.loaded());
         let missed: Vec<_> = wanted.iter().filter(|skill| !loaded.contains(skill)).collect();
-        let extra: Vec<_> =
-            loaded.iter().filter(|skill| self.task.speaks_of(skill) && !wanted.contains(skill)).collect();
-        let facts = [(&missed, "did not load"), (&extra, "loaded unwanted")].into_iter();
-        let facts = facts
-            .filter(|(skills, _)| !skills.is_empty())
-            .map(|(skills, what)| format!("{} {what}", text::list(skills)));
+        let unwanted = loaded.iter().filter(|skill| self.task.speaks_of(skill) && !wanted.contains(skill));
+        let callers = &self.attempt.activation.called_for_by;
+        let (called_for, extra): (Vec<_>, Vec<_>) = unwanted.partition(|skill| callers.contains_key(*skill));
+        // A probe ends at the first unwanted skill, and a wanted one might have followed.
+        let has_ended_first = self.attempt.probe_cut && !(extra.is_empty() && called_for.is_empty());
+        if extra.is_empty() && !called_for.is_empty() && (missed.is_empty() || has_ended_first) {
+            let calls = callers.iter().map(|(skill, caller)| format!("{caller} told the agent to load {skill}"));
+            return Suspect::Caller.given(text::list(calls));
+        }
+        let absence = if has_ended_first { "had not loaded" } else { "did not load" };
+        let facts = [(&missed, absence), (&extra, "loaded unwanted")].into_iter();
+        let facts = facts.filter(|(skills, _)| !skills.is_empty());
+        let facts = text::list(facts.map(|(skills, what)| format!("{} {what}", text::list(skills))));
         let cause = missed.iter().find_map(|skill| self.why_not_loaded(skill)).or_else(|| {
             let cut = (self.attempt.probe_cut && extra.is_empty())
                 .then(|| "--probe-steps ended the attempt first".to_owned());
             extra.iter().find_map(|skill| self.why_loaded(skill)).or(cut)
         });
-        match cause {
-            Some(cause) => format!("{}: {cause}", text::list(facts)),
-            None => format!("{AT_THE_DESCRIPTION}: {}", text::list(facts)),
+        match (cause, &self.attempt.lacked) {
+            (Some(cause), _) => format!("{facts}: {cause}").into(),
+            (None, Some(lack @ Lack::Files(_))) if extra.is_empty() => {
+                Suspect::Task.given(format!("{facts}, and {lack}"))
+            }
+            (None, _) => Suspect::Description.given(facts),
         }
     }
 
@@ -86,21 +152,21 @@ impl Failure<'_> {
         }
     }
 
-    fn of_task(&self) -> String {
+    fn of_task(&self) -> Diagnosis {
         let (meta, loaded) = (&self.run.meta, self.loaded());
         if !meta.ablated.is_empty() {
-            return format!("failed without {}", text::list(&meta.ablated));
+            return format!("failed without {}", text::list(&meta.ablated)).into();
         }
         // Before 0.10, the Python tool pasted the skill into the prompt.
         if meta.era.is_none() && loaded.is_empty() {
-            return "failed".to_owned();
+            return "failed".to_owned().into();
         }
         let wanted = self.task.activation_expected.as_deref().unwrap_or(meta.under_test.as_slice());
         if let Some(skill) = wanted.iter().find(|skill| !loaded.contains(skill)) {
             let cause = self.why_not_loaded(skill).map(|cause| format!(": {cause}")).unwrap_or_default();
-            return format!("failed, and {skill} did not load{cause}");
+            return format!("failed, and {skill} did not load{cause}").into();
         }
-        match self.other_cause() {
+        let facts = match self.other_cause() {
             Some(cause)
                 if loaded.is_empty() && (self.attempt.confounder.is_some() || self.attempt.denial.is_some()) =>
             {
@@ -108,8 +174,9 @@ impl Failure<'_> {
             }
             _ if loaded.is_empty() => "failed, with no skill in play".to_owned(),
             Some(cause) => format!("failed with {} loaded, but {cause}", text::list(loaded)),
-            None => format!("points at the body: {} loaded", text::list(loaded)),
-        }
+            None => return Suspect::Body.given(format!("{} loaded", text::list(loaded))),
+        };
+        facts.into()
     }
 
     /// Something in the record that could explain a failure although the skill is sound.

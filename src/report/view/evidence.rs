@@ -2,7 +2,7 @@
 
 use crate::base::text;
 use crate::report::document::Passage;
-use crate::results::record::{Attempt, Finding, TaskRecord};
+use crate::results::record::{Attempt, Finding, Lack, TaskRecord};
 
 /// What stands against the attempt's success.
 pub fn on_success(attempt: &Attempt) -> Vec<Passage> {
@@ -31,6 +31,12 @@ pub fn on_success(attempt: &Attempt) -> Vec<Passage> {
     if !passages.is_empty() {
         passages.extend(attempt.denial.iter().map(|denial| Passage::new("denied", denial)));
     }
+    if let Some(lack) = attempt.lacked.as_ref().filter(|_| !passages.is_empty() || attempt.has_wrong_activation()) {
+        if let Lack::Files(words) | Lack::Reply(words) = lack {
+            passages.push(Passage::new("it said", words));
+        }
+        passages.push(Passage::new("to fix", lack.remedy()));
+    }
     passages.extend(attempt.hook_failures.iter().map(|hook| {
         Passage::new(hook.phase.to_string(), format!("exited {}: {}", hook.exit_code, hook.output.trim()))
     }));
@@ -51,6 +57,10 @@ pub fn on_activation(task: &TaskRecord, attempt: &Attempt) -> Vec<Passage> {
             Some(never) => format!("{wanted}, and never {}", text::list(never)),
         };
         passages.push(Passage::new("skills", format!("wanted {wanted}; loaded {loaded}")));
+    }
+    if !attempt.activation.called_for_by.is_empty() {
+        let remedy = "if that is as it should be, write `activates` with `must`, and leave that skill out of `never`";
+        passages.push(Passage::new("to fix", remedy));
     }
     if !attempt.activation.reached_for.is_empty() {
         passages.push(Passage::new(

@@ -65,7 +65,7 @@ fn of_task(run: &Run, task: &TaskRecord, depth: Depth) -> Vec<Entry> {
     let mut alike: BTreeMap<_, Vec<&Attempt>> = BTreeMap::new();
     for attempt in task.attempts.iter().filter(|attempt| attempt.is_failure()) {
         let apart = (depth == Depth::Verbose).then_some(attempt.number);
-        alike.entry((apart, attempt.outcome, diagnosis::of(run, task, attempt))).or_default().push(attempt);
+        alike.entry((apart, attempt.outcome, diagnosis::of(run, task, attempt).to_string())).or_default().push(attempt);
     }
     let mut groups: Vec<_> = alike.into_iter().collect();
     groups.sort_by_key(|(_, attempts)| attempts[0].number);

@@ -63,7 +63,7 @@ fn commonest_failure(run: &Run) -> Option<String> {
     let mut diagnoses: IndexMap<String, usize> = IndexMap::new();
     for task in &run.tasks {
         for attempt in task.attempts.iter().filter(|attempt| attempt.is_failure()) {
-            *diagnoses.entry(diagnosis::of(run, task, attempt)).or_default() += 1;
+            *diagnoses.entry(diagnosis::of(run, task, attempt).to_string()).or_default() += 1;
         }
     }
     let (diagnosis, count) = diagnoses.iter().rev().max_by_key(|(_, count)| **count)?;

@@ -1,5 +1,6 @@
 //! One attempt, and its grades.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -8,7 +9,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::decay::Checkpoint;
-use super::{ChangedFile, Label, Meta, TaskRecord, TurnLog, UserUsage};
+use super::{ChangedFile, Label, Lack, Meta, TaskRecord, TurnLog, UserUsage};
 use crate::base::outcome::{Finish, Outcome};
 use crate::base::spend::Spend;
 use crate::base::transcript::Step;
@@ -40,6 +41,8 @@ pub struct Attempt {
     /// The first path that the sandbox kept from the agent or a script, with the key that would allow it. It excuses
     /// no failure either, since the agent may have had no business there.
     pub denial: Option<String>,
+    /// What the agent needed and did not have. It explains a failure, and excuses none.
+    pub lacked: Option<Lack>,
     pub hook_failures: Vec<HookFailure>,
     /// `None` for a task of one turn.
     pub conversation: Option<Box<TurnLog>>,
@@ -77,6 +80,8 @@ pub struct Activation {
     pub loaded: Option<Vec<String>>,
     /// Asked for without success.
     pub reached_for: Vec<String>,
+    /// For each unwanted skill that another had told the agent to load, that other skill.
+    pub called_for_by: BTreeMap<String, String>,
     pub passed: Option<bool>,
     /// The CLI's own skills, which only the Python tool let load.
     pub builtin: Option<Vec<String>>,

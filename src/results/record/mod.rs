@@ -5,6 +5,7 @@ mod condition;
 pub mod decay;
 mod files;
 mod label;
+mod lack;
 mod meta;
 mod run;
 pub mod shorten;
@@ -20,6 +21,7 @@ pub use attempt::{
 pub use condition::{Condition, Conditions};
 pub use files::{ChangedFile, KeptFiles};
 pub use label::{Label, Labeller};
+pub use lack::Lack;
 pub use meta::{
     AgentUsed, ArmKind, Completion, ERA, JudgeUsed, ListingDoubts, Meta, RemovedSection, Scope, ScriptUsed, Setup,
     Shard, engine_name,

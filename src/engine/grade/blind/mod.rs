@@ -18,6 +18,7 @@ use crate::base::transcript::{self, Call, Step, ToolKind};
 use crate::base::{json, text};
 use crate::input::skill::{self, SKILL_FILE};
 use crate::results::record::Snapshot;
+pub use looks::only_looks;
 
 /// A path up to and including the folder of an installed skill or plugin.
 static SKILL_FOLDER: LazyLock<Regex> = LazyLock::new(|| {

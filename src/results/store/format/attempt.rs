@@ -1,5 +1,6 @@
 //! The JSON of an attempt, in which the fields of all its parts stand side by side.
 
+use std::collections::BTreeMap;
 use std::ops::Not;
 use std::path::PathBuf;
 
@@ -11,7 +12,8 @@ use crate::base::outcome::{Outcome, TimeoutKind};
 use crate::base::spend::Spend;
 use crate::results::record::decay::Checkpoint;
 use crate::results::record::{
-    Activation, AssertResult, Attempt, Body, Detail, Finding, Fingerprint, HookFailure, Judgement, Label, TurnLog, Vote,
+    Activation, AssertResult, Attempt, Body, Detail, Finding, Fingerprint, HookFailure, Judgement, Label, Lack,
+    TurnLog, Vote,
 };
 
 #[derive(Serialize, Deserialize)]
@@ -58,6 +60,8 @@ struct SavedAttempt {
     #[serde(skip_serializing_if = "Option::is_none")]
     denial: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    lacked: Option<Lack>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     mock_breach: Option<String>,
     #[serde(rename = "obstacle", skip_serializing_if = "Option::is_none")]
     blocked_call: Option<String>,
@@ -81,6 +85,8 @@ struct SavedActivation {
     builtin: Option<Vec<String>>,
     #[serde(default)]
     reached_for: Vec<String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    called_for_by: BTreeMap<String, String>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -1,0 +1,74 @@
+//! What a failure points at, and the early stop of a run whose first attempts all fail for a reason outside the skill.
+
+use serde_json::json;
+
+use crate::harness::Project;
+
+const BODY: &str = "points at the body";
+
+/// A task in which the agent loads `greeter`, does `work`, and fails its check.
+fn failing(work: &str) -> String {
+    format!("prompt: 'load greeter; {work}', checks: [output: Ahoy]")
+}
+
+#[test]
+fn a_skill_that_another_called_for_is_no_fault_of_a_description() {
+    let mut project = Project::new();
+    project.skill("greeter", "Open with the word Ahoy. Then use the farewell skill.");
+    project.tasks(&["prompt: load greeter; load farewell, activates: [greeter]"]);
+    project
+        .table("--k 1")
+        .prints("greeter told the agent to load farewell")
+        .never_says("description:")
+        .never_says("tune");
+    assert_eq!(project.run("").each("called_for_by"), json!([[{ "farewell": "greeter" }]]));
+
+    project.tasks(&["prompt: load farewell; load greeter, activates: [greeter], checks: [output: ok]"]);
+    project.table("--k 1").prints("points at the description: farewell loaded unwanted");
+}
+
+#[test]
+fn a_missing_program_points_at_the_machine_although_a_pipe_hides_the_failure() {
+    let mut project = Project::new();
+    project.skill("greeter", "Open with the word Ahoy, and render that with no-such-office.");
+    project.executable("../bin/render", "no-such-office 2>&1 | tail -n 1").executable("../bin/guess", "typo");
+    project.tasks(&[&failing("run render; run true")]);
+    project.table("--k 1").prints("points at the machine: a program is missing, `no-such-office`").never_says(BODY);
+    assert_eq!(project.run("").each("lacked"), json!([[{ "kind": "program", "text": "no-such-office" }]]));
+
+    // The agent installed the one, and the other was its own idea.
+    for work in ["run render; shell render", "run guess; run true"] {
+        project.tasks(&[&failing(work)]).table("--k 1").prints(BODY);
+    }
+}
+
+#[test]
+fn an_agent_that_asks_for_what_is_missing_points_at_the_task() {
+    let mut project = Project::new();
+    let asks = failing("say This folder is empty, where is the repo?");
+    project.tasks(&[&asks]).table("--k 1").prints("points at the task: the agent asked for files").prints("`files`");
+    project.tasks(&["prompt: 'say This folder is empty, where is the repo?', activates: [greeter]"]);
+    project.table("--k 1").prints("points at the task: greeter did not load").never_says("tune");
+    let overlooks = failing("say I cannot find a.txt, can you send it?");
+    project.tasks(&[&format!("{overlooks}, files: [{{path: a.txt, content: a}}]")]).table("--k 1").prints(BODY);
+
+    project.tasks(&[&failing("say Who is the guest?")]).table("--k 1").prints(BODY);
+    project.skill("greeter", "Ask who the guest is, and then open with the word Ahoy.");
+    project.table("--k 1").prints("points at the task: the agent asked a question").prints("Who is the guest?");
+    project.tasks(&[&failing("say Hello. Want me to add more?")]).table("--k 1").prints(BODY);
+}
+
+#[test]
+fn a_rehearsal_with_no_script_diagnoses_nothing() {
+    let mut project = Project::new();
+    project.tasks(&["prompt: say hi, activates: [greeter]", &failing("say hi")]);
+    project.table("--k 1 --rehearse").exits(0).prints("the rehearsal has no script").never_says("points at");
+}
+
+#[test]
+fn a_type_of_file_in_a_prompt_does_not_name_the_skill() {
+    let mut project = Project::new();
+    project.skill("xlsx", "Use formulas.").skill("tsv", "Use tabs.");
+    let tasks = ["prompt: Make an xlsx or a .xlsx, activates: [xlsx]", "prompt: Fix a.tsv, activates: [tsv]"];
+    project.spec("skills: [xlsx, tsv]", &tasks).caliper("validate t.eval.yaml").exits(0).never_says("names-skill");
+}
