@@ -6,9 +6,11 @@ use super::ending::{self, Reporter};
 use super::runtime::Signals;
 use super::{Status, flags, output};
 use crate::base::Result;
+use crate::base::outcome::Outcome;
 use crate::engine::plan::Plan;
 use crate::engine::plan::code_list::CodeList;
 use crate::engine::plan::forecast::Forecast;
+use crate::engine::schedule::StopReason;
 use crate::report::progress::Progress;
 use crate::results::analysis::gate::Gate;
 use crate::results::record::Run;
@@ -53,6 +55,8 @@ pub async fn carry_out(
     if flags.keep_workspace {
         output::note(&format!("The workspaces are kept in {}", experiment.services.workspaces.path().display()));
     }
+    // Its error says what to change first.
+    let gave_up = stop_reasons.iter().any(|reason| matches!(reason, Some(StopReason::GaveUp(_))));
     ending.stop_reasons.extend(stop_reasons.into_iter().flatten());
     ending.errors.extend(write_files(&runs, &saved).err());
     let status = match (&runs[..], &saved[..]) {
@@ -62,8 +66,11 @@ pub async fn carry_out(
     };
     let has_unusable =
         |run: &Run| run.all_attempts().any(|attempt| attempt.outcome.is_unusable() || attempt.gaps() > 0);
-    if runs.iter().any(|run| run.meta.completion.interrupted || has_unusable(run)) {
+    if !gave_up && runs.iter().any(|run| run.meta.completion.interrupted || has_unusable(run)) {
         output::note(ending::HOW_TO_RESUME);
+        if runs.iter().flat_map(Run::all_attempts).any(|attempt| matches!(attempt.outcome, Outcome::Timeout(_))) {
+            output::note("Some attempts ran out of time. If they need longer, raise --timeout as well.");
+        }
     }
     Ok(status)
 }

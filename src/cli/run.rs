@@ -52,9 +52,9 @@ pub struct Args {
     /// End a trigger probe after this many requests to the model
     #[arg(long, value_name = "N", help_heading = "Spending")]
     probe_steps: Option<i64>,
-    /// Give up on a task after N timeouts or infrastructure errors in a row; 0 for never
-    #[arg(long, value_name = "N", default_value_t = 0, help_heading = "Spending")]
-    fail_fast: u32,
+    /// Give up on a task after N timeouts or infrastructure errors in a row; 0 for never [default: give up on a spec whose first attempts all time out, or lack a program or files]
+    #[arg(long, value_name = "N", help_heading = "Spending")]
+    fail_fast: Option<u32>,
     #[command(flatten)]
     bars: flags::Bars,
     /// Stop once no remaining attempt could change the gate's answer

@@ -72,3 +72,37 @@ fn a_type_of_file_in_a_prompt_does_not_name_the_skill() {
     let tasks = ["prompt: Make an xlsx or a .xlsx, activates: [xlsx]", "prompt: Fix a.tsv, activates: [tsv]"];
     project.spec("skills: [xlsx, tsv]", &tasks).caliper("validate t.eval.yaml").exits(0).never_says("names-skill");
 }
+
+#[test]
+fn a_run_stops_if_its_first_attempts_all_lack_the_same() {
+    for (work, why, remedy) in [
+        ("run render", "a program is missing, `no-such-office`", "install `no-such-office`"),
+        ("say I do not see any workbook here. Could you attach it?", "asked for files", "under `files`"),
+    ] {
+        let mut project = Project::new();
+        project.executable("../bin/render", "no-such-office");
+        project.tasks(&["prompt: load greeter, activates: {must: [greeter]}", &failing(work), &failing(work)]);
+        project.table("--k 5 --workers 1").exits(2).says("the first 4 attempts").says(why).says(remedy);
+        assert_eq!(project.calls(), (6, 0));
+        project.table("--resume").exits(0);
+        assert_eq!(project.calls(), (9, 0));
+    }
+}
+
+#[test]
+fn a_run_stops_if_its_first_attempts_all_time_out_and_names_the_flag() {
+    let mut project = Project::new();
+    project.tasks(&[&failing("hang"), &failing("hang")]);
+    let run = project.table("--k 6 --timeout 1 --control").exits(2).says("all ran out of time, after 1 s");
+    run.says("raise --timeout").never_says("missing or unusable");
+    assert!(project.calls().0 <= 7);
+}
+
+#[test]
+fn one_sound_attempt_among_the_first_keeps_the_run_going() {
+    let mut project = Project::new();
+    project.executable("../bin/render", "no-such-office");
+    project.tasks(&[&failing("run render"), &failing("sleep 0.5")]).table("--k 5").exits(0);
+    project.tasks(&[&failing("run render")]).table("--k 10 --fail-fast 0").exits(0);
+    assert_eq!(project.calls(), (20, 0));
+}

@@ -203,11 +203,14 @@ impl<'a> Dispatcher<'a> {
         }
         self.blame(id, &reason);
         self.wind_down(groups, &reason);
-        let others_go_on =
-            !self.queue.is_empty() || self.jobs.keys().any(|id| !self.stop_reasons.contains_key(&self.group_of(*id)));
-        if fault.cause != Cause::Withheld && !others_go_on {
+        if fault.cause != Cause::Withheld && !self.has_a_group_left() {
             self.stop(reason);
         }
+    }
+
+    /// Whether some group that has not been stopped still has work.
+    fn has_a_group_left(&self) -> bool {
+        !self.queue.is_empty() || self.jobs.keys().any(|id| !self.stop_reasons.contains_key(&self.group_of(*id)))
     }
 
     fn finish(&mut self, id: JobId, outcome: Option<Outcome>) {
@@ -215,7 +218,16 @@ impl<'a> Dispatcher<'a> {
         self.waiting.remove(&id);
         self.budget.release(id);
         self.actions.extend(self.queue.finish(job.lane, outcome).map(Instruction::Warn));
-        self.stop_if_decided(self.queue.lane(job.lane).group);
+        let group = self.queue.lane(job.lane).group;
+        self.stop_if_decided(group);
+        if !self.stop_reasons.contains_key(&group)
+            && let Some(reason) = self.queue.why_give_up(group).map(StopReason::GaveUp)
+        {
+            self.wind_down(vec![group], &reason);
+            if self.stop_reasons.contains_key(&group) && !self.has_a_group_left() {
+                self.stop(reason);
+            }
+        }
     }
 
     fn stop_if_decided(&mut self, group: usize) {

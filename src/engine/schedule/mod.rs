@@ -34,7 +34,7 @@ const MOST_RETRIES: u32 = 2;
 type JobId = u64;
 
 /// Which attempt a job is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Slot {
     pub arm: usize,
     pub task: usize,

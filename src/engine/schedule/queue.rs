@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BinaryHeap, VecDeque};
 
 use super::{PaidCall, Slot};
 use crate::base::outcome::Outcome;
-use crate::base::text;
+use crate::base::{Error, text};
 
 /// The attempts that one arm still needs at one task.
 #[derive(Default)]
@@ -53,6 +53,9 @@ pub struct Remaining {
 /// Tells whether a group's answer stands however its remaining attempts turn out.
 type StopRule<'a> = Box<dyn Fn(usize, &[Remaining]) -> bool + 'a>;
 
+/// Tells why the rest of a group would be wasted, if it would.
+type GiveUpRule<'a> = Box<dyn Fn(usize) -> Option<Error> + 'a>;
+
 /// Names the arms of a group that need no further round.
 type RoundRule<'a> = Box<dyn FnMut(usize) -> Vec<usize> + 'a>;
 
@@ -87,6 +90,7 @@ pub struct Queue<'a> {
     exclusive_is_running: bool,
     fail_fast: u32,
     stop_rule: Option<StopRule<'a>>,
+    give_up_rule: Option<GiveUpRule<'a>>,
     round_rule: Option<RoundRule<'a>>,
 }
 
@@ -109,6 +113,10 @@ impl<'a> Queue<'a> {
 
     pub fn stop_when(self, rule: impl Fn(usize, &[Remaining]) -> bool + 'a) -> Self {
         Self { stop_rule: Some(Box::new(rule)), ..self }
+    }
+
+    pub fn give_up_when(self, rule: impl Fn(usize) -> Option<Error> + 'a) -> Self {
+        Self { give_up_rule: Some(Box::new(rule)), ..self }
     }
 
     /// Has each group finish a round before it begins the next, and asks `rule` in between. So no attempt
@@ -227,6 +235,10 @@ impl<'a> Queue<'a> {
         }
         let skipped = text::count(std::mem::take(&mut lane.pending).len(), "attempt");
         Some(format!("--fail-fast: giving up on {}, with {skipped} not run", lane.name))
+    }
+
+    pub(super) fn why_give_up(&self, group: usize) -> Option<Error> {
+        self.give_up_rule.as_ref()?(group)
     }
 
     pub(super) fn is_decided(&self, group: usize) -> bool {

@@ -11,6 +11,8 @@ pub enum StopReason {
     Interrupted,
     /// No further attempt could have worked.
     Failed(Error),
+    /// The first attempts all failed in a way that the rest would repeat.
+    GaveUp(Error),
     OverBudget(String),
     GateDecided,
     Sure,
@@ -51,7 +53,7 @@ impl StopReason {
     /// What to tell the user, unless they asked for it.
     pub fn error(&self) -> Option<Error> {
         match self {
-            Self::Failed(error) => Some(error.clone()),
+            Self::Failed(error) | Self::GaveUp(error) => Some(error.clone()),
             Self::OverBudget(_) => Some(Error::environment(self.reason())),
             Self::Interrupted | Self::GateDecided | Self::Sure => None,
         }
@@ -65,7 +67,7 @@ impl StopReason {
     pub fn reason(&self) -> String {
         match self {
             Self::Interrupted => "it was interrupted".to_owned(),
-            Self::Failed(error) => error.message.clone(),
+            Self::Failed(error) | Self::GaveUp(error) => error.message.clone(),
             Self::OverBudget(why) => format!("the budget is exhausted: {why}"),
             Self::GateDecided => "no remaining attempt could change the gate's answer".to_owned(),
             Self::Sure => "--until-sure needed no more attempts".to_owned(),

@@ -1,11 +1,12 @@
 //! Runs the attempts that an experiment lacks.
 
 pub mod audit;
+mod first_attempts;
 pub mod merge;
 pub mod regrade;
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
@@ -20,6 +21,7 @@ use crate::results::analysis::sure::Questions;
 use crate::results::analysis::{self, rounds};
 use crate::results::record::Run;
 use crate::results::store::{Recorder, Saved, Store};
+use first_attempts::FirstAttempts;
 
 /// Starts the journal of each run.
 pub fn open(experiment: &Experiment, mut runs: Vec<Run>, store: &Store) -> Result<Vec<Recorder>> {
@@ -77,7 +79,11 @@ impl Runner<'_> {
         services.events.emit(Event::Planned { total, what });
 
         let sure = RefCell::new(BTreeSet::<usize>::new());
-        let mut queue = Queue::new(lanes).fail_fast(options.fail_fast);
+        let (watched, finished) = (first_attempts(experiment, recorders, &lanes), RefCell::new(HashSet::new()));
+        let mut queue = Queue::new(lanes).fail_fast(options.fail_fast.unwrap_or(0)).give_up_when(|group| {
+            let why = watched.get(&group)?.why_stop(arms, recorders, |slot| finished.borrow().contains(slot))?;
+            Some(why.within(if arms.iter().all(|arm| arm.group == group) { "" } else { &arms[group].name }))
+        });
         if options.stop_early {
             queue = queue.stop_when(|base, remaining| {
                 let run = recorders[base].run();
@@ -99,7 +105,12 @@ impl Runner<'_> {
                     .run_until_cancelled(attempt::run(&experiment, &recorders[slot.arm], slot, handle, &abandon))
                     .await
             });
-            async { task.await.cannot("finish an attempt")?.unwrap_or(Ok(None)) }
+            let finished = &finished;
+            async move {
+                let outcome = task.await.cannot("finish an attempt")?.unwrap_or(Ok(None))?;
+                finished.borrow_mut().extend(outcome.map(|_| slot));
+                Ok(outcome)
+            }
         };
         let dispatcher = Dispatcher::new(queue, self.budget, options.workers);
         let stop_reasons = schedule::drive(dispatcher, &services.stop, &services.events, start).await;
@@ -113,6 +124,16 @@ impl Runner<'_> {
         };
         arms.iter().zip(recorders.iter()).enumerate().map(finish).collect()
     }
+}
+
+/// The attempts to watch, for each group that has no result yet. A user who gives `--fail-fast` has a rule of their own.
+fn first_attempts(experiment: &Experiment, recorders: &[Recorder], lanes: &[Lane]) -> HashMap<usize, FirstAttempts> {
+    let mut groups = HashMap::<_, Vec<_>>::new();
+    for lane in lanes.iter().filter(|_| experiment.options.fail_fast.is_none()) {
+        groups.entry(lane.group).or_default().push(lane);
+    }
+    groups.retain(|group, _| recorders[*group].run().attempts().all(|attempt| attempt.outcome.success().is_none()));
+    groups.into_iter().map(|(group, lanes)| (group, FirstAttempts::of(&lanes, &experiment.arms))).collect()
 }
 
 /// Opens slots for the attempts that would confirm each suspect fall, and tells how many falls there are.
