@@ -158,6 +158,13 @@ pub fn has_word(text: &str, word: &str) -> bool {
     text.match_indices(&word).any(|(at, _)| !text[..at].ends_with(joins) && !text[at + word.len()..].starts_with(joins))
 }
 
+/// The lines of `text`, split further at the ends of sentences.
+pub fn sentences(text: &str) -> impl Iterator<Item = &str> {
+    let mut previous = ' ';
+    let is_at_end = move |c: char| (".?!".contains(std::mem::replace(&mut previous, c)) && c == ' ') || c == '\n';
+    text.split(is_at_end).map(|sentence| sentence.trim().trim_matches('*'))
+}
+
 /// "1 task", "2 tasks".
 pub fn count<N: Display + PartialEq + From<u8>>(n: N, noun: &str) -> String {
     format!("{n} {noun}{}", if n == N::from(1) { "" } else { "s" })

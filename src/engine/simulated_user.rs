@@ -19,12 +19,17 @@ const RULES: &str = "Write as that user would: briefly, in the first person, and
     from your brief only when the agent asks for it, and invent none. Never quote the brief or say that you have one. Do not do the \
     agent's work, and do not coach it. Choose one action:\n\
     - \"reply\": `message` is sent to the agent.\n\
+    - \"your_choice\": the agent offers options or asks what you prefer, and your brief has no preference. Leave `message` empty.\n\
     - \"not_told\": the agent asks for a fact that your brief does not give, and for nothing that it does. Leave `message` empty.\n\
-    - \"stop\": the agent has finished, or waits for nothing from you. Leave `message` empty.\n\n\
-    Reply with one JSON object and nothing else: {\"action\": \"reply, not_told or stop\", \"message\": \"…\"}";
+    - \"stop\": the agent has finished, or waits for nothing from you, or has reached the point at which your brief says to \
+    stop, even if it offers to go on. Leave `message` empty.\n\n\
+    Reply with one JSON object and nothing else: {\"action\": \"reply, your_choice, not_told or stop\", \"message\": \"…\"}";
 
 /// What the agent hears for [`Move::NotTold`]. The words are fixed, so that they cannot hold an invented fact.
 pub const NOT_TOLD: &str = "I don't know. I wasn't told that.";
+
+/// What the agent hears for [`Move::YourChoice`].
+pub const YOUR_CHOICE: &str = "I have no preference. Choose what you think is best.";
 
 /// A shorter brief may be no more than the answer to a question.
 const SHORTEST_SECRET_BRIEF: usize = 60;
@@ -37,6 +42,7 @@ pub struct SimulatedUser {
 #[derive(Debug, PartialEq)]
 pub enum Move {
     Reply(String),
+    YourChoice,
     NotTold,
     Stop,
 }
@@ -44,7 +50,7 @@ pub enum Move {
 impl SimulatedUser {
     /// What the simulated user adds to an attempt's fingerprint.
     pub fn identity(&self) -> Value {
-        json!([self.agent.identity(), digest::of([ROLE, RULES, NOT_TOLD].concat())])
+        json!([self.agent.identity(), digest::of([ROLE, RULES, NOT_TOLD, YOUR_CHOICE].concat())])
     }
 
     /// `said` is all that it is shown of the conversation.
@@ -58,7 +64,7 @@ impl SimulatedUser {
     ) -> Graded<Move> {
         let conversation = Trace::of(said).within(EVIDENCE_BYTES, "the conversation", &mut Vec::new());
         let instructions = format!("{ROLE}\n\nYour brief:\n{}\n\n{RULES}", brief.trim());
-        let action = json!({ "type": "string", "enum": ["reply", "not_told", "stop"] });
+        let action = json!({ "type": "string", "enum": ["reply", "your_choice", "not_told", "stop"] });
         let question = Question {
             kind: Kind::Reply(info.turn),
             prompt: prompt::compose(&instructions, &[("conversation", &conversation)]),
@@ -75,6 +81,7 @@ impl SimulatedUser {
 fn read(object: &Value, brief: &str) -> Option<Move> {
     match object["action"].as_str()? {
         "stop" => Some(Move::Stop),
+        "your_choice" => Some(Move::YourChoice),
         "not_told" => Some(Move::NotTold),
         "reply" => {
             let (message, brief) = (object["message"].as_str()?.trim(), text::squash(brief));

@@ -172,3 +172,20 @@ fn turns_that_cannot_come_are_refused_or_warned_of() {
         project.tasks(&[&format!("prompt: hi, {task}")]).caliper("validate t.eval.yaml").exits(code).says(words);
     }
 }
+
+#[test]
+fn a_simulated_user_can_leave_a_choice_open_and_the_report_quotes_what_it_was_not_told() {
+    let mut project = Project::new();
+    let task = |first: &str, play| {
+        format!("prompt: 'say {first}', user: \"Hi.\\ndo: {play}\", max_turns: 2, checks: [output: no]")
+    };
+    project.tasks(&[
+        &task("CSV or JSON?", "your_choice"),
+        &task("Fine. Which port is it on? Then I can start.", "not_told"),
+    ]);
+    let run = project.run("").prints("I have no preference. Choose what you think is best.");
+    assert_eq!(run.each("conversation")[1][0]["not_told"], json!(["Which port is it on?"]));
+    let warning =
+        "in 1 attempt, the simulated user was asked something that `user` does not say: \"Which port is it on?\"";
+    project.caliper("report t").prints(warning).prints("not told Which port is it on?");
+}

@@ -111,9 +111,10 @@ struct WrittenUserRule {
     turns: Option<Vec<u32>>,
     tries: Option<Vec<u32>>,
     reply: Option<String>,
+    your_choice: bool,
     not_told: bool,
     stop: bool,
-    /// Steps to take in place of `reply`, `not_told` or `stop`.
+    /// Steps to take in place of the usual reply.
     steps: Vec<ScriptStep>,
 }
 
@@ -130,13 +131,13 @@ impl TryFrom<WrittenUserRule> for UserRule {
     type Error = &'static str;
 
     fn try_from(written: WrittenUserRule) -> Result<Self, Self::Error> {
-        let WrittenUserRule { when, attempts, turns, tries, reply, not_told, stop, steps } = written;
-        let steps = match (reply, not_told, stop, steps.is_empty()) {
-            (Some(reply), false, false, true) => users_move("reply", &reply),
-            (None, true, false, true) => users_move("not_told", ""),
-            (None, false, true, true) => users_move("stop", ""),
-            (None, false, false, false) => steps,
-            _ => return Err("a rule for the user has exactly one of reply, not_told, stop and steps"),
+        let WrittenUserRule { when, attempts, turns, tries, reply, your_choice, not_told, stop, steps } = written;
+        let fixed = [(your_choice, "your_choice"), (not_told, "not_told"), (stop, "stop")];
+        let mut moves: Vec<_> = fixed.iter().filter(|it| it.0).map(|(_, action)| users_move(action, "")).collect();
+        moves.extend(reply.map(|reply| users_move("reply", &reply)));
+        moves.extend((!steps.is_empty()).then_some(steps));
+        let Ok([steps]) = <[_; 1]>::try_from(moves) else {
+            return Err("a rule for the user has exactly one of reply, your_choice, not_told, stop and steps");
         };
         Ok(Self { when, attempts, turns, tries, steps })
     }

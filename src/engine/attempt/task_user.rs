@@ -10,12 +10,13 @@ use super::conversation::{FinishedTurn, Message, User};
 use crate::agent::backend::{Cause, Fault, Reply};
 use crate::agent::rehearsal::TurnInfo;
 use crate::agent::{Cut, Services};
+use crate::base::text;
 use crate::base::transcript::{Planted, Step};
 use crate::engine::ask::NoAnswer;
 use crate::engine::grade::claims::{self, Work};
 use crate::engine::plan::{Arm, PlannedTask};
 use crate::engine::schedule::Handle;
-use crate::engine::simulated_user::{Move, NOT_TOLD};
+use crate::engine::simulated_user::{Move, NOT_TOLD, YOUR_CHOICE};
 use crate::results::record::{Ended, Finding, OpenedBy, TurnFacts, TurnLog, UserUsage};
 
 pub struct TaskUser<'a> {
@@ -44,7 +45,7 @@ impl<'a> TaskUser<'a> {
             whole: Reply::default(),
             findings: BTreeMap::new(),
             // The agent's fault is the one ending that the user has no say in.
-            log: TurnLog { turns: Vec::new(), ended: Ended::AgentError, user: None },
+            log: TurnLog { ended: Ended::AgentError, ..TurnLog::default() },
             next_opener: OpenedBy::Prompt,
         }
     }
@@ -88,7 +89,13 @@ impl<'a> TaskUser<'a> {
         });
         match asked.answer {
             Ok(Move::Reply(text)) => Ok((OpenedBy::User, text)),
-            Ok(Move::NotTold) => Ok((OpenedBy::NotTold, NOT_TOLD.to_owned())),
+            Ok(Move::YourChoice) => Ok((OpenedBy::User, YOUR_CHOICE.to_owned())),
+            Ok(Move::NotTold) => {
+                let asked = self.services.redactor.cleaned(&self.whole.answer);
+                let question = text::sentences(&asked).filter(|sentence| sentence.ends_with('?')).last();
+                self.log.not_told.push(text::excerpt(question.unwrap_or(&text::tail(&asked, 200)), 200));
+                Ok((OpenedBy::NotTold, NOT_TOLD.to_owned()))
+            }
             Ok(Move::Stop) => Err(Ended::UserStopped),
             Err(why) => {
                 let cause = match &why {

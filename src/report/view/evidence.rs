@@ -30,6 +30,8 @@ pub fn on_success(attempt: &Attempt) -> Vec<Passage> {
     }
     if !passages.is_empty() {
         passages.extend(attempt.denial.iter().map(|denial| Passage::new("denied", denial)));
+        let questions = attempt.conversation.iter().flat_map(|log| &log.not_told);
+        passages.extend(questions.map(|question| Passage::new("not told", question)));
     }
     if let Some(lack) = attempt.lacked.as_ref().filter(|_| !passages.is_empty() || attempt.has_wrong_activation()) {
         if let Lack::Files(words) | Lack::Reply(words) = lack {

@@ -2,8 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use indexmap::IndexSet;
+
 use crate::base::text;
 use crate::results::record::{Attempt, Ended, Run};
+
+const MOST_QUESTIONS: usize = 3;
 
 /// The warnings that were recorded with the run, and the warnings that its attempts give.
 pub fn of(run: &Run) -> BTreeSet<String> {
@@ -32,7 +36,14 @@ pub fn from_attempts(run: &Run) -> Vec<String> {
     count(|it| it.judge.has_misquote(), "a verdict rests on words that are not there");
     count(|it| it.judge.saw_skills, "the judge of some item was not blind to the arm");
     count(|it| it.judge.is_split(), "the panel of judges was split");
-    count(Attempt::has_untold, "the simulated user was asked something that `user` does not say");
+    let logs = run.attempts().filter_map(|attempt| attempt.conversation.as_ref());
+    let questions: IndexSet<_> = logs.flat_map(|log| &log.not_told).collect();
+    let quotes: String = questions.iter().take(MOST_QUESTIONS).map(|question| format!(" \"{question}\"")).collect();
+    let colon = if quotes.is_empty() { "" } else { ":" };
+    count(
+        Attempt::has_untold,
+        &format!("the simulated user was asked something that `user` does not say{colon}{quotes}"),
+    );
     count(|it| it.ended() == Ended::MaxTurns, "`max_turns` ended the conversation");
     count(|it| it.cut_bytes.is_some(), "the transcript was too long to save whole, and was cut after its checks");
 

@@ -11,6 +11,9 @@ pub struct TurnLog {
     pub turns: Vec<TurnFacts>,
     pub ended: Ended,
     pub user: Option<UserUsage>,
+    /// The questions that the simulated user's brief did not answer.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub not_told: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -58,10 +58,10 @@ pub fn unanswered(work: &FinishedWork) -> Option<Lack> {
     }
     let quote = |sentence: &str| text::excerpt(sentence, QUOTED_CHARACTERS);
     let files: Vec<_> = host::entries(work.workdir).map(|path| host::file_name(&path).into_owned()).collect();
-    if let Some(sentence) = sentences(&answer).find(|sentence| says_files_are_missing(sentence, &files)) {
+    if let Some(sentence) = text::sentences(&answer).find(|sentence| says_files_are_missing(sentence, &files)) {
         return (!is_meant || work.was_heard).then(|| Lack::Files(quote(sentence)));
     }
-    let question = sentences(&answer).filter(|sentence| sentence.ends_with('?')).last()?;
+    let question = text::sentences(&answer).filter(|sentence| sentence.ends_with('?')).last()?;
     let is_told_to_ask = work.loaded.iter().any(|skill| occurs(&IS_ABOUT_ASKING, &skill.front.body));
     (is_told_to_ask && !is_meant && !work.was_heard && !occurs(&OFFERS, question)).then(|| Lack::Reply(quote(question)))
 }
@@ -72,12 +72,6 @@ fn says_files_are_missing(sentence: &str, files: &[String]) -> bool {
         || (occurs(&IS_MISSING, sentence)
             && !occurs(&OFFERS, sentence)
             && !files.iter().any(|name| text::has_word(sentence, name)))
-}
-
-fn sentences(text: &str) -> impl Iterator<Item = &str> {
-    let mut previous = ' ';
-    let is_at_end = move |c: char| c == '\n' || (".?!".contains(std::mem::replace(&mut previous, c)) && c == ' ');
-    text.split(is_at_end).map(str::trim)
 }
 
 #[cfg(test)]
