@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::outcome::Outcome;
+use super::spend::Spend;
 
 #[derive(Clone, Debug)]
 pub enum Event {
@@ -17,6 +18,12 @@ pub enum Event {
     ReachedTurn {
         label: String,
         turn: u32,
+    },
+    /// What the work so far has cost, and how many times that the whole of it is likely to.
+    Spent {
+        spend: Spend,
+        projection: f64,
+        is_scripted: bool,
     },
     /// `outcome` is `None` for work that was cut short or is not graded.
     Finished {

@@ -93,6 +93,20 @@ impl Spend {
     }
 }
 
+/// A model's list prices, in US dollars for a million tokens.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Prices {
+    pub input: f64,
+    pub output: f64,
+}
+
+impl Prices {
+    /// A model with no listed prices comes out at 0, which is not free.
+    pub fn new(input: Option<f64>, output: Option<f64>) -> Option<Self> {
+        Some(Self { input: input.filter(|price| *price > 0.0)?, output: output? })
+    }
+}
+
 impl Add for Spend {
     type Output = Self;
 

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use futures_util::FutureExt;
+
 use super::ending::{self, Reporter};
 use super::runtime::Signals;
 use super::{Status, flags, output};
@@ -9,16 +11,17 @@ use crate::base::Result;
 use crate::base::outcome::Outcome;
 use crate::engine::plan::Plan;
 use crate::engine::plan::code_list::CodeList;
-use crate::engine::plan::forecast::Forecast;
+use crate::engine::plan::forecast::{Forecast, Forecasts};
 use crate::engine::schedule::StopReason;
 use crate::report::progress::Progress;
+use crate::report::view;
 use crate::results::analysis::gate::Gate;
 use crate::results::record::Run;
 use crate::results::store::{Saved, Store};
 use crate::workflow::run::{self, Runner};
 
-/// Runs `plan` and reports on it, or under `--dry-run` shows its forecast. There is no plan if `--changed` has left
-/// nothing to run. `write_files` is given the runs as soon as they are saved.
+/// Says what `plan` will cost, runs it and reports on it. Under `--dry-run`, it only shows the forecast. There is no plan
+/// if `--changed` has left nothing to run. `write_files` is given the runs as soon as they are saved.
 pub async fn carry_out(
     plan: Option<Plan>,
     flags: &flags::Runs,
@@ -28,13 +31,12 @@ pub async fn carry_out(
     write_files: impl FnOnce(&[Run], &[Saved]) -> Result<()>,
 ) -> Result<Status> {
     let flags::Attempts { paying, style, copy, .. } = &flags.attempts;
+    let forecasts = match &plan {
+        Some(plan) => signals.unless_stopped(Forecast::of_each(plan, store).map(Ok)).await?,
+        None => Vec::new(),
+    };
     if paying.dry_run {
-        let (mut forecasts, mut executes) = (Vec::new(), CodeList::default());
-        if let Some(Plan { experiment, runs, .. }) = &plan {
-            let arms = experiment.arms.iter().zip(runs);
-            forecasts.extend(arms.map(|(arm, run)| Forecast::of(arm, run, store, experiment.options.workers)));
-            executes = CodeList::of_experiments(&[experiment]);
-        }
+        let executes = CodeList::of_experiments(&Vec::from_iter(plan.iter().map(|plan| &plan.experiment)));
         return style.print_forecasts(forecasts, &executes).map(|()| Status::Done);
     }
     let (output, gate) =
@@ -45,6 +47,7 @@ pub async fn carry_out(
     };
     store.check_room_for_command(&runs)?;
     let recorders = Arc::new(run::open(&experiment, runs, store)?);
+    view::forecast::announcement(&Forecasts::of(forecasts)).inspect(|line| output::note(line));
     let experiment = Arc::new(experiment);
     let mut runner =
         Runner { experiment: &experiment, recorders: &recorders, budget: &mut budget, abandon: &signals.abandon };

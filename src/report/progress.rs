@@ -9,10 +9,11 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use super::document::Tone;
 use super::view::figures;
-use super::{diagnostics, terminal};
+use super::{diagnostics, numbers, terminal};
 use crate::base::diagnostic::Severity;
 use crate::base::events::{Event, Events};
 use crate::base::log;
+use crate::base::spend::Spend;
 use crate::base::text::{self, Escape};
 
 /// Writes a line to stderr. If the terminal has gone, the run must still be saved.
@@ -27,6 +28,8 @@ struct State {
     /// The label of each piece of work that is under way, and how far it has got.
     running: Vec<(String, String)>,
     warned: HashSet<String>,
+    /// What the work has cost so far, and the projected total.
+    spent: String,
 }
 
 /// The bar goes when this is dropped.
@@ -48,12 +51,20 @@ impl Drop for Progress {
     }
 }
 
+/// `$0.40 of about $2.10`, or the same in tokens where there is no cost.
+fn spent(spend: Spend, projection: f64) -> Option<String> {
+    if let Some(cost) = spend.cost_usd {
+        return Some([cost, cost * projection].map(numbers::dollars).join(" of about "));
+    }
+    let tokens = spend.tokens()?;
+    Some([tokens, (tokens as f64 * projection) as u64].map(numbers::tokens).join(" of about ") + " tokens")
+}
+
 impl State {
     fn show(&mut self, event: Event) {
         match event {
             Event::Planned { total, what } => {
-                let style =
-                    ProgressStyle::with_template("{bar:24} {pos}/{len} {prefix} {elapsed:.dim}  {wide_msg:.dim}");
+                let style = ProgressStyle::with_template("{bar:16} {pos}/{len} {prefix} {elapsed:.dim}  {wide_msg}");
                 let style = style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("━━·");
                 let bar = ProgressBar::new(total).with_style(style).with_prefix(what);
                 // The debug log would write through it.
@@ -63,7 +74,12 @@ impl State {
                 if !bar.is_hidden() {
                     bar.enable_steady_tick(Duration::from_secs(1));
                 }
+                self.spent.clear();
                 self.bar.replace(bar).inspect(ProgressBar::finish_and_clear);
+            }
+            Event::Spent { spend, projection, is_scripted } => {
+                let label = if is_scripted { "scripted" } else { "spent" };
+                self.spent = spent(spend, projection).map(|amounts| format!("{label} {amounts}")).unwrap_or_default();
             }
             Event::Started { label } => self.running.push((label, String::new())),
             Event::ReachedTurn { label, turn } => {
@@ -78,7 +94,8 @@ impl State {
                 // The report is about to show the rest, so a terminal keeps only the surprises.
                 if let Some(outcome) = outcome.filter(|outcome| bar.is_hidden() || outcome.is_unfinished()) {
                     let done = Tone::Dim.on(format!("[{}/{}] ", bar.position(), bar.length().unwrap_or(0)));
-                    let result = Tone::Dim.on(format!("  {} {detail}", figures::outcome(outcome)).trim_end());
+                    let spent = if bar.is_hidden() { self.spent.as_str() } else { "" };
+                    let result = Tone::Dim.on(format!("  {} {detail}  {spent}", figures::outcome(outcome)).trim_end());
                     self.print(&terminal::styled(&(done + figures::mark(outcome) + format!(" {label}") + result)));
                 }
             }
@@ -90,7 +107,8 @@ impl State {
         }
         if let Some(bar) = self.bar.as_ref().filter(|bar| !bar.is_hidden()) {
             let running = text::list(self.running.iter().map(|(label, reached)| format!("{label}{reached}")));
-            bar.set_message(text::printable(&text::excerpt(&running, 200)).into_owned());
+            let running = terminal::paint(Tone::Dim, &text::printable(&text::excerpt(&running, 200)));
+            bar.set_message(format!("{}  {running}", self.spent).trim_start().to_owned());
         }
     }
 

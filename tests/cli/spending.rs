@@ -244,3 +244,13 @@ fn no_reused_attempt_goes_to_two_shards() {
     let ids = project.caliper("merge 1.json 2.json -o all.json -f json").exits(0).each("id");
     assert_ne!(ids[0][0], ids[0][1]);
 }
+
+#[test]
+fn the_price_comes_before_the_first_attempt_and_the_spend_with_each() {
+    let mut project = Project::new();
+    project.tasks(&["prompt: say hi, checks: [output: hi]"]);
+    let run = project.table("--k 4 --workers 1").says("4 attempts to run: roughly").says("$0.0100 of about $0.0400");
+    assert!(run.err.find("4 attempts to run").unwrap() < run.err.find("[1/4]").unwrap());
+    project.table("--k 2").says("2 attempts to run: about 200 tokens, $0.0200, going by earlier runs.");
+    project.table("--k 2 --rehearse").says("2 attempts to rehearse, at no cost. A real run would take roughly");
+}

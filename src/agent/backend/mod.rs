@@ -27,7 +27,7 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
-use crate::base::spend::Tokens;
+use crate::base::spend::{Prices, Tokens};
 use crate::base::transcript::{Planted, is_same_tool};
 use crate::base::{Result, host, text};
 use crate::input::mcp::{Server, Servers, Transport};
@@ -167,6 +167,11 @@ pub trait Backend: Sync {
     /// What the managed settings do. `cli` is set up for a scripted model at `url`.
     fn policy(&self, _cli: &dyn Cli, _url: &str) -> ManagedPolicy {
         ManagedPolicy::default()
+    }
+
+    /// The prices of the model that `login` chooses, if the CLI lists them. `cli` is set up as for an attempt.
+    fn prices(&self, _login: &Login, _cli: &dyn Cli) -> Option<Prices> {
+        None
     }
 
     /// The tool and the input with which this agent's model would do `action`.

@@ -16,18 +16,21 @@ mod session;
 pub mod visibility;
 mod waiting;
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use indexmap::IndexMap;
 use serde_json::{Value, json};
+use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use crate::agent::backend::{self, Engine, Facts, Login, ManagedPolicy, Role, version};
 use crate::agent::rehearsal::ScriptedModel;
 use crate::base::events::Events;
 use crate::base::redact::{self, Redactor};
+use crate::base::spend::Prices;
 use crate::base::{Blamed, Error, Result, host, text};
 use crate::input::mcp;
 use crate::input::mock::Mocks;
@@ -58,6 +61,8 @@ pub struct Services {
     /// The scripted model, in a rehearsal.
     pub scripted_model: Option<ScriptedModel>,
     pub redactor: Redactor,
+    /// What each engine's CLI has said of its prices.
+    prices: Mutex<HashMap<String, Option<Prices>>>,
     pub events: Events,
     /// Ends every turn that is under way.
     pub stop: CancellationToken,
@@ -137,7 +142,15 @@ impl Services {
         // Hooks and asserts get the whole environment.
         let redactor = Redactor::default();
         redactor.scan_variables(host::all_vars());
-        Ok(Self { graders: Default::default(), workspaces, scripted_model, redactor, events, stop })
+        Ok(Self {
+            graders: Default::default(),
+            prices: Mutex::default(),
+            workspaces,
+            scripted_model,
+            redactor,
+            events,
+            stop,
+        })
     }
 
     /// Finds the agents for a subject, its judges and its simulated user, and checks that each is logged in for at
@@ -257,6 +270,21 @@ impl Agent {
         let mut workspace = services.workspaces.for_side_call(None)?;
         let (command, _) = install::install(self, login, &Installation::default(), Role::Task, &[], &mut workspace)?;
         Ok(CliQuery::new(&self.program, command).consult(&services.stop, work).await)
+    }
+
+    /// The list prices of its model, if the CLI gives them. Asking costs nothing.
+    pub async fn prices(&self, services: &Services) -> Option<Prices> {
+        // A wrapper that prints another version might take the question for a prompt.
+        if !self.facts().reports_cost || !self.version.contains(self.facts().version_label) {
+            return None;
+        }
+        let (mut known, engine) = (services.prices.lock().await, self.engine.to_string());
+        if !known.contains_key(&engine) {
+            let (backend, login) = (self.engine.backend, self.login.clone());
+            let asked = self.consult_with(&self.login, services, move |cli| backend.prices(&login, cli)).await;
+            known.insert(engine.clone(), asked.ok().flatten());
+        }
+        known[&engine]
     }
 
     /// Refuses a CLI that is too old to report all that a verdict rests on.

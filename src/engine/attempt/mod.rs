@@ -3,6 +3,7 @@
 mod conversation;
 mod grading;
 mod hook;
+mod meter;
 mod render;
 mod scripted_user;
 mod site;
@@ -18,12 +19,14 @@ use crate::base::{Blamed, Result, text};
 use crate::engine::grade::changes::WorkdirState;
 use crate::engine::grade::evidence::Case;
 use crate::engine::grade::probe::Probe;
+use crate::engine::plan::forecast::RoughEstimate;
 use crate::engine::plan::{Arm, Experiment, PlannedTask};
 use crate::engine::schedule::{Handle, Slot};
 use crate::results::record::{Attempt, Detail, Ended};
 use crate::results::store::Recorder;
 use crate::sys::process::Ending;
 use conversation::ConversationEnd;
+pub use meter::Meter;
 use site::Site;
 use task_user::TaskUser;
 
@@ -33,6 +36,7 @@ pub async fn run(
     recorder: &Recorder,
     slot: Slot,
     mut handle: Handle,
+    meter: &Meter,
     abandon: &CancellationToken,
 ) -> Result<Option<Outcome>> {
     let (services, arm) = (&experiment.services, &experiment.arms[slot.arm]);
@@ -41,6 +45,7 @@ pub async fn run(
     let label = execution.label();
     events.emit(Event::Started { label: label.clone() });
     let earlier = recorder.run().tasks[slot.task].attempt(slot.attempt).cloned();
+    let paid_before = earlier.as_ref().map(|attempt| (attempt.id.clone(), attempt.whole_spend()));
     let is_kept = match earlier {
         // On resuming, the agent is not paid again for an attempt that lacks only its verdict.
         Some(earlier) if earlier.awaits_judge(&plan.record) => {
@@ -68,6 +73,8 @@ pub async fn run(
     if attempt.stopped_at_first_turn() {
         (shown, detail) = (Some(Outcome::TaskFail), format!("{detail}, {}", attempt.ended()));
     }
+    let paid_before = paid_before.filter(|(id, _)| *id == attempt.id).map(|(_, spend)| spend).unwrap_or_default();
+    meter.add(RoughEstimate::typical_tokens(arm, plan), attempt.whole_spend().since(paid_before), services);
     events.emit(Event::Finished { label, outcome: shown, detail });
     is_kept.map(|_| outcome)
 }

@@ -1,18 +1,21 @@
-//! `--dry-run`: what a command would do, and what that is likely to cost.
+//! What a command is about to do, and what that is likely to cost.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Add;
 use std::path::PathBuf;
 
 use serde::Serialize;
 
 pub use super::rough::RoughEstimate;
-use super::{Arm, resume};
+use super::{Arm, Experiment, Plan, resume};
+use crate::base::limits::MIB;
 use crate::results::analysis::stats;
 use crate::results::record::{Attempt, Run};
 use crate::results::store::{self, Store};
 
 const RUNS_CONSULTED: usize = 3;
+/// A run that is about to start does not wait for a larger file to be read.
+const LARGEST_QUICK_READ: u64 = 8 * MIB;
 
 #[derive(Serialize)]
 pub struct Forecast {
@@ -74,7 +77,15 @@ pub struct Estimate {
 }
 
 impl Forecast {
-    pub fn of(arm: &Arm, run: &Run, store: &Store, workers: u32) -> Self {
+    pub async fn of_each(Plan { experiment, runs, .. }: &Plan, store: &Store) -> Vec<Self> {
+        let mut forecasts = Vec::new();
+        for (arm, run) in experiment.arms.iter().zip(runs) {
+            forecasts.push(Self::of(experiment, arm, run, store).await);
+        }
+        forecasts
+    }
+
+    pub async fn of(Experiment { services, options, .. }: &Experiment, arm: &Arm, run: &Run, store: &Store) -> Self {
         let (mut open, mut shared) = (vec![0; run.tasks.len()], vec![0; run.tasks.len()]);
         for (task, number) in run.open_slots() {
             let record = &run.tasks[task];
@@ -83,19 +94,18 @@ impl Forecast {
             }
             if arm.duplicate_of.is_some() { shared[task] += 1 } else { open[task] += 1 }
         }
-        let earlier = earlier_runs(run, store);
-        let like = |name: Option<&str>| {
-            let tasks =
-                earlier.iter().flat_map(|run| &run.tasks).filter(|task| name.is_none_or(|name| task.task_name == name));
+        let earlier = earlier_runs(run, store, if options.dry_run { u64::MAX } else { LARGEST_QUICK_READ });
+        let mut by_task = BTreeMap::<_, Vec<&Attempt>>::new();
+        for task in earlier.iter().flat_map(|run| &run.tasks) {
             let is_typical = |attempt: &&Attempt| !attempt.outcome.is_unusable() && !attempt.stopped_at_first_turn();
-            tasks.flat_map(|task| &task.attempts).filter(is_typical).collect::<Vec<_>>()
-        };
-        let all = like(None);
+            by_task.entry(&task.task_name).or_default().extend(task.attempts.iter().filter(is_typical));
+        }
+        let all: Vec<_> = by_task.values().flatten().copied().collect();
         // A task that is new is taken to cost what the others did.
         let total = |measure: fn(&Attempt) -> Option<f64>| {
-            let mean = |attempts: &[&Attempt]| stats::mean(attempts.iter().copied().filter_map(measure));
+            let mean = |attempts: &Vec<&Attempt>| stats::mean(attempts.iter().copied().filter_map(measure));
             let overall = mean(&all)?;
-            let each = run.tasks.iter().map(|task| mean(&like(Some(&task.task_name))).unwrap_or(overall));
+            let each = run.tasks.iter().map(|task| by_task.get(&task.task_name).and_then(mean).unwrap_or(overall));
             Some(each.zip(&open).map(|(each, &attempts)| attempts as f64 * each).sum::<f64>())
         };
         let to_run: usize = open.iter().sum();
@@ -103,10 +113,10 @@ impl Forecast {
             based_on_attempts: all.len(),
             tokens: total(|attempt| Some(attempt.whole_spend().tokens()? as f64)).map(|tokens| tokens as u64),
             cost_usd: total(|attempt| attempt.spend.cost_usd.and(attempt.whole_spend().cost_usd)),
-            wall_seconds: seconds / to_run.clamp(1, workers as usize) as f64,
+            wall_seconds: seconds / to_run.clamp(1, options.workers as usize) as f64,
         });
-        let rough =
-            estimate.as_ref().is_none_or(|estimate| estimate.tokens.is_none()).then(|| RoughEstimate::of(arm, &open));
+        let needs_a_guess = to_run > 0 && estimate.as_ref().is_none_or(|estimate| estimate.tokens.is_none());
+        let rough = if needs_a_guess { Some(RoughEstimate::of(arm, &open, services).await) } else { None };
         let tasks = run.tasks.iter().zip(open).zip(shared).map(|((task, to_run), shared)| TaskForecast {
             task_name: task.task_name.clone(),
             to_run,
@@ -123,7 +133,7 @@ impl Forecast {
             reused: tasks.iter().map(|task| task.reused).sum(),
             tasks,
             estimate,
-            rough: rough.filter(|_| to_run > 0),
+            rough,
             arm: run.meta.arm_label(),
             name: arm.name.clone(),
             is_shared: arm.duplicate_of.is_some(),
@@ -138,9 +148,11 @@ fn turns(run: &Run) -> Option<u32> {
 }
 
 /// The latest runs of the same spec and engine as `run`, with as many turns, which an estimate goes by.
-fn earlier_runs(run: &Run, store: &Store) -> Vec<Run> {
+fn earlier_runs(run: &Run, store: &Store, largest: u64) -> Vec<Run> {
     let same_engine = resume::earlier_runs(store, &run.meta).into_iter().filter(|(_, it)| it.has_engine_of(&run.meta));
-    let loaded = same_engine.take(RUNS_CONSULTED).filter_map(|(entry, _)| store::load(&entry.path).ok());
+    let paths = same_engine.take(RUNS_CONSULTED).map(|(entry, _)| entry.path);
+    let small = paths.filter(|path| path.metadata().is_ok_and(|file| file.len() <= largest));
+    let loaded = small.filter_map(|path| store::load(&path).ok());
     loaded.filter(|earlier| turns(earlier) == turns(run)).collect()
 }
 

@@ -1,4 +1,4 @@
-//! What `--dry-run` prints.
+//! What a command is likely to cost: in full for `--dry-run`, and in one line before a run.
 
 use super::figures;
 use crate::base::text;
@@ -56,6 +56,33 @@ pub fn of_experiment(all: &Forecasts) -> Document {
     document
 }
 
+/// The line that comes before the first attempt, if there is any to make.
+pub fn announcement(all: &Forecasts) -> Option<String> {
+    let first = all.runs.first().filter(|_| all.to_run > 0)?;
+    let count = text::count(all.to_run, noun(first.turns));
+    let count = if first.until_sure { format!("Up to {count}") } else { count };
+    let known = all.estimate.as_ref().filter(|estimate| estimate.tokens.is_some());
+    let known = known.map(|it| format!("{}, going by earlier runs", about(it.tokens, it.cost_usd, None).plain()));
+    let rough = all.rough.map(|rough| format!("roughly {}", amounts(rough)));
+    Some(match (first.rehearsal, known, rough) {
+        (true, None, Some(rough)) => format!("{count} to rehearse, at no cost. A real run would take {rough}."),
+        (true, ..) => format!("{count} to rehearse, at no cost."),
+        (false, known, rough) => {
+            format!("{count} to run: {}.", Vec::from_iter(known.into_iter().chain(rough)).join(", and "))
+        }
+    })
+}
+
+fn noun(turns: Option<u32>) -> &'static str {
+    if turns.is_some() { "conversation" } else { "attempt" }
+}
+
+/// `1.2k to 4.0k tokens, $0.10 to $0.40 at list prices`, without what is unknown.
+pub fn amounts(rough: RoughEstimate) -> String {
+    let cost = rough.cost_usd.map(|cost| format!(", {} at list prices", cost.map(numbers::dollars).join(" to ")));
+    format!("{} tokens{}", range(rough), cost.unwrap_or_default())
+}
+
 pub fn of_calls(forecast: &CallForecast) -> Document {
     let mut document = Document::new(&forecast.spec, &[forecast.engine.clone(), DRY_RUN.to_owned()]);
     if forecast.rehearsal {
@@ -88,7 +115,7 @@ fn add_totals(
     estimate: Option<&Estimate>,
     rough: Option<RoughEstimate>,
 ) {
-    let noun = if turns.is_some() { "conversation" } else { "attempt" };
+    let noun = noun(turns);
     let length = turns.map(|turns| format!(" of {}", text::count(turns, "turn"))).unwrap_or_default();
     let mut facts = vec![("Plan", format!("{}{length} to run, {reused} reused", text::count(to_run, noun)).into())];
     if let Some(estimate) = estimate {
@@ -99,7 +126,7 @@ fn add_totals(
     if let Some(rough) = rough {
         let more = if estimate.is_some() { " more" } else { "" };
         let why = format!(", for {} with no earlier run to go by", text::count(rough.attempts, noun));
-        facts.push(("Roughly", Text::from(format!("{}{more} tokens", range(rough))) + Tone::Dim.on(why)));
+        facts.push(("Roughly", Text::from(format!("{}{more}", amounts(rough))) + Tone::Dim.on(why)));
     }
     document.add(Block::Facts(facts));
     if rough.is_some() {

@@ -14,7 +14,8 @@ use tokio_util::sync::CancellationToken;
 use crate::base::events::{Event, Events};
 use crate::base::limits::RESULTS_FILE_BYTES;
 use crate::base::{Blamed, Result, text};
-use crate::engine::attempt;
+use crate::engine::attempt::{self, Meter};
+use crate::engine::plan::forecast::RoughEstimate;
 use crate::engine::plan::{Arm, Experiment, reuse};
 use crate::engine::schedule::{self, Budget, Dispatcher, Lane, Pending, Queue, Remaining, Slot, StopReason};
 use crate::results::analysis::sure::Questions;
@@ -77,6 +78,8 @@ impl Runner<'_> {
         let total = lanes.iter().map(|lane| lane.pending.len() as u64).sum();
         let what = if recorders.iter().any(|it| it.run().decay.is_some()) { "conversations" } else { "attempts" };
         services.events.emit(Event::Planned { total, what });
+        let weight = |lane: &Lane| RoughEstimate::typical_tokens(&arms[lane.arm], &arms[lane.arm].tasks[lane.task]);
+        let meter = Arc::new(Meter::new(lanes.iter().map(|lane| lane.pending.len() as f64 * weight(lane)).sum()));
 
         let sure = RefCell::new(BTreeSet::<usize>::new());
         let (watched, finished) = (first_attempts(experiment, recorders, &lanes), RefCell::new(HashSet::new()));
@@ -100,10 +103,10 @@ impl Runner<'_> {
         }
         let start = |slot: Slot, handle| {
             let (experiment, recorders, abandon) = (Arc::clone(experiment), Arc::clone(recorders), abandon.clone());
+            let meter = Arc::clone(&meter);
             let task = tokio::spawn(async move {
-                abandon
-                    .run_until_cancelled(attempt::run(&experiment, &recorders[slot.arm], slot, handle, &abandon))
-                    .await
+                let attempt = attempt::run(&experiment, &recorders[slot.arm], slot, handle, &meter, &abandon);
+                abandon.run_until_cancelled(attempt).await
             });
             let finished = &finished;
             async move {

@@ -50,7 +50,7 @@ impl Tuner<'_> {
             if !is_idle && self.state.stages.get(index).is_none_or(|stage| !stage.is_over) {
                 let (plan, part) =
                     if part == Part::Learning { (&learning, "learning") } else { (&held_out, "held out") };
-                forecasts.extend(self.forecast_stage(index, plan, &names, part)?);
+                forecasts.extend(self.forecast_stage(index, plan, &names, part).await?);
             }
         }
         let forecast = TuningForecast {
@@ -64,7 +64,7 @@ impl Tuner<'_> {
     }
 
     /// `plan` has one arm for each engine.
-    fn forecast_stage(&self, index: usize, plan: &Plan, names: &[String], part: &str) -> Result<Vec<Forecast>> {
+    async fn forecast_stage(&self, index: usize, plan: &Plan, names: &[String], part: &str) -> Result<Vec<Forecast>> {
         let mut ids = self.state.stages.get(index).into_iter().flat_map(|stage| &stage.runs);
         let mut forecasts = Vec::new();
         for (arm, empty) in plan.experiment.arms.iter().zip(&plan.runs) {
@@ -72,7 +72,7 @@ impl Tuner<'_> {
                 let begun =
                     ids.next().map(|id| store::load(&self.store.entry(&empty.meta.series(), id)?.path)).transpose()?;
                 let run = begun.map_or_else(|| empty.clone(), |begun| Run { meta: empty.meta.clone(), ..begun });
-                let forecast = Forecast::of(arm, &run, self.store, plan.experiment.options.workers);
+                let forecast = Forecast::of(&plan.experiment, arm, &run, self.store).await;
                 forecasts.push(Forecast { name: arm.label(&format!("{name}, {part}")), arm: name.clone(), ..forecast });
             }
         }

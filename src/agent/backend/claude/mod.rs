@@ -5,6 +5,7 @@ mod ask;
 mod permissions;
 mod plugins;
 mod policy;
+mod prices;
 mod rewind;
 mod stream;
 mod task;
@@ -20,6 +21,7 @@ use super::{
     Action, Backend, Cli, Facts, GRADER_PROMPT, Launch, Login, ManagedPolicy, Opened, OwnSetup, Role, json_lines,
     variables, words,
 };
+use crate::base::spend::Prices;
 use crate::base::transcript::Planted;
 use crate::base::{Result, host, limits};
 use crate::input::mcp::{self, Transport};
@@ -105,6 +107,11 @@ impl Backend for Claude {
 
     fn policy(&self, cli: &dyn Cli, _url: &str) -> ManagedPolicy {
         policy::read(cli)
+    }
+
+    fn prices(&self, login: &Login, cli: &dyn Cli) -> Option<Prices> {
+        let model = login.model.as_deref().or(login.get("ANTHROPIC_MODEL")).or(login.settings["model"].as_str());
+        prices::of(model, cli)
     }
 
     fn scripted_call(&self, action: &Action) -> (String, Value) {

@@ -10,6 +10,7 @@ use super::{
     Action, Backend, Cli, CliQuestion, Facts, Fields, GRADER_PROMPT, Launch, Login, ManagedPolicy, Opened, OwnSetup,
     Role, overlay, variables, words,
 };
+use crate::base::spend::Prices;
 use crate::base::{Error, Result, limits};
 use crate::input::mcp::Transport;
 use crate::input::skill::Skill;
@@ -80,6 +81,15 @@ impl Backend for OpenCode {
         let is_ours = config["enabled_providers"] == json!(["scripted"])
             && config["provider"]["scripted"]["options"]["baseURL"].text().starts_with(url);
         ManagedPolicy::forcing((!is_ours).then(|| "choose the provider (`enabled_providers`)".to_owned()))
+    }
+
+    fn prices(&self, login: &Login, cli: &dyn Cli) -> Option<Prices> {
+        let model = login.model.as_deref().filter(|_| !login.is_scripted)?;
+        // Each model's name is on a line of its own, and its JSON follows.
+        let listing = format!("\n{}", cli.ask(CliQuestion::new("models --verbose")).stdout);
+        let (_, rest) = listing.split_once(&format!("\n{model}\n"))?;
+        let entry: Value = serde_json::Deserializer::from_str(rest).into_iter().next()?.ok()?;
+        Prices::new(entry["cost"]["input"].as_f64(), entry["cost"]["output"].as_f64())
     }
 
     fn scripted_call(&self, action: &Action) -> (String, Value) {

@@ -1,6 +1,7 @@
 //! What pi keeps in the user's home.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -8,7 +9,9 @@ use serde_json::{Value, json};
 use crate::agent::backend::config::{config, pick, take_servers};
 use crate::agent::backend::question::json_line;
 use crate::agent::backend::{Cli, CliQuestion, Fields, Login, OwnSetup, Route};
+use crate::base::spend::Prices;
 use crate::base::{Error, Result, host, json};
+use crate::sys::process::Output;
 
 const SETTINGS: [&str; 10] = [
     "/defaultProvider",
@@ -28,11 +31,21 @@ fn folder() -> PathBuf {
 }
 
 /// pi passes over a default model whose key it lacks, in silence, so only pi can say what it will use.
-pub fn route(model: Option<&str>, cli: &dyn Cli) -> Result<Route> {
+fn ask_state(model: Option<&str>, cli: &dyn Cli) -> Arc<Output> {
     let mut question = CliQuestion::new("--mode rpc --offline --no-session --no-skills --no-approve --no-mcp");
     question.args.extend(model.iter().flat_map(|model| ["--model".to_owned(), (*model).to_owned()]));
     question.input = format!("{}\n", json!({ "type": "get_state" }));
-    let output = cli.ask(question);
+    cli.ask(question)
+}
+
+pub fn prices(model: Option<&str>, cli: &dyn Cli) -> Option<Prices> {
+    let state = json_line(&ask_state(model, cli), |line| line["command"] == "get_state");
+    let cost = &state["data"]["model"]["cost"];
+    Prices::new(cost["input"].as_f64(), cost["output"].as_f64())
+}
+
+pub fn route(model: Option<&str>, cli: &dyn Cli) -> Result<Route> {
+    let output = ask_state(model, cli);
     if let Some(refusal) = output.stderr.lines().find_map(|line| line.strip_prefix("Error: Model ")) {
         return Err(Error::environment(format!("pi does not know the model: {refusal}")));
     }

@@ -12,6 +12,7 @@ use super::{
     Action, Backend, Cli, Facts, GRADER_PROMPT, Launch, Login, Opened, OwnSetup, Route, json_lines, overlay,
     server_entry, variables, words,
 };
+use crate::base::spend::Prices;
 use crate::base::transcript::Planted;
 use crate::base::{Result, limits};
 use crate::input::mcp::Transport;
@@ -80,6 +81,10 @@ impl Backend for Pi {
             Login::scripted(Some(&format!("scripted/{id}")), Vec::new(), json!({ "retry": { "enabled": false } }));
         login.files.push((".pi/agent/models.json", json!({ "providers": { "scripted": provider } }).to_string()));
         login
+    }
+
+    fn prices(&self, login: &Login, cli: &dyn Cli) -> Option<Prices> {
+        if login.is_scripted { None } else { account::prices(login.model.as_deref(), cli) }
     }
 
     fn scripted_call(&self, action: &Action) -> (String, Value) {
