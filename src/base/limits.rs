@@ -8,6 +8,7 @@ pub const TASKS: usize = 10_000;
 pub const ATTEMPTS: u32 = 1_000;
 pub const WORKERS: u32 = 1_000;
 pub const TURNS: u32 = 200;
+pub const FILL_TOKENS: u32 = 2_000_000;
 pub const TIMEOUT_SECONDS: u32 = 7 * 24 * 3600;
 /// The number of files in one skill, one plugin or one `files:` entry.
 pub const BUNDLE_FILES: usize = 10_000;

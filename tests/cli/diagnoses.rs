@@ -32,12 +32,12 @@ fn a_missing_program_points_at_the_machine_although_a_pipe_hides_the_failure() {
     let mut project = Project::new();
     project.skill("greeter", "Open with the word Ahoy, and render that with no-such-office.");
     project.executable("../bin/render", "no-such-office 2>&1 | tail -n 1").executable("../bin/guess", "typo");
-    project.tasks(&[&failing("run render; run true")]);
+    project.tasks(&[&failing("run render; run date")]);
     project.table("--k 1").prints("points at the machine: a program is missing, `no-such-office`").never_says(BODY);
     assert_eq!(project.run("").each("lacked"), json!([[{ "kind": "program", "text": "no-such-office" }]]));
 
     // The agent installed the one, and the other was its own idea.
-    for work in ["run render; shell render", "run guess; run true"] {
+    for work in ["run render; shell render", "run guess; run date"] {
         project.tasks(&[&failing(work)]).table("--k 1").prints(BODY);
     }
 }

@@ -69,6 +69,9 @@ pub struct Args {
     /// Have the agent compact its context after this turn
     #[arg(long, value_name = "TURN")]
     compact_after: Option<i64>,
+    /// Grow the context to this many tokens before the later checkpoints, as a long session would
+    #[arg(long, value_name = "TOKENS")]
+    fill: Option<i64>,
     /// Go on even if the first checkpoint fails, as --control and --against always do
     #[arg(long)]
     no_baseline_gate: bool,
@@ -114,6 +117,7 @@ impl Args {
             checkpoints,
             invoke: if self.invoke == "slash" { Invoke::Slash } else { Invoke::Natural },
             compact_after: self.compact_after.map(|number| turn("--compact-after", number)).transpose()?,
+            fill: self.fill.map(|tokens| flags::count("--fill", tokens, limits::FILL_TOKENS)).transpose()?,
             baseline_gate: !self.no_baseline_gate,
         };
         Ok(Decay { script, plan: self.plan()?, is_from_spec: self.prompt.is_empty(), ..Decay::default() })

@@ -1,6 +1,7 @@
 //! One attempt, from its empty workspace to its verdict.
 
 mod conversation;
+mod fill;
 mod grading;
 mod hook;
 mod meter;

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::Execution;
 use super::conversation::{ConversationEnd, FinishedTurn, Message, User};
+use super::fill::Filler;
 use crate::agent::backend::Cause;
 use crate::base::events::Event;
 use crate::base::transcript::Planted;
@@ -14,13 +15,14 @@ use crate::engine::grade::checkpoint::CheckpointJudge;
 use crate::engine::plan::{Arm, PlannedTask};
 use crate::engine::schedule::{Handle, StopReason};
 use crate::results::record::decay::{Checkpoint, Decay, Invoke, UNFINISHED};
-use crate::results::record::{Attempt, Detail, Ended, OpenedBy, TurnEvents, TurnFacts, TurnText};
+use crate::results::record::{Attempt, Detail, Ended, OpenedBy, TurnEvents, TurnFacts, TurnText, shorten};
 use crate::results::store::Recorder;
 use crate::sys::process::Ending;
 
 const FILLER: &str = include_str!("filler.txt");
 const NO_TOOLS: &str =
     "Answer from what you know, here in the chat, in about 500 words. This needs no tools and no files.";
+const SAVED_FILL_BYTES: usize = 400;
 
 struct ScriptedUser<'a> {
     arm: &'a Arm,
@@ -36,6 +38,7 @@ struct ScriptedUser<'a> {
     /// The other skills that the last turn loaded.
     others_loaded: Vec<String>,
     later_turns: std::vec::IntoIter<(OpenedBy, Message)>,
+    filler: Option<Filler>,
     /// What opened the turn that is under way.
     opened_by: OpenedBy,
     context_tokens: Option<u64>,
@@ -85,6 +88,7 @@ impl Execution<'_> {
             skill: skill.clone(),
             others_loaded: Vec::new(),
             later_turns: later_turns(decay, arm.agent.facts().compact).into_iter(),
+            filler: decay.script.fill.map(|target| Filler::new(target, arm.agent.facts().request_tokens)),
             opened_by: OpenedBy::Checkpoint,
             context_tokens: None,
             attempt: self.attempt.clone(),
@@ -119,6 +123,14 @@ impl ScriptedUser<'_> {
     fn attempt_so_far(&mut self) -> Attempt {
         self.said.iter_mut().for_each(TurnText::shorten);
         Attempt { body: Detail { turns: self.said.clone(), ..Detail::default() }.into(), ..self.attempt.clone() }
+    }
+
+    /// The next message of `--fill`, if one is due.
+    fn fill(&mut self) -> Option<(OpenedBy, Message)> {
+        let turn = self.attempt.turns().last()?.turn;
+        let is_due = self.judge.decay.script.fill_after() == Some(turn) && self.opened_by != OpenedBy::Compaction;
+        let text = self.filler.as_mut().filter(|_| is_due)?.next_message()?;
+        Some((OpenedBy::Fill, Message { turn, text }))
     }
 
     /// Has the last turn judged, and tells whether the conversation goes on.
@@ -161,6 +173,14 @@ impl User for ScriptedUser<'_> {
         let skill_loaded = self.skill.as_ref().is_some_and(|skill| loaded.remove(skill));
         (self.others_loaded, self.context_tokens) = (loaded.into_iter().collect(), reply.context_tokens);
         reply.steps.iter_mut().for_each(|step| step.redact(redactor));
+        if let Some(filler) = &mut self.filler {
+            filler.hear(text.len() + shorten::size(&reply.steps, &reply.answer), reply.context_tokens);
+            // The CLI would only compact again.
+            if reply.compacted {
+                filler.stop();
+            }
+        }
+        let text = if self.opened_by == OpenedBy::Fill { text::abridge(&text, SAVED_FILL_BYTES).into() } else { text };
         let [prompt, output] = [text, reply.answer].map(|text| redactor.cleaned(text));
         self.said.push(TurnText { prompt, output, transcript: reply.steps });
 
@@ -174,7 +194,9 @@ impl User for ScriptedUser<'_> {
         attempt.model = attempt.model.take().or(reply.model);
         attempt.denial = attempt.denial.take().or(reply.denial);
         match reply.fault {
-            Some(fault) if fault.is_the_agents() && self.opened_by != OpenedBy::Compaction => {
+            Some(fault)
+                if fault.is_the_agents() && !matches!(self.opened_by, OpenedBy::Compaction | OpenedBy::Fill) =>
+            {
                 for &turn in self.judge.decay.script.checkpoints.iter().filter(|later| **later >= turn) {
                     let (passed, reasoning) = (Some(false), fault.detail.clone());
                     attempt.checkpoints.push(Checkpoint { turn, passed, reasoning, ..Checkpoint::default() });
@@ -192,7 +214,7 @@ impl User for ScriptedUser<'_> {
         if self.opened_by == OpenedBy::Checkpoint && !self.checkpoint(handle).await {
             return None;
         }
-        let Some((opened_by, message)) = self.later_turns.next() else {
+        let Some((opened_by, message)) = self.fill().or_else(|| self.later_turns.next()) else {
             self.attempt.end(Ended::Completed, None);
             return None;
         };

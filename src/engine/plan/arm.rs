@@ -297,7 +297,11 @@ impl Arm {
     /// The calls that may follow that one in its conversation.
     pub fn later_calls(&self, task: &PlannedTask) -> Vec<PaidCall> {
         if let Some(script) = &task.script {
-            let turns = (2..=script.turns).chain(script.compact_after).map(|turn| self.agent.call(Kind::Turn(turn)));
+            let fills = (0..script.fill_messages()).filter_map(|_| script.fill_after());
+            let turns = (2..=script.turns)
+                .chain(script.compact_after)
+                .chain(fills)
+                .map(|turn| self.agent.call(Kind::Turn(turn)));
             let judges = self.judge.iter().flat_map(|judge| &judge.panel);
             let verdicts = judges.flat_map(|judge| vec![judge.call(Kind::Checkpoint); script.checkpoints.len()]);
             return turns.chain(verdicts).collect();

@@ -138,22 +138,19 @@ impl Forecast {
             name: arm.name.clone(),
             is_shared: arm.duplicate_of.is_some(),
             until_sure: run.meta.scope.until_sure,
-            turns: turns(run),
+            turns: run.decay.as_ref().map(|decay| decay.script.turns),
         }
     }
 }
 
-fn turns(run: &Run) -> Option<u32> {
-    run.decay.as_ref().map(|decay| decay.script.turns)
-}
-
-/// The latest runs of the same spec and engine as `run`, with as many turns, which an estimate goes by.
+/// The latest runs of the same spec and engine as `run`, with conversations as large, which an estimate goes by.
 fn earlier_runs(run: &Run, store: &Store, largest: u64) -> Vec<Run> {
     let same_engine = resume::earlier_runs(store, &run.meta).into_iter().filter(|(_, it)| it.has_engine_of(&run.meta));
     let paths = same_engine.take(RUNS_CONSULTED).map(|(entry, _)| entry.path);
     let small = paths.filter(|path| path.metadata().is_ok_and(|file| file.len() <= largest));
     let loaded = small.filter_map(|path| store::load(&path).ok());
-    loaded.filter(|earlier| turns(earlier) == turns(run)).collect()
+    let size = |run: &Run| run.decay.as_ref().map(|decay| (decay.script.turns, decay.script.fill));
+    loaded.filter(|earlier| size(earlier) == size(run)).collect()
 }
 
 impl Forecasts {

@@ -136,7 +136,13 @@ fn guess<'a>(arm: &'a Arm, planned: &PlannedTask, end: usize) -> Vec<(&'a Agent,
     let input = requests * first + (requests - 1) * body + steps * requests / 2;
     // At best, an earlier attempt has left the first request in the cache.
     let cache_writes = input.min([0, first][end] + body * (requests - 1).min(1) + steps);
-    let own = TokenGuess { uncached: 0, cache_reads: input - cache_writes, cache_writes, output: steps / 2 };
+    let mut own = TokenGuess { uncached: 0, cache_reads: input - cache_writes, cache_writes, output: steps / 2 };
+    if let Some((script, turn)) = script.and_then(|script| Some((script, script.fill_after()?))) {
+        let (added, messages) = (u64::from(script.fill.unwrap_or(0)).saturating_sub(first), script.fill_messages());
+        let later = u64::from(script.compact_after.map_or(script.turns, |last| last + 1) - turn) * TURN_REQUESTS[end];
+        own.cache_writes += added;
+        own.cache_reads += messages * first + added * (messages - 1) / 2 + added * later;
+    }
 
     let mut all = vec![(&arm.agent, own)];
     let panel = arm.judge.iter().filter(|_| script.is_some() || !task.expect.is_empty()).flat_map(|judge| &judge.panel);

@@ -16,6 +16,9 @@ use crate::results::analysis::{rounds, warnings};
 use crate::results::record::decay::{Checkpoint, Decay};
 use crate::results::record::{Ended, OpenedBy, Run};
 
+/// A long session has more tokens than this.
+const SMALL_CONTEXT: u64 = 50_000;
+
 pub fn document(run: &Run, decay: &Decay, depth: Depth) -> Document {
     let mut document = super::headed(&run.meta);
     document.warn_of(warnings::of(run));
@@ -42,7 +45,7 @@ pub fn document(run: &Run, decay: &Decay, depth: Depth) -> Document {
 pub(super) fn add_curve(run: &Run, decay: &Decay, document: &mut Document) {
     let curve = curve(run, decay);
     let table = points(&curve.points);
-    document.add(headline(&curve.points, compare::against_control(run)));
+    document.add(headline(&curve.points, compare::against_control(run), decay.script.fill));
     document.add(Block::Curve(curve));
     document.add(table);
 }
@@ -70,7 +73,7 @@ pub fn curve(run: &Run, decay: &Decay) -> Curve {
     }
 }
 
-fn headline(points: &[Point], against_control: Option<TurnPair>) -> Block {
+fn headline(points: &[Point], against_control: Option<TurnPair>, fill: Option<u32>) -> Block {
     let measured = |arm| points.iter().filter(move |point| point.arm == arm && point.pass_rate.is_some());
     let at = |point: &Point| {
         format!("{} at turn {} ({})", figures::rate_text(point.tally).plain(), point.turn, numbers::counts(point.tally))
@@ -106,7 +109,28 @@ fn headline(points: &[Point], against_control: Option<TurnPair>) -> Block {
             tone = Tone::Warn;
         }
     }
-    Block::Callout(tone, words)
+    Block::Callout(tone, words + &context(last, fill))
+}
+
+/// How large the context was at the `last` checkpoint that has a verdict.
+fn context(last: &Point, fill: Option<u32>) -> String {
+    match (last.context_tokens, fill.map(u64::from)) {
+        (Some(tokens), fill) => {
+            let remark = match fill {
+                Some(fill) if tokens < fill => format!(", short of the {} of --fill", numbers::tokens(fill)),
+                None if tokens < SMALL_CONTEXT => "; --fill grows it to the size of a long session".to_owned(),
+                _ => String::new(),
+            };
+            format!(" The context held {} tokens at turn {}{remark}.", numbers::tokens(tokens), last.turn)
+        }
+        (None, Some(fill)) => {
+            format!(
+                " The context was filled to about {} tokens; the CLI did not report its size.",
+                numbers::tokens(fill)
+            )
+        }
+        (None, None) => " The CLI did not report the size of the context.".to_owned(),
+    }
 }
 
 /// When the context was compacted since the checkpoint before `point`, such as "after turn 5".

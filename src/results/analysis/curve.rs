@@ -39,7 +39,7 @@ fn compactions(run: &Run, earlier: u32, turn: u32) -> Vec<Compaction> {
     let mut counts = BTreeMap::new();
     for facts in run.attempts().filter(|attempt| attempt.checkpoint(turn).is_some()).flat_map(Attempt::turns) {
         let forced = facts.opened_by == OpenedBy::Compaction;
-        let first_affected = facts.turn + u32::from(forced);
+        let first_affected = facts.turn + u32::from(forced || facts.opened_by == OpenedBy::Fill);
         if (forced || facts.events.is_some_and(|it| it.compacted)) && (earlier + 1..=turn).contains(&first_affected) {
             *counts.entry((facts.turn, forced)).or_insert(0) += 1;
         }

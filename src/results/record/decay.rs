@@ -10,6 +10,9 @@ use crate::base::text;
 /// The cause of a conversation that is not over.
 pub const UNFINISHED: &str = "the run ended before this conversation did";
 
+/// The most that one message adds to the context under `--fill`.
+pub const FILL_TOKENS_PER_MESSAGE: u64 = 25_000;
+
 /// The test that every conversation of a run faces.
 #[derive(Clone, Debug, Default)]
 pub struct Decay {
@@ -30,6 +33,9 @@ pub struct DecayScript {
     pub checkpoints: Vec<u32>,
     pub invoke: Invoke,
     pub compact_after: Option<u32>,
+    /// The size, in tokens, to which the context is grown before the second checkpoint.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fill: Option<u32>,
     /// Whether a failure at the first checkpoint ends the conversation.
     pub baseline_gate: bool,
 }
@@ -75,6 +81,17 @@ impl Checkpoint {
 }
 
 impl DecayScript {
+    /// The turn after which the context is filled: just before the second checkpoint, or before an earlier compaction.
+    pub fn fill_after(&self) -> Option<u32> {
+        let last = self.fill.and(self.checkpoints.get(1))?.saturating_sub(1);
+        Some(self.compact_after.map_or(last, |turn| turn.min(last)))
+    }
+
+    /// About how many messages that takes.
+    pub fn fill_messages(&self) -> u64 {
+        u64::from(self.fill.unwrap_or(0)).div_ceil(FILL_TOKENS_PER_MESSAGE)
+    }
+
     /// Whether the baseline gate ends `attempt`.
     pub fn stops(&self, attempt: &Attempt) -> bool {
         self.baseline_gate && attempt.verdict_at(1) == Some(false) && attempt.ended() != Ended::OverLimit

@@ -52,6 +52,8 @@ pub enum OpenedBy {
     Filler,
     /// The request to compact. It has the number of the turn that it follows.
     Compaction,
+    /// A message of `--fill`. It too has the number of the turn that it follows.
+    Fill,
 }
 
 /// Why a conversation ended.

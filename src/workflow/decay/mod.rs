@@ -101,6 +101,9 @@ fn refuse_unsupported(suite: &Suite, decay: &Decay, options: &Options) -> Result
     if decay.script.compact_after.is_some_and(|turn| turn >= decay.script.turns) {
         return Err(Error::input("--compact-after must name a turn before the last"));
     }
+    if decay.script.fill.is_some() && needed == 0 {
+        return Err(Error::input("--fill needs a checkpoint after turn 1"));
+    }
     if decay.script.invoke == Invoke::Slash && suite.rules.is_some() {
         return Err(Error::input("--invoke slash needs a skill; a rules file is always loaded"));
     }

@@ -103,3 +103,19 @@ fn a_compaction_that_a_cli_makes_by_itself_is_noticed() {
         assert_eq!(run["curve"][1]["compactions"][0]["forced"], false, "{backend}");
     }
 }
+
+#[test]
+#[ignore = "needs the tools that tests/run installs"]
+fn fill_grows_the_context_before_the_later_checkpoints() {
+    let mut project = Project::real();
+    project.script("agent: [{when: Greet, steps: [load: greeter, say: Ahoy]}]\njudge: [passed: true]");
+    let decay = "decay greeter -p 'Greet Al' --probes 1,2 --rehearse --script script.yaml";
+    let run = project.caliper(&format!("{decay} --fill 60000 -f json")).exits(0).json();
+    let [first, last] = [0, 1].map(|index| run["curve"][index]["context_tokens"].as_u64().unwrap());
+    assert!(first < 15_000 && (60_000..63_000).contains(&last), "{first} and {last}");
+    assert!(run.to_string().len() < 30_000, "the filler is not saved");
+    let headline = format!("The context held {:.1}k tokens at turn 2.", last as f64 / 1000.0);
+    project.caliper("report greeter.decay.rehearsal").prints(&headline);
+    project.caliper(&format!("{decay} --fill 70000 --resume")).exits(1).says("--fill changed");
+    project.caliper(&format!("{decay} --fill 0")).exits(1).says("--fill must be from 1");
+}

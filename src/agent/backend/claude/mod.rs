@@ -110,8 +110,7 @@ impl Backend for Claude {
     }
 
     fn prices(&self, login: &Login, cli: &dyn Cli) -> Option<Prices> {
-        let model = login.model.as_deref().or(login.get("ANTHROPIC_MODEL")).or(login.settings["model"].as_str());
-        prices::of(model, cli)
+        prices::of(login.model.as_deref(), cli)
     }
 
     fn scripted_call(&self, action: &Action) -> (String, Value) {

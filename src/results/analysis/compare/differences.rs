@@ -213,6 +213,7 @@ fn decay(a: &Run, b: &Run, found: &mut Found) {
         (before.checkpoints == after.checkpoints && before.turns != after.turns, "--turns changed"),
         (before.invoke != after.invoke, "--invoke changed"),
         (before.compact_after != after.compact_after, "--compact-after changed"),
+        (before.fill != after.fill, "--fill changed"),
         (before.baseline_gate != after.baseline_gate, "the baseline gate is on in only one of the runs"),
     ];
     for (_, message) in changes.into_iter().filter(|(changed, _)| *changed) {
