@@ -20,6 +20,10 @@ pub struct Args {
     /// Specs, eval files, folders of skills, plugins or their cases, or folders to search for them
     #[arg(value_name = "PATH", required = true)]
     paths: Vec<PathBuf>,
+    /// With no spec: try the skill on this prompt, and show whether it loads and what the agent does; repeatable
+    #[arg(short, long, value_name = "PROMPT", allow_hyphen_values = true)]
+    #[arg(conflicts_with_all = ["task", "tag", "changed", "skill", "each_section", "shard"])]
+    prompt: Vec<String>,
     #[command(flatten)]
     runs: flags::Runs,
     #[command(flatten)]
@@ -106,13 +110,31 @@ impl Args {
         self.runs.only.task.iter().cloned().chain(tags).collect()
     }
 
+    /// The specs that the paths hold, or the one that `--prompt` stands for.
+    async fn collection(&self) -> Result<Collection> {
+        let loader = Loader::new(self.runs.attempts.own_files());
+        let mut collection = match &self.paths[..] {
+            _ if self.prompt.iter().any(|prompt| prompt.trim().is_empty()) => {
+                return Err(Error::input("a prompt is blank"));
+            }
+            paths if self.prompt.is_empty() => {
+                collection::require_specs(paths)?;
+                Collection::read(paths, self.tested.skill.as_deref(), loader).await
+            }
+            [path] => Collection::read_one(path, loader).await,
+            _ => return Err(Error::input("--prompt tries one skill, and several paths are named")),
+        };
+        for suite in collection.suites.iter_mut().filter(|_| !self.prompt.is_empty()) {
+            suite.use_prompts(&flags::distinct(&self.prompt));
+        }
+        collection.add_neighbours(&self.runs.attempts.also.neighbours)?;
+        Ok(collection)
+    }
+
     /// The specs to run, with their skills. Every file is checked, whether or not it has changed.
     async fn suites(&self, events: &Events) -> Result<Vec<Suite>> {
-        collection::require_specs(&self.paths)?;
         let attempts = &self.runs.attempts;
-        let loader = Loader::new(attempts.own_files());
-        let mut collection = Collection::read(&self.paths, self.tested.skill.as_deref(), loader).await;
-        collection.add_neighbours(&attempts.also.neighbours)?;
+        let mut collection = self.collection().await?;
         output::accept(&mut collection)?;
         if let untested @ [_, ..] = &collection.untested()[..] {
             let names = text::list(untested.iter().map(|folder| folder.file_name().unwrap_or_default().display()));

@@ -39,6 +39,7 @@ mod panel;
 mod plugins;
 mod probes;
 mod processes;
+mod prompts;
 mod real;
 mod regrade;
 mod render;

@@ -143,7 +143,7 @@ impl<'a> ArmBuilder<'a> {
         };
         let mut tasks: Vec<_> =
             spec.tasks.iter().filter(|it| variant.runs(&it.task)).map(|task| planner.plan(task)).collect();
-        if suite.decay.as_ref().is_some_and(|decay| !decay.is_from_spec) {
+        if suite.has_bare_prompts() {
             // These are named only now that their prompts are redacted.
             let names = decay::task_names(&Vec::from_iter(tasks.iter().filter_map(|task| task.record.prompt.clone())));
             tasks.iter_mut().zip(names).for_each(|(task, name)| task.record.task_name = name);

@@ -95,7 +95,7 @@ impl Collection {
         Self::of(found, None, Loader::default()).await
     }
 
-    /// Reads what `decay` tests: a skill or a rules file by itself, or else one spec.
+    /// Reads what `decay` or `run --prompt` tests: a skill or a rules file by itself, or else one spec.
     pub async fn read_one(path: &Path, loader: Loader) -> Self {
         let is_file = !path.is_dir() && host::has_extension(path, &["yaml", "yml", "json"]);
         if is_file || Cases::at(path).is_some() {

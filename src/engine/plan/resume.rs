@@ -64,7 +64,7 @@ pub fn adopt_scope(options: &mut Options, suites: &mut Vec<Suite>, store: &Store
             Meta { agent: AgentUsed { backend, model, ..AgentUsed::default() }, ..meta.clone() }
         };
         let bases: Vec<_> = options.engines.iter().map(on).collect();
-        let takes_any_tasks = options.task_patterns.is_empty() && suite.decay.as_ref().is_none_or(|it| it.is_from_spec);
+        let takes_any_tasks = options.task_patterns.is_empty() && !suite.has_bare_prompts();
         let earlier = earlier_runs(store, &meta);
         check_for_damage(store, &meta, earlier.first().map(|(entry, _)| entry))?;
         for (_, summary) in earlier {

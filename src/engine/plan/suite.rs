@@ -30,6 +30,8 @@ pub struct Suite {
     pub rules: Option<Rules>,
     /// For `decay`, the test that follows each task's prompt.
     pub decay: Option<Decay>,
+    /// Whether its tasks are the prompts of `run --prompt`. The user reads their answers, and nothing grades them.
+    pub shows_answers: bool,
     /// What the command adds to the conditions of each run.
     pub conditions: Conditions,
     /// When a trigger probe has shown enough.
@@ -138,8 +140,25 @@ impl Suite {
     pub fn saved_as(&self, store: &Store) -> (String, Option<PathBuf>) {
         match self.decay {
             Some(_) => (format!("{}.decay", self.name()), None),
+            None if self.shows_answers => (format!("{}.prompts", self.name()), None),
             None => (self.spec.name.clone(), Some(store.spec_path(&self.spec.path))),
         }
+    }
+
+    /// Replaces its tasks with `prompts`, for each of which the skill under test must load.
+    pub fn use_prompts(&mut self, prompts: &[String]) {
+        let skill = self.skill_under_test().map(|skill| skill.name().to_string());
+        let task = |(number, prompt): (usize, &String)| {
+            let task = Task::of_prompt(number, prompt);
+            let must = skill.clone().map(|skill| vec![task.prompt.place.holding(skill)]);
+            Task { activates: must.map(|must| Activates { must, never: Some(Vec::new()) }), ..task }
+        };
+        (self.spec.tasks, self.shows_answers) = ((1..).zip(prompts).map(task).collect(), true);
+    }
+
+    /// Whether its tasks come from the command line, and so have no names of their own.
+    pub fn has_bare_prompts(&self) -> bool {
+        self.shows_answers || self.decay.as_ref().is_some_and(|decay| !decay.is_from_spec)
     }
 
     /// Whether the attempts at `task` need a judge.

@@ -154,9 +154,9 @@ impl TaskPlanner<'_> {
     pub fn plan(&self, loaded: &Arc<LoadedTask>) -> PlannedTask {
         let extras = Extras::of(&loaded.task, self.suite, self.variant, &self.options.grants);
         let (task, record) = (&loaded.task, self.record(loaded));
-        let early_end = (record.trigger_only && record.has_activation()).then(|| self.suite.early_end.clone());
+        let early_end = (record.needs_only_loads() && record.has_activation()).then(|| self.suite.early_end.clone());
         let script = self.suite.decay.as_ref().map(|decay| decay.script.clone());
-        let probe_steps = self.probe_steps.filter(|_| record.trigger_only);
+        let probe_steps = self.probe_steps.filter(|_| record.needs_only_loads());
         let inputs: Vec<_> = loaded.inputs.digests.iter().collect();
         let mut work =
             json!([self.shared, task.prompt.value, record.checks_digest, record.setup_digest, probe_steps, inputs]);
@@ -221,19 +221,17 @@ impl TaskPlanner<'_> {
         setup.extend(Extras::of(task, self.suite, &Variant::default(), &self.options.grants).identity());
         // An arm that lacks a skill cannot be expected to load the right ones.
         let expects_activation = self.ablated.is_empty();
-        let trigger_only = task.is_probe() && self.suite.decay.is_none();
-        // A probe has no success, and a skill that is not installed cannot load, so nothing would compare them.
-        let k = if trigger_only && self.variant.arm == ArmKind::Control { 0 } else { self.options.k_of(task) };
         let redactor = &self.services.redactor;
         let mut record = TaskRecord {
             task_id: task.id.clone(),
             task_name: task.name.value.clone(),
             prompt: Some(redactor.cleaned(&task.prompt.value)),
-            trigger_only,
+            trigger_only: task.is_probe() && self.suite.decay.is_none(),
+            shows_answer: self.suite.shows_answers,
             has_checkpoints: self.suite.decay.is_some(),
             checks_digest: Some(digest::short(&checks.into())),
             setup_digest: Some(digest::short(&setup.into())),
-            k: Some(k).filter(|k| *k < self.k),
+            k: Some(self.options.k_of(task)).filter(|k| *k < self.k),
             weights: task.weights.clone(),
             unblinded: task.unblinded.clone(),
             is_compared: self.options.compares(),
@@ -249,6 +247,10 @@ impl TaskPlanner<'_> {
             },
             ..TaskRecord::default()
         };
+        if record.needs_only_loads() && self.variant.arm == ArmKind::Control {
+            // A probe has no success, and a skill that is not installed cannot load, so nothing would compare them.
+            record.k = Some(0);
+        }
         if record.has_checkpoints {
             // A run of `decay` saves one digest for each task.
             record.setup_digest = Some(digest::short(&json!([record.setup_digest, record.inputs.take()])));

@@ -1,5 +1,6 @@
 //! One file for each thing that can be shown.
 
+mod answers;
 pub mod audit;
 pub mod code_list;
 pub mod comparison;

@@ -45,6 +45,7 @@ pub fn document(run: &Run, depth: Depth) -> Document {
             document.section("Wanted against fired", matrix(run, &rows));
         }
     }
+    super::answers::add(std::slice::from_ref(run), depth, &mut document);
     super::add_table("Conversations", conversations(run), depth, &mut document);
     super::add_table("Items", items(run), Depth::Verbose, &mut document);
     if depth > Depth::Summary {
@@ -128,7 +129,10 @@ fn tasks(run: &Run, credit: Option<Credit>) -> Block {
                 ..(&*task.task_name).into()
             },
             if outcomes.is_empty() { Tone::Dim.on("not run") } else { figures::strip(&outcomes) },
-            if task.is_probe() { Tone::Dim.on("trigger only").into() } else { rate(task.success()) },
+            match task.is_probe() {
+                true => Tone::Dim.on(if task.shows_answer { "not graded" } else { "trigger only" }).into(),
+                false => rate(task.success()),
+            },
             if credit.is_some() && !task.is_probe() { figures::share(task.items()) } else { Cell::default() },
             task.weighted_score().filter(|_| is_weighted).map(numbers::percent).unwrap_or_default(),
             if is_observed { observed(task).into() } else { rate(task.activation()) },

@@ -149,7 +149,10 @@ pub struct TaskRecord {
     pub is_compared: bool,
     pub history: Vec<Planted>,
     pub later: LaterTurns,
+    /// Whether nothing grades the agent's work.
     pub trigger_only: bool,
+    /// Whether the user is to read that work instead.
+    pub shows_answer: bool,
     /// Whether it opens a conversation of `decay`.
     pub has_checkpoints: bool,
     /// The ablated skills whose text its `files` gave the agent anyway. No comparison rests on such a task.
@@ -183,6 +186,11 @@ impl TaskRecord {
     /// Whether the judge is asked even after a check has failed, so that partial credit is known.
     pub fn grades_every_item(&self) -> bool {
         self.is_compared || self.weights.is_some()
+    }
+
+    /// Whether all that matters of an attempt is which skills it loads.
+    pub fn needs_only_loads(&self) -> bool {
+        self.trigger_only && !self.shows_answer
     }
 
     /// Whether its run is meant to make no attempt at it.

@@ -36,6 +36,8 @@ struct SavedTask {
     later: LaterTurns,
     #[serde(default)]
     trigger_only: bool,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    shows_answer: bool,
     #[serde(skip)]
     has_checkpoints: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
