@@ -1,43 +1,39 @@
-use std::fs::File;
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use super::new_spec::{self, NewSpec, Untested, is_stdout};
 use super::runtime::{self, Signals};
 use super::{Status, flags, output};
 use crate::agent::backend::Engine;
-use crate::agent::rehearsal::Script;
 use crate::base::diagnostic::Problems;
-use crate::base::text::{self, Escape};
-use crate::base::{Blamed, Error, Result, host};
+use crate::base::{Error, Result, host, text};
+use crate::engine::plan::calls::CallForecast;
 use crate::engine::plan::{loader, search};
-use crate::input::plugin::Plugin;
-use crate::input::plugin::manifest::{self, Manifest};
-use crate::input::skill::{self, SKILL_FILE, Skill, UNDECLARED};
+use crate::input::plugin::{Plugin, manifest};
+use crate::input::skill::{SKILL_FILE, Skill, UNDECLARED};
 use crate::input::spec::import;
-use crate::input::spec::starter::{self, Starter, TaskGroup};
+use crate::input::spec::starter::{self, TaskGroup};
 use crate::report::progress::Progress;
 use crate::report::view::{self, usage};
-use crate::results::record::engine_name;
 use crate::results::store;
-use crate::workflow::draft::Draft;
+use crate::workflow::draft::Drafter;
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true, mut_args(require_draft))]
 pub struct Args {
-    /// A SKILL.md or its folder, or the folder of a plugin or a marketplace
+    /// A SKILL.md or its folder, or the folder of a plugin or a marketplace; with --draft, also a folder of skills
     #[arg(default_value = ".")]
     skill: PathBuf,
     /// Where to write the spec, or - for stdout [default: NAME.eval.yaml]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Have a model write the tasks, in one paid call
+    /// Have a model write the tasks, in one paid call for each skill
     #[arg(long)]
     draft: bool,
     #[arg(help = "Who writes the draft: BACKEND[:MODEL], or a Claude Code model")]
     #[arg(short, long, value_name = "ENGINE", default_value = "claude-code", requires = "draft")]
     model: Engine,
     /// Seconds that it gets
-    #[arg(long, value_name = "SECONDS", default_value_t = 300, requires = "draft")]
+    #[arg(long, value_name = "SECONDS", default_value_t = 600, requires = "draft")]
     timeout: i64,
     #[command(flatten)]
     paying: flags::Paying,
@@ -54,21 +50,14 @@ fn require_draft(flag: clap::Arg) -> clap::Arg {
 
 impl Args {
     pub fn execute(self) -> Result<Status> {
+        if self.draft {
+            return runtime::block_on(async |signals| self.write_drafts(signals).await);
+        }
         let folder = manifest::folder_meant(&self.skill);
-        if manifest::is_declared(folder) && !(self.draft && folder.join(SKILL_FILE).is_file()) {
+        if manifest::is_declared(folder) {
             return self.for_plugins(folder);
         }
-        let (skill, plugin) = self.skill()?;
-        let path = self.new_file(skill.name())?;
-        // A skill that is linked into a folder competes with the others there.
-        let file = host::tidy(&host::absolute(&skill::locate(&self.skill)?));
-        let starter = match plugin {
-            Some((manifest, plugin)) => Starter::in_plugin(skill, &plugin, &manifest, host::folder_of(&path)),
-            None => Starter::new(skill, file.ancestors().nth(2).unwrap_or(&file), host::folder_of(&path)),
-        };
-        if self.draft {
-            return runtime::block_on(async |signals| self.write_draft(&starter, &path, signals).await);
-        }
+        let NewSpec { starter, path } = NewSpec::of_skill(&self.skill, |name| self.new_file(name))?;
         let spec = match tasks_of_eval_files(&starter.skill, &starter.folder) {
             groups if groups.is_empty() => starter.template(),
             groups => {
@@ -78,30 +67,9 @@ impl Args {
         create_spec(&path, &spec)
     }
 
-    /// The skill, with the plugin that it is in.
-    fn skill(&self) -> Result<(Skill, Option<(Manifest, Plugin)>)> {
-        let mut problems = Problems::default();
-        let folder = skill::locate(&self.skill).map(|file| host::folder_of(&file)).unwrap_or_default();
-        let Some(manifest) = Manifest::around(&folder) else {
-            let skill = Skill::load(&self.skill, &UNDECLARED, &mut problems);
-            return Ok((output::accepted(skill, &problems, &self.skill)?, None));
-        };
-        let loaded = Plugin::load(&manifest, &UNDECLARED, &mut problems)
-            .and_then(|plugin| Some((plugin.skills.iter().find(|skill| skill.folder == folder)?.clone(), plugin)));
-        let (skill, plugin) = output::accepted(loaded, &problems, &manifest.folder)?;
-        Ok((skill, Some((manifest, plugin))))
-    }
-
-    fn drafts_filler(&self) -> Result<bool> {
-        let script = self.paying.script.as_deref().map(Script::read).transpose()?;
-        Ok(self.paying.rehearse && !script.is_some_and(|script| script.has_drafter()))
-    }
-
     fn new_file(&self, name: &str) -> Result<PathBuf> {
-        // Filler must not take the place of a real draft.
-        let usual = if self.drafts_filler()? { "-".to_owned() } else { format!("{name}.eval.yaml") };
-        let path = self.output.clone().unwrap_or(usual.into());
-        if !is_stdout(&path) && path.symlink_metadata().is_ok() { Err(exists_already(&path)) } else { Ok(path) }
+        let usual = if self.paying.drafts_filler()? { "-".to_owned() } else { format!("{name}.eval.yaml") };
+        Ok(self.output.clone().unwrap_or(usual.into()))
     }
 
     fn for_plugins(&self, folder: &Path) -> Result<Status> {
@@ -112,12 +80,6 @@ impl Args {
         let plugins = output::accepted(Some(plugins), &problems, folder)?;
         let mut skills: Vec<_> = plugins.iter().flat_map(|plugin| plugin.skills.clone()).collect();
         loader::tell_apart(&mut skills);
-        if self.draft {
-            let example = skills.first().map(|skill| format!(", such as {}", host::shown(&skill.folder)));
-            return Err(Error::input("--draft writes the tasks of one skill, and this is a whole plugin").hint(
-                format!("name a skill's folder{}; it is still tested inside its plugin", example.unwrap_or_default()),
-            ));
-        }
         let path = match &plugins[..] {
             [] => return Err(Error::input(format!("{} holds none of its plugins", folder.display()))),
             [only] => self.new_file(&only.name)?,
@@ -138,43 +100,57 @@ impl Args {
         create_spec(&path, &starter::of_plugins(&manifests, groups, &untested, &host::folder_of(&path))?)
     }
 
-    async fn write_draft(&self, starter: &Starter, path: &Path, signals: &Signals) -> Result<Status> {
-        let (time_limit, progress) = (flags::seconds("--timeout", self.timeout)?, Progress::default());
-        let ceiling = self.paying.ceiling()?;
-        if !is_stdout(path) {
-            store::check_writable(path)?;
+    /// The spec of the one skill that is named, or of each skill in a plugin or a collection that has no tests.
+    async fn specs_to_draft(&self) -> Result<Vec<NewSpec>> {
+        let folder = manifest::folder_meant(&self.skill);
+        if !folder.is_dir() || folder.join(SKILL_FILE).is_file() || search::search(folder).skills.is_empty() {
+            let spec = NewSpec::of_skill(&self.skill, |name| self.new_file(name))?;
+            if !is_stdout(&spec.path) {
+                store::check_writable(&spec.path)?;
+            }
+            return Ok(vec![spec]);
+        } else if self.output.is_some() {
+            return Err(Error::input("--output names one spec, and each skill here gets its own")
+                .hint("leave it out, or name a skill's folder"));
         }
-        if starter.skill.is_for_users_only() {
-            let message = "the skill has disable-model-invocation, so most agents never choose it";
-            output::warn(message, Some("start the draft's prompts with its name, as in /NAME"));
+        let mut specs = Untested::among(std::slice::from_ref(&self.skill)).await?.new_specs;
+        if self.paying.drafts_filler()? {
+            specs.iter_mut().for_each(|spec| spec.path = "-".into());
+        }
+        Ok(specs)
+    }
+
+    async fn write_drafts(&self, signals: &Signals) -> Result<Status> {
+        let (time_limit, progress) = (flags::seconds("--timeout", self.timeout)?, Progress::default());
+        let (ceiling, specs) = (self.paying.ceiling()?, self.specs_to_draft().await?);
+        if specs.is_empty() {
+            output::note("Every skill here has tests, so there is nothing to draft.");
+            return Ok(Status::Done);
         }
         let services = self.paying.services(false, progress.events(), signals).await?;
-        starter.skill.files.learn_secrets(&services.redactor);
         let horizon = (!self.paying.dry_run).then_some(time_limit);
         let team = signals.unless_stopped(services.find_team(&self.model, &[], None, horizon)).await?;
         let mut budget = services.budget(ceiling, [&team.agent].into_iter())?;
+        let drafter = Drafter::new(specs.iter().map(|spec| &spec.starter).collect(), &team.agent, &services).await;
+        let estimate = drafter.estimate().await;
         if self.paying.dry_run {
-            let forecast = Draft::forecast(starter, &team.agent, self.paying.rehearse);
+            let skills = text::excerpt(&text::list(specs.iter().map(|spec| &**spec.starter.skill.name())), 200);
+            let forecast = CallForecast::of_drafts(skills, specs.len(), estimate, &team.agent, self.paying.rehearse);
             return output::table(&view::forecast::of_calls(&forecast), None).map(|()| Status::Done);
         }
-        services.events.note("asking for a draft");
-        let graded = Draft::ask(starter, &team.agent, time_limit, &services, &mut budget).await;
-        let draft = graded.answer.map_err(|why| why.error("the model gave no draft", "try another with -m"))?;
-        let model = if self.paying.rehearse {
-            Some("scripted")
-        } else {
-            graded.model.as_deref().or(self.model.model.as_deref())
+        output::note(&view::forecast::of_drafts(specs.len(), estimate, self.paying.rehearse));
+        let keep = |index: usize, text: String| {
+            let spec = &specs[index];
+            spec.save_draft(&text)?;
+            if !is_stdout(&spec.path) {
+                services.events.note(what_next(&spec.path));
+            }
+            Ok(())
         };
-        let comment = format!(
-            "This spec is model-written, by {}, so read it before you rely on it. Fix or delete each prompt that your users would not \
-             write, and each expectation that you do not hold.",
-            engine_name(self.model.name(), model)
-        );
-        let label = if self.paying.rehearse { "As scripted" } else { "Paid for" };
-        output::note(&format!("{label}: {}", usage::spent(graded.spend, false)));
-        let spec = starter.with_tasks(&comment, draft.groups(starter))?;
-        // What was paid for is not lost with the file.
-        create_spec(path, &spec).inspect_err(|_| _ = output::page(&spec, Escape::Backslash, None))
+        let (spend, errors) = drafter.write(time_limit, flags::DEFAULT_WORKERS, &mut budget, keep).await;
+        drop(progress);
+        output::note(&usage::of_drafts(spend, self.paying.rehearse));
+        Ok(runtime::status_of(&errors, Vec::new()))
     }
 }
 
@@ -207,27 +183,16 @@ fn tasks_of_eval_files(skill: &Skill, folder: &Path) -> Vec<TaskGroup> {
     groups
 }
 
-fn is_stdout(path: &Path) -> bool {
-    path.as_os_str() == "-"
-}
-
-fn exists_already(path: &Path) -> Error {
-    Error::input(format!("{} exists already", path.display())).hint("name another file with --output")
+fn what_next(path: &Path) -> String {
+    let name = path.to_string_lossy();
+    format!("Wrote {name}. Edit it, then try it for free:\n  caliper run {} --rehearse", text::shell_word(&name))
 }
 
 /// Writes a new spec, never over a file that exists, and says what to do with it.
 pub fn create_spec(path: &Path, spec: &str) -> Result<Status> {
-    if is_stdout(path) {
-        return output::write(None, |out| out.write_all(spec.as_bytes())).map(|()| Status::Done);
+    new_spec::create(path, spec)?;
+    if !is_stdout(path) {
+        output::note(&what_next(path));
     }
-    match File::create_new(path).and_then(|mut file| file.write_all(spec.as_bytes())) {
-        Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => return Err(exists_already(path)),
-        written => written.cannot(format_args!("write {}", path.display()))?,
-    }
-    let name = path.to_string_lossy();
-    output::note(&format!(
-        "Wrote {name}. Edit it, then try it for free:\n  caliper run {} --rehearse",
-        text::shell_word(&name)
-    ));
     Ok(Status::Done)
 }

@@ -11,6 +11,7 @@ mod import;
 mod init;
 mod list;
 mod merge;
+mod new_spec;
 mod output;
 mod prune;
 mod regrade;

@@ -11,7 +11,7 @@ fn spec(project: &Project) -> Value {
 }
 
 /// Has the stand-in answer with `draft` when it is shown the skill's body.
-fn drafts(project: &mut Project, draft: &Value) {
+pub fn drafts(project: &mut Project, draft: &Value) {
     let answer = json!(draft.to_string()).to_string();
     project.write("../bin/draft", &answer[1..answer.len() - 1]);
     project.skill("greeter", "Say Ahoy.\ndo: say \"$(cat $STATE/draft)\"");
@@ -78,13 +78,13 @@ fn a_draft_says_who_wrote_it_and_holds_only_words() {
     let tasks = &spec(&project)["tasks"];
     assert_eq!(
         tasks[0],
-        json!({ "name": "2024", "prompt": "Hail Al", "activates": ["greeter"], "expect": ["It says Ahoy."] })
+        json!({ "name": "2024", "prompt": "Hail Al", "activates": { "must": ["greeter"] }, "expect": ["It says Ahoy."] })
     );
     assert_eq!(tasks[1]["prompt"], odd.replace('\u{1b}', "\\u{1b}"));
     assert_eq!(column(tasks, "name").as_array().unwrap()[2..], [json!("2024 (2)"), json!("See Bo off"), json!("no")]);
     assert_eq!(
         (&tasks[3]["activates"], &tasks[4]["activates"]),
-        (&json!(["farewell"]), &json!({ "never": ["greeter"] }))
+        (&json!({ "must": ["farewell"], "never": ["greeter"] }), &json!({ "never": ["greeter"] }))
     );
     assert!(project.read("../bin/question").contains("- farewell: Use as a farewell."));
 

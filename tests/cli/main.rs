@@ -15,6 +15,7 @@ mod conversations;
 mod damage;
 mod decay;
 mod diagnoses;
+mod drafts;
 mod engines;
 mod evidence;
 mod experiments;

@@ -20,6 +20,8 @@ use crate::results::analysis::gate::Gate;
 const FOR_NEWCOMERS: &str = "k task prompt draft turns fill candidate write spec audit control against until_sure model judge_model dry_run \
     resume max_cost min_score rehearse format verbose";
 
+pub const DEFAULT_WORKERS: u32 = 4;
+
 pub fn hide_if_advanced(flag: clap::Arg) -> clap::Arg {
     let is_shown = flag.is_positional() || FOR_NEWCOMERS.split(' ').any(|id| flag.get_id() == id);
     flag.hide_short_help(!is_shown)
@@ -49,7 +51,7 @@ pub struct Neighbours {
 #[derive(clap::Args)]
 pub struct Workers {
     /// How many attempts or verdicts to work on at a time
-    #[arg(long, value_name = "N", default_value_t = 4, help_heading = "Agent")]
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_WORKERS.into(), help_heading = "Agent")]
     workers: i64,
 }
 

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::agent::Services;
-use crate::agent::rehearsal::ScriptedModel;
+use crate::agent::rehearsal::{Script, ScriptedModel};
 use crate::base::events::Events;
 use crate::base::{Error, Result};
 use crate::cli::runtime::Signals;
@@ -40,6 +40,12 @@ impl Paying {
             }
             cost => Ok(Ceiling { cost, is_default: false, tokens: self.max_tokens }),
         }
+    }
+
+    /// Whether a draft would be a rehearsal's filler, which must not take the place of a real draft.
+    pub fn drafts_filler(&self) -> Result<bool> {
+        let script = self.script.as_deref().map(Script::read).transpose()?;
+        Ok(self.rehearse && !script.is_some_and(|script| script.has_drafter()))
     }
 
     /// What the command's calls share, with the scripted model if this is a rehearsal.

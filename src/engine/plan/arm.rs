@@ -219,6 +219,7 @@ impl<'a> ArmBuilder<'a> {
             spec: spec.saved_as.0.clone(),
             spec_path: spec.saved_as.1.clone(),
             under_test: spec.suite.skill_under_test().map(|skill| skill.name().to_string()),
+            drafted_by: spec.suite.spec.drafted_by.clone(),
             arm: variant.arm.clone(),
             ablated: variant.ablated(),
             command: Some(options.command()),

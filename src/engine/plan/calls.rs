@@ -2,6 +2,8 @@
 
 use serde::Serialize;
 
+use super::rough::RoughEstimate;
+use crate::agent::Agent;
 use crate::base::spend::Spend;
 use crate::results::record::{Meta, Run};
 
@@ -20,6 +22,19 @@ pub struct CallForecast {
 }
 
 impl CallForecast {
+    /// The `calls` that draft the tests of `skills`.
+    pub fn of_drafts(skills: String, calls: usize, estimate: RoughEstimate, agent: &Agent, rehearsal: bool) -> Self {
+        Self {
+            spec: skills,
+            engine: agent.engine.to_string(),
+            rehearsal,
+            calls,
+            tokens: Some(estimate.tokens.iter().sum::<u64>() / 2),
+            cost_usd: estimate.cost_usd.map(|[low, high]| low.midpoint(high)),
+            basis: "The estimate goes by the length of the question, and a guess at that of the answer.",
+        }
+    }
+
     /// The calls that `verdicts` verdicts on the work in `old` take, with all the judges that `new` names.
     pub fn of_verdicts(verdicts: usize, old: &Run, new: &Meta) -> Self {
         let panel_size = |meta: &Meta| meta.judge.panel.len().max(1);

@@ -20,7 +20,7 @@ use crate::input::spec::{Assert, Fixture, Task};
 use crate::sys::tree::Tree;
 
 /// Where some agent looks in its workdir for hooks, servers, or skills that may have code of their own.
-const PROJECT_SETTINGS: [&str; 16] = [
+pub const PROJECT_SETTINGS: [&str; 16] = [
     ".agents/skills",
     ".claude/agents",
     ".claude/commands",

@@ -11,12 +11,12 @@ use super::read;
 use super::search::{self, SearchResult};
 use super::suite::Suite;
 use crate::agent::Installation;
-use crate::base::diagnostic::{Problems, Rule, Severity};
+use crate::base::diagnostic::{Problems, Rule, Severity, Source};
 use crate::base::{Error, Result, host, pattern, text};
 use crate::input::plugin::manifest;
 use crate::input::skill::{self, Declaration, Origin, SKILL_FILE, Skill, UNDECLARED};
-use crate::input::spec;
 use crate::input::spec::cases::Cases;
+use crate::input::spec::{self, Spec};
 
 /// Where `--neighbours` looks.
 #[derive(Clone)]
@@ -231,12 +231,21 @@ impl Collection {
         Installation { skills, plugins, ..Installation::default() }
     }
 
-    /// The folders of the skills that were found and that no spec tests.
+    /// Adds a spec that is not saved, as if its `text` were at `path`.
+    pub fn add_unsaved(&mut self, path: &Path, text: String) -> Result<()> {
+        let (source, name, folder) = (Source::new(path, text), spec::name_of(path)?, host::folder_of(path));
+        let suite = self.check(path, |loader, problems| {
+            let spec = Spec::read(&source, name, &folder, problems)?;
+            Some(loader.suite(spec, problems))
+        });
+        self.suites.extend(suite);
+        Ok(())
+    }
+
+    /// The `SKILL.md` of each skill that was found and that no spec tests.
     pub fn untested(&self) -> Vec<PathBuf> {
-        let of_plugins = self.suites.iter().flat_map(Suite::plugins_under_test).flat_map(|plugin| &plugin.skills);
-        let tested = self.suites.iter().filter_map(Suite::skill_under_test).chain(of_plugins);
-        let tested: HashSet<_> = tested.map(|skill| &skill.folder).collect();
-        self.skill_files.iter().map(|file| host::folder_of(file)).filter(|folder| !tested.contains(folder)).collect()
+        let mut seen: HashSet<_> = self.suites.iter().flat_map(Suite::tested_folders).cloned().collect();
+        self.skill_files.iter().filter(|file| seen.insert(host::folder_of(file))).cloned().collect()
     }
 
     /// Makes the last checks, which need the neighbours, and names each file that has an error.
@@ -267,7 +276,10 @@ pub fn require_specs(paths: &[PathBuf]) -> Result<()> {
             if let files @ [_, ..] = &expand(std::slice::from_ref(path)).passed_over[..] {
                 message += &format!(" that can run; see {}", text::list(files.iter().map(|file| host::shown(file))));
             }
-            Err(Error::input(message).hint("name the spec if it is elsewhere; `caliper init SKILL` writes one"))
+            Err(Error::input(message).hint(
+                "`caliper run PATH --draft` has a model write tests, and `caliper run SKILL -p PROMPT` needs none. To write \
+                 your own, start with `caliper init SKILL`",
+            ))
         }
         None => Ok(()),
     }

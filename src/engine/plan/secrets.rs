@@ -1,6 +1,7 @@
 //! Learns the credentials in all that a spec hands to an agent, a server or a hook.
 
 use std::collections::HashSet;
+use std::path::Path;
 use std::ptr;
 
 use super::ignored;
@@ -8,8 +9,9 @@ use super::suite::Suite;
 use crate::agent::Installation;
 use crate::base::redact::{Context, Redactor};
 use crate::base::transcript::Planted;
-use crate::input::skill::Origin;
+use crate::input::skill::{Origin, Skill};
 use crate::input::spec::{Assert, Task};
+use crate::sys::bundle::Bundle;
 
 /// What an arm leaves out is scanned too, so that all the arms of a spec are redacted alike.
 pub async fn learn(suites: &[Suite], installations: &[&Installation], redactor: &Redactor) {
@@ -20,12 +22,7 @@ pub async fn learn(suites: &[Suite], installations: &[&Installation], redactor: 
         plugin.servers.values().for_each(|server| server.learn_secrets(redactor));
         sets.push((&plugin.origin, &plugin.folder, &plugin.files));
     }
-    // Many arms share one set of files.
-    let mut seen = HashSet::new();
-    sets.retain(|(.., files)| seen.insert(ptr::from_ref(*files).addr()));
-    sets.iter().for_each(|(.., files)| files.learn_secrets(redactor));
-    let local = sets.into_iter().filter(|(origin, ..)| matches!(origin, Origin::Path));
-    ignored::learn(&local.map(|(_, folder, files)| (folder, files)).collect::<Vec<_>>(), redactor).await;
+    learn_from_files(sets, redactor).await;
 
     for installation in installations {
         learn_declared(&installation.env, redactor);
@@ -35,6 +32,20 @@ pub async fn learn(suites: &[Suite], installations: &[&Installation], redactor: 
     }
     suites.iter().flat_map(|suite| suite.spec.mcp.values()).for_each(|server| server.learn_secrets(redactor));
     learn_from_tasks(suites.iter().flat_map(|suite| &suite.spec.tasks), redactor);
+}
+
+pub async fn learn_from_skills(skills: &[&Skill], redactor: &Redactor) {
+    learn_from_files(skills.iter().map(|skill| (&skill.origin, &*skill.folder, &*skill.files)).collect(), redactor)
+        .await;
+}
+
+async fn learn_from_files(mut sets: Vec<(&Origin, &Path, &Bundle)>, redactor: &Redactor) {
+    // Many arms share one set of files.
+    let mut seen = HashSet::new();
+    sets.retain(|(.., files)| seen.insert(ptr::from_ref(*files).addr()));
+    sets.iter().for_each(|(.., files)| files.learn_secrets(redactor));
+    let local = sets.into_iter().filter(|(origin, ..)| matches!(origin, Origin::Path));
+    ignored::learn(&local.map(|(_, folder, files)| (folder, files)).collect::<Vec<_>>(), redactor).await;
 }
 
 pub fn learn_from_tasks<'a>(tasks: impl IntoIterator<Item = &'a Task>, redactor: &Redactor) {

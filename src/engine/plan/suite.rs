@@ -102,6 +102,12 @@ impl Suite {
         }
     }
 
+    /// The folders of the skill under test, and of the skills of the plugins under test.
+    pub fn tested_folders(&self) -> impl Iterator<Item = &PathBuf> {
+        let of_plugins = self.plugins_under_test().iter().flat_map(|plugin| &plugin.skills);
+        self.skill_under_test().into_iter().chain(of_plugins).map(|skill| &skill.folder)
+    }
+
     /// Why there is no skill under test.
     pub fn why_no_skill(&self) -> String {
         match self.plugins_under_test() {

@@ -77,6 +77,9 @@ pub struct Spec {
     /// The eval files or the folders of cases that it was made from. A search of a folder leaves those out.
     #[schemars(with = "Option<Vec<String>>")]
     pub supersedes: Vec<PathBuf>,
+    /// The model that wrote the tasks. While this is set, reports name the tasks that need a second look.
+    #[schemars(with = "Option<schema::Scalar>")]
+    pub drafted_by: Option<String>,
     #[schemars(length(min = 1))]
     pub tasks: Vec<Task>,
 

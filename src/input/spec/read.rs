@@ -25,6 +25,7 @@ pub const SPEC_KEYS: &[&str] = &[
     "user_customizations",
     "inputs",
     "supersedes",
+    "drafted_by",
     "tasks",
 ];
 pub const TASK_KEYS: &[&str] = &[
@@ -72,6 +73,7 @@ pub fn spec(mut root: Node, name: String, folder: &Path, problems: &mut Problems
         real_servers: fields.flag("real_servers", problems),
         tasks: tasks(&fields, &mocks, &mut parts, problems),
         supersedes: supersedes(&root, folder, problems),
+        drafted_by: fields.text("drafted_by", problems).map(|engine| engine.value),
         mocks,
         parts: parts.paths,
         caveats: Vec::new(),

@@ -1,4 +1,4 @@
-//! The spec that `caliper init` writes.
+//! The spec that `init` or `run --draft` writes.
 
 use std::collections::HashSet;
 use std::fmt::Write;
@@ -95,6 +95,15 @@ impl Starter {
         Ok(self.head(comment) + &tasks(groups)?)
     }
 
+    /// The text of a spec whose tasks `engine` has written.
+    pub fn drafted_by(&self, engine: &str, groups: Vec<TaskGroup>) -> Result<String> {
+        let comment = format!(
+            "This spec is model-written, by {engine}, so read it before you rely on it. Fix or delete each prompt that your \
+             users would not write, and each expectation that you do not hold. Then remove `drafted_by`."
+        );
+        Ok(format!("{}drafted_by: {}\n{}", self.head(&comment), quoted(engine), tasks(groups)?))
+    }
+
     /// The text of the spec, with example tasks for the user to fill in.
     pub fn template(&self) -> String {
         let Self { skill, neighbours, .. } = self;
@@ -157,7 +166,9 @@ fn tasks(groups: Vec<TaskGroup>) -> Result<String> {
             task["name"] = choices.find(|choice| names.insert(choice.clone())).into();
         }
         let written = serde_saphyr::to_string(&group.tasks).cannot("write the spec")?;
-        tasks.push(textwrap::indent(&(commented(&group.comment) + &written), "  "));
+        // A line of only spaces may be part of a file's text.
+        let indented = |line: &str| if line == "\n" { line.to_owned() } else { format!("  {line}") };
+        tasks.push((commented(&group.comment) + &written).split_inclusive('\n').map(indented).collect::<String>());
     }
     Ok(format!("{sources}\ntasks:\n{}", tasks.join("\n")))
 }

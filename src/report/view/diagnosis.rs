@@ -9,6 +9,9 @@ use crate::base::transcript::{self, Step};
 use crate::engine::grade::evidence::RENDER_FAILED;
 use crate::results::record::{Attempt, Ended, Lack, Run, TaskRecord};
 
+const OUT_OF_TURNS: &str = "`max_turns` ended the conversation";
+const UNTOLD: &str = "the simulated user could not answer a question";
+
 /// What a failure points at.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Suspect {
@@ -166,13 +169,14 @@ impl Failure<'_> {
             let cause = self.why_not_loaded(skill).map(|cause| format!(": {cause}")).unwrap_or_default();
             return format!("failed, and {skill} did not load{cause}").into();
         }
-        let facts = match self.other_cause() {
+        let facts = match self.other_cause().as_deref() {
             Some(cause)
                 if loaded.is_empty() && (self.attempt.confounder.is_some() || self.attempt.denial.is_some()) =>
             {
                 format!("failed, and {cause}")
             }
             _ if loaded.is_empty() => "failed, with no skill in play".to_owned(),
+            Some(cause @ (UNTOLD | OUT_OF_TURNS)) => return Suspect::Task.given(cause),
             Some(cause) => format!("failed with {} loaded, but {cause}", text::list(loaded)),
             None => return Suspect::Body.given(format!("{} loaded", text::list(loaded))),
         };
@@ -202,8 +206,8 @@ impl Failure<'_> {
             (!judge.gaps.is_empty(), "the judge did not see all the evidence"),
             (judge.has_misquote(), "the judge quoted words that are not there"),
             (judge.is_split(), "the judges were split"),
-            (self.attempt.ended() == Ended::MaxTurns, "`max_turns` ended the conversation"),
-            (self.attempt.has_untold(), "the simulated user could not answer a question"),
+            (self.attempt.ended() == Ended::MaxTurns, OUT_OF_TURNS),
+            (self.attempt.has_untold(), UNTOLD),
         ];
         causes.into_iter().find(|(applies, _)| *applies).map(|(_, cause)| cause.to_owned())
     }

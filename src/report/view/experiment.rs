@@ -61,6 +61,7 @@ pub fn document(results: &ExperimentResults, depth: Depth) -> Document {
             super::files::add_table(run, &heading, depth, &mut document);
         }
     }
+    super::drafts::add(results.runs, &mut document);
     add_paid(results, &mut document);
     next_steps::add(results, &specs, &mut document);
     if depth > Depth::Summary {

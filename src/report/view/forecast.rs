@@ -73,12 +73,22 @@ pub fn announcement(all: &Forecasts) -> Option<String> {
     })
 }
 
+/// The line that comes before the calls that draft the tests of so many `skills`.
+pub fn of_drafts(skills: usize, estimate: RoughEstimate, is_rehearsal: bool) -> String {
+    let drafts = text::count(skills, "draft");
+    if is_rehearsal {
+        format!("{drafts} to rehearse, at no cost.")
+    } else {
+        format!("{drafts} to write: roughly {}.", amounts(estimate))
+    }
+}
+
 fn noun(turns: Option<u32>) -> &'static str {
     if turns.is_some() { "conversation" } else { "attempt" }
 }
 
 /// `1.2k to 4.0k tokens, $0.10 to $0.40 at list prices`, without what is unknown.
-pub fn amounts(rough: RoughEstimate) -> String {
+fn amounts(rough: RoughEstimate) -> String {
     let cost = rough.cost_usd.map(|cost| format!(", {} at list prices", cost.map(numbers::dollars).join(" to ")));
     format!("{} tokens{}", range(rough), cost.unwrap_or_default())
 }

@@ -8,6 +8,7 @@ pub mod decay;
 pub mod decay_experiment;
 mod diagnosis;
 pub mod doctor;
+mod drafts;
 pub mod evidence;
 pub mod experiment;
 mod failures;

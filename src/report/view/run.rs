@@ -57,6 +57,7 @@ pub fn document(run: &Run, depth: Depth) -> Document {
     usage::add(run, &mut document);
 
     failures::add(run, "What went wrong", depth, &mut document);
+    super::drafts::add(std::slice::from_ref(run), &mut document);
     if diagnosis::blames_a_description(run) {
         document.say(Tone::Dim.on("`caliper tune` looks for a better description, and tests whether it really is."));
     }

@@ -15,6 +15,10 @@ pub fn spent(spend: Spend, is_partial: bool) -> String {
     format!("{tokens} · {cost}")
 }
 
+pub fn of_drafts(spend: Spend, is_rehearsal: bool) -> String {
+    format!("Drafting is done. {}: {}", if is_rehearsal { "As scripted" } else { "Paid for" }, spent(spend, false))
+}
+
 fn line(usage: Usage, noun: &str) -> Text {
     let mut parts = vec![text::count(usage.count, noun), spent(usage.spend, usage.unpriced > 0)];
     parts.extend((usage.seconds > 0.0).then(|| numbers::seconds(usage.seconds)));

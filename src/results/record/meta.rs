@@ -27,6 +27,8 @@ pub struct Meta {
     pub spec_path: Option<PathBuf>,
     /// The name of the skill under test.
     pub under_test: Option<String>,
+    /// The model that wrote the tasks, if the spec says that one did.
+    pub drafted_by: Option<String>,
     pub arm: ArmKind,
     pub ablated: Vec<String>,
     /// When the run ended.

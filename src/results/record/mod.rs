@@ -27,7 +27,5 @@ pub use meta::{
     Shard, engine_name,
 };
 pub use run::{Confirmation, DEFAULT_K, FileDigests, Run, TaskRecord};
-#[cfg(test)]
-pub use snapshot::SnapshotFile;
-pub use snapshot::{Snapshot, SourceKind};
+pub use snapshot::{Snapshot, SnapshotFile, SourceKind};
 pub use turns::{Ended, OpenedBy, TurnEvents, TurnFacts, TurnLog, UserUsage};

@@ -209,3 +209,12 @@ fn a_check_on_the_trace_does_not_see_a_skill_whose_variables_were_filled_in() {
     project.tasks(&["prompt: Hi, checks: [{output: Hello, in: trace}, not: {output: Ahoy, in: trace}]"]);
     project.rehearse("").outcomes("pass");
 }
+
+#[test]
+#[ignore = "needs the tools that tests/run installs"]
+fn a_rehearsed_first_run_has_the_clis_prices_and_saves_no_filler() {
+    let project = Project::real();
+    let run = project.caliper("run greeter --draft --rehearse --k 1").exits(0).says("tokens, $").says("at list prices");
+    run.never_says("points at").never_says("told nothing");
+    assert_eq!(project.sh("ls"), "farewell\ngreeter");
+}

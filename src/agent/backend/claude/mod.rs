@@ -110,7 +110,7 @@ impl Backend for Claude {
     }
 
     fn prices(&self, login: &Login, cli: &dyn Cli) -> Option<Prices> {
-        prices::of(login.model.as_deref(), cli)
+        prices::of(login.route.model.as_deref().or(login.model.as_deref()), cli)
     }
 
     fn scripted_call(&self, action: &Action) -> (String, Value) {

@@ -25,6 +25,8 @@ struct SavedMeta {
     caliper_version: Option<String>,
     spec_path: Option<PathBuf>,
     under_test: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    drafted_by: Option<String>,
     #[serde(flatten)]
     arm: ArmKind,
     #[serde(default)]

@@ -1,8 +1,13 @@
+//! The flags of `run`, and how they become a plan.
+
+mod draft;
+
 use std::path::PathBuf;
 
 use super::experiment::carry_out;
-use super::runtime::Signals;
+use super::runtime::{self, Signals};
 use super::{Status, flags, output, target};
+use crate::agent::Services;
 use crate::agent::backend::Engine;
 use crate::base::events::Events;
 use crate::base::{Error, Result, host, text};
@@ -20,6 +25,9 @@ pub struct Args {
     /// Specs, eval files, folders of skills, plugins or their cases, or folders to search for them
     #[arg(value_name = "PATH", required = true)]
     paths: Vec<PathBuf>,
+    /// Have a model write tests for each skill that has none, save them, and run all with a control
+    #[arg(long, conflicts_with_all = ["prompt", "changed", "shard", "skill"])]
+    draft: bool,
     /// With no spec: try the skill on this prompt, and show whether it loads and what the agent does; repeatable
     #[arg(short, long, value_name = "PROMPT", allow_hyphen_values = true)]
     #[arg(conflicts_with_all = ["task", "tag", "changed", "skill", "each_section", "shard"])]
@@ -67,13 +75,14 @@ pub struct Args {
 }
 
 impl Args {
-    fn options(&self, store: &Store) -> Result<Options> {
+    fn options(&self, store: &Store, drafts: bool) -> Result<Options> {
         if self.baseline {
             return Err(Error::environment("--baseline is gone").hint(
                 "use --control, which also runs without the skill and compares, or --ablate NAME for that arm alone",
             ));
         }
-        let shared = self.runs.options(&self.paths, store)?;
+        let mut shared = self.runs.options(&self.paths, store)?;
+        shared.control |= drafts;
         let gate = self.bars.added_to(shared.gate)?;
         if !shared.compares() {
             let lacks = |message, hint| Err(Error::environment(message).hint(hint));
@@ -110,39 +119,40 @@ impl Args {
         self.runs.only.task.iter().cloned().chain(tags).collect()
     }
 
-    /// The specs that the paths hold, or the one that `--prompt` stands for.
-    async fn collection(&self) -> Result<Collection> {
-        let loader = Loader::new(self.runs.attempts.own_files());
-        let mut collection = match &self.paths[..] {
-            _ if self.prompt.iter().any(|prompt| prompt.trim().is_empty()) => {
-                return Err(Error::input("a prompt is blank"));
-            }
-            paths if self.prompt.is_empty() => {
-                collection::require_specs(paths)?;
-                Collection::read(paths, self.tested.skill.as_deref(), loader).await
-            }
-            [path] => Collection::read_one(path, loader).await,
-            _ => return Err(Error::input("--prompt tries one skill, and several paths are named")),
-        };
-        for suite in collection.suites.iter_mut().filter(|_| !self.prompt.is_empty()) {
-            suite.use_prompts(&flags::distinct(&self.prompt));
+    /// The specs in `paths`, and those whose text is `unsaved`.
+    async fn collection(&self, paths: &[PathBuf], unsaved: Vec<(PathBuf, String)>) -> Result<Collection> {
+        if unsaved.is_empty() {
+            collection::require_specs(paths)?;
         }
+        let loader = Loader::new(self.runs.attempts.own_files());
+        let mut collection = Collection::read(paths, self.tested.skill.as_deref(), loader).await;
+        unsaved.into_iter().try_for_each(|(path, text)| collection.add_unsaved(&path, text))?;
+        collection.add_neighbours(&self.runs.attempts.also.neighbours)?;
+        Ok(collection)
+    }
+
+    /// The spec that `--prompt` stands for.
+    async fn collection_of_prompts(&self) -> Result<Collection> {
+        let [path] = &self.paths[..] else {
+            return Err(Error::input("--prompt tries one skill, and several paths are named"));
+        };
+        if self.prompt.iter().any(|prompt| prompt.trim().is_empty()) {
+            return Err(Error::input("a prompt is blank"));
+        }
+        let mut collection = Collection::read_one(path, Loader::new(self.runs.attempts.own_files())).await;
+        collection.suites.iter_mut().for_each(|suite| suite.use_prompts(&flags::distinct(&self.prompt)));
         collection.add_neighbours(&self.runs.attempts.also.neighbours)?;
         Ok(collection)
     }
 
     /// The specs to run, with their skills. Every file is checked, whether or not it has changed.
-    async fn suites(&self, events: &Events) -> Result<Vec<Suite>> {
+    async fn suites(&self, mut collection: Collection, events: &Events) -> Result<Vec<Suite>> {
         let attempts = &self.runs.attempts;
-        let mut collection = self.collection().await?;
         output::accept(&mut collection)?;
         if let untested @ [_, ..] = &collection.untested()[..] {
-            let names = text::list(untested.iter().map(|folder| folder.file_name().unwrap_or_default().display()));
-            events.note(format!(
-                "no spec tests {}: {}",
-                text::count(untested.len(), "skill"),
-                text::excerpt(&names, 200)
-            ));
+            let names = text::list(untested.iter().map(|file| host::file_name(&host::folder_of(file)).into_owned()));
+            let (count, names) = (text::count(untested.len(), "skill"), text::excerpt(&names, 200));
+            events.note(format!("no spec tests {count}: {names}"));
         }
         let read = collection.suites.iter().flat_map(|suite| suite.spec.named_files());
         self.check_output(read.chain(attempts.paying.script.clone()))?;
@@ -171,18 +181,31 @@ impl Args {
 
     /// `None` if `--changed` leaves nothing to run.
     async fn plan(&self, store: &Store, events: Events, signals: &Signals) -> Result<Option<Plan>> {
-        let options = self.options(store)?;
-        let suites = self.suites(&events).await?;
+        let options = self.options(store, false)?;
+        let collection = match self.prompt[..] {
+            [] => self.collection(&self.paths, Vec::new()).await?,
+            _ => self.collection_of_prompts().await?,
+        };
+        let suites = self.suites(collection, &events).await?;
         if suites.is_empty() {
             return Ok(None);
         }
-        let services = self.runs.attempts.paying.services(self.runs.keep_workspace, events, signals).await?;
-        Plan::new(suites, options, services, store).await.map(Some)
+        Plan::new(suites, options, self.services(events, signals).await?, store).await.map(Some)
+    }
+
+    async fn services(&self, events: Events, signals: &Signals) -> Result<Services> {
+        self.runs.attempts.paying.services(self.runs.keep_workspace, events, signals).await
     }
 
     pub async fn execute(&self, signals: &Signals) -> Result<Status> {
         let (store, progress) = (Store::discover()?, Progress::default());
-        let plan = signals.unless_stopped(self.plan(&store, progress.events(), signals)).await?;
-        carry_out(plan, &self.runs, &store, progress, signals, |_, _| Ok(())).await
+        let (plan, failed_drafts) = if self.draft || self.can_offer_drafts() {
+            let (plan, errors) = self.plan_with_drafts(&store, progress.events(), signals).await?;
+            (Some(plan), errors)
+        } else {
+            (signals.unless_stopped(self.plan(&store, progress.events(), signals)).await?, Vec::new())
+        };
+        let status = carry_out(plan, &self.runs, &store, progress, signals, |_, _| Ok(())).await?;
+        Ok(if failed_drafts.is_empty() { status } else { runtime::status_of(&failed_drafts, Vec::new()) })
     }
 }
