@@ -42,7 +42,7 @@ def timed_replay(calls: list[Call], claude: Path, model: Model) -> float:
 
 
 def judged_attempts() -> Iterator[Row]:
-    with scratch_project() as project, serving(latency=1.0) as model:
+    with scratch_project() as project, serving(Model(latency=1.0)) as model:
         project.spec(TASKS, f"expect: {EXPECTATION}")
         project.claude_is(RECORDER + launcher(model))
         # The recorder copies each workspace out, which no sandbox would let it do.
@@ -80,7 +80,7 @@ def judged_attempts() -> Iterator[Row]:
 
 def waiting_share(tool: Path) -> float:
     """The share of a core that a tool's own processes take while every agent waits for the model."""
-    with scratch_project() as project, serving(latency=WINDOW + 3) as model:
+    with scratch_project() as project, serving(Model(latency=WINDOW + 3)) as model:
         project.spec(WORKERS, "activates: []")
         project.claude_is(launcher(model))
         taken = []

@@ -9,12 +9,15 @@ import conversations
 import growth
 import load
 import peer
+import price
 import sandbox
 
 MEASURES = {
     "commands": commands.quick_commands,
     "attempts": attempts.judged_attempts,
     "peer": peer.both_arms,
+    "price": price.first_run,
+    "prefix": price.first_requests,
     "waiting": attempts.cpu_while_waiting,
     "sandbox": sandbox.added_time,
     "load": load.many_attempts,

@@ -73,7 +73,7 @@ def cost(run: Callable[[Project], int], project: Project, model: Model) -> tuple
 
 def both_arms() -> Iterator[Row]:
     adopt_orphans()
-    with scratch_project() as project, serving(latency=1.0) as model:
+    with scratch_project() as project, serving(Model(latency=1.0)) as model:
         project.spec(TASKS, f"expect: {EXPECTATION}")
         write_cases(project)
         # Linux drops the CPU time of the processes that end along with a sandbox of bubblewrap's.

@@ -15,6 +15,7 @@ from pathlib import Path
 REPO = Path(__file__).resolve().parents[2]
 FIXTURES = REPO / "tests/fixtures/python"
 OURS = REPO / "target/release/caliper"
+EARLIER = REPO / "target/earlier/target/debug/caliper"
 THEIRS = REPO / "target/tools/bin/caliper-eval"
 CLAUDE = REPO / "target/tools/bin/claude"
 BWRAP = shutil.which("bwrap") or REPO / "target/tools/bin/bwrap"
