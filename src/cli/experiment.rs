@@ -12,7 +12,6 @@ use crate::base::outcome::Outcome;
 use crate::engine::plan::Plan;
 use crate::engine::plan::code_list::CodeList;
 use crate::engine::plan::forecast::{Forecast, Forecasts};
-use crate::engine::schedule::StopReason;
 use crate::report::progress::Progress;
 use crate::report::view;
 use crate::results::analysis::gate::Gate;
@@ -58,8 +57,6 @@ pub async fn carry_out(
     if flags.keep_workspace {
         output::note(&format!("The workspaces are kept in {}", experiment.services.workspaces.path().display()));
     }
-    // Its error says what to change first.
-    let gave_up = stop_reasons.iter().any(|reason| matches!(reason, Some(StopReason::GaveUp(_))));
     ending.stop_reasons.extend(stop_reasons.into_iter().flatten());
     ending.errors.extend(write_files(&runs, &saved).err());
     let status = match (&runs[..], &saved[..]) {
@@ -69,6 +66,8 @@ pub async fn carry_out(
     };
     let has_unusable =
         |run: &Run| run.all_attempts().any(|attempt| attempt.outcome.is_unusable() || attempt.gaps() > 0);
+    // The error of a run that gave up says what to change first.
+    let gave_up = runs.iter().any(|run| run.meta.completion.gave_up);
     if !gave_up && runs.iter().any(|run| run.meta.completion.interrupted || has_unusable(run)) {
         output::note(ending::HOW_TO_RESUME);
         if runs.iter().flat_map(Run::all_attempts).any(|attempt| matches!(attempt.outcome, Outcome::Timeout(_))) {

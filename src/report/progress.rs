@@ -27,7 +27,8 @@ struct State {
     bar: Option<ProgressBar>,
     /// The label of each piece of work that is under way, and how far it has got.
     running: Vec<(String, String)>,
-    warned: HashSet<String>,
+    /// The warnings and the notes that have been shown.
+    shown: HashSet<String>,
     /// What the work has cost so far, and the projected total.
     spent: String,
 }
@@ -99,11 +100,13 @@ impl State {
                     self.print(&terminal::styled(&(done + figures::mark(outcome) + format!(" {label}") + result)));
                 }
             }
-            Event::Warning(message) if self.warned.insert(message.clone()) => {
+            Event::Warning(message) if self.shown.insert(message.clone()) => {
                 self.print(&diagnostics::notice(Severity::Warning, &message, None));
             }
-            Event::Warning(_) => {}
-            Event::Note(message) => self.print(&terminal::paint(Tone::Dim, &message)),
+            Event::Note(message) if self.shown.insert(message.clone()) => {
+                self.print(&terminal::paint(Tone::Dim, &message));
+            }
+            Event::Warning(_) | Event::Note(_) => {}
         }
         if let Some(bar) = self.bar.as_ref().filter(|bar| !bar.is_hidden()) {
             let running = text::list(self.running.iter().map(|(label, reached)| format!("{label}{reached}")));

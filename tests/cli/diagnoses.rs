@@ -106,3 +106,27 @@ fn one_sound_attempt_among_the_first_keeps_the_run_going() {
     project.tasks(&[&failing("run render")]).table("--k 10 --fail-fast 0").exits(0);
     assert_eq!(project.calls(), (20, 0));
 }
+
+#[test]
+fn a_comparison_says_what_the_machine_lacks_and_gives_no_verdict_once_it_has_given_up() {
+    let mut project = Project::new();
+    project.executable("../bin/render", "no-such-office");
+    project.spec("skills: [greeter]\ndrafted_by: a model", &[&failing("run render")]);
+    let run = project.table("--control --k 9 --workers 1").exits(2).prints("cannot tell");
+    run.never_says("No difference").never_says("--margin").never_says("fix or delete");
+    let run = project.table("--control --k 2").exits(0).never_says("fix or delete");
+    run.prints("2 attempts failed where this machine lacks no-such-office");
+}
+
+#[test]
+fn an_experiments_summary_names_each_kind_of_failure() {
+    let mut project = Project::new();
+    project.tasks(&[
+        &failing("say There is nothing in this folder. Can you paste it?"),
+        "prompt: load greeter, activates: []",
+    ]);
+    project
+        .table("--control --k 1")
+        .prints("1 of them: points at the task")
+        .prints("1 of them: points at the description");
+}

@@ -13,6 +13,7 @@ use crate::agent::{Agent, Services};
 use crate::base::spend::Prices;
 use crate::base::text::CHARACTERS_PER_TOKEN;
 use crate::engine::grade::probe::EarlyEnd;
+use crate::input::skill::Skill;
 
 /// The fewest and the most requests of a graded attempt. A trigger probe may need only one.
 const TASK_REQUESTS: [u64; 2] = [2, 10];
@@ -125,8 +126,10 @@ fn guess<'a>(arm: &'a Arm, planned: &PlannedTask, end: usize) -> Vec<(&'a Agent,
     let history = json!(planned.history).to_string().len();
     let first = arm.agent.facts().request_tokens + tokens(listing + history + task.prompt.len());
 
+    let wanted = task.activates.as_ref().map(|activates| &activates.must);
+    let is_wanted = |skill: &&Skill| wanted.is_none_or(|names| names.iter().any(|name| skill.is_called(name)));
     // The skill that loads may be the shortest or the longest.
-    let bodies = skills.iter().map(|skill| tokens(skill.front.body.len()));
+    let bodies = skills.iter().filter(is_wanted).map(|skill| tokens(skill.front.body.len()));
     let body = [bodies.clone().min(), bodies.max()][end].unwrap_or(0);
     let (later, script) = (&task.later, planned.script.as_ref());
     // A simulated user may stop at once, or use all its turns.

@@ -44,6 +44,7 @@ impl StopReason {
     /// Records in a run why it lacks attempts or, with no `reason`, that it lacks none.
     pub fn record(reason: Option<&Self>, Run { meta, decay, .. }: &mut Run) {
         meta.completion.interrupted = reason.is_some_and(|reason| !matches!(reason, Self::GateDecided | Self::Sure));
+        meta.completion.gave_up = matches!(reason, Some(Self::GaveUp(_)));
         meta.completion.stopped = reason.map(Self::reason);
         if let (Some(decay), Some(Self::OverBudget(why))) = (decay, reason) {
             decay.over_budget = Some(why.clone());

@@ -88,10 +88,7 @@ pub fn of(run: &Run, task: &TaskRecord, attempt: &Attempt) -> Diagnosis {
 }
 
 fn of_lack(lack: &Lack) -> Diagnosis {
-    match lack {
-        Lack::Program(_) | Lack::Package(_) => Suspect::Machine.given(lack),
-        Lack::Files(_) | Lack::Reply(_) => Suspect::Task.given(lack),
-    }
+    if lack.software().is_some() { Suspect::Machine } else { Suspect::Task }.given(lack)
 }
 
 struct Failure<'a> {

@@ -33,17 +33,18 @@ pub fn add(runs: &[Run], document: &mut Document) {
 
 fn own_fault(run: &Run, task: &TaskRecord) -> Option<String> {
     let diagnoses = task.attempts.iter().filter(|it| it.is_failure()).map(|attempt| diagnosis::of(run, task, attempt));
-    let own: Vec<_> = diagnoses.filter(|it| matches!(it.suspect, Some(Suspect::Task | Suspect::Machine))).collect();
+    let own: Vec<_> = diagnoses.filter(|it| it.suspect == Some(Suspect::Task)).collect();
     Some(format!("{} of {}: {}", own.len(), text::count(task.attempts.len(), "attempt"), own.first()?))
 }
 
 /// Why a task cannot tell the skill from its control, if every attempt in both arms came out the same.
 fn told_nothing(with: &TaskRecord, without: &TaskRecord) -> Option<String> {
     let [rate, other] = [with, without].map(|task| task.success().rate());
-    let has_loaded = with.activation().rate() != Some(0.0);
+    // A failure that the description or the machine explains is no flaw of the task.
+    let is_explained = with.activation().rate() == Some(0.0) || with.attempts.iter().any(|it| it.lacked.is_some());
     let why = match rate.filter(|_| rate == other && with.items().rate() == without.items().rate())? {
         1.0 => "told nothing: it always passes without the skill too",
-        0.0 if has_loaded => "told nothing: it fails alike with and without the skill, so check what it expects",
+        0.0 if !is_explained => "told nothing: it fails alike with and without the skill, so check what it expects",
         _ => return None,
     };
     Some(why.to_owned())

@@ -205,6 +205,8 @@ fn change(compared: &ArmComparison, group: &Group) -> Text {
     let comparison = &compared.comparison;
     if compared.is_identical {
         return Tone::Dim.on("unchanged");
+    } else if group.base.meta.completion.gave_up {
+        return Tone::Warn.on("cannot tell");
     }
     let shown = if comparison.test(Measure::Success).tasks > 0 { Measure::Success } else { Measure::Activation };
     let test = comparison.test(shown);
@@ -274,7 +276,7 @@ fn add_standings(results: &ExperimentResults, document: &mut Document) {
 
 /// For one spec: each comparison, task by task.
 fn add_comparisons(results: &ExperimentResults, depth: Depth, document: &mut Document) {
-    for group in &results.groups {
+    for group in results.groups.iter().filter(|group| !group.base.meta.completion.gave_up) {
         for compared in group.comparisons.iter().filter(|compared| !compared.has_nothing_to_compare()) {
             let comparison = &compared.comparison;
             add_headline(compared, results, document);

@@ -10,6 +10,7 @@ use crate::results::analysis::experiment::{self, ArmComparison, ExperimentResult
 use crate::results::record::Run;
 
 const MOST_STEPS: usize = 3;
+const MOST_DIAGNOSES: usize = 3;
 
 /// Adds the few things that most need a look. `specs` are worst first.
 pub fn add(results: &ExperimentResults, specs: &[&[Group]], document: &mut Document) {
@@ -45,7 +46,7 @@ fn step(group: &Group, runs: &[Run]) -> Option<Entry> {
         Some(compared) => {
             (regression(compared), format!("caliper compare {} {} --verbose", reference(compared.run), reference(base)))
         }
-        None => (commonest_failure(base)?, format!("caliper report {} --failed", reference(base))),
+        None => (commonest_failures(base)?, format!("caliper report {} --failed", reference(base))),
     };
     let passages = vec![Passage::new("why", finding), Passage::command("see", command)];
     Some(Entry { title: Tone::Strong.on(name), passages, is_failure: true, anchor: None })
@@ -58,16 +59,19 @@ fn regression(compared: &ArmComparison) -> String {
     format!("{what}, compared with {}{}", compared.name(), names.unwrap_or_default())
 }
 
-/// How many attempts went wrong, and the diagnosis that most of them have.
-fn commonest_failure(run: &Run) -> Option<String> {
+/// How many attempts went wrong, and the diagnoses that most of them have.
+fn commonest_failures(run: &Run) -> Option<String> {
     let mut diagnoses: IndexMap<String, usize> = IndexMap::new();
     for task in &run.tasks {
         for attempt in task.attempts.iter().filter(|attempt| attempt.is_failure()) {
             *diagnoses.entry(diagnosis::of(run, task, attempt).to_string()).or_default() += 1;
         }
     }
-    let (diagnosis, count) = diagnoses.iter().rev().max_by_key(|(_, count)| **count)?;
+    diagnoses.sort_by(|_, one, _, other| other.cmp(one));
     let failed: usize = diagnoses.values().sum();
-    let share = if *count < failed { format!("{count} of them: ") } else { String::new() };
-    Some(format!("{failed} of {} went wrong; {share}{diagnosis}", text::count(run.attempts().count(), "attempt")))
+    let mut lines = format!("{failed} of {} went wrong", text::count(run.attempts().count(), "attempt"));
+    for (diagnosis, &count) in diagnoses.iter().take(MOST_DIAGNOSES) {
+        lines += &if count == failed { format!("; {diagnosis}") } else { format!("\n{count} of them: {diagnosis}") };
+    }
+    (failed > 0).then_some(lines)
 }

@@ -47,6 +47,13 @@ pub fn from_attempts(run: &Run) -> Vec<String> {
     count(|it| it.ended() == Ended::MaxTurns, "`max_turns` ended the conversation");
     count(|it| it.cut_bytes.is_some(), "the transcript was too long to save whole, and was cut after its checks");
 
+    let failed =
+        run.attempts().filter(|attempt| attempt.outcome.success() == Some(false) && !run.meta.completion.gave_up);
+    let missing: Vec<_> = failed.filter_map(|attempt| attempt.lacked.as_ref()?.software()).collect();
+    if !missing.is_empty() {
+        let (attempts, names) = (text::count(missing.len(), "attempt"), text::list(BTreeSet::from_iter(missing)));
+        warnings.push(format!("{attempts} failed where this machine lacks {names}, and the figures count that"));
+    }
     if let count @ 1.. = run.meta.completion.replaced_timeouts {
         let attempts = text::count(count, "attempt");
         warnings.push(format!("{attempts} timed out before --resume tried again, and the scores leave that out"));

@@ -30,6 +30,11 @@ impl fmt::Display for Lack {
 }
 
 impl Lack {
+    /// The name of the program or the package, if it is the machine that lacks something.
+    pub fn software(&self) -> Option<&str> {
+        if let Self::Program(name) | Self::Package(name) = self { Some(name) } else { None }
+    }
+
     /// What the user should change.
     pub fn remedy(&self) -> String {
         match self {

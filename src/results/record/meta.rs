@@ -131,6 +131,8 @@ pub struct Completion {
     pub interrupted: bool,
     /// Why not every attempt was run.
     pub stopped: Option<String>,
+    /// Whether that was because its first attempts all failed alike, for a reason that says nothing of the skill.
+    pub gave_up: bool,
     pub hook_failures: Vec<HookFailure>,
     /// What was paid for attempts that are not in the run, because they were cut short or replaced on resuming.
     pub discarded: Spend,

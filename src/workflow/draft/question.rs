@@ -22,7 +22,7 @@ const MOST_REFERENCES: usize = 50;
 
 const INSTRUCTIONS: &str = r#"You are writing the first tests of an agent skill. An AI agent sees only the name and the description of each installed skill, and from those decides which to load for a user's request. It then reads that skill's body, and any of its files. The skill to test is below, under "skill", "body" and "file". Read all of it first: its real rules may be in the files.
 
-Write each request as the very words that a user would type, varied in length, wording and tone, and no two alike. None may name a skill or copy the words of a description.
+Write each request as the very words that a user would type, varied in length, wording and tone, and no two alike. None may name a skill or copy the words of a description, though it may name a type of file.
 
 "should_load": ten requests for which this skill should load, going by what its body does. Include some that do not use its keywords.
 "near_misses": ten requests that resemble those, and for which it clearly should not load. Give half of them to the neighbours, if there are any. "neighbour" is the name of the one that should load, or "" for none. Keep each a small job.

@@ -19,9 +19,14 @@ const THING: &str = concat!(
 );
 
 static IS_EMPTY: LazyLock<Regex> = LazyLock::new(|| {
-    pattern::regex(&format!(
-        r"(?i)\b{PLACE}(?: \S+){{0,4}}?(?: is|'s| was| looks| seems| be)(?: \w+ly)? empty|\bempty {PLACE}"
-    ))
+    let ways = [
+        format!(r"\b{PLACE}(?: \S+){{0,4}}?(?: is|'s| was| looks| seems| be)(?: \w+ly)? empty|\bempty {PLACE}"),
+        format!(
+            r"\b{PLACE} (?:has|holds|contains) no(?:thing| files)|\bnothing (?:here|in (?:this|the)(?: \w+)? {PLACE})"
+        ),
+        format!(r"(?:n't|not) (?:find|see|locate)(?: \S+){{1,5}} (?:here|in (?:this|the)(?: \w+)? {PLACE})\b"),
+    ];
+    pattern::regex(&format!("(?i){}", ways.join("|")))
 });
 static IS_MISSING: LazyLock<Regex> = LazyLock::new(|| {
     let which = r"(?: (?:any|an?|the|your|that|those|me the|me your))?(?: (?!in |of |with )[\w-]+){0,2}? ";
@@ -31,7 +36,9 @@ static IS_MISSING: LazyLock<Regex> = LazyLock::new(|| {
         format!(
             r"{THING}(?: \S+){{0,3}}? (?:(?:isn't|aren't|wasn't|is not|are not|was not) (?:here|there|in|attached|present)|(?:doesn't|does not) exist|is missing)"
         ),
-        format!(r"\b(?:where is|where's|where are|share|send|attach|paste|upload|provide|point me to){which}{THING}"),
+        format!(
+            r"\b(?:where is|where's|where are|where does|share|send|attach|paste|upload|provide|point me to){which}{THING}"
+        ),
     ];
     pattern::regex(&format!("(?i){}", ways.join("|")))
 });
@@ -87,6 +94,10 @@ mod tests {
             "I don't see any source code here.",
             "There's no sales workbook in this folder.",
             "The spreadsheet you mention wasn't attached.",
+            "I don't have last month's highlights: there's nothing in this folder.",
+            "I can't see an importer here.",
+            "The working directory has no files.",
+            "Where does the code live?",
             "Could you paste the failing test file?",
         ] {
             assert!(says_files_are_missing(sentence, &[]), "{sentence}");

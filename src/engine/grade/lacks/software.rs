@@ -38,7 +38,7 @@ pub fn missing(work: &FinishedWork) -> Option<Lack> {
     let commands: Vec<(&str, &Return)> = commands.filter(|(command, _)| !only_looks(command)).collect();
     for (index, (command, result)) in commands.iter().enumerate() {
         let Some(lack) = complaint_in(&result.output) else { continue };
-        let (Lack::Program(name) | Lack::Package(name)) = &lack else { continue };
+        let name = lack.software()?;
         let later = commands[index + 1..].iter().filter(|(_, it)| !it.failed && complaint_in(&it.output).is_none());
         let mut worked = later.map(|(command, _)| *command);
         let is_lacking = if is_needed_by_a_skill(name, work) {

@@ -159,6 +159,8 @@ struct SavedScope {
 struct SavedCompletion {
     interrupted: bool,
     stopped: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    gave_up: bool,
     hook_failures: Vec<HookFailure>,
     discarded: Spend,
     replaced_timeouts: usize,
