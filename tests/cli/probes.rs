@@ -61,3 +61,16 @@ fn a_control_runs_no_probes() {
     project.tasks(&["prompt: load greeter, activates: [greeter]"]).table("--control --k 2").exits(0);
     assert_eq!(project.calls(), (2, 0));
 }
+
+#[test]
+fn until_sure_with_a_control_does_not_repeat_the_probes_in_every_round() {
+    let mut project = Project::new();
+    project.tasks(&[
+        "prompt: load greeter, activates: [greeter]",
+        "prompt: say $(ls ~/.claude/skills), checks: [output: greeter]",
+    ]);
+    project.table("--control --until-sure").exits(0).prints("improved").prints("3/3 100%").never_says("--resume");
+    let (agent, _) = project.calls();
+    assert!(agent > 3 + 2 * 3 && agent < 3 + 2 * 20 && agent % 2 == 1, "{agent}");
+    project.table("--control --until-sure --min-activation 0.5").never_says("3/3");
+}

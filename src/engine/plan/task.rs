@@ -24,7 +24,7 @@ use crate::engine::simulated_user::SimulatedUser;
 use crate::input::skill::{AnswerKey, Skill};
 use crate::input::spec::{Activates, Assert, Check, Claim, Fixture, LaterTurns, Task, TextPlace};
 use crate::results::record::decay::DecayScript;
-use crate::results::record::{ArmKind, FileDigests, Fingerprint, TaskRecord};
+use crate::results::record::{FileDigests, Fingerprint, TaskRecord};
 use crate::sys::document;
 use crate::sys::spool::{Spool, Spooled};
 use crate::sys::workspace::temp_paths::TempPaths;
@@ -247,9 +247,8 @@ impl TaskPlanner<'_> {
             },
             ..TaskRecord::default()
         };
-        if record.needs_only_loads() && self.variant.arm == ArmKind::Control {
-            // A probe has no success, and a skill that is not installed cannot load, so nothing would compare them.
-            record.k = Some(0);
+        if let Some(most) = self.variant.most_at_a_probe.filter(|most| record.needs_only_loads() && *most < self.k) {
+            record.k = Some(most);
         }
         if record.has_checkpoints {
             // A run of `decay` saves one digest for each task.

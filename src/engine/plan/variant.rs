@@ -13,7 +13,7 @@ use crate::input::plugin::{self, Plugin};
 use crate::input::skill::sections::{self, Section};
 use crate::input::skill::{Rules, Skill};
 use crate::input::spec::Task;
-use crate::results::record::{ArmKind, RemovedSection};
+use crate::results::record::{ArmKind, DEFAULT_K, RemovedSection};
 
 #[derive(Clone, Default)]
 pub struct Variant {
@@ -30,6 +30,8 @@ pub struct Variant {
     pub earlier_neighbours: Arc<EarlierDescriptions>,
     /// Whether its arm runs only the tasks that test the body.
     pub skips_probes: bool,
+    /// The most attempts that a trigger probe gets, if that may be fewer than other tasks get.
+    pub most_at_a_probe: Option<u32>,
     /// What the report of its runs must say.
     pub warnings: BTreeSet<String>,
 }
@@ -77,7 +79,8 @@ impl Variant {
     }
 
     fn without(&self, subject: &Subject) -> Self {
-        let mut variant = self.as_arm(ArmKind::Control);
+        // A probe has no success, and a skill that is not installed cannot load, so nothing would compare them.
+        let mut variant = Self { most_at_a_probe: Some(0), ..self.as_arm(ArmKind::Control) };
         match subject {
             Subject::Skill(skill) => _ = variant.without_skills.insert(skill.name().to_string()),
             Subject::Plugins(plugins) => variant.without_plugins.extend(plugins.iter().map(|it| it.name.clone())),
@@ -296,9 +299,11 @@ pub async fn of_each(suites: &[Suite], options: &Options, services: &Services) -
     }
     // Round after round of probes would answer no question of this command's.
     for (base, others) in bases.iter_mut().zip(&others).filter(|_| options.until_sure) {
-        base.skips_probes = !others.is_empty()
-            && others.iter().all(|other| other.skips_probes)
-            && options.gate.min_activation.is_none();
+        if !others.is_empty() && options.gate.min_activation.is_none() {
+            base.skips_probes = others.iter().all(|other| other.skips_probes);
+            let are_uncompared = others.iter().all(|other| other.skips_probes || other.arm == ArmKind::Control);
+            base.most_at_a_probe = (are_uncompared && !base.skips_probes).then_some(DEFAULT_K);
+        }
     }
     Ok(bases.into_iter().zip(others).map(|(base, others)| [vec![base], others].concat()).collect())
 }

@@ -3,10 +3,11 @@
 use crate::results::record::{Run, TaskRecord};
 
 /// How many rounds, from the first, have an attempt at every one of `tasks`. A task whose last attempt
-/// is unfinished does not hold the count back, since `--fail-fast` may have given up on it.
+/// is unfinished does not hold the count back, since `--fail-fast` may have given up on it. Nor does a probe that
+/// takes part in only some rounds.
 pub fn whole<'a>(tasks: impl Iterator<Item = &'a TaskRecord>) -> u32 {
     let (mut least, mut most) = (u32::MAX, 0);
-    for task in tasks.filter(|task| !task.is_skipped()) {
+    for task in tasks.filter(|task| !task.trigger_only || task.k.is_none()) {
         let rounds = (1..).zip(&task.attempts).take_while(|(round, attempt)| attempt.number == *round).count() as u32;
         most = most.max(rounds);
         if task.attempts.last().is_none_or(|attempt| !attempt.outcome.is_unfinished()) {

@@ -27,7 +27,7 @@ impl Questions {
 
     fn is_other_done(self, other: &Run, base: &Run, sections: usize) -> bool {
         if experiment::has_nothing_to_compare(other) {
-            return has_usual_rounds(other);
+            return other.tasks.iter().all(TaskRecord::is_skipped) || has_usual_rounds(other);
         }
         // One timeout must not leave a task unmeasured, and one that always hangs must not cost the whole cap.
         if other.tasks.iter().chain(&base.tasks).any(TaskRecord::has_no_usable_attempt) && !has_usual_rounds(other) {
