@@ -79,11 +79,15 @@ mod with_bubblewrap {
 
     #[test]
     #[ignore = "needs the tools that tests/run installs"]
-    fn a_server_behind_a_socket_can_follow_the_agents_paths() {
+    fn the_real_paths_stay_where_a_server_outside_may_be_given_them_or_their_folder_is_open() {
         let mut project = project();
-        let _server = std::os::unix::net::UnixListener::bind(project.path("s")).unwrap();
-        project.spec("sandbox: {writable: [s]}", &["prompt: say $PWD, checks: [output: ^/]"]);
-        project.run("").outcomes("pass").prints("[ROOT]/tmp/");
+        project.write("run/note", "");
+        let _server = std::os::unix::net::UnixListener::bind(project.path("run/s")).unwrap();
+        let task = "prompt: say $PWD, checks: [output: ^/], assert: 'assert True'";
+        for sandbox in ["writable: [run/s]", "readable: [run/s]", "writable: [run]", "writable: [../tmp]"] {
+            project.spec(&format!("sandbox: {{{sandbox}}}"), &[task]).run("").outcomes("pass").prints("[ROOT]/tmp/");
+        }
+        project.tasks(&[&format!("setup: sleep 600 &, {task}")]).run("").outcomes("pass").prints("[ROOT]/tmp/");
     }
 }
 

@@ -78,7 +78,7 @@ impl<'a> Execution<'a> {
         let failure = self.hook(Phase::Setup, site, stop).await;
         site.workspace.share_temp_paths(&self.plan.temp_paths, &earlier);
         if task.setup.is_some() || scaffold.is_some() {
-            site.workspace.allow_what_setup_left();
+            site.workspace.allow_what_setup_left(!site.hooks.iter().all(Process::has_left_nothing));
         }
         failure
     }

@@ -90,9 +90,12 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    /// Whether a workspace can be shown at a neutral path. A server outside, such as Docker, could not follow that.
-    pub fn can_move_workspace(&self) -> bool {
-        self.isolation == Isolation::Bubblewrap && !self.policy.opens_a_socket()
+    /// Whether a workspace's `folders` can be shown at a neutral path. A server outside, such as Docker, could not
+    /// follow that. Nor can they be moved out of a folder that is open as a whole.
+    pub fn can_move(&self, folders: &[&Path]) -> bool {
+        self.isolation == Isolation::Bubblewrap
+            && folders.iter().all(|folder| self.policy.access(folder) == Access::None)
+            && !self.policy.opens_a_socket()
     }
 
     /// The confinement of a program that also has the access in `more`, and whose `/tmp` is `private_tmp`.

@@ -185,8 +185,10 @@ impl Policy {
     }
 
     pub fn opens_a_socket(&self) -> bool {
-        let mut writable = self.allowed.iter().filter(|(_, access)| **access == Access::Write);
-        writable.any(|(path, _)| path.metadata().is_ok_and(|file| file.file_type().is_socket()))
+        let is_socket = |path: &Path| path.metadata().is_ok_and(|file| file.file_type().is_socket());
+        self.allowed.iter().any(|(path, access)| {
+            is_socket(path) || (*access == Access::Write && host::entries(path).any(|entry| is_socket(&entry)))
+        })
     }
 
     /// The paths at which the access changes. A folder comes before all that is in it.

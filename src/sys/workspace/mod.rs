@@ -101,14 +101,12 @@ impl Workspaces {
 
     /// A workspace for an agent that is being measured, with its sandbox and that of its assert and `render`.
     pub fn for_subject(&self, agent: Option<Arc<Sandbox>>, scripts: Option<Arc<Sandbox>>) -> Result<Workspace> {
-        let mut workspace = self.make(self.shared.private_files.is_some(), agent)?;
-        workspace.script_sandbox = scripts.or(workspace.script_sandbox.take());
-        Ok(workspace)
+        self.make(self.shared.private_files.is_some(), agent, scripts)
     }
 
     /// A workspace for any other call, which is never kept.
     pub fn for_side_call(&self, sandbox: Option<Arc<Sandbox>>) -> Result<Workspace> {
-        self.make(false, sandbox)
+        self.make(false, sandbox, None)
     }
 
     /// Moves the workdir of `workspace` to where it outlasts this run, and gives its path there.
@@ -132,7 +130,7 @@ impl Workspaces {
         self.path().with_file_name(format!("caliper-unchecked-{}", &digest::of(id)[..16]))
     }
 
-    fn make(&self, keep: bool, sandbox: Option<Arc<Sandbox>>) -> Result<Workspace> {
+    fn make(&self, keep: bool, sandbox: Option<Arc<Sandbox>>, scripts: Option<Arc<Sandbox>>) -> Result<Workspace> {
         // The agent may be told this path, so it says nothing of the task.
         let number = self.made.fetch_add(1, Ordering::Relaxed).to_string();
         let root = self.path().join(&number);
@@ -141,7 +139,7 @@ impl Workspaces {
         let sandbox = sandbox.or_else(|| self.sandbox.clone());
         let mut own = Policy::default();
         [&home, &work, &tmp].into_iter().for_each(|folder| own.allow_real(folder.clone(), Access::Write));
-        let is_moved = sandbox.as_ref().is_some_and(|sandbox| sandbox.can_move_workspace());
+        let is_moved = sandbox.is_some() && sandbox.iter().chain(&scripts).all(|it| it.can_move(&[&root, &tmp]));
         let workspace = Workspace {
             view: if is_moved { View::neutral(&root, &tmp) } else { View::default() },
             root,
@@ -149,7 +147,7 @@ impl Workspaces {
             work,
             tmp,
             keep,
-            script_sandbox: sandbox.clone(),
+            script_sandbox: scripts.or_else(|| sandbox.clone()),
             sandbox,
             own,
             temp_links: Vec::new(),
@@ -274,7 +272,11 @@ impl Workspace {
     }
 
     /// Lets the agent and the scripts use what `setup` has left: links out of the workdir, and its real paths.
-    pub fn allow_what_setup_left(&mut self) {
+    /// A job that it has left running may be a server, which could not follow any other paths.
+    pub fn allow_what_setup_left(&mut self, has_left_a_job: bool) {
+        if has_left_a_job {
+            self.view = View::default();
+        }
         self.view.link_real_paths();
         let entries = self.sandbox.iter().flat_map(|_| WalkDir::new(&self.work)).flatten();
         let links = entries.filter(|entry| entry.path_is_symlink()).map(walkdir::DirEntry::into_path);
