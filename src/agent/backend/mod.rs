@@ -232,11 +232,23 @@ pub struct Unpacked {
 
 /// Something that a scripted model does, before it is put in terms of one agent's tools.
 pub enum Action<'a> {
-    Load { skill: &'a str, file: &'a Path },
+    Load {
+        skill: &'a str,
+        file: &'a Path,
+    },
     Run(&'a str),
     Read(&'a Path),
-    Write(&'a Path, &'a str),
-    Mcp { server: &'a str, tool: &'a str, input: &'a Value },
+    /// `real_path` is where the file is outside the sandbox.
+    Write {
+        path: &'a Path,
+        text: &'a str,
+        real_path: &'a Path,
+    },
+    Mcp {
+        server: &'a str,
+        tool: &'a str,
+        input: &'a Value,
+    },
 }
 
 /// What the user has set up for themselves, which `user_customizations` brings along.

@@ -27,6 +27,7 @@ use crate::agent::backend::{Action, Backend, Role};
 use crate::base::{Blamed, Result};
 use crate::input::plugin;
 use crate::input::skill::{SKILL_FILE, Skill};
+use crate::sys::sandbox::View;
 use crate::sys::workspace::Workspace;
 pub use script::Script;
 use script::Usage;
@@ -94,6 +95,7 @@ impl ScriptedModel {
             servers,
             home: workspace.seen_home(),
             work: workspace.seen_work(),
+            view: workspace.view.clone(),
             record: self.record.clone(),
             steps: Mutex::default(),
             first_request: Mutex::default(),
@@ -116,6 +118,7 @@ pub struct Endpoint {
     servers: Vec<(String, String)>,
     home: PathBuf,
     work: PathBuf,
+    view: View,
     record: Option<Arc<File>>,
     steps: Mutex<VecDeque<ScriptStep>>,
     first_request: Mutex<Option<Value>>,
@@ -184,7 +187,10 @@ impl Endpoint {
                 }
                 ScriptStep::Run(command) => call(Action::Run(command)),
                 ScriptStep::Read(path) => call(Action::Read(&self.resolve(path))),
-                ScriptStep::Write(path, text) => call(Action::Write(&self.resolve(path), text)),
+                ScriptStep::Write(path, text) => {
+                    let path = &self.resolve(path);
+                    call(Action::Write { path, text, real_path: &self.view.real(path) })
+                }
                 ScriptStep::Mcp { server, tool, input } => {
                     let known = self.servers.iter().find(|(full, _)| plugin::servers::is_called(full, server));
                     call(Action::Mcp { server: known.map_or(server, |(_, name)| name), tool, input })

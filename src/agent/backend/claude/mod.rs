@@ -118,7 +118,7 @@ impl Backend for Claude {
             Action::Load { skill, .. } => ("Skill".into(), json!({ "skill": skill })),
             Action::Run(command) => ("Bash".into(), json!({ "command": command })),
             Action::Read(path) => ("Read".into(), json!({ "file_path": path })),
-            Action::Write(path, text) => ("Write".into(), json!({ "file_path": path, "content": text })),
+            Action::Write { path, text, .. } => ("Write".into(), json!({ "file_path": path, "content": text })),
             Action::Mcp { server, tool, input } => (format!("{}__{tool}", tool_prefix(server)), input.clone()),
         }
     }

@@ -86,7 +86,7 @@ impl Backend for Codex {
         let command = match *action {
             Action::Load { file, .. } | Action::Read(file) => format!("cat {}", quoted(file)),
             Action::Run(command) => command.to_owned(),
-            Action::Write(path, contents) => write_command(path, contents),
+            Action::Write { path, text, .. } => write_command(path, text),
             // MCP tools are reached only from the free-form JavaScript tool.
             Action::Mcp { server, tool, input } => {
                 let function = format!("mcp__{server}__{tool}").replace('-', "_");

@@ -103,11 +103,13 @@ impl Backend for Copilot {
             Action::Load { skill, .. } => ("skill".into(), json!({ "skill": skill })),
             Action::Run(command) => shell(command),
             Action::Read(path) => ("view".into(), json!({ "path": path })),
-            Action::Write(path, text) if !path.exists() && path.parent().is_some_and(Path::is_dir) => {
+            Action::Write { path, text, real_path }
+                if !real_path.exists() && real_path.parent().is_some_and(Path::is_dir) =>
+            {
                 ("create".into(), json!({ "path": path, "file_text": text }))
             }
             // Its `create` neither replaces a file nor makes a folder.
-            Action::Write(path, contents) => shell(&write_command(path, contents)),
+            Action::Write { path, text, .. } => shell(&write_command(path, text)),
             Action::Mcp { server, tool, input } => (format!("{server}-{tool}"), input.clone()),
         }
     }

@@ -98,7 +98,7 @@ impl Backend for Gemini {
             Action::Load { skill, .. } => ("activate_skill".into(), json!({ "name": skill })),
             Action::Run(command) => ("run_shell_command".into(), json!({ "command": command })),
             Action::Read(path) => ("read_file".into(), json!({ "file_path": path })),
-            Action::Write(path, text) => ("write_file".into(), json!({ "file_path": path, "content": text })),
+            Action::Write { path, text, .. } => ("write_file".into(), json!({ "file_path": path, "content": text })),
             Action::Mcp { server, tool, input } => (format!("mcp_{server}_{tool}"), input.clone()),
         }
     }

@@ -99,7 +99,7 @@ impl Backend for Hermes {
             Action::Load { skill, .. } => ("skill_view".into(), json!({ "name": skill })),
             Action::Run(command) => ("terminal".into(), json!({ "command": command })),
             Action::Read(path) => ("read_file".into(), json!({ "path": path })),
-            Action::Write(path, text) => ("write_file".into(), json!({ "path": path, "content": text })),
+            Action::Write { path, text, .. } => ("write_file".into(), json!({ "path": path, "content": text })),
             Action::Mcp { server, tool, input } => (format!("mcp__{server}__{tool}").replace('-', "_"), input.clone()),
         }
     }

@@ -97,7 +97,7 @@ impl Backend for OpenCode {
             Action::Load { skill, .. } => ("skill".into(), json!({ "name": skill })),
             Action::Run(command) => ("bash".into(), json!({ "command": command })),
             Action::Read(path) => ("read".into(), json!({ "filePath": path })),
-            Action::Write(path, text) => ("write".into(), json!({ "filePath": path, "content": text })),
+            Action::Write { path, text, .. } => ("write".into(), json!({ "filePath": path, "content": text })),
             Action::Mcp { server, tool, input } => (format!("{server}_{tool}"), input.clone()),
         }
     }

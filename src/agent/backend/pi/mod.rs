@@ -91,7 +91,7 @@ impl Backend for Pi {
         match *action {
             Action::Load { file, .. } | Action::Read(file) => ("read".into(), json!({ "path": file })),
             Action::Run(command) => ("bash".into(), json!({ "command": command })),
-            Action::Write(path, text) => ("write".into(), json!({ "path": path, "content": text })),
+            Action::Write { path, text, .. } => ("write".into(), json!({ "path": path, "content": text })),
             Action::Mcp { server, tool, input } => (format!("mcp__{server}__{tool}").replace('-', "_"), input.clone()),
         }
     }
