@@ -283,6 +283,7 @@ pub fn two_attempts_look_alike_and_a_probe_ends_at_its_load(backend: &str) {
     project.tasks(&["prompt: Hi, activates: {must: [greeter]}"]);
     let run = project.rehearse(&format!("-m {backend} --k 2")).exits(0);
     assert_eq!(run.each("activation_passed"), json!([[true, true]]));
+    assert!(run.each("usage")[0].as_array().unwrap().iter().all(|usage| usage["total_tokens"].as_u64() > Some(0)));
     let transcripts = run.each("transcript").to_string();
     assert_eq!(transcripts.contains("echo later"), backend == "hermes", "{transcripts}");
     if cfg!(target_os = "macos") {

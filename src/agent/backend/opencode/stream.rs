@@ -161,6 +161,10 @@ impl Dialogue for Stream {
         self.is_in_a_round
     }
 
+    fn is_in_a_reply(&self) -> bool {
+        self.is_in_a_round
+    }
+
     fn has_ended_a_round(&mut self) -> bool {
         !self.is_in_a_round
     }
