@@ -59,6 +59,26 @@ fn an_agent_that_asks_for_what_is_missing_points_at_the_task() {
 }
 
 #[test]
+fn what_a_skill_should_have_brought_or_offers_a_way_around_is_not_blamed_on_the_machine_or_the_task() {
+    let mut project = Project::new();
+    project.skill("greeter", "Fill in form.md from data, with scripts.build. Use no-such-office, or else date.");
+    project.write("greeter/scripts/build.py", "").write("greeter/style-guide.md", "Be brief.");
+    project.executable("../bin/build", "python3 -m scripts.build 2>&1 | tail");
+    project.executable("../bin/list", r#"python3 -c 'import os; os.listdir("data")' 2>&1 | tail"#);
+    for work in [
+        "run build",
+        "run list",
+        "run no-such-office; run date",
+        "say I cannot find form.md. Could you send it?",
+        "say Could you share the style guide document?",
+    ] {
+        project.tasks(&[&failing(work)]).table("--k 5").exits(0).prints(BODY);
+    }
+    let nested = format!("{}, files: [{{path: src/a.txt, content: a}}]", failing("say Where is a.txt?"));
+    project.tasks(&[&nested]).table("--k 1").prints(BODY);
+}
+
+#[test]
 fn a_rehearsal_with_no_script_diagnoses_nothing() {
     let mut project = Project::new();
     project.tasks(&["prompt: say hi, activates: [greeter]", &failing("say hi")]);

@@ -71,6 +71,7 @@ impl Execution<'_> {
         self.attempt.lacked = lacks::find(&FinishedWork {
             task: &self.plan.record,
             detail,
+            installed: &self.arm.installation.skills,
             loaded: loaded.collect(),
             workdir: &workspace.work,
             was_heard: self.attempt.simulated_user().is_some(),

@@ -2,7 +2,7 @@
 //!
 //! This goes by what the commands printed, since a pipe such as `| tail` hides their exit status.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use fancy_regex::Regex;
@@ -39,15 +39,21 @@ pub fn missing(work: &FinishedWork) -> Option<Lack> {
     for (index, (command, result)) in commands.iter().enumerate() {
         let Some(lack) = complaint_in(&result.output) else { continue };
         let name = lack.software()?;
+        if is_of_a_file(name, &result.output, work) || is_shipped_or_made(&lack, work) {
+            continue;
+        }
         let later = commands[index + 1..].iter().filter(|(_, it)| !it.failed && complaint_in(&it.output).is_none());
-        let mut worked = later.map(|(command, _)| *command);
+        let worked: Vec<_> = later.map(|(command, _)| *command).collect();
+        let is_told = text::has_word(&work.detail.output, name);
         let is_lacking = if is_needed_by_a_skill(name, work) {
-            !worked.any(|later| is_another_try(later, command, name))
+            // Where the agent itself calls it, the skill may offer another way.
+            let went_another_way = text::has_word(command, name) && !worked.is_empty() && !is_told;
+            !went_another_way && !worked.iter().any(|later| is_another_try(later, command, name))
         } else {
-            // The agent chose it, so any command that worked afterwards may have taken its place.
-            matches!(lack, Lack::Program(_)) && worked.next().is_none()
+            // The agent chose it, so any other command may have taken its place, or its work may be done without it.
+            matches!(lack, Lack::Program(_)) && worked.is_empty() && (is_told || work.detail.changed_files.is_empty())
         };
-        if is_lacking && !is_the_agents_own(name, work) {
+        if is_lacking {
             return Some(lack);
         }
     }
@@ -58,15 +64,28 @@ fn complaint_in(output: &str) -> Option<Lack> {
     let lines = output.lines().map(str::trim_end).filter(|line| CUES.iter().any(|cue| line.contains(cue)));
     lines.take(100).find_map(|line| {
         let name = |regex: &Regex| Some(regex.captures(line).ok()??.iter().skip(1).flatten().next()?.as_str().into());
-        // Python has the same words for a file that it cannot open.
-        let is_of_a_file = line.contains("[Errno 2]") && output.contains("open(");
-        name(&PACKAGE).map(Lack::Package).or_else(|| name(&PROGRAM).filter(|_| !is_of_a_file).map(Lack::Program))
+        name(&PACKAGE).map(Lack::Package).or_else(|| name(&PROGRAM).map(Lack::Program))
     })
 }
 
+/// Python has the same words for a program that it cannot start and for a file that it cannot open.
+fn is_of_a_file(name: &str, output: &str, work: &FinishedWork) -> bool {
+    let starts_it = |script: &str| {
+        let script = script.replace(char::is_whitespace, "").replace('\'', "\"");
+        script.contains("subprocess") && script.contains(&format!("[\"{name}\""))
+    };
+    output.contains(&format!("[Errno 2] No such file or directory: '{name}'"))
+        && !["subprocess", "child_exception"].iter().any(|frame| output.contains(frame))
+        && !texts_of_skills(work).any(starts_it)
+}
+
+fn texts_of_skills<'a>(work: &'a FinishedWork) -> impl Iterator<Item = &'a str> {
+    let files = work.loaded.iter().flat_map(|skill| skill.files.files.values());
+    files.filter_map(|file| str::from_utf8(&file.bytes).ok())
+}
+
 fn is_needed_by_a_skill(name: &str, work: &FinishedWork) -> bool {
-    let mut files = work.loaded.iter().flat_map(|skill| skill.files.files.values());
-    files.any(|file| str::from_utf8(&file.bytes).is_ok_and(|text| text::has_word(text, name)))
+    texts_of_skills(work).any(|text| text::has_word(text, name))
 }
 
 /// Whether `later` does what the command that `failed` for lack of `name` was to do. `python3` does for `python`.
@@ -79,10 +98,15 @@ fn is_another_try(later: &str, failed: &str, name: &str) -> bool {
     runs_it || repeats || later.contains(&format!("import {name}"))
 }
 
-/// Whether `name` is a script or a module of the task's or the agent's, which was only not where it was looked for.
-fn is_the_agents_own(name: &str, work: &FinishedWork) -> bool {
+/// Whether `name` is a script or a module of the skill's, the task's or the agent's, which was only not where it was
+/// looked for.
+fn is_shipped_or_made(lack: &Lack, work: &FinishedWork) -> bool {
+    let name = lack.software().unwrap_or_default();
     let is_named = |path: &Path| path.iter().any(|part| part == name) || path.file_stem().is_some_and(|it| it == name);
-    work.detail.changed_files.iter().any(|file| is_named(file.path.as_ref()))
+    // A skill's `soffice.py` may be the very script that needs the program `soffice`.
+    let is_shipped = |path: &PathBuf| if let Lack::Package(_) = lack { is_named(path) } else { path.ends_with(name) };
+    work.loaded.iter().any(|skill| skill.files.files.keys().any(is_shipped))
+        || work.detail.changed_files.iter().any(|file| is_named(file.path.as_ref()))
         || host::entries(work.workdir).any(|path| path.file_name().is_some_and(|it| is_named(it.as_ref())))
 }
 
@@ -111,7 +135,6 @@ mod tests {
             "sh: 1: ./run.sh: not found",
             "Error: Cannot find module './util'",
             "FileNotFoundError: [Errno 2] No such file or directory: 'data.csv'",
-            "    open('Makefile')\nFileNotFoundError: [Errno 2] No such file or directory: 'Makefile'",
             "user: not found",
         ] {
             assert_eq!(complaint_in(output), None, "{output}");
