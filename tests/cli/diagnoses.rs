@@ -124,7 +124,8 @@ fn one_sound_attempt_among_the_first_keeps_the_run_going() {
     project.executable("../bin/render", "no-such-office");
     project.tasks(&[&failing("run render"), &failing("sleep 0.5")]).table("--k 5").exits(0);
     project.tasks(&[&failing("run render")]).table("--k 10 --fail-fast 0").exits(0);
-    assert_eq!(project.calls(), (20, 0));
+    project.tasks(&["prompt: run render, checks: [output: Ahoy]"]).table("--k 6 --ablate greeter").exits(0);
+    assert_eq!(project.calls(), (26, 0));
 }
 
 #[test]

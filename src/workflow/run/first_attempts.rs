@@ -23,7 +23,7 @@ pub struct FirstAttempts {
 
 impl FirstAttempts {
     /// `lanes` are those of the group, in the order in which they start.
-    pub fn of(lanes: &[&Lane], arms: &[Arm]) -> Self {
+    pub fn of(lanes: &[&Lane], arms: &[Arm], recorders: &[Recorder]) -> Self {
         let first = |is_wanted: &dyn Fn(&Lane) -> bool| {
             let mut slots = Vec::new();
             for lane in lanes.iter().filter(|lane| is_wanted(lane)) {
@@ -35,10 +35,11 @@ impl FirstAttempts {
             slots
         };
         let is_graded = |lane: &Lane| !arms[lane.arm].tasks[lane.task].record.trigger_only;
+        let has_the_skill = |arm: usize| arms[arm].base == arm && recorders[arm].run().meta.ablated.is_empty();
         Self {
             of_any_task: first(&|_| true),
             of_graded_tasks: first(&is_graded),
-            with_the_skill: first(&|lane| is_graded(lane) && arms[lane.arm].base == lane.arm),
+            with_the_skill: first(&|lane| is_graded(lane) && has_the_skill(lane.arm)),
         }
     }
 

@@ -77,6 +77,7 @@ pub fn merge(parts: Vec<(String, Run)>) -> Result<Run> {
         }
         whole.meta.timestamp = whole.meta.timestamp.max(part.meta.timestamp);
         whole.meta.completion.interrupted |= part.meta.completion.interrupted;
+        whole.meta.completion.gave_up |= part.meta.completion.gave_up;
         whole.meta.completion.stopped = whole.meta.completion.stopped.or(part.meta.completion.stopped);
         whole.warnings.extend(part.warnings);
         whole.files.extend(&part.files);

@@ -135,8 +135,8 @@ fn first_attempts(experiment: &Experiment, recorders: &[Recorder], lanes: &[Lane
     for lane in lanes.iter().filter(|_| experiment.options.fail_fast.is_none()) {
         groups.entry(lane.group).or_default().push(lane);
     }
-    groups.retain(|group, _| recorders[*group].run().attempts().all(|attempt| attempt.outcome.success().is_none()));
-    groups.into_iter().map(|(group, lanes)| (group, FirstAttempts::of(&lanes, &experiment.arms))).collect()
+    groups.retain(|group, _| recorders[*group].run().attempts().all(|attempt| attempt.outcome.is_unusable()));
+    groups.into_iter().map(|(group, lanes)| (group, FirstAttempts::of(&lanes, &experiment.arms, recorders))).collect()
 }
 
 /// Opens slots for the attempts that would confirm each suspect fall, and tells how many falls there are.
