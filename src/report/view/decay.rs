@@ -109,11 +109,13 @@ fn headline(points: &[Point], against_control: Option<TurnPair>, fill: Option<u3
             tone = Tone::Warn;
         }
     }
-    Block::Callout(tone, words + &context(last, fill))
+    Block::Callout(tone, words + &context(last, points, fill))
 }
 
 /// How large the context was at the `last` checkpoint that has a verdict.
-fn context(last: &Point, fill: Option<u32>) -> String {
+fn context(last: &Point, points: &[Point], fill: Option<u32>) -> String {
+    let is_filled =
+        points.iter().any(|point| point.turn < last.turn) && points.iter().all(|point| point.compactions.is_empty());
     match (last.context_tokens, fill.map(u64::from)) {
         (Some(tokens), fill) => {
             let remark = match fill {
@@ -123,13 +125,13 @@ fn context(last: &Point, fill: Option<u32>) -> String {
             };
             format!(" The context held {} tokens at turn {}{remark}.", numbers::tokens(tokens), last.turn)
         }
-        (None, Some(fill)) => {
+        (None, Some(fill)) if is_filled => {
             format!(
                 " The context was filled to about {} tokens; the CLI did not report its size.",
                 numbers::tokens(fill)
             )
         }
-        (None, None) => " The CLI did not report the size of the context.".to_owned(),
+        (None, _) => " The CLI did not report the size of the context.".to_owned(),
     }
 }
 
