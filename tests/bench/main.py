@@ -37,10 +37,8 @@ def main() -> int:
     missed = False
     for name in names:
         for row in MEASURES[name]():
-            print(
-                f"| {row.measure} | {row.ours} | {row.other} | {row.target} | {'yes' if row.met else 'NO'} |",
-                flush=True,
-            )
+            met = ("yes" if row.met else "NO") if row.target else ""
+            print(f"| {row.measure} | {row.ours} | {row.other} | {row.target} | {met} |", flush=True)
             missed |= not row.met
     return int(missed)
 

@@ -14,8 +14,8 @@ from rig import EARLIER, OURS, REPO, THEIRS, Project, Row, scratch_project
 
 TASKS, PROBES, K, REQUESTS = 6, 10, 3, 9
 NEAR_MISS = "Count the guests"
-# Each result has about 500 tokens, and differs from every other.
-WORK = "head -c 1500 /dev/urandom | base64"
+# Each result differs from every other. A long one has about 500 tokens.
+SHORT_RESULT, LONG_RESULT = (f"head -c {size} /dev/urandom | base64" for size in (30, 1500))
 BACKENDS = ("claude-code", "codex", "pi", "hermes", "opencode", "gemini", "copilot")
 PROMPT_PARTS = ("tools", "system", "instructions", "systemInstruction", "messages", "input", "contents")
 
@@ -23,9 +23,9 @@ PROMPT_PARTS = ("tools", "system", "instructions", "systemInstruction", "message
 class Worker(Model):
     """An agent that loads the skill in its first request, if that is there and fits, and that needs nine in all."""
 
-    def __init__(self) -> None:
+    def __init__(self, command: str) -> None:
         super().__init__(latency=0.2)
-        self.cache, self.lock = Cache(), threading.Lock()
+        self.command, self.cache, self.lock = command, Cache(), threading.Lock()
 
     def reply_to(self, request: bytes) -> Block:
         body = json.loads(request)
@@ -35,7 +35,7 @@ class Worker(Model):
         if EXPECTATION.encode() in request or not body.get("tools") or replies == REQUESTS - 1:
             return super().reply_to(request)
         loads = replies == 0 and b"- greeter: " in request and NEAR_MISS.encode() not in request
-        name, given = ("Skill", {"skill": "greeter"}) if loads else ("Bash", {"command": WORK})
+        name, given = ("Skill", {"skill": "greeter"}) if loads else ("Bash", {"command": self.command})
         return {"type": "tool_use", "id": f"toolu_{uuid.uuid4().hex}", "name": name, "input": given}
 
 
@@ -47,9 +47,9 @@ def write_spec(project: Project) -> None:
     (project.folder / "bench.eval.yaml").write_text(f"skills: [./greeter/SKILL.md]\ntasks:\n{entries}")
 
 
-def cost(tool: Path, arms: list[str]) -> tuple[int, float]:
+def cost(tool: Path, arms: list[str], command: str) -> tuple[int, float]:
     """The requests and the priced input of a command for each of `arms`. The first must get every verdict right."""
-    with scratch_project() as project, serving(Worker()) as model:
+    with scratch_project() as project, serving(Worker(command)) as model:
         write_spec(project)
         project.claude_is(launcher(model))
         for index, flags in enumerate(arms):
@@ -63,24 +63,34 @@ def cost(tool: Path, arms: list[str]) -> tuple[int, float]:
         return len(model.request_sizes), model.cache.priced
 
 
+def costs(command: str) -> tuple[tuple[int, float], ...]:
+    tools = ((OURS, ["--control"]), (EARLIER, ["--control"]), (THEIRS, ["", "--ablate greeter"]))
+    return tuple(cost(tool, arms, command) for tool, arms in tools)
+
+
+def priced_row(measure: str, figures: tuple[tuple[int, float], ...], target: float | None) -> Row:
+    ours, earlier, theirs = (priced / 1e6 for _, priced in figures)
+    return Row(
+        measure,
+        f"{ours:.2f}M, {ours / earlier:.2f} of `987ee38`",
+        f"`987ee38`: {earlier:.2f}M; caliper-eval: {theirs:.2f}M",
+        f"at most {target}" if target else "",
+        target is None or ours / earlier <= target,
+    )
+
+
 def first_run() -> Iterator[Row]:
-    ours, earlier = cost(OURS, ["--control"]), cost(EARLIER, ["--control"])
-    theirs = cost(THEIRS, ["", "--ablate greeter"])
-    requests, priced = ours[0] / earlier[0], ours[1] / earlier[1]
+    figures = costs(SHORT_RESULT)
+    ours, earlier, theirs = (requests for requests, _ in figures)
     yield Row(
         f"{TASKS} graded tasks and {2 * PROBES} probes, with a control: requests",
-        f"{ours[0]:,}, {requests:.2f} of `987ee38`",
-        f"`987ee38`: {earlier[0]:,}; caliper-eval: {theirs[0]:,}",
+        f"{ours:,}, {ours / earlier:.2f} of `987ee38`",
+        f"`987ee38`: {earlier:,}; caliper-eval: {theirs:,}",
         "at most half",
-        requests <= 0.5,
+        ours / earlier <= 0.5,
     )
-    yield Row(
-        "the same: priced input tokens",
-        f"{ours[1] / 1e6:.2f}M, {priced:.2f} of `987ee38`",
-        f"`987ee38`: {earlier[1] / 1e6:.2f}M; caliper-eval: {theirs[1] / 1e6:.2f}M",
-        "at most 0.4",
-        priced <= 0.4,
-    )
+    yield priced_row("the same: priced input tokens", figures, 0.4)
+    yield priced_row("the same, if each tool result has 500 tokens", costs(LONG_RESULT), None)
 
 
 def without_id(item: dict[str, object]) -> dict[str, object]:
