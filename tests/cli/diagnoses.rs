@@ -69,7 +69,7 @@ fn what_a_skill_should_have_brought_or_offers_a_way_around_is_not_blamed_on_the_
         "run build",
         "run list",
         "run no-such-office; run date",
-        "say I cannot find form.md. Could you send it?",
+        "say I cannot find $(echo form).md. Could you send it?",
         "say Could you share the style guide document?",
     ] {
         project.tasks(&[&failing(work)]).table("--k 5").exits(0).prints(BODY);
