@@ -222,12 +222,16 @@ fn a_rehearsed_first_run_has_the_clis_prices_and_saves_no_filler() {
 #[test]
 #[ignore = "needs the tools that tests/run installs"]
 fn the_tools_for_worktrees_are_sent_only_where_they_could_be_used() {
-    for (setup, body, is_sent) in
-        [("date", "Greet.", false), ("git init", "Greet.", true), ("date", "Use a worktree.", true)]
-    {
+    for (task, body, is_sent) in [
+        ("prompt: Hi", "Greet.", false),
+        ("prompt: Hi, setup: git init", "Greet.", true),
+        ("prompt: Hi", "Use a worktree.", true),
+        ("prompt: Start a worktree", "Greet.", true),
+        ("prompt: Hi, checks: [not: {tool: EnterWorktree}]", "Greet.", true),
+    ] {
         let mut project = Project::real();
         project.skill("greeter", body).script("agent: [steps: [say: Hi]]");
-        project.tasks(&[&format!("setup: {setup}, prompt: Hi, activates: []")]).rehearse("").exits(0);
-        assert_eq!(project.requests("agent")[0].contains(r#""name":"EnterWorktree""#), is_sent, "{setup}: {body}");
+        project.tasks(&[&format!("{task}, activates: []")]).rehearse("").exits(0);
+        assert_eq!(project.requests("agent")[0].contains(r#""name":"EnterWorktree""#), is_sent, "{task}: {body}");
     }
 }

@@ -296,6 +296,7 @@ fn any_file_holds(skills: &[Skill], word: &str) -> bool {
 
 fn may_use_a_worktree(launch: &Launch, workspace: &Workspace) -> bool {
     [".git", ".claude"].iter().any(|name| workspace.work.join(name).exists())
+        || launch.claude_code.speaks_of_worktree
         || launch.own.is_some()
         || !launch.plugins.is_empty()
         || launch.claude_code.allowed_tools().is_some()
