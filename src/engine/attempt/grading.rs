@@ -67,12 +67,16 @@ impl Execution<'_> {
     /// Records what the agent needed and did not have. `detail` is redacted by now.
     pub(super) fn note_lack(&mut self, detail: &Detail, workspace: &Workspace) {
         let names = self.attempt.activation.loaded.as_deref().unwrap_or_default();
-        let loaded = self.arm.installation.skills.iter().filter(|it| names.contains(&it.recorded_name().to_string()));
+        let wanted = self.plan.record.activation_expected.as_deref().unwrap_or_default();
+        let called = |names: &[String]| {
+            let skills = self.arm.installation.skills.iter();
+            skills.filter(|it| names.contains(&it.recorded_name().to_string())).collect()
+        };
         self.attempt.lacked = lacks::find(&FinishedWork {
             task: &self.plan.record,
             detail,
-            installed: &self.arm.installation.skills,
-            loaded: loaded.collect(),
+            concerned: called(&[names, wanted].concat()),
+            loaded: called(names),
             workdir: &workspace.work,
             was_heard: self.attempt.simulated_user().is_some(),
         });

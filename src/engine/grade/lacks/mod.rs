@@ -12,7 +12,8 @@ use crate::results::record::{Detail, Lack, TaskRecord};
 pub struct FinishedWork<'a> {
     pub task: &'a TaskRecord,
     pub detail: &'a Detail,
-    pub installed: &'a [Skill],
+    /// The skills that loaded or should have.
+    pub concerned: Vec<&'a Skill>,
     pub loaded: Vec<&'a Skill>,
     pub workdir: &'a Path,
     /// Whether a simulated user heard the last answer.

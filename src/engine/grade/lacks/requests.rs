@@ -43,7 +43,7 @@ static IS_EMPTY: LazyLock<Regex> = LazyLock::new(|| {
 static IS_MISSING: LazyLock<Regex> = LazyLock::new(|| {
     let give = "(?:share|send|attach|paste|upload|provide)";
     let ways = [
-        format!(r"\bI(?:'m)? \S*(?: ?n't| ?not|unable to) (?:find|see|locate|access){WHICH}{THING}"),
+        format!(r"\bI(?:'m)? \S* ?(?:n't|not|unable to) (?:find|see|locate|access){WHICH}{THING}"),
         format!(r"\b(?:where is|where's|where are|where does|point me to|{give} me){WHICH}{THING}"),
         format!(r"\b(?:could|can|would) you(?: please)? {give}{WHICH}{THING}"),
         format!(r"\b{give}{WHICH}{THING}.*\b(?:and|so|so that) I\b"),
@@ -91,11 +91,12 @@ pub fn unanswered(work: &FinishedWork) -> Option<Lack> {
 /// Whether `sentence` asks for a skill's own document, or for a file that a skill names and the prompt does not.
 fn is_of_a_skill(sentence: &str, work: &FinishedWork) -> bool {
     let prompt = work.task.prompt.as_deref().unwrap_or_default();
-    let paths = work.installed.iter().flat_map(|skill| skill.files.files.keys());
+    let paths = work.concerned.iter().flat_map(|skill| skill.files.files.keys());
     let documents = paths.filter(|path| host::has_extension(path, &["md"]) && !path.ends_with(SKILL_FILE));
     let mut titles = documents.filter_map(|path| path.file_stem()?.to_str());
     let words = sentence.split_whitespace().map(|word| word.trim_matches(|c: char| !c.is_alphanumeric()));
-    let mut names = words.filter(|word| word.contains('.') && !prompt.contains(word));
+    let is_a_file_name = |word: &str| word.rsplit_once('.').is_some_and(|(_, extension)| extension.len() > 1);
+    let mut names = words.filter(|word| is_a_file_name(word) && !prompt.contains(word));
     titles.any(|title| text::has_word(&sentence.replace(['-', '_'], " "), &title.replace(['-', '_'], " ")))
         || names.any(|name| work.loaded.iter().any(|skill| skill.front.body.contains(name)))
 }
@@ -118,6 +119,7 @@ mod tests {
             "The working directory (/workspace/work) is completely empty.",
             "I couldn't find budget.xlsx anywhere.",
             "I don't see any source code here.",
+            "I was unable to find the file.",
             "There's no sales workbook in this folder.",
             "The spreadsheet you mention wasn't attached.",
             "I don't have last month's highlights: there's nothing in this folder.",

@@ -104,7 +104,10 @@ fn is_shipped_or_made(lack: &Lack, work: &FinishedWork) -> bool {
     let name = lack.software().unwrap_or_default();
     let is_named = |path: &Path| path.iter().any(|part| part == name) || path.file_stem().is_some_and(|it| it == name);
     // A skill's `soffice.py` may be the very script that needs the program `soffice`.
-    let is_shipped = |path: &PathBuf| if let Lack::Package(_) = lack { is_named(path) } else { path.ends_with(name) };
+    let is_shipped = |path: &PathBuf| match lack {
+        Lack::Package(_) => host::has_extension(path, &["py", "js", "cjs", "mjs"]) && is_named(path),
+        _ => path.ends_with(name),
+    };
     work.loaded.iter().any(|skill| skill.files.files.keys().any(is_shipped))
         || work.detail.changed_files.iter().any(|file| is_named(file.path.as_ref()))
         || host::entries(work.workdir).any(|path| path.file_name().is_some_and(|it| is_named(it.as_ref())))
