@@ -199,13 +199,17 @@ impl Args {
 
     pub async fn execute(&self, signals: &Signals) -> Result<Status> {
         let (store, progress) = (Store::discover()?, Progress::default());
-        let (plan, failed_drafts) = if self.draft || self.can_offer_drafts() {
+        let is_offered = !self.draft && self.can_offer_drafts();
+        let (plan, failed_drafts) = if self.draft || is_offered {
             let (plan, errors) = self.plan_with_drafts(&store, progress.events(), signals).await?;
             (Some(plan), errors)
         } else {
             (signals.unless_stopped(self.plan(&store, progress.events(), signals)).await?, Vec::new())
         };
         let status = carry_out(plan, &self.runs, &store, progress, signals, |_, _| Ok(())).await?;
+        if is_offered {
+            output::note("To repeat or resume this command with its control, add --draft.");
+        }
         Ok(if failed_drafts.is_empty() { status } else { runtime::status_of(&failed_drafts, Vec::new()) })
     }
 }

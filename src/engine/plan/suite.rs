@@ -159,6 +159,7 @@ impl Suite {
             let must = skill.clone().map(|skill| vec![task.prompt.place.holding(skill)]);
             Task { activates: must.map(|must| Activates { must, never: Some(Vec::new()) }), ..task }
         };
+        self.spec.drafted_by = None;
         (self.spec.tasks, self.shows_answers) = ((1..).zip(prompts).map(task).collect(), true);
     }
 

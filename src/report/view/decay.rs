@@ -119,7 +119,9 @@ fn context(last: &Point, points: &[Point], fill: Option<u32>) -> String {
     match (last.context_tokens, fill.map(u64::from)) {
         (Some(tokens), fill) => {
             let remark = match fill {
-                Some(fill) if tokens < fill => format!(", short of the {} of --fill", numbers::tokens(fill)),
+                Some(fill) if is_filled && tokens < fill => {
+                    format!(", short of the {} of --fill", numbers::tokens(fill))
+                }
                 None if tokens < SMALL_CONTEXT => "; --fill grows it to the size of a long session".to_owned(),
                 _ => String::new(),
             };
