@@ -19,7 +19,7 @@ pub fn git_version_managers_and_passed_variables_work(backend: &str) {
         python3 -c 'import mine'
         echo $GITHUB_TOKEN $OTHER_TOKEN $MODE",
     );
-    let check = json!({ "file": "seen", "matches": "^caliper\nmanaged\nimported\npassed-token-. dry\n$" });
+    let check = json!({ "file": "seen", "matches": "^user\nmanaged\nimported\npassed-token-. dry\n$" });
     let sandbox = "sandbox: {extra_path: [shims], env: {GITHUB_TOKEN: '${GITHUB_TOKEN}', MODE: dry}}";
     project.spec(sandbox, &[&format!("prompt: Hi, files: [work.sh], checks: [{check}]")]);
     project.script("agent: [steps: [run: sh work.sh > seen 2>&1; cat seen]]");
