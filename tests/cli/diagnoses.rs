@@ -76,8 +76,8 @@ fn what_a_skill_should_have_brought_or_offers_a_way_around_is_not_blamed_on_the_
     }
     project
         .write("greeter/nosuchpackage.md", "Notes.")
-        .executable("../bin/load", "python3 -c 'import nosuchpackage' 2>&1");
-    project.skill("greeter", "Use nosuchpackage.").tasks(&[&failing("run load")]);
+        .executable("../bin/convert-it", "python3 -c 'import nosuchpackage' 2>&1");
+    project.skill("greeter", "Use nosuchpackage.").tasks(&[&failing("run convert-it")]);
     project.table("--k 1").prints("a package is missing");
     let nested = format!("{}, files: [{{path: src/a.txt, content: a}}]", failing("say Where is a.txt?"));
     project.tasks(&[&nested]).table("--k 1").prints(BODY);
