@@ -63,8 +63,8 @@ fn what_a_skill_should_have_brought_or_offers_a_way_around_is_not_blamed_on_the_
     let mut project = Project::new();
     project.skill("greeter", "Fill in form.md from data, with scripts.build. Use no-such-office, or else date.");
     project.write("greeter/scripts/build.py", "").write("greeter/style-guide.md", "Be brief.");
-    project.executable("../bin/build", "python3 -m scripts.build 2>&1 | tail");
-    project.executable("../bin/list", r#"python3 -c 'import os; os.listdir("data")' 2>&1 | tail"#);
+    project.executable("../bin/build", "python3 -m scripts.build 2>&1 | tail -n 1");
+    project.executable("../bin/list", r#"python3 -c 'import os; os.listdir("data")' 2>&1 | tail -n 1"#);
     for work in [
         "run build",
         "run list",
@@ -76,7 +76,7 @@ fn what_a_skill_should_have_brought_or_offers_a_way_around_is_not_blamed_on_the_
     }
     project
         .write("greeter/nosuchpackage.md", "Notes.")
-        .executable("../bin/convert-it", "python3 -c 'import nosuchpackage' 2>&1");
+        .executable("../bin/convert-it", "python3 -c 'import nosuchpackage' 2>&1 | tail -n 1");
     project.skill("greeter", "Use nosuchpackage.").tasks(&[&failing("run convert-it")]);
     project.table("--k 1").prints("a package is missing");
     let nested = format!("{}, files: [{{path: src/a.txt, content: a}}]", failing("say Where is a.txt?"));
