@@ -22,7 +22,7 @@ fn with_a_control_both_answers_are_shown() {
     let prompt = "load greeter; say I have $(ls ~/.claude/skills | wc -l) skills";
     let run = project.caliper(&format!("run greeter/SKILL.md -p '{prompt}' --control --k 1")).exits(0);
     let run = run.prints("With greeter #1 loaded greeter").prints("answer I have 1 skills");
-    run.prints("Without greeter #1 loaded no skill").prints("answer I have 0 skills");
+    run.prints("Without greeter #1 loaded no skill").prints("answer I have 0 skills").never_says("→ current");
 }
 
 #[test]

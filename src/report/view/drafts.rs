@@ -44,7 +44,9 @@ fn told_nothing(with: &TaskRecord, without: &TaskRecord) -> Option<String> {
     let is_explained = with.activation().rate() == Some(0.0) || with.attempts.iter().any(|it| it.lacked.is_some());
     let why = match rate.filter(|_| rate == other && with.items().rate() == without.items().rate())? {
         1.0 => "told nothing: it always passes without the skill too",
-        0.0 if !is_explained => "told nothing: it fails alike with and without the skill, so check what it expects",
+        0.0 if !is_explained => {
+            "told nothing: it fails alike with and without the skill; either it expects the wrong thing, or the body does not teach that"
+        }
         _ => return None,
     };
     Some(why.to_owned())

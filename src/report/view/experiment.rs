@@ -138,7 +138,8 @@ impl<'a> Column<'a> {
     fn all(results: &ExperimentResults, engine: &'a str) -> Vec<Self> {
         let groups = || results.groups.iter().filter(|group| group.base.meta.requested_engine() == engine);
         let tasks = || groups().flat_map(|group| &group.base.tasks);
-        let arms: IndexSet<_> = groups().flat_map(|group| &group.comparisons).map(|compared| compared.name()).collect();
+        let graded = groups().filter(|group| !group.base.tasks.iter().all(|task| task.shows_answer));
+        let arms: IndexSet<_> = graded.flat_map(|group| &group.comparisons).map(|compared| compared.name()).collect();
         let success = tasks().any(|task| !task.is_probe()).then_some(Figure::Success);
         let activation = tasks().any(|task| task.activation_expected.is_some()).then_some(Figure::Activation);
         let items = groups().any(|group| group.credit.is_partial).then_some(Figure::Items);
