@@ -196,7 +196,7 @@ fn a_dry_run_gives_a_range_until_there_is_a_run_to_go_by() {
     let plan = project.caliper("run skills --control --dry-run -f json").exits(0).json();
     assert_eq!([&plan["estimate"]["tokens"], &plan["rough"]["attempts"]], [600, 6]);
     let [low, high] = ["tokens_low", "tokens_high"].map(|end| plan["rough"][end].as_u64().unwrap());
-    assert!(6 * 2 * 6_000 < low && low * 5 < high, "{low} to {high}");
+    assert!(6 * 2 * 8_000 < low && low * 5 < high, "{low} to {high}");
     assert_eq!(project.calls(), (1, 0));
 }
 

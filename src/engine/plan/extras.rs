@@ -15,7 +15,6 @@ use crate::base::events::Events;
 use crate::base::{Error, Result, text, transcript};
 use crate::input::mock::Mocks;
 use crate::input::plugin::servers;
-use crate::input::spec::Check;
 use crate::input::spec::{ClaudeCode, Task, TextPlace};
 
 /// What the user lets a spec do that it does not do unasked.
@@ -36,7 +35,6 @@ pub struct Extras {
     declared_servers: IndexMap<String, Option<Vec<String>>>,
     pub claude_code: Option<ClaudeCode>,
     keeps_trace: bool,
-    speaks_of_worktree: bool,
     /// If it is to be run.
     pub scaffold: Option<PathBuf>,
 }
@@ -74,10 +72,7 @@ impl Extras {
             tools.extend(grants.tools.iter().cloned());
         }
         let keeps_trace = task.checks.iter().any(|check| check.looks_in(TextPlace::Trace));
-        let tools = task.checks.iter().flat_map(Check::calls).map(|call| &call.name);
-        let mut words = [&*task.prompt].into_iter().chain(&task.later.replies).chain(&task.later.user).chain(tools);
         Self {
-            speaks_of_worktree: words.any(|text| text.to_lowercase().contains("worktree")),
             env: task.env.clone(),
             mocks,
             declared_servers,
@@ -95,17 +90,10 @@ impl Extras {
     }
 
     pub fn added_to<'a>(&self, installation: &'a Installation) -> Cow<'a, Installation> {
-        let Self { keeps_trace, speaks_of_worktree, .. } = *self;
-        if self.env.is_empty()
-            && self.mocks.is_empty()
-            && self.claude_code.is_none()
-            && !keeps_trace
-            && !speaks_of_worktree
-        {
+        if self.env.is_empty() && self.mocks.is_empty() && self.claude_code.is_none() && !self.keeps_trace {
             return Cow::Borrowed(installation);
         }
-        let claude_code =
-            ClaudeCode { keeps_trace, speaks_of_worktree, ..self.claude_code.clone().unwrap_or_default() };
+        let claude_code = ClaudeCode { keeps_trace: self.keeps_trace, ..self.claude_code.clone().unwrap_or_default() };
         let mut installation = Installation { mocks: self.mocks.clone(), claude_code, ..installation.clone() };
         installation.env.extend(self.env.clone());
         Cow::Owned(installation)

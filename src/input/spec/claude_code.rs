@@ -30,9 +30,6 @@ pub struct ClaudeCode {
     /// Whether a check needs all that the CLI prints.
     #[serde(skip)]
     pub keeps_trace: bool,
-    /// Whether the user's words or a check may call for the tools that make a git worktree.
-    #[serde(skip)]
-    pub speaks_of_worktree: bool,
 }
 
 impl ClaudeCode {
@@ -71,6 +68,5 @@ pub(super) fn read(node: &Node, parts: &mut Parts, problems: &mut Problems) -> O
         tools,
         disallowed_tools,
         keeps_trace: false,
-        speaks_of_worktree: false,
     })
 }

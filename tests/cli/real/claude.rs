@@ -218,20 +218,3 @@ fn a_rehearsed_first_run_has_the_clis_prices_and_saves_no_filler() {
     run.never_says("points at").never_says("told nothing");
     assert_eq!(project.sh("ls"), "farewell\ngreeter");
 }
-
-#[test]
-#[ignore = "needs the tools that tests/run installs"]
-fn the_tools_for_worktrees_are_sent_only_where_they_could_be_used() {
-    for (task, body, is_sent) in [
-        ("prompt: Hi", "Greet.", false),
-        ("prompt: Hi, setup: git init", "Greet.", true),
-        ("prompt: Hi", "Use a worktree.", true),
-        ("prompt: Start a worktree", "Greet.", true),
-        ("prompt: Hi, checks: [not: {tool: EnterWorktree}]", "Greet.", true),
-    ] {
-        let mut project = Project::real();
-        project.skill("greeter", body).script("agent: [steps: [say: Hi]]");
-        project.tasks(&[&format!("{task}, activates: []")]).rehearse("").exits(0);
-        assert_eq!(project.requests("agent")[0].contains(r#""name":"EnterWorktree""#), is_sent, "{task}: {body}");
-    }
-}

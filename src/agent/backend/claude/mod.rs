@@ -60,7 +60,7 @@ const FACTS: Facts = Facts {
     // The only signal after which it still reports what the turn cost.
     stop_signal: Signal::Interrupt,
     reports_cost: true,
-    request_tokens: 6_700,
+    request_tokens: 8_400,
     plants_history: true,
     most_images: limits::IMAGES,
     streams: true,
@@ -72,9 +72,6 @@ const STUBBORN_SKILLS: [&str; 2] = ["doctor", "plugin-authoring"];
 /// The tool that draws the findings of the bundled review skill in an editor. The model is told to use it only when
 /// instructions say so, and its schema is a tenth of every request.
 const REVIEW_TOOL: &str = "ReportFindings";
-/// These need a git repository or a hook, and the model is told to use them only when instructions speak of a worktree.
-/// Their schemas are a fifth of every request.
-const WORKTREE_TOOLS: &str = "EnterWorktree,ExitWorktree";
 /// The tools that schedule later work or reach other sessions, neither of which an attempt has.
 const BEYOND_THE_ATTEMPT: &str =
     "Workflow,CronCreate,CronDelete,CronList,ScheduleWakeup,Monitor,ListAgents,SendMessage";
@@ -191,7 +188,7 @@ impl Backend for Claude {
 
     fn lacking_tools(&self, skills: &[Skill], role: Role) -> Vec<&'static str> {
         let mut lacking: Vec<_> = BEYOND_THE_ATTEMPT.split(',').chain(ask::PLAN_TOOLS.split(',')).collect();
-        lacking.extend((!any_file_holds(skills, REVIEW_TOOL)).then_some(REVIEW_TOOL));
+        lacking.extend((!names_review_tool(skills)).then_some(REVIEW_TOOL));
         lacking.extend((!role.is_answered()).then_some(ask::TOOL));
         lacking
     }
@@ -251,7 +248,7 @@ fn subject_args(launch: &Launch, workspace: &mut Workspace) -> Result<Vec<String
     // Only with replayed messages does a skill that the prompt invokes show in the stream.
     let mut args = words("--input-format stream-json --replay-user-messages --setting-sources");
     args.push(if launch.claude_code.project_settings == Some(false) { "user" } else { "user,project" }.to_owned());
-    args.extend(["--disallowedTools".into(), withheld_tools(launch, workspace)]);
+    args.extend(["--disallowedTools".into(), withheld_tools(launch)]);
     let servers = launch.servers(|server| json!(server));
     // The CLI refuses bypassPermissions to root outside a sandbox, and drops it where an administrator forbids it.
     // The list of allowed tools then does nearly the same.
@@ -289,29 +286,16 @@ fn tool_prefix(server: &str) -> String {
     format!("mcp__{}", mcp::name_in_tools(server))
 }
 
-fn any_file_holds(skills: &[Skill], word: &str) -> bool {
+fn names_review_tool(skills: &[Skill]) -> bool {
     let mut files = skills.iter().flat_map(|skill| skill.files.files.values());
-    files.any(|file| memchr::memmem::find(&file.bytes, word.as_bytes()).is_some())
+    files.any(|file| memchr::memmem::find(&file.bytes, REVIEW_TOOL.as_bytes()).is_some())
 }
 
-fn may_use_a_worktree(launch: &Launch, workspace: &Workspace) -> bool {
-    [".git", ".claude"].iter().any(|name| workspace.work.join(name).exists())
-        || launch.claude_code.speaks_of_worktree
-        || launch.own.is_some()
-        || !launch.plugins.is_empty()
-        || launch.claude_code.allowed_tools().is_some()
-        // This finds the word with either capital.
-        || any_file_holds(launch.skills, "orktree")
-}
-
-fn withheld_tools(launch: &Launch, workspace: &Workspace) -> String {
+fn withheld_tools(launch: &Launch) -> String {
     let mut withheld = vec![BEYOND_THE_ATTEMPT];
     // The user's own skills and plugins are not searched, so any of them may name it.
-    if !any_file_holds(launch.skills, REVIEW_TOOL) && launch.own.is_none() {
+    if !names_review_tool(launch.skills) && launch.own.is_none() {
         withheld.push(REVIEW_TOOL);
-    }
-    if !may_use_a_worktree(launch, workspace) {
-        withheld.push(WORKTREE_TOOLS);
     }
     if launch.role.is_answered() {
         withheld.push(ask::PLAN_TOOLS);
