@@ -8,8 +8,8 @@ use crate::agent::rehearsal::TurnInfo;
 use crate::agent::{Cut, Limits, Permit, Session, Turn, plugins};
 use crate::base::Result;
 use crate::base::spend::Spend;
-use crate::base::transcript::Step;
 use crate::engine::grade::changes::WorkdirState;
+use crate::engine::grade::probe::Probe;
 use crate::engine::schedule::{Caller, Handle, Kind, Receipt, StopReason};
 use crate::sys::process::Ending;
 
@@ -186,8 +186,8 @@ impl<'a> Execution<'a> {
         let (plan, retries) = (self.plan, permit.retries);
         let info = TurnInfo { attempt: self.attempt.number, turn: message.turn, retries, ..TurnInfo::default() };
         let rounds = plan.probe_steps.map(|most| most.saturating_sub(self.rounds));
-        let rule = self.probe.as_ref().map(|probe| |steps: &[Step]| probe.has_shown_enough(steps));
-        let is_enough = rule.as_ref().map(|rule| rule as _);
+        let rule = self.probe.as_ref().map(Probe::watch_turn);
+        let is_enough = rule.as_deref().map(|rule| rule as _);
         let limits = Limits { permit, time: plan.timeout, rounds, is_enough };
         let text =
             plugins::with_known_name(&message.text, &self.arm.installation.skills, self.arm.agent.engine.backend);
@@ -195,7 +195,7 @@ impl<'a> Execution<'a> {
         // A CLI that reports its calls late may have gone on, and what then went wrong cannot change the verdict.
         let is_passing_trouble = |fault: &Fault| fault.cause != Cause::Cancelled && !fault.stops_the_run();
         if turn.reply.fault.as_ref().map_or(plan.is_conversation(), is_passing_trouble)
-            && rule.is_some_and(|is_enough| is_enough(&turn.reply.steps))
+            && self.probe.as_ref().is_some_and(|probe| probe.watch_turn()(&turn.reply.steps))
         {
             (turn.reply.fault, turn.cut) = (None, Some(Cut::Enough));
         }

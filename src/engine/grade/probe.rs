@@ -1,6 +1,7 @@
 //! When a trigger probe has shown enough, so that the rest of the agent's work need not be paid for.
 
 use std::collections::BTreeSet;
+use std::sync::{Mutex, PoisonError};
 
 use serde::Serialize;
 
@@ -18,6 +19,8 @@ pub enum EarlyEnd {
     /// Also once all that the task wants have loaded, if this skill is among them. So every load of it is seen.
     AtLoadOf(String),
 }
+
+type Watch<'a> = dyn Fn(&[Step]) -> bool + Send + Sync + 'a;
 
 /// Watches the turns of one attempt at a probe.
 pub struct Probe<'a> {
@@ -38,23 +41,33 @@ impl<'a> Probe<'a> {
         self.earlier.extend(activation::observe(steps, &self.candidates).loaded);
     }
 
-    /// Whether the attempt can end after these `steps` of its current turn.
-    pub fn has_shown_enough(&self, steps: &[Step]) -> bool {
-        let seen = activation::observe(steps, &self.candidates);
-        let loaded = &seen.loaded | &self.earlier;
-        if loaded.is_empty() || activation::is_loading(steps, &self.candidates, &seen) {
-            return false;
-        }
+    /// Gives a test of whether the attempt can end after some steps of its current turn. It is asked again as they
+    /// grow, so it remembers the stretch in which all calls have returned, and reads only what follows.
+    pub fn watch_turn(&self) -> Box<Watch<'_>> {
+        let settled = Mutex::new((0, self.earlier.clone()));
+        Box::new(move |steps| {
+            let (count, earlier) = &mut *settled.lock().unwrap_or_else(PoisonError::into_inner);
+            let rest = steps.get(*count..).unwrap_or_default();
+            let seen = activation::observe(rest, &self.candidates);
+            let loaded = &seen.loaded | earlier;
+            let is_at_rest = transcript::exchanges(rest).iter().all(|(_, result)| result.is_some());
+            if is_at_rest {
+                (*count, *earlier) = (steps.len(), loaded.clone());
+            }
+            self.is_enough(&loaded, is_at_rest) && !activation::is_loading(rest, &self.candidates, &seen)
+        })
+    }
+
+    fn is_enough(&self, loaded: &BTreeSet<String>, is_at_rest: bool) -> bool {
         let wanted = self.task.activation_expected.as_deref().unwrap_or_default();
         let is_unwanted = |skill: &String| self.task.speaks_of(skill) && !wanted.contains(skill);
-        let is_at_rest = || transcript::exchanges(steps).iter().all(|(_, result)| result.is_some());
         let nothing_more_counts = !self.candidates.iter().any(|skill| is_unwanted(&skill.name))
             || match self.end {
                 EarlyEnd::AtVerdict => false,
-                EarlyEnd::AtAnyChoice => is_at_rest(),
-                EarlyEnd::AtLoadOf(skill) => loaded.contains(skill) && is_at_rest(),
+                EarlyEnd::AtAnyChoice => is_at_rest,
+                EarlyEnd::AtLoadOf(skill) => loaded.contains(skill) && is_at_rest,
             };
         let has_wanted = wanted.iter().all(|skill| loaded.contains(skill));
-        loaded.iter().any(is_unwanted) || (has_wanted && nothing_more_counts)
+        loaded.iter().any(is_unwanted) || (!loaded.is_empty() && has_wanted && nothing_more_counts)
     }
 }
