@@ -75,7 +75,7 @@ pub async fn run(
         (shown, detail) = (Some(Outcome::TaskFail), format!("{detail}, {}", attempt.ended()));
     }
     let paid_before = paid_before.filter(|(id, _)| *id == attempt.id).map(|(_, spend)| spend).unwrap_or_default();
-    meter.add(RoughEstimate::typical_tokens(arm, plan), &attempt, paid_before, services);
+    meter.add(RoughEstimate::typical_tokens(arm, plan), attempt, paid_before, services);
     events.emit(Event::Finished { label, outcome: shown, detail });
     is_kept.map(|_| outcome)
 }

@@ -13,7 +13,7 @@ use crate::results::record::TaskRecord;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub enum EarlyEnd {
     #[default]
-    AtVerdict,
+    OnceDecided,
     /// Also once all that the task wants have loaded. A wrong skill that would load later is not seen.
     AtAnyChoice,
     /// Also once all that the task wants have loaded, if this skill is among them. So every load of it is seen.
@@ -63,7 +63,7 @@ impl<'a> Probe<'a> {
         let is_unwanted = |skill: &String| self.task.speaks_of(skill) && !wanted.contains(skill);
         let nothing_more_counts = !self.candidates.iter().any(|skill| is_unwanted(&skill.name))
             || match self.end {
-                EarlyEnd::AtVerdict => false,
+                EarlyEnd::OnceDecided => false,
                 EarlyEnd::AtAnyChoice => is_at_rest,
                 EarlyEnd::AtLoadOf(skill) => loaded.contains(skill) && is_at_rest,
             };

@@ -113,7 +113,7 @@ fn first_requests(arm: &Arm, planned: &PlannedTask, end: usize) -> u64 {
     let wanted = planned.record.activation_expected.as_deref().unwrap_or_default();
     let mut names = arm.installation.skills.iter().map(|skill| skill.recorded_name().to_string());
     let can_still_fail = names.any(|name| planned.record.speaks_of(&name) && !wanted.contains(&name));
-    let ends_at_load = !wanted.is_empty() && (!can_still_fail || *early_end != EarlyEnd::AtVerdict);
+    let ends_at_load = !wanted.is_empty() && (!can_still_fail || *early_end != EarlyEnd::OnceDecided);
     let most = if ends_at_load && arm.agent.facts().streams { PROBE_REQUESTS[1] } else { TASK_REQUESTS[1] };
     [PROBE_REQUESTS[0], most.min(planned.probe_steps.map_or(most, u64::from))][end]
 }

@@ -22,7 +22,7 @@ pub fn refuse_unsupported(facts: &Facts, installation: &Installation, suite: &Su
         )
     } else if let Some(task) = suite.spec.tasks.iter().find(|task| task.history.is_some() && !facts.plants_history) {
         format!("{name} cannot resume planted turns, and the task `{}` has `history`", task.name.value)
-    } else if options.probe_steps.is_some() && !facts.streams && suite.early_end == EarlyEnd::AtVerdict {
+    } else if options.probe_steps.is_some() && !facts.streams && suite.early_end == EarlyEnd::OnceDecided {
         format!("{name} reports its tool calls only when it is done, so --probe-steps cannot end a probe early")
     } else {
         return Ok(());

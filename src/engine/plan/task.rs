@@ -167,7 +167,7 @@ impl TaskPlanner<'_> {
             work = json!([work, "stricter checks"]);
         }
         // To end at the verdict changes no verdict, so it is no part of the fingerprint.
-        let sooner = early_end.as_ref().filter(|end| **end != EarlyEnd::AtVerdict);
+        let sooner = early_end.as_ref().filter(|end| **end != EarlyEnd::OnceDecided);
         if probe_steps.is_some() || sooner.is_some() {
             work = json!([work, "steps are requests", sooner]);
         }
