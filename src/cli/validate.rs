@@ -26,7 +26,7 @@ enum Format {
 #[derive(clap::Args)]
 pub struct Args {
     /// Specs, eval files, SKILL.md files, plugins, or folders to search for them
-    #[arg(value_name = "PATH", required = true)]
+    #[arg(value_name = "PATH", default_value = ".")]
     paths: Vec<PathBuf>,
     #[command(flatten)]
     tested: flags::EvalSkill,

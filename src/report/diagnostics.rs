@@ -1,11 +1,14 @@
 //! Problems in a user's file, drawn with the line that causes them.
 
+use std::path::PathBuf;
+
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
 use super::document::Tone;
 use super::terminal;
 use crate::base::diagnostic::{Diagnostic, Problems, Rule, Severity};
 use crate::base::{Error, host, text};
+use crate::input::skill::SKILL_FILE;
 
 const MOST_GROUPS: usize = 100;
 const MOST_REPEATS: usize = 4;
@@ -27,7 +30,9 @@ pub fn folded(problems: &Problems, mildest: Severity) -> Vec<String> {
             lines.push(terminal::styled(&(Tone::Dim.on(" also: ") + in_a_line(repeat, first))));
         }
         if repeats.len() > MOST_REPEATS {
-            let rest = format!(" … {} in all; `caliper validate --verbose` shows each", group.len());
+            let shown = host::shown(&folder_around(group));
+            let command = format!("caliper validate {} --verbose", text::shell_word(&shown));
+            let rest = format!(" … {} in all; `{command}` shows each", group.len());
             lines.push(terminal::paint(Tone::Dim, &rest));
         }
         drawn.push(lines.join("\n") + "\n");
@@ -36,6 +41,17 @@ pub fn folded(problems: &Problems, mildest: Severity) -> Vec<String> {
         drawn.push(format!("… and {}", text::count(rest.iter().map(Vec::len).sum::<usize>(), "more problem")));
     }
     drawn
+}
+
+/// The nearest folder that holds the files of all `problems`. A skill's own folder counts as one file.
+fn folder_around(problems: &[&Diagnostic]) -> PathBuf {
+    let files = problems.iter().filter_map(|problem| problem.place.as_ref()).map(|place| &place.source.path);
+    let folders = files.map(|file| {
+        let folder = host::folder_of(file);
+        folder.ancestors().find(|above| above.join(SKILL_FILE).is_file()).unwrap_or(&folder).to_owned()
+    });
+    let shared = |a: PathBuf, b: PathBuf| a.iter().zip(&b).take_while(|(a, b)| a == b).map(|(part, _)| part).collect();
+    folders.reduce(shared).unwrap_or_else(|| ".".into())
 }
 
 /// Where `repeat` is, and its words unless they are those of `first`.

@@ -1,7 +1,6 @@
 //! What the model really sees of each skill: the agent is started against the scripted model, and
 //! its first request is read. This costs nothing.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use indexmap::IndexSet;
@@ -11,7 +10,7 @@ use super::{Agent, Installation, Limits, Permit, SIDE_CALL_TIME, Services, Sessi
 use crate::agent::backend::Role;
 use crate::agent::backend::listing::{Doubt, ListedSkill};
 use crate::agent::rehearsal::{ScriptedModel, TurnInfo};
-use crate::base::{Error, Result, json, text};
+use crate::base::{Error, Result, host, json, text};
 use crate::input::skill::Skill;
 
 const MOST_REASONS: usize = 3;
@@ -153,11 +152,9 @@ pub fn warnings(agent: &str, doubts: &[Doubt]) -> Vec<String> {
     if reasons.len() <= MOST_REASONS {
         return reasons.into_iter().collect();
     }
-    let skills: HashSet<_> = doubts.iter().flat_map(|doubt| &doubt.skills).collect();
-    let (skills, first) = (text::count(skills.len(), "skill"), &reasons[0]);
-    vec![format!(
-        "{agent} hides all or part of the description of {skills}, which `caliper doctor` lists. The first: {first}"
-    )]
+    let skills: IndexSet<_> = doubts.iter().flat_map(|doubt| &doubt.skills).collect();
+    let (count, names) = (text::count(skills.len(), "skill"), text::excerpt(&text::list(skills), 200));
+    vec![format!("{agent} hides all or part of the description of {count} ({names}). The first: {}", reasons[0])]
 }
 
 async fn look(services: &Services, agent: &Agent, installation: &Installation) -> Result<Vec<Doubt>> {
@@ -172,8 +169,10 @@ async fn look(services: &Services, agent: &Agent, installation: &Installation) -
     };
     for (seen, skill) in visibility.skills.iter().zip(&installation.skills) {
         if !seen.listed && !skill.is_for_users_only() && !agent.engine.backend.is_told_to_hide(skill) {
-            return Err(Error::environment(format!("{name} did not pick up the skill `{}`", seen.name))
-                .hint("`caliper validate` names the likely cause, and `caliper doctor` shows what each agent lists"));
+            return Err(Error::environment(format!("{name} did not pick up the skill `{}`", seen.name)).hint(format!(
+                "`caliper validate {}` names the likely cause",
+                text::shell_word(&host::shown(&skill.folder))
+            )));
         }
     }
     if installation.customizations.is_none() && !visibility.undeclared.is_empty() {

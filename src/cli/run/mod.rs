@@ -174,7 +174,10 @@ impl Args {
         let is_page = |path: &&PathBuf| host::has_extension(path, &["html", "md", "xml"]);
         if let Some(path) = output.as_ref().filter(is_page) {
             let message = format!("{} will hold the results as JSON, whatever --format is", path.display());
-            output::warn(&message, Some("the report goes to stdout, and `caliper report --output` writes it later"));
+            output::warn(
+                &message,
+                Some("the report goes to stdout, and `caliper report RUN --output FILE` writes it later"),
+            );
         }
         Ok(())
     }

@@ -12,7 +12,7 @@ use crate::input::plugin::manifest::Manifest;
 use crate::input::skill::{SKILL_FILE, Skill, rivals};
 
 const MOST_NEIGHBOURS: usize = 5;
-const REWRITE_EACH_TODO: &str = "Rewrite each TODO, then try the spec for free with `caliper run --rehearse`.";
+const REWRITE_EACH_TODO: &str = "Rewrite each TODO, then run the spec. With --rehearse, that is free.";
 
 /// `text` as a YAML scalar.
 fn quoted(text: &str) -> String {

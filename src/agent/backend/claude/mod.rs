@@ -223,7 +223,7 @@ impl Backend for Claude {
         if total as f64 > budget {
             let why = format!(
                 "the skills' listing takes {total} characters, and claude-code drops descriptions past a budget of about \
-                 {budget:.0} on a model with 200K of context; `caliper doctor` shows which"
+                 {budget:.0} on a model with 200K of context"
             );
             doubts.push(Doubt { skills: skills.iter().map(|skill| skill.name().to_string()).collect(), why });
         }
