@@ -67,6 +67,10 @@ impl Seen {
         }
     }
 
+    fn is_listed_as(&self, description: Description) -> bool {
+        self.listed && self.description == description
+    }
+
     /// What is amiss, as a sentence about `agent`.
     pub fn doubt(&self, agent: &str) -> Option<String> {
         let Self { name, shown_characters: shown, description_characters: all, .. } = self;
@@ -136,14 +140,30 @@ pub async fn check(services: &Services, agent: &Agent, installation: &Installati
     if let Some(doubt) = doubts.iter_mut().find(|doubt| doubt.skills.len() > 1)
         && let Ok(visibility) = inspect(services, agent, installation).await
     {
-        let left_out =
-            visibility.skills.into_iter().filter(|seen| seen.listed && seen.description == Description::Absent);
-        let (all, left_out) = (doubt.skills.len(), left_out.map(|seen| seen.name).collect::<Vec<_>>());
-        doubt.why = format!("{} of {all} descriptions do not fit: {}", left_out.len(), doubt.why);
-        doubt.skills = left_out;
+        doubt.why = how_much_fits(agent.engine.name(), &visibility.skills).unwrap_or_default();
+        let left_out = visibility.skills.into_iter().filter(|seen| seen.is_listed_as(Description::Absent));
+        doubt.skills = left_out.map(|seen| seen.name).collect();
     }
     doubts.retain(|doubt| !doubt.skills.is_empty());
     Ok(doubts)
+}
+
+/// Says how much of the descriptions of `skills` the model sees, unless it sees all. Each figure is measured, since an
+/// agent's budget for them depends on the model.
+pub fn how_much_fits(agent: &str, skills: &[Seen]) -> Option<String> {
+    let count = |description| skills.iter().filter(|seen| seen.is_listed_as(description)).count();
+    let (absent, cut) = (count(Description::Absent), count(Description::Cut));
+    let listed = || skills.iter().filter(|seen| seen.listed);
+    let shown: usize = listed().map(|seen| seen.shown_characters).sum();
+    let whole: usize = listed().map(|seen| seen.description_characters).sum();
+    (absent + cut > 0).then(|| {
+        format!(
+            "{} of {} descriptions do not fit ({absent} absent, {cut} cut): {agent} shows this model {shown} of their \
+             {whole} characters",
+            absent + cut,
+            skills.len()
+        )
+    })
 }
 
 /// The doubts about one agent's listings as warnings: each if they are few, and otherwise one with the count.

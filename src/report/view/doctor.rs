@@ -1,7 +1,7 @@
 //! What `doctor` found.
 
 use super::figures;
-use crate::agent::visibility::{Description, Seen};
+use crate::agent::visibility::{self, Description, Seen};
 use crate::base::text;
 use crate::report::document::{Block, Cell, Document, Fit, Text, Tone, row};
 use crate::sys::sandbox::Isolation;
@@ -31,8 +31,8 @@ pub fn document(agents: &[AgentStatus], isolation: Option<Isolation>) -> Documen
     ];
     document.section("What the model sees", Block::table(&columns, rows));
     for status in agents {
-        if let Some(hidden) = hidden_descriptions(status) {
-            document.warn(hidden);
+        if let Some(hidden) = visibility::how_much_fits(status.backend, &status.skills) {
+            document.warn(format!("{hidden}."));
         }
         if !status.undeclared.is_empty() {
             document.warn(format!("{} also offers, undeclared: {}", status.backend, text::list(&status.undeclared)));
@@ -40,19 +40,6 @@ pub fn document(agents: &[AgentStatus], isolation: Option<Isolation>) -> Documen
         status.error.iter().for_each(|error| document.warn(error));
     }
     document
-}
-
-fn hidden_descriptions(status: &AgentStatus) -> Option<String> {
-    let mut counts = Vec::new();
-    for (kind, word) in [(Description::Absent, "absent"), (Description::Cut, "cut")] {
-        let count = status.skills.iter().filter(|seen| seen.listed && seen.description == kind).count();
-        if count > 0 {
-            counts.push(format!("{count} {word}"));
-        }
-    }
-    let all = text::count(status.skills.len(), "description");
-    (!counts.is_empty())
-        .then(|| format!("{} does not show its model everything: of {all}, {}.", status.backend, counts.join(" and ")))
 }
 
 fn agent(status: &AgentStatus) -> Vec<Cell> {
