@@ -166,6 +166,11 @@ impl Problems {
         Self(self.0.extract_if(.., |problem| problem.rule.is_some_and(|rule| rules.contains(&rule))).collect())
     }
 
+    /// Leaves out the problems that are in a file for which `is_wanted` does not hold.
+    pub fn keep_in(&mut self, is_wanted: impl Fn(&Path) -> bool) {
+        self.0.retain(|problem| problem.place.as_ref().is_none_or(|place| is_wanted(&place.source.path)));
+    }
+
     pub fn set_found_in(&mut self, file: &Path) {
         for problem in &mut self.0 {
             problem.found_in = Some(file.to_owned());

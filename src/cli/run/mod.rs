@@ -147,25 +147,30 @@ impl Args {
 
     /// The specs to run, with their skills. Every file is checked, whether or not it has changed.
     async fn suites(&self, mut collection: Collection, events: &Events) -> Result<Vec<Suite>> {
-        let attempts = &self.runs.attempts;
-        output::accept(&mut collection)?;
-        if let untested @ [_, ..] = &collection.untested()[..] {
-            let names = text::list(untested.iter().map(|file| host::file_name(&host::folder_of(file)).into_owned()));
-            let (count, names) = (text::count(untested.len(), "skill"), text::excerpt(&names, 200));
-            events.note(format!("no spec tests {count}: {names}"));
+        if self.changed.is_some() {
+            collection.finish().inspect_err(|_| output::show(&collection.problems))?;
+        } else {
+            output::accept(&mut collection)?;
+            if let untested @ [_, ..] = &collection.untested()[..] {
+                let names = untested.iter().map(|file| host::file_name(&host::folder_of(file)).into_owned());
+                let (count, names) = (text::count(untested.len(), "skill"), text::excerpt(&text::list(names), 200));
+                events.note(format!("no spec tests {count}: {names}"));
+            }
         }
         let read = collection.suites.iter().flat_map(|suite| suite.spec.named_files());
-        self.check_output(read.chain(attempts.paying.script.clone()))?;
+        self.check_output(read.chain(self.runs.attempts.paying.script.clone()))?;
 
         collection::choose_tasks(&mut collection.suites, &self.task_patterns())?;
         let Some(reference) = &self.changed else { return Ok(collection.suites) };
         let all = text::count(collection.suites.len(), "spec");
-        let suites = changed::select(collection.suites, reference, events).await?;
-        events.note(match suites.len() {
+        collection.suites = changed::select(std::mem::take(&mut collection.suites), reference, events).await?;
+        collection.forget_other_problems();
+        output::show(&collection.problems);
+        events.note(match collection.suites.len() {
             0 => format!("Nothing has changed since {reference} for the {all}, so there is nothing to run."),
             count => format!("{count} of {all} changed since {reference}"),
         });
-        Ok(suites)
+        Ok(collection.suites)
     }
 
     fn check_output(&self, inputs: impl Iterator<Item = PathBuf>) -> Result<()> {

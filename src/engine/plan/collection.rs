@@ -248,6 +248,25 @@ impl Collection {
         self.skill_files.iter().filter(|file| seen.insert(host::folder_of(file))).cloned().collect()
     }
 
+    /// Forgets the problems of all but its suites, and of the skills and plugins that those declare.
+    pub fn forget_other_problems(&mut self) {
+        let mut own = Vec::new();
+        for suite in &self.suites {
+            own.extend(suite.spec.named_files().iter().chain([&suite.spec.path]).map(|file| host::real(file)));
+            own.extend(suite.skills.iter().map(|skill| skill.folder.clone()));
+            own.extend(
+                suite
+                    .plugins
+                    .iter()
+                    .flat_map(|plugin| [plugin.folder.clone(), plugin.declared_in.join(".claude-plugin")]),
+            );
+        }
+        self.problems.keep_in(|file| {
+            let file = host::real(file.to_string_lossy().trim_end_matches(read::AS_A_SPEC).as_ref());
+            own.iter().any(|path| file.starts_with(path))
+        });
+    }
+
     /// Makes the last checks, which need the neighbours, and names each file that has an error.
     pub fn finish(&mut self) -> Result<()> {
         for suite in std::mem::take(&mut self.suites) {

@@ -8,6 +8,9 @@ use crate::base::{Error, Result, host};
 use crate::input::spec::cases::Cases;
 use crate::input::spec::{self, Spec, import};
 
+/// Follows the name of an eval file in a message that quotes the spec which it was converted to.
+pub const AS_A_SPEC: &str = " (as a spec)";
+
 /// `skill` says which skill an eval file is for.
 pub fn spec(path: &Path, skill: Option<&Path>, problems: &mut Problems) -> Option<Spec> {
     spec_among(path, skill, &[], problems)
@@ -53,7 +56,7 @@ fn spec_text(path: &Path, skill: Option<&Path>, plugins: &[PathBuf], problems: &
     if let Some(import) = import::recognize(path, skill, problems)? {
         let folder = import.folder().to_owned();
         let text = import.to_yaml(&folder, plugins, problems)?;
-        let shown = PathBuf::from(format!("{} (as a spec)", path.display()));
+        let shown = PathBuf::from(format!("{}{AS_A_SPEC}", path.display()));
         return Ok(SpecText { source: Source::new(&shown, text), name: import.name, folder });
     }
     if skill.is_some() {
