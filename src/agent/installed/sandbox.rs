@@ -15,6 +15,7 @@ use crate::sys::workspace::Workspaces;
 /// `PATH`.
 pub(super) const READABLE: &str = "CALIPER_SANDBOX_READABLE";
 const WRITABLE: &str = "CALIPER_SANDBOX_WRITABLE";
+const LOCAL_HOSTS: [&str; 4] = ["localhost", "127.0.0.", "0.0.0.0", "[::1]"];
 
 /// What every agent, judge and script of a command may use: the system, and the user's programs.
 pub(super) fn common_policy(workspaces: &Workspaces, project: &Path) -> Policy {
@@ -55,7 +56,7 @@ impl Services {
 impl Installation {
     /// `sandbox`, with what this installation needs.
     pub fn widen(&self, sandbox: &Sandbox) -> Arc<Sandbox> {
-        let mut sandbox = sandbox.clone();
+        let mut sandbox = Sandbox { has_local_server: self.names_a_local_server(), ..sandbox.clone() };
         let policy = &mut sandbox.policy;
         self.readable.iter().for_each(|path| policy.allow(path, Access::Read));
         self.writable.iter().for_each(|path| policy.allow(path, Access::Write));
@@ -66,6 +67,14 @@ impl Installation {
         self.extra_path.iter().for_each(|folder| finder.add_folder(folder));
         named.iter().for_each(|path| finder.add_if_program(path));
         Arc::new(sandbox)
+    }
+
+    /// Whether its variables or its MCP servers have the address of a server on this machine.
+    pub fn names_a_local_server(&self) -> bool {
+        let servers = self.servers.values().flat_map(|it| it.argv().chain(it.env.values()).chain([&it.url]));
+        let own = self.customizations.iter().flat_map(|own| own.setup.servers.values()).flat_map(json::strings_in);
+        let mut texts = servers.chain(self.env.values()).map(String::as_str).chain(own.map(|(_, text)| text));
+        texts.any(|text| LOCAL_HOSTS.iter().any(|host| text.contains(host)))
     }
 
     /// The folders from which its skills and plugins were read.

@@ -60,7 +60,7 @@ pub fn confine(arms: &mut [Arm], private: Vec<PathBuf>, services: &Services) -> 
     for Arm { agent, installation, .. } in arms {
         agent.check_confinable(common.isolation)?;
         let lists = [&installation.extra_path, &installation.readable, &installation.writable].map(Vec::clone);
-        let sandbox = sandboxes.entry((lists, installation.named_paths()));
+        let sandbox = sandboxes.entry((lists, installation.named_paths(), installation.names_a_local_server()));
         installation.sandbox = Some(Arc::clone(sandbox.or_insert_with(|| installation.widen(&common))));
     }
     Ok(())

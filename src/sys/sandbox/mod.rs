@@ -87,6 +87,8 @@ pub struct Sandbox {
     /// Where [`Isolation::launcher`] is.
     pub launcher: PathBuf,
     pub policy: Policy,
+    /// Whether the agent is given the address of a server on this machine.
+    pub has_local_server: bool,
 }
 
 impl Sandbox {
@@ -95,7 +97,7 @@ impl Sandbox {
     pub fn can_move(&self, folders: &[&Path]) -> bool {
         self.isolation == Isolation::Bubblewrap
             && folders.iter().all(|folder| self.policy.access(folder) == Access::None)
-            && !self.policy.opens_a_socket()
+            && !self.policy.opens_a_socket() && !self.has_local_server
     }
 
     /// The confinement of a program that also has the access in `more`, and whose `/tmp` is `private_tmp`.
