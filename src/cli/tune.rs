@@ -58,8 +58,6 @@ impl Args {
         let shared = self.attempts.options(std::slice::from_ref(&self.path), store)?;
         let options = Options {
             workers: self.workers.count()?,
-            // Its own stages decide when to give up.
-            fail_fast: Some(0),
             judge_timeout: shared.timeout(),
             timeout: Some(shared.timeout()),
             probe_steps: self.probe_steps.map(|steps| flags::count("--probe-steps", steps, u32::MAX)).transpose()?,

@@ -139,8 +139,6 @@ impl Args {
             judges: shared.judges.iter().map(Engine::for_decay).collect(),
             ceiling: Ceiling { cost: cost.or(Some(DEFAULT_MAX_COST)), is_default: cost.is_none(), ..shared.ceiling },
             gate,
-            // A timeout at a late turn is a result.
-            fail_fast: Some(0),
             ..shared
         })
     }

@@ -98,7 +98,8 @@ impl Args {
         }
         Ok(Options {
             workers: self.workers.count()?,
-            fail_fast: self.fail_fast,
+            fail_fast: self.fail_fast.unwrap_or(0),
+            watches_first_attempts: self.fail_fast.is_none(),
             user: self.user_model.clone(),
             task_patterns: self.task_patterns(),
             ablate: self.ablate.clone(),

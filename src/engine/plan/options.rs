@@ -31,9 +31,10 @@ pub struct Options {
     /// The time limit of one turn. It is `None` if `--timeout` was not given.
     pub timeout: Option<Duration>,
     pub judge_timeout: Duration,
-    /// Give up on a task after this many infrastructure failures in a row; 0 for never. With `None`, a spec is given
-    /// up if its first attempts all fail alike.
-    pub fail_fast: Option<u32>,
+    /// Give up on a task after this many infrastructure failures in a row; 0 for never.
+    pub fail_fast: u32,
+    /// Whether a spec is given up if its first attempts all fail alike.
+    pub watches_first_attempts: bool,
     pub engines: Vec<Engine>,
     /// Empty for each engine's own backend, on its default model.
     pub judges: Vec<Engine>,

@@ -151,7 +151,8 @@ mod tests {
         let mut policy = Policy::default();
         policy.allow(&root.join("tools"), Access::Read);
         policy.allow(&root.join("work"), Access::Write);
-        let sandbox = Sandbox { isolation: Isolation::Bubblewrap, launcher: PathBuf::new(), policy, has_local_server: false };
+        let sandbox =
+            Sandbox { isolation: Isolation::Bubblewrap, launcher: PathBuf::new(), policy, has_local_server: false };
         let confinement = sandbox.confinement(&Policy::default(), &root, &View::default());
         for (input, output, denied) in [
             ("", "cat: '@/my data/a': No such file or directory", Some(("my data/a", false))),

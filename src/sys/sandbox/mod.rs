@@ -97,7 +97,8 @@ impl Sandbox {
     pub fn can_move(&self, folders: &[&Path]) -> bool {
         self.isolation == Isolation::Bubblewrap
             && folders.iter().all(|folder| self.policy.access(folder) == Access::None)
-            && !self.policy.opens_a_socket() && !self.has_local_server
+            && !self.policy.opens_a_socket()
+            && !self.has_local_server
     }
 
     /// The confinement of a program that also has the access in `more`, and whose `/tmp` is `private_tmp`.

@@ -50,7 +50,8 @@ pub async fn choose(choice: Choice, policy: Policy, scratch: &Path) -> Result<Sa
             reasons.push(format!("{isolation} is not installed"));
             continue;
         };
-        let sandbox = Sandbox { isolation, launcher: host::absolute(&launcher), policy: policy.clone(), has_local_server: false };
+        let sandbox =
+            Sandbox { isolation, launcher: host::absolute(&launcher), policy: policy.clone(), has_local_server: false };
         match flaw_of(&sandbox, scratch).await.cannot("try the sandbox")? {
             None => return Ok(sandbox),
             Some(flaw) => reasons.push(format!("{isolation} {flaw}")),

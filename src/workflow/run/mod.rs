@@ -83,7 +83,7 @@ impl Runner<'_> {
 
         let sure = RefCell::new(BTreeSet::<usize>::new());
         let (watched, finished) = (first_attempts(experiment, recorders, &lanes), RefCell::new(HashSet::new()));
-        let mut queue = Queue::new(lanes).fail_fast(options.fail_fast.unwrap_or(0)).give_up_when(|group| {
+        let mut queue = Queue::new(lanes).fail_fast(options.fail_fast).give_up_when(|group| {
             let why = watched.get(&group)?.why_stop(arms, recorders, |slot| finished.borrow().contains(slot))?;
             Some(why.within(if arms.iter().all(|arm| arm.group == group) { "" } else { &arms[group].name }))
         });
@@ -129,10 +129,10 @@ impl Runner<'_> {
     }
 }
 
-/// The attempts to watch, for each group that has no result yet. A user who gives `--fail-fast` has a rule of their own.
+/// The attempts to watch, for each group that has no result yet.
 fn first_attempts(experiment: &Experiment, recorders: &[Recorder], lanes: &[Lane]) -> HashMap<usize, FirstAttempts> {
     let mut groups = HashMap::<_, Vec<_>>::new();
-    for lane in lanes.iter().filter(|_| experiment.options.fail_fast.is_none()) {
+    for lane in lanes.iter().filter(|_| experiment.options.watches_first_attempts) {
         groups.entry(lane.group).or_default().push(lane);
     }
     groups.retain(|group, _| recorders[*group].run().attempts().all(|attempt| attempt.outcome.is_unusable()));
