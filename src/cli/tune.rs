@@ -17,7 +17,7 @@ use crate::results::analysis::tuning::Proof;
 use crate::results::store::Store;
 use crate::sys::generated::Generated;
 use crate::workflow::tune::outcome::{TuningResult, TuningVerdict};
-use crate::workflow::tune::{Tuner, TuningRequest, edit, prompts};
+use crate::workflow::tune::{Tuner, TuningRequest, edit, gather};
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true, mut_args(flags::hide_if_advanced))]
@@ -67,20 +67,21 @@ impl Args {
         Ok(TuningRequest { options, seed: self.seed, candidates, rewriter: self.rewriter_model.clone() })
     }
 
-    /// The specs and trigger sets of the skill, with only their probes.
+    /// The specs and trigger sets of the skill.
     async fn suites(&self) -> Result<Vec<Suite>> {
         let paths = std::slice::from_ref(&self.path);
         collection::require_specs(paths)?;
         let is_json = self.path.extension().is_some_and(|end| end.eq_ignore_ascii_case("json"));
         let loader = Loader::new(self.attempts.own_files());
         let mut collection = Collection::read(paths, self.skill.as_deref().filter(|_| is_json), loader).await;
-        prompts::keep_probes(&mut collection.suites);
-        let has_only_eval_files = collection.suites.iter().all(prompts::is_eval_file);
+        gather::keep_useful(&mut collection.suites);
+        let has_only_eval_files =
+            collection.suites.iter().filter(|suite| gather::has_labels(suite)).all(gather::is_eval_file);
         let by_default = self.attempts.also.neighbours.is_empty() && has_only_eval_files;
         collection.add_neighbours(if by_default { &[NeighbourSource::All] } else { &self.attempts.also.neighbours })?;
         output::accept(&mut collection)?;
         if let Some(skill) = self.skill.as_ref().or(skill::locate(&self.path).is_ok().then_some(&self.path)) {
-            collection.suites.iter_mut().try_for_each(|suite| prompts::choose_skill(suite, skill))?;
+            collection.suites.iter_mut().try_for_each(|suite| gather::choose_skill(suite, skill))?;
         }
         let read = collection.suites.iter().flat_map(|suite| suite.spec.named_files());
         let flags::Attempts { copy, paying, .. } = &self.attempts;

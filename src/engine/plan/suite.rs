@@ -102,6 +102,13 @@ impl Suite {
         }
     }
 
+    /// Whether the spec tests several skills alike, so that a task with no `activates` could be for any of them.
+    pub fn has_shared_tasks(&self) -> bool {
+        let is_named = self.spec.under_test.is_some() || self.skills.iter().any(|it| it.is_called(&self.spec.name));
+        let is_whole_plugin = self.plugins_under_test().iter().any(|plugin| plugin.skills.len() > 1);
+        is_whole_plugin || (self.spec.skills.len() > 1 && !is_named)
+    }
+
     /// The folders of the skill under test, and of the skills of the plugins under test.
     pub fn tested_folders(&self) -> impl Iterator<Item = &PathBuf> {
         let of_plugins = self.plugins_under_test().iter().flat_map(|plugin| &plugin.skills);

@@ -20,7 +20,11 @@ pub fn of(skill: &Skill, parent: &Path) -> Vec<Skill> {
         .filter_map(load)
         .filter(|it| !it.is_for_users_only() && names.insert(it.name().to_lowercase()))
         .collect();
+    ranked(skill, others)
+}
 
+/// Sorts `others` in the same way.
+pub fn ranked(skill: &Skill, others: Vec<Skill>) -> Vec<Skill> {
     let listed = |skill: &Skill| format!("{} {}", skill.name(), skill.front.description);
     let likeness = likeness(&listed(skill), &others.iter().map(listed).collect::<Vec<_>>());
     let mut ranked: Vec<_> = likeness.into_iter().zip(others).collect();

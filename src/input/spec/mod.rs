@@ -13,6 +13,7 @@ mod fixture;
 mod history;
 pub mod import;
 pub mod lint;
+mod meant;
 mod mocks;
 mod read;
 mod schema;
@@ -43,6 +44,7 @@ pub use conversation::LaterTurns;
 pub use expect::Weights;
 pub use fixture::Fixture;
 pub use history::History;
+pub use meant::is_for_tested_skill;
 pub use schema::json_schema;
 
 /// An evaluation of agent skills, for `caliper run`.

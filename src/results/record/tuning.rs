@@ -12,6 +12,9 @@ pub struct Tuning {
     /// The skill's description when it began.
     pub original: String,
     pub seed: u64,
+    /// Whether it also takes prompts from the tasks with no `activates`, and from the neighbours' tests.
+    #[serde(default)]
+    pub takes_all_tests: bool,
     /// The cap on the held-out rounds.
     pub k: u32,
     /// The limit on a probe's steps while candidates are screened.

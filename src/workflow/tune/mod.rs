@@ -5,6 +5,7 @@
 pub mod edit;
 mod fit;
 pub mod forecast;
+pub mod gather;
 pub mod outcome;
 pub mod prompts;
 mod rewriter;
@@ -73,6 +74,9 @@ impl TuningRequest {
     /// The state to start from, with its file if it is being resumed.
     fn state(&self, suites: &[Suite], is_rehearsal: bool, store: &Store) -> Result<(Option<PathBuf>, Tuning)> {
         let Self { options, seed, candidates, rewriter } = self;
+        // A tuning is known by its specs with `activates`, if it has any.
+        let labelled = suites.partition_point(gather::has_labels);
+        let suites = if labelled > 0 { &suites[..labelled] } else { suites };
         let skills: Vec<_> = suites.iter().map(Suite::name).collect();
         let specs: Vec<_> =
             suites.iter().map(|suite| store.spec_path(&suite.spec.path).display().to_string()).collect();
@@ -92,6 +96,7 @@ impl TuningRequest {
                 subject,
                 original: original.clone(),
                 seed: seed.unwrap_or(0),
+                takes_all_tests: true,
                 k: DEFAULT_CAP,
                 probe_steps: DEFAULT_PROBE_STEPS,
                 own_candidates: candidates.clone(),
@@ -115,7 +120,7 @@ impl TuningRequest {
 }
 
 impl<'a> Tuner<'a> {
-    /// Whatever can be refused is refused here. `suites` have been through [`prompts::keep_probes`].
+    /// Whatever can be refused is refused here. `suites` have been through [`gather::keep_useful`].
     pub async fn new(
         mut suites: Vec<Suite>,
         request: TuningRequest,
@@ -126,7 +131,7 @@ impl<'a> Tuner<'a> {
         extras::leave_out_scaffolded(&mut suites, &request.options, &services.events)?;
         let (state_path, state) = request.state(&suites, services.scripted_model.is_some(), store)?;
         let options = Options { probe_steps: Some(state.probe_steps), groups_engines: true, ..request.options };
-        let (prompts, services) = (Prompts::new(suites, state.seed)?, Arc::new(services));
+        let (prompts, services) = (Prompts::new(suites, &state, &services.events).await?, Arc::new(services));
         let warnings = prompts.check(state.k, options.engines.len())?;
         warnings.iter().for_each(|warning| services.events.warn(warning));
 

@@ -1,15 +1,17 @@
 //! The prompts of a tuning: gathered from a skill's specs and trigger sets, and split in two.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::path::Path;
 
 use serde_json::json;
 
+use super::gather::{self, is_eval_file};
+use crate::base::events::Events;
 use crate::base::{Error, Result, digest, host, text};
 use crate::engine::plan::suite::Suite;
 use crate::input::skill::Skill;
 use crate::input::spec::Task;
 use crate::results::analysis::tuning::{self, Owner};
+use crate::results::record::tuning::Tuning;
 
 const FEWEST_PROMPTS: usize = 6;
 const ADVISED_PROMPTS: usize = 20;
@@ -30,39 +32,11 @@ pub struct Prompts {
     parts: Vec<Part>,
 }
 
-pub fn is_eval_file(suite: &Suite) -> bool {
-    suite.spec.path.extension().is_some_and(|end| end.eq_ignore_ascii_case("json")) && suite.spec.sources().count() == 1
-}
-
-/// Keeps the tasks that have `activates`, as trigger probes, and the specs that have any.
-pub fn keep_probes(suites: &mut Vec<Suite>) {
-    for tasks in suites.iter_mut().map(|suite| &mut suite.spec.tasks) {
-        tasks.retain(|task| task.activates.is_some());
-        tasks.iter_mut().for_each(Task::remove_grading);
-    }
-    suites.retain(|suite| !suite.spec.tasks.is_empty());
-}
-
-/// Makes the skill that `wanted` names, or whose folder it is, the one under test.
-pub fn choose_skill(suite: &mut Suite, wanted: &Path) -> Result<()> {
-    let is_wanted = |skill: &&Skill| {
-        skill.is_called(&wanted.to_string_lossy())
-            || host::real(wanted).ancestors().take(2).any(|it| it == skill.folder)
-    };
-    let Some(skill) = suite.skills.iter().find(is_wanted) else {
-        let names: Vec<_> = suite.skills.iter().map(|skill| &**skill.name()).collect();
-        let hint = text::suggest(&wanted.to_string_lossy(), &names, "declared skills");
-        return Err(Error::input(format!("{} is not a skill of the spec", wanted.display())).hint(hint));
-    };
-    suite.spec.under_test = Some(skill.front.name.place.holding(skill.name().to_string()));
-    Ok(())
-}
-
 /// One suite with the tasks of all `suites`, of which only one may be a spec.
 fn merged(mut suites: Vec<Suite>) -> Result<(Suite, Skill)> {
     suites.sort_by_key(is_eval_file);
     let mut suites = suites.into_iter();
-    let none = || Error::input("there are too few prompts: no task has `activates`").hint(HOW_TO_ADD);
+    let none = || Error::input("there are too few prompts: no task shows which skill it is meant for").hint(HOW_TO_ADD);
     let mut whole = suites.next().ok_or_else(none)?;
     let skill = whole.skill_under_test().cloned().ok_or_else(|| {
         Error::input(format!("there is no skill to tune: {}", whole.why_no_skill())).hint("--skill NAME chooses one")
@@ -111,13 +85,21 @@ fn owner_of(task: &Task, skill: &Skill) -> Owner {
 }
 
 impl Prompts {
-    /// `suites` have been through [`keep_probes`].
-    pub fn new(suites: Vec<Suite>, seed: u64) -> Result<Self> {
-        let (suite, skill) = merged(suites)?;
+    /// `suites` have been through [`gather::keep_useful`].
+    pub async fn new(mut suites: Vec<Suite>, state: &Tuning, events: &Events) -> Result<Self> {
+        gather::make_probes(&mut suites, state.takes_all_tests);
+        let (mut suite, skill) = merged(suites)?;
+        let has_neighbours_prompt = suite.spec.tasks.iter().any(|task| owner_of(task, &skill) == Owner::Neighbour);
+        if state.takes_all_tests
+            && !has_neighbours_prompt
+            && let count @ 1.. = gather::borrow_from_neighbours(&mut suite, &skill).await
+        {
+            events.note(format!("taking {} from the neighbours' tests, as near misses", text::count(count, "prompt")));
+        }
         let known: Vec<_> = suite.all_skills().map(|it| &*it.front.description).chain([&*skill.front.body]).collect();
         let prompts: Vec<_> =
             suite.spec.tasks.iter().map(|task| (task.prompt.as_str(), owner_of(task, &skill))).collect();
-        Ok(Self { parts: split(&prompts, &known.join("\n"), seed), suite, skill })
+        Ok(Self { parts: split(&prompts, &known.join("\n"), state.seed), suite, skill })
     }
 
     pub fn tasks(&self, part: Part) -> impl Iterator<Item = &Task> {
