@@ -219,6 +219,7 @@ impl<'a> ArmBuilder<'a> {
             spec: spec.saved_as.0.clone(),
             spec_path: spec.saved_as.1.clone(),
             under_test: spec.suite.skill_under_test().map(|skill| skill.name().to_string()),
+            has_shared_tasks: spec.suite.has_shared_tasks(),
             drafted_by: spec.suite.spec.drafted_by.clone(),
             arm: variant.arm.clone(),
             ablated: variant.ablated(),
@@ -238,6 +239,7 @@ impl<'a> ArmBuilder<'a> {
             judge: judge.map(|judge| judge.describe(spec.suite.decay.is_some())).unwrap_or_default(),
             setup: Setup {
                 mcp_servers: Some(installation.servers.keys().cloned().collect()),
+                has_neighbours: !spec.suite.neighbours.is_empty(),
                 user_customizations: installation.customizations.is_some(),
                 loaded_user_customizations: installation.customizations.as_ref().map(|own| own.loaded.clone()),
                 timeout_seconds: Some(options.timeout().as_secs()),

@@ -48,6 +48,7 @@ pub fn document(results: &ExperimentResults, depth: Depth) -> Document {
     } else {
         add_comparisons(results, depth, &mut document);
     }
+    super::choices::add(results.groups.iter().map(|group| group.base), depth, &mut document);
     super::answers::add(results.runs, depth, &mut document);
     for group in &results.groups {
         super::sections::add(group, results, &mut document);

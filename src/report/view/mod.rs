@@ -2,6 +2,7 @@
 
 mod answers;
 pub mod audit;
+mod choices;
 pub mod code_list;
 pub mod comparison;
 pub mod decay;

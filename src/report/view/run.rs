@@ -9,7 +9,7 @@ use crate::base::text;
 use crate::engine::grade::cheat::ABLATED_READ;
 use crate::report::document::{Block, Cell, Depth, Document, Fit, ScoreRow, Table, Text, Tone, row};
 use crate::report::numbers;
-use crate::results::analysis::activation::{self, Loads, MatrixRow, SkillRow};
+use crate::results::analysis::activation::{self, Choice, Loads, SkillRow, Takeover};
 use crate::results::analysis::items::{Credit, Item};
 use crate::results::analysis::scores::{Repeats, Scoreboard, Usage};
 use crate::results::analysis::stats::Tally;
@@ -41,9 +41,11 @@ pub fn document(run: &Run, depth: Depth) -> Document {
             document
                 .say(Tone::Dim.on(format!("{} were never wanted, and never fired.", text::count(idle, "other skill"))));
         }
-        if depth > Depth::Summary {
-            document.section("Wanted against fired", matrix(run, &rows));
-        }
+    }
+    let takeover = Takeover::worst(&Choice::all([run]));
+    takeover.iter().for_each(|takeover| document.say(super::choices::finding(takeover)));
+    if takeover.is_some() || depth > Depth::Summary {
+        super::choices::add([run], depth, &mut document);
     }
     super::answers::add(std::slice::from_ref(run), depth, &mut document);
     super::add_table("Conversations", conversations(run), depth, &mut document);
@@ -197,36 +199,6 @@ fn skills(rows: &[SkillRow]) -> Block {
     };
     let [wanted, hit, stray] = ["Wanted", "Fired when wanted", "Fired when not wanted"].map(|name| (name, Fit::Number));
     Block::table(&[("Skill", Fit::Wraps), wanted, hit, stray], rows.iter().cloned().map(row))
-}
-
-/// A row for each set of skills that was wanted, and a column for each skill that could fire.
-fn matrix(run: &Run, rows: &[SkillRow]) -> Block {
-    let skills: Vec<String> = rows.iter().map(|row| row.skill.clone()).collect();
-    let row = |MatrixRow { wanted, attempts, fired, unwanted, silent }| {
-        let cell = |is_wanted: bool, count: u64, otherwise: Tone| {
-            let tally = Tally::new(count, attempts);
-            match (is_wanted, tally.rate()) {
-                (true, Some(rate)) => figures::tone(rate).on(numbers::counts(tally)).into(),
-                _ if count == 0 => Tone::Dim.on("·").into(),
-                _ => Cell::from(otherwise.on(numbers::counts(tally))),
-            }
-        };
-        let each = skills.iter().map(|skill| {
-            let tone = if unwanted.contains(skill) { Tone::Bad } else { Tone::Dim };
-            cell(wanted.contains(skill), fired.get(skill).copied().unwrap_or(0), tone)
-        });
-        let none = match cell(wanted.is_empty(), silent, Tone::Bad) {
-            // Silence is not asked for where the skills that fired were free to.
-            none if wanted.is_empty() && unwanted.is_empty() && !fired.is_empty() => {
-                Tone::Dim.on(none.text.plain()).into()
-            }
-            none => none,
-        };
-        [text::list(&wanted).into()].into_iter().chain(each).chain([none]).collect()
-    };
-    let names = skills.iter().map(String::as_str).chain(["none"]).map(|name| (name, Fit::Number));
-    let columns: Vec<_> = [("Wanted ↓  Fired →", Fit::Wraps)].into_iter().chain(names).collect();
-    Block::table(&columns, MatrixRow::all(run).into_iter().map(row))
 }
 
 /// How often each item was met, in the tasks that have several.

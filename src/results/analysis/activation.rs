@@ -1,12 +1,14 @@
 //! Which skills fired, against which were wanted.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
 use super::stats::Tally;
-use crate::results::record::{Run, TaskRecord};
+use crate::base::outcome::Outcome;
+use crate::results::record::{Attempt, Run, TaskRecord};
 
 /// How one skill fared over the attempts that have an activation verdict.
 #[derive(Clone, Debug)]
@@ -72,13 +74,67 @@ impl Serialize for SkillRow {
     }
 }
 
+/// What one attempt loaded, against what its task was meant for.
+pub struct Choice<'a> {
+    run: &'a Run,
+    task: &'a TaskRecord,
+    attempt: &'a Attempt,
+    wanted: &'a [String],
+    loaded: &'a [String],
+}
+
+impl<'a> Choice<'a> {
+    /// The choices in `runs` for which it is known both what should have loaded and what did.
+    pub fn all(runs: impl IntoIterator<Item = &'a Run>) -> Vec<Self> {
+        let mut choices = Vec::new();
+        for run in runs {
+            for task in &run.tasks {
+                let Some(wanted) = run.meant_for(task) else { continue };
+                for attempt in &task.attempts {
+                    let has_chosen = match task.has_activation() {
+                        true => attempt.activation.passed.is_some(),
+                        false => !attempt.outcome.is_unusable() || attempt.outcome == Outcome::JudgeError,
+                    };
+                    let loaded = attempt.activation.loaded.as_deref().unwrap_or_default();
+                    choices.extend(has_chosen.then_some(Self { run, task, attempt, wanted, loaded }));
+                }
+            }
+        }
+        choices
+    }
+
+    /// Whether its task says in `activates` what should load.
+    pub fn is_scored(&self) -> bool {
+        self.task.has_activation()
+    }
+
+    fn has_wanted(&self) -> bool {
+        self.wanted.iter().all(|skill| self.loaded.contains(skill))
+    }
+
+    fn forbids(&self, skill: &String) -> bool {
+        self.is_scored() && self.task.speaks_of(skill) && !self.wanted.contains(skill)
+    }
+
+    /// The skills that loaded in place of a wanted one, or that the task forbids. One that another skill told the agent
+    /// to load has taken nothing.
+    fn takers(&self) -> impl Iterator<Item = &'a String> {
+        let chosen = self.loaded.iter().filter(|skill| !self.attempt.activation.called_for_by.contains_key(*skill));
+        chosen.filter(|skill| self.forbids(skill) || !(self.has_wanted() || self.wanted.contains(skill)))
+    }
+}
+
 /// What fired in the attempts that wanted one set of skills.
 #[derive(Default, Serialize)]
 pub struct MatrixRow {
     pub wanted: Vec<String>,
     pub attempts: u64,
+    /// In how many attempts all the wanted skills fired or, if none is wanted, no forbidden one did.
+    pub hits: u64,
     /// In how many attempts each skill fired. A skill that never did is left out.
     pub fired: BTreeMap<String, u64>,
+    /// In how many of those it fired in place of a wanted skill, or although the task forbids it.
+    pub taken: BTreeMap<String, u64>,
     /// The skills that fired where a task forbids it.
     pub unwanted: BTreeSet<String>,
     /// In how many attempts no skill fired.
@@ -87,26 +143,58 @@ pub struct MatrixRow {
 
 impl MatrixRow {
     /// The rows are in the order of the installed skills, and the row that wants none is last.
-    pub fn all(run: &Run) -> Vec<Self> {
+    pub fn all<'a>(choices: impl IntoIterator<Item = &'a Choice<'a>>) -> Vec<Self> {
         let mut rows = BTreeMap::new();
-        for task in &run.tasks {
-            let wanted = task.activation_expected.clone().unwrap_or_default();
-            let place = run.skills.iter().position(|skill| wanted.contains(&skill.name));
-            for attempt in task.attempts.iter().filter(|attempt| attempt.activation.passed.is_some()) {
-                let empty = || Self { wanted: wanted.clone(), ..Self::default() };
-                let row = rows.entry((wanted.is_empty(), place, wanted.clone())).or_insert_with(empty);
-                let loaded = attempt.activation.loaded.as_deref().unwrap_or_default();
-                row.attempts += 1;
-                row.silent += u64::from(loaded.is_empty());
-                for name in loaded {
-                    *row.fired.entry(name.clone()).or_default() += 1;
-                    if task.speaks_of(name) && !wanted.contains(name) {
-                        row.unwanted.insert(name.clone());
-                    }
-                }
+        for choice @ &Choice { run, wanted, loaded, .. } in choices {
+            let place = || run.skills.iter().position(|skill| wanted.contains(&skill.name));
+            let empty = || (place(), Self { wanted: wanted.to_vec(), ..Self::default() });
+            let (_, row) = rows.entry(wanted).or_insert_with(empty);
+            let is_hit =
+                if wanted.is_empty() { !loaded.iter().any(|it| choice.forbids(it)) } else { choice.has_wanted() };
+            row.attempts += 1;
+            row.hits += u64::from(is_hit);
+            row.silent += u64::from(loaded.is_empty());
+            for name in loaded {
+                *row.fired.entry(name.clone()).or_default() += 1;
+                row.unwanted.extend(choice.forbids(name).then(|| name.clone()));
+            }
+            for name in choice.takers() {
+                *row.taken.entry(name.clone()).or_default() += 1;
             }
         }
-        rows.into_values().collect()
+        let mut rows: Vec<_> = rows.into_values().collect();
+        rows.sort_by_key(|(place, row)| (row.wanted.is_empty(), *place));
+        rows.into_iter().map(|(_, row)| row).collect()
+    }
+
+    /// Lower is worse: by the share of hits, and then by the attempts that were taken.
+    pub fn rank(&self) -> (u64, Reverse<u64>) {
+        (self.hits * 1_000_000 / self.attempts, Reverse(self.taken.values().sum()))
+    }
+}
+
+/// The skill that took the most attempts which were meant for others.
+#[derive(Serialize)]
+pub struct Takeover<'a> {
+    pub skill: &'a str,
+    pub taken: usize,
+    /// The attempts that were meant for other skills, and in which this one was installed.
+    pub attempts: usize,
+}
+
+impl<'a> Takeover<'a> {
+    pub fn worst(choices: &[Choice<'a>]) -> Option<Self> {
+        let meant = || choices.iter().filter(|choice| !choice.wanted.is_empty());
+        let mut counts = BTreeMap::<_, usize>::new();
+        for skill in meant().flat_map(Choice::takers) {
+            *counts.entry(skill).or_default() += 1;
+        }
+        let (skill, taken) = counts.into_iter().min_by_key(|(_, taken)| Reverse(*taken))?;
+        let could_take = |choice: &&Choice| {
+            let is_there = choice.loaded.contains(skill) || choice.run.skills.iter().any(|it| it.name == *skill);
+            is_there && !choice.wanted.contains(skill)
+        };
+        Some(Self { skill, taken, attempts: meant().filter(could_take).count() })
     }
 }
 

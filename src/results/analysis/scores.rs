@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::base::outcome::Outcome;
 use crate::base::spend::{Spend, Tokens};
-use crate::results::analysis::activation::{self, Loads, MatrixRow, SkillRow};
+use crate::results::analysis::activation::{self, Choice, Loads, MatrixRow, SkillRow};
 use crate::results::analysis::items::Credit;
 use crate::results::analysis::review::Review;
 use crate::results::analysis::rounds;
@@ -207,7 +207,7 @@ impl Aggregate {
             activation_per_skill: SkillRow::all(run),
             success,
             activation,
-            activation_matrix: MatrixRow::all(run),
+            activation_matrix: MatrixRow::all(Choice::all([run]).iter().filter(|choice| choice.is_scored())),
             unscored_misfires: activation::unscored_misfires(run),
             repeats: Repeats::all(run),
             items: Credit::of(run),

@@ -27,6 +27,8 @@ pub struct Meta {
     pub spec_path: Option<PathBuf>,
     /// The name of the skill under test.
     pub under_test: Option<String>,
+    /// Whether the spec tests several skills alike, so that a task with no `activates` could be for any of them.
+    pub has_shared_tasks: bool,
     /// The model that wrote the tasks, if the spec says that one did.
     pub drafted_by: Option<String>,
     pub arm: ArmKind,
@@ -91,6 +93,8 @@ pub struct JudgeUsed {
 #[derive(Clone, Debug, Default)]
 pub struct Setup {
     pub mcp_servers: Option<Vec<String>>,
+    /// Whether `--neighbours` added any skill.
+    pub has_neighbours: bool,
     pub user_customizations: bool,
     pub loaded_user_customizations: Option<Vec<String>>,
     /// The engine that was asked to play the user.

@@ -10,7 +10,7 @@ use super::decay::{Checkpoint, Decay};
 use super::{KeptFiles, Meta, Snapshot};
 use crate::base::outcome::Outcome;
 use crate::base::transcript::Planted;
-use crate::input::spec::{LaterTurns, Weights};
+use crate::input::spec::{self, LaterTurns, Weights};
 
 pub const DEFAULT_K: u32 = 3;
 
@@ -54,6 +54,20 @@ impl Run {
     pub fn skill_lacking(&self, ablated: &str) -> Option<&str> {
         let mut names = self.skills.iter().map(|skill| skill.name.as_str());
         names.find(|name| ablated.strip_prefix(name).is_some_and(|rest| rest.starts_with('#')))
+    }
+
+    /// The skills that should load for `task`, if that is known. With no `activates`, a task is meant for the skill under
+    /// test, though no score rests on that.
+    pub fn meant_for<'a>(&'a self, task: &'a TaskRecord) -> Option<&'a [String]> {
+        if task.activation_expected.is_some() {
+            return task.activation_expected.as_deref();
+        }
+        let (meta, prompt) = (&self.meta, task.prompt.as_deref().unwrap_or_default());
+        let own = meta.under_test.as_ref().filter(|_| !meta.has_shared_tasks && meta.ablated.is_empty())?;
+        let is_other = |name: &str| name != own && self.skills.iter().any(|skill| skill.name == name);
+        let is_own =
+            !task.has_checkpoints && spec::is_for_tested_skill(prompt, &task.history, &task.expect_items, is_other);
+        is_own.then_some(meta.under_test.as_slice())
     }
 
     pub fn attempts(&self) -> impl Iterator<Item = &Attempt> {

@@ -25,6 +25,8 @@ struct SavedMeta {
     caliper_version: Option<String>,
     spec_path: Option<PathBuf>,
     under_test: Option<String>,
+    #[serde(rename = "shared_tasks", default, skip_serializing_if = "std::ops::Not::not")]
+    has_shared_tasks: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     drafted_by: Option<String>,
     #[serde(flatten)]
@@ -120,6 +122,8 @@ struct SavedJudge {
 #[serde(remote = "Setup")]
 struct SavedSetup {
     mcp_servers: Option<Vec<String>>,
+    #[serde(rename = "neighbours", default, skip_serializing_if = "std::ops::Not::not")]
+    has_neighbours: bool,
     #[serde(default)]
     user_customizations: bool,
     loaded_user_customizations: Option<Vec<String>>,
