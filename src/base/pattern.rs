@@ -131,20 +131,22 @@ pub fn glob(path: &Path) -> Option<Result<GlobMatcher, globset::Error>> {
     written.contains(['*', '?', '[', '{']).then(build)
 }
 
-/// For each of `tasks`, given as (id, name), whether `--task` chooses it: its id is one of `patterns`,
-/// or its name holds or matches one.
-pub fn choose_tasks(tasks: &[(&str, &str)], patterns: &[String]) -> Result<Vec<bool>> {
+/// For each of `tasks`, given as (id, name, title), whether `--task` chooses it: its id is one of `patterns`,
+/// or its name or its title holds or matches one.
+pub fn choose_tasks(tasks: &[(&str, &str, String)], patterns: &[String]) -> Result<Vec<bool>> {
     let mut chosen = vec![patterns.is_empty(); tasks.len()];
     for written in patterns {
         let glob = fancy_regex::escape(written).replace("\\*", ".*").replace("\\?", ".");
         let readings = [format!("(?i){glob}"), format!("(?i){written}")].map(|reading| Pattern::new(&reading).ok());
         // It is a regular expression only if it finds nothing as plain text with wildcards.
-        let mut found = readings
-            .iter()
-            .flatten()
-            .map(|pattern| tasks.iter().map(|(id, name)| id == written || pattern.occurs_in(name)).collect::<Vec<_>>());
+        let mut found = readings.iter().flatten().map(|pattern| {
+            tasks
+                .iter()
+                .map(|(id, name, title)| id == written || pattern.occurs_in(name) || pattern.occurs_in(title))
+                .collect::<Vec<_>>()
+        });
         let found = found.find(|found| found.contains(&true)).ok_or_else(|| {
-            let names: IndexSet<_> = tasks.iter().map(|(_, name)| name).collect();
+            let names: IndexSet<_> = tasks.iter().map(|(_, name, _)| name).collect();
             Error::input(format!("--task `{written}` matches no task"))
                 .hint(format!("the tasks are: {}", text::excerpt(&text::list(names), 600)))
         })?;

@@ -114,7 +114,7 @@ impl<'a> Execution<'a> {
 
     /// What the progress display calls it.
     fn label(&self) -> String {
-        self.arm.label(&format!("{} #{}", self.plan.record.task_name, self.attempt.number))
+        self.arm.label(&format!("{} #{}", self.plan.record.title(), self.attempt.number))
     }
 
     /// Makes the attempt from its start, and tells whether there is one to keep.

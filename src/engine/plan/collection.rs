@@ -322,7 +322,8 @@ pub fn choose_tasks(suites: &mut Vec<Suite>, patterns: &[String]) -> Result<()> 
         suite.spec.tasks.retain(|task| task.tags.iter().any(|tag| tags.contains(&tag.as_str())));
     }
     let tasks = suites.iter().flat_map(|suite| &suite.spec.tasks);
-    let tasks: Vec<_> = tasks.map(|task| (task.id.as_str(), task.name.as_str())).collect();
+    let tasks: Vec<_> =
+        tasks.map(|task| (task.id.as_str(), task.name.as_str(), spec::task_title(&task.name, &task.prompt))).collect();
     let mut chosen = pattern::choose_tasks(&tasks, &patterns)?.into_iter();
     for suite in suites.iter_mut() {
         suite.spec.tasks.retain(|_| chosen.next() == Some(true));

@@ -339,6 +339,14 @@ impl Task {
     }
 }
 
+/// What a report calls a task. An entry of an eval file that has only a number goes by its prompt.
+pub fn task_title(name: &str, prompt: &str) -> String {
+    match name.strip_prefix("eval ").filter(|id| id.parse::<u32>().is_ok() && !prompt.is_empty()) {
+        Some(number) => format!("{number}. {}", text::excerpt(prompt, 60)),
+        None => name.to_owned(),
+    }
+}
+
 /// The name under which a spec's runs are saved: its file name, less `.eval.yaml`.
 pub fn name_of(path: &Path) -> Result<String> {
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();

@@ -43,8 +43,8 @@ pub fn document(comparison: &Comparison, depth: Depth) -> Document {
         let outcomes = pairing.pairs.iter().flat_map(|(a, b)| a.attempts.iter().chain(&b.attempts));
         figures::legend(outcomes.map(|attempt| attempt.outcome)).into_iter().for_each(|key| document.say(key));
     }
-    items::add_moved(&comparison.items.moved, depth, &mut document);
-    items::add_idle(&comparison.items.idle, depth, &mut document);
+    items::add_moved(&comparison.items.moved, b, depth, &mut document);
+    items::add_idle(&comparison.items.idle, b, depth, &mut document);
     let [only_a, only_b] =
         [&pairing.only_a, &pairing.only_b].map(|tasks| tasks.iter().map(|it| &*it.task_name).collect());
     let left_out = [("Only in A", only_a), ("Only in B", only_b), ("Unmeasured", comparison.unmeasured())];
@@ -122,7 +122,7 @@ pub(super) fn tasks(comparison: &Comparison) -> Block {
         let is_expected = a.activation_expected.is_some() && b.activation_expected.is_some();
         let activation = if is_expected { change(a.activation(), b.activation()) } else { Text::default() };
         let is_broken = comparison.conclusion.broken_tasks.contains(&*a.task_name);
-        let name = Text::from(&*a.task_name) + Tone::Bad.on(if is_broken { " (broken)" } else { "" });
+        let name = Text::from(a.title()) + Tone::Bad.on(if is_broken { " (broken)" } else { "" });
         let has_items = comparison.items.has_partial_credit && a.items().total + b.items().total > 0;
         let items = [a.items(), b.items()].map(|met| if met.total > 0 { numbers::counts(met) } else { "–".into() });
         let items = if has_items { items.join(" → ") } else { String::new() };

@@ -287,13 +287,13 @@ fn add_comparisons(results: &ExperimentResults, depth: Depth, document: &mut Doc
             }
             verdict::add_figures(comparison, document);
             document.add(comparison::tasks(comparison));
-            items::add_moved(&comparison.items.moved, depth, document);
+            items::add_moved(&comparison.items.moved, group.base, depth, document);
             for note in &comparison.notices.notes {
                 document.say(note.as_str());
             }
             verdict::add_method(comparison, document);
         }
-        items::add_idle(&group.idle, depth, document);
+        items::add_idle(&group.idle, group.base, depth, document);
     }
 }
 

@@ -94,7 +94,7 @@ fn of_task(run: &Run, task: &TaskRecord, depth: Depth) -> Vec<Entry> {
         passages.extend(first.workspace.iter().map(|path| Passage::new("workspace", path.display().to_string())));
         let numbers = text::excerpt(&text::list(attempts.iter().map(|attempt| format!("#{}", attempt.number))), 40);
         let mark = figures::failure_mark(outcome);
-        let title = mark + " " + Tone::Strong.on(&task.task_name) + Tone::Dim.on(format!(" {numbers}  ")) + diagnosis;
+        let title = mark + " " + Tone::Strong.on(task.title()) + Tone::Dim.on(format!(" {numbers}  ")) + diagnosis;
         Entry { title, passages, is_failure: true, anchor: None }
     };
     groups.into_iter().map(entry).collect()

@@ -58,7 +58,7 @@ pub fn add_table(run: &Run, heading: &str, depth: Depth, document: &mut Document
                 file.not_kept.as_ref().map(|why| format!("not kept: {why}")).or_else(|| unread(file))
             };
             rows.push(row![
-                if index == 0 { &task.task_name } else { "" },
+                if index == 0 { task.title() } else { String::new() },
                 text::excerpt(path, 80),
                 format!("{}/{}", copies.len(), task.attempts.len()),
                 copies.iter().filter_map(|file| file.bytes).max().map(numbers::bytes).unwrap_or_default(),

@@ -71,7 +71,7 @@ pub fn add_doubts(run: &Run, heading: &str, depth: Depth, document: &mut Documen
             doubts.dedup();
             if !doubts.is_empty() {
                 let why = Tone::Warn.on(text::excerpt(&doubts.join("; "), 300));
-                rows.push(row![format!("{} #{number}", task.task_name), verdict(judge.passed), why]);
+                rows.push(row![format!("{} #{number}", task.title()), verdict(judge.passed), why]);
             }
         }
     }

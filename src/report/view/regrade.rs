@@ -17,7 +17,7 @@ pub fn add_changes(document: &mut Document, old: &Run, new: &Run) {
     };
     for (before, after) in old.tasks.iter().zip(&new.tasks).filter(|(task, _)| !task.has_checkpoints) {
         for (was, is) in before.attempts.iter().zip(&after.attempts) {
-            let name = format!("{} #{}", after.task_name, is.number);
+            let name = format!("{} #{}", after.title(), is.number);
             add(name, [was.outcome, is.outcome], is.judge.reasoning.as_deref().unwrap_or_default());
         }
     }

@@ -30,7 +30,7 @@ pub fn attempt(place: &str, task: &TaskRecord, evidence: &Evidence, images: &[Pa
         document.warn("An item has `blind: false`, so the loads of skills are shown, and may give away the arm.");
     }
     document.add(Block::Entries(vec![
-        Entry::new(Tone::Strong.on(place) + format!("  {}", task.task_name), passages),
+        Entry::new(Tone::Strong.on(place) + format!("  {}", task.title()), passages),
         Entry::new(Tone::Strong.on("Does it meet all of this?"), expected),
     ]));
     document
@@ -68,7 +68,7 @@ fn add(run: &Run, heading: &str, depth: Depth, document: &mut Document) {
     let differing = review::labelled(run).filter(|(_, attempt, label)| attempt.judge.passed == Some(!label.passed));
     let rows = differing.map(|(task, attempt, label)| {
         let reasoning = text::excerpt(attempt.judge.reasoning.as_deref().unwrap_or_default(), 200);
-        let name = format!("{} #{}", task.task_name, attempt.number);
+        let name = format!("{} #{}", task.title(), attempt.number);
         row![name, judge::verdict(Some(label.passed)), reasoning]
     });
     let columns = [("Attempt", Fit::Wraps), ("Label", Fit::Whole), ("The judge's reason", Fit::Wraps)];

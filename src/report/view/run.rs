@@ -83,7 +83,7 @@ fn conversations(run: &Run) -> Table {
         let mut endings: Vec<_> = logs.iter().map(|log| log.ended).collect();
         endings.sort();
         let counted = endings.chunk_by(PartialEq::eq).map(|same| format!("{} ({})", same[0].explanation(), same.len()));
-        Some(row![task.task_name.as_str(), turns, text::list(counted)])
+        Some(row![task.title(), turns, text::list(counted)])
     };
     Table::new(
         &[("Task", Fit::Wraps), ("Turns", Fit::Number), ("Ended because", Fit::Wraps)],
@@ -127,10 +127,7 @@ fn tasks(run: &Run, credit: Option<Credit>) -> Block {
         let rate = |tally: Tally| figures::rate_or_range(tally, outcomes.len() as u64 - tally.total);
         let unknown = |figure: Option<String>| figure.map_or_else(figures::unknown, Text::from);
         row![
-            Cell {
-                links: transcript::links(0, index, task, Attempt::is_failure).collect(),
-                ..(&*task.task_name).into()
-            },
+            Cell { links: transcript::links(0, index, task, Attempt::is_failure).collect(), ..task.title().into() },
             if outcomes.is_empty() { Tone::Dim.on("not run") } else { figures::strip(&outcomes) },
             match task.is_probe() {
                 true => Tone::Dim.on(if task.shows_answer { "not graded" } else { "trigger only" }).into(),
@@ -207,7 +204,7 @@ fn items(run: &Run) -> Table {
     for task in &run.tasks {
         let items = Item::all(task);
         for (index, item) in items.iter().enumerate().filter(|_| items.len() > 1) {
-            let name = if index == 0 { &task.task_name } else { "" };
+            let name = if index == 0 { task.title() } else { String::new() };
             let weight = match item.weight() {
                 0.0 => "not scored".to_owned(),
                 weight => task.weights.as_ref().map(|_| weight.to_string()).unwrap_or_default(),
@@ -243,7 +240,7 @@ fn idle_passes(run: &Run, document: &mut Document) {
         let passes = task.attempts.iter().any(|attempt| attempt.outcome == Outcome::Pass);
         for check in task.attempts.iter().flat_map(held).collect::<BTreeSet<_>>() {
             let effect = Tone::Warn.on(if passes { "the whole task passes" } else { "" });
-            rows.push(row![&*task.task_name, check, effect]);
+            rows.push(row![task.title(), check, effect]);
         }
     }
     document.add(Block::Heading("Checks that prove nothing".into()));

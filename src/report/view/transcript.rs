@@ -82,7 +82,7 @@ fn anchor(key: usize, task: usize, attempt: &Attempt) -> String {
 pub fn links(key: usize, index: usize, task: &TaskRecord, wanted: fn(&Attempt) -> bool) -> impl Iterator<Item = Link> {
     task.attempts.iter().filter(move |attempt| wanted(attempt)).map(move |attempt| Link {
         mark: figures::failure_mark(attempt.outcome),
-        title: format!("{} #{}", task.task_name, attempt.number),
+        title: format!("{} #{}", task.title(), attempt.number),
         anchor: anchor(key, index, attempt),
     })
 }
@@ -110,7 +110,7 @@ pub fn attempts(run: &Run, key: usize, prefix: &str, extent: Extent, wanted: fn(
         facts.extend(attempt.reused_from.as_ref().map(|run| format!("reused from {run}")));
         let miss = if attempt.activation.passed == Some(false) { "  wrong activation" } else { "" };
         let title = figures::mark(attempt.outcome)
-            + format!(" {prefix}{} #{}  ", task.task_name, attempt.number)
+            + format!(" {prefix}{} #{}  ", task.title(), attempt.number)
             + Tone::Dim.on(facts.join(" · "))
             + Tone::Bad.on(miss);
         Entry { title, passages, is_failure: attempt.is_failure(), anchor: Some(anchor(key, index, attempt)) }

@@ -54,7 +54,8 @@ pub fn headline(comparison: &Comparison) -> (Tone, String) {
     // An answer that is unsure of the totals already says that they may have fallen.
     let is_news = |fall: &Fall| is_good || (conclusion.standing == Standing::Inconclusive && fall.task_name.is_some());
     let Some(fall) = conclusion.suspect.filter(is_news) else { return (tone, answer) };
-    let place = fall.task_name.map(|task| format!(" in the task `{task}`")).unwrap_or_default();
+    let place =
+        fall.task_name.map(|task| format!(" in the task `{}`", comparison.b.title_of(task))).unwrap_or_default();
     let ([a, b], what) = ([fall.a_mean, fall.b_mean].map(numbers::percent), label(fall.measure));
     (Tone::Warn, format!("{answer} {what} fell from {a} to {b}{place}, which could be chance."))
 }
@@ -93,13 +94,14 @@ fn answer(comparison: &Comparison) -> String {
     let unknown = text::count(comparison.unknown_attempts.max(1), "attempt");
     match conclusion.standing {
         Standing::Regressed if !conclusion.broken_tasks.is_empty() => {
-            let names = text::list(conclusion.broken_tasks.iter().map(|name| format!("`{name}`")));
+            let names =
+                text::list(conclusion.broken_tasks.iter().map(|name| format!("`{}`", comparison.b.title_of(name))));
             let (noun, verb) = if conclusion.broken_tasks.len() == 1 { ("task", "does") } else { ("tasks", "do") };
             format!("Worse: the {noun} {} {verb} clearly worse {b} than {a}. Start there.", text::excerpt(&names, 200))
         }
         Standing::Regressed => {
             let task = comparison.evidence.worst_task.and_then(|fall| fall.task_name);
-            let lead = task.map(|task| format!(" Start with the task `{task}`."));
+            let lead = task.map(|task| format!(" Start with the task `{}`.", comparison.b.title_of(task)));
             format!("Worse: {}.{}", does(Verdict::Regressed), lead.unwrap_or_default())
         }
         Standing::Doubtful => {

@@ -11,7 +11,7 @@ use crate::results::record::{Attempt, Run};
 /// Keeps the tasks that `patterns` choose.
 pub fn keep_named(runs: &mut [Run], patterns: &[String]) -> Result<()> {
     let tasks = runs.iter().flat_map(|run| &run.tasks);
-    let tasks: Vec<_> = tasks.map(|task| (task.task_id.as_str(), task.task_name.as_str())).collect();
+    let tasks: Vec<_> = tasks.map(|task| (task.task_id.as_str(), task.task_name.as_str(), task.title())).collect();
     let mut chosen = pattern::choose_tasks(&tasks, patterns)?.into_iter();
     for run in runs.iter_mut().filter(|_| !patterns.is_empty()) {
         run.retain_tasks(|_| chosen.next() == Some(true));

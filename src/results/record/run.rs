@@ -70,6 +70,11 @@ impl Run {
         is_own.then_some(meta.under_test.as_slice())
     }
 
+    /// The title of the task that has this name.
+    pub fn title_of(&self, task_name: &str) -> String {
+        self.tasks.iter().find(|task| task.task_name == task_name).map_or(task_name.to_owned(), TaskRecord::title)
+    }
+
     pub fn attempts(&self) -> impl Iterator<Item = &Attempt> {
         self.tasks.iter().flat_map(|task| &task.attempts)
     }
@@ -188,6 +193,10 @@ pub struct Confirmation {
 }
 
 impl TaskRecord {
+    pub fn title(&self) -> String {
+        spec::task_title(&self.task_name, self.prompt.as_deref().unwrap_or_default())
+    }
+
     pub fn set_expect(&mut self, items: &[String]) {
         self.expect = match items {
             [] => None,

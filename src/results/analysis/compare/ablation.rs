@@ -59,7 +59,7 @@ pub fn needless(without: &Run, with: &Run, ablated: &[&String]) -> Vec<String> {
         "skill"
     };
     let note = |(tasks, why): (Vec<&TaskRecord>, &str)| {
-        let names = text::excerpt(&text::list(tasks.iter().map(|task| &task.task_name)), 300);
+        let names = text::excerpt(&text::list(tasks.iter().map(|task| task.title())), 300);
         (!tasks.is_empty()).then(|| {
             format!(
                 "These tasks do not need the {what}: both arms pass{why}. They say nothing of {}: {names}",

@@ -103,7 +103,7 @@ fn warnings(a: &Run, b: &Run, differences: &[Difference], drift: &[Drift]) -> Ve
 }
 
 fn notes(a: &Run, b: &Run, Pairing { pairs, only_b, .. }: &Pairing, sampler: &Sampler) -> Vec<String> {
-    let names = |tasks: &[&TaskRecord]| text::excerpt(&text::list(tasks.iter().map(|task| &task.task_name)), 300);
+    let names = |tasks: &[&TaskRecord]| text::excerpt(&text::list(tasks.iter().map(|task| task.title())), 300);
     let mut notes = Vec::new();
     if a.meta.is_control() && !b.meta.is_control() && !only_b.is_empty() {
         notes.push(format!("The control did not run these tasks, so they are not compared: {}", names(only_b)));
