@@ -37,7 +37,6 @@ impl Reporter<'_> {
     pub fn of_experiment(self, runs: &[Run], saved: &[Saved]) -> Result<Status> {
         let results = ExperimentResults::of(runs)?;
         let paths: Vec<PathBuf> = saved.iter().map(|saved| saved.path.clone()).collect();
-        let experiment = SavedExperiment::new(&results, &paths);
         let mut errors: Vec<_> = self.stop_reasons.iter().filter_map(StopReason::error).chain(self.errors).collect();
         errors.extend(saved.iter().filter_map(|saved| saved.trouble.clone()).map(Error::environment));
         for run in runs {
@@ -45,8 +44,9 @@ impl Reporter<'_> {
             errors.extend(flaws(run).into_iter().map(|flaw| flaw.within(&name)));
         }
         let kept = (!runs.is_empty()).then(|| self.store.save_experiment(&results, &paths));
-        errors.extend(self.output.and_then(|path| output::json(&experiment, Some(path)).err()));
-        errors.extend(self.style.print_experiment(&results, &experiment, |_| {}, None).err());
+        let copy = |path| output::json(&SavedExperiment::portable(&results, &paths), Some(path));
+        errors.extend(self.output.and_then(|path| copy(path).err()));
+        errors.extend(self.style.print_experiment(&results, &paths, |_| {}, None).err());
         match kept {
             Some(Ok(Saved { path, trouble })) => {
                 errors.extend(trouble.map(Error::environment));

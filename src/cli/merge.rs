@@ -76,7 +76,7 @@ impl Args {
                 Reporter { output: None, ..ending }.of_run(run, &Saved { path: self.output.clone(), trouble: None })
             );
         }
-        // An experiment only points at its runs, so they go into the store.
+        // The runs go into the store too, where `report` and `compare` find them by name.
         store.check_room_for_command(&runs)?;
         let (runs, saved) = run::close(&Recorder::open_all(&store, runs)?, &[], &store, &Progress::default().events())?;
         ending.of_experiment(&runs, &saved)

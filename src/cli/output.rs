@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 use serde::Serialize;
@@ -136,7 +136,7 @@ impl Style {
     pub fn print_experiment(
         &self,
         results: &ExperimentResults,
-        saved: &SavedExperiment,
+        paths: &[PathBuf],
         extend: impl FnOnce(&mut Document),
         to: Option<&Path>,
     ) -> Result<()> {
@@ -148,7 +148,10 @@ impl Style {
             extend(&mut document);
             document
         };
-        self.print(saved, document, to)
+        let travels = self.format == Format::Json && to.is_some();
+        let data =
+            if travels { SavedExperiment::portable(results, paths) } else { SavedExperiment::new(results, paths) };
+        self.print(&data, document, to)
     }
 }
 

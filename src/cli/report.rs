@@ -10,7 +10,7 @@ use crate::report::{Depth, Document, atif, view};
 use crate::results::analysis::experiment::ExperimentResults;
 use crate::results::analysis::selection;
 use crate::results::record::Run;
-use crate::results::store::experiment::{self, SavedExperiment};
+use crate::results::store::experiment;
 use crate::results::store::{self, Store};
 
 #[derive(clap::Args)]
@@ -86,8 +86,7 @@ impl Args {
                 view::experiment::add_failures(&results, Depth::Summary, document);
             }
         };
-        let saved = SavedExperiment::new(&results, &paths);
-        self.style.print_experiment(&results, &saved, add_details, self.output.as_deref())
+        self.style.print_experiment(&results, &paths, add_details, self.output.as_deref())
     }
 
     /// A file for each attempt under `--output`, or else a line for each on stdout.

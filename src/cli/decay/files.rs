@@ -35,7 +35,7 @@ pub fn write(out: &Path, runs: &[Run], saved: &[Saved]) -> Result<()> {
     let (results, paths) =
         (ExperimentResults::of(runs)?, saved.iter().map(|saved| saved.path.clone()).collect::<Vec<_>>());
     let mut folder = Folder::open(out)?;
-    folder.write(RESULTS, |file| output::write_json(file, &SavedExperiment::new(&results, &paths)))?;
+    folder.write(RESULTS, |file| output::write_json(file, &SavedExperiment::portable(&results, &paths)))?;
     write_report(&mut folder, &view::decay_experiment::document(&results, Depth::Verbose), &charts)?;
     runs.first().map_or(Ok(()), |first| write_chart(&mut folder, first))
 }

@@ -64,7 +64,7 @@ struct SavedArm<'a> {
     interrupted: bool,
     shard: Option<Shard>,
     warnings: Vec<String>,
-    /// The whole run, for a shard, which is merged where its `path` leads nowhere.
+    /// The whole run, in a file that may be opened where `path` leads nowhere.
     #[serde(skip_serializing_if = "Option::is_none")]
     results: Option<Portable<'a>>,
 }
@@ -156,7 +156,20 @@ impl<'a> SavedSection<'a> {
 impl<'a> SavedExperiment<'a> {
     /// `paths` are those of the runs, in their order.
     pub fn new(results: &'a ExperimentResults, paths: &'a [PathBuf]) -> Self {
-        Self::with(results, paths, Neighbours::Listed)
+        // A shard is always on its way to another machine.
+        match results.runs.iter().any(|run| run.meta.scope.shard.is_some()) {
+            true => Self::portable(results, paths),
+            false => Self::with(results, paths, Neighbours::Listed),
+        }
+    }
+
+    /// The experiment with its runs and their files inside, so that it opens anywhere.
+    pub fn portable(results: &'a ExperimentResults, paths: &'a [PathBuf]) -> Self {
+        let mut experiment = Self::with(results, paths, Neighbours::Listed);
+        for (arm, run) in experiment.runs.iter_mut().zip(Portable::all_with_files(results.runs)) {
+            arm.results = Some(run);
+        }
+        experiment
     }
 
     fn with(results: &'a ExperimentResults, paths: &'a [PathBuf], neighbours: Neighbours) -> Self {
@@ -174,7 +187,7 @@ impl<'a> SavedExperiment<'a> {
                 interrupted: meta.completion.interrupted,
                 shard: meta.scope.shard,
                 warnings: warnings::of(run).into_iter().collect(),
-                results: meta.scope.shard.filter(|_| is_whole).map(|_| Portable::with_files(run)),
+                results: None,
             }
         };
         let sections = || results.groups.iter().flat_map(|group| &group.sections);
@@ -203,8 +216,10 @@ impl Store {
     /// Saves `experiment` under `.caliper/experiments` or, failing that, wherever it can be. `paths` are those of its runs.
     pub fn save_experiment(&self, results: &ExperimentResults, paths: &[PathBuf]) -> Result<Saved> {
         let is_large = results.runs.iter().any(shared::has_many_neighbours);
-        let experiment =
-            &SavedExperiment::with(results, paths, if is_large { Neighbours::LeftOut } else { Neighbours::Listed });
+        let experiment = &match is_large {
+            true => SavedExperiment::with(results, paths, Neighbours::LeftOut),
+            false => SavedExperiment::new(results, paths),
+        };
         let folder = self.experiments();
         match super::write_new(experiment, &folder) {
             Ok(path) => Ok(Saved { path, trouble: None }),
@@ -266,7 +281,9 @@ pub fn load(path: &Path) -> Result<Vec<(PathBuf, Run)>> {
             path = store.join(within_results(&path));
         }
         let Some(results) = results else {
-            let hint = format!("{shown} only points at its runs, which are saved where it was made");
+            let hint = format!(
+                "{shown} only points at its runs; where it was made, `caliper report FILE --format json --output COPY` saves it whole"
+            );
             let explain = |error: Error| if path.exists() { error } else { error.hint(hint) };
             return super::load_into(&mut pool, &path).map_err(explain).map(|run| (path, run));
         };

@@ -1,6 +1,8 @@
 //! A results file that carries the run's kept files inside it, to be opened on another machine.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use base64::Engine as _;
@@ -23,12 +25,24 @@ pub struct Portable<'a> {
 struct Carried<'a> {
     hashes: Vec<String>,
     source: &'a KeptFiles,
+    /// How many more bytes the results file can take. All its runs share this.
+    room: Rc<Cell<u64>>,
 }
 
 impl<'a> Portable<'a> {
     pub fn with_files(run: &'a Run) -> Self {
+        Self::within(run, Rc::new(CARRIED_BYTES.into()))
+    }
+
+    /// Runs that go into one results file.
+    pub fn all_with_files(runs: &'a [Run]) -> impl Iterator<Item = Self> {
+        let room = Rc::new(Cell::new(CARRIED_BYTES));
+        runs.iter().map(move |run| Self::within(run, Rc::clone(&room)))
+    }
+
+    fn within(run: &'a Run, room: Rc<Cell<u64>>) -> Self {
         let hashes: Vec<_> = files::hashes_in(run).into_iter().filter(|hash| run.files.has(hash)).collect();
-        Self { run, kept_files: (!hashes.is_empty()).then_some(Carried { hashes, source: &run.files }) }
+        Self { run, kept_files: (!hashes.is_empty()).then_some(Carried { hashes, source: &run.files, room }) }
     }
 
     pub fn without_files(run: &'a Run) -> Self {
@@ -38,10 +52,9 @@ impl<'a> Portable<'a> {
 
 impl Serialize for Carried<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut room = CARRIED_BYTES;
         let encode = |hash| {
             let bytes = self.source.read(hash)?;
-            room = room.checked_sub(bytes.len() as u64)?;
+            self.room.set(self.room.get().checked_sub(bytes.len() as u64)?);
             Some((hash, BASE64_STANDARD.encode(bytes)))
         };
         serializer.collect_map(self.hashes.iter().map(String::as_str).filter_map(encode))
