@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use tokio::task::block_in_place;
+
 use super::{Execution, Site};
 use crate::agent::backend::{Cause, Fault, Reply};
 use crate::agent::rehearsal::TurnInfo;
@@ -94,7 +96,10 @@ impl<'a> FirstTurn<'_, 'a> {
 
     async fn open(&mut self, site: &mut Site<'a>, permit: &Permit) -> Result<Opened> {
         let Execution { services, arm, plan, .. } = *self.execution;
-        let before = WorkdirState::of(&site.workspace.work);
+        let before = match plan.record.needs_only_loads() || plan.record.has_checkpoints {
+            true => WorkdirState::of(&site.workspace.work),
+            false => block_in_place(|| WorkdirState::with_texts(&site.workspace.work)),
+        };
         let installation = plan.extras.added_to(&arm.installation);
         let session =
             Session::open(services, &arm.agent, &installation, plan.role, &plan.history, &mut site.workspace)?;

@@ -6,10 +6,17 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use crate::sys::bundle;
+use crate::base::limits::MIB;
+use crate::sys::{bundle, untrusted};
 
-/// Each file's size, inode and modification time.
-pub struct WorkdirState(BTreeMap<PathBuf, (u64, u64, i64, i64)>);
+/// The most text that is held of a workdir while the agent works, so that its changes can be shown.
+const REMEMBERED_BYTES: u64 = 8 * MIB;
+
+pub struct WorkdirState {
+    /// Each file's size, inode and modification time.
+    stamps: BTreeMap<PathBuf, (u64, u64, i64, i64)>,
+    texts: BTreeMap<PathBuf, String>,
+}
 
 pub struct FileChange {
     /// The path is relative to the workdir.
@@ -18,6 +25,8 @@ pub struct FileChange {
     pub verb: &'static str,
     /// `None` for a file that is gone.
     pub bytes: Option<u64>,
+    /// The text that a changed file had, if that is known.
+    pub earlier_text: Option<String>,
 }
 
 fn is_made_by_a_tool(path: &Path, is_folder: bool) -> bool {
@@ -38,13 +47,27 @@ impl WorkdirState {
                 (file.len(), file.ino(), file.mtime(), file.mtime_nsec()),
             ))
         });
-        Self(stamped.collect())
+        Self { stamps: stamped.collect(), texts: BTreeMap::new() }
+    }
+
+    /// The state with the text of the files as well, the smallest first, for as many as there is room.
+    pub fn with_texts(workdir: &Path) -> Self {
+        let (mut state, mut room) = (Self::of(workdir), REMEMBERED_BYTES);
+        let mut by_size: Vec<_> = state.stamps.iter().map(|(path, stamp)| (stamp.0, path)).collect();
+        by_size.sort();
+        for (bytes, path) in by_size {
+            let Some(rest) = room.checked_sub(bytes) else { break };
+            let text = untrusted::read(&workdir.join(path), bytes).ok().and_then(|it| String::from_utf8(it).ok());
+            state.texts.extend(text.map(|text| (path.clone(), text)));
+            room = rest;
+        }
+        state
     }
 
     /// The files that were there and still are as they were.
     pub fn untouched(&self, workdir: &Path) -> impl Iterator<Item = PathBuf> {
-        let now = Self::of(workdir).0.into_iter();
-        now.filter(|(path, stamp)| self.0.get(path) == Some(stamp)).map(|(path, _)| workdir.join(path))
+        let now = Self::of(workdir).stamps.into_iter();
+        now.filter(|(path, stamp)| self.stamps.get(path) == Some(stamp)).map(|(path, _)| workdir.join(path))
     }
 
     /// What is different now. Files that are there come before those that are gone, and then those
@@ -52,12 +75,17 @@ impl WorkdirState {
     pub fn changes(&self, workdir: &Path) -> Vec<FileChange> {
         let now = Self::of(workdir);
         let mut changes = Vec::new();
-        for (path, stamp) in now.0.iter().filter(|(path, stamp)| self.0.get(*path) != Some(stamp)) {
-            let verb = if self.0.contains_key(path) { "changed" } else { "created" };
-            changes.push(FileChange { path: path.clone(), verb, bytes: Some(stamp.0) });
+        for (path, stamp) in now.stamps.iter().filter(|(path, stamp)| self.stamps.get(*path) != Some(stamp)) {
+            let verb = if self.stamps.contains_key(path) { "changed" } else { "created" };
+            changes.push(FileChange {
+                path: path.clone(),
+                verb,
+                bytes: Some(stamp.0),
+                earlier_text: self.texts.get(path).cloned(),
+            });
         }
-        for path in self.0.keys().filter(|path| !now.0.contains_key(*path)) {
-            changes.push(FileChange { path: path.clone(), verb: "deleted", bytes: None });
+        for path in self.stamps.keys().filter(|path| !now.stamps.contains_key(*path)) {
+            changes.push(FileChange { path: path.clone(), verb: "deleted", bytes: None, earlier_text: None });
         }
         changes.sort_by_key(|change| (change.bytes.is_none(), change.path.components().count()));
         changes
@@ -67,9 +95,13 @@ impl WorkdirState {
     pub fn changes_and(&self, shown: &[PathBuf], workdir: &Path) -> Vec<FileChange> {
         let changes = self.changes(workdir);
         let is_shown = |path: &&PathBuf| shown.iter().any(|wanted| workdir.join(wanted) == workdir.join(path));
-        let kept = self.0.keys().filter(is_shown).filter(|path| changes.iter().all(|file| file.path != **path));
-        let unchanged =
-            kept.map(|path| FileChange { path: path.clone(), verb: "unchanged", bytes: Some(self.0[path].0) });
+        let kept = self.stamps.keys().filter(is_shown).filter(|path| changes.iter().all(|file| file.path != **path));
+        let unchanged = kept.map(|path| FileChange {
+            path: path.clone(),
+            verb: "unchanged",
+            bytes: Some(self.stamps[path].0),
+            earlier_text: None,
+        });
         unchanged.collect::<Vec<_>>().into_iter().chain(changes).collect()
     }
 }

@@ -1,7 +1,9 @@
 //! Keeps the files that an attempt made or changed, within the limits and without credentials.
 
 use std::path::Path;
+use std::time::Duration;
 
+use similar::TextDiff;
 use tokio_util::sync::CancellationToken;
 
 use super::changes::FileChange;
@@ -17,6 +19,10 @@ use crate::sys::{archive, untrusted};
 /// How much of the files' text stands in the results file itself.
 const CONTENT_PER_FILE: usize = 8 * 1024;
 const CONTENT_IN_ALL: usize = 40 * 1024;
+const DIFF_PER_FILE: usize = 32 * 1024;
+const DIFFS_IN_ALL: usize = 128 * 1024;
+/// After this long, a diff is finished in a way that is correct but longer.
+const TIME_FOR_A_DIFF: Duration = Duration::from_millis(200);
 
 pub struct Keeper<'a> {
     pub workdir: &'a Path,
@@ -30,13 +36,16 @@ impl Keeper<'_> {
         let unlisted = changes.len().saturating_sub(KEPT_FILES);
         changes.truncate(KEPT_FILES);
         let reader = Reader::new(self.abandon);
-        let (mut files, mut room) = (Vec::new(), CONTENT_IN_ALL);
+        let (mut files, mut room, mut room_for_diffs) = (Vec::new(), CONTENT_IN_ALL, DIFFS_IN_ALL);
         for (change, fits) in changes.iter().zip(within_limit(&changes)) {
             let path = self.redactor.cleaned(change.path.to_string_lossy());
             let mut file = ChangedFile { path, change: change.verb.into(), bytes: change.bytes, ..Default::default() };
             if change.bytes.is_some() {
                 match self.read(change, fits) {
-                    Ok(bytes) => self.keep_one(&mut file, &change.path, &bytes, &reader, room).await,
+                    Ok(bytes) => {
+                        self.keep_one(&mut file, &change.path, &bytes, &reader, room).await;
+                        file.diff = self.diff(change, &bytes, room_for_diffs).filter(|_| file.text_hash.is_some());
+                    }
                     Err(why) => {
                         file.change += &format!("; could not be read: {why}");
                         file.not_kept = Some(why);
@@ -44,6 +53,7 @@ impl Keeper<'_> {
                 }
             }
             room = room.saturating_sub(file.content.as_ref().map_or(0, String::len));
+            room_for_diffs = room_for_diffs.saturating_sub(file.diff.as_ref().map_or(0, String::len));
             files.push(file);
         }
         if unlisted > 0 {
@@ -51,6 +61,15 @@ impl Keeper<'_> {
             files.push(ChangedFile { path: "…".into(), change, ..ChangedFile::default() });
         }
         files
+    }
+
+    /// Both sides are redacted first, since the marks of a diff could break up a credential of several lines.
+    fn diff(&self, change: &FileChange, bytes: &[u8], room: usize) -> Option<String> {
+        let before = change.earlier_text.as_deref().filter(|_| room > 0)?;
+        let [before, after] = [before, str::from_utf8(bytes).ok()?].map(|text| self.redactor.cleaned(text));
+        let diff =
+            TextDiff::configure().timeout(TIME_FOR_A_DIFF).diff_lines(&before, &after).unified_diff().to_string();
+        Some(text::abridge(&diff, room.min(DIFF_PER_FILE)).into_owned()).filter(|diff| !diff.is_empty())
     }
 
     fn read(&self, change: &FileChange, fits: bool) -> Result<Vec<u8>, String> {

@@ -16,6 +16,9 @@ pub struct ChangedFile {
     pub change: String,
     /// The file's text, of which the middle may be cut.
     pub content: Option<String>,
+    /// For a text file that the agent changed, a unified diff, of which the middle may be cut.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bytes: Option<u64>,
     /// Under which the file is kept.
