@@ -30,7 +30,7 @@ pub struct Args {
 impl Args {
     pub fn execute(self) -> Result<Status> {
         let (store, margin) = (Store::discover()?, self.regression.margin()?);
-        let gate = self.retention.added_to(self.bars.added_to(self.regression.gate())?)?;
+        let mut gate = self.retention.added_to(self.bars.added_to(self.regression.gate())?)?;
         let (mut parts, mut is_experiment) = (Vec::new(), false);
         for path in &self.files {
             let name = path.display().to_string();
@@ -54,7 +54,10 @@ impl Args {
         if runs.iter().any(|run| run.meta.completion.interrupted) {
             errors.push(Error::environment("a shard was interrupted").hint("finish it with --resume, and merge again"));
         }
+        let has_two_engines = runs.windows(2).any(|it| it[0].meta.requested_engine() != it[1].meta.requested_engine());
+        gate.is_of_engines = has_two_engines && runs.iter().all(|run| run.meta.is_base());
         if gate.fails_on_regression
+            && !gate.is_of_engines
             && !runs.is_empty()
             && runs.iter().all(|run| run.meta.is_base() || run.meta.arm.section().is_some())
         {

@@ -1,12 +1,12 @@
 //! The document that every view builds and every format renders. All its text is plain: each format escapes it for
 //! itself.
 
-use std::fmt::Display;
 use std::ops::Add;
 
 use super::chart::Curve;
 use super::numbers;
 use crate::results::analysis::stats::{Interval, Tally};
+use crate::results::analysis::warnings::Warning;
 use crate::results::record::KeptFiles;
 
 /// How much a document holds.
@@ -261,9 +261,9 @@ impl Document {
     }
 
     /// Adds each of `warnings` as a sentence that starts with "Warning".
-    pub fn warn_of(&mut self, warnings: impl IntoIterator<Item = impl Display>) {
-        for warning in warnings {
-            self.warn(format!("Warning: {warning}."));
+    pub fn warn_of(&mut self, warnings: impl IntoIterator<Item = Warning>) {
+        for Warning { text, remedy } in warnings {
+            self.warn(format!("Warning: {text}. {remedy}"));
         }
     }
 }

@@ -8,8 +8,9 @@ use super::document::Passage;
 use super::view::evidence;
 use crate::base::{Blamed, Result, text};
 use crate::results::analysis::conversations::Conversation;
-use crate::results::analysis::experiment::{self, ExperimentResults, Group};
+use crate::results::analysis::experiment::{self, ExperimentResults};
 use crate::results::analysis::gate::{self, GateResult};
+use crate::results::analysis::group::Group;
 use crate::results::record::{Ended, Run};
 use crate::sys::generated::{MARK, ORIGIN};
 

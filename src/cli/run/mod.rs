@@ -16,6 +16,7 @@ use crate::engine::plan::loader::Loader;
 use crate::engine::plan::suite::Suite;
 use crate::engine::plan::{Options, Plan, changed};
 use crate::report::progress::Progress;
+use crate::results::analysis::gate::Gate;
 use crate::results::store::Store;
 use crate::sys::generated::Generated;
 
@@ -83,13 +84,17 @@ impl Args {
         }
         let mut shared = self.runs.options(&self.paths, store)?;
         shared.control |= drafts;
-        let gate = self.bars.added_to(shared.gate)?;
-        if !shared.compares() {
+        shared.compares_engines = shared.engines.len() > 1;
+        let gate = Gate { is_of_engines: !shared.compares(), ..self.bars.added_to(shared.gate)? };
+        if !shared.compares() && !shared.compares_engines {
             let lacks = |message, hint| Err(Error::environment(message).hint(hint));
             if gate.fails_on_regression {
-                return lacks("--fail-on-regression has nothing to compare with", "add --against REF or --control");
+                return lacks(
+                    "--fail-on-regression has nothing to compare with",
+                    "add --against REF or --control, or a second engine with -m",
+                );
             } else if shared.margin.is_some() && !self.each_section {
-                let hint = "add --against REF, --control or --each-section; for two models, run both and use `caliper compare A B --margin`";
+                let hint = "add --against REF, --control or --each-section, or a second engine with -m";
                 return lacks("--margin has nothing to compare with", hint);
             } else if shared.until_sure && !gate.has_bars() && !self.each_section {
                 let hint = "add --against REF, --control, --each-section, --min-score or --min-activation";

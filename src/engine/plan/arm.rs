@@ -162,7 +162,7 @@ impl<'a> ArmBuilder<'a> {
         let mut arm = Arm {
             spec: first,
             base,
-            group: if options.groups_engines { first } else { base },
+            group: if options.groups_engines || options.waits_for_engines() { first } else { base },
             duplicate_of: None,
             name: String::new(),
             agent: agent.clone(),

@@ -61,6 +61,8 @@ pub struct Options {
     pub until_sure: bool,
     /// Whether a spec's arms on all the engines answer one question, and so go through the rounds together.
     pub groups_engines: bool,
+    /// Whether each later engine is compared with the first.
+    pub compares_engines: bool,
     /// The margin is in percentage points.
     pub margin: Option<f64>,
     pub dry_run: bool,
@@ -78,6 +80,14 @@ impl Options {
     /// Whether the skill is to be compared with another arm.
     pub fn compares(&self) -> bool {
         self.control || self.each_section || !self.against.is_empty()
+    }
+
+    /// Whether `--until-sure` goes on until it is sure of the engines: if there is a margin that no other version of
+    /// the skill is held to, or no other question.
+    pub fn waits_for_engines(&self) -> bool {
+        let is_only_question = !self.control && (!self.gate.has_bars() || self.gate.fails_on_regression);
+        let has_other_version = self.each_section || !self.against.is_empty();
+        self.until_sure && self.compares_engines && !has_other_version && (self.margin.is_some() || is_only_question)
     }
 
     /// How many attempts `task` gets.

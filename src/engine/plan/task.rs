@@ -234,7 +234,7 @@ impl TaskPlanner<'_> {
             k: Some(self.options.k_of(task)).filter(|k| *k < self.k),
             weights: task.weights.clone(),
             unblinded: task.unblinded.clone(),
-            is_compared: self.options.compares(),
+            is_compared: self.options.compares() || self.options.compares_engines,
             inputs: (inputs.scope.is_named && inputs.unknown.is_none()).then(|| inputs.digests.clone()),
             activation_expected: must.filter(|_| expects_activation).map(Vec::from_iter),
             activation_never: never.filter(|_| expects_activation).map(Vec::from_iter),

@@ -278,8 +278,13 @@ fn collection<'a>(skills: usize, mut spec: impl FnMut() -> Spec<'a>) -> Vec<Run>
     runs
 }
 
-const ON_REGRESSION: Gate =
-    Gate { fails_on_regression: true, min_score: None, min_activation: None, min_retention: None };
+const ON_REGRESSION: Gate = Gate {
+    is_of_engines: false,
+    fails_on_regression: true,
+    min_score: None,
+    min_activation: None,
+    min_retention: None,
+};
 
 #[test]
 fn a_gate_over_48_unchanged_skills_keeps_false_alarms_at_5_percent() {

@@ -29,7 +29,7 @@ pub fn document(comparison: &Comparison, depth: Depth) -> Document {
             text::count(unmeasured, "task")
         ));
     }
-    comparison.notices.warnings.iter().for_each(|warning| document.warn(format!("Warning: {warning}")));
+    document.warn_of(comparison.notices.warnings.clone());
     let sides = [("A", side(&a.meta, a_label)), ("B", side(&b.meta, b_label))];
     document.add(Block::Facts([("Spec", spec.into())].into_iter().chain(sides).collect()));
 

@@ -6,6 +6,7 @@ use super::diagnosis::{self, Suspect};
 use crate::base::text;
 use crate::report::document::{Block, Document, Fit, Table, Tone, row};
 use crate::results::analysis::experiment;
+use crate::results::analysis::group;
 use crate::results::record::{Run, TaskRecord};
 
 /// Adds the tasks that need a second look, for each of `runs` whose spec is a draft.
@@ -13,7 +14,7 @@ pub fn add(runs: &[Run], document: &mut Document) {
     let drafted: Vec<_> = runs.iter().filter(|run| run.meta.is_base() && run.meta.drafted_by.is_some()).collect();
     let mut rows = Vec::new();
     for base in drafted.iter().filter(|run| !run.meta.rehearsal || run.meta.script.is_some()) {
-        let control = runs.iter().find(|run| run.meta.is_control() && experiment::is_of_group(&run.meta, &base.meta));
+        let control = runs.iter().find(|run| run.meta.is_control() && group::is_of_group(&run.meta, &base.meta));
         let name = if drafted.len() > 1 { experiment::arm_name(&base.meta, runs) } else { String::new() };
         for task in &base.tasks {
             let without = control.and_then(|run| run.tasks.iter().find(|other| other.task_name == task.task_name));

@@ -8,7 +8,8 @@ use crate::base::text;
 use crate::report::document::{Block, Cell, Depth, Document, Fit, Table, Text, Tone};
 use crate::report::numbers;
 use crate::results::analysis::compare::{Comparison, Measure, Standing, Verdict};
-use crate::results::analysis::experiment::{self, ArmComparison, ExperimentResults, Group, Paid};
+use crate::results::analysis::experiment::{self, ExperimentResults, Paid};
+use crate::results::analysis::group::{ArmComparison, Group};
 use crate::results::record::{Attempt, Meta, Run};
 
 /// With more columns of figures than this, each engine has a table of its own.
@@ -116,7 +117,7 @@ pub(super) fn caveats(results: &ExperimentResults, document: &mut Document) {
             "{unusable_attempts} of {all} gave no verdict. A score that they could change is given as a range."
         ));
     }
-    document.warn_of(&results.warnings);
+    document.warn_of(results.warnings.clone());
 }
 
 #[derive(Clone)]

@@ -6,7 +6,8 @@ use super::diagnosis;
 use crate::base::text;
 use crate::report::document::{Block, Document, Entry, Passage, Tone};
 use crate::results::analysis::compare::Standing;
-use crate::results::analysis::experiment::{self, ArmComparison, ExperimentResults, Group};
+use crate::results::analysis::experiment::{self, ExperimentResults};
+use crate::results::analysis::group::{ArmComparison, Group};
 use crate::results::record::Run;
 
 const MOST_STEPS: usize = 3;

@@ -4,7 +4,8 @@ use super::{figures, verdict};
 use crate::base::text;
 use crate::report::document::{Block, Cell, Document, Fit, Text, Tone, row};
 use crate::report::numbers;
-use crate::results::analysis::experiment::{self, ExperimentResults, Group};
+use crate::results::analysis::experiment::{self, ExperimentResults};
+use crate::results::analysis::group::Group;
 use crate::results::analysis::sections::{self, Blocker, Need, SectionResult};
 use crate::results::record::{Run, Scope};
 

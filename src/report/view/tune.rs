@@ -17,7 +17,7 @@ pub fn document(outcome: &TuningResult, depth: Depth) -> Document {
     if outcome.rehearsal {
         document.warn(super::REHEARSAL);
     }
-    document.warn_of(&outcome.warnings);
+    document.warn_of(outcome.warnings.clone());
     let (tone, answer) = answer(outcome);
     document.add(Block::Callout(tone, answer));
     if let Some(diff) = &outcome.diff {

@@ -1,47 +1,29 @@
 //! The runs of one command, grouped, compared and ranked.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::compare::{Comparison, Standing};
-use super::items::{Across, Credit, Idle};
-use super::scores::Scoreboard;
+use super::activation::{Choice, Takeover};
+use super::compare::Standing;
+use super::engines::EngineChange;
+use super::group::{ArmComparison, Group, is_of_spec};
+use super::rounds;
 use super::sections::SectionResult;
-use super::{rounds, warnings};
+use super::warnings::{self, Warning};
 use crate::base::spend::Spend;
 use crate::base::{Result, text};
-use crate::results::record::{Meta, Run, TaskRecord};
+use crate::results::record::{Meta, Run};
 
 pub struct ExperimentResults<'a> {
     pub runs: &'a [Run],
     /// The groups are in the order of the runs.
     pub groups: Vec<Group<'a>>,
-    pub warnings: Vec<String>,
+    /// Each later engine against the first.
+    pub engines: Vec<EngineChange<'a>>,
+    pub warnings: Vec<Warning>,
     pub paid: Paid,
-}
-
-/// The arms of one spec on one engine.
-pub struct Group<'a> {
-    /// The arm with the skill as it stands.
-    pub base: &'a Run,
-    pub success: Scoreboard,
-    pub activation: Scoreboard,
-    pub credit: Credit,
-    pub comparisons: Vec<ArmComparison<'a>>,
-    /// The arms of `--each-section`, which no gate is about.
-    pub sections: Vec<SectionResult<'a>>,
-    /// The items that came out the same in all its arms, if it has arms that differ.
-    pub idle: Idle<'a>,
-}
-
-/// Another arm as A, and the base as B.
-pub struct ArmComparison<'a> {
-    pub run: &'a Run,
-    pub comparison: Comparison<'a>,
-    /// Whether the two are the same in every way, and so hold the same attempts.
-    pub is_identical: bool,
 }
 
 /// What the runs have cost, with the judge. An attempt that was reused or shared counts where it was paid for.
@@ -60,20 +42,6 @@ pub struct Paid {
     /// The simulated user's part of that.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub user_spend: Option<Spend>,
-}
-
-fn is_of_spec(a: &Meta, b: &Meta) -> bool {
-    (&a.spec, &a.spec_path) == (&b.spec, &b.spec_path)
-}
-
-/// Whether two runs are of the same spec on the same engine.
-pub fn is_of_group(a: &Meta, b: &Meta) -> bool {
-    is_of_spec(a, b) && (&a.agent.backend, &a.agent.model) == (&b.agent.backend, &b.agent.model)
-}
-
-/// Whether an arm has nothing to compare: a control runs no trigger probes.
-pub fn has_nothing_to_compare(run: &Run) -> bool {
-    run.meta.is_control() && run.tasks.iter().all(TaskRecord::is_probe)
 }
 
 /// What to call the spec of `meta` among `runs`: by its skill, or as exactly as it takes to tell it from the others.
@@ -131,37 +99,47 @@ fn correct_for_their_number(groups: &mut [Group]) {
     }
 }
 
+fn warnings_of(runs: &[Run], groups: &[Group]) -> Vec<Warning> {
+    let judges = unlike_judges(runs).map(|text| Warning { text, remedy: "To compare them, judge all with one model." });
+    let mut all = Vec::from_iter(judges);
+    all.extend(warnings::across(&Vec::from_iter(runs), |run| spec_name(&run.meta, runs)));
+    let mut rises = IndexMap::<_, Vec<_>>::new();
+    for compared in groups.iter().flat_map(|group| &group.comparisons) {
+        if let Some(rise) = &compared.comparison.notices.rise_in_timeouts {
+            let text = format!("compared with {}, {rise}", compared.name());
+            rises.entry(text).or_default().push(spec_name(&compared.run.meta, runs));
+        }
+    }
+    for SectionResult { run, lacked, worth, .. } in groups.iter().flat_map(|group| &group.sections) {
+        if let Some(rise) = &worth.rise_in_timeouts {
+            let text = format!("without the section `{}`, {rise}", lacked.heading);
+            rises.entry(text).or_default().push(spec_name(&run.meta, runs));
+        }
+    }
+    all.extend(rises.into_iter().map(|(text, specs)| Warning { text, remedy: warnings::FOR_TIMEOUTS }.about(specs)));
+    all
+}
+
 impl<'a> ExperimentResults<'a> {
     pub fn of(runs: &'a [Run]) -> Result<Self> {
         let bases = runs.iter().filter(|run| run.meta.is_base());
         let mut groups: Vec<_> = bases.map(|base| Group::of(base, runs)).collect::<Result<_>>()?;
         correct_for_their_number(&mut groups);
-        let mut folded: IndexMap<String, IndexSet<String>> = IndexMap::new();
-        for run in runs {
-            for warning in warnings::of(run) {
-                folded.entry(warning).or_default().insert(spec_name(&run.meta, runs));
-            }
+        let mut pairs = Vec::new();
+        for of_spec in groups.chunk_by(|a, b| is_of_spec(&a.base.meta, &b.base.meta)) {
+            pairs.extend(of_spec[1..].iter().map(|newer| [&of_spec[0], newer]));
         }
-        for compared in groups.iter().flat_map(|group| &group.comparisons) {
-            if let Some(rise) = &compared.comparison.notices.rise_in_timeouts {
-                let warning = format!("compared with {}, {rise}", compared.name());
-                folded.entry(warning).or_default().insert(spec_name(&compared.run.meta, runs));
-            }
-        }
-        for SectionResult { run, lacked, worth, .. } in groups.iter().flat_map(|group| &group.sections) {
-            if let Some(rise) = &worth.rise_in_timeouts {
-                let warning = format!("without the section `{}`, {rise}", lacked.heading);
-                folded.entry(warning).or_default().insert(spec_name(&run.meta, runs));
-            }
-        }
-        let folded =
-            folded.iter().map(|(warning, specs)| format!("{}: {warning}", text::excerpt(&text::list(specs), 120)));
-        Ok(Self {
-            runs,
-            warnings: unlike_judges(runs).into_iter().chain(folded).collect(),
-            paid: Paid::of(runs),
-            groups,
-        })
+        let engines = EngineChange::all(&pairs, runs.first().and_then(|run| run.meta.scope.margin))?;
+        Ok(Self { runs, warnings: warnings_of(runs, &groups), paid: Paid::of(runs), engines, groups })
+    }
+
+    /// What each attempt with the skill as it stands chose to load.
+    pub fn choices(&self) -> Vec<Choice<'a>> {
+        Choice::all(self.groups.iter().map(|group| group.base))
+    }
+
+    pub fn takeover(&self) -> Option<Takeover<'a>> {
+        Takeover::worst(&self.choices())
     }
 
     /// The groups of each spec, one for each engine. The spec that most needs a look comes first.
@@ -169,69 +147,6 @@ impl<'a> ExperimentResults<'a> {
         let mut specs: Vec<_> = self.groups.chunk_by(|a, b| is_of_spec(&a.base.meta, &b.base.meta)).collect();
         specs.sort_by_cached_key(|groups| groups.iter().map(Group::rank).min());
         specs
-    }
-}
-
-impl<'a> Group<'a> {
-    fn of(base: &'a Run, runs: &'a [Run]) -> Result<Self> {
-        let others = runs.iter().filter(|run| !run.meta.is_base() && is_of_group(&run.meta, &base.meta));
-        let (sections, others): (Vec<_>, Vec<_>) = others.partition(|run| run.meta.arm.section().is_some());
-        let comparisons: Vec<_> = others.iter().map(|run| ArmComparison::of(run, base)).collect::<Result<_>>()?;
-        let others: Vec<_> = comparisons.iter().filter(|compared| !compared.is_identical).map(|it| it.run).collect();
-        let mut items = Vec::new();
-        let by_name = |run: &&'a Run| run.tasks.iter().map(|task| (&task.task_name, task)).collect();
-        let others: Vec<HashMap<_, _>> = others.iter().map(by_name).collect();
-        for task in &base.tasks {
-            let mut tasks: Vec<_> = others.iter().filter_map(|tasks| tasks.get(&task.task_name).copied()).collect();
-            if !tasks.is_empty() {
-                tasks.push(task);
-                items.extend(Across::of(&tasks));
-            }
-        }
-        Ok(Self {
-            base,
-            success: Scoreboard::of_success(base),
-            activation: Scoreboard::of_activation(base),
-            credit: Credit::of(base),
-            idle: Idle::among(&items),
-            sections: SectionResult::all(&sections, base)?,
-            comparisons,
-        })
-    }
-
-    /// Lower is worse: a regression, then a doubt of one, then a run with no score, then by the lower of the
-    /// two rates and by their sum.
-    pub fn rank(&self) -> (Standing, Option<(u64, u64)>) {
-        let rates = [self.success, self.activation].map(|board| board.tally.rate().map(|rate| (rate * 1e6) as u64));
-        let lowest = rates.into_iter().flatten().min();
-        let sum = rates.into_iter().map(|rate| rate.or(lowest).unwrap_or(0)).sum();
-        let worst = self.comparisons.iter().map(ArmComparison::standing).fold(Standing::Improved, Ord::min);
-        (worst, lowest.map(|lowest| (lowest, sum)))
-    }
-}
-
-impl<'a> ArmComparison<'a> {
-    fn of(run: &'a Run, base: &'a Run) -> Result<Self> {
-        let comparison = Comparison::of(run, base, base.meta.scope.margin)?;
-        let shared = comparison.shared_attempts;
-        let is_identical = shared > 0 && [run, base].iter().all(|side| side.attempts().count() == shared);
-        Ok(Self { run, comparison, is_identical })
-    }
-
-    /// What the skill is compared with: `control`, or the ref or the path of its other version.
-    pub fn name(&self) -> String {
-        match self.run.meta.arm.against() {
-            Some(version) if version != "control" => version.to_owned(),
-            _ => self.run.meta.arm_label(),
-        }
-    }
-
-    pub fn standing(&self) -> Standing {
-        self.comparison.conclusion.standing
-    }
-
-    pub fn has_nothing_to_compare(&self) -> bool {
-        has_nothing_to_compare(self.run)
     }
 }
 

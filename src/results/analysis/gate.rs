@@ -1,9 +1,11 @@
 //! The bars that a user sets, and whether a run meets them.
 
 use super::conversations::Conversation;
+use super::engines::EngineChange;
+use super::group::{ArmComparison, Group};
 use crate::base::text;
 use crate::results::analysis::compare::{Comparison, Conclusion};
-use crate::results::analysis::experiment::{self, ArmComparison, ExperimentResults, Group};
+use crate::results::analysis::experiment::{self, ExperimentResults};
 use crate::results::analysis::stats::betting::Bets;
 use crate::results::analysis::stats::{self, TOLERANCE, Tally};
 use crate::results::analysis::{curve, rounds};
@@ -16,6 +18,8 @@ pub struct Gate {
     /// Only `decay` has this bar.
     pub min_retention: Option<f64>,
     pub fails_on_regression: bool,
+    /// Whether that is asked of the later engines against the first, since the command has no other arms.
+    pub is_of_engines: bool,
 }
 
 /// Ordered from best to worst.
@@ -104,6 +108,12 @@ pub fn on_arm(compared: &ArmComparison) -> GateResult {
         return GateResult::Met;
     }
     on_regression(&compared.comparison)
+}
+
+/// What `--fail-on-regression` makes of each spec on the newer engines. `runs` include those of the newer engines.
+pub fn on_engines(changes: &[EngineChange], runs: &[Run]) -> Vec<GateResult> {
+    let comparisons = changes.iter().flat_map(|change| &change.skills).map(|skill| &skill.between);
+    comparisons.map(|between| on_regression(between).about(&experiment::arm_name(&between.b.meta, runs))).collect()
 }
 
 fn on_retention(run: &Run, bar: f64) -> GateResult {
@@ -231,6 +241,9 @@ impl Gate {
             for compared in comparisons.iter().filter(|_| self.fails_on_regression) {
                 results.push(on_arm(compared).about(&name(compared.run)));
             }
+        }
+        if self.fails_on_regression && self.is_of_engines {
+            results.extend(on_engines(&all.engines, all.runs));
         }
         results.retain(|result| *result != GateResult::Met);
         results

@@ -4,6 +4,7 @@ use indexmap::IndexSet;
 use serde::Serialize;
 
 use super::compare::{self, Comparison, Measure, Method, Sampler, Standing, Test, TestResults, Verdict};
+use super::group;
 use super::stats::{self, Stratum, TOLERANCE, Tally};
 use super::{experiment, rounds};
 use crate::base::Result;
@@ -95,7 +96,7 @@ pub fn least_k(arm: &Run, sections: usize, margin: f64, until_sure: bool) -> u32
 /// A warning for each skill among `runs`, which are yet to be made, whose k is too small for any section to go.
 pub fn out_of_reach(runs: &[Run]) -> Vec<String> {
     let warning = |base: &Run| {
-        let is_arm = |run: &&Run| run.meta.arm.section().is_some() && experiment::is_of_group(&run.meta, &base.meta);
+        let is_arm = |run: &&Run| run.meta.arm.section().is_some() && group::is_of_group(&run.meta, &base.meta);
         let (arms, margin, k) =
             (runs.iter().filter(is_arm).collect::<Vec<_>>(), base.meta.scope.margin?, base.meta.scope.k);
         let least = least_k(arms.first()?, arms.len(), margin, base.meta.scope.until_sure);

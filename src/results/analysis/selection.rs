@@ -4,7 +4,7 @@
 
 use std::collections::HashSet;
 
-use super::experiment;
+use super::group;
 use crate::base::{Result, pattern};
 use crate::results::record::{Attempt, Run};
 
@@ -24,7 +24,7 @@ pub fn keep_named(runs: &mut [Run], patterns: &[String]) -> Result<()> {
 /// keep the same tasks: those that went wrong with the skill as it stands.
 pub fn keep_failed(runs: &mut [Run]) {
     let failed_in = |run: &Run| -> HashSet<String> {
-        let base = runs.iter().find(|base| base.meta.is_base() && experiment::is_of_group(&base.meta, &run.meta));
+        let base = runs.iter().find(|base| base.meta.is_base() && group::is_of_group(&base.meta, &run.meta));
         let failed = base.unwrap_or(run).tasks.iter().filter(|task| task.attempts.iter().any(Attempt::is_failure));
         failed.map(|task| task.task_name.clone()).collect()
     };

@@ -1,5 +1,6 @@
 //! An experiment's JSON: which runs one command made, and how they compare.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -9,15 +10,17 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::SavedEngines;
 use super::{Pool, Portable, SCHEMA_VERSION, SHARED_SCHEMA_VERSION, Saved, Store, shared};
 use crate::base::limits::RESULTS_FILE_BYTES;
 use crate::base::{Blamed, Error, Result, host, json, text};
+use crate::results::analysis::activation::{MatrixRow, Takeover};
 use crate::results::analysis::compare::{Comparison, Measure};
 use crate::results::analysis::experiment::{ExperimentResults, Paid};
 use crate::results::analysis::scores::Aggregate;
 use crate::results::analysis::sections::{Need, SectionResult};
 use crate::results::analysis::stats::Interval;
-use crate::results::analysis::warnings;
+use crate::results::analysis::warnings::{self, Warning};
 use crate::results::record::{RemovedSection, Run, Shard};
 
 #[derive(Serialize)]
@@ -27,7 +30,11 @@ pub struct SavedExperiment<'a> {
     comparisons: Vec<SavedComparison<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     sections: Vec<SavedSection<'a>>,
-    warnings: &'a [String],
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    engines: Vec<SavedEngines<'a>>,
+    wanted_against_loaded: Vec<MatrixRow>,
+    takeover: Option<Takeover<'a>>,
+    warnings: &'a [Warning],
     paid: &'a Paid,
 }
 
@@ -63,7 +70,7 @@ struct SavedArm<'a> {
     rehearsal: bool,
     interrupted: bool,
     shard: Option<Shard>,
-    warnings: Vec<String>,
+    warnings: BTreeSet<String>,
     /// The whole run, in a file that may be opened where `path` leads nowhere.
     #[serde(skip_serializing_if = "Option::is_none")]
     results: Option<Portable<'a>>,
@@ -186,7 +193,7 @@ impl<'a> SavedExperiment<'a> {
                 rehearsal: meta.rehearsal,
                 interrupted: meta.completion.interrupted,
                 shard: meta.scope.shard,
-                warnings: warnings::of(run).into_iter().collect(),
+                warnings: warnings::texts(run),
                 results: None,
             }
         };
@@ -197,11 +204,17 @@ impl<'a> SavedExperiment<'a> {
             let a_arm = comparison.a.meta.arm_label();
             SavedComparison { spec, backend, model, a_arm, b_arm, comparison: Lazy { of: comparison, neighbours } }
         });
+        let choices = results.choices();
+        let mut rows = MatrixRow::all(&choices);
+        rows.sort_by_key(MatrixRow::rank);
         Self {
             schema_version: if is_whole { SCHEMA_VERSION } else { SHARED_SCHEMA_VERSION },
             runs: results.runs.iter().zip(paths).map(arm).collect(),
             comparisons: comparisons.collect(),
             sections: sections().map(SavedSection::new).collect(),
+            engines: results.engines.iter().map(SavedEngines).collect(),
+            takeover: Takeover::worst(&choices),
+            wanted_against_loaded: rows,
             warnings: &results.warnings,
             paid: &results.paid,
         }

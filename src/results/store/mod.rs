@@ -30,6 +30,7 @@ use crate::base::{Blamed, Error, Result, digest, host, text};
 use crate::results::record::Run;
 pub use find::{RunHistory, StoredRun};
 pub use format::SCHEMA_VERSION;
+pub use format::engines::SavedEngines;
 use format::{SHARED_SCHEMA_VERSION, SavedRun};
 pub use index::Summary;
 pub use journal::Journal;

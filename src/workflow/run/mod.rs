@@ -49,7 +49,7 @@ impl Runner<'_> {
     /// Runs the attempts as the experiment's options say, and then any that confirm a fall.
     pub async fn run(&mut self, store: &Store) -> Vec<Option<StopReason>> {
         let (options, questions) = (&self.experiment.options, questions(self.experiment, self.recorders));
-        let are_sure = |runs: &[&Run]| questions.are_done(runs[0], &runs[1..]);
+        let are_sure = |runs: &[&Run]| questions.are_all_done(runs);
         let stop_reasons = self.run_by_rule(options.until_sure.then_some(&are_sure)).await;
         if !options.confirms_falls || options.until_sure || stop_reasons.iter().any(Option::is_some) {
             return stop_reasons;
@@ -164,7 +164,7 @@ fn is_unmade_confirmation(run: &Run, task: usize, number: u32) -> bool {
 }
 
 fn questions(Experiment { options, arms, .. }: &Experiment, recorders: &[Recorder]) -> Questions {
-    let is_gated = |run: &Run| !analysis::experiment::has_nothing_to_compare(run) && run.meta.arm.section().is_none();
+    let is_gated = |run: &Run| !analysis::group::has_nothing_to_compare(run) && run.meta.arm.section().is_none();
     let (mut bases, mut comparisons) = (0, 0);
     for (index, (arm, recorder)) in arms.iter().zip(recorders).enumerate() {
         if arm.base == index {

@@ -27,6 +27,7 @@ use crate::engine::grade::probe::EarlyEnd;
 use crate::engine::plan::suite::Suite;
 use crate::engine::plan::{Options, Plan, Variant, extras};
 use crate::engine::schedule::Budget;
+use crate::results::analysis::warnings::Warning;
 use crate::results::record::Run;
 use crate::results::record::tuning::{Proposal, Tuning};
 use crate::results::store::{self, Store};
@@ -54,7 +55,7 @@ pub struct Tuner<'a> {
     own: Vec<Proposal>,
     /// The runs of the stages so far, each with its file.
     pub runs: Vec<(PathBuf, Run)>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
     store: &'a Store,
     /// `None` until it is first saved.
     state_path: Option<PathBuf>,
@@ -133,7 +134,7 @@ impl<'a> Tuner<'a> {
         let options = Options { probe_steps: Some(state.probe_steps), groups_engines: true, ..request.options };
         let (prompts, services) = (Prompts::new(suites, &state, &services.events).await?, Arc::new(services));
         let warnings = prompts.check(state.k, options.engines.len())?;
-        warnings.iter().for_each(|warning| services.events.warn(warning));
+        warnings.iter().for_each(|warning| services.events.warn(&warning.text));
 
         // A plan of all the prompts finds whatever is wrong with any of them.
         let suites = vec![Suite { early_end: EarlyEnd::AtAnyChoice, ..prompts.suite.clone() }];

@@ -1,6 +1,5 @@
 //! The result of a tuning, which is also its JSON.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -16,7 +15,7 @@ use crate::results::analysis::compare::{Fall, Verdict};
 use crate::results::analysis::experiment::Paid;
 use crate::results::analysis::stats::{Interval, Tally};
 use crate::results::analysis::tuning::{FalseActivations, HeldOutComparison, Owner, Proof};
-use crate::results::analysis::warnings;
+use crate::results::analysis::warnings::{self, Warning};
 use crate::results::record::{Run, TaskRecord};
 use crate::results::store;
 use crate::results::store::experiment::RunName;
@@ -51,7 +50,7 @@ pub struct TuningResult<'a> {
     pub candidates: Vec<Tried<'a>>,
     pub learning: Learning<'a>,
     pub held_out: HeldOutPart<'a>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
     /// This includes the rewriter.
     pub paid: Paid,
     pub rewriter_spend: Spend,
@@ -169,9 +168,11 @@ impl<'a> TuningResult<'a> {
         let mut paid = Paid::of(&runs);
         paid.spend += state.rewriter_spend;
         let unusable = (paid.unusable_attempts > 0).then(|| {
-            format!("{} of {} gave no verdict", paid.unusable_attempts, text::count(paid.attempts, "attempt"))
+            let text =
+                format!("{} of {} gave no verdict", paid.unusable_attempts, text::count(paid.attempts, "attempt"));
+            Warning { text, remedy: warnings::FOR_MISSING_VERDICTS }
         });
-        let of_runs: BTreeSet<_> = runs.iter().flat_map(warnings::of).collect();
+        let of_runs = warnings::across(&Vec::from_iter(&runs), |_| String::new());
         let tried = search.candidates.iter().map(|candidate| Tried {
             number: candidate.number,
             description: &candidate.description,

@@ -11,6 +11,7 @@ use crate::engine::plan::suite::Suite;
 use crate::input::skill::Skill;
 use crate::input::spec::Task;
 use crate::results::analysis::tuning::{self, Owner};
+use crate::results::analysis::warnings::Warning;
 use crate::results::record::tuning::Tuning;
 
 const FEWEST_PROMPTS: usize = 6;
@@ -124,7 +125,7 @@ impl Prompts {
     }
 
     /// Refuses prompts that could never show a gain in `k` rounds, and gives warnings about those that hardly can.
-    pub fn check(&self, k: u32, engines: usize) -> Result<Vec<String>> {
+    pub fn check(&self, k: u32, engines: usize) -> Result<Vec<Warning>> {
         let has = |part, owner| self.tasks(part).any(|task| owner_of(task, &self.skill) == owner);
         let (name, all, held_out) = (self.skill.name(), self.parts.len(), self.tasks(Part::HeldOut).count());
         let lack = if all < FEWEST_PROMPTS {
@@ -158,7 +159,11 @@ impl Prompts {
             "no held-out prompt is a neighbour's, so a description that also triggers on those would not show"
                 .to_owned()
         });
-        Ok(few.into_iter().chain(unguarded).collect())
+        Ok(few
+            .into_iter()
+            .chain(unguarded)
+            .map(|text| Warning { text, remedy: "Add such prompts to the spec." })
+            .collect())
     }
 }
 

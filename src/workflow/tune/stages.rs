@@ -13,6 +13,7 @@ use crate::engine::grade::probe::EarlyEnd;
 use crate::engine::plan::{Options, Plan, Subject, Variant, resume};
 use crate::engine::schedule::StopReason;
 use crate::results::analysis::tuning::{Proof, SCREENING_ROUNDS};
+use crate::results::analysis::warnings::Warning;
 use crate::results::record::tuning::{Proposal, Stage};
 use crate::results::record::{Run, TaskRecord};
 use crate::workflow::run::{self, RoundRule, Runner};
@@ -150,7 +151,8 @@ impl StageRunner for Tuner<'_> {
             Ok(descriptions) => descriptions,
             // The candidate in hand is still worth its proof.
             Err(why @ NoAnswer::Fault(_)) if search.best().is_some() => {
-                self.warnings.push(format!("the rewriter gave no further descriptions: {}", why.reason()));
+                let text = format!("the rewriter gave no further descriptions: {}", why.reason());
+                self.warnings.push(Warning { text, remedy: "Try another --rewriter-model, or your own --candidate." });
                 Vec::new()
             }
             Err(why) => {

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::base::outcome::Outcome;
 use crate::base::text;
 use crate::input::plugin;
+use crate::results::analysis::warnings::Warning;
 use crate::results::record::{Condition, FileDigests, Meta, Run, Snapshot, TaskRecord, engine_name};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +20,8 @@ pub enum Aspect {
     /// Another release of caliper has other words for the judge.
     JudgePrompt,
     TaskSet,
+    /// The engine that was asked for, or its CLI's version.
+    Engine,
     Shard,
     Timeout,
     /// The same request was answered by another model.
@@ -32,6 +35,13 @@ pub enum Aspect {
 pub struct Difference {
     pub aspect: Aspect,
     pub message: String,
+}
+
+impl Difference {
+    pub fn warning(&self) -> Warning {
+        let remedy = "Unless that is what you mean to compare, make both runs alike.";
+        Warning { text: self.message.clone(), remedy }
+    }
 }
 
 /// The differences that have been found between two runs so far.
@@ -82,12 +92,12 @@ pub fn between(a: &Run, b: &Run) -> Vec<Difference> {
         found.add(Aspect::SkillText, format!("the {kind} `{name}` changed ({files})"));
     }
 
-    let engine = found.check(Aspect::Other, "the engine", |meta| Some(meta.requested_engine()));
+    let engine = found.check(Aspect::Engine, "the engine", |meta| Some(meta.requested_engine()));
     if !engine {
         found.check(Aspect::Resolved, "the model that answered", |meta| meta.agent.resolved_model.clone());
     }
     if a.meta.agent.backend == b.meta.agent.backend {
-        found.check(Aspect::Other, "the CLI version", |meta| meta.agent.cli_version.clone());
+        found.check(Aspect::Engine, "the CLI version", |meta| meta.agent.cli_version.clone());
     }
     judges(a, b, &mut found);
     found.check(Aspect::Other, "the simulated user", |meta| meta.setup.user_engine.clone());

@@ -132,6 +132,18 @@ impl<'a> Comparison<'a> {
         self.evidence.test(measure)
     }
 
+    /// The measure to show if there is room for only one. It is success, unless only another has a verdict or any figure.
+    pub fn main_measure(&self) -> Measure {
+        let verdict = match self.conclusion.standing {
+            Standing::Improved => Some(Verdict::Improved),
+            Standing::Regressed | Standing::Doubtful => Some(Verdict::Regressed),
+            _ => None,
+        };
+        let measured = || sample::MEASURES.into_iter().filter(|measure| self.test(*measure).tasks > 0);
+        let decisive = measured().find(|measure| Some(self.test(*measure).verdict) == verdict);
+        decisive.or_else(|| measured().next()).unwrap_or(Measure::Success)
+    }
+
     /// The tasks that the verdicts leave out, because one side has no usable attempt.
     pub fn tasks_left_out(&self) -> impl Iterator<Item = &TaskRecord> {
         self.tasks.pairs.iter().filter(|(a, b)| a.has_no_usable_attempt() || b.has_no_usable_attempt()).map(|(a, _)| *a)

@@ -10,7 +10,7 @@ use super::{Method, Sampler};
 use crate::base::outcome::Outcome;
 use crate::base::text;
 use crate::results::analysis::stats::Tally;
-use crate::results::analysis::warnings;
+use crate::results::analysis::warnings::{self, Warning};
 use crate::results::record::{Run, Snapshot, SourceKind, TaskRecord};
 
 pub struct Notices<'a> {
@@ -21,7 +21,7 @@ pub struct Notices<'a> {
     pub skill_drift: Vec<Drift<'a>>,
     /// This is also among the warnings.
     pub rise_in_timeouts: Option<String>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
     pub notes: Vec<String>,
 }
 
@@ -68,7 +68,7 @@ impl<'a> Notices<'a> {
         let skill_drift: Vec<_> = differences::changed_skills(a, b).map(Drift::new).collect();
         let rise_in_timeouts = rise_in_timeouts(&tasks.pairs);
         let mut warnings = warnings(a, b, &differences, &skill_drift);
-        warnings.extend(rise_in_timeouts.clone());
+        warnings.extend(rise_in_timeouts.clone().map(|text| Warning { text, remedy: warnings::FOR_TIMEOUTS }));
         let needless = ablation.iter().flat_map(|(without, with, ablated)| needless(without, with, ablated));
         let notes = needless.chain(notes(a, b, tasks, sampler)).collect();
         Self { labels: [a, b].map(label), differences, skill_drift, rise_in_timeouts, warnings, notes }
@@ -79,24 +79,27 @@ fn has_version(a: &Run, b: &Run) -> bool {
     a.meta.arm.against().or(b.meta.arm.against()).is_some()
 }
 
-fn warnings(a: &Run, b: &Run, differences: &[Difference], drift: &[Drift]) -> Vec<String> {
+fn warnings(a: &Run, b: &Run, differences: &[Difference], drift: &[Drift]) -> Vec<Warning> {
     // Changed skills and unmatched tasks are shown in their own right.
     let others = differences.iter().filter(|it| !matches!(it.aspect, Aspect::SkillText | Aspect::TaskSet));
-    let mut warnings: Vec<_> = others.map(|difference| difference.message.clone()).collect();
+    let mut warnings: Vec<_> = others.map(Difference::warning).collect();
     for (side, run) in [("A", a), ("B", b)] {
         if run.meta.completion.interrupted {
-            warnings.push(format!("run {side} was interrupted, and lacks some of its attempts"));
+            let text = format!("run {side} was interrupted, and lacks some of its attempts");
+            warnings.push(Warning { text, remedy: "Finish it with --resume." });
         }
         if run.meta.stopped_by_choice() && !run.meta.scope.until_sure {
-            warnings.push(format!("run {side} was cut short by --stop-early, which biases the verdict"));
+            let text = format!("run {side} was cut short by --stop-early, which biases the verdict");
+            warnings.push(Warning { text, remedy: "Finish it with --resume." });
         }
-        warnings.extend(warnings::of(run).iter().map(|warning| format!("in run {side}, {warning}")));
+        let own = warnings::of(run).into_iter();
+        warnings.extend(own.map(|warning| Warning { text: format!("in run {side}, {}", warning.text), ..warning }));
     }
     for Drift { name, source_kind, a_ref, b_ref, .. } in drift {
         let lacks_a_section = |run: &Run| run.meta.ablated.iter().any(|it| run.skill_lacking(it) == Some(name));
         if *source_kind == SourceKind::Git && !has_version(a, b) && !lacks_a_section(a) && !lacks_a_section(b) {
-            warnings
-                .push(format!("{name} changed between runs, git source, {a_ref} → {b_ref}; pin ref: to hold it fixed"));
+            let text = format!("{name} changed between runs, git source, {a_ref} → {b_ref}");
+            warnings.push(Warning { text, remedy: "To hold it fixed, pin ref: in the spec." });
         }
     }
     warnings

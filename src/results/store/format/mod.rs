@@ -6,6 +6,7 @@
 mod attempt;
 mod comparison;
 pub(super) mod decay;
+pub(super) mod engines;
 mod meta;
 mod task;
 
@@ -78,7 +79,7 @@ impl<'a> SavedRun<'a> {
             schema_version: SCHEMA_VERSION,
             run: Cow::Borrowed(&run.meta),
             shared: shared.cloned(),
-            warnings: warnings::of(run),
+            warnings: warnings::texts(run),
             skill_snapshots: Cow::Borrowed(&run.skills),
             plugin_snapshots: Cow::Borrowed(&run.plugins),
             task_results: Cow::Borrowed(if run.decay.is_some() { &[] } else { &run.tasks }),
@@ -123,8 +124,9 @@ impl<'a> SavedRun<'a> {
         if let Some(decay) = self.decay {
             decay.add_to(&mut run, self.conversations).map_err(not_results)?;
         }
-        for warning in warnings::from_attempts(&run) {
-            run.warnings.remove(&warning);
+        // These are worked out on each read. In format 1, one of them ends in advice.
+        for warning in warnings::from_attempts(&[&run]) {
+            run.warnings.retain(|saved| !saved.starts_with(&warning.text));
         }
         Ok(run)
     }
