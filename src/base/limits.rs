@@ -16,8 +16,8 @@ pub const BUNDLE_BYTES: u64 = 200 * MIB;
 pub const TURN_OUTPUT_BYTES: u64 = 64 * MIB;
 /// What is saved of one attempt's transcript and answer, or of one turn of `decay`.
 pub const TRANSCRIPT_BYTES: usize = 2 * MIB as usize;
-/// The size of all the transcripts in one report.
-pub const PAGE_TRANSCRIPTS_BYTES: usize = 32 * MIB as usize;
+/// The size of an HTML report.
+pub const PAGE_BYTES: usize = 25 * MIB as usize;
 pub const RESULTS_FILE_BYTES: u64 = 2048 * MIB;
 /// The size of one file that an attempt made, or of the text of one document.
 pub const KEPT_FILE_BYTES: u64 = 20 * MIB;
@@ -27,9 +27,8 @@ pub const DOCUMENT_SECONDS: u64 = 20;
 /// The number of files that are kept from one attempt.
 pub const KEPT_FILES: usize = 200;
 pub const KEPT_ATTEMPT_BYTES: u64 = 50 * MIB;
-/// The size of the kept files inside one results file. `PAGE_FILES_BYTES` is the limit for an HTML report.
+/// The size of the kept files inside one results file.
 pub const CARRIED_BYTES: u64 = 512 * MIB;
-pub const PAGE_FILES_BYTES: u64 = 64 * MIB;
 /// All the text that a judge is shown of one attempt. It fits a context of 128,000 tokens.
 pub const EVIDENCE_BYTES: usize = 240_000;
 /// The number of images that a judge is sent. Their sizes are limited too, since providers refuse large ones.

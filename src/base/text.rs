@@ -176,6 +176,14 @@ pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     if items.is_empty() { "none".to_owned() } else { items.join(", ") }
 }
 
+/// "a", "a and b", or "a, b and c".
+pub fn list_with_and(items: impl IntoIterator<Item = String>) -> String {
+    match &Vec::from_iter(items)[..] {
+        [most @ .., last] if !most.is_empty() => format!("{} and {last}", most.join(", ")),
+        one => one.concat(),
+    }
+}
+
 /// `word` as one word of a shell command.
 pub fn shell_word(word: &str) -> Cow<'_, str> {
     shlex::try_quote(word).unwrap_or(Cow::Borrowed("''"))

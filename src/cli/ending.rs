@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::output::{self, Style};
+use super::output::{self, Source, Style};
 use super::{Status, runtime};
 use crate::base::{Error, Result, host, text};
 use crate::engine::schedule::StopReason;
@@ -29,7 +29,7 @@ impl Reporter<'_> {
     pub fn of_run(mut self, run: &Run, saved: &Saved) -> Status {
         self.errors.extend(flaws(run));
         self.errors.extend(self.output.and_then(|path| output::copy_of(run, path).err()));
-        self.errors.extend(self.style.print_run(run, |_| {}, None).err());
+        self.errors.extend(self.style.print_run(run, Source::file(&saved.path), |_| {}, None).err());
         runtime::conclude(saved, self.stop_reasons.pop(), self.errors, self.gate.rule(run))
     }
 
@@ -46,7 +46,8 @@ impl Reporter<'_> {
         let kept = (!runs.is_empty()).then(|| self.store.save_experiment(&results, &paths));
         let copy = |path| output::json(&SavedExperiment::portable(&results, &paths), Some(path));
         errors.extend(self.output.and_then(|path| copy(path).err()));
-        errors.extend(self.style.print_experiment(&results, &paths, |_| {}, None).err());
+        let file = kept.iter().flatten().next().map(|saved| saved.path.as_path());
+        errors.extend(self.style.print_experiment(&results, &paths, Source { file, only_failures: false }, None).err());
         match kept {
             Some(Ok(Saved { path, trouble })) => {
                 errors.extend(trouble.map(Error::environment));

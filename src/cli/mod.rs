@@ -75,7 +75,7 @@ enum Command {
     List(list::Args),
     /// Remove old runs, and the files that were kept for them
     Prune(prune::Args),
-    /// Tell whether two runs differ by more than chance
+    /// Tell whether two runs or experiments differ by more than chance
     Compare(compare::Args),
     /// Judge a saved run's attempts again, without running the agent, or audit the judge
     Regrade(regrade::Args),

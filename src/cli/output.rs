@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
+use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::target;
@@ -14,6 +15,8 @@ use crate::base::{Blamed, Error, Result};
 use crate::engine::plan::code_list::CodeList;
 use crate::engine::plan::collection::Collection;
 use crate::engine::plan::forecast::{Forecast, Forecasts};
+use crate::report::view::Request;
+use crate::report::view::gallery::Gallery;
 use crate::report::{Depth, Document, diagnostics, html, junit, markdown, progress, terminal, view};
 use crate::results::analysis::experiment::ExperimentResults;
 use crate::results::analysis::scores::Totals;
@@ -31,9 +34,13 @@ pub enum Format {
     Markdown,
     Html,
     Junit,
-    /// Only `report` offers it, so that no command pays for a run and then has no folder to write to.
+    /// Only `report` offers the rest, so that no command pays for a run and then cannot print it.
     #[value(skip)]
     Atif,
+    #[value(skip)]
+    Badge,
+    #[value(skip)]
+    Card,
 }
 
 /// The formats of a result that is never shared as a page.
@@ -57,7 +64,7 @@ pub struct Style {
 impl Style {
     pub fn depth(&self) -> Depth {
         match (self.format, self.verbose) {
-            (Format::Html, _) => Depth::Everything,
+            (Format::Html, _) => Depth::Page,
             (_, true) => Depth::Verbose,
             (_, false) => Depth::Summary,
         }
@@ -75,18 +82,47 @@ impl Style {
         document: impl FnOnce(Depth) -> Document,
         to: Option<&Path>,
     ) -> Result<()> {
+        self.print_with_tasks(data, document, Gallery::default, to)
+    }
+
+    /// The same, where a page also shows the tasks of a `gallery`.
+    pub fn print_with_tasks<'a>(
+        &self,
+        data: &impl Serialize,
+        document: impl FnOnce(Depth) -> Document,
+        gallery: impl FnOnce() -> Gallery<'a>,
+        to: Option<&Path>,
+    ) -> Result<()> {
+        #[derive(Serialize)]
+        struct Answered<T> {
+            #[serde(skip_serializing_if = "Option::is_none")]
+            answer: Option<String>,
+            #[serde(skip_serializing_if = "IndexMap::is_empty")]
+            failures_by_cause: IndexMap<String, usize>,
+            #[serde(flatten)]
+            data: T,
+        }
         match self.format {
-            Format::Json => json(data, to),
+            Format::Json => {
+                let Document { answer, failures_by_cause, .. } = document(Depth::Summary);
+                json(&Answered { answer: answer.map(|answer| answer.text), failures_by_cause, data }, to)
+            }
             Format::Junit => Err(Error::environment("--format junit is only for the report of a run or an experiment")),
-            Format::Atif => Err(Error::environment("--format atif is only for `caliper report`")),
+            Format::Atif | Format::Badge | Format::Card => Err(Error::environment("that format is only for `report`")),
             Format::Table => table(&document(self.depth()), to),
             Format::Markdown => page(&markdown::render(&document(self.depth()), &[]), Escape::Backslash, to),
-            Format::Html => page(&html::render(&document(self.depth()))?, Escape::Reference, to),
+            Format::Html => page(&html::render(&document(self.depth()), &gallery())?, Escape::Reference, to),
         }
     }
 
     /// Prints the report of `run`, to which `extend` may add.
-    pub fn print_run(&self, run: &Run, extend: impl FnOnce(&mut Document), to: Option<&Path>) -> Result<()> {
+    pub fn print_run(
+        &self,
+        run: &Run,
+        source: Source,
+        extend: impl FnOnce(&mut Document),
+        to: Option<&Path>,
+    ) -> Result<()> {
         #[derive(Serialize)]
         struct Report<'a> {
             #[serde(flatten)]
@@ -94,17 +130,23 @@ impl Style {
             usage_totals: Totals,
         }
         if self.format == Format::Junit {
-            return page(&junit::render(run)?, Escape::Reference, to);
+            let answer = view::report(run, &source.at(Depth::Summary)).answer;
+            return page(&junit::render(run, answer)?, Escape::Reference, to);
         }
         let document = |depth| {
-            let mut document = view::report(run, depth);
+            let mut document = view::report(run, &source.at(depth));
             extend(&mut document);
             document
         };
         // A shard is always on its way to another machine.
         let travels = self.format == Format::Json && (to.is_some() || run.meta.scope.shard.is_some());
         let data = if travels { Portable::with_files(run) } else { Portable::without_files(run) };
-        self.print(&Report { run: data, usage_totals: Totals::of(run) }, document, to)
+        self.print_with_tasks(
+            &Report { run: data, usage_totals: Totals::of(run) },
+            document,
+            || Gallery::of_run(run),
+            to,
+        )
     }
 
     /// Prints what `--dry-run` has found for each run.
@@ -132,26 +174,40 @@ impl Style {
         self.print(&DryRun { forecast, executes }, document, None)
     }
 
-    /// Prints the report of an experiment, to which `extend` may add.
+    /// Prints the report of an experiment. `paths` are those of its runs.
     pub fn print_experiment(
         &self,
         results: &ExperimentResults,
         paths: &[PathBuf],
-        extend: impl FnOnce(&mut Document),
+        source: Source,
         to: Option<&Path>,
     ) -> Result<()> {
+        let document = |depth| view::report_of_experiment(results, &source.at(depth));
         if self.format == Format::Junit {
-            return page(&junit::render_experiment(results)?, Escape::Reference, to);
+            return page(&junit::render_experiment(results, document(Depth::Summary).answer)?, Escape::Reference, to);
         }
-        let document = |depth| {
-            let mut document = view::report_of_experiment(results, depth);
-            extend(&mut document);
-            document
-        };
         let travels = self.format == Format::Json && to.is_some();
         let data =
             if travels { SavedExperiment::portable(results, paths) } else { SavedExperiment::new(results, paths) };
-        self.print(&data, document, to)
+        self.print_with_tasks(&data, document, || Gallery::of_experiment(results), to)
+    }
+}
+
+/// Where the results in a report come from.
+#[derive(Clone, Copy)]
+pub struct Source<'a> {
+    pub file: Option<&'a Path>,
+    /// Whether they are only the tasks that went wrong.
+    pub only_failures: bool,
+}
+
+impl<'a> Source<'a> {
+    pub fn file(file: &'a Path) -> Self {
+        Self { file: Some(file), only_failures: false }
+    }
+
+    fn at(self, depth: Depth) -> Request<'a> {
+        Request { depth, only_failures: self.only_failures, file: self.file }
     }
 }
 

@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use super::output::{self, Format, Style};
+use super::output::{self, Format, Source, Style};
 use super::runtime::{self, Signals};
 use super::{Status, flags, target};
 use crate::agent::backend::Engine;
@@ -111,7 +111,14 @@ impl Args {
 
         let mut flaws = Vec::from_iter(self.copy.output.as_deref().and_then(|path| output::copy_of(&new, path).err()));
         flaws.extend(
-            self.style.print_run(&new, |document| view::regrade::add_changes(document, &old, &new), None).err(),
+            self.style
+                .print_run(
+                    &new,
+                    Source::file(&saved.path),
+                    |document| view::regrade::add_changes(document, &old, &new),
+                    None,
+                )
+                .err(),
         );
         if !new.has_a_judges_verdict() {
             flaws.push(Error::environment("the judge gave no verdict"));

@@ -3,30 +3,36 @@ use std::path::{Path, PathBuf};
 use clap::ValueEnum;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
-use super::output::{self, Format, Style};
+use super::output::{self, Format, Source, Style};
 use super::{Status, flags, target};
-use crate::base::{Error, Result, text};
-use crate::report::{Depth, Document, atif, view};
+use crate::base::text::{self, Escape};
+use crate::base::{Error, Result, host};
+use crate::report::{atif, share, view};
 use crate::results::analysis::experiment::ExperimentResults;
-use crate::results::analysis::selection;
+use crate::results::analysis::{group, selection};
 use crate::results::record::Run;
-use crate::results::store::experiment;
-use crate::results::store::{self, Store};
+use crate::results::store::{self, Store, experiment};
+
+/// The formats that only this subcommand has.
+const OWN_FORMATS: [(&str, Format); 3] = [("atif", Format::Atif), ("badge", Format::Badge), ("card", Format::Card)];
 
 #[derive(clap::Args)]
 #[command(mut_arg("format", |format| format.value_parser(formats())))]
 pub struct Args {
-    /// A results or experiment file, a spec (its latest run), or SPEC@previous, @ablated, @against, @full or @RUN_ID
+    /// A results or experiment file, a spec (its latest run), or SPEC@previous, @ablated, @against, @full or @RUN_ID [default: the latest results]
     #[arg(value_name = "RUN")]
-    reference: String,
+    reference: Option<String>,
     /// One of the spec's runs, as `caliper list SPEC` names it
-    #[arg(long, value_name = "ID")]
+    #[arg(long, value_name = "ID", requires = "reference")]
     run: Option<String>,
     #[command(flatten)]
     only: flags::Tasks,
     /// Show only the tasks at which an attempt went wrong
     #[arg(long)]
     failed: bool,
+    /// Write the report as a page, and open it in your browser
+    #[arg(long)]
+    open: bool,
     #[command(flatten)]
     style: Style,
     /// Write the report here, in place of stdout. For --format atif, a folder
@@ -34,59 +40,68 @@ pub struct Args {
     output: Option<PathBuf>,
 }
 
-/// The formats of every command, and `atif`.
 fn formats() -> impl TypedValueParser<Value = Format> {
     let shared = Format::value_variants().iter().filter_map(Format::to_possible_value);
-    let names = PossibleValuesParser::new(shared.chain([PossibleValue::new("atif")]));
-    names.map(|name| Format::from_str(&name, false).unwrap_or(Format::Atif))
+    let names = PossibleValuesParser::new(shared.chain(OWN_FORMATS.map(|(name, _)| PossibleValue::new(name))));
+    names.map(|name| {
+        let own = OWN_FORMATS.into_iter().find(|(own, _)| *own == name).map(|(_, format)| format);
+        own.or(Format::from_str(&name, false).ok()).unwrap_or_default()
+    })
 }
 
 impl Args {
-    pub fn execute(self) -> Result<Status> {
+    pub fn execute(mut self) -> Result<Status> {
         let store = Store::discover()?;
-        let path = match &self.run {
-            Some(id) => store.pick(&store.history_named(&self.reference)?, id)?,
-            None => store.resolve(&self.reference)?,
+        let path = match (&self.reference, &self.run) {
+            (Some(reference), Some(id)) => store.pick(&store.history_named(reference)?, id)?,
+            (Some(reference), None) => store.resolve(reference)?,
+            (None, _) => store.latest()?,
         };
-        if self.style.format == Format::Atif {
-            return self.write_trajectories(&path).map(|()| Status::Done);
+        if self.open {
+            if !matches!(self.style.format, Format::Table | Format::Html) {
+                return Err(Error::environment("--open shows the HTML page, and so takes no other --format"));
+            }
+            self.style.format = Format::Html;
+            let page = self.output.take().unwrap_or_else(|| store.page_for(&path));
+            self.output = Some(page.clone());
+            self.show(&store, &path)?;
+            return open_in_browser(&page).map(|()| Status::Done);
         }
-        if experiment::is_experiment(&path) { self.show_experiment(&path) } else { self.show_run(&path) }
+        if self.style.format == Format::Atif { self.write_trajectories(&path) } else { self.show(&store, &path) }
             .map(|()| Status::Done)
     }
 
-    fn show_run(&self, path: &Path) -> Result<()> {
-        let (mut runs, output) = ([store::load(path)?], self.output.as_deref());
-        target::check(output, self.style.output(), target::inputs_of(&runs[0], path))?;
-        self.narrow(&mut runs)?;
-        let [run] = &runs;
-        let add_details = |document: &mut Document| {
-            if self.failed && run.tasks.is_empty() {
-                *document = view::without_failures(&run.meta);
-            } else if self.wants_details() {
-                view::decay::add_failures(run, "What went wrong", document);
-            }
+    fn show(&self, store: &Store, path: &Path) -> Result<()> {
+        let (is_claim, output) = (matches!(self.style.format, Format::Badge | Format::Card), self.output.as_deref());
+        if is_claim && self.failed {
+            return Err(Error::environment("a badge or a card is of all the tasks, and so takes no --failed"));
+        }
+        // A spec's name means its latest run, whichever arm that is. A page or a claim is of all the arms.
+        let is_by_name =
+            self.run.is_none() && self.reference.as_ref().is_some_and(|it| !it.contains('@') && Path::new(it) != path);
+        let takes_arms = is_claim || (is_by_name && self.style.format == Format::Html);
+        let is_experiment = experiment::is_experiment(path);
+        let loaded = match store.experiment_with(path).filter(|_| takes_arms && !is_experiment) {
+            Some(experiment) => arms_beside(path, &experiment)?,
+            None if is_experiment => experiment::load(path)?,
+            None => vec![(path.to_owned(), store::load(path)?)],
         };
-        self.style.print_run(run, add_details, output)
-    }
-
-    fn show_experiment(&self, path: &Path) -> Result<()> {
-        let (paths, mut runs): (Vec<_>, Vec<_>) = experiment::load(path)?.into_iter().unzip();
+        let (paths, mut runs): (Vec<_>, Vec<_>) = loaded.into_iter().unzip();
         let inputs = runs.iter().zip(&paths).flat_map(|(run, file)| target::inputs_of(run, file));
-        target::check(self.output.as_deref(), self.style.output(), inputs.chain([path.to_owned()]))?;
-        let had_runs = !runs.is_empty();
+        target::check(output, self.style.output(), inputs.chain([path.to_owned()]))?;
+        let source = Source { file: Some(path), only_failures: self.failed && !runs.is_empty() };
         self.narrow(&mut runs)?;
+        if let ([run], false) = (&runs[..], is_experiment || is_claim) {
+            return self.style.print_run(run, source, |_| {}, output);
+        }
         let (paths, runs): (Vec<_>, Vec<_>) =
             paths.into_iter().zip(runs).filter(|(_, run)| !run.tasks.is_empty()).unzip();
         let results = ExperimentResults::of(&runs)?;
-        let add_details = |document: &mut Document| {
-            if had_runs && runs.is_empty() {
-                *document = view::sentence("No attempt with the skill as it stands went wrong.");
-            } else if self.wants_details() {
-                view::experiment::add_failures(&results, Depth::Summary, document);
-            }
-        };
-        self.style.print_experiment(&results, &paths, add_details, self.output.as_deref())
+        match self.style.format {
+            Format::Badge => output::page(&share::badge(&view::claim::all(&results)?)?, Escape::Reference, output),
+            Format::Card => output::page(&share::card(&view::claim::all(&results)?), Escape::Backslash, output),
+            _ => self.style.print_experiment(&results, &paths, source, output),
+        }
     }
 
     /// A file for each attempt under `--output`, or else a line for each on stdout.
@@ -111,11 +126,6 @@ impl Args {
         Ok(())
     }
 
-    /// Whether some tasks were chosen, whose failures a summary would not show.
-    fn wants_details(&self) -> bool {
-        (self.failed || !self.only.task.is_empty()) && self.style.depth() == Depth::Summary
-    }
-
     fn narrow(&self, runs: &mut [Run]) -> Result<()> {
         selection::keep_named(runs, &self.only.task)?;
         if self.failed {
@@ -123,4 +133,21 @@ impl Args {
         }
         Ok(())
     }
+}
+
+/// The run at `path` with the other runs of its spec in `experiment`, or alone if those can no longer be read.
+fn arms_beside(path: &Path, experiment: &Path) -> Result<Vec<(PathBuf, Run)>> {
+    let run = store::load(path)?;
+    match experiment::load(experiment) {
+        Ok(arms) => Ok(arms.into_iter().filter(|(_, arm)| group::is_of_spec(&arm.meta, &run.meta)).collect()),
+        Err(error) => {
+            output::warn(&format!("the run's other arms are left out: {}", error.message), None);
+            Ok(vec![(path.to_owned(), run)])
+        }
+    }
+}
+
+fn open_in_browser(page: &Path) -> Result<()> {
+    output::note(&format!("The page is saved as {}", host::shown(page)));
+    crate::sys::browser::open(&host::absolute(page))
 }

@@ -3,19 +3,23 @@
 
 use std::ops::Add;
 
+use indexmap::{IndexMap, IndexSet};
+
 use super::chart::Curve;
 use super::numbers;
 use crate::results::analysis::stats::{Interval, Tally};
 use crate::results::analysis::warnings::Warning;
-use crate::results::record::KeptFiles;
+
+/// No more warnings of one kind than this are spelled out.
+const MOST_OF_A_KIND: usize = 8;
 
 /// How much a document holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Depth {
     Summary,
     Verbose,
-    /// With every transcript, for a format that can fold them away.
-    Everything,
+    /// The overview of a page, which shows the attempts apart from the document.
+    Page,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -71,15 +75,14 @@ pub struct Cell {
     pub text: Text,
     /// A rate, for a format that can draw it with its interval beside the text.
     pub gauge: Option<Tally>,
-    /// Links to transcripts, for a format that has links.
-    pub links: Vec<Link>,
+    /// The anchor of a task, for a format that has links.
+    pub link: Option<String>,
 }
 
-/// A mark that leads to a transcript.
-pub struct Link {
-    pub mark: Text,
-    pub title: String,
-    pub anchor: String,
+impl Cell {
+    pub fn linked(text: impl Into<Text>, link: Option<String>) -> Self {
+        Self { link, ..Self::from(text.into()) }
+    }
 }
 
 /// A table's row, from anything that converts to cells.
@@ -148,15 +151,13 @@ impl ScoreRow {
 pub struct Entry {
     pub title: Text,
     pub passages: Vec<Passage>,
-    pub is_failure: bool,
-    /// The name by which a [`Link`] leads to this entry.
-    pub anchor: Option<String>,
+    /// The anchor of a task, for a format that has links.
+    pub link: Option<String>,
 }
 
 impl Entry {
-    /// An entry that is no failure, and that nothing links to.
     pub fn new(title: impl Into<Text>, passages: Vec<Passage>) -> Self {
-        Self { title: title.into(), passages, is_failure: false, anchor: None }
+        Self { title: title.into(), passages, link: None }
     }
 }
 
@@ -165,8 +166,6 @@ pub struct Passage {
     pub text: String,
     /// Whether it is there to be copied, and so must stay on one line.
     pub is_command: bool,
-    /// A file, for a format that can show it or offer it for download.
-    pub attachment: Option<Attachment>,
     /// Who said it, for a format that can set a dialogue apart from the work between its lines.
     pub speaker: Option<Speaker>,
 }
@@ -177,16 +176,9 @@ pub enum Speaker {
     Agent,
 }
 
-/// A file that an attempt made.
-pub struct Attachment {
-    pub name: String,
-    pub hash: String,
-    pub source: KeptFiles,
-}
-
 impl Passage {
     pub fn new(label: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { label: label.into(), text: text.into(), is_command: false, attachment: None, speaker: None }
+        Self { label: label.into(), text: text.into(), is_command: false, speaker: None }
     }
 
     pub fn command(label: impl Into<String>, text: impl Into<String>) -> Self {
@@ -202,8 +194,29 @@ impl Passage {
     }
 }
 
+/// One point of a list, with a command that goes with it.
+#[derive(Clone)]
+pub struct Item {
+    pub text: Text,
+    pub command: Option<String>,
+}
+
+/// What the reader wanted to know, in a sentence or two.
+#[derive(Clone)]
+pub struct Answer {
+    pub tone: Tone,
+    pub text: String,
+}
+
+impl Answer {
+    pub fn new(tone: Tone, text: impl Into<String>) -> Self {
+        Self { tone, text: text.into() }
+    }
+}
+
 pub enum Block {
     Heading(String),
+    Subheading(Text),
     Paragraph(Text),
     /// Something that the reader must not miss.
     Callout(Tone, String),
@@ -211,8 +224,7 @@ pub enum Block {
     Scores(Vec<ScoreRow>),
     Table(Table),
     Entries(Vec<Entry>),
-    /// Entries that start folded, and can be filtered for failures.
-    Transcripts(Vec<Entry>),
+    List(Vec<Item>),
     Diff(String),
     Curve(Curve),
 }
@@ -223,16 +235,22 @@ impl Block {
     }
 }
 
+/// Every format shows the answer, then the blocks, and last the warnings and the next steps.
 #[derive(Default)]
 pub struct Document {
     pub title: String,
     pub subtitle: String,
+    pub answer: Option<Answer>,
     pub blocks: Vec<Block>,
+    /// How many attempts went wrong for each cause. This is for the JSON, since the blocks say more.
+    pub failures_by_cause: IndexMap<String, usize>,
+    pub warnings: Vec<Warning>,
+    pub next_steps: Vec<Item>,
 }
 
 impl Document {
     pub fn new(title: impl Into<String>, subtitle: &[String]) -> Self {
-        Self { title: title.into(), subtitle: subtitle.join(" · "), blocks: Vec::new() }
+        Self { title: title.into(), subtitle: subtitle.join(" · "), ..Self::default() }
     }
 
     pub fn add(&mut self, block: Block) {
@@ -242,7 +260,7 @@ impl Document {
     /// Adds `block` under a heading, unless it is empty.
     pub fn section(&mut self, heading: impl Into<String>, block: Block) {
         let is_empty = match &block {
-            Block::Entries(entries) | Block::Transcripts(entries) => entries.is_empty(),
+            Block::Entries(entries) => entries.is_empty(),
             Block::Facts(facts) => facts.is_empty(),
             Block::Table(table) => table.rows.is_empty(),
             _ => false,
@@ -260,10 +278,20 @@ impl Document {
         self.add(Block::Callout(Tone::Warn, text.into()));
     }
 
-    /// Adds each of `warnings` as a sentence that starts with "Warning".
-    pub fn warn_of(&mut self, warnings: impl IntoIterator<Item = Warning>) {
-        for Warning { text, remedy } in warnings {
-            self.warn(format!("Warning: {text}. {remedy}"));
+    /// The sections with which the document ends. The warnings of one kind are one item.
+    pub fn closing(&self) -> Vec<Block> {
+        let mut kinds = IndexMap::<_, IndexSet<_>>::new();
+        for Warning { text, remedy } in &self.warnings {
+            kinds.entry(*remedy).or_default().insert(text.clone());
         }
+        let item = |(remedy, texts): (&str, IndexSet<String>)| {
+            let more = (texts.len() > MOST_OF_A_KIND).then(|| format!("and {} more", texts.len() - MOST_OF_A_KIND));
+            let texts: Vec<_> = texts.into_iter().take(MOST_OF_A_KIND).chain(more).collect();
+            Item { text: Tone::Warn.on(format!("{}.", texts.join("; "))) + " " + remedy, command: None }
+        };
+        let sections =
+            [("Warnings", kinds.into_iter().map(item).collect()), ("What to do next", self.next_steps.clone())];
+        let sections = sections.into_iter().filter(|(_, items): &(_, Vec<_>)| !items.is_empty());
+        sections.flat_map(|(heading, items)| [Block::Heading(heading.into()), Block::List(items)]).collect()
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::document::Passage;
+use super::document::{Answer, Passage};
 use super::view::evidence;
 use crate::base::{Blamed, Result, text};
 use crate::results::analysis::conversations::Conversation;
@@ -27,14 +27,14 @@ fn case(name: &str, passed: Option<bool>, kind: &str, evidence: &[Passage]) -> T
     TestCase::new(&*text::printable(name), status)
 }
 
-pub fn render(run: &Run) -> Result<String> {
+pub fn render(run: &Run, answer: Option<Answer>) -> Result<String> {
     let series = run.meta.series();
-    write(&series, suites(run, &series))
+    write(&series, suites(run, &series), answer)
 }
 
 /// The attempts of the arms with the skill as it stands, and a case for each comparison. The other
 /// arms' attempts are left out, since a control is meant to fail.
-pub fn render_experiment(results: &ExperimentResults) -> Result<String> {
+pub fn render_experiment(results: &ExperimentResults, answer: Option<Answer>) -> Result<String> {
     let mut all = Vec::new();
     for Group { base, comparisons, .. } in &results.groups {
         let mut name = experiment::spec_name(&base.meta, results.runs);
@@ -56,7 +56,7 @@ pub fn render_experiment(results: &ExperimentResults) -> Result<String> {
         });
         all.extend(suite(base, &format!("{name}.comparisons"), cases.collect()));
     }
-    write("experiment", all)
+    write("experiment", all, answer)
 }
 
 fn suites(run: &Run, name: &str) -> Vec<TestSuite> {
@@ -113,7 +113,10 @@ fn suite(run: &Run, name: &str, mut cases: Vec<TestCase>) -> Option<TestSuite> {
     (suite.tests > 0).then_some(suite)
 }
 
-fn write(name: &str, suites: Vec<TestSuite>) -> Result<String> {
+fn write(name: &str, mut suites: Vec<TestSuite>, answer: Option<Answer>) -> Result<String> {
+    if let (Some(first), Some(answer)) = (suites.first_mut(), answer) {
+        first.add_property(("answer", &*text::printable(&answer.text)));
+    }
     let mut report = Report::new(&*text::printable(name));
     report.add_test_suites(suites);
     let xml = report.to_string().cannot("write JUnit XML")?;

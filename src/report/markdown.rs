@@ -2,7 +2,7 @@
 
 use std::slice;
 
-use super::document::{Block, Document, Entry, Fit, Table, Text, Tone};
+use super::document::{Block, Document, Entry, Fit, Item, Table, Text, Tone};
 use super::numbers;
 use crate::base::text;
 use crate::sys::generated::MARK;
@@ -16,29 +16,35 @@ pub fn render(document: &Document, charts: &[String]) -> String {
     if !document.title.is_empty() {
         page += &format!("## {}\n\n", escape(&document.title));
     }
+    if let Some(answer) = &document.answer {
+        page += &format!("**{}**\n\n", escape(&answer.text));
+    }
     if !document.subtitle.is_empty() {
         page += &format!("{}\n\n", escape(&document.subtitle));
     }
     let mut unshown = charts.iter();
+    let closing: String = document.closing().iter().flat_map(|block| pieces(block, &mut [].iter())).collect();
     let mut pieces = document.blocks.iter().flat_map(|block| pieces(block, &mut unshown));
     // A report that is saved with its chart is a file, not a comment.
     let cut = pieces.find(|piece| {
-        let fits = !charts.is_empty() || page.len() + piece.len() <= LONGEST;
+        let fits = !charts.is_empty() || page.len() + piece.len() + closing.len() <= LONGEST;
         if fits {
             page += piece;
         }
         !fits
     });
     if cut.is_some() {
-        page += "\n*The rest is left out to fit a comment; `--format html` has it all.*\n";
+        page += "\n*The rest is left out to fit a comment; `--format html` has it all.*\n\n";
     }
-    page.trim_end().to_owned() + "\n"
+    (page + &closing).trim_end().to_owned() + "\n"
 }
 
 /// The block in parts, after any of which the page may end.
 fn pieces(block: &Block, charts: &mut slice::Iter<String>) -> Vec<String> {
     let mut pieces = match block {
         Block::Heading(heading) => vec![format!("### {}\n", escape(heading))],
+        Block::Subheading(text) => vec![format!("#### {}\n", escape(&text.plain()))],
+        Block::List(items) => items.iter().map(item).collect(),
         Block::Paragraph(text) => vec![inline(text) + "\n"],
         Block::Callout(_, text) => vec![format!("> **{}**\n", escape(text))],
         Block::Facts(facts) => facts.iter().map(|(label, text)| format!("- **{label}:** {}\n", inline(text))).collect(),
@@ -53,7 +59,7 @@ fn pieces(block: &Block, charts: &mut slice::Iter<String>) -> Vec<String> {
             table(&Table::new(&columns, rows).without_empty_columns())
         }
         Block::Table(rows) => table(rows),
-        Block::Entries(entries) | Block::Transcripts(entries) => entries.iter().map(entry).collect(),
+        Block::Entries(entries) => entries.iter().map(entry).collect(),
         Block::Diff(diff) => vec![fenced("diff", diff)],
         Block::Curve(_) => charts.next().map(|file| format!("![Pass rate by turn]({file})\n")).into_iter().collect(),
     };
@@ -67,6 +73,11 @@ fn table(table: &Table) -> Vec<String> {
     let rules = table.columns.iter().map(|(_, fit)| if *fit == Fit::Number { "--:" } else { "---" }.to_owned());
     let rows = table.rows.iter().map(|row| line(row.iter().map(|cell| inline(&cell.text)).collect()));
     [line(names.collect()) + &line(rules.collect())].into_iter().chain(rows).collect()
+}
+
+fn item(Item { text, command }: &Item) -> String {
+    let command = command.as_ref().map(|command| textwrap::indent(&fenced("sh", command), "  "));
+    format!("- {}\n{}", inline(text), command.unwrap_or_default())
 }
 
 fn entry(entry: &Entry) -> String {
@@ -90,7 +101,7 @@ fn inline(text: &Text) -> String {
 }
 
 /// `text` on one line, with no markup, link, mention or issue reference left live in it.
-fn escape(text: &str) -> String {
+pub(super) fn escape(text: &str) -> String {
     let mut escaped = String::new();
     for c in text::printable(text).chars() {
         match c {

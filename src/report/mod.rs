@@ -1,7 +1,7 @@
 //! Everything that turns results into text for people or for other tools.
 //!
 //! A [`view`] builds a [`Document`], which [`terminal`], [`markdown`] and [`html`] render. [`junit`] and [`atif`] write
-//! runs in other tools' formats, and [`progress`], [`diagnostics`] and [`validation`] word what a command has to say.
+//! runs in other tools' formats, and [`share`] writes badges and cards. [`progress`], [`diagnostics`] and [`validation`] word what a command has to say.
 //!
 //! This layer may use any other but `cli`, which chooses the format and where it goes. Scores and verdicts are computed
 //! in `results::analysis`, never here.
@@ -15,6 +15,7 @@ pub mod junit;
 pub mod markdown;
 mod numbers;
 pub mod progress;
+pub mod share;
 pub mod terminal;
 #[cfg(test)]
 mod tests;

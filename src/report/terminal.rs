@@ -6,7 +6,7 @@ use anstyle::{AnsiColor, Style};
 use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, LineStyle, TableStyle};
 use textwrap::core::display_width;
 
-use super::document::{Block, Document, Entry, Fit, Passage, ScoreRow, Table, Text, Tone};
+use super::document::{Answer, Block, Document, Entry, Fit, Item, Passage, ScoreRow, Table, Text, Tone};
 use super::numbers;
 use super::view::{decay, figures};
 use crate::base::{host, text};
@@ -60,13 +60,20 @@ pub fn hanging(lead: &str, text: &str, width: usize) -> String {
 
 pub fn render(document: &Document, width: usize) -> String {
     let mut page = String::new();
+    if let Some(Answer { tone, text }) = &document.answer {
+        let bold = Style::new().bold();
+        for line in hanging("", &paint(Tone::Plain, text), width).lines() {
+            page += &format!("{bold}{}{bold:#}\n", paint(*tone, line));
+        }
+        page += "\n";
+    }
     if !document.title.is_empty() {
         let title = Tone::Strong.on(&document.title) + Tone::Dim.on(format!("  {}", document.subtitle).trim_end());
         page += &(hanging("", &styled(&title), width) + "\n\n");
     }
-    for block in &document.blocks {
+    for block in document.blocks.iter().chain(&document.closing()) {
         page += block_text(block, width).trim_end();
-        page += if matches!(block, Block::Heading(_)) { "\n" } else { "\n\n" };
+        page += if matches!(block, Block::Heading(_) | Block::Subheading(_)) { "\n" } else { "\n\n" };
     }
     page.trim_end().to_owned() + "\n"
 }
@@ -74,6 +81,8 @@ pub fn render(document: &Document, width: usize) -> String {
 fn block_text(block: &Block, width: usize) -> String {
     match block {
         Block::Heading(heading) => paint(Tone::Strong, heading),
+        Block::Subheading(text) => styled(&(Tone::Dim.on("── ") + text.clone())),
+        Block::List(items) => items.iter().map(|one| item(one, width)).collect(),
         Block::Paragraph(text) => hanging("", &styled(text), width),
         Block::Callout(tone, text) => {
             let lines = hanging("", &paint(Tone::Plain, text), width - 2);
@@ -82,9 +91,7 @@ fn block_text(block: &Block, width: usize) -> String {
         Block::Facts(facts) => labelled(facts.iter().map(|(label, text)| (*label, styled(text))), width),
         Block::Scores(scores) => labelled(scores.iter().map(|one| (&*one.label, score(one))), width),
         Block::Table(rows) => table(rows, width),
-        Block::Entries(entries) | Block::Transcripts(entries) => {
-            entries.iter().map(|one| entry(one, width)).collect::<Vec<_>>().join("\n")
-        }
+        Block::Entries(entries) => entries.iter().map(|one| entry(one, width)).collect::<Vec<_>>().join("\n"),
         Block::Diff(diff) => diff.lines().map(|line| paint(figures::diff_tone(line), line) + "\n").collect(),
         Block::Curve(curve) => {
             let mut rows = Vec::new();
@@ -123,6 +130,12 @@ fn entry(entry: &Entry, width: usize) -> String {
     };
     let title = hanging("", &styled(&entry.title), width - 2).replace('\n', "\n  ");
     format!("{title}\n{}", entry.passages.iter().map(passage).collect::<String>())
+}
+
+/// The command has a line of its own, so that it can be copied.
+fn item(Item { text, command }: &Item, width: usize) -> String {
+    let command = command.as_ref().map(|command| format!("    {}\n", paint(Tone::Strong, command)));
+    format!("{}\n{}", hanging("• ", &styled(text), width), command.unwrap_or_default())
 }
 
 fn score(score: &ScoreRow) -> String {

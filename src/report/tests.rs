@@ -35,19 +35,19 @@ proptest! {
         let original = store::load(&testing::fixture(original)).unwrap();
         let comparison = Comparison::of(&original, &run, Some(10.0)).ok();
         let compared = comparison.map(|it| view::comparison::document(&it, Depth::Verbose));
-        for document in compared.into_iter().chain([view::report(&run, Depth::Everything)]) {
+        for document in compared.into_iter().chain([view::report(&run, &Depth::Page.into())]) {
             let shown = anstream::adapter::strip_str(&terminal::render(&document, 80)).to_string();
-            let pages = [shown, markdown::render(&document, &[]), html::render(&document).unwrap()];
+            let pages = [shown, markdown::render(&document, &[]), html::render(&document, &view::gallery::Gallery::of_run(&run)).unwrap()];
             prop_assert!(pages.iter().all(|page| !page.contains('\u{1b}')), "an escape got through");
         }
-        prop_assert!(junit::render(&run).is_ok() && serde_json::to_vec(&run).is_ok());
+        prop_assert!(junit::render(&run, None).is_ok() && serde_json::to_vec(&run).is_ok());
     }
 }
 
 #[test]
 fn a_task_that_may_have_broken_is_named_in_the_first_line() {
     let (a, b) = (run_of(&["✓✓", "✗✗"]), run_of(&["✗✗", "✓✓"]));
-    let title = view::comparison::document(&Comparison::of(&a, &b, None).unwrap(), Depth::Summary).title;
+    let title = view::comparison::document(&Comparison::of(&a, &b, None).unwrap(), Depth::Summary).answer.unwrap().text;
     assert!(title.starts_with("Not sure yet") && title.contains("from 100% to 0% in the task `task 0`"), "{title}");
 }
 

@@ -42,9 +42,10 @@ impl Generated {
     fn with_keys(keys: &HashSet<String>) -> Option<Self> {
         let has_one_of = |pairs: &[[&str; 2]]| pairs.iter().any(|pair| pair.iter().all(|key| keys.contains(*key)));
         let of_results = [["run", "task_results"], ["runs", "comparisons"]];
-        // A comparison, a tuning, an audit and a trajectory.
+        // A comparison of runs, one of experiments, a tuning, an audit and a trajectory.
         let of_reports = [
             ["matched", "a_usage"],
+            ["engines", "unmatched_a"],
             ["tuned", "held_out"],
             ["contradictions", "pleas_passed"],
             ["trajectory_id", "steps"],

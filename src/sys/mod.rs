@@ -4,6 +4,7 @@
 //! `base`. Nothing here reads a spec or knows a particular agent CLI.
 
 pub mod archive;
+pub mod browser;
 pub mod bundle;
 pub mod document;
 pub mod generated;

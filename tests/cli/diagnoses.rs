@@ -141,7 +141,7 @@ fn a_comparison_says_what_the_machine_lacks_and_gives_no_verdict_once_it_has_giv
     let run = project.table("--control --k 9 --workers 1").exits(2).prints("cannot tell");
     run.never_says("No difference").never_says("--margin").never_says("fix or delete");
     let run = project.table("--control --k 2").exits(0).never_says("fix or delete");
-    run.prints("2 attempts failed where this machine lacks no-such-office");
+    run.prints("4 attempts failed where this machine lacks no-such-office");
 }
 
 #[test]
@@ -153,6 +153,6 @@ fn an_experiments_summary_names_each_kind_of_failure() {
     ]);
     project
         .table("--control --k 1")
-        .prints("1 of them: points at the task")
-        .prints("1 of them: points at the description");
+        .prints("The task 1 attempt ✗ a #1 points at the task")
+        .prints("The description 1 attempt ✗ b #1 points at the description");
 }

@@ -59,7 +59,7 @@ fn a_control_is_compared_and_each_arm_is_an_ordinary_run() {
     project.caliper("report all.json").prints("Success improved: 0% → 100%, +100 points");
     project.sh("python3 -m json.tool --sort-keys --compact all.json sorted.json; caliper report sorted.json");
     project.sh(&format!("cat {control} | caliper report /dev/stdin"));
-    project.caliper("compare all.json a").exits(1).says("holds an experiment");
+    project.caliper("regrade all.json").exits(1).says("holds an experiment");
 }
 
 #[test]
@@ -206,10 +206,15 @@ fn the_report_puts_the_worst_first_and_leads_to_the_details() {
     project.member("broken", "<b>bad</b>");
     let run = project.caliper("run skills --control -k 4 -o all.json").exits(0);
     insta::with_settings!({filters => vec![(r"\d{4}-[\d-]+T[\d-]+Z(-\d)?", "[ID]")]}, { insta::assert_snapshot!(run.out) });
-    let next = run.out.lines().find_map(|line| line.split_once("see  caliper ")).unwrap().1;
+    let next = run
+        .out
+        .lines()
+        .find_map(|line| line.split_once("    caliper ").filter(|_| line.ends_with("--failed")))
+        .unwrap()
+        .1;
     project.caliper(next).exits(0).prints("answer <b>bad</b>");
 
-    project.caliper("report all.json --failed").prints("What went wrong in").prints("of broken").never_says("of fine");
+    project.caliper("report all.json --failed").prints("What went wrong").prints("of broken").never_says("of fine");
     project.caliper("report all.json --task fine").prints("fine 4/4").never_says("broken");
     project.caliper("report all.json --task nothing").exits(1).says("matches no task");
     project.caliper("report fine --failed").prints("No attempt went wrong.");
@@ -218,9 +223,9 @@ fn the_report_puts_the_worst_first_and_leads_to_the_details() {
     assert_eq!(junit.matches("<failure").count(), 4, "a control's failures are none");
 
     let html = project.caliper("report all.json -f html").never_says("<b>bad").out;
-    let anchors: Vec<_> = html.split("href=\"#").skip(1).map(|rest| rest.split('"').next().unwrap()).collect();
-    assert_eq!(anchors.len(), 12);
-    assert!(anchors.iter().all(|anchor| html.matches(&format!("id=\"{anchor}\"")).count() == 1));
+    assert_eq!(html.matches("<article").count(), 16);
+    let mut anchors = html.split(" href=\"#").skip(1).map(|rest| rest.split('"').next().unwrap());
+    assert!(anchors.all(|anchor| html.matches(&format!("id=\"{anchor}\"")).count() == 1));
 }
 
 #[test]

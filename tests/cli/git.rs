@@ -61,7 +61,7 @@ fn a_moved_source_warns_in_compare() {
     let new = advance(&mut project, "Second.");
     commit_of(&mut project, "trunk");
     let warning = format!(
-        "one changed between runs, git source, {} → {}; pin ref: to hold it fixed",
+        "one changed between runs, git source, {} → {}. To hold it fixed, pin ref:",
         &old.as_str().unwrap()[..7],
         &new[..7]
     );

@@ -15,7 +15,10 @@ fn an_evals_file_runs_as_it_is_and_is_not_installed() {
         .write("greeter/evals/evals.json", format!("\u{feff}{evals:#}").replace('\n', "\r\n"));
     project.caliper("validate --strict greeter").exits(0).prints("evals.json: valid: 1 task");
     project.caliper("run greeter/evals/evals.json --k 1 -f json").exits(0).outcomes("pass");
-    project.caliper("report greeter").exits(0).prints("eval 1");
+    project.caliper("report greeter").exits(0).prints("1. ").never_says("eval 1");
+    for pattern in ["'^eval 1$'", "'1. '"] {
+        project.caliper(&format!("report greeter --task {pattern}")).exits(0);
+    }
 }
 
 #[test]

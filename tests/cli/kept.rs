@@ -79,7 +79,7 @@ fn the_page_shows_pictures_and_text_and_runs_nothing() {
         assert_eq!(page.matches("<img").count(), page.matches(PICTURE).count());
         assert_eq!(page.matches("href=\"data:").count(), page.matches("href=\"data:application/octet-stream;").count());
         assert!(page.contains("download=\"report.xlsx\"") && page.contains("download=\"page.html\""));
-        assert!(!page.contains("<svg onload") && !page.contains("<script"));
+        assert!(!page.contains("<svg onload") && page.matches("<script").count() == 1);
     }
 }
 

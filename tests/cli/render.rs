@@ -21,7 +21,7 @@ fn what_it_prints_and_makes_is_evidence_but_not_the_agents_work() {
     assert!(question.contains(">\n6\n</rendering-"));
     project.caliper("regrade t").exits(0);
     assert_eq!(project.read("../bin/question"), question);
-    project.caliper("report t -f html").prints("shot.png (made by `render`").prints("data:image/png");
+    project.caliper("report t -f html").prints("made by `render`").prints("data:image/png");
     project.tasks(&[&format!("{WORK}, render: 'true', checks: [not: {{file: shot.png}}], expect: x")]);
     project.run("--reuse").says("reusing 0 attempts");
 }

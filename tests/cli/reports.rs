@@ -36,7 +36,7 @@ fn verbose_adds_pass_at_j_the_matrix_and_the_transcripts() {
     let report = store(&[]).caliper("report v0.21/edited.json --verbose");
     report
         .prints("1 50% 50% 2 2 83% 17% 2 3 100% 0% 2")
-        .prints("greeter 6/6 1/6 ·")
+        .prints("greeter 6/6 100% farewell (1)")
         .prints("Bash {\"command\":\"echo 'Howdy Lee' > card.txt\"}");
 }
 
@@ -97,7 +97,7 @@ fn results_open_however_they_were_saved_unless_they_are_from_the_future() {
             .write("full.json", format!("\u{feff}{}", results.replace('\n', "\r\n")))
             .caliper("report full.json")
             .out,
-        plain
+        plain.replace("v0.21/", "")
     );
     project
         .write("full.json", results.replacen('{', "{\"schema_version\": 99,", 1))
@@ -116,7 +116,7 @@ fn an_agents_text_stays_text_in_every_format() {
         project.caliper(&format!("report t -v -f {format}")).exits(0).never_says("\u{1b}[2J").never_says("\0")
     };
     report("table").prints(r"\u{1b}[2J");
-    report("html").never_says("<script").never_says("<img");
+    report("html").never_says("<script>x").never_says("<img");
     report("markdown").prints(r"| \<img src=x\>\|").prints("````text");
     let xml = report("junit").out;
     let parsed = project

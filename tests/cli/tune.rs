@@ -223,7 +223,7 @@ fn what_could_never_show_a_gain_is_refused_before_any_call() {
     let tasks: Vec<_> = tasks.iter().map(String::as_str).collect();
     tune(project.tasks(&tasks), "").exits(1).says("a description that takes every prompt would win");
     tune(project.tasks(&tasks[..3]), "").exits(1).says("it has 3, and tune needs at least 6");
-    tune(project.tasks(&["prompt: say, expect: Good."]), "").exits(1).says("no task has `activates`");
+    tune(project.tasks(&["prompt: say, expect: Good."]), "").exits(1).says("no task shows which skill it is meant for");
     assert_eq!(project.calls(), (0, 0));
 }
 

@@ -36,7 +36,7 @@ pub fn write(out: &Path, runs: &[Run], saved: &[Saved]) -> Result<()> {
         (ExperimentResults::of(runs)?, saved.iter().map(|saved| saved.path.clone()).collect::<Vec<_>>());
     let mut folder = Folder::open(out)?;
     folder.write(RESULTS, |file| output::write_json(file, &SavedExperiment::portable(&results, &paths)))?;
-    write_report(&mut folder, &view::decay_experiment::document(&results, Depth::Verbose), &charts)?;
+    write_report(&mut folder, &view::decay_experiment::document(&results, &Depth::Verbose.into()), &charts)?;
     runs.first().map_or(Ok(()), |first| write_chart(&mut folder, first))
 }
 
@@ -53,7 +53,7 @@ fn subfolders(runs: &[Run]) -> Vec<String> {
 fn write_run(path: &Path, run: &Run) -> Result<()> {
     let mut folder = Folder::open(path)?;
     folder.write(RESULTS, |file| output::write_json(file, &Portable::with_files(run)))?;
-    write_report(&mut folder, &view::report(run, Depth::Verbose), &[CHART.to_owned()])?;
+    write_report(&mut folder, &view::report(run, &Depth::Verbose.into()), &[CHART.to_owned()])?;
     write_chart(&mut folder, run)
 }
 

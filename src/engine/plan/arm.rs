@@ -380,7 +380,7 @@ impl Arm {
 
 fn forbidden(suite: &Suite, variant: &Variant, installed: &[Skill]) -> Forbidden {
     let ablated: Vec<_> = suite.all_skills().filter(|skill| variant.lacks(skill)).collect();
-    let saved = [".caliper/results", ".caliper/files", mock::FOLDER].map(str::to_owned);
+    let saved = [".caliper/results", ".caliper/files", ".caliper/pages", mock::FOLDER].map(str::to_owned);
     // A folder of cases may also hold what the agent is meant to read.
     let is_secret = |path: &&PathBuf| !suite.spec.sandbox.readable.iter().any(|readable| readable.starts_with(path));
     let paths = suite.key.files.iter().filter(is_secret).map(|path| path.display().to_string()).chain(saved);

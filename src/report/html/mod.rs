@@ -1,75 +1,96 @@
-//! A document as one HTML file, with no script and nothing to fetch.
+//! A report as one HTML file that fetches nothing: the document as an overview, and a section for each task.
+//!
+//! Its one script only shows a task at a time and filters the attempts. Without it, the page shows everything in order.
 
-use std::cell::Cell;
+mod cards;
+mod prose;
+
+use std::collections::BTreeMap;
 
 use askama::Template;
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
+use sha2::{Digest, Sha256};
 
 use super::chart::Curve;
-use super::document::{Attachment, Block, Document, Entry, Fit, Speaker, Tone};
+use super::document::{Block, Document, Fit, Speaker, Tone};
+use super::numbers;
 use super::view::figures;
-use crate::base::limits::{MIB, PAGE_FILES_BYTES};
-use crate::base::{Blamed, Result, host, text};
-use crate::engine::grade::contents::Picture;
-use crate::report::numbers;
+use super::view::gallery::{Gallery, TaskArms};
+use crate::base::limits::{MIB, PAGE_BYTES};
+use crate::base::text::{self, Escape};
+use crate::base::{Blamed, Error, Result};
 use crate::results::analysis::stats::{Interval, Tally};
+use cards::Cards;
+
+const STYLE: &str = concat!(include_str!("page.css"), include_str!("tasks.css"));
+const SCRIPT: &str = include_str!("page.js");
+/// The bytes that the prompts of all the tasks share.
+const PROMPTS_BYTES: usize = MIB as usize;
+/// The room that is kept for the words which say what was cut.
+const NOTICE_BYTES: usize = 1000;
 
 #[derive(Template)]
 #[template(path = "page.html", config = "src/report/html/askama.toml")]
 struct Page<'a> {
     document: &'a Document,
-    /// How many more bytes of files the page can take.
-    room: Cell<u64>,
+    gallery: &'a Gallery<'a>,
+    cards: &'a Cards,
+    room_of_a_prompt: usize,
 }
 
-/// A file as it stands in the page.
-enum Embedded {
-    Image(String),
-    Download(String),
-    LeftOut(String),
+pub fn render(document: &Document, gallery: &Gallery) -> Result<String> {
+    let prompts = gallery.tasks().map(|it| it.task.prompt.as_ref().map_or(0, String::len));
+    let room_of_a_prompt = text::fair_share(prompts, PROMPTS_BYTES);
+    let with = |cards: &Cards| {
+        let page = Page { document, gallery, cards, room_of_a_prompt }.render().cannot("write the HTML report")?;
+        Ok(text::without_log_commands(&text::printable(&page), Escape::Reference) + "\n")
+    };
+    let too_large = || {
+        Error::input(format!("even without its attempts, the page would be over {} MiB", PAGE_BYTES / MIB as usize))
+            .hint("choose some of the tasks with `caliper report RUN --task PATTERN`")
+    };
+    let frame: Result<String> = with(&Cards::default());
+    with(&Cards::of(gallery, PAGE_BYTES.checked_sub(frame?.len() + NOTICE_BYTES).ok_or_else(too_large)?)?)
 }
 
 impl Page<'_> {
-    /// Only a picture is shown. Anything else is given a type that no browser would open, so that an
-    /// agent's HTML or SVG cannot run.
-    fn embed(&self, Attachment { hash, source, .. }: &Attachment) -> Embedded {
-        let bytes = source.read(hash).unwrap_or_default();
-        let Some(room) = self.room.get().checked_sub(bytes.len() as u64) else {
-            let place = source.path(hash).map(|path| format!(" It is kept as {}.", host::shown(&path)));
-            let limit = PAGE_FILES_BYTES / MIB;
-            return Embedded::LeftOut(format!(
-                "A page holds no more than {limit} MiB of files.{}",
-                place.unwrap_or_default()
-            ));
-        };
-        self.room.set(room);
-        let encoded = BASE64_STANDARD.encode(&bytes);
-        match Picture::of(&bytes) {
-            Some(Picture { format, .. }) => Embedded::Image(format!("data:image/{format};base64,{encoded}")),
-            None => Embedded::Download(format!("data:application/octet-stream;base64,{encoded}")),
+    /// The cards of `task` in rows. Several arms have a row for each round, and a lone arm has all in one.
+    fn rounds(&self, task: &TaskArms) -> Vec<Vec<&str>> {
+        let mut rounds = BTreeMap::<_, Vec<_>>::new();
+        for attempt in task.columns.iter().flat_map(|column| &column.task.attempts) {
+            let round = if task.columns.len() > 1 { attempt.number } else { 0 };
+            self.cards.get(attempt).into_iter().for_each(|card| rounds.entry(round).or_default().push(card));
         }
+        rounds.into_values().collect()
+    }
+
+    fn left_out(&self, task: &TaskArms) -> usize {
+        task.columns.iter().flat_map(|column| &column.task.attempts).filter(|it| self.cards.get(it).is_none()).count()
+    }
+
+    fn prompt(&self, task: &TaskArms) -> String {
+        text::abridge(task.task.prompt.as_deref().unwrap_or_default().trim(), self.room_of_a_prompt).into_owned()
     }
 }
 
-pub fn render(document: &Document) -> Result<String> {
-    let page = Page { document, room: PAGE_FILES_BYTES.into() }.render().cannot("write the HTML report")?;
-    Ok(text::printable(&page).into_owned() + "\n")
+/// Allows the page's own style and script, and the pictures inside it. Nothing else can run, load or be sent.
+fn policy() -> String {
+    let [style, script] = [STYLE, SCRIPT].map(|code| BASE64_STANDARD.encode(Sha256::digest(&*text::printable(code))));
+    format!(
+        "default-src 'none'; img-src data:; style-src 'sha256-{style}'; script-src 'sha256-{script}'; base-uri 'none'; \
+         form-action 'none'"
+    )
 }
 
 fn class(tone: &Tone) -> String {
     format!("{tone:?}").to_lowercase()
 }
 
-/// The CSS variables that place a gauge's band and dot.
-fn gauge(tally: &Tally, interval: Option<Interval>) -> Option<String> {
-    let (rate, interval) = tally.rate().zip(interval)?;
-    let [low, rate, high] = [interval.low, rate, interval.high].map(|share| share * 100.0);
-    Some(format!("--low:{low:.1}%;--rate:{rate:.1}%;--high:{high:.1}%"))
-}
-
-fn has_passes(entries: &[Entry]) -> bool {
-    entries.iter().any(|entry| !entry.is_failure)
+/// Where a gauge's band starts, how wide it is and where its dot is, in percent.
+fn gauge(tally: &Tally, interval: Option<Interval>) -> Option<[String; 3]> {
+    let (rate, Interval { low, high }) = tally.rate().zip(interval)?;
+    Some([low, high - low, rate].map(|share| format!("{:.1}%", share * 100.0)))
 }
 
 fn rate_class(tally: &Tally) -> String {

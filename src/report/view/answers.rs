@@ -10,8 +10,12 @@ use crate::results::record::{Attempt, Run};
 const MOST_CALLS: usize = 12;
 const ANSWER_BYTES: usize = 4_000;
 
-/// Adds a section for each prompt, with what each of `runs` made of it. A summary has one attempt of each.
+/// Adds a section for each prompt, with what each of `runs` made of it. A summary has one attempt of each, and
+/// a page shows them with its tasks.
 pub fn add(runs: &[Run], depth: Depth, document: &mut Document) {
+    if depth == Depth::Page {
+        return;
+    }
     let mut hidden = 0;
     for (index, task) in runs.iter().take(1).flat_map(|run| run.tasks.iter().enumerate()) {
         let mut entries = Vec::new();
@@ -51,7 +55,7 @@ fn entry(arm: &str, run: &Run, attempt: &Attempt, depth: Depth) -> Entry {
     if shown < calls.len() {
         passages.push(Passage::new("…", text::count(calls.len() - shown, "more call")));
     }
-    passages.extend(super::files::passages(&detail.changed_files, &run.files, depth));
+    passages.extend(super::files::passages(&detail.changed_files, &run.files));
     passages.extend(attempt.cause.iter().map(|cause| Passage::new("cause", cause)));
     let room = if depth == Depth::Summary { ANSWER_BYTES } else { 10 * ANSWER_BYTES };
     passages.push(Passage::new("answer", text::abridge(&detail.output, room)));

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use super::figures;
 use crate::base::text;
-use crate::report::document::{Depth, Document, Fit, Table, Tone, row};
+use crate::report::document::{Answer, Depth, Document, Fit, Table, Tone, row};
 use crate::results::analysis::activation::{Choice, MatrixRow, Takeover};
 use crate::results::analysis::stats::Tally;
 use crate::results::record::Run;
@@ -14,8 +14,9 @@ use crate::results::record::Run;
 const MOST_NAMES: usize = 4;
 
 /// The sentence that names the skill which takes the most of the others' prompts.
-pub fn finding(Takeover { skill, taken, attempts }: &Takeover) -> String {
-    format!("{skill} took {taken} of the {} meant for other skills.", text::count(*attempts, "attempt"))
+pub fn finding(Takeover { skill, taken, attempts }: &Takeover) -> Answer {
+    let attempts = text::count(*attempts, "attempt");
+    Answer::new(Tone::Warn, format!("{skill} took {taken} of the {attempts} meant for other skills."))
 }
 
 /// Adds one table for all of `runs`, worst first.

@@ -3,37 +3,37 @@
 use similar::TextDiff;
 
 use super::transcript::{self, Extent};
-use super::{decay, figures, items, verdict};
+use super::{decay, figures, gallery, items, verdict};
 use crate::base::text;
-use crate::report::document::{Block, Depth, Document, Fit, ScoreRow, Table, Text, Tone, row};
+use crate::report::document::{Block, Cell, Depth, Document, Fit, ScoreRow, Table, Text, Tone, row};
 use crate::report::numbers;
 use crate::results::analysis::compare::{Comparison, Drift, TurnPair};
 use crate::results::analysis::scores::Totals;
 use crate::results::analysis::stats::Tally;
+use crate::results::analysis::warnings::{self, Warning};
 use crate::results::record::{Meta, SourceKind, TaskRecord};
+
+const DIFF_BYTES: usize = 500_000;
 
 pub fn document(comparison: &Comparison, depth: Depth) -> Document {
     let (Comparison { a, b, tasks: pairing, .. }, [a_label, b_label]) = (comparison, &comparison.notices.labels);
     let (a, b, before, after) = (*a, *b, a_label.as_deref().unwrap_or("A"), b_label.as_deref().unwrap_or("B"));
     let spec =
         if a.meta.spec == b.meta.spec { a.meta.spec.clone() } else { format!("{} → {}", a.meta.spec, b.meta.spec) };
-    let mut document = Document::new(verdict::headline(comparison).1, &[]);
+    let mut document = Document::new(spec, &[]);
+    document.answer = Some(verdict::headline(comparison));
     if a.meta.rehearsal {
         document.warn(super::REHEARSAL);
     }
     verdict::add_figures(comparison, &mut document);
-    let unmeasured = comparison.tasks_left_out().count();
-    if unmeasured > 0 {
-        document.warn(format!(
-            "The verdict leaves out {} with no usable attempt on a side.",
-            text::count(unmeasured, "task")
-        ));
+    if let count @ 1.. = comparison.tasks_left_out().count() {
+        let text = format!("The verdict leaves out {} with no usable attempt on a side", text::count(count, "task"));
+        document.warnings.push(Warning { text, remedy: warnings::FOR_MISSING_VERDICTS });
     }
-    document.warn_of(comparison.notices.warnings.clone());
-    let sides = [("A", side(&a.meta, a_label)), ("B", side(&b.meta, b_label))];
-    document.add(Block::Facts([("Spec", spec.into())].into_iter().chain(sides).collect()));
+    document.warnings.extend(comparison.notices.warnings.iter().cloned());
+    document.add(Block::Facts(vec![("A", side(&a.meta, a_label)), ("B", side(&b.meta, b_label))]));
 
-    if depth == Depth::Everything && a.decay.is_none() {
+    if depth == Depth::Page && a.decay.is_none() {
         document.add(scores(comparison, [before, after]));
     }
     if !comparison.turns.is_empty() {
@@ -59,18 +59,13 @@ pub fn document(comparison: &Comparison, depth: Depth) -> Document {
     for drift in comparison.notices.skill_drift.iter().filter(|_| depth > Depth::Summary) {
         document.section(format!("Changes to {}", drift.name), diff(drift));
     }
-    if depth == Depth::Everything {
-        let (extent, mut entries) = (Extent::of([a, b], |_| true, depth), Vec::new());
-        for (key, (run, label)) in [(a, before), (b, after)].into_iter().enumerate() {
-            let prefix = format!("{label}: ");
-            if let Some(decay) = &run.decay {
-                document.section(label, Block::Curve(decay::curve(run, decay)));
-                entries.extend(decay::transcripts(run, &prefix, extent));
-            } else {
-                entries.extend(transcript::attempts(run, key, &prefix, extent, |_| true));
-            }
+    for (run, label) in [(a, before), (b, after)] {
+        if let Some(decay) = run.decay.as_ref().filter(|_| depth == Depth::Page) {
+            document.section(label, Block::Curve(decay::curve(run, decay)));
+        } else if depth == Depth::Verbose {
+            let entries = transcript::attempts(run, "", Extent::of([a, b]));
+            document.section(format!("Attempts: {label}"), Block::Entries(entries));
         }
-        document.section("Transcripts", Block::Transcripts(entries));
     }
     document
 }
@@ -126,7 +121,7 @@ pub(super) fn tasks(comparison: &Comparison) -> Block {
         let has_items = comparison.items.has_partial_credit && a.items().total + b.items().total > 0;
         let items = [a.items(), b.items()].map(|met| if met.total > 0 { numbers::counts(met) } else { "–".into() });
         let items = if has_items { items.join(" → ") } else { String::new() };
-        row![name, strips, success, items, activation]
+        row![Cell::linked(name, Some(gallery::anchor(comparison.b, b))), strips, success, items, activation]
     };
     let [success, items, activation] = ["Success", "Items met", "Activation"].map(|name| (name, Fit::Number));
     let columns = [("Task", Fit::Wraps), ("Attempts", Fit::Wraps), success, items, activation];
@@ -175,5 +170,5 @@ fn diff(drift: &Drift) -> Block {
         let diff = TextDiff::from_lines(&*before, &*after);
         diff.unified_diff().header(&format!("A/{file}"), &format!("B/{file}")).to_string()
     };
-    Block::Diff(drift.changed_files.iter().map(of_file).collect())
+    Block::Diff(text::abridge(&drift.changed_files.iter().map(of_file).collect::<String>(), DIFF_BYTES).into_owned())
 }

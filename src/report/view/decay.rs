@@ -1,51 +1,54 @@
 //! The report of a run of `decay`.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use super::transcript::{self, Extent};
-use super::{figures, usage};
+use super::{Request, figures, gallery, judge, next_steps, usage};
 use crate::base::text;
 use crate::report::chart::Curve;
-use crate::report::document::{Block, Depth, Document, Entry, Fit, Passage, Table, Text, Tone, row};
+use crate::report::document::{Answer, Block, Cell, Depth, Document, Entry, Fit, Passage, Table, Text, Tone, row};
 use crate::report::numbers;
 use crate::results::analysis::compare::{self, TurnPair, Verdict};
 use crate::results::analysis::conversations::{Conversation, Side};
 use crate::results::analysis::curve::{self, Compaction, Point};
-use crate::results::analysis::{rounds, warnings};
+use crate::results::analysis::rounds;
+use crate::results::analysis::warnings::{self, Warning};
 use crate::results::record::decay::{Checkpoint, Decay};
-use crate::results::record::{Ended, OpenedBy, Run};
+use crate::results::record::{Ended, Run};
 
 /// A long session has more tokens than this.
 const SMALL_CONTEXT: u64 = 50_000;
 
-pub fn document(run: &Run, decay: &Decay, depth: Depth) -> Document {
-    let mut document = super::headed(&run.meta);
-    document.warn_of(warnings::of(run));
+pub fn document(run: &Run, decay: &Decay, request: &Request) -> Document {
+    let (mut document, depth) = (super::headed(&run.meta), request.depth);
+    document.answer = Some(answer(run));
+    document.warnings.extend(warnings::of(run).into_iter().chain(early_ends(run)));
+    if request.only_failures {
+        add_failures(run, "What went wrong", &mut document);
+    }
     add_curve(run, decay, &mut document);
     document.section("Conversations", conversations(run, decay));
-    add_early_ends(run, &mut document);
     add_rubric(decay, &mut document);
-    if depth > Depth::Summary {
+    if depth == Depth::Verbose {
         document.section("Verdicts", Block::Entries(Conversation::all(run).iter().filter_map(verdicts).collect()));
+    } else if !request.only_failures && !run.meta.scope.task_patterns.is_empty() {
+        add_failures(run, "What went wrong", &mut document);
     }
     document.section("The worst failure", Block::Entries(Vec::from_iter(worst(run, depth))));
     usage::add(run, &mut document);
     if run.meta.scope.until_sure && !run.meta.completion.interrupted {
         document.say(super::savings(rounds::saved(run), run.meta.scope.k));
     }
-    if depth == Depth::Everything {
-        let extent = Extent::of([run], |_| true, depth);
-        document.section("Transcripts", Block::Transcripts(transcripts(run, "", extent)));
-    }
+    document.next_steps.extend(next_steps::open_page(std::slice::from_ref(run), request));
     document
 }
 
-/// The curve in words, as a chart and as a table.
+/// The curve as a chart and as a table.
 pub(super) fn add_curve(run: &Run, decay: &Decay, document: &mut Document) {
     let curve = curve(run, decay);
     let table = points(&curve.points);
-    document.add(headline(&curve.points, compare::against_control(run), decay.script.fill));
+    let last = curve.points.iter().rfind(|point| point.arm == Side::Skill && point.pass_rate.is_some());
+    last.into_iter().for_each(|last| document.say(context(last, &curve.points, decay.script.fill)));
     document.add(Block::Curve(curve));
     document.add(table);
 }
@@ -73,13 +76,15 @@ pub fn curve(run: &Run, decay: &Decay) -> Curve {
     }
 }
 
-fn headline(points: &[Point], against_control: Option<TurnPair>, fill: Option<u32>) -> Block {
+/// The curve in words.
+pub(super) fn answer(run: &Run) -> Answer {
+    let (points, against_control) = (&curve::curve(run), compare::against_control(run));
     let measured = |arm| points.iter().filter(move |point| point.arm == arm && point.pass_rate.is_some());
     let at = |point: &Point| {
         format!("{} at turn {} ({})", figures::rate_text(point.tally).plain(), point.turn, numbers::counts(point.tally))
     };
     let (Some(first), Some(last)) = (measured(Side::Skill).next(), measured(Side::Skill).next_back()) else {
-        return Block::Callout(Tone::Warn, "No checkpoint has a verdict, so there is no curve.".into());
+        return Answer::new(Tone::Warn, "No checkpoint has a verdict, so there is no curve.");
     };
     let (mut tone, mut words) = match last.pass_rate < first.pass_rate {
         _ if first.turn == last.turn => {
@@ -109,7 +114,7 @@ fn headline(points: &[Point], against_control: Option<TurnPair>, fill: Option<u3
             tone = Tone::Warn;
         }
     }
-    Block::Callout(tone, words + &context(last, points, fill))
+    Answer::new(tone, words)
 }
 
 /// How large the context was at the `last` checkpoint that has a verdict.
@@ -125,15 +130,15 @@ fn context(last: &Point, points: &[Point], fill: Option<u32>) -> String {
                 None if tokens < SMALL_CONTEXT => "; --fill grows it to the size of a long session".to_owned(),
                 _ => String::new(),
             };
-            format!(" The context held {} tokens at turn {}{remark}.", numbers::tokens(tokens), last.turn)
+            format!("The context held {} tokens at turn {}{remark}.", numbers::tokens(tokens), last.turn)
         }
         (None, Some(fill)) if is_filled => {
             format!(
-                " The context was filled to about {} tokens; the CLI did not report its size.",
+                "The context was filled to about {} tokens; the CLI did not report its size.",
                 numbers::tokens(fill)
             )
         }
-        (None, _) => " The CLI did not report the size of the context.".to_owned(),
+        (None, _) => "The CLI did not report the size of the context.".to_owned(),
     }
 }
 
@@ -179,44 +184,49 @@ fn conversations(run: &Run, decay: &Decay) -> Block {
         let (attempt, turns) = (&conversation.attempt, decay.script.checkpoints.iter());
         let marks: Text = turns.map(|&turn| attempt.checkpoint(turn).map_or_else(figures::unknown, mark)).collect();
         let tone = if attempt.ended() == Ended::Completed { Tone::Dim } else { Tone::Warn };
-        row![conversation.name(), marks, tone.on(attempt.ended().to_string())]
+        let name = Cell::linked(conversation.name(), Some(gallery::anchor(run, conversation.task)));
+        row![name, marks, tone.on(attempt.ended().to_string())]
     };
     let columns = [("Conversation", Fit::Wraps), ("Checkpoints", Fit::Whole), ("Status", Fit::Whole)];
     Block::table(&columns, Conversation::all(run).iter().map(row))
 }
 
 /// Explains each status other than `completed`.
-pub(super) fn add_early_ends(run: &Run, document: &mut Document) {
+pub(super) fn early_ends(run: &Run) -> Vec<Warning> {
     let mut by_status: BTreeMap<Ended, Vec<Conversation>> = BTreeMap::new();
     for conversation in Conversation::all(run) {
         by_status.entry(conversation.attempt.ended()).or_default().push(conversation);
     }
     let completed = by_status.remove(&Ended::Completed).unwrap_or_default();
+    let mut all = Vec::new();
     for (status, ended) in by_status {
         let cause = ended.iter().find_map(|conversation| conversation.attempt.cause.as_ref());
         let cause = cause.map(|cause| format!(" ({})", text::excerpt(cause, 300))).unwrap_or_default();
         let count = text::count(ended.len(), "conversation");
         let has_others = completed.iter().any(|other| other.side == ended[0].side);
-        let others = if has_others { " The later checkpoints rest on the others." } else { "" };
-        document.warn(format!("{status}, {count}: {}.{cause}{others}", status.explanation()));
+        let others = if has_others { ". The later checkpoints rest on the others" } else { "" };
+        let remedy = match status {
+            Ended::NeverEngaged => "Fix the skill's description, or pass --invoke slash.",
+            Ended::BaselineFailed => "Get the first turn to pass, or go on anyway with --no-baseline-gate.",
+            Ended::OverLimit => warnings::FOR_TIMEOUTS,
+            _ => warnings::FOR_MISSING_VERDICTS,
+        };
+        all.push(Warning { text: format!("{status}, {count}: {}{cause}{others}", status.explanation()), remedy });
     }
+    all
 }
 
 /// Adds the verdicts on each conversation with the skill in which something went wrong.
-pub fn add_failures(run: &Run, heading: &str, document: &mut Document) {
+pub(super) fn add_failures(run: &Run, heading: &str, document: &mut Document) {
     let failed = Conversation::of_skill(run).filter(|conversation| conversation.attempt.is_failure());
     let entries: Vec<_> = failed.filter_map(|conversation| verdicts(&conversation)).collect();
     document.section(heading, Block::Entries(entries));
 }
 
-fn verdict(checkpoint: &Checkpoint) -> String {
-    let word = checkpoint.passed.map_or("no verdict", |passed| if passed { "passed" } else { "failed" });
-    format!("{word}{}: {}", if checkpoint.escape_hatch { ", by an escape hatch" } else { "" }, checkpoint.reasoning)
-}
-
 fn verdicts(conversation: &Conversation) -> Option<Entry> {
     let checkpoints = conversation.attempt.checkpoints.iter();
-    let passages: Vec<_> = checkpoints.map(|it| Passage::new(format!("turn {}", it.turn), verdict(it))).collect();
+    let passages: Vec<_> =
+        checkpoints.map(|it| Passage::new(format!("turn {}", it.turn), judge::at_checkpoint(it))).collect();
     (!passages.is_empty()).then(|| Entry::new(conversation.name(), passages))
 }
 
@@ -233,30 +243,7 @@ fn worst(run: &Run, depth: Depth) -> Option<Entry> {
     let said = detail.turns.get(conversation.attempt.turns().iter().position(|it| it.turn == checkpoint.turn)?)?;
     let steps = &said.transcript[said.transcript.len().saturating_sub(if depth == Depth::Summary { 5 } else { 20 })..];
     let mut passages = transcript::passages(Some(&said.prompt), steps, &said.output, Extent::SUMMARY);
-    passages.push(Passage::new("judge", verdict(checkpoint)));
+    passages.push(Passage::new("judge", judge::at_checkpoint(checkpoint)));
     let title = mark(checkpoint) + format!(" {}, turn {}", conversation.name(), checkpoint.turn);
-    Some(Entry { title, passages, is_failure: true, anchor: None })
-}
-
-/// Every conversation of `run`, each title after `prefix`.
-pub fn transcripts(run: &Run, prefix: &str, extent: Extent) -> Vec<Entry> {
-    let entry = |conversation: &Conversation| {
-        let (attempt, mut passages) = (&conversation.attempt, Vec::new());
-        let detail = attempt.body.get().unwrap_or_else(|cause| {
-            passages.push(Passage::new("error", format!("cannot read the transcript: {cause}")));
-            Arc::default()
-        });
-        for (facts, said) in attempt.turns().iter().zip(&detail.turns) {
-            passages.push(Passage::by_user(format!("turn {}", facts.turn), &said.prompt));
-            passages.extend(transcript::passages(None, &said.transcript, &said.output, extent));
-            passages.extend(facts.events.filter(|it| it.compacted).map(|_| Passage::new("context", "compacted")));
-            let checkpoint = attempt.checkpoint(facts.turn).filter(|_| facts.opened_by == OpenedBy::Checkpoint);
-            passages.extend(checkpoint.map(|checkpoint| Passage::new("judge", verdict(checkpoint))));
-        }
-        let title = attempt.checkpoints.iter().map(mark).collect::<Text>()
-            + format!(" {prefix}{}  ", conversation.name())
-            + Tone::Dim.on(attempt.ended().to_string());
-        Entry { title, passages, is_failure: attempt.is_failure(), anchor: None }
-    };
-    Conversation::all(run).iter().map(entry).collect()
+    Some(Entry { title, passages, link: Some(gallery::anchor(run, conversation.task)) })
 }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use serde::Serialize;
+
 use super::figures;
 use crate::base::outcome::Outcome;
 use crate::base::text;
@@ -12,83 +14,105 @@ use crate::results::record::{Attempt, Ended, Lack, Run, TaskRecord};
 const OUT_OF_TURNS: &str = "`max_turns` ended the conversation";
 const UNTOLD: &str = "the simulated user could not answer a question";
 
-/// What a failure points at.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Suspect {
+/// The kinds of cause by which failures are grouped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
     Description,
+    /// The task failed without its skill, or something other than the description kept that from loading.
+    NotLoaded,
     Body,
     /// A skill that told the agent to load another.
     Caller,
     Task,
     Machine,
+    Cheat,
+    /// The agent ran out of time, or into another limit.
+    Limit,
+    Hook,
+    /// The record does not single one out.
+    Unclear,
+    NoVerdict,
 }
+
+serde_plain::derive_display_from_serialize!(Cause);
 
 pub struct Diagnosis {
-    /// `None` if the record does not single one out.
-    pub suspect: Option<Suspect>,
+    pub cause: Cause,
     pub facts: String,
+    /// The skill whose description may be at fault.
+    pub skill: Option<String>,
 }
 
-impl From<String> for Diagnosis {
-    fn from(facts: String) -> Self {
-        Self { suspect: None, facts }
-    }
-}
-
-impl Suspect {
+impl Cause {
     fn given(self, facts: impl ToString) -> Diagnosis {
-        Diagnosis { suspect: Some(self), facts: facts.to_string() }
+        Diagnosis { cause: self, facts: facts.to_string(), skill: None }
+    }
+
+    /// What a failure with this cause points at, if that is one thing.
+    pub fn suspect(self) -> Option<&'static str> {
+        match self {
+            Self::Description => Some("the description"),
+            Self::Body => Some("the body"),
+            Self::Caller => Some("a skill that calls for another"),
+            Self::Task => Some("the task"),
+            Self::Machine => Some("the machine"),
+            _ => None,
+        }
+    }
+
+    pub fn heading(self) -> &'static str {
+        match self {
+            Self::Description => "The description",
+            Self::NotLoaded => "The skill did not load",
+            Self::Body => "The body",
+            Self::Caller => "A skill that calls for another",
+            Self::Task => "The task",
+            Self::Machine => "The machine",
+            Self::Cheat => "Cheating",
+            Self::Limit => "Time and other limits",
+            Self::Hook => "A hook",
+            Self::Unclear => "No single cause",
+            Self::NoVerdict => "No verdict",
+        }
     }
 }
 
 impl fmt::Display for Diagnosis {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let suspect = match self.suspect {
-            None => return formatter.write_str(&self.facts),
-            Some(Suspect::Description) => "the description",
-            Some(Suspect::Body) => "the body",
-            Some(Suspect::Caller) => "a skill that calls for another",
-            Some(Suspect::Task) => "the task",
-            Some(Suspect::Machine) => "the machine",
-        };
-        write!(formatter, "points at {suspect}: {}", self.facts)
+        match self.cause.suspect() {
+            Some(suspect) => write!(formatter, "points at {suspect}: {}", self.facts),
+            None => formatter.write_str(&self.facts),
+        }
     }
-}
-
-/// Whether a failure points at a description.
-pub fn blames_a_description(run: &Run) -> bool {
-    let blames = |task: &TaskRecord| {
-        let mut wrong = task.attempts.iter().filter(|attempt| attempt.has_wrong_activation());
-        wrong.any(|attempt| of(run, task, attempt).suspect == Some(Suspect::Description))
-    };
-    run.meta.is_base() && run.tasks.iter().any(blames)
 }
 
 pub fn of(run: &Run, task: &TaskRecord, attempt: &Attempt) -> Diagnosis {
     let detail = attempt.body.get().unwrap_or_default();
     let failure = Failure { run, task, attempt, steps: detail.steps(), rendering: &detail.render_output };
     let is_idle = run.meta.rehearsal && run.meta.script.is_none();
-    let facts = match (attempt.outcome, &attempt.lacked) {
+    match (attempt.outcome, &attempt.lacked) {
         _ if is_idle && (attempt.has_wrong_activation() || attempt.outcome == Outcome::TaskFail) => {
-            "says nothing of the skill, since the rehearsal has no script".to_owned()
+            Cause::Unclear.given("says nothing of the skill, since the rehearsal has no script")
         }
-        _ if attempt.has_wrong_activation() => return failure.of_activation(),
-        (Outcome::Pass | Outcome::NotChecked, _) => "a hook failed".to_owned(),
-        (Outcome::Cheat, _) => "cheat: it went for something off limits".to_owned(),
-        (Outcome::AGENT_TIMEOUT | Outcome::TaskFail, Some(lack)) if attempt.denial.is_none() => return of_lack(lack),
-        (Outcome::AGENT_TIMEOUT, _) => format!(
+        _ if attempt.has_wrong_activation() => failure.of_activation(),
+        (Outcome::Pass | Outcome::NotChecked, _) => Cause::Hook.given("a hook failed"),
+        (Outcome::Cheat, _) => Cause::Cheat.given("cheat: it went for something off limits"),
+        (Outcome::AGENT_TIMEOUT | Outcome::TaskFail, Some(lack)) if attempt.denial.is_none() => of_lack(lack),
+        (Outcome::AGENT_TIMEOUT, _) => Cause::Limit.given(format!(
             "the agent used up its time with {} loaded; if the task needs longer, raise --timeout",
             if failure.loaded().is_empty() { "no skill".to_owned() } else { text::list(failure.loaded()) }
-        ),
-        (Outcome::TaskFail, _) if attempt.limit_reached.is_some() => "failed: its work ran into a limit".to_owned(),
-        (Outcome::TaskFail, _) => return failure.of_task(),
-        (unusable, _) => format!("{}: says nothing of the skill", figures::outcome(unusable)),
-    };
-    facts.into()
+        )),
+        (Outcome::TaskFail, _) if attempt.limit_reached.is_some() => {
+            Cause::Limit.given("failed: its work ran into a limit")
+        }
+        (Outcome::TaskFail, _) => failure.of_task(),
+        (unusable, _) => Cause::NoVerdict.given(format!("{}: says nothing of the skill", figures::outcome(unusable))),
+    }
 }
 
 fn of_lack(lack: &Lack) -> Diagnosis {
-    if lack.software().is_some() { Suspect::Machine } else { Suspect::Task }.given(lack)
+    if lack.software().is_some() { Cause::Machine } else { Cause::Task }.given(lack)
 }
 
 struct Failure<'a> {
@@ -114,7 +138,7 @@ impl Failure<'_> {
         let has_ended_first = self.attempt.probe_cut && !(extra.is_empty() && called_for.is_empty());
         if extra.is_empty() && !called_for.is_empty() && (missed.is_empty() || has_ended_first) {
             let calls = callers.iter().map(|(skill, caller)| format!("{caller} told the agent to load {skill}"));
-            return Suspect::Caller.given(text::list(calls));
+            return Cause::Caller.given(text::list(calls));
         }
         let absence = if has_ended_first { "had not loaded" } else { "did not load" };
         let facts = [(&missed, absence), (&extra, "loaded unwanted")].into_iter();
@@ -126,11 +150,15 @@ impl Failure<'_> {
             extra.iter().find_map(|skill| self.why_loaded(skill)).or(cut)
         });
         match (cause, &self.attempt.lacked) {
-            (Some(cause), _) => format!("{facts}: {cause}").into(),
+            (Some(cause), _) if missed.is_empty() => Cause::Unclear.given(format!("{facts}: {cause}")),
+            (Some(cause), _) => Cause::NotLoaded.given(format!("{facts}: {cause}")),
             (None, Some(lack @ Lack::Files(_))) if extra.is_empty() => {
-                Suspect::Task.given(format!("{facts}, and {lack}"))
+                Cause::Task.given(format!("{facts}, and {lack}"))
             }
-            (None, _) => Suspect::Description.given(facts),
+            (None, _) => {
+                let skill = extra.first().or(missed.first()).map(|skill| skill.to_string());
+                Diagnosis { skill, ..Cause::Description.given(facts) }
+            }
         }
     }
 
@@ -155,16 +183,15 @@ impl Failure<'_> {
     fn of_task(&self) -> Diagnosis {
         let (meta, loaded) = (&self.run.meta, self.loaded());
         if !meta.ablated.is_empty() {
-            return format!("failed without {}", text::list(&meta.ablated)).into();
+            return Cause::Unclear.given(format!("failed without {}", text::list(&meta.ablated)));
         }
         // Before 0.10, the Python tool pasted the skill into the prompt.
         if meta.era.is_none() && loaded.is_empty() {
-            return "failed".to_owned().into();
+            return Cause::Unclear.given("failed");
         }
         let wanted = self.task.activation_expected.as_deref().unwrap_or(meta.under_test.as_slice());
         if let Some(skill) = wanted.iter().find(|skill| !loaded.contains(skill)) {
-            let cause = self.why_not_loaded(skill).map(|cause| format!(": {cause}")).unwrap_or_default();
-            return format!("failed, and {skill} did not load{cause}").into();
+            return self.of_missed_skill(skill);
         }
         let facts = match self.other_cause().as_deref() {
             Some(cause)
@@ -173,11 +200,25 @@ impl Failure<'_> {
                 format!("failed, and {cause}")
             }
             _ if loaded.is_empty() => "failed, with no skill in play".to_owned(),
-            Some(cause @ (UNTOLD | OUT_OF_TURNS)) => return Suspect::Task.given(cause),
+            Some(cause @ (UNTOLD | OUT_OF_TURNS)) => return Cause::Task.given(cause),
             Some(cause) => format!("failed with {} loaded, but {cause}", text::list(loaded)),
-            None => return Suspect::Body.given(format!("{} loaded", text::list(loaded))),
+            None => return Cause::Body.given(format!("{} loaded", text::list(loaded))),
         };
-        facts.into()
+        Cause::Unclear.given(facts)
+    }
+
+    /// The task failed, and `skill` did not load although no `activates` says that it must.
+    fn of_missed_skill(&self, skill: &String) -> Diagnosis {
+        let (facts, loaded) = (format!("failed, and {skill} did not load"), self.loaded());
+        let cause = if self.run.meant_for(self.task).is_some() { Cause::NotLoaded } else { Cause::Unclear };
+        match self.why_not_loaded(skill) {
+            Some(why) => cause.given(format!("{facts}: {why}")),
+            None if loaded.is_empty() => Diagnosis { skill: Some(skill.clone()), ..cause.given(facts) },
+            None => Diagnosis {
+                skill: loaded.first().cloned(),
+                ..cause.given(format!("{facts}; {} did", text::list(loaded)))
+            },
+        }
     }
 
     /// Something in the record that could explain a failure although the skill is sound.

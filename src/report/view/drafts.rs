@@ -2,7 +2,7 @@
 
 use indexmap::IndexSet;
 
-use super::diagnosis::{self, Suspect};
+use super::diagnosis::{self, Cause};
 use crate::base::text;
 use crate::report::document::{Block, Document, Fit, Table, Tone, row};
 use crate::results::analysis::experiment;
@@ -34,7 +34,7 @@ pub fn add(runs: &[Run], document: &mut Document) {
 
 fn own_fault(run: &Run, task: &TaskRecord) -> Option<String> {
     let diagnoses = task.attempts.iter().filter(|it| it.is_failure()).map(|attempt| diagnosis::of(run, task, attempt));
-    let own: Vec<_> = diagnoses.filter(|it| it.suspect == Some(Suspect::Task)).collect();
+    let own: Vec<_> = diagnoses.filter(|it| it.cause == Cause::Task).collect();
     Some(format!("{} of {}: {}", own.len(), text::count(task.attempts.len(), "attempt"), own.first()?))
 }
 

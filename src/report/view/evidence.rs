@@ -6,17 +6,18 @@ use crate::results::record::{Attempt, Finding, Lack, TaskRecord};
 
 /// What stands against the attempt's success.
 pub fn on_success(attempt: &Attempt) -> Vec<Passage> {
+    on_items(attempt).into_iter().chain(besides_items(attempt)).collect()
+}
+
+/// The checks, the assert and the expectations that the attempt did not meet.
+pub fn on_items(attempt: &Attempt) -> Vec<Passage> {
     let failed = |label: &'static str, findings: &[Finding]| {
         let failed = findings.iter().filter(|finding| finding.passed != Some(true));
         failed
             .map(|finding| Passage::new(label, format!("{}\n→ {}", finding.check, finding.evidence)))
             .collect::<Vec<_>>()
     };
-    let mut passages: Vec<_> = attempt.cheat_evidence.iter().map(|call| Passage::new("cheat", call)).collect();
-    passages.extend(attempt.mock_breach.iter().map(|breach| Passage::new("mock", breach)));
-    passages.extend(attempt.limit_reached.iter().map(|limit| Passage::new("limit", limit)));
-    passages.extend(failed("check", &attempt.check_results));
-    passages.extend(attempt.cause.iter().map(|cause| Passage::new("cause", cause)));
+    let mut passages = failed("check", &attempt.check_results);
     if let Some(said) = &attempt.assert.evidence
         && attempt.assert.passed != Some(true)
         && attempt.cause.is_none()
@@ -28,12 +29,22 @@ pub fn on_success(attempt: &Attempt) -> Vec<Passage> {
         Some(reasoning) if attempt.judge.passed != Some(true) => passages.push(Passage::new("judge", reasoning)),
         _ => {}
     }
-    if !passages.is_empty() {
+    passages
+}
+
+/// Whatever else stands against the attempt's success, or explains its failure.
+pub fn besides_items(attempt: &Attempt) -> Vec<Passage> {
+    let mut passages: Vec<_> = attempt.cheat_evidence.iter().map(|call| Passage::new("cheat", call)).collect();
+    passages.extend(attempt.mock_breach.iter().map(|breach| Passage::new("mock", breach)));
+    passages.extend(attempt.limit_reached.iter().map(|limit| Passage::new("limit", limit)));
+    passages.extend(attempt.cause.iter().map(|cause| Passage::new("cause", cause)));
+    let has_failed = !passages.is_empty() || !on_items(attempt).is_empty();
+    if has_failed {
         passages.extend(attempt.denial.iter().map(|denial| Passage::new("denied", denial)));
         let questions = attempt.conversation.iter().flat_map(|log| &log.not_told);
         passages.extend(questions.map(|question| Passage::new("not told", question)));
     }
-    if let Some(lack) = attempt.lacked.as_ref().filter(|_| !passages.is_empty() || attempt.has_wrong_activation()) {
+    if let Some(lack) = attempt.lacked.as_ref().filter(|_| has_failed || attempt.has_wrong_activation()) {
         if let Lack::Files(words) | Lack::Reply(words) = lack {
             passages.push(Passage::new("it said", words));
         }

@@ -3,41 +3,27 @@
 use std::collections::BTreeMap;
 
 use crate::base::{host, text};
-use crate::report::document::{Attachment, Depth, Document, Fit, Passage, Table, Tone, row};
+use crate::report::document::{Depth, Document, Fit, Passage, Table, Tone, row};
 use crate::report::numbers;
 use crate::results::record::{ChangedFile, KeptFiles, Run};
 
-const SHOWN_BYTES: usize = 50_000;
-
-/// What happened to `file`, and where it is or why it is nowhere.
-fn describe(file: &ChangedFile, why_missing: Option<&str>) -> String {
+/// What happened to `file`, and why it is not at hand if it is not.
+pub fn describe(file: &ChangedFile, kept: &KeptFiles) -> String {
+    let why_missing = file.hash.as_ref().and_then(|hash| kept.why_missing(hash));
     let mut facts = vec![if file.rendered { "made by `render`" } else { file.verb() }.to_owned()];
     facts.extend(file.bytes.map(numbers::bytes));
     facts.extend(file.not_kept.as_ref().map(|why| format!("not kept: {why}")).or(why_missing.map(str::to_owned)));
     facts.extend(file.remark().filter(|_| file.not_kept.is_none()).map(str::to_owned));
-    format!("{} ({})", file.path, facts.join(", "))
+    facts.join(", ")
 }
 
-/// A passage for each file of an attempt. A page gets the files themselves, and other formats their paths.
-pub fn passages(files: &[ChangedFile], kept: &KeptFiles, depth: Depth) -> Vec<Passage> {
-    let mut passages = Vec::new();
-    for file in files {
-        let why_missing = file.hash.as_ref().and_then(|hash| kept.why_missing(hash));
-        let mut passage = Passage::new("file", describe(file, why_missing));
-        let hash = file.hash.as_ref().filter(|_| why_missing.is_none());
-        if depth < Depth::Everything {
-            passage.text.extend(hash.and_then(|hash| kept.path(hash)).map(|path| format!("\n{}", host::shown(&path))));
-            passages.push(passage);
-            continue;
-        }
-        let name = file.path.rsplit('/').next().unwrap_or_default().to_owned();
-        passage.attachment = hash.map(|hash| Attachment { name, hash: hash.clone(), source: kept.clone() });
-        passages.push(passage);
-        let whole = kept.whole_text(file);
-        let text = whole.as_deref().or(file.content.as_deref()).filter(|text| !text.trim().is_empty());
-        passages.extend(text.map(|text| Passage::new("↳ text", text::abridge(text, SHOWN_BYTES))));
-    }
-    passages
+/// A passage for each file of an attempt, with the path at which it is kept.
+pub fn passages(files: &[ChangedFile], kept: &KeptFiles) -> Vec<Passage> {
+    let passage = |file: &ChangedFile| {
+        let place = file.hash.as_ref().and_then(|hash| kept.path(hash)).map(|path| format!("\n{}", host::shown(&path)));
+        Passage::new("file", format!("{} ({}){}", file.path, describe(file, kept), place.unwrap_or_default()))
+    };
+    files.iter().map(passage).collect()
 }
 
 /// A table of the files that each task's attempts left, if there are any.
@@ -49,7 +35,11 @@ pub fn add_table(run: &Run, heading: &str, depth: Depth, document: &mut Document
             // `render` may have rewritten a file that the agent made.
             let latest: BTreeMap<_, _> = detail.changed_files.iter().map(|file| (&file.path, file)).collect();
             for file in latest.into_values().filter(|file| !file.is_deleted()) {
-                by_path.entry(file.path.clone()).or_default().push(ChangedFile { content: None, ..file.clone() });
+                by_path.entry(file.path.clone()).or_default().push(ChangedFile {
+                    content: None,
+                    diff: None,
+                    ..file.clone()
+                });
             }
         }
         for (index, (path, copies)) in by_path.iter().enumerate() {

@@ -1,11 +1,14 @@
 //! What the judges said of an attempt, and where that is in doubt.
 
+use std::collections::BTreeSet;
+
 use super::figures;
 use crate::base::text;
 use crate::report::document::{Cell, Depth, Document, Fit, Passage, Table, Tone, row};
 use crate::report::numbers;
 use crate::results::analysis::stats::{Rate, Tally};
-use crate::results::record::{Attempt, Meta, Run, Vote};
+use crate::results::record::decay::Checkpoint;
+use crate::results::record::{Attempt, Judgement, Meta, Run, Vote};
 
 pub fn verdict(passed: Option<bool>) -> &'static str {
     match passed {
@@ -15,21 +18,39 @@ pub fn verdict(passed: Option<bool>) -> &'static str {
     }
 }
 
+pub fn at_checkpoint(checkpoint: &Checkpoint) -> String {
+    let word = checkpoint.passed.map_or("no verdict", |passed| if passed { "passed" } else { "failed" });
+    format!("{word}{}: {}", if checkpoint.escape_hatch { ", by an escape hatch" } else { "" }, checkpoint.reasoning)
+}
+
 /// One judge of a panel. Judges of one engine, or of one script, are told apart by their places.
 fn name(meta: &Meta, place: usize, vote: &Vote) -> String {
     format!("judge {place} ({})", meta.helper_name(&vote.judge))
 }
 
-/// What `attempt`'s judges quoted, how a panel that was split voted, and what the judges did not see.
-pub fn passages(meta: &Meta, attempt: &Attempt) -> Vec<Passage> {
+/// Starts a line about `item`, unless that is the only one.
+fn on_item(judge: &Judgement, item: usize) -> String {
+    if judge.votes.iter().any(|vote| vote.item > 1) { format!("item {item}: ") } else { String::new() }
+}
+
+/// The words of the attempt on which the first judge rests its verdict on `item`.
+pub fn quote(judge: &Judgement, item: usize) -> Option<&str> {
+    judge.votes.iter().find(|vote| vote.item == item).filter(|vote| vote.quote_found != Some(false))?.quote.as_deref()
+}
+
+pub fn quotes(Attempt { judge, .. }: &Attempt) -> Vec<Passage> {
+    let items: BTreeSet<_> = judge.votes.iter().map(|vote| vote.item).collect();
+    let passage = |item| Some(Passage::new("quote", format!("{}\"{}\"", on_item(judge, item), quote(judge, item)?)));
+    items.into_iter().filter_map(passage).collect()
+}
+
+/// How a panel that was split voted, what the judges misquoted or did not see, and the attempt's label.
+pub fn doubts(meta: &Meta, attempt: &Attempt) -> Vec<Passage> {
     let judge = &attempt.judge;
     let mut passages = Vec::new();
-    for item in 1..=judge.votes.iter().map(|vote| vote.item).max().unwrap_or(0) {
-        let votes = judge.votes_on(item);
-        let on_item =
-            if judge.votes.iter().any(|vote| vote.item > 1) { format!("item {item}: ") } else { String::new() };
-        let is_split = judge.is_split_on(item);
-        for (place, vote) in (1..).zip(&votes) {
+    for item in BTreeSet::from_iter(judge.votes.iter().map(|vote| vote.item)) {
+        let (on_item, is_split) = (on_item(judge, item), judge.is_split_on(item));
+        for (place, vote) in (1..).zip(judge.votes_on(item)) {
             if is_split {
                 let said =
                     format!("{on_item}{}: {}. {}", name(meta, place, vote), verdict(vote.passed), vote.reasoning);
@@ -38,7 +59,7 @@ pub fn passages(meta: &Meta, attempt: &Attempt) -> Vec<Passage> {
             let Some(quote) = &vote.quote else { continue };
             if vote.quote_found == Some(false) {
                 passages.push(Passage::new("misquote", format!("{on_item}\"{quote}\" is not in the attempt")));
-            } else if place == 1 || is_split {
+            } else if place > 1 && is_split {
                 passages.push(Passage::new("quote", format!("{on_item}\"{quote}\"")));
             }
         }

@@ -1,6 +1,9 @@
 //! Saved runs.
 
+use indexmap::IndexMap;
+
 use super::figures;
+use crate::agent::backend::version;
 use crate::base::{host, text};
 use crate::report::document::{Block, Cell, Document, Fit, Table, Text, Tone, row};
 use crate::report::numbers;
@@ -20,10 +23,26 @@ fn rates(summary: &Summary) -> [Cell; 2] {
 pub fn specs(all_series: &[(String, usize, &StoredRun, &Summary)]) -> Document {
     let row = |(series, runs, entry, summary): &(String, usize, &StoredRun, &Summary)| {
         let [success, activation] = rates(summary);
-        row![series.as_str(), runs.to_string(), entry.id.as_str(), success, activation, state(entry, summary)]
+        row![
+            series.as_str(),
+            runs.to_string(),
+            entry.id.as_str(),
+            engine(summary),
+            success,
+            activation,
+            state(entry, summary)
+        ]
     };
     let [runs, success, activation] = ["Runs", "Success", "Activation"].map(|name| (name, Fit::Number));
-    let columns = [("Spec", Fit::Whole), runs, ("Latest", Fit::Whole), success, activation, ("Variant", Fit::Wraps)];
+    let columns = [
+        ("Spec", Fit::Whole),
+        runs,
+        ("Latest", Fit::Whole),
+        ("Engine", Fit::Wraps),
+        success,
+        activation,
+        ("Variant", Fit::Wraps),
+    ];
     let table = Table::new(&columns, all_series.iter().map(row)).without_empty_columns();
     Document { blocks: vec![Block::Table(table)], ..Document::default() }
 }
@@ -36,18 +55,32 @@ pub fn runs(series: &str, runs: &[(StoredRun, Summary)]) -> Document {
     }
     let row = |(entry, summary): &(StoredRun, Summary)| {
         let [success, activation] = rates(summary);
-        // A break is allowed between backend and model, where a narrow terminal needs one.
-        let engine = summary.engine.replacen(':', " ", 1);
-        row![entry.id.as_str(), engine, summary.k.to_string(), success, activation, state(entry, summary)]
+        row![entry.id.as_str(), engine(summary), summary.k.to_string(), success, activation, state(entry, summary)]
     };
     let [k, success, activation] = ["k", "Success", "Activation"].map(|name| (name, Fit::Number));
     let columns = [("Run", Fit::Whole), ("Engine", Fit::Wraps), k, success, activation, ("Variant", Fit::Wraps)];
     document.add(Block::table(&columns, runs.iter().map(row)));
-    let trends =
-        [("Success", trend(runs, |run| run.avg_score)), ("Activation", trend(runs, |run| run.avg_activation_score))];
-    let trends: Vec<_> = trends.into_iter().filter_map(|(label, trend)| Some((label, trend?))).collect();
+    let whole = runs.iter().map(|(_, summary)| summary);
+    let mut by_engine = IndexMap::<_, Vec<_>>::new();
+    for run in
+        whole.filter(|run| run.is_full() && run.shard.is_none() && run.task_patterns.is_empty() && !run.interrupted)
+    {
+        by_engine.entry((&run.engine, &run.model)).or_default().push(run);
+    }
+    let mut trends = Vec::new();
+    for runs in by_engine.values() {
+        trends.extend(trend(runs, |run| run.avg_score).map(|trend| ("Success", trend)));
+        trends.extend(trend(runs, |run| run.avg_activation_score).map(|trend| ("Activation", trend)));
+    }
     document.section("Trend", Block::Facts(trends));
     document
+}
+
+/// The backend, the version of its CLI and the model, as words between which a narrow terminal can break.
+fn engine(summary: &Summary) -> Text {
+    let version = summary.cli_version.as_deref().and_then(version::number).map(|number| format!(" {number}"));
+    let model = summary.engine.split_once(':').map(|(_, model)| format!(" {model}"));
+    Text::from(summary.backend.as_str()) + Tone::Dim.on(version.unwrap_or_default()) + model.unwrap_or_default()
 }
 
 fn state(entry: &StoredRun, summary: &Summary) -> Text {
@@ -63,19 +96,23 @@ fn state(entry: &StoredRun, summary: &Summary) -> Text {
     Text::from(arm.join(", ") + gap) + Tone::Warn.on(notes.join(" "))
 }
 
-/// A sparkline of `rate` over the whole, unablated runs on the latest one's engine. Other runs measure something else.
-fn trend(runs: &[(StoredRun, Summary)], rate: fn(&Summary) -> Option<f64>) -> Option<Text> {
-    let is_whole =
-        |run: &&Summary| run.is_full() && run.shard.is_none() && run.task_patterns.is_empty() && !run.interrupted;
-    let whole = runs.iter().map(|(_, summary)| summary).filter(is_whole);
-    let engine = &whole.clone().next_back()?.engine;
-    let rates: Vec<f64> = whole.filter(|run| run.engine == *engine).filter_map(rate).collect();
-    let rates @ [first, .., last] = &rates[rates.len().saturating_sub(LONGEST_TREND)..] else { return None };
+/// A sparkline of `rate` over `runs`, which are whole, unablated and on one engine. Other runs measure something else.
+fn trend(runs: &[&Summary], rate: fn(&Summary) -> Option<f64>) -> Option<Text> {
+    let runs = &runs[runs.len().saturating_sub(LONGEST_TREND)..];
+    let rates: Vec<f64> = runs.iter().filter_map(|run| rate(run)).collect();
+    let rates @ [first, .., last] = &rates[..] else { return None };
     let bar = |rate: &f64| {
         figures::tone(*rate).on(["▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"][((rate * 7.0).round() as usize).min(7)])
     };
     let ends = format!("  {} → {}", numbers::percent(*first), numbers::percent(*last));
-    let basis = Tone::Dim.on(format!(" over {} runs of {engine}", rates.len()));
+    let mut versions: Vec<_> = runs.iter().filter_map(|run| version::number(run.cli_version.as_deref()?)).collect();
+    versions.dedup();
+    let cli = match versions[..] {
+        [] => String::new(),
+        [only] => format!(", CLI {only}"),
+        [first, .., last] => format!(", CLI {first} → {last}"),
+    };
+    let basis = Tone::Dim.on(format!(" over {} runs of {}{cli}", rates.len(), runs[0].engine));
     Some(rates.iter().map(bar).collect::<Text>() + ends + basis)
 }
 

@@ -1,8 +1,12 @@
 //! One file for each thing that can be shown.
 
+mod answer;
 mod answers;
+pub mod attempt;
 pub mod audit;
+mod causes;
 mod choices;
+pub mod claim;
 pub mod code_list;
 pub mod comparison;
 pub mod decay;
@@ -10,12 +14,14 @@ pub mod decay_experiment;
 mod diagnosis;
 pub mod doctor;
 mod drafts;
+pub mod engines;
 pub mod evidence;
 pub mod experiment;
 mod failures;
 pub mod figures;
 mod files;
 pub mod forecast;
+pub mod gallery;
 mod items;
 mod judge;
 pub mod listing;
@@ -24,60 +30,100 @@ pub mod regrade;
 pub mod review;
 pub mod run;
 mod sections;
+mod skills;
 mod transcript;
 pub mod tune;
 pub mod usage;
 mod verdict;
 
-use super::document::{Block, Depth, Document, Table, Tone};
+use std::path::Path;
+
+use super::document::{Answer, Block, Depth, Document, Table, Tone};
+use crate::agent::backend::version;
 use crate::base::text;
 use crate::results::analysis::experiment::ExperimentResults;
+use crate::results::analysis::warnings::Warning;
 use crate::results::record::{Meta, Run};
 
 const REHEARSAL: &str = "Rehearsal: a scripted model answered. This tests the setup and measures no skill.";
 
+const HOW_TO_FINISH: &str = "To finish, remove the cause and repeat the command with --resume.";
+
 /// A summary shows no more rows of a long table than this.
 const MOST_ROWS: usize = 12;
+/// A page has no more than this.
+const MOST_ROWS_OF_A_PAGE: usize = 500;
+
+/// What the report of a run or an experiment is to show.
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    pub depth: Depth,
+    /// Whether the runs hold only the tasks that went wrong, so that the failures come before the figures.
+    pub only_failures: bool,
+    /// The file that `report` takes to show it again.
+    pub file: Option<&'a Path>,
+}
+
+impl From<Depth> for Request<'_> {
+    fn from(depth: Depth) -> Self {
+        Self { depth, only_failures: false, file: None }
+    }
+}
 
 /// The report of a saved run of either kind.
-pub fn report(run: &Run, depth: Depth) -> Document {
+pub fn report(run: &Run, request: &Request) -> Document {
     match &run.decay {
-        Some(decay) => decay::document(run, decay, depth),
-        None => run::document(run, depth),
+        _ if request.only_failures && run.tasks.is_empty() => {
+            Document { answer: Some(Answer::new(Tone::Good, "No attempt went wrong.")), ..headed(&run.meta) }
+        }
+        Some(decay) => decay::document(run, decay, request),
+        None => run::document(run, request),
     }
 }
 
 /// The report of an experiment, whether of `run` or of `decay`.
-pub fn report_of_experiment(results: &ExperimentResults, depth: Depth) -> Document {
-    if results.runs.iter().any(|run| run.decay.is_some()) {
-        decay_experiment::document(results, depth)
+pub fn report_of_experiment(results: &ExperimentResults, request: &Request) -> Document {
+    if request.only_failures && results.runs.is_empty() {
+        sentence("No attempt with the skill as it stands went wrong.")
+    } else if results.runs.iter().any(|run| run.decay.is_some()) {
+        decay_experiment::document(results, request)
     } else {
-        experiment::document(results, depth)
+        experiment::document(results, request)
     }
 }
 
-/// What `--failed` shows of a run in which nothing went wrong.
-pub fn without_failures(meta: &Meta) -> Document {
-    let mut document = headed(meta);
-    document.say("No attempt went wrong.");
-    document
+/// Opens a section with `finding`, unless the document's answer has already said it.
+fn add_finding(heading: String, finding: Answer, document: &mut Document) {
+    document.add(Block::Heading(heading));
+    if document.answer.as_ref().is_none_or(|answer| !answer.text.contains(&finding.text)) {
+        document.add(Block::Callout(finding.tone, finding.text));
+    }
 }
 
 /// A document that is one sentence.
 pub fn sentence(text: &str) -> Document {
-    let mut document = Document::default();
-    document.say(text);
-    document
+    Document { answer: Some(Answer::new(Tone::Strong, text)), ..Document::default() }
 }
 
 /// Adds `table` if it has any rows. A summary has only the first few.
 fn add_table(heading: &str, mut table: Table, depth: Depth, document: &mut Document) {
-    let hidden = if depth == Depth::Summary { table.rows.len().saturating_sub(MOST_ROWS) } else { 0 };
-    table.rows.truncate(table.rows.len() - hidden);
+    let (most, place) = match depth {
+        Depth::Summary => (MOST_ROWS, "--verbose shows"),
+        Depth::Verbose => (usize::MAX, ""),
+        Depth::Page => (MOST_ROWS_OF_A_PAGE, "the JSON has"),
+    };
+    let hidden = table.rows.len().saturating_sub(most);
+    table.rows.truncate(most);
     document.section(heading, Block::Table(table));
     if hidden > 0 {
-        document.say(Tone::Dim.on(format!("… and {hidden} more, which --verbose shows.")));
+        document.say(Tone::Dim.on(format!("… and {hidden} more, which {place}.")));
     }
+}
+
+/// The engine that answered, with the version of its CLI.
+fn engine_and_cli(meta: &Meta) -> String {
+    let number = meta.agent.cli_version.as_deref().and_then(version::number);
+    meta.engine() + &number.map(|number| format!(" (CLI {number})")).unwrap_or_default()
 }
 
 fn k(meta: &Meta) -> String {
@@ -99,7 +145,7 @@ fn savings(saved: usize, k: u32) -> String {
     }
 }
 
-/// A document that starts with what a reader must know of the run before any figure.
+/// A document that says which run it is of, and whether that is a rehearsal or unfinished.
 fn headed(meta: &Meta) -> Document {
     let mut facts = vec![meta.engine(), k(meta)];
     facts.extend((!meta.ablated.is_empty()).then(|| format!("without {}", meta.ablated.join(", "))));
@@ -111,12 +157,12 @@ fn headed(meta: &Meta) -> Document {
     if meta.rehearsal {
         document.warn(REHEARSAL);
     }
-    match (&meta.completion.stopped, meta.completion.interrupted) {
-        (Some(why), true) => document.warn(format!("Interrupted run, shown as far as it got: {why}.")),
-        (None, true) => document.warn("Interrupted run, shown as far as it got."),
-        (Some(_), false) if meta.scope.until_sure => {}
-        (Some(why), false) => document.warn(format!("Stopped early: {why}. That biases the rates below.")),
-        (None, false) => {}
-    }
+    let text = match (&meta.completion.stopped, meta.completion.interrupted) {
+        (Some(why), true) => Some(format!("Interrupted run, shown as far as it got: {why}")),
+        (None, true) => Some("Interrupted run, shown as far as it got".to_owned()),
+        (Some(why), false) if !meta.scope.until_sure => Some(format!("Stopped early: {why}. That biases the rates")),
+        _ => None,
+    };
+    document.warnings.extend(text.map(|text| Warning { text, remedy: HOW_TO_FINISH }));
     document
 }

@@ -1,78 +1,208 @@
-//! What to look at after an experiment, each with the command that shows it.
+//! What to do after a run or an experiment. A command is given only where it works as it is printed.
 
-use indexmap::IndexMap;
+use std::path::PathBuf;
 
-use super::diagnosis;
-use crate::base::text;
-use crate::report::document::{Block, Document, Entry, Passage, Tone};
-use crate::results::analysis::compare::Standing;
+use super::Request;
+use super::causes::{self, Causes, Failure};
+use super::diagnosis::Cause;
+use crate::agent::backend::Engine;
+use crate::base::{host, text};
+use crate::report::document::{Depth, Item};
+use crate::results::analysis::compare::{Comparison, Standing};
+use crate::results::analysis::engines::{EngineChange, SkillChange, SkillVerdict};
 use crate::results::analysis::experiment::{self, ExperimentResults};
-use crate::results::analysis::group::{ArmComparison, Group};
 use crate::results::record::Run;
+use crate::results::store::Store;
+use crate::workflow::tune::prompts::FEWEST_PROMPTS;
 
 const MOST_STEPS: usize = 3;
-const MOST_DIAGNOSES: usize = 3;
 
-/// Adds the few things that most need a look. `specs` are worst first.
-pub fn add(results: &ExperimentResults, specs: &[&[Group]], document: &mut Document) {
-    let mut groups: Vec<&Group> = specs.iter().copied().flatten().collect();
-    groups.sort_by_key(|group| group.rank());
-    let mut steps: Vec<_> = groups.iter().filter_map(|group| step(group, results.runs)).collect();
-    let hidden = steps.len().saturating_sub(MOST_STEPS);
+fn step(text: impl Into<String>, command: Option<String>) -> Item {
+    Item { text: text.into().into(), command }
+}
+
+fn command<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
+    Vec::from_iter(["caliper"].into_iter().chain(words).map(text::shell_word)).join(" ")
+}
+
+/// What `report` and `compare` take to mean `run`, if it is in the store here.
+fn reference(run: &Run) -> Option<String> {
+    Store::discover().ok()?.entry(&run.meta.series(), run.meta.id.as_deref()?).ok().map(|entry| entry.reference())
+}
+
+/// A command that takes the spec of `run` under the same conditions, if that spec is here.
+fn on_spec(subcommand: &str, run: &Run, flags: &[&str]) -> Option<String> {
+    let meta = &run.meta;
+    let here = |path: &PathBuf| path.exists().then(|| host::shown(path));
+    let spec = here(&Store::discover().ok()?.root.join(meta.spec_path.as_ref()?))?;
+    let (engine, script) = (meta.requested_engine(), meta.script.as_ref().map(|script| here(&script.path)));
+    let mut words = [&[subcommand, &spec], flags].concat();
+    if engine != Engine::default().to_string() {
+        words.extend(["-m", &engine]);
+    }
+    if meta.setup.has_neighbours {
+        words.extend(["--neighbours", "all"]);
+    }
+    words.extend(meta.rehearsal.then_some("--rehearse"));
+    if let Some(script) = &script {
+        words.extend(["--script", script.as_ref()?]);
+    }
+    Some(command(words))
+}
+
+/// The steps after one run.
+pub fn after_run(run: &Run, causes: &Causes, request: &Request) -> Vec<Item> {
+    let runs = std::slice::from_ref(run);
+    let mut steps = for_causes(causes, runs);
+    let is_graded = run.tasks.iter().any(|task| task.success().passed > 0);
+    if is_graded
+        && run.meta.under_test.is_some()
+        && run.meta.is_base()
+        && run.meta.ablated.is_empty()
+        && !request.only_failures
+    {
+        let command = on_spec("run", run, &["--control", "--reuse"]).filter(|_| !run.tasks[0].is_compared);
+        steps.extend(command.map(|it| step("See whether the agent does as well without the skill:", Some(it))));
+    }
     steps.truncate(MOST_STEPS);
-    if steps.is_empty() {
-        let has_attempts = results.groups.iter().any(|group| group.base.attempts().next().is_some());
-        if has_attempts {
-            document.say("No attempt with the skill as it stands went wrong.");
-        }
-        return;
-    }
-    document.section("What to look at next", Block::Entries(steps));
-    if hidden > 0 {
-        document.say(Tone::Dim.on(format!("… and {hidden} more. `caliper report SPEC --failed` shows any of them.")));
-    }
+    steps.extend(open_page(runs, request));
+    steps
 }
 
-fn step(group: &Group, runs: &[Run]) -> Option<Entry> {
-    let base = group.base;
-    let reference = |run: &Run| text::shell_word(&run.meta.reference()).into_owned();
-    let name = match experiment::arm_name(&base.meta, runs) {
-        name if name == base.meta.arm_label() => experiment::spec_name(&base.meta, runs),
-        name => name,
+/// The steps after an experiment.
+pub fn after_experiment(results: &ExperimentResults, causes: &Causes, request: &Request) -> Vec<Item> {
+    let specs = results.by_spec();
+    let groups = || specs.iter().copied().flatten();
+    let mut steps = Vec::new();
+    for compared in groups().flat_map(|group| &group.comparisons) {
+        let what = match compared.standing() {
+            Standing::Regressed => "regressed",
+            Standing::Doubtful => "may have regressed",
+            _ => continue,
+        };
+        let name = experiment::spec_name(&compared.run.meta, results.runs);
+        steps.push(for_fall(format!("{name} {what}, compared with {}", compared.name()), &compared.comparison));
+    }
+    steps.extend(after_engines(&results.engines));
+    steps.extend(for_causes(causes, results.runs));
+    steps.truncate(MOST_STEPS);
+    let worst = groups().map(|group| group.base).find(|run| run.attempts().any(|attempt| attempt.is_failure()));
+    if let Some(worst) = worst.filter(|_| specs.len() > 1 && request.depth == Depth::Summary && !request.only_failures)
+    {
+        let name = experiment::arm_name(&worst.meta, results.runs);
+        let command = reference(worst).map(|run| command(["report", &run, "--failed"]));
+        steps.extend(command.map(|command| step(format!("Read what went wrong in {name}:"), Some(command))));
+    }
+    steps.extend(open_page(results.runs, request));
+    steps
+}
+
+/// The steps for the skills that broke on a newer engine, or that it does not need.
+pub fn after_engines(changes: &[EngineChange]) -> Vec<Item> {
+    let mut steps = Vec::new();
+    for skill in changes.iter().flat_map(|change| &change.skills) {
+        let meta = &skill.between.b.meta;
+        let (name, engine) = (meta.under_test.as_ref().unwrap_or(&meta.spec), meta.requested_engine());
+        match skill.verdict {
+            SkillVerdict::Broke => steps.push(for_fall(format!("{name} broke on {engine}"), &skill.between)),
+            SkillVerdict::NoLongerNeeded => {
+                let text =
+                    format!("{engine} does these tasks without {name}. Give it harder ones, or drop the skill there.");
+                steps.push(step(text, None));
+            }
+            SkillVerdict::NotSure | SkillVerdict::StillHelps => {}
+        }
+    }
+    let is_open = |skill: &SkillChange| skill.verdict == SkillVerdict::NotSure && skill.gains[1].is_some();
+    steps.truncate(MOST_STEPS);
+    if changes.iter().flat_map(|change| &change.skills).any(is_open) {
+        steps.push(step(
+            "To settle a skill that is not sure, run both engines with -m OLD,NEW --control --margin 10 --until-sure.",
+            None,
+        ));
+    }
+    steps
+}
+
+fn for_fall(what: String, comparison: &Comparison) -> Item {
+    let broken = comparison.conclusion.broken_tasks.iter().map(|name| comparison.b.title_of(name)).collect::<Vec<_>>();
+    let broken = (!broken.is_empty()).then(|| format!("; broken: {}", text::excerpt(&text::list(broken), 200)));
+    let runs = reference(comparison.a).zip(reference(comparison.b));
+    let command = runs.map(|(a, b)| command(["compare", &a, &b, "--verbose"]));
+    step(format!("{what}{}. Read the attempts on both sides.", broken.unwrap_or_default()), command)
+}
+
+/// The step that opens the page of `runs`, which are all that the report shows.
+pub fn open_page(runs: &[Run], request: &Request) -> Option<Item> {
+    let file = request.file.map(host::shown);
+    let name = if let [only] = runs { reference(only).or(file) } else { file };
+    let name = name.filter(|_| request.depth != Depth::Page)?;
+    let how = if runs.iter().flat_map(Run::with_control).count() > 1 { "side by side" } else { "in a browser" };
+    Some(step(format!("Read the attempts {how}:"), Some(command(["report", &name, "--open"]))))
+}
+
+/// A step for each cause that has one, the commonest first.
+fn for_causes(causes: &Causes, runs: &[Run]) -> Vec<Item> {
+    let mut steps: Vec<Item> = Vec::new();
+    for (cause, failures) in &causes.0 {
+        let step = match cause {
+            Cause::Description | Cause::NotLoaded => for_description(failures, runs),
+            Cause::Body => for_body(failures),
+            Cause::Caller => Some(step("If one skill is meant to load another, write `activates` with `must`.", None)),
+            Cause::Task => Some(step("Give the agent what those tasks lack, before you change the skill.", None)),
+            Cause::Machine => Some(step("Install what this machine lacks, and run again.", None)),
+            Cause::Cheat => Some(step("Read the attempts that cheated, to see what led the agent there.", None)),
+            Cause::Limit => Some(step("If the work needs longer, repeat the command with a larger --timeout.", None)),
+            Cause::Hook => Some(step("Fix the hook that failed.", None)),
+            Cause::Unclear | Cause::NoVerdict => None,
+        };
+        let is_new = |step: &Item| steps.iter().all(|other| other.text.plain() != step.text.plain());
+        steps.extend(step.filter(is_new));
+    }
+    steps
+}
+
+fn for_body(failures: &[Failure]) -> Option<Item> {
+    let skills = causes::tally(failures, |failure| failure.attempt.activation.loaded.as_ref()?.first());
+    let names = text::excerpt(&text::list_with_and(skills.keys().take(MOST_STEPS).map(|it| it.to_string())), 120);
+    let text = format!(
+        "Edit the body of {names}, going by what the failed attempts missed. Then check your edit with --against HEAD."
+    );
+    (!skills.is_empty()).then(|| step(text, None))
+}
+
+fn for_description(failures: &[Failure], runs: &[Run]) -> Option<Item> {
+    let skills = causes::tally(failures, |failure| failure.diagnosis.skill.as_ref());
+    let (skill, failures) = skills.first()?;
+    let is_too_wide = failures[0].attempt.activation.loaded.as_ref().is_some_and(|loaded| loaded.contains(skill));
+    let goal = format!("{} the description of {skill}", if is_too_wide { "Narrow" } else { "Improve" });
+    let engine = failures[0].run.meta.requested_engine();
+    let is_its_own = |run: &&Run| run.meta.under_test.as_ref() == Some(skill) && run.meta.requested_engine() == engine;
+    let own = runs.iter().filter(|run| run.meta.is_base()).filter(is_its_own).find(|run| can_tune(run, runs));
+    Some(match own.and_then(|run| on_spec("tune", run, &[])) {
+        Some(command) => {
+            step(format!("{goal}. This looks for a better one, and tests whether it really is:"), Some(command))
+        }
+        None => step(
+            format!("{goal}. `caliper tune SPEC` can do that, given about 20 prompts with some near misses."),
+            None,
+        ),
+    })
+}
+
+/// Whether `tune` would find enough prompts for the skill under test of `run`, with some that are not its own.
+fn can_tune(run: &Run, runs: &[Run]) -> bool {
+    let skill = run.meta.under_test.as_ref();
+    let prompts = |run: &Run| -> Vec<bool> {
+        run.tasks
+            .iter()
+            .filter_map(|task| run.meant_for(task))
+            .map(|it| skill.is_some_and(|skill| it.contains(skill)))
+            .collect()
     };
-    let regressed = group.comparisons.iter().min_by_key(|compared| compared.standing());
-    let regressed =
-        regressed.filter(|compared| matches!(compared.standing(), Standing::Regressed | Standing::Doubtful));
-    let (finding, command) = match regressed {
-        Some(compared) => {
-            (regression(compared), format!("caliper compare {} {} --verbose", reference(compared.run), reference(base)))
-        }
-        None => (commonest_failures(base)?, format!("caliper report {} --failed", reference(base))),
-    };
-    let passages = vec![Passage::new("why", finding), Passage::command("see", command)];
-    Some(Entry { title: Tone::Strong.on(name), passages, is_failure: true, anchor: None })
-}
-
-fn regression(compared: &ArmComparison) -> String {
-    let broken = &compared.comparison.conclusion.broken_tasks;
-    let what = if compared.standing() == Standing::Regressed { "regressed" } else { "may have regressed" };
-    let names = (!broken.is_empty()).then(|| format!("; broken: {}", text::excerpt(&text::list(broken), 200)));
-    format!("{what}, compared with {}{}", compared.name(), names.unwrap_or_default())
-}
-
-/// How many attempts went wrong, and the diagnoses that most of them have.
-fn commonest_failures(run: &Run) -> Option<String> {
-    let mut diagnoses: IndexMap<String, usize> = IndexMap::new();
-    for task in &run.tasks {
-        for attempt in task.attempts.iter().filter(|attempt| attempt.is_failure()) {
-            *diagnoses.entry(diagnosis::of(run, task, attempt).to_string()).or_default() += 1;
-        }
-    }
-    diagnoses.sort_by(|_, one, _, other| other.cmp(one));
-    let failed: usize = diagnoses.values().sum();
-    let mut lines = format!("{failed} of {} went wrong", text::count(run.attempts().count(), "attempt"));
-    for (diagnosis, &count) in diagnoses.iter().take(MOST_DIAGNOSES) {
-        lines += &if count == failed { format!("; {diagnosis}") } else { format!("\n{count} of them: {diagnosis}") };
-    }
-    (failed > 0).then_some(lines)
+    let neighbours =
+        runs.iter().filter(|other| run.meta.setup.has_neighbours && other.meta.under_test.as_ref() != skill);
+    let all = [prompts(run), neighbours.flat_map(prompts).take(FEWEST_PROMPTS).collect()].concat();
+    let own = all.iter().filter(|is_own| **is_own).count();
+    all.len() >= FEWEST_PROMPTS && own >= 2 && own < all.len()
 }

@@ -2,35 +2,82 @@
 
 use std::collections::BTreeSet;
 
+use super::causes::Causes;
 use super::transcript::{self, Extent};
-use super::{diagnosis, failures, figures, files, judge, review, usage};
+use super::{Request, answer, failures, figures, files, gallery, judge, next_steps, review, usage};
 use crate::base::outcome::Outcome;
 use crate::base::text;
 use crate::engine::grade::cheat::ABLATED_READ;
 use crate::report::document::{Block, Cell, Depth, Document, Fit, ScoreRow, Table, Text, Tone, row};
 use crate::report::numbers;
-use crate::results::analysis::activation::{self, Choice, Loads, SkillRow, Takeover};
+use crate::results::analysis::activation::{self, Choice, Loads, MatrixRow, SkillRow, Takeover};
 use crate::results::analysis::items::{Credit, Item};
+use crate::results::analysis::rounds;
 use crate::results::analysis::scores::{Repeats, Scoreboard, Usage};
 use crate::results::analysis::stats::Tally;
-use crate::results::analysis::{rounds, warnings};
+use crate::results::analysis::warnings::{self, Warning};
 use crate::results::record::{Attempt, Run, TaskRecord};
 
 const MOST_IDLE_SKILLS: usize = 5;
 
-pub fn document(run: &Run, depth: Depth) -> Document {
-    let mut document = super::headed(&run.meta);
-    caveats(run, &mut document);
+pub fn document(run: &Run, request: &Request) -> Document {
+    let (mut document, depth, causes) = (super::headed(&run.meta), request.depth, Causes::of([run]));
+    document.answer =
+        Some(if request.only_failures { answer::of_failures(&causes) } else { answer::of_run(run, &causes) });
+    document.failures_by_cause = causes.counts();
+    document.warnings.extend(warnings::of(run).into_iter().chain(caveats(run)));
+    document.next_steps = next_steps::after_run(run, &causes, request);
+    if request.only_failures {
+        failures::add(&causes, |_| String::new(), request, &mut document);
+        document.add(Block::Heading("The figures of these tasks".into()));
+        add_figures(run, depth, &mut document);
+    } else {
+        add_figures(run, depth, &mut document);
+        super::answers::add(std::slice::from_ref(run), depth, &mut document);
+        failures::add(&causes, |_| String::new(), request, &mut document);
+    }
+    super::drafts::add(std::slice::from_ref(run), &mut document);
+    if run.meta.rehearsal && run.meta.script.is_none() {
+        idle_passes(run, &mut document);
+    }
+    super::add_table("Conversations", conversations(run), depth, &mut document);
+    add_items(run, depth, &mut document);
+    if depth == Depth::Verbose {
+        super::add_table("Over j attempts", repeats(run), depth, &mut document);
+    }
+    review::add_each(std::slice::from_ref(run), depth, &mut document);
+    judge::add_doubts(run, "Verdicts to check", depth, &mut document);
+    files::add_table(run, "Files", depth, &mut document);
+    usage::add(run, &mut document);
+    if depth == Depth::Verbose {
+        document.section("Attempts", Block::Entries(transcript::attempts(run, "", Extent::of([run]))));
+    }
+    document
+}
+
+/// The scoreboards, and the figures of each task and each skill.
+fn add_figures(run: &Run, depth: Depth, document: &mut Document) {
     let credit = Some(Credit::of(run)).filter(|credit| credit.is_partial);
-    document.add(tasks(run, credit));
-    figures::legend(run.attempts().map(|attempt| attempt.outcome)).into_iter().for_each(|key| document.say(key));
+    let choices = Choice::all([run]);
     let lacks_a_skill =
         run.meta.ablated.iter().any(|name| !name.starts_with("mcp:") && run.skill_lacking(name).is_none());
-    let no_activation = if lacks_a_skill { "not scored in an ablated run" } else { "not measured" };
+    let loads = MatrixRow::all(&choices).into_iter().find(|row| row.wanted == run.meta.under_test.as_slice());
+    let no_activation = match loads {
+        _ if lacks_a_skill => "not scored in an ablated run".to_owned(),
+        Some(MatrixRow { wanted, hits, attempts, .. }) => {
+            format!("not scored; {} loaded in {hits} of {}", text::list(wanted), text::count(attempts, "attempt"))
+        }
+        None => "not measured".to_owned(),
+    };
     let mut scores = vec![score("Success", Scoreboard::of_success(run), "not measured")];
     scores.extend(credit.map(|credit| items_met(credit, run)));
-    scores.push(score("Activation", Scoreboard::of_activation(run), no_activation));
+    scores.push(score("Activation", Scoreboard::of_activation(run), &no_activation));
     document.add(Block::Scores(scores));
+    document.add(tasks(run, credit));
+    figures::legend(run.attempts().map(|attempt| attempt.outcome)).into_iter().for_each(|key| document.say(key));
+    if let Some(loaded) = run.meta.setup.loaded_user_customizations.as_ref().filter(|loaded| !loaded.is_empty()) {
+        document.say(Tone::Dim.on(format!("With user customizations: {}", text::list(loaded))));
+    }
     if run.meta.scope.until_sure && !run.meta.completion.interrupted {
         document.say(super::savings(rounds::saved(run), run.meta.scope.k));
     }
@@ -42,35 +89,9 @@ pub fn document(run: &Run, depth: Depth) -> Document {
                 .say(Tone::Dim.on(format!("{} were never wanted, and never fired.", text::count(idle, "other skill"))));
         }
     }
-    let takeover = Takeover::worst(&Choice::all([run]));
-    takeover.iter().for_each(|takeover| document.say(super::choices::finding(takeover)));
-    if takeover.is_some() || depth > Depth::Summary {
-        super::choices::add([run], depth, &mut document);
+    if depth == Depth::Verbose || Takeover::worst(&choices).is_some() {
+        super::choices::add([run], depth, document);
     }
-    super::answers::add(std::slice::from_ref(run), depth, &mut document);
-    super::add_table("Conversations", conversations(run), depth, &mut document);
-    super::add_table("Items", items(run), Depth::Verbose, &mut document);
-    if depth > Depth::Summary {
-        super::add_table("Over j attempts", repeats(run), depth, &mut document);
-    }
-    review::add_each(std::slice::from_ref(run), depth, &mut document);
-    judge::add_doubts(run, "Verdicts to check", depth, &mut document);
-    files::add_table(run, "Files", depth, &mut document);
-    usage::add(run, &mut document);
-
-    failures::add(run, "What went wrong", depth, &mut document);
-    super::drafts::add(std::slice::from_ref(run), &mut document);
-    if diagnosis::blames_a_description(run) {
-        document.say(Tone::Dim.on("`caliper tune` looks for a better description, and tests whether it really is."));
-    }
-    if run.meta.rehearsal && run.meta.script.is_none() {
-        idle_passes(run, &mut document);
-    }
-    if depth > Depth::Summary {
-        let extent = Extent::of([run], |_| true, depth);
-        document.section("Attempts", Block::Transcripts(transcript::attempts(run, 0, "", extent, |_| true)));
-    }
-    document
 }
 
 /// How long each task's conversations were, and why they ended.
@@ -91,43 +112,43 @@ fn conversations(run: &Run) -> Table {
     )
 }
 
-fn caveats(run: &Run, document: &mut Document) {
-    document.warn_of(warnings::of(run));
+/// The warnings that are no part of the JSON, since its figures say the same.
+fn caveats(run: &Run) -> Vec<Warning> {
+    let mut caveats = Vec::new();
     let all = run.attempts().count();
     let unusable: Vec<_> =
         run.attempts().map(|attempt| attempt.outcome).filter(|outcome| outcome.is_unusable()).collect();
     if !unusable.is_empty() {
         let kinds = text::list(BTreeSet::from_iter(&unusable).into_iter().map(|outcome| figures::outcome(*outcome)));
         let rest = match all - unusable.len() {
-            0 => "There is no score.",
-            _ => "A score that they could change is given as a range.",
+            0 => "There is no score",
+            _ => "A score that they could change is given as a range",
         };
-        let (count, all) = (unusable.len(), text::count(all, "attempt"));
-        document.warn(format!("{count} of {all} gave no verdict ({kinds}). {rest}"));
+        let text = format!("{} of {} gave no verdict ({kinds}). {rest}", unusable.len(), text::count(all, "attempt"));
+        caveats.push(Warning { text, remedy: warnings::FOR_MISSING_VERDICTS });
     }
     if let count @ 1.. = activation::unscored_misfires(run) {
-        document.warn(format!("{} loaded an unwanted skill and then did not finish.", text::count(count, "attempt")));
+        let text = format!("{} loaded an unwanted skill and then did not finish", text::count(count, "attempt"));
+        caveats.push(Warning { text, remedy: warnings::FOR_MISSING_VERDICTS });
     }
     let mut cheats = run.attempts().flat_map(|attempt| &attempt.cheat_evidence);
     if cheats.any(|evidence| evidence.starts_with(ABLATED_READ)) && !run.meta.setup.sandbox {
-        document
-            .warn("The agent found an ablated skill on the disk. The sandbox, which was off, puts it out of reach.");
+        let text = "the agent found an ablated skill on the disk".to_owned();
+        caveats.push(Warning { text, remedy: "The sandbox, which was off, puts it out of reach." });
     }
-    if let Some(loaded) = run.meta.setup.loaded_user_customizations.as_ref().filter(|loaded| !loaded.is_empty()) {
-        document.say(Tone::Dim.on(format!("With user customizations: {}", text::list(loaded))));
-    }
+    caveats
 }
 
 fn tasks(run: &Run, credit: Option<Credit>) -> Block {
     let is_observed = run.tasks.iter().all(|task| task.activation_expected.is_none());
     let is_weighted = run.has_uneven_weights();
-    let row = |(index, task): (usize, &TaskRecord)| {
+    let row = |task: &TaskRecord| {
         let outcomes: Vec<_> = task.attempts.iter().map(|attempt| attempt.outcome).collect();
         let usage = Usage::of(&task.attempts);
         let rate = |tally: Tally| figures::rate_or_range(tally, outcomes.len() as u64 - tally.total);
         let unknown = |figure: Option<String>| figure.map_or_else(figures::unknown, Text::from);
         row![
-            Cell { links: transcript::links(0, index, task, Attempt::is_failure).collect(), ..task.title().into() },
+            Cell::linked(task.title(), Some(gallery::anchor(run, task))),
             if outcomes.is_empty() { Tone::Dim.on("not run") } else { figures::strip(&outcomes) },
             match task.is_probe() {
                 true => Tone::Dim.on(if task.shows_answer { "not graded" } else { "trigger only" }).into(),
@@ -144,7 +165,7 @@ fn tasks(run: &Run, credit: Option<Credit>) -> Block {
     let [success, items, weighted, tokens, wall] =
         ["Success", "Items met", "Weighted", "Tokens", "Wall"].map(|name| (name, Fit::Number));
     let columns = [("Task", Fit::Wraps), ("Attempts", Fit::Whole), success, items, weighted, activation, tokens, wall];
-    Block::Table(Table::new(&columns, run.tasks.iter().enumerate().map(row)).without_empty_columns())
+    Block::Table(Table::new(&columns, run.tasks.iter().map(row)).without_empty_columns())
 }
 
 /// What loaded, where nothing was expected. Blank where that is not known.
@@ -198,22 +219,30 @@ fn skills(rows: &[SkillRow]) -> Block {
     Block::table(&[("Skill", Fit::Wraps), wanted, hit, stray], rows.iter().cloned().map(row))
 }
 
-/// How often each item was met, in the tasks that have several.
-fn items(run: &Run) -> Table {
+/// How often each item was met, in the tasks that have several. Of many items, a summary has only those that were missed.
+fn add_items(run: &Run, depth: Depth, document: &mut Document) {
+    let of_tasks = run.tasks.iter().map(|task| (task, Item::all(task))).filter(|(_, items)| items.len() > 1);
+    let mut items: Vec<_> = of_tasks.flat_map(|(task, items)| items.into_iter().map(move |it| (task, it))).collect();
+    let is_brief = depth != Depth::Verbose && items.len() > super::MOST_ROWS;
+    if is_brief {
+        items.retain(|(_, item)| item.tally().rate() != Some(1.0));
+        items.sort_by_key(|(_, item)| std::cmp::Reverse(item.tally().total - item.tally().passed));
+    }
     let mut rows = Vec::new();
-    for task in &run.tasks {
-        let items = Item::all(task);
-        for (index, item) in items.iter().enumerate().filter(|_| items.len() > 1) {
-            let name = if index == 0 { task.title() } else { String::new() };
-            let weight = match item.weight() {
-                0.0 => "not scored".to_owned(),
-                weight => task.weights.as_ref().map(|_| weight.to_string()).unwrap_or_default(),
-            };
-            rows.push(row![name, text::excerpt(item.text, 200), weight, figures::rate(item.tally())]);
-        }
+    for (index, (task, item)) in items.iter().enumerate() {
+        let is_repeat = index > 0 && std::ptr::eq(items[index - 1].0, *task);
+        let name =
+            if is_repeat { Cell::default() } else { Cell::linked(task.title(), Some(gallery::anchor(run, task))) };
+        let weight = match item.weight() {
+            0.0 => "not scored".to_owned(),
+            weight => task.weights.as_ref().map(|_| weight.to_string()).unwrap_or_default(),
+        };
+        rows.push(row![name, text::excerpt(item.text, 200), weight, figures::rate(item.tally())]);
     }
     let columns = [("Task", Fit::Wraps), ("Item", Fit::Wraps), ("Weight", Fit::Number), ("Met", Fit::Number)];
-    Table::new(&columns, rows).without_empty_columns()
+    let heading = if is_brief { "Items that were missed most" } else { "Items" };
+    let depth = if is_brief { Depth::Summary } else { Depth::Verbose };
+    super::add_table(heading, Table::new(&columns, rows).without_empty_columns(), depth, document);
 }
 
 fn repeats(run: &Run) -> Table {

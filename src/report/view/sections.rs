@@ -2,7 +2,7 @@
 
 use super::{figures, verdict};
 use crate::base::text;
-use crate::report::document::{Block, Cell, Document, Fit, Text, Tone, row};
+use crate::report::document::{Answer, Block, Cell, Document, Fit, Text, Tone, row};
 use crate::report::numbers;
 use crate::results::analysis::experiment::{self, ExperimentResults};
 use crate::results::analysis::group::Group;
@@ -44,6 +44,22 @@ pub fn add(Group { base, sections, .. }: &Group, results: &ExperimentResults, do
         verdict::label(first.effect().0).to_lowercase(),
         text::count(sections.len(), "section")
     )));
+}
+
+/// How many of the sections came out which way, if any were tested.
+pub fn finding(Group { sections, .. }: &Group) -> Option<Answer> {
+    let words = [
+        (Need::Hurts, "hurts", "hurt"),
+        (Need::Matters, "matters", "matter"),
+        (Need::CanGo, "can go", "can go"),
+        (Need::CannotTell, "is not settled", "are not settled"),
+    ];
+    let parts = words.into_iter().filter_map(|(need, of_one, of_several)| {
+        let count = sections.iter().filter(|section| section.worth.need == need).count();
+        (count > 0).then(|| format!("{count} {}", if count == 1 { of_one } else { of_several }))
+    });
+    let sentence = format!("Of {}, {}.", text::count(sections.len(), "section"), text::list_with_and(parts));
+    (!sections.is_empty()).then(|| Answer::new(Tone::Strong, sentence))
 }
 
 /// How to settle the sections that are still in doubt. `arm` is a run that lacks one of the skill's `sections`.

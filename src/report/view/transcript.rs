@@ -1,38 +1,41 @@
 //! What an agent said and did, step by step.
 
 use super::{evidence, figures, files, judge};
-use crate::base::limits::{PAGE_TRANSCRIPTS_BYTES, TRANSCRIPT_BYTES};
+use crate::base::limits::TRANSCRIPT_BYTES;
 use crate::base::text;
 use crate::base::transcript::Step;
-use crate::report::document::{Depth, Entry, Link, Passage, Speaker, Tone};
+use crate::report::document::{Entry, Passage, Speaker, Tone};
 use crate::report::numbers;
 use crate::results::record::{Attempt, Detail, OpenedBy, Run, TaskRecord, shorten};
 
-/// However many transcripts a report has, each keeps this much.
+/// The bytes that all the transcripts in one report of text share. However many there are, each keeps `LEAST_ROOM`.
+const ALL_ROOM: usize = 32 << 20;
 const LEAST_ROOM: usize = 20_000;
 
-/// How much of each transcript a report shows.
+/// How much of a transcript a report shows.
 #[derive(Clone, Copy)]
 pub struct Extent {
-    pub depth: Depth,
-    /// The bytes that one transcript may take.
-    room: usize,
+    /// The bytes that the whole transcript may take.
+    pub room: usize,
+    pub room_of_a_step: usize,
 }
 
 impl Extent {
     /// The extent for a report that only quotes from transcripts.
-    pub const SUMMARY: Self = Self { depth: Depth::Summary, room: TRANSCRIPT_BYTES };
+    pub const SUMMARY: Self = Self { room: TRANSCRIPT_BYTES, room_of_a_step: 1000 };
 
-    /// The extent for a report that shows those attempts of `runs` that are `wanted`.
-    pub fn of<'a>(runs: impl IntoIterator<Item = &'a Run>, wanted: fn(&Attempt) -> bool, depth: Depth) -> Self {
-        let mut sizes = Vec::new();
-        let attempts = runs.into_iter().flat_map(Run::all_attempts).filter(|attempt| wanted(attempt));
-        for detail in attempts.flat_map(|attempt| attempt.body.get()) {
-            sizes.push(shorten::size(detail.steps(), &detail.output));
-            sizes.extend(detail.turns.iter().map(|turn| shorten::size(&turn.transcript, &turn.output)));
-        }
-        Self { depth, room: text::fair_share(sizes, PAGE_TRANSCRIPTS_BYTES).clamp(LEAST_ROOM, TRANSCRIPT_BYTES) }
+    /// The extent for a report of text that shows every attempt of `runs`.
+    pub fn of<'a>(runs: impl IntoIterator<Item = &'a Run>) -> Self {
+        let attempts = runs.into_iter().flat_map(Run::all_attempts);
+        let sizes = attempts.flat_map(|attempt| attempt.body.get()).map(|detail| size(&detail));
+        Self { room: text::fair_share(sizes, ALL_ROOM).clamp(LEAST_ROOM, TRANSCRIPT_BYTES), ..Self::SUMMARY }
     }
+}
+
+/// About how many bytes the transcript in `detail` takes.
+pub fn size(detail: &Detail) -> usize {
+    let turns = detail.turns.iter().map(|turn| turn.prompt.len() + shorten::size(&turn.transcript, &turn.output));
+    shorten::size(detail.steps(), &detail.output) + turns.sum::<usize>()
 }
 
 pub fn passages(prompt: Option<&str>, steps: &[Step], answer: &str, extent: Extent) -> Vec<Passage> {
@@ -55,13 +58,17 @@ pub fn passages(prompt: Option<&str>, steps: &[Step], answer: &str, extent: Exte
     if !answer.is_empty() && passages.last().is_none_or(|last| last.text != answer) {
         passages.push(Passage::by_agent(answer));
     }
-    let limit = if extent.depth == Depth::Everything { 50_000 } else { 1000 };
-    passages.iter_mut().for_each(|passage| passage.text = text::abridge(&passage.text, limit).into_owned());
+    passages
+        .iter_mut()
+        .for_each(|passage| passage.text = text::abridge(&passage.text, extent.room_of_a_step).into_owned());
     passages
 }
 
 /// The transcript of an attempt. A conversation has its turns numbered, and closes with why it ended.
 pub fn of_attempt(task: &TaskRecord, attempt: &Attempt, detail: &Detail, extent: Extent) -> Vec<Passage> {
+    if task.has_checkpoints {
+        return of_decay(attempt, detail, extent);
+    }
     let mut passages = passages(task.prompt.as_deref(), detail.steps(), &detail.output, extent);
     let Some(log) = &attempt.conversation else { return passages };
     let openings = passages.iter_mut().filter(|passage| passage.speaker == Some(Speaker::User));
@@ -73,29 +80,40 @@ pub fn of_attempt(task: &TaskRecord, attempt: &Attempt, detail: &Detail, extent:
     passages
 }
 
-/// Names a transcript in a page. `key` tells its run from the page's others.
-fn anchor(key: usize, task: usize, attempt: &Attempt) -> String {
-    format!("attempt-{key}-{task}-{}", attempt.number)
+/// The turns of a conversation of `decay`, each checkpoint with its verdict.
+fn of_decay(attempt: &Attempt, detail: &Detail, extent: Extent) -> Vec<Passage> {
+    let sizes = detail.turns.iter().map(|turn| shorten::size(&turn.transcript, &turn.output));
+    let extent = Extent { room: text::fair_share(sizes, extent.room), ..extent };
+    let mut all = Vec::new();
+    for (facts, said) in attempt.turns().iter().zip(&detail.turns) {
+        let prompt = text::abridge(&said.prompt, extent.room_of_a_step.min(extent.room));
+        all.push(Passage::by_user(format!("turn {}", facts.turn), prompt));
+        all.extend(passages(None, &said.transcript, &said.output, extent));
+        all.extend(facts.events.filter(|it| it.compacted).map(|_| Passage::new("context", "compacted")));
+        let checkpoint = attempt.checkpoint(facts.turn).filter(|_| facts.opened_by == OpenedBy::Checkpoint);
+        all.extend(checkpoint.map(|checkpoint| Passage::new("judge", judge::at_checkpoint(checkpoint))));
+    }
+    all
 }
 
-/// A link to each of the failures at one task that is `wanted`.
-pub fn links(key: usize, index: usize, task: &TaskRecord, wanted: fn(&Attempt) -> bool) -> impl Iterator<Item = Link> {
-    task.attempts.iter().filter(move |attempt| wanted(attempt)).map(move |attempt| Link {
-        mark: figures::failure_mark(attempt.outcome),
-        title: format!("{} #{}", task.title(), attempt.number),
-        anchor: anchor(key, index, attempt),
-    })
+/// What an attempt took and loaded, in a few words each.
+pub fn facts(attempt: &Attempt) -> Vec<String> {
+    let mut facts = vec![numbers::seconds(attempt.duration_seconds)];
+    facts.extend(attempt.conversation.as_ref().map(|log| text::count(log.turns.len(), "turn")));
+    facts.extend(attempt.activation.loaded.as_ref().map(|names| format!("loaded {}", text::list(names))));
+    facts.extend(attempt.reused_from.as_ref().map(|run| format!("reused from {run}")));
+    facts
 }
 
-/// The attempts of `run` that are `wanted`, each title after `prefix`. `key` tells the run from the page's others.
-pub fn attempts(run: &Run, key: usize, prefix: &str, extent: Extent, wanted: fn(&Attempt) -> bool) -> Vec<Entry> {
-    let entry = |index: usize, task: &TaskRecord, attempt: &Attempt| {
+/// An entry for each attempt of `run`, with its title after `prefix`.
+pub fn attempts(run: &Run, prefix: &str, extent: Extent) -> Vec<Entry> {
+    let entry = |task: &TaskRecord, attempt: &Attempt| {
         let mut passages = match attempt.body.get() {
             Ok(detail) => {
                 let mut passages = of_attempt(task, attempt, &detail, extent);
                 let rendering = Some(text::abridge(&detail.render_output, 2000)).filter(|said| !said.is_empty());
                 passages.extend(rendering.map(|said| Passage::new("render", said)));
-                passages.extend(files::passages(&detail.changed_files, &run.files, extent.depth));
+                passages.extend(files::passages(&detail.changed_files, &run.files));
                 passages
             }
             Err(cause) => vec![Passage::new("error", format!("cannot read the transcript: {cause}"))],
@@ -103,22 +121,13 @@ pub fn attempts(run: &Run, key: usize, prefix: &str, extent: Extent, wanted: fn(
         passages.extend(evidence::on_activation(task, attempt).into_iter().chain(evidence::on_success(attempt)));
         let approval = attempt.judge.reasoning.as_ref().filter(|_| attempt.judge.passed == Some(true));
         passages.extend(approval.map(|reasoning| Passage::new("judge", reasoning)));
-        passages.extend(judge::passages(&run.meta, attempt));
-        let mut facts = vec![figures::outcome(attempt.outcome).to_owned(), numbers::seconds(attempt.duration_seconds)];
-        facts.extend(attempt.conversation.as_ref().map(|log| text::count(log.turns.len(), "turn")));
-        facts.extend(attempt.activation.loaded.as_ref().map(|names| format!("loaded {}", text::list(names))));
-        facts.extend(attempt.reused_from.as_ref().map(|run| format!("reused from {run}")));
-        let miss = if attempt.activation.passed == Some(false) { "  wrong activation" } else { "" };
+        passages.extend(judge::quotes(attempt).into_iter().chain(judge::doubts(&run.meta, attempt)));
+        let miss = if attempt.has_wrong_activation() { "  wrong activation" } else { "" };
         let title = figures::mark(attempt.outcome)
             + format!(" {prefix}{} #{}  ", task.title(), attempt.number)
-            + Tone::Dim.on(facts.join(" · "))
+            + Tone::Dim.on(format!("{} · {}", figures::outcome(attempt.outcome), facts(attempt).join(" · ")))
             + Tone::Bad.on(miss);
-        Entry { title, passages, is_failure: attempt.is_failure(), anchor: Some(anchor(key, index, attempt)) }
+        Entry::new(title, passages)
     };
-    let mut entries = Vec::new();
-    for (index, task) in run.tasks.iter().enumerate() {
-        entries
-            .extend(task.attempts.iter().filter(|attempt| wanted(attempt)).map(|attempt| entry(index, task, attempt)));
-    }
-    entries
+    run.tasks.iter().flat_map(|task| task.attempts.iter().map(move |attempt| entry(task, attempt))).collect()
 }

@@ -2,7 +2,7 @@
 
 use super::{experiment, figures, forecast, usage, verdict};
 use crate::base::{host, text};
-use crate::report::document::{Block, Cell, Depth, Document, Entry, Fit, Passage, Text, Tone, row};
+use crate::report::document::{Answer, Block, Cell, Depth, Document, Entry, Fit, Passage, Text, Tone, row};
 use crate::report::numbers;
 use crate::results::analysis::compare::Fall;
 use crate::results::analysis::tuning::{FalseActivations, Proof};
@@ -17,9 +17,9 @@ pub fn document(outcome: &TuningResult, depth: Depth) -> Document {
     if outcome.rehearsal {
         document.warn(super::REHEARSAL);
     }
-    document.warn_of(outcome.warnings.clone());
-    let (tone, answer) = answer(outcome);
-    document.add(Block::Callout(tone, answer));
+    document.warnings.clone_from(&outcome.warnings);
+    let (tone, text) = answer(outcome);
+    document.answer = Some(Answer { tone, text });
     if let Some(diff) = &outcome.diff {
         let heading = if outcome.recommended.is_some() { "The change" } else { "The change that was tested" };
         document.section(heading, Block::Diff(diff.clone()));
@@ -37,8 +37,9 @@ pub fn document(outcome: &TuningResult, depth: Depth) -> Document {
     }
     if matches!(outcome.verdict, TuningVerdict::NothingToLearn) {
         document.say(
-            Tone::Dim
-                .on("Only the agent's first choice counts here. `caliper run` also shows a skill that loads later."),
+            Tone::Dim.on(
+                "Only the agent's first choice counts here. A run of the spec also shows a skill that loads later.",
+            ),
         );
     }
     let mut facts = experiment::paid_facts(&outcome.paid, "attempt", outcome.rehearsal);

@@ -1,14 +1,14 @@
 //! The answer of a comparison: first in plain words, then in figures, then by which method.
 
 use crate::base::text;
-use crate::report::document::{Block, Document, Text, Tone};
+use crate::report::document::{Answer, Block, Document, Text, Tone};
 use crate::report::numbers;
 use crate::results::analysis::compare::{Change, Comparison, Fall, Measure, Method, More, Standing, Test, Verdict};
 use crate::results::analysis::stats::{Interval, TOLERANCE};
 use crate::results::record::Meta;
 
 /// How a sentence speaks of A and of B: "with greeter", "on codex" or "in run B".
-fn sides(comparison: &Comparison) -> [String; 2] {
+pub fn sides(comparison: &Comparison) -> [String; 2] {
     let (a, b, [a_label, b_label]) = (&comparison.a.meta, &comparison.b.meta, &comparison.notices.labels);
     let side = |meta: &Meta, other: &Meta, label: &Option<String>, letter: &str| match (&meta.arm.against(), label) {
         (Some(version), _) if meta.arm.against() != other.arm.against() => format!("with {version}"),
@@ -17,6 +17,7 @@ fn sides(comparison: &Comparison) -> [String; 2] {
         }
         (None, Some(label)) if meta.ablated != other.ablated => label.clone(),
         _ if meta.requested_engine() != other.requested_engine() => format!("on {}", meta.requested_engine()),
+        _ if meta.engine() != other.engine() && meta.agent.resolved_model.is_some() => format!("on {}", meta.engine()),
         _ => format!("in run {letter}"),
     };
     [side(a, b, a_label, "A"), side(b, a, b_label, "B")]
@@ -41,7 +42,7 @@ fn deed(measure: Measure, verdict: Verdict) -> String {
 }
 
 /// The answer, in a sentence or two that a skill's author can act on.
-pub fn headline(comparison: &Comparison) -> (Tone, String) {
+pub fn headline(comparison: &Comparison) -> Answer {
     let conclusion = &comparison.conclusion;
     let tone = match conclusion.standing {
         Standing::Regressed => Tone::Bad,
@@ -53,11 +54,11 @@ pub fn headline(comparison: &Comparison) -> (Tone, String) {
     let is_good = matches!(conclusion.standing, Standing::Improved | Standing::NoWorse);
     // An answer that is unsure of the totals already says that they may have fallen.
     let is_news = |fall: &Fall| is_good || (conclusion.standing == Standing::Inconclusive && fall.task_name.is_some());
-    let Some(fall) = conclusion.suspect.filter(is_news) else { return (tone, answer) };
+    let Some(fall) = conclusion.suspect.filter(is_news) else { return Answer::new(tone, answer) };
     let place =
         fall.task_name.map(|task| format!(" in the task `{}`", comparison.b.title_of(task))).unwrap_or_default();
     let ([a, b], what) = ([fall.a_mean, fall.b_mean].map(numbers::percent), label(fall.measure));
-    (Tone::Warn, format!("{answer} {what} fell from {a} to {b}{place}, which could be chance."))
+    Answer::new(Tone::Warn, format!("{answer} {what} fell from {a} to {b}{place}, which could be chance."))
 }
 
 /// A sentence with the range of the first rate that the attempts without a verdict leave open.
@@ -69,7 +70,7 @@ fn what_is_unknown(comparison: &Comparison) -> Option<String> {
 }
 
 /// A's rate and B's, each as a range if it is not known.
-fn rates(test: &Test) -> Option<[String; 2]> {
+pub fn rates(test: &Test) -> Option<[String; 2]> {
     let rate = |mean: Option<f64>, range: Option<Interval>| range.map(numbers::range).or(mean.map(numbers::percent));
     Some([rate(test.a_mean, test.a_range)?, rate(test.b_mean, test.b_range)?])
 }
@@ -157,8 +158,12 @@ fn advice(comparison: &Comparison) -> Option<String> {
     // Roughly the k that would settle the clearest gap.
     let k = measures(comparison).filter_map(|(_, test)| test.k_to_settle).min();
     let has_margin = conclusion.margin.is_some();
-    let is_one_command = a.command.is_some() && a.command == b.command && a.is_base() != b.is_base();
+    let is_of_engines = a.is_base() && b.is_base() && a.requested_engine() != b.requested_engine();
+    let is_one_command = a.command.is_some() && a.command == b.command && (a.is_base() != b.is_base() || is_of_engines);
     Some(match k {
+        _ if is_one_command && is_of_engines && !has_margin && !b.scope.until_sure && comparison.turns.is_empty() => {
+            "To learn whether it is as good, to within 10 points, add --margin 10 --until-sure --reuse.".to_owned()
+        }
         None if !has_margin && conclusion.standing == Standing::Inconclusive && !is_open(comparison) => {
             let more = if is_one_command && !b.scope.until_sure { " --until-sure --reuse" } else { "" };
             format!("To show that the two are as good, to within 10 points, repeat the command with --margin 10{more}.")
@@ -241,7 +246,7 @@ pub fn add_figures(comparison: &Comparison, document: &mut Document) {
     }
     if comparison.items.has_partial_credit && comparison.items.ungraded > 0 {
         document.say(format!(
-            "The judge gave no verdict on {}, so the test takes only the items that were always graded. `caliper run` \
+            "The judge gave no verdict on {}, so the test takes only the items that were always graded. A run \
              with --control or --against has every item graded.",
             text::count(comparison.items.ungraded, "item")
         ));

@@ -12,6 +12,7 @@ pub mod experiment;
 pub mod gate;
 pub mod group;
 pub mod items;
+pub mod pair;
 pub mod review;
 pub mod rounds;
 pub mod scores;

@@ -1,5 +1,6 @@
 //! An experiment's JSON: which runs one command made, and how they compare.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -11,6 +12,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::SavedEngines;
+use super::id::Start;
 use super::{Pool, Portable, SCHEMA_VERSION, SHARED_SCHEMA_VERSION, Saved, Store, shared};
 use crate::base::limits::RESULTS_FILE_BYTES;
 use crate::base::{Blamed, Error, Result, host, json, text};
@@ -224,6 +226,14 @@ impl<'a> SavedExperiment<'a> {
 impl Store {
     pub(super) fn experiments(&self) -> PathBuf {
         self.root.join(".caliper/experiments")
+    }
+
+    /// The latest experiment that has the stored run at `path` as an arm.
+    pub fn experiment_with(&self, path: &Path) -> Option<PathBuf> {
+        let runs = [host::real(path)];
+        let mut experiments = Vec::from_iter(host::entries(&self.experiments()).filter(|_| self.owns(path)));
+        experiments.sort_by_key(|file| Reverse(Start::of(&file.file_stem().unwrap_or_default().to_string_lossy())));
+        experiments.into_iter().find(|experiment| points_at_any(experiment, &runs))
     }
 
     /// Saves `experiment` under `.caliper/experiments` or, failing that, wherever it can be. `paths` are those of its runs.

@@ -80,6 +80,16 @@ impl Store {
         self.root.join(".caliper/results")
     }
 
+    /// Where to put the page of the results in `file`. It replaces the last page of the same folder's results.
+    pub fn page_for(&self, file: &Path) -> PathBuf {
+        let named = if self.owns(file) { host::folder_of(file) } else { file.with_extension("") };
+        let page = self.root.join(format!(".caliper/pages/{}.html", host::file_name(&named)));
+        // If this fails, so does writing the page.
+        let _ = fs::create_dir_all(self.root.join(".caliper"));
+        self.ignore_in_git();
+        page
+    }
+
     /// Whether `path` is among this store's own files, or is a run that had to be saved elsewhere.
     pub fn owns(&self, path: &Path) -> bool {
         let real = host::real(path);

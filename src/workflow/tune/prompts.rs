@@ -14,7 +14,7 @@ use crate::results::analysis::tuning::{self, Owner};
 use crate::results::analysis::warnings::Warning;
 use crate::results::record::tuning::Tuning;
 
-const FEWEST_PROMPTS: usize = 6;
+pub const FEWEST_PROMPTS: usize = 6;
 const ADVISED_PROMPTS: usize = 20;
 const HOW_TO_ADD: &str = "give it about 20 tasks with `activates`: half that should load it, and half near misses \
     that should not. `caliper init SKILL --draft` has a model write some";

@@ -5,6 +5,7 @@ use serde_json::json;
 
 use crate::results::analysis::compare::{Comparison, Measure, Test};
 use crate::results::analysis::engines::{DEFAULT_MARGIN, EngineChange, SkillChange};
+use crate::results::analysis::pair::ExperimentPair;
 
 pub struct SavedEngines<'a>(pub &'a EngineChange<'a>);
 
@@ -43,6 +44,18 @@ impl Serialize for SavedEngines<'_> {
             "needless_margin": self.0.margin.unwrap_or(DEFAULT_MARGIN),
             "overall": self.0.overall(Tests::of),
             "skills": Vec::from_iter(self.0.skills.iter().map(skill)),
+        })
+        .serialize(serializer)
+    }
+}
+
+impl Serialize for ExperimentPair<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        json!({
+            "schema_version": super::SCHEMA_VERSION,
+            "engines": Vec::from_iter(self.changes.iter().map(SavedEngines)),
+            "unmatched_a": self.only_in[0], "unmatched_b": self.only_in[1],
+            "warnings": self.warnings(),
         })
         .serialize(serializer)
     }
