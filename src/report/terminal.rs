@@ -3,7 +3,7 @@
 use anstream::stream::RawStream;
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
-use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, LineStyle, TableStyle};
+use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, LineStyle, TableStyle, Width};
 use textwrap::core::display_width;
 
 use super::document::{Answer, Block, Document, Entry, Fit, Item, Passage, ScoreRow, Table, Text, Tone};
@@ -13,6 +13,8 @@ use crate::base::{host, text};
 use crate::results::analysis::stats::Interval;
 
 const WIDEST: usize = 110;
+/// A column that wraps is not squeezed further than this.
+const NARROWEST: u16 = 11;
 const GAUGE_WIDTH: usize = 21;
 
 /// The width to fill: `COLUMNS`, else the terminal's, else 100.
@@ -165,9 +167,12 @@ fn table(table: &Table, width: usize) -> String {
     let last = table.columns.len().saturating_sub(1);
     for (index, (column, (_, fit))) in grid.column_iter_mut().zip(&table.columns).enumerate() {
         column.set_padding((0, if index == last { 0 } else { 2 }));
-        if *fit != Fit::Wraps {
-            column.set_constraint(ColumnConstraint::ContentWidth);
-        }
+        let widest = table.rows.iter().map(|row| display_width(&row[index].text.plain())).max().unwrap_or(0);
+        column.set_constraint(match fit {
+            Fit::Wraps if widest > NARROWEST.into() => ColumnConstraint::LowerBoundary(Width::Fixed(NARROWEST + 2)),
+            Fit::Wraps => ColumnConstraint::LowerBoundary(Width::Fixed(widest as u16 + 2)),
+            Fit::Whole | Fit::Number => ColumnConstraint::ContentWidth,
+        });
         if *fit == Fit::Number {
             column.set_cell_alignment(CellAlignment::Right);
         }

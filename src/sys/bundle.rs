@@ -30,7 +30,7 @@ pub fn is_generated_or_cache(path: &Path) -> bool {
 
 /// Whether a file is a report or a results file, of caliper or of the Python tool.
 pub fn is_report(path: &Path) -> bool {
-    let endings = ["json", "jsonl", "md", "html", "xml", "txt"];
+    let endings = ["json", "jsonl", "md", "html", "svg", "xml", "txt"];
     path.extension().is_some_and(|end| endings.iter().any(|known| end == *known)) && Generated::at(path).is_some()
 }
 

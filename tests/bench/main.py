@@ -8,6 +8,7 @@ import commands
 import conversations
 import growth
 import load
+import page
 import peer
 import price
 import sandbox
@@ -25,6 +26,7 @@ MEASURES = {
     "neighbours": growth.large_collection,
     "transcripts": growth.long_transcripts,
     "conversations": conversations.long_conversations,
+    "page": page.large_page,
     "history": load.long_history,
 }
 

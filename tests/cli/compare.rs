@@ -71,7 +71,9 @@ fn the_screen_leads_with_the_verdict() {
         "ablation",
         project.caliper("compare v0.21/ablated.json v0.21/full.json --fail-on-regression").exits(0).out
     );
-    assert_snapshot!("edit", project.caliper("compare v0.21/full.json v0.21/edited.json --verbose").exits(0).out);
+    let verbose = project.caliper("compare v0.21/full.json v0.21/edited.json --verbose").exits(0);
+    let verbose = verbose.prints("Attempts: B ✓ Greets in chat #1").prints("agent Howdy Dana!").out;
+    assert_snapshot!("edit", verbose.split("Attempts: A").next().unwrap());
     assert_snapshot!("markdown", project.caliper("compare v0.21/full.json v0.21/edited.json -f markdown").exits(0).out);
 }
 

@@ -42,7 +42,11 @@ fn retention_is_gated_and_curves_compare_turn_by_turn() {
         column(&comparison["turns"], "verdict"),
         json!(["inconclusive", "inconclusive", "inconclusive", "regressed"])
     );
-    project.caliper("compare greeter.decay@previous greeter.decay -f html").exits(0).prints("<svg");
+    project
+        .caliper("compare greeter.decay@previous greeter.decay -f html")
+        .exits(0)
+        .prints("<figure><svg")
+        .prints("Turn 1<p>");
     project.caliper("list greeter.decay").prints("100% → 0%");
     project.caliper("report greeter.decay -f junit").prints(r#"tests="16" failures="4" errors="0""#);
 }

@@ -3,6 +3,7 @@
 #![expect(clippy::unwrap_used, reason = "a test's helper fails the test")]
 
 mod activation;
+mod answers;
 mod atif;
 mod audit;
 mod blame;
@@ -33,9 +34,11 @@ mod login;
 mod long_transcripts;
 mod machine;
 mod mocks;
+mod models;
 mod outcomes;
 mod output;
 mod own_failures;
+mod page;
 mod panel;
 mod plugins;
 mod probes;
@@ -51,8 +54,10 @@ mod sandbox;
 mod secrets;
 mod sections;
 mod shared;
+mod sharing;
 mod spending;
 mod stored;
+mod takeover;
 mod tune;
 mod until_sure;
 mod validate;

@@ -36,7 +36,7 @@ fn verbose_adds_pass_at_j_the_matrix_and_the_transcripts() {
     let report = store(&[]).caliper("report v0.21/edited.json --verbose");
     report
         .prints("1 50% 50% 2 2 83% 17% 2 3 100% 0% 2")
-        .prints("greeter 6/6 100% farewell (1)")
+        .prints("greeter 5/6 83% farewell (1)")
         .prints("Bash {\"command\":\"echo 'Howdy Lee' > card.txt\"}");
 }
 
@@ -82,9 +82,9 @@ fn list_shows_each_run_and_the_trend_past_a_damaged_file() {
     }
     let runs = project.caliper("list greeter.eval.yaml -f json").json();
     assert_eq!(column(&runs, "ablated"), json!([[], ["greeter"], [], []]));
-    project.env("COLUMNS", "40").caliper("list greeter").prints("2026-01-02T10-00-00Z");
     project.caliper("report greeter --run 2026-01-02T10-00-00Z").exits(0).prints("without greeter");
-    project.caliper("list").prints("greeter 4 2026-01-04T10-00-00Z 100% 100%");
+    project.caliper("list").prints("greeter 4 2026-01-04T10-00-00Z claude-code 2.1.358 100% 100%");
+    project.env("COLUMNS", "40").caliper("list greeter").prints("2026-01-02T10-00-00Z claude-code");
     project.caliper("list greter").exits(1).says("did you mean `greeter`");
 }
 

@@ -64,6 +64,10 @@ mod with_bubblewrap {
         let root = outputs[0][0].as_str().unwrap().split("/work ").next().unwrap();
         let paths = format!("{root}/work {root}/home {root}/tmp");
         assert!(root.starts_with("/workspace") && outputs == json!([[paths, paths]]), "{outputs}");
+
+        // A server on this machine could not open those paths.
+        let head = "sandbox: {env: {DOCKER_HOST: 'tcp://localhost:2375'}}";
+        project.spec(head, &["prompt: say $PWD, checks: [not: {output: ^/workspace}]"]).run("").outcomes("pass");
     }
 
     #[test]

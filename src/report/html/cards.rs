@@ -18,8 +18,8 @@ use crate::report::view::figures;
 use crate::report::view::gallery::{Column, Gallery};
 use crate::results::record::Attempt;
 
-/// The most that the cards take without their files. A browser needs too long to open more than this.
-const TEXT_BYTES: usize = 14 * MIB as usize;
+/// The most of their room, in percent, that the cards take without their files. A browser is slow to open more.
+const TEXT_SHARE: usize = 60;
 /// However many cards there are, each may take this much. The cards that then do not fit are left out.
 const LEAST_CARD_BYTES: usize = 4000;
 const LEAST_TEXT_BYTES: usize = 500;
@@ -138,7 +138,7 @@ impl Cards {
             let kept = view.files.iter().filter(|file| file.is_image).filter_map(|file| file.kept.as_ref());
             pictures = kept.fold(pictures, |sum, (_, bytes)| sum.saturating_add(encoded_size(*bytes)));
         }
-        let mut text_room = sizes.iter().sum::<usize>().min(room).min(TEXT_BYTES);
+        let mut text_room = sizes.iter().sum::<usize>().min(room / 100 * TEXT_SHARE);
         let allowed = text::fair_share(sizes.iter().copied(), text_room).max(LEAST_CARD_BYTES);
         let all = room - text_room;
         let mut file_room = FileRoom { all, for_downloads: all.saturating_sub(pictures) };

@@ -40,6 +40,10 @@ struct Page<'a> {
 }
 
 pub fn render(document: &Document, gallery: &Gallery) -> Result<String> {
+    render_within(PAGE_BYTES, document, gallery)
+}
+
+fn render_within(limit: usize, document: &Document, gallery: &Gallery) -> Result<String> {
     let prompts = gallery.tasks().map(|it| it.task.prompt.as_ref().map_or(0, String::len));
     let room_of_a_prompt = text::fair_share(prompts, PROMPTS_BYTES);
     let with = |cards: &Cards| {
@@ -51,7 +55,7 @@ pub fn render(document: &Document, gallery: &Gallery) -> Result<String> {
             .hint("choose some of the tasks with `caliper report RUN --task PATTERN`")
     };
     let frame: Result<String> = with(&Cards::default());
-    with(&Cards::of(gallery, PAGE_BYTES.checked_sub(frame?.len() + NOTICE_BYTES).ok_or_else(too_large)?)?)
+    with(&Cards::of(gallery, limit.checked_sub(frame?.len() + NOTICE_BYTES).ok_or_else(too_large)?)?)
 }
 
 impl Page<'_> {
@@ -99,4 +103,38 @@ fn rate_class(tally: &Tally) -> String {
 
 fn svg(curve: &Curve) -> askama::Result<String> {
     curve.svg().map_err(askama::Error::custom)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::report::{Depth, view};
+    use crate::results::record::{ChangedFile, Detail};
+    use crate::results::store::files::hash_of;
+    use crate::testing::run_of;
+
+    /// The page of `attempts` that each have `answer` and a file of 20 kB, if it may take 200 kB.
+    fn page(attempts: usize, answer: &str) -> String {
+        let (mut run, file) = (run_of(&[&"✓".repeat(attempts)]), vec![0; 20_000]);
+        let made = ChangedFile { hash: Some(hash_of(&file)), bytes: Some(20_000), ..ChangedFile::default() };
+        run.files.carried = Arc::new([(hash_of(&file), file.into())].into());
+        let detail = Detail { output: answer.to_owned(), changed_files: vec![made], ..Detail::default() };
+        run.tasks[0].attempts.iter_mut().for_each(|attempt| attempt.body = detail.clone().into());
+        let page = render_within(200_000, &view::report(&run, &Depth::Page.into()), &Gallery::of_run(&run)).unwrap();
+        assert!(page.len() < 200_000, "{}", page.len());
+        page
+    }
+
+    #[test]
+    fn a_page_stays_under_its_limit_and_says_what_it_cut() {
+        assert!(!page(3, "Short.").contains("To open quickly"));
+        let escaped = page(10, &"<".repeat(20_000));
+        assert!(escaped.contains("this page shortens 10 attempts and leaves out 8 files"));
+        assert_eq!(escaped.matches("<article").count(), 10);
+        let many = page(200, &"word ".repeat(400));
+        let left_out = 200 - many.matches("<article").count();
+        assert!(many.contains(&format!("leaves out {left_out} attempts")) && (1..190).contains(&left_out));
+    }
 }

@@ -129,7 +129,7 @@ impl<'a> Choice<'a> {
 pub struct MatrixRow {
     pub wanted: Vec<String>,
     pub attempts: u64,
-    /// In how many attempts all the wanted skills fired or, if none is wanted, no forbidden one did.
+    /// In how many attempts all the wanted skills fired, and no forbidden one did.
     pub hits: u64,
     /// In how many attempts each skill fired. A skill that never did is left out.
     pub fired: BTreeMap<String, u64>,
@@ -149,8 +149,7 @@ impl MatrixRow {
             let place = || run.skills.iter().position(|skill| wanted.contains(&skill.name));
             let empty = || (place(), Self { wanted: wanted.to_vec(), ..Self::default() });
             let (_, row) = rows.entry(wanted).or_insert_with(empty);
-            let is_hit =
-                if wanted.is_empty() { !loaded.iter().any(|it| choice.forbids(it)) } else { choice.has_wanted() };
+            let is_hit = choice.has_wanted() && !loaded.iter().any(|skill| choice.forbids(skill));
             row.attempts += 1;
             row.hits += u64::from(is_hit);
             row.silent += u64::from(loaded.is_empty());

@@ -137,14 +137,14 @@ fn a_listing_over_its_budget_is_announced() {
         );
     }
     project.spec(&format!("skills: {names:?}"), &["prompt: Hi, activates: []"]).script("");
-    let run = project.rehearse("--model claude-haiku-4-5").exits(0).says("drops descriptions past a budget");
+    let run = project.rehearse("--model claude-haiku-4-5").exits(0).never_says("a budget of");
     let absent = run.json()["run"]["listing_doubts"].as_object().unwrap().len();
     assert!((2..40).contains(&absent), "{absent}");
     run.says(&format!("{absent} of 40 descriptions do not fit"));
     project
         .caliper("doctor t.eval.yaml --model claude-haiku-4-5")
         .exits(0)
-        .prints(&format!("of 40 descriptions, {absent} absent"))
+        .prints(&format!("{absent} of 40 descriptions do not fit ({absent} absent, 0 cut)"))
         .prints("yes whole")
         .prints("absent: the name only");
 }

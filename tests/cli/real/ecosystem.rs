@@ -1,4 +1,4 @@
-//! The examples, the HTML report in a browser, and the files that other tools take.
+//! The examples, and the files that other tools take.
 
 use serde_json::{Value, json};
 
@@ -69,50 +69,6 @@ fn an_ablated_server_is_not_started_and_activation_is_still_scored() {
         [&json!(["mcp:stock"]), &json!([[true]])]
     );
     run.never_says("32 in stock");
-}
-
-/// What a page is like in Chromium. The report forbids scripts, so a page around it does the looking.
-fn browse(project: &mut Project, page: &str, flags: &str) -> Value {
-    let probe = "const page = frame.contentDocument, all = query => [...page.querySelectorAll(query)];
-        const shown = () => all('details').filter(entry => entry.offsetHeight).length, before = shown();
-        page.querySelector('input').click();
-        document.body.textContent = JSON.stringify({
-            transcripts: [before, shown()], background: getComputedStyle(page.body).backgroundColor,
-            foreign: all('script, img, link, iframe, a:not([href^=\\'#attempt-\\'])').length + frame.contentWindow.performance.getEntriesByType('resource').length,
-            overflows: page.documentElement.scrollWidth > page.documentElement.clientWidth, charts: all('svg').length,
-            text: page.body.textContent.includes('<img src=x>'),
-        });";
-    project.write("probe.html", format!("<iframe id=frame width=420 src={page} onload=\"{probe}\"></iframe>"));
-    let as_root = if rustix::process::geteuid().is_root() { "--no-sandbox" } else { "" };
-    let dom = project.sh(&format!(
-        "chromium --headless {as_root} {flags} --disable-gpu --no-first-run --disable-background-networking --disable-component-update \
-         --disable-sync --allow-file-access-from-files --user-data-dir=profile --dump-dom file://$PWD/probe.html"
-    ));
-    serde_json::from_str(&dom[dom.find('{').unwrap()..=dom.rfind('}').unwrap()]).unwrap()
-}
-
-#[test]
-#[ignore = "needs the tools that tests/run installs"]
-fn the_html_report_works_in_a_browser() {
-    let mut project = Project::real();
-    project.tasks(&["prompt: <img src=x>, checks: [output: Ahoy]"]);
-    project.script("agent: [{attempts: [2], steps: [say: <script>x</script>]}, steps: [load: greeter, say: Ahoy]]\njudge: [passed: true]");
-    project.rehearse("--k 3").exits(0);
-    project.rehearse("--ablate greeter").exits(0);
-    project.caliper("report t.rehearsal@full -f html -o run.html").exits(0);
-    project.caliper("compare t.rehearsal@ablated t.rehearsal@full -f html -o compare.html").exits(0);
-    let decay = project
-        .caliper("decay greeter -p '<img src=x>' --turns 2 --k 2 --rehearse --script script.yaml -f html")
-        .exits(0);
-    project.write("decay.html", decay.out);
-
-    let (light, dark) = (("", "rgb(255, 255, 255)"), ("--blink-settings=preferredColorScheme=0", "rgb(13, 17, 23)"));
-    for (page, (flags, background), transcripts, charts) in
-        [("run", light, [3, 1], 0), ("compare", dark, [4, 1], 0), ("decay", dark, [2, 1], 1)]
-    {
-        let wanted = json!({ "transcripts": transcripts, "background": background, "foreign": 0, "overflows": false, "charts": charts, "text": true });
-        assert_eq!(browse(&mut project, &format!("{page}.html"), flags), wanted, "{page}");
-    }
 }
 
 #[test]
