@@ -1,8 +1,10 @@
 use std::path::PathBuf;
 
-use super::output::Style;
+use super::output::{Format, Style};
+use super::page::Open;
 use super::{Status, flags, runtime, target};
 use crate::base::{Error, Result, host};
+use crate::report::Document;
 use crate::report::view;
 use crate::report::view::gallery::Gallery;
 use crate::results::analysis::compare::Comparison;
@@ -22,6 +24,8 @@ pub struct Args {
     #[command(flatten)]
     regression: flags::Regression,
     #[command(flatten)]
+    open: Open,
+    #[command(flatten)]
     style: Style,
     /// Write the comparison here, in place of stdout
     #[arg(short, long, value_name = "FILE")]
@@ -29,7 +33,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn execute(self) -> Result<Status> {
+    pub fn execute(mut self) -> Result<Status> {
         let (store, margin) = (Store::discover()?, self.regression.margin()?);
         let (before, after) = (store.resolve(&self.a)?, store.resolve(&self.b)?);
         let (mut a, mut b) = (store::load_runs(&before)?, store::load_runs(&after)?);
@@ -37,6 +41,7 @@ impl Args {
             return Err(Error::input(format!("both sides are the same run, {}", host::shown(&before)))
                 .hint("a spec's name means its latest run; name another as SPEC@previous, SPEC@ablated, SPEC@full or SPEC@RUN_ID"));
         }
+        self.open.prepare(&mut self.style, &mut self.output, || store.page_for(&after, ".compared"))?;
         let sides = [(&a, &before), (&b, &after)].into_iter();
         let inputs = sides.flat_map(|(runs, file)| runs.iter().flat_map(|run| target::inputs_of(run, file)));
         target::check(self.output.as_deref(), Generated::Report, inputs)?;
@@ -46,6 +51,7 @@ impl Args {
             }
             (a, b) => self.of_experiments(a, b, margin)?,
         };
+        self.open.finish(&self.output)?;
         Ok(if self.regression.fail_on_regression { runtime::status_of(&[], rulings) } else { Status::Done })
     }
 
@@ -53,8 +59,10 @@ impl Args {
     fn of_runs(&self, a: &mut Run, b: &mut Run, margin: Option<f64>) -> Result<Vec<GateResult>> {
         (a.skills, b.skills) = (files::whole_skills(a), files::whole_skills(b));
         let comparison = Comparison::of(a, b, margin)?;
-        let (document, gallery) =
-            (|depth| view::comparison::document(&comparison, depth), || Gallery::of_comparison(&comparison));
+        let (document, gallery) = (
+            |depth| self.with_last_step(view::comparison::document(&comparison, depth)),
+            || Gallery::of_comparison(&comparison),
+        );
         self.style.print_with_tasks(&comparison, document, gallery, self.output.as_deref())?;
         Ok(vec![gate::on_regression(&comparison)])
     }
@@ -62,8 +70,16 @@ impl Args {
     fn of_experiments(&self, a: &[Run], b: &[Run], margin: Option<f64>) -> Result<Vec<GateResult>> {
         let (before, after) = (ExperimentResults::of(a)?, ExperimentResults::of(b)?);
         let pair = ExperimentPair::of(&before, &after, margin)?;
-        let (document, gallery) = (|_| view::engines::document(&pair), || Gallery::of_pair(&pair));
+        let (document, gallery) =
+            (|depth| self.with_last_step(view::engines::document(&pair, depth)), || Gallery::of_pair(&pair));
         self.style.print_with_tasks(&pair, document, gallery, self.output.as_deref())?;
-        Ok(gate::on_engines(&pair.changes, b))
+        Ok(gate::on_experiments(&pair))
+    }
+
+    fn with_last_step(&self, mut document: Document) -> Document {
+        if self.style.format != Format::Html {
+            document.next_steps.push(view::next_steps::open_comparison(&self.a, &self.b));
+        }
+        document
     }
 }

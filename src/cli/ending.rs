@@ -9,7 +9,6 @@ use crate::engine::schedule::StopReason;
 use crate::results::analysis::experiment::{self, ExperimentResults};
 use crate::results::analysis::gate::Gate;
 use crate::results::record::{Attempt, Ended, Run};
-use crate::results::store::experiment::SavedExperiment;
 use crate::results::store::{Saved, Store};
 
 pub const HOW_TO_RESUME: &str = "To run only what is missing or unusable, repeat the command with --resume.";
@@ -44,8 +43,7 @@ impl Reporter<'_> {
             errors.extend(flaws(run).into_iter().map(|flaw| flaw.within(&name)));
         }
         let kept = (!runs.is_empty()).then(|| self.store.save_experiment(&results, &paths));
-        let copy = |path| output::json(&SavedExperiment::portable(&results, &paths), Some(path));
-        errors.extend(self.output.and_then(|path| copy(path).err()));
+        errors.extend(self.output.and_then(|path| output::copy_of_experiment(&results, &paths, path).err()));
         let file = kept.iter().flatten().next().map(|saved| saved.path.as_path());
         errors.extend(self.style.print_experiment(&results, &paths, Source { file, only_failures: false }, None).err());
         match kept {

@@ -13,6 +13,7 @@ mod list;
 mod merge;
 mod new_spec;
 mod output;
+mod page;
 mod prune;
 mod regrade;
 mod report;

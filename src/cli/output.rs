@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use super::target;
 use crate::base::diagnostic::{Problems, Severity};
+use crate::base::limits::RESULTS_FILE_BYTES;
 use crate::base::text::{self, Escape};
 use crate::base::{Blamed, Error, Result};
 use crate::engine::plan::code_list::CodeList;
@@ -259,6 +260,16 @@ pub fn json_line(data: &impl Serialize) -> Result<()> {
 /// Saves a copy of `run` that can be opened anywhere.
 pub fn copy_of(run: &Run, to: &Path) -> Result<()> {
     json(&Portable::with_files(run), Some(to))
+}
+
+/// The same for an experiment. `paths` are those of its runs.
+pub fn copy_of_experiment(results: &ExperimentResults, paths: &[PathBuf], to: &Path) -> Result<()> {
+    json(&SavedExperiment::portable(results, paths), Some(to))?;
+    if to.metadata().is_ok_and(|file| file.len() > RESULTS_FILE_BYTES) {
+        let message = format!("{} is over the limit of 2 GiB that caliper reads", to.display());
+        warn(&message, Some("the experiment in the store still opens; to share it, run fewer specs at a time"));
+    }
+    Ok(())
 }
 
 /// Does for JSON, which may be too large to hold, what [`text::without_log_commands`] does for a

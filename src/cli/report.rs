@@ -4,9 +4,10 @@ use clap::ValueEnum;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
 use super::output::{self, Format, Source, Style};
+use super::page::Open;
 use super::{Status, flags, target};
 use crate::base::text::{self, Escape};
-use crate::base::{Error, Result, host};
+use crate::base::{Error, Result};
 use crate::report::{atif, share, view};
 use crate::results::analysis::experiment::ExperimentResults;
 use crate::results::analysis::{group, selection};
@@ -30,9 +31,8 @@ pub struct Args {
     /// Show only the tasks at which an attempt went wrong
     #[arg(long)]
     failed: bool,
-    /// Write the report as a page, and open it in your browser
-    #[arg(long)]
-    open: bool,
+    #[command(flatten)]
+    open: Open,
     #[command(flatten)]
     style: Style,
     /// Write the report here, in place of stdout. For --format atif, a folder
@@ -57,18 +57,9 @@ impl Args {
             (Some(reference), None) => store.resolve(reference)?,
             (None, _) => store.latest()?,
         };
-        if self.open {
-            if !matches!(self.style.format, Format::Table | Format::Html) {
-                return Err(Error::environment("--open shows the HTML page, and so takes no other --format"));
-            }
-            self.style.format = Format::Html;
-            let page = self.output.take().unwrap_or_else(|| store.page_for(&path));
-            self.output = Some(page.clone());
-            self.show(&store, &path)?;
-            return open_in_browser(&page).map(|()| Status::Done);
-        }
-        if self.style.format == Format::Atif { self.write_trajectories(&path) } else { self.show(&store, &path) }
-            .map(|()| Status::Done)
+        self.open.prepare(&mut self.style, &mut self.output, || store.page_for(&path, ""))?;
+        if self.style.format == Format::Atif { self.write_trajectories(&path) } else { self.show(&store, &path) }?;
+        self.open.finish(&self.output).map(|()| Status::Done)
     }
 
     fn show(&self, store: &Store, path: &Path) -> Result<()> {
@@ -81,10 +72,10 @@ impl Args {
             self.run.is_none() && self.reference.as_ref().is_some_and(|it| !it.contains('@') && Path::new(it) != path);
         let takes_arms = is_claim || (is_by_name && self.style.format == Format::Html);
         let is_experiment = experiment::is_experiment(path);
-        let loaded = match store.experiment_with(path).filter(|_| takes_arms && !is_experiment) {
+        let (loaded, rest) = match store.experiment_with(path).filter(|_| takes_arms && !is_experiment) {
             Some(experiment) => arms_beside(path, &experiment)?,
-            None if is_experiment => experiment::load(path)?,
-            None => vec![(path.to_owned(), store::load(path)?)],
+            None if is_experiment => (experiment::load(path)?, Vec::new()),
+            None => (vec![(path.to_owned(), store::load(path)?)], Vec::new()),
         };
         let (paths, mut runs): (Vec<_>, Vec<_>) = loaded.into_iter().unzip();
         let inputs = runs.iter().zip(&paths).flat_map(|(run, file)| target::inputs_of(run, file));
@@ -96,7 +87,7 @@ impl Args {
         }
         let (paths, runs): (Vec<_>, Vec<_>) =
             paths.into_iter().zip(runs).filter(|(_, run)| !run.tasks.is_empty()).unzip();
-        let results = ExperimentResults::of(&runs)?;
+        let results = ExperimentResults::of_part(&runs, &Vec::from_iter(rest.into_iter().map(|(_, run)| run)))?;
         match self.style.format {
             Format::Badge => output::page(&share::badge(&view::claim::all(&results)?)?, Escape::Reference, output),
             Format::Card => output::page(&share::card(&view::claim::all(&results)?), Escape::Backslash, output),
@@ -135,19 +126,17 @@ impl Args {
     }
 }
 
-/// The run at `path` with the other runs of its spec in `experiment`, or alone if those can no longer be read.
-fn arms_beside(path: &Path, experiment: &Path) -> Result<Vec<(PathBuf, Run)>> {
+type StoredRuns = Vec<(PathBuf, Run)>;
+
+/// The runs in `experiment` that are of the same spec as the run at `path`, and the rest. If those can no longer be
+/// read, the run stands alone.
+fn arms_beside(path: &Path, experiment: &Path) -> Result<(StoredRuns, StoredRuns)> {
     let run = store::load(path)?;
     match experiment::load(experiment) {
-        Ok(arms) => Ok(arms.into_iter().filter(|(_, arm)| group::is_of_spec(&arm.meta, &run.meta)).collect()),
+        Ok(arms) => Ok(arms.into_iter().partition(|(_, arm)| group::is_of_spec(&arm.meta, &run.meta))),
         Err(error) => {
             output::warn(&format!("the run's other arms are left out: {}", error.message), None);
-            Ok(vec![(path.to_owned(), run)])
+            Ok((vec![(path.to_owned(), run)], Vec::new()))
         }
     }
-}
-
-fn open_in_browser(page: &Path) -> Result<()> {
-    output::note(&format!("The page is saved as {}", host::shown(page)));
-    crate::sys::browser::open(&host::absolute(page))
 }

@@ -61,7 +61,7 @@ pub fn badge(claims: &[Claim]) -> Result<String> {
     Ok(format!("{MARK}\n{}\n", badge.render().cannot("draw the badge")?))
 }
 
-/// A quoted block for each claim.
+/// A quoted block for each claim. It has no mark of caliper's, since the README that it is pasted into is the user's own.
 pub fn card(claims: &[Claim]) -> String {
     let block = |claim: &Claim| {
         let mut lines = vec![format!("**{}**, tested with caliper", escape(&claim.skill))];
@@ -76,5 +76,5 @@ pub fn card(claims: &[Claim]) -> String {
         lines.push(format!("{} · skill `{}`", facts.join(" · "), claim.hash));
         format!("> {}\n", lines.join("\n>\n> "))
     };
-    format!("{MARK}\n{}", Vec::from_iter(claims.iter().map(block)).join("\n"))
+    Vec::from_iter(claims.iter().map(block)).join("\n")
 }

@@ -40,6 +40,9 @@ fn each_skill_gets_a_verdict_on_the_newer_engine() {
     compared.prints("known not sure").never_says("no longer needed").never_says("engine changed");
     project.caliper("compare old.json new.json --margin 50").prints("known no longer needed");
     project.caliper("compare old.json new.json --fail-on-regression").exits(3).says("lost: success regressed");
+    project.caliper("compare old.json new.json -v").prints("Attempts: B").prints("agent bad");
+    project.caliper("run skills/kept -m new -k 6 -o kept.json").exits(0);
+    project.caliper("compare old.json kept.json --fail-on-regression").exits(2).says("B did not run known, lost");
     assert_eq!(project.caliper("compare old.json new.json -f html").out.matches("<article").count(), 72);
 }
 
@@ -54,9 +57,17 @@ fn a_margin_a_gate_and_until_sure_work_between_engines() {
     );
     assert!((8..40).contains(&project.calls().0));
     project.caliper("run skills/kept -m old,new --margin 5 -k 2 --fail-on-regression").exits(2).says("do not rule out");
-    project.caliper("run skills/lost -m old,new -k 4 --fail-on-regression").exits(3);
+    project.caliper("run skills/lost -m old,new --fail-on-regression").exits(3);
     // With another arm, the gate is about that arm alone.
     project.caliper("run skills/lost -m old,new -k 4 --reuse --control --fail-on-regression").exits(0);
+}
+
+#[test]
+fn a_task_that_falls_between_engines_is_confirmed() {
+    let mut project = Project::new();
+    let passes_on = |model| format!("prompt: is {model} && say good; true, checks: [output: good]");
+    project.tasks(&[&passes_on("old"), &passes_on("new")]);
+    project.table("-m old,new --fail-on-regression").exits(3).says("further attempts").says("the task `a` broke");
 }
 
 #[test]

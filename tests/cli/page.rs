@@ -26,6 +26,8 @@ fn open_writes_the_page_of_all_the_arms_and_starts_the_browser() {
         assert_eq!(project.caliper(&format!("report {reference} --open")).exits(0).says(".caliper/pages/").out, "");
         assert_eq!(project.read("opened.html").matches("<article").count(), attempts, "{reference}");
     }
+    project.caliper("compare a@control a@full --open").exits(0);
+    assert!(project.read("opened.html").contains("A: without a"));
     project.env("BROWSER", "false").caliper("report --open -o page.html").exits(2).says("cannot open a browser");
     assert!(project.read("page.html").contains("<article"));
 }

@@ -239,7 +239,7 @@ impl<'a> ArmBuilder<'a> {
             judge: judge.map(|judge| judge.describe(spec.suite.decay.is_some())).unwrap_or_default(),
             setup: Setup {
                 mcp_servers: Some(installation.servers.keys().cloned().collect()),
-                has_neighbours: !spec.suite.neighbours.is_empty(),
+                neighbours: spec.suite.neighbours_from.clone(),
                 user_customizations: installation.customizations.is_some(),
                 loaded_user_customizations: installation.customizations.as_ref().map(|own| own.loaded.clone()),
                 timeout_seconds: Some(options.timeout().as_secs()),

@@ -152,7 +152,12 @@ impl Collection {
         }
         let skills = self.load_distinct(&files);
         self.neighbour_files = files;
+        let written = |place: &NeighbourSource| match place {
+            NeighbourSource::All => "all".to_owned(),
+            NeighbourSource::In(folder) => host::real(folder).display().to_string(),
+        };
         for suite in &mut self.suites {
+            suite.neighbours_from = places.iter().map(written).collect();
             for skill in &skills {
                 let is_taken =
                     |own: &Skill| own.name().eq_ignore_ascii_case(skill.name()) || own.folder == skill.folder;

@@ -34,7 +34,7 @@ mod variant;
 
 pub use arm::{Arm, script_used};
 pub use experiment::{Experiment, Plan};
-pub use options::{DEFAULT_JUDGE_TIMEOUT_SECONDS, Options};
+pub use options::{DEFAULT_JUDGE_TIMEOUT_SECONDS, DEFAULT_TIMEOUT_SECONDS, Options};
 pub use subject::Subject;
 pub use task::{LoadedTask, PlannedTask};
 pub use variant::Variant;

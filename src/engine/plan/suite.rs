@@ -38,6 +38,8 @@ pub struct Suite {
     pub early_end: EarlyEnd,
     /// The skills that `--neighbours` adds.
     pub neighbours: Vec<Skill>,
+    /// The values of that flag: `all`, or the path of a folder.
+    pub neighbours_from: Vec<String>,
     /// The git sources that are not in the cache. Always empty once they are fetched.
     pub uncached: Vec<String>,
     /// The answer key of all the spec's tasks, whichever of them are run.

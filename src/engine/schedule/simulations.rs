@@ -97,7 +97,7 @@ impl<'a> Spec<'a> {
     /// Adds the attempts that `run --fail-on-regression` makes to confirm a fall when there is no `--k`.
     fn confirming(self, random: &mut TestRng) -> Self {
         let mut spec = self.fixed(DEFAULT_K, random);
-        confirm::plan(&mut spec.runs).unwrap();
+        confirm::plan(&mut spec.runs, ON_REGRESSION).unwrap();
         spec.fixed(DEFAULT_K, random)
     }
 

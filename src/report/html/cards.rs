@@ -25,6 +25,9 @@ const LEAST_CARD_BYTES: usize = 4000;
 const LEAST_TEXT_BYTES: usize = 500;
 /// What the page adds around a card, and what a card adds around a file.
 const FRAME_BYTES: usize = 200;
+const PLACE_BYTES: usize = 120;
+/// The most that one byte takes once it is escaped.
+const ESCAPED_BYTES: usize = 6;
 
 /// The cards of a page, and what had to go.
 #[derive(Default)]
@@ -82,7 +85,9 @@ impl Slot<'_> {
 
     /// The size of the card with none of its files in it.
     fn size(&self, view: &AttemptView) -> Result<usize> {
-        Ok(self.render(view, |_| Embedded::Nothing)?.len() + FRAME_BYTES * (1 + view.files.len()))
+        // A download repeats the file's name, and a file that is left out may be given by its place.
+        let repeats = view.files.iter().map(|file| ESCAPED_BYTES * file_name(&file.path).len().max(PLACE_BYTES));
+        Ok(self.render(view, |_| Embedded::Nothing)?.len() + FRAME_BYTES + repeats.sum::<usize>())
     }
 
     /// The fullest view whose card takes no more than `allowed`, or else the smallest, with its size.
@@ -105,7 +110,7 @@ impl Slot<'_> {
         let most = if file.is_image { room.all } else { room.all.min(room.for_downloads) };
         let bytes = (encoded_size(*bytes) <= most).then(|| kept.read(hash)).flatten();
         let Some(bytes) = bytes.filter(|bytes| encoded_size(bytes.len()) <= most) else {
-            return Embedded::LeftOut(kept.path(hash).map(|path| text::tail(&host::shown(&path), FRAME_BYTES / 2)));
+            return Embedded::LeftOut(kept.path(hash).map(|path| text::tail(&host::shown(&path), PLACE_BYTES)));
         };
         room.all -= encoded_size(bytes.len());
         if !file.is_image {

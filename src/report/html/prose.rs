@@ -20,10 +20,18 @@ fn demoted(level: HeadingLevel) -> HeadingLevel {
     HeadingLevel::try_from(level as usize + 3).unwrap_or(HeadingLevel::H6)
 }
 
+/// Whether its tables could have far more cells than it has bytes, since each short row is filled up with empty ones.
+fn could_swell(markdown: &str) -> bool {
+    let rules = markdown.lines().filter(|line| line.contains('-') && !line.contains(char::is_alphanumeric));
+    let widest = rules.map(|rule| rule.matches('|').count()).max().unwrap_or(0);
+    widest * markdown.lines().count() > 2 * markdown.len()
+}
+
 /// `None` if it is nested too deep.
 fn inert(markdown: &str) -> Option<Vec<Event<'_>>> {
     let (mut events, mut addresses, mut depth) = (Vec::new(), Vec::new(), 0);
-    for event in Parser::new_ext(markdown, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH) {
+    let tables = if could_swell(markdown) { Options::empty() } else { Options::ENABLE_TABLES };
+    for event in Parser::new_ext(markdown, tables | Options::ENABLE_STRIKETHROUGH) {
         match event {
             Event::Start(_) if depth == DEEPEST => return None,
             Event::Start(_) => depth += 1,
@@ -71,6 +79,8 @@ mod tests {
             "<h4>A</h4>\n<p><strong>b</strong> c (javascript:d) [image: e] (http://f) &lt;i&gt;</p>\n"
         );
         assert!(render(&">".repeat(10_000)).starts_with("<pre><code>&gt;"));
+        assert!(render("|a|b|\n|-|-|\n|c|").contains("<table>"));
+        assert!(!render(&["|a".repeat(99), "|-".repeat(99), "x\n".repeat(99)].join("\n")).contains("<table>"));
     }
 
     const PIECES: [&str; 20] = [

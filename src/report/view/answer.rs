@@ -37,12 +37,14 @@ pub fn of_experiment(results: &ExperimentResults, causes: &Causes) -> Answer {
     if let [group] = &results.groups[..] {
         findings.extend(sections::finding(group));
     }
-    if findings.is_empty() {
-        findings.extend(if let [group] = &results.groups[..] {
-            Some(scores(group.base))
-        } else {
-            passes(results, &specs)
-        });
+    match &specs[..] {
+        _ if !findings.is_empty() => {}
+        [[only]] => findings.push(scores(only.base)),
+        [engines] => findings.extend(engines.iter().map(|Group { base, .. }| {
+            let Answer { tone, text } = scores(base);
+            Answer::new(tone, format!("{} on {}.", text.trim_end_matches('.'), base.meta.requested_engine()))
+        })),
+        _ => findings.extend(passes(results, &specs)),
     }
     // In a collection, no skill can do well while another takes its prompts.
     let place = if specs.len() > 1 { 0 } else { findings.len().min(1) };
@@ -130,9 +132,9 @@ pub(super) fn noun_of<'a>(runs: impl Iterator<Item = &'a Run> + Clone) -> &'stat
 
 /// How the skills of a collection did, where nothing is compared. `specs` are worst first.
 fn passes(results: &ExperimentResults, specs: &[&[Group]]) -> Option<Answer> {
-    let is_clean = |Group { base, .. }: &Group| {
-        let has_attempts = base.attempts().next().is_some() && !base.meta.completion.interrupted;
-        has_attempts && !base.attempts().any(Attempt::is_failure)
+    let is_clean = |Group { base, success, activation, .. }: &Group| {
+        let is_measured = success.tally.total + activation.tally.total > 0 && !base.meta.completion.interrupted;
+        is_measured && !base.attempts().any(Attempt::is_failure)
     };
     let all = text::count(specs.len(), noun_of(specs.iter().map(|groups| groups[0].base)));
     let clean = specs.iter().filter(|groups| groups.iter().all(is_clean)).count();
@@ -155,7 +157,10 @@ fn of_arm(comparisons: &[&ArmComparison], results: &ExperimentResults) -> Answer
     let mut sorted = comparisons.to_vec();
     sorted.sort_by_key(|compared| compared.standing());
     for compared in &sorted {
+        let is_of_tasks = compared.comparison.conclusion.alarms.iter().all(|alarm| alarm.fall.task_name.is_some());
         let words = match compared.standing() {
+            Standing::Regressed if is_control && is_of_tasks => "shown to hurt some task",
+            Standing::Regressed if is_of_tasks => "worse at some task",
             Standing::Regressed if is_control => "shown to hurt",
             Standing::Improved if is_control => "shown to help",
             Standing::Regressed => "worse",

@@ -3,11 +3,11 @@
 use crate::base::{Error, Result, digest, text};
 use crate::report::document::Tone;
 use crate::report::numbers;
-use crate::results::analysis::compare::{Measure, Standing};
+use crate::results::analysis::compare::{Measure, Verdict};
 use crate::results::analysis::engines::Gain;
 use crate::results::analysis::experiment::{self, ExperimentResults};
 use crate::results::analysis::group::Group;
-use crate::results::record::{Run, Snapshot};
+use crate::results::record::{Run, Snapshot, TaskRecord};
 
 /// A card is pasted into this file, so the hash in it leaves that file out.
 const README: &str = "README.md";
@@ -54,9 +54,13 @@ impl Claim {
             (meta.rehearsal, "rehearsal"),
             (arms().any(is_cut), "unfinished"),
             (!meta.scope.task_patterns.is_empty(), "some tasks"),
+            (arms().flat_map(Run::attempts).any(|attempt| attempt.outcome.is_unusable()), "some verdicts missing"),
             (meta.scope.shard.is_some(), "one shard"),
         ];
-        let attempts = text::count(arms().map(|run| run.attempts().count()).sum::<usize>(), "attempt");
+        // Trigger probes are no part of the figure, unless there is nothing else.
+        let counts = |task: &&TaskRecord| !task.is_probe() || group.success.tally.total == 0;
+        let attempts = arms().flat_map(|run| &run.tasks).filter(counts).map(|task| task.attempts.len());
+        let attempts = text::count(attempts.sum::<usize>(), "attempt");
         let drafted = if meta.drafted_by.is_some() { "model-written task" } else { "task" };
         let caveats: Vec<_> = caveats.into_iter().filter_map(|(applies, words)| applies.then_some(words)).collect();
         Self {
@@ -66,7 +70,7 @@ impl Claim {
             sentence,
             caveats,
             is_rehearsal: meta.rehearsal,
-            extent: format!("{}, {attempts}", text::count(base.tasks.len(), drafted)),
+            extent: format!("{}, {attempts}", text::count(base.tasks.iter().filter(counts).count(), drafted)),
             engine: meta.engine(),
             engine_and_cli: super::engine_and_cli(meta),
             date: meta.timestamp.strftime("%F").to_string(),
@@ -75,18 +79,26 @@ impl Claim {
     }
 }
 
-fn of_gain(Gain { standing, measure, test }: Gain) -> Option<(Tone, String, String)> {
+fn of_gain(Gain { verdict, broken_tasks, measure, test }: Gain) -> Option<(Tone, String, String)> {
     let ([without, with], range) = (super::verdict::rates(&test)?, super::verdict::range(test.interval?));
-    let (tone, word) = match standing {
-        Standing::Improved => (Tone::Good, "Helps"),
-        Standing::Regressed => (Tone::Bad, "Hurts"),
-        _ => (Tone::Dim, "No gain shown"),
+    let (tone, words) = match verdict {
+        Verdict::Regressed => (Tone::Bad, "Hurts".to_owned()),
+        Verdict::Improved if broken_tasks > 0 => {
+            (Tone::Dim, format!("Helps, but hurts {}", text::count(broken_tasks, "task")))
+        }
+        Verdict::Inconclusive if broken_tasks > 0 => {
+            (Tone::Bad, format!("Hurts {}", text::count(broken_tasks, "task")))
+        }
+        Verdict::Improved => (Tone::Good, "Helps".to_owned()),
+        // Among the many tests of its experiment, this one could be chance.
+        Verdict::Inconclusive if test.verdict == Verdict::Improved => (Tone::Dim, "Perhaps helps".to_owned()),
+        Verdict::Inconclusive => (Tone::Dim, "No gain shown".to_owned()),
     };
     let (points, label) = (super::verdict::change_in_points(&test), super::verdict::label(measure));
     let of_what = if measure == Measure::Success { String::new() } else { format!(" in {measure}") };
-    let remark = if tone == Tone::Good { String::new() } else { format!(", {}", word.to_lowercase()) };
+    let remark = if tone == Tone::Good { String::new() } else { format!(", {}", words.to_lowercase()) };
     let sentence = format!(
-        "{word}: {points} over the same agent without it (could be {range}). {label} is {with} with it, and {without} without."
+        "{words}: {points} over the same agent without it (could be {range}). {label} is {with} with it, and {without} without."
     );
     Some((tone, format!("{points}{of_what} ({range}){remark}"), sentence))
 }

@@ -2,10 +2,11 @@
 
 use indexmap::IndexSet;
 
+use super::transcript::{self, Extent};
 use super::{answer, figures, gallery, next_steps, verdict};
 use crate::base::text;
-use crate::report::document::{Answer, Block, Cell, Document, Fit, Table, Text, Tone, row};
-use crate::results::analysis::compare::{Comparison, Measure, Standing};
+use crate::report::document::{Answer, Block, Cell, Depth, Document, Fit, Table, Text, Tone, row};
+use crate::results::analysis::compare::{Comparison, Measure, Standing, Verdict};
 use crate::results::analysis::engines::{DEFAULT_MARGIN, EngineChange, Gain, SkillChange, SkillVerdict};
 use crate::results::analysis::experiment;
 use crate::results::analysis::pair::ExperimentPair;
@@ -73,19 +74,23 @@ fn of_skills(change: &EngineChange) -> Option<Answer> {
 }
 
 /// `+50 points (+10 to +80)`, with the measure if that is not success.
-pub fn gain(Gain { standing, measure, test }: &Gain, has_range: bool) -> Text {
+fn gain(Gain { verdict, broken_tasks, measure, test }: &Gain, has_range: bool) -> Text {
     if test.tasks == 0 {
         return figures::unknown();
     }
-    let tone = match standing {
-        Standing::Improved => Tone::Good,
-        Standing::Regressed => Tone::Bad,
-        _ => Tone::Plain,
+    let tone = match verdict {
+        Verdict::Improved => Tone::Good,
+        Verdict::Regressed => Tone::Bad,
+        Verdict::Inconclusive => Tone::Plain,
     };
+    let is_news = has_range && *broken_tasks > 0 && *verdict != Verdict::Regressed;
+    let broken = is_news.then(|| format!(", {} worse", text::count(*broken_tasks, "task")));
     let points = verdict::change_in_points(test).replace(" points", "");
     let range = test.interval.filter(|_| has_range).map(|interval| format!(" ({})", verdict::range(interval)));
     let measure = (*measure != Measure::Success).then(|| format!(" in {measure}"));
-    tone.on(points) + Tone::Dim.on(range.unwrap_or_default() + &measure.unwrap_or_default())
+    tone.on(points)
+        + Tone::Dim.on(range.unwrap_or_default() + &measure.unwrap_or_default())
+        + Tone::Bad.on(broken.unwrap_or_default())
 }
 
 /// `100% → 20%`: the skill on the two engines, with what is shown of that.
@@ -126,7 +131,7 @@ pub fn add(change: &EngineChange, runs: &[Run], document: &mut Document) {
     document.say(Tone::Dim.on(match change.skills.iter().any(|skill| skill.gains[1].is_some()) {
         true => format!(
             "A gain is what the skill adds to its control, in points, with the range that it could be in. A skill is \
-             called needless only if its control is shown to be within {margin} points of it."
+             called needless only if its control is shown to be better, or within {margin} points of it."
         ),
         false => "Only a run with --control can tell whether a skill is still needed.".to_owned(),
     }));
@@ -143,7 +148,7 @@ pub fn add_overall(change: &EngineChange, document: &mut Document) {
 }
 
 /// The report of `compare` for two experiments.
-pub fn document(pair: &ExperimentPair) -> Document {
+pub fn document(pair: &ExperimentPair, depth: Depth) -> Document {
     let ExperimentPair { a, b, changes, only_in } = pair;
     let skills = || changes.iter().flat_map(|change| &change.skills);
     let specs: IndexSet<_> = skills().map(|skill| experiment::spec_name(&skill.between.b.meta, b.runs)).collect();
@@ -168,6 +173,12 @@ pub fn document(pair: &ExperimentPair) -> Document {
     facts.extend((!changed.is_empty()).then(|| ("Edited", text::excerpt(&text::list(changed), 300).into())));
     document.section("The experiments", Block::Facts(facts));
 
+    for (side, runs) in [("A", a.runs), ("B", b.runs)].into_iter().filter(|_| depth == Depth::Verbose) {
+        let extent = Extent::of(a.runs.iter().chain(b.runs));
+        let of_run =
+            |run: &Run| transcript::attempts(run, &format!("{}: ", experiment::arm_name(&run.meta, runs)), extent);
+        document.section(format!("Attempts: {side}"), Block::Entries(runs.iter().flat_map(of_run).collect()));
+    }
     document.warnings = pair.warnings();
     document.next_steps = next_steps::after_engines(changes);
     document

@@ -6,7 +6,7 @@ use super::causes::Causes;
 use super::{Request, answer, comparison, failures, items, next_steps, skills, verdict};
 use crate::base::text;
 use crate::report::document::{Block, Depth, Document, Text, Tone};
-use crate::results::analysis::compare::Standing;
+use crate::results::analysis::compare::{NEEDLESS_TASKS, Standing};
 use crate::results::analysis::experiment::{self, ExperimentResults, Paid};
 use crate::results::analysis::group::{ArmComparison, Group};
 use crate::results::analysis::warnings::{self, Warning};
@@ -164,9 +164,14 @@ fn add_comparisons(results: &ExperimentResults, depth: Depth, document: &mut Doc
             verdict::add_figures(comparison, document);
             document.add(comparison::tasks(comparison));
             items::add_moved(&comparison.items.moved, group.base, depth, document);
-            for note in &comparison.notices.notes {
-                document.say(note.as_str());
-            }
+            // A draft's report lists such tasks among those to fix or delete.
+            let is_listed = |note: &&String| group.base.meta.drafted_by.is_some() && note.starts_with(NEEDLESS_TASKS);
+            comparison
+                .notices
+                .notes
+                .iter()
+                .filter(|note| !is_listed(note))
+                .for_each(|note| document.say(note.as_str()));
             verdict::add_method(comparison, document);
         }
         items::add_idle(&group.idle, group.base, depth, document);

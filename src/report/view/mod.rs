@@ -25,7 +25,7 @@ pub mod gallery;
 mod items;
 mod judge;
 pub mod listing;
-mod next_steps;
+pub mod next_steps;
 pub mod regrade;
 pub mod review;
 pub mod run;

@@ -1,18 +1,21 @@
 //! What to do after a run or an experiment. A command is given only where it works as it is printed.
 
-use std::path::PathBuf;
+use std::path::Path;
 
 use super::Request;
 use super::causes::{self, Causes, Failure};
 use super::diagnosis::Cause;
 use crate::agent::backend::Engine;
 use crate::base::{host, text};
+use crate::engine::plan::DEFAULT_TIMEOUT_SECONDS;
+use crate::input::spec::import;
 use crate::report::document::{Depth, Item};
 use crate::results::analysis::compare::{Comparison, Standing};
 use crate::results::analysis::engines::{EngineChange, SkillChange, SkillVerdict};
 use crate::results::analysis::experiment::{self, ExperimentResults};
-use crate::results::record::Run;
+use crate::results::record::{Run, engine_name};
 use crate::results::store::Store;
+use crate::workflow::tune::gather::MOST_BORROWED_OF_ONE;
 use crate::workflow::tune::prompts::FEWEST_PROMPTS;
 
 const MOST_STEPS: usize = 3;
@@ -30,47 +33,66 @@ fn reference(run: &Run) -> Option<String> {
     Store::discover().ok()?.entry(&run.meta.series(), run.meta.id.as_deref()?).ok().map(|entry| entry.reference())
 }
 
-/// A command that takes the spec of `run` under the same conditions, if that spec is here.
+/// A command that takes the spec of `run` under the same conditions, if all that it needs is here.
 fn on_spec(subcommand: &str, run: &Run, flags: &[&str]) -> Option<String> {
-    let meta = &run.meta;
-    let here = |path: &PathBuf| path.exists().then(|| host::shown(path));
-    let spec = here(&Store::discover().ok()?.root.join(meta.spec_path.as_ref()?))?;
-    let (engine, script) = (meta.requested_engine(), meta.script.as_ref().map(|script| here(&script.path)));
+    let (meta, setup) = (&run.meta, &run.meta.setup);
+    let here = |path: &Path| path.exists().then(|| host::shown(path));
+    let spec = Store::discover().ok()?.root.join(meta.spec_path.as_ref()?);
+    // Such a file was run with `--skill`.
+    if host::has_extension(&spec, &["json"]) && import::name_if_eval_file(&spec).is_none_or(|name| name != meta.spec) {
+        return None;
+    }
+    let mut options = Vec::new();
+    options.extend((meta.requested_engine() != Engine::default().to_string()).then(|| ("-m", meta.requested_engine())));
+    for place in &setup.neighbours {
+        options.push(("--neighbours", if place == "all" { place.clone() } else { here(place.as_ref())? }));
+    }
+    let timeout = setup.timeout_seconds.filter(|seconds| *seconds != u64::from(DEFAULT_TIMEOUT_SECONDS));
+    options.extend(timeout.map(|seconds| ("--timeout", seconds.to_string())));
+    if let Some(script) = &meta.script {
+        options.push(("--script", here(&script.path)?));
+    }
+    let spec = here(&spec)?;
     let mut words = [&[subcommand, &spec], flags].concat();
-    if engine != Engine::default().to_string() {
-        words.extend(["-m", &engine]);
+    if meta.rehearsal {
+        words.push("--rehearse");
     }
-    if meta.setup.has_neighbours {
-        words.extend(["--neighbours", "all"]);
+    if !setup.sandbox {
+        words.push("--no-sandbox");
     }
-    words.extend(meta.rehearsal.then_some("--rehearse"));
-    if let Some(script) = &script {
-        words.extend(["--script", script.as_ref()?]);
-    }
+    words.extend(options.iter().flat_map(|(flag, value)| [*flag, value]));
     Some(command(words))
 }
 
+/// The command that runs the tasks of `run` again with a control, and takes the attempts that are paid for.
+fn with_control(run: &Run) -> Option<String> {
+    let (meta, judge) = (&run.meta, &run.meta.judge);
+    let is_whole = meta.ablated.is_empty() && meta.scope.task_patterns.is_empty() && meta.scope.shard.is_none();
+    let is_worth_it = run.tasks.iter().any(|task| task.success().passed > 0 && !task.is_compared);
+    if !(is_whole && is_worth_it && meta.is_base() && meta.under_test.is_some()) {
+        return None;
+    }
+    let only = judge.backend.as_deref().map(|backend| engine_name(backend, judge.model.as_deref()));
+    let judges =
+        if judge.panel.is_empty() { only.filter(|it| *it != meta.agent.backend) } else { Some(judge.panel.join(",")) };
+    let mut flags = vec!["--control", "--reuse"];
+    flags.extend(judges.iter().flat_map(|judges| ["--judge-model", judges]));
+    on_spec("run", run, &flags)
+}
+
 /// The steps after one run.
-pub fn after_run(run: &Run, causes: &Causes, request: &Request) -> Vec<Item> {
+pub(super) fn after_run(run: &Run, causes: &Causes, request: &Request) -> Vec<Item> {
     let runs = std::slice::from_ref(run);
     let mut steps = for_causes(causes, runs);
-    let is_graded = run.tasks.iter().any(|task| task.success().passed > 0);
-    if is_graded
-        && run.meta.under_test.is_some()
-        && run.meta.is_base()
-        && run.meta.ablated.is_empty()
-        && !request.only_failures
-    {
-        let command = on_spec("run", run, &["--control", "--reuse"]).filter(|_| !run.tasks[0].is_compared);
-        steps.extend(command.map(|it| step("See whether the agent does as well without the skill:", Some(it))));
-    }
+    let command = with_control(run).filter(|_| !request.only_failures);
+    steps.extend(command.map(|it| step("See whether the agent does as well without the skill:", Some(it))));
     steps.truncate(MOST_STEPS);
     steps.extend(open_page(runs, request));
     steps
 }
 
 /// The steps after an experiment.
-pub fn after_experiment(results: &ExperimentResults, causes: &Causes, request: &Request) -> Vec<Item> {
+pub(super) fn after_experiment(results: &ExperimentResults, causes: &Causes, request: &Request) -> Vec<Item> {
     let specs = results.by_spec();
     let groups = || specs.iter().copied().flatten();
     let mut steps = Vec::new();
@@ -80,7 +102,9 @@ pub fn after_experiment(results: &ExperimentResults, causes: &Causes, request: &
             Standing::Doubtful => "may have regressed",
             _ => continue,
         };
-        let name = experiment::spec_name(&compared.run.meta, results.runs);
+        let meta = &compared.run.meta;
+        let engine = (!results.engines.is_empty()).then(|| format!(" on {}", meta.requested_engine()));
+        let name = experiment::spec_name(meta, results.runs) + &engine.unwrap_or_default();
         steps.push(for_fall(format!("{name} {what}, compared with {}", compared.name()), &compared.comparison));
     }
     steps.extend(after_engines(&results.engines));
@@ -106,8 +130,9 @@ pub fn after_engines(changes: &[EngineChange]) -> Vec<Item> {
         match skill.verdict {
             SkillVerdict::Broke => steps.push(for_fall(format!("{name} broke on {engine}"), &skill.between)),
             SkillVerdict::NoLongerNeeded => {
-                let text =
-                    format!("{engine} does these tasks without {name}. Give it harder ones, or drop the skill there.");
+                let text = format!(
+                    "{engine} does these tasks as well without {name}. Give it harder ones, or drop the skill there."
+                );
                 steps.push(step(text, None));
             }
             SkillVerdict::NotSure | SkillVerdict::StillHelps => {}
@@ -141,6 +166,11 @@ pub fn open_page(runs: &[Run], request: &Request) -> Option<Item> {
     Some(step(format!("Read the attempts {how}:"), Some(command(["report", &name, "--open"]))))
 }
 
+/// The step that opens the page of the comparison of `a` and `b`, as the user named them.
+pub fn open_comparison(a: &str, b: &str) -> Item {
+    step("Read the attempts side by side:", Some(command(["compare", a, b, "--open"])))
+}
+
 /// A step for each cause that has one, the commonest first.
 fn for_causes(causes: &Causes, runs: &[Run]) -> Vec<Item> {
     let mut steps: Vec<Item> = Vec::new();
@@ -163,7 +193,10 @@ fn for_causes(causes: &Causes, runs: &[Run]) -> Vec<Item> {
 }
 
 fn for_body(failures: &[Failure]) -> Option<Item> {
-    let skills = causes::tally(failures, |failure| failure.attempt.activation.loaded.as_ref()?.first());
+    let skills = causes::tally(failures, |Failure { run, task, attempt, .. }| {
+        let wanted = run.meant_for(task).unwrap_or(run.meta.under_test.as_slice());
+        wanted.first().or(attempt.activation.loaded.as_ref()?.first())
+    });
     let names = text::excerpt(&text::list_with_and(skills.keys().take(MOST_STEPS).map(|it| it.to_string())), 120);
     let text = format!(
         "Edit the body of {names}, going by what the failed attempts missed. Then check your edit with --against HEAD."
@@ -180,9 +213,7 @@ fn for_description(failures: &[Failure], runs: &[Run]) -> Option<Item> {
     let is_its_own = |run: &&Run| run.meta.under_test.as_ref() == Some(skill) && run.meta.requested_engine() == engine;
     let own = runs.iter().filter(|run| run.meta.is_base()).filter(is_its_own).find(|run| can_tune(run, runs));
     Some(match own.and_then(|run| on_spec("tune", run, &[])) {
-        Some(command) => {
-            step(format!("{goal}. This looks for a better one, and tests whether it really is:"), Some(command))
-        }
+        Some(command) => step(format!("{goal}. This looks for a better one, and tests it:"), Some(command)),
         None => step(
             format!("{goal}. `caliper tune SPEC` can do that, given about 20 prompts with some near misses."),
             None,
@@ -192,17 +223,21 @@ fn for_description(failures: &[Failure], runs: &[Run]) -> Option<Item> {
 
 /// Whether `tune` would find enough prompts for the skill under test of `run`, with some that are not its own.
 fn can_tune(run: &Run, runs: &[Run]) -> bool {
-    let skill = run.meta.under_test.as_ref();
-    let prompts = |run: &Run| -> Vec<bool> {
-        run.tasks
-            .iter()
-            .filter_map(|task| run.meant_for(task))
-            .map(|it| skill.is_some_and(|skill| it.contains(skill)))
-            .collect()
+    let prompts = |run: &Run| {
+        let wanted: Vec<_> = run.tasks.iter().filter_map(|task| run.meant_for(task)).collect();
+        let own = wanted.iter().filter(|skills| run.meta.under_test.iter().any(|skill| skills.contains(skill))).count();
+        (own, wanted.len())
     };
-    let neighbours =
-        runs.iter().filter(|other| run.meta.setup.has_neighbours && other.meta.under_test.as_ref() != skill);
-    let all = [prompts(run), neighbours.flat_map(prompts).take(FEWEST_PROMPTS).collect()].concat();
-    let own = all.iter().filter(|is_own| **is_own).count();
-    all.len() >= FEWEST_PROMPTS && own >= 2 && own < all.len()
+    let is_neighbour = |other: &&Run| {
+        let is_installed = run.skills.iter().any(|skill| Some(&skill.name) == other.meta.under_test.as_ref());
+        let is_beside = other.meta.is_base() && other.meta.requested_engine() == run.meta.requested_engine();
+        !run.meta.setup.neighbours.is_empty()
+            && is_installed
+            && is_beside
+            && other.meta.under_test != run.meta.under_test
+    };
+    let borrowed: usize =
+        runs.iter().filter(is_neighbour).map(|other| prompts(other).0.min(MOST_BORROWED_OF_ONE)).sum();
+    let (own, all) = prompts(run);
+    all + borrowed >= FEWEST_PROMPTS && own >= 2 && own < all + borrowed
 }

@@ -93,6 +93,7 @@ impl<'a> Choice<'a> {
                 for attempt in &task.attempts {
                     let has_chosen = match task.has_activation() {
                         true => attempt.activation.passed.is_some(),
+                        false if attempt.activation.loaded.is_none() => false,
                         false => !attempt.outcome.is_unusable() || attempt.outcome == Outcome::JudgeError,
                     };
                     let loaded = attempt.activation.loaded.as_deref().unwrap_or_default();

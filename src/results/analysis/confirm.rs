@@ -1,30 +1,31 @@
 //! Which tasks get further attempts before `--fail-on-regression` gives its answer.
 
-use super::compare::{Sampler, confirmation};
+use super::compare::{Comparison, Sampler, confirmation};
 use super::experiment::ExperimentResults;
+use super::gate::Gate;
 use crate::base::Result;
 use crate::results::record::{Confirmation, Run};
 
 /// Gives a [`Confirmation`] to both arms of each task that has a suspect fall, unless its comparison already fails
 /// the gate. Tells how many such falls are new.
-pub fn plan(runs: &mut [Run]) -> Result<usize> {
+pub fn plan(runs: &mut [Run], gate: Gate) -> Result<usize> {
     let index = |run: &Run| runs.iter().position(|other| std::ptr::eq(other, run)).unwrap_or_default();
-    let (mut new, mut earlier) = (Vec::new(), 0);
-    for group in ExperimentResults::of(runs)?.groups {
-        for compared in group.comparisons.iter().filter(|compared| compared.comparison.conclusion.alarms.is_empty()) {
-            let margin = compared.comparison.conclusion.margin.unwrap_or(0.0) / 100.0;
-            for fall in confirmation::suspects(&Sampler::of(compared.run, group.base)) {
-                let Some(task) = compared.run.tasks.iter().find(|task| fall.task_name == Some(&task.task_name)) else {
-                    continue;
-                };
-                if task.confirmation.is_some() {
-                    earlier += 1;
-                } else if fall.size() > margin {
-                    new.push(([index(compared.run), index(group.base)], task.task_name.clone()));
-                }
+    let (results, mut new, mut earlier) = (ExperimentResults::of(runs)?, Vec::new(), 0);
+    let of_arms = results.groups.iter().flat_map(|group| &group.comparisons).map(|compared| &compared.comparison);
+    let of_engines = results.engines.iter().filter(|_| gate.is_of_engines).flat_map(|change| &change.skills);
+    for Comparison { a, b, conclusion, .. } in of_arms.chain(of_engines.map(|skill| &skill.between)) {
+        let suspects =
+            if conclusion.alarms.is_empty() { confirmation::suspects(&Sampler::of(a, b)) } else { Vec::new() };
+        for fall in suspects {
+            let Some(task) = a.tasks.iter().find(|task| fall.task_name == Some(&task.task_name)) else { continue };
+            if task.confirmation.is_some() {
+                earlier += 1;
+            } else if fall.size() > conclusion.margin.unwrap_or(0.0) / 100.0 {
+                new.push(([index(a), index(b)], task.task_name.clone()));
             }
         }
     }
+    drop(results);
     let falls = earlier + new.len();
     let confirmation = Confirmation { attempts: confirmation::attempts_to_confirm(falls), falls };
     for (arms, name) in &new {

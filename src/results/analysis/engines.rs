@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::compare::{Comparison, Conclusion, Measure, Sampler, Standing, Test, TestResults};
+use super::compare::{Comparison, Conclusion, Measure, Sampler, Standing, Test, TestResults, Verdict};
 use super::group::Group;
 use crate::base::Result;
 use crate::results::record::{Run, TaskRecord};
@@ -23,8 +23,11 @@ pub enum SkillVerdict {
 /// What a skill adds to its control on one engine.
 #[derive(Clone, Copy, Serialize)]
 pub struct Gain {
-    pub standing: Standing,
-    /// Success, unless only the items show a gain.
+    /// What it comes to over all the tasks, allowing for the number of comparisons.
+    pub verdict: Verdict,
+    /// How many single tasks are shown to do worse with the skill.
+    pub broken_tasks: usize,
+    /// Success, unless only the items have a verdict.
     pub measure: Measure,
     #[serde(flatten)]
     pub test: Test,
@@ -49,23 +52,44 @@ pub struct EngineChange<'a> {
 impl Gain {
     pub fn of(group: &Group) -> Option<Self> {
         let comparison = &group.control().filter(|_| !group.base.meta.completion.gave_up)?.comparison;
-        let measure = comparison.main_measure();
-        Some(Self { standing: comparison.conclusion.standing, measure, test: comparison.test(measure) })
+        let (conclusion, measure) = (&comparison.conclusion, comparison.main_measure());
+        let (verdict, mut test) = (total_verdict(&comparison.evidence, conclusion), comparison.test(measure));
+        // The attempts without a verdict could put the gain outside the interval of the others.
+        if let Some((without, with)) = test.a_range.zip(test.b_range) {
+            test.interval =
+                test.interval.map(|it| it.widened_to(with.low - without.high).widened_to(with.high - without.low));
+        }
+        Some(Self { verdict, broken_tasks: conclusion.broken_tasks.len(), measure, test })
+    }
+}
+
+/// The verdict on a comparison's totals. One task that broke does not undo a gain over all of them.
+pub fn total_verdict(evidence: &TestResults, conclusion: &Conclusion) -> Verdict {
+    match conclusion.standing {
+        Standing::Improved => Verdict::Improved,
+        Standing::Regressed if conclusion.alarms.iter().any(|alarm| alarm.fall.task_name.is_none()) => {
+            Verdict::Regressed
+        }
+        Standing::Regressed if evidence.test(Measure::Success).verdict == Verdict::Improved => Verdict::Improved,
+        _ => Verdict::Inconclusive,
     }
 }
 
 impl SkillVerdict {
-    /// `between` is about the two engines. `gain` is the standing of `base` against its `control` on the newer one.
-    pub fn of(between: &Conclusion, gain: Option<Standing>, base: &Run, control: Option<&Run>) -> Self {
-        let is_needless = gain.is_some_and(|gain| !matches!(gain, Standing::Improved | Standing::Regressed))
-            && control.is_some_and(|control| does_as_well(control, base, between.margin.unwrap_or(DEFAULT_MARGIN)));
+    /// `between` is about the two engines. `control` is the newer one's, with the verdict on what `base` adds to it.
+    pub fn of(between: &Conclusion, base: &Run, control: Option<(&Run, Verdict)>) -> Self {
+        let is_needless = control.is_some_and(|(control, gain)| match gain {
+            Verdict::Improved => false,
+            Verdict::Regressed => true,
+            Verdict::Inconclusive => does_as_well(control, base, between.margin.unwrap_or(DEFAULT_MARGIN)),
+        });
         // An agent that does the work without the skill loses nothing by not loading it.
         let counts = |measure| measure != Measure::Activation || !is_needless;
-        if between.alarms.iter().any(|alarm| counts(alarm.fall.measure)) || gain == Some(Standing::Regressed) {
+        if between.alarms.iter().any(|alarm| counts(alarm.fall.measure)) {
             Self::Broke
         } else if is_needless {
             Self::NoLongerNeeded
-        } else if gain == Some(Standing::Improved) {
+        } else if control.is_some_and(|(_, gain)| gain == Verdict::Improved) {
             Self::StillHelps
         } else {
             Self::NotSure
@@ -73,28 +97,30 @@ impl SkillVerdict {
     }
 }
 
-/// Whether `control` is shown to be within `margin` points of `base`. To fail alike does not count.
+/// Whether `control` is shown to be within `margin` points of `base`. To fail alike at most attempts does not count.
 fn does_as_well(control: &Run, base: &Run, margin: f64) -> bool {
     let evidence = TestResults::of(&Sampler::of(base, control));
     let conclusion = evidence.conclude(Some(margin), 1);
-    let succeeds = evidence.test(Measure::Success).b_mean.is_some_and(|rate| rate > margin / 100.0);
+    let succeeds = evidence.test(Measure::Success).b_mean.is_some_and(|rate| rate >= 0.5);
     succeeds && conclusion.no_worse == Some(true) && conclusion.is_sure
 }
 
 impl<'a> EngineChange<'a> {
     /// Each of `pairs` is a spec on the older engine and on the newer. Gives one change for each two engines.
-    pub fn all(pairs: &[[&Group<'a>; 2]], margin: Option<f64>) -> Result<Vec<Self>> {
+    /// They share one 5% of false alarms with each other, and with so many `other_pairs`.
+    pub fn all(pairs: &[[&Group<'a>; 2]], margin: Option<f64>, other_pairs: usize) -> Result<Vec<Self>> {
         let compare = |[old, new]: &[&Group<'a>; 2]| Comparison::of(old.base, new.base, margin);
         let comparisons: Vec<_> = pairs.iter().map(compare).collect::<Result<_>>()?;
-        // They share one 5% of false alarms.
-        let count = comparisons.iter().filter(|between| between.evidence.can_show_anything()).count();
+        let count = other_pairs + super::experiment::telling(comparisons.iter());
         let mut changes = indexmap::IndexMap::<_, Vec<_>>::new();
         for (mut between, groups @ [old, new]) in comparisons.into_iter().zip(pairs) {
             between.conclusion = between.evidence.conclude(margin, count);
             let (gains, control) = (groups.map(Gain::of), new.control().map(|control| control.run));
             let verdict = match groups.iter().any(|group| group.base.meta.completion.gave_up) {
                 true => SkillVerdict::NotSure,
-                false => SkillVerdict::of(&between.conclusion, gains[1].map(|gain| gain.standing), new.base, control),
+                false => {
+                    SkillVerdict::of(&between.conclusion, new.base, control.zip(gains[1].map(|gain| gain.verdict)))
+                }
             };
             let engines = [old, new].map(|group| group.base.meta.requested_engine());
             changes.entry(engines).or_default().push(SkillChange { verdict, between, gains });
@@ -167,14 +193,15 @@ mod tests {
         assert_eq!(verdict(["✓", "✗", "✓", "✓"], 6), NotSure);
         assert_eq!(verdict(["✓", "✗", "✓", "✓"], 60), NoLongerNeeded);
         assert_eq!(verdict(["✓", "✗", "✓", "✓✓✓E"], 60), NotSure);
-        assert_eq!(verdict(["✗", "✗", "✗", "✗"], 60), NotSure);
+        assert_eq!(verdict(["✓✗✗✗✗", "✓✗✗✗✗", "✓✗✗✗✗", "✓✗✗✗✗"], 60), NotSure);
     }
 
     #[test]
-    fn a_skill_broke_if_it_does_worse_than_before_or_than_its_control() {
+    fn a_skill_broke_if_it_does_worse_than_before() {
         assert_eq!(verdict(["✓", "✗", "✓", "✗"], 6), StillHelps);
         assert_eq!(verdict(["✓", "✗", "✗", "✗"], 6), Broke);
-        assert_eq!(verdict(["✗", "✗", "✗", "✓"], 6), Broke);
+        assert_eq!(verdict(["✓", "✗", "✗", "✓"], 6), Broke);
+        assert_eq!(verdict(["✗", "✓", "✗", "✓"], 6), NoLongerNeeded);
         assert_eq!(verdict(["✓", "✗", "✗", "✗"], 1), NotSure);
     }
 }

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::activation::{Choice, Takeover};
-use super::compare::Standing;
+use super::compare::{Comparison, Standing};
 use super::engines::EngineChange;
 use super::group::{ArmComparison, Group, is_of_spec};
 use super::rounds;
@@ -86,10 +86,17 @@ pub fn unlike_judges(runs: &[Run]) -> Option<String> {
     })
 }
 
+/// How many of `comparisons` have enough attempts to show anything.
+pub(super) fn telling<'a>(comparisons: impl Iterator<Item = &'a Comparison<'a>>) -> usize {
+    comparisons.filter(|comparison| comparison.evidence.can_show_anything()).count()
+}
+
+fn of_arms<'a>(groups: &'a [Group<'a>]) -> impl Iterator<Item = &'a Comparison<'a>> {
+    groups.iter().flat_map(|group| &group.comparisons).map(|compared| &compared.comparison)
+}
+
 /// The comparisons of one command share one 5% of false alarms, and one of false gains.
-fn correct_for_their_number(groups: &mut [Group]) {
-    let comparisons = groups.iter().flat_map(|group| &group.comparisons);
-    let count = comparisons.filter(|compared| compared.comparison.evidence.can_show_anything()).count();
+fn correct_for_their_number(groups: &mut [Group], count: usize) {
     for ArmComparison { comparison, is_identical, .. } in groups.iter_mut().flat_map(|group| &mut group.comparisons) {
         let conclusion = &mut comparison.conclusion;
         *conclusion = comparison.evidence.conclude(conclusion.margin, count);
@@ -122,14 +129,29 @@ fn warnings_of(runs: &[Run], groups: &[Group]) -> Vec<Warning> {
 
 impl<'a> ExperimentResults<'a> {
     pub fn of(runs: &'a [Run]) -> Result<Self> {
+        Self::among(runs, 0, 0)
+    }
+
+    /// The results of some of an experiment's specs. Their verdicts allow for the comparisons of the `rest`, as they do
+    /// in the whole.
+    pub fn of_part(runs: &'a [Run], rest: &[Run]) -> Result<Self> {
+        let rest = ExperimentResults::of(rest)?;
+        let between = rest.engines.iter().flat_map(|change| &change.skills).map(|skill| &skill.between);
+        Self::among(runs, telling(of_arms(&rest.groups)), telling(between))
+    }
+
+    fn among(runs: &'a [Run], other_arms: usize, other_engine_pairs: usize) -> Result<Self> {
         let bases = runs.iter().filter(|run| run.meta.is_base());
         let mut groups: Vec<_> = bases.map(|base| Group::of(base, runs)).collect::<Result<_>>()?;
-        correct_for_their_number(&mut groups);
+        let count = other_arms + telling(of_arms(&groups));
+        correct_for_their_number(&mut groups, count);
         let mut pairs = Vec::new();
         for of_spec in groups.chunk_by(|a, b| is_of_spec(&a.base.meta, &b.base.meta)) {
-            pairs.extend(of_spec[1..].iter().map(|newer| [&of_spec[0], newer]));
+            let graded = of_spec[1..].iter().filter(|group| !group.base.tasks.iter().all(|task| task.shows_answer));
+            pairs.extend(graded.map(|newer| [&of_spec[0], newer]));
         }
-        let engines = EngineChange::all(&pairs, runs.first().and_then(|run| run.meta.scope.margin))?;
+        let engines =
+            EngineChange::all(&pairs, runs.first().and_then(|run| run.meta.scope.margin), other_engine_pairs)?;
         Ok(Self { runs, warnings: warnings_of(runs, &groups), paid: Paid::of(runs), engines, groups })
     }
 

@@ -3,6 +3,7 @@
 use super::conversations::Conversation;
 use super::engines::EngineChange;
 use super::group::{ArmComparison, Group};
+use super::pair::ExperimentPair;
 use crate::base::text;
 use crate::results::analysis::compare::{Comparison, Conclusion};
 use crate::results::analysis::experiment::{self, ExperimentResults};
@@ -111,9 +112,19 @@ pub fn on_arm(compared: &ArmComparison) -> GateResult {
 }
 
 /// What `--fail-on-regression` makes of each spec on the newer engines. `runs` include those of the newer engines.
-pub fn on_engines(changes: &[EngineChange], runs: &[Run]) -> Vec<GateResult> {
+fn on_engines(changes: &[EngineChange], runs: &[Run]) -> Vec<GateResult> {
     let comparisons = changes.iter().flat_map(|change| &change.skills).map(|skill| &skill.between);
     comparisons.map(|between| on_regression(between).about(&experiment::arm_name(&between.b.meta, runs))).collect()
+}
+
+/// What `--fail-on-regression` makes of two experiments.
+pub fn on_experiments(pair: &ExperimentPair) -> Vec<GateResult> {
+    let mut results = on_engines(&pair.changes, pair.b.runs);
+    if !pair.only_in[0].is_empty() && results.iter().all(|result| *result == GateResult::Met) {
+        let names = text::excerpt(&text::list(&pair.only_in[0]), 200);
+        results.push(GateResult::Unmeasured(format!("--fail-on-regression is set, but B did not run {names}")));
+    }
+    results
 }
 
 fn on_retention(run: &Run, bar: f64) -> GateResult {

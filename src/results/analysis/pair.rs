@@ -44,7 +44,7 @@ impl<'a> ExperimentPair<'a> {
             return Err(Error::input("the two have no spec in common that was run with its skill as it stands")
                 .hint(format!("A has {a}, and B has {b}")));
         }
-        Ok(Self { a, b, changes: EngineChange::all(&pairs, margin)?, only_in })
+        Ok(Self { a, b, changes: EngineChange::all(&pairs, margin, 0)?, only_in })
     }
 
     /// What differs besides the engines, and then each experiment's own warnings.

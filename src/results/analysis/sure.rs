@@ -1,7 +1,7 @@
 //! `--until-sure`: which arms of a spec need no further round.
 
 use super::compare::{Sampler, TestResults};
-use super::engines::SkillVerdict;
+use super::engines::{SkillVerdict, total_verdict};
 use super::gate::Gate;
 use super::group;
 use super::rounds;
@@ -32,8 +32,9 @@ impl Questions {
                 (done[0][0], done[index][0]) = (false, false);
             }
             if let Some(control) = newer.get(1).filter(|control| !group::has_nothing_to_compare(control)) {
-                let gain = TestResults::of(&Sampler::of(control, base)).conclude(margin, self.comparisons).standing;
-                if SkillVerdict::of(&between, Some(gain), base, Some(control)) == SkillVerdict::NotSure {
+                let evidence = TestResults::of(&Sampler::of(control, base));
+                let gain = total_verdict(&evidence, &evidence.conclude(margin, self.comparisons));
+                if SkillVerdict::of(&between, base, Some((control, gain))) == SkillVerdict::NotSure {
                     done[index].fill(false);
                 }
             }

@@ -93,8 +93,8 @@ pub struct JudgeUsed {
 #[derive(Clone, Debug, Default)]
 pub struct Setup {
     pub mcp_servers: Option<Vec<String>>,
-    /// Whether `--neighbours` added any skill.
-    pub has_neighbours: bool,
+    /// The values of `--neighbours`: `all`, or the path of a folder.
+    pub neighbours: Vec<String>,
     pub user_customizations: bool,
     pub loaded_user_customizations: Option<Vec<String>>,
     /// The engine that was asked to play the user.

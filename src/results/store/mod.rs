@@ -81,9 +81,9 @@ impl Store {
     }
 
     /// Where to put the page of the results in `file`. It replaces the last page of the same folder's results.
-    pub fn page_for(&self, file: &Path) -> PathBuf {
+    pub fn page_for(&self, file: &Path, suffix: &str) -> PathBuf {
         let named = if self.owns(file) { host::folder_of(file) } else { file.with_extension("") };
-        let page = self.root.join(format!(".caliper/pages/{}.html", host::file_name(&named)));
+        let page = self.root.join(format!(".caliper/pages/{}{suffix}.html", host::file_name(&named)));
         // If this fails, so does writing the page.
         let _ = fs::create_dir_all(self.root.join(".caliper"));
         self.ignore_in_git();

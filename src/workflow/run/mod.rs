@@ -143,7 +143,7 @@ fn first_attempts(experiment: &Experiment, recorders: &[Recorder], lanes: &[Lane
 fn plan_confirmations(experiment: &Experiment, recorders: &[Recorder], store: &Store) -> Result<usize> {
     let Experiment { services, options, arms } = experiment;
     let mut runs: Vec<_> = recorders.iter().map(|recorder| recorder.run().clone()).collect();
-    let falls = analysis::confirm::plan(&mut runs)?;
+    let falls = analysis::confirm::plan(&mut runs, options.gate)?;
     if falls == 0 {
         return Ok(0);
     }

@@ -3,15 +3,15 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use crate::base::diagnostic::Problems;
 use crate::base::{Error, Result, host, text};
-use crate::engine::plan::collection::Collection;
-use crate::engine::plan::loader::Loader;
 use crate::engine::plan::suite::Suite;
+use crate::engine::plan::{read, search};
 use crate::input::skill::{Skill, rivals};
 use crate::input::spec::{self, Activates, Task};
 
 const MOST_BORROWED: usize = 20;
-const MOST_BORROWED_OF_ONE: usize = 4;
+pub const MOST_BORROWED_OF_ONE: usize = 4;
 
 pub fn is_eval_file(suite: &Suite) -> bool {
     suite.spec.path.extension().is_some_and(|end| end.eq_ignore_ascii_case("json")) && suite.spec.sources().count() == 1
@@ -25,7 +25,9 @@ pub fn has_labels(suite: &Suite) -> bool {
 /// Keeps the specs that can give prompts. Beside one that has `activates`, those without must test the same skill.
 pub fn keep_useful(suites: &mut Vec<Suite>) {
     let labelled: Vec<_> = suites.iter().filter(|suite| has_labels(suite)).collect();
-    let has_spec = labelled.iter().any(|suite| !is_eval_file(suite));
+    // Only one spec can give the skills to install, so of several without `activates` none is taken.
+    let specs = suites.iter().filter(|suite| !is_eval_file(suite)).count();
+    let has_spec = labelled.iter().any(|suite| !is_eval_file(suite)) || (specs > 1 && !labelled.is_empty());
     let skill = labelled.first().map(|suite| suite.name());
     suites.retain(|suite| {
         let fits = skill.as_ref().is_none_or(|skill| *skill == suite.name()) && (is_eval_file(suite) || !has_spec);
@@ -66,9 +68,12 @@ fn is_implied(task: &Task, skill: &Skill, suite: &Suite) -> bool {
 /// Turns the tasks into trigger probes. With `takes_all`, a task with no `activates` is meant for its skill, and
 /// otherwise it is left out.
 pub fn make_probes(suites: &mut Vec<Suite>, takes_all: bool) {
+    let labelled = suites.iter().flat_map(|suite| &suite.spec.tasks).filter(|task| task.activates.is_some());
+    let labelled: HashSet<_> = labelled.map(|task| text::squash(&task.prompt)).collect();
     for suite in suites.iter_mut() {
         for mut task in std::mem::take(&mut suite.spec.tasks) {
-            let skill = suite.skill_under_test().filter(|skill| takes_all && is_implied(&task, skill, suite));
+            let is_open = takes_all && !labelled.contains(&text::squash(&task.prompt));
+            let skill = suite.skill_under_test().filter(|skill| is_open && is_implied(&task, skill, suite));
             let must = skill.map(|skill| vec![task.prompt.place.holding(skill.name().to_string())]);
             task.activates = task.activates.or(must.map(|must| Activates { must, never: Some(Vec::new()) }));
             task.remove_grading();
@@ -79,7 +84,7 @@ pub fn make_probes(suites: &mut Vec<Suite>, takes_all: bool) {
 }
 
 /// Adds prompts for which `skill` must not load, from the tests of the neighbours that are most like it. Tells how many.
-pub async fn borrow_from_neighbours(suite: &mut Suite, skill: &Skill) -> usize {
+pub fn borrow_from_neighbours(suite: &mut Suite, skill: &Skill) -> usize {
     let mut known: HashSet<_> = suite.spec.tasks.iter().map(|task| text::squash(&task.prompt)).collect();
     let mut borrowed = Vec::new();
     for neighbour in rivals::ranked(skill, suite.neighbours.clone()) {
@@ -87,17 +92,13 @@ pub async fn borrow_from_neighbours(suite: &mut Suite, skill: &Skill) -> usize {
         if room == 0 {
             break;
         }
-        let tests = Collection::read(std::slice::from_ref(&neighbour.folder), None, Loader::default()).await;
-        let tests =
-            tests.suites.iter().filter(|it| it.skill_under_test().is_some_and(|it| it.folder == neighbour.folder));
-        let own =
-            tests.flat_map(|tests| tests.spec.tasks.iter().filter(|task| is_only_for(task, &neighbour, tests, suite)));
-        let new = own.filter(|task| known.insert(text::squash(&task.prompt))).take(room);
-        borrowed.extend(new.map(|task| (neighbour.name().to_string(), task.clone())));
+        let new = prompts_for(&neighbour, suite).into_iter().filter(|prompt| known.insert(text::squash(prompt)));
+        borrowed.extend(new.take(room).map(|prompt| (neighbour.name().to_string(), prompt)));
     }
-    for (number, (neighbour, source)) in (2001..).zip(&borrowed) {
-        let mut task = Task { files: source.files.clone(), ..Task::of_prompt(number, &source.prompt) };
-        task.name.value = format!("{neighbour} {}: {}", number - 2000, task.name.value);
+    for (number, (neighbour, prompt)) in (1..).zip(&borrowed) {
+        // The ids are apart from those of the skill's own tests.
+        let mut task = Task::of_prompt(2000 + number, prompt);
+        task.name.value = format!("{neighbour} {number}: {}", task.name.value);
         let never = vec![task.prompt.place.holding(skill.name().to_string())];
         task.activates = Some(Activates { must: Vec::new(), never: Some(never) });
         suite.spec.tasks.push(task);
@@ -105,13 +106,22 @@ pub async fn borrow_from_neighbours(suite: &mut Suite, skill: &Skill) -> usize {
     borrowed.len()
 }
 
-/// Whether `task` of `tests` is for `neighbour` and no other skill of `tuned`. One that needs a hook or a history is passed
-/// over, since the user has not asked to run that spec.
-fn is_only_for(task: &Task, neighbour: &Skill, tests: &Suite, tuned: &Suite) -> bool {
-    let stands_alone = task.setup.is_none() && task.scaffold.is_none() && task.history.is_none();
-    let is_its_own = match &task.activates {
-        Some(activates) => matches!(&activates.must[..], [only] if neighbour.is_called(only)),
-        None => !tests.has_shared_tasks(),
-    };
-    stands_alone && is_its_own && is_implied(task, neighbour, tuned)
+/// The prompts in the tests of `neighbour` that are for it, and for no other skill of `tuned`. Nothing else of those
+/// tests is used, since the user has not asked to run them.
+fn prompts_for(neighbour: &Skill, tuned: &Suite) -> Vec<String> {
+    let mut prompts = Vec::new();
+    for path in search::spec_beside(&neighbour.folder).into_iter().chain(search::search(&neighbour.folder).specs) {
+        let Some(spec) = read::spec(&path, None, &mut Problems::default()) else { continue };
+        let is_its_spec = match &spec.under_test {
+            Some(name) => neighbour.is_called(name),
+            None => spec.sources().count() == 1 || neighbour.is_called(&spec.name),
+        };
+        let is_its_own = |task: &&Task| match &task.activates {
+            Some(activates) => matches!(&activates.must[..], [only] if neighbour.is_called(only)),
+            None => is_its_spec,
+        };
+        let own = spec.tasks.iter().filter(is_its_own).filter(|task| task.history.is_none());
+        prompts.extend(own.filter(|task| is_implied(task, neighbour, tuned)).map(|task| task.prompt.value.clone()));
+    }
+    prompts
 }

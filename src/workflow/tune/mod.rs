@@ -132,7 +132,7 @@ impl<'a> Tuner<'a> {
         extras::leave_out_scaffolded(&mut suites, &request.options, &services.events)?;
         let (state_path, state) = request.state(&suites, services.scripted_model.is_some(), store)?;
         let options = Options { probe_steps: Some(state.probe_steps), groups_engines: true, ..request.options };
-        let (prompts, services) = (Prompts::new(suites, &state, &services.events).await?, Arc::new(services));
+        let (prompts, services) = (Prompts::new(suites, &state, &services.events)?, Arc::new(services));
         let warnings = prompts.check(state.k, options.engines.len())?;
         warnings.iter().for_each(|warning| services.events.warn(&warning.text));
 

@@ -31,6 +31,8 @@ pub struct Prompts {
     pub suite: Suite,
     /// The part that each of the suite's tasks belongs to.
     parts: Vec<Part>,
+    /// How many of the prompts come from the neighbours' tests.
+    borrowed: usize,
 }
 
 /// One suite with the tasks of all `suites`, of which only one may be a spec.
@@ -87,20 +89,20 @@ fn owner_of(task: &Task, skill: &Skill) -> Owner {
 
 impl Prompts {
     /// `suites` have been through [`gather::keep_useful`].
-    pub async fn new(mut suites: Vec<Suite>, state: &Tuning, events: &Events) -> Result<Self> {
+    pub fn new(mut suites: Vec<Suite>, state: &Tuning, events: &Events) -> Result<Self> {
         gather::make_probes(&mut suites, state.takes_all_tests);
         let (mut suite, skill) = merged(suites)?;
         let has_neighbours_prompt = suite.spec.tasks.iter().any(|task| owner_of(task, &skill) == Owner::Neighbour);
-        if state.takes_all_tests
-            && !has_neighbours_prompt
-            && let count @ 1.. = gather::borrow_from_neighbours(&mut suite, &skill).await
-        {
-            events.note(format!("taking {} from the neighbours' tests, as near misses", text::count(count, "prompt")));
+        let borrows = state.takes_all_tests && !has_neighbours_prompt;
+        let borrowed = if borrows { gather::borrow_from_neighbours(&mut suite, &skill) } else { 0 };
+        if borrowed > 0 {
+            events
+                .note(format!("taking {} from the neighbours' tests, as near misses", text::count(borrowed, "prompt")));
         }
         let known: Vec<_> = suite.all_skills().map(|it| &*it.front.description).chain([&*skill.front.body]).collect();
         let prompts: Vec<_> =
             suite.spec.tasks.iter().map(|task| (task.prompt.as_str(), owner_of(task, &skill))).collect();
-        Ok(Self { parts: split(&prompts, &known.join("\n"), state.seed), suite, skill })
+        Ok(Self { parts: split(&prompts, &known.join("\n"), state.seed), suite, skill, borrowed })
     }
 
     pub fn tasks(&self, part: Part) -> impl Iterator<Item = &Task> {
@@ -153,6 +155,7 @@ impl Prompts {
         });
         let must_name = |task: &Task| task.activates.as_ref().is_some_and(|it| it.never.is_none());
         let is_unguarded = self.neighbours().next().is_some()
+            && self.borrowed == 0
             && !has(Part::HeldOut, Owner::Neighbour)
             && self.tasks(Part::HeldOut).any(must_name);
         let unguarded = is_unguarded.then(|| {

@@ -7,6 +7,9 @@ use crate::base::text;
 use crate::input::plugin;
 use crate::results::record::{Run, TaskRecord};
 
+/// Starts each note of [`needless`].
+pub const NEEDLESS_TASKS: &str = "These tasks do not need";
+
 /// What `without` lacks, if it is `with` less exactly what it says that it ablated.
 pub fn ablated_from<'a>(without: &'a Run, with: &Run) -> Option<Vec<&'a String>> {
     // What a plugin brings goes with it.
@@ -62,7 +65,7 @@ pub fn needless(without: &Run, with: &Run, ablated: &[&String]) -> Vec<String> {
         let names = text::excerpt(&text::list(tasks.iter().map(|task| task.title())), 300);
         (!tasks.is_empty()).then(|| {
             format!(
-                "These tasks do not need the {what}: both arms pass{why}. They say nothing of {}: {names}",
+                "{NEEDLESS_TASKS} the {what}: both arms pass{why}. They say nothing of {}: {names}",
                 text::list(ablated.iter().map(|name| in_words(name)))
             )
         })

@@ -20,6 +20,7 @@ use crate::results::analysis::items::{Across, Credit, Idle};
 use crate::results::analysis::scores::Totals;
 use crate::results::analysis::stats::{self, Interval, TOLERANCE, Tally, means};
 use crate::results::record::{Attempt, Run, TaskRecord};
+pub use ablation::NEEDLESS_TASKS;
 pub use conclusion::{Conclusion, Standing, TestResults};
 pub use curves::{TurnPair, against_control};
 use differences::Pairing;

@@ -122,8 +122,8 @@ struct SavedJudge {
 #[serde(remote = "Setup")]
 struct SavedSetup {
     mcp_servers: Option<Vec<String>>,
-    #[serde(rename = "neighbours", default, skip_serializing_if = "std::ops::Not::not")]
-    has_neighbours: bool,
+    #[serde(rename = "neighbours_from", default, skip_serializing_if = "Vec::is_empty")]
+    neighbours: Vec<String>,
     #[serde(default)]
     user_customizations: bool,
     loaded_user_customizations: Option<Vec<String>>,
