@@ -45,7 +45,16 @@ fn the_page_works_in_a_browser() {
         ],
     );
     project.table("--control --k 2").exits(0);
-    project.caliper("report -f html -o page.html").exits(0);
+    // The first round is so long that the cards of the second are packed.
+    project.caliper("report -f json -o all.json").exits(0);
+    let mut all: Value = serde_json::from_str(&project.read("all.json")).unwrap();
+    for (arm, task) in [(0, 0), (0, 1)] {
+        let steps = &mut all["runs"][arm]["results"]["task_results"][task]["attempts"][0]["transcript"];
+        *steps = vec![json!({ "role": "assistant", "content": "long ".repeat(9000) }); 30].into();
+    }
+    all["runs"][0]["results"]["task_results"][1]["attempts"][1]["output"] = "It's <a> *needle*".into();
+    project.write("all.json", all.to_string()).caliper("report all.json -f html -o page.html").exits(0);
+    assert!((4..8).contains(&project.read("page.html").matches("<noscript>").count()));
     let (tools, script) = (repo("target/tools"), repo("tests/fixtures/browse.js"));
     let path = format!("{}/bin:{}", tools.display(), std::env::var("PATH").unwrap());
     project.env("PATH", &path).env("NODE_PATH", &format!("{}/playwright/node_modules", tools.display()));

@@ -18,8 +18,10 @@ use crate::report::view::figures;
 use crate::report::view::gallery::{Column, Gallery};
 use crate::results::record::Attempt;
 
-/// The most of their room, in percent, that the cards take without their files. A browser is slow to open more.
-const TEXT_SHARE: usize = 60;
+/// The most of the room, in percent, that pictures can take away from text.
+const PICTURES_SHARE: usize = 40;
+/// The cards past this many bytes are packed, since a browser would take seconds to build them all.
+const UNPACKED_BYTES: usize = 2 * MIB as usize;
 /// However many cards there are, each may take this much. The cards that then do not fit are left out.
 const LEAST_CARD_BYTES: usize = 4000;
 const LEAST_TEXT_BYTES: usize = 500;
@@ -45,6 +47,7 @@ struct Card<'a> {
     view: &'a AttemptView,
     /// One for each of the view's files.
     embedded: Vec<Embedded>,
+    is_packed: bool,
 }
 
 /// A file as it stands in the page.
@@ -77,8 +80,8 @@ impl Slot<'_> {
         AttemptView::of(self.column.run, self.column.task, self.attempt, room)
     }
 
-    fn render(&self, view: &AttemptView, embed: impl FnMut(&FileView) -> Embedded) -> Result<String> {
-        let card = Card { slot: self, view, embedded: view.files.iter().map(embed).collect() };
+    fn render(&self, view: &AttemptView, is_packed: bool, embed: impl FnMut(&FileView) -> Embedded) -> Result<String> {
+        let card = Card { slot: self, view, embedded: view.files.iter().map(embed).collect(), is_packed };
         let card = card.render().cannot("write the HTML report")?;
         Ok(text::without_log_commands(&text::printable(&card), Escape::Reference))
     }
@@ -87,7 +90,7 @@ impl Slot<'_> {
     fn size(&self, view: &AttemptView) -> Result<usize> {
         // A download repeats the file's name, and a file that is left out may be given by its place.
         let repeats = view.files.iter().map(|file| ESCAPED_BYTES * file_name(&file.path).len().max(PLACE_BYTES));
-        Ok(self.render(view, |_| Embedded::Nothing)?.len() + FRAME_BYTES + repeats.sum::<usize>())
+        Ok(self.render(view, true, |_| Embedded::Nothing)?.len() + FRAME_BYTES + repeats.sum::<usize>())
     }
 
     /// The fullest view whose card takes no more than `allowed`, or else the smallest, with its size.
@@ -143,12 +146,12 @@ impl Cards {
             let kept = view.files.iter().filter(|file| file.is_image).filter_map(|file| file.kept.as_ref());
             pictures = kept.fold(pictures, |sum, (_, bytes)| sum.saturating_add(encoded_size(*bytes)));
         }
-        let mut text_room = sizes.iter().sum::<usize>().min(room / 100 * TEXT_SHARE);
+        let mut text_room = sizes.iter().sum::<usize>().min(room - pictures.min(room / 100 * PICTURES_SHARE));
         let allowed = text::fair_share(sizes.iter().copied(), text_room).max(LEAST_CARD_BYTES);
         let all = room - text_room;
         let mut file_room = FileRoom { all, for_downloads: all.saturating_sub(pictures) };
 
-        let mut cards = Self::default();
+        let (mut cards, mut unpacked) = (Self::default(), 0);
         for (slot, whole) in slots.iter().zip(sizes) {
             let fitted = (text_room >= FRAME_BYTES).then(|| slot.fitted(whole, allowed)).transpose()?;
             let Some((view, size)) = fitted.filter(|(_, size)| *size <= text_room) else {
@@ -157,7 +160,8 @@ impl Cards {
             };
             text_room -= size;
             cards.shortened += usize::from(view.is_cut);
-            let card = slot.render(&view, |file| {
+            unpacked += size;
+            let card = slot.render(&view, unpacked > UNPACKED_BYTES, |file| {
                 let embedded = slot.embed(file, &mut file_room);
                 cards.files_left_out += usize::from(matches!(embedded, Embedded::LeftOut(_)));
                 embedded
@@ -182,7 +186,7 @@ impl Cards {
         let cuts = text::list_with_and(cuts.map(|(count, verb, noun)| format!("{verb} {}", text::count(count, noun))));
         (!cuts.is_empty()).then(|| {
             format!(
-                "To open quickly and stay under {} MiB, this page {cuts}. The figures count them all. A page of fewer \
+                "To stay under {} MiB, this page {cuts}. The figures count them all. A page of fewer \
                  tasks, chosen with --task, has room for more.",
                 PAGE_BYTES / MIB as usize
             )

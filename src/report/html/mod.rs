@@ -6,10 +6,12 @@ mod cards;
 mod prose;
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use askama::Template;
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
+use fancy_regex::Regex;
 use sha2::{Digest, Sha256};
 
 use super::chart::Curve;
@@ -19,7 +21,7 @@ use super::view::figures;
 use super::view::gallery::{Gallery, TaskArms};
 use crate::base::limits::{MIB, PAGE_BYTES};
 use crate::base::text::{self, Escape};
-use crate::base::{Blamed, Error, Result};
+use crate::base::{Blamed, Error, Result, pattern};
 use crate::results::analysis::stats::{Interval, Tally};
 use cards::Cards;
 
@@ -87,6 +89,18 @@ fn policy() -> String {
     )
 }
 
+/// `text` in stretches, each with whether it is code: a flag, or something in backticks.
+fn code_spans(text: &str) -> Vec<(bool, &str)> {
+    static CODE: LazyLock<Regex> = LazyLock::new(|| pattern::regex(r"`[^`]+`|\B--[a-z][a-z-]*"));
+    let (mut spans, mut end) = (Vec::new(), 0);
+    for code in CODE.find_iter(text).flatten() {
+        spans.extend([(false, &text[end..code.start()]), (true, code.as_str().trim_matches('`'))]);
+        end = code.end();
+    }
+    spans.push((false, &text[end..]));
+    spans
+}
+
 fn class(tone: &Tone) -> String {
     format!("{tone:?}").to_lowercase()
 }
@@ -129,9 +143,9 @@ mod tests {
 
     #[test]
     fn a_page_stays_under_its_limit_and_says_what_it_cut() {
-        assert!(!page(3, "Short.").contains("To open quickly"));
+        assert!(!page(3, "Short.").contains("To stay under"));
         let escaped = page(10, &"<".repeat(20_000));
-        assert!(escaped.contains("this page shortens 10 attempts and leaves out 8 files"));
+        assert!(escaped.contains("this page shortens 10 attempts and leaves out 10 files"));
         assert_eq!(escaped.matches("<article").count(), 10);
         let many = page(200, &"word ".repeat(400));
         let left_out = 200 - many.matches("<article").count();

@@ -1,4 +1,4 @@
-// Shows one task at a time, and filters the attempts. It only hides and shows what is already in the page.
+// Shows one task at a time, and filters the attempts. It shows nothing that is not already in the page.
 
 /**
  * @typedef {object} Task
@@ -24,6 +24,18 @@ function one(selector) {
   return /** @type {HTMLElement} */ (document.querySelector(selector));
 }
 
+/** @type {Record<string, string>} */
+const ENTITIES = { lt: "<", gt: ">", amp: "&", quot: '"' };
+
+/**
+ * The text of the HTML that caliper writes. This is far quicker than parsing it.
+ * @param {string} html
+ * @returns {string}
+ */
+function withoutMarkup(html) {
+  return html.replace(/<[^>]*>/g, "").replace(/&#?(\w+);/g, (_, name) => ENTITIES[name] ?? String.fromCharCode(name));
+}
+
 /** @type {Map<HTMLElement, string>} */
 const searchable = new Map();
 
@@ -34,7 +46,9 @@ const searchable = new Map();
  */
 function holds(element, words) {
   if (!searchable.has(element)) {
-    searchable.set(element, element.textContent.toLowerCase());
+    const packed = element.querySelector("noscript");
+    const text = packed ? element.children[0].textContent + withoutMarkup(packed.textContent) : element.textContent;
+    searchable.set(element, text.toLowerCase());
   }
   return searchable.get(element)?.includes(words) ?? false;
 }
@@ -71,7 +85,11 @@ function filter(tasks) {
 function showCurrent(tasks) {
   const current = tasks.find((task) => `#${task.section.id}` === location.hash);
   for (const task of tasks) {
-    task.section.classList.toggle("current", task === current || tasks.length === 1);
+    if (task.section.classList.toggle("current", task === current || tasks.length === 1)) {
+      for (const packed of all(task.section, "noscript")) {
+        packed.outerHTML = packed.textContent;
+      }
+    }
     task.link.ariaCurrent = task === current ? "page" : null;
   }
   one(".home").ariaCurrent = current ? null : "page";

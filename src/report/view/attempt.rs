@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::transcript::{self, Extent};
 use super::{diagnosis, evidence, figures, files, judge};
+use crate::base::limits::TRANSCRIPT_BYTES;
 use crate::base::outcome::Outcome;
 use crate::base::text;
 use crate::base::transcript::Step;
@@ -13,6 +14,8 @@ use crate::results::record::{Attempt, ChangedFile, Detail, Finding, Run, TaskRec
 
 /// The most that is shown of one step of a transcript, or of one file's text.
 const MOST_OF_ONE_TEXT: usize = 50_000;
+/// The middle steps of a transcript are left out sooner than the steps are cut to less than this.
+const LEAST_OF_A_STEP: usize = 120;
 
 pub struct AttemptView {
     pub status: Status,
@@ -20,6 +23,8 @@ pub struct AttemptView {
     pub word: String,
     pub facts: Vec<String>,
     pub diagnosis: Option<String>,
+    /// What the answer is to, if that is not the task's prompt.
+    pub question: Option<String>,
     /// In Markdown.
     pub answer: String,
     pub files: Vec<FileView>,
@@ -130,9 +135,18 @@ fn file(file: &ChangedFile, run: &Run) -> FileView {
     }
 }
 
+/// The last message of the user in a conversation of several turns, with its number.
+fn last_question(attempt: &Attempt, detail: &Detail) -> Option<String> {
+    let turn = attempt.turns().last().map(|facts| facts.turn).filter(|turn| *turn > 1)?;
+    let in_steps =
+        detail.steps().iter().rev().find_map(|step| if let Step::User(said) = step { Some(said) } else { None });
+    let said = detail.turns.last().map(|turn| &turn.prompt).or(in_steps)?;
+    Some(format!("Turn {turn}: {}", text::excerpt(said, 200)))
+}
+
 /// The steps between the prompt and the answer, which the page shows apart. A conversation is shown whole.
-fn steps(task: &TaskRecord, attempt: &Attempt, detail: &Detail, room: usize) -> Vec<Passage> {
-    let extent = Extent { room, room_of_a_step: MOST_OF_ONE_TEXT };
+fn steps(task: &TaskRecord, attempt: &Attempt, detail: &Detail) -> Vec<Passage> {
+    let extent = Extent { room: TRANSCRIPT_BYTES, room_of_a_step: MOST_OF_ONE_TEXT };
     if attempt.conversation.is_some() {
         return transcript::of_attempt(task, attempt, detail, extent);
     }
@@ -141,6 +155,18 @@ fn steps(task: &TaskRecord, attempt: &Attempt, detail: &Detail, room: usize) -> 
         steps => steps,
     };
     transcript::passages(None, steps, "", extent)
+}
+
+/// Cuts the longest of `texts` until all fit `room`. Tells how much they then take, and whether any was cut.
+fn share_out(texts: Vec<&mut String>, room: usize) -> (usize, bool) {
+    let share = text::fair_share(texts.iter().map(|text| text.len()), room);
+    let (mut used, mut is_cut) = (0, false);
+    for text in texts {
+        is_cut |= text.len() > share;
+        *text = text::abridge(text, share).into_owned();
+        used += text.len();
+    }
+    (used, is_cut)
 }
 
 impl AttemptView {
@@ -163,25 +189,30 @@ impl AttemptView {
             word,
             facts,
             diagnosis: has_diagnosis.then(|| diagnosis::of(run, task, attempt).to_string()),
+            question: last_question(attempt, &detail),
             answer: detail.turns.last().map_or(&detail.output, |turn| &turn.output).clone(),
             files: detail.changed_files.iter().map(|changed| file(changed, run)).collect(),
             items: items(task, attempt),
             notes,
-            transcript: Vec::new(),
+            transcript: steps(task, attempt, &detail),
             is_cut: false,
         };
-        let of_transcript = transcript::size(&detail).saturating_sub(2 * detail.output.len());
-        let rest = room - of_transcript.min(room / 5);
-        let share = text::fair_share(view.texts().map(|text| text.len()), rest);
-        let (mut used, mut is_cut) = (0, false);
-        for text in view.texts() {
-            is_cut |= text.len() > share;
-            *text = text::abridge(text, share).into_owned();
-            used += text.len();
-        }
-        view.transcript = steps(task, attempt, &detail, room.saturating_sub(used));
-        view.is_cut = is_cut || (of_transcript > room.saturating_sub(used) && !view.transcript.is_empty());
+        view.fit(room);
         view
+    }
+
+    fn fit(&mut self, room: usize) {
+        let of_transcript: usize = self.transcript.iter().map(|step| step.text.len()).sum();
+        let (used, is_cut) = share_out(self.texts().collect(), room - of_transcript.min(room / 5));
+        let room = room.saturating_sub(used).max(2 * LEAST_OF_A_STEP);
+        let each_end = room / LEAST_OF_A_STEP / 2;
+        if of_transcript > room
+            && let Some(left_out @ 2..) = self.transcript.len().checked_sub(2 * each_end)
+        {
+            self.transcript.splice(each_end..each_end + left_out, [Passage::new("cut", format!("{left_out} steps"))]);
+        }
+        share_out(self.transcript.iter_mut().map(|step| &mut step.text).collect(), room);
+        self.is_cut = is_cut || of_transcript > room;
     }
 
     /// The texts that can be of any length, apart from the transcript.

@@ -71,6 +71,12 @@ fn label(run: &Run, base: &Run) -> String {
     }
 }
 
+/// The engine of `run`, without its backend if all `runs` have that.
+fn short_engine(run: &Run, runs: &[Run]) -> String {
+    let is_shared = runs.iter().all(|other| other.meta.agent.backend == run.meta.agent.backend);
+    run.meta.agent.model.clone().filter(|_| is_shared).unwrap_or_else(|| run.meta.requested_engine())
+}
+
 /// The arms of `group`, each with its label after `prefix`. An arm that only repeats the base's attempts is left out.
 fn arms_of<'a>(group: &Group<'a>, prefix: &str) -> Vec<(String, &'a Run)> {
     let compared = group.comparisons.iter().filter(|compared| !compared.is_identical).map(|compared| compared.run);
@@ -113,7 +119,7 @@ impl<'a> Gallery<'a> {
     pub fn of_experiment(results: &ExperimentResults<'a>) -> Self {
         let (mut gallery, specs) = (Self::default(), results.by_spec());
         for groups in &specs {
-            let engine = |group: &Group| format!("{}: ", group.base.meta.requested_engine());
+            let engine = |group: &Group| format!("{}: ", short_engine(group.base, results.runs));
             let prefix = |group| if results.engines.is_empty() { String::new() } else { engine(group) };
             let name = (specs.len() > 1).then(|| experiment::spec_name(&groups[0].base.meta, results.runs));
             let arms = groups.iter().flat_map(|group| arms_of(group, &prefix(group)));
@@ -128,7 +134,7 @@ impl<'a> Gallery<'a> {
             let (_, arms) =
                 specs.entry(experiment::spec_name(&between.b.meta, b.runs)).or_insert((between.b, IndexMap::new()));
             for (letter, results, base) in [("A", a, between.a), ("B", b, between.b)] {
-                let prefix = format!("{letter}, {}: ", base.meta.requested_engine());
+                let prefix = format!("{letter}, {}: ", short_engine(base, results.runs));
                 let group = results.groups.iter().filter(|group| std::ptr::eq(group.base, base));
                 arms.extend(group.flat_map(|group| arms_of(group, &prefix)));
             }

@@ -6,6 +6,7 @@ use crate::base::text;
 use crate::base::transcript::Step;
 use crate::report::document::{Entry, Passage, Speaker, Tone};
 use crate::report::numbers;
+use crate::results::analysis::experiment;
 use crate::results::record::{Attempt, Detail, OpenedBy, Run, TaskRecord, shorten};
 
 /// The bytes that all the transcripts in one report of text share. However many there are, each keeps `LEAST_ROOM`.
@@ -33,7 +34,7 @@ impl Extent {
 }
 
 /// About how many bytes the transcript in `detail` takes.
-pub fn size(detail: &Detail) -> usize {
+fn size(detail: &Detail) -> usize {
     let turns = detail.turns.iter().map(|turn| turn.prompt.len() + shorten::size(&turn.transcript, &turn.output));
     shorten::size(detail.steps(), &detail.output) + turns.sum::<usize>()
 }
@@ -130,4 +131,10 @@ pub fn attempts(run: &Run, prefix: &str, extent: Extent) -> Vec<Entry> {
         Entry::new(title, passages)
     };
     run.tasks.iter().flat_map(|task| task.attempts.iter().map(move |attempt| entry(task, attempt))).collect()
+}
+
+/// An entry for each attempt of an experiment's `runs`.
+pub fn of_experiment(runs: &[Run], extent: Extent) -> Vec<Entry> {
+    let of_run = |run: &Run| attempts(run, &format!("{}: ", experiment::arm_name(&run.meta, runs)), extent);
+    runs.iter().flat_map(of_run).collect()
 }
