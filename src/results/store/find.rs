@@ -144,12 +144,12 @@ impl Store {
         Err(Error::input(format!("no runs of `{series}` in {}", host::shown(&self.results()))).hint(hint))
     }
 
-    /// The file of what the latest command has saved: its experiment, or its one run.
+    /// The file of what was saved last: its experiment, or its one run.
     pub fn latest(&self) -> Result<PathBuf> {
-        let runs = self.all_series().into_iter().flat_map(|series| self.entries(&series));
-        let runs = runs.filter(|run| !run.is_live());
-        let last =
-            runs.max_by_key(|run| (run.path.metadata().and_then(|file| file.modified()).ok(), Start::of(&run.id)));
+        let runs = self.all_series().into_iter().flat_map(|series| self.summaries(&series));
+        let done =
+            runs.filter(|(run, _)| !run.is_live()).filter_map(|(run, summary)| Some((run, summary.ok()?.timestamp)));
+        let last = done.max_by_key(|(_, ended)| *ended).map(|(run, _)| run);
         let none = || Error::input(format!("no runs in {}", host::shown(&self.results()))).hint("name a results file");
         let run = last.ok_or_else(none)?.path;
         Ok(self.experiment_with(&run).unwrap_or(run))
