@@ -214,7 +214,13 @@ fn the_report_puts_the_worst_first_and_leads_to_the_details() {
         .1;
     project.caliper(next).exits(0).prints("answer <b>bad</b>");
 
-    project.caliper("report all.json --failed").prints("What went wrong").prints("of broken").never_says("of fine");
+    project
+        .caliper("report all.json --failed")
+        .prints("What went wrong")
+        .prints("of broken")
+        .never_says("of fine")
+        .never_says("inconclusive");
+    project.caliper("report all.json -v").prints("fine, control: of fine #4");
     project.caliper("report all.json --task fine").prints("fine 4/4").never_says("broken");
     project.caliper("report all.json --task nothing").exits(1).says("matches no task");
     project.caliper("report fine --failed").prints("No attempt went wrong.");

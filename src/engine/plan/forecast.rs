@@ -62,6 +62,8 @@ pub struct Forecasts {
 #[derive(Serialize)]
 pub struct TaskForecast {
     pub task_name: String,
+    #[serde(skip)]
+    pub title: String,
     pub to_run: usize,
     pub reused: usize,
     pub judged: bool,
@@ -119,6 +121,7 @@ impl Forecast {
         let rough = if needs_a_guess { Some(RoughEstimate::of(arm, &open, services).await) } else { None };
         let tasks = run.tasks.iter().zip(open).zip(shared).map(|((task, to_run), shared)| TaskForecast {
             task_name: task.task_name.clone(),
+            title: task.title(),
             to_run,
             reused: shared + task.attempts.iter().filter(|attempt| !attempt.outcome.is_unusable()).count(),
             judged: task.expect.is_some() || task.has_checkpoints,

@@ -342,7 +342,12 @@ impl Task {
 /// What a report calls a task. An entry of an eval file that has only a number goes by its prompt.
 pub fn task_title(name: &str, prompt: &str) -> String {
     match name.strip_prefix("eval ").filter(|id| id.parse::<u32>().is_ok() && !prompt.is_empty()) {
-        Some(number) => format!("{number}. {}", text::excerpt(prompt, 60)),
+        Some(number) => {
+            let start = text::excerpt(prompt, 60);
+            let whole_words =
+                start.strip_suffix('…').and_then(|cut| cut.rsplit_once(' ')).filter(|(words, _)| words.len() > 30);
+            whole_words.map_or(format!("{number}. {start}"), |(words, _)| format!("{number}. {words} …"))
+        }
         None => name.to_owned(),
     }
 }

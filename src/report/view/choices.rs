@@ -14,9 +14,10 @@ use crate::results::record::Run;
 const MOST_NAMES: usize = 4;
 
 /// The sentence that names the skill which takes the most of the others' prompts.
-pub fn finding(Takeover { skill, taken, attempts }: &Takeover) -> Answer {
+pub fn finding(Takeover { skill, taken, attempts, wanted }: &Takeover) -> Answer {
     let attempts = text::count(*attempts, "attempt");
-    Answer::new(Tone::Warn, format!("{skill} took {taken} of the {attempts} meant for other skills."))
+    let others = wanted.map_or("other skills".to_owned(), text::list);
+    Answer::new(Tone::Warn, format!("{skill} took {taken} of the {attempts} meant for {others}."))
 }
 
 /// Adds one table for all of `runs`, worst first.
@@ -36,7 +37,7 @@ pub fn add<'a>(runs: impl IntoIterator<Item = &'a Run>, depth: Depth, document: 
         let beside = beside.map(|(skill, fired)| (skill, fired - row.taken.get(skill).unwrap_or(&0)));
         let is_missed = row.silent > 0 && !row.wanted.is_empty();
         row![
-            if row.wanted.is_empty() { Tone::Dim.on("none") } else { text::list(&row.wanted).into() },
+            if row.wanted.is_empty() { Tone::Dim.on("no one skill") } else { text::list(&row.wanted).into() },
             *engine,
             figures::rate(Tally::new(row.hits, row.attempts)),
             Tone::Bad.on(commonest(row.taken.iter().map(|(skill, taken)| (skill, *taken)))),

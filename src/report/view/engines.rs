@@ -30,8 +30,18 @@ fn word(verdict: SkillVerdict) -> Text {
 
 /// What becomes of the skills on each newer engine, and then how the engines compare.
 pub fn findings(changes: &[EngineChange]) -> Vec<Answer> {
-    let overall = changes.iter().filter_map(|change| change.overall(verdict::headline));
+    let overall = changes.iter().filter_map(|change| change.overall(of_engines));
     changes.iter().filter_map(of_skills).chain(overall).collect()
+}
+
+/// The headline of a comparison of engines. Where that names no difference, the rates say more than its caveat.
+fn of_engines(comparison: &Comparison) -> Answer {
+    let (headline, measure) = (verdict::headline(comparison), comparison.main_measure());
+    let is_plain = comparison.conclusion.standing == Standing::Inconclusive && comparison.conclusion.suspect.is_none();
+    let Some([before, after]) = verdict::rates(&comparison.test(measure)).filter(|_| is_plain) else { return headline };
+    let ([a, b], label) = (verdict::sides(comparison), verdict::label(measure));
+    let when = comparison.turns.last().map(|last| format!(" at turn {}", last.turn)).unwrap_or_default();
+    answer::joined([Answer::new(headline.tone, format!("{label}{when} is {after} {b}, and {before} {a}.")), headline])
 }
 
 /// `None` if there is no control and no skill broke, since nothing is then known of any one skill.
@@ -54,7 +64,7 @@ fn of_skills(change: &EngineChange) -> Option<Answer> {
             (SkillVerdict::NoLongerNeeded, false) => "are no longer needed",
             (SkillVerdict::StillHelps, true) => "still helps",
             (SkillVerdict::StillHelps, false) => "still help",
-            (SkillVerdict::NotSure, _) => return format!("caliper is not sure of {who}"),
+            (SkillVerdict::NotSure, _) => return format!("caliper is not sure about {who}"),
         };
         format!("{who} {words}")
     };
@@ -65,12 +75,16 @@ fn of_skills(change: &EngineChange) -> Option<Answer> {
     };
     let [_, newer] = names(change);
     let place = match change.runs()[1].meta.rehearsal {
+        true if newer == "B" => "In the rehearsal B".to_owned(),
         true => format!("In a rehearsal of {newer}"),
         false if newer == "B" => "In B".to_owned(),
         false => format!("On {newer}"),
     };
-    let parts = text::list_with_and(skills.chunk_by(|a, b| a.verdict == b.verdict).map(part));
-    Some(Answer::new(tone, format!("{place}, {parts}.")))
+    let (open, sure): (Vec<_>, Vec<_>) =
+        skills.chunk_by(|a, b| a.verdict == b.verdict).partition(|alike| alike[0].verdict == SkillVerdict::NotSure);
+    let mut clauses = [sure, open].map(|parts| text::list_with_and(parts.into_iter().map(part))).to_vec();
+    clauses.retain(|clause| !clause.is_empty());
+    Some(Answer::new(tone, format!("{place}, {}.", clauses.join("; "))))
 }
 
 /// `+50 points (+10 to +80)`, with the measure if that is not success.
@@ -133,7 +147,7 @@ pub fn add(change: &EngineChange, runs: &[Run], document: &mut Document) {
             "A gain is what the skill adds to its control, in points, with the range that it could be in. A skill is \
              called needless only if its control is shown to be better, or within {margin} points of it."
         ),
-        false => "Only a run with --control can tell whether a skill is still needed.".to_owned(),
+        false => "These results have no control, so they cannot tell whether a skill is still needed.".to_owned(),
     }));
     add_overall(change, document);
 }
@@ -175,9 +189,7 @@ pub fn document(pair: &ExperimentPair, depth: Depth) -> Document {
 
     for (side, runs) in [("A", a.runs), ("B", b.runs)].into_iter().filter(|_| depth == Depth::Verbose) {
         let extent = Extent::of(a.runs.iter().chain(b.runs));
-        let of_run =
-            |run: &Run| transcript::attempts(run, &format!("{}: ", experiment::arm_name(&run.meta, runs)), extent);
-        document.section(format!("Attempts: {side}"), Block::Entries(runs.iter().flat_map(of_run).collect()));
+        document.section(format!("Attempts: {side}"), Block::Entries(transcript::of_experiment(runs, extent)));
     }
     document.warnings = pair.warnings();
     document.next_steps = next_steps::after_engines(changes);

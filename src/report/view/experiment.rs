@@ -3,6 +3,7 @@
 use indexmap::IndexSet;
 
 use super::causes::Causes;
+use super::transcript::{self, Extent};
 use super::{Request, answer, comparison, failures, items, next_steps, skills, verdict};
 use crate::base::text;
 use crate::report::document::{Block, Depth, Document, Text, Tone};
@@ -45,10 +46,9 @@ pub fn document(results: &ExperimentResults, request: &Request) -> Document {
         1 => String::new(),
         _ => experiment::arm_name(&run.meta, results.runs),
     };
+    // A verdict on tasks that were chosen for failing would be biased, so those get no figures.
     if request.only_failures {
         failures::add(&causes, name, request, &mut document);
-        document.add(Block::Heading("The figures of these tasks".into()));
-        add_figures(results, &specs, &engines, depth, &mut document);
     } else {
         add_figures(results, &specs, &engines, depth, &mut document);
         super::answers::add(results.runs, depth, &mut document);
@@ -70,6 +70,10 @@ pub fn document(results: &ExperimentResults, request: &Request) -> Document {
     }
     document.add(Block::Heading("Usage".into()));
     add_paid(results, &mut document);
+    if depth == Depth::Verbose {
+        let entries = transcript::of_experiment(results.runs, Extent::of(results.runs));
+        document.section("Attempts", Block::Entries(entries));
+    }
     document
 }
 

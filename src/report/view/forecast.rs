@@ -19,7 +19,7 @@ pub fn document(forecast: &Forecast) -> Document {
     }
     let row = |task: &TaskForecast| {
         let judged = if task.judged { "yes" } else { "no" };
-        [&task.task_name, &task.to_run.to_string(), &task.reused.to_string(), judged].map(Cell::from).into()
+        [&task.title, &task.to_run.to_string(), &task.reused.to_string(), judged].map(Cell::from).into()
     };
     let columns = [("Task", Fit::Wraps), ("To run", Fit::Number), ("Reused", Fit::Number), ("Judged", Fit::Whole)];
     document.add(Block::table(&columns, forecast.tasks.iter().map(row)));

@@ -13,7 +13,7 @@ use crate::report::document::{Depth, Item};
 use crate::results::analysis::compare::{Comparison, Standing};
 use crate::results::analysis::engines::{EngineChange, SkillChange, SkillVerdict};
 use crate::results::analysis::experiment::{self, ExperimentResults};
-use crate::results::record::{Run, engine_name};
+use crate::results::record::{DEFAULT_K, Run, engine_name};
 use crate::results::store::Store;
 use crate::workflow::tune::gather::MOST_BORROWED_OF_ONE;
 use crate::workflow::tune::prompts::FEWEST_PROMPTS;
@@ -75,7 +75,10 @@ fn with_control(run: &Run) -> Option<String> {
     let only = judge.backend.as_deref().map(|backend| engine_name(backend, judge.model.as_deref()));
     let judges =
         if judge.panel.is_empty() { only.filter(|it| *it != meta.agent.backend) } else { Some(judge.panel.join(",")) };
+    let k = (meta.scope.k != DEFAULT_K && meta.scope.least_k.is_none() && !meta.scope.until_sure)
+        .then(|| meta.scope.k.to_string());
     let mut flags = vec!["--control", "--reuse"];
+    flags.extend(k.iter().flat_map(|k| ["--k", k]));
     flags.extend(judges.iter().flat_map(|judges| ["--judge-model", judges]));
     on_spec("run", run, &flags)
 }
@@ -96,7 +99,7 @@ pub(super) fn after_experiment(results: &ExperimentResults, causes: &Causes, req
     let specs = results.by_spec();
     let groups = || specs.iter().copied().flatten();
     let mut steps = Vec::new();
-    for compared in groups().flat_map(|group| &group.comparisons) {
+    for compared in groups().flat_map(|group| &group.comparisons).filter(|_| !request.only_failures) {
         let what = match compared.standing() {
             Standing::Regressed => "regressed",
             Standing::Doubtful => "may have regressed",
@@ -107,7 +110,7 @@ pub(super) fn after_experiment(results: &ExperimentResults, causes: &Causes, req
         let name = experiment::spec_name(meta, results.runs) + &engine.unwrap_or_default();
         steps.push(for_fall(format!("{name} {what}, compared with {}", compared.name()), &compared.comparison));
     }
-    steps.extend(after_engines(&results.engines));
+    steps.extend(after_engines(if request.only_failures { &[] } else { &results.engines }));
     steps.extend(for_causes(causes, results.runs));
     steps.truncate(MOST_STEPS);
     let worst = groups().map(|group| group.base).find(|run| run.attempts().any(|attempt| attempt.is_failure()));

@@ -91,7 +91,7 @@ fn table(results: &ExperimentResults, specs: &[&[Group]], columns: &[Column], na
         [name].into_iter().chain(cells).collect()
     };
     let columns = [("Skill".to_owned(), Fit::Wraps)].into_iter().chain(columns.iter().map(heading));
-    Block::Table(Table { columns: columns.collect(), rows: specs.iter().map(row).collect() })
+    Block::Table(Table { columns: columns.collect(), rows: specs.iter().map(row).collect() }.without_empty_columns())
 }
 
 /// `33% → 100%  improved`: success in another arm and with the skill as it stands, and what that comes to.

@@ -161,7 +161,11 @@ fn advice(comparison: &Comparison) -> Option<String> {
     let is_of_engines = a.is_base() && b.is_base() && a.requested_engine() != b.requested_engine();
     let is_one_command = a.command.is_some() && a.command == b.command && (a.is_base() != b.is_base() || is_of_engines);
     Some(match k {
-        _ if is_one_command && is_of_engines && !has_margin && !b.scope.until_sure && comparison.turns.is_empty() => {
+        // `decay` takes neither `--margin` nor `--until-sure` between engines.
+        _ if is_one_command && is_of_engines && comparison.b.decay.is_some() => {
+            "To be surer, run it with a larger --k.".to_owned()
+        }
+        _ if is_one_command && is_of_engines && !has_margin && !b.scope.until_sure => {
             "To learn whether it is as good, to within 10 points, add --margin 10 --until-sure --reuse.".to_owned()
         }
         None if !has_margin && conclusion.standing == Standing::Inconclusive && !is_open(comparison) => {

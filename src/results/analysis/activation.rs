@@ -180,6 +180,9 @@ pub struct Takeover<'a> {
     pub taken: usize,
     /// The attempts that were meant for other skills, and in which this one was installed.
     pub attempts: usize,
+    /// What those were meant for, if that is the same for all.
+    #[serde(skip)]
+    pub wanted: Option<&'a [String]>,
 }
 
 impl<'a> Takeover<'a> {
@@ -194,7 +197,9 @@ impl<'a> Takeover<'a> {
             let is_there = choice.loaded.contains(skill) || choice.run.skills.iter().any(|it| it.name == *skill);
             is_there && !choice.wanted.contains(skill)
         };
-        Some(Self { skill, taken, attempts: meant().filter(could_take).count() })
+        let wanted: BTreeSet<_> = meant().filter(could_take).map(|choice| choice.wanted).collect();
+        let wanted = wanted.first().copied().filter(|_| wanted.len() == 1);
+        Some(Self { skill, taken, attempts: meant().filter(could_take).count(), wanted })
     }
 }
 
