@@ -117,7 +117,7 @@ fn scores(run: &Run) -> Answer {
         (None, Some(skill)) if !meta.has_shared_tasks => format!("With {skill}, the agent"),
         (None, _) => "The agent".to_owned(),
     };
-    let is_partial = meta.completion.interrupted || (meta.stopped_by_choice() && !meta.scope.until_sure);
+    let is_partial = meta.is_unfinished();
     let lowest = boards.iter().filter_map(|it| it.range.map(|range| range.low).or(it.tally.rate())).reduce(f64::min);
     let tone = if is_partial { Tone::Warn } else { lowest.map_or(Tone::Strong, figures::tone) };
     let end = if is_partial { ", before the run was stopped" } else { "" };
@@ -126,7 +126,7 @@ fn scores(run: &Run) -> Answer {
 
 /// What the rows of a collection are called. A skill with several specs has several.
 pub(super) fn noun_of<'a>(runs: impl Iterator<Item = &'a Run> + Clone) -> &'static str {
-    let skills: IndexSet<_> = runs.clone().map(|run| run.meta.under_test.as_ref().unwrap_or(&run.meta.spec)).collect();
+    let skills: IndexSet<_> = runs.clone().map(|run| run.meta.skill_or_spec()).collect();
     if skills.len() == runs.count() { "skill" } else { "spec" }
 }
 
@@ -157,7 +157,7 @@ fn of_arm(comparisons: &[&ArmComparison], results: &ExperimentResults) -> Answer
     let mut sorted = comparisons.to_vec();
     sorted.sort_by_key(|compared| compared.standing());
     for compared in &sorted {
-        let is_of_tasks = compared.comparison.conclusion.alarms.iter().all(|alarm| alarm.fall.task_name.is_some());
+        let is_of_tasks = !compared.comparison.conclusion.has_alarm_in_totals();
         let words = match compared.standing() {
             Standing::Regressed if is_control && is_of_tasks => "shown to hurt some task",
             Standing::Regressed if is_of_tasks => "worse at some task",

@@ -178,8 +178,7 @@ impl AttemptView {
             notes.push(Passage::new("error", format!("cannot read the transcript: {cause}")));
             Arc::default()
         });
-        let rendering = Some(text::abridge(&detail.render_output, 2000)).filter(|said| !said.is_empty());
-        notes.extend(rendering.map(|said| Passage::new("render", said)));
+        notes.extend(transcript::rendering(&detail));
         let mut facts = transcript::facts(attempt);
         facts.extend(attempt.spend.tokens().map(|tokens| format!("{} tokens", numbers::tokens(tokens))));
         let has_diagnosis = attempt.is_failure() && !task.has_checkpoints && run.meta.ablated.is_empty();

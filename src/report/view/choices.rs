@@ -1,7 +1,5 @@
 //! Who takes whose prompts: the skills that were wanted, against those that loaded.
 
-use std::cmp::Reverse;
-
 use indexmap::IndexMap;
 
 use super::figures;
@@ -10,8 +8,6 @@ use crate::report::document::{Answer, Depth, Document, Fit, Table, Tone, row};
 use crate::results::analysis::activation::{Choice, MatrixRow, Takeover};
 use crate::results::analysis::stats::Tally;
 use crate::results::record::Run;
-
-const MOST_NAMES: usize = 4;
 
 /// The sentence that names the skill which takes the most of the others' prompts.
 pub fn finding(Takeover { skill, taken, attempts, wanted }: &Takeover) -> Answer {
@@ -40,8 +36,8 @@ pub fn add<'a>(runs: impl IntoIterator<Item = &'a Run>, depth: Depth, document: 
             if row.wanted.is_empty() { Tone::Dim.on("no one skill") } else { text::list(&row.wanted).into() },
             *engine,
             figures::rate(Tally::new(row.hits, row.attempts)),
-            Tone::Bad.on(commonest(row.taken.iter().map(|(skill, taken)| (skill, *taken)))),
-            Tone::Dim.on(commonest(beside)),
+            Tone::Bad.on(figures::commonest(row.taken.iter().map(|(skill, taken)| (skill, *taken)))),
+            Tone::Dim.on(figures::commonest(beside)),
             Tone::Warn.on(if is_missed { row.silent.to_string() } else { String::new() })
         ]
     };
@@ -55,13 +51,4 @@ pub fn add<'a>(runs: impl IntoIterator<Item = &'a Run>, depth: Depth, document: 
     ];
     let table = Table::new(&columns, rows.iter().map(row)).without_empty_columns();
     super::add_table("Who takes whose prompts", table, depth, document);
-}
-
-/// `a (5), b (2)`: the skills with the highest counts.
-fn commonest<'a>(counts: impl Iterator<Item = (&'a String, u64)>) -> String {
-    let mut counts: Vec<_> = counts.filter(|(_, count)| *count > 0).collect();
-    counts.sort_by_key(|(_, count)| Reverse(*count));
-    let mut names: Vec<_> = counts.iter().take(MOST_NAMES).map(|(skill, count)| format!("{skill} ({count})")).collect();
-    names.extend((counts.len() > MOST_NAMES).then(|| format!("{} more", counts.len() - MOST_NAMES)));
-    names.join(", ")
 }

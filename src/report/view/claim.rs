@@ -48,11 +48,10 @@ impl Claim {
         let (base, meta) = (group.base, &group.base.meta);
         let (tone, figure, sentence) = Gain::of(group).and_then(of_gain).unwrap_or_else(|| of_rate(group));
         let arms = || [base].into_iter().chain(group.control().map(|control| control.run));
-        let is_cut =
-            |run: &Run| run.meta.completion.interrupted || (run.meta.stopped_by_choice() && !run.meta.scope.until_sure);
+        let is_unfinished = arms().any(|run| run.meta.is_unfinished());
         let caveats = [
             (meta.rehearsal, "rehearsal"),
-            (arms().any(is_cut), "unfinished"),
+            (is_unfinished, "unfinished"),
             (!meta.scope.task_patterns.is_empty(), "some tasks"),
             (arms().flat_map(Run::attempts).any(|attempt| attempt.outcome.is_unusable()), "some verdicts missing"),
             (meta.scope.shard.is_some(), "one shard"),
@@ -65,7 +64,7 @@ impl Claim {
         let caveats: Vec<_> = caveats.into_iter().filter_map(|(applies, words)| applies.then_some(words)).collect();
         Self {
             skill: experiment::spec_name(meta, runs),
-            tone: if meta.rehearsal || arms().any(is_cut) { Tone::Dim } else { tone },
+            tone: if meta.rehearsal || is_unfinished { Tone::Dim } else { tone },
             figure,
             sentence,
             caveats,

@@ -50,10 +50,7 @@ fn of_skills(change: &EngineChange) -> Option<Answer> {
     if worst != SkillVerdict::Broke && skills.iter().all(|skill| skill.gains[1].is_none()) {
         return None;
     }
-    let name = |skill: &SkillChange| {
-        let meta = &skill.between.b.meta;
-        meta.under_test.clone().unwrap_or_else(|| meta.spec.clone())
-    };
+    let name = |skill: &SkillChange| skill.between.b.meta.skill_or_spec().to_owned();
     let noun = answer::noun_of(skills.iter().map(|skill| skill.between.b));
     let part = |alike: &[SkillChange]| {
         let is_one = alike.len() == 1;
@@ -112,7 +109,7 @@ fn between(comparison: &Comparison) -> Text {
     let (measure, conclusion) = (comparison.main_measure(), &comparison.conclusion);
     let Some([a, b]) = verdict::rates(&comparison.test(measure)) else { return figures::unknown() };
     let remark = match conclusion.standing {
-        Standing::Regressed if conclusion.alarms.iter().all(|alarm| alarm.fall.task_name.is_some()) => {
+        Standing::Regressed if !conclusion.has_alarm_in_totals() => {
             Tone::Bad.on(format!(" {} broke", text::count(conclusion.broken_tasks.len(), "task")))
         }
         Standing::Regressed => Tone::Bad.on(" worse"),

@@ -28,9 +28,8 @@ pub fn document(results: &ExperimentResults, request: &Request) -> Document {
     facts.extend((!meta.scope.task_patterns.is_empty()).then(|| "some tasks".to_owned()));
     let ablated: IndexSet<_> = results.groups.iter().flat_map(|group| &group.base.meta.ablated).collect();
     facts.extend((!ablated.is_empty()).then(|| format!("without {}", text::list(ablated))));
-    let skills: IndexSet<_> =
-        results.runs.iter().map(|run| run.meta.under_test.as_ref().unwrap_or(&run.meta.spec)).collect();
-    let title = if skills.len() == 1 { skills[0].clone() } else { text::count(skills.len(), "skill") };
+    let skills: IndexSet<_> = results.runs.iter().map(|run| run.meta.skill_or_spec()).collect();
+    let title = if skills.len() == 1 { skills[0].to_owned() } else { text::count(skills.len(), "skill") };
     let mut document = Document::new(title, &facts);
     let causes = Causes::of(specs.iter().copied().flatten().map(|group| group.base));
     document.answer = Some(if request.only_failures {

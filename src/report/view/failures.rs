@@ -14,7 +14,6 @@ const HEADING: &str = "What went wrong";
 /// A summary has no more entries than this for one cause, and no more failed items in one entry.
 const MOST_ENTRIES: usize = 6;
 const MOST_ITEMS: usize = 4;
-const MOST_NAMES: usize = 4;
 /// A summary quotes no more of one piece of evidence than this.
 const QUOTED_BYTES: usize = 400;
 const MOST_FAILED_CALLS: usize = 3;
@@ -49,10 +48,8 @@ pub fn add(causes: &Causes, name: impl Fn(&Run) -> String, request: &Request, do
 pub fn add_counts(causes: &Causes, name: impl Fn(&Run) -> String, document: &mut Document) {
     let row = |(cause, failures): &(super::diagnosis::Cause, Vec<Failure>)| {
         let places = causes::tally(failures, |failure| Some(name(failure.run)));
-        let mut names: Vec<_> =
-            places.iter().take(MOST_NAMES).map(|(name, it)| format!("{name} ({})", it.len())).collect();
-        names.extend((places.len() > MOST_NAMES).then(|| format!("{} more", places.len() - MOST_NAMES)));
-        row![cause.heading(), failures.len().to_string(), names.join(", ")]
+        let names = figures::commonest(places.iter().map(|(name, failures)| (name, failures.len() as u64)));
+        row![cause.heading(), failures.len().to_string(), names]
     };
     let columns = [("Cause", Fit::Whole), ("Attempts", Fit::Number), ("In", Fit::Wraps)];
     document.section(HEADING, Block::table(&columns, causes.0.iter().map(row)));

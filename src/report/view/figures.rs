@@ -1,5 +1,7 @@
 //! Rates and outcomes as styled text.
 
+use std::cmp::Reverse;
+
 use crate::base::outcome::{Outcome, TimeoutKind};
 use crate::report::document::{Cell, Text, Tone};
 use crate::report::numbers;
@@ -7,6 +9,7 @@ use crate::results::analysis::stats::{Interval, Tally};
 
 /// A longer strip is summed up by outcome.
 const LONGEST_STRIP: usize = 12;
+const MOST_NAMES: usize = 4;
 
 /// A change in points, in the colour of a gain or of a loss.
 pub fn signed(delta: f64) -> Text {
@@ -116,4 +119,13 @@ pub fn diff_tone(line: &str) -> Tone {
         [b'-', ..] => Tone::Bad,
         _ => Tone::Plain,
     }
+}
+
+/// `a (5), b (2)`: the names with the highest counts.
+pub fn commonest<'a>(counts: impl Iterator<Item = (&'a String, u64)>) -> String {
+    let mut counts: Vec<_> = counts.filter(|(_, count)| *count > 0).collect();
+    counts.sort_by_key(|(_, count)| Reverse(*count));
+    let mut names: Vec<_> = counts.iter().take(MOST_NAMES).map(|(name, count)| format!("{name} ({count})")).collect();
+    names.extend((counts.len() > MOST_NAMES).then(|| format!("{} more", counts.len() - MOST_NAMES)));
+    names.join(", ")
 }

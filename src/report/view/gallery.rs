@@ -10,6 +10,7 @@ use crate::base::digest;
 use crate::report::document::{Text, Tone};
 use crate::report::numbers;
 use crate::results::analysis::compare::Comparison;
+use crate::results::analysis::engines::EngineChange;
 use crate::results::analysis::experiment::{self, ExperimentResults};
 use crate::results::analysis::group::Group;
 use crate::results::analysis::pair::ExperimentPair;
@@ -130,7 +131,7 @@ impl<'a> Gallery<'a> {
 
     pub fn of_pair(ExperimentPair { a, b, changes, .. }: &ExperimentPair<'a>) -> Self {
         let mut specs = IndexMap::<_, (_, IndexMap<_, _>)>::new();
-        for between in changes.iter().flat_map(|change| &change.skills).map(|skill| &skill.between) {
+        for between in changes.iter().flat_map(EngineChange::comparisons) {
             let (_, arms) =
                 specs.entry(experiment::spec_name(&between.b.meta, b.runs)).or_insert((between.b, IndexMap::new()));
             for (letter, results, base) in [("A", a, between.a), ("B", b, between.b)] {

@@ -129,7 +129,7 @@ pub fn after_engines(changes: &[EngineChange]) -> Vec<Item> {
     let mut steps = Vec::new();
     for skill in changes.iter().flat_map(|change| &change.skills) {
         let meta = &skill.between.b.meta;
-        let (name, engine) = (meta.under_test.as_ref().unwrap_or(&meta.spec), meta.requested_engine());
+        let (name, engine) = (meta.skill_or_spec(), meta.requested_engine());
         match skill.verdict {
             SkillVerdict::Broke => steps.push(for_fall(format!("{name} broke on {engine}"), &skill.between)),
             SkillVerdict::NoLongerNeeded => {

@@ -130,7 +130,7 @@ fn remark(comparison: &Comparison, shown: Measure) -> Text {
         }
     };
     match conclusion.standing {
-        Standing::Regressed if conclusion.alarms.iter().all(|alarm| alarm.fall.task_name.is_some()) => {
+        Standing::Regressed if !conclusion.has_alarm_in_totals() => {
             Tone::Bad.on(format!("  {} broke", text::count(conclusion.broken_tasks.len(), "task")))
         }
         Standing::Regressed => Tone::Bad.on(about(Verdict::Regressed)),

@@ -97,6 +97,11 @@ fn of_decay(attempt: &Attempt, detail: &Detail, extent: Extent) -> Vec<Passage> 
     all
 }
 
+/// What `render` printed, if it printed anything.
+pub fn rendering(detail: &Detail) -> Option<Passage> {
+    (!detail.render_output.is_empty()).then(|| Passage::new("render", text::abridge(&detail.render_output, 2000)))
+}
+
 /// What an attempt took and loaded, in a few words each.
 pub fn facts(attempt: &Attempt) -> Vec<String> {
     let mut facts = vec![numbers::seconds(attempt.duration_seconds)];
@@ -112,8 +117,7 @@ pub fn attempts(run: &Run, prefix: &str, extent: Extent) -> Vec<Entry> {
         let mut passages = match attempt.body.get() {
             Ok(detail) => {
                 let mut passages = of_attempt(task, attempt, &detail, extent);
-                let rendering = Some(text::abridge(&detail.render_output, 2000)).filter(|said| !said.is_empty());
-                passages.extend(rendering.map(|said| Passage::new("render", said)));
+                passages.extend(rendering(&detail));
                 passages.extend(files::passages(&detail.changed_files, &run.files));
                 passages
             }

@@ -1,6 +1,7 @@
 //! Which tasks get further attempts before `--fail-on-regression` gives its answer.
 
 use super::compare::{Comparison, Sampler, confirmation};
+use super::engines::EngineChange;
 use super::experiment::ExperimentResults;
 use super::gate::Gate;
 use crate::base::Result;
@@ -12,8 +13,8 @@ pub fn plan(runs: &mut [Run], gate: Gate) -> Result<usize> {
     let index = |run: &Run| runs.iter().position(|other| std::ptr::eq(other, run)).unwrap_or_default();
     let (results, mut new, mut earlier) = (ExperimentResults::of(runs)?, Vec::new(), 0);
     let of_arms = results.groups.iter().flat_map(|group| &group.comparisons).map(|compared| &compared.comparison);
-    let of_engines = results.engines.iter().filter(|_| gate.is_of_engines).flat_map(|change| &change.skills);
-    for Comparison { a, b, conclusion, .. } in of_arms.chain(of_engines.map(|skill| &skill.between)) {
+    let of_engines = results.engines.iter().filter(|_| gate.is_of_engines).flat_map(EngineChange::comparisons);
+    for Comparison { a, b, conclusion, .. } in of_arms.chain(of_engines) {
         let suspects =
             if conclusion.alarms.is_empty() { confirmation::suspects(&Sampler::of(a, b)) } else { Vec::new() };
         for fall in suspects {

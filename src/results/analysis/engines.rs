@@ -67,9 +67,7 @@ impl Gain {
 pub fn total_verdict(evidence: &TestResults, conclusion: &Conclusion) -> Verdict {
     match conclusion.standing {
         Standing::Improved => Verdict::Improved,
-        Standing::Regressed if conclusion.alarms.iter().any(|alarm| alarm.fall.task_name.is_none()) => {
-            Verdict::Regressed
-        }
+        Standing::Regressed if conclusion.has_alarm_in_totals() => Verdict::Regressed,
         Standing::Regressed if evidence.test(Measure::Success).verdict == Verdict::Improved => Verdict::Improved,
         _ => Verdict::Inconclusive,
     }
@@ -132,6 +130,11 @@ impl<'a> EngineChange<'a> {
         Ok(changes.into_values().map(change).collect())
     }
 
+    /// The comparison of each spec on the two engines.
+    pub fn comparisons(&self) -> impl Iterator<Item = &Comparison<'a>> {
+        self.skills.iter().map(|skill| &skill.between)
+    }
+
     /// A run on the older engine, and one on the newer.
     pub fn runs(&self) -> [&'a Run; 2] {
         [self.skills[0].between.a, self.skills[0].between.b]
@@ -150,10 +153,10 @@ impl<'a> EngineChange<'a> {
     fn pooled(&self, side: usize) -> Run {
         let mut pooled = Run { meta: self.runs()[side].meta.clone(), ..Run::default() };
         pooled.meta.scope.shard = None;
-        for SkillChange { between, .. } in &self.skills {
+        for between in self.comparisons() {
             let (run, meta) = ([between.a, between.b][side], &between.b.meta);
             // Specs of one name are told apart by their paths.
-            let has_namesake = self.skills.iter().filter(|other| other.between.b.meta.spec == meta.spec).count() > 1;
+            let has_namesake = self.comparisons().filter(|other| other.b.meta.spec == meta.spec).count() > 1;
             let spec = meta
                 .spec_path
                 .as_ref()

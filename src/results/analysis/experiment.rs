@@ -47,7 +47,7 @@ pub struct Paid {
 /// What to call the spec of `meta` among `runs`: by its skill, or as exactly as it takes to tell it from the others.
 pub fn spec_name(meta: &Meta, runs: &[Run]) -> String {
     let others = || runs.iter().map(|run| &run.meta).filter(|other| !is_of_spec(meta, other));
-    let skill = |meta: &Meta| meta.under_test.clone().unwrap_or_else(|| meta.spec.clone());
+    let skill = |meta: &Meta| meta.skill_or_spec().to_owned();
     let name = skill(meta);
     match &meta.spec_path {
         _ if others().all(|other| skill(other) != name) => name,
@@ -136,7 +136,7 @@ impl<'a> ExperimentResults<'a> {
     /// in the whole.
     pub fn of_part(runs: &'a [Run], rest: &[Run]) -> Result<Self> {
         let rest = ExperimentResults::of(rest)?;
-        let between = rest.engines.iter().flat_map(|change| &change.skills).map(|skill| &skill.between);
+        let between = rest.engines.iter().flat_map(EngineChange::comparisons);
         Self::among(runs, telling(of_arms(&rest.groups)), telling(between))
     }
 

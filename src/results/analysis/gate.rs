@@ -67,7 +67,7 @@ pub fn on_regression(comparison: &Comparison) -> GateResult {
         thin
     } else if let Some(task) = comparison.tasks_left_out().next() {
         unmeasured(FLAG, task)
-    } else if runs.iter().any(|run| run.meta.stopped_by_choice() && !run.meta.scope.until_sure) {
+    } else if runs.iter().any(|run| run.meta.stopped_early()) {
         but("a run was cut short by --stop-early")
     } else if conclusion.could_hide_regression {
         but("the attempts without a verdict could hide a regression")
@@ -113,7 +113,7 @@ pub fn on_arm(compared: &ArmComparison) -> GateResult {
 
 /// What `--fail-on-regression` makes of each spec on the newer engines. `runs` include those of the newer engines.
 fn on_engines(changes: &[EngineChange], runs: &[Run]) -> Vec<GateResult> {
-    let comparisons = changes.iter().flat_map(|change| &change.skills).map(|skill| &skill.between);
+    let comparisons = changes.iter().flat_map(EngineChange::comparisons);
     comparisons.map(|between| on_regression(between).about(&experiment::arm_name(&between.b.meta, runs))).collect()
 }
 

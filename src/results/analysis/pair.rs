@@ -50,7 +50,7 @@ impl<'a> ExperimentPair<'a> {
     /// What differs besides the engines, and then each experiment's own warnings.
     pub fn warnings(&self) -> Vec<Warning> {
         let mut alike = IndexMap::new();
-        for between in self.changes.iter().flat_map(|change| &change.skills).map(|skill| &skill.between) {
+        for between in self.changes.iter().flat_map(EngineChange::comparisons) {
             let is_news = |aspect| !matches!(aspect, Aspect::Engine | Aspect::SkillText);
             for warning in between.notices.differences.iter().filter(|it| is_news(it.aspect)).map(|it| it.warning()) {
                 let (_, specs) = alike.entry(warning.text.clone()).or_insert((warning, Vec::new()));

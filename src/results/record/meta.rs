@@ -219,6 +219,21 @@ impl Meta {
         self.completion.stopped.is_some() && !self.completion.interrupted
     }
 
+    /// Whether `--stop-early` ended it before k, which biases its rates.
+    pub fn stopped_early(&self) -> bool {
+        self.stopped_by_choice() && !self.scope.until_sure
+    }
+
+    /// Whether it lacks attempts that `--resume` would make.
+    pub fn is_unfinished(&self) -> bool {
+        self.completion.interrupted || self.stopped_early()
+    }
+
+    /// The name of the skill under test, or else of the spec.
+    pub fn skill_or_spec(&self) -> &str {
+        self.under_test.as_ref().unwrap_or(&self.spec)
+    }
+
     /// What its arm is called.
     pub fn arm_label(&self) -> String {
         match &self.arm {

@@ -115,6 +115,13 @@ pub struct Conclusion<'a> {
     pub is_sure: bool,
 }
 
+impl Conclusion<'_> {
+    /// Whether some alarm is about the totals, and not about one task.
+    pub fn has_alarm_in_totals(&self) -> bool {
+        self.alarms.iter().any(|alarm| alarm.fall.task_name.is_none())
+    }
+}
+
 impl<'a> TestResults<'a> {
     pub fn of(sampler: &Sampler<'a>) -> Self {
         let [seen, at_worst] = [Unknowns::LeftOut, Unknowns::AtWorst].map(|unknowns| sampler.samples(unknowns));

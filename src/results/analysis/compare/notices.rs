@@ -88,7 +88,7 @@ fn warnings(a: &Run, b: &Run, differences: &[Difference], drift: &[Drift]) -> Ve
             let text = format!("run {side} was interrupted, and lacks some of its attempts");
             warnings.push(Warning { text, remedy: "Finish it with --resume." });
         }
-        if run.meta.stopped_by_choice() && !run.meta.scope.until_sure {
+        if run.meta.stopped_early() {
             let text = format!("run {side} was cut short by --stop-early, which biases the verdict");
             warnings.push(Warning { text, remedy: "Finish it with --resume." });
         }
