@@ -4,9 +4,11 @@
 //! recorded. It imports only from `base` and `sys`. Nothing here runs an agent or knows of a run.
 
 pub mod code;
+pub mod git;
 pub mod mcp;
 pub mod mock;
 pub mod plugin;
+pub mod rules;
 pub mod skill;
 pub mod spec;
 pub mod variables;

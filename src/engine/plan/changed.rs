@@ -9,7 +9,7 @@ use super::suite::Suite;
 use crate::base::diagnostic::Source;
 use crate::base::events::Events;
 use crate::base::{Error, Result, host, text};
-use crate::input::skill::git::{CommitId, WorkTree};
+use crate::input::git::{CommitId, WorkTree};
 use crate::input::skill::{self, Origin, SKILL_FILE};
 use crate::sys::bundle;
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::base::host;
 use crate::base::redact::{Context, Redactor};
-use crate::input::skill::git::WorkTree;
+use crate::input::git::WorkTree;
 use crate::sys::bundle::Bundle;
 
 /// Teaches `redactor` those files, and the credentials in them. Each set of files comes with its folder.

@@ -7,10 +7,11 @@ use std::sync::Arc;
 use super::suite::Suite;
 use crate::base::diagnostic::{Located, Place, Problems, Rule, Source};
 use crate::base::{Error, Result, host, json, text};
+use crate::input::git::{self, Checkout, Revision};
 use crate::input::plugin::manifest::{self, Catalogue, MANIFEST_FILE, MARKETPLACE_FILE, Manifest};
 use crate::input::plugin::{self, Plugin};
-use crate::input::skill::git::{self, Checkout, Revision};
-use crate::input::skill::{self, AnswerKey, Declaration, Origin, Rules, SKILL_FILE, Skill, SkillName, UNDECLARED};
+use crate::input::rules::Rules;
+use crate::input::skill::{self, AnswerKey, Declaration, Origin, SKILL_FILE, Skill, SkillName, UNDECLARED};
 use crate::input::spec::{PluginSource, SkillSource, Spec};
 
 /// Loads each skill and each plugin once.

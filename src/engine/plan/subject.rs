@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use crate::base::text;
 use crate::input::plugin::Plugin;
-use crate::input::skill::{Origin, Rules, Skill};
+use crate::input::rules::Rules;
+use crate::input::skill::{Origin, Skill};
 
 #[derive(Clone)]
 pub enum Subject {

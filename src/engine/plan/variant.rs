@@ -10,8 +10,9 @@ use crate::agent::Services;
 use crate::base::{Error, Result, text};
 use crate::input::mcp::Servers;
 use crate::input::plugin::{self, Plugin};
+use crate::input::rules::Rules;
+use crate::input::skill::Skill;
 use crate::input::skill::sections::{self, Section};
-use crate::input::skill::{Rules, Skill};
 use crate::input::spec::Task;
 use crate::results::record::{ArmKind, DEFAULT_K, RemovedSection};
 

@@ -3,11 +3,9 @@
 pub mod code;
 pub mod description;
 mod front_matter;
-pub mod git;
 pub mod lint;
 mod name;
 pub mod rivals;
-mod rules;
 pub mod sections;
 
 use std::borrow::Cow;
@@ -19,11 +17,10 @@ use std::sync::Arc;
 use crate::base::diagnostic::{Place, Problems, Rule, Source};
 use crate::base::pattern::Pattern;
 use crate::base::{Blamed, Error, Result, host, text};
-use crate::input::variables;
+use crate::input::{git, variables};
 use crate::sys::bundle::{self, Bundle, Listing};
 pub use front_matter::{FrontMatter, LONGEST_DESCRIPTION, body_of, keys_of};
 pub use name::SkillName;
-pub use rules::Rules;
 
 pub const SKILL_FILE: &str = "SKILL.md";
 

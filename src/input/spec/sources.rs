@@ -6,7 +6,8 @@ use super::{PluginSource, SkillSource};
 use crate::base::diagnostic::{Located, Problems};
 use crate::base::host;
 use crate::base::yaml::{Fields, Node};
-use crate::input::skill::{SKILL_FILE, git};
+use crate::input::git;
+use crate::input::skill::SKILL_FILE;
 
 pub fn skill(node: &Node, folder: &Path, problems: &mut Problems) -> Option<Located<SkillSource>> {
     if !node.is_map() {

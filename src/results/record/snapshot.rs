@@ -8,8 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::digest;
 use crate::base::redact::{self, Redactor};
+use crate::input::git;
 use crate::input::plugin::{self, Plugin};
-use crate::input::skill::{self, Origin, Rules, Skill};
+use crate::input::rules::Rules;
+use crate::input::skill::{self, Origin, Skill};
 use crate::sys::bundle::{Bundle, File};
 
 /// Larger files are recorded by their hash alone.
@@ -90,7 +92,7 @@ impl Snapshot {
             Origin::Git { repo, commit, .. } => (SourceKind::Git, Some((repo.clone(), commit.to_string()))),
             Origin::Past { top, commit } => (SourceKind::Path, Some((top.display().to_string(), commit.to_string()))),
             Origin::Path => {
-                (SourceKind::Path, skill::git::enclosing(folder).map(|(top, head)| (top.display().to_string(), head)))
+                (SourceKind::Path, git::enclosing(folder).map(|(top, head)| (top.display().to_string(), head)))
             }
         };
         let (git_repo, git_sha) = git.unzip();

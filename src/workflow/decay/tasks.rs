@@ -3,7 +3,7 @@
 use crate::base::events::Events;
 use crate::base::{Error, Result, text};
 use crate::engine::plan::suite::Suite;
-use crate::input::skill::Rules;
+use crate::input::rules::Rules;
 use crate::input::spec::{Fixture, Task};
 
 /// Leaves `suite` with the tasks that open the conversations: `prompts` if there are any, and else those of

@@ -11,8 +11,9 @@ use super::{Subject, loader, read, search};
 use crate::agent::Services;
 use crate::base::diagnostic::{Place, Problems, Severity};
 use crate::base::{Result, host};
+use crate::input::git;
 use crate::input::plugin::manifest;
-use crate::input::skill::{AnswerKey, Declaration, Origin, Skill, UNDECLARED, git};
+use crate::input::skill::{AnswerKey, Declaration, Origin, Skill, UNDECLARED};
 use crate::input::spec::SkillSource;
 
 /// Starts the reason why there is no version, where there may well be one.

@@ -8,7 +8,7 @@ use super::{OUT_OF_REACH, Version, key_in_copy, load, moved};
 use crate::agent::Services;
 use crate::base::{Error, Result, host, text};
 use crate::engine::plan::suite::Suite;
-use crate::input::skill::git::{CommitId, Export, WorkTree};
+use crate::input::git::{CommitId, Export, WorkTree};
 use crate::input::skill::{Origin, SKILL_FILE, Skill};
 use crate::input::spec::SkillSource;
 

@@ -9,9 +9,9 @@ use crate::agent::Services;
 use crate::base::Result;
 use crate::base::diagnostic::Problems;
 use crate::engine::plan::suite::Suite;
+use crate::input::git::WorkTree;
 use crate::input::plugin::Plugin;
 use crate::input::plugin::manifest::{self, Catalogue, Manifest};
-use crate::input::skill::git::WorkTree;
 use crate::input::skill::{AnswerKey, Declaration, Origin, SKILL_FILE};
 use crate::input::spec::SkillSource;
 

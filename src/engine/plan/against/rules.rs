@@ -5,8 +5,8 @@ use std::path::Path;
 use super::moved;
 use crate::agent::Services;
 use crate::base::{Error, Result, host};
-use crate::input::skill::Rules;
-use crate::input::skill::git::WorkTree;
+use crate::input::git::WorkTree;
+use crate::input::rules::Rules;
 
 /// The version `written` of `rules`, or why there is none. It is a file, or a folder with a file of the
 /// same name, and otherwise a git ref.

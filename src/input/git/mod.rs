@@ -1,4 +1,4 @@
-//! Skills that live in git repositories: from a `ref` to a checkout.
+//! Git repositories, the user's own and remote ones: from a `ref` to its files.
 
 mod absent;
 mod cache;
