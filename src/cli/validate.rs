@@ -9,11 +9,12 @@ use crate::engine::plan::read;
 use crate::engine::plan::search::{self, SearchResult};
 use crate::input::plugin::manifest::{self, Manifest};
 use crate::input::plugin::{self, Plugin};
+use crate::input::rules::{self, Rules};
 use crate::input::skill::{self, Origin, SKILL_FILE, Skill, UNDECLARED};
 use crate::input::spec::Task;
 use crate::input::spec::cases::Cases;
 use crate::report::validation::{CheckedFile, Contents, Validation};
-use crate::report::{diagnostics, progress};
+use crate::report::{diagnostics, numbers, progress};
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
 enum Format {
@@ -25,7 +26,7 @@ enum Format {
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Specs, eval files, SKILL.md files, plugins, or folders to search for them
+    /// Specs, eval files, SKILL.md files, rules files, plugins, or folders to search for them
     #[arg(value_name = "PATH", default_value = ".")]
     paths: Vec<PathBuf>,
     #[command(flatten)]
@@ -95,6 +96,15 @@ fn check_skill(path: &Path, seen: &mut Seen, problems: &mut Problems) -> Option<
     Some(Contents { summary: format!("the skill `{}`", skill.name()), ..Contents::default() })
 }
 
+fn check_rules(path: &Path, problems: &mut Problems) -> Option<Contents> {
+    let rules = Rules::load(path, None, problems)?;
+    Some(Contents { summary: format!("a rules file{}", size_of_rules(&rules)), ..Contents::default() })
+}
+
+fn size_of_rules(rules: &Rules) -> String {
+    format!(" of about {} tokens, which every request pays for", numbers::tokens(rules.tokens() as u64))
+}
+
 /// `folder` is a plugin or a marketplace. A plugin that was read already is not read again.
 fn check_plugins(folder: &Path, seen: &mut Seen, problems: &mut Problems) -> Option<Contents> {
     let mut summaries = Vec::new();
@@ -138,6 +148,9 @@ impl Args {
         let mut summary = format!("{}, {}", text::count(tasks, "task"), text::count(skills, "skill"));
         if !suite.plugins.is_empty() {
             summary += &format!(", {}", text::count(suite.plugins.len(), "plugin"));
+        }
+        if let Some(rules) = &suite.rules {
+            summary += &format!(", and {}{}", rules.name, size_of_rules(rules));
         }
         Some(Contents { tasks: Some(tasks), summary, unchecked })
     }
@@ -187,8 +200,9 @@ impl Args {
         }
         let mut named = HashSet::new();
         files.retain(|path| named.insert(host::tidy(&host::absolute(path))));
-        let (skills, specs): (Vec<_>, Vec<_>) =
-            files.iter().partition(|path| skill::is_markdown(path) && Cases::at(path).is_none());
+        let (skills, specs): (Vec<_>, Vec<_>) = files
+            .iter()
+            .partition(|path| (skill::is_markdown(path) || rules::has_rules_name(path)) && Cases::at(path).is_none());
 
         // A skill is checked with the spec that declares it, or else with its plugin.
         let mut seen = Seen::default();
@@ -205,7 +219,10 @@ impl Args {
         for path in skills {
             if !seen.has(path) {
                 let mut problems = Problems::default();
-                let contents = check_skill(path, &mut seen, &mut problems);
+                let contents = match rules::has_rules_name(path) {
+                    true => check_rules(path, &mut problems),
+                    false => check_skill(path, &mut seen, &mut problems),
+                };
                 self.record(path, contents, problems, &mut validation);
             }
         }

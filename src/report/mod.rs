@@ -13,7 +13,7 @@ mod document;
 pub mod html;
 pub mod junit;
 pub mod markdown;
-mod numbers;
+pub mod numbers;
 pub mod progress;
 pub mod share;
 pub mod terminal;

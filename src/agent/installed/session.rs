@@ -81,7 +81,14 @@ impl<'a> Session<'a> {
         let (backend, all) = (agent.engine.backend, installation.server_names());
         let endpoint = services.scripted_model.as_ref().map(|scripted_model| {
             let servers = all.iter().map(|name| (name.to_string(), plugins::server_name(backend, name, &all)));
-            scripted_model.endpoint(backend, role, &installation.skills, servers.collect(), workspace)
+            scripted_model.endpoint(
+                backend,
+                role,
+                &installation.skills,
+                installation.rules.as_ref(),
+                servers.collect(),
+                workspace,
+            )
         });
         Self::open_in(endpoint, services, agent, installation, role, history, workspace)
     }

@@ -94,7 +94,7 @@ pub async fn inspect(services: &Services, agent: &Agent, installation: &Installa
     let (backend, scripted_model) = (agent.engine.backend, ScriptedModel::open(None).await?);
     let installation = Installation { servers: crate::input::mcp::Servers::new(), ..installation.clone() };
     let mut workspace = services.workspaces.for_side_call(installation.sandbox.clone())?;
-    let endpoint = scripted_model.endpoint(backend, Role::Task, &installation.skills, Vec::new(), &workspace);
+    let endpoint = scripted_model.endpoint(backend, Role::Task, &installation.skills, None, Vec::new(), &workspace);
     let mut session =
         Session::open_in(Some(endpoint.clone()), services, agent, &installation, Role::Task, &[], &mut workspace)?;
     let turn = session.turn("Hello.", &TurnInfo::default(), Limits::new(&Permit::default(), SIDE_CALL_TIME)).await;

@@ -20,12 +20,14 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use axum::serve::ListenerExt;
+use script::Instructions;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use crate::agent::backend::{Action, Backend, Role};
 use crate::base::{Blamed, Result};
 use crate::input::plugin;
+use crate::input::rules::Rules;
 use crate::input::skill::{SKILL_FILE, Skill};
 use crate::sys::sandbox::View;
 use crate::sys::workspace::Workspace;
@@ -82,6 +84,7 @@ impl ScriptedModel {
         backend: &'static dyn Backend,
         role: Role,
         skills: &[Skill],
+        rules: Option<&Rules>,
         servers: Vec<(String, String)>,
         workspace: &Workspace,
     ) -> Arc<Endpoint> {
@@ -92,6 +95,7 @@ impl ScriptedModel {
             backend,
             schema: if let Role::Grader(schema) = role { Some(schema.clone()) } else { None },
             skills: skills.to_vec(),
+            rules: rules.cloned(),
             servers,
             home: workspace.seen_home(),
             work: workspace.seen_work(),
@@ -115,6 +119,7 @@ pub struct Endpoint {
     backend: &'static dyn Backend,
     schema: Option<Value>,
     skills: Vec<Skill>,
+    rules: Option<Rules>,
     servers: Vec<(String, String)>,
     home: PathBuf,
     work: PathBuf,
@@ -139,8 +144,15 @@ impl Endpoint {
                 vec![ScriptStep::Say("<summary>A scripted summary.</summary>".into())]
             }
             None => {
-                let installed: Vec<_> = self.skills.iter().map(|skill| Arc::clone(&skill.front)).collect();
-                self.script.for_agent(prompt, info, &installed)
+                let skills = self.skills.iter().map(|skill| Instructions {
+                    name: skill.name(),
+                    description: &skill.front.description,
+                    body: &skill.front.body,
+                });
+                let rules = self.rules.iter().flat_map(|rules| {
+                    rules.texts().map(|body| Instructions { name: &rules.name, description: "", body })
+                });
+                self.script.for_agent(prompt, info, &Vec::from_iter(skills.chain(rules)))
             }
         });
     }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -11,7 +10,6 @@ use super::TurnInfo;
 use super::step::ScriptStep;
 use crate::base::pattern::Pattern;
 use crate::base::{Result, digest, text, yaml};
-use crate::input::skill::FrontMatter;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -118,6 +116,13 @@ struct WrittenUserRule {
     steps: Vec<ScriptStep>,
 }
 
+/// An installed skill or rules file, as the conditions of a script see it.
+pub struct Instructions<'a> {
+    pub name: &'a str,
+    pub description: &'a str,
+    pub body: &'a str,
+}
+
 /// The steps of a model that replies with this JSON.
 fn saying(reply: Value) -> Vec<ScriptStep> {
     vec![ScriptStep::Say(reply.to_string())]
@@ -194,23 +199,22 @@ impl Script {
     }
 
     /// The steps of the first rule that fits.
-    pub fn for_agent(&self, prompt: &str, info: &TurnInfo, installed: &[Arc<FrontMatter>]) -> Vec<ScriptStep> {
+    pub fn for_agent(&self, prompt: &str, info: &TurnInfo, installed: &[Instructions]) -> Vec<ScriptStep> {
         // A name may have that of a plugin in front.
-        let is_called = |skill: &FrontMatter, name: &str| {
-            *skill.name.value == *name || name.ends_with(&format!(":{}", *skill.name))
-        };
+        let is_called =
+            |skill: &Instructions, name: &str| skill.name == name || name.ends_with(&format!(":{}", skill.name));
         let has = |name: &String| installed.iter().any(|skill| is_called(skill, name));
         let is_said = |pattern: &Pattern| {
-            installed.iter().any(|skill| pattern.occurs_in(&skill.description) || pattern.occurs_in(&skill.body))
+            installed.iter().any(|skill| pattern.occurs_in(skill.description) || pattern.occurs_in(skill.body))
         };
-        let all_occur = |patterns: &BTreeMap<String, Pattern>, part: fn(&FrontMatter) -> &str| {
+        let all_occur = |patterns: &BTreeMap<String, Pattern>, part: for<'a> fn(&Instructions<'a>) -> &'a str| {
             let occurs = |(name, pattern): (&String, &Pattern)| {
                 installed.iter().any(|skill| is_called(skill, name) && pattern.occurs_in(part(skill)))
             };
             patterns.iter().all(occurs)
         };
         // With the skills' texts, so that two arms do not share their luck.
-        let texts: Vec<_> = installed.iter().map(|skill| [&*skill.description, &skill.body]).collect();
+        let texts: Vec<_> = installed.iter().map(|skill| [skill.description, skill.body]).collect();
         let occasion = json!([prompt, info.attempt, info.turn, texts]);
         let rule = self.agent.iter().enumerate().find(|(index, rule)| {
             fits(rule.when.as_ref(), prompt)
@@ -218,8 +222,8 @@ impl Script {
                 && rule.installed.as_ref().is_none_or(has)
                 && rule.not_installed.as_ref().is_none_or(|name| !has(name))
                 && rule.skill_says.as_ref().is_none_or(is_said)
-                && all_occur(&rule.description, |skill| &skill.description)
-                && all_occur(&rule.body, |skill| &skill.body)
+                && all_occur(&rule.description, |skill| skill.description)
+                && all_occur(&rule.body, |skill| skill.body)
                 && self.is_drawn(rule.chance, *index, &occasion)
         });
         rule.map(|(_, rule)| rule.steps.clone()).unwrap_or_default()
@@ -307,13 +311,11 @@ impl Script {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::diagnostic::{Problems, Source};
 
     /// For each of 400 attempts, whether a rule of `script` fits with the skill `x` installed.
     fn fitting(script: &str, description: &str) -> Vec<bool> {
         let script: Script = serde_saphyr::from_str(script).unwrap();
-        let source = Source::new(Path::new("x"), format!("---\nname: x\ndescription: {description}\n---\nSay Ahoy."));
-        let skill = [Arc::new(FrontMatter::read(&source, None, &mut Problems::default()).unwrap())];
+        let skill = [Instructions { name: "x", description, body: "Say Ahoy." }];
         let info = |attempt| TurnInfo { attempt, ..TurnInfo::default() };
         (1..=400).map(|attempt| !script.for_agent("Hi", &info(attempt), &skill).is_empty()).collect()
     }

@@ -12,6 +12,7 @@ use crate::cli::output;
 use crate::cli::runtime::Signals;
 use crate::engine::plan::forecast::{Forecast, Forecasts};
 use crate::engine::plan::{Options, Plan, collection};
+use crate::input::rules;
 use crate::report::view::{self, usage};
 use crate::results::store::Store;
 use crate::workflow::draft::{self, Drafter};
@@ -22,6 +23,7 @@ impl Args {
         let is_plain = self.prompt.is_empty() && self.changed.is_none() && self.tested.skill.is_none();
         is_plain
             && !self.runs.attempts.paying.dry_run
+            && !self.paths.iter().any(|path| rules::has_rules_name(path))
             && io::stdin().is_terminal()
             && io::stderr().is_terminal()
             && collection::require_specs(&self.paths).is_err()

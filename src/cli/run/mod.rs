@@ -29,7 +29,7 @@ pub struct Args {
     /// Have a model write tests for each skill that has none, save them, and run all with a control
     #[arg(long, conflicts_with_all = ["prompt", "changed", "shard", "skill"])]
     draft: bool,
-    /// With no spec: try the skill on this prompt, and show whether it loads and what the agent does; repeatable
+    /// With no spec: try the skill or the rules file on this prompt, and show what loads and what the agent does; repeatable
     #[arg(short, long, value_name = "PROMPT", allow_hyphen_values = true)]
     #[arg(conflicts_with_all = ["task", "tag", "changed", "skill", "each_section", "shard"])]
     prompt: Vec<String>,
@@ -43,12 +43,12 @@ pub struct Args {
     /// Run only the specs whose skill, own files or fixtures differ from this git ref
     #[arg(long, value_name = "REF")]
     changed: Option<String>,
-    /// Leave out a skill, a plugin, one section of a skill as 'NAME#Heading', or mcp:NAME; repeatable
+    /// Leave out a skill, a plugin, the rules file, one section as 'NAME#Heading', or mcp:NAME; repeatable
     #[arg(long, value_name = "NAME")]
     ablate: Vec<String>,
     #[arg(long, hide = true)]
     baseline: bool,
-    /// Also run without each section of the skill's body in turn, and show which matter
+    /// Also run without each section of the skill's body or the rules file in turn, and show which matter
     #[arg(long, help_heading = "Comparing")]
     each_section: bool,
     /// Who plays the user of a task with `user` [default: the judge's engine]

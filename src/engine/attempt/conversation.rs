@@ -8,8 +8,8 @@ use super::{Execution, Site};
 use crate::agent::backend::{Cause, Fault, Reply};
 use crate::agent::rehearsal::TurnInfo;
 use crate::agent::{Cut, Limits, Permit, Session, Turn, plugins};
-use crate::base::Result;
 use crate::base::spend::Spend;
+use crate::base::{Blamed, Result};
 use crate::engine::grade::changes::WorkdirState;
 use crate::engine::grade::probe::Probe;
 use crate::engine::schedule::{Caller, Handle, Kind, Receipt, StopReason};
@@ -96,6 +96,7 @@ impl<'a> FirstTurn<'_, 'a> {
 
     async fn open(&mut self, site: &mut Site<'a>, permit: &Permit) -> Result<Opened> {
         let Execution { services, arm, plan, .. } = *self.execution;
+        self.execution.install_rules(&site.workspace).cannot("install the rules file")?;
         let before = match plan.record.needs_only_loads() || plan.record.has_checkpoints {
             true => WorkdirState::of(&site.workspace.work),
             false => block_in_place(|| WorkdirState::with_texts(&site.workspace.work)),

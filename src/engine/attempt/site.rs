@@ -1,6 +1,7 @@
 //! An attempt's workspace, from its `setup` to its `cleanup`.
 
 use std::path::Path;
+use std::{fs, io};
 
 use tokio::task::{block_in_place, spawn_blocking};
 use tokio_util::sync::CancellationToken;
@@ -11,6 +12,7 @@ use crate::agent::Session;
 use crate::base::redact::{Context, Redactor};
 use crate::base::{Blamed, Result, text};
 use crate::engine::plan::Arm;
+use crate::input::rules;
 use crate::results::record::{HookFailure, Phase};
 use crate::sys::bundle;
 use crate::sys::process::{Ending, Output, Process};
@@ -39,13 +41,19 @@ impl<'a> Execution<'a> {
         for fixture in &self.plan.loaded.fixtures {
             block_in_place(|| fixture.write_to(&site.workspace.work)).cannot("copy the task's files")?;
         }
-        if let Some(rules) = &self.arm.installation.rules {
-            let file = site.workspace.work.join(self.arm.agent.facts().rules_file);
-            // The task's files may have a link of that name.
-            let _ = std::fs::remove_file(&file);
-            std::fs::write(file, &*rules.text).cannot("write the rules file")?;
-        }
         Ok(site)
+    }
+
+    /// Puts the arm's rules file in place of any that the task's files or its `setup` have brought.
+    pub(super) fn install_rules(&self, workspace: &Workspace) -> io::Result<()> {
+        if self.arm.replaces_rules {
+            for file in rules::files_in(&workspace.work).iter().filter(|file| file.is_symlink() || file.is_file()) {
+                fs::remove_file(file)?;
+            }
+        }
+        let Some(rules) = &self.arm.installation.rules else { return Ok(()) };
+        let files = rules.files(self.arm.agent.facts().rules_file);
+        workspace.put_in_workdir(|folder| files.write_to(folder))
     }
 
     /// Runs `cleanup`, even after a first Ctrl-C, and ends all that the latest try has started.

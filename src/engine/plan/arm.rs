@@ -20,7 +20,6 @@ use crate::engine::grade::claims::{self, Naming};
 use crate::engine::grade::judge::Judge;
 use crate::engine::schedule::{Kind, PaidCall};
 use crate::engine::simulated_user::SimulatedUser;
-use crate::input::rules::Rules;
 use crate::input::skill::Skill;
 use crate::input::spec::{Check, TextPlace, WantedCall};
 use crate::input::{mock, plugin};
@@ -46,6 +45,8 @@ pub struct Arm {
     pub tasks: Vec<PlannedTask>,
     /// The installed skills with all their text, which the judge must not see.
     pub snapshots: Vec<Arc<Snapshot>>,
+    /// Whether the workdir's own rules files are removed, because the spec has one.
+    pub replaces_rules: bool,
     pub forbidden: Forbidden,
     pub python: Option<PathBuf>,
     pub spec_folder: PathBuf,
@@ -107,7 +108,7 @@ impl<'a> ArmBuilder<'a> {
         let mut skills: BTreeMap<_, _> =
             installation.skills.iter().map(|skill| (&**skill.name(), skill.files.digest())).collect();
         // No skill can have this name.
-        skills.extend(installation.rules.as_ref().map(|rules| ("/rules", digest::of(&*rules.text))));
+        skills.extend(installation.rules.as_ref().map(|rules| ("/rules", rules.digest())));
         let labels: Vec<_> =
             installation.plugins.iter().map(|plugin| format!("/{}", plugin::label(&plugin.name))).collect();
         skills.extend(labels.iter().map(String::as_str).zip(installation.plugins.iter().map(|plugin| plugin.digest())));
@@ -118,6 +119,8 @@ impl<'a> ArmBuilder<'a> {
         let lacking = lacking.chain(variant.without_plugins.iter().map(|name| plugin::label(name))).collect();
         let script = services.scripted_model.as_ref().map(|scripted_model| &scripted_model.script.digest);
         let engine = agent.engine.to_string();
+        // The lack of the rules file shows in `skills`.
+        let ablated = Variant { without_rules: None, ..variant.clone() }.ablated();
         let planner = TaskPlanner {
             services,
             options,
@@ -129,7 +132,7 @@ impl<'a> ArmBuilder<'a> {
             user: user.as_ref(),
             shared: json!([
                 skills,
-                meta.ablated,
+                ablated,
                 meta.setup.conditions,
                 meta.setup.sandbox,
                 engine,
@@ -157,7 +160,7 @@ impl<'a> ArmBuilder<'a> {
         let is_own = |name: &&str| !shared.contains(name) || meta.under_test.as_deref() == Some(name);
         let own_skills =
             installation.skills.iter().map(|skill| &**skill.recorded_name()).filter(is_own).map(str::to_owned);
-        let own_skills = own_skills.chain(installation.rules.as_ref().map(Rules::name)).collect();
+        let own_skills = own_skills.chain(installation.rules.as_ref().map(|rules| rules.name.clone())).collect();
         let first = of_this_spec.map_or(index, |arm| arm.spec);
         let base = of_this_spec.filter(|_| !meta.is_base()).map_or(index, |arm| arm.base);
         let mut arm = Arm {
@@ -170,6 +173,7 @@ impl<'a> ArmBuilder<'a> {
             judge,
             user,
             snapshots: Vec::new(),
+            replaces_rules: suite.rules.is_some(),
             forbidden: forbidden(suite, variant, &installation.skills),
             python: spec.python.clone(),
             script_sandbox: spec.script_sandbox.clone(),
@@ -220,6 +224,7 @@ impl<'a> ArmBuilder<'a> {
             spec: spec.saved_as.0.clone(),
             spec_path: spec.saved_as.1.clone(),
             under_test: spec.suite.skill_under_test().map(|skill| skill.name().to_string()),
+            rules: spec.suite.rules.as_ref().map(|rules| rules.name.clone()),
             has_shared_tasks: spec.suite.has_shared_tasks(),
             drafted_by: spec.suite.spec.drafted_by.clone(),
             arm: variant.arm.clone(),

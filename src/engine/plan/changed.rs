@@ -47,7 +47,9 @@ pub async fn select(suites: Vec<Suite>, reference: &str, events: &Events) -> Res
             matches!(origin, Origin::Path) && !folder.starts_with(&tree.top)
         };
         let Changes { files, listed_anew } = &changes[&tree];
-        let outside = plugins.chain(skill).find(is_outside);
+        let rules = suite.rules.as_ref().map(|rules| (&*rules.name, host::real(&rules.path)));
+        let rules = rules.as_ref().map(|(name, file)| (*name, &Origin::Path, file));
+        let outside = plugins.chain(skill).chain(rules).find(is_outside);
         if let Some((name, ..)) = outside {
             events.note(format!("running {spec}, since `{name}` is outside its repository and may have changed"));
             selected.push(suite);
@@ -102,6 +104,9 @@ fn is_affected(suite: &Suite, changed: &[PathBuf]) -> bool {
     if let Some(skill) = suite.skill_under_test() {
         places.push(skill.folder.clone());
         places.extend(skill.sources.iter().cloned());
+    }
+    if let Some(rules) = &suite.rules {
+        places.extend(rules.sources.iter().chain(rules.unread.iter().map(|(_, file)| file)).cloned());
     }
     for plugin in suite.plugins_of_subject() {
         places.push(plugin.declared_in.join(".claude-plugin"));

@@ -14,6 +14,7 @@ use crate::agent::Installation;
 use crate::base::diagnostic::{Problems, Rule, Severity, Source};
 use crate::base::{Error, Result, host, pattern, text};
 use crate::input::plugin::manifest;
+use crate::input::rules;
 use crate::input::skill::{self, Declaration, Origin, SKILL_FILE, Skill, UNDECLARED};
 use crate::input::spec::cases::Cases;
 use crate::input::spec::{self, Spec};
@@ -62,6 +63,8 @@ fn expand(paths: &[PathBuf]) -> SearchResult {
             all.skills.extend(found.skills);
             all.plugins.extend(found.plugins);
             all.passed_over.extend(found.passed_over);
+        } else if rules::has_rules_name(path) && path.is_file() {
+            all.specs.extend(search::specs_of_rules(path));
         } else {
             all.specs.push(path.clone());
         }
@@ -258,6 +261,7 @@ impl Collection {
         let mut own = Vec::new();
         for suite in &self.suites {
             own.extend(suite.spec.named_files().iter().chain([&suite.spec.path]).map(|file| host::real(file)));
+            own.extend(suite.rules.iter().flat_map(|rules| rules.sources.clone()));
             own.extend(suite.skills.iter().map(|skill| skill.folder.clone()));
             own.extend(
                 suite
@@ -295,6 +299,13 @@ pub fn require_specs(paths: &[PathBuf]) -> Result<()> {
     let (bare, others): (Vec<_>, Vec<_>) = paths.iter().partition(is_bare);
     let is_skill = |path: &Path| skill::locate(path).is_ok() || manifest::is_declared(path);
     match bare.into_iter().find(|path| others.is_empty() || !is_skill(path)) {
+        Some(path) if rules::has_rules_name(path) => {
+            let file = text::shell_word(&path.to_string_lossy()).into_owned();
+            Err(Error::input(format!("no spec here or beside it has `rules: {}`", path.display())).hint(format!(
+                "`caliper init {file} --from-git --test COMMAND` makes tasks from your commits, and `caliper run {file} -p \
+                 PROMPT` needs none"
+            )))
+        }
         Some(path) => {
             let mut message = format!("{} holds no *.eval.yaml, evals.json, trigger set or case", path.display());
             if let files @ [_, ..] = &expand(std::slice::from_ref(path)).passed_over[..] {

@@ -74,6 +74,7 @@ impl InputScope {
             || real == suite.spec.path
             || suite.skills.iter().any(|skill| skill.sources.contains(&real))
             || suite.plugins.iter().any(|plugin| plugin.sources.contains(&real))
+            || suite.rules.iter().any(|rules| rules.sources.contains(&real))
             || suite.own_files.contains(&real)
             || bundle::is_report(path)
             || host::receives_our_output(path)

@@ -10,7 +10,7 @@ use crate::base::{Error, Result, host, json, text};
 use crate::input::git::{self, Checkout, Revision};
 use crate::input::plugin::manifest::{self, Catalogue, MANIFEST_FILE, MARKETPLACE_FILE, Manifest};
 use crate::input::plugin::{self, Plugin};
-use crate::input::rules::Rules;
+use crate::input::rules::{self, Rules};
 use crate::input::skill::{self, AnswerKey, Declaration, Origin, SKILL_FILE, Skill, SkillName, UNDECLARED};
 use crate::input::spec::{PluginSource, SkillSource, Spec};
 
@@ -59,6 +59,10 @@ impl Loader {
             }
             warn_if_out_of_plugin(&skill, problems);
             suite.skills.push(skill);
+        }
+        if let Some(Located { value: path, place }) = &spec.rules {
+            suite.rules = Rules::load(path, Some(place), problems);
+            suite.is_partial |= suite.rules.is_none();
         }
         let mut needed = Vec::new();
         for source in &spec.plugins {
@@ -171,13 +175,13 @@ impl Loader {
             let skill = skills.push_mut(self.skill(path, &UNDECLARED, problems)?);
             warn_if_out_of_plugin(skill, problems);
             Spec::empty(skill.name(), &skill.folder)
-        } else if path.exists() && !skill::is_markdown(path) {
+        } else if path.exists() && !skill::is_markdown(path) && !rules::has_rules_name(path) {
             let message = format!("{} is not a SKILL.md, a rules file such as CLAUDE.md, or a spec", path.display());
             problems.error_without_place(message);
             return None;
         } else {
-            let rules = rules.insert(problems.absorb(None, Rules::read(path))?);
-            Spec::empty(&rules.name(), rules.path.parent()?)
+            let rules = rules.insert(Rules::load(path, None, problems)?);
+            Spec::empty(&path.file_stem()?.to_string_lossy(), rules.path.parent()?)
         };
         Some(Suite { spec, skills, rules, own_files: self.own_files.clone(), ..Suite::default() })
     }

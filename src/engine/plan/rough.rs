@@ -124,7 +124,8 @@ fn guess<'a>(arm: &'a Arm, planned: &PlannedTask, end: usize) -> Vec<(&'a Agent,
     let (task, skills) = (&planned.loaded.task, &arm.installation.skills);
     let listing: usize = skills.iter().map(|skill| skill.name().len() + skill.front.description.len()).sum();
     let history = json!(planned.history).to_string().len();
-    let first = arm.agent.facts().request_tokens + tokens(listing + history + task.prompt.len());
+    let rules = arm.installation.rules.as_ref().map_or(0, |rules| rules.tokens() as u64);
+    let first = arm.agent.facts().request_tokens + rules + tokens(listing + history + task.prompt.len());
 
     let wanted = task.activates.as_ref().map(|activates| &activates.must);
     let is_wanted = |skill: &&Skill| wanted.is_none_or(|names| names.iter().any(|name| skill.is_called(name)));

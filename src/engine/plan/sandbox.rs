@@ -49,7 +49,9 @@ pub fn private_paths(suites: &[Suite], variants: &[Vec<Variant>]) -> Vec<PathBuf
     }
     let sources = sources.into_iter().filter(|(origin, _)| matches!(origin, Origin::Path)).map(|(_, folder)| folder);
     let specs = suites.iter().flat_map(|suite| suite.key.files.iter().chain([&suite.spec.folder]));
-    let distinct: indexmap::IndexSet<_> = repositories.chain(sources.chain(specs).map(PathBuf::as_path)).collect();
+    let rules = suites.iter().flat_map(|suite| &suite.rules).flat_map(|rules| &rules.sources);
+    let distinct: indexmap::IndexSet<_> =
+        repositories.chain(sources.chain(specs).chain(rules).map(PathBuf::as_path)).collect();
     distinct.into_iter().map(Path::to_owned).collect()
 }
 

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexSet;
 use walkdir::{DirEntry, WalkDir};
 
+use super::read;
 use crate::base::diagnostic::{Problems, Rule};
 use crate::base::{host, text};
 use crate::input::plugin::manifest::{self, Manifest};
@@ -127,4 +128,16 @@ pub fn spec_beside(folder: &Path) -> Option<PathBuf> {
     let folder = if folder.file_name().is_some() { folder.to_owned() } else { host::real(folder) };
     let spec = folder.with_file_name(format!("{}.eval.yaml", folder.file_name()?.to_string_lossy()));
     ((folder.join(SKILL_FILE).is_file() || manifest::is_declared(&folder)) && spec.is_file()).then_some(spec)
+}
+
+/// The specs that name the rules `file`, among those in the current folder and in the file's own.
+pub fn specs_of_rules(file: &Path) -> Vec<PathBuf> {
+    let names_it = |path: &PathBuf| {
+        let rules = read::spec(path, None, &mut Problems::default()).and_then(|spec| spec.rules);
+        rules.is_some_and(|rules| host::real(&rules) == host::real(file))
+    };
+    let nearby = host::entries(".".as_ref()).chain(host::entries(&host::folder_of(file)));
+    let mut specs: Vec<_> = nearby.filter(|path| skill::has_spec_name(path)).filter(names_it).collect();
+    specs.sort();
+    specs
 }

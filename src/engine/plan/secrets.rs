@@ -7,6 +7,7 @@ use std::ptr;
 use super::ignored;
 use super::suite::Suite;
 use crate::agent::Installation;
+use crate::base::host;
 use crate::base::redact::{Context, Redactor};
 use crate::base::transcript::Planted;
 use crate::input::skill::{Origin, Skill};
@@ -23,12 +24,15 @@ pub async fn learn(suites: &[Suite], installations: &[&Installation], redactor: 
         sets.push((&plugin.origin, &plugin.folder, &plugin.files));
     }
     learn_from_files(sets, redactor).await;
+    let mut seen = HashSet::new();
+    let rules = installations.iter().flat_map(|it| &it.rules).chain(suites.iter().flat_map(|it| &it.rules));
+    for rules in rules.filter(|rules| seen.insert(rules.digest())) {
+        let (folder, files) = (rules.path.with_file_name(""), rules.files(&host::file_name(&rules.path)));
+        learn_from_files(vec![(&Origin::Path, &folder, &files)], redactor).await;
+    }
 
     for installation in installations {
         learn_declared(&installation.env, redactor);
-        if let Some(rules) = &installation.rules {
-            redactor.scan(&rules.text, Context::Prose);
-        }
     }
     suites.iter().flat_map(|suite| suite.spec.mcp.values()).for_each(|server| server.learn_secrets(redactor));
     learn_from_tasks(suites.iter().flat_map(|suite| &suite.spec.tasks), redactor);

@@ -21,12 +21,21 @@ impl Subject {
         match self {
             Self::Skill(skill) => skill.name().to_string(),
             Self::Plugins(plugins) => text::list(plugins.iter().map(|plugin| &plugin.name)),
-            Self::Rules(rules) => rules.name(),
+            Self::Rules(rules) => rules.name.clone(),
         }
     }
 
     pub fn plugins(&self) -> &[Arc<Plugin>] {
         if let Self::Plugins(plugins) = self { plugins } else { &[] }
+    }
+
+    /// The text of which `--each-section` leaves out parts. Plugins have no one text.
+    pub fn body(&self) -> Option<&str> {
+        match self {
+            Self::Skill(skill) => Some(&skill.front.body),
+            Self::Rules(rules) => Some(&rules.text),
+            Self::Plugins(_) => None,
+        }
     }
 
     /// The folders that it was read from.

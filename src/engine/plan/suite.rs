@@ -27,7 +27,6 @@ pub struct Suite {
     pub dependencies: usize,
     /// Whether a skill or a plugin of the spec could not be loaded.
     pub is_partial: bool,
-    /// What `decay` tests, if that is no skill.
     pub rules: Option<Rules>,
     /// For `decay`, the test that follows each task's prompt.
     pub decay: Option<Decay>,
@@ -75,12 +74,18 @@ impl Suite {
         self.servers().into_keys().chain(mocked).find(|full| plugin::servers::is_called(full, name))
     }
 
+    /// Its rules file, unless `under_test:` names something else.
+    pub fn rules_under_test(&self) -> Option<&Rules> {
+        self.rules.as_ref().filter(|rules| self.spec.under_test.as_ref().is_none_or(|name| name.trim() == rules.name))
+    }
+
     /// The plugins that are tested as a whole: the one that `under_test:` names, else the one named like the spec,
     /// else all those of a spec with no skills of its own.
     pub fn plugins_under_test(&self) -> &[Arc<Plugin>] {
         let is_skill = |name: &str| self.skills.iter().any(|skill| skill.is_called(name));
         let only = |name: &str| self.plugin_called(name).map(std::slice::from_ref);
         match self.spec.under_test.as_ref().map(|name| name.trim()) {
+            _ if self.rules_under_test().is_some() => &[],
             Some(name) if is_skill(name) => &[],
             Some(name) => only(name).unwrap_or_default(),
             None if let Some(plugin) = only(&self.spec.name) => plugin,
@@ -93,6 +98,7 @@ impl Suite {
     /// it is its only skill, or the one named like it.
     pub fn skill_under_test(&self) -> Option<&Skill> {
         match self.plugins_under_test() {
+            _ if self.rules_under_test().is_some() => None,
             [] => {
                 let name = self.spec.under_test.as_ref().map_or(self.spec.name.as_str(), |name| name.trim());
                 self.skills.iter().find(|skill| skill.is_called(name)).or(self.skills.first())
@@ -109,7 +115,7 @@ impl Suite {
     pub fn has_shared_tasks(&self) -> bool {
         let is_named = self.spec.under_test.is_some() || self.skills.iter().any(|it| it.is_called(&self.spec.name));
         let is_whole_plugin = self.plugins_under_test().iter().any(|plugin| plugin.skills.len() > 1);
-        is_whole_plugin || (self.spec.skills.len() > 1 && !is_named)
+        is_whole_plugin || (self.spec.skills.len() > 1 && !is_named && self.rules.is_none())
     }
 
     /// The folders of the skill under test, and of the skills of the plugins under test.
@@ -121,6 +127,9 @@ impl Suite {
     /// Why there is no skill under test.
     pub fn why_no_skill(&self) -> String {
         match self.plugins_under_test() {
+            _ if let Some(rules) = self.rules_under_test() => {
+                format!("the spec tests {}, which is no skill", rules.name)
+            }
             [plugin] if !plugin.skills.is_empty() => {
                 format!("the plugin `{}` has several skills, and `under_test:` names none", plugin.name)
             }
@@ -140,7 +149,7 @@ impl Suite {
 
     /// What `--control` leaves out.
     pub fn subject(&self) -> Option<Subject> {
-        match (&self.rules, self.plugins_under_test()) {
+        match (self.rules_under_test(), self.plugins_under_test()) {
             (Some(rules), _) => Some(Subject::Rules(rules.clone())),
             (None, []) => self.skill_under_test().cloned().map(Subject::Skill),
             (None, plugins) => Some(Subject::Plugins(plugins.to_vec())),
@@ -210,6 +219,7 @@ impl Suite {
         let is_invocable = |name: &str| declared.contains(&name) || self.skill_called(name).is_some();
         if let Some(name) = &self.spec.under_test
             && self.plugins_under_test().is_empty()
+            && self.rules_under_test().is_none()
             && !self.skills.iter().any(|skill| skill.is_called(name.trim()))
         {
             let hint = text::suggest(name, &declared[..self.skills.len()], "declared skills");

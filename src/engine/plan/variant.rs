@@ -21,9 +21,10 @@ pub struct Variant {
     pub without_skills: BTreeSet<String>,
     pub without_plugins: BTreeSet<String>,
     pub without_servers: BTreeSet<String>,
-    /// Each as a skill's name and a heading.
+    /// Each as a heading, after the name of its skill or rules file.
     pub without_sections: BTreeSet<(String, String)>,
-    pub without_rules: bool,
+    /// The name of the rules file, if that is left out.
+    pub without_rules: Option<String>,
     pub arm: ArmKind,
     /// Another version of the subject. A skill in a plugin is replaced together with that plugin.
     pub replacement: Option<Subject>,
@@ -42,6 +43,10 @@ impl Variant {
     pub fn base(suite: &Suite, ablate: &[String]) -> Result<Self> {
         let mut variant = Self::default();
         for written in ablate {
+            if suite.rules.as_ref().is_some_and(|rules| rules.name == *written) {
+                variant.without_rules = Some(written.clone());
+                continue;
+            }
             let bare = |prefix| written.strip_prefix(prefix).unwrap_or(written);
             let skill = suite.skill_called(bare("skill:")).map(|skill| skill.name().to_string());
             let plugin = suite.plugin_called(written).map(|plugin| plugin.name.clone());
@@ -69,9 +74,8 @@ impl Variant {
         let servers = self.without_servers.iter().map(|name| format!("mcp:{name}"));
         let sections = self.without_sections.iter().map(|(skill, heading)| format!("{skill}#{heading}"));
         let plugins = self.without_plugins.iter().map(|name| plugin::label(name));
-        Vec::from_iter(
-            self.without_skills.iter().cloned().chain(plugins).chain(servers).chain(sections).collect::<BTreeSet<_>>(),
-        )
+        let named = self.without_skills.iter().chain(&self.without_rules).cloned();
+        Vec::from_iter(named.chain(plugins).chain(servers).chain(sections).collect::<BTreeSet<_>>())
     }
 
     /// This variant with `replacement`, which is the version that the user calls `version`.
@@ -85,7 +89,10 @@ impl Variant {
         match subject {
             Subject::Skill(skill) => _ = variant.without_skills.insert(skill.name().to_string()),
             Subject::Plugins(plugins) => variant.without_plugins.extend(plugins.iter().map(|it| it.name.clone())),
-            Subject::Rules(_) => variant.without_rules = true,
+            Subject::Rules(rules) => {
+                // Rules can change which skills load.
+                (variant.without_rules, variant.most_at_a_probe) = (Some(rules.name.clone()), None);
+            }
         }
         variant
     }
@@ -99,6 +106,7 @@ impl Variant {
         let kind = match subject {
             Subject::Skill(skill) if self.lacks(skill) => "skill",
             Subject::Plugins(plugins) if plugins.iter().all(|it| self.without_plugins.contains(&it.name)) => "plugin",
+            Subject::Rules(_) if self.without_rules.is_some() => "rules file",
             _ => return Ok(()),
         };
         let name = subject.name();
@@ -110,10 +118,12 @@ impl Variant {
 
     /// The rules file to install.
     pub fn rules(&self, suite: &Suite) -> Option<Rules> {
-        match &self.replacement {
-            Some(Subject::Rules(rules)) => Some(rules.clone()),
-            _ => suite.rules.clone().filter(|_| !self.without_rules),
-        }
+        let rules = match &self.replacement {
+            Some(Subject::Rules(rules)) => rules,
+            _ => suite.rules.as_ref().filter(|_| self.without_rules.is_none())?,
+        };
+        let text = sections::without(&rules.text, &self.sections_of(&rules.name, &rules.text));
+        Some(Rules { text: text.into(), ..rules.clone() })
     }
 
     pub fn runs(&self, task: &Task) -> bool {
@@ -179,14 +189,14 @@ impl Variant {
         servers
     }
 
-    /// The sections of `skill` that are left out. Another version of it may not have them all.
-    fn sections_of(&self, skill: &Skill) -> Vec<Section> {
-        let own = self.without_sections.iter().filter(|(name, _)| **name == **skill.recorded_name());
-        own.filter_map(|(_, heading)| sections::find(&skill.front.body, heading).ok()).collect()
+    /// The sections that are left out of `body`, which is that of `owner`. Another version of it may not have them all.
+    fn sections_of(&self, owner: &str, body: &str) -> Vec<Section> {
+        let own = self.without_sections.iter().filter(|(name, _)| name == owner);
+        own.filter_map(|(_, heading)| sections::find(body, heading).ok()).collect()
     }
 
     fn trimmed(&self, skill: Skill) -> Skill {
-        match &self.sections_of(&skill)[..] {
+        match &self.sections_of(skill.recorded_name(), &skill.front.body)[..] {
             [] => skill,
             left_out => skill.with_body(&sections::without(&skill.front.body, left_out)),
         }
@@ -198,13 +208,19 @@ fn tests_the_body(task: &Task) -> bool {
     !task.is_probe() || task.activates.as_ref().is_some_and(|activates| activates.must.len() > 1)
 }
 
-/// A variant for each section of the skill under test that `base` has, or why there is none.
+/// The skill or the rules file whose sections `--each-section` leaves out.
+fn owner_of_sections(suite: &Suite) -> Option<Subject> {
+    suite.skill_under_test().cloned().map(Subject::Skill).or_else(|| suite.subject())
+}
+
+/// A variant for each section of the subject that `base` has, or why there is none.
 fn each_section(suite: &Suite, base: &Variant) -> Result<Vec<Variant>, String> {
-    let skill = suite.skill_under_test().ok_or_else(|| suite.why_no_skill())?;
+    let owner = owner_of_sections(suite).ok_or_else(|| suite.why_no_skill())?;
+    let (name, body) = (owner.name(), owner.body().ok_or_else(|| suite.why_no_skill())?);
     if !suite.spec.tasks.iter().any(tests_the_body) {
         return Err("its tasks are trigger probes, which test only the description".to_owned());
     }
-    let (body, left_out) = (&skill.front.body, base.sections_of(skill));
+    let left_out = base.sections_of(&name, body);
     let length_without = |more: Option<&Section>| sections::without(body, left_out.iter().chain(more)).chars().count();
     let mut variants = Vec::new();
     for section in sections::outline(body) {
@@ -212,7 +228,7 @@ fn each_section(suite: &Suite, base: &Variant) -> Result<Vec<Variant>, String> {
         if tokens > 0 {
             let mut variant =
                 base.as_arm(ArmKind::WithoutSection(RemovedSection { heading: section.heading.clone(), tokens }));
-            variant.without_sections.insert((skill.name().to_string(), section.heading));
+            variant.without_sections.insert((name.clone(), section.heading));
             variants.push(Variant { skips_probes: true, ..variant });
         }
     }
@@ -230,16 +246,17 @@ fn control(suite: &Suite, base: &Variant) -> Result<Vec<Variant>, String> {
     Ok(vec![base.without(&subject)])
 }
 
-/// The skill and the heading that `NAME#Heading` means, if `suite` has a skill of that name.
+/// The name and the heading that `NAME#Heading` means, if `suite` has a skill or a rules file of that name.
 fn section_named(written: &str, suite: &Suite) -> Result<Option<(String, String)>> {
-    let name = written.strip_prefix("skill:").unwrap_or(written);
-    let heading_in = |skill: &Skill| skill.names().find_map(|own| name.strip_prefix(own)?.strip_prefix('#'));
-    let Some((skill, heading)) = suite.all_skills().find_map(|skill| Some((skill, heading_in(skill)?))) else {
+    let bare = written.strip_prefix("skill:").unwrap_or(written);
+    let heading_after = |name: &str| bare.strip_prefix(name)?.strip_prefix('#');
+    let of_skills = suite.all_skills().map(|it| (&**it.name(), &*it.front.body, it.names().find_map(heading_after)));
+    let of_rules = suite.rules.iter().map(|it| (&*it.name, &*it.text, heading_after(&it.name)));
+    let Some((name, body, Some(heading))) = of_skills.chain(of_rules).find(|(.., heading)| heading.is_some()) else {
         return Ok(None);
     };
-    let section = sections::find(&skill.front.body, heading)
-        .map_err(|error| error.within(&format!("cannot ablate `{written}`")))?;
-    Ok(Some((skill.name().to_string(), section.heading)))
+    let section = sections::find(body, heading).map_err(|error| error.within(&format!("cannot ablate `{written}`")))?;
+    Ok(Some((name.to_owned(), section.heading)))
 }
 
 /// The variants of each suite, the base first.
@@ -282,8 +299,8 @@ pub async fn of_each(suites: &[Suite], options: &Options, services: &Services) -
             match variants {
                 Ok(variants) => {
                     let suite = &suites[index];
-                    let skill = suite.skill_under_test().filter(|_| variants[0].arm.section().is_some());
-                    if let Some(changed) = skill.cloned().map(Subject::Skill).or(suite.subject()) {
+                    let is_of_sections = variants[0].arm.section().is_some();
+                    if let Some(changed) = if is_of_sections { owner_of_sections(suite) } else { suite.subject() } {
                         bases[index].require(&changed, &flag)?;
                     }
                     others[index].extend(variants);
@@ -317,7 +334,8 @@ fn refuse_unknown(ablate: &[String], suites: &[Suite]) -> Result<()> {
             let skills = suites.iter().flat_map(Suite::all_skills).map(|skill| skill.name().to_string());
             let plugins = suites.iter().flat_map(|suite| &suite.plugins).map(|plugin| plugin::label(&plugin.name));
             let servers = suites.iter().flat_map(Suite::servers).map(|(name, _)| format!("mcp:{name}"));
-            let declared: indexmap::IndexSet<_> = skills.chain(plugins).chain(servers).collect();
+            let rules = suites.iter().flat_map(|suite| &suite.rules).map(|rules| rules.name.clone());
+            let declared: indexmap::IndexSet<_> = skills.chain(plugins).chain(rules).chain(servers).collect();
             let hint = text::suggest(written, &declared.iter().map(String::as_str).collect::<Vec<_>>(), "declared");
             return Err(Error::input(format!("cannot ablate `{written}`: the spec does not declare it")).hint(hint));
         }

@@ -17,7 +17,7 @@ use std::sync::Arc;
 use crate::base::diagnostic::{Place, Problems, Rule, Source};
 use crate::base::pattern::Pattern;
 use crate::base::{Blamed, Error, Result, host, text};
-use crate::input::{git, variables};
+use crate::input::{git, rules, variables};
 use crate::sys::bundle::{self, Bundle, Listing};
 pub use front_matter::{FrontMatter, LONGEST_DESCRIPTION, body_of, keys_of};
 pub use name::SkillName;
@@ -119,9 +119,6 @@ pub struct Membership {
     pub full_name: String,
 }
 
-/// The names under which agents read a project's rules.
-const RULES_FILES: [&str; 5] = ["AGENTS.md", "CLAUDE.md", "CLAUDE.local.md", "GEMINI.md", "copilot-instructions.md"];
-
 /// The `SKILL.md` that `path` means: the file itself, or the one in that folder.
 pub fn locate(path: &Path) -> Result<PathBuf> {
     let file = if path.is_dir() { path.join(SKILL_FILE) } else { path.to_owned() };
@@ -133,10 +130,10 @@ pub fn locate(path: &Path) -> Result<PathBuf> {
     if file.file_name().is_some_and(|name| name != SKILL_FILE && name.eq_ignore_ascii_case(SKILL_FILE)) {
         return Err(Error::input(format!("{shown} is not called {SKILL_FILE}")).hint("rename it, in capitals"));
     }
-    if RULES_FILES.iter().any(|name| host::file_name(&file).eq_ignore_ascii_case(name)) {
-        let command = format!("caliper decay {} -p 'A task that it applies to.'", text::shell_word(&shown));
+    if rules::has_rules_name(&file) {
+        let command = format!("caliper init {}", text::shell_word(&shown));
         return Err(Error::input(format!("{shown} is a rules file, and not a skill"))
-            .hint(format!("`{command}` tests whether the agent follows it")));
+            .hint(format!("a spec names it under `rules:`, and `{command}` writes one")));
     }
     if !file.ends_with(SKILL_FILE) {
         let stem = file.file_stem().unwrap_or_default().to_string_lossy();

@@ -58,8 +58,11 @@ pub struct Spec {
     /// Claude Code plugins to install, with their skills. A marketplace stands for all of its plugins.
     #[schemars(with = "Option<Vec<schema::PluginEntry>>")]
     pub plugins: Vec<Located<PluginSource>>,
-    /// The skill or the plugin that `--control` leaves out and `--against` replaces. Without it, that is the one
-    /// named like the spec, or else the first of `skills`, or else all the plugins.
+    /// A rules file such as AGENTS.md, relative to the spec. It takes the place of the workdir's own.
+    #[schemars(with = "Option<String>")]
+    pub rules: Option<Located<PathBuf>>,
+    /// The skill or the plugin that `--control` leaves out and `--against` replaces. Without it, that is `rules`, or
+    /// else the one named like the spec, or else the first of `skills`, or else all the plugins.
     #[schemars(with = "Option<schema::Scalar>")]
     pub under_test: Option<Located<String>>,
     #[schemars(with = "Option<Sandbox>")]
@@ -288,7 +291,7 @@ impl Spec {
     /// Its own file, and the files and folders that its tasks name.
     pub fn named_files(&self) -> Vec<PathBuf> {
         let mut files = self.answer_key().files;
-        files.extend(self.inputs.iter().flatten().cloned());
+        files.extend(self.inputs.iter().flatten().chain(self.rules.as_deref()).cloned());
         for task in &self.tasks {
             files.extend(task.inputs.iter().flatten().chain(&task.scaffold).cloned());
             files.extend(task.files.iter().filter_map(Fixture::source).map(Path::to_owned));

@@ -17,6 +17,7 @@ use crate::input::mock::Mocks;
 pub const SPEC_KEYS: &[&str] = &[
     "skills",
     "plugins",
+    "rules",
     "under_test",
     "sandbox",
     "mcp",
@@ -65,6 +66,7 @@ pub fn spec(mut root: Node, name: String, folder: &Path, problems: &mut Problems
     Some(Spec {
         skills: entries.filter_map(|node| sources::skill(node, folder, problems)).collect(),
         plugins: plugins.iter().filter_map(|node| sources::plugin(node, folder, problems)).collect(),
+        rules: fields.text("rules", problems).map(|path| path.place.holding(host::resolve(folder, path.trim()))),
         under_test: fields.text("under_test", problems),
         sandbox: fields.get("sandbox").and_then(|node| sandbox(node, folder, problems)).unwrap_or_default(),
         mcp: fields.get("mcp").map(|node| servers::read(node, folder, problems)).unwrap_or_default(),

@@ -111,9 +111,11 @@ fn scores(run: &Run) -> Answer {
     if deeds.is_empty() {
         deeds.push(format!("made {}, which nothing graded", text::count(run.attempts().count(), "attempt")));
     }
-    let subject = match (meta.arm.against(), &meta.under_test) {
+    let subject = match (meta.arm.against(), meta.subject()) {
         _ if !meta.ablated.is_empty() => format!("Without {}, the agent", text::list(&meta.ablated)),
-        (Some(version), _) => format!("With the skill as in {version}, the agent"),
+        (Some(version), _) => {
+            format!("With {} as in {version}, the agent", meta.rules_under_test().unwrap_or("the skill"))
+        }
         (None, Some(skill)) if !meta.has_shared_tasks => format!("With {skill}, the agent"),
         (None, _) => "The agent".to_owned(),
     };

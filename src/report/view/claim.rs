@@ -117,11 +117,11 @@ fn of_rate(Group { success, activation, .. }: &Group) -> (Tone, String, String) 
 fn hash(group: &Group) -> String {
     let (base, lacked) = (group.base, group.control().map(|control| &control.run.meta.ablated));
     let is_lacked = |name: &String| lacked.is_some_and(|lacked| lacked.contains(name));
-    let is_subject = |snapshot: &&Snapshot| match (&base.meta.under_test, lacked) {
+    let is_subject = |snapshot: &&Snapshot| match (base.meta.subject(), lacked) {
         (_, Some(_)) => {
             is_lacked(&snapshot.name) || snapshot.plugin.iter().any(|it| is_lacked(&format!("plugin:{it}")))
         }
-        (Some(skill), None) => snapshot.name == *skill,
+        (Some(skill), None) => snapshot.name == skill,
         (None, None) => true,
     };
     let digest_of = |snapshot: &Snapshot| {

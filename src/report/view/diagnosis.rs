@@ -199,6 +199,7 @@ impl Failure<'_> {
             {
                 format!("failed, and {cause}")
             }
+            _ if let (Some(rules), []) = (&meta.rules, loaded) => format!("failed with {rules}"),
             _ if loaded.is_empty() => "failed, with no skill in play".to_owned(),
             Some(cause @ (UNTOLD | OUT_OF_TURNS)) => return Cause::Task.given(cause),
             Some(cause) => format!("failed with {} loaded, but {cause}", text::list(loaded)),

@@ -84,7 +84,7 @@ fn add_figures(
     depth: Depth,
     document: &mut Document,
 ) {
-    let shares_prompts = results.groups.iter().any(|group| group.base.skills.len() > 1);
+    let shares_prompts = results.groups.iter().any(|group| group.base.skill_names().count() > 1);
     let has_takeover = results.takeover().is_some();
     let add_choices =
         |document: &mut Document| super::choices::add(results.groups.iter().map(|it| it.base), depth, document);

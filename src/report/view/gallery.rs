@@ -59,8 +59,8 @@ pub fn anchor_of_worst(run: &Run) -> Option<String> {
 fn label(run: &Run, base: &Run) -> String {
     let subject = match &base.meta.under_test {
         _ if run.meta.ablated.iter().any(|name| name.starts_with("plugin:")) => "plugin",
-        None if !base.plugins.is_empty() => "plugin",
-        None if base.decay.is_some() => "rules",
+        None if !base.plugins.is_empty() && base.meta.rules.is_none() => "plugin",
+        None if base.decay.is_some() || base.meta.rules.is_some() => "rules",
         _ => "skill",
     };
     match &run.meta.arm {

@@ -69,7 +69,7 @@ fn with_control(run: &Run) -> Option<String> {
     let (meta, judge) = (&run.meta, &run.meta.judge);
     let is_whole = meta.ablated.is_empty() && meta.scope.task_patterns.is_empty() && meta.scope.shard.is_none();
     let is_worth_it = run.tasks.iter().any(|task| task.success().passed > 0 && !task.is_compared);
-    if !(is_whole && is_worth_it && meta.is_base() && meta.under_test.is_some()) {
+    if !(is_whole && is_worth_it && meta.is_base() && meta.subject().is_some()) {
         return None;
     }
     let only = judge.backend.as_deref().map(|backend| engine_name(backend, judge.model.as_deref()));
@@ -88,7 +88,8 @@ pub(super) fn after_run(run: &Run, causes: &Causes, request: &Request) -> Vec<It
     let runs = std::slice::from_ref(run);
     let mut steps = for_causes(causes, runs);
     let command = with_control(run).filter(|_| !request.only_failures);
-    steps.extend(command.map(|it| step("See whether the agent does as well without the skill:", Some(it))));
+    let subject = run.meta.rules_under_test().unwrap_or("the skill");
+    steps.extend(command.map(|it| step(format!("See whether the agent does as well without {subject}:"), Some(it))));
     steps.truncate(MOST_STEPS);
     steps.extend(open_page(runs, request));
     steps

@@ -59,8 +59,8 @@ pub fn document(run: &Run, request: &Request) -> Document {
 fn add_figures(run: &Run, depth: Depth, document: &mut Document) {
     let credit = Some(Credit::of(run)).filter(|credit| credit.is_partial);
     let choices = Choice::all([run]);
-    let lacks_a_skill =
-        run.meta.ablated.iter().any(|name| !name.starts_with("mcp:") && run.skill_lacking(name).is_none());
+    let is_a_skill = |name: &String| !name.starts_with("mcp:") && run.meta.rules.as_ref() != Some(name);
+    let lacks_a_skill = run.meta.ablated.iter().any(|name| is_a_skill(name) && run.skill_lacking(name).is_none());
     let loads = MatrixRow::all(&choices).into_iter().find(|row| row.wanted == run.meta.under_test.as_slice());
     let no_activation = match loads {
         _ if lacks_a_skill => "not scored in an ablated run".to_owned(),

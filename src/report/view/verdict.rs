@@ -13,7 +13,7 @@ pub fn sides(comparison: &Comparison) -> [String; 2] {
     let side = |meta: &Meta, other: &Meta, label: &Option<String>, letter: &str| match (&meta.arm.against(), label) {
         (Some(version), _) if meta.arm.against() != other.arm.against() => format!("with {version}"),
         (None, _) if other.arm.against().is_some() && meta.ablated == other.ablated => {
-            "with the current skill".to_owned()
+            format!("with the current {}", meta.rules_under_test().unwrap_or("skill"))
         }
         (None, Some(label)) if meta.ablated != other.ablated => label.clone(),
         _ if meta.requested_engine() != other.requested_engine() => format!("on {}", meta.requested_engine()),
@@ -50,7 +50,8 @@ pub fn headline(comparison: &Comparison) -> Answer {
         Standing::Improved | Standing::NoWorse => Tone::Good,
         Standing::Unchanged | Standing::Inconclusive => Tone::Strong,
     };
-    let answer = answer(comparison) + &what_is_unknown(comparison).unwrap_or_default();
+    let remarks = what_is_unknown(comparison).into_iter().chain(price_of_rules(comparison));
+    let answer = answer(comparison) + &remarks.collect::<String>();
     let is_good = matches!(conclusion.standing, Standing::Improved | Standing::NoWorse);
     // An answer that is unsure of the totals already says that they may have fallen.
     let is_news = |fall: &Fall| is_good || (conclusion.standing == Standing::Inconclusive && fall.task_name.is_some());
@@ -67,6 +68,19 @@ fn what_is_unknown(comparison: &Comparison) -> Option<String> {
     let ([a, b], [before, after]) = (sides(comparison), rates(&test)?);
     let sentence = format!(" {} is {after} {b}, and {before} {a}.", label(measure));
     (comparison.unknown_attempts > 0).then_some(sentence)
+}
+
+/// A sentence with what an attempt takes on each side, if a rules file is tested. That is paid for in every request,
+/// whether or not it helps.
+fn price_of_rules(comparison: &Comparison) -> Option<String> {
+    comparison.b.meta.rules_under_test().filter(|_| comparison.conclusion.standing != Standing::Unchanged)?;
+    let (tokens, cost) = (comparison.costs.tokens_per_attempt?, comparison.costs.cost_per_attempt);
+    let [before, after] = [|change: Change| change.a_mean, |change: Change| change.b_mean].map(|mean| {
+        let dollars = cost.map(|cost| format!(" ({})", numbers::dollars(mean(cost)))).unwrap_or_default();
+        format!("{} tokens{dollars}", numbers::tokens(mean(tokens).round() as u64))
+    });
+    let [a, b] = sides(comparison);
+    Some(format!(" An attempt takes {after} {b}, and {before} {a}."))
 }
 
 /// A's rate and B's, each as a range if it is not known.
@@ -113,7 +127,10 @@ fn answer(comparison: &Comparison) -> String {
             format!("No worse than your margin: {}, but by less than {margin} points.", does(Verdict::Regressed))
         }
         Standing::NoWorse => format!("No worse: the agent does as well {b} as {a}, to within {margin} points."),
-        Standing::Unchanged => "The skill is unchanged, so both arms are the same attempts, paid for once.".into(),
+        Standing::Unchanged => {
+            let subject = comparison.b.meta.rules_under_test().unwrap_or("The skill");
+            format!("{subject} is unchanged, so both arms are the same attempts, paid for once.")
+        }
         Standing::Unmeasured if comparison.unknown_attempts == 0 && comparison.items.ungraded > 0 => {
             let items = text::count(comparison.items.ungraded, "item");
             format!("Cannot tell: {items} with no verdict could change the answer.")

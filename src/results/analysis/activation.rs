@@ -33,8 +33,7 @@ impl SkillRow {
                 )
             })
         };
-        let installed: Vec<&String> =
-            run.skills.iter().filter(|_| run.decay.is_none()).map(|skill| &skill.name).collect();
+        let installed: Vec<&String> = run.skill_names().filter(|_| run.decay.is_none()).collect();
         let seen = judged().flat_map(|(wanted, fired, _)| wanted.iter().chain(fired));
         let others: BTreeSet<&String> = seen.filter(|name| !installed.contains(name)).collect();
         let row = |skill: &String| {

@@ -66,7 +66,10 @@ impl<'a> Blocker<'a> {
         };
         let is_own = |task: &&&TaskRecord| task.activation_expected.as_ref().is_none_or(|names| names.contains(&skill));
         let has_none = !tasks.iter().any(|task| is_own(&task));
-        if let Some(task) = tasks.iter().filter(|task| has_none || is_own(task)).find(is_seldom_read) {
+        // A rules file is read in every attempt.
+        if base.meta.rules_under_test().is_none()
+            && let Some(task) = tasks.iter().filter(|task| has_none || is_own(task)).find(is_seldom_read)
+        {
             return Some(Self::SeldomRead(&task.task_name));
         }
         let rate =

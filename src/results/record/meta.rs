@@ -27,6 +27,8 @@ pub struct Meta {
     pub spec_path: Option<PathBuf>,
     /// The name of the skill under test.
     pub under_test: Option<String>,
+    /// The name of the spec's rules file, whether or not this arm has it.
+    pub rules: Option<String>,
     /// Whether the spec tests several skills alike, so that a task with no `activates` could be for any of them.
     pub has_shared_tasks: bool,
     /// The model that wrote the tasks, if the spec says that one did.
@@ -229,9 +231,19 @@ impl Meta {
         self.completion.interrupted || self.stopped_early()
     }
 
-    /// The name of the skill under test, or else of the spec.
+    /// The name of the rules file, if that is what is tested.
+    pub fn rules_under_test(&self) -> Option<&str> {
+        self.rules.as_deref().filter(|_| self.under_test.is_none() && !self.has_shared_tasks)
+    }
+
+    /// The name of the skill or the rules file under test.
+    pub fn subject(&self) -> Option<&str> {
+        self.under_test.as_deref().or(self.rules_under_test())
+    }
+
+    /// The name of the skill or the rules file under test, or else of the spec.
     pub fn skill_or_spec(&self) -> &str {
-        self.under_test.as_ref().unwrap_or(&self.spec)
+        self.subject().unwrap_or(&self.spec)
     }
 
     /// What its arm is called.

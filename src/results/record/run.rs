@@ -50,6 +50,11 @@ impl Run {
         self.skills.iter().chain(&self.plugins).map(|snapshot| &**snapshot)
     }
 
+    /// The installed skills, without the rules file that is recorded among them.
+    pub fn skill_names(&self) -> impl Iterator<Item = &String> {
+        self.skills.iter().map(|skill| &skill.name).filter(|name| self.meta.rules.as_ref() != Some(name))
+    }
+
     /// If `ablated`, one of [`Meta::ablated`], is a section: the installed skill that lacks it.
     pub fn skill_lacking(&self, ablated: &str) -> Option<&str> {
         let mut names = self.skills.iter().map(|skill| skill.name.as_str());

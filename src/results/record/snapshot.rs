@@ -6,11 +6,11 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::digest;
 use crate::base::redact::{self, Redactor};
+use crate::base::{digest, host};
 use crate::input::git;
 use crate::input::plugin::{self, Plugin};
-use crate::input::rules::Rules;
+use crate::input::rules::{self, Rules};
 use crate::input::skill::{self, Origin, Skill};
 use crate::sys::bundle::{Bundle, File};
 
@@ -58,7 +58,8 @@ impl SnapshotFile {
         let is_saved = file.bytes.len() <= LARGEST_SAVED_FILE && !redact::is_private(name);
         let content = str::from_utf8(&file.bytes).ok().filter(|_| is_saved).map(|text| redactor.cleaned(text));
         // The instructions are what is tested, and a later judge is blinded by them.
-        let is_private = redactor.is_private_file(&file.sha256) && name != Path::new(skill::SKILL_FILE);
+        let is_instructions = name == Path::new(skill::SKILL_FILE) || rules::is_rules_place(name);
+        let is_private = redactor.is_private_file(&file.sha256) && !is_instructions;
         let (content, private) = if is_private { (None, content) } else { (content, None) };
         Self { content, hash: format!("sha256:{}", file.sha256), private }
     }
@@ -109,9 +110,18 @@ impl Snapshot {
     }
 
     pub fn of_rules(rules: &Rules, redactor: &Redactor) -> Self {
-        let file = SnapshotFile::of(&rules.path, &File::new(rules.text.as_bytes(), 0o644), redactor);
-        let files = [(rules.path.file_name().unwrap_or_default().to_string_lossy().into_owned(), file)].into();
-        Self { name: rules.name(), path: rules.path.display().to_string(), files, ..Self::default() }
+        let files = rules.files(&host::file_name(&rules.path));
+        let snapshot = Self::of_folder(&rules.path.with_file_name(""), &Origin::Path, &files, redactor);
+        Self { name: rules.name.clone(), path: rules.path.display().to_string(), ..snapshot }
+    }
+
+    /// The name of the file that holds its instructions.
+    pub fn main_file(&self) -> &str {
+        if self.files.contains_key(skill::SKILL_FILE) {
+            skill::SKILL_FILE
+        } else {
+            self.path.rsplit('/').next().unwrap_or_default()
+        }
     }
 
     /// The Python tool's digest of a skill's files.

@@ -20,6 +20,7 @@ use crate::base::{Blamed, Error, Result, digest, host};
 use crate::sys::sandbox::programs::Finder;
 use crate::sys::sandbox::{Access, Policy, Sandbox, View};
 use crate::sys::scratch::{self, PrivateFiles, Scratch};
+use crate::sys::untrusted;
 use spares::Spares;
 use tools::Tools;
 
@@ -215,6 +216,16 @@ impl Workspace {
         // One that holds the user's own skills too could not be used again, so it is not kept.
         self.skills = (!folder.exists()).then(|| folder.clone());
         self.shared.spares.install(skills, &folder)
+    }
+
+    /// Has `write` fill an empty folder, and moves those files into the workdir, over whatever stands in their way.
+    pub fn put_in_workdir(&self, write: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
+        let staging = Scratch::new(&self.root, "files-")?;
+        let [new, old] = ["new", "old"].map(|name| staging.path().join(name));
+        fs::create_dir(&new)?;
+        fs::create_dir(&old)?;
+        write(&new)?;
+        untrusted::move_into(&new, &self.work, &old)
     }
 
     /// Writes a file under the home that may hold credentials, and gives the path at which the agent finds it.

@@ -104,7 +104,7 @@ fn refuse_unsupported(suite: &Suite, decay: &Decay, options: &Options) -> Result
     if decay.script.fill.is_some() && needed == 0 {
         return Err(Error::input("--fill needs a checkpoint after turn 1"));
     }
-    if decay.script.invoke == Invoke::Slash && suite.rules.is_some() {
+    if decay.script.invoke == Invoke::Slash && suite.rules_under_test().is_some() {
         return Err(Error::input("--invoke slash needs a skill; a rules file is always loaded"));
     }
     for facts in options.engines.iter().map(|engine| engine.backend.facts()) {

@@ -74,7 +74,7 @@ pub async fn complete(
 /// What the planner reads: the instructions, then the documents that go with them.
 pub fn instructions(suite: &Suite) -> String {
     let Some(skill) = suite.skill_under_test() else {
-        return suite.rules.as_ref().map(|rules| rules.text.to_string()).unwrap_or_default();
+        return suite.rules.as_ref().map(|rules| Vec::from_iter(rules.texts()).join("\n\n")).unwrap_or_default();
     };
     let mut texts = vec![skill.front.description.as_str(), &skill.front.body];
     for (name, file) in &skill.files.files {

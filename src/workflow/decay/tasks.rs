@@ -3,14 +3,17 @@
 use crate::base::events::Events;
 use crate::base::{Error, Result, text};
 use crate::engine::plan::suite::Suite;
-use crate::input::rules::Rules;
 use crate::input::spec::{Fixture, Task};
 
 /// Leaves `suite` with the tasks that open the conversations: `prompts` if there are any, and else those of
 /// its own that are for its skill. Each keeps what sets it up, gains the `included` files, and loses its checks.
 pub fn choose_tasks(suite: &mut Suite, prompts: &[String], included: &[Fixture], events: &Events) -> Result<()> {
+    if let Some(rules) = suite.rules.as_mut().filter(|_| suite.spec.rules.is_none()) {
+        // The runs of a file that is named by itself are saved under its name without the extension.
+        rules.name.clone_from(&suite.spec.name);
+    }
     let of_skill = suite.skill_under_test().map(|skill| skill.name().to_string());
-    let name = of_skill.or(suite.rules.as_ref().map(Rules::name));
+    let name = of_skill.or(suite.rules_under_test().map(|rules| rules.name.clone()));
     let name = name.ok_or_else(|| Error::input(format!("{}, so no decay can be measured", suite.why_no_skill())))?;
     let mut tasks: Vec<_> = (1..).zip(prompts).map(|(number, prompt)| Task::of_prompt(number, prompt)).collect();
     let own = std::mem::take(&mut suite.spec.tasks);

@@ -46,14 +46,14 @@ pub struct Blindfold<'a> {
     candidates: Vec<Loadable>,
     bodies: Vec<&'a str>,
     skills: &'a [Arc<Snapshot>],
-    /// Whether the text is a rules file, which stands in the workdir.
-    has_rules: bool,
+    /// The rules file among them, which stands in the workdir.
+    rules: Option<&'a Snapshot>,
 }
 
 impl<'a> Blindfold<'a> {
     pub fn new(skills: &'a [Arc<Snapshot>]) -> Self {
         let main_text = |skill: &'a Snapshot| {
-            let file = skill.files.get(SKILL_FILE).or(skill.files.values().next())?;
+            let file = skill.files.get(skill.main_file()).or(skill.files.values().next())?;
             Some((skill.name.as_str(), skill::body_of(file.content.as_deref()?).trim()))
         };
         let named: Vec<_> = skills.iter().filter_map(|skill| main_text(skill)).collect();
@@ -61,7 +61,7 @@ impl<'a> Blindfold<'a> {
             candidates: Loadable::all(named.iter().map(|&(name, body)| (name, body.into()))),
             bodies: named.iter().map(|(_, body)| *body).collect(),
             skills,
-            has_rules: skills.iter().any(|skill| !skill.files.contains_key(SKILL_FILE)),
+            rules: skills.iter().map(Arc::as_ref).find(|skill| skill.main_file() != SKILL_FILE),
         }
     }
 
@@ -74,6 +74,7 @@ impl<'a> Blindfold<'a> {
         let mut names: Vec<&str> = self.candidates.iter().map(|skill| skill.name.as_str()).collect();
         let loads = transcript::calls(steps).filter(|call| call.kind == ToolKind::Skill);
         names.extend(loads.filter_map(activation::skill_asked_for));
+        let files: Vec<_> = self.names_of_rules().chain([SKILL_FILE]).collect();
 
         let mut exchanges = transcript::exchanges(steps).into_iter();
         // By the id of its call, what is left of each result.
@@ -82,7 +83,7 @@ impl<'a> Blindfold<'a> {
             match step {
                 Step::Injected(_) => {}
                 Step::User(_) | Step::Cut(_) => kept.push(step.clone()),
-                Step::Assistant(said) => kept.extend(without_announcements(said, &names).map(Step::Assistant)),
+                Step::Assistant(said) => kept.extend(without_announcements(said, &names, &files).map(Step::Assistant)),
                 Step::Call(call) => {
                     let output = exchanges.next().and_then(|(_, result)| result).map_or("", |result| &result.output);
                     let (work, output) = self.work_in(call, output).unzip();
@@ -131,8 +132,19 @@ impl<'a> Blindfold<'a> {
     }
 
     fn is_of_a_skill(&self, path: &str) -> bool {
-        let is_rules = || backend::ALL.iter().any(|backend| path.ends_with(backend.facts().rules_file));
-        backend::is_among_skills(path) || path.ends_with(SKILL_FILE) || (self.has_rules && is_rules())
+        backend::is_among_skills(path) || path.ends_with(SKILL_FILE) || self.is_of_the_rules(path)
+    }
+
+    fn is_of_the_rules(&self, path: &str) -> bool {
+        self.names_of_rules().any(|name| path.trim_end().ends_with(name))
+    }
+
+    /// The names under which the rules file and its imports may have been installed.
+    fn names_of_rules(&self) -> impl Iterator<Item = &str> {
+        let of_agents = || backend::ALL.iter().map(|backend| backend.facts().rules_file);
+        self.rules
+            .into_iter()
+            .flat_map(move |rules| rules.files.keys().map(String::as_str).chain(of_agents().map(|name| name as &str)))
     }
 
     /// `call` and its `output` without the looks at skills, unless they are nothing else.
@@ -157,7 +169,8 @@ impl<'a> Blindfold<'a> {
         }
         // A search of a wider folder lists the skills' files. A script's own complaint may name its path too.
         if call.kind == ToolKind::Read || call.command().is_some_and(looks::only_looks) {
-            rest = rest.split_inclusive('\n').filter(|line| !backend::is_among_skills(line)).collect();
+            let is_listed = |line: &str| backend::is_among_skills(line) || self.is_of_the_rules(line);
+            rest = rest.split_inclusive('\n').filter(|line| !is_listed(line)).collect();
         }
         let was_all_of_skills = !is_mixed && rest.trim().is_empty() && !output.trim().is_empty();
         (!was_all_of_skills).then_some((work, rest))
@@ -169,7 +182,7 @@ impl<'a> Blindfold<'a> {
         let is_read = |skill: &Snapshot, name: &str| {
             let file_name = name.rsplit('/').next().unwrap_or_default();
             let is_script = name.starts_with("scripts/") || [".py", ".sh", ".js"].iter().any(|end| name.ends_with(end));
-            name == SKILL_FILE || skill.files.len() == 1 || (!is_script && input.contains(file_name))
+            name == skill.main_file() || skill.files.len() == 1 || (!is_script && input.contains(file_name))
         };
         let files = self.skills.iter().flat_map(|skill| skill.files.iter().filter(|(name, _)| is_read(skill, name)));
         let texts = files.flat_map(|(_, file)| file.content.iter().chain(&file.private));
@@ -181,15 +194,15 @@ impl<'a> Blindfold<'a> {
     }
 }
 
-/// `said` without sentences such as "I will use the greeter skill", if anything is left.
-fn without_announcements(said: &str, names: &[&str]) -> Option<String> {
+/// `said` without sentences such as "I will use the greeter skill" and those that name one of `files`, if anything is left.
+fn without_announcements(said: &str, names: &[&str], files: &[&str]) -> Option<String> {
     let announces = |sentence: &&str| {
         let is_meant = |name: &&str| {
             // A name such as `pdf` is an everyday word too.
             let is_used = || USE.captures_iter(*sentence).flatten().any(|found| found[1].eq_ignore_ascii_case(name));
             text::has_word(sentence, name) && (has_the_word_skill(sentence) || name.contains('-') || is_used())
         };
-        sentence.contains(SKILL_FILE) || names.iter().any(is_meant)
+        files.iter().any(|file| sentence.contains(file)) || names.iter().any(is_meant)
     };
     let rest: String = parts(&SENTENCE, said).filter(|sentence| !announces(sentence)).collect();
     (!rest.trim().is_empty()).then(|| without_folder(&rest))
@@ -259,10 +272,10 @@ mod tests {
         for said in
             ["Using systematic-debugging to find it.", "I'm using `superpowers:pdf` here.", "The pdf skill fits."]
         {
-            assert_eq!(without_announcements(&format!("{said} Next."), &names).unwrap(), "Next.");
+            assert_eq!(without_announcements(&format!("{said} Next."), &names, &[]).unwrap(), "Next.");
         }
         let work = "I will make a pdf. It is for using the pdf viewer.";
-        assert_eq!(without_announcements(work, &names).unwrap(), work);
+        assert_eq!(without_announcements(work, &names, &[]).unwrap(), work);
     }
 
     #[test]

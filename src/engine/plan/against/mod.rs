@@ -25,9 +25,6 @@ pub type Version = Result<Skill, String>;
 /// For each suite, the version `written` of its subject, or why there is no such version. `written` is a path if that
 /// holds a skill or a plugin, and otherwise a git ref.
 pub async fn versions(written: &str, suites: &[Suite], services: &Services) -> Result<Vec<Result<Subject, String>>> {
-    if let [Suite { rules: Some(rules), .. }] = suites {
-        return Ok(vec![rules::version(written, rules, services).await?.map(Subject::Rules)]);
-    }
     let path = Path::new(written);
     let files = if path.is_file() { vec![path.to_owned()] } else { search::search(path).skills };
     let is_path = !files.is_empty() || manifest::is_declared(path);
@@ -38,6 +35,10 @@ pub async fn versions(written: &str, suites: &[Suite], services: &Services) -> R
     };
     let mut versions = Vec::new();
     for (index, suite) in suites.iter().enumerate() {
+        if let Some(current) = suite.rules_under_test() {
+            versions.push(rules::version(written, current, services).await?.map(Subject::Rules));
+            continue;
+        }
         let mut found = Vec::new();
         for current in suite.plugins_of_subject() {
             found.extend(match is_path {

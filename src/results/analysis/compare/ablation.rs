@@ -48,8 +48,9 @@ pub fn needless(without: &Run, with: &Run, ablated: &[&String]) -> Vec<String> {
         .into_iter()
         .filter(|(without, with)| always_passes(without) && always_passes(with));
     let skills: Vec<_> = ablated.iter().map(|name| without.skill_lacking(name).unwrap_or(name)).collect();
+    let is_rules = |name: &str| with.meta.rules.as_deref() == Some(name);
     let (loaded, idle): (Vec<_>, Vec<_>) = pairs.map(|(_, with)| with).partition(|task| {
-        ablated.iter().any(|name| name.starts_with("mcp:") || plugin::labelled(name).is_some())
+        skills.iter().any(|name| name.starts_with("mcp:") || plugin::labelled(name).is_some() || is_rules(name))
             || task.attempts.iter().flat_map(|it| &it.activation.loaded).flatten().any(|name| skills.contains(&&**name))
     });
     let what = if ablated.iter().all(|name| name.starts_with("mcp:")) {
@@ -58,6 +59,8 @@ pub fn needless(without: &Run, with: &Run, ablated: &[&String]) -> Vec<String> {
         "plugin"
     } else if ablated.iter().all(|name| without.skill_lacking(name).is_some()) {
         "section"
+    } else if ablated.iter().all(|name| is_rules(name)) {
+        "rules"
     } else {
         "skill"
     };

@@ -25,6 +25,8 @@ struct SavedMeta {
     caliper_version: Option<String>,
     spec_path: Option<PathBuf>,
     under_test: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rules: Option<String>,
     #[serde(rename = "shared_tasks", default, skip_serializing_if = "std::ops::Not::not")]
     has_shared_tasks: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
