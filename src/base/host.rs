@@ -1,6 +1,7 @@
 //! The user's own environment and folders.
 
 use std::borrow::Cow;
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::fs::MetadataExt;
@@ -32,6 +33,14 @@ pub fn vars(patterns: &[&str]) -> Vec<(String, String)> {
 /// Every variable that is set to something, sorted.
 pub fn all_vars() -> Vec<(String, String)> {
     vars(&["*"])
+}
+
+/// The user's environment, less the variables that git sets inside its hooks. Those would point any git that caliper or
+/// a hook starts at the user's repository.
+pub fn vars_apart_from_git() -> impl Iterator<Item = (OsString, OsString)> {
+    const OF_A_REPOSITORY: [&str; 6] =
+        ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR", "GIT_SHALLOW_FILE"];
+    std::env::vars_os().filter(|(name, _)| !OF_A_REPOSITORY.iter().any(|variable| name == variable))
 }
 
 pub fn home() -> PathBuf {

@@ -24,6 +24,7 @@ pub struct Code {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum CodeKind {
+    Prepare,
     Scaffold,
     Setup,
     Cleanup,
@@ -40,17 +41,20 @@ pub enum CodeKind {
     ProjectSettings,
     Assert,
     Render,
+    /// The command of a `run` check.
+    Check,
 }
 
 impl CodeKind {
     pub fn is_outside_sandbox(self) -> bool {
-        matches!(self, Self::Scaffold | Self::Setup | Self::Cleanup)
+        matches!(self, Self::Prepare | Self::Scaffold | Self::Setup | Self::Cleanup)
     }
 }
 
 impl fmt::Display for CodeKind {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str(match self {
+            Self::Prepare => "prepare",
             Self::Scaffold => "scaffold",
             Self::Setup => "setup",
             Self::Cleanup => "cleanup",
@@ -63,6 +67,7 @@ impl fmt::Display for CodeKind {
             Self::ProjectSettings => "project setting",
             Self::Assert => "assert",
             Self::Render => "render",
+            Self::Check => "check",
         })
     }
 }

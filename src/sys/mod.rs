@@ -12,6 +12,7 @@ pub mod process;
 pub mod sandbox;
 pub mod scratch;
 pub mod spool;
+pub mod template;
 pub mod tree;
 pub mod untrusted;
 pub mod workspace;

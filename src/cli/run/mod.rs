@@ -146,7 +146,12 @@ impl Args {
             return Err(Error::input("a prompt is blank"));
         }
         let mut collection = Collection::read_one(path, Loader::new(self.runs.attempts.own_files())).await;
-        collection.suites.iter_mut().for_each(|suite| suite.use_prompts(&flags::distinct(&self.prompt)));
+        for suite in &mut collection.suites {
+            if let Some(commit) = suite.start_from_project_of_rules() {
+                output::note(&format!("Each attempt starts from a copy of {} at {}.", commit.repo, commit.id.short()));
+            }
+            suite.use_prompts(&flags::distinct(&self.prompt));
+        }
         collection.add_neighbours(&self.runs.attempts.also.neighbours)?;
         Ok(collection)
     }

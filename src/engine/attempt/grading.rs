@@ -17,7 +17,7 @@ use crate::engine::grade::cheat::ABLATED_READ;
 use crate::engine::grade::claims::{self, Work};
 use crate::engine::grade::keep::Keeper;
 use crate::engine::grade::lacks::{self, FinishedWork};
-use crate::engine::grade::{activation, assert, judge};
+use crate::engine::grade::{activation, assert, judge, run_check};
 use crate::engine::plan::LoadedTask;
 use crate::input::mock::{self, MockedCall, Mocks};
 use crate::input::skill::Skill;
@@ -155,27 +155,31 @@ impl Execution<'_> {
         self.arm.installation.skills.iter().filter(is_asked_for).map(call).collect()
     }
 
-    /// Runs the assert and `render`. If the run is abandoned meanwhile, the workdir is set aside, so that
+    /// Runs the assert, `render` and the `run` checks. If the run is abandoned meanwhile, the workdir is set aside, so that
     /// `--resume` need only run those.
     pub(super) async fn run_scripts(&mut self, detail: &mut Detail, site: &mut Site<'_>) -> Finish {
         let (task, abandon) = (&self.plan.loaded.task, self.abandon);
-        if task.assert.is_none() && task.render.is_none() {
+        let has_run_check = task.run_checks().next().is_some();
+        if task.assert.is_none() && task.render.is_none() && !has_run_check {
             return Finish::Completed;
         }
         let scripts = async {
             self.attempt.assert = self.run_assert(detail, &site.workspace).await;
-            self.render(detail, site).await
+            let finish = self.render(detail, site).await;
+            self.run_commands(detail, &site.workspace).await;
+            finish
         };
         if let Some(finish) = abandon.run_until_cancelled(scripts).await {
             return finish;
         }
         if self.attempt.assert.passed != Some(false) {
             let is_open = !self.attempt.has_failed_a_check(&self.plan.record)
-                && (task.assert.is_some() || !task.expect.is_empty());
+                && (task.assert.is_some() || has_run_check || !task.expect.is_empty())
+                && site.workspace.is_workdir_movable();
             let id = self.attempt.id.as_deref().filter(|_| is_open);
             let kept = id.and_then(|id| self.services.workspaces.set_aside(&site.workspace, id).ok());
             let kept = kept.map(|path| format!("; its files wait for --resume in {}", path.display()));
-            let what = if task.render.is_some() { "the attempt's scripts" } else { "the assert" };
+            let what = if task.render.is_some() || has_run_check { "the attempt's scripts" } else { "the assert" };
             let why = format!("the run ended before {what} did{}", kept.unwrap_or_default());
             self.attempt.assert = AssertResult { passed: None, evidence: Some(why) };
         }
@@ -197,6 +201,31 @@ impl Execution<'_> {
         let (passed, evidence, denial) = runner.run(assert, workspace, detail).await;
         self.note_denial(denial);
         AssertResult { passed, evidence: Some(evidence) }
+    }
+
+    /// Fills in the findings of the `run` checks.
+    async fn run_commands(&mut self, detail: &Detail, workspace: &Workspace) {
+        let (loaded, installation) = (&*self.plan.loaded, &self.arm.installation);
+        let runner = run_check::Runner {
+            workspace,
+            template: loaded.template(),
+            spec_folder: &self.arm.spec_folder,
+            extra_path: &installation.extra_path,
+            env: installation.env.iter().chain(&loaded.task.env).collect(),
+            prompt: &loaded.task.prompt,
+            has_changes: !detail.changed_files.is_empty(),
+            redactor: &self.services.redactor,
+        };
+        let checks =
+            loaded.task.checks.iter().enumerate().filter_map(|(index, it)| Some((index, it.negated, it.as_run()?)));
+        for ((index, is_negated, check), files) in checks.zip(&loaded.check_files) {
+            let time_limit = check.timeout.unwrap_or(self.plan.timeout.max(assert::LEAST_TIME));
+            let verdict = runner.run(&check.command, files, time_limit).await;
+            self.note_denial(verdict.denial);
+            if let Some(finding) = self.attempt.check_results.get_mut(index) {
+                (finding.passed, finding.evidence) = (verdict.succeeded.map(|it| it != is_negated), verdict.evidence);
+            }
+        }
     }
 
     pub(super) fn conclude(&mut self, mut finish: Finish, workspace: &Workspace) {

@@ -1,6 +1,6 @@
 //! An attempt's workspace, from its `setup` to its `cleanup`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use tokio::task::{block_in_place, spawn_blocking};
@@ -10,8 +10,9 @@ use walkdir::{DirEntry, WalkDir};
 use super::{Execution, hook};
 use crate::agent::Session;
 use crate::base::redact::{Context, Redactor};
-use crate::base::{Blamed, Result, text};
+use crate::base::{Blamed, Error, Result, text};
 use crate::engine::plan::Arm;
+use crate::input::git::fresh;
 use crate::input::rules;
 use crate::results::record::{HookFailure, Phase};
 use crate::sys::bundle;
@@ -37,7 +38,15 @@ impl<'a> Execution<'a> {
     }
 
     pub(super) fn site_with_files(&mut self) -> Result<Site<'a>> {
-        let site = self.empty_site()?;
+        let (mut site, task) = (self.empty_site()?, &self.plan.loaded.task);
+        if let Some(template) = self.plan.loaded.template() {
+            let has_hooks = task.setup.is_some() || task.cleanup.is_some() || task.scaffold.is_some();
+            block_in_place(|| {
+                site.workspace.copy_template(template, has_hooks).cannot("copy the task's repository")?;
+                learn_secrets_in(&site.workspace.work, &self.services.redactor);
+                Ok::<_, Error>(())
+            })?;
+        }
         for fixture in &self.plan.loaded.fixtures {
             block_in_place(|| fixture.write_to(&site.workspace.work)).cannot("copy the task's files")?;
         }
@@ -53,7 +62,9 @@ impl<'a> Execution<'a> {
         }
         let Some(rules) = &self.arm.installation.rules else { return Ok(()) };
         let files = rules.files(self.arm.agent.facts().rules_file);
-        workspace.put_in_workdir(|folder| files.write_to(folder))
+        workspace.put_in_workdir(|folder| files.write_to(folder))?;
+        // This keeps `git status` clean, and the commit the same in every arm.
+        fresh::ignore(&workspace.work, files.files.keys().map(PathBuf::as_path))
     }
 
     /// Runs `cleanup`, even after a first Ctrl-C, and ends all that the latest try has started.

@@ -5,8 +5,6 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
 
-use rustix::process::Signal;
-
 use super::missing::{self, Surroundings};
 use crate::base::host::{self, Stamp};
 use crate::base::redact::{self, Redactor};
@@ -19,7 +17,7 @@ use crate::sys::sandbox::Denial;
 use crate::sys::workspace::Workspace;
 
 /// An assert gets as long as a turn does, and no less than this.
-const LEAST_TIME: Duration = Duration::from_secs(30);
+pub const LEAST_TIME: Duration = Duration::from_secs(30);
 const EVIDENCE_BYTES: usize = 1500;
 
 /// Prints the interpreter's own path, then exits 3 at the first piece of code that does not compile.
@@ -123,11 +121,6 @@ impl Frozen {
     }
 }
 
-fn is_a_hang_or_a_crash(ending: &Ending) -> bool {
-    let crashes = [Signal::ABORT, Signal::BUS, Signal::FPE, Signal::ILL, Signal::SEGV].map(Signal::as_raw);
-    matches!(ending, Ending::TimedOut(_)) || matches!(ending, Ending::Exited(Exit::Signal(it)) if crashes.contains(it))
-}
-
 pub struct Runner<'a> {
     /// Only an assert that is a file has a frozen copy.
     pub frozen: Option<&'a Frozen>,
@@ -176,7 +169,7 @@ impl Runner<'_> {
             ending @ Ending::Exited(Exit::Code(_)) => (Some(false), format!("the assert {ending}")),
             ending => {
                 // A program that the agent wrote can hang or crash the assert that runs it.
-                let is_by_the_work = !detail.changed_files.is_empty() && is_a_hang_or_a_crash(ending);
+                let is_by_the_work = !detail.changed_files.is_empty() && ending.is_a_hang_or_a_crash();
                 (is_by_the_work.then_some(false), format!("{said}\nthe assert {ending}").trim().to_owned())
             }
         }

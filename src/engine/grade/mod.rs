@@ -17,6 +17,7 @@ pub mod missing;
 pub mod probe;
 pub mod prompt;
 mod question;
+pub mod run_check;
 pub mod shell;
 pub mod trace;
 pub mod votes;

@@ -11,6 +11,7 @@ use crate::base::events::Events;
 use crate::base::{Error, Result, host, text};
 use crate::input::git::{CommitId, WorkTree};
 use crate::input::skill::{self, Origin, SKILL_FILE};
+use crate::input::spec::Task;
 use crate::sys::bundle;
 
 /// The keys of a skill that decide what a model is offered.
@@ -34,7 +35,7 @@ pub async fn select(suites: Vec<Suite>, reference: &str, events: &Events) -> Res
         let tree = WorkTree::around(&suite.spec.path)
             .ok_or_else(|| Error::input(format!("--changed needs a git repository, and {spec} is in none")))?;
         if let Entry::Vacant(entry) = changes.entry(tree.clone()) {
-            let commit = tree.resolve(reference).await?;
+            let commit = tree.resolve(reference)?;
             tree.warn_if_ahead(&commit, reference, events).await;
             let mut changed = tree.changed_since(&commit).await?;
             changed.retain(|path| !is_by_product(path, &tree, &suite));
@@ -83,7 +84,7 @@ pub async fn earlier_descriptions(reference: &str, suites: &[Suite]) -> Result<E
     let trees: BTreeSet<_> = suites.iter().filter_map(|suite| WorkTree::around(&suite.spec.path)).collect();
     let mut earlier = EarlierDescriptions::new();
     for tree in trees {
-        if let Ok(commit) = tree.resolve(reference).await {
+        if let Ok(commit) = tree.resolve(reference) {
             earlier.extend(listed_anew(&tree.changed_since(&commit).await?, &tree, &commit).await);
         }
     }
@@ -114,7 +115,7 @@ fn is_affected(suite: &Suite, changed: &[PathBuf]) -> bool {
         // Of a file that is gone, it cannot be told whether it was installed.
         places.extend(changed.iter().filter(|path| path.starts_with(&plugin.folder) && !path.exists()).cloned());
     }
-    let fixtures = spec.tasks.iter().flat_map(|task| &task.files);
+    let fixtures = spec.tasks.iter().flat_map(Task::all_files);
     places.extend(fixtures.filter_map(|fixture| fixture.source()).map(host::tidy));
     let mocks = spec.tasks.iter().flat_map(|task| task.mocks.values()).flat_map(|tools| tools.values());
     places.extend(mocks.flat_map(|mock| &mock.sources).chain(&spec.sandbox.readable).cloned());

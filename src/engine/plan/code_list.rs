@@ -68,6 +68,14 @@ impl CodeList {
                 let Installation { skills, plugins, servers, extra_path, .. } = &arm.installation;
                 for task in &arm.tasks {
                     search.add_task(&task.loaded.task, task.extras.scaffold.as_deref(), &arm.spec_path);
+                    for path in task.loaded.workdir.iter().flat_map(|workdir| &workdir.project_settings) {
+                        search.found.push(Code::new(
+                            CodeKind::ProjectSettings,
+                            path,
+                            &arm.spec_path,
+                            &task.loaded.task.name,
+                        ));
+                    }
                 }
                 search.add_tools(servers, extra_path, plugins, &arm.spec_path);
                 search.add_skills(skills);
@@ -118,18 +126,22 @@ impl Search {
         if let Some(script) = scaffold {
             add(CodeKind::Scaffold, &host::shown(script));
         }
-        for (kind, script) in
-            [(CodeKind::Setup, &task.setup), (CodeKind::Cleanup, &task.cleanup), (CodeKind::Render, &task.render)]
-        {
+        for (kind, script) in [
+            (CodeKind::Prepare, &task.prepare),
+            (CodeKind::Setup, &task.setup),
+            (CodeKind::Cleanup, &task.cleanup),
+            (CodeKind::Render, &task.render),
+        ] {
             script.iter().for_each(|script| add(kind, script));
         }
+        task.run_checks().for_each(|check| add(CodeKind::Check, &check.command));
         match &task.assert {
             Some(Assert::Inline(code)) => add(CodeKind::Assert, code),
             Some(Assert::Python(path, _) | Assert::Executable(path)) => add(CodeKind::Assert, &host::shown(path)),
             None => {}
         }
         for fixture in &task.files {
-            for path in self.settings.entry(fixture.clone()).or_insert_with(|| project_settings(fixture)).iter() {
+            for path in self.settings.entry(fixture.clone()).or_insert_with(|| settings_among(fixture)).iter() {
                 add(CodeKind::ProjectSettings, path);
             }
         }
@@ -179,12 +191,17 @@ impl Search {
 }
 
 /// The [`PROJECT_SETTINGS`] that `fixture` puts in the workdir. A fixture that cannot be listed stops any run.
-fn project_settings(fixture: &Fixture) -> BTreeSet<&'static str> {
+fn settings_among(fixture: &Fixture) -> BTreeSet<&'static str> {
     let Tree { listing, texts, links } = Fixture::tree([fixture]).unwrap_or_default();
     let mut names: Vec<_> = listing.files.into_iter().map(|file| file.name).collect();
     names.extend(texts.into_iter().map(|(name, _)| name).chain(links.into_iter().map(|(name, _)| name)));
     // Every repository has git's samples of hooks.
     names.retain(|name| name.extension().is_none_or(|extension| extension != "sample"));
+    project_settings(&names)
+}
+
+/// The [`PROJECT_SETTINGS`] that a workdir has if it has the files at `names`.
+pub fn project_settings(names: &[PathBuf]) -> BTreeSet<&'static str> {
     let is_there =
         |settings: &&str| names.iter().any(|name| name.strip_prefix(".").unwrap_or(name).starts_with(settings));
     PROJECT_SETTINGS.into_iter().filter(is_there).collect()

@@ -1,5 +1,6 @@
 //! All the arms of one command.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -9,7 +10,7 @@ use super::installation::{self, Installer};
 use super::suite::Suite;
 use super::task::TaskLoader;
 use super::variant::{self, Variant};
-use super::{Arm, Options, extras, resume, reuse, sandbox, secrets, support};
+use super::{Arm, Options, extras, resume, reuse, sandbox, secrets, support, workdir};
 use crate::agent::{Services, Team};
 use crate::base::{Error, Result, host, text};
 use crate::engine::grade::assert;
@@ -108,7 +109,7 @@ impl Plan {
         let (mut loader, mut specs, mut dealt) = (TaskLoader::new(&options, &services)?, Vec::new(), 0);
         for (mut suite, python) in suites.into_iter().zip(pythons) {
             let script_sandbox = sandbox::for_scripts(&suite, python.as_deref(), &services);
-            let tasks = loader.load(&mut suite).map_err(|error| in_spec(&suite, error))?;
+            let tasks = loader.load(&mut suite).await.map_err(|error| in_spec(&suite, error))?;
             let shard_offset = if options.shard.is_some() { dealt } else { 0 };
             dealt += tasks.len() as u64 * u64::from(options.k());
             specs.push(LoadedSpec {
@@ -129,6 +130,13 @@ impl Plan {
         let ArmBuilder { arms, runs, .. } = builder;
         let mut plan = Self { experiment: Experiment { services, options, arms }, budget, runs, claims: Vec::new() };
         plan.check(private).await?;
+        if !plan.experiment.options.dry_run {
+            let tasks = specs.iter().flat_map(|spec| &spec.tasks);
+            let mut workdirs: Vec<_> = tasks.filter_map(|task| task.workdir.as_deref()).collect();
+            let mut seen = HashSet::new();
+            workdirs.retain(|workdir| seen.insert(std::ptr::from_ref(*workdir).addr()));
+            workdir::build_all(&workdirs, &plan.experiment.services).await?;
+        }
         // These were shown as the specs were read.
         for (run, spec) in plan.runs.iter_mut().zip(spec_of_arm) {
             run.warnings.extend(specs[spec].suite.spec.caveats.iter().cloned());
@@ -161,7 +169,7 @@ impl Plan {
         if let Some(why) = options.gate.unanswerable(runs).filter(|_| !options.only_changed) {
             return Err(Error::environment(why));
         }
-        sandbox::confine(arms, private, services)?;
+        sandbox::confine(arms, private, services).await?;
         installation::check_visibility(arms, &mut self.runs, options.workers, services).await
     }
 

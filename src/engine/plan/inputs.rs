@@ -10,12 +10,13 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use fancy_regex::Regex;
+use serde_json::{Value, json};
 
 use super::suite::Suite;
 use crate::base::host::{self, Stamp};
 use crate::base::{Blamed, Result, digest};
 use crate::input::skill::{self, SKILL_FILE};
-use crate::input::spec::{Assert, Spec, Task};
+use crate::input::spec::{self, Assert, Spec, Task};
 use crate::results::record::FileDigests;
 use crate::sys::bundle::{self, Listing};
 
@@ -29,8 +30,11 @@ pub struct InputScope {
 
 impl InputScope {
     pub fn of(task: &Task, spec: &Spec) -> Self {
-        let can_reach =
-            task.hooks().next().is_some() || task.scaffold.is_some() || task.assert.as_ref().is_some_and(can_reach);
+        let mut commands = task.prepare.iter().chain(task.run_checks().map(|check| &check.command));
+        let can_reach = commands.any(|command| spec::names_spec_folder(command))
+            || task.hooks().next().is_some()
+            || task.scaffold.is_some()
+            || task.assert.as_ref().is_some_and(can_reach);
         if let Some(named) = task.inputs.as_ref().or(spec.inputs.as_ref().filter(|_| can_reach)) {
             return Self { roots: named.iter().chain(&task.scaffold).cloned().collect(), is_named: true };
         }
@@ -103,6 +107,11 @@ pub struct Inputs {
 }
 
 impl Inputs {
+    /// What a digest holds of them. If they are not known, it is like no other.
+    pub fn identity(&self) -> Value {
+        json!([self.digests, self.unknown.as_ref().map(|_| uuid::Uuid::new_v4().to_string())])
+    }
+
     /// Whether they are known, and none but `frozen` has been written to since.
     pub fn are_as_planned(&self, frozen: Option<&Path>) -> bool {
         let frozen = frozen.map(host::real);

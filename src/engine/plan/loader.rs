@@ -1,18 +1,18 @@
-//! Loads the skills and the plugins that specs declare.
+//! Loads the skills, the plugins, the rules and the commits that specs declare.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::suite::Suite;
 use crate::base::diagnostic::{Located, Place, Problems, Rule, Source};
 use crate::base::{Error, Result, host, json, text};
-use crate::input::git::{self, Checkout, Revision};
+use crate::input::git::{self, Checkout, Commit, Revision, WorkTree};
 use crate::input::plugin::manifest::{self, Catalogue, MANIFEST_FILE, MARKETPLACE_FILE, Manifest};
 use crate::input::plugin::{self, Plugin};
 use crate::input::rules::{self, Rules};
 use crate::input::skill::{self, AnswerKey, Declaration, Origin, SKILL_FILE, Skill, SkillName, UNDECLARED};
-use crate::input::spec::{PluginSource, SkillSource, Spec};
+use crate::input::spec::{PluginSource, Repo, SkillSource, Spec};
 
 /// Loads each skill and each plugin once.
 #[derive(Default)]
@@ -40,7 +40,10 @@ impl Loader {
             SkillSource::Git { revision, .. } => Some(revision),
             SkillSource::Path(_) => None,
         });
-        self.checkouts = Some(git::fetch_all(&revisions.collect::<Vec<_>>()).await);
+        let repos: Vec<_> = specs.iter().flat_map(Spec::repos).collect();
+        let of_repos =
+            repos.iter().filter_map(|repo| if let Ok(Repo::Remote(it)) = &repo.value { Some(it) } else { None });
+        self.checkouts = Some(git::fetch_all(&revisions.chain(of_repos).collect::<Vec<_>>()).await);
     }
 
     /// Loads the skills and the plugins of `spec`. The names in its tasks are left to [`Suite::check_tasks`].
@@ -63,6 +66,13 @@ impl Loader {
         if let Some(Located { value: path, place }) = &spec.rules {
             suite.rules = Rules::load(path, Some(place), problems);
             suite.is_partial |= suite.rules.is_none();
+        }
+        let mut seen = HashSet::new();
+        for Located { value: repo, place } in spec.repos() {
+            if let Some(repo) = problems.absorb(Some(&place), repo).filter(|repo| seen.insert(repo.clone())) {
+                let commit = self.commit(&repo, &place, &mut suite.uncached, problems);
+                suite.commits.extend(commit.map(|commit| (repo, commit)));
+            }
         }
         let mut needed = Vec::new();
         for source in &spec.plugins {
@@ -96,15 +106,43 @@ impl Loader {
             SkillSource::Path(path) => return Some((path.clone(), Origin::Path)),
             SkillSource::Git { revision, path } => (revision, path),
         };
-        let checkout = match &self.checkouts {
-            Some(fetched) => fetched.get(revision).cloned(),
-            None => git::cached(revision).map(Ok),
-        };
+        let checkout = self.checkout(revision);
         if checkout.is_none() {
             let inside = if path.as_os_str().is_empty() { String::new() } else { format!(" ({})", path.display()) };
             uncached.push(format!("{}{inside}", revision.repo));
         }
         in_checkout(checkout?, revision, path, place, problems)
+    }
+
+    /// It is `None` if nothing has been fetched, and the cache lacks `revision`.
+    fn checkout(&self, revision: &Revision) -> Option<Result<Checkout>> {
+        match &self.checkouts {
+            Some(fetched) => fetched.get(revision).cloned(),
+            None => git::cached(revision).map(Ok),
+        }
+    }
+
+    /// The commit that `repo` means now.
+    fn commit(
+        &self,
+        repo: &Repo,
+        place: &Place,
+        uncached: &mut Vec<String>,
+        problems: &mut Problems,
+    ) -> Option<Commit> {
+        match repo {
+            Repo::Local { folder, reference } => {
+                let tree = problems.absorb(Some(place), WorkTree::at(folder))?;
+                Some(Commit::local(&tree, problems.absorb(Some(place), tree.resolve(reference))?))
+            }
+            Repo::Remote(revision) => {
+                let checkout = self.checkout(revision);
+                if checkout.is_none() && !uncached.contains(&revision.repo) {
+                    uncached.push(revision.repo.clone());
+                }
+                Some(Commit::fetched(accept(checkout?, place, problems)?, &revision.repo))
+            }
+        }
     }
 
     /// The plugins that they depend on go into `needed`.
@@ -228,6 +266,16 @@ fn spec_in_plugin(path: &Path) -> Option<Spec> {
     Some(Spec { under_test, path: folder, ..spec(skill.name(), manifest.declared_in, Some(manifest.name)) })
 }
 
+/// Reports the error of a fetch, or that the cache has stood in for it.
+fn accept(checkout: Result<Checkout>, place: &Place, problems: &mut Problems) -> Option<Checkout> {
+    let checkout = problems.absorb(Some(place), checkout)?;
+    if let Some(why) = &checkout.stale {
+        let message = format!("using the cached commit {}, which may be out of date", checkout.commit.short());
+        problems.warn(Rule::StaleCache, place, message).hint(why);
+    }
+    Some(checkout)
+}
+
 /// The place and the origin of the skill at `path` in a git source.
 pub fn in_checkout(
     checkout: Result<Checkout>,
@@ -236,17 +284,7 @@ pub fn in_checkout(
     place: &Place,
     problems: &mut Problems,
 ) -> Option<(PathBuf, Origin)> {
-    let Checkout { commit, folder, stale } = problems.absorb(Some(place), checkout)?;
-    let repo = revision.repo.clone();
-    if let Some(why) = stale {
-        problems
-            .warn(
-                Rule::StaleCache,
-                place,
-                format!("using the cached commit {}, which may be out of date", commit.short()),
-            )
-            .hint(why);
-    }
+    let (Checkout { commit, folder, .. }, repo) = (accept(checkout, place, problems)?, revision.repo.clone());
     problems.absorb(Some(place), git::check_fetched(&folder.join(path), &folder, &repo))?;
     if !folder.join(path).exists() {
         let message = format!("{repo} has no {} at {}", path.display(), commit.short());

@@ -31,6 +31,8 @@ pub mod suite;
 mod support;
 mod task;
 mod variant;
+mod withheld;
+pub mod workdir;
 
 pub use arm::{Arm, script_used};
 pub use experiment::{Experiment, Plan};

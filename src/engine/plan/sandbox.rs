@@ -1,6 +1,6 @@
 //! What the sandbox hides from each arm's agent, and what it shows the asserts and `render`.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,8 +9,9 @@ use super::variant::Variant;
 use super::{Arm, Subject};
 use crate::agent::Services;
 use crate::base::{Result, host};
+use crate::input::git::WorkTree;
 use crate::input::skill::Origin;
-use crate::input::spec::{Assert, SkillSource, Task};
+use crate::input::spec::{self, Assert, Repo, SkillSource, Task};
 use crate::sys::sandbox::programs::Finder;
 use crate::sys::sandbox::{Access, Sandbox};
 
@@ -41,6 +42,8 @@ pub fn private_paths(suites: &[Suite], variants: &[Vec<Variant>]) -> Vec<PathBuf
         SkillSource::Git { revision, .. } => revision.local_path(),
         SkillSource::Path(_) => None,
     });
+    let repos = suites.iter().flat_map(|suite| suite.commits.keys());
+    let repos = repos.filter_map(|repo| if let Repo::Remote(revision) = repo { revision.local_path() } else { None });
     let mut sources = Vec::new();
     for (suite, variants) in suites.iter().zip(variants) {
         sources.extend(suite.all_skills().map(|skill| (&skill.origin, &skill.folder)));
@@ -51,13 +54,15 @@ pub fn private_paths(suites: &[Suite], variants: &[Vec<Variant>]) -> Vec<PathBuf
     let specs = suites.iter().flat_map(|suite| suite.key.files.iter().chain([&suite.spec.folder]));
     let rules = suites.iter().flat_map(|suite| &suite.rules).flat_map(|rules| &rules.sources);
     let distinct: indexmap::IndexSet<_> =
-        repositories.chain(sources.chain(specs).chain(rules).map(PathBuf::as_path)).collect();
+        repositories.chain(repos).chain(sources.chain(specs).chain(rules).map(PathBuf::as_path)).collect();
     distinct.into_iter().map(Path::to_owned).collect()
 }
 
 /// Gives each arm's agent a sandbox in which `private` is hidden. Arms that need the same things share one.
-pub fn confine(arms: &mut [Arm], private: Vec<PathBuf>, services: &Services) -> Result<()> {
-    let Some(common) = services.sandbox_without(private) else { return Ok(()) };
+pub async fn confine(arms: &mut [Arm], private: Vec<PathBuf>, services: &Services) -> Result<()> {
+    let workdirs = arms.iter().flat_map(|arm| &arm.tasks).flat_map(|task| &task.loaded.workdir);
+    let trees = workdirs.filter_map(|workdir| workdir.commit.work_tree().cloned()).collect();
+    let Some(common) = without_code_of(&trees, private, services).await? else { return Ok(()) };
     let mut sandboxes = HashMap::new();
     for Arm { agent, installation, .. } in arms {
         agent.check_confinable(common.isolation)?;
@@ -68,10 +73,30 @@ pub fn confine(arms: &mut [Arm], private: Vec<PathBuf>, services: &Services) -> 
     Ok(())
 }
 
+/// The common sandbox, with `private` hidden and none of the code in `trees` open. That code may hold the answer to a
+/// task, and a tool on `PATH` may lead to it, as one in a virtual environment does.
+pub async fn without_code_of(
+    trees: &BTreeSet<WorkTree>,
+    mut private: Vec<PathBuf>,
+    services: &Services,
+) -> Result<Option<Sandbox>> {
+    private.extend(trees.iter().map(|tree| tree.top.clone()));
+    let Some(mut sandbox) = services.sandbox_without(private) else { return Ok(None) };
+    for tree in trees {
+        let code = tree.tracked_files().await?;
+        sandbox.policy.revoke(|path| path.starts_with(&tree.top) && code.iter().any(|file| file.starts_with(path)));
+    }
+    Ok(Some(sandbox))
+}
+
 /// The sandbox of the asserts and `render` of `suite`, if it has any. They may read all that belongs to the spec.
 pub fn for_scripts(suite: &Suite, python: Option<&Path>, services: &Services) -> Option<Arc<Sandbox>> {
     let spec = &suite.spec;
-    let has_script = |task: &&Task| task.assert.is_some() || task.render.is_some();
+    let has_script = |task: &&Task| {
+        task.assert.is_some()
+            || task.render.is_some()
+            || task.run_checks().any(|it| spec::names_spec_folder(&it.command))
+    };
     let tasks: Vec<_> = spec.tasks.iter().filter(has_script).collect();
     let mut sandbox = Sandbox::clone(services.workspaces.sandbox.as_ref().filter(|_| !tasks.is_empty())?);
     let policy = &mut sandbox.policy;

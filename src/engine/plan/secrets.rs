@@ -56,10 +56,11 @@ pub fn learn_from_tasks<'a>(tasks: impl IntoIterator<Item = &'a Task>, redactor:
     let mut seen = HashSet::new();
     for task in tasks {
         learn_declared(&task.env, redactor);
-        for fixture in task.files.iter().filter(|fixture| seen.insert(*fixture)) {
+        for fixture in task.all_files().filter(|fixture| seen.insert(*fixture)) {
             fixture.learn_secrets(redactor);
         }
-        for script in task.hooks().chain(task.assert.as_ref().and_then(Assert::python)) {
+        let commands = task.prepare.iter().chain(task.run_checks().map(|check| &check.command));
+        for script in task.hooks().chain(commands).chain(task.assert.as_ref().and_then(Assert::python)) {
             redactor.scan(script, Context::Prose);
         }
         for turn in task.history.iter().flat_map(|history| &history.turns) {

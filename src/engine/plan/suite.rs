@@ -1,18 +1,20 @@
 //! A spec together with its skills, checked against each other.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Subject;
-use crate::base::diagnostic::{Located, Problems, Rule};
-use crate::base::text;
+use crate::base::diagnostic::{Located, Place, Problems, Rule, Source};
 use crate::base::transcript::{self, Planted};
+use crate::base::{Error, Result, host, text};
 use crate::engine::grade::probe::EarlyEnd;
+use crate::input::git::{Commit, WorkTree};
 use crate::input::mcp::Servers;
 use crate::input::plugin::{self, Plugin};
-use crate::input::rules::Rules;
+use crate::input::rules::{self, Rules};
 use crate::input::skill::{AnswerKey, Skill};
-use crate::input::spec::{self, Activates, SkillSource, Spec, Task};
+use crate::input::spec::{self, Activates, Repo, SkillSource, Spec, Task};
 use crate::results::record::Conditions;
 use crate::results::record::decay::Decay;
 use crate::results::store::Store;
@@ -28,6 +30,8 @@ pub struct Suite {
     /// Whether a skill or a plugin of the spec could not be loaded.
     pub is_partial: bool,
     pub rules: Option<Rules>,
+    /// The commits that its tasks start from, or take files from.
+    pub commits: HashMap<Repo, Commit>,
     /// For `decay`, the test that follows each task's prompt.
     pub decay: Option<Decay>,
     /// Whether its tasks are the prompts of `run --prompt`. The user reads their answers, and nothing grades them.
@@ -174,17 +178,31 @@ impl Suite {
     pub fn use_prompts(&mut self, prompts: &[String]) {
         let skill = self.skill_under_test().map(|skill| skill.name().to_string());
         let task = |(number, prompt): (usize, &String)| {
-            let task = Task::of_prompt(number, prompt);
+            let task = self.spec.task_of_prompt(number, prompt);
             let must = skill.clone().map(|skill| vec![task.prompt.place.holding(skill)]);
             Task { activates: must.map(|must| Activates { must, never: Some(Vec::new()) }), ..task }
         };
-        self.spec.drafted_by = None;
-        (self.spec.tasks, self.shows_answers) = ((1..).zip(prompts).map(task).collect(), true);
+        self.spec.tasks = (1..).zip(prompts).map(task).collect();
+        (self.spec.drafted_by, self.shows_answers) = (None, true);
+    }
+
+    /// If it is a project's rules file with no spec, has it start from that project's latest commit, and gives that.
+    pub fn start_from_project_of_rules(&mut self) -> Option<&Commit> {
+        let file = &self.rules.as_ref().filter(|it| self.spec.rules.is_none() && rules::has_rules_name(&it.path))?.path;
+        let tree = WorkTree::around(&host::folder_of(file))?;
+        let commit = Commit::local(&tree, tree.resolve("HEAD").ok()?);
+        let repo = Repo::Local { folder: tree.top, reference: "HEAD".to_owned() };
+        self.spec.repo = Some(Place::new(&Source::new(file, String::new()), 0..0).holding(repo.clone()));
+        Some(self.commits.entry(repo).or_insert(commit))
     }
 
     /// Whether its tasks come from the command line, and so have no names of their own.
     pub fn has_bare_prompts(&self) -> bool {
         self.shows_answers || self.decay.as_ref().is_some_and(|decay| !decay.is_from_spec)
+    }
+
+    pub fn commit(&self, repo: &Repo) -> Result<&Commit> {
+        self.commits.get(repo).ok_or_else(|| Error::input("the task's `repo` has not been fetched"))
     }
 
     /// Whether the attempts at `task` need a judge.

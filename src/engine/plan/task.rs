@@ -12,33 +12,47 @@ use super::extras::Extras;
 use super::inputs::{InputReader, InputScope, Inputs};
 use super::suite::Suite;
 use super::variant::Variant;
+use super::workdir::Workdir;
 use crate::agent::Services;
 use crate::agent::backend::Role;
 use crate::base::diagnostic::Located;
 use crate::base::transcript::Planted;
-use crate::base::{Result, digest, host, pattern};
+use crate::base::{Error, Result, digest, host, pattern};
 use crate::engine::grade::assert::Frozen;
 use crate::engine::grade::judge::Judge;
 use crate::engine::grade::probe::EarlyEnd;
+use crate::engine::grade::run_check::CheckFiles;
 use crate::engine::simulated_user::SimulatedUser;
 use crate::input::skill::{AnswerKey, Skill};
-use crate::input::spec::{Activates, Assert, Check, Claim, Fixture, LaterTurns, Task, TextPlace};
+use crate::input::spec::{self, Activates, Assert, Check, Claim, Fixture, LaterTurns, RunCheck, Task, TextPlace};
 use crate::results::record::decay::DecayScript;
 use crate::results::record::{FileDigests, Fingerprint, TaskRecord};
 use crate::sys::document;
 use crate::sys::spool::{Spool, Spooled};
+use crate::sys::template::Template;
 use crate::sys::workspace::temp_paths::TempPaths;
 
 /// A task with all that it needs from the disk. The arms of its spec share it.
 pub struct LoadedTask {
     pub task: Task,
+    /// Only a task with a `repo` has this.
+    pub workdir: Option<Arc<Workdir>>,
     pub fixtures: Vec<Arc<Spooled>>,
+    /// The files of each of its `run` checks, in order.
+    pub check_files: Vec<CheckFiles>,
     pub inputs: Arc<Inputs>,
     pub assert_file: Option<Frozen>,
     /// The skills whose text is among its files.
     pub handed: Vec<String>,
     /// The paths in the workdir of those of its files that are part of the answer key, and could not be left out.
     pub exposed_key: Vec<String>,
+}
+
+impl LoadedTask {
+    /// What its workdir is a copy of, if it has a `repo`.
+    pub fn template(&self) -> Option<&Template> {
+        self.workdir.as_ref()?.template()
+    }
 }
 
 /// The files of one entry of `files`, and the paths of those that expose the answer key.
@@ -59,9 +73,9 @@ impl TaskLoader {
     }
 
     /// Takes the tasks out of the suite's spec.
-    pub fn load(&mut self, suite: &mut Suite) -> Result<Vec<Arc<LoadedTask>>> {
+    pub async fn load(&mut self, suite: &mut Suite) -> Result<Vec<Arc<LoadedTask>>> {
         let mut inputs_by_scope = HashMap::new();
-        let mut loaded = Vec::new();
+        let (mut loaded, mut workdirs) = (Vec::new(), HashMap::new());
         for task in std::mem::take(&mut suite.spec.tasks) {
             let inputs = inputs_by_scope.entry(InputScope::of(&task, &suite.spec));
             let inputs = Arc::clone(inputs.or_insert_with_key(|scope| Arc::new(self.inputs.read(scope, suite))));
@@ -73,9 +87,33 @@ impl TaskLoader {
             }
             let assert_file = task.assert.as_ref().and_then(Assert::file).map(Frozen::read).transpose()?;
             let handed = super::handed::skills(&task, suite);
-            loaded.push(Arc::new(LoadedTask { task, fixtures, inputs, assert_file, handed, exposed_key }));
+            let in_task = |error: Error| error.within(&format!("the task `{}`", task.name.value));
+            let workdir = workdir_of(&task, &inputs, suite, &mut workdirs).await.map_err(in_task)?;
+            let mut check_files = Vec::new();
+            for check in task.run_checks() {
+                check_files.push(self.files_of(check, &task, suite).await.map_err(in_task)?);
+            }
+            loaded.push(Arc::new(LoadedTask {
+                task,
+                workdir,
+                fixtures,
+                check_files,
+                inputs,
+                assert_file,
+                handed,
+                exposed_key,
+            }));
         }
         Ok(loaded)
+    }
+
+    async fn files_of(&mut self, check: &RunCheck, task: &Task, suite: &Suite) -> Result<CheckFiles> {
+        if let Some(((reference, paths), repo)) = check.of_commit.as_ref().zip(task.repo.as_ref()) {
+            let (commit, start) = (suite.commit(&repo.at(reference)?)?, suite.commit(repo)?);
+            return CheckFiles::of_commit(commit, paths, start, &mut self.spool).await;
+        }
+        let sets = check.files.iter().map(|fixture| Ok(self.fixture(fixture, &AnswerKey::default())?.0));
+        Ok(CheckFiles { sets: sets.collect::<Result<_>>()?, deleted: Vec::new() })
     }
 
     /// A folder comes without the parts of `key` that are inside it. A file that is named by itself is meant.
@@ -90,6 +128,23 @@ impl TaskLoader {
         }
         Ok(self.fixtures[&id].clone())
     }
+}
+
+/// The tasks of a spec that start alike share one workdir, which is among those that are `known` by then.
+async fn workdir_of(
+    task: &Task,
+    inputs: &Inputs,
+    suite: &Suite,
+    known: &mut HashMap<String, Arc<Workdir>>,
+) -> Result<Option<Arc<Workdir>>> {
+    let Some(repo) = &task.repo else { return Ok(None) };
+    let (commit, prepare) = (suite.commit(repo)?, task.prepare.as_ref().map(|script| script.as_str()));
+    let inputs = if prepare.is_some_and(spec::names_spec_folder) { inputs.identity() } else { Value::Null };
+    let key = json!([commit.id.to_string(), prepare, inputs]).to_string();
+    if !known.contains_key(&key) {
+        known.insert(key.clone(), Arc::new(Workdir::plan(commit, prepare, inputs, suite).await?));
+    }
+    Ok(known.get(&key).cloned())
 }
 
 /// The files that `tasks` are taken to read because they have no `inputs:`, if those are known.
@@ -200,7 +255,8 @@ impl TaskPlanner<'_> {
         }
     }
 
-    fn record(&self, LoadedTask { task, fixtures, inputs, assert_file, handed, .. }: &LoadedTask) -> TaskRecord {
+    fn record(&self, loaded: &LoadedTask) -> TaskRecord {
+        let LoadedTask { task, workdir, fixtures, check_files, inputs, assert_file, handed, .. } = loaded;
         let history = task.history.iter().flat_map(|history| history.turns.clone()).collect::<Vec<_>>();
         let names = |names: &Vec<Located<String>>| names.iter().map(|name| name.value.clone()).collect::<BTreeSet<_>>();
         let must = task.activates.as_ref().map(|activates| names(&activates.must));
@@ -216,7 +272,9 @@ impl TaskPlanner<'_> {
         }
         checks.extend(task.weights.as_ref().map(|weights| json!(weights)));
         checks.extend((!task.shown_files.is_empty()).then(|| json!(task.shown_files)));
+        checks.extend(check_files.iter().map(CheckFiles::identity));
         let mut setup = vec![json!(hooks), json!(fixtures), json!(history), json!(task.timeout)];
+        setup.extend(workdir.as_ref().map(|workdir| json!(workdir.digest)));
         // What an arm leaves out is no change to the task.
         setup.extend(Extras::of(task, self.suite, &Variant::default(), &self.options.grants).identity());
         // An arm that lacks a skill cannot be expected to load the right ones.
@@ -262,7 +320,12 @@ impl TaskPlanner<'_> {
         let mut paths = TempPaths::default();
         [&task.setup, &task.cleanup].into_iter().flatten().for_each(|hook| paths.add(hook, true));
         let code = task.assert.as_ref().and_then(Assert::python);
-        let texts = [&task.prompt].into_iter().chain(&task.render).chain(code).map(|text| &text.value);
+        let texts = [&task.prompt]
+            .into_iter()
+            .chain(&task.render)
+            .chain(code)
+            .chain(task.run_checks().map(|it| &it.command))
+            .map(|text| &text.value);
         texts.chain(&task.later.replies).chain(task.env.values()).for_each(|text| paths.add(text, false));
         // With no `/tmp` of its own, the agent can follow a skill that names a path there only if that is opened too.
         if self.services.isolation().is_some_and(|isolation| !isolation.has_private_tmp()) {

@@ -1,5 +1,5 @@
 //! What a commit only points at: submodules, and files in Git LFS. Neither is fetched, so a skill
-//! that needs one is refused.
+//! or a workdir that needs one is refused.
 
 use std::fs;
 use std::path::Path;
@@ -18,12 +18,12 @@ pub fn check_fetched(path: &Path, checkout: &Path, repo: &str) -> Result<()> {
     if let Some(submodule) = folders.find(|folder| is_submodule(&checkout.join(folder))) {
         let message = format!("{} in {repo} is a submodule, which caliper does not fetch", submodule.display());
         return Err(
-            Error::input(message).hint("clone the repository with its submodules, and name the skill by its path")
+            Error::input(message).hint("clone the repository with its submodules, and name the clone by its path")
         );
     }
     if is_lfs_pointer(&path) && inside.ancestors().any(|folder| turns_on_lfs(&checkout.join(folder))) {
         let message = format!("{} in {repo} is kept in Git LFS, which caliper does not fetch", inside.display());
-        return Err(Error::input(message).hint("clone the repository with git-lfs, and name the skill by its path"));
+        return Err(Error::input(message).hint("clone the repository with git-lfs, and name the clone by its path"));
     }
     Ok(())
 }

@@ -10,7 +10,7 @@ use super::command::{complaint, git, run};
 use crate::base::{Blamed, Error, Result};
 
 /// Attributes that outrank the repository's and the user's, so that no filter or conversion applies.
-const NO_CONVERSIONS: &str = "* -text -filter -ident -working-tree-encoding\n";
+pub const NO_CONVERSIONS: &str = "* -text -filter -ident -working-tree-encoding\n";
 
 /// Options that override any setting of the user's that would run a program or write a link as a plain file.
 const SETTINGS: [&str; 8] = [

@@ -3,7 +3,9 @@
 mod absent;
 mod cache;
 mod command;
+mod commit;
 mod export;
+pub mod fresh;
 mod remote;
 mod work_tree;
 
@@ -16,6 +18,7 @@ use futures_util::future::join_all;
 use crate::base::{Error, Result, host};
 pub use absent::check_fetched;
 use cache::Cache;
+pub use commit::Commit;
 pub use remote::CANNOT_FETCH;
 use remote::Remote;
 pub use work_tree::{Export, WorkTree};
@@ -191,10 +194,8 @@ pub fn enclosing(path: &Path) -> Option<(PathBuf, String)> {
 }
 
 fn enclosing_by_git(path: &Path) -> Option<(PathBuf, String)> {
-    let mut git = std::process::Command::new("git");
-    git.args(["rev-parse", "--show-toplevel", "HEAD"]).current_dir(path).env_clear().envs(command::inherited());
-    let output = git.output().ok().filter(|output| output.status.success())?;
-    let (top, head) = str::from_utf8(&output.stdout).ok()?.trim_end().rsplit_once('\n')?;
+    let answer = command::ask_at_once(path, &["rev-parse", "--show-toplevel", "HEAD"])?;
+    let (top, head) = answer.trim_end().rsplit_once('\n')?;
     Some((top.into(), head.to_owned()))
 }
 

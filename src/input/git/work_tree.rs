@@ -8,7 +8,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::CommitId;
-use super::command::{TIME_LIMIT, complaint, git};
+use super::command::{TIME_LIMIT, ask_at_once, complaint, git};
 use crate::base::events::Events;
 use crate::base::{Blamed, Error, Result, host, text};
 use crate::sys::process::{Command, Ending, Exit};
@@ -37,10 +37,18 @@ impl WorkTree {
         Some(Self { top })
     }
 
-    pub async fn resolve(&self, reference: &str) -> Result<CommitId> {
+    /// The work tree that `folder` is in, or an error that says why there is none.
+    pub fn at(folder: &Path) -> Result<Self> {
+        let why = if folder.is_dir() { "is in no git repository" } else { "is not a folder" };
+        Self::around(folder)
+            .filter(|_| folder.is_dir())
+            .ok_or_else(|| Error::input(format!("{} {why}", host::shown(folder))))
+    }
+
+    pub fn resolve(&self, reference: &str) -> Result<CommitId> {
         let asked = ["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{reference}^{{commit}}")];
-        let named = self.ask(self.git(&asked), "").await?;
-        named.first().and_then(|commit| CommitId::new(commit.trim())).ok_or_else(|| {
+        let named = ask_at_once(&self.top, &asked);
+        named.and_then(|commit| CommitId::new(commit.trim())).ok_or_else(|| {
             Error::input(format!("the repository in {} has no commit `{reference}`", self.top.display()))
                 .hint("name a branch, a tag or a commit; a shallow clone, as in CI, may have to fetch it first")
         })
@@ -67,6 +75,11 @@ impl WorkTree {
     pub async fn files_at(&self, commit: &CommitId) -> Result<Vec<PathBuf>> {
         let names = self.ask(self.git(&["ls-tree", "-r", "-z", "--name-only", &commit.0]), "").await?;
         Ok(names.iter().map(|name| self.top.join(name)).collect())
+    }
+
+    /// Every file that git tracks now.
+    pub async fn tracked_files(&self) -> Result<Vec<PathBuf>> {
+        Ok(self.ask(self.git(&["ls-files", "-z"]), "").await?.iter().map(|name| self.top.join(name)).collect())
     }
 
     /// What `file` held at `commit`, if it was there.
@@ -122,6 +135,32 @@ impl WorkTree {
         Ok(export)
     }
 
+    /// Writes the files of `commit` into `folder`, or only those at the `chosen` paths. The user's filters apply, so files
+    /// in Git LFS come whole. A submodule comes too if it is checked out here, and is otherwise left empty.
+    pub(super) async fn check_out(&self, commit: &CommitId, chosen: Option<&[PathBuf]>, folder: &Path) -> Result<()> {
+        let scratch = tempfile::tempdir().cannot("make a temporary folder")?;
+        let with_index = |args: &[&str]| self.git(args).envs([("GIT_INDEX_FILE", scratch.path().join("index"))]);
+        self.ask(with_index(&["read-tree", &commit.0]), "").await?;
+        let names: String = chosen.into_iter().flatten().map(|path| format!("{}\0", path.display())).collect();
+        let (prefix, which) =
+            (format!("--prefix={}/", folder.display()), if chosen.is_some() { "--stdin" } else { "--all" });
+        self.ask(with_index(&["checkout-index", &prefix, "-z", which]), &names).await?;
+
+        for line in self.ask(with_index(&["ls-files", "--stage", "-z"]), "").await? {
+            let Some((id, name)) = line.strip_prefix(SUBMODULE_MODE).and_then(|rest| rest.split_once('\t')) else {
+                continue;
+            };
+            let (inner, place) = (Self { top: self.top.join(name) }, folder.join(name));
+            if place.is_dir()
+                && inner.top.join(".git").exists()
+                && let Ok(pinned) = inner.resolve(id.split_whitespace().next().unwrap_or_default())
+            {
+                Box::pin(inner.check_out(&pinned, None, &place)).await?;
+            }
+        }
+        Ok(())
+    }
+
     /// Where an exported link leads, from the repository's top. One that leaves the repository is
     /// pointed at the same file as in the work tree, since git does not know what that was.
     fn target_of(&self, link: &Path, exported: &Path) -> Option<PathBuf> {
@@ -142,14 +181,14 @@ impl WorkTree {
         Ok(ignored.iter().map(|name| self.top.join(name).components().collect()).collect())
     }
 
-    fn git(&self, args: &[&str]) -> Command {
+    pub(super) fn git(&self, args: &[&str]) -> Command {
         let settings =
             ["-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false", "-c", "core.hooksPath=/dev/null"];
         git(&self.top, &settings).args(args).envs([("GIT_OPTIONAL_LOCKS", "0")])
     }
 
     /// What git prints, split at each NUL. Exiting 1 with nothing to say is how it answers "none".
-    async fn ask(&self, command: Command, input: &str) -> Result<Vec<String>> {
+    pub(super) async fn ask(&self, command: Command, input: &str) -> Result<Vec<String>> {
         let output = command.output(input, TIME_LIMIT).await.cannot("run git")?;
         let is_none = output.ending == Ending::Exited(Exit::Code(1)) && output.stderr.trim().is_empty();
         if !output.succeeded() && !is_none {

@@ -91,7 +91,7 @@ fn check_python(code: &Located<String>, problems: &mut Problems) {
     match ruff_python_parser::parse_module(code) {
         Err(error) => problems
             .error(&line_at(error.location.start().into()), format!("the assert has a syntax error: {}", error.error))
-            .hint("`assert:` is Python code, a .py file, or the path of an executable script"),
+            .hint("`assert:` is Python code, a .py file, or the path of an executable script; a shell command goes under `checks:`, as `- run: COMMAND`"),
         Ok(module) => {
             if let [.., Stmt::Expr(last)] = &module.syntax().body[..]
                 && matches!(

@@ -73,7 +73,9 @@ pub fn read(task: &Fields, problems: &mut Problems) -> LaterTurns {
 /// Refuses a check that is held to a turn which cannot come.
 pub fn check_turns(task: &Task, problems: &mut Problems) {
     let most = task.later.max_turns;
-    let is_of_whole = |check: &&Check| check.looks_in(TextPlace::Files) || check.looks_in(TextPlace::Trace);
+    let is_of_whole = |check: &&Check| {
+        check.as_run().is_some() || check.looks_in(TextPlace::Files) || check.looks_in(TextPlace::Trace)
+    };
     for turn in task.checks.iter().filter(is_of_whole).filter_map(|check| check.turn.as_ref()) {
         problems.error(&turn.place, "this check looks at the whole attempt, and takes no `turn`");
     }

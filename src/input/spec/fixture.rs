@@ -75,6 +75,17 @@ impl Fixture {
         }
     }
 
+    /// Whether `whole` copies its source too, and to the same place.
+    pub fn is_part_of(&self, whole: &Self) -> bool {
+        let (Self::Copy { source, destination }, Self::Copy { source: from, destination: to }) = (self, whole) else {
+            return false;
+        };
+        let in_workdir = |path: &Path| Path::new("/").join(path);
+        host::real(source)
+            .strip_prefix(host::real(from))
+            .is_ok_and(|rest| in_workdir(&to.join(rest)) == in_workdir(destination))
+    }
+
     /// What `fixtures` put into the workdir.
     pub fn tree<'a>(fixtures: impl IntoIterator<Item = &'a Self>) -> Result<Tree> {
         let mut tree = Tree::default();

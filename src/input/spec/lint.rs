@@ -76,6 +76,10 @@ pub fn cut_by_comment(text: &Located<String>, problems: &mut Problems) {
 
 /// The first path under a machine-wide temp folder that the task spells out.
 fn fixed_temp_path(task: &Task) -> Option<Located<&str>> {
-    let mut texts = task.hooks().chain([&task.prompt]).chain(task.assert.as_ref().and_then(Assert::python));
+    let mut texts = task
+        .hooks()
+        .chain([&task.prompt])
+        .chain(task.run_checks().map(|check| &check.command))
+        .chain(task.assert.as_ref().and_then(Assert::python));
     texts.find_map(|text| temp_paths::named_in(text).next().map(|path| text.place.narrowed_to(path).holding(path)))
 }

@@ -16,6 +16,7 @@ pub mod lint;
 mod meant;
 mod mocks;
 mod read;
+mod repo;
 mod schema;
 mod servers;
 mod sources;
@@ -39,13 +40,14 @@ use crate::input::mock::Mocks;
 use crate::input::skill::AnswerKey;
 pub use activates::Activates;
 pub use assert::Assert;
-pub use checks::{Check, Claim, Count, TextPlace, WantedCall};
+pub use checks::{Check, Claim, Count, RunCheck, TextPlace, WantedCall};
 pub use claude_code::ClaudeCode;
 pub use conversation::LaterTurns;
 pub use expect::Weights;
 pub use fixture::Fixture;
 pub use history::History;
 pub use meant::is_for_tested_skill;
+pub use repo::Repo;
 pub use schema::json_schema;
 
 /// An evaluation of agent skills, for `caliper run`.
@@ -65,6 +67,12 @@ pub struct Spec {
     /// else the one named like the spec, or else the first of `skills`, or else all the plugins.
     #[schemars(with = "Option<schema::Scalar>")]
     pub under_test: Option<Located<String>>,
+    /// Each attempt starts in a new repository with the files of this commit.
+    #[schemars(with = "Option<schema::Repo>")]
+    pub repo: Option<Located<Repo>>,
+    /// A shell command that builds what the tasks need in that commit. It runs once, and its result is cached.
+    #[schemars(with = "Option<schema::Scalar>")]
+    pub prepare: Option<Located<String>>,
     #[schemars(with = "Option<Sandbox>")]
     pub sandbox: Sandbox,
     /// MCP servers to give the agent, by name.
@@ -181,6 +189,12 @@ pub struct Task {
     /// may load or not.
     #[schemars(with = "Option<schema::Activates>")]
     pub activates: Option<Activates>,
+    /// The commit to start from, in place of the spec's. With only `ref`, it is one of the spec's repository.
+    #[schemars(with = "Option<schema::Repo>")]
+    pub repo: Option<Located<Repo>>,
+    /// What to build in that commit, in place of the spec's `prepare`.
+    #[schemars(with = "Option<schema::Scalar>")]
+    pub prepare: Option<Located<String>>,
     /// A shell command to run in the workdir before the agent.
     #[schemars(with = "Option<schema::Scalar>")]
     pub setup: Option<Located<String>>,
@@ -288,13 +302,39 @@ impl Spec {
         self.skills.iter().map(|skill| &skill.value).chain(self.plugins.iter().map(|plugin| &plugin.folder))
     }
 
+    /// Each commit that a task starts from, or from which a check takes files.
+    pub fn repos(&self) -> Vec<Located<Result<Repo>>> {
+        let starts = self.repo.iter().chain(self.tasks.iter().flat_map(|task| &task.repo));
+        let mut repos: Vec<_> = starts.map(|repo| repo.place.holding(Ok(repo.value.clone()))).collect();
+        for task in &self.tasks {
+            for (reference, _) in task.run_checks().flat_map(|check| &check.of_commit) {
+                repos.extend(task.repo.as_ref().map(|repo| reference.place.holding(repo.at(reference))));
+            }
+        }
+        repos
+    }
+
+    /// A task that starts from the spec's `repo`, is named after its prompt, and has nothing else.
+    pub fn task_of_prompt(&self, number: usize, prompt: &str) -> Task {
+        let place = Place::new(&Source::new(Path::new("--prompt"), prompt.to_owned()), 0..prompt.len());
+        Task {
+            id: format!("task-{number:03}"),
+            name: place.holding(text::excerpt(prompt, 40)),
+            prompt: place.holding(prompt.to_owned()),
+            repo: self.repo.clone(),
+            prepare: self.prepare.clone().filter(|_| self.repo.is_some()),
+            has_control: true,
+            ..Task::default()
+        }
+    }
+
     /// Its own file, and the files and folders that its tasks name.
     pub fn named_files(&self) -> Vec<PathBuf> {
         let mut files = self.answer_key().files;
         files.extend(self.inputs.iter().flatten().chain(self.rules.as_deref()).cloned());
         for task in &self.tasks {
             files.extend(task.inputs.iter().flatten().chain(&task.scaffold).cloned());
-            files.extend(task.files.iter().filter_map(Fixture::source).map(Path::to_owned));
+            files.extend(task.all_files().filter_map(Fixture::source).map(Path::to_owned));
         }
         files
     }
@@ -302,7 +342,8 @@ impl Spec {
     pub fn answer_key(&self) -> AnswerKey {
         let of_task = |task: &Task| {
             let script = task.assert.as_ref().and_then(Assert::file).map(host::real);
-            script.into_iter().chain(task.history.as_ref().map(|history| host::real(&history.path)))
+            let history = task.history.as_ref().map(|history| host::real(&history.path));
+            script.into_iter().chain(history).chain(task.hidden_sources())
         };
         // A spec with no tasks has no file: its path is the folder that is to be installed.
         let own = (!self.tasks.is_empty()).then(|| self.path.clone());
@@ -315,18 +356,6 @@ impl Spec {
 }
 
 impl Task {
-    /// A task that is named after its prompt, and has nothing else.
-    pub fn of_prompt(number: usize, prompt: &str) -> Self {
-        let place = Place::new(&Source::new(Path::new("--prompt"), prompt.to_owned()), 0..prompt.len());
-        Self {
-            id: format!("task-{number:03}"),
-            name: place.holding(text::excerpt(prompt, 40)),
-            prompt: place.holding(prompt.to_owned()),
-            has_control: true,
-            ..Self::default()
-        }
-    }
-
     /// Takes out all that grades the agent's work, which leaves a trigger probe.
     pub fn remove_grading(&mut self) {
         (self.expect, self.shown_files, self.checks) = Default::default();
@@ -338,9 +367,38 @@ impl Task {
         self.expect.is_empty() && self.assert.is_none() && self.checks.is_empty()
     }
 
+    pub fn run_checks(&self) -> impl Iterator<Item = &RunCheck> {
+        self.checks.iter().filter_map(Check::as_run)
+    }
+
+    /// Its own `files`, and those of its checks.
+    pub fn all_files(&self) -> impl Iterator<Item = &Fixture> {
+        self.files.iter().chain(self.run_checks().flat_map(|check| &check.files))
+    }
+
+    /// Where the files of its checks come from, with links resolved. A file that a check only puts back where the
+    /// task's `repo` or `files` have it is not hidden.
+    fn hidden_sources(&self) -> Vec<PathBuf> {
+        let mut hidden = Vec::new();
+        for fixture in self.run_checks().flat_map(|check| &check.files) {
+            let Fixture::Copy { source, .. } = fixture else { continue };
+            let top = self.repo.as_ref().and_then(|_| git::WorkTree::around(source)).map(|tree| tree.top);
+            let of_repo = top.map(|source| Fixture::Copy { source, destination: PathBuf::new() });
+            if !self.files.iter().chain(&of_repo).any(|whole| fixture.is_part_of(whole)) {
+                hidden.push(host::real(source));
+            }
+        }
+        hidden
+    }
+
     pub fn hooks(&self) -> impl Iterator<Item = &Located<String>> {
         [&self.setup, &self.render, &self.cleanup].into_iter().flatten()
     }
+}
+
+/// Whether a shell command uses the variable that leads to the spec's folder.
+pub fn names_spec_folder(command: &str) -> bool {
+    command.contains("CALIPER_SPEC_DIR")
 }
 
 /// What a report calls a task. An entry of an eval file that has only a number goes by its prompt.

@@ -4,11 +4,12 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::repo::Start;
 use super::{
     Activates, Assert, Check, Fixture, History, Parts, Sandbox, Spec, Task, claude_code, conversation, expect, mocks,
     servers, sources, variables,
 };
-use crate::base::diagnostic::{Located, Problems, Rule};
+use crate::base::diagnostic::{Located, Place, Problems, Rule};
 use crate::base::pattern::Pattern;
 use crate::base::yaml::{Fields, Node, Value};
 use crate::base::{host, limits, text};
@@ -19,6 +20,8 @@ pub const SPEC_KEYS: &[&str] = &[
     "plugins",
     "rules",
     "under_test",
+    "repo",
+    "prepare",
     "sandbox",
     "mcp",
     "mocks",
@@ -39,6 +42,8 @@ pub const TASK_KEYS: &[&str] = &[
     "assert",
     "checks",
     "activates",
+    "repo",
+    "prepare",
     "setup",
     "render",
     "cleanup",
@@ -63,7 +68,16 @@ pub fn spec(mut root: Node, name: String, folder: &Path, problems: &mut Problems
     let plugins = fields.list("plugins", problems);
     let mut parts = Parts { folder, paths: Vec::new() };
     let mocks = mocks::read(&fields, &Mocks::new(), &mut parts, problems);
+    let start = Start::read(&fields, &Start::default(), folder, problems);
+    let tasks = tasks(&fields, &mocks, &start, &mut parts, problems);
+    if let Some(prepare) =
+        start.prepare.as_ref().filter(|_| tasks.iter().all(|task| task.repo.is_none()) && !problems.has_errors())
+    {
+        refuse_without_repo("prepare", &prepare.place, problems);
+    }
     Some(Spec {
+        repo: start.repo,
+        prepare: start.prepare,
         skills: entries.filter_map(|node| sources::skill(node, folder, problems)).collect(),
         plugins: plugins.iter().filter_map(|node| sources::plugin(node, folder, problems)).collect(),
         rules: fields.text("rules", problems).map(|path| path.place.holding(host::resolve(folder, path.trim()))),
@@ -73,7 +87,7 @@ pub fn spec(mut root: Node, name: String, folder: &Path, problems: &mut Problems
         user_customizations: fields.flag("user_customizations", problems),
         inputs: inputs(&fields, folder, problems),
         real_servers: fields.flag("real_servers", problems),
-        tasks: tasks(&fields, &mocks, &mut parts, problems),
+        tasks,
         supersedes: supersedes(&root, folder, problems),
         drafted_by: fields.text("drafted_by", problems).map(|engine| engine.value),
         mocks,
@@ -158,7 +172,7 @@ fn sandbox(node: &Node, folder: &Path, problems: &mut Problems) -> Option<Sandbo
     Some(sandbox)
 }
 
-fn tasks(spec: &Fields, mocks: &Mocks, parts: &mut Parts, problems: &mut Problems) -> Vec<Task> {
+fn tasks(spec: &Fields, mocks: &Mocks, start: &Start, parts: &mut Parts, problems: &mut Problems) -> Vec<Task> {
     let nodes = spec.list("tasks", problems);
     let listed = spec.get("tasks");
     let place = listed.map_or(spec.place, |node| &node.place);
@@ -178,10 +192,17 @@ fn tasks(spec: &Fields, mocks: &Mocks, parts: &mut Parts, problems: &mut Problem
                 .hint("runs are compared by task name, so each needs its own");
         }
     }
-    (1..).zip(nodes).filter_map(|(number, node)| task(number, node, mocks, parts, problems)).collect()
+    (1..).zip(nodes).filter_map(|(number, node)| task(number, node, mocks, start, parts, problems)).collect()
 }
 
-fn task(number: usize, node: &Node, mocks: &Mocks, parts: &mut Parts, problems: &mut Problems) -> Option<Task> {
+fn task(
+    number: usize,
+    node: &Node,
+    mocks: &Mocks,
+    start: &Start,
+    parts: &mut Parts,
+    problems: &mut Problems,
+) -> Option<Task> {
     let folder = parts.folder;
     let mut node = node.clone();
     let has_assert = node.get("assert").is_some();
@@ -206,7 +227,13 @@ fn task(number: usize, node: &Node, mocks: &Mocks, parts: &mut Parts, problems: 
     }
     let expect = expect::read(&fields, problems);
     let checks: Vec<_> =
-        fields.list("checks", problems).iter().filter_map(|node| Check::read(node, problems)).collect();
+        fields.list("checks", problems).iter().filter_map(|node| Check::read(node, folder, problems)).collect();
+    let Start { repo, prepare } = Start::read(&fields, start, folder, problems);
+    if repo.is_none() && !problems.has_errors() {
+        let commits = checks.iter().filter_map(|check| check.as_run()?.of_commit.as_ref());
+        commits.for_each(|(reference, _)| refuse_without_repo("files_from", &reference.place, problems));
+        fields.get("prepare").into_iter().for_each(|node| refuse_without_repo("prepare", &node.place, problems));
+    }
     Some(Task {
         id: format!("task-{number:03}"),
         name: name.place.holding(name.trim().to_owned()),
@@ -219,6 +246,8 @@ fn task(number: usize, node: &Node, mocks: &Mocks, parts: &mut Parts, problems: 
         assert: fields.text("assert", problems).and_then(|text| Assert::read(text, folder, problems)),
         checks,
         activates: fields.get("activates").and_then(|node| Activates::read(node, problems)),
+        prepare: prepare.filter(|_| repo.is_some()),
+        repo,
         setup: fields.string("setup", problems),
         render: fields.string("render", problems),
         cleanup: fields.string("cleanup", problems),
@@ -234,6 +263,12 @@ fn task(number: usize, node: &Node, mocks: &Mocks, parts: &mut Parts, problems: 
         mocks: mocks::read(&fields, mocks, parts, problems),
         claude_code: fields.get("claude_code").and_then(|node| claude_code::read(node, parts, problems)),
     })
+}
+
+fn refuse_without_repo(key: &str, place: &Place, problems: &mut Problems) {
+    problems
+        .error(place, format!("`{key}` needs a `repo`"))
+        .hint("add `repo: .` for the repository that the spec is in");
 }
 
 fn inputs(owner: &Fields, folder: &Path, problems: &mut Problems) -> Option<Vec<PathBuf>> {
@@ -261,7 +296,7 @@ fn scaffold(written: &Located<String>, folder: &Path, problems: &mut Problems) -
     Some(path)
 }
 
-fn timeout(node: &Node, problems: &mut Problems) -> Option<Duration> {
+pub(super) fn timeout(node: &Node, problems: &mut Problems) -> Option<Duration> {
     let seconds = node.number("`timeout`, in seconds,", problems)?;
     if !(1..=u64::from(limits::TIMEOUT_SECONDS)).contains(&seconds) {
         problems.error(&node.place, "`timeout` must be from 1 second to a week");
@@ -290,6 +325,7 @@ mod tests {
             "plugins": ["p", {"path": "m", "name": "p"}, {"repo": "a/b"}],
             "sandbox": {"forbidden_files": ["x"], "extra_path": ["bin"], "env": ["A"]},
             "mcp": {"a": {"command": "x", "args": ["./y"], "env": {"A": "b"}}, "b": {"type": "http", "url": "u"}},
+            "rules": "r.md", "repo": {"path": ".", "ref": "main"}, "prepare": "p",
             "user_customizations": false, "real_servers": false,
             "mocks": {"s": {"a": "x", "b": {"result": "{{input.a}}", "error": true, "expect": {"a": "/x/", "b": [1]}}}},
             "tasks": [{
@@ -298,7 +334,8 @@ mod tests {
                 "tags": ["t"], "k": 2, "control": false, "env": {"A": 1}, "claude_code": {"max_turns": 2, "tools": ["Read"]},
                 "checks": [{"not": {"tool": "shell", "input": "x"}}, {"file": "f", "matches": "m"}, {"max_tokens": 5, "turn": 2},
                            {"tool": "a", "count": {"min": 1}}, {"order": ["a", {"tool": "b", "input": "c"}]},
-                           {"output": {"js": "a", "flags": "i"}, "in": "files", "weight": 0}, {"first": ["a", "b"]}, {"created": "*"}],
+                           {"output": {"js": "a", "flags": "i"}, "in": "files", "weight": 0}, {"first": ["a", "b"]}, {"created": "*"},
+                           {"run": "t", "files": ["a"], "files_from": "b", "timeout": 3}],
             }],
         })
     }

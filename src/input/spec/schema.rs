@@ -90,6 +90,21 @@ pub enum PluginEntry {
 }
 
 #[derive(JsonSchema)]
+#[schemars(untagged, deny_unknown_fields)]
+pub enum Repo {
+    /// A folder of a repository, relative to the spec, or a URL.
+    Address(String),
+    Detailed {
+        /// A folder of a repository, relative to the spec.
+        path: Option<String>,
+        /// A URL, git@host:owner/name, or owner/name on GitHub.
+        url: Option<String>,
+        /// A branch, tag or commit. HEAD if omitted.
+        r#ref: Option<Scalar>,
+    },
+}
+
+#[derive(JsonSchema)]
 #[schemars(untagged)]
 pub enum Mocks {
     /// A folder, relative to the spec, that holds each mock as SERVER/TOOL.md.
@@ -161,7 +176,7 @@ pub enum Pattern {
     JavaScript { js: Scalar, flags: Option<String> },
 }
 
-/// Exactly one of `output`, `tool`, `order`, `first`, `file`, `created`, `max_tool_calls`, `max_tokens` and `not`.
+/// Exactly one of `output`, `tool`, `order`, `first`, `file`, `created`, `run`, `max_tool_calls`, `max_tokens` and `not`.
 #[derive(JsonSchema)]
 #[schemars(deny_unknown_fields, extend(
     "oneOf" = super::checks::KINDS.map(|kind| serde_json::json!({ "required": [kind] })),
@@ -193,6 +208,14 @@ pub struct CheckEntry {
     matches: Option<Pattern>,
     /// The path or the glob of a file that the agent itself must create.
     created: Option<String>,
+    /// A shell command that must exit 0. It runs in the workdir after the agent has ended.
+    run: Option<Scalar>,
+    /// Files to put into the workdir first, over any that are there. They are written like a task's `files`.
+    files: Option<Vec<FileEntry>>,
+    /// A commit of the task's `repo`. With it, `files` are paths in that commit.
+    files_from: Option<Scalar>,
+    /// Seconds that the command gets. Without it, as many as the agent gets for a turn.
+    timeout: Option<std::num::NonZeroU32>,
     max_tool_calls: Option<u64>,
     max_tokens: Option<u64>,
     /// A check that must fail.

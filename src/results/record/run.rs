@@ -183,7 +183,7 @@ pub struct TaskRecord {
     pub handed_skills: Vec<String>,
     /// The digest of `assert`, `checks` and `activates`.
     pub checks_digest: Option<String>,
-    /// The digest of the hooks, `files`, `history` and `timeout`.
+    /// The digest of the hooks, `repo`, `prepare`, `files`, `history` and `timeout`.
     pub setup_digest: Option<String>,
     /// The files that `inputs` names.
     pub inputs: Option<FileDigests>,

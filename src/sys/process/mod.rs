@@ -27,6 +27,7 @@ use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::base::limits::TURN_OUTPUT_BYTES;
+use crate::base::redact::Redactor;
 use crate::base::{log, redact, text};
 use crate::sys::sandbox::{Confinement, Denial, Isolation};
 pub use files::{allow_many_files, room_for};
@@ -110,6 +111,14 @@ pub enum Ending {
     Cancelled,
 }
 
+impl Ending {
+    pub fn is_a_hang_or_a_crash(&self) -> bool {
+        use rustix::process::Signal;
+        let crashes = [Signal::ABORT, Signal::BUS, Signal::FPE, Signal::ILL, Signal::SEGV].map(Signal::as_raw);
+        matches!(self, Self::TimedOut(_)) || matches!(self, Self::Exited(Exit::Signal(it)) if crashes.contains(it))
+    }
+}
+
 impl fmt::Display for Ending {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self {
@@ -137,6 +146,13 @@ impl Output {
     /// Both streams, with the one that usually says why last.
     pub fn merged(&self) -> String {
         format!("{}\n{}", self.stdout.trim_end(), self.stderr).trim().to_owned()
+    }
+
+    /// The end of each stream, without colours or secrets, in about `limit` bytes.
+    pub fn last_words(&self, redactor: &Redactor, limit: usize) -> String {
+        let streams = [&self.stdout, &self.stderr].map(|it| redactor.cleaned(strip_str(it.trim_end()).to_string()));
+        let share = text::fair_share(streams.iter().map(String::len), limit);
+        streams.map(|stream| text::tail(&stream, share)).join("\n").trim().to_owned()
     }
 }
 

@@ -99,6 +99,11 @@ impl Policy {
         }
     }
 
+    /// Takes back the reading of each path that was allowed by its own name and `is_revoked`.
+    pub fn revoke(&mut self, is_revoked: impl Fn(&Path) -> bool) {
+        self.allowed.retain(|path, access| *access == Access::Write || !is_revoked(path));
+    }
+
     /// Allows `access` to `path`, if that exists.
     pub fn allow(&mut self, path: &Path, access: Access) {
         if let Some(real) = self.resolve(path) {

@@ -56,14 +56,14 @@ impl Workspace {
         Ok(self.in_agents_home(self.command("bash"), &[], &View::default()).args([script]))
     }
 
-    /// The command of `setup` or `cleanup`, which is the user's own code and has their environment.
+    /// The command of `prepare`, `setup` or `cleanup`, which is the user's own code and has their environment.
     pub fn hook_command(&self, program: impl AsRef<OsStr>, spec_folder: &Path) -> Command {
         self.with_users_variables(self.command(program), spec_folder, &View::default())
     }
 
     fn with_users_variables(&self, command: Command, spec_folder: &Path, view: &View) -> Command {
         // Under PYTHONOPTIMIZE, Python skips every `assert`.
-        let inherited = std::env::vars_os().filter(|(name, _)| name != "PYTHONOPTIMIZE");
+        let inherited = host::vars_apart_from_git().filter(|(name, _)| name != "PYTHONOPTIMIZE");
         let work = view.seen(&self.work);
         let own = [("CALIPER_WORKDIR", &*work), ("CALIPER_SPEC_DIR", spec_folder), ("PWD", &work)];
         // What `mktemp` makes for the agent must be inside the sandbox.
@@ -74,7 +74,17 @@ impl Workspace {
     /// The command of an assert or of `render`. It is a hook's, but confined, since it may run what the agent wrote.
     pub fn script_command(&self, program: impl AsRef<Path>, spec_folder: &Path) -> io::Result<Command> {
         let program = self.view.seen(program.as_ref());
-        let mut command = self.with_users_variables(self.command(program), spec_folder, &self.view);
+        self.confine_script(self.with_users_variables(self.command(program), spec_folder, &self.view))
+    }
+
+    /// A command that runs the agent's work. It is confined like an assert, and has none of the user's variables that
+    /// the agent lacks.
+    pub fn check_command(&self, program: &str, extra_path: &[PathBuf]) -> io::Result<Command> {
+        let command = self.in_agents_home(self.command(program), extra_path, &self.view);
+        self.confine_script(command.envs([("CALIPER_WORKDIR", self.seen_work())]))
+    }
+
+    fn confine_script(&self, mut command: Command) -> io::Result<Command> {
         let Some(sandbox) = &self.script_sandbox else { return Ok(command) };
         // The agent's home could hold settings that change what the script's tools do.
         let home = self.root.join("script-home");

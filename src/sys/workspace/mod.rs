@@ -20,6 +20,7 @@ use crate::base::{Blamed, Error, Result, digest, host};
 use crate::sys::sandbox::programs::Finder;
 use crate::sys::sandbox::{Access, Policy, Sandbox, View};
 use crate::sys::scratch::{self, PrivateFiles, Scratch};
+use crate::sys::template::{Copied, Marks, Template};
 use crate::sys::untrusted;
 use spares::Spares;
 use tools::Tools;
@@ -47,7 +48,8 @@ pub struct Workspaces {
 /// What all the workspaces of a run use.
 struct Shared {
     tools: Tools,
-    spares: Spares,
+    spare_skills: Spares<()>,
+    spare_workdirs: Spares<Marks>,
     /// Set if the workspaces are kept.
     private_files: Option<PrivateFiles>,
 }
@@ -80,8 +82,9 @@ impl Workspaces {
         let private_files = keep.then(|| scratch.keep()).transpose().cannot("keep the workspaces")?;
         let is_long = parent.as_os_str().len() > LONGEST_PARENT;
         let short_scratch = if is_long { Scratch::new(&host::real("/tmp".as_ref()), "tmp-").ok() } else { None };
-        let spares = Spares::new(scratch.path().join("spare")).cannot("make a workspace")?;
-        let shared = Arc::new(Shared { tools: Tools::of_the_user(), spares, private_files });
+        let spare_skills = Spares::new(scratch.path().join("spare-skills")).cannot("make a workspace")?;
+        let spare_workdirs = Spares::new(scratch.path().join("spare-workdirs")).cannot("make a workspace")?;
+        let shared = Arc::new(Shared { tools: Tools::of_the_user(), spare_skills, spare_workdirs, private_files });
         Ok(Self { shared, scratch, short_scratch, made: AtomicU64::new(0), avoided, sandbox: None })
     }
 
@@ -155,6 +158,7 @@ impl Workspaces {
             shared: Arc::clone(&self.shared),
             private: Vec::new(),
             skills: None,
+            copied: None,
         };
         let private_tmp = workspace.sandbox.as_ref().map(|_| workspace.root.join(PRIVATE_TMP));
         for folder in
@@ -185,6 +189,8 @@ pub struct Workspace {
     shared: Arc<Shared>,
     /// The folder in which skills were installed.
     skills: Option<PathBuf>,
+    /// Set if the workdir is a copy of a template.
+    copied: Option<Copied>,
     private: Vec<PathBuf>,
 }
 
@@ -215,7 +221,24 @@ impl Workspace {
         let folder = self.home.join(name);
         // One that holds the user's own skills too could not be used again, so it is not kept.
         self.skills = (!folder.exists()).then(|| folder.clone());
-        self.shared.spares.install(skills, &folder)
+        self.shared.spare_skills.install(skills, &folder)
+    }
+
+    /// Makes the workdir a copy of `template`. If hooks are to use its tools too, those must know it by its real path.
+    pub fn copy_template(&mut self, template: &Template, has_hooks: bool) -> io::Result<()> {
+        let seen_as = if has_hooks { self.work.clone() } else { self.seen_work() };
+        let copied = self.shared.spare_workdirs.copy(template, &self.work, &seen_as)?;
+        if has_hooks {
+            self.view.link_real_paths();
+        }
+        self.allow_programs(&copied.outside_links);
+        self.copied = Some(copied);
+        Ok(())
+    }
+
+    /// Whether the workdir would still work in another workspace.
+    pub fn is_workdir_movable(&self) -> bool {
+        self.copied.as_ref().is_none_or(|copied| !copied.has_own_path && copied.outside_links.is_empty())
     }
 
     /// Has `write` fill an empty folder, and moves those files into the workdir, over whatever stands in their way.
@@ -316,7 +339,10 @@ impl Drop for Workspace {
             self.private.iter().for_each(|path| _ = fs::remove_file(path));
         } else {
             if let Some(skills) = &self.skills {
-                self.shared.spares.put_back(skills);
+                self.shared.spare_skills.put_back(skills, ());
+            }
+            if let Some(copied) = self.copied.take() {
+                self.shared.spare_workdirs.put_back(&self.work, copied.marks);
             }
             scratch::remove(&self.root);
         }

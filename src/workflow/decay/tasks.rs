@@ -15,7 +15,8 @@ pub fn choose_tasks(suite: &mut Suite, prompts: &[String], included: &[Fixture],
     let of_skill = suite.skill_under_test().map(|skill| skill.name().to_string());
     let name = of_skill.or(suite.rules_under_test().map(|rules| rules.name.clone()));
     let name = name.ok_or_else(|| Error::input(format!("{}, so no decay can be measured", suite.why_no_skill())))?;
-    let mut tasks: Vec<_> = (1..).zip(prompts).map(|(number, prompt)| Task::of_prompt(number, prompt)).collect();
+    let mut tasks: Vec<_> =
+        (1..).zip(prompts).map(|(number, prompt)| suite.spec.task_of_prompt(number, prompt)).collect();
     let own = std::mem::take(&mut suite.spec.tasks);
     if prompts.is_empty() {
         let (fit, unfit): (Vec<_>, Vec<_>) = own.into_iter().partition(|task| is_for(task, &name));

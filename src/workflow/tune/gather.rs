@@ -97,7 +97,7 @@ pub fn borrow_from_neighbours(suite: &mut Suite, skill: &Skill) -> usize {
     }
     for (number, (neighbour, prompt)) in (1..).zip(&borrowed) {
         // The ids are apart from those of the skill's own tests.
-        let mut task = Task::of_prompt(2000 + number, prompt);
+        let mut task = suite.spec.task_of_prompt(2000 + number, prompt);
         task.name.value = format!("{neighbour} {number}: {}", task.name.value);
         let never = vec![task.prompt.place.holding(skill.name().to_string())];
         task.activates = Some(Activates { must: Vec::new(), never: Some(never) });

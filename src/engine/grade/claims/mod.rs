@@ -54,6 +54,8 @@ pub async fn evaluate(check: &Check, work: Work<'_>, abandon: &CancellationToken
             files::search(workdir, path, wanted, &Reader::new(abandon)).await
         }
         Claim::Created(path) => files::created(created, path),
+        // It changes the workdir, so it runs after all else that looks there.
+        Claim::Run(_) => (None, "it was not run".to_owned()),
         Claim::MaxToolCalls(cap) => {
             let calls = transcript::calls(steps).count() as u64;
             (Some(calls <= *cap), format!("it made {}", text::count(calls, "tool call")))

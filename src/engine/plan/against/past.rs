@@ -48,8 +48,7 @@ fn not_a_path(reference: &str, error: Error) -> Error {
 }
 
 pub fn tree_around(reference: &str, folder: &Path) -> Result<WorkTree> {
-    let in_none = || Error::input(format!("{} is in no git repository", host::shown(folder)));
-    WorkTree::around(folder).ok_or_else(|| not_a_path(reference, in_none()))
+    WorkTree::at(folder).map_err(|error| not_a_path(reference, error))
 }
 
 /// If the skill is in a submodule of the spec's repository, the ref means the commit of it that was recorded there.
@@ -60,12 +59,12 @@ pub async fn commit_meant(
     services: &Services,
 ) -> Result<CommitId> {
     if let Some(outer) = of_spec.filter(|outer| *outer != tree)
-        && let Ok(commit) = outer.resolve(reference).await
+        && let Ok(commit) = outer.resolve(reference)
         && let Some(pinned) = outer.pinned(&commit, tree).await
     {
-        return tree.resolve(&pinned.to_string()).await.map_err(|error| not_a_path(reference, error));
+        return tree.resolve(&pinned.to_string()).map_err(|error| not_a_path(reference, error));
     }
-    let commit = tree.resolve(reference).await.map_err(|error| not_a_path(reference, error))?;
+    let commit = tree.resolve(reference).map_err(|error| not_a_path(reference, error))?;
     tree.warn_if_ahead(&commit, reference, &services.events).await;
     Ok(commit)
 }

@@ -33,7 +33,7 @@ pub async fn version(written: &str, rules: &Rules, services: &Services) -> Resul
         if WorkTree::around(&path.with_file_name("")) == WorkTree::around(&path) { path } else { host::real(&path) };
     let in_none = || not_a_path(Error::input(format!("{} is in no git repository", host::shown(&path))));
     let tree = WorkTree::around(&path).ok_or_else(in_none)?;
-    let commit = tree.resolve(written).await.map_err(not_a_path)?;
+    let commit = tree.resolve(written).map_err(not_a_path)?;
     tree.warn_if_ahead(&commit, written, &services.events).await;
     // Each round brings the files that those of the last round import.
     let mut wanted = BTreeSet::from([path.clone()]);

@@ -1,8 +1,9 @@
 //! The entries of `checks:`.
 
+mod run;
 mod words;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -11,17 +12,21 @@ use crate::base::diagnostic::{Located, Problems, Rule};
 use crate::base::pattern::{self, Pattern};
 use crate::base::yaml::{Fields, Node};
 use crate::base::{host, limits};
+pub use run::RunCheck;
 
-pub const KINDS: [&str; 9] =
-    ["output", "tool", "order", "first", "file", "created", "max_tool_calls", "max_tokens", "not"];
+pub const KINDS: [&str; 10] =
+    ["output", "tool", "order", "first", "file", "created", "run", "max_tool_calls", "max_tokens", "not"];
 /// The keys that only some kinds take.
-pub const DETAILS: [(&str, &[&str]); 6] = [
+pub const DETAILS: [(&str, &[&str]); 9] = [
     ("input", &["tool"]),
     ("json", &["tool"]),
     ("succeeded", &["tool"]),
     ("count", &["tool", "output", "file"]),
     ("matches", &["file"]),
     ("in", &["output"]),
+    ("files", &["run"]),
+    ("files_from", &["run"]),
+    ("timeout", &["run"]),
 ];
 
 #[derive(Clone, Debug, Serialize)]
@@ -65,6 +70,7 @@ pub enum Claim {
         count: Option<Count>,
     },
     Created(PathBuf),
+    Run(RunCheck),
     MaxToolCalls(u64),
     MaxTokens(u64),
 }
@@ -104,7 +110,7 @@ pub struct Count {
 }
 
 impl Check {
-    pub(super) fn read(node: &Node, problems: &mut Problems) -> Option<Self> {
+    pub(super) fn read(node: &Node, folder: &Path, problems: &mut Problems) -> Option<Self> {
         let known = [&KINDS[..], &DETAILS.map(|(key, _)| key), &["turn", "name", "weight"]].concat();
         let fields = node.fields("a check", &known, problems)?;
         let mut kinds = KINDS.into_iter().filter_map(|kind| Some((kind, fields.get(kind)?)));
@@ -125,7 +131,7 @@ impl Check {
         let turn = fields.number_up_to("turn", limits::TURNS, problems);
         let claim = match kind {
             "not" => {
-                let inner = Self::read(value, problems)?;
+                let inner = Self::read(value, folder, problems)?;
                 if let Some(second) = inner.turn.as_ref().filter(|_| turn.is_some()) {
                     problems.error(&second.place, "the check has `turn` twice");
                 }
@@ -166,10 +172,15 @@ impl Check {
                 }
             }
             "created" => Claim::Created(path(value, kind, problems)?),
+            "run" => Claim::Run(RunCheck::read(&fields, folder, problems)?),
             "max_tool_calls" => Claim::MaxToolCalls(value.number("`max_tool_calls`", problems)?),
             _ => Claim::MaxTokens(value.number("`max_tokens`", problems)?),
         };
         Some(Self { claim, negated: false, turn, name, weight })
+    }
+
+    pub fn as_run(&self) -> Option<&RunCheck> {
+        if let Claim::Run(run) = &self.claim { Some(run) } else { None }
     }
 
     pub fn is_held_to(&self, turn: u32) -> bool {

@@ -44,6 +44,7 @@ impl fmt::Display for Check {
                 write!(f, "{} {matches} /{pattern}/{}", path.display(), times(count))
             }
             Claim::File { path, .. } => write!(f, "{} {}", path.display(), either("exists", "does not exist")),
+            Claim::Run(run) => write!(f, "`{}` {}", text::squash(&run.command), either("succeeds", "fails")),
             Claim::MaxToolCalls(cap) => write!(f, "{bound} {}", text::count(*cap, "tool call")),
             Claim::MaxTokens(cap) => write!(f, "{bound} {cap} tokens"),
         }

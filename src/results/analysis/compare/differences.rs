@@ -198,7 +198,7 @@ fn tasks(a: &Run, b: &Run, found: &mut Found) {
                         && a.activation_expected.as_ref().map(sorted) != b.activation_expected.as_ref().map(sorted)),
             ),
             (
-                "setup (hooks, `files`, `history` or `timeout`)",
+                "setup (`repo`, `prepare`, hooks, `files`, `history` or `timeout`)",
                 differs(&a.setup_digest, &b.setup_digest) && !is_untried(a),
             ),
         ];
