@@ -99,7 +99,7 @@ impl<'a> FirstTurn<'_, 'a> {
         self.execution.install_rules(&site.workspace).cannot("install the rules file")?;
         let before = match plan.record.needs_only_loads() || plan.record.has_checkpoints {
             true => WorkdirState::of(&site.workspace.work),
-            false => block_in_place(|| WorkdirState::with_texts(&site.workspace.work)),
+            false => block_in_place(|| WorkdirState::with_texts(&site.workspace.work, plan.loaded.template())),
         };
         let installation = plan.extras.added_to(&arm.installation);
         let session =

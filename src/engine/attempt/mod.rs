@@ -17,7 +17,7 @@ use crate::agent::backend::{Cause, Fault};
 use crate::base::events::Event;
 use crate::base::outcome::{Finish, Outcome};
 use crate::base::{Blamed, Result, text};
-use crate::engine::grade::changes::WorkdirState;
+use crate::engine::grade::changes::{self, WorkdirState};
 use crate::engine::grade::evidence::Case;
 use crate::engine::grade::probe::Probe;
 use crate::engine::plan::forecast::RoughEstimate;
@@ -201,9 +201,14 @@ impl<'a> Execution<'a> {
         self.attempt.probe_cut = matches!(user.log.ended, Ended::ProbeSteps | Ended::VerdictKnown);
         self.attempt.cause = reply.fault.take().map(|fault| fault.detail);
         self.attempt.confounder = reply.confounder.take().or_else(|| self.arm.lack_of_plugin());
-        let changes = before.changes_and(&self.plan.loaded.task.shown_files, &site.workspace.work);
+        let shown = &self.plan.loaded.task.shown_files;
+        let mut changes = before.changes_and(shown, &site.workspace.work);
         let created: Vec<_> =
             changes.iter().filter(|file| file.verb == "created").map(|file| file.path.clone()).collect();
+        if self.plan.loaded.workdir.is_some() {
+            changes::leave_out_build_output(&mut changes, shown, &site.workspace).await;
+            before.add_earlier_texts(&mut changes);
+        }
         let changed_files = self.keep_files(changes, &site.workspace).await;
         let (output, steps) = (std::mem::take(&mut reply.answer), std::mem::take(&mut reply.steps));
         let mut detail = Detail { output, transcript: Some(steps), changed_files, ..Detail::default() };

@@ -1,21 +1,32 @@
 //! Which files of a workdir were created, changed or deleted.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use walkdir::WalkDir;
 
-use crate::base::limits::MIB;
+use crate::base::limits::{KEPT_FILES, MIB};
+use crate::sys::template::Template;
+use crate::sys::workspace::Workspace;
 use crate::sys::{bundle, untrusted};
 
 /// The most text that is held of a workdir while the agent works, so that its changes can be shown.
 const REMEMBERED_BYTES: u64 = 8 * MIB;
 
 pub struct WorkdirState {
-    /// Each file's size, inode and modification time.
-    stamps: BTreeMap<PathBuf, (u64, u64, i64, i64)>,
+    stamps: BTreeMap<PathBuf, Stamp>,
     texts: BTreeMap<PathBuf, String>,
+    /// What the workdir is a copy of. It has the texts of the files that came from it.
+    template: Option<Template>,
+}
+
+#[derive(PartialEq, Eq)]
+struct Stamp {
+    bytes: u64,
+    inode: u64,
+    modified: SystemTime,
 }
 
 pub struct FileChange {
@@ -44,16 +55,17 @@ impl WorkdirState {
             let file = entry.path().symlink_metadata().ok()?;
             Some((
                 entry.path().strip_prefix(workdir).ok()?.to_owned(),
-                (file.len(), file.ino(), file.mtime(), file.mtime_nsec()),
+                Stamp { bytes: file.len(), inode: file.ino(), modified: file.modified().ok()? },
             ))
         });
-        Self { stamps: stamped.collect(), texts: BTreeMap::new() }
+        Self { stamps: stamped.collect(), texts: BTreeMap::new(), template: None }
     }
 
     /// The state with the text of the files as well, the smallest first, for as many as there is room.
-    pub fn with_texts(workdir: &Path) -> Self {
-        let (mut state, mut room) = (Self::of(workdir), REMEMBERED_BYTES);
-        let mut by_size: Vec<_> = state.stamps.iter().map(|(path, stamp)| (stamp.0, path)).collect();
+    pub fn with_texts(workdir: &Path, template: Option<&Template>) -> Self {
+        let (mut state, mut room) = (Self { template: template.cloned(), ..Self::of(workdir) }, REMEMBERED_BYTES);
+        let own = state.stamps.iter().filter(|(_, stamp)| template.is_none_or(|it| stamp.modified > it.opened));
+        let mut by_size: Vec<_> = own.map(|(path, stamp)| (stamp.bytes, path)).collect();
         by_size.sort();
         for (bytes, path) in by_size {
             let Some(rest) = room.checked_sub(bytes) else { break };
@@ -80,7 +92,7 @@ impl WorkdirState {
             changes.push(FileChange {
                 path: path.clone(),
                 verb,
-                bytes: Some(stamp.0),
+                bytes: Some(stamp.bytes),
                 earlier_text: self.texts.get(path).cloned(),
             });
         }
@@ -91,6 +103,19 @@ impl WorkdirState {
         changes
     }
 
+    /// Adds the earlier texts that only the template has.
+    pub fn add_earlier_texts(&self, changes: &mut [FileChange]) {
+        let Some(template) = &self.template else { return };
+        let changed = changes.iter().filter(|change| change.verb == "changed").take(KEPT_FILES);
+        let stamps = changed.filter_map(|change| self.stamps.get_key_value(&change.path));
+        let wanted = stamps.map(|(path, stamp)| (path.as_path(), (stamp.bytes, stamp.modified))).collect();
+        // Without its earlier text, a file is shown whole.
+        let mut texts = template.texts(&wanted, REMEMBERED_BYTES).unwrap_or_default();
+        for change in changes.iter_mut().filter(|change| change.earlier_text.is_none()) {
+            change.earlier_text = texts.remove(&change.path);
+        }
+    }
+
     /// Lists the `shown` files that are still as they were, and then the changes.
     pub fn changes_and(&self, shown: &[PathBuf], workdir: &Path) -> Vec<FileChange> {
         let changes = self.changes(workdir);
@@ -99,9 +124,31 @@ impl WorkdirState {
         let unchanged = kept.map(|path| FileChange {
             path: path.clone(),
             verb: "unchanged",
-            bytes: Some(self.stamps[path].0),
+            bytes: Some(self.stamps[path].bytes),
             earlier_text: None,
         });
         unchanged.collect::<Vec<_>>().into_iter().chain(changes).collect()
+    }
+}
+
+/// Takes out the files that git ignores in the workdir, if there are so many that they must come from a build. Those
+/// that are `shown` stay.
+pub async fn leave_out_build_output(changes: &mut Vec<FileChange>, shown: &[PathBuf], workspace: &Workspace) {
+    const MOST_IGNORED_FILES: usize = 20;
+    const TIME_LIMIT: Duration = Duration::from_secs(60);
+    if changes.len() <= MOST_IGNORED_FILES {
+        return;
+    }
+    // The agent may have given the repository settings that run a program, so git is confined.
+    let Ok(git) = workspace.check_command("git", &[]) else { return };
+    let names: String = changes.iter().map(|change| format!("./{}\0", change.path.display())).collect();
+    let Ok(answer) = git.args(["check-ignore", "-z", "--stdin"]).output(&names, TIME_LIMIT).await else { return };
+    let ignored: HashSet<_> = answer.stdout.split_terminator('\0').map(|name| workspace.work.join(name)).collect();
+    if ignored.len() > MOST_IGNORED_FILES {
+        let is_shown = |path: &Path| shown.iter().any(|wanted| workspace.work.join(wanted) == path);
+        changes.retain(|change| {
+            let path = workspace.work.join(&change.path);
+            !ignored.contains(&path) || is_shown(&path)
+        });
     }
 }

@@ -81,7 +81,8 @@ impl Evidence {
         let top = |file: &'a ChangedFile| file.path.split('/').next().unwrap_or_default();
         let mut sizes: HashMap<&str, Vec<usize>> = HashMap::new();
         for (file, text) in &files {
-            sizes.entry(top(file)).or_default().push(text.as_deref().or(file.content.as_deref()).map_or(0, str::len));
+            let parts = [file.diff.as_deref(), text.as_deref().or(file.content.as_deref())];
+            sizes.entry(top(file)).or_default().extend(parts.map(|part| part.map_or(0, str::len)));
         }
         let totals = || sizes.values().map(|sizes| sizes.iter().sum::<usize>());
 
@@ -99,6 +100,11 @@ impl Evidence {
         let attached = evidence.attach(images, kept, most_images);
         for (file, text) in &files {
             let share = fair_share(sizes[top(file)].iter().copied(), share);
+            if let Some(diff) = &file.diff {
+                let heading = format!("[{}: the agent's changes, as a unified diff]", text::excerpt(&file.path, 300));
+                let text = evidence.cut(&format!("the diff of {}", file.path), diff, share);
+                evidence.files.push(ShownFile { heading, text });
+            }
             let shown = evidence.show(file, text.as_deref(), attached.get(&*file.path), share);
             evidence.files.push(shown);
         }

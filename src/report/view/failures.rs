@@ -113,6 +113,7 @@ fn entry(name: &str, alike: &[&Failure], depth: Depth, has_all_items: bool) -> E
     passages.extend(judge::quotes(first).into_iter().take(if has_all_items { usize::MAX } else { MOST_ITEMS }));
     passages.extend(judge::doubts(&run.meta, first));
     passages.extend(failed_calls(detail.steps()));
+    passages.extend(super::files::diffs(&detail.changed_files).take(if has_all_items { MOST_ITEMS } else { 0 }));
     passages.extend(quoted("answer", &detail.output).filter(|_| first.conversation.is_none()));
     for passage in passages.iter_mut().filter(|_| is_brief) {
         // A traceback says why in its last line.

@@ -7,6 +7,8 @@ use crate::report::document::{Depth, Document, Fit, Passage, Table, Tone, row};
 use crate::report::numbers;
 use crate::results::record::{ChangedFile, KeptFiles, Run};
 
+const DIFF_BYTES: usize = 4_000;
+
 /// What happened to `file`, and why it is not at hand if it is not.
 pub fn describe(file: &ChangedFile, kept: &KeptFiles) -> String {
     let why_missing = file.hash.as_ref().and_then(|hash| kept.why_missing(hash));
@@ -17,13 +19,22 @@ pub fn describe(file: &ChangedFile, kept: &KeptFiles) -> String {
     facts.join(", ")
 }
 
-/// A passage for each file of an attempt, with the path at which it is kept.
+/// A passage for each file of an attempt, with the path at which it is kept, and then the diffs.
 pub fn passages(files: &[ChangedFile], kept: &KeptFiles) -> Vec<Passage> {
     let passage = |file: &ChangedFile| {
         let place = file.hash.as_ref().and_then(|hash| kept.path(hash)).map(|path| format!("\n{}", host::shown(&path)));
         Passage::new("file", format!("{} ({}){}", file.path, describe(file, kept), place.unwrap_or_default()))
     };
-    files.iter().map(passage).collect()
+    files.iter().map(passage).chain(diffs(files)).collect()
+}
+
+/// A passage for each text file that the agent changed.
+pub fn diffs(files: &[ChangedFile]) -> impl Iterator<Item = Passage> {
+    let passage = |file: &ChangedFile| {
+        let diff = text::abridge(file.diff.as_ref()?.trim_end(), DIFF_BYTES);
+        Some(Passage::new("diff", format!("{}\n{diff}", file.path)))
+    };
+    files.iter().filter_map(passage)
 }
 
 /// A table of the files that each task's attempts left, if there are any.
