@@ -208,6 +208,19 @@ pub fn suggest(word: &str, known: &[&str], what: &str) -> String {
     }
 }
 
+/// The words of a name in lower case, whether it is written `api_key`, `api-key` or `apiKey`.
+pub fn words_of_name(name: &str) -> Vec<String> {
+    let (mut spaced, mut previous) = (String::new(), ' ');
+    for c in name.chars() {
+        if c.is_uppercase() && previous.is_lowercase() {
+            spaced.push(' ');
+        }
+        spaced.push(if c.is_alphanumeric() { c.to_ascii_lowercase() } else { ' ' });
+        previous = c;
+    }
+    spaced.split_whitespace().map(str::to_owned).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use super::{Context, is_among, names};
-use crate::base::host;
+use super::{Context, is_among};
+use crate::base::{host, text};
 
 /// Whether a file is of a kind that holds credentials, so that only its hash may be saved.
 pub fn is_private(path: &Path) -> bool {
@@ -26,7 +26,7 @@ impl Context {
     /// The context of the text in the file at `path`, judged by the file's name.
     pub fn of_file(path: &Path) -> Self {
         let name = host::file_name(path);
-        let words = names::words(&name);
+        let words = text::words_of_name(&name);
         let has_any = |list: &str| words.iter().any(|word| is_among(list, word));
         let is_settings = path.extension().is_none_or(|end| is_among(SETTINGS, &end.to_string_lossy()));
         // A branch may be called `auth`, and the id of its commit is no secret.

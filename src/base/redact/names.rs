@@ -1,6 +1,7 @@
 //! What the name of a variable or a setting says about its value.
 
 use super::{Context, is_among};
+use crate::base::text;
 
 /// Whether a name could be that of a credential. This is loose, and is only for the few variables and settings
 /// that make up a login. Fingerprints depend on its answers.
@@ -43,7 +44,7 @@ pub enum Meaning {
 
 impl Meaning {
     pub fn of(name: &str, context: Context) -> Self {
-        let words = words(name);
+        let words = text::words_of_name(name);
         let mut from_end = words.iter().rev().map(String::as_str);
         let (last, before) = (from_end.next().unwrap_or_default(), from_end.next().unwrap_or_default());
         let ends_in = |endings: &str| endings.split(' ').any(|ending| last.ends_with(ending));
@@ -67,17 +68,4 @@ impl Meaning {
             Self::Unrelated
         }
     }
-}
-
-/// The words of a name in lower case, whether it is written `api_key`, `api-key` or `apiKey`.
-pub fn words(name: &str) -> Vec<String> {
-    let (mut spaced, mut previous) = (String::new(), ' ');
-    for c in name.chars() {
-        if c.is_uppercase() && previous.is_lowercase() {
-            spaced.push(' ');
-        }
-        spaced.push(if c.is_alphanumeric() { c.to_ascii_lowercase() } else { ' ' });
-        previous = c;
-    }
-    spaced.split_whitespace().map(str::to_owned).collect()
 }

@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use super::is_among;
-use super::names::{self, names_a_secret};
+use super::names::names_a_secret;
+use crate::base::text;
 
 /// The words of default passwords, of examples, and of the types in a schema. One or two of these are no secret.
 const STOCK_WORDS: &str = "123 1234 12345 123456 12345678 a access admin administrator api auth bearer boolean change \
@@ -27,7 +28,7 @@ pub fn is_placeholder(value: &str) -> bool {
 
 /// Whether `value` only stands where a credential would: a reference to one, a blank, a default or a version.
 pub fn is_stand_in(value: &str) -> bool {
-    let words = names::words(value);
+    let words = text::words_of_name(value);
     let is_blank = !has_code(value) && words.iter().any(|word| is_among(BLANK_WORDS, word) || word.starts_with("xxx"));
     let is_cut = value.contains("...") || value.contains('…');
     (words.len() <= 2 && words.iter().all(|word| is_among(STOCK_WORDS, word)))
