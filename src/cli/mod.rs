@@ -40,6 +40,7 @@ Getting started:
   caliper tune my-skill.eval.yaml              fix a description that misses
   caliper run skills/ --control                see whether each skill helps
   caliper run skills/ --against HEAD           see whether your edit did
+  caliper init AGENTS.md --from-git --test CMD make tasks from your commits
 
 For a bug report, CALIPER_LOG=debug shows each program that caliper runs.
 

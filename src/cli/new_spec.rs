@@ -37,11 +37,6 @@ impl NewSpec {
         };
         Ok(Self { starter, path })
     }
-
-    /// Saves a draft. If that fails it is printed, since it has been paid for.
-    pub fn save_draft(&self, text: &str) -> Result<()> {
-        create(&self.path, text).inspect_err(|_| _ = output::page(text, Escape::Backslash, None))
-    }
 }
 
 /// The skills in some paths that have no tests there.
@@ -113,7 +108,7 @@ pub fn is_stdout(path: &Path) -> bool {
     path.as_os_str() == "-"
 }
 
-fn check_new(path: &Path) -> Result<()> {
+pub fn check_new(path: &Path) -> Result<()> {
     if !is_stdout(path) && path.symlink_metadata().is_ok() { Err(exists_already(path)) } else { Ok(()) }
 }
 
@@ -131,4 +126,9 @@ pub fn create(path: &Path, text: &str) -> Result<()> {
         Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => Err(exists_already(path)),
         written => written.cannot(format_args!("write {}", path.display())),
     }
+}
+
+/// Saves a spec that has taken time or money to make. If that fails, it is printed.
+pub fn save(path: &Path, text: &str) -> Result<()> {
+    create(path, text).inspect_err(|_| _ = output::page(text, Escape::Backslash, None))
 }

@@ -3,6 +3,7 @@
 pub mod decay;
 pub mod doctor;
 pub mod draft;
+pub mod from_git;
 pub mod review;
 pub mod run;
 pub mod tune;

@@ -22,6 +22,7 @@ mod evidence;
 mod experiments;
 mod files;
 mod format_1;
+mod from_git;
 mod gates;
 mod git;
 mod harness;

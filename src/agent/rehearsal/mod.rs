@@ -138,7 +138,7 @@ impl Endpoint {
         *lock(&self.steps) = VecDeque::from(match &self.schema {
             Some(_) if self.role() == "user" => self.script.for_user(info),
             Some(_) if self.role() == "rewriter" => self.script.for_rewriter(prompt, info),
-            Some(_) if self.role() == "drafter" => self.script.for_drafter(),
+            Some(schema) if self.role() == "drafter" => self.script.for_drafter(schema),
             Some(schema) => self.script.for_grader(prompt, info, schema),
             None if Some(prompt) == self.backend.facts().compact => {
                 vec![ScriptStep::Say("<summary>A scripted summary.</summary>".into())]
@@ -164,6 +164,7 @@ impl Endpoint {
             Some(schema) if schema["properties"]["action"].is_object() => "user",
             Some(schema) if schema["properties"]["descriptions"].is_object() => "rewriter",
             Some(schema) if schema["properties"]["near_misses"].is_object() => "drafter",
+            Some(schema) if schema["properties"]["request"].is_object() => "drafter",
             Some(_) => "judge",
         }
     }

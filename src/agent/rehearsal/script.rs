@@ -165,6 +165,8 @@ struct Drafter {
     should_load: Vec<String>,
     near_misses: Vec<Value>,
     tasks: Vec<Value>,
+    /// The prompt of each task that is made of a commit.
+    request: Option<String>,
     /// Steps to take in place of the usual reply.
     steps: Vec<ScriptStep>,
 }
@@ -251,9 +253,13 @@ impl Script {
         self.drafter.is_some()
     }
 
-    pub fn for_drafter(&self) -> Vec<ScriptStep> {
+    pub fn for_drafter(&self, schema: &Value) -> Vec<ScriptStep> {
         let draft = match &self.drafter {
             Some(drafter) if !drafter.steps.is_empty() => return drafter.steps.clone(),
+            drafter if schema["properties"]["request"].is_object() => {
+                let request = drafter.as_ref().and_then(|drafter| drafter.request.as_deref());
+                json!({ "request": request.unwrap_or("The script has no request.") })
+            }
             Some(Drafter { should_load, near_misses, tasks, .. }) => {
                 json!({ "should_load": should_load, "near_misses": near_misses, "tasks": tasks })
             }

@@ -1,3 +1,5 @@
+mod from_git;
+
 use std::path::{Path, PathBuf};
 
 use super::new_spec::{self, NewSpec, Untested, is_stdout};
@@ -7,8 +9,9 @@ use crate::agent::backend::Engine;
 use crate::base::diagnostic::Problems;
 use crate::base::{Error, Result, host, text};
 use crate::engine::plan::calls::CallForecast;
-use crate::engine::plan::{loader, search};
+use crate::engine::plan::{DEFAULT_TIMEOUT_SECONDS, loader, search};
 use crate::input::plugin::{Plugin, manifest};
+use crate::input::rules::{self, Rules};
 use crate::input::skill::{SKILL_FILE, Skill, UNDECLARED};
 use crate::input::spec::import;
 use crate::input::spec::starter::{self, TaskGroup};
@@ -19,38 +22,45 @@ use crate::workflow::draft::Drafter;
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true, mut_args(require_draft))]
+#[command(group = clap::ArgGroup::new("work").args(["draft", "from_git"]).multiple(true))]
 pub struct Args {
-    /// A SKILL.md or its folder, or the folder of a plugin or a marketplace; with --draft, also a folder of skills
+    /// A SKILL.md or its folder, a rules file such as AGENTS.md, or the folder of a plugin or a marketplace; with --draft, also a folder of skills
     #[arg(default_value = ".")]
     skill: PathBuf,
     /// Where to write the spec, or - for stdout [default: NAME.eval.yaml]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Have a model write the tasks, in one paid call for each skill
+    /// Have a model write the tasks, in one paid call for each skill; with --from-git, one for each prompt
     #[arg(long)]
     draft: bool,
     #[arg(help = "Who writes the draft: BACKEND[:MODEL], or a Claude Code model")]
     #[arg(short, long, value_name = "ENGINE", default_value = "claude-code", requires = "draft")]
     model: Engine,
-    /// Seconds that it gets
-    #[arg(long, value_name = "SECONDS", default_value_t = 600, requires = "draft")]
+    /// Seconds for one draft, or for one run of the tests
+    #[arg(long, value_name = "SECONDS", default_value_t = DEFAULT_TIMEOUT_SECONDS.into(), requires = "work")]
     timeout: i64,
+    #[command(flatten)]
+    history: from_git::History,
     #[command(flatten)]
     paying: flags::Paying,
 }
 
-/// These flags are shared with other commands, and mean nothing here without `--draft`.
+/// These flags are shared with other commands, and mean nothing here by themselves.
 fn require_draft(flag: clap::Arg) -> clap::Arg {
-    if ["rehearse", "dry_run", "max_cost", "max_tokens"].contains(&flag.get_id().as_str()) {
-        flag.requires("draft")
-    } else {
-        flag
+    match flag.get_id().as_str() {
+        "rehearse" | "max_cost" | "max_tokens" => flag.requires("draft"),
+        "dry_run" => flag.requires("work"),
+        _ => flag,
     }
 }
 
 impl Args {
     pub fn execute(self) -> Result<Status> {
-        if self.draft {
+        if self.history.from_git {
+            return runtime::block_on(async |signals| self.write_from_git(signals).await);
+        } else if rules::has_rules_name(&self.skill) {
+            return self.for_rules();
+        } else if self.draft {
             return runtime::block_on(async |signals| self.write_drafts(signals).await);
         }
         let folder = manifest::folder_meant(&self.skill);
@@ -70,6 +80,28 @@ impl Args {
     fn new_file(&self, name: &str) -> Result<PathBuf> {
         let usual = if self.paying.drafts_filler()? { "-".to_owned() } else { format!("{name}.eval.yaml") };
         Ok(self.output.clone().unwrap_or(usual.into()))
+    }
+
+    /// Reads the rules file at `path`, and gives the place of its spec.
+    fn new_file_for_rules(&self, path: &Path) -> Result<PathBuf> {
+        Rules::read(path)?;
+        let spec = self.new_file(path.file_stem().unwrap_or_default().to_string_lossy().trim_start_matches('.'))?;
+        new_spec::check_new(&spec).map(|()| spec)
+    }
+
+    fn for_rules(&self) -> Result<Status> {
+        let file = text::shell_word(&self.skill.to_string_lossy()).into_owned();
+        let command = format!("caliper init {file} --from-git --test COMMAND");
+        if self.draft {
+            return Err(Error::input(
+                "the tasks of a rules file come from its repository, so --draft needs --from-git",
+            )
+            .hint(format!("run `{command} --draft`")));
+        }
+        let path = self.new_file_for_rules(&self.skill)?;
+        let status = create_spec(&path, &starter::of_rules(&self.skill, &host::folder_of(&path)))?;
+        output::note(&format!("Or have tasks made from your commits:\n  {command} --output FILE"));
+        Ok(status)
     }
 
     fn for_plugins(&self, folder: &Path) -> Result<Status> {
@@ -141,7 +173,7 @@ impl Args {
         output::note(&view::forecast::of_drafts(specs.len(), estimate, self.paying.rehearse));
         let keep = |index: usize, text: String| {
             let spec = &specs[index];
-            spec.save_draft(&text)?;
+            new_spec::save(&spec.path, &text)?;
             if !is_stdout(&spec.path) {
                 services.events.note(what_next(&spec.path));
             }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use super::Args;
 use crate::base::events::Events;
 use crate::base::{Error, Result, text};
-use crate::cli::new_spec::{NewSpec, Untested};
+use crate::cli::new_spec::{self, NewSpec, Untested};
 use crate::cli::output;
 use crate::cli::runtime::Signals;
 use crate::engine::plan::forecast::{Forecast, Forecasts};
@@ -68,7 +68,7 @@ impl Args {
                     unsaved.borrow_mut().push((spec.path.clone(), text));
                     return Ok(());
                 }
-                spec.save_draft(&text).map(|()| events.note(format!("Wrote {}", spec.path.display())))
+                new_spec::save(&spec.path, &text).map(|()| events.note(format!("Wrote {}", spec.path.display())))
             };
             // One ceiling covers the drafts and the attempts.
             let budget = budget.insert(trial.budget);

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-pub use super::rough::{RoughEstimate, TokenGuess};
+pub use super::rough::RoughEstimate;
 use super::{Arm, Experiment, Plan, resume};
 use crate::base::limits::MIB;
 use crate::results::analysis::stats;

@@ -23,7 +23,7 @@ pub mod read;
 pub mod resume;
 pub mod reuse;
 mod rough;
-mod sandbox;
+pub mod sandbox;
 pub mod search;
 pub mod secrets;
 mod subject;

@@ -95,6 +95,19 @@ impl RoughEstimate {
         (low * high).sqrt()
     }
 
+    /// What it takes to ask each of `questions` once, if an answer takes from the first to the second of `answer_tokens`.
+    pub async fn of_questions(
+        questions: impl ExactSizeIterator<Item = &str>,
+        answer_tokens: [u64; 2],
+        agent: &Agent,
+        services: &Services,
+    ) -> Self {
+        let count = questions.len() as u64;
+        let uncached = questions.map(|question| crate::base::text::tokens(question.len()) as u64).sum();
+        let guess = |each| TokenGuess { uncached, output: each * count, ..TokenGuess::default() };
+        Self::of_calls(agent, answer_tokens.map(guess), 1, services).await
+    }
+
     /// What the range rests on.
     pub fn basis() -> String {
         let ([few, many], [fewest, most], [one, more]) = (TASK_REQUESTS, PROBE_REQUESTS, TURN_REQUESTS);

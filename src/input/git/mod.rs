@@ -6,6 +6,7 @@ mod command;
 mod commit;
 mod export;
 pub mod fresh;
+mod log;
 mod remote;
 mod work_tree;
 
@@ -19,6 +20,7 @@ use crate::base::{Error, Result, host};
 pub use absent::check_fetched;
 use cache::Cache;
 pub use commit::Commit;
+pub use log::LogEntry;
 pub use remote::CANNOT_FETCH;
 use remote::Remote;
 pub use work_tree::{Export, WorkTree};

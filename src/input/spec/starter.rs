@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use crate::base::{Blamed, Result, host, text};
+use crate::input::git::WorkTree;
 use crate::input::plugin::Plugin;
 use crate::input::plugin::manifest::Manifest;
 use crate::input::skill::{SKILL_FILE, Skill, rivals};
@@ -74,9 +75,10 @@ impl Starter {
         Self { neighbours: others.cloned().collect(), skill, plugin: Some(manifest.entry_from(&folder)), folder }
     }
 
-    fn head(&self, comment: &str) -> String {
+    /// The start of the spec, which says what it tests, under `comment`.
+    pub fn head(&self, comment: &str) -> String {
         if let Some(plugin) = &self.plugin {
-            return format!("{}under_test: {}\n", plugins_head(comment, [plugin.clone()]), quoted(self.skill.name()));
+            return plugins_head(comment, [plugin.clone()]) + &line("under_test", self.skill.name());
         }
         let entry = |skill: &Skill| {
             let path = host::written_from(&self.folder, &skill.folder.join(SKILL_FILE));
@@ -101,7 +103,7 @@ impl Starter {
             "This spec is model-written, by {engine}, so read it before you rely on it. Fix or delete each prompt that your \
              users would not write, and each expectation that you do not hold. Then remove `drafted_by`."
         );
-        Ok(format!("{}drafted_by: {}\n{}", self.head(&comment), quoted(engine), tasks(groups)?))
+        Ok(self.head(&comment) + &line("drafted_by", engine) + &tasks(groups)?)
     }
 
     /// The text of the spec, with example tasks for the user to fill in.
@@ -156,7 +158,7 @@ fn about(skill: &Skill) -> String {
 }
 
 /// The `supersedes` and `tasks` keys as YAML. A task whose name is taken gets a number.
-fn tasks(groups: Vec<TaskGroup>) -> Result<String> {
+pub fn tasks(groups: Vec<TaskGroup>) -> Result<String> {
     let (mut tasks, mut names) = (Vec::new(), HashSet::new());
     let sources = superseding(groups.iter().filter_map(|group| group.source.as_ref()));
     for mut group in groups.into_iter().filter(|group| !group.tasks.is_empty()) {
@@ -171,6 +173,40 @@ fn tasks(groups: Vec<TaskGroup>) -> Result<String> {
         tasks.push((commented(&group.comment) + &written).split_inclusive('\n').map(indented).collect::<String>());
     }
     Ok(format!("{sources}\ntasks:\n{}", tasks.join("\n")))
+}
+
+/// The start of a spec that tests the rules `file` and is to be saved in `folder`, under `comment`.
+pub fn rules_head(comment: &str, file: &Path, folder: &Path) -> String {
+    let file = host::folder_of(file).join(&*host::file_name(file));
+    commented(comment) + &line("rules", &host::written_from(folder, &file).to_string_lossy())
+}
+
+/// A key at the top of a spec, with a text as its value.
+pub fn line(key: &str, value: &str) -> String {
+    format!("{key}: {}\n", quoted(value))
+}
+
+/// The `repo` of a spec that is to be saved in `folder`.
+pub fn repo_line(tree: &WorkTree, folder: &Path) -> String {
+    let path: PathBuf = host::written_from(folder, &tree.top).components().collect();
+    line("repo", &path.to_string_lossy())
+}
+
+/// The spec of the rules `file`, with example tasks for the user to fill in. It is to be saved in `folder`.
+pub fn of_rules(file: &Path, folder: &Path) -> String {
+    let mut spec = rules_head(REWRITE_EACH_TODO, file, folder);
+    if let Some(tree) = WorkTree::around(&host::folder_of(file)) {
+        spec += "# Each attempt starts from a copy of the latest commit. Add `prepare: COMMAND` to install what it needs.\n";
+        spec += &repo_line(&tree, folder);
+    }
+    spec + "
+tasks:
+  - name: Follows the rules
+    prompt: TODO ask for a change that one of your rules applies to, without mentioning the rule.
+    expect: TODO say what the agent does if it follows that rule. A judge model grades this, and sees the diff.
+    # checks:
+    #   - run: npm test # passes if the command exits 0
+"
 }
 
 fn plugins_head(comment: &str, entries: impl IntoIterator<Item = Value>) -> String {

@@ -10,9 +10,9 @@ use crate::agent::rehearsal::TurnInfo;
 use crate::agent::{Agent, Services};
 use crate::base::events::Event;
 use crate::base::spend::Spend;
-use crate::base::{Error, Result, text};
+use crate::base::{Error, Result};
 use crate::engine::ask::{Graded, Question};
-use crate::engine::plan::forecast::{RoughEstimate, TokenGuess};
+use crate::engine::plan::forecast::RoughEstimate;
 use crate::engine::plan::secrets;
 use crate::engine::schedule::{self, Budget, Handle, Kind, Lane, Pending, Slot};
 use crate::input::spec::starter::Starter;
@@ -43,9 +43,8 @@ impl<'a> Drafter<'a> {
     }
 
     pub async fn estimate(&self) -> RoughEstimate {
-        let uncached = self.questions.iter().map(|(_, question)| text::tokens(question.len()) as u64).sum();
-        let guess = |each| TokenGuess { uncached, output: each * self.questions.len() as u64, ..TokenGuess::default() };
-        RoughEstimate::of_calls(self.agent, ANSWER_TOKENS.map(guess), 1, self.services).await
+        let questions = self.questions.iter().map(|(_, question)| question.as_str());
+        RoughEstimate::of_questions(questions, ANSWER_TOKENS, self.agent, self.services).await
     }
 
     /// Asks for the drafts, and gives what they cost and why any is missing. As soon as one is paid for, `keep` is
@@ -85,10 +84,13 @@ impl<'a> Drafter<'a> {
     fn spec(&self, starter: &Starter, graded: Graded<Draft>) -> Result<String> {
         let lack = format!("the model gave no draft for `{}`", starter.skill.name());
         let draft = graded.answer.map_err(|why| why.error(&lack, "try again, or with another model"))?;
-        let model = match self.services.scripted_model {
-            Some(_) => Some("scripted"),
-            None => graded.model.as_deref().or(self.agent.engine.model.as_deref()),
-        };
-        starter.drafted_by(&engine_name(self.agent.engine.name(), model), draft.groups(starter))
+        starter.drafted_by(&author(self.agent, graded.model.as_deref(), self.services), draft.groups(starter))
     }
+}
+
+/// What a spec's `drafted_by` calls `agent`, on which `model` has answered.
+pub fn author(agent: &Agent, model: Option<&str>, services: &Services) -> String {
+    let model =
+        if services.scripted_model.is_some() { Some("scripted") } else { model.or(agent.engine.model.as_deref()) };
+    engine_name(agent.engine.name(), model)
 }

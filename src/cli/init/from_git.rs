@@ -1,0 +1,246 @@
+//! `init --from-git`: the flags, and the spec that is written of the commits which were kept.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use indexmap::IndexMap;
+
+use super::Args;
+use crate::agent::{Agent, Services};
+use crate::base::spend::Spend;
+use crate::base::{Error, Result, host, text};
+use crate::cli::new_spec::{self, NewSpec, is_stdout};
+use crate::cli::runtime::{self, Signals};
+use crate::cli::{Status, flags, output};
+use crate::engine::plan::calls::CallForecast;
+use crate::engine::plan::collection::Collection;
+use crate::engine::plan::suite::Suite;
+use crate::engine::schedule::Budget;
+use crate::input::git::WorkTree;
+use crate::input::rules;
+use crate::input::skill::SKILL_FILE;
+use crate::input::spec::starter::{self, TaskGroup};
+use crate::report::progress::Progress;
+use crate::report::view::{self, usage};
+use crate::results::store;
+use crate::workflow::draft;
+use crate::workflow::from_git::request::{self, Subject, Writer};
+use crate::workflow::from_git::{Change, Findings, Reason, Search};
+
+const COMMENT: &str = "Each task starts from the parent of a commit, and passes if that commit's tests do. The agent never sees \
+    those tests, so read each prompt: it must name all that they need, and must not give the fix away.";
+
+/// The usual way to install a project's dependencies, by a file at its top.
+const INSTALLERS: [(&str, &str); 6] = [
+    ("package-lock.json", "npm ci"),
+    ("pnpm-lock.yaml", "pnpm install --frozen-lockfile"),
+    ("yarn.lock", "yarn install"),
+    ("package.json", "npm install"),
+    ("uv.lock", "uv sync"),
+    ("pyproject.toml", "python3 -m venv .venv && .venv/bin/pip install -e . pytest"),
+];
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Tasks from your commits")]
+pub struct History {
+    /// Make tasks of the recent commits whose tests fail on their parents and pass on them
+    #[arg(long, requires = "test")]
+    pub from_git: bool,
+    /// The shell command that runs the tests
+    #[arg(long, value_name = "COMMAND", requires = "from_git")]
+    test: Option<String>,
+    /// A shell command that installs what the tests need, such as 'npm ci'
+    #[arg(long, value_name = "COMMAND", requires = "from_git")]
+    prepare: Option<String>,
+    /// Stop at this many tasks
+    #[arg(long, value_name = "N", default_value_t = 10, requires = "from_git")]
+    max_tasks: i64,
+    /// Look no further back than this many commits
+    #[arg(long, value_name = "N", default_value_t = 200, requires = "from_git")]
+    max_commits: i64,
+}
+
+/// A spec that has all but its tasks.
+struct Beginning {
+    path: PathBuf,
+    text: String,
+    tree: WorkTree,
+}
+
+impl Beginning {
+    /// The spec as `run` would read it, which says what a workdir must lack.
+    fn suite(&self) -> Result<Suite> {
+        let mut collection = Collection::default();
+        collection.add_unsaved(&self.path, format!("{}tasks: [{{name: a, prompt: a, activates: []}}]", self.text))?;
+        collection.finish().inspect_err(|_| output::show(&collection.problems))?;
+        collection.suites.pop().ok_or_else(|| Error::input("the spec cannot be read"))
+    }
+}
+
+impl Args {
+    /// The rules file that is named, or that a named folder has if it is no skill.
+    fn rules_file(&self) -> Option<PathBuf> {
+        let inside = ["AGENTS.md", "CLAUDE.md", "GEMINI.md"].map(|name| self.skill.join(name));
+        let inside = inside.into_iter().find(|file| file.is_file() && !self.skill.join(SKILL_FILE).exists());
+        Some(self.skill.clone()).filter(|path| rules::has_rules_name(path)).or(inside)
+    }
+
+    fn beginning(&self) -> Result<Beginning> {
+        let here = host::real(".".as_ref());
+        // A rules file belongs to its repository, but a skill may be kept anywhere.
+        let (path, head, places) = match self.rules_file() {
+            Some(file) => {
+                let path = self.new_file_for_rules(&file)?;
+                let head = starter::rules_head(COMMENT, &file, &host::folder_of(&path));
+                (path, head, [host::folder_of(&file), here])
+            }
+            None => {
+                let NewSpec { starter, path } = NewSpec::of_skill(&self.skill, |name| self.new_file(name))?;
+                (path, starter.head(COMMENT), [here, starter.skill.folder.clone()])
+            }
+        };
+        if !is_stdout(&path) {
+            store::check_writable(&path)?;
+        }
+        let tree = WorkTree::at(&places[0]).or_else(|error| WorkTree::around(&places[1]).ok_or(error))?;
+        let prepare = self.history.prepare.as_ref().map(|script| starter::line("prepare", script)).unwrap_or_default();
+        Ok(Beginning { text: head + &starter::repo_line(&tree, &host::folder_of(&path)) + &prepare, path, tree })
+    }
+
+    pub(super) async fn write_from_git(&self, signals: &Signals) -> Result<Status> {
+        let (history, progress) = (&self.history, Progress::default());
+        let test = history.test.as_deref().filter(|command| !command.trim().is_empty());
+        let test = test.ok_or_else(|| Error::input("--test is blank"))?;
+        let most = flags::count("--max-tasks", history.max_tasks, 10_000)? as usize;
+        let (time_limit, ceiling) = (flags::seconds("--timeout", self.timeout)?, self.paying.ceiling()?);
+        let beginning = self.beginning()?;
+        let (tree, suite) = (&beginning.tree, &beginning.suite()?);
+        let log = tree.log(flags::count("--max-commits", history.max_commits, 100_000)?).await?;
+        let services = &self.paying.services(false, progress.events(), signals).await?;
+        // A missing login is found before the tests are run, which may take long.
+        let mut drafter = None;
+        if self.draft {
+            let horizon = (!self.paying.dry_run).then_some(time_limit);
+            let agent = signals.unless_stopped(services.find_team(&self.model, &[], None, horizon)).await?.agent;
+            drafter = Some((services.budget(ceiling, [&agent].into_iter())?, agent));
+        }
+
+        let (prepare, is_dry_run) = (history.prepare.as_deref(), self.paying.dry_run);
+        let search = Search { tree, suite, test, prepare, time_limit, is_dry_run, services };
+        let findings = search.run(&log, most).await?;
+        drop(progress);
+        output::note(&summary(&findings, is_dry_run));
+        if findings.kept.is_empty() {
+            return Err(self.why_no_task(&findings, &tree.top));
+        }
+
+        let mut prompts: Vec<_> = findings.kept.iter().map(|change| change.request.clone()).collect();
+        let (mut text, mut errors) = (beginning.text.clone(), Vec::new());
+        if let Some((budget, agent)) = drafter.as_mut().filter(|_| !services.stop.is_cancelled()) {
+            let drafting = Drafting { agent, services, tree, time_limit, is_rehearsal: self.paying.rehearse };
+            if is_dry_run {
+                return drafting.forecast(&findings.kept, &suite.name()).await;
+            }
+            let author = drafting.rewrite(&findings.kept, &mut prompts, budget, &mut errors).await?;
+            text += &author.map(|author| starter::line("drafted_by", &author)).unwrap_or_default();
+        }
+        if is_dry_run {
+            return Ok(Status::Done);
+        }
+        let tasks = findings.kept.iter().zip(&prompts).map(|(change, prompt)| search.task(change, prompt));
+        text += &starter::tasks(vec![TaskGroup::new("The newest commit comes first.", tasks.collect())])?;
+        new_spec::save(&beginning.path, &text)?;
+        if !is_stdout(&beginning.path) {
+            let (path, name) = (beginning.path.to_string_lossy(), suite.name());
+            let command = format!("caliper run {} --control", text::shell_word(&path));
+            output::note(&format!("Wrote {path}. Read its prompts, then see whether {name} helps:\n  {command}"));
+        }
+        Ok(runtime::status_of(&errors, Vec::new()))
+    }
+
+    fn why_no_task(&self, findings: &Findings, top: &Path) -> Error {
+        let Some(details) =
+            findings.passed_over.iter().find_map(Reason::details).filter(|_| !findings.have_tests_passed())
+        else {
+            let hint = "look further back with --max-commits; a shallow clone may have to fetch its history first";
+            return Error::input("no commit became a task").hint(hint);
+        };
+        let mut hint = format!("on the first that was tried, {details}");
+        if self.history.prepare.is_none() {
+            let installer = INSTALLERS.iter().find(|(file, _)| top.join(file).exists()).map_or("COMMAND", |(_, it)| it);
+            hint += &format!(
+                "\nA workdir has only the files that are committed. To install the rest, add --prepare {}",
+                text::shell_word(installer)
+            );
+        }
+        Error::input("no commit became a task, since the tests passed on none").hint(hint)
+    }
+}
+
+/// How many commits were kept, and how many were passed over for each reason.
+fn summary(Findings { kept, passed_over }: &Findings, is_dry_run: bool) -> String {
+    let mut counts = IndexMap::<_, usize>::new();
+    for reason in passed_over {
+        let words = if let Reason::NotBuilt(_) = reason {
+            "its workdir cannot be built".to_owned()
+        } else {
+            reason.to_string()
+        };
+        *counts.entry(words).or_default() += 1;
+    }
+    counts.sort_by_cached_key(|_, count| std::cmp::Reverse(*count));
+    let (all, fate) = (
+        text::count(kept.len() + passed_over.len(), "commit"),
+        if is_dry_run { "would be tried" } else { "became tasks" },
+    );
+    let reasons: String = counts.iter().map(|(reason, count)| format!("\n{count:>5} passed over: {reason}")).collect();
+    format!("\n{} of {all} {fate}.{reasons}", kept.len())
+}
+
+/// What `--draft` works with.
+struct Drafting<'a> {
+    agent: &'a Agent,
+    services: &'a Services,
+    tree: &'a WorkTree,
+    time_limit: Duration,
+    is_rehearsal: bool,
+}
+
+impl Drafting<'_> {
+    async fn subjects<'a>(&self, changes: &'a [Change]) -> Result<Vec<Subject<'a>>> {
+        let mut subjects = Vec::new();
+        for change in changes {
+            subjects.push(Subject::of(change, self.tree, self.services).await?);
+        }
+        Ok(subjects)
+    }
+
+    async fn forecast(&self, changes: &[Change], name: &str) -> Result<Status> {
+        let estimate = request::estimate(&self.subjects(changes).await?, self.agent, self.services).await;
+        let forecast = CallForecast::of_drafts(name.to_owned(), changes.len(), estimate, self.agent, self.is_rehearsal);
+        output::table(&view::forecast::of_calls(&forecast), None).map(|()| Status::Done)
+    }
+
+    /// Replaces each of `prompts` for which the model writes a request, and names the model if it wrote any.
+    async fn rewrite(
+        &self,
+        changes: &[Change],
+        prompts: &mut [String],
+        budget: &mut Budget,
+        errors: &mut Vec<Error>,
+    ) -> Result<Option<String>> {
+        let Self { agent, services, time_limit, is_rehearsal, .. } = *self;
+        let subjects = self.subjects(changes).await?;
+        let estimate = request::estimate(&subjects, agent, services).await;
+        output::note(&view::forecast::of_drafts(subjects.len(), estimate, is_rehearsal));
+        let mut writer = Writer { agent, services, budget, time_limit, spend: Spend::default(), model: None };
+        for (subject, prompt) in subjects.iter().zip(prompts) {
+            match writer.write(subject).await {
+                Ok(request) => *prompt = request,
+                Err(error) => errors.push(error),
+            }
+        }
+        output::note(&usage::of_drafts(writer.spend, is_rehearsal));
+        Ok((errors.len() < changes.len()).then(|| draft::author(agent, writer.model.as_deref(), services)))
+    }
+}
