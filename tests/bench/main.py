@@ -12,6 +12,7 @@ import page
 import peer
 import price
 import sandbox
+import workdirs
 
 MEASURES = {
     "commands": commands.quick_commands,
@@ -27,6 +28,7 @@ MEASURES = {
     "transcripts": growth.long_transcripts,
     "conversations": conversations.long_conversations,
     "page": page.large_page,
+    "workdirs": workdirs.large_repository,
     "history": load.long_history,
 }
 

@@ -9,6 +9,7 @@ macro_rules! conformance {
                 scenarios::the_decay_example_is_one_growing_conversation,
                 conversations::the_interview_example_is_one_conversation,
                 scenarios::two_attempts_look_alike_and_a_probe_ends_at_its_load,
+                rules::the_rules_replace_a_repositorys_own_in_a_closed_set,
                 scenarios::odd_prompts_arrive_whole,
                 scenarios::provider_errors_are_told_apart,
                 scenarios::a_throttle_is_retried,

@@ -14,6 +14,7 @@ mod marketplace;
 mod plugins;
 mod policy;
 mod provider;
+mod rules;
 mod sandbox;
 mod scenarios;
 mod transcripts;
