@@ -21,7 +21,7 @@ pub enum Rule {
     DuplicateName,
     /// A description has over 1,024 characters.
     LongDescription,
-    /// A `SKILL.md` has over 500 lines.
+    /// A `SKILL.md` has over 500 lines, or a rules file over 32 KiB.
     LongBody,
     /// A skill's folder holds another skill.
     NestedSkill,
@@ -31,9 +31,9 @@ pub enum Rule {
     FileNameCase,
     /// A skill has nothing after its front matter.
     EmptyBody,
-    /// A skill links to a file that is missing or is not installed.
+    /// A skill or a rules file names a file that is missing or is not installed.
     BrokenLink,
-    /// A skill links to a file outside its folder.
+    /// A skill links to a file outside its folder, or a rules file imports one from outside its project.
     OutsideLink,
     /// The front matter of a skill or a command has a hook.
     FrontMatterHook,

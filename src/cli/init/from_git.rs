@@ -172,6 +172,7 @@ impl Args {
                 "\nA workdir has only the files that are committed. To install the rest, add --prepare {}",
                 text::shell_word(installer)
             );
+            hint += if installer.contains(".venv") { ", and run the tests from .venv/bin" } else { "" };
         }
         Error::input("no commit became a task, since the tests passed on none").hint(hint)
     }

@@ -72,6 +72,12 @@ impl fmt::Display for Reason {
     }
 }
 
+/// The last line of `output` that speaks of a failure, or else its last line.
+fn telling_line(output: &str) -> String {
+    let tells = |line: &&str| ["error", "fail"].iter().any(|word| line.to_lowercase().contains(word));
+    text::excerpt(output.lines().rfind(tells).or(output.lines().last()).unwrap_or_default(), 110)
+}
+
 #[derive(Default)]
 pub struct Findings {
     pub kept: Vec<Change>,
@@ -124,7 +130,8 @@ impl Search<'_> {
                     findings.kept.push(change);
                 }
                 Err(reason) => {
-                    events.note(format!("{id} passed over, since {reason}: {subject}"));
+                    let why = reason.details().map(|details| format!("\n        {}", telling_line(&details)));
+                    events.note(format!("{id} passed over, since {reason}: {subject}{}", why.unwrap_or_default()));
                     findings.passed_over.push(reason);
                 }
             }
