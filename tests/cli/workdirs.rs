@@ -154,8 +154,8 @@ fn a_tool_on_the_path_does_not_open_the_users_later_code() {
     let mut project = with_history();
     project.executable("bin/tool", "true").write("lib/solution.py", "the fix").sh(COMMIT);
     let look = format!("cat {}/lib/solution.py", project.folder.display());
-    let task = format!("{}, assert: pass", doing(&mut project, &look));
-    project.put_on_path("bin").spec("repo: {ref: old}", &[&task]).run("").exits(0);
+    let task = format!("{}, assert: pass, checks: [{{not: {{run: {look}}}}}]", doing(&mut project, &look));
+    project.put_on_path("bin").spec("repo: {ref: old}", &[&task]).run("").exits(0).outcomes("pass");
     assert!(seen(&mut project).starts_with("cat: "));
 }
 

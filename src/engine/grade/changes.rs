@@ -140,7 +140,7 @@ pub async fn leave_out_build_output(changes: &mut Vec<FileChange>, shown: &[Path
         return;
     }
     // The agent may have given the repository settings that run a program, so git is confined.
-    let Ok(git) = workspace.check_command("git", &[]) else { return };
+    let Ok(git) = workspace.check_command("git", &[], None) else { return };
     let names: String = changes.iter().map(|change| format!("./{}\0", change.path.display())).collect();
     let Ok(answer) = git.args(["check-ignore", "-z", "--stdin"]).output(&names, TIME_LIMIT).await else { return };
     let ignored: HashSet<_> = answer.stdout.split_terminator('\0').map(|name| workspace.work.join(name)).collect();

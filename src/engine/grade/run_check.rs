@@ -101,9 +101,9 @@ impl Runner<'_> {
         // The sandbox keeps this from following a link that the agent has made.
         let removal = |path: &PathBuf| format!("rm -rf -- {}; ", text::shell_word(&path.to_string_lossy()));
         let script = deleted.iter().map(removal).collect::<String>() + script;
-        let spec_folder = spec::names_spec_folder(&script).then_some(("CALIPER_SPEC_DIR", self.spec_folder));
-        let command = self.workspace.check_command("/bin/sh", self.extra_path)?;
-        Ok(command.args(["-ec", &script]).envs(self.env.iter().copied()).envs(spec_folder))
+        let spec_folder = spec::names_spec_folder(&script).then_some(self.spec_folder);
+        let command = self.workspace.check_command("/bin/sh", self.extra_path, spec_folder)?;
+        Ok(command.args(["-ec", &script]).envs(self.env.iter().copied()))
     }
 
     fn verdict(&self, command: &Command, output: &Output) -> Verdict {

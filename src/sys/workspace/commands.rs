@@ -8,7 +8,7 @@ use std::{fs, io};
 use super::{PRIVATE_TMP, Workspace};
 use crate::base::{Blamed, Result, host, text};
 use crate::sys::process::Command;
-use crate::sys::sandbox::{Access, Policy, View, programs};
+use crate::sys::sandbox::{Access, Policy, Sandbox, View, programs};
 
 /// What every agent keeps of the user's environment, apart from its login.
 const BASICS: &[&str] = &["LANG", "LC_*", "TZ", "TERM", "USER", "LOGNAME", "SHELL"];
@@ -74,18 +74,29 @@ impl Workspace {
     /// The command of an assert or of `render`. It is a hook's, but confined, since it may run what the agent wrote.
     pub fn script_command(&self, program: impl AsRef<Path>, spec_folder: &Path) -> io::Result<Command> {
         let program = self.view.seen(program.as_ref());
-        self.confine_script(self.with_users_variables(self.command(program), spec_folder, &self.view))
+        let command = self.with_users_variables(self.command(program), spec_folder, &self.view);
+        self.confine_script(command, self.script_sandbox.as_deref())
     }
 
-    /// A command that runs the agent's work. It is confined like an assert, and has none of the user's variables that
-    /// the agent lacks.
-    pub fn check_command(&self, program: &str, extra_path: &[PathBuf]) -> io::Result<Command> {
+    /// A command that runs the agent's work, with the agent's variables and sandbox but a home of its own. If it is given
+    /// the `spec_folder`, it may read what an assert may.
+    pub fn check_command(
+        &self,
+        program: &str,
+        extra_path: &[PathBuf],
+        spec_folder: Option<&Path>,
+    ) -> io::Result<Command> {
         let command = self.in_agents_home(self.command(program), extra_path, &self.view);
-        self.confine_script(command.envs([("CALIPER_WORKDIR", self.seen_work())]))
+        let command =
+            command.envs([("CALIPER_WORKDIR", self.seen_work())]).envs(spec_folder.map(|it| ("CALIPER_SPEC_DIR", it)));
+        self.confine_script(
+            command,
+            if spec_folder.is_some() { &self.script_sandbox } else { &self.sandbox }.as_deref(),
+        )
     }
 
-    fn confine_script(&self, mut command: Command) -> io::Result<Command> {
-        let Some(sandbox) = &self.script_sandbox else { return Ok(command) };
+    fn confine_script(&self, mut command: Command, sandbox: Option<&Sandbox>) -> io::Result<Command> {
+        let Some(sandbox) = sandbox else { return Ok(command) };
         // The agent's home could hold settings that change what the script's tools do.
         let home = self.root.join("script-home");
         if !home.exists() {
