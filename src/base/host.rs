@@ -82,6 +82,11 @@ pub fn folder_of(file: &Path) -> PathBuf {
     real(absolute(file).parent().unwrap_or(file))
 }
 
+/// `file` with the links on the way to its folder resolved. The file itself may still be a link.
+pub fn with_real_folder(file: &Path) -> PathBuf {
+    folder_of(file).join(file.file_name().unwrap_or_default())
+}
+
 /// Whether the extension of `path` is one of `extensions`.
 pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
     path.extension().is_some_and(|own| extensions.iter().any(|extension| own == *extension))

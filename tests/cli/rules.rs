@@ -116,3 +116,23 @@ fn the_judge_does_not_see_the_agent_read_it() {
     let question = project.read("../bin/question");
     assert!(question.contains("ls") && !question.contains("CLAUDE.md"), "{question}");
 }
+
+#[test]
+fn imports_keep_their_places_in_the_project_and_go_with_their_section() {
+    let mut project = with_history();
+    project.write(".claude/CLAUDE.md", "# A\n@../docs/x.md @../package.json\n# B\nBe brief.\n");
+    project
+        .write("docs/x.md", "@y.md\n")
+        .write("docs/y.md", "Of the rules\n")
+        .write("y.md", "Of the project\n")
+        .sh(COMMIT);
+    let task = format!("{}, assert: pass", doing(&mut project, "git status --short; cat CLAUDE.md docs/* y.md 2>&-"));
+    project.spec("rules: .claude/CLAUDE.md\nrepo: .", &[&task]).run("").exits(0);
+    assert_eq!(
+        seen(&mut project),
+        "# A\n@docs/x.md @package.json\n# B\nBe brief.\n@y.md\nOf the rules\nOf the project\n"
+    );
+    project.run("--ablate CLAUDE.md#A").exits(0);
+    assert_eq!(seen(&mut project), "# B\nBe brief.\nOf the project\n");
+    project.table("--against HEAD").exits(0).prints("CLAUDE.md is unchanged");
+}

@@ -39,5 +39,5 @@ pub async fn learn(sets: &[(&Path, &Bundle)], redactor: &Redactor) {
 
 /// Where a file is and, if it is a link, where that leads. git takes no path through a linked folder.
 fn places(path: &Path) -> [PathBuf; 2] {
-    [host::real(path.parent().unwrap_or(path)).join(path.file_name().unwrap_or_default()), host::real(path)]
+    [host::with_real_folder(path), host::real(path)]
 }

@@ -27,8 +27,8 @@ pub async fn learn(suites: &[Suite], installations: &[&Installation], redactor: 
     let mut seen = HashSet::new();
     let rules = installations.iter().flat_map(|it| &it.rules).chain(suites.iter().flat_map(|it| &it.rules));
     for rules in rules.filter(|rules| seen.insert(rules.digest())) {
-        let (folder, files) = (rules.path.with_file_name(""), rules.files(&host::file_name(&rules.path)));
-        learn_from_files(vec![(&Origin::Path, &folder, &files)], redactor).await;
+        let files = rules.files(&host::file_name(&rules.path));
+        learn_from_files(vec![(&Origin::Path, &rules.top, &files)], redactor).await;
     }
 
     for installation in installations {

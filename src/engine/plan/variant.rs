@@ -122,8 +122,10 @@ impl Variant {
             Some(Subject::Rules(rules)) => rules,
             _ => suite.rules.as_ref().filter(|_| self.without_rules.is_none())?,
         };
-        let text = sections::without(&rules.text, &self.sections_of(&rules.name, &rules.text));
-        Some(Rules { text: text.into(), ..rules.clone() })
+        Some(match &self.sections_of(&rules.name, &rules.text)[..] {
+            [] => rules.clone(),
+            left_out => rules.with_text(&sections::without(&rules.text, left_out)),
+        })
     }
 
     pub fn runs(&self, task: &Task) -> bool {
@@ -221,7 +223,10 @@ fn each_section(suite: &Suite, base: &Variant) -> Result<Vec<Variant>, String> {
         return Err("its tasks are trigger probes, which test only the description".to_owned());
     }
     let left_out = base.sections_of(&name, body);
-    let length_without = |more: Option<&Section>| sections::without(body, left_out.iter().chain(more)).chars().count();
+    let length_without = |more: Option<&Section>| {
+        let rest = sections::without(body, left_out.iter().chain(more));
+        if let Subject::Rules(rules) = &owner { rules.with_text(&rest).length() } else { rest.chars().count() }
+    };
     let mut variants = Vec::new();
     for section in sections::outline(body) {
         let tokens = text::tokens(length_without(None) - length_without(Some(&section)));

@@ -1,7 +1,8 @@
 //! The files that a rules file brings in with `@path`.
 //!
 //! Only some agents follow such an import, and the others leave it to the model to open the file. So an import is
-//! installed as a file wherever that can be done, and each agent treats it as it would in the user's project.
+//! installed as a file, at its own path in the project, and each agent treats it as it would there. Only Markdown counts
+//! as part of the rules. A file such as `package.json` belongs to the project.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -18,12 +19,14 @@ use crate::base::{Result, host, pattern};
 /// Claude Code and Gemini CLI follow imports no deeper than this.
 const DEEPEST: usize = 5;
 
-/// Only Markdown counts as part of the rules. A file such as `package.json` belongs to the project.
-static IMPORT: LazyLock<Regex> =
-    LazyLock::new(|| pattern::regex(r"(?<![^\s*_(])@(?:\\ |[^\s*()])+\.(?i:md|mdc|markdown)(?![\w/-]|\.\w)"));
+/// The path of a Markdown file, or a path that starts with a dot. Any other `@word` is likelier to be a name.
+static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
+    let letter = r"(?:\\ |[^\s*()])";
+    pattern::regex(&format!(r"(?<![^\s*_(])@(?:{letter}+\.(?i:md|mdc|markdown)(?![\w/-]|\.\w)|\.\.?/{letter}*\w)"))
+});
 
-/// The imports in `text`, each with its `@`. One in code or in a comment is none.
-fn imports_in(text: &str) -> Vec<Range<usize>> {
+/// Where each import stands in `text`, and the path that it gives. One in code or in a comment is none.
+fn imports_in(text: &str) -> Vec<(Range<usize>, String)> {
     let mut quoted = Vec::new();
     for (event, bytes) in Parser::new(text).into_offset_iter() {
         let is_comment = matches!(event, Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_))
@@ -33,7 +36,24 @@ fn imports_in(text: &str) -> Vec<Range<usize>> {
         }
     }
     let found = IMPORT.find_iter(text).flatten().map(|import| import.range());
-    found.filter(|import| !quoted.iter().any(|bytes| bytes.contains(&import.start))).collect()
+    let found = found.filter(|import| !quoted.iter().any(|bytes| bytes.contains(&import.start)));
+    found.map(|bytes| (bytes.clone(), text[bytes][1..].replace("\\ ", " "))).collect()
+}
+
+/// Those of the installed `imports` that the main `text` leads to.
+pub fn reached_from(text: &str, imports: &BTreeMap<PathBuf, Arc<str>>) -> BTreeMap<PathBuf, Arc<str>> {
+    let (mut reached, mut left) = (BTreeMap::new(), vec![(Path::new(""), text)]);
+    while let Some((importer, text)) = left.pop() {
+        for (_, written) in imports_in(text) {
+            let place = host::tidy(&importer.with_file_name(written.trim_start_matches("./")));
+            if let Some((place, text)) = imports.get_key_value(&place)
+                && reached.insert(place.clone(), Arc::clone(text)).is_none()
+            {
+                left.push((place, text));
+            }
+        }
+    }
+    reached
 }
 
 /// Collects the parts of a [`super::Rules`].
@@ -52,54 +72,55 @@ impl Importer {
         Self { top: host::real(top), depth: 0, imports, sources, unread }
     }
 
-    /// The text to install for `source`, which is to stand in the workdir's `folder`.
+    /// The text to install for `source`, which is to stand in `folder` of the project.
     pub fn expand(&mut self, source: &Arc<Source>, folder: &Path) -> Result<String> {
-        let own_folder = host::folder_of(&source.path);
-        self.sources.extend([own_folder.join(&*host::file_name(&source.path)), host::real(&source.path)]);
+        self.sources.extend([host::with_real_folder(&source.path), host::real(&source.path)]);
         let (mut expanded, mut reached) = (String::new(), 0);
-        for bytes in imports_in(&source.text) {
-            let written = source.text[bytes.start + 1..bytes.end].replace("\\ ", " ");
-            let file = host::tidy(&host::resolve(&own_folder, &written));
-            if is_project_document(&file) || self.depth >= DEEPEST {
-                continue;
-            } else if !file.is_file() || !host::real(&file).starts_with(&self.top) {
-                self.unread.push((Place::new(source, bytes), file));
-                continue;
-            }
-            if let Some(text) = self.import(&file, place_of(&written, folder), folder)? {
-                expanded += &source.text[reached..bytes.start];
-                if !expanded.is_empty() && !expanded.ends_with('\n') {
-                    expanded.push('\n');
-                }
-                expanded += &text;
-                reached = bytes.end;
-            }
+        for (bytes, written) in imports_in(&source.text) {
+            let place = Place::new(source, bytes.clone());
+            expanded += &source.text[reached..bytes.start];
+            expanded += &self.import(&written, &place, folder)?;
+            reached = bytes.end;
         }
         Ok(expanded + &source.text[reached..])
     }
 
-    /// Installs `file` at `place`. With no place, it gives the text to write out in the importing file.
-    fn import(&mut self, file: &Path, place: Option<PathBuf>, importers_folder: &Path) -> Result<Option<String>> {
-        // An agent reads each file once, which also ends a circle of imports.
-        if self.sources.contains(&host::real(file)) {
-            return Ok(place.is_none().then(String::new));
+    /// Takes in the file that is `written` at `place`, and gives what is to stand there in a text in `folder`.
+    fn import(&mut self, written: &str, place: &Place, folder: &Path) -> Result<String> {
+        let own_folder = host::folder_of(&place.source.path);
+        let file = host::tidy(&host::resolve(&own_folder, written));
+        let is_of_rules = host::has_extension(&file, &["md", "mdc", "markdown"]) && !is_project_document(&file);
+        let is_readable = file.starts_with(&self.top) && file.is_file() && host::real(&file).starts_with(&self.top);
+        if is_of_rules && !is_readable {
+            self.unread.push((place.clone(), file.clone()));
         }
-        self.depth += 1;
-        let folder = place.as_deref().and_then(Path::parent).unwrap_or(importers_folder);
-        let text = self.expand(&Source::read(file)?, folder)?;
-        self.depth -= 1;
-        let Some(place) = place else { return Ok(Some(text)) };
-        self.imports.insert(place, text.into());
-        Ok(None)
+        let Ok(inside) = file.strip_prefix(&self.top) else { return Ok(place.text().to_owned()) };
+        if is_of_rules && is_readable && self.depth < DEEPEST {
+            // An agent reads each file once, which also ends a circle of imports.
+            let is_new = !self.sources.contains(&host::real(&file));
+            if is_rules_place(inside) {
+                // No file can be installed there, since some agent would take it for its own rules.
+                let text = if is_new { self.expand_import(&file, folder)? } else { String::new() };
+                return Ok(if place.column() == 1 { text } else { format!("\n{text}") });
+            } else if is_new {
+                let text = self.expand_import(&file, &file.with_file_name(""))?;
+                self.imports.insert(inside.to_owned(), text.into());
+            }
+        }
+        Ok(match pathdiff::diff_paths(&file, folder) {
+            Some(path) if own_folder != folder || Path::new(written).is_absolute() => {
+                format!("@{}", path.display()).replace(' ', "\\ ")
+            }
+            _ => place.text().to_owned(),
+        })
     }
-}
 
-/// Where an agent looks for an import that is `written` in a file in the workdir's `folder`. It is `None` if no file
-/// can be installed there, because that is outside the workdir or is the place of some agent's own rules file.
-fn place_of(written: &str, folder: &Path) -> Option<PathBuf> {
-    let workdir = Path::new("/workdir");
-    let place = host::tidy(&host::resolve(&workdir.join(folder), written));
-    place.strip_prefix(workdir).ok().filter(|place| !is_rules_place(place)).map(Path::to_owned)
+    fn expand_import(&mut self, file: &Path, folder: &Path) -> Result<String> {
+        self.depth += 1;
+        let text = self.expand(&Source::read(file)?, folder);
+        self.depth -= 1;
+        text
+    }
 }
 
 #[cfg(test)]
@@ -107,10 +128,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_markdown_path_outside_code_is_an_import() {
-        let text = "@a.md, **@./b/c_d.MD** and @my\\ notes.md.\nNot me@x.md, `@e.md`, @f.md.bak or @package.json.\n\
+    fn only_a_path_outside_code_is_an_import() {
+        let text = "@a.md, **@./b/c_d.MD** and @my\\ notes.md. @../c.json.\nNot me@x.md, `@e.md`, @f.md.bak or @package.json.\n\
             ```\n@g.md\n```\n<!-- @h.md -->\n";
-        let found: Vec<_> = imports_in(text).into_iter().map(|bytes| &text[bytes]).collect();
-        assert_eq!(found, ["@a.md", "@./b/c_d.MD", "@my\\ notes.md"]);
+        let found: Vec<_> = imports_in(text).into_iter().map(|(_, path)| path).collect();
+        assert_eq!(found, ["a.md", "./b/c_d.MD", "my notes.md", "../c.json"]);
     }
 }

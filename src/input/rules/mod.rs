@@ -37,7 +37,9 @@ pub struct Rules {
     pub name: String,
     /// The absolute path of the file.
     pub path: PathBuf,
-    /// The file's text. An import that cannot be installed as a file of its own has been written out in it.
+    /// The top folder of its project.
+    pub top: PathBuf,
+    /// The file's text. Its imports lead from the top of the workdir, and one of another rules file is written out in it.
     pub text: Arc<str>,
     /// The texts of the files that it imports, by their paths in the workdir.
     pub imports: BTreeMap<PathBuf, Arc<str>>,
@@ -92,11 +94,12 @@ impl Rules {
             return Err(Error::input(format!("{} is empty", host::shown(path))));
         }
         let mut importer = Importer::new(top);
-        let text = importer.expand(&source, Path::new(""))?.into();
+        let text = importer.expand(&source, &host::real(top))?.into();
         let Importer { imports, sources, unread, .. } = importer;
         Ok(Self {
             name: host::file_name(path).into_owned(),
             path: host::absolute(path),
+            top: top.to_owned(),
             text,
             imports,
             sources,
@@ -122,6 +125,11 @@ impl Rules {
         Some(rules)
     }
 
+    /// The same rules with another text, and only the imports which that has.
+    pub fn with_text(&self, text: &str) -> Self {
+        Self { text: text.into(), imports: imports::reached_from(text, &self.imports), ..self.clone() }
+    }
+
     /// The files to put into a workdir, with the main one under `name`.
     pub fn files(&self, name: &str) -> Bundle {
         let mut bundle = Bundle::default();
@@ -136,9 +144,14 @@ impl Rules {
         [&self.text].into_iter().chain(self.imports.values()).map(|text| &**text)
     }
 
-    /// About how many tokens it adds to every request, with its imports.
+    /// The number of its characters, with those of its imports.
+    pub fn length(&self) -> usize {
+        self.texts().map(|text| text.chars().count()).sum()
+    }
+
+    /// About how many tokens it adds to every request.
     pub fn tokens(&self) -> usize {
-        text::tokens(self.texts().map(|text| text.chars().count()).sum())
+        text::tokens(self.length())
     }
 
     pub fn digest(&self) -> String {

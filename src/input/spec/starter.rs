@@ -177,7 +177,7 @@ pub fn tasks(groups: Vec<TaskGroup>) -> Result<String> {
 
 /// The start of a spec that tests the rules `file` and is to be saved in `folder`, under `comment`.
 pub fn rules_head(comment: &str, file: &Path, folder: &Path) -> String {
-    let file = host::folder_of(file).join(&*host::file_name(file));
+    let file = host::with_real_folder(file);
     commented(comment) + &line("rules", &host::written_from(folder, &file).to_string_lossy())
 }
 

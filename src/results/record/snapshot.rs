@@ -111,7 +111,7 @@ impl Snapshot {
 
     pub fn of_rules(rules: &Rules, redactor: &Redactor) -> Self {
         let files = rules.files(&host::file_name(&rules.path));
-        let snapshot = Self::of_folder(&rules.path.with_file_name(""), &Origin::Path, &files, redactor);
+        let snapshot = Self::of_folder(&rules.top, &Origin::Path, &files, redactor);
         Self { name: rules.name.clone(), path: rules.path.display().to_string(), ..snapshot }
     }
 

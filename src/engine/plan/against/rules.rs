@@ -13,7 +13,9 @@ use crate::input::rules::Rules;
 /// same name, and otherwise a git ref.
 pub async fn version(written: &str, rules: &Rules, services: &Services) -> Result<Result<Rules, String>> {
     let as_version = |version: Result<Rules>| match version {
-        Ok(version) => Ok(Rules { name: rules.name.clone(), path: rules.path.clone(), ..version }),
+        Ok(version) => {
+            Ok(Rules { name: rules.name.clone(), path: rules.path.clone(), top: rules.top.clone(), ..version })
+        }
         Err(error) => Err(error.message),
     };
     let paths = [written.into(), Path::new(written).join(rules.path.file_name().unwrap_or_default())];
@@ -28,7 +30,7 @@ pub async fn version(written: &str, rules: &Rules, services: &Services) -> Resul
     let not_a_path =
         |error: Error| Error { message: format!("--against {written}: no file is at that path, and {error}"), ..error };
     // The file may have been a link then, or one to another place.
-    let path = host::folder_of(&rules.path).join(&*host::file_name(&rules.path));
+    let path = host::with_real_folder(&rules.path);
     let path =
         if WorkTree::around(&path.with_file_name("")) == WorkTree::around(&path) { path } else { host::real(&path) };
     let in_none = || not_a_path(Error::input(format!("{} is in no git repository", host::shown(&path))));
