@@ -1,5 +1,7 @@
 //! `repo` and `prepare`: a workdir that is made from a commit.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
 use crate::git::COMMIT;
@@ -205,4 +207,31 @@ fn the_judge_and_the_report_see_the_diff_and_not_what_a_build_made() {
     assert_eq!(crate::harness::column(&files[0][0], "diff"), json!(["@@ -1 +1 @@\n-the fix\n+new\n"]));
     assert!(project.read("../bin/question").contains("as a unified diff]\n@@ -1 +1 @@\n-the fix\n+new"));
     project.caliper("report --failed").exits(0).prints("-the fix +new");
+}
+
+#[test]
+fn no_version_of_the_subject_and_no_script_of_a_check_is_left_in_it() {
+    let mut project = with_history();
+    let check = r#"checks: [{run: 'sh "$CALIPER_SPEC_DIR"/hidden/t.sh'}]"#;
+    let task = format!("{}, {check}", doing(&mut project, "find . ! -path './.git*' -type f"));
+    project
+        .skill("old/greeter", "Moved since.")
+        .write("hidden/t.sh", "")
+        .write("short.md", "Short.")
+        .write("AGENTS.md", "Long.");
+    project.write("plug/.claude-plugin/plugin.json", r#"{"name": "plug"}"#).write("plug/commands/go.md", "Go.");
+    project.sh(&format!("rm -r farewell; {COMMIT}"));
+    let head = "repo: .\nrules: AGENTS.md\nskills: [greeter]\nplugins: [plug]\nprepare: mkdir -p .claude/skills/a; touch .claude/skills/a/SKILL.md";
+    project.spec(head, &[&task]).run("--against short.md").exits(0);
+    let seen = seen(&mut project);
+    assert_eq!(BTreeSet::from_iter(seen.lines()), ["./CLAUDE.md", "./answer"].into());
+}
+
+#[test]
+fn another_repository_keeps_its_files_at_the_paths_of_the_specs() {
+    let mut project = with_history();
+    project.write("check.py", "pass").write("../app/check.py", "").write("../app/greeter/server.py", "");
+    project.sh(&format!("cd ../app; git init -q; {COMMIT}"));
+    let task = "prompt: say, assert: check.py, checks: [{file: check.py}, {file: greeter/server.py}]";
+    project.spec("repo: ../app\nskills: [greeter]", &[task]).run("").exits(0).outcomes("pass");
 }

@@ -107,7 +107,8 @@ impl Plan {
 
         let private = sandbox::private_paths(&suites, variants);
         let (mut loader, mut specs, mut dealt) = (TaskLoader::new(&options, &services)?, Vec::new(), 0);
-        for (mut suite, python) in suites.into_iter().zip(pythons) {
+        for ((mut suite, python), variants) in suites.into_iter().zip(pythons).zip(variants) {
+            suite.other_versions = variants.iter().filter_map(|variant| variant.replacement.clone()).collect();
             let script_sandbox = sandbox::for_scripts(&suite, python.as_deref(), &services);
             let tasks = loader.load(&mut suite).await.map_err(|error| in_spec(&suite, error))?;
             let shard_offset = if options.shard.is_some() { dealt } else { 0 };

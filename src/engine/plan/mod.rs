@@ -31,7 +31,7 @@ pub mod suite;
 mod support;
 mod task;
 mod variant;
-mod withheld;
+pub mod withheld;
 pub mod workdir;
 
 pub use arm::{Arm, script_used};

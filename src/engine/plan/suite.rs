@@ -30,6 +30,8 @@ pub struct Suite {
     /// Whether a skill or a plugin of the spec could not be loaded.
     pub is_partial: bool,
     pub rules: Option<Rules>,
+    /// The versions of its subject that `--against` names.
+    pub other_versions: Vec<Subject>,
     /// The commits that its tasks start from, or take files from.
     pub commits: HashMap<Repo, Commit>,
     /// For `decay`, the test that follows each task's prompt.

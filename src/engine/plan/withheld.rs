@@ -1,14 +1,15 @@
 //! What a workdir lacks of its commit: the answer key, the thing under test, and any skill that an agent would find.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
+use super::Subject;
 use super::suite::Suite;
-use crate::input::git::WorkTree;
+use crate::input::git::{Commit, WorkTree};
 use crate::input::rules;
 use crate::input::skill::{self, SKILL_FILE};
 
@@ -29,17 +30,19 @@ const SKILL_FOLDERS: [&str; 13] = [
     ".pi/skills",
 ];
 
-/// Those of a commit's `files` that the agents of `suite` must not find in their workdirs.
-pub fn among(files: &[PathBuf], suite: &Suite) -> Vec<PathBuf> {
+/// Those of the `files` of `commit` that the agents of `suite` must not find in their workdirs.
+pub fn among(files: &[PathBuf], commit: &Commit, suite: &Suite) -> Vec<PathBuf> {
     let mut own: Vec<_> = suite.key.files.iter().chain(&suite.own_files).cloned().collect();
-    for skill in &suite.skills {
-        // If the skill is a whole repository, only its main file can go.
-        own.extend([skill.folder.clone(), skill.folder.join(SKILL_FILE)]);
-    }
-    let of_rules = suite.rules.iter().flat_map(|it| it.sources.iter().filter(|file| !rules::is_project_document(file)));
-    own.extend(of_rules.cloned());
-    // A clone of the user's repository has them at the same paths.
-    let own: BTreeSet<_> = own.iter().filter_map(|path| path_in_its_repository(path)).collect();
+    let skills = suite.skills.iter().cloned().map(Subject::Skill);
+    let subjects =
+        skills.chain([Subject::Plugins(suite.plugins.clone())]).chain(suite.rules.clone().map(Subject::Rules));
+    own.extend(subjects.chain(suite.other_versions.clone()).flat_map(|subject| paths_of(&subject)));
+    let mut own = in_repository_of(commit, &own);
+    // A skill may have been in another folder then.
+    let folders = files.iter().filter(|file| file.ends_with(SKILL_FILE)).filter_map(|file| file.parent());
+    own.extend(
+        folders.filter(|folder| suite.skills.iter().any(|skill| folder.ends_with(&**skill.name()))).map(Path::to_owned),
+    );
 
     let is_withheld = |file: &&PathBuf| {
         let is_of_skills = |part: &Path| SKILL_FOLDERS.iter().any(|folder| part.ends_with(folder));
@@ -51,10 +54,35 @@ pub fn among(files: &[PathBuf], suite: &Suite) -> Vec<PathBuf> {
     files.iter().filter(is_withheld).cloned().collect()
 }
 
-/// It is `None` for the top of a repository, and for a path that is in none.
-fn path_in_its_repository(path: &Path) -> Option<PathBuf> {
-    let top = WorkTree::around(path.parent()?).filter(|_| !path.join(".git").exists())?.top;
-    path.strip_prefix(top).ok().map(Path::to_owned)
+/// The files and folders that `subject` was read from.
+fn paths_of(subject: &Subject) -> Vec<PathBuf> {
+    if let Subject::Rules(rules) = subject {
+        return rules.sources.iter().filter(|file| !rules::is_project_document(file)).cloned().collect();
+    }
+    // If it is a whole repository, only its instructions can go.
+    let parts: &[&str] = if let Subject::Skill(_) = subject { &["", SKILL_FILE] } else { &["", "agents", "commands"] };
+    subject.folders().into_iter().flat_map(|(_, folder)| parts.iter().map(|part| folder.join(part))).collect()
+}
+
+/// Those of `paths` that are inside the repository of `commit` or inside a clone of it, each from the top of that.
+fn in_repository_of(commit: &Commit, paths: &[PathBuf]) -> BTreeSet<PathBuf> {
+    let (mut found, mut clones) = (BTreeSet::new(), BTreeMap::new());
+    for path in paths.iter().filter(|path| !path.join(".git").exists()) {
+        if let Some(tree) = path.parent().and_then(WorkTree::around)
+            && *clones.entry(tree.clone()).or_insert_with(|| commit.is_of(&tree))
+        {
+            found.extend(path.strip_prefix(&tree.top).map(|path| path.components().collect()));
+        }
+    }
+    found
+}
+
+/// Removes the skills at the top of `workdir`, which `prepare` may have installed.
+pub fn remove_skills(workdir: &Path) -> io::Result<()> {
+    let folders = SKILL_FOLDERS.iter().map(|folder| workdir.join(folder)).filter(|folder| folder.exists());
+    // What a link leads to may be the user's own.
+    let own = |folder: PathBuf| folder.parent().filter(|it| it.is_symlink()).map_or(folder.clone(), Path::to_owned);
+    folders.map(own).try_for_each(|path| remove_with_empty_folders(&path, workdir))
 }
 
 /// Removes the `withheld` files from a checkout, with the links to them and all that rules files among them import.
@@ -79,7 +107,6 @@ pub fn remove(withheld: &[PathBuf], checkout: &Path) -> io::Result<()> {
 
 fn remove_with_empty_folders(path: &Path, checkout: &Path) -> io::Result<()> {
     match path.symlink_metadata() {
-        // This is a submodule.
         Ok(found) if found.is_dir() => fs::remove_dir_all(path)?,
         Ok(_) => fs::remove_file(path)?,
         Err(_) => {}

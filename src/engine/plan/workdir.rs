@@ -37,7 +37,7 @@ impl Workdir {
     /// `inputs` stands for whatever `prepare` reads outside the commit.
     pub async fn plan(commit: &Commit, prepare: Option<&str>, inputs: Value, suite: &Suite) -> Result<Self> {
         let mut files = commit.files().await?;
-        let withheld = withheld::among(&files, suite);
+        let withheld = withheld::among(&files, commit, suite);
         let lacking: BTreeSet<_> = withheld.iter().collect();
         files.retain(|file| !lacking.contains(file));
         let names: BTreeSet<_> = withheld.iter().map(|file| file.to_string_lossy()).collect();
@@ -87,6 +87,7 @@ impl Workdir {
                     format!("its output ends:\n{said}")
                 }));
             }
+            withheld::remove_skills(folder).cannot("take the skills out of the workdir")?;
             fresh::settle(folder).await?;
         }
         block_in_place(|| slot.save(folder)).cannot("add the workdir to the cache")

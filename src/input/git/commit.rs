@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
+use super::command::ask_at_once;
 use super::{Checkout, CommitId, WorkTree, check_fetched};
-use crate::base::{Blamed, Result, host};
+use crate::base::{Blamed, Result, host, text};
 
 #[derive(Clone)]
 pub struct Commit {
@@ -39,6 +40,18 @@ impl Commit {
         if let Source::Local(tree) = &self.source { Some(tree) } else { None }
     }
 
+    /// Whether `tree` is its repository, or a clone of that.
+    pub fn is_of(&self, tree: &WorkTree) -> bool {
+        // A clone may be behind, and may write the address in another form.
+        let name: Vec<_> =
+            self.repo.trim_end_matches('/').trim_end_matches(".git").rsplit(['/', ':']).take(2).collect();
+        let is_a_remote = || {
+            let remotes = ask_at_once(&tree.top, &["remote", "--verbose"]).unwrap_or_default();
+            matches!(name[..], [name, owner] if text::has_word(&remotes, &format!("{owner}/{name}")))
+        };
+        self.work_tree() == Some(tree) || tree.resolve(&self.id.0).is_ok() || is_a_remote()
+    }
+
     /// The paths of its files, from the top of the repository.
     pub async fn files(&self) -> Result<Vec<PathBuf>> {
         let (top, files) = match &self.source {
@@ -63,7 +76,12 @@ impl Commit {
         for found in WalkDir::new(folder).min_depth(1) {
             let found = found.cannot(&failure)?;
             if !found.path_is_symlink() {
-                check_fetched(found.path(), folder, &self.repo)?;
+                check_fetched(found.path(), folder, &self.repo).map_err(|error| match self.source {
+                    Source::Local(_) => {
+                        error.hint("fetch it first, with `git submodule update --init --recursive` or git-lfs")
+                    }
+                    Source::Fetched(_) => error,
+                })?;
             } else if leaves(found.path(), folder) {
                 // A stranger's repository could link to any of the user's files.
                 fs::remove_file(found.path()).cannot(&failure)?;

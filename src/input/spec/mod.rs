@@ -343,7 +343,7 @@ impl Spec {
         let of_task = |task: &Task| {
             let script = task.assert.as_ref().and_then(Assert::file).map(host::real);
             let history = task.history.as_ref().map(|history| host::real(&history.path));
-            script.into_iter().chain(history).chain(task.hidden_sources())
+            script.into_iter().chain(history).chain(task.hidden_sources(&self.folder))
         };
         // A spec with no tasks has no file: its path is the folder that is to be installed.
         let own = (!self.tasks.is_empty()).then(|| self.path.clone());
@@ -376,10 +376,11 @@ impl Task {
         self.files.iter().chain(self.run_checks().flat_map(|check| &check.files))
     }
 
-    /// Where the files of its checks come from, with links resolved. A file that a check only puts back where the
+    /// The files that its checks put in, or use in the spec's `folder`, with links resolved. A file that a check only puts back where the
     /// task's `repo` or `files` have it is not hidden.
-    fn hidden_sources(&self) -> Vec<PathBuf> {
-        let mut hidden = Vec::new();
+    fn hidden_sources(&self, folder: &Path) -> Vec<PathBuf> {
+        let used = self.run_checks().flat_map(RunCheck::paths_beside_spec).map(|path| host::real(&folder.join(path)));
+        let mut hidden: Vec<_> = used.filter(|path| path.exists() && !folder.starts_with(path)).collect();
         for fixture in self.run_checks().flat_map(|check| &check.files) {
             let Fixture::Copy { source, .. } = fixture else { continue };
             let top = self.repo.as_ref().and_then(|_| git::WorkTree::around(source)).map(|tree| tree.top);

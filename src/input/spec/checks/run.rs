@@ -23,6 +23,16 @@ pub struct RunCheck {
 }
 
 impl RunCheck {
+    /// The paths that follow `$CALIPER_SPEC_DIR` in its command.
+    pub fn paths_beside_spec(&self) -> impl Iterator<Item = &str> {
+        let paths = self
+            .command
+            .split("CALIPER_SPEC_DIR")
+            .skip(1)
+            .filter_map(|rest| rest.trim_start_matches(['}', '"']).strip_prefix('/'));
+        paths.filter_map(|rest| rest.split(|c: char| c.is_whitespace() || "\"';&|<>)".contains(c)).next())
+    }
+
     pub(super) fn read(fields: &Fields, folder: &Path, problems: &mut Problems) -> Option<Self> {
         let (mut files, mut of_commit) = (Vec::new(), None);
         if let Some(reference) = fields.text("files_from", problems) {
