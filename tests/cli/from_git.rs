@@ -92,3 +92,16 @@ fn a_draft_is_a_request_that_does_not_quote_the_fix() {
     project.caliper(&format!("{draft} --dry-run")).exits(0);
     assert_eq!(project.calls(), (0, 0));
 }
+
+#[test]
+fn a_commit_that_no_attempt_could_be_graded_on_is_passed_over() {
+    let project = with_commits();
+    commit(
+        &project,
+        "touch greeter/tool; echo 'test -e greeter/tool' > tests/tool.sh; rm tests/csv.sh",
+        "Extend the skill",
+    );
+    commit(&project, "touch code; rm tests/tool.sh; echo 'test -e code || sleep 60' > tests/loop.sh", "End the loop");
+    let ran = project.caliper(&format!("{} --timeout 2", INIT.replace("AGENTS.md", "greeter"))).exits(0);
+    ran.says("which a workdir lacks: Extend the skill").says("hang or cannot start on its parent: End the loop");
+}

@@ -19,8 +19,9 @@ use crate::base::{Blamed, Error, Result, text};
 use crate::engine::grade::run_check::{CheckFiles, Runner, Verdict};
 use crate::engine::plan::suite::Suite;
 use crate::engine::plan::workdir::Workdir;
-use crate::engine::plan::{DEFAULT_TIMEOUT_SECONDS, sandbox};
+use crate::engine::plan::{DEFAULT_TIMEOUT_SECONDS, sandbox, withheld};
 use crate::input::git::{Commit, LogEntry, WorkTree};
+use crate::input::spec;
 use crate::sys::sandbox::Sandbox;
 use crate::sys::spool::Spool;
 use crate::sys::template::Template;
@@ -35,12 +36,14 @@ pub enum Reason {
     NoParent,
     NoTests,
     NoCode,
+    Withheld,
     NoMessage,
     TooLarge,
     NotBuilt(Error),
     /// With the end of their output.
     TestsFail(String),
     TestsPassBefore,
+    NoVerdictBefore,
     Flaky,
 }
 
@@ -67,6 +70,8 @@ impl fmt::Display for Reason {
             Self::NotBuilt(error) => write!(formatter, "{error}"),
             Self::TestsFail(_) => write!(formatter, "its tests fail on it"),
             Self::TestsPassBefore => write!(formatter, "its tests pass on its parent too"),
+            Self::NoVerdictBefore => write!(formatter, "its tests hang or cannot start on its parent"),
+            Self::Withheld => write!(formatter, "it changes only skills or rules, which a workdir lacks"),
             Self::Flaky => write!(formatter, "its tests are flaky"),
         }
     }
@@ -87,7 +92,11 @@ pub struct Findings {
 impl Findings {
     /// Whether the tests have passed on any commit.
     pub fn have_tests_passed(&self) -> bool {
-        !self.kept.is_empty() || self.passed_over.iter().any(|it| matches!(it, Reason::TestsPassBefore | Reason::Flaky))
+        !self.kept.is_empty()
+            || self
+                .passed_over
+                .iter()
+                .any(|it| matches!(it, Reason::TestsPassBefore | Reason::NoVerdictBefore | Reason::Flaky))
     }
 
     fn is_hopeless(&self) -> bool {
@@ -143,8 +152,13 @@ impl Search<'_> {
     }
 
     async fn examine(&self, entry: &LogEntry, sandbox: Option<&Arc<Sandbox>>) -> Result<Change, Reason> {
-        let change = Change::of(entry, self.tree).await?;
-        if self.is_dry_run {
+        let mut change = Change::of(entry, self.tree).await?;
+        let withheld = withheld::among(&change.files, &Commit::local(self.tree, change.id.clone()), self.suite);
+        change.code.retain(|file| !withheld.contains(file));
+        change.files.retain(|file| !withheld.contains(file) || change.tests.contains(file));
+        if change.code.is_empty() {
+            return Err(Reason::Withheld);
+        } else if self.is_dry_run {
             return Ok(change);
         }
         let (template, [whole, tests]) = self.build(&change).await.map_err(Reason::NotBuilt)?;
@@ -153,18 +167,23 @@ impl Search<'_> {
         if first.succeeded != Some(true) {
             let denial = first.denial.map(|denial| format!("\n{denial}")).unwrap_or_default();
             return Err(Reason::TestsFail(first.evidence + &denial));
-        } else if run(&tests).await?.succeeded == Some(true) {
-            return Err(Reason::TestsPassBefore);
-        } else if run(&whole).await?.succeeded != Some(true) || run(&tests).await?.succeeded == Some(true) {
-            return Err(Reason::Flaky);
         }
-        Ok(change)
+        match run(&tests).await?.succeeded {
+            Some(true) => return Err(Reason::TestsPassBefore),
+            None => return Err(Reason::NoVerdictBefore),
+            Some(false) => {}
+        }
+        let is_steady = run(&whole).await?.succeeded == Some(true) && run(&tests).await?.succeeded == Some(false);
+        if is_steady { Ok(change) } else { Err(Reason::Flaky) }
     }
 
     /// The workdir at the parent, with all the files of `change` and with its tests alone.
     async fn build(&self, change: &Change) -> Result<(Template, [CheckFiles; 2])> {
         let [parent, commit] = [&change.parent, &change.id].map(|id| Commit::local(self.tree, id.clone()));
-        let workdir = Workdir::plan(&parent, self.prepare, Value::Null, self.suite).await?;
+        // What `prepare` reads beside the spec may have changed since the last search.
+        let inputs =
+            self.prepare.filter(|script| spec::names_spec_folder(script)).map(|_| uuid::Uuid::new_v4().to_string());
+        let workdir = Workdir::plan(&parent, self.prepare, json!(inputs), self.suite).await?;
         let template = workdir.build(self.services).await?.clone();
         let mut spool = Spool::in_folder(self.services.workspaces.path())?;
         let whole = CheckFiles::of_commit(&commit, &change.files, &parent, &mut spool).await?;
@@ -186,7 +205,7 @@ impl Search<'_> {
             extra_path: &[],
             env: Vec::new(),
             prompt: "",
-            has_changes: true,
+            has_changes: false,
             redactor: &self.services.redactor,
         };
         Ok(runner.run(self.test, files, self.time_limit).await)
