@@ -235,3 +235,16 @@ fn another_repository_keeps_its_files_at_the_paths_of_the_specs() {
     let task = "prompt: say, assert: check.py, checks: [{file: check.py}, {file: greeter/server.py}]";
     project.spec("repo: ../app\nskills: [greeter]", &[task]).run("").exits(0).outcomes("pass");
 }
+
+#[test]
+fn a_shard_prepares_only_its_own_commits_and_again_when_an_input_changes() {
+    let mut project = with_history();
+    let head = format!("repo: .\ninputs: [data]\nprepare: cat answer >> {}", project.path("../bin/built").display());
+    project
+        .write("data", "1")
+        .spec(&head, &["prompt: say, checks: [file: answer]", "repo: {ref: old}, prompt: say, checks: [file: answer]"]);
+    project.run("--shard 2/2").exits(0);
+    project.run("--shard 2/2").exits(0);
+    project.write("data", "2").run("--shard 2/2").exits(0);
+    assert_eq!(project.read("../bin/built"), "old\nold\n");
+}

@@ -85,7 +85,7 @@ impl Caller for FirstTurn<'_, '_> {
 
 impl<'a> FirstTurn<'_, 'a> {
     async fn try_once(&mut self, permit: &Permit) -> Result<Opened> {
-        let (mut site, stop) = (self.execution.site_with_files()?, &self.execution.services.stop);
+        let (mut site, stop) = (self.execution.site_with_files().await?, &self.execution.services.stop);
         let opened = match self.execution.set_up(&mut site, stop).await {
             Some(ending) => Ok(Opened::SetupFailed(ending)),
             None => self.open(&mut site, permit).await,

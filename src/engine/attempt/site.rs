@@ -37,9 +37,10 @@ impl<'a> Execution<'a> {
         Ok(Site { workspace, hooks: Vec::new(), session: None })
     }
 
-    pub(super) fn site_with_files(&mut self) -> Result<Site<'a>> {
+    pub(super) async fn site_with_files(&mut self) -> Result<Site<'a>> {
         let (mut site, task) = (self.empty_site()?, &self.plan.loaded.task);
-        if let Some(template) = self.plan.loaded.template() {
+        if let Some(workdir) = &self.plan.loaded.workdir {
+            let template = workdir.build(self.services).await?;
             let has_hooks = task.setup.is_some() || task.cleanup.is_some() || task.scaffold.is_some();
             block_in_place(|| {
                 site.workspace.copy_template(template, has_hooks).cannot("copy the task's repository")?;

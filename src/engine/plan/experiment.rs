@@ -1,9 +1,10 @@
 //! All the arms of one command.
 
-use std::collections::HashSet;
 use std::fs::File;
 use std::path::PathBuf;
 use std::sync::Arc;
+
+use indexmap::IndexMap;
 
 use super::arm::{ArmBuilder, LoadedSpec};
 use super::installation::{self, Installer};
@@ -47,7 +48,20 @@ impl Plan {
         let variants = variant::of_each(&suites, &options, &services).await?;
         let mut plan = Self::of_variants(suites, &variants, options, Arc::new(services), None, store).await?;
         plan.take_what_is_paid_for(store)?;
+        plan.build_workdirs().await?;
         Ok(plan)
+    }
+
+    /// Builds the workdirs of the attempts that are to be made, so that one which cannot be built stops the command
+    /// before anything is spent.
+    pub async fn build_workdirs(&self) -> Result<()> {
+        let Experiment { services, options, arms } = &self.experiment;
+        let mut workdirs = IndexMap::new();
+        for (arm, run) in arms.iter().zip(&self.runs).filter(|_| !options.dry_run) {
+            let wanted = run.open_slots().into_iter().filter_map(|(task, _)| arm.tasks[task].loaded.workdir.as_deref());
+            workdirs.extend(wanted.map(|workdir| (&workdir.digest, workdir)));
+        }
+        workdir::build_all(workdirs.into_values().collect(), services).await
     }
 
     /// A plan with the `variants` of each suite and no attempts. `teams` are found, unless they are given.
@@ -131,13 +145,6 @@ impl Plan {
         let ArmBuilder { arms, runs, .. } = builder;
         let mut plan = Self { experiment: Experiment { services, options, arms }, budget, runs, claims: Vec::new() };
         plan.check(private).await?;
-        if !plan.experiment.options.dry_run {
-            let tasks = specs.iter().flat_map(|spec| &spec.tasks);
-            let mut workdirs: Vec<_> = tasks.filter_map(|task| task.workdir.as_deref()).collect();
-            let mut seen = HashSet::new();
-            workdirs.retain(|workdir| seen.insert(std::ptr::from_ref(*workdir).addr()));
-            workdir::build_all(&workdirs, &plan.experiment.services).await?;
-        }
         // These were shown as the specs were read.
         for (run, spec) in plan.runs.iter_mut().zip(spec_of_arm) {
             run.warnings.extend(specs[spec].suite.spec.caveats.iter().cloned());

@@ -35,7 +35,9 @@ impl InputScope {
             || task.hooks().next().is_some()
             || task.scaffold.is_some()
             || task.assert.as_ref().is_some_and(can_reach);
-        if let Some(named) = task.inputs.as_ref().or(spec.inputs.as_ref().filter(|_| can_reach)) {
+        if let Some(named) =
+            task.inputs.as_ref().or(spec.inputs.as_ref().filter(|_| can_reach || task.prepare.is_some()))
+        {
             return Self { roots: named.iter().chain(&task.scaffold).cloned().collect(), is_named: true };
         }
         let mut roots = Vec::new();

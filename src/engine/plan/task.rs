@@ -139,7 +139,11 @@ async fn workdir_of(
 ) -> Result<Option<Arc<Workdir>>> {
     let Some(repo) = &task.repo else { return Ok(None) };
     let (commit, prepare) = (suite.commit(repo)?, task.prepare.as_ref().map(|script| script.as_str()));
-    let inputs = if prepare.is_some_and(spec::names_spec_folder) { inputs.identity() } else { Value::Null };
+    let inputs = if prepare.is_some_and(|it| inputs.scope.is_named || spec::names_spec_folder(it)) {
+        inputs.identity()
+    } else {
+        Value::Null
+    };
     let key = json!([commit.id.to_string(), prepare, inputs]).to_string();
     if !known.contains_key(&key) {
         known.insert(key.clone(), Arc::new(Workdir::plan(commit, prepare, inputs, suite).await?));

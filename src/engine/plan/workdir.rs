@@ -59,6 +59,9 @@ impl Workdir {
 
     /// Takes it from the cache, or else builds it and adds it there.
     pub async fn build(&self, services: &Services) -> Result<&Template> {
+        if let Some(template) = self.template() {
+            return Ok(template);
+        }
         // Machines of several kinds may share a home.
         let key = format!("{}-{}-{}", self.digest, std::env::consts::OS, std::env::consts::ARCH);
         let slot = Slot::claim(&key).await.cannot("use the cache of workdirs")?;
@@ -94,8 +97,8 @@ impl Workdir {
     }
 }
 
-/// Builds each of `workdirs`, so that one which cannot be built stops the command before anything is spent.
-pub async fn build_all(workdirs: &[&Workdir], services: &Services) -> Result<()> {
+/// Builds each of `workdirs`, and shows the progress.
+pub async fn build_all(workdirs: Vec<&Workdir>, services: &Services) -> Result<()> {
     if !workdirs.is_empty() {
         services.events.emit(Event::Planned { total: workdirs.len() as u64, what: "workdirs" });
     }

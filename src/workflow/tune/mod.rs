@@ -140,6 +140,7 @@ impl<'a> Tuner<'a> {
         let suites = vec![Suite { early_end: EarlyEnd::AtAnyChoice, ..prompts.suite.clone() }];
         let variants = [vec![Variant::default()]];
         let whole = Plan::of_variants(suites, &variants, options.clone(), Arc::clone(&services), None, store).await?;
+        whole.build_workdirs().await?;
         let arms = whole.experiment.arms;
         let fit = ListingRoom::new(&prompts.skill, &arms, &services).await?;
         let teams: Vec<_> = arms
