@@ -51,6 +51,14 @@ fn only_a_commit_whose_tests_tell_it_from_its_parent_becomes_a_task() {
 }
 
 #[test]
+fn an_agent_cannot_pass_by_deleting_the_older_tests() {
+    let project = with_commits();
+    commit(&project, "touch more; echo 'test -e more' > tests/more.sh", "touch more; rm formats tests/csv.sh");
+    project.caliper(&format!("{INIT} --max-tasks 1")).exits(0);
+    project.caliper("run AGENTS.eval.yaml --k 1 --format json").exits(0).outcomes("task_fail");
+}
+
+#[test]
 fn it_serves_a_skill_too_and_prepares_each_commit_once() {
     let project = with_commits();
     let prepare = format!("--prepare 'echo once >> {}'", project.path("../bin/built").display());

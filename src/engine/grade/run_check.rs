@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::missing::{self, Surroundings};
 use crate::base::redact::Redactor;
 use crate::base::{Blamed, Error, Result, host, text};
-use crate::input::git::Commit;
+use crate::input::git::{Commit, file_kind};
 use crate::input::spec;
 use crate::sys::process::{Command, Ending, Exit, Output};
 use crate::sys::sandbox::Denial;
@@ -31,14 +31,25 @@ pub struct CheckFiles {
 }
 
 impl CheckFiles {
-    /// The files and folders at `paths` as `commit` has them, for a workdir that was made from `start`.
+    /// The files and folders at `paths` as `commit` has them, for a workdir that was made from `start`. With no paths,
+    /// they are all of the commit's tests.
     pub async fn of_commit(commit: &Commit, paths: &[PathBuf], start: &Commit, spool: &mut Spool) -> Result<Self> {
         let wanted: BTreeSet<&Path> = paths.iter().map(PathBuf::as_path).collect();
-        let is_wanted = |file: &PathBuf| file.ancestors().any(|part| wanted.contains(part));
+        let is_wanted = |file: &PathBuf| match paths {
+            [] => file_kind::is_test(file),
+            _ => file.ancestors().any(|part| wanted.contains(part)),
+        };
         let files: Vec<_> = commit.files().await?.into_iter().filter(is_wanted).collect();
+        if paths.is_empty() && files.is_empty() {
+            let message = format!("{} has no file with the usual name of a test at {}", commit.repo, commit.id.short());
+            return Err(Error::input(message).hint("name the tests under `files`"));
+        }
+        // A file may have become a folder, or a folder a file.
+        let kept: BTreeSet<_> = files.iter().map(PathBuf::as_path).collect();
+        let folders: BTreeSet<_> = files.iter().flat_map(|file| file.ancestors()).collect();
         let mut deleted = start.files().await?;
         deleted.retain(|file| {
-            is_wanted(file) && !files.iter().any(|kept| kept.starts_with(file) || file.starts_with(kept))
+            is_wanted(file) && !folders.contains(&**file) && !file.ancestors().any(|it| kept.contains(it))
         });
         if let Some(path) = paths.iter().find(|path| !files.iter().chain(&deleted).any(|file| file.starts_with(path))) {
             return Err(Error::input(format!("{} has no {} at {}", commit.repo, path.display(), commit.id.short())));

@@ -5,6 +5,7 @@ mod cache;
 mod command;
 mod commit;
 mod export;
+pub mod file_kind;
 pub mod fresh;
 mod log;
 mod remote;

@@ -212,7 +212,7 @@ pub struct CheckEntry {
     run: Option<Scalar>,
     /// Files to put into the workdir first, over any that are there. They are written like a task's `files`.
     files: Option<Vec<FileEntry>>,
-    /// A commit of the task's `repo`. With it, `files` are paths in that commit.
+    /// A commit of the task's `repo`. With it, `files` are paths in that commit, and by default all its tests.
     files_from: Option<Scalar>,
     /// Seconds that the command gets. Without it, as many as the agent gets for a turn.
     timeout: Option<std::num::NonZeroU32>,

@@ -153,9 +153,9 @@ impl Search<'_> {
 
     async fn examine(&self, entry: &LogEntry, sandbox: Option<&Arc<Sandbox>>) -> Result<Change, Reason> {
         let mut change = Change::of(entry, self.tree).await?;
-        let withheld = withheld::among(&change.files, &Commit::local(self.tree, change.id.clone()), self.suite);
+        let withheld = withheld::among(&change.solution, &Commit::local(self.tree, change.id.clone()), self.suite);
         change.code.retain(|file| !withheld.contains(file));
-        change.files.retain(|file| !withheld.contains(file) || change.tests.contains(file));
+        change.solution.retain(|file| !withheld.contains(file));
         if change.code.is_empty() {
             return Err(Reason::Withheld);
         } else if self.is_dry_run {
@@ -186,8 +186,11 @@ impl Search<'_> {
         let workdir = Workdir::plan(&parent, self.prepare, json!(inputs), self.suite).await?;
         let template = workdir.build(self.services).await?.clone();
         let mut spool = Spool::in_folder(self.services.workspaces.path())?;
-        let whole = CheckFiles::of_commit(&commit, &change.files, &parent, &mut spool).await?;
-        Ok((template, [whole, CheckFiles::of_commit(&commit, &change.tests, &parent, &mut spool).await?]))
+        let tests = CheckFiles::of_commit(&commit, &[], &parent, &mut spool).await?;
+        let mut whole = CheckFiles::of_commit(&commit, &change.solution, &parent, &mut spool).await?;
+        whole.sets.extend(tests.sets.clone());
+        whole.deleted.extend(tests.deleted.clone());
+        Ok((template, [whole, tests]))
     }
 
     async fn run_tests(
@@ -213,8 +216,7 @@ impl Search<'_> {
 
     /// The task of `change`, as a spec has it.
     pub fn task(&self, change: &Change, prompt: &str) -> Value {
-        let tests: Vec<_> = change.tests.iter().map(|file| file.to_string_lossy()).collect();
-        let mut check = json!({ "run": self.test, "files_from": change.id.to_string(), "files": tests });
+        let mut check = json!({ "run": self.test, "files_from": change.id.to_string() });
         if self.time_limit.as_secs() != u64::from(DEFAULT_TIMEOUT_SECONDS) {
             check["timeout"] = self.time_limit.as_secs().into();
         }

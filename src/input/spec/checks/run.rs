@@ -17,7 +17,8 @@ pub struct RunCheck {
     pub timeout: Option<Duration>,
     #[serde(skip)]
     pub files: Vec<Fixture>,
-    /// The commit of the task's `repo` that `files_from` names, and the paths of the files to take from it.
+    /// The commit of the task's `repo` that `files_from` names, and the paths of the files to take from it. No path means
+    /// all its tests.
     #[serde(skip)]
     pub of_commit: Option<(Located<String>, Vec<PathBuf>)>,
 }
@@ -37,9 +38,6 @@ impl RunCheck {
         let (mut files, mut of_commit) = (Vec::new(), None);
         if let Some(reference) = fields.text("files_from", problems) {
             let paths = fields.texts("files", problems).unwrap_or_default();
-            if paths.is_empty() {
-                problems.error(&reference.place, "`files_from` needs `files`, with the paths to take from that commit");
-            }
             for path in paths.iter().filter(|path| !host::stays_inside(path.trim().as_ref())) {
                 problems.error(&path.place, "with `files_from`, this must be a path from the top of the repository");
             }
