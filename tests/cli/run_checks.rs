@@ -76,12 +76,15 @@ fn only_what_the_agent_caused_counts_against_it() {
         &[
             "prompt: touch a, checks: [{run: sleep 60, timeout: 1}]",
             "prompt: say, checks: [{run: sleep 60, timeout: 1}]",
-            "prompt: touch a, checks: [{not: {run: no-such-program}}]",
+            "prompt: touch a, checks: [{not: {run: true; no-such-program}}]",
             &format!("prompt: rm -r deps, {tool}"),
             &format!("prompt: say, {tool}"),
         ],
     );
     project.run("").outcomes("task_fail | judge_error | judge_error | task_fail | pass");
+    project.calls();
+    project.tasks(&["prompt: say, checks: [{run: pytets -q}]"]).run("").exits(2).says("`pytets`, which is not on PATH");
+    assert_eq!(project.calls(), (0, 0));
 }
 
 #[test]

@@ -80,6 +80,7 @@ impl Plan {
 
         let (mut installer, mut drafts) = (Installer::default(), Vec::new());
         for (spec, suite) in suites.iter().enumerate() {
+            support::refuse_missing_programs(&suite.spec).map_err(|error| in_spec(suite, error))?;
             for (team, engine) in options.engines.iter().enumerate() {
                 for variant in &variants[spec] {
                     let installation = installer.prepare(suite, engine, variant, &options, &services);

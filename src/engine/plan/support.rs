@@ -1,4 +1,4 @@
-//! What a spec asks for that a backend cannot do.
+//! What a spec asks for that a backend or this machine cannot do.
 
 use std::sync::Arc;
 
@@ -10,6 +10,8 @@ use crate::agent::{Agent, Installation, Services};
 use crate::base::{Error, Result, text, transcript};
 use crate::engine::grade::probe::EarlyEnd;
 use crate::input::plugin::Plugin;
+use crate::input::spec::Spec;
+use crate::sys::sandbox::programs;
 
 pub fn refuse_unsupported(facts: &Facts, installation: &Installation, suite: &Suite, options: &Options) -> Result<()> {
     let name = facts.name;
@@ -94,4 +96,27 @@ pub fn warn_of_withheld_variables(agent: &Agent, installation: &Installation, sp
             services.events.warn(format!("`sandbox.env` does not pass on {name}, {why}"));
         }
     }
+}
+
+/// Refuses a `run` check that starts with a program which is not installed, since it could never give a verdict.
+pub fn refuse_missing_programs(spec: &Spec) -> Result<()> {
+    const OF_THE_SHELL: &str =
+        "alias case cd command eval exec exit export for if read set trap type ulimit umask unset until wait while";
+    let folders: Vec<_> = spec.sandbox.extra_path.iter().cloned().chain(programs::users_path()).collect();
+    for task in &spec.tasks {
+        for program in task.run_checks().filter_map(|check| check.command.split_whitespace().next()) {
+            let is_a_name = program.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+            if is_a_name
+                && !text::has_word(OF_THE_SHELL, program)
+                && !folders.iter().any(|it| it.join(program).is_file())
+            {
+                return Err(Error::environment(format!(
+                    "a check of `{}` runs `{program}`, which is not on PATH",
+                    task.name.value
+                ))
+                .hint("if `prepare` or the agent puts it into the workdir, give its path, as in .venv/bin/pytest"));
+            }
+        }
+    }
+    Ok(())
 }
