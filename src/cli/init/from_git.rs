@@ -1,31 +1,24 @@
 //! `init --from-git`: the flags, and the spec that is written of the commits which were kept.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use indexmap::IndexMap;
 
 use super::Args;
-use crate::agent::{Agent, Services};
-use crate::base::spend::Spend;
+use super::requests::Drafting;
 use crate::base::{Error, Result, host, text};
 use crate::cli::new_spec::{self, NewSpec, is_stdout};
 use crate::cli::runtime::{self, Signals};
 use crate::cli::{Status, flags, output};
-use crate::engine::plan::calls::CallForecast;
 use crate::engine::plan::collection::Collection;
 use crate::engine::plan::suite::Suite;
-use crate::engine::schedule::Budget;
 use crate::input::git::WorkTree;
 use crate::input::rules;
 use crate::input::skill::SKILL_FILE;
 use crate::input::spec::starter::{self, TaskGroup};
 use crate::report::progress::Progress;
-use crate::report::view::{self, usage};
 use crate::results::store;
-use crate::workflow::draft;
-use crate::workflow::from_git::request::{self, Subject, Writer};
-use crate::workflow::from_git::{Change, Findings, Reason, Search};
+use crate::workflow::from_git::{Findings, Reason, Search};
 
 const COMMENT: &str = "Each task starts from the parent of a commit, and passes if that commit's tests do. The agent never sees \
     those tests, so read each prompt: it must name all that they need, and must not give the fix away.";
@@ -196,52 +189,4 @@ fn summary(Findings { kept, passed_over }: &Findings, is_dry_run: bool) -> Strin
     );
     let reasons: String = counts.iter().map(|(reason, count)| format!("\n{count:>5} passed over: {reason}")).collect();
     format!("\n{} of {all} {fate}.{reasons}", kept.len())
-}
-
-/// What `--draft` works with.
-struct Drafting<'a> {
-    agent: &'a Agent,
-    services: &'a Services,
-    tree: &'a WorkTree,
-    time_limit: Duration,
-    is_rehearsal: bool,
-}
-
-impl Drafting<'_> {
-    async fn subjects<'a>(&self, changes: &'a [Change]) -> Result<Vec<Subject<'a>>> {
-        let mut subjects = Vec::new();
-        for change in changes {
-            subjects.push(Subject::of(change, self.tree, self.services).await?);
-        }
-        Ok(subjects)
-    }
-
-    async fn forecast(&self, changes: &[Change], name: &str) -> Result<Status> {
-        let estimate = request::estimate(&self.subjects(changes).await?, self.agent, self.services).await;
-        let forecast = CallForecast::of_drafts(name.to_owned(), changes.len(), estimate, self.agent, self.is_rehearsal);
-        output::table(&view::forecast::of_calls(&forecast), None).map(|()| Status::Done)
-    }
-
-    /// Replaces each of `prompts` for which the model writes a request, and names the model if it wrote any.
-    async fn rewrite(
-        &self,
-        changes: &[Change],
-        prompts: &mut [String],
-        budget: &mut Budget,
-        errors: &mut Vec<Error>,
-    ) -> Result<Option<String>> {
-        let Self { agent, services, time_limit, is_rehearsal, .. } = *self;
-        let subjects = self.subjects(changes).await?;
-        let estimate = request::estimate(&subjects, agent, services).await;
-        output::note(&view::forecast::of_drafts(subjects.len(), estimate, is_rehearsal));
-        let mut writer = Writer { agent, services, budget, time_limit, spend: Spend::default(), model: None };
-        for (subject, prompt) in subjects.iter().zip(prompts) {
-            match writer.write(subject).await {
-                Ok(request) => *prompt = request,
-                Err(error) => errors.push(error),
-            }
-        }
-        output::note(&usage::of_drafts(writer.spend, is_rehearsal));
-        Ok((errors.len() < changes.len()).then(|| draft::author(agent, writer.model.as_deref(), services)))
-    }
 }

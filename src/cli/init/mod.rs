@@ -1,4 +1,5 @@
 mod from_git;
+mod requests;
 
 use std::path::{Path, PathBuf};
 

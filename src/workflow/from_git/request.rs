@@ -55,15 +55,15 @@ const HARMLESS_STARTS: [&str; 15] = [
     "type ",
 ];
 
-/// The question about one commit.
-pub struct Subject<'a> {
+/// What the model is asked about one commit.
+pub struct Brief<'a> {
     change: &'a Change,
     question: String,
     /// The lines of code that a request must not quote.
     fix: Vec<String>,
 }
 
-impl<'a> Subject<'a> {
+impl<'a> Brief<'a> {
     pub async fn of(change: &'a Change, tree: &WorkTree, services: &Services) -> Result<Self> {
         let mut diffs = Vec::new();
         for files in [&change.code, &change.tests] {
@@ -95,8 +95,8 @@ fn lines_of_fix(code: &str, tests: &str) -> Vec<String> {
     lines.filter(|line| is_statement(line) && !tests.contains(line)).collect()
 }
 
-pub async fn estimate(subjects: &[Subject<'_>], agent: &Agent, services: &Services) -> RoughEstimate {
-    let questions = subjects.iter().map(|subject| subject.question.as_str());
+pub async fn estimate(briefs: &[Brief<'_>], agent: &Agent, services: &Services) -> RoughEstimate {
+    let questions = briefs.iter().map(|brief| brief.question.as_str());
     RoughEstimate::of_questions(questions, ANSWER_TOKENS, agent, services).await
 }
 
@@ -111,22 +111,22 @@ pub struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    /// The request for `subject`. One that quotes the fix is asked for once more.
-    pub async fn write(&mut self, subject: &Subject<'_>) -> Result<String> {
-        let lack = format!("the model gave no request for {}", subject.change.id.short());
+    /// The request for `brief`. One that quotes the fix is asked for once more.
+    pub async fn write(&mut self, brief: &Brief<'_>) -> Result<String> {
+        let lack = format!("the model gave no request for {}", brief.change.id.short());
         let schema = prompt::object(json!({ "request": { "type": "string" } }));
         let read = |answer: &Value| {
             Some(answer["request"].as_str()?.trim().to_owned()).filter(|it| it.contains(char::is_alphanumeric))
         };
         for (retries, remark) in (0..).zip(["", ASKED_AGAIN]) {
-            let (prompt, info) = (subject.question.clone() + remark, TurnInfo { retries, ..TurnInfo::default() });
+            let (prompt, info) = (brief.question.clone() + remark, TurnInfo { retries, ..TurnInfo::default() });
             let question =
                 Question { kind: Kind::Plan, prompt, images: &[], schema: &schema, info, time_limit: self.time_limit };
             let graded = self.agent.ask_alone(self.services, self.budget, question, read).await;
             self.spend += graded.spend;
             self.model = self.model.take().or(graded.model);
             let request = graded.answer.map_err(|why| why.error(&lack, "its task has the commit's message"))?;
-            if !subject.is_given_away_by(&request) {
+            if !brief.is_given_away_by(&request) {
                 return Ok(request);
             }
         }
