@@ -31,9 +31,9 @@ fn only_a_commit_whose_tests_tell_it_from_its_parent_becomes_a_task() {
     let fingerprint = "find . -type f ! -name AGENTS.eval.yaml | sort | xargs cksum";
     let before = project.sh(fingerprint);
 
-    let ran = project.caliper(INIT).exits(0).says("1 of 7 commits became tasks");
+    let ran = project.caliper(INIT).exits(0).says("1 of 7 commits became a task");
     let reasons = [
-        "its tests fail on it: Break",
+        "its own tests fail: Break",
         "its tests are flaky: Race",
         "its tests pass on its parent too: Refactor",
         "it changes no code: Test more",
@@ -77,7 +77,7 @@ fn if_the_tests_never_pass_it_stops_early_and_says_why() {
     let mut project = with_commits();
     project.write("package-lock.json", "{}");
     (0..7).for_each(|number| commit(&project, &format!("echo {number} | tee code > tests/n"), "More"));
-    let ran = project.caliper("init --from-git --test 'echo no jest here; false'").exits(1);
+    let ran = project.caliper("init AGENTS.md --from-git --test 'echo no jest here; false'").exits(1);
     ran.says("0 of 5 commits").says("no jest here").says("--prepare 'npm ci'");
     assert!(!project.path("AGENTS.eval.yaml").exists());
     Project::new().write("AGENTS.md", "Rules").caliper(INIT).exits(1).says("is in no git repository");
@@ -112,4 +112,14 @@ fn a_commit_that_no_attempt_could_be_graded_on_is_passed_over() {
     commit(&project, "touch code; rm tests/tool.sh; echo 'test -e code || sleep 60' > tests/loop.sh", "End the loop");
     let ran = project.caliper(&format!("{} --timeout 2", INIT.replace("AGENTS.md", "greeter"))).exits(0);
     ran.says("which a workdir lacks: Extend the skill").says("hang or cannot start on its parent: End the loop");
+}
+
+#[test]
+fn rules_in_a_subfolder_get_the_commits_of_that_folder() {
+    let mut project = with_commits();
+    project.write("app/AGENTS.md", "Rules").write("app/tests/a.sh", "test -e code");
+    commit(&project, "touch app/code", "Add the app");
+    let init = |test: &str| project.caliper(&format!("init app --from-git --test '{test}'"));
+    init("sh tests/a.sh").exits(1).says("0 of 1 commit").says("they may need `cd app &&`");
+    init("cd app && sh tests/a.sh").exits(0).says("1 of 1 commit became a task");
 }

@@ -13,8 +13,6 @@ use crate::cli::{Status, flags, output};
 use crate::engine::plan::collection::Collection;
 use crate::engine::plan::suite::Suite;
 use crate::input::git::WorkTree;
-use crate::input::rules;
-use crate::input::skill::SKILL_FILE;
 use crate::input::spec::starter::{self, TaskGroup};
 use crate::report::progress::Progress;
 use crate::results::store;
@@ -39,7 +37,7 @@ pub struct History {
     /// Make tasks of the recent commits whose tests fail on their parents and pass on them
     #[arg(long, requires = "test")]
     pub from_git: bool,
-    /// The shell command that runs the tests
+    /// The shell command that runs the tests, from the top of the repository
     #[arg(long, value_name = "COMMAND", requires = "from_git")]
     test: Option<String>,
     /// A shell command that installs what the tests need, such as 'npm ci'
@@ -58,6 +56,8 @@ struct Beginning {
     path: PathBuf,
     text: String,
     tree: WorkTree,
+    /// The folder to whose commits the search is limited. It is that of the rules, or else the top.
+    scope: PathBuf,
 }
 
 impl Beginning {
@@ -71,13 +71,6 @@ impl Beginning {
 }
 
 impl Args {
-    /// The rules file that is named, or that a named folder has if it is no skill.
-    fn rules_file(&self) -> Option<PathBuf> {
-        let inside = ["AGENTS.md", "CLAUDE.md", "GEMINI.md"].map(|name| self.skill.join(name));
-        let inside = inside.into_iter().find(|file| file.is_file() && !self.skill.join(SKILL_FILE).exists());
-        Some(self.skill.clone()).filter(|path| rules::has_rules_name(path)).or(inside)
-    }
-
     fn beginning(&self) -> Result<Beginning> {
         let here = host::real(".".as_ref());
         // A rules file belongs to its repository, but a skill may be kept anywhere.
@@ -96,8 +89,13 @@ impl Args {
             store::check_writable(&path)?;
         }
         let tree = WorkTree::at(&places[0]).or_else(|error| WorkTree::around(&places[1]).ok_or(error))?;
+        tree.resolve("HEAD").map_err(|_| Error::input(format!("{} has no commit yet", host::shown(&tree.top))))?;
+        let of_rules = self.rules_file().map(|file| host::folder_of(&file));
+        let scope = of_rules
+            .filter(|it| it.starts_with(&tree.top) && !host::file_name(it).starts_with('.'))
+            .unwrap_or(tree.top.clone());
         let prepare = self.history.prepare.as_ref().map(|script| starter::line("prepare", script)).unwrap_or_default();
-        Ok(Beginning { text: head + &starter::repo_line(&tree, &host::folder_of(&path)) + &prepare, path, tree })
+        Ok(Beginning { text: head + &starter::repo_line(&tree, &host::folder_of(&path)) + &prepare, path, tree, scope })
     }
 
     pub(super) async fn write_from_git(&self, signals: &Signals) -> Result<Status> {
@@ -108,7 +106,7 @@ impl Args {
         let (time_limit, ceiling) = (flags::seconds("--timeout", self.timeout)?, self.paying.ceiling()?);
         let beginning = self.beginning()?;
         let (tree, suite) = (&beginning.tree, &beginning.suite()?);
-        let log = tree.log(flags::count("--max-commits", history.max_commits, 100_000)?).await?;
+        let log = tree.log(flags::count("--max-commits", history.max_commits, 100_000)?, &beginning.scope).await?;
         let services = &self.paying.services(false, progress.events(), signals).await?;
         // A missing login is found before the tests are run, which may take long.
         let mut drafter = None;
@@ -123,8 +121,11 @@ impl Args {
         let findings = search.run(&log, most).await?;
         drop(progress);
         output::note(&summary(&findings, is_dry_run));
-        if findings.kept.is_empty() {
-            return Err(self.why_no_task(&findings, &tree.top));
+        match (findings.kept.is_empty(), services.stop.is_cancelled()) {
+            (true, true) => return Err(Error::environment("interrupted")),
+            (true, false) => return Err(self.why_no_task(&findings, &beginning)),
+            (false, true) => output::note("The search was interrupted, so the spec has only these tasks."),
+            (false, false) => {}
         }
 
         let mut prompts: Vec<_> = findings.kept.iter().map(|change| change.request.clone()).collect();
@@ -144,30 +145,52 @@ impl Args {
         text += &starter::tasks(vec![TaskGroup::new("The newest commit comes first.", tasks.collect())])?;
         new_spec::save(&beginning.path, &text)?;
         if !is_stdout(&beginning.path) {
-            let (path, name) = (beginning.path.to_string_lossy(), suite.name());
-            let command = format!("caliper run {} --control", text::shell_word(&path));
-            output::note(&format!("Wrote {path}. Read its prompts, then see whether {name} helps:\n  {command}"));
+            output::note(&self.what_next(&beginning.path));
         }
         Ok(runtime::status_of(&errors, Vec::new()))
     }
 
-    fn why_no_task(&self, findings: &Findings, top: &Path) -> Error {
-        let Some(details) =
+    fn what_next(&self, spec: &Path) -> String {
+        let (spec, offer) = (spec.to_string_lossy(), if self.draft { "" } else { ", or have --draft write them" });
+        format!(
+            "Wrote {spec}. Read its prompts and fix those that are vague{offer}. Then see what a comparison would \
+             cost, and run it without --dry-run:\n  caliper run {} --control --dry-run",
+            text::shell_word(&spec)
+        )
+    }
+
+    fn why_no_task(&self, findings: &Findings, Beginning { tree, scope, .. }: &Beginning) -> Error {
+        let mut hints = Vec::new();
+        if let Some(details) =
             findings.passed_over.iter().find_map(Reason::details).filter(|_| !findings.have_tests_passed())
-        else {
-            let hint = "look further back with --max-commits; a shallow clone may have to fetch its history first";
-            return Error::input("no commit became a task").hint(hint);
-        };
-        let mut hint = format!("on the first that was tried, {details}");
-        if self.history.prepare.is_none() {
-            let installer = INSTALLERS.iter().find(|(file, _)| top.join(file).exists()).map_or("COMMAND", |(_, it)| it);
-            hint += &format!(
-                "\nA workdir has only the files that are committed. To install the rest, add --prepare {}",
-                text::shell_word(installer)
-            );
-            hint += if installer.contains(".venv") { ", and run the tests from .venv/bin" } else { "" };
+        {
+            hints.push(format!("on the first that was tried, {details}"));
+            if *scope != tree.top {
+                let folder = scope.strip_prefix(&tree.top).unwrap_or(scope).to_string_lossy();
+                hints.push(format!(
+                    "The commands run at the top of the repository, so they may need `cd {} &&`.",
+                    text::shell_word(&folder)
+                ));
+            }
+            if self.history.prepare.is_none() {
+                let installer =
+                    INSTALLERS.iter().find(|(file, _)| scope.join(file).exists()).map_or("COMMAND", |(_, it)| it);
+                hints.push(format!(
+                    "A workdir has only the files that are committed. To install the rest, add --prepare {}{}",
+                    text::shell_word(installer),
+                    if installer.contains(".venv") { ", and run the tests from .venv/bin" } else { "" }
+                ));
+            }
+        } else if tree.is_shallow() {
+            hints.push("this clone is shallow; get the rest of its history with `git fetch --unshallow`".to_owned());
+        } else if findings.passed_over.iter().any(|reason| matches!(reason, Reason::TestsPassBefore)) {
+            hints.push("check that the --test command exits with an error when a test fails".to_owned());
+        } else if findings.passed_over.len() as i64 == self.history.max_commits {
+            hints.push("look further back with --max-commits".to_owned());
+        } else {
+            hints.push("write the tasks yourself; without --from-git, this command gives you a start".to_owned());
         }
-        Error::input("no commit became a task, since the tests passed on none").hint(hint)
+        Error::input("no commit became a task").hint(hints.join("\n"))
     }
 }
 
@@ -185,7 +208,11 @@ fn summary(Findings { kept, passed_over }: &Findings, is_dry_run: bool) -> Strin
     counts.sort_by_cached_key(|_, count| std::cmp::Reverse(*count));
     let (all, fate) = (
         text::count(kept.len() + passed_over.len(), "commit"),
-        if is_dry_run { "would be tried" } else { "became tasks" },
+        match kept.len() {
+            _ if is_dry_run => "would be tried",
+            1 => "became a task",
+            _ => "became tasks",
+        },
     );
     let reasons: String = counts.iter().map(|(reason, count)| format!("\n{count:>5} passed over: {reason}")).collect();
     format!("\n{} of {all} {fate}.{reasons}", kept.len())

@@ -26,7 +26,7 @@ use crate::workflow::draft::Drafter;
 #[command(group = clap::ArgGroup::new("work").args(["draft", "from_git"]).multiple(true))]
 pub struct Args {
     /// A SKILL.md or its folder, a rules file such as AGENTS.md, or the folder of a plugin or a marketplace; with --draft, also a folder of skills
-    #[arg(default_value = ".")]
+    #[arg(value_name = "PATH", default_value = ".")]
     skill: PathBuf,
     /// Where to write the spec, or - for stdout [default: NAME.eval.yaml]
     #[arg(short, long, value_name = "FILE")]
@@ -59,8 +59,8 @@ impl Args {
     pub fn execute(self) -> Result<Status> {
         if self.history.from_git {
             return runtime::block_on(async |signals| self.write_from_git(signals).await);
-        } else if rules::has_rules_name(&self.skill) {
-            return self.for_rules();
+        } else if let Some(file) = self.rules_file() {
+            return self.for_rules(&file);
         } else if self.draft {
             return runtime::block_on(async |signals| self.write_drafts(signals).await);
         }
@@ -83,6 +83,18 @@ impl Args {
         Ok(self.output.clone().unwrap_or(usual.into()))
     }
 
+    /// The rules file that is named, or that of a named folder which holds no skill or plugin.
+    fn rules_file(&self) -> Option<PathBuf> {
+        if rules::has_rules_name(&self.skill) {
+            return Some(self.skill.clone());
+        }
+        let has_no_skill = || {
+            let found = search::search(&self.skill);
+            found.skills.is_empty() && found.plugins.is_empty()
+        };
+        rules::main_file_in(&self.skill).filter(|_| has_no_skill())
+    }
+
     /// Reads the rules file at `path`, and gives the place of its spec.
     fn new_file_for_rules(&self, path: &Path) -> Result<PathBuf> {
         Rules::read(path)?;
@@ -90,8 +102,8 @@ impl Args {
         new_spec::check_new(&spec).map(|()| spec)
     }
 
-    fn for_rules(&self) -> Result<Status> {
-        let file = text::shell_word(&self.skill.to_string_lossy()).into_owned();
+    fn for_rules(&self, rules: &Path) -> Result<Status> {
+        let file = text::shell_word(&rules.to_string_lossy()).into_owned();
         let command = format!("caliper init {file} --from-git --test COMMAND");
         if self.draft {
             return Err(Error::input(
@@ -99,8 +111,8 @@ impl Args {
             )
             .hint(format!("run `{command} --draft`")));
         }
-        let path = self.new_file_for_rules(&self.skill)?;
-        let status = create_spec(&path, &starter::of_rules(&self.skill, &host::folder_of(&path)))?;
+        let path = self.new_file_for_rules(rules)?;
+        let status = create_spec(&path, &starter::of_rules(rules, &host::folder_of(&path)))?;
         output::note(&format!("Or have tasks made from your commits:\n  {command} --output FILE"));
         Ok(status)
     }

@@ -1,7 +1,8 @@
 //! The recent commits of the user's repository, and what each changed.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use super::command::ask_at_once;
 use super::{CommitId, WorkTree};
 use crate::base::Result;
 
@@ -25,11 +26,17 @@ impl LogEntry {
 }
 
 impl WorkTree {
-    /// The latest commits that lead to `HEAD`, newest first.
-    pub async fn log(&self, count: u32) -> Result<Vec<LogEntry>> {
+    /// The latest commits that lead to `HEAD` and change something in `folder`, newest first.
+    pub async fn log(&self, count: u32, folder: &Path) -> Result<Vec<LogEntry>> {
         let (head, count) = (self.resolve("HEAD")?, format!("--max-count={count}"));
         let log = ["log", "-z", "--no-show-signature", "--encoding=UTF-8", "--format=%H %P%n%B", &count, &head.0, "--"];
-        Ok(self.ask(self.git(&log), "").await?.iter().filter_map(|record| LogEntry::read(record)).collect())
+        let log = self.git(&["--literal-pathspecs"]).args(log).args((folder != self.top).then_some(folder));
+        Ok(self.ask(log, "").await?.iter().filter_map(|record| LogEntry::read(record)).collect())
+    }
+
+    /// Whether it was cloned with only part of its history.
+    pub fn is_shallow(&self) -> bool {
+        ask_at_once(&self.top, &["rev-parse", "--is-shallow-repository"]).is_some_and(|answer| answer.trim() == "true")
     }
 
     /// The files that differ between two commits, by their paths from the top of the repository.

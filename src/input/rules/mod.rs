@@ -66,6 +66,11 @@ pub fn is_project_document(path: &Path) -> bool {
     ["README", "CONTRIBUTING", "CHANGELOG"].iter().any(|start| name.starts_with(start))
 }
 
+/// The first of the usual rules files that `folder` has.
+pub fn main_file_in(folder: &Path) -> Option<PathBuf> {
+    PLACES.iter().map(|place| folder.join(place)).find(|file| file.is_file())
+}
+
 /// The rules files of the project in the folder `top`, with the files there that they import or link to.
 pub fn files_in(top: &Path) -> BTreeSet<PathBuf> {
     let mut files = BTreeSet::new();

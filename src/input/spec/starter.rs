@@ -195,7 +195,7 @@ pub fn repo_line(tree: &WorkTree, folder: &Path) -> String {
 /// The spec of the rules `file`, with example tasks for the user to fill in. It is to be saved in `folder`.
 pub fn of_rules(file: &Path, folder: &Path) -> String {
     let mut spec = rules_head(REWRITE_EACH_TODO, file, folder);
-    if let Some(tree) = WorkTree::around(&host::folder_of(file)) {
+    if let Some(tree) = WorkTree::around(&host::folder_of(file)).filter(|tree| tree.resolve("HEAD").is_ok()) {
         spec += "# Each attempt starts from a copy of the latest commit. Add `prepare: COMMAND` to install what it needs.\n";
         spec += &repo_line(&tree, folder);
     }

@@ -68,7 +68,7 @@ impl fmt::Display for Reason {
             Self::NoMessage => write!(formatter, "it has no message"),
             Self::TooLarge => write!(formatter, "it changes over {} files", change::MOST_FILES),
             Self::NotBuilt(error) => write!(formatter, "{error}"),
-            Self::TestsFail(_) => write!(formatter, "its tests fail on it"),
+            Self::TestsFail(_) => write!(formatter, "its own tests fail"),
             Self::TestsPassBefore => write!(formatter, "its tests pass on its parent too"),
             Self::NoVerdictBefore => write!(formatter, "its tests hang or cannot start on its parent"),
             Self::Withheld => write!(formatter, "it changes only skills or rules, which a workdir lacks"),
