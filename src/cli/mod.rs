@@ -59,9 +59,9 @@ struct Cli {
 #[derive(Subcommand)]
 #[command(defer = true)]
 enum Command {
-    /// Write a starter spec for a skill or a plugin
+    /// Write a starter spec for a skill, a plugin or a rules file
     Init(init::Args),
-    /// Check specs, eval files and skills, offline
+    /// Check specs, eval files, skills and rules files, offline
     Validate(validate::Args),
     /// Check the agent CLIs, and show what their models would see of your skills
     Doctor(doctor::Args),

@@ -145,7 +145,10 @@ impl Args {
         }
         let tasks = suite.spec.tasks.len();
         let skills = suite.spec.skills.len() + suite.plugins.iter().map(|plugin| plugin.skills.len()).sum::<usize>();
-        let mut summary = format!("{}, {}", text::count(tasks, "task"), text::count(skills, "skill"));
+        let mut summary = text::count(tasks, "task");
+        if skills > 0 || suite.rules.is_none() {
+            summary += &format!(", {}", text::count(skills, "skill"));
+        }
         if !suite.plugins.is_empty() {
             summary += &format!(", {}", text::count(suite.plugins.len(), "plugin"));
         }
@@ -166,7 +169,7 @@ impl Args {
     }
 
     fn search(&self, folder: &Path, validation: &mut Validation) -> SearchResult {
-        let found = search::search(folder);
+        let mut found = search::search(folder);
         for file in skill::lint::misnamed_in(folder) {
             let mut problems = Problems::default();
             skill::lint::misnamed(&file, &mut problems);
@@ -178,6 +181,9 @@ impl Args {
             search::warn_of(file, &mut problems);
             let contents = Contents { summary: "not run".to_owned(), ..Contents::default() };
             self.record(file, Some(contents), problems, validation);
+        }
+        if found.is_empty() {
+            found.skills.extend(rules::main_file_in(folder));
         }
         if found.is_empty() {
             let mut problems = Problems::default();

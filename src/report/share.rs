@@ -73,7 +73,7 @@ pub fn card(claims: &[Claim]) -> String {
         lines.push(escape(&claim.sentence));
         let facts = [claim.extent.as_str()].into_iter().chain(claim.caveats.iter().copied());
         let facts: Vec<_> = facts.chain([&*claim.engine_and_cli, &claim.date]).map(escape).collect();
-        lines.push(format!("{} · skill `{}`", facts.join(" · "), claim.hash));
+        lines.push(format!("{} · {} `{}`", facts.join(" · "), claim.kind, claim.hash));
         format!("> {}\n", lines.join("\n>\n> "))
     };
     Vec::from_iter(claims.iter().map(block)).join("\n")

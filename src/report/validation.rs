@@ -155,7 +155,8 @@ impl Validation {
         }
         let verdict = if self.is_valid() { "Valid" } else { "Failed" };
         let read = text::list(counts(&[(specs, "spec"), (tasks, "task"), (skills, "skill")]));
-        format!("{verdict}: {}. Read: {read}.\n", found.join(", "))
+        let read = if read.is_empty() { read } else { format!(" Read: {read}.") };
+        format!("{verdict}: {}.{read}\n", found.join(", "))
     }
 
     /// A line for each file, and the total if there are several.

@@ -89,10 +89,8 @@ fn each_printed_command_works_as_printed() {
     assert!(has(&outputs[0].out, "agent good") && outputs[3].both().matches("warning:").count() == 7);
 
     project.write("CLAUDE.md", "Be brief.");
-    let refusal = project.caliper("init CLAUDE.md").exits(1).says("is a rules file").never_says("move it").err;
-    project
-        .caliper(&format!("{} --dry-run", refusal.split("`caliper ").nth(1).unwrap().split('`').next().unwrap()))
-        .exits(0);
+    let refusal = project.caliper("doctor CLAUDE.md").exits(1).says("is a rules file").never_says("move it").err;
+    project.caliper(refusal.split("`caliper ").nth(1).unwrap().split('`').next().unwrap()).exits(0);
 }
 
 #[test]

@@ -83,10 +83,10 @@ impl Attempts {
 pub struct Runs {
     #[command(flatten)]
     pub only: Tasks,
-    /// Also run without the skill under test, and compare
+    /// Also run without the skill or the rules under test, and compare
     #[arg(long, help_heading = "Comparing")]
     control: bool,
-    /// Also run with the skill as it is at a git ref or a path, and compare; repeatable
+    /// Also run with the skill or the rules as they are at a git ref or a path, and compare; repeatable
     #[arg(long, value_name = "REF|PATH", help_heading = "Comparing")]
     against: Vec<String>,
     /// Run rounds until each comparison and each gate has a sure answer, and stop

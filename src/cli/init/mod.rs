@@ -1,3 +1,5 @@
+//! The flags of `init`, and the spec that it writes for a skill, a plugin or a rules file.
+
 mod from_git;
 mod requests;
 

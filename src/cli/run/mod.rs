@@ -23,7 +23,7 @@ use crate::sys::generated::Generated;
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true, mut_args(flags::hide_if_advanced))]
 pub struct Args {
-    /// Specs, eval files, folders of skills, plugins or their cases, or folders to search for them
+    /// Specs, eval files, rules files, folders of skills, plugins or their cases, or folders to search for them
     #[arg(value_name = "PATH", required = true)]
     paths: Vec<PathBuf>,
     /// Have a model write tests for each skill that has none, save them, and run all with a control
@@ -40,7 +40,7 @@ pub struct Args {
     /// Run only the tasks that have this tag; repeatable, or a comma list
     #[arg(long, value_name = "TAG", value_delimiter = ',')]
     tag: Vec<String>,
-    /// Run only the specs whose skill, own files or fixtures differ from this git ref
+    /// Run only the specs whose skill, rules, own files or fixtures differ from this git ref
     #[arg(long, value_name = "REF")]
     changed: Option<String>,
     /// Leave out a skill, a plugin, the rules file, one section as 'NAME#Heading', or mcp:NAME; repeatable
@@ -149,6 +149,8 @@ impl Args {
         for suite in &mut collection.suites {
             if let Some(commit) = suite.start_from_project_of_rules() {
                 output::note(&format!("Each attempt starts from a copy of {} at {}.", commit.repo, commit.id.short()));
+            } else if suite.rules.is_some() && suite.spec.repo.is_none() {
+                output::note("Each attempt starts in a folder that has only the rules.");
             }
             suite.use_prompts(&flags::distinct(&self.prompt));
         }

@@ -301,7 +301,7 @@ pub fn require_specs(paths: &[PathBuf]) -> Result<()> {
     match bare.into_iter().find(|path| others.is_empty() || !is_skill(path)) {
         Some(path) if rules::has_rules_name(path) => {
             let file = text::shell_word(&path.to_string_lossy()).into_owned();
-            Err(Error::input(format!("no spec here or beside it has `rules: {}`", path.display())).hint(format!(
+            Err(Error::input(format!("found no spec with `rules: {}`", path.display())).hint(format!(
                 "`caliper init {file} --from-git --test COMMAND` makes tasks from your commits, and `caliper run {file} -p \
                  PROMPT` needs none"
             )))

@@ -130,13 +130,13 @@ pub fn spec_beside(folder: &Path) -> Option<PathBuf> {
     ((folder.join(SKILL_FILE).is_file() || manifest::is_declared(&folder)) && spec.is_file()).then_some(spec)
 }
 
-/// The specs that name the rules `file`, among those in the current folder and in the file's own.
+/// The specs that name the rules `file`, among those in the current folder and anywhere under the file's own.
 pub fn specs_of_rules(file: &Path) -> Vec<PathBuf> {
     let names_it = |path: &PathBuf| {
         let rules = read::spec(path, None, &mut Problems::default()).and_then(|spec| spec.rules);
         rules.is_some_and(|rules| host::real(&rules) == host::real(file))
     };
-    let nearby = host::entries(".".as_ref()).chain(host::entries(&host::folder_of(file)));
+    let nearby = host::entries(".".as_ref()).chain(search(&host::folder_of(file)).specs);
     let mut specs: Vec<_> = nearby.filter(|path| skill::has_spec_name(path)).filter(names_it).collect();
     specs.sort();
     specs

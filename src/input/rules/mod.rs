@@ -95,11 +95,11 @@ impl Rules {
     /// Reads the file at `path`, with what it imports from under `top`.
     pub fn read_within(path: &Path, top: &Path) -> Result<Self> {
         let source = Source::read(path)?;
-        if source.text.trim().is_empty() {
+        let mut importer = Importer::new(top);
+        let text: Arc<str> = importer.expand(&source, &host::real(top))?.into();
+        if text.trim().is_empty() {
             return Err(Error::input(format!("{} is empty", host::shown(path))));
         }
-        let mut importer = Importer::new(top);
-        let text = importer.expand(&source, &host::real(top))?.into();
         let Importer { imports, sources, unread, .. } = importer;
         Ok(Self {
             name: host::file_name(path).into_owned(),

@@ -65,6 +65,14 @@ fn read_repo(node: &Node, inherited: Option<&Repo>, folder: &Path, problems: &mu
     } else {
         (Some(node.text("`repo`", problems)?), None)
     };
+    if let Some(word) =
+        address.as_ref().filter(|it| !it.contains(['/', ':']) && !host::resolve(folder, it.trim()).exists())
+    {
+        problems
+            .error(&word.place, format!("there is no folder `{}`", word.value))
+            .hint("for a branch, a tag or a commit, write `repo: {ref: NAME}`");
+        return None;
+    }
     let repo = match (&address, inherited) {
         (None, Some(inherited)) => inherited.clone(),
         _ => problems.absorb(Some(&node.place), Repo::new(address.as_ref().map_or(".", |it| it.as_str()), folder))?,

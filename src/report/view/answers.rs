@@ -61,8 +61,11 @@ fn entry(arm: &str, run: &Run, attempt: &Attempt, depth: Depth) -> Entry {
     passages.push(Passage::new("answer", text::abridge(&detail.output, room)));
 
     let loaded = attempt.activation.loaded.as_deref().unwrap_or_default();
-    let mut facts =
-        vec![if loaded.is_empty() { "loaded no skill".to_owned() } else { format!("loaded {}", text::list(loaded)) }];
+    let mut facts = match loaded {
+        [] if run.meta.rules.is_some() && run.skill_names().next().is_none() => Vec::new(),
+        [] => vec!["loaded no skill".to_owned()],
+        _ => vec![format!("loaded {}", text::list(loaded))],
+    };
     facts.extend(attempt.spend.tokens().map(|tokens| format!("{} tokens", numbers::tokens(tokens))));
     facts.push(numbers::seconds(attempt.duration_seconds));
     Entry::new(Tone::Strong.on(arm) + Tone::Dim.on(format!(" #{}  {}", attempt.number, facts.join(" · "))), passages)

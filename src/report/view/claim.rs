@@ -26,6 +26,8 @@ pub struct Claim {
     pub engine: String,
     pub engine_and_cli: String,
     pub date: String,
+    /// "skill" or "rules".
+    pub kind: &'static str,
     pub hash: String,
 }
 
@@ -73,6 +75,7 @@ impl Claim {
             engine: meta.engine(),
             engine_and_cli: super::engine_and_cli(meta),
             date: meta.timestamp.strftime("%F").to_string(),
+            kind: if meta.rules_under_test().is_some() { "rules" } else { "skill" },
             hash: hash(group),
         }
     }

@@ -116,6 +116,13 @@ fn entry(name: &str, alike: &[&Failure], depth: Depth, has_all_items: bool) -> E
     passages.extend(super::files::diffs(&detail.changed_files).take(if has_all_items { MOST_ITEMS } else { 0 }));
     passages.extend(quoted("answer", &detail.output).filter(|_| first.conversation.is_none()));
     for passage in passages.iter_mut().filter(|_| is_brief) {
+        // A command's first line is what it was, and its last lines say why it failed.
+        if let Some((check, said)) =
+            passage.text.split_once("\n→ ").filter(|_| passage.label == "check" && passage.text.lines().count() > 2)
+        {
+            passage.text = format!("{check}\n→ {}", text::tail(said, QUOTED_BYTES));
+            continue;
+        }
         // A traceback says why in its last line.
         let is_traceback = passage.text.contains("Traceback (most recent call last)");
         let said = passage.text.trim().lines().last().filter(|_| is_traceback).unwrap_or(&passage.text);

@@ -15,7 +15,9 @@ const MOST_COLUMNS: usize = 4;
 
 pub fn add(results: &ExperimentResults, specs: &[&[Group]], engines: &IndexSet<String>, document: &mut Document) {
     let columns: Vec<_> = engines.iter().map(|engine| Column::all(results, engine)).collect();
-    if engines.len() == 1 || columns.iter().map(Vec::len).sum::<usize>() <= MOST_COLUMNS {
+    if columns.iter().all(Vec::is_empty) {
+        return;
+    } else if engines.len() == 1 || columns.iter().map(Vec::len).sum::<usize>() <= MOST_COLUMNS {
         return document.add(table(results, specs, &columns.concat(), engines.len() > 1));
     }
     for (engine, columns) in engines.iter().zip(&columns) {
@@ -90,7 +92,10 @@ fn table(results: &ExperimentResults, specs: &[&[Group]], columns: &[Column], na
         let name = Cell::linked(experiment::spec_name(&base.meta, results.runs), gallery::anchor_of_worst(base));
         [name].into_iter().chain(cells).collect()
     };
-    let columns = [("Skill".to_owned(), Fit::Wraps)].into_iter().chain(columns.iter().map(heading));
+    let are_rules = results.runs.iter().all(|run| run.meta.rules_under_test().is_some());
+    let columns = [(if are_rules { "Rules" } else { "Skill" }.to_owned(), Fit::Wraps)]
+        .into_iter()
+        .chain(columns.iter().map(heading));
     Block::Table(Table { columns: columns.collect(), rows: specs.iter().map(row).collect() }.without_empty_columns())
 }
 

@@ -112,6 +112,12 @@ pub struct Count {
 impl Check {
     pub(super) fn read(node: &Node, folder: &Path, problems: &mut Problems) -> Option<Self> {
         let known = [&KINDS[..], &DETAILS.map(|(key, _)| key), &["turn", "name", "weight"]].concat();
+        if node.as_text().is_some() {
+            problems
+                .error(&node.place, "a check must be a mapping, but is text")
+                .hint("for a command, write `- run: COMMAND`");
+            return None;
+        }
         let fields = node.fields("a check", &known, problems)?;
         let mut kinds = KINDS.into_iter().filter_map(|kind| Some((kind, fields.get(kind)?)));
         let (Some((kind, value)), None) = (kinds.next(), kinds.next()) else {
