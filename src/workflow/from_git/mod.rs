@@ -221,8 +221,10 @@ impl Search<'_> {
             check["timeout"] = self.time_limit.as_secs().into();
         }
         let redactor = &self.services.redactor;
+        // The number of a pull request says nothing of the task.
+        let subject = change.subject.rsplit_once(" (#").map_or(&*change.subject, |(words, _)| words);
         json!({
-            "name": text::printable(&text::excerpt(&redactor.cleaned(&change.subject), 60)),
+            "name": text::printable(&text::excerpt(&redactor.cleaned(subject), 72)),
             "repo": { "ref": change.parent.to_string() },
             "prompt": text::printable(&redactor.cleaned(prompt)),
             "checks": [check],
