@@ -159,6 +159,11 @@ fn a_tool_on_the_path_does_not_open_the_users_later_code() {
     let task = format!("{}, assert: pass, checks: [{{not: {{run: {look}}}}}]", doing(&mut project, &look));
     project.put_on_path("bin").spec("repo: {ref: old}", &[&task]).run("").exits(0).outcomes("pass");
     assert!(seen(&mut project).starts_with("cat: "));
+
+    project.write("t.sh", format!("! {look}")).executable("assert", &format!("! {look}"));
+    let task = "prompt: say, assert: ./assert, checks: [{run: sh $CALIPER_SPEC_DIR/t.sh}]";
+    let libraries = project.path("lib").display().to_string();
+    project.env("PYTHONPATH", &libraries).spec("repo: {ref: old}", &[task]).run("").exits(0).outcomes("pass");
 }
 
 #[test]

@@ -124,7 +124,7 @@ impl Plan {
         let (mut loader, mut specs, mut dealt) = (TaskLoader::new(&options, &services)?, Vec::new(), 0);
         for ((mut suite, python), variants) in suites.into_iter().zip(pythons).zip(variants) {
             suite.other_versions = variants.iter().filter_map(|variant| variant.replacement.clone()).collect();
-            let script_sandbox = sandbox::for_scripts(&suite, python.as_deref(), &services);
+            let script_sandbox = sandbox::for_scripts(&suite, python.as_deref(), &services).await?;
             let tasks = loader.load(&mut suite).await.map_err(|error| in_spec(&suite, error))?;
             let shard_offset = if options.shard.is_some() { dealt } else { 0 };
             dealt += tasks.len() as u64 * u64::from(options.k());

@@ -11,9 +11,9 @@ use crate::agent::Services;
 use crate::base::{Result, host};
 use crate::input::git::WorkTree;
 use crate::input::skill::Origin;
-use crate::input::spec::{self, Assert, Repo, SkillSource, Task};
+use crate::input::spec::{self, Assert, Repo, RunCheck, SkillSource, Task};
 use crate::sys::sandbox::programs::Finder;
-use crate::sys::sandbox::{Access, Sandbox};
+use crate::sys::sandbox::{Access, Policy, Sandbox};
 
 /// A script has the user's variables, and these lead it to libraries.
 const LIBRARY_VARIABLES: [&str; 8] = [
@@ -82,15 +82,23 @@ pub async fn without_code_of(
 ) -> Result<Option<Sandbox>> {
     private.extend(trees.iter().map(|tree| tree.top.clone()));
     let Some(mut sandbox) = services.sandbox_without(private) else { return Ok(None) };
-    for tree in trees {
-        let code = tree.tracked_files().await?;
-        sandbox.policy.revoke(|path| path.starts_with(&tree.top) && code.iter().any(|file| file.starts_with(path)));
-    }
+    close_code_of(trees, &[], &mut sandbox.policy).await?;
     Ok(Some(sandbox))
 }
 
-/// The sandbox of the asserts and `render` of `suite`, if it has any. They may read all that belongs to the spec.
-pub fn for_scripts(suite: &Suite, python: Option<&Path>, services: &Services) -> Option<Arc<Sandbox>> {
+/// Takes back the reading of the code in `trees`, apart from the paths that are `kept`.
+async fn close_code_of(trees: &BTreeSet<WorkTree>, kept: &[PathBuf], policy: &mut Policy) -> Result<()> {
+    for tree in trees {
+        let code = tree.tracked_files().await?;
+        let holds_code = |path: &Path| path.starts_with(&tree.top) && code.iter().any(|file| file.starts_with(path));
+        policy.revoke(|path| holds_code(path) && !kept.iter().any(|kept| host::real(kept) == path));
+    }
+    Ok(())
+}
+
+/// The sandbox of the asserts and `render` of `suite`, if it has any. They may read all that belongs to the spec, but
+/// not the whole of a task's `repo`, where a test might find the user's code in place of the agent's.
+pub async fn for_scripts(suite: &Suite, python: Option<&Path>, services: &Services) -> Result<Option<Arc<Sandbox>>> {
     let spec = &suite.spec;
     let has_script = |task: &&Task| {
         task.assert.is_some()
@@ -98,9 +106,12 @@ pub fn for_scripts(suite: &Suite, python: Option<&Path>, services: &Services) ->
             || task.run_checks().any(|it| spec::names_spec_folder(&it.command))
     };
     let tasks: Vec<_> = spec.tasks.iter().filter(has_script).collect();
-    let mut sandbox = Sandbox::clone(services.workspaces.sandbox.as_ref().filter(|_| !tasks.is_empty())?);
+    let Some(mut sandbox) = services.workspaces.sandbox.as_deref().filter(|_| !tasks.is_empty()).cloned() else {
+        return Ok(None);
+    };
     let policy = &mut sandbox.policy;
 
+    let trees: BTreeSet<_> = suite.commits.values().filter_map(|commit| commit.work_tree().cloned()).collect();
     let mut readable = vec![spec.folder.clone()];
     readable.extend(suite.skills.iter().map(|skill| skill.folder.clone()));
     readable.extend(suite.plugins.iter().map(|plugin| plugin.folder.clone()));
@@ -108,19 +119,24 @@ pub fn for_scripts(suite: &Suite, python: Option<&Path>, services: &Services) ->
     for task in tasks {
         readable.extend(task.inputs.iter().flatten().cloned());
         readable.extend(task.files.iter().filter_map(|fixture| fixture.source()).map(Path::to_owned));
-        let script = task.assert.as_ref().and_then(Assert::file);
-        readable
-            .extend(script.into_iter().flat_map(|script| [script.to_owned(), host::real(script).with_file_name("")]));
+        let of_checks = task.run_checks().flat_map(RunCheck::paths_beside_spec).map(|path| spec.folder.join(path));
+        for script in of_checks.chain(task.assert.as_ref().and_then(Assert::file).map(Path::to_owned)) {
+            readable.extend([host::real(&script).with_file_name(""), script]);
+        }
     }
     // A link at the top of the spec's folder may be its only way to shared data or packages.
     let entries = host::entries(&spec.folder);
     readable.extend(entries.filter(|path| path.is_symlink()));
     readable.extend(spec.folder.ancestors().map(|above| above.join("node_modules")));
     readable.extend(FOR_RENDERING.map(|name| host::home().join(name)));
-    for (_, paths) in host::vars(&LIBRARY_VARIABLES) {
-        readable.extend(std::env::split_paths(&paths).filter(|path| path.is_absolute()));
-    }
+    let is_a_repo = |path: &Path| trees.iter().any(|tree| tree.top.starts_with(host::real(path)));
+    readable.retain(|path| !is_a_repo(path) || spec.sandbox.readable.contains(path));
     readable.iter().for_each(|path| policy.allow(path, Access::Read));
+    for (_, paths) in host::vars(&LIBRARY_VARIABLES) {
+        std::env::split_paths(&paths)
+            .filter(|path| path.is_absolute())
+            .for_each(|path| policy.allow(&path, Access::Read));
+    }
     spec.sandbox.writable.iter().for_each(|path| policy.allow(path, Access::Write));
 
     let mut finder = Finder::new(policy);
@@ -128,5 +144,7 @@ pub fn for_scripts(suite: &Suite, python: Option<&Path>, services: &Services) ->
     let scripts = spec.tasks.iter().filter_map(|task| task.assert.as_ref()?.file());
     let programs = scripts.filter_map(host::interpreter).chain(python.map(Path::to_owned));
     programs.chain([spec.folder.join(".venv/bin/python")]).for_each(|program| finder.add_program(&program));
-    Some(Arc::new(sandbox))
+    readable.extend(spec.sandbox.extra_path.iter().cloned());
+    close_code_of(&trees, &readable, policy).await?;
+    Ok(Some(Arc::new(sandbox)))
 }
