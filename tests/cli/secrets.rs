@@ -112,6 +112,16 @@ fn the_text_of_an_ignored_file_is_not_saved_in_any_version() {
 }
 
 #[test]
+fn an_ignored_rules_file_is_saved_only_if_it_is_what_the_spec_tests() {
+    let mut project = Project::new();
+    project.write(".gitignore", "*.local.md").write("greeter/CLAUDE.local.md", "private words").sh("git init -q");
+    project.write("rules.local.md", "Be brief.");
+    project.spec("skills: [./greeter]\nrules: ./rules.local.md", &["prompt: say good, checks: [output: good]"]);
+    let run = project.run("").exits(0).json().to_string();
+    assert!(run.contains("Be brief.") && !run.contains("private words"), "{run}");
+}
+
+#[test]
 fn a_skill_in_an_ignored_folder_is_still_hidden_from_the_judge() {
     let mut project = Project::new();
     project.write(".gitignore", "greeter/").write("greeter/notes.md", "Private notes.").sh("git init -q");

@@ -10,7 +10,7 @@ use crate::base::redact::{self, Redactor};
 use crate::base::{digest, host};
 use crate::input::git;
 use crate::input::plugin::{self, Plugin};
-use crate::input::rules::{self, Rules};
+use crate::input::rules::Rules;
 use crate::input::skill::{self, Origin, Skill};
 use crate::sys::bundle::{Bundle, File};
 
@@ -58,8 +58,7 @@ impl SnapshotFile {
         let is_saved = file.bytes.len() <= LARGEST_SAVED_FILE && !redact::is_private(name);
         let content = str::from_utf8(&file.bytes).ok().filter(|_| is_saved).map(|text| redactor.cleaned(text));
         // The instructions are what is tested, and a later judge is blinded by them.
-        let is_instructions = name == Path::new(skill::SKILL_FILE) || rules::is_rules_place(name);
-        let is_private = redactor.is_private_file(&file.sha256) && !is_instructions;
+        let is_private = redactor.is_private_file(&file.sha256) && name != Path::new(skill::SKILL_FILE);
         let (content, private) = if is_private { (None, content) } else { (content, None) };
         Self { content, hash: format!("sha256:{}", file.sha256), private }
     }
@@ -110,8 +109,10 @@ impl Snapshot {
     }
 
     pub fn of_rules(rules: &Rules, redactor: &Redactor) -> Self {
-        let files = rules.files(&host::file_name(&rules.path));
-        let snapshot = Self::of_folder(&rules.top, &Origin::Path, &files, redactor);
+        let name = host::file_name(&rules.path).to_string();
+        let mut snapshot = Self::of_folder(&rules.top, &Origin::Path, &rules.files(&name), redactor);
+        // Like a `SKILL.md`, it is saved even if git ignores it.
+        snapshot.files.entry(name).and_modify(|file| file.content = file.content.take().or(file.private.take()));
         Self { name: rules.name.clone(), path: rules.path.display().to_string(), ..snapshot }
     }
 
