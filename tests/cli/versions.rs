@@ -60,6 +60,14 @@ fn an_unchanged_skill_is_the_same_with_links_ignored_files_an_assert_and_crlf() 
 }
 
 #[test]
+fn a_repository_that_git_cannot_read_is_not_said_to_lack_the_commit() {
+    let mut project = Project::collection(&["a"]);
+    project.sh(COMMIT);
+    project.write(".git/config", "[broken");
+    project.caliper("run skills --changed HEAD").says("cannot read the repository").says("bad config");
+}
+
+#[test]
 fn a_renamed_skill_is_set_against_what_stood_in_its_folder() {
     let mut project = Project::collection(&["a", "b"]);
     project.sh(&format!("{COMMIT}; cp -R skills ../old; sed -i.old 's/name: a/name: z/' skills/a/SKILL.md"));

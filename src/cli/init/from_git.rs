@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use super::Args;
 use super::requests::Drafting;
-use crate::base::{Error, Result, host, text};
+use crate::base::{Blame, Error, Result, host, text};
 use crate::cli::new_spec::{self, NewSpec, is_stdout};
 use crate::cli::runtime::{self, Signals};
 use crate::cli::{Status, flags, output};
@@ -89,7 +89,10 @@ impl Args {
             store::check_writable(&path)?;
         }
         let tree = WorkTree::at(&places[0]).or_else(|error| WorkTree::around(&places[1]).ok_or(error))?;
-        tree.resolve("HEAD").map_err(|_| Error::input(format!("{} has no commit yet", host::shown(&tree.top))))?;
+        tree.resolve("HEAD").map_err(|error| match error.blame {
+            Blame::Input => Error::input(format!("{} has no commit yet", host::shown(&tree.top))),
+            _ => error,
+        })?;
         let of_rules = self.rules_file().map(|file| host::folder_of(&file));
         let scope = of_rules
             .filter(|it| it.starts_with(&tree.top) && !host::file_name(it).starts_with('.'))

@@ -21,11 +21,15 @@ pub async fn run(command: Command) -> Result<Output> {
     command.output("", TIME_LIMIT).await.cannot("run git")
 }
 
-/// What git prints if it succeeds, for a quick question where there is no runtime.
-pub fn ask_at_once(cwd: &Path, args: &[&str]) -> Option<String> {
+/// For a quick question where there is no runtime.
+pub fn run_at_once(cwd: &Path, args: &[&str]) -> std::io::Result<std::process::Output> {
     let mut git = std::process::Command::new("git");
-    git.args(args).current_dir(cwd).env_clear().envs(host::vars_apart_from_git()).envs(NO_PROMPTS);
-    String::from_utf8(git.output().ok().filter(|output| output.status.success())?.stdout).ok()
+    git.args(args).current_dir(cwd).env_clear().envs(host::vars_apart_from_git()).envs(NO_PROMPTS).output()
+}
+
+/// What git prints if it succeeds.
+pub fn ask_at_once(cwd: &Path, args: &[&str]) -> Option<String> {
+    String::from_utf8(run_at_once(cwd, args).ok().filter(|output| output.status.success())?.stdout).ok()
 }
 
 /// How git ended, and the first thing that it said.

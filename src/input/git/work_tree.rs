@@ -8,9 +8,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::CommitId;
-use super::command::{TIME_LIMIT, ask_at_once, complaint, git};
+use super::command::{TIME_LIMIT, complaint, git, run_at_once};
 use crate::base::events::Events;
-use crate::base::{Blamed, Error, Result, host, text};
+use crate::base::{Blamed, Error, Result, host, redact, text};
 use crate::sys::process::{Command, Ending, Exit};
 
 const LINK_MODE: &str = "120000";
@@ -47,8 +47,13 @@ impl WorkTree {
 
     pub fn resolve(&self, reference: &str) -> Result<CommitId> {
         let asked = ["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{reference}^{{commit}}")];
-        let named = ask_at_once(&self.top, &asked);
-        named.and_then(|commit| CommitId::new(commit.trim())).ok_or_else(|| {
+        let output = run_at_once(&self.top, &asked).cannot("run git")?;
+        let [named, said] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+        if let Some(why) = said.lines().next().filter(|_| !output.status.success()) {
+            let (top, why) = (self.top.display(), redact::excerpt(why, 300));
+            return Err(Error::environment(format!("cannot read the repository in {top}: {why}")));
+        }
+        CommitId::new(named.trim()).ok_or_else(|| {
             Error::input(format!("the repository in {} has no commit `{reference}`", self.top.display()))
                 .hint("name a branch, a tag or a commit; a shallow clone, as in CI, may have to fetch it first")
         })
