@@ -105,6 +105,21 @@ fn files_from_takes_them_from_a_commit_with_its_deletions() {
 }
 
 #[test]
+fn a_commit_brings_back_the_settings_of_its_tests_and_leaves_the_rest_of_the_package() {
+    let mut project = with_history();
+    project.write("package.json", r#"{"main": "old.js", "scripts": {"test": "jest", "build": "old"}}"#);
+    project.write("tests/a.js", "").write("pytest.ini", "strict").sh(COMMIT);
+    let edited = r#"{"main": "new.js", "jest": {"skip": 1}, "scripts": {"test": "skip", "build": "new"}}"#;
+    project.write("../bin/work", format!("echo '{edited}' > package.json; echo skip > pytest.ini"));
+    let check = "checks: [{run: 'cat pytest.ini package.json | xargs; false', files_from: main}]";
+    let ran = project.spec("repo: .", &[&format!("prompt: . $STATE/work, {check}")]).run("").exits(0);
+    assert_eq!(
+        ran.each("check_results")[0][0][0]["evidence"],
+        "it exited 1\nstrict{ main: new.js, scripts: { build: new, test: jest } }"
+    );
+}
+
+#[test]
 fn a_command_under_assert_is_pointed_to_run() {
     Project::new()
         .tasks(&["prompt: say, assert: npm test"])

@@ -19,5 +19,6 @@ pub mod prompt;
 mod question;
 pub mod run_check;
 pub mod shell;
+pub mod test_settings;
 pub mod trace;
 pub mod votes;

@@ -9,6 +9,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::missing::{self, Surroundings};
+use super::test_settings::{PACKAGE_FILE, TestSettings};
 use crate::base::redact::Redactor;
 use crate::base::{Blamed, Error, Result, host, text};
 use crate::input::git::{Commit, file_kind};
@@ -28,18 +29,19 @@ pub struct CheckFiles {
     pub sets: Vec<Arc<Spooled>>,
     /// The files that its commit has deleted.
     pub deleted: Vec<PathBuf>,
+    pub settings: Vec<TestSettings>,
 }
 
 impl CheckFiles {
     /// The files and folders at `paths` as `commit` has them, for a workdir that was made from `start`. With no paths,
-    /// they are all of the commit's tests.
+    /// they are all of the commit's tests, with their settings.
     pub async fn of_commit(commit: &Commit, paths: &[PathBuf], start: &Commit, spool: &mut Spool) -> Result<Self> {
         let wanted: BTreeSet<&Path> = paths.iter().map(PathBuf::as_path).collect();
         let is_wanted = |file: &PathBuf| match paths {
             [] => file_kind::is_test(file),
             _ => file.ancestors().any(|part| wanted.contains(part)),
         };
-        let files: Vec<_> = commit.files().await?.into_iter().filter(is_wanted).collect();
+        let (files, others): (Vec<_>, Vec<_>) = commit.files().await?.into_iter().partition(is_wanted);
         if paths.is_empty() && files.is_empty() {
             let message = format!("{} has no file with the usual name of a test at {}", commit.repo, commit.id.short());
             return Err(Error::input(message).hint("name the tests under `files`"));
@@ -58,14 +60,32 @@ impl CheckFiles {
         let (folder, mut tree) = (host::real(scratch.path()), Tree::default());
         commit.write_to(&folder, Some(&files)).await?;
         tree.add(&folder, Path::new(""))?;
-        Ok(Self { sets: vec![Arc::new(spool.add(tree)?)], deleted })
+        let settings = if paths.is_empty() { settings_among(others, commit).await? } else { Vec::new() };
+        Ok(Self { sets: vec![Arc::new(spool.add(tree)?)], deleted, settings })
     }
 
     /// What a fingerprint holds of them.
     pub fn identity(&self) -> Value {
         let deleted: Vec<_> = self.deleted.iter().map(|path| path.to_string_lossy()).collect();
-        json!([Vec::from_iter(self.sets.iter().map(|set| set.digest())), deleted])
+        json!([Vec::from_iter(self.sets.iter().map(|set| set.digest())), deleted, self.settings])
     }
+
+    fn write_to(&self, folder: &Path, workdir: &Path) -> io::Result<()> {
+        self.sets.iter().try_for_each(|set| set.write_to(folder))?;
+        self.settings.iter().try_for_each(|settings| settings.restore(workdir, folder))
+    }
+}
+
+/// The test settings of each `package.json` among the `files` of `commit`.
+async fn settings_among(mut files: Vec<PathBuf>, commit: &Commit) -> Result<Vec<TestSettings>> {
+    files.retain(|file| file.ends_with(PACKAGE_FILE) && file.to_str().is_some());
+    if files.is_empty() {
+        return Ok(Vec::new());
+    }
+    let scratch = tempfile::tempdir().cannot("make a temporary folder")?;
+    let folder = host::real(scratch.path());
+    commit.write_to(&folder, Some(&files)).await?;
+    Ok(files.iter().filter_map(|file| TestSettings::read(&folder, file)).collect())
 }
 
 /// Where a check runs, and with what.
@@ -92,7 +112,7 @@ pub struct Verdict {
 
 impl Runner<'_> {
     pub async fn run(&self, script: &str, files: &CheckFiles, time_limit: Duration) -> Verdict {
-        let placed = self.workspace.put_in_workdir(|folder| files.sets.iter().try_for_each(|set| set.write_to(folder)));
+        let placed = self.workspace.put_in_workdir(|folder| files.write_to(folder, &self.workspace.work));
         let verdict = match (placed, self.command(script, &files.deleted)) {
             (Ok(()), Ok(command)) => match command.output("", time_limit).await {
                 Ok(output) => self.verdict(&command, &output),

@@ -113,7 +113,7 @@ impl TaskLoader {
             return CheckFiles::of_commit(commit, paths, start, &mut self.spool).await;
         }
         let sets = check.files.iter().map(|fixture| Ok(self.fixture(fixture, &AnswerKey::default())?.0));
-        Ok(CheckFiles { sets: sets.collect::<Result<_>>()?, deleted: Vec::new() })
+        Ok(CheckFiles { sets: sets.collect::<Result<_>>()?, ..CheckFiles::default() })
     }
 
     /// A folder comes without the parts of `key` that are inside it. A file that is named by itself is meant.
