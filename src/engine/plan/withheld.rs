@@ -91,16 +91,15 @@ pub fn remove(withheld: &[PathBuf], checkout: &Path) -> io::Result<()> {
     if withheld.iter().any(|file| rules::is_rules_place(file)) {
         files.extend(rules::files_in(checkout));
     }
-    let links =
-        || WalkDir::new(checkout).into_iter().flatten().filter(|it| it.path_is_symlink()).map(|it| it.into_path());
+    let links = WalkDir::new(checkout).into_iter().flatten().filter(|it| it.path_is_symlink()).map(|it| it.into_path());
+    let working_links: Vec<_> = links.filter(|link| link.exists()).collect();
     // Through a link such as `.claude`, an agent would find skills that stand in a folder of another name.
-    let leads_to_skills = |link: &PathBuf| {
+    let leads_to_skills = |link: &&PathBuf| {
         SKILL_FOLDERS
             .iter()
             .any(|folder| link.with_file_name(folder).starts_with(link) && link.with_file_name(folder).exists())
     };
-    files.extend(links().filter(leads_to_skills));
-    let working_links: Vec<_> = links().filter(|link| link.exists()).collect();
+    files.extend(working_links.iter().filter(leads_to_skills).cloned());
     files.iter().try_for_each(|file| remove_with_empty_folders(file, checkout))?;
     working_links.iter().filter(|link| !link.exists()).try_for_each(|link| remove_with_empty_folders(link, checkout))
 }
