@@ -134,7 +134,7 @@ impl Search {
         ] {
             script.iter().for_each(|script| add(kind, script));
         }
-        task.run_checks().for_each(|check| add(CodeKind::Check, &check.command));
+        task.check_commands().for_each(|command| add(CodeKind::Check, command));
         match &task.assert {
             Some(Assert::Inline(code)) => add(CodeKind::Assert, code),
             Some(Assert::Python(path, _) | Assert::Executable(path)) => add(CodeKind::Assert, &host::shown(path)),

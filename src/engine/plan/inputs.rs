@@ -30,7 +30,7 @@ pub struct InputScope {
 
 impl InputScope {
     pub fn of(task: &Task, spec: &Spec) -> Self {
-        let mut commands = task.prepare.iter().chain(task.run_checks().map(|check| &check.command));
+        let mut commands = task.prepare.iter().chain(task.check_commands());
         let can_reach = commands.any(|command| spec::names_spec_folder(command))
             || task.hooks().next().is_some()
             || task.scaffold.is_some()

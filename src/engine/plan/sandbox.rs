@@ -101,9 +101,7 @@ async fn close_code_of(trees: &BTreeSet<WorkTree>, kept: &[PathBuf], policy: &mu
 pub async fn for_scripts(suite: &Suite, python: Option<&Path>, services: &Services) -> Result<Option<Arc<Sandbox>>> {
     let spec = &suite.spec;
     let has_script = |task: &&Task| {
-        task.assert.is_some()
-            || task.render.is_some()
-            || task.run_checks().any(|it| spec::names_spec_folder(&it.command))
+        task.assert.is_some() || task.render.is_some() || task.check_commands().any(|it| spec::names_spec_folder(it))
     };
     let tasks: Vec<_> = spec.tasks.iter().filter(has_script).collect();
     let Some(mut sandbox) = services.workspaces.sandbox.as_deref().filter(|_| !tasks.is_empty()).cloned() else {

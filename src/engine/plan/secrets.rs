@@ -59,7 +59,7 @@ pub fn learn_from_tasks<'a>(tasks: impl IntoIterator<Item = &'a Task>, redactor:
         for fixture in task.all_files().filter(|fixture| seen.insert(*fixture)) {
             fixture.learn_secrets(redactor);
         }
-        let commands = task.prepare.iter().chain(task.run_checks().map(|check| &check.command));
+        let commands = task.prepare.iter().chain(task.check_commands());
         for script in task.hooks().chain(commands).chain(task.assert.as_ref().and_then(Assert::python)) {
             redactor.scan(script, Context::Prose);
         }

@@ -104,7 +104,7 @@ pub fn refuse_missing_programs(spec: &Spec) -> Result<()> {
         "alias case cd command eval exec exit export for if read set trap type ulimit umask unset until wait while";
     let folders: Vec<_> = spec.sandbox.extra_path.iter().cloned().chain(programs::users_path()).collect();
     for task in &spec.tasks {
-        for program in task.run_checks().filter_map(|check| check.command.split_whitespace().next()) {
+        for program in task.check_commands().filter_map(|command| command.split_whitespace().next()) {
             let is_a_name = program.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
             if is_a_name
                 && !text::has_word(OF_THE_SHELL, program)

@@ -328,7 +328,7 @@ impl TaskPlanner<'_> {
             .into_iter()
             .chain(&task.render)
             .chain(code)
-            .chain(task.run_checks().map(|it| &it.command))
+            .chain(task.check_commands())
             .map(|text| &text.value);
         texts.chain(&task.later.replies).chain(task.env.values()).for_each(|text| paths.add(text, false));
         // With no `/tmp` of its own, the agent can follow a skill that names a path there only if that is opened too.

@@ -79,7 +79,7 @@ fn fixed_temp_path(task: &Task) -> Option<Located<&str>> {
     let mut texts = task
         .hooks()
         .chain([&task.prompt])
-        .chain(task.run_checks().map(|check| &check.command))
+        .chain(task.check_commands())
         .chain(task.assert.as_ref().and_then(Assert::python));
     texts.find_map(|text| temp_paths::named_in(text).next().map(|path| text.place.narrowed_to(path).holding(path)))
 }

@@ -371,6 +371,10 @@ impl Task {
         self.checks.iter().filter_map(Check::as_run)
     }
 
+    pub fn check_commands(&self) -> impl Iterator<Item = &Located<String>> {
+        self.run_checks().map(|check| &check.command)
+    }
+
     /// Its own `files`, and those of its checks.
     pub fn all_files(&self) -> impl Iterator<Item = &Fixture> {
         self.files.iter().chain(self.run_checks().flat_map(|check| &check.files))
