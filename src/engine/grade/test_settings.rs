@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use crate::base::{host, json};
+use crate::base::{host, limits, text};
+use crate::sys::untrusted;
 
 pub const PACKAGE_FILE: &str = "package.json";
 /// The keys under which test runners keep their settings.
@@ -57,8 +58,8 @@ fn is_test_script(name: &str) -> bool {
     name.split([':', '-', '_']).any(|word| ["test", "tests", "pretest", "posttest"].contains(&word))
 }
 
-/// It follows no link, since one may lead to a file of the user's.
 fn read_package(top: &Path, file: &Path) -> Option<Map<String, Value>> {
     let path = host::real(top).join(file);
-    (host::real(&path) == path && path.is_file()).then(|| json::read_object(&path).ok())?
+    let bytes = untrusted::read(&path, limits::TEXT_FILE_BYTES).ok()?;
+    serde_json::from_str(&text::decode(&bytes, &path).ok()?).ok()
 }
