@@ -19,7 +19,7 @@ use crate::input::skill::{SKILL_FILE, Skill, UNDECLARED};
 use crate::input::spec::import;
 use crate::input::spec::starter::{self, TaskGroup};
 use crate::report::progress::Progress;
-use crate::report::view::{self, usage};
+use crate::report::view::{self, spending};
 use crate::results::store;
 use crate::workflow::draft::Drafter;
 
@@ -196,7 +196,7 @@ impl Args {
         };
         let (spend, errors) = drafter.write(time_limit, flags::DEFAULT_WORKERS, &mut budget, keep).await;
         drop(progress);
-        output::note(&usage::of_drafts(spend, self.paying.rehearse));
+        output::note(&spending::of_drafts(spend, self.paying.rehearse));
         Ok(runtime::status_of(&errors, Vec::new()))
     }
 }

@@ -9,7 +9,7 @@ use crate::cli::{Status, output};
 use crate::engine::plan::calls::CallForecast;
 use crate::engine::schedule::Budget;
 use crate::input::git::WorkTree;
-use crate::report::view::{self, usage};
+use crate::report::view::{self, spending};
 use crate::workflow::draft;
 use crate::workflow::from_git::Change;
 use crate::workflow::from_git::request::{self, Brief, Writer};
@@ -57,7 +57,7 @@ impl Drafting<'_> {
                 Err(error) => errors.push(error),
             }
         }
-        output::note(&usage::of_drafts(writer.spend, is_rehearsal));
+        output::note(&spending::of_drafts(writer.spend, is_rehearsal));
         Ok((errors.len() < changes.len()).then(|| draft::author(agent, writer.model.as_deref(), services)))
     }
 }

@@ -13,7 +13,7 @@ use crate::cli::runtime::Signals;
 use crate::engine::plan::forecast::{Forecast, Forecasts};
 use crate::engine::plan::{Options, Plan, collection};
 use crate::input::rules;
-use crate::report::view::{self, usage};
+use crate::report::view::{self, spending};
 use crate::results::store::Store;
 use crate::workflow::draft::{self, Drafter};
 
@@ -73,7 +73,7 @@ impl Args {
             // One ceiling covers the drafts and the attempts.
             let budget = budget.insert(trial.budget);
             let (spend, failures) = drafter.write(options.timeout(), options.workers, budget, keep).await;
-            events.note(usage::of_drafts(spend, paying.rehearse));
+            events.note(spending::of_drafts(spend, paying.rehearse));
             let saved: Vec<_> = new_specs.iter().map(|spec| spec.path.clone()).filter(|path| path.exists()).collect();
             errors = failures;
             if services.stop.is_cancelled() || (saved.is_empty() && unsaved.borrow().is_empty()) {

@@ -1,7 +1,7 @@
 //! The audit of a judge.
 
 use super::judge::mistake_row;
-use super::usage;
+use super::spending;
 use crate::base::text;
 use crate::report::document::{Answer, Block, Depth, Document, Fit, Item, Table, Text, Tone, row};
 use crate::results::analysis::audit::{Audit, AuditTest, JudgeMistake};
@@ -57,7 +57,7 @@ pub fn document(audit: &Audit, depth: Depth) -> Document {
     };
     let columns = [("Task", Fit::Wraps), ("What happened", Fit::Wraps), ("Its reason", Fit::Wraps)];
     super::add_table("Cases", Table::new(&columns, audit.mistakes.iter().map(mistake)), depth, &mut document);
-    let spent = Text::from(usage::spent(audit.spend, false));
+    let spent = Text::from(spending::spent(audit.spend, false));
     document.add(Block::Facts(vec![(if audit.rehearsal { "As scripted" } else { "Paid for" }, spent)]));
     document
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::transcript::{self, Extent};
-use super::{Request, figures, gallery, judge, next_steps, usage};
+use super::{Request, figures, gallery, judge, next_steps, spending};
 use crate::base::text;
 use crate::report::chart::Curve;
 use crate::report::document::{Answer, Block, Cell, Depth, Document, Entry, Fit, Passage, Table, Text, Tone, row};
@@ -35,7 +35,7 @@ pub fn document(run: &Run, decay: &Decay, request: &Request) -> Document {
         add_failures(run, "What went wrong", &mut document);
     }
     document.section("The worst failure", Block::Entries(Vec::from_iter(worst(run, depth))));
-    usage::add(run, &mut document);
+    spending::add(run, &mut document);
     if run.meta.scope.until_sure && !run.meta.completion.interrupted {
         document.say(super::savings(rounds::saved(run), run.meta.scope.k));
     }

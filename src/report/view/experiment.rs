@@ -201,12 +201,12 @@ pub(super) fn add_paid(ExperimentResults { paid, runs, .. }: &ExperimentResults,
 pub(super) fn paid_facts(paid: &Paid, noun: &str, is_rehearsal: bool) -> Vec<(&'static str, Text)> {
     let mut parts = vec![text::count(paid.attempts, noun)];
     if paid.attempts > 0 {
-        parts.push(super::usage::spent(paid.spend, paid.unpriced_attempts > 0));
+        parts.push(super::spending::spent(paid.spend, paid.unpriced_attempts > 0));
     }
     let reused = (paid.reused_attempts > 0).then(|| format!("; {} more reused or shared", paid.reused_attempts));
     let label = if is_rehearsal { "As scripted" } else { "Paid for" };
     let mut facts = vec![(label, Text::from(parts.join(" · ")) + Tone::Dim.on(reused.unwrap_or_default()))];
-    let of_user = |spend| Tone::Dim.on(format!("the simulated user: {}", super::usage::spent(spend, false)));
+    let of_user = |spend| Tone::Dim.on(format!("the simulated user: {}", super::spending::spent(spend, false)));
     facts.extend(paid.user_spend.map(|spend| ("Of that", of_user(spend))));
     facts
 }

@@ -31,9 +31,9 @@ pub mod review;
 pub mod run;
 mod sections;
 mod skills;
+pub mod spending;
 mod transcript;
 pub mod tune;
-pub mod usage;
 mod verdict;
 
 use std::path::Path;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::causes::Causes;
 use super::transcript::{self, Extent};
-use super::{Request, answer, failures, figures, files, gallery, judge, next_steps, review, usage};
+use super::{Request, answer, failures, figures, files, gallery, judge, next_steps, review, spending};
 use crate::base::outcome::Outcome;
 use crate::base::text;
 use crate::engine::grade::cheat::ABLATED_READ;
@@ -48,7 +48,7 @@ pub fn document(run: &Run, request: &Request) -> Document {
     review::add_each(std::slice::from_ref(run), depth, &mut document);
     judge::add_doubts(run, "Verdicts to check", depth, &mut document);
     files::add_table(run, "Files", depth, &mut document);
-    usage::add(run, &mut document);
+    spending::add(run, &mut document);
     if depth == Depth::Verbose {
         document.section("Attempts", Block::Entries(transcript::attempts(run, "", Extent::of([run]))));
     }

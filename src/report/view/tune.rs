@@ -1,6 +1,6 @@
 //! The report of `tune`: the answer, the diff, the held-out figures, and then the candidates.
 
-use super::{experiment, figures, forecast, usage, verdict};
+use super::{experiment, figures, forecast, spending, verdict};
 use crate::base::{host, text};
 use crate::report::document::{Answer, Block, Cell, Depth, Document, Entry, Fit, Passage, Text, Tone, row};
 use crate::report::numbers;
@@ -43,7 +43,7 @@ pub fn document(outcome: &TuningResult, depth: Depth) -> Document {
         );
     }
     let mut facts = experiment::paid_facts(&outcome.paid, "attempt", outcome.rehearsal);
-    let of_rewriter = Tone::Dim.on(format!("the rewriter: {}", usage::spent(outcome.rewriter_spend, false)));
+    let of_rewriter = Tone::Dim.on(format!("the rewriter: {}", spending::spent(outcome.rewriter_spend, false)));
     facts.extend(outcome.rewriter_spend.usage.map(|_| ("Of that", of_rewriter)));
     document.add(Block::Facts(facts));
     if outcome.written {
