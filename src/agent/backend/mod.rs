@@ -16,6 +16,7 @@ mod login;
 pub mod model;
 mod opencode;
 mod pi;
+mod places;
 mod provider;
 mod question;
 pub mod version;
@@ -42,6 +43,7 @@ pub use engine::Engine;
 pub use fault::{Cause, Fault};
 use listing::{Doubt, ListedSkill};
 pub use login::{Login, Route};
+pub use places::{SkillPlaces, SkillRoot};
 pub use question::{Cli, CliQuestion, ManagedPolicy};
 
 /// Every backend. The first is the default.
@@ -179,6 +181,8 @@ pub trait Backend: Sync {
 
     fn own_setup(&self) -> Result<OwnSetup>;
 
+    fn skill_places(&self) -> SkillPlaces;
+
     /// Writes the configuration for one conversation into `workspace`.
     fn open(&self, launch: &Launch, workspace: &mut Workspace) -> Result<Opened>;
 
@@ -254,8 +258,6 @@ pub enum Action<'a> {
 /// What the user has set up for themselves, which `user_customizations` brings along.
 #[derive(Default)]
 pub struct OwnSetup {
-    /// Folders of skills.
-    pub skill_roots: Vec<PathBuf>,
     /// The global rules file, and its place under the home.
     pub rules: Option<(PathBuf, &'static str)>,
     /// Each plugin's name and folder. It is copied to `plugins/NAME` under the home.

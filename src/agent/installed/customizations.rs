@@ -53,7 +53,7 @@ impl Customizations {
         setup.plugins.retain(|(name, _)| !skills.contains(&plugin::label(name)));
         let mut own = Self::default();
 
-        for skill in setup.skill_roots.iter().flat_map(|root| skills_in(root, events)) {
+        for skill in backend.skill_places().user_roots().flat_map(|root| skills_in(root, events)) {
             let name = skill.name().to_string();
             let mut taken = skills.iter().chain(own.skills.iter().map(|(name, _)| name));
             if !taken.any(|taken| taken.eq_ignore_ascii_case(&name)) {

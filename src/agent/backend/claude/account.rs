@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{FACTS, policy};
 use crate::agent::backend::config::{config, pick, remove_keys, take_servers};
 use crate::agent::backend::login::NETWORK;
-use crate::agent::backend::{Cli, CliQuestion, Fields, Login, OwnSetup, keychain, quoted};
+use crate::agent::backend::{Cli, CliQuestion, Fields, Login, OwnSetup, SkillPlaces, SkillRoot, keychain, quoted};
 use crate::base::{Error, Result, digest, host, json};
 
 const LISTING_VARIABLE: &str = "SLASH_COMMAND_TOOL_CHAR_BUDGET";
@@ -189,10 +189,14 @@ pub fn own_setup() -> Result<OwnSetup> {
         Some((id.split('@').next()?.to_owned(), path.into()))
     });
     Ok(OwnSetup {
-        skill_roots: vec![folder.join("skills")],
         rules: Some((folder.join("CLAUDE.md"), ".claude/CLAUDE.md")),
         plugins: plugins.collect(),
         settings: settings.is_object().then_some(("settings.json", settings)),
         servers: take_servers(&mut state()?, "mcpServers"),
     })
+}
+
+pub fn skill_places() -> SkillPlaces {
+    let roots = vec![SkillRoot::User(folder().join("skills")), SkillRoot::Project(".claude/skills")];
+    SkillPlaces { roots }
 }

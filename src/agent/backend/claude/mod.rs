@@ -18,8 +18,8 @@ use uuid::Uuid;
 use super::listing::{self, Doubt, ListedSkill};
 use super::login::SCRIPTED_KEY;
 use super::{
-    Action, Backend, Cli, Facts, GRADER_PROMPT, Launch, Login, ManagedPolicy, Opened, OwnSetup, Role, json_lines,
-    variables, words,
+    Action, Backend, Cli, Facts, GRADER_PROMPT, Launch, Login, ManagedPolicy, Opened, OwnSetup, Role, SkillPlaces,
+    json_lines, variables, words,
 };
 use crate::base::spend::Prices;
 use crate::base::transcript::Planted;
@@ -125,6 +125,10 @@ impl Backend for Claude {
 
     fn own_setup(&self) -> Result<OwnSetup> {
         account::own_setup()
+    }
+
+    fn skill_places(&self) -> SkillPlaces {
+        account::skill_places()
     }
 
     fn open(&self, launch: &Launch, workspace: &mut Workspace) -> Result<Opened> {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{FACTS, policy};
 use crate::agent::backend::config::{config, dotenv, overlay, pick, remove_keys, take_servers};
 use crate::agent::backend::login::NETWORK;
-use crate::agent::backend::{Cli, Fields, Login, OwnSetup};
+use crate::agent::backend::{Cli, Fields, Login, OwnSetup, SkillPlaces, SkillRoot};
 use crate::base::{Result, host, text};
 
 const LISTING_SETTINGS: [&str; 2] = ["/model", "/features/omit_skill_descriptions"];
@@ -137,10 +137,19 @@ pub fn own_setup() -> Result<OwnSetup> {
     let mut settings = config(&folder().join("config.toml"))?;
     remove_keys(&mut settings, &["model_provider", "model_providers", "profile", "profiles"]);
     Ok(OwnSetup {
-        skill_roots: vec![folder().join("skills"), host::home().join(".agents/skills")],
         rules: Some((folder().join("AGENTS.md"), ".codex/AGENTS.md")),
         servers: take_servers(&mut settings, "mcp_servers"),
         settings: settings.is_object().then_some(("config.toml", settings)),
         ..OwnSetup::default()
     })
+}
+
+pub fn skill_places() -> SkillPlaces {
+    let roots = vec![
+        SkillRoot::SHARED_IN_PROJECT,
+        SkillRoot::Project(".codex/skills"),
+        SkillRoot::User(folder().join("skills")),
+        SkillRoot::shared_in_home(),
+    ];
+    SkillPlaces { roots }
 }

@@ -12,8 +12,8 @@ use serde_json::{Value, json};
 use super::listing::{self, ListedSkill};
 use super::login::SCRIPTED_KEY;
 use super::{
-    Action, Backend, Cli, Facts, GRADER_PROMPT, Launch, Login, ManagedPolicy, Opened, OwnSetup, Role, json_lines,
-    overlay, quoted, variables, words, write_command,
+    Action, Backend, Cli, Facts, GRADER_PROMPT, Launch, Login, ManagedPolicy, Opened, OwnSetup, Role, SkillPlaces,
+    json_lines, overlay, quoted, variables, words, write_command,
 };
 use crate::base::transcript::Planted;
 use crate::base::{Blamed, Result, limits, redact};
@@ -98,6 +98,10 @@ impl Backend for Codex {
 
     fn own_setup(&self) -> Result<OwnSetup> {
         account::own_setup()
+    }
+
+    fn skill_places(&self) -> SkillPlaces {
+        account::skill_places()
     }
 
     fn open(&self, launch: &Launch, workspace: &mut Workspace) -> Result<Opened> {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::LISTING_BUDGET;
 use crate::agent::backend::config::{config, overlay, pick, remove_keys, take_servers};
-use crate::agent::backend::{Cli, CliQuestion, Fields, Login, OwnSetup, keychain};
+use crate::agent::backend::{Cli, CliQuestion, Fields, Login, OwnSetup, SkillPlaces, SkillRoot, keychain};
 use crate::base::{Error, Result, host};
 
 /// The key under which a login's settings hold the contents of `providers.json`.
@@ -157,10 +157,20 @@ pub fn own_setup() -> Result<OwnSetup> {
     // Without streaming, the beginning of an answer that the CLI has had continued would be lost.
     remove_keys(&mut settings, &["model", "stream"]);
     Ok(OwnSetup {
-        skill_roots: vec![folder().join("skills"), host::home().join(".agents/skills")],
         rules: Some((folder().join("copilot-instructions.md"), ".copilot/copilot-instructions.md")),
         servers: take_servers(&mut config(&folder().join("mcp-config.json"))?, "mcpServers"),
         settings: settings.is_object().then_some(("settings.json", settings)),
         ..OwnSetup::default()
     })
+}
+
+pub fn skill_places() -> SkillPlaces {
+    let roots = vec![
+        SkillRoot::Project(".github/skills"),
+        SkillRoot::SHARED_IN_PROJECT,
+        SkillRoot::Project(".claude/skills"),
+        SkillRoot::User(folder().join("skills")),
+        SkillRoot::shared_in_home(),
+    ];
+    SkillPlaces { roots }
 }

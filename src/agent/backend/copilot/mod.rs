@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 use super::listing::{self, ListedSkill};
 use super::login::SCRIPTED_KEY;
 use super::{
-    Action, Backend, Cli, Facts, Fields, Launch, Login, ManagedPolicy, Opened, OwnSetup, Role, Unpacked, literal,
-    variables, words, write_command,
+    Action, Backend, Cli, Facts, Fields, Launch, Login, ManagedPolicy, Opened, OwnSetup, Role, SkillPlaces, Unpacked,
+    literal, variables, words, write_command,
 };
 use crate::base::{Result, host, limits};
 use crate::input::mcp::{Server, Transport};
@@ -116,6 +116,10 @@ impl Backend for Copilot {
 
     fn own_setup(&self) -> Result<OwnSetup> {
         account::own_setup()
+    }
+
+    fn skill_places(&self) -> SkillPlaces {
+        account::skill_places()
     }
 
     fn open(&self, launch: &Launch, workspace: &mut Workspace) -> Result<Opened> {

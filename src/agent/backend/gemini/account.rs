@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::FACTS;
 use crate::agent::backend::config::{config, dotenv, overlay, pick, take_servers};
 use crate::agent::backend::login::NETWORK;
-use crate::agent::backend::{Cli, CliQuestion, Fields, Login, OwnSetup, keychain};
+use crate::agent::backend::{Cli, CliQuestion, Fields, Login, OwnSetup, SkillPlaces, SkillRoot, keychain};
 use crate::base::{Result, host, text};
 
 /// The only variables that the CLI takes from a project's `.env`, which it may not trust.
@@ -132,10 +132,19 @@ pub fn renew(cli: &dyn Cli) {
 pub fn own_setup() -> Result<OwnSetup> {
     let mut settings = config(&folder().join("settings.json"))?;
     Ok(OwnSetup {
-        skill_roots: vec![folder().join("skills"), host::home().join(".agents/skills")],
         rules: Some((folder().join("GEMINI.md"), ".gemini/GEMINI.md")),
         servers: take_servers(&mut settings, "mcpServers"),
         settings: settings.is_object().then_some(("settings.json", settings)),
         ..OwnSetup::default()
     })
+}
+
+pub fn skill_places() -> SkillPlaces {
+    let roots = vec![
+        SkillRoot::SHARED_IN_PROJECT,
+        SkillRoot::Project(".gemini/skills"),
+        SkillRoot::shared_in_home(),
+        SkillRoot::User(folder().join("skills")),
+    ];
+    SkillPlaces { roots }
 }

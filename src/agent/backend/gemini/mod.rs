@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 use super::login::SCRIPTED_KEY;
 use super::{
-    Action, Backend, Cli, Facts, GRADER_PROMPT, Launch, Login, ManagedPolicy, Opened, OwnSetup, Role, literal, overlay,
-    server_entry, variables, words,
+    Action, Backend, Cli, Facts, GRADER_PROMPT, Launch, Login, ManagedPolicy, Opened, OwnSetup, Role, SkillPlaces,
+    literal, overlay, server_entry, variables, words,
 };
 use crate::base::Result;
 use crate::input::mcp::Transport;
@@ -109,6 +109,10 @@ impl Backend for Gemini {
 
     fn own_setup(&self) -> Result<OwnSetup> {
         account::own_setup()
+    }
+
+    fn skill_places(&self) -> SkillPlaces {
+        account::skill_places()
     }
 
     fn open(&self, launch: &Launch, workspace: &mut Workspace) -> Result<Opened> {

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{FACTS, probe};
 use crate::agent::backend::config::{config, dotenv, overlay, pick, take_servers};
 use crate::agent::backend::login::NETWORK;
-use crate::agent::backend::{Cli, Fields, Login, OwnSetup, Route};
+use crate::agent::backend::{Cli, Fields, Login, OwnSetup, Route, SkillPlaces, SkillRoot};
 use crate::base::{Error, Result, host, text};
 
 const SETTINGS: [&str; 9] = [
@@ -115,8 +115,12 @@ pub fn renew(cli: &dyn Cli) {
 /// The user's own skills and servers. Hermes's persona and memory are never brought along.
 pub fn own_setup() -> Result<OwnSetup> {
     Ok(OwnSetup {
-        skill_roots: vec![folder().join("skills")],
         servers: take_servers(&mut config(&folder().join("config.yaml"))?, "mcp_servers"),
         ..OwnSetup::default()
     })
+}
+
+pub fn skill_places() -> SkillPlaces {
+    let roots = vec![SkillRoot::User(folder().join("skills"))];
+    SkillPlaces { roots }
 }

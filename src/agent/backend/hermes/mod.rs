@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 use super::listing::{self, ListedSkill};
 use super::login::SCRIPTED_KEY;
 use super::{
-    Action, Backend, Cli, Facts, Fields, Launch, Login, ManagedPolicy, Opened, OwnSetup, Role, Route, overlay,
-    server_entry, variables, words,
+    Action, Backend, Cli, Facts, Fields, Launch, Login, ManagedPolicy, Opened, OwnSetup, Role, Route, SkillPlaces,
+    overlay, server_entry, variables, words,
 };
 use crate::base::Result;
 use crate::input::mcp::Transport;
@@ -106,6 +106,10 @@ impl Backend for Hermes {
 
     fn own_setup(&self) -> Result<OwnSetup> {
         account::own_setup()
+    }
+
+    fn skill_places(&self) -> SkillPlaces {
+        account::skill_places()
     }
 
     fn open(&self, launch: &Launch, workspace: &mut Workspace) -> Result<Opened> {

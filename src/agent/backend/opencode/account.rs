@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use crate::agent::backend::config::{config, overlay, pick, remove_keys, take_servers};
-use crate::agent::backend::{Cli, CliQuestion, Fields, Login, OwnSetup};
+use crate::agent::backend::{Cli, CliQuestion, Fields, Login, OwnSetup, SkillPlaces, SkillRoot};
 use crate::base::{Error, Result, host, json, text};
 
 fn folder() -> PathBuf {
@@ -129,10 +129,22 @@ pub fn own_setup() -> Result<OwnSetup> {
     let mut settings = user_config()?;
     remove_keys(&mut settings, &["provider"]);
     Ok(OwnSetup {
-        skill_roots: vec![folder().join("skills"), folder().join("skill"), host::home().join(".agents/skills")],
         rules: Some((folder().join("AGENTS.md"), ".config/opencode/AGENTS.md")),
         servers: take_servers(&mut settings, "mcp"),
         settings: settings.is_object().then_some(("opencode.json", settings)),
         ..OwnSetup::default()
     })
+}
+
+pub fn skill_places() -> SkillPlaces {
+    let roots = vec![
+        SkillRoot::User(folder().join("skills")),
+        SkillRoot::User(folder().join("skill")),
+        SkillRoot::Project(".opencode/skills"),
+        SkillRoot::SHARED_IN_PROJECT,
+        SkillRoot::shared_in_home(),
+        SkillRoot::Project(".claude/skills"),
+        SkillRoot::User(host::home().join(".claude/skills")),
+    ];
+    SkillPlaces { roots }
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::login::SCRIPTED_KEY;
 use super::{
     Action, Backend, Cli, CliQuestion, Facts, Fields, GRADER_PROMPT, Launch, Login, ManagedPolicy, Opened, OwnSetup,
-    Role, overlay, variables, words,
+    Role, SkillPlaces, overlay, variables, words,
 };
 use crate::base::spend::Prices;
 use crate::base::{Error, Result, limits};
@@ -104,6 +104,10 @@ impl Backend for OpenCode {
 
     fn own_setup(&self) -> Result<OwnSetup> {
         account::own_setup()
+    }
+
+    fn skill_places(&self) -> SkillPlaces {
+        account::skill_places()
     }
 
     fn open(&self, launch: &Launch, workspace: &mut Workspace) -> Result<Opened> {

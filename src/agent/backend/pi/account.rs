@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::agent::backend::config::{config, pick, take_servers};
 use crate::agent::backend::question::json_line;
-use crate::agent::backend::{Cli, CliQuestion, Fields, Login, OwnSetup, Route};
+use crate::agent::backend::{Cli, CliQuestion, Fields, Login, OwnSetup, Route, SkillPlaces, SkillRoot};
 use crate::base::spend::Prices;
 use crate::base::{Error, Result, host, json};
 use crate::sys::process::Output;
@@ -134,9 +134,18 @@ pub fn renew(login: &Login, time: Duration, cli: &dyn Cli) {
 
 pub fn own_setup() -> Result<OwnSetup> {
     Ok(OwnSetup {
-        skill_roots: vec![folder().join("skills"), host::home().join(".agents/skills")],
         rules: Some((folder().join("AGENTS.md"), ".pi/agent/AGENTS.md")),
         servers: take_servers(&mut config(&folder().join("mcp.json"))?, "mcpServers"),
         ..OwnSetup::default()
     })
+}
+
+pub fn skill_places() -> SkillPlaces {
+    let roots = vec![
+        SkillRoot::Project(".pi/skills"),
+        SkillRoot::SHARED_IN_PROJECT,
+        SkillRoot::User(folder().join("skills")),
+        SkillRoot::shared_in_home(),
+    ];
+    SkillPlaces { roots }
 }

@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 use super::login::SCRIPTED_KEY;
 use super::{
-    Action, Backend, Cli, Facts, GRADER_PROMPT, Launch, Login, Opened, OwnSetup, Route, json_lines, overlay,
-    server_entry, variables, words,
+    Action, Backend, Cli, Facts, GRADER_PROMPT, Launch, Login, Opened, OwnSetup, Route, SkillPlaces, json_lines,
+    overlay, server_entry, variables, words,
 };
 use crate::base::spend::Prices;
 use crate::base::transcript::Planted;
@@ -98,6 +98,10 @@ impl Backend for Pi {
 
     fn own_setup(&self) -> Result<OwnSetup> {
         account::own_setup()
+    }
+
+    fn skill_places(&self) -> SkillPlaces {
+        account::skill_places()
     }
 
     fn open(&self, launch: &Launch, workspace: &mut Workspace) -> Result<Opened> {
