@@ -12,6 +12,10 @@ pub enum Event {
         total: u64,
         what: &'static str,
     },
+    /// This much of the work is done. It is for work whose pieces have no names.
+    Advanced {
+        position: u64,
+    },
     Started {
         label: String,
     },

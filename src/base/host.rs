@@ -7,6 +7,8 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
+use super::text;
+
 /// An environment variable that is set to something.
 pub fn var(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
@@ -138,6 +140,15 @@ pub fn shown(path: &Path) -> String {
     let here = std::env::current_dir().unwrap_or_default();
     let near = path.strip_prefix(here).ok().filter(|rest| !rest.as_os_str().is_empty());
     near.unwrap_or(path).display().to_string()
+}
+
+/// `path` as one word of a shell command that the user is to run here, with `~` for the home.
+pub fn typed(path: &Path) -> String {
+    let shown = shown(path);
+    match Path::new(&shown).strip_prefix(home()) {
+        Ok(rest) => format!("~/{}", text::shell_word(&rest.to_string_lossy())),
+        Err(_) => text::shell_word(&shown).into_owned(),
+    }
 }
 
 /// The program that a script's `#!` line names.

@@ -18,6 +18,8 @@ pub const TURN_OUTPUT_BYTES: u64 = 64 * MIB;
 pub const TRANSCRIPT_BYTES: usize = 2 * MIB as usize;
 /// The size of an HTML report.
 pub const PAGE_BYTES: usize = 25 * MIB as usize;
+/// The length of one line in an agent's own log. A longer one is skipped.
+pub const LOG_LINE_BYTES: u64 = 16 * MIB;
 pub const RESULTS_FILE_BYTES: u64 = 2048 * MIB;
 /// The size of one file that an attempt made, or of the text of one document.
 pub const KEPT_FILE_BYTES: u64 = 20 * MIB;

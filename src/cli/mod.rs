@@ -22,6 +22,7 @@ mod run;
 mod runtime;
 mod target;
 mod tune;
+mod usage;
 mod validate;
 
 use std::process::ExitCode;
@@ -34,6 +35,7 @@ use crate::results::analysis::gate::GateResult;
 
 const EXAMPLES: &str = "\
 Getting started:
+  caliper usage                                see which of your skills are used
   caliper init my-skill --draft                have a model write a spec
   caliper run my-skill.eval.yaml --rehearse    try it for free
   caliper run my-skill.eval.yaml               measure the skill
@@ -59,6 +61,8 @@ struct Cli {
 #[derive(Subcommand)]
 #[command(defer = true)]
 enum Command {
+    /// Show which of your skills are used, from your agents' own logs
+    Usage(usage::Args),
     /// Write a starter spec for a skill, a plugin or a rules file
     Init(init::Args),
     /// Check specs, eval files, skills and rules files, offline
@@ -123,6 +127,7 @@ impl Status {
 impl Command {
     fn execute(self) -> Result<Status> {
         match self {
+            Self::Usage(args) => args.execute(),
             Self::Init(args) => args.execute(),
             Self::Validate(args) => args.execute(),
             Self::Doctor(args) => runtime::block_on(async |signals| args.execute(signals).await),

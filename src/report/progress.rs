@@ -82,6 +82,7 @@ impl State {
                 let label = if is_scripted { "scripted" } else { "spent" };
                 self.spent = spent(spend, projection).map(|amounts| format!("{label} {amounts}")).unwrap_or_default();
             }
+            Event::Advanced { position } => self.bar.iter().for_each(|bar| bar.set_position(position)),
             Event::Started { label } => self.running.push((label, String::new())),
             Event::ReachedTurn { label, turn } => {
                 self.running.iter_mut().filter(|it| it.0 == label).for_each(|it| it.1 = format!(" (turn {turn})"));

@@ -7,3 +7,4 @@ pub mod from_git;
 pub mod review;
 pub mod run;
 pub mod tune;
+pub mod usage;

@@ -1,14 +1,24 @@
 //! The list of skills that an agent shows its model.
 
+use std::path::PathBuf;
+
 use crate::input::skill::Skill;
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct ListedSkill {
     pub name: String,
     /// Empty if the model sees only the name.
     pub description: String,
     /// The length of the whole entry, in characters.
     pub size: usize,
+    /// Where the model is told to read it, if the agent has no tool for skills.
+    pub files: Vec<PathBuf>,
+}
+
+impl ListedSkill {
+    pub fn name_only(name: &str) -> Self {
+        Self { name: name.to_owned(), size: name.len() + ", ".len(), ..Self::default() }
+    }
 }
 
 /// A reason why the model may not see all of some descriptions.
@@ -24,7 +34,7 @@ impl Doubt {
     }
 }
 
-fn between<'a>(text: &'a str, open: &str, close: &str) -> Option<&'a str> {
+pub(super) fn between<'a>(text: &'a str, open: &str, close: &str) -> Option<&'a str> {
     Some(text.split_once(open)?.1.split_once(close)?.0)
 }
 
@@ -41,9 +51,18 @@ pub(super) fn tagged(request: &str) -> Vec<ListedSkill> {
             name: unescape(between(entry, "<name>", "</name>")?),
             description: unescape(between(entry, "<description>", "</description>").unwrap_or_default()),
             size: entry.chars().count(),
+            files: between(entry, "<location>", "</location>").map(|file| unescape(file).into()).into_iter().collect(),
         })
     };
     entries.filter_map(listed).collect()
+}
+
+/// The entry on a line of the form `- name: description`.
+pub(super) fn bullet(line: &str) -> Option<ListedSkill> {
+    let entry = line.trim().strip_prefix("- ")?;
+    let (name, description) = entry.split_once(": ").unwrap_or((entry.trim_end_matches(':'), ""));
+    let size = line.trim().chars().count();
+    Some(ListedSkill { name: name.to_owned(), description: description.to_owned(), size, files: Vec::new() })
 }
 
 /// The lines `- name: description` that follow `heading`. A description of several lines is told
@@ -59,13 +78,8 @@ pub(super) fn bulleted(request: &str, heading: &str, skills: &[Skill]) -> Vec<Li
         if let Some(entry) = listing.last_mut().filter(continues) {
             entry.description = format!("{}\n{line}", entry.description);
             entry.size += line.chars().count() + 1;
-        } else if let Some(entry) = line.strip_prefix("- ") {
-            let (name, description) = entry.split_once(": ").unwrap_or((entry.trim_end_matches(':'), ""));
-            listing.push(ListedSkill {
-                name: name.to_owned(),
-                description: description.to_owned(),
-                size: line.chars().count(),
-            });
+        } else if let Some(entry) = bullet(line) {
+            listing.push(entry);
         } else if line.contains(' ') || !line.ends_with(':') {
             // Anything but a category's heading ends the list.
             break;

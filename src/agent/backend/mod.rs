@@ -12,6 +12,7 @@ mod gemini;
 mod hermes;
 mod keychain;
 pub mod listing;
+pub mod log;
 mod login;
 pub mod model;
 mod opencode;
@@ -26,6 +27,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use indexmap::IndexMap;
+use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
 use crate::base::spend::{Prices, Tokens};
@@ -42,6 +44,7 @@ pub use dialogue::{Dialogue, Heard, Image, Reply, Request};
 pub use engine::Engine;
 pub use fault::{Cause, Fault};
 use listing::{Doubt, ListedSkill};
+use log::Recorder;
 pub use login::{Login, Route};
 pub use places::{SkillPlaces, SkillRoot};
 pub use question::{Cli, CliQuestion, ManagedPolicy};
@@ -182,6 +185,12 @@ pub trait Backend: Sync {
     fn own_setup(&self) -> Result<OwnSetup>;
 
     fn skill_places(&self) -> SkillPlaces;
+
+    /// The files in which the CLI has logged the user's own conversations.
+    fn log_files(&self) -> Vec<PathBuf>;
+
+    /// Tells `recorder` what happened in one such file. It skips the kinds of entry that it does not know.
+    fn read_log(&self, file: &Path, recorder: &mut Recorder) -> Result<()>;
 
     /// Writes the configuration for one conversation into `workspace`.
     fn open(&self, launch: &Launch, workspace: &mut Workspace) -> Result<Opened>;
@@ -367,6 +376,7 @@ trait Fields {
     fn count(&self) -> u64;
     fn items(&self) -> &[Value];
     fn owned(&self) -> Option<String>;
+    fn time(&self) -> Option<Timestamp>;
 
     /// The text of a string, or of a list of content blocks.
     fn prose(&self) -> String;
@@ -390,6 +400,10 @@ impl Fields for Value {
 
     fn owned(&self) -> Option<String> {
         self.as_str().filter(|text| !text.is_empty()).map(str::to_owned)
+    }
+
+    fn time(&self) -> Option<Timestamp> {
+        self.as_str()?.parse().ok()
     }
 
     fn prose(&self) -> String {

@@ -124,7 +124,7 @@ pub async fn shown(services: &Services, agent: &Agent, installation: &Installati
     }
     let whole = |skill: &Skill| {
         let (name, description) = (skill.name().to_string(), skill.front.description.clone());
-        Seen::of(skill, &[ListedSkill { size: name.len() + description.len(), name, description }])
+        Seen::of(skill, &[ListedSkill { size: name.len() + description.len(), name, description, files: Vec::new() }])
     };
     Ok(skills.iter().map(whole).collect())
 }

@@ -119,6 +119,15 @@ impl Manifest {
         Ok(Self { name, folder, declared_in, keys, lists_all_skills: false, replaced_events, is_in_conflict })
     }
 
+    /// The plugin `name` that Claude Code has copied to `folder`, with the `declarations` of its marketplace's entry.
+    pub fn installed(folder: &Path, name: &str, declarations: &Value) -> Result<Self> {
+        let listed = folder.join(MARKETPLACE_FILE).is_file().then(|| Catalogue::of(folder).ok()).flatten();
+        let mut entry = declarations.as_object().cloned().unwrap_or_default();
+        entry.insert("name".into(), name.into());
+        let listed = listed.unwrap_or_default().plugins.into_iter().find(|plugin| plugin.name == name);
+        listed.map_or_else(|| Self::read(folder, entry), Ok)
+    }
+
     /// The names of the plugins that it depends on, without those of their marketplaces.
     pub fn dependency_names(&self) -> Vec<&str> {
         let written = self.entries("dependencies").iter().filter_map(|it| it.as_str().or(it["name"].as_str()));

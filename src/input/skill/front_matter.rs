@@ -70,6 +70,10 @@ impl FrontMatter {
     pub fn flag(&self, key: &str) -> Option<bool> {
         self.keys.get(key)?.as_flag()
     }
+
+    pub fn is_for_users_only(&self) -> bool {
+        self.flag("disable-model-invocation") == Some(true)
+    }
 }
 
 /// `source` with the name and the description that Claude Code gives a skill that has none: that of its `folder`,

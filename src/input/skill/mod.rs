@@ -19,7 +19,7 @@ use crate::base::pattern::Pattern;
 use crate::base::{Blamed, Error, Result, host, text};
 use crate::input::{git, rules, variables};
 use crate::sys::bundle::{self, Bundle, Listing};
-pub use front_matter::{FrontMatter, LONGEST_DESCRIPTION, body_of, keys_of};
+pub use front_matter::{FrontMatter, LONGEST_DESCRIPTION, body_of, completed, keys_of};
 pub use name::SkillName;
 
 pub const SKILL_FILE: &str = "SKILL.md";
@@ -227,7 +227,7 @@ impl Skill {
 
     /// Whether its author asks agents not to offer it to the model.
     pub fn is_for_users_only(&self) -> bool {
-        self.front.flag("disable-model-invocation") == Some(true)
+        self.front.is_for_users_only()
     }
 }
 
@@ -259,7 +259,7 @@ impl<'a> Declaration<'a> {
     /// Loads a skill of a plugin, whose front matter may lack a name or a description. The caller must lint it.
     pub fn skill_in_plugin(&self, folder: &Path, problems: &mut Problems) -> Option<Skill> {
         let source = problems.absorb(self.place, read_source(folder, &self.origin))?;
-        let source = front_matter::completed(source, &host::real(folder).file_name()?.to_string_lossy(), problems);
+        let source = completed(source, &host::real(folder).file_name()?.to_string_lossy(), problems);
         self.skill(&source, problems)
     }
 

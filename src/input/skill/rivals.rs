@@ -8,6 +8,9 @@ use crate::base::diagnostic::Problems;
 use crate::base::{host, text};
 use crate::input::skill::UNDECLARED;
 
+/// Two descriptions are nearly the same if they have this share of their trigrams in common.
+const NEARLY_THE_SAME: f64 = 0.8;
+
 /// The skills in the folders of `parent` that load cleanly and that a model may choose, the one most like `skill` first.
 /// Those that it calls for come before them all.
 pub fn of(skill: &Skill, parent: &Path) -> Vec<Skill> {
@@ -60,8 +63,26 @@ fn trigrams(text: &str) -> BTreeSet<String> {
     trigrams
 }
 
+/// The pairs of `descriptions` that say nearly the same, by their indexes.
+pub fn near_duplicates(descriptions: &[&str]) -> Vec<[usize; 2]> {
+    let trigrams: Vec<_> = descriptions.iter().map(|description| trigrams(description)).collect();
+    let mut holders = BTreeMap::<_, Vec<usize>>::new();
+    let mut pairs = Vec::new();
+    for (index, own) in trigrams.iter().enumerate() {
+        let mut shared = vec![0; index];
+        for trigram in own {
+            let earlier = holders.entry(trigram).or_default();
+            earlier.iter().for_each(|&other| shared[other] += 1);
+            earlier.push(index);
+        }
+        let share = |other: usize| f64::from(2 * shared[other]) / (own.len() + trigrams[other].len()) as f64;
+        pairs.extend((0..index).filter(|&other| share(other) >= NEARLY_THE_SAME).map(|other| [other, index]));
+    }
+    pairs
+}
+
 /// How like `text` each of `others` is: the cosine of their trigrams, in which a common one counts for little.
-fn likeness(text: &str, others: &[String]) -> Vec<f64> {
+pub fn likeness(text: &str, others: &[String]) -> Vec<f64> {
     let (own, others) = (trigrams(text), others.iter().map(|other| trigrams(other)).collect::<Vec<_>>());
     let mut holders = BTreeMap::<_, f64>::new();
     for trigram in others.iter().flatten().chain(&own) {

@@ -10,6 +10,7 @@ use crate::agent::backend::config::{config, pick, remove_keys, take_servers};
 use crate::agent::backend::login::NETWORK;
 use crate::agent::backend::{Cli, CliQuestion, Fields, Login, OwnSetup, SkillPlaces, SkillRoot, keychain, quoted};
 use crate::base::{Error, Result, digest, host, json};
+use crate::input::plugin::manifest::Manifest;
 
 const LISTING_VARIABLE: &str = "SLASH_COMMAND_TOOL_CHAR_BUDGET";
 const LISTING_SETTINGS: [&str; 3] = ["/model", "/skillListingBudgetFraction", "/skillListingMaxDescChars"];
@@ -36,7 +37,7 @@ const KEY_COMMANDS: [&str; 2] = ["apiKeyHelper", "awsCredentialExport"];
 /// The settings whose commands sign in to a cloud again.
 const SIGN_IN_COMMANDS: [&str; 2] = ["awsAuthRefresh", "gcpAuthRefresh"];
 
-fn folder() -> PathBuf {
+pub fn folder() -> PathBuf {
     host::folder("CLAUDE_CONFIG_DIR", ".claude")
 }
 
@@ -197,6 +198,32 @@ pub fn own_setup() -> Result<OwnSetup> {
 }
 
 pub fn skill_places() -> SkillPlaces {
-    let roots = vec![SkillRoot::User(folder().join("skills")), SkillRoot::Project(".claude/skills")];
-    SkillPlaces { roots }
+    let mut roots = vec![SkillRoot::User(folder().join("skills")), SkillRoot::Project(".claude/skills")];
+    roots.extend(plugin_roots());
+    SkillPlaces { home: folder(), roots, has_precedence: true, names_by_folder: true, ..SkillPlaces::default() }
+}
+
+/// The skills of the plugins that are installed and turned on.
+fn plugin_roots() -> Vec<SkillRoot> {
+    let read = |file: PathBuf| config(&file).unwrap_or_default();
+    let (installed, mut roots) = (read(folder().join("plugins/installed_plugins.json")), Vec::new());
+    for (id, entries) in installed["plugins"].as_object().into_iter().flatten() {
+        let name = id.split('@').next().unwrap_or(id);
+        for entry in entries.items() {
+            let project = entry["projectPath"].owned().map(PathBuf::from);
+            let own = project
+                .iter()
+                .flat_map(|it| ["settings.local.json", "settings.json"].map(|file| it.join(".claude").join(file)));
+            let is_on =
+                own.chain([folder().join("settings.json")]).find_map(|file| read(file)["enabledPlugins"][id].as_bool());
+            let manifest = Manifest::installed(entry["installPath"].text().as_ref(), name, &entry["entryDeclarations"]);
+            let Some(plugin) = manifest.ok().filter(|_| is_on == Some(true)) else { continue };
+            roots.extend(plugin.skill_folders().into_iter().map(|skill| SkillRoot::Plugin {
+                prefix: Some(plugin.name.clone()),
+                folder: plugin.folder.join(skill.place),
+                project: project.clone(),
+            }));
+        }
+    }
+    roots
 }

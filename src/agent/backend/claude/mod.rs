@@ -2,6 +2,7 @@
 
 mod account;
 mod ask;
+mod log;
 mod permissions;
 mod plugins;
 mod policy;
@@ -10,6 +11,7 @@ mod rewind;
 mod stream;
 mod task;
 
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -18,8 +20,8 @@ use uuid::Uuid;
 use super::listing::{self, Doubt, ListedSkill};
 use super::login::SCRIPTED_KEY;
 use super::{
-    Action, Backend, Cli, Facts, GRADER_PROMPT, Launch, Login, ManagedPolicy, Opened, OwnSetup, Role, SkillPlaces,
-    json_lines, variables, words,
+    Action, Backend, Cli, Facts, GRADER_PROMPT, Launch, Login, ManagedPolicy, Opened, OwnSetup, Recorder, Role,
+    SkillPlaces, json_lines, variables, words,
 };
 use crate::base::spend::Prices;
 use crate::base::transcript::Planted;
@@ -131,6 +133,14 @@ impl Backend for Claude {
         account::skill_places()
     }
 
+    fn log_files(&self) -> Vec<PathBuf> {
+        log::files()
+    }
+
+    fn read_log(&self, file: &Path, recorder: &mut Recorder) -> Result<()> {
+        log::read(file, recorder)
+    }
+
     fn open(&self, launch: &Launch, workspace: &mut Workspace) -> Result<Opened> {
         // Five retries take about 15 seconds, and the CLI's own ten take three minutes. A script's
         // failure lasts through them all, so a rehearsal need not wait.
@@ -210,7 +220,7 @@ impl Backend for Claude {
             let when = skill.front.keys.get("when_to_use").and_then(|node| node.as_text()).unwrap_or_default();
             let length = skill.front.description.chars().count() + when.chars().count();
             let mut doubt = |why| doubts.push(Doubt::of(name, why));
-            if skill.front.flag("disable-model-invocation") == Some(true) {
+            if skill.is_for_users_only() {
                 doubt(format!("claude-code does not offer `{name}` to the model: it has disable-model-invocation"));
             } else if skill.front.keys.get("paths").is_some() {
                 doubt(format!("claude-code does not offer `{name}` until the agent touches a file in its `paths`"));

@@ -32,7 +32,7 @@ const VARIABLES: [&str; 6] = [
     "OPENAI_PROJECT",
 ];
 
-fn folder() -> PathBuf {
+pub fn folder() -> PathBuf {
     host::folder("CODEX_HOME", ".codex")
 }
 
@@ -145,11 +145,16 @@ pub fn own_setup() -> Result<OwnSetup> {
 }
 
 pub fn skill_places() -> SkillPlaces {
-    let roots = vec![
+    let mut roots = vec![
         SkillRoot::SHARED_IN_PROJECT,
         SkillRoot::Project(".codex/skills"),
         SkillRoot::User(folder().join("skills")),
         SkillRoot::shared_in_home(),
     ];
-    SkillPlaces { roots }
+    // The cache has a folder for each marketplace, each plugin and each of its versions.
+    for plugin in host::entries(&folder().join("plugins/cache")).flat_map(|marketplace| host::entries(&marketplace)) {
+        let latest = host::entries(&plugin).max_by_key(|version| host::stamp(version).1);
+        roots.extend(latest.map(|version| SkillRoot::of_plugin(Some(host::file_name(&plugin).into()), &version)));
+    }
+    SkillPlaces { home: folder(), roots, is_recursive: true, ..SkillPlaces::default() }
 }

@@ -1,10 +1,12 @@
 //! Codex.
 
 mod account;
+mod log;
 mod policy;
 mod stream;
 
 use jiff::Timestamp;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -12,8 +14,8 @@ use serde_json::{Value, json};
 use super::listing::{self, ListedSkill};
 use super::login::SCRIPTED_KEY;
 use super::{
-    Action, Backend, Cli, Facts, GRADER_PROMPT, Launch, Login, ManagedPolicy, Opened, OwnSetup, Role, SkillPlaces,
-    json_lines, overlay, quoted, variables, words, write_command,
+    Action, Backend, Cli, Facts, GRADER_PROMPT, Launch, Login, ManagedPolicy, Opened, OwnSetup, Recorder, Role,
+    SkillPlaces, json_lines, overlay, quoted, variables, words, write_command,
 };
 use crate::base::transcript::Planted;
 use crate::base::{Blamed, Result, limits, redact};
@@ -104,6 +106,14 @@ impl Backend for Codex {
         account::skill_places()
     }
 
+    fn log_files(&self) -> Vec<PathBuf> {
+        log::files()
+    }
+
+    fn read_log(&self, file: &Path, recorder: &mut Recorder) -> Result<()> {
+        log::read(file, recorder)
+    }
+
     fn open(&self, launch: &Launch, workspace: &mut Workspace) -> Result<Opened> {
         let names = launch.login.env.iter().map(|(name, _)| name);
         let keys: Vec<_> =
@@ -145,7 +155,7 @@ impl Backend for Codex {
     }
 
     fn is_told_to_hide(&self, skill: &Skill) -> bool {
-        let policy = skill.files.files.get(std::path::Path::new("agents/openai.yaml"));
+        let policy = skill.files.files.get(Path::new("agents/openai.yaml"));
         policy.is_some_and(|file| String::from_utf8_lossy(&file.bytes).contains("allow_implicit_invocation: false"))
     }
 

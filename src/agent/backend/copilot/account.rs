@@ -18,7 +18,7 @@ const MODEL_SETTINGS: [&str; 6] =
 const TOKENS: [&str; 3] = ["COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN"];
 const KEY_COMMAND: &str = "COPILOT_PROVIDER_API_KEY_COMMAND";
 
-fn folder() -> PathBuf {
+pub fn folder() -> PathBuf {
     host::folder("COPILOT_HOME", ".copilot")
 }
 
@@ -165,12 +165,15 @@ pub fn own_setup() -> Result<OwnSetup> {
 }
 
 pub fn skill_places() -> SkillPlaces {
-    let roots = vec![
+    let mut roots = vec![
         SkillRoot::Project(".github/skills"),
         SkillRoot::SHARED_IN_PROJECT,
         SkillRoot::Project(".claude/skills"),
         SkillRoot::User(folder().join("skills")),
         SkillRoot::shared_in_home(),
     ];
-    SkillPlaces { roots }
+    let plugins =
+        host::entries(&folder().join("installed-plugins")).flat_map(|marketplace| host::entries(&marketplace));
+    roots.extend(plugins.map(|plugin| SkillRoot::of_plugin(None, &plugin)));
+    SkillPlaces { home: folder(), roots, has_precedence: true, ..SkillPlaces::default() }
 }

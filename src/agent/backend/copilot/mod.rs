@@ -1,9 +1,10 @@
 //! GitHub Copilot CLI.
 
 mod account;
+mod log;
 mod stream;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 use serde_json::{Value, json};
@@ -11,8 +12,8 @@ use serde_json::{Value, json};
 use super::listing::{self, ListedSkill};
 use super::login::SCRIPTED_KEY;
 use super::{
-    Action, Backend, Cli, Facts, Fields, Launch, Login, ManagedPolicy, Opened, OwnSetup, Role, SkillPlaces, Unpacked,
-    literal, variables, words, write_command,
+    Action, Backend, Cli, Facts, Fields, Launch, Login, ManagedPolicy, Opened, OwnSetup, Recorder, Role, SkillPlaces,
+    Unpacked, literal, variables, words, write_command,
 };
 use crate::base::{Result, host, limits};
 use crate::input::mcp::{Server, Transport};
@@ -122,6 +123,14 @@ impl Backend for Copilot {
         account::skill_places()
     }
 
+    fn log_files(&self) -> Vec<PathBuf> {
+        log::files()
+    }
+
+    fn read_log(&self, file: &Path, recorder: &mut Recorder) -> Result<()> {
+        log::read(file, recorder)
+    }
+
     fn open(&self, launch: &Launch, workspace: &mut Workspace) -> Result<Opened> {
         let mut env = variables([NO_UPDATE]);
         let servers = launch.servers(|server| server_entry(server, &mut env));
@@ -175,9 +184,7 @@ impl Backend for Copilot {
     fn listed(&self, request: &str, _skills: &[Skill]) -> Vec<ListedSkill> {
         let mut listing = listing::tagged(request);
         if let Some(names) = request.lines().find_map(|line| line.strip_prefix(NAMES_ONLY)) {
-            for name in names.split(", ") {
-                listing.push(ListedSkill { name: name.to_owned(), description: String::new(), size: name.len() + 2 });
-            }
+            listing.extend(names.split(", ").map(ListedSkill::name_only));
         }
         listing
     }

@@ -31,7 +31,7 @@ fn home() -> PathBuf {
     host::folder("GEMINI_CLI_HOME", "")
 }
 
-fn folder() -> PathBuf {
+pub fn folder() -> PathBuf {
     home().join(".gemini")
 }
 
@@ -140,11 +140,12 @@ pub fn own_setup() -> Result<OwnSetup> {
 }
 
 pub fn skill_places() -> SkillPlaces {
-    let roots = vec![
+    let mut roots = vec![
         SkillRoot::SHARED_IN_PROJECT,
         SkillRoot::Project(".gemini/skills"),
         SkillRoot::shared_in_home(),
         SkillRoot::User(folder().join("skills")),
     ];
-    SkillPlaces { roots }
+    roots.extend(host::entries(&folder().join("extensions")).map(|extension| SkillRoot::of_plugin(None, &extension)));
+    SkillPlaces { home: folder(), roots, has_precedence: true, ..SkillPlaces::default() }
 }

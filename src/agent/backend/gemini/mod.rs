@@ -1,16 +1,18 @@
 //! Gemini CLI.
 
 mod account;
+mod log;
 mod stream;
 
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use super::login::SCRIPTED_KEY;
 use super::{
-    Action, Backend, Cli, Facts, GRADER_PROMPT, Launch, Login, ManagedPolicy, Opened, OwnSetup, Role, SkillPlaces,
-    literal, overlay, server_entry, variables, words,
+    Action, Backend, Cli, Facts, GRADER_PROMPT, Launch, Login, ManagedPolicy, Opened, OwnSetup, Recorder, Role,
+    SkillPlaces, literal, overlay, server_entry, variables, words,
 };
 use crate::base::Result;
 use crate::input::mcp::Transport;
@@ -113,6 +115,14 @@ impl Backend for Gemini {
 
     fn skill_places(&self) -> SkillPlaces {
         account::skill_places()
+    }
+
+    fn log_files(&self) -> Vec<PathBuf> {
+        log::files()
+    }
+
+    fn read_log(&self, file: &Path, recorder: &mut Recorder) -> Result<()> {
+        log::read(file, recorder)
     }
 
     fn open(&self, launch: &Launch, workspace: &mut Workspace) -> Result<Opened> {

@@ -27,7 +27,7 @@ fn root() -> PathBuf {
 }
 
 /// The folder of the profile that is in use.
-fn folder() -> PathBuf {
+pub fn folder() -> PathBuf {
     let active = text::read(&root().join("active_profile")).unwrap_or_default().trim().to_lowercase();
     if matches!(active.as_str(), "" | "default") { root() } else { root().join("profiles").join(active) }
 }
@@ -122,5 +122,5 @@ pub fn own_setup() -> Result<OwnSetup> {
 
 pub fn skill_places() -> SkillPlaces {
     let roots = vec![SkillRoot::User(folder().join("skills"))];
-    SkillPlaces { roots }
+    SkillPlaces { home: folder(), roots, is_recursive: true, ..SkillPlaces::default() }
 }

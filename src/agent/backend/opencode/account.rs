@@ -146,5 +146,6 @@ pub fn skill_places() -> SkillPlaces {
         SkillRoot::Project(".claude/skills"),
         SkillRoot::User(host::home().join(".claude/skills")),
     ];
-    SkillPlaces { roots }
+    // Between `.agents` and `.claude`, the skill that wins a clash of names differs from one start to the next.
+    SkillPlaces { home: folder(), roots, is_recursive: true, ..SkillPlaces::default() }
 }

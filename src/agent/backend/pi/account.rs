@@ -26,7 +26,7 @@ const SETTINGS: [&str; 10] = [
     "/httpIdleTimeoutMs",
 ];
 
-fn folder() -> PathBuf {
+pub fn folder() -> PathBuf {
     host::folder("PI_CODING_AGENT_DIR", ".pi/agent")
 }
 
@@ -147,5 +147,5 @@ pub fn skill_places() -> SkillPlaces {
         SkillRoot::User(folder().join("skills")),
         SkillRoot::shared_in_home(),
     ];
-    SkillPlaces { roots }
+    SkillPlaces { home: folder(), roots, has_precedence: true, is_recursive: true, ..SkillPlaces::default() }
 }

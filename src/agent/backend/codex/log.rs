@@ -1,0 +1,158 @@
+//! Codex's logs of the user's own conversations.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use jiff::{SignedDuration, Timestamp};
+use percent_encoding::percent_decode_str;
+use serde_json::Value;
+
+use super::account;
+use crate::agent::backend::Fields;
+use crate::agent::backend::listing::{self, ListedSkill};
+use crate::agent::backend::log::{self, Chooser, Recorder};
+use crate::base::{Result, host};
+use crate::input::skill::SKILL_FILE;
+
+const MARKS: [&str; 6] = [
+    "\"session_meta\"",
+    "\"UserMessage\"",
+    "\"user_message\"",
+    "\"turn_aborted\"",
+    "\"function_call_output\"",
+    SKILL_FILE,
+];
+
+/// An older version starts a fork with a copy of the parent's lines. It gives them new times, all within this long.
+const COPYING_TIME: SignedDuration = SignedDuration::from_millis(250);
+
+pub fn files() -> Vec<PathBuf> {
+    ["sessions", "archived_sessions"].iter().flat_map(|name| log::files_in(&account::folder().join(name), 4)).collect()
+}
+
+pub fn read(file: &Path, recorder: &mut Recorder) -> Result<()> {
+    Reader::default().read_file(file, recorder)
+}
+
+#[derive(Default)]
+struct Reader {
+    /// The ids of the forks that are waiting for this file, which is their ancestor.
+    forks: Vec<String>,
+    /// The ordinal of the first line that the latest of those does not inherit.
+    end: Option<u64>,
+    has_begun: bool,
+    /// The lines before this ordinal, or before this time, are a copy of another conversation.
+    copy_ends: (u64, Option<Timestamp>),
+    /// In an older log, the shell commands that have no result yet, by the ids of their calls.
+    commands: HashMap<String, Value>,
+}
+
+impl Reader {
+    fn read_file(mut self, file: &Path, recorder: &mut Recorder) -> Result<()> {
+        let mut outcome = Ok(());
+        log::read_lines(file, &MARKS, recorder, |line, recorder| {
+            if line["type"] == "session_meta" && !std::mem::replace(&mut self.has_begun, true) {
+                outcome = self.begin(line, recorder);
+            } else if self.end.is_none_or(|end| line["ordinal"].count() < end) {
+                self.read(line, recorder);
+            }
+        })?;
+        outcome
+    }
+
+    fn begin(&mut self, line: &Value, recorder: &mut Recorder) -> Result<()> {
+        let meta = &line["payload"];
+        let source = &meta["source"]["subagent"];
+        let parent = meta["parent_thread_id"].as_str().or(source["thread_spawn"]["parent_thread_id"].as_str());
+        let is_subagent = parent.is_some() || !source.is_null();
+        recorder.identify(parent.unwrap_or(meta["id"].text()), meta["cwd"].text(), is_subagent);
+        let is_older_fork = meta["forked_from_id"].is_string() && line["ordinal"].is_null();
+        let copied =
+            line["timestamp"].time().filter(|_| is_older_fork).and_then(|time| time.checked_add(COPYING_TIME).ok());
+        self.copy_ends = (meta["subagent_history_start_ordinal"].count(), copied);
+
+        // A fork only points at the lines that it inherits.
+        let base = &meta["history_base"];
+        if let Some(id) = base["thread_id"].as_str().filter(|id| !is_subagent && !self.forks.iter().any(|it| it == id))
+            && let Some(file) = files().into_iter().find(|file| host::file_name(file).contains(id))
+        {
+            let (forks, end) = ([&self.forks[..], &[id.to_owned()]].concat(), base["end_ordinal_exclusive"].as_u64());
+            recorder.inherit(|recorder| Self { forks, end, ..Self::default() }.read_file(&file, recorder))?;
+        }
+        recorder.commit(meta["git"]["commit_hash"].as_str());
+        Ok(())
+    }
+
+    fn read(&mut self, line: &Value, recorder: &mut Recorder) {
+        let (payload, time) = (&line["payload"], line["timestamp"].time());
+        let text = if payload["type"] == "message" { payload["content"].prose() } else { String::new() };
+        // An older log has the listing only in a message.
+        let skills = payload["state"]["host_skills"]["body"].as_str().unwrap_or(&text);
+        if payload["role"] != "assistant" && skills.contains(HEADING) {
+            recorder.list(listed(skills));
+        }
+        if line["ordinal"].count() < self.copy_ends.0 || time < self.copy_ends.1 {
+            return;
+        }
+        let item = &payload["item"];
+        recorder.enter(time, item["id"].as_str().unwrap_or(payload["call_id"].text()));
+        match (
+            payload["type"].as_str().unwrap_or(line["type"].text()),
+            item["type"].as_str().or(payload["role"].as_str()),
+        ) {
+            ("turn_context", _) => recorder.model(payload["model"].text()),
+            ("item_completed", Some("UserMessage")) => recorder.prompt(&item["content"].prose()),
+            ("item_completed", Some("CommandExecution")) => {
+                let folder = percent_decode_str(item["cwd"].text().trim_start_matches("file://")).decode_utf8_lossy();
+                let command = item["command"].items().last().unwrap_or_default();
+                recorder.reading_shell(command.text(), Some(Path::new(&*folder)), item["aggregated_output"].text());
+            }
+            ("message", Some("assistant")) => recorder.answer(&text),
+            ("message", Some("user")) if text.starts_with("<skill>") => {
+                recorder.add_use(listing::between(&text, "<name>", "</name>").unwrap_or_default(), Chooser::User);
+            }
+            ("turn_aborted", _) if payload["reason"] == "interrupted" => recorder.interrupt(),
+            _ if line["ordinal"].is_null() => self.read_older(payload, recorder),
+            _ => {}
+        }
+    }
+
+    /// Reads a line of a log that has no items, such as version 0.118 writes.
+    fn read_older(&mut self, payload: &Value, recorder: &mut Recorder) {
+        match payload["type"].text() {
+            "user_message" => recorder.prompt(payload["message"].text()),
+            "function_call" => {
+                let arguments = serde_json::from_str(payload["arguments"].text()).unwrap_or_default();
+                self.commands.insert(payload["call_id"].text().to_owned(), arguments);
+            }
+            "function_call_output" => {
+                let Some(call) = self.commands.remove(payload["call_id"].text()) else { return };
+                let output = payload["output"].text();
+                let output = output.split_once("Output:\n").map_or(output, |(_, printed)| printed);
+                let command = call["cmd"].as_str().unwrap_or(call["command"].text());
+                recorder.reading_shell(command, call["workdir"].as_str().map(Path::new), output);
+            }
+            _ => {}
+        }
+    }
+}
+
+const HEADING: &str = "\n### Available skills\n";
+
+/// The entries have the form `- name: description (file: r0/name/SKILL.md)`, and a table above them explains `r0`.
+fn listed(message: &str) -> Vec<ListedSkill> {
+    let (roots, rest) = message.split_once(HEADING).unwrap_or_default();
+    let expand = |file: &str| {
+        let (alias, below) = file.split_once('/').unwrap_or_default();
+        let root = listing::between(roots, &format!("`{alias}` = `"), "`");
+        root.map_or_else(|| PathBuf::from(file), |root| Path::new(root).join(below))
+    };
+    let mut skills: Vec<_> = rest.lines().map_while(listing::bullet).collect();
+    for skill in &mut skills {
+        if let Some((description, file)) = skill.description.rsplit_once("(file: ") {
+            (skill.files, skill.description) =
+                (vec![expand(file.trim_end_matches(')'))], description.trim().to_owned());
+        }
+    }
+    skills
+}

@@ -1,0 +1,62 @@
+//! Copilot CLI's logs of the user's own conversations.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::{Copilot, account};
+use crate::agent::backend::log::{self, Chooser, Recorder};
+use crate::agent::backend::{Backend, Fields};
+use crate::base::Result;
+
+const MARKS: [&str; 5] =
+    ["\"session.start\"", "\"system.message\"", "\"user.message\"", "\"skill.invoked", "\"abort\""];
+
+pub fn files() -> Vec<PathBuf> {
+    let mut files = log::files_in(&account::folder().join("session-state"), 2);
+    files.retain(|file| file.ends_with("events.jsonl"));
+    files
+}
+
+pub fn read(file: &Path, recorder: &mut Recorder) -> Result<()> {
+    let mut commands = HashMap::new();
+    log::read_lines(file, &MARKS, recorder, |line, recorder| read_event(line, &mut commands, recorder))
+}
+
+/// `commands` has the shell commands that have no result yet, by the ids of their calls.
+fn read_event(line: &Value, commands: &mut HashMap<String, String>, recorder: &mut Recorder) {
+    let (data, is_subagent) = (&line["data"], line["agentId"].is_string());
+    recorder.enter(line["timestamp"].time(), line["id"].text());
+    match line["type"].text() {
+        "skill.invoked" | "skill.invoked_ref" => match data["name"].text() {
+            skill if is_subagent => recorder.add_use(skill, Chooser::Subagent),
+            skill if data["trigger"] == "user-invoked" => recorder.announce(skill),
+            skill => recorder.load(skill),
+        },
+        _ if is_subagent => {}
+        "session.start" | "session.resume" => {
+            recorder.identify(data["sessionId"].text(), data["context"]["cwd"].text(), false);
+            recorder.commit(data["context"]["headCommit"].as_str());
+        }
+        "system.message" => recorder.list(Copilot.listed(data["content"].text(), &[])),
+        // A message with a `source` is a notice of the CLI's own.
+        "user.message" if data["source"].as_str().is_none_or(|source| source == "user") => {
+            recorder.prompt(data["content"].text());
+        }
+        "assistant.message" => {
+            recorder.model(data["model"].text());
+            recorder.answer(data["content"].text());
+        }
+        "tool.execution_start" if data["toolName"] == "bash" => {
+            commands.insert(data["toolCallId"].text().to_owned(), data["arguments"]["command"].text().to_owned());
+        }
+        "tool.execution_complete" => {
+            if let Some(command) = commands.remove(data["toolCallId"].text()) {
+                recorder.shell(&command, data["result"]["content"].text());
+            }
+        }
+        "abort" if data["reason"].text().starts_with("user") => recorder.interrupt(),
+        _ => {}
+    }
+}

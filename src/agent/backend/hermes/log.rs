@@ -1,0 +1,128 @@
+//! Hermes's database of the user's own conversations.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use jiff::{SignedDuration, Timestamp};
+use rusqlite::{Connection, Row};
+use serde_json::Value;
+
+use super::account;
+use crate::agent::backend::log::{self, Recorder, text_in};
+use crate::agent::backend::{Fields, listing};
+use crate::base::Result;
+
+const SESSIONS: (&str, &str) = ("id, source, parent_session_id, cwd, model, system_prompt", "sessions");
+/// Unless `?2` is true, this leaves out the output of every tool but that for skills.
+const MESSAGES: &str = "
+    SELECT id, role, timestamp, tool_calls, tool_call_id, tool_name,
+        iif(?2 OR role != 'tool' OR tool_name = 'skill_view', content) AS content
+    FROM messages WHERE session_id = ?1 ORDER BY id";
+
+/// Compaction and `/branch` copy earlier messages, with new times and no mark. The copies are written one after
+/// another within this long, in which neither a model nor a person answers.
+const COPYING_TIME: SignedDuration = SignedDuration::from_millis(50);
+
+/// How the messages start that Hermes itself writes.
+const OWN_MESSAGES: [&str; 4] = ["[ASYNC DELEGATION", "[CONTEXT COMPACTION", "[IMPORTANT:", "[System"];
+
+pub fn files() -> Vec<PathBuf> {
+    let file = account::folder().join("state.db");
+    file.is_file().then_some(file).into_iter().collect()
+}
+
+pub fn read(file: &Path, recorder: &mut Recorder) -> Result<()> {
+    let mut reader = Reader::default();
+    log::read_sessions(file, SESSIONS, recorder, |database, session, recorder| reader.read(database, session, recorder))
+}
+
+#[derive(Hash)]
+struct Message {
+    role: String,
+    content: String,
+    calls: String,
+    call_id: String,
+    tool: String,
+}
+
+#[derive(Default)]
+struct Reader {
+    /// The hashes of the messages so far.
+    seen: HashSet<u64>,
+    /// The shell commands that have no result yet, by the ids of their calls.
+    commands: HashMap<String, String>,
+}
+
+impl Reader {
+    fn read(&mut self, database: &Connection, session: &Row, recorder: &mut Recorder) -> rusqlite::Result<()> {
+        let (id, prompt) = (text_in(session, "id"), text_in(session, "system_prompt"));
+        if text_in(session, "source") == "subagent" {
+            // It has no folder of its own.
+            let parent = text_in(session, "parent_session_id");
+            let folder = database.query_one("SELECT cwd FROM sessions WHERE id = ?1", [parent], |row| row.get("cwd"));
+            recorder.identify(parent, &folder.unwrap_or_else(|_| String::new()), true);
+        }
+        recorder.identify(id, text_in(session, "cwd"), false);
+        if !recorder.query.admits_id(&recorder.conversation.id) {
+            return Ok(());
+        }
+        recorder.model(text_in(session, "model"));
+        recorder.commit(log::latest_commit(prompt));
+        if !prompt.is_empty() {
+            let skills = listing::between(prompt, "<available_skills>", "</available_skills>").unwrap_or_default();
+            recorder.list(skills.lines().filter_map(listing::bullet));
+        }
+
+        let mut statement = database.prepare(MESSAGES)?;
+        let mut rows = statement.query_map((id, recorder.needs_replies()), timed_message)?.peekable();
+        let mut previous = None;
+        while let Some((time, message)) = rows.next().transpose()? {
+            let next = rows.peek().and_then(|row| row.as_ref().ok()).map(|(time, _)| *time);
+            let is_in_burst =
+                [previous.replace(time), next].iter().flatten().any(|it| it.duration_since(time).abs() < COPYING_TIME);
+            if self.seen.insert(log::key_of(&message)) || !is_in_burst {
+                recorder.enter(Some(time), id);
+                self.read_message(&message, recorder);
+            }
+        }
+        Ok(())
+    }
+
+    fn read_message(&mut self, message: &Message, recorder: &mut Recorder) {
+        let Message { role, content, calls, call_id, tool } = message;
+        let json = |text: &str| serde_json::from_str::<Value>(text).unwrap_or_default();
+        let invoked = content.strip_prefix("[IMPORTANT: The user has invoked the \"").and_then(|it| it.split_once('"'));
+        match (role.as_str(), invoked) {
+            ("user", Some((skill, rest))) => {
+                recorder.invocation(skill, rest.rsplit_once("alongside the skill invocation: ").unwrap_or_default().1);
+            }
+            _ if OWN_MESSAGES.iter().any(|start| content.starts_with(start)) => {}
+            ("user", _) => recorder.prompt(content),
+            ("assistant", _) if content.starts_with("Operation interrupted") => recorder.interrupt(),
+            ("assistant", _) if recorder.needs_replies() => {
+                recorder.answer(content);
+                for call in json(calls).items().iter().filter(|call| call["function"]["name"] == "terminal") {
+                    let command = json(call["function"]["arguments"].text())["command"].text().to_owned();
+                    self.commands.insert(call["id"].text().to_owned(), command);
+                }
+            }
+            ("tool", _) => {
+                let result = json(content);
+                // With `file`, it has viewed one of the skill's other files.
+                if tool == "skill_view" && result["success"] == true && result["file"].is_null() {
+                    recorder.load(result["name"].text());
+                } else if let Some(command) = self.commands.remove(call_id) {
+                    recorder.shell(&command, result["output"].text());
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+fn timed_message(row: &Row) -> rusqlite::Result<(Timestamp, Message)> {
+    let [role, content, calls, call_id, tool] =
+        ["role", "content", "tool_calls", "tool_call_id", "tool_name"].map(|column| text_in(row, column).to_owned());
+    let time = Timestamp::from_microsecond((row.get::<_, f64>("timestamp")? * 1e6) as i64).unwrap_or_default();
+    Ok((time, Message { role, content, calls, call_id, tool }))
+}
