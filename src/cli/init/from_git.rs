@@ -106,18 +106,13 @@ impl Args {
         let test = history.test.as_deref().filter(|command| !command.trim().is_empty());
         let test = test.ok_or_else(|| Error::input("--test is blank"))?;
         let most = flags::count("--max-tasks", history.max_tasks, 10_000)? as usize;
-        let (time_limit, ceiling) = (flags::seconds("--timeout", self.timeout)?, self.paying.ceiling()?);
+        let time_limit = self.time_limit()?;
         let beginning = self.beginning()?;
         let (tree, suite) = (&beginning.tree, &beginning.suite()?);
         let log = tree.log(flags::count("--max-commits", history.max_commits, 100_000)?, &beginning.scope).await?;
         let services = &self.paying.services(false, progress.events(), signals).await?;
         // A missing login is found before the tests are run, which may take long.
-        let mut drafter = None;
-        if self.draft {
-            let horizon = (!self.paying.dry_run).then_some(time_limit);
-            let agent = signals.unless_stopped(services.find_team(&self.model, &[], None, horizon)).await?.agent;
-            drafter = Some((services.budget(ceiling, [&agent].into_iter())?, agent));
-        }
+        let mut drafter = if self.draft { Some(self.drafter(services, signals).await?) } else { None };
 
         let (prepare, is_dry_run) = (history.prepare.as_deref(), self.paying.dry_run);
         let search = Search { tree, suite, test, prepare, time_limit, is_dry_run, services };
@@ -133,7 +128,7 @@ impl Args {
 
         let mut prompts: Vec<_> = findings.kept.iter().map(|change| change.request.clone()).collect();
         let (mut text, mut errors) = (beginning.text.clone(), Vec::new());
-        if let Some((budget, agent)) = drafter.as_mut().filter(|_| !services.stop.is_cancelled()) {
+        if let Some((agent, budget)) = drafter.as_mut().filter(|_| !services.stop.is_cancelled()) {
             let drafting = Drafting { agent, services, tree, time_limit, is_rehearsal: self.paying.rehearse };
             if is_dry_run {
                 return drafting.forecast(&findings.kept, &suite.name()).await;

@@ -4,15 +4,18 @@ mod from_git;
 mod requests;
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use super::new_spec::{self, NewSpec, Untested, is_stdout};
 use super::runtime::{self, Signals};
 use super::{Status, flags, output};
 use crate::agent::backend::Engine;
+use crate::agent::{Agent, Services};
 use crate::base::diagnostic::Problems;
 use crate::base::{Error, Result, host, text};
 use crate::engine::plan::calls::CallForecast;
 use crate::engine::plan::{DEFAULT_TIMEOUT_SECONDS, loader, search};
+use crate::engine::schedule::Budget;
 use crate::input::plugin::{Plugin, manifest};
 use crate::input::rules::{self, Rules};
 use crate::input::skill::{SKILL_FILE, Skill, UNDECLARED};
@@ -59,6 +62,7 @@ fn require_draft(flag: clap::Arg) -> clap::Arg {
 
 impl Args {
     pub fn execute(self) -> Result<Status> {
+        self.paying.ceiling()?;
         if self.history.from_git {
             return runtime::block_on(async |signals| self.write_from_git(signals).await);
         } else if let Some(file) = self.rules_file() {
@@ -102,6 +106,18 @@ impl Args {
         Rules::read(path)?;
         let spec = self.new_file(path.file_stem().unwrap_or_default().to_string_lossy().trim_start_matches('.'))?;
         new_spec::check_new(&spec).map(|()| spec)
+    }
+
+    /// The agent that is to draft, with its budget.
+    async fn drafter(&self, services: &Services, signals: &Signals) -> Result<(Agent, Budget)> {
+        let horizon = (!self.paying.dry_run).then_some(self.time_limit()?);
+        let agent = signals.unless_stopped(services.find_team(&self.model, &[], None, horizon)).await?.agent;
+        let budget = services.budget(self.paying.ceiling()?, [&agent].into_iter())?;
+        Ok((agent, budget))
+    }
+
+    fn time_limit(&self) -> Result<Duration> {
+        flags::seconds("--timeout", self.timeout)
     }
 
     fn for_rules(&self, rules: &Path) -> Result<Status> {
@@ -168,21 +184,19 @@ impl Args {
     }
 
     async fn write_drafts(&self, signals: &Signals) -> Result<Status> {
-        let (time_limit, progress) = (flags::seconds("--timeout", self.timeout)?, Progress::default());
-        let (ceiling, specs) = (self.paying.ceiling()?, self.specs_to_draft().await?);
+        let (time_limit, progress) = (self.time_limit()?, Progress::default());
+        let specs = self.specs_to_draft().await?;
         if specs.is_empty() {
             output::note("Every skill here has tests, so there is nothing to draft.");
             return Ok(Status::Done);
         }
         let services = self.paying.services(false, progress.events(), signals).await?;
-        let horizon = (!self.paying.dry_run).then_some(time_limit);
-        let team = signals.unless_stopped(services.find_team(&self.model, &[], None, horizon)).await?;
-        let mut budget = services.budget(ceiling, [&team.agent].into_iter())?;
-        let drafter = Drafter::new(specs.iter().map(|spec| &spec.starter).collect(), &team.agent, &services).await;
+        let (agent, mut budget) = self.drafter(&services, signals).await?;
+        let drafter = Drafter::new(specs.iter().map(|spec| &spec.starter).collect(), &agent, &services).await;
         let estimate = drafter.estimate().await;
         if self.paying.dry_run {
             let skills = text::excerpt(&text::list(specs.iter().map(|spec| &**spec.starter.skill.name())), 200);
-            let forecast = CallForecast::of_drafts(skills, specs.len(), estimate, &team.agent, self.paying.rehearse);
+            let forecast = CallForecast::of_drafts(skills, specs.len(), estimate, &agent, self.paying.rehearse);
             return output::table(&view::forecast::of_calls(&forecast), None).map(|()| Status::Done);
         }
         output::note(&view::forecast::of_drafts(specs.len(), estimate, self.paying.rehearse));
