@@ -1,23 +1,31 @@
-//! The file that `history:` names.
+//! A task's `history`: a list of turns, or a file that holds one.
 
 use std::path::{Path, PathBuf};
 
-use crate::base::diagnostic::{Located, Problems, Source};
+use crate::base::diagnostic::{Problems, Source};
 use crate::base::host;
 use crate::base::transcript::Planted;
 use crate::base::yaml::{self, Node};
 
 #[derive(Clone, Debug)]
 pub struct History {
-    pub path: PathBuf,
+    /// The file that the turns are in, unless they are in the spec.
+    pub path: Option<PathBuf>,
     pub turns: Vec<Planted>,
 }
 
 impl History {
-    pub(super) fn read(written: &Located<String>, folder: &Path, problems: &mut Problems) -> Option<Self> {
+    pub(super) fn read(node: &Node, folder: &Path, problems: &mut Problems) -> Option<Self> {
+        if node.as_text().is_none() {
+            return Self::of_list(node, None, problems);
+        }
+        let written = node.text("`history`", problems)?;
         let path = host::resolve(folder, written.trim());
         let source = problems.absorb(Some(&written.place), Source::read(&path))?;
-        let root = yaml::parse_file(&source, problems)?;
+        Self::of_list(&yaml::parse_file(&source, problems)?, Some(path), problems)
+    }
+
+    fn of_list(root: &Node, path: Option<PathBuf>, problems: &mut Problems) -> Option<Self> {
         let nodes = root.list("a history", problems)?;
         if nodes.first().is_none_or(|first| first.get("user").is_none()) {
             problems.error(&root.place, "a history must start with a `user` turn");

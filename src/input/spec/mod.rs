@@ -216,8 +216,8 @@ pub struct Task {
     /// Seconds that the agent gets for a turn, in place of `--timeout`.
     #[schemars(with = "Option<std::num::NonZeroU32>")]
     pub timeout: Option<Duration>,
-    /// A YAML file of earlier turns to plant before the prompt.
-    #[schemars(with = "Option<String>")]
+    /// Earlier turns to plant before the prompt, or a YAML file of them.
+    #[schemars(with = "Option<schema::History>")]
     pub history: Option<History>,
     /// For `--tag` to choose it by.
     #[schemars(with = "Option<Vec<schema::Scalar>>")]
@@ -342,7 +342,7 @@ impl Spec {
     pub fn answer_key(&self) -> AnswerKey {
         let of_task = |task: &Task| {
             let script = task.assert.as_ref().and_then(Assert::file).map(host::real);
-            let history = task.history.as_ref().map(|history| host::real(&history.path));
+            let history = task.history.as_ref().and_then(|history| history.path.as_deref()).map(host::real);
             script.into_iter().chain(history).chain(task.hidden_sources(&self.folder))
         };
         // A spec with no tasks has no file: its path is the folder that is to be installed.

@@ -254,7 +254,7 @@ fn task(
         files: files.iter().filter_map(|node| Fixture::read(node, folder, problems)).collect(),
         inputs: inputs(&fields, folder, problems),
         timeout: fields.get("timeout").and_then(|node| timeout(node, problems)),
-        history: fields.text("history", problems).and_then(|path| History::read(&path, folder, problems)),
+        history: fields.get("history").and_then(|node| History::read(node, folder, problems)),
         tags: fields.texts("tags", problems).unwrap_or_default().iter().map(|tag| tag.trim().to_owned()).collect(),
         k: fields.number_up_to("k", limits::ATTEMPTS, problems).map(|k| k.value),
         has_control: fields.flag("control", problems).unwrap_or(true),

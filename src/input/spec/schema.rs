@@ -39,6 +39,27 @@ pub enum Activates {
 
 #[derive(JsonSchema)]
 #[schemars(untagged, inline)]
+pub enum History {
+    File(String),
+    Turns(Vec<Turn>),
+}
+
+#[derive(JsonSchema)]
+#[schemars(untagged, inline, deny_unknown_fields)]
+pub enum Turn {
+    User { user: Scalar },
+    Assistant { assistant: Option<Scalar>, shell: Option<Vec<Shell>> },
+}
+
+#[derive(JsonSchema)]
+#[schemars(inline, deny_unknown_fields)]
+pub struct Shell {
+    run: Scalar,
+    output: Scalar,
+}
+
+#[derive(JsonSchema)]
+#[schemars(untagged, inline)]
 pub enum Variables {
     Names(Vec<String>),
     Values(IndexMap<String, Scalar>),
