@@ -18,6 +18,7 @@ use crate::base::{Error, Result, host, text};
 /// Each thread may hold one very long line, and more threads than this would only wait for the disk.
 const MOST_THREADS: usize = 4;
 
+#[derive(Clone)]
 pub struct LogFile {
     pub backend: &'static dyn Backend,
     pub path: PathBuf,
@@ -54,7 +55,8 @@ impl LogFile {
 
     /// Gives `deliver` each conversation that `query` admits, and says what was wrong with the file if anything was.
     fn read(&self, query: &Query, deliver: &dyn Fn(Conversation), advance: &dyn Fn(u64)) -> Option<String> {
-        let deliver = |conversation| deliver(Conversation { agent: self.backend.facts().name, ..conversation });
+        let agent = self.backend.facts().name;
+        let deliver = |conversation| deliver(Conversation { agent, file: self.path.clone(), ..conversation });
         let mut recorder = Recorder::new(query, &deliver, advance);
         let outcome = self.backend.read_log(&self.path, &mut recorder);
         recorder.finish();

@@ -170,6 +170,11 @@ pub fn count<N: Display + PartialEq + From<u8>>(n: N, noun: &str) -> String {
     format!("{n} {noun}{}", if n == N::from(1) { "" } else { "s" })
 }
 
+/// The day of `time`, in UTC.
+pub fn date(time: jiff::Timestamp) -> String {
+    time.strftime("%Y-%m-%d").to_string()
+}
+
 /// "a, b, c", or "none".
 pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     let items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();

@@ -1,7 +1,5 @@
 //! Rates, amounts and times as plain text.
 
-use jiff::Timestamp;
-
 use crate::results::analysis::stats::{Interval, TOLERANCE, Tally};
 
 /// A rate as a percentage. It is never rounded to 0% or 100%.
@@ -69,11 +67,6 @@ pub fn seconds(seconds: f64) -> String {
         whole @ 60..3600 => format!("{}m{:02}s", whole / 60, whole % 60),
         whole => format!("{}h{:02}m", whole / 3600, whole % 3600 / 60),
     }
-}
-
-/// The day of `time`, in UTC.
-pub fn date(time: Timestamp) -> String {
-    time.strftime("%Y-%m-%d").to_string()
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ pub mod decay;
 pub mod doctor;
 pub mod draft;
 pub mod from_git;
+pub mod from_logs;
 pub mod review;
 pub mod run;
 pub mod tune;

@@ -141,8 +141,7 @@ impl Services {
             events.note(format!("working in {used}, since agents in the usual temp folder would find {found}"));
         }
         // Hooks and asserts get the whole environment.
-        let redactor = Redactor::default();
-        redactor.scan_variables(host::all_vars());
+        let redactor = Redactor::of_the_environment();
         Ok(Self {
             graders: Default::default(),
             prices: Mutex::default(),

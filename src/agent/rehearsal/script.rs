@@ -167,6 +167,8 @@ struct Drafter {
     tasks: Vec<Value>,
     /// The prompt of each task that is made of a commit.
     request: Option<String>,
+    /// The expectations of a task that is made of a conversation.
+    expect: Vec<String>,
     /// Steps to take in place of the usual reply.
     steps: Vec<ScriptStep>,
 }
@@ -260,6 +262,10 @@ impl Script {
                 let request = drafter.as_ref().and_then(|drafter| drafter.request.as_deref());
                 json!({ "request": request.unwrap_or("The script has no request.") })
             }
+            drafter if schema["properties"]["expect"].is_object() => match drafter {
+                Some(Drafter { expect, .. }) if !expect.is_empty() => json!({ "expect": expect }),
+                _ => json!({ "expect": ["The script has no expectation."] }),
+            },
             Some(Drafter { should_load, near_misses, tasks, .. }) => {
                 json!({ "should_load": should_load, "near_misses": near_misses, "tasks": tasks })
             }

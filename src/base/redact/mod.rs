@@ -103,6 +103,13 @@ impl Clone for Redactor {
 }
 
 impl Redactor {
+    /// One that knows the credentials in the user's environment.
+    pub fn of_the_environment() -> Self {
+        let redactor = Self::default();
+        redactor.scan_variables(super::host::all_vars());
+        redactor
+    }
+
     fn secrets(&self) -> RwLockReadGuard<'_, Secrets> {
         self.0.read().unwrap_or_else(PoisonError::into_inner)
     }
@@ -156,6 +163,11 @@ impl Redactor {
     /// Learns the credentials in any text.
     pub fn scan(&self, text: &str, context: Context) {
         scan::in_text(text, context).iter().for_each(|secret| self.learn(secret));
+    }
+
+    /// Learns the credentials in a prompt, an answer or a command's output from an agent's own log.
+    pub fn scan_log(&self, text: &str) {
+        scan::in_log(text).iter().for_each(|secret| self.learn(secret));
     }
 
     /// Learns the credentials in the start of a file's contents, unless it is binary.

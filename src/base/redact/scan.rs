@@ -42,6 +42,16 @@ pub fn in_text(text: &str, context: Context) -> Vec<String> {
     without_ordinary_words(found, text)
 }
 
+/// The credentials in a part of the user's own conversation. No verdict rests on such a text yet, so whatever looks
+/// random is taken for one.
+pub fn in_log(text: &str) -> Vec<String> {
+    let mut found = in_text(text, Context::Settings);
+    // A person writes "my password is" where a file has a sign.
+    found.extend(in_text(&text.replace(" is ", "="), Context::Prose));
+    add_random(text, &mut found);
+    found.iter().map(|secret| secret.trim_end_matches(['.', '?', '!']).to_owned()).collect()
+}
+
 /// The credentials among `variables`, whose values may be URLs or hold further settings.
 pub fn in_variables(variables: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>) -> Vec<String> {
     let (mut found, mut all) = (Vec::new(), String::new());

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use super::Args;
 use super::requests::Drafting;
 use crate::base::{Blame, Error, Result, host, text};
-use crate::cli::new_spec::{self, NewSpec, is_stdout};
+use crate::cli::new_spec::{self, is_stdout};
 use crate::cli::runtime::{self, Signals};
 use crate::cli::{Status, flags, output};
 use crate::engine::plan::collection::Collection;
@@ -73,17 +73,11 @@ impl Beginning {
 impl Args {
     fn beginning(&self) -> Result<Beginning> {
         let here = host::real(".".as_ref());
+        let (path, head, skill) = self.head(COMMENT)?;
         // A rules file belongs to its repository, but a skill may be kept anywhere.
-        let (path, head, places) = match self.rules_file() {
-            Some(file) => {
-                let path = self.new_file_for_rules(&file)?;
-                let head = starter::rules_head(COMMENT, &file, &host::folder_of(&path));
-                (path, head, [host::folder_of(&file), here])
-            }
-            None => {
-                let NewSpec { starter, path } = NewSpec::of_skill(&self.skill, |name| self.new_file(name))?;
-                (path, starter.head(COMMENT), [here, starter.skill.folder.clone()])
-            }
+        let places = match skill {
+            Some(skill) => [here, skill.folder.clone()],
+            None => [host::folder_of(&self.rules_file().unwrap_or_default()), here],
         };
         if !is_stdout(&path) {
             store::check_writable(&path)?;

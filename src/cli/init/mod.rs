@@ -1,6 +1,7 @@
 //! The flags of `init`, and the spec that it writes for a skill, a plugin or a rules file.
 
 mod from_git;
+mod from_logs;
 mod requests;
 
 use std::path::{Path, PathBuf};
@@ -36,7 +37,7 @@ pub struct Args {
     /// Where to write the spec, or - for stdout [default: NAME.eval.yaml]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Have a model write the tasks, in one paid call for each skill; with --from-git, one for each prompt
+    /// Have a model write the tasks, in one paid call for each skill; with --from-git, the prompts; with --from-log, the expectation
     #[arg(long)]
     draft: bool,
     #[arg(help = "Who writes the draft: BACKEND[:MODEL], or a Claude Code model")]
@@ -47,6 +48,8 @@ pub struct Args {
     timeout: i64,
     #[command(flatten)]
     history: from_git::History,
+    #[command(flatten)]
+    logs: from_logs::Logs,
     #[command(flatten)]
     paying: flags::Paying,
 }
@@ -65,6 +68,10 @@ impl Args {
         self.paying.ceiling()?;
         if self.history.from_git {
             return runtime::block_on(async |signals| self.write_from_git(signals).await);
+        } else if self.logs.from_logs {
+            return self.write_probes();
+        } else if let Some(wanted) = &self.logs.from_log {
+            return self.write_regression(wanted);
         } else if let Some(file) = self.rules_file() {
             return self.for_rules(&file);
         } else if self.draft {
@@ -118,6 +125,17 @@ impl Args {
 
     fn time_limit(&self) -> Result<Duration> {
         flags::seconds("--timeout", self.timeout)
+    }
+
+    /// The place of the spec for the one rules file or skill that is named, and its start under `comment`.
+    fn head(&self, comment: &str) -> Result<(PathBuf, String, Option<Skill>)> {
+        if let Some(file) = self.rules_file() {
+            let path = self.new_file_for_rules(&file)?;
+            let head = starter::rules_head(comment, &file, &host::folder_of(&path));
+            return Ok((path, head, None));
+        }
+        let NewSpec { starter, path } = NewSpec::of_skill(&self.skill, |name| self.new_file(name))?;
+        Ok((path, starter.head(comment), Some(starter.skill)))
     }
 
     fn for_rules(&self, rules: &Path) -> Result<Status> {

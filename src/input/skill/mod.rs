@@ -23,6 +23,8 @@ pub use front_matter::{FrontMatter, LONGEST_DESCRIPTION, body_of, completed, key
 pub use name::SkillName;
 
 pub const SKILL_FILE: &str = "SKILL.md";
+/// How the name of a file ends in which `init` saves one of the user's own conversations.
+pub const HISTORY_ENDING: &str = ".history.yaml";
 
 #[derive(Clone, Debug)]
 pub enum Origin {
@@ -91,6 +93,7 @@ impl AnswerKey {
         relative == Path::new("evals")
             || has_spec_name(relative)
             || has_spec_name(real)
+            || host::file_name(real).ends_with(HISTORY_ENDING)
             || bundle::is_report(real)
             || self.files.iter().any(|file| file == real)
             || self.forbids(relative)
@@ -134,6 +137,11 @@ pub fn locate(path: &Path) -> Result<PathBuf> {
         let command = format!("caliper init {}", text::shell_word(&shown));
         return Err(Error::input(format!("{shown} is a rules file, and not a skill"))
             .hint(format!("a spec names it under `rules:`, and `{command}` writes one")));
+    }
+    if host::has_extension(&file, &["jsonl", "db"]) {
+        let command = format!("caliper init SKILL --from-log {}", text::shell_word(&shown));
+        return Err(Error::input(format!("{shown} is not a skill"))
+            .hint(format!("if it is an agent's log, `{command}` makes a task of it")));
     }
     if !file.ends_with(SKILL_FILE) {
         let stem = file.file_stem().unwrap_or_default().to_string_lossy();

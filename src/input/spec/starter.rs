@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use crate::base::{Blamed, Result, host, text};
-use crate::input::git::WorkTree;
+use crate::input::git::{CommitId, WorkTree};
 use crate::input::plugin::Plugin;
 use crate::input::plugin::manifest::Manifest;
 use crate::input::skill::{SKILL_FILE, Skill, rivals};
@@ -24,7 +24,9 @@ fn quoted(text: &str) -> String {
 }
 
 fn commented(text: &str) -> String {
-    textwrap::indent(&textwrap::fill(&text::printable(&text::squash(text)), 100), "# ") + "\n"
+    // A date or an id stays on one line.
+    let options = textwrap::Options::new(100).word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::indent(&textwrap::fill(&text::printable(&text::squash(text)), options), "# ") + "\n"
 }
 
 /// A spec that is yet to be given its tasks.
@@ -73,6 +75,15 @@ impl Starter {
     pub fn in_plugin(skill: Skill, plugin: &Plugin, manifest: &Manifest, folder: PathBuf) -> Self {
         let others = plugin.skills.iter().filter(|other| other.name() != skill.name());
         Self { neighbours: others.cloned().collect(), skill, plugin: Some(manifest.entry_from(&folder)), folder }
+    }
+
+    /// Adds `skill` to the neighbours, unless its name is taken or the spec installs a plugin.
+    pub fn add_neighbour(&mut self, skill: Skill) {
+        let is_taken =
+            self.neighbours.iter().chain([&self.skill]).any(|it| it.name().eq_ignore_ascii_case(skill.name()));
+        if self.plugin.is_none() && !is_taken && !skill.is_for_users_only() {
+            self.neighbours.push(skill);
+        }
     }
 
     /// The start of the spec, which says what it tests, under `comment`.
@@ -188,8 +199,21 @@ pub fn line(key: &str, value: &str) -> String {
 
 /// The `repo` of a spec that is to be saved in `folder`.
 pub fn repo_line(tree: &WorkTree, folder: &Path) -> String {
-    let path: PathBuf = host::written_from(folder, &tree.top).components().collect();
-    line("repo", &path.to_string_lossy())
+    line("repo", &path_of(tree, folder).to_string_lossy())
+}
+
+/// The same for one `commit` of the repository.
+pub fn commit_line(tree: &WorkTree, commit: &CommitId, folder: &Path) -> String {
+    format!("repo: {{path: {}, ref: \"{commit}\"}}\n", quoted(&path_of(tree, folder).to_string_lossy()))
+}
+
+fn path_of(tree: &WorkTree, folder: &Path) -> PathBuf {
+    host::written_from(folder, &tree.top).components().collect()
+}
+
+/// The text of a file that has the `turns` of a history, under `comment`.
+pub fn history(comment: &str, turns: &[Value]) -> Result<String> {
+    Ok(commented(comment) + &serde_saphyr::to_string(&turns).cannot("write the history")?)
 }
 
 /// The spec of the rules `file`, with example tasks for the user to fill in. It is to be saved in `folder`.

@@ -34,6 +34,7 @@ mod skills;
 pub mod spending;
 mod transcript;
 pub mod tune;
+pub mod turns;
 pub mod usage;
 mod verdict;
 

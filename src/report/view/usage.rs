@@ -14,7 +14,7 @@ pub fn document(survey: &Survey, depth: Depth) -> Document {
     let mut document = Document::new("Skill usage", &[]);
     document.answer = Some(answer(survey));
     let coverage = |agent: &AgentSummary| {
-        let [from, to] = [agent.from, agent.to].map(numbers::date);
+        let [from, to] = [agent.from, agent.to].map(text::date);
         let period = if from == to { format!("on {from}") } else { format!("from {from} to {to}") };
         (agent.backend, format!("{} {period}", text::count(agent.conversations, "conversation")).into())
     };
@@ -95,7 +95,7 @@ fn skill_row(skill: &SkillUsage) -> Vec<Cell> {
         number(counts.loaded),
         number(counts.invoked),
         number(counts.interrupted),
-        skill.last_used.map_or_else(unused, |time| numbers::date(time).into()),
+        skill.last_used.map_or_else(unused, |time| text::date(time).into()),
         skill.tokens.map_or_else(figures::unknown, |tokens| format!("~{tokens}").into()),
     ]
 }

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 
 use jiff::Timestamp;
-use serde::Serialize;
 
 use crate::agent::backend::listing::ListedSkill;
 use crate::agent::backend::log::{Chooser, Conversation};
@@ -44,7 +43,7 @@ pub struct FolderCounts {
 }
 
 /// Where in the logs a skill was used.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Moment {
     pub time: Timestamp,
     pub conversation: String,

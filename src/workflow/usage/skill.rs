@@ -31,13 +31,14 @@ pub struct SkillUsage {
     #[serde(flatten)]
     pub figures: Figures,
     pub last_used: Option<Timestamp>,
+    /// The id of the conversation in which that was.
+    pub last_conversation: Option<String>,
     /// About what its entry adds to every request, on the agent where that is most.
     pub tokens: Option<usize>,
     /// The folders in which it is installed. There are none if it is built into an agent, or has been removed.
     pub paths: IndexSet<PathBuf>,
     /// The figures on each agent that has it and has conversations.
     pub agents: IndexMap<&'static str, Figures>,
-    pub last_use: Option<Moment>,
     #[serde(skip)]
     pub last_interruption: Option<Moment>,
 }
@@ -94,7 +95,7 @@ impl SkillUsage {
             paths: holders.iter().flat_map(|agent| agent.copies_of(name)).map(|copy| copy.folder.clone()).collect(),
             last_interruption: logged().filter_map(|counts| counts.last_interruption.clone()).max(),
             agents: by_agent,
-            last_use,
+            last_conversation: last_use.map(|moment| moment.conversation),
         }
     }
 

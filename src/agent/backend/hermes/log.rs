@@ -47,8 +47,8 @@ struct Message {
 
 #[derive(Default)]
 struct Reader {
-    /// The hashes of the messages so far.
-    seen: HashSet<u64>,
+    /// When each prompt and each load was last written other than as a copy, by its hash.
+    originals: HashMap<u64, Timestamp>,
     /// The shell commands that have no result yet, by the ids of their calls.
     commands: HashMap<String, String>,
 }
@@ -75,15 +75,22 @@ impl Reader {
 
         let mut statement = database.prepare(MESSAGES)?;
         let mut rows = statement.query_map((id, recorder.needs_replies()), timed_message)?.peekable();
-        let mut previous = None;
+        let (mut previous, mut seen) = (None, HashSet::new());
         while let Some((time, message)) = rows.next().transpose()? {
             let next = rows.peek().and_then(|row| row.as_ref().ok()).map(|(time, _)| *time);
             let is_in_burst =
                 [previous.replace(time), next].iter().flatten().any(|it| it.duration_since(time).abs() < COPYING_TIME);
-            if self.seen.insert(log::key_of(&message)) || !is_in_burst {
-                recorder.enter(Some(time), id);
-                self.read_message(&message, recorder);
+            let key = log::key_of(&message);
+            if !seen.insert(key) && is_in_burst {
+                continue;
             }
+            // A copy from another session gets the time of its original, and so counts once.
+            let time = self.originals.get(&key).copied().filter(|_| is_in_burst).unwrap_or(time);
+            if message.role == "user" || message.tool == "skill_view" {
+                self.originals.insert(key, time);
+            }
+            recorder.enter(Some(time), "");
+            self.read_message(&message, recorder);
         }
         Ok(())
     }

@@ -63,6 +63,8 @@ impl Query {
 #[derive(Default)]
 pub struct Conversation {
     pub agent: &'static str,
+    /// The log that it is in.
+    pub file: PathBuf,
     /// A subagent's conversation has the id of the one that started it.
     pub id: String,
     pub is_subagent: bool,
