@@ -1,6 +1,6 @@
 //! Hermes's database of the user's own conversations.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use jiff::{SignedDuration, Timestamp};
@@ -23,8 +23,9 @@ const MESSAGES: &str = "
 /// another within this long, in which neither a model nor a person answers.
 const COPYING_TIME: SignedDuration = SignedDuration::from_millis(50);
 
+const SUMMARY: &str = "[CONTEXT COMPACTION";
 /// How the messages start that Hermes itself writes.
-const OWN_MESSAGES: [&str; 4] = ["[ASYNC DELEGATION", "[CONTEXT COMPACTION", "[IMPORTANT:", "[System"];
+const OWN_MESSAGES: [&str; 4] = ["[ASYNC DELEGATION", SUMMARY, "[IMPORTANT:", "[System"];
 
 pub fn files() -> Vec<PathBuf> {
     let file = account::folder().join("state.db");
@@ -75,17 +76,23 @@ impl Reader {
 
         let mut statement = database.prepare(MESSAGES)?;
         let mut rows = statement.query_map((id, recorder.needs_replies()), timed_message)?.peekable();
-        let (mut previous, mut seen) = (None, HashSet::new());
+        let has_parent = !text_in(session, "parent_session_id").is_empty();
+        let (mut previous, mut is_opening, mut is_repeat) = (None, true, false);
         while let Some((time, message)) = rows.next().transpose()? {
-            let next = rows.peek().and_then(|row| row.as_ref().ok()).map(|(time, _)| *time);
-            let is_in_burst =
-                [previous.replace(time), next].iter().flatten().any(|it| it.duration_since(time).abs() < COPYING_TIME);
+            let is_near = |other: Timestamp| other.duration_since(time).abs() < COPYING_TIME;
+            let follows_at_once = previous.replace(time).is_none_or(is_near);
+            let precedes_at_once = matches!(rows.peek(), Some(Ok((next, _))) if is_near(*next));
             let key = log::key_of(&message);
-            if !seen.insert(key) && is_in_burst {
+            let original = self.originals.get(&key).copied();
+            // A branch opens with copies of its parent's messages. Compaction repeats those of the same session.
+            is_opening &= follows_at_once;
+            let starts_repeat = message.content.starts_with(SUMMARY) || (message.role == "user" && original.is_some());
+            is_repeat = !is_opening && ((is_repeat && follows_at_once) || (starts_repeat && precedes_at_once));
+            if is_repeat {
                 continue;
             }
-            // A copy from another session gets the time of its original, and so counts once.
-            let time = self.originals.get(&key).copied().filter(|_| is_in_burst).unwrap_or(time);
+            // With the time of its original, a copy counts once.
+            let time = original.filter(|_| is_opening && has_parent).unwrap_or(time);
             if message.role == "user" || message.tool == "skill_view" {
                 self.originals.insert(key, time);
             }

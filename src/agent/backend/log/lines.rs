@@ -11,7 +11,7 @@ use super::Recorder;
 use crate::base::limits::LOG_LINE_BYTES;
 use crate::base::{Blamed, Result, host};
 
-const BUFFER_BYTES: usize = 256 << 10;
+const BUFFER_BYTES: usize = 64 << 10;
 
 /// Calls `read` for the lines of `file`.
 ///
