@@ -163,8 +163,11 @@ impl Endpoint {
             None => "agent",
             Some(schema) if schema["properties"]["action"].is_object() => "user",
             Some(schema) if schema["properties"]["descriptions"].is_object() => "rewriter",
-            Some(schema) if schema["properties"]["near_misses"].is_object() => "drafter",
-            Some(schema) if schema["properties"]["request"].is_object() => "drafter",
+            Some(schema)
+                if ["near_misses", "request", "expect"].iter().any(|key| schema["properties"][key].is_object()) =>
+            {
+                "drafter"
+            }
             Some(_) => "judge",
         }
     }

@@ -135,10 +135,9 @@ fn item(findings: &[Finding], survey: &Survey) -> Item {
         Kind::Interrupted => {
             ("Interrupted right after loading", format!("{}. Make a test of the latest such turn.", names(all)))
         }
-        Kind::Hidden => (
-            "Hidden by the listing budget",
-            format!("{agents} shows the model a part of the description of {own}, or only the name.{more}"),
-        ),
+        Kind::Hidden => {
+            ("Hidden by the listing budget", format!("{agents} cuts or drops the description of {own}.{more}"))
+        }
         Kind::NamesOnly => (
             "Hidden descriptions",
             format!(

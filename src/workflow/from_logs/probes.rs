@@ -104,7 +104,7 @@ impl Probes {
                     self.bare_invocations += 1;
                     None
                 }
-                _ if !can_stand_alone(&text, is_first) => None,
+                _ if !can_stand_alone(&text) => None,
                 Some(Label::Invoked) => Some(&mut self.invoked),
                 Some(Label::Loaded { .. }) => Some(&mut self.loaded),
                 Some(Label::Neighbour(_)) => Some(&mut self.for_neighbours),
@@ -226,15 +226,13 @@ fn words_of(turn: &Turn) -> String {
 }
 
 /// Whether `prompt` may make sense as the start of a conversation, unlike "yes, go on" or a command.
-fn can_stand_alone(prompt: &str, is_first: bool) -> bool {
+fn can_stand_alone(prompt: &str) -> bool {
     const ANSWERS: &str = "ahead and continue do fine go good great it next no now ok okay on please proceed sounds sure thank thanks that yes you";
     let is_answer =
         comparable(prompt).split(' ').all(|word| word.is_empty() || ANSWERS.split(' ').any(|it| it == word));
-    // Chinese, Japanese and Thai are written without spaces.
-    let has_few_words = prompt.split_whitespace().count() < 3 && prompt.chars().filter(|c| !c.is_ascii()).count() < 6;
     let needs_more =
         transcript::invocation(prompt).is_some() || prompt.contains("[Image #") || prompt.contains("[Pasted text");
-    !is_answer && !needs_more && (is_first || !has_few_words) && prompt.len() <= LONGEST_PROMPT
+    !is_answer && !needs_more && prompt.len() <= LONGEST_PROMPT
 }
 
 fn comparable(prompt: &str) -> String {

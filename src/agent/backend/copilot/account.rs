@@ -170,8 +170,8 @@ pub fn skill_places() -> SkillPlaces {
         SkillRoot::SHARED_IN_PROJECT,
         SkillRoot::Project(".claude/skills"),
         SkillRoot::User(folder().join("skills")),
-        SkillRoot::shared_in_home(),
     ];
+    roots.extend(host::var("COPILOT_HOME").is_none().then(SkillRoot::shared_in_home));
     let plugins =
         host::entries(&folder().join("installed-plugins")).flat_map(|marketplace| host::entries(&marketplace));
     roots.extend(plugins.map(|plugin| SkillRoot::of_plugin(None, &plugin)));

@@ -130,7 +130,7 @@ impl<'a> Recorder<'a> {
             number: position.prompts,
             follows: position.tip.replace(position.prompts),
             time: position.time,
-            prompt: text.trim().to_owned(),
+            prompt: without_nul(text.trim()),
             commit: position.commit.clone(),
             ..Turn::default()
         });
@@ -219,13 +219,13 @@ impl<'a> Recorder<'a> {
 
     pub fn shell(&mut self, run: &str, output: &str) {
         if !run.trim().is_empty() {
-            self.add_to_reply(|| Planted::Shell { run: run.to_owned(), output: output.to_owned() });
+            self.add_to_reply(|| Planted::Shell { run: without_nul(run), output: without_nul(output) });
         }
     }
 
     pub fn answer(&mut self, text: &str) {
         if !text.trim().is_empty() {
-            self.add_to_reply(|| Planted::Assistant(text.trim().to_owned()));
+            self.add_to_reply(|| Planted::Assistant(without_nul(text.trim())));
         }
     }
 
@@ -264,6 +264,11 @@ impl<'a> Recorder<'a> {
             (self.deliver)(conversation);
         }
     }
+}
+
+/// A spec cannot hold a NUL character, and a command's output may.
+fn without_nul(text: &str) -> String {
+    text.replace('\0', "")
 }
 
 /// Whether `output` has a skill's front matter, and goes on after it. A tool may have numbered the lines.
