@@ -10,6 +10,8 @@ macro_rules! conformance {
                 conversations::the_interview_example_is_one_conversation,
                 scenarios::two_attempts_look_alike_and_a_probe_ends_at_its_load,
                 rules::the_rules_replace_a_repositorys_own_in_a_closed_set,
+                logs::a_resumed_conversation_is_counted_and_becomes_tests,
+                logs::commands_and_interruptions_in_a_terminal_are_counted,
                 scenarios::odd_prompts_arrive_whole,
                 scenarios::provider_errors_are_told_apart,
                 scenarios::a_throttle_is_retried,

@@ -9,6 +9,7 @@ mod decay;
 mod ecosystem;
 mod errors;
 mod logins;
+mod logs;
 mod machine;
 mod marketplace;
 mod plugins;
@@ -17,6 +18,7 @@ mod provider;
 mod rules;
 mod sandbox;
 mod scenarios;
+mod terminal;
 mod transcripts;
 mod tune;
 
