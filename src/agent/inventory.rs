@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use walkdir::WalkDir;
 
-use super::backend::{Backend, SkillRoot};
+use super::backend::{self, Backend, SkillRoot};
 use crate::base::diagnostic::{Problems, Source};
 use crate::base::{digest, host, text};
 use crate::input::skill::{self, FrontMatter, SKILL_FILE};
@@ -54,6 +54,10 @@ impl InstalledSkill {
         })
     }
 
+    pub fn is_called(&self, name: &str) -> bool {
+        self.name == name || self.alias == name
+    }
+
     /// Whether an agent that is started in `folder` has it.
     pub fn is_available_in(&self, folder: &Path) -> bool {
         self.project.as_ref().is_none_or(|project| folder.starts_with(project))
@@ -91,6 +95,19 @@ pub fn of(backend: &dyn Backend, folders: &[&Path]) -> Vec<InstalledSkill> {
         }
     }
     skills
+}
+
+/// The skills that any agent has when it is started in any of `folders`.
+pub fn of_every_agent(folders: &[&Path]) -> Vec<InstalledSkill> {
+    backend::ALL.into_iter().flat_map(|backend| of(backend, folders)).collect()
+}
+
+/// The folder of the skill that an agent has under `name` in the current folder.
+pub fn folder_of(name: &str) -> Option<PathBuf> {
+    of_every_agent(&[&host::real(".".as_ref())])
+        .into_iter()
+        .find(|skill| skill.is_called(name))
+        .map(|skill| skill.folder)
 }
 
 /// Each of `folders` and those above it, up to the top of its repository. The home is no project.

@@ -47,7 +47,7 @@ pub struct History {
     #[arg(long, value_name = "N", default_value_t = 10, requires = "from_git")]
     max_tasks: i64,
     /// Look no further back than this many commits
-    #[arg(long, value_name = "N", default_value_t = 200, requires = "from_git", hide_short_help = true)]
+    #[arg(long, value_name = "N", default_value_t = 200, requires = "from_git")]
     max_commits: i64,
 }
 

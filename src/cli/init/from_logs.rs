@@ -28,7 +28,7 @@ const PRIVACY: &str = "Secrets that caliper can recognise are redacted, but read
 #[command(next_help_heading = "Tasks from your agents' logs")]
 pub struct Logs {
     /// Make trigger probes of your real prompts, with near misses
-    #[arg(long, conflicts_with_all = ["work", "from_log"])]
+    #[arg(long, conflicts_with_all = ["work", "from_log", "model"])]
     pub from_logs: bool,
     /// Make a task of a conversation that went wrong. Without --turn, list its turns
     #[arg(long, value_name = "FILE|ID", conflicts_with = "from_git")]

@@ -11,7 +11,7 @@ use super::new_spec::{self, NewSpec, Untested, is_stdout};
 use super::runtime::{self, Signals};
 use super::{Status, flags, output};
 use crate::agent::backend::Engine;
-use crate::agent::{Agent, Services};
+use crate::agent::{Agent, Services, inventory};
 use crate::base::diagnostic::Problems;
 use crate::base::{Error, Result, host, text};
 use crate::engine::plan::calls::CallForecast;
@@ -28,7 +28,7 @@ use crate::results::store;
 use crate::workflow::draft::Drafter;
 
 #[derive(clap::Args)]
-#[command(allow_negative_numbers = true, mut_args(require_draft))]
+#[command(allow_negative_numbers = true, mut_args(require_draft), mut_args(flags::hide_if_advanced))]
 #[command(group = clap::ArgGroup::new("work").args(["draft", "from_git"]).multiple(true))]
 pub struct Args {
     /// A SKILL.md or its folder, a rules file such as AGENTS.md, or the folder of a plugin or a marketplace; with --draft, also a folder of skills
@@ -64,8 +64,11 @@ fn require_draft(flag: clap::Arg) -> clap::Arg {
 }
 
 impl Args {
-    pub fn execute(self) -> Result<Status> {
+    pub fn execute(mut self) -> Result<Status> {
         self.paying.ceiling()?;
+        if !self.skill.exists() && (self.logs.from_logs || self.logs.from_log.is_some()) {
+            self.skill = inventory::folder_of(&self.skill.to_string_lossy()).unwrap_or(self.skill);
+        }
         if self.history.from_git {
             return runtime::block_on(async |signals| self.write_from_git(signals).await);
         } else if self.logs.from_logs {
