@@ -166,8 +166,8 @@ impl Redactor {
     }
 
     /// Learns the credentials in a prompt, an answer or a command's output from an agent's own log.
-    pub fn scan_log(&self, text: &str) {
-        scan::in_log(text).iter().for_each(|secret| self.learn(secret));
+    pub fn scan_log(&self, text: &str, context: Context) {
+        scan::in_log(text, context).iter().for_each(|secret| self.learn(secret));
     }
 
     /// Learns the credentials in the start of a file's contents, unless it is binary.

@@ -29,6 +29,17 @@ static MARKED: LazyLock<Regex> = LazyLock::new(|| {
     let others = r"A[KS]IA[A-Z0-9]{16}|eyJ[A-Za-z0-9_-]+\.eyJ[A-Za-z0-9_.-]+|hooks\.slack\.com/services/[A-Za-z0-9/]+";
     regex(&format!("(?:{prefixes})[A-Za-z0-9_-]+|{others}"))
 });
+/// The short flags with which common programs take a password, and the password.
+static PASSWORD_FLAG: LazyLock<Regex> = LazyLock::new(|| {
+    let flags = [
+        r"(?:mysql|mariadb)[^\n]*? -p",
+        r"(?:sshpass|login|mongo)[^\n]*? -p ?",
+        r"redis-cli[^\n]*? -a ",
+        r"(?:zip|sqlcmd)[^\n]*? -P ",
+        r#"(?:curl|wget)[^\n]*? (?:-u|--user)[ =]?["']?[^\s:]*:"#,
+    ];
+    regex(&format!(r#"(?:{})('[^'\n]*'|"[^"\n]*"|\S+)"#, flags.join("|")))
+});
 static PRIVATE_KEY: LazyLock<Regex> = LazyLock::new(|| regex(r"PRIVATE KEY-----[A-Za-z0-9+/=\\\s]+-----END"));
 
 /// The credentials in `text`.
@@ -44,12 +55,17 @@ pub fn in_text(text: &str, context: Context) -> Vec<String> {
 
 /// The credentials in a part of the user's own conversation. No verdict rests on such a text yet, so whatever looks
 /// random is taken for one.
-pub fn in_log(text: &str) -> Vec<String> {
-    let mut found = in_text(text, Context::Settings);
-    // A person writes "my password is" where a file has a sign.
-    found.extend(in_text(&text.replace(" is ", "="), Context::Prose));
+pub fn in_log(text: &str, context: Context) -> Vec<String> {
+    let mut found = in_text(text, context);
+    // A person or a command line has words where a file has a sign, and a command may set a variable mid-line.
+    let spelled_out =
+        text.replace(" is ", "=").replace("password ", "password=").replace("&& ", "\n").replace("; ", "\n");
+    found.extend(in_text(&spelled_out, Context::Prose));
+    let flagged = PASSWORD_FLAG.captures_iter(text).flatten().filter_map(|groups| Some(groups.get(1)?.as_str()));
+    let flagged = flagged.map(|value| quoted(value).unwrap_or(value).trim_matches(['"', '\'']));
+    found.extend(flagged.filter(|value| !is_stand_in(value)).map(str::to_owned));
     add_random(text, &mut found);
-    found.iter().map(|secret| secret.trim_end_matches(['.', '?', '!']).to_owned()).collect()
+    found.iter().map(|secret| secret.trim_end_matches(['.', '?']).to_owned()).collect()
 }
 
 /// The credentials among `variables`, whose values may be URLs or hold further settings.

@@ -145,3 +145,26 @@ fn secrets_that_overlap_leave_no_part_behind() {
         "[redacted] [redacted] [redacted][redacted]"
     );
 }
+
+#[test]
+fn a_password_on_a_command_line_in_a_log_is_found() {
+    for command in [
+        "mysql -h db -u root -pSECRET shop",
+        "curl -s -u admin:SECRET https://a.example",
+        "curl --user 'admin:SECRET' https://a.example",
+        "sshpass -p 'SECRET' ssh host",
+        "docker login -u me -p SECRET registry",
+        "redis-cli -a SECRET ping",
+        "machine a.example login bob password SECRET",
+        "cd db && PGPASSWORD=SECRET psql; ls",
+        "PGPASSWORD=SECRET psql",
+    ] {
+        let (redactor, typed) = (Redactor::default(), command.replace("SECRET", "Tr0ub4dor"));
+        redactor.scan_log(&typed, Context::Prose);
+        assert_eq!(redactor.cleaned(typed), command.replace("SECRET", "[redacted]"));
+    }
+    let (redactor, plain) =
+        (Redactor::default(), "mkdir -p source; docker run -p 8080:80 web; the password manager is broken");
+    redactor.scan_log(plain, Context::Prose);
+    assert_eq!(redactor.cleaned(plain), plain);
+}

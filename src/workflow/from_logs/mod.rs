@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use crate::agent::backend::log::{Conversation, Detail, Query, Turn};
 use crate::agent::logs::{self, LogFile};
 use crate::base::events::Events;
-use crate::base::redact::Redactor;
+use crate::base::redact::{Context, Redactor};
 use crate::base::transcript::Planted;
 use crate::base::{Error, Result, host, text};
 use crate::input::skill::Skill;
@@ -112,11 +112,14 @@ fn offer(mut choices: Vec<Choice>) -> String {
 fn redact(conversation: &mut Conversation) {
     let redactor = Redactor::of_the_environment();
     for turn in &conversation.turns {
-        redactor.scan_log(&turn.prompt);
+        redactor.scan_log(&turn.prompt, Context::Settings);
         for step in &turn.reply {
             match step {
-                Planted::User(text) | Planted::Assistant(text) => redactor.scan_log(text),
-                Planted::Shell { run, output } => [run, output].into_iter().for_each(|text| redactor.scan_log(text)),
+                Planted::User(text) | Planted::Assistant(text) => redactor.scan_log(text, Context::Settings),
+                Planted::Shell { run, output } => {
+                    redactor.scan_log(run, Context::Prose);
+                    redactor.scan_log(output, Context::Settings);
+                }
             }
         }
     }

@@ -13,7 +13,7 @@ use crate::agent::logs::{self, LogFile};
 use crate::agent::{backend, inventory};
 use crate::base::diagnostic::Problems;
 use crate::base::events::Events;
-use crate::base::redact::Redactor;
+use crate::base::redact::{Context, Redactor};
 use crate::base::{text, transcript};
 use crate::input::skill::{Skill, UNDECLARED, rivals};
 use crate::input::spec::starter::{Starter, TaskGroup};
@@ -138,7 +138,7 @@ impl Probes {
         for group in self.groups() {
             keep_latest(group);
             group.retain(|prompt| known.insert(comparable(&prompt.text)));
-            group.iter().for_each(|prompt| redactor.scan_log(&prompt.text));
+            group.iter().for_each(|prompt| redactor.scan_log(&prompt.text, Context::Settings));
         }
         let start = |prompt: &Prompt| text::excerpt(&prompt.text, COMPARED_CHARACTERS);
         let mut subject = format!("{} {}", skill.name(), skill.front.description);
