@@ -142,6 +142,11 @@ pub fn squash(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
+/// The words of `text` in lower case, with one space between them and no punctuation.
+pub fn plain_words(text: &str) -> String {
+    squash(&text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), " "))
+}
+
 /// `text` on one line of at most `limit` characters.
 pub fn excerpt(text: &str, limit: usize) -> String {
     let line = squash(text);

@@ -25,10 +25,15 @@ fn real_prompts_become_probes_with_their_origins() {
     project.install("tides", "Tells the tides.");
     let listing = [&LISTING[..], &["tides: Tells the tides."]].concat();
     let log = project.log("a", "2026-03-01").prompt("Count the guests").list(&listing).answer("Six.");
-    log.invoke("greeter", "Say hello to Al").prompt("When is high water?").load("tides").save(&mut project);
-    let log = project.log("b", "2026-03-02").prompt("Welcome Dana").list(&listing).load("greeter");
+    log.invoke("greeter", "Say hello to Al")
+        .answer("Ahoy")
+        .prompt("When is high water?")
+        .load("tides")
+        .save(&mut project);
+    let log = project.log("b", "2026-03-02").prompt("Welcome Dana").list(&listing).load("greeter").answer("Ahoy");
     log.prompt("Use the greeter skill to hail the crew")
         .load("greeter")
+        .answer("Ahoy")
         .invoke("loop", "Ring the bell")
         .save(&mut project);
     project
@@ -41,19 +46,30 @@ fn real_prompts_become_probes_with_their_origins() {
     project.caliper("tune greeter.eval.yaml --dry-run").exits(0);
     assert_eq!(project.calls(), (0, 0));
     project.caliper("init greeter --from-logs").exits(1).says("exists already");
+    project.caliper("init tides --from-logs -o -").exits(0).prints("../home/.claude/skills/tides/SKILL.md");
 }
 
 #[test]
 fn a_prompt_is_a_near_miss_only_if_the_skill_could_have_loaded_and_was_not_wanted() {
     let mut project = Project::new();
     let start = |project: &Project, id, prompt| project.log(id, "2026-03-01").prompt(prompt);
-    let log = start(&project, "a", "Welcome Dana").list(&LISTING).load("greeter");
-    log.prompt("Now do the same for Bo").prompt("Yes, go ahead").load("greeter").save(&mut project);
-    start(&project, "b", "Hail the new cook").list(&LISTING).answer("Hi.").invoke("greeter", "").save(&mut project);
-    start(&project, "c", "From before it was installed").list(&LISTING[1..]).save(&mut project);
-    start(&project, "d", "welcome dana!").list(&LISTING).prompt("Cut off too early").interrupt().save(&mut project);
+    let log = start(&project, "a", "Welcome Dana").list(&LISTING).load("greeter").answer("Ahoy");
+    log.prompt("Now do the same for Bo").answer("Shall I?").prompt("Yes, go ahead").load("greeter").save(&mut project);
+    start(&project, "b", "Hail the new cook").list(&LISTING).interrupt().invoke("greeter", "").save(&mut project);
+    start(&project, "c", "From before it was installed").list(&LISTING[1..]).answer("Hi").save(&mut project);
+    let log = start(&project, "d", "welcome dana!").list(&LISTING).answer("Hi").prompt("Cut off too early").interrupt();
+    log.prompt("The provider failed").save(&mut project);
     start(&project, "e", "/usage").list(&LISTING).invoke("farewell", "See Al off").load("greeter").save(&mut project);
-    start(&project, "f", "Count the guests").list(&LISTING).save(&mut project);
+    start(&project, "f", "Count the guests").list(&LISTING).answer("Six").save(&mut project);
+    start(&project, "g", "Work that came first").list(&LISTING).answer("Done").invoke("greeter", "").save(&mut project);
+    let log = start(&project, "h", "Hail the crew").list(&LISTING).answer("I will look").shell("ls", "");
+    log.prompt("and keep it short").load("greeter").answer("Ahoy").save(&mut project);
+    let log = start(&project, "i", "Do not use the greeter skill").list(&LISTING).load("greeter").answer("Ahoy");
+    log.prompt("There is a bug in the greeter skill").load("greeter").save(&mut project);
+    project
+        .write("other/.claude/skills/greeter/SKILL.md", "---\nname: greeter\ndescription: Prints a banner.\n---\nGo.");
+    let log = project.log("j", "2026-03-01").in_folder(&project.path("other").display().to_string());
+    log.prompt("Print the banner").list(&LISTING).load("greeter").save(&mut project);
     let [must, never] = ["must", "never"].map(|key| json!({ key: ["greeter"] }));
     assert_eq!(project.labels(), json!({ "Hail the new cook": must, "Welcome Dana": must, "Count the guests": never }));
 }
@@ -61,9 +77,9 @@ fn a_prompt_is_a_near_miss_only_if_the_skill_could_have_loaded_and_was_not_wante
 #[test]
 fn the_nearest_misses_are_chosen() {
     let mut project = Project::new();
-    let mut log = project.log("a", "2026-03-01").prompt("Is the welcome mat dirty?").list(&LISTING);
+    let mut log = project.log("a", "2026-03-01").prompt("Is the welcome mat dirty?").list(&LISTING).answer("No");
     for number in 0..30 {
-        log = log.prompt(&format!("Fix bug {number}"));
+        log = log.prompt(&format!("Fix bug {number}")).answer("Done");
     }
     log.prompt("Welcome Dana aboard").load("greeter").save(&mut project);
     let labels = project.labels();
@@ -74,7 +90,7 @@ fn the_nearest_misses_are_chosen() {
 fn a_skill_with_no_prompts_gets_no_spec() {
     let mut project = Project::new();
     project.log("a", "2026-03-01").invoke("greeter", "").list(&LISTING).save(&mut project);
-    project.caliper("init greeter --from-logs").exits(1).says("only ever typed its name").says("greeter --draft");
+    project.caliper("init greeter --from-logs").exits(1).says("can stand alone").says("greeter --draft");
     project.caliper("init farewell --from-logs").exits(1).says("never used");
     project.caliper("init greeter --from-logs --draft").exits(2);
     assert_eq!(project.read("greeter.eval.yaml") + &project.read("farewell.eval.yaml"), "");

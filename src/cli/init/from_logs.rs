@@ -66,8 +66,7 @@ impl Args {
         let [invoked, loaded, for_neighbours, for_no_skill] = probes.counts();
         let read = text::count(probes.conversations, "conversation");
         if invoked + loaded == 0 {
-            let why =
-                if probes.bare_invocations > 0 { "you only ever typed its name" } else { "it was never used for one" };
+            let why = if probes.was_used { "none for which it was used can stand alone" } else { "it was never used" };
             return Err(Error::input(format!("found no prompt for `{name}` in {read}: {why}"))
                 .hint(format!("have a model draft some, with `caliper init {} --draft`", host::typed(&self.skill))));
         }

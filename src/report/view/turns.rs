@@ -1,6 +1,6 @@
 //! The turns of one of the user's own conversations.
 
-use crate::agent::backend::log::{Chooser, Conversation, SkillUse, Turn};
+use crate::agent::backend::log::{Chooser, Conversation, Ending, SkillUse, Turn};
 use crate::base::text;
 use crate::base::transcript::Planted;
 use crate::report::document::{Block, Cell, Document, Fit, Item, Table, Text, Tone, row};
@@ -15,7 +15,7 @@ pub fn document(conversation: &Conversation, command: &str) -> Document {
         [("Turn", Fit::Number), ("You said", Fit::Wraps), ("Skills", Fit::Wraps), ("The agent said", Fit::Wraps)];
     document.add(Block::Table(Table::new(&columns, conversation.turns.iter().map(turn_row)).without_empty_columns()));
     // The last prompt is often the correction.
-    let likeliest = conversation.turns.iter().rfind(|turn| turn.was_interrupted).map(|turn| turn.number);
+    let likeliest = conversation.turns.iter().rfind(|turn| turn.ending == Ending::Interruption).map(|turn| turn.number);
     let likeliest = likeliest.or(conversation.turns.last().and_then(|turn| turn.follows)).unwrap_or(1);
     document.next_steps.push(Item {
         text: "Name the turn whose answer went wrong, and not the one in which you corrected it. For example:".into(),
@@ -33,7 +33,7 @@ fn turn_row(turn: &Turn) -> Vec<Cell> {
     let said =
         turn.reply.iter().rev().find_map(|step| if let Planted::Assistant(text) = step { Some(text) } else { None });
     let answer: Text = match said {
-        _ if turn.was_interrupted => Tone::Warn.on("interrupted"),
+        _ if turn.ending == Ending::Interruption => Tone::Warn.on("interrupted"),
         said => text::excerpt(said.map_or("", String::as_str), EXCERPT_CHARACTERS).into(),
     };
     let skills = turn.uses.iter().map(skill).collect::<Vec<_>>().join(", ");

@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::regression::Regression;
+use crate::agent::backend::log::Ending;
 use crate::agent::rehearsal::TurnInfo;
 use crate::agent::{Agent, Services};
 use crate::base::transcript::Planted;
@@ -51,7 +52,9 @@ impl Correction {
             Planted::Shell { run, .. } => format!("[ran: {}]", text::excerpt(run, 300)),
         };
         let mut reply: Vec<_> = regression.turn.reply.iter().map(step).collect();
-        reply.extend(regression.turn.was_interrupted.then(|| "[the user interrupted the agent]".to_owned()));
+        reply.extend(
+            (regression.turn.ending == Ending::Interruption).then(|| "[the user interrupted the agent]".to_owned()),
+        );
         let texts = [regression.prompt(), reply.join("\n"), later.join("\n\n[next message]\n")];
         let [request, reply, later] = texts.each_ref().map(|text| text::abridge(text, SECTION_BYTES));
         Ok(Self(prompt::compose(INSTRUCTIONS, &[("request", &request), ("reply", &reply), ("later-messages", &later)])))

@@ -1,6 +1,7 @@
 //! `init --from-logs` and `init --from-log`: tests made of the user's own conversations.
 
 pub mod expectation;
+mod label;
 pub mod probes;
 pub mod regression;
 

@@ -68,7 +68,7 @@ fn merged(mut suites: Vec<Suite>) -> Result<(Suite, Skill)> {
 /// Deals out `prompts`, so that each part gets half of each owner's. An odd one is held out. The rewriter is
 /// shown `known`, so a prompt that this quotes cannot be held out.
 pub fn split(prompts: &[(&str, Owner)], known: &str, seed: u64) -> Vec<Part> {
-    let plain = |text: &str| text::squash(&text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), " "));
+    let plain = text::plain_words;
     let (known, prompts) =
         (plain(known), prompts.iter().map(|(prompt, owner)| (plain(prompt), *owner)).collect::<Vec<_>>());
     let mut order: Vec<_> =

@@ -1,6 +1,5 @@
 //! Claude Code's logs of the user's own conversations.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
@@ -23,70 +22,64 @@ pub fn files() -> Vec<PathBuf> {
 }
 
 pub fn read(file: &Path, recorder: &mut Recorder) -> Result<()> {
-    let mut reader = Reader::default();
-    log::read_lines(file, &MARKS, recorder, |line, recorder| reader.read(line, recorder))
-}
-
-#[derive(Default)]
-struct Reader {
-    /// The shell commands that have no result yet, by the ids of their calls.
-    commands: HashMap<String, String>,
-    /// Whether the next message is a command that the CLI runs without the model of this conversation.
-    awaits_command: bool,
-}
-
-impl Reader {
-    fn read(&mut self, line: &Value, recorder: &mut Recorder) {
+    let mut follows_caveat = false;
+    log::read_lines(file, &MARKS, recorder, |line, recorder| {
         let Some(id) = line["uuid"].as_str() else { return };
         recorder.identify(line["sessionId"].text(), line["cwd"].text(), line["isSidechain"] == true);
         recorder.enter(line["timestamp"].time(), id);
         recorder.link(id, line["parentUuid"].as_str().or(line["logicalParentUuid"].as_str()));
         match line["type"].text() {
-            "user" => self.read_user(line, recorder),
-            "assistant" => self.read_answer(&line["message"], recorder),
+            "user" => {
+                read_user(line, follows_caveat, recorder);
+                follows_caveat = line["message"]["content"].text().starts_with("<local-command-caveat>");
+            }
+            "assistant" => read_answer(&line["message"], recorder),
             "attachment" => read_attachment(&line["attachment"], recorder),
             _ => {}
         }
-    }
+    })
+}
 
-    fn read_user(&mut self, line: &Value, recorder: &mut Recorder) {
-        let content = &line["message"]["content"];
-        if let Some(result) = content.items().iter().find(|block| block["type"] == "tool_result") {
-            let details = &line["toolUseResult"];
-            if details["success"] == true {
-                recorder.load(details["commandName"].text());
-            } else if let Some(command) = self.commands.remove(result["tool_use_id"].text()) {
-                recorder.shell(&command, &result["content"].prose());
-            }
-            return;
-        }
-        let text = content.prose();
-        let is_command = std::mem::replace(&mut self.awaits_command, text.starts_with("<local-command-caveat>"));
-        if line["isMeta"] == true || line["isCompactSummary"] == true || !is_from_user(line) {
-            return;
-        }
-        if text.starts_with("[Request interrupted by user") {
-            recorder.interrupt();
-        } else if text.starts_with("<command-message>") {
-            let tag = |name| listing::between(&text, &format!("<{name}>"), &format!("</{name}>")).unwrap_or_default();
-            recorder.invocation(tag("command-name").trim_start_matches('/'), tag("command-args"));
-        } else if let Some((skill, arguments)) = transcript::invocation(&text).filter(|_| is_command) {
-            // This is how a skill with `context: fork` is logged.
-            recorder.invocation(skill, arguments);
+/// A caveat comes before a command that the CLI runs without the model of this conversation.
+fn read_user(line: &Value, follows_caveat: bool, recorder: &mut Recorder) {
+    let content = &line["message"]["content"];
+    if let Some(result) = content.items().iter().find(|block| block["type"] == "tool_result") {
+        let details = &line["toolUseResult"];
+        if details["success"] == true {
+            recorder.load(details["commandName"].text());
         } else {
-            read_prompt(content, recorder);
+            recorder.end_shell(result["tool_use_id"].text(), &result["content"].prose());
         }
+        return;
     }
+    let text = content.prose();
+    if line["isMeta"] == true || line["isCompactSummary"] == true || !is_from_user(line) {
+        return;
+    }
+    if text.starts_with("[Request interrupted by user") {
+        recorder.interrupt();
+    } else if text.starts_with("<command-message>") {
+        let tag = |name| listing::between(&text, &format!("<{name}>"), &format!("</{name}>")).unwrap_or_default();
+        recorder.invocation(tag("command-name").trim_start_matches('/'), tag("command-args"));
+    } else if let Some((skill, arguments)) = transcript::invocation(&text).filter(|_| follows_caveat) {
+        // This is how a skill with `context: fork` is logged.
+        recorder.invocation(skill, arguments);
+    } else {
+        read_prompt(content, recorder);
+    }
+}
 
-    fn read_answer(&mut self, message: &Value, recorder: &mut Recorder) {
-        // An error of the provider's is logged as an answer of this model.
-        if message["model"] == "<synthetic>" || !recorder.needs_replies() {
-            return;
-        }
-        recorder.model(message["model"].text());
-        recorder.answer(&message["content"].prose());
-        for call in message["content"].items().iter().filter(|block| block["name"] == "Bash") {
-            self.commands.insert(call["id"].text().to_owned(), call["input"]["command"].text().to_owned());
+fn read_answer(message: &Value, recorder: &mut Recorder) {
+    // An error of the provider's is logged as an answer of this model.
+    if message["model"] == "<synthetic>" || !recorder.needs_replies() {
+        return;
+    }
+    recorder.model(message["model"].text());
+    recorder.answer(&message["content"].prose());
+    for call in message["content"].items().iter().filter(|block| block["type"] == "tool_use") {
+        recorder.call_tool();
+        if call["name"] == "Bash" {
+            recorder.start_shell(call["id"].text(), call["input"]["command"].text());
         }
     }
 }

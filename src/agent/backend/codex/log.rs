@@ -94,6 +94,9 @@ impl Reader {
         if line["ordinal"].count() < self.copy_ends.0 || time < self.copy_ends.1 {
             return;
         }
+        if payload["type"].text().ends_with("_call") {
+            recorder.call_tool();
+        }
         let item = &payload["item"];
         recorder.enter(time, item["id"].as_str().unwrap_or(payload["call_id"].text()));
         match (

@@ -1,6 +1,5 @@
 //! Copilot CLI's logs of the user's own conversations.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
@@ -20,12 +19,10 @@ pub fn files() -> Vec<PathBuf> {
 }
 
 pub fn read(file: &Path, recorder: &mut Recorder) -> Result<()> {
-    let mut commands = HashMap::new();
-    log::read_lines(file, &MARKS, recorder, |line, recorder| read_event(line, &mut commands, recorder))
+    log::read_lines(file, &MARKS, recorder, read_event)
 }
 
-/// `commands` has the shell commands that have no result yet, by the ids of their calls.
-fn read_event(line: &Value, commands: &mut HashMap<String, String>, recorder: &mut Recorder) {
+fn read_event(line: &Value, recorder: &mut Recorder) {
     let (data, is_subagent) = (&line["data"], line["agentId"].is_string());
     recorder.enter(line["timestamp"].time(), line["id"].text());
     match line["type"].text() {
@@ -48,14 +45,13 @@ fn read_event(line: &Value, commands: &mut HashMap<String, String>, recorder: &m
             recorder.model(data["model"].text());
             recorder.answer(data["content"].text());
         }
-        "tool.execution_start" if data["toolName"] == "bash" => {
-            commands.insert(data["toolCallId"].text().to_owned(), data["arguments"]["command"].text().to_owned());
-        }
-        "tool.execution_complete" => {
-            if let Some(command) = commands.remove(data["toolCallId"].text()) {
-                recorder.shell(&command, data["result"]["content"].text());
+        "tool.execution_start" => {
+            recorder.call_tool();
+            if data["toolName"] == "bash" {
+                recorder.start_shell(data["toolCallId"].text(), data["arguments"]["command"].text());
             }
         }
+        "tool.execution_complete" => recorder.end_shell(data["toolCallId"].text(), data["result"]["content"].text()),
         "abort" if data["reason"].text().starts_with("user") => recorder.interrupt(),
         _ => {}
     }

@@ -76,6 +76,9 @@ fn read_call(call: &Value, recorded: &mut HashSet<String>, recorder: &mut Record
         // The log never has the descriptions, and has the names only once the model asks for a skill.
         recorder.list(names.split("', '").map(|name| ListedSkill { size: 0, ..ListedSkill::name_only(name) }));
     }
+    if call["status"] == "scheduled" {
+        recorder.call_tool();
+    }
     if call["status"] != "success" || !recorded.insert(call["id"].text().to_owned()) {
         return;
     }

@@ -50,8 +50,6 @@ struct Message {
 struct Reader {
     /// When each prompt and each load was last written other than as a copy, by its hash.
     originals: HashMap<u64, Timestamp>,
-    /// The shell commands that have no result yet, by the ids of their calls.
-    commands: HashMap<String, String>,
 }
 
 impl Reader {
@@ -97,40 +95,43 @@ impl Reader {
                 self.originals.insert(key, time);
             }
             recorder.enter(Some(time), "");
-            self.read_message(&message, recorder);
+            read_message(&message, recorder);
         }
         Ok(())
     }
+}
 
-    fn read_message(&mut self, message: &Message, recorder: &mut Recorder) {
-        let Message { role, content, calls, call_id, tool } = message;
-        let json = |text: &str| serde_json::from_str::<Value>(text).unwrap_or_default();
-        let invoked = content.strip_prefix("[IMPORTANT: The user has invoked the \"").and_then(|it| it.split_once('"'));
-        match (role.as_str(), invoked) {
-            ("user", Some((skill, rest))) => {
-                recorder.invocation(skill, rest.rsplit_once("alongside the skill invocation: ").unwrap_or_default().1);
-            }
-            _ if OWN_MESSAGES.iter().any(|start| content.starts_with(start)) => {}
-            ("user", _) => recorder.prompt(content),
-            ("assistant", _) if content.starts_with("Operation interrupted") => recorder.interrupt(),
-            ("assistant", _) if recorder.needs_replies() => {
-                recorder.answer(content);
-                for call in json(calls).items().iter().filter(|call| call["function"]["name"] == "terminal") {
-                    let command = json(call["function"]["arguments"].text())["command"].text().to_owned();
-                    self.commands.insert(call["id"].text().to_owned(), command);
-                }
-            }
-            ("tool", _) => {
-                let result = json(content);
-                // With `file`, it has viewed one of the skill's other files.
-                if tool == "skill_view" && result["success"] == true && result["file"].is_null() {
-                    recorder.load(result["name"].text());
-                } else if let Some(command) = self.commands.remove(call_id) {
-                    recorder.shell(&command, result["output"].text());
-                }
-            }
-            _ => {}
+fn read_message(message: &Message, recorder: &mut Recorder) {
+    let Message { role, content, calls, call_id, tool } = message;
+    let json = |text: &str| serde_json::from_str::<Value>(text).unwrap_or_default();
+    let invoked = content.strip_prefix("[IMPORTANT: The user has invoked the \"").and_then(|it| it.split_once('"'));
+    match (role.as_str(), invoked) {
+        ("user", Some((skill, rest))) => {
+            recorder.invocation(skill, rest.rsplit_once("alongside the skill invocation: ").unwrap_or_default().1);
         }
+        _ if OWN_MESSAGES.iter().any(|start| content.starts_with(start)) => {}
+        ("user", _) => recorder.prompt(content),
+        ("assistant", _) if content.starts_with("Operation interrupted") => recorder.interrupt(),
+        ("assistant", _) if recorder.needs_replies() => {
+            recorder.answer(content);
+            for call in json(calls).items() {
+                recorder.call_tool();
+                if call["function"]["name"] == "terminal" {
+                    recorder
+                        .start_shell(call["id"].text(), json(call["function"]["arguments"].text())["command"].text());
+                }
+            }
+        }
+        ("tool", _) => {
+            let result = json(content);
+            // With `file`, it has viewed one of the skill's other files.
+            if tool == "skill_view" && result["success"] == true && result["file"].is_null() {
+                recorder.load(result["name"].text());
+            } else {
+                recorder.end_shell(call_id, result["output"].text());
+            }
+        }
+        _ => {}
     }
 }
 

@@ -27,7 +27,7 @@ pub enum Detail {
     /// Only the turns in which a skill was used, without their text.
     #[default]
     Uses,
-    /// Every turn, with its prompt.
+    /// Every turn, with its prompt and its ending.
     Prompts,
     /// Also what the agent said and ran.
     Replies,
@@ -96,13 +96,27 @@ pub struct Turn {
     pub uses: Vec<SkillUse>,
     /// What the agent said, and the shell commands that it ran.
     pub reply: Vec<Planted>,
-    pub was_interrupted: bool,
+    pub ending: Ending,
+}
+
+/// The last thing that happened in a turn. With [`Detail::Uses`], only an interruption is known.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Ending {
+    /// The model never replied, as when its provider failed.
+    #[default]
+    Silence,
+    /// The agent was still at work when the user's next message came.
+    ToolCall,
+    Answer,
+    Interruption,
 }
 
 pub struct SkillUse {
     pub skill: String,
     pub chosen_by: Chooser,
     pub time: Timestamp,
+    /// Whether the prompt has more than the skill's name.
+    pub has_words: bool,
     /// Whether the user interrupted the agent right afterwards.
     pub was_interrupted: bool,
     /// Identifies this use, and is the same in every copy of the conversation.

@@ -5,7 +5,8 @@ use std::path::Path;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Chooser, Conversation, Detail, Query, SkillUse, Turn, key_of, mention};
+use super::mention::{self, Mention};
+use super::{Chooser, Conversation, Detail, Ending, Query, SkillUse, Turn, key_of};
 use crate::agent::backend::listing::ListedSkill;
 use crate::base::host;
 use crate::base::transcript::Planted;
@@ -43,6 +44,8 @@ struct Position {
     commit: Option<String>,
     /// The skills that the next prompt invokes.
     announced: Vec<String>,
+    /// The shell commands that have no result yet, by the ids of their calls.
+    commands: HashMap<String, String>,
 }
 
 impl<'a> Recorder<'a> {
@@ -59,7 +62,7 @@ impl<'a> Recorder<'a> {
 
     /// Whether the agent's replies have to be parsed. In most logs, only they name the model.
     pub fn needs_replies(&self) -> bool {
-        self.query.detail == Detail::Replies || !self.query.models.is_empty()
+        self.query.detail > Detail::Uses || !self.query.models.is_empty()
     }
 
     /// Moves on to an entry of the log. Its `time` and `id` must be the same in every copy of the conversation.
@@ -157,8 +160,12 @@ impl<'a> Recorder<'a> {
 
     /// Records that the text of `skill` has reached the model.
     pub fn load(&mut self, skill: &str) {
-        let is_named = self.conversation.turns.last().is_some_and(|turn| mention::is_in(&turn.prompt, skill));
+        let is_named = matches!(self.mention_of(skill), Some(Mention::Request | Mention::Remark));
         self.add_use(skill, if is_named { Chooser::User } else { Chooser::Model });
+    }
+
+    fn mention_of(&self, skill: &str) -> Option<Mention> {
+        mention::of(&self.conversation.turns.last()?.prompt, skill)
     }
 
     /// Removes a load of `skill` that has just been recorded, since it turns out to belong to the next prompt.
@@ -183,7 +190,14 @@ impl<'a> Recorder<'a> {
             it.skill == skill && (it.chosen_by == Chooser::Subagent) == (chosen_by == Chooser::Subagent)
         };
         if !turn.uses.iter().any(is_same) {
-            turn.uses.push(SkillUse { skill: skill.to_owned(), chosen_by, time, was_interrupted: false, key });
+            turn.uses.push(SkillUse {
+                skill: skill.to_owned(),
+                chosen_by,
+                time,
+                has_words: !mention::without(&turn.prompt, skill).is_empty(),
+                was_interrupted: false,
+                key,
+            });
         }
     }
 
@@ -203,7 +217,9 @@ impl<'a> Recorder<'a> {
         }
         let listed = self.conversation.listing.iter().flat_map(|listing| listing.values());
         let read = listed.filter(|skill| skill.files.iter().any(|file| files.contains(file)));
-        let names: Vec<_> = read.map(|skill| skill.name.clone()).collect();
+        // An agent that is asked about a skill, as to edit it, reads the file without using the skill.
+        let used = read.filter(|skill| self.mention_of(&skill.name) != Some(Mention::Remark));
+        let names: Vec<_> = used.map(|skill| skill.name.clone()).collect();
         names.iter().for_each(|name| self.load(name));
         !names.is_empty()
     }
@@ -217,6 +233,18 @@ impl<'a> Recorder<'a> {
         }
     }
 
+    /// Records a shell command whose output comes in a later entry.
+    pub fn start_shell(&mut self, call: &str, run: &str) {
+        self.position.commands.insert(call.to_owned(), run.to_owned());
+    }
+
+    /// Records what a call has returned, if it is such a command.
+    pub fn end_shell(&mut self, call: &str, output: &str) {
+        if let Some(run) = self.position.commands.remove(call) {
+            self.shell(&run, output);
+        }
+    }
+
     pub fn shell(&mut self, run: &str, output: &str) {
         if !run.trim().is_empty() {
             self.add_to_reply(|| Planted::Shell { run: without_nul(run), output: without_nul(output) });
@@ -225,7 +253,19 @@ impl<'a> Recorder<'a> {
 
     pub fn answer(&mut self, text: &str) {
         if !text.trim().is_empty() {
+            self.end_with(Ending::Answer);
             self.add_to_reply(|| Planted::Assistant(without_nul(text.trim())));
+        }
+    }
+
+    /// Records that the agent has called any tool, and so has not finished.
+    pub fn call_tool(&mut self) {
+        self.end_with(Ending::ToolCall);
+    }
+
+    fn end_with(&mut self, ending: Ending) {
+        if let Some(turn) = self.conversation.turns.last_mut().filter(|turn| turn.ending != Ending::Interruption) {
+            turn.ending = ending;
         }
     }
 
@@ -237,7 +277,7 @@ impl<'a> Recorder<'a> {
 
     pub fn interrupt(&mut self) {
         let Some(turn) = self.conversation.turns.last_mut().filter(|_| !self.conversation.is_subagent) else { return };
-        turn.was_interrupted = true;
+        turn.ending = Ending::Interruption;
         for used in &mut turn.uses {
             used.was_interrupted |= self.position.time.duration_since(used.time) <= RIGHT_AFTER;
         }

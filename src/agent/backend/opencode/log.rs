@@ -85,6 +85,9 @@ fn read_prompt(parts: &[Value], recorder: &mut Recorder) {
 fn read_reply(part: &Value, time: Option<Timestamp>, recorder: &mut Recorder) {
     let state = &part["state"];
     recorder.enter(time, part["callID"].text());
+    if part["type"] == "tool" {
+        recorder.call_tool();
+    }
     match (part["type"].text(), part["tool"].text()) {
         ("text", _) => recorder.answer(part["text"].text()),
         ("tool", "skill") if state["status"] == "completed" => recorder.load(state["input"]["name"].text()),

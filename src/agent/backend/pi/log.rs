@@ -46,6 +46,7 @@ fn read_message(message: &Value, calls: &mut HashMap<String, Value>, recorder: &
             recorder.model(message["model"].text());
             recorder.answer(&text);
             for call in message["content"].items().iter().filter(|block| block["type"] == "toolCall") {
+                recorder.call_tool();
                 calls.insert(call["id"].text().to_owned(), call["arguments"].clone());
             }
             if message["stopReason"] == "aborted" {
