@@ -47,12 +47,13 @@ pub fn find(wanted: &str, skill: Option<&Skill>, events: &Events) -> Result<Conv
     };
     // A database holds many conversations, so the first reading keeps only enough to choose one.
     let (mut found, mut others) = (Vec::new(), Vec::new());
-    logs::read(files.clone(), &Query::default(), events, |conversation| {
+    let damage = logs::read(files.clone(), &Query::default(), events, |conversation| {
         let is_wanted = id.as_ref().is_none_or(|id| conversation.id.starts_with(id));
         if !conversation.is_subagent {
             (if is_wanted { &mut found } else { &mut others }).push(Choice::of(conversation, skill));
         }
     });
+    damage.iter().filter(|_| found.is_empty()).for_each(|damage| events.warn(damage));
     found.sort_by_key(|choice| (choice.id.clone(), Reverse(choice.time)));
     found.dedup_by_key(|choice| choice.id.clone());
     let choice = match &found[..] {

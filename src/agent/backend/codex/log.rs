@@ -11,7 +11,7 @@ use super::account;
 use crate::agent::backend::Fields;
 use crate::agent::backend::listing::{self, ListedSkill};
 use crate::agent::backend::log::{self, Chooser, Recorder};
-use crate::base::{Result, host};
+use crate::base::{Error, Result, host};
 use crate::input::skill::SKILL_FILE;
 
 const MARKS: [&str; 6] = [
@@ -36,9 +36,9 @@ pub fn read(file: &Path, recorder: &mut Recorder) -> Result<()> {
 
 #[derive(Default)]
 struct Reader {
-    /// The ids of the forks that are waiting for this file, which is their ancestor.
-    forks: Vec<String>,
-    /// The ordinal of the first line that the latest of those does not inherit.
+    /// The ids of the ancestors of a fork that are being read. This file is the last of them.
+    ancestors: Vec<String>,
+    /// The ordinal of the first line that the fork does not inherit.
     end: Option<u64>,
     has_begun: bool,
     /// The lines before this ordinal, or before this time, are a copy of another conversation.
@@ -71,16 +71,25 @@ impl Reader {
             line["timestamp"].time().filter(|_| is_older_fork).and_then(|time| time.checked_add(COPYING_TIME).ok());
         self.copy_ends = (meta["subagent_history_start_ordinal"].count(), copied);
 
-        // A fork only points at the lines that it inherits.
-        let base = &meta["history_base"];
-        if let Some(id) = base["thread_id"].as_str().filter(|id| !is_subagent && !self.forks.iter().any(|it| it == id))
-            && let Some(file) = files().into_iter().find(|file| host::file_name(file).contains(id))
-        {
-            let (forks, end) = ([&self.forks[..], &[id.to_owned()]].concat(), base["end_ordinal_exclusive"].as_u64());
-            recorder.inherit(|recorder| Self { forks, end, ..Self::default() }.read_file(&file, recorder))?;
-        }
+        let inherited = if is_subagent { Ok(()) } else { self.read_ancestor(&meta["history_base"], recorder) };
         recorder.commit(meta["git"]["commit_hash"].as_str());
-        Ok(())
+        inherited
+    }
+
+    /// Reads the lines that a fork inherits. Its own log only points at them.
+    fn read_ancestor(&self, base: &Value, recorder: &mut Recorder) -> Result<()> {
+        let Some(id) = base["thread_id"].as_str().filter(|id| !self.ancestors.iter().any(|it| it == id)) else {
+            return Ok(());
+        };
+        let file = files().into_iter().find(|file| host::file_name(file).contains(id)).ok_or_else(|| {
+            Error::environment(format!(
+                "the codex conversation {} is a fork of {id}, whose log is gone",
+                recorder.conversation.id
+            ))
+        })?;
+        let (ancestors, end) =
+            ([&self.ancestors[..], &[id.to_owned()]].concat(), base["end_ordinal_exclusive"].as_u64());
+        recorder.inherit(|recorder| Self { ancestors, end, ..Self::default() }.read_file(&file, recorder))
     }
 
     fn read(&mut self, line: &Value, recorder: &mut Recorder) {

@@ -14,7 +14,7 @@ const MARKS: [&str; 5] =
 
 pub fn files() -> Vec<PathBuf> {
     let mut files = log::files_in(&account::folder().join("session-state"), 2);
-    files.retain(|file| file.ends_with("events.jsonl"));
+    files.retain(|file| file.ends_with("events.jsonl") || file.is_dir());
     files
 }
 

@@ -13,9 +13,10 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 use jiff::Timestamp;
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 use super::listing::ListedSkill;
+use crate::base::host;
 use crate::base::transcript::Planted;
 pub(super) use database::{read_sessions, text_in};
 pub(super) use lines::read_lines;
@@ -138,11 +139,15 @@ impl Conversation {
     }
 }
 
-/// The files of JSON lines in `folder`, down to `depth` levels below it.
+/// The files of JSON lines in `folder`, down to `depth` levels below it. A compressed file and a folder that cannot be
+/// listed are among them, so that the user is told that they were not read.
 pub(super) fn files_in(folder: &Path, depth: usize) -> Vec<PathBuf> {
-    let paths = WalkDir::new(folder).follow_links(true).max_depth(depth).into_iter().flatten();
-    let paths = paths.filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path);
-    paths.filter(|path| path.extension().is_some_and(|extension| extension == "jsonl")).collect()
+    let log = |entry: Result<DirEntry, walkdir::Error>| match entry {
+        Ok(entry) => (entry.file_type().is_file() && host::has_extension(entry.path(), &["jsonl", "zst"]))
+            .then(|| entry.into_path()),
+        Err(error) => error.path().filter(|path| path.is_dir() && error.loop_ancestor().is_none()).map(Path::to_owned),
+    };
+    WalkDir::new(folder).follow_links(true).max_depth(depth).into_iter().filter_map(log).collect()
 }
 
 /// The commit that comes first under "Recent commits:" in a system prompt.

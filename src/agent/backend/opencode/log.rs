@@ -12,9 +12,9 @@ use crate::base::{Result, host};
 
 const SESSIONS: (&str, &str) = ("id, parent_id, directory", "session");
 const MESSAGES: &str = "
-    SELECT id, time_created, data ->> 'role' AS role, data ->> 'modelID' AS model, data ->> '$.error.name' AS error,
-        data ->> '$.time.completed' AS ended
-    FROM message WHERE session_id = ?1 AND json_valid(data) ORDER BY time_created, id";
+    SELECT id, time_created, json ->> 'role' AS role, json ->> 'modelID' AS model, json ->> '$.error.name' AS error,
+        json ->> '$.time.completed' AS ended
+    FROM (SELECT *, iif(json_valid(data), data) AS json FROM message WHERE session_id = ?1) ORDER BY time_created, id";
 /// Unless `?2` is true, this gives only the parts that may be a call of the tool for skills.
 const PARTS: &str = r#"SELECT data FROM part WHERE message_id = ?1 AND (?2 OR instr(data, '"skill"')) ORDER BY id"#;
 
@@ -39,6 +39,7 @@ fn read_session(database: &Connection, session: &Row, recorder: &mut Recorder) -
     let (mut messages, mut parts) = (database.prepare(MESSAGES)?, database.prepare(PARTS)?);
     let mut messages = messages.query([id])?;
     while let Some(message) = messages.next()? {
+        recorder.damaged += usize::from(text_in(message, "role").is_empty());
         let is_prompt = text_in(message, "role") == "user";
         let wanted = (text_in(message, "id"), is_prompt || recorder.needs_replies());
         let rows = parts.query_map(wanted, |part| Ok(serde_json::from_str::<Value>(text_in(part, "data"))))?;
