@@ -40,7 +40,10 @@ impl InstalledSkill {
         let source = skill::completed(Source::read(&file).ok()?, &host::file_name(&folder), problems);
         let front = FrontMatter::read(&source, None, problems)?;
         let prefix = prefix.map(|plugin| format!("{plugin}:")).unwrap_or_default();
-        let changes = [file.metadata(), folder.symlink_metadata()].into_iter().flatten().map(|it| it.ctime());
+        let changes = [file.metadata(), folder.symlink_metadata()]
+            .into_iter()
+            .flatten()
+            .map(|it| (it.ctime(), it.ctime_nsec() as i32));
         Some(Self {
             name: format!("{prefix}{}", front.name.value),
             alias: format!("{prefix}{}", host::file_name(&folder)),
@@ -48,7 +51,7 @@ impl InstalledSkill {
             project: project.map(Path::to_owned),
             is_for_users_only: front.is_for_users_only(),
             is_conditional: front.keys.get("paths").is_some(),
-            changed: Timestamp::from_second(changes.max()? + 1).ok()?,
+            changed: changes.max().and_then(|(seconds, nanoseconds)| Timestamp::new(seconds, nanoseconds).ok())?,
             digest: digest::of(&source.text),
             folder,
         })

@@ -57,6 +57,15 @@ impl Args {
         (self.model.is_empty() || !named.is_empty()).then(|| Source { backend, files: files(), models })
     }
 
+    /// What narrows the conversations, as the user would type it.
+    fn filters(&self) -> Vec<String> {
+        let since = self
+            .since
+            .map(|since| format!("--since {}", since.strftime("%FT%TZ").to_string().trim_end_matches("T00:00:00Z")));
+        let engines = self.model.iter().map(|engine| format!("-m {engine}"));
+        self.path.iter().map(|path| host::typed(path)).chain(since).chain(engines).collect()
+    }
+
     pub fn execute(self) -> Result<Status> {
         let (sources, project) = match &self.path {
             Some(file) if file.is_file() => {
@@ -70,7 +79,8 @@ impl Args {
         };
         let progress = Progress::default();
         let query = Query { since: self.since, project, ..Query::default() };
-        let survey = usage::survey(sources, &query, &progress.events());
+        let survey =
+            usage::survey(sources, &query, self.path.as_deref().filter(|path| path.is_file()), &progress.events());
         drop(progress);
         // A project may have been deleted since its conversations.
         if let Some(folder) = query.project.filter(|_| survey.conversations == 0) {
@@ -83,6 +93,6 @@ impl Args {
             }
         }
         let depth = if self.verbose { Depth::Verbose } else { Depth::Summary };
-        self.format.print(&survey, || view::usage::document(&survey, depth)).map(|()| Status::Done)
+        self.format.print(&survey, || view::usage::document(&survey, &self.filters(), depth)).map(|()| Status::Done)
     }
 }

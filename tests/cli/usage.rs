@@ -44,7 +44,7 @@ fn one_screen_gives_the_counts_and_then_the_findings() {
     first.invoke("knots", "a bowline").invoke("init", "").save(&mut project);
     project.log("b", "2026-03-09").prompt("Low water?").list(&listing).load("tides").interrupt().save(&mut project);
     insta::assert_snapshot!(project.caliper("usage").exits(0).both());
-    project.caliper("usage -v").prints("loop*").prints("caliper init ~/.claude/skills/ties --draft");
+    project.caliper("usage -v").prints("loop*");
 
     // Each command works as it is printed, also once the spec's usual name is taken.
     for _ in 0..2 {
@@ -99,6 +99,7 @@ fn the_flags_narrow_the_conversations() {
     for flags in ["--since 2w", "-m sonnet", "-m codex"] {
         assert_eq!(project.usage(flags).json()["conversations"], 0, "{flags}");
     }
+    project.caliper("usage -m gpt-5").prints("No conversation in your logs fits `-m claude-code:gpt-5`");
     project.caliper("usage --since soon").exits(2).says("write a date such as");
     project.caliper("usage --since 3m").exits(2).says("3mo for months");
     project.caliper("usage nowhere").exits(1).says("does not exist");
@@ -114,6 +115,11 @@ fn what_no_log_records_is_unknown() {
     project.caliper("usage").exits(0).prints("No conversation was found").prints("tides").never_says("never");
     project.log("a", "2026-03-01").prompt("High water?").load("tides").save(&mut project);
     assert_eq!(project.usage("").counts("tides"), json!([null, 1, 0, 0]));
+    // A skill has had no chance in a conversation that was held before it was installed.
+    project.log("a", "2020-03-01").prompt("High water?").load("tides").save(&mut project);
+    assert_eq!(project.usage("").findings(), json!([]));
+    project.log("a", "2999-03-01").prompt("High water?").load("tides").save(&mut project);
+    assert_eq!(project.usage("").findings(), json!([["never_used", ["knots"]], ["never_used", ["stars"]]]));
     project.log("b", "2026-03-02").prompt("Hi").list(&LISTING).save(&mut project);
     project.caliper("usage").prints("tides 1+ 1 0");
 }
@@ -140,8 +146,10 @@ fn a_damaged_log_is_named_and_the_rest_is_counted() {
 #[test]
 fn a_database_that_is_in_use_is_read_whole_and_left_as_it_is() {
     let mut project = Project::bare();
-    let file =
-        project.write("../home/.local/share/opencode/a ?#%.txt", "").path("../home/.local/share/opencode/opencode.db");
+    let file = project
+        .write("../home/a ?#%/opencode/other", "")
+        .env("XDG_DATA_HOME", "../home/a ?#%")
+        .path("../home/a ?#%/opencode/opencode.db");
     let database = rusqlite::Connection::open(&file).unwrap();
     let load =
         json!({ "type": "tool", "tool": "skill", "state": { "status": "completed", "input": { "name": "tides" } } });
@@ -150,7 +158,7 @@ fn a_database_that_is_in_use_is_read_whole_and_left_as_it_is() {
             r#"PRAGMA journal_mode = WAL; PRAGMA locking_mode = EXCLUSIVE;
             CREATE TABLE session (id, parent_id, directory); CREATE TABLE part (id, message_id, data);
             CREATE TABLE message (id, session_id, time_created, data); INSERT INTO session VALUES ('s', NULL, '/p');
-            INSERT INTO message VALUES ('a', 's', 1, '{{"role":"user"}}'), ('b', 's', 2, '{{"role":"assistant"}}');
+            INSERT INTO message VALUES ('a', 's', 1, '{{"role":"user"}}'), ('b', 's', 2, '{{"role":"assist');
             INSERT INTO part VALUES ('c', 'a', '{{"type":"text","text":"High water?"}}'), ('d', 'b', '{load}');"#
         ))
         .unwrap();
@@ -160,7 +168,10 @@ fn a_database_that_is_in_use_is_read_whole_and_left_as_it_is() {
     // At first the writer holds its lock, and all that it has written is in the write-ahead log.
     for _ in 0..2 {
         let before = fingerprint(&project);
-        assert_eq!(project.usage("").counts("tides"), json!([null, 1, 0, 0]));
+        assert_eq!(
+            project.usage("").prints("opencode.db has 1 line that cannot").counts("tides"),
+            json!([null, 1, 0, 0])
+        );
         assert_eq!(fingerprint(&project), before);
         drop(writer.take());
     }
@@ -207,4 +218,14 @@ fn a_skill_is_one_row_under_either_of_its_names_and_its_name_stays_text() {
         (json!([1, 1, 0, 0]), json!(null))
     );
     project.caliper("usage").never_says("\u{1b}");
+}
+
+#[test]
+fn a_finding_names_only_a_command_that_can_work() {
+    let mut project = with_skills();
+    let log = project.log("a", "2020-01-01").invoke("knots", "").list(&LISTING).prompt("High water?").load("tides");
+    let file = log.interrupt().save(&mut project).file();
+    project.sh(&format!("mv {file} sent.jsonl; touch tides.history.yaml"));
+    let ran = project.caliper("usage sent.jsonl").prints("knots --draft");
+    ran.prints("tides --from-log sent.jsonl --turn 2 -o tides-2.eval.yaml");
 }

@@ -10,9 +10,10 @@ use crate::workflow::usage::{AgentSummary, Finding, Kind, SkillUsage, Survey};
 /// A summary names no more skills than this in one sentence.
 const MOST_NAMES: usize = 6;
 
-pub fn document(survey: &Survey, depth: Depth) -> Document {
-    let mut document = Document::new("Skill usage", &[]);
-    document.answer = Some(answer(survey));
+/// `filters` are the arguments that have narrowed the conversations.
+pub fn document(survey: &Survey, filters: &[String], depth: Depth) -> Document {
+    let mut document = Document::new("Skill usage", filters);
+    document.answer = Some(answer(survey, filters));
     let coverage = |agent: &AgentSummary| {
         let [from, to] = [agent.from, agent.to].map(text::date);
         let period = if from == to { format!("on {from}") } else { format!("from {from} to {to}") };
@@ -25,10 +26,10 @@ pub fn document(survey: &Survey, depth: Depth) -> Document {
 
     let mut items = Vec::new();
     for same_kind in survey.findings.chunk_by(|one, other| one.kind == other.kind) {
-        if depth == Depth::Summary {
-            items.push(item(same_kind, survey));
+        if depth == Depth::Summary || same_kind[0].kind == Kind::NeverUsed {
+            items.push(item(same_kind, survey, depth));
         } else {
-            items.extend(same_kind.chunks(1).map(|one| item(one, survey)));
+            items.extend(same_kind.chunks(1).map(|one| item(one, survey, depth)));
         }
     }
     if !items.is_empty() {
@@ -39,11 +40,13 @@ pub fn document(survey: &Survey, depth: Depth) -> Document {
     document
 }
 
-fn answer(survey: &Survey) -> Answer {
+fn answer(survey: &Survey, filters: &[String]) -> Answer {
     let installed: Vec<_> = survey.skills.iter().filter(|skill| !skill.paths.is_empty()).collect();
     let used = installed.iter().filter(|skill| skill.uses() > 0).count();
     let chosen = installed.iter().filter(|skill| skill.figures.loaded > Some(0)).count();
-    if survey.conversations == 0 {
+    if survey.conversations == 0 && !filters.is_empty() {
+        return Answer::new(Tone::Warn, format!("No conversation in your logs fits `{}`.", filters.join(" ")));
+    } else if survey.conversations == 0 {
         let text = "No conversation was found, so it is unknown which skills are used. docs/usage.md says where caliper looks.";
         return Answer::new(Tone::Warn, text);
     } else if installed.is_empty() {
@@ -63,7 +66,7 @@ fn add_table(survey: &Survey, depth: Depth, document: &mut Document) {
         return;
     }
     let mut columns = vec![("Skill", Fit::Wraps)];
-    columns.extend(["Offered", "Chosen", "By name", "Interrupted", "Last used", "Tokens"].map(|it| (it, Fit::Number)));
+    columns.extend(["Offered", "Chosen", "By name", "Interrupted", "Last use", "Tokens"].map(|it| (it, Fit::Number)));
     document.add(Block::table(&columns, shown.iter().map(|skill| skill_row(skill))));
 
     let mut notes =
@@ -88,7 +91,7 @@ fn skill_row(skill: &SkillUsage) -> Vec<Cell> {
     };
     let counts = &skill.figures;
     let more = if counts.offered.is_some() && counts.offered_unknown > 0 { "+" } else { "" };
-    let unused = || if counts.loaded.is_some() { Tone::Dim.on("never") } else { figures::unknown() };
+    let unused = || if counts.loaded.is_some() { Tone::Dim.on("none") } else { figures::unknown() };
     row![
         Text::from(skill.name.as_str()) + Tone::Dim.on(if skill.paths.is_empty() { "*" } else { "" }),
         number(counts.offered) + more,
@@ -100,16 +103,19 @@ fn skill_row(skill: &SkillUsage) -> Vec<Cell> {
     ]
 }
 
-fn names<'a>(skills: impl IntoIterator<Item = &'a String>) -> String {
-    let skills: Vec<_> = skills.into_iter().collect();
-    let more = (skills.len() > MOST_NAMES).then(|| format!("{} more", skills.len() - MOST_NAMES));
-    text::list_with_and(skills.into_iter().take(MOST_NAMES).cloned().chain(more))
+fn name_some<'a>(skills: impl Iterator<Item = &'a String>, depth: Depth) -> String {
+    let (skills, most) = (Vec::from_iter(skills), if depth == Depth::Summary { MOST_NAMES } else { usize::MAX });
+    let more = (skills.len() > most).then(|| format!("{} more", skills.len() - most));
+    text::list_with_and(skills.into_iter().take(most).cloned().chain(more))
 }
 
 /// One item for `findings`, which are of one kind. It has the command of the first.
-fn item(findings: &[Finding], survey: &Survey) -> Item {
+fn item(findings: &[Finding], survey: &Survey, depth: Depth) -> Item {
     let first = &findings[0];
-    let (all, own) = (findings.iter().flat_map(|it| &it.skills), names(&first.skills));
+    let skills = || findings.iter().flat_map(|it| &it.skills);
+    let (all, own) = (name_some(skills(), depth), name_some(first.skills.iter(), depth));
+    let mut hiding = survey.findings.iter().filter(|it| matches!(it.kind, Kind::Hidden | Kind::NamesOnly));
+    let is_any_hidden = hiding.any(|it| skills().any(|name| it.skills.contains(name)));
     let agents = text::list_with_and(first.agents.iter().map(|agent| (*agent).to_owned()));
     let paths: Vec<_> = first.paths.iter().map(|path| host::typed(path)).collect();
     let more = match findings.len() {
@@ -118,22 +124,21 @@ fn item(findings: &[Finding], survey: &Survey) -> Item {
     };
     let (label, text) = match first.kind {
         Kind::NeverUsed => {
-            let unused = survey.skills.iter().filter(|skill| all.clone().any(|name| *name == skill.name));
-            let tokens = numbers::tokens(unused.filter_map(|skill| skill.tokens).sum::<usize>() as u64);
-            let cost = format!("That is up to ~{tokens} tokens in every request");
-            ("Never used", format!("{}. {cost}. Remove what you do not need, and test the rest.", names(all)))
+            let unused = survey.skills.iter().filter(|skill| skills().any(|name| *name == skill.name));
+            let cost = match unused.filter_map(|skill| skill.tokens).sum::<usize>() {
+                0 => String::new(),
+                tokens => format!(" That is up to ~{} tokens in every request.", numbers::tokens(tokens as u64)),
+            };
+            let hidden = if is_any_hidden { " A hidden description may be the cause." } else { "" };
+            ("Never used in these conversations", format!("{all}.{cost}{hidden} Test those that you want to keep."))
         }
         Kind::OnlyInvoked => {
-            let mut hidden = survey.findings.iter().filter(|it| matches!(it.kind, Kind::Hidden | Kind::NamesOnly));
-            let is_hidden = hidden.any(|it| all.clone().any(|name| it.skills.contains(name)));
-            let cause = if is_hidden { "the description, or at a listing that hides it" } else { "the description" };
-            (
-                "Only ever invoked by name",
-                format!("{}. That points at {cause}. Test it on your own prompts.", names(all)),
-            )
+            let cause =
+                if is_any_hidden { "the description, or at a listing that hides it" } else { "the description" };
+            ("Only ever invoked by name", format!("{all}. That points at {cause}."))
         }
         Kind::Interrupted => {
-            ("Interrupted right after loading", format!("{}. Make a test of the latest such turn.", names(all)))
+            ("Interrupted right after loading", format!("{all}. Make a test of the latest such turn."))
         }
         Kind::Hidden => {
             ("Hidden by the listing budget", format!("{agents} cuts or drops the description of {own}.{more}"))

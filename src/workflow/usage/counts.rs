@@ -28,6 +28,8 @@ pub struct SkillCounts {
     pub loaded: u64,
     pub invoked: u64,
     pub interrupted: u64,
+    /// Whether any prompt for which it was used has more than its name.
+    pub has_prompts: bool,
     pub last_use: Option<Moment>,
     pub last_interruption: Option<Moment>,
     /// Its entry in the latest listing that has it, with the time at which that conversation began.
@@ -38,6 +40,8 @@ pub struct SkillCounts {
 pub struct FolderCounts {
     /// The number of conversations whose logs do not say which skills were offered.
     pub without_listing: u64,
+    /// When the latest of those had its last prompt.
+    pub last_without_listing: Option<Timestamp>,
     /// When the latest of the others began.
     pub last_listing: Option<Timestamp>,
 }
@@ -61,7 +65,11 @@ impl Counts {
         self.conversations += 1;
         self.period = Some(self.period.map_or([start, end], |[first, last]| [first.min(start), last.max(end)]));
         let folder = self.folders.entry(conversation.folder).or_default();
-        let Some(listing) = conversation.listing else { return folder.without_listing += 1 };
+        let Some(listing) = conversation.listing else {
+            folder.without_listing += 1;
+            folder.last_without_listing = folder.last_without_listing.max(Some(end));
+            return;
+        };
         folder.last_listing = folder.last_listing.max(Some(start));
         for (name, entry) in listing {
             let skill = self.skills.entry(name).or_default();
@@ -82,6 +90,7 @@ impl Counts {
                     skill.last_interruption = skill.last_interruption.take().max(moment.clone());
                 }
                 skill.last_use = skill.last_use.take().max(moment);
+                skill.has_prompts |= used.has_words && used.chosen_by != Chooser::Subagent;
                 if self.seen_uses.insert(used.key) {
                     *(if used.chosen_by == Chooser::User { &mut skill.invoked } else { &mut skill.loaded }) += 1;
                     skill.interrupted += u64::from(used.was_interrupted);
@@ -98,6 +107,7 @@ impl SkillCounts {
         self.loaded += other.loaded;
         self.invoked += other.invoked;
         self.interrupted += other.interrupted;
+        self.has_prompts |= other.has_prompts;
         self.last_use = self.last_use.take().max(other.last_use);
         self.last_interruption = self.last_interruption.take().max(other.last_interruption);
         self.last_entry = self.last_entry.take().or(other.last_entry);

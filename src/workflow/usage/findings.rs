@@ -10,7 +10,7 @@ use super::{AgentData, SkillUsage};
 use crate::agent::inventory::InstalledSkill;
 use crate::base::diagnostic::Problems;
 use crate::base::{host, text};
-use crate::input::skill::{SKILL_FILE, Skill, UNDECLARED, rivals};
+use crate::input::skill::{HISTORY_ENDING, SKILL_FILE, Skill, UNDECLARED, rivals};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -43,8 +43,9 @@ pub struct Finding {
     pub command: String,
 }
 
-pub(super) fn find(skills: &[SkillUsage], agents: &[&AgentData]) -> Vec<Finding> {
-    let mut findings: Vec<_> = skills.iter().flat_map(|skill| of_use(skill, agents)).collect();
+/// `log` is the one file that was read, if it may be somewhere that no id leads to.
+pub(super) fn find(skills: &[SkillUsage], agents: &[&AgentData], log: Option<&Path>) -> Vec<Finding> {
+    let mut findings: Vec<_> = skills.iter().flat_map(|skill| of_use(skill, agents, log)).collect();
     for agent in agents {
         for found in of_listing(agent).into_iter().chain(clashes(agent)).chain(similar(agent, skills)) {
             match findings
@@ -60,28 +61,37 @@ pub(super) fn find(skills: &[SkillUsage], agents: &[&AgentData]) -> Vec<Finding>
     findings
 }
 
-fn of_use(skill: &SkillUsage, agents: &[&AgentData]) -> Vec<Finding> {
+fn of_use(skill: &SkillUsage, agents: &[&AgentData], log: Option<&Path>) -> Vec<Finding> {
     let (name, figures) = (&skill.name, &skill.figures);
     let Some(folder) = skill.paths.first() else { return Vec::new() };
-    let finding = |kind, flags: &str| Finding {
+    let finding = |kind, command| Finding {
         kind,
         skills: vec![name.clone()],
         agents: Vec::new(),
         paths: vec![folder.clone()],
-        command: init_command(folder, name, flags),
+        command,
     };
-    let mut copies = agents.iter().flat_map(|agent| agent.copies_of(name).map(move |copy| (agent, copy)));
-    let is_for_users_only = copies.any(|(agent, copy)| copy.folder == *folder && is_kept_from_model(agent, copy));
-    let had_a_chance = figures.offered > Some(0) || figures.offered_unknown > 0 || is_for_users_only;
     let mut findings = Vec::new();
-    if figures.loaded == Some(0) && figures.invoked == Some(0) && had_a_chance {
-        findings.push(finding(Kind::NeverUsed, "--draft"));
-    } else if figures.loaded == Some(0) && had_a_chance && !is_for_users_only {
-        findings.push(finding(Kind::OnlyInvoked, "--from-logs"));
+    if figures.loaded == Some(0) {
+        let mut copies = agents.iter().flat_map(|agent| agent.copies_of(name).map(move |copy| (agent, copy)));
+        let is_for_users_only =
+            copies.clone().any(|(agent, copy)| copy.folder == *folder && is_kept_from_model(agent, copy));
+        // Where no listing can show that the agent had the skill, it must have been installed by then.
+        let was_there = |(agent, copy): (&&AgentData, &InstalledSkill)| {
+            agent.folders_with(copy).any(|it| {
+                it.last_without_listing.max(it.last_listing.filter(|_| is_for_users_only)) >= Some(copy.changed)
+            })
+        };
+        if figures.invoked == Some(0) && (figures.offered > Some(0) || copies.any(was_there)) {
+            findings.push(finding(Kind::NeverUsed, test_command(skill)));
+        } else if figures.invoked > Some(0) && figures.offered != Some(0) && !is_for_users_only {
+            findings.push(finding(Kind::OnlyInvoked, test_command(skill)));
+        }
     }
     if let Some((moment, turn)) = skill.last_interruption.as_ref().and_then(|moment| Some((moment, moment.turn?))) {
-        let flags = format!("--from-log {} --turn {turn}", text::shell_word(&moment.conversation));
-        findings.push(finding(Kind::Interrupted, &flags));
+        let conversation = log.map_or_else(|| text::shell_word(&moment.conversation).into_owned(), host::typed);
+        findings
+            .push(finding(Kind::Interrupted, init_command(skill, &format!("--from-log {conversation} --turn {turn}"))));
     }
     findings
 }
@@ -100,8 +110,7 @@ fn of_listing(agent: &AgentData) -> Vec<Finding> {
     let first_copies =
         agent.installed.iter().filter(|it| agent.copies_of(&it.name).take(1).all(|first| first.folder == it.folder));
     for skill in first_copies {
-        let folders = agent.counts.folders.iter().filter(|(folder, _)| skill.is_available_in(folder));
-        let latest = folders.filter_map(|(_, counts)| counts.last_listing).max();
+        let latest = agent.folders_with(skill).filter_map(|counts| counts.last_listing).max();
         let entry = agent.counts.skills.get(&skill.name).and_then(|counts| counts.last_entry.as_ref());
         if entry.map(|(time, _)| *time) < latest && Some(skill.changed) <= latest {
             left_out.extend((!skill.is_conditional && !is_kept_from_model(agent, skill)).then_some(skill));
@@ -117,7 +126,7 @@ fn of_listing(agent: &AgentData) -> Vec<Finding> {
             skills: skills.iter().map(|skill| skill.name.clone()).collect(),
             agents: vec![agent.name()],
             paths: skills.iter().map(|skill| skill.folder.clone()).collect(),
-            command: format!("caliper doctor {} -m {}", roots[0], agent.name()),
+            command: format!("caliper doctor {} -m {}", Vec::from_iter(roots).join(" "), agent.name()),
         })
     };
     // An agent whose budget has run out still describes some skill, if only one of its own.
@@ -176,10 +185,9 @@ fn similar(agent: &AgentData, usage: &[SkillUsage]) -> Vec<Finding> {
         }
         // The skills come in the order of their use, so this is the one with more real prompts to test it on.
         let Some(tested) = usage.iter().find(|skill| names.contains(&skill.name)) else { continue };
-        let flags = if tested.uses() > 0 { "--from-logs" } else { "--draft" };
         findings.push(Finding {
             kind: Kind::SimilarDescription,
-            command: init_command(&tested.paths[0], &tested.name, flags),
+            command: test_command(tested),
             skills: names,
             agents: vec![agent.name()],
             paths: pair.map(|skill| skill.folder.clone()).to_vec(),
@@ -188,13 +196,20 @@ fn similar(agent: &AgentData, usage: &[SkillUsage]) -> Vec<Finding> {
     findings
 }
 
+/// The command that makes probes for an installed skill, of the user's own prompts if there are any.
+fn test_command(skill: &SkillUsage) -> String {
+    init_command(skill, if skill.has_prompts { "--from-logs" } else { "--draft" })
+}
+
 /// `caliper init` with `flags`, and with another name for the spec if the usual one is taken.
-fn init_command(folder: &Path, name: &str, flags: &str) -> String {
-    let name = name.rsplit(':').next().unwrap_or(name);
-    let mut command = format!("caliper init {} {flags}", host::typed(folder));
-    if Path::new(&format!("{name}.eval.yaml")).exists() {
-        let free = (2..).map(|number| format!("{name}-{number}.eval.yaml")).find(|file| !Path::new(file).exists());
-        command += &format!(" -o {}", text::shell_word(&free.unwrap_or_default()));
+fn init_command(skill: &SkillUsage, flags: &str) -> String {
+    let name = skill.name.rsplit(':').next().unwrap_or(&skill.name);
+    let is_free =
+        |stem: &str| [".eval.yaml", HISTORY_ENDING].iter().all(|end| !Path::new(&format!("{stem}{end}")).exists());
+    let mut command = format!("caliper init {} {flags}", host::typed(&skill.paths[0]));
+    if !is_free(name) {
+        let stem = (2..).map(|number| format!("{name}-{number}")).find(|stem| is_free(stem)).unwrap_or_default();
+        command += &format!(" -o {}", text::shell_word(&format!("{stem}.eval.yaml")));
     }
     command
 }

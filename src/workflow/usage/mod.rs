@@ -17,7 +17,7 @@ use crate::agent::inventory::{self, InstalledSkill};
 use crate::agent::logs::{self, LogFile};
 use crate::base::events::Events;
 use crate::base::host;
-use counts::Counts;
+use counts::{Counts, FolderCounts};
 pub use findings::{Finding, Kind};
 pub use skill::SkillUsage;
 
@@ -76,8 +76,13 @@ impl AgentData {
         self.backend.facts().name
     }
 
-    fn copies_of<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a InstalledSkill> {
+    fn copies_of<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a InstalledSkill> + Clone {
         self.installed.iter().filter(move |skill| skill.name == name)
+    }
+
+    /// The counts of the folders in which the agent has `skill`.
+    fn folders_with<'a>(&'a self, skill: &'a InstalledSkill) -> impl Iterator<Item = &'a FolderCounts> {
+        self.counts.folders.iter().filter(|(folder, _)| skill.is_available_in(folder)).map(|(_, counts)| counts)
     }
 
     fn summary(&self) -> Option<AgentSummary> {
@@ -86,7 +91,8 @@ impl AgentData {
     }
 }
 
-pub fn survey(sources: Vec<Source>, query: &Query, events: &Events) -> Survey {
+/// `log` is the one file that `sources` have, if the user has named one.
+pub fn survey(sources: Vec<Source>, query: &Query, log: Option<&Path>, events: &Events) -> Survey {
     let backends: Vec<_> = sources.iter().map(|source| source.backend).collect();
     let (mut counts, mut warnings) = (BTreeMap::<_, Counts>::new(), Vec::new());
     // The agents that need the same query are read together, so that all the cores are busy.
@@ -111,7 +117,11 @@ pub fn survey(sources: Vec<Source>, query: &Query, events: &Events) -> Survey {
     let is_chosen = agents.len() < backend::ALL.len();
     let is_used =
         |agent: &&AgentData| is_chosen || agent.counts.conversations > 0 || agent.backend.skill_places().home.is_dir();
-    let findings = findings::find(&skills, &agents.iter().filter(is_used).collect::<Vec<_>>());
+    let findings = findings::find(
+        &skills,
+        &agents.iter().filter(is_used).collect::<Vec<_>>(),
+        log.filter(|file| host::has_extension(file, &["jsonl"])),
+    );
     let agents: Vec<_> = agents.iter().filter_map(AgentData::summary).collect();
     Survey {
         conversations: agents.iter().map(|agent| agent.conversations).sum(),

@@ -41,6 +41,9 @@ pub struct SkillUsage {
     pub agents: IndexMap<&'static str, Figures>,
     #[serde(skip)]
     pub last_interruption: Option<Moment>,
+    /// Whether `init --from-logs` would find a prompt for it.
+    #[serde(skip)]
+    pub has_prompts: bool,
 }
 
 impl Figures {
@@ -94,6 +97,7 @@ impl SkillUsage {
             tokens: in_use.filter_map(|agent| entry_size(name, agent)).max().map(text::tokens),
             paths: holders.iter().flat_map(|agent| agent.copies_of(name)).map(|copy| copy.folder.clone()).collect(),
             last_interruption: logged().filter_map(|counts| counts.last_interruption.clone()).max(),
+            has_prompts: logged().any(|counts| counts.has_prompts),
             agents: by_agent,
             last_conversation: last_use.map(|moment| moment.conversation),
         }
