@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use rusqlite::{Connection, Row};
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::agent::backend::Fields;
@@ -11,15 +12,23 @@ use crate::agent::backend::log::{self, Recorder, text_in};
 use crate::base::{Result, host};
 
 const SESSIONS: (&str, &str) = ("id, parent_id, directory", "session");
-const MESSAGES: &str = "
-    SELECT id, time_created, json ->> 'role' AS role, json ->> 'modelID' AS model, json ->> '$.error.name' AS error,
-        json ->> '$.time.completed' AS ended
-    FROM (SELECT *, iif(json_valid(data), data) AS json FROM message WHERE session_id = ?1) ORDER BY time_created, id";
+const MESSAGES: &str = "SELECT id, time_created, data FROM message WHERE session_id = ?1 ORDER BY time_created, id";
 /// Unless `?2` is true, this gives only the parts that may be a call of the tool for skills.
 const PARTS: &str = r#"SELECT data FROM part WHERE message_id = ?1 AND (?2 OR instr(data, '"skill"')) ORDER BY id"#;
 
 /// What stands after a skill's body when the user invokes it. The next line is a remark, and then come the arguments.
 const FOLDER_OF_SKILL: &str = "\nBase directory for this skill: ";
+
+/// The fields of a message that matter. The others include the diff of a whole turn.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Message {
+    role: String,
+    #[serde(rename = "modelID")]
+    model: Value,
+    error: Value,
+    time: Value,
+}
 
 pub fn files() -> Vec<PathBuf> {
     let file = host::folder("XDG_DATA_HOME", ".local/share").join("opencode/opencode.db");
@@ -38,12 +47,15 @@ fn read_session(database: &Connection, session: &Row, recorder: &mut Recorder) -
     }
     let (mut messages, mut parts) = (database.prepare(MESSAGES)?, database.prepare(PARTS)?);
     let mut messages = messages.query([id])?;
-    while let Some(message) = messages.next()? {
-        recorder.damaged += usize::from(text_in(message, "role").is_empty());
-        let is_prompt = text_in(message, "role") == "user";
-        let wanted = (text_in(message, "id"), is_prompt || recorder.needs_replies());
+    while let Some(row) = messages.next()? {
+        let Ok(message) = serde_json::from_str::<Message>(text_in(row, "data")) else {
+            recorder.damaged += 1;
+            continue;
+        };
+        let is_prompt = message.role == "user";
+        let wanted = (text_in(row, "id"), is_prompt || recorder.needs_replies());
         let rows = parts.query_map(wanted, |part| Ok(serde_json::from_str::<Value>(text_in(part, "data"))))?;
-        let (mut read, time) = (Vec::new(), Timestamp::from_millisecond(message.get("time_created")?).ok());
+        let (mut read, time) = (Vec::new(), Timestamp::from_millisecond(row.get("time_created")?).ok());
         for part in rows {
             part?.map_or_else(|_| recorder.damaged += 1, |part| read.push(part));
         }
@@ -52,14 +64,12 @@ fn read_session(database: &Connection, session: &Row, recorder: &mut Recorder) -
         if is_prompt {
             read_prompt(&read, recorder);
         } else {
-            recorder.model(text_in(message, "model"));
+            recorder.model(message.model.text());
             read.iter().for_each(|part| read_reply(part, time, recorder));
         }
-        if text_in(message, "error") == "MessageAbortedError" {
-            recorder.enter(
-                message.get::<_, Option<i64>>("ended")?.and_then(|end| Timestamp::from_millisecond(end).ok()),
-                "",
-            );
+        if message.error["name"] == "MessageAbortedError" {
+            recorder
+                .enter(message.time["completed"].as_i64().and_then(|end| Timestamp::from_millisecond(end).ok()), "");
             recorder.interrupt();
         }
     }
