@@ -110,7 +110,8 @@ impl State {
             Event::Warning(_) | Event::Note(_) => {}
         }
         if let Some(bar) = self.bar.as_ref().filter(|bar| !bar.is_hidden()) {
-            let running = text::list(self.running.iter().map(|(label, reached)| format!("{label}{reached}")));
+            let running: Vec<_> = self.running.iter().map(|(label, reached)| format!("{label}{reached}")).collect();
+            let running = running.join(", ");
             let running = terminal::paint(Tone::Dim, &text::printable(&text::excerpt(&running, 200)));
             bar.set_message(format!("{}  {running}", self.spent).trim_start().to_owned());
         }
