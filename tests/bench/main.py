@@ -8,6 +8,7 @@ import commands
 import conversations
 import growth
 import load
+import logs
 import page
 import peer
 import price
@@ -29,6 +30,7 @@ MEASURES = {
     "conversations": conversations.long_conversations,
     "page": page.large_page,
     "workdirs": workdirs.large_repository,
+    "logs": logs.many_logs,
     "history": load.long_history,
 }
 
