@@ -32,7 +32,7 @@ impl LogFile {
             // A database's latest changes are in another file.
             !host::has_extension(path, &["jsonl"]) || modified.is_none() || modified >= since
         };
-        backend.log_files().into_iter().filter(is_recent).map(|path| Self { backend, path }).collect()
+        (backend.facts().logs.files)().into_iter().filter(is_recent).map(|path| Self { backend, path }).collect()
     }
 
     pub fn of_every_agent() -> Vec<Self> {
@@ -58,7 +58,7 @@ impl LogFile {
         let agent = self.backend.facts().name;
         let deliver = |conversation| deliver(Conversation { agent, file: self.path.clone(), ..conversation });
         let mut recorder = Recorder::new(query, &deliver, advance);
-        let outcome = self.backend.read_log(&self.path, &mut recorder);
+        let outcome = (self.backend.facts().logs.read)(&self.path, &mut recorder);
         recorder.finish();
         let damage = (recorder.damaged > 0).then(|| {
             format!("{} has {} that cannot be read", host::shown(&self.path), text::count(recorder.damaged, "line"))

@@ -44,7 +44,7 @@ pub use dialogue::{Dialogue, Heard, Image, Reply, Request};
 pub use engine::Engine;
 pub use fault::{Cause, Fault};
 use listing::{Doubt, ListedSkill};
-use log::Recorder;
+use log::LogFormat;
 pub use login::{Login, Route};
 pub use places::{SkillPlaces, SkillRoot};
 pub use question::{Cli, CliQuestion, ManagedPolicy};
@@ -114,6 +114,7 @@ pub struct Facts {
     pub streams: bool,
     /// Whether it says at start-up which skills it found. If not, caliper looks before a run.
     pub announces_skills: bool,
+    pub logs: LogFormat,
 }
 
 impl Facts {
@@ -185,12 +186,6 @@ pub trait Backend: Sync {
     fn own_setup(&self) -> Result<OwnSetup>;
 
     fn skill_places(&self) -> SkillPlaces;
-
-    /// The files in which the CLI has logged the user's own conversations.
-    fn log_files(&self) -> Vec<PathBuf>;
-
-    /// Tells `recorder` what happened in one such file. It skips the kinds of entry that it does not know.
-    fn read_log(&self, file: &Path, recorder: &mut Recorder) -> Result<()>;
 
     /// Writes the configuration for one conversation into `workspace`.
     fn open(&self, launch: &Launch, workspace: &mut Workspace) -> Result<Opened>;

@@ -7,8 +7,10 @@ use serde_json::Value;
 use super::account;
 use crate::agent::backend::Fields;
 use crate::agent::backend::listing::{self, ListedSkill};
-use crate::agent::backend::log::{self, Recorder};
+use crate::agent::backend::log::{self, LogFormat, Recorder};
 use crate::base::{Result, transcript};
+
+pub const FORMAT: LogFormat = LogFormat { files, read };
 
 const MARKS: [&str; 3] = ["\"user\"", "\"skill_listing\"", "\"queued_command\""];
 
@@ -16,12 +18,12 @@ const MARKS: [&str; 3] = ["\"user\"", "\"skill_listing\"", "\"queued_command\""]
 const OWN_MESSAGES: [&str; 6] =
     ["<command-name>", "<local-command-", "<bash-", "<task-notification>", "<system-reminder>", "<ide_"];
 
-pub fn files() -> Vec<PathBuf> {
+fn files() -> Vec<PathBuf> {
     // A subagent's file is two folders below its parent's, or four if it is part of a workflow.
     log::files_in(&account::folder().join("projects"), 6)
 }
 
-pub fn read(file: &Path, recorder: &mut Recorder) -> Result<()> {
+fn read(file: &Path, recorder: &mut Recorder) -> Result<()> {
     let mut follows_caveat = false;
     log::read_lines(file, &MARKS, recorder, |line, recorder| {
         let Some(id) = line["uuid"].as_str() else { return };

@@ -11,7 +11,6 @@ mod rewind;
 mod stream;
 mod task;
 
-use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -20,8 +19,8 @@ use uuid::Uuid;
 use super::listing::{self, Doubt, ListedSkill};
 use super::login::SCRIPTED_KEY;
 use super::{
-    Action, Backend, Cli, Facts, GRADER_PROMPT, Launch, Login, ManagedPolicy, Opened, OwnSetup, Recorder, Role,
-    SkillPlaces, json_lines, variables, words,
+    Action, Backend, Cli, Facts, GRADER_PROMPT, Launch, Login, ManagedPolicy, Opened, OwnSetup, Role, SkillPlaces,
+    json_lines, variables, words,
 };
 use crate::base::spend::Prices;
 use crate::base::transcript::Planted;
@@ -67,6 +66,7 @@ const FACTS: Facts = Facts {
     most_images: limits::IMAGES,
     streams: true,
     announces_skills: true,
+    logs: log::FORMAT,
 };
 
 /// The bundled skills that `disableBundledSkills` does not disable.
@@ -131,14 +131,6 @@ impl Backend for Claude {
 
     fn skill_places(&self) -> SkillPlaces {
         account::skill_places()
-    }
-
-    fn log_files(&self) -> Vec<PathBuf> {
-        log::files()
-    }
-
-    fn read_log(&self, file: &Path, recorder: &mut Recorder) -> Result<()> {
-        log::read(file, recorder)
     }
 
     fn open(&self, launch: &Launch, workspace: &mut Workspace) -> Result<Opened> {

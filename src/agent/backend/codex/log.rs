@@ -10,9 +10,11 @@ use serde_json::Value;
 use super::account;
 use crate::agent::backend::Fields;
 use crate::agent::backend::listing::{self, ListedSkill};
-use crate::agent::backend::log::{self, Chooser, Recorder};
+use crate::agent::backend::log::{self, Chooser, LogFormat, Recorder};
 use crate::base::{Error, Result, host};
 use crate::input::skill::SKILL_FILE;
+
+pub const FORMAT: LogFormat = LogFormat { files, read };
 
 const MARKS: [&str; 6] = [
     "\"session_meta\"",
@@ -26,11 +28,11 @@ const MARKS: [&str; 6] = [
 /// An older version starts a fork with a copy of the parent's lines. It gives them new times, all within this long.
 const COPYING_TIME: SignedDuration = SignedDuration::from_millis(250);
 
-pub fn files() -> Vec<PathBuf> {
+fn files() -> Vec<PathBuf> {
     ["sessions", "archived_sessions"].iter().flat_map(|name| log::files_in(&account::folder().join(name), 4)).collect()
 }
 
-pub fn read(file: &Path, recorder: &mut Recorder) -> Result<()> {
+fn read(file: &Path, recorder: &mut Recorder) -> Result<()> {
     Reader::default().read_file(file, recorder)
 }
 

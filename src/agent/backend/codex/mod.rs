@@ -6,7 +6,7 @@ mod policy;
 mod stream;
 
 use jiff::Timestamp;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -14,8 +14,8 @@ use serde_json::{Value, json};
 use super::listing::{self, ListedSkill};
 use super::login::SCRIPTED_KEY;
 use super::{
-    Action, Backend, Cli, Facts, GRADER_PROMPT, Launch, Login, ManagedPolicy, Opened, OwnSetup, Recorder, Role,
-    SkillPlaces, json_lines, overlay, quoted, variables, words, write_command,
+    Action, Backend, Cli, Facts, GRADER_PROMPT, Launch, Login, ManagedPolicy, Opened, OwnSetup, Role, SkillPlaces,
+    json_lines, overlay, quoted, variables, words, write_command,
 };
 use crate::base::transcript::Planted;
 use crate::base::{Blamed, Result, limits, redact};
@@ -55,6 +55,7 @@ const FACTS: Facts = Facts {
     most_images: limits::IMAGES,
     streams: true,
     announces_skills: false,
+    logs: log::FORMAT,
 };
 
 impl Backend for Codex {
@@ -104,14 +105,6 @@ impl Backend for Codex {
 
     fn skill_places(&self) -> SkillPlaces {
         account::skill_places()
-    }
-
-    fn log_files(&self) -> Vec<PathBuf> {
-        log::files()
-    }
-
-    fn read_log(&self, file: &Path, recorder: &mut Recorder) -> Result<()> {
-        log::read(file, recorder)
     }
 
     fn open(&self, launch: &Launch, workspace: &mut Workspace) -> Result<Opened> {

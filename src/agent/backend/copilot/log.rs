@@ -5,20 +5,22 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::{Copilot, account};
-use crate::agent::backend::log::{self, Chooser, Recorder};
+use crate::agent::backend::log::{self, Chooser, LogFormat, Recorder};
 use crate::agent::backend::{Backend, Fields};
 use crate::base::Result;
+
+pub const FORMAT: LogFormat = LogFormat { files, read };
 
 const MARKS: [&str; 5] =
     ["\"session.start\"", "\"system.message\"", "\"user.message\"", "\"skill.invoked", "\"abort\""];
 
-pub fn files() -> Vec<PathBuf> {
+fn files() -> Vec<PathBuf> {
     let mut files = log::files_in(&account::folder().join("session-state"), 2);
     files.retain(|file| file.ends_with("events.jsonl") || file.is_dir());
     files
 }
 
-pub fn read(file: &Path, recorder: &mut Recorder) -> Result<()> {
+fn read(file: &Path, recorder: &mut Recorder) -> Result<()> {
     log::read_lines(file, &MARKS, recorder, read_event)
 }
 

@@ -4,7 +4,7 @@ mod account;
 mod log;
 mod stream;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use indexmap::IndexMap;
 use serde_json::{Value, json};
@@ -12,8 +12,8 @@ use serde_json::{Value, json};
 use super::listing::{self, ListedSkill};
 use super::login::SCRIPTED_KEY;
 use super::{
-    Action, Backend, Cli, Facts, Fields, Launch, Login, ManagedPolicy, Opened, OwnSetup, Recorder, Role, SkillPlaces,
-    Unpacked, literal, variables, words, write_command,
+    Action, Backend, Cli, Facts, Fields, Launch, Login, ManagedPolicy, Opened, OwnSetup, Role, SkillPlaces, Unpacked,
+    literal, variables, words, write_command,
 };
 use crate::base::{Result, host, limits};
 use crate::input::mcp::{Server, Transport};
@@ -56,6 +56,7 @@ const FACTS: Facts = Facts {
     streams: true,
     // It does, but not which of them the model gets without a description.
     announces_skills: false,
+    logs: log::FORMAT,
 };
 
 /// Turns off updates. It also keeps the CLI from changing to a newer version that the user's own CLI downloads during a
@@ -121,14 +122,6 @@ impl Backend for Copilot {
 
     fn skill_places(&self) -> SkillPlaces {
         account::skill_places()
-    }
-
-    fn log_files(&self) -> Vec<PathBuf> {
-        log::files()
-    }
-
-    fn read_log(&self, file: &Path, recorder: &mut Recorder) -> Result<()> {
-        log::read(file, recorder)
     }
 
     fn open(&self, launch: &Launch, workspace: &mut Workspace) -> Result<Opened> {

@@ -10,17 +10,19 @@ use serde_json::Value;
 use super::account;
 use crate::agent::backend::Fields;
 use crate::agent::backend::listing::{self, ListedSkill};
-use crate::agent::backend::log::{self, Recorder};
+use crate::agent::backend::log::{self, LogFormat, Recorder};
 use crate::base::{Result, host, text};
+
+pub const FORMAT: LogFormat = LogFormat { files, read };
 
 const SKILL_TOOL: &str = "activate_skill";
 const MARKS: [&str; 4] = ["\"startTime\"", "\"user\"", "\"info\"", SKILL_TOOL];
 
-pub fn files() -> Vec<PathBuf> {
+fn files() -> Vec<PathBuf> {
     host::entries(&account::folder().join("tmp")).flat_map(|project| log::files_in(&project.join("chats"), 2)).collect()
 }
 
-pub fn read(file: &Path, recorder: &mut Recorder) -> Result<()> {
+fn read(file: &Path, recorder: &mut Recorder) -> Result<()> {
     let mut recorded = HashSet::new();
     log::read_lines(file, &MARKS, recorder, |line, recorder| {
         if line["startTime"].is_string() {

@@ -4,15 +4,14 @@ mod account;
 mod log;
 mod stream;
 
-use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use super::login::SCRIPTED_KEY;
 use super::{
-    Action, Backend, Cli, Facts, GRADER_PROMPT, Launch, Login, ManagedPolicy, Opened, OwnSetup, Recorder, Role,
-    SkillPlaces, literal, overlay, server_entry, variables, words,
+    Action, Backend, Cli, Facts, GRADER_PROMPT, Launch, Login, ManagedPolicy, Opened, OwnSetup, Role, SkillPlaces,
+    literal, overlay, server_entry, variables, words,
 };
 use crate::base::Result;
 use crate::input::mcp::Transport;
@@ -61,6 +60,7 @@ const FACTS: Facts = Facts {
     most_images: 0,
     streams: true,
     announces_skills: false,
+    logs: log::FORMAT,
 };
 
 /// A policy that forbids subagents, whose calls, such as the load of a skill, would be missing from the stream.
@@ -115,14 +115,6 @@ impl Backend for Gemini {
 
     fn skill_places(&self) -> SkillPlaces {
         account::skill_places()
-    }
-
-    fn log_files(&self) -> Vec<PathBuf> {
-        log::files()
-    }
-
-    fn read_log(&self, file: &Path, recorder: &mut Recorder) -> Result<()> {
-        log::read(file, recorder)
     }
 
     fn open(&self, launch: &Launch, workspace: &mut Workspace) -> Result<Opened> {

@@ -8,9 +8,11 @@ use rusqlite::{Connection, Row};
 use serde_json::Value;
 
 use super::account;
-use crate::agent::backend::log::{self, Recorder, text_in};
+use crate::agent::backend::log::{self, LogFormat, Recorder, text_in};
 use crate::agent::backend::{Fields, listing};
 use crate::base::Result;
+
+pub const FORMAT: LogFormat = LogFormat { files, read };
 
 const SESSIONS: (&str, &str) = ("id, source, parent_session_id, cwd, model, system_prompt", "sessions");
 /// Unless `?2` is true, this leaves out the output of every tool but that for skills.
@@ -27,12 +29,12 @@ const SUMMARY: &str = "[CONTEXT COMPACTION";
 /// How the messages start that Hermes itself writes.
 const OWN_MESSAGES: [&str; 4] = ["[ASYNC DELEGATION", SUMMARY, "[IMPORTANT:", "[System"];
 
-pub fn files() -> Vec<PathBuf> {
+fn files() -> Vec<PathBuf> {
     let file = account::folder().join("state.db");
     file.is_file().then_some(file).into_iter().collect()
 }
 
-pub fn read(file: &Path, recorder: &mut Recorder) -> Result<()> {
+fn read(file: &Path, recorder: &mut Recorder) -> Result<()> {
     let mut reader = Reader::default();
     log::read_sessions(file, SESSIONS, recorder, |database, session, recorder| reader.read(database, session, recorder))
 }

@@ -5,7 +5,6 @@ mod log;
 mod probe;
 mod stream;
 
-use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -13,8 +12,8 @@ use serde_json::{Value, json};
 use super::listing::{self, ListedSkill};
 use super::login::SCRIPTED_KEY;
 use super::{
-    Action, Backend, Cli, Facts, Fields, Launch, Login, ManagedPolicy, Opened, OwnSetup, Recorder, Role, Route,
-    SkillPlaces, overlay, server_entry, variables, words,
+    Action, Backend, Cli, Facts, Fields, Launch, Login, ManagedPolicy, Opened, OwnSetup, Role, Route, SkillPlaces,
+    overlay, server_entry, variables, words,
 };
 use crate::base::Result;
 use crate::input::mcp::Transport;
@@ -55,6 +54,7 @@ const FACTS: Facts = Facts {
     most_images: 1,
     streams: false,
     announces_skills: false,
+    logs: log::FORMAT,
 };
 
 impl Backend for Hermes {
@@ -112,14 +112,6 @@ impl Backend for Hermes {
 
     fn skill_places(&self) -> SkillPlaces {
         account::skill_places()
-    }
-
-    fn log_files(&self) -> Vec<PathBuf> {
-        log::files()
-    }
-
-    fn read_log(&self, file: &Path, recorder: &mut Recorder) -> Result<()> {
-        log::read(file, recorder)
     }
 
     fn open(&self, launch: &Launch, workspace: &mut Workspace) -> Result<Opened> {

@@ -16,11 +16,18 @@ use jiff::Timestamp;
 use walkdir::{DirEntry, WalkDir};
 
 use super::listing::ListedSkill;
-use crate::base::host;
 use crate::base::transcript::Planted;
+use crate::base::{Result, host};
 pub(super) use database::{read_sessions, text_in};
 pub(super) use lines::read_lines;
 pub use recorder::Recorder;
+
+pub struct LogFormat {
+    /// The files in which the CLI has logged the user's conversations.
+    pub files: fn() -> Vec<PathBuf>,
+    /// Tells the recorder what happened in one such file, and skips the kinds of entry that it does not know.
+    pub read: fn(&Path, &mut Recorder) -> Result<()>,
+}
 
 /// How much of a conversation to keep. The less is kept, the fewer lines have to be parsed.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]

@@ -8,8 +8,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::agent::backend::Fields;
-use crate::agent::backend::log::{self, Recorder, text_in};
+use crate::agent::backend::log::{self, LogFormat, Recorder, text_in};
 use crate::base::{Result, host};
+
+pub const FORMAT: LogFormat = LogFormat { files, read };
 
 const SESSIONS: (&str, &str) = ("id, parent_id, directory", "session");
 const MESSAGES: &str = "SELECT id, time_created, data FROM message WHERE session_id = ?1 ORDER BY time_created, id";
@@ -30,12 +32,12 @@ struct Message {
     time: Value,
 }
 
-pub fn files() -> Vec<PathBuf> {
+fn files() -> Vec<PathBuf> {
     let file = host::folder("XDG_DATA_HOME", ".local/share").join("opencode/opencode.db");
     file.is_file().then_some(file).into_iter().collect()
 }
 
-pub fn read(file: &Path, recorder: &mut Recorder) -> Result<()> {
+fn read(file: &Path, recorder: &mut Recorder) -> Result<()> {
     log::read_sessions(file, SESSIONS, recorder, read_session)
 }
 

@@ -4,14 +4,12 @@ mod account;
 mod log;
 mod stream;
 
-use std::path::{Path, PathBuf};
-
 use serde_json::{Value, json};
 
 use super::login::SCRIPTED_KEY;
 use super::{
     Action, Backend, Cli, CliQuestion, Facts, Fields, GRADER_PROMPT, Launch, Login, ManagedPolicy, Opened, OwnSetup,
-    Recorder, Role, SkillPlaces, overlay, variables, words,
+    Role, SkillPlaces, overlay, variables, words,
 };
 use crate::base::spend::Prices;
 use crate::base::{Error, Result, limits};
@@ -52,6 +50,7 @@ const FACTS: Facts = Facts {
     most_images: limits::IMAGES,
     streams: true,
     announces_skills: false,
+    logs: log::FORMAT,
 };
 
 const BUILT_IN_SKILL: &str = "customize-opencode";
@@ -111,14 +110,6 @@ impl Backend for OpenCode {
 
     fn skill_places(&self) -> SkillPlaces {
         account::skill_places()
-    }
-
-    fn log_files(&self) -> Vec<PathBuf> {
-        log::files()
-    }
-
-    fn read_log(&self, file: &Path, recorder: &mut Recorder) -> Result<()> {
-        log::read(file, recorder)
     }
 
     fn open(&self, launch: &Launch, workspace: &mut Workspace) -> Result<Opened> {

@@ -6,20 +6,22 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::account;
-use crate::agent::backend::log::{self, Recorder};
+use crate::agent::backend::log::{self, LogFormat, Recorder};
 use crate::agent::backend::{Fields, listing};
 use crate::base::{Result, host};
 use crate::input::skill::SKILL_FILE;
 
+pub const FORMAT: LogFormat = LogFormat { files, read };
+
 const MARKS: [&str; 6] = ["\"session\"", "\"system\"", "\"user\"", "\"aborted\"", "description:", SKILL_FILE];
 
-pub fn files() -> Vec<PathBuf> {
+fn files() -> Vec<PathBuf> {
     let folder =
         host::var("PI_CODING_AGENT_SESSION_DIR").map_or_else(|| account::folder().join("sessions"), PathBuf::from);
     log::files_in(&folder, 2)
 }
 
-pub fn read(file: &Path, recorder: &mut Recorder) -> Result<()> {
+fn read(file: &Path, recorder: &mut Recorder) -> Result<()> {
     let mut calls = HashMap::new();
     log::read_lines(file, &MARKS, recorder, |line, recorder| {
         if line["type"] == "session" {

@@ -4,15 +4,14 @@ mod account;
 mod log;
 mod stream;
 
-use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use super::login::SCRIPTED_KEY;
 use super::{
-    Action, Backend, Cli, Facts, GRADER_PROMPT, Launch, Login, Opened, OwnSetup, Recorder, Route, SkillPlaces,
-    json_lines, overlay, server_entry, variables, words,
+    Action, Backend, Cli, Facts, GRADER_PROMPT, Launch, Login, Opened, OwnSetup, Route, SkillPlaces, json_lines,
+    overlay, server_entry, variables, words,
 };
 use crate::base::spend::Prices;
 use crate::base::transcript::Planted;
@@ -53,6 +52,7 @@ const FACTS: Facts = Facts {
     most_images: limits::IMAGES,
     streams: true,
     announces_skills: false,
+    logs: log::FORMAT,
 };
 
 impl Backend for Pi {
@@ -104,14 +104,6 @@ impl Backend for Pi {
 
     fn skill_places(&self) -> SkillPlaces {
         account::skill_places()
-    }
-
-    fn log_files(&self) -> Vec<PathBuf> {
-        log::files()
-    }
-
-    fn read_log(&self, file: &Path, recorder: &mut Recorder) -> Result<()> {
-        log::read(file, recorder)
     }
 
     fn open(&self, launch: &Launch, workspace: &mut Workspace) -> Result<Opened> {
