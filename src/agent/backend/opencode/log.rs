@@ -50,10 +50,10 @@ fn read_session(database: &Connection, session: &Row, recorder: &mut Recorder) -
     let (mut messages, mut parts) = (database.prepare(MESSAGES)?, database.prepare(PARTS)?);
     let mut messages = messages.query([id])?;
     while let Some(row) = messages.next()? {
-        let Ok(message) = serde_json::from_str::<Message>(text_in(row, "data")) else {
-            recorder.damaged += 1;
-            continue;
-        };
+        // The parts of a damaged message may still be sound.
+        let message = serde_json::from_str::<Message>(text_in(row, "data"))
+            .inspect_err(|_| recorder.damaged += 1)
+            .unwrap_or_default();
         let is_prompt = message.role == "user";
         let wanted = (text_in(row, "id"), is_prompt || recorder.needs_replies());
         let rows = parts.query_map(wanted, |part| Ok(serde_json::from_str::<Value>(text_in(part, "data"))))?;
