@@ -163,6 +163,11 @@ pub fn has_word(text: &str, word: &str) -> bool {
     text.match_indices(&word).any(|(at, _)| !text[..at].ends_with(joins) && !text[at + word.len()..].starts_with(joins))
 }
 
+/// Whether `word` is one of the words of `list`, which has spaces between them.
+pub fn is_among(list: &str, word: &str) -> bool {
+    list.split(' ').any(|known| known == word)
+}
+
 /// The lines of `text`, split further at the ends of sentences.
 pub fn sentences(text: &str) -> impl Iterator<Item = &str> {
     let mut previous = ' ';

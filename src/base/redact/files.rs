@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Context, is_among};
+use super::Context;
 use crate::base::{host, text};
 
 /// Whether a file is of a kind that holds credentials, so that only its hash may be saved.
@@ -27,8 +27,8 @@ impl Context {
     pub fn of_file(path: &Path) -> Self {
         let name = host::file_name(path);
         let words = text::words_of_name(&name);
-        let has_any = |list: &str| words.iter().any(|word| is_among(list, word));
-        let is_settings = path.extension().is_none_or(|end| is_among(SETTINGS, &end.to_string_lossy()));
+        let has_any = |list: &str| words.iter().any(|word| text::is_among(list, word));
+        let is_settings = path.extension().is_none_or(|end| text::is_among(SETTINGS, &end.to_string_lossy()));
         // A branch may be called `auth`, and the id of its commit is no secret.
         let is_ref = path.extension().is_none() && path.iter().any(|part| part == "refs");
         if is_private(path) || name.starts_with(".dev.vars") || name.contains(".tfvars") {

@@ -72,11 +72,6 @@ pub fn holds_a_secret(settings: &str) -> bool {
     !scan::in_text(settings, Context::Settings).is_empty()
 }
 
-/// Whether `word` is one of the words of `list`.
-fn is_among(list: &str, word: &str) -> bool {
-    list.split(' ').any(|known| known == word)
-}
-
 /// Learns secrets and hides them in text. It can learn at any time, since a login may be renewed during a run.
 #[derive(Debug, Default)]
 pub struct Redactor(RwLock<Secrets>);

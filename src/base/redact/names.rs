@@ -1,6 +1,6 @@
 //! What the name of a variable or a setting says about its value.
 
-use super::{Context, is_among};
+use super::Context;
 use crate::base::text;
 
 /// Whether a name could be that of a credential. This is loose, and is only for the few variables and settings
@@ -50,19 +50,22 @@ impl Meaning {
         let ends_in = |endings: &str| endings.split(' ').any(|ending| last.ends_with(ending));
         let is_variable = context >= Context::Variables;
         let is_key = matches!(last, "key" | "token");
-        let has_secret_word = words.iter().any(|word| is_among("apikey auth key password pat secret token", word));
-        if is_among(DESCRIPTIONS, last) || (is_key && is_among(OTHER_QUALIFIERS, before)) {
+        let has_secret_word =
+            words.iter().any(|word| text::is_among("apikey auth key password pat secret token", word));
+        if text::is_among(DESCRIPTIONS, last) || (is_key && text::is_among(OTHER_QUALIFIERS, before)) {
             Self::Public
-        } else if ends_in("password passwd passphrase") || (is_among("pass pwd", last) && is_variable) {
+        } else if ends_in("password passwd passphrase") || (text::is_among("pass pwd", last) && is_variable) {
             Self::Password
         } else if ends_in("secret apikey accesskey secretkey privatekey authtoken accesstoken authorization")
-            || (is_key && is_among(QUALIFIERS, before))
+            || (is_key && text::is_among(QUALIFIERS, before))
             || (last == "token" && is_variable)
         {
             Self::Key
-        } else if is_among("token pass pwd", last) || (is_variable && (has_secret_word || ends_in("token"))) {
+        } else if text::is_among("token pass pwd", last) || (is_variable && (has_secret_word || ends_in("token"))) {
             Self::Doubtful
-        } else if (last == "key" && !before.is_empty()) || is_among("auth cookie credential credentials pat", last) {
+        } else if (last == "key" && !before.is_empty())
+            || text::is_among("auth cookie credential credentials pat", last)
+        {
             Self::Unlikely
         } else {
             Self::Unrelated

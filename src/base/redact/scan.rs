@@ -12,6 +12,7 @@ use super::names::Meaning;
 use super::values::{has_code, is_count, is_hash, is_label, is_placeholder, is_random, is_stand_in};
 use super::{Context, SHORTEST_SECRET};
 use crate::base::pattern::regex;
+use crate::base::text::is_among;
 
 /// No value is looked for beyond this many bytes, since minified code has very long lines.
 const LONGEST_VALUE: usize = 8192;
@@ -114,7 +115,7 @@ fn named_value<'a>(name: &str, value: &'a str, context: Context) -> Option<&'a s
 /// `value` without a scheme such as `Bearer`, since a header's value is often echoed without it.
 fn without_scheme(value: &str) -> &str {
     match value.split_once(' ') {
-        Some((scheme, rest)) if super::is_among("basic bearer token", &scheme.to_lowercase()) => rest.trim_start(),
+        Some((scheme, rest)) if is_among("basic bearer token", &scheme.to_lowercase()) => rest.trim_start(),
         _ => value,
     }
 }

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use super::is_among;
 use super::names::names_a_secret;
 use crate::base::text;
 
@@ -29,9 +28,10 @@ pub fn is_placeholder(value: &str) -> bool {
 /// Whether `value` only stands where a credential would: a reference to one, a blank, a default or a version.
 pub fn is_stand_in(value: &str) -> bool {
     let words = text::words_of_name(value);
-    let is_blank = !has_code(value) && words.iter().any(|word| is_among(BLANK_WORDS, word) || word.starts_with("xxx"));
+    let is_blank =
+        !has_code(value) && words.iter().any(|word| text::is_among(BLANK_WORDS, word) || word.starts_with("xxx"));
     let is_cut = value.contains("...") || value.contains('…');
-    (words.len() <= 2 && words.iter().all(|word| is_among(STOCK_WORDS, word)))
+    (words.len() <= 2 && words.iter().all(|word| text::is_among(STOCK_WORDS, word)))
         || is_blank
         || is_cut
         || is_reference(value)

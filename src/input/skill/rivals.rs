@@ -50,7 +50,7 @@ pub fn is_called_for(name: &str, body: &str) -> bool {
 fn is_filler(word: &str) -> bool {
     let filler = "a an and any are as ask asked asks be by for from help helps if in is it needs not of on or should skill \
         that the this to use used user users wants when whenever with you";
-    filler.split(' ').any(|known| known == word)
+    text::is_among(filler, word)
 }
 
 /// Runs of three letters, which the forms of a word share, and which need no spaces between words.

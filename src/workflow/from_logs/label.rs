@@ -77,8 +77,7 @@ fn words_of(turn: &Turn) -> String {
 
 /// Whether `prompt` may make sense as the start of a conversation, unlike "yes, go on", a number or a command.
 fn can_stand_alone(prompt: &str) -> bool {
-    let says_something =
-        |word: &str| word.contains(char::is_alphabetic) && !WORDS_OF_ANSWERS.split(' ').any(|it| it == word);
+    let says_something = |word: &str| word.contains(char::is_alphabetic) && !text::is_among(WORDS_OF_ANSWERS, word);
     let lacks_a_part = prompt.contains("[Image #") || prompt.contains("[Pasted text");
     text::plain_words(prompt).split(' ').any(says_something)
         && !lacks_a_part

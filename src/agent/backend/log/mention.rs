@@ -53,7 +53,7 @@ fn find(words: &[&str], skill: &str) -> Option<(Mention, Range<usize>)> {
             .trim_matches(['`', '"', '\'', '(', ')'])
             .to_lowercase()
     };
-    let is_among = |list: &str, index: usize| list.split(' ').any(|word| word == bare(index));
+    let is_among = |list: &str, index: usize| text::is_among(list, &bare(index));
     for index in (0..words.len()).filter(|&index| text::has_word(words[index], short_name)) {
         let word = bare(index);
         let name = word.trim_start_matches(['/', '$']).trim_start_matches("skill:");
