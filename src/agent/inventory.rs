@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use walkdir::WalkDir;
 
-use super::backend::{self, Backend, SkillRoot};
+use super::backend::{self, SkillPlaces, SkillRoot};
 use crate::base::diagnostic::{Problems, Source};
 use crate::base::{digest, host, text};
 use crate::input::skill::{self, FrontMatter, SKILL_FILE};
@@ -73,9 +73,9 @@ impl InstalledSkill {
     }
 }
 
-/// The skills that `backend` has when it is started in any of `folders`, in its order of precedence.
-pub fn of(backend: &dyn Backend, folders: &[&Path]) -> Vec<InstalledSkill> {
-    let (places, projects, mut skills) = (backend.skill_places(), projects_around(folders), Vec::new());
+/// The skills that an agent with these `places` has when it is started in any of `folders`, in its order of precedence.
+pub fn of(places: &SkillPlaces, folders: &[&Path]) -> Vec<InstalledSkill> {
+    let (projects, mut skills) = (projects_around(folders), Vec::new());
     for root in &places.roots {
         let mut add = |root: &Path, prefix: Option<&str>, project: Option<&Path>| {
             let found = skill_folders(root, places.is_recursive).into_iter();
@@ -102,7 +102,7 @@ pub fn of(backend: &dyn Backend, folders: &[&Path]) -> Vec<InstalledSkill> {
 
 /// The skills that any agent has when it is started in any of `folders`.
 pub fn of_every_agent(folders: &[&Path]) -> Vec<InstalledSkill> {
-    backend::ALL.into_iter().flat_map(|backend| of(backend, folders)).collect()
+    backend::ALL.into_iter().flat_map(|backend| of(&backend.skill_places(), folders)).collect()
 }
 
 /// The folder of the skill that an agent has under `name` in the current folder.

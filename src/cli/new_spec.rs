@@ -83,7 +83,7 @@ fn place_for(skill_file: &Path, name: &str) -> PathBuf {
 }
 
 /// The skill at `path`, with the plugin that it is in.
-fn load(path: &Path) -> Result<(Skill, Option<(Manifest, Plugin)>)> {
+pub fn load(path: &Path) -> Result<(Skill, Option<(Manifest, Plugin)>)> {
     let mut problems = Problems::default();
     let folder = skill::locate(path).map(|file| host::folder_of(&file)).unwrap_or_default();
     let Some(manifest) = Manifest::around(&folder) else {

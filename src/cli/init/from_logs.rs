@@ -35,7 +35,7 @@ pub struct Logs {
     pub from_log: Option<String>,
     /// The turn whose answer went wrong
     #[arg(long, value_name = "N", requires = "from_log")]
-    turn: Option<usize>,
+    pub turn: Option<usize>,
 }
 
 /// What `--draft` has given.
@@ -97,22 +97,17 @@ impl Args {
         Ok(Status::Done)
     }
 
-    pub(super) fn write_regression(&self, wanted: &str) -> Result<Status> {
-        let progress = Progress::default();
-        let Some(number) = self.logs.turn else {
-            // The turns can be listed even if the spec's name is taken.
-            let skill = NewSpec::of_skill(&self.skill, |_| Ok("-".into())).map(|spec| spec.starter.skill);
-            let skill = if self.rules_file().is_some() { None } else { Some(skill?) };
-            let conversation = find(wanted, skill.as_ref(), &progress.events())?;
-            drop(progress);
-            let mut command =
-                format!("caliper init {} --from-log {}", host::typed(&self.skill), text::shell_word(wanted));
-            command.extend(self.output.iter().map(|file| format!(" -o {}", host::typed(file))));
-            return output::table(&view::turns::document(&conversation, &command), None).map(|()| Status::Done);
-        };
+    pub(super) fn list_turns(&self, wanted: &str) -> Result<Status> {
+        let skill = self.rules_file().is_none().then(|| new_spec::load(&self.skill)).transpose()?;
+        let conversation = find(wanted, skill.as_ref().map(|(skill, _)| skill), &Progress::default().events())?;
+        let mut command = format!("caliper init {} --from-log {}", host::typed(&self.skill), text::shell_word(wanted));
+        command.extend(self.output.iter().map(|file| format!(" -o {}", host::typed(file))));
+        output::table(&view::turns::document(&conversation, &command), None).map(|()| Status::Done)
+    }
+
+    pub(super) fn write_regression(&self, wanted: &str, number: usize) -> Result<Status> {
         let (path, mut spec, skill) = self.head(&format!("This task comes from your own log. {PRIVACY}"))?;
-        let conversation = find(wanted, skill.as_ref(), &progress.events())?;
-        drop(progress);
+        let conversation = find(wanted, skill.as_ref(), &Progress::default().events())?;
         let regression = Regression::new(&conversation, number, skill.as_ref())?;
         let history = regression.history();
         let history_file = (!is_stdout(&path) && !history.is_empty()).then(|| history_beside(&path));

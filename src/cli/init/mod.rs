@@ -74,7 +74,7 @@ impl Args {
         } else if self.logs.from_logs {
             return self.write_probes();
         } else if let Some(wanted) = &self.logs.from_log {
-            return self.write_regression(wanted);
+            return self.logs.turn.map_or_else(|| self.list_turns(wanted), |turn| self.write_regression(wanted, turn));
         } else if let Some(file) = self.rules_file() {
             return self.for_rules(&file);
         } else if self.draft {

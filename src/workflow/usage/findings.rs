@@ -150,7 +150,7 @@ fn is_cut(shown: &str, skill: &InstalledSkill, is_unedited: bool) -> bool {
 
 /// The skills that have the name of an earlier one.
 fn clashes(agent: &AgentData) -> Vec<Finding> {
-    let kind = if agent.backend.skill_places().has_precedence { Kind::Shadowed } else { Kind::SameName };
+    let kind = if agent.places.has_precedence { Kind::Shadowed } else { Kind::SameName };
     let (mut findings, mut by_name) = (Vec::new(), BTreeMap::<_, Vec<&InstalledSkill>>::new());
     for skill in &agent.installed {
         let earlier = by_name.entry(&skill.name).or_default();

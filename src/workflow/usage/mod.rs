@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::agent::backend::log::Query;
-use crate::agent::backend::{self, Backend};
+use crate::agent::backend::{self, Backend, SkillPlaces};
 use crate::agent::inventory::{self, InstalledSkill};
 use crate::agent::logs::{self, LogFile};
 use crate::base::events::Events;
@@ -56,6 +56,7 @@ pub struct AgentSummary {
 /// What is known of one agent.
 struct AgentData {
     backend: &'static dyn Backend,
+    places: SkillPlaces,
     counts: Counts,
     installed: Vec<InstalledSkill>,
 }
@@ -63,13 +64,14 @@ struct AgentData {
 impl AgentData {
     fn new(backend: &'static dyn Backend, mut counts: Counts, project: &Path) -> Self {
         let folders: Vec<_> = counts.folders.keys().map(PathBuf::as_path).chain([project]).collect();
-        let installed = inventory::of(backend, &folders);
+        let places = backend.skill_places();
+        let installed = inventory::of(&places, &folders);
         for skill in installed.iter().filter(|skill| installed.iter().all(|other| other.name != skill.alias)) {
             if let Some(more) = counts.skills.remove(&skill.alias) {
                 counts.skills.entry(skill.name.clone()).or_default().absorb(more);
             }
         }
-        Self { backend, counts, installed }
+        Self { backend, places, counts, installed }
     }
 
     fn name(&self) -> &'static str {
@@ -115,8 +117,7 @@ pub fn survey(sources: Vec<Source>, query: &Query, log: Option<&Path>, events: &
 
     // Several agents read the folders of others, and the user may not have those agents at all.
     let is_chosen = agents.len() < backend::ALL.len();
-    let is_used =
-        |agent: &&AgentData| is_chosen || agent.counts.conversations > 0 || agent.backend.skill_places().home.is_dir();
+    let is_used = |agent: &&AgentData| is_chosen || agent.counts.conversations > 0 || agent.places.home.is_dir();
     let findings = findings::find(
         &skills,
         &agents.iter().filter(is_used).collect::<Vec<_>>(),
