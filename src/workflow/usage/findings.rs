@@ -12,7 +12,7 @@ use crate::base::diagnostic::Problems;
 use crate::base::{host, text};
 use crate::input::skill::{HISTORY_ENDING, SKILL_FILE, Skill, UNDECLARED, rivals};
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     NeverUsed,
@@ -32,7 +32,7 @@ pub enum Kind {
     SimilarDescription,
 }
 
-#[derive(PartialEq, Eq, Hash, Serialize)]
+#[derive(Serialize)]
 pub struct Finding {
     pub kind: Kind,
     pub skills: Vec<String>,

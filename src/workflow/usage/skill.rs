@@ -11,7 +11,7 @@ use super::counts::{Moment, SkillCounts};
 use crate::base::text;
 
 /// A figure is `None` where the logs cannot tell.
-#[derive(Default, Serialize)]
+#[derive(Serialize)]
 pub struct Figures {
     /// The number of conversations whose logs say that the model was offered the skill.
     pub offered: Option<u64>,

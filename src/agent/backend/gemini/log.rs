@@ -71,15 +71,14 @@ fn read_prompt(line: &Value, recorder: &mut Recorder) {
 }
 
 fn read_call(call: &Value, recorded: &mut HashSet<String>, recorder: &mut Recorder) {
-    if call["name"] == SKILL_TOOL
-        && call["status"] == "scheduled"
-        && let Some(names) = listing::between(call["description"].text(), "(Available: '", "')")
-    {
-        // The log never has the descriptions, and has the names only once the model asks for a skill.
-        recorder.list(names.split("', '").map(|name| ListedSkill { size: 0, ..ListedSkill::name_only(name) }));
-    }
     if call["status"] == "scheduled" {
         recorder.call_tool();
+        let names = listing::between(call["description"].text(), "(Available: '", "')");
+        if let Some(names) = names.filter(|_| call["name"] == SKILL_TOOL) {
+            // The log never has the descriptions, and has the names only once the model asks for a skill.
+            recorder
+                .list(names.split("', '").map(|name| ListedSkill { name: name.to_owned(), ..ListedSkill::default() }));
+        }
     }
     if call["status"] != "success" || !recorded.insert(call["id"].text().to_owned()) {
         return;

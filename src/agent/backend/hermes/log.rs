@@ -17,7 +17,7 @@ pub const FORMAT: LogFormat = LogFormat { files, read };
 const SESSIONS: (&str, &str) = ("id, source, parent_session_id, cwd, model, system_prompt", "sessions");
 /// Unless `?2` is true, this leaves out the output of every tool but that for skills.
 const MESSAGES: &str = "
-    SELECT id, role, timestamp, tool_calls, tool_call_id, tool_name,
+    SELECT role, timestamp, tool_calls, tool_call_id, tool_name,
         iif(?2 OR role != 'tool' OR tool_name = 'skill_view', content) AS content
     FROM messages WHERE session_id = ?1 ORDER BY id";
 

@@ -162,11 +162,6 @@ pub(super) fn latest_commit(prompt: &str) -> Option<&str> {
     prompt.split_once("Recent commits:")?.1.split_whitespace().next()
 }
 
-/// `/name arguments`.
-pub(super) fn command(name: &str, arguments: &str) -> String {
-    format!("/{name} {}", arguments.trim())
-}
-
 /// A number that stands for `value` when entries are compared, and takes less memory.
 pub(super) fn key_of(value: impl Hash) -> u64 {
     BuildHasherDefault::<DefaultHasher>::default().hash_one(value)

@@ -150,7 +150,7 @@ impl<'a> Recorder<'a> {
     /// Records a prompt that invokes `skill`.
     pub fn invocation(&mut self, skill: &str, arguments: &str) {
         self.announce(skill);
-        self.prompt(&super::command(skill, arguments));
+        self.prompt(&format!("/{skill} {}", arguments.trim()));
     }
 
     /// Records that the next prompt invokes `skill`.
