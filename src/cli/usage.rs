@@ -79,8 +79,7 @@ impl Args {
         };
         let progress = Progress::default();
         let query = Query { since: self.since, project, ..Query::default() };
-        let survey =
-            usage::survey(sources, &query, self.path.as_deref().filter(|path| path.is_file()), &progress.events());
+        let survey = usage::survey(sources, &query, &progress.events());
         drop(progress);
         // A project may have been deleted since its conversations.
         if let Some(folder) = query.project.filter(|_| survey.conversations == 0) {

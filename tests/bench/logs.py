@@ -7,6 +7,7 @@ import sqlite3
 import subprocess
 import sys
 import time
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from datetime import date, timedelta
@@ -72,7 +73,8 @@ def file_copier(home: Path) -> Callable[[int], int]:
         for number in range(1, count):
             copy = seed.with_stem(f"{seed.stem}-{number}")
             if not copy.exists():
-                copy.write_text(text.replace(today, f"{date(2100, 1, 1) + timedelta(number)}T"))
+                day, new_id = date(2100, 1, 1) + timedelta(number), str(uuid.uuid4())
+                copy.write_text(text.replace(today, f"{day}T").replace(seed.stem[-len(new_id) :], new_id))
         return count
 
     return grow

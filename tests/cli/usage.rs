@@ -229,3 +229,21 @@ fn a_finding_names_only_a_command_that_can_work() {
     let ran = project.caliper("usage sent.jsonl").prints("knots --draft");
     ran.prints("tides --from-log sent.jsonl --turn 2 -o tides-2.eval.yaml");
 }
+
+#[test]
+fn an_interrupted_turn_is_tested_with_its_own_projects_skill() {
+    let mut project = Project::bare();
+    for folder in ["one", "other"] {
+        project.skill(&format!("{folder}/.claude/skills/deploy"), folder);
+    }
+    let start = |project: &Project, folder, date| {
+        project
+            .log(folder, date)
+            .in_folder(&project.path(folder).display().to_string())
+            .prompt("Ship it")
+            .load("deploy")
+    };
+    start(&project, "one", "2020-01-01").interrupt().save(&mut project);
+    start(&project, "other", "2020-01-02").save(&mut project);
+    project.caliper("usage").prints("caliper init one/.claude/skills/deploy --from-log");
+}

@@ -20,6 +20,8 @@ pub struct Counts {
     /// The keys of the conversations and of the uses that have been counted.
     seen_conversations: HashSet<u64>,
     seen_uses: HashSet<u64>,
+    /// One conversation may have several logs.
+    seen_ids: HashSet<String>,
 }
 
 #[derive(Default)]
@@ -51,6 +53,10 @@ pub struct FolderCounts {
 pub struct Moment {
     pub time: Timestamp,
     pub conversation: String,
+    /// The log, whose turns may not be those of another log of the same conversation.
+    pub file: PathBuf,
+    /// The folder in which the agent was started.
+    pub folder: PathBuf,
     /// It is unknown if a subagent with a log of its own used the skill.
     pub turn: Option<usize>,
 }
@@ -59,11 +65,15 @@ impl Counts {
     pub fn add(&mut self, conversation: Conversation) {
         self.add_uses(&conversation);
         let Some([start, end]) = conversation.period else { return };
-        if conversation.is_subagent || !self.seen_conversations.insert(conversation.key) {
+        if conversation.is_subagent {
+            return;
+        }
+        self.period = Some(self.period.map_or([start, end], |[first, last]| [first.min(start), last.max(end)]));
+        let has_new_id = conversation.id.is_empty() || self.seen_ids.insert(conversation.id);
+        if !self.seen_conversations.insert(conversation.key) || !has_new_id {
             return;
         }
         self.conversations += 1;
-        self.period = Some(self.period.map_or([start, end], |[first, last]| [first.min(start), last.max(end)]));
         let folder = self.folders.entry(conversation.folder).or_default();
         let Some(listing) = conversation.listing else {
             folder.without_listing += 1;
@@ -81,11 +91,18 @@ impl Counts {
     }
 
     fn add_uses(&mut self, conversation: &Conversation) {
+        let Conversation { id, file, folder, .. } = conversation;
         for turn in &conversation.turns {
             for used in &turn.uses {
                 let skill = self.skills.entry(used.skill.clone()).or_default();
                 let turn = (!conversation.is_subagent).then_some(turn.number);
-                let moment = Some(Moment { time: used.time, conversation: conversation.id.clone(), turn });
+                let moment = Some(Moment {
+                    time: used.time,
+                    conversation: id.clone(),
+                    file: file.clone(),
+                    folder: folder.clone(),
+                    turn,
+                });
                 if used.was_interrupted {
                     skill.last_interruption = skill.last_interruption.take().max(moment.clone());
                 }

@@ -43,9 +43,8 @@ pub struct Finding {
     pub command: String,
 }
 
-/// `log` is the one file that was read, if it may be somewhere that no id leads to.
-pub(super) fn find(skills: &[SkillUsage], agents: &[&AgentData], log: Option<&Path>) -> Vec<Finding> {
-    let mut findings: Vec<_> = skills.iter().flat_map(|skill| of_use(skill, agents, log)).collect();
+pub(super) fn find(skills: &[SkillUsage], agents: &[&AgentData]) -> Vec<Finding> {
+    let mut findings: Vec<_> = skills.iter().flat_map(|skill| of_use(skill, agents)).collect();
     for agent in agents {
         for found in of_listing(agent).into_iter().chain(clashes(agent)).chain(similar(agent, skills)) {
             match findings
@@ -61,7 +60,7 @@ pub(super) fn find(skills: &[SkillUsage], agents: &[&AgentData], log: Option<&Pa
     findings
 }
 
-fn of_use(skill: &SkillUsage, agents: &[&AgentData], log: Option<&Path>) -> Vec<Finding> {
+fn of_use(skill: &SkillUsage, agents: &[&AgentData]) -> Vec<Finding> {
     let (name, figures) = (&skill.name, &skill.figures);
     let Some(folder) = skill.paths.first() else { return Vec::new() };
     let finding = |kind, command| Finding {
@@ -89,9 +88,14 @@ fn of_use(skill: &SkillUsage, agents: &[&AgentData], log: Option<&Path>) -> Vec<
         }
     }
     if let Some((moment, turn)) = skill.last_interruption.as_ref().and_then(|moment| Some((moment, moment.turn?))) {
-        let conversation = log.map_or_else(|| text::shell_word(&moment.conversation).into_owned(), host::typed);
-        findings
-            .push(finding(Kind::Interrupted, init_command(skill, &format!("--from-log {conversation} --turn {turn}"))));
+        let is_own_file = host::has_extension(&moment.file, &["jsonl"]);
+        let log =
+            if is_own_file { host::typed(&moment.file) } else { text::shell_word(&moment.conversation).into_owned() };
+        // Another project may have a skill of this name too.
+        let mut copies = agents.iter().flat_map(|agent| agent.copies_of(name));
+        let folder = copies.find(|copy| copy.is_available_in(&moment.folder)).map_or(folder, |copy| &copy.folder);
+        let command = init_command(name, folder, &format!("--from-log {log} --turn {turn}"));
+        findings.push(Finding { paths: vec![folder.clone()], ..finding(Kind::Interrupted, command) });
     }
     findings
 }
@@ -198,15 +202,15 @@ fn similar(agent: &AgentData, usage: &[SkillUsage]) -> Vec<Finding> {
 
 /// The command that makes probes for an installed skill, of the user's own prompts if there are any.
 fn test_command(skill: &SkillUsage) -> String {
-    init_command(skill, if skill.has_prompts { "--from-logs" } else { "--draft" })
+    init_command(&skill.name, &skill.paths[0], if skill.has_prompts { "--from-logs" } else { "--draft" })
 }
 
 /// `caliper init` with `flags`, and with another name for the spec if the usual one is taken.
-fn init_command(skill: &SkillUsage, flags: &str) -> String {
-    let name = skill.name.rsplit(':').next().unwrap_or(&skill.name);
+fn init_command(name: &str, folder: &Path, flags: &str) -> String {
+    let name = name.rsplit(':').next().unwrap_or(name);
     let is_free =
         |stem: &str| [".eval.yaml", HISTORY_ENDING].iter().all(|end| !Path::new(&format!("{stem}{end}")).exists());
-    let mut command = format!("caliper init {} {flags}", host::typed(&skill.paths[0]));
+    let mut command = format!("caliper init {} {flags}", host::typed(folder));
     if !is_free(name) {
         let stem = (2..).map(|number| format!("{name}-{number}")).find(|stem| is_free(stem)).unwrap_or_default();
         command += &format!(" -o {}", text::shell_word(&format!("{stem}.eval.yaml")));

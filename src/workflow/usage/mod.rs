@@ -93,8 +93,7 @@ impl AgentData {
     }
 }
 
-/// `log` is the one file that `sources` have, if the user has named one.
-pub fn survey(sources: Vec<Source>, query: &Query, log: Option<&Path>, events: &Events) -> Survey {
+pub fn survey(sources: Vec<Source>, query: &Query, events: &Events) -> Survey {
     let backends: Vec<_> = sources.iter().map(|source| source.backend).collect();
     let (mut counts, mut warnings) = (BTreeMap::<_, Counts>::new(), Vec::new());
     // The agents that need the same query are read together, so that all the cores are busy.
@@ -118,11 +117,7 @@ pub fn survey(sources: Vec<Source>, query: &Query, log: Option<&Path>, events: &
     // Several agents read the folders of others, and the user may not have those agents at all.
     let is_chosen = agents.len() < backend::ALL.len();
     let is_used = |agent: &&AgentData| is_chosen || agent.counts.conversations > 0 || agent.places.home.is_dir();
-    let findings = findings::find(
-        &skills,
-        &agents.iter().filter(is_used).collect::<Vec<_>>(),
-        log.filter(|file| host::has_extension(file, &["jsonl"])),
-    );
+    let findings = findings::find(&skills, &agents.iter().filter(is_used).collect::<Vec<_>>());
     let agents: Vec<_> = agents.iter().filter_map(AgentData::summary).collect();
     Survey {
         conversations: agents.iter().map(|agent| agent.conversations).sum(),

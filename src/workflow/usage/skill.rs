@@ -90,12 +90,14 @@ impl SkillUsage {
         let mut holders: Vec<_> = agents.iter().collect();
         holders.sort_by_key(|agent| std::cmp::Reverse(agent.counts.skills.get(name).map(|it| &it.last_use)));
         let in_use = holders.iter().filter(|agent| by_agent.is_empty() || by_agent.contains_key(agent.name()));
+        let mut copies: Vec<_> = holders.iter().flat_map(|agent| agent.copies_of(name)).collect();
+        copies.sort_by_key(|copy| last_use.as_ref().is_some_and(|moment| !copy.is_available_in(&moment.folder)));
         Self {
             name: name.to_owned(),
             figures: Figures::total(by_agent.values()),
             last_used: last_use.as_ref().map(|moment| moment.time),
             tokens: in_use.filter_map(|agent| entry_size(name, agent)).max().map(text::tokens),
-            paths: holders.iter().flat_map(|agent| agent.copies_of(name)).map(|copy| copy.folder.clone()).collect(),
+            paths: copies.iter().map(|copy| copy.folder.clone()).collect(),
             last_interruption: logged().filter_map(|counts| counts.last_interruption.clone()).max(),
             has_prompts: logged().any(|counts| counts.has_prompts),
             agents: by_agent,

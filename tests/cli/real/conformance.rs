@@ -12,6 +12,7 @@ macro_rules! conformance {
                 rules::the_rules_replace_a_repositorys_own_in_a_closed_set,
                 logs::a_resumed_conversation_is_counted_and_becomes_tests,
                 logs::commands_and_interruptions_in_a_terminal_are_counted,
+                logs::a_turn_that_is_rewound_in_a_terminal_is_no_history,
                 scenarios::odd_prompts_arrive_whole,
                 scenarios::provider_errors_are_told_apart,
                 scenarios::a_throttle_is_retried,

@@ -70,6 +70,21 @@ impl User {
         }
     }
 
+    fn terminal(&self) -> Terminal<'_> {
+        let (flags, ready) = match self.backend {
+            "claude" => ("", "for shortcuts"),
+            "codex" => ("--no-daemon", "Ask Codex"),
+            "pi" => ("", "(auto)"),
+            "hermes" => ("", "❯"),
+            "opencode" => ("", "Ask anything"),
+            "gemini" => ("", "Type your message"),
+            _ => ("", "commands"),
+        };
+        let terminal = Terminal::start(&self.project, &format!("{} {flags}", self.program()));
+        terminal.wait_for(ready);
+        terminal
+    }
+
     /// Sends `prompt` with no terminal, in a new conversation or in the last one.
     fn send(&self, prompt: &str, continues: bool) {
         let [new, continued] = match self.backend {
@@ -163,17 +178,14 @@ pub fn a_resumed_conversation_is_counted_and_becomes_tests(backend: &'static str
 
 pub fn commands_and_interruptions_in_a_terminal_are_counted(backend: &'static str) {
     let user = User::of(backend);
-    let (flags, ready, command, stop): (_, _, _, &[_]) = match backend {
-        "claude" => ("", "for shortcuts", "/", &["Escape"]),
-        "codex" => ("--no-daemon", "Ask Codex", "$", &["Escape"]),
-        "pi" => ("", "(auto)", "/skill:", &["Escape"]),
-        "hermes" => ("", "❯", "/", &["C-c"]),
-        "opencode" => ("", "Ask anything", "/", &["Escape", "Escape"]),
-        "gemini" => ("", "Type your message", "/", &["Escape"]),
-        _ => ("", "commands", "/", &["C-c"]),
+    let (command, stop): (_, &[_]) = match backend {
+        "claude" | "gemini" => ("/", &["Escape"]),
+        "codex" => ("$", &["Escape"]),
+        "pi" => ("/skill:", &["Escape"]),
+        "opencode" => ("/", &["Escape", "Escape"]),
+        _ => ("/", &["C-c"]),
     };
-    let terminal = Terminal::start(&user.project, &format!("{} {flags}", user.program()));
-    terminal.wait_for(ready);
+    let terminal = user.terminal();
     user.will(&[], "Sixteen");
     terminal.say("Count the guests", "Sixteen");
     user.will(&[], "Godspeed");
@@ -188,6 +200,46 @@ pub fn commands_and_interruptions_in_a_terminal_are_counted(backend: &'static st
     user.project.caliper("init farewell --from-logs").exits(0);
     let prompts = column(&user.project.yaml("farewell.eval.yaml")["tasks"], "prompt");
     assert_eq!(prompts, json!(["Al is leaving", "Welcome Dana", "Count the guests"]));
+}
+
+pub fn a_turn_that_is_rewound_in_a_terminal_is_no_history(backend: &'static str) {
+    let user = User::of(backend);
+    let terminal = user.terminal();
+    for (prompt, answer) in [("Count the guests", "Sixteen"), ("Count the cats", "Eleven")] {
+        user.will(&[user.load("greeter")], answer);
+        terminal.say(prompt, answer);
+    }
+    let (command, keys): (_, &[_]) = match backend {
+        "claude" | "gemini" => ("/rewind", &["Up", "Enter", "Enter"]),
+        "codex" => ("", &["Escape", "Escape", "Enter"]),
+        "pi" => ("/tree", &["Up", "Up", "Enter", "Enter"]),
+        "hermes" => ("/undo", &["Enter"]),
+        "opencode" => ("/undo", &[]),
+        _ => ("/rewind", &["Enter", "Enter"]),
+    };
+    if !command.is_empty() {
+        terminal.say(command, "");
+    }
+    for key in keys.iter().chain(&["C-u"]) {
+        std::thread::sleep(std::time::Duration::from_secs(2));
+        terminal.press(key);
+    }
+    user.will(&[user.load("farewell")], "Godspeed");
+    terminal.say("See Al off", "Godspeed");
+
+    let project = &user.project;
+    eventually("the load", || project.usage("").counts("farewell")[1] == 1);
+    let usage = project.usage("").json();
+    assert_eq!(usage["conversations"], 1);
+    let skill = items(&usage["skills"]).iter().find(|skill| skill["name"] == "farewell").unwrap();
+    // Some CLIs keep the turn in the log, where it has a number.
+    let turn = if ["claude", "pi", "hermes", "gemini"].contains(&backend) { 3 } else { 2 };
+    project.caliper(&format!("init greeter --from-log {} --turn {turn}", skill["last_conversation"])).exits(0);
+    assert_eq!(project.yaml("greeter.eval.yaml")["tasks"][0]["prompt"], "See Al off");
+    assert_eq!(
+        project.yaml("greeter.history.yaml"),
+        json!([{ "user": "/greeter Count the guests" }, { "assistant": "Sixteen" }])
+    );
 }
 
 #[test]

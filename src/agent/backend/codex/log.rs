@@ -78,17 +78,21 @@ impl Reader {
         inherited
     }
 
-    /// Reads the lines that a fork inherits. Its own log only points at them.
+    /// Reads the lines that a fork inherits. Its own log only points at them. A rewind starts such a log too, with the
+    /// same id and a further one at the end of the file's name.
     fn read_ancestor(&self, base: &Value, recorder: &mut Recorder) -> Result<()> {
         let Some(id) = base["thread_id"].as_str().filter(|id| !self.ancestors.iter().any(|it| it == id)) else {
             return Ok(());
         };
-        let file = files().into_iter().find(|file| host::file_name(file).contains(id)).ok_or_else(|| {
-            Error::environment(format!(
-                "the codex conversation {} is a fork of {id}, whose log is gone",
-                recorder.conversation.id
-            ))
-        })?;
+        let file = files()
+            .into_iter()
+            .find(|file| host::file_name(file).ends_with(&format!("{id}.jsonl")))
+            .ok_or_else(|| {
+                Error::environment(format!(
+                    "the codex conversation {} is a fork of {id}, whose log is gone",
+                    recorder.conversation.id
+                ))
+            })?;
         let (ancestors, end) =
             ([&self.ancestors[..], &[id.to_owned()]].concat(), base["end_ordinal_exclusive"].as_u64());
         recorder.inherit(|recorder| Self { ancestors, end, ..Self::default() }.read_file(&file, recorder))

@@ -23,15 +23,22 @@ fn files() -> Vec<PathBuf> {
 }
 
 fn read(file: &Path, recorder: &mut Recorder) -> Result<()> {
-    let mut recorded = HashSet::new();
+    let (mut recorded, mut prompts) = (HashSet::new(), Vec::new());
     log::read_lines(file, &MARKS, recorder, |line, recorder| {
         if line["startTime"].is_string() {
             return begin(file, line, recorder);
+        } else if let Some(target) = line["$rewindTo"].as_str() {
+            return recorder.rewind(prompts.iter().skip_while(|id| *id != target).count());
         }
         let (id, content) = (line["id"].text(), &line["content"]);
         recorder.enter(line["timestamp"].time(), id);
         match line["type"].text() {
-            "user" if recorded.insert(id.to_owned()) => read_prompt(line, recorder),
+            "user" if recorded.insert(id.to_owned()) => {
+                if let Some(prompt) = typed(line) {
+                    prompts.push(id.to_owned());
+                    recorder.prompt(&prompt);
+                }
+            }
             "info" if *content == "Request cancelled." => recorder.interrupt(),
             "gemini" => {
                 recorder.model(line["model"].text());
@@ -61,13 +68,11 @@ fn begin(file: &Path, line: &Value, recorder: &mut Recorder) {
     recorder.identify(if is_subagent { &parent } else { line["sessionId"].text() }, folder.trim(), is_subagent);
 }
 
-fn read_prompt(line: &Value, recorder: &mut Recorder) {
+fn typed(line: &Value) -> Option<String> {
     // The result of a tool is a message of the user's too.
     let is_result = line["content"].items().iter().any(|part| part["functionResponse"].is_object());
     let typed = line.get("displayContent").filter(|shown| !shown.is_null()).unwrap_or(&line["content"]).prose();
-    if !is_result && !typed.is_empty() && !typed.starts_with("<session_context>") {
-        recorder.prompt(&typed);
-    }
+    (!is_result && !typed.is_empty() && !typed.starts_with("<session_context>")).then_some(typed)
 }
 
 fn read_call(call: &Value, recorded: &mut HashSet<String>, recorder: &mut Recorder) {

@@ -17,7 +17,7 @@ pub const FORMAT: LogFormat = LogFormat { files, read };
 const SESSIONS: (&str, &str) = ("id, source, parent_session_id, cwd, model, system_prompt", "sessions");
 /// Unless `?2` is true, this leaves out the output of every tool but that for skills.
 const MESSAGES: &str = "
-    SELECT role, timestamp, tool_calls, tool_call_id, tool_name,
+    SELECT role, timestamp, tool_calls, tool_call_id, tool_name, NOT (active OR compacted) AS is_undone,
         iif(?2 OR role != 'tool' OR tool_name = 'skill_view', content) AS content
     FROM messages WHERE session_id = ?1 ORDER BY id";
 
@@ -39,8 +39,10 @@ fn read(file: &Path, recorder: &mut Recorder) -> Result<()> {
     log::read_sessions(file, SESSIONS, recorder, |database, session, recorder| reader.read(database, session, recorder))
 }
 
-#[derive(Hash)]
 struct Message {
+    time: Timestamp,
+    /// Whether the user has taken it back with `/undo`.
+    is_undone: bool,
     role: String,
     content: String,
     calls: String,
@@ -75,14 +77,16 @@ impl Reader {
         }
 
         let mut statement = database.prepare(MESSAGES)?;
-        let mut rows = statement.query_map((id, recorder.needs_replies()), timed_message)?.peekable();
+        let mut rows = statement.query_map((id, recorder.needs_replies()), message_in)?.peekable();
         let has_parent = !text_in(session, "parent_session_id").is_empty();
         let (mut previous, mut is_opening, mut is_repeat) = (None, true, false);
-        while let Some((time, message)) = rows.next().transpose()? {
+        let mut undone_prompts = 0;
+        while let Some(message) = rows.next().transpose()? {
+            let time = message.time;
             let is_near = |other: Timestamp| other.duration_since(time).abs() < COPYING_TIME;
             let follows_at_once = previous.replace(time).is_none_or(is_near);
-            let precedes_at_once = matches!(rows.peek(), Some(Ok((next, _))) if is_near(*next));
-            let key = log::key_of(&message);
+            let precedes_at_once = matches!(rows.peek(), Some(Ok(next)) if is_near(next.time));
+            let key = log::key_of([&message.role, &message.content, &message.calls, &message.call_id, &message.tool]);
             let original = self.originals.get(&key).copied();
             // A branch opens with copies of its parent's messages. Compaction repeats those of the same session.
             is_opening &= follows_at_once;
@@ -97,14 +101,19 @@ impl Reader {
                 self.originals.insert(key, time);
             }
             recorder.enter(Some(time), "");
+            if !message.is_undone {
+                recorder.rewind(std::mem::take(&mut undone_prompts));
+            }
+            let turns = recorder.conversation.turns.len();
             read_message(&message, recorder);
+            undone_prompts += usize::from(message.is_undone && recorder.conversation.turns.len() > turns);
         }
         Ok(())
     }
 }
 
 fn read_message(message: &Message, recorder: &mut Recorder) {
-    let Message { role, content, calls, call_id, tool } = message;
+    let Message { role, content, calls, call_id, tool, .. } = message;
     let json = |text: &str| serde_json::from_str::<Value>(text).unwrap_or_default();
     let invoked = content.strip_prefix("[IMPORTANT: The user has invoked the \"").and_then(|it| it.split_once('"'));
     match (role.as_str(), invoked) {
@@ -137,9 +146,17 @@ fn read_message(message: &Message, recorder: &mut Recorder) {
     }
 }
 
-fn timed_message(row: &Row) -> rusqlite::Result<(Timestamp, Message)> {
+fn message_in(row: &Row) -> rusqlite::Result<Message> {
     let [role, content, calls, call_id, tool] =
         ["role", "content", "tool_calls", "tool_call_id", "tool_name"].map(|column| text_in(row, column).to_owned());
     let time = Timestamp::from_microsecond((row.get::<_, f64>("timestamp")? * 1e6) as i64).unwrap_or_default();
-    Ok((time, Message { role, content, calls, call_id, tool }))
+    Ok(Message {
+        time,
+        is_undone: row.get::<_, Option<bool>>("is_undone")? == Some(true),
+        role,
+        content,
+        calls,
+        call_id,
+        tool,
+    })
 }

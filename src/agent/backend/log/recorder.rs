@@ -81,6 +81,13 @@ impl<'a> Recorder<'a> {
         }
     }
 
+    /// Records that the user has gone back to before the last `count` prompts in the log.
+    pub fn rewind(&mut self, count: usize) {
+        if let Some(first) = self.conversation.turn((self.position.prompts + 1).saturating_sub(count)) {
+            self.position.tip = first.follows;
+        }
+    }
+
     /// Has `read` record the start of the conversation from another log, whose bytes and damage are counted elsewhere.
     pub fn inherit<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
         let (advance, damaged) = (std::mem::replace(&mut self.advance, &|_| {}), self.damaged);
