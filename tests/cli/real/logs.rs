@@ -294,3 +294,20 @@ fn a_correction_becomes_an_expectation_and_the_task_runs_after_its_history() {
     assert!(request.contains("Open with the word Ahoy") && request.contains("An unrelated start"));
     assert!(!request.contains("Hello Dana") && !request.contains("No, say Ahoy."));
 }
+
+#[test]
+#[ignore = "needs the tools that tests/run installs"]
+fn a_read_that_serves_an_edit_is_no_load() {
+    for user in ["codex", "pi"].map(User::of) {
+        let file = format!("{}/greeter/SKILL.md", user.root);
+        let patch =
+            format!("apply_patch <<'EOF'\n*** Begin Patch\n*** Update File: {file}\n@@\n+More.\n*** End Patch\nEOF");
+        let write = json!({ "call": ["write", { "path": file, "content": user.project.read(&file) + "More." }] });
+        let edit = if user.backend == "codex" { user.run(&patch) } else { write };
+        user.will(&[user.load("greeter"), edit, user.load("farewell")], "Done");
+        user.send("Lengthen the welcome. The farewell skill should help", false);
+        assert!(user.project.read(&file).contains("More."));
+        user.has_counts("greeter", [0, 0, 0]);
+        user.has_counts("farewell", [0, 1, 0]);
+    }
+}

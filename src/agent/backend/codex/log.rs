@@ -125,6 +125,9 @@ impl Reader {
                 let command = item["command"].items().last().unwrap_or_default();
                 recorder.reading_shell(command.text(), Some(Path::new(&*folder)), item["aggregated_output"].text());
             }
+            ("item_completed", Some("FileChange")) => {
+                recorder.edit_files(item["changes"].as_object().into_iter().flatten().map(|(path, _)| path.as_str()));
+            }
             ("message", Some("assistant")) => recorder.answer(&text),
             ("message", Some("user")) if text.starts_with("<skill>") => {
                 recorder.add_use(listing::between(&text, "<name>", "</name>").unwrap_or_default(), Chooser::User);
@@ -139,6 +142,10 @@ impl Reader {
     fn read_older(&mut self, payload: &Value, recorder: &mut Recorder) {
         match payload["type"].text() {
             "user_message" => recorder.prompt(payload["message"].text()),
+            "custom_tool_call" => {
+                recorder
+                    .edit_files(payload["input"].text().lines().filter_map(|it| it.strip_prefix("*** Update File: ")));
+            }
             "function_call" => {
                 let arguments = serde_json::from_str(payload["arguments"].text()).unwrap_or_default();
                 self.commands.insert(payload["call_id"].text().to_owned(), arguments);

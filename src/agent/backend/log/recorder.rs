@@ -216,19 +216,31 @@ impl<'a> Recorder<'a> {
         folder: Option<&Path>,
         output: &str,
     ) -> bool {
+        let mut skills = self.skills_at(paths, folder);
+        skills.retain(|_| shows_a_body(output));
+        skills.iter().for_each(|skill| self.load(skill));
+        !skills.is_empty()
+    }
+
+    /// Records that such an agent has edited `paths`. If one is a skill, the agent has read it only for that.
+    pub fn edit_files<'p>(&mut self, paths: impl IntoIterator<Item = &'p str>) {
+        let mut skills = self.skills_at(paths, None);
+        skills.retain(|skill| self.mention_of(skill) != Some(Mention::Request));
+        if let Some(turn) = self.conversation.turns.last_mut() {
+            turn.uses.retain(|it| !skills.contains(&it.skill));
+        }
+    }
+
+    /// The listed skills whose files are among `paths`, which are relative to `folder`.
+    fn skills_at<'p>(&self, paths: impl IntoIterator<Item = &'p str>, folder: Option<&Path>) -> Vec<String> {
         let folder = self.conversation.folder.join(folder.unwrap_or(Path::new("")));
         let resolve = |path: &str| host::tidy(&host::resolve(&folder, &path.replacen("$HOME/", "~/", 1)));
-        let files: Vec<_> = paths.into_iter().filter(|path| path.ends_with(SKILL_FILE)).map(resolve).collect();
-        if files.is_empty() || !shows_a_body(output) {
-            return false;
-        }
-        let listed = self.conversation.listing.iter().flat_map(|listing| listing.values());
-        let read = listed.filter(|skill| skill.files.iter().any(|file| files.contains(file)));
-        // An agent that is asked about a skill, as to edit it, reads the file without using the skill.
-        let used = read.filter(|skill| self.mention_of(&skill.name) != Some(Mention::Remark));
-        let names: Vec<_> = used.map(|skill| skill.name.clone()).collect();
-        names.iter().for_each(|name| self.load(name));
-        !names.is_empty()
+        let listed = || self.conversation.listing.iter().flat_map(|listing| listing.values());
+        let files = paths.into_iter().filter(|path| path.ends_with(SKILL_FILE)).map(resolve);
+        files
+            .filter_map(|file| listed().find(|skill| skill.files.contains(&file)))
+            .map(|skill| skill.name.clone())
+            .collect()
     }
 
     /// Records a shell command that may have loaded a skill by printing it.
@@ -285,7 +297,8 @@ impl<'a> Recorder<'a> {
     pub fn interrupt(&mut self) {
         let Some(turn) = self.conversation.turns.last_mut().filter(|_| !self.conversation.is_subagent) else { return };
         turn.ending = Ending::Interruption;
-        for used in &mut turn.uses {
+        // The user does not see what a subagent loads.
+        for used in turn.uses.iter_mut().filter(|it| it.chosen_by != Chooser::Subagent) {
             used.was_interrupted |= self.position.time.duration_since(used.time) <= RIGHT_AFTER;
         }
     }

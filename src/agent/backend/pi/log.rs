@@ -49,6 +49,9 @@ fn read_message(message: &Value, calls: &mut HashMap<String, Value>, recorder: &
             recorder.answer(&text);
             for call in message["content"].items().iter().filter(|block| block["type"] == "toolCall") {
                 recorder.call_tool();
+                if call["name"] == "edit" || call["name"] == "write" {
+                    recorder.edit_files([call["arguments"]["path"].text()]);
+                }
                 calls.insert(call["id"].text().to_owned(), call["arguments"].clone());
             }
             if message["stopReason"] == "aborted" {
