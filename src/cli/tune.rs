@@ -6,18 +6,19 @@ use super::{Status, ending, flags, target};
 use crate::agent::backend::Engine;
 use crate::base::events::Events;
 use crate::base::{Blame, Error, Result, text};
-use crate::engine::plan::Options;
 use crate::engine::plan::collection::{self, Collection, NeighbourSource};
 use crate::engine::plan::loader::Loader;
 use crate::engine::plan::suite::Suite;
+use crate::engine::plan::{Options, Subject};
 use crate::input::skill;
 use crate::report::progress::Progress;
 use crate::report::view;
 use crate::results::analysis::tuning::Proof;
-use crate::results::store::Store;
+use crate::results::store::{self, Store};
 use crate::sys::generated::Generated;
+use crate::workflow::tune::description::{self, gather};
 use crate::workflow::tune::outcome::{TuningResult, TuningVerdict};
-use crate::workflow::tune::{Tuner, TuningRequest, edit, gather};
+use crate::workflow::tune::{Tuner, TuningRequest, split, write};
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true, mut_args(flags::hide_if_advanced))]
@@ -76,7 +77,7 @@ impl Args {
         let mut collection = Collection::read(paths, self.skill.as_deref().filter(|_| is_json), loader).await;
         gather::keep_useful(&mut collection.suites);
         let has_only_eval_files =
-            collection.suites.iter().filter(|suite| gather::has_labels(suite)).all(gather::is_eval_file);
+            collection.suites.iter().filter(|suite| gather::has_labels(suite)).all(split::is_eval_file);
         let by_default = self.attempts.also.neighbours.is_empty() && has_only_eval_files;
         collection.add_neighbours(if by_default { &[NeighbourSource::All] } else { &self.attempts.also.neighbours })?;
         output::accept(&mut collection)?;
@@ -92,7 +93,8 @@ impl Args {
     async fn tuner<'a>(&self, store: &'a Store, events: Events, signals: &Signals) -> Result<Tuner<'a>> {
         let (request, suites) = (self.request(store)?, self.suites().await?);
         if let Some(skill) = suites.first().and_then(Suite::skill_under_test).filter(|_| self.write) {
-            edit::check(skill)?;
+            write::check_origin(&Subject::Skill(skill.clone()))?;
+            store::check_writable(&description::file_to_write(skill, "Any other.")?.0)?;
         }
         let services = self.attempts.paying.services(false, events, signals).await?;
         Tuner::new(suites, request, services, store, signals.abandon.clone()).await
@@ -118,7 +120,8 @@ impl Args {
         let lacks_verdicts = || Error::environment("too many held-out attempts gave no verdict");
         let mut errors = Vec::from_iter(stopped.or(is_open.then(lacks_verdicts)));
         if let Some(description) = outcome.recommended.filter(|_| self.write) {
-            errors.extend(edit::write(&tuner.prompts.skill, description).err());
+            let file = description::file_to_write(&tuner.target.skill, description);
+            errors.extend(file.and_then(|file| write::all(&[file])).err());
             outcome.written = errors.is_empty();
         }
         errors.extend(copy.output.as_deref().and_then(|path| output::json(&outcome, Some(path)).err()));

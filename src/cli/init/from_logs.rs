@@ -20,7 +20,7 @@ use crate::workflow::from_logs::expectation::Correction;
 use crate::workflow::from_logs::find;
 use crate::workflow::from_logs::probes::Probes;
 use crate::workflow::from_logs::regression::Regression;
-use crate::workflow::tune::prompts::FEWEST_PROMPTS;
+use crate::workflow::tune::description::prompts::FEWEST_PROMPTS;
 
 const PRIVACY: &str = "Secrets that caliper can recognise are redacted, but read this file before you share it.";
 

@@ -15,8 +15,8 @@ use crate::results::analysis::engines::{EngineChange, SkillChange, SkillVerdict}
 use crate::results::analysis::experiment::{self, ExperimentResults};
 use crate::results::record::{DEFAULT_K, Run, engine_name};
 use crate::results::store::Store;
-use crate::workflow::tune::gather::MOST_BORROWED_OF_ONE;
-use crate::workflow::tune::prompts::FEWEST_PROMPTS;
+use crate::workflow::tune::description::gather::MOST_BORROWED_OF_ONE;
+use crate::workflow::tune::description::prompts::FEWEST_PROMPTS;
 
 const MOST_STEPS: usize = 3;
 

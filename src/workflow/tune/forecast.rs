@@ -3,9 +3,9 @@
 use serde::Serialize;
 
 use super::Tuner;
-use super::prompts::Part;
 use super::rewriter::REWRITES;
 use super::search::GENERATIONS;
+use super::split::Part;
 use crate::base::Result;
 use crate::engine::plan::Plan;
 use crate::engine::plan::code_list::CodeList;
@@ -55,9 +55,9 @@ impl Tuner<'_> {
         }
         let forecast = TuningForecast {
             forecasts: Forecasts::of(forecasts),
-            skill: self.prompts.skill.name(),
-            learning_prompts: self.prompts.texts(Part::Learning),
-            held_out_prompts: self.prompts.texts(Part::HeldOut),
+            skill: self.target.skill.name(),
+            learning_prompts: self.split.prompts(Part::Learning),
+            held_out_prompts: self.split.prompts(Part::HeldOut),
             rewriter_calls,
         };
         Ok((forecast, CodeList::of_experiments(&[&learning.experiment, &held_out.experiment])))

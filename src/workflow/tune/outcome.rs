@@ -6,8 +6,8 @@ use serde::Serialize;
 use similar::TextDiff;
 
 use super::Tuner;
-use super::prompts::Part;
 use super::search::{CandidateStatus, Search};
+use super::split::Part;
 use crate::base::spend::Spend;
 use crate::base::text;
 use crate::input::skill::SKILL_FILE;
@@ -151,7 +151,7 @@ impl<'a> Figures<'a> {
 
 impl<'a> TuningResult<'a> {
     pub fn new(tuner: &'a Tuner, search: &'a Search, is_finished: bool) -> Self {
-        let (skill, held_out, state) = (&tuner.prompts.skill, search.held_out(), &tuner.state);
+        let (skill, held_out, state) = (&tuner.target.skill, search.held_out(), &tuner.state);
         let verdict = match &held_out {
             _ if !is_finished => TuningVerdict::Unfinished,
             Some(held_out) => TuningVerdict::Tested(held_out.proof),
@@ -197,9 +197,9 @@ impl<'a> TuningResult<'a> {
             diff,
             written: false,
             candidates: tried.collect(),
-            learning: Learning { prompts: tuner.prompts.texts(Part::Learning), original: tally(&search.original) },
+            learning: Learning { prompts: tuner.split.prompts(Part::Learning), original: tally(&search.original) },
             held_out: HeldOutPart {
-                prompts: tuner.prompts.texts(Part::HeldOut),
+                prompts: tuner.split.prompts(Part::HeldOut),
                 candidate: finalist.map(|finalist| finalist.number),
                 rounds: held_out.as_ref().map_or(0, |held_out| held_out.rounds),
                 results: held_out.iter().flat_map(|held_out| &held_out.comparisons).map(Figures::of).collect(),

@@ -1,117 +1,31 @@
-//! The question to a model of how else to describe a skill. It is given nothing of the held-out prompts.
+//! The model that writes the candidates.
 
-use std::fmt::Write;
 use std::time::Duration;
 
-use indexmap::IndexMap;
-use serde::Deserialize;
-use serde_json::json;
+use serde_json::Value;
 
-use super::search::Search;
 use crate::agent::rehearsal::TurnInfo;
 use crate::agent::{Agent, Services};
-use crate::base::limits::EVIDENCE_BYTES;
-use crate::base::{redact, text};
 use crate::engine::ask::{Graded, Question};
-use crate::engine::grade::prompt;
 use crate::engine::schedule::{Budget, Kind};
-use crate::input::skill::Skill;
-use crate::results::record::{Attempt, Run, TaskRecord};
 
-/// How many are asked for at a time.
+/// How many candidates are asked for at a time.
 pub const REWRITES: usize = 3;
-const BODY_BYTES: usize = 8_000;
 
-const REWRITE: &str = "You are improving the description of an agent skill. An AI agent sees only the name and the description of \
-    each skill, and from those decides which to load for a user's request. With the current description it chose wrongly on the \
-    requests under \"misses\".\n\n\
-    Write COUNT new descriptions that differ from each other in approach. Each says what the skill does and when to use it and, where \
-    it was loaded wrongly, when not to. Work out the kind of request behind each miss, and do not list or quote the requests: the \
-    descriptions will be tested on others. Claim nothing that the skill's body does not do, and leave the neighbours their work. Each \
-    is one paragraph of at most ROOM characters, and shorter is better.\n\n\
-    Reply with one JSON object and nothing else: {\"descriptions\": [\"…\"]}";
-
-pub struct Rewriter {
-    pub agent: Agent,
+/// All that it takes to ask a model one question.
+pub struct Asking<'a> {
+    pub agent: &'a Agent,
     pub time_limit: Duration,
-    /// The most characters that a description may have.
-    pub room: usize,
+    /// It counts from 0.
+    pub generation: usize,
+    pub services: &'a Services,
+    pub budget: &'a mut Budget,
 }
 
-#[derive(Deserialize)]
-struct Rewrites {
-    descriptions: Vec<String>,
-}
-
-/// Each prompt on which the agent chose wrongly, with what it should have loaded and what it did.
-fn misses(runs: &[Run]) -> String {
-    let mut by_task: IndexMap<&str, (&TaskRecord, Vec<&Attempt>)> = IndexMap::new();
-    for task in runs.iter().flat_map(|run| &run.tasks) {
-        let graded = task.attempts.iter().filter(|attempt| attempt.activation.passed.is_some());
-        by_task.entry(&task.task_name).or_insert((task, Vec::new())).1.extend(graded);
-    }
-    let mut listed = String::new();
-    for (task, attempts) in by_task.into_values() {
-        let wrong = attempts.iter().filter(|attempt| attempt.has_wrong_activation());
-        let mut loads: Vec<_> = wrong.map(|attempt| text::list(attempt.activation.loaded.iter().flatten())).collect();
-        loads.sort();
-        let counted =
-            loads.chunk_by(PartialEq::eq).map(|same| format!("{} ({} of {})", same[0], same.len(), attempts.len()));
-        let wanted = match (task.activation_expected.as_deref().unwrap_or_default(), &task.activation_never) {
-            ([], Some(never)) => format!("must not load: {}", text::list(never)),
-            (wanted, _) => format!("should load: {}", text::list(wanted)),
-        };
-        if !loads.is_empty() {
-            let request = text::excerpt(task.prompt.as_deref().unwrap_or_default(), 1500);
-            let _ = writeln!(listed, "- request: {request}\n  {wanted}\n  did load: {}", text::list(counted));
-        }
-    }
-    listed
-}
-
-impl Rewriter {
-    /// `generation` counts from 0.
-    pub async fn ask<'a>(
-        &self,
-        (skill, neighbours): (&Skill, impl Iterator<Item = &'a Skill>),
-        search: &Search,
-        generation: usize,
-        services: &Services,
-        budget: &mut Budget,
-    ) -> Graded<Vec<String>> {
-        let best = search.best().map_or(&skill.front.description, |best| &best.description);
-        let mut tried = String::new();
-        for candidate in search.candidates.iter().filter(|candidate| candidate.description != *best) {
-            let why = candidate.why.as_deref().unwrap_or("it was no better");
-            let _ = writeln!(tried, "- {}\n  not taken, since {why}", text::excerpt(&candidate.description, 1500));
-        }
-        let (neighbours, misses) = (prompt::skill_list(neighbours), misses(search.best_runs()));
-        let sections = [
-            ("skill", &*format!("name: {}\ndescription: {best}", skill.name())),
-            ("body", &redact::abridge(&skill.front.body, BODY_BYTES)),
-            ("neighbours", &text::abridge(&neighbours, EVIDENCE_BYTES / 3)),
-            ("misses", &text::abridge(&misses, EVIDENCE_BYTES / 3)),
-            ("tried", &tried),
-        ];
-        let instructions = REWRITE.replace("COUNT", &REWRITES.to_string()).replace("ROOM", &self.room.to_string());
-        let question = Question {
-            kind: Kind::Plan,
-            prompt: prompt::compose(&instructions, &sections),
-            images: &[],
-            schema: &prompt::object(json!({ "descriptions": prompt::texts(1) })),
-            info: TurnInfo { turn: generation as u32 + 1, ..TurnInfo::default() },
-            time_limit: self.time_limit,
-        };
-        // A small model may hand back the example that it was shown, or copy a tag.
-        let mark = prompt::mark(&sections);
-        let read = |object: &_| {
-            let written = Rewrites::deserialize(object).ok()?.descriptions;
-            let lines = written
-                .iter()
-                .map(|text| text::squash(text))
-                .filter(|text| !text.is_empty() && text != "…" && !text.contains(&mark));
-            Some(lines.take(REWRITES).collect::<Vec<_>>()).filter(|lines| !lines.is_empty())
-        };
-        self.agent.ask_alone(services, budget, question, read).await
+impl Asking<'_> {
+    pub async fn ask<T>(self, prompt: String, schema: &Value, read: impl Fn(&Value) -> Option<T>) -> Graded<T> {
+        let info = TurnInfo { turn: self.generation as u32 + 1, ..TurnInfo::default() };
+        let question = Question { kind: Kind::Plan, prompt, images: &[], schema, info, time_limit: self.time_limit };
+        self.agent.ask_alone(self.services, self.budget, question, read).await
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::prompts::Part;
+use super::split::Part;
 use crate::base::{Error, Result};
 use crate::results::analysis::tuning::{self, HeldOut, Screened, Screening};
 use crate::results::record::Run;

@@ -7,10 +7,10 @@ use futures_util::FutureExt;
 use proptest::prelude::RngExt;
 use proptest::test_runner::TestRng;
 
-use super::DEFAULT_CAP;
-use super::prompts::{self, Part};
+use super::request::DEFAULT_CAP;
 use super::rewriter::REWRITES;
 use super::search::{Candidate, Measured, Search, StageRunner};
+use super::split::{self, Part};
 use crate::base::Result;
 use crate::base::outcome::Outcome;
 use crate::results::analysis::stats;
@@ -107,7 +107,7 @@ fn tunings(original: Rates, candidates: &[(usize, Rates)], engines: usize) -> Ve
     let texts: Vec<_> = (0..20).map(|prompt| format!("Prompt {prompt}")).collect();
     let prompts: Vec<_> = texts.iter().enumerate().map(|(prompt, text)| (text.as_str(), owner(prompt))).collect();
     let tuning = |seed: usize| {
-        let parts = prompts::split(&prompts, "", seed as u64);
+        let parts = split::split(&prompts, "", seed as u64);
         let mut runner =
             Simulation { original, candidates: &candidates, engines, parts, random: &mut random, attempts: 0 };
         let mut search = Search::default();

@@ -4,8 +4,9 @@ use std::fs::File;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::prompts::Part;
+use super::rewriter::Asking;
 use super::search::{Candidate, Measured, Search, StageRunner};
+use super::split::Part;
 use super::{Suite, Tuner};
 use crate::base::{Error, Result, text};
 use crate::engine::ask::NoAnswer;
@@ -39,7 +40,7 @@ impl Tuner<'_> {
         let mut variants = Vec::new();
         for version in versions {
             let with_candidate = |it: &Candidate| {
-                let skill = self.prompts.skill.with_description(&it.description)?;
+                let skill = self.target.skill.with_description(&it.description)?;
                 Ok::<_, Error>(Variant::default().against(&it.name(), Subject::Skill(skill)))
             };
             variants.push(version.map(with_candidate).transpose()?.unwrap_or_default());
@@ -47,11 +48,11 @@ impl Tuner<'_> {
         let (k, probe_steps, end) = match part {
             Part::Learning => (SCREENING_ROUNDS, Some(self.state.probe_steps), EarlyEnd::AtAnyChoice),
             Part::HeldOut => {
-                (self.state.k, self.state.held_out_steps, EarlyEnd::AtLoadOf(self.prompts.skill.name().to_string()))
+                (self.state.k, self.state.held_out_steps, EarlyEnd::AtLoadOf(self.target.skill.name().to_string()))
             }
         };
         let options = Options { k: Some(k), until_sure: in_rounds, probe_steps, ..self.options.clone() };
-        let suites = vec![Suite { early_end: end, ..self.prompts.suite_of(part) }];
+        let suites = vec![Suite { early_end: end, ..self.split.suite_of(part) }];
         let services = Arc::clone(&self.services);
         Plan::of_variants(suites, &[variants], options, services, Some(&self.teams), self.store).await
     }
@@ -65,21 +66,6 @@ impl Tuner<'_> {
     fn save(&mut self) -> Result<()> {
         self.state_path = Some(self.store.save_tuning(&self.state, self.state_path.as_deref())?);
         Ok(())
-    }
-
-    async fn check_proposals(&self, descriptions: Vec<String>, search: &Search) -> Result<Vec<Proposal>> {
-        let mut known: Vec<_> = search.candidates.iter().map(|candidate| candidate.description.clone()).collect();
-        known.push(text::squash(&self.prompts.skill.front.description));
-        let mut proposals = Vec::new();
-        for description in descriptions {
-            let unfit = match known.contains(&description) {
-                true => Some("it was tried already".to_owned()),
-                false => self.fit.flaw(&description, &self.services).await?,
-            };
-            known.push(description.clone());
-            proposals.push(Proposal { description, unfit });
-        }
-        Ok(proposals)
     }
 }
 
@@ -141,14 +127,15 @@ impl StageRunner for Tuner<'_> {
         if let Some(paid_for) = self.state.rewrites.get(generation) {
             return Ok(paid_for.clone());
         }
-        let Some(rewriter) = &self.rewriter else { return Ok(Vec::new()) };
+        let Some(agent) = &self.rewriter else { return Ok(Vec::new()) };
         self.services.events.note("asking for rewrites of the description");
-        let skills = (&self.prompts.skill, self.prompts.neighbours());
-        let graded = rewriter.ask(skills, search, generation, &self.services, &mut self.budget).await;
+        let (time_limit, services) = (self.options.timeout(), &*self.services);
+        let asking = Asking { agent, time_limit, generation, services, budget: &mut self.budget };
+        let graded = self.target.rewrite(search, asking).await?;
         self.state.rewriter_spend += graded.spend;
         self.save()?;
-        let descriptions = match graded.answer {
-            Ok(descriptions) => descriptions,
+        let proposals = match graded.answer {
+            Ok(proposals) => proposals,
             // The candidate in hand is still worth its proof.
             Err(why @ NoAnswer::Fault(_)) if search.best().is_some() => {
                 let text = format!("the rewriter gave no further descriptions: {}", why.reason());
@@ -159,7 +146,6 @@ impl StageRunner for Tuner<'_> {
                 return Err(why.error("the rewriter gave no descriptions", "try another with --rewriter-model"));
             }
         };
-        let proposals = self.check_proposals(descriptions, search).await?;
         self.state.rewrites.push(proposals.clone());
         self.save()?;
         Ok(proposals)

@@ -9,13 +9,10 @@ use crate::engine::plan::suite::Suite;
 use crate::engine::plan::{read, search};
 use crate::input::skill::{Skill, rivals};
 use crate::input::spec::{self, Activates, Task};
+use crate::workflow::tune::split::is_eval_file;
 
 const MOST_BORROWED: usize = 20;
 pub const MOST_BORROWED_OF_ONE: usize = 4;
-
-pub fn is_eval_file(suite: &Suite) -> bool {
-    suite.spec.path.extension().is_some_and(|end| end.eq_ignore_ascii_case("json")) && suite.spec.sources().count() == 1
-}
 
 /// Whether some task of `suite` has `activates`.
 pub fn has_labels(suite: &Suite) -> bool {

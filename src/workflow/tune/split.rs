@@ -1,0 +1,131 @@
+//! The tasks of a tuning, and the part of it in which each is run.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use serde_json::json;
+
+use crate::base::{Error, Result, digest, host, text};
+use crate::engine::plan::Subject;
+use crate::engine::plan::suite::Suite;
+use crate::input::spec::Task;
+use crate::results::analysis::tuning::Owner;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Part {
+    Learning,
+    HeldOut,
+}
+
+pub struct Split {
+    /// The skill that is tuned.
+    pub subject: Subject,
+    /// A suite with all the tasks.
+    pub suite: Suite,
+    /// The part that each of the suite's tasks belongs to.
+    pub(super) parts: Vec<Part>,
+}
+
+pub fn is_eval_file(suite: &Suite) -> bool {
+    suite.spec.path.extension().is_some_and(|end| end.eq_ignore_ascii_case("json")) && suite.spec.sources().count() == 1
+}
+
+/// One suite with the tasks of all `suites`, of which only one may be a spec. It is `None` if there are no suites.
+pub fn merged(mut suites: Vec<Suite>) -> Result<Option<Suite>> {
+    suites.sort_by_key(is_eval_file);
+    let mut suites = suites.into_iter();
+    let Some(mut whole) = suites.next() else { return Ok(None) };
+    for suite in suites {
+        let [skill, other_skill] = [&whole, &suite].map(|suite| suite.skill_under_test().map(|it| it.name()));
+        if !is_eval_file(&suite) || skill != other_skill {
+            let [one, other] = [&whole, &suite].map(|suite| host::shown(&suite.spec.path));
+            return Err(Error::input(format!("tune takes one spec of one skill, and found {one} and {other}"))
+                .hint("name one of them"));
+        }
+        // A spec is often made from the trigger set beside it.
+        let known: HashSet<_> = whole.spec.tasks.iter().map(|task| text::squash(&task.prompt)).collect();
+        for mut task in suite.spec.tasks.into_iter().filter(|task| !known.contains(&text::squash(&task.prompt))) {
+            // Apart from the spec's own ids, among which the tasks without `activates` have left gaps.
+            task.id = format!("task-{:03}", 1000 + whole.spec.tasks.len());
+            if whole.spec.tasks.iter().any(|other| other.name.value == task.name.value) {
+                task.name.value += &format!(" ({})", suite.spec.name);
+            }
+            whole.spec.tasks.push(task);
+        }
+        whole.key.files.extend(suite.key.files);
+    }
+    Ok(Some(whole))
+}
+
+/// Deals out `prompts`, so that each part gets half of each owner's. An odd one is held out. The rewriter is
+/// shown `known`, so a prompt that this quotes cannot be held out.
+pub fn split(prompts: &[(&str, Owner)], known: &str, seed: u64) -> Vec<Part> {
+    let plain = text::plain_words;
+    let (known, prompts) =
+        (plain(known), prompts.iter().map(|(prompt, owner)| (plain(prompt), *owner)).collect::<Vec<_>>());
+    let mut order: Vec<_> =
+        prompts.iter().map(|(prompt, owner)| (text::has_word(&known, prompt), prompt, owner)).collect();
+    order.sort_by_cached_key(|(is_quoted, prompt, _)| (!is_quoted, digest::short(&json!([seed, prompt]))));
+    let (mut parts, mut held_out_lead) = (HashMap::new(), BTreeMap::<_, i32>::new());
+    for (is_quoted, prompt, owner) in order {
+        let lead = held_out_lead.entry(owner).or_default();
+        let part = parts.entry(prompt).or_insert(if is_quoted || *lead > 0 { Part::Learning } else { Part::HeldOut });
+        *lead += if *part == Part::HeldOut { 1 } else { -1 };
+    }
+    prompts.iter().map(|(prompt, _)| parts[prompt]).collect()
+}
+
+impl Split {
+    pub fn tasks(&self, part: Part) -> impl Iterator<Item = &Task> {
+        self.suite.spec.tasks.iter().zip(&self.parts).filter_map(move |(task, its)| (*its == part).then_some(task))
+    }
+
+    pub fn prompts(&self, part: Part) -> Vec<&str> {
+        self.tasks(part).map(|task| task.prompt.as_str()).collect()
+    }
+
+    /// The suite of one part. Its runs are saved under a name of their own.
+    pub fn suite_of(&self, part: Part) -> Suite {
+        let mut suite = self.suite.clone();
+        if let Subject::Skill(skill) = &self.subject {
+            suite.spec.under_test = Some(skill.front.name.place.holding(skill.name().to_string()));
+        }
+        suite.spec.tasks = self.tasks(part).cloned().collect();
+        suite.spec.name += if part == Part::Learning { ".learning" } else { ".held-out" };
+        suite
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    const OWNERS: [Owner; 3] = [Owner::Skill, Owner::Neighbour, Owner::Nobody];
+
+    #[test]
+    fn a_prompt_that_the_rewriter_could_read_is_never_held_out() {
+        let prompts = ["Greet  Dana!", "Welcome Bo", "welcome bo", "Hail Al"].map(|prompt| (prompt, Owner::Skill));
+        for seed in 0..20 {
+            let parts = split(&prompts, "For example: greet dana.", seed);
+            assert!(parts[0] == Part::Learning && parts[1] == parts[2] && parts.contains(&Part::HeldOut));
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn a_split_is_balanced_and_ignores_the_order(owners in prop::collection::vec(0..3_usize, 0..30), seed: u64) {
+            let texts: Vec<_> = (0..owners.len()).map(|number| format!("Prompt {number}")).collect();
+            let mut prompts: Vec<_> = texts.iter().zip(&owners).map(|(text, &owner)| (&**text, OWNERS[owner])).collect();
+            let parts = split(&prompts, "", seed);
+            for owner in OWNERS {
+                let count = |part| prompts.iter().zip(&parts).filter(|it| (it.0.1, *it.1) == (owner, part)).count();
+                prop_assert!((count(Part::Learning)..=count(Part::Learning) + 1).contains(&count(Part::HeldOut)));
+            }
+            prompts.reverse();
+            prop_assert!(split(&prompts, "", seed).iter().rev().eq(&parts));
+        }
+    }
+}
