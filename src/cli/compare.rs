@@ -34,7 +34,7 @@ pub struct Args {
 
 impl Args {
     pub fn execute(mut self) -> Result<Status> {
-        let (store, margin) = (Store::discover()?, self.regression.margin()?);
+        let (store, margin) = (Store::discover()?, self.regression.margin.points()?);
         let (before, after) = (store.resolve(&self.a)?, store.resolve(&self.b)?);
         let (mut a, mut b) = (store::load_runs(&before)?, store::load_runs(&after)?);
         if host::real(&before) == host::real(&after) {

@@ -29,7 +29,7 @@ pub struct Args {
 
 impl Args {
     pub fn execute(self) -> Result<Status> {
-        let (store, margin) = (Store::discover()?, self.regression.margin()?);
+        let (store, margin) = (Store::discover()?, self.regression.margin.points()?);
         let mut gate = self.retention.added_to(self.bars.added_to(self.regression.gate())?)?;
         let (mut parts, mut is_experiment) = (Vec::new(), false);
         for path in &self.files {

@@ -116,7 +116,7 @@ impl Runs {
             control: self.control,
             against: distinct(&self.against),
             until_sure: self.until_sure,
-            margin: self.regression.margin()?,
+            margin: self.regression.margin.points()?,
             gate: self.regression.gate(),
             judges: self.judging.judge_model.clone(),
             judge_timeout: self.judging.time_limit()?,

@@ -78,18 +78,14 @@ impl Judging {
 }
 
 #[derive(clap::Args)]
-#[command(group(clap::ArgGroup::new("gate").multiple(true)))]
-pub struct Regression {
+pub struct Margin {
     /// Ask whether the skill is as good as what it is compared with, to within this many percentage points
     #[arg(long, value_name = "POINTS", allow_negative_numbers = true, help_heading = "Comparing")]
     margin: Option<f64>,
-    /// Exit 3 if the skill, or one of its tasks, does worse by more than chance. With --margin, pass only if it is shown to be no worse
-    #[arg(long, group = "gate", help_heading = "Gates")]
-    pub fail_on_regression: bool,
 }
 
-impl Regression {
-    pub fn margin(&self) -> Result<Option<f64>> {
+impl Margin {
+    pub fn points(&self) -> Result<Option<f64>> {
         match self.margin {
             Some(points) if !(1.0..100.0).contains(&points) => {
                 Err(Error::input(format!("--margin must be at least 1 and below 100, not {points}"))
@@ -98,7 +94,19 @@ impl Regression {
             margin => Ok(margin),
         }
     }
+}
 
+#[derive(clap::Args)]
+#[command(group(clap::ArgGroup::new("gate").multiple(true)))]
+pub struct Regression {
+    #[command(flatten)]
+    pub margin: Margin,
+    /// Exit 3 if the skill, or one of its tasks, does worse by more than chance. With --margin, pass only if it is shown to be no worse
+    #[arg(long, group = "gate", help_heading = "Gates")]
+    pub fail_on_regression: bool,
+}
+
+impl Regression {
     pub fn gate(&self) -> Gate {
         Gate { fails_on_regression: self.fail_on_regression, ..Gate::default() }
     }

@@ -57,7 +57,12 @@ pub struct ShownFile {
 
 impl Evidence {
     /// `most_images` is how many the judge can be sent.
-    pub fn of<'a>(case: Case<'a>, is_blind: bool, most_images: usize) -> Self {
+    pub fn of(case: Case, is_blind: bool, most_images: usize) -> Self {
+        Self::within(EVIDENCE_BYTES, case, is_blind, most_images)
+    }
+
+    /// The same, with about `budget` bytes of text at most.
+    pub fn within<'a>(budget: usize, case: Case<'a>, is_blind: bool, most_images: usize) -> Self {
         let Case { task, detail, skills, files: kept } = case;
         let blindfold = is_blind.then(|| Blindfold::new(skills));
         let steps = match detail.steps() {
@@ -89,7 +94,7 @@ impl Evidence {
         let (history, trace) = (Trace::of_history(&task.history), Trace::of(&steps));
         let (prompt, rendering) = (task.prompt.as_deref().unwrap_or_default(), &detail.render_output);
         let parts = [history.size(), prompt.len(), trace.size(), totals().sum(), rendering.len(), detail.output.len()];
-        let share = fair_share(parts, EVIDENCE_BYTES);
+        let share = fair_share(parts, budget);
         evidence.history = history.within(share, "the earlier conversation", &mut evidence.gaps);
         evidence.prompt = evidence.cut("the prompt", prompt, share);
         evidence.trace = trace.within(share, "the transcript", &mut evidence.gaps);

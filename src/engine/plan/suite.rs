@@ -162,6 +162,12 @@ impl Suite {
         }
     }
 
+    /// The skill or the rules file whose text `--each-section` and `tune` change.
+    pub fn subject_with_body(&self) -> Option<Subject> {
+        let skill = self.skill_under_test().cloned().map(Subject::Skill);
+        skill.or_else(|| self.rules_under_test().cloned().map(Subject::Rules))
+    }
+
     /// The name of the subject or, if there is none, of the spec.
     pub fn name(&self) -> String {
         self.subject().map_or_else(|| self.spec.name.clone(), |subject| subject.name())

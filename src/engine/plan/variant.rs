@@ -210,15 +210,10 @@ fn tests_the_body(task: &Task) -> bool {
     !task.is_probe() || task.activates.as_ref().is_some_and(|activates| activates.must.len() > 1)
 }
 
-/// The skill or the rules file whose sections `--each-section` leaves out.
-fn owner_of_sections(suite: &Suite) -> Option<Subject> {
-    suite.skill_under_test().cloned().map(Subject::Skill).or_else(|| suite.subject())
-}
-
 /// A variant for each section of the subject that `base` has, or why there is none.
 fn each_section(suite: &Suite, base: &Variant) -> Result<Vec<Variant>, String> {
-    let owner = owner_of_sections(suite).ok_or_else(|| suite.why_no_skill())?;
-    let (name, body) = (owner.name(), owner.body().ok_or_else(|| suite.why_no_skill())?);
+    let owner = suite.subject_with_body().ok_or_else(|| suite.why_no_skill())?;
+    let (name, body) = (owner.name(), owner.body().unwrap_or_default());
     if !suite.spec.tasks.iter().any(tests_the_body) {
         return Err("its tasks are trigger probes, which test only the description".to_owned());
     }
@@ -305,7 +300,7 @@ pub async fn of_each(suites: &[Suite], options: &Options, services: &Services) -
                 Ok(variants) => {
                     let suite = &suites[index];
                     let is_of_sections = variants[0].arm.section().is_some();
-                    if let Some(changed) = if is_of_sections { owner_of_sections(suite) } else { suite.subject() } {
+                    if let Some(changed) = if is_of_sections { suite.subject_with_body() } else { suite.subject() } {
                         bases[index].require(&changed, &flag)?;
                     }
                     others[index].extend(variants);

@@ -110,6 +110,17 @@ pub fn is_markdown(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md"))
 }
 
+/// Whether a file of a skill is written to be read, and not to be run.
+pub fn is_prose(path: &Path) -> bool {
+    let is_for_a_tool = ["requirements", "CMakeLists"].iter().any(|start| host::file_name(path).starts_with(start));
+    host::has_extension(path, &["md", "markdown", "mdx", "rst"])
+        || (host::has_extension(path, &["txt"]) && !is_for_a_tool)
+}
+
+pub fn is_licence(path: &Path) -> bool {
+    host::file_name(path).to_uppercase().starts_with("LICEN")
+}
+
 /// How a skill belongs to a plugin.
 #[derive(Debug)]
 pub struct Membership {

@@ -64,21 +64,26 @@ fn on_spec(subcommand: &str, run: &Run, flags: &[&str]) -> Option<String> {
     Some(command(words))
 }
 
+/// What `--judge-model` must say to get the judges of `run`, unless those are the default.
+fn other_judges(run: &Run) -> Option<String> {
+    let judge = &run.meta.judge;
+    let only = judge.backend.as_deref().map(|backend| engine_name(backend, judge.model.as_deref()));
+    if judge.panel.is_empty() { only.filter(|it| *it != run.meta.agent.backend) } else { Some(judge.panel.join(",")) }
+}
+
 /// The command that runs the tasks of `run` again with a control, and takes the attempts that are paid for.
 fn with_control(run: &Run) -> Option<String> {
-    let (meta, judge) = (&run.meta, &run.meta.judge);
+    let meta = &run.meta;
     let is_whole = meta.ablated.is_empty() && meta.scope.task_patterns.is_empty() && meta.scope.shard.is_none();
     let is_worth_it = run.tasks.iter().any(|task| task.success().passed > 0 && !task.is_compared);
     if !(is_whole && is_worth_it && meta.is_base() && meta.subject().is_some()) {
         return None;
     }
-    let only = judge.backend.as_deref().map(|backend| engine_name(backend, judge.model.as_deref()));
-    let judges =
-        if judge.panel.is_empty() { only.filter(|it| *it != meta.agent.backend) } else { Some(judge.panel.join(",")) };
     let k = (meta.scope.k != DEFAULT_K && meta.scope.least_k.is_none() && !meta.scope.until_sure)
         .then(|| meta.scope.k.to_string());
     let mut flags = vec!["--control", "--reuse"];
     flags.extend(k.iter().flat_map(|k| ["--k", k]));
+    let judges = other_judges(run);
     flags.extend(judges.iter().flat_map(|judges| ["--judge-model", judges]));
     on_spec("run", run, &flags)
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::base::redact::Redactor;
 use crate::base::{host, text};
 use crate::engine::grade::prompt;
-use crate::input::skill::{SKILL_FILE, Skill};
+use crate::input::skill::{SKILL_FILE, Skill, is_licence, is_prose};
 use crate::input::spec::starter::Starter;
 use crate::results::record::SnapshotFile;
 
@@ -53,10 +53,9 @@ pub fn write(Starter { skill, neighbours, .. }: &Starter, redactor: &Redactor) -
 /// file, the drafter is not shown.
 fn files(skill: &Skill, redactor: &Redactor) -> (Vec<String>, Vec<String>) {
     let is_named = |path: &Path| skill.front.body.contains(&*host::file_name(path));
-    let is_prose = |path: &Path| host::has_extension(path, &["md", "markdown", "mdx", "rst", "txt"]);
     let is_program = |path: &Path| host::has_extension(path, &["py", "sh", "js", "cjs", "mjs", "ts"]);
     let mut files: Vec<_> = skill.files.files.iter().filter(|(path, _)| *path != Path::new(SKILL_FILE)).collect();
-    files.retain(|(path, _)| !host::file_name(path).to_uppercase().starts_with("LICEN"));
+    files.retain(|(path, _)| !is_licence(path));
     files.sort_by_key(|(path, _)| !is_named(path));
     let (mut references, mut others) = (Vec::new(), Vec::new());
     for (path, file) in files {
