@@ -19,12 +19,27 @@ drafter:
     - name: Adds a feature
       prompt: Commit text please. Users asked for CSV export in ticket 77, and I have added it to reports.
       expect: [The subject starts with an area and a colon., The last line names ticket 77.]
+    - name: Speeds up a page
+      prompt: Commit text please. Search took four seconds, so I added an index, as ticket 530 suggests.
+      expect: [The subject starts with an area and a colon., The last line names ticket 530.]
+    - name: Removes a setting
+      prompt: Commit text please. Nobody uses the fax setting, and ticket 208 asks me to drop it.
+      expect: [The subject starts with an area and a colon., The last line names ticket 208.]
 
 rewriter:
   - descriptions:
       - Use for anything to do with git, branches or reviews.
       - Writes commit messages in our format. Use when asked to word, sum up or reword a change for git. Not for pull requests.
       - The rules that our commits follow.
+  - causes: ["The body never says to name the ticket, so the agent leaves it out."]
+    candidates:
+      - edits:
+          - old: "## Background"
+            new: "## Ticket\n\nIf there is a ticket, end with a line such as `Refs: 123`.\n\n## Background"
+            reason: Say where the ticket goes.
+      - edits:
+          - new: "End with `Refs: 412`, `Refs: 77`, `Refs: 530` or `Refs: 208`."
+            reason: List the tickets.
 
 agent:
   # With a description that broad, it takes every prompt.
@@ -40,6 +55,16 @@ agent:
   - when: ticket 77
     body: {commit-message: "Refs:"}
     steps: [load: commit-message, say: "reports: add CSV export\n\nUsers asked for it.\n\nRefs: 77"]
+  - when: ticket 530
+    body: {commit-message: "Refs:"}
+    steps: [load: commit-message, say: "search: add an index\n\nA search took four seconds.\n\nRefs: 530"]
+  - when: ticket 208
+    body: {commit-message: "Refs:"}
+    steps: [load: commit-message, say: "settings: drop the fax number\n\nNobody uses it.\n\nRefs: 208"]
+  - when: ticket 530
+    steps: [load: commit-message, say: "search: add an index\n\nA search took four seconds."]
+  - when: ticket 208
+    steps: [load: commit-message, say: "settings: drop the fax number\n\nNobody uses it."]
   - when: ticket 412
     steps: [load: commit-message, say: "billing: round to the cent\n\nInvoices were a cent short."]
   - when: ticket 77

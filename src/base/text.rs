@@ -175,6 +175,12 @@ pub fn sentences(text: &str) -> impl Iterator<Item = &str> {
     text.split(is_at_end).map(|sentence| sentence.trim().trim_matches('*'))
 }
 
+/// The unified diff of two versions of the file `name`.
+pub fn diff(name: &str, before: &str, after: &str) -> String {
+    let [a, b] = ["a", "b"].map(|side| format!("{side}/{name}"));
+    similar::TextDiff::from_lines(before, after).unified_diff().context_radius(1).header(&a, &b).to_string()
+}
+
 /// "1 task", "2 tasks".
 pub fn count<N: Display + PartialEq + From<u8>>(n: N, noun: &str) -> String {
     format!("{n} {noun}{}", if n == N::from(1) { "" } else { "s" })

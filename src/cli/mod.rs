@@ -40,6 +40,7 @@ Getting started:
   caliper run my-skill.eval.yaml --rehearse    try it for free
   caliper run my-skill.eval.yaml               measure the skill
   caliper tune my-skill.eval.yaml              fix a description that misses
+  caliper tune my-skill.eval.yaml --body       fix a body that fails its tasks
   caliper run skills/ --control                see whether each skill helps
   caliper run skills/ --against HEAD           see whether your edit did
   caliper init AGENTS.md --from-git --test CMD make tasks from your commits
@@ -71,7 +72,7 @@ enum Command {
     Doctor(doctor::Args),
     /// Run each task of some specs k times on a real agent, and grade the attempts
     Run(Box<run::Args>),
-    /// Find a description with which the agent picks the skill better, and prove it on held-out prompts
+    /// Find a better description, a better body or a shorter one, and prove it on held-out tasks
     Tune(Box<tune::Args>),
     /// Test whether a skill or a rules file still steers late in a long conversation
     Decay(Box<decay::Args>),

@@ -137,7 +137,8 @@ impl Endpoint {
         self.heard.send_replace(false);
         *lock(&self.steps) = VecDeque::from(match &self.schema {
             Some(_) if self.role() == "user" => self.script.for_user(info),
-            Some(_) if self.role() == "rewriter" => self.script.for_rewriter(prompt, info),
+            Some(schema) if self.role() == "rewriter" => self.script.for_rewriter(prompt, info, schema),
+            Some(_) if self.role() == "coverage" => self.script.for_coverage(prompt),
             Some(schema) if self.role() == "drafter" => self.script.for_drafter(schema),
             Some(schema) => self.script.for_grader(prompt, info, schema),
             None if Some(prompt) == self.backend.facts().compact => {
@@ -159,17 +160,15 @@ impl Endpoint {
 
     /// Whom the model is playing, as the `record` file says it.
     fn role(&self) -> &'static str {
-        match &self.schema {
-            None => "agent",
-            Some(schema) if schema["properties"]["action"].is_object() => "user",
-            Some(schema) if schema["properties"]["descriptions"].is_object() => "rewriter",
-            Some(schema)
-                if ["near_misses", "request", "expect"].iter().any(|key| schema["properties"][key].is_object()) =>
-            {
-                "drafter"
-            }
-            Some(_) => "judge",
-        }
+        let Some(schema) = &self.schema else { return "agent" };
+        let asks_for = |keys: &[&str]| keys.iter().any(|key| schema["properties"][key].is_object());
+        let roles: [(_, &[_]); 4] = [
+            ("user", &["action"]),
+            ("rewriter", &["descriptions", "candidates"]),
+            ("coverage", &["exercised"]),
+            ("drafter", &["near_misses", "request", "expect"]),
+        ];
+        roles.into_iter().find(|(_, keys)| asks_for(keys)).map_or("judge", |(role, _)| role)
     }
 
     pub fn was_heard(&self) -> bool {

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::TurnInfo;
 use super::step::ScriptStep;
 use crate::base::pattern::Pattern;
 use crate::base::{Result, digest, text, yaml};
+use crate::results::record::tuning::Edit;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -19,6 +20,8 @@ pub struct Script {
     judge: Vec<JudgeRule>,
     planner: Option<Planner>,
     rewriter: Vec<RewriterRule>,
+    /// The passages of a body that no task is said to exercise.
+    untested: Option<Pattern>,
     drafter: Option<Drafter>,
     /// The seed from which each `chance` is drawn.
     seed: u64,
@@ -155,8 +158,24 @@ struct RewriterRule {
     turns: Option<Vec<u32>>,
     tries: Option<Vec<u32>>,
     descriptions: Vec<String>,
+    causes: Vec<String>,
+    candidates: Vec<Edits>,
     /// Steps to take in place of the usual reply.
     steps: Vec<ScriptStep>,
+}
+
+impl RewriterRule {
+    /// Whether it is meant for a question about a body, or else for one about a description.
+    fn answers(&self, is_of_body: bool) -> bool {
+        !self.steps.is_empty() || is_of_body != (self.causes.is_empty() && self.candidates.is_empty())
+    }
+}
+
+/// One candidate for a body.
+#[derive(Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+struct Edits {
+    edits: Vec<Edit>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -241,14 +260,26 @@ impl Script {
         self.user.iter().find(is_for_now).map_or_else(|| users_move("stop", ""), |rule| rule.steps.clone())
     }
 
-    pub fn for_rewriter(&self, prompt: &str, info: &TurnInfo) -> Vec<ScriptStep> {
+    pub fn for_rewriter(&self, prompt: &str, info: &TurnInfo, schema: &Value) -> Vec<ScriptStep> {
         let is_for_now =
             |rule: &&RewriterRule| fits(rule.when.as_ref(), prompt) && is_due(info, [&None, &rule.turns, &rule.tries]);
-        match self.rewriter.iter().find(is_for_now) {
+        let is_of_body = schema["properties"]["candidates"].is_object();
+        match self.rewriter.iter().filter(is_for_now).find(|rule| rule.answers(is_of_body)) {
             Some(rule) if !rule.steps.is_empty() => rule.steps.clone(),
+            Some(rule) if is_of_body => saying(json!({ "causes": rule.causes, "candidates": rule.candidates })),
+            None if is_of_body => saying(json!({ "causes": [], "candidates": [] })),
             Some(rule) => saying(json!({ "descriptions": rule.descriptions })),
             None => saying(json!({ "descriptions": ["The script has no rewrite for this."] })),
         }
+    }
+
+    /// Says that the first task exercises each numbered passage of `prompt` in which `untested` does not occur.
+    pub fn for_coverage(&self, prompt: &str) -> Vec<ScriptStep> {
+        let lines = prompt.lines().skip_while(|line| !line.starts_with("<passages-")).skip(1);
+        let passages = (1..).zip(lines.take_while(|line| !line.starts_with("</passages-")));
+        let exercised = passages.filter(|(_, text)| self.untested.as_ref().is_none_or(|it| !it.occurs_in(text)));
+        let numbers: Vec<u32> = exercised.map(|(number, _)| number).collect();
+        saying(json!({ "exercised": [{ "task": 1, "passages": numbers }] }))
     }
 
     pub fn has_drafter(&self) -> bool {

@@ -17,7 +17,7 @@ use crate::engine::plan::{DEFAULT_JUDGE_TIMEOUT_SECONDS, collection};
 use crate::results::analysis::gate::Gate;
 
 /// The flags that `-h` shows, where a subcommand has too many to show them all.
-const FOR_NEWCOMERS: &str = "k task prompt draft turns fill candidate write spec audit control against until_sure model judge_model dry_run \
+const FOR_NEWCOMERS: &str = "k task prompt draft turns fill body shorten candidate write spec audit control against until_sure model judge_model dry_run \
     max_cost min_score rehearse format verbose from_git test prepare from_logs from_log turn";
 
 pub const DEFAULT_WORKERS: u32 = 4;

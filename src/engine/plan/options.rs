@@ -63,6 +63,8 @@ pub struct Options {
     pub groups_engines: bool,
     /// Whether each later engine is compared with the first.
     pub compares_engines: bool,
+    /// Whether the arms are those of `tune --body`, which are compared on their items.
+    pub compares_bodies: bool,
     /// The margin is in percentage points.
     pub margin: Option<f64>,
     pub dry_run: bool,
@@ -79,7 +81,7 @@ impl Options {
 
     /// Whether the skill is to be compared with another arm.
     pub fn compares(&self) -> bool {
-        self.control || self.each_section || !self.against.is_empty()
+        self.control || self.each_section || !self.against.is_empty() || self.compares_bodies
     }
 
     /// Whether `--until-sure` goes on until it is sure of the engines: if there is a margin that no other version of

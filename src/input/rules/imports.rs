@@ -57,19 +57,27 @@ pub fn reached_from(text: &str, imports: &BTreeMap<PathBuf, Arc<str>>) -> BTreeM
 }
 
 /// Collects the parts of a [`super::Rules`].
-pub struct Importer {
+pub struct Importer<'a> {
     /// Nothing outside this folder is read, since a stranger's rules could name any of the user's files.
     top: PathBuf,
+    /// Texts that take the place of files, by the files' paths with links resolved.
+    edited: &'a BTreeMap<PathBuf, String>,
     depth: usize,
     pub imports: BTreeMap<PathBuf, Arc<str>>,
     pub sources: BTreeSet<PathBuf>,
     pub unread: Vec<(Place, PathBuf)>,
 }
 
-impl Importer {
-    pub fn new(top: &Path) -> Self {
+impl<'a> Importer<'a> {
+    pub fn new(top: &Path, edited: &'a BTreeMap<PathBuf, String>) -> Self {
         let (imports, sources, unread) = Default::default();
-        Self { top: host::real(top), depth: 0, imports, sources, unread }
+        Self { top: host::real(top), edited, depth: 0, imports, sources, unread }
+    }
+
+    pub fn read(&self, file: &Path) -> Result<Arc<Source>> {
+        self.edited
+            .get(&host::real(file))
+            .map_or_else(|| Source::read(file), |text| Ok(Source::new(file, text.clone())))
     }
 
     /// The text to install for `source`, which is to stand in `folder` of the project.
@@ -117,7 +125,7 @@ impl Importer {
 
     fn expand_import(&mut self, file: &Path, folder: &Path) -> Result<String> {
         self.depth += 1;
-        let text = self.expand(&Source::read(file)?, folder);
+        let text = self.expand(&self.read(file)?, folder);
         self.depth -= 1;
         text
     }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use crate::base::diagnostic::{Place, Problems, Rule, Source};
+use crate::base::diagnostic::{Place, Problems, Rule};
 use crate::base::{Error, Result, digest, host, text};
 use crate::input::git::WorkTree;
 use crate::sys::bundle::{Bundle, File};
@@ -94,8 +94,17 @@ impl Rules {
 
     /// Reads the file at `path`, with what it imports from under `top`.
     pub fn read_within(path: &Path, top: &Path) -> Result<Self> {
-        let source = Source::read(path)?;
-        let mut importer = Importer::new(top);
+        Self::read_edited(path, top, &BTreeMap::new())
+    }
+
+    /// These rules as they would be read if some of their files held `texts`, whose keys are paths with links resolved.
+    pub fn with_files(&self, texts: &BTreeMap<PathBuf, String>) -> Result<Self> {
+        Ok(Self { name: self.name.clone(), ..Self::read_edited(&self.path, &self.top, texts)? })
+    }
+
+    fn read_edited(path: &Path, top: &Path, edited: &BTreeMap<PathBuf, String>) -> Result<Self> {
+        let mut importer = Importer::new(top, edited);
+        let source = importer.read(path)?;
         let text: Arc<str> = importer.expand(&source, &host::real(top))?.into();
         if text.trim().is_empty() {
             return Err(Error::input(format!("{} is empty", host::shown(path))));

@@ -215,6 +215,14 @@ impl Skill {
         self.with_text(&format!("{head}{body}"), FrontMatter { body: body.into(), ..FrontMatter::clone(&self.front) })
     }
 
+    /// The skill with `text` in the file `name`, which is not its `SKILL.md` and may be new.
+    pub fn with_file(&self, name: &Path, text: &str) -> Self {
+        let mut files = Bundle::clone(&self.files);
+        let file = files.files.entry(name.to_owned()).or_insert_with(|| bundle::File::new([], 0o644));
+        *file = file.with_bytes(text.as_bytes());
+        SkillData { files: Arc::new(files), ..SkillData::clone(self) }.into()
+    }
+
     /// The skill under another name, for caliper alone.
     pub fn renamed(&self, name: SkillName) -> Self {
         let front = FrontMatter { name: self.front.name.place.holding(name), ..FrontMatter::clone(&self.front) };

@@ -13,8 +13,9 @@ use crate::report::document::{Depth, Item};
 use crate::results::analysis::compare::{Comparison, Standing};
 use crate::results::analysis::engines::{EngineChange, SkillChange, SkillVerdict};
 use crate::results::analysis::experiment::{self, ExperimentResults};
-use crate::results::record::{DEFAULT_K, Run, engine_name};
+use crate::results::record::{DEFAULT_K, Run, TaskRecord, engine_name};
 use crate::results::store::Store;
+use crate::workflow::tune::body::tasks::FEWEST_TASKS;
 use crate::workflow::tune::description::gather::MOST_BORROWED_OF_ONE;
 use crate::workflow::tune::description::prompts::FEWEST_PROMPTS;
 
@@ -193,7 +194,8 @@ fn for_causes(causes: &Causes, runs: &[Run]) -> Vec<Item> {
             Cause::Cheat => Some(step("Read the attempts that cheated, to see what led the agent there.", None)),
             Cause::Limit => Some(step("If the work needs longer, repeat the command with a larger --timeout.", None)),
             Cause::Hook => Some(step("Fix the hook that failed.", None)),
-            Cause::Unclear | Cause::NoVerdict => None,
+            Cause::Unclear => for_rules(failures),
+            Cause::NoVerdict => None,
         };
         let is_new = |step: &Item| steps.iter().all(|other| other.text.plain() != step.text.plain());
         steps.extend(step.filter(is_new));
@@ -206,11 +208,36 @@ fn for_body(failures: &[Failure]) -> Option<Item> {
         let wanted = run.meant_for(task).unwrap_or(run.meta.under_test.as_slice());
         wanted.first().or(attempt.activation.loaded.as_ref()?.first())
     });
+    let (&commonest, its_failures) = skills.first()?;
+    let own = its_failures.iter().map(|it| it.run).find(|run| run.meta.under_test.as_ref() == Some(commonest));
     let names = text::excerpt(&text::list_with_and(skills.keys().take(MOST_STEPS).map(|it| it.to_string())), 120);
-    let text = format!(
+    let by_hand = format!(
         "Edit the body of {names}, going by what the failed attempts missed. Then check your edit with --against HEAD."
     );
-    (!skills.is_empty()).then(|| step(text, None))
+    own.and_then(|run| tune_body(&format!("the body of {commonest}"), run)).or(Some(step(by_hand, None)))
+}
+
+/// A failure with rules installed is not blamed on them, but an edit of them may still prevent it.
+fn for_rules(failures: &[Failure]) -> Option<Item> {
+    let failure = failures.iter().find(|it| it.attempt.outcome.success() == Some(false) && it.run.meta.is_base())?;
+    tune_body(failure.run.meta.rules_under_test()?, failure.run)
+}
+
+/// The step that tunes `what`, which `run` tests, if that has enough tasks.
+fn tune_body(what: &str, run: &Run) -> Option<Item> {
+    let is_own = |task: &&TaskRecord| {
+        let mut wanted = task.activation_expected.iter().zip(&run.meta.under_test);
+        !task.is_probe() && wanted.all(|(skills, own)| skills.contains(own))
+    };
+    let is_idle = run.meta.rehearsal && run.meta.script.is_none();
+    let has_enough = run.tasks.iter().filter(is_own).count() >= FEWEST_TASKS;
+    let judges = other_judges(run);
+    let flags: Vec<_> = ["--body"].into_iter().chain(judges.iter().flat_map(|it| ["--judge-model", it])).collect();
+    let command = on_spec("tune", run, &flags).filter(|_| has_enough && !is_idle && run.meta.ablated.is_empty())?;
+    Some(step(
+        format!("Improve {what}. This has a model edit it after the failures, and tests the edit:"),
+        Some(command),
+    ))
 }
 
 fn for_description(failures: &[Failure], runs: &[Run]) -> Option<Item> {

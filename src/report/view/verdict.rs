@@ -233,6 +233,10 @@ fn amount(change: Change, write: fn(f64) -> String) -> Text {
     Text::from(format!("{a} → {b} an attempt, {delta}")) + Tone::Dim.on(range.unwrap_or_default())
 }
 
+pub fn tokens(change: Change) -> Text {
+    amount(change, |count| numbers::tokens(count.round() as u64))
+}
+
 pub fn label(measure: Measure) -> &'static str {
     match measure {
         Measure::Success => "Success",
@@ -259,8 +263,7 @@ pub fn add_figures(comparison: &Comparison, document: &mut Document) {
         };
         facts.push(("No worse", shown + format!(", with a margin of {margin} points")));
     }
-    let tokens = |count: f64| numbers::tokens(count.round() as u64);
-    facts.extend(comparison.costs.tokens_per_attempt.map(|change| ("Tokens", amount(change, tokens))));
+    facts.extend(comparison.costs.tokens_per_attempt.map(|change| ("Tokens", tokens(change))));
     facts.extend(comparison.costs.cost_per_attempt.map(|change| ("Cost", amount(change, numbers::dollars))));
     if !facts.is_empty() {
         document.add(Block::Facts(facts));

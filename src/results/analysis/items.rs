@@ -46,7 +46,7 @@ impl<'a> Item<'a> {
     }
 
     /// The items that count towards the task's score.
-    fn scored(task: &'a TaskRecord) -> Vec<Self> {
+    pub fn scored(task: &'a TaskRecord) -> Vec<Self> {
         Self::all(task).into_iter().filter(|item| item.weight() > 0.0).collect()
     }
 
@@ -93,6 +93,17 @@ impl<'a> Item<'a> {
         }
     }
 
+    /// What the check printed of `attempt`, or what the judge said.
+    pub fn evidence<'b>(&self, attempt: &'b Attempt) -> Option<&'b str> {
+        match self.source {
+            Source::Check(index) => Some(&attempt.check_results.get(index)?.evidence),
+            Source::Assert => attempt.assert.evidence.as_deref(),
+            Source::Judge => attempt.judge.reasoning.as_deref(),
+            Source::Expectation(index) => Some(&attempt.judge.items.get(index)?.evidence),
+            Source::Outcome => None,
+        }
+    }
+
     /// Whether every usable attempt has a verdict on it.
     pub fn is_always_graded(&self) -> bool {
         self.tally().total == self.task.success().total
@@ -107,6 +118,12 @@ impl TaskRecord {
     /// The items that were met, among those that were graded.
     pub fn items(&self) -> Tally {
         Item::scored(self).iter().map(Item::tally).sum()
+    }
+
+    /// The share of its graded items that `attempt` met, by their weights.
+    pub fn share_met_by(&self, attempt: &Attempt) -> Option<f64> {
+        let earned = |item: &Item| Some((f64::from(item.is_met_by(attempt)?), item.weight()));
+        stats::weighted_mean(Item::scored(self).iter().filter_map(earned))
     }
 
     /// For a task with weights: the share of them that an attempt earned, as a mean over the attempts of which every

@@ -48,6 +48,7 @@ fn measure(evidence: &TestResults) -> Measure {
 }
 
 /// Why the attempts could not show a section to be needless, however well the skill does without it.
+#[derive(Clone, Copy)]
 pub enum Blocker<'a> {
     /// The skill loaded in under half of the attempts at this task, which is for it.
     SeldomRead(&'a str),

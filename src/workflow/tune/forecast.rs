@@ -4,23 +4,26 @@ use serde::Serialize;
 
 use super::Tuner;
 use super::rewriter::REWRITES;
-use super::search::GENERATIONS;
+use super::search::{self, StageRunner};
 use super::split::Part;
 use crate::base::Result;
 use crate::engine::plan::Plan;
 use crate::engine::plan::code_list::CodeList;
 use crate::engine::plan::forecast::{Forecast, Forecasts};
 use crate::results::record::Run;
+use crate::results::record::tuning::Goal;
 use crate::results::store;
 
 #[derive(Serialize)]
 pub struct TuningForecast<'a> {
     #[serde(flatten)]
     pub forecasts: Forecasts,
-    pub skill: &'a str,
+    pub skill: String,
+    #[serde(flatten)]
+    pub goal: Goal,
     pub learning_prompts: Vec<&'a str>,
     pub held_out_prompts: Vec<&'a str>,
-    /// At most. Their tokens are not in the estimate.
+    /// At most, with the question of which passages the tasks exercise. Their tokens are not in the estimate.
     pub rewriter_calls: usize,
 }
 
@@ -31,36 +34,45 @@ impl Tuner<'_> {
         let mut proposals: Vec<_> =
             rewrites.iter().chain([&self.own]).map(|all| all.iter().filter(|it| it.unfit.is_none()).count()).collect();
         proposals.retain(|count| *count > 0);
-        // The original's stage and those of the proposals come before the last.
+        // The original's stage and those of the proposals come before the held-out one.
         let is_in_last_stage = self.state.stages.len() > 1 + proposals.len();
-        let is_idle = self.state.has_ended || (self.rewriter.is_none() && proposals.is_empty());
-        let rewriter_calls =
-            if self.rewriter.is_none() || is_in_last_stage || is_idle { 0 } else { GENERATIONS - rewrites.len() };
-        proposals.extend([REWRITES].repeat(rewriter_calls));
+        let is_idle =
+            self.state.has_ended || !self.has_something_to_cut() || (self.rewriter.is_none() && proposals.is_empty());
+        let (goal, is_done_asking) = (self.state.goal, self.rewriter.is_none() || is_in_last_stage || is_idle);
+        let generations = if is_done_asking { 0 } else { search::generations(goal) - rewrites.len() };
+        proposals.extend([REWRITES].repeat(generations));
 
-        let mut stages = vec![(Part::Learning, vec!["original".to_owned()])];
+        let (original, best) = ("original".to_owned(), "best candidate".to_owned());
+        let mut stages = vec![(Part::Learning, vec![original.clone()])];
         let mut names = (1..).map(|number| format!("candidate {number}"));
         stages.extend(proposals.iter().map(|count| (Part::Learning, names.by_ref().take(*count).collect())));
-        stages.push((Part::HeldOut, vec!["original".to_owned(), "best candidate".to_owned()]));
-        // A candidate costs what the original does.
-        let (learning, held_out) =
-            (self.plan(Part::Learning, &[None], false).await?, self.plan(Part::HeldOut, &[None], false).await?);
-        let mut forecasts = Vec::new();
+        stages.push((Part::HeldOut, vec![original.clone(), best.clone()]));
+        stages.extend(self.has_probes().then(|| (Part::Probes, vec![best.clone()])));
+        let may_be_harmed = self.split.tasks(Part::Learning).chain(self.split.tasks(Part::Probes));
+        let may_be_harmed: Vec<_> = may_be_harmed.map(|task| task.name.value.clone()).collect();
+        stages.extend((goal != Goal::Description).then(|| (Part::Recheck(&may_be_harmed), vec![original, best])));
+
+        let (mut plans, mut forecasts) = (Vec::<(Part, Plan)>::new(), Vec::new());
         for (index, (part, names)) in stages.into_iter().enumerate() {
+            // A candidate costs what the original does.
+            if plans.last().is_none_or(|(last, _)| *last != part) {
+                plans.push((part, self.plan(part, &[None], false).await?));
+            }
             if !is_idle && self.state.stages.get(index).is_none_or(|stage| !stage.is_over) {
-                let (plan, part) =
-                    if part == Part::Learning { (&learning, "learning") } else { (&held_out, "held out") };
-                forecasts.extend(self.forecast_stage(index, plan, &names, part).await?);
+                let plan = &plans[plans.len() - 1].1;
+                forecasts.extend(self.forecast_stage(index, plan, &names, &part.name().replace('-', " ")).await?);
             }
         }
+        let asks_coverage = goal.margin().is_some() && self.state.exercised.is_none();
         let forecast = TuningForecast {
             forecasts: Forecasts::of(forecasts),
-            skill: self.target.skill.name(),
+            skill: self.split.subject.name(),
+            goal,
             learning_prompts: self.split.prompts(Part::Learning),
             held_out_prompts: self.split.prompts(Part::HeldOut),
-            rewriter_calls,
+            rewriter_calls: generations + usize::from(asks_coverage),
         };
-        Ok((forecast, CodeList::of_experiments(&[&learning.experiment, &held_out.experiment])))
+        Ok((forecast, CodeList::of_experiments(&Vec::from_iter(plans.iter().map(|(_, plan)| &plan.experiment)))))
     }
 
     /// `plan` has one arm for each engine.

@@ -8,21 +8,28 @@ use super::description::gather;
 use super::stages::HOW_TO_START_ANEW;
 use crate::agent::backend::Engine;
 use crate::base::{Error, Result, digest, text};
-use crate::engine::plan::Options;
 use crate::engine::plan::suite::Suite;
-use crate::results::record::tuning::Tuning;
+use crate::engine::plan::{Options, Subject};
+use crate::results::record::tuning::{Goal, Tuning};
 use crate::results::store::{self, Store};
 
-pub const DEFAULT_CAP: u32 = 10;
 const DEFAULT_PROBE_STEPS: u32 = 3;
+
+/// The most rounds at the held-out tasks. It takes more of them to show that nothing has changed than to show a gain.
+pub fn default_cap(goal: Goal) -> u32 {
+    if goal.margin().is_some() { 20 } else { 10 }
+}
 
 /// What the flags ask for. What is `None` or empty is that of the tuning being resumed, or else the default.
 pub struct TuningRequest {
+    /// Its margin is the default unless `options` has one.
+    pub goal: Goal,
     /// The options that every stage runs with.
     pub options: Options,
     pub seed: Option<u64>,
     pub candidates: Vec<String>,
     pub rewriter: Option<Engine>,
+    pub writes: bool,
 }
 
 impl TuningRequest {
@@ -33,31 +40,42 @@ impl TuningRequest {
         is_rehearsal: bool,
         store: &Store,
     ) -> Result<(Option<PathBuf>, Tuning)> {
-        let Self { options, seed, candidates, rewriter } = self;
-        // A tuning is known by its specs with `activates`, if it has any.
-        let labelled = suites.partition_point(gather::has_labels);
+        let Self { goal, options, seed, candidates, rewriter, .. } = self;
+        // The tuning of a description is known by its specs with `activates`, if it has any.
+        let labelled = if *goal == Goal::Description { suites.partition_point(gather::has_labels) } else { 0 };
         let suites = if labelled > 0 { &suites[..labelled] } else { suites };
         let skills: Vec<_> = suites.iter().map(Suite::name).collect();
         let specs: Vec<_> =
             suites.iter().map(|suite| store.spec_path(&suite.spec.path).display().to_string()).collect();
         let engines: Vec<_> = options.engines.iter().map(ToString::to_string).collect();
-        let subject = digest::short(&json!([specs, skills, engines, is_rehearsal]));
-        let original =
-            suites.first().and_then(Suite::skill_under_test).map(|it| it.front.description.clone()).unwrap_or_default();
+        let mut known_by = vec![json!(specs), json!(skills), json!(engines), json!(is_rehearsal)];
+        known_by.extend((*goal != Goal::Description).then(|| json!(goal)["target"].take()));
+        let subject = digest::short(&known_by.into());
+        let original = match suites.first().and_then(Suite::subject_with_body) {
+            Some(Subject::Skill(skill)) if *goal == Goal::Description => skill.front.description.clone(),
+            Some(Subject::Skill(skill)) => skill.files.digest(),
+            Some(Subject::Rules(rules)) => rules.digest(),
+            _ => String::new(),
+        };
         let (path, mut state) = if options.resume {
             let none = || {
-                Error::input(format!("there is no tuning of this skill on {} to resume", text::list(&engines)))
-                    .hint("give the same -m and --rehearse as before, or run it without --resume")
+                Error::input(format!(
+                    "there is no tuning of this {} on {} to resume",
+                    goal.text(),
+                    text::list(&engines)
+                ))
+                .hint("give the same --body, --shorten, -m and --rehearse as before, or run it without --resume")
             };
             store.latest_tuning(&subject)?.map(|(path, state)| (Some(path), state)).ok_or_else(none)?
         } else {
             let state = Tuning {
                 schema_version: store::SCHEMA_VERSION,
                 subject,
+                goal: *goal,
                 original: original.clone(),
                 seed: seed.unwrap_or(0),
                 takes_all_tests: true,
-                k: DEFAULT_CAP,
+                k: default_cap(*goal),
                 probe_steps: DEFAULT_PROBE_STEPS,
                 own_candidates: candidates.clone(),
                 ..Tuning::default()
@@ -65,7 +83,8 @@ impl TuningRequest {
             (None, state)
         };
         let changes = [
-            ("the description", original != state.original),
+            (if *goal == Goal::Description { "the description" } else { "the text" }, original != state.original),
+            ("--margin", options.margin.is_some() && options.margin != state.goal.margin()),
             ("--seed", seed.is_some_and(|seed| seed != state.seed)),
             ("--candidate", !candidates.is_empty() && *candidates != state.own_candidates),
         ];

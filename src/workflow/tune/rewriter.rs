@@ -8,9 +8,17 @@ use crate::agent::rehearsal::TurnInfo;
 use crate::agent::{Agent, Services};
 use crate::engine::ask::{Graded, Question};
 use crate::engine::schedule::{Budget, Kind};
+use crate::results::record::tuning::Proposal;
 
 /// How many candidates are asked for at a time.
 pub const REWRITES: usize = 3;
+
+/// One answer of the rewriter's.
+pub struct Rewrite {
+    /// Why the attempts failed, in its words.
+    pub causes: Vec<String>,
+    pub proposals: Vec<Proposal>,
+}
 
 /// All that it takes to ask a model one question.
 pub struct Asking<'a> {

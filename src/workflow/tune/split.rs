@@ -11,18 +11,34 @@ use crate::input::spec::Task;
 use crate::results::analysis::tuning::Owner;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Part {
+pub enum Part<'a> {
     Learning,
     HeldOut,
+    /// The trigger probes that a body could sway. A body that has won is tried once at each.
+    Probes,
+    /// The tasks of these names, which that body seems to harm.
+    Recheck(&'a [String]),
+}
+
+impl Part<'_> {
+    /// How the names of its runs end.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Learning => "learning",
+            Self::HeldOut => "held-out",
+            Self::Probes => "probes",
+            Self::Recheck(_) => "recheck",
+        }
+    }
 }
 
 pub struct Split {
-    /// The skill that is tuned.
+    /// The skill or the rules file that is tuned.
     pub subject: Subject,
     /// A suite with all the tasks.
     pub suite: Suite,
     /// The part that each of the suite's tasks belongs to.
-    pub(super) parts: Vec<Part>,
+    pub(super) parts: Vec<Part<'static>>,
 }
 
 pub fn is_eval_file(suite: &Suite) -> bool {
@@ -36,14 +52,15 @@ pub fn merged(mut suites: Vec<Suite>) -> Result<Option<Suite>> {
     let Some(mut whole) = suites.next() else { return Ok(None) };
     for suite in suites {
         let [skill, other_skill] = [&whole, &suite].map(|suite| suite.skill_under_test().map(|it| it.name()));
-        if !is_eval_file(&suite) || skill != other_skill {
+        if !is_eval_file(&suite) || skill.is_none() || skill != other_skill {
             let [one, other] = [&whole, &suite].map(|suite| host::shown(&suite.spec.path));
             return Err(Error::input(format!("tune takes one spec of one skill, and found {one} and {other}"))
                 .hint("name one of them"));
         }
+        let identity = |task: &Task| (text::squash(&task.prompt), task.is_probe());
         // A spec is often made from the trigger set beside it.
-        let known: HashSet<_> = whole.spec.tasks.iter().map(|task| text::squash(&task.prompt)).collect();
-        for mut task in suite.spec.tasks.into_iter().filter(|task| !known.contains(&text::squash(&task.prompt))) {
+        let known: HashSet<_> = whole.spec.tasks.iter().map(identity).collect();
+        for mut task in suite.spec.tasks.into_iter().filter(|task| !known.contains(&identity(task))) {
             // Apart from the spec's own ids, among which the tasks without `activates` have left gaps.
             task.id = format!("task-{:03}", 1000 + whole.spec.tasks.len());
             if whole.spec.tasks.iter().any(|other| other.name.value == task.name.value) {
@@ -58,7 +75,7 @@ pub fn merged(mut suites: Vec<Suite>) -> Result<Option<Suite>> {
 
 /// Deals out `prompts`, so that each part gets half of each owner's. An odd one is held out. The rewriter is
 /// shown `known`, so a prompt that this quotes cannot be held out.
-pub fn split(prompts: &[(&str, Owner)], known: &str, seed: u64) -> Vec<Part> {
+pub fn split(prompts: &[(&str, Owner)], known: &str, seed: u64) -> Vec<Part<'static>> {
     let plain = text::plain_words;
     let (known, prompts) =
         (plain(known), prompts.iter().map(|(prompt, owner)| (plain(prompt), *owner)).collect::<Vec<_>>());
@@ -76,7 +93,11 @@ pub fn split(prompts: &[(&str, Owner)], known: &str, seed: u64) -> Vec<Part> {
 
 impl Split {
     pub fn tasks(&self, part: Part) -> impl Iterator<Item = &Task> {
-        self.suite.spec.tasks.iter().zip(&self.parts).filter_map(move |(task, its)| (*its == part).then_some(task))
+        let is_in = move |(task, its): &(&Task, &Part)| match part {
+            Part::Recheck(names) => names.contains(&task.name.value),
+            _ => **its == part,
+        };
+        self.suite.spec.tasks.iter().zip(&self.parts).filter(is_in).map(|(task, _)| task)
     }
 
     pub fn prompts(&self, part: Part) -> Vec<&str> {
@@ -90,7 +111,7 @@ impl Split {
             suite.spec.under_test = Some(skill.front.name.place.holding(skill.name().to_string()));
         }
         suite.spec.tasks = self.tasks(part).cloned().collect();
-        suite.spec.name += if part == Part::Learning { ".learning" } else { ".held-out" };
+        suite.spec.name += &format!(".{}", part.name());
         suite
     }
 }

@@ -4,18 +4,19 @@ use std::fs::File;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::rewriter::Asking;
+use super::rewriter::{Asking, Rewrite};
 use super::search::{Candidate, Measured, Search, StageRunner};
 use super::split::Part;
+use super::target::Target;
 use super::{Suite, Tuner};
 use crate::base::{Error, Result, text};
 use crate::engine::ask::NoAnswer;
 use crate::engine::grade::probe::EarlyEnd;
-use crate::engine::plan::{Options, Plan, Subject, Variant, resume};
+use crate::engine::plan::{Options, Plan, Variant, resume};
 use crate::engine::schedule::StopReason;
-use crate::results::analysis::tuning::{Proof, SCREENING_ROUNDS};
+use crate::results::analysis::tuning::{Proof, RECHECK_ROUNDS, SCREENING_ROUNDS};
 use crate::results::analysis::warnings::Warning;
-use crate::results::record::tuning::{Proposal, Stage};
+use crate::results::record::tuning::{Goal, Proposal, Stage};
 use crate::results::record::{Run, TaskRecord};
 use crate::workflow::run::{self, RoundRule, Runner};
 
@@ -24,10 +25,16 @@ pub const HOW_TO_START_ANEW: &str = "undo that, or start anew without --resume";
 impl Tuner<'_> {
     /// Gives all that was found, and why that is not all, if it is not.
     pub async fn run(&mut self) -> (Search, Result<()>) {
-        let (mut search, own) = (Search::default(), self.own.clone());
-        let mut ended = search.run(self, own).await;
+        let most_pairs = self.split.tasks(Part::HeldOut).count() * self.state.k as usize;
+        let mut search = Search { goal: self.state.goal, most_pairs, ..Search::default() };
+        let mut ended = self.find_untested().await;
+        if ended.is_ok() && self.has_something_to_cut() {
+            let own = self.own.clone();
+            ended = search.run(self, own).await;
+        }
         // An open answer may yet be settled, with a larger cap or in place of unusable attempts.
-        let is_settled = search.held_out().is_none_or(|it| it.is_sure && it.proof != Proof::Unmeasured);
+        let is_settled = search.proof().is_none_or(|(proof, is_sure)| is_sure && proof != Proof::Unmeasured)
+            && search.pairs_out_of_reach().is_none();
         if let Some(last) = self.state.stages.last_mut().filter(|_| ended.is_ok() && is_settled) {
             (last.is_over, self.state.has_ended) = (true, true);
             ended = self.save();
@@ -35,21 +42,52 @@ impl Tuner<'_> {
         (search, ended)
     }
 
+    /// For `--shorten`, finds the passages that no task exercises, which a candidate must keep.
+    async fn find_untested(&mut self) -> Result<()> {
+        let (Target::Body(target), Goal::Shorten { .. }) = (&mut self.target, self.state.goal) else { return Ok(()) };
+        if self.state.exercised.is_none() {
+            self.services.events.note("asking which passages the tasks exercise");
+            let tasks: Vec<_> = self.split.tasks(Part::Learning).chain(self.split.tasks(Part::HeldOut)).collect();
+            let agent = self.teams[0].judges.first().unwrap_or(&self.teams[0].agent);
+            let (time_limit, services) = (self.options.timeout(), &*self.services);
+            let asking = Asking { agent, time_limit, generation: 0, services, budget: &mut self.budget };
+            let graded = target.ask_coverage(&tasks, asking).await?;
+            self.state.rewriter_spend += graded.spend;
+            self.state.exercised = graded.answer.as_ref().ok().cloned();
+            self.state_path = Some(self.store.save_tuning(&self.state, self.state_path.as_deref())?);
+            let lack = "the model did not say which passages the tasks exercise";
+            graded.answer.map_err(|why| why.error(lack, "try again, or try another with --judge-model"))?;
+        }
+        let is_untested = |(number, _): &(usize, _)| !self.state.exercised.iter().flatten().any(|it| it == number);
+        target.untested = (1..).zip(target.passages()?).filter(is_untested).map(|(_, passage)| passage).collect();
+        self.own.iter_mut().try_for_each(|proposal| target.protect_untested(proposal))
+    }
+
+    /// Whether the tasks exercise some of the body, if that is to be shortened.
+    pub fn has_something_to_cut(&self) -> bool {
+        self.state.exercised.as_ref().is_none_or(|exercised| !exercised.is_empty())
+    }
+
     /// An arm for each of `versions` on each engine, with no attempts.
-    pub(super) async fn plan(&self, part: Part, versions: &[Option<&Candidate>], in_rounds: bool) -> Result<Plan> {
+    pub(super) async fn plan(&self, part: Part<'_>, versions: &[Option<&Candidate>], in_rounds: bool) -> Result<Plan> {
         let mut variants = Vec::new();
         for version in versions {
             let with_candidate = |it: &Candidate| {
-                let skill = self.target.skill.with_description(&it.description)?;
-                Ok::<_, Error>(Variant::default().against(&it.name(), Subject::Skill(skill)))
+                self.target.version(&it.change).map(|version| Variant::default().against(&it.name(), version))
             };
             variants.push(version.map(with_candidate).transpose()?.unwrap_or_default());
         }
-        let (k, probe_steps, end) = match part {
-            Part::Learning => (SCREENING_ROUNDS, Some(self.state.probe_steps), EarlyEnd::AtAnyChoice),
-            Part::HeldOut => {
-                (self.state.k, self.state.held_out_steps, EarlyEnd::AtLoadOf(self.target.skill.name().to_string()))
-            }
+        let k = match part {
+            Part::Learning => SCREENING_ROUNDS,
+            Part::HeldOut => self.state.k,
+            Part::Probes => 1,
+            Part::Recheck(_) => RECHECK_ROUNDS,
+        };
+        let (probe_steps, end) = match (self.state.goal, part) {
+            (Goal::Description, Part::Learning) => (Some(self.state.probe_steps), EarlyEnd::AtAnyChoice),
+            (Goal::Description, _) => (self.state.held_out_steps, EarlyEnd::AtLoadOf(self.split.subject.name())),
+            // What a body does, it does after the skill has loaded.
+            _ => (self.state.held_out_steps, EarlyEnd::OnceDecided),
         };
         let options = Options { k: Some(k), until_sure: in_rounds, probe_steps, ..self.options.clone() };
         let suites = vec![Suite { early_end: end, ..self.split.suite_of(part) }];
@@ -69,9 +107,9 @@ impl Tuner<'_> {
     }
 }
 
-/// A prompt that the original has no verdict on, or a run that has none at all. Screening could not rest on that.
-fn missing_verdicts(run: &Run) -> Option<Error> {
-    let is_unmeasured = |task: &&TaskRecord| task.activation().total == 0;
+/// A task that the original has no verdict on, or a run that has none at all. Screening could not rest on that.
+fn missing_verdicts(run: &Run, goal: Goal) -> Option<Error> {
+    let is_unmeasured = |task: &&TaskRecord| goal.tally(task).total == 0;
     let matters = run.meta.is_base() || run.tasks.iter().all(|it| is_unmeasured(&it));
     let task = run.tasks.iter().find(is_unmeasured).filter(|_| matters)?;
     let cause = task.attempts.iter().find_map(|attempt| attempt.cause.as_deref()).unwrap_or("none has a verdict");
@@ -82,7 +120,7 @@ fn missing_verdicts(run: &Run) -> Option<Error> {
 impl StageRunner for Tuner<'_> {
     async fn measure(
         &mut self,
-        part: Part,
+        part: Part<'_>,
         versions: &[Option<&Candidate>],
         rule: Option<RoundRule<'_>>,
     ) -> Result<Measured> {
@@ -96,12 +134,20 @@ impl StageRunner for Tuner<'_> {
             return Ok(Measured { runs, trouble: None });
         }
         let names = versions.iter().map(|version| version.map_or_else(|| "the original".to_owned(), Candidate::name));
-        let prompts = if part == Part::Learning { "prompts to learn from" } else { "held-out prompts" };
-        self.services.events.note(format!("trying {} on the {prompts}", text::list(names)));
+        let unit = self.state.goal.unit();
+        let tasks = match part {
+            Part::Learning => format!("{unit}s to learn from"),
+            Part::HeldOut => format!("held-out {unit}s"),
+            Part::Probes => "trigger probes".to_owned(),
+            Part::Recheck(names) => format!("{} that it may have harmed", text::count(names.len(), unit)),
+        };
+        self.services.events.note(format!("trying {} on the {tasks}", text::list(names)));
 
         let recorders = Arc::new(run::open(&experiment, runs, self.store)?);
         let ids = recorders.iter().filter_map(|recorder| recorder.run().meta.id.clone()).collect();
         self.state.stages.truncate(index);
+        // This stage rests on all the earlier ones.
+        self.state.stages.iter_mut().for_each(|stage| stage.is_over = true);
         self.state.stages.push(Stage { runs: ids, is_over: false });
         self.save()?;
         let experiment = Arc::new(experiment);
@@ -115,7 +161,8 @@ impl StageRunner for Tuner<'_> {
             .flatten()
             .find(|reason| !matches!(reason, StopReason::Sure))
             .map(StopReason::as_failure);
-        let unmeasured = runs.iter().filter(|_| part == Part::Learning).find_map(missing_verdicts);
+        let unmeasured =
+            runs.iter().filter(|_| part == Part::Learning).find_map(|run| missing_verdicts(run, self.state.goal));
         let trouble = stopped.or(unsaved).or(unmeasured);
         self.runs.extend(saved.into_iter().map(|saved| saved.path).zip(runs.clone()));
         self.state.stages[index].is_over = trouble.is_none() && part == Part::Learning;
@@ -128,26 +175,33 @@ impl StageRunner for Tuner<'_> {
             return Ok(paid_for.clone());
         }
         let Some(agent) = &self.rewriter else { return Ok(Vec::new()) };
-        self.services.events.note("asking for rewrites of the description");
+        self.services.events.note(format!("asking for rewrites of the {}", self.state.goal.text()));
         let (time_limit, services) = (self.options.timeout(), &*self.services);
         let asking = Asking { agent, time_limit, generation, services, budget: &mut self.budget };
         let graded = self.target.rewrite(search, asking).await?;
         self.state.rewriter_spend += graded.spend;
         self.save()?;
         let proposals = match graded.answer {
-            Ok(proposals) => proposals,
+            Ok(Rewrite { causes, proposals }) => {
+                self.state.causes.extend(causes);
+                proposals
+            }
             // The candidate in hand is still worth its proof.
             Err(why @ NoAnswer::Fault(_)) if search.best().is_some() => {
-                let text = format!("the rewriter gave no further descriptions: {}", why.reason());
+                let text = format!("the rewriter gave no further candidates: {}", why.reason());
                 self.warnings.push(Warning { text, remedy: "Try another --rewriter-model, or your own --candidate." });
                 Vec::new()
             }
             Err(why) => {
-                return Err(why.error("the rewriter gave no descriptions", "try another with --rewriter-model"));
+                return Err(why.error("the rewriter gave no candidates", "try another with --rewriter-model"));
             }
         };
         self.state.rewrites.push(proposals.clone());
         self.save()?;
         Ok(proposals)
+    }
+
+    fn has_probes(&self) -> bool {
+        self.split.tasks(Part::Probes).next().is_some()
     }
 }

@@ -1,5 +1,6 @@
 //! `--write`: changes the user's own files.
 
+use std::fs;
 use std::path::PathBuf;
 
 use crate::base::{Blamed, Error, Result, host, limits, text};
@@ -49,6 +50,8 @@ pub fn check_origin(subject: &Subject) -> Result<()> {
 /// Writes `files`, unless one of them cannot be written.
 pub fn all(files: &[(PathBuf, String)]) -> Result<()> {
     for (path, _) in files {
+        // A version of the user's may add a file in a new folder.
+        fs::create_dir_all(host::folder_of(path)).cannot(format_args!("write {}", host::shown(path)))?;
         store::check_writable(path)?;
     }
     for (path, contents) in files {

@@ -86,7 +86,7 @@ pub struct TestResults<'a> {
     unsettled: Option<Fall<'a>>,
     /// The task that fell furthest, on any measure.
     pub worst_task: Option<Fall<'a>>,
-    worst_total: Option<Fall<'a>>,
+    pub worst_total: Option<Fall<'a>>,
 }
 
 #[derive(Serialize)]

@@ -26,7 +26,7 @@ pub use curves::{TurnPair, against_control};
 use differences::Pairing;
 pub use fall::Fall;
 pub use notices::{Drift, Notices, rise_in_timeouts};
-pub use sample::{Measure, Sampler, Unknowns};
+pub use sample::{MEASURES, Measure, Sampler, Unknowns};
 pub use verdict::{Method, More, Test, Verdict};
 
 /// Run B set against run A. Every delta is B less A, and every pair has A first.
@@ -75,6 +75,10 @@ pub struct Change {
 }
 
 impl Change {
+    pub fn in_tokens(sampler: &Sampler) -> Option<Self> {
+        Self::of(sampler, |attempt| Some(attempt.spend.tokens()? as f64))
+    }
+
     fn of(sampler: &Sampler, amount: fn(&Attempt) -> Option<f64>) -> Option<Self> {
         let strata = sampler.amounts(amount);
         let [a_mean, b_mean] = stats::means(&strata)?;
@@ -115,7 +119,7 @@ impl<'a> Comparison<'a> {
             items: Items::of(a, b, &tasks),
             costs: Costs {
                 totals: [a, b].map(Totals::of),
-                tokens_per_attempt: Change::of(&sampler, |attempt| Some(attempt.spend.tokens()? as f64)),
+                tokens_per_attempt: Change::in_tokens(&sampler),
                 cost_per_attempt: Change::of(&sampler, |attempt| attempt.spend.cost_usd),
             },
             turns: curves::pair(&sampler),

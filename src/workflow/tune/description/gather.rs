@@ -47,7 +47,7 @@ pub fn choose_skill(suite: &mut Suite, wanted: &Path) -> Result<()> {
         let hint = text::suggest(&wanted.to_string_lossy(), &names, "declared skills");
         return Err(Error::input(format!("{} is not a skill of the spec", wanted.display())).hint(hint));
     };
-    if suite.skill_under_test().map(Skill::name) != Some(skill.name()) {
+    if suite.skill_under_test().map(Skill::name) != Some(skill.name()) && !suite.has_shared_tasks() {
         // The others were written for another skill.
         suite.spec.tasks.retain(|task| task.activates.is_some());
     }

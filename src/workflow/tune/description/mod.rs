@@ -13,7 +13,7 @@ use crate::base::{Error, Result, text};
 use crate::engine::plan::Arm;
 use crate::engine::plan::suite::Suite;
 use crate::input::skill::{SKILL_FILE, Skill, description};
-use crate::results::record::tuning::Proposal;
+use crate::results::record::tuning::{Change, Proposal};
 use fit::ListingRoom;
 
 pub struct DescriptionTarget {
@@ -38,10 +38,7 @@ impl DescriptionTarget {
                 return Err(Error::input(format!("candidate {number}, \"{start}\", cannot be tried: {flaw}")));
             }
             let is_original = *description == text::squash(&self.skill.front.description);
-            proposals.push(Proposal {
-                description: description.clone(),
-                unfit: is_original.then(|| "it is the original".into()),
-            });
+            proposals.push(proposal(description.clone(), is_original.then(|| "it is the original".into())));
         }
         Ok(proposals)
     }
@@ -56,18 +53,22 @@ impl DescriptionTarget {
                 false => self.fit.flaw(&description, services).await?,
             };
             known.push(description.clone());
-            proposals.push(Proposal { description, unfit });
+            proposals.push(proposal(description, unfit));
         }
         Ok(proposals)
     }
+
+    /// The skill's own file, and what it would hold with `description`. Other edits since it was measured are kept.
+    pub fn file_to_write(&self, description: &str) -> Result<(PathBuf, String)> {
+        let file = FileOnDisk::read(self.skill.folder.join(SKILL_FILE))?;
+        if description::of(&file.text) != Some(text::squash(&self.skill.front.description)) {
+            return Err(file.refusal("no longer has the description that was measured"));
+        }
+        let (text, _) = description::replaced(&file.text, description)?;
+        Ok(file.with_text(&text))
+    }
 }
 
-/// The skill's own file, and what it would hold with `description`. Other edits since it was measured are kept.
-pub fn file_to_write(skill: &Skill, description: &str) -> Result<(PathBuf, String)> {
-    let file = FileOnDisk::read(skill.folder.join(SKILL_FILE))?;
-    if description::of(&file.text) != Some(text::squash(&skill.front.description)) {
-        return Err(file.refusal("no longer has the description that was measured"));
-    }
-    let (text, _) = description::replaced(&file.text, description)?;
-    Ok(file.with_text(&text))
+fn proposal(description: String, unfit: Option<String>) -> Proposal {
+    Proposal { change: Change { description, ..Change::default() }, unfit, ..Proposal::default() }
 }

@@ -9,7 +9,7 @@ use crate::input::skill::Skill;
 use crate::input::spec::Task;
 use crate::results::analysis::tuning::{self, Owner};
 use crate::results::analysis::warnings::Warning;
-use crate::results::record::tuning::Tuning;
+use crate::results::record::tuning::{Goal, Tuning};
 use crate::workflow::tune::split::{self, Part, Split};
 
 pub const FEWEST_PROMPTS: usize = 6;
@@ -61,7 +61,7 @@ fn check(split: &Split, skill: &Skill, borrowed: usize, k: u32, engines: usize) 
     if let Some(why) = lack {
         return Err(too_few(why).hint(HOW_TO_ADD));
     }
-    let needed = tuning::fewest_pairs(engines);
+    let needed = tuning::fewest_pairs(Goal::Description, engines);
     if held_out * (k as usize) < needed {
         let why = format!("{held_out} are held out, and at --k {k} even a clean sweep of them could be chance");
         return Err(too_few(why).hint(format!("add prompts, or use --k {} or more", needed.div_ceil(held_out))));

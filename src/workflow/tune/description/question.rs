@@ -11,9 +11,8 @@ use crate::base::limits::EVIDENCE_BYTES;
 use crate::base::{Result, redact, text};
 use crate::engine::ask::Graded;
 use crate::engine::grade::prompt;
-use crate::results::record::tuning::Proposal;
 use crate::results::record::{Attempt, Run, TaskRecord};
-use crate::workflow::tune::rewriter::{Asking, REWRITES};
+use crate::workflow::tune::rewriter::{Asking, REWRITES, Rewrite};
 use crate::workflow::tune::search::Search;
 
 const BODY_BYTES: usize = 8_000;
@@ -59,13 +58,14 @@ fn misses(runs: &[Run]) -> String {
 }
 
 impl DescriptionTarget {
-    pub async fn rewrite(&self, search: &Search, asking: Asking<'_>) -> Result<Graded<Vec<Proposal>>> {
+    pub async fn rewrite(&self, search: &Search, asking: Asking<'_>) -> Result<Graded<Rewrite>> {
         let (skill, services) = (&self.skill, asking.services);
-        let best = search.best().map_or(&skill.front.description, |best| &best.description);
+        let best = search.best().map_or(&skill.front.description, |best| &best.change.description);
         let mut tried = String::new();
-        for candidate in search.candidates.iter().filter(|candidate| candidate.description != *best) {
+        for candidate in search.candidates.iter().filter(|candidate| candidate.change.description != *best) {
             let why = candidate.why.as_deref().unwrap_or("it was no better");
-            let _ = writeln!(tried, "- {}\n  not taken, since {why}", text::excerpt(&candidate.description, 1500));
+            let _ =
+                writeln!(tried, "- {}\n  not taken, since {why}", text::excerpt(&candidate.change.description, 1500));
         }
         let (neighbours, misses) = (prompt::skill_list(&self.neighbours), misses(search.best_runs()));
         let sections = [
@@ -90,9 +90,11 @@ impl DescriptionTarget {
         };
         let Graded { answer, spend, seconds, model } =
             asking.ask(prompt::compose(&instructions, &sections), &schema, read).await;
-        let known = search.candidates.iter().map(|candidate| candidate.description.clone()).collect();
+        let known = search.candidates.iter().map(|candidate| candidate.change.description.clone()).collect();
         let answer = match answer {
-            Ok(descriptions) => Ok(self.proposals(descriptions, known, services).await?),
+            Ok(descriptions) => {
+                Ok(Rewrite { causes: Vec::new(), proposals: self.proposals(descriptions, known, services).await? })
+            }
             Err(why) => Err(why),
         };
         Ok(Graded { answer, spend, seconds, model })

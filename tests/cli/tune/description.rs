@@ -1,10 +1,11 @@
-//! `caliper tune`, with the stand-in as the agent and as the rewriter.
+//! `caliper tune` on a description.
 
 use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Project, Ran, column, items};
+use super::{answer, held_out, tune};
+use crate::harness::{Project, column, items};
 
 /// The agent loads `greeter` if its installed text has `word`, and otherwise does `fallback`.
 fn prompt(number: usize, word: &str, fallback: &str) -> String {
@@ -40,19 +41,8 @@ fn project() -> Project {
 
 /// Has the stand-in answer with `descriptions` whenever it is shown the skill's body.
 fn rewrites(project: &mut Project, descriptions: &[&str]) {
-    let answer = json!(json!({ "descriptions": descriptions }).to_string()).to_string();
-    project.write("../bin/rewrites", &answer[1..answer.len() - 1]);
+    answer(project, "rewrites", &json!({ "descriptions": descriptions }));
     project.skill("greeter", "Say Ahoy.\ndo: cat $STATE/question >>$STATE/questions; say \"$(sed s/MARK/$(sed -n 's/^<body-//p' $STATE/question | tr -d '>')/ $STATE/rewrites)\"");
-}
-
-fn tune(project: &Project, flags: &str) -> Ran {
-    project.caliper(&format!("tune t.eval.yaml --format json {flags}"))
-}
-
-/// The numbers of the prompts that are held out.
-fn held_out(project: &Project) -> Vec<usize> {
-    let prompts = tune(project, "--dry-run").exits(0).json()["held_out_prompts"].to_string();
-    (0..12).filter(|number| prompts.contains(&format!("prompt{number}x"))).collect()
 }
 
 #[test]
@@ -86,7 +76,7 @@ fn a_rewrite_is_proved_on_prompts_that_the_rewriter_never_saw() {
 fn a_candidate_that_wins_only_where_it_was_picked_is_not_recommended() {
     // A prompt's part goes by its text, so the stand-in is told in a file which are held out.
     let mut project = project_with(|number| format!("test -e $STATE/held{number} || ({})", own(number)), neighbours);
-    for number in held_out(&project) {
+    for number in held_out(&project, "") {
         project.write(&format!("../bin/held{number}"), "");
     }
     let tuned = tune(&project, "--candidate Sharp --write").exits(0).json();
@@ -104,7 +94,7 @@ fn a_candidate_that_also_triggers_on_a_neighbours_held_out_prompt_is_not_recomme
     let mut project = project_with(own, |number| {
         prompt(number, &format!("$(cat $STATE/word{number} || echo Greedy)"), "load fare$(echo well)")
     });
-    let robbed = held_out(&project).into_iter().find(|number| *number >= 6).unwrap();
+    let robbed = held_out(&project, "").into_iter().find(|number| *number >= 6).unwrap();
     project.write(&format!("../bin/word{robbed}"), "Sharp");
     let report = project.caliper("tune t.eval.yaml --candidate Sharp").exits(0);
     report.prints("Keep the description. Candidate 1 also triggers on other prompts: with it, the skill takes 100% of the attempts");
@@ -115,7 +105,7 @@ fn a_candidate_that_also_triggers_on_a_neighbours_held_out_prompt_is_not_recomme
 fn attempts_without_a_verdict_prove_nothing() {
     let mut project =
         project_with(own, |number| format!("test -e $STATE/broken{number} && exit 0; {}", neighbours(number)));
-    let broken = format!("../bin/broken{}", held_out(&project).into_iter().find(|number| *number >= 6).unwrap());
+    let broken = format!("../bin/broken{}", held_out(&project, "").into_iter().find(|number| *number >= 6).unwrap());
     project.write(&broken, "");
     let tuned = tune(&project, "--candidate Sharp").exits(2).says("--resume").json();
     assert_eq!((&tuned["recommended"], &tuned["verdict"]), (&Value::Null, &json!("unmeasured")));
@@ -177,7 +167,7 @@ fn a_ceiling_holds_over_all_the_stages_and_resume_pays_for_nothing_twice() {
 fn a_second_generation_builds_on_the_best_so_far_and_hears_what_was_unfit() {
     let mut project =
         project_with(|number| prompt(number, &format!("$(cat $STATE/word{number} || echo Sharp)"), "true"), neighbours);
-    let missed = (0..6).find(|number| !held_out(&project).contains(number)).unwrap();
+    let missed = (0..6).find(|number| !held_out(&project, "").contains(number)).unwrap();
     project.write(&format!("../bin/word{missed}"), "Keen");
     rewrites(&mut project, &["Sharp words.", &"long ".repeat(300), "Keen words."]);
     let tuned = tune(&project, "").exits(0).json();
@@ -201,7 +191,7 @@ fn a_description_that_never_misses_costs_no_rewrite() {
 fn a_rewriter_that_fails_loses_nothing() {
     let mut project = project();
     rewrites(&mut project, &["", "Sharp MARK"]);
-    tune(&project, "--rewriter-model wise").exits(2).says("the rewriter gave no descriptions");
+    tune(&project, "--rewriter-model wise").exits(2).says("the rewriter gave no candidates");
     assert_eq!(project.calls(), (18, 2));
     rewrites(&mut project, &["Sharp words."]);
     assert_eq!(tune(&project, "--resume").exits(0).says("on wise").json()["learning"]["original"]["total"], 18);
