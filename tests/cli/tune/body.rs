@@ -72,6 +72,20 @@ fn the_rewriter_reads_the_judges_reasons_and_a_pass_but_nothing_that_is_private(
 }
 
 #[test]
+fn among_many_references_the_one_that_the_agent_read_is_shown_whole() {
+    let mut project = project();
+    for number in 0..20 {
+        let padding = "More words. ".repeat(1_000);
+        project.write(&format!("greeter/part-{number}.md"), format!("{padding}Middle of {number}. {padding}"));
+    }
+    project.write(&format!("../bin/also{}", learning(&project)[0]), "shell cat part-7.md");
+    edits(&mut project, &[]);
+    project.caliper("tune t.eval.yaml --body").exits(0).prints("The rewriter proposed no edit");
+    let question = project.read("../bin/question");
+    assert!(question.contains("Middle of 7.") && !question.contains("Middle of 8.") && question.len() < 150_000);
+}
+
+#[test]
 fn an_edit_that_cheats_or_cannot_be_made_is_not_tried() {
     let mut project = project();
     let mut tasks = tasks(&format!("{CHECKS}, expect: The greeting is short and names the guest in full."));
@@ -108,6 +122,7 @@ fn an_edit_that_cheats_or_cannot_be_made_is_not_tried() {
         assert!(tried["why"].as_str().unwrap().contains(why), "{tried}");
     }
     assert_eq!((&tuned["recommended"], project.calls().0), (&Value::Null, 12));
+    assert!(project.read("../bin/question").contains("scripts/run.sh\n</other-files"));
 }
 
 #[test]

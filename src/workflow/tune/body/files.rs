@@ -103,6 +103,13 @@ impl Files {
         Ok(Self { subject: subject.clone(), all })
     }
 
+    /// The names of a skill's files that may not be edited, such as its scripts.
+    pub fn other_names(&self) -> Vec<String> {
+        let Subject::Skill(skill) = &self.subject else { return Vec::new() };
+        let names = skill.files.files.keys().map(|name| name.display().to_string());
+        names.filter(|name| self.all.iter().all(|file| file.name != *name)).collect()
+    }
+
     /// Makes room for a reference file that the skill in `folder` does not have.
     pub fn add(&mut self, folder: &Path, name: &Path) {
         self.all.push(TextFile { is_new: true, ..TextFile::new(name, folder.join(name), "") });

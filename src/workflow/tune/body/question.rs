@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::files::Bodies;
+use super::files::{Bodies, TextFile};
 use super::{BodyTarget, length, lessons};
 use crate::base::limits::EVIDENCE_BYTES;
 use crate::base::{Result, redact, text};
@@ -61,6 +61,30 @@ fn schema() -> Value {
     prompt::object(json!({ "causes": prompt::texts(0), "candidates": list(json!({ "edits": edits })) }))
 }
 
+/// A section for each of `files`. If there is too little room, the first comes first, and then those that `were_read`.
+fn shown_files(files: Vec<(&TextFile, &str)>, were_read: impl Fn(&str) -> bool) -> Vec<(&'static str, String)> {
+    let rank = |index: usize| {
+        if index == 0 {
+            0
+        } else if were_read(&files[index].0.name) {
+            1
+        } else {
+            2
+        }
+    };
+    let (mut room, mut sections) = (EVIDENCE_BYTES / 2, Vec::new());
+    for level in 0..3 {
+        let group: Vec<_> = (0..files.len()).filter(|&index| rank(index) == level).map(|index| files[index]).collect();
+        let share = text::fair_share(group.iter().map(|(_, body)| body.len()), room);
+        for (file, body) in group {
+            room -= body.len().min(share);
+            sections
+                .push(("file", format!("[{}]\n{}", file.name, redact::abridge(body, share).trim_start_matches('\n'))));
+        }
+    }
+    sections
+}
+
 impl BodyTarget {
     /// The candidates build on the best so far.
     pub async fn rewrite(&self, search: &Search, asking: Asking<'_>) -> Result<Graded<Rewrite>> {
@@ -91,25 +115,22 @@ impl BodyTarget {
     }
 
     fn sections(&self, bodies: &Bodies, search: &Search) -> Result<Vec<(&'static str, String)>> {
-        let files = match self.goal {
-            Goal::Body => self.files.all.iter().zip(bodies.iter().map(String::as_str)).collect(),
-            _ => self.files.always_read(bodies)?,
-        };
-        // The main file is what the agent is sure to read, so the others give way to it.
-        let share = text::fair_share(files.iter().skip(1).map(|(_, body)| body.len()), EVIDENCE_BYTES / 4);
+        let scores = ("scores", text::abridge(&lessons::scores(search.best_runs()), EVIDENCE_BYTES / 10).into_owned());
         let mut sections = Vec::new();
-        for (index, (file, body)) in files.into_iter().enumerate() {
-            let body = redact::abridge(body, if index == 0 { EVIDENCE_BYTES / 3 } else { share });
-            sections.push(("file", format!("[{}]\n{}", file.name, body.trim_start_matches('\n'))));
-        }
-        sections
-            .push(("scores", text::abridge(&lessons::scores(search.best_runs()), EVIDENCE_BYTES / 10).into_owned()));
         if self.goal == Goal::Body {
-            sections.extend(lessons::examples(search.best_runs())?);
+            let examples = lessons::examples(search.best_runs())?;
+            let files = self.files.all.iter().zip(bodies.iter().map(String::as_str)).collect();
+            sections.extend(shown_files(files, |name| examples.iter().any(|(_, example)| example.contains(name))));
+            sections.extend([("other-files", text::excerpt(&self.files.other_names().join(", "), 2_000)), scores]);
+            sections.extend(examples);
         } else {
+            sections.extend(shown_files(self.files.always_read(bodies)?, |_| true));
             let is_tested = |line: &String| !self.untested.iter().any(|passage| passage.line(usize::MAX) == *line);
             let lines = self.passages_in(bodies)?.into_iter().map(|passage| passage.line(usize::MAX)).filter(is_tested);
-            sections.push(("passages", lines.map(|line| format!("- {}\n", text::excerpt(&line, 150))).collect()));
+            sections.extend([
+                scores,
+                ("passages", lines.map(|line| format!("- {}\n", text::excerpt(&line, 150))).collect()),
+            ]);
         }
         for candidate in
             search.candidates.iter().filter(|it| it.status != CandidateStatus::Best && !search.is_built_on(it))
