@@ -68,3 +68,19 @@ fn a_candidate_that_hermes_would_cut_is_refused() {
         .says("only 57 of its 77 characters");
     assert_eq!(project.read("requests.jsonl"), "");
 }
+
+#[test]
+#[ignore = "needs the tools that tests/run installs"]
+fn a_script_says_which_passages_are_untested() {
+    let mut project = Project::real();
+    let tasks = [1, 2, 3, 4].map(|guest| format!("prompt: Greet guest {guest}, checks: [output: AHOY]"));
+    project.skill("greeter", "Say AHOY.\n\nSign each letter.").tasks(&tasks.each_ref().map(String::as_str)).script(
+        "untested: letter
+rewriter: [candidates: [edits: [{old: Sign each letter., new: '', reason: Unused.}]]]
+agent: [steps: [load: greeter, say: AHOY]]",
+    );
+    let tuned = project.caliper(&format!("{TUNE} --shorten --margin 20")).exits(0).json();
+    assert_eq!(tuned["untested"], json!([{ "file": "SKILL.md", "heading": null, "text": "Sign each letter." }]));
+    assert_eq!(tuned["candidates"][0]["why"], "it changes \"Sign each letter.\", which no task exercises");
+    assert_eq!(project.requests("coverage").len(), 1);
+}
