@@ -73,22 +73,30 @@ pub fn merged(mut suites: Vec<Suite>) -> Result<Option<Suite>> {
     Ok(Some(whole))
 }
 
-/// Deals out `prompts`, so that each part gets half of each owner's. An odd one is held out. The rewriter is
+/// What decides the part of a task. Tasks with the same prompt and the same setting go into the same part.
+#[derive(Clone, Copy)]
+pub struct Entry<'a> {
+    pub prompt: &'a str,
+    /// Tells apart tasks that have the same prompt and start from different files.
+    pub setting: &'a str,
+    pub owner: Owner,
+}
+
+/// Deals out `entries`, so that each part gets half of each owner's. An odd one is held out. The rewriter is
 /// shown `known`, so a prompt that this quotes cannot be held out.
-pub fn split(prompts: &[(&str, Owner)], known: &str, seed: u64) -> Vec<Part<'static>> {
-    let plain = text::plain_words;
-    let (known, prompts) =
-        (plain(known), prompts.iter().map(|(prompt, owner)| (plain(prompt), *owner)).collect::<Vec<_>>());
-    let mut order: Vec<_> =
-        prompts.iter().map(|(prompt, owner)| (text::has_word(&known, prompt), prompt, owner)).collect();
-    order.sort_by_cached_key(|(is_quoted, prompt, _)| (!is_quoted, digest::short(&json!([seed, prompt]))));
+pub fn split(entries: &[Entry], known: &str, seed: u64) -> Vec<Part<'static>> {
+    let key = |entry: &Entry| text::plain_words(&format!("{} {}", entry.prompt, entry.setting));
+    let known = text::plain_words(known);
+    let is_quoted = |entry: &Entry| text::has_word(&known, &text::plain_words(entry.prompt));
+    let mut order: Vec<_> = entries.iter().map(|entry| (is_quoted(entry), key(entry), entry.owner)).collect();
+    order.sort_by_cached_key(|(is_quoted, key, _)| (!is_quoted, digest::short(&json!([seed, key]))));
     let (mut parts, mut held_out_lead) = (HashMap::new(), BTreeMap::<_, i32>::new());
-    for (is_quoted, prompt, owner) in order {
+    for (is_quoted, key, owner) in order {
         let lead = held_out_lead.entry(owner).or_default();
-        let part = parts.entry(prompt).or_insert(if is_quoted || *lead > 0 { Part::Learning } else { Part::HeldOut });
+        let part = parts.entry(key).or_insert(if is_quoted || *lead > 0 { Part::Learning } else { Part::HeldOut });
         *lead += if *part == Part::HeldOut { 1 } else { -1 };
     }
-    prompts.iter().map(|(prompt, _)| parts[prompt]).collect()
+    entries.iter().map(|entry| parts[&key(entry)]).collect()
 }
 
 impl Split {
@@ -126,9 +134,10 @@ mod tests {
 
     #[test]
     fn a_prompt_that_the_rewriter_could_read_is_never_held_out() {
-        let prompts = ["Greet  Dana!", "Welcome Bo", "welcome bo", "Hail Al"].map(|prompt| (prompt, Owner::Skill));
-        for seed in 0..20 {
-            let parts = split(&prompts, "For example: greet dana.", seed);
+        for (seed, setting) in (0..20).zip(["", "In a repository"].into_iter().cycle()) {
+            let entry = |prompt| Entry { prompt, setting, owner: Owner::Skill };
+            let parts =
+                split(&["Greet  Dana!", "Welcome Bo", "welcome bo", "Hail Al"].map(entry), "Say: greet dana.", seed);
             assert!(parts[0] == Part::Learning && parts[1] == parts[2] && parts.contains(&Part::HeldOut));
         }
     }
@@ -139,10 +148,10 @@ mod tests {
         #[test]
         fn a_split_is_balanced_and_ignores_the_order(owners in prop::collection::vec(0..3_usize, 0..30), seed: u64) {
             let texts: Vec<_> = (0..owners.len()).map(|number| format!("Prompt {number}")).collect();
-            let mut prompts: Vec<_> = texts.iter().zip(&owners).map(|(text, &owner)| (&**text, OWNERS[owner])).collect();
+            let mut prompts: Vec<_> = texts.iter().zip(&owners).map(|(prompt, &owner)| Entry { prompt, setting: "", owner: OWNERS[owner] }).collect();
             let parts = split(&prompts, "", seed);
             for owner in OWNERS {
-                let count = |part| prompts.iter().zip(&parts).filter(|it| (it.0.1, *it.1) == (owner, part)).count();
+                let count = |part| prompts.iter().zip(&parts).filter(|it| (it.0.owner, *it.1) == (owner, part)).count();
                 prop_assert!((count(Part::Learning)..=count(Part::Learning) + 1).contains(&count(Part::HeldOut)));
             }
             prompts.reverse();

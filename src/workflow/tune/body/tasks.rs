@@ -9,7 +9,7 @@ use crate::input::spec::Task;
 use crate::results::analysis::tuning::{self, Owner};
 use crate::results::analysis::warnings::Warning;
 use crate::results::record::tuning::{Goal, Tuning};
-use crate::workflow::tune::split::{self, Part, Split, is_eval_file};
+use crate::workflow::tune::split::{self, Entry, Part, Split, is_eval_file};
 
 /// A gain at a single held-out task would say nothing of any other.
 pub const FEWEST_TASKS: usize = 4;
@@ -33,14 +33,10 @@ fn may_read(task: &Task, subject: &Subject) -> bool {
     activates.must.iter().any(|name| skill.is_called(name)) || (activates.must.is_empty() && is_free)
 }
 
-/// What tells `task` from the others. Tasks that start from different files may well have the same prompt.
-fn identity(task: &Task) -> String {
+fn entry_of(task: &Task) -> Entry<'_> {
     let has_more = !task.files.is_empty() || task.repo.is_some() || task.setup.is_some() || task.history.is_some();
-    if has_more || !task.later.are_none() {
-        format!("{} {}", task.prompt.value, task.name.value)
-    } else {
-        task.prompt.value.clone()
-    }
+    let setting = if has_more || !task.later.are_none() { &task.name.value } else { "" };
+    Entry { prompt: &task.prompt, setting, owner: Owner::Skill }
 }
 
 /// All the text of `subject` that the rewriter could be shown.
@@ -69,8 +65,7 @@ pub fn split(suites: Vec<Suite>, state: &Tuning, engines: usize, events: &Events
     suite.spec.tasks.retain(|task| may_read(task, &subject));
     suite.spec.tasks.sort_by_key(Task::is_probe);
     suite.spec.name += ".body";
-    let graded: Vec<_> = suite.spec.tasks.iter().filter(|task| !task.is_probe()).map(identity).collect();
-    let graded: Vec<_> = graded.iter().map(|identity| (identity.as_str(), Owner::Skill)).collect();
+    let graded: Vec<_> = suite.spec.tasks.iter().filter(|task| !task.is_probe()).map(entry_of).collect();
     let mut parts = split::split(&graded, &text_of(&subject), state.seed);
     parts.resize(suite.spec.tasks.len(), Part::Probes);
     let split = Split { subject, suite, parts };

@@ -10,7 +10,7 @@ use crate::input::spec::Task;
 use crate::results::analysis::tuning::{self, Owner};
 use crate::results::analysis::warnings::Warning;
 use crate::results::record::tuning::{Goal, Tuning};
-use crate::workflow::tune::split::{self, Part, Split};
+use crate::workflow::tune::split::{self, Entry, Part, Split};
 
 pub const FEWEST_PROMPTS: usize = 6;
 const ADVISED_PROMPTS: usize = 20;
@@ -36,7 +36,12 @@ pub fn split(mut suites: Vec<Suite>, state: &Tuning, engines: usize, events: &Ev
         events.note(format!("taking {} from the neighbours' tests, as near misses", text::count(borrowed, "prompt")));
     }
     let known: Vec<_> = suite.all_skills().map(|it| &*it.front.description).chain([&*skill.front.body]).collect();
-    let prompts: Vec<_> = suite.spec.tasks.iter().map(|task| (task.prompt.as_str(), owner_of(task, &skill))).collect();
+    let prompts: Vec<_> = suite
+        .spec
+        .tasks
+        .iter()
+        .map(|task| Entry { prompt: &task.prompt, setting: "", owner: owner_of(task, &skill) })
+        .collect();
     let parts = split::split(&prompts, &known.join("\n"), state.seed);
     let split = Split { subject: Subject::Skill(skill.clone()), suite, parts };
     let warnings = check(&split, &skill, borrowed, state.k, engines)?;

@@ -118,7 +118,11 @@ impl<W: World> StageRunner for Simulation<'_, W> {
 fn tunings<W: World>(world: &W, engines: usize) -> Vec<(Option<Candidate>, usize)> {
     let mut random = testing::random();
     let texts: Vec<_> = (0..W::TASKS).map(|task| format!("Prompt {task}")).collect();
-    let prompts: Vec<_> = texts.iter().enumerate().map(|(task, text)| (text.as_str(), W::owner(task))).collect();
+    let prompts: Vec<_> = texts
+        .iter()
+        .enumerate()
+        .map(|(task, prompt)| split::Entry { prompt, setting: "", owner: W::owner(task) })
+        .collect();
     let tuning = |seed: usize| {
         let parts = split::split(&prompts, "", seed as u64);
         let mut runner = Simulation { world, engines, parts, random: &mut random, attempts: 0 };
