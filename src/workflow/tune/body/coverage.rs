@@ -3,9 +3,11 @@
 //! A model decides that, in a conversation of its own. It reads all the tasks, and only numbers are taken from its
 //! answer, so nothing of a held-out task reaches the rewriter.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Write};
+use std::sync::LazyLock;
 
+use fancy_regex::Regex;
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -13,7 +15,7 @@ use serde_json::json;
 use super::BodyTarget;
 use super::files::Bodies;
 use crate::base::limits::EVIDENCE_BYTES;
-use crate::base::{Result, redact, text};
+use crate::base::{Result, pattern, redact, text};
 use crate::engine::ask::Graded;
 use crate::engine::grade::prompt;
 use crate::input::spec::{Assert, Task};
@@ -35,6 +37,9 @@ pub struct Passage {
     /// The nearest heading above it, without its `#`.
     pub heading: Option<String>,
     pub text: String,
+    /// All the headings that it stands under, from the outermost.
+    #[serde(skip)]
+    pub outline: Vec<String>,
 }
 
 impl fmt::Display for Passage {
@@ -45,12 +50,11 @@ impl fmt::Display for Passage {
 }
 
 impl Passage {
-    /// Whether `squashed` has it and its heading, word for word. An item of a list may have another number.
-    pub fn is_in(&self, squashed: &str) -> bool {
-        let words =
-            self.text.trim_start_matches(|c: char| c.is_ascii_digit()).trim_start_matches(['.', ')', '-', '*', '+']);
-        squashed.contains(&text::squash(words))
-            && self.heading.as_ref().is_none_or(|heading| squashed.contains(heading))
+    /// Whether `other` has the same words, under the same headings. An item of a list may have another marker.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        static MARKER: LazyLock<Regex> = LazyLock::new(|| pattern::regex(r"^(\d+[.)]|[-*+]) "));
+        let words = |passage: &Self| MARKER.replace(&text::squash(&passage.text), "").into_owned();
+        (&self.file, &self.outline) == (&other.file, &other.outline) && words(self) == words(other)
     }
 
     /// Its heading and its text, on one line of about `limit` characters at most.
@@ -60,29 +64,47 @@ impl Passage {
 }
 
 fn passages_of(file: &str, body: &str) -> Vec<Passage> {
-    // Where each stretch of the text starts, and whether it is a heading.
-    let (mut starts, mut depth) = (vec![(0, false)], 0);
+    // Where each stretch of the text starts, with its level if it is a heading.
+    let (mut starts, mut depth) = (vec![(0, None)], 0);
     for (event, bytes) in Parser::new_ext(body, Options::ENABLE_TABLES).into_offset_iter() {
         match event {
-            Event::Start(Tag::Heading { .. }) if depth == 0 => starts.push((bytes.start, true)),
-            Event::End(TagEnd::Heading(_)) if depth == 1 => starts.push((bytes.end, false)),
-            Event::Start(Tag::Item | Tag::TableRow) => starts.push((bytes.start, false)),
-            Event::Start(_) if depth == 0 => starts.push((bytes.start, false)),
+            Event::Start(Tag::Heading { level, .. }) if depth == 0 => starts.push((bytes.start, Some(level))),
+            Event::End(TagEnd::Heading(_)) if depth == 1 => starts.push((bytes.end, None)),
+            Event::Start(Tag::Item | Tag::TableRow) => starts.push((bytes.start, None)),
+            Event::Start(_) if depth == 0 => starts.push((bytes.start, None)),
             _ => {}
         }
         depth += i32::from(matches!(event, Event::Start(_))) - i32::from(matches!(event, Event::End(_)));
     }
     let ends = starts.iter().skip(1).map(|(start, _)| *start).chain([body.len()]);
-    let (mut passages, mut heading) = (Vec::new(), None);
-    for (&(start, is_heading), end) in starts.iter().zip(ends) {
+    let (mut passages, mut headings) = (Vec::new(), BTreeMap::new());
+    for (&(start, level), end) in starts.iter().zip(ends) {
         let text = body[start..end.max(start)].trim();
-        if is_heading {
-            heading = text.lines().next().map(|line| text::squash(line.trim_matches('#')));
+        if let Some(level) = level {
+            headings.retain(|outer, _| *outer < level);
+            headings.insert(level, text::squash(text.lines().next().unwrap_or_default().trim_matches('#')));
         } else if text.contains(char::is_alphanumeric) {
-            passages.push(Passage { file: file.to_owned(), heading: heading.clone(), text: text.to_owned() });
+            let outline: Vec<_> = headings.values().cloned().collect();
+            passages.push(Passage {
+                file: file.to_owned(),
+                heading: outline.last().cloned(),
+                text: text.to_owned(),
+                outline,
+            });
         }
     }
     passages
+}
+
+/// The first of `wanted` that `passages` lack. One that is wanted twice must be there twice.
+pub fn first_missing(wanted: &[Passage], mut passages: Vec<Passage>) -> Option<&Passage> {
+    for passage in wanted {
+        match passages.iter().position(|other| passage.is_same_as(other)) {
+            Some(index) => passages.remove(index),
+            None => return Some(passage),
+        };
+    }
+    None
 }
 
 /// What `task` asks, and how it is graded.
@@ -172,18 +194,35 @@ mod tests {
             "[Rules] | b |",
         ];
         assert_eq!(lines, wanted);
-        assert_eq!(
-            ["## Steps 1. Two", "2. Two", "## Steps 2. Too"].map(|kept| passages[3].is_in(kept)),
-            [true, false, false]
-        );
+    }
+
+    #[test]
+    fn a_passage_is_kept_only_with_its_words_and_its_headings() {
+        let body = "# Live\n## Deploy\n1. Ask.\n2. Wait.\n# Logs\n365 days.\n";
+        let wanted = passages_of("", body);
+        for (old, new, missing) in [
+            ("1. Ask.\n2.", "- New.\n- Ask.\n-", None),
+            ("365 days", "365\ndays", None),
+            ("365", "3", Some("365 days.")),
+            ("Ask.", "Ask. Or do not.", Some("1. Ask.")),
+            ("# Live\n", "", Some("1. Ask.")),
+            ("2. Wait.\n# Logs", "# Logs\nWait.\n", Some("2. Wait.")),
+        ] {
+            let found = first_missing(&wanted, passages_of("", &body.replace(old, new)));
+            assert_eq!(found.map(|passage| &*passage.text), missing, "{old}");
+        }
+        assert!(first_missing(&passages_of("", "Ask.\n\nAsk."), passages_of("", "Ask.")).is_some());
     }
 
     proptest! {
         #![proptest_config(crate::testing::seeded())]
 
         #[test]
-        fn a_body_has_all_its_passages(body in "([#>]{0,2} {0,3}(- |1\\. |```|\\|)?[aé*|-]{0,3}\n){0,12}") {
-            prop_assert!(passages_of("", &body).iter().all(|passage| passage.is_in(&text::squash(&body))));
+        fn passages_follow_each_other_in_the_body(body in "([#>]{0,2} {0,3}(- |1\\. |```|\\|)?[aé*|-]{0,3}\n){0,12}") {
+            let mut rest = body.as_str();
+            for passage in passages_of("", &body) {
+                rest = rest.split_once(&passage.text).unwrap().1;
+            }
         }
     }
 }

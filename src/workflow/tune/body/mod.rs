@@ -10,7 +10,7 @@ pub mod tasks;
 
 use super::split::Split;
 use crate::base::redact::Redactor;
-use crate::base::{Error, Result, text};
+use crate::base::{Error, Result};
 use crate::engine::plan::Subject;
 use crate::input::skill;
 use crate::results::record::tuning::{Change, Edit, Goal, Proposal};
@@ -57,10 +57,8 @@ impl BodyTarget {
     /// Marks `proposal` as unfit if it lacks a passage that no task exercises.
     pub fn protect_untested(&self, proposal: &mut Proposal) -> Result<()> {
         if proposal.unfit.is_none() {
-            let bodies = self.files.edited(&proposal.change.edits)?;
-            let read = self.files.always_read(&bodies)?.into_iter().map(|(_, body)| body);
-            let kept = text::squash(&Vec::from_iter(read).join("\n"));
-            let lost = self.untested.iter().find(|passage| !passage.is_in(&kept));
+            let passages = self.passages_in(&self.files.edited(&proposal.change.edits)?)?;
+            let lost = coverage::first_missing(&self.untested, passages);
             proposal.unfit = lost.map(|passage| format!("it changes {passage}, which no task exercises"));
         }
         Ok(())

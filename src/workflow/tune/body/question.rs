@@ -32,7 +32,7 @@ Then write up to COUNT candidates, each a few small edits. The first deals with 
 
 const SHORTEN: &str = r#"You are making them shorter, since each word costs tokens in every use. The agent must do as well with the shorter text, on tasks that you are not shown. "scores" lists some like them.
 
-Edit only the passages that are listed under "passages", which the tests exercise. Leave every other passage, and the heading above it, word for word as it is. Cut what is said twice, what a capable agent does anyway, and explanations and examples that add nothing. Say the rest in fewer words, in plain and whole sentences. Keep each rule's meaning, with its names, numbers and commands.
+Edit only the passages that are listed under "passages", which the tests exercise. Leave every other passage, and the headings above it, word for word as it is. Cut what is said twice, what a capable agent does anyway, and explanations and examples that add nothing. Say the rest in fewer words, in plain and whole sentences. Keep each rule's meaning, with its names, numbers and commands.
 
 Write up to COUNT candidates, from the boldest to the most careful. Write fewer, or none, if little is left to cut, since each costs money to test. Leave "causes" empty."#;
 
@@ -125,12 +125,9 @@ impl BodyTarget {
             sections.extend(examples);
         } else {
             sections.extend(shown_files(self.files.always_read(bodies)?, |_| true));
-            let is_tested = |line: &String| !self.untested.iter().any(|passage| passage.line(usize::MAX) == *line);
-            let lines = self.passages_in(bodies)?.into_iter().map(|passage| passage.line(usize::MAX)).filter(is_tested);
-            sections.extend([
-                scores,
-                ("passages", lines.map(|line| format!("- {}\n", text::excerpt(&line, 150))).collect()),
-            ]);
+            let mut tested = self.passages_in(bodies)?;
+            tested.retain(|passage| !self.untested.iter().any(|untested| untested.is_same_as(passage)));
+            sections.extend([scores, ("passages", tested.iter().map(|it| format!("- {}\n", it.line(150))).collect())]);
         }
         for candidate in
             search.candidates.iter().filter(|it| it.status != CandidateStatus::Best && !search.is_built_on(it))
