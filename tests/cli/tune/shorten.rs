@@ -77,6 +77,10 @@ fn a_cut_that_the_tasks_could_not_notice_costs_no_attempt() {
     tune(project.write("long.md", "Words. ".repeat(99)), "--shorten --candidate long.md")
         .exits(1)
         .says("it is no shorter");
+    project
+        .write("greeter/notes.md", "Name no guest.\n")
+        .sh("cp -R greeter copy; sed -i.old s/always// copy/SKILL.md; rm copy/*.old");
+    tune(project.write("copy/notes.md", "Name.\n"), "--shorten --candidate copy").exits(1).says("the text of notes.md");
     assert_eq!(project.calls().0, 0);
 }
 

@@ -174,6 +174,13 @@ impl Files {
         Ok(files)
     }
 
+    /// The name of a skill's reference file that no longer has all its text in `bodies`.
+    pub fn reference_cut_in(&self, bodies: &Bodies) -> Option<&str> {
+        let mut references = self.all.iter().zip(bodies).skip(1).filter(|_| matches!(self.subject, Subject::Skill(_)));
+        let (file, _) = references.find(|(file, body)| !body.contains(file.body.trim()))?;
+        Some(&file.name)
+    }
+
     /// Each file that differs from `before` in `after`, with its whole text on both sides.
     pub fn changes(&self, before: &Bodies, after: &Bodies) -> Vec<(&str, [String; 2])> {
         let files = self.all.iter().zip(before.iter().zip(after)).filter(|(_, (before, after))| before != after);

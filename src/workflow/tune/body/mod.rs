@@ -48,6 +48,8 @@ impl BodyTarget {
             Some("it adds a command that the agent would run, or a file that it would import".to_owned())
         } else if self.goal.margin().is_some() && length(&version) >= length(&self.files.subject) {
             Some("it is no shorter".to_owned())
+        } else if let Some(file) = self.goal.margin().and_then(|_| self.files.reference_cut_in(bodies)) {
+            Some(format!("it changes the text of {file}, which the tasks may not exercise"))
         } else {
             self.guard.flaw(&bodies.join("\n"))
         };
