@@ -95,8 +95,7 @@ impl Files {
         } else if let Subject::Rules(rules) = subject {
             let (main, top) = (host::real(&rules.path), host::real(&rules.top));
             let imports: BTreeSet<_> = rules.sources.iter().map(|it| host::real(it)).filter(|it| *it != main).collect();
-            all.push(TextFile::new(rules.name.as_ref(), main.clone(), &text::read(&main)?));
-            for path in imports {
+            for path in [main].into_iter().chain(imports) {
                 all.push(TextFile::new(path.strip_prefix(&top).unwrap_or(&path), path.clone(), &text::read(&path)?));
             }
         }

@@ -7,7 +7,7 @@ use super::BodyTarget;
 use super::files::{TextFile, is_reference};
 use crate::base::{Error, Result, host, text};
 use crate::engine::plan::Subject;
-use crate::input::skill::{self, SKILL_FILE, UNDECLARED};
+use crate::input::skill::{self, SKILL_FILE, Skill, UNDECLARED};
 use crate::results::record::tuning::{Edit, Proposal};
 use crate::sys::bundle::Bundle;
 
@@ -25,29 +25,48 @@ impl BodyTarget {
             if is_original {
                 proposal.unfit = Some("it is the original".to_owned());
             } else if let Some(flaw) = proposal.unfit {
-                return Err(Error::input(flaw).within(&context));
+                return Err(Error::input(flaw).within(&context).hint(HOW_TO_COMPARE));
             }
             proposals.push(proposal);
         }
         Ok(proposals)
     }
 
-    /// `path` is a skill's folder or its `SKILL.md`, a folder with a rules file, or a file that holds only the main text.
+    /// `path` is a copy of a skill's folder, of the rules' project or of the main file. That file may hold only the body.
     fn edits_from(&mut self, path: &Path) -> Result<Vec<Edit>> {
-        let main = if path.is_dir() { path.join(&self.files.all[0].name) } else { path.to_owned() };
+        let name = PathBuf::from(&self.files.all[0].name);
+        let main = host::absolute(&if path.is_dir() { path.join(&name) } else { path.to_owned() });
         if !main.is_file() {
             return Err(Error::input(format!("{} does not exist", host::shown(&main)))
                 .hint("with --body or --shorten, --candidate takes the path of an edited copy"));
         }
         let mut edits = Vec::from_iter(replacement(&self.files.all[0], &main)?);
-        let (Subject::Skill(skill), true) = (self.files.subject.clone(), main.ends_with(SKILL_FILE)) else {
-            return Ok(edits);
-        };
-        let folder = host::folder_of(&main);
+        // The folder of which it is the main file, if it has that file's name.
+        let top = main.ancestors().nth(name.components().count()).filter(|_| main.ends_with(&name));
+        if let Subject::Skill(skill) = self.files.subject.clone() {
+            check_is_outside(&main, &skill)?;
+            if let Some(folder) = top.filter(|top| !skill.folder.starts_with(top)) {
+                edits.extend(self.edits_to_references(folder, &skill)?);
+            }
+            if let Some(gone) = self.files.all.iter().find(|file| path.is_dir() && !path.join(&file.name).exists()) {
+                return Err(Error::input(format!("it lacks {}, and tune removes no file", gone.name))
+                    .hint(format!("copy that too, or give --candidate {}", host::shown(&main))));
+            }
+        } else if let Some(top) = top {
+            for import in self.files.all[1..].iter().filter(|import| top.join(&import.name).is_file()) {
+                edits.extend(replacement(import, &top.join(&import.name))?);
+            }
+        }
+        Ok(edits)
+    }
+
+    /// `folder` is a copy of that of `skill`.
+    fn edits_to_references(&mut self, folder: &Path, skill: &Skill) -> Result<Vec<Edit>> {
+        let mut edits = Vec::new();
         let is_compared = |name: &Path, path: &Path| {
             Ok(!host::file_name(name).starts_with('.') && UNDECLARED.is_installed(name, path)?)
         };
-        for (name, file) in Bundle::read(&folder, Path::new(""), is_compared)?.files {
+        for (name, file) in Bundle::read(folder, Path::new(""), is_compared)?.files {
             let current = fs::read(skill.folder.join(&name)).ok();
             if name == Path::new(SKILL_FILE) || current.as_deref() == Some(&file.bytes) {
                 continue;
@@ -64,6 +83,17 @@ impl BodyTarget {
             edits.extend(replacement(known, &folder.join(&name))?);
         }
         Ok(edits)
+    }
+}
+
+/// Refuses a candidate that would be installed as a part of the original.
+fn check_is_outside(candidate: &Path, skill: &Skill) -> Result<()> {
+    match host::real(candidate).strip_prefix(host::real(&skill.folder)) {
+        Ok(name) if name != Path::new(SKILL_FILE) && skill.files.files.contains_key(name) => {
+            Err(Error::input("it is in the skill's folder, where the agent could read it with the original")
+                .hint("move it out of there"))
+        }
+        _ => Ok(()),
     }
 }
 
