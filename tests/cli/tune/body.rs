@@ -137,6 +137,17 @@ fn a_version_that_helps_only_the_tasks_that_picked_it_is_not_recommended() {
 }
 
 #[test]
+fn held_out_tasks_that_the_original_passes_say_nothing_of_a_version() {
+    let mut project = project();
+    write_spec(&mut project, SKILLS, &tasks(CHECKS)[..4]);
+    for number in held_out(&project, "--body") {
+        project.write(&format!("../bin/also{number}"), "say AHOY WAVE");
+    }
+    let report = project.caliper("tune t.eval.yaml --body --candidate better.md").exits(0);
+    report.prints("Candidate 1 is untested").prints("the original met every item there");
+}
+
+#[test]
 fn a_version_that_breaks_a_task_of_either_part_is_not_recommended() {
     let mut project = project();
     let flips = "case $answer in *AHOY*) say no;; *) say AHOY WAVE;; esac";

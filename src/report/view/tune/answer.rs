@@ -43,6 +43,7 @@ pub fn of(outcome: &TuningResult) -> Answer {
         }
         TuningVerdict::Tested(Proof::NoGain) => format!("Candidate {number} does no better on the held-out {unit}s."),
         TuningVerdict::Tested(Proof::Unproven) => unproven(outcome),
+        TuningVerdict::Tested(Proof::Untested) if goal == Goal::Body => no_room(outcome),
         TuningVerdict::Tested(Proof::Untested) => untested(body.and_then(|body| body.blocker)),
         TuningVerdict::TooNoisy => format!(
             "The tasks pass and fail by chance too often to rule out a loss of {} points in {} rounds. Make them \
@@ -104,6 +105,18 @@ fn unproven(outcome: &TuningResult) -> String {
         outcome.goal.unit(),
         outcome.held_out.results.iter().find_map(|it| it.suspect).map_or(doubt, fell),
         2 * outcome.k
+    )
+}
+
+fn no_room(outcome: &TuningResult) -> String {
+    let why = if outcome.held_out.results.iter().all(|it| it.all.original.rate() == Some(1.0)) {
+        "the original met every item there. Add more tasks like those that go wrong for you"
+    } else {
+        "where the original failed there, the skill did not load, or the agent lacked a program or a file. Fix that first"
+    };
+    format!(
+        "Candidate {} is untested, since the held-out tasks could not show a gain: {why}.",
+        outcome.held_out.candidate.unwrap_or_default()
     )
 }
 

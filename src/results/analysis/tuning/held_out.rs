@@ -4,7 +4,7 @@ use std::iter;
 
 use serde::Serialize;
 
-use super::{Owner, by_engine, is_left_alone};
+use super::{Owner, by_engine, could_be_fixed_by_the_body, is_left_alone};
 use crate::results::analysis::compare::{
     Fall, MEASURES, Measure, Sampler, Standing, Test, TestResults, Unknowns, Verdict,
 };
@@ -40,7 +40,7 @@ pub enum Proof {
     Unproven,
     /// The attempts without a verdict leave it open.
     Unmeasured,
-    /// The tasks could not show a loss, however much of the body was cut.
+    /// The tasks could not show a gain from any body or, for a shorter one, a loss from any cut.
     Untested,
 }
 
@@ -70,6 +70,8 @@ pub struct HeldOutComparison<'a> {
     /// For a shorter body, a fall in a total that is as large as the margin.
     pub loss: Option<Fall<'a>>,
     has_regressed: bool,
+    /// Whether the original has no failure that a better body could fix, if that is looked for.
+    has_no_room: bool,
     /// Whether a task has no usable attempt on one side.
     is_unmeasured: bool,
     /// Whether it wins in the attempts that have a verdict.
@@ -164,6 +166,7 @@ impl<'a> HeldOutComparison<'a> {
             false_activations: rise(Unknowns::LeftOut),
             broken: evidence.worst_task.filter(is_broken),
             loss: evidence.worst_total.filter(is_a_loss),
+            has_no_room: goal == Goal::Body && !original.attempts().any(|it| could_be_fixed_by_the_body(it, original)),
             suspect: conclusion.suspect,
             success: evidence.test(Measure::Success),
             blocker,
@@ -199,7 +202,7 @@ impl<'a> HeldOut<'a> {
             Proof::Worse
         } else if is_unmeasured || any(|it| it.test.delta.is_none()) {
             Proof::Unmeasured
-        } else if any(|it| it.blocker.is_some()) {
+        } else if any(|it| it.blocker.is_some()) || !(is_promising || any(|it| !it.has_no_room)) {
             Proof::Untested
         } else if !is_promising {
             if goal.margin().is_some() { Proof::Worse } else { Proof::NoGain }
