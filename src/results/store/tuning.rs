@@ -28,21 +28,24 @@ impl Store {
         saved.cannot(format_args!("write to {}", host::shown(&self.tunings())))
     }
 
-    /// The tuning of `subject` that was begun last.
-    pub fn latest_tuning(&self, subject: &str) -> Result<Option<(PathBuf, Tuning)>> {
+    /// The tunings of `subject` with their files, from the one that was begun last. Each is read when it is reached.
+    pub fn tunings_of(&self, subject: &str) -> impl Iterator<Item = Result<(PathBuf, Tuning)>> {
         let mut paths: Vec<_> = host::entries(&self.tunings()).collect();
         paths.sort_by_key(|path| Start::of(&path.file_stem().unwrap_or_default().to_string_lossy()));
-        let is_meant = |path: &PathBuf| {
+        let is_meant = move |path: &PathBuf| {
             path.extension().is_some_and(|end| end == "json") && text::read(path).is_ok_and(|it| it.contains(subject))
         };
-        let Some(path) = paths.into_iter().rfind(is_meant) else { return Ok(None) };
-        let shown = host::shown(&path);
-        let tuning = parse(&text::read(&path)?).bad_input(format_args!("{shown} is damaged"))?;
-        if tuning.schema_version > SCHEMA_VERSION {
-            return Err(Error::input(format!("{shown} was written by a later caliper")).hint("upgrade caliper"));
-        }
-        Ok(Some((path, tuning)))
+        paths.into_iter().rev().filter(is_meant).map(|path| read(&path).map(|tuning| (path, tuning)))
     }
+}
+
+fn read(path: &Path) -> Result<Tuning> {
+    let shown = host::shown(path);
+    let tuning = parse(&text::read(path)?).bad_input(format_args!("{shown} is damaged"))?;
+    if tuning.schema_version > SCHEMA_VERSION {
+        return Err(Error::input(format!("{shown} was written by a later caliper")).hint("upgrade caliper"));
+    }
+    Ok(tuning)
 }
 
 fn parse(json: &str) -> serde_json::Result<Tuning> {

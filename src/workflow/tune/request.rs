@@ -58,15 +58,7 @@ impl TuningRequest {
             _ => String::new(),
         };
         let (path, mut state) = if options.resume {
-            let none = || {
-                Error::input(format!(
-                    "there is no tuning of this {} on {} to resume",
-                    goal.text(),
-                    text::list(&engines)
-                ))
-                .hint("give the same --body, --shorten, -m and --rehearse as before, or run it without --resume")
-            };
-            store.latest_tuning(&subject)?.map(|(path, state)| (Some(path), state)).ok_or_else(none)?
+            self.latest_match(&subject, &original, store).map(|(path, state)| (Some(path), state))?
         } else {
             let state = Tuning {
                 schema_version: store::SCHEMA_VERSION,
@@ -82,18 +74,38 @@ impl TuningRequest {
             };
             (None, state)
         };
-        let changes = [
-            (if *goal == Goal::Description { "the description" } else { "the text" }, original != state.original),
-            ("--margin", options.margin.is_some() && options.margin != state.goal.margin()),
-            ("--seed", seed.is_some_and(|seed| seed != state.seed)),
-            ("--candidate", !candidates.is_empty() && *candidates != state.own_candidates),
-        ];
-        if let Some((what, _)) = changes.iter().find(|(_, has_changed)| *has_changed) {
-            return Err(Error::input(format!("cannot resume: {what} changed")).hint(HOW_TO_START_ANEW));
-        }
         (state.k, state.probe_steps) = (options.k.unwrap_or(state.k), options.probe_steps.unwrap_or(state.probe_steps));
         state.held_out_steps = options.probe_steps.or(state.held_out_steps);
         state.rewriter = rewriter.as_ref().map(ToString::to_string).or(state.rewriter);
         Ok((path, state))
+    }
+
+    /// The latest tuning of `subject` that began from `original`, and with the flags that are given now.
+    fn latest_match(&self, subject: &str, original: &str, store: &Store) -> Result<(PathBuf, Tuning)> {
+        let Self { goal, options, seed, candidates, .. } = self;
+        let mut refusal = None;
+        for found in store.tunings_of(subject) {
+            let (path, state) = found?;
+            let changes = [
+                (if *goal == Goal::Description { "the description" } else { "the text" }, original != state.original),
+                ("--margin", options.margin.is_some() && options.margin != state.goal.margin()),
+                ("--seed", seed.is_some_and(|seed| seed != state.seed)),
+                ("--candidate", !candidates.is_empty() && *candidates != state.own_candidates),
+            ];
+            let Some((what, _)) = changes.iter().find(|(_, has_changed)| *has_changed) else {
+                return Ok((path, state));
+            };
+            let may_be_written = original != state.original && state.has_ended;
+            let hint = format!(
+                "{}{HOW_TO_START_ANEW}",
+                if may_be_written { "if --write did that, all is done; otherwise " } else { "" }
+            );
+            refusal.get_or_insert(Error::input(format!("cannot resume: {what} changed")).hint(hint));
+        }
+        Err(refusal.unwrap_or_else(|| {
+            let engines = text::list(&options.engines);
+            Error::input(format!("there is no tuning of this {} on {engines} to resume", goal.text()))
+                .hint("give the same --body, --shorten, -m and --rehearse as before, or run it without --resume")
+        }))
     }
 }

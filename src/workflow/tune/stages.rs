@@ -98,7 +98,10 @@ impl Tuner<'_> {
     /// Gives `runs` the attempts of the stage at `index`, if an earlier command began it.
     fn resume(&self, index: usize, runs: &mut [Run]) -> Result<Vec<(PathBuf, File)>> {
         let ids = self.state.stages.get(index).map_or(&[][..], |stage| &stage.runs);
-        resume::resume_these(runs, ids, self.store).map_err(|error| error.hint(HOW_TO_START_ANEW))
+        // The stage before this one has shown that the original is as it was.
+        let has_own_files = index > 0 && self.target.as_body().is_some() && !self.own.is_empty();
+        let lead = if has_own_files { "the change may be in your --candidate; " } else { "" };
+        resume::resume_these(runs, ids, self.store).map_err(|error| error.hint(format!("{lead}{HOW_TO_START_ANEW}")))
     }
 
     fn save(&mut self) -> Result<()> {

@@ -249,6 +249,12 @@ fn rules_files_of_one_name_are_told_apart_and_a_copy_brings_its_imports() {
     write_spec(&mut project, "rules: web/AGENTS.md", &tasks(CHECKS)[..4]);
     let tuned = tune(&project, "--body --candidate ../copy").exits(0).json();
     assert_eq!(tuned["files"], json!({ "AGENTS.md": "Say AHOY, and WAVE.\n" }));
+
+    // A later tuning does not put this one out of reach.
+    tune(project.write("other.md", "Be kind."), "--body --candidate other.md --max-cost 0.01").exits(2);
+    project.calls();
+    let tuned = tune(&project, "--body --candidate ../copy --resume --write").exits(0).json();
+    assert_eq!((&tuned["written"], project.calls()), (&json!(true), (0, 0)));
 }
 
 #[test]
