@@ -24,7 +24,7 @@ use crate::workflow::tune::{Tuner, TuningRequest, body, split};
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true, mut_args(flags::hide_if_advanced))]
-#[command(mut_arg("k", |k| k.help("The most attempts at each held-out task, for each version [default: 10, or 20 with --shorten]")))]
+#[command(mut_arg("k", |k| k.help("The most attempts at each held-out task, for each version [default: 10; with --shorten, 20 to 60]")))]
 #[command(mut_arg("margin", |margin| margin.requires("shorten").conflicts_with("body").help("How many percentage points a shorter body may lose [default: 10]")))]
 #[command(mut_arg("judge_model", |judge| judge.requires("of_body")), mut_arg("judge_timeout", |limit| limit.requires("of_body")))]
 pub struct Args {

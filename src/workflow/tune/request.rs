@@ -15,9 +15,11 @@ use crate::results::store::{self, Store};
 
 const DEFAULT_PROBE_STEPS: u32 = 3;
 
-/// The most rounds at the held-out tasks. It takes more of them to show that nothing has changed than to show a gain.
-pub fn default_cap(goal: Goal) -> u32 {
-    if goal.margin().is_some() { 20 } else { 10 }
+/// The most rounds at the held-out half of so many `tasks`. It takes more pairs of attempts to show that nothing has
+/// changed than to show a gain.
+pub fn default_cap(goal: Goal, tasks: usize) -> u32 {
+    const PAIRS_FOR_A_MARGIN: usize = 120;
+    if goal.margin().is_some() { (PAIRS_FOR_A_MARGIN / tasks.div_ceil(2).max(1)).max(20) as u32 } else { 10 }
 }
 
 /// What the flags ask for. What is `None` or empty is that of the tuning being resumed, or else the default.
@@ -60,6 +62,7 @@ impl TuningRequest {
         let (path, mut state) = if options.resume {
             self.latest_match(&subject, &original, store).map(|(path, state)| (Some(path), state))?
         } else {
+            let graded = suites.iter().flat_map(|suite| &suite.spec.tasks).filter(|task| !task.is_probe());
             let state = Tuning {
                 schema_version: store::SCHEMA_VERSION,
                 subject,
@@ -67,7 +70,7 @@ impl TuningRequest {
                 original: original.clone(),
                 seed: seed.unwrap_or(0),
                 takes_all_tests: true,
-                k: default_cap(*goal),
+                k: default_cap(*goal, graded.count()),
                 probe_steps: DEFAULT_PROBE_STEPS,
                 own_candidates: candidates.clone(),
                 ..Tuning::default()

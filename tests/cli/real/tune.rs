@@ -79,7 +79,7 @@ fn a_script_says_which_passages_are_untested() {
 rewriter: [candidates: [edits: [{old: Sign each letter., new: '', reason: Unused.}]]]
 agent: [steps: [load: greeter, say: AHOY]]",
     );
-    let tuned = project.caliper(&format!("{TUNE} --shorten --margin 20")).exits(0).json();
+    let tuned = project.caliper(&format!("{TUNE} --shorten")).exits(0).json();
     assert_eq!(tuned["untested"], json!([{ "file": "SKILL.md", "heading": null, "text": "Sign each letter." }]));
     assert_eq!(tuned["candidates"][0]["why"], "it changes \"Sign each letter.\", which no task exercises");
     assert_eq!(project.requests("coverage").len(), 1);

@@ -45,13 +45,7 @@ pub fn of(outcome: &TuningResult) -> Answer {
         TuningVerdict::Tested(Proof::Unproven) => unproven(outcome),
         TuningVerdict::Tested(Proof::Untested) if goal == Goal::Body => no_room(outcome),
         TuningVerdict::Tested(Proof::Untested) => untested(body.and_then(|body| body.blocker)),
-        TuningVerdict::TooNoisy => format!(
-            "The tasks pass and fail by chance too often to rule out a loss of {} points in {} rounds. Make them \
-             steadier first, with --body. Or start anew with a wider --margin, or go on with --resume --k {}.",
-            goal.margin().unwrap_or_default(),
-            outcome.k,
-            body.and_then(|body| body.k_needed).unwrap_or_default().min(limits::ATTEMPTS as usize),
-        ),
+        TuningVerdict::TooNoisy => too_noisy(outcome),
         TuningVerdict::NoBetterCandidate => no_better_candidate(outcome).to_owned(),
         TuningVerdict::NothingToLearn => nothing_to_learn(outcome).to_owned(),
     };
@@ -105,6 +99,17 @@ fn unproven(outcome: &TuningResult) -> String {
         outcome.goal.unit(),
         outcome.held_out.results.iter().find_map(|it| it.suspect).map_or(doubt, fell),
         2 * outcome.k
+    )
+}
+
+fn too_noisy(outcome: &TuningResult) -> String {
+    let k = outcome.body.as_ref().and_then(|body| body.k_needed).unwrap_or_default().min(limits::ATTEMPTS as usize);
+    format!(
+        "The tasks pass and fail by chance too often to rule out a loss of {} points in {} rounds. Make them steadier \
+         first, with --body. Or start anew with a wider --margin, or go on with --resume --k {k}, for up to {} attempts.",
+        outcome.goal.margin().unwrap_or_default(),
+        outcome.k,
+        2 * k * outcome.held_out.prompts.len() * outcome.engines.len(),
     )
 }
 

@@ -48,7 +48,7 @@ impl<W: World> Simulation<'_, W> {
     fn empty_run(&self, part: Part, version: Option<&Candidate>, engine: usize) -> Run {
         let k = match part {
             Part::Learning => SCREENING_ROUNDS,
-            Part::HeldOut => default_cap(self.world.goal()),
+            Part::HeldOut => default_cap(self.world.goal(), W::TASKS),
             Part::Probes | Part::Recheck(_) => RECHECK_ROUNDS,
         };
         let meta = Meta {
@@ -126,7 +126,7 @@ fn tunings<W: World>(world: &W, engines: usize) -> Vec<(Option<Candidate>, usize
     let tuning = |seed: usize| {
         let parts = split::split(&prompts, "", seed as u64);
         let mut runner = Simulation { world, engines, parts, random: &mut random, attempts: 0 };
-        let most_pairs = W::TASKS / 2 * default_cap(world.goal()) as usize;
+        let most_pairs = W::TASKS / 2 * default_cap(world.goal(), W::TASKS) as usize;
         let mut search = Search { goal: world.goal(), most_pairs, ..Search::default() };
         search.run(&mut runner, Vec::new()).now_or_never().unwrap().unwrap();
         let has_won = search.proof().is_some_and(|(proof, _)| proof == Proof::Won);
