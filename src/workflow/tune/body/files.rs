@@ -25,7 +25,7 @@ pub struct TextFile {
     pub head: String,
     pub body: String,
     /// Whether only a candidate of the user's has it.
-    is_new: bool,
+    pub is_new: bool,
 }
 
 pub struct Files {
@@ -96,7 +96,12 @@ impl Files {
             let (main, top) = (host::real(&rules.path), host::real(&rules.top));
             let imports: BTreeSet<_> = rules.sources.iter().map(|it| host::real(it)).filter(|it| *it != main).collect();
             for path in [main].into_iter().chain(imports) {
-                all.push(TextFile::new(path.strip_prefix(&top).unwrap_or(&path), path.clone(), &text::read(&path)?));
+                // Only the main file can be a link that leads out of the project.
+                all.push(TextFile::new(
+                    path.strip_prefix(&top).unwrap_or(rules.name.as_ref()),
+                    path.clone(),
+                    &text::read(&path)?,
+                ));
             }
         }
         Ok(Self { subject: subject.clone(), all })

@@ -48,7 +48,8 @@ impl BodyTarget {
             if let Some(folder) = top.filter(|top| !skill.folder.starts_with(top)) {
                 edits.extend(self.edits_to_references(folder, &skill)?);
             }
-            if let Some(gone) = self.files.all.iter().find(|file| path.is_dir() && !path.join(&file.name).exists()) {
+            let is_gone = |file: &&TextFile| path.is_dir() && !file.is_new && !path.join(&file.name).exists();
+            if let Some(gone) = self.files.all.iter().find(is_gone) {
                 return Err(Error::input(format!("it lacks {}, and tune removes no file", gone.name))
                     .hint(format!("copy that too, or give --candidate {}", host::shown(&main))));
             }
