@@ -16,10 +16,10 @@ use crate::base::redact::Redactor;
 use crate::base::{Blamed, Error, Result, digest, host};
 use crate::sys::generated::Generated;
 
-/// Whether `path` is one of the folders that tools make, which are never part of a skill or of what
+/// Whether `path` is one of the folders or files that tools make, which are never part of a skill or of what
 /// an agent produced.
 pub fn is_generated(path: &Path) -> bool {
-    let names = [".caliper", ".git", "__pycache__", "node_modules", ".venv", "skill-vibe-report"];
+    let names = [".caliper", ".git", "__pycache__", "node_modules", ".venv", ".DS_Store", "skill-vibe-report"];
     names.iter().any(|name| path.ends_with(name))
 }
 

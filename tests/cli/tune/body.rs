@@ -209,7 +209,7 @@ fn a_folder_of_the_users_is_written_with_the_line_ends_of_each_file() {
     tune(&project, "--body --candidate copy -m one,two").exits(0);
     project.write("greeter/notes.md", "Edited since.\n");
     tune(&project, "--body --resume --write -m one,two").exits(1).says("the text changed");
-    project.write("greeter/notes.md", "\u{feff}Be kind.\r\n");
+    project.write("greeter/notes.md", "\u{feff}Be kind.\r\n").write("greeter/.DS_Store", "Finder has been here.");
     let tuned = tune(&project, "--body --resume --write -m one,two").exits(0).json();
     assert_eq!((&tuned["written"], items(&tuned["held_out"]["results"]).len()), (&json!(true), 2));
     let files = ["SKILL.md", "notes.md", "more/new.md"].map(|name| project.read(&format!("greeter/{name}")));
