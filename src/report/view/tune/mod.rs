@@ -129,10 +129,7 @@ fn candidates(outcome: &TuningResult, depth: Depth) -> Block {
     let size = |tokens: Option<usize>| tokens.map(|tokens| tokens.to_string()).unwrap_or_default();
     let row = |tried: &Tried| -> Vec<Cell> {
         let why = tried.why.unwrap_or_default();
-        let is_built_on = outcome
-            .candidates
-            .iter()
-            .any(|it| matches!(&it.version, Version::Body(edited) if edited.builds_on == Some(tried.number)));
+        let is_built_on = matches!(tried.version, Version::Body(Edited { is_built_on: true, .. }));
         let result = match tried.status {
             CandidateStatus::Best => Tone::Good.on("best"),
             CandidateStatus::Unfinished => Tone::Warn.on("unfinished"),

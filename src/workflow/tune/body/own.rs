@@ -101,8 +101,7 @@ fn check_is_outside(candidate: &Path, skill: &Skill) -> Result<()> {
 /// The edit that gives `file` the body of the one at `path`, unless it has that already. The copy may leave out the front matter.
 fn replacement(file: &TextFile, path: &Path) -> Result<Option<Edit>> {
     let copy = text::read(path)?;
-    let is_new = file.head.is_empty() && file.body.is_empty();
-    let (head, body) = copy.split_at(if is_new { 0 } else { copy.len() - skill::body_of(&copy).len() });
+    let (head, body) = copy.split_at(if file.is_new { 0 } else { copy.len() - skill::body_of(&copy).len() });
     if !head.is_empty() && text::squash(head) != text::squash(&file.head) {
         let message = format!("it changes the front matter of {}, which tune leaves as it is", file.name);
         return Err(Error::input(message).hint(HOW_TO_COMPARE));

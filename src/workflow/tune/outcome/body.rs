@@ -55,6 +55,8 @@ pub struct Reason<'a> {
 #[derive(Serialize)]
 pub struct Edited<'a> {
     pub builds_on: Option<usize>,
+    #[serde(skip)]
+    pub is_built_on: bool,
     /// Its own edits, without those that it builds on.
     pub edits: Vec<Reason<'a>>,
     /// The change from the original, unless its edits could not be made.
@@ -70,7 +72,13 @@ impl<'a> Edited<'a> {
     pub fn of(candidate: &'a Candidate, search: &Search, diff: Option<String>) -> Self {
         let inherited = search.parent_of(candidate).map_or(0, |parent| parent.change.edits.len());
         let tokens = (candidate.length > 0).then(|| text::tokens(candidate.length));
-        Self { builds_on: candidate.parent, edits: reasons(candidate, inherited), diff, tokens }
+        Self {
+            builds_on: candidate.parent,
+            is_built_on: search.is_built_on(candidate),
+            edits: reasons(candidate, inherited),
+            diff,
+            tokens,
+        }
     }
 }
 
