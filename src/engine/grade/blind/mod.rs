@@ -186,12 +186,17 @@ impl<'a> Blindfold<'a> {
         };
         let files = self.skills.iter().flat_map(|skill| skill.files.iter().filter(|(name, _)| is_read(skill, name)));
         let texts = files.flat_map(|(_, file)| file.content.iter().chain(&file.private));
-        let lines: HashSet<_> = texts.flat_map(|text| text.lines()).map(str::trim).collect();
-        let is_its = |line: &str| lines.contains(line) || lines.contains(&*LINE_PREFIX.replace(line, ""));
-        let rest: String = output.split_inclusive('\n').filter(|line| !is_its(line.trim())).collect();
+        let rest = without_lines_of(texts, output);
         // The text may have been joined into one line, as in JSON.
         if self.shows_a_skill(&rest) { String::new() } else { rest }
     }
+}
+
+/// A tool's `output` without the lines that `texts` have.
+pub fn without_lines_of<'a>(texts: impl Iterator<Item = &'a String>, output: &str) -> String {
+    let lines: HashSet<_> = texts.flat_map(|text| text.lines()).map(str::trim).collect();
+    let is_theirs = |line: &str| lines.contains(line) || lines.contains(&*LINE_PREFIX.replace(line, ""));
+    output.split_inclusive('\n').filter(|line| !is_theirs(line.trim())).collect()
 }
 
 /// `said` without sentences such as "I will use the greeter skill" and those that name one of `files`, if anything is left.
