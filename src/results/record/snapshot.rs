@@ -48,7 +48,7 @@ pub struct Snapshot {
 pub struct SnapshotFile {
     pub content: Option<String>,
     pub hash: String,
-    /// The text of a file that git ignores. It is never saved, and serves only to keep that text from the judge.
+    /// The text of a file that git ignores. It is never saved, and serves only to keep that text from the judge and the rewriter.
     #[serde(skip)]
     pub private: Option<String>,
 }

@@ -72,6 +72,25 @@ fn the_rewriter_reads_the_judges_reasons_and_a_pass_but_nothing_that_is_private(
 }
 
 #[test]
+fn an_import_that_git_ignores_is_not_shown_or_changed_even_if_the_agent_reads_it() {
+    let mut project = project();
+    project.write("CLAUDE.md", format!("@private.md\n\n{AS_REWRITER}\n")).write("private.md", "Our plans.\n");
+    project.write(".gitignore", "private.md\n").sh("git init -q");
+    write_spec(&mut project, "rules: CLAUDE.md", &tasks(CHECKS)[..4]);
+    for number in 0..4 {
+        project.write(&format!("../bin/also{number}"), r#"tool Bash {} "$(cat private.md)\nSeen by all""#);
+    }
+    edits(&mut project, &[&[["private.md", "plans", "AHOY"], ["CLAUDE.md", "@private.md", "AHOY"]]]);
+    let tuned = tune(&project, "--body").exits(0).json();
+    assert_eq!(column(&tuned["candidates"], "status"), json!(["unfit", "unfit"]));
+    let questions = project.read("../bin/questions");
+    assert!(questions.contains("Seen by all") && !questions.contains("Our plans"), "{questions}");
+
+    project.write("../copy/CLAUDE.md", project.read("CLAUDE.md")).write("../copy/private.md", "AHOY\n");
+    tune(&project, "--body --candidate ../copy").exits(1).says("it changes private.md");
+}
+
+#[test]
 fn among_many_references_the_one_that_the_agent_read_is_shown_whole() {
     let mut project = project();
     for number in 0..20 {

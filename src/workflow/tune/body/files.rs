@@ -9,8 +9,8 @@ use crate::base::redact::Redactor;
 use crate::base::{Error, Result, host, text};
 use crate::engine::plan::Subject;
 use crate::input::skill::{self, SKILL_FILE};
-use crate::results::record::SnapshotFile;
 use crate::results::record::tuning::Edit;
+use crate::results::record::{Snapshot, SnapshotFile};
 use crate::workflow::tune::write::FileOnDisk;
 
 /// The body of each of the [`Files`], in their order.
@@ -32,6 +32,8 @@ pub struct Files {
     pub subject: Subject,
     /// The `SKILL.md` or the rules file comes first.
     pub all: Vec<TextFile>,
+    /// The imports of rules that are neither shown nor edited. They must stay imported.
+    pub private: Vec<TextFile>,
 }
 
 /// Whether the file at `name`, in a skill, is one that its `SKILL.md` may send the agent to read.
@@ -82,9 +84,9 @@ impl TextFile {
 }
 
 impl Files {
-    /// A reference file whose text a run would not save is left out, since the rewriter is shown all the others.
+    /// A reference file or an import whose text a run would not save is left out, since the rewriter is shown all the others.
     pub fn of(subject: &Subject, redactor: &Redactor) -> Result<Self> {
-        let mut all = Vec::new();
+        let (mut all, mut private) = (Vec::new(), Vec::new());
         if let Subject::Skill(skill) = subject {
             all.push(TextFile::new(SKILL_FILE.as_ref(), skill.folder.join(SKILL_FILE), &skill.text()));
             for (name, file) in skill.files.files.iter().filter(|(name, _)| is_reference(name)) {
@@ -95,16 +97,20 @@ impl Files {
         } else if let Subject::Rules(rules) = subject {
             let (main, top) = (host::real(&rules.path), host::real(&rules.top));
             let imports: BTreeSet<_> = rules.sources.iter().map(|it| host::real(it)).filter(|it| *it != main).collect();
+            let saved = Snapshot::of_rules(rules, redactor).files;
+            let unsaved = rules.imports.keys().filter(|name| saved[&name.display().to_string()].content.is_none());
+            let unsaved: Vec<_> = unsaved.map(|name| host::real(&top.join(name))).collect();
             for path in [main].into_iter().chain(imports) {
                 // Only the main file can be a link that leads out of the project.
-                all.push(TextFile::new(
+                let file = TextFile::new(
                     path.strip_prefix(&top).unwrap_or(rules.name.as_ref()),
                     path.clone(),
                     &text::read(&path)?,
-                ));
+                );
+                if unsaved.contains(&path) { private.push(file) } else { all.push(file) }
             }
         }
-        Ok(Self { subject: subject.clone(), all })
+        Ok(Self { subject: subject.clone(), all, private })
     }
 
     /// The names of a skill's files that may not be edited, such as its scripts.
@@ -183,6 +189,12 @@ impl Files {
         let mut references = self.all.iter().zip(bodies).skip(1).filter(|_| matches!(self.subject, Subject::Skill(_)));
         let (file, _) = references.find(|(file, body)| !body.contains(file.body.trim()))?;
         Some(&file.name)
+    }
+
+    /// The name of a private import that `version` no longer has.
+    pub fn private_import_lost_in(&self, version: &Subject) -> Option<&str> {
+        let Subject::Rules(rules) = version else { return None };
+        self.private.iter().find(|file| !rules.sources.contains(&file.path)).map(|file| file.name.as_str())
     }
 
     /// Each file that differs from `before` in `after`, with its whole text on both sides.

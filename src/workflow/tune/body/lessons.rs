@@ -4,11 +4,13 @@ use std::collections::HashSet;
 use std::fmt::Write;
 
 use crate::base::limits::EVIDENCE_BYTES;
+use crate::base::transcript::Step;
 use crate::base::{Blamed, Result, text};
+use crate::engine::grade::blind;
 use crate::engine::grade::evidence::{Case, Evidence};
 use crate::results::analysis::items::Item;
 use crate::results::analysis::tuning;
-use crate::results::record::{Attempt, Run, TaskRecord};
+use crate::results::record::{Attempt, Detail, Run, TaskRecord};
 
 const MOST_FAILED: usize = 12;
 const MOST_PASSED: usize = 3;
@@ -29,7 +31,14 @@ impl Example<'_> {
 
     fn written(&self, budget: usize) -> Result<String> {
         let Self { run, task, attempt } = *self;
-        let detail = attempt.body.get().cannot("read an attempt")?;
+        let mut detail = Detail::clone(&*attempt.body.get().cannot("read an attempt")?);
+        // What the agent read of a file that git ignores is not for the rewriter, who might copy it into one that is shared.
+        let private = run.skills.iter().flat_map(|skill| skill.files.values()).filter_map(|file| file.private.as_ref());
+        for step in detail.transcript.iter_mut().flatten() {
+            if let Step::Return(result) = step {
+                result.output = blind::without_lines_of(private.clone(), &result.output);
+            }
+        }
         let evidence =
             Evidence::within(budget, Case { task, detail: &detail, skills: &run.skills, files: &run.files }, false, 0);
         let mut grades = String::new();

@@ -46,6 +46,8 @@ impl BodyTarget {
         let version = self.files.subject_with(bodies)?;
         let flaw = if adds_code(&self.files.subject, &version) {
             Some("it adds a command that the agent would run, or a file that it would import".to_owned())
+        } else if let Some(file) = self.files.private_import_lost_in(&version) {
+            Some(format!("it no longer imports {file}, which is private and must stay"))
         } else if self.goal.margin().is_some() && length(&version) >= length(&self.files.subject) {
             Some("it is no shorter".to_owned())
         } else if let Some(file) = self.goal.margin().and_then(|_| self.files.reference_cut_in(bodies)) {

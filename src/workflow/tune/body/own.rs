@@ -54,11 +54,24 @@ impl BodyTarget {
                     .hint(format!("copy that too, or give --candidate {}", host::shown(&main))));
             }
         } else if let Some(top) = top {
-            for import in self.files.all[1..].iter().filter(|import| top.join(&import.name).is_file()) {
-                edits.extend(replacement(import, &top.join(&import.name))?);
-            }
+            edits.extend(self.edits_to_imports(top)?);
         }
         Ok(edits)
+    }
+
+    /// `top` is a copy of the rules' project, which may lack some of the imports.
+    fn edits_to_imports(&self, top: &Path) -> Result<Vec<Edit>> {
+        let edit_to = |import: &TextFile| {
+            let copy = top.join(&import.name);
+            if copy.is_file() { replacement(import, &copy) } else { Ok(None) }
+        };
+        for import in &self.files.private {
+            if edit_to(import)?.is_some() {
+                let message = format!("it changes {}, which is private, so tune does not edit it", import.name);
+                return Err(Error::input(message).hint(HOW_TO_COMPARE));
+            }
+        }
+        self.files.all[1..].iter().filter_map(|import| edit_to(import).transpose()).collect()
     }
 
     /// `folder` is a copy of that of `skill`.
