@@ -40,6 +40,18 @@ pub struct Tuning {
     pub stages: Vec<Stage>,
     /// Whether its answer is final.
     pub has_ended: bool,
+    /// Whether that answer recommends a candidate.
+    #[serde(default)]
+    pub has_won: bool,
+}
+
+impl Tuning {
+    /// Whether it began from the same text as `other`, and with the same flags for the search.
+    pub fn began_like(&self, other: &Self) -> bool {
+        (&self.original, self.goal, self.seed, self.held_out_steps)
+            == (&other.original, other.goal, other.seed, other.held_out_steps)
+            && (&self.own_candidates, &self.rewriter) == (&other.own_candidates, &other.rewriter)
+    }
 }
 
 /// What a tuning looks for.

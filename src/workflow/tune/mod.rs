@@ -127,7 +127,7 @@ impl<'a> Tuner<'a> {
         }
         let [learning, held_out] = [Part::Learning, Part::HeldOut].map(|part| split.tasks(part).count());
         services.events.note(format!("{} to learn from, and {held_out} held out", text::count(learning, goal.unit())));
-        Ok(Self {
+        let mut tuner = Self {
             split,
             target,
             state,
@@ -143,7 +143,11 @@ impl<'a> Tuner<'a> {
             rewriter,
             budget,
             abandon,
-        })
+        };
+        if request.writes && !tuner.options.resume {
+            tuner.take_up_earlier_win().await;
+        }
+        Ok(tuner)
     }
 
     /// Makes `change` in the user's own files, and tells which those are.

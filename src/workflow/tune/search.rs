@@ -172,6 +172,10 @@ impl Search {
         of_recheck.or_else(|| self.held_out().map(|held_out| (held_out.proof, held_out.is_sure)))
     }
 
+    pub fn has_won(&self) -> bool {
+        self.proof().is_some_and(|(proof, _)| proof == Proof::Won)
+    }
+
     pub fn parent_of(&self, candidate: &Candidate) -> Option<&Candidate> {
         candidate.parent.map(|number| &self.candidates[number - 1])
     }

@@ -1,6 +1,7 @@
 //! Runs each stage of a tuning as an experiment, or takes it up where an earlier command left it.
 
 use std::fs::File;
+use std::mem;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -35,11 +36,29 @@ impl Tuner<'_> {
         // An open answer may yet be settled, with a larger cap or in place of unusable attempts.
         let is_settled = search.proof().is_none_or(|(proof, is_sure)| is_sure && proof != Proof::Unmeasured)
             && search.pairs_out_of_reach().is_none();
-        if let Some(last) = self.state.stages.last_mut().filter(|_| ended.is_ok() && is_settled) {
-            (last.is_over, self.state.has_ended) = (true, true);
+        let ends_now = ended.is_ok() && is_settled && !self.state.has_ended;
+        if let Some(last) = self.state.stages.last_mut().filter(|_| ends_now) {
+            (last.is_over, self.state.has_ended, self.state.has_won) = (true, true, search.has_won());
             ended = self.save();
         }
         (search, ended)
+    }
+
+    /// Goes on with an earlier tuning in place of this new one, if that won and would measure the same today.
+    pub(super) async fn take_up_earlier_win(&mut self) {
+        let mut earlier = self.store.tunings_of(&self.state.subject).flatten();
+        let Some((path, won)) = earlier.find(|(_, it)| it.has_won && it.began_like(&self.state)) else { return };
+        drop(earlier);
+        let (new, own) = (mem::replace(&mut self.state, won), self.own.clone());
+        // All its stages are over, so this only reads their runs and checks that they still apply.
+        let (search, ended) = self.run().await;
+        (self.own, self.runs, self.stages_begun) = (own, Vec::new(), 0);
+        if ended.is_ok() && search.has_won() {
+            self.state_path = Some(path);
+            self.services.events.note("taking the recommendation of an earlier tuning, at no further cost");
+        } else {
+            self.state = new;
+        }
     }
 
     /// For `--shorten`, finds the passages that no task exercises, which a candidate must keep.
@@ -135,6 +154,8 @@ impl StageRunner for Tuner<'_> {
             runs.iter_mut().for_each(Run::update_meta);
             self.runs.extend(claims.into_iter().map(|(path, _)| path).zip(runs.clone()));
             return Ok(Measured { runs, trouble: None });
+        } else if self.state.has_won {
+            return Err(Error::input("cannot resume: the tasks or the candidates changed").hint(HOW_TO_START_ANEW));
         }
         let names = versions.iter().map(|version| version.map_or_else(|| "the original".to_owned(), Candidate::name));
         let unit = self.state.goal.unit();
@@ -177,7 +198,7 @@ impl StageRunner for Tuner<'_> {
         if let Some(paid_for) = self.state.rewrites.get(generation) {
             return Ok(paid_for.clone());
         }
-        let Some(agent) = &self.rewriter else { return Ok(Vec::new()) };
+        let Some(agent) = self.rewriter.as_ref().filter(|_| !self.state.has_won) else { return Ok(Vec::new()) };
         self.services.events.note(format!("asking for rewrites of the {}", self.state.goal.text()));
         let (time_limit, services) = (self.options.timeout(), &*self.services);
         let asking = Asking { agent, time_limit, generation, services, budget: &mut self.budget };

@@ -236,6 +236,22 @@ fn a_folder_of_the_users_is_written_with_the_line_ends_of_each_file() {
 }
 
 #[test]
+fn write_takes_an_earlier_win_unless_the_tasks_have_changed() {
+    let mut project = project();
+    write_spec(&mut project, SKILLS, &tasks(CHECKS)[..4]);
+    let flags = "--body --candidate better.md --write";
+    assert_eq!(tune(&project, "--body --candidate better.md").exits(0).json()["verdict"], "won");
+    project.calls();
+    let with_a_probe = [&tasks(CHECKS)[..4], &["prompt: say hi, activates: [greeter]".to_owned()]].concat();
+    for changed in [with_a_probe, tasks("checks: [output: AHOY]")[..4].to_vec()] {
+        write_spec(&mut project, SKILLS, &changed);
+        assert_ne!(tune(&project, &format!("{flags} --dry-run")).exits(0).json()["to_run"], 0);
+    }
+    write_spec(&mut project, SKILLS, &tasks(CHECKS)[..4]);
+    assert_eq!((&tune(&project, flags).exits(0).json()["written"], project.calls()), (&json!(true), (0, 0)));
+}
+
+#[test]
 fn a_file_that_is_edited_during_the_tuning_is_not_overwritten() {
     let mut project = project();
     project.write("../bin/also0", "echo >$STATE/begun; await go");

@@ -13,7 +13,7 @@ use super::search::{Candidate, Measured, Search, StageRunner};
 use super::split::{self, Part};
 use crate::base::Result;
 use crate::results::analysis::stats;
-use crate::results::analysis::tuning::{Owner, Proof, RECHECK_ROUNDS, SCREENING_ROUNDS};
+use crate::results::analysis::tuning::{Owner, RECHECK_ROUNDS, SCREENING_ROUNDS};
 use crate::results::record::tuning::{Change, Edit, Goal, Proposal};
 use crate::results::record::{AgentUsed, ArmKind, Attempt, Meta, Run, Scope, TaskRecord};
 use crate::testing;
@@ -129,8 +129,7 @@ fn tunings<W: World>(world: &W, engines: usize) -> Vec<(Option<Candidate>, usize
         let most_pairs = W::TASKS / 2 * default_cap(world.goal(), W::TASKS) as usize;
         let mut search = Search { goal: world.goal(), most_pairs, ..Search::default() };
         search.run(&mut runner, Vec::new()).now_or_never().unwrap().unwrap();
-        let has_won = search.proof().is_some_and(|(proof, _)| proof == Proof::Won);
-        let winner = search.best().filter(|_| has_won).map(|best| best.number - 1);
+        let winner = search.best().filter(|_| search.has_won()).map(|best| best.number - 1);
         (winner.map(|index| Candidate { runs: Vec::new(), ..search.candidates.swap_remove(index) }), runner.attempts)
     };
     (0..W::TUNINGS).map(tuning).collect()
