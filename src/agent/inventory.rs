@@ -102,7 +102,7 @@ pub fn of(places: &SkillPlaces, folders: &[&Path]) -> Vec<InstalledSkill> {
 
 /// The skills that any agent has when it is started in any of `folders`.
 pub fn of_every_agent(folders: &[&Path]) -> Vec<InstalledSkill> {
-    backend::ALL.into_iter().flat_map(|backend| of(&backend.skill_places(), folders)).collect()
+    backend::all().flat_map(|backend| of(&backend.skill_places(), folders)).collect()
 }
 
 /// The folder of the skill that an agent has under `name` in the current folder.

@@ -32,11 +32,12 @@ impl LogFile {
             // A database's latest changes are in another file.
             !host::has_extension(path, &["jsonl"]) || modified.is_none() || modified >= since
         };
-        (backend.facts().logs.files)().into_iter().filter(is_recent).map(|path| Self { backend, path }).collect()
+        let files = backend.facts().logs.iter().flat_map(|logs| (logs.files)());
+        files.filter(is_recent).map(|path| Self { backend, path }).collect()
     }
 
     pub fn of_every_agent() -> Vec<Self> {
-        backend::ALL.into_iter().flat_map(|backend| Self::all_of(backend, None)).collect()
+        backend::with_logs().flat_map(|backend| Self::all_of(backend, None)).collect()
     }
 
     /// The log at `path`, which belongs to the first agent whose reader finds a conversation in it.
@@ -46,7 +47,7 @@ impl LogFile {
             file.read(&Query::default(), &|_| is_found.set(true), &|_| {});
             is_found.get()
         };
-        let mut files = backend::ALL.into_iter().map(|backend| Self { backend, path: host::absolute(path) });
+        let mut files = backend::with_logs().map(|backend| Self { backend, path: host::absolute(path) });
         files.find(has_a_conversation).ok_or_else(|| {
             Error::input(format!("{} has no conversation that caliper can read", host::shown(path)))
                 .hint("name a log that an agent CLI has written; docs/usage.md says where each keeps them")
@@ -55,10 +56,10 @@ impl LogFile {
 
     /// Gives `deliver` each conversation that `query` admits, and says what was wrong with the file if anything was.
     fn read(&self, query: &Query, deliver: &dyn Fn(Conversation), advance: &dyn Fn(u64)) -> Option<String> {
-        let agent = self.backend.facts().name;
+        let (agent, logs) = (self.backend.facts().name, self.backend.facts().logs.as_ref()?);
         let deliver = |conversation| deliver(Conversation { agent, file: self.path.clone(), ..conversation });
         let mut recorder = Recorder::new(query, &deliver, advance);
-        let outcome = (self.backend.facts().logs.read)(&self.path, &mut recorder);
+        let outcome = (logs.read)(&self.path, &mut recorder);
         recorder.finish();
         let damage = (recorder.damaged > 0).then(|| {
             format!("{} has {} that cannot be read", host::shown(&self.path), text::count(recorder.damaged, "line"))

@@ -111,11 +111,15 @@ pub fn parse_markdown(source: &Arc<Source>, problems: &mut Problems) -> Option<(
 
 /// Reads a small YAML or JSON file straight into its type, stopping at the first problem.
 pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    let source = Source::read(path)?;
+    convert(&Source::read(path)?)
+}
+
+/// Like [`read`], for a file that is already in memory.
+pub fn convert<T: DeserializeOwned>(source: &Arc<Source>) -> Result<T> {
     serde_saphyr::from_str_with_options(&source.text, options()).map_err(|error| {
-        let error = syntax_error(&source, &error);
+        let error = syntax_error(source, &error);
         let cause = likely_cause(&source.text).map(|advice| format!("; {advice}")).unwrap_or_default();
-        Error::input(format!("{}:{}: {}{cause}", path.display(), error.place.line(), error.value))
+        Error::input(format!("{}:{}: {}{cause}", source.path.display(), error.place.line(), error.value))
     })
 }
 

@@ -64,8 +64,8 @@ impl Args {
     }
 
     pub async fn execute(&self, signals: &Signals) -> Result<Status> {
-        let all = backend::ALL.map(|backend| Engine { backend, model: None });
-        let engines = &flags::distinct(if self.model.is_empty() { &all[..] } else { &self.model });
+        let all = Vec::from_iter(backend::all().map(|backend| Engine { backend, model: None }));
+        let engines = &flags::distinct(if self.model.is_empty() { &all } else { &self.model });
         let read = if self.paths.is_empty() { None } else { Some(signals.unless_stopped(self.installation()).await?) };
         let (mut installation, executes) = read.unzip();
         let executes = executes.unwrap_or_default();
@@ -77,7 +77,8 @@ impl Args {
             }
             Ok((services.isolation(), doctor::examine(&services, engines, installation.as_ref()).await))
         };
-        let (isolation, agents) = signals.unless_stopped(examine).await?;
+        let (isolation, mut agents) = signals.unless_stopped(examine).await?;
+        agents.extend(doctor::broken_profiles().filter(|_| self.model.is_empty()));
         let data = serde_json::json!({ "isolation": isolation, "agents": agents, "executes": executes });
         let depth = if self.verbose { Depth::Verbose } else { Depth::Summary };
         self.format

@@ -11,7 +11,7 @@ use super::output::PlainFormat;
 use crate::agent::backend::log::Query;
 use crate::agent::backend::{self, Backend, Engine};
 use crate::agent::logs::LogFile;
-use crate::base::{Error, Result, host};
+use crate::base::{Error, Result, host, text};
 use crate::input::skill::SKILL_FILE;
 use crate::report::progress::Progress;
 use crate::report::{Depth, view};
@@ -67,14 +67,19 @@ impl Args {
     }
 
     pub fn execute(self) -> Result<Status> {
+        if let Some(engine) = self.model.iter().find(|engine| engine.backend.facts().logs.is_none()) {
+            let readable = text::list(backend::with_logs().map(|backend| backend.facts().name));
+            return Err(Error::input(format!("caliper cannot read the logs of {}", engine.name()))
+                .hint(format!("it reads those of {readable}")));
+        }
         let (sources, project) = match &self.path {
             Some(file) if file.is_file() => {
                 let file = LogFile::at(file)?;
                 (Vec::from_iter(self.source(file.backend, || vec![file])), None)
             }
             folder => {
-                let sources = backend::ALL.map(|backend| self.source(backend, || LogFile::all_of(backend, self.since)));
-                (sources.into_iter().flatten().collect(), folder.as_deref().map(|it| host::tidy(&host::real(it))))
+                let sources = backend::with_logs().filter_map(|it| self.source(it, || LogFile::all_of(it, self.since)));
+                (sources.collect(), folder.as_deref().map(|it| host::tidy(&host::real(it))))
             }
         };
         let progress = Progress::default();

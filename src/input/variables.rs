@@ -46,7 +46,8 @@ fn unset(variable: &str, owner: &str) -> Error {
     Error::environment(format!("{owner} needs ${{{variable}}}, which is not set")).hint(format!("export {variable}"))
 }
 
-fn replace(mut text: &str, value_of: impl Fn(&str) -> Result<String>) -> Result<String> {
+/// `text` with each `${NAME}` replaced by its value. A value is not searched for further names.
+pub fn replace(mut text: &str, value_of: impl Fn(&str) -> Result<String>) -> Result<String> {
     let mut expanded = String::new();
     while let Some((before, rest)) = text.split_once("${")
         && let Some((variable, after)) = rest.split_once('}')

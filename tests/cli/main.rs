@@ -46,6 +46,7 @@ mod panel;
 mod plugins;
 mod probes;
 mod processes;
+mod profiles;
 mod prompts;
 mod real;
 mod regrade;

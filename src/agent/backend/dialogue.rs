@@ -57,6 +57,21 @@ pub trait Dialogue: Send {
 
     fn say(&mut self, prompt: &str) -> Result<Request, Fault>;
 
+    /// How to start the CLI and open a conversation without asking a model, if it can do that.
+    fn connect(&mut self) -> Option<Request> {
+        None
+    }
+
+    /// A reason not to go on, if the CLI has given one on `stderr`. This is asked before each input that it waits for.
+    fn fault_in(&self, _stderr: &str) -> Option<Fault> {
+        None
+    }
+
+    /// The input that ends the turn early, for a CLI that only then says what the turn has spent.
+    fn cancel(&self) -> Option<String> {
+        None
+    }
+
     /// Takes one JSON line of the CLI's output.
     fn hear(&mut self, event: &Value, reply: &mut Reply) -> Heard;
 

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::{ALL, Backend};
+use super::{Backend, NATIVE, all, broken_profiles};
 use crate::base::text;
 
 /// A backend and, optionally, one of its models: `codex`, `codex:gpt-5.5`, or a bare model.
@@ -32,7 +32,7 @@ impl Engine {
 
 impl Default for Engine {
     fn default() -> Self {
-        Self { backend: ALL[0], model: None }
+        Self { backend: NATIVE[0], model: None }
     }
 }
 
@@ -48,25 +48,26 @@ impl FromStr for Engine {
     fn from_str(written: &str) -> Result<Self, String> {
         let (name, model) = written.trim().split_once(':').unwrap_or((written.trim(), ""));
         let is_named = |backend: &&dyn Backend| backend.facts().name == name || backend.facts().aliases.contains(&name);
-        let is_slip =
-            |backend: &&dyn Backend| strsim::damerau_levenshtein(&name.to_lowercase(), backend.facts().program) <= 1;
-        match ALL.into_iter().find(is_named) {
-            Some(backend) => Ok(Self { backend, model: Some(model.to_owned()).filter(|model| !model.is_empty()) }),
-            None if !written.contains(':') && can_be_a_model(name) && !ALL.iter().any(is_slip) => {
-                Ok(Self { model: Some(name.to_owned()), ..Self::default() })
-            }
-            None => {
-                let hint = text::suggest(name, &ALL.map(|backend| backend.facts().name), "backends");
-                Err(format!("unknown backend `{name}`; {hint}"))
-            }
+        let model = Some(model.to_owned()).filter(|model| !model.is_empty());
+        if let Some(backend) = all().find(is_named) {
+            return Ok(Self { backend, model });
+        } else if let Some((_, error)) = broken_profiles().find(|(broken, _)| *broken == name) {
+            return Err(error.to_line());
         }
+        let is_slip = |known: &str| strsim::damerau_levenshtein(&name.to_lowercase(), known) <= 1;
+        let may_mean = |backend: &dyn Backend| is_slip(backend.facts().name) || is_slip(backend.facts().program);
+        if !written.contains(':') && can_be_a_model(name) && !all().any(may_mean) {
+            return Ok(Self { model: Some(name.to_owned()), ..Self::default() });
+        }
+        let hint = text::suggest(name, &Vec::from_iter(all().map(|backend| backend.facts().name)), "backends");
+        Err(format!("unknown backend `{name}`; {hint}\n\nTo add an agent, write a profile: see docs/guides/agents.md"))
     }
 }
 
 /// A gateway's models can have any name, so only what is plainly a program is ruled out.
 fn can_be_a_model(name: &str) -> bool {
-    const OTHER_AGENTS: &str = "aider amp antigravity auggie cline continue crush cursor cursor-agent devin droid goose \
-        kilo kiro openhands qwen qwen-code roo trae vibe warp windsurf zed gemini-cli codex-cli copilot-cli github-copilot";
+    const OTHER_AGENTS: &str = "aider amp antigravity auggie continue crush cursor cursor-agent devin droid goose kilo \
+        kiro mistral-vibe openhands qwen-code roo trae warp windsurf zed gemini-cli codex-cli copilot-cli github-copilot";
     let is_path = name.starts_with(['.', '/', '~']) || [".sh", ".py", ".js"].iter().any(|end| name.ends_with(end));
     !name.is_empty() && !is_path && !OTHER_AGENTS.split_whitespace().any(|agent| name.eq_ignore_ascii_case(agent))
 }

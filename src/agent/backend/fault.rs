@@ -151,7 +151,8 @@ pub(super) fn status_in(text: &str) -> Option<u64> {
     // The JSON may be quoted inside other JSON.
     let unquoted = text.replace(['\\', '"', ' '], "");
     let code = unquoted.split("code:").skip(1).find_map(|rest| rest.split([',', '}']).next()?.parse().ok());
-    let numbers = text.split([' ', ',', '(', ')', '\n']).filter_map(|word| word.trim_end_matches(':').parse().ok());
+    let numbers =
+        text.split([' ', ',', '(', ')', '\'', '\n']).filter_map(|word| word.trim_end_matches(':').parse().ok());
     code.into_iter().chain(numbers).find(is_status)
 }
 

@@ -229,7 +229,7 @@ impl Login {
     }
 }
 
-fn remove_refresh_tokens(value: &mut Value) {
+pub(super) fn remove_refresh_tokens(value: &mut Value) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(remove_refresh_tokens),
         // A Copilot login has one lasting token, under both names.

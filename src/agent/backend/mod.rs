@@ -1,6 +1,7 @@
 //! A module for each agent CLI: its command line and configuration, and its output as a neutral transcript. Nothing
 //! here starts a process; `installed` does that.
 
+mod acp;
 mod claude;
 mod codex;
 mod config;
@@ -39,6 +40,7 @@ use crate::input::skill::Skill;
 use crate::input::spec::ClaudeCode;
 use crate::sys::process::Signal;
 use crate::sys::workspace::Workspace;
+pub use acp::broken_profiles;
 use config::overlay;
 pub use dialogue::{Dialogue, Heard, Image, Reply, Request};
 pub use engine::Engine;
@@ -49,18 +51,28 @@ pub use login::{Login, Route};
 pub use places::{SkillPlaces, SkillRoot};
 pub use question::{Cli, CliQuestion, ManagedPolicy};
 
-/// Every backend. The first is the default.
-pub static ALL: [&dyn Backend; 7] =
+/// The backends that use their CLI's own interface. The first is the default.
+static NATIVE: [&dyn Backend; 7] =
     [&claude::Claude, &codex::Codex, &pi::Pi, &hermes::Hermes, &opencode::OpenCode, &gemini::Gemini, &copilot::Copilot];
+
+/// The native backends, and then the agents that a profile describes.
+pub fn all() -> impl Iterator<Item = &'static dyn Backend> {
+    NATIVE.into_iter().chain(acp::agents())
+}
+
+/// The backends whose logs of a user's own conversations caliper can read.
+pub fn with_logs() -> impl Iterator<Item = &'static dyn Backend> {
+    all().filter(|backend| backend.facts().logs.is_some())
+}
 
 /// What any of the agents would pick up from a folder above its workdir.
 pub fn inherited_names() -> Vec<&'static str> {
-    ALL.iter().flat_map(|backend| backend.facts().inherits).copied().collect()
+    all().flat_map(|backend| backend.facts().inherits).copied().collect()
 }
 
 /// Whether `text` has a path in the folder where some agent's skills or plugins are installed.
 pub fn is_among_skills(text: &str) -> bool {
-    ALL.iter().any(|backend| text.contains(backend.facts().skills_root))
+    all().any(|backend| text.contains(backend.facts().skills_root))
         || text.contains(&format!("/{}/", crate::input::plugin::PLUGINS_ROOT))
 }
 
@@ -75,7 +87,7 @@ pub struct Facts {
     pub path_variable: &'static str,
     pub install: &'static str,
     pub log_in: &'static str,
-    pub tested_version: &'static str,
+    pub tested_version: Option<&'static str>,
     /// The oldest version that is known to work.
     pub oldest_version: &'static str,
     /// What it prints beside its version. A wrapper that prints its own version lacks this.
@@ -104,6 +116,7 @@ pub struct Facts {
     pub renamed_tools: &'static [(&'static str, &'static str)],
     pub transports: &'static [Transport],
     pub stop_signal: Signal,
+    pub reports_tokens: bool,
     pub reports_cost: bool,
     /// The size of its first request with no skill, as a rehearsal shows it, at four characters a token.
     pub request_tokens: u64,
@@ -114,7 +127,7 @@ pub struct Facts {
     pub streams: bool,
     /// Whether it says at start-up which skills it found. If not, caliper looks before a run.
     pub announces_skills: bool,
-    pub logs: LogFormat,
+    pub logs: Option<LogFormat>,
 }
 
 impl Facts {
@@ -147,7 +160,7 @@ impl Facts {
 }
 
 pub trait Backend: Sync {
-    fn facts(&self) -> &'static Facts;
+    fn facts(&self) -> &Facts;
 
     /// A shared copy of the program, for a CLI that would otherwise unpack it into every new home.
     fn unpacked(&self) -> Option<Unpacked> {
@@ -169,6 +182,11 @@ pub trait Backend: Sync {
     /// A login for the scripted model at `url`. Of the user's settings it has only those that
     /// decide how skills are listed.
     fn scripted_login(&self, model: Option<&str>, url: &str) -> Login;
+
+    /// Whether it is known how to point the CLI at the scripted model.
+    fn can_rehearse(&self) -> bool {
+        true
+    }
 
     /// What the managed settings do. `cli` is set up for a scripted model at `url`.
     fn policy(&self, _cli: &dyn Cli, _url: &str) -> ManagedPolicy {

@@ -25,7 +25,7 @@ pub fn replay(backend: &dyn Backend, events: &[Value], code: i32) -> Reply {
     let launch = Launch {
         role: Role::Task,
         program,
-        version: backend.facts().tested_version,
+        version: backend.facts().tested_version.unwrap_or_default(),
         login: &login,
         policy: &ManagedPolicy::default(),
         skills: &[],
@@ -55,7 +55,7 @@ pub fn replay(backend: &dyn Backend, events: &[Value], code: i32) -> Reply {
 
 #[test]
 fn every_cli_gives_the_same_neutral_turn() {
-    for backend in ALL {
+    for backend in NATIVE {
         let (name, reply) = (backend.facts().name, replay(backend, &recorded(backend), 0));
         assert_eq!((reply.complete, &reply.fault, &*reply.answer), (true, &None, "Ahoy Dana!"), "{name}");
         assert_eq!(reply.spend.usage, Some(Tokens::new(300, 30, 120, 0)), "{name}");
@@ -74,7 +74,7 @@ fn every_cli_gives_the_same_neutral_turn() {
 
 #[test]
 fn a_stream_that_breaks_off_is_never_complete() {
-    for backend in ALL {
+    for backend in NATIVE {
         let events = recorded(backend);
         let answer = events.iter().position(|event| event.to_string().contains("Ahoy Dana!")).unwrap();
         for length in 0..=answer {
@@ -121,7 +121,7 @@ fn an_engine_is_a_backend_a_model_or_both() {
 }
 
 fn damaged_stream() -> impl Strategy<Value = (usize, Value)> {
-    (0..ALL.len()).prop_flat_map(|index| (Just(index), crate::testing::damaged(recorded(ALL[index]).into())))
+    (0..NATIVE.len()).prop_flat_map(|index| (Just(index), crate::testing::damaged(recorded(NATIVE[index]).into())))
 }
 
 proptest! {
@@ -129,7 +129,7 @@ proptest! {
 
     #[test]
     fn any_stream_gives_a_transcript_that_can_be_saved((index, events) in damaged_stream(), code in select(&[0, 1, 173][..])) {
-        let steps = replay(ALL[index], events.items(), code).steps;
+        let steps = replay(NATIVE[index], events.items(), code).steps;
         let read_back: Vec<Step> = serde_json::from_str(&json!(steps).to_string()).unwrap();
         prop_assert_eq!(json!(read_back), json!(steps));
     }

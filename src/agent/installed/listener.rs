@@ -1,11 +1,12 @@
 //! Reads one turn of a CLI's output, until there is a reason to stop.
 
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use fancy_regex::{Captures, Regex};
 use jiff::Timestamp;
 use serde_json::Value;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep_until, timeout};
 
 use super::waiting::{OpenCalls, Waiting};
 use super::{Cut, Limits, Services};
@@ -16,6 +17,7 @@ use crate::base::transcript::{self, Step};
 use crate::sys::process::{Ending, Event, Process};
 
 const NOISE_KEPT: usize = 16 * 1024;
+const CANCELLING_TIME: Duration = Duration::from_secs(5);
 
 /// Why caliper stopped listening to a turn.
 pub enum Stop {
@@ -77,7 +79,13 @@ impl<'a> Listener<'a> {
                 Heard::Abort => return Stop::Aborted,
                 Heard::TurnOver if stays => return Stop::Paused,
                 Heard::Throttled(delay) => limits.permit.on_throttle.iter().for_each(|hold_back| hold_back(delay)),
-                Heard::Send(input) => process.write(&input).await,
+                Heard::Send(input) => match self.dialogue.fault_in(&process.stderr()) {
+                    Some(fault) => {
+                        self.reply.fault = Some(fault);
+                        return Stop::Aborted;
+                    }
+                    None => process.write(&input).await,
+                },
                 Heard::More | Heard::TurnOver => {}
             }
             let steps = &self.reply.steps;
@@ -94,6 +102,18 @@ impl<'a> Listener<'a> {
                 return Stop::Cut(Cut::Rounds, steps.len());
             }
         }
+    }
+
+    /// Asks the CLI to end a turn that is still under way, if that is the only way to learn what it has spent.
+    pub async fn cancel(&mut self, process: &mut Process) {
+        let Some(request) = self.dialogue.cancel() else { return };
+        process.write(&request).await;
+        let until_over = async {
+            while let Event::Line(line) = process.next().await
+                && self.line(&line) != Heard::TurnOver
+            {}
+        };
+        let _ = timeout(CANCELLING_TIME, until_over).await;
     }
 
     pub fn line(&mut self, line: &str) -> Heard {

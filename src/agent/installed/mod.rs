@@ -26,7 +26,7 @@ use serde_json::{Value, json};
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use crate::agent::backend::{self, Engine, Facts, Login, ManagedPolicy, Role, version};
+use crate::agent::backend::{self, Cause, Engine, Facts, Fault, Login, ManagedPolicy, Role, version};
 use crate::agent::rehearsal::ScriptedModel;
 use crate::base::events::Events;
 use crate::base::redact::{self, Redactor};
@@ -53,6 +53,7 @@ pub use session::{Cut, Limits, Session, Turn};
 
 /// How long a CLI gets for a command that asks no model.
 const SIDE_CALL_TIME: Duration = Duration::from_secs(90);
+const CONNECTING_TIME: Duration = Duration::from_secs(30);
 
 /// What all the conversations of one command share.
 pub struct Services {
@@ -298,10 +299,26 @@ impl Agent {
             .hint(format!("update it: {install}")))
     }
 
+    /// Checks that the CLI opens a conversation with `login`, where that can be done without asking a model.
+    pub async fn check_connection(&self, login: Login, services: &Services) -> Result<(), Fault> {
+        let (agent, installation) = (Self { login, ..self.clone() }, Installation::default());
+        let broken = |error: Error| Fault::new(Cause::Misconfigured, error.message);
+        let mut workspace = services.workspaces.for_side_call(None).map_err(broken)?;
+        let mut session =
+            Session::open_in(None, services, &agent, &installation, Role::Task, &[], &mut workspace).map_err(broken)?;
+        let fault = session.connect(Limits::new(&Permit::default(), CONNECTING_TIME)).await;
+        session.close().await;
+        fault.map_or(Ok(()), |fault| Err(Fault { detail: services.redactor.cleaned(fault.detail), ..fault }))
+    }
+
     /// Refuses to start the CLI against the scripted model where that could reach a real one.
     fn check_rehearsable(&self) -> Result<()> {
-        let Some(why) = &self.policy.forces_provider else { return Ok(()) };
         let name = self.engine.name();
+        if !self.engine.backend.can_rehearse() {
+            let why = format!("{name} cannot use the scripted model: its profile has no `rehearsal`");
+            return Err(Error::environment(why).hint("docs/reference/profiles.md says how to write one"));
+        }
+        let Some(why) = &self.policy.forces_provider else { return Ok(()) };
         Err(Error::environment(format!("{name} cannot use the scripted model here: its managed settings {why}"))
             .hint("no prompt was sent. Use another backend, or a machine or container without those settings"))
     }

@@ -24,7 +24,7 @@ pub(super) fn common_policy(workspaces: &Workspaces, project: &Path) -> Policy {
     workspaces.allow_tools(&mut policy);
     let mut finder = Finder::new(&mut policy);
     programs::users_path().iter().for_each(|folder| finder.add_folder(folder));
-    let clis = backend::ALL.iter().filter_map(|backend| Agent::locate(backend.facts()).ok());
+    let clis = backend::all().filter_map(|backend| Agent::locate(backend.facts()).ok());
     clis.chain(host::var("SHELL").map(PathBuf::from)).for_each(|program| finder.add_program(&program));
     for (variable, access) in [(READABLE, Access::Read), (WRITABLE, Access::Write)] {
         for paths in host::var(variable).iter() {

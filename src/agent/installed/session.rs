@@ -11,7 +11,7 @@ use super::install::install;
 use super::listener::{Listener, Stop};
 use super::paused::Paused;
 use super::{Agent, Installation, Permit, SIDE_CALL_TIME, Services, plugins, sandbox};
-use crate::agent::backend::{Cause, Dialogue, Fault, Image, Reply, Role};
+use crate::agent::backend::{Cause, Dialogue, Fault, Image, Reply, Request, Role};
 use crate::agent::rehearsal::{Endpoint, TurnInfo};
 use crate::base::limits::{MIB, TURN_OUTPUT_BYTES};
 use crate::base::spend::Spend;
@@ -38,6 +38,7 @@ impl<'a> Limits<'a> {
     }
 }
 
+#[derive(Default)]
 pub struct Turn {
     /// What the agent said and did. If it has a fault, the turn is no measurement.
     pub reply: Reply,
@@ -138,7 +139,7 @@ impl<'a> Session<'a> {
 
     /// One turn, with its steps and answer unredacted, for checks that redaction could sway.
     pub async fn raw_turn(&mut self, prompt: &str, info: &TurnInfo, limits: Limits<'_>) -> Turn {
-        let mut turn = Turn { reply: Reply::default(), seconds: 0.0, cut: None };
+        let mut turn = Turn::default();
         if let Err(fault) = self.take_turn(prompt, info, limits, &mut turn).await {
             turn.reply.fault = Some(fault);
         }
@@ -280,6 +281,17 @@ impl<'a> Session<'a> {
 
     async fn converse(&mut self, prompt: &str, limits: Limits<'_>, turn: &mut Turn) -> Result<(), Fault> {
         let request = self.dialogue.say(prompt)?;
+        self.send(request, limits, turn).await
+    }
+
+    /// Opens the conversation without asking a model, if the CLI can do that, and gives what went wrong.
+    pub(super) async fn connect(&mut self, limits: Limits<'_>) -> Option<Fault> {
+        let request = self.dialogue.connect()?;
+        let mut turn = Turn::default();
+        self.send(request, limits, &mut turn).await.err().or(turn.reply.fault)
+    }
+
+    async fn send(&mut self, request: Request, limits: Limits<'_>, turn: &mut Turn) -> Result<(), Fault> {
         self.stays = request.stays;
         let started = Instant::now();
         let mut process = match self.live.take() {
@@ -297,6 +309,9 @@ impl<'a> Session<'a> {
         // What the CLI says on being interrupted is not why the turn failed.
         let known = (listener.reply.fault.clone(), listener.reply.retrying.clone());
         let (ended_at, steps_in_time) = (Timestamp::now(), listener.reply.steps.len());
+        if matches!(stop, Stop::Cut(..) | Stop::Ended(Ending::TimedOut(_))) {
+            listener.cancel(&mut process).await;
+        }
         if !matches!(stop, Stop::Paused) {
             process.interrupt(self.agent.facts().stop_signal, |line| _ = listener.line(&line)).await;
         }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::{JsonCopy, Judging, Neighbours, Paying, Regression, Tasks, count, distinct, seconds};
 use crate::agent::backend::{self, Engine};
-use crate::base::{Result, limits};
+use crate::base::{Result, limits, text};
 use crate::cli::output::Style;
 use crate::engine::plan::Options;
 use crate::engine::plan::extras::Grants;
@@ -47,8 +47,7 @@ pub struct Attempts {
 
 /// The help for `--model`, which names every backend.
 fn model_help() -> String {
-    let [others @ .., last] = backend::ALL.map(|backend| backend.facts().name);
-    let names = format!("{} and {last}", others.join(", "));
+    let names = text::list_with_and(backend::all().map(|backend| backend.facts().name.to_owned()));
     format!("BACKEND[:MODEL], or a Claude Code model; repeatable, or a comma list. The backends are {names}")
 }
 

@@ -9,6 +9,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::{Execution, hook};
 use crate::agent::Session;
+use crate::base::host;
 use crate::base::redact::{Context, Redactor};
 use crate::base::{Blamed, Error, Result, text};
 use crate::engine::plan::Arm;
@@ -56,13 +57,18 @@ impl<'a> Execution<'a> {
 
     /// Puts the arm's rules file in place of any that the task's files or its `setup` have brought.
     pub(super) fn install_rules(&self, workspace: &Workspace) -> io::Result<()> {
+        let rules_file = self.arm.agent.facts().rules_file;
         if self.arm.replaces_rules {
-            for file in rules::files_in(&workspace.work).iter().filter(|file| file.is_symlink() || file.is_file()) {
+            let mut files = rules::files_in(&workspace.work);
+            // A profile may name a file that no other agent reads.
+            let named = workspace.work.join(rules_file);
+            files.extend(host::folder_of(&named).starts_with(&workspace.work).then_some(named));
+            for file in files.iter().filter(|file| file.is_symlink() || file.is_file()) {
                 fs::remove_file(file)?;
             }
         }
         let Some(rules) = &self.arm.installation.rules else { return Ok(()) };
-        let files = rules.files(self.arm.agent.facts().rules_file);
+        let files = rules.files(rules_file);
         workspace.put_in_workdir(|folder| files.write_to(folder))?;
         // This keeps `git status` clean, and the commit the same in every arm.
         fresh::ignore(&workspace.work, files.files.keys().map(PathBuf::as_path))

@@ -240,7 +240,7 @@ impl<'a> ArmBuilder<'a> {
                 model: agent.engine.model.clone(),
                 resolved_model: None,
                 cli_version: Some(agent.version.clone()),
-                tested_cli_version: (version::number(&agent.version) != Some(tested)).then(|| tested.to_owned()),
+                tested_cli_version: tested.filter(|it| version::number(&agent.version) != Some(it)).map(str::to_owned),
             },
             judge: judge.map(|judge| judge.describe(spec.suite.decay.is_some())).unwrap_or_default(),
             setup: Setup {

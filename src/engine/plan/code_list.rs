@@ -20,13 +20,15 @@ use crate::input::spec::{Assert, Fixture, Task};
 use crate::sys::tree::Tree;
 
 /// Where some agent looks in its workdir for hooks, servers, or skills that may have code of their own.
-pub const PROJECT_SETTINGS: [&str; 16] = [
+pub const PROJECT_SETTINGS: [&str; 20] = [
     ".agents/skills",
     ".claude/agents",
     ".claude/commands",
     ".claude/settings.json",
     ".claude/settings.local.json",
     ".claude/skills",
+    ".cline",
+    ".clinerules/hooks",
     ".codex/config.toml",
     ".codex/hooks.json",
     ".gemini/settings.json",
@@ -35,6 +37,8 @@ pub const PROJECT_SETTINGS: [&str; 16] = [
     ".github/mcp.json",
     ".mcp.json",
     ".opencode",
+    ".qwen",
+    ".vibe",
     "opencode.json",
     "opencode.jsonc",
 ];

@@ -17,11 +17,11 @@ pub fn refuse_unsupported(facts: &Facts, installation: &Installation, suite: &Su
     let name = facts.name;
     let lacking = installation.servers.iter().find(|(_, server)| !facts.transports.contains(&server.transport));
     let refusal = if let Some((server, config)) = lacking {
-        format!(
-            "{name} cannot reach the MCP server `{server}` over {}; it has {}",
-            config.transport,
-            text::list(facts.transports)
-        )
+        let has = match facts.transports {
+            [] => "its profile has no `transports`".to_owned(),
+            transports => format!("it has {}", text::list(transports)),
+        };
+        format!("{name} cannot reach the MCP server `{server}` over {}; {has}", config.transport)
     } else if let Some(task) = suite.spec.tasks.iter().find(|task| task.history.is_some() && !facts.plants_history) {
         format!("{name} cannot resume planted turns, and the task `{}` has `history`", task.name.value)
     } else if options.probe_steps.is_some() && !facts.streams && suite.early_end == EarlyEnd::OnceDecided {

@@ -4,31 +4,33 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use walkdir::WalkDir;
 
 use super::Subject;
 use super::suite::Suite;
+use crate::agent::backend;
 use crate::input::git::{Commit, WorkTree};
 use crate::input::rules;
 use crate::input::skill::{self, SKILL_FILE};
 
 /// Where some agent finds a project's own skills and commands, at any depth.
-const SKILL_FOLDERS: [&str; 13] = [
-    ".agents/skills",
-    ".claude/commands",
-    ".claude/skills",
-    ".codex/skills",
-    ".gemini/commands",
-    ".gemini/skills",
-    ".github/skills",
-    ".opencode/command",
-    ".opencode/commands",
-    ".opencode/skill",
-    ".opencode/skills",
-    ".pi/prompts",
-    ".pi/skills",
-];
+static SKILL_FOLDERS: LazyLock<BTreeSet<String>> = LazyLock::new(|| {
+    const OTHERS: [&str; 6] = [
+        ".claude/commands",
+        ".gemini/commands",
+        ".opencode/command",
+        ".opencode/commands",
+        ".opencode/skill",
+        ".pi/prompts",
+    ];
+    let own_folders = backend::inherited_names().into_iter().filter(|name| name.starts_with('.'));
+    own_folders
+        .map(|folder| format!("{}/skills", folder.trim_end_matches("/skills")))
+        .chain(OTHERS.map(str::to_owned))
+        .collect()
+});
 
 /// Those of the `files` of `commit` that the agents of `suite` must not find in their workdirs.
 pub fn among(files: &[PathBuf], commit: &Commit, suite: &Suite) -> Vec<PathBuf> {
@@ -44,12 +46,13 @@ pub fn among(files: &[PathBuf], commit: &Commit, suite: &Suite) -> Vec<PathBuf> 
         folders.filter(|folder| suite.skills.iter().any(|skill| folder.ends_with(&**skill.name()))).map(Path::to_owned),
     );
 
+    let is_rules_of_a_profile = |file: &Path| backend::all().any(|backend| file == backend.facts().rules_file);
     let is_withheld = |file: &&PathBuf| {
         let is_of_skills = |part: &Path| SKILL_FOLDERS.iter().any(|folder| part.ends_with(folder));
         file.ancestors().any(|part| own.contains(part) || is_of_skills(part) || part.ends_with(".caliper"))
             || skill::has_spec_name(file)
             || suite.key.forbids(file)
-            || (suite.rules.is_some() && rules::is_rules_place(file))
+            || (suite.rules.is_some() && (rules::is_rules_place(file) || is_rules_of_a_profile(file)))
     };
     files.iter().filter(is_withheld).cloned().collect()
 }

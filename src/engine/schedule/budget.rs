@@ -94,8 +94,17 @@ pub struct Budget {
 impl Budget {
     pub fn new<'a>(ceiling: Ceiling, callees: impl IntoIterator<Item = &'a Callee>, events: &Events) -> Result<Self> {
         let mut budget = Self { ceiling, ..Self::default() };
+        let callees = Vec::from_iter(callees);
+        if let Some(Callee { backend, .. }) = callees.iter().find(|callee| !callee.reports_tokens) {
+            if ceiling.tokens.is_some() || ceiling.cost.is_some() && !ceiling.is_default {
+                return Err(Error::environment(format!("{backend} reports no tokens, so no ceiling can be kept"))
+                    .hint("limit the run with --k and --timeout"));
+            } else if ceiling.cost.is_some() {
+                events.warn(format!("{backend} reports no tokens, so its calls count for nothing in the ceiling"));
+            }
+        }
         if ceiling.cost.is_some()
-            && let Some(Callee { backend, .. }) = callees.into_iter().find(|callee| !callee.reports_cost)
+            && let Some(Callee { backend, .. }) = callees.iter().find(|it| it.reports_tokens && !it.reports_cost)
         {
             if !ceiling.is_default {
                 return Err(Error::environment(format!("{backend} reports no cost, so --max-cost cannot be kept"))

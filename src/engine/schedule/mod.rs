@@ -50,6 +50,7 @@ pub struct Callee {
     pub engine: String,
     /// Calls with the same provider are throttled together.
     pub provider: String,
+    pub reports_tokens: bool,
     pub reports_cost: bool,
     /// What to do if the login is refused.
     pub log_in: &'static str,
@@ -91,6 +92,7 @@ impl Agent {
             backend: facts.name,
             engine: self.engine.to_string(),
             provider: format!("{} {:?} {:?}", facts.name, self.login.route.provider, self.login.route.address),
+            reports_tokens: facts.reports_tokens,
             reports_cost: facts.reports_cost,
             log_in: facts.log_in,
         };

@@ -15,7 +15,13 @@ use crate::base::outcome::Outcome;
 use crate::base::spend::Tokens;
 
 fn call(kind: Kind, engine: &str) -> PaidCall {
-    let callee = Callee { engine: engine.into(), provider: engine.into(), reports_cost: true, ..Callee::default() };
+    let callee = Callee {
+        engine: engine.into(),
+        provider: engine.into(),
+        reports_tokens: true,
+        reports_cost: true,
+        ..Callee::default()
+    };
     PaidCall { kind, callee: Arc::new(callee) }
 }
 

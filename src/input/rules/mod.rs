@@ -15,7 +15,7 @@ use crate::sys::bundle::{Bundle, File};
 use imports::Importer;
 
 /// Where some agent looks for the rules of a whole project, from its top folder.
-const PLACES: [&str; 10] = [
+const PLACES: [&str; 12] = [
     "AGENTS.md",
     "AGENTS.override.md",
     "CLAUDE.md",
@@ -25,6 +25,8 @@ const PLACES: [&str; 10] = [
     ".github/copilot-instructions.md",
     "HERMES.md",
     ".hermes.md",
+    "QWEN.md",
+    ".clinerules",
     ".cursorrules",
 ];
 

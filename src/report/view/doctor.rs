@@ -43,10 +43,12 @@ pub fn document(agents: &[AgentStatus], isolation: Option<Isolation>) -> Documen
 }
 
 fn agent(status: &AgentStatus) -> Vec<Cell> {
-    let version = match &status.version {
-        None => Tone::Dim.on("not installed"),
-        Some(version) if status.is_tested_version => Text::from(version.as_str()) + Tone::Dim.on(" (as tested)"),
-        Some(version) => Text::from(version.as_str()) + Tone::Warn.on(format!(" (tested: {})", status.tested_version)),
+    let version = match (status.version.as_deref(), status.tested_version) {
+        (None, _) if status.error.is_some() => Tone::Bad.on("faulty profile"),
+        (None, _) => Tone::Dim.on("not installed"),
+        (Some(version), _) if status.is_tested_version => Text::from(version) + Tone::Dim.on(" (as tested)"),
+        (Some(version), Some(tested)) => Text::from(version) + Tone::Warn.on(format!(" (tested: {tested})")),
+        (Some(version), None) => version.into(),
     };
     let login = match &status.login {
         Some(source) => Tone::Good.on("found") + Tone::Dim.on(format!(" in {source}")),

@@ -115,7 +115,7 @@ pub fn survey(sources: Vec<Source>, query: &Query, events: &Events) -> Survey {
     skills.sort_by_key(|skill| Reverse((skill.uses(), skill.tokens)));
 
     // Several agents read the folders of others, and the user may not have those agents at all.
-    let is_chosen = agents.len() < backend::ALL.len();
+    let is_chosen = agents.len() < backend::with_logs().count();
     let is_used = |agent: &&AgentData| is_chosen || agent.counts.conversations > 0 || agent.places.home.is_dir();
     let findings = findings::find(&skills, &agents.iter().filter(is_used).collect::<Vec<_>>());
     let agents: Vec<_> = agents.iter().filter_map(AgentData::summary).collect();

@@ -41,7 +41,7 @@ const FACTS: Facts = Facts {
     path_variable: "CLAUDE_CLI_PATH",
     install: "npm install -g @anthropic-ai/claude-code",
     log_in: "run `claude` and log in, or set CLAUDE_CODE_OAUTH_TOKEN (from `claude setup-token`) or ANTHROPIC_API_KEY",
-    tested_version: "2.1.358",
+    tested_version: Some("2.1.358"),
     oldest_version: "2.1.334",
     version_label: "(Claude Code)",
     skills_root: ".claude/skills",
@@ -60,13 +60,14 @@ const FACTS: Facts = Facts {
     transports: &[Transport::Stdio, Transport::Http, Transport::Sse],
     // The only signal after which it still reports what the turn cost.
     stop_signal: Signal::Interrupt,
+    reports_tokens: true,
     reports_cost: true,
     request_tokens: 8_400,
     plants_history: true,
     most_images: limits::IMAGES,
     streams: true,
     announces_skills: true,
-    logs: log::FORMAT,
+    logs: Some(log::FORMAT),
 };
 
 /// The bundled skills that `disableBundledSkills` does not disable.
@@ -84,7 +85,7 @@ const LONGEST_ENTRY: usize = 1536;
 const LISTING_BUDGET: f64 = 8000.0;
 
 impl Backend for Claude {
-    fn facts(&self) -> &'static Facts {
+    fn facts(&self) -> &Facts {
         &FACTS
     }
 

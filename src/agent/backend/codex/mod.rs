@@ -33,7 +33,7 @@ const FACTS: Facts = Facts {
     path_variable: "CODEX_CLI_PATH",
     install: "npm install -g @openai/codex",
     log_in: "run `codex login` (with its login stored in a file, not the keyring), or set CODEX_API_KEY; Codex ignores OPENAI_API_KEY",
-    tested_version: "0.177.3",
+    tested_version: Some("0.177.3"),
     oldest_version: "0.160.0",
     version_label: "codex-cli",
     skills_root: ".codex/skills",
@@ -49,17 +49,18 @@ const FACTS: Facts = Facts {
     renamed_tools: &[],
     transports: &[Transport::Stdio, Transport::Http],
     stop_signal: Signal::Terminate,
+    reports_tokens: true,
     reports_cost: false,
     request_tokens: 9_200,
     plants_history: true,
     most_images: limits::IMAGES,
     streams: true,
     announces_skills: false,
-    logs: log::FORMAT,
+    logs: Some(log::FORMAT),
 };
 
 impl Backend for Codex {
-    fn facts(&self) -> &'static Facts {
+    fn facts(&self) -> &Facts {
         &FACTS
     }
 

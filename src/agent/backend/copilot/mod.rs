@@ -31,7 +31,7 @@ const FACTS: Facts = Facts {
     path_variable: "COPILOT_CLI_PATH",
     install: "npm install -g @github/copilot",
     log_in: "run `copilot login`, or set COPILOT_GITHUB_TOKEN, or COPILOT_PROVIDER_BASE_URL for your own provider",
-    tested_version: "1.0.102",
+    tested_version: Some("1.0.102"),
     oldest_version: "1.0.102",
     version_label: "GitHub Copilot CLI",
     skills_root: ".copilot/skills",
@@ -49,6 +49,7 @@ const FACTS: Facts = Facts {
     renamed_tools: &[],
     transports: &[Transport::Stdio, Transport::Http, Transport::Sse],
     stop_signal: Signal::Terminate,
+    reports_tokens: true,
     reports_cost: true,
     request_tokens: 11_500,
     plants_history: false,
@@ -56,7 +57,7 @@ const FACTS: Facts = Facts {
     streams: true,
     // It does, but not which of them the model gets without a description.
     announces_skills: false,
-    logs: log::FORMAT,
+    logs: Some(log::FORMAT),
 };
 
 /// Turns off updates. It also keeps the CLI from changing to a newer version that the user's own CLI downloads during a
@@ -69,7 +70,7 @@ const BUILT_IN_SKILLS: [&str; 3] = ["customize-cloud-agent", "discover-resources
 const NAMES_ONLY: &str = "Additional skills available (invoke by name): ";
 
 impl Backend for Copilot {
-    fn facts(&self) -> &'static Facts {
+    fn facts(&self) -> &Facts {
         &FACTS
     }
 

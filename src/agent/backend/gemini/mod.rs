@@ -29,7 +29,7 @@ const FACTS: Facts = Facts {
     path_variable: "GEMINI_CLI_PATH",
     install: "npm install -g @google/gemini-cli",
     log_in: "run `gemini` and sign in, or set GEMINI_API_KEY",
-    tested_version: "0.72.0",
+    tested_version: Some("0.72.0"),
     oldest_version: "0.72.0",
     version_label: "",
     skills_root: ".gemini/skills",
@@ -53,6 +53,7 @@ const FACTS: Facts = Facts {
     renamed_tools: &[("search_file_content", "grep_search")],
     transports: &[Transport::Stdio, Transport::Http, Transport::Sse],
     stop_signal: Signal::Terminate,
+    reports_tokens: true,
     reports_cost: false,
     request_tokens: 10_600,
     plants_history: false,
@@ -60,7 +61,7 @@ const FACTS: Facts = Facts {
     most_images: 0,
     streams: true,
     announces_skills: false,
-    logs: log::FORMAT,
+    logs: Some(log::FORMAT),
 };
 
 /// A policy that forbids subagents, whose calls, such as the load of a skill, would be missing from the stream.
@@ -68,7 +69,7 @@ const NO_SUBAGENTS: &str = "[[rule]]\ntoolName = 'invoke_agent'\ndecision = 'den
 const BUILT_IN_SKILLS: [&str; 2] = ["skill-creator", "antigravity-support"];
 
 impl Backend for Gemini {
-    fn facts(&self) -> &'static Facts {
+    fn facts(&self) -> &Facts {
         &FACTS
     }
 

@@ -31,7 +31,7 @@ const FACTS: Facts = Facts {
     path_variable: "HERMES_CLI_PATH",
     install: "pip install 'hermes-agent[mcp]'",
     log_in: "run `hermes setup`, or set your provider's API key variable",
-    tested_version: "0.19.0",
+    tested_version: Some("0.19.0"),
     oldest_version: "0.18.2",
     version_label: "Hermes Agent",
     skills_root: ".hermes/skills",
@@ -48,17 +48,18 @@ const FACTS: Facts = Facts {
     transports: &[Transport::Stdio, Transport::Http],
     stop_signal: Signal::Terminate,
     // It prices only some providers' models, which is no ground for a ceiling.
+    reports_tokens: true,
     reports_cost: false,
     request_tokens: 5_800,
     plants_history: false,
     most_images: 1,
     streams: false,
     announces_skills: false,
-    logs: log::FORMAT,
+    logs: Some(log::FORMAT),
 };
 
 impl Backend for Hermes {
-    fn facts(&self) -> &'static Facts {
+    fn facts(&self) -> &Facts {
         &FACTS
     }
 

@@ -28,7 +28,7 @@ const FACTS: Facts = Facts {
     path_variable: "OPENCODE_CLI_PATH",
     install: "npm install -g opencode-ai, and install ripgrep",
     log_in: "run `opencode auth login`, or set your provider's API key variable",
-    tested_version: "1.19.5",
+    tested_version: Some("1.19.5"),
     oldest_version: "1.18.26",
     version_label: "",
     skills_root: ".config/opencode/skills",
@@ -44,19 +44,20 @@ const FACTS: Facts = Facts {
     renamed_tools: &[],
     transports: &[Transport::Stdio, Transport::Http, Transport::Sse],
     stop_signal: Signal::Terminate,
+    reports_tokens: true,
     reports_cost: true,
     request_tokens: 7_500,
     plants_history: false,
     most_images: limits::IMAGES,
     streams: true,
     announces_skills: false,
-    logs: log::FORMAT,
+    logs: Some(log::FORMAT),
 };
 
 const BUILT_IN_SKILL: &str = "customize-opencode";
 
 impl Backend for OpenCode {
-    fn facts(&self) -> &'static Facts {
+    fn facts(&self) -> &Facts {
         &FACTS
     }
 

@@ -30,7 +30,7 @@ const FACTS: Facts = Facts {
     path_variable: "PI_CLI_PATH",
     install: "npm install -g @earendil-works/pi-coding-agent (it needs Node 22.19 or later)",
     log_in: "run `pi` and use /login, or set your provider's API key variable",
-    tested_version: "1.10.0",
+    tested_version: Some("1.10.0"),
     oldest_version: "1.4.0",
     version_label: "",
     skills_root: ".pi/agent/skills",
@@ -46,17 +46,18 @@ const FACTS: Facts = Facts {
     renamed_tools: &[],
     transports: &[Transport::Stdio, Transport::Http],
     stop_signal: Signal::Terminate,
+    reports_tokens: true,
     reports_cost: true,
     request_tokens: 1_400,
     plants_history: true,
     most_images: limits::IMAGES,
     streams: true,
     announces_skills: false,
-    logs: log::FORMAT,
+    logs: Some(log::FORMAT),
 };
 
 impl Backend for Pi {
-    fn facts(&self) -> &'static Facts {
+    fn facts(&self) -> &Facts {
         &FACTS
     }
 

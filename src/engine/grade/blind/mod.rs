@@ -22,7 +22,7 @@ pub use looks::only_looks;
 
 /// A path up to and including the folder of an installed skill or plugin.
 static SKILL_FOLDER: LazyLock<Regex> = LazyLock::new(|| {
-    let roots: Vec<_> = backend::ALL.iter().map(|backend| escape(backend.facts().skills_root)).collect();
+    let roots: Vec<_> = backend::all().map(|backend| escape(backend.facts().skills_root)).collect();
     let in_plugin = format!(r"{}(?:/[\w.-]+/skills)?", escape(crate::input::plugin::PLUGINS_ROOT));
     regex(&format!(r#"[\w.~$/{{}}-]*(?:{}|/{in_plugin})(?:/[\w.-]+)?/?"#, roots.join("|")))
 });
@@ -141,7 +141,7 @@ impl<'a> Blindfold<'a> {
 
     /// The names under which the rules file and its imports may have been installed.
     fn names_of_rules(&self) -> impl Iterator<Item = &str> {
-        let of_agents = || backend::ALL.iter().map(|backend| backend.facts().rules_file);
+        let of_agents = || backend::all().map(|backend| backend.facts().rules_file);
         self.rules
             .into_iter()
             .flat_map(move |rules| rules.files.keys().map(String::as_str).chain(of_agents().map(|name| name as &str)))
