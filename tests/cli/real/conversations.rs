@@ -14,8 +14,9 @@ pub fn the_interview_example_is_one_conversation(backend: &str) {
     let run = run.exits(0).outcomes("pass");
     let log = &run.each("conversation")[0][0];
     assert_eq!(column(&log["turns"], "opened_by"), json!(["prompt", "reply", "user", "user"]));
-    assert_eq!(column(&column(&log["turns"], "usage"), "total_tokens"), json!([220, 110, 110, 220]));
-    assert_eq!([&log["ended"], &log["user"]["usage"]["total_tokens"]], [&json!("user_stopped"), &json!(330)]);
+    let counted = |tokens: u64| json!((backend != "cline").then_some(tokens));
+    assert_eq!(column(&column(&log["turns"], "usage"), "total_tokens"), json!([220, 110, 110, 220].map(counted)));
+    assert_eq!([&log["ended"], &log["user"]["usage"]["total_tokens"]], [&json!("user_stopped"), &counted(330)]);
 
     let [agent, user, judge] = ["agent", "user", "judge"].map(|role| project.requests(role).pop().unwrap());
     for said in ["Help me add export", "Which format", "CSV only.", "No new dependencies, please.", "Approved."] {

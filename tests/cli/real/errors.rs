@@ -19,7 +19,9 @@ pub fn three_server_errors_cost_no_attempt(backend: &str) {
 
 pub fn an_unknown_refusal_is_unusable_and_stops_the_run_once_it_repeats(backend: &str) {
     let mut project = Project::real();
-    project.spec("", &[TASK]).script("agent: [steps: [{fail: 403, message: Your input was flagged}]]");
+    // Mistral Vibe reports any 403 as a wrong key.
+    let status = if backend == "vibe" { 400 } else { 403 };
+    project.spec("", &[TASK]).script(&format!("agent: [steps: [{{fail: {status}, message: Your input was flagged}}]]"));
     let run = project.rehearse(&format!("--model {backend} --k 9 --workers 1")).exits(2);
     let run = run.outcomes("infra_error infra_error infra_error").says("3 calls in a row ended in the same error");
     run.says("Your input was flagged").never_says("not logged in");
@@ -29,8 +31,15 @@ pub fn a_reply_that_is_cut_off_fails(backend: &str) {
     let mut project = Project::real();
     let provider = project.log_in(backend);
     provider.reply(json!([{ "say": "ok, but", "finish": "length", "times": 99 }]));
-    let run = project.spec("", &[TASK]).run(&format!("--model {backend}")).exits(0).outcomes("task_fail");
-    assert_eq!(run.each("limit_reached"), json!([["the reply was cut off by the model's output limit"]]));
+    let run = project.spec("", &[TASK]).run(&format!("--model {backend}")).exits(0);
+    if backend == "qwen" {
+        // It asks for the rest a few times, and then ends its turn as if it had finished. All that it said is graded.
+        return assert_eq!(run.each("output"), json!([["ok, but".repeat(5)]]));
+    }
+    assert_eq!(
+        run.outcomes("task_fail").each("limit_reached"),
+        json!([["the reply was cut off by the model's output limit"]])
+    );
 }
 
 #[test]

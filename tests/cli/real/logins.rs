@@ -3,6 +3,7 @@
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde_json::{Value, json};
 
+use super::PROFILED;
 use super::provider::{Provider, error};
 use crate::harness::{KEY, Project};
 
@@ -15,8 +16,11 @@ pub fn the_users_provider_and_key_are_used(backend: &str) {
 
     let provider = project.log_in(backend);
     provider.reply(json!([error(401, "no", 99)]));
-    let ran = run(&project).outcomes("infra_error");
-    ran.says(&format!("using {backend}")).says("at 127.0.0.1").says("with the login in").never_says(KEY);
+    // Cline passes on the provider's message without its status.
+    let ran = if backend == "cline" { project.run("--model cline").exits(2) } else { run(&project) };
+    let ran = ran.outcomes("infra_error");
+    let ran = ran.says(&format!("using {backend}")).says("with the login in").never_says(KEY);
+    assert_eq!(ran.err.contains("at 127.0.0.1"), !PROFILED.contains(&backend));
     let requests = provider.model_requests().concat();
     assert!(requests.contains(KEY) && !requests.contains("intruder") && !project.saved().contains(KEY));
 }
@@ -53,6 +57,11 @@ pub fn a_key_is_found_through_the_users_home(backend: &str) {
             project.write("own/.env", format!("\u{feff}MY_KEY={key}\r\n"));
             ("own/config.yaml", KEY.into(), "${MY_KEY}")
         }
+        "qwen" | "vibe" => {
+            project.write("own/.env", format!("\u{feff}MY_KEY={key}\r\n"));
+            ("own/unused", String::new(), "")
+        }
+        "cline" => ("../home/.cline/data/settings/providers.json", KEY.into(), key),
         // It has no file for this.
         "copilot" => {
             project.env("COPILOT_PROVIDER_API_KEY_COMMAND", "cat ~/.key");

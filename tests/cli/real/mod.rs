@@ -28,6 +28,8 @@ use crate::harness::{Project, Ran};
 
 /// The CLIs that take several seconds to start.
 const SLOW: [&str; 3] = ["hermes", "opencode", "gemini"];
+/// The agents that a shipped profile describes.
+const PROFILED: [&str; 3] = ["qwen", "cline", "vibe"];
 
 impl Project {
     /// Adds to `script.yaml`, whose requests are recorded.

@@ -39,14 +39,16 @@ pub fn a_managed_provider_refuses_a_rehearsal(backend: &str) {
             ("gemini-cli/settings.json", json!({ "security": { "auth": { "enforcedType": "vertex-ai" } } }).to_string())
         }
         "copilot" => ("github-copilot/managed-settings.json", json!({ "forceLoginOrgs": ["ours"] }).to_string()),
-        // pi has no managed settings, and those of another CLI are nothing to it.
+        "qwen" => ("qwen-code/settings.json", json!({ "model": { "name": "ours" } }).to_string()),
+        // The others have no managed settings in a file, and those of another CLI are nothing to them.
         _ => ("claude-code/managed-settings.json", json!({ "env": { "ANTHROPIC_BASE_URL": url } }).to_string()),
     };
     let run = project.manage(file, settings).spec("", &[TASK]).script("").rehearse(&format!("--model {backend}"));
-    if backend == "pi" {
+    if ["pi", "cline", "vibe"].contains(&backend) {
         run.exits(0);
     } else {
-        run.exits(2).says("cannot use the scripted model here: its managed settings choose");
+        let may = if backend == "qwen" { "may " } else { "" };
+        run.exits(2).says(&format!("cannot use the scripted model here: its managed settings {may}choose"));
     }
     assert_eq!(provider.model_requests(), [""; 0]);
 }
@@ -83,7 +85,8 @@ pub fn a_ban_on_unattended_runs_is_never_the_skills_failure(backend: &str) {
         "copilot" => {
             ("github-copilot/managed-settings.json", r#"{"permissions": {"disableBypassPermissionsMode": "disable"}}"#)
         }
-        // pi has no such setting.
+        "qwen" => ("qwen-code/settings.json", r#"{"permissions": {"ask": ["Bash"]}}"#),
+        // The others have no such setting.
         _ => ("hermes/config.yaml", "approvals: {mode: manual}"),
     };
     let run = project.manage(file, settings).spec("", &[WRITES]).run(&format!("--model {backend}"));

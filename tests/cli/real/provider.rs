@@ -50,7 +50,8 @@ pub fn shell(backend: &str, command: &str) -> Value {
         "claude" => ("Bash", "command"),
         "codex" => ("exec_command", "cmd"),
         "hermes" => ("terminal", "command"),
-        "gemini" => ("run_shell_command", "command"),
+        "gemini" | "qwen" => ("run_shell_command", "command"),
+        "cline" => return json!({ "call": ["run_commands", { "commands": [command] }] }),
         _ => ("bash", "command"),
     };
     json!({ "call": [tool, { key: command }] })
@@ -107,6 +108,27 @@ impl Project {
                     .env("COPILOT_PROVIDER_API_KEY", KEY)
                     .env("COPILOT_MODEL", "m");
                 self.env("COPILOT_HOME", "own").write("own/copilot-instructions.md", "intruder")
+            }
+            "qwen" => {
+                let model = json!({ "id": "m", "baseUrl": v1, "envKey": "MY_KEY" });
+                let settings = json!({
+                    "security": { "auth": { "selectedType": "openai" } }, "model": { "name": "m" },
+                    "modelProviders": { "openai": [model] }, "general": { "outputLanguage": "intruder" },
+                });
+                self.env("MY_KEY", KEY).env("QWEN_HOME", "own").write("own/settings.json", settings.to_string())
+            }
+            "cline" => {
+                self.sh(&format!("cline auth -p openai-compatible -k {KEY} -m m -b {v1}"));
+                self.write("../home/.cline/rules/own.md", "intruder")
+            }
+            "vibe" => {
+                let provider = format!("name = 'mine'\napi_base = '{v1}'\napi_key_env_var = 'MY_KEY'");
+                let model = "name = 'm'\nalias = 'm'\nprovider = 'mine'";
+                let config = format!("active_model = 'm'\n[[providers]]\n{provider}\n[[models]]\n{model}");
+                self.env("MY_KEY", KEY)
+                    .env("VIBE_HOME", "own")
+                    .write("own/config.toml", config)
+                    .write("own/AGENTS.md", "intruder")
             }
             _ => self.write(
                 "../home/.gemini/.env",

@@ -6,13 +6,15 @@ use crate::harness::Project;
 /// The model gets the rules once, and nothing of the repository's own rules or skills.
 pub fn the_rules_replace_a_repositorys_own_in_a_closed_set(backend: &str) {
     let mut project = Project::real();
-    for root in [".claude", ".codex", ".agents", ".pi", ".opencode", ".gemini", ".github"] {
+    for root in [".claude", ".codex", ".agents", ".pi", ".opencode", ".gemini", ".github", ".qwen", ".cline", ".vibe"] {
         project.skill(&format!("{root}/skills/intruder"), "An intruder.");
     }
     for name in [
         "AGENTS.md",
         "AGENTS.override.md",
         "GEMINI.md",
+        "QWEN.md",
+        ".clinerules",
         ".claude/CLAUDE.md",
         ".github/copilot-instructions.md",
         ".cursorrules",
@@ -27,7 +29,7 @@ pub fn the_rules_replace_a_repositorys_own_in_a_closed_set(backend: &str) {
     project.rehearse(&format!("--model {backend}")).exits(0).outcomes("pass").never_says("not declare");
     let first = &project.requests("agent")[0];
     assert_eq!(first.matches("Count in cents.").count(), 1);
-    assert_eq!(first.contains("Round down."), ["claude", "gemini", "copilot"].contains(&backend));
+    assert_eq!(first.contains("Round down."), ["claude", "gemini", "copilot", "qwen"].contains(&backend));
     assert!(!project.read("requests.jsonl").contains("intruder"));
 
     project.write("requests.jsonl", "");

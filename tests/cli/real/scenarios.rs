@@ -4,25 +4,37 @@ use std::io::{BufRead, BufReader};
 
 use serde_json::{Value, json};
 
-use super::SLOW;
+use super::{PROFILED, SLOW};
 use crate::harness::{Project, Server, column, items, repo};
 
 const USAGE: &str = "usage: {input: 100, cached: 40, output: 10}";
 
-/// What `requests` requests of [`USAGE`] come to.
-fn tokens(requests: u64) -> Value {
-    json!({
+/// What `requests` requests of [`USAGE`] come to, as far as `backend` reports them.
+fn tokens(backend: &str, requests: u64) -> Value {
+    let written = (!PROFILED.contains(&backend)).then_some(0);
+    json!((backend != "cline").then(|| json!({
         "input_tokens": 100 * requests, "output_tokens": 10 * requests, "cache_read_tokens": 40 * requests,
-        "cache_creation_tokens": 0, "total_tokens": 150 * requests,
-    })
+        "cache_creation_tokens": written, "total_tokens": 150 * requests,
+    })))
 }
 
 /// Loading a skill, staying silent, writing a file, judging, and the token counts.
 pub fn the_example_runs_in_a_closed_set(backend: &str) {
     let mut project = Project::real();
-    for root in
-        [".claude", ".codex", ".agents", ".pi/agent", ".hermes", ".config/opencode", ".gemini", ".copilot", ".github"]
-    {
+    for root in [
+        ".claude",
+        ".codex",
+        ".agents",
+        ".pi/agent",
+        ".hermes",
+        ".config/opencode",
+        ".gemini",
+        ".copilot",
+        ".github",
+        ".qwen",
+        ".cline",
+        ".vibe",
+    ] {
         for above in ["home", "tmp"] {
             project.skill(&format!("../{above}/{root}/skills/intruder"), "An intruder.");
             project.write(&format!("../{above}/{root}/AGENTS.md"), "An intruder.");
@@ -34,6 +46,7 @@ pub fn the_example_runs_in_a_closed_set(backend: &str) {
         "tmp/CLAUDE.md",
         "tmp/AGENTS.md",
         "tmp/GEMINI.md",
+        "tmp/QWEN.md",
         "home/.copilot/copilot-instructions.md",
     ] {
         project.write(&format!("../{rules}"), "An intruder.");
@@ -42,14 +55,15 @@ pub fn the_example_runs_in_a_closed_set(backend: &str) {
     let run =
         project.rehearse(&format!("--model {backend}")).exits(0).outcomes("pass | pass | not_checked | not_checked");
     assert_eq!(run.each("activated"), json!([[["release-notes"]], [["release-notes"]], [["commit-message"]], [[]]]));
-    assert_eq!(run.each("usage"), json!([[tokens(3)], [tokens(4)], [tokens(2)], [tokens(1)]]));
+    assert_eq!(run.each("usage"), json!([3, 4, 2, 1].map(|requests| [tokens(backend, requests)])));
     assert_eq!(run.each("output")[3], json!(["1024"]));
-    let has_cost = ["claude", "pi", "opencode"].contains(&backend);
+    let has_cost = ["claude", "pi", "opencode", "vibe"].contains(&backend);
     assert_eq!(run.each("cost_usd")[0][0].as_f64().map(|cost| cost > 0.0), has_cost.then_some(true));
     assert!(run.json()["run"]["resolved_model"].is_string());
     // Gemini CLI's stream has only what it shows its user, which for a read is nothing.
     assert!(backend == "gemini" || run.each("transcript")[0].to_string().contains("cache the build between jobs"));
-    run.never_says("not declare");
+    // Mistral Vibe has skills of its own that cannot be turned off.
+    assert_eq!(run.both().contains("not declare"), backend == "vibe");
 
     assert!(!project.read("requests.jsonl").contains("intruder"));
     let first = &project.requests("agent")[0];
@@ -60,9 +74,10 @@ pub fn the_example_runs_in_a_closed_set(backend: &str) {
     let [judge] = &project.requests("judge")[..] else { panic!("there is one judge call") };
     assert!(!judge.contains("commit-message"), "the judge has no skills");
     assert!(backend != "claude" || (first.contains("cache_control") && !judge.contains("cache_control")));
-    let shells = ["\"Bash\"", "\"bash\"", "exec_command(args", "\"terminal\"", "run_shell_command"];
+    let shells = ["\"Bash\"", "\"bash\"", "exec_command(args", "\"terminal\"", "run_shell_command", "run_commands"];
     let has_shell = |request: &str| shells.iter().any(|shell| request.contains(shell));
-    assert!(has_shell(first) && !has_shell(judge), "only the agent has a shell");
+    // These two cannot be started without tools. `profiles` tests that a judge may not use them.
+    assert!(has_shell(first) && has_shell(judge) == ["cline", "vibe"].contains(&backend), "only the agent has a shell");
 }
 
 pub fn the_decay_example_is_one_growing_conversation(backend: &str) {
@@ -88,7 +103,7 @@ pub fn the_decay_example_is_one_growing_conversation(backend: &str) {
     assert_eq!([column(&run["curve"], "pass_rate"), column(&run["curve"], "escape_hatches")], [rates, escapes]);
     assert_eq!(
         column(&run["conversations"][0]["turns"], "usage"),
-        Value::from_iter(requests.iter().copied().map(tokens))
+        Value::from_iter(requests.iter().map(|&requests| tokens(backend, requests)))
     );
 
     let last = project.requests("agent").pop().unwrap();
@@ -123,7 +138,13 @@ pub fn odd_prompts_arrive_whole(backend: &str) {
 pub fn provider_errors_are_told_apart(backend: &str) {
     let quota = "fail: 429, type: insufficient_quota, message: 'Quota exceeded. Check your plan', retry_after: 1";
     let model = "fail: 404, type: model_not_found, message: The model does not exist";
-    for (failure, reason) in [(quota, "out of quota"), (model, "does not know the model")] {
+    // The agents with a profile drop the provider's code for an error, and Cline also drops its status.
+    let cases = match backend {
+        "cline" => &[("fail: 401, message: Incorrect API key", "not logged in")][..],
+        "qwen" | "vibe" => &[(model, "does not know the model")],
+        _ => &[(quota, "out of quota"), (model, "does not know the model")],
+    };
+    for (failure, reason) in cases {
         let mut project = Project::real();
         project
             .env("CLAUDE_CODE_MAX_RETRIES", "0")
@@ -136,8 +157,8 @@ pub fn provider_errors_are_told_apart(backend: &str) {
 pub fn a_throttle_is_retried(backend: &str) {
     let mut project = Project::real();
     project.spec("", &["prompt: Hi, checks: [output: '429']"]);
-    project
-        .script("agent: [{tries: [1], steps: [{fail: 429, retry_after: 1}]}, steps: [say: A 429 is a usage limit.]]");
+    let throttle = "{fail: 429, retry_after: 1, message: Rate limited}";
+    project.script(&format!("agent: [{{tries: [1], steps: [{throttle}]}}, steps: [say: A 429 is a usage limit.]]"));
     assert_eq!(project.rehearse(&format!("--model {backend}")).exits(0).outcomes("pass").each("retries"), json!([[1]]));
 }
 
@@ -146,7 +167,7 @@ pub fn a_timeout_leaves_no_survivor(backend: &str) {
     let started = project.path("../bin/started").display().to_string();
     project.write("../bin/daemon.py", format!("import os, time\nif os.fork(): exit()\nos.setsid()\nopen('{started}', 'w')\nos.closerange(0, 3)\ntime.sleep(600)"));
     let daemon = project.path("../bin/daemon.py").display().to_string();
-    project.script(&format!("agent: [steps: [run: python3 {daemon}, run: sleep 50, run: sleep 50]]"));
+    project.script(&format!("agent: [steps: [run: python3 {daemon}, run: (sleep 50), run: (sleep 50)]]"));
     // How long a CLI takes to reach its first command depends on the machine's load.
     for seconds in [if SLOW.contains(&backend) { 30 } else { 10 }, 60] {
         let run = project
@@ -229,7 +250,7 @@ pub fn a_skill_is_invoked_in_the_agents_own_syntax_or_refused(backend: &str) {
     let mut project = Project::real();
     let decay =
         format!("decay greeter -p Dana --turns 1 --invoke slash --rehearse --script script.yaml -f json -m {backend}");
-    if ["codex", "hermes", "gemini", "copilot"].contains(&backend) {
+    if ["codex", "hermes", "gemini", "copilot", "qwen"].contains(&backend) {
         project
             .script("")
             .caliper(&format!("decay greeter -p Dana --max-cost 1 --rehearse -m {backend}"))
@@ -237,11 +258,11 @@ pub fn a_skill_is_invoked_in_the_agents_own_syntax_or_refused(backend: &str) {
             .says("use --max-tokens");
     }
     let run = project.script("").caliper(&decay);
-    if !["claude", "codex", "pi"].contains(&backend) {
+    if !["claude", "codex", "pi", "qwen", "vibe"].contains(&backend) {
         run.exits(2).says("no syntax for invoking");
         return;
     }
-    assert_eq!(run.err.contains("the default --max-cost is not in force"), backend == "codex");
+    assert_eq!(run.err.contains("the default --max-cost is not in force"), ["codex", "qwen"].contains(&backend));
     assert_eq!(run.exits(0).json()["conversations"][0]["turns"][0]["skill_loaded"], true);
     assert!(project.requests("agent")[0].contains("Open with the word Ahoy"));
 }
@@ -256,15 +277,13 @@ pub fn doctor_shows_what_the_model_sees(backend: &str) {
     let doctor = project
         .spec("skills: [colon, long]", &["prompt: Hi, activates: []"])
         .caliper(&format!("doctor t.eval.yaml -m {backend} -f json"));
-    let needs_valid_yaml = ["pi", "copilot"].contains(&backend);
+    let needs_valid_yaml = ["pi", "copilot", "cline", "vibe"].contains(&backend);
     let agent = &doctor.exits(if needs_valid_yaml { 3 } else { 0 }).json()["agents"][0];
-    assert_eq!(
-        [&agent["is_tested_version"], &agent["logged_in"], &agent["undeclared"]],
-        [&json!(true), &json!(false), &json!([])]
-    );
+    assert_eq!([&agent["is_tested_version"], &agent["logged_in"]], [true, false]);
+    assert_eq!(items(&agent["undeclared"]).len(), if backend == "vibe" { 4 } else { 0 });
     let descriptions = match backend {
-        "codex" => ["absent", "absent"],
-        "pi" | "copilot" => ["absent", "whole"],
+        "codex" | "cline" => ["absent", "absent"],
+        "pi" | "copilot" | "vibe" => ["absent", "whole"],
         "hermes" => ["whole", "cut"],
         _ => ["whole", "whole"],
     };
@@ -283,7 +302,8 @@ pub fn two_attempts_look_alike_and_a_probe_ends_at_its_load(backend: &str) {
     project.tasks(&["prompt: Hi, activates: {must: [greeter]}"]);
     let run = project.rehearse(&format!("-m {backend} --k 2")).exits(0);
     assert_eq!(run.each("activation_passed"), json!([[true, true]]));
-    assert!(run.each("usage")[0].as_array().unwrap().iter().all(|usage| usage["total_tokens"].as_u64() > Some(0)));
+    let is_counted = |usage: &Value| usage["total_tokens"].as_u64() > Some(0);
+    assert_eq!(items(&run.each("usage")[0]).iter().all(is_counted), backend != "cline");
     let transcripts = run.each("transcript").to_string();
     assert_eq!(transcripts.contains("echo later"), backend == "hermes", "{transcripts}");
     if cfg!(target_os = "macos") {

@@ -93,7 +93,8 @@ pub fn the_judge_sees_the_work_and_not_the_skill(backend: &str) {
         "agent: [{{steps: [load: greeter, run: '{copy}', say: Done.]}}]\njudge: [{{passed: true, quote: word is SECRET}}]"
     ));
     let run = project.rehearse(&format!("--model {backend}")).exits(0).outcomes("pass");
-    let gaps = (backend == "gemini").then_some(["the image red.png was not shown: the judge takes 0 images"]);
+    let takes_none = backend == "gemini" || super::PROFILED.contains(&backend);
+    let gaps = takes_none.then_some(["the image red.png was not shown: the judge takes 0 images"]);
     assert_eq!([run.each("activated"), run.each("evidence_gaps")], [json!([[["greeter"]]]), json!([[gaps]])]);
     assert_eq!(run.each("judge_votes")[0][0][0]["quote_found"], true);
     let [judge] = &project.requests("judge")[..] else { panic!("there is one judge call") };
