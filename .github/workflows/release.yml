@@ -12,33 +12,52 @@ jobs:
     strategy:
       matrix:
         include:
-          # A binary needs a glibc as new as the one it was built with, and the runner's is newer than many users have.
-          - { os: ubuntu-24.04, target: x86_64-unknown-linux-gnu, container: "rust:1.95-bookworm" }
-          - { os: ubuntu-24.04-arm, target: aarch64-unknown-linux-gnu, container: "rust:1.95-bookworm" }
+          - { os: ubuntu-24.04, target: x86_64-unknown-linux-gnu }
+          - { os: ubuntu-24.04-arm, target: aarch64-unknown-linux-gnu }
           - { os: macos-latest, target: aarch64-apple-darwin }
           - { os: macos-latest, target: x86_64-apple-darwin }
     runs-on: ${{ matrix.os }}
-    container: ${{ matrix.container }}
     env:
       TARGET: ${{ matrix.target }}
     steps:
       - uses: actions/checkout@v6
+      - name: Check that the tag is the version in Cargo.toml
+        run: test "$GITHUB_REF_NAME" = "v$(packaging/version)"
       - run: rustup target add "$TARGET"
-      - run: cargo build --locked --release --target "$TARGET"
-      - run: tar -czf "caliper-$TARGET.tar.gz" LICENSE README.md -C "target/$TARGET/release" caliper
+      - run: packaging/build "$TARGET"
       - uses: actions/upload-artifact@v7
         with:
           name: ${{ matrix.target }}
-          path: caliper-*.tar.gz
+          path: target/packages
+      - if: matrix.target == 'x86_64-unknown-linux-gnu'
+        uses: mamba-org/setup-micromamba@v3
+      - name: Install the packages, and use them
+        if: matrix.target == 'x86_64-unknown-linux-gnu'
+        run: |
+          sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+          tests/check-packages
   publish:
     needs: build
     runs-on: ubuntu-latest
+    environment: release
     permissions:
       contents: write
+      id-token: write
     steps:
+      # Every build has the same package that chooses a platform. Merged in parallel, their copies could be mixed up.
       - uses: actions/download-artifact@v8
         with:
-          merge-multiple: true
+          path: builds
+      - run: for file in builds/*/*; do cp "$file" .; done
+      - uses: astral-sh/setup-uv@v7
+      - run: uv publish --trusted-publishing always ./*.whl
+      - name: Publish to npm, the platforms first
+        run: |
+          registry=$(npm config get registry)
+          npm config set "${registry#https:}:_authToken" "$NODE_AUTH_TOKEN"
+          for package in ./caliper-rs-[a-z]*.tgz ./caliper-rs-[0-9]*.tgz; do npm publish "$package"; done
+        env:
+          NODE_AUTH_TOKEN: ${{ secrets.NPM_TOKEN }}
       - run: sha256sum caliper-*.tar.gz > SHA256SUMS
       - run: gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --generate-notes caliper-*.tar.gz SHA256SUMS
         env:
