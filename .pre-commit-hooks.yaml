@@ -1,10 +1,8 @@
 - id: caliper-validate
   name: caliper validate
   description: Checks caliper specs, skill-creator eval files and SKILL.md files, offline.
-  entry: caliper validate
-  language: rust
-  # Without this, pre-commit builds with whichever Rust is on PATH, however old.
-  language_version: 1.95.0
+  entry: packaging/pre-commit validate
+  language: script
   files: &files (\.eval\.ya?ml|(^|/)evals\.json|(^|/)SKILL\.md)$
   require_serial: true
 - id: caliper-validate-installed

@@ -24,13 +24,6 @@ jobs:
         run: tests/run --all
       - run: examples/quickstart
       - run: cargo package --locked
-  # pre-commit ignores Cargo.lock, so a new release of a dependency can break its build.
-  pre-commit:
-    runs-on: ubuntu-latest
-    steps:
-      - uses: actions/checkout@v6
-      - run: tests/install pre-commit
-      - run: target/tools/bin/pre-commit try-repo . caliper-validate --files examples/delegation/delegation.eval.yaml
   macos:
     runs-on: macos-latest
     steps:

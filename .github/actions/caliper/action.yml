@@ -33,9 +33,8 @@ runs:
       id: locate
       shell: bash
       run: '"$GITHUB_ACTION_PATH/locate"'
-      # These are read first, before a step that uses another action can change them.
+      # This is read first, before a step that uses another action can change it.
       env:
-        REPOSITORY: ${{ github.action_repository }}
         REF: ${{ github.action_ref }}
     - name: Restore caliper from the cache
       id: restore
@@ -44,13 +43,13 @@ runs:
       with:
         key: ${{ steps.locate.outputs.key }}
         path: ${{ steps.locate.outputs.folder }}
-    - name: Download or build caliper, unless it was cached
+    - name: Install caliper, unless it was cached
       if: steps.locate.outputs.key
       shell: bash
-      run: '"$GITHUB_ACTION_PATH/install"'
+      run: '"$GITHUB_ACTION_PATH/../../../packaging/install" "$FOLDER" "$REF"'
       env:
         FOLDER: ${{ steps.locate.outputs.folder }}
-        RELEASE: ${{ steps.locate.outputs.release }}
+        REF: ${{ steps.locate.outputs.ref }}
     # It is saved now, since a job that misses its gate saves no cache at its end.
     - name: Save caliper in the cache
       if: steps.locate.outputs.key && steps.restore.outputs.cache-hit != 'true'

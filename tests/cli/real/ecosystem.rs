@@ -92,9 +92,8 @@ fn the_workflows_pass_actionlint() {
 #[ignore = "needs the tools that tests/run installs"]
 fn the_pre_commit_hook_validates_the_files_that_it_names() {
     let mut project = Project::real();
-    // The hook that builds caliper takes minutes, so only its twin is run, on the binary under test.
+    // `packages` has the hook that installs caliper. This is its twin, on the binary under test.
     let manifest = std::fs::read_to_string(repo(".pre-commit-hooks.yaml")).unwrap();
-    assert!(manifest.contains(&format!("language_version: {}.", env!("CARGO_PKG_RUST_VERSION"))));
     project.write("../hook/.pre-commit-hooks.yaml", manifest);
     project.sh("cd ../hook; git init -q; git add .; git -c user.name=t -c user.email=t@example.com commit -qm hook");
     let try_repo =
@@ -143,43 +142,37 @@ fn a_stray_quote_in_the_actions_args_starts_no_run() {
 }
 
 #[test]
-fn the_action_looks_for_a_release_only_at_a_tag_and_keys_its_cache_on_the_source() {
+fn the_action_keys_its_cache_on_the_source() {
     let mut project = Project::bare();
     project.sh(&format!("cp -R '{}' .", repo(".github").display()));
     project.write("Cargo.toml", "").write("Cargo.lock", "").write("src/main.rs", "");
-    project.env("RUNNER_OS", "Linux").env("RUNNER_ARCH", "X64").env("RUNNER_TEMP", "temp").env("REPOSITORY", "o/r");
-    project.env("GITHUB_SERVER_URL", "server").env("GITHUB_OUTPUT", "outputs");
-    let outputs = |project: &mut Project, reference: &str| {
-        project.env("REF", reference).write("outputs", "").sh(".github/actions/caliper/locate");
+    project.env("RUNNER_OS", "Linux").env("RUNNER_ARCH", "X64").env("RUNNER_TEMP", "temp").env("REF", "main");
+    project.env("GITHUB_OUTPUT", "outputs").env("GITHUB_PATH", "paths");
+    let outputs = |project: &mut Project| {
+        project.write("outputs", "").sh(".github/actions/caliper/locate");
         project.read("outputs")
     };
-    assert_eq!(outputs(&mut project, "main"), "", "caliper is on PATH");
+    assert_eq!(outputs(&mut project), "", "caliper is on PATH");
     project.sh("rm ../bin/caliper");
-    let at_branch = outputs(&mut project, "main");
-    assert!(at_branch.starts_with("key=caliper-Linux-X64-") && at_branch.ends_with("folder=temp/caliper-install\n"));
-    assert_eq!(outputs(&mut project, "v1.2.3"), format!("{at_branch}release=server/o/r/releases/download/v1.2.3\n"));
-    assert_ne!(outputs(project.write("src/main.rs", "changed"), "main"), at_branch);
+    let first = outputs(&mut project);
+    assert!(first.starts_with("key=caliper-Linux-X64-") && first.ends_with("folder=temp/caliper-install\nref=main\n"));
+    assert_eq!(project.read("paths"), "temp/caliper-install/bin\n");
+    assert_ne!(outputs(project.write("src/main.rs", "changed")), first);
 }
 
 #[test]
-fn the_action_builds_only_if_it_has_no_cached_or_released_binary() {
+fn only_the_tag_of_a_release_takes_its_wheel_and_an_installed_binary_is_kept() {
     let mut project = Project::bare();
-    project.executable("../bin/cargo", "echo cargo $1 $2").executable("release/caliper", "echo released");
-    let archive = "caliper-aarch64-apple-darwin.tar.gz";
-    project.sh(&format!("cd release; tar -czf {archive} caliper; shasum -a 256 {archive} > SHA256SUMS"));
-    project.env("RUNNER_OS", "macOS").env("RUNNER_ARCH", "ARM64").env("RUNNER_TEMP", ".").env("GITHUB_PATH", "paths");
-    let release = format!("file://{}", project.path("release").display());
-    let install = |project: &mut Project, folder: &str, release: &str| {
-        action_script(project.env("FOLDER", folder).env("RELEASE", release), "install")
+    let pip = r#"echo "$8" >&2; [ "$8" != "${UNPUBLISHED-}" ] && mkdir -p "$7/bin" && cp /bin/true "$7/bin/caliper""#;
+    project.sh("rm ../bin/python3");
+    project.executable("../bin/python3", pip);
+    let (script, tag) = (repo("packaging/install"), format!("v{}", env!("CARGO_PKG_VERSION")));
+    let install = |project: &Project, folder: &str, reference: &str| {
+        let said = project.sh(&format!("'{}' {folder} {reference} 2>&1; test -x {folder}/bin/caliper", script.display()));
+        ["--only-binary", "from source"].map(|words| said.contains(words))
     };
-
-    assert_eq!(install(&mut project, "a", &release), "released\nexit 0");
-    assert_eq!(project.read("paths"), "a/bin\n");
-    assert_eq!(install(&mut project, "b", ""), "cargo install --locked\nexit 0");
-    assert!(install(&mut project, "c", &format!("{release}/absent")).ends_with("cargo install --locked\nexit 0"));
-
-    project.sh(&format!("echo >> release/{archive}"));
-    assert!(install(&mut project, "d", &release).ends_with("does not match the release's SHA256SUMS\nexit 1"));
-    assert!(!project.path("d/bin/caliper").exists());
-    assert!(install(&mut project, "a", &release).ends_with("released\nexit 0"), "the cached binary is used");
+    assert_eq!(install(&project, "a", &tag), [true, false]);
+    assert_eq!(install(&project, "a", "main"), [false, false]);
+    assert_eq!(install(&project, "b", "v0"), [false, true]);
+    assert_eq!(install(project.env("UNPUBLISHED", "--only-binary"), "c", &tag), [true, true]);
 }
