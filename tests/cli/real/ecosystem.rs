@@ -168,7 +168,8 @@ fn only_the_tag_of_a_release_takes_its_wheel_and_an_installed_binary_is_kept() {
     project.executable("../bin/python3", pip);
     let (script, tag) = (repo("packaging/install"), format!("v{}", env!("CARGO_PKG_VERSION")));
     let install = |project: &Project, folder: &str, reference: &str| {
-        let said = project.sh(&format!("'{}' {folder} {reference} 2>&1; test -x {folder}/bin/caliper", script.display()));
+        let said =
+            project.sh(&format!("'{}' {folder} {reference} 2>&1; test -x {folder}/bin/caliper", script.display()));
         ["--only-binary", "from source"].map(|words| said.contains(words))
     };
     assert_eq!(install(&project, "a", &tag), [true, false]);

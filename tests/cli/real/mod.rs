@@ -12,6 +12,7 @@ mod logins;
 mod logs;
 mod machine;
 mod marketplace;
+mod packages;
 mod plugins;
 mod policy;
 mod provider;
@@ -21,6 +22,7 @@ mod scenarios;
 mod terminal;
 mod transcripts;
 mod tune;
+mod tutorial;
 
 use serde_json::Value;
 

@@ -1,29 +1,8 @@
-//! The tutorial, and `tune` with what real agents show their models.
+//! `tune` with what real agents show their models.
 
 use serde_json::json;
 
-use crate::harness::{Project, repo};
-
-/// The contents of the fenced blocks of `page` that are marked as `language`.
-fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
-    page.split("```").skip(1).step_by(2).filter_map(|block| block.strip_prefix(language)).collect()
-}
-
-#[test]
-#[ignore = "needs the tools that tests/run installs"]
-fn the_tutorials_commands_print_what_it_shows() {
-    let (mut project, page) = (Project::real(), std::fs::read_to_string(repo("docs/tutorial.md")).unwrap());
-    project
-        .write("../home/.gitconfig", "[user]\nname = Tester\nemail = tester@example.invalid\n")
-        .env("COLUMNS", "120");
-    project.sh(&format!("mkdir examples; cp -R '{}' examples", repo("examples/tutorial").display()));
-    let shell = project.command("sh").args(["-ec", &blocks(&page, "sh").concat()]).spawn().unwrap();
-    let (mut ran, shown) = (project.finish(shell).exits(0), blocks(&page, "text").concat());
-    assert!(shown.lines().count() > 10);
-    for line in shown.lines() {
-        ran = ran.prints(line);
-    }
-}
+use crate::harness::Project;
 
 /// Six probes, at which the scripted model loads `greeter` only by a description that says "Sharp", and then hangs.
 fn project() -> Project {
