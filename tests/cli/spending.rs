@@ -254,3 +254,14 @@ fn the_price_comes_before_the_first_attempt_and_the_spend_with_each() {
     project.table("--k 2").says("2 attempts to run: about 200 tokens, $0.0200, going by earlier runs.");
     project.table("--k 2 --rehearse").says("2 attempts to rehearse, at no cost. A real run would take roughly");
 }
+
+#[test]
+fn a_shard_that_is_told_to_resume_starts_if_it_has_not_and_otherwise_goes_on() {
+    let mut project = Project::new();
+    project.tasks(&["prompt: say good, checks: [output: good]"]);
+    for (shard, paid) in [("1/2", 2), ("2/2", 2), ("1/2", 0), ("2/2", 0)] {
+        project.run(&format!("--k 4 --shard {shard} --resume")).exits(0).outcomes("pass pass");
+        assert_eq!(project.calls().0, paid, "{shard}");
+    }
+    project.run("--k 4 --shard 1/3 --resume").exits(1).says("cannot resume");
+}

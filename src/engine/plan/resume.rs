@@ -22,6 +22,13 @@ pub(super) fn earlier_runs(store: &Store, meta: &Meta) -> Vec<(StoredRun, Summar
     runs.into_iter().rev().filter_map(|(entry, summary)| Some((entry, summary.ok()?))).collect()
 }
 
+/// The earlier runs, without the other shards of the same split. Those may share the store, and may still be running.
+fn resumable_runs(store: &Store, meta: &Meta) -> Vec<(StoredRun, Summary)> {
+    let is_sibling =
+        |run: &Summary| run.shard.zip(meta.scope.shard).is_some_and(|(it, own)| it.count == own.count && it != own);
+    earlier_runs(store, meta).into_iter().filter(|(_, run)| !is_sibling(run)).collect()
+}
+
 /// Refuses to pass over a damaged run that is newer than `resumed`, or any if there is no run to resume. It may be
 /// this arm's, whose attempts would then be paid for again.
 fn check_for_damage(store: &Store, meta: &Meta, resumed: Option<&StoredRun>) -> Result<()> {
@@ -65,7 +72,7 @@ pub fn adopt_scope(options: &mut Options, suites: &mut Vec<Suite>, store: &Store
         };
         let bases: Vec<_> = options.engines.iter().map(on).collect();
         let takes_any_tasks = options.task_patterns.is_empty() && !suite.has_bare_prompts();
-        let earlier = earlier_runs(store, &meta);
+        let earlier = resumable_runs(store, &meta);
         check_for_damage(store, &meta, earlier.first().map(|(entry, _)| entry))?;
         for (_, summary) in earlier {
             let fits = bases.iter().any(|base| is_of_arm(&summary, base))
@@ -78,6 +85,11 @@ pub fn adopt_scope(options: &mut Options, suites: &mut Vec<Suite>, store: &Store
     let Some((_, latest)) =
         candidates.iter().max_by_key(|(fits, summary)| (*fits, summary.command == command, summary.timestamp)).cloned()
     else {
+        // A cluster gives a shard the same command each time that it starts it.
+        if options.shard.is_some() {
+            options.resume = false;
+            return Ok(());
+        }
         let what =
             if let [only] = &suites[..] { format!("`{}`", only.saved_as(store).0) } else { "these specs".to_owned() };
         let what = if rehearsal { format!("rehearsal of {what}") } else { format!("run of {what}") };
@@ -105,7 +117,7 @@ pub fn adopt_scope(options: &mut Options, suites: &mut Vec<Suite>, store: &Store
 /// resume those while the files that this gives are open.
 pub fn resume_all(runs: &mut [Run], store: &Store) -> Result<Vec<File>> {
     let latest = |meta: &Meta, is_meant: &dyn Fn(&Summary) -> bool| {
-        earlier_runs(store, meta).into_iter().find(|(_, summary)| is_meant(summary)).map(|(entry, _)| entry)
+        resumable_runs(store, meta).into_iter().find(|(_, summary)| is_meant(summary)).map(|(entry, _)| entry)
     };
     let same = |Run { meta, .. }: &Run| {
         let fits = |run: &Summary| {
