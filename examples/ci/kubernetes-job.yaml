@@ -1,7 +1,7 @@
 # Four shards as an Indexed Job. The image is your own: caliper, the agent CLI, and the spec with
 # its skills in /eval. When the Job is complete, from any pod that mounts the volume:
 #
-#   caliper merge /results/shard-*.json --output /results/run.json
+#   caliper merge /results/*/shard.json --output /results/run.json
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -17,14 +17,16 @@ spec:
       containers:
         - name: caliper
           image: my-skill-eval:latest
-          # Runs are saved below the working folder, so a retried pod reuses what its forerunner paid for.
           workingDir: /results
-          command: [sh, -c]
+          command: [sh, -ec]
+          # Each shard saves its runs in a folder of its own, so a pod that replaces another resumes that one's run.
+          # Empty the volume before you start a new Job.
           args:
-            - >-
-              shard=$(expr "$JOB_COMPLETION_INDEX" + 1);
-              exec caliper run /eval/my-skill.eval.yaml --k 20 --reuse
-              --shard "$shard/4" --output "shard-$shard.json"
+            - |
+              shard=$(expr "$JOB_COMPLETION_INDEX" + 1)
+              mkdir -p "$shard/.caliper"
+              cd "$shard"
+              exec caliper run /eval/my-skill.eval.yaml --k 20 --shard "$shard/4" --resume --output shard.json
           env:
             - name: ANTHROPIC_API_KEY
               valueFrom:

@@ -2,6 +2,7 @@
 
 mod cases;
 mod claude;
+mod cluster;
 mod conformance;
 mod conversations;
 mod copilot;
