@@ -15,6 +15,8 @@ mod new_spec;
 mod output;
 mod page;
 mod prune;
+#[cfg(test)]
+mod reference;
 mod regrade;
 mod report;
 mod review;
@@ -95,7 +97,10 @@ enum Command {
     /// Print the JSON Schema of a spec, for editors
     Schema,
     /// Print a completion script for a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell to print it for
+        shell: clap_complete::Shell,
+    },
 }
 
 /// How a command ended. Whatever explains it has been printed.

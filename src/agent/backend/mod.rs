@@ -60,6 +60,11 @@ pub fn all() -> impl Iterator<Item = &'static dyn Backend> {
     NATIVE.into_iter().chain(acp::agents())
 }
 
+/// The names of the backends that every user has.
+pub fn built_in_names() -> impl Iterator<Item = &'static str> {
+    NATIVE.into_iter().map(|backend| backend.facts().name).chain(acp::SHIPPED.map(|(name, _)| name))
+}
+
 /// The backends whose logs of a user's own conversations caliper can read.
 pub fn with_logs() -> impl Iterator<Item = &'static dyn Backend> {
     all().filter(|backend| backend.facts().logs.is_some())

@@ -45,10 +45,10 @@ pub struct Attempts {
     pub copy: JsonCopy,
 }
 
-/// The help for `--model`, which names every backend.
+/// The help for `--model`, which names every built-in backend.
 fn model_help() -> String {
-    let names = text::list_with_and(backend::all().map(|backend| backend.facts().name.to_owned()));
-    format!("BACKEND[:MODEL], or a Claude Code model; repeatable, or a comma list. The backends are {names}")
+    let names = text::list_with_and(backend::built_in_names().map(str::to_owned));
+    format!("BACKEND[:MODEL], or a Claude Code model; repeatable, or a comma list. The built-in backends are {names}")
 }
 
 impl Attempts {

@@ -10,7 +10,8 @@ use crate::agent::backend::{Backend, NATIVE};
 use crate::base::diagnostic::Source;
 use crate::base::{Error, Result, host, yaml};
 
-const SHIPPED: [(&str, &str); 3] = [
+/// The name and the text of each profile that is built in.
+pub const SHIPPED: [(&str, &str); 3] = [
     ("cline", include_str!("profiles/cline.yaml")),
     ("qwen", include_str!("profiles/qwen.yaml")),
     ("vibe", include_str!("profiles/vibe.yaml")),

@@ -23,7 +23,7 @@ use crate::base::{Blamed, Result, digest, host};
 use crate::input::skill::Skill;
 use crate::sys::process::Signal;
 use crate::sys::workspace::Workspace;
-pub use catalog::{agents, broken_profiles};
+pub use catalog::{SHIPPED, agents, broken_profiles};
 use connection::Connection;
 use profile::{Profile, RelativePath, Setup, fill_in, fill_in_json};
 
