@@ -1,4 +1,4 @@
-# docs/rules.md has the commands. The scripted agent counts in whole cents only if its rules say so.
+# docs/guides/rules.md has the commands. The scripted agent counts in whole cents only if its rules say so.
 agent:
   - skill_says: whole number of cents
     steps:

@@ -50,7 +50,7 @@ impl LogFile {
         let mut files = backend::with_logs().map(|backend| Self { backend, path: host::absolute(path) });
         files.find(has_a_conversation).ok_or_else(|| {
             Error::input(format!("{} has no conversation that caliper can read", host::shown(path)))
-                .hint("name a log that an agent CLI has written; docs/usage.md says where each keeps them")
+                .hint("name a log that an agent CLI has written; docs/reference/backends.md says where each keeps them")
         })
     }
 

@@ -36,6 +36,7 @@ mod log;
 mod login;
 mod long_transcripts;
 mod machine;
+mod manual;
 mod mocks;
 mod models;
 mod outcomes;

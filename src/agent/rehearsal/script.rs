@@ -212,7 +212,7 @@ fn fits(pattern: Option<&Pattern>, text: &str) -> bool {
 impl Script {
     pub fn read(path: &Path) -> Result<Self> {
         let script: Option<Self> =
-            yaml::read(path).map_err(|error| error.hint("docs/rehearsal.md describes the format"))?;
+            yaml::read(path).map_err(|error| error.hint("docs/reference/scripts.md describes the format"))?;
         Ok(Self { digest: digest::short(&text::read(path)?.into()), ..script.unwrap_or_default() })
     }
 

@@ -1,4 +1,4 @@
-//! The names of the warnings and notes about a user's files. docs/validate.md lists them all.
+//! The names of the warnings and notes about a user's files. docs/reference/validate.md lists them all.
 
 use std::fmt;
 
@@ -115,8 +115,9 @@ mod tests {
 
     #[test]
     fn the_docs_list_every_rule_with_its_kind() {
-        let (_, table) =
-            include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/validate.md")).split_once("## Rules").unwrap();
+        let (_, table) = include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/reference/validate.md"))
+            .split_once("## Rules")
+            .unwrap();
         let rows = table.lines().filter_map(|line| line.strip_prefix("| `"));
         let mut listed: Vec<_> = rows.map(|row| row.split(" | ").take(2).collect::<Vec<_>>().join(" ")).collect();
         let kind = |rule: &Rule| if rule.severity() == Severity::Note { "note" } else { "warning" };

@@ -29,7 +29,7 @@ pub fn refuse_unsupported(facts: &Facts, installation: &Installation, suite: &Su
     } else {
         return Ok(());
     };
-    Err(Error::environment(refusal).hint("docs/backends.md lists what each backend supports"))
+    Err(Error::environment(refusal).hint("docs/reference/backends.md lists what each backend supports"))
 }
 
 /// Refuses what a backend cannot run if it takes only a plugin's skills and servers, and none of a task's

@@ -47,7 +47,7 @@ fn answer(survey: &Survey, filters: &[String]) -> Answer {
     if survey.conversations == 0 && !filters.is_empty() {
         return Answer::new(Tone::Warn, format!("No conversation in your logs fits `{}`.", filters.join(" ")));
     } else if survey.conversations == 0 {
-        let text = "No conversation was found, so it is unknown which skills are used. docs/usage.md says where caliper looks.";
+        let text = "No conversation was found, so it is unknown which skills are used. docs/reference/backends.md says where caliper looks.";
         return Answer::new(Tone::Warn, text);
     } else if installed.is_empty() {
         return Answer::new(Tone::Plain, "You have no skills of your own installed.");
@@ -146,7 +146,7 @@ fn item(findings: &[Finding], survey: &Survey, depth: Depth) -> Item {
         Kind::NamesOnly => (
             "Hidden descriptions",
             format!(
-                "{agents} shows the model only the names of {own}. docs/backends.md says how to change that.{more}"
+                "{agents} shows the model only the names of {own}. docs/reference/backends.md says how to change that.{more}"
             ),
         ),
         Kind::NotOffered => (

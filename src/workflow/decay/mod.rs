@@ -114,7 +114,7 @@ fn refuse_unsupported(suite: &Suite, decay: &Decay, options: &Options) -> Result
             _ => continue,
         };
         return Err(Error::environment(format!("{} {lacking}", facts.name))
-            .hint("docs/backends.md lists what each backend supports"));
+            .hint("docs/reference/backends.md lists what each backend supports"));
     }
     Ok(())
 }

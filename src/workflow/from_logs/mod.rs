@@ -100,7 +100,7 @@ impl Choice {
 /// A hint with the likeliest of `choices`.
 fn offer(mut choices: Vec<Choice>) -> String {
     if choices.is_empty() {
-        return "no agent has logged any; docs/usage.md says where caliper looks".to_owned();
+        return "no agent has logged any; docs/reference/backends.md says where caliper looks".to_owned();
     }
     choices.sort_by_key(|choice| Reverse((choice.has_used_the_skill, choice.time)));
     let line = |choice: &Choice| {

@@ -1,4 +1,4 @@
-//! The mapping between records and the saved JSON, which docs/results.md describes.
+//! The mapping between records and the saved JSON, which docs/reference/results.md describes.
 //!
 //! The Python tool's fields keep their names and meanings there. The file also carries figures from
 //! `analysis`, which are worked out on each write and ignored on each read, so they cannot go stale.

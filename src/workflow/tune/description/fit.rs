@@ -45,8 +45,9 @@ impl ListingRoom {
             let index = installation.skills.iter().position(|other| other.name() == skill.name()).unwrap_or_default();
             let seen = visibility::shown(services, agent, installation).await?;
             if let Some(why) = seen[index].doubt(agent.engine.name()).filter(|_| seen[index].shown_characters == 0) {
-                return Err(Error::environment(format!("no description can help: {why}"))
-                    .hint("nothing was spent. Choose another agent with -m; docs/backends.md says what each shows"));
+                return Err(Error::environment(format!("no description can help: {why}")).hint(
+                    "nothing was spent. Choose another agent with -m; docs/reference/backends.md says what each shows",
+                ));
             }
             listings.push(Listing { agent: agent.clone(), installation: installation.clone(), seen, index });
         }
