@@ -166,6 +166,7 @@ fn an_edit_of_the_profile_is_another_engine() {
     project.spec("", &["prompt: pass, assert: pass"]).run("-m acme").exits(0);
     project.write(PROFILE, format!("# Ours.\n{LEAST}")).run("-m acme --reuse").says("reusing 1 attempt");
     project.write(PROFILE, LEAST.replace("--acp", "--acp --fast")).run("-m acme --reuse").says("reusing 0 attempts");
+    project.write(PROFILE, format!("{LEAST}tools: {{use: skill}}")).run("-m acme --reuse").says("reusing 0 attempts");
 }
 
 #[test]

@@ -118,13 +118,12 @@ impl Backend for Acp {
     }
 
     fn login(&self, model: Option<&str>, cli: &dyn Cli) -> Result<Login> {
-        let Profile { command, skills, rules, setup, login: sources, .. } = self.profile;
-        let mut login = match sources {
+        let mut login = match &self.profile.login {
             Some(sources) => sources.login(model, cli)?,
             None => Login { source: Some("the program itself".to_owned()), ..Login::forwarding(&[], model) },
         };
         // An edit of the profile is a change of the engine, after which no attempt is reused.
-        login.settings["profile"] = digest::short(&json!([command, skills, rules, setup])).into();
+        login.settings["profile"] = digest::short(&json!(self.profile)).into();
         Ok(login)
     }
 

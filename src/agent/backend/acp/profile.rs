@@ -14,7 +14,7 @@ use crate::input::mcp::Transport;
 use crate::input::variables;
 
 /// docs/reference/profiles.md describes each key.
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Profile {
     pub command: CommandLine,
@@ -89,7 +89,7 @@ impl TryFrom<String> for RelativePath {
 }
 
 /// What an attempt needs of the user's own set-up in order to reach a model.
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, Serialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct LoginSources {
     pub hint: Option<String>,
@@ -108,7 +108,7 @@ pub struct LoginSources {
     pub folders: IndexMap<String, RelativePath>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Lookup {
     pub file: Option<RelativePath>,
@@ -120,7 +120,7 @@ pub struct Lookup {
     pub default: Option<String>,
 }
 
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct TokenCounting {
     pub per: Period,
@@ -128,7 +128,7 @@ pub struct TokenCounting {
 }
 
 /// What one of the agent's reports of usage covers.
-#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Period {
     Request,
@@ -137,7 +137,7 @@ pub enum Period {
 }
 
 /// How the agent words the errors that come without an HTTP status.
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct ErrorPatterns {
     pub logged_out: Option<Pattern>,
@@ -178,7 +178,7 @@ impl Setup {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Rehearsal {
     /// What points the agent at the scripted model.
@@ -187,7 +187,7 @@ pub struct Rehearsal {
 }
 
 /// For each step of a script, the tool that the model calls and its input.
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct ScriptedCalls {
     pub run: (String, Value),
