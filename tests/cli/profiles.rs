@@ -161,6 +161,18 @@ setup: {always: {env: {QUIET: 1}, files: {.acme/config.toml: {model: {trusted: '
 }
 
 #[test]
+fn a_refresh_token_stays_behind_in_every_format() {
+    let mut project = with_agent("login: {files: [a.toml, a.yml, token]}");
+    project.write("../home/a.toml", "key = 'toml-key-123'\nrefresh_token = 'single-use'");
+    project
+        .write("../home/a.yml", "key: yaml-key-123\nrefresh_token: single-use")
+        .write("../home/token", "bare-key-123");
+    let code = "sh('cd; cat a.toml a.yml token > all; grep -c single-use all; grep -o key-123 all | wc -l')";
+    let run = project.spec("", &[&task(code, "assert: pass")]).run("-m acme").exits(0);
+    assert_eq!(run.each("transcript")[0][0][1]["content"], "0\n3\n");
+}
+
+#[test]
 fn an_edit_of_the_profile_is_another_engine() {
     let mut project = with_agent("");
     project.spec("", &["prompt: pass, assert: pass"]).run("-m acme").exits(0);

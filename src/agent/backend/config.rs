@@ -16,7 +16,7 @@ pub(super) fn config(path: &Path) -> Result<Value> {
         _ if text.trim().is_empty() => Ok(Value::Null),
         // These parsers quote the line at fault, which may hold a key.
         Some("toml") => toml::from_str(&text).map_err(|error: toml::de::Error| error.message().to_owned()),
-        Some("yaml") => serde_saphyr::from_str(&text).map_err(|_| "it is not valid YAML".to_owned()),
+        Some("yaml" | "yml") => serde_saphyr::from_str(&text).map_err(|_| "it is not valid YAML".to_owned()),
         _ => json5::from_str(&text).map_err(|error| error.to_string()),
     };
     parsed.cannot(format_args!("read {}", path.display()))

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use super::file_text;
 use super::profile::{LoginSources, Lookup, RelativePath, fill_in};
 use crate::agent::backend::config::{config, dotenv, pick};
 use crate::agent::backend::login::remove_refresh_tokens;
@@ -85,8 +86,12 @@ fn fill_in_from(login: &Login, text: &str) -> String {
 
 fn carry(login: &mut Login, RelativePath(path): &RelativePath, file: &Path) -> Result<()> {
     let contents = text::read(file)?;
-    match serde_json::from_str(&contents) {
-        Ok(fields @ Value::Object(_)) => login.carry(path, fields),
+    match config(file) {
+        Ok(mut fields @ Value::Object(_)) => {
+            login.secrets.learn_json(&fields);
+            remove_refresh_tokens(&mut fields);
+            login.credentials.push((path.clone(), file_text(path, &fields)?));
+        }
         _ => {
             login.secrets.scan(&contents, redact::Context::Credentials);
             login.credentials.push((path.clone(), contents));
