@@ -55,10 +55,22 @@ fn a_load_is_seen_however_the_agent_reports_it() {
         "update('tool_call_update', toolCallId='1', rawInput=dict(name='greeter')); call('1', name='Skill')",
         "call('1', title='Read greeter notes', kind='read')",
         "update('tool_call', toolCallId='1', name='skill', rawInput=dict(name='greeter'), status='failed')",
+        "call('1', name='list_skills', rawInput=dict(name='greeter'))",
+        "call('1', name='skill_manage', rawInput=dict(skill='greeter'))",
     ];
     let tasks = loads.map(|code| task(code, "activates: [greeter]"));
     let run = project.tasks(&tasks.each_ref().map(String::as_str)).run("-m acme").exits(0);
-    assert_eq!(run.each("activation_passed"), json!([true, true, true, true, false, false].map(|it| [it])));
+    assert_eq!(
+        run.each("activation_passed"),
+        json!([true, true, true, true, false, false, false, false].map(|it| [it]))
+    );
+
+    // Nothing is guessed once the profile names the tool.
+    let run = project.write(PROFILE, format!("{LEAST}tools: {{list_skills: skill}}")).run("-m acme").exits(0);
+    assert_eq!(
+        run.each("activation_passed"),
+        json!([false, false, true, false, false, false, true, false].map(|it| [it]))
+    );
 }
 
 #[test]

@@ -68,10 +68,10 @@ impl Calls {
         if let Some(kind) = self.profile.tools.get(name) {
             return *kind;
         }
-        // The protocol has no kind for the loading of a skill.
-        let is_for_skills = |name: &str| name.to_lowercase().split(['_', '-']).any(|word| word.starts_with("skill"));
-        let loads = fields["rawInput"]["skill"].is_string()
-            || [name, fields["toolCallId"].text()].into_iter().any(is_for_skills);
+        // The protocol has no kind for the loading of a skill, so that tool is guessed unless the profile names it.
+        let takes_a_skill = fields["rawInput"]["skill"].is_string() && !name.to_lowercase().contains("skill");
+        let loads = !self.profile.tools.values().any(|kind| *kind == ToolKind::Skill)
+            && (takes_a_skill || names_a_load(name) || names_a_load(fields["toolCallId"].text()));
         match fields["kind"].text() {
             "execute" => ToolKind::Shell,
             "edit" | "delete" | "move" => ToolKind::Edit,
@@ -111,6 +111,15 @@ impl Calls {
         }
         input
     }
+}
+
+/// Whether a tool's name, or an id that starts with it, is like `Skill` or `activate_skill-1`, and not like `list_skills`.
+fn names_a_load(name: &str) -> bool {
+    let name = name.to_lowercase();
+    let words = Vec::from_iter(name.split(['_', '-']).take_while(|word| word.chars().all(char::is_alphabetic)));
+    let is_a_noun = |word: &&str| ["skill", "skills"].contains(word);
+    let is_a_verb = |word: &&str| ["activate", "invoke", "load", "use", "view", ""].contains(word);
+    words.iter().any(is_a_noun) && words.iter().all(|word| is_a_noun(word) || is_a_verb(word))
 }
 
 /// Whether the agent marks `update` as coming from a subagent. The protocol has no way to say that.
