@@ -83,6 +83,21 @@ fn gemini_is_offered_no_subagent() {
     assert!(request.contains("activate_skill") && !request.contains("invoke_agent"));
 }
 
+#[test]
+#[ignore = "needs the tools that tests/run installs"]
+fn qwen_and_vibe_are_offered_no_subagent() {
+    let mut project = Project::real();
+    project.tasks(&["prompt: Hi, activates: []"]).script("").rehearse("-m qwen").exits(0);
+    let request = project.requests("agent").concat();
+    assert!(request.contains(r#""name":"skill""#) && !request.contains(r#""name":"agent""#));
+
+    let mut project = Project::real();
+    let script = "agent: [steps: [{tool: search_tool_functions, input: {query: spawn agents bash}}]]";
+    project.tasks(&["prompt: Hi, activates: []"]).script(script).rehearse("-m vibe").exits(0);
+    let request = project.requests("agent").concat();
+    assert!(request.contains("file_system.bash") && !request.contains("agents.spawn"));
+}
+
 /// A document as text and a picture as a picture, with no sign of the skill however the agent loads it.
 pub fn the_judge_sees_the_work_and_not_the_skill(backend: &str) {
     let mut project = Project::real();

@@ -31,7 +31,6 @@ tools:
   write_file: write
   edit: edit
   notebook_edit: edit
-  agent: note
   web_fetch: other
 errors:
   dead_server: MCP server\(s\) failed to start
@@ -47,8 +46,11 @@ setup:
         # Each of these makes requests of its own, whose tokens it does not report.
         ui: {enableFollowupSuggestions: false}
         memory: {enableManagedAutoMemory: false, enableManagedAutoDream: false, enableAutoSkill: false}
-        # Nobody is there to answer a question, or to wait for a scheduled prompt.
-        tools: {disabled: [ask_user_question, enter_plan_mode, exit_plan_mode, cron_create, cron_delete, cron_list, loop_wakeup]}
+        # Nobody is there to answer a question, or to wait for a scheduled prompt. Subagents work in the background,
+        # and their calls are not reported.
+        tools:
+          disabled: [agent, list_agents, send_message, ask_user_question, enter_plan_mode, exit_plan_mode, cron_create,
+            cron_delete, cron_list, loop_wakeup]
   model:
     args: ["--model=${MODEL}"]
   mcp:

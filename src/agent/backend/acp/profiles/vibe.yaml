@@ -39,6 +39,9 @@ setup:
         enable_update_checks: false
         enable_auto_update: false
         enable_connectors: false
+        # Nobody is there to wait for a scheduled prompt, or for a subagent that works in the background.
+        disabled_tools: [cron]
+        enable_subagents: false
         # A title is a request of its own, whose tokens it does not report.
         session_logging: {generate_titles: false}
       # It reads the rules only of a folder that the user trusts.
