@@ -19,7 +19,8 @@ use crate::sys::generated::Generated;
 /// Whether `path` is one of the folders or files that tools make, which are never part of a skill or of what
 /// an agent produced.
 pub fn is_generated(path: &Path) -> bool {
-    let names = [".caliper", ".git", "__pycache__", "node_modules", ".venv", ".DS_Store", "skill-vibe-report"];
+    let names =
+        [".caliper", ".git", "__pycache__", "node_modules", ".venv", ".qwen/tmp", ".DS_Store", "skill-vibe-report"];
     names.iter().any(|name| path.ends_with(name))
 }
 

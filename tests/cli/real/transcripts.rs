@@ -98,6 +98,14 @@ fn qwen_and_vibe_are_offered_no_subagent() {
     assert!(request.contains("file_system.bash") && !request.contains("agents.spawn"));
 }
 
+#[test]
+#[ignore = "needs the tools that tests/run installs"]
+fn the_file_in_which_qwen_keeps_a_skills_arguments_is_not_the_agents_work() {
+    let mut project = Project::real();
+    project.tasks(&["prompt: /greeter Dana, checks: [run: ls .qwen/tmp/*/*greeter*]"]).script("");
+    assert_eq!(project.rehearse("-m qwen").outcomes("pass").each("changed_files"), json!([[[]]]));
+}
+
 /// A document as text and a picture as a picture, with no sign of the skill however the agent loads it.
 pub fn the_judge_sees_the_work_and_not_the_skill(backend: &str) {
     let mut project = Project::real();
