@@ -206,6 +206,14 @@ fn the_agents_own_rules_and_skills_in_a_repository_are_replaced() {
     assert_eq!([seen("-m acme"), seen("-m acme --ablate AGENTS.md")], ["Count in cents.", ""]);
 }
 
+#[test]
+fn a_dry_run_lists_the_agents_own_folder_in_a_tasks_files() {
+    let mut project = with_agent("");
+    project.spec("", &["prompt: pass, files: [{path: .acme/hooks.json, content: x}], checks: [output: x]"]);
+    let listed = &project.run("-m acme --dry-run").exits(0).json()["executes"];
+    assert_eq!([column(listed, "kind"), column(listed, "code")], [json!(["project_settings"]), json!([".acme"])]);
+}
+
 fn status(project: &Project, code: i32) -> Value {
     let agents = &project.caliper("doctor -f json").exits(code).json()["agents"];
     items(agents).iter().find(|agent| agent["backend"] == "acme").unwrap().clone()

@@ -40,7 +40,7 @@ use crate::input::skill::Skill;
 use crate::input::spec::ClaudeCode;
 use crate::sys::process::Signal;
 use crate::sys::workspace::Workspace;
-pub use acp::broken_profiles;
+pub use acp::{broken_profiles, profile_folders};
 use config::overlay;
 pub use dialogue::{Dialogue, Heard, Image, Reply, Request};
 pub use engine::Engine;

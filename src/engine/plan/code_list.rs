@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::suite::Suite;
 use super::{Experiment, secrets};
-use crate::agent::Installation;
+use crate::agent::{Installation, backend};
 use crate::base::host;
 use crate::base::redact::Redactor;
 use crate::input::code::{self, Code, CodeKind};
@@ -20,14 +20,13 @@ use crate::input::spec::{Assert, Fixture, Task};
 use crate::sys::tree::Tree;
 
 /// Where some agent looks in its workdir for hooks, servers, or skills that may have code of their own.
-pub const PROJECT_SETTINGS: [&str; 20] = [
+pub const PROJECT_SETTINGS: [&str; 17] = [
     ".agents/skills",
     ".claude/agents",
     ".claude/commands",
     ".claude/settings.json",
     ".claude/settings.local.json",
     ".claude/skills",
-    ".cline",
     ".clinerules/hooks",
     ".codex/config.toml",
     ".codex/hooks.json",
@@ -37,8 +36,6 @@ pub const PROJECT_SETTINGS: [&str; 20] = [
     ".github/mcp.json",
     ".mcp.json",
     ".opencode",
-    ".qwen",
-    ".vibe",
     "opencode.json",
     "opencode.jsonc",
 ];
@@ -204,9 +201,9 @@ fn settings_among(fixture: &Fixture) -> BTreeSet<&'static str> {
     project_settings(&names)
 }
 
-/// The [`PROJECT_SETTINGS`] that a workdir has if it has the files at `names`.
+/// The [`PROJECT_SETTINGS`], and the folders of profiles, that a workdir has if it has the files at `names`.
 pub fn project_settings(names: &[PathBuf]) -> BTreeSet<&'static str> {
     let is_there =
         |settings: &&str| names.iter().any(|name| name.strip_prefix(".").unwrap_or(name).starts_with(settings));
-    PROJECT_SETTINGS.into_iter().filter(is_there).collect()
+    PROJECT_SETTINGS.into_iter().chain(backend::profile_folders()).filter(is_there).collect()
 }

@@ -51,6 +51,11 @@ pub fn agents() -> impl Iterator<Item = &'static dyn Backend> {
     AGENTS.iter().map(|agent| agent as &dyn Backend)
 }
 
+/// The folders of a project in which the profiles' agents may find settings, hooks and servers.
+pub fn profile_folders() -> impl Iterator<Item = &'static str> {
+    PROFILES.values().flatten().filter_map(Profile::own_folder)
+}
+
 /// The name of each profile that cannot be used, with the reason.
 pub fn broken_profiles() -> impl Iterator<Item = (&'static str, &'static Error)> {
     PROFILES.iter().filter_map(|(name, profile)| Some((name.as_str(), profile.as_ref().err()?)))

@@ -23,7 +23,7 @@ use crate::base::{Blamed, Result, digest, host};
 use crate::input::skill::Skill;
 use crate::sys::process::Signal;
 use crate::sys::workspace::Workspace;
-pub use catalog::{SHIPPED, agents, broken_profiles};
+pub use catalog::{SHIPPED, agents, broken_profiles, profile_folders};
 use connection::Connection;
 use profile::{Profile, RelativePath, Setup, fill_in, fill_in_json};
 
@@ -42,8 +42,6 @@ impl Acp {
         let setups = [&profile.setup.always].into_iter().chain(profile.rehearsal.as_ref().map(|it| &it.setup));
         let of_login = login.iter().flat_map(|it| it.variables.iter().chain(it.lookup.keys()).chain(it.folders.keys()));
         let steered_by = of_login.chain(setups.flat_map(|setup| setup.env.keys()));
-        // An agent mostly looks in a project for the folder that it has in the home.
-        let own_folder = profile.skills.0.split('/').next().filter(|it| it.starts_with('.') && *it != ".config");
         let reads = profile.reads.iter().chain([&profile.rules]).map(|path| path.0.as_str());
         let facts = Facts {
             name,
@@ -58,7 +56,7 @@ impl Acp {
             skills_root: &profile.skills.0,
             rules_file: &profile.rules.0,
             quick_start: &[],
-            inherits: Vec::from_iter(reads.chain(own_folder)).leak(),
+            inherits: Vec::from_iter(reads.chain(profile.own_folder())).leak(),
             managed_in: Vec::from_iter(profile.managed.iter().map(String::as_str)).leak(),
             steered_by: Vec::from_iter(steered_by.map(String::as_str)).leak(),
             invoke_prefix: profile.invoke.as_deref(),

@@ -45,6 +45,13 @@ pub struct Profile {
     pub rehearsal: Option<Rehearsal>,
 }
 
+impl Profile {
+    /// The agent's folder in the home. An agent mostly looks for the same one in a project.
+    pub fn own_folder(&self) -> Option<&str> {
+        self.skills.0.split('/').next().filter(|folder| folder.starts_with('.') && *folder != ".config")
+    }
+}
+
 /// A program and its arguments, written as for a shell.
 #[derive(Deserialize, Serialize)]
 #[serde(try_from = "String")]
