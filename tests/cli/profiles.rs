@@ -188,7 +188,10 @@ fn a_refresh_token_stays_behind_in_every_format() {
 fn an_edit_of_the_profile_is_another_engine() {
     let mut project = with_agent("");
     project.spec("", &["prompt: pass, assert: pass"]).run("-m acme").exits(0);
-    project.write(PROFILE, format!("# Ours.\n{LEAST}")).run("-m acme --reuse").says("reusing 1 attempt");
+    project
+        .write(PROFILE, format!("# Ours.\n{}", LEAST.replace(" --", "\u{a0}--")))
+        .run("-m acme --reuse")
+        .says("reusing 1 attempt");
     project.write(PROFILE, LEAST.replace("--acp", "--acp --fast")).run("-m acme --reuse").says("reusing 0 attempts");
     project.write(PROFILE, format!("{LEAST}tools: {{use: skill}}")).run("-m acme --reuse").says("reusing 0 attempts");
 }

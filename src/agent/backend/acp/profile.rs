@@ -68,8 +68,10 @@ impl TryFrom<String> for CommandLine {
             Some(rest) => host::home().join(rest).display().to_string(),
             None => word,
         };
-        let mut words =
-            shlex::split(&written).ok_or("`command` has a quote that is not closed")?.into_iter().map(expand);
+        let mut words = shlex::split(&written.replace('\u{a0}', " "))
+            .ok_or("`command` has a quote that is not closed")?
+            .into_iter()
+            .map(expand);
         let program = words.next().ok_or("`command` is empty")?;
         if program.contains('/') && !program.starts_with('/') {
             return Err("`command` must start with a program on PATH, or with a full path");
