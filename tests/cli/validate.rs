@@ -28,7 +28,6 @@ fn the_old_keys_name_their_replacements() {
         .says("skills: - ./greeter/SKILL.md")
         .says("pass --model")
         .says("pass --judge-model");
-    project.caliper("run t.eval.yaml --baseline").exits(2).says("--ablate NAME");
 }
 
 #[test]

@@ -67,7 +67,7 @@ impl FromStr for Engine {
 /// A gateway's models can have any name, so only what is plainly a program is ruled out.
 fn can_be_a_model(name: &str) -> bool {
     const OTHER_AGENTS: &str = "aider amp antigravity auggie continue crush cursor cursor-agent devin droid goose kilo \
-        kiro mistral-vibe openhands qwen-code roo trae warp windsurf zed gemini-cli codex-cli copilot-cli github-copilot";
+        kiro mistral-vibe openhands qwen-code roo trae warp windsurf zed codex-cli github-copilot";
     let is_path = name.starts_with(['.', '/', '~']) || [".sh", ".py", ".js"].iter().any(|end| name.ends_with(end));
     !name.is_empty() && !is_path && !OTHER_AGENTS.split_whitespace().any(|agent| name.eq_ignore_ascii_case(agent))
 }

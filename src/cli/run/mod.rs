@@ -46,8 +46,6 @@ pub struct Args {
     /// Leave out a skill, a plugin, the rules file, one section as 'NAME#Heading', or mcp:NAME; repeatable
     #[arg(long, value_name = "NAME")]
     ablate: Vec<String>,
-    #[arg(long, hide = true)]
-    baseline: bool,
     /// Also run without each section of the skill's body or the rules file in turn, and show which matter
     #[arg(long, help_heading = "Comparing")]
     each_section: bool,
@@ -77,11 +75,6 @@ pub struct Args {
 
 impl Args {
     fn options(&self, store: &Store, drafts: bool) -> Result<Options> {
-        if self.baseline {
-            return Err(Error::environment("--baseline is gone").hint(
-                "use --control, which also runs without the skill and compares, or --ablate NAME for that arm alone",
-            ));
-        }
         let mut shared = self.runs.options(&self.paths, store)?;
         shared.control |= drafts;
         shared.compares_engines = shared.engines.len() > 1;

@@ -1,4 +1,4 @@
-//! What a turn has spent. The protocol leaves open what a count covers, so none is used unless the profile says.
+//! What a turn has spent. The protocol leaves open what a count of tokens covers, so none is used unless the profile says.
 
 use serde_json::Value;
 
