@@ -5,7 +5,14 @@ on:
 permissions:
   contents: read
 jobs:
+  version:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v6
+      - name: Check that the tag is the version in Cargo.toml
+        run: test "$GITHUB_REF_NAME" = "v$(packaging/version)"
   test:
+    needs: version
     uses: ./.github/workflows/ci.yml
   build:
     needs: test
@@ -21,8 +28,6 @@ jobs:
       TARGET: ${{ matrix.target }}
     steps:
       - uses: actions/checkout@v6
-      - name: Check that the tag is the version in Cargo.toml
-        run: test "$GITHUB_REF_NAME" = "v$(packaging/version)"
       - run: rustup target add "$TARGET"
       - run: packaging/build "$TARGET"
       - uses: actions/upload-artifact@v7
@@ -55,7 +60,11 @@ jobs:
         run: |
           registry=$(npm config get registry)
           npm config set "${registry#https:}:_authToken" "$NODE_AUTH_TOKEN"
-          for package in ./caliper-rs-[a-z]*.tgz ./caliper-rs-[0-9]*.tgz; do npm publish "$package"; done
+          for package in ./caliper-rs-[a-z]*.tgz ./caliper-rs-[0-9]*.tgz; do
+            # If this job is run again, it passes over what it has already published.
+            name=$(basename "${package%-*}")
+            [ -n "$(npm view "$name@${GITHUB_REF_NAME#v}" version 2>/dev/null)" ] || npm publish "$package"
+          done
         env:
           NODE_AUTH_TOKEN: ${{ secrets.NPM_TOKEN }}
       - run: sha256sum caliper-*.tar.gz > SHA256SUMS

@@ -18,6 +18,6 @@ jobs:
           spec: skills
           changed: HEAD^
           against: HEAD^
-          args: --neighbours all --k 5 --max-cost 10
+          args: --neighbours all --max-cost 10
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}

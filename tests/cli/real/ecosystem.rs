@@ -145,7 +145,7 @@ fn a_stray_quote_in_the_actions_args_starts_no_run() {
 fn the_action_keys_its_cache_on_the_source() {
     let mut project = Project::bare();
     project.sh(&format!("cp -R '{}' .", repo(".github").display()));
-    project.write("Cargo.toml", "").write("Cargo.lock", "").write("src/main.rs", "");
+    project.write("src/main.rs", "").sh("touch Cargo.toml Cargo.lock build.rs pyproject.toml");
     project.env("RUNNER_OS", "Linux").env("RUNNER_ARCH", "X64").env("RUNNER_TEMP", "temp").env("REF", "main");
     project.env("GITHUB_OUTPUT", "outputs").env("GITHUB_PATH", "paths");
     let outputs = |project: &mut Project| {
