@@ -135,6 +135,16 @@ fn a_model_is_chosen_through_the_protocol_or_the_run_stops() {
     assert_eq!(project.run("-m 'acme:large ${KEY}'").each("output"), json!([["small --use=large ${KEY}"]]));
 }
 
+const REHEARSAL: &str = "rehearsal: {setup: {env: {URL: '${URL}'}}, calls: {run: [sh, {}]}}\n";
+
+#[test]
+fn a_look_at_the_listing_raises_no_doubt_about_the_users_model() {
+    let login = "login: {variables: [ACME_KEY, MODEL], model: MODEL}\nsetup: {model: {}}";
+    let mut project = with_agent(&format!("{REHEARSAL}{login}"));
+    project.env("ACME_KEY", KEY).env("MODEL", "m1").tasks(&["prompt: pass, assert: pass"]);
+    project.run("-m acme").exits(0).says("skill names only").never_says("was to use the model");
+}
+
 #[test]
 fn the_agent_may_do_anything_and_the_judge_nothing() {
     let mut project = with_agent("login: {variables: [JUDGE, ACME_KEY]}");

@@ -89,8 +89,10 @@ impl Seen {
 
 pub async fn inspect(services: &Services, agent: &Agent, installation: &Installation) -> Result<Visibility> {
     agent.check_rehearsable()?;
-    // How this turn goes says nothing of the attempts.
-    let agent = &Agent { breaker: Arc::default(), ..agent.clone() };
+    // How this turn goes, and which model answers it, says nothing of the attempts.
+    let mut agent = Agent { breaker: Arc::default(), ..agent.clone() };
+    agent.login.route.model = None;
+    let agent = &agent;
     let (backend, scripted_model) = (agent.engine.backend, ScriptedModel::open(None).await?);
     let installation = Installation { servers: crate::input::mcp::Servers::new(), ..installation.clone() };
     let mut workspace = services.workspaces.for_side_call(installation.sandbox.clone())?;
