@@ -138,6 +138,13 @@ fn a_model_is_chosen_through_the_protocol_or_the_run_stops() {
 const REHEARSAL: &str = "rehearsal: {setup: {env: {URL: '${URL}'}}, calls: {run: [sh, {}]}}\n";
 
 #[test]
+fn a_rehearsal_needs_no_choice_of_model() {
+    let mut project = with_agent(REHEARSAL);
+    project.tasks(&["prompt: Hi, checks: [output: Rehearsed]"]).run("-m acme --rehearse").exits(0).outcomes("pass");
+    project.caliper("doctor greeter -m acme").exits(0).prints("only the names").never_says("do not fit");
+}
+
+#[test]
 fn a_look_at_the_listing_raises_no_doubt_about_the_users_model() {
     let login = "login: {variables: [ACME_KEY, MODEL], model: MODEL}\nsetup: {model: {}}";
     let mut project = with_agent(&format!("{REHEARSAL}{login}"));

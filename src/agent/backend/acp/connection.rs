@@ -32,6 +32,8 @@ pub struct Connection {
     args: Vec<String>,
     workdir: String,
     is_grader: bool,
+    /// The scripted model answers to any name, so it does not matter whether the agent can switch to it.
+    is_scripted: bool,
     servers: Vec<Value>,
     /// The skills that a user can invoke by name.
     invocable: Vec<String>,
@@ -72,6 +74,7 @@ impl Connection {
             args,
             workdir,
             is_grader: launch.role.is_grader(),
+            is_scripted: launch.login.is_scripted,
             servers: launch.servers.iter().map(server_entry).collect(),
             invocable: invocable.map(|skill| skill.name().to_string()).collect(),
             model: launch.login.model.clone(),
@@ -137,6 +140,7 @@ impl Connection {
                 let params = json!({ "sessionId": self.session, "configId": option["id"], "value": wanted });
                 Ok(Some(self.request(Method::SetModel, params)))
             }
+            _ if self.is_scripted => Ok(self.send_prompt()),
             (Some(wanted), Some(_)) => Err(Fault::new(Cause::UnknownModel, format!("it did not switch to {wanted}"))),
             (Some(_), None) => misconfigured("it offers no choice of model; give its profile a `setup.model`"),
         }
@@ -174,7 +178,7 @@ impl Connection {
     }
 
     fn answered(&mut self, method: Method, answer: &Value, reply: &mut Reply) -> Heard {
-        if !answer["error"].is_null() {
+        if !answer["error"].is_null() && !(method == Method::SetModel && self.is_scripted) {
             let fault = self.fault_of(method, &answer["error"]);
             if method != Method::Prompt {
                 return reply.abort(fault);
