@@ -158,6 +158,9 @@ pub fn how_much_fits(agent: &str, skills: &[Seen]) -> Option<String> {
     let listed = || skills.iter().filter(|seen| seen.listed);
     let shown: usize = listed().map(|seen| seen.shown_characters).sum();
     let whole: usize = listed().map(|seen| seen.description_characters).sum();
+    if absent > 0 && shown == 0 {
+        return Some(format!("{agent} shows this model only the names of the skills"));
+    }
     (absent + cut > 0).then(|| {
         format!(
             "{} of {} descriptions do not fit ({absent} absent, {cut} cut): {agent} shows this model {shown} of their \

@@ -167,7 +167,10 @@ fn of_conditions(runs: &[&Run]) -> Vec<Warning> {
     // A lone skill's doubt is given where it explains a miss.
     if let Some(hidden @ 2..) = runs.iter().map(|run| run.meta.setup.listing_doubts.len()).max() {
         let text = format!("the model may not see the whole description of {hidden} skills");
-        warnings.push(Warning { text, remedy: "Shorten the descriptions, or install fewer skills together." });
+        warnings.push(Warning {
+            text,
+            remedy: "If `caliper doctor` says that they do not fit, shorten them or install fewer skills together.",
+        });
     }
     warnings
 }
