@@ -118,8 +118,15 @@ pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
 pub fn convert<T: DeserializeOwned>(source: &Arc<Source>) -> Result<T> {
     serde_saphyr::from_str_with_options(&source.text, options()).map_err(|error| {
         let error = syntax_error(source, &error);
+        let what = match error.value.as_str() {
+            "expected string scalar" => "expected a text",
+            "expected sequence start" => "expected a list, such as [a, b]",
+            "expected mapping start" => "expected keys with values, such as {key: value}",
+            "invalid u64" | "invalid u32" | "invalid usize" => "expected a whole number",
+            other => other,
+        };
         let cause = likely_cause(&source.text).map(|advice| format!("; {advice}")).unwrap_or_default();
-        Error::input(format!("{}:{}: {}{cause}", source.path.display(), error.place.line(), error.value))
+        Error::input(format!("{}:{}: {what}{cause}", source.path.display(), error.place.line()))
     })
 }
 

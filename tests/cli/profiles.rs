@@ -263,6 +263,12 @@ fn a_faulty_profile_is_named_with_its_line_and_stops_no_other_agent() {
         (LEAST.replace(".acme/", "../"), "must be a relative path"),
         (LEAST.replace("ACME.md", "/etc/passwd"), "must be a relative path"),
         (LEAST.replace("acme --acp", "./acme"), "a full path"),
+        (LEAST.replace("acme --acp", "A=1 acme"), "cannot set a variable"),
+        (LEAST.replace("acme --acp", "[acme]"), "acme.yaml:1: expected a text"),
+        (format!("{LEAST}reads: a"), "acme.yaml:4: expected a list"),
+        (format!("{LEAST}tokens: true"), "acme.yaml:4: expected keys with values"),
+        (format!("{LEAST}request_tokens: many"), "acme.yaml:4: expected a whole number"),
+        (format!("{LEAST}tools: {{shell: bash}}"), "`bash` is not a kind of tool"),
         (LEAST.replace("rules: ACME.md", ""), "missing field `rules`"),
     ] {
         project.write(PROFILE, profile).run("-m acme").exits(2).says(complaint);

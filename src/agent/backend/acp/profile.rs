@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use indexmap::IndexMap;
-use serde::{Deserialize, Serialize};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use crate::agent::backend::config::overlay;
@@ -31,7 +32,7 @@ pub struct Profile {
     #[serde(default)]
     pub cost: bool,
     pub request_tokens: Option<u64>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "tool_kinds")]
     pub tools: IndexMap<String, ToolKind>,
     #[serde(default)]
     pub marks_failed_commands: bool,
@@ -50,6 +51,20 @@ impl Profile {
     pub fn own_folder(&self) -> Option<&str> {
         self.skills.0.split('/').next().filter(|folder| folder.starts_with('.') && *folder != ".config")
     }
+}
+
+/// In a saved transcript an unknown kind is read as `other`, but in a profile it is a mistake.
+fn tool_kinds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<IndexMap<String, ToolKind>, D::Error> {
+    let mut kinds = IndexMap::new();
+    for (tool, written) in IndexMap::<String, String>::deserialize(deserializer)? {
+        let kind = serde_plain::from_str(&written).unwrap_or_default();
+        if kind == ToolKind::Other && written != "other" {
+            let known = "shell, read, write, edit, skill, note and other";
+            return Err(D::Error::custom(format!("`{written}` is not a kind of tool; the kinds are {known}")));
+        }
+        kinds.insert(tool, kind);
+    }
+    Ok(kinds)
 }
 
 /// A program and its arguments, written as for a shell.
@@ -73,7 +88,9 @@ impl TryFrom<String> for CommandLine {
             .into_iter()
             .map(expand);
         let program = words.next().ok_or("`command` is empty")?;
-        if program.contains('/') && !program.starts_with('/') {
+        if program.contains('=') && !program.starts_with('/') {
+            return Err("`command` cannot set a variable; put it under `setup.always.env`");
+        } else if program.contains('/') && !program.starts_with('/') {
             return Err("`command` must start with a program on PATH, or with a full path");
         }
         Ok(Self { program, args: words.collect() })
