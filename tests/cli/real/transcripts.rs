@@ -106,6 +106,18 @@ fn the_file_in_which_qwen_keeps_a_skills_arguments_is_not_the_agents_work() {
     assert_eq!(project.rehearse("-m qwen").outcomes("pass").each("changed_files"), json!([[[]]]));
 }
 
+#[test]
+#[ignore = "needs the tools that tests/run installs"]
+fn on_vibe_an_invocation_is_no_call_and_on_cline_a_scripted_write_is_one() {
+    let mut project = Project::real();
+    project.tasks(&["prompt: /greeter Dana, activates: [greeter], checks: [max_tool_calls: 0]"]).script("");
+    assert_eq!(project.rehearse("-m vibe").outcomes("pass").each("activation_passed"), json!([[true]]));
+
+    let mut project = Project::real();
+    project.tasks(&["prompt: Hi, checks: [tool: write, {file: a/b, matches: x}]"]);
+    project.script("agent: [steps: [{write: a/b, text: x}]]").rehearse("-m cline").outcomes("pass");
+}
+
 /// A document as text and a picture as a picture, with no sign of the skill however the agent loads it.
 pub fn the_judge_sees_the_work_and_not_the_skill(backend: &str) {
     let mut project = Project::real();

@@ -36,6 +36,10 @@ impl Calls {
     /// Takes one part of a call, and tells whether the call has just succeeded.
     pub fn merge(&mut self, part: &Value, steps: &mut Vec<Step>) -> bool {
         let id = part["toolCallId"].text();
+        // Vibe reports the user's `/NAME` as a call, which the model did not make.
+        if id.contains(":invoked-skill:") {
+            return false;
+        }
         let earlier = match self.known.insert(id.to_owned(), None) {
             // Some models give every call the same id.
             Some(None) if part["sessionUpdate"] != "tool_call" => return false,

@@ -53,3 +53,4 @@ rehearsal:
     run: [run_commands, {commands: ["${COMMAND}"]}]
     load: [skills, {skill: "${SKILL}"}]
     read: [read_files, {files: [{path: "${FILE}"}]}]
+    write: [editor, {path: "${FILE}", new_text: "${TEXT}"}]
