@@ -178,7 +178,8 @@ impl Connection {
     }
 
     fn answered(&mut self, method: Method, answer: &Value, reply: &mut Reply) -> Heard {
-        if !answer["error"].is_null() && !(method == Method::SetModel && self.is_scripted) {
+        let may_fail = method == Method::SetModel && self.is_scripted;
+        if !answer["error"].is_null() && !may_fail {
             let fault = self.fault_of(method, &answer["error"]);
             if method != Method::Prompt {
                 return reply.abort(fault);
@@ -208,8 +209,9 @@ impl Connection {
                 }
             }
             "tool_call" | "tool_call_update" => {
+                let has_succeeded = self.calls.merge(update, &mut reply.steps);
                 // Not every agent can be started without its tools, or asks before it uses one.
-                if self.calls.merge(update, &mut reply.steps) && self.is_grader {
+                if has_succeeded && self.is_grader {
                     return reply.abort(Fault::new(Cause::Broken, "it used a tool, and a judge may use none"));
                 }
             }
