@@ -1,9 +1,10 @@
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::ending::Reporter;
 use super::output::{self, Style};
 use super::{Status, flags, target};
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, text};
 use crate::report::progress::Progress;
 use crate::results::store::{self, Recorder, Saved, Store, experiment};
 use crate::sys::generated::Generated;
@@ -43,6 +44,8 @@ impl Args {
         }
         let inputs = parts.iter().flat_map(|(file, run)| target::inputs_of(run, file.as_ref()));
         target::check(Some(&self.output), Generated::Results, inputs.chain(self.files.clone()))?;
+        let unfinished = parts.iter().filter(|(_, run)| run.meta.completion.interrupted);
+        let unfinished = BTreeSet::from_iter(unfinished.map(|(file, _)| file.clone()));
         let mut runs = if is_experiment { merge::merge_arms(parts)? } else { vec![merge::merge(parts)?] };
         for run in &mut runs {
             run.meta.scope.margin = margin.or(run.meta.scope.margin);
@@ -52,7 +55,8 @@ impl Args {
             gate.unanswerable(&runs).filter(|_| is_experiment && !runs.is_empty()).map(Error::environment),
         );
         if runs.iter().any(|run| run.meta.completion.interrupted) {
-            errors.push(Error::environment("a shard was interrupted").hint("finish it with --resume, and merge again"));
+            let why = format!("a shard was interrupted: {}", text::list(unfinished));
+            errors.push(Error::environment(why).hint("finish it with --resume, and merge again"));
         }
         let has_two_engines = runs.windows(2).any(|it| it[0].meta.requested_engine() != it[1].meta.requested_engine());
         gate.is_of_engines = has_two_engines && runs.iter().all(|run| run.meta.is_base());

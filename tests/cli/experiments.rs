@@ -169,6 +169,16 @@ fn a_gate_holds_for_each_skill_and_never_for_a_control() {
 }
 
 #[test]
+fn a_shard_advises_a_merge_and_no_flag_that_it_would_refuse() {
+    let project = Project::collection(&["a"]);
+    project
+        .caliper("run skills --control -k 2 --shard 1/2")
+        .exits(0)
+        .prints("merge the shards")
+        .never_says("--until-sure");
+}
+
+#[test]
 fn shards_split_the_whole_command_and_merge_elsewhere() {
     let project = Project::collection(&["a", "b", "c", "d"]);
     for shard in [1, 2] {

@@ -184,6 +184,8 @@ fn shards_merge_into_one_ordinary_run() {
 
     project.caliper("merge 1.json 2.json -o x.json").exits(1).says("missing: 3/3");
     project.caliper("merge 1.json 1.json 2.json 3.json -o x.json").exits(1).says("1/3 is repeated");
+    project.run("--k 4 --shard 2/3 --max-tokens 1 --output cut.json").exits(2);
+    project.caliper("merge 1.json cut.json 3.json -o x.json").exits(2).says("a shard was interrupted: cut.json");
     project.skill("greeter", "Edited.").run("--k 4 --shard 3/3 --output 3.json").exits(0);
     project.caliper("merge 1.json 2.json 3.json -o x.json").exits(1).says("the skill `greeter` changed");
     project.run("--shard 4/3").exits(2);

@@ -178,6 +178,7 @@ fn advice(comparison: &Comparison) -> Option<String> {
     let is_of_engines = a.is_base() && b.is_base() && a.requested_engine() != b.requested_engine();
     let is_one_command = a.command.is_some() && a.command == b.command && (a.is_base() != b.is_base() || is_of_engines);
     Some(match k {
+        _ if b.scope.shard.is_some() => "For the whole answer, merge the shards.".to_owned(),
         // `decay` takes neither `--margin` nor `--until-sure` between engines.
         _ if is_one_command && is_of_engines && comparison.b.decay.is_some() => {
             "To be surer, run it with a larger --k.".to_owned()

@@ -80,7 +80,7 @@ pub fn unlike_judges(runs: &[Run]) -> Option<String> {
     let judges: BTreeSet<_> = runs.iter().filter_map(|run| run.meta.judge.backend.as_ref()).collect();
     (judges.len() > 1).then(|| {
         format!(
-            "each agent is its own judge ({}), which may sway their scores; --judge-model gives all the same",
+            "each agent is its own judge ({}), which may sway their scores; choose one judge for all with --judge-model",
             text::list(judges)
         )
     })
