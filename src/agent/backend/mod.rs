@@ -52,7 +52,7 @@ pub use places::{SkillPlaces, SkillRoot};
 pub use question::{Cli, CliQuestion, ManagedPolicy};
 
 /// The backends that use their CLI's own interface. The first is the default.
-static NATIVE: [&dyn Backend; 7] =
+pub static NATIVE: [&dyn Backend; 7] =
     [&claude::Claude, &codex::Codex, &pi::Pi, &hermes::Hermes, &opencode::OpenCode, &gemini::Gemini, &copilot::Copilot];
 
 /// The native backends, and then the agents that a profile describes.

@@ -321,7 +321,7 @@ mod tests {
     fn a_load_is_seen_in_the_stream_of_every_cli() {
         let greeter =
             Loadable::all([("greeter", "Open with the word Ahoy, then the person's name, and nothing else.".into())]);
-        for backend in backend::all() {
+        for backend in backend::NATIVE {
             let name = backend.facts().name;
             let steps = replay(backend, &stream(name), 0).steps;
             assert_eq!(Vec::from_iter(observe(&steps, &greeter).loaded), ["greeter"], "{name}");
