@@ -50,7 +50,8 @@ fn uv_installs_the_wheel() {
 #[ignore = "run it through tests/check-packages"]
 fn pipx_installs_the_wheel() {
     let project = machine();
-    project.sh("pipx install --backend pip caliper-rs");
+    // With its other backend, pipx would first fetch a new pip.
+    project.sh("pipx install --backend uv caliper-rs");
     follow_the_tutorial(project);
 }
 
@@ -60,7 +61,7 @@ const NPM_PACKAGES: &str = "~/packages/caliper-rs-[0-9]*.tgz ~/packages/caliper-
 #[ignore = "run it through tests/check-packages"]
 fn npx_runs_the_package() {
     let mut project = machine();
-    project.sh(&format!("npm install --prefix ~ {NPM_PACKAGES}"));
+    project.sh(&format!("npm install --prefix .. {NPM_PACKAGES}"));
     project.executable("../home/.local/bin/caliper", "exec npx caliper-rs \"$@\"");
     follow_the_tutorial(project);
 }
