@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::provider::{error, shell};
-use crate::harness::{Project, items};
+use crate::harness::{Project, items, repo};
 
 pub fn the_judge_reads_an_answer_as_it_was_written(backend: &str) {
     let mut project = Project::real();
@@ -116,6 +116,22 @@ fn on_vibe_an_invocation_is_no_call_and_on_cline_a_scripted_write_is_one() {
     let mut project = Project::real();
     project.tasks(&["prompt: Hi, checks: [tool: write, {file: a/b, matches: x}]"]);
     project.script("agent: [steps: [{write: a/b, text: x}]]").rehearse("-m cline").outcomes("pass");
+}
+
+#[test]
+#[ignore = "needs the tools that tests/run installs"]
+fn qwen_waits_for_a_server_that_is_slow_to_start() {
+    let mut project = Project::real();
+    let python = repo("target/tools/bin/mcp").canonicalize().unwrap().with_file_name("python");
+    let args = json!([
+        "-c",
+        "import runpy, sys, time; time.sleep(6); runpy.run_path(sys.argv.pop(1), run_name='__main__')",
+        repo("tests/fixtures/notes_server.py"),
+        "stdio"
+    ]);
+    let servers = json!({ "notes": { "command": python, "args": args, "env": { "TOKEN": "x" } } });
+    project.spec(&format!("mcp: {servers}"), &["prompt: Hi, checks: [tool: notes/get-note]"]);
+    project.script("agent: [steps: [{mcp: notes/get-note, input: {topic: a}}]]").rehearse("-m qwen").outcomes("pass");
 }
 
 /// A document as text and a picture as a picture, with no sign of the skill however the agent loads it.

@@ -54,6 +54,8 @@ setup:
   model:
     args: ["--model=${MODEL}"]
   mcp:
+    # By default it asks its model without waiting for a server that is slow to start.
+    env: {QWEN_CODE_LEGACY_MCP_BLOCKING: "1"}
     # Otherwise the model has to search for a server's tools, and their calls are reported as those of `tool_call`.
     files:
       .qwen/settings.json: {tools: {toolSearch: {enabled: false}}}
