@@ -18,7 +18,7 @@ use crate::results::store::{self, RunHistory, Store, StoredRun, Summary};
 
 /// The runs of a spec that can be read, newest first.
 pub(super) fn earlier_runs(store: &Store, meta: &Meta) -> Vec<(StoredRun, Summary)> {
-    let runs = store.runs_of(&RunHistory { series: meta.series(), spec_path: meta.spec_path.clone() });
+    let runs = store.runs_of(&RunHistory::of(meta));
     runs.into_iter().rev().filter_map(|(entry, summary)| Some((entry, summary.ok()?))).collect()
 }
 
@@ -32,7 +32,7 @@ fn resumable_runs(store: &Store, meta: &Meta) -> Vec<(StoredRun, Summary)> {
 /// Refuses to pass over a damaged run that is newer than `resumed`, or any if there is no run to resume. It may be
 /// this arm's, whose attempts would then be paid for again.
 fn check_for_damage(store: &Store, meta: &Meta, resumed: Option<&StoredRun>) -> Result<()> {
-    let runs = store.runs_of(&RunHistory { series: meta.series(), spec_path: meta.spec_path.clone() });
+    let runs = store.runs_of(&RunHistory::of(meta));
     for (entry, summary) in runs.into_iter().rev() {
         match summary {
             Ok(_) if resumed.is_some_and(|resumed| resumed.id == entry.id) => break,

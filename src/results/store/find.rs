@@ -8,7 +8,7 @@ use super::{Store, Summary, journal};
 use crate::base::{Error, Result, host, text};
 use crate::input::spec::cases::Cases;
 use crate::input::spec::{self, import};
-use crate::results::record::ArmKind;
+use crate::results::record::{ArmKind, Meta};
 
 /// A run in the store, not yet read.
 #[derive(Clone, Debug)]
@@ -23,8 +23,15 @@ pub struct StoredRun {
 #[derive(Clone, Debug)]
 pub struct RunHistory {
     pub series: String,
-    /// As [`crate::results::record::Meta::spec_path`]. `None` for every spec of that name.
+    /// As [`Meta::spec_path`]. `None` for every spec of that name.
     pub spec_path: Option<PathBuf>,
+}
+
+impl RunHistory {
+    /// The history that a run belongs to.
+    pub fn of(meta: &Meta) -> Self {
+        Self { series: meta.series(), spec_path: meta.spec_path.clone() }
+    }
 }
 
 impl StoredRun {
