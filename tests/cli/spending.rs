@@ -149,6 +149,23 @@ fn a_dry_run_estimates_and_spends_nothing() {
 }
 
 #[test]
+fn a_run_starts_without_reading_a_large_earlier_one() {
+    let mut project = Project::new();
+    let id = project.tasks(&[PASSES]).run("").json()["run"]["id"].as_str().unwrap().to_owned();
+    let file = format!(".caliper/results/t/{id}.json");
+    let padded = project.read(&file) + &" ".repeat(9 << 20);
+    project.write(&file, padded);
+    // A run gets into the index when it is first read.
+    let is_indexed = || project.sh("cat .caliper/index/* || true").contains(&format!("\"{id}\""));
+    project.run("").exits(0);
+    assert!(!is_indexed());
+    project.caliper("list t").exits(0);
+    project.run("").exits(0);
+    project.run("").exits(0);
+    assert!(is_indexed());
+}
+
+#[test]
 fn judging_does_not_hold_an_agents_slot() {
     let tasks = ["prompt: say good, expect: 'do: await second'", "prompt: touch $STATE/second, activates: []"];
     Project::new().tasks(&tasks).run("--workers 1").exits(0).outcomes("pass | not_checked");

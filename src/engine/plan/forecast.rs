@@ -7,11 +7,11 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 pub use super::rough::RoughEstimate;
-use super::{Arm, Experiment, Plan, resume};
+use super::{Arm, Experiment, Plan};
 use crate::base::limits::MIB;
 use crate::results::analysis::stats;
 use crate::results::record::{Attempt, Run};
-use crate::results::store::{self, Store};
+use crate::results::store::{self, RunHistory, Store};
 
 const RUNS_CONSULTED: usize = 3;
 /// A run that is about to start does not wait for a larger file to be read.
@@ -148,10 +148,9 @@ impl Forecast {
 
 /// The latest runs of the same spec and engine as `run`, with conversations as large, which an estimate goes by.
 fn earlier_runs(run: &Run, store: &Store, largest: u64) -> Vec<Run> {
-    let same_engine = resume::earlier_runs(store, &run.meta).into_iter().filter(|(_, it)| it.has_engine_of(&run.meta));
-    let paths = same_engine.take(RUNS_CONSULTED).map(|(entry, _)| entry.path);
-    let small = paths.filter(|path| path.metadata().is_ok_and(|file| file.len() <= largest));
-    let loaded = small.filter_map(|path| store::load(&path).ok());
+    let newest_first = store.runs_up_to(&RunHistory::of(&run.meta), largest).into_iter().rev();
+    let same_engine = newest_first.filter(|(_, summary)| summary.as_ref().is_ok_and(|it| it.has_engine_of(&run.meta)));
+    let loaded = same_engine.take(RUNS_CONSULTED).filter_map(|(entry, _)| store::load(&entry.path).ok());
     let size = |run: &Run| run.decay.as_ref().map(|decay| (decay.script.turns, decay.script.fill));
     loaded.filter(|earlier| size(earlier) == size(run)).collect()
 }

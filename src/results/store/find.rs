@@ -110,11 +110,16 @@ impl Store {
     /// The runs of a history, oldest first. One that does not name its spec, or whose spec has since
     /// been moved, may be of any spec of that name.
     pub fn runs_of(&self, history: &RunHistory) -> Vec<(StoredRun, Result<Summary>)> {
+        self.runs_up_to(history, u64::MAX)
+    }
+
+    /// As [`Self::runs_of`], without the runs whose files have more than `largest` bytes. Those are not read.
+    pub fn runs_up_to(&self, history: &RunHistory, largest: u64) -> Vec<(StoredRun, Result<Summary>)> {
         let is_of_another = |summary: &Summary| {
             let paths = summary.spec_path.as_ref().zip(history.spec_path.as_ref());
             paths.is_some_and(|(its, wanted)| its != wanted && self.root.join(its).exists())
         };
-        let mut runs = self.summaries(&history.series);
+        let mut runs = self.summaries_up_to(&history.series, largest);
         runs.retain(|(_, summary)| !summary.as_ref().is_ok_and(is_of_another));
         runs
     }

@@ -160,12 +160,21 @@ fn age((entry, summary): &(StoredRun, Result<Summary>)) -> (Option<Start>, Times
 impl Store {
     /// The runs of a series, oldest first. A damaged file gives an error in its place.
     pub fn summaries(&self, series: &str) -> Vec<(StoredRun, Result<Summary>)> {
+        self.summaries_up_to(series, u64::MAX)
+    }
+
+    pub(super) fn summaries_up_to(&self, series: &str, largest: u64) -> Vec<(StoredRun, Result<Summary>)> {
         let index = self.root.join(format!(".caliper/index/{series}.{LAYOUT}"));
         let cached = fs::read(&index).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
         let mut cached: HashMap<String, (Stamp, Summary)> = cached.unwrap_or_default();
         let mut fresh = HashMap::new();
         let mut is_outdated = false;
-        let summarize = |entry: StoredRun| {
+        let mut summaries = Vec::new();
+        for entry in self.entries(series) {
+            if entry.path.metadata().is_ok_and(|file| file.len() > largest) {
+                fresh.extend(cached.remove_entry(&entry.id));
+                continue;
+            }
             let stamp = host::stamp(&entry.path);
             let known = cached.remove(&entry.id).filter(|(then, _)| *then == stamp).map(|(_, summary)| summary);
             let is_new = known.is_none();
@@ -174,9 +183,8 @@ impl Store {
                 is_outdated |= is_new;
                 fresh.insert(entry.id.clone(), (stamp, summary.clone()));
             }
-            (entry, summary)
-        };
-        let mut summaries: Vec<_> = self.entries(series).into_iter().map(summarize).collect();
+            summaries.push((entry, summary));
+        }
         summaries.sort_by_cached_key(age);
         if is_outdated || !cached.is_empty() {
             // In a read-only store, `list` is merely slower.
