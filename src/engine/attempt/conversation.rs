@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use tokio::task::block_in_place;
+use tokio::task::spawn_blocking;
 
 use super::{Execution, Site};
 use crate::agent::backend::{Cause, Fault, Reply};
@@ -97,9 +97,12 @@ impl<'a> FirstTurn<'_, 'a> {
     async fn open(&mut self, site: &mut Site<'a>, permit: &Permit) -> Result<Opened> {
         let Execution { services, arm, plan, .. } = *self.execution;
         self.execution.install_rules(&site.workspace).cannot("install the rules file")?;
-        let before = match plan.record.needs_only_loads() || plan.record.has_checkpoints {
-            true => WorkdirState::of(&site.workspace.work),
-            false => block_in_place(|| WorkdirState::with_texts(&site.workspace.work, plan.loaded.template())),
+        let before = if plan.record.needs_only_loads() || plan.record.has_checkpoints {
+            WorkdirState::of(&site.workspace.work)
+        } else {
+            let (workdir, template) = (site.workspace.work.clone(), plan.loaded.template().cloned());
+            let state = spawn_blocking(move || WorkdirState::with_texts(&workdir, template.as_ref()));
+            state.await.cannot("read the workdir")?
         };
         let installation = plan.extras.added_to(&arm.installation);
         let session =
