@@ -1,13 +1,10 @@
 """What a very large collection and very long transcripts take, in memory and on disk."""
 
-import time
 from collections.abc import Iterator
-from contextlib import suppress
-from pathlib import Path
 
 from collection import FILE_BYTES, instant_agent, skill_names, write_collection
 from load import MIB, metered
-from rig import OURS, Project, Row, scratch_project, stat
+from rig import OURS, Project, Row, peak_size, scratch_project
 
 SKILLS = 500
 LONG_ATTEMPTS, LONG_CALLS, RESULT_BYTES = 2, 1_000, 50_000
@@ -19,15 +16,8 @@ def store_size(project: Project) -> int:
 
 def html_report(project: Project, name: str) -> tuple[int, int]:
     """The size of the page, and the peak of caliper's memory as it makes that."""
-    peaks = []
-
-    def watch(tool: int) -> None:
-        while stat(tool)[0] != "Z":
-            with suppress(IndexError):  # It is ending.
-                peaks.append(int(Path(f"/proc/{tool}/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024)
-            time.sleep(0.005)
-
-    project.wall(OURS, f"report {name} --format html --output page.html", watch)
+    peaks: list[int] = []
+    project.wall(OURS, f"report {name} --format html --output page.html", lambda tool: peaks.append(peak_size(tool)))
     return (project.folder / "page.html").stat().st_size, max(peaks)
 
 

@@ -1,7 +1,6 @@
 """`usage` on gigabytes of logs. A real CLI writes one conversation, which is then copied under other ids and dates."""
 
 import json
-import os
 import shutil
 import sqlite3
 import subprocess
@@ -14,7 +13,7 @@ from datetime import date, timedelta
 from pathlib import Path
 
 from load import MIB
-from rig import OURS, REPO, Project, Row, scratch_project
+from rig import OURS, REPO, Project, Row, peak_size, scratch_project
 
 FULL_BYTES, ROUNDS = 2048 * MIB, 3
 COMMANDS = 4
@@ -111,7 +110,8 @@ def survey(project: Project, conversations: int) -> tuple[float, int]:
         with (project.root / "usage.json").open("w+") as output:
             started = time.perf_counter()
             child = subprocess.Popen([OURS, "usage", "--format", "json"], cwd=project.folder, env=project.env, stdout=output)
-            sizes.append(os.wait4(child.pid, 0)[2].ru_maxrss * 1024)
+            sizes.append(peak_size(child.pid))
+            child.wait()
             walls.append(time.perf_counter() - started)
             output.seek(0)
             found = json.load(output)

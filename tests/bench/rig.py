@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -114,6 +114,16 @@ def stat(pid: int) -> list[str]:
 def own_cpu(pid: int) -> float:
     """The seconds of user and system time that a process has taken, without its children."""
     return sum(map(int, stat(pid)[11:13])) / os.sysconf("SC_CLK_TCK")
+
+
+def peak_size(pid: int) -> int:
+    """Waits for a process to end, and gives its peak resident size. `ru_maxrss` would count its parent's peak too."""
+    peak = 0
+    while stat(pid)[0] != "Z":
+        with suppress(IndexError):  # It is ending.
+            peak = int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024
+        time.sleep(0.005)
+    return peak
 
 
 def own_processes(tool: int) -> list[int]:
