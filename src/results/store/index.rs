@@ -171,11 +171,11 @@ impl Store {
         let mut is_outdated = false;
         let mut summaries = Vec::new();
         for entry in self.entries(series) {
-            if entry.path.metadata().is_ok_and(|file| file.len() > largest) {
+            let stamp @ (bytes, ..) = host::stamp(&entry.path);
+            if bytes > largest {
                 fresh.extend(cached.remove_entry(&entry.id));
                 continue;
             }
-            let stamp = host::stamp(&entry.path);
             let known = cached.remove(&entry.id).filter(|(then, _)| *then == stamp).map(|(_, summary)| summary);
             let is_new = known.is_none();
             let summary = known.map_or_else(|| super::load(&entry.path).map(|run| Summary::of(&run)), Ok);
