@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde_json::{Value, json};
 
 use super::PROFILED;
-use super::provider::{Provider, error};
+use super::provider::{Provider, error, shell};
 use crate::harness::{KEY, Project};
 
 const TASK: &str = "prompt: Hi, checks: [output: ok]";
@@ -370,4 +370,32 @@ fn gemini_uses_the_key_that_its_sign_in_stored_and_default_credentials_for_verte
     let token = json!({ "access_token": "vertex-token", "expires_in": 3600 });
     provider.reply(json!([{ "when": "gcloud-refresh", "times": 9, "status": 200, "json": token }]));
     asks_with(&mut project, "gemini:gemini-2.5-pro", &provider, &["aiplatform.googleapis.com", "Bearer vertex-token"]);
+}
+
+#[test]
+#[ignore = "needs the tools that tests/run installs"]
+fn the_key_of_a_provider_that_qwen_or_cline_does_not_use_is_redacted() {
+    let other = "the-other-providers-4711";
+    for (backend, own, copy, pointer, entry) in [
+        ("qwen", "own/settings.json", ".qwen/settings.json", "", json!({ "env": { "OTHER_API_KEY": other } })),
+        (
+            "cline",
+            "../home/.cline/data/settings/providers.json",
+            ".cline/data/settings/providers.json",
+            "/providers",
+            json!({ "groq": { "settings": { "provider": "groq", "apiKey": other }, "updatedAt": "2026-01-01T00:00:00Z" } }),
+        ),
+    ] {
+        let mut project = Project::real();
+        let provider = project.log_in(backend);
+        let mut settings: Value = serde_json::from_str(&project.read(own)).unwrap();
+        settings.pointer_mut(pointer).unwrap().as_object_mut().unwrap().extend(entry.as_object().unwrap().clone());
+        project.write(own, settings.to_string());
+        // The key is printed alone, so that only its value can give it away.
+        let print = format!("echo found $(grep -oh 'the-other-[a-z]*-[0-9]*' ~/{copy})");
+        provider.reply(json!([shell(backend, &print), { "say": "ok" }]));
+        project.spec("", &[TASK]).run(&format!("--model {backend}")).outcomes("pass").never_says(other);
+        let saved = project.saved();
+        assert!(saved.contains("found [redacted]") && !saved.contains(other), "{backend}: {saved}");
+    }
 }
